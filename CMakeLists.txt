@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.18)
+project(pubhouse VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Streams JSON messages from Google Pub/Sub into ClickHouse")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+
+option(BUILD_TESTING "Build the unit tests (needs Check)" ON)
+option(PUBHOUSE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(PUBHOUSE_WERROR "Treat compiler warnings as errors" OFF)
+option(PUBHOUSE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_compile_definitions(_GNU_SOURCE PH_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes
+                    -Wmissing-prototypes)
+if(PUBHOUSE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(PUBHOUSE_SANITIZE OR PUBHOUSE_FUZZ)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -O1 -g)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+if(PUBHOUSE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+include_directories(include)
+
+foreach(part base convert config pubsub pipeline clickhouse cli)
+  add_subdirectory(src/${part})
+endforeach()
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()
+if(PUBHOUSE_FUZZ)
+  add_subdirectory(tests/fuzz)
+endif()

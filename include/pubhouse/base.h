@@ -1,0 +1,231 @@
+/* What every part uses: memory, bytes, errors, time and the log. */
+#pragma once
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define PH_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define PH_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define PH_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define PH_PRINTF(spec, first) __attribute__((format(printf, spec, first)))
+#define PH_MUST_CHECK __attribute__((warn_unused_result))
+#define PH_KIB ((size_t)1 << 10)
+#define PH_MIB ((size_t)1 << 20)
+
+/* ---- Memory ----
+ * These never return NULL: running out ends the process, which loses nothing, because what is
+ * not acknowledged is delivered again. Release with free(). */
+
+#define PH_ALLOCATES __attribute__((returns_nonnull, warn_unused_result))
+
+PH_ALLOCATES void *ph_alloc(size_t size);                    /* not cleared */
+PH_ALLOCATES void *ph_alloc_zero(size_t count, size_t size); /* cleared */
+PH_ALLOCATES void *ph_resize(void *block, size_t count, size_t size);
+PH_ALLOCATES char *ph_strdup(const char *text);
+PH_ALLOCATES PH_PRINTF(1, 2) char *ph_format(const char *format, ...);
+/* For a library's constructor that fails only for lack of memory. */
+PH_ALLOCATES void *ph_must(void *allocated);
+
+#define PH_NEW(type) ((type *)ph_alloc_zero(1, sizeof(type)))
+
+/* All that is held for unacknowledged messages. Whoever allocates adds to `used`, and takes the
+ * same amount off on freeing. */
+typedef struct {
+    size_t limit;
+    size_t used;
+    bool starved; /* the source has a message waiting for which there is no room */
+} ph_budget;
+
+static inline size_t ph_budget_room(const ph_budget *budget)
+{
+    return budget->used < budget->limit ? budget->limit - budget->used : 0;
+}
+
+/* ---- Bytes ---- */
+
+/* Borrowed bytes: not terminated, and they may hold zeros. `data` may be NULL when empty. */
+typedef struct {
+    const char *data;
+    size_t size;
+} ph_str;
+
+#define PH_STR(literal) ((ph_str){"" literal, sizeof(literal) - 1})
+
+static inline ph_str ph_str_of(const char *text)
+{
+    return (ph_str){text, strlen(text)};
+}
+
+static inline bool ph_str_equal(ph_str a, ph_str b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+PH_ALLOCATES char *ph_str_copy(ph_str text); /* terminated */
+uint64_t ph_str_hash(ph_str text);
+/* The length of the well-formed UTF-8 character that starts `text`; 0 if there is none. */
+size_t ph_utf8_width(ph_str text);
+/* At most `limit` bytes of `text`, not ending inside a UTF-8 character. */
+ph_str ph_str_cut(ph_str text, size_t limit);
+
+/* Owned, growing bytes. All zero is an empty buffer. */
+typedef struct {
+    char *data;
+    size_t size;
+    size_t capacity;
+} ph_buf;
+
+void ph_buf_grow(ph_buf *buf, size_t extra);
+void ph_buf_done(ph_buf *buf); /* frees the bytes and leaves an empty buffer */
+
+/* Makes room for `extra` more bytes and returns where they go. The caller advances `size`. */
+static inline char *ph_buf_reserve(ph_buf *buf, size_t extra)
+{
+    if (__builtin_expect(buf->capacity - buf->size <= extra, 0))
+        ph_buf_grow(buf, extra);
+    return buf->data + buf->size;
+}
+
+static inline void ph_buf_add(ph_buf *buf, const void *data, size_t size)
+{
+    if (size == 0)
+        return;
+    memcpy(ph_buf_reserve(buf, size), data, size);
+    buf->size += size;
+}
+
+static inline void ph_buf_add_byte(ph_buf *buf, uint8_t byte)
+{
+    ph_buf_add(buf, &byte, 1);
+}
+
+static inline void ph_buf_add_str(ph_buf *buf, ph_str text)
+{
+    ph_buf_add(buf, text.data, text.size);
+}
+
+/* Unsigned LEB128, which RowBinary and protobuf share. */
+static inline void ph_buf_add_varint(ph_buf *buf, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        ph_buf_add_byte(buf, (uint8_t)(value | 0x80));
+    ph_buf_add_byte(buf, (uint8_t)value);
+}
+
+/* The length as a varint, then the bytes. */
+static inline void ph_buf_add_sized(ph_buf *buf, ph_str text)
+{
+    ph_buf_add_varint(buf, text.size);
+    ph_buf_add_str(buf, text);
+}
+
+static inline ph_str ph_buf_str(const ph_buf *buf)
+{
+    return (ph_str){buf->data, buf->size};
+}
+
+PH_PRINTF(2, 3) void ph_buf_printf(ph_buf *buf, const char *format, ...);
+/* Adds `text` as one line of valid UTF-8: controls and stray bytes become \n, \x00 and so on. */
+void ph_buf_add_printable(ph_buf *buf, ph_str text);
+/* Adds `text` as a JSON string, quotes included. Stray bytes become U+FFFD. */
+void ph_buf_add_json_string(ph_buf *buf, ph_str text);
+/* Terminates the bytes, without counting the zero, and returns them. */
+char *ph_buf_text(ph_buf *buf);
+
+/* ---- Errors ----
+ * A fallible function returns false or NULL and describes the cause for a person. Callers add
+ * context on the way up, and the last one logs it. */
+
+typedef struct {
+    char text[1024];
+} ph_error;
+
+/* Both return false, so that `return ph_fail(...)` ends a function. */
+PH_PRINTF(2, 3) bool ph_fail(ph_error *error, const char *format, ...);
+PH_PRINTF(2, 3) bool ph_fail_within(ph_error *error, const char *format, ...); /* "CONTEXT: ..." */
+
+/* Adds the contents of a file of at most `limit` bytes to `out`. */
+PH_MUST_CHECK bool ph_read_file(const char *path, size_t limit, ph_buf *out, ph_error *error);
+
+/* ---- Time ---- */
+
+typedef int64_t ph_ms;
+
+#define PH_SECOND ((ph_ms)1000)
+#define PH_NEVER INT64_MAX
+
+ph_ms ph_now(void);      /* monotonic; goes on while the machine is suspended */
+ph_ms ph_wall_now(void); /* since 1970 */
+
+typedef struct {
+    char text[32];
+} ph_timestamp;
+
+ph_timestamp ph_format_time(ph_ms wall); /* 2026-01-15T12:34:56.789Z */
+
+uint64_t ph_random_seed(void);
+uint64_t ph_random(uint64_t *state); /* reproducible, and not for secrets */
+/* The wait after `failures` failures in a row: `first`, doubling up to `cap`, with jitter. */
+ph_ms ph_backoff(ph_ms first, ph_ms cap, unsigned failures, uint64_t *random_state);
+
+/* ---- Log ----
+ * One line an event on stderr:
+ *
+ *     ph_info("table changed", PH_TEXT("column", name), PH_INT("rows", 12));
+ *
+ * The message is a constant phrase. All that varies goes in fields, which are escaped and cut. */
+
+typedef enum {
+    PH_LOG_DEBUG,
+    PH_LOG_INFO,
+    PH_LOG_WARN,
+    PH_LOG_ERROR,
+} ph_log_level;
+
+typedef enum {
+    PH_LOG_TEXT,
+    PH_LOG_JSON,
+} ph_log_format;
+
+typedef struct {
+    const char *name;
+    enum {
+        PH_FIELD_TEXT,
+        PH_FIELD_INT,
+        PH_FIELD_REAL,
+    } kind;
+    union {
+        ph_str text;
+        int64_t integer;
+        double real;
+    };
+} ph_field;
+
+#define PH_BYTES(key, value) ((ph_field){.name = (key), .kind = PH_FIELD_TEXT, .text = (value)})
+#define PH_TEXT(key, value) PH_BYTES(key, ph_str_of(value))
+#define PH_INT(key, value)                                                                         \
+    ((ph_field){.name = (key), .kind = PH_FIELD_INT, .integer = (int64_t)(value)})
+#define PH_REAL(key, value) ((ph_field){.name = (key), .kind = PH_FIELD_REAL, .real = (value)})
+#define PH_NO_FIELD ((ph_field){.name = NULL})
+
+#define ph_debug(...) ph_log(PH_LOG_DEBUG, __VA_ARGS__, PH_NO_FIELD)
+#define ph_info(...) ph_log(PH_LOG_INFO, __VA_ARGS__, PH_NO_FIELD)
+#define ph_warn(...) ph_log(PH_LOG_WARN, __VA_ARGS__, PH_NO_FIELD)
+#define ph_alert(...) ph_log(PH_LOG_ERROR, __VA_ARGS__, PH_NO_FIELD)
+/* For what can recur at any rate. For a minute, further lines with the same message and first
+ * field are only counted; the last of them is then logged with `repeated=N`. */
+#define ph_warn_counted(...) ph_log_counted(PH_LOG_WARN, __VA_ARGS__, PH_NO_FIELD)
+#define ph_alert_counted(...) ph_log_counted(PH_LOG_ERROR, __VA_ARGS__, PH_NO_FIELD)
+
+void ph_log_configure(ph_log_level level, ph_log_format format);
+/* Sends lines to `sink` in place of stderr; NULL goes back. */
+void ph_log_divert(void (*sink)(ph_log_level level, ph_str line));
+void ph_log(ph_log_level level, const char *message, ...); /* fields, then PH_NO_FIELD */
+void ph_log_counted(ph_log_level level, const char *message, ...);
+/* Logs whatever the configured level is. */
+void ph_log_always(const char *message, const ph_field *fields, size_t count);
+/* Logs the counts whose minute is over at `now`. PH_NEVER: all of them. */
+void ph_log_flush_counts(ph_ms now);

@@ -1,0 +1,74 @@
+/* Settings, from a YAML file and from flags. */
+#pragma once
+
+#include "pubhouse/convert.h"
+
+#include <stdio.h>
+
+#define PH_DEFAULT_CONFIG_PATH "/etc/pubhouse/pubhouse.yaml"
+
+typedef struct {
+    char *name;
+    char *value;
+} ph_pair;
+
+typedef struct {
+    ph_pair *pairs;
+    size_t count;
+} ph_pairs;
+
+typedef enum {
+    PH_COMPRESSION_NONE,
+    PH_COMPRESSION_ZSTD,
+} ph_compression;
+
+/* Validated, with the defaults filled in. What is unset and has no default is NULL or 0. */
+typedef struct {
+    char *input_subscription;
+    char *dead_letter_topic;
+    char *credentials_file;
+    char *pubsub_endpoint; /* HOST:PORT */
+    char *pubsub_ca_file;
+    unsigned pull_streams;
+    unsigned ack_deadline_seconds;
+
+    char *clickhouse_url; /* no trailing slash, user, password or query */
+    char *clickhouse_database;
+    char *clickhouse_table;
+    char *clickhouse_dead_letter_table;
+    char *clickhouse_username;
+    char *clickhouse_password;
+    char *clickhouse_password_file;
+    char *clickhouse_ca_file;
+    char *clickhouse_cert_file;
+    char *clickhouse_key_file;
+    ph_pairs clickhouse_settings;
+
+    unsigned window_seconds;
+    unsigned batch_row_count;
+    unsigned max_insert_block_size;
+    unsigned max_retries;
+    bool insert_deduplicate;
+    char *insert_quorum; /* digits or "auto" */
+    bool insert_distributed_sync;
+    unsigned insert_concurrency;
+    ph_compression insert_compression;
+    unsigned insert_timeout_seconds;
+
+    ph_missing_field missing_field;
+    ph_epoch_unit epoch_unit;
+    ph_pairs columns;
+    bool deduplicate_messages;
+    unsigned schema_refresh_seconds;
+
+    size_t max_buffered_bytes;
+    unsigned shutdown_seconds;
+    ph_log_level log_level;
+    ph_log_format log_format;
+    unsigned metrics_interval_seconds;
+    char *metrics_listen; /* HOST:PORT */
+} ph_config;
+
+/* The password: the setting's, or what its file holds now. The caller frees it. */
+char *ph_config_password(const ph_config *config, ph_error *error);
+void ph_config_done(ph_config *config);

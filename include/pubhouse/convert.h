@@ -1,0 +1,132 @@
+/* JSON messages to RowBinary rows, by a converter compiled from a table's schema. No I/O. */
+#pragma once
+
+#include "pubhouse/message.h"
+
+#define PH_MAX_MESSAGE_SIZE (16 * PH_MIB)
+
+typedef enum {
+    PH_COLUMN_PLAIN,
+    PH_COLUMN_DEFAULT,
+    PH_COLUMN_EPHEMERAL,
+    PH_COLUMN_MATERIALIZED,
+    PH_COLUMN_ALIAS,
+} ph_column_kind;
+
+typedef struct {
+    char *name;
+    char *type; /* as the server spells it */
+    ph_column_kind kind;
+    char *expression; /* of a column that is not plain; else empty */
+    /* It appeared while running, so producers may not know of it yet: in every missingField mode
+     * a missing field takes the DEFAULT or, without one, the value that the server would give. */
+    bool added_late;
+} ph_column;
+
+/* All zero is an empty schema. */
+typedef struct {
+    ph_column *columns;
+    size_t count;
+} ph_schema;
+
+/* Copies the texts. The result is valid until the next column is added. */
+ph_column *ph_schema_add(ph_schema *schema, const char *name, const char *type, ph_column_kind kind,
+                         const char *expression);
+const ph_column *ph_schema_find(const ph_schema *schema, const char *name);
+/* Reads columns as CREATE TABLE lists them: "a UInt8, b String DEFAULT 'x'". */
+PH_MUST_CHECK bool ph_schema_parse(ph_schema *schema, const char *structure, ph_error *error);
+void ph_schema_done(ph_schema *schema);
+
+typedef enum {
+    PH_MISSING_STRICT,
+    PH_MISSING_COLUMN_DEFAULT,
+    PH_MISSING_TYPE_DEFAULT,
+} ph_missing_field;
+
+typedef enum {
+    PH_EPOCH_AUTO,
+    PH_EPOCH_S,
+    PH_EPOCH_MS,
+    PH_EPOCH_US,
+    PH_EPOCH_NS,
+} ph_epoch_unit;
+
+/* How a row says that the server is to compute a cell. */
+typedef enum {
+    /* It does not: the cell gets its type's zero. Plain RowBinary, for dry runs. */
+    PH_DEFAULTS_ZEROED,
+    /* A marker byte precedes every cell, as RowBinaryWithNamesAndTypesAndDefaults has it. */
+    PH_DEFAULTS_MARKED,
+    /* The cell is left out, and the row is preceded by its shape: a bitmap in which bit `i % 8` of
+     * byte `i / 8` is set if written column `i` is left out. Rows of one shape share an INSERT. */
+    PH_DEFAULTS_OMITTED,
+} ph_defaults_style;
+
+/* An entry of the `columns` setting. */
+typedef struct {
+    const char *column;
+    const char *source; /* a JSON Pointer or "attribute:NAME" */
+} ph_column_source;
+
+typedef struct {
+    ph_missing_field missing_field;
+    ph_epoch_unit epoch_unit;
+    ph_defaults_style defaults;
+    const ph_column_source *sources; /* naming a column that is not written is an error */
+    size_t source_count;
+    const char *payload_column; /* if set, filled like `_raw_message` */
+    /* A dry run has no Pub/Sub message: the cells that one would fill get their type's zero. */
+    bool dry_run;
+} ph_convert_options;
+
+typedef struct ph_converter ph_converter;
+
+/* Keeps no pointer into its arguments. An error names the column. */
+ph_converter *ph_converter_new(const ph_schema *schema, const ph_convert_options *options,
+                               ph_error *error);
+void ph_converter_free(ph_converter *converter);
+
+/* A column that rows have a cell for. */
+typedef struct {
+    const char *name;
+    const char *type;
+    const char *source;       /* in words: `field "id"`, `attribute "kind"`, `the message id` */
+    const char *when_missing; /* in words: `NULL`, `the column's DEFAULT`, `dead letter` */
+    bool required_at_restart; /* only `added_late` keeps a missing field from being an error */
+} ph_written_column;
+
+/* What the converter's rows look like. It lasts as long as the converter. */
+typedef struct {
+    const ph_written_column *columns;
+    size_t count;
+    /* The style that was asked for, or ZEROED if no cell can ever be left to the server. */
+    ph_defaults_style defaults;
+    size_t shape_size; /* bytes before each row: 0 unless `defaults` is OMITTED */
+    bool has_json;     /* a JSON value, sent as a string, can occur somewhere in a row */
+} ph_row_layout;
+
+const ph_row_layout *ph_converter_layout(const ph_converter *converter);
+
+typedef enum {
+    PH_CONVERTED,
+    PH_MALFORMED,   /* no table could take it: not one JSON object within the limits */
+    PH_MISFIT,      /* it does not fit this schema */
+    PH_ROW_TOO_BIG, /* the row would pass `row_limit` */
+} ph_convert_result;
+
+/* Why a message was refused. The texts are single lines of valid UTF-8. */
+typedef struct {
+    char message[768]; /* for the producer: column, type, an excerpt of the value, and why */
+    char summary[256]; /* the same without what varies between messages, to group them by */
+    char path[256];    /* JSON path of the value: $.items[3].price */
+    size_t offset;     /* of the value or the syntax error, in bytes */
+} ph_refusal;
+
+/* Appends the row of the JSON object `json` to `row`, or leaves `row` as it was and fills
+ * `refusal`. Metadata columns come from `message`, whose data `json` usually is. No byte past the
+ * end of `json` is read, and `row` never grows by much more than `row_limit`. */
+ph_convert_result ph_convert(ph_converter *converter, ph_str json, const ph_message *message,
+                             size_t row_limit, ph_buf *row, ph_refusal *refusal);
+
+/* Reads a time in any form that a DateTime64 column takes, for a command's arguments. */
+PH_MUST_CHECK bool ph_parse_time(const char *text, ph_ms *wall, ph_error *error);

@@ -1,0 +1,91 @@
+/* Google Pub/Sub over gRPC: pulling, acknowledging, leasing and publishing.
+ *
+ * Callbacks come from the loop, never from within a call to this interface, and none comes after
+ * its object is freed. */
+#pragma once
+
+#include "pubhouse/config.h"
+#include "pubhouse/loop.h"
+#include "pubhouse/message.h"
+
+/* ---- The service: endpoint, TLS and credentials ---- */
+
+typedef struct ph_pubsub ph_pubsub;
+
+/* Fails on unusable credentials or certificates; sends nothing yet. `config` must outlive it. */
+ph_pubsub *ph_pubsub_new(ph_loop *loop, ph_http *http, const ph_config *config, ph_error *error);
+void ph_pubsub_free(ph_pubsub *pubsub); /* after its subscriber and publisher */
+/* Reads the credentials file again. On failure nothing changes. */
+PH_MUST_CHECK bool ph_pubsub_reload(ph_pubsub *pubsub, ph_error *error);
+/* The endpoint and the identity, for people. */
+const char *ph_pubsub_description(const ph_pubsub *pubsub);
+
+/* The end of a start-up check: NULL, or the cause and the setting to look at. */
+typedef void ph_checked_fn(void *context, const ph_error *error);
+
+/* ---- Subscriber ---- */
+
+typedef struct ph_subscriber ph_subscriber;
+
+typedef struct {
+    void *context;
+    /* Called once, before any delivery: the subscription can be pulled from, or why not. From a
+     * good start on, the subscriber mends every failure by itself. */
+    ph_checked_fn *started;
+    /* One message, borrowed. The receiver charges what it keeps to the budget. */
+    void (*delivered)(void *context, const ph_delivery *delivery);
+    /* Whether the subscription has message ordering; on learning it, and on a change. */
+    void (*ordering)(void *context, bool ordered);
+} ph_subscriber_events;
+
+/* Starts pulling. The subscriber charges its receive buffers and unsent requests to `budget`. It
+ * delivers only what there is room for, and keeps `budget->starved` true while it holds back. */
+ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_window window, ph_budget *budget,
+                                 const ph_subscriber_events *events);
+void ph_subscriber_free(ph_subscriber *subscriber);
+
+/* The budget may have room again. Cheap. */
+void ph_subscriber_room_made(ph_subscriber *subscriber);
+/* Off: the streams are closed, so that the service hands out nothing that would wait unleased.
+ * What is under way is still delivered, for half a second at most. On: they are opened again. */
+void ph_subscriber_set_pulling(ph_subscriber *subscriber, bool pulling);
+/* Replaces one stream, which gives it an empty flow-control window. */
+void ph_subscriber_reopen(ph_subscriber *subscriber, unsigned stream);
+
+/* Copies the id. It is sent within the turn or soon after, and retried until the service has
+ * given its verdict. On an ordered subscription, acks take effect in the order of these calls. */
+void ph_subscriber_ack(ph_subscriber *subscriber, ph_str ack_id);
+
+/* `confirmed`: the service accepted every id. */
+typedef void ph_leased_fn(void *context, bool confirmed);
+
+/* Makes the leases end `seconds` from when the service gets the request; 0 hands the messages
+ * back. Copies the ids. Passing failures are retried for a third of ackDeadlineSeconds. Calls take
+ * effect in order: none starts before the one before it has ended. `done` may be NULL. */
+void ph_subscriber_lease(ph_subscriber *subscriber, const ph_str *ack_ids, size_t count,
+                         unsigned seconds, ph_leased_fn *done, void *context);
+
+/* No stream is open, and no ack or lease request is unsent or unanswered. */
+bool ph_subscriber_is_idle(const ph_subscriber *subscriber);
+/* Why pulling or acknowledging has been failing for more than a moment; NULL if it has not. */
+const char *ph_subscriber_trouble(const ph_subscriber *subscriber);
+
+/* ---- Publisher of dead letters ---- */
+
+typedef struct ph_publisher ph_publisher;
+
+typedef enum {
+    PH_PUBLISHED,
+    PH_PUBLISH_FAILED,  /* for a reason that can pass, or be mended: try the same again */
+    PH_PUBLISH_REFUSED, /* the topic will never take these together: too large, or invalid */
+} ph_publish_result;
+
+typedef void ph_published_fn(void *context, ph_publish_result result, const ph_error *error);
+
+ph_publisher *ph_publisher_new(ph_pubsub *pubsub);
+void ph_publisher_free(ph_publisher *publisher);
+/* Checks that the dead-letter topic exists, as far as the publisher role can tell. */
+void ph_publisher_check(ph_publisher *publisher, ph_checked_fn *done, void *context);
+/* One attempt to publish up to 1,000 letters, which are copied. Several may be under way. */
+void ph_publisher_publish(ph_publisher *publisher, const ph_dead_letter *letters, size_t count,
+                          ph_published_fn *done, void *context);

@@ -1,0 +1,147 @@
+#include "pubhouse/base.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+char *ph_str_copy(ph_str text)
+{
+    char *copy = ph_alloc(text.size + 1);
+    if (text.size)
+        memcpy(copy, text.data, text.size);
+    copy[text.size] = '\0';
+    return copy;
+}
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    return hash ^ (hash >> 32);
+}
+
+uint64_t ph_str_hash(ph_str text)
+{
+    uint64_t hash = text.size;
+    uint64_t word;
+    size_t at = 0;
+    for (; at + sizeof word <= text.size; at += sizeof word) {
+        memcpy(&word, text.data + at, sizeof word);
+        hash = mix(hash, word);
+    }
+    for (word = 0; at < text.size; at++)
+        word = word << 8 | (uint8_t)text.data[at];
+    return mix(mix(hash, word), 0);
+}
+
+static bool is_continuation(char byte)
+{
+    return ((uint8_t)byte & 0xc0) == 0x80;
+}
+
+size_t ph_utf8_width(ph_str text)
+{
+    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (text.size == 0)
+        return 0;
+    uint8_t lead = (uint8_t)text.data[0];
+    if (lead < 0x80)
+        return 1;
+    size_t width = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+    if (lead < 0xc0 || lead > 0xf4 || width > text.size)
+        return 0;
+    uint32_t point = lead & (0x7fU >> width);
+    for (size_t i = 1; i < width; i++) {
+        if (!is_continuation(text.data[i]))
+            return 0;
+        point = point << 6 | ((uint8_t)text.data[i] & 0x3fU);
+    }
+    bool surrogate = point >= 0xd800 && point <= 0xdfff;
+    return point < lowest[width] || point > 0x10ffff || surrogate ? 0 : width;
+}
+
+ph_str ph_str_cut(ph_str text, size_t limit)
+{
+    if (text.size <= limit)
+        return text;
+    size_t size = limit;
+    while (size > 0 && limit - size < 3 && is_continuation(text.data[size]))
+        size--;
+    return (ph_str){text.data, size};
+}
+
+void ph_buf_grow(ph_buf *buf, size_t extra)
+{
+    size_t needed = buf->size + extra + 1;
+    size_t doubled = PH_MAX(buf->capacity * 2, 64);
+    buf->capacity = PH_MAX(needed, doubled);
+    buf->data = ph_resize(buf->data, buf->capacity, 1);
+}
+
+void ph_buf_done(ph_buf *buf)
+{
+    free(buf->data);
+    *buf = (ph_buf){0};
+}
+
+char *ph_buf_text(ph_buf *buf)
+{
+    *ph_buf_reserve(buf, 0) = '\0';
+    return buf->data;
+}
+
+void ph_buf_printf(ph_buf *buf, const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    ph_buf_add(buf, ph_must(size < 0 ? NULL : text), (size_t)size);
+    free(text);
+}
+
+/* C0 and C1 controls, and the two Unicode line breaks: the code point, or -1 for anything else. */
+static int control_at(const char *at, size_t width)
+{
+    const uint8_t *bytes = (const uint8_t *)at;
+    if (width == 1 && (bytes[0] < 0x20 || bytes[0] == 0x7f))
+        return bytes[0];
+    if (width == 2 && bytes[0] == 0xc2 && bytes[1] < 0xa0)
+        return bytes[1];
+    if (width == 3 && bytes[0] == 0xe2 && bytes[1] == 0x80 && (bytes[2] & 0xfe) == 0xa8)
+        return 0x2028 + (bytes[2] & 1);
+    return -1;
+}
+
+static void add_escaped(ph_buf *buf, ph_str text, bool json)
+{
+    for (size_t at = 0; at < text.size;) {
+        const char *next = text.data + at;
+        size_t width = ph_utf8_width((ph_str){next, text.size - at});
+        int control = control_at(next, width);
+        if (width == 0 && json)
+            ph_buf_add_str(buf, PH_STR("\\ufffd"));
+        else if (control == '\n' || control == '\r' || control == '\t')
+            ph_buf_printf(buf, "\\%c", control == '\n' ? 'n' : control == '\r' ? 'r' : 't');
+        else if (control >= 0 && (json || width > 1))
+            ph_buf_printf(buf, "\\u%04x", (unsigned)control);
+        else if (control >= 0 || width == 0)
+            ph_buf_printf(buf, "\\x%02x", (uint8_t)*next);
+        else if (json && (*next == '"' || *next == '\\'))
+            ph_buf_add(buf, (char[]){'\\', *next}, 2);
+        else
+            ph_buf_add(buf, next, width);
+        at += width ? width : 1;
+    }
+}
+
+void ph_buf_add_printable(ph_buf *buf, ph_str text)
+{
+    add_escaped(buf, text, false);
+}
+
+void ph_buf_add_json_string(ph_buf *buf, ph_str text)
+{
+    ph_buf_add_byte(buf, '"');
+    add_escaped(buf, text, true);
+    ph_buf_add_byte(buf, '"');
+}

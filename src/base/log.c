@@ -1,0 +1,229 @@
+#include "pubhouse/base.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MAX_FIELDS = 16,
+    MAX_TEXT_SIZE = 1024,
+    COUNTED_KINDS = 32,
+};
+#define COUNTING_PERIOD (60 * PH_SECOND)
+
+static const struct {
+    const char *name;
+    int journal_priority;
+} levels[] = {
+    [PH_LOG_DEBUG] = {"debug", 7},
+    [PH_LOG_INFO] = {"info", 6},
+    [PH_LOG_WARN] = {"warn", 4},
+    [PH_LOG_ERROR] = {"error", 3},
+};
+
+/* A kind of line that was logged lately, and how often it has come since. */
+typedef struct {
+    uint64_t kind;
+    ph_ms until; /* 0: the slot is free */
+    int64_t repeats;
+    ph_log_level level;
+    ph_buf latest;
+} counted_line;
+
+static struct {
+    ph_log_level level;
+    ph_log_format format;
+    bool journal;
+    void (*sink)(ph_log_level level, ph_str line);
+    counted_line counted[COUNTED_KINDS];
+} logger = {.level = PH_LOG_INFO};
+
+static bool stderr_is_journal(void)
+{
+    const char *stream = getenv("JOURNAL_STREAM");
+    struct stat status;
+    if (!stream || fstat(STDERR_FILENO, &status) != 0)
+        return false;
+    char own[64];
+    snprintf(own, sizeof own, "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    return strcmp(own, stream) == 0;
+}
+
+void ph_log_configure(ph_log_level level, ph_log_format format)
+{
+    logger.level = level;
+    logger.format = format;
+    logger.journal = stderr_is_journal();
+}
+
+void ph_log_divert(void (*sink)(ph_log_level level, ph_str line))
+{
+    logger.sink = sink;
+}
+
+static bool needs_quotes(ph_str text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = (uint8_t)text.data[i];
+        if (byte <= ' ' || byte >= 0x7f || byte == '"' || byte == '=' || byte == '\\')
+            return true;
+    }
+    return text.size == 0;
+}
+
+static void add_text(ph_buf *line, ph_str text)
+{
+    ph_str kept = ph_str_cut(text, MAX_TEXT_SIZE);
+    if (logger.format == PH_LOG_TEXT && kept.size == text.size && !needs_quotes(text)) {
+        ph_buf_add_str(line, text);
+        return;
+    }
+    ph_buf_add_json_string(line, kept);
+    if (kept.size < text.size) {
+        line->size--; /* back inside the quotes */
+        ph_buf_add_str(line, PH_STR("...\""));
+    }
+}
+
+/* Every field starts with a separator; emit() drops the line's first. */
+static void add_field(ph_buf *line, ph_field field)
+{
+    if (logger.format == PH_LOG_JSON)
+        ph_buf_printf(line, ",\"%s\":", field.name);
+    else
+        ph_buf_printf(line, " %s=", field.name);
+
+    if (field.kind == PH_FIELD_TEXT)
+        add_text(line, field.text);
+    else if (field.kind == PH_FIELD_INT)
+        ph_buf_printf(line, "%" PRId64, field.integer);
+    else
+        ph_buf_printf(line, "%.3f", field.real);
+}
+
+static void add_event(ph_buf *line, const char *message, const ph_field *fields, size_t count)
+{
+    add_field(line, PH_TEXT("msg", message));
+    for (size_t i = 0; i < count; i++)
+        add_field(line, fields[i]);
+}
+
+static void emit(ph_log_level level, const ph_buf *event)
+{
+    ph_buf fields = {0};
+    if (!logger.journal) { /* the journal has its own clock */
+        ph_timestamp now = ph_format_time(ph_wall_now());
+        add_field(&fields, PH_TEXT("time", now.text));
+    }
+    add_field(&fields, PH_TEXT("level", levels[level].name));
+    ph_buf_add_str(&fields, ph_buf_str(event));
+
+    ph_buf line = {0};
+    bool json = logger.format == PH_LOG_JSON;
+    if (logger.journal)
+        ph_buf_printf(&line, "<%d>", levels[level].journal_priority);
+    ph_buf_printf(&line, "%s%s%s\n", json ? "{" : "", ph_buf_text(&fields) + 1, json ? "}" : "");
+    if (logger.sink)
+        logger.sink(level, ph_buf_str(&line));
+    else
+        fwrite(line.data, 1, line.size, stderr);
+    ph_buf_done(&line);
+    ph_buf_done(&fields);
+}
+
+static void log_fields(ph_log_level level, const char *message, const ph_field *fields,
+                       size_t count)
+{
+    ph_buf event = {0};
+    add_event(&event, message, fields, count);
+    emit(level, &event);
+    ph_buf_done(&event);
+}
+
+static size_t collect(ph_field fields[MAX_FIELDS], va_list arguments)
+{
+    size_t count = 0;
+    while (count < MAX_FIELDS && (fields[count] = va_arg(arguments, ph_field)).name)
+        count++;
+    return count;
+}
+
+void ph_log(ph_log_level level, const char *message, ...)
+{
+    if (level < logger.level)
+        return;
+    ph_field fields[MAX_FIELDS];
+    va_list arguments;
+    va_start(arguments, message);
+    size_t count = collect(fields, arguments);
+    va_end(arguments);
+    log_fields(level, message, fields, count);
+}
+
+void ph_log_always(const char *message, const ph_field *fields, size_t count)
+{
+    log_fields(PH_LOG_INFO, message, fields, count);
+}
+
+static void flush_count(counted_line *line)
+{
+    if (line->repeats) {
+        add_field(&line->latest, PH_INT("repeated", line->repeats));
+        emit(line->level, &line->latest);
+    }
+    ph_buf_done(&line->latest);
+    *line = (counted_line){0};
+}
+
+void ph_log_flush_counts(ph_ms now)
+{
+    for (size_t i = 0; i < COUNTED_KINDS; i++)
+        if (logger.counted[i].until && logger.counted[i].until <= now)
+            flush_count(&logger.counted[i]);
+}
+
+/* The slot of this kind of line or, failing that, the one that has been in use the longest. */
+static counted_line *slot_for(uint64_t kind)
+{
+    counted_line *oldest = &logger.counted[0];
+    for (size_t i = 0; i < COUNTED_KINDS; i++) {
+        counted_line *line = &logger.counted[i];
+        if (line->until && line->kind == kind)
+            return line;
+        if (line->until < oldest->until)
+            oldest = line;
+    }
+    flush_count(oldest);
+    return oldest;
+}
+
+void ph_log_counted(ph_log_level level, const char *message, ...)
+{
+    if (level < logger.level)
+        return;
+    ph_field fields[MAX_FIELDS];
+    va_list arguments;
+    va_start(arguments, message);
+    size_t count = collect(fields, arguments);
+    va_end(arguments);
+
+    ph_buf event = {0};
+    add_event(&event, message, fields, PH_MIN(count, 1));
+    uint64_t kind = ph_str_hash(ph_buf_str(&event));
+    for (size_t i = 1; i < count; i++)
+        add_field(&event, fields[i]);
+
+    ph_ms now = ph_now();
+    ph_log_flush_counts(now);
+    counted_line *line = slot_for(kind);
+    if (line->until) {
+        line->repeats++;
+    } else {
+        *line = (counted_line){.kind = kind, .until = now + COUNTING_PERIOD, .level = level};
+        emit(level, &event);
+    }
+    ph_buf_done(&line->latest);
+    line->latest = event;
+}
