@@ -19,8 +19,10 @@ void ph_credentials_start(ph_credentials *credentials, ph_token_fn *fn, void *co
 const char *ph_credentials_token(const ph_credentials *credentials);
 /* The service refused `token`. If it is still the current one, it is replaced within seconds. */
 void ph_credentials_refused(ph_credentials *credentials, const char *token);
-/* Reads the file again. On failure the credentials in use are kept. */
+/* Reads the file again. On failure the credentials in use are kept. Either way the current token
+ * serves until there is a new one. */
 PH_MUST_CHECK bool ph_credentials_reload(ph_credentials *credentials, ph_error *error);
 
+/* Both are valid until the next reload. */
 const char *ph_credentials_quota_project(const ph_credentials *credentials); /* or NULL */
 const char *ph_credentials_description(const ph_credentials *credentials);   /* holds no secret */

@@ -1,0 +1,210 @@
+/* Keeps a token fresh: runs the flow's steps on the loop, and decides when to run them again. */
+#include "pubhouse/credentials.h"
+
+#include "flow.h"
+
+#include <stdlib.h>
+
+enum {
+    REQUEST_TIMEOUT = 10 * PH_SECOND,
+    RENEWAL_LEAD = 225 * PH_SECOND, /* as in Google's clients; the metadata server has no newer
+                                       token until about then */
+    SHORTEST_PAUSE = 250,
+    LONGEST_PAUSE = 10 * PH_SECOND,
+    REFUSAL_PAUSE = PH_SECOND, /* within the same second, a key would sign the same token again */
+    QUIET_HICCUPS = 3,         /* so many in a row are not worth ending a start-up for */
+};
+
+struct ph_credentials {
+    ph_http *http;
+    ph_flow *flow;
+    ph_token_fn *report; /* NULL until started */
+    void *context;
+
+    char *token; /* NULL until there has been one */
+    ph_ms expiry;
+
+    /* Between attempts */
+    ph_timer *timer;
+    ph_ms last_attempt;
+    ph_ms next_attempt;
+    unsigned failures;
+    uint64_t random_state;
+
+    /* During an attempt */
+    size_t step;
+    ph_ms step_start;
+    ph_token carried; /* from the step before */
+    ph_request *request;
+};
+
+static void schedule(ph_credentials *credentials, ph_ms when)
+{
+    credentials->next_attempt = when;
+    ph_timer_set(credentials->timer, when);
+}
+
+static void carry(ph_credentials *credentials, ph_token token)
+{
+    free(credentials->carried.text);
+    credentials->carried = token;
+    credentials->step++;
+}
+
+static void drop_attempt(ph_credentials *credentials)
+{
+    ph_request_cancel(credentials->request);
+    credentials->request = NULL;
+    free(credentials->carried.text);
+    credentials->carried = (ph_token){0};
+    credentials->step = 0;
+    credentials->last_attempt = ph_now();
+}
+
+static void fail_attempt(ph_credentials *credentials, ph_error *error, bool hiccup)
+{
+    drop_attempt(credentials);
+    credentials->failures++;
+    schedule(credentials, ph_now() + ph_backoff(SHORTEST_PAUSE, LONGEST_PAUSE,
+                                                credentials->failures, &credentials->random_state));
+    if (hiccup && credentials->failures <= QUIET_HICCUPS)
+        return;
+    /* Once the metadata server has answered, it is no longer a guess that it is the source. */
+    if (credentials->flow->path || !credentials->token)
+        ph_fail_within(error, "%s", credentials->flow->origin);
+    credentials->report(credentials->context, error);
+}
+
+static void finish_attempt(ph_credentials *credentials)
+{
+    ph_ms expiry = credentials->step_start + credentials->carried.lifetime;
+    ph_ms left = expiry - ph_now();
+    if (left <= 0) {
+        ph_error error;
+        ph_fail(&error, "the token had expired when it arrived");
+        fail_attempt(credentials, &error, true);
+        return;
+    }
+    free(credentials->token);
+    credentials->token = credentials->carried.text;
+    credentials->carried.text = NULL;
+    credentials->expiry = expiry;
+    credentials->failures = 0;
+    drop_attempt(credentials);
+    ph_ms renewal = expiry - PH_MIN(RENEWAL_LEAD, left / 2);
+    schedule(credentials, PH_MAX(renewal, ph_now() + SHORTEST_PAUSE));
+    credentials->report(credentials->context, NULL);
+}
+
+static void on_response(void *context, const ph_response *response);
+
+/* Runs steps until one has to wait for a server, or the attempt is over. */
+static void advance(void *context)
+{
+    ph_credentials *credentials = context;
+    while (credentials->step < credentials->flow->step_count) {
+        const ph_step *step = &credentials->flow->steps[credentials->step];
+        credentials->step_start = ph_now();
+        if (step->kind->ask) {
+            credentials->request = ph_request_new(credentials->http, step->url);
+            step->kind->ask(step, credentials->carried.text, credentials->request);
+            ph_request_send(credentials->request, REQUEST_TIMEOUT, on_response, credentials);
+            return;
+        }
+        ph_token token;
+        ph_error error;
+        if (!step->kind->make(step, &token, &error)) {
+            fail_attempt(credentials, &error, false);
+            return;
+        }
+        carry(credentials, token);
+    }
+    finish_attempt(credentials);
+}
+
+static void on_response(void *context, const ph_response *response)
+{
+    ph_credentials *credentials = context;
+    credentials->request = NULL;
+    const ph_step *step = &credentials->flow->steps[credentials->step];
+    ph_token token;
+    ph_error error;
+    if (ph_read_response(step, credentials->carried.text, response, &token, &error)) {
+        carry(credentials, token);
+        advance(credentials);
+    } else {
+        fail_attempt(credentials, &error, ph_is_hiccup(response));
+    }
+}
+
+ph_credentials *ph_credentials_find(ph_loop *loop, ph_http *http, const char *file, ph_error *error)
+{
+    ph_flow *flow = ph_flow_find(file, error);
+    if (!flow)
+        return NULL;
+    ph_credentials *credentials = PH_NEW(ph_credentials);
+    credentials->http = http;
+    credentials->flow = flow;
+    credentials->timer = ph_timer_new(loop, advance, credentials);
+    credentials->random_state = ph_random_seed();
+    return credentials;
+}
+
+void ph_credentials_free(ph_credentials *credentials)
+{
+    if (!credentials)
+        return;
+    drop_attempt(credentials);
+    ph_timer_free(credentials->timer);
+    ph_flow_free(credentials->flow);
+    free(credentials->token);
+    free(credentials);
+}
+
+void ph_credentials_start(ph_credentials *credentials, ph_token_fn *fn, void *context)
+{
+    credentials->report = fn;
+    credentials->context = context;
+    schedule(credentials, 0);
+}
+
+const char *ph_credentials_token(const ph_credentials *credentials)
+{
+    return ph_now() < credentials->expiry ? credentials->token : NULL;
+}
+
+void ph_credentials_refused(ph_credentials *credentials, const char *token)
+{
+    if (credentials->request || !credentials->token || strcmp(token, credentials->token) != 0)
+        return;
+    schedule(credentials,
+             PH_MIN(credentials->next_attempt, credentials->last_attempt + REFUSAL_PAUSE));
+}
+
+bool ph_credentials_reload(ph_credentials *credentials, ph_error *error)
+{
+    if (!credentials->flow->path)
+        return true;
+    ph_flow *flow = ph_flow_load(credentials->flow->path, credentials->flow->origin, error);
+    if (!flow)
+        return false;
+    drop_attempt(credentials);
+    ph_flow_free(credentials->flow);
+    credentials->flow = flow;
+    credentials->failures = 0;
+    if (credentials->report)
+        schedule(credentials, 0);
+    return true;
+}
+
+const char *ph_credentials_quota_project(const ph_credentials *credentials)
+{
+    const char *project = getenv("GOOGLE_CLOUD_QUOTA_PROJECT");
+    return project && *project ? project
+                               : ph_field_text(credentials->flow->file, "quota_project_id");
+}
+
+const char *ph_credentials_description(const ph_credentials *credentials)
+{
+    return ph_buf_text(&credentials->flow->identity);
+}
