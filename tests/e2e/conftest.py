@@ -1,0 +1,129 @@
+"""Fixtures for testing the real program from outside. A typical test:
+
+    def test_a_message_becomes_a_row(pubhouse, broker, clickhouse):
+        clickhouse.create_table("id UInt64")
+        pubhouse.start(batchRowCount=1)
+        broker.publish({"id": 7})
+        broker.wait_acked()
+        assert clickhouse.rows("SELECT id FROM events") == [(7,)]
+
+A crash, a sanitizer report or a request that breaks one of Pub/Sub's rules fails the test.
+"""
+
+import itertools
+import os
+from pathlib import Path
+from typing import Iterator
+
+import pytest
+
+from support import emulator as google
+from support.broker import Broker
+from support.clickhouse import ClickHouse
+from support.proxy import Proxy
+from support.pubhouse import Pubhouse
+
+BUILDS = Path(__file__).resolve().parents[2] / "build"
+DATABASE_NAMES = (f"test_{number}" for number in itertools.count(1))
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
+def find_binary(variable: str, build: str) -> Path:
+    path = Path(os.environ.get(variable) or BUILDS / build / "pubhouse").resolve()
+    assert path.exists(), f"{path} does not exist: use ./dev test, or set {variable}"
+    return path
+
+
+@pytest.fixture(scope="session")
+def binary() -> Path:
+    return find_binary("PUBHOUSE_BINARY", "sanitize")
+
+
+@pytest.fixture(scope="session")
+def release_binary() -> Path:
+    """For measuring memory, which the sanitizers inflate: pubhouse.binary = release_binary."""
+    return find_binary("PUBHOUSE_RELEASE_BINARY", "release")
+
+
+@pytest.fixture(scope="session")
+def clickhouse_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ClickHouse]:
+    server = ClickHouse(tmp_path_factory.mktemp("clickhouse"))
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def clickhouse(clickhouse_server: ClickHouse) -> Iterator[ClickHouse]:
+    """A server with an empty database. No other test uses it meanwhile, so it may be killed."""
+    clickhouse_server.start()
+    clickhouse_server.use_new_database(next(DATABASE_NAMES))
+    yield clickhouse_server
+    clickhouse_server.start()
+    clickhouse_server.drop_database()
+
+
+@pytest.fixture
+def broker() -> Iterator[Broker]:
+    strict = Broker()
+    yield strict
+    strict.stop()
+    assert not strict.violations
+
+
+@pytest.fixture(scope="session")
+def emulator_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[google.Emulator]:
+    if not google.find_jar():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(google.MISSING)
+    server = google.Emulator(tmp_path_factory.mktemp("emulator"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def emulator(emulator_server: google.Emulator, pubhouse: Pubhouse) -> google.Emulator:
+    """Google's emulator with a new project. `pubhouse` uses it in place of the strict broker."""
+    emulator_server.use_new_project()
+    pubhouse.use_pubsub(emulator_server)
+    return emulator_server
+
+
+@pytest.fixture
+def cli(binary: Path, tmp_path: Path) -> Iterator[Pubhouse]:
+    """The program with no settings and no services: cli.call("convert", ..., stdin=b"{}")."""
+    runner = Pubhouse(binary, tmp_path)
+    yield runner
+    try:
+        runner.finish()
+    finally:
+        for process in runner.processes[-5:]:  # pytest shows this if the test failed
+            print("$", *process.command, "\n" + process.stderr[-6000:])
+
+
+@pytest.fixture
+def pubhouse(clickhouse: ClickHouse, broker: Broker, cli: Pubhouse) -> Iterator[Pubhouse]:
+    """The program, set up to move messages from `broker` to `clickhouse` each second.
+
+    The test creates the table `events`; the table `dead_letters` is there.
+    """
+    clickhouse.create_dead_letter_table()
+    cli.use_clickhouse(clickhouse)
+    cli.use_pubsub(broker)
+    cli.settings["windowSeconds"] = 1
+    yield cli
+    for process in cli.processes:  # while the services are still up
+        process.finish()
+
+
+@pytest.fixture
+def proxy(clickhouse: ClickHouse, pubhouse: Pubhouse) -> Iterator[Proxy]:
+    """A fault proxy, through which `pubhouse` reaches ClickHouse."""
+    between = Proxy(clickhouse.port)
+    pubhouse.settings["clickHouseUrl"] = between.url
+    yield between
+    between.heal()
+    for process in pubhouse.processes:
+        process.finish()
+    between.close()

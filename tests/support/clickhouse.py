@@ -1,0 +1,236 @@
+"""A real ClickHouse server: a current one from PATH, else ClickHouse's embedded build."""
+
+import functools
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any, Iterable, Mapping
+from urllib.parse import urlencode
+from xml.sax.saxutils import escape
+
+from .network import fetch, reserve_port
+from .waiting import wait_until
+
+OLDEST_VERSION = (24, 8)
+CHDB_PACKAGE = f"@chdb/lib-linux-{'arm64' if platform.machine() == 'aarch64' else 'x64'}-gnu"
+CHDB_VERSION = "26.7.3-stable.1"
+CHDB_FOLDER = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pubhouse/chdb"
+LIBCHDB = CHDB_FOLDER / "node_modules" / CHDB_PACKAGE / "libchdb.so"
+
+DEAD_LETTER_COLUMNS = (
+    "raw_message String, error_message String, stack_trace String, failed_at DateTime")
+SHARDS = ("shard_1", "shard_2")  # the databases behind the cluster `two_shards`
+
+CONFIG = """<clickhouse>
+  <listen_host>127.0.0.1</listen_host>
+  <http_port>{http_port}</http_port>
+  <tcp_port>{tcp_port}</tcp_port>
+  <path>{folder}/data/</path>
+  <users_config>{folder}/users.xml</users_config>
+  <timezone>UTC</timezone>
+  <mlock_executable>false</mlock_executable>
+  <query_log><database>system</database><table>query_log</table></query_log>
+  <remote_servers><two_shards>{shards}</two_shards></remote_servers>
+</clickhouse>"""
+SHARD = """<shard><replica><host>127.0.0.1</host><port>{port}</port>
+  <default_database>{database}</default_database></replica></shard>"""
+
+
+class ClickHouseError(Exception):
+    pass
+
+
+@functools.cache
+def program_on_path() -> str | None:
+    program = shutil.which("clickhouse")
+    if not program:
+        return None
+    banner = subprocess.run([program, "server", "--version"], capture_output=True, text=True)
+    version = re.search(r"(\d+)\.(\d+)\.", banner.stdout)
+    return program if version and tuple(map(int, version.groups())) >= OLDEST_VERSION else None
+
+
+def is_installed() -> bool:
+    return bool(program_on_path()) or LIBCHDB.exists()
+
+
+def install() -> None:
+    subprocess.run(["npm", "install", "--no-audit", "--no-fund", "--ignore-scripts", "--prefix",
+                    str(CHDB_FOLDER), f"{CHDB_PACKAGE}@{CHDB_VERSION}"], check=True)
+
+
+def quote_name(name: str) -> str:
+    return "`" + re.sub(r"([`\\])", r"\\\1", name) + "`"
+
+
+def _element(name: str, content: str) -> str:
+    return f"<{name}>{content}</{name}>"
+
+
+class ClickHouse:
+    """The server, and its current `database`, where every query runs."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.port, self._tcp_port = reserve_port(), reserve_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.database = "default"
+        self._process: subprocess.Popen[bytes] | None = None
+        self._users: dict[str, str] = {}
+        self._profiles: dict[str, str] = {}
+        self._define_user("default", "", None, {}, ())
+
+    # ---- The process ----
+
+    def start(self) -> None:
+        """Does nothing if it is running. Data survives from one start to the next."""
+        if self._process and self._process.poll() is None:
+            return
+        self._write_config()
+        if program := program_on_path():
+            command = [program, "server", f"--config-file={self.folder}/config.xml"]
+        else:
+            assert LIBCHDB.exists(), "ClickHouse is not installed; ./dev test installs it"
+            script = Path(__file__).with_name("clickhouse_serve.py")
+            command = [sys.executable, str(script), str(LIBCHDB), str(self.folder)]
+        with open(self.folder / "server.log", "wb") as log:
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.folder,
+                env={**os.environ, "CLICKHOUSE_WATCHDOG_ENABLE": "0"})
+        wait_until(self._answers, "ClickHouse to start")
+
+    def kill(self) -> None:
+        """kill -9."""
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+    def _answers(self) -> bool:
+        assert self._process and self._process.poll() is None, (
+            (self.folder / "server.log").read_text())
+        try:
+            return fetch(self.port, "GET", "/ping").status == 200
+        except OSError:
+            return False
+
+    def _write_config(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        shards = "".join(SHARD.format(port=self._tcp_port, database=name) for name in SHARDS)
+        (self.folder / "config.xml").write_text(CONFIG.format(
+            http_port=self.port, tcp_port=self._tcp_port, folder=escape(str(self.folder)),
+            shards=shards))
+        (self.folder / "users.xml").write_text(_element(
+            "clickhouse", _element("profiles", "".join(self._profiles.values()))
+            + _element("users", "".join(self._users.values()))), encoding="utf-8")
+
+    # ---- Users ----
+
+    def add_user(self, name: str, password: str = "", grants: Iterable[str] | None = None,
+                 settings: Mapping[str, object] | None = None, locked: Iterable[str] = ()) -> None:
+        """Adds or replaces a user. This restarts the server, which reads its users only once.
+
+        `grants` are like "INSERT ON db.events"; None grants everything. `settings` make up the
+        user's profile, and a query cannot change those named in `locked`.
+        """
+        self._define_user(name, password, grants, settings or {}, locked)
+        self.kill()
+        self.start()
+
+    def _define_user(self, name: str, password: str, grants: Iterable[str] | None,
+                     settings: Mapping[str, object], locked: Iterable[str]) -> None:
+        values = "".join(_element(key, escape(str(value))) for key, value in settings.items())
+        constraints = "".join(_element(key, "<readonly/>") for key in locked)
+        self._profiles[name] = _element(name, values + _element("constraints", constraints))
+        # Character references keep white space that XML would trim.
+        user = _element("password", "".join(f"&#{ord(letter)};" for letter in password))
+        user += _element("profile", name) + "<networks><ip>127.0.0.1</ip></networks>"
+        if grants is not None:
+            user += _element("grants", "".join(
+                _element("query", escape(f"GRANT {grant}")) for grant in grants))
+        self._users[name] = _element(name, user)
+
+    # ---- Queries ----
+
+    def execute(self, sql: str, data: bytes | None = None, **settings: object) -> bytes:
+        """Returns the reply as it came. `data` is the input of an INSERT."""
+        params = {"database": self.database, "wait_end_of_query": 1, "log_queries": 0, **settings}
+        if data is not None:
+            params["query"] = sql
+        reply = fetch(self.port, "POST", "/?" + urlencode(params),
+                      sql.encode() if data is None else data)
+        if reply.status != 200:
+            raise ClickHouseError(reply.body.decode(errors="replace"))
+        return reply.body
+
+    def rows(self, sql: str, **settings: object) -> list[tuple[Any, ...]]:
+        """The result as Python values. Bytes that are not UTF-8 come as surrogate escapes."""
+        reply = self.execute(sql, default_format="JSONCompactEachRow",
+                             output_format_json_quote_64bit_integers=0, **settings)
+        return [tuple(json.loads(line.decode(errors="surrogateescape")))
+                for line in reply.splitlines()]
+
+    def column(self, sql: str, **settings: object) -> list[Any]:
+        return [value for value, in self.rows(sql, **settings)]
+
+    def value(self, sql: str, **settings: object) -> Any:
+        value, = self.column(sql, **settings)
+        return value
+
+    def count(self, table: str = "events") -> int:
+        return self.value(f"SELECT count() FROM {quote_name(table)}")
+
+    def ids(self, table: str = "events") -> list[int]:
+        """The column `id`, sorted, with any repeats."""
+        return self.column(f"SELECT id FROM {quote_name(table)} ORDER BY id")
+
+    def dead_letters(self, table: str = "dead_letters") -> dict[bytes, str]:
+        """The error message of each payload."""
+        rows = self.rows(f"SELECT raw_message, error_message FROM {quote_name(table)}")
+        return {raw.encode(errors="surrogateescape"): error for raw, error in rows}
+
+    def logged_inserts(self, columns: str, table: str = "events") -> list[tuple[Any, ...]]:
+        """These columns of system.query_log, for each INSERT that wrote rows to `table`."""
+        self.execute("SYSTEM FLUSH LOGS")
+        return self.rows(
+            f"SELECT {columns} FROM system.query_log WHERE type = 'QueryFinish'"
+            " AND query_kind = 'Insert' AND written_rows > 0 AND has(tables, {table:String})"
+            " ORDER BY event_time_microseconds", param_table=f"{self.database}.{table}")
+
+    # ---- Databases and tables ----
+
+    def use_new_database(self, name: str) -> None:
+        self.execute(f"CREATE DATABASE {quote_name(name)}")
+        self.database = name
+
+    def drop_database(self) -> None:
+        """Drops the current database, and the shards."""
+        current, self.database = self.database, "default"
+        for name in (current, *SHARDS):
+            self.execute(f"DROP DATABASE IF EXISTS {quote_name(name)} SYNC")
+
+    def create_table(self, columns: str, name: str = "events", *, deduplicating: bool = False,
+                     engine: str = "MergeTree ORDER BY tuple()") -> None:
+        """A `deduplicating` table stores a repeated INSERT once, as a replicated one does."""
+        self.execute(_create_table(quote_name(name), columns, engine, deduplicating))
+
+    def create_dead_letter_table(self, more_columns: str = "", name: str = "dead_letters") -> None:
+        self.create_table(", ".join(filter(None, [DEAD_LETTER_COLUMNS, more_columns])), name)
+
+    def create_distributed_table(self, columns: str, sharding_key: str,
+                                 name: str = "events") -> None:
+        """A Distributed table over a deduplicating table of the same name in each of SHARDS."""
+        for shard in SHARDS:
+            self.execute(f"CREATE DATABASE IF NOT EXISTS {shard}")
+            self.execute(_create_table(f"{shard}.{name}", columns, "MergeTree ORDER BY ()", True))
+        self.create_table(
+            columns, name, engine=f"Distributed(two_shards, '', {name}, {sharding_key})")
+
+
+def _create_table(table: str, columns: str, engine: str, deduplicating: bool) -> str:
+    window = " SETTINGS non_replicated_deduplication_window = 1000" if deduplicating else ""
+    return f"CREATE OR REPLACE TABLE {table} ({columns}) ENGINE = {engine}{window}"
