@@ -17,6 +17,9 @@ typedef struct {
     size_t count;
 } ph_pairs;
 
+void ph_pairs_add(ph_pairs *pairs, ph_str name, ph_str value); /* copies both */
+void ph_pairs_done(ph_pairs *pairs);
+
 typedef enum {
     PH_COMPRESSION_NONE,
     PH_COMPRESSION_ZSTD,
@@ -69,6 +72,37 @@ typedef struct {
     char *metrics_listen; /* HOST:PORT */
 } ph_config;
 
+/* What a command works with, which decides the settings that are required. */
+typedef enum {
+    PH_NEEDS_NOTHING,
+    PH_NEEDS_TABLE,
+    PH_NEEDS_PIPELINE,
+} ph_config_needs;
+
+typedef struct {
+    const char *path; /* NULL: flags alone */
+    ph_str text;      /* what that file holds */
+    ph_pairs flags;   /* they win over the file, and a later one over an earlier one */
+    ph_config_needs needs;
+} ph_config_source;
+
+/* Fills `config`, or adds a line for each thing that is wrong to `problems`. No line holds a
+ * secret. Call ph_config_done() in either case. */
+PH_MUST_CHECK bool ph_config_load(ph_config *config, const ph_config_source *source,
+                                  ph_buf *problems);
 /* The password: the setting's, or what its file holds now. The caller frees it. */
 char *ph_config_password(const ph_config *config, ph_error *error);
 void ph_config_done(ph_config *config);
+
+typedef enum {
+    PH_FLAG_UNKNOWN,
+    PH_FLAG_SWITCH, /* true or false; its name alone means true */
+    PH_FLAG_VALUE,
+} ph_flag_kind;
+
+ph_flag_kind ph_config_flag_kind(ph_str name);
+/* The setting, or the one of the NULL-terminated `others`, that `name` may be a slip for; NULL if
+ * none is near. */
+const char *ph_config_nearest(ph_str name, const char *const *others);
+/* Lists every setting with its meaning and default. */
+void ph_config_print_help(FILE *out);

@@ -1,0 +1,279 @@
+/* Reads the command line and the settings, and starts a command. */
+#include "commands.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MAX_SETTINGS_SIZE (256 * PH_KIB)
+
+typedef struct {
+    const char *name;
+    int (*run)(const cli_call *call);
+    const char *synopsis;
+    const char *summary;
+    ph_config_needs needs;
+} command;
+
+static const command commands[] = {
+    {NULL},
+};
+
+typedef struct {
+    const command *command;
+    const char *config_path;
+    bool help;
+    bool version;
+    ph_pairs flags;
+    cli_call call;
+} arguments;
+
+typedef struct {
+    const char *name;
+    const char *letter;      /* its short form, or NULL */
+    const char *command;     /* NULL: it is for all of them */
+    const char *placeholder; /* NULL: it takes no value, and its field is a bool */
+    size_t offset;           /* in `arguments` */
+    const char *help;
+} option;
+
+#define FIELD(name) offsetof(arguments, name)
+
+static const option options[] = {
+    {"config", "-c", NULL, "FILE", FIELD(config_path),
+     "the settings; by default " PH_DEFAULT_CONFIG_PATH ", if it exists"},
+    {"structure", NULL, "convert", "COLUMNS", FIELD(call.structure),
+     "the columns, such as 'a UInt8, b String', in place of the live table's"},
+    {"whole", NULL, "convert", NULL, FIELD(call.whole), "the entire input is one message"},
+    {"quiet", "-q", "convert", NULL, FIELD(call.quiet),
+     "writes no rows, only the errors and a count"},
+    {"since", NULL, "replay", "TIME", FIELD(call.since),
+     "leaves out the dead letters that failed earlier"},
+    {"until", NULL, "replay", "TIME", FIELD(call.until),
+     "leaves out the dead letters that failed later"},
+    {"dry-run", NULL, "replay", NULL, FIELD(call.dry_run), "converts and counts; inserts nothing"},
+    {"help", "-h", NULL, NULL, FIELD(help), "shows this text"},
+    {"version", "-V", NULL, NULL, FIELD(version), "shows the version"},
+};
+
+static bool is_for(const option *self, const command *chosen)
+{
+    return !self->command || (chosen && strcmp(self->command, chosen->name) == 0);
+}
+
+/* ---- Help ---- */
+
+static void print_usage(FILE *out, const command *chosen)
+{
+    fputs("pubhouse streams JSON messages from Google Pub/Sub into ClickHouse.\n\nUsage:\n", out);
+    for (const command *each = commands; each->name; each++)
+        if (!chosen || each == chosen)
+            fprintf(out, "  pubhouse %s %s\n        %s\n", each->name, each->synopsis,
+                    each->summary);
+}
+
+static void print_help(const command *chosen)
+{
+    print_usage(stdout, chosen);
+    puts("\nOptions:");
+    for (const option *each = options; each < options + PH_COUNT(options); each++) {
+        if (!is_for(each, chosen))
+            continue;
+        printf("  %s%s--%s%s%s\n        %s\n", each->letter ? each->letter : "",
+               each->letter ? ", " : "", each->name, each->placeholder ? " " : "",
+               each->placeholder ? each->placeholder : "", each->help);
+    }
+    puts("\nSettings, as `name: value` in the file or as flags, which win over it:");
+    ph_config_print_help(stdout);
+    puts("\nExit status: 0 success, 1 a failure at run time, 2 a wrong call or configuration.");
+}
+
+/* ---- The command line ----
+ * Not getopt_long(), which takes abbreviations and repeats a mistyped flag with its value, be that
+ * a password. For the same reason no error here shows more of an argument than its name. */
+
+static const option *find_option(ph_str flag)
+{
+    for (const option *each = options; each < options + PH_COUNT(options); each++) {
+        bool is_long = flag.size > 2 && flag.data[1] == '-' &&
+                       ph_str_equal((ph_str){flag.data + 2, flag.size - 2}, ph_str_of(each->name));
+        if (is_long || (each->letter && ph_str_equal(flag, ph_str_of(each->letter))))
+            return each;
+    }
+    return NULL;
+}
+
+static bool fail_unknown(ph_str flag, ph_str name, ph_error *error)
+{
+    const char *names[PH_COUNT(options) + 1] = {0};
+    for (size_t i = 0; i < PH_COUNT(options); i++)
+        names[i] = options[i].name;
+    const char *nearest = ph_config_nearest(name, names);
+    if (nearest)
+        return ph_fail(error, "%.*s: unknown option; did you mean --%s?", (int)flag.size, flag.data,
+                       nearest);
+    return ph_fail(error, "%.*s: unknown option", (int)flag.size, flag.data);
+}
+
+static void set_option(arguments *out, const option *which, const char *value)
+{
+    void *field = (char *)out + which->offset;
+    if (which->placeholder)
+        *(const char **)field = value;
+    else
+        *(bool *)field = true;
+}
+
+/* Takes the flag at `**cursor`, and moves on to its value if that is an argument of its own. */
+static bool take_flag(arguments *out, char ***cursor, ph_error *error)
+{
+    const char *text = **cursor;
+    ph_str flag = {text, strcspn(text, "=: ")};
+    size_t dashes = text[1] == '-' ? 2 : 1;
+    ph_str name = {text + dashes, flag.size - dashes};
+    const char *value = text[flag.size] == '=' ? text + flag.size + 1 : NULL;
+
+    const option *which = find_option(flag);
+    ph_flag_kind kind = dashes == 2 ? ph_config_flag_kind(name) : PH_FLAG_UNKNOWN;
+    if (!which && kind == PH_FLAG_UNKNOWN)
+        return fail_unknown(flag, name, error);
+    if (which && !is_for(which, out->command))
+        return ph_fail(error, "--%s: goes after `pubhouse %s`", which->name, which->command);
+    if (which && !which->placeholder && text[flag.size])
+        return ph_fail(error, "--%s: takes no value", which->name);
+
+    bool needs_value = which ? which->placeholder != NULL : kind == PH_FLAG_VALUE;
+    const char *next = (*cursor)[1];
+    if (needs_value && !text[flag.size] && next && strncmp(next, "--", 2) != 0)
+        value = *++*cursor;
+    if (!value && (needs_value || text[flag.size]))
+        return ph_fail(error, "%.*s: needs a value, after = or as the next argument",
+                       (int)flag.size, flag.data);
+
+    if (which)
+        set_option(out, which, value);
+    else
+        ph_pairs_add(&out->flags, name, ph_str_of(value ? value : "true"));
+    return true;
+}
+
+static bool take_operand(arguments *out, const char *text, ph_error *error)
+{
+    if (!out->command) {
+        for (const command *each = commands; each->name; each++)
+            if (strcmp(text, each->name) == 0)
+                out->command = each;
+        out->help |= strcmp(text, "help") == 0;
+        return out->command || out->help ||
+               ph_fail(error, "%.*s: unknown command; there are run, check, convert and replay",
+                       (int)strcspn(text, "="), text);
+    }
+    if (strcmp(out->command->name, "convert") != 0)
+        return ph_fail(error, "%s takes only options, such as -c FILE and --name=value",
+                       out->command->name);
+    if (out->call.input)
+        return ph_fail(error, "convert takes one input; put the columns of --structure in quotes");
+    out->call.input = text;
+    return true;
+}
+
+static void add_problem(ph_buf *problems, const ph_error *error)
+{
+    ph_buf_add_printable(problems, ph_str_of(error->text));
+    ph_buf_add_byte(problems, '\n');
+}
+
+static bool parse_arguments(arguments *out, char **cursor, ph_buf *problems)
+{
+    bool flags_ended = false;
+    for (; *cursor; cursor++) {
+        ph_error error;
+        bool is_flag = !flags_ended && (*cursor)[0] == '-' && (*cursor)[1];
+        if (is_flag && strcmp(*cursor, "--") == 0) {
+            flags_ended = true;
+        } else if (is_flag ? !take_flag(out, &cursor, &error)
+                           : !take_operand(out, *cursor, &error)) {
+            add_problem(problems, &error);
+            if (!out->command)
+                break; /* what follows may be this flag's value, and be taken for the command */
+        }
+    }
+    if (out->call.input && strcmp(out->call.input, "-") == 0)
+        out->call.input = NULL;
+    return problems->size == 0;
+}
+
+/* ---- Settings ---- */
+
+static const char *settings_path(const arguments *given)
+{
+    if (given->config_path || given->call.structure)
+        return given->config_path;
+    bool is_absent = access(PH_DEFAULT_CONFIG_PATH, F_OK) != 0 && errno == ENOENT;
+    return is_absent && given->flags.count ? NULL : PH_DEFAULT_CONFIG_PATH;
+}
+
+static bool load_settings(ph_config *config, const arguments *given, ph_buf *problems)
+{
+    ph_config_source source = {
+        .path = settings_path(given),
+        .flags = given->flags,
+        .needs = given->call.structure ? PH_NEEDS_NOTHING : given->command->needs,
+    };
+    ph_buf text = {0};
+    ph_error error;
+    bool good = !source.path || ph_read_file(source.path, MAX_SETTINGS_SIZE, &text, &error);
+    if (good) {
+        source.text = ph_buf_str(&text);
+        good = ph_config_load(config, &source, problems);
+    } else {
+        if (!given->config_path)
+            ph_fail(&error, "%s; usage: pubhouse %s %s", error.text, given->command->name,
+                    given->command->synopsis);
+        add_problem(problems, &error);
+    }
+    ph_buf_done(&text);
+    return good;
+}
+
+static int start(arguments *given, ph_buf *problems)
+{
+    if (given->help) {
+        print_help(given->command);
+        return CLI_SUCCESS;
+    }
+    if (given->version) {
+        puts("pubhouse " PH_VERSION);
+        return CLI_SUCCESS;
+    }
+    if (!given->command) {
+        print_usage(stderr, NULL);
+        fputs("\n`pubhouse --help` lists the options and settings.\n", stderr);
+        return CLI_MISUSE;
+    }
+
+    int status = CLI_MISUSE;
+    ph_config config = {0};
+    if (load_settings(&config, given, problems)) {
+        ph_log_configure(config.log_level, config.log_format);
+        signal(SIGPIPE, SIG_IGN);
+        given->call.config = &config;
+        status = given->command->run(&given->call);
+    }
+    ph_config_done(&config);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    arguments given = {0};
+    ph_buf problems = {0};
+    int status = CLI_MISUSE;
+    if (parse_arguments(&given, argv + (argc > 0), &problems))
+        status = start(&given, &problems);
+    fputs(ph_buf_text(&problems), stderr);
+    ph_buf_done(&problems);
+    ph_pairs_done(&given.flags);
+    return status;
+}
