@@ -5,7 +5,6 @@ from urllib.parse import quote, urlencode
 
 import grpc
 import pytest
-import zstandard
 
 from support.broker import METHODS
 from support.clickhouse import ClickHouseError
@@ -91,7 +90,7 @@ def test_the_proxy_can_lose_the_reply_to_a_stored_insert(clickhouse):
     query = f"INSERT INTO {clickhouse.database}.events FORMAT RowBinaryWithNamesAndTypes"
     with pytest.raises(ConnectionError):
         fetch(proxy.port, "POST", "/?" + urlencode({"query": query}),
-              zstandard.compress(b"\x01\x02id\x05UInt8\x07"), {"Content-Encoding": "zstd"})
+              b"\x01\x02id\x05UInt8\x07")
     proxy.close()
     assert clickhouse.ids() == [7]
     assert [request.written_rows for request in proxy.inserts()] == [1]

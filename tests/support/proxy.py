@@ -18,14 +18,13 @@ import math
 import re
 import socket
 import ssl
+import subprocess
 import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Callable
 from urllib.parse import parse_qsl, urlencode, urlsplit
-
-import zstandard
 
 from .network import Listener, Reply, fetch
 
@@ -255,13 +254,7 @@ def _read_body(reader: BinaryIO, headers: dict[str, str]) -> bytes:
 
 def _decompress(data: bytes) -> bytes:
     """Stricter than ClickHouse, which takes a stream that ends within a frame."""
-    frames = []
-    while data:
-        frame = zstandard.ZstdDecompressor().decompressobj()
-        frames.append(frame.decompress(data))
-        assert frame.eof, "the request ends within a zstd frame"
-        data = frame.unused_data
-    return b"".join(frames)
+    return subprocess.run(["zstd", "-d"], input=data, capture_output=True, check=True).stdout
 
 
 def _read_request(reader: BinaryIO) -> Request:

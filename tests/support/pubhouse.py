@@ -36,11 +36,11 @@ class Process:
 
     def __init__(self, command: list[str], env: dict[str, str], stem: Path, stdin: bytes) -> None:
         self.command = command
-        self._stdout, self._stderr = stem.with_suffix(".out"), stem.with_suffix(".log")
+        self._stdout, self.log_file = stem.with_suffix(".out"), stem.with_suffix(".log")
         self._killed = False
         stem.with_suffix(".in").write_bytes(stdin)
         with (open(stem.with_suffix(".in"), "rb") as source, open(self._stdout, "wb") as out,
-              open(self._stderr, "wb") as log):
+              open(self.log_file, "wb") as log):
             self._process = subprocess.Popen(command, env=env, cwd=stem.parent, stdin=source,
                                              stdout=out, stderr=log)
         self.pid = self._process.pid
@@ -53,7 +53,7 @@ class Process:
 
     @property
     def stderr(self) -> str:
-        return self._stderr.read_bytes().decode(errors="replace")
+        return self.log_file.read_bytes().decode(errors="replace")
 
     @property
     def output(self) -> str:
