@@ -35,7 +35,7 @@ include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 include_directories(include)
 
-foreach(part base convert config pubsub pipeline clickhouse cli)
+foreach(part base convert config pubsub pipeline clickhouse monitor cli)
   add_subdirectory(src/${part})
 endforeach()
 

@@ -1,0 +1,138 @@
+#include "endpoints.h"
+
+#include <errno.h>
+#include <microhttpd.h>
+#include <netdb.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MAX_CONNECTIONS = 64,
+    IDLE_SECONDS = 10,
+};
+
+struct endpoints {
+    struct MHD_Daemon *daemon;
+    ph_watch *watch; /* of the daemon's epoll descriptor */
+    ph_timer *timer;
+    page_fn *page;
+    void *context;
+};
+
+static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path,
+                              const char *method, const char *version, const char *upload,
+                              size_t *upload_size, void **request)
+{
+    (void)version, (void)upload, (void)upload_size, (void)request;
+    endpoints *self = context;
+    ph_buf body = {0};
+    bool reads = strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
+    unsigned status = reads ? self->page(self->context, path, &body) : MHD_HTTP_METHOD_NOT_ALLOWED;
+
+    struct MHD_Response *response =
+        ph_must(MHD_create_response_from_buffer(body.size, body.data, MHD_RESPMEM_MUST_FREE));
+    MHD_add_response_header(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+    MHD_add_response_header(response, "Allow", "GET, HEAD");
+    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static void serve(void *context)
+{
+    endpoints *self = context;
+    /* At its connection limit the daemon stops listening, and resumes only in the run after the
+     * one that closed a connection. */
+    MHD_run(self->daemon);
+    MHD_run(self->daemon);
+    MHD_UNSIGNED_LONG_LONG wait;
+    bool has_deadline = MHD_get_timeout(self->daemon, &wait) == MHD_YES;
+    ph_timer_set(self->timer, has_deadline ? ph_now() + (ph_ms)wait : PH_NEVER);
+}
+
+static void on_ready(void *context, int fd, short ready)
+{
+    (void)fd, (void)ready;
+    serve(context);
+}
+
+static int listen_at(const struct addrinfo *address, ph_error *error)
+{
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        bind(fd, address->ai_addr, address->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
+        return fd;
+    ph_fail(error, "%s", strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+static int open_listener(ph_str host, const char *port, ph_error *error)
+{
+    char *name = ph_str_copy(host.data[0] == '[' ? (ph_str){host.data + 1, host.size - 2} : host);
+    struct addrinfo *found;
+    int failure = getaddrinfo(name, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    free(name);
+    if (failure) {
+        ph_fail(error, "%s", gai_strerror(failure));
+        return -1;
+    }
+    /* `localhost` is both, and a client that tries only one of them tries IPv4. */
+    const struct addrinfo *chosen = found;
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
+        chosen = chosen->ai_next;
+    int fd = listen_at(chosen, error);
+    freeaddrinfo(found);
+    return fd;
+}
+
+static void log_address(int fd, ph_str host)
+{
+    struct sockaddr_storage bound;
+    socklen_t size = sizeof bound;
+    char port[NI_MAXSERV] = "";
+    if (getsockname(fd, (struct sockaddr *)&bound, &size) == 0)
+        getnameinfo((struct sockaddr *)&bound, size, NULL, 0, port, sizeof port, NI_NUMERICSERV);
+    char *address = ph_format("%.*s:%s", (int)host.size, host.data, port);
+    ph_info("serving metrics", PH_TEXT("address", address));
+    free(address);
+}
+
+endpoints *endpoints_new(ph_loop *loop, const char *address, page_fn *page, void *context,
+                         ph_error *error)
+{
+    const char *colon = strrchr(address, ':');
+    ph_str host = {address, (size_t)(colon - address)};
+    int fd = open_listener(host, colon + 1, error);
+    if (fd < 0)
+        return NULL;
+
+    endpoints *self = PH_NEW(endpoints);
+    *self = (endpoints){.page = page, .context = context};
+    self->daemon =
+        MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, self, MHD_OPTION_LISTEN_SOCKET, fd,
+                         MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+                         MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+    if (!self->daemon) {
+        ph_fail(error, "the HTTP server does not start");
+        free(self);
+        return NULL;
+    }
+    int epoll_fd = MHD_get_daemon_info(self->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    self->watch = ph_watch_new(loop, epoll_fd, POLLIN, on_ready, self);
+    self->timer = ph_timer_new(loop, serve, self);
+    serve(self);
+    log_address(fd, host);
+    return self;
+}
+
+void endpoints_free(endpoints *self)
+{
+    if (!self)
+        return;
+    ph_watch_free(self->watch);
+    ph_timer_free(self->timer);
+    MHD_stop_daemon(self->daemon);
+    free(self);
+}
