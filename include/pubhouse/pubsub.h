@@ -1,7 +1,7 @@
 /* Google Pub/Sub over gRPC: pulling, acknowledging, leasing and publishing.
  *
  * Callbacks come from the loop, never from within a call to this interface, and none comes after
- * its object is freed. */
+ * its object is freed. A callback may call anything here but the functions that free. */
 #pragma once
 
 #include "pubhouse/config.h"

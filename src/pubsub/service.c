@@ -1,0 +1,96 @@
+#include "service.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+static void describe(ph_pubsub *pubsub)
+{
+    const char *authority = pubsub->endpoint.authority;
+    free(pubsub->description);
+    pubsub->description =
+        pubsub->credentials
+            ? ph_format("%s, with %s", authority, ph_credentials_description(pubsub->credentials))
+            : ph_format("the emulator at %s", authority);
+}
+
+static bool find_access(ph_pubsub *pubsub, ph_http *http, ph_error *error)
+{
+    if (!ph_endpoint_init(&pubsub->endpoint, pubsub->config, error))
+        return false;
+    if (!pubsub->endpoint.tls)
+        return true;
+    pubsub->credentials =
+        ph_credentials_find(pubsub->loop, http, pubsub->config->credentials_file, error);
+    return pubsub->credentials != NULL;
+}
+
+ph_pubsub *ph_pubsub_new(ph_loop *loop, ph_http *http, const ph_config *config, ph_error *error)
+{
+    signal(SIGPIPE, SIG_IGN); /* OpenSSL writes to its socket with write(2) */
+    ph_pubsub *pubsub = PH_NEW(ph_pubsub);
+    *pubsub = (ph_pubsub){
+        .loop = loop,
+        .config = config,
+        .subscription = {"subscription", config->input_subscription, "inputSubscription",
+                         "roles/pubsub.subscriber"},
+        .topic = {"topic", config->dead_letter_topic, "deadLetterTopic", "roles/pubsub.publisher"},
+        .random = ph_random_seed(),
+    };
+    if (!find_access(pubsub, http, error)) {
+        ph_pubsub_free(pubsub);
+        return NULL;
+    }
+    for (size_t i = 0; i < PH_CHANNEL_COUNT; i++)
+        pubsub->channels[i] = (ph_channel){
+            .pool = {.loop = loop, .http = http, .endpoint = &pubsub->endpoint},
+            .credentials = pubsub->credentials,
+        };
+    describe(pubsub);
+    return pubsub;
+}
+
+void ph_pubsub_free(ph_pubsub *pubsub)
+{
+    if (!pubsub)
+        return;
+    for (size_t i = 0; i < PH_CHANNEL_COUNT; i++)
+        ph_pool_done(&pubsub->channels[i].pool);
+    if (pubsub->credentials)
+        ph_credentials_free(pubsub->credentials);
+    ph_endpoint_done(&pubsub->endpoint);
+    free(pubsub->description);
+    free(pubsub);
+}
+
+bool ph_pubsub_reload(ph_pubsub *pubsub, ph_error *error)
+{
+    if (pubsub->credentials && !ph_credentials_reload(pubsub->credentials, error))
+        return false;
+    describe(pubsub);
+    return true;
+}
+
+const char *ph_pubsub_description(const ph_pubsub *pubsub)
+{
+    return pubsub->description;
+}
+
+static void on_token(void *context, const ph_error *error)
+{
+    ph_pubsub *pubsub = context;
+    if (!error)
+        pubsub->had_token = true;
+    else if (pubsub->had_token) /* before that, it is start-up's to report */
+        ph_warn_counted("cannot renew the access token", PH_TEXT("cause", error->text));
+    for (size_t i = 0; i < PH_CHANNEL_COUNT; i++)
+        ph_channel_token_came(&pubsub->channels[i], error);
+}
+
+ph_call *ph_pubsub_call(ph_pubsub *pubsub, unsigned channel, const ph_call_spec *spec)
+{
+    if (pubsub->credentials && !pubsub->tokens_wanted) {
+        pubsub->tokens_wanted = true;
+        ph_credentials_start(pubsub->credentials, on_token, pubsub);
+    }
+    return ph_call_start(&pubsub->channels[channel], spec);
+}

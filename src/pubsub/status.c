@@ -1,0 +1,193 @@
+#include "status.h"
+
+#include "fields.h"
+#include "proto.h"
+#include "pubhouse/message.h"
+
+#include <arpa/inet.h>
+#include <curl/curl.h>
+#include <openssl/evp.h>
+
+#define MAX_MESSAGE_SIZE 500 /* leaves room in an error for the advice that follows it */
+#define MOMENT (3 * PH_SECOND)
+
+static const char *const code_names[] = {
+    "OK",
+    "CANCELLED",
+    "UNKNOWN",
+    "INVALID_ARGUMENT",
+    "DEADLINE_EXCEEDED",
+    "NOT_FOUND",
+    "ALREADY_EXISTS",
+    "PERMISSION_DENIED",
+    "RESOURCE_EXHAUSTED",
+    "FAILED_PRECONDITION",
+    "ABORTED",
+    "OUT_OF_RANGE",
+    "UNIMPLEMENTED",
+    "INTERNAL",
+    "UNAVAILABLE",
+    "DATA_LOSS",
+    "UNAUTHENTICATED",
+};
+
+/* Up to three digits; anything else gives `otherwise`. */
+static unsigned small_number(ph_str text, unsigned otherwise)
+{
+    if (text.size == 0 || text.size > 3)
+        return otherwise;
+    unsigned number = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] < '0' || text.data[i] > '9')
+            return otherwise;
+        number = number * 10 + (unsigned)(text.data[i] - '0');
+    }
+    return number;
+}
+
+static void read_message(ph_str encoded, ph_error *message)
+{
+    if (encoded.size == 0)
+        return;
+    int size = 0;
+    char *text = ph_must(curl_easy_unescape(NULL, encoded.data, (int)encoded.size, &size));
+    ph_buf line = {0};
+    ph_buf_add_printable(&line, (ph_str){text, (size_t)size});
+    line.size = ph_str_cut(ph_buf_str(&line), MAX_MESSAGE_SIZE).size;
+    ph_fail(message, "%s", ph_buf_text(&line));
+    ph_buf_done(&line);
+    curl_free(text);
+}
+
+/* Base64 whose padding is optional. Anything else leaves `out` empty. */
+static void read_details(ph_str encoded, ph_buf *out)
+{
+    while (encoded.size && encoded.data[encoded.size - 1] == '=')
+        encoded.size--;
+    ph_buf padded = {0};
+    ph_buf_add_str(&padded, encoded);
+    size_t padding = -encoded.size % 4;
+    ph_buf_add(&padded, "===", padding);
+
+    out->size = 0;
+    int size = EVP_DecodeBlock((uint8_t *)ph_buf_reserve(out, padded.size),
+                               (const uint8_t *)ph_buf_text(&padded), (int)padded.size);
+    if (size > (int)padding)
+        out->size = (size_t)size - padding;
+    ph_buf_done(&padded);
+}
+
+void ph_headers_add(ph_headers *headers, ph_str name, ph_str value)
+{
+    if (ph_str_equal(name, PH_STR(":status"))) {
+        headers->http_status = small_number(value, 0);
+    } else if (ph_str_equal(name, PH_STR("grpc-status"))) {
+        unsigned code = small_number(value, PH_GRPC_UNKNOWN);
+        headers->code = code < PH_COUNT(code_names) ? (ph_grpc_code)code : PH_GRPC_UNKNOWN;
+        headers->has_code = true;
+    } else if (ph_str_equal(name, PH_STR("grpc-message"))) {
+        read_message(value, &headers->message);
+    } else if (ph_str_equal(name, PH_STR("grpc-status-details-bin"))) {
+        read_details(value, &headers->details);
+    }
+}
+
+void ph_headers_conclude(ph_headers *headers, ph_status *status)
+{
+    *status = (ph_status){.code = headers->code, .details = headers->details};
+    headers->details = (ph_buf){0};
+    const char *message = headers->message.text;
+    if (headers->has_code) {
+        ph_fail(&status->cause, "%s%s%s", code_names[status->code], *message ? ": " : "", message);
+    } else {
+        status->code = PH_GRPC_UNAVAILABLE;
+        ph_fail(&status->cause, "the answer (HTTP %u) has no gRPC status", headers->http_status);
+    }
+}
+
+static void add_metadata(ph_str error_info, ph_buf *out)
+{
+    ph_proto_reader reader = {.rest = error_info};
+    for (ph_proto_field field; ph_proto_next(&reader, &field);) {
+        ph_attribute entry;
+        if (field.number == ERROR_INFO_METADATA &&
+            ph_proto_read_entry(field.bytes, &entry.name, &entry.value))
+            ph_buf_add(out, &entry, sizeof entry);
+    }
+}
+
+void ph_status_metadata(const ph_status *status, ph_buf *out)
+{
+    ph_proto_reader reader = {.rest = ph_buf_str(&status->details)};
+    for (ph_proto_field field; ph_proto_next(&reader, &field);)
+        if (field.number == STATUS_DETAIL &&
+            ph_str_equal(ph_proto_find(field.bytes, ANY_TYPE).bytes,
+                         PH_STR("type.googleapis.com/google.rpc.ErrorInfo")))
+            add_metadata(ph_proto_find(field.bytes, ANY_VALUE).bytes, out);
+}
+
+bool ph_status_is_passing(const ph_status *status)
+{
+    switch (status->code) {
+    case PH_GRPC_OK:
+    case PH_GRPC_CANCELLED:
+    case PH_GRPC_UNKNOWN:
+    case PH_GRPC_DEADLINE_EXCEEDED:
+    case PH_GRPC_RESOURCE_EXHAUSTED:
+    case PH_GRPC_ABORTED:
+    case PH_GRPC_INTERNAL:
+    case PH_GRPC_UNAVAILABLE:
+    case PH_GRPC_UNAUTHENTICATED: /* the token is being replaced */
+        return true;
+    default:
+        return false;
+    }
+}
+
+ph_ms ph_status_backoff(const ph_status *status, unsigned failures, uint64_t *random_state)
+{
+    if (ph_status_is_passing(status) && status->code != PH_GRPC_RESOURCE_EXHAUSTED)
+        return ph_backoff(100, 5 * PH_SECOND, failures, random_state);
+    return ph_backoff(PH_SECOND, 10 * PH_SECOND, failures, random_state);
+}
+
+ph_error ph_status_explain(const ph_status *status, const ph_resource *resource)
+{
+    ph_error error = status->cause;
+    const char *cause = status->cause.text;
+    if (status->unreachable)
+        return error;
+    if (status->code == PH_GRPC_NOT_FOUND)
+        ph_fail(&error, "the %s %s does not exist (%s); check %s", resource->kind, resource->name,
+                cause, resource->setting);
+    else if (status->code == PH_GRPC_PERMISSION_DENIED)
+        ph_fail(&error,
+                "no permission on the %s %s (%s); grant %s, or check %s and credentialsFile",
+                resource->kind, resource->name, cause, resource->role, resource->setting);
+    else if (status->code == PH_GRPC_UNAUTHENTICATED)
+        ph_fail(&error, "Pub/Sub refused the credentials (%s); check credentialsFile", cause);
+    else if (!ph_status_is_passing(status))
+        ph_fail(&error, "the %s %s cannot be used (%s); check %s", resource->kind, resource->name,
+                cause, resource->setting);
+    return error;
+}
+
+bool ph_grpc_read_prefix(const char *prefix, size_t *size)
+{
+    uint32_t big_endian;
+    memcpy(&big_endian, prefix + 1, sizeof big_endian);
+    *size = ntohl(big_endian);
+    return prefix[0] == 0;
+}
+
+void ph_trouble_note(ph_trouble *trouble, const ph_error *cause)
+{
+    if (!trouble->since)
+        trouble->since = ph_now();
+    trouble->cause = *cause;
+}
+
+const char *ph_trouble_lasting(const ph_trouble *trouble)
+{
+    return trouble->since && ph_now() - trouble->since >= MOMENT ? trouble->cause.text : NULL;
+}

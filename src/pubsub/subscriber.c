@@ -1,0 +1,373 @@
+/* Starts the streams, and shares the budget's room out among them. */
+#include "acker.h"
+#include "fields.h"
+#include "proto.h"
+#include "stream.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define TICK PH_SECOND
+#define STARTING_TICK ((ph_ms)25)
+#define STARTING_PATIENCE (4 * PH_SECOND) /* with failures that can pass */
+#define PRECEDENCE_TIME (5 * PH_SECOND)
+#define MIN_SHARE (64 * PH_KIB) /* HTTP/2 starts every stream with this much window */
+#define MAX_SHARE PH_MIB        /* keeps up 10 MB/s over a round trip of 75 ms */
+#define KEEPALIVE_PROTOCOL 1
+
+struct ph_subscriber {
+    ph_intake intake;
+    ph_subscriber_events events;
+    ph_acker *acker;
+    ph_timer *timer;
+    ph_stream *streams;
+    unsigned stream_count;
+    unsigned first_served;
+    bool pulling;
+    bool woken; /* since the streams were last served */
+
+    enum {
+        DESCRIBING, /* GetSubscription is under way */
+        TRYING,     /* the first stream is */
+        RUNNING,
+        FAILED,
+    } phase;
+    ph_buf describe_request;
+    ph_call *describe_call;
+    ph_ms trial_time; /* how long a stream must stand unrefused, to count as accepted */
+
+    bool knows_properties;
+    ph_properties properties;
+};
+
+static void wake(void *context)
+{
+    ph_subscriber *subscriber = context;
+    subscriber->woken = true;
+    ph_timer_set(subscriber->timer, 0);
+}
+
+static void apply_pulling(ph_subscriber *subscriber)
+{
+    for (unsigned i = 0; i < subscriber->stream_count; i++) {
+        ph_stream *stream = &subscriber->streams[i];
+        stream->wanted = subscriber->phase == RUNNING ? subscriber->pulling
+                                                      : subscriber->phase == TRYING && i == 0;
+        if (!stream->wanted)
+            ph_stream_close(stream);
+    }
+    wake(subscriber);
+}
+
+static void learn_properties(ph_subscriber *subscriber, ph_properties properties)
+{
+    bool news =
+        !subscriber->knows_properties || properties.ordered != subscriber->properties.ordered;
+    subscriber->knows_properties = true;
+    subscriber->properties = properties;
+    ph_acker_set_properties(subscriber->acker, properties);
+    if (news && subscriber->phase == RUNNING && subscriber->events.ordering)
+        subscriber->events.ordering(subscriber->events.context, properties.ordered);
+}
+
+/* ---- Start-up ---- */
+
+static void end_start_up(ph_subscriber *subscriber, const ph_error *error)
+{
+    const ph_subscriber_events *events = &subscriber->events;
+    subscriber->phase = error ? FAILED : RUNNING;
+    subscriber->intake.started = !error;
+    apply_pulling(subscriber);
+    events->started(events->context, error);
+    if (!error && subscriber->knows_properties && events->ordering)
+        events->ordering(events->context, subscriber->properties.ordered);
+}
+
+static void fail_start_up(ph_subscriber *subscriber, const ph_status *status)
+{
+    const ph_pubsub *pubsub = subscriber->intake.pubsub;
+    ph_error error = ph_status_explain(status, &pubsub->subscription);
+    if (ph_status_is_passing(status) && !status->unreachable &&
+        status->code != PH_GRPC_UNAUTHENTICATED)
+        ph_fail(&error, "cannot pull from %s: %s; check %s", pubsub->subscription.name, error.text,
+                pubsub->endpoint.setting);
+    end_start_up(subscriber, &error);
+}
+
+/* Why this Subscription cannot be pulled from, or NULL. */
+static const char *obstacle(ph_str subscription)
+{
+    static const struct {
+        uint32_t field;
+        const char *text;
+    } destinations[] = {
+        {SUBSCRIPTION_PUSH, "is a push subscription"},
+        {SUBSCRIPTION_BIGQUERY, "exports to BigQuery"},
+        {SUBSCRIPTION_CLOUD_STORAGE, "exports to Cloud Storage"},
+        {SUBSCRIPTION_BIGTABLE, "exports to Bigtable"},
+    };
+    for (size_t i = 0; i < PH_COUNT(destinations); i++) {
+        ph_str destination = ph_proto_find(subscription, destinations[i].field).bytes;
+        if (ph_proto_find(destination, DESTINATION_NAME).bytes.size)
+            return destinations[i].text;
+    }
+    bool detached = ph_proto_find(subscription, SUBSCRIPTION_DETACHED).integer != 0;
+    return detached ? "is detached from its topic" : NULL;
+}
+
+/* The subscriber role may not read a subscription, so most failures leave it to the stream. */
+static void on_described(void *context, const ph_status *status, ph_str subscription)
+{
+    ph_subscriber *subscriber = context;
+    const ph_pubsub *pubsub = subscriber->intake.pubsub;
+    subscriber->describe_call = NULL;
+    if (status->unreachable || status->code == PH_GRPC_NOT_FOUND ||
+        status->code == PH_GRPC_DEADLINE_EXCEEDED) {
+        fail_start_up(subscriber, status);
+        return;
+    }
+    if (obstacle(subscription)) {
+        ph_error error;
+        ph_fail(&error, "%s %s; inputSubscription must name a pull subscription",
+                pubsub->subscription.name, obstacle(subscription));
+        end_start_up(subscriber, &error);
+        return;
+    }
+    if (status->code == PH_GRPC_OK) {
+        ph_properties properties = {
+            .exactly_once = ph_proto_find(subscription, SUBSCRIPTION_EXACTLY_ONCE).integer != 0,
+            .ordered = ph_proto_find(subscription, SUBSCRIPTION_ORDERED).integer != 0,
+        };
+        learn_properties(subscriber, properties);
+    }
+    /* The emulator never answers an empty stream, and refuses none that it has described. */
+    subscriber->trial_time = status->code == PH_GRPC_OK && !pubsub->endpoint.tls ? 250 : 1500;
+    subscriber->phase = TRYING;
+    apply_pulling(subscriber);
+}
+
+static void on_trial_failed(void *context, const ph_status *status)
+{
+    ph_subscriber *subscriber = context;
+    const ph_stream *stream = &subscriber->streams[0];
+    bool hopeless = status->unreachable || !ph_status_is_passing(status) ||
+                    stream->open_at - stream->trouble.since > STARTING_PATIENCE;
+    if (subscriber->phase == TRYING && hopeless)
+        fail_start_up(subscriber, status);
+}
+
+static bool trial_is_passed(const ph_subscriber *subscriber, ph_ms now)
+{
+    const ph_stream *stream = &subscriber->streams[0];
+    return stream->heard ||
+           (stream->call && ph_exchange_is_connected(ph_call_exchange(stream->call)) &&
+            stream->connected_at && now - stream->connected_at >= subscriber->trial_time);
+}
+
+/* ---- The streams' events ---- */
+
+static void on_delivered(void *context, const ph_delivery *delivery)
+{
+    ph_subscriber *subscriber = context;
+    subscriber->events.delivered(subscriber->events.context, delivery);
+}
+
+static void on_responded(void *context, const ph_response_summary *response)
+{
+    ph_subscriber *subscriber = context;
+    ph_properties said = response->properties;
+    /* The answer to a keep-alive may leave the properties blank. */
+    bool telling = response->messages > 0
+                       ? response->has_properties || !subscriber->knows_properties
+                       : said.exactly_once || said.ordered;
+    if (telling)
+        learn_properties(subscriber, said);
+}
+
+static void on_dropped(void *context, const ph_str *ack_ids, size_t count)
+{
+    ph_subscriber_lease(context, ack_ids, count, 0, NULL, NULL);
+}
+
+static void on_refunded(void *subscriber)
+{
+    ph_subscriber_room_made(subscriber);
+}
+
+static const ph_stream_events stream_events = {
+    .stirred = wake,
+    .delivered = on_delivered,
+    .responded = on_responded,
+    .dropped = on_dropped,
+    .failed = on_trial_failed,
+};
+
+/* ---- Sharing the room ---- */
+
+/* Room is kept for the message that has waited longest, or small ones would pass a large one for
+ * ever. But that room may never come, so the others get every second spell. */
+static const ph_stream *stream_with_precedence(const ph_subscriber *subscriber, ph_ms now)
+{
+    const ph_stream *oldest = NULL;
+    for (unsigned i = 0; i < subscriber->stream_count; i++) {
+        const ph_stream *stream = &subscriber->streams[i];
+        if (stream->needs && (!oldest || stream->held_since < oldest->held_since))
+            oldest = stream;
+    }
+    return oldest && (now - oldest->held_since) / PRECEDENCE_TIME % 2 == 0 ? oldest : NULL;
+}
+
+static ph_ms serve_streams(ph_subscriber *subscriber, ph_ms now)
+{
+    const ph_stream *favoured = stream_with_precedence(subscriber, now);
+    unsigned first = favoured ? favoured->index : subscriber->first_served++;
+    ph_ms due = PH_NEVER;
+    bool starved = false;
+    for (unsigned i = 0; i < subscriber->stream_count; i++) {
+        ph_stream *stream = &subscriber->streams[(first + i) % subscriber->stream_count];
+        size_t kept = favoured && favoured != stream ? favoured->needs : 0;
+        ph_ms stream_due = ph_stream_serve(stream, now, kept);
+        due = PH_MIN(due, stream_due);
+        bool kept_shut = stream->wanted && ph_stream_is_idle(stream) && stream->open_at <= now;
+        starved |= stream->needs || kept_shut;
+    }
+    subscriber->intake.budget->starved = starved;
+    return due;
+}
+
+static void on_timer(void *context)
+{
+    ph_subscriber *subscriber = context;
+    ph_ms now = ph_now();
+    if (subscriber->phase == TRYING && trial_is_passed(subscriber, now))
+        end_start_up(subscriber, NULL);
+    subscriber->woken = false;
+    ph_ms due = serve_streams(subscriber, now);
+    ph_ms tick = now + (subscriber->phase == TRYING ? STARTING_TICK : TICK);
+    ph_timer_set(subscriber->timer, subscriber->woken ? 0 : PH_MIN(due, tick));
+}
+
+/* ---- Interface ---- */
+
+static ph_buf first_request(ph_pubsub *pubsub, ph_window window)
+{
+    char *client_id = ph_format("pubhouse-%016" PRIx64, ph_random(&pubsub->random));
+    ph_buf request = {0};
+    ph_proto_add_bytes(&request, REQUEST_RESOURCE, ph_str_of(pubsub->subscription.name));
+    ph_proto_add_integer(&request, PULL_ACK_DEADLINE, pubsub->config->ack_deadline_seconds);
+    ph_proto_add_bytes(&request, PULL_CLIENT_ID, ph_str_of(client_id));
+    ph_proto_add_integer(&request, PULL_MAX_MESSAGES, window.messages);
+    ph_proto_add_integer(&request, PULL_MAX_BYTES, window.bytes);
+    ph_proto_add_integer(&request, PULL_PROTOCOL_VERSION, KEEPALIVE_PROTOCOL);
+    free(client_id);
+    return request;
+}
+
+static void describe_subscription(ph_subscriber *subscriber)
+{
+    ph_pubsub *pubsub = subscriber->intake.pubsub;
+    ph_proto_add_bytes(&subscriber->describe_request, REQUEST_RESOURCE,
+                       ph_str_of(pubsub->subscription.name));
+    ph_call_spec spec = {
+        .method = "Subscriber/GetSubscription",
+        .resource = &pubsub->subscription,
+        .request = ph_buf_str(&subscriber->describe_request),
+        .timeout = PH_CHECK_TIMEOUT,
+        .context = subscriber,
+        .ended = on_described,
+    };
+    subscriber->describe_call = ph_pubsub_call(pubsub, PH_CHANNEL_PULL, &spec);
+}
+
+ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_window window, ph_budget *budget,
+                                 const ph_subscriber_events *events)
+{
+    unsigned count = pubsub->config->pull_streams;
+    size_t share = budget->limit / 16 / count;
+    ph_subscriber *subscriber = PH_NEW(ph_subscriber);
+    *subscriber = (ph_subscriber){
+        .events = *events,
+        .acker = ph_acker_new(pubsub, budget, on_refunded, subscriber),
+        .timer = ph_timer_new(pubsub->loop, on_timer, subscriber),
+        .streams = ph_alloc_zero(count, sizeof(ph_stream)),
+        .stream_count = count,
+        .pulling = true,
+    };
+    subscriber->intake = (ph_intake){
+        .pubsub = pubsub,
+        .budget = budget,
+        .request = first_request(pubsub, window),
+        .share = PH_MIN(PH_MAX(share, MIN_SHARE), MAX_SHARE),
+        .events = &stream_events,
+        .context = subscriber,
+    };
+    for (unsigned i = 0; i < count; i++)
+        ph_stream_init(&subscriber->streams[i], &subscriber->intake, i);
+    describe_subscription(subscriber);
+    return subscriber;
+}
+
+void ph_subscriber_free(ph_subscriber *subscriber)
+{
+    if (!subscriber)
+        return;
+    for (unsigned i = 0; i < subscriber->stream_count; i++)
+        ph_stream_done(&subscriber->streams[i]);
+    subscriber->intake.budget->starved = false;
+    ph_call_cancel(subscriber->describe_call);
+    ph_acker_free(subscriber->acker);
+    ph_timer_free(subscriber->timer);
+    ph_buf_done(&subscriber->describe_request);
+    ph_buf_done(&subscriber->intake.request);
+    free(subscriber->streams);
+    free(subscriber);
+}
+
+void ph_subscriber_room_made(ph_subscriber *subscriber)
+{
+    if (subscriber->intake.budget->starved)
+        wake(subscriber);
+}
+
+void ph_subscriber_set_pulling(ph_subscriber *subscriber, bool pulling)
+{
+    if (pulling == subscriber->pulling)
+        return;
+    subscriber->pulling = pulling;
+    apply_pulling(subscriber);
+}
+
+void ph_subscriber_reopen(ph_subscriber *subscriber, unsigned stream)
+{
+    ph_stream_close(&subscriber->streams[stream]);
+    wake(subscriber);
+}
+
+void ph_subscriber_ack(ph_subscriber *subscriber, ph_str ack_id)
+{
+    ph_acker_ack(subscriber->acker, ack_id);
+}
+
+void ph_subscriber_lease(ph_subscriber *subscriber, const ph_str *ack_ids, size_t count,
+                         unsigned seconds, ph_leased_fn *done, void *context)
+{
+    ph_acker_lease(subscriber->acker, ack_ids, count, seconds, done, context);
+}
+
+bool ph_subscriber_is_idle(const ph_subscriber *subscriber)
+{
+    for (unsigned i = 0; i < subscriber->stream_count; i++)
+        if (!ph_stream_is_idle(&subscriber->streams[i]))
+            return false;
+    return ph_acker_is_idle(subscriber->acker);
+}
+
+const char *ph_subscriber_trouble(const ph_subscriber *subscriber)
+{
+    /* Pulling works for as long as one stream does. */
+    const char *cause = NULL;
+    for (unsigned i = 0; subscriber->pulling && i < subscriber->stream_count; i++)
+        if (!(cause = ph_trouble_lasting(&subscriber->streams[i].trouble)))
+            break;
+    return cause ? cause : ph_acker_trouble(subscriber->acker);
+}
