@@ -182,6 +182,11 @@ class Broker(Subscription):
         wait_until(lambda: sum(not stream.ending for stream in list(self.streams)) >= count,
                    f"{count} open streams")
 
+    def redeliver_abandoned(self) -> None:
+        """Once the client is gone, ends its leases, so that a test need not wait them out."""
+        wait_until(lambda: not self.streams, "the streams to close")
+        self.redeliver()
+
     # ---- Every call ----
 
     def _handler(self, method: str) -> grpc.RpcMethodHandler:

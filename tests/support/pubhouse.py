@@ -92,6 +92,9 @@ class Process:
     def wait_metric(self, name: str, at_least: float) -> None:
         self.wait_until(lambda: self.metrics()[name] >= at_least, f"{name} to reach {at_least}")
 
+    def wait_received(self, count: int) -> None:
+        self.wait_metric("messages-received", count)
+
     def wait(self, timeout: float = PATIENCE) -> int:
         """Returns the exit status."""
         return self._process.wait(timeout)

@@ -29,6 +29,11 @@ def payload_bytes(payload: Payload) -> bytes:
     return payload.encode() if isinstance(payload, str) else payload
 
 
+def numbered(*bounds: int, **fields: Any) -> list[dict[str, Any]]:
+    """A payload for each id in range(*bounds), all with the same further fields."""
+    return [{"id": number, **fields} for number in range(*bounds)]
+
+
 @dataclass(eq=False)
 class Stream:
     """An open StreamingPull call, with what its first request asked for."""
