@@ -96,7 +96,7 @@ def test_a_rejection_after_a_lost_reply_warns_of_repeats(pubhouse, broker, proxy
     assert process.events("repeat", level="warn")
 
 
-@pytest.mark.parametrize("locked", [[], ["max_partitions_per_insert_block"]], ids=["free", "locked"])
+@pytest.mark.parametrize("locked", [[], ["max_partitions_per_insert_block"]])
 def test_a_batch_may_span_150_partitions(pubhouse, broker, clickhouse, locked):
     clickhouse.create_table("id UInt64, day Date", engine="MergeTree PARTITION BY day ORDER BY id")
     clickhouse.add_user("writer", locked=locked)
