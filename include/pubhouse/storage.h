@@ -1,0 +1,68 @@
+/* What the pipeline asks of a place that stores messages, and what it hears back. Data only. */
+#pragma once
+
+#include "pubhouse/convert.h"
+
+typedef enum {
+    PH_TARGET_TABLE,
+    PH_DEAD_LETTER_TABLE,
+    PH_DEAD_LETTER_TOPIC,
+} ph_destination;
+
+enum {
+    PH_TABLE_COUNT = 2, /* the tables come first */
+    PH_DESTINATION_COUNT = 3,
+};
+
+#define PH_MESSAGE_ID_COLUMN "_message_id"
+#define PH_PUBLISH_TIME_COLUMN "_publish_time"
+/* How the error of a dead letter begins whose row may be in the target table all the same. */
+#define PH_VIEW_FAILURE_PREFIX "view failure: "
+
+typedef struct {
+    ph_schema schema;
+    bool takes_markers; /* the server has a format with both a type header and DEFAULT markers */
+    bool deduplicates;  /* an INSERT that is repeated under its token is stored once */
+} ph_table_facts;
+
+typedef enum {
+    PH_DONE,
+    PH_TRY_AGAIN,     /* at once: the request has been adjusted */
+    PH_TRY_LATER,     /* no fault of the rows */
+    PH_TABLE_CHANGED, /* the header or the column list no longer fits */
+    PH_TOO_BIG,       /* fewer rows might pass */
+    PH_ROWS_REJECTED,
+    PH_VIEW_REJECTED, /* a materialized view threw on the rows */
+} ph_verdict;
+
+typedef struct {
+    ph_verdict verdict;
+    bool maybe_stored;   /* in whole or in part, although it failed */
+    bool in_view;        /* it was a materialized view that failed */
+    bool unexplained;    /* the verdict is a guess: the error is not one that we know */
+    bool needs_operator; /* waiting alone will not mend it */
+    size_t row;          /* the row that the server blames, counted from 1; else 0 */
+    int code;            /* the server's, or 0 */
+    ph_error error;
+} ph_outcome;
+
+typedef void ph_outcome_fn(void *context, const ph_outcome *outcome);
+/* `facts` is NULL unless the verdict is PH_DONE. */
+typedef void ph_described_fn(void *context, const ph_table_facts *facts, const ph_outcome *outcome);
+
+/* What these two point to must last until the answer comes. */
+
+typedef struct {
+    const ph_row_layout *layout;
+    const ph_str *rows; /* all of one shape */
+    size_t count;       /* 0 is a probe, which stores nothing */
+    const char *token;  /* unique to these rows, and the same at every try; NULL for a probe */
+} ph_insert;
+
+/* Which of these messages does the table hold already? */
+typedef struct {
+    const ph_message *const *messages;
+    size_t count;
+    bool *found;       /* all false on entry */
+    const char *token; /* the answer is PH_TRY_LATER while an INSERT with this token runs */
+} ph_lookup;

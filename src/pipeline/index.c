@@ -1,0 +1,72 @@
+/* Open addressing with linear probing, at most half full. */
+#include "index.h"
+
+#include <stdlib.h>
+
+static ph_str key_of(const message_index *index, const held *message)
+{
+    return *(const ph_str *)((const char *)message + index->key_offset);
+}
+
+static size_t wrap(const message_index *index, uint64_t position)
+{
+    return (size_t)position & (index->capacity - 1);
+}
+
+static void grow(message_index *index)
+{
+    message_index old = *index;
+    index->capacity = PH_MAX(old.capacity * 2, 256);
+    index->slots = ph_alloc_zero(index->capacity, sizeof *index->slots);
+    for (size_t i = 0; i < old.capacity; i++) {
+        if (!old.slots[i].message)
+            continue;
+        size_t at = wrap(index, old.slots[i].hash);
+        while (index->slots[at].message)
+            at = wrap(index, at + 1);
+        index->slots[at] = old.slots[i];
+    }
+    free(old.slots);
+}
+
+held *index_put(message_index *index, held *message)
+{
+    if (2 * index->count >= index->capacity)
+        grow(index);
+    ph_str key = key_of(index, message);
+    uint64_t hash = ph_str_hash(key);
+    for (size_t at = wrap(index, hash);; at = wrap(index, at + 1)) {
+        index_slot *slot = &index->slots[at];
+        held *former = slot->message;
+        if (!former || (slot->hash == hash && ph_str_equal(key_of(index, former), key))) {
+            *slot = (index_slot){hash, message};
+            index->count += !former;
+            return former;
+        }
+    }
+}
+
+void index_remove(message_index *index, const held *message)
+{
+    if (index->count == 0)
+        return;
+    size_t gap = wrap(index, ph_str_hash(key_of(index, message)));
+    for (; index->slots[gap].message != message; gap = wrap(index, gap + 1))
+        if (!index->slots[gap].message)
+            return;
+    /* Close the gap with each later entry whose probe would have had to cross it. */
+    for (size_t at = wrap(index, gap + 1); index->slots[at].message; at = wrap(index, at + 1)) {
+        if (wrap(index, at - index->slots[at].hash) >= wrap(index, at - gap)) {
+            index->slots[gap] = index->slots[at];
+            gap = at;
+        }
+    }
+    index->slots[gap].message = NULL;
+    index->count--;
+}
+
+void index_done(message_index *index)
+{
+    free(index->slots);
+    *index = (message_index){.key_offset = index->key_offset};
+}
