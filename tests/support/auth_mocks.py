@@ -166,8 +166,11 @@ class AuthMock:
 
     # ---- Judging tokens ----
 
-    def accepts(self, token: str) -> bool:
+    def accepts(self, token: str | None) -> bool:
         """Whether Pub/Sub would."""
+        if token is None:
+            self.violations.append("a call without a token")
+            return False
         grant = self._grant_of(token)
         if grant and grant.scope in (PUBSUB_AUDIENCE, PUBSUB_SCOPE, CLOUD_SCOPE):
             self.accepted[token] = grant.principal
