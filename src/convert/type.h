@@ -1,0 +1,74 @@
+/* ClickHouse types as trees, read from their text. */
+#pragma once
+
+#include "pubhouse/base.h"
+
+#define PH_MAX_TYPE_DEPTH 300 /* more than the server's parser takes */
+
+/* What only changes storage is resolved: LowCardinality(T) and SimpleAggregateFunction(f, T) are
+ * T, Nested is an array of named tuples, and the geo types are their tuples and arrays. */
+typedef enum {
+    /* Scalars: `size` bytes, made by scalar.h. */
+    PH_TYPE_INT,
+    PH_TYPE_UINT,
+    PH_TYPE_FLOAT, /* of size 2, BFloat16 */
+    PH_TYPE_DECIMAL,
+    PH_TYPE_BOOL,
+    PH_TYPE_ENUM,
+    PH_TYPE_DATE,     /* of size 4, Date32 */
+    PH_TYPE_DATETIME, /* of size 8, DateTime64 */
+    PH_TYPE_TIME,     /* of size 8, Time64 */
+    PH_TYPE_UUID,
+    PH_TYPE_IPV4,
+    PH_TYPE_IPV6,
+
+    PH_TYPE_STRING,
+    PH_TYPE_FIXED_STRING, /* `size` bytes */
+    PH_TYPE_NULLABLE,     /* one child */
+    PH_TYPE_ARRAY,        /* one child */
+    PH_TYPE_MAP,          /* two children: key and value */
+    PH_TYPE_TUPLE,        /* any number of children, all with a `field` or none */
+    PH_TYPE_VARIANT,      /* a child's index is its discriminator */
+    PH_TYPE_DYNAMIC,
+    PH_TYPE_JSON,
+    PH_TYPE_OPAQUE, /* AggregateFunction, or a name that is not known here */
+} ph_type_kind;
+
+typedef struct {
+    ph_str name;
+    int16_t value;
+} ph_enum_member;
+
+typedef struct ph_zone ph_zone;
+typedef struct ph_type ph_type;
+
+struct ph_type {
+    ph_type_kind kind;
+    size_t size;
+    char *name;  /* as the server spells it, wrappers included */
+    char *field; /* its name within a named tuple; else NULL */
+    ph_type **children;
+    size_t child_count;
+
+    /* Why JSON cannot fill this type or one inside it; NULL if it can. */
+    char *unfillable;
+
+    unsigned precision; /* Decimal: digits in all */
+    unsigned scale;     /* Decimal, DateTime64, Time64: digits after the point */
+    ph_zone *zone;      /* DateTime: NULL is UTC */
+    size_t dimension;   /* Array: if not 0, the only length allowed, as in QBit */
+    bool is_nested;     /* Array: written as Nested(...) */
+
+    ph_enum_member *members; /* by value */
+    ph_enum_member *members_by_name;
+    size_t member_count;
+};
+
+/* Takes the server's spelling, and the aliases and letter cases that people type. */
+ph_type *ph_type_parse(const char *text, ph_error *error);
+void ph_type_free(ph_type *type); /* takes NULL */
+
+static inline bool ph_type_is_scalar(const ph_type *type)
+{
+    return type->kind < PH_TYPE_STRING;
+}
