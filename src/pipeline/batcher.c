@@ -8,7 +8,9 @@
 /* One key can be kept waiting while others still flow. */
 #define LONGEST_ORDERED_WAIT PH_SECOND
 
-enum { MAX_PUBLISH_COUNT = 1000 };
+enum {
+    MAX_PUBLISH_COUNT = 1000
+};
 #define MAX_PUBLISH_BYTES PH_MIB
 
 ph_batching ph_batching_of(const ph_config *config)

@@ -3,7 +3,9 @@
 #include <stdio.h>
 
 #define TALLY_PERIOD (3 * PH_SECOND)
-enum { FEWEST_LETTERS_TO_WARN_OF = 10 };
+enum {
+    FEWEST_LETTERS_TO_WARN_OF = 10
+};
 
 /* When the slots are used up the rarest reason gives way, which keeps any that dominates. */
 static void tally(letter_tally *t, const char *summary)
@@ -63,7 +65,7 @@ void dead_letters_route(ph_pipeline *p, held *message)
     }
     lane *table = &p->lanes[PH_DEAD_LETTER_TABLE];
     lane *topic = &p->lanes[PH_DEAD_LETTER_TOPIC];
-    message->letters_owed = (table->name != NULL) + (topic->name != NULL);
+    message->letters_owed = table->name && topic->name ? 2 : 1;
     if (topic->name)
         intake_add(topic, message);
     if (table->name)

@@ -10,7 +10,9 @@
 #include "index.h"
 #include "pubhouse/pipeline.h"
 
-enum { MAX_STREAMS = 64 };
+enum {
+    MAX_STREAMS = 64
+};
 #define PROBE_PERIOD (5 * PH_SECOND)
 
 /* ---- ledger.c: who is held, and acknowledging in order ---- */
@@ -46,7 +48,12 @@ void ledger_done(ph_pipeline *p);
 
 /* A lease request, and its answer. */
 typedef struct {
-    enum { LEASE_IDLE, LEASE_ASKED, LEASE_CONFIRMED, LEASE_FAILED } state;
+    enum {
+        LEASE_IDLE,
+        LEASE_ASKED,
+        LEASE_CONFIRMED,
+        LEASE_FAILED
+    } state;
     ph_ms until; /* the least that a confirmation means */
 } lease_request;
 
@@ -83,16 +90,20 @@ typedef struct {
     ph_ms read_at;   /* when the facts were asked for, which is how old they can be */
     ph_ms wanted_at; /* somebody waits for facts from after this time */
     ph_ms asked_at;
-    enum { TABLE_IDLE, TABLE_ASKED, TABLE_ANSWERED } state;
+    enum {
+        TABLE_IDLE,
+        TABLE_ASKED,
+        TABLE_ANSWERED
+    } state;
     ph_table_facts answer;
     ph_outcome outcome;
     unsigned failures;
-} table;
+} table_state;
 
 typedef struct lane lane;
 
 PH_MUST_CHECK bool table_init(lane *l, const ph_table_facts *facts, ph_error *error);
-void table_done(table *t);
+void table_done(table_state *t);
 /* True if the version has changed. */
 bool table_step(lane *l);
 /* Whether the schema was read after `time`. If not, it soon will be. */
@@ -133,27 +144,27 @@ struct batch {
 
     unsigned failures; /* in this round of tries */
     ph_ms failing_since;
-    bool maybe_stored;  /* so neither its bytes nor its token should change */
-    bool is_piece;      /* of a batch that was split */
-    bool retries_spent; /* on an unexplained error, by it or the batch that it came from */
-    bool accused;       /* the probe is to show that the rows, not the server, are at fault */
+    bool maybe_stored;   /* so neither its bytes nor its token should change */
+    bool is_piece;       /* of a batch that was split */
+    bool retries_spent;  /* on an unexplained error, by it or the batch that it came from */
+    bool accused;        /* the probe is to show that the rows, not the server, are at fault */
     bool server_is_well; /* a probe has shown that */
-    bool stalled;       /* it has used up its retries at least once */
+    bool stalled;        /* it has used up its retries at least once */
 };
 
 struct lane {
     ph_pipeline *pipeline;
     ph_destination destination;
     const char *name; /* NULL if the destination is not configured */
-    table table;
+    table_state table;
     ph_batching batching;
 
-    queue waiting;        /* for room to be converted */
-    size_t too_little;    /* the room in which the first of them did not fit */
-    queue rows;           /* closed batches, then the open one */
-    size_t closed;        /* how many of `rows` */
-    bool had_to_wait;     /* closed batches have found no free slot */
-    bool overdue;         /* the open batch has rows that have waited their time already */
+    queue waiting;     /* for room to be converted */
+    size_t too_little; /* the room in which the first of them did not fit */
+    queue rows;        /* closed batches, then the open one */
+    size_t closed;     /* how many of `rows` */
+    bool had_to_wait;  /* closed batches have found no free slot */
+    bool overdue;      /* the open batch has rows that have waited their time already */
     struct {
         ph_ms opened_at, closes_at;
         size_t charge, payload_bytes;
@@ -247,7 +258,11 @@ struct ph_pipeline {
     letter_tally tally;
     ph_buf row, letter; /* scratch */
 
-    enum { RUNNING, DRAINING, HANDING_BACK } phase;
+    enum {
+        RUNNING,
+        DRAINING,
+        HANDING_BACK
+    } phase;
     bool pulling;
     ph_stats stats;
     ph_ms last_insert_at;

@@ -16,7 +16,7 @@ static void copy_facts(ph_table_facts *to, const ph_table_facts *from)
     }
 }
 
-static void set_converter(table *t, ph_converter *converter)
+static void set_converter(table_state *t, ph_converter *converter)
 {
     table_version_release(t->version);
     t->version = PH_NEW(table_version);
@@ -44,7 +44,7 @@ bool table_init(lane *l, const ph_table_facts *facts, ph_error *error)
     return true;
 }
 
-void table_done(table *t)
+void table_done(table_state *t)
 {
     table_version_release(t->version);
     ph_schema_done(&t->facts.schema);
@@ -133,7 +133,7 @@ static void note_failure(lane *l)
 
 static bool take_answer(lane *l)
 {
-    table *t = &l->table;
+    table_state *t = &l->table;
     bool changed = !makes_same_rows(&t->facts, &t->answer);
     mark_late_columns(&t->facts.schema, &t->answer.schema);
     if (changed) {
@@ -155,7 +155,7 @@ static bool take_answer(lane *l)
 
 static void on_described(void *asker, const ph_table_facts *facts, const ph_outcome *outcome)
 {
-    table *t = asker;
+    table_state *t = asker;
     t->state = TABLE_ANSWERED;
     t->outcome = *outcome;
     if (facts)
@@ -164,7 +164,7 @@ static void on_described(void *asker, const ph_table_facts *facts, const ph_outc
 
 static ph_ms next_reading(const lane *l)
 {
-    const table *t = &l->table;
+    const table_state *t = &l->table;
     ph_ms period = l->pipeline->config->schema_refresh_seconds * PH_SECOND;
     if (t->wanted_at < t->read_at)
         return period ? t->asked_at + period : PH_NEVER;
@@ -175,7 +175,7 @@ static ph_ms next_reading(const lane *l)
 bool table_step(lane *l)
 {
     ph_pipeline *p = l->pipeline;
-    table *t = &l->table;
+    table_state *t = &l->table;
     if (t->state == TABLE_IDLE && is_due(p, next_reading(l))) {
         t->state = TABLE_ASKED;
         t->asked_at = p->now;
@@ -197,7 +197,7 @@ bool table_step(lane *l)
 
 bool table_is_newer_than(lane *l, ph_ms time)
 {
-    table *t = &l->table;
+    table_state *t = &l->table;
     if (t->read_at > time)
         return true;
     if (time > t->wanted_at) {
