@@ -27,15 +27,20 @@ static void add_untabbed(ph_buf *out, ph_str text)
             ph_buf_printf(out, "%*s", TAB_WIDTH, "");
         else
             ph_buf_add(out, &byte, 1);
-        indenting = byte == '\n' || (indenting && (byte == ' ' || byte == '\t'));
+        indenting = byte == '\n' || byte == '\r' || (indenting && (byte == ' ' || byte == '\t'));
     }
+}
+
+static bool ends_line(const char *at)
+{
+    return at[0] == '\n' || (at[0] == '\r' && at[1] != '\n');
 }
 
 static size_t line_at(const reader *self, size_t offset)
 {
     size_t line = 1;
     for (size_t i = 0; i < PH_MIN(offset, self->source.size); i++)
-        line += self->source.data[i] == '\n';
+        line += ends_line(&self->source.data[i]);
     return line;
 }
 
@@ -75,10 +80,10 @@ static bool advance(reader *self)
 static bool hash_follows_colon(const reader *self, size_t line)
 {
     const char *at = self->source.data;
-    for (; at && line > 1; line--)
-        if ((at = strchr(at, '\n')))
-            at++;
-    if (!at || !(at = strchr(at, ':')))
+    for (; *at && line > 1; at++)
+        line -= ends_line(at);
+    at = strchr(at, ':');
+    if (!at)
         return false;
     at += 1 + strspn(at + 1, " \t");
     return at[0] == '#' && at[1] && !isspace((unsigned char)at[1]);

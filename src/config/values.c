@@ -17,7 +17,10 @@ bool fail_value(ph_error *error, const char *text, const char *expected, ...)
     va_start(arguments, expected);
     vsnprintf(wanted, sizeof wanted, expected, arguments);
     va_end(arguments);
-    ph_str excerpt = ph_str_cut(ph_str_of(text), MAX_EXCERPT_SIZE);
+    /* A mistyped line that is indented runs on from this value, and may be the password's. */
+    const char *run_on = strcasestr(text, "password");
+    size_t showable = run_on ? (size_t)(run_on - text) : MAX_EXCERPT_SIZE;
+    ph_str excerpt = ph_str_cut(ph_str_of(text), PH_MIN(showable, MAX_EXCERPT_SIZE));
     return ph_fail(error, "\"%.*s%s\" is not %s", (int)excerpt.size, text,
                    text[excerpt.size] ? "..." : "", wanted);
 }

@@ -1,0 +1,54 @@
+/* Any text is either valid settings or a list of problems, and no problem shows the password. */
+#include "pubhouse/config.h"
+
+#include <stdlib.h>
+
+#define SECRET "Xq7-the-password-Zk"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void require(bool condition)
+{
+    if (!condition)
+        abort();
+}
+
+static void check_valid(const ph_config *config)
+{
+    require(config->max_buffered_bytes >= 32 * PH_MIB);
+    require(config->pull_streams >= 1 && config->pull_streams <= 64);
+    require(config->ack_deadline_seconds >= 10 && config->ack_deadline_seconds <= 600);
+    require(config->max_insert_block_size > 0 && config->insert_concurrency > 0);
+    require(config->pubsub_endpoint && strchr(config->pubsub_endpoint, ':'));
+    require(!config->clickhouse_url || !strpbrk(config->clickhouse_url, "@?# \t\r\n"));
+    for (size_t i = 0; i < config->clickhouse_settings.count; i++)
+        require(!strpbrk(config->clickhouse_settings.pairs[i].name, "&=% "));
+}
+
+static void load(ph_str text, bool has_secret)
+{
+    ph_config config;
+    ph_buf problems = {0};
+    bool good = ph_config_load(&config, &(ph_config_source){.path = "f", .text = text}, &problems);
+    require(good == (problems.size == 0));
+    if (good)
+        check_valid(&config);
+    for (const char *line = ph_buf_text(&problems); *line; line = strchr(line, '\n') + 1)
+        require(strncmp(line, "f:", 2) == 0);
+    require(!has_secret || !strstr(problems.data, SECRET));
+    ph_buf_done(&problems);
+    ph_config_done(&config);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    ph_str input = {(const char *)data, size};
+    load(input, false);
+
+    ph_buf text = {0};
+    ph_buf_add_str(&text, PH_STR("clickHousePassword: " SECRET));
+    ph_buf_add_str(&text, input);
+    load(ph_buf_str(&text), size == 0 || !memmem(data, size, "Xq7", 3));
+    ph_buf_done(&text);
+    return 0;
+}

@@ -1,0 +1,1 @@
+add_unit_tests(config SOURCES test_config.c LIBRARIES ph_config)
