@@ -39,6 +39,8 @@ foreach(part base convert config pubsub pipeline clickhouse monitor cli)
   add_subdirectory(src/${part})
 endforeach()
 
+add_subdirectory(config)
+
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests/unit)

@@ -1,0 +1,56 @@
+# Prometheus alert rules for pubhouse. They need the setting metricsListen, and a scrape job that
+# is named pubhouse.
+groups:
+  - name: pubhouse
+    rules:
+      - alert: PubhouseDown
+        expr: up{job="pubhouse"} == 0 or absent(up{job="pubhouse"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: pubhouse does not answer
+          description: Messages wait in the subscription until its retention ends.
+
+      - alert: PubhouseStalled
+        expr: pubhouse_stalled_seconds > 300
+        labels: {severity: critical}
+        annotations:
+          summary: pubhouse is stalled
+          description: /readyz and the log give the cause. It resumes when the cause is gone.
+
+      - alert: PubhouseManyDeadLetters
+        expr: >
+          rate(pubhouse_dead_letters_written_total[10m])
+          > 0.05 * rate(pubhouse_messages_received_total[10m])
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: More than 5% of the messages become dead letters
+          description: Read their error_message, mend the cause, then run `pubhouse replay`.
+
+      - alert: PubhouseUnplaceableMessages
+        expr: pubhouse_messages_unplaceable > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No destination takes some dead letters, so their messages are held
+          description: The log gives the message ids and the reason.
+
+      # Raise the limit if windowSeconds is near it.
+      - alert: PubhouseBehind
+        expr: >
+          rate(pubhouse_publish_to_store_seconds_sum[10m])
+          / rate(pubhouse_publish_to_store_seconds_count[10m]) > 600
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Rows are stored more than ten minutes after they were published
+          description: If the backlog is not shrinking, see scaling.md.
+
+      # Drop this one if the topic can be quiet for an hour.
+      - alert: PubhouseIdle
+        expr: pubhouse_since_last_insert_seconds > 3600
+        labels: {severity: warning}
+        annotations:
+          summary: pubhouse has stored no row for an hour
+          description: Look at the producers, and at the log for "cannot pull messages".

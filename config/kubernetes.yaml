@@ -1,0 +1,89 @@
+# pubhouse on GKE, scaled by the subscription's backlog. scaling.md says what to set up first.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: pubhouse
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: pubhouse
+data:
+  pubhouse.yaml: |
+    inputSubscription: projects/my-project/subscriptions/events-clickhouse
+    clickHouseUrl: https://clickhouse.example.com:8443
+    clickHouseDatabase: default
+    clickHouseTable: events
+    clickHouseDeadLetterTable: dead_letters
+    clickHouseUsername: pubhouse
+    clickHousePasswordFile: /run/pubhouse/clickhouse-password
+    maxBufferedBytes: 128MiB
+    shutdownSeconds: 30
+    logFormat: json
+    metricsListen: 0.0.0.0:9464
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: pubhouse
+spec:
+  selector:
+    matchLabels: {app: pubhouse}
+  template:
+    metadata:
+      labels: {app: pubhouse}
+    spec:
+      serviceAccountName: pubhouse
+      # shutdownSeconds, and time to hand back what is not stored.
+      terminationGracePeriodSeconds: 45
+      containers:
+        - name: pubhouse
+          image: REGION-docker.pkg.dev/my-project/images/pubhouse:0.1.0
+          ports:
+            - {name: metrics, containerPort: 9464}
+          # /healthz stays good through an outage, which a restart would not end.
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            timeoutSeconds: 5
+          resources:
+            # maxBufferedBytes, 48 MiB for the process, and room for the kernel's socket buffers.
+            requests: {cpu: 100m, memory: 224Mi}
+            limits: {memory: 224Mi}
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: settings, mountPath: /etc/pubhouse, readOnly: true}
+            - {name: secrets, mountPath: /run/pubhouse, readOnly: true}
+      volumes:
+        - name: settings
+          configMap: {name: pubhouse}
+        - name: secrets
+          secret: {secretName: pubhouse}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: pubhouse
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: pubhouse}
+  minReplicas: 1
+  # An outage of ClickHouse makes a backlog too, so allow no more than the server can take.
+  maxReplicas: 4
+  metrics:
+    - type: External
+      external:
+        metric:
+          name: pubsub.googleapis.com|subscription|num_undelivered_messages
+          selector:
+            matchLabels:
+              resource.labels.subscription_id: events-clickhouse
+        # Messages in open batches count as backlog, so this is well above what an instance holds.
+        target: {type: AverageValue, averageValue: "1000000"}

@@ -1,0 +1,105 @@
+# Settings for pubhouse. Change the first two groups, then try them with `pubhouse check`.
+# A line that begins `#name:` shows the default or, where there is none, an example.
+# ${NAME} in a value is taken from the environment. configuration.md has the details.
+
+# ---- Source and destination ----
+
+inputSubscription: projects/my-project/subscriptions/events-clickhouse
+
+# The HTTP interface: http://HOST:8123 or https://HOST:8443.
+clickHouseUrl: http://localhost:8123
+clickHouseDatabase: default
+# It must exist. Its columns say which fields are read, and as what types.
+clickHouseTable: events
+clickHouseUsername: default
+
+# The systemd units read /etc/pubhouse/clickhouse-password as root and hand it over at this path.
+# Outside systemd, set CREDENTIALS_DIRECTORY=/etc/pubhouse, or name any file here.
+clickHousePasswordFile: ${CREDENTIALS_DIRECTORY}/clickhouse-password
+# Or, in place of that line, the password itself, which may be empty. Under systemd this file is
+# readable by every user, so take the password from the environment.
+#clickHousePassword: ${CLICKHOUSE_PASSWORD}
+
+# ---- Bad messages: a table, a topic or both ----
+
+# In the same database; dead-letters.sql creates it.
+clickHouseDeadLetterTable: dead_letters
+#deadLetterTopic: projects/my-project/topics/events-dead
+
+# ---- Batches ----
+
+# With both set, or neither, the first limit that is reached closes a batch. windowSeconds alone
+# closes it at each multiple on the clock. batchRowCount alone never closes it by time.
+#windowSeconds: 30
+#batchRowCount: 1000
+# The most rows in one INSERT.
+#maxInsertBlockSize: 1000000
+
+# ---- From message to row ----
+
+# A missing field: strict (NULL or a dead letter), columnDefault (the column's DEFAULT, else as
+# strict) or typeDefault (the column's DEFAULT, else NULL or the type's zero).
+#missingField: columnDefault
+# The unit of a time that is given as a number: auto (by its size), s, ms, us or ns.
+#epochUnit: auto
+# Columns that are not filled from the top-level field of their own name.
+#columns:
+#  user_id: /user/id
+#  region: attribute:region
+# How often the table's schema is read. 0: only on SIGHUP and when the server reports a mismatch.
+#schemaRefreshSeconds: 60
+
+# ---- INSERTs ----
+
+# Lets the server drop a retried INSERT that it has stored already.
+#insertDeduplicate: true
+# Skips messages that the table has already. Needs the columns _message_id and _publish_time.
+#deduplicateMessages: false
+# Replicas that must confirm an INSERT: a number, or auto. 0 turns quorum off. Unset, the server
+# decides.
+#insertQuorum: auto
+# Waits until the shards of a Distributed table have the rows.
+#insertDistributedSync: true
+# After so many retries pulling pauses until the server is back. No message is given up.
+#maxRetries: 5
+#insertConcurrency: 2
+# zstd or none.
+#insertCompression: zstd
+#insertTimeoutSeconds: 120
+# Further server settings for each INSERT.
+#clickHouseSettings:
+#  log_comment: pubhouse
+
+# ---- Pulling ----
+
+# Memory for unacknowledged messages, 32MiB or more. The process takes up to 48 MiB besides.
+#maxBufferedBytes: 128MiB
+# Pub/Sub gives each stream 10 MB/s.
+#pullStreams: 4
+# The lease, renewed for as long as a message is held: 10 to 600.
+#ackDeadlineSeconds: 60
+# How long a stop may take before what is not stored is handed back.
+#shutdownSeconds: 30
+
+# ---- Credentials and TLS ----
+
+# Unset, Google's default search applies, which ends at the machine's service account.
+#credentialsFile: ${CREDENTIALS_DIRECTORY}/google-key
+#pubsubEndpoint: pubsub.googleapis.com:443
+# Private CAs, in place of the system's.
+#pubsubCaFile: /etc/pubhouse/pubsub-ca.pem
+#clickHouseCaFile: /etc/pubhouse/clickhouse-ca.pem
+# A client certificate for ClickHouse.
+#clickHouseCertFile: /etc/pubhouse/client.pem
+#clickHouseKeyFile: ${CREDENTIALS_DIRECTORY}/client-key
+
+# ---- Logs and metrics ----
+
+# debug, info, warn or error.
+#logLevel: info
+# text or json.
+#logFormat: text
+# How often the metrics line is logged. 0: only on SIGUSR1 and at exit.
+#metricsIntervalSeconds: 30
+# Where to serve /metrics, /healthz and /readyz, such as 127.0.0.1:9464.
+#metricsListen: off
