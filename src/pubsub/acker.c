@@ -180,19 +180,30 @@ static void on_failed(request *item, const ph_status *status)
         refuse(item, status);
 }
 
+/* Acks that were deferred for being out of order may have waited for just this request. */
+static void hasten_next(const request *item)
+{
+    if (item->next && item->next->deferred_since)
+        item->next->retry_at = 0;
+}
+
 static void on_answer(void *context, const ph_status *status, ph_str response)
 {
     (void)response;
     request *item = context;
     ph_acker *acker = item->job->acker;
     item->call = NULL;
+    size_t sent = item->ids.count;
     size_t refused;
     if (status->code == PH_GRPC_OK) {
         acker->trouble.since = 0;
+        hasten_next(item);
         remove_request(item->job, item);
     } else if (ph_id_list_sift(&item->ids, status, &refused)) {
         acker->trouble.since = 0;
         acker->properties.exactly_once = true;
+        if (item->ids.count < sent)
+            hasten_next(item);
         note_refusal(item->job, refused, status);
         on_deferred(item, status);
     } else if (status->code != PH_GRPC_INVALID_ARGUMENT) {
@@ -227,7 +238,8 @@ static void send_request(request *item)
 }
 
 /* Sends what is due, and returns when more will be. A request that failed keeps its place while it
- * waits, which slows the whole job down in an outage; one that was only deferred does not. */
+ * waits, which slows the whole job down in an outage. One that was only deferred does not, since
+ * the ack that it waits for may be behind it. */
 static ph_ms advance(job *owner, bool in_order)
 {
     ph_ms now = ph_now();
@@ -238,7 +250,7 @@ static ph_ms advance(job *owner, bool in_order)
             send_request(item);
         if (!item->call)
             due = PH_MIN(due, item->retry_at);
-        if (item->call || in_order || !item->deferred_since)
+        if (item->call || !item->deferred_since)
             places--;
     }
     return due;

@@ -15,6 +15,7 @@ enum {
     SAFE_REQUEST_SIZE = 10000000,
     MAX_REQUEST_SIZE = 10 << 20,
     MESSAGE_HEAD_SIZE = 5, /* the tag and length of a message of such a size */
+    MIN_LABEL_SIZE = 128,  /* failedAt, and the start of errorMessage */
 };
 
 /* The attributes chosen for a letter. */
@@ -108,8 +109,8 @@ bool ph_letters_encode(ph_buf *out, const char *topic, const ph_dead_letter *let
         size_t bare = size_with_bare(out, letters);
         if (bare > MAX_REQUEST_SIZE)
             return false;
-        add_letter(out, letters,
-                   (bare > SAFE_REQUEST_SIZE ? MAX_REQUEST_SIZE : SAFE_REQUEST_SIZE) - bare);
+        bool safe = bare + MIN_LABEL_SIZE <= SAFE_REQUEST_SIZE;
+        add_letter(out, letters, (safe ? SAFE_REQUEST_SIZE : MAX_REQUEST_SIZE) - bare);
         return true;
     }
     for (size_t i = 0; i < count; i++) {

@@ -7,6 +7,7 @@
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -114,6 +115,14 @@ static void start_tls(ph_link *link)
         fail_to_open(link, "TLS cannot use this host name", link->endpoint->setting);
 }
 
+/* libcurl's TLS session with a proxy does not come with its socket. */
+static bool tunnels_under_tls(const ph_link *link, CURL *curl)
+{
+    long tunnel_status = 0;
+    curl_easy_getinfo(curl, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    return tunnel_status && strncasecmp(link->endpoint->proxy, "https:", strlen("https:")) == 0;
+}
+
 static void on_dialled(void *context, const ph_response *response)
 {
     ph_link *link = context;
@@ -122,6 +131,10 @@ static void on_dialled(void *context, const ph_response *response)
         fail_to_open(link, response->problem,
                      *link->endpoint->proxy ? "pubsubEndpoint, https_proxy and no_proxy"
                                             : link->endpoint->setting);
+        return;
+    }
+    if (tunnels_under_tls(link, response->curl)) {
+        fail_to_open(link, "a proxy with an https:// URL is not supported", "https_proxy");
         return;
     }
     curl_socket_t socket = CURL_SOCKET_BAD;

@@ -117,12 +117,10 @@ static void on_described(void *context, const ph_status *status, ph_str response
     (void)response;
     task *item = context;
     item->call = NULL;
-    if (status->code == PH_GRPC_OK)
-        end_check(item, NULL);
-    else if (status->unreachable || status->code == PH_GRPC_NOT_FOUND ||
-             status->code == PH_GRPC_INVALID_ARGUMENT)
+    if (status->unreachable || status->code == PH_GRPC_NOT_FOUND ||
+        status->code == PH_GRPC_INVALID_ARGUMENT)
         end_check(item, status);
-    else /* the publisher role may not read a topic */
+    else /* the publisher role may not read a topic, and a role that may need not publish */
         start_call(item, "Publisher/Publish", PH_CHECK_TIMEOUT, on_published_nothing);
 }
 

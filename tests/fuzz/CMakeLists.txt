@@ -7,3 +7,4 @@ function(add_fuzzer name)
 endfunction()
 
 add_fuzzer(config ph_config)
+add_fuzzer(grpc ph_pubsub)

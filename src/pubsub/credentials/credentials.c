@@ -199,9 +199,7 @@ bool ph_credentials_reload(ph_credentials *credentials, ph_error *error)
 
 const char *ph_credentials_quota_project(const ph_credentials *credentials)
 {
-    const char *project = getenv("GOOGLE_CLOUD_QUOTA_PROJECT");
-    return project && *project ? project
-                               : ph_field_text(credentials->flow->file, "quota_project_id");
+    return credentials->flow->quota_project;
 }
 
 const char *ph_credentials_description(const ph_credentials *credentials)

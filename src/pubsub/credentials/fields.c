@@ -17,6 +17,13 @@ ph_str ph_trim_file(ph_str text)
     return text;
 }
 
+bool ph_is_word(const char *text)
+{
+    while (isgraph((uint8_t)*text))
+        text++;
+    return *text == '\0';
+}
+
 json_t *ph_parse_object(ph_str text, ph_error *error)
 {
     text = ph_trim_file(text);

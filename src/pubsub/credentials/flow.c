@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #define PATH_VARIABLE "GOOGLE_APPLICATION_CREDENTIALS"
+#define QUOTA_VARIABLE "GOOGLE_CLOUD_QUOTA_PROJECT"
+#define QUOTA_FIELD "quota_project_id"
 #define GCLOUD_FILE "application_default_credentials.json"
 
 typedef enum {
@@ -73,6 +75,22 @@ ph_step *ph_flow_add(ph_flow *flow, const ph_step_kind *kind, const json_t *fiel
     return step;
 }
 
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+/* It is sent as a header, and a server answers a malformed one only with a reset. */
+static bool choose_quota_project(ph_flow *flow, ph_error *error)
+{
+    const char *chosen = variable(QUOTA_VARIABLE);
+    flow->quota_project = chosen ? chosen : ph_field_text(flow->file, QUOTA_FIELD);
+    return !flow->quota_project || ph_is_word(flow->quota_project) ||
+           ph_fail(error, "%s holds a character that no project id has",
+                   chosen ? QUOTA_VARIABLE : QUOTA_FIELD);
+}
+
 static bool read_flow(ph_flow *flow, ph_error *error)
 {
     /* People do put the key itself, plain or in base64, where its path belongs. */
@@ -95,19 +113,13 @@ ph_flow *ph_flow_load(const char *path, const char *origin, ph_error *error)
     ph_flow *flow = PH_NEW(ph_flow);
     flow->path = ph_strdup(path);
     flow->origin = ph_strdup(origin);
-    if (!read_flow(flow, error)) {
+    if (!read_flow(flow, error) || !choose_quota_project(flow, error)) {
         ph_fail_within(error, "%s", origin);
         ph_flow_free(flow);
         return NULL;
     }
     ph_buf_printf(&flow->identity, ", from %s", path);
     return flow;
-}
-
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
 }
 
 static char *gcloud_path(void)
@@ -127,11 +139,12 @@ static ph_flow *last_resort(const char *absent_path, ph_error *error)
     const char *forbidden = variable("NO_GCE_CHECK");
     if (forbidden && strcasecmp(forbidden, "true") == 0) {
         ph_fail(error, "%s; NO_GCE_CHECK rules out the metadata server", flow->origin);
-        ph_flow_free(flow);
-        return NULL;
+    } else if (choose_quota_project(flow, error)) {
+        ph_add_metadata_server(flow);
+        return flow;
     }
-    ph_add_metadata_server(flow);
-    return flow;
+    ph_flow_free(flow);
+    return NULL;
 }
 
 ph_flow *ph_flow_find(const char *configured_path, ph_error *error)

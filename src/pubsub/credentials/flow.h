@@ -48,6 +48,7 @@ typedef struct {
     char *path;      /* likewise */
     char *origin;    /* the setting or variable that named the file, or where there was none */
     ph_buf identity; /* for people */
+    const char *quota_project; /* or NULL */
     ph_step steps[PH_MAX_STEPS];
     size_t step_count;
 } ph_flow;
@@ -90,6 +91,8 @@ bool ph_read_oauth_token(const ph_step *step, ph_str body, ph_token *token, ph_e
 
 /* `text` without a byte order mark and without white space around it. */
 ph_str ph_trim_file(ph_str text);
+/* Whether `text` is all visible ASCII, and so can go in a header. */
+bool ph_is_word(const char *text);
 json_t *ph_parse_object(ph_str text, ph_error *error);
 /* NULL unless the field is a string that is not empty. */
 const char *ph_field_text(const json_t *fields, const char *name);

@@ -1,8 +1,6 @@
 /* Judging a server's reply, and telling what went wrong without telling a secret. */
 #include "flow.h"
 
-#include <ctype.h>
-
 enum {
     MAX_QUOTE = 400,
     SECRET_PIECE = 10, /* so many bytes in a row do not match a secret by chance */
@@ -14,9 +12,8 @@ bool ph_take_bearer(const json_t *reply, const char *name, ph_ms lifetime, ph_to
     if (!ph_require_text(reply, name, error))
         return false;
     const char *text = ph_field_text(reply, name);
-    for (const char *at = text; *at; at++)
-        if (!isgraph((uint8_t)*at))
-            return ph_fail(error, "%s holds a character that cannot be sent in a header", name);
+    if (!ph_is_word(text))
+        return ph_fail(error, "%s holds a character that cannot be sent in a header", name);
     *token = (ph_token){ph_strdup(text), lifetime};
     return true;
 }
