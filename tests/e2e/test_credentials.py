@@ -173,6 +173,13 @@ def test_the_quota_project_goes_with_every_call(pubhouse, google, broker, use, d
     assert {call.metadata.get("x-goog-user-project") for call in broker.calls} == {expected}
 
 
+def test_a_quota_project_that_cannot_be_sent_is_named(pubhouse, google, use):
+    assert_start_fails(pubhouse, "GOOGLE_CLOUD_QUOTA_PROJECT", "character",
+                       env={"GOOGLE_CLOUD_QUOTA_PROJECT": "payer\r"})
+    use({**google.user(), "quota_project_id": "pay\ner"})
+    assert_start_fails(pubhouse, "credentialsFile", "quota_project_id", "character")
+
+
 @pytest.mark.parametrize("google", ["tls"], indirect=True)
 def test_a_token_server_must_have_a_trusted_certificate(pubhouse, google, use, authority):
     use(google.user())

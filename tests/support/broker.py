@@ -99,6 +99,8 @@ class Broker(Subscription):
         # Runs before a call takes effect. It may block, or raise Refusal.
         self.on_call: Callable[[Call], None] = lambda call: None
         self.record_calls = True
+        self.description: dict[str, Any] = {}  # further fields for GetSubscription
+        self.options = list(SERVER_OPTIONS)  # gRPC's, from the next start on
 
         self.calls: list[Call] = []
         self.streams: list[Stream] = []  # those that are open
@@ -117,7 +119,7 @@ class Broker(Subscription):
     # ---- The server ----
 
     def start(self) -> None:
-        server = grpc.server(ThreadPoolExecutor(256), options=SERVER_OPTIONS)
+        server = grpc.server(ThreadPoolExecutor(256), options=self.options)
         server.add_generic_rpc_handlers([
             grpc.method_handlers_generic_handler(service, {method: self._handler(method)})
             for method, (service, _, _) in METHODS.items()])
@@ -284,7 +286,8 @@ class Broker(Subscription):
     def _get_subscription(self, request: Any) -> Any:
         return pb.Subscription(
             name=request.subscription, topic="projects/test/topics/events", ack_deadline_seconds=10,
-            enable_message_ordering=self.ordered, enable_exactly_once_delivery=self.exactly_once)
+            enable_message_ordering=self.ordered, enable_exactly_once_delivery=self.exactly_once,
+            **self.description)
 
     def _get_topic(self, request: Any) -> Any:
         return pb.Topic(name=request.topic)

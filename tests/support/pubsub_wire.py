@@ -26,8 +26,11 @@ _MESSAGES = {
     "GetSubscriptionRequest": "1 string subscription",
     "GetTopicRequest": "1 string topic",
     "Topic": "1 string name",
-    "Subscription": "1 string name, 2 string topic, 5 int32 ack_deadline_seconds,"
-                    "10 bool enable_message_ordering, 16 bool enable_exactly_once_delivery",
+    "Destination": "1 string name",  # a push endpoint, a table or a bucket
+    "Subscription": "1 string name, 2 string topic, 4 Destination push_config,"
+                    "5 int32 ack_deadline_seconds, 10 bool enable_message_ordering,"
+                    "15 bool detached, 16 bool enable_exactly_once_delivery,"
+                    "18 Destination bigquery_config, 22 Destination cloud_storage_config",
     "TestIamPermissionsRequest": "1 string resource, 2 string* permissions",
     "TestIamPermissionsResponse": "1 string* permissions",
     "Any": "1 string type_url, 2 bytes value",
