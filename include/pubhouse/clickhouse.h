@@ -6,6 +6,9 @@
 #include "pubhouse/loop.h"
 #include "pubhouse/storage.h"
 
+/* An idle hosted service can take a minute or more to wake. */
+#define PH_WAKING_TIME (120 * PH_SECOND)
+
 typedef struct ph_clickhouse ph_clickhouse;
 
 /* Reads the password; sends nothing yet. `config` must outlive it. */
@@ -21,6 +24,8 @@ void ph_clickhouse_describe(ph_clickhouse *clickhouse, ph_destination table, ph_
 /* The latest facts, valid until the loop turns. */
 const ph_table_facts *ph_clickhouse_facts(const ph_clickhouse *clickhouse, ph_destination table);
 const char *ph_clickhouse_engine(const ph_clickhouse *clickhouse, ph_destination table);
+/* Whether it is a Distributed table that would deal the same rows out differently next time. */
+bool ph_clickhouse_shards_at_random(const ph_clickhouse *clickhouse, ph_destination table);
 const char *ph_clickhouse_version(const ph_clickhouse *clickhouse);
 
 void ph_clickhouse_insert(ph_clickhouse *clickhouse, ph_destination table, const ph_insert *insert,
@@ -30,8 +35,6 @@ void ph_clickhouse_look_up(ph_clickhouse *clickhouse, ph_destination table, cons
 /* Whether the table has what a lookup needs. If not, `fix` gets the statements that add it. */
 PH_MUST_CHECK bool ph_clickhouse_can_look_up(const ph_clickhouse *clickhouse, ph_destination table,
                                              ph_buf *fix, ph_error *error);
-/* What a person can do about a failure, or NULL. */
-const char *ph_clickhouse_advice(const ph_outcome *outcome);
 
 /* ---- Reading the dead-letter table ---- */
 
@@ -45,7 +48,8 @@ typedef struct {
     ph_outcome_fn *ended;
 } ph_letter_events;
 
-/* Streams the letters with `since <= failed_at < until`, oldest first. */
+/* Streams the letters with `since <= failed_at < until`, oldest first. INT64_MIN and PH_NEVER
+ * leave the ends open. */
 ph_letter_reader *ph_letter_reader_new(ph_clickhouse *clickhouse, ph_ms since, ph_ms until,
                                        const ph_letter_events *events);
 void ph_letter_reader_resume(ph_letter_reader *reader);

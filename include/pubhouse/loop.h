@@ -60,7 +60,10 @@ CURL *ph_request_curl(ph_request *request);
 void ph_request_header(ph_request *request, const char *name, const char *value);
 /* A longer body fails the request. The default is 1 MiB. */
 void ph_request_limit_body(ph_request *request, size_t limit);
-/* `done` is called once, from the loop. */
+/* libcurl quietly sends a request again when a reused connection ends without a reply, though
+ * the server may have acted on it. After this call the request fails instead. */
+void ph_request_never_resend(ph_request *request);
+/* `done` is called once, from the loop. A `timeout` of 0 is none. */
 void ph_request_send(ph_request *request, ph_ms timeout, ph_response_fn *done, void *context);
 /* Frees a request that has not ended, sent or not. `done` is not called. Takes NULL. */
 void ph_request_cancel(ph_request *request);

@@ -43,6 +43,7 @@ typedef struct {
     bool needs_operator; /* waiting alone will not mend it */
     size_t row;          /* the row that the server blames, counted from 1; else 0 */
     int code;            /* the server's, or 0 */
+    const char *advice;  /* what a person can do about it, or NULL */
     ph_error error;
 } ph_outcome;
 

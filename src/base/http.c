@@ -16,6 +16,7 @@ struct ph_request {
     ph_buf body;
     size_t body_limit;
     bool connected;
+    bool only_once;
     char *refusal; /* why this side gave the request up */
     char curl_problem[CURL_ERROR_SIZE];
     ph_response_fn *done;
@@ -141,8 +142,21 @@ static int about_to_send(void *context, char *peer, char *local, int peer_port, 
 {
     (void)peer, (void)local, (void)peer_port, (void)local_port;
     ph_request *request = context;
-    request->connected = !request->refusal;
+    if (request->connected && request->only_once && !request->refusal)
+        request->refusal = ph_strdup("the connection ended without a reply");
+    request->connected |= !request->refusal;
     return request->refusal ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+}
+
+/* libcurl ignores the two variables by which the gRPC connection finds the system's roots. */
+static void trust_as_openssl_does(CURL *curl)
+{
+    const char *file = getenv("SSL_CERT_FILE");
+    const char *folder = getenv("SSL_CERT_DIR");
+    if (file && *file)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, file);
+    if (folder && *folder)
+        curl_easy_setopt(curl, CURLOPT_CAPATH, folder);
 }
 
 ph_request *ph_request_new(ph_http *http, const char *url)
@@ -166,6 +180,7 @@ ph_request *ph_request_new(ph_http *http, const char *url)
     /* Else a request that ends during a hanging name look-up blocks until that is over. */
     curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
 #endif
+    trust_as_openssl_does(curl);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_PRIVATE, request);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, request->curl_problem);
@@ -193,6 +208,19 @@ void ph_request_header(ph_request *request, const char *name, const char *value)
     else if (!request->refusal)
         request->refusal = ph_format("the header %s holds a control character", name);
     free(line);
+}
+
+/* Lets the second attempt get as far as about_to_send(), whose error says what happened. */
+static int feign_rewinding(void *context, curl_off_t offset, int origin)
+{
+    (void)context, (void)offset, (void)origin;
+    return CURL_SEEKFUNC_OK;
+}
+
+void ph_request_never_resend(ph_request *request)
+{
+    request->only_once = true;
+    curl_easy_setopt(request->curl, CURLOPT_SEEKFUNCTION, feign_rewinding);
 }
 
 void ph_request_limit_body(ph_request *request, size_t limit)

@@ -1,0 +1,189 @@
+/* An INSERT names its columns and carries their types, so that after an ALTER the server refuses
+ * the rows instead of misreading them. */
+#include "body.h"
+#include "internal.h"
+
+#include <stdio.h>
+
+/* Encoded, this still fits the 8 KiB that gateways commonly allow a URL. */
+enum { LONGEST_STATEMENT_IN_URL = 2000 };
+
+typedef struct {
+    job job;
+    ph_insert insert;
+    insert_body body;
+    bool lifted_partition_limit;
+    ph_outcome_fn *done;
+    void *context;
+} insert_job;
+
+static bool is_sent(const ph_insert *insert, size_t column)
+{
+    if (insert->count == 0 || insert->layout->shape_size == 0)
+        return true;
+    const uint8_t *shape = (const uint8_t *)insert->rows[0].data;
+    return !(shape[column / 8] >> column % 8 & 1);
+}
+
+static size_t count_sent(const ph_insert *insert)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < insert->layout->count; i++)
+        count += is_sent(insert, i);
+    return count;
+}
+
+static void add_statement(ph_buf *sql, const remote_table *table, const ph_insert *insert)
+{
+    const ph_row_layout *layout = insert->layout;
+    bool all_defaults = count_sent(insert) == 0;
+    const char *separator = " (";
+    ph_buf_printf(sql, "INSERT INTO %s", table->quoted);
+    for (size_t i = 0; i < layout->count; i++) {
+        if (is_sent(insert, i) || (all_defaults && i == 0)) {
+            sql_add(sql, separator);
+            sql_add_name(sql, layout->columns[i].name);
+            separator = ", ";
+        }
+    }
+    sql_add(sql, ") FORMAT ");
+    sql_add(sql, all_defaults                             ? "RowBinaryWithDefaults"
+                 : layout->defaults == PH_DEFAULTS_MARKED ? FORMAT_WITH_MARKERS
+                                                          : "RowBinaryWithNamesAndTypes");
+}
+
+static void add_header(ph_buf *head, const ph_insert *insert)
+{
+    const ph_row_layout *layout = insert->layout;
+    ph_buf_add_varint(head, count_sent(insert));
+    for (size_t i = 0; i < layout->count; i++)
+        if (is_sent(insert, i))
+            ph_buf_add_sized(head, ph_str_of(layout->columns[i].name));
+    for (size_t i = 0; i < layout->count; i++)
+        if (is_sent(insert, i))
+            ph_buf_add_sized(head, ph_str_of(layout->columns[i].type));
+}
+
+/* Rows without a cell cannot be counted, so each gets one: a marker, which no ALTER can misread. */
+static void add_markers(ph_buf *head, size_t count)
+{
+    memset(ph_buf_reserve(head, count), 1, count);
+    head->size += count;
+}
+
+static void compose(insert_job *task)
+{
+    const ph_insert *insert = &task->insert;
+    ph_buf *head = &task->body.head;
+    add_statement(head, task->job.table, insert);
+    if (head->size <= LONGEST_STATEMENT_IN_URL) {
+        job_parameter(&task->job, "query", ph_buf_text(head));
+        head->size = 0;
+    } else {
+        ph_buf_add_byte(head, '\n');
+    }
+    if (count_sent(insert))
+        add_header(head, insert);
+    else
+        add_markers(head, insert->count);
+    task->body.rows = insert->rows;
+    task->body.count = insert->count;
+    task->body.skip = insert->layout->shape_size;
+}
+
+/* A retry deals the rows out anew among random shards, and a shard that knows the token would
+ * drop rows that it has never seen. */
+static void set_deduplication(job *self, const char *token)
+{
+    bool on = self->clickhouse->config->insert_deduplicate && !self->table->shards_at_random;
+    job_number(self, "insert_deduplicate", on);
+    job_pin(self, "deduplicate_insert", on ? "enable" : "disable");
+    job_pin(self, "deduplicate_blocks_in_dependent_materialized_views", on ? "1" : "0");
+    if (token && on)
+        job_parameter(self, "insert_deduplication_token", token);
+    if (token)
+        job_parameter(self, "query_id", token); /* no try starts while an earlier one runs */
+}
+
+static void pin_number(job *self, const char *name, unsigned value)
+{
+    char digits[16];
+    snprintf(digits, sizeof digits, "%u", value);
+    job_pin(self, name, digits);
+}
+
+/* Of a name that is given twice the last counts, so the user's own come first. */
+static void set_settings(insert_job *task)
+{
+    job *self = &task->job;
+    const ph_config *config = self->clickhouse->config;
+    for (size_t i = 0; i < config->clickhouse_settings.count; i++)
+        job_parameter(self, config->clickhouse_settings.pairs[i].name,
+                      config->clickhouse_settings.pairs[i].value);
+    job_pin_group(self, PINS_INSERT);
+    job_number(self, "wait_end_of_query", 1);
+    job_number(self, "async_insert", 0);
+    job_number(self, "distributed_foreground_insert", config->insert_distributed_sync);
+    job_number(self, "max_insert_block_size", config->max_insert_block_size);
+    pin_number(self, "min_insert_block_size_rows", config->max_insert_block_size);
+    if (config->insert_quorum)
+        job_parameter(self, "insert_quorum", config->insert_quorum);
+    if (config->deduplicate_messages) /* it must not outlast the leases, even if we die */
+        pin_number(self, "max_execution_time", config->insert_timeout_seconds);
+    if (self->table->spans_many_partitions)
+        task->lifted_partition_limit = job_pin(self, "max_partitions_per_insert_block", "0");
+    set_deduplication(self, task->insert.token);
+}
+
+static ph_verdict on_too_many_partitions(insert_job *task, const ph_outcome *outcome)
+{
+    job *self = &task->job;
+    bool can_lift = !task->lifted_partition_limit &&
+                    can_pin(self->clickhouse, "max_partitions_per_insert_block");
+    self->table->spans_many_partitions = true;
+    ph_warn_counted(can_lift ? "a batch spans too many partitions; lifting the limit"
+                             : "a batch spans too many partitions, and the limit is locked",
+                    PH_TEXT("table", self->table->name), PH_INT("rows", task->insert.count),
+                    PH_TEXT("fix", "a coarser PARTITION BY makes fewer, larger parts"));
+    if (can_lift)
+        return PH_TRY_AGAIN;
+    return outcome->in_view ? PH_VIEW_REJECTED : PH_TOO_BIG;
+}
+
+static void on_answer(job *self, const ph_response *response)
+{
+    insert_job *task = (insert_job *)self;
+    ph_outcome outcome = outcome_of_insert(self, response, &task->insert);
+    if (is_too_many_partitions(&outcome))
+        outcome.verdict = on_too_many_partitions(task, &outcome);
+    if (outcome.code == CODE_UNKNOWN_FORMAT &&
+        task->insert.layout->defaults == PH_DEFAULTS_MARKED) {
+        self->clickhouse->refused_markers = true;
+        outcome.verdict = PH_TABLE_CHANGED;
+    }
+    task->done(task->context, &outcome);
+    job_free(self);
+}
+
+static void release(job *self)
+{
+    body_done(&((insert_job *)self)->body);
+}
+
+void ph_clickhouse_insert(ph_clickhouse *clickhouse, ph_destination table, const ph_insert *insert,
+                          ph_outcome_fn *done, void *context)
+{
+    const ph_config *config = clickhouse->config;
+    insert_job *task = job_new(sizeof *task, clickhouse, table);
+    task->job.release = release;
+    task->insert = *insert;
+    task->done = done;
+    task->context = context;
+    set_settings(task);
+    compose(task);
+
+    ph_request *request = job_request(&task->job);
+    ph_request_never_resend(request);
+    body_attach(&task->body, request, config->insert_compression == PH_COMPRESSION_ZSTD);
+    job_send(&task->job, config->insert_timeout_seconds * PH_SECOND, on_answer);
+}

@@ -1,0 +1,281 @@
+/* Errors are told apart by ClickHouse's code; the HTTP status says little. Their texts quote the
+ * rows, so no phrase in one is trusted that a message could have put there. */
+#include "internal.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define VIEW_MARK "while pushing to view"
+#define ROW_MARK "(at row "
+
+enum {
+    CODE_NO_SUCH_COLUMN = 16,
+    CODE_ILLEGAL_COLUMN = 44,
+    CODE_UNKNOWN_TABLE = 60,
+    CODE_INCORRECT_DATA = 117,
+    CODE_MEMORY_LIMIT = 241,
+    CODE_VIOLATED_CONSTRAINT = 469,
+};
+
+/* Overload, network, disk, quorum and Keeper; and a body that was cut short on its way. */
+static const short passing_codes[] = {
+    3,   23,  24,  32,  33,  74,  75,  76,  77,  94,  95,  96,  107, 159, 160, 173, 198, 201, 202,
+    203, 204, 209, 210, 216, 218, 225, 236, 241, 242, 243, 244, 252, 254, 265, 279, 285, 286, 289,
+    297, 319, 341, 354, 364, 369, 384, 394, 415, 416, 425, 439, 473, 499, 500, 519, 561, 574, 667,
+    692, 693, 695, 696, 700, 707, 722, 733, 735, 745, 749, 762, 774, 999, 1000,
+};
+
+/* A value that does not parse, fit or compute, or that a constraint or throwIf() refuses. */
+static const short data_codes[] = {
+    6,   25,  26,  27,  38,  41,  53,  69,  70,  72,  117, 128, 131,
+    153, 190, 321, 349, 376, 395, 407, 441, 467, 469, 675, 676, 691,
+};
+
+#define CHECK_LOGIN "check clickHouseUsername, and clickHousePassword or clickHousePasswordFile"
+#define CHECK_SETTINGS "check clickHouseSettings and the insert settings against the user's profile"
+#define CHECK_URL "check that clickHouseUrl leads to ClickHouse's HTTP or HTTPS port"
+
+/* The request is refused before any row is looked at, until somebody mends the cause. */
+static const struct {
+    short code;
+    const char *advice;
+} refusals[] = {
+    {48, "set insertCompression to none"},
+    {73, "pubhouse needs ClickHouse 24.8 or later"},
+    {81, "create the database, or correct clickHouseDatabase"},
+    {115, CHECK_SETTINGS},
+    {164, "the profile of clickHouseUsername must have readonly = 0"},
+    {192, CHECK_LOGIN},
+    {193, CHECK_LOGIN},
+    {194, CHECK_LOGIN},
+    {195, "allow clickHouseUsername to connect from this host"},
+    {291, "grant clickHouseUsername access to clickHouseDatabase"},
+    {381, CHECK_URL},
+    {452, CHECK_SETTINGS},
+    {CODE_ACCESS_DENIED, "grant clickHouseUsername the privilege that the error names"},
+    {516, CHECK_LOGIN},
+    {720, "the account of clickHouseUsername has expired"},
+};
+
+static bool is_among(int code, const short *codes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (codes[i] == code)
+            return true;
+    return false;
+}
+
+static const char *advice_on_code(const remote_table *table, int code)
+{
+    for (size_t i = 0; i < PH_COUNT(refusals); i++)
+        if (refusals[i].code == code)
+            return refusals[i].advice;
+    return code == CODE_UNKNOWN_TABLE ? table->advice : NULL;
+}
+
+static const char *advice_on_connection(const ph_response *response)
+{
+    switch (response->result) {
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CACERT_BADFILE:
+        return "check the host in clickHouseUrl; for a private CA, set clickHouseCaFile";
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_BAD_FUNCTION_ARGUMENT:
+        return "check clickHouseCertFile and clickHouseKeyFile";
+    case CURLE_SSL_CONNECT_ERROR:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+    case CURLE_GOT_NOTHING:
+    case CURLE_ABORTED_BY_CALLBACK:
+        return CHECK_URL "; if it wants a client certificate, check clickHouseCertFile";
+    default:
+        return CHECK_URL;
+    }
+}
+
+/* ---- Text ---- */
+
+static const char *find(ph_str text, const char *phrase)
+{
+    return memmem(text.data, text.size, phrase, strlen(phrase));
+}
+
+static ph_str from(ph_str text, const char *at)
+{
+    return (ph_str){at, text.size - (size_t)(at - text.data)};
+}
+
+static const char *find_last(ph_str text, const char *phrase)
+{
+    const char *last = NULL;
+    for (const char *at; (at = find(text, phrase)); text = from(text, at + 1))
+        last = at;
+    return last;
+}
+
+/* A long text loses its middle, since the end names the code and the view. */
+static void quote_server(ph_error *error, ph_str text)
+{
+    enum { HEAD = 400, TAIL = 200 };
+    const char *version = find_last(text, " (version ");
+    text.size = version ? (size_t)(version - text.data) : text.size;
+    while (text.size && text.data[text.size - 1] == '\n')
+        text.size--;
+
+    ph_buf line = {0};
+    if (text.size > HEAD + TAIL) {
+        ph_buf_add_printable(&line, ph_str_cut(text, HEAD));
+        ph_buf_add_str(&line, PH_STR(" ... "));
+        text = from(text, text.data + ph_str_cut(text, text.size - TAIL).size);
+    }
+    ph_buf_add_printable(&line, text);
+    ph_fail(error, "%s", ph_buf_text(&line));
+    ph_buf_done(&line);
+}
+
+/* ---- Any request ---- */
+
+static int code_of(const job *self, const ph_response *response)
+{
+    const char *text = response->body.data;
+    if (self->headers.code || response->status == 200 || strncmp(text, "Code: ", 6) != 0)
+        return self->headers.code;
+    return (int)strtol(text + 6, NULL, 10); /* a gateway has dropped the header */
+}
+
+ph_outcome outcome_of_nonsense(const job *self, const ph_response *response)
+{
+    ph_outcome outcome = {
+        .verdict = PH_TRY_LATER,
+        .needs_operator = response->status < 500 && response->status != 408 &&
+                          response->status != 429,
+        .advice = response->status == 401 || response->status == 403 ? CHECK_LOGIN : CHECK_URL,
+    };
+    quote_server(&outcome.error, response->body.size ? response->body : PH_STR("no text"));
+    ph_fail_within(&outcome.error, "%s gave an unexpected reply, with HTTP status %ld",
+                   self->clickhouse->config->clickhouse_url, response->status);
+    return outcome;
+}
+
+ph_outcome outcome_of_query(const job *self, const ph_response *response)
+{
+    ph_outcome outcome = {.verdict = PH_TRY_LATER, .code = code_of(self, response)};
+    if (outcome.code) {
+        outcome.advice = advice_on_code(self->table, outcome.code);
+        outcome.needs_operator = !is_among(outcome.code, passing_codes, PH_COUNT(passing_codes));
+        quote_server(&outcome.error, response->body);
+    } else if (response->result != CURLE_OK) {
+        outcome.advice = advice_on_connection(response);
+        outcome.needs_operator = response->result != CURLE_OPERATION_TIMEDOUT;
+        ph_fail(&outcome.error, "%s", response->problem);
+    } else if (response->status != 200) {
+        outcome = outcome_of_nonsense(self, response);
+    } else {
+        outcome.verdict = PH_DONE;
+    }
+    return outcome;
+}
+
+/* ---- INSERT ---- */
+
+static bool rows_hold(const ph_insert *insert, const char *phrase)
+{
+    for (size_t i = 0; i < insert->count; i++)
+        if (find(insert->rows[i], phrase))
+            return true;
+    return false;
+}
+
+/* The server's own mark comes after any value that it quotes. */
+static bool is_from_view(ph_str text, const ph_insert *insert)
+{
+    const char *mark = find_last(text, VIEW_MARK);
+    if (!mark)
+        return false;
+    ph_str tail = from(text, mark);
+    return !rows_hold(insert, VIEW_MARK) || (!find(tail, "'") && !find(tail, ROW_MARK));
+}
+
+static bool is_table_changed(int code, ph_str text)
+{
+    if (code == CODE_INCORRECT_DATA)
+        return find(text, "(while reading header)") && !find(text, ROW_MARK);
+    return code == CODE_NO_SUCH_COLUMN ||
+           (code == CODE_ILLEGAL_COLUMN && find(text, "Cannot insert column"));
+}
+
+static bool is_query_too_big(int code, ph_str text)
+{
+    return code == CODE_MEMORY_LIMIT &&
+           (find(text, "Query memory limit") || find(text, "Memory limit (for query)"));
+}
+
+/* Only a hint: a row is still tried alone before it is blamed. */
+static size_t blamed_row(int code, ph_str text)
+{
+    bool by_constraint = code == CODE_VIOLATED_CONSTRAINT;
+    const char *mark = by_constraint ? "violated at row " : ROW_MARK;
+    const char *at = by_constraint ? find(text, mark) : find_last(text, mark);
+    return at ? strtoul(at + strlen(mark), NULL, 10) : 0;
+}
+
+static void judge_exception(ph_outcome *outcome, ph_str text)
+{
+    int code = outcome->code;
+    if (outcome->advice)
+        return;
+    if (is_query_too_big(code, text)) {
+        outcome->verdict = outcome->in_view ? PH_VIEW_REJECTED : PH_TOO_BIG;
+        outcome->unexplained = outcome->in_view;
+        outcome->maybe_stored = true; /* partitions are committed one by one */
+    } else if (!outcome->needs_operator) {
+        outcome->maybe_stored = code != CODE_TOO_MANY_PARTS;
+    } else if (!outcome->in_view && is_table_changed(code, text)) {
+        outcome->verdict = PH_TABLE_CHANGED;
+    } else {
+        outcome->verdict = outcome->in_view ? PH_VIEW_REJECTED : PH_ROWS_REJECTED;
+        outcome->unexplained = !is_among(code, data_codes, PH_COUNT(data_codes));
+        outcome->maybe_stored = outcome->unexplained;
+        outcome->row = outcome->in_view ? 0 : blamed_row(code, text);
+    }
+}
+
+/* Anything on the way can say 200, and the server takes a compressed body that was cut short. */
+static ph_outcome doubt_success(const job *self, const ph_response *response, size_t rows)
+{
+    if (response->body.size || (self->clickhouse->signs_replies && !self->headers.is_signed))
+        return outcome_of_nonsense(self, response);
+    ph_outcome outcome = {.verdict = PH_DONE};
+    if (self->headers.written_rows > 0 && self->headers.written_rows < rows) {
+        outcome.verdict = PH_TRY_LATER;
+        ph_fail(&outcome.error, "the server counted %" PRIu64 " rows of the %zu that were sent",
+                self->headers.written_rows, rows);
+    }
+    return outcome;
+}
+
+ph_outcome outcome_of_insert(const job *self, const ph_response *response, const ph_insert *insert)
+{
+    ph_outcome outcome = outcome_of_query(self, response);
+    if (outcome.verdict == PH_DONE)
+        outcome = doubt_success(self, response, insert->count);
+
+    if (outcome.code) {
+        outcome.in_view = is_from_view(response->body, insert);
+        judge_exception(&outcome, response->body);
+        bool reached_shards = engine_is(self->table, "Distributed") && !outcome.advice &&
+                              outcome.verdict != PH_TABLE_CHANGED;
+        outcome.maybe_stored |= outcome.in_view || reached_shards;
+    } else if (response->status == 413) {
+        outcome.verdict = PH_TOO_BIG;
+    } else {
+        outcome.maybe_stored = response->sent;
+    }
+    return outcome;
+}
+
+bool is_too_many_partitions(const ph_outcome *outcome)
+{
+    return outcome->code == CODE_TOO_MANY_PARTS &&
+           strstr(outcome->error.text, "Too many partitions");
+}
