@@ -113,6 +113,9 @@ static bool fail_unknown(ph_str flag, ph_str name, ph_error *error)
     if (nearest)
         return ph_fail(error, "%.*s: unknown option; did you mean --%s?", (int)flag.size, flag.data,
                        nearest);
+    if (flag.data[1] != '-' && name.size > 1) /* such as -pPASSWORD */
+        return ph_fail(error,
+                       "%.2s...: unknown option; a value goes after a space or =", flag.data);
     return ph_fail(error, "%.*s: unknown option", (int)flag.size, flag.data);
 }
 
