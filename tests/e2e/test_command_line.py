@@ -1,0 +1,119 @@
+"""Arguments, exit statuses, and the settings file as people save it."""
+
+import re
+
+import pytest
+import yaml
+
+from support.subscription import numbered
+
+COMMANDS = ["run", "check", "convert", "replay"]
+SECRET = "hunter2-Xq7"
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_help_and_version_need_no_settings(cli, command):
+    shown = cli.call(*command.split(), "--help")
+    assert (shown.status, shown.stderr) == (0, "")
+    assert re.findall(r"^  pubhouse (\w+)", shown.output, re.M) == (command.split() or COMMANDS)
+    assert "--batchRowCount=N" in shown.output
+
+    version = cli.call(*command.split(), "--version")
+    assert version.status == 0 and re.fullmatch(rb"pubhouse \d+\.\d+\.\d+\n", version.stdout)
+
+
+@pytest.mark.parametrize("arguments, complaint", [
+    ("", "Usage:"),
+    ("start", "start: unknown command"),
+    ("run settings.yaml", "such as -c FILE"),
+    ("run -c", "-c: needs a value"),
+    ("run -c absent.yaml", "absent.yaml: No such file"),
+    ("run -c .", "Is a directory"),
+    ("run -c /dev/zero", "/dev/zero"),
+    ("run --batch-row-count=5", "did you mean --batchRowCount?"),
+    ("run --batchRowCount", "--batchRowCount: needs a value"),
+    ("run -c /dev/null --batchRowCount=0", '--batchRowCount: "0" is not a whole number'),
+    ("run -c /dev/null --columns=a", "in the file only"),
+    ("run -c /dev/null", "inputSubscription: is required"),
+    ("run --whole", "--whole: goes after `pubhouse convert`"),
+    ("replay --dry-run=no", "--dry-run: takes no value"),
+    ("convert --structure a UInt8, b String", "in quotes"),
+])
+def test_a_wrong_call_is_explained(cli, arguments, complaint):
+    process = cli.call(*arguments.split())
+    assert (process.status, process.stdout) == (2, b"")
+    assert complaint in process.stderr
+
+
+@pytest.mark.parametrize("arguments", [
+    f"run --clickHousePasword={SECRET}",
+    f"run --clickHousePasword {SECRET}",
+    f"run --clickHousePassword:{SECRET}",
+    f"run --clickHousePassword= {SECRET}",
+    f"run -clickHousePassword={SECRET}",
+    f"run -p{SECRET}",
+    f"run clickHousePassword={SECRET}",
+    f"clickHousePassword={SECRET} run",
+    f"--password {SECRET} run",
+    f"run --clickHouseUrl=http://user:{SECRET}@127.0.0.1:1",
+    f"run --batchRowCount clickHousePassword={SECRET}",
+])
+def test_a_mistyped_call_does_not_show_the_password(cli, arguments):
+    process = cli.call(*arguments.split())
+    assert process.status == 2 and process.stderr
+    assert SECRET not in process.output
+
+
+def test_a_wrong_file_gets_all_its_errors_at_once(cli, tmp_path):
+    (tmp_path / "s.yaml").write_text(
+        "inputSubscription: events\nclickHouseUrl: http://127.0.0.1:1\nclickHouseDatabase: d\n"
+        "clickHouseTabel: t\nclickHouseUsername: ${UNSET}\nclickHousePassword:\n"
+        "clickHouseDeadLetterTable: dead\nclickHouseDatabase: e\n")
+    process = cli.call("run", "-c", "s.yaml")
+    assert process.status == 2
+    assert [line.split(": ")[:2] for line in process.stderr.splitlines()] == [
+        ["s.yaml:1", "inputSubscription"], ["s.yaml:4", "clickHouseTabel"],
+        ["s.yaml:5", "clickHouseUsername"], ["s.yaml:8", "clickHouseDatabase"],
+        ["s.yaml", "clickHouseTable"]]
+
+
+def test_flags_alone_are_enough(pubhouse, broker, clickhouse):
+    clickhouse.create_table("id UInt64")
+    flags = [f"--{name}={value}" for name, value in pubhouse.settings.items()]
+    pubhouse.launch("run", *flags, "--batchRowCount", 2).wait_event(msg="started")
+    broker.publish_all(numbered(2))
+    broker.wait_acked()
+    assert clickhouse.ids() == [0, 1]
+
+
+def test_a_flag_wins_over_the_file_and_may_use_the_environment(pubhouse, broker, clickhouse):
+    clickhouse.create_table("id UInt64", name="other")
+    pubhouse.start("--clickHouseTable=${TABLE}", "--batchRowCount=1", env={"TABLE": "other"})
+    broker.publish({"id": 7})
+    broker.wait_acked()
+    assert clickhouse.ids("other") == [7]
+
+
+SAVED_FORMS = {
+    "Notepad": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "tabs": lambda text: text.replace(": ", ":\t").replace("  ", "\t").rstrip().encode(),
+    "quoted": lambda text: re.sub(r": (.+)", r': "\1"  # note', text).encode(),
+    "by hand": lambda text: re.sub(r"(http://\S+)", r"\1/ ", text).replace("false", "No").encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_a_file_means_the_same_however_it_is_saved(pubhouse, broker, clickhouse, tmp_path, form):
+    clickhouse.create_table("id UInt64, `größe` UInt8")
+    settings = {**pubhouse.settings, "clickHousePassword": None, "windowSeconds": 3600,
+                "batchRowCount": 2, "insertDistributedSync": False,
+                "columns": {"größe": "/maße/0"}, "clickHouseSettings": {"log_comment": "née"}}
+    text = yaml.safe_dump(settings, allow_unicode=True).replace(" null", "")
+    (tmp_path / "saved.yaml").write_bytes(SAVED_FORMS[form](text))
+
+    pubhouse.launch("run", "-c", "saved.yaml").wait_event(msg="started")
+    broker.publish_all([{"id": 1, "maße": [5]}, {"id": 2, "maße": [6]}])
+    broker.wait_acked()
+    assert clickhouse.rows("SELECT * FROM events ORDER BY id") == [(1, 5), (2, 6)]
+    assert clickhouse.logged_inserts("written_rows, log_comment") == [(2, "née")]

@@ -1,0 +1,86 @@
+"""The manual and the examples say what the program does."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def read(path):
+    return (ROOT / path).read_text()
+
+
+@pytest.fixture
+def defaults(cli):
+    """Every setting with its default, or with "" if it has none."""
+    listing = cli.call("--help").output.partition("\nSettings")[2]
+    found = dict(re.findall(r"^  (?:--)?(\w+)[=:].*?(?:\(default: (.*)\))?$", listing, re.M))
+    assert found["maxRetries"] == "5" and found["columns"] == ""
+    return found
+
+
+def test_the_reference_has_every_setting_with_its_default(defaults):
+    reference = read("docs/configuration.md").partition("\n## Settings")[2].split("\n## ")[0]
+    rows = dict(re.findall(r"^\| `(\w+)`[^|]*\| ([^|]*) \|", reference, re.M))
+    assert rows.keys() == defaults.keys()
+    assert all(rows[name] == f"`{value}`" for name, value in defaults.items() if value)
+
+
+def test_the_example_has_every_setting_with_its_default(defaults):
+    lines = dict(re.findall(r"^#?(\w+): ?(.*)", read("config/pubhouse.yaml"), re.M))
+    assert lines.keys() == defaults.keys()
+    assert all(lines[name] == value for name, value in defaults.items() if value)
+
+
+def test_every_line_of_the_example_is_valid_once_uncommented(cli, tmp_path):
+    text = re.sub(r"(?m)^#(\w|  )", r"\1", read("config/pubhouse.yaml"))
+    (tmp_path / "all.yaml").write_text(re.sub(r"(?m)^clickHousePasswordFile.*", "", text))
+    process = cli.call("convert", "-c", "all.yaml", "--structure=user_id UInt8, region String",
+                       env={"CREDENTIALS_DIRECTORY": tmp_path, "CLICKHOUSE_PASSWORD": ""})
+    assert process.status == 0
+
+
+def test_the_settings_in_the_kubernetes_example_are_valid(cli, tmp_path):
+    objects = {each["kind"]: each for each in yaml.safe_load_all(read("config/kubernetes.yaml"))}
+    (tmp_path / "pod.yaml").write_text(objects["ConfigMap"]["data"]["pubhouse.yaml"])
+    assert cli.call("convert", "-c", "pod.yaml", "--structure=id UInt8").status == 0
+
+
+def test_the_man_page_renders_and_has_every_command_and_option(cli):
+    page = subprocess.run(["groff", "-man", "-ww", "-Tascii", "-P-cbou", ROOT / "docs/pubhouse.1"],
+                          capture_output=True, text=True, check=True)
+    assert page.stderr == ""
+    for command in re.findall(r"^  pubhouse (\w+)", cli.call("--help").output, re.M):
+        options = cli.call(command, "--help").output.partition("\nSettings")[0]
+        for text in f"pubhouse {command}", *re.findall(r"--[a-z-]+\b(?!=)", options):
+            assert text in page.stdout
+
+
+def test_every_metric_is_described(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt64")
+    names = {name.partition(".")[0] for name in pubhouse.start().metrics()}
+    section = read("docs/operations.md").partition("\n## Metrics")[2].split("\n#")[0]
+    assert set(re.findall(r"^\| `([a-z-]+)`", section, re.M)) == names
+
+
+def test_the_log_lines_in_the_manual_exist():
+    code = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c"))
+    section = read("docs/operations.md").partition("\n### What the log says")[2].split("\n#")[0]
+    cells = re.findall(r"^\| (`.*?) \|", section, re.M)
+    messages = [message for cell in cells for message in re.findall("`(.*?)`", cell)]
+    assert messages and [message for message in messages if f'"{message}' not in code] == []
+
+
+@pytest.mark.parametrize("page", [path.relative_to(ROOT) for path in sorted(
+    [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])], ids=str)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([\w./@-]*)(?:#([\w-]+))?\)", read(page)):
+        path = ROOT / (page.parent / target if target else page)
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
