@@ -1,7 +1,8 @@
 /* ClickHouse types as trees, read from their text. */
 #pragma once
 
-#include "pubhouse/base.h"
+#include "sql_text.h"
+#include "zone.h"
 
 #define PH_MAX_TYPE_DEPTH 300 /* more than the server's parser takes */
 
@@ -39,7 +40,6 @@ typedef struct {
     int16_t value;
 } ph_enum_member;
 
-typedef struct ph_zone ph_zone;
 typedef struct ph_type ph_type;
 
 struct ph_type {
@@ -53,11 +53,11 @@ struct ph_type {
     /* Why JSON cannot fill this type or one inside it; NULL if it can. */
     char *unfillable;
 
-    unsigned precision; /* Decimal: digits in all */
-    unsigned scale;     /* Decimal, DateTime64, Time64: digits after the point */
-    ph_zone *zone;      /* DateTime: NULL is UTC */
-    size_t dimension;   /* Array: if not 0, the only length allowed, as in QBit */
-    bool is_nested;     /* Array: written as Nested(...) */
+    unsigned precision;  /* Decimal: digits in all */
+    unsigned scale;      /* Decimal, DateTime64, Time64: digits after the point */
+    const ph_zone *zone; /* DateTime: NULL is UTC */
+    size_t dimension;    /* Array: if not 0, the only length allowed, as in QBit */
+    bool is_nested;      /* Array: written as Nested(...) */
 
     ph_enum_member *members; /* by value */
     ph_enum_member *members_by_name;
@@ -66,9 +66,15 @@ struct ph_type {
 
 /* Takes the server's spelling, and the aliases and letter cases that people type. */
 ph_type *ph_type_parse(const char *text, ph_error *error);
+/* The same for a type that more text follows. */
+ph_type *ph_type_read(ph_sql_text *text);
 void ph_type_free(ph_type *type); /* takes NULL */
 
 static inline bool ph_type_is_scalar(const ph_type *type)
 {
     return type->kind < PH_TYPE_STRING;
 }
+
+/* Comparisons of ph_enum_member, for qsort and bsearch. */
+int ph_enum_compare_values(const void *left, const void *right);
+int ph_enum_compare_names(const void *left, const void *right);

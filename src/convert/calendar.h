@@ -1,0 +1,31 @@
+/* Dates and times as text: ISO 8601, and the variations on it that programs print. */
+#pragma once
+
+#include "pubhouse/base.h"
+
+#define PH_SECONDS_PER_DAY 86400
+#define PH_NANOSECOND_DIGITS 9
+
+/* The start of a year, in seconds since 1970. */
+#define PH_YEAR_1900 ((int64_t)-2208988800)
+#define PH_YEAR_1990 ((int64_t)631152000)
+#define PH_YEAR_2101 ((int64_t)4133980800)
+#define PH_YEAR_2300 ((int64_t)10413792000)
+
+typedef struct {
+    int64_t seconds; /* since 1970; unless `has_offset`, on a local clock */
+    uint32_t nanoseconds;
+    bool has_offset;
+} ph_moment;
+
+typedef struct {
+    bool negative;
+    uint32_t seconds;
+    uint32_t nanoseconds;
+} ph_duration;
+
+/* Reads a date, with or without a time. Returns NULL, or why the text is not one. */
+const char *ph_read_moment(ph_str text, ph_moment *moment);
+
+/* Reads [-]HHH:MM:SS[.f]. */
+PH_MUST_CHECK bool ph_read_duration(ph_str text, ph_duration *duration);

@@ -1,0 +1,133 @@
+/* Floats, from the text that Java's Double.valueOf takes, rounded once and correctly. */
+#include "encoders.h"
+
+#include <ctype.h>
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+#define EXACT_POWERS 22 /* the last power of ten that a double holds exactly */
+
+static const char not_a_number[] = "it is not a number";
+
+/* Where the digits and the power of ten are both exact doubles, one operation rounds correctly. */
+static bool read_quickly(ph_str text, double *result)
+{
+    static const double powers[EXACT_POWERS + 1] = {
+        1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
+        1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
+    };
+    ph_number number;
+    if (!ph_number_parse(text, &number) || !ph_number_is_short(&number) ||
+        number.digits >> DBL_MANT_DIG != 0 || llabs(number.exponent) > EXACT_POWERS)
+        return false;
+
+    double digits = (double)(int64_t)number.digits;
+    double magnitude =
+        number.exponent < 0 ? digits / powers[-number.exponent] : digits * powers[number.exponent];
+    *result = number.negative ? -magnitude : magnitude;
+    return true;
+}
+
+/* Rounding a double to a float can differ from rounding the text only at such a point. */
+static bool is_halfway_between_floats(double value)
+{
+    const uint64_t half = (uint64_t)1 << (DBL_MANT_DIG - FLT_MANT_DIG - 1);
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return (bits & (2 * half - 1)) == half;
+}
+
+static ph_str trim(ph_str text)
+{
+    while (text.size > 0 && (uint8_t)text.data[0] <= ' ')
+        text = (ph_str){text.data + 1, text.size - 1};
+    while (text.size > 0 && (uint8_t)text.data[text.size - 1] <= ' ')
+        text.size--;
+    return text;
+}
+
+/* strtod takes more than Java does: "inf", "nan(1)", and hexadecimal without an exponent. */
+static bool starts_like_a_java_number(ph_str text)
+{
+    if (text.size > 1 && tolower((uint8_t)text.data[1]) == 'x')
+        return memchr(text.data, 'p', text.size) || memchr(text.data, 'P', text.size);
+    return text.size > 0 && (ph_is_digit(text.data[0]) || text.data[0] == '.');
+}
+
+static bool read_magnitude(ph_str text, bool as_float, double *result)
+{
+    if (!starts_like_a_java_number(text))
+        return false;
+    int suffix = tolower((uint8_t)text.data[text.size - 1]);
+    if (suffix == 'f' || suffix == 'd')
+        text.size--;
+
+    char small[64];
+    char *copy = text.size < sizeof small ? small : ph_alloc(text.size + 1);
+    memcpy(copy, text.data, text.size);
+    copy[text.size] = '\0';
+    char *end;
+    *result = as_float ? strtof(copy, &end) : strtod(copy, &end);
+    bool is_whole_text = end == copy + text.size;
+    if (copy != small)
+        free(copy);
+    return is_whole_text;
+}
+
+/* With `as_float`, the result is a float exactly. */
+static bool read_slowly(ph_str text, bool as_float, double *result)
+{
+    text = trim(text);
+    if (text.size == 0)
+        return false;
+    bool negative = text.data[0] == '-';
+    if (negative || text.data[0] == '+')
+        text = (ph_str){text.data + 1, text.size - 1};
+
+    if (ph_str_equal(text, PH_STR("NaN"))) {
+        *result = NAN;
+        return true;
+    }
+    if (ph_str_equal(text, PH_STR("Infinity")))
+        *result = INFINITY;
+    else if (!read_magnitude(text, as_float, result))
+        return false;
+    if (negative)
+        *result = -*result;
+    return true;
+}
+
+const char *ph_encode_float64(const ph_type *type, const ph_scalar *value, char *out)
+{
+    (void)type;
+    double result;
+    if (!ph_scalar_has_text(value))
+        return not_a_number;
+    if (!read_quickly(value->text, &result) && !read_slowly(value->text, false, &result))
+        return not_a_number;
+    memcpy(out, &result, sizeof result);
+    return NULL;
+}
+
+const char *ph_encode_float32(const ph_type *type, const ph_scalar *value, char *out)
+{
+    (void)type;
+    double wide;
+    if (!ph_scalar_has_text(value))
+        return not_a_number;
+    bool is_read = read_quickly(value->text, &wide) && !is_halfway_between_floats(wide);
+    if (!is_read && !read_slowly(value->text, true, &wide))
+        return not_a_number;
+    float result = (float)wide;
+    memcpy(out, &result, sizeof result);
+    return NULL;
+}
+
+/* The upper half of a Float32: the server's own cast does not round either. */
+const char *ph_encode_bfloat16(const ph_type *type, const ph_scalar *value, char *out)
+{
+    const char *refusal = ph_encode_float32(type, value, out);
+    memcpy(out, out + 2, 2);
+    return refusal;
+}

@@ -1,0 +1,136 @@
+/* Integers of every width, and decimals, which are integers with a scale. */
+#include "encoders.h"
+
+#define PLAIN_DIGITS 18 /* these fit an int64_t */
+
+static const char *out_of_range(const ph_type *type)
+{
+    static const char *const reasons[][2] = {
+        {"it is outside the range 0 to 255", "it is outside the range -128 to 127"},
+        {"it is outside the range 0 to 65535", "it is outside the range -32768 to 32767"},
+        {"it is outside the range 0 to 4294967295",
+         "it is outside the range -2147483648 to 2147483647"},
+        {"it is outside the range 0 to 2^64-1", "it is outside the range -2^63 to 2^63-1"},
+        {"it is outside the range 0 to 2^128-1", "it is outside the range -2^127 to 2^127-1"},
+        {"it is outside the range 0 to 2^256-1", "it is outside the range -2^255 to 2^255-1"},
+    };
+    return reasons[__builtin_ctzl(type->size)][type->kind == PH_TYPE_INT];
+}
+
+/* The usual integer: a few digits, and perhaps a minus sign. */
+static bool read_plain(ph_str text, int64_t *integer)
+{
+    bool negative = text.size > 0 && text.data[0] == '-';
+    if (text.size == negative || text.size - negative > PLAIN_DIGITS)
+        return false;
+    int64_t sum = 0;
+    for (size_t i = negative; i < text.size; i++) {
+        if (!ph_is_digit(text.data[i]))
+            return false;
+        sum = sum * 10 + (text.data[i] - '0');
+    }
+    *integer = negative ? -sum : sum;
+    return true;
+}
+
+static bool holds_plain(const ph_type *type, int64_t integer)
+{
+    size_t bits = 8 * type->size;
+    if (type->kind == PH_TYPE_UINT)
+        return integer >= 0 && (bits == 64 || integer >> bits == 0);
+    return (integer < 0 ? ~integer : integer) >> (bits - 1) == 0;
+}
+
+static bool is_zero(const ph_uint256 *value)
+{
+    return (value->limbs[0] | value->limbs[1] | value->limbs[2] | value->limbs[3]) == 0;
+}
+
+static void put_signed(ph_uint256 magnitude, bool negative, char *out)
+{
+    if (negative) {
+        for (size_t i = 0; i < PH_COUNT(magnitude.limbs); i++)
+            magnitude.limbs[i] = ~magnitude.limbs[i];
+        ph_uint256_multiply_add(&magnitude, 1, 1);
+    }
+    memcpy(out, &magnitude, sizeof magnitude);
+}
+
+/* Whether the type's bytes alone mean the same as all of `bytes`. */
+static bool holds_wide(const ph_type *type, bool negative, const char *bytes)
+{
+    for (size_t i = type->size; i < sizeof(ph_uint256); i++)
+        if ((uint8_t)bytes[i] != (negative ? 0xFF : 0))
+            return false;
+    bool reads_negative = type->kind == PH_TYPE_INT && (uint8_t)bytes[type->size - 1] >= 0x80;
+    return reads_negative == negative;
+}
+
+static const char *encode_any_integer(const ph_type *type, const ph_scalar *value, char *out)
+{
+    if (!ph_scalar_has_text(value)) {
+        put_signed((ph_uint256){{value->kind == PH_SCALAR_TRUE}}, false, out);
+        return NULL;
+    }
+    ph_number number;
+    ph_uint256 magnitude;
+    ph_rest rest;
+    if (!ph_number_parse(value->text, &number))
+        return "it is not a number";
+    if (!ph_number_scale(&number, 0, &magnitude, &rest))
+        return out_of_range(type);
+    if (rest != PH_REST_NONE)
+        return "it is not a whole number";
+
+    bool negative = number.negative && !is_zero(&magnitude);
+    put_signed(magnitude, negative, out);
+    return holds_wide(type, negative, out) ? NULL : out_of_range(type);
+}
+
+const char *ph_encode_integer(const ph_type *type, const ph_scalar *value, char *out)
+{
+    int64_t plain;
+    if (type->size <= sizeof plain && ph_scalar_has_text(value) && read_plain(value->text, &plain))
+        return holds_plain(type, plain) ? ph_put(plain, out) : out_of_range(type);
+    return encode_any_integer(type, value, out);
+}
+
+bool ph_scalar_int64(const ph_scalar *value, int64_t *integer)
+{
+    static const ph_type int64 = {.kind = PH_TYPE_INT, .size = sizeof *integer};
+    char bytes[PH_MAX_SCALAR_SIZE];
+    if (!ph_scalar_has_text(value) || ph_encode_integer(&int64, value, bytes) != NULL)
+        return false;
+    memcpy(integer, bytes, sizeof *integer);
+    return true;
+}
+
+static bool is_below_power_of_ten(const ph_uint256 *value, unsigned exponent)
+{
+    ph_uint256 power = {{ph_powers_of_ten[exponent % PH_UINT64_DIGITS]}};
+    for (unsigned i = 0; i < exponent / PH_UINT64_DIGITS; i++)
+        ph_uint256_multiply_add(&power, ph_powers_of_ten[PH_UINT64_DIGITS], 0);
+
+    size_t top = PH_COUNT(power.limbs) - 1;
+    while (top > 0 && value->limbs[top] == power.limbs[top])
+        top--;
+    return value->limbs[top] < power.limbs[top];
+}
+
+const char *ph_encode_decimal(const ph_type *type, const ph_scalar *value, char *out)
+{
+    static const char too_large[] = "it has more digits before the point than the type holds";
+    ph_number number;
+    ph_uint256 magnitude;
+    ph_rest rest;
+    if (!ph_scalar_number(value, &number))
+        return "it is not a number";
+    if (!ph_number_scale(&number, (int)type->scale, &magnitude, &rest))
+        return too_large;
+    if (rest == PH_REST_HALF_OR_MORE && !ph_uint256_multiply_add(&magnitude, 1, 1))
+        return too_large;
+    if (!is_below_power_of_ten(&magnitude, type->precision))
+        return too_large;
+    put_signed(magnitude, number.negative, out);
+    return NULL;
+}

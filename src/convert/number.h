@@ -1,0 +1,63 @@
+/* Decimal numbers, read exactly and in linear time, however long they are. */
+#pragma once
+
+#include "pubhouse/base.h"
+
+#define PH_UINT64_DIGITS 19 /* any number of this many digits fits */
+
+typedef unsigned __int128 ph_uint128;
+
+typedef struct {
+    uint64_t limbs[4]; /* least significant first */
+} ph_uint256;
+
+/* The digits of `whole`, then those of `fraction`, times ten to the power of `exponent`. */
+typedef struct {
+    bool negative;
+    ph_str whole;    /* without leading zeros */
+    ph_str fraction; /* the same, if `whole` is empty */
+    int64_t exponent;
+    uint64_t digits; /* as one integer, if ph_number_is_short() */
+} ph_number;
+
+/* What scaling leaves behind the point. */
+typedef enum {
+    PH_REST_NONE,
+    PH_REST_UNDER_HALF,
+    PH_REST_HALF_OR_MORE,
+} ph_rest;
+
+extern const uint64_t ph_powers_of_ten[PH_UINT64_DIGITS + 1];
+
+static inline bool ph_is_digit(char letter)
+{
+    return letter >= '0' && letter <= '9';
+}
+
+static inline size_t ph_number_length(const ph_number *number)
+{
+    return number->whole.size + number->fraction.size;
+}
+
+static inline bool ph_number_is_short(const ph_number *number)
+{
+    return ph_number_length(number) <= PH_UINT64_DIGITS;
+}
+
+/* The least N for which the magnitude is below 10^N. Zero has none. */
+static inline int64_t ph_number_order(const ph_number *number)
+{
+    return (int64_t)ph_number_length(number) + number->exponent;
+}
+
+/* Takes JSON's numbers, and also "+7", "007", ".5" and "5.". */
+PH_MUST_CHECK bool ph_number_parse(ph_str text, ph_number *number);
+
+/* The whole part of the magnitude times 10^`shift`. False if that does not fit. */
+PH_MUST_CHECK bool ph_number_scale(const ph_number *number, int shift, ph_uint256 *magnitude,
+                                   ph_rest *rest);
+PH_MUST_CHECK bool ph_number_scale_64(const ph_number *number, int shift, uint64_t *magnitude,
+                                      ph_rest *rest);
+
+/* False on overflow. */
+bool ph_uint256_multiply_add(ph_uint256 *value, uint64_t factor, uint64_t addend);
