@@ -288,6 +288,14 @@ static void check_required(loader *self)
                "is required, unless deadLetterTopic is set: bad messages need somewhere to go");
 }
 
+static bool has_server_setting(const ph_config *config, const char *name)
+{
+    for (size_t i = 0; i < config->clickhouse_settings.count; i++)
+        if (strcmp(config->clickhouse_settings.pairs[i].name, name) == 0)
+            return true;
+    return false;
+}
+
 static void check_combinations(loader *self)
 {
     const ph_config *config = self->config;
@@ -299,6 +307,9 @@ static void check_combinations(loader *self)
     if (config->deduplicate_messages && config->insert_timeout_seconds > MAX_DEDUPLICATING_TIMEOUT)
         reject(self, "insertTimeoutSeconds",
                "is at most 500 with deduplicateMessages, since a lease has to outlast an INSERT");
+    if (config->deduplicate_messages && has_server_setting(config, "max_execution_time"))
+        reject(self, "clickHouseSettings",
+               "with deduplicateMessages, use insertTimeoutSeconds in place of max_execution_time");
     if (config->clickhouse_key_file && !is_given(self, "clickHouseCertFile"))
         reject(self, "clickHouseKeyFile", "needs clickHouseCertFile, the key's certificate");
     if (config->clickhouse_cert_file && !is_given(self, "clickHouseKeyFile"))
