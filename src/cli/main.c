@@ -17,6 +17,9 @@ typedef struct {
 } command;
 
 static const command commands[] = {
+    {"convert", cli_convert, "(--structure COLUMNS | -c FILE) [--whole] [INPUT]",
+     "A dry run: turns a message on each line into RowBinary, and says why any is refused.",
+     PH_NEEDS_TABLE},
     {NULL},
 };
 

@@ -1,0 +1,205 @@
+/* Decides, once for a schema, where each cell comes from and how it is written. */
+#include "converter.h"
+
+#include <stdlib.h>
+
+#define ATTRIBUTE_PREFIX "attribute:"
+
+static const char *mapping_of(const ph_convert_options *options, const char *column)
+{
+    for (size_t i = 0; i < options->source_count; i++)
+        if (strcmp(options->sources[i].column, column) == 0)
+            return options->sources[i].source;
+    return NULL;
+}
+
+static bool choose_source(ph_converter *self, ph_cell *cell, const ph_convert_options *options,
+                          ph_error *error)
+{
+    const char *mapping = mapping_of(options, cell->name);
+    if (!mapping) {
+        bool is_payload =
+            options->payload_column && strcmp(options->payload_column, cell->name) == 0;
+        cell->source = is_payload ? PH_FROM_PAYLOAD : ph_metadata_source(cell->name);
+        if (cell->source == PH_FROM_FIELD)
+            cell->field = ph_fields_add(self->fields, ph_str_of(cell->name));
+    } else if (strncmp(mapping, ATTRIBUTE_PREFIX, strlen(ATTRIBUTE_PREFIX)) == 0) {
+        cell->source = PH_FROM_ATTRIBUTE;
+        cell->attribute = ph_strdup(mapping + strlen(ATTRIBUTE_PREFIX));
+    } else if (!(cell->field = ph_fields_add_pointer(self->fields, mapping))) {
+        return ph_fail(error, "its source %s is neither a JSON Pointer nor attribute:NAME",
+                       mapping);
+    }
+    return cell->field || ph_metadata_check(cell, error);
+}
+
+static bool may_be_absent(const ph_cell *cell)
+{
+    return cell->field || cell->attribute;
+}
+
+static bool has_default(const ph_column *column)
+{
+    return column->kind == PH_COLUMN_DEFAULT || column->kind == PH_COLUMN_EPHEMERAL;
+}
+
+static bool can_hold_json(const ph_type *type)
+{
+    bool can = type->kind == PH_TYPE_JSON || type->kind == PH_TYPE_DYNAMIC;
+    for (size_t i = 0; i < type->child_count; i++)
+        can |= can_hold_json(type->children[i]);
+    return can;
+}
+
+/* ---- In words ---- */
+
+static char *describe_source(const ph_cell *cell, const char *mapping)
+{
+    if (cell->attribute)
+        return ph_format("attribute \"%s\"", cell->attribute);
+    if (!cell->field)
+        return ph_strdup(ph_metadata_phrase(cell->source));
+    return mapping ? ph_format("field at \"%s\"", mapping) : ph_format("field \"%s\"", cell->name);
+}
+
+static const char *describe_absence(const ph_cell *cell)
+{
+    if (!may_be_absent(cell))
+        return "never missing";
+    if (cell->server_default)
+        return "the column's DEFAULT";
+    if (!cell->encoder.takes_absence)
+        return "dead letter";
+    switch (cell->type->kind) {
+    case PH_TYPE_NULLABLE:
+    case PH_TYPE_VARIANT:
+    case PH_TYPE_DYNAMIC:
+        return "NULL";
+    case PH_TYPE_ARRAY:
+    case PH_TYPE_MAP:
+    case PH_TYPE_JSON:
+        return "empty";
+    case PH_TYPE_ENUM:
+        return "the lowest member";
+    default:
+        return "the type's zero";
+    }
+}
+
+/* ---- Columns ---- */
+
+/* Takes over `type`. */
+static bool add_cell(ph_converter *self, const ph_column *column, ph_type *type,
+                     const ph_convert_options *options, ph_error *error)
+{
+    ph_written_column *written = &self->columns[self->layout.count];
+    ph_cell *cell = &self->cells[self->layout.count++];
+    cell->name = ph_strdup(column->name);
+    cell->type = type;
+    ph_encoder_init(&cell->encoder, type, options->missing_field);
+    if (!choose_source(self, cell, options, error))
+        return false;
+
+    bool uses_default = has_default(column) && options->missing_field != PH_MISSING_STRICT;
+    bool is_required = may_be_absent(cell) && !uses_default && !cell->encoder.takes_absence;
+    cell->server_default =
+        may_be_absent(cell) && (uses_default || (has_default(column) && column->added_late));
+    cell->encoder.takes_absence |= column->added_late;
+
+    *written = (ph_written_column){
+        .name = cell->name,
+        .type = ph_strdup(column->type),
+        .source = describe_source(cell, mapping_of(options, column->name)),
+        .when_missing = describe_absence(cell),
+        .required_at_restart = is_required && column->added_late,
+    };
+    if (cell->server_default)
+        self->layout.defaults = options->defaults;
+    self->layout.has_json |= can_hold_json(type);
+    return true;
+}
+
+static bool add_column(ph_converter *self, const ph_column *column,
+                       const ph_convert_options *options, ph_error *error)
+{
+    bool is_mapped = mapping_of(options, column->name) != NULL;
+    if (column->kind == PH_COLUMN_MATERIALIZED || column->kind == PH_COLUMN_ALIAS)
+        return !is_mapped ||
+               ph_fail(error, "`columns` gives it a source, but it is %s, and never written",
+                       column->kind == PH_COLUMN_ALIAS ? "an ALIAS" : "MATERIALIZED");
+
+    ph_type *type = ph_type_parse(column->type, error);
+    if (!type)
+        return false;
+    if (!type->unfillable)
+        return add_cell(self, column, type, options, error);
+
+    bool is_left_to_server = !is_mapped && (has_default(column) || column->added_late);
+    if (!is_left_to_server)
+        ph_fail(error, "%s; %s", type->unfillable,
+                is_mapped ? "take it out of `columns`" : "give the column a DEFAULT");
+    ph_type_free(type);
+    return is_left_to_server;
+}
+
+static bool compile(ph_converter *self, const ph_schema *schema, const ph_convert_options *options,
+                    ph_error *error)
+{
+    for (size_t i = 0; i < options->source_count; i++)
+        if (!ph_schema_find(schema, options->sources[i].column))
+            return ph_fail(error, "column \"%s\": `columns` names it, but the table lacks it",
+                           options->sources[i].column);
+    for (size_t i = 0; i < schema->count; i++)
+        if (!add_column(self, &schema->columns[i], options, error))
+            return ph_fail_within(error, "column \"%s\"", schema->columns[i].name);
+    if (self->layout.count == 0)
+        return ph_fail(error, "there is no column that a message can fill");
+
+    ph_nested_find(self, schema, options->missing_field);
+    if (self->layout.defaults == PH_DEFAULTS_OMITTED)
+        self->layout.shape_size = (self->layout.count + 7) / 8;
+    return true;
+}
+
+ph_converter *ph_converter_new(const ph_schema *schema, const ph_convert_options *options,
+                               ph_error *error)
+{
+    ph_converter *self = PH_NEW(ph_converter);
+    self->writer.epoch_unit = options->epoch_unit;
+    self->writer.maps.seed = ph_random_seed();
+    self->fields = ph_fields_new();
+    self->cells = ph_alloc_zero(schema->count, sizeof *self->cells);
+    self->columns = ph_alloc_zero(schema->count, sizeof *self->columns);
+    self->layout = (ph_row_layout){.columns = self->columns, .defaults = PH_DEFAULTS_ZEROED};
+    self->dry_run = options->dry_run;
+    if (compile(self, schema, options, error))
+        return self;
+    ph_converter_free(self);
+    return NULL;
+}
+
+const ph_row_layout *ph_converter_layout(const ph_converter *converter)
+{
+    return &converter->layout;
+}
+
+void ph_converter_free(ph_converter *converter)
+{
+    if (!converter)
+        return;
+    ph_converter_release_scratch(converter);
+    for (size_t i = 0; i < converter->layout.count; i++) {
+        ph_cell *cell = &converter->cells[i];
+        ph_encoder_done(&cell->encoder);
+        ph_type_free(cell->type);
+        free(cell->name);
+        free(cell->attribute);
+        free((void *)converter->columns[i].type);
+        free((void *)converter->columns[i].source);
+    }
+    ph_nested_free(converter->nested);
+    ph_fields_free(converter->fields);
+    free(converter->cells);
+    free(converter->columns);
+    free(converter);
+}

@@ -1,0 +1,80 @@
+/* Nullable, Array and Tuple. */
+#include "encoder.h"
+
+const char *ph_write_nullable(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+{
+    ph_buf_add_byte(&writer->out, 0);
+    return self->children->write(writer, self->children, value);
+}
+
+void ph_write_count_at(ph_writer *writer, size_t offset, size_t count)
+{
+    size_t extra = 0;
+    for (size_t rest = count; rest >= 0x80; rest >>= 7)
+        extra++;
+    ph_buf *out = &writer->out;
+    if (extra) {
+        ph_buf_reserve(out, extra);
+        memmove(out->data + offset + extra, out->data + offset, out->size - offset);
+        out->size += extra;
+    }
+    for (; count >= 0x80; count >>= 7)
+        out->data[offset++] = (char)(count | 0x80);
+    out->data[offset] = (char)count;
+}
+
+const char *ph_write_array(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+{
+    if (value.kind != PH_JSON_ARRAY)
+        return ph_refuse(writer, self->type, value.start, "it is not an array");
+    size_t offset = writer->out.size;
+    size_t count = 0;
+    ph_buf_add_byte(&writer->out, 0);
+
+    const char *at = ph_json_first(&writer->json, value);
+    for (; *at != ']'; at = ph_json_next(&writer->json, at), count++) {
+        at = ph_write_at(writer, self->children, at);
+        if (!at)
+            return NULL;
+    }
+    if (self->type->dimension && count != self->type->dimension)
+        return ph_refuse(writer, self->type, value.start, "its length is not the type's dimension");
+    ph_write_count_at(writer, offset, count);
+    return at + 1;
+}
+
+static const char *write_tuple_by_position(ph_writer *writer, const ph_encoder *self,
+                                           ph_json_value array)
+{
+    const char *at = ph_json_first(&writer->json, array);
+    for (size_t i = 0; i < self->type->child_count; i++, at = ph_json_next(&writer->json, at)) {
+        if (*at == ']')
+            return ph_refuse(writer, self->type, array.start, "it has too few elements");
+        at = ph_write_at(writer, &self->children[i], at);
+        if (!at)
+            return NULL;
+    }
+    if (*at != ']')
+        return ph_refuse(writer, self->type, array.start, "it has too many elements");
+    return at + 1;
+}
+
+static const char *write_tuple_by_name(ph_writer *writer, const ph_encoder *self,
+                                       ph_json_value object)
+{
+    const char *end = ph_fields_read(self->fields, &writer->json, object.start);
+    for (size_t i = 0; i < self->type->child_count; i++)
+        if (!ph_write_field(writer, &self->children[i], self->fields->children[i]))
+            return NULL;
+    return end;
+}
+
+const char *ph_write_tuple(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+{
+    if (value.kind == PH_JSON_ARRAY)
+        return write_tuple_by_position(writer, self, value);
+    if (value.kind == PH_JSON_OBJECT && self->fields)
+        return write_tuple_by_name(writer, self, value);
+    return ph_refuse(writer, self->type, value.start,
+                     self->fields ? "it is not an object or an array" : "it is not an array");
+}

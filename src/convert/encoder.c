@@ -1,0 +1,149 @@
+/* Builds encoders, and writes what stands in for an absent value. */
+#include "encoder.h"
+
+#include <stdlib.h>
+
+static ph_write_function *write_function_of(const ph_type *type)
+{
+    switch (type->kind) {
+    case PH_TYPE_INT:
+    case PH_TYPE_UINT:
+        return type->size <= sizeof(uint64_t) ? ph_write_integer : ph_write_scalar;
+    case PH_TYPE_STRING:
+        return ph_write_string;
+    case PH_TYPE_FIXED_STRING:
+        return ph_write_fixed_string;
+    case PH_TYPE_NULLABLE:
+        return ph_write_nullable;
+    case PH_TYPE_ARRAY:
+        return ph_write_array;
+    case PH_TYPE_MAP:
+        return ph_write_map;
+    case PH_TYPE_TUPLE:
+        return ph_write_tuple;
+    case PH_TYPE_VARIANT:
+        return ph_write_variant;
+    case PH_TYPE_DYNAMIC:
+        return ph_write_dynamic;
+    case PH_TYPE_JSON:
+        return ph_write_json;
+    default:
+        return ph_write_scalar;
+    }
+}
+
+static bool has_null_or_empty(const ph_type *type)
+{
+    return type->kind == PH_TYPE_NULLABLE || type->kind == PH_TYPE_VARIANT ||
+           type->kind == PH_TYPE_DYNAMIC || type->kind == PH_TYPE_MAP ||
+           type->kind == PH_TYPE_JSON || (type->kind == PH_TYPE_ARRAY && !type->dimension);
+}
+
+void ph_encoder_init(ph_encoder *encoder, const ph_type *type, ph_missing_field missing_field)
+{
+    *encoder = (ph_encoder){
+        .write = write_function_of(type),
+        .type = type,
+        .scalar = ph_type_is_scalar(type) ? ph_scalar_encoder_of(type) : NULL,
+        .takes_absence = has_null_or_empty(type) || missing_field == PH_MISSING_TYPE_DEFAULT,
+    };
+    if (encoder->write == ph_write_integer) {
+        size_t bits = 8 * type->size - (type->kind == PH_TYPE_INT);
+        encoder->largest = ((uint64_t)1 << PH_MIN(bits, 63)) - 1;
+    }
+    if (type->child_count)
+        encoder->children = ph_alloc_zero(type->child_count, sizeof *encoder->children);
+    for (size_t i = 0; i < type->child_count; i++)
+        ph_encoder_init(&encoder->children[i], type->children[i], missing_field);
+
+    if (type->kind == PH_TYPE_TUPLE && (!type->child_count || type->children[0]->field)) {
+        encoder->fields = ph_fields_new();
+        for (size_t i = 0; i < type->child_count; i++)
+            ph_fields_add(encoder->fields, ph_str_of(type->children[i]->field));
+    }
+}
+
+void ph_encoder_done(ph_encoder *encoder)
+{
+    for (size_t i = 0; encoder->children && i < encoder->type->child_count; i++)
+        ph_encoder_done(&encoder->children[i]);
+    free(encoder->children);
+    ph_fields_free(encoder->fields);
+}
+
+/* ---- Faults ---- */
+
+const char *ph_refuse(ph_writer *writer, const ph_type *type, const char *at, const char *reason)
+{
+    writer->fault = (ph_fault){.kind = PH_FAULT_VALUE, .type = type, .reason = reason, .at = at};
+    return NULL;
+}
+
+bool ph_refuse_text(ph_writer *writer, const ph_type *type, ph_str text, const char *reason)
+{
+    writer->fault = (ph_fault){.kind = PH_FAULT_TEXT, .type = type, .reason = reason, .text = text};
+    return false;
+}
+
+/* ---- Absent values ---- */
+
+static bool write_zero_parts(ph_writer *writer, const ph_type *type)
+{
+    bool is_array = type->kind == PH_TYPE_ARRAY;
+    if (is_array)
+        ph_buf_add_varint(&writer->out, type->dimension);
+    for (size_t i = 0; i < (is_array ? type->dimension : type->child_count); i++)
+        if (!ph_write_zero(writer, type->children[is_array ? 0 : i]))
+            return false;
+    return true;
+}
+
+bool ph_write_zero(ph_writer *writer, const ph_type *type)
+{
+    ph_buf *out = &writer->out;
+    switch (type->kind) {
+    case PH_TYPE_NULLABLE:
+        ph_buf_add_byte(out, 1);
+        break;
+    case PH_TYPE_VARIANT:
+        ph_buf_add_byte(out, 0xff);
+        break;
+    case PH_TYPE_STRING:
+    case PH_TYPE_MAP:
+    case PH_TYPE_DYNAMIC:
+        ph_buf_add_byte(out, 0);
+        break;
+    case PH_TYPE_JSON:
+        return ph_write_sized(writer, PH_STR("{}"));
+    case PH_TYPE_ARRAY:
+    case PH_TYPE_TUPLE:
+        return write_zero_parts(writer, type) && ph_has_room(writer, 0);
+    case PH_TYPE_FIXED_STRING:
+        if (!ph_has_room(writer, type->size))
+            return false;
+        memset(ph_buf_reserve(out, type->size), 0, type->size);
+        out->size += type->size;
+        break;
+    default:
+        ph_scalar_zero(type, ph_buf_reserve(out, PH_MAX_SCALAR_SIZE));
+        out->size += type->size;
+    }
+    return ph_has_room(writer, 0);
+}
+
+const char *ph_write_null(ph_writer *writer, const ph_encoder *self, ph_json_value null)
+{
+    if (!self->takes_absence)
+        return ph_refuse(writer, self->type, null.start, "the type is not Nullable");
+    return ph_write_zero(writer, self->type) ? ph_json_end(null) : NULL;
+}
+
+bool ph_write_absent(ph_writer *writer, const ph_encoder *self, const ph_json_field *field)
+{
+    if (self->takes_absence)
+        return ph_write_zero(writer, self->type);
+    if (field && field->value.kind == PH_JSON_NULL)
+        return ph_write_null(writer, self, field->value) != NULL;
+    writer->fault = (ph_fault){.kind = PH_FAULT_MISSING, .type = self->type, .field = field};
+    return false;
+}

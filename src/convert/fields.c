@@ -1,0 +1,213 @@
+#include "fields.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define PUNCTUATION_SIZE 3 /* of a spelling: two quotes and a colon */
+#define SPELLING_SIZE (PH_SPELLING_WORDS * sizeof(uint64_t))
+
+/* ---- The tree ---- */
+
+ph_json_field *ph_fields_new(void)
+{
+    return PH_NEW(ph_json_field);
+}
+
+void ph_fields_free(ph_json_field *root)
+{
+    if (!root)
+        return;
+    for (size_t i = 0; i < root->child_count; i++)
+        ph_fields_free(root->children[i]);
+    free((void *)root->name.data);
+    free(root->children);
+    free(root->table);
+    free(root);
+}
+
+/* The child's place in the table, or the empty one where it would be. */
+static ph_json_field **place_of(const ph_json_field *parent, ph_str name)
+{
+    for (uint64_t hash = ph_str_hash(name);; hash++) {
+        ph_json_field **place = &parent->table[hash & (parent->table_size - 1)];
+        if (!*place || ph_str_equal((*place)->name, name))
+            return place;
+    }
+}
+
+static ph_json_field *find_child(const ph_json_field *parent, ph_str name)
+{
+    return parent->table ? *place_of(parent, name) : NULL;
+}
+
+static void grow(ph_json_field *parent)
+{
+    free(parent->table);
+    parent->table_size = PH_MAX(parent->table_size * 2, 16);
+    parent->table = ph_alloc_zero(parent->table_size, sizeof *parent->table);
+    parent->children = ph_resize(parent->children, parent->table_size, sizeof *parent->children);
+    for (size_t i = 0; i < parent->child_count; i++)
+        *place_of(parent, parent->children[i]->name) = parent->children[i];
+}
+
+static bool is_spelled_as_it_is(ph_str name)
+{
+    for (size_t at = 0, width; at < name.size; at += width) {
+        width = ph_utf8_width((ph_str){name.data + at, name.size - at});
+        if (!width || name.data[at] == '"' || name.data[at] == '\\' || (uint8_t)name.data[at] < ' ')
+            return false;
+    }
+    return true;
+}
+
+static void spell(ph_json_field *field)
+{
+    if (!is_spelled_as_it_is(field->name)) {
+        field->spelling[0] = 1; /* which nothing equals under an empty mask */
+        return;
+    }
+    char *spelling = ph_format("\"%s\":", field->name.data);
+    size_t size = PH_MIN(field->name.size + PUNCTUATION_SIZE, SPELLING_SIZE);
+    memcpy(field->spelling, spelling, size);
+    memset(field->spelling_mask, 0xff, size);
+    free(spelling);
+}
+
+ph_json_field *ph_fields_add(ph_json_field *parent, ph_str name)
+{
+    ph_json_field *field = find_child(parent, name);
+    if (field)
+        return field;
+    field = ph_fields_new();
+    field->name = (ph_str){ph_str_copy(name), name.size};
+    field->parent = parent;
+    spell(field);
+
+    if (parent->child_count >= parent->table_size / 4)
+        grow(parent);
+    parent->children[parent->child_count++] = field;
+    *place_of(parent, name) = field;
+    if (parent->parent)
+        parent->parent->has_grandchildren = true;
+    return field;
+}
+
+ph_json_field *ph_fields_add_pointer(ph_json_field *root, const char *pointer)
+{
+    ph_json_field *field = root;
+    ph_buf name = {0};
+    while (*pointer == '/') {
+        name.size = 0;
+        for (pointer++; *pointer && *pointer != '/'; pointer++) {
+            if (*pointer != '~')
+                ph_buf_add(&name, pointer, 1);
+            else if (pointer[1] == '0' || pointer[1] == '1')
+                ph_buf_add_byte(&name, *++pointer == '0' ? '~' : '/');
+            else
+                break;
+        }
+        field = ph_fields_add(field, ph_buf_str(&name));
+    }
+    ph_buf_done(&name);
+    return *pointer ? NULL : field;
+}
+
+/* ---- Reading ---- */
+
+PH_INLINE bool is_spelled_at(const ph_json_field *field, const ph_json *json, const char *at)
+{
+    uint64_t difference = 0;
+    for (size_t i = 0; i < PH_SPELLING_WORDS; i++)
+        difference |= (ph_load_word(at + 8 * i) & field->spelling_mask[i]) ^ field->spelling[i];
+    size_t size = field->name.size;
+    if (difference || PH_LIKELY(size + PUNCTUATION_SIZE <= SPELLING_SIZE))
+        return !difference;
+    return size < (size_t)(json->text.data + json->text.size - at) &&
+           memcmp(at + 1, field->name.data, size) == 0 && memcmp(at + 1 + size, "\":", 2) == 0;
+}
+
+/* Reads one member. `*guess` is the link that predicts it, and moves on if the member is wanted. */
+PH_INLINE const char *read_member(const ph_json_field *parent, ph_json *json, const char *at,
+                                  ph_json_field ***guess)
+{
+    ph_json_value other;
+    ph_json_field *field = **guess;
+    if (PH_LIKELY(field && is_spelled_at(field, json, at))) {
+        at = ph_json_skip_space(json, at + field->name.size + PUNCTUATION_SIZE);
+    } else {
+        at = ph_json_read_name(json, at, &other);
+        if (!at)
+            return NULL;
+        field = find_child(parent, ph_json_text(json, other));
+        if (!field)
+            return ph_json_read(json, at, 1, &other);
+        **guess = field;
+    }
+    *guess = &field->next;
+    return ph_json_read(json, at, 1, &field->value);
+}
+
+static const char *read_members(ph_json_field *parent, ph_json *json, const char *at)
+{
+    at = ph_json_skip_space(json, at + 1);
+    if (*at == '}')
+        return at + 1;
+    for (ph_json_field **guess = &parent->first;; at = ph_json_skip_space(json, at + 1)) {
+        at = read_member(parent, json, at, &guess);
+        if (PH_UNLIKELY(!at))
+            return NULL;
+        if (*at != ',' && *(at = ph_json_skip_space(json, at)) != ',')
+            return *at == '}' ? at + 1 : ph_json_fail(json, at, "expected ',' or '}'");
+    }
+}
+
+/* In a JSON Pointer, an element's name is its index. */
+static void read_elements(ph_json_field *parent, ph_json *json)
+{
+    const char *at = ph_json_first(json, parent->value);
+    for (size_t index = 0, found = 0; *at != ']' && found < parent->child_count; index++) {
+        char name[24];
+        snprintf(name, sizeof name, "%zu", index);
+        ph_json_value element = ph_json_whole(json, at);
+        ph_json_field *field = find_child(parent, ph_str_of(name));
+        if (field) {
+            field->value = element;
+            found++;
+        }
+        at = ph_json_next(json, ph_json_end(element));
+    }
+}
+
+static void read_grandchildren(const ph_json_field *parent, ph_json *json)
+{
+    for (size_t i = 0; i < parent->child_count; i++) {
+        ph_json_field *child = parent->children[i];
+        if (child->child_count && child->value.kind == PH_JSON_OBJECT)
+            read_members(child, json, child->value.start);
+        else if (child->child_count && child->value.kind == PH_JSON_ARRAY)
+            read_elements(child, json);
+        if (child->has_grandchildren)
+            read_grandchildren(child, json);
+    }
+}
+
+void ph_fields_clear(ph_json_field *parent)
+{
+    ph_json_field **children = parent->children;
+    for (size_t i = parent->child_count; i > 0; i--)
+        children[i - 1]->value.kind = PH_JSON_MISSING;
+    for (size_t i = 0; parent->has_grandchildren && i < parent->child_count; i++)
+        ph_fields_clear(parent->children[i]);
+}
+
+const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at)
+{
+    ph_fields_clear(root);
+    const char *end = read_members(root, json, at);
+    if (!end)
+        return NULL;
+    root->value = (ph_json_value){at, (uint32_t)(end - at), PH_JSON_OBJECT, .untidy = true};
+    if (root->has_grandchildren)
+        read_grandchildren(root, json);
+    return end;
+}

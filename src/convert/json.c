@@ -1,0 +1,169 @@
+/* Checks JSON text. */
+#include "json.h"
+
+#include <assert.h>
+
+const char *ph_json_load(ph_json *json, ph_str text)
+{
+    if (!json->find_stops)
+        json->find_stops = ph_stop_finders()[0];
+
+    json->text.size = 0;
+    char *copy = ph_buf_reserve(&json->text, text.size + PH_JSON_PADDING);
+    ph_buf_add_str(&json->text, text);
+    memset(copy + text.size, 0, PH_BLOCK_SIZE);
+
+    /* The last block holds a zero, which is a stop. The word after it is only ever loaded. */
+    size_t block_count = text.size / PH_BLOCK_SIZE + 1;
+    uint64_t *stops = (void *)ph_buf_reserve(&json->stops, (block_count + 1) * sizeof *stops);
+    json->find_stops(copy, block_count, stops);
+    stops[block_count] = UINT64_MAX;
+    return copy;
+}
+
+void ph_json_done(ph_json *json)
+{
+    ph_buf_done(&json->text);
+    ph_buf_done(&json->stops);
+    ph_buf_done(&json->scratch);
+}
+
+const char *ph_json_fail(ph_json *json, const char *at, const char *error)
+{
+    json->error = at < json->text.data + json->text.size ? error : "it ends too early";
+    json->error_at = at;
+    return NULL;
+}
+
+/* ---- Strings ---- */
+
+enum {
+    HEX = 1,
+    ESCAPE = 2, /* it may follow a backslash, and is the whole escape */
+};
+
+static const uint8_t classes[256] = {
+    ['0'] = HEX,    ['1'] = HEX,          ['2'] = HEX,    ['3'] = HEX,     ['4'] = HEX,
+    ['5'] = HEX,    ['6'] = HEX,          ['7'] = HEX,    ['8'] = HEX,     ['9'] = HEX,
+    ['A'] = HEX,    ['B'] = HEX,          ['C'] = HEX,    ['D'] = HEX,     ['E'] = HEX,
+    ['F'] = HEX,    ['a'] = HEX,          ['c'] = HEX,    ['d'] = HEX,     ['e'] = HEX,
+    ['"'] = ESCAPE, ['b'] = HEX | ESCAPE, ['/'] = ESCAPE, ['\\'] = ESCAPE, ['f'] = HEX | ESCAPE,
+    ['n'] = ESCAPE, ['r'] = ESCAPE,       ['t'] = ESCAPE,
+};
+
+static const char *skip_escape(ph_json *json, const char *at)
+{
+    const uint8_t *bytes = (const uint8_t *)at;
+    if (classes[bytes[1]] & ESCAPE)
+        return at + 2;
+    if (bytes[1] == 'u' &&
+        classes[bytes[2]] & classes[bytes[3]] & classes[bytes[4]] & classes[bytes[5]] & HEX)
+        return at + 6;
+    return ph_json_fail(json, at, "a string has an invalid escape");
+}
+
+/* The width of the well-formed character of several bytes at `at`, or 0. */
+static size_t multibyte_width(const char *at)
+{
+    uint32_t bytes = __builtin_bswap32((uint32_t)ph_load_word(at));
+    if ((bytes & 0xe0c00000) == 0xc0800000)
+        return bytes >= 0xc2000000 ? 2 : 0;
+    if ((bytes & 0xf0c0c000) == 0xe0808000) {
+        bool is_surrogate = (bytes & 0xffe00000) == 0xeda00000;
+        return bytes >= 0xe0a00000 && !is_surrogate ? 3 : 0;
+    }
+    return (bytes & 0xf8c0c0c0) == 0xf0808080 && bytes >= 0xf0900000 && bytes < 0xf4900000 ? 4 : 0;
+}
+
+static const char *skip_multibyte_run(ph_json *json, const char *at)
+{
+    while ((uint8_t)*at > 0x7f) {
+        size_t width = multibyte_width(at);
+        if (PH_UNLIKELY(width == 0))
+            return ph_json_fail(json, at, "a string is not valid UTF-8");
+        at += width;
+    }
+    return at;
+}
+
+const char *ph_json_finish_string(ph_json *json, const char *stop, bool *escaped)
+{
+    for (; *stop != '"'; stop = ph_json_next_stop(json, stop)) {
+        if (*stop == '\\') {
+            *escaped = true;
+            stop = skip_escape(json, stop);
+        } else if ((uint8_t)*stop > 0x7f) {
+            stop = skip_multibyte_run(json, stop);
+        } else {
+            return ph_json_fail(json, stop, "a string has a control character that is not escaped");
+        }
+        if (PH_UNLIKELY(!stop))
+            return NULL;
+    }
+    return stop + 1;
+}
+
+/* ---- Arrays and objects ---- */
+
+static const char *skip_array(ph_json *json, const char *at, unsigned depth)
+{
+    at = ph_json_skip_space(json, at + 1);
+    if (*at == ']')
+        return at + 1;
+    for (;; at = ph_json_skip_space(json, at + 1)) {
+        ph_json_value element;
+        at = ph_json_read(json, at, depth, &element);
+        if (PH_UNLIKELY(!at))
+            return NULL;
+        if (*at != ',' && *(at = ph_json_skip_space(json, at)) != ',')
+            return *at == ']' ? at + 1 : ph_json_fail(json, at, "expected ',' or ']'");
+    }
+}
+
+static const char *skip_object(ph_json *json, const char *at, unsigned depth)
+{
+    at = ph_json_skip_space(json, at + 1);
+    if (*at == '}')
+        return at + 1;
+    for (;; at = ph_json_skip_space(json, at + 1)) {
+        ph_json_value part;
+        at = ph_json_read_name(json, at, &part);
+        at = PH_LIKELY(at) ? ph_json_read(json, at, depth, &part) : NULL;
+        if (PH_UNLIKELY(!at))
+            return NULL;
+        if (*at != ',' && *(at = ph_json_skip_space(json, at)) != ',')
+            return *at == '}' ? at + 1 : ph_json_fail(json, at, "expected ',' or '}'");
+    }
+}
+
+const char *ph_json_skip_container(ph_json *json, const char *at, unsigned depth)
+{
+    if (PH_UNLIKELY(depth > PH_JSON_MAX_DEPTH))
+        return ph_json_fail(json, at, "it is nested more than 512 levels deep");
+    return *at == '[' ? skip_array(json, at, depth) : skip_object(json, at, depth);
+}
+
+/* ---- Checked text ---- */
+
+ph_json_value ph_json_whole(ph_json *json, const char *at)
+{
+    ph_json_value value;
+    ph_json_read(json, at, 0, &value);
+    return value;
+}
+
+ph_json_value ph_json_name(ph_json *json, const char **at)
+{
+    ph_json_value name;
+    *at = ph_json_read_name(json, *at, &name);
+    assert(*at);
+    return name;
+}
+
+size_t ph_json_length(ph_json *json, ph_json_value array)
+{
+    size_t length = 0;
+    for (const char *at = ph_json_first(json, array); *at != ']'; length++)
+        at = ph_json_next(json, ph_json_end(ph_json_whole(json, at)));
+    return length;
+}

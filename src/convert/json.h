@@ -1,0 +1,234 @@
+/* A validating JSON scanner that builds no tree.
+ *
+ * It works on a copy of the text that is followed by zeros. A zero is wrong anywhere in JSON, so no
+ * loop checks for the end, and loads may run past it. A bitmap of the bytes that matter inside a
+ * string leads from the opening quote to the closing one in a step or two.
+ *
+ * A function that reads something takes its position and returns the position after it, or NULL
+ * once it has recorded a syntax error. */
+#pragma once
+
+#include "stops.h"
+
+#define PH_JSON_MAX_DEPTH 512
+#define PH_JSON_PADDING (2 * PH_BLOCK_SIZE) /* bytes after the text that may be read */
+
+#define PH_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define PH_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define PH_INLINE static inline __attribute__((always_inline))
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are read in the order of text");
+
+typedef enum {
+    PH_JSON_MISSING, /* of a field that its object lacks */
+    PH_JSON_NULL,
+    PH_JSON_FALSE,
+    PH_JSON_TRUE,
+    PH_JSON_INTEGER, /* a number with neither fraction nor exponent */
+    PH_JSON_REAL,
+    PH_JSON_STRING,
+    PH_JSON_ARRAY,
+    PH_JSON_OBJECT,
+} ph_json_kind;
+
+/* A value's text, quotes and brackets included. */
+typedef struct {
+    const char *start;
+    uint32_t size; /* 0 for an array or object that has only been peeked at */
+    uint8_t kind;
+    bool untidy; /* a string has escapes, or an array or object has white space */
+} ph_json_value;
+
+/* All zero is ready for ph_json_load(). */
+typedef struct {
+    ph_buf text;
+    ph_buf stops;
+    ph_buf scratch; /* what ph_json_text() returns, where it is not in `text` */
+    ph_stop_finder *find_stops;
+    bool saw_space;
+    const char *error;
+    const char *error_at;
+} ph_json;
+
+/* Copies `text`, which must be shorter than 4 GiB, and returns the start of the copy. */
+const char *ph_json_load(ph_json *json, ph_str text);
+void ph_json_done(ph_json *json);
+
+/* Records a syntax error and returns NULL. */
+__attribute__((cold)) const char *ph_json_fail(ph_json *json, const char *at, const char *error);
+
+/* The rarer parts of the functions below. */
+const char *ph_json_finish_string(ph_json *json, const char *stop, bool *escaped);
+const char *ph_json_skip_container(ph_json *json, const char *at, unsigned depth);
+ph_str ph_json_tidy(ph_json *json, ph_json_value value);
+
+PH_INLINE uint64_t ph_load_word(const char *at)
+{
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return word;
+}
+
+PH_INLINE bool ph_json_is_space(char byte)
+{
+    return (uint8_t)byte <= ' ' && (byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t');
+}
+
+PH_INLINE const char *ph_json_skip_space(ph_json *json, const char *at)
+{
+    for (; PH_UNLIKELY(ph_json_is_space(*at)); at++)
+        json->saw_space = true;
+    return at;
+}
+
+PH_INLINE const char *ph_json_next_stop(const ph_json *json, const char *at)
+{
+    for (;; at += 56) { /* at least so many bits are left after the shift */
+        size_t offset = (size_t)(at - json->text.data);
+        uint64_t stops = ph_load_word(json->stops.data + offset / 8) >> offset % 8;
+        if (PH_LIKELY(stops))
+            return at + __builtin_ctzll(stops);
+    }
+}
+
+/* `at` is the opening quote. Sets `escaped` only if there are escapes. */
+PH_INLINE const char *ph_json_skip_string(ph_json *json, const char *at, bool *escaped)
+{
+    at = ph_json_next_stop(json, at + 1);
+    return PH_LIKELY(*at == '"') ? at + 1 : ph_json_finish_string(json, at, escaped);
+}
+
+/* At least one digit. */
+PH_INLINE const char *ph_json_skip_digits(ph_json *json, const char *at)
+{
+    if (PH_UNLIKELY(*at < '0' || *at > '9'))
+        return ph_json_fail(json, at, "expected a digit");
+    for (;; at += 8) {
+        /* A digit becomes 0 to 9, and any more than that sets the top bit of its byte. */
+        uint64_t values = ph_load_word(at) ^ 0x3030303030303030;
+        uint64_t others = (values | (values + 0x7676767676767676)) & 0x8080808080808080;
+        if (others)
+            return at + __builtin_ctzll(others) / 8;
+    }
+}
+
+PH_INLINE const char *ph_json_skip_number(ph_json *json, const char *at, uint8_t *kind)
+{
+    *kind = PH_JSON_INTEGER;
+    const char *digits = at + (*at == '-');
+    at = ph_json_skip_digits(json, digits);
+    if (PH_UNLIKELY(at && (*digits == '0') & (at - digits > 1)))
+        return ph_json_fail(json, digits, "a number begins with a needless zero");
+    if (at && *at == '.') {
+        *kind = PH_JSON_REAL;
+        at = ph_json_skip_digits(json, at + 1);
+    }
+    if (PH_UNLIKELY(at && (*at == 'e' || *at == 'E'))) {
+        *kind = PH_JSON_REAL;
+        at = ph_json_skip_digits(json, at + 1 + (at[1] == '+' || at[1] == '-'));
+    }
+    return at;
+}
+
+/* Reads and checks the value at `at`, which is inside `depth` arrays and objects. */
+PH_INLINE const char *ph_json_read(ph_json *json, const char *at, unsigned depth,
+                                   ph_json_value *value)
+{
+    const char *end;
+    value->untidy = false;
+    if (*at == '"') {
+        value->kind = PH_JSON_STRING;
+        end = ph_json_skip_string(json, at, &value->untidy);
+    } else if ((*at >= '0' && *at <= '9') || *at == '-') {
+        end = ph_json_skip_number(json, at, &value->kind);
+    } else if (*at == '[' || *at == '{') {
+        bool saw_space = json->saw_space;
+        json->saw_space = false;
+        value->kind = *at == '[' ? PH_JSON_ARRAY : PH_JSON_OBJECT;
+        end = ph_json_skip_container(json, at, depth + 1);
+        value->untidy = json->saw_space;
+        json->saw_space |= saw_space;
+    } else if (memcmp(at, "null", 4) == 0) {
+        value->kind = PH_JSON_NULL;
+        end = at + 4;
+    } else if (memcmp(at, "true", 4) == 0) {
+        value->kind = PH_JSON_TRUE;
+        end = at + 4;
+    } else if (memcmp(at, "false", 5) == 0) {
+        value->kind = PH_JSON_FALSE;
+        end = at + 5;
+    } else {
+        value->kind = PH_JSON_MISSING;
+        end = ph_json_fail(json, at, "expected a value");
+    }
+    value->start = at;
+    value->size = end ? (uint32_t)(end - at) : 0;
+    return end;
+}
+
+/* Reads a member's name and the colon after it. */
+PH_INLINE const char *ph_json_read_name(ph_json *json, const char *at, ph_json_value *name)
+{
+    *name = (ph_json_value){.start = at, .kind = PH_JSON_STRING};
+    if (PH_UNLIKELY(*at != '"'))
+        return ph_json_fail(json, at, "expected a name in double quotes");
+    at = ph_json_skip_string(json, at, &name->untidy);
+    if (PH_UNLIKELY(!at))
+        return NULL;
+    name->size = (uint32_t)(at - name->start);
+    if (PH_UNLIKELY(*at != ':') && *(at = ph_json_skip_space(json, at)) != ':')
+        return ph_json_fail(json, at, "expected ':' after the name");
+    return ph_json_skip_space(json, at + 1);
+}
+
+/* ---- For text that has been checked, where nothing can fail ----
+ *
+ *     for (at = ph_json_first(json, array); *at != ']'; at = ph_json_next(json, at))
+ *         at = take(ph_json_peek(json, at));
+ */
+
+PH_INLINE const char *ph_json_first(ph_json *json, ph_json_value container)
+{
+    return ph_json_skip_space(json, container.start + 1);
+}
+
+/* From the end of an element or member to the next one, or to the closing bracket. */
+PH_INLINE const char *ph_json_next(ph_json *json, const char *at)
+{
+    at = ph_json_skip_space(json, at);
+    return ph_json_skip_space(json, at + (*at == ','));
+}
+
+/* Does not look into an array or object, so that going down through nested ones stays linear. */
+PH_INLINE ph_json_value ph_json_peek(ph_json *json, const char *at)
+{
+    ph_json_value value = {.start = at, .kind = *at == '[' ? PH_JSON_ARRAY : PH_JSON_OBJECT};
+    if (*at != '[' && *at != '{')
+        ph_json_read(json, at, 0, &value);
+    return value;
+}
+
+/* The value at `at`, with its size. */
+ph_json_value ph_json_whole(ph_json *json, const char *at);
+/* The name of the member at `*at`, which moves on to the member's value. */
+ph_json_value ph_json_name(ph_json *json, const char **at);
+size_t ph_json_length(ph_json *json, ph_json_value array);
+
+PH_INLINE const char *ph_json_end(ph_json_value value)
+{
+    return value.start + value.size;
+}
+
+/* A string's text; of any other whole value, the JSON less the white space outside strings. It is
+ * valid until the next call, and PH_JSON_PADDING bytes after it may be read. */
+PH_INLINE ph_str ph_json_text(ph_json *json, ph_json_value value)
+{
+    if (PH_UNLIKELY(value.untidy))
+        return ph_json_tidy(json, value);
+    size_t quote = value.kind == PH_JSON_STRING;
+    return (ph_str){value.start + quote, value.size - 2 * quote};
+}
+
+/* Adds the path from the value at `root` to the value or name at `target`: $.items[3].price */
+void ph_json_add_path(ph_json *json, const char *root, const char *target, ph_buf *path);
+void ph_json_add_path_name(ph_str name, ph_buf *path);

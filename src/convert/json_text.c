@@ -1,0 +1,148 @@
+/* Text made from checked JSON: strings without their escapes, values without their white space,
+ * and paths. */
+#include "json.h"
+
+#include <ctype.h>
+
+#define REPLACEMENT_CHARACTER 0xfffd
+#define MAX_PATH_NAME 64
+
+/* ---- Escapes ---- */
+
+static uint32_t read_hex(const char *at)
+{
+    uint32_t unit = 0;
+    for (size_t i = 0; i < 4; i++)
+        unit = unit << 4 | (uint32_t)((at[i] & 0xf) + (at[i] > '9' ? 9 : 0));
+    return unit;
+}
+
+/* Reads one \uXXXX, or the two of a surrogate pair. */
+static const char *read_code_point(const char *at, uint32_t *point)
+{
+    *point = read_hex(at + 2);
+    if ((*point & 0xf800) != 0xd800)
+        return at + 6;
+    uint32_t low = at[6] == '\\' && at[7] == 'u' ? read_hex(at + 8) : 0;
+    if (*point >= 0xdc00 || (low & 0xfc00) != 0xdc00) {
+        *point = REPLACEMENT_CHARACTER;
+        return at + 6;
+    }
+    *point = 0x10000 + ((*point & 0x3ff) << 10 | (low & 0x3ff));
+    return at + 12;
+}
+
+static char *write_utf8(char *out, uint32_t point)
+{
+    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
+    unsigned more = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+    *out++ = (char)(leads[more] | point >> 6 * more);
+    while (more--)
+        *out++ = (char)(0x80 | (point >> 6 * more & 0x3f));
+    return out;
+}
+
+static char *unescape(ph_json_value string, char *out)
+{
+    static const char meanings[128] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+                                       ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+    const char *at = string.start + 1;
+    const char *end = ph_json_end(string) - 1;
+    for (const char *escape; (escape = memchr(at, '\\', (size_t)(end - at)));) {
+        out = mempcpy(out, at, (size_t)(escape - at));
+        if (escape[1] == 'u') {
+            uint32_t point;
+            at = read_code_point(escape, &point);
+            out = write_utf8(out, point);
+        } else {
+            *out++ = meanings[(uint8_t)escape[1]];
+            at = escape + 2;
+        }
+    }
+    return mempcpy(out, at, (size_t)(end - at));
+}
+
+/* ---- White space ---- */
+
+static char *compact(ph_json *json, ph_json_value container, char *out)
+{
+    for (const char *at = container.start; at < ph_json_end(container);) {
+        if (*at == '"') {
+            ph_json_value string = ph_json_peek(json, at);
+            out = mempcpy(out, at, string.size);
+            at += string.size;
+        } else {
+            *out = *at;
+            out += (uint8_t)*at++ > ' ';
+        }
+    }
+    return out;
+}
+
+ph_str ph_json_tidy(ph_json *json, ph_json_value value)
+{
+    char *start = ph_buf_reserve(&json->scratch, value.size + PH_JSON_PADDING);
+    char *end = value.kind == PH_JSON_STRING ? unescape(value, start) : compact(json, value, start);
+    return (ph_str){start, (size_t)(end - start)};
+}
+
+/* ---- Paths ----
+ * Worked out afterwards from a position, so that converting does not have to keep track. */
+
+void ph_json_add_path_name(ph_str name, ph_buf *path)
+{
+    ph_str shown = ph_str_cut(name, MAX_PATH_NAME);
+    bool is_word = name.size > 0 && name.size == shown.size;
+    for (size_t i = 0; is_word && i < name.size; i++)
+        is_word = isalnum((uint8_t)name.data[i]) || name.data[i] == '_';
+    if (is_word) {
+        ph_buf_add_byte(path, '.');
+        ph_buf_add_str(path, name);
+    } else {
+        ph_buf_add_byte(path, '[');
+        ph_buf_add_json_string(path, shown);
+        ph_buf_add_str(path, shown.size < name.size ? PH_STR("...]") : PH_STR("]"));
+    }
+}
+
+/* Where the walk is within one array or object. */
+typedef struct {
+    const char *name; /* NULL in an array */
+    size_t index;
+} step;
+
+/* Fills `steps` from [1] on and returns the last one's index. */
+static size_t walk(ph_json *json, const char *at, const char *target, step *steps)
+{
+    size_t depth = 0;
+    while (at < target) {
+        if (*at == '"') {
+            at = ph_json_end(ph_json_whole(json, at));
+            continue;
+        }
+        const char *next = ph_json_skip_space(json, at + 1);
+        if (*at == '[' || *at == '{') {
+            steps[++depth] = (step){.name = *at == '{' ? next : NULL};
+        } else if (*at == ']' || *at == '}') {
+            depth -= depth > 0;
+        } else if (*at == ',') {
+            steps[depth].name = steps[depth].name ? next : NULL;
+            steps[depth].index++;
+        }
+        at = next;
+    }
+    return depth;
+}
+
+void ph_json_add_path(ph_json *json, const char *root, const char *target, ph_buf *path)
+{
+    step steps[PH_JSON_MAX_DEPTH + 1] = {0};
+    size_t depth = walk(json, root, target, steps);
+    ph_buf_add_byte(path, '$');
+    for (const step *each = steps + 1; each <= steps + depth; each++) {
+        if (each->name)
+            ph_json_add_path_name(ph_json_text(json, ph_json_whole(json, each->name)), path);
+        else
+            ph_buf_printf(path, "[%zu]", each->index);
+    }
+}

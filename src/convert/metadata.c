@@ -1,0 +1,173 @@
+/* The cells that are filled from the Pub/Sub message and not from its JSON. */
+#include "converter.h"
+
+#include <stdio.h>
+
+#define BILLION 1000000000
+
+static const struct {
+    const char *column;
+    const char *phrase;
+} sources[] = {
+    [PH_FROM_ATTRIBUTE] = {NULL, "an attribute"},
+    [PH_FROM_MESSAGE_ID] = {"_message_id", "the message id"},
+    [PH_FROM_PUBLISH_TIME] = {"_publish_time", "the publish time"},
+    [PH_FROM_ORDERING_KEY] = {"_ordering_key", "the ordering key"},
+    [PH_FROM_ATTRIBUTES] = {"_attributes", "the attributes"},
+    [PH_FROM_PAYLOAD] = {"_raw_message", "the message's bytes"},
+};
+
+ph_cell_source ph_metadata_source(const char *column)
+{
+    for (size_t i = 0; i < PH_COUNT(sources); i++)
+        if (sources[i].column && strcmp(sources[i].column, column) == 0)
+            return (ph_cell_source)i;
+    return PH_FROM_FIELD;
+}
+
+const char *ph_metadata_phrase(ph_cell_source source)
+{
+    return sources[source].phrase;
+}
+
+static const ph_encoder *without_nullable(const ph_encoder *encoder)
+{
+    return encoder->type->kind == PH_TYPE_NULLABLE ? encoder->children : encoder;
+}
+
+static bool takes_text(const ph_encoder *encoder)
+{
+    ph_type_kind kind = without_nullable(encoder)->type->kind;
+    return kind != PH_TYPE_ARRAY && kind != PH_TYPE_MAP && kind != PH_TYPE_TUPLE &&
+           kind != PH_TYPE_JSON;
+}
+
+/* NULL, or the types that would do. */
+static const char *wanted_types(const ph_cell *cell)
+{
+    const ph_encoder *encoder = without_nullable(&cell->encoder);
+    ph_type_kind kind = encoder->type->kind;
+    if (kind == PH_TYPE_STRING)
+        return NULL;
+    switch (cell->source) {
+    case PH_FROM_PUBLISH_TIME:
+        return kind == PH_TYPE_DATETIME || kind == PH_TYPE_DATE
+                   ? NULL
+                   : "DateTime64, DateTime, Date or String";
+    case PH_FROM_ATTRIBUTES:
+        return kind == PH_TYPE_JSON || (kind == PH_TYPE_MAP && takes_text(&encoder->children[0]) &&
+                                        takes_text(&encoder->children[1]))
+                   ? NULL
+                   : "Map(String, String), String or JSON";
+    case PH_FROM_PAYLOAD:
+        return kind == PH_TYPE_JSON || kind == PH_TYPE_FIXED_STRING ? NULL : "String or JSON";
+    default:
+        return takes_text(encoder) ? NULL : "a type that takes a string";
+    }
+}
+
+bool ph_metadata_check(const ph_cell *cell, ph_error *error)
+{
+    const char *wanted = wanted_types(cell);
+    return !wanted || ph_fail(error, "it is filled with %s, which needs %s, not %s",
+                              sources[cell->source].phrase, wanted, cell->type->name);
+}
+
+/* ---- Writing ---- */
+
+const ph_str *ph_find_attribute(const ph_message *message, const char *name)
+{
+    ph_str wanted = ph_str_of(name);
+    for (size_t i = message->attribute_count; i > 0; i--)
+        if (ph_str_equal(message->attributes[i - 1].name, wanted))
+            return &message->attributes[i - 1].value;
+    return NULL;
+}
+
+/* Writes the mark that a Nullable has a value, and returns the encoder of that. */
+static const ph_encoder *begin_value(ph_writer *writer, const ph_encoder *encoder)
+{
+    if (encoder->type->kind == PH_TYPE_NULLABLE)
+        ph_buf_add_byte(&writer->out, 0);
+    return without_nullable(encoder);
+}
+
+static bool write_publish_time(ph_writer *writer, const ph_type *type, int64_t time_ns)
+{
+    int64_t seconds = time_ns / BILLION - (time_ns % BILLION < 0);
+    uint32_t nanoseconds = (uint32_t)((time_ns % BILLION + BILLION) % BILLION);
+    if (type->kind == PH_TYPE_STRING) {
+        char text[40];
+        snprintf(text, sizeof text, "%.19s.%09uZ", ph_format_time(seconds * PH_SECOND).text,
+                 (unsigned)nanoseconds);
+        return ph_write_sized(writer, ph_str_of(text));
+    }
+    char *out = ph_buf_reserve(&writer->out, PH_MAX_SCALAR_SIZE);
+    writer->out.size += type->size;
+    const char *reason = ph_encode_instant(type, seconds, nanoseconds, out);
+    return !reason || ph_refuse_text(writer, type, (ph_str){0}, reason);
+}
+
+static bool write_attribute_map(ph_writer *writer, const ph_encoder *map, const ph_message *message)
+{
+    ph_buf_add_varint(&writer->out, message->attribute_count);
+    for (size_t i = 0; i < message->attribute_count; i++) {
+        const ph_attribute *each = &message->attributes[i];
+        if (!ph_write_text(writer, &map->children[0], each->name, PH_SCALAR_KEY) ||
+            !ph_write_text(writer, &map->children[1], each->value, PH_SCALAR_STRING))
+            return false;
+    }
+    return true;
+}
+
+static bool write_attribute_object(ph_writer *writer, const ph_message *message)
+{
+    ph_buf *out = &writer->out;
+    size_t offset = out->size;
+    ph_buf_add_str(out, PH_STR("\0{"));
+    for (size_t i = 0; i < message->attribute_count && ph_has_room(writer, 0); i++) {
+        ph_buf_add(out, ",", i > 0);
+        ph_buf_add_json_string(out, message->attributes[i].name);
+        ph_buf_add_byte(out, ':');
+        ph_buf_add_json_string(out, message->attributes[i].value);
+    }
+    ph_buf_add_byte(out, '}');
+    ph_write_count_at(writer, offset, out->size - offset - 1);
+    return ph_has_room(writer, 0);
+}
+
+/* The server's JSON parser takes no byte order mark, and the message is known to be an object. */
+static ph_str from_first_brace(ph_str text)
+{
+    const char *brace = text.size ? memchr(text.data, '{', text.size) : NULL;
+    return brace ? (ph_str){brace, text.size - (size_t)(brace - text.data)} : text;
+}
+
+bool ph_metadata_write(ph_writer *writer, const ph_cell *cell, const ph_message *message)
+{
+    const ph_encoder *encoder = &cell->encoder;
+    switch (cell->source) {
+    case PH_FROM_ATTRIBUTE: {
+        const ph_str *value = ph_find_attribute(message, cell->attribute);
+        return value ? ph_write_text(writer, encoder, *value, PH_SCALAR_STRING)
+                     : ph_write_absent(writer, encoder, NULL);
+    }
+    case PH_FROM_PUBLISH_TIME:
+        encoder = begin_value(writer, encoder);
+        return write_publish_time(writer, encoder->type, message->publish_time_ns);
+    case PH_FROM_ATTRIBUTES:
+        encoder = begin_value(writer, encoder);
+        return encoder->type->kind == PH_TYPE_MAP ? write_attribute_map(writer, encoder, message)
+                                                  : write_attribute_object(writer, message);
+    case PH_FROM_PAYLOAD:
+        encoder = begin_value(writer, encoder);
+        return encoder->type->kind == PH_TYPE_JSON
+                   ? ph_write_sized(writer, from_first_brace(message->data))
+                   : ph_write_text(writer, encoder, message->data, PH_SCALAR_STRING);
+    default: {
+        ph_str text = cell->source == PH_FROM_MESSAGE_ID ? message->id : message->ordering_key;
+        return text.size ? ph_write_text(writer, encoder, text, PH_SCALAR_STRING)
+                         : ph_write_zero(writer, cell->type);
+    }
+    }
+}
