@@ -8,3 +8,4 @@ endfunction()
 
 add_fuzzer(config ph_config)
 add_fuzzer(grpc ph_pubsub)
+add_fuzzer(types ph_convert)
