@@ -35,6 +35,8 @@ static void finish(CURL *curl, CURLcode result)
     ph_error problem;
     if (request->refusal)
         ph_fail(&problem, "%s", request->refusal);
+    else if (strstr(words, "Unsupported proxy")) /* which goes on to quote it, password and all */
+        ph_fail(&problem, "the proxy's URL is malformed, or of an unsupported kind");
     else if (result == CURLE_COULDNT_CONNECT && cause)
         ph_fail(&problem, "%s (%s)", words, strerror((int)cause));
     else

@@ -1,16 +1,11 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_executable(pubhouse ${sources})
+set(parts ph_monitor ph_clickhouse ph_pipeline ph_pubsub ph_credentials ph_config ph_convert ph_base)
 
-foreach(part monitor clickhouse pipeline pubsub credentials config convert base)
-  if(TARGET ph_${part})
-    target_link_libraries(pubhouse PRIVATE ph_${part})
-    list(APPEND libraries ph_${part})
-  endif()
-endforeach()
+add_executable(pubhouse check.c convert.c main.c preflight.c replay.c run.c session.c)
+target_link_libraries(pubhouse PRIVATE ${parts})
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT PUBHOUSE_SANITIZE AND NOT PUBHOUSE_FUZZ)
   include(CheckIPOSupported)
   check_ipo_supported(RESULT link_time_optimisation)
-  set_target_properties(pubhouse ${libraries} PROPERTIES
+  set_target_properties(pubhouse ${parts} PROPERTIES
                         INTERPROCEDURAL_OPTIMIZATION ${link_time_optimisation})
 endif()

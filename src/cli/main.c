@@ -17,9 +17,15 @@ typedef struct {
 } command;
 
 static const command commands[] = {
+    {"run", cli_run, "[-c FILE] [--SETTING=VALUE]...", "Runs the pipeline until it is stopped.",
+     PH_NEEDS_PIPELINE},
+    {"check", cli_check, "[-c FILE] [--SETTING=VALUE]...",
+     "Tries all that run needs, and reports every finding. Writes no row.", PH_NEEDS_PIPELINE},
     {"convert", cli_convert, "(--structure COLUMNS | -c FILE) [--whole] [INPUT]",
      "A dry run: turns a message on each line into RowBinary, and says why any is refused.",
      PH_NEEDS_TABLE},
+    {"replay", cli_replay, "[-c FILE] [--since TIME] [--until TIME] [--dry-run]",
+     "Inserts the messages of the dead-letter table that now convert.", PH_NEEDS_TABLE},
     {NULL},
 };
 
@@ -54,7 +60,7 @@ static const option options[] = {
     {"since", NULL, "replay", "TIME", FIELD(call.since),
      "leaves out the dead letters that failed earlier"},
     {"until", NULL, "replay", "TIME", FIELD(call.until),
-     "leaves out the dead letters that failed later"},
+     "leaves out the dead letters that failed then or later"},
     {"dry-run", NULL, "replay", NULL, FIELD(call.dry_run), "converts and counts; inserts nothing"},
     {"help", "-h", NULL, NULL, FIELD(help), "shows this text"},
     {"version", "-V", NULL, NULL, FIELD(version), "shows the version"},

@@ -4,7 +4,9 @@
 
 #define STAGE_SIZE (128 * PH_KIB)
 /* Level 3 saves a further sixteenth of the bytes, for twice the time. */
-enum { ZSTD_LEVEL = 1 };
+enum {
+    ZSTD_LEVEL = 1
+};
 
 static bool is_gathered(const insert_body *body)
 {

@@ -43,7 +43,9 @@ static void skip_strings(row_reader *reader, uint64_t count)
 
 static bool read_columns(ph_str reply, ph_schema *schema)
 {
-    enum { FIELDS_USED = 4 };
+    enum {
+        FIELDS_USED = 4
+    };
     row_reader reader = {.rest = reply};
     uint64_t fields = read_length(&reader);
     if (fields < FIELDS_USED || !ph_str_equal(read_string(&reader), PH_STR("name")))
@@ -67,7 +69,8 @@ static void draw_conclusions(const ph_clickhouse *clickhouse, remote_table *tabl
 {
     table->shards_at_random = engine_shards_at_random(table);
     table->facts.takes_markers = clickhouse->has_markers && !clickhouse->refused_markers;
-    table->facts.deduplicates = clickhouse->config->insert_deduplicate && engine_deduplicates(table);
+    table->facts.deduplicates =
+        clickhouse->config->insert_deduplicate && engine_deduplicates(table);
 }
 
 static void on_columns(job *self, const ph_response *response)
@@ -142,8 +145,9 @@ static void survey(job *self)
     sql_add(&sql, "SELECT version(), assumeNotNull((SELECT count() FROM system.formats"
                   " WHERE name = '" FORMAT_WITH_MARKERS "' AND is_input)), assumeNotNull(");
     pins_add_survey(&sql);
-    sql_add(&sql, "), arrayStringConcat(groupArray(engine)),"
-                  " arrayStringConcat(groupArray(engine_full)) FROM system.tables WHERE database = ");
+    sql_add(&sql,
+            "), arrayStringConcat(groupArray(engine)),"
+            " arrayStringConcat(groupArray(engine_full)) FROM system.tables WHERE database = ");
     sql_add_literal(&sql, self->clickhouse->config->clickhouse_database);
     sql_add(&sql, " AND name = ");
     sql_add_literal(&sql, self->table->name);

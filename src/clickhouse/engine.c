@@ -48,9 +48,9 @@ static const char *next_token(const char *at, ph_buf *name)
 static bool varies_between_calls(const char *function)
 {
     static const char *const beginnings[] = {
-        "rand", "generate", "now", "today", "yesterday", "current", "UTCTimestamp", "rowNumber",
-        "block", "hostName", "serverUUID", "queryID", "initialQueryID", "uptime", "fuzz",
-        "arrayShuffle", "arrayRandom",
+        "rand",           "generate",  "now",   "today",        "yesterday",   "current",
+        "UTCTimestamp",   "rowNumber", "block", "hostName",     "serverUUID",  "queryID",
+        "initialQueryID", "uptime",    "fuzz",  "arrayShuffle", "arrayRandom",
     };
     for (size_t i = 0; i < PH_COUNT(beginnings); i++)
         if (strncasecmp(function, beginnings[i], strlen(beginnings[i])) == 0)

@@ -6,7 +6,9 @@
 #include <stdio.h>
 
 /* Encoded, this still fits the 8 KiB that gateways commonly allow a URL. */
-enum { LONGEST_STATEMENT_IN_URL = 2000 };
+enum {
+    LONGEST_STATEMENT_IN_URL = 2000
+};
 
 typedef struct {
     job job;

@@ -7,9 +7,9 @@
 #define FORMAT_WITH_MARKERS "RowBinaryWithNamesAndTypesAndDefaults"
 
 typedef struct {
-    const char *name;    /* NULL if it is not configured */
-    const char *advice;  /* for when it is missing */
-    char *quoted;        /* with its database, for SQL */
+    const char *name;   /* NULL if it is not configured */
+    const char *advice; /* for when it is missing */
+    char *quoted;       /* with its database, for SQL */
     ph_table_facts facts;
     char *engine;
     char *engine_full; /* with its arguments and settings */

@@ -137,9 +137,11 @@ static void add_statement(ph_buf *sql, const remote_table *table, ph_ms since, p
     ph_buf_printf(sql, ", %s, toUInt64(%" PRIu64 ") FROM %s WHERE 1", attributes_as_pairs(schema),
                   END_OF_ROW, table->quoted);
     if (since != INT64_MIN)
-        ph_buf_printf(sql, " AND failed_at >= fromUnixTimestamp64Milli(toInt64(%" PRId64 "))", since);
+        ph_buf_printf(sql, " AND failed_at >= fromUnixTimestamp64Milli(toInt64(%" PRId64 "))",
+                      since);
     if (until != PH_NEVER)
-        ph_buf_printf(sql, " AND failed_at < fromUnixTimestamp64Milli(toInt64(%" PRId64 "))", until);
+        ph_buf_printf(sql, " AND failed_at < fromUnixTimestamp64Milli(toInt64(%" PRId64 "))",
+                      until);
     sql_add(sql, " ORDER BY failed_at FORMAT RowBinary");
 }
 

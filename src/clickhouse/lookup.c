@@ -7,7 +7,10 @@
 
 #define ID PH_MESSAGE_ID_COLUMN
 #define TIME PH_PUBLISH_TIME_COLUMN
-enum { MOST_RANGES = 32, LEAST_GAP_NS = 10 * 1000 * 1000 };
+enum {
+    MOST_RANGES = 32,
+    LEAST_GAP_NS = 10 * 1000 * 1000
+};
 
 typedef struct {
     job job;
@@ -125,10 +128,12 @@ static void set_statement(job *self, const ph_lookup *lookup)
 {
     const ph_column *time = ph_schema_find(&self->table->facts.schema, TIME);
     ph_buf sql = {0};
-    sql_add(&sql, "WITH (pubhouse_ns -> CAST(fromUnixTimestamp64Nano(toInt64(pubhouse_ns), 'UTC'), ");
+    sql_add(&sql,
+            "WITH (pubhouse_ns -> CAST(fromUnixTimestamp64Nano(toInt64(pubhouse_ns), 'UTC'), ");
     sql_add_literal(&sql, time ? time->type : "DateTime"); /* the server will say that it is gone */
     ph_buf_printf(&sql,
-                  ")) AS as_stored SELECT DISTINCT assumeNotNull(toString(" ID ")) AS pubhouse_id FROM %s WHERE (",
+                  ")) AS as_stored SELECT DISTINCT assumeNotNull(toString(" ID
+                  ")) AS pubhouse_id FROM %s WHERE (",
                   self->table->quoted);
     add_ranges(&sql, lookup);
     sql_add(&sql, ") AND pubhouse_id IN pubhouse_ids FORMAT RowBinaryWithNames");
@@ -274,7 +279,8 @@ bool ph_clickhouse_can_look_up(const ph_clickhouse *clickhouse, ph_destination t
     }
     if (!strstr(time->type, "Date")) {
         sql_add(fix, "make it a DateTime64(6)");
-        return ph_fail(error, "deduplicateMessages cannot search a " TIME " of type %s", time->type);
+        return ph_fail(error, "deduplicateMessages cannot search a " TIME " of type %s",
+                       time->type);
     }
     return true;
 }

@@ -19,10 +19,10 @@ enum {
 
 /* Overload, network, disk, quorum and Keeper; and a body that was cut short on its way. */
 static const short passing_codes[] = {
-    3,   23,  24,  32,  33,  74,  75,  76,  77,  94,  95,  96,  107, 159, 160, 173, 198, 201, 202,
-    203, 204, 209, 210, 216, 218, 225, 236, 241, 242, 243, 244, 252, 254, 265, 279, 285, 286, 289,
-    297, 319, 341, 354, 364, 369, 384, 394, 415, 416, 425, 439, 473, 499, 500, 519, 561, 574, 667,
-    692, 693, 695, 696, 700, 707, 722, 733, 735, 745, 749, 762, 774, 999, 1000,
+    3,   23,  24,  32,  33,  74,  75,  76,  77,  94,  95,  96,  107, 159, 160, 173, 198, 201,
+    202, 203, 204, 209, 210, 216, 218, 225, 236, 241, 242, 243, 244, 252, 254, 265, 279, 285,
+    286, 289, 297, 319, 341, 354, 364, 369, 384, 394, 415, 416, 425, 439, 473, 499, 500, 519,
+    561, 574, 667, 692, 693, 695, 696, 700, 707, 722, 733, 735, 745, 749, 762, 774, 999, 1000,
 };
 
 /* A value that does not parse, fit or compute, or that a constraint or throwIf() refuses. */
@@ -116,7 +116,10 @@ static const char *find_last(ph_str text, const char *phrase)
 /* A long text loses its middle, since the end names the code and the view. */
 static void quote_server(ph_error *error, ph_str text)
 {
-    enum { HEAD = 400, TAIL = 200 };
+    enum {
+        HEAD = 400,
+        TAIL = 200
+    };
     const char *version = find_last(text, " (version ");
     text.size = version ? (size_t)(version - text.data) : text.size;
     while (text.size && text.data[text.size - 1] == '\n')
@@ -147,8 +150,8 @@ ph_outcome outcome_of_nonsense(const job *self, const ph_response *response)
 {
     ph_outcome outcome = {
         .verdict = PH_TRY_LATER,
-        .needs_operator = response->status < 500 && response->status != 408 &&
-                          response->status != 429,
+        .needs_operator =
+            response->status < 500 && response->status != 408 && response->status != 429,
         .advice = response->status == 401 || response->status == 403 ? CHECK_LOGIN : CHECK_URL,
     };
     quote_server(&outcome.error, response->body.size ? response->body : PH_STR("no text"));

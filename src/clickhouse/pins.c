@@ -2,7 +2,9 @@
  * request. So those here are sent only where a survey has shown that they can be. */
 #include "internal.h"
 
-enum { PINS_ALL = PINS_DESCRIBE | PINS_INSERT | PINS_SELECT };
+enum {
+    PINS_ALL = PINS_DESCRIBE | PINS_INSERT | PINS_SELECT
+};
 
 static const struct {
     const char *name;

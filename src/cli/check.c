@@ -1,0 +1,248 @@
+/* pubhouse check: tries all that `run` needs, and prints every finding. */
+#include "commands.h"
+#include "preflight.h"
+#include "pubhouse/monitor.h"
+
+#include <stdlib.h>
+
+#define HAND_BACK_TIME (5 * PH_SECOND)
+
+/* Names and errors come from a server, and must not steer a terminal. */
+static void print_cell(const char *text, int width)
+{
+    ph_buf line = {0};
+    ph_buf_add_printable(&line, ph_str_of(text));
+    printf("%-*s", width, ph_buf_text(&line));
+    ph_buf_done(&line);
+}
+
+static void print_line(const char *verdict, const char *subject, const char *text)
+{
+    printf("%-9s%s: ", verdict, subject);
+    print_cell(text, 0);
+    putchar('\n');
+    fflush(stdout);
+}
+
+static void print_finding(const cli_finding *finding)
+{
+    print_line(finding->level == PH_LOG_ERROR ? "error" : "warning", finding->subject,
+               finding->problem);
+    if (finding->fix)
+        print_line("", "fix", finding->fix);
+}
+
+static void warn(const char *subject, const char *problem, const char *fix)
+{
+    print_finding(&(cli_finding){PH_LOG_WARN, subject, problem, fix});
+}
+
+/* ---- ClickHouse ---- */
+
+enum {
+    NAME,
+    TYPE,
+    SOURCE,
+    WHEN_MISSING,
+    FIELD_COUNT
+};
+
+static const char *field_of(const ph_written_column *column, size_t field)
+{
+    const char *fields[] = {column->name, column->type, column->source, column->when_missing};
+    return fields[field];
+}
+
+static void print_column(const ph_written_column *column, const int widths[FIELD_COUNT])
+{
+    fputs("    ", stdout);
+    for (size_t field = NAME; field < FIELD_COUNT; field++) {
+        print_cell(field_of(column, field), field == WHEN_MISSING ? 0 : widths[field]);
+        fputs(field == WHEN_MISSING ? "\n" : "  ", stdout);
+    }
+}
+
+static ph_written_column present(const ph_column *column, const ph_row_layout *layout)
+{
+    for (size_t i = 0; i < layout->count; i++)
+        if (strcmp(layout->columns[i].name, column->name) == 0)
+            return layout->columns[i];
+    return (ph_written_column){column->name, column->type, "the server", "-", false};
+}
+
+static void print_columns(const ph_schema *schema, const ph_row_layout *layout)
+{
+    enum {
+        WIDEST = 40
+    };
+    static const ph_written_column heading = {"COLUMN", "TYPE", "FILLED FROM", "IF MISSING", false};
+    int widths[FIELD_COUNT] = {0};
+    for (size_t i = 0; i <= schema->count; i++) {
+        ph_written_column column = i ? present(&schema->columns[i - 1], layout) : heading;
+        for (size_t field = NAME; field < FIELD_COUNT; field++)
+            widths[field] = PH_MAX(widths[field], (int)strnlen(field_of(&column, field), WIDEST));
+    }
+    putchar('\n');
+    for (size_t i = 0; i <= schema->count; i++) {
+        ph_written_column column = i ? present(&schema->columns[i - 1], layout) : heading;
+        print_column(&column, widths);
+    }
+    putchar('\n');
+}
+
+static void warn_of_repeats(const cli_session *session, ph_destination table)
+{
+    const char *subject = cli_table_subject(table);
+    const char *engine = ph_clickhouse_engine(session->clickhouse, table);
+    bool looks_up = session->config->deduplicate_messages;
+    if (looks_up && table == PH_DEAD_LETTER_TABLE && !cli_has_identity(session, table))
+        warn(subject, "deduplicateMessages does not cover it, so dead letters can repeat",
+             "add the columns _message_id String and _publish_time DateTime64(6)");
+    if (looks_up || ph_clickhouse_facts(session->clickhouse, table)->deduplicates ||
+        ph_clickhouse_shards_at_random(session->clickhouse, table))
+        return;
+    if (!session->config->insert_deduplicate)
+        warn(subject, "insertDeduplicate is off, so a retried INSERT can repeat rows",
+             "set insertDeduplicate to true");
+    else if (strcmp(engine, "Distributed") == 0)
+        warn(subject, "a retried INSERT repeats rows unless the shards' tables deduplicate",
+             "make sure that they are replicated, or set non_replicated_deduplication_window");
+    else
+        warn(subject, "it does not deduplicate, so a retried INSERT can repeat rows",
+             "on a MergeTree table, MODIFY SETTING non_replicated_deduplication_window = 1000");
+}
+
+static bool check_table(cli_session *session, ph_destination table, const char *name)
+{
+    ph_converter *converter = cli_read_table(session, table, print_finding);
+    if (!converter)
+        return false;
+    bool good = cli_try_table(session, table, converter, print_finding);
+    if (good) {
+        char *text = ph_format("%s.%s, %s, on ClickHouse %s", session->config->clickhouse_database,
+                               name, ph_clickhouse_engine(session->clickhouse, table),
+                               ph_clickhouse_version(session->clickhouse));
+        print_line("ok", cli_table_subject(table), text);
+        free(text);
+    }
+    warn_of_repeats(session, table);
+    if (table == PH_TARGET_TABLE)
+        print_columns(&ph_clickhouse_facts(session->clickhouse, table)->schema,
+                      ph_converter_layout(converter));
+    ph_converter_free(converter);
+    return good;
+}
+
+static bool check_tables(cli_session *session)
+{
+    const ph_config *config = session->config;
+    bool good = check_table(session, PH_TARGET_TABLE, config->clickhouse_table);
+    bool is_reached = ph_clickhouse_version(session->clickhouse) != NULL;
+    if (is_reached && config->clickhouse_dead_letter_table)
+        good &= check_table(session, PH_DEAD_LETTER_TABLE, config->clickhouse_dead_letter_table);
+    return good;
+}
+
+/* ---- Pub/Sub ---- */
+
+typedef struct {
+    cli_trial trial;
+    ph_subscriber *subscriber;
+} trial_pull;
+
+static void on_started(void *context, const ph_error *error)
+{
+    trial_pull *pull = context;
+    cli_trial_ended(&pull->trial, error);
+    ph_subscriber_set_pulling(pull->subscriber, false);
+}
+
+static void hand_back(void *context, const ph_delivery *delivery)
+{
+    ph_subscriber_lease(((trial_pull *)context)->subscriber, &delivery->ack_id, 1, 0, NULL, NULL);
+}
+
+/* The window is a single message, since each that is handed back has spent a delivery attempt. */
+static bool check_subscription(cli_session *session, ph_pubsub *pubsub)
+{
+    trial_pull pull = {0};
+    ph_budget budget = {.limit = session->config->max_buffered_bytes};
+    ph_subscriber_events events = {&pull, on_started, hand_back, NULL};
+    pull.subscriber = ph_subscriber_new(pubsub, (ph_window){1, PH_MIB}, &budget, &events);
+    bool good = cli_await_trial(session, &pull.trial, "subscription", print_finding);
+    ph_ms deadline = ph_now() + HAND_BACK_TIME;
+    while (good && !ph_subscriber_is_idle(pull.subscriber) && ph_now() < deadline)
+        cli_turn(session, deadline);
+    ph_subscriber_free(pull.subscriber);
+    if (good)
+        print_line("ok", "subscription", session->config->input_subscription);
+    return good;
+}
+
+static bool check_topic(cli_session *session, ph_pubsub *pubsub)
+{
+    cli_trial trial = {0};
+    ph_publisher *publisher = ph_publisher_new(pubsub);
+    ph_publisher_check(publisher, cli_trial_ended, &trial);
+    bool good = cli_await_trial(session, &trial, "dead-letter topic", print_finding);
+    ph_publisher_free(publisher);
+    if (good)
+        print_line("ok", "dead-letter topic", session->config->dead_letter_topic);
+    return good;
+}
+
+static bool check_pubsub(cli_session *session)
+{
+    ph_config one_stream = *session->config;
+    one_stream.pull_streams = 1;
+    ph_error error;
+    ph_pubsub *pubsub = ph_pubsub_new(session->loop, session->http, &one_stream, &error);
+    if (!pubsub)
+        return cli_refuse(print_finding, "Pub/Sub", error.text, NULL);
+    print_line("using", "Pub/Sub", ph_pubsub_description(pubsub));
+    bool good = check_subscription(session, pubsub);
+    if (one_stream.dead_letter_topic)
+        good &= check_topic(session, pubsub);
+    ph_pubsub_free(pubsub);
+    return good;
+}
+
+/* ---- The rest ---- */
+
+static void check_batching(const ph_config *config)
+{
+    char *words = cli_batching_in_words(config);
+    print_line("ok", "batches close", words);
+    free(words);
+    if (!ph_batching_of(config).window)
+        warn("batches", "on a quiet subscription, rows wait until the batch is full",
+             "set windowSeconds too");
+}
+
+/* Only a warning, since the service itself may be what is listening. */
+static void check_listening(const cli_session *session)
+{
+    ph_error error;
+    ph_monitor *monitor = ph_monitor_new(session->loop, session->config, NULL, NULL, &error);
+    if (monitor)
+        print_line("ok", "metrics", session->config->metrics_listen);
+    else
+        warn("metrics", error.text, "unless this pipeline is running, change metricsListen");
+    ph_monitor_free(monitor);
+}
+
+int cli_check(const cli_call *call)
+{
+    cli_session session;
+    ph_error error;
+    bool good = cli_session_open(&session, call->config, &error)
+                    ? check_tables(&session)
+                    : cli_refuse(print_finding, "ClickHouse", error.text, NULL);
+    good &= check_pubsub(&session);
+    check_batching(call->config);
+    if (call->config->metrics_listen)
+        check_listening(&session);
+    cli_session_close(&session);
+    puts(good ? "\nReady to run." : "\nNot ready: mend the errors above.");
+    return good ? CLI_SUCCESS : CLI_FAILURE;
+}

@@ -1,0 +1,282 @@
+/* pubhouse replay: the pipeline, with the dead-letter table as its source and a tally in place of
+ * its dead-letter destinations. */
+#include "commands.h"
+#include "preflight.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define PROGRESS_PERIOD (2 * PH_SECOND)
+enum {
+    BATCH_ROWS = 100000,
+    BATCH_SECONDS = 2,
+    MOST_GROUPS = 50,
+};
+
+typedef struct {
+    char *summary;
+    char *example;
+    uint64_t count;
+} failure_group;
+
+typedef struct {
+    cli_session session; /* first: the ports' context is both */
+    const cli_call *call;
+    ph_config settings; /* the pipeline's; its texts are borrowed */
+    ph_budget budget;
+    ph_pipeline *pipeline;
+
+    ph_letter_reader *reader;
+    bool read_all;
+    ph_outcome reading;
+    uint64_t read, view_failures, failing;
+    failure_group groups[MOST_GROUPS];
+    size_t group_count;
+} replay;
+
+/* ---- Ports ---- */
+
+static void count_failure(replay *self, const ph_dead_letter *letter)
+{
+    self->failing++;
+    for (size_t i = 0; i < self->group_count; i++) {
+        if (strcmp(self->groups[i].summary, letter->summary) == 0) {
+            self->groups[i].count++;
+            return;
+        }
+    }
+    if (self->group_count < MOST_GROUPS)
+        self->groups[self->group_count++] =
+            (failure_group){ph_strdup(letter->summary), ph_strdup(letter->reason), 1};
+}
+
+static void count_failures(void *self, const ph_dead_letter *letters, size_t count,
+                           ph_outcome_fn *done, void *asker)
+{
+    for (size_t i = 0; i < count; i++)
+        count_failure(self, &letters[i]);
+    done(asker, &(ph_outcome){.verdict = PH_DONE});
+}
+
+static void skip_insert(void *self, ph_destination table, const ph_insert *insert,
+                        ph_outcome_fn *done, void *asker)
+{
+    (void)self, (void)table, (void)insert;
+    done(asker, &(ph_outcome){.verdict = PH_DONE});
+}
+
+static void leave_in_table(void *self, ph_str ack_id)
+{
+    (void)self, (void)ack_id;
+}
+
+static bool on_letter(void *context, const ph_message *message, bool view_failure)
+{
+    replay *self = context;
+    self->budget.starved = self->budget.used && message->data.size >= ph_budget_room(&self->budget);
+    if (self->budget.starved)
+        return false;
+    self->read++;
+    self->view_failures += view_failure;
+    if (!view_failure)
+        ph_pipeline_receive(self->pipeline, &(ph_delivery){.message = *message});
+    return true;
+}
+
+static void on_read_all(void *context, const ph_outcome *outcome)
+{
+    replay *self = context;
+    self->reading = *outcome;
+    self->read_all = true;
+}
+
+/* ---- Start-up ---- */
+
+static bool can_read_letters(cli_session *session)
+{
+    ph_converter *converter = cli_read_table(session, PH_DEAD_LETTER_TABLE, cli_log_finding);
+    bool good = converter != NULL;
+    ph_converter_free(converter);
+    return good;
+}
+
+static void warn_of_second_run(const cli_session *session)
+{
+    if (!session->config->deduplicate_messages || !cli_has_identity(session, PH_DEAD_LETTER_TABLE))
+        ph_warn("a second replay of the same dead letters would repeat their rows",
+                PH_TEXT("fix", "set deduplicateMessages, and give both tables the columns"
+                               " _message_id and _publish_time; or use --since next time"));
+}
+
+static bool start_pipeline(replay *self)
+{
+    ph_config *settings = &self->settings;
+    *settings = *self->call->config;
+    settings->clickhouse_dead_letter_table = NULL;
+    settings->dead_letter_topic = "the report";
+    settings->pull_streams = 1;
+    settings->window_seconds = BATCH_SECONDS;
+    if (!settings->batch_row_count)
+        settings->batch_row_count = BATCH_ROWS;
+
+    ph_pipeline_ports ports = cli_ports(&self->session);
+    ports.publish = count_failures;
+    ports.ack = leave_in_table;
+    if (self->call->dry_run)
+        ports.insert = skip_insert;
+    const ph_table_facts *tables[PH_TABLE_COUNT] = {
+        ph_clickhouse_facts(self->session.clickhouse, PH_TARGET_TABLE)};
+    ph_error error;
+    self->budget.limit = settings->max_buffered_bytes;
+    self->pipeline =
+        ph_pipeline_new(settings, &ports, &self->budget, tables, ph_random_seed(), &error);
+    return self->pipeline || cli_refuse(cli_log_finding, "table", error.text, NULL);
+}
+
+static bool start(replay *self)
+{
+    cli_session *session = &self->session;
+    ph_error error;
+    bool opened = cli_session_open(session, self->call->config, &error);
+    cli_catch_signals(session);
+    if (!opened)
+        return cli_refuse(cli_log_finding, "ClickHouse", error.text, NULL);
+    if (!cli_prepare_table(session, PH_TARGET_TABLE, cli_log_finding) || !can_read_letters(session))
+        return false;
+    warn_of_second_run(session);
+    return start_pipeline(self);
+}
+
+/* ---- Running ---- */
+
+static void log_progress(const replay *self, const ph_stats *stats)
+{
+    ph_info("replaying", PH_INT("read", self->read), PH_INT("inserted", stats->rows_inserted),
+            PH_INT("still-failing", self->failing));
+}
+
+/* Nobody should have to wait out an outage at a terminal, so a stall ends it. */
+static void run_to_end(replay *self, ph_stats *stats)
+{
+    for (ph_ms next_progress = ph_now() + PROGRESS_PERIOD;;) {
+        if (self->read_all || self->session.stop_asked) {
+            ph_letter_reader_free(self->reader);
+            self->reader = NULL;
+            ph_pipeline_drain(self->pipeline);
+        }
+        ph_ms wake_at = ph_pipeline_step(self->pipeline);
+        ph_pipeline_stats(self->pipeline, stats);
+        if (stats->stall || (!self->reader && ph_pipeline_is_drained(self->pipeline)))
+            return;
+        if (ph_now() >= next_progress) {
+            log_progress(self, stats);
+            next_progress = ph_now() + PROGRESS_PERIOD;
+        }
+        uint64_t read_before = self->read;
+        if (self->reader)
+            ph_letter_reader_resume(self->reader);
+        cli_turn(&self->session, self->read > read_before ? 0 : PH_MIN(wake_at, next_progress));
+    }
+}
+
+/* ---- The report ---- */
+
+static int commonest_first(const void *left, const void *right)
+{
+    uint64_t a = ((const failure_group *)left)->count;
+    uint64_t b = ((const failure_group *)right)->count;
+    return (a < b) - (a > b);
+}
+
+static void print_count(uint64_t count, const char *what)
+{
+    printf("%10" PRIu64 "  %s\n", count, what);
+}
+
+static void print_failures(replay *self)
+{
+    uint64_t ungrouped = self->failing;
+    qsort(self->groups, self->group_count, sizeof *self->groups, commonest_first);
+    puts("\nStill failing, by error:");
+    for (const failure_group *each = self->groups; each < self->groups + self->group_count;
+         each++) {
+        print_count(each->count, each->summary);
+        if (strcmp(each->summary, each->example) != 0)
+            printf("%12sfor example: %s\n", "", each->example);
+        ungrouped -= each->count;
+    }
+    if (ungrouped)
+        print_count(ungrouped, "other errors");
+}
+
+static int report(replay *self, const ph_stats *stats)
+{
+    print_count(self->read, "dead letters read");
+    print_count(stats->rows_inserted, self->call->dry_run ? "would be inserted" : "inserted");
+    print_count(stats->duplicates_skipped, "skipped as duplicates");
+    print_count(self->view_failures, "skipped as view failures, whose rows may be stored already");
+    print_count(self->failing, "still failing");
+    if (self->failing)
+        print_failures(self);
+    fflush(stdout);
+
+    const char *failure =
+        self->reading.verdict == PH_DONE ? stats->stall : self->reading.error.text;
+    if (failure)
+        ph_alert("the replay is incomplete", PH_TEXT("error", failure),
+                 self->reading.advice ? PH_TEXT("fix", self->reading.advice) : PH_NO_FIELD);
+    else if (!self->read_all)
+        ph_warn("the replay is incomplete", PH_TEXT("reason", "it was stopped"));
+    return failure || self->failing ? CLI_FAILURE : CLI_SUCCESS;
+}
+
+static bool read_bound(const char *option, const char *text, ph_ms *time)
+{
+    ph_error error;
+    if (!text || ph_parse_time(text, time, &error))
+        return true;
+    fprintf(stderr, "%s: %s\n", option, error.text);
+    return false;
+}
+
+static bool read_arguments(const cli_call *call, ph_ms *since, ph_ms *until)
+{
+    if (!read_bound("--since", call->since, since) || !read_bound("--until", call->until, until))
+        return false;
+    const char *problem = NULL;
+    if (*since >= *until)
+        problem = "--since: must be earlier than --until";
+    if (!call->config->clickhouse_dead_letter_table)
+        problem = "clickHouseDeadLetterTable: is required, since replay reads that table";
+    if (problem)
+        fprintf(stderr, "%s\n", problem);
+    return !problem;
+}
+
+int cli_replay(const cli_call *call)
+{
+    ph_ms since = INT64_MIN;
+    ph_ms until = PH_NEVER;
+    if (!read_arguments(call, &since, &until))
+        return CLI_MISUSE;
+
+    replay self = {.call = call};
+    int status;
+    if (start(&self)) {
+        ph_letter_events events = {&self, on_letter, on_read_all};
+        self.reader = ph_letter_reader_new(self.session.clickhouse, since, until, &events);
+        ph_stats stats;
+        run_to_end(&self, &stats);
+        status = report(&self, &stats);
+    } else {
+        status = self.session.stop_asked ? CLI_SUCCESS : CLI_FAILURE;
+    }
+    ph_letter_reader_free(self.reader);
+    cli_session_close(&self.session);
+    ph_pipeline_free(self.pipeline);
+    for (size_t i = 0; i < self.group_count; i++) {
+        free(self.groups[i].summary);
+        free(self.groups[i].example);
+    }
+    return status;
+}

@@ -1,0 +1,327 @@
+/* pubhouse run: connects the pipeline to Pub/Sub and ClickHouse, and turns the loop. */
+#include "commands.h"
+#include "preflight.h"
+#include "pubhouse/monitor.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+
+/* For the last acks and hand-backs to be answered, once shutdownSeconds are over. */
+#define FAREWELL_TIME (3 * PH_SECOND)
+#define TRIM_PERIOD (10 * PH_SECOND)
+
+/* Who waits for a publish call. */
+typedef struct publication publication;
+struct publication {
+    publication *next;
+    ph_outcome_fn *done; /* NULL: this one is free for the next call */
+    void *asker;
+};
+
+typedef struct {
+    cli_session session; /* first: the ports' context is both */
+    ph_monitor *monitor;
+    ph_pubsub *pubsub;
+    ph_publisher *publisher;
+    ph_subscriber *subscriber;
+    ph_pipeline *pipeline;
+    ph_budget budget;
+
+    publication *publications;
+    cli_trial trial;
+    ph_ms trouble_since; /* with Pub/Sub; 0 while there is none */
+    ph_ms next_trim;
+} service;
+
+/* ---- Pub/Sub, as the pipeline's ports ---- */
+
+static void on_published(void *context, ph_publish_result result, const ph_error *error)
+{
+    publication *call = context;
+    ph_outcome outcome = {.verdict = PH_DONE};
+    if (result != PH_PUBLISHED) {
+        outcome.verdict = result == PH_PUBLISH_REFUSED ? PH_ROWS_REJECTED : PH_TRY_LATER;
+        outcome.error = *error;
+    }
+    call->done(call->asker, &outcome);
+    call->done = NULL;
+}
+
+static void publish(void *context, const ph_dead_letter *letters, size_t count, ph_outcome_fn *done,
+                    void *asker)
+{
+    service *self = context;
+    publication **link = &self->publications;
+    while (*link && (*link)->done)
+        link = &(*link)->next;
+    if (!*link)
+        *link = PH_NEW(publication);
+    (*link)->done = done;
+    (*link)->asker = asker;
+    ph_publisher_publish(self->publisher, letters, count, on_published, *link);
+}
+
+static void ack(void *self, ph_str ack_id)
+{
+    ph_subscriber_ack(((service *)self)->subscriber, ack_id);
+}
+
+static void lease(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
+                  ph_leased_fn *done, void *asker)
+{
+    ph_subscriber_lease(((service *)self)->subscriber, ack_ids, count, seconds, done, asker);
+}
+
+static void set_pulling(void *self, bool pulling)
+{
+    ph_subscriber_set_pulling(((service *)self)->subscriber, pulling);
+}
+
+static void reopen(void *self, unsigned stream)
+{
+    ph_subscriber_reopen(((service *)self)->subscriber, stream);
+}
+
+static void on_started(void *self, const ph_error *error)
+{
+    cli_trial_ended(&((service *)self)->trial, error);
+}
+
+static void on_delivery(void *self, const ph_delivery *delivery)
+{
+    ph_pipeline_receive(((service *)self)->pipeline, delivery);
+}
+
+static void on_ordering(void *self, bool ordered)
+{
+    ph_pipeline_set_ordered(((service *)self)->pipeline, ordered);
+}
+
+static void read_stats(void *context, ph_stats *stats)
+{
+    service *self = context;
+    ph_pipeline_stats(self->pipeline, stats);
+    const char *trouble = ph_subscriber_trouble(self->subscriber);
+    if (!trouble || !self->trouble_since)
+        self->trouble_since = trouble ? ph_now() : 0;
+    if (trouble && !stats->stall) {
+        stats->stall = trouble;
+        stats->stalled_for = ph_now() - self->trouble_since;
+    }
+}
+
+/* ---- Start-up ---- */
+
+static bool open_services(service *self, const ph_config *config)
+{
+    cli_session *session = &self->session;
+    ph_error error;
+    bool opened = cli_session_open(session, config, &error);
+    cli_catch_signals(session);
+    if (!opened)
+        return cli_refuse(cli_log_finding, "ClickHouse", error.text, NULL);
+    self->monitor = ph_monitor_new(session->loop, config, read_stats, self, &error);
+    if (!self->monitor)
+        return cli_refuse(cli_log_finding, "metrics", error.text, NULL);
+    self->pubsub = ph_pubsub_new(session->loop, session->http, config, &error);
+    return self->pubsub || cli_refuse(cli_log_finding, "Pub/Sub", error.text, NULL);
+}
+
+static bool try_destinations(service *self)
+{
+    cli_session *session = &self->session;
+    const ph_config *config = session->config;
+    if (!cli_prepare_table(session, PH_TARGET_TABLE, cli_log_finding))
+        return false;
+    if (config->clickhouse_dead_letter_table &&
+        !cli_prepare_table(session, PH_DEAD_LETTER_TABLE, cli_log_finding))
+        return false;
+    if (!config->dead_letter_topic)
+        return true;
+    self->publisher = ph_publisher_new(self->pubsub);
+    ph_publisher_check(self->publisher, cli_trial_ended, &self->trial);
+    return cli_await_trial(session, &self->trial, "dead-letter topic", cli_log_finding);
+}
+
+static bool start_pipeline(service *self)
+{
+    cli_session *session = &self->session;
+    const ph_config *config = session->config;
+    ph_pipeline_ports ports = cli_ports(session);
+    ports.publish = publish;
+    ports.ack = ack;
+    ports.lease = lease;
+    ports.set_pulling = set_pulling;
+    ports.reopen = reopen;
+    const ph_table_facts *tables[] = {
+        ph_clickhouse_facts(session->clickhouse, PH_TARGET_TABLE),
+        ph_clickhouse_facts(session->clickhouse, PH_DEAD_LETTER_TABLE),
+    };
+    ph_error error;
+    self->budget.limit = config->max_buffered_bytes;
+    self->pipeline =
+        ph_pipeline_new(config, &ports, &self->budget, tables, ph_random_seed(), &error);
+    if (!self->pipeline)
+        return cli_refuse(cli_log_finding, "table", error.text, NULL);
+
+    ph_subscriber_events events = {self, on_started, on_delivery, on_ordering};
+    self->trial.ended = false;
+    self->subscriber =
+        ph_subscriber_new(self->pubsub, ph_window_of(config), &self->budget, &events);
+    return cli_await_trial(session, &self->trial, "subscription", cli_log_finding);
+}
+
+static const char *or_none(const char *text)
+{
+    return text ? text : "none";
+}
+
+static void log_start(const service *self)
+{
+    const ph_config *config = self->session.config;
+    char *batching = cli_batching_in_words(config);
+    ph_info("started", PH_TEXT("version", PH_VERSION),
+            PH_TEXT("subscription", config->input_subscription),
+            PH_TEXT("pubsub", ph_pubsub_description(self->pubsub)),
+            PH_TEXT("clickhouse", ph_clickhouse_version(self->session.clickhouse)),
+            PH_TEXT("database", config->clickhouse_database),
+            PH_TEXT("table", config->clickhouse_table), PH_TEXT("batch-closes", batching),
+            PH_TEXT("dead-letter-table", or_none(config->clickhouse_dead_letter_table)),
+            PH_TEXT("dead-letter-topic", or_none(config->dead_letter_topic)),
+            PH_TEXT("deduplicate-messages", config->deduplicate_messages ? "true" : "false"));
+    free(batching);
+}
+
+/* ---- Running ---- */
+
+static void reload(service *self)
+{
+    ph_error error;
+    ph_monitor_reloading(self->monitor);
+    if (self->session.clickhouse && !ph_clickhouse_reload(self->session.clickhouse, &error))
+        ph_warn("cannot reload the password; keeping the old one", PH_TEXT("error", error.text));
+    if (!ph_pubsub_reload(self->pubsub, &error))
+        ph_warn("cannot reload the credentials; keeping the old ones",
+                PH_TEXT("error", error.text));
+    ph_pipeline_refresh_schemas(self->pipeline);
+    ph_info("reloaded", PH_TEXT("what", "the secret files and the schema"));
+    ph_monitor_reloaded(self->monitor);
+}
+
+/* A batch frees as much as the next one takes, so the heap is trimmed only when things are calm.
+ * Large blocks stay out of it, where their holes would add up. */
+static void tune_heap(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 2 * (int)PH_MIB);
+    mallopt(M_TRIM_THRESHOLD, 16 * (int)PH_MIB);
+    mallopt(M_TOP_PAD, (int)PH_MIB);
+}
+
+static void trim_heap_if_calm(service *self)
+{
+    ph_ms now = ph_now();
+    if (self->budget.used > 2 * PH_MIB) {
+        self->next_trim = now + TRIM_PERIOD;
+    } else if (now >= self->next_trim) {
+        malloc_trim(0);
+        self->next_trim = PH_NEVER;
+    }
+}
+
+/* Acts on what the last turn of the loop has brought. Returns when to look again. */
+static ph_ms step(service *self)
+{
+    cli_session *session = &self->session;
+    if (session->reload_asked)
+        reload(self);
+    ph_ms wake_at = ph_pipeline_step(self->pipeline);
+    ph_subscriber_room_made(self->subscriber);
+    if (session->metrics_asked)
+        ph_monitor_log_metrics(self->monitor);
+    session->reload_asked = session->metrics_asked = false;
+    trim_heap_if_calm(self);
+    return PH_MIN(wake_at, self->next_trim);
+}
+
+static void run_until(service *self, bool (*is_over)(const service *self), ph_ms deadline)
+{
+    for (ph_ms wake_at = step(self); !is_over(self) && ph_now() < deadline; wake_at = step(self))
+        cli_turn(&self->session, PH_MIN(wake_at, deadline));
+}
+
+static bool stop_is_asked(const service *self)
+{
+    return self->session.stop_asked;
+}
+
+static bool is_drained(const service *self)
+{
+    return ph_pipeline_is_drained(self->pipeline) && ph_subscriber_is_idle(self->subscriber);
+}
+
+static bool has_handed_back(const service *self)
+{
+    return ph_pipeline_has_handed_back(self->pipeline) && ph_subscriber_is_idle(self->subscriber);
+}
+
+/* ---- Stopping ---- */
+
+static void cancel_writes(service *self)
+{
+    ph_clickhouse_free(self->session.clickhouse);
+    ph_publisher_free(self->publisher);
+    self->session.clickhouse = NULL;
+    self->publisher = NULL;
+}
+
+static void stop(service *self)
+{
+    unsigned grace = self->session.config->shutdown_seconds;
+    ph_info("stopping", PH_INT("within-seconds", grace));
+    ph_monitor_stopping(self->monitor);
+    ph_pipeline_drain(self->pipeline);
+    run_until(self, is_drained, ph_now() + grace * PH_SECOND);
+
+    cancel_writes(self);
+    ph_pipeline_hand_back(self->pipeline);
+    run_until(self, has_handed_back, ph_now() + FAREWELL_TIME);
+
+    ph_stats stats;
+    ph_pipeline_stats(self->pipeline, &stats);
+    if (stats.messages_held)
+        ph_warn("not all was stored in time; the rest will be delivered again",
+                PH_INT("messages", stats.messages_held));
+    if (!ph_subscriber_is_idle(self->subscriber))
+        ph_warn("Pub/Sub has not answered the last requests; stored messages may come again",
+                PH_TEXT("subscription", self->session.config->input_subscription));
+    ph_log_flush_counts(PH_NEVER);
+    ph_monitor_log_metrics(self->monitor);
+}
+
+static void close_services(service *self)
+{
+    cancel_writes(self);
+    ph_subscriber_free(self->subscriber);
+    ph_pipeline_free(self->pipeline);
+    ph_pubsub_free(self->pubsub);
+    ph_monitor_free(self->monitor);
+    for (publication *each = self->publications, *next; each; each = next) {
+        next = each->next;
+        free(each);
+    }
+    cli_session_close(&self->session);
+}
+
+int cli_run(const cli_call *call)
+{
+    tune_heap();
+    service self = {.next_trim = PH_NEVER};
+    if (open_services(&self, call->config) && try_destinations(&self) && start_pipeline(&self)) {
+        log_start(&self);
+        ph_monitor_started(self.monitor);
+        run_until(&self, stop_is_asked, PH_NEVER);
+        stop(&self);
+    }
+    close_services(&self);
+    return self.session.stop_asked ? CLI_SUCCESS : CLI_FAILURE;
+}

@@ -1,0 +1,223 @@
+#include "session.h"
+
+#include "commands.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+static void do_nothing(void *context)
+{
+    (void)context;
+}
+
+bool cli_session_open(cli_session *session, const ph_config *config, ph_error *error)
+{
+    *session = (cli_session){.config = config, .loop = ph_loop_new()};
+    session->http = ph_http_new(session->loop);
+    session->alarm = ph_timer_new(session->loop, do_nothing, NULL);
+    session->clickhouse = ph_clickhouse_new(session->http, config, error);
+    return session->clickhouse != NULL;
+}
+
+void cli_session_close(cli_session *session)
+{
+    if (session->signal_watch) {
+        ph_watch_free(session->signal_watch);
+        close(session->signal_fd);
+    }
+    ph_clickhouse_free(session->clickhouse);
+    ph_timer_free(session->alarm);
+    ph_http_free(session->http);
+    ph_loop_free(session->loop);
+    ph_log_flush_counts(PH_NEVER);
+}
+
+static void on_signal(void *context, int fd, short ready)
+{
+    (void)ready;
+    cli_session *session = context;
+    for (struct signalfd_siginfo info; read(fd, &info, sizeof info) == sizeof info;) {
+        if (info.ssi_signo == SIGHUP) {
+            session->reload_asked = true;
+        } else if (info.ssi_signo == SIGUSR1) {
+            session->metrics_asked = true;
+        } else if (!session->stop_asked) {
+            session->stop_asked = true;
+        } else {
+            ph_warn("stopped at once", PH_TEXT("reason", "a second signal"));
+            _exit(CLI_SUCCESS);
+        }
+    }
+}
+
+void cli_catch_signals(cli_session *session)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    session->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    session->signal_watch =
+        ph_watch_new(session->loop, session->signal_fd, POLLIN, on_signal, session);
+}
+
+void cli_turn(cli_session *session, ph_ms wake_at)
+{
+    ph_timer_set(session->alarm, wake_at);
+    ph_loop_turn(session->loop);
+}
+
+bool cli_wait(cli_session *session, const bool *done)
+{
+    while (!*done && !session->stop_asked)
+        cli_turn(session, PH_NEVER);
+    return *done;
+}
+
+/* ---- Asking and waiting ---- */
+
+typedef struct question question;
+struct question {
+    void (*ask)(ph_clickhouse *clickhouse, question *self);
+    ph_destination table;
+    const void *request;
+    bool answered;
+    ph_outcome outcome;
+};
+
+static void on_answer(void *context, const ph_outcome *outcome)
+{
+    question *self = context;
+    self->outcome = *outcome;
+    self->answered = true;
+}
+
+static void on_described(void *context, const ph_table_facts *facts, const ph_outcome *outcome)
+{
+    (void)facts;
+    on_answer(context, outcome);
+}
+
+/* A gateway answers 502 to 504 for as long as the service behind it sleeps. */
+static bool may_be_waking(const ph_outcome *outcome)
+{
+    return outcome->verdict != PH_DONE && !outcome->needs_operator && outcome->code == 0;
+}
+
+static ph_outcome ask_patiently(cli_session *session, question asked)
+{
+    ph_ms patience_ends = ph_now() + PH_WAKING_TIME;
+    while (!session->stop_asked) {
+        asked.answered = false;
+        asked.ask(session->clickhouse, &asked);
+        if (!cli_wait(session, &asked.answered))
+            break;
+        if (!may_be_waking(&asked.outcome) || ph_now() >= patience_ends)
+            return asked.outcome;
+        ph_warn_counted("waiting for ClickHouse", PH_TEXT("url", session->config->clickhouse_url),
+                        PH_TEXT("error", asked.outcome.error.text));
+        for (ph_ms again = ph_now() + PH_SECOND; ph_now() < again && !session->stop_asked;)
+            cli_turn(session, again);
+    }
+    return (ph_outcome){.verdict = PH_TRY_LATER, .needs_operator = true, .error = {"stopped"}};
+}
+
+static void ask_to_describe(ph_clickhouse *clickhouse, question *self)
+{
+    ph_clickhouse_describe(clickhouse, self->table, on_described, self);
+}
+
+static void ask_to_insert(ph_clickhouse *clickhouse, question *self)
+{
+    ph_clickhouse_insert(clickhouse, self->table, self->request, on_answer, self);
+}
+
+static void ask_to_look_up(ph_clickhouse *clickhouse, question *self)
+{
+    ph_clickhouse_look_up(clickhouse, self->table, self->request, on_answer, self);
+}
+
+ph_outcome cli_describe(cli_session *session, ph_destination table)
+{
+    return ask_patiently(session, (question){.ask = ask_to_describe, .table = table});
+}
+
+ph_outcome cli_probe(cli_session *session, ph_destination table, const ph_row_layout *layout)
+{
+    ph_insert no_rows = {.layout = layout};
+    return ask_patiently(session, (question){.ask = ask_to_insert, table, &no_rows});
+}
+
+ph_outcome cli_try_lookup(cli_session *session, ph_destination table)
+{
+    const ph_message *message =
+        &(ph_message){.id = PH_STR("0"), .publish_time_ns = ph_wall_now() * 1000000};
+    ph_lookup lookup = {.messages = &message, .count = 1, .found = &(bool){false}};
+    return ask_patiently(session, (question){.ask = ask_to_look_up, table, &lookup});
+}
+
+bool cli_describe_target(const ph_config *config, ph_schema *schema, ph_error *error)
+{
+    cli_session session;
+    bool good = cli_session_open(&session, config, error);
+    if (good) {
+        ph_outcome outcome = cli_describe(&session, PH_TARGET_TABLE);
+        good = outcome.verdict == PH_DONE ||
+               ph_fail(error, "%s%s%s", outcome.error.text, outcome.advice ? "; " : "",
+                       outcome.advice ? outcome.advice : "");
+    }
+    if (good) {
+        const ph_schema *live = &ph_clickhouse_facts(session.clickhouse, PH_TARGET_TABLE)->schema;
+        for (const ph_column *each = live->columns; each < live->columns + live->count; each++)
+            ph_schema_add(schema, each->name, each->type, each->kind, each->expression);
+    }
+    cli_session_close(&session);
+    return good;
+}
+
+/* ---- Ports ---- */
+
+static ph_ms now(void *session)
+{
+    (void)session;
+    return ph_now();
+}
+
+static ph_ms wall_now(void *session)
+{
+    (void)session;
+    return ph_wall_now();
+}
+
+static void describe(void *session, ph_destination table, ph_described_fn *done, void *asker)
+{
+    ph_clickhouse_describe(((cli_session *)session)->clickhouse, table, done, asker);
+}
+
+static void insert(void *session, ph_destination table, const ph_insert *request,
+                   ph_outcome_fn *done, void *asker)
+{
+    ph_clickhouse_insert(((cli_session *)session)->clickhouse, table, request, done, asker);
+}
+
+static void look_up(void *session, ph_destination table, const ph_lookup *request,
+                    ph_outcome_fn *done, void *asker)
+{
+    ph_clickhouse_look_up(((cli_session *)session)->clickhouse, table, request, done, asker);
+}
+
+ph_pipeline_ports cli_ports(cli_session *session)
+{
+    return (ph_pipeline_ports){
+        .context = session,
+        .now = now,
+        .wall_now = wall_now,
+        .describe = describe,
+        .insert = insert,
+        .look_up = look_up,
+    };
+}
