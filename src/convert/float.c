@@ -10,7 +10,17 @@
 
 static const char not_a_number[] = "it is not a number";
 
-/* Where the digits and the power of ten are both exact doubles, one operation rounds correctly. */
+/* The quotient has more bits than a double. The last one notes whether anything follows them. */
+static double divide_exactly(uint64_t dividend, uint64_t divisor)
+{
+    int spare_bits = __builtin_clzll(dividend);
+    ph_uint128 scaled = (ph_uint128)(dividend << spare_bits) << 64;
+    ph_uint128 quotient = scaled / divisor;
+    quotient |= quotient * divisor != scaled;
+    return (double)quotient * 0x1p-64 / (double)((uint64_t)1 << spare_bits);
+}
+
+/* Reads what takes only one rounding, and that is most of what programs print. */
 static bool read_quickly(ph_str text, double *result)
 {
     static const double powers[EXACT_POWERS + 1] = {
@@ -18,14 +28,20 @@ static bool read_quickly(ph_str text, double *result)
         1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
     };
     ph_number number;
-    if (!ph_number_parse(text, &number) || !ph_number_is_short(&number) ||
-        number.digits >> DBL_MANT_DIG != 0 || llabs(number.exponent) > EXACT_POWERS)
+    if (!ph_number_parse(text, &number) || !ph_number_is_short(&number))
         return false;
 
-    double digits = (double)(int64_t)number.digits;
-    double magnitude =
-        number.exponent < 0 ? digits / powers[-number.exponent] : digits * powers[number.exponent];
-    *result = number.negative ? -magnitude : magnitude;
+    int64_t exponent = number.exponent;
+    if (number.digits >> DBL_MANT_DIG == 0 && llabs(exponent) <= EXACT_POWERS) {
+        double digits = (double)(int64_t)number.digits;
+        *result = exponent < 0 ? digits / powers[-exponent] : digits * powers[exponent];
+    } else if (exponent <= 0 && -exponent <= PH_UINT64_DIGITS) {
+        *result = divide_exactly(number.digits, ph_powers_of_ten[-exponent]);
+    } else {
+        return false;
+    }
+    if (number.negative)
+        *result = -*result;
     return true;
 }
 

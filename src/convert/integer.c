@@ -1,8 +1,6 @@
 /* Integers of every width, and decimals, which are integers with a scale. */
 #include "encoders.h"
 
-#define PLAIN_DIGITS 18 /* these fit an int64_t */
-
 static const char *out_of_range(const ph_type *type)
 {
     static const char *const reasons[][2] = {
@@ -17,28 +15,24 @@ static const char *out_of_range(const ph_type *type)
     return reasons[__builtin_ctzl(type->size)][type->kind == PH_TYPE_INT];
 }
 
-/* The usual integer: a few digits, and perhaps a minus sign. */
-static bool read_plain(ph_str text, int64_t *integer)
+/* The usual integer: digits that fit 64 bits, and perhaps a minus sign. */
+static bool read_plain(ph_str text, ph_int128 *integer)
 {
     bool negative = text.size > 0 && text.data[0] == '-';
-    if (text.size == negative || text.size - negative > PLAIN_DIGITS)
-        return false;
-    int64_t sum = 0;
-    for (size_t i = negative; i < text.size; i++) {
-        if (!ph_is_digit(text.data[i]))
+    uint64_t sum = 0;
+    for (size_t i = negative; i < text.size; i++)
+        if (!ph_is_digit(text.data[i]) || __builtin_mul_overflow(sum, 10U, &sum) ||
+            __builtin_add_overflow(sum, (unsigned)(text.data[i] - '0'), &sum))
             return false;
-        sum = sum * 10 + (text.data[i] - '0');
-    }
-    *integer = negative ? -sum : sum;
-    return true;
+    *integer = negative ? -(ph_int128)sum : sum;
+    return text.size > negative;
 }
 
-static bool holds_plain(const ph_type *type, int64_t integer)
+static bool holds_plain(const ph_type *type, ph_int128 integer)
 {
-    size_t bits = 8 * type->size;
-    if (type->kind == PH_TYPE_UINT)
-        return integer >= 0 && (bits == 64 || integer >> bits == 0);
-    return (integer < 0 ? ~integer : integer) >> (bits - 1) == 0;
+    ph_int128 span = (ph_int128)1 << 8 * type->size;
+    ph_int128 least = type->kind == PH_TYPE_INT ? -span / 2 : 0;
+    return integer >= least && integer < least + span;
 }
 
 static bool is_zero(const ph_uint256 *value)
@@ -89,9 +83,10 @@ static const char *encode_any_integer(const ph_type *type, const ph_scalar *valu
 
 const char *ph_encode_integer(const ph_type *type, const ph_scalar *value, char *out)
 {
-    int64_t plain;
-    if (type->size <= sizeof plain && ph_scalar_has_text(value) && read_plain(value->text, &plain))
-        return holds_plain(type, plain) ? ph_put(plain, out) : out_of_range(type);
+    ph_int128 plain;
+    if (type->size <= sizeof(int64_t) && ph_scalar_has_text(value) &&
+        read_plain(value->text, &plain))
+        return holds_plain(type, plain) ? ph_put((int64_t)plain, out) : out_of_range(type);
     return encode_any_integer(type, value, out);
 }
 

@@ -5,6 +5,7 @@
 
 #define PH_UINT64_DIGITS 19 /* any number of this many digits fits */
 
+typedef __int128 ph_int128;
 typedef unsigned __int128 ph_uint128;
 
 typedef struct {

@@ -187,7 +187,7 @@ static bool read_entry(ph_sql_text *text, ph_schema *schema)
 
 bool ph_schema_parse(ph_schema *schema, const char *structure, ph_error *error)
 {
-    ph_sql_text text = {.at = structure, .error = error};
+    ph_sql_text text = {.at = structure, .error = error, .is_typed = true};
     do {
         if (!read_entry(&text, schema)) {
             ph_schema_done(schema);

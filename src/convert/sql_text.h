@@ -10,6 +10,7 @@ typedef struct {
     const char *at; /* terminated */
     ph_error *error;
     unsigned depth; /* of the types being read */
+    bool is_typed;  /* by a person, so an unknown type is a slip, and not a newer server's */
 } ph_sql_text;
 
 /* The next character; zero at the end. */

@@ -31,7 +31,7 @@ static int64_t ticks_in(const ph_type *type, uint32_t nanoseconds)
 static bool ticks_are_within(const ph_type *type, int64_t ticks, int64_t from, int64_t until)
 {
     return ticks >= from * ticks_per_second(type) &&
-           ticks < (__int128)until * ticks_per_second(type);
+           ticks < (ph_int128)until * ticks_per_second(type);
 }
 
 /* ---- Date ---- */

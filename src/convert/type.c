@@ -267,6 +267,8 @@ static bool read_unknown(ph_sql_text *text, ph_type *type)
         return ph_sql_expected(text, "a type");
     *type = (ph_type){.kind = PH_TYPE_OPAQUE, .name = ph_str_copy(name)};
     type->unfillable = ph_format("%s is not a known type", type->name);
+    if (text->is_typed)
+        return ph_fail(text->error, "%s", type->unfillable);
     return ph_read_verbatim(text, type);
 }
 

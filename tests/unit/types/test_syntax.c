@@ -118,6 +118,7 @@ static const char *const structures[][2] = {
     {"a Int8 b Int8", "!column `a`: expected a comma at \"b Int8\""},
     {"a Int8,, b Int8", "!expected a name"},
     {"a Int8, a Int8", "!listed twice"},
+    {"a Array(Strng) DEFAULT []", "!column `a`: Strng is not a known type"},
     {"a DEFAULT 1", "!expected a type"},
     {"a Int8 DEFAULT", "!expected an expression"},
     {"a Int8 DEFAULT (1", "!closing bracket"},
