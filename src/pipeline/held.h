@@ -13,6 +13,7 @@ typedef struct {
     const char *path; /* empty if the fault has no place in the payload */
     size_t offset;
     ph_ms failed_at; /* since 1970 */
+    ph_ms found_at;  /* the same moment on the monotonic clock */
 } cause;
 
 typedef struct held held;
@@ -25,6 +26,7 @@ struct held {
     held *older, *newer;               /* all held messages, by arrival */
     held *older_in_key, *newer_in_key; /* those with this ordering key */
     ph_ms received_at;
+    uint64_t delivery;  /* the number of its latest, among all deliveries */
     ph_ms leased_until; /* what the service has confirmed, without a gap since the delivery */
     uint32_t charge;    /* to the budget, but for the row and the cause */
     uint32_t wire_size; /* to its stream's window */

@@ -4,8 +4,11 @@
 
 /* How far rows may take the budget past its limit. Dead letters get more, so that they can always
  * drain a budget that the target's rows have filled. */
-#define TARGET_OVERDRAFT (4 * PH_MIB)
-#define LETTER_OVERDRAFT (8 * PH_MIB)
+static size_t overdraft(const lane *l)
+{
+    size_t most = PH_MIN(l->pipeline->budget->limit / 4, 8 * PH_MIB);
+    return is_target(l) ? most / 2 : most;
+}
 
 static size_t largest_row(const lane *l)
 {
@@ -28,7 +31,7 @@ static bool room_will_be_made(const lane *l)
 static size_t room_for_row(const lane *l)
 {
     const ph_budget *budget = l->pipeline->budget;
-    size_t limit = budget->limit + (is_target(l) ? TARGET_OVERDRAFT : LETTER_OVERDRAFT);
+    size_t limit = budget->limit + overdraft(l);
     if (!room_will_be_made(l))
         return largest_row(l);
     return budget->used < limit ? PH_MIN(limit - budget->used, largest_row(l)) : 0;
@@ -48,6 +51,7 @@ static void refuse(lane *l, held *message, ph_convert_result result, const ph_re
         .path = refusal->path,
         .offset = refusal->offset,
         .failed_at = p->wall_now,
+        .found_at = p->now,
     };
     held_set_cause(message, cause_new(&model, p->budget), p->budget);
     if (result == PH_MALFORMED)
@@ -114,11 +118,11 @@ void intake_take_back(lane *l, queue *from, size_t count)
 }
 
 /* The table may have been altered to take a misfit, so only a schema that was read after the
- * message arrived can condemn it. */
+ * message was refused can condemn it. */
 static void judge_suspects(lane *l)
 {
     ph_pipeline *p = l->pipeline;
-    while (p->suspects.count && table_is_newer_than(l, p->suspects.items[0]->received_at)) {
+    while (p->suspects.count && table_is_newer_than(l, p->suspects.items[0]->cause->found_at)) {
         dead_letters_route(p, p->suspects.items[0]);
         queue_drop_front(&p->suspects, 1);
     }

@@ -30,6 +30,7 @@ typedef struct {
     message_index by_id;
     message_index newest_by_key;
     stream_load streams[MAX_STREAMS];
+    uint64_t deliveries;
     ph_ms last_delivery;
     bool ordered;
 } ledger;
@@ -54,7 +55,8 @@ typedef struct {
         LEASE_CONFIRMED,
         LEASE_FAILED
     } state;
-    ph_ms until; /* the least that a confirmation means */
+    ph_ms until;         /* the least that a confirmation means */
+    uint64_t deliveries; /* so far; it says nothing of later ones */
 } lease_request;
 
 /* A sweep renews all that was held at its start, a stretch of the ledger at a time. */
@@ -108,6 +110,8 @@ void table_done(table_state *t);
 bool table_step(lane *l);
 /* Whether the schema was read after `time`. If not, it soon will be. */
 bool table_is_newer_than(lane *l, ph_ms time);
+/* Both take NULL. */
+table_version *table_version_keep(table_version *version);
 void table_version_release(table_version *version);
 
 /* ---- A lane ---- */
@@ -139,11 +143,17 @@ struct batch {
     ph_outcome failure; /* the latest, other than of a probe */
     void *lent;         /* the array that the request under way reads */
     bool *found;
+    uint64_t deliveries_at_lookup;
+    table_version *probed; /* whose layout the latest probe was lent */
     lease_request guard;
     size_t guarded, guarding; /* messages before the request under way, and in it */
 
     unsigned failures; /* in this round of tries */
     ph_ms failing_since;
+    ph_ms sent_at;       /* the latest try */
+    ph_ms too_big_at;    /* when it was first found so, although it cannot be split */
+    bool others_pass;    /* one that was sent after that was stored before the latest try */
+    bool owes_view;      /* a view has failed on it, and has only this token to get the rows by */
     bool maybe_stored;   /* so neither its bytes nor its token should change */
     bool is_piece;       /* of a batch that was split */
     bool retries_spent;  /* on an unexplained error, by it or the batch that it came from */
@@ -174,7 +184,7 @@ struct lane {
 
     batch *pieces; /* that wait for a slot, ahead of `rows` */
     batch *active;
-    ph_ms last_stored_at;
+    ph_ms last_good_try; /* when the latest write that succeeded was sent */
     ph_ms next_probe_at; /* of a stalled batch */
 };
 
@@ -198,7 +208,6 @@ void batcher_reset(lane *l);
 
 /* Of the first `count` messages of `from`. It goes to the front of the lane's pieces. */
 batch *batch_new(lane *l, table_version *version, queue *from, size_t count);
-void batch_renew_token(batch *b);
 void writer_step(lane *l);
 bool writer_is_idle(const lane *l);
 /* The message is at this lane's destination, or never will be. */

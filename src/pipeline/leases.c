@@ -40,7 +40,7 @@ static bool is_leased(const ph_pipeline *p, const held *message)
 
 void leases_confirm(const ph_pipeline *p, held *message, const lease_request *request)
 {
-    if (is_leased(p, message))
+    if (is_leased(p, message) && message->delivery <= request->deliveries)
         message->leased_until = PH_MAX(message->leased_until, request->until);
 }
 
@@ -69,7 +69,11 @@ static void add_id(id_list *list, const held *message)
 static void ask(ph_pipeline *p, id_list *list, unsigned seconds, lease_request *request)
 {
     size_t count = list->ids.size / sizeof(ph_str);
-    *request = (lease_request){count ? LEASE_ASKED : LEASE_FAILED, p->now + seconds * PH_SECOND};
+    *request = (lease_request){
+        .state = count ? LEASE_ASKED : LEASE_FAILED,
+        .until = p->now + seconds * PH_SECOND,
+        .deliveries = p->ledger.deliveries,
+    };
     if (count)
         p->ports.lease(p->ports.context, (const void *)list->ids.data, count, seconds, on_leased,
                        request);
@@ -125,8 +129,7 @@ static void finish_stretch(ph_pipeline *p)
     sweep *s = &p->sweep;
     if (s->request.state == LEASE_CONFIRMED && p->config->deduplicate_messages)
         for (held *message = s->stretch; message && message != s->next; message = message->newer)
-            if (message->received_at <= s->started_at)
-                leases_confirm(p, message, &s->request);
+            leases_confirm(p, message, &s->request);
     s->request.state = LEASE_IDLE;
     s->stretch = NULL;
 }

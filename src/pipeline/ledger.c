@@ -18,6 +18,7 @@ static void refund_stream(ph_pipeline *p, const held *message)
 /* The subscriber vouches for half of the stream's deadline; the rest may have gone in transit. */
 static void start_lease(ph_pipeline *p, held *message)
 {
+    message->delivery = ++p->ledger.deliveries;
     message->leased_until = p->now + p->config->ack_deadline_seconds * PH_SECOND / 2;
 }
 

@@ -21,7 +21,7 @@ static bool init_lane(ph_pipeline *p, ph_destination destination, const char *na
         .destination = destination,
         .name = name,
         .batching = {.window = DEAD_LETTER_WINDOW},
-        .last_stored_at = INT64_MIN,
+        .last_good_try = INT64_MIN,
     };
     if (is_target(l))
         l->batching = ph_batching_of(p->config);

@@ -23,6 +23,13 @@ static void set_converter(table_state *t, ph_converter *converter)
     *t->version = (table_version){1, converter};
 }
 
+table_version *table_version_keep(table_version *version)
+{
+    if (version)
+        version->references++;
+    return version;
+}
+
 void table_version_release(table_version *version)
 {
     if (version && --version->references == 0) {

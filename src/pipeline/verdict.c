@@ -13,7 +13,7 @@ static void finish_stored(batch *b)
 {
     lane *l = b->lane;
     ph_pipeline *p = l->pipeline;
-    l->last_stored_at = p->now;
+    l->last_good_try = PH_MAX(l->last_good_try, b->sent_at);
     if (is_target(l)) {
         p->last_insert_at = p->now;
         p->stats.inserts++;
@@ -124,6 +124,7 @@ static cause *cause_of_rejection(const batch *b)
         .summary = summary,
         .path = "",
         .failed_at = p->wall_now,
+        .found_at = p->now,
     };
     cause *why = cause_new(&model, p->budget);
     ph_buf_done(&reason);
@@ -175,15 +176,17 @@ static void on_rejection(batch *b)
     }
 }
 
-/* A limit that is too low for any row at all is an outage, though the probe passes under it. */
+/* A limit that is too low for any row at all is an outage, though the probe passes under it. So a
+ * light row is at fault only if it fails both before and after another has passed. */
 static void on_too_big(batch *b)
 {
-    bool others_pass = b->lane->last_stored_at >= b->failing_since;
     bool heavy = b->messages.items[0]->row.size >= HEAVY_ROW;
-    if (can_split(b) || others_pass || heavy)
+    if (can_split(b) || b->others_pass || heavy) {
         on_rejection(b);
-    else
-        verdict_retry(b);
+        return;
+    }
+    b->too_big_at = PH_MIN(b->too_big_at, b->lane->pipeline->now);
+    verdict_retry(b);
 }
 
 void verdict_on_write(batch *b)
@@ -196,6 +199,7 @@ void verdict_on_write(batch *b)
     b->failure = b->answer;
     b->failing_since = PH_MIN(b->failing_since, l->pipeline->now);
     b->maybe_stored |= b->failure.maybe_stored;
+    b->owes_view |= b->failure.in_view && l->table.facts.deduplicates;
     for (size_t i = 0; is_table(l) && i < b->messages.count; i++)
         b->messages.items[i]->in_doubt = b->maybe_stored;
 
@@ -232,7 +236,9 @@ static void start_new_round(lane *l)
             b->failures = 0;
             b->retries_spent = b->server_is_well = false;
             b->state = BATCH_BACKING_OFF;
-            b->wake_at = l->pipeline->now;
+            /* Only others can show that it is too big, so they go first. */
+            bool yields = b->failure.verdict == PH_TOO_BIG;
+            b->wake_at = l->pipeline->now + (yields ? FIRST_RETRY_WAIT : 0);
         }
     }
     step_again(l->pipeline);

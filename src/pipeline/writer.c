@@ -8,25 +8,28 @@
 
 /* A probe vouches for the server only if the schema is this fresh too. */
 #define PROBE_SCHEMA_AGE PH_SECOND
+/* That back off without a slot. When more fail, it is hardly for their rows. */
+enum {
+    MOST_BATCHES_SET_ASIDE = 32
+};
 
-void batch_renew_token(batch *b)
+static void renew_token(batch *b)
 {
     uint64_t *random = &b->lane->pipeline->random;
     uint64_t high = ph_random(random);
     snprintf(b->token, sizeof b->token, "pubhouse-%016" PRIx64 "%016" PRIx64, high,
              ph_random(random));
+    b->owes_view = false;
 }
 
 batch *batch_new(lane *l, table_version *version, queue *from, size_t count)
 {
     batch *b = PH_NEW(batch);
     b->lane = l;
-    b->version = version;
-    if (version)
-        version->references++;
-    b->failing_since = PH_NEVER;
+    b->version = table_version_keep(version);
+    b->failing_since = b->too_big_at = PH_NEVER;
     queue_move(&b->messages, from, count);
-    batch_renew_token(b);
+    renew_token(b);
     b->next = l->pieces;
     return l->pieces = b;
 }
@@ -34,6 +37,7 @@ batch *batch_new(lane *l, table_version *version, queue *from, size_t count)
 static void batch_free(batch *b)
 {
     table_version_release(b->version);
+    table_version_release(b->probed);
     queue_done(&b->messages);
     free(b->lent);
     free(b->found);
@@ -89,13 +93,26 @@ static void probe(batch *b)
         on_answer(b, &(ph_outcome){.verdict = PH_DONE});
         return;
     }
-    ph_insert request = {.layout = ph_converter_layout(b->lane->table.version->converter)};
+    table_version_release(b->probed);
+    b->probed = table_version_keep(b->lane->table.version);
+    ph_insert request = {.layout = ph_converter_layout(b->probed->converter)};
     p->ports.insert(p->ports.context, b->lane->destination, &request, on_answer, b);
+}
+
+/* A message that has come again may have been with another instance in between. */
+static bool lookup_is_stale(const batch *b)
+{
+    for (size_t i = 0; i < b->messages.count; i++)
+        if (b->messages.items[i]->delivery > b->deliveries_at_lookup)
+            return true;
+    return false;
 }
 
 static void look_up(batch *b)
 {
     ph_pipeline *p = b->lane->pipeline;
+    b->owes_view = b->owes_view && !lookup_is_stale(b);
+    b->deliveries_at_lookup = p->ledger.deliveries;
     const ph_message **messages = await_answer(b, BATCH_LOOKING_UP, sizeof *messages);
     for (size_t i = 0; i < b->messages.count; i++)
         messages[i] = &b->messages.items[i]->message;
@@ -122,7 +139,7 @@ static void shrink(batch *b, size_t count)
     if (count == b->messages.count)
         return;
     b->messages.count = count;
-    batch_renew_token(b); /* under the old one, the server might discard the new rows */
+    renew_token(b); /* under the old one, the server might discard the new rows */
     if (count == 0)
         b->state = BATCH_OVER;
 }
@@ -183,9 +200,12 @@ static bool continue_guarding(batch *b)
                                    b->messages.count - b->guarded, &b->guard);
         return true;
     }
+    size_t count = b->messages.count;
     forsake_unguarded(b);
-    if (b->state != BATCH_OVER)
+    if (b->messages.count == count && !lookup_is_stale(b))
         insert(b);
+    else if (b->state != BATCH_OVER)
+        b->state = BATCH_READY;
     return true;
 }
 
@@ -205,7 +225,9 @@ static void on_looked_up(batch *b)
         verdict_retry(b);
         return;
     }
-    skip_found(b);
+    /* Sent again, rows that are there already are discarded by the table but reach the view. */
+    if (!b->owes_view)
+        skip_found(b);
     if (b->state != BATCH_OVER)
         guard_and_insert(b);
 }
@@ -220,12 +242,12 @@ static bool avoids_duplicates(const lane *l)
 
 static void start_try(batch *b)
 {
+    b->sent_at = b->lane->pipeline->now;
+    b->others_pass = b->lane->last_good_try > b->too_big_at;
     if (!b->version)
         publish(b);
     else if (!avoids_duplicates(b->lane))
         insert(b);
-    else if (b->failure.in_view && b->lane->table.facts.deduplicates)
-        guard_and_insert(b); /* a lookup would find the rows, and the view would never get them */
     else
         look_up(b);
 }
@@ -323,10 +345,18 @@ static void advance_all(lane *l)
     }
 }
 
+static size_t room_for_batches(const lane *l)
+{
+    size_t room = l->pipeline->config->insert_concurrency + MOST_BATCHES_SET_ASIDE;
+    for (const batch *b = l->active; b; b = b->next)
+        room--;
+    return PH_MIN(room, free_slots(l));
+}
+
 void writer_step(lane *l)
 {
     advance_all(l);
-    for (size_t slots = free_slots(l); slots && (l->pieces || l->closed); slots--) {
+    for (size_t slots = room_for_batches(l); slots && (l->pieces || l->closed); slots--) {
         if (!l->pieces)
             batcher_cut(l);
         batch *b = l->pieces;
