@@ -1,0 +1,109 @@
+/* Reads RowBinary back, for the few types that the model's tables have. */
+#include "world.h"
+
+#include <check.h>
+#include <ctype.h>
+#include <stdlib.h>
+
+record *record_of(world *w, ph_str text)
+{
+    size_t at = 0, number = 0;
+    while (at < text.size && !isdigit(text.data[at]))
+        at++;
+    for (; at < text.size && isdigit(text.data[at]); at++)
+        number = number * 10 + (size_t)(text.data[at] - '0');
+    if (number >= w->subscription.count)
+        ck_abort_msg("there is no message %zu", number);
+    return &w->subscription.records[number];
+}
+
+static ph_str take(ph_str *row, size_t size)
+{
+    if (size > row->size)
+        ck_abort_msg("a row ends too early");
+    ph_str taken = {row->data, size};
+    *row = (ph_str){row->data + size, row->size - size};
+    return taken;
+}
+
+static size_t take_length(ph_str *row)
+{
+    size_t length = 0;
+    for (unsigned shift = 0;; shift += 7) {
+        uint8_t byte = (uint8_t)*take(row, 1).data;
+        length |= (size_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return length;
+    }
+}
+
+static ph_str take_cell(ph_str *row, const char *type)
+{
+    if (strcmp(type, "String") == 0)
+        return take(row, take_length(row));
+    if (strncmp(type, "FixedString", strlen("FixedString")) == 0)
+        return take(row, strtoul(strchr(type, '(') + 1, NULL, 10));
+    return take(row, strcmp(type, "UInt64") == 0 ? 8 : 4);
+}
+
+static uint64_t integer_in(ph_str cell)
+{
+    uint64_t value = 0;
+    for (size_t i = cell.size; i--;)
+        value = value << 8 | (uint8_t)cell.data[i];
+    return value;
+}
+
+static bool is_right(const record *r, const char *column, ph_str cell)
+{
+    if (strcmp(column, "qty") == 0)
+        return integer_in(cell) == quantity_of(r);
+    if (strcmp(column, "raw_message") == 0)
+        return ph_str_equal(cell, r->message.data);
+    if (strcmp(column, PH_MESSAGE_ID_COLUMN) == 0)
+        return ph_str_equal(cell, r->message.id);
+    return strcmp(column, "error_message") != 0 || cell.size > 0;
+}
+
+static bool is_left_to_server(const ph_row_layout *layout, ph_str shape, size_t column, ph_str *row)
+{
+    if (layout->defaults == PH_DEFAULTS_MARKED)
+        return *take(row, 1).data;
+    return shape.size && (shape.data[column / 8] >> column % 8 & 1);
+}
+
+/* The first column of either table tells which message it is. */
+record *read_row(world *w, const ph_row_layout *layout, ph_str row)
+{
+    ph_str shape = take(&row, layout->shape_size);
+    is_left_to_server(layout, shape, 0, &row);
+    ph_str first = take_cell(&row, layout->columns[0].type);
+    bool is_letter = strcmp(layout->columns[0].name, "raw_message") == 0;
+    record *r = is_letter ? record_of(w, first) : &w->subscription.records[integer_in(first)];
+    bool right = is_right(r, layout->columns[0].name, first);
+    for (size_t i = 1; i < layout->count; i++)
+        if (!is_left_to_server(layout, shape, i, &row))
+            right &= is_right(r, layout->columns[i].name, take_cell(&row, layout->columns[i].type));
+    expect(w, right && row.size == 0, "the row of message %u is wrong", r->number);
+    return r;
+}
+
+bool header_fits(const ph_row_layout *layout, const ph_schema *schema)
+{
+    for (size_t i = 0; i < layout->count; i++) {
+        const ph_column *column = ph_schema_find(schema, layout->columns[i].name);
+        if (!column || strcmp(column->type, layout->columns[i].type) != 0)
+            return false;
+    }
+    return true;
+}
+
+uint64_t hash_insert(const ph_insert *insert)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < insert->layout->count; i++)
+        hash = hash * 31 + ph_str_hash(ph_str_of(insert->layout->columns[i].type));
+    for (size_t i = 0; i < insert->count; i++)
+        hash = hash * 31 + ph_str_hash(insert->rows[i]);
+    return hash;
+}

@@ -1,0 +1,271 @@
+/* Turns a seed into a history. Each kind of trouble is left out of many histories, since a mix of
+ * everything hides the faults that need one thing to go on undisturbed. */
+#include "world.h"
+
+#define PICK(w, ...)                                                                               \
+    ((const unsigned[]){                                                                           \
+        __VA_ARGS__}[between(w, 0, (int64_t)PH_COUNT(((const unsigned[]){__VA_ARGS__})) - 1)])
+
+#define LONGEST_OUTAGE (10 * MINUTE)
+
+enum {
+    WIDE_ROW_SIZE = 3000
+};
+
+typedef struct {
+    ph_ms troubled_until;
+    unsigned instances;
+    unsigned bad_percent;
+    unsigned bad_natures; /* a bit for each that occurs */
+    unsigned most_padding;
+    bool widened;
+    bool redelivers; /* a message may be delivered twice through no fault of the pipeline */
+    bool rebatches;  /* a batch that has been stored may have to change */
+} plan;
+
+/* ---- Settings ---- */
+
+static void draw_settings(world *w)
+{
+    ph_config *c = &w->config;
+    c->window_seconds = PICK(w, 0, 0, 1, 5, 90);
+    c->batch_row_count = PICK(w, 0, 0, 0, 1, 7, 40, 100000);
+    c->max_insert_block_size = PICK(w, 1000000, 1000000, 11);
+    c->max_retries = PICK(w, 0, 1, 5);
+    c->insert_concurrency = PICK(w, 1, 2, 4);
+    c->insert_timeout_seconds = PICK(w, 10, 120, 500);
+    c->ack_deadline_seconds = PICK(w, 10, 60, 600);
+    c->pull_streams = PICK(w, 1, 2, MODEL_STREAMS);
+    c->schema_refresh_seconds = PICK(w, 0, 60);
+    c->missing_field = PH_MISSING_TYPE_DEFAULT; /* messages lack the columns that are added */
+    c->shutdown_seconds = PICK(w, 1, 30);
+    /* Far below what the setting allows, so that a few messages fill it. */
+    c->max_buffered_bytes = PICK(w, 16, 64, 1024) * PH_KIB;
+    if (chance(w, 60)) {
+        c->dead_letter_topic = "projects/p/topics/dead";
+        if (chance(w, 50))
+            c->clickhouse_dead_letter_table = NULL;
+    }
+}
+
+static void draw_services(world *w, plan *p)
+{
+    server *s = &w->server;
+    s->tables[PH_TARGET_TABLE].takes_markers = chance(w, 70);
+    s->tables[0].deduplicates = s->tables[1].deduplicates = chance(w, 50);
+    s->longest_delay = PICK(w, 0, 200, 4000, 40000);
+    s->most_rows = PICK(w, 0, 0, 0, 5);
+    s->passing_failures = PICK(w, 0, 0, 20);
+    s->lost_replies = PICK(w, 0, 0, 20);
+    s->partial_writes = PICK(w, 0, 0, 10);
+    s->late_writes = PICK(w, 0, 0, 20);
+    if (chance(w, 20)) { /* rows that are far larger than their messages */
+        server_alter(w, "padding", "FixedString(3000)");
+        server_alter(w, "filler", "FixedString(3000)");
+        w->largest_message = 2 * WIDE_ROW_SIZE + 100;
+    }
+    w->subscription.ordered = chance(w, 25);
+    w->subscription.longest_delay = PICK(w, 0, 200, 200, 200, 8000);
+    w->subscription.lost_acks = PICK(w, 0, 0, 0, 5);
+    p->redelivers = w->subscription.lost_acks || w->subscription.longest_delay > 200;
+}
+
+/* ---- Events ---- */
+
+static nature draw_nature(world *w, const plan *p)
+{
+    nature kind = (nature)between(w, MALFORMED, NATURE_COUNT - 1);
+    if (chance(w, p->bad_percent) && (p->bad_natures >> kind & 1))
+        return kind;
+    return p->widened && chance(w, 20) ? NEEDS_WIDE_COLUMN : GOOD;
+}
+
+/* No destination takes it. */
+static bool stays_for_good(const world *w, nature kind)
+{
+    return kind == TOO_BIG_FOR_TOPIC && !w->config.clickhouse_dead_letter_table;
+}
+
+static void publish_burst(world *w, void *subject)
+{
+    const plan *p = subject;
+    for (int64_t left = between(w, 1, chance(w, 20) ? 80 : 8); left; left--) {
+        nature kind = draw_nature(w, p);
+        if (stays_for_good(w, kind)) {
+            /* They would block their key, and enough of them the whole budget. */
+            if (w->subscription.count % 32 == 0)
+                publish(w, kind, 0, 0);
+            continue;
+        }
+        size_t padding = chance(w, 30) ? (size_t)between(w, 1, p->most_padding) : 0;
+        publish(w, kind, padding, chance(w, 70) ? (unsigned)between(w, 1, MODEL_KEYS) : 0);
+    }
+}
+
+static void start_instance(world *w, void *subject)
+{
+    instance *in = subject;
+    if (in->pipeline && in->phase != SERVING)
+        world_at(w, w->now + 5 * PH_SECOND, start_instance, in);
+    instance_start(in);
+}
+
+static instance *some_instance(world *w, const plan *p)
+{
+    return &w->instances[between(w, 0, p->instances - 1)];
+}
+
+static void kill_one(world *w, void *subject)
+{
+    instance *in = some_instance(w, subject);
+    instance_kill(in);
+    world_at(w, w->now + some_delay(w, MINUTE), start_instance, in);
+}
+
+static void stop_one(world *w, void *subject)
+{
+    instance *in = some_instance(w, subject);
+    instance_stop(in);
+    world_at(w, w->now + some_delay(w, MINUTE), start_instance, in);
+}
+
+static void break_some_destination(world *w, outage_kind kind, ph_destination last)
+{
+    ph_destination destination = chance(w, 50) ? PH_TARGET_TABLE : (unsigned)between(w, 0, last);
+    if (w->server.outages[destination].until < w->now)
+        server_break(w, destination, kind, some_delay(w, LONGEST_OUTAGE) + PH_SECOND);
+}
+
+static void break_server(world *w, void *subject)
+{
+    (void)subject;
+    break_some_destination(w, chance(w, 70) ? REFUSES : NEVER_ANSWERS, PH_DEAD_LETTER_TOPIC);
+}
+
+/* An outage that passes for a fault of the rows. Several in step with the probes could not be
+ * told from one, so a history has one at most. */
+static void break_server_deceptively(world *w, void *subject)
+{
+    (void)subject;
+    break_some_destination(w, chance(w, 50) ? FAILS_OBSCURELY : HAS_NO_MEMORY,
+                           PH_DEAD_LETTER_TABLE);
+}
+
+static void break_subscription(world *w, void *subject)
+{
+    (void)subject;
+    ph_ms until = w->now + between(w, 1, 3 * w->config.ack_deadline_seconds * PH_SECOND / 2);
+    w->subscription.down_until = PH_MAX(w->subscription.down_until, until);
+}
+
+static void revoke_leases(world *w, void *subject)
+{
+    (void)subject;
+    for (unsigned i = 0; i < w->subscription.count; i++)
+        if (chance(w, 30))
+            subscription_revoke(w, &w->subscription.records[i]);
+}
+
+static void alter_table(world *w, void *subject)
+{
+    plan *p = subject;
+    if (!p->widened && chance(w, 50)) {
+        server_alter(w, "qty", "UInt64");
+        p->widened = true;
+    } else {
+        server_alter(w, chance(w, 70) ? "n" : "extra", chance(w, 50) ? "UInt32" : "UInt64");
+    }
+}
+
+/* ---- The history ---- */
+
+/* In `percent` of histories, up to `most` times. */
+static bool sprinkle(world *w, plan *p, unsigned percent, int64_t most, event_fn *happen)
+{
+    if (!chance(w, percent))
+        return false;
+    for (int64_t left = between(w, 1, most); left; left--)
+        world_at(w, between(w, 0, p->troubled_until), happen, p);
+    return true;
+}
+
+static void draw_events(world *w, plan *p)
+{
+    for (int i = 0; i < 2; i++)
+        sprinkle(w, p, 100, 10, publish_burst);
+    sprinkle(w, p, 50, 5, break_server);
+    p->rebatches |= sprinkle(w, p, 30, 1, break_server_deceptively);
+    p->rebatches |= sprinkle(w, p, 40, 6, alter_table);
+    p->redelivers |= sprinkle(w, p, 40, 10, kill_one);
+    p->redelivers |= sprinkle(w, p, 30, 10, stop_one);
+    p->redelivers |= sprinkle(w, p, 30, 4, break_subscription);
+    /* deduplicateMessages relies on the service to honour a lease. */
+    if (!w->config.deduplicate_messages)
+        p->redelivers |= sprinkle(w, p, 25, 4, revoke_leases);
+}
+
+static void calm_down(world *w)
+{
+    server *s = &w->server;
+    s->passing_failures = s->lost_replies = s->partial_writes = s->late_writes = 0;
+    s->longest_delay = PH_MIN(s->longest_delay, 200);
+    w->subscription.longest_delay = PH_MIN(w->subscription.longest_delay, 200);
+    w->subscription.lost_acks = 0;
+}
+
+static unsigned count_unsettled(const world *w)
+{
+    const subscription *s = &w->subscription;
+    unsigned count = 0;
+    for (const record *r = s->records; r < s->records + s->count; r++)
+        count += !r->acked && !stays_for_good(w, r->nature);
+    return count;
+}
+
+static bool is_settled(const world *w)
+{
+    return count_unsettled(w) == 0;
+}
+
+/* Batches that close by count alone are left open in the end; only a stop sends them. */
+static void flush_by_stopping(world *w, const plan *p)
+{
+    for (int round = 0; round < 5 && !world_run_until(w, is_settled, 15 * MINUTE); round++) {
+        w->config.shutdown_seconds = HOUR / PH_SECOND;
+        for (instance *in = w->instances; in < w->instances + p->instances; in++) {
+            instance_stop(in);
+            world_at(w, w->now, start_instance, in);
+        }
+    }
+}
+
+void simulate(world *w, bool deduplicate_messages)
+{
+    plan *p = world_alloc(w, sizeof *p);
+    p->troubled_until = PICK(w, 5, 60, 400) * PH_SECOND;
+    p->instances = deduplicate_messages ? MAX_INSTANCES : PICK(w, 1, MAX_INSTANCES);
+    p->bad_percent = PICK(w, 0, 5, 20, 90);
+    /* Whether a row is too big shows only while others pass, which the last of them cannot. */
+    p->bad_natures = (unsigned)ph_random(&w->random) & ~(1U << BREAKS_MEMORY_LIMIT);
+    p->most_padding = PICK(w, 20, 300, WIDE_ROW_SIZE);
+    w->config.deduplicate_messages = deduplicate_messages;
+    draw_settings(w);
+    draw_services(w, p);
+    draw_events(w, p);
+    w->promises_one_copy = deduplicate_messages ||
+                           (w->server.tables[0].deduplicates && !p->redelivers && !p->rebatches);
+
+    for (unsigned i = 0; i < p->instances; i++)
+        instance_start(&w->instances[i]);
+    world_run(w, p->troubled_until + MINUTE);
+    calm_down(w);
+    if (!p->redelivers) {
+        expect(w, !w->subscription.expiries, "a lease ran out");
+        expect(w, !w->subscription.acks_out_of_order, "a key's acks came out of order");
+    }
+    if (w->config.batch_row_count && !w->config.window_seconds)
+        flush_by_stopping(w, p);
+    world_run_until(w, is_settled, 6 * HOUR);
+    expect(w, is_settled(w), "%u messages are never acked", count_unsettled(w));
+    world_run(w, w->config.insert_timeout_seconds * PH_SECOND); /* for INSERTs that still run */
+}

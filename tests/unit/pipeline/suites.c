@@ -1,0 +1,57 @@
+#include "suites.h"
+
+#include <inttypes.h>
+
+world *w;
+static ph_buf text;
+
+static void set_up(void)
+{
+    w = world_new(1);
+}
+
+static void tear_down(void)
+{
+    ck_assert_msg(!*w->broken, "%s", w->broken);
+    world_free(w);
+    ph_buf_done(&text);
+}
+
+TCase *case_with_world(const char *name)
+{
+    TCase *tests = tcase_create(name);
+    tcase_add_checked_fixture(tests, set_up, tear_down);
+    return tests;
+}
+
+instance *start(void)
+{
+    instance_start(&w->instances[0]);
+    return &w->instances[0];
+}
+
+const char *writes_to(ph_destination destination)
+{
+    text.size = 0;
+    for (const attempt *a = w->server.attempts; a; a = a->next)
+        if (a->destination == destination)
+            ph_buf_printf(&text, "%s%zu@%" PRId64, text.size ? " " : "", a->count, a->sent_at);
+    return ph_buf_text(&text);
+}
+
+unsigned copies_in(ph_destination destination)
+{
+    unsigned copies = 0;
+    for (unsigned i = 0; i < w->subscription.count; i++)
+        copies += w->subscription.records[i].copies[destination];
+    return copies;
+}
+
+void test_suites(SRunner *runner)
+{
+    Suite *suite = suite_create("pipeline");
+    suite_add_tcase(suite, batching_tests());
+    suite_add_tcase(suite, failure_tests());
+    suite_add_tcase(suite, simulation_tests());
+    srunner_add_suite(runner, suite);
+}

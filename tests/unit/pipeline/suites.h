@@ -1,0 +1,18 @@
+#pragma once
+
+#include "runner.h"
+#include "world.h"
+
+/* The world of the test that is running. The test fails if a promise was broken in it. */
+extern world *w;
+
+TCase *case_with_world(const char *name);
+/* Starts the first instance, once the test has chosen its settings. */
+instance *start(void);
+/* Each try at writing to `destination` as "ROWS@MILLISECONDS", with spaces between. */
+const char *writes_to(ph_destination destination);
+unsigned copies_in(ph_destination destination);
+
+TCase *batching_tests(void);
+TCase *failure_tests(void);
+TCase *simulation_tests(void);

@@ -1,0 +1,125 @@
+/* When batches close. The clock starts at a whole hour, and the services answer at once. */
+#include "suites.h"
+
+static void publish_and_wait(unsigned count, ph_ms duration)
+{
+    publish_good(w, count);
+    world_run(w, duration);
+}
+
+START_TEST(a_window_alone_closes_on_the_clock)
+{
+    w->config.window_seconds = 10;
+    start();
+    world_run(w, 7 * PH_SECOND);
+    publish_and_wait(1500, 2 * PH_SECOND);
+    publish_and_wait(1, 25 * PH_SECOND);
+    publish_and_wait(2, MINUTE);
+    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "1501@10000 2@40000");
+}
+
+START_TEST(a_count_alone_never_closes_by_time)
+{
+    w->config.batch_row_count = 5;
+    start();
+    publish_and_wait(12, HOUR);
+    publish_and_wait(3, 0);
+    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "5@0 5@0 5@3600000");
+    ck_assert_uint_eq(w->subscription.expiries, 0);
+}
+
+START_TEST(with_both_whichever_comes_first_closes)
+{
+    w->config.window_seconds = 10;
+    w->config.batch_row_count = 5;
+    start();
+    world_run(w, 7 * PH_SECOND);
+    publish_and_wait(4, 2 * PH_SECOND);
+    publish_and_wait(3, MINUTE);
+    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "5@9000 2@19000");
+}
+
+START_TEST(with_neither_it_is_30_seconds_or_1000_rows)
+{
+    start();
+    world_run(w, 7 * PH_SECOND);
+    publish_and_wait(1001, MINUTE);
+    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "1000@7000 1@37000");
+}
+
+START_TEST(no_insert_passes_the_block_size)
+{
+    w->config.window_seconds = 1;
+    w->config.max_insert_block_size = 4;
+    start();
+    publish_and_wait(10, MINUTE);
+    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "4@1000 4@1000 2@1000");
+}
+
+START_TEST(batches_that_had_to_wait_merge_unless_the_count_was_set)
+{
+    static const char *const expected[] = {"1000@0 2000@0", "1000@0 1000@0 1000@0"};
+    w->config.batch_row_count = _i ? 1000 : 0;
+    w->config.insert_concurrency = 1;
+    start();
+    publish_and_wait(3000, MINUTE);
+    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), expected[_i]);
+}
+
+START_TEST(a_stop_closes_the_batch)
+{
+    w->config.batch_row_count = 100;
+    instance *in = start();
+    publish_and_wait(3, PH_SECOND);
+    instance_stop(in);
+    world_run(w, PH_SECOND);
+    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "3@1000");
+    ck_assert(all_acked(w) && !in->pipeline);
+}
+
+START_TEST(a_count_beyond_the_budget_closes_early)
+{
+    w->config.batch_row_count = 1000000;
+    w->config.max_buffered_bytes = 64 * PH_KIB;
+    instance *in = start();
+    publish_and_wait(3000, MINUTE);
+    ck_assert_uint_eq(w->subscription.acked + instance_stats(in).messages_held, 3000);
+    ck_assert_uint_lt(in->budget.used, in->budget.limit / 2);
+}
+
+START_TEST(an_ordered_subscription_is_not_kept_waiting)
+{
+    w->config.batch_row_count = 100;
+    w->subscription.ordered = true;
+    start();
+    publish(w, GOOD, 0, 1);
+    ck_assert(world_run_until(w, all_acked, PH_SECOND));
+}
+
+START_TEST(dead_letters_go_within_two_seconds)
+{
+    w->config.batch_row_count = 100;
+    w->config.dead_letter_topic = "projects/p/topics/dead";
+    start();
+    publish(w, MALFORMED, 0, 0);
+    publish(w, MISFIT, 0, 0);
+    ck_assert(world_run_until(w, all_acked, 2 * PH_SECOND));
+    ck_assert_uint_eq(copies_in(PH_DEAD_LETTER_TABLE), 2);
+    ck_assert_uint_eq(copies_in(PH_DEAD_LETTER_TOPIC), 2);
+}
+
+TCase *batching_tests(void)
+{
+    TCase *tests = case_with_world("batching");
+    tcase_add_test(tests, a_window_alone_closes_on_the_clock);
+    tcase_add_test(tests, a_count_alone_never_closes_by_time);
+    tcase_add_test(tests, with_both_whichever_comes_first_closes);
+    tcase_add_test(tests, with_neither_it_is_30_seconds_or_1000_rows);
+    tcase_add_test(tests, no_insert_passes_the_block_size);
+    tcase_add_loop_test(tests, batches_that_had_to_wait_merge_unless_the_count_was_set, 0, 2);
+    tcase_add_test(tests, a_stop_closes_the_batch);
+    tcase_add_test(tests, a_count_beyond_the_budget_closes_early);
+    tcase_add_test(tests, an_ordered_subscription_is_not_kept_waiting);
+    tcase_add_test(tests, dead_letters_go_within_two_seconds);
+    return tests;
+}

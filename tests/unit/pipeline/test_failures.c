@@ -1,0 +1,173 @@
+/* One failure at a time. */
+#include "suites.h"
+
+START_TEST(retries_back_off_from_1_to_30_seconds_under_one_token)
+{
+    static const ph_ms seconds[] = {1, 2, 4, 8, 16, 30, 30, 30};
+    w->config.batch_row_count = 3;
+    w->config.max_retries = PH_COUNT(seconds);
+    start();
+    server_break(w, PH_TARGET_TABLE, REFUSES, HOUR);
+    publish_good(w, 3);
+    world_run(w, 10 * MINUTE);
+
+    const attempt *a = w->server.attempts;
+    unsigned jittered = 0;
+    for (size_t i = 0; i < PH_COUNT(seconds); i++, a = a->next) {
+        ph_ms wait = a->next->sent_at - a->sent_at, nominal = seconds[i] * PH_SECOND;
+        ck_assert_int_ge(wait, nominal - nominal / 5);
+        ck_assert_int_le(wait, PH_MIN(nominal + nominal / 5, 30 * PH_SECOND));
+        ck_assert_str_eq(a->next->token, a->token);
+        jittered += wait != nominal;
+    }
+    ck_assert_uint_gt(jittered, 0);
+    ck_assert_ptr_null(a->next);
+}
+
+START_TEST(an_hour_of_outage_is_waited_out)
+{
+    w->config.window_seconds = 1;
+    w->config.max_buffered_bytes = 64 * PH_KIB;
+    w->promises_one_copy = true;
+    instance *in = start();
+    server_break(w, PH_TARGET_TABLE, (outage_kind)_i, HOUR);
+    publish_good(w, 2000); /* ten times the budget */
+    world_run(w, HOUR - 1);
+
+    ck_assert_ptr_nonnull(instance_stats(in).stall);
+    ck_assert_uint_eq(w->subscription.acked, 0);
+    ck_assert_uint_eq(w->subscription.expiries, 0);
+    ck_assert(world_run_until(w, all_acked, 10 * MINUTE));
+    ck_assert_uint_eq(copies_in(PH_TARGET_TABLE), 2000);
+    ck_assert_uint_eq(copies_in(PH_DEAD_LETTER_TABLE), 0);
+    ck_assert_ptr_null(instance_stats(in).stall);
+}
+
+START_TEST(spent_retries_pause_pulling_and_probe_every_5_seconds)
+{
+    w->config.batch_row_count = 1;
+    instance *in = start();
+    server_break(w, PH_TARGET_TABLE, REFUSES, HOUR);
+    publish_good(w, 10);
+    world_run(w, 10 * MINUTE);
+    unsigned probes = w->server.probes;
+    world_run(w, 10 * MINUTE);
+    ck_assert_uint_eq(w->server.probes - probes, 120);
+    ck_assert(!in->pulling);
+
+    server_break(w, PH_TARGET_TABLE, REFUSES, 0);
+    ck_assert(world_run_until(w, all_acked, 6 * PH_SECOND));
+    ck_assert(in->pulling);
+}
+
+START_TEST(good_messages_pass_while_dead_letters_cannot)
+{
+    w->config.window_seconds = 1;
+    start();
+    server_break(w, PH_DEAD_LETTER_TABLE, REFUSES, HOUR);
+    const record *bad = publish(w, MALFORMED, 0, 0);
+    world_run(w, 30 * MINUTE);
+    const record *good = publish(w, GOOD, 0, 0);
+    world_run(w, PH_SECOND);
+    ck_assert(good->acked && !bad->acked);
+    ck_assert(world_run_until(w, all_acked, HOUR));
+}
+
+START_TEST(one_rejected_row_in_a_thousand_goes_alone)
+{
+    w->promises_one_copy = true;
+    start();
+    publish_good(w, 617);
+    const record *bad = publish(w, (nature)_i, 0, 0);
+    publish_good(w, 382);
+    for (int second = 0; second < 120; second++) { /* others pass meanwhile */
+        world_run(w, PH_SECOND);
+        publish_good(w, 1);
+    }
+    ck_assert(world_run_until(w, all_acked, MINUTE));
+    ck_assert_uint_eq(copies_in(PH_TARGET_TABLE), 999 + 120);
+    ck_assert_uint_eq(bad->copies[PH_DEAD_LETTER_TABLE], 1);
+}
+
+START_TEST(a_view_that_throws_takes_its_batch_unsplit)
+{
+    w->config.batch_row_count = 10;
+    start();
+    publish_good(w, 9);
+    publish(w, BREAKS_VIEW, 0, 0);
+    ck_assert(world_run_until(w, all_acked, MINUTE));
+    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "10@0");
+    ck_assert_uint_eq(copies_in(PH_DEAD_LETTER_TABLE), 10);
+}
+
+START_TEST(a_misfit_is_judged_by_a_fresh_schema)
+{
+    w->config.batch_row_count = 1;
+    w->config.schema_refresh_seconds = 0;
+    start();
+    world_run(w, HOUR);
+    server_alter(w, "qty", "UInt64");
+    publish(w, NEEDS_WIDE_COLUMN, 0, 0);
+    ck_assert(world_run_until(w, all_acked, 2 * PH_SECOND));
+    ck_assert_uint_eq(copies_in(PH_TARGET_TABLE), 1);
+}
+
+START_TEST(a_held_message_that_comes_again_is_one_row)
+{
+    instance *in = start();
+    record *r = publish(w, GOOD, 0, 0);
+    world_run(w, PH_SECOND);
+    subscription_revoke(w, r);
+    ck_assert(world_run_until(w, all_acked, MINUTE));
+    ck_assert_uint_eq(r->deliveries, 2);
+    ck_assert_uint_eq(r->copies[PH_TARGET_TABLE], 1);
+    ck_assert_uint_eq(instance_stats(in).duplicates_skipped, 1);
+}
+
+START_TEST(a_stop_in_an_outage_hands_messages_back)
+{
+    instance *in = start();
+    server_break(w, PH_TARGET_TABLE, REFUSES, HOUR);
+    const record *r = publish(w, GOOD, 0, 0);
+    world_run(w, PH_SECOND);
+    instance_stop(in);
+    world_run(w, 29 * PH_SECOND);
+    ck_assert_ptr_eq(r->holder, in);
+    world_run(w, 2 * PH_SECOND);
+    ck_assert(!r->holder && !r->acked && !in->pipeline);
+}
+
+START_TEST(letters_that_nothing_takes_hold_up_no_other_message)
+{
+    w->config.window_seconds = 1;
+    w->config.pull_streams = 1;
+    w->config.max_buffered_bytes = PH_MIB;
+    w->config.clickhouse_dead_letter_table = NULL;
+    w->config.dead_letter_topic = "projects/p/topics/dead";
+    instance *in = start();
+    for (int i = 0; i < 20; i++)
+        publish(w, TOO_BIG_FOR_TOPIC, 100 * PH_KIB, 0);
+    publish(w, MALFORMED, 0, 0);
+    publish_good(w, 10);
+    world_run(w, HOUR);
+    ck_assert_uint_eq(w->subscription.acked, 11);
+    ck_assert_uint_eq(instance_stats(in).messages_unplaceable, 20);
+    ck_assert_uint_eq(w->subscription.expiries, 0);
+}
+
+TCase *failure_tests(void)
+{
+    TCase *tests = case_with_world("failures");
+    tcase_add_test(tests, retries_back_off_from_1_to_30_seconds_under_one_token);
+    tcase_add_loop_test(tests, an_hour_of_outage_is_waited_out, REFUSES, HAS_NO_MEMORY + 1);
+    tcase_add_test(tests, spent_retries_pause_pulling_and_probe_every_5_seconds);
+    tcase_add_test(tests, good_messages_pass_while_dead_letters_cannot);
+    tcase_add_loop_test(tests, one_rejected_row_in_a_thousand_goes_alone, BREAKS_CONSTRAINT,
+                        BREAKS_MEMORY_LIMIT + 1);
+    tcase_add_test(tests, a_view_that_throws_takes_its_batch_unsplit);
+    tcase_add_test(tests, a_misfit_is_judged_by_a_fresh_schema);
+    tcase_add_test(tests, a_held_message_that_comes_again_is_one_row);
+    tcase_add_test(tests, a_stop_in_an_outage_hands_messages_back);
+    tcase_add_test(tests, letters_that_nothing_takes_hold_up_no_other_message);
+    return tests;
+}

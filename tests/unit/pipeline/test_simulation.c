@@ -1,0 +1,132 @@
+/* SIMULATION_SEEDS=FIRST-LAST runs other seeds, and SIMULATION_LOG=1 shows the pipeline's log. */
+#include "suites.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+typedef struct {
+    uint64_t first, last;
+} seed_range;
+
+static seed_range chosen_seeds(void)
+{
+    const char *choice = getenv("SIMULATION_SEEDS");
+    if (!choice)
+        return (seed_range){1, 1000};
+    char *end;
+    uint64_t first = strtoull(choice, &end, 10);
+    return (seed_range){first, *end ? strtoull(end + 1, NULL, 10) : first};
+}
+
+static void run_seeds(bool deduplicate_messages)
+{
+    seed_range seeds = chosen_seeds();
+    for (uint64_t seed = seeds.first; seed <= seeds.last; seed++) {
+        world *history = world_new(seed);
+        simulate(history, deduplicate_messages);
+        for (size_t i = 0; i < MAX_INSTANCES; i++)
+            instance_kill(&history->instances[i]);
+        ck_assert_msg(!*history->broken, "seed %" PRIu64 ", %s", seed, history->broken);
+        world_free(history);
+    }
+}
+
+START_TEST(every_history_keeps_the_promises)
+{
+    run_seeds(false);
+}
+
+START_TEST(with_deduplicate_messages_each_message_is_one_row)
+{
+    run_seeds(true);
+}
+
+START_TEST(a_seed_gives_one_history)
+{
+    world *twin = world_new(1);
+    simulate(w, true);
+    simulate(twin, true);
+    const attempt *a = w->server.attempts, *b = twin->server.attempts;
+    ck_assert_ptr_nonnull(a);
+    for (; a && b; a = a->next, b = b->next)
+        ck_assert(a->sent_at == b->sent_at && a->hash == b->hash && a->stored == b->stored);
+    ck_assert(!a && !b);
+    world_free(twin);
+}
+
+/* ---- The simulation can fail: each of these lies to the pipeline, and must be found out ---- */
+
+static void ignore(void *asker, const ph_outcome *outcome)
+{
+    (void)asker;
+    (void)outcome;
+}
+
+/* So the acks go when the INSERT is sent, not when it is stored. */
+static void insert_and_claim_success(void *self, ph_destination table, const ph_insert *insert,
+                                     ph_outcome_fn *done, void *asker)
+{
+    server_insert(self, table, insert, ignore, NULL);
+    done(asker, &(ph_outcome){.verdict = PH_DONE});
+}
+
+static void ack_before_storing(ph_pipeline_ports *ports)
+{
+    ports->insert = insert_and_claim_success;
+}
+
+static void swallow_ack(void *self, ph_str ack_id)
+{
+    if (strncmp(ack_id.data, "0/", 2) != 0)
+        subscription_ack(self, ack_id);
+}
+
+static void never_ack_the_first(ph_pipeline_ports *ports)
+{
+    ports->ack = swallow_ack;
+}
+
+static void lease_briefly(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
+                          void (*done)(void *asker, bool confirmed), void *asker)
+{
+    unsigned ordinary = ((instance *)self)->world->config.ack_deadline_seconds;
+    subscription_lease(self, ack_ids, count, PH_MIN(seconds, ordinary), done, asker);
+}
+
+static void let_inserts_outlast_leases(ph_pipeline_ports *ports)
+{
+    ports->lease = lease_briefly;
+}
+
+static const struct {
+    void (*tamper)(ph_pipeline_ports *ports);
+    bool deduplicate_messages;
+    const char *finding;
+} sabotage[] = {
+    {ack_before_storing, false, "is acked before it is stored"},
+    {never_ack_the_first, true, "never acked"},
+    {let_inserts_outlast_leases, true, "is stored twice"},
+};
+
+START_TEST(sabotage_is_caught)
+{
+    bool caught = false;
+    for (uint64_t seed = 1; seed <= 1000 && !caught; seed++) {
+        world *history = world_new(seed);
+        history->tamper = sabotage[_i].tamper;
+        simulate(history, sabotage[_i].deduplicate_messages);
+        caught = strstr(history->broken, sabotage[_i].finding);
+        world_free(history);
+    }
+    ck_assert_msg(caught, "no history found that something %s", sabotage[_i].finding);
+}
+
+TCase *simulation_tests(void)
+{
+    TCase *tests = case_with_world("simulation");
+    tcase_add_test(tests, every_history_keeps_the_promises);
+    tcase_add_test(tests, with_deduplicate_messages_each_message_is_one_row);
+    tcase_add_test(tests, a_seed_gives_one_history);
+    tcase_add_loop_test(tests, sabotage_is_caught, 0, PH_COUNT(sabotage));
+    return tests;
+}
