@@ -96,6 +96,8 @@ class ClickHouse:
             command = [program, "server", f"--config-file={self.folder}/config.xml"]
         else:
             assert LIBCHDB.exists(), "ClickHouse is not installed; ./dev test installs it"
+            # The embedded build neither loads the last run's query log nor replaces it.
+            shutil.rmtree(self.folder / "data/data/system", ignore_errors=True)
             script = Path(__file__).with_name("clickhouse_serve.py")
             command = [sys.executable, str(script), str(LIBCHDB), str(self.folder)]
         with open(self.folder / "server.log", "wb") as log:
