@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <yaml.h>
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 enum {
     MAX_DEPTH = 8,
     TAB_WIDTH = 8,
@@ -44,8 +46,20 @@ static size_t line_at(const reader *self, size_t offset)
     return line;
 }
 
+/* The source from the start of `line` on. */
+static const char *from_line(const reader *self, size_t line)
+{
+    const char *at = self->source.data;
+    for (; *at && line > 1; at++)
+        line -= ends_line(at);
+    return at;
+}
+
 static bool fail_at(reader *self, size_t line, const char *problem, const char *advice)
 {
+    const char *text = from_line(self, line);
+    if (memmem(text, strcspn(text, "\r\n"), NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+        advice = "this line has a no-break space, as text from a web page can; retype its spaces";
     self->out->fault = ph_format("%s; %s", problem, advice);
     self->out->fault_line = line;
     if (self->latest && self->latest->line == line)
@@ -79,10 +93,7 @@ static bool advance(reader *self)
 
 static bool hash_follows_colon(const reader *self, size_t line)
 {
-    const char *at = self->source.data;
-    for (; *at && line > 1; at++)
-        line -= ends_line(at);
-    at = strchr(at, ':');
+    const char *at = strchr(from_line(self, line), ':');
     if (!at)
         return false;
     at += 1 + strspn(at + 1, " \t");

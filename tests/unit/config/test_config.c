@@ -256,6 +256,8 @@ static const char *const wrong_files[][2] = {
     {"clickHousePassword: a\nclickHousePasswordFile: b", "keep only one"},
     {"clickHouseCertFile: a", "needs clickHouseKeyFile"},
     {"clickHouseKeyFile: a", "needs clickHouseCertFile"},
+    {"maxRetries:\u00a01\npullStreams: 1", "no-break space"},
+    {"maxRetries: 1\npullStreams:\u00a01\nlogLevel: info", "no-break space"},
     {"- a", "f:1: this is not a mapping"},
     {"maxRetries: 1\n---\npullStreams: 1", "f:3: a second document"},
     {"maxRetries: 1\nclickHouseTable: 'a\n\n\n", "f:2: clickHouseTable: found unexpected end"},
