@@ -104,7 +104,8 @@ SAVED_FORMS = {
 
 
 @pytest.mark.parametrize("form", SAVED_FORMS)
-def test_a_file_means_the_same_however_it_is_saved(pubhouse, broker, clickhouse, tmp_path, form):
+def test_a_file_means_the_same_however_it_is_saved(pubhouse, broker, clickhouse, proxy, tmp_path,
+                                                   form):
     clickhouse.create_table("id UInt64, `größe` UInt8")
     settings = {**pubhouse.settings, "clickHousePassword": None, "windowSeconds": 3600,
                 "batchRowCount": 2, "insertDistributedSync": False,
@@ -116,4 +117,6 @@ def test_a_file_means_the_same_however_it_is_saved(pubhouse, broker, clickhouse,
     broker.publish_all([{"id": 1, "maße": [5]}, {"id": 2, "maße": [6]}])
     broker.wait_acked()
     assert clickhouse.rows("SELECT * FROM events ORDER BY id") == [(1, 5), (2, 6)]
-    assert clickhouse.logged_inserts("written_rows, log_comment") == [(2, "née")]
+    insert, = proxy.inserts()
+    assert insert.params.items() >= {
+        "log_comment": "née", "distributed_foreground_insert": "0"}.items()

@@ -64,13 +64,13 @@ def assert_works(pubhouse, broker, clickhouse, root):
 @pytest.mark.slow
 def test_the_package_works_and_an_upgrade_keeps_the_settings(release_binary, root, tmp_path,
                                                              assert_works):
-    def package(version):
-        call("cpack", "-B", tmp_path / version, "-R", version, cwd=release_binary.parent)
+    def package(version, *options):
+        call("cpack", "-B", tmp_path / version, "-R", version, *options, cwd=release_binary.parent)
         return next((tmp_path / version).glob("*.deb"))
 
     def dpkg(*arguments):
         call("dpkg", f"--root={root}", f"--log={tmp_path}/dpkg.log", "--force-not-root",
-             "--force-script-chrootless", "--force-depends", *arguments)
+             "--force-script-chrootless", "--force-depends", "--force-unsafe-io", *arguments)
 
     first = package("1.0")
     assert {"libyaml-0-2", "ca-certificates", "tzdata"} <= set(
@@ -80,7 +80,7 @@ def test_the_package_works_and_an_upgrade_keeps_the_settings(release_binary, roo
     assert_works(root / "usr")
 
     edited = (root / SETTINGS).read_text()
-    dpkg("--install", package("2.0"))
+    dpkg("--install", package("2.0", "-D", "CPACK_DEBIAN_PACKAGE_SHLIBDEPS=OFF"))
     dpkg("--remove", "pubhouse")
     assert not (root / "usr/bin/pubhouse").exists()
     assert (root / SETTINGS).read_text() == edited

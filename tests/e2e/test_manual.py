@@ -25,7 +25,7 @@ def defaults(cli):
 
 def test_the_reference_has_every_setting_with_its_default(defaults):
     reference = read("docs/configuration.md").partition("\n## Settings")[2].split("\n## ")[0]
-    rows = dict(re.findall(r"^\| `(\w+)`[^|]*\| ([^|]*) \|", reference, re.M))
+    rows = dict(re.findall(r"^\| `(\w+)`[^|]*\| ([^|]*?) ?\|", reference, re.M))
     assert rows.keys() == defaults.keys()
     assert all(rows[name] == f"`{value}`" for name, value in defaults.items() if value)
 
