@@ -1,0 +1,174 @@
+#include "pubhouse/loop.h"
+#include "runner.h"
+
+#include <unistd.h>
+
+static ph_buf out;
+
+static void capture(ph_log_level level, ph_str line)
+{
+    (void)level;
+    ph_buf_add_str(&out, line);
+}
+
+static void set_up(void)
+{
+    ph_log_configure(PH_LOG_INFO, PH_LOG_TEXT);
+    ph_log_divert(capture);
+}
+
+static void tear_down(void)
+{
+    ph_log_flush_counts(PH_NEVER);
+    ph_buf_done(&out);
+}
+
+static size_t line_count(void)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < out.size; i++)
+        count += out.data[i] == '\n';
+    return count;
+}
+
+static const struct {
+    const char *text, *printable, *json;
+} escapes[] = {
+    {"a\"b\\ \xc3\xa9", "a\"b\\ \xc3\xa9", "\"a\\\"b\\\\ \xc3\xa9\""},
+    {"\n\x1b\x7f", "\\n\\x1b\\x7f", "\"\\n\\u001b\\u007f\""},
+    {"\xc2\x9b\xe2\x80\xa8", "\\u009b\\u2028", "\"\\u009b\\u2028\""},
+    {"\xc0\x80", "\\xc0\\x80", "\"\\ufffd\\ufffd\""},
+    {"\xed\xa0\x80", "\\xed\\xa0\\x80", "\"\\ufffd\\ufffd\\ufffd\""},
+    {"\xf0\x9f", "\\xf0\\x9f", "\"\\ufffd\\ufffd\""},
+};
+
+START_TEST(any_bytes_become_one_line_of_text)
+{
+    ph_buf_add_printable(&out, ph_str_of(escapes[_i].text));
+    ck_assert_str_eq(ph_buf_text(&out), escapes[_i].printable);
+    out.size = 0;
+    ph_buf_add_json_string(&out, ph_str_of(escapes[_i].text));
+    ck_assert_str_eq(ph_buf_text(&out), escapes[_i].json);
+}
+
+START_TEST(a_cut_keeps_characters_whole)
+{
+    static const size_t kept[] = {0, 1, 1, 1, 1, 5, 6, 6};
+    ck_assert_uint_eq(ph_str_cut(PH_STR("a\xf0\x9f\x94\x91z"), (size_t)_i).size, kept[_i]);
+}
+
+START_TEST(backoff_doubles_to_its_cap_with_jitter)
+{
+    uint64_t random = 1;
+    for (unsigned failures = 1; failures < 100; failures++) {
+        ph_ms plain = failures > 5 ? 30000 : 1000 << (failures - 1);
+        ph_ms wait = ph_backoff(1000, 30000, failures, &random);
+        ck_assert_int_ge(wait, plain - plain / 5);
+        ck_assert_int_le(wait, PH_MIN(plain + plain / 5, 30000));
+    }
+    ck_assert_int_ne(ph_backoff(1000, 30000, 9, &random), ph_backoff(1000, 30000, 9, &random));
+}
+
+START_TEST(times_are_rfc_3339)
+{
+    ph_timestamp after = ph_format_time(1768480496789);
+    ph_timestamp before = ph_format_time(-1);
+    ck_assert_str_eq(after.text, "2026-01-15T12:34:56.789Z");
+    ck_assert_str_eq(before.text, "1969-12-31T23:59:59.999Z");
+}
+
+START_TEST(a_field_cannot_forge_a_line_or_another_field)
+{
+    ph_info("event", PH_TEXT("a", "x\nlevel=error"), PH_TEXT("b", ""), PH_INT("c", -1));
+    ck_assert_str_eq(strstr(ph_buf_text(&out), " level="),
+                     " level=info msg=event a=\"x\\nlevel=error\" b=\"\" c=-1\n");
+}
+
+START_TEST(a_long_field_is_cut)
+{
+    static char text[5000];
+    memset(text, 'x', sizeof text - 1);
+    ph_info("event", PH_TEXT("a", text));
+    ck_assert_uint_lt(out.size, 1200);
+    ck_assert_ptr_nonnull(strstr(ph_buf_text(&out), "x...\"\n"));
+}
+
+START_TEST(repeats_are_counted)
+{
+    for (int i = 0; i < 100; i++)
+        ph_warn_counted("trouble", PH_TEXT("where", i < 99 ? "here" : "there"), PH_INT("i", i));
+    ck_assert_uint_eq(line_count(), 2);
+    ph_log_flush_counts(ph_now() + 61 * PH_SECOND);
+    ck_assert_uint_eq(line_count(), 3);
+    ck_assert_ptr_nonnull(strstr(ph_buf_text(&out), "where=here i=98 repeated=98\n"));
+}
+
+typedef struct {
+    ph_watch *watches[2];
+    int calls;
+} rivals;
+
+static void free_both(void *context, int fd, short ready)
+{
+    (void)fd, (void)ready;
+    rivals *both = context;
+    both->calls++;
+    ph_watch_free(both->watches[0]);
+    ph_watch_free(both->watches[1]);
+}
+
+START_TEST(a_watch_that_is_freed_within_a_turn_is_not_called)
+{
+    int ends[2];
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    ph_loop *loop = ph_loop_new();
+    rivals both = {0};
+    for (size_t i = 0; i < 2; i++)
+        both.watches[i] = ph_watch_new(loop, ends[i], POLLOUT, free_both, &both);
+    ph_loop_turn(loop);
+    ck_assert_int_eq(both.calls, 1);
+    ph_loop_free(loop);
+    close(ends[0]);
+    close(ends[1]);
+}
+
+static void set_flag(void *flag)
+{
+    *(bool *)flag = true;
+}
+
+START_TEST(a_timer_fires_from_the_loop_and_not_early)
+{
+    bool soon = false;
+    bool never = false;
+    ph_loop *loop = ph_loop_new();
+    ph_timer *timers[] = {ph_timer_new(loop, set_flag, &soon),
+                          ph_timer_new(loop, set_flag, &never)};
+    ph_ms due = ph_now() + 20;
+    ph_timer_set(timers[0], due);
+    ph_timer_set(timers[1], 0);
+    ph_timer_set(timers[1], PH_NEVER);
+    ph_loop_run_until(loop, &soon);
+    ck_assert(ph_now() >= due && !never);
+    ph_timer_free(timers[0]);
+    ph_timer_free(timers[1]);
+    ph_loop_free(loop);
+}
+
+void test_suites(SRunner *runner)
+{
+    TCase *cases = tcase_create("base");
+    tcase_add_checked_fixture(cases, set_up, tear_down);
+    tcase_add_loop_test(cases, any_bytes_become_one_line_of_text, 0, PH_COUNT(escapes));
+    tcase_add_loop_test(cases, a_cut_keeps_characters_whole, 0, 8);
+    tcase_add_test(cases, backoff_doubles_to_its_cap_with_jitter);
+    tcase_add_test(cases, times_are_rfc_3339);
+    tcase_add_test(cases, a_field_cannot_forge_a_line_or_another_field);
+    tcase_add_test(cases, a_long_field_is_cut);
+    tcase_add_test(cases, repeats_are_counted);
+    tcase_add_test(cases, a_watch_that_is_freed_within_a_turn_is_not_called);
+    tcase_add_test(cases, a_timer_fires_from_the_loop_and_not_early);
+    Suite *suite = suite_create("base");
+    suite_add_tcase(suite, cases);
+    srunner_add_suite(runner, suite);
+}
