@@ -140,7 +140,7 @@ static int convert_file(const cli_call *call, ph_converter *converter)
     ph_error error;
     const char *name = call->input ? call->input : "the input";
     int input = call->input ? open(call->input, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
-    if (input < 0) {
+    if (input < 0 || read(input, &error, 0) < 0) { /* a folder can be opened, but not read */
         ph_fail(&error, "cannot read %s: %s", name, strerror(errno));
         return report(&error, CLI_MISUSE);
     }

@@ -25,6 +25,11 @@ static const char *describe_non_object(ph_json_kind kind)
     return phrases[kind];
 }
 
+static bool starts_with(const char *loaded, ph_str prefix)
+{
+    return memcmp(loaded, prefix.data, prefix.size) == 0;
+}
+
 static ph_convert_result read_message(ph_converter *self, ph_str text, ph_refusal *refusal)
 {
     if (text.size > PH_MAX_MESSAGE_SIZE)
@@ -33,7 +38,11 @@ static ph_convert_result read_message(ph_converter *self, ph_str text, ph_refusa
     const char *at = ph_json_load(json, text);
     const char *end = at + text.size;
     if (PH_UNLIKELY(*at != '{')) {
-        at = ph_json_skip_space(json, at + (memcmp(at, BOM.data, BOM.size) == 0 ? BOM.size : 0));
+        if (starts_with(at, PH_STR("\xff\xfe")) || starts_with(at, PH_STR("\xfe\xff")))
+            return ph_explain_malformed("is in UTF-16, not UTF-8", refusal);
+        if (starts_with(at, PH_STR("\x1f\x8b")))
+            return ph_explain_malformed("is compressed with gzip", refusal);
+        at = ph_json_skip_space(json, at + (starts_with(at, BOM) ? BOM.size : 0));
         if (at == end)
             return ph_explain_malformed("is empty", refusal);
     }

@@ -1,0 +1,180 @@
+/* The converter. An input is a byte of options, the columns, a line end, and the message. */
+#include "convert/type.h"
+#include "pubhouse/convert.h"
+
+#include <stdlib.h>
+
+#define ROW_LIMIT (64 * PH_KIB)
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void require(bool condition)
+{
+    if (!condition)
+        abort();
+}
+
+/* ---- A row must decode, to its last byte, as the server would decode it ---- */
+
+static const char *take(ph_str *row, size_t size)
+{
+    require(size <= row->size);
+    const char *taken = row->data;
+    *row = (ph_str){taken + size, row->size - size};
+    return taken;
+}
+
+static uint8_t take_byte(ph_str *row)
+{
+    return (uint8_t)*take(row, 1);
+}
+
+static size_t take_count(ph_str *row)
+{
+    size_t byte = take_byte(row);
+    return byte < 0x80 ? byte : (byte & 0x7f) | take_count(row) << 7;
+}
+
+static void take_string(ph_str *row)
+{
+    ph_str text = {.size = take_count(row)};
+    text.data = take(row, text.size);
+    while (text.size) {
+        size_t width = ph_utf8_width(text);
+        require(width > 0);
+        take(&text, width);
+    }
+}
+
+static void take_dynamic(ph_str *row)
+{
+    uint8_t code = take_byte(row);
+    if (code == 0x1e) {
+        take(row, 2);
+        for (size_t count = take_count(row); count; count--)
+            take_dynamic(row);
+    } else if (code == 0x15 || code == 0x30) {
+        take(row, code == 0x30 ? 7 : 0);
+        take_string(row);
+    } else {
+        take(row, code == 0 ? 0 : code == 0x2d ? 1 : 8);
+    }
+}
+
+static void take_value(ph_str *row, const ph_type *type)
+{
+    if (type->kind == PH_TYPE_STRING || type->kind == PH_TYPE_JSON) {
+        take_string(row);
+    } else if (type->kind == PH_TYPE_DYNAMIC) {
+        take_dynamic(row);
+    } else if (type->kind == PH_TYPE_NULLABLE || type->kind == PH_TYPE_VARIANT) {
+        uint8_t index = take_byte(row);
+        if (index < type->child_count)
+            take_value(row, type->children[index]);
+        else
+            require(index == (type->kind == PH_TYPE_NULLABLE ? 1 : 0xff));
+    } else if (type->kind == PH_TYPE_ARRAY || type->kind == PH_TYPE_MAP ||
+               type->kind == PH_TYPE_TUPLE) {
+        for (size_t count = type->kind == PH_TYPE_TUPLE ? 1 : take_count(row); count; count--)
+            for (size_t i = 0; i < type->child_count; i++)
+                take_value(row, type->children[i]);
+    } else {
+        take(row, type->size);
+    }
+}
+
+static void check_row(const ph_row_layout *layout, ph_str row)
+{
+    require(row.size <= ROW_LIMIT);
+    const char *shape = take(&row, layout->shape_size);
+    for (size_t i = 0; i < layout->count; i++) {
+        if (layout->defaults == PH_DEFAULTS_MARKED && take_byte(&row))
+            continue;
+        if (layout->defaults == PH_DEFAULTS_OMITTED && shape[i / 8] >> i % 8 & 1)
+            continue;
+        ph_error error;
+        ph_type *type = ph_type_parse(layout->columns[i].type, &error);
+        take_value(&row, type);
+        ph_type_free(type);
+    }
+    require(row.size == 0);
+}
+
+static void check_printable(const char *text)
+{
+    ph_buf printable = {0};
+    ph_buf_add_printable(&printable, ph_str_of(text));
+    require(*text && strcmp(ph_buf_text(&printable), text) == 0);
+    ph_buf_done(&printable);
+}
+
+/* ---- The run ---- */
+
+static ph_converter *compile(ph_str columns, uint8_t choices)
+{
+    static const ph_column_source sources[] = {{"p", "/a/0/b"}, {"q", "attribute:kind"}};
+    ph_convert_options options = {
+        .missing_field = choices % 3U,
+        .defaults = choices / 3U % 3,
+        .epoch_unit = choices / 9U % 5,
+        .sources = sources,
+        .source_count = choices / 45U % 3,
+    };
+    char *structure = ph_str_copy(columns);
+    ph_schema schema = {0};
+    ph_error error;
+    ph_converter *converter = NULL;
+    if (ph_schema_parse(&schema, structure, &error)) {
+        schema.columns[schema.count - 1].added_late = choices >= 135;
+        converter = ph_converter_new(&schema, &options, &error);
+    }
+    ph_schema_done(&schema);
+    free(structure);
+    return converter;
+}
+
+/* The second time, the names are predicted. */
+static ph_convert_result convert_twice(ph_converter *converter, ph_str json)
+{
+    ph_attribute attribute = {PH_STR("kind"), PH_STR("7")};
+    ph_message message = {
+        .data = json, .id = PH_STR("1"), .attributes = &attribute, .attribute_count = 1};
+    ph_buf rows = {0};
+    ph_buf_reserve(&rows, 0);
+    ph_refusal refusal;
+    ph_convert_result result = ph_convert(converter, json, &message, ROW_LIMIT, &rows, &refusal);
+    size_t size = rows.size;
+    require(ph_convert(converter, json, &message, ROW_LIMIT, &rows, &refusal) == result);
+    require(rows.size == 2 * size && memcmp(rows.data, rows.data + size, size) == 0);
+
+    if (result == PH_CONVERTED) {
+        check_row(ph_converter_layout(converter), (ph_str){rows.data, size});
+    } else {
+        require(size == 0 && refusal.offset <= json.size);
+        check_printable(refusal.message);
+        check_printable(refusal.summary);
+        check_printable(refusal.path);
+    }
+    ph_buf_done(&rows);
+    return result;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static ph_converter *skipper;
+    if (!skipper)
+        skipper = compile(PH_STR("_message_id String"), 0);
+
+    const char *text = (const char *)data;
+    const char *line_end = size > 1 ? memchr(text + 1, '\n', size - 1) : NULL;
+    ph_converter *converter =
+        line_end ? compile((ph_str){text + 1, (size_t)(line_end - text - 1)}, data[0]) : NULL;
+    if (!converter)
+        return 0;
+    ph_str json = {line_end + 1, (size_t)(text + size - line_end - 1)};
+    /* Whether a message is JSON does not depend on the table. */
+    require((convert_twice(converter, json) == PH_MALFORMED) ==
+            (convert_twice(skipper, json) == PH_MALFORMED));
+    ph_converter_free(converter);
+    return 0;
+}
