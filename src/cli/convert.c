@@ -1,5 +1,6 @@
 /* `pubhouse convert`: a dry run from a file of messages to RowBinary. */
 #include "commands.h"
+#include "session.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -163,7 +164,7 @@ int cli_convert(const cli_call *call)
     ph_error error;
     bool described = call->structure ? ph_schema_parse(&schema, call->structure, &error) ||
                                            ph_fail_within(&error, "--structure")
-                                     : ph_fail(&error, "convert needs --structure");
+                                     : cli_describe_target(call->config, &schema, &error);
     ph_converter *converter = described ? make_converter(&schema, call->config, &error) : NULL;
     ph_schema_done(&schema);
     if (!converter)

@@ -69,12 +69,9 @@ PH_MUST_CHECK bool ph_write_absent(ph_writer *writer, const ph_encoder *self,
                                    const ph_json_field *field);
 const char *ph_write_null(ph_writer *writer, const ph_encoder *self, ph_json_value null);
 
-/* Writes a string that is not a JSON value: a name, or a part of the Pub/Sub message. `kind` is
- * PH_SCALAR_STRING or PH_SCALAR_KEY. */
-PH_MUST_CHECK bool ph_write_text(ph_writer *writer, const ph_encoder *self, ph_str text,
-                                 ph_scalar_kind kind);
-bool ph_write_variant_text(ph_writer *writer, const ph_encoder *self, ph_str text,
-                           ph_scalar_kind kind);
+/* Writes a string that is not a JSON value: a name, or a part of the Pub/Sub message. */
+PH_MUST_CHECK bool ph_write_text(ph_writer *writer, const ph_encoder *self, ph_str text);
+bool ph_write_variant_text(ph_writer *writer, const ph_encoder *self, ph_str text);
 bool ph_write_dynamic_text(ph_writer *writer, ph_str text);
 PH_MUST_CHECK bool ph_write_sized(ph_writer *writer, ph_str text); /* as a String */
 /* Puts a count into the one byte left for it at `offset`, moving what follows if it needs more. */

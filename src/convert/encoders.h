@@ -19,7 +19,7 @@ static inline bool ph_scalar_has_text(const ph_scalar *value)
 
 static inline bool ph_scalar_is_string(const ph_scalar *value)
 {
-    return value->kind == PH_SCALAR_STRING || value->kind == PH_SCALAR_KEY;
+    return value->kind == PH_SCALAR_STRING;
 }
 
 /* Reads a number, bare or quoted. */

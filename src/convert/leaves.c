@@ -109,11 +109,11 @@ const char *ph_write_json(ph_writer *writer, const ph_encoder *self, ph_json_val
     return ph_write_string(writer, self, value);
 }
 
-bool ph_write_text(ph_writer *writer, const ph_encoder *self, ph_str text, ph_scalar_kind kind)
+bool ph_write_text(ph_writer *writer, const ph_encoder *self, ph_str text)
 {
     const ph_type *type = self->type;
     if (self->scalar) {
-        const char *reason = encode_scalar(writer, self, kind, text);
+        const char *reason = encode_scalar(writer, self, PH_SCALAR_STRING, text);
         return !reason || ph_refuse_text(writer, type, text, reason);
     }
     switch (type->kind) {
@@ -124,9 +124,9 @@ bool ph_write_text(ph_writer *writer, const ph_encoder *self, ph_str text, ph_sc
                                        : ph_refuse_text(writer, type, text, too_long);
     case PH_TYPE_NULLABLE:
         ph_buf_add_byte(&writer->out, 0);
-        return ph_write_text(writer, self->children, text, kind);
+        return ph_write_text(writer, self->children, text);
     case PH_TYPE_VARIANT:
-        return ph_write_variant_text(writer, self, text, kind);
+        return ph_write_variant_text(writer, self, text);
     case PH_TYPE_DYNAMIC:
         return ph_write_dynamic_text(writer, text);
     default:

@@ -84,7 +84,7 @@ static const char *collect(ph_writer *writer, const ph_encoder *key_encoder, ph_
     const char *at = ph_json_first(json, object);
     for (; *at != '}'; at = ph_json_next(json, ph_json_end(ph_json_whole(json, at)))) {
         ph_json_value name = ph_json_name(json, &at);
-        if (!ph_write_text(writer, key_encoder, ph_json_text(json, name), PH_SCALAR_KEY))
+        if (!ph_write_text(writer, key_encoder, ph_json_text(json, name)))
             return writer->fault.kind == PH_FAULT_SIZE
                        ? NULL
                        : ph_refuse(writer, writer->fault.type, name.start, writer->fault.reason);

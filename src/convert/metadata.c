@@ -113,8 +113,8 @@ static bool write_attribute_map(ph_writer *writer, const ph_encoder *map, const 
     ph_buf_add_varint(&writer->out, message->attribute_count);
     for (size_t i = 0; i < message->attribute_count; i++) {
         const ph_attribute *each = &message->attributes[i];
-        if (!ph_write_text(writer, &map->children[0], each->name, PH_SCALAR_KEY) ||
-            !ph_write_text(writer, &map->children[1], each->value, PH_SCALAR_STRING))
+        if (!ph_write_text(writer, &map->children[0], each->name) ||
+            !ph_write_text(writer, &map->children[1], each->value))
             return false;
     }
     return true;
@@ -149,7 +149,7 @@ bool ph_metadata_write(ph_writer *writer, const ph_cell *cell, const ph_message 
     switch (cell->source) {
     case PH_FROM_ATTRIBUTE: {
         const ph_str *value = ph_find_attribute(message, cell->attribute);
-        return value ? ph_write_text(writer, encoder, *value, PH_SCALAR_STRING)
+        return value ? ph_write_text(writer, encoder, *value)
                      : ph_write_absent(writer, encoder, NULL);
     }
     case PH_FROM_PUBLISH_TIME:
@@ -163,11 +163,10 @@ bool ph_metadata_write(ph_writer *writer, const ph_cell *cell, const ph_message 
         encoder = begin_value(writer, encoder);
         return encoder->type->kind == PH_TYPE_JSON
                    ? ph_write_sized(writer, from_first_brace(message->data))
-                   : ph_write_text(writer, encoder, message->data, PH_SCALAR_STRING);
+                   : ph_write_text(writer, encoder, message->data);
     default: {
         ph_str text = cell->source == PH_FROM_MESSAGE_ID ? message->id : message->ordering_key;
-        return text.size ? ph_write_text(writer, encoder, text, PH_SCALAR_STRING)
-                         : ph_write_zero(writer, cell->type);
+        return text.size ? ph_write_text(writer, encoder, text) : ph_write_zero(writer, cell->type);
     }
     }
 }

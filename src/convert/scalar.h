@@ -11,7 +11,6 @@ typedef enum {
     PH_SCALAR_STRING, /* the text is unescaped, without its quotes */
     PH_SCALAR_TRUE,   /* the text is not looked at */
     PH_SCALAR_FALSE,
-    PH_SCALAR_KEY, /* a name in an object: a string that may also stand for a number */
 } ph_scalar_kind;
 
 typedef struct {

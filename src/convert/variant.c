@@ -79,12 +79,11 @@ const char *ph_write_variant(ph_writer *writer, const ph_encoder *self, ph_json_
     return ph_refuse(writer, self->type, value.start, no_member);
 }
 
-bool ph_write_variant_text(ph_writer *writer, const ph_encoder *self, ph_str text,
-                           ph_scalar_kind kind)
+bool ph_write_variant_text(ph_writer *writer, const ph_encoder *self, ph_str text)
 {
     choice members = {self, PH_JSON_STRING, writer->out.size, 0};
     for (const ph_encoder *member; (member = next_member(writer, &members));) {
-        bool written = ph_write_text(writer, member, text, kind);
+        bool written = ph_write_text(writer, member, text);
         if (written || writer->fault.kind == PH_FAULT_SIZE)
             return written;
     }
