@@ -8,7 +8,6 @@
 
 #define MAX_CALLS 8 /* of one job at a time */
 #define MAX_TIMEOUT (60 * PH_SECOND)
-#define WARN_FAILURES 3
 #define NOT_FOUND_FAILURES 4 /* then the subscription is gone, and its ack ids with it */
 
 typedef struct job job;
@@ -169,7 +168,7 @@ static void on_failed(request *item, const ph_status *status)
     retry_later(item, status);
     bool too_late = item->retry_at >= owner->give_up_at;
     const char *message = is_acks(owner) ? "cannot acknowledge messages" : "cannot change leases";
-    if (too_late || item->failures >= WARN_FAILURES || !ph_status_is_passing(status))
+    if (too_late || ph_status_merits_warning(status, item->failures))
         ph_warn_counted(message, PH_TEXT("cause", cause.text));
     else
         ph_debug(message, PH_TEXT("cause", cause.text));

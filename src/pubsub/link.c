@@ -116,25 +116,26 @@ static void start_tls(ph_link *link)
 }
 
 /* libcurl's TLS session with a proxy does not come with its socket. */
-static bool tunnels_under_tls(const ph_link *link, CURL *curl)
+static bool tunnels_under_tls(const ph_link *link, const ph_response *response)
 {
     long tunnel_status = 0;
-    curl_easy_getinfo(curl, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
-    return tunnel_status && strncasecmp(link->endpoint->proxy, "https:", strlen("https:")) == 0;
+    curl_easy_getinfo(response->curl, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    bool met_proxy = tunnel_status || response->result == CURLE_PEER_FAILED_VERIFICATION;
+    return met_proxy && strncasecmp(link->endpoint->proxy, "https:", strlen("https:")) == 0;
 }
 
 static void on_dialled(void *context, const ph_response *response)
 {
     ph_link *link = context;
     link->dial = NULL;
+    if (tunnels_under_tls(link, response)) {
+        fail_to_open(link, "a proxy with an https:// URL is not supported", "https_proxy");
+        return;
+    }
     if (response->result != CURLE_OK) {
         fail_to_open(link, response->problem,
                      *link->endpoint->proxy ? "pubsubEndpoint, https_proxy and no_proxy"
                                             : link->endpoint->setting);
-        return;
-    }
-    if (tunnels_under_tls(link, response->curl)) {
-        fail_to_open(link, "a proxy with an https:// URL is not supported", "https_proxy");
         return;
     }
     curl_socket_t socket = CURL_SOCKET_BAD;

@@ -10,6 +10,7 @@
 
 #define MAX_MESSAGE_SIZE 500 /* leaves room in an error for the advice that follows it */
 #define MOMENT (3 * PH_SECOND)
+#define ROUTINE_FAILURES 2
 
 static const char *const code_names[] = {
     "OK",
@@ -144,9 +145,19 @@ bool ph_status_is_passing(const ph_status *status)
     }
 }
 
+static bool is_routine(const ph_status *status)
+{
+    return ph_status_is_passing(status) && status->code != PH_GRPC_RESOURCE_EXHAUSTED;
+}
+
+bool ph_status_merits_warning(const ph_status *status, unsigned failures)
+{
+    return !is_routine(status) || status->unreachable || failures > ROUTINE_FAILURES;
+}
+
 ph_ms ph_status_backoff(const ph_status *status, unsigned failures, uint64_t *random_state)
 {
-    if (ph_status_is_passing(status) && status->code != PH_GRPC_RESOURCE_EXHAUSTED)
+    if (is_routine(status))
         return ph_backoff(100, 5 * PH_SECOND, failures, random_state);
     return ph_backoff(PH_SECOND, 10 * PH_SECOND, failures, random_state);
 }

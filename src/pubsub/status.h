@@ -49,6 +49,8 @@ void ph_headers_conclude(ph_headers *headers, ph_status *status);
 void ph_status_metadata(const ph_status *status, ph_buf *out);
 /* Whether the same call may well succeed a moment later. */
 bool ph_status_is_passing(const ph_status *status);
+/* Whether it is more than routine, after `failures` in a row. */
+bool ph_status_merits_warning(const ph_status *status, unsigned failures);
 /* The wait before the next try, after `failures` in a row. */
 ph_ms ph_status_backoff(const ph_status *status, unsigned failures, uint64_t *random_state);
 

@@ -9,7 +9,6 @@
 #define PING_INTERVAL (10 * PH_SECOND)
 #define PING_TIMEOUT (15 * PH_SECOND)
 #define MAX_SILENCES 3U
-#define WARN_FAILURES 3
 #define MESSAGE_OVERHEAD 256 /* about what the receiver keeps beside a message's bytes */
 
 static ph_ms half_a_lease(const ph_stream *stream)
@@ -92,11 +91,9 @@ static void note_failure(ph_stream *stream, const ph_status *status)
     ph_trouble_note(&stream->trouble, &cause);
     stream->open_at =
         ph_now() + ph_status_backoff(status, ++stream->failures, &intake->pubsub->random);
-    bool serious = !ph_status_is_passing(status) || status->unreachable ||
-                   status->code == PH_GRPC_RESOURCE_EXHAUSTED;
     if (!intake->started)
         intake->events->failed(intake->context, status);
-    else if (serious || stream->failures >= WARN_FAILURES)
+    else if (ph_status_merits_warning(status, stream->failures))
         ph_warn_counted("cannot pull messages", PH_TEXT("cause", cause.text));
     else /* the service ends its streams as a matter of routine */
         ph_debug("stream ended", PH_INT("stream", stream->index), PH_TEXT("cause", cause.text));
@@ -145,9 +142,11 @@ static void open_call(ph_stream *stream, ph_ms now)
     };
     stream->call = ph_pubsub_call(intake->pubsub, PH_CHANNEL_PULL, &spec);
     stream->connected_at = stream->closing_since = stream->unanswered_since = 0;
-    stream->heard = stream->probed = false;
+    stream->heard = false;
     stream->ping_at = now + PING_INTERVAL;
-    if (!intake->started) /* the answer shows that an empty subscription can be pulled from */
+    /* At start-up, the answer shows that an empty subscription can be pulled from. */
+    stream->probed = !intake->started;
+    if (stream->probed)
         ph_call_send_empty(stream->call);
 }
 

@@ -136,7 +136,7 @@ def test_acks_and_leases_are_split_into_full_requests(pubhouse, broker, clickhou
     (StatusCode.UNAVAILABLE, [0.1, 0.2, 0.4, 0.8]),
     (StatusCode.RESOURCE_EXHAUSTED, [1, 2]),
     (StatusCode.FAILED_PRECONDITION, [1]),
-], ids=lambda value: getattr(value, "name", ""))
+], ids=["unavailable", "quota", "precondition"])
 @pytest.mark.parametrize("method", ["StreamingPull", "Acknowledge"])
 def test_a_failing_call_backs_off_and_names_the_cause(pubhouse, broker, clickhouse, method, code,
                                                       waits):
@@ -163,7 +163,7 @@ def test_the_routine_end_of_a_stream_is_no_warning(pubhouse, broker):
 
 
 @pytest.mark.parametrize("method", ["Acknowledge", "ModifyAckDeadline"])
-def test_a_call_that_hangs_is_repeated_on_a_new_connection(pubhouse, broker, method):
+def test_a_call_that_hangs_is_repeated_within_the_lease(pubhouse, broker, method):
     over = threading.Event()
 
     def hang_once(call):
@@ -176,8 +176,7 @@ def test_a_call_that_hangs_is_repeated_on_a_new_connection(pubhouse, broker, met
     message = broker.publish({"id": 0})
     wait_until(lambda: message.acked or message.extensions)
     over.set()
-    first, second = broker.calls_of(method)[:2]
-    assert first.peer != second.peer
+    assert len(broker.calls_of(method)) > 1
     assert message.deliveries == 1
 
 
@@ -284,3 +283,4 @@ def test_connections_that_a_gateway_forgot_are_replaced(pubhouse, broker, clickh
     broker.publish({"id": 1})
     assert_each_is_stored_once(broker, clickhouse)
     assert process.events("silent", level="warn")
+    assert len({call.peer for call in broker.calls_of("Acknowledge")}) == 2

@@ -179,8 +179,7 @@ def test_a_proxy_is_passed_by(pubhouse, broker, clickhouse, tunnel, env):
 def test_a_proxy_that_fails_is_named_without_its_password(pubhouse, tunnel, authority):
     def assert_fails(scheme, pattern, port=tunnel.port):
         process = assert_start_fails(pubhouse, f"{pattern}.*https_proxy", env={
-            "https_proxy": f"{scheme}://me:hunter2@127.0.0.1:{port}",
-            "SSL_CERT_FILE": authority.cert_file})
+            "https_proxy": f"{scheme}://me:hunter2@127.0.0.1:{port}"})
         assert "hunter2" not in process.output
 
     assert_fails("http", "refused", reserve_port())
