@@ -284,3 +284,20 @@ def test_connections_that_a_gateway_forgot_are_replaced(pubhouse, broker, clickh
     assert_each_is_stored_once(broker, clickhouse)
     assert process.events("silent", level="warn")
     assert len({call.peer for call in broker.calls_of("Acknowledge")}) == 2
+
+
+@pytest.mark.slow
+def test_a_dead_connection_is_noticed_while_its_stream_is_held_back(pubhouse, broker, proxy,
+                                                                    clickhouse, front):
+    broker.ignore_flow_control = True
+    gate = proxy.hold()
+    process = pubhouse.start(pullStreams=1, maxBufferedBytes="32MiB", ackDeadlineSeconds=600,
+                             logLevel="debug")
+    broker.publish_all(numbered(40, padding="x" * 1_000_000))
+    process.wait_metric("bytes-held", 29 << 20)
+    front.freeze()
+    process.wait_event("connection.*was lost.*does not answer", timeout=90)
+    broker.redeliver()
+    gate.open()
+    broker.wait_acked()
+    assert set(clickhouse.ids()) == set(range(40))

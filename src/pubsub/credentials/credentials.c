@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 enum {
-    REQUEST_TIMEOUT = 10 * PH_SECOND,
-    RENEWAL_LEAD = 225 * PH_SECOND, /* as in Google's clients; the metadata server has no newer
-                                       token until about then */
+    REQUEST_TIMEOUT = 8 * PH_SECOND, /* before a call at start-up gives up, knowing no cause */
+    RENEWAL_LEAD = 225 * PH_SECOND,  /* as in Google's clients; the metadata server has no newer
+                                        token until about then */
     SHORTEST_PAUSE = 250,
     LONGEST_PAUSE = 10 * PH_SECOND,
     REFUSAL_PAUSE = PH_SECOND, /* within the same second, a key would sign the same token again */
