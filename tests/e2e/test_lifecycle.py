@@ -51,7 +51,7 @@ def test_an_unreachable_pubsub_ends_start_up(pubhouse):
 @pytest.mark.parametrize("change, column", [
     ("DROP COLUMN stack_trace", "stack_trace"),
     ("MODIFY COLUMN raw_message UInt8", "raw_message"),
-    ("MODIFY COLUMN failed_at Array(String)", "failed_at"),
+    ("MODIFY COLUMN failed_at UInt8", "failed_at"),
 ])
 def test_a_misshapen_dead_letter_table_ends_start_up(pubhouse, clickhouse, change, column):
     clickhouse.execute(f"ALTER TABLE dead_letters {change}")
