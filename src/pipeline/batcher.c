@@ -46,14 +46,15 @@ static void close_batch(lane *l)
     memset(&l->open, 0, sizeof l->open);
 }
 
-static void open_batch(lane *l)
+static void open_batch(lane *l, ph_ms time)
 {
     const ph_pipeline *p = l->pipeline;
     ph_ms window = l->batching.window;
-    l->open.opened_at = p->now;
+    ph_ms wall = p->wall_now - (p->now - time);
+    l->open.opened_at = time;
     l->open.closes_at = PH_NEVER;
     if (window)
-        l->open.closes_at = p->now + window - (l->batching.on_clock ? p->wall_now % window : 0);
+        l->open.closes_at = time + window - (l->batching.on_clock ? wall % window : 0);
     step_again(l->pipeline);
 }
 
@@ -69,10 +70,14 @@ static bool has_its_share(const lane *l)
 
 void batcher_add(lane *l, held *message)
 {
-    if (open_count(l) && l->open.closes_at <= l->pipeline->now)
+    /* Waiting for room, or being converted again, does not start its time anew. */
+    ph_ms since = is_target(l) ? message->received_at : l->pipeline->now;
+    if (open_count(l) && l->open.closes_at <= since)
         close_batch(l);
     if (!open_count(l))
-        open_batch(l);
+        open_batch(l, since);
+    l->open.overdue |= message->overdue;
+    message->overdue = false;
     if (is_target(l))
         message->ends_batch = false;
     queue_push(&l->rows, message);
@@ -117,10 +122,9 @@ static bool blocks_delivery(const lane *l)
 void batcher_step(lane *l)
 {
     ph_pipeline *p = l->pipeline;
-    bool hurried = l->overdue || l->waiting.count || p->phase != RUNNING;
+    bool hurried = l->open.overdue || l->waiting.count || p->phase != RUNNING;
     if (open_count(l) && (hurried || is_due(p, l->open.closes_at) || blocks_delivery(l)))
         close_batch(l);
-    l->overdue = false;
 }
 
 static size_t next_insert_count(const lane *l)
@@ -183,8 +187,9 @@ void batcher_cut(lane *l)
 
 void batcher_reset(lane *l)
 {
-    close_batch(l);
-    intake_take_back(l, &l->rows, l->rows.count);
+    intake_take_back(l, &l->rows, l->closed, true);
+    intake_take_back(l, &l->rows, l->rows.count, false);
+    memset(&l->open, 0, sizeof l->open);
     l->closed = 0;
     l->had_to_wait = false;
 }

@@ -37,6 +37,7 @@ struct held {
     bool owns_ack_id : 1;
     bool parsed : 1;        /* it has been a row of the target table */
     bool ends_batch : 1;    /* it is the last row of a closed batch */
+    bool overdue : 1;       /* its batch had closed when it was sent back to be converted again */
     bool guarded : 1;       /* its lease is kept long enough to outlast an INSERT */
     bool in_doubt : 1;      /* an INSERT of it may be running */
     bool letter_stored : 1; /* by some destination */

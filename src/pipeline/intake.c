@@ -107,12 +107,14 @@ void intake_add(lane *l, held *message)
         queue_push(&l->waiting, message);
 }
 
-void intake_take_back(lane *l, queue *from, size_t count)
+void intake_take_back(lane *l, queue *from, size_t count, bool overdue)
 {
     if (count == 0)
         return;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         held_drop_row(from->items[i], l->pipeline->budget);
+        from->items[i]->overdue |= overdue;
+    }
     queue_move(&l->waiting, from, count);
     step_again(l->pipeline);
 }
@@ -136,7 +138,7 @@ static void on_schema_change(lane *l)
         return;
     for (size_t i = 0; i < p->suspects.count; i++)
         held_set_cause(p->suspects.items[i], NULL, p->budget);
-    intake_take_back(l, &p->suspects, p->suspects.count);
+    intake_take_back(l, &p->suspects, p->suspects.count, false);
 }
 
 void intake_step(lane *l)
@@ -145,10 +147,8 @@ void intake_step(lane *l)
         return;
     if (table_step(l))
         on_schema_change(l);
-    while (l->waiting.count && convert(l, l->waiting.items[0])) {
+    while (l->waiting.count && convert(l, l->waiting.items[0]))
         queue_drop_front(&l->waiting, 1);
-        l->overdue = true;
-    }
     if (is_target(l))
         judge_suspects(l);
 }

@@ -174,12 +174,12 @@ struct lane {
     queue rows;        /* closed batches, then the open one */
     size_t closed;     /* how many of `rows` */
     bool had_to_wait;  /* closed batches have found no free slot */
-    bool overdue;      /* the open batch has rows that have waited their time already */
     struct {
         ph_ms opened_at, closes_at;
         size_t charge, payload_bytes;
         uint64_t streams; /* a bit for each that has contributed */
         bool has_ordering_key;
+        bool overdue; /* one of its rows is */
     } open;
 
     batch *pieces; /* that wait for a slot, ahead of `rows` */
@@ -192,7 +192,7 @@ struct lane {
 
 void intake_add(lane *l, held *message);
 /* Drops the rows of `count` messages at the front of `from`, to be made again. */
-void intake_take_back(lane *l, queue *from, size_t count);
+void intake_take_back(lane *l, queue *from, size_t count, bool overdue);
 void intake_step(lane *l);
 
 /* ---- batcher.c: from rows to batches ---- */

@@ -67,7 +67,7 @@ static void warn_if_rows_may_repeat(const batch *b)
 void verdict_convert_again(batch *b)
 {
     warn_if_rows_may_repeat(b);
-    intake_take_back(b->lane, &b->messages, b->messages.count);
+    intake_take_back(b->lane, &b->messages, b->messages.count, true);
     b->state = BATCH_OVER;
 }
 

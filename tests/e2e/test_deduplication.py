@@ -99,7 +99,9 @@ def test_the_same_id_twice(pubhouse, broker, proxy, clickhouse, count):
     process.wait_received(3)
     gate.open()
     wait_until(lambda: second.acked and other.acked)
-    broker.redeliver()
+    broker.redeliver()  # the first, whose ack id the second replaced
+    process.wait_received(4)
+    process.stop()  # alone, it may not fill a batch
     broker.wait_acked()
     assert clickhouse.ids() == [1, 2]
 

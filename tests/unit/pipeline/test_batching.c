@@ -66,6 +66,31 @@ START_TEST(batches_that_had_to_wait_merge_unless_the_count_was_set)
     ck_assert_str_eq(writes_to(PH_TARGET_TABLE), expected[_i]);
 }
 
+START_TEST(an_alter_leaves_the_open_batch_its_rows_and_its_time)
+{
+    w->config.schema_refresh_seconds = 1;
+    start();
+    publish_and_wait(2, 10 * PH_SECOND);
+    server_alter(w, "qty", "UInt64");
+    world_run(w, 10 * PH_SECOND);
+    publish_and_wait(1, MINUTE);
+    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "3@30000");
+}
+
+START_TEST(a_closed_batch_that_an_alter_thins_out_stays_closed)
+{
+    w->config.batch_row_count = 2;
+    server_alter(w, "qty", "UInt64");
+    start();
+    server_alter(w, "qty", "UInt32");
+    publish(w, GOOD, 0, 0);
+    record *wide = publish(w, NEEDS_WIDE_COLUMN, 0, 0);
+    world_run(w, 0);
+    wide->nature = MISFIT;
+    ck_assert(world_run_until(w, all_acked, 2 * PH_SECOND));
+    ck_assert_uint_eq(copies_in(PH_TARGET_TABLE), 1);
+}
+
 START_TEST(a_stop_closes_the_batch)
 {
     w->config.batch_row_count = 100;
@@ -117,6 +142,8 @@ TCase *batching_tests(void)
     tcase_add_test(tests, with_neither_it_is_30_seconds_or_1000_rows);
     tcase_add_test(tests, no_insert_passes_the_block_size);
     tcase_add_loop_test(tests, batches_that_had_to_wait_merge_unless_the_count_was_set, 0, 2);
+    tcase_add_test(tests, an_alter_leaves_the_open_batch_its_rows_and_its_time);
+    tcase_add_test(tests, a_closed_batch_that_an_alter_thins_out_stays_closed);
     tcase_add_test(tests, a_stop_closes_the_batch);
     tcase_add_test(tests, a_count_beyond_the_budget_closes_early);
     tcase_add_test(tests, an_ordered_subscription_is_not_kept_waiting);
