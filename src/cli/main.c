@@ -26,7 +26,7 @@ static const command commands[] = {
      PH_NEEDS_TABLE},
     {"replay", cli_replay, "[-c FILE] [--since TIME] [--until TIME] [--dry-run]",
      "Inserts the messages of the dead-letter table that now convert.", PH_NEEDS_TABLE},
-    {NULL},
+    {0},
 };
 
 typedef struct {
