@@ -168,18 +168,18 @@ ph_letter_reader *ph_letter_reader_new(ph_clickhouse *clickhouse, ph_ms since, p
     return self;
 }
 
-void ph_letter_reader_resume(ph_letter_reader *self)
+void ph_letter_reader_resume(ph_letter_reader *reader)
 {
-    if (!self->held_up)
+    if (!reader->held_up)
         return;
-    offer_rows(self);
-    if (self->paused && !self->held_up && self->job.request)
-        curl_easy_pause(ph_request_curl(self->job.request), CURLPAUSE_CONT);
-    end_if_all_is_taken(self);
+    offer_rows(reader);
+    if (reader->paused && !reader->held_up && reader->job.request)
+        curl_easy_pause(ph_request_curl(reader->job.request), CURLPAUSE_CONT);
+    end_if_all_is_taken(reader);
 }
 
-void ph_letter_reader_free(ph_letter_reader *self)
+void ph_letter_reader_free(ph_letter_reader *reader)
 {
-    if (self)
-        job_free(&self->job);
+    if (reader)
+        job_free(&reader->job);
 }
