@@ -1,5 +1,5 @@
 /* The rule behind all of it: a row is at fault only when it fails alone, for no passing reason,
- * while a probe without rows succeeds. Anything else is waited out. */
+ * before and after a probe without rows succeeds. Anything else is waited out. */
 #include "internal.h"
 
 #include <stdio.h>
@@ -42,7 +42,7 @@ void verdict_retry(batch *b)
 {
     ph_pipeline *p = b->lane->pipeline;
     b->failing_since = PH_MIN(b->failing_since, p->now);
-    b->accused = false;
+    b->accused = b->server_is_well = false;
     if (++b->failures > p->config->max_retries) {
         b->stalled = true;
         await_probe(b, false);
@@ -224,7 +224,6 @@ void verdict_on_write(batch *b)
         verdict_retry(b);
         break;
     default:
-        b->server_is_well = false;
         verdict_retry(b);
     }
 }
@@ -234,7 +233,7 @@ static void start_new_round(lane *l)
     for (batch *b = l->active; b; b = b->next) {
         if (b->state == BATCH_AWAITING_PROBE && !b->accused) {
             b->failures = 0;
-            b->retries_spent = b->server_is_well = false;
+            b->retries_spent = false;
             b->state = BATCH_BACKING_OFF;
             /* Only others can show that it is too big, so they go first. */
             bool yields = b->failure.verdict == PH_TOO_BIG;
@@ -244,16 +243,18 @@ static void start_new_round(lane *l)
     step_again(l->pipeline);
 }
 
+/* An outage may have ended just before the probe, so a row gets one more try. But each try that a
+ * view fails can add a copy of the rows. */
 static void on_accusation_upheld(batch *b)
 {
     b->accused = false;
     b->server_is_well = true;
     if (can_split(b))
         split(b);
-    else if (b->failure.unexplained)
-        b->state = BATCH_READY; /* once more: an outage may have ended just before the probe */
-    else
+    else if (b->failure.in_view && !b->failure.unexplained)
         condemn(b);
+    else
+        b->state = BATCH_READY;
 }
 
 void verdict_on_probe(batch *b)

@@ -68,7 +68,7 @@ def test_retries_back_off(pubhouse, broker, proxy):
 
 def test_a_reply_that_counts_too_few_rows_is_no_success(pubhouse, broker, proxy, clickhouse):
     proxy.inject(lambda request, forward: Reply(
-        headers={"x-clickhouse-summary": '{"written_rows":"0"}'}), times=1)
+        headers={"x-clickhouse-summary": '{"written_rows":"4"}'}), times=1)
     broker.publish_all(numbered(10))
     pubhouse.start(batchRowCount=10)
     broker.wait_acked()

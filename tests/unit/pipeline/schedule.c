@@ -147,7 +147,7 @@ static void break_server(world *w, void *subject)
 static void break_server_deceptively(world *w, void *subject)
 {
     (void)subject;
-    break_some_destination(w, chance(w, 50) ? FAILS_OBSCURELY : HAS_NO_MEMORY,
+    break_some_destination(w, PICK(w, FAILS_OBSCURELY, BLAMES_ROWS, HAS_NO_MEMORY),
                            PH_DEAD_LETTER_TABLE);
 }
 

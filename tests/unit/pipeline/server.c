@@ -70,6 +70,8 @@ static bool gets_through(world *w, request *q)
         conclude(q, (ph_outcome){.verdict = PH_TRY_LATER}, "connection refused");
     else if (is_out(w, q->destination, FAILS_OBSCURELY))
         conclude(q, (ph_outcome){.verdict = PH_ROWS_REJECTED, .unexplained = true}, "unheard of");
+    else if (is_out(w, q->destination, BLAMES_ROWS))
+        conclude(q, (ph_outcome){.verdict = PH_ROWS_REJECTED}, "an expression throws");
     else
         return !is_out(w, q->destination, NEVER_ANSWERS);
     return false;

@@ -92,6 +92,7 @@ typedef enum {
     REFUSES,
     NEVER_ANSWERS,
     FAILS_OBSCURELY, /* with an error that pubhouse does not know */
+    BLAMES_ROWS,     /* with an error that usually is their fault; probes get it too */
     HAS_NO_MEMORY,   /* for any row; probes pass */
 } outage_kind;
 
