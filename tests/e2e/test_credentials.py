@@ -5,10 +5,13 @@ Every test also checks that no request was malformed and that no secret reached 
 
 import base64
 import json
+import re
 import signal
 import time
+from pathlib import Path
 
 import pytest
+import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
@@ -187,6 +190,24 @@ def test_a_token_server_must_have_a_trusted_certificate(pubhouse, google, use, a
     assert not google.requests
     pubhouse.start(env={"SSL_CERT_FILE": authority.cert_file})
     assert principals(google) == {USER}
+
+
+def test_the_guide_leads_to_a_row(pubhouse, google, broker, clickhouse, tmp_path):
+    guide = (Path(__file__).parents[2] / "docs/google-cloud.md").read_text()
+    guide = guide.replace("analytics", clickhouse.database)
+    for table in re.findall(r"CREATE (TABLE .*?);", guide, re.DOTALL):
+        clickhouse.execute(f"CREATE OR REPLACE {table}")
+    clickhouse.add_user("pubhouse", SECRET, re.findall(r"GRANT (.*) TO pubhouse;", guide))
+    save(tmp_path / "clickhouse-password", f"{SECRET}\n".encode())
+    settings = yaml.safe_load(re.search(r"```yaml\n(.*?)```", guide, re.DOTALL)[1])
+    broker.subscription = settings["inputSubscription"]
+    pubhouse.settings.update(settings, clickHouseUrl=clickhouse.url, clickHousePassword=None)
+    pubhouse.env.update(GCE_METADATA_HOST=google.host, CREDENTIALS_DIRECTORY=tmp_path)
+    assert pubhouse.run("check").status == 0
+    pubhouse.start()
+    broker.publish(re.search(r"--message='(.*)'", guide)[1])
+    broker.wait_acked()
+    assert clickhouse.rows("SELECT id, name, at > 0 FROM events") == [(1, "hello", 1)]
 
 
 # ---- The search ----

@@ -295,8 +295,10 @@ def test_a_dead_connection_is_noticed_while_its_stream_is_held_back(pubhouse, br
                              logLevel="debug")
     broker.publish_all(numbered(40, padding="x" * 1_000_000))
     process.wait_metric("bytes-held", 29 << 20)
+    dead, = broker.streams
     front.freeze()
     process.wait_event("connection.*was lost.*does not answer", timeout=90)
+    wait_until(lambda: dead not in broker.streams)
     broker.redeliver()
     gate.open()
     broker.wait_acked()
