@@ -87,7 +87,7 @@ PH_INLINE const char *ph_json_next_stop(const ph_json *json, const char *at)
         size_t offset = (size_t)(at - json->text.data);
         uint64_t stops = ph_load_word(json->stops.data + offset / 8) >> offset % 8;
         if (PH_LIKELY(stops))
-            return at + __builtin_ctzll(stops);
+            return at + (unsigned)__builtin_ctzll(stops);
     }
 }
 
@@ -108,15 +108,18 @@ PH_INLINE const char *ph_json_skip_digits(ph_json *json, const char *at)
         uint64_t values = ph_load_word(at) ^ 0x3030303030303030;
         uint64_t others = (values | (values + 0x7676767676767676)) & 0x8080808080808080;
         if (others)
-            return at + __builtin_ctzll(others) / 8;
+            return at + (unsigned)__builtin_ctzll(others) / 8;
     }
 }
 
 PH_INLINE const char *ph_json_skip_number(ph_json *json, const char *at, uint8_t *kind)
 {
     *kind = PH_JSON_INTEGER;
-    const char *digits = at + (*at == '-');
-    at = ph_json_skip_digits(json, digits);
+    const char *digits = at;
+    if (PH_LIKELY(*at != '-')) /* a branch, so that the digits need not wait for the test */
+        at = ph_json_skip_digits(json, digits);
+    else
+        at = ph_json_skip_digits(json, ++digits);
     if (PH_UNLIKELY(at && (*digits == '0') & (at - digits > 1)))
         return ph_json_fail(json, digits, "a number begins with a needless zero");
     if (at && *at == '.') {

@@ -65,19 +65,27 @@ bool ph_write_sized(ph_writer *writer, ph_str text)
     return true;
 }
 
+__attribute__((noinline)) static const char *write_any_string(ph_writer *writer,
+                                                              ph_json_value value)
+{
+    if (!value.size)
+        value = ph_json_whole(&writer->json, value.start);
+    return ph_write_sized(writer, ph_json_text(&writer->json, value)) ? ph_json_end(value) : NULL;
+}
+
+/* A short cut for short text that is written as it stands. */
 const char *ph_write_string(ph_writer *writer, const ph_encoder *self, ph_json_value value)
 {
     (void)self;
-    if (PH_UNLIKELY(!value.size))
-        value = ph_json_whole(&writer->json, value.start);
+    ph_buf *out = &writer->out;
+    if (PH_UNLIKELY(value.untidy || !value.size || value.size > SHORT_STRING ||
+                    out->capacity - out->size <= 1 + SHORT_STRING))
+        return write_any_string(writer, value);
     ph_str text = ph_json_text(&writer->json, value);
-    if (text.size > SHORT_STRING)
-        return ph_write_sized(writer, text) ? ph_json_end(value) : NULL;
-
-    char *out = ph_buf_reserve(&writer->out, 1 + SHORT_STRING);
-    writer->out.size += 1 + text.size;
-    out[0] = (char)text.size;
-    memcpy(out + 1, text.data, SHORT_STRING);
+    char *cell = out->data + out->size;
+    out->size += 1 + text.size;
+    cell[0] = (char)text.size;
+    memcpy(cell + 1, text.data, SHORT_STRING);
     return ph_json_end(value);
 }
 
