@@ -9,6 +9,8 @@ static ph_write_function *write_function_of(const ph_type *type)
     case PH_TYPE_INT:
     case PH_TYPE_UINT:
         return type->size <= sizeof(uint64_t) ? ph_write_integer : ph_write_scalar;
+    case PH_TYPE_FLOAT:
+        return type->size >= sizeof(float) ? ph_write_float : ph_write_scalar;
     case PH_TYPE_STRING:
         return ph_write_string;
     case PH_TYPE_FIXED_STRING:

@@ -58,9 +58,9 @@ struct ph_encoder {
 void ph_encoder_init(ph_encoder *encoder, const ph_type *type, ph_missing_field missing_field);
 void ph_encoder_done(ph_encoder *encoder);
 
-ph_write_function ph_write_scalar, ph_write_integer, ph_write_string, ph_write_fixed_string,
-    ph_write_json, ph_write_nullable, ph_write_array, ph_write_tuple, ph_write_map,
-    ph_write_variant, ph_write_dynamic;
+ph_write_function ph_write_scalar, ph_write_integer, ph_write_float, ph_write_string,
+    ph_write_fixed_string, ph_write_json, ph_write_nullable, ph_write_array, ph_write_tuple,
+    ph_write_map, ph_write_variant, ph_write_dynamic;
 
 /* The zero of a type that has NULL is NULL. */
 PH_MUST_CHECK bool ph_write_zero(ph_writer *writer, const ph_type *type);

@@ -126,12 +126,16 @@ PH_INLINE bool is_spelled_at(const ph_json_field *field, const ph_json *json, co
            memcmp(at + 1, field->name.data, size) == 0 && memcmp(at + 1 + size, "\":", 2) == 0;
 }
 
-/* Reads one member. `*guess` is the link that predicts it, and moves on if the member is wanted. */
+typedef struct {
+    ph_json_field **guess; /* the link that predicts the next wanted member */
+    size_t found;          /* children, each counted once */
+} progress;
+
 PH_INLINE const char *read_member(const ph_json_field *parent, ph_json *json, const char *at,
-                                  ph_json_field ***guess)
+                                  progress *so_far)
 {
     ph_json_value other;
-    ph_json_field *field = **guess;
+    ph_json_field *field = *so_far->guess;
     if (PH_LIKELY(field && is_spelled_at(field, json, at))) {
         at = ph_json_skip_space(json, at + field->name.size + PUNCTUATION_SIZE);
     } else {
@@ -141,24 +145,38 @@ PH_INLINE const char *read_member(const ph_json_field *parent, ph_json *json, co
         field = find_child(parent, ph_json_text(json, other));
         if (!field)
             return ph_json_read(json, at, 1, &other);
-        **guess = field;
+        *so_far->guess = field;
     }
-    *guess = &field->next;
+    so_far->guess = &field->next;
+    so_far->found += field->found_in != parent->read_count;
+    field->found_in = parent->read_count;
     return ph_json_read(json, at, 1, &field->value);
 }
 
-static const char *read_members(ph_json_field *parent, ph_json *json, const char *at)
+PH_INLINE const char *read_members(const ph_json_field *parent, ph_json *json, const char *at,
+                                   progress *so_far)
 {
     at = ph_json_skip_space(json, at + 1);
     if (*at == '}')
         return at + 1;
-    for (ph_json_field **guess = &parent->first;; at = ph_json_skip_space(json, at + 1)) {
-        at = read_member(parent, json, at, &guess);
+    for (;; at = ph_json_skip_space(json, at + 1)) {
+        at = read_member(parent, json, at, so_far);
         if (PH_UNLIKELY(!at))
             return NULL;
         if (*at != ',' && *(at = ph_json_skip_space(json, at)) != ',')
             return *at == '}' ? at + 1 : ph_json_fail(json, at, "expected ',' or '}'");
     }
+}
+
+static const char *read_object(ph_json_field *parent, ph_json *json, const char *at)
+{
+    progress so_far = {.guess = &parent->first};
+    parent->read_count++;
+    at = read_members(parent, json, at, &so_far);
+    for (size_t i = 0; so_far.found < parent->child_count && i < parent->child_count; i++)
+        if (parent->children[i]->found_in != parent->read_count)
+            parent->children[i]->value.kind = PH_JSON_MISSING;
+    return at;
 }
 
 /* In a JSON Pointer, an element's name is its index. */
@@ -182,9 +200,12 @@ static void read_grandchildren(const ph_json_field *parent, ph_json *json)
 {
     for (size_t i = 0; i < parent->child_count; i++) {
         ph_json_field *child = parent->children[i];
-        if (child->child_count && child->value.kind == PH_JSON_OBJECT)
-            read_members(child, json, child->value.start);
-        else if (child->child_count && child->value.kind == PH_JSON_ARRAY)
+        if (!child->child_count)
+            continue;
+        ph_fields_clear(child);
+        if (child->value.kind == PH_JSON_OBJECT)
+            read_object(child, json, child->value.start);
+        else if (child->value.kind == PH_JSON_ARRAY)
             read_elements(child, json);
         if (child->has_grandchildren)
             read_grandchildren(child, json);
@@ -193,17 +214,13 @@ static void read_grandchildren(const ph_json_field *parent, ph_json *json)
 
 void ph_fields_clear(ph_json_field *parent)
 {
-    ph_json_field **children = parent->children;
-    for (size_t i = parent->child_count; i > 0; i--)
-        children[i - 1]->value.kind = PH_JSON_MISSING;
-    for (size_t i = 0; parent->has_grandchildren && i < parent->child_count; i++)
-        ph_fields_clear(parent->children[i]);
+    for (size_t i = 0; i < parent->child_count; i++)
+        parent->children[i]->value.kind = PH_JSON_MISSING;
 }
 
 const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at)
 {
-    ph_fields_clear(root);
-    const char *end = read_members(root, json, at);
+    const char *end = read_object(root, json, at);
     if (!end)
         return NULL;
     root->value = (ph_json_value){at, (uint32_t)(end - at), PH_JSON_OBJECT, .untidy = true};

@@ -12,6 +12,8 @@ typedef struct ph_json_field ph_json_field;
 
 struct ph_json_field {
     ph_json_value value;
+    uint64_t found_in; /* the parent's `read_count` when the value was set */
+    uint64_t read_count;
 
     /* Producers mostly keep to one order, so the field that came next the last time is tried first,
      * by comparing the text with its spelling: `"name":`. */
@@ -38,4 +40,4 @@ ph_json_field *ph_fields_add_pointer(ph_json_field *root, const char *pointer);
 
 /* Reads and checks the object at `at` as if it were outermost, and sets every value in the tree. */
 const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at);
-void ph_fields_clear(ph_json_field *parent); /* all below it become missing */
+void ph_fields_clear(ph_json_field *parent); /* its children become missing */

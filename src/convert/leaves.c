@@ -32,9 +32,9 @@ const char *ph_write_scalar(ph_writer *writer, const ph_encoder *self, ph_json_v
 }
 
 /* One to eight digits at once: neighbours are joined into pairs, fours, and the whole. */
-static uint64_t read_digits(const char *at, size_t count)
+static uint64_t join_digits(uint64_t word, size_t count)
 {
-    uint64_t word = (ph_load_word(at) & 0x0f0f0f0f0f0f0f0f) << (64 - 8 * count);
+    word = (word & 0x0f0f0f0f0f0f0f0f) << (64 - 8 * count);
     word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
     word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
     return (word * 10000 + (word >> 32)) & 0xffffffff;
@@ -45,13 +45,43 @@ const char *ph_write_integer(ph_writer *writer, const ph_encoder *self, ph_json_
 {
     if (value.kind != PH_JSON_INTEGER || value.size > 16 || *value.start == '-')
         return ph_write_scalar(writer, self, value);
-    uint64_t number = value.size <= 8 ? read_digits(value.start, value.size)
-                                      : read_digits(value.start, value.size - 8) * 100000000 +
-                                            read_digits(ph_json_end(value) - 8, 8);
+    uint64_t first = ph_load_word(value.start);
+    uint64_t number = value.size <= 8 ? join_digits(first, value.size)
+                                      : join_digits(first, value.size - 8) * 100000000 +
+                                            join_digits(ph_load_word(ph_json_end(value) - 8), 8);
     if (number > self->largest)
         return ph_write_scalar(writer, self, value);
     memcpy(ph_buf_reserve(&writer->out, sizeof number), &number, sizeof number);
     writer->out.size += self->type->size;
+    return ph_json_end(value);
+}
+
+/* A short cut for up to seven digits around a point. They and their power of ten are exact even as
+ * Float32, so the one division rounds correctly. */
+const char *ph_write_float(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+{
+    static const float powers[] = {1e0F, 1e1F, 1e2F, 1e3F, 1e4F, 1e5F, 1e6F};
+    bool is_negative = *value.start == '-';
+    size_t size = value.size - is_negative;
+    if (value.kind != PH_JSON_REAL || size > 8)
+        return ph_write_scalar(writer, self, value);
+
+    /* Of all that a number can hold, only digits have bit 4 set, and only e and E have bit 6. */
+    uint64_t word = ph_load_word(value.start + is_negative);
+    if ((word & 0x4040404040404040) << (64 - 8 * size))
+        return ph_write_scalar(writer, self, value);
+    size_t point = (unsigned)__builtin_ctzll(~word & 0x1010101010101010) / 8;
+    uint64_t before_point = ((uint64_t)1 << 8 * point) - 1;
+    word = (word & before_point) | (word >> 8 & ~before_point);
+
+    float digits = (float)(int32_t)join_digits(word, size - 1);
+    float divisor = is_negative ? -powers[size - 1 - point] : powers[size - 1 - point];
+    char *out = ph_buf_reserve(&writer->out, sizeof(double));
+    writer->out.size += self->type->size;
+    if (self->type->size == sizeof(double))
+        memcpy(out, &(double){(double)digits / divisor}, sizeof(double));
+    else
+        memcpy(out, &(float){digits / divisor}, sizeof(float));
     return ph_json_end(value);
 }
 

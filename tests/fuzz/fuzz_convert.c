@@ -124,7 +124,7 @@ static ph_converter *compile(ph_str columns, uint8_t choices)
     ph_schema schema = {0};
     ph_error error;
     ph_converter *converter = NULL;
-    if (ph_schema_parse(&schema, structure, &error)) {
+    if (ph_schema_parse(&schema, structure, &error) && schema.count) {
         schema.columns[schema.count - 1].added_late = choices >= 135;
         converter = ph_converter_new(&schema, &options, &error);
     }

@@ -25,6 +25,7 @@ static const struct {
     {"Array(FixedString(2))", "[[], '', 12]", "03 '[]' 0000 '12'"},
     {"UInt8", "'\\u0037'", "07"},
     {"UInt8", "-0", "00"},
+    {"Float32", "-0.0", "00000080"},
 
     {"Array(String)", "[ { 'a' : 1 } , [ ] ]", "02 07 '{\"a\":1}' 02 '[]'"},
     {"Array(Array(UInt8))", "[null, [1]]", "02 00 0101"},
@@ -125,6 +126,28 @@ START_TEST(integers_of_every_length_are_exact)
 }
 END_TEST
 
+START_TEST(short_decimals_round_as_strtod_and_strtof_do)
+{
+    static const char *const endings[] = {"", "", "", "", "e1", "E-1"};
+    ph_converter *converter = compile(&(trial){.structure = "d Float64, f Float32"});
+    uint64_t random = 4;
+    for (unsigned i = 0; i < 6000; i++) {
+        int decimals = (int)(ph_random(&random) % 8);
+        double size = (double)(ph_random(&random) % 100000000) / (double)(1U << i % 32);
+        char *text = ph_format("%s%.*f%s", i / 32 % 2 ? "-" : "", decimals, size,
+                               endings[ph_random(&random) % PH_COUNT(endings)]);
+        ph_buf json = {0};
+        ph_buf want = {0};
+        ph_buf_printf(&json, "{\"d\":%s,\"f\":%s}", text, text);
+        ph_buf_add(&want, &(double){strtod(text, NULL)}, sizeof(double));
+        ph_buf_add(&want, &(float){strtof(text, NULL)}, sizeof(float));
+        check_bytes(converter, &json, &want);
+        free(text);
+    }
+    ph_converter_free(converter);
+}
+END_TEST
+
 START_TEST(sizes_around_each_boundary_are_written_rightly)
 {
     static const size_t sizes[] = {0, 1, 23, 24, 25, 63, 64, 65, 96, 97, 127, 128, 16383, 16384};
@@ -160,6 +183,7 @@ TCase *value_tests(void)
     TCase *tests = tcase_create("values");
     tcase_add_loop_test(tests, a_value_becomes_its_bytes_or_is_refused, 0, PH_COUNT(values));
     tcase_add_test(tests, integers_of_every_length_are_exact);
+    tcase_add_test(tests, short_decimals_round_as_strtod_and_strtof_do);
     tcase_add_test(tests, sizes_around_each_boundary_are_written_rightly);
     return tests;
 }
