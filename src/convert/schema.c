@@ -187,6 +187,10 @@ static bool read_entry(ph_sql_text *text, ph_schema *schema)
 
 bool ph_schema_parse(ph_schema *schema, const char *structure, ph_error *error)
 {
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    if (strncmp(structure, byte_order_mark, strlen(byte_order_mark)) == 0)
+        structure += strlen(byte_order_mark);
+
     ph_sql_text text = {.at = structure, .error = error, .is_typed = true};
     do {
         if (!read_entry(&text, schema)) {

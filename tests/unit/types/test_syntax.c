@@ -102,7 +102,7 @@ START_TEST(depth_is_bounded)
 
 /* Each column as name|type|kind|expression; or "!" and part of the error. */
 static const char *const structures[][2] = {
-    {"a int,`b c`text NULL,\r\n", "a|Int32|0|;b c|Nullable(String)|0|;"},
+    {"\uFEFFa int,`b c`text NULL,\r\n", "a|Int32|0|;b c|Nullable(String)|0|;"},
     {"a String not null default concat('x,', ')') CODEC(ZSTD(1)) -- why, not\n, b Date TTL b",
      "a|String|1|concat('x,', ')');b|Date|0|;"},
     {"a Array(Int8) DEFAULT [1, 2] /* , */ COMMENT 'c'", "a|Array(Int8)|1|[1, 2];"},
