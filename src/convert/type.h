@@ -4,7 +4,7 @@
 #include "sql_text.h"
 #include "zone.h"
 
-#define PH_MAX_TYPE_DEPTH 512 /* the server gives up just short of 500 */
+#define PH_MAX_TYPE_DEPTH 300 /* the server's limit for the header of an INSERT */
 
 /* What only changes storage is resolved: LowCardinality(T) and SimpleAggregateFunction(f, T) are
  * T, Nested is an array of named tuples, and the geo types are their tuples and arrays. */

@@ -48,7 +48,8 @@ def test_an_ephemeral_column_feeds_an_aggregate_state(pubhouse, broker, clickhou
     clickhouse.create_table(
         "id UInt8, amount UInt32 EPHEMERAL,"
         " total AggregateFunction(sum, UInt32) DEFAULT initializeAggregation('sumState', amount),"
-        " top AggregateFunction(max, UInt32) MATERIALIZED initializeAggregation('maxState', amount)")
+        " top AggregateFunction(max, UInt32)"
+        " MATERIALIZED initializeAggregation('maxState', amount)")
     broker.publish_all([{"id": 1, "amount": 30, "total": "ignored"}, {"id": 2, "amount": 12},
                         {"id": 3}])
     deliver(pubhouse, broker)

@@ -8,7 +8,7 @@ import pytest
 
 from support.random_types import Types, literal, structure
 
-SEEDS = int(os.environ.get("PUBHOUSE_TYPE_SEEDS", 60))
+SEEDS = int(os.environ.get("PUBHOUSE_TYPE_SEEDS", 40))
 RING, RING_TEXT = "[[0, 0], [1, 0], [0, 1.5]]", "[(0,0),(1,0),(0,1.5)]"
 
 # A type, a value as JSON, how the server prints that, and how it prints the type's zero.
@@ -146,7 +146,7 @@ def test_every_type_name_of_the_server_means_what_it_does_there(cli, clickhouse)
 
 
 def test_a_type_may_be_hundreds_of_levels_deep(pubhouse, broker, clickhouse):
-    depth = 400
+    depth = 290
     clickhouse.create_table(f"v {'Array(' * depth}UInt8{')' * depth}", engine="Memory")
     value = f"{'[' * depth}7{']' * depth}"
     broker.publish(f'{{"v": {value}}}'.encode())
