@@ -1,13 +1,18 @@
 # What is installed, and the Debian package of it.
 
 install(TARGETS pubhouse)
-install(FILES pubhouse.yaml dead-letters.sql alerts.yaml kubernetes.yaml
+install(FILES pubhouse.yaml dead-letters.sql alerts.yaml kubernetes.yaml Containerfile
         DESTINATION ${CMAKE_INSTALL_DATADIR}/pubhouse)
 install(FILES ../systemd/pubhouse.service ../systemd/pubhouse@.service
         DESTINATION lib/systemd/system)
 install(FILES ../docs/pubhouse.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ../LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
-install(DIRECTORY ../docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR} FILES_MATCHING PATTERN *.md)
+
+# The manual is laid out as it is here, so that its links hold.
+file(RELATIVE_PATH examples ${CMAKE_INSTALL_FULL_DOCDIR} ${CMAKE_INSTALL_FULL_DATADIR}/pubhouse)
+file(CREATE_LINK ${examples} ${CMAKE_CURRENT_BINARY_DIR}/config SYMBOLIC)
+install(FILES ../README.md ${CMAKE_CURRENT_BINARY_DIR}/config DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR} FILES_MATCHING PATTERN *.md)
 
 # A system-wide installation gets settings to edit, unless it has them. This is a component of its
 # own so that the package can leave it to debian/postinst.

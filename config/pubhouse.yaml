@@ -1,4 +1,5 @@
-# Settings for pubhouse. Change the first two groups, then try them with `pubhouse check`.
+# Settings for pubhouse. Change the first two groups, then try them with
+# `sudo CREDENTIALS_DIRECTORY=/etc/pubhouse pubhouse check`.
 # A line that begins `#name:` shows the default or, where there is none, an example.
 # ${NAME} in a value is taken from the environment. configuration.md has the details.
 

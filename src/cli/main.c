@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 #define MAX_SETTINGS_SIZE (256 * PH_KIB)
@@ -137,6 +138,11 @@ static void set_option(arguments *out, const option *which, const char *value)
         *(bool *)field = true;
 }
 
+static bool is_true_or_false(const char *text)
+{
+    return strcasecmp(text, "true") == 0 || strcasecmp(text, "false") == 0;
+}
+
 /* Takes the flag at `**cursor`, and moves on to its value if that is an argument of its own. */
 static bool take_flag(arguments *out, char ***cursor, ph_error *error)
 {
@@ -157,7 +163,8 @@ static bool take_flag(arguments *out, char ***cursor, ph_error *error)
 
     bool needs_value = which ? which->placeholder != NULL : kind == PH_FLAG_VALUE;
     const char *next = (*cursor)[1];
-    if (needs_value && !text[flag.size] && next && strncmp(next, "--", 2) != 0)
+    if (!text[flag.size] && next &&
+        (needs_value ? strncmp(next, "--", 2) != 0 : !which && is_true_or_false(next)))
         value = *++*cursor;
     if (!value && (needs_value || text[flag.size]))
         return ph_fail(error, "%.*s: needs a value, after = or as the next argument",

@@ -123,7 +123,8 @@ bool read_endpoint(const setting *self, const char *text, void *field, ph_error 
 bool read_listener(const setting *self, const char *text, void *field, ph_error *error)
 {
     (void)self;
-    if (strcasecmp(text, "off") == 0 || strcasecmp(text, "false") == 0)
+    bool on;
+    if (parse_switch(text, &on) && !on)
         return true;
     char *address = ph_format("%s%s", text[0] == ':' ? "0.0.0.0" : "", text);
     *(char **)field = address;

@@ -21,6 +21,9 @@ static bool add_variable(ph_buf *out, ph_str name, bool may_show, ph_error *erro
     const char *value = getenv(terminated);
     if (value)
         ph_buf_add_str(out, ph_str_of(value));
+    else if (strcmp(terminated, "CREDENTIALS_DIRECTORY") == 0)
+        ph_fail(error, "CREDENTIALS_DIRECTORY is not set, as it is under systemd; begin the "
+                       "command with `sudo CREDENTIALS_DIRECTORY=/etc/pubhouse`");
     else if (may_show)
         ph_fail(error, "the environment variable %s is not set", terminated);
     else

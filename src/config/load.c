@@ -97,6 +97,18 @@ static char *resolve(const value_kind *kind, const char *written, ph_error *erro
     return text;
 }
 
+/* YAML joins an indented line to the value above it, unless it has a colon and a space. */
+static bool swallows_a_setting(const node *value)
+{
+    for (const char *at = value->text; !value->quoted && (at = strchr(at, ' '));) {
+        at++;
+        ph_str word = {at, strcspn(at, ":= ")};
+        if ((at[word.size] == ':' || at[word.size] == '=') && setting_named(word))
+            return true;
+    }
+    return false;
+}
+
 static char *resolve_node(const value_kind *kind, const node *value, ph_error *error)
 {
     const char *problem = NULL;
@@ -107,6 +119,9 @@ static char *resolve_node(const value_kind *kind, const node *value, ph_error *e
     else if (value->kind != NODE_TEXT)
         problem = "takes one value, not a list or a mapping; text that begins with [ or {, or "
                   "holds a colon and a space, needs 'single quotes'";
+    else if (swallows_a_setting(value))
+        problem = "runs on into another setting; write that as `name: value`, on a line of its own "
+                  "that is not indented";
     else if (kind->secret && value->hash_follows)
         problem = "a value that begins with # needs 'single quotes'; write '' for an empty one";
     if (problem) {

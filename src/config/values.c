@@ -139,8 +139,10 @@ member_verdict judge_column(const char *name, const char *value, ph_error *error
 {
     (void)name;
     static const char prefix[] = "attribute:";
-    bool is_attribute = strncmp(value, prefix, strlen(prefix)) == 0 && value[strlen(prefix)];
-    if (is_attribute || is_json_pointer(value))
+    const char *attribute =
+        strncmp(value, prefix, strlen(prefix)) == 0 ? value + strlen(prefix) : "";
+    /* After `attribute: region`, the column would silently find no " region" in any message. */
+    if ((*attribute && !isspace((unsigned char)*attribute)) || is_json_pointer(value))
         return MEMBER_KEPT;
     fail_value(
         error, value,

@@ -77,6 +77,40 @@ def test_a_wrong_file_gets_all_its_errors_at_once(cli, tmp_path):
         ["s.yaml", "clickHouseTable"]]
 
 
+@pytest.mark.parametrize("lines, complaint", [
+    (f"clickHouseUsername: u\n clickHousePassword={SECRET}", "1: clickHouseUsername: runs on"),
+    (f"clickHousePassword: {SECRET}\n\twindowSeconds:5", "1: clickHousePassword: runs on"),
+    ("clickHouseTable: t windowSeconds=5", "1: clickHouseTable: runs on"),
+    ("columns:\n  a: 'attribute: region'", '2: columns.a: "attribute: region" is not'),
+    ("clickHousePasswordFile: ${CREDENTIALS_DIRECTORY}/p", "CREDENTIALS_DIRECTORY=/etc/pubhouse"),
+])
+def test_a_slip_in_the_file_is_explained(cli, tmp_path, lines, complaint):
+    (tmp_path / "s.yaml").write_text(lines)
+    process = cli.call("convert", "--structure=a UInt8", "-c", "s.yaml")
+    assert process.status == 2
+    assert complaint in process.stderr and SECRET not in process.stderr
+
+
+@pytest.mark.parametrize("lines", [
+    "metricsListen: no",
+    "clickHousePassword: a long\n  one with x=1 and windowSeconds in it",
+    "clickHousePassword: 'a windowSeconds=5'",
+])
+def test_what_only_looks_like_a_slip_is_taken(cli, tmp_path, lines):
+    (tmp_path / "s.yaml").write_text(lines)
+    assert cli.call("convert", "--structure=a UInt8", "-c", "s.yaml").status == 0
+
+
+def test_a_switch_takes_its_value_as_the_next_argument_too(pubhouse, broker, clickhouse, proxy):
+    clickhouse.create_table("id UInt64")
+    pubhouse.start("--insertDistributedSync", "False", "--insertDeduplicate", "--batchRowCount=1")
+    broker.publish({"id": 7})
+    broker.wait_acked()
+    insert, = proxy.inserts()
+    assert insert.params.items() >= {
+        "distributed_foreground_insert": "0", "insert_deduplicate": "1"}.items()
+
+
 def test_flags_alone_are_enough(pubhouse, broker, clickhouse):
     clickhouse.create_table("id UInt64")
     flags = [f"--{name}={value}" for name, value in pubhouse.settings.items()]

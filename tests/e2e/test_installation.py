@@ -12,6 +12,7 @@ from support.subscription import numbered
 ROOT = Path(__file__).resolve().parents[2]
 UNITS = ["pubhouse.service", "pubhouse@.service"]
 SETTINGS = "etc/pubhouse/pubhouse.yaml"
+LINK_TO_PAGE_OR_EXAMPLE = re.compile(r"\]\(([\w./-]*(?:\.md|config/[\w.-]+))")
 
 
 def call(*command, cwd=None, **env):
@@ -33,9 +34,12 @@ def root(tmp_path):
 def assert_works(pubhouse, broker, clickhouse, root):
     """Does what a new user does: create the tables, edit the example, check, run."""
     def follow_the_manual(prefix):
-        for file in ("share/man/man1/pubhouse.1", "share/doc/pubhouse/operations.md",
+        for file in ("share/man/man1/pubhouse.1", "share/doc/pubhouse/README.md",
                      *(f"lib/systemd/system/{unit}" for unit in UNITS)):
             assert (prefix / file).is_file()
+        links = [page.parent / target for page in (prefix / "share/doc").rglob("*.md")
+                 for target in LINK_TO_PAGE_OR_EXAMPLE.findall(page.read_text())]
+        assert links and [link for link in links if not link.is_file()] == []
         clickhouse.create_table("id UInt64")
         clickhouse.execute("DROP TABLE dead_letters")
         clickhouse.execute((prefix / "share/pubhouse/dead-letters.sql").read_text())
