@@ -4,7 +4,7 @@
 #include "sql_text.h"
 #include "zone.h"
 
-#define PH_MAX_TYPE_DEPTH 300 /* the server's limit for the header of an INSERT */
+#define PH_MAX_TYPE_DEPTH 300 /* twice what the server takes in the header of an INSERT */
 
 /* What only changes storage is resolved: LowCardinality(T) and SimpleAggregateFunction(f, T) are
  * T, Nested is an array of named tuples, and the geo types are their tuples and arrays. */

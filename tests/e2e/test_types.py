@@ -145,8 +145,8 @@ def test_every_type_name_of_the_server_means_what_it_does_there(cli, clickhouse)
         assert f'"c{i}" ({name})' in process.stderr
 
 
-def test_a_type_may_be_hundreds_of_levels_deep(pubhouse, broker, clickhouse):
-    depth = 290
+def test_a_type_may_be_as_deep_as_the_server_allows(pubhouse, broker, clickhouse):
+    depth = 149  # the server reads no deeper type in the header of an INSERT
     clickhouse.create_table(f"v {'Array(' * depth}UInt8{')' * depth}", engine="Memory")
     value = f"{'[' * depth}7{']' * depth}"
     broker.publish(f'{{"v": {value}}}'.encode())
