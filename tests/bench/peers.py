@@ -1,8 +1,11 @@
 """The programs that pubhouse is measured against. Each is fetched or built on first use."""
 
 import subprocess
+from contextlib import AbstractContextManager
 from pathlib import Path
+from unittest import mock
 
+from support import pubsub_rules
 from support.clickhouse import CHDB_FOLDER
 from support.pubhouse import Pubhouse
 
@@ -23,6 +26,11 @@ def node_baseline(like: Pubhouse) -> Pubhouse:
     runner.settings = like.settings
     runner.env = {**like.env, "NODE_PATH": modules, "METADATA_SERVER_DETECTION": "none"}
     return runner
+
+
+def node_rules() -> AbstractContextManager[object]:
+    """The Node client opens streams with no routing header, and baseline.js acks in larger lots."""
+    return mock.patch.multiple(pubsub_rules, check_routing=lambda *_: None, MAX_ACK_IDS=2500)
 
 
 def simdjson_program(folder: Path) -> Path:

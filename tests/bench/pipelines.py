@@ -19,9 +19,12 @@ LATENCY_SECONDS = 20
 def pipeline(rig: Rig) -> None:
     """The whole pipeline, beside the Node clients"""
     backlog, node = rig.events[:BACKLOG], peers.node_baseline(rig.pubhouse)
-    rounds = [(rig.move(backlog, maxBufferedBytes="32MiB", **PLAIN),
-               rig.move(backlog, node, **PLAIN)) for _ in range(ROUNDS)]
-    ours, theirs = map(Cost.median, zip(*rounds))
+    our_runs, their_runs = [], []
+    for _ in range(ROUNDS):
+        our_runs.append(rig.move(backlog, maxBufferedBytes="32MiB", **PLAIN))
+        with peers.node_rules():
+            their_runs.append(rig.move(backlog, node, **PLAIN))
+    ours, theirs = Cost.median(our_runs), Cost.median(their_runs)
     table(["", "pubhouse", "Node", "Ratio", "Target"], [
         ["CPU a message", micros(ours.cpu), micros(theirs.cpu), f"1/{theirs.cpu / ours.cpu:.1f}",
          target("1/10", ours.cpu <= theirs.cpu / 10)],
