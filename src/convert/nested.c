@@ -127,7 +127,7 @@ const ph_cell *ph_nested_prepare(ph_writer *writer, ph_nested *nested)
     for (size_t i = 0; i < nested->count; i++)
         nested->cells[i]->gathered.size = 0;
 
-    for (size_t i = 0; i < nested->count; i++)
+    for (size_t i = 0; nested->is_gathered && i < nested->count; i++)
         if (ph_nested_is_gathered(nested->cells[i]))
             return gather(writer, nested, nested->cells[i]);
     for (size_t i = 0; i < nested->count; i++) {
