@@ -109,7 +109,9 @@ static void warn_of_repeats(const cli_session *session, ph_destination table)
              "make sure that they are replicated, or set non_replicated_deduplication_window");
     else
         warn(subject, "it does not deduplicate, so a retried INSERT can repeat rows",
-             "on a MergeTree table, MODIFY SETTING non_replicated_deduplication_window = 1000");
+             strstr(engine, "MergeTree")
+                 ? "ALTER TABLE ... MODIFY SETTING non_replicated_deduplication_window = 1000"
+                 : "only the MergeTree engines can");
 }
 
 static bool check_table(cli_session *session, ph_destination table, const char *name)
@@ -124,8 +126,8 @@ static bool check_table(cli_session *session, ph_destination table, const char *
                                ph_clickhouse_version(session->clickhouse));
         print_line("ok", cli_table_subject(table), text);
         free(text);
+        warn_of_repeats(session, table);
     }
-    warn_of_repeats(session, table);
     if (table == PH_TARGET_TABLE)
         print_columns(&ph_clickhouse_facts(session->clickhouse, table)->schema,
                       ph_converter_layout(converter));

@@ -76,17 +76,32 @@ static bool try_lookup(cli_session *session, ph_destination table, cli_finding_f
     return tolerate(session, table, &outcome, report);
 }
 
+static void warn_of_engine(const cli_session *session, ph_destination table, cli_finding_fn *report)
+{
+    const char *engine = ph_clickhouse_engine(session->clickhouse, table);
+    const char *subject = cli_table_subject(table);
+    if (strcmp(engine, "Buffer") == 0 || strcmp(engine, "Memory") == 0)
+        report(&(cli_finding){PH_LOG_WARN, subject,
+                              "its engine keeps rows in memory, where a crash of the server loses"
+                              " them after their messages are acknowledged",
+                              "insert into a MergeTree table; pubhouse does the batching"});
+    if (session->config->insert_deduplicate &&
+        ph_clickhouse_shards_at_random(session->clickhouse, table))
+        report(&(cli_finding){
+            PH_LOG_WARN, subject,
+            "its sharding key is random, so INSERTs carry no token and a retry can repeat rows",
+            "shard by a value of the row"});
+}
+
 bool cli_try_table(cli_session *session, ph_destination table, const ph_converter *converter,
                    cli_finding_fn *report)
 {
     const ph_config *config = session->config;
     ph_outcome outcome = cli_probe(session, table, ph_converter_layout(converter));
+    if (!outcome.advice)
+        outcome.advice = "check clickHouseSettings, the table's engine and its materialized views";
     bool good = tolerate(session, table, &outcome, report);
-    if (config->insert_deduplicate && ph_clickhouse_shards_at_random(session->clickhouse, table))
-        report(&(cli_finding){
-            PH_LOG_WARN, cli_table_subject(table),
-            "its sharding key is random, so INSERTs carry no token and a retry can repeat rows",
-            "shard by a value of the row"});
+    warn_of_engine(session, table, report);
     if (config->deduplicate_messages &&
         (table == PH_TARGET_TABLE || cli_has_identity(session, table)))
         good &= try_lookup(session, table, report);

@@ -108,6 +108,34 @@ static void warn_of_second_run(const cli_session *session)
                                " _message_id and _publish_time; or use --since next time"));
 }
 
+/* The column of the dead-letter table that keeps what `column` is filled from, if that is not the
+ * payload. */
+static const char *keeper_of(const ph_config *config, const char *column)
+{
+    static const char *const metadata[] = {PH_MESSAGE_ID_COLUMN, PH_PUBLISH_TIME_COLUMN,
+                                           "_ordering_key", "_attributes"};
+    for (size_t i = 0; i < config->columns.count; i++)
+        if (strcmp(config->columns.pairs[i].name, column) == 0)
+            return !strncmp(config->columns.pairs[i].value, "attribute:", 10) ? "_attributes"
+                                                                              : NULL;
+    for (size_t i = 0; i < PH_COUNT(metadata); i++)
+        if (strcmp(metadata[i], column) == 0)
+            return metadata[i];
+    return NULL;
+}
+
+static void warn_of_lost_metadata(const cli_session *session)
+{
+    const ph_schema *target = &ph_clickhouse_facts(session->clickhouse, PH_TARGET_TABLE)->schema;
+    const ph_schema *kept = &ph_clickhouse_facts(session->clickhouse, PH_DEAD_LETTER_TABLE)->schema;
+    for (size_t i = 0; i < target->count; i++) {
+        const char *keeper = keeper_of(session->config, target->columns[i].name);
+        if (keeper && !ph_schema_find(kept, keeper))
+            ph_warn("the dead-letter table has not kept what this column is filled from",
+                    PH_TEXT("column", target->columns[i].name), PH_TEXT("lacks", keeper));
+    }
+}
+
 static bool start_pipeline(replay *self)
 {
     ph_config *settings = &self->settings;
@@ -143,6 +171,7 @@ static bool start(replay *self)
         return cli_refuse(cli_log_finding, "ClickHouse", error.text, NULL);
     if (!cli_prepare_table(session, PH_TARGET_TABLE, cli_log_finding) || !can_read_letters(session))
         return false;
+    warn_of_lost_metadata(session);
     warn_of_second_run(session);
     return start_pipeline(self);
 }

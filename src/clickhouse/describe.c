@@ -153,6 +153,7 @@ static void survey(job *self)
     sql_add_literal(&sql, self->table->name);
     sql_add(&sql, " FORMAT RowBinary");
     job_parameter(self, "wait_end_of_query", "1");
+    job_parameter(self, "use_query_cache", "0"); /* which refuses version() and system tables */
     job_query(self, &sql);
     job_send(self, ((describe_job *)self)->timeout, on_survey);
 }

@@ -19,10 +19,10 @@ enum {
 
 /* Overload, network, disk, quorum and Keeper; and a body that was cut short on its way. */
 static const short passing_codes[] = {
-    3,   23,  24,  32,  33,  74,  75,  76,  77,  94,  95,  96,  107, 159, 160, 173, 198, 201,
-    202, 203, 204, 209, 210, 216, 218, 225, 236, 241, 242, 243, 244, 252, 254, 265, 279, 285,
-    286, 289, 297, 319, 341, 354, 364, 369, 384, 394, 415, 416, 425, 439, 473, 499, 500, 519,
-    561, 574, 667, 692, 693, 695, 696, 700, 707, 722, 733, 735, 745, 749, 762, 774, 999, 1000,
+    3,   23,  24,  32,  33,  74,  75,  76,  77,  86,  94,  95,  96,  107, 156, 159, 160, 173,  198,
+    201, 202, 203, 204, 209, 210, 216, 218, 225, 236, 241, 242, 243, 244, 252, 254, 265, 279,  285,
+    286, 289, 297, 319, 341, 354, 364, 369, 384, 394, 415, 416, 425, 439, 473, 499, 500, 519,  561,
+    574, 614, 667, 692, 693, 695, 696, 700, 707, 722, 733, 735, 745, 749, 762, 774, 999, 1000,
 };
 
 /* A value that does not parse, fit or compute, or that a constraint or throwIf() refuses. */
@@ -30,6 +30,10 @@ static const short data_codes[] = {
     6,   25,  26,  27,  38,  41,  53,  69,  70,  72,  117, 128, 131,
     153, 190, 321, 349, 376, 395, 407, 441, 467, 469, 675, 676, 691,
 };
+
+/* Passing codes that reading or computing a value can give too: toUInt32('') runs out of input
+ * just as a connection does. */
+static const short two_faced_codes[] = {32, 33, 160, 354, 1000};
 
 #define CHECK_LOGIN "check clickHouseUsername, and clickHousePassword or clickHousePasswordFile"
 #define CHECK_SETTINGS "check clickHouseSettings and the insert settings against the user's profile"
@@ -40,7 +44,6 @@ static const struct {
     short code;
     const char *advice;
 } refusals[] = {
-    {48, "set insertCompression to none"},
     {73, "pubhouse needs ClickHouse 24.8 or later"},
     {81, "create the database, or correct clickHouseDatabase"},
     {115, CHECK_SETTINGS},
@@ -89,7 +92,7 @@ static const char *advice_on_connection(const ph_response *response)
     case CURLE_ABORTED_BY_CALLBACK:
         return CHECK_URL "; if it wants a client certificate, check clickHouseCertFile";
     default:
-        return CHECK_URL;
+        return CHECK_URL "; http_proxy and https_proxy apply, unless no_proxy names the host";
     }
 }
 
@@ -222,6 +225,21 @@ static size_t blamed_row(int code, ph_str text)
     return at ? strtoul(at + strlen(mark), NULL, 10) : 0;
 }
 
+/* But a function that reads a dictionary can meet the network as well. */
+static bool arose_on_a_value(int code, ph_str text)
+{
+    return is_among(code, two_faced_codes, PH_COUNT(two_faced_codes)) &&
+           (find(text, "while executing 'FUNCTION") || find(text, ROW_MARK)) &&
+           !find(text, "while receiving packet");
+}
+
+/* A body that was cut short also ends "at row N". */
+static bool is_explained(int code, ph_str text)
+{
+    return is_among(code, data_codes, PH_COUNT(data_codes)) ||
+           (arose_on_a_value(code, text) && !find(text, ROW_MARK));
+}
+
 static void judge_exception(ph_outcome *outcome, ph_str text)
 {
     int code = outcome->code;
@@ -231,13 +249,13 @@ static void judge_exception(ph_outcome *outcome, ph_str text)
         outcome->verdict = outcome->in_view ? PH_VIEW_REJECTED : PH_TOO_BIG;
         outcome->unexplained = outcome->in_view;
         outcome->maybe_stored = true; /* partitions are committed one by one */
-    } else if (!outcome->needs_operator) {
+    } else if (!outcome->needs_operator && !arose_on_a_value(code, text)) {
         outcome->maybe_stored = code != CODE_TOO_MANY_PARTS;
     } else if (!outcome->in_view && is_table_changed(code, text)) {
         outcome->verdict = PH_TABLE_CHANGED;
     } else {
         outcome->verdict = outcome->in_view ? PH_VIEW_REJECTED : PH_ROWS_REJECTED;
-        outcome->unexplained = !is_among(code, data_codes, PH_COUNT(data_codes));
+        outcome->unexplained = !is_explained(code, text);
         outcome->maybe_stored = outcome->unexplained;
         outcome->row = outcome->in_view ? 0 : blamed_row(code, text);
     }

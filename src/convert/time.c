@@ -164,9 +164,10 @@ bool ph_parse_time(const char *text, ph_ms *wall, ph_error *error)
     ph_scalar value = {PH_SCALAR_STRING, PH_EPOCH_AUTO, ph_str_of(text)};
     char bytes[PH_MAX_SCALAR_SIZE];
     if (ph_encode_datetime(&milliseconds, &value, bytes) != NULL)
-        return ph_fail(
-            error, "\"%s\" is not a time such as 2026-01-15, 2026-01-15T12:34:56Z or 1768480496",
-            text);
+        return ph_fail(error,
+                       "\"%s\" is not a time from 1900 to 2299, such as"
+                       " 2026-01-15, 2026-01-15T12:34:56Z or 1768480496",
+                       text);
     memcpy(wall, bytes, sizeof *wall);
     return true;
 }

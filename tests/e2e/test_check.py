@@ -78,3 +78,22 @@ def test_a_column_name_cannot_steer_the_terminal(pubhouse, clickhouse):
     clickhouse.create_table("`a\\x1b[2J\\nb` UInt8")
     process = pubhouse.run("check")
     assert process.status == 0 and "\x1b" not in process.output and r"[2J\nb" in process.output
+
+
+@pytest.mark.parametrize("engine, kind, finding", [
+    ("Memory", "warning", "in memory"), ("Merge(currentDatabase(), '^$')", "error", "engine")])
+def test_an_engine_that_does_not_keep_rows(pubhouse, clickhouse, engine, kind, finding):
+    clickhouse.create_table("id UInt64", engine=engine)
+    assert finding in findings(pubhouse.run("check"), kind)[0]
+
+
+def test_a_server_setting_with_a_wrong_value_points_at_the_settings(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt64")
+    process = pubhouse.run("check", clickHouseSettings={"max_memory_usage": "lots"})
+    assert "clickHouseSettings" in findings(process, "error")[0]
+
+
+def test_a_profile_may_use_the_query_cache(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt64, _message_id String, _publish_time DateTime")
+    clickhouse.add_user("cached", settings={"use_query_cache": 1})
+    assert pubhouse.run("check", clickHouseUsername="cached", deduplicateMessages=True).status == 0

@@ -21,7 +21,11 @@ def dead_ids(clickhouse):
     ("id UInt64, qty JSON", '{"n": 1}', '{"a.b": 1, "a": {"b": 2}}', "a.b"),
     ("id UInt64, qty Int32, each Int32 MATERIALIZED intDiv(100, qty)", "1", "0", "zero"),
     ("id UInt64, qty String, n UInt8 DEFAULT toUInt8(qty)", '"1"', '"violated at row 1"', "parse"),
-], ids=["constraint", "typed path", "repeated path", "materialized", "default"])
+    ("id UInt64, qty String, n UInt32 MATERIALIZED toUInt32(qty)", '"1"', '""', "eof"),
+    ("id UInt64, qty String, CONSTRAINT c CHECK toDecimal32(qty, 1) > 0", '"1"', '""', "eof"),
+    ("id UInt64, qty JSON(n Array(UInt8))", '{"n": [1]}', '{"n": "[1,"}', "[1,"),
+], ids=["constraint", "typed path", "repeated path", "materialized", "default", "end of input",
+        "end of input in a constraint", "end of input in a path"])
 def test_one_rejected_row_in_1000(pubhouse, broker, clickhouse, columns, good, bad, reason):
     clickhouse.create_table(columns)
     broker.publish_all(f'{{"id": {number}, "qty": {bad if number == 617 else good}}}'

@@ -171,3 +171,11 @@ def test_it_needs_select_on_the_dead_letter_table(pubhouse, clickhouse):
     clickhouse.add_user("writer", grants=[f"INSERT ON {clickhouse.database}.*"])
     process = pubhouse.run("replay", clickHouseUsername="writer")
     assert process.status == 1 and process.events("SELECT", level="error")
+
+
+def test_it_warns_of_columns_whose_source_was_not_kept(pubhouse, clickhouse):
+    clickhouse.create_table(f"id UInt64, region String, _ordering_key String, {IDENTITY}")
+    clickhouse.create_dead_letter_table("_message_id String")
+    process = pubhouse.run("replay", columns={"region": "attribute:r", "_ordering_key": "/key"})
+    assert [(event["column"], event["lacks"]) for event in process.events("has not kept")] == [
+        ("region", "_attributes"), ("_publish_time", "_publish_time")]
