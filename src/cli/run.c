@@ -99,13 +99,10 @@ static void on_ordering(void *self, bool ordered)
 
 static void read_stats(void *context, ph_stats *stats)
 {
-    service *self = context;
+    const service *self = context;
     ph_pipeline_stats(self->pipeline, stats);
-    const char *trouble = ph_subscriber_trouble(self->subscriber);
-    if (!trouble || !self->trouble_since)
-        self->trouble_since = trouble ? ph_now() : 0;
-    if (trouble && !stats->stall) {
-        stats->stall = trouble;
+    if (self->trouble_since && !stats->stall) {
+        stats->stall = ph_subscriber_trouble(self->subscriber);
         stats->stalled_for = ph_now() - self->trouble_since;
     }
 }
@@ -228,6 +225,24 @@ static void trim_heap_if_calm(service *self)
     }
 }
 
+/* The pipeline reports its own stalls, but does not know of those that are Pub/Sub's. */
+static void report_trouble(service *self)
+{
+    const char *trouble = ph_subscriber_trouble(self->subscriber);
+    if (trouble && !self->trouble_since) {
+        ph_timestamp since = ph_format_time(ph_wall_now());
+        ph_alert("stalled: Pub/Sub keeps failing", PH_TEXT("error", trouble),
+                 PH_TEXT("since", since.text));
+        self->trouble_since = ph_now();
+    } else if (!trouble && self->trouble_since) {
+        ph_log_flush_counts(PH_NEVER); /* or the last word would be that it fails */
+        if (!self->session.stop_asked)
+            ph_info("recovered",
+                    PH_INT("stalled-seconds", (ph_now() - self->trouble_since) / PH_SECOND));
+        self->trouble_since = 0;
+    }
+}
+
 /* Acts on what the last turn of the loop has brought. Returns when to look again. */
 static ph_ms step(service *self)
 {
@@ -236,6 +251,7 @@ static ph_ms step(service *self)
         reload(self);
     ph_ms wake_at = ph_pipeline_step(self->pipeline);
     ph_subscriber_room_made(self->subscriber);
+    report_trouble(self);
     if (session->metrics_asked)
         ph_monitor_log_metrics(self->monitor);
     session->reload_asked = session->metrics_asked = false;

@@ -223,6 +223,9 @@ def test_readiness_drops_while_nothing_can_be_pulled(pubhouse, broker):
     process.wait_until(lambda: fetch(port, "GET", "/readyz").status == 503)
     broker.start()
     process.wait_until(lambda: fetch(port, "GET", "/readyz").status == 200)
+    stall, = process.events("stalled: Pub/Sub", level="error")
+    assert stall["error"] and stall["since"] <= stall["time"]
+    assert process.events()[-1]["msg"] == "recovered"
 
 
 def test_odd_clients_hold_up_nothing(pubhouse, broker):
