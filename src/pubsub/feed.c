@@ -24,7 +24,9 @@ static void drop_taken(ph_feed *feed)
 
 void ph_feed_add(ph_feed *feed, ph_str bytes)
 {
-    drop_taken(feed);
+    /* What waits is moved to the front if that is cheap, or the only way to avoid growing. */
+    if (ph_feed_size(feed) <= feed->taken || feed->bytes.capacity - feed->bytes.size <= bytes.size)
+        drop_taken(feed);
     ph_buf_add_str(&feed->bytes, bytes);
 }
 

@@ -1,33 +1,52 @@
 #include "proto.h"
 
-#include <pb_decode.h>
-
 enum {
     ENTRY_KEY = 1,
     ENTRY_VALUE = 2,
 };
 
+enum {
+    WIRE_VARINT = 0,
+    WIRE_64_BITS = 1,
+    WIRE_BYTES = 2,
+    WIRE_32_BITS = 5,
+};
+
+/* Moves `*at` past it. False if it is cut short, or has more than 64 bits. */
+static inline bool read_varint(ph_str input, size_t *at, uint64_t *value)
+{
+    *value = 0;
+    for (unsigned shift = 0; shift < 64 && *at < input.size; shift += 7) {
+        uint8_t byte = (uint8_t)input.data[(*at)++];
+        *value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return shift < 63 || byte <= 1;
+    }
+    return false;
+}
+
 size_t ph_proto_read_head(ph_str input, ph_proto_field *field)
 {
-    pb_istream_t stream = pb_istream_from_buffer((const pb_byte_t *)input.data, input.size);
     *field = (ph_proto_field){0};
-    pb_wire_type_t type;
-    bool ended;
-    if (!pb_decode_tag(&stream, &type, &field->number, &ended) || field->number == 0)
+    size_t head = 0;
+    uint64_t tag;
+    if (!read_varint(input, &head, &tag) || tag >> 3 == 0 || tag > UINT32_MAX)
         return 0;
 
-    uint64_t size = 0;
-    if (type == PB_WT_VARINT || type == PB_WT_STRING) {
-        if (!pb_decode_varint(&stream, type == PB_WT_VARINT ? &field->integer : &size))
-            return 0;
-    } else if (type == PB_WT_32BIT || type == PB_WT_64BIT) {
-        size = type == PB_WT_32BIT ? sizeof(uint32_t) : sizeof(uint64_t);
-    } else {
+    uint64_t type = tag & 7;
+    uint64_t value = 0;
+    if (type == WIRE_32_BITS || type == WIRE_64_BITS)
+        value = type == WIRE_32_BITS ? sizeof(uint32_t) : sizeof(uint64_t);
+    else if ((type != WIRE_VARINT && type != WIRE_BYTES) || !read_varint(input, &head, &value))
         return 0;
-    }
-    size_t head = input.size - stream.bytes_left;
-    field->bytes = (ph_str){input.data + head, (size_t)size};
-    return size <= INT32_MAX && head <= PH_PROTO_MAX_HEAD ? head : 0;
+
+    uint64_t size = type == WIRE_VARINT ? 0 : value;
+    *field = (ph_proto_field){
+        .number = (uint32_t)(tag >> 3),
+        .integer = type == WIRE_VARINT ? value : 0,
+        .bytes = {input.data + head, (size_t)size},
+    };
+    return size <= INT32_MAX ? head : 0;
 }
 
 bool ph_proto_next(ph_proto_reader *reader, ph_proto_field *field)
@@ -69,13 +88,13 @@ bool ph_proto_read_entry(ph_str entry, ph_str *key, ph_str *value)
 
 void ph_proto_add_integer(ph_buf *out, uint32_t number, uint64_t value)
 {
-    ph_buf_add_varint(out, number << 3 | PB_WT_VARINT);
+    ph_buf_add_varint(out, number << 3 | WIRE_VARINT);
     ph_buf_add_varint(out, value);
 }
 
 void ph_proto_add_head(ph_buf *out, uint32_t number, size_t size)
 {
-    ph_buf_add_varint(out, number << 3 | PB_WT_STRING);
+    ph_buf_add_varint(out, number << 3 | WIRE_BYTES);
     ph_buf_add_varint(out, size);
 }
 
