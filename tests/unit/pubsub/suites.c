@@ -9,6 +9,7 @@ void test_suites(SRunner *runner)
     suite_add_tcase(suite, feed_tests());
     suite_add_tcase(suite, id_list_tests());
     suite_add_tcase(suite, letters_tests());
+    suite_add_tcase(suite, proto_tests());
     suite_add_tcase(suite, status_tests());
     srunner_add_suite(runner, suite);
 }

@@ -18,4 +18,5 @@ TCase *endpoint_tests(void);
 TCase *feed_tests(void);
 TCase *id_list_tests(void);
 TCase *letters_tests(void);
+TCase *proto_tests(void);
 TCase *status_tests(void);
