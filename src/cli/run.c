@@ -251,14 +251,10 @@ static ph_ms step(service *self)
     if (session->reload_asked)
         reload(self);
     ph_ms wake_at = ph_pipeline_step(self->pipeline);
-<<<<<<< Updated upstream
-    ph_subscriber_room_made(self->subscriber);
-    report_trouble(self);
-=======
     if (self->budget.used != self->used_at_last_step) /* or a full budget would make us spin */
         ph_subscriber_room_made(self->subscriber);
     self->used_at_last_step = self->budget.used;
->>>>>>> Stashed changes
+    report_trouble(self);
     if (session->metrics_asked)
         ph_monitor_log_metrics(self->monitor);
     session->reload_asked = session->metrics_asked = false;
