@@ -126,8 +126,10 @@ static void report_stall(ph_pipeline *p)
     ph_ms since = find_stall(p);
     ph_ms known_since = p->stalled_since;
     if (since == PH_NEVER) {
-        if (known_since != PH_NEVER)
+        if (known_since != PH_NEVER) {
+            ph_log_flush_counts(PH_NEVER); /* or failures would be logged after their end */
             ph_info("recovered", PH_INT("stalled-seconds", (p->now - known_since) / PH_SECOND));
+        }
         p->stalled_since = PH_NEVER;
         return;
     }

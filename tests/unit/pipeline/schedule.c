@@ -8,10 +8,6 @@
 
 #define LONGEST_OUTAGE (10 * MINUTE)
 
-enum {
-    WIDE_ROW_SIZE = 3000
-};
-
 typedef struct {
     ph_ms troubled_until;
     unsigned instances;
@@ -48,6 +44,13 @@ static void draw_settings(world *w)
     }
 }
 
+/* Makes rows far larger than their messages. */
+static void inflate_rows(world *w)
+{
+    server_alter(w, "filler", "FixedString(3000)");
+    w->largest_message = PH_MAX(w->largest_message, 4000);
+}
+
 static void draw_services(world *w, plan *p)
 {
     server *s = &w->server;
@@ -59,11 +62,8 @@ static void draw_services(world *w, plan *p)
     s->lost_replies = PICK(w, 0, 0, 20);
     s->partial_writes = PICK(w, 0, 0, 10);
     s->late_writes = PICK(w, 0, 0, 20);
-    if (chance(w, 20)) { /* rows that are far larger than their messages */
-        server_alter(w, "padding", "FixedString(3000)");
-        server_alter(w, "filler", "FixedString(3000)");
-        w->largest_message = 2 * WIDE_ROW_SIZE + 100;
-    }
+    if (chance(w, 15))
+        inflate_rows(w);
     w->subscription.ordered = chance(w, 25);
     w->subscription.longest_delay = PICK(w, 0, 200, 200, 200, 8000);
     w->subscription.lost_acks = PICK(w, 0, 0, 0, 5);
@@ -172,6 +172,8 @@ static void alter_table(world *w, void *subject)
     if (!p->widened && chance(w, 50)) {
         server_alter(w, "qty", "UInt64");
         p->widened = true;
+    } else if (chance(w, 20)) {
+        inflate_rows(w);
     } else {
         server_alter(w, chance(w, 70) ? "n" : "extra", chance(w, 50) ? "UInt32" : "UInt64");
     }
@@ -247,7 +249,7 @@ void simulate(world *w, bool deduplicate_messages)
     p->bad_percent = PICK(w, 0, 5, 20, 90);
     /* Whether a row is too big shows only while others pass, which the last of them cannot. */
     p->bad_natures = (unsigned)ph_random(&w->random) & ~(1U << BREAKS_MEMORY_LIMIT);
-    p->most_padding = PICK(w, 20, 300, WIDE_ROW_SIZE);
+    p->most_padding = PICK(w, 20, 300, 3000);
     w->config.deduplicate_messages = deduplicate_messages;
     draw_settings(w);
     draw_services(w, p);

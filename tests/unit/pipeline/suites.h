@@ -15,4 +15,5 @@ unsigned copies_in(ph_destination destination);
 
 TCase *batching_tests(void);
 TCase *failure_tests(void);
+TCase *race_tests(void);
 TCase *simulation_tests(void);

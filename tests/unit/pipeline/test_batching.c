@@ -112,6 +112,31 @@ START_TEST(a_count_beyond_the_budget_closes_early)
     ck_assert_uint_lt(in->budget.used, in->budget.limit / 2);
 }
 
+START_TEST(a_budget_that_is_spent_on_other_things_closes_early)
+{
+    w->config.batch_row_count = 1000000;
+    w->config.max_buffered_bytes = 64 * PH_KIB;
+    instance *in = start();
+    in->budget.used += 56 * PH_KIB; /* as the subscriber's buffers would */
+    publish_and_wait(1000, MINUTE);
+    in->budget.used -= 56 * PH_KIB;
+    ck_assert_uint_eq(instance_stats(in).messages_received, 1000);
+}
+
+START_TEST(a_full_flow_control_window_closes_early)
+{
+    w->config.batch_row_count = 1000000;
+    w->config.max_buffered_bytes = PH_MIB;
+    w->config.pull_streams = 1;
+    instance *in = start();
+    server_break(w, PH_DEAD_LETTER_TABLE, REFUSES, HOUR);
+    publish(w, MALFORMED, ph_window_of(&w->config).bytes * 3 / 4, 0);
+    for (int i = 0; i < 100; i++)
+        publish(w, GOOD, 10 * PH_KIB, 0);
+    world_run(w, MINUTE);
+    ck_assert_uint_eq(instance_stats(in).messages_received, 101);
+}
+
 START_TEST(an_ordered_subscription_is_not_kept_waiting)
 {
     w->config.batch_row_count = 100;
@@ -146,6 +171,8 @@ TCase *batching_tests(void)
     tcase_add_test(tests, a_closed_batch_that_an_alter_thins_out_stays_closed);
     tcase_add_test(tests, a_stop_closes_the_batch);
     tcase_add_test(tests, a_count_beyond_the_budget_closes_early);
+    tcase_add_test(tests, a_budget_that_is_spent_on_other_things_closes_early);
+    tcase_add_test(tests, a_full_flow_control_window_closes_early);
     tcase_add_test(tests, an_ordered_subscription_is_not_kept_waiting);
     tcase_add_test(tests, dead_letters_go_within_two_seconds);
     return tests;

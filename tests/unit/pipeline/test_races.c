@@ -1,0 +1,161 @@
+/* Coincidences that are too rare to leave to the seeds. Each test holds one answer back. */
+#include "suites.h"
+
+static struct {
+    ph_outcome_fn *done;
+    void *asker;
+} withheld;
+
+static bool refusing_leases;
+static const ph_row_layout *probed_layout;
+
+static void discard(void *asker, const ph_outcome *outcome)
+{
+    (void)asker;
+    (void)outcome;
+}
+
+/* Only of the first request. */
+static ph_outcome_fn *withhold(ph_outcome_fn *done, void *asker)
+{
+    if (withheld.done)
+        return done;
+    withheld.done = done;
+    withheld.asker = asker;
+    return discard;
+}
+
+static void give_answer(ph_outcome outcome)
+{
+    withheld.done(withheld.asker, &outcome);
+    instance_stir(&w->instances[0]);
+}
+
+static void slow_look_up(void *self, ph_destination table, const ph_lookup *lookup,
+                         ph_outcome_fn *done, void *asker)
+{
+    server_look_up(self, table, lookup, withhold(done, asker), asker);
+}
+
+static void slow_insert(void *self, ph_destination table, const ph_insert *insert,
+                        ph_outcome_fn *done, void *asker)
+{
+    server_insert(self, table, insert, withhold(done, asker), asker);
+}
+
+static void slow_probe(void *self, ph_destination table, const ph_insert *insert,
+                       ph_outcome_fn *done, void *asker)
+{
+    if (insert->count == 0)
+        probed_layout = insert->layout;
+    server_insert(self, table, insert, insert->count ? done : discard, asker);
+}
+
+/* While `refusing_leases`, the request that begins with the first message fails. */
+static void choosy_lease(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
+                         void (*done)(void *asker, bool confirmed), void *asker)
+{
+    if (refusing_leases && record_of(w, ack_ids[0])->number == 0)
+        done(asker, false);
+    else
+        subscription_lease(self, ack_ids, count, seconds, done, asker);
+}
+
+static void withhold_lookup(ph_pipeline_ports *ports)
+{
+    ports->look_up = slow_look_up;
+}
+
+static void withhold_insert(ph_pipeline_ports *ports)
+{
+    ports->insert = slow_insert;
+    ports->lease = choosy_lease;
+}
+
+static void withhold_probe(ph_pipeline_ports *ports)
+{
+    ports->insert = slow_probe;
+}
+
+static void send_one_batch(unsigned count, void (*tamper)(ph_pipeline_ports *ports))
+{
+    withheld.done = NULL;
+    refusing_leases = false;
+    w->tamper = tamper;
+    w->promises_one_copy = w->config.deduplicate_messages = true;
+    w->config.batch_row_count = count;
+    w->config.window_seconds = 1;
+    w->config.max_buffered_bytes = 16 * PH_KIB; /* a lease request takes only a few ids */
+    start();
+    publish_good(w, count);
+    world_run(w, PH_SECOND);
+}
+
+static const ph_outcome view_is_busy = {PH_TRY_LATER, .maybe_stored = true, .in_view = true};
+
+START_TEST(a_lookup_does_not_cover_a_later_delivery)
+{
+    send_one_batch(1, withhold_lookup);
+    record *r = &w->subscription.records[0];
+    subscription_revoke(w, r);
+    r->copies[PH_TARGET_TABLE] = 1; /* by another instance, which died before its ack */
+    world_run(w, PH_SECOND);
+    give_answer((ph_outcome){.verdict = PH_DONE});
+    ck_assert(world_run_until(w, all_acked, MINUTE));
+    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "");
+}
+
+START_TEST(rows_that_a_view_has_missed_are_sent_again_though_found)
+{
+    send_one_batch(3, withhold_insert);
+    give_answer(view_is_busy);
+    server_break(w, PH_TARGET_TABLE, REFUSES, 2 * PH_SECOND); /* another failure in between */
+    ck_assert(world_run_until(w, all_acked, MINUTE));
+    const attempt *first = w->server.attempts, *last = w->server.last_attempt;
+    ck_assert_ptr_ne(last, first);
+    ck_assert_str_eq(last->token, first->token);
+    ck_assert_uint_eq(last->stored, 3);
+}
+
+START_TEST(but_not_under_a_new_token)
+{
+    send_one_batch(12, withhold_insert);
+    world_run(w, MINUTE); /* the leases no longer outlast another INSERT */
+    refusing_leases = true;
+    give_answer(view_is_busy);
+    world_run(w, 2 * PH_SECOND);
+    ck_assert_uint_gt(w->subscription.acked, 0);
+    ck_assert(!all_acked(w));
+    refusing_leases = false;
+    ck_assert(world_run_until(w, all_acked, HOUR));
+    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "12@0");
+}
+
+/* The batch keeps the first layout alive, so only the probe needs the second. */
+START_TEST(a_probe_keeps_its_layout_through_an_alter)
+{
+    w->tamper = withhold_probe;
+    w->config.batch_row_count = 1;
+    w->config.max_retries = 0;
+    w->config.schema_refresh_seconds = 1;
+    w->server.lost_replies = 100;
+    start();
+    publish_good(w, 1);
+    world_run(w, PH_SECOND);
+    server_alter(w, "n", "UInt64");
+    world_run(w, 10 * PH_SECOND);
+    server_alter(w, "qty", "UInt64");
+    world_run(w, 10 * PH_SECOND);
+    ck_assert_str_eq(probed_layout->columns[0].type, "UInt64");
+    ck_assert_str_eq(probed_layout->columns[1].type, "UInt32");
+}
+
+TCase *race_tests(void)
+{
+    TCase *tests = case_with_world("races");
+    tcase_add_test(tests, a_lookup_does_not_cover_a_later_delivery);
+    tcase_add_test(tests, rows_that_a_view_has_missed_are_sent_again_though_found);
+    tcase_add_test(tests, but_not_under_a_new_token);
+    tcase_add_test(tests, a_probe_keeps_its_layout_through_an_alter);
+    return tests;
+}
