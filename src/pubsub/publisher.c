@@ -106,7 +106,8 @@ static void on_published_nothing(void *context, const ph_status *status, ph_str 
     if (code == PH_GRPC_UNAUTHENTICATED && ++item->tries < CHECK_TRIES)
         ph_timer_set(item->timer, ph_now() + PH_SECOND);
     else if (status->unreachable || code == PH_GRPC_NOT_FOUND ||
-             code == PH_GRPC_PERMISSION_DENIED || code == PH_GRPC_UNAUTHENTICATED)
+             code == PH_GRPC_PERMISSION_DENIED || code == PH_GRPC_UNAUTHENTICATED ||
+             code == PH_GRPC_FAILED_PRECONDITION)
         end_check(item, status);
     else
         end_check(item, NULL);

@@ -115,6 +115,15 @@ static const char *obstacle(ph_str subscription)
     return detached ? "is detached from its topic" : NULL;
 }
 
+/* The service ends the trial by answering a keep-alive, so a slow refusal can be waited for. An
+ * emulator may never answer, and refuses no subscription that it has described. */
+static ph_ms trial_time(const ph_pubsub *pubsub, bool described)
+{
+    if (pubsub->endpoint.tls)
+        return 6 * PH_SECOND;
+    return described ? 250 : 1500;
+}
+
 /* The subscriber role may not read a subscription, so most failures leave it to the stream. */
 static void on_described(void *context, const ph_status *status, ph_str subscription)
 {
@@ -140,8 +149,7 @@ static void on_described(void *context, const ph_status *status, ph_str subscrip
         };
         learn_properties(subscriber, properties);
     }
-    /* The emulator never answers an empty stream, and refuses none that it has described. */
-    subscriber->trial_time = status->code == PH_GRPC_OK && !pubsub->endpoint.tls ? 250 : 1500;
+    subscriber->trial_time = trial_time(pubsub, status->code == PH_GRPC_OK);
     subscriber->phase = TRYING;
     apply_pulling(subscriber);
 }

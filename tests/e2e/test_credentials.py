@@ -21,6 +21,7 @@ from support.certificates import Authority
 from support.pubhouse import NOWHERE
 
 GCLOUD_FILE = "application_default_credentials.json"
+GUIDE = (Path(__file__).parents[2] / "docs/google-cloud.md").read_text()
 OTHER_OWNER = "other@test.iam.gserviceaccount.com"
 SECRET = "a-secret-that-no-log-may-show"
 
@@ -193,8 +194,7 @@ def test_a_token_server_must_have_a_trusted_certificate(pubhouse, google, use, a
 
 
 def test_the_guide_leads_to_a_row(pubhouse, google, broker, clickhouse, tmp_path):
-    guide = (Path(__file__).parents[2] / "docs/google-cloud.md").read_text()
-    guide = guide.replace("analytics", clickhouse.database)
+    guide = GUIDE.replace("analytics", clickhouse.database)
     for table in re.findall(r"CREATE (TABLE .*?);", guide, re.DOTALL):
         clickhouse.execute(f"CREATE OR REPLACE {table}")
     clickhouse.add_user("pubhouse", SECRET, re.findall(r"GRANT (.*) TO pubhouse;", guide))
@@ -208,6 +208,15 @@ def test_the_guide_leads_to_a_row(pubhouse, google, broker, clickhouse, tmp_path
     broker.publish(re.search(r"--message='(.*)'", guide)[1])
     broker.wait_acked()
     assert clickhouse.rows("SELECT id, name, at > 0 FROM events") == [(1, "hello", 1)]
+
+
+def test_the_guides_key_file_has_one_name_for_systemd_and_by_hand(pubhouse, google, tmp_path):
+    name, path = re.search(r"LoadCredential=(.*):/etc/pubhouse/(.*)", GUIDE).groups()
+    assert name == path
+    save(tmp_path / path, google.service_account())
+    check = pubhouse.run("check", credentialsFile=re.search(r"`credentialsFile: (.*?)`", GUIDE)[1],
+                         env={"CREDENTIALS_DIRECTORY": tmp_path})
+    assert check.status == 0
 
 
 # ---- The search ----
@@ -271,7 +280,13 @@ def test_a_malformed_or_unsupported_file_is_refused_with_the_cause(pubhouse, goo
     for contents, cause in [
         (json.dumps(key).encode()[:900], "not valid JSON (line 1"),
         (f'{{\n"refresh_token" "{SECRET}"}}'.encode(), "not valid JSON (line 2"),
-        (json.dumps(key).encode("utf-16"), "UTF-8"),
+        (json.dumps(key).encode("utf-16"), "in UTF-16"),
+        (b'{"account": "\xe9"}', "UTF-8"),
+        (base64.b64encode(json.dumps(key, indent=2).encode()), "in base64"),
+        (base64.b64encode(json.dumps(key).encode()), "in base64"),
+        (key["private_key"].encode(), "bare PEM"),
+        (b"\x30\x82\x09\xc8\x02\x01\x03", "P12"),
+        ({**key, "private_key": key["private_key"].replace("\n", "\\n")}, "lost its line ends"),
         (json.dumps(json.dumps(key)).encode(), "not a JSON object"),
         (without(key, "type"), "type is missing"),
         ({"installed": {"client_secret": SECRET}}, "OAuth client"),

@@ -81,6 +81,12 @@ def test_a_subscription_that_cannot_be_pulled_from(pubhouse, broker):
     pubhouse.start()
 
 
+def test_a_topic_that_cannot_be_published_to(pubhouse, broker):
+    broker.fail("Publish", StatusCode.FAILED_PRECONDITION)
+    assert_start_fails(pubhouse, "FAILED_PRECONDITION.*deadLetterTopic",
+                       deadLetterTopic=broker.topic)
+
+
 def test_a_hiccup_does_not_end_start_up_but_an_outage_does(pubhouse, broker):
     for method in ("GetSubscription", "GetTopic", "StreamingPull"):
         broker.fail(method, times=2)

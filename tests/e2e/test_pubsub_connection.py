@@ -2,6 +2,7 @@
 
 import base64
 import socket
+import time
 
 import pytest
 
@@ -150,6 +151,12 @@ def test_a_silent_peer_ends_start_up(pubhouse, authority, mute):
     for address, process in processes:
         assert process.wait() == 1
         assert process.events(f"{address}.*does not answer.*pubsubEndpoint", level="error")
+
+
+def test_a_slow_refusal_still_ends_start_up(pubhouse, broker):
+    broker.permissions = set()
+    broker.on_call = lambda call: time.sleep(2 if call.method == "StreamingPull" else 0)
+    assert_start_fails(pubhouse, "PERMISSION_DENIED.*roles/pubsub.subscriber")
 
 
 # ---- Proxies ----

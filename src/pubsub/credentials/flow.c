@@ -91,6 +91,29 @@ static bool choose_quota_project(ph_flow *flow, ph_error *error)
                    chosen ? QUOTA_VARIABLE : QUOTA_FIELD);
 }
 
+/* What people have in place of a key in JSON, by how the file begins. */
+static bool check_encoding(ph_str text, ph_error *error)
+{
+    static const struct {
+        const char *start;
+        const char *advice;
+    } mistakes[] = {
+        {"\xff\xfe", "it is in UTF-16; save it as UTF-8"},
+        {"\xfe\xff", "it is in UTF-16; save it as UTF-8"},
+        {"ew", "it is in base64; decode it"},
+        {"ey", "it is a token, or a key in base64; use a key in JSON"},
+        {"-----BEGIN", "it is a bare PEM file; use a key in JSON"},
+        {"\x30\x82", "it is a P12 key; create one in JSON"},
+    };
+    text = ph_trim_file(text);
+    for (size_t i = 0; i < PH_COUNT(mistakes); i++) {
+        ph_str start = ph_str_of(mistakes[i].start);
+        if (text.size >= start.size && memcmp(text.data, start.data, start.size) == 0)
+            return ph_fail(error, "%s", mistakes[i].advice);
+    }
+    return true;
+}
+
 static bool read_flow(ph_flow *flow, ph_error *error)
 {
     /* People do put the key itself, plain or in base64, where its path belongs. */
@@ -100,7 +123,8 @@ static bool read_flow(ph_flow *flow, ph_error *error)
     ph_buf text = {0};
     bool good = ph_read_file(flow->path, PH_MIB, &text, error);
     if (good) {
-        flow->file = ph_parse_object(ph_buf_str(&text), error);
+        if (check_encoding(ph_buf_str(&text), error))
+            flow->file = ph_parse_object(ph_buf_str(&text), error);
         good = (flow->file && add_kind(flow, flow->file, ALONE, error)) ||
                ph_fail_within(error, "%s", flow->path);
     }

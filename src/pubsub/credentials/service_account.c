@@ -85,7 +85,10 @@ bool ph_add_service_account(ph_flow *flow, const json_t *fields, const char *sco
         !ph_require_text(fields, "private_key", error))
         return false;
     ph_step *step = ph_flow_add(flow, &self_signing, fields, scope, NULL);
-    step->key = parse_key(ph_field_text(fields, "private_key"));
+    const char *pem = ph_field_text(fields, "private_key");
+    if (strstr(pem, "-----BEGIN") && !strchr(pem, '\n'))
+        return ph_fail(error, "private_key has lost its line ends; copy the file as it was issued");
+    step->key = parse_key(pem);
     if (!step->key || EVP_PKEY_base_id(step->key) != EVP_PKEY_RSA)
         return ph_fail(error, "private_key is not an unencrypted RSA key in PEM form");
     ph_buf_printf(&flow->identity, "service account %s", ph_field_text(fields, "client_email"));
