@@ -9,6 +9,9 @@
 #define MAX_CALLS 8 /* of one job at a time */
 #define MAX_TIMEOUT (60 * PH_SECOND)
 #define NOT_FOUND_FAILURES 4 /* then the subscription is gone, and its ack ids with it */
+#define MAX_LONE_REFUSALS 8  /* in a row; then all ids are bad, as in a re-created subscription */
+#define MIN_HALVED_IDS 32
+#define WAITING_LEASE 600 /* seconds, for messages whose acks wait in a long queue */
 
 typedef struct job job;
 
@@ -20,6 +23,8 @@ typedef struct request {
     ph_call *call;
     unsigned failures;
     ph_ms retry_at;
+    ph_ms queued_at;
+    ph_ms extended_at;    /* when its ids last got the WAITING_LEASE; or 0 */
     ph_ms deferred_since; /* when the service first asked for these very ids again; or 0 */
 } request;
 
@@ -29,6 +34,7 @@ struct job {
     request *first;
     request *last;
     ph_ms give_up_at;
+    unsigned lone_refusals; /* since the last success */
     bool confirmed;
     ph_leased_fn *done;
     void *context;
@@ -43,6 +49,7 @@ struct ph_acker {
     ph_properties properties;
     job acks;
     job *leases;
+    bool extending; /* one of `leases` is for acks that wait */
     ph_trouble trouble;
 };
 
@@ -70,7 +77,7 @@ static request *insert_request(job *owner, request *after, ph_id_list ids)
 {
     request *item = PH_NEW(request);
     request **link = after ? &after->next : &owner->first;
-    *item = (request){.next = *link, .job = owner, .ids = ids};
+    *item = (request){.next = *link, .job = owner, .ids = ids, .queued_at = ph_now()};
     *link = item;
     if (!item->next)
         owner->last = item;
@@ -101,13 +108,15 @@ static void abandon(job *owner)
 
 static void split(request *item)
 {
-    insert_request(item->job, item, ph_id_list_split(&item->ids));
+    request *later = insert_request(item->job, item, ph_id_list_split(&item->ids));
+    later->queued_at = item->queued_at;
+    later->extended_at = item->extended_at;
     charge(item);
 }
 
 static bool can_take(const request *item, ph_str id)
 {
-    return item && !item->call && item->failures == 0 &&
+    return item && !item->call && item->failures == 0 && !item->extended_at &&
            ph_id_list_fits(&item->ids, 1, id.size, item->job->acker->properties.exactly_once);
 }
 
@@ -115,6 +124,22 @@ static void add_id(request *item, ph_str id)
 {
     ph_id_list_add(&item->ids, id);
     charge(item);
+}
+
+static job *add_lease_job(ph_acker *acker, ph_leased_fn *done, void *context)
+{
+    job **link = &acker->leases;
+    while (*link)
+        link = &(*link)->next;
+    *link = PH_NEW(job);
+    **link = (job){
+        .acker = acker,
+        .give_up_at = ph_now() + lease_length(acker) / 3,
+        .confirmed = true,
+        .done = done,
+        .context = context,
+    };
+    return *link;
 }
 
 /* ---- Answers ---- */
@@ -177,6 +202,21 @@ static void on_failed(request *item, const ph_status *status)
         abandon(owner);
     else if (status->code == PH_GRPC_NOT_FOUND && item->failures >= NOT_FOUND_FAILURES)
         refuse(item, status);
+    else if (owner->acker->properties.exactly_once && item->failures > 1 &&
+             item->ids.count >= MIN_HALVED_IDS)
+        split(item); /* its verdicts may be too long for a trailer, and end every connection */
+}
+
+/* The service does not say which id is bad, so the request is halved until that one is alone. */
+static void on_invalid(request *item, const ph_status *status)
+{
+    job *owner = item->job;
+    if (item->ids.count > 1 && owner->lone_refusals < MAX_LONE_REFUSALS) {
+        split(item);
+    } else {
+        owner->lone_refusals++;
+        refuse(item, status);
+    }
 }
 
 /* Acks that were deferred for being out of order may have waited for just this request. */
@@ -196,6 +236,7 @@ static void on_answer(void *context, const ph_status *status, ph_str response)
     size_t refused;
     if (status->code == PH_GRPC_OK) {
         acker->trouble.since = 0;
+        item->job->lone_refusals = 0;
         hasten_next(item);
         remove_request(item->job, item);
     } else if (ph_id_list_sift(&item->ids, status, &refused)) {
@@ -205,12 +246,10 @@ static void on_answer(void *context, const ph_status *status, ph_str response)
             hasten_next(item);
         note_refusal(item->job, refused, status);
         on_deferred(item, status);
-    } else if (status->code != PH_GRPC_INVALID_ARGUMENT) {
-        on_failed(item, status);
-    } else if (item->ids.count > 1) {
-        split(item); /* until the bad id is alone */
+    } else if (status->code == PH_GRPC_INVALID_ARGUMENT) {
+        on_invalid(item, status);
     } else {
-        refuse(item, status);
+        on_failed(item, status);
     }
     ph_timer_set(acker->timer, 0);
     acker->refunded(acker->context);
@@ -255,6 +294,42 @@ static ph_ms advance(job *owner, bool in_order)
     return due;
 }
 
+static void on_extended(void *context, bool confirmed)
+{
+    (void)confirmed;
+    ph_acker *acker = context;
+    acker->extending = false;
+}
+
+static bool needs_extending(const request *item, ph_ms now)
+{
+    ph_ms due = item->extended_at ? item->extended_at + WAITING_LEASE * PH_SECOND / 2
+                                  : item->queued_at + lease_length(item->job->acker) / 8;
+    return !item->call && item->failures == 0 && now >= due;
+}
+
+/* Ordered acks go one request at a time, so a backlog of them can outlast its leases. Its messages
+ * would come again, and their new acks would run out in the same queue, for ever. */
+static void extend_waiting_acks(ph_acker *acker)
+{
+    const char *subscription = acker->pubsub->subscription.name;
+    ph_ms now = ph_now();
+    job *lease = NULL;
+    unsigned places = MAX_CALLS;
+    for (request *item = acker->acks.first; item && places > 0; item = item->next) {
+        if (!needs_extending(item, now))
+            continue;
+        if (!lease)
+            lease = add_lease_job(acker, on_extended, acker);
+        ph_id_list ids = ph_id_list_for_leases(subscription, WAITING_LEASE);
+        ph_id_list_add_all(&ids, &item->ids);
+        insert_request(lease, lease->last, ids);
+        item->extended_at = now;
+        places--;
+    }
+    acker->extending = lease != NULL;
+}
+
 static void on_timer(void *context)
 {
     ph_acker *acker = context;
@@ -266,6 +341,8 @@ static void on_timer(void *context)
         free(ended);
     }
     ph_ms acks_due = advance(&acker->acks, acker->properties.ordered);
+    if (!acker->extending)
+        extend_waiting_acks(acker);
     ph_ms leases_due = acker->leases ? advance(acker->leases, false) : PH_NEVER;
     ph_timer_set(acker->timer, PH_MIN(acks_due, leases_due));
 }
@@ -318,24 +395,13 @@ void ph_acker_ack(ph_acker *acker, ph_str ack_id)
 void ph_acker_lease(ph_acker *acker, const ph_str *ack_ids, size_t count, unsigned seconds,
                     ph_leased_fn *done, void *context)
 {
-    job *lease = PH_NEW(job);
-    *lease = (job){
-        .acker = acker,
-        .give_up_at = ph_now() + lease_length(acker) / 3,
-        .confirmed = true,
-        .done = done,
-        .context = context,
-    };
+    job *lease = add_lease_job(acker, done, context);
     const char *subscription = acker->pubsub->subscription.name;
     for (size_t i = 0; i < count; i++) {
         if (!can_take(lease->last, ack_ids[i]))
             insert_request(lease, lease->last, ph_id_list_for_leases(subscription, seconds));
         add_id(lease->last, ack_ids[i]);
     }
-    job **link = &acker->leases;
-    while (*link)
-        link = &(*link)->next;
-    *link = lease;
     ph_timer_set(acker->timer, 0);
 }
 

@@ -53,6 +53,13 @@ void ph_id_list_add(ph_id_list *list, ph_str id)
     list->count++;
 }
 
+void ph_id_list_add_all(ph_id_list *list, const ph_id_list *other)
+{
+    ph_proto_reader reader = read_ids(other);
+    for (ph_proto_field id; ph_proto_next(&reader, &id);)
+        ph_id_list_add(list, id.bytes);
+}
+
 bool ph_id_list_fits(const ph_id_list *list, size_t more_ids, size_t more_bytes, bool exactly_once)
 {
     size_t count = list->count + more_ids;

@@ -14,6 +14,7 @@ ph_id_list ph_id_list_for_acks(const char *subscription);
 ph_id_list ph_id_list_for_leases(const char *subscription, unsigned seconds);
 
 void ph_id_list_add(ph_id_list *list, ph_str id);
+void ph_id_list_add_all(ph_id_list *list, const ph_id_list *other);
 /* Whether the request would be within its limits with `more_ids` of `more_bytes` in all. */
 bool ph_id_list_fits(const ph_id_list *list, size_t more_ids, size_t more_bytes, bool exactly_once);
 /* Moves the later half of the ids to a new list. */

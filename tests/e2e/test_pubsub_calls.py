@@ -199,6 +199,21 @@ def test_an_ack_id_that_the_service_rejects_takes_no_other_with_it(pubhouse, bro
     assert broker.leased == [messages[17]]
 
 
+def test_the_ids_of_a_former_subscription_are_not_tried_one_by_one(pubhouse, broker, clickhouse):
+    former = broker.publish_all(numbered(3000))
+
+    def reject_former(call):
+        if call.method == "Acknowledge" and call.request.ack_ids[0] in {m.ack_id for m in former}:
+            raise Refusal(StatusCode.INVALID_ARGUMENT, "You have passed a subscription that does "
+                                                       "not belong to the given ack ID.")
+    broker.on_call = reject_former
+    pubhouse.start(ackDeadlineSeconds=600)
+    wait_until(lambda: clickhouse.count() == 3000)
+    broker.publish({"id": 3000})
+    broker.wait_acked(1)
+    assert len(broker.calls_of("Acknowledge")) < 500
+
+
 @pytest.mark.parametrize("answer, cause", [
     (response(502, b"<html>Bad Gateway</html>"), "HTTP 502"),
     (response(200, bytes(5)), "HTTP 200.*no gRPC status"),

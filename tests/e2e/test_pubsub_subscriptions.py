@@ -1,5 +1,7 @@
 """Exactly-once and ordered subscriptions, which are known only from their streams."""
 
+import time
+
 import pytest
 from grpc import StatusCode
 
@@ -47,6 +49,32 @@ def test_verdicts_on_thousands_of_ids_do_not_break_the_connection(pubhouse, brok
     assert broker.stale_acks > 1000
     assert len({call.peer for call in broker.calls_of("Acknowledge")}) == 1
     assert process.events("refused acks", level="warn")
+
+
+def test_verdicts_that_are_too_long_for_a_trailer_are_asked_for_in_parts(pubhouse, broker):
+    broker.exactly_once = True
+    broker.publish_all(numbered(180))
+
+    def refuse_wordily(call):
+        if call.method == "Acknowledge":
+            raise Refusal(StatusCode.INVALID_ARGUMENT,
+                          failures=dict.fromkeys(call.request.ack_ids, INVALID_ACK_ID * 8))
+    broker.on_call = refuse_wordily
+    process = pubhouse.start(batchRowCount=180)
+    process.wait_event("refused acks")
+    assert len({call.peer for call in broker.calls_of("Acknowledge")}) > 1
+
+
+@pytest.mark.slow
+def test_a_backlog_of_acks_keeps_its_leases(pubhouse, broker, clickhouse):
+    broker.ordered = broker.exactly_once = True
+    broker.one_batch_per_key = False
+    for start in range(0, 6000, 100):
+        broker.publish_all(numbered(start, start + 100), ordering_key=f"k{start}")
+    broker.on_call = lambda call: time.sleep(0.4 if call.method == "Acknowledge" else 0)
+    pubhouse.start(ackDeadlineSeconds=10)  # less than these acks take, one request at a time
+    broker.wait_acked()
+    assert clickhouse.ids() == list(range(6000))
 
 
 @pytest.mark.parametrize("exactly_once", [False, True])
