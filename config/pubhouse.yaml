@@ -85,7 +85,7 @@ clickHouseDeadLetterTable: dead_letters
 # ---- Credentials and TLS ----
 
 # Unset, Google's default search applies, which ends at the machine's service account.
-#credentialsFile: ${CREDENTIALS_DIRECTORY}/google-key
+#credentialsFile: ${CREDENTIALS_DIRECTORY}/google-key.json
 #pubsubEndpoint: pubsub.googleapis.com:443
 # Private CAs, in place of the system's.
 #pubsubCaFile: /etc/pubhouse/pubsub-ca.pem
