@@ -17,6 +17,7 @@ from support.workspace import workspace
 from .converters import convert
 from .deduplication import deduplication
 from .pipelines import flatness, idle, latency, million, pipeline
+from .report import record
 from .rig import Rig
 
 PARTS = {part.__name__: part
@@ -26,7 +27,8 @@ PARTS = {part.__name__: part
 def describe_machine(rig: Rig) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     node = subprocess.check_output(["node", "--version"], text=True).strip()
-    return (f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, "
+    return (f"Measured on {len(os.sched_getaffinity(0))} cores of "
+            f"{model[1] if model else platform.machine()}, "
             f"{platform.freedesktop_os_release()['PRETTY_NAME']}, "
             f"ClickHouse {rig.clickhouse.value('SELECT version()')}, Node {node}.")
 
@@ -38,7 +40,8 @@ def main() -> None:
         epilog="parts:\n" + "\n".join(f"  {name:15}{part.__doc__}" for name, part in PARTS.items()))
     parser.add_argument("binary", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
-    options = parser.parse_args()
+    parser.add_argument("--record", action="store_true", help="write the tables into that page")
+    options = parser.parse_intermixed_args()
     if unknown := [name for name in options.parts if name not in PARTS]:
         parser.error(f"there is no part {unknown[0]!r}; choose from {', '.join(PARTS)}")
 
@@ -47,10 +50,15 @@ def main() -> None:
         broker = Broker()
         cleanup.callback(broker.stop)
         rig = Rig(pubhouse, clickhouse, broker)
-        print(describe_machine(rig), end="\n\n")
+        machine = describe_machine(rig)
+        print(machine, end="\n\n")
         for name in options.parts or PARTS:
-            print(f"### {PARTS[name].__doc__}\n", flush=True)
-            PARTS[name](rig)
+            heading = f"### {PARTS[name].__doc__}\n"
+            print(heading, flush=True)
+            results = PARTS[name](rig)
+            print(results, flush=True)
+            if options.record:
+                record(machine, heading, results)
 
 
 main()

@@ -65,8 +65,8 @@ def compare(rig: Rig, simdjson: Path, name: str) -> list[str]:
             micros(limit), f"{ours / limit:.2f}{near_limit}"]
 
 
-def convert(rig: Rig) -> None:
+def convert(rig: Rig) -> str:
     """Conversion alone: CPU a message"""
     simdjson = peers.simdjson_program(rig.pubhouse.folder)
-    table(["Workload", "`pubhouse convert`", "JSONEachRow", "Ratio (target)", "simdjson",
-           "Ratio (target)"], [compare(rig, simdjson, name) for name in COUNTS])
+    return table(["Workload", "`pubhouse convert`", "JSONEachRow", "Ratio (target)", "simdjson",
+                  "Ratio (target)"], [compare(rig, simdjson, name) for name in COUNTS])

@@ -39,7 +39,7 @@ def run_new(rig: Rig, batch: int, deduplicate: bool) -> Cost:
     return run(rig, batch, deduplicate)
 
 
-def deduplication(rig: Rig) -> None:
+def deduplication(rig: Rig) -> str:
     """`deduplicateMessages`, with 20 million rows in the table"""
     fill_history(rig)
     new = {batch: [(run_new(rig, batch, False), run_new(rig, batch, True)) for _ in range(ROUNDS)]
@@ -55,5 +55,5 @@ def deduplication(rig: Rig) -> None:
             rows.append([f"{batch:,}", label, thousands(cost.rate), f"{share:.0%}{verdict}",
                          micros(cost.cpu), micros(cost.server_cpu)])
     rig.clickhouse.execute("DROP TABLE history, events SYNC")
-    table(["Batch", "Setting", "Messages a second", "Of that without (target)", "CPU a message",
-           "ClickHouse's CPU"], rows)
+    return table(["Batch", "Setting", "Messages a second", "Of that without (target)",
+                  "CPU a message", "ClickHouse's CPU"], rows)

@@ -16,7 +16,7 @@ CALM_SECONDS = 12  # after which the heap has been trimmed
 LATENCY_SECONDS = 20
 
 
-def pipeline(rig: Rig) -> None:
+def pipeline(rig: Rig) -> str:
     """The whole pipeline, beside the Node clients"""
     backlog, node = rig.events[:BACKLOG], peers.node_baseline(rig.pubhouse)
     our_runs, their_runs = [], []
@@ -25,7 +25,7 @@ def pipeline(rig: Rig) -> None:
         with peers.node_rules():
             their_runs.append(rig.move(backlog, node, **PLAIN))
     ours, theirs = Cost.median(our_runs), Cost.median(their_runs)
-    table(["", "pubhouse", "Node", "Ratio", "Target"], [
+    return table(["", "pubhouse", "Node", "Ratio", "Target"], [
         ["CPU a message", micros(ours.cpu), micros(theirs.cpu), f"1/{theirs.cpu / ours.cpu:.1f}",
          target("1/10", ours.cpu <= theirs.cpu / 10)],
         ["Peak memory", mebibytes(ours.peak), mebibytes(theirs.peak),
@@ -36,7 +36,7 @@ def pipeline(rig: Rig) -> None:
          f"{ours.rate / theirs.rate:.1f}", ""]])
 
 
-def million(rig: Rig) -> None:
+def million(rig: Rig) -> str:
     """A million messages, with TLS to both services and zstd"""
     rows = []
     with rig.secured() as secure:
@@ -46,11 +46,11 @@ def million(rig: Rig) -> None:
                                          " AND database = currentDatabase() AND table = 'events'")
             rows.append([label, thousands(cost.rate), micros(cost.cpu), mebibytes(cost.peak),
                          micros(cost.server_cpu), f"{cost.inserts:,}", parts])
-    table(["Settings", "Messages a second", "CPU a message", "Peak memory", "ClickHouse's CPU",
-           "Parts made", "Parts left"], rows)
+    return table(["Settings", "Messages a second", "CPU a message", "Peak memory",
+                  "ClickHouse's CPU", "Parts made", "Parts left"], rows)
 
 
-def idle(rig: Rig) -> None:
+def idle(rig: Rig) -> str:
     """Idle, with the default settings and TLS"""
     backlog = rig.events[:BACKLOG]
     rig.new_table()
@@ -62,14 +62,14 @@ def idle(rig: Rig) -> None:
         secure.drain(process, backlog)
         time.sleep(CALM_SECONDS)
         used = process.memory() / MIB
-    table(["", "pubhouse", "Target"], [
+    return table(["", "pubhouse", "Target"], [
         ["Share of a core", f"{share:.3%}", target("0.1%", share < 0.001)],
         ["Memory", mebibytes(fresh), target("20 MiB", fresh < 20)],
         [f"Memory, {CALM_SECONDS} s after a backlog", mebibytes(used),
          target("20 MiB", used < 20)]])
 
 
-def latency(rig: Rig) -> None:
+def latency(rig: Rig) -> str:
     """From publish to stored, at 1,000 messages a second with `windowSeconds: 1`"""
     payloads = list(workload.messages("events", 1000 * LATENCY_SECONDS))
     rig.new_table(f"{workload.EVENT_COLUMNS}, _publish_time DateTime64(6),"
@@ -87,8 +87,8 @@ def latency(rig: Rig) -> None:
             dateDiff('microsecond', _publish_time, event_time_microseconds) / 1e6)
         FROM events JOIN system.query_log USING query_id WHERE type = 'QueryFinish'""")
     assert count == len(payloads), f"the query log accounts for {count} rows"
-    table(["Median", "p99", "Longest", "Target for p99"],
-          [[f"{median:.2f} s", f"{p99:.2f} s", f"{most:.2f} s", target("1.2 s", p99 < 1.2)]])
+    return table(["Median", "p99", "Longest", "Target for p99"], [
+        [f"{median:.2f} s", f"{p99:.2f} s", f"{most:.2f} s", target("1.2 s", p99 < 1.2)]])
 
 
 # ---- Ten times as much ----
@@ -104,7 +104,7 @@ def wide_events(count: int) -> Iterator[bytes]:
         yield json.dumps(wide, separators=(",", ":"), ensure_ascii=False).encode()
 
 
-def flatness(rig: Rig) -> None:
+def flatness(rig: Rig) -> str:
     """Ten times as much"""
     def run(backlog: list[Message], **options: Any) -> Cost:
         return rig.move(backlog, **{**PLAIN, **options})
@@ -132,4 +132,4 @@ def flatness(rig: Rig) -> None:
         rows.append([label, micros(usual.cpu), micros(larger.cpu / events),
                      f"{larger.cpu / events / usual.cpu:.2f}",
                      f"{usual.peak:.0f} to {mebibytes(larger.peak)}"])
-    table(["", "CPU a message", "At ten times", "Ratio", "Peak memory"], rows)
+    return table(["", "CPU a message", "At ten times", "Ratio", "Peak memory"], rows)
