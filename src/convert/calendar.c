@@ -4,11 +4,10 @@
 
 #include <strings.h>
 
-static const char not_a_date[] = "it is not a date that starts with the year, such as 2026-01-15";
+static const char not_a_date[] = "it is not a date of the form YYYY-MM-DD, such as 2026-01-05";
 static const char no_such_day[] = "the calendar has no such day";
 static const char not_a_time[] = "the date is not followed by a time such as T12:34:56";
-static const char not_an_offset[] =
-    "the time is not followed by Z, UTC or an offset such as +09:00";
+static const char not_an_offset[] = "only Z, UTC or an offset such as +09:00 may follow the time";
 
 typedef struct {
     const char *at;
@@ -200,6 +199,8 @@ const char *ph_read_moment(ph_str whole_text, ph_moment *moment)
     cursor text = {whole_text.data, whole_text.data + whole_text.size};
     int days;
     const char *refusal = read_date(&text, &days);
+    if (at_digit(&text)) /* what looked like a date starts a longer number */
+        return not_a_date;
     if (refusal)
         return refusal;
     *moment = (ph_moment){.seconds = (int64_t)days * PH_SECONDS_PER_DAY};
@@ -207,7 +208,7 @@ const char *ph_read_moment(ph_str whole_text, ph_moment *moment)
         return NULL;
 
     if (!take_letter(&text, 'T') && !take(&text, ' '))
-        return at_digit(&text) ? not_a_date : not_a_time;
+        return not_a_time;
     refusal = add_time_of_day(&text, moment);
     if (refusal || text.at == text.end)
         return refusal;

@@ -166,7 +166,7 @@ ph_converter *ph_converter_new(const ph_schema *schema, const ph_convert_options
 {
     ph_converter *self = PH_NEW(ph_converter);
     self->writer.epoch_unit = options->epoch_unit;
-    self->writer.maps.seed = ph_random_seed();
+    self->writer.name_seed = ph_random_seed();
     self->fields = ph_fields_new();
     self->cells = ph_alloc_zero(schema->count, sizeof *self->cells);
     self->columns = ph_alloc_zero(schema->count, sizeof *self->columns);

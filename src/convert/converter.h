@@ -27,8 +27,9 @@ typedef struct {
     char *attribute;
 
     ph_nested *nested;
+    size_t nested_index;
     ph_json_field *element_field; /* `a` in each object of "n": [{"a": ..}] */
-    ph_buf gathered;              /* its elements from those objects */
+    ph_buf gathered;              /* its elements from those objects; empty between messages */
 } ph_cell;
 
 /* The Array columns `n.a`, `n.b` and so on, which the server wants to be of one length. */
@@ -44,6 +45,8 @@ struct ph_nested {
     /* In this message: */
     size_t length;
     bool is_gathered;
+    size_t gathered_until; /* the first cell that no pass over the objects has covered */
+    size_t gathered_size;
 };
 
 struct ph_converter {
@@ -68,7 +71,8 @@ void ph_nested_free(ph_nested *list);
 /* Before any of its cells is written. Returns NULL, or the cell that the recorded fault is of. */
 const ph_cell *ph_nested_prepare(ph_writer *writer, ph_nested *nested);
 bool ph_nested_is_gathered(const ph_cell *cell);
-PH_MUST_CHECK bool ph_nested_write(ph_writer *writer, ph_cell *cell);
+/* Returns the same, which may be a later cell. */
+PH_MUST_CHECK const ph_cell *ph_nested_write(ph_writer *writer, ph_cell *cell);
 
 /* ---- metadata.c ---- */
 

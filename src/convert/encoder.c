@@ -36,9 +36,8 @@ static ph_write_function *write_function_of(const ph_type *type)
 
 static bool has_null_or_empty(const ph_type *type)
 {
-    return type->kind == PH_TYPE_NULLABLE || type->kind == PH_TYPE_VARIANT ||
-           type->kind == PH_TYPE_DYNAMIC || type->kind == PH_TYPE_MAP ||
-           type->kind == PH_TYPE_JSON || (type->kind == PH_TYPE_ARRAY && !type->dimension);
+    return ph_type_has_null(type) || type->kind == PH_TYPE_MAP || type->kind == PH_TYPE_JSON ||
+           (type->kind == PH_TYPE_ARRAY && !type->dimension);
 }
 
 void ph_encoder_init(ph_encoder *encoder, const ph_type *type, ph_missing_field missing_field)

@@ -20,20 +20,13 @@ typedef struct {
     const ph_json_field *field;
 } ph_fault;
 
-/* Stacks for the maps that are being written; see map.c. */
-typedef struct {
-    ph_buf entries;
-    ph_buf keys;
-    ph_buf table;
-    uint64_t seed;
-} ph_map_scratch;
-
 typedef struct {
     ph_json json;
     ph_buf out;
     size_t limit; /* of `out.size` */
     ph_epoch_unit epoch_unit;
-    ph_map_scratch maps;
+    ph_buf name_tables; /* a stack, for the maps that are being written; see map.c */
+    uint64_t name_seed;
     ph_fault fault;
 } ph_writer;
 
@@ -69,7 +62,7 @@ PH_MUST_CHECK bool ph_write_absent(ph_writer *writer, const ph_encoder *self,
                                    const ph_json_field *field);
 const char *ph_write_null(ph_writer *writer, const ph_encoder *self, ph_json_value null);
 
-/* Writes a string that is not a JSON value: a name, or a part of the Pub/Sub message. */
+/* Writes a string that is not a JSON value, but a part of the Pub/Sub message. */
 PH_MUST_CHECK bool ph_write_text(ph_writer *writer, const ph_encoder *self, ph_str text);
 bool ph_write_variant_text(ph_writer *writer, const ph_encoder *self, ph_str text);
 bool ph_write_dynamic_text(ph_writer *writer, ph_str text);

@@ -160,10 +160,18 @@ ph_json_value ph_json_name(ph_json *json, const char **at)
     return name;
 }
 
-size_t ph_json_length(ph_json *json, ph_json_value array)
+const char *ph_json_pass(ph_json *json, const char *at)
+{
+    return ph_json_next(json, ph_json_end(ph_json_whole(json, at)));
+}
+
+size_t ph_json_length(ph_json *json, ph_json_value container)
 {
     size_t length = 0;
-    for (const char *at = ph_json_first(json, array); *at != ']'; length++)
-        at = ph_json_next(json, ph_json_end(ph_json_whole(json, at)));
+    for (const char *at = ph_json_first(json, container); *at != ']' && *at != '}'; length++) {
+        if (container.kind == PH_JSON_OBJECT)
+            ph_json_name(json, &at);
+        at = ph_json_pass(json, at);
+    }
     return length;
 }

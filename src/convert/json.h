@@ -215,7 +215,11 @@ PH_INLINE ph_json_value ph_json_peek(ph_json *json, const char *at)
 ph_json_value ph_json_whole(ph_json *json, const char *at);
 /* The name of the member at `*at`, which moves on to the member's value. */
 ph_json_value ph_json_name(ph_json *json, const char **at);
-size_t ph_json_length(ph_json *json, ph_json_value array);
+/* From the start of an element or a member's value to the next one, or to the closing bracket. */
+const char *ph_json_pass(ph_json *json, const char *at);
+size_t ph_json_length(ph_json *json, ph_json_value container);
+/* Whether the strings at these quotes have the same text. It reads no further than they agree. */
+bool ph_json_same_string(const char *left, const char *right);
 
 PH_INLINE const char *ph_json_end(ph_json_value value)
 {

@@ -42,24 +42,55 @@ static char *write_utf8(char *out, uint32_t point)
     return out;
 }
 
-static char *unescape(ph_json_value string, char *out)
+/* Writes what the escape at `*at` stands for, and moves `*at` past it. */
+static inline char *write_escape(const char **at, char *out)
 {
     static const char meanings[128] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
                                        ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+    uint8_t letter = (uint8_t)(*at)[1];
+    if (letter == 'u') {
+        uint32_t point;
+        *at = read_code_point(*at, &point);
+        return write_utf8(out, point);
+    }
+    *at += 2;
+    *out = meanings[letter];
+    return out + 1;
+}
+
+static char *unescape(ph_json_value string, char *out)
+{
     const char *at = string.start + 1;
     const char *end = ph_json_end(string) - 1;
     for (const char *escape; (escape = memchr(at, '\\', (size_t)(end - at)));) {
         out = mempcpy(out, at, (size_t)(escape - at));
-        if (escape[1] == 'u') {
-            uint32_t point;
-            at = read_code_point(escape, &point);
-            out = write_utf8(out, point);
-        } else {
-            *out++ = meanings[(uint8_t)escape[1]];
-            at = escape + 2;
-        }
+        at = escape;
+        out = write_escape(&at, out);
     }
     return mempcpy(out, at, (size_t)(end - at));
+}
+
+/* The bytes of the character at `*at` as one number, however it is spelled. Moves `*at` past it. */
+static uint32_t take_character(const char **at)
+{
+    uint32_t bytes = 0;
+    char *out = (char *)&bytes;
+    if (**at == '\\') {
+        write_escape(at, out);
+        return bytes;
+    }
+    do
+        *out++ = *(*at)++;
+    while ((**at & 0xc0) == 0x80);
+    return bytes;
+}
+
+bool ph_json_same_string(const char *left, const char *right)
+{
+    for (left++, right++; *left != '"' && *right != '"';)
+        if (take_character(&left) != take_character(&right))
+            return false;
+    return *left == *right;
 }
 
 /* ---- White space ---- */

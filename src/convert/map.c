@@ -1,124 +1,115 @@
 /* Map. The server would keep a repeated key and find its first value, while in JSON the last one
- * counts. So the distinct keys are collected first, each with its last value, and then written. */
+ * counts. So the names go into a hash table before anything is written. It holds only offsets into
+ * the JSON, because a message can have a million names and this memory is outside the budget. */
 #include "encoder.h"
 
-#define FIRST_TABLE_SIZE 32
+#define FEW_MEMBERS 24
+#define WRITTEN ((uint32_t)1 << 31)
 
-/* Offsets. A key starts where the one before it ends. */
+/* One map's part of `writer->name_tables`, which a map inside it may move. A place holds 0, or the
+ * offset of the last member with some name, and then perhaps the flag WRITTEN. */
 typedef struct {
-    uint32_t key_end; /* after the map's first key in `keys` */
-    uint32_t value;   /* in the JSON */
-} entry;
+    size_t start;
+    size_t place_count;
+    size_t name_count;
+    bool has_repeats;
+} name_table;
 
-/* One map's part of the stacks, which a map inside it may move. */
-typedef struct {
-    ph_map_scratch *scratch;
-    size_t entries_offset;
-    size_t keys_offset;
-    size_t count;
-    size_t table_size; /* a place holds an entry's index plus one, or 0 */
-} map;
-
-static entry *entry_at(const map *self, size_t index)
-{
-    return (entry *)(void *)(self->scratch->entries.data + self->entries_offset) + index;
-}
-
-static ph_str key_at(const map *self, size_t index)
-{
-    size_t start = index ? entry_at(self, index - 1)->key_end : 0;
-    return (ph_str){self->scratch->keys.data + self->keys_offset + start,
-                    entry_at(self, index)->key_end - start};
-}
-
-/* Seeded, so that no message can be made of keys that collide. */
-static uint64_t hash_of(ph_str key, uint64_t seed)
+/* Seeded, so that no message can be made of names that collide. */
+static uint32_t hash_of(ph_str name, uint64_t seed)
 {
     uint64_t hash = seed;
-    for (size_t i = 0; i < key.size; i++) {
-        hash = (hash + (uint8_t)key.data[i]) * 0x9e3779b97f4a7c15;
+    for (size_t i = 0; i < name.size; i++) {
+        hash = (hash + (uint8_t)name.data[i]) * 0x9e3779b97f4a7c15;
         hash ^= hash >> 32;
     }
-    return hash;
+    return (uint32_t)hash;
 }
 
-static uint32_t *place_of(const map *self, ph_str key)
+static const char *member_in(const ph_writer *writer, uint32_t place)
 {
-    uint32_t *table = (void *)self->scratch->table.data;
-    for (uint64_t hash = hash_of(key, self->scratch->seed);; hash++) {
-        uint32_t *place = &table[hash & (self->table_size - 1)];
-        if (!*place || ph_str_equal(key_at(self, *place - 1), key))
-            return place;
-    }
+    return writer->json.text.data + (place & ~WRITTEN);
 }
 
-static void grow_table(map *self)
+/* The name's place, or the empty one where it would be. */
+static uint32_t *place_of(ph_writer *writer, const name_table *table, ph_json_value name)
 {
-    self->table_size = PH_MAX(2 * self->table_size, FIRST_TABLE_SIZE);
-    size_t size = self->table_size * sizeof(uint32_t);
-    memset(ph_buf_reserve(&self->scratch->table, size), 0, size);
-    for (size_t i = 0; i < self->count; i++)
-        *place_of(self, key_at(self, i)) = (uint32_t)i + 1;
+    uint32_t *places = (void *)(writer->name_tables.data + table->start);
+    uint64_t hash = hash_of(ph_json_text(&writer->json, name), writer->name_seed);
+    size_t i = hash * table->place_count >> 32;
+    while (places[i] && !ph_json_same_string(member_in(writer, places[i]), name.start))
+        i = i + 1 < table->place_count ? i + 1 : 0;
+    return &places[i];
 }
 
-static void put(map *self, ph_str key, size_t value)
+/* False if the object has more than `most` names. */
+static bool index_names(ph_writer *writer, ph_json_value object, size_t most, name_table *table)
 {
-    if (self->count >= self->table_size / 4 * 3)
-        grow_table(self);
-    uint32_t *place = place_of(self, key);
-    if (!*place) {
-        ph_buf_add_str(&self->scratch->keys, key);
-        entry added = {.key_end = (uint32_t)(self->scratch->keys.size - self->keys_offset)};
-        ph_buf_add(&self->scratch->entries, &added, sizeof added);
-        *place = (uint32_t)++self->count;
-    }
-    entry_at(self, *place - 1)->value = (uint32_t)value;
-}
+    *table = (name_table){.start = writer->name_tables.size, .place_count = most + most / 3 + 1};
+    size_t size = table->place_count * sizeof(uint32_t);
+    memset(ph_buf_reserve(&writer->name_tables, size), 0, size);
 
-/* Keys are compared as encoded, for which the end of the row is borrowed. */
-static const char *collect(ph_writer *writer, const ph_encoder *key_encoder, ph_json_value object,
-                           map *self)
-{
     ph_json *json = &writer->json;
-    size_t start = writer->out.size;
-    const char *at = ph_json_first(json, object);
-    for (; *at != '}'; at = ph_json_next(json, ph_json_end(ph_json_whole(json, at)))) {
+    for (const char *at = ph_json_first(json, object); *at != '}'; at = ph_json_pass(json, at)) {
         ph_json_value name = ph_json_name(json, &at);
-        if (!ph_write_text(writer, key_encoder, ph_json_text(json, name)))
-            return writer->fault.kind == PH_FAULT_SIZE
-                       ? NULL
-                       : ph_refuse(writer, writer->fault.type, name.start, writer->fault.reason);
-        put(self, (ph_str){writer->out.data + start, writer->out.size - start},
-            (size_t)(at - json->text.data));
-        writer->out.size = start;
-        if (!ph_has_room(writer, self->scratch->keys.size - self->keys_offset))
+        uint32_t *place = place_of(writer, table, name);
+        if (*place)
+            table->has_repeats = true;
+        else if (table->name_count++ == most)
+            return false;
+        *place = (uint32_t)(name.start - json->text.data);
+    }
+    return true;
+}
+
+static const char *write_member(ph_writer *writer, const ph_encoder *map, const char *at)
+{
+    ph_json_value name = ph_json_name(&writer->json, &at);
+    const ph_encoder *key = &map->children[0];
+    return key->write(writer, key, name) ? ph_write_at(writer, &map->children[1], at) : NULL;
+}
+
+static const char *write_all(ph_writer *writer, const ph_encoder *map, ph_json_value object)
+{
+    const char *at = ph_json_first(&writer->json, object);
+    for (; *at != '}'; at = ph_json_next(&writer->json, at)) {
+        at = write_member(writer, map, at);
+        if (!at)
             return NULL;
     }
     return at + 1;
 }
 
-static bool write_entries(ph_writer *writer, const ph_encoder *value_encoder, const map *self)
+/* Each name comes in its first place, with its last value. */
+static const char *write_distinct(ph_writer *writer, const ph_encoder *map, ph_json_value object,
+                                  const name_table *table)
 {
-    ph_buf_add_varint(&writer->out, self->count);
-    for (size_t i = 0; i < self->count; i++) {
-        ph_buf_add_str(&writer->out, key_at(self, i));
-        if (!ph_write_at(writer, value_encoder, writer->json.text.data + entry_at(self, i)->value))
-            return false;
+    ph_json *json = &writer->json;
+    const char *at = ph_json_first(json, object);
+    for (; *at != '}'; at = ph_json_pass(json, at)) {
+        uint32_t *place = place_of(writer, table, ph_json_name(json, &at));
+        if (*place & WRITTEN)
+            continue;
+        *place |= WRITTEN;
+        if (!write_member(writer, map, member_in(writer, *place)))
+            return NULL;
     }
-    return true;
+    return at + 1;
 }
 
 const char *ph_write_map(ph_writer *writer, const ph_encoder *self, ph_json_value value)
 {
     if (value.kind != PH_JSON_OBJECT)
         return ph_refuse(writer, self->type, value.start, "it is not an object");
-    ph_map_scratch *scratch = &writer->maps;
-    map members = {scratch, .entries_offset = scratch->entries.size,
-                   .keys_offset = scratch->keys.size};
-    const char *end = collect(writer, &self->children[0], value, &members);
-    if (end && !write_entries(writer, &self->children[1], &members))
-        end = NULL;
-    scratch->entries.size = members.entries_offset;
-    scratch->keys.size = members.keys_offset;
+    name_table table;
+    if (!index_names(writer, value, FEW_MEMBERS, &table))
+        index_names(writer, value, ph_json_length(&writer->json, value), &table);
+    ph_buf_add_varint(&writer->out, table.name_count);
+    if (!table.has_repeats)
+        return write_all(writer, self, value);
+
+    writer->name_tables.size += table.place_count * sizeof(uint32_t);
+    const char *end = write_distinct(writer, self, value, &table);
+    writer->name_tables.size = table.start;
     return end;
 }

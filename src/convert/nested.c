@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+#define MAX_GATHERED (4 * PH_MIB) /* this memory is outside the budget */
+#define MAX_IDLE_BUFFER (4 * PH_KIB)
+
 /* ---- Compiling ---- */
 
 /* By the server's rule, any Array column with a dot inside its name is part of one. */
@@ -40,7 +43,8 @@ void ph_nested_find(ph_converter *converter, const ph_schema *schema, ph_missing
         ph_nested *nested = nested_named(converter, schema, name);
         nested->takes_null = missing == PH_MISSING_TYPE_DEFAULT;
         nested->cells = ph_resize(nested->cells, nested->count + 1, sizeof *nested->cells);
-        nested->cells[nested->count++] = cell;
+        cell->nested_index = nested->count++;
+        nested->cells[cell->nested_index] = cell;
         cell->source = PH_FROM_NESTED;
         cell->nested = nested;
 
@@ -67,54 +71,87 @@ void ph_nested_free(ph_nested *list)
     }
 }
 
-/* ---- From an array of objects ---- */
+/* ---- From an array of objects ----
+ * One pass over the objects writes one array and gathers the elements of those after it. If they
+ * are too large for that, the last are left to a further pass. */
 
 bool ph_nested_is_gathered(const ph_cell *cell)
 {
     return cell->nested->is_gathered && cell->element_field && !ph_is_given(cell->field);
 }
 
-/* Elements are written at the end of the row and moved from there. Until all are back, the row's
- * limit is lower by as much. */
-static bool gather_element(ph_writer *writer, ph_cell *cell)
-{
-    size_t start = writer->out.size;
-    if (!ph_write_field(writer, cell->encoder.children, cell->element_field) ||
-        !ph_has_room(writer, 0))
-        return false;
-    size_t size = writer->out.size - start;
-    if (size)
-        ph_buf_add(&cell->gathered, writer->out.data + start, size);
-    writer->out.size = start;
-    writer->limit -= size;
-    return true;
-}
-
-static const ph_cell *gather(ph_writer *writer, ph_nested *self, const ph_cell *first)
+static bool count_objects(ph_writer *writer, ph_nested *self, const ph_type *type)
 {
     static const char *const misshapen = "the arrays of a Nested come from an array of objects";
     ph_json *json = &writer->json;
     ph_json_value array = self->objects->value;
-    if (array.kind != PH_JSON_ARRAY) {
-        ph_refuse(writer, first->type, array.start, misshapen);
-        return first;
+    if (array.kind != PH_JSON_ARRAY)
+        return ph_refuse(writer, type, array.start, misshapen) != NULL;
+    for (const char *at = ph_json_first(json, array); *at != ']'; at = ph_json_pass(json, at)) {
+        if (*at != '{' && !(*at == 'n' && self->takes_null))
+            return ph_refuse(writer, type, at, misshapen) != NULL;
+        self->length++;
     }
-    for (const char *at = ph_json_first(json, array); *at != ']'; self->length++) {
-        const char *end;
-        if (*at == '{') {
-            end = ph_fields_read(self->element_fields, json, at);
-        } else if (*at == 'n' && self->takes_null) {
-            ph_fields_clear(self->element_fields);
-            end = at + strlen("null");
-        } else {
-            ph_refuse(writer, first->type, at, misshapen);
-            return first;
+    return ph_has_room(writer, self->length * self->count);
+}
+
+/* Moves the row's bytes from `start` on to the cell at `index`, if they can be kept. */
+static void set_aside(ph_buf *out, size_t start, ph_nested *self, size_t index)
+{
+    size_t size = out->size - start;
+    out->size = start;
+    while (self->gathered_size + size > MAX_GATHERED && self->gathered_until > index) {
+        ph_buf *dropped = &self->cells[--self->gathered_until]->gathered;
+        self->gathered_size -= dropped->size;
+        ph_buf_done(dropped);
+    }
+    if (self->gathered_until > index) {
+        ph_buf_add(&self->cells[index]->gathered, out->data + start, size);
+        self->gathered_size += size;
+    }
+}
+
+static const char *read_object(ph_json *json, ph_nested *self, const char *at)
+{
+    if (*at == '{')
+        return ph_fields_read(self->element_fields, json, at);
+    ph_fields_clear(self->element_fields);
+    return at + strlen("null");
+}
+
+static const ph_cell *gather(ph_writer *writer, ph_nested *self, size_t first)
+{
+    ph_json *json = &writer->json;
+    self->gathered_size = 0;
+    self->gathered_until = self->count;
+    for (const char *at = ph_json_first(json, self->objects->value); *at != ']';) {
+        at = ph_json_next(json, read_object(json, self, at));
+        for (size_t i = first; i < self->gathered_until; i++) {
+            const ph_cell *cell = self->cells[i];
+            size_t start = writer->out.size;
+            if (!ph_nested_is_gathered(cell))
+                continue;
+            if (!ph_write_field(writer, cell->encoder.children, cell->element_field) ||
+                !ph_has_room(writer, 0))
+                return cell;
+            if (i > first)
+                set_aside(&writer->out, start, self, i);
         }
-        for (size_t i = 0; i < self->count; i++)
-            if (ph_nested_is_gathered(self->cells[i]) && !gather_element(writer, self->cells[i]))
-                return self->cells[i];
-        at = ph_json_next(json, end);
     }
+    return NULL;
+}
+
+static const ph_cell *write_gathered(ph_writer *writer, ph_cell *cell)
+{
+    ph_buf_add_varint(&writer->out, cell->nested->length);
+    if (cell->nested_index >= cell->nested->gathered_until)
+        return gather(writer, cell->nested, cell->nested_index);
+    if (!ph_has_room(writer, cell->gathered.size))
+        return cell;
+    ph_buf_add_str(&writer->out, ph_buf_str(&cell->gathered));
+    cell->gathered.size = 0;
+    if (cell->gathered.capacity > MAX_IDLE_BUFFER)
+        ph_buf_done(&cell->gathered);
     return NULL;
 }
 
@@ -123,13 +160,14 @@ static const ph_cell *gather(ph_writer *writer, ph_nested *self, const ph_cell *
 const ph_cell *ph_nested_prepare(ph_writer *writer, ph_nested *nested)
 {
     nested->length = 0;
+    nested->gathered_until = 0;
     nested->is_gathered = nested->objects && ph_is_given(nested->objects);
-    for (size_t i = 0; i < nested->count; i++)
-        nested->cells[i]->gathered.size = 0;
 
-    for (size_t i = 0; nested->is_gathered && i < nested->count; i++)
-        if (ph_nested_is_gathered(nested->cells[i]))
-            return gather(writer, nested, nested->cells[i]);
+    for (size_t i = 0; nested->is_gathered && i < nested->count; i++) {
+        const ph_cell *cell = nested->cells[i];
+        if (ph_nested_is_gathered(cell))
+            return count_objects(writer, nested, cell->type) ? NULL : cell;
+    }
     for (size_t i = 0; i < nested->count; i++) {
         ph_json_value value = nested->cells[i]->field->value;
         if (value.kind == PH_JSON_ARRAY) {
@@ -156,7 +194,7 @@ static bool refuse_length(ph_writer *writer, const ph_cell *cell)
     return false;
 }
 
-bool ph_nested_write(ph_writer *writer, ph_cell *cell)
+static bool write_own_field(ph_writer *writer, const ph_cell *cell)
 {
     size_t length = cell->nested->length;
     if (ph_is_given(cell->field)) {
@@ -166,11 +204,6 @@ bool ph_nested_write(ph_writer *writer, ph_cell *cell)
     }
 
     ph_buf_add_varint(&writer->out, length);
-    if (ph_nested_is_gathered(cell)) {
-        ph_buf_add_str(&writer->out, ph_buf_str(&cell->gathered));
-        writer->limit += cell->gathered.size;
-        return true;
-    }
     /* An absent array beside others stands for as many absent elements. */
     const ph_encoder *element = cell->encoder.children;
     if (length && !element->takes_absence)
@@ -179,4 +212,11 @@ bool ph_nested_write(ph_writer *writer, ph_cell *cell)
         if (!ph_write_zero(writer, element->type))
             return false;
     return true;
+}
+
+const ph_cell *ph_nested_write(ph_writer *writer, ph_cell *cell)
+{
+    if (ph_nested_is_gathered(cell))
+        return write_gathered(writer, cell);
+    return write_own_field(writer, cell) ? NULL : cell;
 }

@@ -155,7 +155,7 @@ static void suggest_letter_case(draft *self, ph_json_value object, ph_str wanted
             ph_buf_add_str(&self->message, PH_STR(", but letter case counts"));
             return;
         }
-        at = ph_json_next(json, ph_json_end(ph_json_whole(json, at)));
+        at = ph_json_pass(json, at);
     }
 }
 

@@ -85,21 +85,24 @@ static bool leave_to_server(ph_converter *self, const ph_cell *cell, size_t row_
     return true;
 }
 
-PH_INLINE bool write_cell(ph_converter *self, ph_cell *cell, const ph_message *message)
+/* These two return NULL, or the cell that the recorded fault is of. */
+PH_INLINE const ph_cell *write_cell(ph_converter *self, ph_cell *cell, const ph_message *message,
+                                    size_t row_start)
 {
     ph_writer *writer = &self->writer;
+    if (PH_UNLIKELY(is_left_to_server(self, cell, message)))
+        return leave_to_server(self, cell, row_start) ? NULL : cell;
     if (self->layout.defaults == PH_DEFAULTS_MARKED)
         ph_buf_add_byte(&writer->out, MARK_VALUE);
     if (PH_LIKELY(cell->source == PH_FROM_FIELD))
-        return ph_write_field(writer, &cell->encoder, cell->field);
+        return ph_write_field(writer, &cell->encoder, cell->field) ? NULL : cell;
     if (cell->source == PH_FROM_NESTED)
         return ph_nested_write(writer, cell);
     if (self->dry_run)
-        return ph_write_zero(writer, cell->type);
-    return ph_metadata_write(writer, cell, message);
+        return ph_write_zero(writer, cell->type) ? NULL : cell;
+    return ph_metadata_write(writer, cell, message) ? NULL : cell;
 }
 
-/* Returns NULL, or the cell that the recorded fault is of. */
 static const ph_cell *write_row(ph_converter *self, const ph_message *message)
 {
     ph_writer *writer = &self->writer;
@@ -114,11 +117,9 @@ static const ph_cell *write_row(ph_converter *self, const ph_message *message)
     }
     ph_cell *end = self->cells + self->layout.count;
     for (ph_cell *cell = self->cells; cell < end; cell++) {
-        bool written = PH_UNLIKELY(is_left_to_server(self, cell, message))
-                           ? leave_to_server(self, cell, row_start)
-                           : write_cell(self, cell, message);
-        if (PH_UNLIKELY(!written))
-            return cell;
+        const ph_cell *failed = write_cell(self, cell, message, row_start);
+        if (PH_UNLIKELY(failed))
+            return failed;
     }
     return ph_has_room(writer, 0) ? NULL : end - 1;
 }
@@ -127,9 +128,7 @@ void ph_converter_release_scratch(ph_converter *converter)
 {
     ph_writer *writer = &converter->writer;
     ph_json_done(&writer->json);
-    ph_buf_done(&writer->maps.entries);
-    ph_buf_done(&writer->maps.keys);
-    ph_buf_done(&writer->maps.table);
+    ph_buf_done(&writer->name_tables);
     for (size_t i = 0; i < converter->layout.count; i++)
         ph_buf_done(&converter->cells[i].gathered);
 }

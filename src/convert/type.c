@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#define MAX_VARIANT_MEMBERS 255 /* the last discriminator means NULL */
 #define MAX_DIMENSION 0x7FFFFFFF
 
 void ph_type_free(ph_type *type)
@@ -245,8 +244,8 @@ bool ph_read_variant(ph_sql_text *text, ph_type *type)
         if (!ph_sql_take_words(text, "Nothing") && !adopt(type, ph_type_read(text)))
             return false;
     } while (list_goes_on(text));
-    if (type->child_count == 0 || type->child_count > MAX_VARIANT_MEMBERS)
-        return ph_fail(text->error, "a Variant has 1 to %d members", MAX_VARIANT_MEMBERS);
+    if (type->child_count == 0 || type->child_count > PH_MAX_VARIANT_MEMBERS)
+        return ph_fail(text->error, "a Variant has 1 to %d members", PH_MAX_VARIANT_MEMBERS);
 
     for (size_t i = 0; i < type->child_count; i++) {
         ph_type_kind kind = type->children[i]->kind;

@@ -4,7 +4,8 @@
 #include "sql_text.h"
 #include "zone.h"
 
-#define PH_MAX_TYPE_DEPTH 300 /* twice what the server takes in the header of an INSERT */
+#define PH_MAX_TYPE_DEPTH 300      /* twice what the server takes in the header of an INSERT */
+#define PH_MAX_VARIANT_MEMBERS 255 /* the last discriminator means NULL */
 
 /* What only changes storage is resolved: LowCardinality(T) and SimpleAggregateFunction(f, T) are
  * T, Nested is an array of named tuples, and the geo types are their tuples and arrays. */
@@ -73,6 +74,12 @@ void ph_type_free(ph_type *type); /* takes NULL */
 static inline bool ph_type_is_scalar(const ph_type *type)
 {
     return type->kind < PH_TYPE_STRING;
+}
+
+static inline bool ph_type_has_null(const ph_type *type)
+{
+    return type->kind == PH_TYPE_NULLABLE || type->kind == PH_TYPE_VARIANT ||
+           type->kind == PH_TYPE_DYNAMIC;
 }
 
 /* Comparisons of ph_enum_member, for qsort and bsearch. */

@@ -9,8 +9,9 @@ typedef enum {
     GOOD, /* these three are of its kind too, but may round, pad, or leave something out */
     FAIR,
     POOR,
-    OTHER,
-    FIT_COUNT,
+    LOOSE, /* an array or object of its kind, but with a part that is not, or that has no place */
+    OTHER, /* of another kind */
+    TRIED,
 } fit;
 
 static fit number_fit(const ph_type *type, bool is_integer)
@@ -42,35 +43,110 @@ static fit fit_of(const ph_type *type, ph_json_kind kind)
     }
 }
 
-/* The members in the order in which they are tried for one value. */
+static fit worse(fit left, fit right)
+{
+    return PH_MAX(left, right);
+}
+
+static fit fit_throughout(ph_json *json, const ph_encoder *encoder, ph_json_value value);
+
+/* Of an Array, a Map, or a Tuple by position. */
+static fit fit_of_parts(ph_json *json, const ph_encoder *encoder, ph_json_value value)
+{
+    const ph_type *type = encoder->type;
+    fit worst = BEST;
+    const char *at = ph_json_first(json, value);
+    for (size_t i = 0; *at != ']' && *at != '}'; i++, at = ph_json_pass(json, at)) {
+        if (type->kind == PH_TYPE_MAP)
+            ph_json_name(json, &at);
+        size_t child = type->kind == PH_TYPE_TUPLE ? i : type->child_count - 1;
+        if (child == type->child_count)
+            return LOOSE;
+        worst =
+            worse(worst, fit_throughout(json, &encoder->children[child], ph_json_peek(json, at)));
+    }
+    return worst;
+}
+
+static fit fit_of_fields(ph_json *json, const ph_encoder *tuple, ph_json_value object)
+{
+    if (!tuple->fields)
+        return LOOSE;
+    ph_fields_read(tuple->fields, json, object.start);
+    fit worst = BEST;
+    size_t found = 0;
+    for (size_t i = 0; i < tuple->type->child_count; i++) {
+        ph_json_value value = tuple->fields->children[i]->value;
+        found += value.kind != PH_JSON_MISSING;
+        worst = worse(worst, fit_throughout(json, &tuple->children[i], value));
+    }
+    return found < ph_json_length(json, object) ? LOOSE : worst;
+}
+
+/* An array or object fits as its worst part does, so that ["007"] is not taken for numbers. */
+static fit fit_throughout(ph_json *json, const ph_encoder *encoder, ph_json_value value)
+{
+    const ph_type *type = encoder->type;
+    if (value.kind <= PH_JSON_NULL)
+        return ph_type_has_null(type) ? BEST : POOR;
+    if (type->kind == PH_TYPE_NULLABLE)
+        return fit_throughout(json, encoder->children, value);
+    if (type->kind == PH_TYPE_DYNAMIC)
+        return GOOD;
+    if (type->kind == PH_TYPE_VARIANT) {
+        fit best = OTHER;
+        for (size_t i = 0; i < type->child_count; i++) {
+            fit member = fit_throughout(json, &encoder->children[i], value);
+            best = PH_MIN(best, member);
+        }
+        return best;
+    }
+
+    fit outside = fit_of(type, value.kind);
+    if (outside == OTHER || type->child_count == 0)
+        return outside;
+    bool is_by_name = type->kind == PH_TYPE_TUPLE && value.kind == PH_JSON_OBJECT;
+    fit inside = (is_by_name ? fit_of_fields : fit_of_parts)(json, encoder, value);
+    return worse(outside, PH_MIN(inside, LOOSE));
+}
+
+/* The members that are left to try for one value. */
 typedef struct {
     const ph_encoder *variant;
-    ph_json_kind kind;
     size_t row_size;
-    size_t tried; /* counts through all members once for each fit */
+    uint8_t fits[PH_MAX_VARIANT_MEMBERS];
 } choice;
+
+static void rank_members(ph_writer *writer, const ph_encoder *variant, ph_json_value value,
+                         choice *self)
+{
+    self->variant = variant;
+    self->row_size = writer->out.size;
+    for (size_t i = 0; i < variant->type->child_count; i++)
+        self->fits[i] = (uint8_t)fit_throughout(&writer->json, &variant->children[i], value);
+}
 
 /* Takes back what the last member wrote, and starts on the next. NULL if there is none. */
 static const ph_encoder *next_member(ph_writer *writer, choice *self)
 {
-    const ph_type *type = self->variant->type;
-    while (self->tried < FIT_COUNT * type->child_count) {
-        size_t round = self->tried / type->child_count;
-        size_t index = self->tried++ % type->child_count;
-        if (fit_of(type->children[index], self->kind) == round) {
-            writer->out.size = self->row_size;
-            ph_buf_add_byte(&writer->out, (uint8_t)index);
-            return &self->variant->children[index];
-        }
-    }
-    return NULL;
+    size_t best = 0;
+    for (size_t i = 1; i < self->variant->type->child_count; i++)
+        if (self->fits[i] < self->fits[best])
+            best = i;
+    if (self->fits[best] == TRIED)
+        return NULL;
+    self->fits[best] = TRIED;
+    writer->out.size = self->row_size;
+    ph_buf_add_byte(&writer->out, (uint8_t)best);
+    return &self->variant->children[best];
 }
 
 static const char *const no_member = "none of the Variant's types takes it";
 
 const char *ph_write_variant(ph_writer *writer, const ph_encoder *self, ph_json_value value)
 {
-    choice members = {self, value.kind, writer->out.size, 0};
+    choice members;
+    rank_members(writer, self, value, &members);
     for (const ph_encoder *member; (member = next_member(writer, &members));) {
         const char *end = member->write(writer, member, value);
         if (end || writer->fault.kind == PH_FAULT_SIZE)
@@ -81,7 +157,8 @@ const char *ph_write_variant(ph_writer *writer, const ph_encoder *self, ph_json_
 
 bool ph_write_variant_text(ph_writer *writer, const ph_encoder *self, ph_str text)
 {
-    choice members = {self, PH_JSON_STRING, writer->out.size, 0};
+    choice members;
+    rank_members(writer, self, (ph_json_value){.kind = PH_JSON_STRING}, &members);
     for (const ph_encoder *member; (member = next_member(writer, &members));) {
         bool written = ph_write_text(writer, member, text);
         if (written || writer->fault.kind == PH_FAULT_SIZE)

@@ -1,5 +1,6 @@
 """`pubhouse convert`: its input, its output, and what large messages cost."""
 
+import json
 import os
 import pty
 import struct
@@ -175,6 +176,18 @@ def many_keys(count):
     return "v Map(UInt32, UInt8)", b'{"v":{%s}}' % keys, varint(count) + row
 
 
+def nested_in_several_passes():
+    """The columns differ in width, and one of them comes from a field of its own."""
+    widths, numbers = {"a": 3, "b": 3000, "own": 3, "c": 5000, "d": 900, "e": 3500}, range(1000)
+    objects = [{name: f"{name[0]}{number % 97}" for name in widths} for number in numbers]
+    message = {"n": objects, "n.own": [each["own"] for each in objects]}
+    row = b"".join(varint(len(objects)) + b"".join(each[name].encode().ljust(width, b"\0")
+                                                   for each in objects)
+                   for name, width in widths.items())
+    columns = ", ".join(f"{name} FixedString({width})" for name, width in widths.items())
+    return f"n Nested({columns})", b"\n".join([json.dumps(message).encode()] * 2), row * 2
+
+
 LARGE = {
     "the largest message": lambda: (
         "v String", b'{"v":"%s"}' % (b"x" * (16 * MIB - 8)),
@@ -200,6 +213,7 @@ LARGE = {
     "a thousand arrays of a Nested": lambda: many_columns(
         "n Nested(%s)", lambda fields: b'{"n":[%s]}' % repeated(fields, 1500),
         (varint(1500) + b"\1" * 1500) * 1000),
+    "a Nested in several passes": nested_in_several_passes,
     "deep arrays in a Dynamic": deep_dynamic,
 }
 
