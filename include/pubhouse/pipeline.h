@@ -74,3 +74,6 @@ ph_window ph_window_of(const ph_config *config);
 /* The converter that the pipeline uses for a table, or why the table is of no use. */
 ph_converter *ph_converter_for(const ph_config *config, ph_destination table,
                                const ph_table_facts *facts, ph_error *error);
+/* The same for a target with these columns, but with no server or Pub/Sub to fill any cell. */
+ph_converter *ph_dry_run_converter(const ph_config *config, const ph_schema *schema,
+                                   ph_error *error);

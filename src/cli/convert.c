@@ -23,26 +23,6 @@ typedef struct {
     size_t refused;
 } dry_run;
 
-static ph_converter *make_converter(const ph_schema *schema, const ph_config *config,
-                                    ph_error *error)
-{
-    ph_column_source *sources = ph_alloc_zero(config->columns.count, sizeof *sources);
-    for (size_t i = 0; i < config->columns.count; i++)
-        sources[i] =
-            (ph_column_source){config->columns.pairs[i].name, config->columns.pairs[i].value};
-    ph_convert_options options = {
-        .missing_field = config->missing_field,
-        .epoch_unit = config->epoch_unit,
-        .defaults = PH_DEFAULTS_ZEROED,
-        .sources = sources,
-        .source_count = config->columns.count,
-        .dry_run = true,
-    };
-    ph_converter *converter = ph_converter_new(schema, &options, error);
-    free(sources);
-    return converter;
-}
-
 /* ---- Messages ---- */
 
 static void convert_message(dry_run *self, ph_str text)
@@ -165,7 +145,8 @@ int cli_convert(const cli_call *call)
     bool described = call->structure ? ph_schema_parse(&schema, call->structure, &error) ||
                                            ph_fail_within(&error, "--structure")
                                      : cli_describe_target(call->config, &schema, &error);
-    ph_converter *converter = described ? make_converter(&schema, call->config, &error) : NULL;
+    ph_converter *converter =
+        described ? ph_dry_run_converter(call->config, &schema, &error) : NULL;
     ph_schema_done(&schema);
     if (!converter)
         return report(&error, call->structure || described ? CLI_MISUSE : CLI_FAILURE);

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#define MAX_GATHERED (4 * PH_MIB) /* this memory is outside the budget */
+#define MAX_GATHERED (2 * PH_MIB) /* this memory is outside the budget */
 #define MAX_IDLE_BUFFER (4 * PH_KIB)
 
 /* ---- Compiling ---- */

@@ -56,11 +56,33 @@ ph_convert_result ph_explain_malformed(const char *reason, ph_refusal *refusal)
     return PH_MALFORMED;
 }
 
+static bool is_at(const char *at, const char *word)
+{
+    return strncmp(at, word, strlen(word)) == 0;
+}
+
+/* The scanner says what it expected. The commonest slips of programs have a plainer cause. */
+static const char *syntax_cause(const ph_json *json)
+{
+    const char *at = json->error_at;
+    const char *before = at;
+    while (before > json->text.data && ph_json_is_space(*--before))
+        continue;
+    if (!is_at(json->error, "expected"))
+        return json->error;
+    if ((*at == '}' || *at == ']') && *before == ',')
+        return "a comma comes before the closing bracket";
+    if (strchr(":,[-", *before) && (is_at(at, "NaN") || is_at(at, "Infinity")))
+        return "NaN and Infinity must be in quotes";
+    return json->error;
+}
+
 ph_convert_result ph_explain_syntax(const ph_json *json, ph_refusal *refusal)
 {
     size_t offset = (size_t)(json->error_at - json->text.data);
+    const char *cause = syntax_cause(json);
     *refusal = (ph_refusal){.path = "$", .offset = offset};
-    snprintf(refusal->summary, sizeof refusal->summary, "invalid JSON: %s", json->error);
+    snprintf(refusal->summary, sizeof refusal->summary, "invalid JSON: %s", cause);
 
     ph_buf message = {0};
     ph_buf_printf(&message, "invalid JSON at byte %zu", offset);
@@ -69,7 +91,7 @@ ph_convert_result ph_explain_syntax(const ph_json *json, ph_refusal *refusal)
         add_cut(&message, (ph_str){json->error_at, json->text.size - offset}, MAX_SYNTAX_EXCERPT);
         ph_buf_add_byte(&message, '`');
     }
-    ph_buf_printf(&message, ": %s", json->error);
+    ph_buf_printf(&message, ": %s", cause);
     store(refusal->message, sizeof refusal->message, &message);
     return PH_MALFORMED;
 }

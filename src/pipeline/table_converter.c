@@ -70,21 +70,19 @@ static ph_converter *letter_converter(const ph_schema *schema, ph_error *error)
     return converter;
 }
 
-static ph_converter *target_converter(const ph_config *config, const ph_table_facts *facts,
-                                      ph_error *error)
+/* Adds what the settings say to `options`. */
+static ph_converter *target_converter(const ph_config *config, const ph_schema *schema,
+                                      ph_convert_options options, ph_error *error)
 {
     ph_column_source *sources = ph_alloc_zero(config->columns.count, sizeof *sources);
     for (size_t i = 0; i < config->columns.count; i++)
         sources[i] =
             (ph_column_source){config->columns.pairs[i].name, config->columns.pairs[i].value};
-    ph_convert_options options = {
-        .missing_field = config->missing_field,
-        .epoch_unit = config->epoch_unit,
-        .defaults = facts->takes_markers ? PH_DEFAULTS_MARKED : PH_DEFAULTS_OMITTED,
-        .sources = sources,
-        .source_count = config->columns.count,
-    };
-    ph_converter *converter = ph_converter_new(&facts->schema, &options, error);
+    options.missing_field = config->missing_field;
+    options.epoch_unit = config->epoch_unit;
+    options.sources = sources;
+    options.source_count = config->columns.count;
+    ph_converter *converter = ph_converter_new(schema, &options, error);
     free(sources);
     return converter;
 }
@@ -92,6 +90,17 @@ static ph_converter *target_converter(const ph_config *config, const ph_table_fa
 ph_converter *ph_converter_for(const ph_config *config, ph_destination table,
                                const ph_table_facts *facts, ph_error *error)
 {
-    return table == PH_TARGET_TABLE ? target_converter(config, facts, error)
-                                    : letter_converter(&facts->schema, error);
+    if (table != PH_TARGET_TABLE)
+        return letter_converter(&facts->schema, error);
+    ph_convert_options options = {
+        .defaults = facts->takes_markers ? PH_DEFAULTS_MARKED : PH_DEFAULTS_OMITTED,
+    };
+    return target_converter(config, &facts->schema, options, error);
+}
+
+ph_converter *ph_dry_run_converter(const ph_config *config, const ph_schema *schema,
+                                   ph_error *error)
+{
+    ph_convert_options options = {.defaults = PH_DEFAULTS_ZEROED, .dry_run = true};
+    return target_converter(config, schema, options, error);
 }
