@@ -43,6 +43,7 @@ struct ph_clickhouse {
 typedef struct {
     int code; /* of an exception; else 0 */
     bool is_signed;
+    bool counts_rows;
     uint64_t written_rows;
 } reply_headers;
 

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#define WRITTEN_ROWS "\"written_rows\":\""
+
 void *job_new(size_t size, ph_clickhouse *clickhouse, ph_destination table)
 {
     job *self = ph_alloc_zero(1, size);
@@ -56,8 +58,10 @@ static size_t read_header(char *data, size_t one, size_t size, void *context)
     self->headers.is_signed |= starts_with(line, "X-ClickHouse-");
     if (starts_with(line, "X-ClickHouse-Exception-Code:"))
         self->headers.code = (int)number_after(line, ":");
-    if (starts_with(line, "X-ClickHouse-Summary:"))
-        self->headers.written_rows = number_after(line, "\"written_rows\":\"");
+    if (starts_with(line, "X-ClickHouse-Summary:") && strstr(line, WRITTEN_ROWS)) {
+        self->headers.counts_rows = true;
+        self->headers.written_rows = number_after(line, WRITTEN_ROWS);
+    }
     /* An INSERT that meets the server closing an idle connection has an unknown outcome. */
     if (starts_with(line, "Keep-Alive:"))
         self->clickhouse->idle_seconds = PH_MAX((long)number_after(line, "timeout=") - 2, 1);

@@ -267,7 +267,7 @@ static ph_outcome doubt_success(const job *self, const ph_response *response, si
     if (response->body.size || (self->clickhouse->signs_replies && !self->headers.is_signed))
         return outcome_of_nonsense(self, response);
     ph_outcome outcome = {.verdict = PH_DONE};
-    if (self->headers.written_rows > 0 && self->headers.written_rows < rows) {
+    if (self->headers.counts_rows && self->headers.written_rows < rows) {
         outcome.verdict = PH_TRY_LATER;
         ph_fail(&outcome.error, "the server counted %" PRIu64 " rows of the %zu that were sent",
                 self->headers.written_rows, rows);

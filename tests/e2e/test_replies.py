@@ -16,14 +16,15 @@ def error_under_200(request, forward):
     return Reply(200, b"Code: 209. DB::NetException: Timeout", {"x-clickhouse-query-id": "1"})
 
 
-def fewer_rows(request, forward):
-    return Reply(200, b"", {"x-clickhouse-summary": '{"read_rows":"1","written_rows":"1"}'})
+def drop_body(request, forward):
+    request.body = b""
+    return forward(request)
 
 
 @pytest.mark.parametrize("fault", [
     answer(200), answer(200, "<html>Sign in</html>"), answer(302), server_error(159, status=200),
-    error_under_200, fewer_rows, answer(500, "Code: 252. DB::Exception: Too many parts")],
-    ids=["bare 200", "page", "redirect", "code", "text", "fewer rows", "no header"])
+    error_under_200, drop_body, answer(500, "Code: 252. DB::Exception: Too many parts")],
+    ids=["bare 200", "page", "redirect", "code", "text", "no body", "no header"])
 def test_only_a_whole_success_from_the_server_leads_to_an_ack(pubhouse, broker, proxy, clickhouse,
                                                               fault):
     clickhouse.create_table("id UInt64")
@@ -32,6 +33,17 @@ def test_only_a_whole_success_from_the_server_leads_to_an_ack(pubhouse, broker, 
     pubhouse.start(batchRowCount=3)
     broker.wait_acked()
     assert (clickhouse.ids(), dead_ids(clickhouse)) == ([0, 1, 2], [])
+
+
+@pytest.mark.parametrize("engine", [
+    "Null", "Memory", "Log", "ReplacingMergeTree ORDER BY id", "SummingMergeTree ORDER BY id",
+    "Buffer('', '', 1, 9, 9, 9, 9, 9, 9)"])
+def test_every_engine_counts_the_rows_that_it_is_sent(pubhouse, broker, clickhouse, engine):
+    clickhouse.create_table("id UInt64, n UInt8", engine=engine)
+    broker.publish_all([{"id": 1, "n": 0}] * 3)
+    process = pubhouse.start(batchRowCount=3)
+    broker.wait_acked()
+    assert process.metrics()["retries"] == 0
 
 
 def test_a_gateway_may_drop_the_headers_of_the_server(pubhouse, broker, proxy, clickhouse):
