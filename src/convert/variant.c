@@ -117,13 +117,12 @@ typedef struct {
     uint8_t fits[PH_MAX_VARIANT_MEMBERS];
 } choice;
 
-static void rank_members(ph_writer *writer, const ph_encoder *variant, ph_json_value value,
-                         choice *self)
+static choice rank_members(ph_writer *writer, const ph_encoder *variant, ph_json_value value)
 {
-    self->variant = variant;
-    self->row_size = writer->out.size;
+    choice members = {.variant = variant, .row_size = writer->out.size};
     for (size_t i = 0; i < variant->type->child_count; i++)
-        self->fits[i] = (uint8_t)fit_throughout(&writer->json, &variant->children[i], value);
+        members.fits[i] = (uint8_t)fit_throughout(&writer->json, &variant->children[i], value);
+    return members;
 }
 
 /* Takes back what the last member wrote, and starts on the next. NULL if there is none. */
@@ -145,8 +144,7 @@ static const char *const no_member = "none of the Variant's types takes it";
 
 const char *ph_write_variant(ph_writer *writer, const ph_encoder *self, ph_json_value value)
 {
-    choice members;
-    rank_members(writer, self, value, &members);
+    choice members = rank_members(writer, self, value);
     for (const ph_encoder *member; (member = next_member(writer, &members));) {
         const char *end = member->write(writer, member, value);
         if (end || writer->fault.kind == PH_FAULT_SIZE)
@@ -157,8 +155,7 @@ const char *ph_write_variant(ph_writer *writer, const ph_encoder *self, ph_json_
 
 bool ph_write_variant_text(ph_writer *writer, const ph_encoder *self, ph_str text)
 {
-    choice members;
-    rank_members(writer, self, (ph_json_value){.kind = PH_JSON_STRING}, &members);
+    choice members = rank_members(writer, self, (ph_json_value){.kind = PH_JSON_STRING});
     for (const ph_encoder *member; (member = next_member(writer, &members));) {
         bool written = ph_write_text(writer, member, text);
         if (written || writer->fault.kind == PH_FAULT_SIZE)
