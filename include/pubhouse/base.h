@@ -64,6 +64,13 @@ static inline bool ph_str_equal(ph_str a, ph_str b)
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+/* Starts to fetch the first few cache lines of bytes that will soon be read. */
+static inline void ph_prefetch(ph_str bytes)
+{
+    for (size_t at = 0; at < PH_MIN(bytes.size, 512); at += 64)
+        __builtin_prefetch(bytes.data + at);
+}
+
 PH_ALLOCATES char *ph_str_copy(ph_str text); /* terminated */
 uint64_t ph_str_hash(ph_str text);
 /* The length of the well-formed UTF-8 character that starts `text`; 0 if there is none. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #define STAGE_SIZE (128 * PH_KIB)
+#define ROWS_AHEAD 8 /* a batch's rows lie scattered, and have left the cache */
 /* Level 3 saves a further sixteenth of the bytes, for twice the time. */
 enum {
     ZSTD_LEVEL = 1
@@ -20,6 +21,8 @@ static size_t gather(char *out, size_t one, size_t room, void *context)
     size_t filled = 0;
     while (filled < room && !is_gathered(body)) {
         if (body->piece.size == 0) {
+            if (body->next_row + ROWS_AHEAD < body->count)
+                ph_prefetch(body->rows[body->next_row + ROWS_AHEAD]);
             ph_str row = body->rows[body->next_row++];
             body->piece = (ph_str){row.data + body->skip, row.size - body->skip};
         }

@@ -7,6 +7,7 @@ enum {
      * and in a queue, and its entry in an INSERT under way. */
     BOOKKEEPING_SIZE = 128,
     WIRE_FRAMING_SIZE = 32,
+    USUAL_ID_SIZE = 32,
     /* From this size on, bytes get a block of their own, and are moved rather than copied. */
     LARGE = 64 * 1024,
 };
@@ -112,6 +113,27 @@ void held_drop_payload(held *message, ph_budget *budget)
     free((void *)message->message.data.data);
     message->message.data = (ph_str){0};
     message->owns_payload = false;
+}
+
+void held_prefetch(const held *message)
+{
+    ph_prefetch((ph_str){(const char *)message, sizeof *message + USUAL_ID_SIZE});
+}
+
+/* free() reads the allocator's headers, which are mostly in the same lines as a block's ends. */
+static void prefetch_ends(ph_str block)
+{
+    if (block.size == 0)
+        return;
+    __builtin_prefetch(block.data);
+    __builtin_prefetch(block.data + block.size);
+}
+
+void held_prefetch_parts(const held *message)
+{
+    ph_prefetch(message->ack_id);
+    prefetch_ends(message->message.data);
+    prefetch_ends(message->row);
 }
 
 static const char *copy_text_to(char **tail, const char *text)

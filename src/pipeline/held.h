@@ -54,6 +54,9 @@ void held_take_row(held *message, ph_buf *row, ph_budget *budget);
 void held_drop_row(held *message, ph_budget *budget);
 /* Frees the payload, if it is large enough to matter. */
 void held_drop_payload(held *message, ph_budget *budget);
+/* Fetch into the cache what acking and freeing will touch. The second reads the message. */
+void held_prefetch(const held *message);
+void held_prefetch_parts(const held *message);
 
 /* Copies the texts of `model`. It lives for as long as some message has it. */
 cause *cause_new(const cause *model, ph_budget *budget);

@@ -3,6 +3,10 @@
 
 #include <stdlib.h>
 
+enum {
+    LARGEST_KEPT = 16384 /* slots; an index that a backlog has swollen goes when it is empty */
+};
+
 static ph_str key_of(const message_index *index, const held *message)
 {
     return *(const ph_str *)((const char *)message + index->key_offset);
@@ -29,11 +33,10 @@ static void grow(message_index *index)
     free(old.slots);
 }
 
-held *index_put(message_index *index, held *message)
+held *index_put(message_index *index, ph_str key, held *message)
 {
     if (2 * index->count >= index->capacity)
         grow(index);
-    ph_str key = key_of(index, message);
     uint64_t hash = ph_str_hash(key);
     for (size_t at = wrap(index, hash);; at = wrap(index, at + 1)) {
         index_slot *slot = &index->slots[at];
@@ -44,6 +47,12 @@ held *index_put(message_index *index, held *message)
             return former;
         }
     }
+}
+
+void index_prefetch(const message_index *index, ph_str key)
+{
+    if (index->slots)
+        __builtin_prefetch(&index->slots[wrap(index, ph_str_hash(key))]);
 }
 
 void index_remove(message_index *index, const held *message)
@@ -62,7 +71,8 @@ void index_remove(message_index *index, const held *message)
         }
     }
     index->slots[gap].message = NULL;
-    index->count--;
+    if (--index->count == 0 && index->capacity > LARGEST_KEPT)
+        index_done(index);
 }
 
 void index_done(message_index *index)

@@ -15,8 +15,10 @@ typedef struct {
     size_t count;
 } message_index;
 
-/* Puts `message` in the place of the one with the same key, and returns that one, or NULL. */
-held *index_put(message_index *index, held *message);
+/* Puts `message` in the place of the one with the same key, and returns that one, or NULL.
+ * `key` is any copy of its key. */
+held *index_put(message_index *index, ph_str key, held *message);
+void index_prefetch(const message_index *index, ph_str key);
 /* Does nothing if `message` is not the one that its key finds. */
 void index_remove(message_index *index, const held *message);
 void index_done(message_index *index);

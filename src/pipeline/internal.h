@@ -39,6 +39,8 @@ typedef struct {
 held *ledger_admit(ph_pipeline *p, const ph_delivery *delivery);
 /* The message is stored: acknowledges and frees it, now or when its turn comes. */
 void ledger_settle(ph_pipeline *p, held *message);
+/* Speeds up a loop that settles a queue's messages in order, and has come to this one. */
+void ledger_prefetch(const ph_pipeline *p, const queue *settling, size_t at);
 /* Frees it without an ack, so that it is delivered again. */
 void ledger_forget(ph_pipeline *p, held *message);
 /* Keeps it leased for good, out of the way of other messages. */

@@ -1,5 +1,7 @@
 #include "internal.h"
 
+#define PREFETCH_DISTANCE ((size_t)4) /* messages */
+
 static void charge_stream(ph_pipeline *p, const held *message)
 {
     stream_load *stream = &p->ledger.streams[message->stream];
@@ -31,7 +33,7 @@ static bool is_same(const held *known, const held *arrival)
 /* A subscription takes only the newest ack id. Any other source wants each of its own back. */
 static void absorb(ph_pipeline *p, held *known, held *arrival)
 {
-    index_put(&p->ledger.by_id, known);
+    index_put(&p->ledger.by_id, known->message.id, known);
     if (p->ports.lease) {
         held_set_ack_id(known, arrival->ack_id);
         start_lease(p, known);
@@ -48,8 +50,10 @@ static void absorb(ph_pipeline *p, held *known, held *arrival)
 held *ledger_admit(ph_pipeline *p, const ph_delivery *delivery)
 {
     ledger *all = &p->ledger;
+    ph_str id = delivery->message.id;
+    index_prefetch(&all->by_id, id);
     held *message = held_new(delivery, p->budget);
-    held *known = message->message.id.size ? index_put(&all->by_id, message) : NULL;
+    held *known = id.size ? index_put(&all->by_id, id, message) : NULL;
     if (known && is_same(known, message)) {
         absorb(p, known, message);
         return NULL;
@@ -64,8 +68,9 @@ held *ledger_admit(ph_pipeline *p, const ph_delivery *delivery)
     all->count++;
 
     /* Also while the subscription is not known to be ordered: that news trails the messages. */
-    if (message->message.ordering_key.size) {
-        message->older_in_key = index_put(&all->newest_by_key, message);
+    ph_str key = delivery->message.ordering_key;
+    if (key.size) {
+        message->older_in_key = index_put(&all->newest_by_key, key, message);
         if (message->older_in_key)
             message->older_in_key->newer_in_key = message;
     }
@@ -81,7 +86,7 @@ static void unlink_from_key(ledger *all, held *message)
     if (newer)
         newer->older_in_key = older;
     else if (older)
-        index_put(&all->newest_by_key, older);
+        index_put(&all->newest_by_key, older->message.ordering_key, older);
     else
         index_remove(&all->newest_by_key, message);
 }
@@ -117,6 +122,18 @@ void ledger_settle(ph_pipeline *p, held *message)
     message->settled = true;
     message->in_doubt = false;
     ack_in_order(p, message);
+}
+
+/* Messages leave the cache while they wait. The first fetch brings what the second has to read. */
+void ledger_prefetch(const ph_pipeline *p, const queue *settling, size_t at)
+{
+    if (at + 2 * PREFETCH_DISTANCE < settling->count)
+        held_prefetch(settling->items[at + 2 * PREFETCH_DISTANCE]);
+    if (at + PREFETCH_DISTANCE < settling->count) {
+        const held *message = settling->items[at + PREFETCH_DISTANCE];
+        held_prefetch_parts(message);
+        index_prefetch(&p->ledger.by_id, message->message.id);
+    }
 }
 
 void ledger_forget(ph_pipeline *p, held *message)

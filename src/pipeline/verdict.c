@@ -21,6 +21,7 @@ static void finish_stored(batch *b)
     }
     ph_debug("stored", PH_TEXT("destination", l->name), PH_INT("rows", b->messages.count));
     for (size_t i = 0; i < b->messages.count; i++) {
+        ledger_prefetch(p, &b->messages, i);
         held *message = b->messages.items[i];
         if (is_target(l) && message->message.publish_time_ns) {
             ph_ms latency = p->wall_now - message->message.publish_time_ns / 1000000;
