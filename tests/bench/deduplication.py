@@ -8,7 +8,11 @@ OLD_ROWS = 20 * MILLION
 BACKLOG = 300_000
 COLUMNS = (f"{workload.EVENT_COLUMNS}, _message_id String, _publish_time DateTime64(6),"
            " PROJECTION pubhouse_ids (SELECT _publish_time, _message_id ORDER BY _publish_time)")
-BATCHES = (10_000, 1000)
+BATCHES = {
+    "The defaults": {},
+    "10,000 rows": {"batchRowCount": 10_000, "windowSeconds": 1},
+    "1,000 rows": {"batchRowCount": 1000, "windowSeconds": 1},
+}
 
 
 def fill_history(rig: Rig) -> None:
@@ -24,16 +28,15 @@ def fill_history(rig: Rig) -> None:
     rig.clickhouse.execute("OPTIMIZE TABLE history FINAL")
 
 
-def run(rig: Rig, batch: int, deduplicate: bool) -> Cost:
+def run(rig: Rig, batch: str, deduplicate: bool) -> Cost:
     backlog = rig.events[:BACKLOG]
-    with rig.running(batchRowCount=batch, windowSeconds=1,
-                     deduplicateMessages=deduplicate) as process:
+    with rig.running(deduplicateMessages=deduplicate, **BATCHES[batch]) as process:
         cost = rig.drain(process, backlog)
     assert rig.clickhouse.count() == OLD_ROWS + BACKLOG
     return cost
 
 
-def run_new(rig: Rig, batch: int, deduplicate: bool) -> Cost:
+def run_new(rig: Rig, batch: str, deduplicate: bool) -> Cost:
     rig.new_table(COLUMNS)
     rig.clickhouse.execute("ALTER TABLE events ATTACH PARTITION tuple() FROM history")
     return run(rig, batch, deduplicate)
@@ -52,8 +55,8 @@ def deduplication(rig: Rig) -> str:
         for label, cost in (("Off", off), ("On", on), ("On, all redelivered", again)):
             share = cost.rate / off.rate
             verdict = f" ({target('70%', share >= 0.7)})" if cost is on else ""
-            rows.append([f"{batch:,}", label, thousands(cost.rate), f"{share:.0%}{verdict}",
+            rows.append([batch, label, thousands(cost.rate), f"{share:.0%}{verdict}",
                          micros(cost.cpu), micros(cost.server_cpu)])
     rig.clickhouse.execute("DROP TABLE history, events SYNC")
-    return table(["Batch", "Setting", "Messages a second", "Of that without (target)",
+    return table(["Batches", "Setting", "Messages a second", "Of that without (target)",
                   "CPU a message", "ClickHouse's CPU"], rows)

@@ -74,12 +74,13 @@ def latency(rig: Rig) -> str:
     payloads = list(workload.messages("events", 1000 * LATENCY_SECONDS))
     rig.new_table(f"{workload.EVENT_COLUMNS}, _publish_time DateTime64(6),"
                   " query_id String MATERIALIZED queryID()")
-    with rig.running(windowSeconds=1):
-        start = time.monotonic()
+    with rig.running(windowSeconds=1) as process:
+        start, before = time.monotonic(), cpu_seconds(process)
         for number, payload in enumerate(payloads):
             time.sleep(max(0, start + number / 1000 - time.monotonic()))
             rig.broker.publish(payload)
         rig.broker.wait_acked()
+        share = (cpu_seconds(process) - before) / LATENCY_SECONDS
     rig.check_rows(len(payloads))
     rig.clickhouse.execute("SYSTEM FLUSH LOGS")
     (count, (median, p99, most)), = rig.clickhouse.rows("""
@@ -87,8 +88,9 @@ def latency(rig: Rig) -> str:
             dateDiff('microsecond', _publish_time, event_time_microseconds) / 1e6)
         FROM events JOIN system.query_log USING query_id WHERE type = 'QueryFinish'""")
     assert count == len(payloads), f"the query log accounts for {count} rows"
-    return table(["Median", "p99", "Longest", "Target for p99"], [
-        [f"{median:.2f} s", f"{p99:.2f} s", f"{most:.2f} s", target("1.2 s", p99 < 1.2)]])
+    return table(["Median", "p99", "Longest", "Target for p99", "Share of a core"], [
+        [f"{median:.2f} s", f"{p99:.2f} s", f"{most:.2f} s", target("1.2 s", p99 < 1.2),
+         f"{share:.1%}"]])
 
 
 # ---- Ten times as much ----
@@ -120,7 +122,7 @@ def flatness(rig: Rig) -> str:
         "Backlog: 100,000 to a million": lambda: (run(short), run(rig.events), 1),
         "Batch: 1,000 to 10,000": lambda: (run(backlog, batchRowCount=1000), run(backlog), 1),
         "Batch: 10,000 to 100,000": lambda: (
-            run(backlog, **roomy), run(backlog, batchRowCount=100_000, **roomy), 1),
+            run(rig.events, **roomy), run(rig.events, batchRowCount=100_000, **roomy), 1),
         "Columns: 15 to 150, the new ones absent": lambda: (
             run(short), run(short, columns=absent), 1),
         "Columns: 15 to 150, all filled; for 15 fields": lambda: (
