@@ -34,6 +34,6 @@ typedef struct {
 typedef struct {
     const ph_message *message;
     const char *reason;
-    ph_ms failed_at; /* since 1970 */
+    ph_ms failed_at;     /* since 1970 */
     const char *summary; /* the reason without what varies between messages */
 } ph_dead_letter;

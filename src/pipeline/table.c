@@ -112,6 +112,18 @@ static void log_change(const lane *l, const char *change, const ph_column *colum
             PH_TEXT("column", column->name), PH_TEXT("type", column->type));
 }
 
+/* ClickHouse confirms an INSERT that a RENAME COLUMN overtakes, and then cannot find its values. */
+static void warn_if_renamed(const lane *l, const ph_schema *old, const ph_schema *new)
+{
+    const ph_pipeline *p = l->pipeline;
+    ph_timestamp since = ph_format_time(p->wall_now - (p->now - l->table.read_at));
+    for (size_t i = 0; i < new->count; i++)
+        if (!new->columns[i].added_late && !ph_schema_find(old, new->columns[i].name))
+            ph_warn("if this was a rename, an INSERT under way may have lost the column's values",
+                    PH_TEXT("column", new->columns[i].name),
+                    PH_TEXT("check-rows-since", since.text));
+}
+
 static void log_changes(const lane *l, const ph_schema *old, const ph_schema *new)
 {
     for (size_t i = 0; i < old->count; i++)
@@ -122,6 +134,7 @@ static void log_changes(const lane *l, const ph_schema *old, const ph_schema *ne
         if (!before || !is_same_column(before, &new->columns[i]))
             log_change(l, before ? "modified" : "added", &new->columns[i]);
     }
+    warn_if_renamed(l, old, new);
 
     const ph_row_layout *layout = ph_converter_layout(l->table.version->converter);
     for (size_t i = 0; i < layout->count; i++)

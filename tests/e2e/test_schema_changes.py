@@ -15,26 +15,44 @@ def table(clickhouse):
 
 
 @pytest.mark.parametrize("refresh", [0, 1])
-@pytest.mark.parametrize("change, column", [
-    ("ADD COLUMN extra UInt8 FIRST", "value"),
-    ("DROP COLUMN kind", "value"),
-    ("RENAME COLUMN value TO amount", "amount"),
-    ("MODIFY COLUMN kind Enum8('z' = 0, 'a' = 1) DEFAULT 'a'", "value"),
-    ("MODIFY COLUMN value Float32", "value"),
-    ("MODIFY COLUMN value UInt64", "value"),
-    ("MODIFY COLUMN value UInt32 MATERIALIZED 7", "value"),
-], ids=["add", "drop", "rename", "enum", "float", "wider", "materialized"])
-def test_an_alter_under_load_changes_no_value(pubhouse, broker, clickhouse, refresh, change,
-                                              column):
+@pytest.mark.parametrize("change", [
+    "ADD COLUMN extra UInt8 FIRST",
+    "DROP COLUMN kind",
+    "MODIFY COLUMN kind Enum8('z' = 0, 'a' = 1) DEFAULT 'a'",
+    "MODIFY COLUMN value Float32",
+    "MODIFY COLUMN value UInt64",
+    "MODIFY COLUMN value UInt32 MATERIALIZED 7",
+], ids=["add", "drop", "enum", "float", "wider", "materialized"])
+def test_an_alter_under_load_changes_no_value(pubhouse, broker, clickhouse, refresh, change):
     pubhouse.start(batchRowCount=70, schemaRefreshSeconds=refresh)
     for first in range(0, 1000, 50):
-        broker.publish_all(numbered(first, first + 50, value=7, amount=7, kind="a"))
+        broker.publish_all(numbered(first, first + 50, value=7, kind="a"))
         if first == 500:
             clickhouse.execute(f"ALTER TABLE events {change}")
         time.sleep(0.02)
     broker.wait_acked()
-    assert clickhouse.rows(f"SELECT id, {column} FROM events ORDER BY id") == [
+    assert clickhouse.rows("SELECT id, value FROM events ORDER BY id") == [
         (number, 7) for number in range(1000)]
+
+
+@pytest.mark.parametrize("refresh", [0, 1])
+def test_a_rename_under_load_changes_no_value(pubhouse, broker, proxy, clickhouse, refresh):
+    """The server itself loses the values of an INSERT or a merge that runs during a RENAME, so here
+    the INSERTs that meet it are still on their way."""
+    clickhouse.execute(
+        "ALTER TABLE events MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 1")
+    process = pubhouse.start(batchRowCount=70, schemaRefreshSeconds=refresh)
+    broker.publish_all(numbered(490, value=7, amount=7))
+    broker.wait_acked()
+    gate = proxy.hold()
+    broker.publish_all(numbered(490, 1000, value=7, amount=7))
+    process.wait_until(lambda: len(gate.arrived) == 2)
+    clickhouse.execute("ALTER TABLE events RENAME COLUMN value TO amount")
+    gate.open()
+    broker.wait_acked()
+    assert clickhouse.rows("SELECT id, amount FROM events ORDER BY id") == [
+        (number, 7) for number in range(1000)]
+    assert process.events("rename", level="warn", column="amount")
 
 
 @pytest.mark.parametrize("trigger", ["timer", "HUP"])

@@ -136,6 +136,10 @@ class Broker(Subscription):
         server, self._server = self._server, None
         if server:
             server.stop(grace).wait()
+        with self.changed:  # their threads may not have noticed yet, and would take messages
+            for stream in self.streams:
+                stream.ending = stream.ending or Refusal(StatusCode.UNAVAILABLE, "stopped")
+            self.changed.notify_all()
 
     def restart(self, grace: float = 0) -> None:
         self.stop(grace)
