@@ -39,6 +39,7 @@ typedef struct {
     ph_verdict verdict;
     bool maybe_stored;   /* in whole or in part, although it failed */
     bool in_view;        /* it was a materialized view that failed */
+    bool in_dictionary;  /* it may be a dictionary that failed, and would for any row */
     bool unexplained;    /* the verdict is a guess: the error is not one that we know */
     bool needs_operator; /* waiting alone will not mend it */
     size_t row;          /* the row that the server blames, counted from 1; else 0 */

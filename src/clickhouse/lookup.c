@@ -138,6 +138,8 @@ static void set_statement(job *self, const ph_lookup *lookup)
     add_ranges(&sql, lookup);
     sql_add(&sql, ") AND pubhouse_id IN pubhouse_ids FORMAT RowBinaryWithNames");
     job_parameter(self, "query", ph_buf_text(&sql));
+    if (time && strstr(time->type, "LowCardinality"))
+        job_pin(self, "allow_suspicious_low_cardinality_types", "1");
     ph_buf_done(&sql);
 }
 
@@ -276,6 +278,10 @@ bool ph_clickhouse_can_look_up(const ph_clickhouse *clickhouse, ph_destination t
     if (remapped || !is_stored_as_given(id) || !is_stored_as_given(time)) {
         sql_add(fix, "make them ordinary columns, which the setting `columns` does not name");
         return ph_fail(error, "deduplicateMessages needs " ID " and " TIME " to come from Pub/Sub");
+    }
+    if (strstr(id->type, "Float")) { /* which would round different ids to one */
+        sql_add(fix, "make it a String");
+        return ph_fail(error, "deduplicateMessages cannot search a " ID " of type %s", id->type);
     }
     if (!strstr(time->type, "Date")) {
         sql_add(fix, "make it a DateTime64(6)");

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define VIEW_MARK "while pushing to view"
+#define FUNCTION_MARK "while executing 'FUNCTION"
 #define ROW_MARK "(at row "
 
 enum {
@@ -15,14 +16,19 @@ enum {
     CODE_INCORRECT_DATA = 117,
     CODE_MEMORY_LIMIT = 241,
     CODE_VIOLATED_CONSTRAINT = 469,
+    CODE_STD_EXCEPTION = 1001,
 };
 
 /* Overload, network, disk, quorum and Keeper; and a body that was cut short on its way. */
 static const short passing_codes[] = {
-    3,   23,  24,  32,  33,  74,  75,  76,  77,  86,  94,  95,  96,  107, 156, 159, 160, 173,  198,
-    201, 202, 203, 204, 209, 210, 216, 218, 225, 236, 241, 242, 243, 244, 252, 254, 265, 279,  285,
-    286, 289, 297, 319, 341, 354, 364, 369, 384, 394, 415, 416, 425, 439, 473, 499, 500, 519,  561,
-    574, 614, 667, 692, 693, 695, 696, 700, 707, 722, 733, 735, 745, 749, 762, 774, 999, 1000,
+    3,   23,  24,  32,  33,  40,  74,  75,  76,  77,  83,  84,  86,  87,  88,   94,   95,  96,
+    99,  100, 101, 102, 107, 156, 159, 160, 172, 173, 198, 201, 202, 203, 204,  209,  210, 214,
+    216, 218, 225, 226, 228, 232, 234, 235, 236, 239, 240, 241, 242, 243, 244,  246,  251, 252,
+    254, 265, 272, 273, 274, 275, 279, 285, 286, 289, 294, 297, 298, 299, 301,  319,  341, 354,
+    364, 369, 384, 394, 400, 410, 411, 415, 416, 424, 425, 439, 458, 463, 473,  479,  481, 499,
+    500, 519, 521, 529, 531, 561, 566, 568, 571, 573, 574, 586, 593, 614, 635,  660,  662, 667,
+    673, 677, 678, 679, 692, 693, 695, 696, 700, 701, 707, 722, 733, 735, 737,  738,  740, 741,
+    745, 749, 762, 763, 771, 774, 776, 777, 778, 900, 901, 903, 904, 999, 1000, 1009,
 };
 
 /* A value that does not parse, fit or compute, or that a constraint or throwIf() refuses. */
@@ -149,6 +155,13 @@ static int code_of(const job *self, const ph_response *response)
     return (int)strtol(text + 6, NULL, 10); /* a gateway has dropped the header */
 }
 
+/* The C++ library's exceptions share one code, whether a disk or a function's argument failed. */
+static bool is_passing(int code, ph_str text)
+{
+    return is_among(code, passing_codes, PH_COUNT(passing_codes)) ||
+           (code == CODE_STD_EXCEPTION && find(text, "system_error"));
+}
+
 ph_outcome outcome_of_nonsense(const job *self, const ph_response *response)
 {
     ph_outcome outcome = {
@@ -168,7 +181,7 @@ ph_outcome outcome_of_query(const job *self, const ph_response *response)
     ph_outcome outcome = {.verdict = PH_TRY_LATER, .code = code_of(self, response)};
     if (outcome.code) {
         outcome.advice = advice_on_code(self->table, outcome.code);
-        outcome.needs_operator = !is_among(outcome.code, passing_codes, PH_COUNT(passing_codes));
+        outcome.needs_operator = !is_passing(outcome.code, response->body);
         quote_server(&outcome.error, response->body);
     } else if (response->result != CURLE_OK) {
         outcome.advice = advice_on_connection(response);
@@ -202,18 +215,52 @@ static bool is_from_view(ph_str text, const ph_insert *insert)
     return !rows_hold(insert, VIEW_MARK) || (!find(tail, "'") && !find(tail, ROW_MARK));
 }
 
+static bool may_quote_a_value(int code, ph_str text)
+{
+    return code == CODE_VIOLATED_CONSTRAINT || find(text, FUNCTION_MARK) || find(text, ROW_MARK);
+}
+
 static bool is_table_changed(int code, ph_str text)
 {
+    if (may_quote_a_value(code, text))
+        return false;
     if (code == CODE_INCORRECT_DATA)
-        return find(text, "(while reading header)") && !find(text, ROW_MARK);
+        return find(text, "(while reading header)");
     return code == CODE_NO_SUCH_COLUMN ||
            (code == CODE_ILLEGAL_COLUMN && find(text, "Cannot insert column"));
 }
 
+/* Its SELECT cannot be analysed, as after an ALTER of a table that it joins. An INSERT without
+ * rows does not get that far, so a probe would pass. */
+static bool is_view_broken(int code, ph_str text)
+{
+    return (find(text, " in scope ") || find(text, " In scope ")) && !may_quote_a_value(code, text);
+}
+
+/* Reads "1.50 GiB" or "512 bytes". 0 if there is no such label. */
+static double bytes_after(ph_str text, const char *label)
+{
+    const char *at = find(text, label);
+    if (!at)
+        return 0;
+    char *unit;
+    double amount = strtod(at + strlen(label), &unit);
+    static const char *const units[] = {" KiB", " MiB", " GiB", " TiB", " PiB", " EiB"};
+    for (size_t i = 0; i < PH_COUNT(units); i++)
+        if (strncmp(unit, units[i], strlen(units[i])) == 0)
+            return amount * (double)(UINT64_C(1) << 10 * (i + 1));
+    return amount;
+}
+
+/* The server's limit and the user's are shared with other queries, and so worth waiting for. But
+ * not by one that wants most of it in one piece. */
 static bool is_query_too_big(int code, ph_str text)
 {
-    return code == CODE_MEMORY_LIMIT &&
-           (find(text, "Query memory limit") || find(text, "Memory limit (for query)"));
+    if (code != CODE_MEMORY_LIMIT)
+        return false;
+    double limit = bytes_after(text, "maximum: ");
+    return find(text, "Query memory limit") || find(text, "Memory limit (for query)") ||
+           (limit > 0 && bytes_after(text, "allocate chunk of ") > limit / 2);
 }
 
 /* Only a hint: a row is still tried alone before it is blamed. */
@@ -229,8 +276,7 @@ static size_t blamed_row(int code, ph_str text)
 static bool arose_on_a_value(int code, ph_str text)
 {
     return is_among(code, two_faced_codes, PH_COUNT(two_faced_codes)) &&
-           (find(text, "while executing 'FUNCTION") || find(text, ROW_MARK)) &&
-           !find(text, "while receiving packet");
+           may_quote_a_value(code, text) && !find(text, "while receiving packet");
 }
 
 /* A body that was cut short also ends "at row N". */
@@ -240,10 +286,21 @@ static bool is_explained(int code, ph_str text)
            (arose_on_a_value(code, text) && !find(text, ROW_MARK));
 }
 
+/* A dictionary that cannot load fails its callers with whatever error its source gave. A key that
+ * does not parse gives a bare one. */
+static bool may_be_a_dictionarys(int code, ph_str text)
+{
+    bool is_bare = is_explained(code, text) && !find(text, ROW_MARK) &&
+                   !find(text, "While executing") && !find(text, "while converting source column");
+    const char *call = find(text, FUNCTION_MARK);
+    return call && !is_bare &&
+           (find(from(text, call), "dictGet") || find(from(text, call), "dictHas"));
+}
+
 static void judge_exception(ph_outcome *outcome, ph_str text)
 {
     int code = outcome->code;
-    if (outcome->advice)
+    if (outcome->advice || (outcome->in_view && is_view_broken(code, text)))
         return;
     if (is_query_too_big(code, text)) {
         outcome->verdict = outcome->in_view ? PH_VIEW_REJECTED : PH_TOO_BIG;
@@ -257,6 +314,7 @@ static void judge_exception(ph_outcome *outcome, ph_str text)
         outcome->verdict = outcome->in_view ? PH_VIEW_REJECTED : PH_ROWS_REJECTED;
         outcome->unexplained = !is_explained(code, text);
         outcome->maybe_stored = outcome->unexplained;
+        outcome->in_dictionary = may_be_a_dictionarys(code, text);
         outcome->row = outcome->in_view ? 0 : blamed_row(code, text);
     }
 }

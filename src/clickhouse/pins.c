@@ -54,6 +54,7 @@ static const struct {
     {"deduplicate_blocks_in_dependent_materialized_views", NULL, 0},
     {"max_partitions_per_insert_block", NULL, 0},
     {"max_execution_time", NULL, 0},
+    {"allow_suspicious_low_cardinality_types", NULL, 0},
 };
 
 _Static_assert(PH_COUNT(pins) <= 64, "allowed_pins has a bit for each");

@@ -153,7 +153,7 @@ struct batch {
     unsigned failures; /* in this round of tries */
     ph_ms failing_since;
     ph_ms sent_at;       /* the latest try */
-    ph_ms too_big_at;    /* when it was first found so, although it cannot be split */
+    ph_ms doubted_at;    /* when it first failed, unsplittable, in a way that any rows might */
     bool others_pass;    /* one that was sent after that was stored before the latest try */
     bool owes_view;      /* a view has failed on it, and has only this token to get the rows by */
     bool maybe_stored;   /* so neither its bytes nor its token should change */
@@ -184,7 +184,8 @@ struct lane {
         bool overdue; /* one of its rows is */
     } open;
 
-    batch *pieces; /* that wait for a slot, ahead of `rows` */
+    batch *pieces;      /* that wait for a slot */
+    bool rows_are_next; /* they take turns with the pieces of split batches */
     batch *active;
     ph_ms last_good_try; /* when the latest write that succeeded was sent */
     ph_ms next_probe_at; /* of a stalled batch */
@@ -210,6 +211,8 @@ void batcher_reset(lane *l);
 
 /* Of the first `count` messages of `from`. It goes to the front of the lane's pieces. */
 batch *batch_new(lane *l, table_version *version, queue *from, size_t count);
+/* Moves the first of the lane's pieces behind all the others. */
+void writer_defer_piece(lane *l);
 void writer_step(lane *l);
 bool writer_is_idle(const lane *l);
 /* The message is at this lane's destination, or never will be. */

@@ -80,6 +80,8 @@ static void cut_piece(batch *b, size_t count)
     piece->is_piece = true;
     piece->retries_spent = b->retries_spent;
     piece->failing_since = b->failing_since;
+    if (!b->is_piece) /* batches that were split earlier are finished first */
+        writer_defer_piece(b->lane);
 }
 
 static void move_to_end(queue *messages, size_t index)
@@ -177,16 +179,23 @@ static void on_rejection(batch *b)
     }
 }
 
-/* A limit that is too low for any row at all is an outage, though the probe passes under it. So a
- * light row is at fault only if it fails both before and after another has passed. */
-static void on_too_big(batch *b)
+/* A limit that is too low for any row at all is an outage, and so is a dictionary that cannot load,
+ * though the probe passes in both. */
+static bool might_fail_for_any_rows(const batch *b)
 {
-    bool heavy = b->messages.items[0]->row.size >= HEAVY_ROW;
-    if (can_split(b) || b->others_pass || heavy) {
+    if (b->failure.verdict == PH_TOO_BIG)
+        return b->messages.items[0]->row.size < HEAVY_ROW;
+    return b->failure.in_dictionary;
+}
+
+/* Where any rows might fail, these are at fault only if they do before and after others pass. */
+static void on_refusal(batch *b)
+{
+    if (can_split(b) || b->others_pass || !might_fail_for_any_rows(b)) {
         on_rejection(b);
         return;
     }
-    b->too_big_at = PH_MIN(b->too_big_at, b->lane->pipeline->now);
+    b->doubted_at = PH_MIN(b->doubted_at, b->lane->pipeline->now);
     verdict_retry(b);
 }
 
@@ -210,11 +219,9 @@ void verdict_on_write(batch *b)
         b->state = BATCH_READY;
         break;
     case PH_TOO_BIG:
-        on_too_big(b);
-        break;
     case PH_ROWS_REJECTED:
     case PH_VIEW_REJECTED:
-        on_rejection(b);
+        on_refusal(b);
         break;
     case PH_TABLE_CHANGED:
         if (b->version != l->table.version) {
@@ -236,8 +243,8 @@ static void start_new_round(lane *l)
             b->failures = 0;
             b->retries_spent = false;
             b->state = BATCH_BACKING_OFF;
-            /* Only others can show that it is too big, so they go first. */
-            bool yields = b->failure.verdict == PH_TOO_BIG;
+            /* Only others can show that its rows are at fault, so they go first. */
+            bool yields = might_fail_for_any_rows(b);
             b->wake_at = l->pipeline->now + (yields ? FIRST_RETRY_WAIT : 0);
         }
     }

@@ -27,11 +27,21 @@ batch *batch_new(lane *l, table_version *version, queue *from, size_t count)
     batch *b = PH_NEW(batch);
     b->lane = l;
     b->version = table_version_keep(version);
-    b->failing_since = b->too_big_at = PH_NEVER;
+    b->failing_since = b->doubted_at = PH_NEVER;
     queue_move(&b->messages, from, count);
     renew_token(b);
     b->next = l->pieces;
     return l->pieces = b;
+}
+
+void writer_defer_piece(lane *l)
+{
+    batch *b = l->pieces;
+    batch **link = &l->pieces;
+    for (*link = b->next; *link; link = &(*link)->next)
+        continue;
+    b->next = NULL;
+    *link = b;
 }
 
 static void batch_free(batch *b)
@@ -243,7 +253,7 @@ static bool avoids_duplicates(const lane *l)
 static void start_try(batch *b)
 {
     b->sent_at = b->lane->pipeline->now;
-    b->others_pass = b->lane->last_good_try > b->too_big_at;
+    b->others_pass = b->lane->last_good_try > b->doubted_at;
     if (!b->version)
         publish(b);
     else if (!avoids_duplicates(b->lane))
@@ -353,14 +363,22 @@ static size_t room_for_batches(const lane *l)
     return PH_MIN(room, free_slots(l));
 }
 
+/* Singling out many rejected rows takes many INSERTs, which later messages must not wait for. */
+static batch *take_next_batch(lane *l)
+{
+    if (!l->pieces || (l->rows_are_next && l->pieces->is_piece))
+        batcher_cut(l);
+    batch *b = l->pieces;
+    l->pieces = b->next;
+    l->rows_are_next = b->is_piece;
+    return b;
+}
+
 void writer_step(lane *l)
 {
     advance_all(l);
     for (size_t slots = room_for_batches(l); slots && (l->pieces || l->closed); slots--) {
-        if (!l->pieces)
-            batcher_cut(l);
-        batch *b = l->pieces;
-        l->pieces = b->next;
+        batch *b = take_next_batch(l);
         b->next = l->active;
         l->active = b;
         step_again(l->pipeline);

@@ -71,6 +71,22 @@ def test_a_seek_with_any_precision_of_publish_time(pubhouse, broker, clickhouse,
     assert clickhouse.ids() == list(range(len(offsets)))
 
 
+def test_a_publish_time_may_be_of_low_cardinality(pubhouse, broker, clickhouse):
+    clickhouse.execute("CREATE OR REPLACE TABLE events (id UInt64, _message_id String,"
+                       " _publish_time LowCardinality(DateTime)) ENGINE = MergeTree ORDER BY id",
+                       allow_suspicious_low_cardinality_types=1)
+    broker.publish_all(numbered(3))
+    pubhouse.start(batchRowCount=3)
+    store_then_seek(broker)
+    assert clickhouse.ids() == [0, 1, 2]
+
+
+def test_ids_that_a_column_would_round_are_refused(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt64, _message_id Float64, _publish_time DateTime")
+    process = pubhouse.run("run")
+    assert process.status == 1 and process.events("_message_id.*Float64", level="error")
+
+
 def test_a_seek_over_many_scattered_messages(pubhouse, broker, clickhouse):
     for hour in range(2000):
         broker.publish_all(numbered(hour * 10, hour * 10 + 10),
