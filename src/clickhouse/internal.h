@@ -1,6 +1,7 @@
 /* The client's state, and what its files offer each other. */
 #pragma once
 
+#include "codes.h"
 #include "pubhouse/clickhouse.h"
 #include "wire.h"
 
@@ -88,12 +89,6 @@ bool job_pin(job *self, const char *name, const char *value);
 bool can_pin(const ph_clickhouse *clickhouse, const char *name);
 
 /* ---- outcome.c: what a reply means ---- */
-
-enum {
-    CODE_UNKNOWN_FORMAT = 73,
-    CODE_TOO_MANY_PARTS = 252,
-    CODE_ACCESS_DENIED = 497,
-};
 
 /* For a request that stores nothing: PH_DONE or PH_TRY_LATER. */
 ph_outcome outcome_of_query(const job *self, const ph_response *response);

@@ -9,79 +9,6 @@
 #define FUNCTION_MARK "while executing 'FUNCTION"
 #define ROW_MARK "(at row "
 
-enum {
-    CODE_NO_SUCH_COLUMN = 16,
-    CODE_ILLEGAL_COLUMN = 44,
-    CODE_UNKNOWN_TABLE = 60,
-    CODE_INCORRECT_DATA = 117,
-    CODE_MEMORY_LIMIT = 241,
-    CODE_VIOLATED_CONSTRAINT = 469,
-    CODE_STD_EXCEPTION = 1001,
-};
-
-/* Overload, network, disk, quorum and Keeper; and a body that was cut short on its way. */
-static const short passing_codes[] = {
-    3,   23,  24,  32,  33,  40,  74,  75,  76,  77,  83,  84,  86,  87,  88,   94,   95,  96,
-    99,  100, 101, 102, 107, 156, 159, 160, 172, 173, 198, 201, 202, 203, 204,  209,  210, 214,
-    216, 218, 225, 226, 228, 232, 234, 235, 236, 239, 240, 241, 242, 243, 244,  246,  251, 252,
-    254, 265, 272, 273, 274, 275, 279, 285, 286, 289, 294, 297, 298, 299, 301,  319,  341, 354,
-    364, 369, 384, 394, 400, 410, 411, 415, 416, 424, 425, 439, 458, 463, 473,  479,  481, 499,
-    500, 519, 521, 529, 531, 561, 566, 568, 571, 573, 574, 586, 593, 614, 635,  660,  662, 667,
-    673, 677, 678, 679, 692, 693, 695, 696, 700, 701, 707, 722, 733, 735, 737,  738,  740, 741,
-    745, 749, 762, 763, 771, 774, 776, 777, 778, 900, 901, 903, 904, 999, 1000, 1009,
-};
-
-/* A value that does not parse, fit or compute, or that a constraint or throwIf() refuses. */
-static const short data_codes[] = {
-    6,   25,  26,  27,  38,  41,  53,  69,  70,  72,  117, 128, 131,
-    153, 190, 321, 349, 376, 395, 407, 441, 467, 469, 675, 676, 691,
-};
-
-/* Passing codes that reading or computing a value can give too: toUInt32('') runs out of input
- * just as a connection does. */
-static const short two_faced_codes[] = {32, 33, 160, 354, 1000};
-
-#define CHECK_LOGIN "check clickHouseUsername, and clickHousePassword or clickHousePasswordFile"
-#define CHECK_SETTINGS "check clickHouseSettings and the insert settings against the user's profile"
-#define CHECK_URL "check that clickHouseUrl leads to ClickHouse's HTTP or HTTPS port"
-
-/* The request is refused before any row is looked at, until somebody mends the cause. */
-static const struct {
-    short code;
-    const char *advice;
-} refusals[] = {
-    {73, "pubhouse needs ClickHouse 24.8 or later"},
-    {81, "create the database, or correct clickHouseDatabase"},
-    {115, CHECK_SETTINGS},
-    {164, "the profile of clickHouseUsername must have readonly = 0"},
-    {192, CHECK_LOGIN},
-    {193, CHECK_LOGIN},
-    {194, CHECK_LOGIN},
-    {195, "allow clickHouseUsername to connect from this host"},
-    {291, "grant clickHouseUsername access to clickHouseDatabase"},
-    {381, CHECK_URL},
-    {452, CHECK_SETTINGS},
-    {CODE_ACCESS_DENIED, "grant clickHouseUsername the privilege that the error names"},
-    {516, CHECK_LOGIN},
-    {720, "the account of clickHouseUsername has expired"},
-};
-
-static bool is_among(int code, const short *codes, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (codes[i] == code)
-            return true;
-    return false;
-}
-
-static const char *advice_on_code(const remote_table *table, int code)
-{
-    for (size_t i = 0; i < PH_COUNT(refusals); i++)
-        if (refusals[i].code == code)
-            return refusals[i].advice;
-    return code == CODE_UNKNOWN_TABLE ? table->advice : NULL;
-}
-
 static const char *advice_on_connection(const ph_response *response)
 {
     switch (response->result) {
@@ -158,7 +85,7 @@ static int code_of(const job *self, const ph_response *response)
 /* The C++ library's exceptions share one code, whether a disk or a function's argument failed. */
 static bool is_passing(int code, ph_str text)
 {
-    return is_among(code, passing_codes, PH_COUNT(passing_codes)) ||
+    return kind_of_code(code) == KIND_PASSING || kind_of_code(code) == KIND_EITHER ||
            (code == CODE_STD_EXCEPTION && find(text, "system_error"));
 }
 
@@ -180,7 +107,8 @@ ph_outcome outcome_of_query(const job *self, const ph_response *response)
 {
     ph_outcome outcome = {.verdict = PH_TRY_LATER, .code = code_of(self, response)};
     if (outcome.code) {
-        outcome.advice = advice_on_code(self->table, outcome.code);
+        outcome.advice =
+            outcome.code == CODE_UNKNOWN_TABLE ? self->table->advice : advice_on_code(outcome.code);
         outcome.needs_operator = !is_passing(outcome.code, response->body);
         quote_server(&outcome.error, response->body);
     } else if (response->result != CURLE_OK) {
@@ -275,20 +203,20 @@ static size_t blamed_row(int code, ph_str text)
 /* But a function that reads a dictionary can meet the network as well. */
 static bool arose_on_a_value(int code, ph_str text)
 {
-    return is_among(code, two_faced_codes, PH_COUNT(two_faced_codes)) &&
-           may_quote_a_value(code, text) && !find(text, "while receiving packet");
+    return kind_of_code(code) == KIND_EITHER && may_quote_a_value(code, text) &&
+           !find(text, "while receiving packet");
 }
 
 /* A body that was cut short also ends "at row N". */
 static bool is_explained(int code, ph_str text)
 {
-    return is_among(code, data_codes, PH_COUNT(data_codes)) ||
+    return kind_of_code(code) == KIND_DATA ||
            (arose_on_a_value(code, text) && !find(text, ROW_MARK));
 }
 
 /* A dictionary that cannot load fails its callers with whatever error its source gave. A key that
  * does not parse gives a bare one. */
-static bool may_be_a_dictionarys(int code, ph_str text)
+static bool may_come_from_a_dictionary(int code, ph_str text)
 {
     bool is_bare = is_explained(code, text) && !find(text, ROW_MARK) &&
                    !find(text, "While executing") && !find(text, "while converting source column");
@@ -314,7 +242,7 @@ static void judge_exception(ph_outcome *outcome, ph_str text)
         outcome->verdict = outcome->in_view ? PH_VIEW_REJECTED : PH_ROWS_REJECTED;
         outcome->unexplained = !is_explained(code, text);
         outcome->maybe_stored = outcome->unexplained;
-        outcome->in_dictionary = may_be_a_dictionarys(code, text);
+        outcome->in_dictionary = may_come_from_a_dictionary(code, text);
         outcome->row = outcome->in_view ? 0 : blamed_row(code, text);
     }
 }

@@ -1,5 +1,8 @@
 """What counts as success, and which phrases in an error are believed."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from support.network import Reply
@@ -174,3 +177,12 @@ def test_a_lookup_in_the_cloud_is_sequentially_consistent(pubhouse, broker, prox
     broker.wait_acked()
     lookup, insert = proxy.requests[-2:]
     assert lookup.params["select_sequential_consistency"] == "1" and rows_for("events")(insert)
+
+
+def test_the_listed_codes_are_the_errors_that_they_are_taken_for(clickhouse):
+    source = (Path(__file__).parents[2] / "src/clickhouse/codes.c").read_text()
+    listed = {int(code): name for code, name in re.findall(r"(\d+),.*/\* ([A-Z0-9_]+) \*/", source)}
+    named = dict(clickhouse.rows(
+        f"SELECT toInt32(arrayJoin({list(listed)})) AS code, errorCodeToName(code)"))
+    # An older server lacks some.
+    assert len(listed) > 100 and {code: named[code] or listed[code] for code in listed} == listed

@@ -1,0 +1,30 @@
+/* What ClickHouse's error codes say by themselves. */
+#pragma once
+
+#define CHECK_LOGIN "check clickHouseUsername, and clickHousePassword or clickHousePasswordFile"
+#define CHECK_URL "check that clickHouseUrl leads to ClickHouse's HTTP or HTTPS port"
+
+/* Those that need more than their kind. */
+enum {
+    CODE_NO_SUCH_COLUMN = 16,
+    CODE_ILLEGAL_COLUMN = 44,
+    CODE_UNKNOWN_TABLE = 60,
+    CODE_UNKNOWN_FORMAT = 73,
+    CODE_INCORRECT_DATA = 117,
+    CODE_MEMORY_LIMIT = 241,
+    CODE_TOO_MANY_PARTS = 252,
+    CODE_VIOLATED_CONSTRAINT = 469,
+    CODE_ACCESS_DENIED = 497,
+    CODE_STD_EXCEPTION = 1001,
+};
+
+typedef enum {
+    KIND_OTHER,
+    KIND_PASSING, /* the server's trouble, whatever the rows are */
+    KIND_DATA,    /* a value does not parse, fit or compute, or is refused on purpose */
+    KIND_EITHER,  /* toUInt32('') runs out of input just as a connection does */
+} code_kind;
+
+code_kind kind_of_code(int code);
+/* For a code that refuses any request until somebody mends the cause: how. Else NULL. */
+const char *advice_on_code(int code);
