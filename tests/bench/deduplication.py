@@ -2,10 +2,11 @@
 
 from . import workload
 from .report import micros, table, target, thousands
-from .rig import EVENTS_ENGINE, MILLION, ROUNDS, Cost, Rig
+from .rig import EVENTS_ENGINE, MILLION, Cost, Rig
 
 OLD_ROWS = 20 * MILLION
 BACKLOG = 300_000
+ROUNDS = 5  # rates vary more than CPU times do
 COLUMNS = (f"{workload.EVENT_COLUMNS}, _message_id String, _publish_time DateTime64(6),"
            " PROJECTION pubhouse_ids (SELECT _publish_time, _message_id ORDER BY _publish_time)")
 BATCHES = {
