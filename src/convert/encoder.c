@@ -47,6 +47,7 @@ void ph_encoder_init(ph_encoder *encoder, const ph_type *type, ph_missing_field 
         .type = type,
         .scalar = ph_type_is_scalar(type) ? ph_scalar_encoder_of(type) : NULL,
         .takes_absence = has_null_or_empty(type) || missing_field == PH_MISSING_TYPE_DEFAULT,
+        .is_nullable = type->kind == PH_TYPE_NULLABLE,
     };
     if (encoder->write == ph_write_integer) {
         size_t bits = 8 * type->size - (type->kind == PH_TYPE_INT);

@@ -45,6 +45,7 @@ struct ph_encoder {
     uint64_t largest;          /* of an integer type, but at most 2^63 - 1 */
     ph_json_field *fields;     /* of a named tuple: a child for each of its own */
     bool takes_absence;        /* null or missing gives the type's zero, not a fault */
+    bool is_nullable;
 };
 
 /* Borrows `type`. */
@@ -100,5 +101,8 @@ PH_INLINE bool ph_write_field(ph_writer *writer, const ph_encoder *self, const p
 {
     if (PH_LIKELY(ph_is_given(field)))
         return self->write(writer, self, field->value) != NULL;
-    return ph_write_absent(writer, self, field);
+    if (!self->is_nullable)
+        return ph_write_absent(writer, self, field);
+    ph_buf_add_byte(&writer->out, 1); /* in a wide table, most cells */
+    return true;
 }
