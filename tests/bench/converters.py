@@ -5,6 +5,8 @@ import statistics
 import subprocess
 from pathlib import Path
 
+from support.waiting import wait_until
+
 from . import peers, workload
 from .report import micros, table, target
 from .rig import MILLION, QUERY_CPU, Rig
@@ -23,13 +25,20 @@ def pubhouse_seconds(rig: Rig, columns: str, source: Path, sink: Path) -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def clickhouse_seconds(rig: Rig, source: Path, count: int) -> float:
-    """For an INSERT into a Null table, which parses and stores nothing."""
+def clickhouse_seconds(rig: Rig, columns: str, source: Path, count: int) -> float:
+    """For an INSERT into a Null table, which parses and stores nothing.
+
+    It reads the file in small blocks, so as not to pay for HTTP or for fresh memory."""
+    def new_entries() -> list[tuple[int, int]]:
+        return rig.clickhouse.logged_inserts(f"written_rows, {QUERY_CPU}", "nowhere")[earlier:]
+
+    earlier = len(rig.clickhouse.logged_inserts("1", "nowhere"))
     rig.clickhouse.execute(
-        "INSERT INTO nowhere FORMAT JSONEachRow", source.read_bytes(), log_queries=1,
-        async_insert=0, max_threads=1, input_format_parallel_parsing=0,
+        f"INSERT INTO nowhere SELECT * FROM file('{source}', JSONEachRow, '{columns}')",
+        log_queries=1, max_threads=1, input_format_parallel_parsing=0, max_block_size=10_000,
+        min_insert_block_size_rows=0, min_insert_block_size_bytes=0,
         date_time_input_format="best_effort")
-    rows, cpu = rig.clickhouse.logged_inserts(f"written_rows, {QUERY_CPU}", "nowhere")[-1]
+    (rows, cpu), = wait_until(new_entries, "the query log")
     assert rows == count, f"ClickHouse parsed {rows} of {count}"
     return cpu / MILLION
 
@@ -51,12 +60,13 @@ def check_conversion(rig: Rig, columns: str, source: Path, count: int) -> None:
 
 def compare(rig: Rig, simdjson: Path, name: str) -> list[str]:
     count, columns = COUNTS[name], workload.WORKLOADS[name][1]
-    source = rig.pubhouse.folder / f"{name}.ndjson"
+    source = rig.clickhouse.folder / "data/user_files" / f"{name}.ndjson"  # where a server may read
+    source.parent.mkdir(exist_ok=True)
     source.write_bytes(b"".join(line + b"\n" for line in workload.messages(name, count)))
     check_conversion(rig, columns, source, count)
     rig.clickhouse.create_table(columns, "nowhere", engine="Null")
     rounds = [(pubhouse_seconds(rig, columns, source, Path(os.devnull)),
-               clickhouse_seconds(rig, source, count),
+               clickhouse_seconds(rig, columns, source, count),
                simdjson_seconds(simdjson, source, count)) for _ in range(ROUNDS)]
     ours, server, limit = (statistics.median(each) * MILLION / count for each in zip(*rounds))
     near_limit = "" if name == "tiny" else f" ({target('1.5', ours <= 1.5 * limit)})"

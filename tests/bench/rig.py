@@ -130,9 +130,9 @@ class Rig:
 
     def drain(self, process: Process, messages: list[Message]) -> Cost:
         """Offers a backlog whose ids count from 0, and waits until all of it is acknowledged."""
-        count, acked = len(messages), self.broker.acked
+        count, acked, cpu_before = len(messages), self.broker.acked, cpu_seconds(process)
         self.offer(messages)
-        since, cpu_before = time.time(), cpu_seconds(process)
+        since = time.time()
         # The rate leaves out the end, where the last batch may wait for its window.
         self._await_acks(process, count * 9 // 10)
         rate = len(acked) / (time.time() - since)
