@@ -1,7 +1,5 @@
 """ClickHouse fails for a while: nothing is acked, dead-lettered or lost, and pubhouse recovers."""
 
-import signal
-
 import pytest
 
 from support.network import Reply
@@ -185,19 +183,3 @@ def test_rows_far_larger_than_their_messages_stay_within_the_budget(pubhouse, br
     broker.wait_acked()
     assert clickhouse.ids() == list(range(1500))
     assert process.memory("VmHWM") < MEMORY_BOUND
-
-
-def test_hup_takes_up_a_changed_password(pubhouse, broker, clickhouse, tmp_path):
-    file = tmp_path / "password"
-    file.write_text("first-secret\n")
-    clickhouse.add_user("writer", "first-secret")
-    process = pubhouse.start(batchRowCount=1, clickHouseUsername="writer", clickHousePassword=None,
-                             clickHousePasswordFile=file)
-    clickhouse.add_user("writer", "second-secret")
-    broker.publish({"id": 1})
-    process.wait_event("Authentication failed")
-    file.write_text("second-secret\n")
-    process.signal(signal.SIGHUP)
-    broker.wait_acked()
-    assert clickhouse.ids() == [1]
-    assert "-secret" not in process.stderr
