@@ -210,9 +210,13 @@ static bool continue_guarding(batch *b)
                                    b->messages.count - b->guarded, &b->guard);
         return true;
     }
+    if (lookup_is_stale(b)) { /* then a new ack id may have missed the extension, too */
+        b->state = BATCH_READY;
+        return true;
+    }
     size_t count = b->messages.count;
     forsake_unguarded(b);
-    if (b->messages.count == count && !lookup_is_stale(b))
+    if (b->messages.count == count)
         insert(b);
     else if (b->state != BATCH_OVER)
         b->state = BATCH_READY;

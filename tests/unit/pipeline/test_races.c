@@ -3,6 +3,7 @@
 
 static struct {
     ph_outcome_fn *done;
+    void (*leased)(void *asker, bool confirmed);
     void *asker;
 } withheld;
 
@@ -61,6 +62,24 @@ static void choosy_lease(void *self, const ph_str *ack_ids, size_t count, unsign
         subscription_lease(self, ack_ids, count, seconds, done, asker);
 }
 
+/* The first message comes again between the first lease request and its answer. */
+static void overtaken_lease(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
+                            void (*done)(void *asker, bool confirmed), void *asker)
+{
+    if (withheld.asker) {
+        subscription_lease(self, ack_ids, count, seconds, done, asker);
+        return;
+    }
+    withheld.leased = done;
+    withheld.asker = asker;
+    subscription_revoke(w, &w->subscription.records[0]);
+}
+
+static void withhold_lease(ph_pipeline_ports *ports)
+{
+    ports->lease = overtaken_lease;
+}
+
 static void withhold_lookup(ph_pipeline_ports *ports)
 {
     ports->look_up = slow_look_up;
@@ -79,7 +98,7 @@ static void withhold_probe(ph_pipeline_ports *ports)
 
 static void send_one_batch(unsigned count, void (*tamper)(ph_pipeline_ports *ports))
 {
-    withheld.done = NULL;
+    memset(&withheld, 0, sizeof withheld);
     refusing_leases = false;
     w->tamper = tamper;
     w->promises_one_copy = w->config.deduplicate_messages = true;
@@ -103,6 +122,15 @@ START_TEST(a_lookup_does_not_cover_a_later_delivery)
     give_answer((ph_outcome){.verdict = PH_DONE});
     ck_assert(world_run_until(w, all_acked, MINUTE));
     ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "");
+}
+
+START_TEST(a_delivery_that_overtakes_the_extension_of_its_lease_is_not_given_up)
+{
+    send_one_batch(1, withhold_lease);
+    withheld.leased(withheld.asker, true);
+    instance_stir(&w->instances[0]);
+    ck_assert(world_run_until(w, all_acked, 5 * PH_SECOND));
+    ck_assert_uint_eq(w->subscription.records[0].copies[PH_TARGET_TABLE], 1);
 }
 
 START_TEST(rows_that_a_view_has_missed_are_sent_again_though_found)
@@ -154,6 +182,7 @@ TCase *race_tests(void)
 {
     TCase *tests = case_with_world("races");
     tcase_add_test(tests, a_lookup_does_not_cover_a_later_delivery);
+    tcase_add_test(tests, a_delivery_that_overtakes_the_extension_of_its_lease_is_not_given_up);
     tcase_add_test(tests, rows_that_a_view_has_missed_are_sent_again_though_found);
     tcase_add_test(tests, but_not_under_a_new_token);
     tcase_add_test(tests, a_probe_keeps_its_layout_through_an_alter);
