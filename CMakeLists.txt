@@ -31,12 +31,25 @@ if(PUBHOUSE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT PUBHOUSE_SANITIZE AND NOT PUBHOUSE_FUZZ)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+endif()
+
+# Gives `target` every C file in the current folder.
+function(add_sources_of_folder target)
+  file(GLOB sources CONFIGURE_DEPENDS *.c)
+  target_sources(${target} PRIVATE ${sources})
+endfunction()
+
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 include_directories(include)
 
-foreach(part base convert config pubsub pipeline clickhouse monitor cli)
-  add_subdirectory(src/${part})
+file(GLOB parts CONFIGURE_DEPENDS src/*/CMakeLists.txt)
+foreach(part ${parts})
+  get_filename_component(folder ${part} DIRECTORY)
+  add_subdirectory(${folder})
 endforeach()
 
 add_subdirectory(config)

@@ -22,7 +22,8 @@ PH_MUST_CHECK bool ph_clickhouse_reload(ph_clickhouse *clickhouse, ph_error *err
 void ph_clickhouse_describe(ph_clickhouse *clickhouse, ph_destination table, ph_described_fn *done,
                             void *context);
 /* The latest facts, valid until the loop turns. */
-const ph_table_facts *ph_clickhouse_facts(const ph_clickhouse *clickhouse, ph_destination table);
+const ph_table_info *ph_clickhouse_table_info(const ph_clickhouse *clickhouse,
+                                              ph_destination table);
 const char *ph_clickhouse_engine(const ph_clickhouse *clickhouse, ph_destination table);
 /* Whether it is a Distributed table that would deal the same rows out differently next time. */
 bool ph_clickhouse_shards_at_random(const ph_clickhouse *clickhouse, ph_destination table);

@@ -30,10 +30,27 @@ typedef struct {
     size_t bytes;
 } ph_window;
 
+typedef struct {
+    bool exactly_once;
+    bool ordered;
+} ph_properties;
+
+typedef enum {
+    PH_LEASE_ACCEPTED,
+    PH_LEASE_REFUSED, /* the service does not know the ack id, or it has expired */
+    PH_LEASE_FAILED,  /* the service gave no answer for it in time */
+} ph_lease_result;
+
+/* The answer to a lease request: a result for each ack id, in the request's order. */
+typedef void ph_leased_fn(void *context, const ph_lease_result *results, size_t count);
+
 /* A message on its way to the dead-letter topic. */
 typedef struct {
     const ph_message *message;
     const char *reason;
     ph_ms failed_at;     /* since 1970 */
     const char *summary; /* the reason without what varies between messages */
+    /* Where only some of the message's records failed: how many, and which, as "3,7-9". */
+    size_t failed_count;
+    const char *failed_records; /* NULL: the message failed whole */
 } ph_dead_letter;

@@ -27,7 +27,7 @@ typedef struct {
     void (*ack)(void *context, ph_str ack_id);
     /* The rest is NULL where the source is not a subscription. */
     void (*lease)(void *context, const ph_str *ack_ids, size_t count, unsigned seconds,
-                  void (*done)(void *asker, bool confirmed), void *asker);
+                  ph_leased_fn *done, void *asker);
     void (*set_pulling)(void *context, bool pulling);
     void (*reopen)(void *context, unsigned stream);
 } ph_pipeline_ports;
@@ -35,7 +35,7 @@ typedef struct {
 /* `tables` has the facts of the target table and, if there is one, the dead-letter table. `config`
  * and `budget` must outlive the pipeline. `seed` must differ between instances and runs. */
 ph_pipeline *ph_pipeline_new(const ph_config *config, const ph_pipeline_ports *ports,
-                             ph_budget *budget, const ph_table_facts *const tables[PH_TABLE_COUNT],
+                             ph_budget *budget, const ph_table_info *const tables[PH_TABLE_COUNT],
                              uint64_t seed, ph_error *error);
 /* No answer may come after this. */
 void ph_pipeline_free(ph_pipeline *pipeline);
@@ -73,7 +73,7 @@ ph_batching ph_batching_of(const ph_config *config);
 ph_window ph_window_of(const ph_config *config);
 /* The converter that the pipeline uses for a table, or why the table is of no use. */
 ph_converter *ph_converter_for(const ph_config *config, ph_destination table,
-                               const ph_table_facts *facts, ph_error *error);
+                               const ph_table_info *facts, ph_error *error);
 /* The same for a target with these columns, but with no server or Pub/Sub to fill any cell. */
 ph_converter *ph_dry_run_converter(const ph_config *config, const ph_schema *schema,
                                    ph_error *error);

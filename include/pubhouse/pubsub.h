@@ -4,7 +4,6 @@
  * its object is freed. A callback may call anything here but the functions that free. */
 #pragma once
 
-#include "pubhouse/config.h"
 #include "pubhouse/loop.h"
 #include "pubhouse/message.h"
 
@@ -12,8 +11,22 @@
 
 typedef struct ph_pubsub ph_pubsub;
 
-/* Fails on unusable credentials or certificates; sends nothing yet. `config` must outlive it. */
-ph_pubsub *ph_pubsub_new(ph_loop *loop, ph_http *http, const ph_config *config, ph_error *error);
+/* The texts are borrowed, and NULL where they are not set. */
+typedef struct {
+    const char *subscription;
+    const char *dead_letter_topic;
+    const char *credentials_file;
+    const char *endpoint; /* HOST:PORT */
+    const char *ca_file;
+    unsigned streams;
+    unsigned ack_deadline_seconds;
+    /* Drop a message that took so long to arrive that its lease may be another instance's. */
+    bool drops_late_deliveries;
+} ph_pubsub_settings;
+
+/* Fails on unusable credentials or certificates; sends nothing yet. */
+ph_pubsub *ph_pubsub_new(ph_loop *loop, ph_http *http, const ph_pubsub_settings *settings,
+                         ph_error *error);
 void ph_pubsub_free(ph_pubsub *pubsub); /* after its subscriber and publisher */
 /* Reads the credentials file again. On failure nothing changes. */
 PH_MUST_CHECK bool ph_pubsub_reload(ph_pubsub *pubsub, ph_error *error);
@@ -34,8 +47,8 @@ typedef struct {
     ph_checked_fn *started;
     /* One message, borrowed. The receiver charges what it keeps to the budget. */
     void (*delivered)(void *context, const ph_delivery *delivery);
-    /* Whether the subscription has message ordering; on learning it, and on a change. */
-    void (*ordering)(void *context, bool ordered);
+    /* What kind of subscription it is; on learning it, and on a change. */
+    void (*properties)(void *context, ph_properties properties);
 } ph_subscriber_events;
 
 /* Starts pulling. The subscriber charges its receive buffers and unsent requests to `budget`. It
@@ -55,9 +68,6 @@ void ph_subscriber_reopen(ph_subscriber *subscriber, unsigned stream);
 /* Copies the id. It is sent within the turn or soon after, and retried until the service has
  * given its verdict. On an ordered subscription, acks take effect in the order of these calls. */
 void ph_subscriber_ack(ph_subscriber *subscriber, ph_str ack_id);
-
-/* `confirmed`: the service accepted every id. */
-typedef void ph_leased_fn(void *context, bool confirmed);
 
 /* Makes the leases end `seconds` from when the service gets the request; 0 hands the messages
  * back. Copies the ids. Passing failures are retried for a third of ackDeadlineSeconds. Calls take

@@ -23,24 +23,34 @@ typedef struct {
     ph_schema schema;
     bool takes_markers; /* the server has a format with both a type header and DEFAULT markers */
     bool deduplicates;  /* an INSERT that is repeated under its token is stored once */
-} ph_table_facts;
+    bool has_views;     /* materialized views read it, or may as far as the user can see */
+    /* It has views, shards or a quorum. A failed INSERT can then leave a row where a lookup finds
+     * it, though a view or a replica lacks it. */
+    bool fans_out;
+    /* A view that fails leaves no row anywhere, as with a Null table that has one view. */
+    bool view_failure_is_clean;
+    char time_zone[64]; /* the server's */
+    unsigned version;   /* the server's, as 2607 for 26.7 */
+} ph_table_info;
 
 typedef enum {
     PH_DONE,
     PH_TRY_AGAIN,     /* at once: the request has been adjusted */
     PH_TRY_LATER,     /* no fault of the rows */
+    PH_TIMED_OUT,     /* the server had the request, and did not finish it in time */
     PH_TABLE_CHANGED, /* the header or the column list no longer fits */
     PH_TOO_BIG,       /* fewer rows might pass */
     PH_ROWS_REJECTED,
     PH_VIEW_REJECTED, /* a materialized view threw on the rows */
-} ph_verdict;
+} ph_outcome_kind;
 
 typedef struct {
-    ph_verdict verdict;
+    ph_outcome_kind kind;
     bool maybe_stored;   /* in whole or in part, although it failed */
     bool in_view;        /* it was a materialized view that failed */
+    bool in_shard;       /* it was a shard of a Distributed table; other shards may have theirs */
     bool in_dictionary;  /* it may be a dictionary that failed, and would for any row */
-    bool unexplained;    /* the verdict is a guess: the error is not one that we know */
+    bool unlisted;       /* `kind` is a guess: the error is not one that we know */
     bool needs_operator; /* waiting alone will not mend it */
     size_t row;          /* the row that the server blames, counted from 1; else 0 */
     int code;            /* the server's, or 0 */
@@ -49,8 +59,8 @@ typedef struct {
 } ph_outcome;
 
 typedef void ph_outcome_fn(void *context, const ph_outcome *outcome);
-/* `facts` is NULL unless the verdict is PH_DONE. */
-typedef void ph_described_fn(void *context, const ph_table_facts *facts, const ph_outcome *outcome);
+/* `info` is NULL unless the outcome is PH_DONE. */
+typedef void ph_described_fn(void *context, const ph_table_info *info, const ph_outcome *outcome);
 
 /* What these two point to must last until the answer comes. */
 
@@ -61,9 +71,10 @@ typedef struct {
     const char *token;  /* unique to these rows, and the same at every try; NULL for a probe */
 } ph_insert;
 
-/* Which of these messages does the table hold already? */
+/* Which of these records does the table hold already? */
 typedef struct {
-    const ph_message *const *messages;
+    const ph_message *const *messages; /* one may occur for several of its records */
+    const uint32_t *record_numbers;    /* matched with `_record_index`; NULL: by message alone */
     size_t count;
     bool *found;       /* all false on entry */
     const char *token; /* the answer is PH_TRY_LATER while an INSERT with this token runs */

@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "preflight.h"
 #include "pubhouse/monitor.h"
+#include "settings.h"
 
 #include <stdlib.h>
 
@@ -98,7 +99,7 @@ static void warn_of_repeats(const cli_session *session, ph_destination table)
     if (looks_up && table == PH_DEAD_LETTER_TABLE && !cli_has_identity(session, table))
         warn(subject, "deduplicateMessages does not cover it, so dead letters can repeat",
              "add the columns _message_id String and _publish_time DateTime64(6)");
-    if (looks_up || ph_clickhouse_facts(session->clickhouse, table)->deduplicates ||
+    if (looks_up || ph_clickhouse_table_info(session->clickhouse, table)->deduplicates ||
         ph_clickhouse_shards_at_random(session->clickhouse, table))
         return;
     if (!session->config->insert_deduplicate)
@@ -129,7 +130,7 @@ static bool check_table(cli_session *session, ph_destination table, const char *
         warn_of_repeats(session, table);
     }
     if (table == PH_TARGET_TABLE)
-        print_columns(&ph_clickhouse_facts(session->clickhouse, table)->schema,
+        print_columns(&ph_clickhouse_table_info(session->clickhouse, table)->schema,
                       ph_converter_layout(converter));
     ph_converter_free(converter);
     return good;
@@ -195,8 +196,8 @@ static bool check_topic(cli_session *session, ph_pubsub *pubsub)
 
 static bool check_pubsub(cli_session *session)
 {
-    ph_config one_stream = *session->config;
-    one_stream.pull_streams = 1;
+    ph_pubsub_settings one_stream = cli_pubsub_settings(session->config);
+    one_stream.streams = 1;
     ph_error error;
     ph_pubsub *pubsub = ph_pubsub_new(session->loop, session->http, &one_stream, &error);
     if (!pubsub)

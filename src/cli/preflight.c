@@ -29,13 +29,13 @@ static bool refuse_outcome(const cli_session *session, ph_destination table,
 ph_converter *cli_read_table(cli_session *session, ph_destination table, cli_finding_fn *report)
 {
     ph_outcome outcome = cli_describe(session, table);
-    if (outcome.verdict != PH_DONE) {
+    if (outcome.kind != PH_DONE) {
         refuse_outcome(session, table, &outcome, report);
         return NULL;
     }
     ph_error error;
     ph_converter *converter = ph_converter_for(
-        session->config, table, ph_clickhouse_facts(session->clickhouse, table), &error);
+        session->config, table, ph_clickhouse_table_info(session->clickhouse, table), &error);
     if (!converter)
         cli_refuse(report, cli_table_subject(table), error.text,
                    table == PH_TARGET_TABLE
@@ -48,7 +48,7 @@ ph_converter *cli_read_table(cli_session *session, ph_destination table, cli_fin
 static bool tolerate(const cli_session *session, ph_destination table, const ph_outcome *outcome,
                      cli_finding_fn *report)
 {
-    if (outcome->verdict == PH_DONE)
+    if (outcome->kind == PH_DONE)
         return true;
     if (outcome->needs_operator)
         return refuse_outcome(session, table, outcome, report);
@@ -58,7 +58,7 @@ static bool tolerate(const cli_session *session, ph_destination table, const ph_
 
 bool cli_has_identity(const cli_session *session, ph_destination table)
 {
-    const ph_schema *schema = &ph_clickhouse_facts(session->clickhouse, table)->schema;
+    const ph_schema *schema = &ph_clickhouse_table_info(session->clickhouse, table)->schema;
     return ph_schema_find(schema, PH_MESSAGE_ID_COLUMN) &&
            ph_schema_find(schema, PH_PUBLISH_TIME_COLUMN);
 }

@@ -55,14 +55,14 @@ static void count_failures(void *self, const ph_dead_letter *letters, size_t cou
 {
     for (size_t i = 0; i < count; i++)
         count_failure(self, &letters[i]);
-    done(asker, &(ph_outcome){.verdict = PH_DONE});
+    done(asker, &(ph_outcome){.kind = PH_DONE});
 }
 
 static void skip_insert(void *self, ph_destination table, const ph_insert *insert,
                         ph_outcome_fn *done, void *asker)
 {
     (void)self, (void)table, (void)insert;
-    done(asker, &(ph_outcome){.verdict = PH_DONE});
+    done(asker, &(ph_outcome){.kind = PH_DONE});
 }
 
 static void leave_in_table(void *self, ph_str ack_id)
@@ -126,8 +126,10 @@ static const char *keeper_of(const ph_config *config, const char *column)
 
 static void warn_of_lost_metadata(const cli_session *session)
 {
-    const ph_schema *target = &ph_clickhouse_facts(session->clickhouse, PH_TARGET_TABLE)->schema;
-    const ph_schema *kept = &ph_clickhouse_facts(session->clickhouse, PH_DEAD_LETTER_TABLE)->schema;
+    const ph_schema *target =
+        &ph_clickhouse_table_info(session->clickhouse, PH_TARGET_TABLE)->schema;
+    const ph_schema *kept =
+        &ph_clickhouse_table_info(session->clickhouse, PH_DEAD_LETTER_TABLE)->schema;
     for (size_t i = 0; i < target->count; i++) {
         const char *keeper = keeper_of(session->config, target->columns[i].name);
         if (keeper && !ph_schema_find(kept, keeper))
@@ -152,8 +154,8 @@ static bool start_pipeline(replay *self)
     ports.ack = leave_in_table;
     if (self->call->dry_run)
         ports.insert = skip_insert;
-    const ph_table_facts *tables[PH_TABLE_COUNT] = {
-        ph_clickhouse_facts(self->session.clickhouse, PH_TARGET_TABLE)};
+    const ph_table_info *tables[PH_TABLE_COUNT] = {
+        ph_clickhouse_table_info(self->session.clickhouse, PH_TARGET_TABLE)};
     ph_error error;
     self->budget.limit = settings->max_buffered_bytes;
     self->pipeline =
@@ -249,8 +251,7 @@ static int report(replay *self, const ph_stats *stats)
         print_failures(self);
     fflush(stdout);
 
-    const char *failure =
-        self->reading.verdict == PH_DONE ? stats->stall : self->reading.error.text;
+    const char *failure = self->reading.kind == PH_DONE ? stats->stall : self->reading.error.text;
     if (failure)
         ph_alert("the replay is incomplete", PH_TEXT("error", failure),
                  self->reading.advice ? PH_TEXT("fix", self->reading.advice) : PH_NO_FIELD);

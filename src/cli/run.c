@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "preflight.h"
 #include "pubhouse/monitor.h"
+#include "settings.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -39,9 +40,9 @@ typedef struct {
 static void on_published(void *context, ph_publish_result result, const ph_error *error)
 {
     publication *call = context;
-    ph_outcome outcome = {.verdict = PH_DONE};
+    ph_outcome outcome = {.kind = PH_DONE};
     if (result != PH_PUBLISHED) {
-        outcome.verdict = result == PH_PUBLISH_REFUSED ? PH_ROWS_REJECTED : PH_TRY_LATER;
+        outcome.kind = result == PH_PUBLISH_REFUSED ? PH_ROWS_REJECTED : PH_TRY_LATER;
         outcome.error = *error;
     }
     call->done(call->asker, &outcome);
@@ -93,9 +94,9 @@ static void on_delivery(void *self, const ph_delivery *delivery)
     ph_pipeline_receive(((service *)self)->pipeline, delivery);
 }
 
-static void on_ordering(void *self, bool ordered)
+static void on_properties(void *self, ph_properties properties)
 {
-    ph_pipeline_set_ordered(((service *)self)->pipeline, ordered);
+    ph_pipeline_set_ordered(((service *)self)->pipeline, properties.ordered);
 }
 
 static void read_stats(void *context, ph_stats *stats)
@@ -121,7 +122,8 @@ static bool open_services(service *self, const ph_config *config)
     self->monitor = ph_monitor_new(session->loop, config, read_stats, self, &error);
     if (!self->monitor)
         return cli_refuse(cli_log_finding, "metrics", error.text, NULL);
-    self->pubsub = ph_pubsub_new(session->loop, session->http, config, &error);
+    ph_pubsub_settings settings = cli_pubsub_settings(config);
+    self->pubsub = ph_pubsub_new(session->loop, session->http, &settings, &error);
     return self->pubsub || cli_refuse(cli_log_finding, "Pub/Sub", error.text, NULL);
 }
 
@@ -151,9 +153,9 @@ static bool start_pipeline(service *self)
     ports.lease = lease;
     ports.set_pulling = set_pulling;
     ports.reopen = reopen;
-    const ph_table_facts *tables[] = {
-        ph_clickhouse_facts(session->clickhouse, PH_TARGET_TABLE),
-        ph_clickhouse_facts(session->clickhouse, PH_DEAD_LETTER_TABLE),
+    const ph_table_info *tables[] = {
+        ph_clickhouse_table_info(session->clickhouse, PH_TARGET_TABLE),
+        ph_clickhouse_table_info(session->clickhouse, PH_DEAD_LETTER_TABLE),
     };
     ph_error error;
     self->budget.limit = config->max_buffered_bytes;
@@ -162,7 +164,7 @@ static bool start_pipeline(service *self)
     if (!self->pipeline)
         return cli_refuse(cli_log_finding, "table", error.text, NULL);
 
-    ph_subscriber_events events = {self, on_started, on_delivery, on_ordering};
+    ph_subscriber_events events = {self, on_started, on_delivery, on_properties};
     self->trial.ended = false;
     self->subscriber =
         ph_subscriber_new(self->pubsub, ph_window_of(config), &self->budget, &events);

@@ -96,7 +96,7 @@ static void on_answer(void *context, const ph_outcome *outcome)
     self->answered = true;
 }
 
-static void on_described(void *context, const ph_table_facts *facts, const ph_outcome *outcome)
+static void on_described(void *context, const ph_table_info *facts, const ph_outcome *outcome)
 {
     (void)facts;
     on_answer(context, outcome);
@@ -105,7 +105,7 @@ static void on_described(void *context, const ph_table_facts *facts, const ph_ou
 /* A gateway answers 502 to 504 for as long as the service behind it sleeps. */
 static bool may_be_waking(const ph_outcome *outcome)
 {
-    return outcome->verdict != PH_DONE && !outcome->needs_operator && outcome->code == 0;
+    return outcome->kind != PH_DONE && !outcome->needs_operator && outcome->code == 0;
 }
 
 static ph_outcome ask_patiently(cli_session *session, question asked)
@@ -123,7 +123,7 @@ static ph_outcome ask_patiently(cli_session *session, question asked)
         for (ph_ms again = ph_now() + PH_SECOND; ph_now() < again && !session->stop_asked;)
             cli_turn(session, again);
     }
-    return (ph_outcome){.verdict = PH_TRY_LATER, .needs_operator = true, .error = {"stopped"}};
+    return (ph_outcome){.kind = PH_TRY_LATER, .needs_operator = true, .error = {"stopped"}};
 }
 
 static void ask_to_describe(ph_clickhouse *clickhouse, question *self)
@@ -166,12 +166,13 @@ bool cli_describe_target(const ph_config *config, ph_schema *schema, ph_error *e
     bool good = cli_session_open(&session, config, error);
     if (good) {
         ph_outcome outcome = cli_describe(&session, PH_TARGET_TABLE);
-        good = outcome.verdict == PH_DONE ||
+        good = outcome.kind == PH_DONE ||
                ph_fail(error, "%s%s%s", outcome.error.text, outcome.advice ? "; " : "",
                        outcome.advice ? outcome.advice : "");
     }
     if (good) {
-        const ph_schema *live = &ph_clickhouse_facts(session.clickhouse, PH_TARGET_TABLE)->schema;
+        const ph_schema *live =
+            &ph_clickhouse_table_info(session.clickhouse, PH_TARGET_TABLE)->schema;
         for (const ph_column *each = live->columns; each < live->columns + live->count; each++)
             ph_schema_add(schema, each->name, each->type, each->kind, each->expression);
     }

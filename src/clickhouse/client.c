@@ -66,7 +66,7 @@ bool ph_clickhouse_reload(ph_clickhouse *clickhouse, ph_error *error)
     return true;
 }
 
-const ph_table_facts *ph_clickhouse_facts(const ph_clickhouse *clickhouse, ph_destination table)
+const ph_table_info *ph_clickhouse_table_info(const ph_clickhouse *clickhouse, ph_destination table)
 {
     return &clickhouse->tables[table].facts;
 }

@@ -16,7 +16,7 @@ typedef struct {
 static void finish(job *self, const ph_outcome *outcome)
 {
     describe_job *task = (describe_job *)self;
-    task->done(task->context, outcome->verdict == PH_DONE ? &self->table->facts : NULL, outcome);
+    task->done(task->context, outcome->kind == PH_DONE ? &self->table->facts : NULL, outcome);
     job_free(self);
 }
 
@@ -77,9 +77,9 @@ static void on_columns(job *self, const ph_response *response)
 {
     ph_outcome outcome = outcome_of_query(self, response);
     ph_schema schema = {0};
-    if (outcome.verdict == PH_DONE && !read_columns(response->body, &schema))
+    if (outcome.kind == PH_DONE && !read_columns(response->body, &schema))
         outcome = outcome_of_nonsense(self, response);
-    if (outcome.verdict == PH_DONE) {
+    if (outcome.kind == PH_DONE) {
         ph_schema former = self->table->facts.schema;
         self->table->facts.schema = schema;
         schema = former;
@@ -130,9 +130,9 @@ static bool read_survey(job *self, ph_str reply)
 static void on_survey(job *self, const ph_response *response)
 {
     ph_outcome outcome = outcome_of_query(self, response);
-    if (outcome.verdict == PH_DONE && !read_survey(self, response->body))
+    if (outcome.kind == PH_DONE && !read_survey(self, response->body))
         outcome = outcome_of_nonsense(self, response);
-    if (outcome.verdict == PH_DONE)
+    if (outcome.kind == PH_DONE)
         ask_for_columns(self);
     else
         finish(self, &outcome);

@@ -137,7 +137,7 @@ static void set_settings(insert_job *task)
     set_deduplication(self, task->insert.token);
 }
 
-static ph_verdict on_too_many_partitions(insert_job *task, const ph_outcome *outcome)
+static ph_outcome_kind on_too_many_partitions(insert_job *task, const ph_outcome *outcome)
 {
     job *self = &task->job;
     bool can_lift = !task->lifted_partition_limit &&
@@ -157,11 +157,11 @@ static void on_answer(job *self, const ph_response *response)
     insert_job *task = (insert_job *)self;
     ph_outcome outcome = outcome_of_insert(self, response, &task->insert);
     if (is_too_many_partitions(&outcome))
-        outcome.verdict = on_too_many_partitions(task, &outcome);
+        outcome.kind = on_too_many_partitions(task, &outcome);
     if (outcome.code == CODE_UNKNOWN_FORMAT &&
         task->insert.layout->defaults == PH_DEFAULTS_MARKED) {
         self->clickhouse->refused_markers = true;
-        outcome.verdict = PH_TABLE_CHANGED;
+        outcome.kind = PH_TABLE_CHANGED;
     }
     task->done(task->context, &outcome);
     job_free(self);

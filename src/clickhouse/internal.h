@@ -11,7 +11,7 @@ typedef struct {
     const char *name;   /* NULL if it is not configured */
     const char *advice; /* for when it is missing */
     char *quoted;       /* with its database, for SQL */
-    ph_table_facts facts;
+    ph_table_info facts;
     char *engine;
     char *engine_full; /* with its arguments and settings */
     bool shards_at_random;

@@ -85,8 +85,8 @@ static void end_if_all_is_taken(ph_letter_reader *self)
     if (!self->transferred || self->held_up)
         return;
     self->transferred = false;
-    if (self->outcome.verdict == PH_DONE && self->pending.size) {
-        self->outcome.verdict = PH_TRY_LATER;
+    if (self->outcome.kind == PH_DONE && self->pending.size) {
+        self->outcome.kind = PH_TRY_LATER;
         ph_fail(&self->outcome.error, "the reply ends within a row");
     }
     self->events.ended(self->events.context, &self->outcome);

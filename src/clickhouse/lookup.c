@@ -74,7 +74,7 @@ static bool read_ids(const ph_lookup *lookup, ph_str reply)
 static void on_ids(job *self, const ph_response *response)
 {
     ph_outcome outcome = outcome_of_query(self, response);
-    if (outcome.verdict == PH_DONE && !read_ids(&((lookup_job *)self)->lookup, response->body))
+    if (outcome.kind == PH_DONE && !read_ids(&((lookup_job *)self)->lookup, response->body))
         outcome = outcome_of_nonsense(self, response);
     finish(self, &outcome);
 }
@@ -201,7 +201,7 @@ static void on_synced(job *self, const ph_response *response)
         ph_warn_counted("a lookup on a lagging replica can miss rows, which then repeat",
                         PH_TEXT("table", self->table->name),
                         PH_TEXT("fix", "grant SYSTEM SYNC REPLICA on the table, then send HUP"));
-    } else if (outcome.verdict != PH_DONE) {
+    } else if (outcome.kind != PH_DONE) {
         finish(self, &outcome);
         return;
     }

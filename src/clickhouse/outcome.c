@@ -92,7 +92,7 @@ static bool is_passing(int code, ph_str text)
 ph_outcome outcome_of_nonsense(const job *self, const ph_response *response)
 {
     ph_outcome outcome = {
-        .verdict = PH_TRY_LATER,
+        .kind = PH_TRY_LATER,
         .needs_operator =
             response->status < 500 && response->status != 408 && response->status != 429,
         .advice = response->status == 401 || response->status == 403 ? CHECK_LOGIN : CHECK_URL,
@@ -105,7 +105,7 @@ ph_outcome outcome_of_nonsense(const job *self, const ph_response *response)
 
 ph_outcome outcome_of_query(const job *self, const ph_response *response)
 {
-    ph_outcome outcome = {.verdict = PH_TRY_LATER, .code = code_of(self, response)};
+    ph_outcome outcome = {.kind = PH_TRY_LATER, .code = code_of(self, response)};
     if (outcome.code) {
         outcome.advice =
             outcome.code == CODE_UNKNOWN_TABLE ? self->table->advice : advice_on_code(outcome.code);
@@ -118,7 +118,7 @@ ph_outcome outcome_of_query(const job *self, const ph_response *response)
     } else if (response->status != 200) {
         outcome = outcome_of_nonsense(self, response);
     } else {
-        outcome.verdict = PH_DONE;
+        outcome.kind = PH_DONE;
     }
     return outcome;
 }
@@ -231,17 +231,17 @@ static void judge_exception(ph_outcome *outcome, ph_str text)
     if (outcome->advice || (outcome->in_view && is_view_broken(code, text)))
         return;
     if (is_query_too_big(code, text)) {
-        outcome->verdict = outcome->in_view ? PH_VIEW_REJECTED : PH_TOO_BIG;
-        outcome->unexplained = outcome->in_view;
+        outcome->kind = outcome->in_view ? PH_VIEW_REJECTED : PH_TOO_BIG;
+        outcome->unlisted = outcome->in_view;
         outcome->maybe_stored = true; /* partitions are committed one by one */
     } else if (!outcome->needs_operator && !arose_on_a_value(code, text)) {
         outcome->maybe_stored = code != CODE_TOO_MANY_PARTS;
     } else if (!outcome->in_view && is_table_changed(code, text)) {
-        outcome->verdict = PH_TABLE_CHANGED;
+        outcome->kind = PH_TABLE_CHANGED;
     } else {
-        outcome->verdict = outcome->in_view ? PH_VIEW_REJECTED : PH_ROWS_REJECTED;
-        outcome->unexplained = !is_explained(code, text);
-        outcome->maybe_stored = outcome->unexplained;
+        outcome->kind = outcome->in_view ? PH_VIEW_REJECTED : PH_ROWS_REJECTED;
+        outcome->unlisted = !is_explained(code, text);
+        outcome->maybe_stored = outcome->unlisted;
         outcome->in_dictionary = may_come_from_a_dictionary(code, text);
         outcome->row = outcome->in_view ? 0 : blamed_row(code, text);
     }
@@ -252,9 +252,9 @@ static ph_outcome doubt_success(const job *self, const ph_response *response, si
 {
     if (response->body.size || (self->clickhouse->signs_replies && !self->headers.is_signed))
         return outcome_of_nonsense(self, response);
-    ph_outcome outcome = {.verdict = PH_DONE};
+    ph_outcome outcome = {.kind = PH_DONE};
     if (self->headers.counts_rows && self->headers.written_rows < rows) {
-        outcome.verdict = PH_TRY_LATER;
+        outcome.kind = PH_TRY_LATER;
         ph_fail(&outcome.error, "the server counted %" PRIu64 " rows of the %zu that were sent",
                 self->headers.written_rows, rows);
     }
@@ -264,17 +264,17 @@ static ph_outcome doubt_success(const job *self, const ph_response *response, si
 ph_outcome outcome_of_insert(const job *self, const ph_response *response, const ph_insert *insert)
 {
     ph_outcome outcome = outcome_of_query(self, response);
-    if (outcome.verdict == PH_DONE)
+    if (outcome.kind == PH_DONE)
         outcome = doubt_success(self, response, insert->count);
 
     if (outcome.code) {
         outcome.in_view = is_from_view(response->body, insert);
         judge_exception(&outcome, response->body);
         bool reached_shards = engine_is(self->table, "Distributed") && !outcome.advice &&
-                              outcome.verdict != PH_TABLE_CHANGED;
+                              outcome.kind != PH_TABLE_CHANGED;
         outcome.maybe_stored |= outcome.in_view || reached_shards;
     } else if (response->status == 413) {
-        outcome.verdict = PH_TOO_BIG;
+        outcome.kind = PH_TOO_BIG;
     } else {
         outcome.maybe_stored = response->sent;
     }

@@ -89,7 +89,7 @@ typedef struct {
 } table_version;
 
 typedef struct {
-    ph_table_facts facts;
+    ph_table_info facts;
     table_version *version;
     ph_ms read_at;   /* when the facts were asked for, which is how old they can be */
     ph_ms wanted_at; /* somebody waits for facts from after this time */
@@ -99,14 +99,14 @@ typedef struct {
         TABLE_ASKED,
         TABLE_ANSWERED
     } state;
-    ph_table_facts answer;
+    ph_table_info answer;
     ph_outcome outcome;
     unsigned failures;
 } table_state;
 
 typedef struct lane lane;
 
-PH_MUST_CHECK bool table_init(lane *l, const ph_table_facts *facts, ph_error *error);
+PH_MUST_CHECK bool table_init(lane *l, const ph_table_info *facts, ph_error *error);
 void table_done(table_state *t);
 /* True if the version has changed. */
 bool table_step(lane *l);
@@ -158,7 +158,7 @@ struct batch {
     bool owes_view;      /* a view has failed on it, and has only this token to get the rows by */
     bool maybe_stored;   /* so neither its bytes nor its token should change */
     bool is_piece;       /* of a batch that was split */
-    bool retries_spent;  /* on an unexplained error, by it or the batch that it came from */
+    bool retries_spent;  /* on an unlisted error, by it or the batch that it came from */
     bool accused;        /* the probe is to show that the rows, not the server, are at fault */
     bool server_is_well; /* a probe has shown that */
     bool stalled;        /* it has used up its retries at least once */

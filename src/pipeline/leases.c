@@ -44,10 +44,10 @@ void leases_confirm(const ph_pipeline *p, held *message, const lease_request *re
         message->leased_until = PH_MAX(message->leased_until, request->until);
 }
 
-static void on_leased(void *asker, bool confirmed)
+static void on_leased(void *asker, const ph_lease_result *results, size_t count)
 {
     lease_request *request = asker;
-    request->state = confirmed ? LEASE_CONFIRMED : LEASE_FAILED;
+    request->state = count && results[0] == PH_LEASE_ACCEPTED ? LEASE_CONFIRMED : LEASE_FAILED;
 }
 
 typedef struct {

@@ -13,7 +13,7 @@ static void read_clock(ph_pipeline *p)
 }
 
 static bool init_lane(ph_pipeline *p, ph_destination destination, const char *name,
-                      const ph_table_facts *facts, ph_error *error)
+                      const ph_table_info *facts, ph_error *error)
 {
     lane *l = &p->lanes[destination];
     *l = (lane){
@@ -30,7 +30,7 @@ static bool init_lane(ph_pipeline *p, ph_destination destination, const char *na
 }
 
 ph_pipeline *ph_pipeline_new(const ph_config *config, const ph_pipeline_ports *ports,
-                             ph_budget *budget, const ph_table_facts *const tables[PH_TABLE_COUNT],
+                             ph_budget *budget, const ph_table_info *const tables[PH_TABLE_COUNT],
                              uint64_t seed, ph_error *error)
 {
     ph_pipeline *p = PH_NEW(ph_pipeline);

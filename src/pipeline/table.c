@@ -6,7 +6,7 @@
 #define READING_GAP (PH_SECOND / 2)
 #define LONGEST_READING_GAP (5 * PH_SECOND)
 
-static void copy_facts(ph_table_facts *to, const ph_table_facts *from)
+static void copy_facts(ph_table_info *to, const ph_table_info *from)
 {
     *to = *from;
     to->schema = (ph_schema){0};
@@ -38,7 +38,7 @@ void table_version_release(table_version *version)
     }
 }
 
-bool table_init(lane *l, const ph_table_facts *facts, ph_error *error)
+bool table_init(lane *l, const ph_table_info *facts, ph_error *error)
 {
     ph_pipeline *p = l->pipeline;
     ph_converter *converter = ph_converter_for(p->config, l->destination, facts, error);
@@ -64,7 +64,7 @@ static bool is_same_column(const ph_column *a, const ph_column *b)
            strcmp(a->expression, b->expression) == 0;
 }
 
-static bool makes_same_rows(const ph_table_facts *a, const ph_table_facts *b)
+static bool makes_same_rows(const ph_table_info *a, const ph_table_info *b)
 {
     if (a->schema.count != b->schema.count || a->takes_markers != b->takes_markers)
         return false;
@@ -88,7 +88,7 @@ static void mark_late_columns(const ph_schema *old, ph_schema *new)
 }
 
 /* A mapping to a column that has been dropped ends a start-up, but must not end a run. */
-static ph_converter *converter_after_change(const lane *l, const ph_table_facts *facts,
+static ph_converter *converter_after_change(const lane *l, const ph_table_info *facts,
                                             ph_error *error)
 {
     const ph_pairs *mapped = &l->pipeline->config->columns;
@@ -165,7 +165,7 @@ static bool take_answer(lane *l)
         set_converter(t, converter);
         log_changes(l, &t->facts.schema, &t->answer.schema);
     }
-    ph_table_facts former = t->facts;
+    ph_table_info former = t->facts;
     t->facts = t->answer;
     t->answer = former;
     t->read_at = t->asked_at;
@@ -173,7 +173,7 @@ static bool take_answer(lane *l)
     return changed;
 }
 
-static void on_described(void *asker, const ph_table_facts *facts, const ph_outcome *outcome)
+static void on_described(void *asker, const ph_table_info *facts, const ph_outcome *outcome)
 {
     table_state *t = asker;
     t->state = TABLE_ANSWERED;
@@ -205,7 +205,7 @@ bool table_step(lane *l)
         return false;
 
     bool changed = false;
-    if (t->outcome.verdict == PH_DONE)
+    if (t->outcome.kind == PH_DONE)
         changed = take_answer(l);
     else
         note_failure(l);

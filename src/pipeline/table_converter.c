@@ -88,7 +88,7 @@ static ph_converter *target_converter(const ph_config *config, const ph_schema *
 }
 
 ph_converter *ph_converter_for(const ph_config *config, ph_destination table,
-                               const ph_table_facts *facts, ph_error *error)
+                               const ph_table_info *facts, ph_error *error)
 {
     if (table != PH_TARGET_TABLE)
         return letter_converter(&facts->schema, error);

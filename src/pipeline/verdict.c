@@ -114,7 +114,7 @@ static void split(batch *b)
 static cause *cause_of_rejection(const batch *b)
 {
     const ph_pipeline *p = b->lane->pipeline;
-    bool by_view = b->failure.verdict == PH_VIEW_REJECTED;
+    bool by_view = b->failure.kind == PH_VIEW_REJECTED;
     const char *prefix = by_view ? PH_VIEW_FAILURE_PREFIX : "ClickHouse rejected the row: ";
     ph_buf reason = {0};
     ph_buf_add_str(&reason, ph_str_of(prefix));
@@ -163,7 +163,7 @@ static bool can_split(const batch *b)
 
 static void on_rejection(batch *b)
 {
-    if (b->failure.unexplained && !b->retries_spent) {
+    if (b->failure.unlisted && !b->retries_spent) {
         if (b->failures < b->lane->pipeline->config->max_retries) {
             verdict_retry(b);
             return;
@@ -183,7 +183,7 @@ static void on_rejection(batch *b)
  * though the probe passes in both. */
 static bool might_fail_for_any_rows(const batch *b)
 {
-    if (b->failure.verdict == PH_TOO_BIG)
+    if (b->failure.kind == PH_TOO_BIG)
         return b->messages.items[0]->row.size < HEAVY_ROW;
     return b->failure.in_dictionary;
 }
@@ -202,7 +202,7 @@ static void on_refusal(batch *b)
 void verdict_on_write(batch *b)
 {
     lane *l = b->lane;
-    if (b->answer.verdict == PH_DONE) {
+    if (b->answer.kind == PH_DONE) {
         finish_stored(b);
         return;
     }
@@ -213,7 +213,7 @@ void verdict_on_write(batch *b)
     for (size_t i = 0; is_table(l) && i < b->messages.count; i++)
         b->messages.items[i]->in_doubt = b->maybe_stored;
 
-    switch (b->failure.verdict) {
+    switch (b->failure.kind) {
     case PH_TRY_AGAIN:
         l->pipeline->stats.retries++;
         b->state = BATCH_READY;
@@ -259,7 +259,7 @@ static void on_accusation_upheld(batch *b)
     b->server_is_well = true;
     if (can_split(b))
         split(b);
-    else if (b->failure.in_view && !b->failure.unexplained)
+    else if (b->failure.in_view && !b->failure.unlisted)
         condemn(b);
     else
         b->state = BATCH_READY;
@@ -267,18 +267,18 @@ static void on_accusation_upheld(batch *b)
 
 void verdict_on_probe(batch *b)
 {
-    bool passed = b->answer.verdict == PH_DONE;
+    bool passed = b->answer.kind == PH_DONE;
     if (b->accused && passed) {
         on_accusation_upheld(b);
         return;
     }
     if (!passed) {
         b->failure.error = b->answer.error; /* what is wrong now */
-        if (b->answer.verdict == PH_TABLE_CHANGED)
+        if (b->answer.kind == PH_TABLE_CHANGED)
             table_is_newer_than(b->lane, b->lane->pipeline->now);
     }
     if (b->accused) {
-        b->failure.verdict = PH_TRY_LATER;
+        b->failure.kind = PH_TRY_LATER;
         verdict_retry(b);
         return;
     }

@@ -89,7 +89,8 @@ static void publish(batch *b)
     for (size_t i = 0; i < b->messages.count; i++) {
         const held *message = b->messages.items[i];
         const cause *why = message->cause;
-        letters[i] = (ph_dead_letter){&message->message, why->reason, why->failed_at, why->summary};
+        letters[i] =
+            (ph_dead_letter){&message->message, why->reason, why->failed_at, why->summary, 0, NULL};
     }
     p->ports.publish(p->ports.context, letters, b->messages.count, on_answer, b);
 }
@@ -100,7 +101,7 @@ static void probe(batch *b)
     b->state = BATCH_PROBING;
     b->answered = false;
     if (!b->version) { /* a topic has no way to be tried but for real */
-        on_answer(b, &(ph_outcome){.verdict = PH_DONE});
+        on_answer(b, &(ph_outcome){.kind = PH_DONE});
         return;
     }
     table_version_release(b->probed);
@@ -128,7 +129,7 @@ static void look_up(batch *b)
         messages[i] = &b->messages.items[i]->message;
     free(b->found);
     b->found = ph_alloc_zero(b->messages.count, sizeof *b->found);
-    ph_lookup request = {messages, b->messages.count, b->found, b->token};
+    ph_lookup request = {messages, NULL, b->messages.count, b->found, b->token};
     p->ports.look_up(p->ports.context, b->lane->destination, &request, on_answer, b);
 }
 
@@ -233,9 +234,9 @@ static void guard_and_insert(batch *b)
 
 static void on_looked_up(batch *b)
 {
-    if (b->answer.verdict != PH_DONE) { /* which is never "not found" */
+    if (b->answer.kind != PH_DONE) { /* which is never "not found" */
         b->failure = b->answer;
-        b->failure.verdict = PH_TRY_LATER;
+        b->failure.kind = PH_TRY_LATER;
         verdict_retry(b);
         return;
     }
@@ -273,7 +274,7 @@ static bool must_convert_again(const batch *b)
                 b->state == BATCH_AWAITING_PROBE;
     if (!idle || b->version == b->lane->table.version)
         return false;
-    return !b->maybe_stored || b->accused || b->failure.verdict == PH_TABLE_CHANGED;
+    return !b->maybe_stored || b->accused || b->failure.kind == PH_TABLE_CHANGED;
 }
 
 static bool probe_is_due(batch *b)
@@ -331,8 +332,8 @@ static bool advance(batch *b)
  * own rows may be the trouble must not keep others waiting. */
 static bool takes_slot(const batch *b)
 {
-    return b->state != BATCH_BACKING_OFF || b->failure.verdict == PH_TRY_LATER ||
-           b->failure.verdict == PH_TABLE_CHANGED;
+    return b->state != BATCH_BACKING_OFF || b->failure.kind == PH_TRY_LATER ||
+           b->failure.kind == PH_TABLE_CHANGED;
 }
 
 static size_t free_slots(const lane *l)

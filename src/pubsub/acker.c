@@ -36,6 +36,7 @@ struct job {
     ph_ms give_up_at;
     unsigned lone_refusals; /* since the last success */
     bool confirmed;
+    size_t count; /* of ids */
     ph_leased_fn *done;
     void *context;
 };
@@ -55,7 +56,7 @@ struct ph_acker {
 
 static ph_ms lease_length(const ph_acker *acker)
 {
-    return acker->pubsub->config->ack_deadline_seconds * PH_SECOND;
+    return acker->pubsub->settings.ack_deadline_seconds * PH_SECOND;
 }
 
 static bool is_acks(const job *owner)
@@ -294,9 +295,9 @@ static ph_ms advance(job *owner, bool in_order)
     return due;
 }
 
-static void on_extended(void *context, bool confirmed)
+static void on_extended(void *context, const ph_lease_result *results, size_t count)
 {
-    (void)confirmed;
+    (void)results, (void)count;
     ph_acker *acker = context;
     acker->extending = false;
 }
@@ -330,6 +331,15 @@ static void extend_waiting_acks(ph_acker *acker)
     acker->extending = lease != NULL;
 }
 
+static void report(const job *ended)
+{
+    ph_lease_result *results = ph_alloc_zero(ended->count, sizeof *results);
+    for (size_t i = 0; i < ended->count; i++)
+        results[i] = ended->confirmed ? PH_LEASE_ACCEPTED : PH_LEASE_FAILED;
+    ended->done(ended->context, results, ended->count);
+    free(results);
+}
+
 static void on_timer(void *context)
 {
     ph_acker *acker = context;
@@ -337,7 +347,7 @@ static void on_timer(void *context)
         job *ended = acker->leases;
         acker->leases = ended->next;
         if (ended->done)
-            ended->done(ended->context, ended->confirmed);
+            report(ended);
         free(ended);
     }
     ph_ms acks_due = advance(&acker->acks, acker->properties.ordered);
@@ -396,6 +406,7 @@ void ph_acker_lease(ph_acker *acker, const ph_str *ack_ids, size_t count, unsign
                     ph_leased_fn *done, void *context)
 {
     job *lease = add_lease_job(acker, done, context);
+    lease->count = count;
     const char *subscription = acker->pubsub->subscription.name;
     for (size_t i = 0; i < count; i++) {
         if (!can_take(lease->last, ack_ids[i]))

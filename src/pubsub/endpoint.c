@@ -80,7 +80,7 @@ static bool set_up_tls(ph_endpoint *endpoint, const char *ca_file, ph_error *err
                                                      : "it holds none in PEM form");
 }
 
-bool ph_endpoint_init(ph_endpoint *endpoint, const ph_config *config, ph_error *error)
+bool ph_endpoint_init(ph_endpoint *endpoint, const ph_pubsub_settings *settings, ph_error *error)
 {
     const char *emulator = variable(EMULATOR_VARIABLE);
     if (emulator) {
@@ -88,8 +88,8 @@ bool ph_endpoint_init(ph_endpoint *endpoint, const ph_config *config, ph_error *
         return set_address(endpoint, emulator, error);
     }
     *endpoint = (ph_endpoint){.setting = "pubsubEndpoint", .proxy = https_proxy()};
-    return set_address(endpoint, config->pubsub_endpoint, error) &&
-           set_up_tls(endpoint, config->pubsub_ca_file, error);
+    return set_address(endpoint, settings->endpoint, error) &&
+           set_up_tls(endpoint, settings->ca_file, error);
 }
 
 void ph_endpoint_done(ph_endpoint *endpoint)

@@ -1,7 +1,7 @@
 /* Where Pub/Sub is, and whom to trust there. */
 #pragma once
 
-#include "pubhouse/config.h"
+#include "pubhouse/pubsub.h"
 
 #include <openssl/ssl.h>
 
@@ -14,6 +14,6 @@ typedef struct {
 } ph_endpoint;
 
 /* Follows the settings and the environment. Call ph_endpoint_done() also after a failure. */
-PH_MUST_CHECK bool ph_endpoint_init(ph_endpoint *endpoint, const ph_config *config,
+PH_MUST_CHECK bool ph_endpoint_init(ph_endpoint *endpoint, const ph_pubsub_settings *settings,
                                     ph_error *error);
 void ph_endpoint_done(ph_endpoint *endpoint);

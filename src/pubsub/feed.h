@@ -7,11 +7,6 @@
 #define PH_MAX_RECEIVED_SIZE (21 * PH_MIB) /* Google's clients take 20 MiB */
 
 typedef struct {
-    bool exactly_once;
-    bool ordered;
-} ph_properties;
-
-typedef struct {
     size_t messages;
     bool has_properties;
     ph_properties properties;

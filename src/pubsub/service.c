@@ -15,25 +15,27 @@ static void describe(ph_pubsub *pubsub)
 
 static bool find_access(ph_pubsub *pubsub, ph_http *http, ph_error *error)
 {
-    if (!ph_endpoint_init(&pubsub->endpoint, pubsub->config, error))
+    if (!ph_endpoint_init(&pubsub->endpoint, &pubsub->settings, error))
         return false;
     if (!pubsub->endpoint.tls)
         return true;
     pubsub->credentials =
-        ph_credentials_find(pubsub->loop, http, pubsub->config->credentials_file, error);
+        ph_credentials_find(pubsub->loop, http, pubsub->settings.credentials_file, error);
     return pubsub->credentials != NULL;
 }
 
-ph_pubsub *ph_pubsub_new(ph_loop *loop, ph_http *http, const ph_config *config, ph_error *error)
+ph_pubsub *ph_pubsub_new(ph_loop *loop, ph_http *http, const ph_pubsub_settings *settings,
+                         ph_error *error)
 {
     signal(SIGPIPE, SIG_IGN); /* OpenSSL writes to its socket with write(2) */
     ph_pubsub *pubsub = PH_NEW(ph_pubsub);
     *pubsub = (ph_pubsub){
         .loop = loop,
-        .config = config,
-        .subscription = {"subscription", config->input_subscription, "inputSubscription",
+        .settings = *settings,
+        .subscription = {"subscription", settings->subscription, "inputSubscription",
                          "roles/pubsub.subscriber"},
-        .topic = {"topic", config->dead_letter_topic, "deadLetterTopic", "roles/pubsub.publisher"},
+        .topic = {"topic", settings->dead_letter_topic, "deadLetterTopic",
+                  "roles/pubsub.publisher"},
         .random = ph_random_seed(),
     };
     if (!find_access(pubsub, http, error)) {

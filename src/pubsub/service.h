@@ -17,7 +17,7 @@ enum {
 
 struct ph_pubsub {
     ph_loop *loop;
-    const ph_config *config;
+    ph_pubsub_settings settings;
     ph_endpoint endpoint;
     ph_credentials *credentials; /* NULL for the emulator */
     bool tokens_wanted;

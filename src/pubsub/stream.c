@@ -13,7 +13,7 @@
 
 static ph_ms half_a_lease(const ph_stream *stream)
 {
-    return stream->intake->pubsub->config->ack_deadline_seconds * PH_SECOND / 2;
+    return stream->intake->pubsub->settings.ack_deadline_seconds * PH_SECOND / 2;
 }
 
 /* ---- Memory ---- */
@@ -327,7 +327,7 @@ ph_ms ph_stream_serve(ph_stream *stream, ph_ms now, size_t kept)
 {
     const ph_intake *intake = stream->intake;
     /* Another instance may have these messages by now, and would not see our rows in time. */
-    if (intake->pubsub->config->deduplicate_messages && is_stale(stream, now)) {
+    if (intake->pubsub->settings.drops_late_deliveries && is_stale(stream, now)) {
         ph_debug("a stream's messages waited too long", PH_INT("stream", stream->index));
         discard(stream, now);
     }

@@ -61,13 +61,14 @@ static void apply_pulling(ph_subscriber *subscriber)
 
 static void learn_properties(ph_subscriber *subscriber, ph_properties properties)
 {
-    bool news =
-        !subscriber->knows_properties || properties.ordered != subscriber->properties.ordered;
+    bool news = !subscriber->knows_properties ||
+                properties.ordered != subscriber->properties.ordered ||
+                properties.exactly_once != subscriber->properties.exactly_once;
     subscriber->knows_properties = true;
     subscriber->properties = properties;
     ph_acker_set_properties(subscriber->acker, properties);
-    if (news && subscriber->phase == RUNNING && subscriber->events.ordering)
-        subscriber->events.ordering(subscriber->events.context, properties.ordered);
+    if (news && subscriber->phase == RUNNING && subscriber->events.properties)
+        subscriber->events.properties(subscriber->events.context, properties);
 }
 
 /* ---- Start-up ---- */
@@ -79,8 +80,8 @@ static void end_start_up(ph_subscriber *subscriber, const ph_error *error)
     subscriber->intake.started = !error;
     apply_pulling(subscriber);
     events->started(events->context, error);
-    if (!error && subscriber->knows_properties && events->ordering)
-        events->ordering(events->context, subscriber->properties.ordered);
+    if (!error && subscriber->knows_properties && events->properties)
+        events->properties(events->context, subscriber->properties);
 }
 
 static void fail_start_up(ph_subscriber *subscriber, const ph_status *status)
@@ -262,7 +263,7 @@ static ph_buf first_request(ph_pubsub *pubsub, ph_window window)
     char *client_id = ph_format("pubhouse-%016" PRIx64, ph_random(&pubsub->random));
     ph_buf request = {0};
     ph_proto_add_bytes(&request, REQUEST_RESOURCE, ph_str_of(pubsub->subscription.name));
-    ph_proto_add_integer(&request, PULL_ACK_DEADLINE, pubsub->config->ack_deadline_seconds);
+    ph_proto_add_integer(&request, PULL_ACK_DEADLINE, pubsub->settings.ack_deadline_seconds);
     ph_proto_add_bytes(&request, PULL_CLIENT_ID, ph_str_of(client_id));
     ph_proto_add_integer(&request, PULL_MAX_MESSAGES, window.messages);
     ph_proto_add_integer(&request, PULL_MAX_BYTES, window.bytes);
@@ -290,7 +291,7 @@ static void describe_subscription(ph_subscriber *subscriber)
 ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_window window, ph_budget *budget,
                                  const ph_subscriber_events *events)
 {
-    unsigned count = pubsub->config->pull_streams;
+    unsigned count = pubsub->settings.streams;
     size_t share = budget->limit / 16 / count;
     ph_subscriber *subscriber = PH_NEW(ph_subscriber);
     *subscriber = (ph_subscriber){

@@ -1,12 +1,9 @@
-# add_fuzzer(NAME LIBRARIES...) builds fuzz_NAME.c. Its seeds, if any, are in seeds/NAME.
-function(add_fuzzer name)
-  add_executable(fuzz_${name} fuzz_${name}.c)
-  target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
-  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
-endfunction()
-
-add_fuzzer(config ph_config)
-add_fuzzer(grpc ph_pubsub)
-add_fuzzer(types ph_convert)
-add_fuzzer(convert ph_convert)
+# Each fuzz_NAME.c is a target. Its seeds, if any, are in seeds/NAME.
+file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${name} PRIVATE ph_config ph_pubsub ph_payload ph_convert)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()

@@ -34,7 +34,7 @@ void instance_start(instance *in)
     };
     if (w->tamper)
         w->tamper(&ports);
-    const ph_table_facts *tables[] = {&w->server.tables[0], &w->server.tables[1]};
+    const ph_table_info *tables[] = {&w->server.tables[0], &w->server.tables[1]};
     ph_error error;
     in->budget = (ph_budget){.limit = w->config.max_buffered_bytes};
     in->pipeline =

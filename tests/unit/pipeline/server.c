@@ -22,9 +22,9 @@ typedef struct {
 
 void server_create(world *w, ph_destination table, const char *structure)
 {
-    ph_table_facts *facts = &w->server.tables[table];
+    ph_table_info *facts = &w->server.tables[table];
     ph_schema_done(&facts->schema);
-    *facts = (ph_table_facts){.takes_markers = true, .deduplicates = true};
+    *facts = (ph_table_info){.takes_markers = true, .deduplicates = true};
     ph_error error;
     expect(w, ph_schema_parse(&facts->schema, structure, &error), "%s", structure);
 }
@@ -67,11 +67,11 @@ static void conclude(request *q, ph_outcome outcome, const char *why)
 static bool gets_through(world *w, request *q)
 {
     if (is_out(w, q->destination, REFUSES))
-        conclude(q, (ph_outcome){.verdict = PH_TRY_LATER}, "connection refused");
+        conclude(q, (ph_outcome){.kind = PH_TRY_LATER}, "connection refused");
     else if (is_out(w, q->destination, FAILS_OBSCURELY))
-        conclude(q, (ph_outcome){.verdict = PH_ROWS_REJECTED, .unexplained = true}, "unheard of");
+        conclude(q, (ph_outcome){.kind = PH_ROWS_REJECTED, .unlisted = true}, "unheard of");
     else if (is_out(w, q->destination, BLAMES_ROWS))
-        conclude(q, (ph_outcome){.verdict = PH_ROWS_REJECTED}, "an expression throws");
+        conclude(q, (ph_outcome){.kind = PH_ROWS_REJECTED}, "an expression throws");
     else
         return !is_out(w, q->destination, NEVER_ANSWERS);
     return false;
@@ -95,7 +95,7 @@ static request *request_new(instance *in, ph_destination destination, ph_outcome
 {
     request *q = world_alloc(in->world, sizeof *q);
     *q = (request){in, in->life, destination, .done = done, .asker = asker};
-    conclude(q, (ph_outcome){.verdict = PH_TRY_LATER, .maybe_stored = true}, "no reply");
+    conclude(q, (ph_outcome){.kind = PH_TRY_LATER, .maybe_stored = true}, "no reply");
     return q;
 }
 
@@ -124,7 +124,7 @@ static void describe(world *w, void *subject)
         return;
     bool answered = gets_through(w, q);
     if (answered)
-        q->outcome = (ph_outcome){.verdict = PH_DONE};
+        q->outcome = (ph_outcome){.kind = PH_DONE};
     q->described(q->asker, answered ? &w->server.tables[q->destination] : NULL, &q->outcome);
     instance_stir(q->from);
 }
@@ -153,12 +153,12 @@ static void look_up(world *w, void *subject)
     if (q->life != q->from->life || !q->lookup.found || !gets_through(w, q))
         return;
     if (is_running(w, q->lookup.token) || chance(w, w->server.passing_failures)) {
-        conclude(q, (ph_outcome){.verdict = PH_TRY_LATER}, "busy");
+        conclude(q, (ph_outcome){.kind = PH_TRY_LATER}, "busy");
         return;
     }
     for (size_t i = 0; i < q->lookup.count; i++)
         q->lookup.found[i] = record_of(w, q->lookup.messages[i]->id)->copies[q->destination];
-    q->outcome = (ph_outcome){.verdict = PH_DONE};
+    q->outcome = (ph_outcome){.kind = PH_DONE};
 }
 
 void server_look_up(void *self, ph_destination table, const ph_lookup *lookup, ph_outcome_fn *done,
@@ -222,9 +222,9 @@ static bool target_rejects(world *w, request *q)
     attempt *a = q->attempt;
     size_t row = first_row_that(a, BREAKS_CONSTRAINT);
     if (row || first_row_that(a, BREAKS_EXPRESSION)) {
-        conclude(q, (ph_outcome){.verdict = PH_ROWS_REJECTED, .row = row}, "a row is wrong");
+        conclude(q, (ph_outcome){.kind = PH_ROWS_REJECTED, .row = row}, "a row is wrong");
     } else if (first_row_that(a, BREAKS_OBSCURELY)) {
-        conclude(q, (ph_outcome){.verdict = PH_ROWS_REJECTED, .unexplained = true}, "unheard of");
+        conclude(q, (ph_outcome){.kind = PH_ROWS_REJECTED, .unlisted = true}, "unheard of");
     } else if (first_row_that(a, BREAKS_VIEW)) {
         store(w, a, a->count);
         for (size_t i = 0; i < a->count; i++)
@@ -241,9 +241,9 @@ static bool rejects(world *w, request *q)
     if (q->destination == PH_DEAD_LETTER_TOPIC) {
         if (!first_row_that(q->attempt, TOO_BIG_FOR_TOPIC))
             return false;
-        conclude(q, (ph_outcome){.verdict = PH_ROWS_REJECTED}, "too large");
+        conclude(q, (ph_outcome){.kind = PH_ROWS_REJECTED}, "too large");
     } else if (is_too_big(w, q->attempt)) {
-        conclude(q, (ph_outcome){.verdict = PH_TOO_BIG}, "memory limit");
+        conclude(q, (ph_outcome){.kind = PH_TOO_BIG}, "memory limit");
     } else {
         return q->destination == PH_TARGET_TABLE && target_rejects(w, q);
     }
@@ -264,7 +264,7 @@ static void write_rows(world *w, request *q)
     } else {
         store(w, a, a->count);
         if (!chance(w, s->lost_replies))
-            q->outcome = (ph_outcome){.verdict = PH_DONE};
+            q->outcome = (ph_outcome){.kind = PH_DONE};
     }
 }
 
@@ -276,9 +276,9 @@ static void take_write(world *w, void *subject)
     if (!gets_through(w, q))
         return;
     if (!q->header_fits)
-        conclude(q, (ph_outcome){.verdict = PH_TABLE_CHANGED}, "the header does not fit");
+        conclude(q, (ph_outcome){.kind = PH_TABLE_CHANGED}, "the header does not fit");
     else if (!q->attempt)
-        q->outcome = (ph_outcome){.verdict = PH_DONE};
+        q->outcome = (ph_outcome){.kind = PH_DONE};
     else if (!rejects(w, q))
         write_rows(w, q);
 }
@@ -313,7 +313,7 @@ static void check_insert(world *w, const attempt *a, const ph_insert *insert)
 static void refuse_as_running(world *w, void *subject)
 {
     (void)w;
-    conclude(subject, (ph_outcome){.verdict = PH_TRY_LATER, .maybe_stored = true}, "still running");
+    conclude(subject, (ph_outcome){.kind = PH_TRY_LATER, .maybe_stored = true}, "still running");
 }
 
 void server_insert(void *self, ph_destination table, const ph_insert *insert, ph_outcome_fn *done,

@@ -23,7 +23,7 @@ typedef struct {
     instance *from;
     unsigned life;
     unsigned seconds;
-    void (*done)(void *asker, bool confirmed);
+    ph_leased_fn *done;
     void *asker;
     bool confirmed;
     size_t count;
@@ -294,13 +294,14 @@ static void answer_lease(world *w, void *subject)
     (void)w;
     const call *c = subject;
     if (c->life == c->from->life && c->done) {
-        c->done(c->asker, c->confirmed);
+        c->done(c->asker, &(ph_lease_result){c->confirmed ? PH_LEASE_ACCEPTED : PH_LEASE_FAILED},
+                1);
         instance_stir(c->from);
     }
 }
 
 void subscription_lease(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
-                        void (*done)(void *asker, bool confirmed), void *asker)
+                        ph_leased_fn *done, void *asker)
 {
     instance *in = self;
     world *w = in->world;

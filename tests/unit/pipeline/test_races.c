@@ -3,7 +3,7 @@
 
 static struct {
     ph_outcome_fn *done;
-    void (*leased)(void *asker, bool confirmed);
+    ph_leased_fn *leased;
     void *asker;
 } withheld;
 
@@ -54,17 +54,17 @@ static void slow_probe(void *self, ph_destination table, const ph_insert *insert
 
 /* While `refusing_leases`, the request that begins with the first message fails. */
 static void choosy_lease(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
-                         void (*done)(void *asker, bool confirmed), void *asker)
+                         ph_leased_fn *done, void *asker)
 {
     if (refusing_leases && record_of(w, ack_ids[0])->number == 0)
-        done(asker, false);
+        done(asker, &(ph_lease_result){PH_LEASE_FAILED}, 1);
     else
         subscription_lease(self, ack_ids, count, seconds, done, asker);
 }
 
 /* The first message comes again between the first lease request and its answer. */
 static void overtaken_lease(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
-                            void (*done)(void *asker, bool confirmed), void *asker)
+                            ph_leased_fn *done, void *asker)
 {
     if (withheld.asker) {
         subscription_lease(self, ack_ids, count, seconds, done, asker);
@@ -119,7 +119,7 @@ START_TEST(a_lookup_does_not_cover_a_later_delivery)
     subscription_revoke(w, r);
     r->copies[PH_TARGET_TABLE] = 1; /* by another instance, which died before its ack */
     world_run(w, PH_SECOND);
-    give_answer((ph_outcome){.verdict = PH_DONE});
+    give_answer((ph_outcome){.kind = PH_DONE});
     ck_assert(world_run_until(w, all_acked, MINUTE));
     ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "");
 }
@@ -127,7 +127,7 @@ START_TEST(a_lookup_does_not_cover_a_later_delivery)
 START_TEST(a_delivery_that_overtakes_the_extension_of_its_lease_is_not_given_up)
 {
     send_one_batch(1, withhold_lease);
-    withheld.leased(withheld.asker, true);
+    withheld.leased(withheld.asker, &(ph_lease_result){PH_LEASE_ACCEPTED}, 1);
     instance_stir(&w->instances[0]);
     ck_assert(world_run_until(w, all_acked, 5 * PH_SECOND));
     ck_assert_uint_eq(w->subscription.records[0].copies[PH_TARGET_TABLE], 1);

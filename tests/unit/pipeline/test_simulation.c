@@ -67,7 +67,7 @@ static void insert_and_claim_success(void *self, ph_destination table, const ph_
                                      ph_outcome_fn *done, void *asker)
 {
     server_insert(self, table, insert, ignore, NULL);
-    done(asker, &(ph_outcome){.verdict = PH_DONE});
+    done(asker, &(ph_outcome){.kind = PH_DONE});
 }
 
 static void ack_before_storing(ph_pipeline_ports *ports)
@@ -87,7 +87,7 @@ static void never_ack_the_first(ph_pipeline_ports *ports)
 }
 
 static void lease_briefly(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
-                          void (*done)(void *asker, bool confirmed), void *asker)
+                          ph_leased_fn *done, void *asker)
 {
     unsigned ordinary = ((instance *)self)->world->config.ack_deadline_seconds;
     subscription_lease(self, ack_ids, count, PH_MIN(seconds, ordinary), done, asker);

@@ -82,7 +82,7 @@ ph_ms subscription_serve(world *w);
 void subscription_revoke(world *w, record *r);
 void subscription_ack(void *self, ph_str ack_id);
 void subscription_lease(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
-                        void (*done)(void *asker, bool confirmed), void *asker);
+                        ph_leased_fn *done, void *asker);
 void subscription_set_pulling(void *self, bool pulling);
 void subscription_reopen(void *self, unsigned stream);
 
@@ -116,7 +116,7 @@ struct attempt {
 };
 
 typedef struct {
-    ph_table_facts tables[PH_TABLE_COUNT];
+    ph_table_info tables[PH_TABLE_COUNT];
     outage outages[PH_DESTINATION_COUNT];
     size_t most_rows; /* that fit in a query's memory; 0: any number */
     ph_ms longest_delay;

@@ -25,7 +25,8 @@ START_TEST(the_emulator_wins_and_has_no_tls_or_proxy)
     setenv("https_proxy", "http://127.0.0.1:1", 1);
     ph_endpoint endpoint;
     ph_error error;
-    ck_assert(ph_endpoint_init(&endpoint, &(ph_config){.pubsub_endpoint = "localhost:1"}, &error));
+    ck_assert(
+        ph_endpoint_init(&endpoint, &(ph_pubsub_settings){.endpoint = "localhost:1"}, &error));
     ck_assert_str_eq(endpoint.authority, good[_i].authority);
     ck_assert_str_eq(endpoint.host, good[_i].host);
     ck_assert_str_eq(endpoint.proxy, "");
@@ -38,7 +39,7 @@ START_TEST(a_bad_address_names_its_variable)
     setenv("PUBSUB_EMULATOR_HOST", bad[_i], 1);
     ph_endpoint endpoint;
     ph_error error;
-    ck_assert(!ph_endpoint_init(&endpoint, &(ph_config){0}, &error));
+    ck_assert(!ph_endpoint_init(&endpoint, &(ph_pubsub_settings){0}, &error));
     ck_assert_str_eq(error.text, "PUBSUB_EMULATOR_HOST must be HOST:PORT");
     ph_endpoint_done(&endpoint);
 }
@@ -48,7 +49,8 @@ START_TEST(an_empty_variable_leaves_tls_on)
     setenv("PUBSUB_EMULATOR_HOST", "", 1);
     ph_endpoint endpoint;
     ph_error error;
-    ck_assert(ph_endpoint_init(&endpoint, &(ph_config){.pubsub_endpoint = "localhost:1"}, &error));
+    ck_assert(
+        ph_endpoint_init(&endpoint, &(ph_pubsub_settings){.endpoint = "localhost:1"}, &error));
     ck_assert_str_eq(endpoint.authority, "localhost:1");
     ck_assert_int_eq(SSL_CTX_get_verify_mode(endpoint.tls), SSL_VERIFY_PEER);
     ph_endpoint_done(&endpoint);

@@ -1,0 +1,35 @@
+/* Unpacking compressed payloads. */
+#pragma once
+
+#include "pubhouse/base.h"
+
+typedef enum {
+    PH_CODEC_AUTO, /* by the first bytes, else none */
+    PH_CODEC_NONE,
+    PH_CODEC_GZIP,
+    PH_CODEC_ZLIB,
+    PH_CODEC_ZSTD,
+    PH_CODEC_LZ4,
+    PH_CODEC_SNAPPY,      /* framed */
+    PH_CODEC_RAW_DEFLATE, /* this and the next only inside an Avro container */
+    PH_CODEC_RAW_SNAPPY,
+} ph_codec;
+
+typedef enum {
+    PH_UNPACKED,
+    PH_UNPACK_FAILED,
+    PH_UNPACK_TOO_BIG,
+} ph_unpack_result;
+
+/* Keeps the codecs' working memory from one payload to the next. */
+typedef struct ph_unpacker ph_unpacker;
+
+ph_unpacker *ph_unpacker_new(void);
+void ph_unpacker_free(ph_unpacker *unpacker); /* takes NULL */
+
+/* The codec whose streams begin as `bytes` do; PH_CODEC_NONE if there is none. */
+ph_codec ph_codec_of(ph_str bytes);
+/* Appends all that `packed` holds to `out`, concatenated streams included. It stops as soon as
+ * `out` would pass `limit` bytes. `codec` is neither auto nor none. */
+ph_unpack_result ph_unpack(ph_unpacker *unpacker, ph_codec codec, ph_str packed, size_t limit,
+                           ph_buf *out, ph_error *error);

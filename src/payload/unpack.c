@@ -1,0 +1,1 @@
+#include "pubhouse/compression.h"
