@@ -1,0 +1,209 @@
+#include "container.h"
+
+#include "wire.h"
+
+#include <zlib.h>
+
+#define MAGIC PH_STR("Obj\x01")
+#define MARKER_SIZE 16
+#define CHECKSUM_SIZE 4
+#define MAX_SCHEMA_SIZE (512 * PH_KIB) /* parsing takes many times that in memory */
+
+static const struct {
+    const char *name;
+    ph_codec codec;
+} codecs[] = {
+    {"null", PH_CODEC_NONE},
+    {"deflate", PH_CODEC_RAW_DEFLATE},
+    {"snappy", PH_CODEC_RAW_SNAPPY},
+    {"zstandard", PH_CODEC_ZSTD},
+};
+
+typedef struct {
+    ph_avro_input input;
+    ph_str schema;
+    ph_str codec_name;
+    ph_codec codec;
+    ph_str marker; /* ends the header and every block */
+    size_t count;
+
+    ph_unpacker *unpacker;
+    size_t limit;
+    ph_buf *records;
+    ph_error *error;
+} reader;
+
+static bool begins_with(ph_str bytes, ph_str prefix)
+{
+    return bytes.size >= prefix.size && memcmp(bytes.data, prefix.data, prefix.size) == 0;
+}
+
+static const char *take_metadata_entry(reader *self)
+{
+    ph_str key;
+    ph_str value;
+    const char *problem = ph_avro_take_bytes(&self->input, &key);
+    if (!problem)
+        problem = ph_avro_take_bytes(&self->input, &value);
+    if (problem)
+        return problem;
+    if (ph_str_equal(key, PH_STR("avro.schema")))
+        self->schema = value;
+    else if (ph_str_equal(key, PH_STR("avro.codec")))
+        self->codec_name = value;
+    return NULL;
+}
+
+static const char *take_metadata(reader *self)
+{
+    for (;;) {
+        ph_avro_block block;
+        const char *problem = ph_avro_take_block(&self->input, &block);
+        if (problem || block.count == 0)
+            return problem;
+        while (!problem && block.count-- > 0)
+            problem = take_metadata_entry(self);
+        if (problem)
+            return problem;
+    }
+}
+
+static bool find_codec(reader *self)
+{
+    for (size_t i = 0; i < PH_COUNT(codecs); i++) {
+        self->codec = codecs[i].codec;
+        if (ph_str_equal(self->codec_name, ph_str_of(codecs[i].name)))
+            return true;
+    }
+    ph_buf name = {0};
+    ph_buf_add_json_string(&name, ph_str_cut(self->codec_name, 40));
+    ph_fail(self->error, "the codec %s is not supported; use null, deflate, snappy or zstandard",
+            ph_buf_text(&name));
+    ph_buf_done(&name);
+    return false;
+}
+
+static bool read_header(reader *self)
+{
+    const char *problem = take_metadata(self);
+    if (!problem)
+        problem = ph_avro_take_fixed(&self->input, MARKER_SIZE, &self->marker);
+    if (problem)
+        return ph_fail(self->error, "%s", problem);
+    if (self->schema.size == 0)
+        return ph_fail(self->error, "there is no schema");
+    if (self->schema.size > MAX_SCHEMA_SIZE)
+        return ph_fail(self->error, "the schema is over %zu KiB", MAX_SCHEMA_SIZE / PH_KIB);
+    return find_codec(self);
+}
+
+static bool fail_too_big(reader *self)
+{
+    return ph_fail(self->error, "the records unpack to more than %zu bytes", self->limit);
+}
+
+static bool unpack(reader *self, ph_str data)
+{
+    ph_unpack_result result =
+        ph_unpack(self->unpacker, self->codec, data, self->limit, self->records, self->error);
+    return result == PH_UNPACK_TOO_BIG ? fail_too_big(self) : result == PH_UNPACKED;
+}
+
+/* Snappy's data is followed by the big-endian CRC-32 of what it unpacks to. */
+static bool unpack_snappy(reader *self, ph_str data)
+{
+    if (data.size < CHECKSUM_SIZE)
+        return ph_fail(self->error, "there is no checksum");
+    data.size -= CHECKSUM_SIZE;
+    size_t start = self->records->size;
+    if (!unpack(self, data))
+        return false;
+
+    uint32_t stated;
+    memcpy(&stated, data.data + data.size, sizeof stated);
+    const Bytef *unpacked = (const Bytef *)ph_buf_text(self->records) + start;
+    if (crc32_z(0, unpacked, self->records->size - start) != be32toh(stated))
+        return ph_fail(self->error, "the checksum is wrong");
+    return true;
+}
+
+static bool add_records(reader *self, ph_str data)
+{
+    if (self->codec == PH_CODEC_RAW_SNAPPY)
+        return unpack_snappy(self, data);
+    if (self->codec != PH_CODEC_NONE)
+        return unpack(self, data);
+    if (data.size > self->limit - self->records->size)
+        return fail_too_big(self);
+    ph_buf_add_str(self->records, data);
+    return true;
+}
+
+/* Either every record of a schema takes a byte or more, or none does. */
+static bool count_records(reader *self, int64_t count, size_t size)
+{
+    if (count < 0 || (size > 0 && (count == 0 || (size_t)count > size)))
+        return ph_fail(self->error, "%zu bytes cannot be %jd records", size, (intmax_t)count);
+    self->count += (size_t)count;
+    if (self->count > self->records->size + PH_AVRO_MAX_EMPTY_VALUES)
+        return ph_fail(self->error, "more than %d records take no bytes", PH_AVRO_MAX_EMPTY_VALUES);
+    return true;
+}
+
+static bool read_block(reader *self)
+{
+    int64_t count;
+    ph_str data;
+    ph_str marker;
+    const char *problem = ph_avro_take_long(&self->input, &count);
+    if (!problem)
+        problem = ph_avro_take_bytes(&self->input, &data);
+    if (!problem)
+        problem = ph_avro_take_fixed(&self->input, MARKER_SIZE, &marker);
+    if (problem)
+        return ph_fail(self->error, "%s", problem);
+    if (!ph_str_equal(marker, self->marker))
+        return ph_fail(self->error, "the sync marker is not the header's");
+
+    size_t start = self->records->size;
+    return add_records(self, data) && count_records(self, count, self->records->size - start);
+}
+
+bool ph_avro_container_read(ph_unpacker *unpacker, ph_str file, size_t limit,
+                            ph_avro_container *container, ph_buf *records, ph_error *error)
+{
+    records->size = 0;
+    if (!begins_with(file, MAGIC))
+        return ph_fail(error, "not an Avro container file, which begins with \"Obj\" and byte 1");
+
+    reader self = {
+        .input = {file.data + MAGIC.size, file.data + file.size},
+        .codec_name = PH_STR("null"),
+        .unpacker = unpacker,
+        .limit = limit,
+        .records = records,
+        .error = error,
+    };
+    if (!read_header(&self))
+        return ph_fail_within(error, "the Avro container's header");
+    for (size_t number = 1; ph_avro_left(&self.input) > 0; number++)
+        if (!read_block(&self))
+            return ph_fail_within(error, "block %zu of the Avro container", number);
+    *container = (ph_avro_container){self.schema, self.count};
+    return true;
+}
+
+const char *ph_avro_framing_hint(ph_str payload)
+{
+    if (begins_with(payload, MAGIC))
+        return "it looks like an Avro container file, which needs payloadEncoding: container and "
+               "splitMessages: true";
+    /* Two bytes, then the schema's fingerprint in eight. */
+    if (payload.size >= 10 && begins_with(payload, PH_STR("\xc3\x01")))
+        return "it looks like Avro's single-object encoding, which is not supported";
+    /* A zero, then the schema's id in four big-endian bytes. Ids are small, and begin at 1. */
+    if (payload.size >= 5 && begins_with(payload, PH_STR("\0\0")) &&
+        !begins_with(payload, PH_STR("\0\0\0\0\0")))
+        return "it seems to begin with a Confluent Schema Registry id, which is not supported";
+    return NULL;
+}
