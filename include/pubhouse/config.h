@@ -1,7 +1,7 @@
 /* Settings, from a YAML file and from flags. */
 #pragma once
 
-#include "pubhouse/convert.h"
+#include "pubhouse/payload_settings.h"
 
 #include <stdio.h>
 
@@ -24,6 +24,16 @@ typedef enum {
     PH_COMPRESSION_NONE,
     PH_COMPRESSION_ZSTD,
 } ph_compression;
+
+/* A table that records go to, with all that it inherits filled in. Two targets can name one table,
+ * if their routes' settings differ. */
+typedef struct {
+    char *database; /* this and `table` are NULL where the command does not require them */
+    char *table;
+    unsigned window_seconds; /* this and the next: 0 if unset */
+    unsigned batch_row_count;
+    ph_mapping mapping;
+} ph_target;
 
 /* Validated, with the defaults filled in. What is unset and has no default is NULL or 0. */
 typedef struct {
@@ -58,9 +68,20 @@ typedef struct {
     ph_compression insert_compression;
     unsigned insert_timeout_seconds;
 
+    ph_payload_settings payload;
+    ph_mapping mapping; /* the top-level settings, which the targets inherit */
+    /* With no routes, every record goes to the only target. With routes, the last one leads to
+     * clickHouseTable if that is set; a record that takes none is a dead letter. */
+    ph_route *routes;
+    size_t route_count;
+    ph_target *targets; /* at least one; that of clickHouseTable is the last */
+    size_t target_count;
+
+    /* A copy of `mapping`, with only the columns that have one pointer or attribute. */
     ph_missing_field missing_field;
     ph_epoch_unit epoch_unit;
     ph_pairs columns;
+
     bool deduplicate_messages;
     unsigned schema_refresh_seconds;
 
@@ -70,11 +91,16 @@ typedef struct {
     ph_log_format log_format;
     unsigned metrics_interval_seconds;
     char *metrics_listen; /* HOST:PORT */
+
+    /* What is valid but unlikely to do what was meant. Each name is a place, such as
+     * "pubhouse.yaml:9: columns.raw", and its value is the advice. Both are printable lines. */
+    ph_pairs warnings;
 } ph_config;
 
 /* What a command works with, which decides the settings that are required. */
 typedef enum {
     PH_NEEDS_NOTHING,
+    PH_NEEDS_MESSAGES, /* from a file or from the subscription, if that is set; no ClickHouse */
     PH_NEEDS_TABLE,
     PH_NEEDS_PIPELINE,
 } ph_config_needs;

@@ -1,4 +1,4 @@
-pkg_check_modules(PAYLOAD REQUIRED IMPORTED_TARGET jansson liblz4 libzstd snappy zlib)
+pkg_check_modules(PAYLOAD REQUIRED IMPORTED_TARGET jansson libdeflate liblz4 libzstd snappy zlib)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(ph_payload STATIC ${sources})
