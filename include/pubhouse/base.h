@@ -73,10 +73,37 @@ static inline void ph_prefetch(ph_str bytes)
 
 PH_ALLOCATES char *ph_str_copy(ph_str text); /* terminated */
 uint64_t ph_str_hash(ph_str text);
+/* A hash for tables. Where others choose the keys, `seed` must come from ph_random_seed(), so
+ * that they cannot make the keys collide. */
+uint64_t ph_hash(ph_str key, uint64_t seed);
+bool ph_is_utf8(ph_str text);
 /* The length of the well-formed UTF-8 character that starts `text`; 0 if there is none. */
 size_t ph_utf8_width(ph_str text);
 /* At most `limit` bytes of `text`, not ending inside a UTF-8 character. */
 ph_str ph_str_cut(ph_str text, size_t limit);
+
+/* Reads an unsigned LEB128 number at offset `*at`, and moves `*at` past it. False, with nothing
+ * changed, if the input ends first or the number needs more than 64 bits. */
+PH_MUST_CHECK static inline bool ph_read_varint(ph_str input, size_t *at, uint64_t *value)
+{
+    if (__builtin_expect(*at < input.size && (uint8_t)input.data[*at] < 0x80, 1)) {
+        *value = (uint8_t)input.data[(*at)++];
+        return true;
+    }
+    uint64_t number = 0;
+    for (size_t next = *at, shift = 0; next < input.size; shift += 7) {
+        uint64_t byte = (uint8_t)input.data[next++];
+        if (shift == 63 && byte > 1)
+            return false;
+        number |= (byte & 0x7f) << shift;
+        if (byte < 0x80) {
+            *at = next;
+            *value = number;
+            return true;
+        }
+    }
+    return false;
+}
 
 /* Owned, growing bytes. All zero is an empty buffer. */
 typedef struct {
@@ -234,5 +261,7 @@ void ph_log(ph_log_level level, const char *message, ...); /* fields, then PH_NO
 void ph_log_counted(ph_log_level level, const char *message, ...);
 /* Logs whatever the configured level is. */
 void ph_log_always(const char *message, const ph_field *fields, size_t count);
+/* How many lines were dropped because nothing read the log. */
+uint64_t ph_log_dropped(void);
 /* Logs the counts whose minute is over at `now`. PH_NEVER: all of them. */
 void ph_log_flush_counts(ph_ms now);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 char *ph_str_copy(ph_str text)
 {
@@ -32,6 +33,13 @@ uint64_t ph_str_hash(ph_str text)
     return mix(mix(hash, word), 0);
 }
 
+/* XXH3 mixes the seed into every multiplication. XXH64 and MurmurHash only start from it, and so
+ * have keys that collide whatever the seed is. */
+uint64_t ph_hash(ph_str key, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(key.data, key.size, seed);
+}
+
 static bool is_continuation(char byte)
 {
     return ((uint8_t)byte & 0xc0) == 0x80;
@@ -56,6 +64,25 @@ size_t ph_utf8_width(ph_str text)
     }
     bool surrogate = point >= 0xd800 && point <= 0xdfff;
     return point < lowest[width] || point > 0x10ffff || surrogate ? 0 : width;
+}
+
+/* Whether the eight bytes at `bytes` are all ASCII. */
+static bool is_ascii_word(const char *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return (word & 0x8080808080808080U) == 0;
+}
+
+bool ph_is_utf8(ph_str text)
+{
+    for (size_t at = 0, width; at < text.size; at += width) {
+        ph_str rest = {text.data + at, text.size - at};
+        width = rest.size >= 8 && is_ascii_word(rest.data) ? 8 : ph_utf8_width(rest);
+        if (width == 0)
+            return false;
+    }
+    return true;
 }
 
 ph_str ph_str_cut(ph_str text, size_t limit)

@@ -37,6 +37,7 @@ static struct {
     ph_log_format format;
     bool journal;
     void (*sink)(ph_log_level level, ph_str line);
+    uint64_t dropped;
     counted_line counted[COUNTED_KINDS];
 } logger = {.level = PH_LOG_INFO};
 
@@ -61,6 +62,11 @@ void ph_log_configure(ph_log_level level, ph_log_format format)
 void ph_log_divert(void (*sink)(ph_log_level level, ph_str line))
 {
     logger.sink = sink;
+}
+
+uint64_t ph_log_dropped(void)
+{
+    return logger.dropped;
 }
 
 static bool needs_quotes(ph_str text)
@@ -211,7 +217,7 @@ void ph_log_counted(ph_log_level level, const char *message, ...)
 
     ph_buf event = {0};
     add_event(&event, message, fields, PH_MIN(count, 1));
-    uint64_t kind = ph_str_hash(ph_buf_str(&event));
+    uint64_t kind = ph_hash(ph_buf_str(&event), 0);
     for (size_t i = 1; i < count; i++)
         add_field(&event, fields[i]);
 

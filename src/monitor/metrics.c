@@ -5,11 +5,13 @@
 #include <stdlib.h>
 
 #define FIELD(name) offsetof(ph_stats, name)
+#define TABLE_FIELD(name) offsetof(ph_table_stats, name)
 
 typedef enum {
     COUNTER,
     GAUGE,
     DISTRIBUTION,
+    HISTOGRAM,
 } metric_kind;
 
 typedef enum {
@@ -21,7 +23,7 @@ typedef struct {
     const char *name; /* in the log; Prometheus's follows from it */
     metric_kind kind;
     metric_scale scale;
-    size_t offset; /* in ph_stats, of a ph_distribution or else of a 64-bit number */
+    size_t offset; /* of a ph_distribution or else of a 64-bit number */
     const char *help;
 } metric;
 
@@ -29,11 +31,16 @@ typedef struct {
 static const metric metrics[] = {
     {"messages-received", COUNTER, AS_COUNTED, FIELD(messages_received),
      "Deliveries from the subscription, repeated ones included"},
-    {"rows-parsed-ok", COUNTER, AS_COUNTED, FIELD(rows_parsed_ok), "Messages that became a row"},
+    {"rows-parsed-ok", COUNTER, AS_COUNTED, FIELD(rows_parsed_ok), "Records that became a row"},
     {"rows-parse-failed", COUNTER, AS_COUNTED, FIELD(rows_parse_failed),
-     "Messages that could not be converted"},
+     "Records that could not be converted"},
     {"message-payload-bytes", DISTRIBUTION, AS_COUNTED, FIELD(payload_bytes),
      "Size of the payloads"},
+    {"records-dropped", COUNTER, AS_COUNTED, FIELD(records_dropped),
+     "Records dropped by a route or by emptyMessage"},
+    {"values-dropped", COUNTER, AS_COUNTED, FIELD(values_dropped), "Values dropped by onError"},
+    {"rows-with-unknown-fields", COUNTER, AS_COUNTED, FIELD(rows_with_unknown_fields),
+     "Rows whose record had a field that no column takes"},
     {"rows-inserted", COUNTER, AS_COUNTED, FIELD(rows_inserted), "Rows stored in the table"},
     {"inserts", COUNTER, AS_COUNTED, FIELD(inserts), "INSERTs into the table that succeeded"},
     {"retries", COUNTER, AS_COUNTED, FIELD(retries), "Writes that were sent again"},
@@ -55,9 +62,26 @@ static const metric metrics[] = {
      "Time from publishing a message to storing its row"},
     {"stalled-seconds", GAUGE, IN_SECONDS, FIELD(stalled_for),
      "How long the present stall has lasted, or 0"},
+    {"log-lines-dropped", COUNTER, AS_COUNTED, FIELD(log_lines_dropped),
+     "Log lines dropped because nothing read them"},
 };
 
-static uint64_t number_of(const metric *self, const ph_stats *stats)
+/* These have a series for each table, and are not in the log. */
+static const metric table_metrics[] = {
+    {"table-rows-inserted", COUNTER, AS_COUNTED, TABLE_FIELD(rows_inserted), "Rows stored"},
+    {"table-inserts", COUNTER, AS_COUNTED, TABLE_FIELD(inserts), "INSERTs that succeeded"},
+    {"table-retries", COUNTER, AS_COUNTED, TABLE_FIELD(retries), "INSERTs that were sent again"},
+    {"table-rows-held", GAUGE, AS_COUNTED, TABLE_FIELD(rows_held), "Rows not yet stored"},
+    {"table-stalled-seconds", GAUGE, IN_SECONDS, TABLE_FIELD(stalled_for),
+     "How long the table's present stall has lasted, or 0"},
+};
+
+static const char *const stage_names[PH_FAILURE_STAGES] = {
+    [PH_FAILED_UNPACK] = "unpack",   [PH_FAILED_PARSE] = "parse",   [PH_FAILED_ROUTE] = "route",
+    [PH_FAILED_CONVERT] = "convert", [PH_FAILED_INSERT] = "insert", [PH_FAILED_VIEW] = "view",
+};
+
+static uint64_t number_of(const metric *self, const void *stats)
 {
     uint64_t value;
     memcpy(&value, (const char *)stats + self->offset, sizeof value);
@@ -124,11 +148,22 @@ void metrics_log(const ph_stats *stats)
 
 /* ---- Prometheus ---- */
 
+/* The series that share a metric's name. */
 typedef struct {
     ph_buf *out;
     const metric *metric;
-    char *name;
+    char name[64];
 } family;
+
+static family family_of(const metric *which, ph_buf *out)
+{
+    family self = {.out = out, .metric = which};
+    snprintf(self.name, sizeof self.name, "pubhouse_%s%s", which->name,
+             which->kind == COUNTER ? "_total" : "");
+    for (char *dash = self.name; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return self;
+}
 
 static void add_heading(const family *self, const char *suffix, const char *type, const char *note)
 {
@@ -136,45 +171,121 @@ static void add_heading(const family *self, const char *suffix, const char *type
                   self->metric->help, note, self->name, suffix, type);
 }
 
-static void add_sample(const family *self, const char *suffix, uint64_t value)
+/* Adds the metric's own heading, and returns its family. */
+static family begin_family(const metric *which, ph_buf *out)
+{
+    static const char *const types[] = {
+        [COUNTER] = "counter",
+        [GAUGE] = "gauge",
+        [DISTRIBUTION] = "summary",
+        [HISTOGRAM] = "histogram",
+    };
+    family self = family_of(which, out);
+    add_heading(&self, "", types[which->kind], "");
+    return self;
+}
+
+/* Ends a sample's line. */
+static void add_value(const family *self, uint64_t value)
 {
     if (self->metric->scale == IN_SECONDS)
-        ph_buf_printf(self->out, "%s%s %.3f\n", self->name, suffix,
-                      scaled(self->metric, (double)value));
+        ph_buf_printf(self->out, " %.3f\n", scaled(self->metric, (double)value));
     else
-        ph_buf_printf(self->out, "%s%s %" PRIu64 "\n", self->name, suffix, value);
+        ph_buf_printf(self->out, " %" PRIu64 "\n", value);
 }
 
-static void expose_distribution(const family *self, const ph_distribution *values)
+static void add_sample(const family *self, const char *suffix, uint64_t value)
 {
-    add_heading(self, "", "summary", "");
-    add_sample(self, "_sum", values->sum);
-    ph_buf_printf(self->out, "%s_count %" PRIu64 "\n", self->name, values->count);
-    add_heading(self, "_min", "gauge", ": the least since the start");
-    add_sample(self, "_min", values->min);
-    add_heading(self, "_max", "gauge", ": the most since the start");
-    add_sample(self, "_max", values->max);
+    ph_buf_printf(self->out, "%s%s", self->name, suffix);
+    add_value(self, value);
 }
 
-static void expose(const metric *which, const ph_stats *stats, ph_buf *out)
+/* Adds a label's value in quotes. One stray byte would make Prometheus refuse the whole page. */
+static void add_label_value(ph_buf *out, const char *value)
 {
-    family self = {out, which, ph_format("pubhouse_%s", which->name)};
-    for (char *dash = self.name; (dash = strchr(dash, '-'));)
-        *dash = '_';
-    if (which->kind == DISTRIBUTION) {
-        expose_distribution(&self, distribution_of(which, stats));
-    } else {
-        const char *suffix = which->kind == COUNTER ? "_total" : "";
-        add_heading(&self, suffix, which->kind == COUNTER ? "counter" : "gauge", "");
-        add_sample(&self, suffix, number_of(which, stats));
+    ph_buf printable = {0};
+    ph_buf_add_printable(&printable, ph_str_of(value));
+    ph_buf_add_json_string(out, ph_buf_str(&printable)); /* only \ and " are left to escape */
+    ph_buf_done(&printable);
+}
+
+static void expose_metric(const metric *which, const ph_stats *stats, ph_buf *out)
+{
+    family self = begin_family(which, out);
+    if (which->kind != DISTRIBUTION) {
+        add_sample(&self, "", number_of(which, stats));
+        return;
     }
-    free(self.name);
+    const ph_distribution *values = distribution_of(which, stats);
+    add_sample(&self, "_sum", values->sum);
+    ph_buf_printf(out, "%s_count %" PRIu64 "\n", self.name, values->count);
+    add_heading(&self, "_min", "gauge", ": the least since the start");
+    add_sample(&self, "_min", values->min);
+    add_heading(&self, "_max", "gauge", ": the most since the start");
+    add_sample(&self, "_max", values->max);
+}
+
+static void expose_table_metric(const metric *which, const ph_stats *stats, ph_buf *out)
+{
+    family self = begin_family(which, out);
+    for (size_t i = 0; i < stats->table_count; i++) {
+        ph_buf_printf(out, "%s{table=", self.name);
+        add_label_value(out, stats->tables[i].name);
+        ph_buf_add_byte(out, '}');
+        add_value(&self, number_of(which, &stats->tables[i]));
+    }
+}
+
+static void expose_latency(const ph_histogram *histogram, ph_buf *out)
+{
+    static const metric latency = {"latency-seconds", HISTOGRAM, IN_SECONDS,
+                                   .help = "Time from publishing a message to storing its row"};
+    family self = begin_family(&latency, out);
+    uint64_t count = 0;
+    for (size_t i = 0; i < PH_HISTOGRAM_BOUNDS; i++) {
+        double bound = scaled(&latency, (double)((uint64_t)PH_HISTOGRAM_FIRST_BOUND << i));
+        count += histogram->buckets[i];
+        ph_buf_printf(out, "%s_bucket{le=\"%g\"} %" PRIu64 "\n", self.name, bound, count);
+    }
+    count += histogram->buckets[PH_HISTOGRAM_BOUNDS];
+    ph_buf_printf(out, "%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", self.name, count);
+    add_sample(&self, "_sum", histogram->sum);
+    ph_buf_printf(out, "%s_count %" PRIu64 "\n", self.name, count);
+}
+
+static void add_failures(const family *self, ph_failure_stage stage, const char *column,
+                         uint64_t count)
+{
+    ph_buf_printf(self->out, "%s{stage=\"%s\",column=", self->name, stage_names[stage]);
+    add_label_value(self->out, column);
+    ph_buf_add_byte(self->out, '}');
+    add_value(self, count);
+}
+
+static void expose_dead_letters(const ph_failure_counts *counts, ph_buf *out)
+{
+    static const metric causes = {"dead-letters-by-cause", COUNTER, AS_COUNTED,
+                                  .help = "Dead letters by the stage and column that failed"};
+    family self = begin_family(&causes, out);
+    for (ph_failure_stage stage = 0; stage < PH_FAILURE_STAGES; stage++) {
+        add_failures(&self, stage, "", counts->without_column[stage]);
+        if (counts->other_columns[stage])
+            add_failures(&self, stage, "(other)", counts->other_columns[stage]);
+    }
+    for (size_t i = 0; i < PH_COUNTED_COLUMNS && counts->columns[i].count; i++) {
+        const ph_column_failures *slot = &counts->columns[i];
+        add_failures(&self, slot->stage, slot->column, slot->count);
+    }
 }
 
 void metrics_expose(const ph_stats *stats, ph_buf *out)
 {
     for (size_t i = 0; i < PH_COUNT(metrics); i++)
-        expose(&metrics[i], stats, out);
+        expose_metric(&metrics[i], stats, out);
+    for (size_t i = 0; i < PH_COUNT(table_metrics); i++)
+        expose_table_metric(&table_metrics[i], stats, out);
+    expose_latency(&stats->latency_histogram, out);
+    expose_dead_letters(&stats->dead_letters, out);
     ph_buf_add_str(out, PH_STR("# HELP pubhouse_build_info The running version.\n"
                                "# TYPE pubhouse_build_info gauge\n"
                                "pubhouse_build_info{version=\"" PH_VERSION "\"} 1\n"));

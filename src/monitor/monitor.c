@@ -66,6 +66,7 @@ static ph_stats snapshot(const ph_monitor *monitor)
     ph_stats stats = {0};
     if (monitor->started)
         monitor->read(monitor->context, &stats);
+    stats.log_lines_dropped = ph_log_dropped();
     /* So that one number tells both whether there is a stall and how long it has lasted. */
     stats.stalled_for = stats.stall ? PH_MAX(stats.stalled_for, 1) : 0;
     return stats;

@@ -57,6 +57,51 @@ START_TEST(a_cut_keeps_characters_whole)
     ck_assert_uint_eq(ph_str_cut(PH_STR("a\xf0\x9f\x94\x91z"), (size_t)_i).size, kept[_i]);
 }
 
+START_TEST(a_stray_byte_is_found_at_any_offset)
+{
+    char text[] = "plain text, \xc3\xa9, and more plain text";
+    ck_assert(ph_is_utf8(ph_str_of(text)) && ph_is_utf8((ph_str){0}));
+    for (size_t i = 0; text[i]; i++) {
+        char kept = text[i];
+        text[i] = '\xff';
+        ck_assert(!ph_is_utf8(ph_str_of(text)));
+        text[i] = kept;
+    }
+}
+
+START_TEST(a_varint_is_read_whole_or_not_at_all)
+{
+    uint64_t written = UINT64_MAX >> _i;
+    ph_buf_add_varint(&out, written);
+    size_t at = 0;
+    uint64_t value;
+    ck_assert(!ph_read_varint((ph_str){out.data, out.size - 1}, &at, &value) && at == 0);
+    ck_assert(ph_read_varint(ph_buf_str(&out), &at, &value));
+    ck_assert(value == written && at == out.size);
+}
+
+START_TEST(a_varint_beyond_64_bits_is_refused)
+{
+    size_t at = 0;
+    uint64_t value;
+    ck_assert(!ph_read_varint(PH_STR("\x80\x80\x80\x80\x80\x80\x80\x80\x80\x02"), &at, &value));
+    ck_assert(!ph_read_varint(PH_STR("\x80\x80\x80\x80\x80\x80\x80\x80\x80\x80\0"), &at, &value));
+}
+
+START_TEST(keys_that_share_a_slot_under_one_seed_spread_under_another)
+{
+    bool taken[256] = {0};
+    size_t slots = 0;
+    for (uint64_t n = 0; n < 256 * 256; n++) {
+        ph_str key = {(const char *)&n, sizeof n};
+        if (ph_hash(key, 1) % 256 == 0) {
+            slots += !taken[ph_hash(key, 2) % 256];
+            taken[ph_hash(key, 2) % 256] = true;
+        }
+    }
+    ck_assert_uint_gt(slots, 128);
+}
+
 START_TEST(backoff_doubles_to_its_cap_with_jitter)
 {
     uint64_t random = 1;
@@ -161,6 +206,10 @@ void test_suites(SRunner *runner)
     tcase_add_checked_fixture(cases, set_up, tear_down);
     tcase_add_loop_test(cases, any_bytes_become_one_line_of_text, 0, PH_COUNT(escapes));
     tcase_add_loop_test(cases, a_cut_keeps_characters_whole, 0, 8);
+    tcase_add_test(cases, a_stray_byte_is_found_at_any_offset);
+    tcase_add_loop_test(cases, a_varint_is_read_whole_or_not_at_all, 0, 64);
+    tcase_add_test(cases, a_varint_beyond_64_bits_is_refused);
+    tcase_add_test(cases, keys_that_share_a_slot_under_one_seed_spread_under_another);
     tcase_add_test(cases, backoff_doubles_to_its_cap_with_jitter);
     tcase_add_test(cases, times_are_rfc_3339);
     tcase_add_test(cases, a_field_cannot_forge_a_line_or_another_field);
