@@ -1,6 +1,6 @@
 /* pubhouse check: tries all that `run` needs, and prints every finding. */
 #include "commands.h"
-#include "preflight.h"
+#include "destinations.h"
 #include "pubhouse/monitor.h"
 #include "settings.h"
 
@@ -91,16 +91,16 @@ static void print_columns(const ph_schema *schema, const ph_row_layout *layout)
     putchar('\n');
 }
 
-static void warn_of_repeats(const cli_session *session, ph_destination table)
+static void warn_of_repeats(const cli_session *session, const cli_table *table)
 {
-    const char *subject = cli_table_subject(table);
-    const char *engine = ph_clickhouse_engine(session->clickhouse, table);
+    const char *subject = table->subject;
+    const char *engine = ph_table_engine(table->handle);
     bool looks_up = session->config->deduplicate_messages;
-    if (looks_up && table == PH_DEAD_LETTER_TABLE && !cli_has_identity(session, table))
+    if (table->lookup == CLI_LOOKUP_IF_POSSIBLE && !cli_has_identity(table->handle))
         warn(subject, "deduplicateMessages does not cover it, so dead letters can repeat",
              "add the columns _message_id String and _publish_time DateTime64(6)");
-    if (looks_up || ph_clickhouse_table_info(session->clickhouse, table)->deduplicates ||
-        ph_clickhouse_shards_at_random(session->clickhouse, table))
+    if (looks_up || ph_table_info_of(table->handle)->deduplicates ||
+        ph_table_shards_at_random(table->handle))
         return;
     if (!session->config->insert_deduplicate)
         warn(subject, "insertDeduplicate is off, so a retried INSERT can repeat rows",
@@ -115,23 +115,24 @@ static void warn_of_repeats(const cli_session *session, ph_destination table)
                  : "only the MergeTree engines can");
 }
 
-static bool check_table(cli_session *session, ph_destination table, const char *name)
+static bool check_table(cli_session *session, ph_destination which, const char *name)
 {
-    ph_converter *converter = cli_read_table(session, table, print_finding);
+    cli_table destination = cli_destination(session, which);
+    const cli_table *table = &destination;
+    ph_converter *converter = cli_read_destination(session, which, print_finding);
     if (!converter)
         return false;
-    bool good = cli_try_table(session, table, converter, print_finding);
+    bool good = cli_try_table(session, table, ph_converter_layout(converter), print_finding);
     if (good) {
-        char *text = ph_format("%s.%s, %s, on ClickHouse %s", session->config->clickhouse_database,
-                               name, ph_clickhouse_engine(session->clickhouse, table),
-                               ph_clickhouse_version(session->clickhouse));
-        print_line("ok", cli_table_subject(table), text);
+        char *text =
+            ph_format("%s.%s, %s, on ClickHouse %s", session->config->clickhouse_database, name,
+                      ph_table_engine(table->handle), ph_clickhouse_version(session->clickhouse));
+        print_line("ok", table->subject, text);
         free(text);
         warn_of_repeats(session, table);
     }
-    if (table == PH_TARGET_TABLE)
-        print_columns(&ph_clickhouse_table_info(session->clickhouse, table)->schema,
-                      ph_converter_layout(converter));
+    if (which == PH_TARGET_TABLE)
+        print_columns(&ph_table_info_of(table->handle)->schema, ph_converter_layout(converter));
     ph_converter_free(converter);
     return good;
 }

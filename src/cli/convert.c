@@ -1,5 +1,6 @@
 /* `pubhouse convert`: a dry run from a file of messages to RowBinary. */
 #include "commands.h"
+#include "pubhouse/pipeline.h"
 #include "session.h"
 
 #include <errno.h>

@@ -14,105 +14,84 @@ bool cli_refuse(cli_finding_fn *report, const char *subject, const char *problem
     return false;
 }
 
-const char *cli_table_subject(ph_destination table)
-{
-    return table == PH_TARGET_TABLE ? "table" : "dead-letter table";
-}
-
-static bool refuse_outcome(const cli_session *session, ph_destination table,
+static bool refuse_outcome(const cli_session *session, const cli_table *table,
                            const ph_outcome *outcome, cli_finding_fn *report)
 {
     return !session->stop_asked &&
-           cli_refuse(report, cli_table_subject(table), outcome->error.text, outcome->advice);
+           cli_refuse(report, table->subject, outcome->error.text, outcome->advice);
 }
 
-ph_converter *cli_read_table(cli_session *session, ph_destination table, cli_finding_fn *report)
+bool cli_read_table(cli_session *session, const cli_table *table, cli_finding_fn *report)
 {
-    ph_outcome outcome = cli_describe(session, table);
-    if (outcome.kind != PH_DONE) {
-        refuse_outcome(session, table, &outcome, report);
-        return NULL;
-    }
-    ph_error error;
-    ph_converter *converter = ph_converter_for(
-        session->config, table, ph_clickhouse_table_info(session->clickhouse, table), &error);
-    if (!converter)
-        cli_refuse(report, cli_table_subject(table), error.text,
-                   table == PH_TARGET_TABLE
-                       ? "alter the table, or correct clickHouseTable or columns"
-                       : "alter the table, or correct clickHouseDeadLetterTable");
-    return converter;
+    ph_outcome outcome = cli_describe(session, table->handle);
+    return outcome.kind == PH_DONE || refuse_outcome(session, table, &outcome, report);
 }
 
 /* What passes by itself, such as a replica that is read-only, is no reason not to start. */
-static bool tolerate(const cli_session *session, ph_destination table, const ph_outcome *outcome,
+static bool tolerate(const cli_session *session, const cli_table *table, const ph_outcome *outcome,
                      cli_finding_fn *report)
 {
     if (outcome->kind == PH_DONE)
         return true;
     if (outcome->needs_operator)
         return refuse_outcome(session, table, outcome, report);
-    report(&(cli_finding){PH_LOG_WARN, cli_table_subject(table), outcome->error.text, NULL});
+    report(&(cli_finding){PH_LOG_WARN, table->subject, outcome->error.text, NULL});
     return true;
 }
 
-bool cli_has_identity(const cli_session *session, ph_destination table)
+bool cli_has_identity(const ph_table *table)
 {
-    const ph_schema *schema = &ph_clickhouse_table_info(session->clickhouse, table)->schema;
+    const ph_schema *schema = &ph_table_info_of(table)->schema;
     return ph_schema_find(schema, PH_MESSAGE_ID_COLUMN) &&
            ph_schema_find(schema, PH_PUBLISH_TIME_COLUMN);
 }
 
-static bool try_lookup(cli_session *session, ph_destination table, cli_finding_fn *report)
+static bool try_lookup(cli_session *session, const cli_table *table, cli_finding_fn *report)
 {
+    if (table->remaps_identity)
+        return cli_refuse(report, table->subject,
+                          "deduplicateMessages needs " PH_MESSAGE_ID_COLUMN
+                          " and " PH_PUBLISH_TIME_COLUMN " to come from Pub/Sub",
+                          "make them ordinary columns, which the setting `columns` does not name");
     ph_buf fix = {0};
     ph_error error;
-    bool good = ph_clickhouse_can_look_up(session->clickhouse, table, &fix, &error) ||
-                cli_refuse(report, cli_table_subject(table), error.text, ph_buf_text(&fix));
+    bool good = ph_table_can_look_up(table->handle, &fix, &error) ||
+                cli_refuse(report, table->subject, error.text, ph_buf_text(&fix));
     ph_buf_done(&fix);
     if (!good)
         return false;
-    ph_outcome outcome = cli_try_lookup(session, table);
+    ph_outcome outcome = cli_try_lookup(session, table->handle);
     return tolerate(session, table, &outcome, report);
 }
 
-static void warn_of_engine(const cli_session *session, ph_destination table, cli_finding_fn *report)
+static void warn_of_engine(const cli_session *session, const cli_table *table,
+                           cli_finding_fn *report)
 {
-    const char *engine = ph_clickhouse_engine(session->clickhouse, table);
-    const char *subject = cli_table_subject(table);
+    const char *engine = ph_table_engine(table->handle);
+    const char *subject = table->subject;
     if (strcmp(engine, "Buffer") == 0 || strcmp(engine, "Memory") == 0)
         report(&(cli_finding){PH_LOG_WARN, subject,
                               "its engine keeps rows in memory, where a crash of the server loses"
                               " them after their messages are acknowledged",
                               "insert into a MergeTree table; pubhouse does the batching"});
-    if (session->config->insert_deduplicate &&
-        ph_clickhouse_shards_at_random(session->clickhouse, table))
+    if (session->config->insert_deduplicate && ph_table_shards_at_random(table->handle))
         report(&(cli_finding){
             PH_LOG_WARN, subject,
             "its sharding key is random, so INSERTs carry no token and a retry can repeat rows",
             "shard by a value of the row"});
 }
 
-bool cli_try_table(cli_session *session, ph_destination table, const ph_converter *converter,
+bool cli_try_table(cli_session *session, const cli_table *table, const ph_row_layout *layout,
                    cli_finding_fn *report)
 {
-    const ph_config *config = session->config;
-    ph_outcome outcome = cli_probe(session, table, ph_converter_layout(converter));
+    ph_outcome outcome = cli_probe(session, table->handle, layout);
     if (!outcome.advice)
         outcome.advice = "check clickHouseSettings, the table's engine and its materialized views";
     bool good = tolerate(session, table, &outcome, report);
     warn_of_engine(session, table, report);
-    if (config->deduplicate_messages &&
-        (table == PH_TARGET_TABLE || cli_has_identity(session, table)))
+    if (table->lookup == CLI_LOOKUP_IF_POSSIBLE ? cli_has_identity(table->handle)
+                                                : table->lookup != CLI_NO_LOOKUP)
         good &= try_lookup(session, table, report);
-    return good;
-}
-
-bool cli_prepare_table(cli_session *session, ph_destination table, cli_finding_fn *report)
-{
-    ph_converter *converter = cli_read_table(session, table, report);
-    bool good = converter && cli_try_table(session, table, converter, report);
-    ph_converter_free(converter);
     return good;
 }
 
@@ -126,15 +105,4 @@ bool cli_await_trial(cli_session *session, const cli_trial *trial, const char *s
 {
     return cli_wait(session, &trial->ended) &&
            (!trial->failed || cli_refuse(report, subject, trial->error.text, NULL));
-}
-
-char *cli_batching_in_words(const ph_config *config)
-{
-    ph_batching batching = ph_batching_of(config);
-    unsigned seconds = (unsigned)(batching.window / PH_SECOND);
-    if (!batching.window)
-        return ph_format("at %zu rows, and never by time", batching.rows);
-    if (batching.on_clock)
-        return ph_format("at each multiple of %u s on the clock", seconds);
-    return ph_format("at %zu rows, or %u s after the first", batching.rows, seconds);
 }

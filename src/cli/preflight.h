@@ -17,14 +17,30 @@ void cli_log_finding(const cli_finding *finding);
 /* Reports an error, and returns false. */
 bool cli_refuse(cli_finding_fn *report, const char *subject, const char *problem, const char *fix);
 
-/* Describes the table, and returns its converter; NULL if there can be none. */
-ph_converter *cli_read_table(cli_session *session, ph_destination table, cli_finding_fn *report);
-/* Tries an INSERT without rows and, with deduplicateMessages, a lookup. */
-PH_MUST_CHECK bool cli_try_table(cli_session *session, ph_destination table,
-                                 const ph_converter *converter, cli_finding_fn *report);
-/* Both of the above. */
-PH_MUST_CHECK bool cli_prepare_table(cli_session *session, ph_destination table,
-                                     cli_finding_fn *report);
+/* How deduplicateMessages finds a table's rows again. */
+typedef enum {
+    CLI_NO_LOOKUP,
+    CLI_LOOKUP_IF_POSSIBLE, /* by message, if the table has the columns: for dead letters */
+    CLI_LOOKUP_BY_MESSAGE,
+    CLI_LOOKUP_BY_RECORD, /* with splitMessages */
+} cli_lookup;
+
+/* A table, and how it is going to be used. */
+typedef struct {
+    ph_table *handle;
+    const char *subject; /* of its findings: "table", "dead-letter table" */
+    cli_lookup lookup;
+    bool remaps_identity; /* `columns` gives a source to a column that a lookup reads */
+} cli_table;
+
+/* Describes the table. Then ph_table_info_of() has what a converter is made from. */
+PH_MUST_CHECK bool cli_read_table(cli_session *session, const cli_table *table,
+                                  cli_finding_fn *report);
+/* Tries an INSERT without rows and a lookup, and warns of what can lose rows. */
+PH_MUST_CHECK bool cli_try_table(cli_session *session, const cli_table *table,
+                                 const ph_row_layout *layout, cli_finding_fn *report);
+/* Whether the table is one whose rows deduplicateMessages can find again. */
+bool cli_has_identity(const ph_table *table);
 
 /* The end of a check that Pub/Sub makes. */
 typedef struct {
@@ -36,9 +52,3 @@ typedef struct {
 void cli_trial_ended(void *trial, const ph_error *error);
 PH_MUST_CHECK bool cli_await_trial(cli_session *session, const cli_trial *trial,
                                    const char *subject, cli_finding_fn *report);
-
-const char *cli_table_subject(ph_destination table);
-/* Whether the table is one whose rows deduplicateMessages can find again. */
-bool cli_has_identity(const cli_session *session, ph_destination table);
-/* When a batch closes, in words. The caller frees it. */
-char *cli_batching_in_words(const ph_config *config);

@@ -1,7 +1,7 @@
 /* pubhouse replay: the pipeline, with the dead-letter table as its source and a tally in place of
  * its dead-letter destinations. */
 #include "commands.h"
-#include "preflight.h"
+#include "destinations.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -94,7 +94,7 @@ static void on_read_all(void *context, const ph_outcome *outcome)
 
 static bool can_read_letters(cli_session *session)
 {
-    ph_converter *converter = cli_read_table(session, PH_DEAD_LETTER_TABLE, cli_log_finding);
+    ph_converter *converter = cli_read_destination(session, PH_DEAD_LETTER_TABLE, cli_log_finding);
     bool good = converter != NULL;
     ph_converter_free(converter);
     return good;
@@ -102,7 +102,8 @@ static bool can_read_letters(cli_session *session)
 
 static void warn_of_second_run(const cli_session *session)
 {
-    if (!session->config->deduplicate_messages || !cli_has_identity(session, PH_DEAD_LETTER_TABLE))
+    if (!session->config->deduplicate_messages ||
+        !cli_has_identity(session->tables[PH_DEAD_LETTER_TABLE]))
         ph_warn("a second replay of the same dead letters would repeat their rows",
                 PH_TEXT("fix", "set deduplicateMessages, and give both tables the columns"
                                " _message_id and _publish_time; or use --since next time"));
@@ -126,10 +127,8 @@ static const char *keeper_of(const ph_config *config, const char *column)
 
 static void warn_of_lost_metadata(const cli_session *session)
 {
-    const ph_schema *target =
-        &ph_clickhouse_table_info(session->clickhouse, PH_TARGET_TABLE)->schema;
-    const ph_schema *kept =
-        &ph_clickhouse_table_info(session->clickhouse, PH_DEAD_LETTER_TABLE)->schema;
+    const ph_schema *target = &ph_table_info_of(session->tables[PH_TARGET_TABLE])->schema;
+    const ph_schema *kept = &ph_table_info_of(session->tables[PH_DEAD_LETTER_TABLE])->schema;
     for (size_t i = 0; i < target->count; i++) {
         const char *keeper = keeper_of(session->config, target->columns[i].name);
         if (keeper && !ph_schema_find(kept, keeper))
@@ -155,7 +154,7 @@ static bool start_pipeline(replay *self)
     if (self->call->dry_run)
         ports.insert = skip_insert;
     const ph_table_info *tables[PH_TABLE_COUNT] = {
-        ph_clickhouse_table_info(self->session.clickhouse, PH_TARGET_TABLE)};
+        ph_table_info_of(self->session.tables[PH_TARGET_TABLE])};
     ph_error error;
     self->budget.limit = settings->max_buffered_bytes;
     self->pipeline =
@@ -171,7 +170,8 @@ static bool start(replay *self)
     cli_catch_signals(session);
     if (!opened)
         return cli_refuse(cli_log_finding, "ClickHouse", error.text, NULL);
-    if (!cli_prepare_table(session, PH_TARGET_TABLE, cli_log_finding) || !can_read_letters(session))
+    if (!cli_prepare_destination(session, PH_TARGET_TABLE, cli_log_finding) ||
+        !can_read_letters(session))
         return false;
     warn_of_lost_metadata(session);
     warn_of_second_run(session);
@@ -294,7 +294,8 @@ int cli_replay(const cli_call *call)
     int status;
     if (start(&self)) {
         ph_letter_events events = {&self, on_letter, on_read_all};
-        self.reader = ph_letter_reader_new(self.session.clickhouse, since, until, &events);
+        self.reader =
+            ph_letter_reader_new(self.session.tables[PH_DEAD_LETTER_TABLE], since, until, &events);
         ph_stats stats;
         run_to_end(&self, &stats);
         status = report(&self, &stats);

@@ -1,6 +1,6 @@
 /* pubhouse run: connects the pipeline to Pub/Sub and ClickHouse, and turns the loop. */
 #include "commands.h"
-#include "preflight.h"
+#include "destinations.h"
 #include "pubhouse/monitor.h"
 #include "settings.h"
 
@@ -131,10 +131,10 @@ static bool try_destinations(service *self)
 {
     cli_session *session = &self->session;
     const ph_config *config = session->config;
-    if (!cli_prepare_table(session, PH_TARGET_TABLE, cli_log_finding))
+    if (!cli_prepare_destination(session, PH_TARGET_TABLE, cli_log_finding))
         return false;
     if (config->clickhouse_dead_letter_table &&
-        !cli_prepare_table(session, PH_DEAD_LETTER_TABLE, cli_log_finding))
+        !cli_prepare_destination(session, PH_DEAD_LETTER_TABLE, cli_log_finding))
         return false;
     if (!config->dead_letter_topic)
         return true;
@@ -154,8 +154,10 @@ static bool start_pipeline(service *self)
     ports.set_pulling = set_pulling;
     ports.reopen = reopen;
     const ph_table_info *tables[] = {
-        ph_clickhouse_table_info(session->clickhouse, PH_TARGET_TABLE),
-        ph_clickhouse_table_info(session->clickhouse, PH_DEAD_LETTER_TABLE),
+        ph_table_info_of(session->tables[PH_TARGET_TABLE]),
+        config->clickhouse_dead_letter_table
+            ? ph_table_info_of(session->tables[PH_DEAD_LETTER_TABLE])
+            : NULL,
     };
     ph_error error;
     self->budget.limit = config->max_buffered_bytes;

@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include "commands.h"
+#include "settings.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -16,7 +17,8 @@ bool cli_session_open(cli_session *session, const ph_config *config, ph_error *e
     *session = (cli_session){.config = config, .loop = ph_loop_new()};
     session->http = ph_http_new(session->loop);
     session->alarm = ph_timer_new(session->loop, do_nothing, NULL);
-    session->clickhouse = ph_clickhouse_new(session->http, config, error);
+    ph_clickhouse_settings settings = cli_clickhouse_settings(config);
+    session->clickhouse = ph_clickhouse_new(session->http, &settings, error);
     return session->clickhouse != NULL;
 }
 
@@ -82,8 +84,8 @@ bool cli_wait(cli_session *session, const bool *done)
 
 typedef struct question question;
 struct question {
-    void (*ask)(ph_clickhouse *clickhouse, question *self);
-    ph_destination table;
+    void (*ask)(question *self);
+    ph_table *table;
     const void *request;
     bool answered;
     ph_outcome outcome;
@@ -96,9 +98,9 @@ static void on_answer(void *context, const ph_outcome *outcome)
     self->answered = true;
 }
 
-static void on_described(void *context, const ph_table_info *facts, const ph_outcome *outcome)
+static void on_described(void *context, const ph_table_info *info, const ph_outcome *outcome)
 {
-    (void)facts;
+    (void)info;
     on_answer(context, outcome);
 }
 
@@ -113,7 +115,7 @@ static ph_outcome ask_patiently(cli_session *session, question asked)
     ph_ms patience_ends = ph_now() + PH_WAKING_TIME;
     while (!session->stop_asked) {
         asked.answered = false;
-        asked.ask(session->clickhouse, &asked);
+        asked.ask(&asked);
         if (!cli_wait(session, &asked.answered))
             break;
         if (!may_be_waking(&asked.outcome) || ph_now() >= patience_ends)
@@ -126,33 +128,33 @@ static ph_outcome ask_patiently(cli_session *session, question asked)
     return (ph_outcome){.kind = PH_TRY_LATER, .needs_operator = true, .error = {"stopped"}};
 }
 
-static void ask_to_describe(ph_clickhouse *clickhouse, question *self)
+static void ask_to_describe(question *self)
 {
-    ph_clickhouse_describe(clickhouse, self->table, on_described, self);
+    ph_table_describe(self->table, on_described, self);
 }
 
-static void ask_to_insert(ph_clickhouse *clickhouse, question *self)
+static void ask_to_insert(question *self)
 {
-    ph_clickhouse_insert(clickhouse, self->table, self->request, on_answer, self);
+    ph_table_insert(self->table, self->request, on_answer, self);
 }
 
-static void ask_to_look_up(ph_clickhouse *clickhouse, question *self)
+static void ask_to_look_up(question *self)
 {
-    ph_clickhouse_look_up(clickhouse, self->table, self->request, on_answer, self);
+    ph_table_look_up(self->table, self->request, on_answer, self);
 }
 
-ph_outcome cli_describe(cli_session *session, ph_destination table)
+ph_outcome cli_describe(cli_session *session, ph_table *table)
 {
     return ask_patiently(session, (question){.ask = ask_to_describe, .table = table});
 }
 
-ph_outcome cli_probe(cli_session *session, ph_destination table, const ph_row_layout *layout)
+ph_outcome cli_probe(cli_session *session, ph_table *table, const ph_row_layout *layout)
 {
     ph_insert no_rows = {.layout = layout};
     return ask_patiently(session, (question){.ask = ask_to_insert, table, &no_rows});
 }
 
-ph_outcome cli_try_lookup(cli_session *session, ph_destination table)
+ph_outcome cli_try_lookup(cli_session *session, ph_table *table)
 {
     const ph_message *message =
         &(ph_message){.id = PH_STR("0"), .publish_time_ns = ph_wall_now() * 1000000};
@@ -160,65 +162,26 @@ ph_outcome cli_try_lookup(cli_session *session, ph_destination table)
     return ask_patiently(session, (question){.ask = ask_to_look_up, table, &lookup});
 }
 
+static bool copy_columns(cli_session *session, ph_schema *schema, ph_error *error)
+{
+    const ph_config *config = session->config;
+    ph_table_settings target = {config->clickhouse_database, config->clickhouse_table,
+                                "clickHouseTable"};
+    ph_table *table = ph_clickhouse_table(session->clickhouse, &target);
+    ph_outcome outcome = cli_describe(session, table);
+    if (outcome.kind != PH_DONE)
+        return ph_fail(error, "%s%s%s", outcome.error.text, outcome.advice ? "; " : "",
+                       outcome.advice ? outcome.advice : "");
+    const ph_schema *live = &ph_table_info_of(table)->schema;
+    for (const ph_column *each = live->columns; each < live->columns + live->count; each++)
+        ph_schema_add(schema, each->name, each->type, each->kind, each->expression);
+    return true;
+}
+
 bool cli_describe_target(const ph_config *config, ph_schema *schema, ph_error *error)
 {
     cli_session session;
-    bool good = cli_session_open(&session, config, error);
-    if (good) {
-        ph_outcome outcome = cli_describe(&session, PH_TARGET_TABLE);
-        good = outcome.kind == PH_DONE ||
-               ph_fail(error, "%s%s%s", outcome.error.text, outcome.advice ? "; " : "",
-                       outcome.advice ? outcome.advice : "");
-    }
-    if (good) {
-        const ph_schema *live =
-            &ph_clickhouse_table_info(session.clickhouse, PH_TARGET_TABLE)->schema;
-        for (const ph_column *each = live->columns; each < live->columns + live->count; each++)
-            ph_schema_add(schema, each->name, each->type, each->kind, each->expression);
-    }
+    bool good = cli_session_open(&session, config, error) && copy_columns(&session, schema, error);
     cli_session_close(&session);
     return good;
-}
-
-/* ---- Ports ---- */
-
-static ph_ms now(void *session)
-{
-    (void)session;
-    return ph_now();
-}
-
-static ph_ms wall_now(void *session)
-{
-    (void)session;
-    return ph_wall_now();
-}
-
-static void describe(void *session, ph_destination table, ph_described_fn *done, void *asker)
-{
-    ph_clickhouse_describe(((cli_session *)session)->clickhouse, table, done, asker);
-}
-
-static void insert(void *session, ph_destination table, const ph_insert *request,
-                   ph_outcome_fn *done, void *asker)
-{
-    ph_clickhouse_insert(((cli_session *)session)->clickhouse, table, request, done, asker);
-}
-
-static void look_up(void *session, ph_destination table, const ph_lookup *request,
-                    ph_outcome_fn *done, void *asker)
-{
-    ph_clickhouse_look_up(((cli_session *)session)->clickhouse, table, request, done, asker);
-}
-
-ph_pipeline_ports cli_ports(cli_session *session)
-{
-    return (ph_pipeline_ports){
-        .context = session,
-        .now = now,
-        .wall_now = wall_now,
-        .describe = describe,
-        .insert = insert,
-        .look_up = look_up,
-    };
 }

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "pubhouse/clickhouse.h"
-#include "pubhouse/pipeline.h"
 
 typedef struct {
     const ph_config *config;
     ph_loop *loop;
     ph_http *http;
     ph_clickhouse *clickhouse;
+    ph_table *tables[PH_TABLE_COUNT]; /* see destinations.h */
     ph_timer *alarm;
 
     ph_watch *signal_watch;
@@ -29,13 +29,9 @@ PH_MUST_CHECK bool cli_wait(cli_session *session, const bool *done);
 
 /* These wait for their answer, and for a server that is waking. After a stop has been asked for
  * they fail, and the loop must not turn again. */
-ph_outcome cli_describe(cli_session *session, ph_destination table);
-ph_outcome cli_probe(cli_session *session, ph_destination table, const ph_row_layout *layout);
-ph_outcome cli_try_lookup(cli_session *session, ph_destination table);
-
-/* The pipeline's clocks and its way to ClickHouse. Their context is the session, so a command
- * that has the session as its first member can add ports of its own. */
-ph_pipeline_ports cli_ports(cli_session *session);
+ph_outcome cli_describe(cli_session *session, ph_table *table);
+ph_outcome cli_probe(cli_session *session, ph_table *table, const ph_row_layout *layout);
+ph_outcome cli_try_lookup(cli_session *session, ph_table *table);
 
 /* The live table's columns, in a session of its own. */
 PH_MUST_CHECK bool cli_describe_target(const ph_config *config, ph_schema *schema, ph_error *error);

@@ -1,5 +1,31 @@
 #include "settings.h"
 
+static char *read_password(const void *config, ph_error *error)
+{
+    return ph_config_password(config, error);
+}
+
+ph_clickhouse_settings cli_clickhouse_settings(const ph_config *config)
+{
+    return (ph_clickhouse_settings){
+        .url = config->clickhouse_url,
+        .username = config->clickhouse_username,
+        .read_password = read_password,
+        .password_source = config,
+        .ca_file = config->clickhouse_ca_file,
+        .cert_file = config->clickhouse_cert_file,
+        .key_file = config->clickhouse_key_file,
+        .timeout_seconds = config->insert_timeout_seconds,
+        .compress = config->insert_compression == PH_COMPRESSION_ZSTD,
+        .deduplicate = config->insert_deduplicate,
+        .distributed_sync = config->insert_distributed_sync,
+        .server_enforces_timeout = config->deduplicate_messages,
+        .max_block_rows = config->max_insert_block_size,
+        .quorum = config->insert_quorum,
+        .extra = config->clickhouse_settings,
+    };
+}
+
 ph_pubsub_settings cli_pubsub_settings(const ph_config *config)
 {
     return (ph_pubsub_settings){

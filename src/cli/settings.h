@@ -1,7 +1,9 @@
 /* What each part takes of the settings. The results borrow their texts from `config`. */
 #pragma once
 
+#include "pubhouse/clickhouse.h"
 #include "pubhouse/config.h"
 #include "pubhouse/pubsub.h"
 
+ph_clickhouse_settings cli_clickhouse_settings(const ph_config *config);
 ph_pubsub_settings cli_pubsub_settings(const ph_config *config);

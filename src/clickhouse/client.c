@@ -2,34 +2,33 @@
 
 #include <stdlib.h>
 
-static void init_table(remote_table *table, const char *database, const char *name,
-                       const char *advice)
+ph_clickhouse *ph_clickhouse_new(ph_http *http, const ph_clickhouse_settings *settings,
+                                 ph_error *error)
 {
-    if (!name)
-        return;
-    ph_buf quoted = {0};
-    sql_add_name(&quoted, database);
-    sql_add(&quoted, ".");
-    sql_add_name(&quoted, name);
-    *table = (remote_table){.name = name, .advice = advice, .quoted = ph_buf_text(&quoted)};
-}
-
-ph_clickhouse *ph_clickhouse_new(ph_http *http, const ph_config *config, ph_error *error)
-{
-    char *password = ph_config_password(config, error);
+    char *password = settings->read_password(settings->password_source, error);
     if (!password)
         return NULL;
     ph_clickhouse *clickhouse = PH_NEW(ph_clickhouse);
     clickhouse->http = http;
-    clickhouse->config = config;
+    clickhouse->settings = *settings;
     clickhouse->password = password;
     clickhouse->idle_seconds = 2;
-    init_table(&clickhouse->tables[PH_TARGET_TABLE], config->clickhouse_database,
-               config->clickhouse_table, "create the table, or correct clickHouseTable");
-    init_table(&clickhouse->tables[PH_DEAD_LETTER_TABLE], config->clickhouse_database,
-               config->clickhouse_dead_letter_table,
-               "create the table, or correct clickHouseDeadLetterTable");
     return clickhouse;
+}
+
+ph_table *ph_clickhouse_table(ph_clickhouse *clickhouse, const ph_table_settings *settings)
+{
+    ph_buf quoted = {0};
+    sql_add_name(&quoted, settings->database);
+    sql_add(&quoted, ".");
+    sql_add_name(&quoted, settings->name);
+    ph_table *table = PH_NEW(ph_table);
+    table->clickhouse = clickhouse;
+    table->settings = *settings;
+    table->advice = ph_format("create the table, or correct %s", settings->setting);
+    table->quoted = ph_buf_text(&quoted);
+    table->next = clickhouse->tables;
+    return clickhouse->tables = table;
 }
 
 void ph_clickhouse_free(ph_clickhouse *clickhouse)
@@ -40,12 +39,14 @@ void ph_clickhouse_free(ph_clickhouse *clickhouse)
         next = each->next;
         job_free(each);
     }
-    for (size_t i = 0; i < PH_TABLE_COUNT; i++) {
-        remote_table *table = &clickhouse->tables[i];
+    for (ph_table *table = clickhouse->tables, *next; table; table = next) {
+        next = table->next;
         ph_schema_done(&table->facts.schema);
+        free(table->advice);
         free(table->quoted);
         free(table->engine);
         free(table->engine_full);
+        free(table);
     }
     free(clickhouse->version);
     free(clickhouse->password);
@@ -54,11 +55,12 @@ void ph_clickhouse_free(ph_clickhouse *clickhouse)
 
 bool ph_clickhouse_reload(ph_clickhouse *clickhouse, ph_error *error)
 {
-    for (size_t i = 0; i < PH_TABLE_COUNT; i++) {
-        clickhouse->tables[i].survey_expires = 0;
-        clickhouse->tables[i].may_not_sync = false;
+    for (ph_table *table = clickhouse->tables; table; table = table->next) {
+        table->survey_expires = 0;
+        table->may_not_sync = false;
     }
-    char *password = ph_config_password(clickhouse->config, error);
+    const ph_clickhouse_settings *settings = &clickhouse->settings;
+    char *password = settings->read_password(settings->password_source, error);
     if (!password)
         return false;
     free(clickhouse->password);
@@ -66,19 +68,24 @@ bool ph_clickhouse_reload(ph_clickhouse *clickhouse, ph_error *error)
     return true;
 }
 
-const ph_table_info *ph_clickhouse_table_info(const ph_clickhouse *clickhouse, ph_destination table)
+const ph_table_settings *ph_table_settings_of(const ph_table *table)
 {
-    return &clickhouse->tables[table].facts;
+    return &table->settings;
 }
 
-const char *ph_clickhouse_engine(const ph_clickhouse *clickhouse, ph_destination table)
+const ph_table_info *ph_table_info_of(const ph_table *table)
 {
-    return clickhouse->tables[table].engine;
+    return &table->facts;
 }
 
-bool ph_clickhouse_shards_at_random(const ph_clickhouse *clickhouse, ph_destination table)
+const char *ph_table_engine(const ph_table *table)
 {
-    return clickhouse->tables[table].shards_at_random;
+    return table->engine;
+}
+
+bool ph_table_shards_at_random(const ph_table *table)
+{
+    return table->shards_at_random;
 }
 
 const char *ph_clickhouse_version(const ph_clickhouse *clickhouse)

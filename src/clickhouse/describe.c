@@ -65,12 +65,11 @@ static bool read_columns(ph_str reply, ph_schema *schema)
     return schema->count && !reader.ran_out;
 }
 
-static void draw_conclusions(const ph_clickhouse *clickhouse, remote_table *table)
+static void draw_conclusions(const ph_clickhouse *clickhouse, ph_table *table)
 {
     table->shards_at_random = engine_shards_at_random(table);
     table->facts.takes_markers = clickhouse->has_markers && !clickhouse->refused_markers;
-    table->facts.deduplicates =
-        clickhouse->config->insert_deduplicate && engine_deduplicates(table);
+    table->facts.deduplicates = clickhouse->settings.deduplicate && engine_deduplicates(table);
 }
 
 static void on_columns(job *self, const ph_response *response)
@@ -148,9 +147,9 @@ static void survey(job *self)
     sql_add(&sql,
             "), arrayStringConcat(groupArray(engine)),"
             " arrayStringConcat(groupArray(engine_full)) FROM system.tables WHERE database = ");
-    sql_add_literal(&sql, self->clickhouse->config->clickhouse_database);
+    sql_add_literal(&sql, self->table->settings.database);
     sql_add(&sql, " AND name = ");
-    sql_add_literal(&sql, self->table->name);
+    sql_add_literal(&sql, self->table->settings.name);
     sql_add(&sql, " FORMAT RowBinary");
     job_parameter(self, "wait_end_of_query", "1");
     job_parameter(self, "use_query_cache", "0"); /* which refuses version() and system tables */
@@ -158,11 +157,11 @@ static void survey(job *self)
     job_send(self, ((describe_job *)self)->timeout, on_survey);
 }
 
-void ph_clickhouse_describe(ph_clickhouse *clickhouse, ph_destination table, ph_described_fn *done,
-                            void *context)
+void ph_table_describe(ph_table *table, ph_described_fn *done, void *context)
 {
-    describe_job *task = job_new(sizeof *task, clickhouse, table);
-    ph_ms usual = clickhouse->config->insert_timeout_seconds * PH_SECOND;
+    const ph_clickhouse *clickhouse = table->clickhouse;
+    describe_job *task = job_new(sizeof *task, table);
+    ph_ms usual = clickhouse->settings.timeout_seconds * PH_SECOND;
     task->timeout = clickhouse->version ? usual : PH_MAX(usual, PH_WAKING_TIME);
     task->done = done;
     task->context = context;

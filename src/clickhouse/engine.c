@@ -4,13 +4,13 @@
 #include <stdlib.h>
 #include <strings.h>
 
-bool engine_is(const remote_table *table, const char *family)
+bool engine_is(const ph_table *table, const char *family)
 {
     return strncmp(table->engine, family, strlen(family)) == 0;
 }
 
 /* A window that is set for the whole server cannot be seen with the INSERT grant alone. */
-bool engine_deduplicates(const remote_table *table)
+bool engine_deduplicates(const ph_table *table)
 {
     bool by_default = engine_is(table, "Replicated") || engine_is(table, "Shared");
     const char *setting = by_default ? " replicated_deduplication_window = "
@@ -77,7 +77,7 @@ static bool can_vary(const char *expression, const ph_schema *schema, unsigned d
     return varies;
 }
 
-bool engine_shards_at_random(const remote_table *table)
+bool engine_shards_at_random(const ph_table *table)
 {
     return engine_is(table, "Distributed") && can_vary(table->engine_full, &table->facts.schema, 0);
 }

@@ -35,7 +35,7 @@ static size_t count_sent(const ph_insert *insert)
     return count;
 }
 
-static void add_statement(ph_buf *sql, const remote_table *table, const ph_insert *insert)
+static void add_statement(ph_buf *sql, const ph_table *table, const ph_insert *insert)
 {
     const ph_row_layout *layout = insert->layout;
     bool all_defaults = count_sent(insert) == 0;
@@ -97,7 +97,7 @@ static void compose(insert_job *task)
  * drop rows that it has never seen. */
 static void set_deduplication(job *self, const char *token)
 {
-    bool on = self->clickhouse->config->insert_deduplicate && !self->table->shards_at_random;
+    bool on = self->clickhouse->settings.deduplicate && !self->table->shards_at_random;
     job_number(self, "insert_deduplicate", on);
     job_pin(self, "deduplicate_insert", on ? "enable" : "disable");
     job_pin(self, "deduplicate_blocks_in_dependent_materialized_views", on ? "1" : "0");
@@ -118,20 +118,19 @@ static void pin_number(job *self, const char *name, unsigned value)
 static void set_settings(insert_job *task)
 {
     job *self = &task->job;
-    const ph_config *config = self->clickhouse->config;
-    for (size_t i = 0; i < config->clickhouse_settings.count; i++)
-        job_parameter(self, config->clickhouse_settings.pairs[i].name,
-                      config->clickhouse_settings.pairs[i].value);
+    const ph_clickhouse_settings *config = &self->clickhouse->settings;
+    for (size_t i = 0; i < config->extra.count; i++)
+        job_parameter(self, config->extra.pairs[i].name, config->extra.pairs[i].value);
     job_pin_group(self, PINS_INSERT);
     job_number(self, "wait_end_of_query", 1);
     job_number(self, "async_insert", 0);
-    job_number(self, "distributed_foreground_insert", config->insert_distributed_sync);
-    job_number(self, "max_insert_block_size", config->max_insert_block_size);
-    pin_number(self, "min_insert_block_size_rows", config->max_insert_block_size);
-    if (config->insert_quorum)
-        job_parameter(self, "insert_quorum", config->insert_quorum);
-    if (config->deduplicate_messages) /* it must not outlast the leases, even if we die */
-        pin_number(self, "max_execution_time", config->insert_timeout_seconds);
+    job_number(self, "distributed_foreground_insert", config->distributed_sync);
+    job_number(self, "max_insert_block_size", config->max_block_rows);
+    pin_number(self, "min_insert_block_size_rows", config->max_block_rows);
+    if (config->quorum)
+        job_parameter(self, "insert_quorum", config->quorum);
+    if (config->server_enforces_timeout) /* it must not outlast the leases, even if we die */
+        pin_number(self, "max_execution_time", config->timeout_seconds);
     if (self->table->spans_many_partitions)
         task->lifted_partition_limit = job_pin(self, "max_partitions_per_insert_block", "0");
     set_deduplication(self, task->insert.token);
@@ -145,7 +144,8 @@ static ph_outcome_kind on_too_many_partitions(insert_job *task, const ph_outcome
     self->table->spans_many_partitions = true;
     ph_warn_counted(can_lift ? "a batch spans too many partitions; lifting the limit"
                              : "a batch spans too many partitions, and the limit is locked",
-                    PH_TEXT("table", self->table->name), PH_INT("rows", task->insert.count),
+                    PH_TEXT("table", self->table->settings.name),
+                    PH_INT("rows", task->insert.count),
                     PH_TEXT("fix", "a coarser PARTITION BY makes fewer, larger parts"));
     if (can_lift)
         return PH_TRY_AGAIN;
@@ -172,11 +172,10 @@ static void release(job *self)
     body_done(&((insert_job *)self)->body);
 }
 
-void ph_clickhouse_insert(ph_clickhouse *clickhouse, ph_destination table, const ph_insert *insert,
-                          ph_outcome_fn *done, void *context)
+void ph_table_insert(ph_table *table, const ph_insert *insert, ph_outcome_fn *done, void *context)
 {
-    const ph_config *config = clickhouse->config;
-    insert_job *task = job_new(sizeof *task, clickhouse, table);
+    const ph_clickhouse_settings *config = &table->clickhouse->settings;
+    insert_job *task = job_new(sizeof *task, table);
     task->job.release = release;
     task->insert = *insert;
     task->done = done;
@@ -186,6 +185,6 @@ void ph_clickhouse_insert(ph_clickhouse *clickhouse, ph_destination table, const
 
     ph_request *request = job_request(&task->job);
     ph_request_never_resend(request);
-    body_attach(&task->body, request, config->insert_compression == PH_COMPRESSION_ZSTD);
-    job_send(&task->job, config->insert_timeout_seconds * PH_SECOND, on_answer);
+    body_attach(&task->body, request, config->compress);
+    job_send(&task->job, config->timeout_seconds * PH_SECOND, on_answer);
 }

@@ -7,10 +7,12 @@
 
 #define FORMAT_WITH_MARKERS "RowBinaryWithNamesAndTypesAndDefaults"
 
-typedef struct {
-    const char *name;   /* NULL if it is not configured */
-    const char *advice; /* for when it is missing */
-    char *quoted;       /* with its database, for SQL */
+struct ph_table {
+    ph_table *next;
+    ph_clickhouse *clickhouse;
+    ph_table_settings settings;
+    char *advice; /* for when it is missing */
+    char *quoted; /* with its database, for SQL */
     ph_table_info facts;
     char *engine;
     char *engine_full; /* with its arguments and settings */
@@ -20,15 +22,15 @@ typedef struct {
     /* Learnt from errors. */
     bool spans_many_partitions;
     bool may_not_sync;
-} remote_table;
+};
 
 typedef struct job job;
 
 struct ph_clickhouse {
     ph_http *http;
-    const ph_config *config;
+    ph_clickhouse_settings settings;
     char *password;
-    remote_table tables[PH_TABLE_COUNT];
+    ph_table *tables;
     job *jobs;
 
     char *version;
@@ -52,7 +54,7 @@ typedef struct {
 struct job {
     job *next;
     ph_clickhouse *clickhouse;
-    remote_table *table;
+    ph_table *table;
     void (*release)(job *self); /* frees what the rest of it owns; may be NULL */
 
     ph_buf parameters; /* of the next request */
@@ -63,7 +65,7 @@ struct job {
 
 typedef void answered_fn(job *self, const ph_response *response);
 
-PH_ALLOCATES void *job_new(size_t size, ph_clickhouse *clickhouse, ph_destination table);
+PH_ALLOCATES void *job_new(size_t size, ph_table *table);
 void job_free(job *self); /* cancels its request */
 void job_parameter(job *self, const char *name, const char *value);
 void job_number(job *self, const char *name, uint64_t value);
@@ -99,6 +101,6 @@ bool is_too_many_partitions(const ph_outcome *outcome);
 
 /* ---- engine.c: what follows from a table's engine ---- */
 
-bool engine_is(const remote_table *table, const char *family);
-bool engine_deduplicates(const remote_table *table);
-bool engine_shards_at_random(const remote_table *table);
+bool engine_is(const ph_table *table, const char *family);
+bool engine_deduplicates(const ph_table *table);
+bool engine_shards_at_random(const ph_table *table);

@@ -6,11 +6,12 @@
 
 #define WRITTEN_ROWS "\"written_rows\":\""
 
-void *job_new(size_t size, ph_clickhouse *clickhouse, ph_destination table)
+void *job_new(size_t size, ph_table *table)
 {
+    ph_clickhouse *clickhouse = table->clickhouse;
     job *self = ph_alloc_zero(1, size);
     self->clickhouse = clickhouse;
-    self->table = &clickhouse->tables[table];
+    self->table = table;
     self->next = clickhouse->jobs;
     return clickhouse->jobs = self;
 }
@@ -71,7 +72,7 @@ static size_t read_header(char *data, size_t one, size_t size, void *context)
 
 static void authenticate(const ph_clickhouse *clickhouse, ph_request *request)
 {
-    const char *user = clickhouse->config->clickhouse_username;
+    const char *user = clickhouse->settings.username;
     if (strchr(user, ':')) { /* which Basic takes for the end of the name */
         ph_request_header(request, "X-ClickHouse-User", user);
         ph_request_header(request, "X-ClickHouse-Key", clickhouse->password);
@@ -81,14 +82,14 @@ static void authenticate(const ph_clickhouse *clickhouse, ph_request *request)
     }
 }
 
-static void set_certificates(const ph_config *config, CURL *curl)
+static void set_certificates(const ph_clickhouse_settings *config, CURL *curl)
 {
-    if (config->clickhouse_ca_file) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, config->clickhouse_ca_file);
+    if (config->ca_file) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, config->ca_file);
         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
     }
-    curl_easy_setopt(curl, CURLOPT_SSLCERT, config->clickhouse_cert_file);
-    curl_easy_setopt(curl, CURLOPT_SSLKEY, config->clickhouse_key_file);
+    curl_easy_setopt(curl, CURLOPT_SSLCERT, config->cert_file);
+    curl_easy_setopt(curl, CURLOPT_SSLKEY, config->key_file);
     curl_easy_setopt(curl, CURLOPT_KEYPASSWD, ""); /* else OpenSSL asks at the terminal */
 }
 
@@ -96,7 +97,7 @@ ph_request *job_request(job *self)
 {
     const ph_clickhouse *clickhouse = self->clickhouse;
     const char *parameters = self->parameters.size ? ph_buf_text(&self->parameters) + 1 : "";
-    char *url = ph_format("%s/?%s", clickhouse->config->clickhouse_url, parameters);
+    char *url = ph_format("%s/?%s", clickhouse->settings.url, parameters);
     self->request = ph_request_new(clickhouse->http, url);
     free(url);
     self->parameters.size = 0;
@@ -107,7 +108,7 @@ ph_request *job_request(job *self)
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, self);
     curl_easy_setopt(curl, CURLOPT_MAXAGE_CONN, clickhouse->idle_seconds);
     authenticate(clickhouse, self->request);
-    set_certificates(clickhouse->config, curl);
+    set_certificates(&clickhouse->settings, curl);
     return self->request;
 }
 

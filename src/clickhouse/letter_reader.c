@@ -121,7 +121,7 @@ static const char *attributes_as_pairs(const ph_schema *schema)
     return "JSONExtractKeysAndValues(ifNull(toString(_attributes), ''), 'String')";
 }
 
-static void add_statement(ph_buf *sql, const remote_table *table, ph_ms since, ph_ms until)
+static void add_statement(ph_buf *sql, const ph_table *table, ph_ms since, ph_ms until)
 {
     const ph_schema *schema = &table->facts.schema;
     /* One byte more than a message may have, so that what is too large is still refused. */
@@ -152,10 +152,10 @@ static void release(job *base)
     free(self->attributes);
 }
 
-ph_letter_reader *ph_letter_reader_new(ph_clickhouse *clickhouse, ph_ms since, ph_ms until,
+ph_letter_reader *ph_letter_reader_new(ph_table *table, ph_ms since, ph_ms until,
                                        const ph_letter_events *events)
 {
-    ph_letter_reader *self = job_new(sizeof *self, clickhouse, PH_DEAD_LETTER_TABLE);
+    ph_letter_reader *self = job_new(sizeof *self, table);
     self->job.release = release;
     self->events = *events;
     ph_buf sql = {0};

@@ -172,7 +172,7 @@ static void wait_for_insert(lookup_job *task)
 
 static ph_ms timeout_of(const job *self)
 {
-    return self->clickhouse->config->insert_timeout_seconds * PH_SECOND;
+    return self->clickhouse->settings.timeout_seconds * PH_SECOND;
 }
 
 static void ask_for_ids(job *self)
@@ -199,7 +199,7 @@ static void on_synced(job *self, const ph_response *response)
     if (outcome.code == CODE_ACCESS_DENIED) {
         self->table->may_not_sync = true;
         ph_warn_counted("a lookup on a lagging replica can miss rows, which then repeat",
-                        PH_TEXT("table", self->table->name),
+                        PH_TEXT("table", self->table->settings.name),
                         PH_TEXT("fix", "grant SYSTEM SYNC REPLICA on the table, then send HUP"));
     } else if (outcome.kind != PH_DONE) {
         finish(self, &outcome);
@@ -222,10 +222,9 @@ static void release(job *self)
     curl_mime_free(((lookup_job *)self)->form);
 }
 
-void ph_clickhouse_look_up(ph_clickhouse *clickhouse, ph_destination table, const ph_lookup *lookup,
-                           ph_outcome_fn *done, void *context)
+void ph_table_look_up(ph_table *table, const ph_lookup *lookup, ph_outcome_fn *done, void *context)
 {
-    lookup_job *task = job_new(sizeof *task, clickhouse, table);
+    lookup_job *task = job_new(sizeof *task, table);
     task->job.release = release;
     task->lookup = *lookup;
     task->done = done;
@@ -238,20 +237,12 @@ void ph_clickhouse_look_up(ph_clickhouse *clickhouse, ph_destination table, cons
 
 /* ---- What a table needs ---- */
 
-static bool is_remapped(const ph_config *config, const char *name)
-{
-    for (size_t i = 0; i < config->columns.count; i++)
-        if (strcmp(config->columns.pairs[i].name, name) == 0)
-            return true;
-    return false;
-}
-
 static bool is_stored_as_given(const ph_column *column)
 {
     return column->kind == PH_COLUMN_PLAIN || column->kind == PH_COLUMN_DEFAULT;
 }
 
-static void add_alterations(ph_buf *fix, const remote_table *self)
+static void add_alterations(ph_buf *fix, const ph_table *self)
 {
     if (!ph_schema_find(&self->facts.schema, ID))
         ph_buf_printf(fix, "ALTER TABLE %s ADD COLUMN " ID " String; ", self->quoted);
@@ -263,19 +254,16 @@ static void add_alterations(ph_buf *fix, const remote_table *self)
                   self->quoted);
 }
 
-bool ph_clickhouse_can_look_up(const ph_clickhouse *clickhouse, ph_destination table, ph_buf *fix,
-                               ph_error *error)
+bool ph_table_can_look_up(const ph_table *table, ph_buf *fix, ph_error *error)
 {
-    const ph_schema *schema = &clickhouse->tables[table].facts.schema;
+    const ph_schema *schema = &table->facts.schema;
     const ph_column *id = ph_schema_find(schema, ID);
     const ph_column *time = ph_schema_find(schema, TIME);
     if (!id || !time) {
-        add_alterations(fix, &clickhouse->tables[table]);
+        add_alterations(fix, table);
         return ph_fail(error, "deduplicateMessages needs the columns " ID " and " TIME);
     }
-    bool remapped = table == PH_TARGET_TABLE &&
-                    (is_remapped(clickhouse->config, ID) || is_remapped(clickhouse->config, TIME));
-    if (remapped || !is_stored_as_given(id) || !is_stored_as_given(time)) {
+    if (!is_stored_as_given(id) || !is_stored_as_given(time)) {
         sql_add(fix, "make them ordinary columns, which the setting `columns` does not name");
         return ph_fail(error, "deduplicateMessages needs " ID " and " TIME " to come from Pub/Sub");
     }

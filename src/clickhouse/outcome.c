@@ -99,7 +99,7 @@ ph_outcome outcome_of_nonsense(const job *self, const ph_response *response)
     };
     quote_server(&outcome.error, response->body.size ? response->body : PH_STR("no text"));
     ph_fail_within(&outcome.error, "%s gave an unexpected reply, with HTTP status %ld",
-                   self->clickhouse->config->clickhouse_url, response->status);
+                   self->clickhouse->settings.url, response->status);
     return outcome;
 }
 

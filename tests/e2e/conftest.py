@@ -19,7 +19,7 @@ import pytest
 
 from support import emulator as google
 from support.broker import Broker
-from support.clickhouse import ClickHouse
+from support.clickhouse import ClickHouse, Cluster
 from support.proxy import Proxy
 from support.pubhouse import Pubhouse
 
@@ -63,6 +63,23 @@ def clickhouse(clickhouse_server: ClickHouse) -> Iterator[ClickHouse]:
     yield clickhouse_server
     clickhouse_server.start()
     clickhouse_server.drop_database()
+
+
+@pytest.fixture(scope="module")
+def cluster_servers(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
+    servers = Cluster(tmp_path_factory.mktemp("cluster"))
+    yield servers
+    servers.kill()
+
+
+@pytest.fixture
+def cluster(cluster_servers: Cluster, pubhouse: Pubhouse) -> Cluster:
+    """Shards that can be killed. `pubhouse` uses `cluster.front` in place of `clickhouse`."""
+    cluster_servers.start()
+    cluster_servers.drop_tables()
+    cluster_servers.front.create_dead_letter_table()
+    pubhouse.use_clickhouse(cluster_servers.front)
+    return cluster_servers
 
 
 @pytest.fixture

@@ -32,10 +32,10 @@ CONFIG = """<clickhouse>
   <tcp_port>{tcp_port}</tcp_port>
   <path>{folder}/data/</path>
   <users_config>{folder}/users.xml</users_config>
-  <timezone>UTC</timezone>
+  <timezone>{time_zone}</timezone>
   <mlock_executable>false</mlock_executable>
   <query_log><database>system</database><table>query_log</table></query_log>
-  <remote_servers><two_shards>{shards}</two_shards></remote_servers>
+  <remote_servers><two_shards>{shards}</two_shards>{clusters}</remote_servers>
 </clickhouse>"""
 SHARD = """<shard><replica><host>127.0.0.1</host><port>{port}</port>
   <default_database>{database}</default_database></replica></shard>"""
@@ -75,9 +75,10 @@ def _element(name: str, content: str) -> str:
 class ClickHouse:
     """The server, and its current `database`, where every query runs."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.port, self._tcp_port = reserve_port(), reserve_port()
+    def __init__(self, folder: Path, time_zone: str = "UTC") -> None:
+        self.folder, self.time_zone = folder, time_zone
+        self.port, self.tcp_port = reserve_port(), reserve_port()
+        self.clusters = ""  # more of <remote_servers>
         self.url = f"http://127.0.0.1:{self.port}"
         self.database = "default"
         self._process: subprocess.Popen[bytes] | None = None
@@ -103,7 +104,7 @@ class ClickHouse:
         with open(self.folder / "server.log", "wb") as log:
             self._process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.folder,
-                env={**os.environ, "CLICKHOUSE_WATCHDOG_ENABLE": "0"})
+                env={**os.environ, "CLICKHOUSE_WATCHDOG_ENABLE": "0", "TZ": self.time_zone})
         wait_until(self._answers, "ClickHouse to start")
 
     def kill(self) -> None:
@@ -122,10 +123,10 @@ class ClickHouse:
 
     def _write_config(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        shards = "".join(SHARD.format(port=self._tcp_port, database=name) for name in SHARDS)
+        shards = "".join(SHARD.format(port=self.tcp_port, database=name) for name in SHARDS)
         (self.folder / "config.xml").write_text(CONFIG.format(
-            http_port=self.port, tcp_port=self._tcp_port, folder=escape(str(self.folder)),
-            shards=shards))
+            http_port=self.port, tcp_port=self.tcp_port, folder=escape(str(self.folder)),
+            shards=shards, clusters=self.clusters, time_zone=self.time_zone))
         (self.folder / "users.xml").write_text(_element(
             "clickhouse", _element("profiles", "".join(self._profiles.values()))
             + _element("users", "".join(self._users.values()))), encoding="utf-8")
@@ -134,13 +135,16 @@ class ClickHouse:
 
     def add_user(self, name: str, password: str = "", grants: Iterable[str] | None = None,
                  settings: Mapping[str, object] | None = None, locked: Iterable[str] = ()) -> None:
-        """Adds or replaces a user. This restarts the server, which reads its users only once.
+        """Adds or replaces a user. The embedded build reads its users only once, and has no
+        CREATE USER, so a change restarts the server.
 
         `grants` are like "INSERT ON db.events"; None grants everything. `settings` make up the
         user's profile, and a query cannot change those named in `locked`.
         """
+        before = self._users.get(name), self._profiles.get(name)
         self._define_user(name, password, grants, settings or {}, locked)
-        self.kill()
+        if before != (self._users[name], self._profiles[name]):
+            self.kill()
         self.start()
 
     def _define_user(self, name: str, password: str, grants: Iterable[str] | None,
@@ -231,6 +235,43 @@ class ClickHouse:
             self.execute(_create_table(f"{shard}.{name}", columns, "MergeTree ORDER BY ()", True))
         self.create_table(
             columns, name, engine=f"Distributed(two_shards, '', {name}, {sharding_key})")
+
+
+class Cluster:
+    """The cluster `separate`: two `shards`, each a server of its own that can be killed.
+
+    `front` is a third server, which holds no shard, so it outlives both. All three have the
+    database `default`, and can reach the shards.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.front, *self.shards = self.servers = [
+            ClickHouse(folder / name) for name in ("front", *SHARDS)]
+        for server in self.servers:
+            server.clusters = _element("separate", "".join(
+                SHARD.format(port=shard.tcp_port, database="default") for shard in self.shards))
+
+    def start(self) -> None:
+        for server in self.servers:
+            server.start()
+
+    def kill(self) -> None:
+        for server in self.servers:
+            server.kill()
+
+    def drop_tables(self) -> None:
+        for server in self.servers:
+            for table in server.column("SHOW TABLES"):
+                server.execute(f"DROP TABLE IF EXISTS {quote_name(table)} SYNC")
+
+    def create_distributed_table(self, columns: str, sharding_key: str, name: str = "events", *,
+                                 deduplicating: bool = True) -> None:
+        """On every server, a Distributed table over the table NAME_local of each shard."""
+        for shard in self.shards:
+            shard.create_table(columns, f"{name}_local", deduplicating=deduplicating)
+        for server in self.servers:
+            server.create_table(columns, name, engine=(
+                f"Distributed(separate, default, {name}_local, {sharding_key})"))
 
 
 def _create_table(table: str, columns: str, engine: str, deduplicating: bool) -> str:
