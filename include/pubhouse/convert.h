@@ -1,9 +1,8 @@
-/* JSON messages to RowBinary rows, by a converter compiled from a table's schema. No I/O. */
+/* Records to RowBinary rows, by a converter compiled from a table's schema. No I/O. */
 #pragma once
 
-#include "pubhouse/message.h"
-
-#define PH_MAX_MESSAGE_SIZE (16 * PH_MIB)
+#include "pubhouse/metadata_columns.h"
+#include "pubhouse/record.h"
 
 typedef enum {
     PH_COLUMN_PLAIN,
@@ -57,8 +56,8 @@ typedef enum {
     PH_DEFAULTS_ZEROED,
     /* A marker byte precedes every cell, as RowBinaryWithNamesAndTypesAndDefaults has it. */
     PH_DEFAULTS_MARKED,
-    /* The cell is left out, and the row is preceded by its shape: a bitmap in which bit `i % 8` of
-     * byte `i / 8` is set if written column `i` is left out. Rows of one shape share an INSERT. */
+    /* The cell is left out, and the row is preceded by a bitmap of its omitted columns: bit `i % 8`
+     * of byte `i / 8` is written column `i`. Rows that omit the same columns share an INSERT. */
     PH_DEFAULTS_OMITTED,
 } ph_defaults_style;
 
@@ -75,6 +74,7 @@ typedef struct {
     const ph_column_source *sources; /* naming a column that is not written is an error */
     size_t source_count;
     const char *payload_column; /* if set, filled like `_raw_message` */
+    bool splits_messages;       /* `_record_index` is a metadata column */
     /* A dry run has no Pub/Sub message: the cells that one would fill get their type's zero. */
     bool dry_run;
 } ph_convert_options;
@@ -110,23 +110,14 @@ const ph_row_layout *ph_converter_layout(const ph_converter *converter);
 typedef enum {
     PH_CONVERTED,
     PH_MALFORMED,   /* no table could take it: not one JSON object within the limits */
-    PH_MISFIT,      /* it does not fit this schema */
+    PH_MISMATCH,    /* it does not fit this schema */
     PH_ROW_TOO_BIG, /* the row would pass `row_limit` */
 } ph_convert_result;
 
-/* Why a message was refused. The texts are single lines of valid UTF-8. */
-typedef struct {
-    char message[768]; /* for the producer: column, type, an excerpt of the value, and why */
-    char summary[256]; /* the same without what varies between messages, to group them by */
-    char path[256];    /* JSON path of the value: $.items[3].price */
-    size_t offset;     /* of the value or the syntax error, in bytes */
-} ph_refusal;
-
-/* Appends the row of the JSON object `json` to `row`, or leaves `row` as it was and fills
- * `refusal`. Metadata columns come from `message`, whose data `json` usually is. No byte past the
- * end of `json` is read, and `row` never grows by much more than `row_limit`. */
-ph_convert_result ph_convert(ph_converter *converter, ph_str json, const ph_message *message,
-                             size_t row_limit, ph_buf *row, ph_refusal *refusal);
+/* Appends the record's row to `row`, or leaves `row` as it was and fills `refusal`. The row never
+ * grows by much more than `row_limit`. */
+ph_convert_result ph_convert(ph_converter *converter, const ph_record *record, size_t row_limit,
+                             ph_buf *row, ph_refusal *refusal);
 
 /* Reads a time in any form that a DateTime64 column takes, for a command's arguments. */
 PH_MUST_CHECK bool ph_parse_time(const char *text, ph_ms *wall, ph_error *error);

@@ -16,6 +16,7 @@
 typedef struct {
     const cli_call *call;
     ph_converter *converter;
+    ph_document *document;
     bool writes_rows;
     ph_buf input; /* from the start of the message that is being read */
     ph_buf rows;
@@ -31,14 +32,16 @@ static void convert_message(dry_run *self, ph_str text)
     static const ph_message no_message;
     size_t row_limit = self->call->config->max_buffered_bytes / 2;
     ph_refusal refusal;
+    ph_record record;
     self->line++;
-    if (ph_convert(self->converter, text, &no_message, row_limit, &self->rows, &refusal) ==
-        PH_CONVERTED) {
+    if (ph_record_load(&record, self->document, &no_message, text, &refusal) &&
+        ph_convert(self->converter, &record, row_limit, &self->rows, &refusal) == PH_CONVERTED) {
         self->converted++;
     } else {
         self->refused++;
         fprintf(stderr, "line %zu: %s\n", self->line, refusal.message);
     }
+    ph_document_trim(self->document);
 }
 
 static bool is_blank(ph_str line)
@@ -127,8 +130,10 @@ static int convert_file(const cli_call *call, ph_converter *converter)
         return report(&error, CLI_MISUSE);
     }
 
-    dry_run self = {call, converter, .writes_rows = !call->quiet && !isatty(STDOUT_FILENO)};
+    dry_run self = {call, converter, ph_document_new(),
+                    .writes_rows = !call->quiet && !isatty(STDOUT_FILENO)};
     bool finished = convert_input(&self, input, name, &error);
+    ph_document_free(self.document);
     ph_buf_done(&self.input);
     ph_buf_done(&self.rows);
     close(input);

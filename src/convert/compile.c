@@ -1,5 +1,6 @@
 /* Decides, once for a schema, where each cell comes from and how it is written. */
-#include "converter.h"
+#include "metadata.h"
+#include "nested.h"
 
 #include <stdlib.h>
 
@@ -13,16 +14,27 @@ static const char *mapping_of(const ph_convert_options *options, const char *col
     return NULL;
 }
 
+static const ph_metadata_column *metadata_of(const ph_convert_options *options, const char *column)
+{
+    if (options->payload_column && strcmp(options->payload_column, column) == 0)
+        return &ph_metadata_columns[PH_METADATA_RAW_MESSAGE];
+    if (!options->splits_messages && strcmp(column, PH_RECORD_INDEX_COLUMN) == 0)
+        return NULL;
+    return ph_metadata_column_named(column);
+}
+
 static bool choose_source(ph_converter *self, ph_cell *cell, const ph_convert_options *options,
                           ph_error *error)
 {
     const char *mapping = mapping_of(options, cell->name);
     if (!mapping) {
-        bool is_payload =
-            options->payload_column && strcmp(options->payload_column, cell->name) == 0;
-        cell->source = is_payload ? PH_FROM_PAYLOAD : ph_metadata_source(cell->name);
-        if (cell->source == PH_FROM_FIELD)
+        const ph_metadata_column *metadata = metadata_of(options, cell->name);
+        if (metadata) {
+            cell->source = PH_FROM_METADATA;
+            cell->metadata = metadata->kind;
+        } else {
             cell->field = ph_fields_add(self->fields, ph_str_of(cell->name));
+        }
     } else if (strncmp(mapping, ATTRIBUTE_PREFIX, strlen(ATTRIBUTE_PREFIX)) == 0) {
         cell->source = PH_FROM_ATTRIBUTE;
         cell->attribute = ph_strdup(mapping + strlen(ATTRIBUTE_PREFIX));
@@ -58,7 +70,7 @@ static char *describe_source(const ph_cell *cell, const char *mapping)
     if (cell->attribute)
         return ph_format("attribute \"%s\"", cell->attribute);
     if (!cell->field)
-        return ph_strdup(ph_metadata_phrase(cell->source));
+        return ph_strdup(ph_metadata_phrase(cell));
     return mapping ? ph_format("field at \"%s\"", mapping) : ph_format("field \"%s\"", cell->name);
 }
 

@@ -1,33 +1,30 @@
-/* The cells that are filled from the Pub/Sub message and not from its JSON. */
-#include "converter.h"
+#include "metadata.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #define BILLION 1000000000
 
-static const struct {
-    const char *column;
-    const char *phrase;
-} sources[] = {
-    [PH_FROM_ATTRIBUTE] = {NULL, "an attribute"},
-    [PH_FROM_MESSAGE_ID] = {"_message_id", "the message id"},
-    [PH_FROM_PUBLISH_TIME] = {"_publish_time", "the publish time"},
-    [PH_FROM_ORDERING_KEY] = {"_ordering_key", "the ordering key"},
-    [PH_FROM_ATTRIBUTES] = {"_attributes", "the attributes"},
-    [PH_FROM_PAYLOAD] = {"_raw_message", "the message's bytes"},
+const ph_metadata_column ph_metadata_columns[PH_METADATA_COUNT] = {
+    {PH_METADATA_MESSAGE_ID, PH_MESSAGE_ID_COLUMN, "the message id", true},
+    {PH_METADATA_PUBLISH_TIME, PH_PUBLISH_TIME_COLUMN, "the publish time", true},
+    {PH_METADATA_ORDERING_KEY, PH_ORDERING_KEY_COLUMN, "the ordering key", true},
+    {PH_METADATA_ATTRIBUTES, PH_ATTRIBUTES_COLUMN, "the attributes", true},
+    {PH_METADATA_RAW_MESSAGE, PH_RAW_MESSAGE_COLUMN, "the message's bytes", false},
+    {PH_METADATA_RECORD_INDEX, PH_RECORD_INDEX_COLUMN, "the record's number", false},
 };
 
-ph_cell_source ph_metadata_source(const char *column)
+const ph_metadata_column *ph_metadata_column_named(const char *name)
 {
-    for (size_t i = 0; i < PH_COUNT(sources); i++)
-        if (sources[i].column && strcmp(sources[i].column, column) == 0)
-            return (ph_cell_source)i;
-    return PH_FROM_FIELD;
+    for (size_t i = 0; i < PH_METADATA_COUNT; i++)
+        if (strcmp(ph_metadata_columns[i].name, name) == 0)
+            return &ph_metadata_columns[i];
+    return NULL;
 }
 
-const char *ph_metadata_phrase(ph_cell_source source)
+const char *ph_metadata_phrase(const ph_cell *cell)
 {
-    return sources[source].phrase;
+    return cell->attribute ? "an attribute" : ph_metadata_columns[cell->metadata].phrase;
 }
 
 static const ph_encoder *without_nullable(const ph_encoder *encoder)
@@ -49,20 +46,25 @@ static const char *wanted_types(const ph_cell *cell)
     ph_type_kind kind = encoder->type->kind;
     if (kind == PH_TYPE_STRING)
         return NULL;
-    switch (cell->source) {
-    case PH_FROM_PUBLISH_TIME:
+    const char *for_text = takes_text(encoder) ? NULL : "a type that takes a string";
+    if (cell->attribute)
+        return for_text;
+    switch (cell->metadata) {
+    case PH_METADATA_PUBLISH_TIME:
         return kind == PH_TYPE_DATETIME || kind == PH_TYPE_DATE
                    ? NULL
                    : "DateTime64, DateTime, Date or String";
-    case PH_FROM_ATTRIBUTES:
+    case PH_METADATA_ATTRIBUTES:
         return kind == PH_TYPE_JSON || (kind == PH_TYPE_MAP && takes_text(&encoder->children[0]) &&
                                         takes_text(&encoder->children[1]))
                    ? NULL
                    : "Map(String, String), String or JSON";
-    case PH_FROM_PAYLOAD:
+    case PH_METADATA_RAW_MESSAGE:
         return kind == PH_TYPE_JSON || kind == PH_TYPE_FIXED_STRING ? NULL : "String or JSON";
+    case PH_METADATA_RECORD_INDEX:
+        return kind == PH_TYPE_UINT || kind == PH_TYPE_INT ? NULL : "an integer type or String";
     default:
-        return takes_text(encoder) ? NULL : "a type that takes a string";
+        return for_text;
     }
 }
 
@@ -70,7 +72,7 @@ bool ph_metadata_check(const ph_cell *cell, ph_error *error)
 {
     const char *wanted = wanted_types(cell);
     return !wanted || ph_fail(error, "it is filled with %s, which needs %s, not %s",
-                              sources[cell->source].phrase, wanted, cell->type->name);
+                              ph_metadata_phrase(cell), wanted, cell->type->name);
 }
 
 /* ---- Writing ---- */
@@ -143,29 +145,52 @@ static ph_str from_first_brace(ph_str text)
     return brace ? (ph_str){brace, text.size - (size_t)(brace - text.data)} : text;
 }
 
-bool ph_metadata_write(ph_writer *writer, const ph_cell *cell, const ph_message *message)
+static bool write_raw_message(ph_writer *writer, const ph_encoder *encoder, const ph_record *record)
+{
+    if (encoder->type->kind != PH_TYPE_JSON)
+        return ph_write_text(writer, encoder, record->bytes);
+    if (writer->json->has_tokens)
+        return ph_write_at(writer, encoder, writer->json->text.data + record->offset) != NULL;
+    return ph_write_sized(writer, from_first_brace(record->bytes));
+}
+
+static bool write_record_index(ph_writer *writer, const ph_encoder *encoder, uint32_t number)
+{
+    if (encoder->type->kind == PH_TYPE_STRING) {
+        char text[16];
+        snprintf(text, sizeof text, "%" PRIu32, number);
+        return ph_write_sized(writer, ph_str_of(text));
+    }
+    char *out = ph_buf_reserve(&writer->out, PH_MAX_SCALAR_SIZE);
+    writer->out.size += encoder->type->size;
+    const char *reason = ph_put_integer(encoder->type, number, out);
+    return !reason || ph_refuse_text(writer, encoder->type, (ph_str){0}, reason);
+}
+
+bool ph_metadata_write(ph_writer *writer, const ph_cell *cell, const ph_record *record)
 {
     const ph_encoder *encoder = &cell->encoder;
-    switch (cell->source) {
-    case PH_FROM_ATTRIBUTE: {
+    const ph_message *message = record->message;
+    if (cell->attribute) {
         const ph_str *value = ph_find_attribute(message, cell->attribute);
         return value ? ph_write_text(writer, encoder, *value)
                      : ph_write_absent(writer, encoder, NULL);
     }
-    case PH_FROM_PUBLISH_TIME:
-        encoder = begin_value(writer, encoder);
-        return write_publish_time(writer, encoder->type, message->publish_time_ns);
-    case PH_FROM_ATTRIBUTES:
+    switch (cell->metadata) {
+    case PH_METADATA_PUBLISH_TIME:
+        return write_publish_time(writer, begin_value(writer, encoder)->type,
+                                  message->publish_time_ns);
+    case PH_METADATA_ATTRIBUTES:
         encoder = begin_value(writer, encoder);
         return encoder->type->kind == PH_TYPE_MAP ? write_attribute_map(writer, encoder, message)
                                                   : write_attribute_object(writer, message);
-    case PH_FROM_PAYLOAD:
-        encoder = begin_value(writer, encoder);
-        return encoder->type->kind == PH_TYPE_JSON
-                   ? ph_write_sized(writer, from_first_brace(message->data))
-                   : ph_write_text(writer, encoder, message->data);
+    case PH_METADATA_RAW_MESSAGE:
+        return write_raw_message(writer, begin_value(writer, encoder), record);
+    case PH_METADATA_RECORD_INDEX:
+        return write_record_index(writer, begin_value(writer, encoder), record->number);
     default: {
-        ph_str text = cell->source == PH_FROM_MESSAGE_ID ? message->id : message->ordering_key;
+        ph_str text =
+            cell->metadata == PH_METADATA_MESSAGE_ID ? message->id : message->ordering_key;
         return text.size ? ph_write_text(writer, encoder, text) : ph_write_zero(writer, cell->type);
     }
     }

@@ -1,6 +1,4 @@
-/* A Nested that the server has flattened into the arrays `n.a`, `n.b` and so on. A message gives
- * them one by one, or together as "n": [{"a": .., "b": ..}]. */
-#include "converter.h"
+#include "nested.h"
 
 #include <stdlib.h>
 
@@ -83,7 +81,7 @@ bool ph_nested_is_gathered(const ph_cell *cell)
 static bool count_objects(ph_writer *writer, ph_nested *self, const ph_type *type)
 {
     static const char *const misshapen = "the arrays of a Nested come from an array of objects";
-    ph_json *json = &writer->json;
+    ph_json *json = writer->json;
     ph_json_value array = self->objects->value;
     if (array.kind != PH_JSON_ARRAY)
         return ph_refuse(writer, type, array.start, misshapen) != NULL;
@@ -121,7 +119,7 @@ static const char *read_object(ph_json *json, ph_nested *self, const char *at)
 
 static const ph_cell *gather(ph_writer *writer, ph_nested *self, size_t first)
 {
-    ph_json *json = &writer->json;
+    ph_json *json = writer->json;
     self->gathered_size = 0;
     self->gathered_until = self->count;
     for (const char *at = ph_json_first(json, self->objects->value); *at != ']';) {
@@ -171,17 +169,11 @@ const ph_cell *ph_nested_prepare(ph_writer *writer, ph_nested *nested)
     for (size_t i = 0; i < nested->count; i++) {
         ph_json_value value = nested->cells[i]->field->value;
         if (value.kind == PH_JSON_ARRAY) {
-            nested->length = ph_json_length(&writer->json, value);
+            nested->length = ph_json_length(writer->json, value);
             break;
         }
     }
     return NULL;
-}
-
-static size_t read_varint(const char *at)
-{
-    size_t value = (uint8_t)*at & 0x7f;
-    return (uint8_t)*at & 0x80 ? value | read_varint(at + 1) << 7 : value;
 }
 
 static bool refuse_length(ph_writer *writer, const ph_cell *cell)
@@ -199,8 +191,10 @@ static bool write_own_field(ph_writer *writer, const ph_cell *cell)
     size_t length = cell->nested->length;
     if (ph_is_given(cell->field)) {
         size_t start = writer->out.size;
+        uint64_t count;
         return ph_write_array(writer, &cell->encoder, cell->field->value) &&
-               (read_varint(writer->out.data + start) == length || refuse_length(writer, cell));
+               ph_read_varint(ph_buf_str(&writer->out), &start, &count) &&
+               (count == length || refuse_length(writer, cell));
     }
 
     ph_buf_add_varint(&writer->out, length);

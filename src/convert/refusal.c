@@ -1,6 +1,6 @@
-/* Says why a message was refused. Each part that can be long is cut on its own, so that the reason,
- * which comes last, always fits. */
-#include "converter.h"
+/* Each part that can be long is cut on its own, so that the reason, which comes last, always fits.
+ */
+#include "refusal.h"
 
 #include <stdio.h>
 #include <strings.h>
@@ -48,11 +48,11 @@ static void store(char *array, size_t size, ph_buf *buf)
 
 /* ---- The message as a whole ---- */
 
-ph_convert_result ph_explain_malformed(const char *reason, ph_refusal *refusal)
+ph_convert_result ph_explain_malformed(const char *subject, const char *reason, ph_refusal *refusal)
 {
     *refusal = (ph_refusal){.path = "$"};
-    snprintf(refusal->message, sizeof refusal->message, "the message %s", reason);
-    snprintf(refusal->summary, sizeof refusal->summary, "the message %s", reason);
+    snprintf(refusal->message, sizeof refusal->message, "the %s %s", subject, reason);
+    snprintf(refusal->summary, sizeof refusal->summary, "the %s %s", subject, reason);
     return PH_MALFORMED;
 }
 
@@ -101,7 +101,7 @@ ph_convert_result ph_explain_too_big(size_t row_limit, ph_refusal *refusal)
     char reason[128];
     snprintf(reason, sizeof reason,
              "makes a row of more than %zu bytes, which is half of maxBufferedBytes", row_limit);
-    ph_explain_malformed(reason, refusal);
+    ph_explain_malformed("message", reason, refusal);
     return PH_ROW_TOO_BIG;
 }
 
@@ -121,7 +121,7 @@ static void locate(draft *self, const char *at)
 {
     ph_converter *converter = self->converter;
     self->at = at;
-    ph_json_add_path(&converter->writer.json, converter->fields->value.start, at, &self->path);
+    ph_json_add_path(converter->writer.json, converter->fields->value.start, at, &self->path);
 }
 
 static void add_reason(ph_buf *buf, const ph_fault *fault)
@@ -132,14 +132,25 @@ static void add_reason(ph_buf *buf, const ph_fault *fault)
         ph_buf_printf(buf, ": expected %s", ph_scalar_expectation(fault->type));
 }
 
+static void add_excerpt(ph_buf *buf, ph_json *json, ph_json_value value)
+{
+    ph_str text = {value.start, value.size};
+    if (json->has_tokens) {
+        json->scratch.size = 0;
+        ph_json_render(json, value, &json->scratch);
+        text = ph_buf_str(&json->scratch);
+    }
+    add_cut(buf, text, MAX_EXCERPT);
+}
+
 static void explain_value(draft *self, const ph_fault *fault)
 {
-    ph_json_value value = ph_json_whole(&self->converter->writer.json, fault->at);
+    ph_json_value value = ph_json_whole(self->converter->writer.json, fault->at);
     locate(self, value.start);
     ph_buf_add_str(&self->message, PH_STR(" cannot take "));
-    add_cut(&self->message, (ph_str){value.start, value.size}, MAX_EXCERPT);
+    add_excerpt(&self->message, self->converter->writer.json, value);
 
-    const ph_json_field *field = self->cell->field;
+    const ph_json_field *field = self->cell->field ? self->cell->field : self->converter->fields;
     bool is_inside = field->value.kind == PH_JSON_MISSING || field->value.start != value.start;
     if (is_inside || !ph_str_equal(field->name, ph_str_of(self->cell->name)) ||
         field->parent != self->converter->fields) {
@@ -156,7 +167,10 @@ static void explain_text(draft *self, const ph_fault *fault)
 {
     const ph_cell *cell = self->cell;
     ph_buf_add_str(&self->message, PH_STR(" cannot take "));
-    if (cell->source != PH_FROM_PUBLISH_TIME) {
+    bool is_number =
+        cell->source == PH_FROM_METADATA &&
+        (cell->metadata == PH_METADATA_PUBLISH_TIME || cell->metadata == PH_METADATA_RECORD_INDEX);
+    if (!is_number) {
         add_quoted(&self->message, fault->text, MAX_EXCERPT);
         ph_buf_add_str(&self->message, PH_STR(" from "));
     }
@@ -168,7 +182,7 @@ static void explain_text(draft *self, const ph_fault *fault)
 
 static void suggest_letter_case(draft *self, ph_json_value object, ph_str wanted)
 {
-    ph_json *json = &self->converter->writer.json;
+    ph_json *json = self->converter->writer.json;
     for (const char *at = ph_json_first(json, object); *at != '}';) {
         ph_str name = ph_json_text(json, ph_json_name(json, &at));
         if (name.size == wanted.size && strncasecmp(name.data, wanted.data, name.size) == 0) {
@@ -222,10 +236,10 @@ static void explain_missing_attribute(draft *self)
     }
 }
 
-ph_convert_result ph_explain_misfit(ph_converter *converter, const ph_cell *cell,
-                                    ph_refusal *refusal)
+ph_convert_result ph_explain_mismatch(ph_converter *converter, const ph_cell *cell,
+                                      ph_refusal *refusal)
 {
-    const char *text = converter->writer.json.text.data;
+    const char *text = converter->writer.json->text.data;
     draft self = {.converter = converter, .cell = cell, .at = text};
     ph_buf_add_str(&self.message, PH_STR("column "));
     add_quoted(&self.message, ph_str_of(cell->name), MAX_NAME);
@@ -246,6 +260,6 @@ ph_convert_result ph_explain_misfit(ph_converter *converter, const ph_cell *cell
     store(refusal->message, sizeof refusal->message, &self.message);
     store(refusal->summary, sizeof refusal->summary, &self.summary);
     store(refusal->path, sizeof refusal->path, &self.path);
-    refusal->offset = (size_t)(self.at - text);
-    return PH_MISFIT;
+    refusal->offset = converter->writer.json->has_tokens ? 0 : (size_t)(self.at - text);
+    return PH_MISMATCH;
 }

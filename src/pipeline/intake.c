@@ -79,8 +79,13 @@ static bool convert(lane *l, held *message)
         return false;
 
     ph_refusal refusal;
-    ph_convert_result result = ph_convert(l->table.version->converter, json_of(l, message),
-                                          &message->message, room, &p->row, &refusal);
+    ph_record record;
+    ph_convert_result result = PH_MALFORMED;
+    if (ph_record_load(&record, p->document, &message->message, json_of(l, message), &refusal)) {
+        record.bytes = message->message.data;
+        result = ph_convert(l->table.version->converter, &record, room, &p->row, &refusal);
+    }
+    ph_document_trim(p->document);
     bool must_wait = result == PH_ROW_TOO_BIG && room < largest_row(l);
     l->too_little = must_wait ? room : 0;
     if (result != PH_CONVERTED) {

@@ -260,6 +260,7 @@ struct ph_pipeline {
     ph_budget *budget;
     ph_window window;
     uint64_t random;
+    ph_document *document;
 
     ph_ms now, wall_now;
     bool clock_is_stale;

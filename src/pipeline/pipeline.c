@@ -39,6 +39,7 @@ ph_pipeline *ph_pipeline_new(const ph_config *config, const ph_pipeline_ports *p
     p->budget = budget;
     p->window = ph_window_of(config);
     p->random = seed;
+    p->document = ph_document_new();
     p->pulling = true;
     p->stalled_since = PH_NEVER;
     p->ledger.by_id.key_offset = offsetof(held, message.id);
@@ -70,6 +71,7 @@ void ph_pipeline_free(ph_pipeline *p)
     queue_done(&p->suspects);
     ph_buf_done(&p->row);
     ph_buf_done(&p->letter);
+    ph_document_free(p->document);
     free(p);
 }
 

@@ -1,5 +1,5 @@
 /* The converter. An input is a byte of options, the columns, a line end, and the message. */
-#include "convert/type.h"
+#include "convert/types/type.h"
 #include "pubhouse/convert.h"
 
 #include <stdlib.h>
@@ -86,11 +86,11 @@ static void take_value(ph_str *row, const ph_type *type)
 static void check_row(const ph_row_layout *layout, ph_str row)
 {
     require(row.size <= ROW_LIMIT);
-    const char *shape = take(&row, layout->shape_size);
+    const char *omitted = take(&row, layout->shape_size);
     for (size_t i = 0; i < layout->count; i++) {
         if (layout->defaults == PH_DEFAULTS_MARKED && take_byte(&row))
             continue;
-        if (layout->defaults == PH_DEFAULTS_OMITTED && shape[i / 8] >> i % 8 & 1)
+        if (layout->defaults == PH_DEFAULTS_OMITTED && omitted[i / 8] >> i % 8 & 1)
             continue;
         ph_error error;
         ph_type *type = ph_type_parse(layout->columns[i].type, &error);
@@ -133,6 +133,18 @@ static ph_converter *compile(ph_str columns, uint8_t choices)
     return converter;
 }
 
+static ph_convert_result convert(ph_converter *converter, const ph_message *message, ph_buf *rows,
+                                 ph_refusal *refusal)
+{
+    ph_document *document = ph_document_new();
+    ph_record record;
+    ph_convert_result result = ph_record_load(&record, document, message, message->data, refusal)
+                                   ? ph_convert(converter, &record, ROW_LIMIT, rows, refusal)
+                                   : PH_MALFORMED;
+    ph_document_free(document);
+    return result;
+}
+
 /* The second time, the names are predicted. */
 static ph_convert_result convert_twice(ph_converter *converter, ph_str json)
 {
@@ -142,9 +154,9 @@ static ph_convert_result convert_twice(ph_converter *converter, ph_str json)
     ph_buf rows = {0};
     ph_buf_reserve(&rows, 0);
     ph_refusal refusal;
-    ph_convert_result result = ph_convert(converter, json, &message, ROW_LIMIT, &rows, &refusal);
+    ph_convert_result result = convert(converter, &message, &rows, &refusal);
     size_t size = rows.size;
-    require(ph_convert(converter, json, &message, ROW_LIMIT, &rows, &refusal) == result);
+    require(convert(converter, &message, &rows, &refusal) == result);
     require(rows.size == 2 * size && memcmp(rows.data, rows.data + size, size) == 0);
 
     if (result == PH_CONVERTED) {

@@ -13,26 +13,26 @@ static const struct {
 } cases[] = {
     {"a UInt8",
      "{'a': [1,\n2]}",
-     PH_MISFIT,
+     PH_MISMATCH,
      {"column \"a\" (UInt8) cannot take [1,\\n2]: expected a whole number",
       "column \"a\" (UInt8): expected a whole number", "$.a", 6}},
     {ITEMS,
      "{'x': ['],', {}], 'items': [{'price': 1}, {'y': [0, 1], 'price': null}]}",
-     PH_MISFIT,
+     PH_MISMATCH,
      {"column \"items\" (Array(Tuple(price UInt8))) cannot take null at $.items[1].price (UInt8): "
       "the type is not Nullable",
       "column \"items\" (Array(Tuple(price UInt8))): the type is not Nullable", "$.items[1].price",
       65}},
     {ITEMS,
      "{'items': [{'Price': 1}]}",
-     PH_MISFIT,
+     PH_MISMATCH,
      {"column \"items\" (Array(Tuple(price UInt8))): the field $.items[0].price is missing; "
       "there is \"Price\", but letter case counts",
       "column \"items\" (Array(Tuple(price UInt8))): the field \"price\" is missing",
       "$.items[0].price", 11}},
     {"m Map(String, JSON)",
      "\xef\xbb\xbf {'m': {'a\\n.b': 1}}",
-     PH_MISFIT,
+     PH_MISMATCH,
      {"column \"m\" (Map(String, JSON)) cannot take 1 at $.m[\"a\\n.b\"] (JSON): "
       "it is not an object",
       "column \"m\" (Map(String, JSON)): it is not an object", "$.m[\"a\\n.b\"]", 20}},
@@ -141,7 +141,7 @@ START_TEST(a_row_stops_growing_at_its_limit)
     ph_buf row = {0};
     ph_refusal refusal;
     ck_assert_int_eq(
-        ph_convert(converter, ph_buf_str(&json), &(ph_message){0}, limit, &row, &refusal),
+        convert_text(converter, ph_buf_str(&json), &(ph_message){0}, limit, &row, &refusal),
         PH_ROW_TOO_BIG);
     ck_assert_uint_eq(row.size, 0);
     ck_assert_uint_le(row.capacity, 2 * limit + 256);

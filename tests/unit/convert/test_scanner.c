@@ -1,6 +1,6 @@
 /* The scanner against jansson, and the vector code against the portable code. */
-#include "convert/json.h"
 #include "trial.h"
+#include "json/scanner.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -18,7 +18,7 @@ START_TEST(every_stop_finder_agrees_with_the_portable_one)
         text[i] = (char)(i < 256 * PH_BLOCK_SIZE ? i / PH_BLOCK_SIZE + i % PH_BLOCK_SIZE
                                                  : ph_random(&random));
 
-    ph_stop_finder *const *finders = ph_stop_finders();
+    ph_special_finder *const *finders = ph_special_finders();
     size_t count = 0;
     while (finders[count])
         count++;

@@ -23,6 +23,21 @@ ph_converter *compile(const trial *given)
     return converter;
 }
 
+ph_convert_result convert_text(ph_converter *converter, ph_str json, const ph_message *message,
+                               size_t row_limit, ph_buf *row, ph_refusal *refusal)
+{
+    ph_document *document = ph_document_new();
+    ph_record record;
+    ph_convert_result result = PH_MALFORMED;
+    if (ph_record_load(&record, document, message, json, refusal)) {
+        if (message->data.data)
+            record.bytes = message->data;
+        result = ph_convert(converter, &record, row_limit, row, refusal);
+    }
+    ph_document_free(document);
+    return result;
+}
+
 static ph_convert_result convert_copy(ph_converter *converter, ph_str json, const trial *given,
                                       ph_buf *row, ph_refusal *refusal)
 {
@@ -31,11 +46,9 @@ static ph_convert_result convert_copy(ph_converter *converter, ph_str json, cons
         if (copy[i] == '\'')
             copy[i] = '"';
     ph_message message = given->message ? *given->message : (ph_message){0};
-    if (!message.data.data)
-        message.data = (ph_str){copy, json.size};
     ph_convert_result result =
-        ph_convert(converter, (ph_str){copy, json.size}, &message,
-                   given->row_limit ? given->row_limit : SIZE_MAX, row, refusal);
+        convert_text(converter, (ph_str){copy, json.size}, &message,
+                     given->row_limit ? given->row_limit : SIZE_MAX, row, refusal);
     free(copy);
     return result;
 }

@@ -24,6 +24,8 @@ typedef struct {
 
 ph_converter *try_to_compile(const trial *given, ph_error *error);
 ph_converter *compile(const trial *given);
+ph_convert_result convert_text(ph_converter *converter, ph_str json, const ph_message *message,
+                               size_t row_limit, ph_buf *row, ph_refusal *refusal);
 /* The JSON is in a block of exactly its size, so that reading past it is noticed. */
 ph_convert_result convert_bytes(ph_converter *converter, ph_str json, ph_buf *row,
                                 ph_refusal *refusal);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "convert/scalar.h"
+#include "convert/encode/scalar.h"
 
 #include <check.h>
 

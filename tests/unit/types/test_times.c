@@ -1,4 +1,4 @@
-#include "convert/calendar.h"
+#include "convert/types/calendar.h"
 #include "suites.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Date, DateTime and Time, and their wider forms. */
-#include "calendar.h"
+#include "convert/types/calendar.h"
+#include "convert/types/zone.h"
 #include "encoders.h"
-#include "zone.h"
 
 #define TIME_LIMIT ((uint64_t)1000 * 3600) /* in seconds; the first that a Time cannot be */
 

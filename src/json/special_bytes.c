@@ -1,12 +1,12 @@
-#include "stops.h"
+#include "special_bytes.h"
 
-static void find_portably(const char *text, size_t block_count, uint64_t *stops)
+static void find_portably(const char *text, size_t block_count, uint64_t *special)
 {
     for (size_t n = 0; n < block_count; n++, text += PH_BLOCK_SIZE) {
-        stops[n] = 0;
+        special[n] = 0;
         for (size_t i = 0; i < PH_BLOCK_SIZE; i++) {
             uint8_t byte = (uint8_t)text[i];
-            stops[n] |= (uint64_t)(byte == '"' || byte == '\\' || byte < ' ' || byte > 0x7f) << i;
+            special[n] |= (uint64_t)(byte == '"' || byte == '\\' || byte < ' ' || byte > 0x7f) << i;
         }
     }
 }
@@ -25,11 +25,11 @@ static uint64_t find_16(const char *text)
     return (uint16_t)_mm_movemask_epi8(quotes | backslashes | others);
 }
 
-static void find_with_sse2(const char *text, size_t block_count, uint64_t *stops)
+static void find_with_sse2(const char *text, size_t block_count, uint64_t *special)
 {
     for (size_t n = 0; n < block_count; n++, text += PH_BLOCK_SIZE)
-        stops[n] = find_16(text) | find_16(text + 16) << 16 | find_16(text + 32) << 32 |
-                   find_16(text + 48) << 48;
+        special[n] = find_16(text) | find_16(text + 16) << 16 | find_16(text + 32) << 32 |
+                     find_16(text + 48) << 48;
 }
 
 __attribute__((target("avx2"))) static uint64_t find_32(const char *text)
@@ -42,22 +42,23 @@ __attribute__((target("avx2"))) static uint64_t find_32(const char *text)
 }
 
 __attribute__((target("avx2"))) static void find_with_avx2(const char *text, size_t block_count,
-                                                           uint64_t *stops)
+                                                           uint64_t *special)
 {
     for (size_t n = 0; n < block_count; n++, text += PH_BLOCK_SIZE)
-        stops[n] = find_32(text) | find_32(text + 32) << 32;
+        special[n] = find_32(text) | find_32(text + 32) << 32;
 }
 
-ph_stop_finder *const *ph_stop_finders(void)
+ph_special_finder *const *ph_special_finders(void)
 {
-    static ph_stop_finder *const finders[] = {find_with_avx2, find_with_sse2, find_portably, NULL};
+    static ph_special_finder *const finders[] = {find_with_avx2, find_with_sse2, find_portably,
+                                                 NULL};
     return __builtin_cpu_supports("avx2") ? finders : finders + 1;
 }
 
 #elif defined(__aarch64__)
 #include <arm_neon.h>
 
-/* Each stop becomes its bit within a group of eight bytes, so that adding packs them. */
+/* Each special byte becomes its bit within a group of eight bytes, so that adding packs them. */
 static uint8x16_t find_16(const char *text)
 {
     int8x16_t bytes = vld1q_s8((const int8_t *)text);
@@ -67,26 +68,26 @@ static uint8x16_t find_16(const char *text)
     return (quotes | backslashes | others) & vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201));
 }
 
-static void find_with_neon(const char *text, size_t block_count, uint64_t *stops)
+static void find_with_neon(const char *text, size_t block_count, uint64_t *special)
 {
     for (size_t n = 0; n < block_count; n++, text += PH_BLOCK_SIZE) {
         uint8x16_t sums = vpaddq_u8(vpaddq_u8(find_16(text), find_16(text + 16)),
                                     vpaddq_u8(find_16(text + 32), find_16(text + 48)));
-        stops[n] = vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
+        special[n] = vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
     }
 }
 
-ph_stop_finder *const *ph_stop_finders(void)
+ph_special_finder *const *ph_special_finders(void)
 {
-    static ph_stop_finder *const finders[] = {find_with_neon, find_portably, NULL};
+    static ph_special_finder *const finders[] = {find_with_neon, find_portably, NULL};
     return finders;
 }
 
 #else
 
-ph_stop_finder *const *ph_stop_finders(void)
+ph_special_finder *const *ph_special_finders(void)
 {
-    static ph_stop_finder *const finders[] = {find_portably, NULL};
+    static ph_special_finder *const finders[] = {find_portably, NULL};
     return finders;
 }
 

@@ -26,7 +26,7 @@ const char *ph_write_scalar(ph_writer *writer, const ph_encoder *self, ph_json_v
     };
     if (PH_UNLIKELY(value.kind > PH_JSON_STRING))
         return ph_refuse(writer, self->type, value.start, NULL);
-    ph_str text = ph_json_text(&writer->json, value);
+    ph_str text = ph_json_text(writer->json, value);
     const char *reason = encode_scalar(writer, self, kinds[value.kind], text);
     return reason ? ph_refuse(writer, self->type, value.start, reason) : ph_json_end(value);
 }
@@ -99,8 +99,8 @@ __attribute__((noinline)) static const char *write_any_string(ph_writer *writer,
                                                               ph_json_value value)
 {
     if (!value.size)
-        value = ph_json_whole(&writer->json, value.start);
-    return ph_write_sized(writer, ph_json_text(&writer->json, value)) ? ph_json_end(value) : NULL;
+        value = ph_json_whole(writer->json, value.start);
+    return ph_write_sized(writer, ph_json_text(writer->json, value)) ? ph_json_end(value) : NULL;
 }
 
 /* A short cut for short text that is written as it stands. */
@@ -108,10 +108,10 @@ const char *ph_write_string(ph_writer *writer, const ph_encoder *self, ph_json_v
 {
     (void)self;
     ph_buf *out = &writer->out;
-    if (PH_UNLIKELY(value.untidy || !value.size || value.size > SHORT_STRING ||
+    if (PH_UNLIKELY(value.needs_normalizing || !value.size || value.size > SHORT_STRING ||
                     out->capacity - out->size <= 1 + SHORT_STRING))
         return write_any_string(writer, value);
-    ph_str text = ph_json_text(&writer->json, value);
+    ph_str text = ph_json_text(writer->json, value);
     char *cell = out->data + out->size;
     out->size += 1 + text.size;
     cell[0] = (char)text.size;
@@ -133,8 +133,8 @@ static bool write_padded(ph_writer *writer, const ph_type *type, ph_str text)
 const char *ph_write_fixed_string(ph_writer *writer, const ph_encoder *self, ph_json_value value)
 {
     if (!value.size)
-        value = ph_json_whole(&writer->json, value.start);
-    ph_str text = ph_json_text(&writer->json, value);
+        value = ph_json_whole(writer->json, value.start);
+    ph_str text = ph_json_text(writer->json, value);
     if (text.size > self->type->size)
         return ph_refuse(writer, self->type, value.start, too_long);
     return write_padded(writer, self->type, text) ? ph_json_end(value) : NULL;

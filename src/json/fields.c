@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define PUNCTUATION_SIZE 3 /* of a spelling: two quotes and a colon */
-#define SPELLING_SIZE (PH_SPELLING_WORDS * sizeof(uint64_t))
+#define PUNCTUATION_SIZE 3 /* of a prefix: two quotes and a colon */
+#define PREFIX_SIZE (PH_PREFIX_WORDS * sizeof(uint64_t))
 
 /* ---- The tree ---- */
 
@@ -50,27 +50,25 @@ static void grow(ph_json_field *parent)
         *place_of(parent, parent->children[i]->name) = parent->children[i];
 }
 
-static bool is_spelled_as_it_is(ph_str name)
+static bool needs_no_escapes(ph_str name)
 {
-    for (size_t at = 0, width; at < name.size; at += width) {
-        width = ph_utf8_width((ph_str){name.data + at, name.size - at});
-        if (!width || name.data[at] == '"' || name.data[at] == '\\' || (uint8_t)name.data[at] < ' ')
+    for (size_t i = 0; i < name.size; i++)
+        if (name.data[i] == '"' || name.data[i] == '\\' || (uint8_t)name.data[i] < ' ')
             return false;
-    }
-    return true;
+    return ph_is_utf8(name);
 }
 
-static void spell(ph_json_field *field)
+static void set_prefix(ph_json_field *field)
 {
-    if (!is_spelled_as_it_is(field->name)) {
-        field->spelling[0] = 1; /* which nothing equals under an empty mask */
+    if (!needs_no_escapes(field->name)) {
+        field->prefix[0] = 1; /* which nothing equals under an empty mask */
         return;
     }
-    char *spelling = ph_format("\"%s\":", field->name.data);
-    size_t size = PH_MIN(field->name.size + PUNCTUATION_SIZE, SPELLING_SIZE);
-    memcpy(field->spelling, spelling, size);
-    memset(field->spelling_mask, 0xff, size);
-    free(spelling);
+    char *prefix = ph_format("\"%s\":", field->name.data);
+    size_t size = PH_MIN(field->name.size + PUNCTUATION_SIZE, PREFIX_SIZE);
+    memcpy(field->prefix, prefix, size);
+    memset(field->prefix_mask, 0xff, size);
+    free(prefix);
 }
 
 ph_json_field *ph_fields_add(ph_json_field *parent, ph_str name)
@@ -81,7 +79,7 @@ ph_json_field *ph_fields_add(ph_json_field *parent, ph_str name)
     field = ph_fields_new();
     field->name = (ph_str){ph_str_copy(name), name.size};
     field->parent = parent;
-    spell(field);
+    set_prefix(field);
 
     if (parent->child_count >= parent->table_size / 4)
         grow(parent);
@@ -114,13 +112,13 @@ ph_json_field *ph_fields_add_pointer(ph_json_field *root, const char *pointer)
 
 /* ---- Reading ---- */
 
-PH_INLINE bool is_spelled_at(const ph_json_field *field, const ph_json *json, const char *at)
+PH_INLINE bool has_name_at(const ph_json_field *field, const ph_json *json, const char *at)
 {
     uint64_t difference = 0;
-    for (size_t i = 0; i < PH_SPELLING_WORDS; i++)
-        difference |= (ph_load_word(at + 8 * i) & field->spelling_mask[i]) ^ field->spelling[i];
+    for (size_t i = 0; i < PH_PREFIX_WORDS; i++)
+        difference |= (ph_load_word(at + 8 * i) & field->prefix_mask[i]) ^ field->prefix[i];
     size_t size = field->name.size;
-    if (difference || PH_LIKELY(size + PUNCTUATION_SIZE <= SPELLING_SIZE))
+    if (difference || PH_LIKELY(size + PUNCTUATION_SIZE <= PREFIX_SIZE))
         return !difference;
     return size < (size_t)(json->text.data + json->text.size - at) &&
            memcmp(at + 1, field->name.data, size) == 0 && memcmp(at + 1 + size, "\":", 2) == 0;
@@ -136,7 +134,7 @@ PH_INLINE const char *read_member(const ph_json_field *parent, ph_json *json, co
 {
     ph_json_value other;
     ph_json_field *field = *so_far->guess;
-    if (PH_LIKELY(field && is_spelled_at(field, json, at))) {
+    if (PH_LIKELY(field && has_name_at(field, json, at))) {
         at = ph_json_skip_space(json, at + field->name.size + PUNCTUATION_SIZE);
     } else {
         at = ph_json_read_name(json, at, &other);
@@ -223,7 +221,8 @@ const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at)
     const char *end = read_object(root, json, at);
     if (!end)
         return NULL;
-    root->value = (ph_json_value){at, (uint32_t)(end - at), PH_JSON_OBJECT, .untidy = true};
+    root->value =
+        (ph_json_value){at, (uint32_t)(end - at), PH_JSON_OBJECT, .needs_normalizing = true};
     if (root->has_grandchildren)
         read_grandchildren(root, json);
     return end;

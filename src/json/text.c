@@ -1,6 +1,6 @@
 /* Text made from checked JSON: strings without their escapes, values without their white space,
  * and paths. */
-#include "json.h"
+#include "scanner.h"
 
 #include <ctype.h>
 
@@ -93,28 +93,56 @@ bool ph_json_same_string(const char *left, const char *right)
     return *left == *right;
 }
 
-/* ---- White space ---- */
+/* ---- Whole values ---- */
 
-static char *compact(ph_json *json, ph_json_value container, char *out)
+/* Copies up to the next token or `end`, less white space, and returns where it stopped. */
+static const char *add_compact(ph_json *json, const char *at, const char *end, ph_buf *buf)
 {
-    for (const char *at = container.start; at < ph_json_end(container);) {
+    char *out = ph_buf_reserve(buf, (size_t)(end - at));
+    while (at < end && !ph_is_token(at)) {
         if (*at == '"') {
             ph_json_value string = ph_json_peek(json, at);
             out = mempcpy(out, at, string.size);
             at += string.size;
         } else {
             *out = *at;
-            out += (uint8_t)*at++ > ' ';
+            out += *at++ > ' ';
         }
     }
-    return out;
+    buf->size = (size_t)(out - buf->data);
+    return at;
 }
 
-ph_str ph_json_tidy(ph_json *json, ph_json_value value)
+const char *ph_json_render(ph_json *json, ph_json_value value, ph_buf *out)
 {
-    char *start = ph_buf_reserve(&json->scratch, value.size + PH_JSON_PADDING);
-    char *end = value.kind == PH_JSON_STRING ? unescape(value, start) : compact(json, value, start);
-    return (ph_str){start, (size_t)(end - start)};
+    const char *not_finite = NULL;
+    const char *end = ph_json_end(value);
+    for (const char *at = value.start; (at = add_compact(json, at, end, out)) < end;) {
+        ph_token token = ph_token_at(at);
+        if (!not_finite && !ph_token_is_finite(token))
+            not_finite = at;
+        ph_token_add_json(token, out);
+        at = token.payload.data + token.payload.size;
+    }
+    return not_finite;
+}
+
+ph_str ph_json_normalize(ph_json *json, ph_json_value value)
+{
+    if (value.kind == PH_JSON_STRING && ph_is_token(value.start))
+        return ph_token_at(value.start).payload;
+    ph_buf *text = &json->scratch;
+    text->size = 0;
+    char *start = ph_buf_reserve(text, value.size + PH_JSON_PADDING);
+    if (value.kind == PH_JSON_STRING)
+        return (ph_str){start, (size_t)(unescape(value, start) - start)};
+
+    if (value.kind == PH_JSON_TYPED)
+        ph_token_add_text(ph_token_at(value.start), text);
+    else
+        ph_json_render(json, value, text);
+    ph_buf_reserve(text, PH_JSON_PADDING);
+    return ph_buf_str(text);
 }
 
 /* ---- Paths ----
@@ -147,7 +175,7 @@ static size_t walk(ph_json *json, const char *at, const char *target, step *step
 {
     size_t depth = 0;
     while (at < target) {
-        if (*at == '"') {
+        if (*at == '"' || ph_is_token(at)) {
             at = ph_json_end(ph_json_whole(json, at));
             continue;
         }

@@ -121,7 +121,7 @@ static choice rank_members(ph_writer *writer, const ph_encoder *variant, ph_json
 {
     choice members = {.variant = variant, .row_size = writer->out.size};
     for (size_t i = 0; i < variant->type->child_count; i++)
-        members.fits[i] = (uint8_t)fit_throughout(&writer->json, &variant->children[i], value);
+        members.fits[i] = (uint8_t)fit_throughout(writer->json, &variant->children[i], value);
     return members;
 }
 
@@ -211,9 +211,9 @@ static const char *write_dynamic_array(ph_writer *writer, ph_json_value array, u
     size_t count = 0;
     ph_buf_add_str(&writer->out, is_padded ? PADDED_COUNT : PH_STR("\x00"));
 
-    const char *at = ph_json_first(&writer->json, array);
-    for (; *at != ']'; at = ph_json_next(&writer->json, at), count++) {
-        at = write_dynamic(writer, ph_json_peek(&writer->json, at), depth + 1);
+    const char *at = ph_json_first(writer->json, array);
+    for (; *at != ']'; at = ph_json_next(writer->json, at), count++) {
+        at = write_dynamic(writer, ph_json_peek(writer->json, at), depth + 1);
         if (!at || !ph_has_room(writer, 0))
             return NULL;
     }

@@ -1,31 +1,37 @@
 /* Checks JSON text. */
-#include "json.h"
+#include "scanner.h"
 
 #include <assert.h>
 
 const char *ph_json_load(ph_json *json, ph_str text)
 {
-    if (!json->find_stops)
-        json->find_stops = ph_stop_finders()[0];
-
     json->text.size = 0;
-    char *copy = ph_buf_reserve(&json->text, text.size + PH_JSON_PADDING);
+    ph_buf_reserve(&json->text, text.size + PH_JSON_PADDING);
     ph_buf_add_str(&json->text, text);
-    memset(copy + text.size, 0, PH_BLOCK_SIZE);
+    ph_json_index(json, false);
+    return json->text.data;
+}
 
-    /* The last block holds a zero, which is a stop. The word after it is only ever loaded. */
-    size_t block_count = text.size / PH_BLOCK_SIZE + 1;
-    uint64_t *stops = (void *)ph_buf_reserve(&json->stops, (block_count + 1) * sizeof *stops);
-    json->find_stops(copy, block_count, stops);
-    stops[block_count] = UINT64_MAX;
-    return copy;
+void ph_json_index(ph_json *json, bool has_tokens)
+{
+    if (!json->find_special)
+        json->find_special = ph_special_finders()[0];
+    json->has_tokens = has_tokens;
+    memset(ph_buf_reserve(&json->text, PH_JSON_PADDING), 0, PH_BLOCK_SIZE);
+
+    /* The last block holds a zero, which is special. The word after it is only ever loaded. */
+    size_t block_count = json->text.size / PH_BLOCK_SIZE + 1;
+    uint64_t *special = (void *)ph_buf_reserve(&json->special, (block_count + 1) * sizeof *special);
+    json->find_special(json->text.data, block_count, special);
+    special[block_count] = UINT64_MAX;
 }
 
 void ph_json_done(ph_json *json)
 {
     ph_buf_done(&json->text);
-    ph_buf_done(&json->stops);
+    ph_buf_done(&json->special);
     ph_buf_done(&json->scratch);
+    json->has_tokens = false;
 }
 
 const char *ph_json_fail(ph_json *json, const char *at, const char *error)
@@ -86,21 +92,21 @@ static const char *skip_multibyte_run(ph_json *json, const char *at)
     return at;
 }
 
-const char *ph_json_finish_string(ph_json *json, const char *stop, bool *escaped)
+const char *ph_json_finish_string(ph_json *json, const char *at, bool *escaped)
 {
-    for (; *stop != '"'; stop = ph_json_next_stop(json, stop)) {
-        if (*stop == '\\') {
+    for (; *at != '"'; at = ph_json_next_special(json, at)) {
+        if (*at == '\\') {
             *escaped = true;
-            stop = skip_escape(json, stop);
-        } else if ((uint8_t)*stop > 0x7f) {
-            stop = skip_multibyte_run(json, stop);
+            at = skip_escape(json, at);
+        } else if ((uint8_t)*at > 0x7f) {
+            at = skip_multibyte_run(json, at);
         } else {
-            return ph_json_fail(json, stop, "a string has a control character that is not escaped");
+            return ph_json_fail(json, at, "a string has a control character that is not escaped");
         }
-        if (PH_UNLIKELY(!stop))
+        if (PH_UNLIKELY(!at))
             return NULL;
     }
-    return stop + 1;
+    return at + 1;
 }
 
 /* ---- Arrays and objects ---- */
@@ -139,7 +145,7 @@ static const char *skip_object(ph_json *json, const char *at, unsigned depth)
 const char *ph_json_skip_container(ph_json *json, const char *at, unsigned depth)
 {
     if (PH_UNLIKELY(depth > PH_JSON_MAX_DEPTH))
-        return ph_json_fail(json, at, "it is nested more than 512 levels deep");
+        return ph_json_fail(json, at, PH_JSON_TOO_DEEP);
     return *at == '[' ? skip_array(json, at, depth) : skip_object(json, at, depth);
 }
 

@@ -1,8 +1,8 @@
 /* Checked JSON values to RowBinary, by a tree of encoders that mirrors a type. */
 #pragma once
 
-#include "fields.h"
 #include "scalar.h"
+#include "json/fields.h"
 
 /* Why a value was not written. It is cheap to record, since a Variant may just try another member;
  * refusal.c puts it into words. */
@@ -21,7 +21,7 @@ typedef struct {
 } ph_fault;
 
 typedef struct {
-    ph_json json;
+    ph_json *json; /* of the record that is being written */
     ph_buf out;
     size_t limit; /* of `out.size` */
     ph_epoch_unit epoch_unit;
@@ -87,7 +87,7 @@ PH_INLINE bool ph_has_room(ph_writer *writer, size_t size)
 /* Writes the element or member value at `at`, which may be null. */
 PH_INLINE const char *ph_write_at(ph_writer *writer, const ph_encoder *self, const char *at)
 {
-    ph_json_value value = ph_json_peek(&writer->json, at);
+    ph_json_value value = ph_json_peek(writer->json, at);
     at = (value.kind == PH_JSON_NULL ? ph_write_null : self->write)(writer, self, value);
     return at && ph_has_room(writer, 0) ? at : NULL;
 }

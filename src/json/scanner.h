@@ -8,9 +8,11 @@
  * once it has recorded a syntax error. */
 #pragma once
 
-#include "stops.h"
+#include "special_bytes.h"
+#include "token.h"
 
 #define PH_JSON_MAX_DEPTH 512
+#define PH_JSON_TOO_DEEP "it is nested more than 512 levels deep"
 #define PH_JSON_PADDING (2 * PH_BLOCK_SIZE) /* bytes after the text that may be read */
 
 #define PH_LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -26,7 +28,8 @@ typedef enum {
     PH_JSON_TRUE,
     PH_JSON_INTEGER, /* a number with neither fraction nor exponent */
     PH_JSON_REAL,
-    PH_JSON_STRING,
+    PH_JSON_STRING, /* in quotes, or a token of text */
+    PH_JSON_TYPED,  /* any other token */
     PH_JSON_ARRAY,
     PH_JSON_OBJECT,
 } ph_json_kind;
@@ -36,31 +39,35 @@ typedef struct {
     const char *start;
     uint32_t size; /* 0 for an array or object that has only been peeked at */
     uint8_t kind;
-    bool untidy; /* a string has escapes, or an array or object has white space */
+    /* It is a string with escapes, a token, or an array or object with white space or tokens. */
+    bool needs_normalizing;
 } ph_json_value;
 
 /* All zero is ready for ph_json_load(). */
 typedef struct {
     ph_buf text;
-    ph_buf stops;
+    ph_buf special; /* a bit for each byte of `text`; see special_bytes.h */
     ph_buf scratch; /* what ph_json_text() returns, where it is not in `text` */
-    ph_stop_finder *find_stops;
-    bool saw_space;
+    ph_special_finder *find_special;
+    bool has_tokens;      /* the text comes from builder.h, and not from a message */
+    bool saw_non_compact; /* white space or a token, since the innermost container began */
     const char *error;
     const char *error_at;
 } ph_json;
 
 /* Copies `text`, which must be shorter than 4 GiB, and returns the start of the copy. */
 const char *ph_json_load(ph_json *json, ph_str text);
+/* Prepares to read what is already in `json->text`. */
+void ph_json_index(ph_json *json, bool has_tokens);
 void ph_json_done(ph_json *json);
 
 /* Records a syntax error and returns NULL. */
 __attribute__((cold)) const char *ph_json_fail(ph_json *json, const char *at, const char *error);
 
 /* The rarer parts of the functions below. */
-const char *ph_json_finish_string(ph_json *json, const char *stop, bool *escaped);
+const char *ph_json_finish_string(ph_json *json, const char *at, bool *escaped);
 const char *ph_json_skip_container(ph_json *json, const char *at, unsigned depth);
-ph_str ph_json_tidy(ph_json *json, ph_json_value value);
+ph_str ph_json_normalize(ph_json *json, ph_json_value value);
 
 PH_INLINE uint64_t ph_load_word(const char *at)
 {
@@ -77,24 +84,24 @@ PH_INLINE bool ph_json_is_space(char byte)
 PH_INLINE const char *ph_json_skip_space(ph_json *json, const char *at)
 {
     for (; PH_UNLIKELY(ph_json_is_space(*at)); at++)
-        json->saw_space = true;
+        json->saw_non_compact = true;
     return at;
 }
 
-PH_INLINE const char *ph_json_next_stop(const ph_json *json, const char *at)
+PH_INLINE const char *ph_json_next_special(const ph_json *json, const char *at)
 {
     for (;; at += 56) { /* at least so many bits are left after the shift */
         size_t offset = (size_t)(at - json->text.data);
-        uint64_t stops = ph_load_word(json->stops.data + offset / 8) >> offset % 8;
-        if (PH_LIKELY(stops))
-            return at + (unsigned)__builtin_ctzll(stops);
+        uint64_t special = ph_load_word(json->special.data + offset / 8) >> offset % 8;
+        if (PH_LIKELY(special))
+            return at + (unsigned)__builtin_ctzll(special);
     }
 }
 
 /* `at` is the opening quote. Sets `escaped` only if there are escapes. */
 PH_INLINE const char *ph_json_skip_string(ph_json *json, const char *at, bool *escaped)
 {
-    at = ph_json_next_stop(json, at + 1);
+    at = ph_json_next_special(json, at + 1);
     return PH_LIKELY(*at == '"') ? at + 1 : ph_json_finish_string(json, at, escaped);
 }
 
@@ -138,19 +145,24 @@ PH_INLINE const char *ph_json_read(ph_json *json, const char *at, unsigned depth
                                    ph_json_value *value)
 {
     const char *end;
-    value->untidy = false;
+    value->needs_normalizing = false;
     if (*at == '"') {
         value->kind = PH_JSON_STRING;
-        end = ph_json_skip_string(json, at, &value->untidy);
+        end = ph_json_skip_string(json, at, &value->needs_normalizing);
     } else if ((*at >= '0' && *at <= '9') || *at == '-') {
         end = ph_json_skip_number(json, at, &value->kind);
     } else if (*at == '[' || *at == '{') {
-        bool saw_space = json->saw_space;
-        json->saw_space = false;
+        bool saw_non_compact = json->saw_non_compact;
+        json->saw_non_compact = false;
         value->kind = *at == '[' ? PH_JSON_ARRAY : PH_JSON_OBJECT;
         end = ph_json_skip_container(json, at, depth + 1);
-        value->untidy = json->saw_space;
-        json->saw_space |= saw_space;
+        value->needs_normalizing = json->saw_non_compact;
+        json->saw_non_compact |= saw_non_compact;
+    } else if (json->has_tokens && ph_is_token(at)) {
+        ph_token token = ph_token_at(at);
+        value->kind = token.tag == PH_TOKEN_TEXT ? PH_JSON_STRING : PH_JSON_TYPED;
+        value->needs_normalizing = json->saw_non_compact = true;
+        end = token.payload.data + token.payload.size;
     } else if (memcmp(at, "null", 4) == 0) {
         value->kind = PH_JSON_NULL;
         end = at + 4;
@@ -175,7 +187,7 @@ PH_INLINE const char *ph_json_read_name(ph_json *json, const char *at, ph_json_v
     *name = (ph_json_value){.start = at, .kind = PH_JSON_STRING};
     if (PH_UNLIKELY(*at != '"'))
         return ph_json_fail(json, at, "expected a name in double quotes");
-    at = ph_json_skip_string(json, at, &name->untidy);
+    at = ph_json_skip_string(json, at, &name->needs_normalizing);
     if (PH_UNLIKELY(!at))
         return NULL;
     name->size = (uint32_t)(at - name->start);
@@ -226,15 +238,20 @@ PH_INLINE const char *ph_json_end(ph_json_value value)
     return value.start + value.size;
 }
 
-/* A string's text; of any other whole value, the JSON less the white space outside strings. It is
- * valid until the next call, and PH_JSON_PADDING bytes after it may be read. */
+/* The text that a String column gets: a string's own, a token's as token.h has it, and of any other
+ * whole value, its compact JSON. It is valid until the next call, and PH_JSON_PADDING bytes after
+ * it may be read. */
 PH_INLINE ph_str ph_json_text(ph_json *json, ph_json_value value)
 {
-    if (PH_UNLIKELY(value.untidy))
-        return ph_json_tidy(json, value);
+    if (PH_UNLIKELY(value.needs_normalizing))
+        return ph_json_normalize(json, value);
     size_t quote = value.kind == PH_JSON_STRING;
     return (ph_str){value.start + quote, value.size - 2 * quote};
 }
+
+/* Adds a whole value as JSON text, without white space outside strings. Returns NULL, or the first
+ * number in it that JSON cannot hold, and that has become a string. */
+const char *ph_json_render(ph_json *json, ph_json_value value, ph_buf *out);
 
 /* Adds the path from the value at `root` to the value or name at `target`: $.items[3].price */
 void ph_json_add_path(ph_json *json, const char *root, const char *target, ph_buf *path);

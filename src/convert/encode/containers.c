@@ -31,8 +31,8 @@ const char *ph_write_array(ph_writer *writer, const ph_encoder *self, ph_json_va
     size_t count = 0;
     ph_buf_add_byte(&writer->out, 0);
 
-    const char *at = ph_json_first(&writer->json, value);
-    for (; *at != ']'; at = ph_json_next(&writer->json, at), count++) {
+    const char *at = ph_json_first(writer->json, value);
+    for (; *at != ']'; at = ph_json_next(writer->json, at), count++) {
         at = ph_write_at(writer, self->children, at);
         if (!at)
             return NULL;
@@ -46,8 +46,8 @@ const char *ph_write_array(ph_writer *writer, const ph_encoder *self, ph_json_va
 static const char *write_tuple_by_position(ph_writer *writer, const ph_encoder *self,
                                            ph_json_value array)
 {
-    const char *at = ph_json_first(&writer->json, array);
-    for (size_t i = 0; i < self->type->child_count; i++, at = ph_json_next(&writer->json, at)) {
+    const char *at = ph_json_first(writer->json, array);
+    for (size_t i = 0; i < self->type->child_count; i++, at = ph_json_next(writer->json, at)) {
         if (*at == ']')
             return ph_refuse(writer, self->type, array.start, "it has too few elements");
         at = ph_write_at(writer, &self->children[i], at);
@@ -62,7 +62,7 @@ static const char *write_tuple_by_position(ph_writer *writer, const ph_encoder *
 static const char *write_tuple_by_name(ph_writer *writer, const ph_encoder *self,
                                        ph_json_value object)
 {
-    const char *end = ph_fields_read(self->fields, &writer->json, object.start);
+    const char *end = ph_fields_read(self->fields, writer->json, object.start);
     for (size_t i = 0; i < self->type->child_count; i++)
         if (!ph_write_field(writer, &self->children[i], self->fields->children[i]))
             return NULL;

@@ -15,27 +15,16 @@ typedef struct {
     bool has_repeats;
 } name_table;
 
-/* Seeded, so that no message can be made of names that collide. */
-static uint32_t hash_of(ph_str name, uint64_t seed)
-{
-    uint64_t hash = seed;
-    for (size_t i = 0; i < name.size; i++) {
-        hash = (hash + (uint8_t)name.data[i]) * 0x9e3779b97f4a7c15;
-        hash ^= hash >> 32;
-    }
-    return (uint32_t)hash;
-}
-
 static const char *member_in(const ph_writer *writer, uint32_t place)
 {
-    return writer->json.text.data + (place & ~WRITTEN);
+    return writer->json->text.data + (place & ~WRITTEN);
 }
 
 /* The name's place, or the empty one where it would be. */
 static uint32_t *place_of(ph_writer *writer, const name_table *table, ph_json_value name)
 {
     uint32_t *places = (void *)(writer->name_tables.data + table->start);
-    uint64_t hash = hash_of(ph_json_text(&writer->json, name), writer->name_seed);
+    uint64_t hash = (uint32_t)ph_hash(ph_json_text(writer->json, name), writer->name_seed);
     size_t i = hash * table->place_count >> 32;
     while (places[i] && !ph_json_same_string(member_in(writer, places[i]), name.start))
         i = i + 1 < table->place_count ? i + 1 : 0;
@@ -49,7 +38,7 @@ static bool index_names(ph_writer *writer, ph_json_value object, size_t most, na
     size_t size = table->place_count * sizeof(uint32_t);
     memset(ph_buf_reserve(&writer->name_tables, size), 0, size);
 
-    ph_json *json = &writer->json;
+    ph_json *json = writer->json;
     for (const char *at = ph_json_first(json, object); *at != '}'; at = ph_json_pass(json, at)) {
         ph_json_value name = ph_json_name(json, &at);
         uint32_t *place = place_of(writer, table, name);
@@ -64,15 +53,15 @@ static bool index_names(ph_writer *writer, ph_json_value object, size_t most, na
 
 static const char *write_member(ph_writer *writer, const ph_encoder *map, const char *at)
 {
-    ph_json_value name = ph_json_name(&writer->json, &at);
+    ph_json_value name = ph_json_name(writer->json, &at);
     const ph_encoder *key = &map->children[0];
     return key->write(writer, key, name) ? ph_write_at(writer, &map->children[1], at) : NULL;
 }
 
 static const char *write_all(ph_writer *writer, const ph_encoder *map, ph_json_value object)
 {
-    const char *at = ph_json_first(&writer->json, object);
-    for (; *at != '}'; at = ph_json_next(&writer->json, at)) {
+    const char *at = ph_json_first(writer->json, object);
+    for (; *at != '}'; at = ph_json_next(writer->json, at)) {
         at = write_member(writer, map, at);
         if (!at)
             return NULL;
@@ -84,7 +73,7 @@ static const char *write_all(ph_writer *writer, const ph_encoder *map, ph_json_v
 static const char *write_distinct(ph_writer *writer, const ph_encoder *map, ph_json_value object,
                                   const name_table *table)
 {
-    ph_json *json = &writer->json;
+    ph_json *json = writer->json;
     const char *at = ph_json_first(json, object);
     for (; *at != '}'; at = ph_json_pass(json, at)) {
         uint32_t *place = place_of(writer, table, ph_json_name(json, &at));
@@ -103,7 +92,7 @@ const char *ph_write_map(ph_writer *writer, const ph_encoder *self, ph_json_valu
         return ph_refuse(writer, self->type, value.start, "it is not an object");
     name_table table;
     if (!index_names(writer, value, FEW_MEMBERS, &table))
-        index_names(writer, value, ph_json_length(&writer->json, value), &table);
+        index_names(writer, value, ph_json_length(writer->json, value), &table);
     ph_buf_add_varint(&writer->out, table.name_count);
     if (!table.has_repeats)
         return write_all(writer, self, value);

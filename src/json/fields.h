@@ -4,9 +4,9 @@
  * repeated name count at no further cost, and has a message checked whole before it is judged. */
 #pragma once
 
-#include "json.h"
+#include "scanner.h"
 
-#define PH_SPELLING_WORDS 2
+#define PH_PREFIX_WORDS 2
 
 typedef struct ph_json_field ph_json_field;
 
@@ -16,10 +16,10 @@ struct ph_json_field {
     uint64_t read_count;
 
     /* Producers mostly keep to one order, so the field that came next the last time is tried first,
-     * by comparing the text with its spelling: `"name":`. */
+     * by comparing the text with its key prefix: `"name":`. */
     ph_json_field *next;
-    uint64_t spelling[PH_SPELLING_WORDS]; /* how it starts */
-    uint64_t spelling_mask[PH_SPELLING_WORDS];
+    uint64_t prefix[PH_PREFIX_WORDS]; /* how it starts */
+    uint64_t prefix_mask[PH_PREFIX_WORDS];
     ph_str name;
 
     ph_json_field *parent;

@@ -1,8 +1,9 @@
 /* JSON numbers, strings and booleans to the RowBinary bytes of the fixed-width types. */
 #pragma once
 
+#include "convert/types/number.h"
+#include "convert/types/type.h"
 #include "pubhouse/convert.h"
-#include "type.h"
 
 #define PH_MAX_SCALAR_SIZE 32
 
@@ -36,3 +37,5 @@ const char *ph_scalar_expectation(const ph_type *type);
 /* Like an encoder, for a Date or DateTime type and an instant that is not text. */
 const char *ph_encode_instant(const ph_type *type, int64_t seconds, uint32_t nanoseconds,
                               char *out);
+/* The same for an integer type. */
+const char *ph_put_integer(const ph_type *type, ph_int128 integer, char *out);

@@ -81,12 +81,19 @@ static const char *encode_any_integer(const ph_type *type, const ph_scalar *valu
     return holds_wide(type, negative, out) ? NULL : out_of_range(type);
 }
 
+const char *ph_put_integer(const ph_type *type, ph_int128 integer, char *out)
+{
+    if (type->size <= sizeof(int64_t))
+        return holds_plain(type, integer) ? ph_put((int64_t)integer, out) : out_of_range(type);
+    memset(mempcpy(out, &integer, sizeof integer), integer < 0 ? 0xFF : 0, sizeof integer);
+    return integer >= 0 || type->kind == PH_TYPE_INT ? NULL : out_of_range(type);
+}
+
 const char *ph_encode_integer(const ph_type *type, const ph_scalar *value, char *out)
 {
     ph_int128 plain;
-    if (type->size <= sizeof(int64_t) && ph_scalar_has_text(value) &&
-        read_plain(value->text, &plain))
-        return holds_plain(type, plain) ? ph_put((int64_t)plain, out) : out_of_range(type);
+    if (ph_scalar_has_text(value) && read_plain(value->text, &plain))
+        return ph_put_integer(type, plain, out);
     return encode_any_integer(type, value, out);
 }
 

@@ -1,7 +1,7 @@
 /* The encoders behind scalar.h, and what they share. */
 #pragma once
 
-#include "number.h"
+#include "convert/types/number.h"
 #include "scalar.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are copied to rows as they are");

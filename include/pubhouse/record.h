@@ -1,0 +1,36 @@
+/* A record: the JSON object, or decoded value, that makes one row. All of it is borrowed. */
+#pragma once
+
+#include "pubhouse/document.h"
+#include "pubhouse/message.h"
+
+#define PH_MAX_MESSAGE_SIZE (16 * PH_MIB) /* also of one record among several */
+
+typedef struct {
+    const ph_message *message;
+    ph_document *document;
+    /* Where values start in the document, in bytes. */
+    uint32_t offset;          /* the record */
+    uint32_t envelope_offset; /* the value that recordsAt was applied to; else the record */
+    bool is_whole;            /* it is the whole payload, so only white space may follow it */
+    ph_str bytes;             /* for `_raw_message` */
+    uint32_t number;          /* for `_record_index` */
+} ph_record;
+
+/* Why a record was refused. The texts are single lines of valid UTF-8. */
+typedef struct {
+    char message[768]; /* for the producer: column, type, an excerpt of the value, and why */
+    char summary[256]; /* the same without what varies between messages, to group them by */
+    char path[256];    /* JSON path of the value: $.items[3].price */
+    size_t offset;     /* of the value or the syntax error in JSON text, in bytes */
+} ph_refusal;
+
+/* Loads a whole JSON payload as one record, whose `bytes` are `json`. It refuses one that is too
+ * large, empty or in UTF-16. The syntax is checked later, in the pass that finds the fields. No
+ * byte past the end of `json` is read. */
+PH_MUST_CHECK bool ph_record_load(ph_record *record, ph_document *document,
+                                  const ph_message *message, ph_str json, ph_refusal *refusal);
+/* The same for a document that is already filled: by ph_document_take(), or by a binary decoder,
+ * whose caller then sets `bytes`. */
+PH_MUST_CHECK bool ph_record_of_document(ph_record *record, ph_document *document,
+                                         const ph_message *message, ph_refusal *refusal);

@@ -1,0 +1,16 @@
+/* Says why a record was refused. Each function fills `refusal` and returns the result. */
+#pragma once
+
+#include "converter.h"
+
+#define PH_TOO_LARGE "is larger than 16 MiB"
+
+/* "the SUBJECT REASON", where the subject is "message" or "record". */
+ph_convert_result ph_explain_malformed(const char *subject, const char *reason,
+                                       ph_refusal *refusal);
+/* The syntax error that the scanner has recorded. */
+ph_convert_result ph_explain_syntax(const ph_json *json, ph_refusal *refusal);
+ph_convert_result ph_explain_too_big(size_t row_limit, ph_refusal *refusal);
+/* The fault that the converter's writer has recorded for `cell`. */
+ph_convert_result ph_explain_mismatch(ph_converter *converter, const ph_cell *cell,
+                                      ph_refusal *refusal);
