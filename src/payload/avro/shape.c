@@ -53,13 +53,10 @@ static void enqueue(tree *self, const task *parent, ph_shape *shape, const ph_av
 }
 
 /* A union of one type and perhaps null is that type. */
-static const ph_avro_type *without_null(const ph_avro_type *type, bool *is_optional)
+static const ph_avro_type *without_null(const ph_avro_type *type)
 {
-    *is_optional = type->kind == PH_AVRO_NULL;
-    if (type->kind != PH_AVRO_UNION)
-        return type;
-    *is_optional = ph_avro_find_member(type, PH_STR("null")) != NULL;
-    if (type->member_count == 0 || type->member_count - *is_optional > 1)
+    if (type->kind != PH_AVRO_UNION || type->member_count == 0 ||
+        type->member_count - ph_avro_is_nullable(type) > 1)
         return type;
     const ph_avro_type *first = type->members[0].type;
     return first->kind == PH_AVRO_NULL ? type->members[type->member_count - 1].type : first;
@@ -120,7 +117,8 @@ static void add_children(tree *self, const task *job)
 static void fill(tree *self, task *job)
 {
     ph_shape *shape = job->shape;
-    const ph_avro_type *type = job->type = without_null(job->type, &shape->is_optional);
+    shape->is_optional = ph_avro_is_nullable(job->type);
+    const ph_avro_type *type = job->type = without_null(job->type);
     shape->kind = type->logical ? logical_kinds[type->logical] : plain_kinds[type->kind];
     shape->type_name = ph_avro_label(type);
     shape->precision = type->precision;

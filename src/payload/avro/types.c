@@ -101,6 +101,12 @@ const ph_avro_member *ph_avro_find_member(const ph_avro_type *type, ph_str name)
     return number ? &type->members[json_integer_value(number)] : NULL;
 }
 
+bool ph_avro_is_nullable(const ph_avro_type *type)
+{
+    return type->kind == PH_AVRO_NULL ||
+           (type->kind == PH_AVRO_UNION && ph_avro_find_member(type, PH_STR("null")));
+}
+
 /* ---- Making types ---- */
 
 static ph_avro_type *new_type(parser *self, ph_avro_kind kind)
@@ -225,6 +231,7 @@ static const ph_avro_type *parse_record(parser *self, ph_avro_type *type, const 
         ph_avro_member *member = add_member(type, name);
         if (!member)
             return fail(self, where, "two fields are named \"%s\"", name);
+        member->key = ph_member_name_new(member->name);
         member->type = parse_part(self, (scope){type, name}, field, "type");
         if (!member->type)
             return NULL;
@@ -377,8 +384,10 @@ void ph_avro_types_done(ph_avro_types *types)
     while (types->all) {
         ph_avro_type *type = types->all;
         types->all = type->next;
-        for (size_t i = 0; i < type->member_count; i++)
+        for (size_t i = 0; i < type->member_count; i++) {
             free((char *)type->members[i].name.data);
+            ph_member_name_free(type->members[i].key);
+        }
         free(type->members);
         json_decref(type->index);
         free(type->name);

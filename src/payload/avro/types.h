@@ -1,7 +1,7 @@
 /* An Avro schema's types, parsed from its text into the tables that the readers follow. */
 #pragma once
 
-#include "pubhouse/base.h"
+#include "json/builder.h"
 
 /* How a value is encoded. The primitive types come first. */
 typedef enum {
@@ -40,6 +40,7 @@ typedef struct ph_avro_type ph_avro_type;
 typedef struct {
     ph_str name;              /* terminated */
     const ph_avro_type *type; /* NULL for a symbol */
+    ph_member_name key;       /* of a field */
     size_t default_at;        /* where a field's default is in `defaults`; 0 if it has none */
 } ph_avro_member;
 
@@ -70,6 +71,7 @@ PH_MUST_CHECK bool ph_avro_types_parse(ph_avro_types *types, ph_str text, ph_err
 void ph_avro_types_done(ph_avro_types *types);
 
 const ph_avro_member *ph_avro_find_member(const ph_avro_type *type, ph_str name); /* or NULL */
+bool ph_avro_is_nullable(const ph_avro_type *type);
 
 static inline const char *ph_avro_label(const ph_avro_type *type)
 {

@@ -5,6 +5,7 @@
 #include "pubhouse/base.h"
 
 #define PH_AVRO_TRUNCATED "the data ends too early"
+#define PH_AVRO_MAX_LONG_SIZE 10
 
 /* Nulls and empty records take no bytes, so a few bytes could announce any number of them. */
 #define PH_AVRO_MAX_EMPTY_VALUES 65536
@@ -28,20 +29,14 @@ static inline size_t ph_avro_left(const ph_avro_input *input)
 /* A varint whose lowest bit is the sign. */
 static inline const char *ph_avro_take_long(ph_avro_input *input, int64_t *value)
 {
-    const char *at = input->at;
-    uint64_t bits = 0;
-    for (unsigned shift = 0; at < input->end; shift += 7) {
-        uint8_t byte = (uint8_t)*at++;
-        if (shift == 63 && byte > 1)
-            return "an integer has more than 64 bits";
-        bits |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) {
-            input->at = at;
-            *value = (int64_t)((bits >> 1) ^ -(bits & 1));
-            return NULL;
-        }
-    }
-    return PH_AVRO_TRUNCATED;
+    size_t size = 0;
+    uint64_t bits;
+    if (!ph_read_varint((ph_str){input->at, ph_avro_left(input)}, &size, &bits))
+        return ph_avro_left(input) < PH_AVRO_MAX_LONG_SIZE ? PH_AVRO_TRUNCATED
+                                                           : "an integer has more than 64 bits";
+    input->at += size;
+    *value = (int64_t)((bits >> 1) ^ -(bits & 1));
+    return NULL;
 }
 
 static inline const char *ph_avro_take_fixed(ph_avro_input *input, size_t size, ph_str *bytes)

@@ -1,0 +1,8 @@
+/* The reader of Avro's binary encoding. */
+#pragma once
+
+#include "types.h"
+
+/* As `read_binary` in message_schema.h. A failure leaves `input` as it was. */
+PH_MUST_CHECK bool ph_avro_read_binary(const ph_avro_type *type, ph_str *input, size_t limit,
+                                       ph_document *out, ph_error *error);
