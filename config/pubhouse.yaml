@@ -1,6 +1,6 @@
 # Settings for pubhouse. Change the first two groups, then try them with
 # `sudo CREDENTIALS_DIRECTORY=/etc/pubhouse pubhouse check`.
-# A line that begins `#name:` shows the default or, where there is none, an example.
+# A line that begins `#name:` shows the default or, where there is none, an example or nothing.
 # ${NAME} in a value is taken from the environment. configuration.md has the details.
 
 # ---- Source and destination ----
@@ -36,14 +36,51 @@ clickHouseDeadLetterTable: dead_letters
 # The most rows in one INSERT.
 #maxInsertBlockSize: 1000000
 
-# ---- From message to row ----
+# ---- From message to records ----
+
+# json, avro, protobuf, or raw for payloads that are not to be parsed.
+#payloadFormat: json
+# auto (by the first bytes of a JSON payload), none, gzip, zlib, zstd, lz4 or snappy.
+#payloadCompression: auto
+# Whether a message may hold several records, as JSON lines or an array.
+#splitMessages: false
+# Where the records are: a JSON Pointer, or a list of which the first that is present counts.
+#recordsAt: [/batch, ""]
+# A JSON payload that is empty or null: deadLetter or drop.
+#emptyMessage: deadLetter
+# A record takes the first route whose conditions all hold, or else goes to clickHouseTable.
+# A route drops its records, or names their table with `table: NAME`.
+#routes:
+#  - when: {/type: [heartbeat, ping], "attribute:env": prod}
+#    drop: true
+
+# ---- Avro and Protobuf ----
+
+# An Avro schema, a .proto file or a descriptor set. Unset, schemas are fetched from Pub/Sub.
+#schemaFile:
+# The full name of the message type, such as shop.v1.Order. Unset, the schema's first.
+#protobufMessage:
+# binary, json, container (Avro) or delimited (Protobuf); the last two need splitMessages.
+# Unset, each message's attribute decides, and without one it is binary.
+#payloadEncoding:
+
+# ---- From record to row ----
 
 # A missing field: strict (NULL or a dead letter), columnDefault (the column's DEFAULT, else as
 # strict) or typeDefault (the column's DEFAULT, else NULL or the type's zero).
 #missingField: columnDefault
 # The unit of a time that is given as a number: auto (by its size), s, ms, us or ns.
 #epochUnit: auto
-# Columns that are not filled from the top-level field of their own name.
+# The zone of a time without an offset, where the column's type names none: a name, or server.
+#timeZone: UTC
+# exact, or loose to match names that differ only in letter case, _, - or spaces.
+#fieldNames: exact
+# What "" counts as in a column that is no string: value or missing.
+#emptyString: value
+# A field that no column takes: warn, deadLetter or ignore.
+#unknownFields: warn
+# Columns that are not filled from the top-level field of their own name. An entry may also be a
+# list of sources, or a mapping such as {from: /latency, as: duration}.
 #columns:
 #  user_id: /user/id
 #  region: attribute:region

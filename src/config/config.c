@@ -1,5 +1,6 @@
 /* What is done with settings once they are loaded. */
-#include "settings.h"
+#include "conditions.h"
+#include "targets.h"
 
 #include <stdlib.h>
 
@@ -53,11 +54,21 @@ char *ph_config_password(const ph_config *config, ph_error *error)
 
 void ph_config_done(ph_config *config)
 {
-    for (const setting *self = settings; self < settings + SETTING_COUNT; self++) {
-        if (self->kind->judge)
-            ph_pairs_done(setting_field(self, config));
-        else if (self->kind->owns_text)
+    for (const setting *self = settings; self < settings + SETTING_COUNT; self++)
+        if (self->kind->owns_text)
             free(*(char **)setting_field(self, config));
-    }
+    for (size_t i = 0; i < config->payload.records_at_count; i++)
+        free(config->payload.records_at[i]);
+    free(config->payload.records_at);
+    for (size_t i = 0; i < config->route_count; i++)
+        conditions_done(&config->routes[i]);
+    free(config->routes);
+    for (size_t i = 0; i < config->target_count; i++)
+        target_done(&config->targets[i]);
+    free(config->targets);
+    mapping_done(&config->mapping);
+    ph_pairs_done(&config->columns);
+    ph_pairs_done(&config->clickhouse_settings);
+    ph_pairs_done(&config->warnings);
     *config = (ph_config){0};
 }

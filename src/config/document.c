@@ -11,6 +11,14 @@ enum {
     TAB_WIDTH = 8,
 };
 
+typedef struct owned_node {
+    node node; /* first, so that each converts to the other */
+    struct owned_node *older;
+    char *anchor;
+    bool is_complete;  /* an alias within the node itself cannot use it */
+    bool awaits_alias; /* a scalar that is markup only for its anchor */
+} owned_node;
+
 typedef struct {
     document *out;
     ph_buf source;
@@ -60,10 +68,10 @@ static bool fail_at(reader *self, size_t line, const char *problem, const char *
     const char *text = from_line(self, line);
     if (memmem(text, strcspn(text, "\r\n"), NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
         advice = "this line has a no-break space, as text from a web page can; retype its spaces";
-    self->out->fault = ph_format("%s; %s", problem, advice);
-    self->out->fault_line = line;
+    self->out->error = ph_format("%s; %s", problem, advice);
+    self->out->error_line = line;
     if (self->latest && self->latest->line == line)
-        self->out->fault_name = self->latest->name;
+        self->out->error_name = self->latest->name;
     return false;
 }
 
@@ -94,6 +102,8 @@ static bool advance(reader *self)
 static bool hash_follows_colon(const reader *self, size_t line)
 {
     const char *at = strchr(from_line(self, line), ':');
+    while (at && at[1] && !isspace((unsigned char)at[1]))
+        at = strchr(at + 1, ':');
     if (!at)
         return false;
     at += 1 + strspn(at + 1, " \t");
@@ -108,40 +118,110 @@ static char *copy_scalar(const reader *self, node *owner)
     return copy;
 }
 
+static node *new_node(reader *self, size_t line)
+{
+    owned_node *owned = PH_NEW(owned_node);
+    owned->older = self->out->nodes;
+    owned->node.line = line;
+    self->out->nodes = owned;
+    return &owned->node;
+}
+
 static void read_scalar(const reader *self, node *value)
 {
     const char *tag = (const char *)self->event.data.scalar.tag;
-    bool marked = self->event.data.scalar.anchor || (tag && strcmp(tag, YAML_STR_TAG) != 0);
-    value->kind = marked ? NODE_MARKUP : NODE_TEXT;
+    bool is_tagged = tag && strcmp(tag, YAML_STR_TAG) != 0;
+    bool has_anchor = self->event.data.scalar.anchor != NULL;
+    ((owned_node *)value)->awaits_alias = has_anchor && !is_tagged;
+    value->kind = is_tagged || has_anchor ? NODE_MARKUP : NODE_TEXT;
     value->text = copy_scalar(self, value);
     value->quoted = tag || self->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     value->hash_follows = !value->quoted && !*value->text && hash_follows_colon(self, value->line);
 }
 
-static void free_nodes(node *first)
+/* ---- Aliases and merges ---- */
+
+static void copy_value(node *to, const node *from)
 {
-    for (node *next; first; first = next) {
-        next = first->next;
-        free_nodes(first->members);
-        free(first->name);
-        free(first->text);
-        free(first);
+    to->kind = from->kind;
+    to->members = from->members;
+    to->text = from->text ? ph_strdup(from->text) : NULL;
+    to->quoted = from->quoted;
+    to->has_zero |= from->has_zero;
+}
+
+static void read_alias(const reader *self, node *value)
+{
+    const char *name = (const char *)self->event.data.alias.anchor;
+    owned_node *found = self->out->nodes;
+    while (found && !(found->is_complete && found->anchor && strcmp(found->anchor, name) == 0))
+        found = found->older;
+    if (!found) {
+        value->kind = NODE_MARKUP;
+        return;
+    }
+    if (found->awaits_alias)
+        found->node.kind = NODE_TEXT;
+    copy_value(value, &found->node);
+}
+
+/* Adds the members of `mapping` whose names the list at `first` lacks. */
+static void merge_mapping(reader *self, node **first, const node *mapping)
+{
+    for (const node *member = mapping->members; member; member = member->next) {
+        node **link = first;
+        while (*link && strcmp((*link)->name, member->name) != 0)
+            link = &(*link)->next;
+        if (!*link) {
+            *link = new_node(self, member->line);
+            (*link)->name = ph_strdup(member->name);
+            copy_value(*link, member);
+        }
     }
 }
 
+/* `<<` with a mapping or a list of them. */
+static bool is_merge(const node *member)
+{
+    if (strcmp(member->name, "<<") != 0)
+        return false;
+    for (const node *item = member->members; member->kind == NODE_LIST && item; item = item->next)
+        if (item->kind != NODE_MAPPING)
+            return false;
+    return member->kind == NODE_MAPPING || member->kind == NODE_LIST;
+}
+
+static void resolve_merges(reader *self, node **first)
+{
+    for (node **link = first; *link;) {
+        const node *merge = *link;
+        if (!is_merge(merge)) {
+            link = &(*link)->next;
+            continue;
+        }
+        *link = merge->next;
+        if (merge->kind == NODE_MAPPING)
+            merge_mapping(self, first, merge);
+        for (const node *item = merge->members; merge->kind == NODE_LIST && item; item = item->next)
+            merge_mapping(self, first, item);
+    }
+}
+
+/* ---- Events to nodes ---- */
+
 static bool read_value(reader *self, node *value, unsigned depth);
 
-static bool read_members(reader *self, node **link, unsigned depth)
+static bool read_members(reader *self, node **first, unsigned depth)
 {
-    while (advance(self)) {
-        if (self->event.type == YAML_MAPPING_END_EVENT)
+    for (node **link = first; advance(self); link = &(*link)->next) {
+        if (self->event.type == YAML_MAPPING_END_EVENT) {
+            resolve_merges(self, first);
             return true;
+        }
         if (self->event.type != YAML_SCALAR_EVENT)
             return fail_here(self, "a name is expected here");
-        node *member = *link = PH_NEW(node);
-        link = &member->next;
+        node *member = *link = new_node(self, self->event.start_mark.line + 1);
         member->name = copy_scalar(self, member);
-        member->line = self->event.start_mark.line + 1;
         if (depth == 0)
             self->latest = member;
         if (!advance(self) || !read_value(self, member, depth + 1))
@@ -150,17 +230,21 @@ static bool read_members(reader *self, node **link, unsigned depth)
     return false;
 }
 
-static bool skip_items(reader *self, unsigned depth)
+static bool read_items(reader *self, node **first, unsigned depth)
 {
-    bool good = true;
-    while (good && advance(self)) {
+    for (node **link = first; advance(self); link = &(*link)->next) {
         if (self->event.type == YAML_SEQUENCE_END_EVENT)
             return true;
-        node *item = PH_NEW(node);
-        good = read_value(self, item, depth + 1);
-        free_nodes(item);
+        *link = new_node(self, self->event.start_mark.line + 1);
+        if (!read_value(self, *link, depth + 1))
+            return false;
     }
     return false;
+}
+
+static char *copy_anchor(const yaml_char_t *anchor)
+{
+    return anchor ? ph_strdup((const char *)anchor) : NULL;
 }
 
 /* Reads the value that the current event begins. */
@@ -168,18 +252,22 @@ static bool read_value(reader *self, node *value, unsigned depth)
 {
     if (depth > MAX_DEPTH)
         return fail_here(self, "this is nested too deeply");
+    owned_node *owned = (owned_node *)value;
     switch (self->event.type) {
     case YAML_SCALAR_EVENT:
+        owned->anchor = copy_anchor(self->event.data.scalar.anchor);
         read_scalar(self, value);
-        return true;
+        return owned->is_complete = true;
     case YAML_MAPPING_START_EVENT:
+        owned->anchor = copy_anchor(self->event.data.mapping_start.anchor);
         value->kind = NODE_MAPPING;
-        return read_members(self, &value->members, depth);
+        return owned->is_complete = read_members(self, &value->members, depth);
     case YAML_SEQUENCE_START_EVENT:
+        owned->anchor = copy_anchor(self->event.data.sequence_start.anchor);
         value->kind = NODE_LIST;
-        return skip_items(self, depth);
+        return owned->is_complete = read_items(self, &value->members, depth);
     default:
-        value->kind = NODE_MARKUP;
+        read_alias(self, value);
         return true;
     }
 }
@@ -226,7 +314,13 @@ void document_parse(document *out, ph_str text)
 
 void document_done(document *self)
 {
-    free_nodes(self->members);
-    free(self->fault);
+    for (owned_node *owned = self->nodes, *older; owned; owned = older) {
+        older = owned->older;
+        free(owned->node.name);
+        free(owned->node.text);
+        free(owned->anchor);
+        free(owned);
+    }
+    free(self->error);
     *self = (document){0};
 }

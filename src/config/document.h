@@ -1,4 +1,5 @@
-/* A YAML file as a tree of names and texts. It knows nothing of the settings. */
+/* A YAML file as a tree of names and texts, with aliases and merges resolved. It knows nothing of
+ * the settings. */
 #pragma once
 
 #include "pubhouse/base.h"
@@ -6,15 +7,17 @@
 typedef enum {
     NODE_TEXT,
     NODE_MAPPING,
-    NODE_LIST,   /* its items are not kept */
-    NODE_MARKUP, /* an anchor, an alias or a tag, which is mostly text that lacks its quotes */
+    NODE_LIST,
+    /* A tag, an unknown alias, or a scalar's anchor that no alias uses. Mostly that is text which
+     * lacks its quotes. */
+    NODE_MARKUP,
 } node_kind;
 
 typedef struct node {
-    struct node *next; /* in the same mapping */
-    struct node *members;
-    char *name;
-    char *text; /* as written, whatever type YAML would give it */
+    struct node *next;    /* in the same mapping or list */
+    struct node *members; /* or the items of a list; an alias shares them with its anchor */
+    char *name;           /* NULL in a list */
+    char *text;           /* as written, whatever type YAML would give it */
     size_t line;
     node_kind kind;
     bool quoted;
@@ -23,10 +26,11 @@ typedef struct node {
 } node;
 
 typedef struct {
-    node *members; /* all that came before the fault */
-    char *fault;   /* NULL if it is one well-formed mapping; never quotes the file */
-    size_t fault_line;
-    const char *fault_name; /* of the member on that line, if there is one */
+    node *members; /* all that came before the error */
+    char *error;   /* NULL if it is one well-formed mapping; never quotes the file */
+    size_t error_line;
+    const char *error_name;   /* of the member on that line, if there is one */
+    struct owned_node *nodes; /* all of them, the newest first */
 } document;
 
 void document_parse(document *out, ph_str text);

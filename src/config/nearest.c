@@ -56,6 +56,14 @@ static void consider(search *state, const char *name)
     }
 }
 
+const char *nearest_key(ph_str name, const setting *keys, size_t count)
+{
+    search state = {fold(name), NULL, SIZE_MAX};
+    for (size_t i = 0; i < count; i++)
+        consider(&state, keys[i].name);
+    return state.best;
+}
+
 const char *ph_config_nearest(ph_str name, const char *const *others)
 {
     search state = {fold(name), NULL, SIZE_MAX};

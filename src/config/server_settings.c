@@ -1,8 +1,9 @@
 /* What clickHouseSettings may not hold, and why. */
-#include "settings.h"
+#include "server_settings.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <strings.h>
 
 static const struct {
@@ -46,6 +47,34 @@ static const struct {
      NULL, "it is a parameter of the HTTP interface, not a setting"},
 };
 
+/* Settings of the server's own parsers, which get no text to parse. The first match counts. */
+static const struct {
+    const char *names;
+    const char *instead;
+} parser_settings[] = {
+    {"date_time_input_format",
+     "the common forms need no setting, and a column's timeFormat reads others"},
+    {"session_timezone", "use the setting timeZone"},
+    {"input_format_@(skip_unknown_fields|json_ignore_unknown_keys_in_named_tuple)",
+     "use the setting unknownFields"},
+    {"input_format_@(null_as_default|force_null_for_omitted_fields|json_defaults_for_missing_*)",
+     "use the setting missingField"},
+    {"input_format_*empty_as_default", "use the setting emptyString"},
+    {"input_format_*@(case_insensitive|column_name_matching)*", "use the setting fieldNames"},
+    {"@(date_time_overflow_behavior|input_format_*_default_on_conversion_error)",
+     "use a column's onError, under the setting columns"},
+    {"input_format_@(import_nested_json|json_read_*|json_named_tuples_as_objects)",
+     "such values are read without a setting, and the setting columns has further ways"},
+    {"format_@(schema|schema_source|avro_schema_registry_url)", "use the setting schemaFile"},
+    {"@(input_format_@(avro|protobuf|csv|tsv|tskv|values)|format_@(csv|tsv|regexp))_*",
+     "use the setting payloadFormat"},
+};
+
+static bool matches(const char *pattern, const char *name)
+{
+    return fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
 static bool is_identifier(const char *name)
 {
     for (const char *at = name; *at; at++)
@@ -63,19 +92,55 @@ static bool means_the_same(const char *a, const char *b)
     return strcasecmp(a, b) == 0;
 }
 
-member_verdict judge_server_setting(const char *name, const char *value, ph_error *error)
+/* Whether to send it. One that is not sent is reported, unless leaving it out changes nothing. */
+static bool is_accepted(const place *at, const char *name, const char *value)
 {
-    if (!is_identifier(name)) {
-        ph_fail(error, "the name of a server setting has only letters, digits and _");
-        return MEMBER_REFUSED;
-    }
+    if (!is_identifier(name))
+        return report(at, "the name of a server setting has only letters, digits and _");
     for (size_t i = 0; i < PH_COUNT(refusals); i++) {
-        if (fnmatch(refusals[i].names, name, FNM_EXTMATCH | FNM_CASEFOLD) != 0)
+        if (!matches(refusals[i].names, name))
             continue;
-        if (refusals[i].harmless && means_the_same(value, refusals[i].harmless))
-            return MEMBER_NEEDLESS;
-        ph_fail(error, "is refused: %s", refusals[i].reason);
-        return MEMBER_REFUSED;
+        if (!refusals[i].harmless || !means_the_same(value, refusals[i].harmless))
+            report(at, "is refused: %s", refusals[i].reason);
+        return false;
     }
-    return MEMBER_KEPT;
+    return true;
+}
+
+static void warn_if_for_parsing(const place *at, const char *name)
+{
+    for (size_t i = 0; i < PH_COUNT(parser_settings); i++) {
+        if (matches(parser_settings[i].names, name)) {
+            char *advice = ph_format(
+                "does not change how messages are read, since pubhouse converts them itself; %s",
+                parser_settings[i].instead);
+            add_warning(at, advice);
+            free(advice);
+            return;
+        }
+    }
+}
+
+/* ClickHouse knows true and false, but not YAML's other words for them. */
+static const char *as_server_spells(const node *member, const char *text)
+{
+    bool on;
+    if (member->quoted || !isalpha((unsigned char)*text) || !parse_switch(text, &on))
+        return text;
+    return on ? "true" : "false";
+}
+
+void load_server_settings(entry *mapping, ph_pairs *accepted)
+{
+    const node *first = members_of(mapping);
+    for (const node *member = first; member; member = member->next) {
+        place at = place_within(&mapping->at, member->name, member->line);
+        char *text = check_name(&at, first, member) ? text_of(&at, &mapping_kind, member) : NULL;
+        if (text && *text && is_accepted(&at, member->name, text)) {
+            warn_if_for_parsing(&at, member->name);
+            ph_pairs_add(accepted, ph_str_of(member->name),
+                         ph_str_of(as_server_spells(member, text)));
+        }
+        free(text);
+    }
 }

@@ -2,17 +2,22 @@
 #include "settings.h"
 
 #define FIELD(name) offsetof(ph_config, name)
-#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 
 enum {
     DAY = 24 * 60 * 60,
     MANY = INT32_MAX,
 };
 
-static const value_kind name_kind = {read_text, .placeholder = "NAME", .owns_text = true,
-                                     .verbatim = true};
-static const value_kind secret_kind = {read_text, .placeholder = "TEXT", .owns_text = true,
-                                       .verbatim = true, .secret = true};
+const value_kind name_kind = {read_text, .placeholder = "NAME", .owns_text = true,
+                              .verbatim = true};
+static const value_kind secret_kind = {read_text,        .placeholder = "TEXT", .owns_text = true,
+                                       .verbatim = true, .may_be_empty = true,  .secret = true};
+const value_kind constant_kind = {read_text, .verbatim = true, .may_be_empty = true};
+const value_kind zone_kind = {read_zone, .placeholder = "ZONE|server"};
+static const value_kind pointers_kind = {read_records_at, .placeholder = "POINTER",
+                                         .verbatim = true, .may_be_empty = true,
+                                         .takes_list = true};
+static const value_kind type_name_kind = {read_text, .placeholder = "NAME", .owns_text = true};
 static const value_kind file_kind = {read_text, .placeholder = "FILE", .owns_text = true};
 static const value_kind url_kind = {read_url, .placeholder = "URL", .owns_text = true};
 static const value_kind subscription_kind = {
@@ -24,12 +29,18 @@ static const value_kind endpoint_kind = {read_endpoint, .placeholder = "HOST:POR
 static const value_kind listener_kind = {read_listener, .placeholder = "HOST:PORT",
                                          .owns_text = true};
 static const value_kind quorum_kind = {read_quorum, .placeholder = "N|auto", .owns_text = true};
-static const value_kind number_kind = {read_number, .placeholder = "N"};
+const value_kind number_kind = {read_number, .placeholder = "N"};
 static const value_kind size_kind = {read_size, .placeholder = "SIZE"};
-static const value_kind switch_kind = {read_switch, .placeholder = "true|false"};
-static const value_kind choice_kind = {read_choice, .placeholder = NULL};
-static const value_kind columns_kind = {.judge = judge_column, .verbatim = true};
-static const value_kind server_settings_kind = {.judge = judge_server_setting};
+const value_kind switch_kind = {read_switch, .placeholder = "true|false"};
+const value_kind choice_kind = {read_choice, .placeholder = NULL};
+const value_kind mapping_kind = {.placeholder = "a mapping"};
+const value_kind list_kind = {.placeholder = "a list"};
+
+const char *const missing_fields[] = {"strict", "columnDefault", "typeDefault", NULL};
+const char *const epoch_units[] = {"auto", "s", "ms", "us", "ns", NULL};
+const char *const field_names[] = {"exact", "loose", NULL};
+const char *const empty_strings[] = {"value", "missing", NULL};
+const char *const unknown_fields[] = {"warn", "deadLetter", "ignore", NULL};
 
 const setting settings[] = {
     {"inputSubscription", &subscription_kind, FIELD(input_subscription),
@@ -71,15 +82,48 @@ const setting settings[] = {
      "zstd", CHOICES("none", "zstd")},
     {"insertTimeoutSeconds", &number_kind, FIELD(insert_timeout_seconds),
      "how long one try of an INSERT may take", "120", .min = 1, .max = DAY},
-    {"clickHouseSettings", &server_settings_kind, FIELD(clickhouse_settings),
+    {"clickHouseSettings", &mapping_kind, FIELD(clickhouse_settings),
      .help = "further server settings for each INSERT"},
 
-    {"missingField", &choice_kind, FIELD(missing_field), "what a column gets without its field",
-     "columnDefault", CHOICES("strict", "columnDefault", "typeDefault")},
-    {"epochUnit", &choice_kind, FIELD(epoch_unit), "the unit of a time that is given as a number",
-     "auto", CHOICES("auto", "s", "ms", "us", "ns")},
-    {"columns", &columns_kind, FIELD(columns),
-     .help = "for a column, its source: a JSON Pointer or attribute:NAME"},
+    {"payloadFormat", &choice_kind, FIELD(payload.format),
+     "what a message holds; raw is not parsed", "json", CHOICES("json", "raw", "avro", "protobuf")},
+    {"payloadCompression", &choice_kind, FIELD(payload.compression),
+     "how payloads are compressed; auto goes by a JSON payload's first bytes", "auto",
+     CHOICES("auto", "none", "gzip", "zlib", "zstd", "lz4", "snappy")},
+    {"splitMessages", &switch_kind, FIELD(payload.split),
+     "takes several records from a message: lines, or the elements of an array",
+     .fallback = "false"},
+    {"recordsAt", &pointers_kind, FIELD(payload),
+     .help = "where the records are in a message; the file may give a list of pointers"},
+    {"emptyMessage", &choice_kind, FIELD(payload.empty_message),
+     "what becomes of a JSON payload that is empty or null", "deadLetter",
+     CHOICES("deadLetter", "drop")},
+    {"routes", &list_kind, FIELD(routes),
+     .help = "conditions that send a record to a table of their own, or drop it"},
+    {"schemaFile", &file_kind, FIELD(payload.schema_file),
+     .help = "an Avro schema, a .proto file or a descriptor set, in place of Pub/Sub's schema"},
+    {"protobufMessage", &type_name_kind, FIELD(payload.protobuf_message),
+     .help = "the full name of the message type, in place of the schema's first"},
+    {"payloadEncoding", &choice_kind, FIELD(payload.encoding),
+     "the encoding of Avro or Protobuf; unset, the message's attribute, else binary",
+     .min = PH_PAYLOAD_ENCODING_BINARY, CHOICES("binary", "json", "container", "delimited")},
+
+    {"columns", &mapping_kind, FIELD(mapping),
+     .help = "for a column, where its value comes from and how it is read"},
+    {"missingField", &choice_kind, FIELD(mapping.missing_field),
+     "what a column gets without its field", "columnDefault", .choices = missing_fields},
+    {"unknownFields", &choice_kind, FIELD(mapping.unknown_fields),
+     "what a field without a column leads to", "warn", .choices = unknown_fields},
+    {"fieldNames", &choice_kind, FIELD(mapping.field_names),
+     "loose also matches names that differ in case, _, - or spaces", "exact",
+     .choices = field_names},
+    {"emptyString", &choice_kind, FIELD(mapping.empty_string),
+     "what \"\" counts as, in a column that is no string", "value", .choices = empty_strings},
+    {"epochUnit", &choice_kind, FIELD(mapping.epoch_unit),
+     "the unit of a time that is given as a number", "auto", .choices = epoch_units},
+    {"timeZone", &zone_kind, FIELD(mapping.time_zone),
+     "the zone of a time without an offset, where the column's type names none", "UTC",
+     .stays_unset = true},
     {"deduplicateMessages", &switch_kind, FIELD(deduplicate_messages),
      "skips messages whose id is in the table already", .fallback = "false"},
     {"schemaRefreshSeconds", &number_kind, FIELD(schema_refresh_seconds),
@@ -117,12 +161,17 @@ const setting settings[] = {
      "where to serve /metrics, /healthz and /readyz", .fallback = "off"},
 };
 
+const setting *key_named(ph_str name, const setting *keys, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ph_str_equal(name, ph_str_of(keys[i].name)))
+            return &keys[i];
+    return NULL;
+}
+
 const setting *setting_named(ph_str name)
 {
-    for (size_t i = 0; i < SETTING_COUNT; i++)
-        if (ph_str_equal(name, ph_str_of(settings[i].name)))
-            return &settings[i];
-    return NULL;
+    return key_named(name, settings, SETTING_COUNT);
 }
 
 ph_flag_kind ph_config_flag_kind(ph_str name)
@@ -135,8 +184,8 @@ ph_flag_kind ph_config_flag_kind(ph_str name)
 
 static void print_form(const setting *self, FILE *out)
 {
-    if (self->kind->judge) {
-        fprintf(out, "  %s: a mapping, in the file only", self->name);
+    if (!self->kind->read) {
+        fprintf(out, "  %s: %s, in the file only", self->name, self->kind->placeholder);
         return;
     }
     fprintf(out, "  --%s=%s", self->name, self->choices ? "" : self->kind->placeholder);

@@ -29,6 +29,7 @@ bool read_text(const setting *self, const char *text, void *field, ph_error *err
 {
     (void)self;
     (void)error;
+    free(*(char **)field); /* a route starts with what it inherits */
     *(char **)field = ph_strdup(text);
     return true;
 }
@@ -115,7 +116,7 @@ bool read_choice(const setting *self, const char *text, void *field, ph_error *e
     _Static_assert(sizeof(ph_log_level) == sizeof(unsigned), "enums are stored as unsigned");
     for (unsigned i = 0; self->choices[i]; i++) {
         if (strcasecmp(text, self->choices[i]) == 0) {
-            memcpy(field, &i, sizeof i);
+            memcpy(field, &(unsigned){self->min + i}, sizeof(unsigned));
             return true;
         }
     }
@@ -127,7 +128,25 @@ bool read_choice(const setting *self, const char *text, void *field, ph_error *e
     return false;
 }
 
-static bool is_json_pointer(const char *text)
+bool read_zone(const setting *self, const char *text, void *field, ph_error *error)
+{
+    if (strcasecmp(text, "server") == 0)
+        return read_text(self, "server", field, error);
+    if (strcasecmp(text, "UTC") == 0)
+        return read_text(self, "UTC", field, error);
+    if (!isalpha((unsigned char)*text))
+        return fail_value(error, text, "the name of a zone, such as Europe/Paris, or server");
+    return read_text(self, text, field, error);
+}
+
+bool read_time_format(const setting *self, const char *text, void *field, ph_error *error)
+{
+    if (!strchr(text, '%'))
+        return fail_value(error, text, "a strptime pattern, such as '%%d.%%m.%%Y %%H:%%M:%%S'");
+    return read_text(self, text, field, error);
+}
+
+bool is_json_pointer(const char *text)
 {
     for (const char *tilde = text; (tilde = strchr(tilde, '~')); tilde++)
         if (tilde[1] != '0' && tilde[1] != '1')
@@ -135,17 +154,18 @@ static bool is_json_pointer(const char *text)
     return text[0] == '/';
 }
 
-member_verdict judge_column(const char *name, const char *value, ph_error *error)
+/* Adds one pointer to the list. */
+bool read_records_at(const setting *self, const char *text, void *field, ph_error *error)
 {
-    (void)name;
-    static const char prefix[] = "attribute:";
-    const char *attribute =
-        strncmp(value, prefix, strlen(prefix)) == 0 ? value + strlen(prefix) : "";
-    /* After `attribute: region`, the column would silently find no " region" in any message. */
-    if ((*attribute && !isspace((unsigned char)*attribute)) || is_json_pointer(value))
-        return MEMBER_KEPT;
-    fail_value(
-        error, value,
-        "a JSON Pointer such as /user/id (in a name, ~0 is ~ and ~1 is /) or attribute:NAME");
-    return MEMBER_REFUSED;
+    (void)self;
+    ph_payload_settings *payload = field;
+    size_t count = payload->records_at_count;
+    if (*text && !is_json_pointer(text))
+        return fail_value(error, text, "a JSON Pointer such as /batch%s",
+                          *text == '[' ? "; a list goes in the file, without quotes" : "");
+    if (count && !*payload->records_at[count - 1])
+        return ph_fail(error, "'' is the value itself, so no pointer can follow it");
+    payload->records_at = ph_resize(payload->records_at, count + 1, sizeof(char *));
+    payload->records_at[payload->records_at_count++] = ph_strdup(text);
+    return true;
 }

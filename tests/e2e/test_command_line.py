@@ -82,6 +82,9 @@ def test_a_wrong_file_gets_all_its_errors_at_once(cli, tmp_path):
     (f"clickHousePassword: {SECRET}\n\twindowSeconds:5", "1: clickHousePassword: runs on"),
     ("clickHouseTable: t windowSeconds=5", "1: clickHouseTable: runs on"),
     ("columns:\n  a: 'attribute: region'", '2: columns.a: "attribute: region" is not'),
+    ("columns:\n  a: {form: /b}", "2: columns.a.form: unknown key; did you mean from?"),
+    ("routes:\n- when: {type: a}\n  drop: true", '2: routes.when.type: "type" is not a JSON'),
+    ("payloadFormat: raw\nrecordsAt: /a", "2: recordsAt: has no effect with payloadFormat: raw"),
     ("clickHousePasswordFile: ${CREDENTIALS_DIRECTORY}/p", "CREDENTIALS_DIRECTORY=/etc/pubhouse"),
 ])
 def test_a_slip_in_the_file_is_explained(cli, tmp_path, lines, complaint):

@@ -44,6 +44,14 @@ def test_every_line_of_the_example_is_valid_once_uncommented(cli, tmp_path):
     assert process.status == 0
 
 
+@pytest.mark.parametrize("section", ["Columns", "Routes", "Avro and Protobuf", "Server settings"])
+def test_the_examples_in_the_reference_are_valid(cli, tmp_path, section):
+    text = read("docs/configuration.md").partition(f"\n## {section}\n")[2]
+    (tmp_path / "s.yaml").write_text(re.search(r"```yaml\n(.*?)```", text, re.S)[1])
+    problems = cli.call("run", "-c", "s.yaml").stderr.splitlines()
+    assert problems and all(": is required" in line for line in problems)
+
+
 def test_the_settings_in_the_kubernetes_example_are_valid(cli, tmp_path):
     objects = {each["kind"]: each for each in yaml.safe_load_all(read("config/kubernetes.yaml"))}
     (tmp_path / "pod.yaml").write_text(objects["ConfigMap"]["data"]["pubhouse.yaml"])

@@ -13,8 +13,35 @@ static void require(bool condition)
         abort();
 }
 
+static void check_mapping(const ph_mapping *mapping)
+{
+    for (size_t i = 0; i < mapping->column_count; i++) {
+        const ph_column_settings *column = &mapping->columns[i];
+        require(column->name && !(column->value && column->source_count));
+        require(!column->has_scale || column->as == PH_AS_BASE64_DECIMAL);
+        for (size_t j = 0; j < column->source_count; j++)
+            require(column->sources[j].kind != PH_SOURCE_POINTER ||
+                    *column->sources[j].text == '/');
+    }
+}
+
+static void check_routes(const ph_config *config)
+{
+    require(config->target_count == 1 || config->route_count >= config->target_count);
+    for (size_t i = 0; i < config->target_count; i++)
+        check_mapping(&config->targets[i].mapping);
+    for (size_t i = 0; i < config->route_count; i++) {
+        const ph_route *route = &config->routes[i];
+        require(route->drop || route->target < config->target_count);
+        for (size_t j = 0; j < route->condition_count; j++)
+            require(route->conditions[j].value_count || route->conditions[j].matches_null);
+    }
+}
+
 static void check_valid(const ph_config *config)
 {
+    require(config->target_count > 0);
+    check_routes(config);
     require(config->max_buffered_bytes >= 32 * PH_MIB);
     require(config->pull_streams >= 1 && config->pull_streams <= 64);
     require(config->ack_deadline_seconds >= 10 && config->ack_deadline_seconds <= 600);

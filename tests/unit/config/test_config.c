@@ -1,5 +1,4 @@
-#include "pubhouse/config.h"
-#include "runner.h"
+#include "loading.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -12,64 +11,18 @@
     "clickHouseUsername: writer\n"                                                                 \
     "clickHouseDeadLetterTable: dead\n"
 
-static ph_config config;
-static ph_config_source source;
-static ph_buf problems;
-
-static void reset(void)
-{
-    ph_config_done(&config);
-    ph_pairs_done(&source.flags);
-    ph_buf_done(&problems);
-    source = (ph_config_source){0};
-}
-
-static void flag(const char *name, const char *value)
-{
-    ph_pairs_add(&source.flags, ph_str_of(name), ph_str_of(value));
-}
-
-/* Returns the problems. */
-static const char *load_bytes(ph_str text)
-{
-    ph_config_done(&config);
-    problems.size = 0;
-    source.path = "f";
-    source.text = text;
-    bool good = ph_config_load(&config, &source, &problems);
-    ck_assert(good == (problems.size == 0));
-    return ph_buf_text(&problems);
-}
-
-static const char *load(const char *text)
-{
-    return load_bytes(ph_str_of(text));
-}
-
-static void accept(const char *text)
-{
-    const char *found = load(text);
-    ck_assert_str_eq(found, "");
-}
-
-static void refuse(const char *text, const char *problem)
-{
-    const char *found = load(text);
-    ck_assert_msg(strstr(found, problem), "%s\ngives \"%s\", not \"%s\"", text, found, problem);
-}
-
 START_TEST(defaults_are_filled_in)
 {
     source.needs = PH_NEEDS_PIPELINE;
-    accept(REQUIRED "clickHousePassword: x\n");
+    allow(REQUIRED "clickHousePassword: x\n");
     ck_assert_str_eq(config.input_subscription, "projects/p/subscriptions/s");
     ck_assert_str_eq(config.pubsub_endpoint, "pubsub.googleapis.com:443");
     ck_assert(config.window_seconds == 0 && config.batch_row_count == 0);
     ck_assert(config.max_insert_block_size == 1000000 && config.max_retries == 5);
     ck_assert(config.insert_deduplicate && config.insert_distributed_sync);
     ck_assert(!config.insert_quorum && !config.metrics_listen && !config.deduplicate_messages);
-    ck_assert(config.missing_field == PH_MISSING_COLUMN_DEFAULT);
-    ck_assert(config.epoch_unit == PH_EPOCH_AUTO);
+    ck_assert(config.mapping.missing_field == PH_MISSING_COLUMN_DEFAULT);
+    ck_assert(config.mapping.epoch_unit == PH_EPOCH_AUTO);
     ck_assert(config.max_buffered_bytes == 128 * PH_MIB);
     ck_assert(config.pull_streams == 4 && config.ack_deadline_seconds == 60);
     ck_assert(config.insert_concurrency == 2 && config.insert_compression == PH_COMPRESSION_ZSTD);
@@ -93,12 +46,12 @@ static const char *const same_files[] = {
 
 START_TEST(a_file_means_the_same_however_it_is_saved)
 {
-    accept(same_files[_i]);
+    allow(same_files[_i]);
     ck_assert_uint_eq(config.window_seconds, 10);
     ck_assert(config.deduplicate_messages);
-    ck_assert_uint_eq(config.columns.count, 1);
-    ck_assert_str_eq(config.columns.pairs[0].name, "id");
-    ck_assert_str_eq(config.columns.pairs[0].value, "/a");
+    ck_assert_uint_eq(config.mapping.column_count, 1);
+    ck_assert_str_eq(config.mapping.columns[0].name, "id");
+    ck_assert_str_eq(config.mapping.columns[0].sources[0].text, "/a");
 }
 
 START_TEST(utf16_is_read)
@@ -106,15 +59,15 @@ START_TEST(utf16_is_read)
     ck_assert_int_eq(*load_bytes(PH_STR("\xff\xfe"
                                         "e\0p\0o\0c\0h\0U\0n\0i\0t\0:\0 \0m\0s\0\r\0\n\0")),
                      '\0');
-    ck_assert(config.epoch_unit == PH_EPOCH_MS);
+    ck_assert(config.mapping.epoch_unit == PH_EPOCH_MS);
 }
 
 START_TEST(values_are_normalised)
 {
-    accept("clickHouseUrl: HTTPS://db:8443/a/b//\npubsubEndpoint: https://eu.example/\n"
-           "maxBufferedBytes: 1.5 gib\ninsertQuorum: AUTO\nmetricsListen: :9464\nlogLevel: WARN\n"
-           "deadLetterTopic: projects/example.com:p/topics/t.1~/\n"
-           "clickHouseSettings: {a: Yes, b: 'yes', c: 007, d: off, async_insert: no}");
+    allow("clickHouseUrl: HTTPS://db:8443/a/b//\npubsubEndpoint: https://eu.example/\n"
+          "maxBufferedBytes: 1.5 gib\ninsertQuorum: AUTO\nmetricsListen: :9464\nlogLevel: WARN\n"
+          "deadLetterTopic: projects/example.com:p/topics/t.1~/\n"
+          "clickHouseSettings: {a: Yes, b: 'yes', c: 007, d: off, async_insert: no}");
     ck_assert_str_eq(config.clickhouse_url, "https://db:8443/a/b");
     ck_assert_str_eq(config.pubsub_endpoint, "eu.example:443");
     ck_assert_uint_eq(config.max_buffered_bytes, 1536 * PH_MIB);
@@ -131,25 +84,25 @@ START_TEST(values_are_normalised)
 START_TEST(an_empty_value_is_unset)
 {
     setenv("BLANK", "", 1);
-    accept("maxRetries:\npullStreams: ''\nwindowSeconds: null\ninsertQuorum: ~\n"
-           "deadLetterTopic: ${BLANK}\ncolumns:\nclickHouseSettings: {}\nclickHouseTable: 'null'");
+    allow("maxRetries:\npullStreams: ''\nwindowSeconds: null\ninsertQuorum: ~\n"
+          "deadLetterTopic: ${BLANK}\ncolumns:\nclickHouseSettings: {}\nclickHouseTable: 'null'");
     ck_assert(config.max_retries == 5 && config.pull_streams == 4 && config.window_seconds == 0);
-    ck_assert(!config.insert_quorum && !config.dead_letter_topic && !config.columns.count);
+    ck_assert(!config.insert_quorum && !config.dead_letter_topic && !config.mapping.column_count);
     ck_assert_str_eq(config.clickhouse_table, "null");
-    accept("");
-    accept("# only a comment");
+    allow("");
+    allow("# only a comment");
 }
 
 START_TEST(variables_are_expanded_once)
 {
     setenv("HOST", "db", 1);
     setenv("TRICKY", "${HOST}: #x\ny", 1);
-    accept("clickHouseUrl: http://${HOST}:8123\nclickHouseTable: $${HOST}$HOST$$\n"
-           "clickHousePassword: ${TRICKY}\ncolumns:\n  a: /${HOST}");
+    allow("clickHouseUrl: http://${HOST}:8123\nclickHouseTable: $${HOST}$HOST$$\n"
+          "clickHousePassword: ${TRICKY}\ncolumns:\n  a: /${HOST}");
     ck_assert_str_eq(config.clickhouse_url, "http://db:8123");
     ck_assert_str_eq(config.clickhouse_table, "${HOST}$HOST$$");
     ck_assert_str_eq(config.clickhouse_password, "${HOST}: #x\ny");
-    ck_assert_str_eq(config.columns.pairs[0].value, "/db");
+    ck_assert_str_eq(config.mapping.columns[0].sources[0].text, "/db");
 }
 
 static const char *const passwords[][2] = {
@@ -166,7 +119,7 @@ START_TEST(a_password_is_text_as_written)
 {
     source.needs = PH_NEEDS_PIPELINE;
     char *text = ph_format(REQUIRED "clickHousePassword: %s\r\n", passwords[_i][0]);
-    accept(text);
+    allow(text);
     ck_assert_str_eq(config.clickhouse_password, passwords[_i][1]);
     free(text);
 }
@@ -178,6 +131,7 @@ static const char *const leaky_files[] = {
     "clickHousePassword: !hunter2",
     "clickHousePassword: ! hunter2",
     "clickHousePassword: &hunter2",
+    "clickHousePassword: &hunter2 x",
     "clickHousePassword: *hunter2",
     "clickHousePassword: @hunter2",
     "clickHousePassword: {hunter2}",
@@ -303,6 +257,26 @@ START_TEST(a_server_setting_that_voids_a_promise_is_refused)
     free(text);
 }
 
+static const char *const parser_settings[][2] = {
+    {"date_time_input_format", "timeFormat"},
+    {"session_timezone", "timeZone"},
+    {"input_format_skip_unknown_fields", "unknownFields"},
+    {"input_format_null_as_default", "missingField"},
+    {"input_format_json_empty_as_default", "emptyString"},
+    {"input_format_json_case_insensitive_column_matching", "fieldNames"},
+    {"input_format_ipv4_default_on_conversion_error", "onError"},
+    {"format_schema", "schemaFile"},
+};
+
+START_TEST(a_server_setting_for_parsing_is_sent_with_a_warning)
+{
+    char *text =
+        ph_format("clickHouseSettings:\n  log_comment: a\n  %s: 1", parser_settings[_i][0]);
+    expect_warning(text, "f:3: clickHouseSettings.", parser_settings[_i][1]);
+    ck_assert_uint_eq(config.clickhouse_settings.count, 2);
+    free(text);
+}
+
 START_TEST(all_problems_come_at_once)
 {
     source.needs = PH_NEEDS_TABLE;
@@ -333,7 +307,7 @@ START_TEST(a_pipeline_needs_a_password_and_a_place_for_dead_letters)
     flag("clickHousePassword", "");
     flag("clickHouseDeadLetterTable", "");
     refuse(REQUIRED, "clickHouseDeadLetterTable: is required, unless deadLetterTopic is set");
-    accept(REQUIRED "deadLetterTopic: projects/p/topics/t");
+    allow(REQUIRED "deadLetterTopic: projects/p/topics/t");
 }
 
 START_TEST(a_flag_wins)
@@ -342,18 +316,18 @@ START_TEST(a_flag_wins)
     flag("maxRetries", "2");
     flag("windowSeconds", "");
     flag("pullStreams", "");
-    accept("maxRetries: ${NO_SUCH}\nwindowSeconds: 5\npullStreams: 9");
+    allow("maxRetries: ${NO_SUCH}\nwindowSeconds: 5\npullStreams: 9");
     ck_assert(config.max_retries == 2 && config.window_seconds == 0 && config.pull_streams == 4);
 }
 
 START_TEST(either_password_flag_wins_over_either_setting)
 {
     flag("clickHousePassword", "");
-    accept("clickHousePasswordFile: ${NO_SUCH}/file");
+    allow("clickHousePasswordFile: ${NO_SUCH}/file");
     ck_assert(config.clickhouse_password && !config.clickhouse_password_file);
     reset();
     flag("clickHousePasswordFile", "file");
-    accept("clickHousePassword: x");
+    allow("clickHousePassword: x");
     ck_assert(!config.clickhouse_password && config.clickhouse_password_file);
 }
 
@@ -400,6 +374,8 @@ void test_suites(SRunner *runner)
     tcase_add_loop_test(cases, a_wrong_file_is_explained, 0, PH_COUNT(wrong_files));
     tcase_add_loop_test(cases, a_server_setting_that_voids_a_promise_is_refused, 0,
                         PH_COUNT(refused_server_settings));
+    tcase_add_loop_test(cases, a_server_setting_for_parsing_is_sent_with_a_warning, 0,
+                        PH_COUNT(parser_settings));
     tcase_add_test(cases, all_problems_come_at_once);
     tcase_add_test(cases, problems_before_a_syntax_error_come_too);
     tcase_add_test(cases, a_pipeline_needs_a_password_and_a_place_for_dead_letters);
@@ -409,5 +385,7 @@ void test_suites(SRunner *runner)
                         PH_COUNT(password_files));
     Suite *suite = suite_create("config");
     suite_add_tcase(suite, cases);
+    suite_add_tcase(suite, column_cases());
+    suite_add_tcase(suite, record_cases());
     srunner_add_suite(runner, suite);
 }
