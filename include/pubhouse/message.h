@@ -17,7 +17,7 @@ typedef struct {
     int64_t publish_time_ns; /* since 1970 */
 } ph_message;
 
-/* One handing-out of a message. The same message can come again under another `ack_id`. */
+/* One delivery of a message. The same message can come again under another `ack_id`. */
 typedef struct {
     ph_message message;
     ph_str ack_id;

@@ -43,7 +43,7 @@ typedef struct ph_subscriber ph_subscriber;
 typedef struct {
     void *context;
     /* Called once, before any delivery: the subscription can be pulled from, or why not. From a
-     * good start on, the subscriber mends every failure by itself. */
+     * good start on, the subscriber recovers from every failure by itself. */
     ph_checked_fn *started;
     /* One message, borrowed. The receiver charges what it keeps to the budget. */
     void (*delivered)(void *context, const ph_delivery *delivery);
@@ -66,7 +66,8 @@ void ph_subscriber_set_pulling(ph_subscriber *subscriber, bool pulling);
 void ph_subscriber_reopen(ph_subscriber *subscriber, unsigned stream);
 
 /* Copies the id. It is sent within the turn or soon after, and retried until the service has
- * given its verdict. On an ordered subscription, acks take effect in the order of these calls. */
+ * accepted or refused it. On an ordered subscription, acks take effect in the order of these calls.
+ */
 void ph_subscriber_ack(ph_subscriber *subscriber, ph_str ack_id);
 
 /* Makes the leases end `seconds` from when the service gets the request; 0 hands the messages
@@ -86,7 +87,7 @@ typedef struct ph_publisher ph_publisher;
 
 typedef enum {
     PH_PUBLISHED,
-    PH_PUBLISH_FAILED,  /* for a reason that can pass, or be mended: try the same again */
+    PH_PUBLISH_FAILED,  /* for a reason that is transient or can be fixed: try again */
     PH_PUBLISH_REFUSED, /* the topic will never take these together: too large, or invalid */
 } ph_publish_result;
 
@@ -96,6 +97,6 @@ ph_publisher *ph_publisher_new(ph_pubsub *pubsub);
 void ph_publisher_free(ph_publisher *publisher);
 /* Checks that the dead-letter topic exists, as far as the publisher role can tell. */
 void ph_publisher_check(ph_publisher *publisher, ph_checked_fn *done, void *context);
-/* One attempt to publish up to 1,000 letters, which are copied. Several may be under way. */
+/* One attempt to publish up to 1,000 dead letters, which are copied. Several may be under way. */
 void ph_publisher_publish(ph_publisher *publisher, const ph_dead_letter *letters, size_t count,
                           ph_published_fn *done, void *context);

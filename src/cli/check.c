@@ -227,7 +227,8 @@ static void check_batching(const ph_config *config)
 static void check_listening(const cli_session *session)
 {
     ph_error error;
-    ph_monitor *monitor = ph_monitor_new(session->loop, session->config, NULL, NULL, &error);
+    ph_monitor_settings settings = cli_monitor_settings(session->config);
+    ph_monitor *monitor = ph_monitor_new(session->loop, &settings, NULL, NULL, &error);
     if (monitor)
         print_line("ok", "metrics", session->config->metrics_listen);
     else

@@ -119,7 +119,8 @@ static bool open_services(service *self, const ph_config *config)
     cli_catch_signals(session);
     if (!opened)
         return cli_refuse(cli_log_finding, "ClickHouse", error.text, NULL);
-    self->monitor = ph_monitor_new(session->loop, config, read_stats, self, &error);
+    ph_monitor_settings monitoring = cli_monitor_settings(config);
+    self->monitor = ph_monitor_new(session->loop, &monitoring, read_stats, self, &error);
     if (!self->monitor)
         return cli_refuse(cli_log_finding, "metrics", error.text, NULL);
     ph_pubsub_settings settings = cli_pubsub_settings(config);

@@ -26,6 +26,15 @@ ph_clickhouse_settings cli_clickhouse_settings(const ph_config *config)
     };
 }
 
+ph_monitor_settings cli_monitor_settings(const ph_config *config)
+{
+    return (ph_monitor_settings){
+        .listen = config->metrics_listen,
+        .log_interval_seconds = config->metrics_interval_seconds,
+        .shutdown_seconds = config->shutdown_seconds,
+    };
+}
+
 ph_pubsub_settings cli_pubsub_settings(const ph_config *config)
 {
     return (ph_pubsub_settings){

@@ -9,7 +9,7 @@
 #include <time.h>
 
 #define STATUS_PERIOD (2 * PH_SECOND)
-/* After `shutdownSeconds`, for handing back what is not stored. */
+/* After `shutdownSeconds`, for nacking what is not stored. */
 #define STOP_MARGIN (15 * PH_SECOND)
 
 enum {
@@ -20,13 +20,13 @@ enum {
     US_PER_MS = 1000,
 };
 
-/* A job that is done over and over. */
+/* A function that is called at a fixed interval. */
 typedef struct {
     ph_monitor *monitor;
     void (*run)(ph_monitor *monitor);
     ph_ms period;
     ph_timer *timer; /* NULL: it is off */
-} routine;
+} periodic;
 
 struct ph_monitor {
     ph_loop *loop;
@@ -37,7 +37,7 @@ struct ph_monitor {
     ph_ms shutdown_time;
 
     endpoints *endpoints;
-    routine metrics, status, watchdog;
+    periodic metrics, status, watchdog;
 
     /* The last status, and what the next one's rate is measured from. */
     ph_buf status_text;
@@ -45,19 +45,19 @@ struct ph_monitor {
     uint64_t status_received;
 };
 
-static void on_routine(void *context)
+static void on_periodic(void *context)
 {
-    routine *self = context;
+    periodic *self = context;
     ph_timer_set(self->timer, ph_now() + self->period);
     self->run(self->monitor);
 }
 
-static void start_routine(ph_monitor *monitor, routine *self, void (*run)(ph_monitor *),
-                          ph_ms period)
+static void start_periodic(ph_monitor *monitor, periodic *self, void (*run)(ph_monitor *),
+                           ph_ms period)
 {
     if (period == 0)
         return;
-    *self = (routine){monitor, run, period, ph_timer_new(monitor->loop, on_routine, self)};
+    *self = (periodic){monitor, run, period, ph_timer_new(monitor->loop, on_periodic, self)};
     ph_timer_set(self->timer, ph_now() + period);
 }
 
@@ -109,8 +109,8 @@ static unsigned write_page(void *context, const char *path, ph_buf *body)
     return HTTP_NOT_FOUND;
 }
 
-/* Sends the lines in `news`, and the status. Outside systemd, sd_notify() does nothing. */
-static void notify(ph_monitor *monitor, const char *news)
+/* Sends the lines in `changes`, and the status. Outside systemd, sd_notify() does nothing. */
+static void notify(ph_monitor *monitor, const char *changes)
 {
     ph_stats stats = snapshot(monitor);
     ph_ms now = ph_now();
@@ -125,8 +125,8 @@ static void notify(ph_monitor *monitor, const char *news)
                       "%.0f messages/s; %" PRIu64 " rows inserted, %" PRIu64
                       " dead letters, %" PRIu64 " held",
                       rate, stats.rows_inserted, stats.dead_letters_written, stats.messages_held);
-    if (*news || !ph_str_equal(ph_buf_str(&text), ph_buf_str(&monitor->status_text)))
-        sd_notifyf(0, "%sSTATUS=%s", news, ph_buf_text(&text));
+    if (*changes || !ph_str_equal(ph_buf_str(&text), ph_buf_str(&monitor->status_text)))
+        sd_notifyf(0, "%sSTATUS=%s", changes, ph_buf_text(&text));
     ph_buf_done(&monitor->status_text);
     monitor->status_text = text;
 }
@@ -137,8 +137,9 @@ static void update_status(ph_monitor *monitor)
     notify(monitor, "");
 }
 
-/* A stall does not stop this: a restart would not end an outage. Only a stuck loop does. */
-static void feed_watchdog(ph_monitor *monitor)
+/* Tells systemd that the loop turns. A stall does not stop this: a restart would not end an outage.
+ * Only a stuck loop does. */
+static void ping_watchdog(ph_monitor *monitor)
 {
     (void)monitor;
     sd_notify(0, "WATCHDOG=1");
@@ -152,30 +153,29 @@ static ph_ms watchdog_period(void)
     return (ph_ms)PH_MAX(limit_us / US_PER_MS / 3, 1);
 }
 
-ph_monitor *ph_monitor_new(ph_loop *loop, const ph_config *config, ph_stats_fn *read, void *context,
-                           ph_error *error)
+ph_monitor *ph_monitor_new(ph_loop *loop, const ph_monitor_settings *settings, ph_stats_fn *read,
+                           void *context, ph_error *error)
 {
     ph_monitor *monitor = PH_NEW(ph_monitor);
     *monitor = (ph_monitor){
         .loop = loop,
         .read = read,
         .context = context,
-        .shutdown_time = config->shutdown_seconds * PH_SECOND,
+        .shutdown_time = settings->shutdown_seconds * PH_SECOND,
         .status_time = ph_now(),
     };
-    if (config->metrics_listen) {
-        monitor->endpoints =
-            endpoints_new(loop, config->metrics_listen, write_page, monitor, error);
+    if (settings->listen) {
+        monitor->endpoints = endpoints_new(loop, settings->listen, write_page, monitor, error);
         if (!monitor->endpoints) {
-            ph_fail_within(error, "cannot listen on %s (metricsListen)", config->metrics_listen);
+            ph_fail_within(error, "cannot listen on %s (metricsListen)", settings->listen);
             free(monitor);
             return NULL;
         }
     }
-    start_routine(monitor, &monitor->metrics, ph_monitor_log_metrics,
-                  config->metrics_interval_seconds * PH_SECOND);
-    start_routine(monitor, &monitor->status, update_status, STATUS_PERIOD);
-    start_routine(monitor, &monitor->watchdog, feed_watchdog, watchdog_period());
+    start_periodic(monitor, &monitor->metrics, ph_monitor_log_metrics,
+                   settings->log_interval_seconds * PH_SECOND);
+    start_periodic(monitor, &monitor->status, update_status, STATUS_PERIOD);
+    start_periodic(monitor, &monitor->watchdog, ping_watchdog, watchdog_period());
     return monitor;
 }
 
@@ -216,10 +216,10 @@ void ph_monitor_reloaded(ph_monitor *monitor)
 void ph_monitor_stopping(ph_monitor *monitor)
 {
     monitor->stopping = true;
-    char *news = ph_format("STOPPING=1\nEXTEND_TIMEOUT_USEC=%" PRId64 "\n",
-                           (monitor->shutdown_time + STOP_MARGIN) * US_PER_MS);
-    notify(monitor, news);
-    free(news);
+    char *changes = ph_format("STOPPING=1\nEXTEND_TIMEOUT_USEC=%" PRId64 "\n",
+                              (monitor->shutdown_time + STOP_MARGIN) * US_PER_MS);
+    notify(monitor, changes);
+    free(changes);
 }
 
 void ph_monitor_log_metrics(ph_monitor *monitor)

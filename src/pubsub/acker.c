@@ -3,6 +3,7 @@
 #include "acker.h"
 
 #include "id_list.h"
+#include "outage.h"
 
 #include <stdlib.h>
 
@@ -51,7 +52,7 @@ struct ph_acker {
     job acks;
     job *leases;
     bool extending; /* one of `leases` is for acks that wait */
-    ph_trouble trouble;
+    ph_outage outage;
 };
 
 static ph_ms lease_length(const ph_acker *acker)
@@ -190,11 +191,11 @@ static void on_failed(request *item, const ph_status *status)
 {
     job *owner = item->job;
     ph_error cause = ph_status_explain(status, &owner->acker->pubsub->subscription);
-    ph_trouble_note(&owner->acker->trouble, &cause);
+    ph_outage_note(&owner->acker->outage, &cause);
     retry_later(item, status);
     bool too_late = item->retry_at >= owner->give_up_at;
     const char *message = is_acks(owner) ? "cannot acknowledge messages" : "cannot change leases";
-    if (too_late || ph_status_merits_warning(status, item->failures))
+    if (too_late || ph_status_needs_warning(status, item->failures))
         ph_warn_counted(message, PH_TEXT("cause", cause.text));
     else
         ph_debug(message, PH_TEXT("cause", cause.text));
@@ -236,12 +237,12 @@ static void on_answer(void *context, const ph_status *status, ph_str response)
     size_t sent = item->ids.count;
     size_t refused;
     if (status->code == PH_GRPC_OK) {
-        acker->trouble.since = 0;
+        acker->outage.since = 0;
         item->job->lone_refusals = 0;
         hasten_next(item);
         remove_request(item->job, item);
     } else if (ph_id_list_sift(&item->ids, status, &refused)) {
-        acker->trouble.since = 0;
+        acker->outage.since = 0;
         acker->properties.exactly_once = true;
         if (item->ids.count < sent)
             hasten_next(item);
@@ -421,7 +422,7 @@ bool ph_acker_is_idle(const ph_acker *acker)
     return !acker->acks.first && !acker->leases;
 }
 
-const char *ph_acker_trouble(const ph_acker *acker)
+const char *ph_acker_outage(const ph_acker *acker)
 {
-    return ph_acker_is_idle(acker) ? NULL : ph_trouble_lasting(&acker->trouble);
+    return ph_acker_is_idle(acker) ? NULL : ph_outage_cause(&acker->outage);
 }

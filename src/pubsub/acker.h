@@ -1,7 +1,7 @@
 /* Acknowledge and ModifyAckDeadline requests: gathering, splitting and retrying them. */
 #pragma once
 
-#include "feed.h"
+#include "pull_parser.h"
 #include "service.h"
 
 typedef struct ph_acker ph_acker;
@@ -18,4 +18,4 @@ void ph_acker_ack(ph_acker *acker, ph_str ack_id);
 void ph_acker_lease(ph_acker *acker, const ph_str *ack_ids, size_t count, unsigned seconds,
                     ph_leased_fn *done, void *context);
 bool ph_acker_is_idle(const ph_acker *acker);
-const char *ph_acker_trouble(const ph_acker *acker);
+const char *ph_acker_outage(const ph_acker *acker);

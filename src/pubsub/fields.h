@@ -1,4 +1,4 @@
-/* The numbers of the fields in use, from google/pubsub/v1/pubsub.proto and google/rpc. */
+/* The numbers of the fields in use, from google/pubsub/v1/pubsub.proto and schema.proto. */
 #pragma once
 
 enum {
@@ -44,9 +44,4 @@ enum {
     SUBSCRIPTION_BIGTABLE = 27,
 
     DESTINATION_NAME = 1, /* a push endpoint, a table or a bucket */
-
-    STATUS_DETAIL = 3,
-    ANY_TYPE = 1,
-    ANY_VALUE = 2,
-    ERROR_INFO_METADATA = 3,
 };

@@ -1,7 +1,7 @@
 #include "id_list.h"
 
 #include "fields.h"
-#include "proto.h"
+#include "grpc/proto.h"
 #include "pubhouse/message.h"
 
 enum {

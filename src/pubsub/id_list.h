@@ -1,7 +1,7 @@
 /* A request that lists ack ids, kept in its encoded form. */
 #pragma once
 
-#include "status.h"
+#include "grpc/status.h"
 
 typedef struct {
     ph_buf encoded;

@@ -1,4 +1,5 @@
-#include "letters.h"
+/* Publishes dead letters, and checks their topic at start-up. */
+#include "dead_letters.h"
 #include "service.h"
 
 #include <stdlib.h>
@@ -7,7 +8,7 @@
 #define SLOWEST_UPLOAD 250 /* bytes a millisecond */
 #define CHECK_TRIES 3      /* with a refused token, which is replaced meanwhile */
 
-/* A publication, or a check of the topic. */
+/* A Publish call, or a check of the topic. */
 typedef struct task {
     struct task *next;
     ph_publisher *publisher;
@@ -84,7 +85,7 @@ void ph_publisher_free(ph_publisher *publisher)
 
 /* ---- Checking the topic ---- */
 
-/* `failure` is NULL if nothing speaks against the topic. */
+/* `failure` is NULL if the topic seems usable. */
 static void end_check(task *item, const ph_status *failure)
 {
     ph_checked_fn *checked = item->checked;
@@ -96,7 +97,7 @@ static void end_check(task *item, const ph_status *failure)
     checked(context, failure ? &error : NULL);
 }
 
-/* A topic that takes our letters finds fault only with there being none. */
+/* Takes the answer to a Publish without messages. A usable topic objects only to the empty list. */
 static void on_published_nothing(void *context, const ph_status *status, ph_str response)
 {
     (void)response;
@@ -135,7 +136,7 @@ void ph_publisher_check(ph_publisher *publisher, ph_checked_fn *done, void *cont
     task *item = new_task(publisher, describe_topic, context);
     item->checked = done;
     /* A PublishRequest with no message is a GetTopicRequest as well. */
-    if (ph_letters_encode(&item->request, publisher->pubsub->topic.name, NULL, 0))
+    if (ph_encode_dead_letters(&item->request, publisher->pubsub->topic.name, NULL, 0))
         describe_topic(item);
 }
 
@@ -179,7 +180,7 @@ void ph_publisher_publish(ph_publisher *publisher, const ph_dead_letter *letters
 {
     task *item = new_task(publisher, refuse_oversized, context);
     item->published = done;
-    if (ph_letters_encode(&item->request, publisher->pubsub->topic.name, letters, count))
+    if (ph_encode_dead_letters(&item->request, publisher->pubsub->topic.name, letters, count))
         start_call(item, "Publisher/Publish",
                    PUBLISH_TIMEOUT + (ph_ms)(item->request.size / SLOWEST_UPLOAD), on_published);
     else

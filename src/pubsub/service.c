@@ -85,7 +85,7 @@ static void on_token(void *context, const ph_error *error)
     else if (pubsub->had_token) /* before that, it is start-up's to report */
         ph_warn_counted("cannot renew the access token", PH_TEXT("cause", error->text));
     for (size_t i = 0; i < PH_CHANNEL_COUNT; i++)
-        ph_channel_token_came(&pubsub->channels[i], error);
+        ph_channel_on_token(&pubsub->channels[i], error);
 }
 
 ph_call *ph_pubsub_call(ph_pubsub *pubsub, unsigned channel, const ph_call_spec *spec)

@@ -1,13 +1,13 @@
-/* What the subscriber and the publisher share. */
+/* What the subscriber, the publisher and the schema client share. */
 #pragma once
 
-#include "call.h"
+#include "grpc/call.h"
 #include "pubhouse/pubsub.h"
 
 #define PH_CHECK_TIMEOUT (10 * PH_SECOND) /* of a call at start-up */
 
-/* Each has a connection of its own. An outsized trailer on an ack ends the whole connection, which
- * must not cost the streams; and a large dead letter must not hold up a lease. */
+/* The channels, each with a connection of its own. An oversized trailer on an ack ends the whole
+ * connection, which must not end the streams; and a large dead letter must not hold up a lease. */
 enum {
     PH_CHANNEL_PULL,
     PH_CHANNEL_ACK,

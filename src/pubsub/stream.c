@@ -1,11 +1,13 @@
-/* Memory is bounded by HTTP/2 flow control, which every server obeys: a stream is granted only as
+/* Opens a stream, delivers its messages as the budget allows, and replaces it when it ends.
+ *
+ * Memory is bounded by HTTP/2 flow control, which every server obeys: a stream is granted only as
  * much window as its share has room for. A message that is larger than the share is reserved in the
  * budget before it is granted, so one that has begun to arrive can always be completed. */
 #include "stream.h"
 
 #define CONNECT_TIMEOUT (20 * PH_SECOND)
 #define CLOSING_TIME ((ph_ms)500)
-#define SETTLING_TIME (2 * PH_SECOND) /* a call that lasts this long was accepted */
+#define ACCEPTED_AFTER (2 * PH_SECOND) /* a call that lasts this long was accepted */
 #define PING_INTERVAL (10 * PH_SECOND)
 #define PING_TIMEOUT (15 * PH_SECOND)
 #define MAX_SILENCES 3U
@@ -13,23 +15,23 @@
 
 static ph_ms half_a_lease(const ph_stream *stream)
 {
-    return stream->intake->pubsub->settings.ack_deadline_seconds * PH_SECOND / 2;
+    return stream->group->pubsub->settings.ack_deadline_seconds * PH_SECOND / 2;
 }
 
 /* ---- Memory ---- */
 
 static size_t allowance(const ph_stream *stream)
 {
-    return stream->intake->share + stream->reserved;
+    return stream->group->share + stream->reserved;
 }
 
 static void account(ph_stream *stream)
 {
-    ph_intake *intake = stream->intake;
-    size_t charged = PH_MAX(ph_feed_size(&stream->feed), stream->reserved);
+    ph_stream_group *group = stream->group;
+    size_t charged = PH_MAX(ph_pull_parser_size(&stream->parser), stream->reserved);
     size_t promised = allowance(stream) - PH_MIN(charged, allowance(stream));
-    intake->budget->used = intake->budget->used - stream->charged + charged;
-    intake->promised = intake->promised - stream->promised + promised;
+    group->budget->used = group->budget->used - stream->charged + charged;
+    group->promised = group->promised - stream->promised + promised;
     stream->charged = charged;
     stream->promised = promised;
 }
@@ -37,23 +39,23 @@ static void account(ph_stream *stream)
 static void reserve(ph_stream *stream, size_t size)
 {
     stream->reserved = size;
-    ph_feed_resize(&stream->feed, allowance(stream));
+    ph_pull_parser_resize(&stream->parser, allowance(stream));
     account(stream);
 }
 
-static void clear_feed(ph_stream *stream)
+static void clear_parser(ph_stream *stream)
 {
-    ph_feed_done(&stream->feed);
+    ph_pull_parser_done(&stream->parser);
     stream->reserved = stream->needs = 0;
     stream->behind_since = 0;
     account(stream);
 }
 
-/* Without the room, the stream is held back. */
+/* Whether the budget has `size` bytes to spare. If not, the stream is held back. */
 static bool find_room(ph_stream *stream, size_t size, size_t kept, ph_ms now)
 {
-    const ph_intake *intake = stream->intake;
-    if (ph_budget_room(intake->budget) >= intake->promised + kept + size) {
+    const ph_stream_group *group = stream->group;
+    if (ph_budget_room(group->budget) >= group->promised + kept + size) {
         stream->needs = 0;
         return true;
     }
@@ -68,17 +70,17 @@ static bool find_room(ph_stream *stream, size_t size, size_t kept, ph_ms now)
 static void grant_window(ph_stream *stream)
 {
     ph_exchange *exchange = ph_call_exchange(stream->call);
-    size_t coming = ph_feed_size(&stream->feed) + ph_exchange_window(exchange);
+    size_t coming = ph_pull_parser_size(&stream->parser) + ph_exchange_window(exchange);
     if (coming >= allowance(stream))
         return;
     size_t spare = allowance(stream) - coming;
-    if (spare >= stream->intake->share / 4 || coming < stream->feed.wanted)
+    if (spare >= stream->group->share / 4 || coming < stream->parser.wanted)
         ph_exchange_grant(exchange, spare);
 }
 
 /* ---- The call ---- */
 
-static void hang_up(ph_stream *stream)
+static void cancel_call(ph_stream *stream)
 {
     ph_call_cancel(stream->call);
     stream->call = NULL;
@@ -86,36 +88,36 @@ static void hang_up(ph_stream *stream)
 
 static void note_failure(ph_stream *stream, const ph_status *status)
 {
-    ph_intake *intake = stream->intake;
-    ph_error cause = ph_status_explain(status, &intake->pubsub->subscription);
-    ph_trouble_note(&stream->trouble, &cause);
+    ph_stream_group *group = stream->group;
+    ph_error cause = ph_status_explain(status, &group->pubsub->subscription);
+    ph_outage_note(&stream->outage, &cause);
     stream->open_at =
-        ph_now() + ph_status_backoff(status, ++stream->failures, &intake->pubsub->random);
-    if (!intake->started)
-        intake->events->failed(intake->context, status);
-    else if (ph_status_merits_warning(status, stream->failures))
+        ph_now() + ph_status_backoff(status, ++stream->failures, &group->pubsub->random);
+    if (!group->started)
+        group->events->failed(group->context, status);
+    else if (ph_status_needs_warning(status, stream->failures))
         ph_warn_counted("cannot pull messages", PH_TEXT("cause", cause.text));
     else /* the service ends its streams as a matter of routine */
         ph_debug("stream ended", PH_INT("stream", stream->index), PH_TEXT("cause", cause.text));
 }
 
-static void note_health(ph_stream *stream)
+static void note_success(ph_stream *stream)
 {
     stream->failures = 0;
-    stream->trouble.since = 0;
+    ph_outage_end(&stream->outage);
 }
 
 static void on_received(void *context, ph_str bytes)
 {
     ph_stream *stream = context;
-    if (!stream->feed.bytes.data)
-        ph_feed_resize(&stream->feed, allowance(stream));
-    ph_feed_add(&stream->feed, bytes);
+    if (!stream->parser.bytes.data)
+        ph_pull_parser_resize(&stream->parser, allowance(stream));
+    ph_pull_parser_add(&stream->parser, bytes);
     account(stream);
-    note_health(stream);
-    stream->heard = true;
+    note_success(stream);
+    stream->has_received = true;
     stream->unanswered_since = 0;
-    stream->intake->events->stirred(stream->intake->context);
+    stream->group->events->woken(stream->group->context);
 }
 
 static void on_ended(void *context, const ph_status *status, ph_str response)
@@ -125,27 +127,27 @@ static void on_ended(void *context, const ph_status *status, ph_str response)
     stream->call = NULL;
     if (!stream->closing_since)
         note_failure(stream, status);
-    stream->intake->events->stirred(stream->intake->context);
+    stream->group->events->woken(stream->group->context);
 }
 
 static void open_call(ph_stream *stream, ph_ms now)
 {
-    ph_intake *intake = stream->intake;
+    ph_stream_group *group = stream->group;
     ph_call_spec spec = {
         .method = "Subscriber/StreamingPull",
-        .resource = &intake->pubsub->subscription,
-        .request = ph_buf_str(&intake->request),
+        .resource = &group->pubsub->subscription,
+        .request = ph_buf_str(&group->request),
         .timeout = CONNECT_TIMEOUT,
         .context = stream,
         .received = on_received,
         .ended = on_ended,
     };
-    stream->call = ph_pubsub_call(intake->pubsub, PH_CHANNEL_PULL, &spec);
+    stream->call = ph_pubsub_call(group->pubsub, PH_CHANNEL_PULL, &spec);
     stream->connected_at = stream->closing_since = stream->unanswered_since = 0;
-    stream->heard = false;
+    stream->has_received = false;
     stream->ping_at = now + PING_INTERVAL;
     /* At start-up, the answer shows that an empty subscription can be pulled from. */
-    stream->probed = !intake->started;
+    stream->probed = !group->started;
     if (stream->probed)
         ph_call_send_empty(stream->call);
 }
@@ -160,25 +162,25 @@ void ph_stream_close(ph_stream *stream)
 
 /* ---- Silence ---- */
 
-/* The emulator answers no keep-alive, so there silence may only mean that there is nothing to send.
- * The stream is replaced all the same, but ever more rarely. */
+/* How long a keep-alive may go unanswered. The emulator answers none, so there silence may only
+ * mean that there is nothing to send: the stream is still replaced, but ever more rarely. */
 static ph_ms silence_limit(const ph_stream *stream)
 {
-    if (stream->intake->pings_answered)
+    if (stream->group->pings_answered)
         return PING_TIMEOUT;
     return PING_TIMEOUT << 2 * PH_MIN(stream->silences, MAX_SILENCES);
 }
 
 static void replace_silent(ph_stream *stream)
 {
-    const ph_intake *intake = stream->intake;
-    if (intake->pings_answered || intake->pubsub->endpoint.tls)
+    const ph_stream_group *group = stream->group;
+    if (group->pings_answered || group->pubsub->endpoint.tls)
         ph_warn_counted("a stream went silent and is reopened",
-                        PH_TEXT("subscription", intake->pubsub->subscription.name));
+                        PH_TEXT("subscription", group->pubsub->subscription.name));
     else
         ph_debug("a quiet stream is reopened", PH_INT("stream", stream->index));
     stream->silences++;
-    ph_exchange_distrust(ph_call_exchange(stream->call));
+    ph_exchange_retire_connection(ph_call_exchange(stream->call));
     ph_stream_close(stream);
 }
 
@@ -186,8 +188,8 @@ static void keep_alive(ph_stream *stream, ph_ms now)
 {
     if (!stream->connected_at && ph_exchange_is_connected(ph_call_exchange(stream->call)))
         stream->connected_at = now;
-    if (stream->connected_at && now - stream->connected_at >= SETTLING_TIME)
-        note_health(stream);
+    if (stream->connected_at && now - stream->connected_at >= ACCEPTED_AFTER)
+        note_success(stream);
 
     if (now >= stream->ping_at) {
         ph_call_send_empty(stream->call);
@@ -206,25 +208,25 @@ static void keep_alive(ph_stream *stream, ph_ms now)
 
 static void on_response_end(ph_stream *stream)
 {
-    ph_intake *intake = stream->intake;
-    const ph_response_summary *response = &stream->feed.response;
+    ph_stream_group *group = stream->group;
+    const ph_response_summary *response = &stream->parser.response;
     if (response->messages > 0)
         stream->silences = 0;
     else if (stream->probed)
-        intake->pings_answered = true;
+        group->pings_answered = true;
     stream->probed = false;
-    if (ph_feed_size(&stream->feed) == 0)
+    if (ph_pull_parser_size(&stream->parser) == 0)
         stream->behind_since = 0;
-    intake->events->responded(intake->context, response);
+    group->events->responded(group->context, response);
 }
 
 static bool deliver(ph_stream *stream)
 {
     ph_delivery delivery;
-    if (!ph_feed_take(&stream->feed, &delivery))
+    if (!ph_pull_parser_take(&stream->parser, &delivery))
         return false;
     delivery.stream = stream->index;
-    stream->intake->events->delivered(stream->intake->context, &delivery);
+    stream->group->events->delivered(stream->group->context, &delivery);
     if (stream->reserved)
         reserve(stream, 0);
     return true;
@@ -232,72 +234,72 @@ static bool deliver(ph_stream *stream)
 
 static void await_bytes(ph_stream *stream, size_t kept, ph_ms now)
 {
-    size_t wanted = stream->feed.wanted;
+    size_t wanted = stream->parser.wanted;
     if (!stream->call)
-        clear_feed(stream); /* the rest will never come */
+        clear_parser(stream); /* the rest will never come */
     else if (wanted > allowance(stream) && find_room(stream, wanted, kept, now))
         reserve(stream, wanted);
 }
 
-/* Delivers what there is room for. False if the server's bytes make no sense. */
+/* Delivers what there is room for. False if the response is malformed. */
 static bool drain(ph_stream *stream, size_t kept, ph_ms now)
 {
     for (;;) {
-        switch (ph_feed_next(&stream->feed)) {
-        case PH_FEED_MESSAGE:
+        switch (ph_pull_parser_next(&stream->parser)) {
+        case PH_PULL_MESSAGE:
             if (!stream->reserved &&
-                !find_room(stream, stream->feed.wanted + MESSAGE_OVERHEAD, kept, now))
+                !find_room(stream, stream->parser.wanted + MESSAGE_OVERHEAD, kept, now))
                 return true;
             if (!deliver(stream))
                 return false;
             break;
-        case PH_FEED_RESPONSE_END:
+        case PH_PULL_RESPONSE_END:
             if (stream->reserved) /* it was for a field that is no message */
                 reserve(stream, 0);
             on_response_end(stream);
             break;
-        case PH_FEED_HUNGRY:
+        case PH_PULL_INCOMPLETE:
             await_bytes(stream, kept, now);
             return true;
-        case PH_FEED_BROKEN:
+        case PH_PULL_MALFORMED:
             return false;
         }
     }
 }
 
-static void reject_feed(ph_stream *stream)
+static void reject_response(ph_stream *stream)
 {
-    hang_up(stream);
-    clear_feed(stream);
+    cancel_call(stream);
+    clear_parser(stream);
     ph_status status = {.code = PH_GRPC_DATA_LOSS,
                         .cause = {"a response is malformed or too large"}};
     note_failure(stream, &status);
 }
 
-/* Whether messages may have waited so long that their leases are in doubt. */
+/* Whether messages may have waited so long that their leases have run out. */
 static bool is_stale(const ph_stream *stream, ph_ms now)
 {
     ph_ms since = stream->behind_since ? stream->behind_since : stream->served_at;
     return !ph_stream_is_idle(stream) && now - since >= half_a_lease(stream);
 }
 
-/* Ends the call, and hands back the whole messages that wait, if they are surely still ours. */
+/* Ends the call, and nacks the whole messages that wait, unless their leases may have run out. */
 static void discard(ph_stream *stream, ph_ms now)
 {
     ph_buf ids = {0};
-    ph_feed_state state = is_stale(stream, now) ? PH_FEED_HUNGRY : PH_FEED_RESPONSE_END;
-    while (state == PH_FEED_MESSAGE || state == PH_FEED_RESPONSE_END) {
-        state = ph_feed_next(&stream->feed);
+    ph_pull_state state = is_stale(stream, now) ? PH_PULL_INCOMPLETE : PH_PULL_RESPONSE_END;
+    while (state == PH_PULL_MESSAGE || state == PH_PULL_RESPONSE_END) {
+        state = ph_pull_parser_next(&stream->parser);
         ph_delivery delivery;
-        if (state == PH_FEED_MESSAGE && ph_feed_take(&stream->feed, &delivery))
+        if (state == PH_PULL_MESSAGE && ph_pull_parser_take(&stream->parser, &delivery))
             ph_buf_add(&ids, &delivery.ack_id, sizeof delivery.ack_id);
     }
     if (ids.size)
-        stream->intake->events->dropped(stream->intake->context, (const void *)ids.data,
-                                        ids.size / sizeof(ph_str));
+        stream->group->events->dropped(stream->group->context, (const void *)ids.data,
+                                       ids.size / sizeof(ph_str));
     ph_buf_done(&ids);
-    hang_up(stream);
-    clear_feed(stream);
+    cancel_call(stream);
+    clear_parser(stream);
 }
 
 /* ---- Serving ---- */
@@ -310,24 +312,24 @@ static void finish_closing(ph_stream *stream, ph_ms now)
     if (now - stream->closing_since < CLOSING_TIME)
         return;
     if (stream->wanted)
-        hang_up(stream);
+        cancel_call(stream);
     else
         discard(stream, now);
 }
 
 static bool may_open(const ph_stream *stream)
 {
-    const ph_intake *intake = stream->intake;
+    const ph_stream_group *group = stream->group;
     /* With no room, what a new stream is handed would only wait, and its leases run out. */
     return stream->wanted && ph_stream_is_idle(stream) &&
-           (!intake->started || ph_budget_room(intake->budget) >= intake->promised + intake->share);
+           (!group->started || ph_budget_room(group->budget) >= group->promised + group->share);
 }
 
 ph_ms ph_stream_serve(ph_stream *stream, ph_ms now, size_t kept)
 {
-    const ph_intake *intake = stream->intake;
+    const ph_stream_group *group = stream->group;
     /* Another instance may have these messages by now, and would not see our rows in time. */
-    if (intake->pubsub->settings.drops_late_deliveries && is_stale(stream, now)) {
+    if (group->pubsub->settings.drops_late_deliveries && is_stale(stream, now)) {
         ph_debug("a stream's messages waited too long", PH_INT("stream", stream->index));
         discard(stream, now);
     }
@@ -336,15 +338,15 @@ ph_ms ph_stream_serve(ph_stream *stream, ph_ms now, size_t kept)
         stream->closing_since = now;
     if (stream->closing_since)
         finish_closing(stream, now);
-    if (intake->started && !drain(stream, kept, now))
-        reject_feed(stream);
+    if (group->started && !drain(stream, kept, now))
+        reject_response(stream);
     account(stream);
 
     if (now >= stream->open_at && may_open(stream))
         open_call(stream, now);
     if (stream->call && !stream->closing_since)
         keep_alive(stream, now);
-    if (stream->call && stream->heard)
+    if (stream->call && stream->has_received)
         grant_window(stream);
 
     if (stream->closing_since && !ph_stream_is_idle(stream))
@@ -354,17 +356,17 @@ ph_ms ph_stream_serve(ph_stream *stream, ph_ms now, size_t kept)
 
 bool ph_stream_is_idle(const ph_stream *stream)
 {
-    return !stream->call && !stream->feed.bytes.data;
+    return !stream->call && !stream->parser.bytes.data;
 }
 
-void ph_stream_init(ph_stream *stream, ph_intake *intake, unsigned index)
+void ph_stream_init(ph_stream *stream, ph_stream_group *group, unsigned index)
 {
-    *stream = (ph_stream){.intake = intake, .index = index};
+    *stream = (ph_stream){.group = group, .index = index};
     account(stream);
 }
 
 void ph_stream_done(ph_stream *stream)
 {
-    hang_up(stream);
-    clear_feed(stream);
+    cancel_call(stream);
+    clear_parser(stream);
 }

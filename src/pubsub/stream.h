@@ -1,11 +1,12 @@
 /* One StreamingPull stream: kept open, kept within its share of memory, and watched for silence. */
 #pragma once
 
-#include "feed.h"
+#include "outage.h"
+#include "pull_parser.h"
 #include "service.h"
 
 typedef struct {
-    void (*stirred)(void *context); /* ph_stream_serve() has work; must not act on the stream */
+    void (*woken)(void *context); /* ph_stream_serve() has work; must not act on the stream */
     void (*delivered)(void *context, const ph_delivery *delivery);
     void (*responded)(void *context, const ph_response_summary *response);
     void (*dropped)(void *context, const ph_str *ack_ids, size_t count);
@@ -23,14 +24,14 @@ typedef struct {
     bool pings_answered; /* the server is known to answer keep-alives */
     const ph_stream_events *events;
     void *context;
-} ph_intake;
+} ph_stream_group;
 
 typedef struct {
-    ph_intake *intake;
+    ph_stream_group *group;
     unsigned index;
     bool wanted;
     ph_call *call;
-    ph_feed feed;
+    ph_pull_parser parser;
 
     size_t reserved; /* for a message that is larger than the share */
     size_t charged;
@@ -46,13 +47,13 @@ typedef struct {
     ph_ms ping_at;
     ph_ms unanswered_since; /* the oldest keep-alive that nothing has followed; or 0 */
     bool probed;            /* a keep-alive has gone out since the last response */
-    bool heard;             /* this call has brought bytes */
+    bool has_received;      /* this call has brought bytes */
     unsigned silences;      /* in a row */
     unsigned failures;      /* in a row */
-    ph_trouble trouble;
+    ph_outage outage;
 } ph_stream;
 
-void ph_stream_init(ph_stream *stream, ph_intake *intake, unsigned index);
+void ph_stream_init(ph_stream *stream, ph_stream_group *group, unsigned index);
 void ph_stream_done(ph_stream *stream);
 
 /* Does all that is due, and returns when more will be. It leaves `kept` bytes of the budget's room

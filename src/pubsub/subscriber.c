@@ -1,7 +1,7 @@
 /* Starts the streams, and shares the budget's room out among them. */
 #include "acker.h"
 #include "fields.h"
-#include "proto.h"
+#include "grpc/proto.h"
 #include "stream.h"
 
 #include <inttypes.h>
@@ -9,14 +9,14 @@
 
 #define TICK PH_SECOND
 #define STARTING_TICK ((ph_ms)25)
-#define STARTING_PATIENCE (4 * PH_SECOND) /* with failures that can pass */
-#define PRECEDENCE_TIME (5 * PH_SECOND)
+#define STARTUP_RETRY_TIME (4 * PH_SECOND) /* for transient failures */
+#define PRIORITY_TIME (5 * PH_SECOND)
 #define MIN_SHARE (64 * PH_KIB) /* HTTP/2 starts every stream with this much window */
 #define MAX_SHARE PH_MIB        /* keeps up 10 MB/s over a round trip of 75 ms */
 #define KEEPALIVE_PROTOCOL 1
 
 struct ph_subscriber {
-    ph_intake intake;
+    ph_stream_group group;
     ph_subscriber_events events;
     ph_acker *acker;
     ph_timer *timer;
@@ -28,13 +28,13 @@ struct ph_subscriber {
 
     enum {
         DESCRIBING, /* GetSubscription is under way */
-        TRYING,     /* the first stream is */
+        CHECKING,   /* the first stream is open, to see whether it is refused */
         RUNNING,
         FAILED,
     } phase;
     ph_buf describe_request;
     ph_call *describe_call;
-    ph_ms trial_time; /* how long a stream must stand unrefused, to count as accepted */
+    ph_ms check_time; /* how long a stream must stay open to count as accepted */
 
     bool knows_properties;
     ph_properties properties;
@@ -52,7 +52,7 @@ static void apply_pulling(ph_subscriber *subscriber)
     for (unsigned i = 0; i < subscriber->stream_count; i++) {
         ph_stream *stream = &subscriber->streams[i];
         stream->wanted = subscriber->phase == RUNNING ? subscriber->pulling
-                                                      : subscriber->phase == TRYING && i == 0;
+                                                      : subscriber->phase == CHECKING && i == 0;
         if (!stream->wanted)
             ph_stream_close(stream);
     }
@@ -61,13 +61,13 @@ static void apply_pulling(ph_subscriber *subscriber)
 
 static void learn_properties(ph_subscriber *subscriber, ph_properties properties)
 {
-    bool news = !subscriber->knows_properties ||
-                properties.ordered != subscriber->properties.ordered ||
-                properties.exactly_once != subscriber->properties.exactly_once;
+    bool changed = !subscriber->knows_properties ||
+                   properties.ordered != subscriber->properties.ordered ||
+                   properties.exactly_once != subscriber->properties.exactly_once;
     subscriber->knows_properties = true;
     subscriber->properties = properties;
     ph_acker_set_properties(subscriber->acker, properties);
-    if (news && subscriber->phase == RUNNING && subscriber->events.properties)
+    if (changed && subscriber->phase == RUNNING && subscriber->events.properties)
         subscriber->events.properties(subscriber->events.context, properties);
 }
 
@@ -77,7 +77,7 @@ static void end_start_up(ph_subscriber *subscriber, const ph_error *error)
 {
     const ph_subscriber_events *events = &subscriber->events;
     subscriber->phase = error ? FAILED : RUNNING;
-    subscriber->intake.started = !error;
+    subscriber->group.started = !error;
     apply_pulling(subscriber);
     events->started(events->context, error);
     if (!error && subscriber->knows_properties && events->properties)
@@ -86,9 +86,9 @@ static void end_start_up(ph_subscriber *subscriber, const ph_error *error)
 
 static void fail_start_up(ph_subscriber *subscriber, const ph_status *status)
 {
-    const ph_pubsub *pubsub = subscriber->intake.pubsub;
+    const ph_pubsub *pubsub = subscriber->group.pubsub;
     ph_error error = ph_status_explain(status, &pubsub->subscription);
-    if (ph_status_is_passing(status) && !status->unreachable &&
+    if (ph_status_is_transient(status) && !status->unreachable &&
         status->code != PH_GRPC_UNAUTHENTICATED)
         ph_fail(&error, "cannot pull from %s: %s; check %s", pubsub->subscription.name, error.text,
                 pubsub->endpoint.setting);
@@ -96,7 +96,7 @@ static void fail_start_up(ph_subscriber *subscriber, const ph_status *status)
 }
 
 /* Why this Subscription cannot be pulled from, or NULL. */
-static const char *obstacle(ph_str subscription)
+static const char *why_not_pullable(ph_str subscription)
 {
     static const struct {
         uint32_t field;
@@ -116,30 +116,32 @@ static const char *obstacle(ph_str subscription)
     return detached ? "is detached from its topic" : NULL;
 }
 
-/* The service ends the trial by answering a keep-alive, so a slow refusal can be waited for. An
- * emulator may never answer, and refuses no subscription that it has described. */
-static ph_ms trial_time(const ph_pubsub *pubsub, bool described)
+/* How long to wait for the first stream to be refused. The service ends the wait by answering a
+ * keep-alive, so it can be long. An emulator may never answer, and refuses no subscription that it
+ * has described. */
+static ph_ms check_time(const ph_pubsub *pubsub, bool described)
 {
     if (pubsub->endpoint.tls)
         return 6 * PH_SECOND;
     return described ? 250 : 1500;
 }
 
-/* The subscriber role may not read a subscription, so most failures leave it to the stream. */
+/* Takes GetSubscription's answer. The subscriber role may not read a subscription, so after most
+ * failures the first stream decides. */
 static void on_described(void *context, const ph_status *status, ph_str subscription)
 {
     ph_subscriber *subscriber = context;
-    const ph_pubsub *pubsub = subscriber->intake.pubsub;
+    const ph_pubsub *pubsub = subscriber->group.pubsub;
     subscriber->describe_call = NULL;
     if (status->unreachable || status->code == PH_GRPC_NOT_FOUND ||
         status->code == PH_GRPC_DEADLINE_EXCEEDED) {
         fail_start_up(subscriber, status);
         return;
     }
-    if (obstacle(subscription)) {
+    if (why_not_pullable(subscription)) {
         ph_error error;
         ph_fail(&error, "%s %s; inputSubscription must name a pull subscription",
-                pubsub->subscription.name, obstacle(subscription));
+                pubsub->subscription.name, why_not_pullable(subscription));
         end_start_up(subscriber, &error);
         return;
     }
@@ -150,27 +152,27 @@ static void on_described(void *context, const ph_status *status, ph_str subscrip
         };
         learn_properties(subscriber, properties);
     }
-    subscriber->trial_time = trial_time(pubsub, status->code == PH_GRPC_OK);
-    subscriber->phase = TRYING;
+    subscriber->check_time = check_time(pubsub, status->code == PH_GRPC_OK);
+    subscriber->phase = CHECKING;
     apply_pulling(subscriber);
 }
 
-static void on_trial_failed(void *context, const ph_status *status)
+static void on_check_failed(void *context, const ph_status *status)
 {
     ph_subscriber *subscriber = context;
     const ph_stream *stream = &subscriber->streams[0];
-    bool hopeless = status->unreachable || !ph_status_is_passing(status) ||
-                    stream->open_at - stream->trouble.since > STARTING_PATIENCE;
-    if (subscriber->phase == TRYING && hopeless)
+    bool fatal = status->unreachable || !ph_status_is_transient(status) ||
+                 stream->open_at - stream->outage.since > STARTUP_RETRY_TIME;
+    if (subscriber->phase == CHECKING && fatal)
         fail_start_up(subscriber, status);
 }
 
-static bool trial_is_passed(const ph_subscriber *subscriber, ph_ms now)
+static bool check_has_passed(const ph_subscriber *subscriber, ph_ms now)
 {
     const ph_stream *stream = &subscriber->streams[0];
-    return stream->heard ||
+    return stream->has_received ||
            (stream->call && ph_exchange_is_connected(ph_call_exchange(stream->call)) &&
-            stream->connected_at && now - stream->connected_at >= subscriber->trial_time);
+            stream->connected_at && now - stream->connected_at >= subscriber->check_time);
 }
 
 /* ---- The streams' events ---- */
@@ -184,13 +186,13 @@ static void on_delivered(void *context, const ph_delivery *delivery)
 static void on_responded(void *context, const ph_response_summary *response)
 {
     ph_subscriber *subscriber = context;
-    ph_properties said = response->properties;
+    ph_properties reported = response->properties;
     /* The answer to a keep-alive may leave the properties blank. */
-    bool telling = response->messages > 0
-                       ? response->has_properties || !subscriber->knows_properties
-                       : said.exactly_once || said.ordered;
-    if (telling)
-        learn_properties(subscriber, said);
+    bool informative = response->messages > 0
+                           ? response->has_properties || !subscriber->knows_properties
+                           : reported.exactly_once || reported.ordered;
+    if (informative)
+        learn_properties(subscriber, reported);
 }
 
 static void on_dropped(void *context, const ph_str *ack_ids, size_t count)
@@ -198,24 +200,25 @@ static void on_dropped(void *context, const ph_str *ack_ids, size_t count)
     ph_subscriber_lease(context, ack_ids, count, 0, NULL, NULL);
 }
 
-static void on_refunded(void *subscriber)
+static void on_room_made(void *subscriber)
 {
     ph_subscriber_room_made(subscriber);
 }
 
 static const ph_stream_events stream_events = {
-    .stirred = wake,
+    .woken = wake,
     .delivered = on_delivered,
     .responded = on_responded,
     .dropped = on_dropped,
-    .failed = on_trial_failed,
+    .failed = on_check_failed,
 };
 
 /* ---- Sharing the room ---- */
 
-/* Room is kept for the message that has waited longest, or small ones would pass a large one for
- * ever. But that room may never come, so the others get every second spell. */
-static const ph_stream *stream_with_precedence(const ph_subscriber *subscriber, ph_ms now)
+/* The stream for which room is kept, or NULL. It is the one that has waited longest, since small
+ * messages would otherwise pass a large one for ever. That room may never come, so in every second
+ * period no stream has priority. */
+static const ph_stream *stream_with_priority(const ph_subscriber *subscriber, ph_ms now)
 {
     const ph_stream *oldest = NULL;
     for (unsigned i = 0; i < subscriber->stream_count; i++) {
@@ -223,12 +226,12 @@ static const ph_stream *stream_with_precedence(const ph_subscriber *subscriber, 
         if (stream->needs && (!oldest || stream->held_since < oldest->held_since))
             oldest = stream;
     }
-    return oldest && (now - oldest->held_since) / PRECEDENCE_TIME % 2 == 0 ? oldest : NULL;
+    return oldest && (now - oldest->held_since) / PRIORITY_TIME % 2 == 0 ? oldest : NULL;
 }
 
 static ph_ms serve_streams(ph_subscriber *subscriber, ph_ms now)
 {
-    const ph_stream *favoured = stream_with_precedence(subscriber, now);
+    const ph_stream *favoured = stream_with_priority(subscriber, now);
     unsigned first = favoured ? favoured->index : subscriber->first_served++;
     ph_ms due = PH_NEVER;
     bool starved = false;
@@ -237,10 +240,10 @@ static ph_ms serve_streams(ph_subscriber *subscriber, ph_ms now)
         size_t kept = favoured && favoured != stream ? favoured->needs : 0;
         ph_ms stream_due = ph_stream_serve(stream, now, kept);
         due = PH_MIN(due, stream_due);
-        bool kept_shut = stream->wanted && ph_stream_is_idle(stream) && stream->open_at <= now;
-        starved |= stream->needs || kept_shut;
+        bool kept_closed = stream->wanted && ph_stream_is_idle(stream) && stream->open_at <= now;
+        starved |= stream->needs || kept_closed;
     }
-    subscriber->intake.budget->starved = starved;
+    subscriber->group.budget->starved = starved;
     return due;
 }
 
@@ -248,11 +251,11 @@ static void on_timer(void *context)
 {
     ph_subscriber *subscriber = context;
     ph_ms now = ph_now();
-    if (subscriber->phase == TRYING && trial_is_passed(subscriber, now))
+    if (subscriber->phase == CHECKING && check_has_passed(subscriber, now))
         end_start_up(subscriber, NULL);
     subscriber->woken = false;
     ph_ms due = serve_streams(subscriber, now);
-    ph_ms tick = now + (subscriber->phase == TRYING ? STARTING_TICK : TICK);
+    ph_ms tick = now + (subscriber->phase == CHECKING ? STARTING_TICK : TICK);
     ph_timer_set(subscriber->timer, subscriber->woken ? 0 : PH_MIN(due, tick));
 }
 
@@ -274,7 +277,7 @@ static ph_buf first_request(ph_pubsub *pubsub, ph_window window)
 
 static void describe_subscription(ph_subscriber *subscriber)
 {
-    ph_pubsub *pubsub = subscriber->intake.pubsub;
+    ph_pubsub *pubsub = subscriber->group.pubsub;
     ph_proto_add_bytes(&subscriber->describe_request, REQUEST_RESOURCE,
                        ph_str_of(pubsub->subscription.name));
     ph_call_spec spec = {
@@ -296,13 +299,13 @@ ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_window window, ph_budget 
     ph_subscriber *subscriber = PH_NEW(ph_subscriber);
     *subscriber = (ph_subscriber){
         .events = *events,
-        .acker = ph_acker_new(pubsub, budget, on_refunded, subscriber),
+        .acker = ph_acker_new(pubsub, budget, on_room_made, subscriber),
         .timer = ph_timer_new(pubsub->loop, on_timer, subscriber),
         .streams = ph_alloc_zero(count, sizeof(ph_stream)),
         .stream_count = count,
         .pulling = true,
     };
-    subscriber->intake = (ph_intake){
+    subscriber->group = (ph_stream_group){
         .pubsub = pubsub,
         .budget = budget,
         .request = first_request(pubsub, window),
@@ -311,7 +314,7 @@ ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_window window, ph_budget 
         .context = subscriber,
     };
     for (unsigned i = 0; i < count; i++)
-        ph_stream_init(&subscriber->streams[i], &subscriber->intake, i);
+        ph_stream_init(&subscriber->streams[i], &subscriber->group, i);
     describe_subscription(subscriber);
     return subscriber;
 }
@@ -322,19 +325,19 @@ void ph_subscriber_free(ph_subscriber *subscriber)
         return;
     for (unsigned i = 0; i < subscriber->stream_count; i++)
         ph_stream_done(&subscriber->streams[i]);
-    subscriber->intake.budget->starved = false;
+    subscriber->group.budget->starved = false;
     ph_call_cancel(subscriber->describe_call);
     ph_acker_free(subscriber->acker);
     ph_timer_free(subscriber->timer);
     ph_buf_done(&subscriber->describe_request);
-    ph_buf_done(&subscriber->intake.request);
+    ph_buf_done(&subscriber->group.request);
     free(subscriber->streams);
     free(subscriber);
 }
 
 void ph_subscriber_room_made(ph_subscriber *subscriber)
 {
-    if (subscriber->intake.budget->starved)
+    if (subscriber->group.budget->starved)
         wake(subscriber);
 }
 
@@ -376,7 +379,7 @@ const char *ph_subscriber_trouble(const ph_subscriber *subscriber)
     /* Pulling works for as long as one stream does. */
     const char *cause = NULL;
     for (unsigned i = 0; subscriber->pulling && i < subscriber->stream_count; i++)
-        if (!(cause = ph_trouble_lasting(&subscriber->streams[i].trouble)))
+        if (!(cause = ph_outage_cause(&subscriber->streams[i].outage)))
             break;
-    return cause ? cause : ph_acker_trouble(subscriber->acker);
+    return cause ? cause : ph_acker_outage(subscriber->acker);
 }

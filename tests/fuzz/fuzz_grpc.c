@@ -1,9 +1,9 @@
 /* What a Pub/Sub server sends. The first byte gives the size of the pieces in which the rest
  * arrives. That is read as a stream of responses, as trailers, and as a status's details. */
-#include "pubsub/feed.h"
+#include "pubsub/dead_letters.h"
+#include "pubsub/grpc/proto.h"
 #include "pubsub/id_list.h"
-#include "pubsub/letters.h"
-#include "pubsub/proto.h"
+#include "pubsub/pull_parser.h"
 
 #include <stdlib.h>
 
@@ -16,52 +16,52 @@ static void require(bool condition)
 }
 
 /* Whatever can be received can be dead-lettered, with its exact bytes. */
-static void republish(const ph_message *message, ph_buf *story)
+static void republish(const ph_message *message, ph_buf *trace)
 {
     ph_buf request = {0};
     ph_dead_letter letter = {.message = message, .reason = "reason"};
-    require(ph_letters_encode(&request, "topic", &letter, 1));
+    require(ph_encode_dead_letters(&request, "topic", &letter, 1));
     ph_str published = ph_proto_find(ph_buf_str(&request), 2).bytes;
     require(ph_str_equal(ph_proto_find(published, 1).bytes, message->data));
-    ph_buf_add_sized(story, published);
+    ph_buf_add_sized(trace, published);
     ph_buf_done(&request);
 }
 
-/* Adds all that the feed has whole to `story`. False if it is broken. */
-static bool tell(ph_feed *feed, ph_buf *story)
+/* Adds all that the parser has whole to `trace`. False if it is broken. */
+static bool parse_all(ph_pull_parser *parser, ph_buf *trace)
 {
-    for (ph_feed_state state; (state = ph_feed_next(feed)) != PH_FEED_HUNGRY;) {
+    for (ph_pull_state state; (state = ph_pull_parser_next(parser)) != PH_PULL_INCOMPLETE;) {
         ph_delivery delivery;
-        if (state == PH_FEED_RESPONSE_END) {
-            ph_buf_add_varint(story, feed->response.messages);
-            ph_buf_add_byte(story, feed->response.properties.exactly_once);
-            ph_buf_add_byte(story, feed->response.properties.ordered);
-        } else if (state == PH_FEED_MESSAGE && ph_feed_take(feed, &delivery)) {
-            ph_buf_add_sized(story, delivery.ack_id);
-            ph_buf_add_sized(story, delivery.message.ordering_key);
-            ph_buf_add_varint(story, (uint64_t)delivery.message.publish_time_ns);
-            republish(&delivery.message, story);
+        if (state == PH_PULL_RESPONSE_END) {
+            ph_buf_add_varint(trace, parser->response.messages);
+            ph_buf_add_byte(trace, parser->response.properties.exactly_once);
+            ph_buf_add_byte(trace, parser->response.properties.ordered);
+        } else if (state == PH_PULL_MESSAGE && ph_pull_parser_take(parser, &delivery)) {
+            ph_buf_add_sized(trace, delivery.ack_id);
+            ph_buf_add_sized(trace, delivery.message.ordering_key);
+            ph_buf_add_varint(trace, (uint64_t)delivery.message.publish_time_ns);
+            republish(&delivery.message, trace);
         } else {
-            ph_buf_add_str(story, PH_STR("broken"));
+            ph_buf_add_str(trace, PH_STR("broken"));
             return false;
         }
     }
-    require(feed->wanted <= PH_MAX_RECEIVED_SIZE);
+    require(parser->wanted <= PH_MAX_RECEIVED_SIZE);
     return true;
 }
 
 static ph_buf read_stream(ph_str bytes, size_t piece)
 {
-    ph_feed feed = {0};
-    ph_buf story = {0};
-    bool sound = true;
-    for (size_t at = 0; sound && at < bytes.size; at += piece) {
-        ph_feed_add(&feed, (ph_str){bytes.data + at, PH_MIN(piece, bytes.size - at)});
-        ph_feed_resize(&feed, 0); /* so that the sanitizer sees a read beyond the bytes */
-        sound = tell(&feed, &story);
+    ph_pull_parser parser = {0};
+    ph_buf trace = {0};
+    bool valid = true;
+    for (size_t at = 0; valid && at < bytes.size; at += piece) {
+        ph_pull_parser_add(&parser, (ph_str){bytes.data + at, PH_MIN(piece, bytes.size - at)});
+        ph_pull_parser_resize(&parser, 0); /* so that the sanitizer sees a read beyond the bytes */
+        valid = parse_all(&parser, &trace);
     }
-    ph_feed_done(&feed);
-    return story;
+    ph_pull_parser_done(&parser);
+    return trace;
 }
 
 static void check_stream(ph_str bytes, size_t piece)
@@ -81,7 +81,7 @@ static void check_trailers(ph_str value)
     for (size_t i = 0; i < PH_COUNT(names); i++)
         ph_headers_add(&headers, ph_str_of(names[i]), value);
     ph_status status;
-    ph_headers_conclude(&headers, &status);
+    ph_headers_to_status(&headers, &status);
     require(status.code != PH_GRPC_OK || (value.size > 0 && value.data[0] == '0'));
     require(!strpbrk(status.cause.text, "\r\n\x1b"));
     require(status.details.size <= value.size);

@@ -12,7 +12,7 @@ enum {
     SHORTEST_PAUSE = 250,
     LONGEST_PAUSE = 10 * PH_SECOND,
     REFUSAL_PAUSE = PH_SECOND, /* within the same second, a key would sign the same token again */
-    QUIET_HICCUPS = 3,         /* so many in a row are not worth ending a start-up for */
+    QUIET_FAILURES = 3,        /* so many in a row are not worth ending a start-up for */
 };
 
 struct ph_credentials {
@@ -61,13 +61,13 @@ static void drop_attempt(ph_credentials *credentials)
     credentials->last_attempt = ph_now();
 }
 
-static void fail_attempt(ph_credentials *credentials, ph_error *error, bool hiccup)
+static void fail_attempt(ph_credentials *credentials, ph_error *error, bool transient)
 {
     drop_attempt(credentials);
     credentials->failures++;
     schedule(credentials, ph_now() + ph_backoff(SHORTEST_PAUSE, LONGEST_PAUSE,
                                                 credentials->failures, &credentials->random_state));
-    if (hiccup && credentials->failures <= QUIET_HICCUPS)
+    if (transient && credentials->failures <= QUIET_FAILURES)
         return;
     /* Once the metadata server has answered, it is no longer a guess that it is the source. */
     if (credentials->flow->path || !credentials->token)
@@ -133,7 +133,7 @@ static void on_response(void *context, const ph_response *response)
         carry(credentials, token);
         advance(credentials);
     } else {
-        fail_attempt(credentials, &error, ph_is_hiccup(response));
+        fail_attempt(credentials, &error, ph_is_transient(response));
     }
 }
 

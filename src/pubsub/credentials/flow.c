@@ -154,7 +154,7 @@ static char *gcloud_path(void)
                   : ph_format("%s/.config/gcloud/" GCLOUD_FILE, home ? home : "$HOME");
 }
 
-static ph_flow *last_resort(const char *absent_path, ph_error *error)
+static ph_flow *metadata_flow(const char *absent_path, ph_error *error)
 {
     ph_flow *flow = PH_NEW(ph_flow);
     flow->origin = ph_format("no Google credentials were found: credentialsFile and " PATH_VARIABLE
@@ -181,7 +181,7 @@ ph_flow *ph_flow_find(const char *configured_path, ph_error *error)
 
     char *path = gcloud_path();
     ph_flow *flow = access(path, F_OK) == 0 ? ph_flow_load(path, "gcloud's credentials", error)
-                                            : last_resort(path, error);
+                                            : metadata_flow(path, error);
     free(path);
     return flow;
 }

@@ -110,4 +110,4 @@ PH_MUST_CHECK bool ph_take_bearer(const json_t *reply, const char *name, ph_ms l
 PH_MUST_CHECK bool ph_read_response(const ph_step *step, const char *given,
                                     const ph_response *response, ph_token *token, ph_error *error);
 /* Whether the same request may well succeed in a moment. */
-bool ph_is_hiccup(const ph_response *response);
+bool ph_is_transient(const ph_response *response);

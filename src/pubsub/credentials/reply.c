@@ -1,4 +1,4 @@
-/* Judging a server's reply, and telling what went wrong without telling a secret. */
+/* Reads a token server's reply, and describes a failure without quoting a secret. */
 #include "flow.h"
 
 enum {
@@ -18,7 +18,7 @@ bool ph_take_bearer(const json_t *reply, const char *name, ph_ms lifetime, ph_to
     return true;
 }
 
-bool ph_is_hiccup(const ph_response *response)
+bool ph_is_transient(const ph_response *response)
 {
     if (response->result != CURLE_OK)
         return response->result == CURLE_GOT_NOTHING || response->result == CURLE_RECV_ERROR;
@@ -79,7 +79,7 @@ static bool describe_refusal(const ph_step *step, const char *given, const ph_re
 }
 
 /* Names the server by its URL, less the user, password and query. */
-static bool blame_server(const ph_step *step, ph_error *error)
+static bool name_server(const ph_step *step, ph_error *error)
 {
     CURLU *url = ph_must(curl_url());
     char *shown = NULL;
@@ -106,5 +106,5 @@ bool ph_read_response(const ph_step *step, const char *given, const ph_response 
         return true;
     else
         ph_fail_within(error, "its reply");
-    return blame_server(step, error);
+    return name_server(step, error);
 }

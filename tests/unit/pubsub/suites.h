@@ -15,8 +15,8 @@
 #define assert_contains(text, part) ck_assert_msg(strstr(text, part), "no %s in: %s", part, text)
 
 TCase *endpoint_tests(void);
-TCase *feed_tests(void);
+TCase *pull_parser_tests(void);
 TCase *id_list_tests(void);
-TCase *letters_tests(void);
+TCase *dead_letter_tests(void);
 TCase *proto_tests(void);
 TCase *status_tests(void);

@@ -1,5 +1,5 @@
+#include "pubsub/grpc/proto.h"
 #include "pubsub/id_list.h"
-#include "pubsub/proto.h"
 #include "suites.h"
 
 #define INVALID "PERMANENT_FAILURE_INVALID_ACK_ID"

@@ -1,4 +1,4 @@
-#include "pubsub/proto.h"
+#include "pubsub/grpc/proto.h"
 #include "suites.h"
 
 #define NINE_FULL_BYTES "\xff\xff\xff\xff\xff\xff\xff\xff\xff"

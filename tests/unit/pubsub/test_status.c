@@ -1,4 +1,4 @@
-#include "pubsub/status.h"
+#include "pubsub/grpc/status.h"
 #include "suites.h"
 
 static const ph_resource topic = {"topic", "projects/p/topics/t", "deadLetterTopic",
@@ -14,7 +14,7 @@ static ph_status conclude(const char *http_status, const char *code, const char 
     if (message)
         ph_headers_add(&headers, PH_STR("grpc-message"), ph_str_of(message));
     ph_status status;
-    ph_headers_conclude(&headers, &status);
+    ph_headers_to_status(&headers, &status);
     return status;
 }
 

@@ -92,7 +92,7 @@ static void on_data(void *context, ph_str bytes)
 {
     ph_call *call = context;
     if (call->headers.http_status != HTTP_OK) { /* a front end's error page */
-        ph_headers_conclude(&call->headers, &call->status);
+        ph_headers_to_status(&call->headers, &call->status);
         report_soon(call);
     } else if (call->spec.received) {
         call->spec.received(call->spec.context, bytes);
@@ -113,7 +113,7 @@ static void on_ended(void *context, ph_exchange_end how, const char *cause)
     } else if (how == PH_EXCHANGE_CUT) {
         fail(call, PH_GRPC_UNAVAILABLE, cause);
     } else {
-        ph_headers_conclude(&call->headers, &call->status);
+        ph_headers_to_status(&call->headers, &call->status);
         report_soon(call);
     }
 }
@@ -178,7 +178,7 @@ static void send_or_wait(ph_call *call)
     }
 }
 
-void ph_channel_token_came(ph_channel *channel, const ph_error *error)
+void ph_channel_on_token(ph_channel *channel, const ph_error *error)
 {
     channel->token_problem = error ? *error : (ph_error){0};
     ph_call *call = channel->waiting;
@@ -202,7 +202,7 @@ static void time_out(ph_call *call)
     } else if (!ph_exchange_is_connected(&call->exchange)) {
         fail(call, PH_GRPC_DEADLINE_EXCEEDED, cause.text);
     } else if (!call->spec.received) {
-        ph_exchange_distrust(&call->exchange);
+        ph_exchange_retire_connection(&call->exchange);
         fail(call, PH_GRPC_DEADLINE_EXCEEDED, cause.text);
     }
 }

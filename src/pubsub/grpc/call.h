@@ -16,7 +16,7 @@ typedef struct {
 } ph_channel;
 
 /* Passes on the end of an attempt to get a token. */
-void ph_channel_token_came(ph_channel *channel, const ph_error *error);
+void ph_channel_on_token(ph_channel *channel, const ph_error *error);
 
 typedef struct {
     const char *method; /* within google.pubsub.v1 */

@@ -1,4 +1,4 @@
-/* Where Pub/Sub is, and whom to trust there. */
+/* Where Pub/Sub is, and which certificates are trusted. */
 #pragma once
 
 #include "pubhouse/pubsub.h"

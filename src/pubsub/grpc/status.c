@@ -1,6 +1,5 @@
 #include "status.h"
 
-#include "fields.h"
 #include "proto.h"
 #include "pubhouse/message.h"
 
@@ -9,8 +8,15 @@
 #include <openssl/evp.h>
 
 #define MAX_MESSAGE_SIZE 500 /* leaves room in an error for the advice that follows it */
-#define MOMENT (3 * PH_SECOND)
 #define ROUTINE_FAILURES 2
+
+/* Field numbers, from google/rpc and google/protobuf/any.proto. */
+enum {
+    STATUS_DETAIL = 3,
+    ANY_TYPE = 1,
+    ANY_VALUE = 2,
+    ERROR_INFO_METADATA = 3,
+};
 
 static const char *const code_names[] = {
     "OK",
@@ -93,7 +99,7 @@ void ph_headers_add(ph_headers *headers, ph_str name, ph_str value)
     }
 }
 
-void ph_headers_conclude(ph_headers *headers, ph_status *status)
+void ph_headers_to_status(ph_headers *headers, ph_status *status)
 {
     *status = (ph_status){.code = headers->code, .details = headers->details};
     headers->details = (ph_buf){0};
@@ -127,7 +133,7 @@ void ph_status_metadata(const ph_status *status, ph_buf *out)
             add_metadata(ph_proto_find(field.bytes, ANY_VALUE).bytes, out);
 }
 
-bool ph_status_is_passing(const ph_status *status)
+bool ph_status_is_transient(const ph_status *status)
 {
     switch (status->code) {
     case PH_GRPC_OK:
@@ -147,10 +153,10 @@ bool ph_status_is_passing(const ph_status *status)
 
 static bool is_routine(const ph_status *status)
 {
-    return ph_status_is_passing(status) && status->code != PH_GRPC_RESOURCE_EXHAUSTED;
+    return ph_status_is_transient(status) && status->code != PH_GRPC_RESOURCE_EXHAUSTED;
 }
 
-bool ph_status_merits_warning(const ph_status *status, unsigned failures)
+bool ph_status_needs_warning(const ph_status *status, unsigned failures)
 {
     return !is_routine(status) || status->unreachable || failures > ROUTINE_FAILURES;
 }
@@ -177,7 +183,7 @@ ph_error ph_status_explain(const ph_status *status, const ph_resource *resource)
                 resource->kind, resource->name, cause, resource->role, resource->setting);
     else if (status->code == PH_GRPC_UNAUTHENTICATED)
         ph_fail(&error, "Pub/Sub refused the credentials (%s); check credentialsFile", cause);
-    else if (!ph_status_is_passing(status))
+    else if (!ph_status_is_transient(status))
         ph_fail(&error, "the %s %s cannot be used (%s); check %s", resource->kind, resource->name,
                 cause, resource->setting);
     return error;
@@ -189,16 +195,4 @@ bool ph_grpc_read_prefix(const char *prefix, size_t *size)
     memcpy(&big_endian, prefix + 1, sizeof big_endian);
     *size = ntohl(big_endian);
     return prefix[0] == 0;
-}
-
-void ph_trouble_note(ph_trouble *trouble, const ph_error *cause)
-{
-    if (!trouble->since)
-        trouble->since = ph_now();
-    trouble->cause = *cause;
-}
-
-const char *ph_trouble_lasting(const ph_trouble *trouble)
-{
-    return trouble->since && ph_now() - trouble->since >= MOMENT ? trouble->cause.text : NULL;
 }

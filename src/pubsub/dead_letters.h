@@ -4,5 +4,5 @@
 #include "pubhouse/message.h"
 
 /* Adds the request to `out`. False if these letters cannot go in one. */
-PH_MUST_CHECK bool ph_letters_encode(ph_buf *out, const char *topic, const ph_dead_letter *letters,
-                                     size_t count);
+PH_MUST_CHECK bool ph_encode_dead_letters(ph_buf *out, const char *topic,
+                                          const ph_dead_letter *letters, size_t count);

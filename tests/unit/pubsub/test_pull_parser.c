@@ -1,5 +1,5 @@
-#include "pubsub/feed.h"
-#include "pubsub/proto.h"
+#include "pubsub/grpc/proto.h"
+#include "pubsub/pull_parser.h"
 #include "suites.h"
 
 /* Two responses. The bytes are spelt out, so that the encoder cannot agree with a wrong decoder. */
@@ -22,34 +22,34 @@ static const char stream[] =
     "\0\0\0\0\0";                                      /* the answer to a keep-alive */
 /* clang-format on */
 
-static void tell_message(ph_buf *story, const ph_delivery *delivery)
+static void tell_message(ph_buf *trace, const ph_delivery *delivery)
 {
     const ph_message *message = &delivery->message;
     const ph_str parts[] = {delivery->ack_id, message->id, message->ordering_key, message->data};
     for (size_t i = 0; i < PH_COUNT(parts); i++) {
-        ph_buf_add_printable(story, parts[i]);
-        ph_buf_add_byte(story, '|');
+        ph_buf_add_printable(trace, parts[i]);
+        ph_buf_add_byte(trace, '|');
     }
     for (size_t i = 0; i < message->attribute_count; i++) {
-        ph_buf_add_str(story, message->attributes[i].name);
-        ph_buf_add_byte(story, '=');
-        ph_buf_add_str(story, message->attributes[i].value);
-        ph_buf_add_byte(story, '|');
+        ph_buf_add_str(trace, message->attributes[i].name);
+        ph_buf_add_byte(trace, '=');
+        ph_buf_add_str(trace, message->attributes[i].value);
+        ph_buf_add_byte(trace, '|');
     }
-    ph_buf_printf(story, "%lld ", (long long)message->publish_time_ns);
+    ph_buf_printf(trace, "%lld ", (long long)message->publish_time_ns);
 }
 
-/* Tells all that the feed has whole. False if it is broken. */
-static bool tell(ph_buf *story, ph_feed *feed)
+/* Describes all that the parser has whole. False if it is malformed. */
+static bool parse_all(ph_buf *trace, ph_pull_parser *parser)
 {
-    for (ph_feed_state state; (state = ph_feed_next(feed)) != PH_FEED_HUNGRY;) {
+    for (ph_pull_state state; (state = ph_pull_parser_next(parser)) != PH_PULL_INCOMPLETE;) {
         ph_delivery delivery;
-        if (state == PH_FEED_RESPONSE_END)
-            ph_buf_printf(story, "end(%zu,%d,%d) ", feed->response.messages,
-                          feed->response.properties.exactly_once,
-                          feed->response.properties.ordered);
-        else if (state == PH_FEED_MESSAGE && ph_feed_take(feed, &delivery))
-            tell_message(story, &delivery);
+        if (state == PH_PULL_RESPONSE_END)
+            ph_buf_printf(trace, "end(%zu,%d,%d) ", parser->response.messages,
+                          parser->response.properties.exactly_once,
+                          parser->response.properties.ordered);
+        else if (state == PH_PULL_MESSAGE && ph_pull_parser_take(parser, &delivery))
+            tell_message(trace, &delivery);
         else
             return false;
     }
@@ -60,17 +60,17 @@ START_TEST(pieces_of_any_size_give_the_same_messages)
 {
     const size_t size = sizeof stream - 1;
     for (size_t piece = 1; piece <= size; piece++) {
-        ph_feed feed = {0};
-        ph_buf story = {0};
+        ph_pull_parser parser = {0};
+        ph_buf trace = {0};
         for (size_t at = 0; at < size; at += piece) {
-            ph_feed_add(&feed, (ph_str){stream + at, PH_MIN(piece, size - at)});
-            ck_assert(tell(&story, &feed));
+            ph_pull_parser_add(&parser, (ph_str){stream + at, PH_MIN(piece, size - at)});
+            ck_assert(parse_all(&trace, &parser));
         }
-        ck_assert_str_eq(ph_buf_text(&story), "a1|42|K|{\\x00}|k=v|e=|1700000000123456789 "
+        ck_assert_str_eq(ph_buf_text(&trace), "a1|42|K|{\\x00}|k=v|e=|1700000000123456789 "
                                               "b||||0 end(2,1,1) end(0,0,0) ");
-        ck_assert_uint_eq(ph_feed_size(&feed), 0);
-        ph_buf_done(&story);
-        ph_feed_done(&feed);
+        ck_assert_uint_eq(ph_pull_parser_size(&parser), 0);
+        ph_buf_done(&trace);
+        ph_pull_parser_done(&parser);
     }
 }
 
@@ -89,35 +89,35 @@ static const ph_str broken[] = {
 
 START_TEST(malformed_bytes_deliver_nothing)
 {
-    ph_feed feed = {0};
-    ph_buf story = {0};
-    ph_feed_add(&feed, broken[_i]);
-    ck_assert(!tell(&story, &feed));
-    ck_assert_uint_eq(story.size, 0);
-    ph_feed_done(&feed);
+    ph_pull_parser parser = {0};
+    ph_buf trace = {0};
+    ph_pull_parser_add(&parser, broken[_i]);
+    ck_assert(!parse_all(&trace, &parser));
+    ck_assert_uint_eq(trace.size, 0);
+    ph_pull_parser_done(&parser);
 }
 
 START_TEST(a_large_message_is_announced_before_it_is_buffered)
 {
-    ph_feed feed = {0};
-    ph_feed_add(&feed, PH_STR("\0\x01\0\0\0\x0a\x80\xad\xe2\x04"));
-    ck_assert_int_eq(ph_feed_next(&feed), PH_FEED_HUNGRY);
-    ck_assert_uint_eq(feed.wanted, 10000005);
-    ck_assert_uint_lt(feed.bytes.capacity, PH_MIB);
-    ph_feed_done(&feed);
+    ph_pull_parser parser = {0};
+    ph_pull_parser_add(&parser, PH_STR("\0\x01\0\0\0\x0a\x80\xad\xe2\x04"));
+    ck_assert_int_eq(ph_pull_parser_next(&parser), PH_PULL_INCOMPLETE);
+    ck_assert_uint_eq(parser.wanted, 10000005);
+    ck_assert_uint_lt(parser.bytes.capacity, PH_MIB);
+    ph_pull_parser_done(&parser);
 }
 
 START_TEST(a_message_that_is_not_taken_survives_a_resize)
 {
-    ph_feed feed = {0};
-    ph_feed_add(&feed, (ph_str){stream, sizeof stream - 1});
-    ck_assert_int_eq(ph_feed_next(&feed), PH_FEED_MESSAGE);
-    ph_feed_resize(&feed, 0);
-    ck_assert_int_eq(ph_feed_next(&feed), PH_FEED_MESSAGE);
+    ph_pull_parser parser = {0};
+    ph_pull_parser_add(&parser, (ph_str){stream, sizeof stream - 1});
+    ck_assert_int_eq(ph_pull_parser_next(&parser), PH_PULL_MESSAGE);
+    ph_pull_parser_resize(&parser, 0);
+    ck_assert_int_eq(ph_pull_parser_next(&parser), PH_PULL_MESSAGE);
     ph_delivery delivery;
-    ck_assert(ph_feed_take(&feed, &delivery));
+    ck_assert(ph_pull_parser_take(&parser, &delivery));
     assert_bytes_equal(delivery.ack_id, PH_STR("a1"));
-    ph_feed_done(&feed);
+    ph_pull_parser_done(&parser);
 }
 
 START_TEST(predicted_sizes_are_the_encoded_ones)
@@ -132,9 +132,9 @@ START_TEST(predicted_sizes_are_the_encoded_ones)
     ph_buf_done(&out);
 }
 
-TCase *feed_tests(void)
+TCase *pull_parser_tests(void)
 {
-    TCase *tests = tcase_create("feed");
+    TCase *tests = tcase_create("pull_parser");
     tcase_add_test(tests, pieces_of_any_size_give_the_same_messages);
     tcase_add_loop_test(tests, malformed_bytes_deliver_nothing, 0, PH_COUNT(broken));
     tcase_add_test(tests, a_large_message_is_announced_before_it_is_buffered);

@@ -1,7 +1,7 @@
-#include "letters.h"
+#include "dead_letters.h"
 
 #include "fields.h"
-#include "proto.h"
+#include "grpc/proto.h"
 
 #include <strings.h>
 
@@ -102,7 +102,8 @@ static size_t size_with_bare(const ph_buf *request, const ph_dead_letter *letter
     return request->size + MESSAGE_HEAD_SIZE + ph_proto_bytes_size(letter->message->data.size);
 }
 
-bool ph_letters_encode(ph_buf *out, const char *topic, const ph_dead_letter *letters, size_t count)
+bool ph_encode_dead_letters(ph_buf *out, const char *topic, const ph_dead_letter *letters,
+                            size_t count)
 {
     ph_proto_add_bytes(out, REQUEST_RESOURCE, ph_str_of(topic));
     if (count == 1) { /* only a letter that goes alone gives up attributes for size */

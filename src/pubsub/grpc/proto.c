@@ -12,32 +12,19 @@ enum {
     WIRE_32_BITS = 5,
 };
 
-/* Moves `*at` past it. False if it is cut short, or has more than 64 bits. */
-static inline bool read_varint(ph_str input, size_t *at, uint64_t *value)
-{
-    *value = 0;
-    for (unsigned shift = 0; shift < 64 && *at < input.size; shift += 7) {
-        uint8_t byte = (uint8_t)input.data[(*at)++];
-        *value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return shift < 63 || byte <= 1;
-    }
-    return false;
-}
-
 size_t ph_proto_read_head(ph_str input, ph_proto_field *field)
 {
     *field = (ph_proto_field){0};
     size_t head = 0;
     uint64_t tag;
-    if (!read_varint(input, &head, &tag) || tag >> 3 == 0 || tag > UINT32_MAX)
+    if (!ph_read_varint(input, &head, &tag) || tag >> 3 == 0 || tag > UINT32_MAX)
         return 0;
 
     uint64_t type = tag & 7;
     uint64_t value = 0;
     if (type == WIRE_32_BITS || type == WIRE_64_BITS)
         value = type == WIRE_32_BITS ? sizeof(uint32_t) : sizeof(uint64_t);
-    else if ((type != WIRE_VARINT && type != WIRE_BYTES) || !read_varint(input, &head, &value))
+    else if ((type != WIRE_VARINT && type != WIRE_BYTES) || !ph_read_varint(input, &head, &value))
         return 0;
 
     uint64_t size = type == WIRE_VARINT ? 0 : value;

@@ -1,7 +1,7 @@
-/* HTTP/2 connections to the endpoint, made when needed and replaced when they wear out. */
+/* HTTP/2 connections to the endpoint, made when needed and replaced when they fail or close. */
 #pragma once
 
-#include "link.h"
+#include "socket.h"
 
 #include <nghttp2/nghttp2.h>
 
@@ -12,7 +12,7 @@ typedef struct {
     ph_http *http;
     const ph_endpoint *endpoint;
     ph_connection *connections; /* the newest first; only that one takes new exchanges */
-    unsigned ping_complaints;   /* how often the server has found our PINGs too frequent */
+    unsigned ping_rejections;   /* how often the server has found our PINGs too frequent */
 } ph_pool;
 
 void ph_pool_done(ph_pool *pool); /* its exchanges must be over */
@@ -23,7 +23,7 @@ typedef enum {
     PH_EXCHANGE_UNREACHABLE,
 } ph_exchange_end;
 
-/* These come from within nghttp2, so they should only take note. */
+/* These come from within nghttp2, so they must only record what happened. */
 typedef struct {
     /* Fills in more of the request's body, and sets `*last` with the end of it. After returning
      * nothing, it is not called again until ph_exchange_resume(). */
@@ -54,5 +54,5 @@ bool ph_exchange_is_connected(const ph_exchange *exchange);
 size_t ph_exchange_window(const ph_exchange *exchange);
 void ph_exchange_grant(ph_exchange *exchange, size_t bytes);
 /* Keeps later exchanges off this one's connection, which may be dead. */
-void ph_exchange_distrust(ph_exchange *exchange);
+void ph_exchange_retire_connection(ph_exchange *exchange);
 void ph_exchange_cancel(ph_exchange *exchange); /* no event follows */

@@ -43,14 +43,14 @@ typedef struct {
 
 void ph_headers_add(ph_headers *headers, ph_str name, ph_str value);
 /* What a response that has ended says. The status takes the details over. */
-void ph_headers_conclude(ph_headers *headers, ph_status *status);
+void ph_headers_to_status(ph_headers *headers, ph_status *status);
 
 /* Adds the metadata of the status's ErrorInfo to `out`, as an array of ph_attribute. */
 void ph_status_metadata(const ph_status *status, ph_buf *out);
 /* Whether the same call may well succeed a moment later. */
-bool ph_status_is_passing(const ph_status *status);
+bool ph_status_is_transient(const ph_status *status);
 /* Whether it is more than routine, after `failures` in a row. */
-bool ph_status_merits_warning(const ph_status *status, unsigned failures);
+bool ph_status_needs_warning(const ph_status *status, unsigned failures);
 /* The wait before the next try, after `failures` in a row. */
 ph_ms ph_status_backoff(const ph_status *status, unsigned failures, uint64_t *random_state);
 
@@ -67,13 +67,3 @@ ph_error ph_status_explain(const ph_status *status, const ph_resource *resource)
 
 /* The size that a message's prefix gives. False if it is compressed, which we never allow. */
 PH_MUST_CHECK bool ph_grpc_read_prefix(const char *prefix, size_t *size);
-
-/* A run of failures. All zero: none. */
-typedef struct {
-    ph_ms since;
-    ph_error cause;
-} ph_trouble;
-
-void ph_trouble_note(ph_trouble *trouble, const ph_error *cause);
-/* The latest cause, once the run has lasted for more than a moment; else NULL. */
-const char *ph_trouble_lasting(const ph_trouble *trouble);

@@ -6,23 +6,23 @@
 #define PING_INTERVAL (30 * PH_SECOND)
 #define PING_TIMEOUT (15 * PH_SECOND)
 #define IDLE_LIMIT (180 * PH_SECOND) /* NAT gateways forget a quiet connection without a word */
-#define READ_SIZE (256 * PH_KIB)     /* a turn's worth */
+#define READ_SIZE (256 * PH_KIB)     /* the most in one turn of the loop */
 #define WRITE_SIZE (128 * PH_KIB)
-#define MAX_PING_COMPLAINTS 3U
+#define MAX_PING_REJECTIONS 3U
 
 struct ph_connection {
     ph_pool *pool;
     ph_connection *next;
-    ph_link *link;
+    ph_socket *socket;
     nghttp2_session *session;
     ph_timer *timer;
     ph_exchange *exchanges;
     ph_buf output;
-    bool greeted; /* the server has sent its SETTINGS */
-    bool retired; /* it ends with its last exchange */
-    bool unread;  /* the link may hold more than was read */
+    bool established; /* the server has sent its SETTINGS */
+    bool retired;     /* it ends with its last exchange */
+    bool unread;      /* the socket may hold more than was read */
     ph_ms opened_at;
-    ph_ms heard_at;
+    ph_ms received_at;
     ph_ms pinged_at; /* 0: no PING is unanswered */
     char input[READ_SIZE];
 };
@@ -110,10 +110,10 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
     ph_connection *connection = context;
     uint8_t type = frame->hd.type;
     if (type == NGHTTP2_SETTINGS) {
-        connection->greeted = true;
+        connection->established = true;
     } else if (type == NGHTTP2_GOAWAY) {
         connection->retired = true;
-        connection->pool->ping_complaints += frame->goaway.error_code == NGHTTP2_ENHANCE_YOUR_CALM;
+        connection->pool->ping_rejections += frame->goaway.error_code == NGHTTP2_ENHANCE_YOUR_CALM;
         ph_debug("Pub/Sub is closing a connection",
                  PH_TEXT("reason", nghttp2_http2_strerror(frame->goaway.error_code)));
     } else if ((type == NGHTTP2_HEADERS || type == NGHTTP2_DATA) &&
@@ -166,14 +166,14 @@ static void close_connection(ph_connection *connection, const char *cause)
 {
     while (connection->exchanges)
         end_exchange(connection->exchanges,
-                     connection->greeted ? PH_EXCHANGE_CUT : PH_EXCHANGE_UNREACHABLE, cause);
+                     connection->established ? PH_EXCHANGE_CUT : PH_EXCHANGE_UNREACHABLE, cause);
     ph_connection **link = &connection->pool->connections;
     while (*link != connection)
         link = &(*link)->next;
     *link = connection->next;
 
     nghttp2_session_del(connection->session);
-    ph_link_free(connection->link);
+    ph_socket_free(connection->socket);
     ph_timer_free(connection->timer);
     ph_buf_done(&connection->output);
     free(connection);
@@ -182,7 +182,7 @@ static void close_connection(ph_connection *connection, const char *cause)
 static void lose_connection(ph_connection *connection, ph_error *cause)
 {
     const ph_endpoint *endpoint = connection->pool->endpoint;
-    if (connection->greeted)
+    if (connection->established)
         ph_fail_within(cause, "the connection to %s was lost", endpoint->authority);
     else
         ph_fail(cause, "cannot connect to Pub/Sub at %s: no HTTP/2 greeting came (%s); check %s",
@@ -193,11 +193,11 @@ static void lose_connection(ph_connection *connection, ph_error *cause)
 static bool receive(ph_connection *connection, ph_error *error)
 {
     size_t size;
-    bool intact = ph_link_read(connection->link, connection->input, READ_SIZE, &size, error);
+    bool intact = ph_socket_read(connection->socket, connection->input, READ_SIZE, &size, error);
     connection->unread = size == READ_SIZE;
     if (size == 0)
         return intact;
-    connection->heard_at = ph_now();
+    connection->received_at = ph_now();
     connection->pinged_at = 0;
     ssize_t result =
         nghttp2_session_mem_recv(connection->session, (const uint8_t *)connection->input, size);
@@ -223,7 +223,7 @@ static bool transmit(ph_connection *connection, ph_error *error)
     for (;;) {
         size_t sent;
         if (!gather_output(connection, error) ||
-            !ph_link_write(connection->link, ph_buf_str(output), &sent, error))
+            !ph_socket_write(connection->socket, ph_buf_str(output), &sent, error))
             return false;
         if (sent == 0)
             break;
@@ -234,25 +234,25 @@ static bool transmit(ph_connection *connection, ph_error *error)
            ph_fail(error, "the HTTP/2 session has ended");
 }
 
-/* When the server's silence next calls for something. */
-static ph_ms patience_ends(const ph_connection *connection)
+/* When to send a PING or give up, if the server stays silent. */
+static ph_ms liveness_check_at(const ph_connection *connection)
 {
-    if (!connection->greeted) /* a second more lets the link say what it was waiting for */
+    if (!connection->established) /* a second more lets the socket say what it was waiting for */
         return connection->opened_at + CONNECT_TIMEOUT + PH_SECOND;
     if (connection->pinged_at)
         return connection->pinged_at + PING_TIMEOUT;
     if (!connection->exchanges)
-        return connection->heard_at + IDLE_LIMIT;
-    unsigned complaints = PH_MIN(connection->pool->ping_complaints, MAX_PING_COMPLAINTS);
-    return connection->heard_at + (PING_INTERVAL << 2 * complaints);
+        return connection->received_at + IDLE_LIMIT;
+    unsigned rejections = PH_MIN(connection->pool->ping_rejections, MAX_PING_REJECTIONS);
+    return connection->received_at + (PING_INTERVAL << 2 * rejections);
 }
 
 static bool check_liveness(ph_connection *connection, ph_error *error)
 {
     ph_ms now = ph_now();
-    if (now < patience_ends(connection))
+    if (now < liveness_check_at(connection))
         return true;
-    if (!connection->greeted || connection->pinged_at || !connection->exchanges)
+    if (!connection->established || connection->pinged_at || !connection->exchanges)
         return ph_fail(error, "the server does not answer");
     nghttp2_submit_ping(connection->session, NGHTTP2_FLAG_NONE, NULL);
     connection->pinged_at = now;
@@ -262,14 +262,14 @@ static bool check_liveness(ph_connection *connection, ph_error *error)
 static void serve(ph_connection *connection, bool readable)
 {
     ph_error error;
-    bool open = ph_link_is_open(connection->link);
+    bool open = ph_socket_is_open(connection->socket);
     if ((readable && !receive(connection, &error)) || !check_liveness(connection, &error) ||
         (open && !transmit(connection, &error)))
         lose_connection(connection, &error);
     else if (connection->retired && !connection->exchanges)
         close_connection(connection, NULL);
     else
-        ph_timer_set(connection->timer, connection->unread ? 0 : patience_ends(connection));
+        ph_timer_set(connection->timer, connection->unread ? 0 : liveness_check_at(connection));
 }
 
 static void on_timer(void *context)
@@ -278,7 +278,7 @@ static void on_timer(void *context)
     serve(connection, connection->unread);
 }
 
-static void on_link(void *connection, const ph_error *error)
+static void on_socket(void *connection, const ph_error *error)
 {
     if (error)
         close_connection(connection, error->text);
@@ -302,8 +302,8 @@ static ph_connection *usable_connection(ph_pool *pool)
     connection->opened_at = ph_now();
     connection->session = new_session(connection);
     connection->timer = ph_timer_new(pool->loop, on_timer, connection);
-    connection->link =
-        ph_link_open(pool->loop, pool->http, pool->endpoint, CONNECT_TIMEOUT, on_link, connection);
+    connection->socket = ph_socket_open(pool->loop, pool->http, pool->endpoint, CONNECT_TIMEOUT,
+                                        on_socket, connection);
     return pool->connections = connection;
 }
 
@@ -341,7 +341,7 @@ void ph_exchange_resume(ph_exchange *exchange)
 
 bool ph_exchange_is_connected(const ph_exchange *exchange)
 {
-    return exchange->connection && exchange->connection->greeted &&
+    return exchange->connection && exchange->connection->established &&
            nghttp2_session_find_stream(exchange->connection->session, exchange->id);
 }
 
@@ -363,7 +363,7 @@ void ph_exchange_grant(ph_exchange *exchange, size_t bytes)
     wake(exchange->connection);
 }
 
-void ph_exchange_distrust(ph_exchange *exchange)
+void ph_exchange_retire_connection(ph_exchange *exchange)
 {
     if (exchange->connection)
         exchange->connection->retired = true;

@@ -1,0 +1,230 @@
+/* libcurl resolves, connects and tunnels; its socket is then taken over. TLS is done here, because
+ * libcurl would speak HTTP/2 itself on a connection that has agreed on it. */
+#include "socket.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct ph_socket {
+    ph_loop *loop;
+    const ph_endpoint *endpoint;
+    ph_request *connecting;
+    int fd;
+    ph_watch *watch;
+    SSL *tls;
+    bool open;
+    ph_socket_fn *fn;
+    void *context;
+};
+
+static void fail_to_open(ph_socket *sock, const char *cause, const char *setting)
+{
+    ph_error error;
+    ph_fail(&error, "cannot connect to Pub/Sub at %s: %s; check %s", sock->endpoint->authority,
+            cause, setting);
+    sock->fn(sock->context, &error);
+}
+
+/* Why the last operation on the socket failed, unless it only has to wait. */
+static const char *io_error(const ph_socket *sock)
+{
+    int kind = sock->tls ? SSL_get_error(sock->tls, 0) : SSL_ERROR_SYSCALL;
+    if (kind == SSL_ERROR_WANT_READ || kind == SSL_ERROR_WANT_WRITE ||
+        (!sock->tls && errno == EAGAIN))
+        return NULL;
+    const char *reason = kind == SSL_ERROR_SSL ? ERR_reason_error_string(ERR_peek_error()) : NULL;
+    if (reason)
+        return reason;
+    return errno ? strerror(errno) : "the server closed the connection";
+}
+
+static void clear_errors(void)
+{
+    ERR_clear_error();
+    errno = 0;
+}
+
+static void fail_handshake(ph_socket *sock, const char *cause)
+{
+    long result = SSL_get_verify_result(sock->tls);
+    bool misnamed =
+        result == X509_V_ERR_HOSTNAME_MISMATCH || result == X509_V_ERR_IP_ADDRESS_MISMATCH;
+    ph_error error;
+    if (result == X509_V_OK)
+        ph_fail(&error, "the TLS handshake failed (%s)", cause);
+    else
+        ph_fail(&error, "its certificate is %s (%s)", misnamed ? "for another name" : "not trusted",
+                X509_verify_cert_error_string(result));
+    fail_to_open(sock, error.text,
+                 result == X509_V_OK || misnamed ? sock->endpoint->setting : "pubsubCaFile");
+}
+
+static void become_open(ph_socket *sock)
+{
+    sock->open = true;
+    ph_watch_set(sock->watch, POLLIN);
+    sock->fn(sock->context, NULL);
+}
+
+static void continue_handshake(ph_socket *sock)
+{
+    clear_errors();
+    if (SSL_connect(sock->tls) != 1) {
+        const char *cause = io_error(sock);
+        if (cause)
+            fail_handshake(sock, cause);
+        else
+            ph_watch_set(sock->watch, SSL_want_write(sock->tls) ? POLLOUT : POLLIN);
+        return;
+    }
+    const uint8_t *protocol;
+    unsigned size;
+    SSL_get0_alpn_selected(sock->tls, &protocol, &size);
+    if (ph_str_equal((ph_str){(const char *)protocol, size}, PH_STR("h2")))
+        become_open(sock);
+    else
+        fail_to_open(sock, "it does not offer HTTP/2 by ALPN", sock->endpoint->setting);
+}
+
+static void on_ready(void *context, int fd, short ready)
+{
+    (void)fd, (void)ready;
+    ph_socket *sock = context;
+    if (sock->open)
+        sock->fn(sock->context, NULL);
+    else
+        continue_handshake(sock);
+}
+
+static void start_tls(ph_socket *sock)
+{
+    const char *host = sock->endpoint->host;
+    sock->tls = ph_must(SSL_new(sock->endpoint->tls));
+    SSL_set_hostflags(sock->tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    bool named = X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(sock->tls), host) ||
+                 (SSL_set1_host(sock->tls, host) && SSL_set_tlsext_host_name(sock->tls, host));
+    if (named && SSL_set_fd(sock->tls, sock->fd))
+        continue_handshake(sock);
+    else
+        fail_to_open(sock, "TLS cannot use this host name", sock->endpoint->setting);
+}
+
+/* libcurl's TLS session with a proxy does not come with its socket. */
+static bool tunnels_under_tls(const ph_socket *sock, const ph_response *response)
+{
+    long tunnel_status = 0;
+    curl_easy_getinfo(response->curl, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    bool met_proxy = tunnel_status || response->result == CURLE_PEER_FAILED_VERIFICATION;
+    return met_proxy && strncasecmp(sock->endpoint->proxy, "https:", strlen("https:")) == 0;
+}
+
+static void on_connected(void *context, const ph_response *response)
+{
+    ph_socket *sock = context;
+    sock->connecting = NULL;
+    if (tunnels_under_tls(sock, response)) {
+        fail_to_open(sock, "a proxy with an https:// URL is not supported", "https_proxy");
+        return;
+    }
+    if (response->result != CURLE_OK) {
+        fail_to_open(sock, response->problem,
+                     *sock->endpoint->proxy ? "pubsubEndpoint, https_proxy and no_proxy"
+                                            : sock->endpoint->setting);
+        return;
+    }
+    curl_socket_t fd = CURL_SOCKET_BAD;
+    curl_easy_getinfo(response->curl, CURLINFO_ACTIVESOCKET, &fd);
+    sock->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (sock->fd < 0) {
+        fail_to_open(sock, fd == CURL_SOCKET_BAD ? "it hung up" : strerror(errno),
+                     sock->endpoint->setting);
+        return;
+    }
+    sock->watch = ph_watch_new(sock->loop, sock->fd, POLLIN, on_ready, sock);
+    if (sock->endpoint->tls)
+        start_tls(sock);
+    else
+        become_open(sock);
+}
+
+ph_socket *ph_socket_open(ph_loop *loop, ph_http *http, const ph_endpoint *endpoint, ph_ms timeout,
+                          ph_socket_fn *fn, void *context)
+{
+    ph_socket *sock = PH_NEW(ph_socket);
+    *sock = (ph_socket){.loop = loop, .endpoint = endpoint, .fd = -1, .fn = fn, .context = context};
+    char *url = ph_format("http://%s", endpoint->authority);
+    sock->connecting = ph_request_new(http, url);
+    free(url);
+    CURL *curl = ph_request_curl(sock->connecting);
+    curl_easy_setopt(curl, CURLOPT_CONNECT_ONLY, 1L);
+    curl_easy_setopt(curl, CURLOPT_PROXY, endpoint->proxy);
+    curl_easy_setopt(curl, CURLOPT_HTTPPROXYTUNNEL, 1L);
+    ph_request_send(sock->connecting, timeout, on_connected, sock);
+    return sock;
+}
+
+void ph_socket_free(ph_socket *sock)
+{
+    ph_request_cancel(sock->connecting);
+    ph_watch_free(sock->watch);
+    SSL_free(sock->tls);
+    if (sock->fd >= 0)
+        close(sock->fd);
+    free(sock);
+}
+
+bool ph_socket_is_open(const ph_socket *sock)
+{
+    return sock->open;
+}
+
+static size_t read_some(ph_socket *sock, char *into, size_t size)
+{
+    ssize_t got = sock->tls ? SSL_read(sock->tls, into, (int)size) : recv(sock->fd, into, size, 0);
+    return got > 0 ? (size_t)got : 0;
+}
+
+static size_t write_some(ph_socket *sock, const char *from, size_t size)
+{
+    ssize_t put = sock->tls ? SSL_write(sock->tls, from, (int)size) : send(sock->fd, from, size, 0);
+    return put > 0 ? (size_t)put : 0;
+}
+
+static bool would_block(const ph_socket *sock, ph_error *error)
+{
+    const char *cause = io_error(sock);
+    return !cause || ph_fail(error, "%s", cause);
+}
+
+bool ph_socket_read(ph_socket *sock, char *into, size_t size, size_t *moved, ph_error *error)
+{
+    clear_errors();
+    for (*moved = 0; *moved < size;) {
+        size_t got = read_some(sock, into + *moved, size - *moved);
+        if (got == 0)
+            return would_block(sock, error);
+        *moved += got;
+    }
+    return true;
+}
+
+bool ph_socket_write(ph_socket *sock, ph_str bytes, size_t *moved, ph_error *error)
+{
+    clear_errors();
+    for (*moved = 0; *moved < bytes.size;) {
+        size_t put = write_some(sock, bytes.data + *moved, bytes.size - *moved);
+        if (put == 0) {
+            ph_watch_set(sock->watch, POLLIN | POLLOUT);
+            return would_block(sock, error);
+        }
+        *moved += put;
+    }
+    ph_watch_set(sock->watch, POLLIN);
+    return true;
+}

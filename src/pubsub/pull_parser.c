@@ -1,0 +1,160 @@
+#include "pull_parser.h"
+
+#include "fields.h"
+#include "grpc/proto.h"
+#include "grpc/status.h"
+
+#define NANOS_PER_SECOND 1000000000U
+
+void ph_pull_parser_done(ph_pull_parser *parser)
+{
+    ph_buf_done(&parser->bytes);
+    ph_buf_done(&parser->attributes);
+    *parser = (ph_pull_parser){0};
+}
+
+static void drop_taken(ph_pull_parser *parser)
+{
+    if (parser->taken == 0)
+        return;
+    parser->bytes.size -= parser->taken;
+    memmove(parser->bytes.data, parser->bytes.data + parser->taken, parser->bytes.size);
+    parser->taken = 0;
+}
+
+void ph_pull_parser_add(ph_pull_parser *parser, ph_str bytes)
+{
+    /* What waits is moved to the front if that is cheap, or the only way to avoid growing. */
+    if (ph_pull_parser_size(parser) <= parser->taken ||
+        parser->bytes.capacity - parser->bytes.size <= bytes.size)
+        drop_taken(parser);
+    ph_buf_add_str(&parser->bytes, bytes);
+}
+
+void ph_pull_parser_resize(ph_pull_parser *parser, size_t capacity)
+{
+    drop_taken(parser);
+    parser->bytes.capacity = PH_MAX(capacity, parser->bytes.size) + 1;
+    parser->bytes.data = ph_resize(parser->bytes.data, parser->bytes.capacity, 1);
+}
+
+static void pass_field(ph_pull_parser *parser)
+{
+    parser->taken += parser->wanted;
+    parser->response_left -= parser->wanted;
+    parser->wanted = 0;
+}
+
+static void note_properties(ph_response_summary *response, ph_str properties)
+{
+    response->has_properties = true;
+    response->properties = (ph_properties){
+        .exactly_once = ph_proto_find(properties, PROPERTIES_EXACTLY_ONCE).integer != 0,
+        .ordered = ph_proto_find(properties, PROPERTIES_ORDERED).integer != 0,
+    };
+}
+
+static ph_pull_state next_in_response(ph_pull_parser *parser)
+{
+    while (parser->response_left > 0) {
+        ph_str input = {parser->bytes.data + parser->taken,
+                        PH_MIN(ph_pull_parser_size(parser), parser->response_left)};
+        ph_proto_field field;
+        size_t head = ph_proto_read_head(input, &field);
+        if (head == 0)
+            return input.size < PH_MIN(parser->response_left, PH_PROTO_MAX_HEAD)
+                       ? PH_PULL_INCOMPLETE
+                       : PH_PULL_MALFORMED;
+        size_t size = head + field.bytes.size;
+        if (size > PH_MIN(parser->response_left, PH_MAX_RECEIVED_SIZE))
+            return PH_PULL_MALFORMED;
+        parser->wanted = size;
+        if (size > input.size)
+            return PH_PULL_INCOMPLETE;
+        if (field.number == PULLED_MESSAGE) {
+            parser->message = field.bytes;
+            return PH_PULL_MESSAGE;
+        }
+        if (field.number == PULLED_PROPERTIES)
+            note_properties(&parser->response, field.bytes);
+        pass_field(parser);
+    }
+    parser->in_response = false;
+    return PH_PULL_RESPONSE_END;
+}
+
+ph_pull_state ph_pull_parser_next(ph_pull_parser *parser)
+{
+    if (!parser->in_response) {
+        if (ph_pull_parser_size(parser) < PH_GRPC_PREFIX_SIZE)
+            return PH_PULL_INCOMPLETE;
+        if (!ph_grpc_read_prefix(parser->bytes.data + parser->taken, &parser->response_left))
+            return PH_PULL_MALFORMED;
+        parser->taken += PH_GRPC_PREFIX_SIZE;
+        parser->in_response = true;
+        parser->response = (ph_response_summary){0};
+    }
+    return next_in_response(parser);
+}
+
+static bool read_time(ph_str encoded, int64_t *nanoseconds)
+{
+    uint64_t seconds = 0;
+    uint64_t nanos = 0;
+    ph_proto_reader reader = {.rest = encoded};
+    for (ph_proto_field field; ph_proto_next(&reader, &field);) {
+        if (field.number == TIMESTAMP_SECONDS)
+            seconds = field.integer;
+        else if (field.number == TIMESTAMP_NANOS)
+            nanos = field.integer;
+    }
+    *nanoseconds = (int64_t)(seconds * NANOS_PER_SECOND + nanos);
+    return !reader.broken;
+}
+
+static bool read_attribute(ph_str encoded, ph_buf *attributes)
+{
+    ph_attribute attribute;
+    if (!ph_proto_read_entry(encoded, &attribute.name, &attribute.value))
+        return false;
+    ph_buf_add(attributes, &attribute, sizeof attribute);
+    return true;
+}
+
+static bool read_message(ph_str encoded, ph_buf *attributes, ph_message *message)
+{
+    attributes->size = 0;
+    bool valid = true;
+    ph_proto_reader reader = {.rest = encoded};
+    for (ph_proto_field field; valid && ph_proto_next(&reader, &field);) {
+        if (field.number == MESSAGE_DATA)
+            message->data = field.bytes;
+        else if (field.number == MESSAGE_ATTRIBUTE)
+            valid = read_attribute(field.bytes, attributes);
+        else if (field.number == MESSAGE_ID)
+            message->id = field.bytes;
+        else if (field.number == MESSAGE_PUBLISH_TIME)
+            valid = read_time(field.bytes, &message->publish_time_ns);
+        else if (field.number == MESSAGE_ORDERING_KEY)
+            message->ordering_key = field.bytes;
+    }
+    message->attributes = (const void *)attributes->data;
+    message->attribute_count = attributes->size / sizeof(ph_attribute);
+    return valid && !reader.broken;
+}
+
+bool ph_pull_parser_take(ph_pull_parser *parser, ph_delivery *delivery)
+{
+    *delivery = (ph_delivery){0};
+    ph_str message = {0};
+    ph_proto_reader reader = {.rest = parser->message};
+    for (ph_proto_field field; ph_proto_next(&reader, &field);) {
+        if (field.number == RECEIVED_ACK_ID)
+            delivery->ack_id = field.bytes;
+        else if (field.number == RECEIVED_MESSAGE)
+            message = field.bytes;
+    }
+    pass_field(parser);
+    parser->response.messages++;
+    return !reader.broken && read_message(message, &parser->attributes, &delivery->message);
+}
