@@ -78,7 +78,7 @@ static void add_source(const place *at, const char *text, const ph_payload_setti
 {
     size_t count = column->source_count;
     ph_source_kind previous = count ? column->sources[count - 1].kind : PH_SOURCE_NONE;
-    ph_source source;
+    ph_source source = {0};
     if (previous == PH_SOURCE_RECORD || previous == PH_SOURCE_UNKNOWN_FIELDS) {
         report(at, "record and unknownFields are always present, so no source can follow them");
     } else if (parse_source(at, text, payload, &source)) {

@@ -1,4 +1,4 @@
-/* What clickHouseSettings may not hold, and why. */
+/* What clickHouseSettings may not hold, what it holds in vain, and why. */
 #include "server_settings.h"
 
 #include <ctype.h>

@@ -26,9 +26,9 @@ struct setting {
     const char *help;
     const char *fallback;        /* the default, as a user would write it */
     ph_config_needs required_by; /* PH_NEEDS_NOTHING: optional */
-    unsigned min, max;           /* of a number; for choices, `min` is the value of the first */
-    const char *const *choices;  /* in the order of the field's enum, then NULL */
-    bool stays_unset; /* `fallback` is only shown, since it matters whether the user set it */
+    bool stays_unset;  /* `fallback` is only shown, since it matters whether the user set it */
+    unsigned min, max; /* of a number; for choices, `min` is the value of the first */
+    const char *const *choices; /* in the order of the field's enum, then NULL */
 };
 
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
