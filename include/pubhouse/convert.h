@@ -1,6 +1,7 @@
 /* Records to RowBinary rows, by a converter compiled from a table's schema. No I/O. */
 #pragma once
 
+#include "pubhouse/message_schema.h"
 #include "pubhouse/metadata_columns.h"
 #include "pubhouse/record.h"
 
@@ -118,6 +119,10 @@ typedef enum {
  * grows by much more than `row_limit`. */
 ph_convert_result ph_convert(ph_converter *converter, const ph_record *record, size_t row_limit,
                              ph_buf *row, ph_refusal *refusal);
+
+/* Whether any value of `shape`, null and empty ones apart, can fit a column of the type that
+ * `column_type` spells. A column's keys, such as `as`, are not taken into account. */
+bool ph_shape_can_fit(const ph_shape *shape, const char *column_type);
 
 /* Reads a time in any form that a DateTime64 column takes, for a command's arguments. */
 PH_MUST_CHECK bool ph_parse_time(const char *text, ph_ms *wall, ph_error *error);

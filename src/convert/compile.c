@@ -108,7 +108,8 @@ static bool add_cell(ph_converter *self, const ph_column *column, ph_type *type,
     ph_cell *cell = &self->cells[self->layout.count++];
     cell->name = ph_strdup(column->name);
     cell->type = type;
-    ph_encoder_init(&cell->encoder, type, options->missing_field);
+    ph_encoder_options reading = {options->missing_field, options->epoch_unit};
+    ph_encoder_init(&cell->encoder, type, &reading);
     if (!choose_source(self, cell, options, error))
         return false;
 
@@ -177,7 +178,6 @@ ph_converter *ph_converter_new(const ph_schema *schema, const ph_convert_options
                                ph_error *error)
 {
     ph_converter *self = PH_NEW(ph_converter);
-    self->writer.epoch_unit = options->epoch_unit;
     self->writer.name_seed = ph_random_seed();
     self->fields = ph_fields_new();
     self->cells = ph_alloc_zero(schema->count, sizeof *self->cells);

@@ -1,9 +1,11 @@
 #include "metadata.h"
 
+#include "encode/datetime.h"
+#include "encode/fixed_width.h"
+#include "encode/integer.h"
+
 #include <inttypes.h>
 #include <stdio.h>
-
-#define BILLION 1000000000
 
 const ph_metadata_column ph_metadata_columns[PH_METADATA_COUNT] = {
     {PH_METADATA_MESSAGE_ID, PH_MESSAGE_ID_COLUMN, "the message id", true},
@@ -96,17 +98,19 @@ static const ph_encoder *begin_value(ph_writer *writer, const ph_encoder *encode
 
 static bool write_publish_time(ph_writer *writer, const ph_type *type, int64_t time_ns)
 {
-    int64_t seconds = time_ns / BILLION - (time_ns % BILLION < 0);
-    uint32_t nanoseconds = (uint32_t)((time_ns % BILLION + BILLION) % BILLION);
+    int64_t rest = time_ns % PH_NANOS_PER_SECOND;
+    ph_moment moment = {
+        .seconds = time_ns / PH_NANOS_PER_SECOND - (rest < 0),
+        .nanoseconds = (uint32_t)(rest < 0 ? rest + PH_NANOS_PER_SECOND : rest),
+        .has_offset = true,
+    };
     if (type->kind == PH_TYPE_STRING) {
         char text[40];
-        snprintf(text, sizeof text, "%.19s.%09uZ", ph_format_time(seconds * PH_SECOND).text,
-                 (unsigned)nanoseconds);
+        snprintf(text, sizeof text, "%.19s.%09" PRIu32 "Z",
+                 ph_format_time(moment.seconds * PH_SECOND).text, moment.nanoseconds);
         return ph_write_sized(writer, ph_str_of(text));
     }
-    char *out = ph_buf_reserve(&writer->out, PH_MAX_SCALAR_SIZE);
-    writer->out.size += type->size;
-    const char *reason = ph_encode_instant(type, seconds, nanoseconds, out);
+    const char *reason = ph_put_moment(type, moment, ph_add_scalar(writer, type));
     return !reason || ph_refuse_text(writer, type, (ph_str){0}, reason);
 }
 
@@ -161,9 +165,8 @@ static bool write_record_index(ph_writer *writer, const ph_encoder *encoder, uin
         snprintf(text, sizeof text, "%" PRIu32, number);
         return ph_write_sized(writer, ph_str_of(text));
     }
-    char *out = ph_buf_reserve(&writer->out, PH_MAX_SCALAR_SIZE);
-    writer->out.size += encoder->type->size;
-    const char *reason = ph_put_integer(encoder->type, number, out);
+    const char *reason =
+        ph_put_integer(encoder->type, number, ph_add_scalar(writer, encoder->type));
     return !reason || ph_refuse_text(writer, encoder->type, (ph_str){0}, reason);
 }
 

@@ -1,5 +1,7 @@
 #include "nested.h"
 
+#include "encode/containers.h"
+
 #include <stdlib.h>
 
 #define MAX_GATHERED (2 * PH_MIB) /* this memory is outside the budget */

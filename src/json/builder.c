@@ -5,8 +5,9 @@
 #include <stdlib.h>
 
 #define FIRST_ROOM ((size_t)1024)
-#define MAX_DECIMAL_SIZE 128 /* printing takes quadratic time, and no column holds over 32 bytes   \
-                              */
+#define MAX_DECIMAL_SIZE                                                                           \
+    128 /* printing takes quadratic time, and no column holds over 32 bytes                        \
+         */
 #define MAX_DECIMAL_DIGITS (MAX_DECIMAL_SIZE * 5 / 2)
 
 /* ---- Room ---- */

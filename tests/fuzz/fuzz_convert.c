@@ -1,12 +1,16 @@
-/* The converter. An input is a byte of options, the columns, a line end, and the message. */
+/* The converter. An input is a byte of options, the columns, a line end, and the message. The
+ * message is read as JSON, and also as instructions for building a document of typed values. */
 #include "convert/types/type.h"
 #include "pubhouse/convert.h"
+#include "json/builder.h"
 
 #include <stdlib.h>
 
 #define ROW_LIMIT (64 * PH_KIB)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static bool strings_are_text; /* false where bytes can fill them */
 
 static void require(bool condition)
 {
@@ -39,11 +43,7 @@ static void take_string(ph_str *row)
 {
     ph_str text = {.size = take_count(row)};
     text.data = take(row, text.size);
-    while (text.size) {
-        size_t width = ph_utf8_width(text);
-        require(width > 0);
-        take(&text, width);
-    }
+    require(!strings_are_text || ph_is_utf8(text));
 }
 
 static void take_dynamic(ph_str *row)
@@ -57,7 +57,7 @@ static void take_dynamic(ph_str *row)
         take(row, code == 0x30 ? 7 : 0);
         take_string(row);
     } else {
-        take(row, code == 0 ? 0 : code == 0x2d ? 1 : 8);
+        take(row, code == 0 ? 0 : code == 0x2d ? 1 : code == 0x0d ? 4 : 8);
     }
 }
 
@@ -108,6 +108,67 @@ static void check_printable(const char *text)
     ph_buf_done(&printable);
 }
 
+/* ---- Typed values ---- */
+
+static ph_str take_up_to(ph_str *input, size_t size)
+{
+    size = PH_MIN(size, input->size);
+    return (ph_str){take(input, size), size};
+}
+
+static uint64_t take_number(ph_str *input, size_t size)
+{
+    uint64_t number = 0;
+    ph_str bytes = take_up_to(input, size);
+    memcpy(&number, bytes.data, bytes.size);
+    return number;
+}
+
+static void build_scalar(ph_builder *builder, ph_str *input, ph_token_tag tag, size_t size)
+{
+    uint64_t bits = take_number(input, PH_MIN(size, sizeof bits));
+    double real;
+    memcpy(&real, &bits, sizeof real);
+    if (tag == PH_TOKEN_TEXT || tag == PH_TOKEN_BYTES) {
+        ph_str bytes = take_up_to(input, bits % 300);
+        ph_build_copy(builder, ph_is_utf8(bytes) ? tag : PH_TOKEN_BYTES, bytes.data, bytes.size);
+    } else if (tag == PH_TOKEN_UNSIGNED) {
+        ph_build_uint(builder, bits);
+    } else if (tag == PH_TOKEN_NEGATIVE) {
+        ph_build_int(builder, (int64_t)~bits);
+    } else if (tag == PH_TOKEN_FLOAT32) {
+        ph_build_float32(builder, (float)real);
+    } else if (tag == PH_TOKEN_FLOAT64) {
+        ph_build_float64(builder, real);
+    } else if (tag == PH_TOKEN_UUID) {
+        ph_build_uuid(builder, (uint64_t[]){bits, ~bits});
+    } else if (tag == PH_TOKEN_ENUM) {
+        ph_build_enum(builder, (ph_str){"a", bits % 2}, (int32_t)bits);
+    } else if (tag == PH_TOKEN_DATE) {
+        ph_build_date(builder, (int32_t)bits);
+    } else if (tag <= PH_TOKEN_DURATION) {
+        ph_build_seconds(builder, tag, (int64_t)bits, (int32_t)take_number(input, 4));
+    } else if (size % 2) {
+        ph_build_decimal(builder, take_up_to(input, take_number(input, 1)), (int32_t)bits);
+    } else {
+        ph_build_json(builder, take_up_to(input, bits % 32));
+    }
+}
+
+static void build_members(ph_builder *builder, ph_str *input, bool has_names)
+{
+    ph_build_open(builder, has_names ? PH_STR("{") : PH_STR("["));
+    for (size_t code; !builder->failure && (code = take_number(input, 1)) != 0;) {
+        if (has_names)
+            ph_build_key(builder, take_up_to(input, 1));
+        if (code % 16 >= 14)
+            build_members(builder, input, code % 2);
+        else
+            build_scalar(builder, input, PH_TOKEN_TEXT + code % 16, code / 16);
+    }
+    ph_build_close(builder, has_names ? PH_STR("},") : PH_STR("],"));
+}
+
 /* ---- The run ---- */
 
 static ph_converter *compile(ph_str columns, uint8_t choices)
@@ -133,36 +194,21 @@ static ph_converter *compile(ph_str columns, uint8_t choices)
     return converter;
 }
 
-static ph_convert_result convert(ph_converter *converter, const ph_message *message, ph_buf *rows,
-                                 ph_refusal *refusal)
-{
-    ph_document *document = ph_document_new();
-    ph_record record;
-    ph_convert_result result = ph_record_load(&record, document, message, message->data, refusal)
-                                   ? ph_convert(converter, &record, ROW_LIMIT, rows, refusal)
-                                   : PH_MALFORMED;
-    ph_document_free(document);
-    return result;
-}
-
 /* The second time, the names are predicted. */
-static ph_convert_result convert_twice(ph_converter *converter, ph_str json)
+static ph_convert_result convert_twice(ph_converter *converter, const ph_record *record)
 {
-    ph_attribute attribute = {PH_STR("kind"), PH_STR("7")};
-    ph_message message = {
-        .data = json, .id = PH_STR("1"), .attributes = &attribute, .attribute_count = 1};
     ph_buf rows = {0};
     ph_buf_reserve(&rows, 0);
     ph_refusal refusal;
-    ph_convert_result result = convert(converter, &message, &rows, &refusal);
+    ph_convert_result result = ph_convert(converter, record, ROW_LIMIT, &rows, &refusal);
     size_t size = rows.size;
-    require(convert(converter, &message, &rows, &refusal) == result);
+    require(ph_convert(converter, record, ROW_LIMIT, &rows, &refusal) == result);
     require(rows.size == 2 * size && memcmp(rows.data, rows.data + size, size) == 0);
 
     if (result == PH_CONVERTED) {
         check_row(ph_converter_layout(converter), (ph_str){rows.data, size});
     } else {
-        require(size == 0 && refusal.offset <= json.size);
+        require(size == 0 && refusal.offset <= record->bytes.size);
         check_printable(refusal.message);
         check_printable(refusal.summary);
         check_printable(refusal.path);
@@ -184,9 +230,34 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!converter)
         return 0;
     ph_str json = {line_end + 1, (size_t)(text + size - line_end - 1)};
+    ph_attribute attribute = {PH_STR("kind"), PH_STR("7")};
+    ph_message message = {
+        .data = json, .id = PH_STR("1"), .attributes = &attribute, .attribute_count = 1};
+    ph_document *document = ph_document_new();
+    ph_record record;
+    ph_refusal refusal;
+    ph_error error;
+
     /* Whether a message is JSON does not depend on the table. */
-    require((convert_twice(converter, json) == PH_MALFORMED) ==
-            (convert_twice(skipper, json) == PH_MALFORMED));
+    strings_are_text = true;
+    if (ph_record_load(&record, document, &message, json, &refusal))
+        require((convert_twice(converter, &record) == PH_MALFORMED) ==
+                (convert_twice(skipper, &record) == PH_MALFORMED));
+
+    /* A built document is always well formed, and so is its JSON form. */
+    strings_are_text = false;
+    ph_builder builder = ph_build_start(document, ROW_LIMIT);
+    build_members(&builder, &json, true);
+    if (ph_build_finish(&builder, &error)) {
+        require(ph_record_of_document(&record, document, &message, &refusal));
+        require(convert_twice(converter, &record) != PH_MALFORMED);
+        ph_buf rendered = {0};
+        ph_document_render(document, &rendered);
+        ph_document_take(document, &rendered);
+        require(ph_record_of_document(&record, document, &message, &refusal));
+        require(convert_twice(skipper, &record) == PH_CONVERTED);
+    }
+    ph_document_free(document);
     ph_converter_free(converter);
     return 0;
 }

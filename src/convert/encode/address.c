@@ -1,7 +1,7 @@
-/* UUIDs and IP addresses. */
-#include "encoders.h"
+#include "address.h"
 
 #include <arpa/inet.h>
+#include <endian.h>
 
 #define IS_HEX 0x10
 
@@ -28,16 +28,26 @@ static bool read_uuid(ph_str text, char *out)
         unsigned high = hex_digits[at[starts[i]]];
         unsigned low = hex_digits[at[starts[i] + 1]];
         all_hex &= high & low;
-        out[i ^ 7] = (char)(high << 4 | (low & 0xF)); /* each half is stored reversed */
+        out[i] = (char)(high << 4 | (low & 0xF));
     }
     return all_hex != 0;
+}
+
+/* Each half is stored reversed. */
+const char *ph_put_uuid(const void *bytes, char *out)
+{
+    uint64_t halves[2];
+    memcpy(halves, bytes, sizeof halves);
+    memcpy(out, (uint64_t[]){be64toh(halves[0]), be64toh(halves[1])}, sizeof halves);
+    return NULL;
 }
 
 const char *ph_encode_uuid(const ph_type *type, const ph_scalar *value, char *out)
 {
     (void)type;
-    if (ph_scalar_is_string(value) && read_uuid(value->text, out))
-        return NULL;
+    char bytes[16];
+    if (ph_scalar_is_string(value) && read_uuid(value->text, bytes))
+        return ph_put_uuid(bytes, out);
     return "it is not a UUID: a string of 32 hexadecimal digits, with or without the four dashes";
 }
 
@@ -52,22 +62,37 @@ static bool read_address(const ph_scalar *value, int family, void *address)
     return strlen(text) == size && inet_pton(family, text, address) == 1;
 }
 
+const char *ph_put_ipv4(const void *bytes, char *out)
+{
+    uint32_t address;
+    memcpy(&address, bytes, sizeof address);
+    return ph_put(be32toh(address), out);
+}
+
 const char *ph_encode_ipv4(const ph_type *type, const ph_scalar *value, char *out)
 {
     (void)type;
-    struct in_addr address;
-    if (!read_address(value, AF_INET, &address))
-        return "it is not an IPv4 address such as \"192.0.2.1\"";
-    return ph_put(ntohl(address.s_addr), out);
+    char bytes[PH_IPV4_SIZE];
+    if (read_address(value, AF_INET, bytes))
+        return ph_put_ipv4(bytes, out);
+    return "it is not an IPv4 address such as \"192.0.2.1\"";
+}
+
+const char *ph_put_ipv6(ph_str ipv4_or_ipv6, char *out)
+{
+    static const uint8_t mapped_prefix[PH_IPV6_SIZE - PH_IPV4_SIZE] = {[10] = 0xFF, 0xFF};
+    memcpy(out, mapped_prefix, sizeof mapped_prefix);
+    memcpy(out + PH_IPV6_SIZE - ipv4_or_ipv6.size, ipv4_or_ipv6.data, ipv4_or_ipv6.size);
+    return NULL;
 }
 
 const char *ph_encode_ipv6(const ph_type *type, const ph_scalar *value, char *out)
 {
-    static const uint8_t mapped_prefix[12] = {[10] = 0xFF, 0xFF};
     (void)type;
-    memcpy(out, mapped_prefix, sizeof mapped_prefix);
-    if (read_address(value, AF_INET, out + sizeof mapped_prefix) ||
-        read_address(value, AF_INET6, out))
-        return NULL;
+    char bytes[PH_IPV6_SIZE];
+    if (read_address(value, AF_INET, bytes))
+        return ph_put_ipv6((ph_str){bytes, PH_IPV4_SIZE}, out);
+    if (read_address(value, AF_INET6, bytes))
+        return ph_put_ipv6((ph_str){bytes, PH_IPV6_SIZE}, out);
     return "it is not an IP address such as \"2001:db8::1\" or \"192.0.2.1\"";
 }

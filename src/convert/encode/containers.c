@@ -1,26 +1,9 @@
-/* Nullable, Array and Tuple. */
-#include "encoder.h"
+#include "containers.h"
 
 const char *ph_write_nullable(ph_writer *writer, const ph_encoder *self, ph_json_value value)
 {
     ph_buf_add_byte(&writer->out, 0);
     return self->children->write(writer, self->children, value);
-}
-
-void ph_write_count_at(ph_writer *writer, size_t offset, size_t count)
-{
-    size_t extra = 0;
-    for (size_t rest = count; rest >= 0x80; rest >>= 7)
-        extra++;
-    ph_buf *out = &writer->out;
-    if (extra) {
-        ph_buf_reserve(out, extra);
-        memmove(out->data + offset + extra, out->data + offset, out->size - offset);
-        out->size += extra;
-    }
-    for (; count >= 0x80; count >>= 7)
-        out->data[offset++] = (char)(count | 0x80);
-    out->data[offset] = (char)count;
 }
 
 const char *ph_write_array(ph_writer *writer, const ph_encoder *self, ph_json_value value)

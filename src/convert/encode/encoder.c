@@ -1,6 +1,13 @@
 /* Builds encoders, and writes what stands in for an absent value. */
 #include "encoder.h"
 
+#include "containers.h"
+#include "dynamic.h"
+#include "fixed_width.h"
+#include "map.h"
+#include "text.h"
+#include "variant.h"
+
 #include <stdlib.h>
 
 static ph_write_function *write_function_of(const ph_type *type)
@@ -40,14 +47,16 @@ static bool has_null_or_empty(const ph_type *type)
            (type->kind == PH_TYPE_ARRAY && !type->dimension);
 }
 
-void ph_encoder_init(ph_encoder *encoder, const ph_type *type, ph_missing_field missing_field)
+void ph_encoder_init(ph_encoder *encoder, const ph_type *type, const ph_encoder_options *options)
 {
     *encoder = (ph_encoder){
         .write = write_function_of(type),
         .type = type,
         .scalar = ph_type_is_scalar(type) ? ph_scalar_encoder_of(type) : NULL,
-        .takes_absence = has_null_or_empty(type) || missing_field == PH_MISSING_TYPE_DEFAULT,
+        .takes_absence =
+            has_null_or_empty(type) || options->missing_field == PH_MISSING_TYPE_DEFAULT,
         .is_nullable = type->kind == PH_TYPE_NULLABLE,
+        .options = *options,
     };
     if (encoder->write == ph_write_integer) {
         size_t bits = 8 * type->size - (type->kind == PH_TYPE_INT);
@@ -56,7 +65,7 @@ void ph_encoder_init(ph_encoder *encoder, const ph_type *type, ph_missing_field 
     if (type->child_count)
         encoder->children = ph_alloc_zero(type->child_count, sizeof *encoder->children);
     for (size_t i = 0; i < type->child_count; i++)
-        ph_encoder_init(&encoder->children[i], type->children[i], missing_field);
+        ph_encoder_init(&encoder->children[i], type->children[i], options);
 
     if (type->kind == PH_TYPE_TUPLE && (!type->child_count || type->children[0]->field)) {
         encoder->fields = ph_fields_new();
@@ -73,18 +82,25 @@ void ph_encoder_done(ph_encoder *encoder)
     ph_fields_free(encoder->fields);
 }
 
-/* ---- Faults ---- */
-
-const char *ph_refuse(ph_writer *writer, const ph_type *type, const char *at, const char *reason)
+bool ph_write_text(ph_writer *writer, const ph_encoder *self, ph_str text)
 {
-    writer->fault = (ph_fault){.kind = PH_FAULT_VALUE, .type = type, .reason = reason, .at = at};
-    return NULL;
-}
-
-bool ph_refuse_text(ph_writer *writer, const ph_type *type, ph_str text, const char *reason)
-{
-    writer->fault = (ph_fault){.kind = PH_FAULT_TEXT, .type = type, .reason = reason, .text = text};
-    return false;
+    if (self->scalar)
+        return ph_write_scalar_text(writer, self, text);
+    switch (self->type->kind) {
+    case PH_TYPE_STRING:
+        return ph_write_sized(writer, text);
+    case PH_TYPE_FIXED_STRING:
+        return ph_write_fixed_string_text(writer, self, text);
+    case PH_TYPE_NULLABLE:
+        ph_buf_add_byte(&writer->out, 0);
+        return ph_write_text(writer, self->children, text);
+    case PH_TYPE_VARIANT:
+        return ph_write_variant_text(writer, self, text);
+    case PH_TYPE_DYNAMIC:
+        return ph_write_dynamic_text(writer, text);
+    default:
+        return ph_refuse_text(writer, self->type, text, "the type takes no string");
+    }
 }
 
 /* ---- Absent values ---- */

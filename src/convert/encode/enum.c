@@ -1,5 +1,6 @@
-/* Enums, and Bool, which is one in effect. */
-#include "encoders.h"
+#include "enum.h"
+
+#include "integer.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -25,34 +26,27 @@ const char *ph_encode_bool(const ph_type *type, const ph_scalar *value, char *ou
     return "it is not true, false, 0 or 1";
 }
 
-int ph_enum_compare_values(const void *left, const void *right)
+const char *ph_put_enum_by_name(const ph_type *type, ph_str name, char *out)
 {
-    return ((const ph_enum_member *)left)->value - ((const ph_enum_member *)right)->value;
+    ph_enum_member wanted = {.name = name};
+    const ph_enum_member *member = bsearch(&wanted, type->members_by_name, type->member_count,
+                                           sizeof wanted, ph_enum_compare_names);
+    return member ? ph_put(member->value, out) : "it is not the name of a member";
 }
 
-int ph_enum_compare_names(const void *left, const void *right)
+static bool is_member(const ph_type *type, int64_t number)
 {
-    ph_str a = ((const ph_enum_member *)left)->name;
-    ph_str b = ((const ph_enum_member *)right)->name;
-    if (a.size != b.size)
-        return a.size < b.size ? -1 : 1;
-    return a.size == 0 ? 0 : memcmp(a.data, b.data, a.size);
+    ph_enum_member wanted = {.value = (int16_t)number};
+    return wanted.value == number && bsearch(&wanted, type->members, type->member_count,
+                                             sizeof wanted, ph_enum_compare_values);
 }
 
 const char *ph_encode_enum(const ph_type *type, const ph_scalar *value, char *out)
 {
-    const ph_enum_member *member = NULL;
+    if (ph_scalar_is_string(value))
+        return ph_put_enum_by_name(type, value->text, out);
     int64_t number;
-    if (ph_scalar_is_string(value)) {
-        ph_enum_member wanted = {.name = value->text};
-        member = bsearch(&wanted, type->members_by_name, type->member_count, sizeof wanted,
-                         ph_enum_compare_names);
-        return member ? ph_put(member->value, out) : "it is not the name of a member";
-    }
-    if (ph_scalar_int64(value, &number) && number >= INT16_MIN && number <= INT16_MAX) {
-        ph_enum_member wanted = {.value = (int16_t)number};
-        member = bsearch(&wanted, type->members, type->member_count, sizeof wanted,
-                         ph_enum_compare_values);
-    }
-    return member ? ph_put(member->value, out) : "it is not the value of a member";
+    if (ph_scalar_int64(value, &number) && is_member(type, number))
+        return ph_put(number, out);
+    return "it is not the value of a member";
 }

@@ -1,5 +1,4 @@
-/* Integers of every width, and decimals, which are integers with a scale. */
-#include "encoders.h"
+#include "integer.h"
 
 static const char *out_of_range(const ph_type *type)
 {
@@ -119,20 +118,24 @@ static bool is_below_power_of_ten(const ph_uint256 *value, unsigned exponent)
     return value->limbs[top] < power.limbs[top];
 }
 
-const char *ph_encode_decimal(const ph_type *type, const ph_scalar *value, char *out)
+const char *ph_put_decimal(const ph_type *type, const ph_number *number, char *out)
 {
     static const char too_large[] = "it has more digits before the point than the type holds";
-    ph_number number;
     ph_uint256 magnitude;
     ph_rest rest;
-    if (!ph_scalar_number(value, &number))
-        return "it is not a number";
-    if (!ph_number_scale(&number, (int)type->scale, &magnitude, &rest))
+    if (!ph_number_scale(number, (int)type->scale, &magnitude, &rest))
         return too_large;
     if (rest == PH_REST_HALF_OR_MORE && !ph_uint256_multiply_add(&magnitude, 1, 1))
         return too_large;
     if (!is_below_power_of_ten(&magnitude, type->precision))
         return too_large;
-    put_signed(magnitude, number.negative, out);
+    put_signed(magnitude, number->negative, out);
     return NULL;
+}
+
+const char *ph_encode_decimal(const ph_type *type, const ph_scalar *value, char *out)
+{
+    ph_number number;
+    return ph_scalar_number(value, &number) ? ph_put_decimal(type, &number, out)
+                                            : "it is not a number";
 }

@@ -1,7 +1,7 @@
-/* Map. The server would keep a repeated key and find its first value, while in JSON the last one
+/* The server would keep a repeated key and find its first value, while in JSON the last one
  * counts. So the names go into a hash table before anything is written. It holds only offsets into
  * the JSON, because a message can have a million names and this memory is outside the budget. */
-#include "encoder.h"
+#include "map.h"
 
 #define FEW_MEMBERS 24
 #define WRITTEN ((uint32_t)1 << 31)

@@ -1,4 +1,10 @@
-#include "encoders.h"
+#include "scalar.h"
+
+#include "address.h"
+#include "datetime.h"
+#include "enum.h"
+#include "floats.h"
+#include "integer.h"
 
 static const struct {
     ph_scalar_encoder *encode;
@@ -21,7 +27,7 @@ static const struct {
 ph_scalar_encoder *ph_scalar_encoder_of(const ph_type *type)
 {
     if (type->kind == PH_TYPE_FLOAT && type->size < sizeof(double))
-        return type->size == sizeof(float) ? ph_encode_float32 : ph_encode_bfloat16;
+        return ph_encode_float32;
     return families[type->kind].encode;
 }
 

@@ -1,11 +1,17 @@
-/* JSON numbers, strings and booleans to the RowBinary bytes of the fixed-width types. */
+/* The fixed-width types.
+ *
+ * Each family has two halves. ph_encode_NAME() reads the text of a JSON scalar into a value, and
+ * ph_put_NAME() checks that value against the type and writes it. A typed value from a binary
+ * format needs only the second; see typed.h. Both return what a ph_scalar_encoder does. */
 #pragma once
 
-#include "convert/types/number.h"
 #include "convert/types/type.h"
+#include "convert/values/number.h"
 #include "pubhouse/convert.h"
 
 #define PH_MAX_SCALAR_SIZE 32
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are copied to rows as they are");
 
 typedef enum {
     PH_SCALAR_NUMBER, /* the text is a well-formed JSON number */
@@ -34,8 +40,27 @@ void ph_scalar_zero(const ph_type *type, char *out);
 /* What a scalar type takes, for a value that is an array or an object: "a whole number". */
 const char *ph_scalar_expectation(const ph_type *type);
 
-/* Like an encoder, for a Date or DateTime type and an instant that is not text. */
-const char *ph_encode_instant(const ph_type *type, int64_t seconds, uint32_t nanoseconds,
-                              char *out);
-/* The same for an integer type. */
-const char *ph_put_integer(const ph_type *type, ph_int128 integer, char *out);
+/* ---- For the families ---- */
+
+static inline bool ph_scalar_has_text(const ph_scalar *value)
+{
+    return value->kind != PH_SCALAR_TRUE && value->kind != PH_SCALAR_FALSE;
+}
+
+static inline bool ph_scalar_is_string(const ph_scalar *value)
+{
+    return value->kind == PH_SCALAR_STRING;
+}
+
+/* Reads a number, bare or quoted. */
+static inline bool ph_scalar_number(const ph_scalar *value, ph_number *number)
+{
+    return ph_scalar_has_text(value) && ph_number_parse(value->text, number);
+}
+
+/* Ends an encoder for a type of up to eight bytes, which are the first of those written. */
+static inline const char *ph_put(int64_t value, char *out)
+{
+    memcpy(out, &value, sizeof value);
+    return NULL;
+}

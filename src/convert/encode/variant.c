@@ -1,8 +1,5 @@
-/* Variant and Dynamic, where the value chooses the type. */
-#include "encoder.h"
-
-/* ---- Variant ----
- * A member is tried at most once for a value, so nested Variants cannot take exponential time. */
+/* A member is tried at most once for a value, so nested Variants cannot take exponential time. */
+#include "variant.h"
 
 typedef enum {
     BEST, /* of the value's own kind */
@@ -25,15 +22,62 @@ static fit number_fit(const ph_type *type, bool is_integer)
     return type->kind == PH_TYPE_FLOAT ? POOR : OTHER;
 }
 
-static fit fit_of(const ph_type *type, ph_json_kind kind)
+static fit string_fit(const ph_type *type)
+{
+    return type->kind == PH_TYPE_STRING ? BEST : type->kind == PH_TYPE_FIXED_STRING ? GOOD : OTHER;
+}
+
+/* For a typed value with a family of its own. Its text, which loses nothing, is the next best. */
+static fit family_fit(const ph_type *type, ph_type_kind family)
+{
+    if (type->kind != family)
+        return type->kind == PH_TYPE_STRING ? FAIR : OTHER;
+    bool drops_fraction = (family == PH_TYPE_DATETIME || family == PH_TYPE_TIME) && !type->scale;
+    return drops_fraction ? GOOD : BEST;
+}
+
+static fit token_fit(const ph_type *type, ph_token_tag tag)
+{
+    switch (tag) {
+    case PH_TOKEN_UNSIGNED:
+    case PH_TOKEN_NEGATIVE:
+        return number_fit(type, true);
+    case PH_TOKEN_FLOAT32:
+        if (type->kind == PH_TYPE_FLOAT && type->size == sizeof(float))
+            return BEST;
+        return number_fit(type, false);
+    case PH_TOKEN_FLOAT64:
+        return number_fit(type, false);
+    case PH_TOKEN_DURATION:
+        return type->kind == PH_TYPE_TIME ? family_fit(type, PH_TYPE_TIME)
+                                          : number_fit(type, false);
+    case PH_TOKEN_UUID:
+        return family_fit(type, PH_TYPE_UUID);
+    case PH_TOKEN_ENUM:
+        return family_fit(type, PH_TYPE_ENUM);
+    case PH_TOKEN_DATE:
+        return family_fit(type, PH_TYPE_DATE);
+    case PH_TOKEN_TIME:
+        return family_fit(type, PH_TYPE_TIME);
+    case PH_TOKEN_TIMESTAMP:
+    case PH_TOKEN_LOCAL_TIMESTAMP:
+        return family_fit(type, PH_TYPE_DATETIME);
+    default:
+        return string_fit(type);
+    }
+}
+
+static fit fit_of(const ph_type *type, ph_json_value value)
 {
     ph_type_kind is = type->kind;
-    switch (kind) {
+    switch (value.kind) {
     case PH_JSON_INTEGER:
     case PH_JSON_REAL:
-        return number_fit(type, kind == PH_JSON_INTEGER);
+        return number_fit(type, value.kind == PH_JSON_INTEGER);
     case PH_JSON_STRING:
-        return is == PH_TYPE_STRING ? BEST : is == PH_TYPE_FIXED_STRING ? GOOD : OTHER;
+        return string_fit(type);
+    case PH_JSON_TYPED:
+        return token_fit(type, ph_token_at(value.start).tag);
     case PH_JSON_ARRAY:
         return is == PH_TYPE_ARRAY ? BEST : is == PH_TYPE_TUPLE ? GOOD : OTHER;
     case PH_JSON_OBJECT:
@@ -102,7 +146,7 @@ static fit fit_throughout(ph_json *json, const ph_encoder *encoder, ph_json_valu
         return best;
     }
 
-    fit outside = fit_of(type, value.kind);
+    fit outside = fit_of(type, value);
     if (outside == OTHER || type->child_count == 0)
         return outside;
     bool is_by_name = type->kind == PH_TYPE_TUPLE && value.kind == PH_JSON_OBJECT;
@@ -162,100 +206,4 @@ bool ph_write_variant_text(ph_writer *writer, const ph_encoder *self, ph_str tex
             return written;
     }
     return ph_refuse_text(writer, self->type, text, no_member);
-}
-
-/* ---- Dynamic ----
- * A value is preceded by its type, in the server's binary encoding of types. */
-
-#define CODE_NULL PH_STR("\x00")
-#define CODE_BOOL PH_STR("\x2d")
-#define CODE_STRING PH_STR("\x15")
-#define CODE_ARRAY_OF_DYNAMIC PH_STR("\x1e\x2b\x20")
-#define CODE_JSON PH_STR("\x30\x00\x80\x08\x20\x00\x00\x00")
-
-/* A long array's count moves all that is inside it. So that the bytes of deeply nested arrays are
- * not moved hundreds of times, their counts are padded to a fixed size instead. */
-#define MAX_MOVING_DEPTH 8
-#define PADDED_COUNT PH_STR("\x80\x80\x80\x00")
-
-static const struct {
-    uint8_t code;
-    ph_type type;
-} number_types[] = {
-    {0x0a, {.kind = PH_TYPE_INT, .size = 8}},
-    {0x04, {.kind = PH_TYPE_UINT, .size = 8}},
-    {0x0e, {.kind = PH_TYPE_FLOAT, .size = 8}},
-};
-
-static void write_dynamic_number(ph_writer *writer, ph_json_value value)
-{
-    ph_scalar number = {.kind = PH_SCALAR_NUMBER, .text = {value.start, value.size}};
-    char *out = ph_buf_reserve(&writer->out, 1 + PH_MAX_SCALAR_SIZE);
-    size_t last = PH_COUNT(number_types) - 1; /* Float64 takes every number */
-    for (size_t i = value.kind == PH_JSON_INTEGER ? 0 : last; i <= last; i++) {
-        const ph_type *type = &number_types[i].type;
-        out[0] = (char)number_types[i].code;
-        if (!ph_scalar_encoder_of(type)(type, &number, out + 1))
-            break;
-    }
-    writer->out.size += 1 + 8;
-}
-
-static const char *write_dynamic(ph_writer *writer, ph_json_value value, unsigned depth);
-
-static const char *write_dynamic_array(ph_writer *writer, ph_json_value array, unsigned depth)
-{
-    bool is_padded = depth >= MAX_MOVING_DEPTH;
-    ph_buf_add_str(&writer->out, CODE_ARRAY_OF_DYNAMIC);
-    size_t offset = writer->out.size;
-    size_t count = 0;
-    ph_buf_add_str(&writer->out, is_padded ? PADDED_COUNT : PH_STR("\x00"));
-
-    const char *at = ph_json_first(writer->json, array);
-    for (; *at != ']'; at = ph_json_next(writer->json, at), count++) {
-        at = write_dynamic(writer, ph_json_peek(writer->json, at), depth + 1);
-        if (!at || !ph_has_room(writer, 0))
-            return NULL;
-    }
-    if (!is_padded)
-        ph_write_count_at(writer, offset, count);
-    for (uint8_t *byte = (uint8_t *)writer->out.data + offset; is_padded && count; count >>= 7)
-        *byte++ |= count & 0x7f;
-    return at + 1;
-}
-
-static const char *write_dynamic(ph_writer *writer, ph_json_value value, unsigned depth)
-{
-    switch (value.kind) {
-    case PH_JSON_ARRAY:
-        return write_dynamic_array(writer, value, depth);
-    case PH_JSON_STRING:
-    case PH_JSON_OBJECT:
-        ph_buf_add_str(&writer->out, value.kind == PH_JSON_STRING ? CODE_STRING : CODE_JSON);
-        return ph_write_string(writer, NULL, value);
-    case PH_JSON_INTEGER:
-    case PH_JSON_REAL:
-        write_dynamic_number(writer, value);
-        break;
-    case PH_JSON_FALSE:
-    case PH_JSON_TRUE:
-        ph_buf_add_str(&writer->out, CODE_BOOL);
-        ph_buf_add_byte(&writer->out, value.kind == PH_JSON_TRUE);
-        break;
-    default:
-        ph_buf_add_str(&writer->out, CODE_NULL);
-    }
-    return ph_json_end(value);
-}
-
-const char *ph_write_dynamic(ph_writer *writer, const ph_encoder *self, ph_json_value value)
-{
-    (void)self;
-    return write_dynamic(writer, value, 0);
-}
-
-bool ph_write_dynamic_text(ph_writer *writer, ph_str text)
-{
-    ph_buf_add_str(&writer->out, CODE_STRING);
-    return ph_write_sized(writer, text);
 }

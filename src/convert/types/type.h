@@ -1,8 +1,8 @@
 /* ClickHouse types as trees, read from their text. */
 #pragma once
 
+#include "convert/values/zone.h"
 #include "sql_text.h"
-#include "zone.h"
 
 #define PH_MAX_TYPE_DEPTH 300      /* twice what the server takes in the header of an INSERT */
 #define PH_MAX_VARIANT_MEMBERS 255 /* the last discriminator means NULL */

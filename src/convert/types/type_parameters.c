@@ -1,5 +1,5 @@
 /* The parameters that are not types themselves: sizes, scales, zones and enum members. */
-#include "calendar.h"
+#include "convert/values/calendar.h"
 #include "type_syntax.h"
 
 #include <stdlib.h>
@@ -150,6 +150,20 @@ static bool read_member(ph_sql_text *text, ph_type *type)
     type->members = ph_resize(type->members, type->member_count + 1, sizeof *type->members);
     type->members[type->member_count++] = (ph_enum_member){ph_buf_str(&name), (int16_t)value};
     return is_read;
+}
+
+int ph_enum_compare_values(const void *left, const void *right)
+{
+    return ((const ph_enum_member *)left)->value - ((const ph_enum_member *)right)->value;
+}
+
+int ph_enum_compare_names(const void *left, const void *right)
+{
+    ph_str a = ((const ph_enum_member *)left)->name;
+    ph_str b = ((const ph_enum_member *)right)->name;
+    if (a.size != b.size)
+        return a.size < b.size ? -1 : 1;
+    return a.size == 0 ? 0 : memcmp(a.data, b.data, a.size);
 }
 
 /* False if two members are equal. */

@@ -1,5 +1,5 @@
 /* The cases that are kept in files: tests/cases, and JSONTestSuite where it is at hand. */
-#include "trial.h"
+#include "conversion.h"
 
 #include <jansson.h>
 #include <openssl/evp.h>
@@ -46,7 +46,7 @@ START_TEST(conversion_cases)
     json_t *each;
     json_array_foreach (cases, i, each) {
         const json_t *options = json_object_get(each, "options");
-        check_trial(&(trial){
+        check_conversion(&(conversion){
             .structure = text_of(each, "structure", NULL),
             .json = text_of(each, "message", NULL),
             .want = text_of(each, "rowbinary", "!"),
@@ -72,7 +72,7 @@ static void add_decoded(ph_buf *buf, const char *base64)
 START_TEST(json_test_suite)
 {
     static const char *const structures[] = {"id UInt8", "v Nullable(String)", "v Dynamic"};
-    ph_converter *converter = compile(&(trial){.structure = structures[_i]});
+    ph_converter *converter = compile(&(conversion){.structure = structures[_i]});
     json_t *cases = load_lines(getenv("JSON_TEST_SUITE"), "parsing.jsonl");
     ph_buf json = {0};
     ph_buf row = {0};

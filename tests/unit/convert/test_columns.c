@@ -1,5 +1,5 @@
 /* Where a cell comes from, and what happens when its value is absent. */
-#include "trial.h"
+#include "conversion.h"
 
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
@@ -22,7 +22,7 @@ static const ph_message delivered = {
 };
 #define DELIVERED .message = &delivered
 
-static const trial trials[] = {
+static const conversion conversions[] = {
     /* Names */
     {"a UInt8, A UInt8", "{'A': 2, 'a': 1}", "01 02"},
     {"a UInt8", "{'a': 'bad', 'a' : 2}", "02"},
@@ -136,16 +136,16 @@ static const trial trials[] = {
 
 START_TEST(a_message_becomes_its_row_or_is_refused)
 {
-    check_trial(&trials[_i]);
+    check_conversion(&conversions[_i]);
 }
 END_TEST
 
 START_TEST(nothing_carries_over_from_the_last_message)
 {
-    trial given = {.structure =
-                       "thirteen_byte Nullable(UInt8), fourteen_bytes Nullable(UInt8), "
-                       "a_name_of_many_more_bytes Nullable(UInt8), " NESTED ", p Nullable(UInt8)",
-                   SOURCE("p", "/x/y/z")};
+    conversion given = {
+        .structure = "thirteen_byte Nullable(UInt8), fourteen_bytes Nullable(UInt8), "
+                     "a_name_of_many_more_bytes Nullable(UInt8), " NESTED ", p Nullable(UInt8)",
+        SOURCE("p", "/x/y/z")};
     static const char *const steps[][2] = {
         {"{'thirteen_byte':1,'fourteen_bytes':2,'a_name_of_many_more_bytes':3}",
          "0001 0002 0003 00 00 01"},
@@ -170,7 +170,7 @@ START_TEST(nothing_carries_over_from_the_last_message)
 }
 END_TEST
 
-static const trial unusable[] = {
+static const conversion unusable[] = {
     {"s AggregateFunction(count)", .want = "column \"s\": "},
     {"s Array(AggregateFunction(count))", .want = "give the column a DEFAULT"},
     {"s AggregateFunction(count) DEFAULT x", .want = "`columns`", SOURCE("s", "/s")},
@@ -195,7 +195,7 @@ END_TEST
 
 START_TEST(the_layout_describes_the_written_columns)
 {
-    ph_converter *converter = compile(&(trial){
+    ph_converter *converter = compile(&(conversion){
         "a UInt8, m UInt8 ALIAS a, b Nullable(String) DEFAULT '', c Array(JSON), late Date, "
         "_message_id String",
         COLUMN_DEFAULT, OMITTED, SOURCE("b", "attribute:kind"), .added_late = "late"});
@@ -219,7 +219,7 @@ START_TEST(the_layout_describes_the_written_columns)
     ck_assert(layout->has_json);
     ph_converter_free(converter);
 
-    converter = compile(&(trial){"a UInt8 DEFAULT 1", STRICT, OMITTED});
+    converter = compile(&(conversion){"a UInt8 DEFAULT 1", STRICT, OMITTED});
     layout = ph_converter_layout(converter);
     ck_assert(layout->defaults == PH_DEFAULTS_ZEROED && !layout->shape_size && !layout->has_json);
     ph_converter_free(converter);
@@ -229,7 +229,7 @@ END_TEST
 TCase *column_tests(void)
 {
     TCase *tests = tcase_create("columns");
-    tcase_add_loop_test(tests, a_message_becomes_its_row_or_is_refused, 0, PH_COUNT(trials));
+    tcase_add_loop_test(tests, a_message_becomes_its_row_or_is_refused, 0, PH_COUNT(conversions));
     tcase_add_test(tests, nothing_carries_over_from_the_last_message);
     tcase_add_loop_test(tests, a_schema_that_cannot_work_is_refused_at_once, 0, PH_COUNT(unusable));
     tcase_add_test(tests, the_layout_describes_the_written_columns);

@@ -1,5 +1,5 @@
 /* What a refusal says. */
-#include "trial.h"
+#include "conversion.h"
 
 #include <stdlib.h>
 
@@ -74,7 +74,7 @@ static const struct {
 
 START_TEST(a_refusal_says_what_is_wrong_and_where)
 {
-    trial given = {.structure = cases[_i].structure, .json = cases[_i].json, .want = "!"};
+    conversion given = {.structure = cases[_i].structure, .json = cases[_i].json, .want = "!"};
     ph_converter *converter = compile(&given);
     ph_refusal got;
     ck_assert_int_eq(check_with(converter, &given, &got), cases[_i].result);
@@ -102,7 +102,7 @@ START_TEST(long_parts_are_cut_and_the_reason_is_kept)
     const char *n = ph_buf_text(&name);
     char *structure = ph_format("`%s` Map(String, Map(String, Tuple(`%s` UInt8)))", n, n);
     char *json = ph_format("{'%s': {'%s': {'%s': '%s'}}}", n, n, n, n);
-    trial given = {.structure = structure, .json = json, .want = "!not an object or an array"};
+    conversion given = {.structure = structure, .json = json, .want = "!not an object or an array"};
     ph_converter *converter = compile(&given);
     ph_refusal got;
     check_with(converter, &given, &got);
@@ -130,7 +130,8 @@ START_TEST(a_row_stops_growing_at_its_limit)
         {"v Array(QBit(Float64, 100000))", "null"},
     };
     const size_t limit = 10000;
-    ph_converter *converter = compile(&(trial){.structure = cases_of_growth[_i][0], TYPE_DEFAULT});
+    ph_converter *converter =
+        compile(&(conversion){.structure = cases_of_growth[_i][0], TYPE_DEFAULT});
     ph_buf json = {0};
     for (size_t i = 0; i < limit; i++)
         ph_buf_printf(&json, "%s%s", i ? "," : "{'v':[", cases_of_growth[_i][1]);

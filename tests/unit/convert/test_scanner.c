@@ -1,5 +1,5 @@
 /* The scanner against jansson, and the vector code against the portable code. */
-#include "trial.h"
+#include "conversion.h"
 #include "json/scanner.h"
 
 #include <jansson.h>
@@ -176,7 +176,7 @@ static bool holds(ph_str row, const json_t *want)
 
 START_TEST(random_and_damaged_documents_are_read_as_jansson_reads_them)
 {
-    ph_converter *converter = compile(&(trial){.structure = "v Nullable(String)"});
+    ph_converter *converter = compile(&(conversion){.structure = "v Nullable(String)"});
     uint64_t random = 2;
     size_t counts[2] = {0};
     ph_buf text = {0};
@@ -217,7 +217,7 @@ START_TEST(a_message_cut_anywhere_is_malformed)
     ph_str whole = PH_STR("{\"a_name_longer_than_its_spelling\":-1.5e+3,\"b\": [true,false,null],"
                           "\"c\":\"é😀\\u00e9\\ud83d\\ude00\\\\\"}");
     ph_converter *converter =
-        compile(&(trial){.structure = "a_name_longer_than_its_spelling Float64, b String"});
+        compile(&(conversion){.structure = "a_name_longer_than_its_spelling Float64, b String"});
     ph_buf row = {0};
     ph_refusal refusal;
     for (size_t size = whole.size + 1; size--;)
@@ -232,7 +232,7 @@ START_TEST(nesting_ends_at_512_levels)
 {
     static const char *const structures[] = {"w Dynamic", "v String", "v Dynamic",
                                              "v Array(String)"};
-    ph_converter *converter = compile(&(trial){.structure = structures[_i]});
+    ph_converter *converter = compile(&(conversion){.structure = structures[_i]});
     ph_buf row = {0};
     for (size_t depth = 512; depth <= 513; depth++) {
         ph_buf text = {0};

@@ -1,5 +1,5 @@
 /* Strings, and the types that hold other types. */
-#include "trial.h"
+#include "conversion.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -113,7 +113,7 @@ START_TEST(a_value_becomes_its_bytes_or_is_refused)
 {
     char *structure = ph_format("v %s", values[_i].type);
     char *json = ph_format("{'v': %s}", values[_i].value);
-    check_trial(&(trial){.structure = structure, .json = json, .want = values[_i].want});
+    check_conversion(&(conversion){.structure = structure, .json = json, .want = values[_i].want});
     free(structure);
     free(json);
 }
@@ -132,7 +132,7 @@ static void check_bytes(ph_converter *converter, ph_buf *json, ph_buf *want)
 
 START_TEST(integers_of_every_length_are_exact)
 {
-    ph_converter *converter = compile(&(trial){.structure = "v UInt64"});
+    ph_converter *converter = compile(&(conversion){.structure = "v UInt64"});
     uint64_t random = 3;
     for (unsigned i = 0; i < 64 * 8; i++) {
         uint64_t number = ph_random(&random) >> i % 64;
@@ -149,7 +149,7 @@ END_TEST
 START_TEST(short_decimals_round_as_strtod_and_strtof_do)
 {
     static const char *const endings[] = {"", "", "", "", "e1", "E-1"};
-    ph_converter *converter = compile(&(trial){.structure = "d Float64, f Float32"});
+    ph_converter *converter = compile(&(conversion){.structure = "d Float64, f Float32"});
     uint64_t random = 4;
     for (unsigned i = 0; i < 6000; i++) {
         int decimals = (int)(ph_random(&random) % 8);
@@ -171,8 +171,8 @@ END_TEST
 START_TEST(sizes_around_each_boundary_are_written_rightly)
 {
     static const size_t sizes[] = {0, 1, 23, 24, 25, 63, 64, 65, 96, 97, 127, 128, 16383, 16384};
-    ph_converter *converter =
-        compile(&(trial){.structure = "s String, a Array(Array(UInt8)), m Map(UInt16, UInt8)"});
+    ph_converter *converter = compile(
+        &(conversion){.structure = "s String, a Array(Array(UInt8)), m Map(UInt16, UInt8)"});
     for (const size_t *size = sizes; size < sizes + PH_COUNT(sizes); size++) {
         ph_buf json = {0};
         ph_buf want = {0};

@@ -1,2 +1,2 @@
-add_unit_tests(types SOURCES suites.c test_identifiers.c test_numbers.c test_syntax.c test_times.c
-                     LIBRARIES ph_convert m)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_unit_tests(types SOURCES ${sources} LIBRARIES ph_convert)

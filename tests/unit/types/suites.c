@@ -79,5 +79,6 @@ void test_suites(SRunner *runner)
     suite_add_tcase(suite, number_tests());
     suite_add_tcase(suite, syntax_tests());
     suite_add_tcase(suite, time_tests());
+    suite_add_tcase(suite, zone_tests());
     srunner_add_suite(runner, suite);
 }

@@ -30,3 +30,4 @@ TCase *identifier_tests(void);
 TCase *number_tests(void);
 TCase *syntax_tests(void);
 TCase *time_tests(void);
+TCase *zone_tests(void);

@@ -1,4 +1,4 @@
-#include "convert/types/calendar.h"
+#include "convert/values/calendar.h"
 #include "suites.h"
 
 #include <stdio.h>

@@ -1,10 +1,10 @@
-#include "trial.h"
+#include "conversion.h"
 
 #include <stdlib.h>
 
 #define EARLIER_ROWS "earlier rows"
 
-ph_converter *try_to_compile(const trial *given, ph_error *error)
+ph_converter *try_to_compile(const conversion *given, ph_error *error)
 {
     ph_schema schema = {0};
     ck_assert_msg(ph_schema_parse(&schema, given->structure, error), "%s", error->text);
@@ -15,7 +15,7 @@ ph_converter *try_to_compile(const trial *given, ph_error *error)
     return converter;
 }
 
-ph_converter *compile(const trial *given)
+ph_converter *compile(const conversion *given)
 {
     ph_error error;
     ph_converter *converter = try_to_compile(given, &error);
@@ -38,7 +38,7 @@ ph_convert_result convert_text(ph_converter *converter, ph_str json, const ph_me
     return result;
 }
 
-static ph_convert_result convert_copy(ph_converter *converter, ph_str json, const trial *given,
+static ph_convert_result convert_copy(ph_converter *converter, ph_str json, const conversion *given,
                                       ph_buf *row, ph_refusal *refusal)
 {
     char *copy = json.size ? memcpy(ph_alloc(json.size), json.data, json.size) : NULL;
@@ -57,7 +57,7 @@ ph_convert_result convert_bytes(ph_converter *converter, ph_str json, ph_buf *ro
                                 ph_refusal *refusal)
 {
     row->size = 0;
-    return convert_copy(converter, json, &(trial){.is_verbatim = true}, row, refusal);
+    return convert_copy(converter, json, &(conversion){.is_verbatim = true}, row, refusal);
 }
 
 static void add_hex(ph_buf *hex, ph_str bytes)
@@ -66,7 +66,7 @@ static void add_hex(ph_buf *hex, ph_str bytes)
         ph_buf_printf(hex, "%02x", (uint8_t)bytes.data[i]);
 }
 
-static void check_row(const trial *given, ph_str row)
+static void check_row(const conversion *given, ph_str row)
 {
     ph_buf got = {0};
     ph_buf want = {0};
@@ -86,7 +86,7 @@ static void check_row(const trial *given, ph_str row)
     ph_buf_done(&want);
 }
 
-ph_convert_result check_with(ph_converter *converter, const trial *given, ph_refusal *refusal)
+ph_convert_result check_with(ph_converter *converter, const conversion *given, ph_refusal *refusal)
 {
     ph_buf rows = {0};
     ph_buf_add_str(&rows, PH_STR(EARLIER_ROWS));
@@ -108,7 +108,7 @@ ph_convert_result check_with(ph_converter *converter, const trial *given, ph_ref
     return result;
 }
 
-void check_trial(const trial *given)
+void check_conversion(const conversion *given)
 {
     ph_converter *converter = compile(given);
     ph_refusal refusal;

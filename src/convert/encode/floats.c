@@ -1,5 +1,4 @@
-/* Floats, from the text that Java's Double.valueOf takes, rounded once and correctly. */
-#include "encoders.h"
+#include "floats.h"
 
 #include <ctype.h>
 #include <float.h>
@@ -114,36 +113,35 @@ static bool read_slowly(ph_str text, bool as_float, double *result)
     return true;
 }
 
+const char *ph_put_float(const ph_type *type, double real, char *out)
+{
+    if (type->size == sizeof(double))
+        memcpy(out, &real, sizeof real);
+    else
+        memcpy(out, &(float){(float)real}, sizeof(float));
+    /* A BFloat16 is the upper half of a Float32: the server's own cast does not round either. */
+    if (type->size < sizeof(float))
+        memcpy(out, out + 2, 2);
+    return NULL;
+}
+
 const char *ph_encode_float64(const ph_type *type, const ph_scalar *value, char *out)
 {
-    (void)type;
-    double result;
+    double real;
     if (!ph_scalar_has_text(value))
         return not_a_number;
-    if (!read_quickly(value->text, &result) && !read_slowly(value->text, false, &result))
+    if (!read_quickly(value->text, &real) && !read_slowly(value->text, false, &real))
         return not_a_number;
-    memcpy(out, &result, sizeof result);
-    return NULL;
+    return ph_put_float(type, real, out);
 }
 
 const char *ph_encode_float32(const ph_type *type, const ph_scalar *value, char *out)
 {
-    (void)type;
-    double wide;
+    double real;
     if (!ph_scalar_has_text(value))
         return not_a_number;
-    bool is_read = read_quickly(value->text, &wide) && !is_halfway_between_floats(wide);
-    if (!is_read && !read_slowly(value->text, true, &wide))
+    bool is_read = read_quickly(value->text, &real) && !is_halfway_between_floats(real);
+    if (!is_read && !read_slowly(value->text, true, &real))
         return not_a_number;
-    float result = (float)wide;
-    memcpy(out, &result, sizeof result);
-    return NULL;
-}
-
-/* The upper half of a Float32: the server's own cast does not round either. */
-const char *ph_encode_bfloat16(const ph_type *type, const ph_scalar *value, char *out)
-{
-    const char *refusal = ph_encode_float32(type, value, out);
-    memcpy(out, out + 2, 2);
-    return refusal;
+    return ph_put_float(type, real, out);
 }

@@ -1,7 +1,7 @@
-/* Date, DateTime and Time, and their wider forms. */
-#include "convert/types/calendar.h"
-#include "convert/types/zone.h"
-#include "encoders.h"
+#include "datetime.h"
+
+#include "convert/values/zone.h"
+#include "integer.h"
 
 #define TIME_LIMIT ((uint64_t)1000 * 3600) /* in seconds; the first that a Time cannot be */
 
@@ -74,13 +74,15 @@ static const char *put_ticks(const ph_type *type, int64_t ticks, char *out)
     return fits ? ph_put(ticks, out) : out_of_range(type);
 }
 
-const char *ph_encode_instant(const ph_type *type, int64_t seconds, uint32_t nanoseconds, char *out)
+const char *ph_put_moment(const ph_type *type, ph_moment moment, char *out)
 {
     if (type->kind == PH_TYPE_DATE)
-        return put_days(type, day_of(seconds), out);
+        return put_days(type, day_of(moment.seconds), out);
+    if (type->zone && !moment.has_offset)
+        moment.seconds = ph_zone_to_utc(type->zone, moment.seconds);
     int64_t ticks;
-    if (__builtin_mul_overflow(seconds, ticks_per_second(type), &ticks) ||
-        __builtin_add_overflow(ticks, ticks_in(type, nanoseconds), &ticks))
+    if (__builtin_mul_overflow(moment.seconds, ticks_per_second(type), &ticks) ||
+        __builtin_add_overflow(ticks, ticks_in(type, moment.nanoseconds), &ticks))
         return out_of_range(type);
     return put_ticks(type, ticks, out);
 }
@@ -151,11 +153,7 @@ const char *ph_encode_datetime(const ph_type *type, const ph_scalar *value, char
 
     ph_moment moment;
     const char *refusal = ph_read_moment(value->text, &moment);
-    if (refusal)
-        return refusal;
-    if (type->zone && !moment.has_offset)
-        moment.seconds = ph_zone_to_utc(type->zone, moment.seconds);
-    return ph_encode_instant(type, moment.seconds, moment.nanoseconds, out);
+    return refusal ? refusal : ph_put_moment(type, moment, out);
 }
 
 bool ph_parse_time(const char *text, ph_ms *wall, ph_error *error)
@@ -174,6 +172,16 @@ bool ph_parse_time(const char *text, ph_ms *wall, ph_error *error)
 
 /* ---- Time ---- */
 
+static const char time_out_of_range[] = "it is outside -999:59:59 to 999:59:59";
+
+const char *ph_put_time(const ph_type *type, ph_duration time, char *out)
+{
+    if (time.seconds >= TIME_LIMIT)
+        return time_out_of_range;
+    int64_t ticks = time.seconds * ticks_per_second(type) + ticks_in(type, time.nanoseconds);
+    return ph_put(time.negative ? -ticks : ticks, out);
+}
+
 const char *ph_encode_time(const ph_type *type, const ph_scalar *value, char *out)
 {
     ph_number seconds;
@@ -182,12 +190,11 @@ const char *ph_encode_time(const ph_type *type, const ph_scalar *value, char *ou
         ph_rest rest;
         if (!ph_number_scale_64(&seconds, (int)type->scale, &ticks, &rest) ||
             ticks >= TIME_LIMIT * ph_powers_of_ten[type->scale])
-            return "it is outside -999:59:59 to 999:59:59";
+            return time_out_of_range;
         return ph_put(seconds.negative ? -(int64_t)ticks : (int64_t)ticks, out);
     }
     ph_duration time;
     if (!ph_scalar_is_string(value) || !ph_read_duration(value->text, &time))
         return "it is neither a time from -999:59:59 to 999:59:59 nor a number of seconds";
-    int64_t ticks = time.seconds * ticks_per_second(type) + ticks_in(type, time.nanoseconds);
-    return ph_put(time.negative ? -ticks : ticks, out);
+    return ph_put_time(type, time, out);
 }

@@ -4,6 +4,7 @@
 #include "pubhouse/base.h"
 
 #define PH_SECONDS_PER_DAY 86400
+#define PH_400_YEARS ((int64_t)146097 * PH_SECONDS_PER_DAY) /* after which the calendar repeats */
 #define PH_NANOSECOND_DIGITS 9
 
 /* The start of a year, in seconds since 1970. */

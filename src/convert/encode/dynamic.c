@@ -1,0 +1,137 @@
+#include "dynamic.h"
+
+#include "floats.h"
+#include "integer.h"
+#include "text.h"
+
+#define CODE_NULL PH_STR("\x00")
+#define CODE_UINT64 PH_STR("\x04")
+#define CODE_INT64 PH_STR("\x0a")
+#define CODE_FLOAT32 PH_STR("\x0d")
+#define CODE_FLOAT64 PH_STR("\x0e")
+#define CODE_BOOL PH_STR("\x2d")
+#define CODE_STRING PH_STR("\x15")
+#define CODE_ARRAY_OF_DYNAMIC PH_STR("\x1e\x2b\x20")
+#define CODE_JSON PH_STR("\x30\x00\x80\x08\x20\x00\x00\x00")
+
+/* A long array's count moves all that is inside it. So that the bytes of deeply nested arrays are
+ * not moved hundreds of times, their counts are padded to a fixed size instead. */
+#define MAX_MOVING_DEPTH 8
+#define PADDED_COUNT PH_STR("\x80\x80\x80\x00")
+
+static void write_coded(ph_writer *writer, ph_str code, const void *value, size_t size)
+{
+    ph_buf_add_str(&writer->out, code);
+    ph_buf_add(&writer->out, value, size);
+}
+
+/* In the first of Int64, UInt64 and Float64 that takes it. The last takes every number. */
+static void write_number(ph_writer *writer, ph_str text, bool is_integer)
+{
+    static const ph_type int64 = {.kind = PH_TYPE_INT, .size = 8};
+    static const ph_type uint64 = {.kind = PH_TYPE_UINT, .size = 8};
+    static const ph_type float64 = {.kind = PH_TYPE_FLOAT, .size = 8};
+    ph_scalar number = {.kind = PH_SCALAR_NUMBER, .text = text};
+    char bytes[PH_MAX_SCALAR_SIZE];
+    ph_str code = CODE_FLOAT64;
+    if (is_integer && !ph_encode_integer(&int64, &number, bytes))
+        code = CODE_INT64;
+    else if (is_integer && !ph_encode_integer(&uint64, &number, bytes))
+        code = CODE_UINT64;
+    else
+        ph_encode_float64(&float64, &number, bytes);
+    write_coded(writer, code, bytes, 8);
+}
+
+/* A number stays a number. Any other typed value is its text, as it would be in JSON. */
+static const char *write_typed(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+{
+    ph_token token = ph_token_at(value.start);
+    switch (token.tag) {
+    case PH_TOKEN_UNSIGNED:
+    case PH_TOKEN_NEGATIVE: {
+        uint64_t bits = ph_token_integer(token);
+        bool is_signed = token.tag == PH_TOKEN_NEGATIVE || bits <= INT64_MAX;
+        write_coded(writer, is_signed ? CODE_INT64 : CODE_UINT64, &bits, sizeof bits);
+        break;
+    }
+    case PH_TOKEN_FLOAT32:
+        write_coded(writer, CODE_FLOAT32, &(float){(float)ph_token_real(token)}, sizeof(float));
+        break;
+    case PH_TOKEN_FLOAT64:
+        write_coded(writer, CODE_FLOAT64, token.payload.data, sizeof(double));
+        break;
+    case PH_TOKEN_DURATION:
+        write_number(writer, ph_json_text(writer->json, value), false);
+        break;
+    default:
+        ph_buf_add_str(&writer->out, CODE_STRING);
+        return ph_write_string(writer, self, value);
+    }
+    return ph_json_end(value);
+}
+
+static const char *write_dynamic(ph_writer *writer, const ph_encoder *self, ph_json_value value,
+                                 unsigned depth);
+
+static const char *write_array(ph_writer *writer, const ph_encoder *self, ph_json_value array,
+                               unsigned depth)
+{
+    bool is_padded = depth >= MAX_MOVING_DEPTH;
+    ph_buf_add_str(&writer->out, CODE_ARRAY_OF_DYNAMIC);
+    size_t offset = writer->out.size;
+    size_t count = 0;
+    ph_buf_add_str(&writer->out, is_padded ? PADDED_COUNT : PH_STR("\x00"));
+
+    const char *at = ph_json_first(writer->json, array);
+    for (; *at != ']'; at = ph_json_next(writer->json, at), count++) {
+        at = write_dynamic(writer, self, ph_json_peek(writer->json, at), depth + 1);
+        if (!at || !ph_has_room(writer, 0))
+            return NULL;
+    }
+    if (!is_padded)
+        ph_write_count_at(writer, offset, count);
+    for (uint8_t *byte = (uint8_t *)writer->out.data + offset; is_padded && count; count >>= 7)
+        *byte++ |= count & 0x7f;
+    return at + 1;
+}
+
+static const char *write_dynamic(ph_writer *writer, const ph_encoder *self, ph_json_value value,
+                                 unsigned depth)
+{
+    switch (value.kind) {
+    case PH_JSON_ARRAY:
+        return write_array(writer, self, value, depth);
+    case PH_JSON_OBJECT:
+        ph_buf_add_str(&writer->out, CODE_JSON);
+        return ph_write_json(writer, self, value);
+    case PH_JSON_STRING:
+        ph_buf_add_str(&writer->out, CODE_STRING);
+        return ph_write_string(writer, self, value);
+    case PH_JSON_TYPED:
+        return write_typed(writer, self, value);
+    case PH_JSON_INTEGER:
+    case PH_JSON_REAL:
+        write_number(writer, (ph_str){value.start, value.size}, value.kind == PH_JSON_INTEGER);
+        break;
+    case PH_JSON_FALSE:
+    case PH_JSON_TRUE:
+        ph_buf_add_str(&writer->out, CODE_BOOL);
+        ph_buf_add_byte(&writer->out, value.kind == PH_JSON_TRUE);
+        break;
+    default:
+        ph_buf_add_str(&writer->out, CODE_NULL);
+    }
+    return ph_json_end(value);
+}
+
+const char *ph_write_dynamic(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+{
+    return write_dynamic(writer, self, value, 0);
+}
+
+bool ph_write_dynamic_text(ph_writer *writer, ph_str text)
+{
+    ph_buf_add_str(&writer->out, CODE_STRING);
+    return ph_write_sized(writer, text);
+}

@@ -1,0 +1,18 @@
+/* Writes the cell of a type of scalar.h, with short cuts for the commonest numbers. */
+#pragma once
+
+#include "encoder.h"
+
+ph_write_function ph_write_scalar;  /* any of those types */
+ph_write_function ph_write_integer; /* up to 64 bits */
+ph_write_function ph_write_float;   /* Float32 and Float64 */
+
+bool ph_write_scalar_text(ph_writer *writer, const ph_encoder *self, ph_str text);
+
+/* Adds a cell for a ph_put function or an encoder to fill. */
+PH_INLINE char *ph_add_scalar(ph_writer *writer, const ph_type *type)
+{
+    char *out = ph_buf_reserve(&writer->out, PH_MAX_SCALAR_SIZE);
+    writer->out.size += type->size;
+    return out;
+}

@@ -1,0 +1,9 @@
+/* Float64, Float32 and BFloat16. Text is what Java's Double.valueOf takes, and is rounded once and
+ * correctly. */
+#pragma once
+
+#include "scalar.h"
+
+ph_scalar_encoder ph_encode_float64, ph_encode_float32; /* the second is also for BFloat16 */
+
+const char *ph_put_float(const ph_type *type, double real, char *out);

@@ -1,0 +1,96 @@
+#include "text.h"
+
+#include "typed.h"
+
+#define SHORT_STRING ((size_t)96) /* copied whole, whatever its size: no call, and no branch */
+
+_Static_assert(SHORT_STRING <= PH_JSON_PADDING && SHORT_STRING < 0x80, "one byte of length");
+
+static const char too_long[] = "it has more bytes than the type holds";
+
+/* ---- String ---- */
+
+__attribute__((noinline)) static const char *
+write_any_string(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+{
+    if (!value.size)
+        value = ph_json_whole(writer->json, value.start);
+    if (ph_is_unnamed_enum(value))
+        return ph_refuse(writer, self->type, value.start, ph_unnamed_enum_reason);
+    return ph_write_sized(writer, ph_json_text(writer->json, value)) ? ph_json_end(value) : NULL;
+}
+
+/* `text` is in the document, so that the bytes after it may be read. */
+PH_INLINE void write_short(ph_buf *out, ph_str text)
+{
+    char *cell = out->data + out->size;
+    out->size += 1 + text.size;
+    cell[0] = (char)text.size;
+    memcpy(cell + 1, text.data, SHORT_STRING);
+}
+
+/* A short cut for short text that is written as it stands. */
+const char *ph_write_string(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+{
+    ph_buf *out = &writer->out;
+    if (PH_UNLIKELY(!value.size || value.size > SHORT_STRING ||
+                    out->capacity - out->size <= 1 + SHORT_STRING))
+        return write_any_string(writer, self, value);
+    if (PH_LIKELY(!value.needs_normalizing))
+        write_short(out, ph_json_text(writer->json, value));
+    else if ((uint8_t)*value.start == PH_TOKEN_TEXT)
+        write_short(out, ph_token_at(value.start).payload);
+    else
+        return write_any_string(writer, self, value);
+    return ph_json_end(value);
+}
+
+/* ---- FixedString ---- */
+
+static bool write_padded(ph_writer *writer, const ph_type *type, ph_str text)
+{
+    if (!ph_write_zero(writer, type))
+        return false;
+    if (text.size)
+        memcpy(writer->out.data + writer->out.size - type->size, text.data, text.size);
+    return true;
+}
+
+const char *ph_write_fixed_string(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+{
+    if (!value.size)
+        value = ph_json_whole(writer->json, value.start);
+    if (ph_is_unnamed_enum(value))
+        return ph_refuse(writer, self->type, value.start, ph_unnamed_enum_reason);
+    bool is_raw_uuid = (uint8_t)*value.start == PH_TOKEN_UUID && self->type->size == PH_UUID_SIZE;
+    ph_str text =
+        is_raw_uuid ? ph_token_at(value.start).payload : ph_json_text(writer->json, value);
+    if (text.size > self->type->size)
+        return ph_refuse(writer, self->type, value.start, too_long);
+    return write_padded(writer, self->type, text) ? ph_json_end(value) : NULL;
+}
+
+bool ph_write_fixed_string_text(ph_writer *writer, const ph_encoder *self, ph_str text)
+{
+    return text.size <= self->type->size ? write_padded(writer, self->type, text)
+                                         : ph_refuse_text(writer, self->type, text, too_long);
+}
+
+/* ---- JSON ---- */
+
+const char *ph_write_json(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+{
+    ph_json *json = writer->json;
+    if (value.kind != PH_JSON_OBJECT)
+        return ph_refuse(writer, self->type, value.start, "it is not an object");
+    if (!json->has_tokens)
+        return ph_write_string(writer, self, value);
+
+    if (!value.size)
+        value = ph_json_whole(json, value.start);
+    json->scratch.size = 0;
+    const char *not_finite = ph_json_render(json, value, &json->scratch);
+    if (not_finite)
+        return ph_refuse(writer, self->type, not_finite, "JSON cannot hold NaN or an infinity");
+    return ph_write_sized(writer, ph_buf_str(&json->scratch)) ? ph_json_end(value) : NULL;
+}

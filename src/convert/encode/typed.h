@@ -1,0 +1,20 @@
+/* The typed values of a binary format, in the fixed-width types. What a schema states is never
+ * guessed; a plain number means what the same JSON number would. */
+#pragma once
+
+#include "encoder.h"
+
+/* Whether a value with this tag can ever fit the scalar type. */
+bool ph_token_can_fit(ph_token_tag tag, const ph_type *type);
+
+/* As a ph_scalar_encoder, for a token that is not text. It overwrites `scratch`. */
+const char *ph_encode_typed(const ph_encoder *encoder, ph_token token, ph_buf *scratch, char *out);
+
+/* An enum's number that the schema has no name for. Only an integer type takes it. */
+PH_INLINE bool ph_is_unnamed_enum(ph_json_value value)
+{
+    return (uint8_t)*value.start == PH_TOKEN_ENUM &&
+           ph_token_enum_name(ph_token_at(value.start)).size == 0;
+}
+
+extern const char ph_unnamed_enum_reason[];

@@ -1,0 +1,37 @@
+#include "writer.h"
+
+const char *ph_refuse(ph_writer *writer, const ph_type *type, const char *at, const char *reason)
+{
+    writer->fault = (ph_fault){.kind = PH_FAULT_VALUE, .type = type, .reason = reason, .at = at};
+    return NULL;
+}
+
+bool ph_refuse_text(ph_writer *writer, const ph_type *type, ph_str text, const char *reason)
+{
+    writer->fault = (ph_fault){.kind = PH_FAULT_TEXT, .type = type, .reason = reason, .text = text};
+    return false;
+}
+
+bool ph_write_sized(ph_writer *writer, ph_str text)
+{
+    if (!ph_has_room(writer, text.size))
+        return false;
+    ph_buf_add_sized(&writer->out, text);
+    return true;
+}
+
+void ph_write_count_at(ph_writer *writer, size_t offset, size_t count)
+{
+    size_t extra = 0;
+    for (size_t rest = count; rest >= 0x80; rest >>= 7)
+        extra++;
+    ph_buf *out = &writer->out;
+    if (extra) {
+        ph_buf_reserve(out, extra);
+        memmove(out->data + offset + extra, out->data + offset, out->size - offset);
+        out->size += extra;
+    }
+    for (; count >= 0x80; count >>= 7)
+        out->data[offset++] = (char)(count | 0x80);
+    out->data[offset] = (char)count;
+}

@@ -1,0 +1,47 @@
+/* The row that is being written, and why a value could not be. */
+#pragma once
+
+#include "convert/types/type.h"
+#include "json/fields.h"
+
+/* Why a value was not written. It is cheap to record, since a Variant may just try another member;
+ * refusal.c puts it into words. */
+typedef struct {
+    enum {
+        PH_FAULT_VALUE,   /* the value or name `at` does not fit */
+        PH_FAULT_TEXT,    /* `text`, which is not from the JSON, does not fit */
+        PH_FAULT_MISSING, /* `field` is missing, or if that is NULL, an attribute */
+        PH_FAULT_SIZE,    /* the row is too big */
+    } kind;
+    const ph_type *type;
+    const char *reason; /* static; NULL if the value is the wrong kind for a scalar type */
+    const char *at;
+    ph_str text;
+    const ph_json_field *field;
+} ph_fault;
+
+typedef struct {
+    ph_json *json; /* of the record that is being written */
+    ph_buf out;
+    size_t limit;       /* of `out.size` */
+    ph_buf name_tables; /* a stack, for the maps that are being written; see map.c */
+    uint64_t name_seed;
+    ph_fault fault;
+} ph_writer;
+
+/* Record a fault, and return NULL or false. */
+const char *ph_refuse(ph_writer *writer, const ph_type *type, const char *at, const char *reason);
+bool ph_refuse_text(ph_writer *writer, const ph_type *type, ph_str text, const char *reason);
+
+PH_MUST_CHECK bool ph_write_sized(ph_writer *writer, ph_str text); /* as a String */
+/* Puts a count into the one byte left for it at `offset`, moving what follows if it needs more. */
+void ph_write_count_at(ph_writer *writer, size_t offset, size_t count);
+
+/* Whatever can write more than a few bytes for each byte of JSON checks this as it goes. */
+PH_INLINE bool ph_has_room(ph_writer *writer, size_t size)
+{
+    if (PH_LIKELY(writer->out.size + size <= writer->limit))
+        return true;
+    writer->fault.kind = PH_FAULT_SIZE;
+    return false;
+}
