@@ -9,6 +9,7 @@
 enum {
     MAX_DEPTH = 8,
     TAB_WIDTH = 8,
+    DASH_WIDTH = 2, /* of the "- " before a list's item */
 };
 
 typedef struct owned_node {
@@ -27,17 +28,36 @@ typedef struct {
     const node *latest; /* the top-level member that was begun last */
 } reader;
 
-/* YAML forbids indenting with tabs, but what they mean is plain. */
+static bool is_indenting_after(char byte, bool was_indenting)
+{
+    return byte == '\n' || byte == '\r' || (was_indenting && (byte == ' ' || byte == '\t'));
+}
+
+static bool has_list_item(ph_str text)
+{
+    bool indenting = true;
+    for (size_t i = 0; i + 1 < text.size; i++) {
+        char byte = text.data[i];
+        if (indenting && byte == '-' && text.data[i + 1] == ' ')
+            return true;
+        indenting = is_indenting_after(byte, indenting);
+    }
+    return false;
+}
+
+/* YAML forbids indenting with tabs, but what they mean is plain. In a list, a further tab lines a
+ * key up with the one after the dash. */
 static void add_untabbed(ph_buf *out, ph_str text)
 {
+    int width = has_list_item(text) ? DASH_WIDTH : TAB_WIDTH;
     bool indenting = true;
     for (size_t i = 0; i < text.size; i++) {
         char byte = text.data[i];
         if (indenting && byte == '\t')
-            ph_buf_printf(out, "%*s", TAB_WIDTH, "");
+            ph_buf_printf(out, "%*s", width, "");
         else
             ph_buf_add(out, &byte, 1);
-        indenting = byte == '\n' || byte == '\r' || (indenting && (byte == ' ' || byte == '\t'));
+        indenting = is_indenting_after(byte, indenting);
     }
 }
 
