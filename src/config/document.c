@@ -22,7 +22,8 @@ typedef struct owned_node {
 
 typedef struct {
     document *out;
-    ph_buf source;
+    char *as_saved;
+    ph_buf source; /* the same lines, indented with spaces */
     yaml_parser_t parser;
     yaml_event_t event;
     const node *latest; /* the top-level member that was begun last */
@@ -74,10 +75,10 @@ static size_t line_at(const reader *self, size_t offset)
     return line;
 }
 
-/* The source from the start of `line` on. */
+/* The file from the start of `line` on. */
 static const char *from_line(const reader *self, size_t line)
 {
-    const char *at = self->source.data;
+    const char *at = self->as_saved;
     for (; *at && line > 1; at++)
         line -= ends_line(at);
     return at;
@@ -86,6 +87,8 @@ static const char *from_line(const reader *self, size_t line)
 static bool fail_at(reader *self, size_t line, const char *problem, const char *advice)
 {
     const char *text = from_line(self, line);
+    if (text[strspn(text, " ")] == '\t')
+        advice = "this line is indented with a tab; use spaces, and quote special characters";
     if (memmem(text, strcspn(text, "\r\n"), NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
         advice = "this line has a no-break space, as text from a web page can; retype its spaces";
     self->out->error = ph_format("%s; %s", problem, advice);
@@ -319,7 +322,7 @@ static bool read_stream(reader *self)
 void document_parse(document *out, ph_str text)
 {
     *out = (document){0};
-    reader self = {.out = out};
+    reader self = {.out = out, .as_saved = ph_str_copy(text)};
     add_untabbed(&self.source, text);
     ph_buf_text(&self.source);
     if (!yaml_parser_initialize(&self.parser))
@@ -330,6 +333,7 @@ void document_parse(document *out, ph_str text)
     yaml_event_delete(&self.event);
     yaml_parser_delete(&self.parser);
     ph_buf_done(&self.source);
+    free(self.as_saved);
 }
 
 void document_done(document *self)

@@ -169,6 +169,7 @@ static const char *const wrong_files[][2] = {
     {"recordsAt: [/a, ~]", "has an item that is null"},
     {"recordsAt: '[/a, /b]'", "a list goes in the file"},
     {"routes:\n  when: {/a: 1}\n  table: t", "f:1: routes: takes a list"},
+    {"routes:\n  - when: {/a: 1}\n\tdrop: true", "this line is indented with a tab"},
     {"routes: [t]", "a route is a mapping"},
     {"routes:\n- when: {/a: 1}", "f:2: routes: a route needs `table: NAME` or `drop: true`"},
     {"routes:\n- drop: false", "a route needs"},
