@@ -1,0 +1,311 @@
+#include "binary_reader.h"
+
+#include <stdlib.h>
+
+typedef ph_pb_binary_reader reader;
+
+/* An entry of a map. */
+typedef struct {
+    ph_pb_value key;
+    ph_str bytes; /* `data` is NULL once an earlier entry with the same key has taken them */
+} entry;
+
+static bool read_message(reader *r, const ph_pb_type *type, ph_pb_range parts);
+static bool read_repeated(reader *r, const ph_pb_field *field, ph_pb_range runs);
+
+/* The last occurrence of a scalar counts, and those of a message merge. There may be none. */
+PH_INLINE bool read_field(reader *r, const ph_pb_field *field, ph_pb_range found)
+{
+    if (field->label == PH_PB_REPEATED)
+        return read_repeated(r, field, found);
+    if (ph_pb_holds_message(field))
+        return read_message(r, field->type, found);
+    return ph_pb_build_scalar(&r->out, field,
+                              found.from < found.to ? &r->stack.items[found.to - 1].value
+                                                    : &field->fallback);
+}
+
+/* The same, out of line, for the rarer callers. */
+static bool read_sole_field(reader *r, const ph_pb_field *field, ph_pb_range found)
+{
+    return read_field(r, field, found);
+}
+
+/* Takes the occurrences of the first number off `rest`, which is not empty. */
+PH_INLINE ph_pb_range take_first_field(const reader *r, ph_pb_range *rest)
+{
+    const ph_pb_occurrence *items = r->stack.items;
+    size_t from = rest->from++;
+    while (rest->from < rest->to && items[rest->from].number == items[from].number)
+        rest->from++;
+    return (ph_pb_range){from, rest->from};
+}
+
+/* ---- Repeated fields ---- */
+
+/* Goes through the items of a repeated field, which gathering has checked. */
+typedef struct {
+    ph_pb_range runs;
+    ph_str rest;
+} item_cursor;
+
+static bool next_item(const reader *r, item_cursor *cursor, ph_pb_item *item)
+{
+    if (cursor->rest.size == 0) {
+        if (cursor->runs.from == cursor->runs.to)
+            return false;
+        cursor->rest = r->stack.items[cursor->runs.from++].value.bytes;
+    }
+    return !ph_pb_take_item(&cursor->rest, item);
+}
+
+static bool read_element(reader *r, const ph_pb_field *field, ph_pb_value value)
+{
+    if (!ph_pb_holds_message(field))
+        return ph_pb_build_scalar(&r->out, field, &value);
+    size_t top = r->stack.count;
+    bool ok = ph_pb_push_part(&r->stack, &r->out, value.bytes) &&
+              read_message(r, field->type, (ph_pb_range){top, top + 1});
+    r->stack.count = top;
+    return ok;
+}
+
+static bool read_packed(reader *r, const ph_pb_field *field, ph_str rest, size_t *index)
+{
+    for (; rest.size; ++*index) {
+        ph_pb_value value = {0};
+        const char *problem = ph_pb_take_value(&rest, field->wire, &value);
+        if (problem)
+            return ph_fail(r->out.error, "%s", problem);
+        if (!ph_pb_build_scalar(&r->out, field, &value))
+            return false;
+    }
+    return true;
+}
+
+static bool read_array(reader *r, const ph_pb_field *field, ph_pb_range runs)
+{
+    if (!ph_build_begin_array(&r->out.builder))
+        return false;
+    size_t index = 0;
+    ph_pb_item item = {0};
+    for (item_cursor cursor = {.runs = runs}; next_item(r, &cursor, &item);) {
+        bool is_packed = item.wire != field->wire;
+        if (is_packed ? !read_packed(r, field, item.value.bytes, &index)
+                      : !read_element(r, field, item.value))
+            return ph_pb_fail_in_element(&r->out, index);
+        index += !is_packed;
+    }
+    ph_build_end_array(&r->out.builder);
+    return true;
+}
+
+/* ---- Maps ---- */
+
+/* Gathers an entry: gives its key, and the occurrences of its value. The caller pops them. */
+static bool gather_entry(reader *r, const ph_pb_type *type, ph_str bytes, ph_pb_value *key,
+                         ph_pb_range *value)
+{
+    size_t top = r->stack.count;
+    if (!ph_pb_push_part(&r->stack, &r->out, bytes) ||
+        !ph_pb_gather(&r->stack, &r->out, type, (ph_pb_range){top, top + 1}))
+        return false;
+    *key = (ph_pb_value){0};
+    *value = (ph_pb_range){top + 1, r->stack.count};
+    for (; value->from < value->to && r->stack.items[value->from].number == 1; value->from++)
+        *key = r->stack.items[value->from].value;
+    return true;
+}
+
+static bool list_entries(reader *r, const ph_pb_type *type, ph_pb_range runs)
+{
+    size_t top = r->stack.count;
+    ph_pb_item item = {0};
+    for (item_cursor cursor = {.runs = runs}; next_item(r, &cursor, &item); r->stack.count = top) {
+        entry e = {.bytes = item.value.bytes};
+        ph_pb_range value;
+        if (r->entries.size >= r->out.builder.limit)
+            return ph_fail(r->out.error, PH_PB_TOO_LARGE);
+        if (!gather_entry(r, type, e.bytes, &e.key, &value))
+            return false;
+        if (type->fields[0].kind != PH_PB_STRING)
+            e.key.bits = ph_pb_decode_integer(type->fields[0].kind, e.key.bits);
+        ph_buf_add(&r->entries, &e, sizeof e);
+    }
+    return true;
+}
+
+static ph_str key_of(const entry *e, ph_pb_kind kind)
+{
+    return kind == PH_PB_STRING ? e->key.bytes
+                                : (ph_str){(const char *)&e->key.bits, sizeof e->key.bits};
+}
+
+/* A key that is repeated keeps its first place and gets its last value. */
+static void merge_repeated_keys(reader *r, ph_pb_kind kind, entry *entries, size_t count)
+{
+    size_t slot_count = 2 * count;
+    uint32_t *slots = (uint32_t *)ph_buf_reserve(&r->slots, slot_count * sizeof *slots);
+    memset(slots, 0, slot_count * sizeof *slots); /* each is an index + 1, or 0 */
+    for (size_t i = 0; i < count; i++) {
+        ph_str key = key_of(&entries[i], kind);
+        size_t at = ph_hash(key, r->seed) % slot_count;
+        while (slots[at] && !ph_str_equal(key, key_of(&entries[slots[at] - 1], kind)))
+            at = (at + 1) % slot_count;
+        if (slots[at]) {
+            entries[slots[at] - 1].bytes = entries[i].bytes;
+            entries[i].bytes.data = NULL;
+        } else {
+            slots[at] = (uint32_t)i + 1;
+        }
+    }
+}
+
+static bool read_entry(reader *r, const ph_pb_type *type, ph_str bytes)
+{
+    size_t top = r->stack.count;
+    ph_pb_value key;
+    ph_pb_range value;
+    if (!gather_entry(r, type, bytes, &key, &value))
+        return false;
+    if (!ph_pb_build_key(&r->out, type->fields[0].kind, key) ||
+        !read_sole_field(r, &type->fields[1], value))
+        return ph_pb_fail_in_entry(&r->out, type->fields[0].kind, key);
+    r->stack.count = top;
+    return true;
+}
+
+static bool read_map(reader *r, const ph_pb_type *type, ph_pb_range runs)
+{
+    size_t first = r->entries.size / sizeof(entry);
+    if (!ph_build_begin_object(&r->out.builder) || !list_entries(r, type, runs))
+        return false;
+    size_t end = r->entries.size / sizeof(entry);
+    if (end - first > 1)
+        merge_repeated_keys(r, type->fields[0].kind, (entry *)r->entries.data + first, end - first);
+    for (size_t i = first; i < end; i++) {
+        ph_str bytes = ((const entry *)r->entries.data)[i].bytes;
+        if (bytes.data && !read_entry(r, type, bytes))
+            return false;
+    }
+    r->entries.size = first * sizeof(entry);
+    ph_build_end_object(&r->out.builder);
+    return true;
+}
+
+static bool read_repeated(reader *r, const ph_pb_field *field, ph_pb_range runs)
+{
+    return ph_pb_is_map(field) ? read_map(r, field->type, runs) : read_array(r, field, runs);
+}
+
+/* ---- Messages ---- */
+
+static void build_unknown_value(ph_builder *builder, const ph_pb_occurrence *item)
+{
+    if (item->wire == PH_PB_WIRE_SIZED || item->wire == PH_PB_WIRE_GROUP)
+        ph_build_bytes(builder, item->value.bytes);
+    else
+        ph_build_uint(builder, item->value.bits);
+}
+
+/* An unknown field that occurs more than once becomes an array. */
+static void build_unknown(reader *r, ph_pb_range found)
+{
+    ph_builder *builder = &r->out.builder;
+    bool is_array = found.to - found.from > 1;
+    ph_build_unknown_name(builder, r->stack.items[found.from].number - PH_PB_UNKNOWN);
+    if (is_array)
+        ph_build_begin_array(builder);
+    for (size_t i = found.from; i < found.to; i++)
+        build_unknown_value(builder, &r->stack.items[i]);
+    if (is_array)
+        ph_build_end_array(builder);
+}
+
+static bool read_record(reader *r, const ph_pb_type *type, ph_pb_range rest)
+{
+    if (!ph_build_begin_object(&r->out.builder))
+        return false;
+    const ph_pb_field *const *absent = type->filled_in;
+    while (rest.from < rest.to) {
+        const ph_pb_field *field = r->stack.items[rest.from].field;
+        if (!ph_pb_fill_in(&r->out, &absent, r->stack.items[rest.from].number))
+            return false;
+        ph_pb_range found = take_first_field(r, &rest);
+        if (PH_UNLIKELY(!field)) {
+            build_unknown(r, found);
+            continue;
+        }
+        ph_build_name(&r->out.builder, field->member_name);
+        if (!read_field(r, field, found))
+            return ph_pb_fail_in_field(&r->out, field->name);
+    }
+    if (!ph_pb_fill_in(&r->out, &absent, UINT32_MAX))
+        return false;
+    ph_build_end_object(&r->out.builder);
+    return true;
+}
+
+static bool read_time(reader *r, const ph_pb_type *type, ph_pb_range found)
+{
+    uint64_t seconds = 0;
+    uint64_t nanos = 0;
+    for (size_t i = found.from; i < found.to; i++)
+        *(r->stack.items[i].number == 1 ? &seconds : &nanos) = r->stack.items[i].value.bits;
+    return ph_pb_build_time(&r->out, type->form, (int64_t)seconds, (int32_t)nanos);
+}
+
+static bool read_gathered(reader *r, const ph_pb_type *type, ph_pb_range found)
+{
+    switch (type->form) {
+    case PH_PB_AS_TIMESTAMP:
+    case PH_PB_AS_DURATION:
+        return read_time(r, type, found);
+    case PH_PB_AS_WRAPPER:
+        return read_sole_field(r, type->fields, found);
+    case PH_PB_AS_VALUE: /* its first member is the null */
+        return read_sole_field(
+            r, found.from < found.to ? r->stack.items[found.from].field : type->fields, found);
+    default:
+        return read_record(r, type, found);
+    }
+}
+
+static bool read_message(reader *r, const ph_pb_type *type, ph_pb_range parts)
+{
+    size_t top = r->stack.count;
+    bool ok = ph_pb_gather(&r->stack, &r->out, type, parts) &&
+              read_gathered(r, type, (ph_pb_range){top, r->stack.count});
+    r->stack.count = top;
+    return ok;
+}
+
+/* ---- The reader ---- */
+
+ph_pb_binary_reader ph_pb_binary_reader_of(ph_pb_model *model)
+{
+    return (reader){.stack.oneofs = ph_pb_alloc(model, model->max_oneof + 1, sizeof(void *)),
+                    .seed = ph_random_seed()};
+}
+
+void ph_pb_binary_reader_done(ph_pb_binary_reader *r)
+{
+    free(r->stack.items);
+    r->stack = (ph_pb_stack){.oneofs = r->stack.oneofs};
+    ph_buf_done(&r->entries);
+    ph_buf_done(&r->slots);
+}
+
+bool ph_pb_read_binary(ph_pb_binary_reader *r, const ph_pb_type *type, ph_str input, size_t limit,
+                       ph_document *document, ph_error *error)
+{
+    r->out.builder = ph_build_start(document, limit);
+    r->out.error = error;
+    r->stack.count = r->entries.size = 0;
+    r->stack.most = PH_MIN(limit / sizeof *r->stack.items, PH_PB_MAX_NUMBER);
+    bool ok =
+        ph_pb_push_part(&r->stack, &r->out, input) && read_message(r, type, (ph_pb_range){0, 1});
+    if (r->stack.capacity * sizeof *r->stack.items + r->entries.capacity > PH_PB_KEPT_SCRATCH)
+        ph_pb_binary_reader_done(r);
+    return ph_pb_finish(&r->out, ok);
+}

@@ -1,0 +1,57 @@
+/* The input is .proto text or a descriptor set. If it is accepted, its shape must be a bounded
+ * tree, and the bytes after its last '@' are read as a message in both encodings. */
+#include "pubhouse/document.h"
+#include "pubhouse/message_schema.h"
+
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void require(bool condition)
+{
+    if (!condition)
+        abort();
+}
+
+static size_t count_nodes(const ph_shape *shape)
+{
+    require(shape->type_name && *shape->type_name);
+    size_t count = 1;
+    for (size_t i = 0; i < shape->child_count; i++)
+        count += count_nodes(&shape->children[i]);
+    return count;
+}
+
+static void read_both_ways(ph_message_schema *schema, ph_str message)
+{
+    ph_document *document = ph_document_new();
+    ph_buf json = {0};
+    ph_error error;
+    if (schema->read_json(schema, message, 64 * PH_KIB, document, &error))
+        ph_document_render(document, &json);
+    if (schema->read_binary(schema, &message, 64 * PH_KIB, document, &error))
+        ph_document_render(document, &json);
+    ph_buf_done(&json);
+    ph_document_free(document);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    ph_str definition = {(const char *)data, size};
+    ph_str message = {0};
+    const char *mark = memrchr(data, '@', size);
+    if (mark) {
+        definition.size = (size_t)(mark - definition.data);
+        message = (ph_str){mark + 1, size - definition.size - 1};
+    }
+    ph_error error = {""};
+    ph_message_schema *schema = ph_protobuf_schema_new(definition, NULL, &error);
+    if (!schema) {
+        require(*error.text && ph_is_utf8(ph_str_of(error.text)));
+        return 0;
+    }
+    require(count_nodes(schema->shape) < 30000 + size);
+    read_both_ways(schema, message);
+    schema->free(schema);
+    return 0;
+}
