@@ -21,9 +21,9 @@ typedef enum {
 } ph_metadata;
 
 typedef struct {
-    ph_metadata kind;
     const char *name;
     const char *phrase; /* what fills it: "the message id" */
+    ph_metadata kind;
     bool is_of_message; /* Pub/Sub gives it, so it is the same for all of a message's records */
 } ph_metadata_column;
 

@@ -8,12 +8,12 @@
 #include <stdio.h>
 
 const ph_metadata_column ph_metadata_columns[PH_METADATA_COUNT] = {
-    {PH_METADATA_MESSAGE_ID, PH_MESSAGE_ID_COLUMN, "the message id", true},
-    {PH_METADATA_PUBLISH_TIME, PH_PUBLISH_TIME_COLUMN, "the publish time", true},
-    {PH_METADATA_ORDERING_KEY, PH_ORDERING_KEY_COLUMN, "the ordering key", true},
-    {PH_METADATA_ATTRIBUTES, PH_ATTRIBUTES_COLUMN, "the attributes", true},
-    {PH_METADATA_RAW_MESSAGE, PH_RAW_MESSAGE_COLUMN, "the message's bytes", false},
-    {PH_METADATA_RECORD_INDEX, PH_RECORD_INDEX_COLUMN, "the record's number", false},
+    {PH_MESSAGE_ID_COLUMN, "the message id", PH_METADATA_MESSAGE_ID, true},
+    {PH_PUBLISH_TIME_COLUMN, "the publish time", PH_METADATA_PUBLISH_TIME, true},
+    {PH_ORDERING_KEY_COLUMN, "the ordering key", PH_METADATA_ORDERING_KEY, true},
+    {PH_ATTRIBUTES_COLUMN, "the attributes", PH_METADATA_ATTRIBUTES, true},
+    {PH_RAW_MESSAGE_COLUMN, "the message's bytes", PH_METADATA_RAW_MESSAGE, false},
+    {PH_RECORD_INDEX_COLUMN, "the record's number", PH_METADATA_RECORD_INDEX, false},
 };
 
 const ph_metadata_column *ph_metadata_column_named(const char *name)

@@ -16,13 +16,14 @@
 
 static void add_change(ph_tzif *zone, int64_t at, int64_t offset)
 {
-    ph_offset_change *last = zone->count ? &zone->changes[zone->count - 1] : NULL;
-    if (last && at == last->at) {
-        last->offset = offset;
-    } else if ((!last || at > last->at) && at < PH_TZIF_END) {
+    int64_t latest = zone->count ? zone->changes[zone->count - 1].at : INT64_MIN;
+    at = PH_MAX(at, INT64_MIN / 2); /* so that an offset can be added */
+    if (at == latest) {
+        zone->changes[zone->count - 1].offset = offset;
+    } else if (at > latest && at < PH_TZIF_END) {
         if (zone->count % GROWTH == 0)
             zone->changes = ph_resize(zone->changes, zone->count + GROWTH, sizeof *zone->changes);
-        zone->changes[zone->count++] = (ph_offset_change){PH_MAX(at, INT64_MIN / 2), offset};
+        zone->changes[zone->count++] = (ph_offset_change){at, offset};
     }
 }
 
