@@ -199,7 +199,8 @@ const char *ph_write_variant(ph_writer *writer, const ph_encoder *self, ph_json_
 
 bool ph_write_variant_text(ph_writer *writer, const ph_encoder *self, ph_str text)
 {
-    choice members = rank_members(writer, self, (ph_json_value){.kind = PH_JSON_STRING});
+    static const ph_json_value any_string = {"\"\"", 2, .kind = PH_JSON_STRING};
+    choice members = rank_members(writer, self, any_string);
     for (const ph_encoder *member; (member = next_member(writer, &members));) {
         bool written = ph_write_text(writer, member, text);
         if (written || writer->fault.kind == PH_FAULT_SIZE)
