@@ -261,7 +261,10 @@ void ph_log(ph_log_level level, const char *message, ...); /* fields, then PH_NO
 void ph_log_counted(ph_log_level level, const char *message, ...);
 /* Logs whatever the configured level is. */
 void ph_log_always(const char *message, const ph_field *fields, size_t count);
-/* How many lines were dropped because nothing read the log. */
+/* From now on, lines are dropped and counted if the reader of stderr falls far behind. Without
+ * this, logging waits for the reader. */
+void ph_log_never_block(void);
 uint64_t ph_log_dropped(void);
-/* Logs the counts whose minute is over at `now`. PH_NEVER: all of them. */
+/* Logs the count of dropped lines, and those of repeats whose minute is over at `now`. PH_NEVER:
+ * all of them. */
 void ph_log_flush_counts(ph_ms now);

@@ -1,4 +1,5 @@
-#include "pubhouse/base.h"
+/* Formats the log's lines, and counts those that repeat. */
+#include "log_output.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -38,6 +39,7 @@ static struct {
     bool journal;
     void (*sink)(ph_log_level level, ph_str line);
     uint64_t dropped;
+    uint64_t reported_drops; /* how many of those the log has told of */
     counted_line counted[COUNTED_KINDS];
 } logger = {.level = PH_LOG_INFO};
 
@@ -93,7 +95,7 @@ static void add_text(ph_buf *line, ph_str text)
     }
 }
 
-/* Every field starts with a separator; emit() drops the line's first. */
+/* Every field starts with a separator; the line's first is left out. */
 static void add_field(ph_buf *line, ph_field field)
 {
     if (logger.format == PH_LOG_JSON)
@@ -116,7 +118,8 @@ static void add_event(ph_buf *line, const char *message, const ph_field *fields,
         add_field(line, fields[i]);
 }
 
-static void emit(ph_log_level level, const ph_buf *event)
+/* Writes a line. False if it was dropped. */
+static bool try_emit(ph_log_level level, const ph_buf *event)
 {
     ph_buf fields = {0};
     if (!logger.journal) { /* the journal has its own clock */
@@ -131,12 +134,33 @@ static void emit(ph_log_level level, const ph_buf *event)
     if (logger.journal)
         ph_buf_printf(&line, "<%d>", levels[level].journal_priority);
     ph_buf_printf(&line, "%s%s%s\n", json ? "{" : "", ph_buf_text(&fields) + 1, json ? "}" : "");
+    bool written = true;
     if (logger.sink)
         logger.sink(level, ph_buf_str(&line));
     else
-        fwrite(line.data, 1, line.size, stderr);
+        written = log_output_write(ph_buf_str(&line));
     ph_buf_done(&line);
     ph_buf_done(&fields);
+    return written;
+}
+
+static void emit(ph_log_level level, const ph_buf *event)
+{
+    if (!try_emit(level, event))
+        logger.dropped++;
+}
+
+/* Logs how many lines were dropped since it last did so, if there is room again. */
+static void report_drops(void)
+{
+    if (logger.reported_drops == logger.dropped)
+        return;
+    ph_buf event = {0};
+    add_event(&event, "log lines were dropped because nothing read them",
+              &PH_INT("count", logger.dropped - logger.reported_drops), 1);
+    if (try_emit(PH_LOG_WARN, &event))
+        logger.reported_drops = logger.dropped;
+    ph_buf_done(&event);
 }
 
 static void log_fields(ph_log_level level, const char *message, const ph_field *fields,
@@ -185,6 +209,7 @@ static void flush_count(counted_line *line)
 
 void ph_log_flush_counts(ph_ms now)
 {
+    report_drops();
     for (size_t i = 0; i < COUNTED_KINDS; i++)
         if (logger.counted[i].until && logger.counted[i].until <= now)
             flush_count(&logger.counted[i]);

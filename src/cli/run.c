@@ -119,6 +119,7 @@ static bool open_services(service *self, const ph_config *config)
     cli_catch_signals(session);
     if (!opened)
         return cli_refuse(cli_log_finding, "ClickHouse", error.text, NULL);
+    ph_log_never_block();
     ph_monitor_settings monitoring = cli_monitor_settings(config);
     self->monitor = ph_monitor_new(session->loop, &monitoring, read_stats, self, &error);
     if (!self->monitor)
