@@ -5,15 +5,18 @@
 
 typedef struct ph_credentials ph_credentials;
 
-/* Looks in Google's order, starting with `file` if that is not NULL. Sends nothing yet. */
+/* Looks in Google's order, starting with `file` if that is not NULL. Sends nothing yet. Without
+ * `any_universe`, a file for another universe_domain than Google's public one is refused. */
 ph_credentials *ph_credentials_find(ph_loop *loop, ph_http *http, const char *file,
-                                    ph_error *error);
+                                    bool any_universe, ph_error *error);
 void ph_credentials_free(ph_credentials *credentials);
 
 /* `fn` is called from the loop whenever an attempt to get a token has ended: with NULL, or with
  * why it failed. Failed attempts are repeated, and tokens renewed ahead of time, unasked. */
 typedef void ph_token_fn(void *context, const ph_error *error);
 void ph_credentials_start(ph_credentials *credentials, ph_token_fn *fn, void *context);
+/* Until when a late metadata server is waited for, without a failure being reported; or 0. */
+ph_ms ph_credentials_expected_by(const ph_credentials *credentials);
 
 /* The bearer token, valid until the loop turns. NULL while there is none that has not expired. */
 const char *ph_credentials_token(const ph_credentials *credentials);

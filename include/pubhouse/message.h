@@ -17,6 +17,11 @@ typedef struct {
     int64_t publish_time_ns; /* since 1970 */
 } ph_message;
 
+/* The attributes that Pub/Sub gives the messages of a topic with a schema. */
+#define PH_SCHEMA_NAME_ATTRIBUTE "googclient_schemaname"
+#define PH_SCHEMA_REVISION_ATTRIBUTE "googclient_schemarevisionid"
+#define PH_SCHEMA_ENCODING_ATTRIBUTE "googclient_schemaencoding" /* JSON or BINARY */
+
 /* One delivery of a message. The same message can come again under another `ack_id`. */
 typedef struct {
     ph_message message;

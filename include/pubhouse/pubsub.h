@@ -1,4 +1,4 @@
-/* Google Pub/Sub over gRPC: pulling, acknowledging, leasing and publishing.
+/* Google Pub/Sub over gRPC: pulling, acknowledging, leasing, publishing and reading schemas.
  *
  * Callbacks come from the loop, never from within a call to this interface, and none comes after
  * its object is freed. A callback may call anything here but the functions that free. */
@@ -27,7 +27,7 @@ typedef struct {
 /* Fails on unusable credentials or certificates; sends nothing yet. */
 ph_pubsub *ph_pubsub_new(ph_loop *loop, ph_http *http, const ph_pubsub_settings *settings,
                          ph_error *error);
-void ph_pubsub_free(ph_pubsub *pubsub); /* after its subscriber and publisher */
+void ph_pubsub_free(ph_pubsub *pubsub); /* after all that was made from it */
 /* Reads the credentials file again. On failure nothing changes. */
 PH_MUST_CHECK bool ph_pubsub_reload(ph_pubsub *pubsub, ph_error *error);
 /* The endpoint and the identity, for people. */
@@ -69,10 +69,13 @@ void ph_subscriber_reopen(ph_subscriber *subscriber, unsigned stream);
  * accepted or refused it. On an ordered subscription, acks take effect in the order of these calls.
  */
 void ph_subscriber_ack(ph_subscriber *subscriber, ph_str ack_id);
+/* The same for an id whose message has come again under another. A refusal is not logged. */
+void ph_subscriber_ack_superseded(ph_subscriber *subscriber, ph_str ack_id);
 
-/* Makes the leases end `seconds` from when the service gets the request; 0 hands the messages
- * back. Copies the ids. Passing failures are retried for a third of ackDeadlineSeconds. Calls take
- * effect in order: none starts before the one before it has ended. `done` may be NULL. */
+/* Makes the leases end `seconds` from when the service gets the request; 0 nacks the messages.
+ * Copies the ids. Transient failures are retried for a third of ackDeadlineSeconds. A call waits
+ * for the earlier ones that have other `seconds`. `done` may be NULL; it is called in the order of
+ * the calls. As a rule only an exactly-once subscription refuses a stale id. */
 void ph_subscriber_lease(ph_subscriber *subscriber, const ph_str *ack_ids, size_t count,
                          unsigned seconds, ph_leased_fn *done, void *context);
 
@@ -100,3 +103,48 @@ void ph_publisher_check(ph_publisher *publisher, ph_checked_fn *done, void *cont
 /* One attempt to publish up to 1,000 dead letters, which are copied. Several may be under way. */
 void ph_publisher_publish(ph_publisher *publisher, const ph_dead_letter *letters, size_t count,
                           ph_published_fn *done, void *context);
+
+/* ---- Schemas ---- */
+
+typedef struct ph_schema_client ph_schema_client;
+
+typedef enum {
+    PH_FETCH_FOUND,
+    PH_FETCH_NOT_FOUND, /* there is none, and asking again will not change that */
+    PH_FETCH_FAILED,    /* an outage, or a missing role, which the error names */
+} ph_fetch_result;
+
+/* The values are those of the service's Schema.Type. */
+typedef enum {
+    PH_TOPIC_PROTOBUF = 1,
+    PH_TOPIC_AVRO = 2,
+} ph_topic_format;
+
+typedef struct {
+    ph_topic_format format;
+    ph_str definition;        /* Avro's JSON, .proto text, or a FileDescriptorSet */
+    const char *root_message; /* the full name of the type in a FileDescriptorSet; else NULL */
+} ph_fetched_schema;
+
+/* What a topic says about its messages. */
+typedef struct {
+    ph_str name;     /* of the schema */
+    ph_str revision; /* the last that the topic allows; empty for the newest */
+    bool is_json;    /* else the encoding is binary */
+} ph_topic_schema;
+
+/* With PH_FETCH_FOUND there is a `schema`, else an `error`. Both last for the callback only. */
+typedef void ph_fetched_schema_fn(void *context, ph_fetch_result result,
+                                  const ph_fetched_schema *schema, const ph_error *error);
+typedef void ph_topic_schema_fn(void *context, ph_fetch_result result,
+                                const ph_topic_schema *schema, const ph_error *error);
+
+ph_schema_client *ph_schema_client_new(ph_pubsub *pubsub);
+void ph_schema_client_free(ph_schema_client *client); /* takes NULL */
+/* One attempt to fetch a revision of a schema; the newest if `revision` is empty. Both texts are
+ * copied, and may be any bytes. Several fetches may be under way. */
+void ph_schema_client_fetch(ph_schema_client *client, ph_str name, ph_str revision,
+                            ph_fetched_schema_fn *done, void *context);
+/* One attempt to find the schema of the subscription's topic, which needs the viewer role on both.
+ * PH_FETCH_NOT_FOUND: the topic has no schema. */
+void ph_schema_client_find(ph_schema_client *client, ph_topic_schema_fn *done, void *context);

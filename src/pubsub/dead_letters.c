@@ -3,10 +3,11 @@
 #include "fields.h"
 #include "grpc/proto.h"
 
+#include <stdio.h>
 #include <strings.h>
 
 enum {
-    MAX_LETTERS = 1000,
+    MAX_MESSAGES = 1000,
     MAX_ATTRIBUTES = 100,
     MAX_NAME_SIZE = 256,
     MAX_VALUE_SIZE = 1024,
@@ -15,33 +16,32 @@ enum {
     SAFE_REQUEST_SIZE = 10000000,
     MAX_REQUEST_SIZE = 10 << 20,
     MESSAGE_HEAD_SIZE = 5, /* the tag and length of a message of such a size */
-    MIN_LABEL_SIZE = 128,  /* failedAt, and the start of errorMessage */
+    MIN_ERROR_SIZE = 88,   /* encoded, for the start of errorMessage */
 };
 
-/* The attributes chosen for a letter. */
+/* Attributes that Pub/Sub will take, within `room` encoded bytes. */
 typedef struct {
     ph_attribute chosen[MAX_ATTRIBUTES];
     size_t count;
     size_t size; /* encoded */
     size_t room;
-} label;
+} attribute_set;
 
-static bool is_utf8(ph_str text)
-{
-    for (size_t at = 0, width; at < text.size; at += width) {
-        width = ph_utf8_width((ph_str){text.data + at, text.size - at});
-        if (width == 0)
-            return false;
-    }
-    return true;
-}
+/* The attributes that are needed to read a dead letter again, and the texts that they borrow. */
+typedef struct {
+    attribute_set set;
+    ph_timestamp failed_at;
+    char failed_count[24];
+    char failed_records[MAX_VALUE_SIZE + 1];
+} essentials;
 
 static bool is_legal(ph_attribute attribute)
 {
     ph_str name = attribute.name;
     bool reserved = name.size >= strlen("goog") && strncasecmp(name.data, "goog", 4) == 0;
     return name.size > 0 && name.size <= MAX_NAME_SIZE && !reserved &&
-           attribute.value.size <= MAX_VALUE_SIZE && is_utf8(name) && is_utf8(attribute.value);
+           attribute.value.size <= MAX_VALUE_SIZE && ph_is_utf8(name) &&
+           ph_is_utf8(attribute.value);
 }
 
 static size_t encoded_size(ph_attribute attribute)
@@ -49,75 +49,147 @@ static size_t encoded_size(ph_attribute attribute)
     return ph_proto_entry_size(attribute.name.size, attribute.value.size);
 }
 
-static void offer(label *attributes, ph_attribute attribute)
+static bool has_attribute(const ph_attribute *attributes, size_t count, ph_str name)
 {
-    size_t size = attributes->size + encoded_size(attribute);
-    if (attributes->count == MAX_ATTRIBUTES || size > attributes->room || !is_legal(attribute))
-        return;
-    for (size_t i = 0; i < attributes->count; i++)
-        if (ph_str_equal(attributes->chosen[i].name, attribute.name))
-            return;
-    attributes->chosen[attributes->count++] = attribute;
-    attributes->size = size;
+    for (size_t i = 0; i < count; i++)
+        if (ph_str_equal(attributes[i].name, name))
+            return true;
+    return false;
 }
 
-static void choose(label *attributes, const ph_message *message, ph_str reason, ph_str failed_at)
+/* Adds the attribute if it is legal, new, and fits. */
+static void offer(attribute_set *set, ph_str name, ph_str value)
+{
+    ph_attribute attribute = {name, value};
+    size_t size = set->size + encoded_size(attribute);
+    if (set->count == MAX_ATTRIBUTES || size > set->room || !is_legal(attribute) ||
+        has_attribute(set->chosen, set->count, name))
+        return;
+    set->chosen[set->count++] = attribute;
+    set->size = size;
+}
+
+/* The list, or as many of its items as fit an attribute, followed by ",...". */
+static ph_str fit_records(const char *list, char cut[MAX_VALUE_SIZE + 1])
+{
+    if (strlen(list) <= MAX_VALUE_SIZE)
+        return ph_str_of(list);
+    const char *comma = memrchr(list, ',', MAX_VALUE_SIZE - strlen("..."));
+    snprintf(cut, MAX_VALUE_SIZE + 1, "%.*s,...", comma ? (int)(comma - list) : 0, list);
+    return ph_str_of(cut);
+}
+
+/* Adds the schema's attributes under names that a publisher may use. */
+static void offer_schema(attribute_set *set, const ph_message *message)
+{
+    static const struct {
+        const char *reserved;
+        const char *name;
+    } renamed[] = {
+        {PH_SCHEMA_NAME_ATTRIBUTE, "schemaName"},
+        {PH_SCHEMA_REVISION_ATTRIBUTE, "schemaRevision"},
+        {PH_SCHEMA_ENCODING_ATTRIBUTE, "schemaEncoding"},
+    };
+    for (size_t i = 0; i < PH_COUNT(renamed); i++)
+        for (size_t j = 0; j < message->attribute_count; j++)
+            if (ph_str_equal(message->attributes[j].name, ph_str_of(renamed[i].reserved)))
+                offer(set, ph_str_of(renamed[i].name), message->attributes[j].value);
+}
+
+static void gather_essentials(essentials *out, const ph_dead_letter *letter)
+{
+    out->set = (attribute_set){.room = SIZE_MAX};
+    out->failed_at = ph_format_time(letter->failed_at);
+    offer(&out->set, PH_STR("failedAt"), ph_str_of(out->failed_at.text));
+    if (letter->failed_records) {
+        snprintf(out->failed_count, sizeof out->failed_count, "%zu", letter->failed_count);
+        offer(&out->set, PH_STR("failedCount"), ph_str_of(out->failed_count));
+        offer(&out->set, PH_STR("failedRecords"),
+              fit_records(letter->failed_records, out->failed_records));
+    }
+    offer_schema(&out->set, letter->message);
+}
+
+/* Adds the message's own attributes. If it was a dead letter before, the records that failed then
+ * are left out, since they would be taken for those that failed now. */
+static void offer_originals(attribute_set *set, const ph_message *message)
+{
+    bool failed_before =
+        has_attribute(message->attributes, message->attribute_count, PH_STR("sourceMessageId"));
+    for (size_t i = 0; i < message->attribute_count; i++) {
+        ph_attribute each = message->attributes[i];
+        bool lists_records = ph_str_equal(each.name, PH_STR("failedCount")) ||
+                             ph_str_equal(each.name, PH_STR("failedRecords"));
+        if (!(failed_before && lists_records))
+            offer(set, each.name, each.value);
+    }
+}
+
+/* Fills the set by priority. The reason is cut to leave room for the essentials. */
+static void choose(attribute_set *set, const ph_message *message, ph_str reason,
+                   const attribute_set *essential)
 {
     ph_attribute error = {PH_STR("errorMessage"), ph_str_cut(reason, MAX_VALUE_SIZE)};
-    ph_attribute time = {PH_STR("failedAt"), failed_at};
-    while (error.value.size > 0 && encoded_size(error) + encoded_size(time) > attributes->room)
+    while (error.value.size > 0 && encoded_size(error) + essential->size > set->room)
         error.value = ph_str_cut(error.value, error.value.size - 1);
-    offer(attributes, error);
-    offer(attributes, time);
-    offer(attributes, (ph_attribute){PH_STR("sourceMessageId"), message->id});
-    for (size_t i = 0; i < message->attribute_count; i++)
-        offer(attributes, message->attributes[i]);
+    offer(set, error.name, error.value);
+    for (size_t i = 0; i < essential->count; i++)
+        offer(set, essential->chosen[i].name, essential->chosen[i].value);
+    offer(set, PH_STR("sourceMessageId"), message->id);
+    offer_originals(set, message);
 }
 
-static void add_letter(ph_buf *out, const ph_dead_letter *letter, size_t room_for_attributes)
+static void add_message(ph_buf *out, ph_str data, const attribute_set *set)
 {
-    ph_buf escaped = {0};
-    ph_str reason = ph_str_of(letter->reason);
-    if (!is_utf8(reason)) {
-        ph_buf_add_printable(&escaped, reason);
-        reason = ph_buf_str(&escaped);
-    }
-    ph_timestamp failed_at = ph_format_time(letter->failed_at);
-    label attributes = {.room = room_for_attributes};
-    choose(&attributes, letter->message, reason, ph_str_of(failed_at.text));
-
-    ph_str data = letter->message->data;
-    size_t size = ph_proto_bytes_size(data.size) + attributes.size;
+    size_t size = ph_proto_bytes_size(data.size) + set->size;
     ph_buf_reserve(out, ph_proto_bytes_size(size));
     ph_proto_add_head(out, PUBLISH_MESSAGE, size);
     ph_proto_add_bytes(out, MESSAGE_DATA, data);
-    for (size_t i = 0; i < attributes.count; i++)
-        ph_proto_add_entry(out, MESSAGE_ATTRIBUTE, attributes.chosen[i].name,
-                           attributes.chosen[i].value);
-    ph_buf_done(&escaped);
+    for (size_t i = 0; i < set->count; i++)
+        ph_proto_add_entry(out, MESSAGE_ATTRIBUTE, set->chosen[i].name, set->chosen[i].value);
 }
 
-static size_t size_with_bare(const ph_buf *request, const ph_dead_letter *letter)
+/* The size of the request if the dead letter were added without attributes. */
+static size_t size_with_payload(const ph_buf *request, const ph_dead_letter *letter)
 {
     return request->size + MESSAGE_HEAD_SIZE + ph_proto_bytes_size(letter->message->data.size);
+}
+
+/* The room for the attributes of a dead letter that has a request of `size` bytes to itself. */
+static size_t room_when_alone(size_t size, const attribute_set *essential)
+{
+    bool safe = size + essential->size + MIN_ERROR_SIZE <= SAFE_REQUEST_SIZE;
+    return (safe ? SAFE_REQUEST_SIZE : MAX_REQUEST_SIZE) - size;
+}
+
+/* Only a dead letter that goes `alone` gives up attributes to fit. */
+static void add_dead_letter(ph_buf *out, const ph_dead_letter *letter, bool alone)
+{
+    ph_buf escaped = {0};
+    ph_str reason = ph_str_of(letter->reason);
+    if (!ph_is_utf8(reason)) {
+        ph_buf_add_printable(&escaped, reason);
+        reason = ph_buf_str(&escaped);
+    }
+    essentials essential;
+    gather_essentials(&essential, letter);
+    attribute_set set = {
+        .room = alone ? room_when_alone(size_with_payload(out, letter), &essential.set) : SIZE_MAX,
+    };
+    choose(&set, letter->message, reason, &essential.set);
+    add_message(out, letter->message->data, &set);
+    ph_buf_done(&escaped);
 }
 
 bool ph_encode_dead_letters(ph_buf *out, const char *topic, const ph_dead_letter *letters,
                             size_t count)
 {
+    size_t limit = count == 1 ? MAX_REQUEST_SIZE : SAFE_REQUEST_SIZE;
     ph_proto_add_bytes(out, REQUEST_RESOURCE, ph_str_of(topic));
-    if (count == 1) { /* only a letter that goes alone gives up attributes for size */
-        size_t bare = size_with_bare(out, letters);
-        if (bare > MAX_REQUEST_SIZE)
-            return false;
-        bool safe = bare + MIN_LABEL_SIZE <= SAFE_REQUEST_SIZE;
-        add_letter(out, letters, (safe ? SAFE_REQUEST_SIZE : MAX_REQUEST_SIZE) - bare);
-        return true;
-    }
     for (size_t i = 0; i < count; i++) {
-        if (i == MAX_LETTERS || size_with_bare(out, &letters[i]) > SAFE_REQUEST_SIZE)
+        if (i == MAX_MESSAGES || size_with_payload(out, &letters[i]) > limit)
             return false;
-        add_letter(out, &letters[i], SIZE_MAX);
+        add_dead_letter(out, &letters[i], count == 1);
     }
-    return out->size <= SAFE_REQUEST_SIZE;
+    return out->size <= limit;
 }

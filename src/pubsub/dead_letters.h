@@ -3,6 +3,6 @@
 
 #include "pubhouse/message.h"
 
-/* Adds the request to `out`. False if these letters cannot go in one. */
+/* Adds the request to `out`. False if they do not fit in one. */
 PH_MUST_CHECK bool ph_encode_dead_letters(ph_buf *out, const char *topic,
                                           const ph_dead_letter *letters, size_t count);

@@ -2,7 +2,7 @@
 #pragma once
 
 enum {
-    REQUEST_RESOURCE = 1, /* every request starts with its subscription or topic */
+    REQUEST_RESOURCE = 1, /* every request starts with its subscription, topic or schema */
 
     PULL_ACK_DEADLINE = 5,
     PULL_CLIENT_ID = 6,
@@ -35,6 +35,7 @@ enum {
 
     PUBLISH_MESSAGE = 2,
 
+    SUBSCRIPTION_TOPIC = 2,
     SUBSCRIPTION_PUSH = 4,
     SUBSCRIPTION_ORDERED = 10,
     SUBSCRIPTION_DETACHED = 15,
@@ -44,4 +45,25 @@ enum {
     SUBSCRIPTION_BIGTABLE = 27,
 
     DESTINATION_NAME = 1, /* a push endpoint, a table or a bucket */
+
+    TOPIC_SCHEMA_SETTINGS = 6,
+
+    SETTINGS_SCHEMA = 1,
+    SETTINGS_ENCODING = 2,
+    SETTINGS_LAST_REVISION = 4,
+
+    GET_SCHEMA_VIEW = 2,
+
+    SCHEMA_TYPE = 2,
+    SCHEMA_TEXT = 3,
+    SCHEMA_COMPILED = 8,
+
+    COMPILED_ROOT_MESSAGE = 1,
+    COMPILED_DESCRIPTORS = 2,
+};
+
+/* Values of enum fields. */
+enum {
+    ENCODING_JSON = 1,
+    VIEW_FULL = 2,
 };

@@ -50,8 +50,7 @@ static void free_task(task *item)
     free(item);
 }
 
-static void start_call(task *item, const char *method, ph_ms timeout,
-                       void (*ended)(void *context, const ph_status *status, ph_str response))
+static void start_call(task *item, const char *method, ph_ms timeout, ph_call_ended_fn *ended)
 {
     ph_pubsub *pubsub = item->publisher->pubsub;
     ph_call_spec spec = {

@@ -2,6 +2,9 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <strings.h>
+
+#define PUBLIC_HOST "pubsub.googleapis.com" /* of the default pubsubEndpoint */
 
 static void describe(ph_pubsub *pubsub)
 {
@@ -19,8 +22,9 @@ static bool find_access(ph_pubsub *pubsub, ph_http *http, ph_error *error)
         return false;
     if (!pubsub->endpoint.tls)
         return true;
-    pubsub->credentials =
-        ph_credentials_find(pubsub->loop, http, pubsub->settings.credentials_file, error);
+    bool any_universe = strcasecmp(pubsub->endpoint.host, PUBLIC_HOST) != 0;
+    pubsub->credentials = ph_credentials_find(pubsub->loop, http, pubsub->settings.credentials_file,
+                                              any_universe, error);
     return pubsub->credentials != NULL;
 }
 
@@ -32,9 +36,9 @@ ph_pubsub *ph_pubsub_new(ph_loop *loop, ph_http *http, const ph_pubsub_settings 
     *pubsub = (ph_pubsub){
         .loop = loop,
         .settings = *settings,
-        .subscription = {"subscription", settings->subscription, "inputSubscription",
-                         "roles/pubsub.subscriber"},
-        .topic = {"topic", settings->dead_letter_topic, "deadLetterTopic",
+        .subscription = {"subscription", "subscription", settings->subscription,
+                         "inputSubscription", "roles/pubsub.subscriber"},
+        .topic = {"topic", "topic", settings->dead_letter_topic, "deadLetterTopic",
                   "roles/pubsub.publisher"},
         .random = ph_random_seed(),
     };

@@ -357,7 +357,12 @@ void ph_subscriber_reopen(ph_subscriber *subscriber, unsigned stream)
 
 void ph_subscriber_ack(ph_subscriber *subscriber, ph_str ack_id)
 {
-    ph_acker_ack(subscriber->acker, ack_id);
+    ph_acker_ack(subscriber->acker, ack_id, PH_ACK_CURRENT);
+}
+
+void ph_subscriber_ack_superseded(ph_subscriber *subscriber, ph_str ack_id)
+{
+    ph_acker_ack(subscriber->acker, ack_id, PH_ACK_SUPERSEDED);
 }
 
 void ph_subscriber_lease(ph_subscriber *subscriber, const ph_str *ack_ids, size_t count,

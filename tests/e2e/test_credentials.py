@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from support.auth_mocks import (FEDERATED, IMPERSONATED, KEY_OWNER, MACHINE, SILENCE, USER,
                                 WORKFORCE_POOL, AuthMock, Reply, api_error)
 from support.certificates import Authority
+from support.network import reserve_port
 from support.pubhouse import NOWHERE
 
 GCLOUD_FILE = "application_default_credentials.json"
@@ -103,6 +104,8 @@ FLOWS = {
     "workforce pool with a client": (FEDERATED, lambda g: g.external_account(
         audience=WORKFORCE_POOL, workforce_pool_user_project="payer", client_id="client",
         client_secret=g.client_secret)),
+    "workforce user": (FEDERATED, lambda g: g.workforce_user()),
+    "another universe": (KEY_OWNER, lambda g: {**g.service_account(), "universe_domain": "a.test"}),
     "user, impersonating": (IMPERSONATED, lambda g: g.impersonated(g.user(), delegates=[])),
     "key, impersonating": (IMPERSONATED, lambda g: g.impersonated(g.service_account())),
     "workforce user, impersonating": (IMPERSONATED, lambda g: g.impersonated(g.workforce_user())),
@@ -163,8 +166,8 @@ def test_impersonation_passes_on_delegates_and_lifetime(pubhouse, google, use):
                                      service_account_impersonation={"token_lifetime_seconds": 900})
     use(google.impersonated(source, delegates=delegates))
     pubhouse.start()
-    wishes = [json.loads(request.body) for request in google.requests["iam"]]
-    assert [(wish["lifetime"], wish.get("delegates")) for wish in wishes] == [
+    bodies = [json.loads(request.body) for request in google.requests["iam"]]
+    assert [(body["lifetime"], body.get("delegates")) for body in bodies] == [
         ("900s", None), ("3600s", delegates)]
 
 
@@ -240,6 +243,7 @@ def test_the_search_follows_googles_order(pubhouse, google, tmp_path):
     assert principal(credentialsFile=configured) == {IMPERSONATED}
 
 
+@pytest.mark.slow
 def test_without_credentials_the_error_says_where_it_looked(pubhouse, google, tmp_path):
     places = ("credentialsFile", "GOOGLE_APPLICATION_CREDENTIALS",
               f"{tmp_path}/.config/gcloud/{GCLOUD_FILE}", "metadata server")
@@ -291,7 +295,7 @@ def test_a_malformed_or_unsupported_file_is_refused_with_the_cause(pubhouse, goo
         (without(key, "type"), "type is missing"),
         ({"installed": {"client_secret": SECRET}}, "OAuth client"),
         ({"type": "gdch_service_account"}, "gdch_service_account are not supported"),
-        (google.workforce_user(), "external_account_authorized_user are not supported"),
+        (without(google.workforce_user(), "token_url"), "token_url is missing"),
         (without(key, "client_email"), "client_email is missing"),
         ({**key, "private_key": key["private_key"][:900]}, "private_key is not"),
         ({**key, "private_key": elliptic_key(serialization.NoEncryption())}, "RSA"),
@@ -373,11 +377,26 @@ def test_a_machine_without_a_service_account_is_reported(pubhouse, google):
                        env={"GCE_METADATA_HOST": google.host})
 
 
-def test_a_hiccup_does_not_end_start_up(pubhouse, google, deliver):
+def test_a_transient_failure_does_not_end_start_up(pubhouse, google, deliver):
     google.next_replies["metadata"].extend([Reply(503), Reply(429)])
     pubhouse.start(env={"GCE_METADATA_HOST": google.host})
     deliver()
     assert len(google.requests["metadata"]) == 3
+
+
+def test_a_metadata_server_that_comes_up_late_is_waited_for(pubhouse, google, broker, deliver):
+    port = reserve_port()
+    process = pubhouse.spawn("run", env={"GCE_METADATA_HOST": f"127.0.0.1:{port}"})
+    process.wait_event("waiting for the metadata server.*refused")
+    late = AuthMock(port=port)
+    try:
+        late.next_replies["metadata"].extend([Reply(503)] * 5)
+        broker.accepts_token = late.accepts
+        process.wait_event(msg="started")
+        deliver()
+    finally:
+        late.close()
+    assert principals(late) == {MACHINE}
 
 
 # ---- While running ----

@@ -118,7 +118,7 @@ def test_a_stop_still_retries(pubhouse, broker, proxy, clickhouse):
 
 
 @pytest.mark.parametrize("outage", ["refusing", "hanging"])
-def test_a_stop_hands_back_what_is_not_stored(pubhouse, broker, proxy, outage):
+def test_a_stop_nacks_what_is_not_stored(pubhouse, broker, proxy, outage):
     process = pubhouse.start(batchRowCount=4, shutdownSeconds=1)
     if outage == "refusing":
         proxy.refuse()

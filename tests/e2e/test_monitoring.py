@@ -150,7 +150,7 @@ def promtool(*arguments, stdin=b""):
 
 def scrape(port):
     page = fetch(port, "GET", "/metrics").body.decode()
-    return {name: float(value) for name, value in re.findall(r"^(\w+)\S* (\S+)$", page, re.M)}
+    return {name: float(value) for name, value in re.findall(r"^(\w+).* (\S+)$", page, re.M)}
 
 
 def test_nothing_listens_by_default(pubhouse):

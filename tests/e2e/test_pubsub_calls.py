@@ -6,12 +6,10 @@ from urllib.parse import quote
 import pytest
 from grpc import StatusCode
 
-from support.broker import CONSUME, GET_SUBSCRIPTION, GET_TOPIC, PUBLISH, Refusal
+from support.broker import CONSUME, PUBLISH, VIEWER, Refusal
 from support.fronts import FrontEnd, reset, response
 from support.subscription import numbered
 from support.waiting import wait_until
-
-VIEWER = {GET_SUBSCRIPTION, GET_TOPIC}
 
 
 @pytest.fixture(autouse=True)
@@ -81,13 +79,22 @@ def test_a_subscription_that_cannot_be_pulled_from(pubhouse, broker):
     pubhouse.start()
 
 
+@pytest.mark.parametrize("status, advice", [
+    (401, "refused the credentials.*HTTP 401.*credentialsFile"),
+    (403, "no permission.*HTTP 403.*roles/pubsub.subscriber"),
+])
+def test_a_front_ends_refusal_is_taken_for_what_it_is(pubhouse, front, status, advice):
+    front.answer_with(response(status, b"<html>No</html>"))
+    assert_start_fails(pubhouse, advice)
+
+
 def test_a_topic_that_cannot_be_published_to(pubhouse, broker):
     broker.fail("Publish", StatusCode.FAILED_PRECONDITION)
     assert_start_fails(pubhouse, "FAILED_PRECONDITION.*deadLetterTopic",
                        deadLetterTopic=broker.topic)
 
 
-def test_a_hiccup_does_not_end_start_up_but_an_outage_does(pubhouse, broker):
+def test_a_transient_failure_does_not_end_start_up_but_an_outage_does(pubhouse, broker):
     for method in ("GetSubscription", "GetTopic", "StreamingPull"):
         broker.fail(method, times=2)
     assert pubhouse.start(deadLetterTopic=broker.topic).stop() == 0

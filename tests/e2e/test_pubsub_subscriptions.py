@@ -24,23 +24,23 @@ def once(broker, method, action):
     broker.on_call = on_call
 
 
-def test_only_ids_with_a_passing_failure_are_sent_again(pubhouse, broker):
+def test_only_ids_with_a_transient_failure_are_sent_again(pubhouse, broker):
     broker.exactly_once = True
-    good, passing, invalid = broker.publish_all(numbered(3))
+    good, transient, invalid = broker.publish_all(numbered(3))
 
-    def judge(call):
+    def answer_each(call):
         with broker.changed:
             broker.acknowledge([good.ack_id])
         raise Refusal(StatusCode.INVALID_ARGUMENT, failures={
-            passing.ack_id: b"TRANSIENT_FAILURE_ACK_ID", invalid.ack_id: INVALID_ACK_ID})
-    once(broker, "Acknowledge", judge)
+            transient.ack_id: b"TRANSIENT_FAILURE_ACK_ID", invalid.ack_id: INVALID_ACK_ID})
+    once(broker, "Acknowledge", answer_each)
     process = pubhouse.start(batchRowCount=3)
     broker.wait_acked(2)
-    assert broker.calls_of("Acknowledge")[1].request.ack_ids == [passing.ack_id]
+    assert broker.calls_of("Acknowledge")[1].request.ack_ids == [transient.ack_id]
     process.wait_event("refused acks", level="warn", count="1")
 
 
-def test_verdicts_on_thousands_of_ids_do_not_break_the_connection(pubhouse, broker):
+def test_results_on_thousands_of_ids_do_not_break_the_connection(pubhouse, broker):
     broker.exactly_once = True
     broker.publish_all(numbered(3000))
     once(broker, "Acknowledge", lambda call: broker.redeliver())
@@ -51,7 +51,7 @@ def test_verdicts_on_thousands_of_ids_do_not_break_the_connection(pubhouse, brok
     assert process.events("refused acks", level="warn")
 
 
-def test_verdicts_that_are_too_long_for_a_trailer_are_asked_for_in_parts(pubhouse, broker):
+def test_results_that_are_too_long_for_a_trailer_are_asked_for_in_parts(pubhouse, broker):
     broker.exactly_once = True
     broker.publish_all(numbered(180))
 
@@ -121,7 +121,7 @@ def test_an_ack_that_is_out_of_order_does_not_hold_back_the_one_it_waits_for(pub
     assert (first.deliveries, second.deliveries) == (2, 1)
 
 
-def test_a_passing_failure_among_ordered_acks_is_caught_up(pubhouse, broker, clickhouse):
+def test_a_transient_failure_among_ordered_acks_is_caught_up(pubhouse, broker, clickhouse):
     broker.ordered = broker.exactly_once = True
     broker.one_batch_per_key = False
     broker.publish_all(numbered(6000), ordering_key="k")

@@ -1,6 +1,7 @@
 """The test services themselves: a broker that lets everything pass would prove nothing."""
 
 import queue
+import re
 from urllib.parse import quote, urlencode
 
 import grpc
@@ -11,6 +12,7 @@ from support.clickhouse import ClickHouseError
 from support.network import fetch
 from support.proxy import Proxy, lose_reply
 from support.pubsub_wire import pb
+from support.subscription import ACK_ID_PREFIX
 from support.waiting import stays, wait_until
 
 
@@ -54,6 +56,26 @@ def test_the_broker_lets_a_lease_run_out(broker, call):
     next(stream)
     call("ModifyAckDeadline", ack_ids=[message.ack_id], ack_deadline_seconds=1)
     wait_until(lambda: (message.expiries, message.deliveries) == (1, 2))
+
+
+def test_the_broker_can_cap_a_window_and_hold_a_first_lease(broker, call):
+    broker.max_outstanding, broker.first_lease_seconds = 2, 0.1
+    first, _, third = broker.publish_all(["a", "b", "c"])
+    stream = call("StreamingPull", stream_ack_deadline_seconds=600, max_outstanding_messages=10)
+    assert next(stream).count(ACK_ID_PREFIX) == 2
+    wait_until(lambda: first.expiries)
+    assert third.deliveries == 0
+
+
+def test_the_broker_can_hand_out_an_id_that_is_dead_on_arrival(broker, call):
+    broker.exactly_once, broker.dead_id_seconds = True, 0.1
+    message = broker.publish("a", dead_ids=1)
+    stream = call("StreamingPull", stream_ack_deadline_seconds=600)
+    dead, live = (re.search(ACK_ID_PREFIX + rb"\d{12}", next(stream))[0] for _ in range(2))
+    with pytest.raises(grpc.RpcError, match="INVALID_ARGUMENT"):
+        call("ModifyAckDeadline", ack_ids=[dead], ack_deadline_seconds=10)
+    call("Acknowledge", ack_ids=[live])
+    assert broker.acked == [message]
 
 
 def test_exactly_once_refuses_an_ack_out_of_order(broker, call):

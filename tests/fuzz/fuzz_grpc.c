@@ -88,17 +88,22 @@ static void check_trailers(ph_str value)
     ph_buf_done(&status.details);
 }
 
-static void check_verdicts(ph_str details)
+static void check_id_results(ph_str details)
 {
     ph_status status = {.code = PH_GRPC_UNAVAILABLE};
     ph_buf_add_str(&status.details, details);
     ph_id_list list = ph_id_list_for_acks("subscription");
-    ph_id_list_add(&list, PH_STR("a"));
-    ph_id_list_add(&list, PH_STR("b"));
-    size_t refused;
-    ph_id_list_sift(&list, &status, &refused);
-    require(list.count + refused == 2); /* after a failed call, none counts as acknowledged */
-    ph_buf_done(&list.encoded);
+    ph_id_list_add(&list, PH_STR("a"), 0);
+    ph_id_list_add(&list, PH_STR("b"), 1);
+    ph_id_list accepted = {0};
+    ph_id_list refused = {0};
+    if (ph_id_list_apply_results(&list, &status, &accepted, &refused))
+        require(accepted.count == 0 && list.count + refused.count == 2); /* the call failed */
+    else
+        require(list.count == 2);
+    ph_id_list_done(&list);
+    ph_id_list_done(&accepted);
+    ph_id_list_done(&refused);
     ph_buf_done(&status.details);
 }
 
@@ -109,6 +114,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ph_str bytes = {(const char *)data + 1, size - 1};
     check_stream(bytes, (size_t)data[0] + 1);
     check_trailers(bytes);
-    check_verdicts(bytes);
+    check_id_results(bytes);
     return 0;
 }

@@ -1,6 +1,6 @@
 """Google's token servers on loopback, as one mock that checks all that it is sent.
 
-It writes credentials that point at itself, and `accepts` judges the bearer tokens that Pub/Sub
+It writes credentials that point at itself, and `accepts` checks the bearer tokens that Pub/Sub
 is shown: its own while they last, and JWTs signed by a key that it issued.
 """
 
@@ -85,7 +85,7 @@ class Grant:
 class AuthMock:
     """Its endpoints go by the names in PATHS."""
 
-    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
+    def __init__(self, tls: ssl.SSLContext | None = None, port: int = 0) -> None:
         self.lifetime = 3600.0
         self.requests: dict[str, list[Request]] = defaultdict(list)
         self.next_replies: dict[str, deque[Reply]] = defaultdict(deque)  # each is given once
@@ -101,7 +101,7 @@ class AuthMock:
         self._grants: dict[str, Grant] = {}
         self._revoked: set[str] = set()
         self._keys: dict[str, tuple[str, rsa.RSAPublicKey]] = {}
-        self._server = _Server(self._answer, tls)
+        self._server = _Server(self._answer, tls, port)
         self.host = f"127.0.0.1:{self._server.server_port}"
         self._base = f"{'https' if tls else 'http'}://{self.host}"
 
@@ -164,7 +164,7 @@ class AuthMock:
             "refresh_token": self.refresh_token,
         }
 
-    # ---- Judging tokens ----
+    # ---- Checking tokens ----
 
     def accepts(self, token: str | None) -> bool:
         """Whether Pub/Sub would."""
@@ -269,11 +269,11 @@ class AuthMock:
         if not source:
             return api_error(401, "UNAUTHENTICATED", "Request had invalid credentials.")
         _expect(source.scope, CLOUD_SCOPE)
-        wish = json.loads(request.body)
-        _expect(set(wish) - {"delegates"}, {"scope", "lifetime"})
-        _expect(wish["lifetime"][-1], "s")
-        (scope,) = wish["scope"]
-        lifetime = min(int(wish["lifetime"][:-1]), self.lifetime)
+        body = json.loads(request.body)
+        _expect(set(body) - {"delegates"}, {"scope", "lifetime"})
+        _expect(body["lifetime"][-1], "s")
+        (scope,) = body["scope"]
+        lifetime = min(int(body["lifetime"][:-1]), self.lifetime)
         token = self._issue(IMPERSONATED, scope, lifetime)
         expiry = datetime.fromtimestamp(self._grants[token].expiry, timezone.utc)
         return Reply(200, {"accessToken": token, "expireTime": f"{expiry:%Y-%m-%dT%H:%M:%S.%fZ}"})
@@ -325,8 +325,9 @@ def _rsa_key(owner: str) -> rsa.RSAPrivateKey:
 
 
 class _Server(ThreadingHTTPServer):
-    def __init__(self, answer: Callable[[str, Request], Reply], tls: ssl.SSLContext | None) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, answer: Callable[[str, Request], Reply], tls: ssl.SSLContext | None,
+                 port: int) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.answer = answer

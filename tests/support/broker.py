@@ -1,7 +1,14 @@
 """The strict broker: Pub/Sub's gRPC service with the rules that Google's emulator leaves out.
 
-It has one subscription and one dead-letter topic. A request that breaks a rule is refused and
-noted in `violations`.
+It has one subscription, one dead-letter topic, and any schemas. A request that breaks a rule is
+refused and noted in `violations`. A test of a topic with a schema goes like this:
+
+    revision = broker.schemas.add_avro(text)  # or add_protobuf(), add_descriptors()
+    broker.permissions.add(GET_SCHEMA)
+    broker.publish(payload, revision.attributes("BINARY"))
+
+`revision.deleted = True` deletes it, and fail("GetSchema") scripts an outage. For `check` to find
+the schema, call set_topic_schema() and grant VIEWER.
 """
 
 import contextlib
@@ -20,11 +27,14 @@ from grpc import StatusCode
 from . import pubsub_rules as rules
 from .network import reserve_port
 from .pubsub_wire import field_head, pb
+from .schemas import ENCODINGS, Revision, Schemas
 from .subscription import Stream, Subscription
 from .waiting import wait_until
 
 CONSUME, PUBLISH = "pubsub.subscriptions.consume", "pubsub.topics.publish"
 GET_SUBSCRIPTION, GET_TOPIC = "pubsub.subscriptions.get", "pubsub.topics.get"
+GET_SCHEMA = "pubsub.schemas.get"
+VIEWER = {GET_SUBSCRIPTION, GET_TOPIC, GET_SCHEMA}  # roles/pubsub.viewer
 
 # Each method's service, the request field that names its resource, and the permission it needs.
 METHODS = {
@@ -34,7 +44,7 @@ METHODS = {
     "GetSubscription": ("google.pubsub.v1.Subscriber", "subscription", GET_SUBSCRIPTION),
     "Publish": ("google.pubsub.v1.Publisher", "topic", PUBLISH),
     "GetTopic": ("google.pubsub.v1.Publisher", "topic", GET_TOPIC),
-    "TestIamPermissions": ("google.iam.v1.IAMPolicy", "resource", None),
+    "GetSchema": ("google.pubsub.v1.SchemaService", "name", GET_SCHEMA),
 }
 SERVER_OPTIONS = [
     ("grpc.so_reuseport", 0),
@@ -91,6 +101,8 @@ class Broker(Subscription):
         super().__init__()
         self.subscription = "projects/test/subscriptions/events"
         self.topic = "projects/test/topics/dead-letters"
+        self.input_topic = "projects/test/topics/events"  # the subscription's
+        self.schemas = Schemas()
         self.host, self.port = host, reserve_port()
 
         self.permissions = {CONSUME, PUBLISH}  # the subscriber and publisher roles
@@ -107,6 +119,7 @@ class Broker(Subscription):
         self.published: list[Published] = []  # what the topic got
         self.violations: list[str] = []
 
+        self._schema_settings: Any = None
         self._failures: dict[str, tuple[StatusCode, float]] = {}
         self._credentials: grpc.ServerCredentials | None = None
         self._server: grpc.Server | None = None
@@ -115,6 +128,13 @@ class Broker(Subscription):
     @property
     def address(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    def set_topic_schema(self, revision: Revision, encoding: str = "BINARY",
+                         pinned: bool = False) -> None:
+        """Makes `input_topic` name the schema; if `pinned`, with this as its last revision."""
+        self._schema_settings = pb.SchemaSettings(
+            schema=revision.name, encoding=ENCODINGS[encoding],
+            last_revision_id=revision.id if pinned else "")
 
     # ---- The server ----
 
@@ -201,7 +221,7 @@ class Broker(Subscription):
         answer = {
             "Acknowledge": self._acknowledge, "ModifyAckDeadline": self._modify_ack_deadline,
             "Publish": self._publish, "GetSubscription": self._get_subscription,
-            "GetTopic": self._get_topic, "TestIamPermissions": self._test_permissions}[method]
+            "GetTopic": self._get_topic, "GetSchema": self._get_schema}[method]
 
         def handle(data: bytes, context: grpc.ServicerContext) -> bytes:
             try:
@@ -239,10 +259,11 @@ class Broker(Subscription):
         if not self.accepts_token(call.token):
             raise Refusal(StatusCode.UNAUTHENTICATED,
                           "Request had invalid authentication credentials.")
-        if permission and permission not in self.permissions:
+        if permission not in self.permissions:
             raise Refusal(StatusCode.PERMISSION_DENIED,
                           "User not authorized to perform this action.")
-        if resource not in {self.subscription, self.topic} - self.deleted:
+        existing = {self.subscription, self.topic, self.input_topic} - self.deleted
+        if resource not in existing and not self.schemas.find(resource):
             raise Refusal(StatusCode.NOT_FOUND,
                           f"Resource not found (resource={resource.rpartition('/')[2]}).")
         return request
@@ -289,16 +310,18 @@ class Broker(Subscription):
 
     def _get_subscription(self, request: Any) -> Any:
         return pb.Subscription(
-            name=request.subscription, topic="projects/test/topics/events", ack_deadline_seconds=10,
+            name=request.subscription, topic=self.input_topic, ack_deadline_seconds=10,
             enable_message_ordering=self.ordered, enable_exactly_once_delivery=self.exactly_once,
             **self.description)
 
     def _get_topic(self, request: Any) -> Any:
-        return pb.Topic(name=request.topic)
+        settings = self._schema_settings if request.topic == self.input_topic else None
+        return pb.Topic(name=request.topic, schema_settings=settings)
 
-    def _test_permissions(self, request: Any) -> Any:
-        return pb.TestIamPermissionsResponse(
-            permissions=sorted(self.permissions.intersection(request.permissions)))
+    def _get_schema(self, request: Any) -> Any:
+        revision = self.schemas.find(request.name)
+        assert revision
+        return revision.to_wire(request.view)
 
     # ---- StreamingPull ----
 

@@ -62,7 +62,7 @@ class Emulator:
 
     def use_new_project(self, **subscription_fields: Any) -> None:
         """Makes new topics and subscriptions. A field is like enableMessageOrdering=True."""
-        project = next(self._projects)
+        project = self._project = next(self._projects)
         self.input_topic = f"{project}/topics/events"
         self.subscription = f"{project}/subscriptions/events"
         self.topic = f"{project}/topics/dead-letters"
@@ -72,6 +72,30 @@ class Emulator:
         self.call("PUT", self.topic)
         self.call("PUT", self.subscription, topic=self.input_topic, **subscription_fields)
         self.call("PUT", self._dead_letters, topic=self.topic, ackDeadlineSeconds=600)
+
+    def use_avro_schema(self, definition: str, encoding: str = "BINARY") -> str:
+        """Creates `schema`, and returns its revision's id. The emulator has no Protobuf schemas.
+
+        The input topic and the subscription are made anew under their names. Messages must then
+        fit the schema, and get its attributes.
+        """
+        self.schema = f"{self._project}/schemas/events"
+        created = self.call("POST", f"{self._project}/schemas?schemaId=events", type="AVRO",
+                            definition=definition)
+        self.call("DELETE", self.subscription)
+        self.call("DELETE", self.input_topic)
+        self.call("PUT", self.input_topic,
+                  schemaSettings={"schema": self.schema, "encoding": encoding})
+        self.call("PUT", self.subscription, topic=self.input_topic)
+        return created["revisionId"]
+
+    def commit_revision(self, definition: str) -> str:
+        """Adds a revision to `schema`, and returns its id."""
+        schema = {"name": self.schema, "type": "AVRO", "definition": definition}
+        return self.call("POST", f"{self.schema}:commit", schema=schema)["revisionId"]
+
+    def delete_revision(self, revision_id: str) -> None:
+        self.call("DELETE", f"{self.schema}@{revision_id}:deleteRevision")
 
     def publish_all(self, payloads: Iterable[Payload], attributes: Mapping[str, str] | None = None,
                     ordering_key: str = "") -> list[str]:

@@ -25,14 +25,17 @@ _MESSAGES = {
     "PublishResponse": "1 string* message_ids",
     "GetSubscriptionRequest": "1 string subscription",
     "GetTopicRequest": "1 string topic",
-    "Topic": "1 string name",
+    "Topic": "1 string name, 6 SchemaSettings schema_settings",
+    "SchemaSettings": "1 string schema, 2 int32 encoding, 4 string last_revision_id",
+    "GetSchemaRequest": "1 string name, 2 int32 view",
+    "Schema": "1 string name, 2 int32 type, 3 string definition, 4 string revision_id,"
+              "8 CompiledSchema compiled",
+    "CompiledSchema": "1 string root_message, 2 bytes descriptors",
     "Destination": "1 string name",  # a push endpoint, a table or a bucket
     "Subscription": "1 string name, 2 string topic, 4 Destination push_config,"
                     "5 int32 ack_deadline_seconds, 10 bool enable_message_ordering,"
                     "15 bool detached, 16 bool enable_exactly_once_delivery,"
                     "18 Destination bigquery_config, 22 Destination cloud_storage_config",
-    "TestIamPermissionsRequest": "1 string resource, 2 string* permissions",
-    "TestIamPermissionsResponse": "1 string* permissions",
     "Any": "1 string type_url, 2 bytes value",
     "Status": "1 int32 code, 2 string message, 3 Any* details",
     "ErrorInfo": "1 string reason, 2 string domain, 3 Entry* metadata",

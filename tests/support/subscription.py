@@ -5,6 +5,7 @@ Where the service may behave in two ways, this takes the one that is harder on a
 
 import itertools
 import json
+import math
 import threading
 import time
 from collections import defaultdict, deque
@@ -53,7 +54,7 @@ class Stream:
 
 class Message:
     __slots__ = ("id", "ordering_key", "size", "head", "tail", "ack_id", "stream", "deadline",
-                 "acked", "deliveries", "extensions", "nacks", "expiries")
+                 "acked", "deliveries", "extensions", "nacks", "expiries", "dead_ids")
 
     def __init__(self, message: Any) -> None:
         self.id: str = message.message_id
@@ -68,6 +69,7 @@ class Message:
         self.deadline = 0.0  # of the lease, by time.monotonic()
         self.acked = False
         self.deliveries = self.extensions = self.nacks = self.expiries = 0
+        self.dead_ids = 0  # how many of its next deliveries have an ack id that is dead on arrival
 
     @property
     def data(self) -> bytes:
@@ -82,6 +84,13 @@ class Subscription:
         self.one_batch_per_key = True  # ordered: a key's next messages wait for its acks
         # These may change at any time.
         self.ignore_flow_control = False
+        # A cap on each stream's outstanding messages, whatever window the client asks for.
+        self.max_outstanding: float = math.inf
+        # How long a delivery is held until its lease is first changed; by default, for the
+        # stream's deadline. The service is said to hold it for 600 s.
+        self.first_lease_seconds: float | None = None
+        # How long after an ack id that is dead on arrival the message comes again.
+        self.dead_id_seconds = 1.0
         self.lose_acks = False  # they succeed and have no effect
         self.response_messages = 1000
         self.response_bytes = 10_000_000
@@ -104,8 +113,13 @@ class Subscription:
         return self.publish_all([payload], attributes, **options)[0]
 
     def publish_all(self, payloads: Iterable[Payload], attributes: Mapping[str, str] | None = None,
-                    ordering_key: str = "", publish_time_ns: int | None = None) -> list[Message]:
-        """Adds messages, which become available all at once."""
+                    ordering_key: str = "", publish_time_ns: int | None = None,
+                    dead_ids: int = 0) -> list[Message]:
+        """Adds messages, which become available all at once.
+
+        The first `dead_ids` deliveries of each have an ack id that is dead on arrival: an ack or a
+        lease has no effect, and an exactly-once subscription refuses it.
+        """
         template = pb.PubsubMessage(ordering_key=ordering_key, attributes=[
             pb.Entry(key=key.encode(), value=value.encode())
             for key, value in (attributes or {}).items()])
@@ -115,6 +129,7 @@ class Subscription:
                 template.data, template.message_id = payload_bytes(payload), str(number)
                 stamp.seconds, stamp.nanos = divmod(publish_time_ns or time.time_ns(), 10**9)
                 added.append(Message(template))
+                added[-1].dead_ids = dead_ids
             self.messages += added
             self._enqueue(added)
         return added
@@ -143,7 +158,10 @@ class Subscription:
             self._take_back(self.leased if messages is None else list(messages))
 
     def deliver_twice(self, message: Message) -> Message:
-        """Publishes a copy under the same id and time, to be acked in its own right."""
+        """Publishes a copy under the same message id and time, as the service itself may.
+
+        The copy has its own ack ids, and comes again until one of those is acked.
+        """
         copy = Message(pb.PubsubMessage.FromString(message.tail[-message.size:]))
         with self.changed:
             self.messages.append(copy)
@@ -168,13 +186,15 @@ class Subscription:
         """Leases what the stream has room for, and returns the pieces of its response."""
         room, room_bytes = self.response_messages, self.response_bytes
         if not self.ignore_flow_control:
-            room = int(min(room, stream.max_messages - stream.messages))
+            window = min(stream.max_messages, self.max_outstanding)
+            room = int(min(room, window - stream.messages))
             room_bytes = int(min(room_bytes, stream.max_bytes - stream.bytes))
         if room <= 0 or room_bytes <= 0:
             return []
 
         blocked = self._blocked_keys(stream) if self.ordered else ()
-        deadline = time.monotonic() + stream.deadline_seconds
+        now = time.monotonic()
+        deadline = now + (self.first_lease_seconds or stream.deadline_seconds)
         waiting, leases, ack_ids = self._waiting, self._leases, self._ack_ids
         pieces: list[bytes] = []
         passed_over, count, size = [], 0, 0
@@ -189,6 +209,9 @@ class Subscription:
             message.stream, message.deadline = stream, deadline
             message.deliveries += 1
             leases[ack_id] = message
+            if message.dead_ids:  # it stays leased under an id that the client never sees
+                message.dead_ids -= 1
+                message.deadline, ack_id = now + self.dead_id_seconds, next(ack_ids)
             pieces += message.head, ack_id, message.tail
             count += 1
             size += message.size

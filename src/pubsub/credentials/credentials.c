@@ -12,17 +12,20 @@ enum {
     SHORTEST_PAUSE = 250,
     LONGEST_PAUSE = 10 * PH_SECOND,
     REFUSAL_PAUSE = PH_SECOND, /* within the same second, a key would sign the same token again */
-    QUIET_FAILURES = 3,        /* so many in a row are not worth ending a start-up for */
+    METADATA_WAIT = 10 * PH_SECOND, /* a new pod's metadata server needs a few seconds */
+    QUIET_FAILURES = 3,             /* so many transient ones in a row are not reported */
 };
 
 struct ph_credentials {
     ph_http *http;
     ph_flow *flow;
+    bool any_universe;
     ph_token_fn *report; /* NULL until started */
     void *context;
 
     char *token; /* NULL until there has been one */
     ph_ms expiry;
+    ph_ms expected_by; /* while the first token is awaited from a metadata server; else 0 */
 
     /* Between attempts */
     ph_timer *timer;
@@ -67,12 +70,22 @@ static void fail_attempt(ph_credentials *credentials, ph_error *error, bool tran
     credentials->failures++;
     schedule(credentials, ph_now() + ph_backoff(SHORTEST_PAUSE, LONGEST_PAUSE,
                                                 credentials->failures, &credentials->random_state));
-    if (transient && credentials->failures <= QUIET_FAILURES)
+    if (transient && credentials->failures <= QUIET_FAILURES && !credentials->expected_by)
         return;
     /* Once the metadata server has answered, it is no longer a guess that it is the source. */
     if (credentials->flow->path || !credentials->token)
         ph_fail_within(error, "%s", credentials->flow->origin);
     credentials->report(credentials->context, error);
+}
+
+/* Tries again soon, without reporting a failure. */
+static void await_metadata_server(ph_credentials *credentials, const ph_error *error)
+{
+    drop_attempt(credentials);
+    schedule(credentials, ph_now() + SHORTEST_PAUSE);
+    ph_log_counted(PH_LOG_INFO, "waiting for the metadata server",
+                   PH_INT("within-seconds", METADATA_WAIT / PH_SECOND),
+                   PH_TEXT("cause", error->text), PH_NO_FIELD);
 }
 
 static void finish_attempt(ph_credentials *credentials)
@@ -89,6 +102,7 @@ static void finish_attempt(ph_credentials *credentials)
     credentials->token = credentials->carried.text;
     credentials->carried.text = NULL;
     credentials->expiry = expiry;
+    credentials->expected_by = 0;
     credentials->failures = 0;
     drop_attempt(credentials);
     ph_ms renewal = expiry - PH_MIN(RENEWAL_LEAD, left / 2);
@@ -132,18 +146,36 @@ static void on_response(void *context, const ph_response *response)
     if (ph_read_response(step, credentials->carried.text, response, &token, &error)) {
         carry(credentials, token);
         advance(credentials);
+    } else if (ph_now() < credentials->expected_by &&
+               (response->result != CURLE_OK || ph_is_transient(response))) {
+        await_metadata_server(credentials, &error);
     } else {
         fail_attempt(credentials, &error, ph_is_transient(response));
     }
 }
 
-ph_credentials *ph_credentials_find(ph_loop *loop, ph_http *http, const char *file, ph_error *error)
+/* Returns `flow`, or frees it and fails if its tokens would go to another universe than theirs. */
+static ph_flow *check_universe(ph_flow *flow, bool any_universe, ph_error *error)
 {
-    ph_flow *flow = ph_flow_find(file, error);
+    if (!flow || !flow->foreign_universe || any_universe)
+        return flow;
+    ph_fail(error,
+            "%s: %s: its universe_domain is %.200s, not googleapis.com; set pubsubEndpoint to "
+            "Pub/Sub's address there",
+            flow->origin, flow->path, flow->foreign_universe);
+    ph_flow_free(flow);
+    return NULL;
+}
+
+ph_credentials *ph_credentials_find(ph_loop *loop, ph_http *http, const char *file,
+                                    bool any_universe, ph_error *error)
+{
+    ph_flow *flow = check_universe(ph_flow_find(file, error), any_universe, error);
     if (!flow)
         return NULL;
     ph_credentials *credentials = PH_NEW(ph_credentials);
     credentials->http = http;
+    credentials->any_universe = any_universe;
     credentials->flow = flow;
     credentials->timer = ph_timer_new(loop, advance, credentials);
     credentials->random_state = ph_random_seed();
@@ -165,7 +197,14 @@ void ph_credentials_start(ph_credentials *credentials, ph_token_fn *fn, void *co
 {
     credentials->report = fn;
     credentials->context = context;
+    if (credentials->flow->is_expected_late)
+        credentials->expected_by = ph_now() + METADATA_WAIT;
     schedule(credentials, 0);
+}
+
+ph_ms ph_credentials_expected_by(const ph_credentials *credentials)
+{
+    return credentials->expected_by;
 }
 
 const char *ph_credentials_token(const ph_credentials *credentials)
@@ -186,6 +225,7 @@ bool ph_credentials_reload(ph_credentials *credentials, ph_error *error)
     if (!credentials->flow->path)
         return true;
     ph_flow *flow = ph_flow_load(credentials->flow->path, credentials->flow->origin, error);
+    flow = check_universe(flow, credentials->any_universe, error);
     if (!flow)
         return false;
     drop_attempt(credentials);

@@ -63,6 +63,12 @@ double ph_field_number(const json_t *fields, const char *name, double otherwise)
     return *end ? 0 : (double)number;
 }
 
+const char *ph_foreign_universe(const json_t *fields)
+{
+    const char *domain = ph_field_text(fields, "universe_domain");
+    return domain && strcasecmp(domain, "googleapis.com") != 0 ? domain : NULL;
+}
+
 bool ph_require_text(const json_t *fields, const char *name, ph_error *error)
 {
     if (ph_field_text(fields, name))

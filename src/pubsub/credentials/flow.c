@@ -25,7 +25,7 @@ static const struct {
     {"service_account", ph_add_service_account, ALONE | AS_SOURCE},
     {"authorized_user", ph_add_user, ALONE | AS_SOURCE},
     {"external_account", ph_add_external_account, ALONE | AS_SOURCE},
-    {"external_account_authorized_user", ph_add_external_user, AS_SOURCE},
+    {"external_account_authorized_user", ph_add_external_user, ALONE | AS_SOURCE},
     {"impersonated_service_account", ph_add_impersonated_account, ALONE},
 };
 
@@ -49,6 +49,8 @@ static bool add_kind(ph_flow *flow, const json_t *fields, usage use, ph_error *e
     if (!ph_require_text(fields, "type", error))
         return false;
     const char *type = ph_field_text(fields, "type");
+    if (ph_foreign_universe(fields))
+        flow->foreign_universe = ph_foreign_universe(fields);
     for (size_t i = 0; i < PH_COUNT(kinds); i++)
         if (strcmp(type, kinds[i].type) == 0 && (kinds[i].usages & use))
             return kinds[i].add(flow, fields, use == ALONE ? PH_SCOPE_PUBSUB : PH_SCOPE_CLOUD,

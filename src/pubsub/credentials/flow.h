@@ -49,6 +49,9 @@ typedef struct {
     char *origin;    /* the setting or variable that named the file, or where there was none */
     ph_buf identity; /* for people */
     const char *quota_project; /* or NULL */
+    const char
+        *foreign_universe; /* the file's universe_domain, unless that is Google's public one */
+    bool is_expected_late; /* it asks a metadata server that should be there, but may be late */
     ph_step steps[PH_MAX_STEPS];
     size_t step_count;
 } ph_flow;
@@ -98,6 +101,8 @@ json_t *ph_parse_object(ph_str text, ph_error *error);
 const char *ph_field_text(const json_t *fields, const char *name);
 /* A number, bare or quoted; `otherwise` if the field is missing, and 0 if it is anything else. */
 double ph_field_number(const json_t *fields, const char *name, double otherwise);
+/* The universe_domain, if it is another than Google's public one; else NULL. */
+const char *ph_foreign_universe(const json_t *fields);
 PH_MUST_CHECK bool ph_require_text(const json_t *fields, const char *name, ph_error *error);
 PH_MUST_CHECK bool ph_require_url(const json_t *fields, const char *name, ph_error *error);
 

@@ -7,6 +7,7 @@
 #define GOOGLE_TOKEN_URL "https://oauth2.googleapis.com/token"
 #define METADATA_HOST "metadata.google.internal"
 #define METADATA_PATH "/computeMetadata/v1/instance/service-accounts/default/token"
+#define PRODUCT_NAME_FILE "/sys/class/dmi/id/product_name"
 
 enum {
     METADATA_CONNECT_SECONDS = 3, /* it is on this machine, or there is none */
@@ -84,6 +85,9 @@ bool ph_add_user(ph_flow *flow, const json_t *fields, const char *scope, ph_erro
     const char *url = ph_field_text(fields, "token_uri");
     if (!require_grant(fields, error) || (url && !ph_require_url(fields, "token_uri", error)))
         return false;
+    if (!url && ph_foreign_universe(fields))
+        return ph_fail(error, "token_uri is missing, and Google's token server does not serve "
+                              "this universe_domain");
     ph_flow_add(flow, &user_refresh, fields, scope, url ? url : GOOGLE_TOKEN_URL);
     const char *account = ph_field_text(fields, "account");
     ph_buf_printf(&flow->identity, "user %s", account ? account : "credentials");
@@ -132,10 +136,23 @@ static const ph_step_kind metadata_query = {
     .read = ph_read_oauth_token,
 };
 
+/* Whether this is a Kubernetes pod, or a machine of Google's. */
+static bool may_be_on_google_cloud(void)
+{
+    ph_buf product = {0};
+    ph_error ignored;
+    bool is_googles = ph_read_file(PRODUCT_NAME_FILE, PH_KIB, &product, &ignored) &&
+                      strstr(ph_buf_text(&product), "Google");
+    ph_buf_done(&product);
+    return is_googles || getenv("KUBERNETES_SERVICE_HOST");
+}
+
 void ph_add_metadata_server(ph_flow *flow)
 {
     const char *host = getenv("GCE_METADATA_HOST");
-    if (!host || !*host)
+    bool is_named = host && *host;
+    flow->is_expected_late = is_named || may_be_on_google_cloud();
+    if (!is_named)
         host = METADATA_HOST;
     char *url = ph_format("http://%s" METADATA_PATH, host);
     ph_flow_add(flow, &metadata_query, NULL, NULL, url);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MAX_UNARY_RESPONSE PH_MIB
+#define MAX_UNARY_RESPONSE (4 * PH_MIB) /* as in gRPC's own clients */
 #define MAX_HEADERS 12
 #define HTTP_OK 200
 
@@ -137,7 +137,7 @@ static void send_headers(ph_call *call, const char *token)
     char timeout[32];
     snprintf(timeout, sizeof timeout, "%" PRId64 "m", spec->timeout);
     ph_buf routing = {0};
-    ph_buf_printf(&routing, "%s=", spec->resource->kind);
+    ph_buf_printf(&routing, "%s=", spec->resource->field);
     ph_buf_add_url_encoded(&routing, ph_str_of(spec->resource->name));
 
     nghttp2_nv headers[MAX_HEADERS];
@@ -245,7 +245,8 @@ ph_call *ph_call_start(ph_channel *channel, const ph_call_spec *spec)
     call->unsent_request = spec->request;
     call->closing = !spec->received;
     call->timer = ph_timer_new(channel->pool.loop, on_timer, call);
-    ph_timer_set(call->timer, ph_now() + spec->timeout);
+    ph_ms start = channel->credentials ? ph_credentials_expected_by(channel->credentials) : 0;
+    ph_timer_set(call->timer, PH_MAX(start, ph_now()) + spec->timeout);
     send_or_wait(call);
     return call;
 }

@@ -18,6 +18,9 @@ typedef struct {
 /* Passes on the end of an attempt to get a token. */
 void ph_channel_on_token(ph_channel *channel, const ph_error *error);
 
+/* Called once, from the loop; the call is then freed. `response` is a unary call's. */
+typedef void ph_call_ended_fn(void *context, const ph_status *status, ph_str response);
+
 typedef struct {
     const char *method; /* within google.pubsub.v1 */
     const ph_resource *resource;
@@ -27,8 +30,7 @@ typedef struct {
     /* Makes it a stream. Takes the bytes of the responses, prefixes included, in pieces of any
      * size, and must not act on the call. */
     void (*received)(void *context, ph_str bytes);
-    /* Called once, from the loop; the call is then freed. `response` is a unary call's. */
-    void (*ended)(void *context, const ph_status *status, ph_str response);
+    ph_call_ended_fn *ended;
 } ph_call_spec;
 
 ph_call *ph_call_start(ph_channel *channel, const ph_call_spec *spec);

@@ -99,6 +99,20 @@ void ph_headers_add(ph_headers *headers, ph_str name, ph_str value)
     }
 }
 
+/* The code for an answer without one, which comes from a proxy or a front end. Only its refusals
+ * of the credentials count; anything else may pass, and is retried. */
+static ph_grpc_code code_of_http(unsigned http_status)
+{
+    switch (http_status) {
+    case 401:
+        return PH_GRPC_UNAUTHENTICATED;
+    case 403:
+        return PH_GRPC_PERMISSION_DENIED;
+    default:
+        return PH_GRPC_UNAVAILABLE;
+    }
+}
+
 void ph_headers_to_status(ph_headers *headers, ph_status *status)
 {
     *status = (ph_status){.code = headers->code, .details = headers->details};
@@ -107,7 +121,7 @@ void ph_headers_to_status(ph_headers *headers, ph_status *status)
     if (headers->has_code) {
         ph_fail(&status->cause, "%s%s%s", code_names[status->code], *message ? ": " : "", message);
     } else {
-        status->code = PH_GRPC_UNAVAILABLE;
+        status->code = code_of_http(headers->http_status);
         ph_fail(&status->cause, "the answer (HTTP %u) has no gRPC status", headers->http_status);
     }
 }

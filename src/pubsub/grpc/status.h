@@ -54,9 +54,10 @@ bool ph_status_needs_warning(const ph_status *status, unsigned failures);
 /* The wait before the next try, after `failures` in a row. */
 ph_ms ph_status_backoff(const ph_status *status, unsigned failures, uint64_t *random_state);
 
-/* What a call is about, for error messages. */
+/* What a call is about, for routing and for error messages. */
 typedef struct {
-    const char *kind; /* "subscription" or "topic" */
+    const char *kind;  /* "subscription", "topic" or "schema" */
+    const char *field; /* of the request, that holds the name */
     const char *name;
     const char *setting;
     const char *role;

@@ -11,5 +11,6 @@ void test_suites(SRunner *runner)
     suite_add_tcase(suite, dead_letter_tests());
     suite_add_tcase(suite, proto_tests());
     suite_add_tcase(suite, status_tests());
+    suite_add_tcase(suite, universe_tests());
     srunner_add_suite(runner, suite);
 }

@@ -20,3 +20,4 @@ TCase *id_list_tests(void);
 TCase *dead_letter_tests(void);
 TCase *proto_tests(void);
 TCase *status_tests(void);
+TCase *universe_tests(void);

@@ -46,7 +46,7 @@ START_TEST(attributes_that_the_service_would_refuse_are_left_out)
     ck_assert(ph_encode_dead_letters(&request, TOPIC, &letter, 1));
     ph_buf got = attributes_in(&request);
     ck_assert_str_eq(got.data, "errorMessage=bad \\xff;failedAt=2026-01-15T12:00:00.123Z;"
-                               "sourceMessageId=7;goo=kept;");
+                               "schemaName=s;sourceMessageId=7;goo=kept;");
     ph_str published = ph_proto_find(ph_buf_str(&request), 2).bytes;
     assert_bytes_equal(ph_proto_find(published, 1).bytes, message.data);
     ph_buf_done(&got);
@@ -72,6 +72,68 @@ START_TEST(every_legal_payload_keeps_its_reason_and_time)
     ph_buf_done(&request);
 }
 
+/* The attributes of `letter`, published alone. The caller frees them. */
+static ph_buf attributes_of(const ph_dead_letter *letter)
+{
+    ph_buf request = {0};
+    ck_assert(ph_encode_dead_letters(&request, TOPIC, letter, 1));
+    ph_buf got = attributes_in(&request);
+    ph_buf_done(&request);
+    return got;
+}
+
+static const size_t payload_sizes[] = {1, 9999700, 9999850, 10000000};
+
+START_TEST(the_failed_records_and_the_schema_are_kept_whatever_else_is_not)
+{
+    ph_attribute attributes[103] = {
+        [100] = {PH_STR("googclient_schemaencoding"), PH_STR("BINARY")},
+        {PH_STR("googclient_schemarevisionid"), PH_STR("r1")},
+        {PH_STR("googclient_schemaname"), PH_STR("projects/p/schemas/s")},
+    };
+    char text[1000] = {0};
+    memset(text, 'x', sizeof text - 1);
+    for (size_t i = 0; i < 100; i++)
+        attributes[i] = (ph_attribute){{text, i + 1}, PH_STR("")};
+    ph_message message = {.data = {payload, payload_sizes[_i]},
+                          .attributes = attributes,
+                          .attribute_count = PH_COUNT(attributes)};
+    ph_buf got = attributes_of(&(ph_dead_letter){
+        .message = &message, .reason = text, .failed_count = 4, .failed_records = "3,7-9"});
+    assert_contains(got.data, "errorMessage=xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx");
+    assert_contains(got.data, ";failedCount=4;failedRecords=3,7-9;schemaName=projects/p/schemas/s;"
+                              "schemaRevision=r1;schemaEncoding=BINARY;");
+    ph_buf_done(&got);
+}
+
+START_TEST(a_long_list_of_records_is_cut_at_a_comma)
+{
+    ph_buf list = {0};
+    ph_buf_printf(&list, "%.*s", _i + 1, "11111111");
+    while (list.size < 1024)
+        ph_buf_add_str(&list, PH_STR(",100-200"));
+    ph_buf got = attributes_of(&(ph_dead_letter){.message = &(ph_message){.id = PH_STR("7")},
+                                                 .reason = "bad",
+                                                 .failed_records = ph_buf_text(&list)});
+    const char *value = strstr(got.data, "failedRecords=") + strlen("failedRecords=");
+    ck_assert(strcspn(value, ";") > 1024 - 8 && strcspn(value, ";") <= 1024);
+    assert_contains(value, list.size == 1024 ? ",100-200;" : ",100-200,...;");
+    ph_buf_done(&got);
+    ph_buf_done(&list);
+}
+
+START_TEST(the_records_of_an_earlier_dead_letter_are_not_passed_on)
+{
+    const ph_attribute attributes[] = {
+        {PH_STR("failedRecords"), PH_STR("3")},
+        {PH_STR("sourceMessageId"), PH_STR("6")},
+    };
+    ph_message message = {.attributes = attributes, .attribute_count = 1 + (size_t)_i};
+    ph_buf got = attributes_of(&(ph_dead_letter){.message = &message, .reason = "bad"});
+    ck_assert_int_eq(strstr(got.data, "failedRecords") == NULL, _i);
+    ph_buf_done(&got);
+}
+
 static const struct {
     size_t count, size;
     bool fits;
@@ -94,9 +156,13 @@ START_TEST(a_request_over_the_limits_is_refused)
 
 TCase *dead_letter_tests(void)
 {
-    TCase *tests = tcase_create("letters");
+    TCase *tests = tcase_create("dead_letters");
     tcase_add_test(tests, attributes_that_the_service_would_refuse_are_left_out);
     tcase_add_test(tests, every_legal_payload_keeps_its_reason_and_time);
     tcase_add_loop_test(tests, a_request_over_the_limits_is_refused, 0, PH_COUNT(loads));
+    tcase_add_loop_test(tests, the_failed_records_and_the_schema_are_kept_whatever_else_is_not, 0,
+                        PH_COUNT(payload_sizes));
+    tcase_add_loop_test(tests, a_long_list_of_records_is_cut_at_a_comma, 0, 8);
+    tcase_add_loop_test(tests, the_records_of_an_earlier_dead_letter_are_not_passed_on, 0, 2);
     return tests;
 }

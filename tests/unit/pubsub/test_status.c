@@ -1,7 +1,7 @@
 #include "pubsub/grpc/status.h"
 #include "suites.h"
 
-static const ph_resource topic = {"topic", "projects/p/topics/t", "deadLetterTopic",
+static const ph_resource topic = {"topic", "topic", "projects/p/topics/t", "deadLetterTopic",
                                   "roles/pubsub.publisher"};
 
 /* NULL leaves a trailer out. */
@@ -31,6 +31,10 @@ static const struct {
     {"200", "-0", NULL, PH_GRPC_UNKNOWN, "UNKNOWN"},
     {"200", "4294967296", NULL, PH_GRPC_UNKNOWN, "UNKNOWN"},
     {"200", NULL, NULL, PH_GRPC_UNAVAILABLE, "the answer (HTTP 200) has no gRPC status"},
+    {"401", NULL, NULL, PH_GRPC_UNAUTHENTICATED, "the answer (HTTP 401) has no gRPC status"},
+    {"403", NULL, NULL, PH_GRPC_PERMISSION_DENIED, "the answer (HTTP 403) has no gRPC status"},
+    {"403", "14", NULL, PH_GRPC_UNAVAILABLE, "UNAVAILABLE"},
+    {"404", NULL, NULL, PH_GRPC_UNAVAILABLE, "the answer (HTTP 404) has no gRPC status"},
     {"502", NULL, NULL, PH_GRPC_UNAVAILABLE, "the answer (HTTP 502) has no gRPC status"},
 };
 
