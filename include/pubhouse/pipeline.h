@@ -1,79 +1,108 @@
-/* The decisions between receiving a message and acknowledging it: converting, batching, retrying,
+/* Every decision between receiving a message and acknowledging it: converting, batching, retrying,
  * leasing and dead-lettering. It does no I/O and reads no clock but through its ports, so a test
  * can run hours of failures in milliseconds. */
 #pragma once
 
-#include "pubhouse/config.h"
+#include "pubhouse/batching.h"
+#include "pubhouse/payload_settings.h"
+#include "pubhouse/ports.h"
 #include "pubhouse/stats.h"
-#include "pubhouse/storage.h"
+
+/* ---- Settings ----
+ * The pipeline copies the structs and the array of targets. All else must outlive it. */
+
+typedef struct {
+    const char *database;
+    const char *name;
+    ph_table_port port;
+    const ph_table_info *info; /* as it is at the start */
+} ph_pipeline_table;
+
+/* A table that records go to. */
+typedef struct {
+    ph_pipeline_table table;
+    const ph_mapping *mapping;
+    ph_batching batching;
+} ph_pipeline_target;
+
+/* How a message becomes records, and which target each goes to. */
+typedef struct {
+    const ph_payload_settings *payload;
+    const ph_route *routes;
+    size_t route_count;
+} ph_record_rules;
+
+/* For every table and topic. */
+typedef struct {
+    unsigned max_rows; /* of one INSERT */
+    unsigned max_retries;
+    unsigned concurrency;
+    unsigned timeout_seconds;
+    unsigned schema_refresh_seconds;
+    bool deduplicate_messages;
+} ph_write_settings;
+
+typedef struct {
+    const char *subscription; /* for logs and dead letters */
+    ph_record_rules rules;
+    const ph_pipeline_target *targets;
+    size_t target_count;
+    ph_write_settings writes;
+    ph_clock_port clock;
+    ph_schema_port schemas;
+    ph_budget *budget;
+    uint64_t seed; /* must differ between instances and runs */
+} ph_pipeline_settings;
+
+/* The subscription, and where its bad messages go: to a table, a topic or both. */
+typedef struct {
+    ph_subscription_port port;
+    unsigned streams;
+    unsigned ack_deadline_seconds;
+    ph_pipeline_table dead_letter_table; /* its name is NULL if there is none */
+    const char *dead_letter_topic;       /* likewise */
+    ph_topic_port topic_port;
+} ph_subscription_settings;
+
+/* ---- The pipeline ---- */
 
 typedef struct ph_pipeline ph_pipeline;
 
-/* The world. Every request is answered once, then or later; an answer is only noted, and acted on
- * by the next ph_pipeline_step(). */
-typedef struct {
-    void *context;
-    ph_ms (*now)(void *context);
-    ph_ms (*wall_now)(void *context);
-
-    void (*describe)(void *context, ph_destination table, ph_described_fn *done, void *asker);
-    void (*insert)(void *context, ph_destination table, const ph_insert *insert,
-                   ph_outcome_fn *done, void *asker);
-    void (*look_up)(void *context, ph_destination table, const ph_lookup *lookup,
-                    ph_outcome_fn *done, void *asker);
-    void (*publish)(void *context, const ph_dead_letter *letters, size_t count, ph_outcome_fn *done,
-                    void *asker);
-
-    void (*ack)(void *context, ph_str ack_id);
-    /* The rest is NULL where the source is not a subscription. */
-    void (*lease)(void *context, const ph_str *ack_ids, size_t count, unsigned seconds,
-                  ph_leased_fn *done, void *asker);
-    void (*set_pulling)(void *context, bool pulling);
-    void (*reopen)(void *context, unsigned stream);
-} ph_pipeline_ports;
-
-/* `tables` has the facts of the target table and, if there is one, the dead-letter table. `config`
- * and `budget` must outlive the pipeline. `seed` must differ between instances and runs. */
-ph_pipeline *ph_pipeline_new(const ph_config *config, const ph_pipeline_ports *ports,
-                             ph_budget *budget, const ph_table_info *const tables[PH_TABLE_COUNT],
-                             uint64_t seed, ph_error *error);
-/* No answer may come after this. */
+ph_pipeline *ph_pipeline_for_subscription(const ph_pipeline_settings *settings,
+                                          const ph_subscription_settings *subscription,
+                                          ph_error *error);
+/* For messages from the dead-letter table. They have no leases, and make no new dead letters. */
+ph_pipeline *ph_pipeline_for_replay(const ph_pipeline_settings *settings,
+                                    const ph_replay_port *port, ph_error *error);
+/* No answer may come after this. Takes NULL. */
 void ph_pipeline_free(ph_pipeline *pipeline);
 
 /* Copies the message. */
 void ph_pipeline_receive(ph_pipeline *pipeline, const ph_delivery *delivery);
-void ph_pipeline_set_ordered(ph_pipeline *pipeline, bool ordered);
+/* The same for only some of its records, listed as "3,7-9", of the `count` that it should have. */
+void ph_pipeline_receive_records(ph_pipeline *pipeline, const ph_delivery *delivery, ph_str list,
+                                 uint32_t count);
+void ph_pipeline_set_properties(ph_pipeline *pipeline, ph_properties properties);
 void ph_pipeline_refresh_schemas(ph_pipeline *pipeline);
 
-/* Does all that is due. Call it after any event or answer, and at the time that it returns. */
+/* Does what is due. Call it after any event or answer, and at the time that it returns. */
 ph_ms ph_pipeline_step(ph_pipeline *pipeline);
 
 /* Stops pulling, and writes everything without waiting for batches to fill. */
 void ph_pipeline_drain(ph_pipeline *pipeline);
 /* Nothing is held that could still be written. */
 bool ph_pipeline_is_drained(const ph_pipeline *pipeline);
-/* Writes no more, and gives what is held back to the subscription. */
-void ph_pipeline_hand_back(ph_pipeline *pipeline);
-bool ph_pipeline_has_handed_back(const ph_pipeline *pipeline);
+/* Writes no more, and nacks what is held. */
+void ph_pipeline_nack_all(ph_pipeline *pipeline);
+bool ph_pipeline_has_nacked_all(const ph_pipeline *pipeline);
 
 void ph_pipeline_stats(ph_pipeline *pipeline, ph_stats *stats);
 
-/* ---- What follows from the settings ---- */
+/* ---- The converters that it uses, for checks at start-up ---- */
 
-/* When a batch closes. */
-typedef struct {
-    size_t rows;   /* at this many; 0: never */
-    ph_ms window;  /* this long after its first row; 0: never */
-    bool on_clock; /* at the next multiple of `window`, instead */
-    bool merges;   /* closed batches that had to wait go as one */
-} ph_batching;
-
-ph_batching ph_batching_of(const ph_config *config);
-/* Each stream's share of the budget. */
-ph_window ph_window_of(const ph_config *config);
-/* The converter that the pipeline uses for a table, or why the table is of no use. */
-ph_converter *ph_converter_for(const ph_config *config, ph_destination table,
-                               const ph_table_info *facts, ph_error *error);
-/* The same for a target with these columns, but with no server or Pub/Sub to fill any cell. */
-ph_converter *ph_dry_run_converter(const ph_config *config, const ph_schema *schema,
-                                   ph_error *error);
+ph_converter *ph_target_converter(const ph_mapping *mapping, const ph_record_rules *rules,
+                                  const ph_table_info *info, ph_error *error);
+/* The same, but with no server or Pub/Sub to fill any cell. */
+ph_converter *ph_dry_run_converter(const ph_mapping *mapping, const ph_record_rules *rules,
+                                   const ph_table_info *info, ph_error *error);
+ph_converter *ph_dead_letter_converter(const ph_table_info *info, ph_error *error);

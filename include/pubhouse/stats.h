@@ -52,6 +52,15 @@ typedef enum {
     PH_FAILURE_STAGES,
 } ph_failure_stage;
 
+static inline const char *ph_failure_stage_name(ph_failure_stage stage)
+{
+    static const char *const names[PH_FAILURE_STAGES] = {
+        [PH_FAILED_UNPACK] = "unpack",   [PH_FAILED_PARSE] = "parse",   [PH_FAILED_ROUTE] = "route",
+        [PH_FAILED_CONVERT] = "convert", [PH_FAILED_INSERT] = "insert", [PH_FAILED_VIEW] = "view",
+    };
+    return names[stage];
+}
+
 enum {
     PH_COUNTED_COLUMNS = 50,
     PH_COLUMN_LABEL_SIZE = 64, /* a longer name is cut */

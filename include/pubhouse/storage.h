@@ -3,19 +3,6 @@
 
 #include "pubhouse/convert.h"
 
-typedef enum {
-    PH_TARGET_TABLE,
-    PH_DEAD_LETTER_TABLE,
-    PH_DEAD_LETTER_TOPIC,
-} ph_destination;
-
-enum {
-    PH_TABLE_COUNT = 2, /* the tables come first */
-    PH_DESTINATION_COUNT = 3,
-};
-
-#define PH_MESSAGE_ID_COLUMN "_message_id"
-#define PH_PUBLISH_TIME_COLUMN "_publish_time"
 /* How the error of a dead letter begins whose row may be in the target table all the same. */
 #define PH_VIEW_FAILURE_PREFIX "view failure: "
 

@@ -115,23 +115,23 @@ static void warn_of_repeats(const cli_session *session, const cli_table *table)
                  : "only the MergeTree engines can");
 }
 
-static bool check_table(cli_session *session, ph_destination which, const char *name)
+static bool check_table(cli_session *session, const cli_destination *destination)
 {
-    cli_table destination = cli_destination(session, which);
-    const cli_table *table = &destination;
-    ph_converter *converter = cli_read_destination(session, which, print_finding);
+    const cli_table *table = &destination->table;
+    const ph_table_settings *names = ph_table_settings_of(table->handle);
+    ph_converter *converter = cli_read_destination(session, destination, print_finding);
     if (!converter)
         return false;
     bool good = cli_try_table(session, table, ph_converter_layout(converter), print_finding);
     if (good) {
         char *text =
-            ph_format("%s.%s, %s, on ClickHouse %s", session->config->clickhouse_database, name,
+            ph_format("%s.%s, %s, on ClickHouse %s", names->database, names->name,
                       ph_table_engine(table->handle), ph_clickhouse_version(session->clickhouse));
         print_line("ok", table->subject, text);
         free(text);
         warn_of_repeats(session, table);
     }
-    if (which == PH_TARGET_TABLE)
+    if (destination->target)
         print_columns(&ph_table_info_of(table->handle)->schema, ph_converter_layout(converter));
     ph_converter_free(converter);
     return good;
@@ -139,11 +139,16 @@ static bool check_table(cli_session *session, ph_destination which, const char *
 
 static bool check_tables(cli_session *session)
 {
-    const ph_config *config = session->config;
-    bool good = check_table(session, PH_TARGET_TABLE, config->clickhouse_table);
+    cli_destinations destinations;
+    cli_destinations_init(&destinations, session);
+    bool good = check_table(session, &destinations.targets[0]);
     bool is_reached = ph_clickhouse_version(session->clickhouse) != NULL;
-    if (is_reached && config->clickhouse_dead_letter_table)
-        good &= check_table(session, PH_DEAD_LETTER_TABLE, config->clickhouse_dead_letter_table);
+    for (size_t i = 1; is_reached && i < destinations.target_count; i++)
+        good &= check_table(session, &destinations.targets[i]);
+    good = good && cli_check_shared_columns(session, &destinations, print_finding);
+    if (is_reached && destinations.dead_letters.table.handle)
+        good &= check_table(session, &destinations.dead_letters);
+    cli_destinations_done(&destinations);
     return good;
 }
 
@@ -213,12 +218,15 @@ static bool check_pubsub(cli_session *session)
 
 /* ---- The rest ---- */
 
-static void check_batching(const ph_config *config)
+static void check_batching(const ph_config *config, const ph_target *target)
 {
-    char *words = cli_batching_in_words(config);
-    print_line("ok", "batches close", words);
+    char *subject = config->route_count ? ph_format("batches of %s close", target->table)
+                                        : ph_strdup("batches close");
+    char *words = cli_batching_in_words(target);
+    print_line("ok", subject, words);
+    free(subject);
     free(words);
-    if (!ph_batching_of(config).window)
+    if (!ph_batching_of(target->window_seconds, target->batch_row_count).window)
         warn("batches", "on a quiet subscription, rows wait until the batch is full",
              "set windowSeconds too");
 }
@@ -244,7 +252,8 @@ int cli_check(const cli_call *call)
                     ? check_tables(&session)
                     : cli_refuse(print_finding, "ClickHouse", error.text, NULL);
     good &= check_pubsub(&session);
-    check_batching(call->config);
+    for (size_t i = 0; i < call->config->target_count; i++)
+        check_batching(call->config, &call->config->targets[i]);
     if (call->config->metrics_listen)
         check_listening(&session);
     cli_session_close(&session);

@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "pubhouse/pipeline.h"
 #include "session.h"
+#include "settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -151,8 +152,11 @@ int cli_convert(const cli_call *call)
     bool described = call->structure ? ph_schema_parse(&schema, call->structure, &error) ||
                                            ph_fail_within(&error, "--structure")
                                      : cli_describe_target(call->config, &schema, &error);
-    ph_converter *converter =
-        described ? ph_dry_run_converter(call->config, &schema, &error) : NULL;
+    ph_record_rules rules = cli_record_rules(call->config);
+    ph_converter *converter = described
+                                  ? ph_dry_run_converter(&call->config->targets[0].mapping, &rules,
+                                                         &(ph_table_info){.schema = schema}, &error)
+                                  : NULL;
     ph_schema_done(&schema);
     if (!converter)
         return report(&error, call->structure || described ? CLI_MISUSE : CLI_FAILURE);

@@ -1,111 +1,140 @@
 #include "destinations.h"
 
-static bool remaps_identity(const ph_config *config)
+#include "settings.h"
+
+#include <stdlib.h>
+
+static bool remaps_identity(const ph_mapping *mapping, bool by_record)
 {
-    for (size_t i = 0; i < config->columns.count; i++) {
-        const char *name = config->columns.pairs[i].name;
-        if (strcmp(name, PH_MESSAGE_ID_COLUMN) == 0 || strcmp(name, PH_PUBLISH_TIME_COLUMN) == 0)
+    for (size_t i = 0; i < mapping->column_count; i++) {
+        const char *name = mapping->columns[i].name;
+        if (strcmp(name, PH_MESSAGE_ID_COLUMN) == 0 || strcmp(name, PH_PUBLISH_TIME_COLUMN) == 0 ||
+            (by_record && strcmp(name, PH_RECORD_INDEX_COLUMN) == 0))
             return true;
     }
     return false;
 }
 
-cli_table cli_destination(cli_session *session, ph_destination which)
+static cli_destination target_of(cli_session *session, const ph_target *target)
 {
     const ph_config *config = session->config;
-    bool is_target = which == PH_TARGET_TABLE;
-    ph_table_settings settings = {
-        .database = config->clickhouse_database,
-        .name = is_target ? config->clickhouse_table : config->clickhouse_dead_letter_table,
-        .setting = is_target ? "clickHouseTable" : "clickHouseDeadLetterTable",
-    };
-    if (!session->tables[which])
-        session->tables[which] = ph_clickhouse_table(session->clickhouse, &settings);
-    cli_lookup lookup = is_target ? CLI_LOOKUP_BY_MESSAGE : CLI_LOOKUP_IF_POSSIBLE;
-    return (cli_table){
-        .handle = session->tables[which],
-        .subject = is_target ? "table" : "dead-letter table",
+    bool is_default =
+        config->clickhouse_table && strcmp(config->clickhouse_table, target->table) == 0;
+    ph_table_settings settings = {target->database, target->table,
+                                  is_default ? "clickHouseTable" : "routes"};
+    cli_lookup lookup = config->payload.split ? CLI_LOOKUP_BY_RECORD : CLI_LOOKUP_BY_MESSAGE;
+    cli_table table = {
+        .handle = ph_clickhouse_table(session->clickhouse, &settings),
+        .subject = config->route_count ? ph_format("table %s", target->table) : ph_strdup("table"),
         .lookup = config->deduplicate_messages ? lookup : CLI_NO_LOOKUP,
-        .remaps_identity = is_target && remaps_identity(config),
+        .remaps_identity = remaps_identity(&target->mapping, config->payload.split),
     };
+    return (cli_destination){table, target};
 }
 
-ph_converter *cli_read_destination(cli_session *session, ph_destination which,
+static cli_destination dead_letters_of(cli_session *session)
+{
+    const ph_config *config = session->config;
+    ph_table_settings settings = {config->clickhouse_database, config->clickhouse_dead_letter_table,
+                                  "clickHouseDeadLetterTable"};
+    cli_table table = {
+        .handle = settings.name ? ph_clickhouse_table(session->clickhouse, &settings) : NULL,
+        .subject = "dead-letter table",
+        .lookup = config->deduplicate_messages ? CLI_LOOKUP_IF_POSSIBLE : CLI_NO_LOOKUP,
+    };
+    return (cli_destination){table, NULL};
+}
+
+void cli_destinations_init(cli_destinations *destinations, cli_session *session)
+{
+    const ph_config *config = session->config;
+    destinations->target_count = config->target_count;
+    destinations->targets = ph_alloc_zero(config->target_count, sizeof *destinations->targets);
+    for (size_t i = 0; i < config->target_count; i++)
+        destinations->targets[i] = target_of(session, &config->targets[i]);
+    destinations->dead_letters = dead_letters_of(session);
+}
+
+void cli_destinations_done(cli_destinations *destinations)
+{
+    for (size_t i = 0; i < destinations->target_count; i++)
+        free((void *)destinations->targets[i].table.subject);
+    free(destinations->targets);
+}
+
+ph_converter *cli_read_destination(cli_session *session, const cli_destination *destination,
                                    cli_finding_fn *report)
 {
-    cli_table table = cli_destination(session, which);
-    if (!cli_read_table(session, &table, report))
+    const cli_table *table = &destination->table;
+    if (!cli_read_table(session, table, report))
         return NULL;
+    const ph_table_info *info = ph_table_info_of(table->handle);
+    ph_record_rules rules = cli_record_rules(session->config);
     ph_error error;
     ph_converter *converter =
-        ph_converter_for(session->config, which, ph_table_info_of(table.handle), &error);
-    if (!converter)
-        cli_refuse(report, table.subject, error.text,
-                   which == PH_TARGET_TABLE
-                       ? "alter the table, or correct clickHouseTable or columns"
-                       : "alter the table, or correct clickHouseDeadLetterTable");
+        destination->target
+            ? ph_target_converter(&destination->target->mapping, &rules, info, &error)
+            : ph_dead_letter_converter(info, &error);
+    if (!converter) {
+        char *fix = ph_format("alter the table, or correct %s%s",
+                              ph_table_settings_of(table->handle)->setting,
+                              destination->target ? " or columns" : "");
+        cli_refuse(report, table->subject, error.text, fix);
+        free(fix);
+    }
     return converter;
 }
 
-bool cli_prepare_destination(cli_session *session, ph_destination which, cli_finding_fn *report)
+bool cli_prepare_destination(cli_session *session, const cli_destination *destination,
+                             cli_finding_fn *report)
 {
-    cli_table table = cli_destination(session, which);
-    ph_converter *converter = cli_read_destination(session, which, report);
-    bool good = converter && cli_try_table(session, &table, ph_converter_layout(converter), report);
+    ph_converter *converter = cli_read_destination(session, destination, report);
+    bool good = converter &&
+                cli_try_table(session, &destination->table, ph_converter_layout(converter), report);
     ph_converter_free(converter);
     return good;
 }
 
-char *cli_batching_in_words(const ph_config *config)
+static bool some_target_has(const cli_destinations *destinations, const char *column)
 {
-    ph_batching batching = ph_batching_of(config);
+    for (size_t i = 0; i < destinations->target_count; i++)
+        if (ph_schema_find(&ph_table_info_of(destinations->targets[i].table.handle)->schema,
+                           column))
+            return true;
+    return false;
+}
+
+bool cli_check_shared_columns(const cli_session *session, const cli_destinations *destinations,
+                              cli_finding_fn *report)
+{
+    const ph_mapping *shared = &session->config->mapping;
+    for (size_t i = 0; i < shared->column_count; i++) {
+        if (some_target_has(destinations, shared->columns[i].name))
+            continue;
+        ph_error error;
+        ph_fail(&error, "column \"%s\": `columns` names it, but no table has it",
+                shared->columns[i].name);
+        return cli_refuse(report, "tables", error.text, "alter a table, or correct columns");
+    }
+    return true;
+}
+
+bool cli_prepare_targets(cli_session *session, const cli_destinations *destinations,
+                         cli_finding_fn *report)
+{
+    for (size_t i = 0; i < destinations->target_count; i++)
+        if (!cli_prepare_destination(session, &destinations->targets[i], report))
+            return false;
+    return cli_check_shared_columns(session, destinations, report);
+}
+
+char *cli_batching_in_words(const ph_target *target)
+{
+    ph_batching batching = ph_batching_of(target->window_seconds, target->batch_row_count);
     unsigned seconds = (unsigned)(batching.window / PH_SECOND);
     if (!batching.window)
         return ph_format("at %zu rows, and never by time", batching.rows);
     if (batching.on_clock)
         return ph_format("at each multiple of %u s on the clock", seconds);
     return ph_format("at %zu rows, or %u s after the first", batching.rows, seconds);
-}
-
-/* ---- Ports ---- */
-
-static ph_ms now(void *session)
-{
-    (void)session;
-    return ph_now();
-}
-
-static ph_ms wall_now(void *session)
-{
-    (void)session;
-    return ph_wall_now();
-}
-
-static void describe(void *session, ph_destination table, ph_described_fn *done, void *asker)
-{
-    ph_table_describe(((cli_session *)session)->tables[table], done, asker);
-}
-
-static void insert(void *session, ph_destination table, const ph_insert *request,
-                   ph_outcome_fn *done, void *asker)
-{
-    ph_table_insert(((cli_session *)session)->tables[table], request, done, asker);
-}
-
-static void look_up(void *session, ph_destination table, const ph_lookup *request,
-                    ph_outcome_fn *done, void *asker)
-{
-    ph_table_look_up(((cli_session *)session)->tables[table], request, done, asker);
-}
-
-ph_pipeline_ports cli_ports(cli_session *session)
-{
-    return (ph_pipeline_ports){
-        .context = session,
-        .now = now,
-        .wall_now = wall_now,
-        .describe = describe,
-        .insert = insert,
-        .look_up = look_up,
-    };
 }

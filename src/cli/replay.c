@@ -1,7 +1,7 @@
 /* pubhouse replay: the pipeline, with the dead-letter table as its source and a tally in place of
  * its dead-letter destinations. */
 #include "commands.h"
-#include "destinations.h"
+#include "wiring.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -20,9 +20,10 @@ typedef struct {
 } failure_group;
 
 typedef struct {
-    cli_session session; /* first: the ports' context is both */
+    cli_session session;
+    cli_destinations destinations;
+    cli_pubsub_clients clients;
     const cli_call *call;
-    ph_config settings; /* the pipeline's; its texts are borrowed */
     ph_budget budget;
     ph_pipeline *pipeline;
 
@@ -36,8 +37,10 @@ typedef struct {
 
 /* ---- Ports ---- */
 
-static void count_failure(replay *self, const ph_dead_letter *letter)
+static void count_failure(void *context, ph_str ack_id, const ph_dead_letter *letter, ph_str trace)
 {
+    (void)ack_id, (void)trace;
+    replay *self = context;
     self->failing++;
     for (size_t i = 0; i < self->group_count; i++) {
         if (strcmp(self->groups[i].summary, letter->summary) == 0) {
@@ -50,19 +53,10 @@ static void count_failure(replay *self, const ph_dead_letter *letter)
             (failure_group){ph_strdup(letter->summary), ph_strdup(letter->reason), 1};
 }
 
-static void count_failures(void *self, const ph_dead_letter *letters, size_t count,
-                           ph_outcome_fn *done, void *asker)
+static void skip_insert(void *table, const ph_insert *insert, ph_outcome_fn *done, void *caller)
 {
-    for (size_t i = 0; i < count; i++)
-        count_failure(self, &letters[i]);
-    done(asker, &(ph_outcome){.kind = PH_DONE});
-}
-
-static void skip_insert(void *self, ph_destination table, const ph_insert *insert,
-                        ph_outcome_fn *done, void *asker)
-{
-    (void)self, (void)table, (void)insert;
-    done(asker, &(ph_outcome){.kind = PH_DONE});
+    (void)table, (void)insert;
+    done(caller, &(ph_outcome){.kind = PH_DONE});
 }
 
 static void leave_in_table(void *self, ph_str ack_id)
@@ -92,18 +86,19 @@ static void on_read_all(void *context, const ph_outcome *outcome)
 
 /* ---- Start-up ---- */
 
-static bool can_read_letters(cli_session *session)
+static bool can_read_letters(replay *self)
 {
-    ph_converter *converter = cli_read_destination(session, PH_DEAD_LETTER_TABLE, cli_log_finding);
+    ph_converter *converter =
+        cli_read_destination(&self->session, &self->destinations.dead_letters, cli_log_finding);
     bool good = converter != NULL;
     ph_converter_free(converter);
     return good;
 }
 
-static void warn_of_second_run(const cli_session *session)
+static void warn_of_second_run(const replay *self)
 {
-    if (!session->config->deduplicate_messages ||
-        !cli_has_identity(session->tables[PH_DEAD_LETTER_TABLE]))
+    if (!self->call->config->deduplicate_messages ||
+        !cli_has_identity(self->destinations.dead_letters.table.handle))
         ph_warn("a second replay of the same dead letters would repeat their rows",
                 PH_TEXT("fix", "set deduplicateMessages, and give both tables the columns"
                                " _message_id and _publish_time; or use --since next time"));
@@ -111,55 +106,51 @@ static void warn_of_second_run(const cli_session *session)
 
 /* The column of the dead-letter table that keeps what `column` is filled from, if that is not the
  * payload. */
-static const char *keeper_of(const ph_config *config, const char *column)
+static const char *keeper_of(const ph_mapping *mapping, const char *column)
 {
-    static const char *const metadata[] = {PH_MESSAGE_ID_COLUMN, PH_PUBLISH_TIME_COLUMN,
-                                           "_ordering_key", "_attributes"};
-    for (size_t i = 0; i < config->columns.count; i++)
-        if (strcmp(config->columns.pairs[i].name, column) == 0)
-            return !strncmp(config->columns.pairs[i].value, "attribute:", 10) ? "_attributes"
-                                                                              : NULL;
-    for (size_t i = 0; i < PH_COUNT(metadata); i++)
-        if (strcmp(metadata[i], column) == 0)
-            return metadata[i];
-    return NULL;
+    for (size_t i = 0; i < mapping->column_count; i++) {
+        const ph_column_settings *each = &mapping->columns[i];
+        if (strcmp(each->name, column) != 0 || (!each->source_count && !each->value))
+            continue;
+        for (size_t j = 0; j < each->source_count; j++)
+            if (each->sources[j].kind == PH_SOURCE_ATTRIBUTE)
+                return PH_ATTRIBUTES_COLUMN;
+        return NULL;
+    }
+    const ph_metadata_column *metadata = ph_metadata_column_named(column);
+    return metadata && metadata->is_of_message ? metadata->name : NULL;
 }
 
-static void warn_of_lost_metadata(const cli_session *session)
+static void warn_of_lost_metadata(const replay *self, const cli_destination *target)
 {
-    const ph_schema *target = &ph_table_info_of(session->tables[PH_TARGET_TABLE])->schema;
-    const ph_schema *kept = &ph_table_info_of(session->tables[PH_DEAD_LETTER_TABLE])->schema;
-    for (size_t i = 0; i < target->count; i++) {
-        const char *keeper = keeper_of(session->config, target->columns[i].name);
+    const ph_schema *wanted = &ph_table_info_of(target->table.handle)->schema;
+    const ph_schema *kept = &ph_table_info_of(self->destinations.dead_letters.table.handle)->schema;
+    for (size_t i = 0; i < wanted->count; i++) {
+        const char *keeper = keeper_of(&target->target->mapping, wanted->columns[i].name);
         if (keeper && !ph_schema_find(kept, keeper))
             ph_warn("the dead-letter table has not kept what this column is filled from",
-                    PH_TEXT("column", target->columns[i].name), PH_TEXT("lacks", keeper));
+                    PH_TEXT("column", wanted->columns[i].name), PH_TEXT("lacks", keeper));
     }
 }
 
 static bool start_pipeline(replay *self)
 {
-    ph_config *settings = &self->settings;
-    *settings = *self->call->config;
-    settings->clickhouse_dead_letter_table = NULL;
-    settings->dead_letter_topic = "the report";
-    settings->pull_streams = 1;
-    settings->window_seconds = BATCH_SECONDS;
-    if (!settings->batch_row_count)
-        settings->batch_row_count = BATCH_ROWS;
-
-    ph_pipeline_ports ports = cli_ports(&self->session);
-    ports.publish = count_failures;
-    ports.ack = leave_in_table;
-    if (self->call->dry_run)
-        ports.insert = skip_insert;
-    const ph_table_info *tables[PH_TABLE_COUNT] = {
-        ph_table_info_of(self->session.tables[PH_TARGET_TABLE])};
+    const ph_config *config = self->call->config;
+    ph_pipeline_target *targets = cli_pipeline_targets(&self->destinations);
+    for (size_t i = 0; i < config->target_count; i++) {
+        unsigned rows = config->targets[i].batch_row_count;
+        targets[i].batching = ph_batching_of(BATCH_SECONDS, rows ? rows : BATCH_ROWS);
+        if (self->call->dry_run)
+            targets[i].table.port.insert = skip_insert;
+    }
+    self->budget.limit = config->max_buffered_bytes;
+    ph_pipeline_settings settings =
+        cli_pipeline_settings(config, targets, &self->clients, &self->budget);
+    ph_replay_port port = {self, leave_in_table, count_failure};
     ph_error error;
-    self->budget.limit = settings->max_buffered_bytes;
-    self->pipeline =
-        ph_pipeline_new(settings, &ports, &self->budget, tables, ph_random_seed(), &error);
-    return self->pipeline || cli_refuse(cli_log_finding, "table", error.text, NULL);
+    self->pipeline = ph_pipeline_for_replay(&settings, &port, &error);
+    free(targets);
+    return self->pipeline || cli_refuse(cli_log_finding, "pipeline", error.text, NULL);
 }
 
 static bool start(replay *self)
@@ -170,11 +161,13 @@ static bool start(replay *self)
     cli_catch_signals(session);
     if (!opened)
         return cli_refuse(cli_log_finding, "ClickHouse", error.text, NULL);
-    if (!cli_prepare_destination(session, PH_TARGET_TABLE, cli_log_finding) ||
-        !can_read_letters(session))
+    cli_destinations_init(&self->destinations, session);
+    if (!cli_prepare_targets(session, &self->destinations, cli_log_finding) ||
+        !can_read_letters(self))
         return false;
-    warn_of_lost_metadata(session);
-    warn_of_second_run(session);
+    for (size_t i = 0; i < self->destinations.target_count; i++)
+        warn_of_lost_metadata(self, &self->destinations.targets[i]);
+    warn_of_second_run(self);
     return start_pipeline(self);
 }
 
@@ -294,8 +287,8 @@ int cli_replay(const cli_call *call)
     int status;
     if (start(&self)) {
         ph_letter_events events = {&self, on_letter, on_read_all};
-        self.reader =
-            ph_letter_reader_new(self.session.tables[PH_DEAD_LETTER_TABLE], since, until, &events);
+        self.reader = ph_letter_reader_new(self.destinations.dead_letters.table.handle, since,
+                                           until, &events);
         ph_stats stats;
         run_to_end(&self, &stats);
         status = report(&self, &stats);
@@ -305,6 +298,7 @@ int cli_replay(const cli_call *call)
     ph_letter_reader_free(self.reader);
     cli_session_close(&self.session);
     ph_pipeline_free(self.pipeline);
+    cli_destinations_done(&self.destinations);
     for (size_t i = 0; i < self.group_count; i++) {
         free(self.groups[i].summary);
         free(self.groups[i].example);

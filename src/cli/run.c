@@ -1,88 +1,32 @@
 /* pubhouse run: connects the pipeline to Pub/Sub and ClickHouse, and turns the loop. */
 #include "commands.h"
-#include "destinations.h"
 #include "pubhouse/monitor.h"
 #include "settings.h"
+#include "wiring.h"
 
 #include <malloc.h>
 #include <stdlib.h>
 
-/* For the last acks and hand-backs to be answered, once shutdownSeconds are over. */
-#define FAREWELL_TIME (3 * PH_SECOND)
+/* For the last acks and nacks to be answered, once shutdownSeconds are over. */
+#define SHUTDOWN_GRACE (3 * PH_SECOND)
 #define TRIM_PERIOD (10 * PH_SECOND)
 
-/* Who waits for a publish call. */
-typedef struct publication publication;
-struct publication {
-    publication *next;
-    ph_outcome_fn *done; /* NULL: this one is free for the next call */
-    void *asker;
-};
-
 typedef struct {
-    cli_session session; /* first: the ports' context is both */
+    cli_session session;
+    cli_destinations destinations;
     ph_monitor *monitor;
     ph_pubsub *pubsub;
-    ph_publisher *publisher;
-    ph_subscriber *subscriber;
+    cli_pubsub_clients clients;
     ph_pipeline *pipeline;
     ph_budget budget;
     size_t used_at_last_step;
 
-    publication *publications;
     cli_trial trial;
     ph_ms trouble_since; /* with Pub/Sub; 0 while there is none */
     ph_ms next_trim;
 } service;
 
-/* ---- Pub/Sub, as the pipeline's ports ---- */
-
-static void on_published(void *context, ph_publish_result result, const ph_error *error)
-{
-    publication *call = context;
-    ph_outcome outcome = {.kind = PH_DONE};
-    if (result != PH_PUBLISHED) {
-        outcome.kind = result == PH_PUBLISH_REFUSED ? PH_ROWS_REJECTED : PH_TRY_LATER;
-        outcome.error = *error;
-    }
-    call->done(call->asker, &outcome);
-    call->done = NULL;
-}
-
-static void publish(void *context, const ph_dead_letter *letters, size_t count, ph_outcome_fn *done,
-                    void *asker)
-{
-    service *self = context;
-    publication **link = &self->publications;
-    while (*link && (*link)->done)
-        link = &(*link)->next;
-    if (!*link)
-        *link = PH_NEW(publication);
-    (*link)->done = done;
-    (*link)->asker = asker;
-    ph_publisher_publish(self->publisher, letters, count, on_published, *link);
-}
-
-static void ack(void *self, ph_str ack_id)
-{
-    ph_subscriber_ack(((service *)self)->subscriber, ack_id);
-}
-
-static void lease(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
-                  ph_leased_fn *done, void *asker)
-{
-    ph_subscriber_lease(((service *)self)->subscriber, ack_ids, count, seconds, done, asker);
-}
-
-static void set_pulling(void *self, bool pulling)
-{
-    ph_subscriber_set_pulling(((service *)self)->subscriber, pulling);
-}
-
-static void reopen(void *self, unsigned stream)
-{
-    ph_subscriber_reopen(((service *)self)->subscriber, stream);
-}
+/* ---- Events ---- */
 
 static void on_started(void *self, const ph_error *error)
 {
@@ -96,7 +40,7 @@ static void on_delivery(void *self, const ph_delivery *delivery)
 
 static void on_properties(void *self, ph_properties properties)
 {
-    ph_pipeline_set_ordered(((service *)self)->pipeline, properties.ordered);
+    ph_pipeline_set_properties(((service *)self)->pipeline, properties);
 }
 
 static void read_stats(void *context, ph_stats *stats)
@@ -104,7 +48,7 @@ static void read_stats(void *context, ph_stats *stats)
     const service *self = context;
     ph_pipeline_stats(self->pipeline, stats);
     if (self->trouble_since && !stats->stall) {
-        stats->stall = ph_subscriber_trouble(self->subscriber);
+        stats->stall = ph_subscriber_trouble(self->clients.subscriber);
         stats->stalled_for = ph_now() - self->trouble_since;
     }
 }
@@ -133,15 +77,17 @@ static bool try_destinations(service *self)
 {
     cli_session *session = &self->session;
     const ph_config *config = session->config;
-    if (!cli_prepare_destination(session, PH_TARGET_TABLE, cli_log_finding))
+    cli_destinations_init(&self->destinations, session);
+    const cli_destination *dead_letters = &self->destinations.dead_letters;
+    if (!cli_prepare_targets(session, &self->destinations, cli_log_finding))
         return false;
-    if (config->clickhouse_dead_letter_table &&
-        !cli_prepare_destination(session, PH_DEAD_LETTER_TABLE, cli_log_finding))
+    if (dead_letters->table.handle &&
+        !cli_prepare_destination(session, dead_letters, cli_log_finding))
         return false;
     if (!config->dead_letter_topic)
         return true;
-    self->publisher = ph_publisher_new(self->pubsub);
-    ph_publisher_check(self->publisher, cli_trial_ended, &self->trial);
+    self->clients.publisher = ph_publisher_new(self->pubsub);
+    ph_publisher_check(self->clients.publisher, cli_trial_ended, &self->trial);
     return cli_await_trial(session, &self->trial, "dead-letter topic", cli_log_finding);
 }
 
@@ -149,29 +95,22 @@ static bool start_pipeline(service *self)
 {
     cli_session *session = &self->session;
     const ph_config *config = session->config;
-    ph_pipeline_ports ports = cli_ports(session);
-    ports.publish = publish;
-    ports.ack = ack;
-    ports.lease = lease;
-    ports.set_pulling = set_pulling;
-    ports.reopen = reopen;
-    const ph_table_info *tables[] = {
-        ph_table_info_of(session->tables[PH_TARGET_TABLE]),
-        config->clickhouse_dead_letter_table
-            ? ph_table_info_of(session->tables[PH_DEAD_LETTER_TABLE])
-            : NULL,
-    };
-    ph_error error;
     self->budget.limit = config->max_buffered_bytes;
-    self->pipeline =
-        ph_pipeline_new(config, &ports, &self->budget, tables, ph_random_seed(), &error);
+    ph_pipeline_target *targets = cli_pipeline_targets(&self->destinations);
+    ph_pipeline_settings settings =
+        cli_pipeline_settings(config, targets, &self->clients, &self->budget);
+    ph_subscription_settings subscription =
+        cli_subscription_settings(config, &self->destinations, &self->clients);
+    ph_error error;
+    self->pipeline = ph_pipeline_for_subscription(&settings, &subscription, &error);
+    free(targets);
     if (!self->pipeline)
-        return cli_refuse(cli_log_finding, "table", error.text, NULL);
+        return cli_refuse(cli_log_finding, "pipeline", error.text, NULL);
 
     ph_subscriber_events events = {self, on_started, on_delivery, on_properties};
+    ph_window window = ph_window_of(config->max_buffered_bytes, config->pull_streams);
     self->trial.ended = false;
-    self->subscriber =
-        ph_subscriber_new(self->pubsub, ph_window_of(config), &self->budget, &events);
+    self->clients.subscriber = ph_subscriber_new(self->pubsub, window, &self->budget, &events);
     return cli_await_trial(session, &self->trial, "subscription", cli_log_finding);
 }
 
@@ -183,13 +122,14 @@ static const char *or_none(const char *text)
 static void log_start(const service *self)
 {
     const ph_config *config = self->session.config;
-    char *batching = cli_batching_in_words(config);
+    char *batching = cli_batching_in_words(&config->targets[config->target_count - 1]);
     ph_info("started", PH_TEXT("version", PH_VERSION),
             PH_TEXT("subscription", config->input_subscription),
             PH_TEXT("pubsub", ph_pubsub_description(self->pubsub)),
             PH_TEXT("clickhouse", ph_clickhouse_version(self->session.clickhouse)),
             PH_TEXT("database", config->clickhouse_database),
-            PH_TEXT("table", config->clickhouse_table), PH_TEXT("batch-closes", batching),
+            PH_TEXT("table", or_none(config->clickhouse_table)),
+            PH_INT("routes", config->route_count), PH_TEXT("batch-closes", batching),
             PH_TEXT("dead-letter-table", or_none(config->clickhouse_dead_letter_table)),
             PH_TEXT("dead-letter-topic", or_none(config->dead_letter_topic)),
             PH_TEXT("deduplicate-messages", config->deduplicate_messages ? "true" : "false"));
@@ -235,7 +175,7 @@ static void trim_heap_if_calm(service *self)
 /* The pipeline reports its own stalls, but does not know of those that are Pub/Sub's. */
 static void report_trouble(service *self)
 {
-    const char *trouble = ph_subscriber_trouble(self->subscriber);
+    const char *trouble = ph_subscriber_trouble(self->clients.subscriber);
     if (trouble && !self->trouble_since) {
         ph_timestamp since = ph_format_time(ph_wall_now());
         ph_alert("stalled: Pub/Sub keeps failing", PH_TEXT("error", trouble),
@@ -258,7 +198,7 @@ static ph_ms step(service *self)
         reload(self);
     ph_ms wake_at = ph_pipeline_step(self->pipeline);
     if (self->budget.used != self->used_at_last_step) /* or a full budget would make us spin */
-        ph_subscriber_room_made(self->subscriber);
+        ph_subscriber_room_made(self->clients.subscriber);
     self->used_at_last_step = self->budget.used;
     report_trouble(self);
     if (session->metrics_asked)
@@ -281,12 +221,14 @@ static bool stop_is_asked(const service *self)
 
 static bool is_drained(const service *self)
 {
-    return ph_pipeline_is_drained(self->pipeline) && ph_subscriber_is_idle(self->subscriber);
+    return ph_pipeline_is_drained(self->pipeline) &&
+           ph_subscriber_is_idle(self->clients.subscriber);
 }
 
-static bool has_handed_back(const service *self)
+static bool has_nacked_all(const service *self)
 {
-    return ph_pipeline_has_handed_back(self->pipeline) && ph_subscriber_is_idle(self->subscriber);
+    return ph_pipeline_has_nacked_all(self->pipeline) &&
+           ph_subscriber_is_idle(self->clients.subscriber);
 }
 
 /* ---- Stopping ---- */
@@ -294,9 +236,9 @@ static bool has_handed_back(const service *self)
 static void cancel_writes(service *self)
 {
     ph_clickhouse_free(self->session.clickhouse);
-    ph_publisher_free(self->publisher);
+    ph_publisher_free(self->clients.publisher);
     self->session.clickhouse = NULL;
-    self->publisher = NULL;
+    self->clients.publisher = NULL;
 }
 
 static void stop(service *self)
@@ -308,15 +250,15 @@ static void stop(service *self)
     run_until(self, is_drained, ph_now() + grace * PH_SECOND);
 
     cancel_writes(self);
-    ph_pipeline_hand_back(self->pipeline);
-    run_until(self, has_handed_back, ph_now() + FAREWELL_TIME);
+    ph_pipeline_nack_all(self->pipeline);
+    run_until(self, has_nacked_all, ph_now() + SHUTDOWN_GRACE);
 
     ph_stats stats;
     ph_pipeline_stats(self->pipeline, &stats);
     if (stats.messages_held)
         ph_warn("not all was stored in time; the rest will be delivered again",
                 PH_INT("messages", stats.messages_held));
-    if (!ph_subscriber_is_idle(self->subscriber))
+    if (!ph_subscriber_is_idle(self->clients.subscriber))
         ph_warn("Pub/Sub has not answered the last requests; stored messages may come again",
                 PH_TEXT("subscription", self->session.config->input_subscription));
     ph_log_flush_counts(PH_NEVER);
@@ -326,14 +268,12 @@ static void stop(service *self)
 static void close_services(service *self)
 {
     cancel_writes(self);
-    ph_subscriber_free(self->subscriber);
+    ph_subscriber_free(self->clients.subscriber);
     ph_pipeline_free(self->pipeline);
     ph_pubsub_free(self->pubsub);
     ph_monitor_free(self->monitor);
-    for (publication *each = self->publications, *next; each; each = next) {
-        next = each->next;
-        free(each);
-    }
+    cli_pubsub_clients_done(&self->clients);
+    cli_destinations_done(&self->destinations);
     cli_session_close(&self->session);
 }
 

@@ -8,7 +8,6 @@ typedef struct {
     ph_loop *loop;
     ph_http *http;
     ph_clickhouse *clickhouse;
-    ph_table *tables[PH_TABLE_COUNT]; /* see destinations.h */
     ph_timer *alarm;
 
     ph_watch *signal_watch;

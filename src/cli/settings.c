@@ -48,3 +48,8 @@ ph_pubsub_settings cli_pubsub_settings(const ph_config *config)
         .drops_late_deliveries = config->deduplicate_messages,
     };
 }
+
+ph_record_rules cli_record_rules(const ph_config *config)
+{
+    return (ph_record_rules){&config->payload, config->routes, config->route_count};
+}

@@ -64,7 +64,7 @@ void ph_config_done(ph_config *config)
         conditions_done(&config->routes[i]);
     free(config->routes);
     for (size_t i = 0; i < config->target_count; i++)
-        target_done(&config->targets[i]);
+        target_settings_done(&config->targets[i]);
     free(config->targets);
     mapping_done(&config->mapping);
     ph_pairs_done(&config->columns);

@@ -98,7 +98,7 @@ static size_t add_target(ph_config *config, ph_target target)
 {
     for (size_t i = 0; i < config->target_count; i++) {
         if (targets_equal(&config->targets[i], &target)) {
-            target_done(&target);
+            target_settings_done(&target);
             return i;
         }
     }
@@ -122,7 +122,7 @@ static void load_route(const place *at, const node *mapping, const ph_target *la
 
     if (at->problems->size > problems_before) {
         conditions_done(&self.route);
-        target_done(&self.target);
+        target_settings_done(&self.target);
         return;
     }
     if (covering_route(config, &self.route))
@@ -130,7 +130,7 @@ static void load_route(const place *at, const node *mapping, const ph_target *la
                    "it, and an earlier one matches all of these");
     if (self.route.drop || targets_equal(&self.target, last)) {
         self.route.target = self.route.drop ? 0 : LAST_TARGET;
-        target_done(&self.target);
+        target_settings_done(&self.target);
     } else {
         self.route.target = add_target(config, self.target);
     }
@@ -184,5 +184,5 @@ void load_routes(entry *routes, const entry *clickhouse_table, ph_config_needs n
     if (last.table || config->target_count == 0)
         add_last_target(config, last);
     else
-        target_done(&last);
+        target_settings_done(&last);
 }

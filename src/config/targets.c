@@ -125,7 +125,7 @@ bool targets_equal(const ph_target *a, const ph_target *b)
            mappings_equal(&a->mapping, &b->mapping);
 }
 
-void target_done(ph_target *target)
+void target_settings_done(ph_target *target)
 {
     free(target->database);
     free(target->table);

@@ -17,4 +17,4 @@ void mapping_done(ph_mapping *mapping);
 /* A target with the top-level settings, but no table and no columns. */
 ph_target target_of(const ph_config *config);
 bool targets_equal(const ph_target *a, const ph_target *b);
-void target_done(ph_target *target);
+void target_settings_done(ph_target *target);

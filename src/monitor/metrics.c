@@ -76,11 +76,6 @@ static const metric table_metrics[] = {
      "How long the table's present stall has lasted, or 0"},
 };
 
-static const char *const stage_names[PH_FAILURE_STAGES] = {
-    [PH_FAILED_UNPACK] = "unpack",   [PH_FAILED_PARSE] = "parse",   [PH_FAILED_ROUTE] = "route",
-    [PH_FAILED_CONVERT] = "convert", [PH_FAILED_INSERT] = "insert", [PH_FAILED_VIEW] = "view",
-};
-
 static uint64_t number_of(const metric *self, const void *stats)
 {
     uint64_t value;
@@ -256,7 +251,7 @@ static void expose_latency(const ph_histogram *histogram, ph_buf *out)
 static void add_failures(const family *self, ph_failure_stage stage, const char *column,
                          uint64_t count)
 {
-    ph_buf_printf(self->out, "%s{stage=\"%s\",column=", self->name, stage_names[stage]);
+    ph_buf_printf(self->out, "%s{stage=\"%s\",column=", self->name, ph_failure_stage_name(stage));
     add_label_value(self->out, column);
     ph_buf_add_byte(self->out, '}');
     add_value(self, count);

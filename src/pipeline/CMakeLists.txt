@@ -1,3 +1,4 @@
-add_library(ph_pipeline STATIC batcher.c dead_letters.c held.c index.c intake.c leases.c ledger.c
-                               pipeline.c table.c table_converter.c verdict.c writer.c)
-target_link_libraries(ph_pipeline PUBLIC ph_convert ph_base)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(ph_pipeline STATIC ${sources})
+target_include_directories(ph_pipeline PRIVATE .)
+target_link_libraries(ph_pipeline PUBLIC ph_payload ph_convert ph_base)

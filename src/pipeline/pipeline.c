@@ -1,57 +1,313 @@
-#include "internal.h"
+/* Connects the parts, and decides what becomes of a message when its last row has left.
+ *
+ *     inflight --> convert queue --> a sink for each target --> ack
+ *                        |                    |
+ *                        +-- failed records --+--> dead letters --> ack */
+#include "pubhouse/pipeline.h"
 
+#include "convert_queue.h"
+#include "dead_letters/dead_letters.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 
-/* With the wait for a fresh schema, this gets a dead letter out well within two seconds. */
-#define DEAD_LETTER_WINDOW (PH_SECOND / 2)
+enum {
+    PREFETCH_DISTANCE = 4,    /* rows */
+    LEASE_REQUEST_SHARE = 64, /* a lease request takes at most this part of the budget */
+};
+
+struct ph_pipeline {
+    enum {
+        SOURCE_SUBSCRIPTION,
+        SOURCE_REPLAY,
+    } source;
+    ph_subscription_port subscription;
+    ph_replay_port replay;
+
+    enum {
+        RUNNING,
+        DRAINING,
+        NACKING,
+    } phase;
+    bool is_pulling;
+
+    ph_clock_port clock_port;
+    struct clock clock;
+    bool clock_is_stale;
+    ph_budget *budget;
+    uint64_t random;
+
+    struct inflight inflight;
+    struct convert_queue convert_queue;
+    struct target *targets;
+    size_t target_count;
+    struct batch_pool pool;
+    struct dead_letters dead_letters; /* in a replay it has no destination */
+
+    const char **table_names; /* each once, though two targets can have one table */
+    ph_table_stats *table_stats;
+    size_t table_count;
+    ph_stats stats;
+    ph_ms last_insert_at;
+    struct stall_log stall_log;
+};
 
 static void read_clock(ph_pipeline *p)
 {
-    p->now = p->ports.now(p->ports.context);
-    p->wall_now = p->ports.wall_now(p->ports.context);
+    p->clock.now = p->clock_port.now(p->clock_port.context);
+    p->clock.wall = p->clock_port.wall_now(p->clock_port.context);
     p->clock_is_stale = false;
 }
 
-static bool init_lane(ph_pipeline *p, ph_destination destination, const char *name,
-                      const ph_table_info *facts, ph_error *error)
+/* ---- The end of a message ---- */
+
+static void report_to_replay(ph_pipeline *p, const struct message *message)
 {
-    lane *l = &p->lanes[destination];
-    *l = (lane){
-        .pipeline = p,
-        .destination = destination,
-        .name = name,
-        .batching = {.window = DEAD_LETTER_WINDOW},
-        .last_good_try = INT64_MIN,
-    };
-    if (is_target(l))
-        l->batching = ph_batching_of(p->config);
-    return !name || !is_table(l) || table_init(l, facts, error) ||
-           ph_fail_within(error, "table %s", name);
+    ph_dead_letter letter = message_dead_letter(message);
+    ph_buf trace = {0};
+    trace_write(&p->dead_letters.encoder.trace, message, &trace);
+    p->replay.failed(p->replay.context, message->ack_id, &letter, ph_buf_str(&trace));
+    ph_buf_done(&trace);
 }
 
-ph_pipeline *ph_pipeline_new(const ph_config *config, const ph_pipeline_ports *ports,
-                             ph_budget *budget, const ph_table_info *const tables[PH_TABLE_COUNT],
-                             uint64_t seed, ph_error *error)
+/* Each of its records is stored, dropped, failed or released. */
+static void finish_message(void *context, struct message *message)
+{
+    ph_pipeline *p = context;
+    if (message->state == MESSAGE_RELEASED) {
+        inflight_forget(&p->inflight, message);
+        return;
+    }
+    if (message_has_failed(message)) {
+        records_conclude(message->records, message->record_count, p->budget);
+        if (p->source == SOURCE_SUBSCRIPTION) {
+            dead_letters_add(&p->dead_letters, message);
+            return;
+        }
+        report_to_replay(p, message);
+    }
+    inflight_ack(&p->inflight, message);
+}
+
+/* ---- The end of a row ---- */
+
+static struct failure *failure_of_rejection(const ph_pipeline *p, const struct target *target,
+                                            const ph_outcome *why)
+{
+    /* The mark means that the table may have the row all the same. */
+    bool by_view = why->kind == PH_VIEW_REJECTED;
+    bool is_marked = by_view && !target->sink.destination.table.info.view_failure_is_clean;
+    const char *prefix = is_marked ? PH_VIEW_FAILURE_PREFIX : "ClickHouse rejected the row: ";
+    ph_buf reason = {0};
+    ph_buf_add_str(&reason, ph_str_of(prefix));
+    ph_buf_add_printable(&reason, ph_str_of(why->error.text));
+    char summary[64];
+    snprintf(summary, sizeof summary, "%scode %d", prefix, why->code);
+    struct failure model = {
+        .stage = by_view ? PH_FAILED_VIEW : PH_FAILED_INSERT,
+        .reason = ph_buf_text(&reason),
+        .summary = summary,
+        .table = target->full_name,
+        .failed_at = p->clock.wall,
+    };
+    struct failure *failure = failure_new(&model, p->budget);
+    ph_buf_done(&reason);
+    return failure;
+}
+
+static void count_stored(ph_pipeline *p, const struct row *row)
+{
+    int64_t published_ns = row->message->content.publish_time_ns;
+    p->last_insert_at = p->clock.now;
+    p->stats.values_dropped += row->values_dropped;
+    p->stats.rows_with_unknown_fields += row->has_unknown_fields;
+    if (published_ns) {
+        uint64_t latency = (uint64_t)PH_MAX(p->clock.wall - published_ns / 1000000, 0);
+        ph_distribution_add(&p->stats.latency_ms, latency);
+        ph_histogram_add(&p->stats.latency_histogram, latency);
+    }
+}
+
+static void finish_row(ph_pipeline *p, struct row *row, struct failure *failure)
+{
+    struct message *message = row->message;
+    if (row->state == ROW_STORED)
+        count_stored(p, row);
+    else if (row->state == ROW_FOUND)
+        p->stats.duplicates_skipped++;
+    else if (row->state == ROW_REJECTED)
+        records_fail(message_records(message, p->budget), row->record, failure, p->budget);
+    else if (row->state == ROW_RELEASED)
+        message_set_state(message, MESSAGE_RELEASED);
+    else
+        convert_queue_add_again(&p->convert_queue, message, row->record,
+                                row->must_resend ? RECORD_OUTDATED_TO_RESEND : RECORD_OUTDATED);
+    if (row_free(row, p->budget)->references == 0)
+        finish_message(p, message);
+}
+
+/* Rows and messages leave the cache while they wait. Each fetch brings what the next has to read.
+ */
+static void prefetch(const ph_pipeline *p, const struct queue *rows, size_t at)
+{
+    if (at + 3 * PREFETCH_DISTANCE < rows->count)
+        __builtin_prefetch(row_at(rows, at + 3 * PREFETCH_DISTANCE));
+    if (at + 2 * PREFETCH_DISTANCE < rows->count) {
+        const struct row *row = row_at(rows, at + 2 * PREFETCH_DISTANCE);
+        __builtin_prefetch(row->bytes + row->size);
+        message_prefetch(row->message);
+    }
+    if (at + PREFETCH_DISTANCE < rows->count) {
+        const struct message *message = row_at(rows, at + PREFETCH_DISTANCE)->message;
+        if (message->references == 1)
+            inflight_prefetch(&p->inflight, message);
+    }
+}
+
+static void on_rows_left(void *context, const struct queue *rows, enum row_state state,
+                         const ph_outcome *why)
+{
+    struct target *target = context;
+    ph_pipeline *p = target->owner;
+    struct failure *failure = why ? failure_of_rejection(p, target, why) : NULL;
+    for (size_t i = 0; i < rows->count; i++) {
+        prefetch(p, rows, i);
+        row_set_state(row_at(rows, i), state);
+        finish_row(p, row_at(rows, i), failure);
+    }
+    if (failure)
+        failure_release(failure, p->budget);
+}
+
+static bool room_will_be_made(void *context)
+{
+    const ph_pipeline *p = context;
+    for (const struct target *target = p->targets; target < p->targets + p->target_count; target++)
+        if (!sink_is_empty(&target->sink))
+            return true;
+    return !dead_letters_are_idle(&p->dead_letters);
+}
+
+/* ---- Setting up ---- */
+
+static size_t index_of_table(const ph_pipeline *p, const struct target *target)
+{
+    size_t index = 0;
+    while (index < p->table_count && strcmp(p->table_names[index], target->full_name) != 0)
+        index++;
+    return index;
+}
+
+static struct sink_surroundings surroundings_of(ph_pipeline *p)
+{
+    return (struct sink_surroundings){&p->clock, p->budget, &p->inflight.leases, &p->inflight.flow,
+                                      &p->random};
+}
+
+static bool init_targets(ph_pipeline *p, const ph_pipeline_settings *settings, ph_error *error)
+{
+    struct sink_surroundings around = surroundings_of(p);
+    p->targets = ph_alloc_zero(settings->target_count, sizeof *p->targets);
+    p->table_names = ph_alloc_zero(settings->target_count, sizeof *p->table_names);
+    p->table_stats = ph_alloc_zero(settings->target_count, sizeof *p->table_stats);
+    for (size_t i = 0; i < settings->target_count; i++) {
+        struct target *target = &p->targets[p->target_count++];
+        target->owner = p;
+        if (!target_init(target, &settings->targets[i], settings, &around, &p->pool, on_rows_left,
+                         error))
+            return false;
+        if (index_of_table(p, target) == p->table_count)
+            p->table_names[p->table_count++] = target->full_name;
+    }
+    return true;
+}
+
+static bool init(ph_pipeline *p, const ph_pipeline_settings *settings,
+                 struct inflight_settings inflight, ph_error *error)
+{
+    p->clock_port = settings->clock;
+    p->budget = settings->budget;
+    p->random = settings->seed;
+    p->stall_log.current.since = PH_NEVER;
+    read_clock(p);
+    p->clock_is_stale = true;
+    p->last_insert_at = p->clock.now;
+
+    inflight.window = ph_window_of(p->budget->limit, inflight.streams);
+    inflight.seed = ph_random(&p->random);
+    inflight_init(&p->inflight, &inflight, &p->clock, p->budget);
+    p->pool.limit = (struct batch_load){
+        .charge = p->budget->limit / 2,
+        .window = {inflight.window.messages * inflight.streams / 2,
+                   inflight.window.bytes * inflight.streams / 2},
+    };
+    if (!init_targets(p, settings, error))
+        return false;
+
+    p->dead_letters = (struct dead_letters){
+        .inflight = &p->inflight,
+        .stats = &p->stats,
+        .target_name = settings->targets[settings->target_count - 1].table.name,
+        .encoder.trace = {settings->subscription, settings->rules.payload, p->table_names,
+                          p->table_count},
+    };
+    p->convert_queue = (struct convert_queue){
+        .clock = &p->clock,
+        .budget = p->budget,
+        .stats = &p->stats,
+        .listener = {p, finish_message, room_will_be_made},
+        .targets = p->targets,
+        .target_count = p->target_count,
+    };
+    return convert_queue_init(&p->convert_queue, settings, &p->random, error);
+}
+
+ph_pipeline *ph_pipeline_for_subscription(const ph_pipeline_settings *settings,
+                                          const ph_subscription_settings *subscription,
+                                          ph_error *error)
 {
     ph_pipeline *p = PH_NEW(ph_pipeline);
-    p->config = config;
-    p->ports = *ports;
-    p->budget = budget;
-    p->window = ph_window_of(config);
-    p->random = seed;
-    p->document = ph_document_new();
-    p->pulling = true;
-    p->stalled_since = PH_NEVER;
-    p->ledger.by_id.key_offset = offsetof(held, message.id);
-    p->ledger.newest_by_key.key_offset = offsetof(held, message.ordering_key);
-    read_clock(p);
-    p->last_insert_at = p->now;
-    p->clock_is_stale = true;
+    p->source = SOURCE_SUBSCRIPTION;
+    p->subscription = subscription->port;
+    p->is_pulling = true;
+    struct inflight_settings inflight = {
+        .leases =
+            {
+                .policy =
+                    settings->writes.deduplicate_messages ? LEASES_OUTLAST_INSERTS : LEASES_RENEWED,
+                .port = subscription->port,
+                .ack_deadline_seconds = subscription->ack_deadline_seconds,
+                .insert_timeout_seconds = settings->writes.timeout_seconds,
+                .request_size = settings->budget->limit / LEASE_REQUEST_SHARE,
+            },
+        .streams = subscription->streams,
+        .ack = subscription->port.ack,
+        .ack_context = subscription->port.context,
+    };
+    if (init(p, settings, inflight, error)) {
+        struct sink_surroundings around = surroundings_of(p);
+        if (dead_letters_init(&p->dead_letters, subscription, &settings->writes, &around, &p->pool,
+                              error))
+            return p;
+    }
+    ph_pipeline_free(p);
+    return NULL;
+}
 
-    if (init_lane(p, PH_TARGET_TABLE, config->clickhouse_table, tables[PH_TARGET_TABLE], error) &&
-        init_lane(p, PH_DEAD_LETTER_TABLE, config->clickhouse_dead_letter_table,
-                  tables[PH_DEAD_LETTER_TABLE], error) &&
-        init_lane(p, PH_DEAD_LETTER_TOPIC, config->dead_letter_topic, NULL, error))
+ph_pipeline *ph_pipeline_for_replay(const ph_pipeline_settings *settings,
+                                    const ph_replay_port *port, ph_error *error)
+{
+    ph_pipeline *p = PH_NEW(ph_pipeline);
+    p->source = SOURCE_REPLAY;
+    p->replay = *port;
+    struct inflight_settings inflight = {
+        .leases = {.policy = LEASES_NONE,
+                   .insert_timeout_seconds = settings->writes.timeout_seconds},
+        .streams = 1,
+        .ack = port->finished,
+        .ack_context = port->context,
+    };
+    if (init(p, settings, inflight, error))
         return p;
     ph_pipeline_free(p);
     return NULL;
@@ -61,128 +317,122 @@ void ph_pipeline_free(ph_pipeline *p)
 {
     if (!p)
         return;
-    for (lane *l = p->lanes; l < p->lanes + PH_DESTINATION_COUNT; l++) {
-        writer_done(l);
-        table_done(&l->table);
-        queue_done(&l->waiting);
-        queue_done(&l->rows);
-    }
-    ledger_done(p);
-    queue_done(&p->suspects);
-    ph_buf_done(&p->row);
-    ph_buf_done(&p->letter);
-    ph_document_free(p->document);
+    convert_queue_done(&p->convert_queue);
+    dead_letters_done(&p->dead_letters);
+    for (size_t i = 0; i < p->target_count; i++)
+        target_done(&p->targets[i]);
+    inflight_done(&p->inflight);
+    free(p->targets);
+    free(p->table_names);
+    free(p->table_stats);
     free(p);
+}
+
+/* ---- Events ---- */
+
+static void receive(ph_pipeline *p, struct message *message)
+{
+    if (p->clock_is_stale) /* once for all the messages between two steps */
+        read_clock(p);
+    p->stats.messages_received++;
+    ph_distribution_add(&p->stats.payload_bytes, message->content.data.size);
+    if (inflight_add(&p->inflight, message))
+        convert_queue_add(&p->convert_queue, message);
+    else
+        p->stats.duplicates_skipped++;
 }
 
 void ph_pipeline_receive(ph_pipeline *p, const ph_delivery *delivery)
 {
-    if (p->clock_is_stale) /* once for all the messages between two steps */
-        read_clock(p);
-    if (p->phase == HANDING_BACK) {
-        p->ports.lease(p->ports.context, &delivery->ack_id, 1, 0, NULL, NULL);
+    if (p->phase == NACKING) {
+        p->subscription.lease(p->subscription.context, &delivery->ack_id, 1, 0, NULL, NULL);
         return;
     }
-    p->stats.messages_received++;
-    ph_distribution_add(&p->stats.payload_bytes, delivery->message.data.size);
-    held *message = ledger_admit(p, delivery);
-    if (message)
-        intake_add(&p->lanes[PH_TARGET_TABLE], message);
+    index_prefetch(&p->inflight.by_id, delivery->message.id);
+    receive(p, message_new(delivery, p->budget));
 }
 
-void ph_pipeline_set_ordered(ph_pipeline *p, bool ordered)
+void ph_pipeline_receive_records(ph_pipeline *p, const ph_delivery *delivery, ph_str list,
+                                 uint32_t count)
 {
-    p->ledger.ordered = ordered;
+    struct message *message = message_new(delivery, p->budget);
+    struct records *records = message_records(message, p->budget);
+    records->selection = ph_str_copy(list);
+    records->expected_count = count;
+    receive(p, message);
+}
+
+void ph_pipeline_set_properties(ph_pipeline *p, ph_properties properties)
+{
+    inflight_set_properties(&p->inflight, properties);
 }
 
 void ph_pipeline_refresh_schemas(ph_pipeline *p)
 {
     read_clock(p);
-    for (lane *l = p->lanes; l < p->lanes + PH_TABLE_COUNT; l++)
-        if (l->name)
-            table_is_newer_than(l, p->now);
+    for (size_t i = 0; i < p->target_count; i++)
+        table_schema_request(sink_schema(&p->targets[i].sink), p->clock.now, READ_SOON);
+    if (p->dead_letters.table)
+        table_schema_request(sink_schema(p->dead_letters.table), p->clock.now, READ_SOON);
 }
 
-/* Describes what keeps messages from being stored, and returns since when; PH_NEVER if nothing. */
-static ph_ms find_stall(ph_pipeline *p)
+/* ---- A step ---- */
+
+static ph_ms step_parts(ph_pipeline *p)
 {
-    for (const lane *l = p->lanes; l < p->lanes + PH_DESTINATION_COUNT; l++) {
-        for (const batch *b = l->active; b; b = b->next) {
-            if (b->stalled) {
-                ph_fail(&p->stall, "cannot write to %s: %s", l->name, b->failure.error.text);
-                return b->failing_since;
-            }
-        }
-    }
-    const lane *target = &p->lanes[PH_TARGET_TABLE];
-    if (p->suspects.count && target->table.failures > p->config->max_retries) {
-        ph_fail(&p->stall, "cannot read the schema of %s: %s", target->name,
-                target->table.outcome.error.text);
-        return p->suspects.items[0]->received_at;
-    }
-    return PH_NEVER;
+    ph_ms wake_at = convert_queue_step(&p->convert_queue);
+    bool flush = p->convert_queue.state == CONVERT_NEEDS_ROOM ||
+                 (p->phase == DRAINING && p->convert_queue.state == CONVERT_IDLE);
+    for (size_t i = 0; i < p->target_count; i++)
+        wake_at = earlier(wake_at, sink_step(&p->targets[i].sink, flush));
+    if (p->source == SOURCE_SUBSCRIPTION)
+        wake_at = earlier(wake_at, dead_letters_step(&p->dead_letters, p->phase == DRAINING));
+    return wake_at;
 }
 
-static void report_stall(ph_pipeline *p)
-{
-    ph_ms since = find_stall(p);
-    ph_ms known_since = p->stalled_since;
-    if (since == PH_NEVER) {
-        if (known_since != PH_NEVER) {
-            ph_log_flush_counts(PH_NEVER); /* or failures would be logged after their end */
-            ph_info("recovered", PH_INT("stalled-seconds", (p->now - known_since) / PH_SECOND));
-        }
-        p->stalled_since = PH_NEVER;
-        return;
-    }
-    p->stalled_since = PH_MIN(since, known_since);
-    if (known_since != PH_NEVER && !is_due(p, p->next_stall_report))
-        return;
-    ph_timestamp start = ph_format_time(p->wall_now - (p->now - p->stalled_since));
-    ph_alert(known_since == PH_NEVER ? "stalled: retries are used up" : "still stalled",
-             PH_TEXT("error", p->stall.text), PH_TEXT("since", start.text),
-             PH_INT("messages-held", p->ledger.count));
-    p->next_stall_report = p->now + 60 * PH_SECOND;
-}
-
-/* Only the target's outage pauses pulling: good messages do not wait for dead letters. */
+/* Pulling pauses only when all targets are down. Good messages do not wait for dead letters. */
 static void steer_pulling(ph_pipeline *p)
 {
-    bool pulling = p->phase == RUNNING;
-    for (const batch *b = p->lanes[PH_TARGET_TABLE].active; b; b = b->next)
-        pulling &= b->failures <= p->config->max_retries;
-    if (pulling != p->pulling && p->ports.set_pulling)
-        p->ports.set_pulling(p->ports.context, pulling);
-    p->pulling = pulling;
+    bool any_is_up = false;
+    for (size_t i = 0; i < p->target_count; i++)
+        any_is_up |= p->targets[i].sink.state != SINK_DOWN;
+    bool pulling = p->phase == RUNNING && any_is_up;
+    if (p->source == SOURCE_SUBSCRIPTION && pulling != p->is_pulling)
+        p->subscription.set_pulling(p->subscription.context, pulling);
+    p->is_pulling = p->dead_letters.may_reopen = pulling;
 }
 
-static void step_lanes(ph_pipeline *p)
+static ph_ms log_stall(ph_pipeline *p)
 {
-    for (lane *l = p->lanes; l < p->lanes + PH_DESTINATION_COUNT; l++) {
-        if (l->name) {
-            intake_step(l);
-            batcher_step(l);
-            writer_step(l);
-        }
-    }
-    dead_letters_step(p);
+    struct stall stall;
+    stall.since = PH_NEVER;
+    for (size_t i = 0; i < p->target_count; i++)
+        target_find_stall(&p->targets[i], &stall);
+    revisions_find_stall(&p->convert_queue.revisions, &stall);
+    dead_letters_find_stall(&p->dead_letters, &stall);
+    return stall_log_update(&p->stall_log, &stall, &p->clock, p->inflight.flow.held);
 }
 
 ph_ms ph_pipeline_step(ph_pipeline *p)
 {
+    ph_ms wake_at;
+    convert_queue_begin_slice(&p->convert_queue);
     do {
         read_clock(p);
-        p->wake_at = PH_NEVER;
-        leases_step(p);
-        if (p->phase != HANDING_BACK)
-            step_lanes(p);
-    } while (p->wake_at <= p->now);
+        wake_at = leases_step(&p->inflight.leases, p->inflight.oldest);
+        if (p->phase != NACKING)
+            wake_at = earlier(wake_at, step_parts(p));
+    } while (wake_at <= p->clock.now);
+
     steer_pulling(p);
-    if (p->phase != HANDING_BACK)
-        report_stall(p);
     p->clock_is_stale = true;
-    return p->wake_at;
+    if (p->phase == NACKING)
+        return wake_at;
+    wake_at = earlier(wake_at, log_stall(p));
+    return p->convert_queue.state == CONVERT_BUSY ? p->clock.now : wake_at;
 }
+
+/* ---- Stopping ---- */
 
 void ph_pipeline_drain(ph_pipeline *p)
 {
@@ -191,34 +441,60 @@ void ph_pipeline_drain(ph_pipeline *p)
 
 bool ph_pipeline_is_drained(const ph_pipeline *p)
 {
-    for (const lane *l = p->lanes; l < p->lanes + PH_DESTINATION_COUNT; l++)
-        if (l->waiting.count || l->rows.count || !writer_is_idle(l))
-            return false;
-    return p->suspects.count == 0;
+    return convert_queue_is_empty(&p->convert_queue) && !room_will_be_made((void *)p);
 }
 
-void ph_pipeline_hand_back(ph_pipeline *p)
+void ph_pipeline_nack_all(ph_pipeline *p)
 {
     read_clock(p);
-    p->phase = HANDING_BACK;
-    leases_hand_back(p);
+    p->phase = NACKING;
+    leases_nack_all(&p->inflight.leases, p->inflight.oldest);
 }
 
-bool ph_pipeline_has_handed_back(const ph_pipeline *p)
+bool ph_pipeline_has_nacked_all(const ph_pipeline *p)
 {
-    return p->phase == HANDING_BACK && !p->sweep.under_way;
+    return leases_have_nacked_all(&p->inflight.leases);
+}
+
+/* ---- Statistics ---- */
+
+static void add_target_stats(ph_pipeline *p, const struct target *target, ph_ms now,
+                             ph_stats *stats)
+{
+    const struct sink *sink = &target->sink;
+    ph_table_stats *table = &p->table_stats[index_of_table(p, target)];
+    table->name = target->full_name;
+    table->rows_inserted += sink->writer.rows_stored;
+    table->inserts += sink->writer.writes;
+    table->retries += sink->writer.retries;
+    table->rows_held += sink_row_count(sink);
+    struct stall stall = {.since = PH_NEVER};
+    target_find_stall(target, &stall);
+    if (stall.since != PH_NEVER)
+        table->stalled_for = PH_MAX(table->stalled_for, now - stall.since);
+    stats->rows_inserted += sink->writer.rows_stored;
+    stats->inserts += sink->writer.writes;
+    stats->retries += sink->writer.retries;
 }
 
 void ph_pipeline_stats(ph_pipeline *p, ph_stats *stats)
 {
-    ph_ms now = p->ports.now(p->ports.context);
-    bool stalled = p->stalled_since != PH_NEVER;
+    ph_ms now = p->clock_port.now(p->clock_port.context);
+    const struct stall *stall = &p->stall_log.current;
     *stats = p->stats;
-    stats->messages_held = p->ledger.count;
+    stats->retries = dead_letters_retries(&p->dead_letters);
+    stats->messages_held = p->inflight.flow.held;
+    stats->messages_unplaceable = p->dead_letters.stuck.count;
     stats->bytes_held = p->budget->used;
     stats->bytes_limit = p->budget->limit;
-    stats->oldest_held_age = p->ledger.oldest ? now - p->ledger.oldest->received_at : 0;
+    stats->oldest_held_age = p->inflight.oldest ? now - p->inflight.oldest->received_at : 0;
     stats->since_last_insert = now - p->last_insert_at;
-    stats->stall = stalled ? p->stall.text : NULL;
-    stats->stalled_for = stalled ? now - p->stalled_since : 0;
+    stats->stall = stall->since != PH_NEVER ? stall->cause.text : NULL;
+    stats->stalled_for = stall->since != PH_NEVER ? now - stall->since : 0;
+
+    memset(p->table_stats, 0, p->table_count * sizeof *p->table_stats);
+    for (size_t i = 0; i < p->target_count; i++)
+        add_target_stats(p, &p->targets[i], now, stats);
+    stats->tables = p->table_stats;
+    stats->table_count = p->table_count;
 }

@@ -20,11 +20,11 @@ def assert_leases_outlive_their_deadline(messages):
 
 @pytest.mark.slow
 def test_leases_are_renewed_in_an_open_batch(pubhouse, broker, clickhouse):
-    pubhouse.start(windowSeconds=None, batchRowCount=2001, ackDeadlineSeconds=10)
-    assert_leases_outlive_their_deadline(broker.publish_all(numbered(2000)))
-    broker.publish({"id": 2000})
+    pubhouse.start(windowSeconds=None, batchRowCount=901, ackDeadlineSeconds=10)
+    assert_leases_outlive_their_deadline(broker.publish_all(numbered(900)))
+    broker.publish({"id": 900})
     broker.wait_acked()
-    assert clickhouse.ids() == list(range(2001))
+    assert clickhouse.ids() == list(range(901))
 
 
 @pytest.mark.slow

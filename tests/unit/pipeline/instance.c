@@ -14,37 +14,81 @@ static ph_ms wall_now(void *self)
     return world_wall_now(((instance *)self)->world);
 }
 
+static void describe(void *context, ph_described_fn *done, void *caller)
+{
+    const table_client *client = context;
+    server_describe(client->from, client->table, done, caller);
+}
+
+static void insert(void *context, const ph_insert *request, ph_outcome_fn *done, void *caller)
+{
+    const table_client *client = context;
+    client->from->ports.insert(client->from, client->table, request, done, caller);
+}
+
+static void look_up(void *context, const ph_lookup *request, ph_outcome_fn *done, void *caller)
+{
+    const table_client *client = context;
+    client->from->ports.look_up(client->from, client->table, request, done, caller);
+}
+
+static ph_pipeline_table connect_to(instance *in, place table, const char *name)
+{
+    in->clients[table] = (table_client){in, table};
+    return (ph_pipeline_table){"db",
+                               name,
+                               {&in->clients[table], describe, insert, look_up},
+                               &in->world->server.tables[table]};
+}
+
+static ph_pipeline *make_pipeline(instance *in, ph_error *error)
+{
+    const ph_config *c = &in->world->config;
+    ph_batching batching = ph_batching_of(c->window_seconds, c->batch_row_count);
+    ph_pipeline_target targets[] = {
+        {connect_to(in, TARGET_TABLE, c->clickhouse_table), &c->mapping, batching},
+        {connect_to(in, SECOND_TABLE, "second"), &c->mapping, batching},
+    };
+    ph_pipeline_settings settings = {
+        .subscription = c->input_subscription,
+        .rules = {&c->payload, c->routes, c->route_count},
+        .targets = targets,
+        .target_count = c->routes ? 2 : 1,
+        .writes = {c->max_insert_block_size, c->max_retries, c->insert_concurrency,
+                   c->insert_timeout_seconds, c->schema_refresh_seconds, c->deduplicate_messages},
+        .clock = {in, now, wall_now},
+        .budget = &in->budget,
+        .seed = ph_random(&in->world->random),
+    };
+    ph_subscription_settings source = {
+        .port = {in, in->ports.ack, in->ports.lease, subscription_set_pulling, subscription_reopen},
+        .streams = c->pull_streams,
+        .ack_deadline_seconds = c->ack_deadline_seconds,
+        .dead_letter_table = connect_to(in, DEAD_LETTER_TABLE, c->clickhouse_dead_letter_table),
+        .dead_letter_topic = c->dead_letter_topic,
+        .topic_port = {in, server_publish},
+    };
+    return ph_pipeline_for_subscription(&settings, &source, error);
+}
+
 void instance_start(instance *in)
 {
     world *w = in->world;
     if (in->pipeline)
         return;
-    ph_pipeline_ports ports = {
-        .context = in,
-        .now = now,
-        .wall_now = wall_now,
-        .describe = server_describe,
-        .insert = server_insert,
-        .look_up = server_look_up,
-        .publish = server_publish,
-        .ack = subscription_ack,
-        .lease = subscription_lease,
-        .set_pulling = subscription_set_pulling,
-        .reopen = subscription_reopen,
-    };
+    in->ports = (model_ports){server_insert, server_look_up, subscription_ack, subscription_lease};
     if (w->tamper)
-        w->tamper(&ports);
-    const ph_table_info *tables[] = {&w->server.tables[0], &w->server.tables[1]};
+        w->tamper(&in->ports);
     ph_error error;
     in->budget = (ph_budget){.limit = w->config.max_buffered_bytes};
-    in->pipeline =
-        ph_pipeline_new(&w->config, &ports, &in->budget, tables, ph_random(&w->random), &error);
+    in->pipeline = make_pipeline(in, &error);
     if (!in->pipeline)
         ck_abort_msg("%s", error.text);
-    ph_pipeline_set_ordered(in->pipeline, w->subscription.ordered);
+    ph_pipeline_set_properties(
+        in->pipeline, (ph_properties){w->subscription.exactly_once, w->subscription.ordered});
     in->phase = SERVING;
     subscription_set_pulling(in, true);
-    instance_stir(in);
+    instance_wake(in);
 }
 
 void instance_stop(instance *in)
@@ -54,7 +98,7 @@ void instance_stop(instance *in)
     in->phase = DRAINING;
     in->stop_deadline = in->world->now + in->world->config.shutdown_seconds * PH_SECOND;
     ph_pipeline_drain(in->pipeline);
-    instance_stir(in);
+    instance_wake(in);
 }
 
 void instance_kill(instance *in)
@@ -67,7 +111,7 @@ void instance_kill(instance *in)
     memset(in->writes_under_way, 0, sizeof in->writes_under_way);
 }
 
-void instance_stir(instance *in)
+void instance_wake(instance *in)
 {
     in->wake_at = in->world->now;
 }
@@ -85,7 +129,7 @@ static void check_budget(instance *in)
 {
     world *w = in->world;
     in->peak_bytes = PH_MAX(in->peak_bytes, in->budget.used);
-    size_t bound = in->budget.limit + in->budget.limit / 4 + PH_TABLE_COUNT * w->largest_message;
+    size_t bound = in->budget.limit + in->budget.limit / 4 + TABLE_COUNT * w->largest_message;
     expect(w, in->budget.used <= bound, "%zu bytes are held on a budget of %zu", in->budget.used,
            in->budget.limit);
 }
@@ -106,10 +150,10 @@ static ph_ms continue_stopping(instance *in)
         if (time < in->stop_deadline && !ph_pipeline_is_drained(in->pipeline))
             return PH_MIN(in->wake_at, in->stop_deadline);
         in->phase = LEAVING;
-        ph_pipeline_hand_back(in->pipeline);
+        ph_pipeline_nack_all(in->pipeline);
         step(in);
     }
-    if (!ph_pipeline_has_handed_back(in->pipeline))
+    if (!ph_pipeline_has_nacked_all(in->pipeline))
         return in->wake_at;
     ph_ms idle_at = PH_MAX(in->acks_done_at, in->leases_done_at) + 1;
     if (time < idle_at)

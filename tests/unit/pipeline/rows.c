@@ -5,16 +5,48 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-record *record_of(world *w, ph_str text)
+static size_t first_number_in(ph_str text)
 {
     size_t at = 0, number = 0;
     while (at < text.size && !isdigit(text.data[at]))
         at++;
     for (; at < text.size && isdigit(text.data[at]); at++)
         number = number * 10 + (size_t)(text.data[at] - '0');
+    return number;
+}
+
+static model_message *message_numbered(world *w, size_t number)
+{
     if (number >= w->subscription.count)
         ck_abort_msg("there is no message %zu", number);
-    return &w->subscription.records[number];
+    return &w->subscription.messages[number];
+}
+
+model_message *message_of(world *w, ph_str id)
+{
+    return message_numbered(w, first_number_in(id));
+}
+
+uint8_t bits_of_list(const char *list)
+{
+    unsigned bits = list ? 0 : UINT8_MAX;
+    for (char *at = (char *)list; at && isdigit(*at); at += *at == ',') {
+        unsigned long first = strtoul(at, &at, 10);
+        unsigned long last = *at == '-' ? strtoul(at + 1, &at, 10) : first;
+        while (first <= last)
+            bits |= 1U << first++;
+    }
+    return (uint8_t)bits;
+}
+
+static uint8_t listed_in(ph_str trace)
+{
+    static const char line[] = "\nat failed records ";
+    char *text = ph_str_copy(trace);
+    const char *list = strstr(text, line);
+    uint8_t bits = bits_of_list(list ? list + strlen(line) : NULL);
+    free(text);
+    return bits;
 }
 
 static ph_str take(ph_str *row, size_t size)
@@ -54,37 +86,44 @@ static uint64_t integer_in(ph_str cell)
     return value;
 }
 
-static bool is_right(const record *r, const char *column, ph_str cell)
+static bool is_right(const model_record *r, const char *column, ph_str cell)
 {
     if (strcmp(column, "qty") == 0)
         return integer_in(cell) == quantity_of(r);
     if (strcmp(column, "raw_message") == 0)
-        return ph_str_equal(cell, r->message.data);
+        return ph_str_equal(cell, r->message->content.data);
     if (strcmp(column, PH_MESSAGE_ID_COLUMN) == 0)
-        return ph_str_equal(cell, r->message.id);
+        return ph_str_equal(cell, r->message->content.id);
     return strcmp(column, "error_message") != 0 || cell.size > 0;
 }
 
-static bool is_left_to_server(const ph_row_layout *layout, ph_str shape, size_t column, ph_str *row)
+static bool is_left_to_server(const ph_row_layout *layout, ph_str omitted, size_t column,
+                              ph_str *row)
 {
     if (layout->defaults == PH_DEFAULTS_MARKED)
         return *take(row, 1).data;
-    return shape.size && (shape.data[column / 8] >> column % 8 & 1);
+    return omitted.size && (omitted.data[column / 8] >> column % 8 & 1);
 }
 
-/* The first column of either table tells which message it is. */
-record *read_row(world *w, const ph_row_layout *layout, ph_str row)
+/* The first column of any table tells which record it is. */
+model_record *read_row(world *w, const ph_row_layout *layout, ph_str row, uint8_t *listed)
 {
-    ph_str shape = take(&row, layout->shape_size);
-    is_left_to_server(layout, shape, 0, &row);
+    ph_str omitted = take(&row, layout->shape_size);
+    is_left_to_server(layout, omitted, 0, &row);
     ph_str first = take_cell(&row, layout->columns[0].type);
     bool is_letter = strcmp(layout->columns[0].name, "raw_message") == 0;
-    record *r = is_letter ? record_of(w, first) : &w->subscription.records[integer_in(first)];
+    size_t serial = is_letter ? first_number_in(first) : integer_in(first);
+    model_record *r = &message_numbered(w, serial / MAX_RECORDS)->records[serial % MAX_RECORDS];
     bool right = is_right(r, layout->columns[0].name, first);
-    for (size_t i = 1; i < layout->count; i++)
-        if (!is_left_to_server(layout, shape, i, &row))
-            right &= is_right(r, layout->columns[i].name, take_cell(&row, layout->columns[i].type));
-    expect(w, right && row.size == 0, "the row of message %u is wrong", r->number);
+    for (size_t i = 1; i < layout->count; i++) {
+        if (is_left_to_server(layout, omitted, i, &row))
+            continue;
+        ph_str cell = take_cell(&row, layout->columns[i].type);
+        right &= is_right(r, layout->columns[i].name, cell);
+        if (strcmp(layout->columns[i].name, "stack_trace") == 0)
+            *listed = listed_in(cell);
+    }
+    expect(w, right && row.size == 0, "the row of message %u is wrong", r->message->number);
     return r;
 }
 
@@ -98,12 +137,17 @@ bool header_fits(const ph_row_layout *layout, const ph_schema *schema)
     return true;
 }
 
+static uint64_t hash_of(ph_str bytes)
+{
+    return ph_hash(bytes, 0);
+}
+
 uint64_t hash_insert(const ph_insert *insert)
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < insert->layout->count; i++)
-        hash = hash * 31 + ph_str_hash(ph_str_of(insert->layout->columns[i].type));
+        hash = hash * 31 + hash_of(ph_str_of(insert->layout->columns[i].type));
     for (size_t i = 0; i < insert->count; i++)
-        hash = hash * 31 + ph_str_hash(insert->rows[i]);
+        hash = hash * 31 + hash_of(insert->rows[i]);
     return hash;
 }

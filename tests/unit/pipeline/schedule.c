@@ -6,6 +6,7 @@
     ((const unsigned[]){                                                                           \
         __VA_ARGS__}[between(w, 0, (int64_t)PH_COUNT(((const unsigned[]){__VA_ARGS__})) - 1)])
 
+#define ROUTES false
 #define LONGEST_OUTAGE (10 * MINUTE)
 
 typedef struct {
@@ -33,10 +34,13 @@ static void draw_settings(world *w)
     c->ack_deadline_seconds = PICK(w, 10, 60, 600);
     c->pull_streams = PICK(w, 1, 2, MODEL_STREAMS);
     c->schema_refresh_seconds = PICK(w, 0, 60);
-    c->missing_field = PH_MISSING_TYPE_DEFAULT; /* messages lack the columns that are added */
+    c->mapping.missing_field =
+        PH_MISSING_TYPE_DEFAULT; /* messages lack the columns that are added */
     c->shutdown_seconds = PICK(w, 1, 30);
     /* Far below what the setting allows, so that a few messages fill it. */
     c->max_buffered_bytes = PICK(w, 16, 64, 1024) * PH_KIB;
+    if (ROUTES && chance(w, 40))
+        world_use_routes(w);
     if (chance(w, 60)) {
         c->dead_letter_topic = "projects/p/topics/dead";
         if (chance(w, 50))
@@ -54,11 +58,18 @@ static void inflate_rows(world *w)
 static void draw_services(world *w, plan *p)
 {
     server *s = &w->server;
-    s->tables[PH_TARGET_TABLE].takes_markers = chance(w, 70);
-    s->tables[0].deduplicates = s->tables[1].deduplicates = chance(w, 50);
+    s->tables[TARGET_TABLE].takes_markers = chance(w, 70);
+    bool deduplicates = chance(w, 50);
+    for (place table = TARGET_TABLE; table < TABLE_COUNT; table++)
+        s->tables[table].deduplicates = deduplicates;
+    for (place table = TARGET_TABLE; table <= SECOND_TABLE; table++)
+        server_lay_out(w, table,
+                       PICK(w, PLAIN_TABLE, PLAIN_TABLE, TABLE_WITH_VIEW, TABLE_WITH_VIEW,
+                            NULL_TABLE_WITH_VIEW, TWO_SHARDS));
+    s->most_rows_in_time = PICK(w, 0, 0, 0, 0, 0, 6);
     s->longest_delay = PICK(w, 0, 200, 4000, 40000);
     s->most_rows = PICK(w, 0, 0, 0, 5);
-    s->passing_failures = PICK(w, 0, 0, 20);
+    s->transient_failures = PICK(w, 0, 0, 20);
     s->lost_replies = PICK(w, 0, 0, 20);
     s->partial_writes = PICK(w, 0, 0, 10);
     s->late_writes = PICK(w, 0, 0, 20);
@@ -67,7 +78,10 @@ static void draw_services(world *w, plan *p)
     w->subscription.ordered = chance(w, 25);
     w->subscription.longest_delay = PICK(w, 0, 200, 200, 200, 8000);
     w->subscription.lost_acks = PICK(w, 0, 0, 0, 5);
-    p->redelivers = w->subscription.lost_acks || w->subscription.longest_delay > 200;
+    w->subscription.exactly_once = chance(w, 30);
+    w->subscription.dead_ack_ids = w->subscription.exactly_once ? PICK(w, 0, 10) : 0;
+    p->redelivers = w->subscription.lost_acks || w->subscription.dead_ack_ids ||
+                    w->subscription.longest_delay > 200;
 }
 
 /* ---- Events ---- */
@@ -86,19 +100,36 @@ static bool stays_for_good(const world *w, nature kind)
     return kind == TOO_BIG_FOR_TOPIC && !w->config.clickhouse_dead_letter_table;
 }
 
+static unsigned draw_records(world *w, const plan *p, record_plan records[MAX_RECORDS])
+{
+    unsigned count = w->config.routes ? (unsigned)between(w, 1, MAX_RECORDS) : 1;
+    for (unsigned i = 0; i < count; i++) {
+        records[i].nature = draw_nature(w, p);
+        records[i].table = TARGET_TABLE;
+        if (w->config.routes && records[i].nature != NEEDS_WIDE_COLUMN)
+            records[i].table = PICK(w, TARGET_TABLE, TARGET_TABLE, SECOND_TABLE, PLACE_COUNT);
+    }
+    return count;
+}
+
 static void publish_burst(world *w, void *subject)
 {
     const plan *p = subject;
     for (int64_t left = between(w, 1, chance(w, 20) ? 80 : 8); left; left--) {
-        nature kind = draw_nature(w, p);
-        if (stays_for_good(w, kind)) {
+        record_plan records[MAX_RECORDS];
+        unsigned count = draw_records(w, p, records);
+        bool stays = false;
+        for (unsigned i = 0; i < count; i++)
+            stays |= stays_for_good(w, records[i].nature);
+        if (stays) {
             /* They would block their key, and enough of them the whole budget. */
             if (w->subscription.count % 32 == 0)
-                publish(w, kind, 0, 0);
+                publish(w, TOO_BIG_FOR_TOPIC, 0, 0);
             continue;
         }
         size_t padding = chance(w, 30) ? (size_t)between(w, 1, p->most_padding) : 0;
-        publish(w, kind, padding, chance(w, 70) ? (unsigned)between(w, 1, MODEL_KEYS) : 0);
+        publish_records(w, records, count, padding,
+                        chance(w, 70) ? (unsigned)between(w, 1, MODEL_KEYS) : 0);
     }
 }
 
@@ -129,9 +160,9 @@ static void stop_one(world *w, void *subject)
     world_at(w, w->now + some_delay(w, MINUTE), start_instance, in);
 }
 
-static void break_some_destination(world *w, outage_kind kind, ph_destination last)
+static void break_some_destination(world *w, outage_kind kind, place last)
 {
-    ph_destination destination = chance(w, 50) ? PH_TARGET_TABLE : (unsigned)between(w, 0, last);
+    place destination = chance(w, 50) ? TARGET_TABLE : (unsigned)between(w, 0, last);
     if (w->server.outages[destination].until < w->now)
         server_break(w, destination, kind, some_delay(w, LONGEST_OUTAGE) + PH_SECOND);
 }
@@ -139,7 +170,7 @@ static void break_some_destination(world *w, outage_kind kind, ph_destination la
 static void break_server(world *w, void *subject)
 {
     (void)subject;
-    break_some_destination(w, chance(w, 70) ? REFUSES : NEVER_ANSWERS, PH_DEAD_LETTER_TOPIC);
+    break_some_destination(w, chance(w, 70) ? REFUSES : NEVER_ANSWERS, DEAD_LETTER_TOPIC);
 }
 
 /* An outage that passes for a fault of the rows. Several in step with the probes could not be
@@ -148,7 +179,7 @@ static void break_server_deceptively(world *w, void *subject)
 {
     (void)subject;
     break_some_destination(w, PICK(w, FAILS_OBSCURELY, BLAMES_ROWS, HAS_NO_MEMORY),
-                           PH_DEAD_LETTER_TABLE);
+                           DEAD_LETTER_TABLE);
 }
 
 static void break_subscription(world *w, void *subject)
@@ -163,7 +194,7 @@ static void revoke_leases(world *w, void *subject)
     (void)subject;
     for (unsigned i = 0; i < w->subscription.count; i++)
         if (chance(w, 30))
-            subscription_revoke(w, &w->subscription.records[i]);
+            subscription_revoke(w, &w->subscription.messages[i]);
 }
 
 static void alter_table(world *w, void *subject)
@@ -209,18 +240,18 @@ static void draw_events(world *w, plan *p)
 static void calm_down(world *w)
 {
     server *s = &w->server;
-    s->passing_failures = s->lost_replies = s->partial_writes = s->late_writes = 0;
+    s->transient_failures = s->lost_replies = s->partial_writes = s->late_writes = 0;
     s->longest_delay = PH_MIN(s->longest_delay, 200);
     w->subscription.longest_delay = PH_MIN(w->subscription.longest_delay, 200);
-    w->subscription.lost_acks = 0;
+    w->subscription.lost_acks = w->subscription.dead_ack_ids = 0;
 }
 
 static unsigned count_unsettled(const world *w)
 {
     const subscription *s = &w->subscription;
     unsigned count = 0;
-    for (const record *r = s->records; r < s->records + s->count; r++)
-        count += !r->acked && !stays_for_good(w, r->nature);
+    for (const model_message *r = s->messages; r < s->messages + s->count; r++)
+        count += !r->acked && !stays_for_good(w, r->records[0].nature);
     return count;
 }
 
@@ -232,13 +263,27 @@ static bool is_settled(const world *w)
 /* Batches that close by count alone are left open in the end; only a stop sends them. */
 static void flush_by_stopping(world *w, const plan *p)
 {
-    for (int round = 0; round < 5 && !world_run_until(w, is_settled, 15 * MINUTE); round++) {
-        w->config.shutdown_seconds = HOUR / PH_SECOND;
+    for (int round = 0; round < 40 && !world_run_until(w, is_settled, 15 * MINUTE); round++) {
+        w->config.shutdown_seconds = 10 * HOUR / PH_SECOND;
         for (instance *in = w->instances; in < w->instances + p->instances; in++) {
             instance_stop(in);
             world_at(w, w->now, start_instance, in);
         }
     }
+}
+
+/* Where the log may say that rows repeat, and mean it. An outage is no such case. */
+static bool may_need_new_token(const world *w)
+{
+    const server *s = &w->server;
+    bool fans_out =
+        s->tables[TARGET_TABLE].fans_out || (w->config.routes && s->tables[SECOND_TABLE].fans_out);
+    if (w->config.deduplicate_messages)
+        return fans_out && s->tables[TARGET_TABLE].deduplicates;
+    bool is_slow = s->most_rows_in_time || s->late_writes ||
+                   2 * s->longest_delay >= w->config.insert_timeout_seconds * PH_SECOND;
+    return is_slow || s->layouts[TARGET_TABLE] == TWO_SHARDS ||
+           s->layouts[SECOND_TABLE] == TWO_SHARDS;
 }
 
 void simulate(world *w, bool deduplicate_messages)
@@ -256,6 +301,8 @@ void simulate(world *w, bool deduplicate_messages)
     draw_events(w, p);
     w->promises_one_copy = deduplicate_messages ||
                            (w->server.tables[0].deduplicates && !p->redelivers && !p->rebatches);
+
+    w->repeats_if_warned = may_need_new_token(w);
 
     for (unsigned i = 0; i < p->instances; i++)
         instance_start(&w->instances[i]);

@@ -3,18 +3,16 @@
  * subscription an ack that comes before its turn is dropped. */
 #include "world.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
     ROOM_BESIDE_PAYLOAD = 600, /* that the subscriber wants before it delivers */
-    ROOM_FOR_LETTER = 2048,    /* a reason, a trace and the rest of its row */
 };
 
 /* What an ack id stands for. */
 typedef struct {
-    record *record;
+    model_message *message;
     unsigned delivery;
 } ticket;
 
@@ -24,87 +22,28 @@ typedef struct {
     unsigned life;
     unsigned seconds;
     ph_leased_fn *done;
-    void *asker;
-    bool confirmed;
+    void *caller;
+    ph_lease_result *results;
     size_t count;
     ticket tickets[];
 } call;
 
-/* ---- Publishing ---- */
-
-uint64_t quantity_of(const record *r)
-{
-    return r->number * 7U + (r->nature == NEEDS_WIDE_COLUMN ? UINT64_C(1) << 40 : 0);
-}
-
-static ph_str keep(world *w, ph_buf *text)
-{
-    ph_str kept = {memcpy(world_alloc(w, text->size), text->data, text->size), text->size};
-    ph_buf_done(text);
-    return kept;
-}
-
-static ph_str payload_of(world *w, const record *r, size_t padding)
-{
-    ph_buf json = {0};
-    ph_buf_printf(&json, "{\"n\":%u,\"qty\":%s%" PRIu64, r->number, r->nature == MISFIT ? "-1" : "",
-                  quantity_of(r));
-    if (padding)
-        ph_buf_printf(&json, ",\"padding\":\"%*s\"", (int)padding, "");
-    if (r->nature != MALFORMED && r->nature != TOO_BIG_FOR_TOPIC)
-        ph_buf_add_byte(&json, '}');
-    return keep(w, &json);
-}
-
-static ph_str name_of(world *w, const char *kind, unsigned number)
-{
-    ph_buf name = {0};
-    ph_buf_printf(&name, "%s%u", kind, number);
-    return keep(w, &name);
-}
-
-record *publish(world *w, nature kind, size_t padding, unsigned key)
-{
-    subscription *s = &w->subscription;
-    record *r = &s->records[s->count];
-    *r = (record){.number = s->count++, .nature = kind};
-    r->message = (ph_message){
-        .data = payload_of(w, r, padding),
-        .id = name_of(w, "id", r->number),
-        .publish_time_ns = world_wall_now(w) * 1000000,
-    };
-    if (key) {
-        r->message.ordering_key = name_of(w, "key", key);
-        r->previous_in_key = s->last_in_key[key];
-        s->last_in_key[key] = r;
-    }
-    w->largest_message = PH_MAX(w->largest_message, 2 * r->message.data.size + ROOM_FOR_LETTER);
-    s->has_news = true;
-    return r;
-}
-
-void publish_good(world *w, unsigned count)
-{
-    while (count--)
-        publish(w, GOOD, 0, 0);
-}
-
 /* ---- Delivering ---- */
 
-void subscription_revoke(world *w, record *r)
+void subscription_revoke(world *w, model_message *r)
 {
     if (!r->holder)
         return;
     model_stream *stream = &r->holder->streams[r->stream];
     if (stream->opening == r->stream_opening) {
         stream->outstanding.messages--;
-        stream->outstanding.bytes -= r->message.data.size;
+        stream->outstanding.bytes -= r->content.data.size;
     }
     r->holder = NULL;
     w->subscription.has_news = true;
 }
 
-static void set_lease(world *w, record *r, ph_ms ends)
+static void set_lease(world *w, model_message *r, ph_ms ends)
 {
     r->lease_ends = ends;
     w->subscription.next_expiry = PH_MIN(w->subscription.next_expiry, ends);
@@ -114,7 +53,7 @@ static void expire_leases(world *w)
 {
     subscription *s = &w->subscription;
     s->next_expiry = PH_NEVER;
-    for (record *r = s->records; r < s->records + s->count; r++) {
+    for (model_message *r = s->messages; r < s->messages + s->count; r++) {
         if (r->holder && r->lease_ends > w->now) {
             set_lease(w, r, r->lease_ends);
         } else if (r->holder) {
@@ -124,7 +63,7 @@ static void expire_leases(world *w)
     }
 }
 
-static void deliver(instance *in, unsigned stream, record *r)
+static void deliver(instance *in, unsigned stream, model_message *r)
 {
     world *w = in->world;
     w->subscription.redeliveries += r->deliveries++ > 0;
@@ -132,31 +71,34 @@ static void deliver(instance *in, unsigned stream, record *r)
     r->stream = stream;
     r->stream_opening = in->streams[stream].opening;
     in->streams[stream].outstanding.messages++;
-    in->streams[stream].outstanding.bytes += r->message.data.size;
+    in->streams[stream].outstanding.bytes += r->content.data.size;
     ph_ms deadline = w->config.ack_deadline_seconds * PH_SECOND;
     ph_ms in_transit = some_delay(w, PH_MIN(deadline / 2, w->subscription.longest_delay));
     set_lease(w, r, w->now + deadline - in_transit);
+    r->is_dead_on_arrival = w->subscription.exactly_once && chance(w, w->subscription.dead_ack_ids);
 
     char ack_id[64]; /* of varying length */
     snprintf(ack_id, sizeof ack_id, "%u/%0*u", r->number, (int)between(w, 1, 40), r->deliveries);
-    ph_pipeline_receive(in->pipeline, &(ph_delivery){r->message, ph_str_of(ack_id), stream});
-    instance_stir(in);
+    ph_pipeline_receive(in->pipeline, &(ph_delivery){r->content, ph_str_of(ack_id), stream});
+    instance_wake(in);
 }
 
 /* A key is with one instance at a time. */
-static bool is_next_in_key(const instance *in, const record *r)
+static bool is_next_in_key(const instance *in, const model_message *r)
 {
-    const record *previous = r->previous_in_key;
+    const model_message *previous = r->previous_in_key;
     return !in->world->subscription.ordered || !previous || previous->acked ||
            previous->holder == in;
 }
 
-static bool offer(instance *in, record *r)
+static bool offer(instance *in, model_message *r)
 {
     world *w = in->world;
     if (!in->pipeline || !in->pulling || in->budget.starved || !is_next_in_key(in, r))
         return false;
-    ph_window window = ph_window_of(&w->config);
+    ph_window window = world_window(w);
+    if (w->subscription.cap)
+        window.messages = w->subscription.cap;
     unsigned first = (unsigned)between(w, 0, MODEL_STREAMS - 1);
     for (unsigned i = 0; i < w->config.pull_streams; i++) {
         unsigned stream = (first + i) % w->config.pull_streams;
@@ -164,7 +106,7 @@ static bool offer(instance *in, record *r)
         if (outstanding.messages >= window.messages || outstanding.bytes >= window.bytes)
             continue;
         in->budget.starved =
-            ph_budget_room(&in->budget) < r->message.data.size + ROOM_BESIDE_PAYLOAD;
+            ph_budget_room(&in->budget) < r->content.data.size + ROOM_BESIDE_PAYLOAD;
         if (!in->budget.starved)
             deliver(in, stream, r);
         return !in->budget.starved;
@@ -180,7 +122,7 @@ static void deliver_all(world *w)
         was_starved[i] = w->instances[i].budget.starved;
         w->instances[i].budget.starved = false;
     }
-    for (record *r = s->records; r < s->records + s->count; r++) {
+    for (model_message *r = s->messages; r < s->messages + s->count; r++) {
         if (r->acked || r->holder)
             continue;
         bool first = chance(w, 50);
@@ -189,7 +131,7 @@ static void deliver_all(world *w)
     }
     for (size_t i = 0; i < MAX_INSTANCES; i++)
         if (w->instances[i].budget.starved && !was_starved[i])
-            instance_stir(&w->instances[i]);
+            instance_wake(&w->instances[i]);
 }
 
 ph_ms subscription_serve(world *w)
@@ -228,7 +170,7 @@ static call *call_new(instance *in, const ph_str *ack_ids, size_t count)
     for (size_t i = 0; i < count; i++) {
         char text[64] = "", *slash;
         memcpy(text, ack_ids[i].data, ack_ids[i].size);
-        c->tickets[i].record = &in->world->subscription.records[strtoul(text, &slash, 10)];
+        c->tickets[i].message = &in->world->subscription.messages[strtoul(text, &slash, 10)];
         c->tickets[i].delivery = (unsigned)strtoul(slash + 1, NULL, 10);
     }
     return c;
@@ -236,14 +178,15 @@ static call *call_new(instance *in, const ph_str *ack_ids, size_t count)
 
 static bool is_valid(ticket t)
 {
-    return t.record->holder && t.delivery == t.record->deliveries;
+    return t.message->holder && t.delivery == t.message->deliveries &&
+           !t.message->is_dead_on_arrival;
 }
 
 static void take_ack(world *w, void *subject)
 {
     subscription *s = &w->subscription;
     const call *c = subject;
-    record *r = c->tickets[0].record;
+    model_message *r = c->tickets[0].message;
     if (c->life != c->from->life || !is_valid(c->tickets[0]) || chance(w, s->lost_acks))
         return;
     if (s->ordered && r->previous_in_key && !r->previous_in_key->acked) {
@@ -256,21 +199,16 @@ static void take_ack(world *w, void *subject)
     s->acked++;
 }
 
-static bool is_dead_lettered(const world *w, const record *r)
-{
-    bool in_table = r->copies[PH_DEAD_LETTER_TABLE], in_topic = r->copies[PH_DEAD_LETTER_TOPIC];
-    return (in_table || in_topic) && (in_table || !w->config.clickhouse_dead_letter_table) &&
-           (in_topic || !w->config.dead_letter_topic || r->nature == TOO_BIG_FOR_TOPIC);
-}
-
 void subscription_ack(void *self, ph_str ack_id)
 {
     instance *in = self;
     world *w = in->world;
     call *c = call_new(in, &ack_id, 1);
-    const record *r = c->tickets[0].record;
-    expect(w, r->copies[PH_TARGET_TABLE] || is_dead_lettered(w, r),
-           "message %u is acked before it is stored", r->number);
+    const model_message *r = c->tickets[0].message;
+    for (unsigned i = 0; i < r->record_count; i++)
+        expect(w, storage_has(w, &r->records[i]),
+               "message %u is acked before it is stored (record %u)", r->number, i);
+    w->subscription.acks_sent++;
     if (in->acks_done_at <= w->now) /* else it joins the request that is about to go */
         in->acks_done_at = PH_MAX(w->now, w->subscription.down_until) +
                            some_delay(w, w->subscription.longest_delay);
@@ -280,12 +218,19 @@ void subscription_ack(void *self, ph_str ack_id)
 static void take_lease(world *w, void *subject)
 {
     call *c = subject;
-    c->confirmed = c->life == c->from->life && w->now >= w->subscription.down_until;
-    for (const ticket *t = c->tickets; c->confirmed && t < c->tickets + c->count; t++) {
-        if (is_valid(*t) && c->seconds)
-            set_lease(w, t->record, w->now + c->seconds * PH_SECOND);
-        else if (is_valid(*t))
-            subscription_revoke(w, t->record);
+    bool arrives = c->life == c->from->life && w->now >= w->subscription.down_until;
+    c->results = world_alloc(w, c->count * sizeof *c->results);
+    for (size_t i = 0; i < c->count; i++) {
+        ticket t = c->tickets[i];
+        c->results[i] = arrives ? PH_LEASE_ACCEPTED : PH_LEASE_FAILED;
+        if (!arrives)
+            continue;
+        if (!is_valid(t) && w->subscription.exactly_once)
+            c->results[i] = PH_LEASE_REFUSED;
+        else if (is_valid(t) && c->seconds)
+            set_lease(w, t.message, w->now + c->seconds * PH_SECOND);
+        else if (is_valid(t))
+            subscription_revoke(w, t.message);
     }
 }
 
@@ -294,23 +239,23 @@ static void answer_lease(world *w, void *subject)
     (void)w;
     const call *c = subject;
     if (c->life == c->from->life && c->done) {
-        c->done(c->asker, &(ph_lease_result){c->confirmed ? PH_LEASE_ACCEPTED : PH_LEASE_FAILED},
-                1);
-        instance_stir(c->from);
+        c->done(c->caller, c->results, c->count);
+        instance_wake(c->from);
     }
 }
 
 void subscription_lease(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
-                        ph_leased_fn *done, void *asker)
+                        ph_leased_fn *done, void *caller)
 {
     instance *in = self;
     world *w = in->world;
     const subscription *s = &w->subscription;
     expect(w, seconds <= 600, "a lease of %u seconds is asked for", seconds);
+    w->subscription.lease_requests++;
     call *c = call_new(in, ack_ids, count);
     c->seconds = seconds;
     c->done = done;
-    c->asker = asker;
+    c->caller = caller;
 
     ph_ms start = PH_MAX(w->now, in->leases_done_at);
     ph_ms give_up = start + w->config.ack_deadline_seconds * PH_SECOND / 3;

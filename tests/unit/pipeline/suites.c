@@ -30,7 +30,7 @@ instance *start(void)
     return &w->instances[0];
 }
 
-const char *writes_to(ph_destination destination)
+const char *writes_to(place destination)
 {
     text.size = 0;
     for (const attempt *a = w->server.attempts; a; a = a->next)
@@ -39,11 +39,15 @@ const char *writes_to(ph_destination destination)
     return ph_buf_text(&text);
 }
 
-unsigned copies_in(ph_destination destination)
+unsigned copies_in(place destination)
 {
     unsigned copies = 0;
-    for (unsigned i = 0; i < w->subscription.count; i++)
-        copies += w->subscription.records[i].copies[destination];
+    for (unsigned i = 0; i < w->subscription.count; i++) {
+        const model_message *m = &w->subscription.messages[i];
+        copies += m->letters[destination];
+        for (const model_record *r = m->records; r < m->records + m->record_count; r++)
+            copies += r->table == destination ? r->copies : 0;
+    }
     return copies;
 }
 

@@ -10,8 +10,8 @@ TCase *case_with_world(const char *name);
 /* Starts the first instance, once the test has chosen its settings. */
 instance *start(void);
 /* Each try at writing to `destination` as "ROWS@MILLISECONDS", with spaces between. */
-const char *writes_to(ph_destination destination);
-unsigned copies_in(ph_destination destination);
+const char *writes_to(place destination);
+unsigned copies_in(place destination);
 
 TCase *batching_tests(void);
 TCase *failure_tests(void);

@@ -15,7 +15,7 @@ START_TEST(a_window_alone_closes_on_the_clock)
     publish_and_wait(1500, 2 * PH_SECOND);
     publish_and_wait(1, 25 * PH_SECOND);
     publish_and_wait(2, MINUTE);
-    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "1501@10000 2@40000");
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "1501@10000 2@40000");
 }
 
 START_TEST(a_count_alone_never_closes_by_time)
@@ -24,7 +24,7 @@ START_TEST(a_count_alone_never_closes_by_time)
     start();
     publish_and_wait(12, HOUR);
     publish_and_wait(3, 0);
-    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "5@0 5@0 5@3600000");
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "5@0 5@0 5@3600000");
     ck_assert_uint_eq(w->subscription.expiries, 0);
 }
 
@@ -36,7 +36,7 @@ START_TEST(with_both_whichever_comes_first_closes)
     world_run(w, 7 * PH_SECOND);
     publish_and_wait(4, 2 * PH_SECOND);
     publish_and_wait(3, MINUTE);
-    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "5@9000 2@19000");
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "5@9000 2@19000");
 }
 
 START_TEST(with_neither_it_is_30_seconds_or_1000_rows)
@@ -44,7 +44,7 @@ START_TEST(with_neither_it_is_30_seconds_or_1000_rows)
     start();
     world_run(w, 7 * PH_SECOND);
     publish_and_wait(1001, MINUTE);
-    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "1000@7000 1@37000");
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "1000@7000 1@37000");
 }
 
 START_TEST(no_insert_passes_the_block_size)
@@ -53,7 +53,7 @@ START_TEST(no_insert_passes_the_block_size)
     w->config.max_insert_block_size = 4;
     start();
     publish_and_wait(10, MINUTE);
-    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "4@1000 4@1000 2@1000");
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "4@1000 4@1000 2@1000");
 }
 
 START_TEST(batches_that_had_to_wait_merge_unless_the_count_was_set)
@@ -63,7 +63,7 @@ START_TEST(batches_that_had_to_wait_merge_unless_the_count_was_set)
     w->config.insert_concurrency = 1;
     start();
     publish_and_wait(3000, MINUTE);
-    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), expected[_i]);
+    ck_assert_str_eq(writes_to(TARGET_TABLE), expected[_i]);
 }
 
 START_TEST(an_alter_leaves_the_open_batch_its_rows_and_its_time)
@@ -74,7 +74,7 @@ START_TEST(an_alter_leaves_the_open_batch_its_rows_and_its_time)
     server_alter(w, "qty", "UInt64");
     world_run(w, 10 * PH_SECOND);
     publish_and_wait(1, MINUTE);
-    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "3@30000");
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "3@30000");
 }
 
 START_TEST(a_closed_batch_that_an_alter_thins_out_stays_closed)
@@ -84,11 +84,11 @@ START_TEST(a_closed_batch_that_an_alter_thins_out_stays_closed)
     start();
     server_alter(w, "qty", "UInt32");
     publish(w, GOOD, 0, 0);
-    record *wide = publish(w, NEEDS_WIDE_COLUMN, 0, 0);
+    model_message *wide = publish(w, NEEDS_WIDE_COLUMN, 0, 0);
     world_run(w, 0);
-    wide->nature = MISFIT;
+    wide->records[0].nature = MISMATCHED;
     ck_assert(world_run_until(w, all_acked, 2 * PH_SECOND));
-    ck_assert_uint_eq(copies_in(PH_TARGET_TABLE), 1);
+    ck_assert_uint_eq(copies_in(TARGET_TABLE), 1);
 }
 
 START_TEST(a_stop_closes_the_batch)
@@ -98,7 +98,7 @@ START_TEST(a_stop_closes_the_batch)
     publish_and_wait(3, PH_SECOND);
     instance_stop(in);
     world_run(w, PH_SECOND);
-    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "3@1000");
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "3@1000");
     ck_assert(all_acked(w) && !in->pipeline);
 }
 
@@ -129,8 +129,8 @@ START_TEST(a_full_flow_control_window_closes_early)
     w->config.max_buffered_bytes = PH_MIB;
     w->config.pull_streams = 1;
     instance *in = start();
-    server_break(w, PH_DEAD_LETTER_TABLE, REFUSES, HOUR);
-    publish(w, MALFORMED, ph_window_of(&w->config).bytes * 3 / 4, 0);
+    server_break(w, DEAD_LETTER_TABLE, REFUSES, HOUR);
+    publish(w, MALFORMED, world_window(w).bytes * 3 / 4, 0);
     for (int i = 0; i < 100; i++)
         publish(w, GOOD, 10 * PH_KIB, 0);
     world_run(w, MINUTE);
@@ -152,10 +152,10 @@ START_TEST(dead_letters_go_within_two_seconds)
     w->config.dead_letter_topic = "projects/p/topics/dead";
     start();
     publish(w, MALFORMED, 0, 0);
-    publish(w, MISFIT, 0, 0);
+    publish(w, MISMATCHED, 0, 0);
     ck_assert(world_run_until(w, all_acked, 2 * PH_SECOND));
-    ck_assert_uint_eq(copies_in(PH_DEAD_LETTER_TABLE), 2);
-    ck_assert_uint_eq(copies_in(PH_DEAD_LETTER_TOPIC), 2);
+    ck_assert_uint_eq(copies_in(DEAD_LETTER_TABLE), 2);
+    ck_assert_uint_eq(copies_in(DEAD_LETTER_TOPIC), 2);
 }
 
 TCase *batching_tests(void)

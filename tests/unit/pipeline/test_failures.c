@@ -7,7 +7,7 @@ START_TEST(retries_back_off_from_1_to_30_seconds_under_one_token)
     w->config.batch_row_count = 3;
     w->config.max_retries = PH_COUNT(seconds);
     start();
-    server_break(w, PH_TARGET_TABLE, REFUSES, HOUR);
+    server_break(w, TARGET_TABLE, REFUSES, HOUR);
     publish_good(w, 3);
     world_run(w, 10 * MINUTE);
 
@@ -30,7 +30,7 @@ START_TEST(an_hour_of_outage_is_waited_out)
     w->config.max_buffered_bytes = 64 * PH_KIB;
     w->promises_one_copy = true;
     instance *in = start();
-    server_break(w, PH_TARGET_TABLE, (outage_kind)_i, HOUR);
+    server_break(w, TARGET_TABLE, (outage_kind)_i, HOUR);
     publish_good(w, 2000); /* ten times the budget */
     world_run(w, HOUR - 1);
 
@@ -38,8 +38,8 @@ START_TEST(an_hour_of_outage_is_waited_out)
     ck_assert_uint_eq(w->subscription.acked, 0);
     ck_assert_uint_eq(w->subscription.expiries, 0);
     ck_assert(world_run_until(w, all_acked, 10 * MINUTE));
-    ck_assert_uint_eq(copies_in(PH_TARGET_TABLE), 2000);
-    ck_assert_uint_eq(copies_in(PH_DEAD_LETTER_TABLE), 0);
+    ck_assert_uint_eq(copies_in(TARGET_TABLE), 2000);
+    ck_assert_uint_eq(copies_in(DEAD_LETTER_TABLE), 0);
     ck_assert_ptr_null(instance_stats(in).stall);
 }
 
@@ -47,7 +47,7 @@ START_TEST(spent_retries_pause_pulling_and_probe_every_5_seconds)
 {
     w->config.batch_row_count = 1;
     instance *in = start();
-    server_break(w, PH_TARGET_TABLE, REFUSES, HOUR);
+    server_break(w, TARGET_TABLE, REFUSES, HOUR);
     publish_good(w, 10);
     world_run(w, 10 * MINUTE);
     unsigned probes = w->server.probes;
@@ -55,7 +55,7 @@ START_TEST(spent_retries_pause_pulling_and_probe_every_5_seconds)
     ck_assert_uint_eq(w->server.probes - probes, 120);
     ck_assert(!in->pulling);
 
-    server_break(w, PH_TARGET_TABLE, REFUSES, 0);
+    server_break(w, TARGET_TABLE, REFUSES, 0);
     ck_assert(world_run_until(w, all_acked, 6 * PH_SECOND));
     ck_assert(in->pulling);
 }
@@ -64,10 +64,10 @@ START_TEST(good_messages_pass_while_dead_letters_cannot)
 {
     w->config.window_seconds = 1;
     start();
-    server_break(w, PH_DEAD_LETTER_TABLE, REFUSES, HOUR);
-    const record *bad = publish(w, MALFORMED, 0, 0);
+    server_break(w, DEAD_LETTER_TABLE, REFUSES, HOUR);
+    const model_message *bad = publish(w, MALFORMED, 0, 0);
     world_run(w, 30 * MINUTE);
-    const record *good = publish(w, GOOD, 0, 0);
+    const model_message *good = publish(w, GOOD, 0, 0);
     world_run(w, PH_SECOND);
     ck_assert(good->acked && !bad->acked);
     ck_assert(world_run_until(w, all_acked, HOUR));
@@ -78,29 +78,30 @@ START_TEST(one_rejected_row_in_a_thousand_goes_alone)
     w->promises_one_copy = true;
     start();
     publish_good(w, 617);
-    const record *bad = publish(w, (nature)_i, 0, 0);
+    const model_message *bad = publish(w, (nature)_i, 0, 0);
     publish_good(w, 382);
     for (int second = 0; second < 120; second++) { /* others pass meanwhile */
         world_run(w, PH_SECOND);
         publish_good(w, 1);
     }
     ck_assert(world_run_until(w, all_acked, MINUTE));
-    ck_assert_uint_eq(copies_in(PH_TARGET_TABLE), 999 + 120);
-    ck_assert_uint_eq(bad->copies[PH_DEAD_LETTER_TABLE], 1);
+    ck_assert_uint_eq(copies_in(TARGET_TABLE), 999 + 120);
+    ck_assert_uint_eq(bad->letters[DEAD_LETTER_TABLE], 1);
 }
 
 START_TEST(a_view_that_throws_takes_its_batch_unsplit)
 {
     w->config.batch_row_count = 10;
+    server_lay_out(w, TARGET_TABLE, TABLE_WITH_VIEW);
     start();
     publish_good(w, 9);
     publish(w, BREAKS_VIEW, 0, 0);
     ck_assert(world_run_until(w, all_acked, MINUTE));
-    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "10@0");
-    ck_assert_uint_eq(copies_in(PH_DEAD_LETTER_TABLE), 10);
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "10@0");
+    ck_assert_uint_eq(copies_in(DEAD_LETTER_TABLE), 10);
 }
 
-START_TEST(a_misfit_is_judged_by_a_fresh_schema)
+START_TEST(a_mismatch_is_confirmed_by_a_fresh_schema)
 {
     w->config.batch_row_count = 1;
     w->config.schema_refresh_seconds = 0;
@@ -109,26 +110,26 @@ START_TEST(a_misfit_is_judged_by_a_fresh_schema)
     server_alter(w, "qty", "UInt64");
     publish(w, NEEDS_WIDE_COLUMN, 0, 0);
     ck_assert(world_run_until(w, all_acked, 2 * PH_SECOND));
-    ck_assert_uint_eq(copies_in(PH_TARGET_TABLE), 1);
+    ck_assert_uint_eq(copies_in(TARGET_TABLE), 1);
 }
 
 START_TEST(a_held_message_that_comes_again_is_one_row)
 {
     instance *in = start();
-    record *r = publish(w, GOOD, 0, 0);
+    model_message *r = publish(w, GOOD, 0, 0);
     world_run(w, PH_SECOND);
     subscription_revoke(w, r);
     ck_assert(world_run_until(w, all_acked, MINUTE));
     ck_assert_uint_eq(r->deliveries, 2);
-    ck_assert_uint_eq(r->copies[PH_TARGET_TABLE], 1);
+    ck_assert_uint_eq(r->records[0].copies, 1);
     ck_assert_uint_eq(instance_stats(in).duplicates_skipped, 1);
 }
 
-START_TEST(a_stop_in_an_outage_hands_messages_back)
+START_TEST(a_stop_in_an_outage_nacks_messages)
 {
     instance *in = start();
-    server_break(w, PH_TARGET_TABLE, REFUSES, HOUR);
-    const record *r = publish(w, GOOD, 0, 0);
+    server_break(w, TARGET_TABLE, REFUSES, HOUR);
+    const model_message *r = publish(w, GOOD, 0, 0);
     world_run(w, PH_SECOND);
     instance_stop(in);
     world_run(w, 29 * PH_SECOND);
@@ -165,9 +166,9 @@ TCase *failure_tests(void)
     tcase_add_loop_test(tests, one_rejected_row_in_a_thousand_goes_alone, BREAKS_CONSTRAINT,
                         BREAKS_MEMORY_LIMIT + 1);
     tcase_add_test(tests, a_view_that_throws_takes_its_batch_unsplit);
-    tcase_add_test(tests, a_misfit_is_judged_by_a_fresh_schema);
+    tcase_add_test(tests, a_mismatch_is_confirmed_by_a_fresh_schema);
     tcase_add_test(tests, a_held_message_that_comes_again_is_one_row);
-    tcase_add_test(tests, a_stop_in_an_outage_hands_messages_back);
+    tcase_add_test(tests, a_stop_in_an_outage_nacks_messages);
     tcase_add_test(tests, letters_that_nothing_takes_hold_up_no_other_message);
     return tests;
 }

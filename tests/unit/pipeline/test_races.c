@@ -4,99 +4,107 @@
 static struct {
     ph_outcome_fn *done;
     ph_leased_fn *leased;
-    void *asker;
+    void *caller;
 } withheld;
 
 static bool refusing_leases;
 static const ph_row_layout *probed_layout;
 
-static void discard(void *asker, const ph_outcome *outcome)
+static void discard(void *caller, const ph_outcome *outcome)
 {
-    (void)asker;
+    (void)caller;
     (void)outcome;
 }
 
 /* Only of the first request. */
-static ph_outcome_fn *withhold(ph_outcome_fn *done, void *asker)
+static ph_outcome_fn *withhold(ph_outcome_fn *done, void *caller)
 {
     if (withheld.done)
         return done;
     withheld.done = done;
-    withheld.asker = asker;
+    withheld.caller = caller;
     return discard;
 }
 
 static void give_answer(ph_outcome outcome)
 {
-    withheld.done(withheld.asker, &outcome);
-    instance_stir(&w->instances[0]);
+    withheld.done(withheld.caller, &outcome);
+    instance_wake(&w->instances[0]);
 }
 
-static void slow_look_up(void *self, ph_destination table, const ph_lookup *lookup,
-                         ph_outcome_fn *done, void *asker)
+static void slow_look_up(void *self, place table, const ph_lookup *lookup, ph_outcome_fn *done,
+                         void *caller)
 {
-    server_look_up(self, table, lookup, withhold(done, asker), asker);
+    server_look_up(self, table, lookup, withhold(done, caller), caller);
 }
 
-static void slow_insert(void *self, ph_destination table, const ph_insert *insert,
-                        ph_outcome_fn *done, void *asker)
+static void slow_insert(void *self, place table, const ph_insert *insert, ph_outcome_fn *done,
+                        void *caller)
 {
-    server_insert(self, table, insert, withhold(done, asker), asker);
+    server_insert(self, table, insert, withhold(done, caller), caller);
 }
 
-static void slow_probe(void *self, ph_destination table, const ph_insert *insert,
-                       ph_outcome_fn *done, void *asker)
+static void slow_probe(void *self, place table, const ph_insert *insert, ph_outcome_fn *done,
+                       void *caller)
 {
     if (insert->count == 0)
         probed_layout = insert->layout;
-    server_insert(self, table, insert, insert->count ? done : discard, asker);
+    server_insert(self, table, insert, insert->count ? done : discard, caller);
+}
+
+static void fail_lease(size_t count, ph_leased_fn *done, void *caller)
+{
+    ph_lease_result *results = world_alloc(w, count * sizeof *results);
+    for (size_t i = 0; i < count; i++)
+        results[i] = PH_LEASE_FAILED;
+    done(caller, results, count);
 }
 
 /* While `refusing_leases`, the request that begins with the first message fails. */
 static void choosy_lease(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
-                         ph_leased_fn *done, void *asker)
+                         ph_leased_fn *done, void *caller)
 {
-    if (refusing_leases && record_of(w, ack_ids[0])->number == 0)
-        done(asker, &(ph_lease_result){PH_LEASE_FAILED}, 1);
+    if (refusing_leases && message_of(w, ack_ids[0])->number == 0)
+        fail_lease(count, done, caller);
     else
-        subscription_lease(self, ack_ids, count, seconds, done, asker);
+        subscription_lease(self, ack_ids, count, seconds, done, caller);
 }
 
 /* The first message comes again between the first lease request and its answer. */
 static void overtaken_lease(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
-                            ph_leased_fn *done, void *asker)
+                            ph_leased_fn *done, void *caller)
 {
-    if (withheld.asker) {
-        subscription_lease(self, ack_ids, count, seconds, done, asker);
+    if (withheld.caller) {
+        subscription_lease(self, ack_ids, count, seconds, done, caller);
         return;
     }
     withheld.leased = done;
-    withheld.asker = asker;
-    subscription_revoke(w, &w->subscription.records[0]);
+    withheld.caller = caller;
+    subscription_revoke(w, &w->subscription.messages[0]);
 }
 
-static void withhold_lease(ph_pipeline_ports *ports)
+static void withhold_lease(model_ports *ports)
 {
     ports->lease = overtaken_lease;
 }
 
-static void withhold_lookup(ph_pipeline_ports *ports)
+static void withhold_lookup(model_ports *ports)
 {
     ports->look_up = slow_look_up;
 }
 
-static void withhold_insert(ph_pipeline_ports *ports)
+static void withhold_insert(model_ports *ports)
 {
     ports->insert = slow_insert;
     ports->lease = choosy_lease;
 }
 
-static void withhold_probe(ph_pipeline_ports *ports)
+static void withhold_probe(model_ports *ports)
 {
     ports->insert = slow_probe;
 }
 
-static void send_one_batch(unsigned count, void (*tamper)(ph_pipeline_ports *ports))
+static void send_one_batch(unsigned count, void (*tamper)(model_ports *ports))
 {
     memset(&withheld, 0, sizeof withheld);
     refusing_leases = false;
@@ -115,29 +123,29 @@ static const ph_outcome view_is_busy = {PH_TRY_LATER, .maybe_stored = true, .in_
 START_TEST(a_lookup_does_not_cover_a_later_delivery)
 {
     send_one_batch(1, withhold_lookup);
-    record *r = &w->subscription.records[0];
+    model_message *r = &w->subscription.messages[0];
     subscription_revoke(w, r);
-    r->copies[PH_TARGET_TABLE] = 1; /* by another instance, which died before its ack */
+    r->records[0].copies = 1; /* by another instance, which died before its ack */
     world_run(w, PH_SECOND);
     give_answer((ph_outcome){.kind = PH_DONE});
     ck_assert(world_run_until(w, all_acked, MINUTE));
-    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "");
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "");
 }
 
 START_TEST(a_delivery_that_overtakes_the_extension_of_its_lease_is_not_given_up)
 {
     send_one_batch(1, withhold_lease);
-    withheld.leased(withheld.asker, &(ph_lease_result){PH_LEASE_ACCEPTED}, 1);
-    instance_stir(&w->instances[0]);
+    withheld.leased(withheld.caller, &(ph_lease_result){PH_LEASE_ACCEPTED}, 1);
+    instance_wake(&w->instances[0]);
     ck_assert(world_run_until(w, all_acked, 5 * PH_SECOND));
-    ck_assert_uint_eq(w->subscription.records[0].copies[PH_TARGET_TABLE], 1);
+    ck_assert_uint_eq(w->subscription.messages[0].records[0].copies, 1);
 }
 
 START_TEST(rows_that_a_view_has_missed_are_sent_again_though_found)
 {
     send_one_batch(3, withhold_insert);
     give_answer(view_is_busy);
-    server_break(w, PH_TARGET_TABLE, REFUSES, 2 * PH_SECOND); /* another failure in between */
+    server_break(w, TARGET_TABLE, REFUSES, 2 * PH_SECOND); /* another failure in between */
     ck_assert(world_run_until(w, all_acked, MINUTE));
     const attempt *first = w->server.attempts, *last = w->server.last_attempt;
     ck_assert_ptr_ne(last, first);
@@ -145,18 +153,25 @@ START_TEST(rows_that_a_view_has_missed_are_sent_again_though_found)
     ck_assert_uint_eq(last->stored, 3);
 }
 
-START_TEST(but_not_under_a_new_token)
+START_TEST(they_go_whole_even_if_some_leases_are_lost)
 {
     send_one_batch(12, withhold_insert);
     world_run(w, MINUTE); /* the leases no longer outlast another INSERT */
     refusing_leases = true;
     give_answer(view_is_busy);
-    world_run(w, 2 * PH_SECOND);
-    ck_assert_uint_gt(w->subscription.acked, 0);
-    ck_assert(!all_acked(w));
-    refusing_leases = false;
-    ck_assert(world_run_until(w, all_acked, HOUR));
-    ck_assert_str_eq(writes_to(PH_TARGET_TABLE), "12@0");
+    ck_assert(world_run_until(w, all_acked, 2 * PH_SECOND));
+    const attempt *first = w->server.attempts, *last = w->server.last_attempt;
+    ck_assert(last != first && last->count == 12);
+    ck_assert_str_eq(last->token, first->token);
+    ck_assert(log_has_warned_of_repeats());
+}
+
+START_TEST(without_a_view_the_rows_that_are_found_are_not_sent_again)
+{
+    send_one_batch(12, withhold_insert);
+    give_answer((ph_outcome){PH_TRY_LATER, .maybe_stored = true});
+    ck_assert(world_run_until(w, all_acked, MINUTE));
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "12@0");
 }
 
 /* The batch keeps the first layout alive, so only the probe needs the second. */
@@ -184,7 +199,8 @@ TCase *race_tests(void)
     tcase_add_test(tests, a_lookup_does_not_cover_a_later_delivery);
     tcase_add_test(tests, a_delivery_that_overtakes_the_extension_of_its_lease_is_not_given_up);
     tcase_add_test(tests, rows_that_a_view_has_missed_are_sent_again_though_found);
-    tcase_add_test(tests, but_not_under_a_new_token);
+    tcase_add_test(tests, they_go_whole_even_if_some_leases_are_lost);
+    tcase_add_test(tests, without_a_view_the_rows_that_are_found_are_not_sent_again);
     tcase_add_test(tests, a_probe_keeps_its_layout_through_an_alter);
     return tests;
 }

@@ -56,21 +56,21 @@ START_TEST(a_seed_gives_one_history)
 
 /* ---- The simulation can fail: each of these lies to the pipeline, and must be found out ---- */
 
-static void ignore(void *asker, const ph_outcome *outcome)
+static void ignore(void *caller, const ph_outcome *outcome)
 {
-    (void)asker;
+    (void)caller;
     (void)outcome;
 }
 
 /* So the acks go when the INSERT is sent, not when it is stored. */
-static void insert_and_claim_success(void *self, ph_destination table, const ph_insert *insert,
-                                     ph_outcome_fn *done, void *asker)
+static void insert_and_claim_success(void *self, place table, const ph_insert *insert,
+                                     ph_outcome_fn *done, void *caller)
 {
     server_insert(self, table, insert, ignore, NULL);
-    done(asker, &(ph_outcome){.kind = PH_DONE});
+    done(caller, &(ph_outcome){.kind = PH_DONE});
 }
 
-static void ack_before_storing(ph_pipeline_ports *ports)
+static void ack_before_storing(model_ports *ports)
 {
     ports->insert = insert_and_claim_success;
 }
@@ -81,25 +81,25 @@ static void swallow_ack(void *self, ph_str ack_id)
         subscription_ack(self, ack_id);
 }
 
-static void never_ack_the_first(ph_pipeline_ports *ports)
+static void never_ack_the_first(model_ports *ports)
 {
     ports->ack = swallow_ack;
 }
 
 static void lease_briefly(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
-                          ph_leased_fn *done, void *asker)
+                          ph_leased_fn *done, void *caller)
 {
     unsigned ordinary = ((instance *)self)->world->config.ack_deadline_seconds;
-    subscription_lease(self, ack_ids, count, PH_MIN(seconds, ordinary), done, asker);
+    subscription_lease(self, ack_ids, count, PH_MIN(seconds, ordinary), done, caller);
 }
 
-static void let_inserts_outlast_leases(ph_pipeline_ports *ports)
+static void let_inserts_outlast_leases(model_ports *ports)
 {
     ports->lease = lease_briefly;
 }
 
 static const struct {
-    void (*tamper)(ph_pipeline_ports *ports);
+    void (*tamper)(model_ports *ports);
     bool deduplicate_messages;
     const char *finding;
 } sabotage[] = {

@@ -24,48 +24,75 @@ static const ph_config default_config = {
     .max_retries = 5,
     .insert_concurrency = 2,
     .insert_timeout_seconds = 120,
-    .missing_field = PH_MISSING_COLUMN_DEFAULT,
+    .mapping.missing_field = PH_MISSING_COLUMN_DEFAULT,
     .schema_refresh_seconds = 60,
     .max_buffered_bytes = 128 * PH_MIB,
     .shutdown_seconds = 30,
 };
 
-static void drop_line(ph_log_level level, ph_str line)
+static bool has_warned_of_repeats;
+
+static void read_log(ph_log_level level, ph_str line)
 {
     (void)level;
-    (void)line;
+    has_warned_of_repeats |=
+        memmem(line.data, line.size, "may repeat", strlen("may repeat")) != NULL;
+    if (getenv("SIMULATION_LOG"))
+        fwrite(line.data, 1, line.size, stderr);
+}
+
+bool log_has_warned_of_repeats(void)
+{
+    return has_warned_of_repeats;
 }
 
 world *world_new(uint64_t seed)
 {
-    ph_log_divert(getenv("SIMULATION_LOG") ? NULL : drop_line);
+    ph_log_divert(read_log);
+    has_warned_of_repeats = false;
     world *w = PH_NEW(world);
     w->random = seed;
     w->config = default_config;
-    w->subscription.records = ph_resize(NULL, MAX_MESSAGES, sizeof(record));
+    w->subscription.messages = ph_resize(NULL, MAX_MESSAGES, sizeof(model_message));
     w->subscription.next_expiry = PH_NEVER;
     for (instance *in = w->instances; in < w->instances + MAX_INSTANCES; in++)
         in->world = w;
-    server_create(w, PH_TARGET_TABLE,
-                  "n UInt32, qty UInt32, padding String DEFAULT '', "
-                  "_message_id String, _publish_time DateTime");
-    server_create(w, PH_DEAD_LETTER_TABLE,
+    for (place table = TARGET_TABLE; table <= SECOND_TABLE; table++)
+        server_create(w, table,
+                      "n UInt32, qty UInt32, padding String DEFAULT '', "
+                      "_message_id String, _publish_time DateTime");
+    server_create(w, DEAD_LETTER_TABLE,
                   "raw_message String, error_message String, stack_trace String, "
                   "failed_at DateTime, _message_id String, _publish_time DateTime");
     return w;
+}
+
+void world_use_routes(world *w)
+{
+    static char *second[] = {"second"}, *nowhere[] = {"nowhere"};
+    static ph_condition to_second = {{PH_SOURCE_POINTER, "/to"}, second, 1, false};
+    static ph_condition to_nowhere = {{PH_SOURCE_POINTER, "/to"}, nowhere, 1, false};
+    static ph_route routes[] = {
+        {&to_second, 1, .target = SECOND_TABLE},
+        {&to_nowhere, 1, .drop = true},
+        {.target = TARGET_TABLE},
+    };
+    w->config.payload.split = true;
+    w->config.routes = routes;
+    w->config.route_count = PH_COUNT(routes);
 }
 
 void world_free(world *w)
 {
     for (instance *in = w->instances; in < w->instances + MAX_INSTANCES; in++)
         instance_kill(in);
-    for (size_t i = 0; i < PH_TABLE_COUNT; i++)
+    for (size_t i = 0; i < TABLE_COUNT; i++)
         ph_schema_done(&w->server.tables[i].schema);
     void **blocks = (void **)w->blocks.data;
     for (size_t i = 0; i < w->blocks.size / sizeof *blocks; i++)
         free(blocks[i]);
     ph_buf_done(&w->blocks);
-    free(w->subscription.records);
+    free(w->subscription.messages);
     free(w);
     ph_log_flush_counts(PH_NEVER);
 }
@@ -73,6 +100,11 @@ void world_free(world *w)
 ph_ms world_wall_now(const world *w)
 {
     return WALL_AT_ZERO + w->now;
+}
+
+ph_window world_window(const world *w)
+{
+    return ph_window_of(w->config.max_buffered_bytes, w->config.pull_streams);
 }
 
 void *world_alloc(world *w, size_t size)

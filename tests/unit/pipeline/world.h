@@ -1,10 +1,11 @@
 /* A model of all that surrounds the pipeline, on a clock of its own. One seed is one history.
  *
- *     subscription <--> instances (the real pipeline) <--> server: two tables and a topic
+ *     subscription <--> instances (the real pipeline) <--> server: tables and a topic
  *
  * The models know what became of every message, and note the first promise that is broken. */
 #pragma once
 
+#include "pubhouse/config.h"
 #include "pubhouse/pipeline.h"
 
 enum {
@@ -12,10 +13,32 @@ enum {
     MAX_INSTANCES = 2,
     MODEL_STREAMS = 4,
     MODEL_KEYS = 8,
+    MAX_RECORDS = 6, /* in a message */
 };
 
 #define MINUTE (60 * PH_SECOND)
 #define HOUR (60 * MINUTE)
+
+/* Where rows are stored. */
+typedef enum {
+    TARGET_TABLE,
+    SECOND_TABLE, /* only with routes */
+    DEAD_LETTER_TABLE,
+    DEAD_LETTER_TOPIC,
+    PLACE_COUNT,
+    TABLE_COUNT = DEAD_LETTER_TOPIC,
+} place;
+
+/* What the pipeline's ports call. The first argument is the instance. */
+typedef struct {
+    void (*insert)(void *self, place table, const ph_insert *insert, ph_outcome_fn *done,
+                   void *caller);
+    void (*look_up)(void *self, place table, const ph_lookup *lookup, ph_outcome_fn *done,
+                    void *caller);
+    void (*ack)(void *self, ph_str ack_id);
+    void (*lease)(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
+                  ph_leased_fn *done, void *caller);
+} model_ports;
 
 typedef struct world world;
 typedef struct instance instance;
@@ -26,7 +49,7 @@ typedef enum {
     GOOD,
     NEEDS_WIDE_COLUMN, /* good, once `qty` has been widened */
     MALFORMED,
-    MISFIT,
+    MISMATCHED,
     BREAKS_CONSTRAINT, /* the server names the row */
     BREAKS_EXPRESSION, /* it does not */
     BREAKS_OBSCURELY,  /* with an error that pubhouse does not know */
@@ -36,12 +59,26 @@ typedef enum {
     NATURE_COUNT,
 } nature;
 
-typedef struct record record;
-struct record {
-    unsigned number;
+typedef struct model_message model_message;
+
+typedef struct {
+    model_message *message;
+    unsigned index; /* in its message */
     nature nature;
-    ph_message message;
-    record *previous_in_key;
+    place table; /* PLACE_COUNT: a route drops it */
+
+    unsigned copies;      /* in its table */
+    unsigned view_copies; /* in that table's view, or on its shard's second replica */
+    bool shared_view_failure;
+    bool is_listed[PLACE_COUNT]; /* as failed, by a dead letter there */
+} model_record;
+
+struct model_message {
+    unsigned number;
+    ph_message content;
+    model_message *previous_in_key;
+    model_record records[MAX_RECORDS];
+    unsigned record_count;
 
     /* At the subscription. */
     bool acked;
@@ -49,40 +86,56 @@ struct record {
     unsigned deliveries; /* only the ack id of the last one counts */
     instance *holder;    /* NULL while it is not leased */
     ph_ms lease_ends;
+    bool is_dead_on_arrival; /* the last ack id was never valid */
     unsigned stream, stream_opening;
 
-    /* At the server. */
-    unsigned copies[PH_DESTINATION_COUNT];
-    bool shared_view_failure;
+    unsigned letters[PLACE_COUNT];
 };
+
+/* ---- messages.c ---- */
+
+typedef struct {
+    nature nature;
+    place table;
+} record_plan;
+
+/* `key` 0 is none. A record that is malformed makes its whole message so. */
+model_message *publish_records(world *w, const record_plan *records, unsigned count, size_t padding,
+                               unsigned key);
+/* One record, for the target table. */
+model_message *publish(world *w, nature kind, size_t padding, unsigned key);
+void publish_good(world *w, unsigned count);
+unsigned serial_of(const model_record *record); /* its field `n` */
+uint64_t quantity_of(const model_record *record);
+bool has_record_that(const model_message *message, nature kind);
 
 /* ---- subscription.c ---- */
 
 typedef struct {
     bool ordered;
+    bool exactly_once;
     ph_ms down_until;
     ph_ms longest_delay;
-    unsigned lost_acks; /* percent */
+    unsigned lost_acks;    /* percent */
+    unsigned dead_ack_ids; /* likewise; with exactly-once delivery */
+    size_t cap;            /* on a stream's outstanding messages, below its window; or 0 */
 
-    record *records;
+    model_message *messages;
     unsigned count, acked;
-    record *last_in_key[MODEL_KEYS + 1];
+    model_message *last_in_key[MODEL_KEYS + 1];
     bool has_news; /* something may have become deliverable */
     ph_ms next_expiry;
     unsigned redeliveries, expiries, acks_out_of_order;
+    unsigned acks_sent, lease_requests;
 } subscription;
 
-/* `key` 0 is none. */
-record *publish(world *w, nature kind, size_t padding, unsigned key);
-void publish_good(world *w, unsigned count);
-uint64_t quantity_of(const record *r);
 /* Ends the leases that have run out and delivers what it can. Returns when to call it next. */
 ph_ms subscription_serve(world *w);
 /* Takes a message from whoever holds it, to deliver it under a new ack id. */
-void subscription_revoke(world *w, record *r);
+void subscription_revoke(world *w, model_message *r);
 void subscription_ack(void *self, ph_str ack_id);
 void subscription_lease(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
-                        ph_leased_fn *done, void *asker);
+                        ph_leased_fn *done, void *caller);
 void subscription_set_pulling(void *self, bool pulling);
 void subscription_reopen(void *self, unsigned stream);
 
@@ -91,9 +144,10 @@ void subscription_reopen(void *self, unsigned stream);
 typedef enum {
     REFUSES,
     NEVER_ANSWERS,
-    FAILS_OBSCURELY, /* with an error that pubhouse does not know */
-    BLAMES_ROWS,     /* with an error that usually is their fault; probes get it too */
-    HAS_NO_MEMORY,   /* for any row; probes pass */
+    FAILS_OBSCURELY,     /* with an error that pubhouse does not know */
+    BLAMES_ROWS,         /* with an error that usually is their fault; probes get it too */
+    THROWS_ON_EVERY_ROW, /* with an error that pubhouse does not know; probes pass */
+    HAS_NO_MEMORY,       /* for any row; probes pass */
 } outage_kind;
 
 typedef struct {
@@ -105,45 +159,68 @@ typedef struct {
 typedef struct attempt attempt;
 struct attempt {
     attempt *next;
-    ph_destination destination;
+    place destination;
     ph_ms sent_at;
     const char *token;
-    uint64_t hash; /* of the bytes */
-    record **records;
+    uint64_t hash;          /* of the bytes */
+    model_record **records; /* of a dead letter, the message's first */
     size_t count;
-    size_t stored; /* of the rows, from the first on */
+    uint8_t *listed;          /* for each dead letter, a bit for each record that it lists */
+    bool *in_table, *in_view; /* the rows that it has stored */
+    size_t stored;            /* how many are in the table */
     bool running;
 };
 
+typedef enum {
+    PLAIN_TABLE,
+    TABLE_WITH_VIEW,
+    NULL_TABLE_WITH_VIEW, /* the view's target counts as the table */
+    TWO_SHARDS,           /* each with two replicas, which are written one after the other */
+} table_layout;
+
 typedef struct {
-    ph_table_info tables[PH_TABLE_COUNT];
-    outage outages[PH_DESTINATION_COUNT];
-    size_t most_rows; /* that fit in a query's memory; 0: any number */
+    ph_table_info tables[TABLE_COUNT];
+    table_layout layouts[PLACE_COUNT];
+    outage outages[PLACE_COUNT];
+    size_t most_rows;         /* that fit in a query's memory; 0: any number */
+    size_t most_rows_in_time; /* an INSERT of more is stored, but after its timeout; likewise */
     ph_ms longest_delay;
     /* Percentages of the writes. */
-    unsigned passing_failures, lost_replies, partial_writes, late_writes;
+    unsigned transient_failures, lost_replies, partial_writes, late_writes;
 
     attempt *attempts, *last_attempt;
-    unsigned probes;
+    unsigned probes, readings;
 } server;
 
-void server_create(world *w, ph_destination table, const char *structure);
+void server_lay_out(world *w, place table, table_layout layout);
+void server_create(world *w, place table, const char *structure);
 void server_alter(world *w, const char *column, const char *type);
-void server_break(world *w, ph_destination destination, outage_kind kind, ph_ms duration);
-void server_describe(void *self, ph_destination table, ph_described_fn *done, void *asker);
-void server_insert(void *self, ph_destination table, const ph_insert *insert, ph_outcome_fn *done,
-                   void *asker);
-void server_look_up(void *self, ph_destination table, const ph_lookup *lookup, ph_outcome_fn *done,
-                    void *asker);
+void server_break(world *w, place destination, outage_kind kind, ph_ms duration);
+void server_describe(void *self, place table, ph_described_fn *done, void *caller);
+void server_insert(void *self, place table, const ph_insert *insert, ph_outcome_fn *done,
+                   void *caller);
+void server_look_up(void *self, place table, const ph_lookup *lookup, ph_outcome_fn *done,
+                    void *caller);
 void server_publish(void *self, const ph_dead_letter *letters, size_t count, ph_outcome_fn *done,
-                    void *asker);
+                    void *caller);
+
+/* ---- storage.c ---- */
+
+/* Carries out a write that has reached its destination, and says how it went. */
+void storage_write(world *w, attempt *write, ph_outcome *outcome);
+/* Whether its message may be acknowledged, as far as this record goes. */
+bool storage_has(const world *w, const model_record *record);
+bool server_is_out(const world *w, place destination, outage_kind kind);
 
 /* ---- rows.c ---- */
 
-/* The message that a payload or an id belongs to. */
-record *record_of(world *w, ph_str text);
-/* The message that a row was made from. Every cell is checked. */
-record *read_row(world *w, const ph_row_layout *layout, ph_str row);
+/* The message that an id or an ack id belongs to. */
+model_message *message_of(world *w, ph_str id);
+/* The record that a row was made from. Every cell is checked. Of a dead letter it is the first, and
+ * `listed` gets a bit for each record that has failed. */
+model_record *read_row(world *w, const ph_row_layout *layout, ph_str row, uint8_t *listed);
+/* The bits of a list like "3,7-9"; of NULL, all. */
+uint8_t bits_of_list(const char *list);
 bool header_fits(const ph_row_layout *layout, const ph_schema *schema);
 uint64_t hash_insert(const ph_insert *insert);
 
@@ -154,8 +231,16 @@ typedef struct {
     ph_window outstanding;
 } model_stream;
 
+/* The context of a table's port. */
+typedef struct {
+    instance *from;
+    place table;
+} table_client;
+
 struct instance {
     world *world;
+    model_ports ports;
+    table_client clients[TABLE_COUNT];
     ph_pipeline *pipeline; /* NULL while it is not running */
     unsigned life;         /* answers to an earlier one are dropped */
     ph_budget budget;
@@ -171,14 +256,14 @@ struct instance {
     bool pulling;
     model_stream streams[MODEL_STREAMS];
     ph_ms acks_done_at, leases_done_at;
-    unsigned writes_under_way[PH_DESTINATION_COUNT];
+    unsigned writes_under_way[PLACE_COUNT];
 };
 
 void instance_start(instance *in);
 void instance_stop(instance *in); /* as on TERM */
 void instance_kill(instance *in);
 /* Has it stepped in this turn. */
-void instance_stir(instance *in);
+void instance_wake(instance *in);
 ph_ms instance_serve(instance *in);
 ph_stats instance_stats(instance *in);
 
@@ -195,9 +280,10 @@ struct world {
     server server;
     instance instances[MAX_INSTANCES];
     /* Lets a test put something between the pipeline and the models. */
-    void (*tamper)(ph_pipeline_ports *ports);
+    void (*tamper)(model_ports *ports);
 
     bool promises_one_copy;
+    bool repeats_if_warned; /* that promise ends when the log says that rows may repeat */
     size_t largest_message; /* with its row and all else that is held for it */
     char broken[256];       /* the first promise that was; empty if none */
 
@@ -209,12 +295,14 @@ struct world {
 world *world_new(uint64_t seed);
 void world_free(world *w);
 ph_ms world_wall_now(const world *w);
+ph_window world_window(const world *w);   /* of each stream */
 void *world_alloc(world *w, size_t size); /* cleared; freed with the world */
 void world_at(world *w, ph_ms time, event_fn *happen, void *subject);
 /* Runs until `done`, which may be NULL, or a broken promise, for `limit` at most. */
 bool world_run_until(world *w, bool (*done)(const world *w), ph_ms limit);
 void world_run(world *w, ph_ms duration);
 bool all_acked(const world *w);
+bool log_has_warned_of_repeats(void);
 PH_PRINTF(3, 4) void expect(world *w, bool holds, const char *format, ...);
 
 /* From `low` to `high`, both included. */
@@ -222,6 +310,9 @@ int64_t between(world *w, int64_t low, int64_t high);
 bool chance(world *w, unsigned percent);
 /* Mostly short, now and then up to `longest`. */
 ph_ms some_delay(world *w, ph_ms longest);
+
+/* Sets splitMessages, and routes to the second table. */
+void world_use_routes(world *w);
 
 /* ---- schedule.c ---- */
 

@@ -1,0 +1,71 @@
+/* From a message to its records: unpacking, decoding and splitting. No I/O.
+ *
+ *     if (ph_decoder_open(decoder, message, room, &refusal) == PH_OPENED) {
+ *         for (uint32_t left = ph_decoder_count(decoder); left; left--)
+ *             if (ph_decoder_next(decoder, &record, &refusal))
+ *                 ...
+ *         ph_decoder_close(decoder);
+ *     }
+ *
+ * The same message always gives the same records, under the same numbers. */
+#pragma once
+
+#include "pubhouse/convert.h"
+#include "pubhouse/payload_settings.h"
+
+typedef struct ph_decoder ph_decoder;
+
+/* A payload may unpack to `max_unpacked` bytes. `settings` must outlive the decoder. */
+ph_decoder *ph_decoder_new(const ph_payload_settings *settings, size_t max_unpacked,
+                           ph_error *error);
+void ph_decoder_free(ph_decoder *decoder); /* takes NULL */
+
+/* 64 MiB or half of the budget, whichever is less. */
+static inline size_t ph_max_unpacked(size_t budget)
+{
+    return PH_MIN(64 * PH_MIB, budget / 2);
+}
+
+typedef enum {
+    PH_OPENED,
+    PH_OPEN_DROPPED,         /* it is empty, and emptyMessage says to drop it */
+    PH_OPEN_BAD_COMPRESSION, /* this and the next fill `refusal` */
+    PH_OPEN_MALFORMED,
+    PH_OPEN_NEEDS_ROOM,   /* it unpacks to more than `room`, which is below the maximum */
+    PH_OPEN_NEEDS_SCHEMA, /* see below */
+} ph_open_result;
+
+/* Checks the whole payload, so that nothing of a broken one is stored. Only a payload that is one
+ * JSON record may be left to be checked as it is routed or converted. `message` is borrowed until
+ * ph_decoder_close(), which is needed only after PH_OPENED. */
+ph_open_result ph_decoder_open(ph_decoder *decoder, const ph_message *message, size_t room,
+                               ph_refusal *refusal);
+uint32_t ph_decoder_count(const ph_decoder *decoder);
+/* The bytes that the open message has been unpacked to; 0 if it was not compressed. */
+size_t ph_decoder_unpacked_size(const ph_decoder *decoder);
+/* The next record, which is valid until the decoder is called again. False if that one fails. */
+PH_MUST_CHECK bool ph_decoder_next(ph_decoder *decoder, ph_record *record, ph_refusal *refusal);
+void ph_decoder_skip(ph_decoder *decoder); /* the next record */
+void ph_decoder_close(ph_decoder *decoder);
+
+/* ---- Schemas from Pub/Sub ----
+ * The caller fetches the revision that a message needs, adds it, and opens the message again. */
+
+/* What the message's attributes say; empty where they are missing. */
+typedef struct {
+    ph_str name;
+    ph_str revision;
+    ph_str encoding;
+} ph_schema_tag;
+
+#define PH_SCHEMA_NAME_ATTRIBUTE "googclient_schemaname"
+#define PH_SCHEMA_REVISION_ATTRIBUTE "googclient_schemarevisionid"
+#define PH_SCHEMA_ENCODING_ATTRIBUTE "googclient_schemaencoding"
+
+ph_schema_tag ph_schema_tag_of(const ph_message *message);
+/* `root_message` may be NULL. If the definition is unusable, its messages are malformed. */
+void ph_decoder_add_schema(ph_decoder *decoder, const ph_schema_tag *tag, ph_str definition,
+                           const char *root_message);
+/* The revision does not exist, so its messages are malformed. */
+void ph_decoder_add_missing_schema(ph_decoder *decoder, const ph_schema_tag *tag,
+                                   const char *reason);

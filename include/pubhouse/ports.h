@@ -1,0 +1,65 @@
+/* How the pipeline reaches the world. Each port is a table of functions, which the commands
+ * connect to the real services and the simulation to its models.
+ *
+ * A request is one attempt. It is answered once, during the call or later, by calling `done` with
+ * `caller`. The pipeline only takes note of an answer, and acts on it in its next step. */
+#pragma once
+
+#include "pubhouse/storage.h"
+
+typedef struct {
+    void *context;
+    ph_ms (*now)(void *context);
+    ph_ms (*wall_now)(void *context);
+} ph_clock_port;
+
+typedef struct {
+    void *context;
+    void (*describe)(void *context, ph_described_fn *done, void *caller);
+    void (*insert)(void *context, const ph_insert *insert, ph_outcome_fn *done, void *caller);
+    void (*look_up)(void *context, const ph_lookup *lookup, ph_outcome_fn *done, void *caller);
+} ph_table_port;
+
+typedef struct {
+    void *context;
+    void (*publish)(void *context, const ph_dead_letter *letters, size_t count, ph_outcome_fn *done,
+                    void *caller);
+} ph_topic_port;
+
+typedef struct {
+    void *context;
+    void (*ack)(void *context, ph_str ack_id);
+    /* Makes the leases end in `seconds`; 0 is a nack. `done` may be NULL. */
+    void (*lease)(void *context, const ph_str *ack_ids, size_t count, unsigned seconds,
+                  ph_leased_fn *done, void *caller);
+    void (*set_pulling)(void *context, bool pulling);
+    void (*reopen)(void *context, unsigned stream);
+} ph_subscription_port;
+
+/* Where a replay hears what became of each message. */
+typedef struct {
+    void *context;
+    /* All that was to be replayed of the message with this ack id is stored, or has failed. */
+    void (*finished)(void *context, ph_str ack_id);
+    /* Comes first, for a message that still fails. `trace` is its new stack_trace. */
+    void (*failed)(void *context, ph_str ack_id, const ph_dead_letter *letter, ph_str trace);
+} ph_replay_port;
+
+/* The answer of Pub/Sub's schema service. */
+typedef struct {
+    enum {
+        PH_REVISION_FOUND,
+        PH_REVISION_DELETED,
+        PH_REVISION_UNAVAILABLE,
+    } kind;
+    ph_str definition;
+    const char *root_message; /* of a descriptor set; else NULL */
+    const char *error;        /* unless it was found */
+} ph_revision_answer;
+
+typedef void ph_revision_fn(void *context, const ph_revision_answer *answer);
+
+typedef struct {
+    void *context;
+    void (*fetch)(void *context, ph_str name, ph_str revision, ph_revision_fn *done, void *caller);
+} ph_schema_port;

@@ -1,0 +1,381 @@
+#include "convert_queue.h"
+
+#include <stdio.h>
+
+/* Work is counted in bytes, of which this many take a few hundredths of a second. */
+#define SLICE (16 * PH_MIB)
+#define WORK_OF_RECORD ((size_t)256)
+
+bool convert_queue_init(struct convert_queue *queue, const ph_pipeline_settings *settings,
+                        uint64_t *random, ph_error *error)
+{
+    size_t limit = queue->budget->limit;
+    queue->room_for_payloads = (struct room){.overdraft = room_overdraft_for_rows(queue->budget),
+                                             .most = ph_max_unpacked(limit)};
+    queue->room_for_rows.most = limit / 2;
+    queue->router = ph_router_new(settings->rules.routes, settings->rules.route_count);
+    queue->decoder = ph_decoder_new(settings->rules.payload, ph_max_unpacked(limit), error);
+    queue->revisions = (struct revisions){
+        .clock = queue->clock,
+        .port = settings->schemas,
+        .decoder = queue->decoder,
+        .max_retries = settings->writes.max_retries,
+        .random = random,
+    };
+    return queue->decoder != NULL;
+}
+
+void convert_queue_done(struct convert_queue *queue)
+{
+    if (queue->pass.message) {
+        queue->budget->used -= queue->pass.charge;
+        ph_decoder_close(queue->decoder);
+    }
+    revisions_done(&queue->revisions);
+    ph_decoder_free(queue->decoder);
+    ph_router_free(queue->router);
+    queue_done(&queue->waiting);
+    ph_buf_done(&queue->scratch);
+}
+
+static size_t offer_room(const struct convert_queue *queue, const struct room *room)
+{
+    size_t offer = room_offer(room, queue->budget, true);
+    /* Asking takes time, and makes no difference while there is plenty. */
+    if (offer == room->most || (offer >= PH_MIB && !room->too_little))
+        return offer;
+    return room_offer(room, queue->budget,
+                      queue->listener.room_will_be_made(queue->listener.context));
+}
+
+static void drop_reference(struct convert_queue *queue, struct message *message)
+{
+    if (--message->references == 0)
+        queue->listener.message_done(queue->listener.context, message);
+}
+
+/* ---- Failures ---- */
+
+static struct failure *failure_of(const struct convert_queue *queue, ph_failure_stage stage,
+                                  const ph_refusal *refusal, const struct target *target)
+{
+    struct failure model = {
+        .stage = stage,
+        .reason = refusal->message,
+        .summary = refusal->summary,
+        .path = refusal->path,
+        .offset = refusal->offset,
+        .table = target ? target->full_name : NULL,
+        .failed_at = queue->clock->wall,
+    };
+    return failure_new(&model, queue->budget);
+}
+
+static bool has_been_row(enum record_state state)
+{
+    return state == RECORD_OUTDATED || state == RECORD_OUTDATED_TO_RESEND;
+}
+
+static void fail(struct convert_queue *queue, struct message *message, uint32_t number,
+                 struct failure *failure)
+{
+    struct records *records = message_records(message, queue->budget);
+    queue->stats->rows_parse_failed += !has_been_row(records_state(records, number));
+    records_fail(records, number, failure, queue->budget);
+}
+
+static void fail_record(struct convert_queue *queue, ph_failure_stage stage,
+                        const ph_refusal *refusal)
+{
+    struct failure *failure = failure_of(queue, stage, refusal, queue->pass.target);
+    fail(queue, queue->pass.message, queue->pass.number, failure);
+    failure_release(failure, queue->budget);
+}
+
+static bool is_to_convert(enum record_state state)
+{
+    return state != RECORD_DONE && state != RECORD_FAILED;
+}
+
+/* A payload that has never been read counts as one record. One that has can still become
+ * unreadable, if its schema is deleted. */
+static void fail_message(struct convert_queue *queue, struct message *message,
+                         ph_failure_stage stage, const ph_refusal *refusal)
+{
+    struct failure *failure = failure_of(queue, stage, refusal, NULL);
+    bool is_unread = message->record_count == 0;
+    message->record_count += is_unread;
+    for (uint32_t number = 0; number < message->record_count; number++)
+        if (is_unread || is_to_convert(records_state(message->records, number)))
+            fail(queue, message, number, failure);
+    failure_release(failure, queue->budget);
+}
+
+/* ---- A record ---- */
+
+static void add_row(struct convert_queue *queue)
+{
+    struct message *message = queue->pass.message;
+    struct target *target = queue->pass.target;
+    enum record_state state = records_state(message->records, queue->pass.number);
+    queue->work += queue->scratch.size;
+    queue->stats->rows_parsed_ok += !has_been_row(state);
+
+    struct row *row = row_new(message, queue->pass.number, &queue->scratch, queue->budget);
+    row->must_resend = state == RECORD_OUTDATED_TO_RESEND;
+    if (state != RECORD_DONE)
+        records_set_state(message->records, queue->pass.number, RECORD_DONE, queue->budget);
+    sink_add(&target->sink, row, message->received_at);
+}
+
+static void await_schema(struct convert_queue *queue)
+{
+    struct records *records = message_records(queue->pass.message, queue->budget);
+    if (records_state(records, queue->pass.number) == RECORD_DONE)
+        records_set_state(records, queue->pass.number, RECORD_NEW, queue->budget);
+    target_await_schema(queue->pass.target, queue->pass.message);
+}
+
+/* False if it has to wait for room. */
+static bool convert_record(struct convert_queue *queue)
+{
+    size_t room = offer_room(queue, &queue->room_for_rows);
+    if (room == 0)
+        return false;
+    ph_refusal refusal;
+    row_prepare(&queue->scratch);
+    ph_convert_result result = ph_convert(target_converter(queue->pass.target), &queue->pass.record,
+                                          room, &queue->scratch, &refusal);
+    bool must_wait = room_must_wait(&queue->room_for_rows, room, result == PH_ROW_TOO_BIG);
+    if (result == PH_CONVERTED) {
+        add_row(queue);
+        return true;
+    }
+    ph_buf_done(&queue->scratch); /* it may have grown large */
+    queue->work += result == PH_ROW_TOO_BIG ? room : 0;
+    if (must_wait)
+        return false;
+    if (result == PH_MALFORMED)
+        fail_record(queue, PH_FAILED_PARSE, &refusal);
+    else if (target_schema_is_fresh_for(queue->pass.target, queue->pass.message))
+        fail_record(queue, PH_FAILED_CONVERT, &refusal);
+    else
+        await_schema(queue);
+    return true;
+}
+
+static void drop_record(struct convert_queue *queue)
+{
+    queue->stats->records_dropped++;
+    if (!queue->pass.takes_all)
+        records_set_state(queue->pass.message->records, queue->pass.number, RECORD_DONE,
+                          queue->budget);
+}
+
+/* Sets the pass's target, unless that is the end of the record. */
+static void read_record(struct convert_queue *queue)
+{
+    const struct records *records = queue->pass.message->records;
+    if (!queue->pass.takes_all && !is_to_convert(records_state(records, queue->pass.number))) {
+        ph_decoder_skip(queue->decoder);
+        return;
+    }
+    ph_refusal refusal;
+    if (!ph_decoder_next(queue->decoder, &queue->pass.record, &refusal)) {
+        fail_record(queue, PH_FAILED_PARSE, &refusal);
+        return;
+    }
+    size_t index;
+    ph_route_result result = ph_route_record(queue->router, &queue->pass.record, &index, &refusal);
+    if (result == PH_ROUTED)
+        queue->pass.target = &queue->targets[index];
+    else if (result == PH_ROUTE_DROPPED)
+        drop_record(queue);
+    else
+        fail_record(queue, result == PH_ROUTE_UNMATCHED ? PH_FAILED_ROUTE : PH_FAILED_PARSE,
+                    &refusal);
+}
+
+/* ---- A pass through a message ---- */
+
+static void end_pass(struct convert_queue *queue)
+{
+    struct message *message = queue->pass.message;
+    ph_decoder_close(queue->decoder);
+    queue->budget->used -= queue->pass.charge;
+    queue->pass.message = NULL;
+    message->is_overdue &= message->is_queued;
+    drop_reference(queue, message);
+}
+
+static void continue_pass(struct convert_queue *queue)
+{
+    for (; queue->pass.number < queue->pass.message->record_count; queue->pass.number++) {
+        if (queue->work >= SLICE) {
+            queue->state = CONVERT_BUSY;
+            return;
+        }
+        queue->work += WORK_OF_RECORD;
+        if (!queue->pass.target)
+            read_record(queue);
+        if (queue->pass.target && !convert_record(queue)) {
+            queue->state = CONVERT_NEEDS_ROOM;
+            return;
+        }
+        queue->pass.target = NULL;
+    }
+    end_pass(queue);
+}
+
+/* A dead letter's numbers mean nothing if the settings now split its message in another way. */
+static bool select_records(struct convert_queue *queue, struct message *message, uint32_t count,
+                           ph_refusal *refusal)
+{
+    struct records *records = message->records;
+    *refusal =
+        (ph_refusal){.summary = "the dead letter's list of records does not fit its message"};
+    if (count != records->expected_count)
+        snprintf(refusal->message, sizeof refusal->message,
+                 "the dead letter is of a message with %u records, but the settings now make %u",
+                 records->expected_count, count);
+    else if (!records_select(records, records->selection, count, queue->budget))
+        snprintf(refusal->message, sizeof refusal->message,
+                 "the dead letter's list of records is cut short or damaged");
+    return !*refusal->message;
+}
+
+static ph_open_result begin_pass(struct convert_queue *queue, struct message *message,
+                                 ph_refusal *refusal)
+{
+    uint32_t count = ph_decoder_count(queue->decoder);
+    bool is_first = message->record_count == 0;
+    bool is_selected = message->records && message->records->selection;
+    if (is_first && is_selected && !select_records(queue, message, count, refusal)) {
+        ph_decoder_close(queue->decoder);
+        return PH_OPEN_MALFORMED;
+    }
+    message->record_count = count;
+    queue->pass.message = message;
+    queue->pass.takes_all = is_first && !is_selected;
+    queue->pass.number = 0;
+    queue->pass.charge = ph_decoder_unpacked_size(queue->decoder);
+    queue->work += queue->pass.charge;
+
+    /* The rows keep their overdraft, however far the payload has taken the budget. */
+    ph_budget *budget = queue->budget;
+    size_t excess = queue->pass.charge - PH_MIN(queue->pass.charge, ph_budget_room(budget));
+    queue->room_for_rows.overdraft = room_overdraft_for_rows(budget) + excess;
+    budget->used += queue->pass.charge;
+    return PH_OPENED;
+}
+
+/* Takes over a reference to the message, unless it has to wait for room; then it returns false. */
+static bool open_message(struct convert_queue *queue, struct message *message)
+{
+    size_t room = offer_room(queue, &queue->room_for_payloads);
+    if (room == 0 && queue->room_for_payloads.too_little)
+        return false;
+    room = PH_MAX(room, 1); /* a payload that is not compressed needs none */
+    ph_refusal refusal;
+    ph_open_result result = ph_decoder_open(queue->decoder, &message->content, room, &refusal);
+    bool is_too_big = result == PH_OPEN_NEEDS_ROOM;
+    queue->work += is_too_big || result == PH_OPEN_BAD_COMPRESSION ? PH_MIN(room, SLICE / 4) : 0;
+    queue->work += message->content.data.size;
+    if (room_must_wait(&queue->room_for_payloads, room, is_too_big))
+        return false;
+
+    if (result == PH_OPENED && (result = begin_pass(queue, message, &refusal)) == PH_OPENED)
+        return true;
+    if (result == PH_OPEN_NEEDS_SCHEMA) {
+        revisions_await(&queue->revisions, message);
+        return true;
+    }
+    if (result == PH_OPEN_DROPPED)
+        queue->stats->records_dropped++;
+    else
+        fail_message(queue, message,
+                     result == PH_OPEN_MALFORMED ? PH_FAILED_PARSE : PH_FAILED_UNPACK, &refusal);
+    drop_reference(queue, message);
+    return true;
+}
+
+/* ---- The queue ---- */
+
+static void work(struct convert_queue *queue)
+{
+    queue->state = CONVERT_IDLE;
+    while (queue->state == CONVERT_IDLE && (queue->pass.message || queue->waiting.count)) {
+        if (queue->pass.message) {
+            continue_pass(queue);
+        } else if (queue->work >= SLICE) {
+            queue->state = CONVERT_BUSY;
+        } else {
+            struct message *message = queue->waiting.items[0];
+            message->is_queued = false;
+            if (open_message(queue, message)) {
+                queue_pop(&queue->waiting);
+            } else {
+                message->is_queued = true;
+                queue->state = CONVERT_NEEDS_ROOM;
+            }
+        }
+    }
+}
+
+static void enqueue(struct convert_queue *queue, struct message *message)
+{
+    if (message->is_queued)
+        return;
+    message->is_queued = true;
+    message->references++;
+    queue_push(&queue->waiting, message);
+}
+
+void convert_queue_add(struct convert_queue *queue, struct message *message)
+{
+    enqueue(queue, message);
+    if (queue->state == CONVERT_IDLE)
+        work(queue);
+}
+
+void convert_queue_add_again(struct convert_queue *queue, struct message *message, uint32_t record,
+                             enum record_state state)
+{
+    records_set_state(message_records(message, queue->budget), record, state, queue->budget);
+    enqueue(queue, message);
+}
+
+/* For a message whose wait is over, and the reference that was held for that. */
+static void resume(struct convert_queue *queue, struct message *message)
+{
+    enqueue(queue, message);
+    message->references--;
+}
+
+void convert_queue_begin_slice(struct convert_queue *queue)
+{
+    queue->work = 0;
+}
+
+ph_ms convert_queue_step(struct convert_queue *queue)
+{
+    for (size_t i = 0; i < queue->target_count; i++)
+        for (struct message *message; (message = target_take_refreshed(&queue->targets[i]));)
+            resume(queue, message);
+    work(queue);
+
+    struct queue ready = {0};
+    ph_ms wake_at = revisions_step(&queue->revisions, &ready);
+    for (; ready.count; wake_at = queue->clock->now)
+        resume(queue, queue_pop(&ready));
+    queue_done(&ready);
+    return wake_at;
+}
+
+bool convert_queue_is_empty(const struct convert_queue *queue)
+{
+    for (size_t i = 0; i < queue->target_count; i++)
+        if (queue->targets[i].awaiting_schema.count)
+            return false;
+    return !queue->pass.message && !queue->waiting.count && !queue->revisions.wanted;
+}

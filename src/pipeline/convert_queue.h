@@ -1,0 +1,70 @@
+/* Turns messages into rows: it decodes a message, routes each record, converts it, and adds the row
+ * to its target's sink. A record that fails is noted in its message.
+ *
+ * One message is worked on at a time. The work pauses when the budget is full, and after a slice
+ * of time, so that a huge message does not hold up leases and probes. After an ALTER a message
+ * goes through again, for just those records that need it. */
+#pragma once
+
+#include "pubhouse/router.h"
+#include "revisions.h"
+#include "room.h"
+#include "target.h"
+
+struct convert_listener {
+    void *context;
+    /* The message has lost its last reference. */
+    void (*message_done)(void *context, struct message *message);
+    /* Whether any rows are on their way out, which will make room in the budget. */
+    bool (*room_will_be_made)(void *context);
+};
+
+struct convert_queue {
+    const struct clock *clock;
+    ph_budget *budget;
+    ph_stats *stats;
+    struct convert_listener listener;
+    struct target *targets;
+    size_t target_count;
+
+    ph_decoder *decoder;
+    ph_router *router;
+    struct revisions revisions;
+    struct queue waiting; /* messages, to each of which it holds a reference */
+
+    enum {
+        CONVERT_IDLE,
+        CONVERT_BUSY, /* its slice of time is used up */
+        CONVERT_NEEDS_ROOM,
+    } state;
+    size_t work; /* in this slice, counted in bytes */
+    struct room room_for_payloads, room_for_rows;
+    ph_buf scratch;
+
+    /* The pass through the message that is open. */
+    struct {
+        struct message *message; /* NULL: none is */
+        bool takes_all;          /* else only the records that are new or outdated */
+        uint32_t number;         /* of the record that is next */
+        size_t charge;           /* to the budget, for the unpacked payload */
+        struct target *target;   /* NULL until that record has been read and routed */
+        ph_record record;
+    } pass;
+};
+
+/* Set the members down to `target_count` first. Call convert_queue_done() in either case. */
+PH_MUST_CHECK bool convert_queue_init(struct convert_queue *queue,
+                                      const ph_pipeline_settings *settings, uint64_t *random,
+                                      ph_error *error);
+void convert_queue_done(struct convert_queue *queue);
+
+/* For a message that has just arrived. It is converted at once, if it can be. */
+void convert_queue_add(struct convert_queue *queue, struct message *message);
+/* Has a record converted again in a later step. `state` says why. */
+void convert_queue_add_again(struct convert_queue *queue, struct message *message, uint32_t record,
+                             enum record_state state);
+
+/* Gives it a new slice of time. */
+void convert_queue_begin_slice(struct convert_queue *queue);
+ph_ms convert_queue_step(struct convert_queue *queue);
+bool convert_queue_is_empty(const struct convert_queue *queue);

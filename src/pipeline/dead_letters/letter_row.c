@@ -1,0 +1,116 @@
+#include "letter_row.h"
+
+#include "pubhouse/pipeline.h"
+
+#define MOST_KEPT (64 * PH_KIB) /* of working memory */
+
+/* ---- The table ---- */
+
+static const struct {
+    const char *name;
+    const char *type;
+} required_columns[] = {
+    {"raw_message", "String"},
+    {"error_message", "String"},
+    {"stack_trace", "String"},
+    {"failed_at", "DateTime"},
+};
+
+static bool is_written(const ph_column *column)
+{
+    return column && column->kind != PH_COLUMN_MATERIALIZED && column->kind != PH_COLUMN_ALIAS;
+}
+
+static const char *skip_prefix(const char *text, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    return strncmp(text, prefix, size) == 0 ? text + size : text;
+}
+
+/* By its beginning, so that DateTime('UTC') and DateTime64(3) pass as DateTime. */
+static bool has_type(const ph_column *column, const char *type)
+{
+    const char *inner = skip_prefix(skip_prefix(column->type, "LowCardinality("), "Nullable(");
+    return skip_prefix(inner, type) != inner;
+}
+
+/* The columns that a dead letter fills. The server fills any others. */
+static bool pick_columns(const ph_schema *all, ph_schema *picked, ph_error *error)
+{
+    for (size_t i = 0; i < PH_COUNT(required_columns); i++) {
+        const char *name = required_columns[i].name;
+        const char *type = required_columns[i].type;
+        const ph_column *column = ph_schema_find(all, name);
+        if (!is_written(column))
+            return ph_fail(error, "it needs a column %s %s that can be inserted into", name, type);
+        if (!has_type(column, type))
+            return ph_fail(error, "its column %s must be %s, not %s", name, type, column->type);
+        ph_schema_add(picked, name, column->type, PH_COLUMN_PLAIN, "");
+    }
+    for (const ph_column *column = all->columns; column < all->columns + all->count; column++) {
+        const ph_metadata_column *metadata = ph_metadata_column_named(column->name);
+        if (is_written(column) && metadata && metadata->kind != PH_METADATA_RECORD_INDEX)
+            ph_schema_add(picked, column->name, column->type, PH_COLUMN_PLAIN, "");
+    }
+    return true;
+}
+
+ph_converter *ph_dead_letter_converter(const ph_table_info *info, ph_error *error)
+{
+    ph_convert_options options = {
+        .missing_field = PH_MISSING_TYPE_DEFAULT,
+        .payload_column = "raw_message",
+    };
+    ph_schema picked = {0};
+    ph_converter *converter = NULL;
+    if (pick_columns(&info->schema, &picked, error))
+        converter = ph_converter_new(&picked, &options, error);
+    ph_schema_done(&picked);
+    return converter;
+}
+
+/* ---- A row ---- */
+
+void letter_encoder_done(struct letter_encoder *encoder)
+{
+    ph_document_free(encoder->document);
+    encoder->document = NULL;
+    ph_buf_done(&encoder->json);
+}
+
+/* The columns that are not filled from the message itself. */
+static void write_fields(struct letter_encoder *encoder, const struct message *message)
+{
+    ph_dead_letter letter = message_dead_letter(message);
+    ph_timestamp failed_at = ph_format_time(letter.failed_at);
+    ph_buf trace = {0};
+    trace_write(&encoder->trace, message, &trace);
+
+    ph_buf *json = &encoder->json;
+    json->size = 0;
+    ph_buf_printf(json, "{\"failed_at\":\"%s\",\"error_message\":", failed_at.text);
+    ph_buf_add_json_string(json, ph_str_of(letter.reason));
+    ph_buf_add_str(json, PH_STR(",\"stack_trace\":"));
+    ph_buf_add_json_string(json, ph_buf_str(&trace));
+    ph_buf_add_byte(json, '}');
+    ph_buf_done(&trace);
+}
+
+ph_convert_result letter_encode(struct letter_encoder *encoder, ph_converter *converter,
+                                const struct message *message, size_t row_limit, ph_buf *row,
+                                ph_refusal *refusal)
+{
+    if (!encoder->document)
+        encoder->document = ph_document_new();
+    write_fields(encoder, message);
+    ph_record record;
+    ph_convert_result result = PH_MALFORMED;
+    if (ph_record_load(&record, encoder->document, &message->content, ph_buf_str(&encoder->json),
+                       refusal)) {
+        record.bytes = message->content.data;
+        result = ph_convert(converter, &record, row_limit, row, refusal);
+    }
+    if (encoder->json.size > MOST_KEPT)
+        letter_encoder_done(encoder);
+    return result;
+}

@@ -1,0 +1,163 @@
+#include "inflight.h"
+
+#include <assert.h>
+
+void inflight_init(struct inflight *inflight, const struct inflight_settings *settings,
+                   const struct clock *clock, ph_budget *budget)
+{
+    *inflight = (struct inflight){
+        .clock = clock,
+        .budget = budget,
+        .ack = settings->ack,
+        .ack_context = settings->ack_context,
+        .by_id = {.key_offset = offsetof(struct message, content.id), .seed = settings->seed},
+        .newest_by_key = {.key_offset = offsetof(struct message, content.ordering_key),
+                          .seed = settings->seed},
+        .flow = {.clock = clock,
+                 .budget = budget,
+                 .window = settings->window,
+                 .stream_count = settings->streams},
+        .leases = {.settings = settings->leases, .clock = clock},
+    };
+}
+
+void inflight_done(struct inflight *inflight)
+{
+    for (struct message *message = inflight->oldest, *newer; message; message = newer) {
+        newer = message->newer;
+        message_free(message, inflight->budget);
+    }
+    index_done(&inflight->by_id);
+    index_done(&inflight->newest_by_key);
+    leases_done(&inflight->leases);
+}
+
+void inflight_set_properties(struct inflight *inflight, ph_properties properties)
+{
+    inflight->flow.properties = properties;
+    inflight->leases.exactly_once = properties.exactly_once;
+}
+
+/* ---- Arriving ---- */
+
+static const char *selection_of(const struct message *message)
+{
+    return message->records && message->records->selection ? message->records->selection : "";
+}
+
+/* Ids are unique within a topic. But a dead-letter table may have been fed by several topics, and
+ * may list different records of one message. A stuck message may have dropped its payload. */
+static bool is_same(const struct message *known, const struct message *arrival)
+{
+    return (known->was_stuck || ph_str_equal(known->content.data, arrival->content.data)) &&
+           strcmp(selection_of(known), selection_of(arrival)) == 0;
+}
+
+static void merge_redelivery(struct inflight *inflight, struct message *known,
+                             struct message *arrival)
+{
+    index_put(&inflight->by_id, known->content.id, known);
+    message_replace_ack_id(known, arrival->ack_id, inflight->budget);
+    leases_redelivered(&inflight->leases, known);
+    flow_remove(&inflight->flow, known);
+    known->stream = arrival->stream;
+    flow_add(&inflight->flow, known);
+    message_free(arrival, inflight->budget);
+}
+
+/* Also while the subscription is not known to be ordered: that news trails the messages. */
+static void link_to_key(struct inflight *inflight, struct message *message)
+{
+    message->older_in_key =
+        index_put(&inflight->newest_by_key, message->content.ordering_key, message);
+    if (message->older_in_key)
+        message->older_in_key->newer_in_key = message;
+}
+
+bool inflight_add(struct inflight *inflight, struct message *arrival)
+{
+    ph_str id = arrival->content.id;
+    struct message *known = id.size ? index_put(&inflight->by_id, id, arrival) : NULL;
+    if (known && is_same(known, arrival)) {
+        merge_redelivery(inflight, known, arrival);
+        return false;
+    }
+    arrival->received_at = inflight->clock->now;
+    arrival->older = inflight->newest;
+    *(inflight->newest ? &inflight->newest->newer : &inflight->oldest) = arrival;
+    inflight->newest = arrival;
+    if (arrival->content.ordering_key.size)
+        link_to_key(inflight, arrival);
+    leases_add(&inflight->leases, arrival);
+    flow_add(&inflight->flow, arrival);
+    return true;
+}
+
+/* ---- Leaving ---- */
+
+static void unlink_from_key(struct inflight *inflight, struct message *message)
+{
+    struct message *older = message->older_in_key;
+    struct message *newer = message->newer_in_key;
+    if (older)
+        older->newer_in_key = newer;
+    if (newer)
+        newer->older_in_key = older;
+    else if (older)
+        index_put(&inflight->newest_by_key, older->content.ordering_key, older);
+    else
+        index_remove(&inflight->newest_by_key, message);
+}
+
+static void remove_message(struct inflight *inflight, struct message *message)
+{
+    assert(message->references == 0);
+    leases_remove(&inflight->leases, message);
+    flow_remove(&inflight->flow, message);
+    index_remove(&inflight->by_id, message);
+    if (message->content.ordering_key.size)
+        unlink_from_key(inflight, message);
+    *(message->older ? &message->older->newer : &inflight->oldest) = message->newer;
+    *(message->newer ? &message->newer->older : &inflight->newest) = message->older;
+    message_free(message, inflight->budget);
+}
+
+/* An old ack id is usually dead. But Pub/Sub can also make two copies of a message, and then wants
+ * an ack for each. */
+static void send_acks(const struct inflight *inflight, const struct message *message)
+{
+    for (const struct old_ack_id *old = message->old_ack_ids; old; old = old->next)
+        inflight->ack(inflight->ack_context, (ph_str){old->text, old->size});
+    inflight->ack(inflight->ack_context, message->ack_id);
+}
+
+/* On an ordered subscription an ack counts only after those of the key's older messages. */
+static void ack_in_order(struct inflight *inflight, struct message *message)
+{
+    while (message && message->state == MESSAGE_STORED &&
+           !(inflight->flow.properties.ordered && message->older_in_key)) {
+        struct message *newer = message->newer_in_key;
+        send_acks(inflight, message);
+        remove_message(inflight, message);
+        message = newer;
+    }
+}
+
+void inflight_ack(struct inflight *inflight, struct message *message)
+{
+    message_set_state(message, MESSAGE_STORED);
+    ack_in_order(inflight, message);
+}
+
+void inflight_forget(struct inflight *inflight, struct message *message)
+{
+    struct message *newer = message->newer_in_key;
+    remove_message(inflight, message);
+    ack_in_order(inflight, newer);
+}
+
+void inflight_prefetch(const struct inflight *inflight, const struct message *message)
+{
+    message_prefetch_parts(message);
+    index_prefetch(&inflight->by_id, message->content.id);
+}

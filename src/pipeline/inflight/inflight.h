@@ -1,0 +1,44 @@
+/* The in-flight table: it owns every message that has been received and not yet acknowledged,
+ * recognises one that is delivered again, and acknowledges in the order that Pub/Sub needs. */
+#pragma once
+
+#include "flow.h"
+#include "index.h"
+#include "leases.h"
+
+struct inflight_settings {
+    struct lease_settings leases;
+    ph_window window; /* of each stream */
+    unsigned streams;
+    void (*ack)(void *context, ph_str ack_id);
+    void *ack_context;
+    uint64_t seed;
+};
+
+struct inflight {
+    const struct clock *clock;
+    ph_budget *budget;
+    void (*ack)(void *context, ph_str ack_id);
+    void *ack_context;
+
+    struct message *oldest, *newest;
+    struct index by_id;
+    struct index newest_by_key;
+    struct flow flow;
+    struct leases leases;
+};
+
+void inflight_init(struct inflight *inflight, const struct inflight_settings *settings,
+                   const struct clock *clock, ph_budget *budget);
+void inflight_done(struct inflight *inflight);
+void inflight_set_properties(struct inflight *inflight, ph_properties properties);
+
+/* Takes over `arrival`. If the same message is in flight already, that one gets its ack id,
+ * `arrival` is freed, and the result is false. */
+bool inflight_add(struct inflight *inflight, struct message *arrival);
+/* Acknowledges and frees a message, now or when its ordering key allows. */
+void inflight_ack(struct inflight *inflight, struct message *message);
+/* Frees a released message. Pub/Sub delivers it again when its lease ends. */
+void inflight_forget(struct inflight *inflight, struct message *message);
+/* Fetches into the cache what inflight_ack() will touch, some time after message_prefetch(). */
+void inflight_prefetch(const struct inflight *inflight, const struct message *message);

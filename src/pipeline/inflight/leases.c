@@ -1,0 +1,290 @@
+#include "leases.h"
+
+/* Pub/Sub can hold a message for ten minutes after a crash unless its lease was ever changed. So
+ * one that is still here after a moment gets a lease, which costs nothing under a backlog. */
+#define FIRST_LEASE_AGE PH_SECOND
+#define FIRST_LEASE_PERIOD PH_SECOND
+
+enum {
+    PASSES_PER_DEADLINE = 4
+};
+
+/* ---- Lengths ---- */
+
+static ph_ms ack_deadline(const struct leases *leases)
+{
+    return leases->settings.ack_deadline_seconds * PH_SECOND;
+}
+
+static ph_ms insert_timeout(const struct leases *leases)
+{
+    return leases->settings.insert_timeout_seconds * PH_SECOND;
+}
+
+/* What a long lease adds to the INSERT's time. Half is for the lease to be confirmed in. The other
+ * half is for an abandoned INSERT to end in, since the server's time limit is a soft one. */
+static ph_ms margin(const struct leases *leases)
+{
+    return PH_MIN(PH_MAX(insert_timeout(leases) / 2, 10 * PH_SECOND), 100 * PH_SECOND);
+}
+
+static ph_ms long_lease(const struct leases *leases)
+{
+    ph_ms seconds = (insert_timeout(leases) + margin(leases)) / PH_SECOND;
+    return PH_MAX(seconds * PH_SECOND, ack_deadline(leases));
+}
+
+ph_ms leases_insert_end(const struct leases *leases, ph_ms sent_at)
+{
+    return sent_at + insert_timeout(leases) + margin(leases) / 2;
+}
+
+static bool outlasts_inserts(const struct leases *leases)
+{
+    return leases->settings.policy == LEASES_OUTLAST_INSERTS;
+}
+
+/* The service also accepts a lease that has run out and gone to another instance, so only an
+ * unbroken one counts. */
+static bool is_leased(const struct leases *leases, const struct message *message)
+{
+    return message->leased_until > leases->clock->now;
+}
+
+/* ---- Requests ---- */
+
+static void on_answer(void *context, const ph_lease_result *results, size_t count)
+{
+    struct lease_request *request = context;
+    ph_buf_add(&request->results, results, count * sizeof *results);
+    request->state = REQUEST_ANSWERED;
+}
+
+/* Returns the bytes that the message takes in the request. */
+static size_t add_to_request(struct lease_request *request, struct message *message)
+{
+    queue_push(&request->messages, message);
+    if (message->lease == LEASE_NOT_ASKED)
+        message->lease = LEASE_ASKED;
+    return message->ack_id.size + sizeof(ph_str);
+}
+
+static void send_request(struct leases *leases, struct lease_request *request, ph_ms length)
+{
+    size_t count = request->messages.count;
+    if (count == 0)
+        return;
+    ph_buf ids = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct message *message = request->messages.items[i];
+        ph_buf_add(&ids, &message->ack_id, sizeof message->ack_id);
+    }
+    request->state = REQUEST_SENT;
+    request->until = leases->clock->now + length;
+    request->deliveries = leases->deliveries;
+    const ph_subscription_port *port = &leases->settings.port;
+    port->lease(port->context, (const void *)ids.data, count, (unsigned)(length / PH_SECOND),
+                on_answer, request);
+    ph_buf_done(&ids);
+}
+
+void leases_take_answer(const struct leases *leases, struct lease_request *request)
+{
+    const ph_lease_result *results = (const void *)request->results.data;
+    for (size_t i = 0; i < request->messages.count; i++) {
+        struct message *message = request->messages.items[i];
+        if (!message || message->delivery > request->deliveries || results[i] == PH_LEASE_FAILED)
+            continue;
+        message->lease = results[i] == PH_LEASE_ACCEPTED ? LEASE_ACCEPTED : LEASE_REFUSED;
+        if (message->lease == LEASE_ACCEPTED && is_leased(leases, message))
+            message->leased_until = PH_MAX(message->leased_until, request->until);
+    }
+    lease_request_done(request);
+}
+
+void lease_request_done(struct lease_request *request)
+{
+    queue_done(&request->messages);
+    ph_buf_done(&request->results);
+    request->state = REQUEST_IDLE;
+}
+
+/* ---- Before an INSERT ---- */
+
+bool leases_need_request(const struct leases *leases, const struct message *message)
+{
+    if (outlasts_inserts(leases))
+        return is_leased(leases, message);
+    return leases->exactly_once && message->lease < LEASE_ACCEPTED;
+}
+
+void leases_request(struct leases *leases, struct queue *messages, struct lease_request *request)
+{
+    for (size_t size = 0; messages->count && size < leases->settings.request_size;) {
+        struct message *message = queue_pop(messages);
+        message->has_long_lease = outlasts_inserts(leases);
+        size += add_to_request(request, message);
+    }
+    send_request(leases, request,
+                 outlasts_inserts(leases) ? long_lease(leases) : ack_deadline(leases));
+}
+
+bool leases_allow_insert(const struct leases *leases, const struct message *message)
+{
+    if (leases->exactly_once && message->lease == LEASE_REFUSED)
+        return false;
+    return !outlasts_inserts(leases) ||
+           message->leased_until >= leases_insert_end(leases, leases->clock->now);
+}
+
+/* ---- First leases and renewals ---- */
+
+typedef bool message_filter(const struct leases *leases, const struct message *message);
+
+static bool needs_first_lease(const struct leases *leases, const struct message *message)
+{
+    (void)leases;
+    return message->lease == LEASE_NOT_ASKED;
+}
+
+static bool belongs_in_pass(const struct leases *leases, const struct message *message)
+{
+    if (leases->exactly_once && message->lease == LEASE_REFUSED)
+        return false;
+    if (!outlasts_inserts(leases))
+        return true;
+    /* Whoever got it next would look for its row before the INSERT has ended. */
+    if (leases->pass.kind == PASS_NACKS && message->rows_in_doubt)
+        return false;
+    return is_leased(leases, message) || message->was_stuck;
+}
+
+/* Sends a request for messages from `*cursor` on that arrived by `arrived_by`, and moves the cursor
+ * past them. A request replaces the deadline and has one length for all its ids, so it is a long
+ * one if any of them needs that. For the others it only delays a redelivery. */
+static void send_chunk(struct leases *leases, struct message **cursor, ph_ms arrived_by,
+                       message_filter *wanted)
+{
+    struct lease_request *request = &leases->renewal;
+    ph_ms length = ack_deadline(leases);
+    for (size_t size = 0;
+         *cursor && (*cursor)->received_at <= arrived_by && size < leases->settings.request_size;
+         *cursor = (*cursor)->newer) {
+        if (!wanted(leases, *cursor))
+            continue;
+        size += add_to_request(request, *cursor);
+        (*cursor)->renewal_slot = (uint32_t)request->messages.count;
+        if ((*cursor)->has_long_lease)
+            length = long_lease(leases);
+    }
+    send_request(leases, request, leases->pass.kind == PASS_NACKS ? 0 : length);
+    /* A later chunk may give those without a long lease the ordinary one again. */
+    request->until = leases->clock->now + ack_deadline(leases);
+}
+
+static void finish_chunk(struct leases *leases)
+{
+    const struct queue *messages = &leases->renewal.messages;
+    for (size_t i = 0; i < messages->count; i++)
+        if (messages->items[i])
+            ((struct message *)messages->items[i])->renewal_slot = 0;
+    leases_take_answer(leases, &leases->renewal);
+}
+
+static void continue_pass(struct leases *leases)
+{
+    send_chunk(leases, &leases->pass.next, leases->pass.started_at, belongs_in_pass);
+    if (leases->pass.next && leases->pass.next->received_at > leases->pass.started_at)
+        leases->pass.next = NULL;
+}
+
+static void start_pass(struct leases *leases, struct message *oldest)
+{
+    leases->pass.started_at = leases->clock->now;
+    leases->pass.next = oldest;
+}
+
+static ph_ms next_pass(const struct leases *leases, const struct message *oldest)
+{
+    if (!oldest || leases->pass.kind == PASS_NACKS)
+        return PH_NEVER;
+    return PH_MAX(leases->pass.started_at, oldest->received_at) +
+           ack_deadline(leases) / PASSES_PER_DEADLINE;
+}
+
+/* An exactly-once subscription can deliver an ack id that is dead already, which only a lease
+ * request shows. So there the first lease is asked for on receipt. */
+static ph_ms next_first_leases(const struct leases *leases)
+{
+    if (!leases->first_unleased || leases->pass.kind == PASS_NACKS)
+        return PH_NEVER;
+    ph_ms wait = leases->exactly_once ? 0 : FIRST_LEASE_AGE + FIRST_LEASE_PERIOD;
+    return leases->first_unleased->received_at + wait;
+}
+
+static void send_first_leases(struct leases *leases)
+{
+    ph_ms age = leases->exactly_once ? 0 : FIRST_LEASE_AGE;
+    send_chunk(leases, &leases->first_unleased, leases->clock->now - age, needs_first_lease);
+}
+
+ph_ms leases_step(struct leases *leases, struct message *oldest)
+{
+    ph_ms now = leases->clock->now;
+    while (leases->settings.policy != LEASES_NONE && leases->renewal.state != REQUEST_SENT) {
+        finish_chunk(leases);
+        if (leases->pass.next)
+            continue_pass(leases);
+        else if (next_pass(leases, oldest) <= now)
+            start_pass(leases, oldest);
+        else if (next_first_leases(leases) <= now)
+            send_first_leases(leases);
+        else
+            return earlier(next_pass(leases, oldest), next_first_leases(leases));
+    }
+    return PH_NEVER;
+}
+
+void leases_nack_all(struct leases *leases, struct message *oldest)
+{
+    leases->pass.kind = PASS_NACKS;
+    start_pass(leases, oldest);
+}
+
+bool leases_have_nacked_all(const struct leases *leases)
+{
+    return leases->pass.kind == PASS_NACKS && !leases->pass.next &&
+           leases->renewal.state == REQUEST_IDLE;
+}
+
+/* ---- Following the in-flight table ---- */
+
+/* The subscriber vouches for half of the stream's deadline; the rest may have gone in transit. */
+void leases_redelivered(struct leases *leases, struct message *message)
+{
+    message->lease = LEASE_NOT_ASKED;
+    message->delivery = ++leases->deliveries;
+    message->leased_until = leases->clock->now + ack_deadline(leases) / 2;
+}
+
+void leases_add(struct leases *leases, struct message *newest)
+{
+    leases_redelivered(leases, newest);
+    if (!leases->first_unleased)
+        leases->first_unleased = newest;
+}
+
+void leases_remove(struct leases *leases, const struct message *message)
+{
+    if (message->renewal_slot)
+        leases->renewal.messages.items[message->renewal_slot - 1] = NULL;
+    if (leases->first_unleased == message)
+        leases->first_unleased = message->newer;
+    if (leases->pass.next == message)
+        leases->pass.next = message->newer;
+}
+
+void leases_done(struct leases *leases)
+{
+    lease_request_done(&leases->renewal);
+}

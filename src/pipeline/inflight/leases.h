@@ -1,0 +1,84 @@
+/* Keeps Pub/Sub from delivering our messages to anyone else.
+ *
+ * A message gets its first lease soon after it arrives, and then a renewal with all the others four
+ * times in each ack deadline. With deduplicateMessages it also gets a long lease before an INSERT:
+ * if this instance dies, the next must not look for the row while that INSERT is running. */
+#pragma once
+
+#include "clock.h"
+#include "message.h"
+#include "pubhouse/ports.h"
+#include "queue.h"
+
+enum lease_policy {
+    LEASES_NONE, /* the messages are not from a subscription */
+    LEASES_RENEWED,
+    LEASES_OUTLAST_INSERTS,
+};
+
+struct lease_settings {
+    enum lease_policy policy;
+    ph_subscription_port port;
+    unsigned ack_deadline_seconds;
+    unsigned insert_timeout_seconds;
+    size_t request_size; /* bytes of ack ids, which the port copies */
+};
+
+/* One call of the port, and its answer. All zero is an idle one. */
+struct lease_request {
+    enum {
+        REQUEST_IDLE,
+        REQUEST_SENT,
+        REQUEST_ANSWERED,
+    } state;
+    struct queue messages; /* NULL in the place of one that has left */
+    ph_buf results;        /* a ph_lease_result for each */
+    ph_ms until;           /* the least that an accepted lease lasts */
+    uint64_t deliveries;   /* so far; the answer says nothing about later ones */
+};
+
+/* Set the first two members, and leave the rest zero. */
+struct leases {
+    struct lease_settings settings;
+    const struct clock *clock;
+    bool exactly_once;
+    uint64_t deliveries;
+
+    struct lease_request renewal;
+    struct message *first_unleased; /* the oldest that the first leases have not reached */
+    /* A renewal pass goes through all messages that were held at its start, a chunk at a time. */
+    struct {
+        enum {
+            PASS_RENEWS,
+            PASS_NACKS,
+        } kind;
+        ph_ms started_at;
+        struct message *next; /* NULL: it is over */
+    } pass;
+};
+
+void leases_done(struct leases *leases);
+
+/* These follow the in-flight table, whose list of messages the passes walk. */
+void leases_add(struct leases *leases, struct message *newest);
+void leases_redelivered(struct leases *leases, struct message *message);
+void leases_remove(struct leases *leases, const struct message *message);
+ph_ms leases_step(struct leases *leases, struct message *oldest);
+
+/* Nacks all messages, and renews no more. */
+void leases_nack_all(struct leases *leases, struct message *oldest);
+bool leases_have_nacked_all(const struct leases *leases);
+
+/* ---- Before an INSERT ---- */
+
+/* Whether Pub/Sub has to be asked before the message's rows are sent. */
+bool leases_need_request(const struct leases *leases, const struct message *message);
+/* Asks for as many messages as one request takes, off the front of `messages`. */
+void leases_request(struct leases *leases, struct queue *messages, struct lease_request *request);
+/* Applies the answer, and leaves the request idle. */
+void leases_take_answer(const struct leases *leases, struct lease_request *request);
+void lease_request_done(struct lease_request *request);
+/* Whether it is ours for as long as an INSERT that starts now needs it to be. */
+bool leases_allow_insert(const struct leases *leases, const struct message *message);
+/* The time by which the server has ended an INSERT that was sent at `sent_at`. */
+ph_ms leases_insert_end(const struct leases *leases, ph_ms sent_at);

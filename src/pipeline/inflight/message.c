@@ -1,0 +1,175 @@
+#include "message.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+enum {
+    /* What a message costs beside its own block: the allocator's header and its index slots. */
+    BOOKKEEPING_SIZE = 64,
+    WIRE_FRAMING_SIZE = 32,
+    USUAL_ID_SIZE = 32,
+    LARGE_PAYLOAD = 64 * 1024, /* it gets a block of its own */
+    MOST_OLD_ACK_IDS = 64,     /* a delivery beyond these just comes again */
+};
+
+static ph_str copy_to(char **tail, ph_str text)
+{
+    ph_str copy = {*tail, text.size};
+    if (text.size)
+        memcpy(*tail, text.data, text.size);
+    *tail += text.size;
+    return copy;
+}
+
+static size_t text_size(const ph_delivery *delivery)
+{
+    const ph_message *content = &delivery->message;
+    size_t size =
+        delivery->ack_id.size + content->id.size + content->ordering_key.size + content->data.size;
+    for (size_t i = 0; i < content->attribute_count; i++)
+        size += content->attributes[i].name.size + content->attributes[i].value.size;
+    return size;
+}
+
+struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
+{
+    const ph_message *from = &delivery->message;
+    size_t texts = text_size(delivery);
+    size_t size = sizeof(struct message) + from->attribute_count * sizeof(ph_attribute) + texts;
+    bool large = from->data.size >= LARGE_PAYLOAD;
+    struct message *message = ph_alloc(large ? size - from->data.size : size);
+    ph_attribute *attributes = (ph_attribute *)(message + 1);
+    char *tail = (char *)(attributes + from->attribute_count);
+
+    *message = (struct message){
+        .content = *from,
+        .charge = (uint32_t)(size + BOOKKEEPING_SIZE),
+        .wire_size = (uint32_t)(texts + WIRE_FRAMING_SIZE),
+        .stream = (uint8_t)delivery->stream,
+        .owns_payload = large,
+    };
+    message->content.id = copy_to(&tail, from->id);
+    message->ack_id = copy_to(&tail, delivery->ack_id);
+    message->content.ordering_key = copy_to(&tail, from->ordering_key);
+    message->content.attributes = attributes;
+    for (size_t i = 0; i < from->attribute_count; i++) {
+        attributes[i].name = copy_to(&tail, from->attributes[i].name);
+        attributes[i].value = copy_to(&tail, from->attributes[i].value);
+    }
+    message->content.data.data = large ? ph_str_copy(from->data) : copy_to(&tail, from->data).data;
+    budget->used += message->charge;
+    return message;
+}
+
+void message_free(struct message *message, ph_budget *budget)
+{
+    message_drop_payload(message, budget);
+    records_free(message->records, budget);
+    for (struct old_ack_id *old = message->old_ack_ids, *next; old; old = next) {
+        next = old->next;
+        free(old);
+    }
+    if (message->owns_ack_id)
+        free((void *)message->ack_id.data);
+    budget->used -= message->charge;
+    free(message);
+}
+
+#define TO(state) (1U << (state))
+
+void message_set_state(struct message *message, enum message_state state)
+{
+    static const unsigned allowed[] = {
+        [MESSAGE_OPEN] = TO(MESSAGE_STORED) | TO(MESSAGE_DEAD_LETTER) | TO(MESSAGE_RELEASED),
+        [MESSAGE_DEAD_LETTER] =
+            TO(MESSAGE_LETTER_STORED) | TO(MESSAGE_STUCK) | TO(MESSAGE_RELEASED),
+        [MESSAGE_LETTER_STORED] = TO(MESSAGE_STORED) | TO(MESSAGE_RELEASED),
+        [MESSAGE_STUCK] = TO(MESSAGE_DEAD_LETTER) | TO(MESSAGE_RELEASED),
+        [MESSAGE_RELEASED] = TO(MESSAGE_RELEASED),
+        [MESSAGE_STORED] = 0,
+    };
+    assert(allowed[message->state] & TO(state));
+    (void)allowed;
+    message->state = state;
+}
+
+static void add_charge(struct message *message, size_t size, ph_budget *budget)
+{
+    message->charge += (uint32_t)size;
+    budget->used += size;
+}
+
+static void keep_old_ack_id(struct message *message, ph_budget *budget)
+{
+    struct old_ack_id **end = &message->old_ack_ids;
+    for (size_t count = 1; *end; end = &(*end)->next)
+        if (++count > MOST_OLD_ACK_IDS)
+            return;
+    size_t size = message->ack_id.size;
+    *end = ph_alloc_zero(1, sizeof **end + size);
+    (*end)->size = size;
+    memcpy((*end)->text, message->ack_id.data, size);
+    add_charge(message, sizeof **end + size, budget);
+}
+
+void message_replace_ack_id(struct message *message, ph_str ack_id, ph_budget *budget)
+{
+    if (ph_str_equal(ack_id, message->ack_id))
+        return;
+    keep_old_ack_id(message, budget);
+    if (message->owns_ack_id)
+        free((void *)message->ack_id.data);
+    else
+        add_charge(message, ack_id.size, budget);
+    message->ack_id = (ph_str){ph_str_copy(ack_id), ack_id.size};
+    message->owns_ack_id = true;
+}
+
+struct records *message_records(struct message *message, ph_budget *budget)
+{
+    if (!message->records)
+        message->records = records_new(budget);
+    return message->records;
+}
+
+bool message_has_failed(const struct message *message)
+{
+    return message->records && message->records->failed_count;
+}
+
+ph_dead_letter message_dead_letter(const struct message *message)
+{
+    const struct records *records = message->records;
+    return (ph_dead_letter){
+        .message = &message->content,
+        .reason = records->overall->reason,
+        .summary = records->overall->summary,
+        .failed_at = records->overall->failed_at,
+        .failed_count = records->failed_list ? records->failed_count : 0,
+        .failed_records = records->failed_list,
+    };
+}
+
+void message_drop_payload(struct message *message, ph_budget *budget)
+{
+    if (!message->owns_payload)
+        return;
+    budget->used -= message->content.data.size;
+    message->charge -= (uint32_t)message->content.data.size;
+    free((void *)message->content.data.data);
+    message->content.data = (ph_str){0};
+    message->owns_payload = false;
+}
+
+void message_prefetch(const struct message *message)
+{
+    ph_prefetch((ph_str){(const char *)message, sizeof *message + USUAL_ID_SIZE});
+}
+
+/* free() reads the allocator's header after the block, which ends with the payload. */
+void message_prefetch_parts(const struct message *message)
+{
+    ph_prefetch(message->ack_id);
+    if (message->content.data.size)
+        __builtin_prefetch(message->content.data.data + message->content.data.size);
+}

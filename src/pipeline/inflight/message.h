@@ -1,0 +1,82 @@
+/* A Pub/Sub message from its arrival to its ack. The payload is kept all that time, because an
+ * ALTER or a dead letter needs it again. All that it owns is charged to the budget. */
+#pragma once
+
+#include "pubhouse/message.h"
+#include "records.h"
+
+enum message_state {
+    MESSAGE_OPEN,          /* its records are being converted and stored */
+    MESSAGE_DEAD_LETTER,   /* some failed, and no destination has stored the dead letter yet */
+    MESSAGE_LETTER_STORED, /* one has, and the other has yet to answer */
+    MESSAGE_STUCK,         /* no destination took the dead letter; it is tried again later */
+    MESSAGE_RELEASED,      /* another instance may have it, so it gets no ack */
+    MESSAGE_STORED,        /* its ack waits for older messages with its ordering key */
+};
+
+/* What Pub/Sub has said about the newest ack id. */
+enum lease_state {
+    LEASE_NOT_ASKED,
+    LEASE_ASKED,
+    LEASE_ACCEPTED,
+    LEASE_REFUSED,
+};
+
+/* An ack id that a later delivery has replaced. */
+struct old_ack_id {
+    struct old_ack_id *next;
+    size_t size;
+    char text[];
+};
+
+struct message {
+    ph_message content;
+    ph_str ack_id;
+    struct old_ack_id *old_ack_ids;
+    struct records *records; /* NULL until a record fails or has to wait */
+    uint32_t record_count;   /* once all have been read; 0 if the payload cannot be read */
+    /* Its rows, and its places in queues. When the last is gone, it leaves its state. */
+    uint32_t references;
+    uint32_t rows_in_doubt; /* whose INSERT may be running */
+    uint32_t charge;        /* to the budget */
+    ph_ms received_at;
+    enum message_state state : 8;
+    bool is_queued : 1;  /* to be converted */
+    bool is_overdue : 1; /* its batch had closed when it was sent back to be converted again */
+    bool was_stuck : 1;
+    bool owns_payload : 1; /* as a block apart, rather than in the tail of this one */
+    bool owns_ack_id : 1;
+
+    /* Kept by leases.c. */
+    enum lease_state lease : 8;
+    bool has_long_lease : 1; /* one that outlasts an INSERT */
+    uint32_t renewal_slot;   /* its place in the renewal under way, counted from 1; else 0 */
+    ph_ms leased_until;      /* as confirmed, without a gap since the delivery */
+    uint64_t delivery;       /* the number of its latest, among all deliveries */
+
+    /* Kept by inflight.c. */
+    struct message *older, *newer;
+    struct message *older_in_key, *newer_in_key;
+    uint32_t wire_size; /* what it takes of its stream's flow-control window */
+    uint8_t stream;
+};
+
+struct message *message_new(const ph_delivery *delivery, ph_budget *budget);
+void message_free(struct message *message, ph_budget *budget);
+
+/* The only way to change the state. It asserts that the change is allowed. */
+void message_set_state(struct message *message, enum message_state state);
+
+/* The former one is kept, to be acknowledged too. */
+void message_replace_ack_id(struct message *message, ph_str ack_id, ph_budget *budget);
+/* Creates them if need be. */
+struct records *message_records(struct message *message, ph_budget *budget);
+bool message_has_failed(const struct message *message);
+/* Once its failures have been concluded. It borrows from the message. */
+ph_dead_letter message_dead_letter(const struct message *message);
+/* Frees the payload, if it is large enough to matter. */
+void message_drop_payload(struct message *message, ph_budget *budget);
+
+/* These fetch into the cache what acking and freeing will touch. The second reads the message. */
+void message_prefetch(const struct message *message);
+void message_prefetch_parts(const struct message *message);

@@ -1,0 +1,38 @@
+/* A row can be far larger than its message, and so can an unpacked payload. A message that is in
+ * flight may therefore have to wait for room in the budget before it is converted. */
+#pragma once
+
+#include "pubhouse/base.h"
+
+/* Set the first two members, and leave the other zero. */
+struct room {
+    size_t overdraft;  /* how far this work may take the budget past its limit */
+    size_t most;       /* that it may ever take at once */
+    size_t too_little; /* the last offer, if the work did not fit in it; else 0 */
+};
+
+/* The bytes that the next piece of work may take; 0 if it has to wait. It gets all that it may
+ * ever take if no rows are on their way out, since waiting would then not help. */
+static inline size_t room_offer(const struct room *room, const ph_budget *budget,
+                                bool room_will_be_made)
+{
+    size_t limit = budget->limit + room->overdraft;
+    size_t offer = budget->used < limit ? limit - budget->used : 0;
+    if (!room_will_be_made || offer >= room->most)
+        return room->most;
+    return offer > 2 * room->too_little ? offer : 0;
+}
+
+/* Notes whether the work was too big for `offer`. True if it should wait for a better one. */
+static inline bool room_must_wait(struct room *room, size_t offer, bool was_too_big)
+{
+    room->too_little = was_too_big && offer < room->most ? offer : 0;
+    return room->too_little != 0;
+}
+
+/* Dead letters get twice the overdraft of other rows, so that they can always drain a budget that
+ * those have filled. */
+static inline size_t room_overdraft_for_rows(const ph_budget *budget)
+{
+    return PH_MIN(budget->limit / 8, 4 * PH_MIB);
+}

@@ -1,0 +1,244 @@
+#include "attempt.h"
+
+#include <assert.h>
+
+static const ph_table_info *table_info(const struct attempt_context *context)
+{
+    return &context->destination->table.info;
+}
+
+bool attempt_looks_up(const struct attempt_context *context)
+{
+    const ph_schema *schema = &table_info(context)->schema;
+    if (context->deduplication == DEDUPLICATE_MESSAGES_IF_POSSIBLE)
+        return ph_schema_find(schema, PH_MESSAGE_ID_COLUMN) &&
+               ph_schema_find(schema, PH_PUBLISH_TIME_COLUMN);
+    return context->deduplication != DEDUPLICATE_NOTHING;
+}
+
+typedef bool row_test(const struct attempt_context *context, const struct batch *batch,
+                      size_t index);
+
+/* Takes out and reports the rows that pass `test`. Returns how many there were. */
+static size_t leave_out(const struct attempt_context *context, struct batch *batch, row_test *test,
+                        enum row_state state)
+{
+    struct queue left_out = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < batch->rows.count; i++) {
+        if (test(context, batch, i))
+            queue_push(&left_out, batch->rows.items[i]);
+        else
+            batch->rows.items[kept++] = batch->rows.items[i];
+    }
+    size_t count = left_out.count;
+    batch->rows.count = kept;
+    if (count)
+        batch_renew_token(batch, context->random);
+    rows_report(&left_out, state, NULL, &context->listener);
+    return count;
+}
+
+/* ---- 1. The schema ---- */
+
+/* When the last row arrived that needs a schema from after its arrival; INT64_MIN if none does. */
+static ph_ms schema_needed_after(const struct batch *batch)
+{
+    ph_ms latest = INT64_MIN;
+    for (size_t i = 0; i < batch->rows.count; i++)
+        if (row_at(&batch->rows, i)->needs_fresh_schema)
+            latest = PH_MAX(latest, row_at(&batch->rows, i)->message->received_at);
+    return latest;
+}
+
+static bool has_fresh_schema(const struct attempt_context *context, const struct batch *batch)
+{
+    return table_schema_is_newer_than(&context->destination->table, batch->checks.schema_after);
+}
+
+static void await_schema(const struct attempt_context *context, struct batch *batch)
+{
+    table_schema_request(&context->destination->table, batch->checks.schema_after, READ_AT_ONCE);
+    batch_set_state(batch, BATCH_AWAITING_SCHEMA);
+}
+
+/* ---- 3. The leases ---- */
+
+/* On an exactly-once subscription, a message whose ack id is refused is sure to come again. But a
+ * batch that may be stored has to stay as it is, under its token. */
+static bool avoids_refused_ids(const struct attempt_context *context, const struct batch *batch)
+{
+    const struct leases *leases = context->leases;
+    return leases->exactly_once && leases->settings.policy == LEASES_RENEWED &&
+           batch->history.stored == STORED_NOTHING;
+}
+
+static void start_leasing(const struct attempt_context *context, struct batch *batch)
+{
+    const struct message *previous = NULL;
+    for (size_t i = 0; i < batch->rows.count; i++) {
+        struct message *message = row_at(&batch->rows, i)->message;
+        if (message != previous && leases_need_request(context->leases, message))
+            queue_push(&batch->checks.to_lease, message);
+        previous = message;
+    }
+    batch_set_state(batch, BATCH_LEASING);
+}
+
+/* A message that has come again may have been with another instance in between. */
+static bool was_redelivered(const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->rows.count; i++)
+        if (row_at(&batch->rows, i)->message->delivery > batch->checks.deliveries)
+            return true;
+    return false;
+}
+
+static bool has_lost_lease(const struct attempt_context *context, const struct batch *batch,
+                           size_t index)
+{
+    return !leases_allow_insert(context->leases, row_at(&batch->rows, index)->message);
+}
+
+/* Another instance may have stored a row that has to be sent again whatever a lookup finds. */
+static void warn_of_lost_lease(const struct attempt_context *context, const struct batch *batch)
+{
+    ph_warn_counted("a batch is sent again although a lease was lost; rows may repeat",
+                    PH_TEXT("table", context->destination->name),
+                    PH_INT("rows", batch->rows.count));
+}
+
+static bool has_lost_any_lease(const struct attempt_context *context, const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->rows.count; i++)
+        if (has_lost_lease(context, batch, i))
+            return true;
+    return false;
+}
+
+/* Returns how many rows were left out. */
+static size_t release_unleased(const struct attempt_context *context, struct batch *batch)
+{
+    if (batch->checks.must_go_whole) {
+        if (has_lost_any_lease(context, batch))
+            warn_of_lost_lease(context, batch);
+        return 0;
+    }
+    size_t count = leave_out(context, batch, has_lost_lease, ROW_RELEASED);
+    if (count)
+        ph_warn_counted("leases could not be extended in time; the messages will come again",
+                        PH_TEXT("table", context->destination->name), PH_INT("messages", count));
+    return count;
+}
+
+static void finish_leasing(const struct attempt_context *context, struct batch *batch)
+{
+    if (attempt_looks_up(context) && was_redelivered(batch))
+        batch_set_state(batch, BATCH_READY);
+    else if (release_unleased(context, batch) == 0)
+        destination_write(context->destination, batch);
+    else
+        batch_set_state(batch, batch->rows.count ? BATCH_READY : BATCH_FINISHED);
+}
+
+static bool continue_leasing(const struct attempt_context *context, struct batch *batch)
+{
+    struct lease_request *request = &batch->checks.lease;
+    if (request->state == REQUEST_SENT)
+        return false;
+    leases_take_answer(context->leases, request);
+    if (batch->checks.to_lease.count)
+        leases_request(context->leases, &batch->checks.to_lease, request);
+    else
+        finish_leasing(context, batch);
+    return true;
+}
+
+/* ---- 2. The lookup ---- */
+
+static bool is_stored(const struct attempt_context *context, const struct batch *batch,
+                      size_t index)
+{
+    (void)context;
+    return batch->checks.found[index] && !row_at(&batch->rows, index)->must_resend;
+}
+
+/* Rows that a view or a replica may lack go again although they were found. Under the same token,
+ * whatever has them already discards them, so then no row may be left out. */
+static void take_lookup(const struct attempt_context *context, struct batch *batch)
+{
+    for (size_t i = 0; i < batch->rows.count; i++)
+        batch->checks.must_go_whole |=
+            batch->checks.found[i] && row_at(&batch->rows, i)->must_resend;
+    leave_out(context, batch, is_stored, ROW_FOUND);
+    if (batch->rows.count)
+        start_leasing(context, batch);
+    else
+        batch_set_state(batch, BATCH_FINISHED);
+}
+
+/* ---- A try ---- */
+
+static void start(const struct attempt_context *context, struct batch *batch)
+{
+    if (attempt_looks_up(context) && batch->history.stored != STORED_NOTHING &&
+        row_at(&batch->rows, 0)->must_resend && was_redelivered(batch))
+        warn_of_lost_lease(context, batch);
+    batch->checks.deliveries = context->leases->deliveries;
+    batch->checks.must_go_whole = false;
+    batch->checks.schema_after = schema_needed_after(batch);
+    if (!has_fresh_schema(context, batch))
+        await_schema(context, batch);
+    else if (attempt_looks_up(context))
+        destination_look_up(context->destination, batch,
+                            context->deduplication == DEDUPLICATE_RECORDS);
+    else if (avoids_refused_ids(context, batch))
+        start_leasing(context, batch);
+    else
+        destination_write(context->destination, batch);
+}
+
+bool attempt_advance(const struct attempt_context *context, struct batch *batch)
+{
+    switch (batch->state) {
+    case BATCH_READY:
+        start(context, batch);
+        return true;
+    case BATCH_AWAITING_SCHEMA:
+        if (!has_fresh_schema(context, batch))
+            return false;
+        batch_set_state(batch, BATCH_READY);
+        return true;
+    case BATCH_LOOKING_UP:
+        if (!batch->is_answered)
+            return false;
+        take_lookup(context, batch);
+        return true;
+    default:
+        assert(batch->state == BATCH_LEASING);
+        return continue_leasing(context, batch);
+    }
+}
+
+/* Where the table does not honour tokens, sending the rows again would repeat them at every try,
+ * so there the lookup has the last word. */
+static bool lookup_may_mislead(const struct attempt_context *context, const struct batch *batch)
+{
+    const ph_table_info *info = table_info(context);
+    if (!info->deduplicates || batch->history.stored == STORED_NOTHING)
+        return false;
+    if (batch->history.stored == STORED_PART)
+        return info->has_views;
+    return info->fans_out || batch->failure.in_view;
+}
+
+void attempt_note_failure(const struct attempt_context *context, struct batch *batch)
+{
+    bool must_resend = lookup_may_mislead(context, batch);
+    for (size_t i = 0; i < batch->rows.count; i++) {
+        struct row *row = row_at(&batch->rows, i);
+        row->must_resend |= must_resend;
+        if (batch->history.stored == STORED_NOTHING)
+            row_set_state(row, ROW_WAITING);
+    }
+}

@@ -1,0 +1,75 @@
+/* The rows of one INSERT or one publish call, through all its tries.
+ *
+ * ClickHouse discards an INSERT whose token it has seen, whatever its rows are. So a token always
+ * stands for the same bytes: a batch that loses a row, or is split, gets a new one. */
+#pragma once
+
+#include "inflight/leases.h"
+#include "retry.h"
+#include "row.h"
+#include "table_schema.h"
+
+enum batch_state {
+    BATCH_READY,
+    BATCH_AWAITING_SCHEMA, /* one that was read after its rows arrived */
+    BATCH_LOOKING_UP,
+    BATCH_LEASING,
+    BATCH_WRITING,
+    BATCH_BACKING_OFF,
+    BATCH_AWAITING_PROBE,
+    BATCH_PROBING,
+    BATCH_FINISHED, /* its rows have left it */
+};
+
+struct batch {
+    struct batch *next;
+    enum batch_state state;
+    struct queue rows;
+    struct schema_version *version; /* NULL for a topic */
+    char token[48];
+    bool is_sub_batch;
+
+    /* The request under way. */
+    ph_ms sent_at;
+    bool is_answered;
+    ph_outcome answer;
+    void *request_items;           /* what it reads, an item for each row */
+    struct schema_version *probed; /* whose layout the latest probe borrowed */
+
+    /* What this try has found out before its INSERT. */
+    struct {
+        ph_ms schema_after;
+        uint64_t deliveries; /* so far, when the lookup was sent */
+        uint32_t *record_numbers;
+        bool *found;
+        bool must_go_whole;
+        struct queue to_lease; /* messages */
+        struct lease_request lease;
+    } checks;
+
+    /* What has gone wrong. */
+    struct retry_history history;
+    ph_outcome failure; /* the latest */
+    enum other_writes others;
+    ph_ms failing_since; /* PH_NEVER if nothing has */
+    ph_ms waiting_since; /* for other writes to pass; likewise */
+    ph_ms written_at;    /* when the latest write that has been answered was sent */
+    ph_ms awaits_probe_since;
+    ph_ms wake_at;
+    bool has_stalled; /* it has used up its retries at least once */
+};
+
+/* Takes the first `count` of `rows`, which `version` has made. */
+struct batch *batch_new(struct schema_version *version, struct queue *rows, size_t count,
+                        uint64_t *random);
+void batch_free(struct batch *batch, ph_budget *budget);
+
+/* The only way to change the state. It asserts that the change is allowed. */
+void batch_set_state(struct batch *batch, enum batch_state state);
+void batch_renew_token(struct batch *batch, uint64_t *random);
+/* Hands all its rows to the listener, and finishes it. */
+void batch_report(struct batch *batch, enum row_state state, const struct row_listener *listener);
+
+/* A list of batches, linked by `next`. */
+void batch_list_append(struct batch **list, struct batch *batches);
+void batch_list_free(struct batch *list, ph_budget *budget);

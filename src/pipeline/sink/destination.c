@@ -1,0 +1,136 @@
+#include "destination.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_LETTERS_PUBLISHED = 1000,
+    MOST_BYTES_PUBLISHED = 1024 * 1024,
+};
+
+static void on_answer(void *context, const ph_outcome *outcome)
+{
+    struct batch *batch = context;
+    batch->answer = *outcome;
+    batch->is_answered = true;
+}
+
+/* Returns an array for the request to read, with an item for each row. */
+static void *begin_request(const struct destination *destination, struct batch *batch,
+                           enum batch_state state, size_t item_size)
+{
+    batch_set_state(batch, state);
+    batch->sent_at = destination->clock->now;
+    return batch->request_items = ph_resize(batch->request_items, batch->rows.count, item_size);
+}
+
+static void insert(const struct destination *destination, struct batch *batch)
+{
+    ph_str *rows = begin_request(destination, batch, BATCH_WRITING, sizeof *rows);
+    for (size_t i = 0; i < batch->rows.count; i++) {
+        struct row *row = row_at(&batch->rows, i);
+        rows[i] = (ph_str){row->bytes, row->size};
+        row_set_state(row, ROW_IN_DOUBT);
+    }
+    ph_insert request = {ph_converter_layout(batch->version->converter), rows, batch->rows.count,
+                         batch->token};
+    const ph_table_port *port = &destination->table.settings.port;
+    port->insert(port->context, &request, on_answer, batch);
+}
+
+static void publish(const struct destination *destination, struct batch *batch)
+{
+    ph_dead_letter *letters = begin_request(destination, batch, BATCH_WRITING, sizeof *letters);
+    for (size_t i = 0; i < batch->rows.count; i++)
+        letters[i] = message_dead_letter(row_at(&batch->rows, i)->message);
+    const ph_topic_port *port = &destination->topic;
+    port->publish(port->context, letters, batch->rows.count, on_answer, batch);
+}
+
+void destination_write(const struct destination *destination, struct batch *batch)
+{
+    (destination->kind == DESTINATION_TABLE ? insert : publish)(destination, batch);
+}
+
+void destination_probe(const struct destination *destination, struct batch *batch)
+{
+    batch_set_state(batch, BATCH_PROBING);
+    batch->sent_at = destination->clock->now;
+    if (destination->kind == DESTINATION_TOPIC) {
+        on_answer(batch, &(ph_outcome){.kind = PH_DONE});
+        return;
+    }
+    schema_version_release(batch->probed);
+    batch->probed = schema_version_keep(destination->table.version);
+    ph_insert request = {.layout = ph_converter_layout(batch->probed->converter)};
+    const ph_table_port *port = &destination->table.settings.port;
+    port->insert(port->context, &request, on_answer, batch);
+}
+
+void destination_look_up(const struct destination *destination, struct batch *batch, bool by_record)
+{
+    size_t count = batch->rows.count;
+    const ph_message **messages =
+        begin_request(destination, batch, BATCH_LOOKING_UP, sizeof *messages);
+    uint32_t *numbers = ph_resize(batch->checks.record_numbers, count, sizeof *numbers);
+    bool *found = ph_resize(batch->checks.found, count, sizeof *found);
+    for (size_t i = 0; i < count; i++) {
+        messages[i] = &row_at(&batch->rows, i)->message->content;
+        numbers[i] = row_at(&batch->rows, i)->record;
+        found[i] = false;
+    }
+    batch->checks.record_numbers = numbers;
+    batch->checks.found = found;
+    ph_lookup request = {
+        .messages = messages,
+        .record_numbers = by_record ? numbers : NULL,
+        .count = count,
+        .found = found,
+        .token = batch->token,
+    };
+    const ph_table_port *port = &destination->table.settings.port;
+    port->look_up(port->context, &request, on_answer, batch);
+}
+
+size_t destination_capacity(const struct destination *destination, const struct queue *rows,
+                            size_t count)
+{
+    if (destination->kind == DESTINATION_TABLE)
+        return count;
+    size_t taken = 0;
+    for (size_t bytes = 0; taken < PH_MIN(count, MOST_LETTERS_PUBLISHED); taken++) {
+        const struct message *message = row_at(rows, taken)->message;
+        bytes += message->charge + strlen(message_dead_letter(message).reason);
+        if (taken && bytes > MOST_BYTES_PUBLISHED)
+            break;
+    }
+    return taken;
+}
+
+static int by_omitted_columns(const void *a, const void *b, void *bitmap_size)
+{
+    const struct row *left = *(void *const *)a;
+    const struct row *right = *(void *const *)b;
+    return memcmp(left->bytes, right->bytes, *(size_t *)bitmap_size);
+}
+
+/* A server without DEFAULT markers can leave only whole columns to their DEFAULT. There each row
+ * begins with a bitmap of the columns that it omits, and rows that differ in it go apart. */
+struct batch *destination_make_batches(const struct destination *destination, struct queue *rows,
+                                       uint64_t *random)
+{
+    struct schema_version *version = destination->table.version;
+    size_t bitmap_size = version ? ph_converter_layout(version->converter)->shape_size : 0;
+    if (bitmap_size == 0)
+        return batch_new(version, rows, rows->count, random);
+
+    struct batch *list = NULL;
+    qsort_r(rows->items, rows->count, sizeof *rows->items, by_omitted_columns, &bitmap_size);
+    for (struct batch **end = &list; rows->count; end = &(*end)->next) {
+        size_t alike = 1;
+        while (alike < rows->count &&
+               by_omitted_columns(rows->items, rows->items + alike, &bitmap_size) == 0)
+            alike++;
+        *end = batch_new(version, rows, alike, random);
+    }
+    return list;
+}

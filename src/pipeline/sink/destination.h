@@ -1,0 +1,30 @@
+/* The table or topic that a sink writes to, and the requests that a batch makes of it. Each request
+ * puts the batch in the state that waits for it, and the answer ends up in `batch->answer`. */
+#pragma once
+
+#include "batch.h"
+
+struct destination {
+    enum {
+        DESTINATION_TABLE,
+        DESTINATION_TOPIC,
+    } kind;
+    const char *name;
+    const struct clock *clock;
+    ph_topic_port topic;
+    struct table_schema table; /* all zero for a topic */
+};
+
+void destination_write(const struct destination *destination, struct batch *batch);
+/* An INSERT without rows. A topic has no such thing, so there it just passes. */
+void destination_probe(const struct destination *destination, struct batch *batch);
+/* Fills `batch->checks.found`. The server refuses while the batch's last INSERT is running. */
+void destination_look_up(const struct destination *destination, struct batch *batch,
+                         bool by_record);
+
+/* How many of the first `count` rows one request can take. */
+size_t destination_capacity(const struct destination *destination, const struct queue *rows,
+                            size_t count);
+/* Turns all of `rows` into a list of batches, as few as there can be. */
+struct batch *destination_make_batches(const struct destination *destination, struct queue *rows,
+                                       uint64_t *random);

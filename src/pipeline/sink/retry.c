@@ -1,0 +1,193 @@
+#include "retry.h"
+
+enum {
+    /* A row of this size can plausibly pass a query's memory limit all by itself. */
+    HEAVY_ROW = 64 * 1024,
+    /* When this many rows all fail with one unlisted error, the table is the likelier cause. */
+    SUSPICIOUS_BATCH = 10,
+    /* Once this many rows have failed alone, splitting more batches shows nothing new. */
+    ENOUGH_FAILED_ALONE = 32,
+};
+
+typedef struct retry_history history;
+typedef struct retry_situation situation;
+typedef struct retry_decision decision;
+
+/* ---- What a failure can mean ---- */
+
+/* After a view has failed the table may have the rows, and each sub-batch would repeat them. */
+static bool is_bound_by_view(const situation *s)
+{
+    return s->failure->in_view && !s->view_failure_is_clean;
+}
+
+static bool can_split(const situation *s)
+{
+    return s->rows > 1 && !is_bound_by_view(s);
+}
+
+static bool is_rejection(const ph_outcome *failure)
+{
+    return failure->kind == PH_TOO_BIG || failure->kind == PH_ROWS_REJECTED ||
+           failure->kind == PH_VIEW_REJECTED;
+}
+
+/* A memory limit that is too low for any row is an outage, and so is a dictionary that cannot load.
+ * But a probe passes in both, so only other rows can tell. */
+static bool may_be_hidden_outage(const situation *s)
+{
+    if (s->others == OTHERS_PASSED_SINCE_WAITING || !is_rejection(s->failure))
+        return false;
+    if (s->failure->kind == PH_TOO_BIG)
+        return s->first_row_size < HEAVY_ROW;
+    return s->failure->in_dictionary;
+}
+
+/* So is an expression that throws on every row, with an error that says nothing about values. */
+static bool may_fail_every_row(history h, const situation *s)
+{
+    return s->others == OTHERS_UNKNOWN && s->failure->unlisted && !is_bound_by_view(s) &&
+           h.unlisted.rows >= SUSPICIOUS_BATCH && h.unlisted.code == s->failure->code;
+}
+
+static unsigned timeouts_before_probing(const situation *s)
+{
+    return PH_MAX(s->max_retries, 1);
+}
+
+/* ---- Decisions ---- */
+
+static decision probe(history h, unsigned reason)
+{
+    h.probe = reason;
+    return (decision){RETRY_PROBE, h};
+}
+
+static decision back_off(history h, const situation *s)
+{
+    h.evidence = PH_MIN(h.evidence, EVIDENCE_OUTLASTED_RETRIES);
+    if (++h.failures > s->max_retries)
+        return probe(h, PROBE_FOR_OUTAGE);
+    return (decision){RETRY_BACK_OFF, h};
+}
+
+/* Rows that are set aside lose their token, without which a view could not get them just once. */
+static decision await_others(history h, const situation *s)
+{
+    return is_bound_by_view(s) ? back_off(h, s) : (decision){RETRY_AWAIT_OTHERS, h};
+}
+
+/* An error that we do not know may well be transient, so it gets all the retries first. */
+static decision on_unlisted_error(history h, const situation *s)
+{
+    if (h.failures < s->max_retries)
+        return back_off(h, s);
+    h.evidence = EVIDENCE_OUTLASTED_RETRIES;
+    return probe(h, PROBE_FOR_REJECTION);
+}
+
+static decision on_rejection(history h, const situation *s)
+{
+    bool is_split_enough = !can_split(s) || s->rows_awaiting_others >= ENOUGH_FAILED_ALONE;
+    if (is_split_enough && may_be_hidden_outage(s))
+        return await_others(h, s);
+    if (s->failure->unlisted && h.evidence == EVIDENCE_NONE)
+        return on_unlisted_error(h, s);
+    if (is_split_enough && may_fail_every_row(h, s))
+        return await_others(h, s);
+    if (can_split(s))
+        return (decision){RETRY_SPLIT, h};
+    if (h.evidence == EVIDENCE_PROBE_PASSED)
+        return (decision){RETRY_REJECT, h};
+    return probe(h, PROBE_FOR_REJECTION);
+}
+
+static decision on_timeout(history h, const situation *s)
+{
+    if (++h.timeouts >= timeouts_before_probing(s) && s->rows > 1)
+        return probe(h, PROBE_FOR_TIMEOUT);
+    return back_off(h, s);
+}
+
+static history note_failure(history h, const situation *s)
+{
+    const ph_outcome *failure = s->failure;
+    bool is_definite = is_rejection(failure) && !failure->unlisted;
+    if (failure->unlisted && !h.unlisted.rows) {
+        h.unlisted.code = failure->code;
+        h.unlisted.rows = s->rows;
+    }
+    if (!failure->maybe_stored || (is_definite && failure->in_view && s->view_failure_is_clean))
+        return h;
+    h.stored = PH_MAX(h.stored, is_definite && !failure->in_view ? STORED_PART : STORED_UNKNOWN);
+    return h;
+}
+
+static decision after_write(history h, const situation *s)
+{
+    if (is_rejection(s->failure))
+        return on_rejection(h, s);
+    if (s->failure->kind == PH_TRY_AGAIN)
+        return (decision){RETRY_RESEND, h};
+    if (s->failure->kind == PH_TIMED_OUT)
+        return on_timeout(h, s);
+    if (s->failure->kind == PH_TABLE_CHANGED && s->schema_has_changed)
+        return (decision){RETRY_CONVERT_AGAIN, h};
+    return back_off(h, s);
+}
+
+/* Only other batches can uncover a hidden outage, so they get to go first. */
+static decision after_outage(history h, const situation *s)
+{
+    h.failures = 0;
+    h.evidence = EVIDENCE_NONE;
+    return (decision){may_be_hidden_outage(s) ? RETRY_BACK_OFF : RETRY_RESEND, h};
+}
+
+/* An outage may have ended just before the probe, so a row gets one more try. But each try that a
+ * view fails can add a copy of the rows. */
+static decision after_rejection_probe(history h, const situation *s)
+{
+    if (can_split(s))
+        return (decision){RETRY_SPLIT, h};
+    h.evidence = EVIDENCE_PROBE_PASSED;
+    return (decision){is_bound_by_view(s) && !s->failure->unlisted ? RETRY_REJECT : RETRY_RESEND,
+                      h};
+}
+
+/* Likewise, a batch is too slow only if it times out between two prompt probes. */
+static decision after_timeout_probe(history h, const situation *s)
+{
+    return h.timeouts > timeouts_before_probing(s) ? (decision){RETRY_SPLIT, h} : back_off(h, s);
+}
+
+static decision after_probe(history h, enum retry_event event, const situation *s)
+{
+    unsigned reason = h.probe;
+    h.probe = PROBE_NONE;
+    if (event != PROBE_PASSED)
+        h.timeouts = 0;
+    if (event == PROBE_FAILED)
+        return reason == PROBE_FOR_OUTAGE ? probe(h, reason) : back_off(h, s);
+    if (reason == PROBE_FOR_OUTAGE)
+        return after_outage(h, s);
+    return reason == PROBE_FOR_REJECTION ? after_rejection_probe(h, s) : after_timeout_probe(h, s);
+}
+
+decision retry_decide(history h, enum retry_event event, const situation *s)
+{
+    if (event == WRITE_FAILED)
+        return after_write(note_failure(h, s), s);
+    if (event == LOOKUP_FAILED) /* which never means "not found" */
+        return back_off(h, s);
+    return after_probe(h, event, s);
+}
+
+history retry_inherit(history h)
+{
+    return (history){
+        .timeouts = h.timeouts,
+        .evidence = PH_MIN(h.evidence, EVIDENCE_OUTLASTED_RETRIES),
+        .unlisted = h.unlisted,
+    };
+}

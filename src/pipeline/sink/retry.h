@@ -1,0 +1,83 @@
+/* The retry policy: what to do with a batch whose write has failed. It is one pure function.
+ *
+ * A row is rejected only if it fails alone, with an error that is not transient, both before and
+ * after a probe has passed. A probe is an INSERT without rows. Every other failure is an outage,
+ * and is waited out with the same bytes under the same token. */
+#pragma once
+
+#include "pubhouse/storage.h"
+
+enum retry_action {
+    RETRY_RESEND,        /* at once */
+    RETRY_BACK_OFF,      /* resend after a wait that grows with `failures` */
+    RETRY_PROBE,         /* the history says why */
+    RETRY_AWAIT_OTHERS,  /* set the rows aside until another write succeeds */
+    RETRY_SPLIT,         /* into sub-batches, each under a new token */
+    RETRY_CONVERT_AGAIN, /* by the table's new schema */
+    RETRY_REJECT,
+};
+
+/* All zero is the history of a new batch. */
+struct retry_history {
+    unsigned failures; /* since the last probe that ended an outage */
+    unsigned timeouts; /* since the last probe that failed or was slow */
+    enum {
+        STORED_NOTHING,
+        STORED_PART,    /* perhaps: some partitions or shards, before another refused its rows */
+        STORED_UNKNOWN, /* anything from nothing to all, in the table and in each of its views */
+    } stored;
+    /* What speaks for the rows, rather than the server, being at fault. */
+    enum {
+        EVIDENCE_NONE,
+        EVIDENCE_OUTLASTED_RETRIES,
+        EVIDENCE_PROBE_PASSED,
+    } evidence;
+    /* Why it waits for a probe. */
+    enum {
+        PROBE_NONE,
+        PROBE_FOR_OUTAGE,    /* the retries are used up: is the server back? */
+        PROBE_FOR_REJECTION, /* would the server take any INSERT? */
+        PROBE_FOR_TIMEOUT,   /* is it quick without these rows? */
+    } probe;
+    /* The first unlisted error of this batch, or of the one that it was split from. */
+    struct {
+        int code;
+        size_t rows; /* 0: there was none */
+    } unlisted;
+};
+
+enum retry_event {
+    WRITE_FAILED,
+    LOOKUP_FAILED,
+    PROBE_FAILED,
+    PROBE_PASSED_SLOWLY,
+    PROBE_PASSED,
+};
+
+/* Whether other writes to the destination have succeeded. */
+enum other_writes {
+    OTHERS_UNKNOWN,
+    OTHERS_PASSED_SINCE_FAILING, /* since the batch, or the one that it is from, first failed */
+    OTHERS_PASSED_SINCE_WAITING, /* since its rows were set aside to see whether they would */
+};
+
+struct retry_situation {
+    const ph_outcome *failure; /* of the latest write */
+    size_t rows;
+    size_t first_row_size;
+    bool schema_has_changed;
+    bool view_failure_is_clean;
+    enum other_writes others;
+    size_t rows_awaiting_others;
+    unsigned max_retries;
+};
+
+struct retry_decision {
+    enum retry_action action;
+    struct retry_history history; /* from now on */
+};
+
+struct retry_decision retry_decide(struct retry_history history, enum retry_event event,
+                                   const struct retry_situation *situation);
+/* The history of rows that go on in a new batch: only what has been learnt about them. */
+struct retry_history retry_inherit(struct retry_history history);

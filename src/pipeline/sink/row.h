@@ -1,0 +1,62 @@
+/* A row is one record in the form that one sink takes. A dead letter is a row too, of another sink.
+ * Each is a block of its own, so a batch is a list that can be split or merged without copying. */
+#pragma once
+
+#include "inflight/message.h"
+#include "pubhouse/storage.h"
+#include "queue.h"
+
+enum row_state {
+    ROW_WAITING,
+    ROW_IN_DOUBT, /* an INSERT of it may be running, or may have stored it */
+
+    /* How it leaves its sink: */
+    ROW_STORED,
+    ROW_FOUND,    /* a lookup shows that it was stored earlier */
+    ROW_REJECTED, /* the destination will never take it */
+    ROW_RELEASED, /* not sent, since another instance may have its message */
+    ROW_OUTDATED, /* the schema has changed, so the record has to be converted again */
+};
+
+struct row {
+    struct message *message; /* to which it holds a reference */
+    uint32_t record;
+    uint32_t size;
+    uint16_t values_dropped;
+    enum row_state state : 8;
+    bool has_unknown_fields : 1;
+    bool needs_fresh_schema : 1; /* it leaves out a value that a newer schema might take */
+    bool must_resend : 1;        /* a lookup may find it although a view or a replica lacks it */
+    bool ends_batch : 1;         /* it is the last of a closed batch */
+    char bytes[];
+};
+
+/* Empties `scratch`, but for the room that row_new() needs. The row's bytes are added after it. */
+void row_prepare(ph_buf *scratch);
+/* Takes the bytes out of `scratch`. */
+struct row *row_new(struct message *message, uint32_t record, ph_buf *scratch, ph_budget *budget);
+/* Returns its message, which has one reference less. */
+struct message *row_free(struct row *row, ph_budget *budget);
+void rows_free(struct queue *rows, ph_budget *budget);
+
+/* The only way to change the state. It asserts that the row has not left its sink. */
+void row_set_state(struct row *row, enum row_state state);
+
+/* Hears of the rows that leave a sink, takes them over and gives each its `state`. `why` is NULL
+ * unless they are rejected. It must not add rows to that sink during the call. */
+typedef void rows_left_fn(void *context, const struct queue *rows, enum row_state state,
+                          const ph_outcome *why);
+
+struct row_listener {
+    void *context;
+    rows_left_fn *rows_left;
+};
+
+/* Hands all of `rows` to the listener, and empties the queue. */
+void rows_report(struct queue *rows, enum row_state state, const ph_outcome *why,
+                 const struct row_listener *listener);
+
+static inline struct row *row_at(const struct queue *rows, size_t index)
+{
+    return rows->items[index];
+}

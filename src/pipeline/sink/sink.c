@@ -1,0 +1,265 @@
+#include "sink.h"
+
+/* Batches that back off without a slot. When more fail, it is hardly for their rows. */
+enum {
+    MOST_WITHOUT_SLOT = 32
+};
+
+static void init(struct sink *sink, const struct sink_settings *settings,
+                 const struct sink_surroundings *around, struct batch_pool *pool)
+{
+    *sink = (struct sink){
+        .stall.since = PH_NEVER,
+        .concurrency = settings->concurrency,
+        .budget = around->budget,
+        .flow = around->flow,
+        .destination = {.name = settings->name, .clock = around->clock},
+        .batcher = {.batching = settings->batching, .clock = around->clock, .pool = pool},
+    };
+    struct attempt_context context = {
+        .destination = &sink->destination,
+        .deduplication = settings->deduplication,
+        .leases = around->leases,
+        .listener = settings->listener,
+        .random = around->random,
+    };
+    writer_init(&sink->writer, &settings->writer, &context);
+    pool->batchers++;
+}
+
+bool sink_init_table(struct sink *sink, const struct sink_settings *settings,
+                     const struct sink_surroundings *around, struct batch_pool *pool,
+                     const struct table_schema_settings *table, const ph_table_info *info,
+                     ph_error *error)
+{
+    init(sink, settings, around, pool);
+    sink->destination.kind = DESTINATION_TABLE;
+    return table_schema_init(&sink->destination.table, table, info, around->clock, error) ||
+           ph_fail_within(error, "table %s", settings->name);
+}
+
+void sink_init_topic(struct sink *sink, const struct sink_settings *settings,
+                     const struct sink_surroundings *around, struct batch_pool *pool,
+                     ph_topic_port port)
+{
+    init(sink, settings, around, pool);
+    sink->destination.kind = DESTINATION_TOPIC;
+    sink->destination.topic = port;
+}
+
+void sink_done(struct sink *sink)
+{
+    batch_list_free(sink->active, sink->budget);
+    writer_done(&sink->writer, sink->budget);
+    rows_free(&sink->batcher.rows, sink->budget);
+    table_schema_done(&sink->destination.table);
+}
+
+static ph_ms now_of(const struct sink *sink)
+{
+    return sink->destination.clock->now;
+}
+
+bool sink_is_empty(const struct sink *sink)
+{
+    return !sink->batcher.rows.count && !sink->active && !sink->writer.pending &&
+           !sink->writer.aside.rows.count;
+}
+
+size_t sink_row_count(const struct sink *sink)
+{
+    size_t count = sink->batcher.rows.count + sink->writer.aside.rows.count;
+    for (const struct batch *batch = sink->active; batch; batch = batch->next)
+        count += batch->rows.count;
+    for (const struct batch *batch = sink->writer.pending; batch; batch = batch->next)
+        count += batch->rows.count;
+    return count;
+}
+
+/* ---- The schema ---- */
+
+/* Rows that are in no batch yet are always of the current version. Batches see to themselves. */
+static void return_unbatched_rows(struct sink *sink)
+{
+    struct queue rows = {0};
+    queue_move(&rows, &sink->writer.aside.rows, sink->writer.aside.rows.count);
+    batcher_take(&sink->batcher, sink->batcher.closed, &rows);
+    for (size_t i = 0; i < rows.count; i++)
+        row_at(&rows, i)->message->is_overdue = true;
+    batcher_close(&sink->batcher);
+    batcher_take(&sink->batcher, sink->batcher.closed, &rows);
+    rows_report(&rows, ROW_OUTDATED, NULL, &sink->writer.context.listener);
+}
+
+static ph_ms step_schema(struct sink *sink)
+{
+    struct table_schema *table = sink_schema(sink);
+    struct schema_version *before = schema_version_keep(table->version);
+    ph_ms wake_at = table_schema_step(table);
+    if (table->version != before)
+        return_unbatched_rows(sink);
+    schema_version_release(before);
+    return wake_at;
+}
+
+/* ---- Closing the open batch ---- */
+
+/* Then its acks will set deliveries going, and the open batch could not be sent yet anyway. */
+static bool is_storing_others(const struct sink *sink)
+{
+    for (const struct batch *batch = sink->active; batch; batch = batch->next)
+        if (batch->history.failures == 0)
+            return true;
+    return sink->batcher.closed || sink->writer.pending;
+}
+
+static ph_ms early_close_time(const struct sink *sink)
+{
+    const struct flow_share *share = &sink->batcher.open.share;
+    ph_ms time = flow_ordering_deadline(sink->flow, share);
+    return is_storing_others(sink) ? time : earlier(time, flow_silence_deadline(sink->flow, share));
+}
+
+static ph_ms step_batcher(struct sink *sink, bool flush)
+{
+    struct batcher *batcher = &sink->batcher;
+    if (!batcher_has_open_rows(batcher))
+        return PH_NEVER;
+    ph_ms closes_at = batcher->open.share.closes_at;
+    if (closes_at <= now_of(sink)) {
+        flow_note_timed_close(sink->flow);
+    } else if (!flush && !batcher->open.is_overdue) {
+        ph_ms early = early_close_time(sink);
+        if (early > now_of(sink))
+            return earlier(early, closes_at);
+        flow_note_early_close(sink->flow);
+    }
+    batcher_close(batcher);
+    return PH_NEVER;
+}
+
+/* ---- Slots: at most `concurrency` batches are under way ---- */
+
+/* A batch that waits out an outage keeps its slot, so that later ones gather and merge. One whose
+ * own rows may be the trouble must not keep others waiting. */
+static bool takes_slot(const struct batch *batch)
+{
+    ph_outcome_kind kind = batch->failure.kind;
+    return batch->state != BATCH_BACKING_OFF || kind == PH_TRY_LATER || kind == PH_TIMED_OUT ||
+           kind == PH_TABLE_CHANGED;
+}
+
+static size_t free_slots(const struct sink *sink)
+{
+    size_t slots = sink->concurrency;
+    for (const struct batch *batch = sink->active; batch && slots; batch = batch->next)
+        slots -= takes_slot(batch);
+    return slots;
+}
+
+static size_t room_for_batches(const struct sink *sink)
+{
+    size_t room = sink->concurrency + MOST_WITHOUT_SLOT;
+    for (const struct batch *batch = sink->active; batch; batch = batch->next)
+        room--;
+    return PH_MIN(room, free_slots(sink));
+}
+
+static ph_ms advance_batches(struct sink *sink)
+{
+    ph_ms wake_at = PH_NEVER;
+    for (struct batch **link = &sink->active, *batch; (batch = *link);) {
+        if (takes_slot(batch) || free_slots(sink))
+            wake_at = earlier(wake_at, writer_advance(&sink->writer, batch));
+        if (batch->state == BATCH_FINISHED) {
+            *link = batch->next;
+            batch_free(batch, sink->budget);
+        } else {
+            link = &batch->next;
+        }
+    }
+    return wake_at;
+}
+
+/* A view that throws takes its whole batch, so there batches stay as small as they closed. */
+static void cut_closed_rows(struct sink *sink)
+{
+    const ph_table_info *info = &sink_schema(sink)->info;
+    bool may_merge = !info->has_views || info->view_failure_is_clean;
+    size_t count = batcher_next_count(&sink->batcher, writer_row_limit(&sink->writer), may_merge);
+    struct queue rows = {0};
+    batcher_take(&sink->batcher,
+                 destination_capacity(&sink->destination, &sink->batcher.rows, count), &rows);
+    writer_add(&sink->writer, &rows);
+}
+
+/* Singling out many rejected rows takes many INSERTs, which later rows must not wait for. */
+static void start_batch(struct sink *sink)
+{
+    struct batch **pending = &sink->writer.pending;
+    if (sink->batcher.closed &&
+        (!*pending || (sink->new_rows_are_next && (*pending)->is_sub_batch)))
+        cut_closed_rows(sink);
+    struct batch *batch = *pending;
+    *pending = batch->next;
+    batch->next = sink->active;
+    sink->active = batch;
+    sink->new_rows_are_next = batch->is_sub_batch;
+}
+
+static ph_ms start_batches(struct sink *sink)
+{
+    ph_ms wake_at = PH_NEVER;
+    size_t room = room_for_batches(sink);
+    for (; room && (sink->writer.pending || sink->batcher.closed); room--) {
+        start_batch(sink);
+        wake_at = now_of(sink);
+    }
+    sink->batcher.had_to_wait = sink->batcher.closed > 0;
+    return wake_at;
+}
+
+/* ---- Health ---- */
+
+/* The only place where the state changes. */
+static void update_state(struct sink *sink)
+{
+    const char *name = sink->destination.name;
+    const struct table_schema *table = sink_schema(sink);
+    struct set_aside *aside = &sink->writer.aside;
+    unsigned max_retries = sink->writer.settings.max_retries;
+    bool is_down = false;
+    sink->stall.since = PH_NEVER;
+    for (const struct batch *batch = sink->active; batch; batch = batch->next) {
+        is_down |= batch->history.probe == PROBE_FOR_OUTAGE;
+        if (batch->has_stalled)
+            stall_set(&sink->stall, batch->failing_since, "cannot write to %s: %s", name,
+                      batch->failure.error.text);
+        if (batch->state == BATCH_AWAITING_SCHEMA)
+            table_schema_find_stall(table, max_retries, &sink->stall);
+    }
+    if (sink_is_empty(sink))
+        set_aside_reset(aside);
+    if (aside->tries > max_retries)
+        stall_set(&sink->stall, aside->since, "cannot write to %s: %s", name, aside->error.text);
+    sink->state = is_down ? SINK_DOWN : sink->stall.since != PH_NEVER ? SINK_STALLED : SINK_WORKING;
+}
+
+void sink_find_stall(const struct sink *sink, struct stall *stall)
+{
+    if (sink->state != SINK_WORKING)
+        stall_set(stall, sink->stall.since, "%s", sink->stall.cause.text);
+}
+
+ph_ms sink_step(struct sink *sink, bool flush)
+{
+    bool is_table = sink->destination.kind == DESTINATION_TABLE;
+    ph_ms wake_at = is_table ? step_schema(sink) : PH_NEVER;
+    wake_at = earlier(wake_at, step_batcher(sink, flush));
+    wake_at = earlier(wake_at, advance_batches(sink));
+    wake_at = earlier(wake_at, writer_step(&sink->writer));
+    wake_at = earlier(wake_at, start_batches(sink));
+    update_state(sink);
+    /* The batches may have asked for a reading. */
+    return is_table ? earlier(wake_at, table_schema_next_reading(sink_schema(sink))) : wake_at;
+}

@@ -1,0 +1,169 @@
+#include "table_schema.h"
+
+#include "schema_changes.h"
+
+#include <stdlib.h>
+
+#define USUAL_GAP (PH_SECOND / 2)
+#define URGENT_GAP ((ph_ms)20)
+#define LONGEST_GAP (5 * PH_SECOND)
+
+struct schema_version *schema_version_keep(struct schema_version *version)
+{
+    if (version)
+        version->references++;
+    return version;
+}
+
+void schema_version_release(struct schema_version *version)
+{
+    if (version && --version->references == 0) {
+        ph_converter_free(version->converter);
+        free(version);
+    }
+}
+
+static void copy_info(ph_table_info *to, const ph_table_info *from)
+{
+    *to = *from;
+    to->schema = (ph_schema){0};
+    for (size_t i = 0; i < from->schema.count; i++) {
+        const ph_column *column = &from->schema.columns[i];
+        ph_schema_add(&to->schema, column->name, column->type, column->kind, column->expression);
+    }
+}
+
+static bool compile(struct table_schema *schema, const ph_table_info *info, ph_error *error)
+{
+    const struct table_schema_settings *settings = &schema->settings;
+    ph_converter *converter =
+        settings->compile(settings->compile_context, info, schema->version != NULL, error);
+    if (!converter)
+        return false;
+    schema_version_release(schema->version);
+    schema->version = PH_NEW(struct schema_version);
+    *schema->version = (struct schema_version){1, converter};
+    return true;
+}
+
+bool table_schema_init(struct table_schema *schema, const struct table_schema_settings *settings,
+                       const ph_table_info *info, const struct clock *clock, ph_error *error)
+{
+    *schema = (struct table_schema){
+        .settings = *settings,
+        .clock = clock,
+        .read_at = clock->now,
+        .sent_at = clock->now,
+        .wanted_after = clock->now - 1,
+        .gap = USUAL_GAP,
+    };
+    copy_info(&schema->info, info);
+    return compile(schema, info, error);
+}
+
+void table_schema_done(struct table_schema *schema)
+{
+    schema_version_release(schema->version);
+    ph_schema_done(&schema->info.schema);
+    ph_schema_done(&schema->answer.schema);
+}
+
+/* ---- Answers ---- */
+
+static void on_described(void *context, const ph_table_info *info, const ph_outcome *outcome)
+{
+    struct table_schema *schema = context;
+    schema->state = READING_ANSWERED;
+    schema->outcome = *outcome;
+    if (info)
+        copy_info(&schema->answer, info);
+}
+
+static bool makes_same_rows(const ph_table_info *a, const ph_table_info *b)
+{
+    return schemas_are_equal(&a->schema, &b->schema) && a->takes_markers == b->takes_markers &&
+           a->version == b->version && strcmp(a->time_zone, b->time_zone) == 0;
+}
+
+static bool follow_change(struct table_schema *schema)
+{
+    const char *table = schema->settings.name;
+    if (!compile(schema, &schema->answer, &schema->outcome.error)) {
+        ph_warn_counted("the table has changed, and cannot be filled", PH_TEXT("table", table),
+                        PH_TEXT("error", schema->outcome.error.text));
+        return false;
+    }
+    schema_log_changes(table, &schema->info.schema, &schema->answer.schema,
+                       ph_converter_layout(schema->version->converter),
+                       clock_wall_at(schema->clock, schema->read_at));
+    return true;
+}
+
+static bool take_answer(struct table_schema *schema)
+{
+    if (schema->outcome.kind != PH_DONE) {
+        ph_warn_counted("cannot read the schema", PH_TEXT("table", schema->settings.name),
+                        PH_TEXT("error", schema->outcome.error.text));
+        return false;
+    }
+    schema_mark_late_columns(&schema->info.schema, &schema->answer.schema);
+    if (!makes_same_rows(&schema->info, &schema->answer) && !follow_change(schema))
+        return false;
+    ph_table_info former = schema->info;
+    schema->info = schema->answer;
+    schema->answer = former;
+    schema->read_at = schema->sent_at;
+    if (table_schema_is_newer_than(schema, schema->wanted_after))
+        schema->gap = USUAL_GAP;
+    return true;
+}
+
+/* ---- Readings ---- */
+
+void table_schema_request(struct table_schema *schema, ph_ms time, enum reading_urgency urgency)
+{
+    if (table_schema_is_newer_than(schema, time))
+        return;
+    schema->wanted_after = PH_MAX(schema->wanted_after, time);
+    if (urgency == READ_AT_ONCE)
+        schema->gap = URGENT_GAP;
+}
+
+ph_ms table_schema_next_reading(const struct table_schema *schema)
+{
+    if (schema->state != READING_IDLE)
+        return PH_NEVER;
+    ph_ms period = schema->settings.refresh_seconds * PH_SECOND;
+    if (table_schema_is_newer_than(schema, schema->wanted_after))
+        return period ? schema->sent_at + period : PH_NEVER;
+    ph_ms gap = PH_MIN(schema->gap + schema->failures * USUAL_GAP, LONGEST_GAP);
+    return PH_MAX(schema->sent_at + gap, schema->wanted_after + 1);
+}
+
+ph_ms table_schema_step(struct table_schema *schema)
+{
+    const ph_table_port *port = &schema->settings.port;
+    if (table_schema_next_reading(schema) <= schema->clock->now) {
+        schema->state = READING_SENT;
+        schema->sent_at = schema->clock->now;
+        port->describe(port->context, on_described, schema);
+    }
+    if (schema->state != READING_ANSWERED)
+        return table_schema_next_reading(schema);
+
+    if (schema->failures == 0)
+        schema->failing_since = schema->sent_at;
+    schema->failures = take_answer(schema) ? 0 : schema->failures + 1;
+    ph_schema_done(&schema->answer.schema);
+    schema->state = READING_IDLE;
+    return schema->clock->now;
+}
+
+void table_schema_find_stall(const struct table_schema *schema, unsigned max_retries,
+                             struct stall *stall)
+{
+    if (schema->failures > max_retries)
+        stall_set(stall, schema->failing_since, "cannot %s the schema of %s: %s",
+                  schema->outcome.kind == PH_DONE ? "use" : "read", schema->settings.name,
+                  schema->outcome.error.text);
+}

@@ -1,0 +1,76 @@
+/* A table's schema and the converter for it, kept fresh: it is read on a timer, and on request. */
+#pragma once
+
+#include "clock.h"
+#include "pubhouse/ports.h"
+#include "stall.h"
+
+/* The converter for one state of the schema. A batch keeps the one that made its rows. */
+struct schema_version {
+    size_t references;
+    ph_converter *converter;
+};
+
+/* Both take NULL. */
+struct schema_version *schema_version_keep(struct schema_version *version);
+void schema_version_release(struct schema_version *version);
+
+/* Makes a table's converter. `after_change`: the table was altered while running. */
+typedef ph_converter *compile_fn(const void *context, const ph_table_info *info, bool after_change,
+                                 ph_error *error);
+
+struct table_schema_settings {
+    const char *name;
+    ph_table_port port;
+    unsigned refresh_seconds; /* 0: only on request */
+    compile_fn *compile;
+    const void *compile_context;
+};
+
+struct table_schema {
+    struct table_schema_settings settings;
+    const struct clock *clock;
+    ph_table_info info;
+    struct schema_version *version;
+    ph_ms read_at; /* when `info` was asked for, so it has every ALTER before that */
+
+    enum {
+        READING_IDLE,
+        READING_SENT,
+        READING_ANSWERED,
+    } state;
+    ph_ms sent_at;
+    ph_ms wanted_after;
+    ph_ms gap; /* the least time between two readings */
+    ph_table_info answer;
+    ph_outcome outcome;
+    unsigned failures; /* in a row */
+    ph_ms failing_since;
+};
+
+/* Call table_schema_done() in either case. */
+PH_MUST_CHECK bool table_schema_init(struct table_schema *schema,
+                                     const struct table_schema_settings *settings,
+                                     const ph_table_info *info, const struct clock *clock,
+                                     ph_error *error);
+void table_schema_done(struct table_schema *schema);
+/* May replace `version`. */
+ph_ms table_schema_step(struct table_schema *schema);
+
+static inline bool table_schema_is_newer_than(const struct table_schema *schema, ph_ms time)
+{
+    return schema->read_at > time;
+}
+
+enum reading_urgency {
+    READ_SOON,    /* readings stay far enough apart that a flood of bad messages costs little */
+    READ_AT_ONCE, /* a batch waits for it */
+};
+
+/* Has the schema read after `time`, unless it has been. That takes further steps. */
+void table_schema_request(struct table_schema *schema, ph_ms time, enum reading_urgency urgency);
+/* When a step would start a reading. */
+ph_ms table_schema_next_reading(const struct table_schema *schema);
+/* For whoever waits for a reading: it is a stall if more than `max_retries` have failed. */
+void table_schema_find_stall(const struct table_schema *schema, unsigned max_retries,
+                             struct stall *stall);

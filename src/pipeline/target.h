@@ -1,0 +1,35 @@
+/* A table that records go to: its sink, and the messages that wait for a fresh look at its schema.
+ *
+ * The table may have been altered to take a record that does not fit. So a record fails only by a
+ * schema that was read after its message arrived. */
+#pragma once
+
+#include "pubhouse/pipeline.h"
+#include "sink/sink.h"
+
+struct target {
+    struct sink sink;
+    char *full_name; /* DATABASE.TABLE */
+    const ph_mapping *mapping;
+    ph_record_rules rules;
+    struct queue awaiting_schema; /* messages, to each of which it holds a reference */
+    void *owner;                  /* for the sink's listener */
+};
+
+/* The listener gets the target as its context. Call target_done() in either case. */
+PH_MUST_CHECK bool target_init(struct target *target, const ph_pipeline_target *settings,
+                               const ph_pipeline_settings *pipeline,
+                               const struct sink_surroundings *around, struct batch_pool *pool,
+                               rows_left_fn *listener, ph_error *error);
+void target_done(struct target *target);
+
+static inline ph_converter *target_converter(const struct target *target)
+{
+    return target->sink.destination.table.version->converter;
+}
+
+bool target_schema_is_fresh_for(const struct target *target, const struct message *message);
+void target_await_schema(struct target *target, struct message *message);
+/* The next message whose wait is over, with the reference to it; or NULL. */
+struct message *target_take_refreshed(struct target *target);
+void target_find_stall(const struct target *target, struct stall *stall);
