@@ -108,7 +108,8 @@ static bool add_cell(ph_converter *self, const ph_column *column, ph_type *type,
     ph_cell *cell = &self->cells[self->layout.count++];
     cell->name = ph_strdup(column->name);
     cell->type = type;
-    ph_encoder_options reading = {options->missing_field, options->epoch_unit};
+    ph_encoder_options reading = {.missing_field = options->missing_field,
+                                  .epoch_unit = options->epoch_unit};
     ph_encoder_init(&cell->encoder, type, &reading);
     if (!choose_source(self, cell, options, error))
         return false;

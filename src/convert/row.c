@@ -119,8 +119,7 @@ static const ph_cell *write_row(ph_converter *self, const ph_record *record)
 
 void ph_converter_release_scratch(ph_converter *converter)
 {
-    ph_writer *writer = &converter->writer;
-    ph_buf_done(&writer->name_tables);
+    ph_writer_release(&converter->writer);
     for (size_t i = 0; i < converter->layout.count; i++)
         ph_buf_done(&converter->cells[i].gathered);
 }

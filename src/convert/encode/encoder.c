@@ -56,7 +56,7 @@ void ph_encoder_init(ph_encoder *encoder, const ph_type *type, const ph_encoder_
         .takes_absence =
             has_null_or_empty(type) || options->missing_field == PH_MISSING_TYPE_DEFAULT,
         .is_nullable = type->kind == PH_TYPE_NULLABLE,
-        .options = *options,
+        .epoch_unit = options->epoch_unit,
     };
     if (encoder->write == ph_write_integer) {
         size_t bits = 8 * type->size - (type->kind == PH_TYPE_INT);
@@ -72,6 +72,30 @@ void ph_encoder_init(ph_encoder *encoder, const ph_type *type, const ph_encoder_
         for (size_t i = 0; i < type->child_count; i++)
             ph_fields_add(encoder->fields, ph_str_of(type->children[i]->field));
     }
+}
+
+bool ph_encoder_compile(ph_encoder *encoder, const ph_type *type, const ph_encoder_options *options,
+                        ph_error *error)
+{
+    (void)error;
+    const ph_column_settings *column = options->column;
+    ph_encoder_options resolved = {
+        .missing_field = options->mapping->missing_field,
+        .epoch_unit =
+            column && column->has_epoch_unit ? column->epoch_unit : options->mapping->epoch_unit,
+    };
+    ph_encoder_init(encoder, type, &resolved);
+    ph_empty_string empty =
+        column && column->has_empty_string ? column->empty_string : options->mapping->empty_string;
+    const ph_type *inner = type->kind == PH_TYPE_NULLABLE ? type->children[0] : type;
+    encoder->has_blanks = empty == PH_EMPTY_STRING_MISSING && inner->kind != PH_TYPE_STRING &&
+                          inner->kind != PH_TYPE_FIXED_STRING;
+    return true;
+}
+
+bool ph_text_counts_as_missing(const ph_encoder *self, ph_str text)
+{
+    return self->has_blanks && text.size == 0;
 }
 
 void ph_encoder_done(ph_encoder *encoder)

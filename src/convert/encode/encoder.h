@@ -1,12 +1,17 @@
 /* The checked values of a document to RowBinary, by a tree of encoders that mirrors a type. */
 #pragma once
 
+#include "pubhouse/mapping.h"
 #include "scalar.h"
 #include "writer.h"
 
-/* How one column reads its values. Each encoder in the column's tree has a copy. */
+/* What decides how one column reads its values. An encoder keeps none of these pointers. */
 typedef struct {
-    ph_missing_field missing_field;
+    const ph_mapping *mapping;
+    const ph_column_settings *column; /* NULL if it has no entry in `columns` */
+    const char *server_time_zone;     /* NULL without a server */
+    unsigned server_version;          /* 2607 for 26.7; 0 without a server */
+    ph_missing_field missing_field;   /* these two are only for ph_encoder_init() */
     ph_epoch_unit epoch_unit;
 } ph_encoder_options;
 
@@ -26,10 +31,14 @@ struct ph_encoder {
     ph_json_field *fields;     /* of a named tuple: a child for each of its own */
     bool takes_absence;        /* null or missing gives the type's zero, not a fault */
     bool is_nullable;
-    ph_encoder_options options;
+    bool has_blanks; /* some strings count as missing */
+    ph_epoch_unit epoch_unit;
 };
 
-/* Borrows `type`. */
+/* Borrows `type`. Fails if a key cannot apply to the type, a zone is unknown or a timeFormat is
+ * bad; the error does not name the column. Either way, ph_encoder_done() must follow. */
+PH_MUST_CHECK bool ph_encoder_compile(ph_encoder *encoder, const ph_type *type,
+                                      const ph_encoder_options *options, ph_error *error);
 void ph_encoder_init(ph_encoder *encoder, const ph_type *type, const ph_encoder_options *options);
 void ph_encoder_done(ph_encoder *encoder);
 
@@ -49,6 +58,17 @@ PH_INLINE const char *ph_write_at(ph_writer *writer, const ph_encoder *self, con
     ph_json_value value = ph_json_peek(writer->json, at);
     at = (value.kind == PH_JSON_NULL ? ph_write_null : self->write)(writer, self, value);
     return at && ph_has_room(writer, 0) ? at : NULL;
+}
+
+/* Whether a string counts as missing: "" under emptyString, or "null" under `as: json`. */
+bool ph_text_counts_as_missing(const ph_encoder *self, ph_str text);
+
+/* Whether a value is missing, null, or such a string. */
+PH_INLINE bool ph_counts_as_missing(ph_json *json, const ph_encoder *self, ph_json_value value)
+{
+    return value.kind <= PH_JSON_NULL ||
+           (PH_UNLIKELY(self->has_blanks) && value.kind == PH_JSON_STRING &&
+            ph_text_counts_as_missing(self, ph_json_text(json, value)));
 }
 
 PH_INLINE bool ph_is_given(const ph_json_field *field)

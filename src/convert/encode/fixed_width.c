@@ -6,7 +6,7 @@
 static const char *encode(ph_writer *writer, const ph_encoder *self, ph_scalar_kind kind,
                           ph_str text)
 {
-    ph_scalar scalar = {.kind = kind, .epoch_unit = self->options.epoch_unit, .text = text};
+    ph_scalar scalar = {.kind = kind, .epoch_unit = self->epoch_unit, .text = text};
     return self->scalar(self->type, &scalar, ph_add_scalar(writer, self->type));
 }
 

@@ -53,8 +53,7 @@ static bool is_integer(const ph_type *type)
 static const char *encode_text(const ph_encoder *encoder, ph_scalar_kind kind, ph_str text,
                                char *out)
 {
-    return encoder->scalar(encoder->type, &(ph_scalar){kind, encoder->options.epoch_unit, text},
-                           out);
+    return encoder->scalar(encoder->type, &(ph_scalar){kind, encoder->epoch_unit, text}, out);
 }
 
 /* By the type's rules for a JSON number. */

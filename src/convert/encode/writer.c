@@ -1,5 +1,10 @@
 #include "writer.h"
 
+void ph_writer_release(ph_writer *writer)
+{
+    ph_buf_done(&writer->name_tables);
+}
+
 const char *ph_refuse(ph_writer *writer, const ph_type *type, const char *at, const char *reason)
 {
     writer->fault = (ph_fault){.kind = PH_FAULT_VALUE, .type = type, .reason = reason, .at = at};

@@ -5,7 +5,7 @@
 #include "json/fields.h"
 
 /* Why a value was not written. It is cheap to record, since a Variant may just try another member;
- * refusal.c puts it into words. */
+ * refusal.c puts it into words. Its texts last until the writer is next used or released. */
 typedef struct {
     enum {
         PH_FAULT_VALUE,   /* the value or name `at` does not fit */
@@ -14,10 +14,11 @@ typedef struct {
         PH_FAULT_SIZE,    /* the row is too big */
     } kind;
     const ph_type *type;
-    const char *reason; /* static; NULL if the value is the wrong kind for a scalar type */
+    const char *reason; /* NULL if the value is the wrong kind for a scalar type */
     const char *at;
     ph_str text;
     const ph_json_field *field;
+    const char *cure; /* a column's key that would cure it, as YAML: `epochUnit: us`; or NULL */
 } ph_fault;
 
 typedef struct {
@@ -28,6 +29,9 @@ typedef struct {
     uint64_t name_seed;
     ph_fault fault;
 } ph_writer;
+
+/* Frees the writer's working memory, which is all but `out`. It can still be used. */
+void ph_writer_release(ph_writer *writer);
 
 /* Record a fault, and return NULL or false. */
 const char *ph_refuse(ph_writer *writer, const ph_type *type, const char *at, const char *reason);
