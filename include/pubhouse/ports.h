@@ -29,6 +29,8 @@ typedef struct {
 typedef struct {
     void *context;
     void (*ack)(void *context, ph_str ack_id);
+    /* For an id whose message has come again under another, so that it may well be refused. */
+    void (*ack_superseded)(void *context, ph_str ack_id);
     /* Makes the leases end in `seconds`; 0 is a nack. `done` may be NULL. */
     void (*lease)(void *context, const ph_str *ack_ids, size_t count, unsigned seconds,
                   ph_leased_fn *done, void *caller);

@@ -13,13 +13,23 @@ enum {
 typedef struct {
     const ph_config *config;
 
-    /* convert. Without `structure`, the ClickHouse settings are there; Pub/Sub's may not be. */
-    const char *structure;
-    const char *input; /* NULL: standard input */
+    unsigned sample; /* check and infer */
+
+    /* convert, and the first three for infer. Without `structure`, the ClickHouse settings are
+     * there; Pub/Sub's may not be. */
+    const char *input;   /* NULL: none was named, or "-" */
+    bool input_is_stdin; /* it was "-" */
     bool whole;
+    const char *structure;
+    const char *table;
+    ph_pairs attributes;
     bool quiet;
+    bool show;
 
     /* replay */
+    const char *matching;
+    bool include_view_failures;
+    bool deletes;
     const char *since;
     const char *until;
     bool dry_run;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define MAX_SETTINGS_SIZE (256 * PH_KIB)
+#define MAX_COUNT 1000000
 
 typedef struct {
     const char *name;
@@ -20,9 +21,9 @@ typedef struct {
 static const command commands[] = {
     {"run", cli_run, "[-c FILE] [--SETTING=VALUE]...", "Runs the pipeline until it is stopped.",
      PH_NEEDS_PIPELINE},
-    {"check", cli_check, "[-c FILE] [--SETTING=VALUE]...",
+    {"check", cli_check, "[-c FILE] [--sample N] [--SETTING=VALUE]...",
      "Tries all that run needs, and reports every finding. Writes no row.", PH_NEEDS_PIPELINE},
-    {"convert", cli_convert, "(--structure COLUMNS | -c FILE) [--whole] [INPUT]",
+    {"convert", cli_convert, "(--structure COLUMNS | -c FILE) [--whole] [--show] [INPUT]",
      "A dry run: turns a message on each line into RowBinary, and says why any is refused.",
      PH_NEEDS_TABLE},
     {"replay", cli_replay, "[-c FILE] [--since TIME] [--until TIME] [--dry-run]",
@@ -39,11 +40,19 @@ typedef struct {
     cli_call call;
 } arguments;
 
+typedef enum {
+    OPTION_SWITCH, /* a bool */
+    OPTION_TEXT,
+    OPTION_COUNT, /* an unsigned */
+    OPTION_PAIRS, /* NAME=VALUE, any number of times */
+} option_kind;
+
 typedef struct {
     const char *name;
     const char *letter;      /* its short form, or NULL */
-    const char *command;     /* NULL: it is for all of them */
-    const char *placeholder; /* NULL: it takes no value, and its field is a bool */
+    const char *commands[2]; /* none: it is for all of them */
+    option_kind kind;
+    const char *placeholder; /* of its value */
     size_t offset;           /* in `arguments` */
     const char *help;
 } option;
@@ -51,25 +60,114 @@ typedef struct {
 #define FIELD(name) offsetof(arguments, name)
 
 static const option options[] = {
-    {"config", "-c", NULL, "FILE", FIELD(config_path),
+    {"config",
+     "-c",
+     {NULL},
+     OPTION_TEXT,
+     "FILE",
+     FIELD(config_path),
      "the settings; by default " PH_DEFAULT_CONFIG_PATH ", if it exists"},
-    {"structure", NULL, "convert", "COLUMNS", FIELD(call.structure),
+    {"sample",
+     NULL,
+     {"check", "infer"},
+     OPTION_COUNT,
+     "N",
+     FIELD(call.sample),
+     "looks at up to N messages; those of the subscription are nacked"},
+    {"structure",
+     NULL,
+     {"convert"},
+     OPTION_TEXT,
+     "COLUMNS",
+     FIELD(call.structure),
      "the columns, such as 'a UInt8, b String', in place of the live table's"},
-    {"whole", NULL, "convert", NULL, FIELD(call.whole), "the entire input is one message"},
-    {"quiet", "-q", "convert", NULL, FIELD(call.quiet),
+    {"whole",
+     NULL,
+     {"convert", "infer"},
+     OPTION_SWITCH,
+     NULL,
+     FIELD(call.whole),
+     "the entire input is one message"},
+    {"table",
+     NULL,
+     {"convert"},
+     OPTION_TEXT,
+     "NAME",
+     FIELD(call.table),
+     "with routes, the table whose rows are written"},
+    {"attribute",
+     NULL,
+     {"convert"},
+     OPTION_PAIRS,
+     "NAME=VALUE",
+     FIELD(call.attributes),
+     "gives the messages an attribute"},
+    {"show",
+     NULL,
+     {"convert"},
+     OPTION_SWITCH,
+     NULL,
+     FIELD(call.show),
+     "prints the rows as ClickHouse would show them; stores nothing"},
+    {"matching",
+     NULL,
+     {"replay"},
+     OPTION_TEXT,
+     "TEXT",
+     FIELD(call.matching),
+     "takes only the dead letters whose error has this text"},
+    {"include-view-failures",
+     NULL,
+     {"replay"},
+     OPTION_SWITCH,
+     NULL,
+     FIELD(call.include_view_failures),
+     "takes those too whose rows the table may have already"},
+    {"delete",
+     NULL,
+     {"replay"},
+     OPTION_SWITCH,
+     NULL,
+     FIELD(call.deletes),
+     "removes the dead letters that are now stored"},
+    {"quiet",
+     "-q",
+     {"convert"},
+     OPTION_SWITCH,
+     NULL,
+     FIELD(call.quiet),
      "writes no rows, only the errors and a count"},
-    {"since", NULL, "replay", "TIME", FIELD(call.since),
+    {"since",
+     NULL,
+     {"replay"},
+     OPTION_TEXT,
+     "TIME",
+     FIELD(call.since),
      "leaves out the dead letters that failed earlier"},
-    {"until", NULL, "replay", "TIME", FIELD(call.until),
+    {"until",
+     NULL,
+     {"replay"},
+     OPTION_TEXT,
+     "TIME",
+     FIELD(call.until),
      "leaves out the dead letters that failed then or later"},
-    {"dry-run", NULL, "replay", NULL, FIELD(call.dry_run), "converts and counts; inserts nothing"},
-    {"help", "-h", NULL, NULL, FIELD(help), "shows this text"},
-    {"version", "-V", NULL, NULL, FIELD(version), "shows the version"},
+    {"dry-run",
+     NULL,
+     {"replay"},
+     OPTION_SWITCH,
+     NULL,
+     FIELD(call.dry_run),
+     "converts and counts; inserts nothing"},
+    {"help", "-h", {NULL}, OPTION_SWITCH, NULL, FIELD(help), "shows this text"},
+    {"version", "-V", {NULL}, OPTION_SWITCH, NULL, FIELD(version), "shows the version"},
 };
 
 static bool is_for(const option *self, const command *chosen)
 {
-    return !self->command || (chosen && strcmp(self->command, chosen->name) == 0);
+    for (size_t i = 0; chosen && i < PH_COUNT(self->commands) && self->commands[i]; i++)
+        if (strcmp(self->commands[i], chosen->name) == 0)
+            return true;
+    return !self->commands[0];
 }
 
 /* ---- Help ---- */
@@ -129,13 +227,36 @@ static bool fail_unknown(ph_str flag, ph_str name, ph_error *error)
     return ph_fail(error, "%.*s: unknown option", (int)flag.size, flag.data);
 }
 
-static void set_option(arguments *out, const option *which, const char *value)
+static bool set_count(unsigned *field, const option *which, const char *value, ph_error *error)
+{
+    char *end;
+    unsigned long count = strtoul(value, &end, 10);
+    *field = (unsigned)count;
+    return (*value >= '0' && *value <= '9' && !*end && count >= 1 && count <= MAX_COUNT) ||
+           ph_fail(error, "--%s: needs a number from 1 to %d", which->name, MAX_COUNT);
+}
+
+static bool add_pair(ph_pairs *field, const option *which, const char *value, ph_error *error)
+{
+    const char *equals = strchr(value, '=');
+    if (!equals || equals == value)
+        return ph_fail(error, "--%s: needs %s", which->name, which->placeholder);
+    ph_pairs_add(field, (ph_str){value, (size_t)(equals - value)}, ph_str_of(equals + 1));
+    return true;
+}
+
+static bool set_option(arguments *out, const option *which, const char *value, ph_error *error)
 {
     void *field = (char *)out + which->offset;
-    if (which->placeholder)
+    if (which->kind == OPTION_COUNT)
+        return set_count(field, which, value, error);
+    if (which->kind == OPTION_PAIRS)
+        return add_pair(field, which, value, error);
+    if (which->kind == OPTION_TEXT)
         *(const char **)field = value;
     else
         *(bool *)field = true;
+    return true;
 }
 
 static bool is_true_or_false(const char *text)
@@ -157,7 +278,7 @@ static bool take_flag(arguments *out, char ***cursor, ph_error *error)
     if (!which && kind == PH_FLAG_UNKNOWN)
         return fail_unknown(flag, name, error);
     if (which && !is_for(which, out->command))
-        return ph_fail(error, "--%s: goes after `pubhouse %s`", which->name, which->command);
+        return ph_fail(error, "--%s: goes after `pubhouse %s`", which->name, which->commands[0]);
     if (which && !which->placeholder && text[flag.size])
         return ph_fail(error, "--%s: takes no value", which->name);
 
@@ -171,9 +292,8 @@ static bool take_flag(arguments *out, char ***cursor, ph_error *error)
                        (int)flag.size, flag.data);
 
     if (which)
-        set_option(out, which, value);
-    else
-        ph_pairs_add(&out->flags, name, ph_str_of(value ? value : "true"));
+        return set_option(out, which, value ? value : "", error);
+    ph_pairs_add(&out->flags, name, ph_str_of(value ? value : "true"));
     return true;
 }
 
@@ -185,14 +305,16 @@ static bool take_operand(arguments *out, const char *text, ph_error *error)
                 out->command = each;
         out->help |= strcmp(text, "help") == 0;
         return out->command || out->help ||
-               ph_fail(error, "%.*s: unknown command; there are run, check, convert and replay",
+               ph_fail(error,
+                       "%.*s: unknown command; there are run, check, convert, infer and replay",
                        (int)strcspn(text, "="), text);
     }
-    if (strcmp(out->command->name, "convert") != 0)
+    if (!strstr(out->command->synopsis, "[INPUT]"))
         return ph_fail(error, "%s takes only options, such as -c FILE and --name=value",
                        out->command->name);
     if (out->call.input)
-        return ph_fail(error, "convert takes one input; put the columns of --structure in quotes");
+        return ph_fail(error, "%s takes one input; put a value that has spaces in quotes",
+                       out->command->name);
     out->call.input = text;
     return true;
 }
@@ -218,7 +340,8 @@ static bool parse_arguments(arguments *out, char **cursor, ph_buf *problems)
                 break; /* what follows may be this flag's value, and be taken for the command */
         }
     }
-    if (out->call.input && strcmp(out->call.input, "-") == 0)
+    out->call.input_is_stdin = out->call.input && strcmp(out->call.input, "-") == 0;
+    if (out->call.input_is_stdin)
         out->call.input = NULL;
     return problems->size == 0;
 }
@@ -294,5 +417,6 @@ int main(int argc, char **argv)
     fputs(ph_buf_text(&problems), stderr);
     ph_buf_done(&problems);
     ph_pairs_done(&given.flags);
+    ph_pairs_done(&given.call.attributes);
     return status;
 }

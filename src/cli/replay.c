@@ -1,6 +1,7 @@
 /* pubhouse replay: the pipeline, with the dead-letter table as its source and a tally in place of
  * its dead-letter destinations. */
 #include "commands.h"
+#include "schemas.h"
 #include "wiring.h"
 
 #include <inttypes.h>
@@ -22,7 +23,7 @@ typedef struct {
 typedef struct {
     cli_session session;
     cli_destinations destinations;
-    cli_pubsub_clients clients;
+    cli_schemas schemas;
     const cli_call *call;
     ph_budget budget;
     ph_pipeline *pipeline;
@@ -143,9 +144,10 @@ static bool start_pipeline(replay *self)
         if (self->call->dry_run)
             targets[i].table.port.insert = skip_insert;
     }
+    self->schemas = (cli_schemas){config, self->session.loop, .http = self->session.http};
     self->budget.limit = config->max_buffered_bytes;
     ph_pipeline_settings settings =
-        cli_pipeline_settings(config, targets, &self->clients, &self->budget);
+        cli_pipeline_settings(config, targets, cli_schema_port(&self->schemas), &self->budget);
     ph_replay_port port = {self, leave_in_table, count_failure};
     ph_error error;
     self->pipeline = ph_pipeline_for_replay(&settings, &port, &error);
@@ -296,6 +298,7 @@ int cli_replay(const cli_call *call)
         status = self.session.stop_asked ? CLI_SUCCESS : CLI_FAILURE;
     }
     ph_letter_reader_free(self.reader);
+    cli_schemas_done(&self.schemas);
     cli_session_close(&self.session);
     ph_pipeline_free(self.pipeline);
     cli_destinations_done(&self.destinations);

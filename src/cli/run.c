@@ -1,6 +1,7 @@
 /* pubhouse run: connects the pipeline to Pub/Sub and ClickHouse, and turns the loop. */
 #include "commands.h"
 #include "pubhouse/monitor.h"
+#include "schemas.h"
 #include "settings.h"
 #include "wiring.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     ph_monitor *monitor;
     ph_pubsub *pubsub;
     cli_pubsub_clients clients;
+    cli_schemas schemas;
     ph_pipeline *pipeline;
     ph_budget budget;
     size_t used_at_last_step;
@@ -95,10 +97,11 @@ static bool start_pipeline(service *self)
 {
     cli_session *session = &self->session;
     const ph_config *config = session->config;
+    self->schemas = (cli_schemas){config, session->loop, session->http, .pubsub = self->pubsub};
     self->budget.limit = config->max_buffered_bytes;
     ph_pipeline_target *targets = cli_pipeline_targets(&self->destinations);
     ph_pipeline_settings settings =
-        cli_pipeline_settings(config, targets, &self->clients, &self->budget);
+        cli_pipeline_settings(config, targets, cli_schema_port(&self->schemas), &self->budget);
     ph_subscription_settings subscription =
         cli_subscription_settings(config, &self->destinations, &self->clients);
     ph_error error;
@@ -237,6 +240,7 @@ static void cancel_writes(service *self)
 {
     ph_clickhouse_free(self->session.clickhouse);
     ph_publisher_free(self->clients.publisher);
+    cli_schemas_done(&self->schemas);
     self->session.clickhouse = NULL;
     self->clients.publisher = NULL;
 }

@@ -106,6 +106,11 @@ static void ack(void *clients, ph_str ack_id)
     ph_subscriber_ack(subscriber_of(clients), ack_id);
 }
 
+static void ack_superseded(void *clients, ph_str ack_id)
+{
+    ph_subscriber_ack_superseded(subscriber_of(clients), ack_id);
+}
+
 static void lease(void *clients, const ph_str *ack_ids, size_t count, unsigned seconds,
                   ph_leased_fn *done, void *caller)
 {
@@ -140,7 +145,7 @@ ph_pipeline_target *cli_pipeline_targets(const cli_destinations *destinations)
 
 ph_pipeline_settings cli_pipeline_settings(const ph_config *config,
                                            const ph_pipeline_target *targets,
-                                           cli_pubsub_clients *clients, ph_budget *budget)
+                                           ph_schema_port schemas, ph_budget *budget)
 {
     return (ph_pipeline_settings){
         .subscription = config->input_subscription ? config->input_subscription : "",
@@ -157,7 +162,7 @@ ph_pipeline_settings cli_pipeline_settings(const ph_config *config,
                 .deduplicate_messages = config->deduplicate_messages,
             },
         .clock = {NULL, now, wall_now},
-        .schemas = {clients, NULL},
+        .schemas = schemas,
         .budget = budget,
         .seed = ph_random_seed(),
     };
@@ -168,7 +173,7 @@ ph_subscription_settings cli_subscription_settings(const ph_config *config,
                                                    cli_pubsub_clients *clients)
 {
     return (ph_subscription_settings){
-        .port = {clients, ack, lease, set_pulling, reopen},
+        .port = {clients, ack, ack_superseded, lease, set_pulling, reopen},
         .streams = config->pull_streams,
         .ack_deadline_seconds = config->ack_deadline_seconds,
         .dead_letter_table = pipeline_table_of(destinations->dead_letters.table.handle),

@@ -18,7 +18,7 @@ void cli_pubsub_clients_done(cli_pubsub_clients *clients);
 ph_pipeline_target *cli_pipeline_targets(const cli_destinations *destinations);
 ph_pipeline_settings cli_pipeline_settings(const ph_config *config,
                                            const ph_pipeline_target *targets,
-                                           cli_pubsub_clients *clients, ph_budget *budget);
+                                           ph_schema_port schemas, ph_budget *budget);
 ph_subscription_settings cli_subscription_settings(const ph_config *config,
                                                    const cli_destinations *destinations,
                                                    cli_pubsub_clients *clients);

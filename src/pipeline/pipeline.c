@@ -281,8 +281,8 @@ ph_pipeline *ph_pipeline_for_subscription(const ph_pipeline_settings *settings,
                 .request_size = settings->budget->limit / LEASE_REQUEST_SHARE,
             },
         .streams = subscription->streams,
-        .ack = subscription->port.ack,
-        .ack_context = subscription->port.context,
+        .acks = {subscription->port.context, subscription->port.ack,
+                 subscription->port.ack_superseded},
     };
     if (init(p, settings, inflight, error)) {
         struct sink_surroundings around = surroundings_of(p);
@@ -304,8 +304,7 @@ ph_pipeline *ph_pipeline_for_replay(const ph_pipeline_settings *settings,
         .leases = {.policy = LEASES_NONE,
                    .insert_timeout_seconds = settings->writes.timeout_seconds},
         .streams = 1,
-        .ack = port->finished,
-        .ack_context = port->context,
+        .acks = {port->context, port->finished, port->finished},
     };
     if (init(p, settings, inflight, error))
         return p;

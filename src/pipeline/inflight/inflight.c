@@ -8,8 +8,7 @@ void inflight_init(struct inflight *inflight, const struct inflight_settings *se
     *inflight = (struct inflight){
         .clock = clock,
         .budget = budget,
-        .ack = settings->ack,
-        .ack_context = settings->ack_context,
+        .acks = settings->acks,
         .by_id = {.key_offset = offsetof(struct message, content.id), .seed = settings->seed},
         .newest_by_key = {.key_offset = offsetof(struct message, content.ordering_key),
                           .seed = settings->seed},
@@ -127,8 +126,8 @@ static void remove_message(struct inflight *inflight, struct message *message)
 static void send_acks(const struct inflight *inflight, const struct message *message)
 {
     for (const struct old_ack_id *old = message->old_ack_ids; old; old = old->next)
-        inflight->ack(inflight->ack_context, (ph_str){old->text, old->size});
-    inflight->ack(inflight->ack_context, message->ack_id);
+        inflight->acks.superseded(inflight->acks.context, (ph_str){old->text, old->size});
+    inflight->acks.newest(inflight->acks.context, message->ack_id);
 }
 
 /* On an ordered subscription an ack counts only after those of the key's older messages. */

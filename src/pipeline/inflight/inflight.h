@@ -6,20 +6,24 @@
 #include "index.h"
 #include "leases.h"
 
+struct ack_port {
+    void *context;
+    void (*newest)(void *context, ph_str ack_id);
+    void (*superseded)(void *context, ph_str ack_id);
+};
+
 struct inflight_settings {
     struct lease_settings leases;
     ph_window window; /* of each stream */
     unsigned streams;
-    void (*ack)(void *context, ph_str ack_id);
-    void *ack_context;
+    struct ack_port acks;
     uint64_t seed;
 };
 
 struct inflight {
     const struct clock *clock;
     ph_budget *budget;
-    void (*ack)(void *context, ph_str ack_id);
-    void *ack_context;
+    struct ack_port acks;
 
     struct message *oldest, *newest;
     struct index by_id;

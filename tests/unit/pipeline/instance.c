@@ -61,7 +61,8 @@ static ph_pipeline *make_pipeline(instance *in, ph_error *error)
         .seed = ph_random(&in->world->random),
     };
     ph_subscription_settings source = {
-        .port = {in, in->ports.ack, in->ports.lease, subscription_set_pulling, subscription_reopen},
+        .port = {in, in->ports.ack, in->ports.ack, in->ports.lease, subscription_set_pulling,
+                 subscription_reopen},
         .streams = c->pull_streams,
         .ack_deadline_seconds = c->ack_deadline_seconds,
         .dead_letter_table = connect_to(in, DEAD_LETTER_TABLE, c->clickhouse_dead_letter_table),

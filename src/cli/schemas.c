@@ -1,0 +1,144 @@
+#include "schemas.h"
+
+#include "settings.h"
+
+#include <stdlib.h>
+
+/* Who waits for a revision. */
+struct cli_fetch {
+    struct cli_fetch *next;
+    cli_schemas *schemas;
+    ph_revision_fn *done;
+    void *caller;
+};
+
+static bool connect_to_pubsub(cli_schemas *schemas, ph_error *error)
+{
+    if (!schemas->loop)
+        schemas->loop = schemas->owned.loop = ph_loop_new();
+    if (!schemas->http)
+        schemas->http = schemas->owned.http = ph_http_new(schemas->loop);
+    ph_pubsub_settings settings = cli_pubsub_settings(schemas->config);
+    if (!schemas->pubsub)
+        schemas->pubsub = schemas->owned.pubsub =
+            ph_pubsub_new(schemas->loop, schemas->http, &settings, error);
+    if (schemas->pubsub && !schemas->client)
+        schemas->client = ph_schema_client_new(schemas->pubsub);
+    return schemas->client != NULL;
+}
+
+static void fetch_free(struct cli_fetch *fetch)
+{
+    struct cli_fetch **link = &fetch->schemas->fetches;
+    while (*link != fetch)
+        link = &(*link)->next;
+    *link = fetch->next;
+    free(fetch);
+}
+
+void cli_schemas_done(cli_schemas *schemas)
+{
+    ph_schema_client_free(schemas->client);
+    for (struct cli_fetch *fetch = schemas->fetches, *next; fetch; fetch = next) {
+        next = fetch->next;
+        free(fetch);
+    }
+    if (schemas->owned.pubsub)
+        ph_pubsub_free(schemas->owned.pubsub);
+    if (schemas->owned.http)
+        ph_http_free(schemas->owned.http);
+    if (schemas->owned.loop)
+        ph_loop_free(schemas->owned.loop);
+    *schemas = (cli_schemas){.config = schemas->config};
+}
+
+/* ---- The pipeline's port ---- */
+
+static const char *name_of(ph_topic_format format)
+{
+    return format == PH_TOPIC_AVRO ? "avro" : "protobuf";
+}
+
+static void on_fetched(void *context, ph_fetch_result result, const ph_fetched_schema *schema,
+                       const ph_error *error)
+{
+    struct cli_fetch *fetch = context;
+    bool wants_avro = fetch->schemas->config->payload.format == PH_FORMAT_AVRO;
+    ph_revision_answer answer = {.kind = PH_REVISION_UNAVAILABLE};
+    ph_error mismatch;
+    if (result != PH_FETCH_FOUND) {
+        answer.kind = result == PH_FETCH_NOT_FOUND ? PH_REVISION_DELETED : answer.kind;
+        answer.error = error->text;
+    } else if ((schema->format == PH_TOPIC_AVRO) != wants_avro) {
+        ph_fail(&mismatch, "the topic's schema needs payloadFormat: %s", name_of(schema->format));
+        answer.error = mismatch.text;
+    } else {
+        answer =
+            (ph_revision_answer){PH_REVISION_FOUND, schema->definition, schema->root_message, NULL};
+    }
+    fetch->done(fetch->caller, &answer);
+    fetch_free(fetch);
+}
+
+static void fetch_revision(void *context, ph_str name, ph_str revision, ph_revision_fn *done,
+                           void *caller)
+{
+    cli_schemas *schemas = context;
+    ph_error error;
+    if (!connect_to_pubsub(schemas, &error)) {
+        done(caller, &(ph_revision_answer){PH_REVISION_UNAVAILABLE, .error = error.text});
+        return;
+    }
+    struct cli_fetch *fetch = PH_NEW(struct cli_fetch);
+    *fetch = (struct cli_fetch){schemas->fetches, schemas, done, caller};
+    schemas->fetches = fetch;
+    ph_schema_client_fetch(schemas->client, name, revision, on_fetched, fetch);
+}
+
+ph_schema_port cli_schema_port(cli_schemas *schemas)
+{
+    return (ph_schema_port){schemas, fetch_revision};
+}
+
+/* ---- Fetching and waiting ---- */
+
+typedef struct {
+    ph_decoder *decoder;
+    ph_schema_tag tag;
+    ph_refusal *refusal;
+    bool is_answered;
+    bool is_added;
+} wanted_revision;
+
+static void add_revision(void *context, const ph_revision_answer *answer)
+{
+    wanted_revision *wanted = context;
+    wanted->is_answered = true;
+    wanted->is_added = answer->kind != PH_REVISION_UNAVAILABLE;
+    if (answer->kind == PH_REVISION_FOUND) {
+        ph_decoder_add_schema(wanted->decoder, &wanted->tag, answer->definition,
+                              answer->root_message);
+    } else if (answer->kind == PH_REVISION_DELETED) {
+        ph_decoder_add_missing_schema(wanted->decoder, &wanted->tag, answer->error);
+    } else {
+        ph_buf line = {0};
+        ph_buf_add_printable(&line, ph_str_cut(ph_str_of(answer->error), 700));
+        *wanted->refusal = (ph_refusal){.summary = "cannot fetch the schema"};
+        snprintf(wanted->refusal->message, sizeof wanted->refusal->message,
+                 "cannot fetch the schema: %s", ph_buf_text(&line));
+        ph_buf_done(&line);
+    }
+}
+
+ph_open_result cli_open_message(cli_schemas *schemas, ph_decoder *decoder,
+                                const ph_message *message, ph_refusal *refusal)
+{
+    size_t room = ph_max_unpacked(schemas->config->max_buffered_bytes);
+    ph_open_result result = ph_decoder_open(decoder, message, room, refusal);
+    if (result != PH_OPEN_NEEDS_SCHEMA)
+        return result;
+    wanted_revision wanted = {decoder, ph_schema_tag_of(message), refusal, false, false};
+    fetch_revision(schemas, wanted.tag.name, wanted.tag.revision, add_revision, &wanted);
+    ph_loop_run_until(schemas->loop, &wanted.is_answered);
+    return wanted.is_added ? ph_decoder_open(decoder, message, room, refusal) : result;
+}
