@@ -1,3 +1,6 @@
+/* Serializers write each field once and in order of number, so a record is first read in one pass
+ * that assumes this. If that fails for any reason, the record is read again by gathering the fields
+ * of each message, which takes any valid bytes and describes what is wrong with others. */
 #include "binary_reader.h"
 
 #include <stdlib.h>
@@ -11,6 +14,7 @@ typedef struct {
 } entry;
 
 static bool read_message(reader *r, const ph_pb_type *type, ph_pb_range parts);
+static bool read_part(reader *r, const ph_pb_type *type, ph_str bytes);
 static bool read_repeated(reader *r, const ph_pb_field *field, ph_pb_range runs);
 
 /* The last occurrence of a scalar counts, and those of a message merge. There may be none. */
@@ -59,15 +63,10 @@ static bool next_item(const reader *r, item_cursor *cursor, ph_pb_item *item)
     return !ph_pb_take_item(&cursor->rest, item);
 }
 
-static bool read_element(reader *r, const ph_pb_field *field, ph_pb_value value)
+PH_INLINE bool read_element(reader *r, const ph_pb_field *field, const ph_pb_value *value)
 {
-    if (!ph_pb_holds_message(field))
-        return ph_pb_build_scalar(&r->out, field, &value);
-    size_t top = r->stack.count;
-    bool ok = ph_pb_push_part(&r->stack, &r->out, value.bytes) &&
-              read_message(r, field->type, (ph_pb_range){top, top + 1});
-    r->stack.count = top;
-    return ok;
+    return ph_pb_holds_message(field) ? read_part(r, field->type, value->bytes)
+                                      : ph_pb_build_scalar(&r->out, field, value);
 }
 
 static bool read_packed(reader *r, const ph_pb_field *field, ph_str rest, size_t *index)
@@ -92,7 +91,7 @@ static bool read_array(reader *r, const ph_pb_field *field, ph_pb_range runs)
     for (item_cursor cursor = {.runs = runs}; next_item(r, &cursor, &item);) {
         bool is_packed = item.wire != field->wire;
         if (is_packed ? !read_packed(r, field, item.value.bytes, &index)
-                      : !read_element(r, field, item.value))
+                      : !read_element(r, field, &item.value))
             return ph_pb_fail_in_element(&r->out, index);
         index += !is_packed;
     }
@@ -240,10 +239,7 @@ static bool read_record(reader *r, const ph_pb_type *type, ph_pb_range rest)
         if (!read_field(r, field, found))
             return ph_pb_fail_in_field(&r->out, field->name);
     }
-    if (!ph_pb_fill_in(&r->out, &absent, UINT32_MAX))
-        return false;
-    ph_build_end_object(&r->out.builder);
-    return true;
+    return ph_pb_end_record(&r->out, absent);
 }
 
 static bool read_time(reader *r, const ph_pb_type *type, ph_pb_range found)
@@ -280,6 +276,71 @@ static bool read_message(reader *r, const ph_pb_type *type, ph_pb_range parts)
     return ok;
 }
 
+/* ---- Messages in one pass ---- */
+
+static bool read_run(reader *r, const ph_pb_field *field, ph_str run)
+{
+    size_t top = r->stack.count;
+    bool ok = ph_pb_push_part(&r->stack, &r->out, run) &&
+              read_repeated(r, field, (ph_pb_range){top, top + 1});
+    r->stack.count = top;
+    return ok;
+}
+
+/* Whether a field is the first of its number and its oneof, and comes before its place has been
+ * filled in. Go writes the members of oneofs last, and they are never filled in. */
+PH_INLINE bool is_in_order(const ph_pb_field *field, uint32_t *last_number, uint64_t *oneofs)
+{
+    bool ok = field->number > *last_number;
+    if (field->oneof) {
+        uint64_t bit = (uint64_t)1 << field->oneof % 64;
+        ok = !(*oneofs & bit);
+        *oneofs |= bit;
+    }
+    *last_number = PH_MAX(*last_number, field->number);
+    return ok;
+}
+
+static bool read_in_order(reader *r, const ph_pb_type *type, ph_str rest)
+{
+    const ph_pb_field *const *absent = type->filled_in;
+    uint32_t last_number = 0;
+    uint64_t oneofs = 0;
+    if (!ph_build_begin_object(&r->out.builder))
+        return false;
+    while (rest.size) {
+        const char *start = rest.data;
+        ph_pb_item item;
+        if (ph_pb_take_item(&rest, &item))
+            return false;
+        const ph_pb_field *field = ph_pb_field_of(type, &item);
+        if (!field || !is_in_order(field, &last_number, &oneofs) ||
+            !ph_pb_fill_in(&r->out, &absent, item.number))
+            return false;
+        ph_build_name(&r->out.builder, field->member_name);
+        if (field->label == PH_PB_REPEATED) {
+            rest = ph_pb_after_run(rest, item.number, item.wire);
+            if (!read_run(r, field, (ph_str){start, (size_t)(rest.data - start)}))
+                return false;
+        } else if (!read_element(r, field, &item.value)) {
+            return false;
+        }
+    }
+    return ph_pb_end_record(&r->out, absent);
+}
+
+/* A message that is in one piece. */
+static bool read_part(reader *r, const ph_pb_type *type, ph_str bytes)
+{
+    if (r->assumes_order && type->form == PH_PB_AS_RECORD)
+        return read_in_order(r, type, bytes);
+    size_t top = r->stack.count;
+    bool ok = ph_pb_push_part(&r->stack, &r->out, bytes) &&
+              read_message(r, type, (ph_pb_range){top, top + 1});
+    r->stack.count = top;
+    return ok;
+}
+
 /* ---- The reader ---- */
 
 ph_pb_binary_reader ph_pb_binary_reader_of(ph_pb_model *model)
@@ -294,18 +355,23 @@ void ph_pb_binary_reader_done(ph_pb_binary_reader *r)
     r->stack = (ph_pb_stack){.oneofs = r->stack.oneofs};
     ph_buf_done(&r->entries);
     ph_buf_done(&r->slots);
+    ph_buf_done(&r->out.path);
 }
 
 bool ph_pb_read_binary(ph_pb_binary_reader *r, const ph_pb_type *type, ph_str input, size_t limit,
                        ph_document *document, ph_error *error)
 {
-    r->out.builder = ph_build_start(document, limit);
     r->out.error = error;
-    r->stack.count = r->entries.size = 0;
     r->stack.most = PH_MIN(limit / sizeof *r->stack.items, PH_PB_MAX_NUMBER);
-    bool ok =
-        ph_pb_push_part(&r->stack, &r->out, input) && read_message(r, type, (ph_pb_range){0, 1});
+    bool ok = false;
+    for (int attempt = 0; attempt < 2 && !ok; attempt++) {
+        r->out.builder = ph_build_start(document, limit);
+        r->out.path.size = r->stack.count = r->entries.size = 0;
+        r->assumes_order = attempt == 0;
+        ok = read_part(r, type, input);
+    }
+    ok = ph_pb_finish(&r->out, ok);
     if (r->stack.capacity * sizeof *r->stack.items + r->entries.capacity > PH_PB_KEPT_SCRATCH)
         ph_pb_binary_reader_done(r);
-    return ph_pb_finish(&r->out, ok);
+    return ok;
 }

@@ -9,6 +9,7 @@ typedef struct {
     ph_buf entries; /* of the maps that are being read */
     ph_buf slots;   /* a hash table of one map's keys */
     uint64_t seed;
+    bool assumes_order; /* in the first attempt at a record */
 } ph_pb_binary_reader;
 
 ph_pb_binary_reader ph_pb_binary_reader_of(ph_pb_model *model);

@@ -163,8 +163,8 @@ static bool check_oneofs(reader *r, const ph_pb_field **present, size_t count)
     return ok;
 }
 
-static bool fill_in_omitted(reader *r, const ph_pb_type *type, const ph_pb_field **present,
-                            size_t count)
+static bool end_with_omitted(reader *r, const ph_pb_type *type, const ph_pb_field **present,
+                             size_t count)
 {
     for (size_t i = 1; i < count; i++) {
         if (present[i]->number < present[i - 1]->number) {
@@ -176,7 +176,7 @@ static bool fill_in_omitted(reader *r, const ph_pb_type *type, const ph_pb_field
     for (size_t i = 0; i < count; i++)
         if (!ph_pb_fill_in(&r->out, &absent, present[i]->number))
             return false;
-    return ph_pb_fill_in(&r->out, &absent, UINT32_MAX);
+    return ph_pb_end_record(&r->out, absent);
 }
 
 static const char *read_record(reader *r, const ph_pb_type *type, const char *at)
@@ -186,10 +186,8 @@ static const char *read_record(reader *r, const ph_pb_type *type, const char *at
     size_t count = (r->present.size - top) / sizeof(ph_pb_field *);
     r->present.size = top;
     const ph_pb_field **present = (const ph_pb_field **)ph_buf_reserve(&r->present, 0);
-    if (!at || !check_oneofs(r, present, count) || !fill_in_omitted(r, type, present, count))
-        return NULL;
-    ph_build_end_object(&r->out.builder);
-    return at;
+    bool ok = at && check_oneofs(r, present, count) && end_with_omitted(r, type, present, count);
+    return ok ? at : NULL;
 }
 
 /* ---- Well-known types ---- */

@@ -34,27 +34,6 @@ static __attribute__((cold)) bool refuse(ph_pb_output *out, const ph_pb_type *ty
     return false;
 }
 
-/* NULL if the field is unknown, as one with another wire type is. */
-PH_INLINE const ph_pb_field *field_of(const ph_pb_type *type, const ph_pb_item *item)
-{
-    const ph_pb_field *field = ph_pb_find_field(type, item->number);
-    if (PH_LIKELY(!field || item->wire == field->wire))
-        return field;
-    bool is_packed = field->label == PH_PB_REPEATED && item->wire == PH_PB_WIRE_SIZED &&
-                     field->wire != PH_PB_WIRE_GROUP;
-    return is_packed ? field : NULL;
-}
-
-/* What is left of `rest` after the items at its start that have this tag. */
-static ph_str after_run(ph_str rest, uint32_t number, ph_pb_wire wire)
-{
-    ph_pb_item item;
-    for (ph_str next = rest; next.size && !ph_pb_take_item(&next, &item); rest = next)
-        if (item.number != number || item.wire != wire)
-            break;
-    return rest;
-}
-
 PH_INLINE bool gather_part(ph_pb_stack *stack, ph_pb_output *out, const ph_pb_type *type,
                            ph_str rest, bool keeps_unknown, progress *seen)
 {
@@ -64,13 +43,13 @@ PH_INLINE bool gather_part(ph_pb_stack *stack, ph_pb_output *out, const ph_pb_ty
         const char *problem = ph_pb_take_item(&rest, &item);
         if (PH_UNLIKELY(problem))
             return refuse(out, type, item.number, problem);
-        const ph_pb_field *field = field_of(type, &item);
+        const ph_pb_field *field = ph_pb_field_of(type, &item);
         if (PH_UNLIKELY(!field)) {
             if (!keeps_unknown)
                 continue;
             item.number += PH_PB_UNKNOWN;
         } else if (field->label == PH_PB_REPEATED) {
-            rest = after_run(rest, item.number, item.wire);
+            rest = ph_pb_after_run(rest, item.number, item.wire);
             item.value.bytes = (ph_str){start, (size_t)(rest.data - start)};
         } else {
             seen->oneof_members += field->oneof != 0;
@@ -128,7 +107,7 @@ static void sort(ph_pb_occurrence *items, size_t count)
 bool ph_pb_gather(ph_pb_stack *stack, ph_pb_output *out, const ph_pb_type *type, ph_pb_range parts)
 {
     size_t first = stack->count;
-    bool keeps_unknown = parts.from == 0 && ph_pb_is_record(type);
+    bool keeps_unknown = out->builder.depth == 0 && ph_pb_is_record(type);
     progress seen = {0};
     for (size_t i = parts.from; i < parts.to; i++)
         if (!gather_part(stack, out, type, stack->items[i].value.bytes, keeps_unknown, &seen))

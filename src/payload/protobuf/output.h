@@ -107,3 +107,12 @@ PH_MUST_CHECK PH_INLINE bool ph_pb_fill_in(ph_pb_output *out, const ph_pb_field 
     }
     return true;
 }
+
+/* Builds the remaining absent fields, and ends the object. */
+PH_MUST_CHECK PH_INLINE bool ph_pb_end_record(ph_pb_output *out, const ph_pb_field *const *next)
+{
+    if (!ph_pb_fill_in(out, &next, UINT32_MAX))
+        return false;
+    ph_build_end_object(&out->builder);
+    return true;
+}

@@ -26,3 +26,12 @@ const char *ph_pb_take_group(ph_str *input, uint32_t number, ph_str *content)
     }
     return NULL;
 }
+
+ph_str ph_pb_after_run(ph_str rest, uint32_t number, ph_pb_wire wire)
+{
+    ph_pb_item item;
+    for (ph_str next = rest; next.size && !ph_pb_take_item(&next, &item); rest = next)
+        if (item.number != number || item.wire != wire)
+            break;
+    return rest;
+}

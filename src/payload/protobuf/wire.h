@@ -28,6 +28,9 @@ typedef struct {
     ph_pb_value value;
 } ph_pb_item;
 
+/* What is left of `rest` after the items at its start that have this tag. */
+ph_str ph_pb_after_run(ph_str rest, uint32_t number, ph_pb_wire wire);
+
 /* These take something off the front of `input`. They return NULL, or what is wrong. */
 
 const char *ph_pb_take_group(ph_str *input, uint32_t number, ph_str *content);
