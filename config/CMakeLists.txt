@@ -1,7 +1,7 @@
 # What is installed, and the Debian package of it.
 
 install(TARGETS pubhouse)
-install(FILES pubhouse.yaml dead-letters.sql alerts.yaml kubernetes.yaml Containerfile
+install(FILES pubhouse.yaml dead-letters.sql alerts.yaml dashboard.json kubernetes.yaml Containerfile
         DESTINATION ${CMAKE_INSTALL_DATADIR}/pubhouse)
 install(FILES ../systemd/pubhouse.service ../systemd/pubhouse@.service
         DESTINATION lib/systemd/system)

@@ -26,7 +26,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: More than 5% of the messages become dead letters
-          description: Read their error_message, mend the cause, then run `pubhouse replay`.
+          description: Read their error_message, fix the cause, then run `pubhouse replay`.
 
       - alert: PubhouseUnplaceableMessages
         expr: pubhouse_messages_unplaceable > 0

@@ -150,7 +150,7 @@ static int about_to_send(void *context, char *peer, char *local, int peer_port, 
     return request->refusal ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
-/* libcurl ignores the two variables by which the gRPC connection finds the system's roots. */
+/* Applies the two variables that name the system's root certificates, which libcurl ignores. */
 static void trust_as_openssl_does(CURL *curl)
 {
     const char *file = getenv("SSL_CERT_FILE");

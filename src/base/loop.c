@@ -1,4 +1,4 @@
-/* A daemon with a dozen descriptors and timers needs no more than poll(2) and a list. */
+/* The event loop: poll(2) and two lists, which is enough for a dozen descriptors and timers. */
 #include "pubhouse/loop.h"
 
 #include <limits.h>

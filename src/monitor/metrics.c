@@ -264,8 +264,7 @@ static void expose_dead_letters(const ph_failure_counts *counts, ph_buf *out)
     family self = begin_family(&causes, out);
     for (ph_failure_stage stage = 0; stage < PH_FAILURE_STAGES; stage++) {
         add_failures(&self, stage, "", counts->without_column[stage]);
-        if (counts->other_columns[stage])
-            add_failures(&self, stage, "(other)", counts->other_columns[stage]);
+        add_failures(&self, stage, "(other)", counts->other_columns[stage]);
     }
     for (size_t i = 0; i < PH_COUNTED_COLUMNS && counts->columns[i].count; i++) {
         const ph_column_failures *slot = &counts->columns[i];

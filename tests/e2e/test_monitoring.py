@@ -183,6 +183,26 @@ def test_the_alert_rules_use_real_metrics_and_fire(pubhouse):
     promtool("test", "rules", ROOT / "tests/e2e/alert_cases.yaml")
 
 
+def test_the_dashboards_queries_parse_and_name_what_exists(pubhouse, tmp_path):
+    dashboard = json.loads((ROOT / "config/dashboard.json").read_text())
+    queries = [target["expr"].replace("$__rate_interval", "5m")
+               for panel in dashboard["panels"] for target in panel["targets"]]
+    rules = [{"record": f"query{number}", "expr": query} for number, query in enumerate(queries)]
+    file = tmp_path / "rules.yaml"
+    file.write_text(yaml.safe_dump({"groups": [{"name": "dashboard", "rules": rules}]}))
+    promtool("check", "rules", file)
+
+    page = fetch(port_of(pubhouse.start(metricsListen=ANY_PORT)), "GET", "/metrics").body.decode()
+    for query in [*queries, dashboard["templating"]["list"][1]["query"]]:
+        names = re.findall(r"pubhouse_\w+", query)
+        labels = re.findall(r"\w+", " ".join(re.findall(r" by \((.*?)\)", query)))
+        assert names, query
+        for name in names:
+            assert re.search(rf"^(# TYPE )?{name}[ {{]", page, re.M), name
+            for series in re.findall(rf"^{name}[ {{].*", page, re.M):
+                assert all(f'{label}="' in series for label in labels), query
+
+
 def test_it_is_alive_throughout_and_ready_only_at_work(pubhouse, broker, proxy):
     def wait_readiness(status, text):
         def answers():
@@ -253,16 +273,16 @@ class Manager:
     """Stands where systemd does, and keeps each notification as a dict."""
 
     def __init__(self, listener):
-        self.listener, self.heard = listener, []
+        self.listener, self.received = listener, []
 
     def wait(self, name, pattern=""):
         deadline = time.monotonic() + PATIENCE
         while time.monotonic() < deadline:
             lines = self.listener.recv(4096).decode().splitlines()
-            self.heard.append(news := dict(line.split("=", 1) for line in lines))
-            if name in news and re.search(pattern, news[name]):
-                return news
-        raise AssertionError(f"no {name}={pattern} in {self.heard}")
+            self.received.append(fields := dict(line.split("=", 1) for line in lines))
+            if name in fields and re.search(pattern, fields[name]):
+                return fields
+        raise AssertionError(f"no {name}={pattern} in {self.received}")
 
 
 @pytest.fixture
@@ -289,7 +309,7 @@ def test_systemd_hears_of_start_work_reload_and_stop(pubhouse, broker, manager):
     process.signal(signal.SIGTERM)
     assert int(manager.wait("STOPPING")["EXTEND_TIMEOUT_USEC"]) > 100_000_000
     assert process.wait() == 0
-    assert not any("WATCHDOG" in news for news in manager.heard)
+    assert not any("WATCHDOG" in fields for fields in manager.received)
 
 
 def test_a_stall_is_the_status_and_neither_starves_the_watchdog_nor_blocks_a_reload(
@@ -304,7 +324,7 @@ def test_a_stall_is_the_status_and_neither_starves_the_watchdog_nor_blocks_a_rel
         manager.wait("WATCHDOG")
     process.signal(signal.SIGHUP)
     manager.wait("READY")
-    assert not any("STOPPING" in news for news in manager.heard)
+    assert not any("STOPPING" in fields for fields in manager.received)
 
 
 def test_a_failed_start_is_never_ready(pubhouse, manager):

@@ -197,7 +197,7 @@ void ph_credentials_start(ph_credentials *credentials, ph_token_fn *fn, void *co
 {
     credentials->report = fn;
     credentials->context = context;
-    if (credentials->flow->is_expected_late)
+    if (credentials->flow->may_be_late)
         credentials->expected_by = ph_now() + METADATA_WAIT;
     schedule(credentials, 0);
 }

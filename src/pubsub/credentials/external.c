@@ -33,7 +33,7 @@ static bool read_subject(const ph_step *step, ph_str text, ph_token *token, ph_e
     return good;
 }
 
-/* Read anew each time, since its provider rotates it. */
+/* Reads the token's file. It is read each time, since its provider rotates it. */
 static bool read_subject_file(const ph_step *step, ph_token *token, ph_error *error)
 {
     const char *path = ph_field_text(step->fields, "file");
@@ -115,7 +115,7 @@ static bool add_subject(ph_flow *flow, const json_t *source, ph_error *error)
 
 /* ---- The exchange (RFC 8693) ---- */
 
-/* A workforce pool belongs to no project, so one is named to pay for the exchange. */
+/* Names the project that pays for the exchange, since a workforce pool belongs to none. */
 static void add_user_project(ph_buf *form, const json_t *fields)
 {
     const char *project = ph_field_text(fields, "workforce_pool_user_project");

@@ -83,7 +83,8 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-/* It is sent as a header, and a server answers a malformed one only with a reset. */
+/* Chooses and checks the quota project. It is sent as a header, and a server answers a malformed
+ * one only with a reset. */
 static bool choose_quota_project(ph_flow *flow, ph_error *error)
 {
     const char *chosen = variable(QUOTA_VARIABLE);
@@ -93,7 +94,7 @@ static bool choose_quota_project(ph_flow *flow, ph_error *error)
                    chosen ? QUOTA_VARIABLE : QUOTA_FIELD);
 }
 
-/* What people have in place of a key in JSON, by how the file begins. */
+/* Fails for the files that people often have in place of a key in JSON. */
 static bool check_encoding(ph_str text, ph_error *error)
 {
     static const struct {

@@ -51,7 +51,7 @@ typedef struct {
     const char *quota_project; /* or NULL */
     const char
         *foreign_universe; /* the file's universe_domain, unless that is Google's public one */
-    bool is_expected_late; /* it asks a metadata server that should be there, but may be late */
+    bool may_be_late;      /* it asks a metadata server that should be there, but may be late */
     ph_step steps[PH_MAX_STEPS];
     size_t step_count;
 } ph_flow;

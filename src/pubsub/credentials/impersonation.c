@@ -19,17 +19,17 @@ static double lifetime_seconds(const json_t *fields)
 static void ask_to_impersonate(const ph_step *step, const char *source_token, ph_request *request)
 {
     json_t *delegates = json_object_get(step->fields, "delegates");
-    json_t *wish = ph_must(json_pack(
+    json_t *fields = ph_must(json_pack(
         "{sO* s[s] so}", "delegates", json_is_array(delegates) ? delegates : NULL, "scope",
         step->scope, "lifetime", json_sprintf("%.0fs", lifetime_seconds(step->fields))));
-    char *body = ph_must(json_dumps(wish, JSON_COMPACT));
+    char *body = ph_must(json_dumps(fields, JSON_COMPACT));
     char *bearer = ph_format("Bearer %s", source_token);
     ph_request_header(request, "Authorization", bearer);
     ph_request_header(request, "Content-Type", "application/json");
     curl_easy_setopt(ph_request_curl(request), CURLOPT_COPYPOSTFIELDS, body);
     free(bearer);
     free(body);
-    json_decref(wish);
+    json_decref(fields);
 }
 
 /* RFC 3339. A fraction of a second is dropped, which errs on the safe side. */

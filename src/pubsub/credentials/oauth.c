@@ -151,7 +151,7 @@ void ph_add_metadata_server(ph_flow *flow)
 {
     const char *host = getenv("GCE_METADATA_HOST");
     bool is_named = host && *host;
-    flow->is_expected_late = is_named || may_be_on_google_cloud();
+    flow->may_be_late = is_named || may_be_on_google_cloud();
     if (!is_named)
         host = METADATA_HOST;
     char *url = ph_format("http://%s" METADATA_PATH, host);

@@ -25,7 +25,8 @@ bool ph_is_transient(const ph_response *response)
     return response->status == 408 || response->status == 429 || response->status >= 500;
 }
 
-/* A server may quote what it was sent: whole, cut short, or with some characters escaped. */
+/* Replaces pieces of `secret` with stars. A server may quote what it was sent: whole, cut short, or
+ * with some characters escaped. */
 static void mask(ph_buf *text, const char *secret)
 {
     if (!secret)

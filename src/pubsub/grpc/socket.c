@@ -115,7 +115,7 @@ static void start_tls(ph_socket *sock)
         fail_to_open(sock, "TLS cannot use this host name", sock->endpoint->setting);
 }
 
-/* libcurl's TLS session with a proxy does not come with its socket. */
+/* Whether the proxy speaks TLS. That cannot work, since libcurl hands over only the socket. */
 static bool tunnels_under_tls(const ph_socket *sock, const ph_response *response)
 {
     long tunnel_status = 0;

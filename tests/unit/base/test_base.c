@@ -141,7 +141,7 @@ START_TEST(a_long_field_is_cut)
 START_TEST(repeats_are_counted)
 {
     for (int i = 0; i < 100; i++)
-        ph_warn_counted("trouble", PH_TEXT("where", i < 99 ? "here" : "there"), PH_INT("i", i));
+        ph_warn_counted("failure", PH_TEXT("where", i < 99 ? "here" : "there"), PH_INT("i", i));
     ck_assert_uint_eq(line_count(), 2);
     ph_log_flush_counts(ph_now() + 61 * PH_SECOND);
     ck_assert_uint_eq(line_count(), 3);
@@ -151,12 +151,12 @@ START_TEST(repeats_are_counted)
 typedef struct {
     ph_watch *watches[2];
     int calls;
-} rivals;
+} watch_pair;
 
 static void free_both(void *context, int fd, short ready)
 {
     (void)fd, (void)ready;
-    rivals *both = context;
+    watch_pair *both = context;
     both->calls++;
     ph_watch_free(both->watches[0]);
     ph_watch_free(both->watches[1]);
@@ -167,7 +167,7 @@ START_TEST(a_watch_that_is_freed_within_a_turn_is_not_called)
     int ends[2];
     ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
     ph_loop *loop = ph_loop_new();
-    rivals both = {0};
+    watch_pair both = {0};
     for (size_t i = 0; i < 2; i++)
         both.watches[i] = ph_watch_new(loop, ends[i], POLLOUT, free_both, &both);
     ph_loop_turn(loop);
@@ -193,7 +193,8 @@ START_TEST(a_timer_fires_from_the_loop_and_not_early)
     ph_timer_set(timers[0], due);
     ph_timer_set(timers[1], 0);
     ph_timer_set(timers[1], PH_NEVER);
-    ph_loop_run_until(loop, &soon);
+    while (!soon)
+        ph_loop_turn(loop);
     ck_assert(ph_now() >= due && !never);
     ph_timer_free(timers[0]);
     ph_timer_free(timers[1]);

@@ -1,0 +1,1 @@
+add_unit_tests(monitor SOURCES test_metrics.c LIBRARIES ph_monitor)
