@@ -39,12 +39,12 @@ typedef struct ph_clickhouse ph_clickhouse;
 ph_clickhouse *ph_clickhouse_new(ph_http *http, const ph_clickhouse_settings *settings,
                                  ph_error *error);
 /* Frees its tables too, and cancels the requests under way: they get no answer. */
-void ph_clickhouse_free(ph_clickhouse *clickhouse);
+void ph_clickhouse_free(ph_clickhouse *client);
 /* Reads the password again, and forgets what was learnt from errors. On failure the old password
  * stays. */
-PH_MUST_CHECK bool ph_clickhouse_reload(ph_clickhouse *clickhouse, ph_error *error);
+PH_MUST_CHECK bool ph_clickhouse_reload(ph_clickhouse *client, ph_error *error);
 /* NULL until the server has answered. */
-const char *ph_clickhouse_version(const ph_clickhouse *clickhouse);
+const char *ph_clickhouse_version(const ph_clickhouse *client);
 
 /* ---- Tables ---- */
 
@@ -57,7 +57,7 @@ typedef struct {
 typedef struct ph_table ph_table;
 
 /* A new handle, which lasts as long as the client. The texts must outlive it. Sends nothing. */
-ph_table *ph_clickhouse_table(ph_clickhouse *clickhouse, const ph_table_settings *settings);
+ph_table *ph_clickhouse_table(ph_clickhouse *client, const ph_table_settings *settings);
 const ph_table_settings *ph_table_settings_of(const ph_table *table);
 
 /* A table must have been described before anything below is asked about it. */
@@ -65,29 +65,65 @@ void ph_table_describe(ph_table *table, ph_described_fn *done, void *context);
 /* The latest. The pointer stays valid; what it points to may change when the loop turns. */
 const ph_table_info *ph_table_info_of(const ph_table *table);
 const char *ph_table_engine(const ph_table *table);
-/* Whether it is a Distributed table that would deal the same rows out differently next time. */
-bool ph_table_shards_at_random(const ph_table *table);
 
 void ph_table_insert(ph_table *table, const ph_insert *insert, ph_outcome_fn *done, void *context);
 void ph_table_look_up(ph_table *table, const ph_lookup *lookup, ph_outcome_fn *done, void *context);
-/* Whether the table has what a lookup needs. If not, `fix` gets the statements that add it. */
-PH_MUST_CHECK bool ph_table_can_look_up(const ph_table *table, ph_buf *fix, ph_error *error);
 
-/* ---- Reading the dead-letter table ---- */
+/* ---- Reviewing a table before it is used ---- */
 
-typedef struct ph_letter_reader ph_letter_reader;
+/* What deduplicateMessages finds a table's rows by. */
+typedef enum {
+    PH_NO_LOOKUP,
+    PH_LOOKUP_BY_MESSAGE,
+    PH_LOOKUP_BY_RECORD,
+} ph_lookup_key;
 
 typedef struct {
     void *context;
-    /* The message as far as the table kept it, borrowed. False: not now; it is offered again
-     * after ph_letter_reader_resume(). */
-    bool (*letter)(void *context, const ph_message *message, bool view_failure);
-    ph_outcome_fn *ended;
-} ph_letter_events;
+    /* A warning or an error. Statements in `fix` can be pasted as they are. */
+    void (*found)(void *context, ph_log_level level, const char *problem, const char *fix);
+} ph_findings;
 
-/* Streams the letters with `since <= failed_at < until`, oldest first. INT64_MIN and PH_NEVER
+/* These send nothing. Those that return a result return false if they have reported an error. */
+
+/* What can lose or change rows, and why INSERTs carry no token. */
+PH_MUST_CHECK bool ph_table_review(const ph_table *table, const ph_row_layout *layout,
+                                   ph_lookup_key key, const ph_findings *findings);
+/* What else can repeat rows, or keep them from a view. */
+void ph_table_review_repeats(const ph_table *table, ph_lookup_key key, const ph_findings *findings);
+/* Whether it has the columns. */
+PH_MUST_CHECK bool ph_table_can_look_up(const ph_table *table, ph_lookup_key key,
+                                        const ph_findings *findings);
+/* What the last lookup, which was of one message, has shown. */
+void ph_table_review_lookup(const ph_table *table, ph_lookup_key key, const ph_findings *findings);
+
+/* ---- Reading the dead-letter table ---- */
+
+/* A row of it, borrowed. */
+typedef struct {
+    ph_message message; /* as far as the table kept it */
+    ph_str error;
+    ph_str stack_trace;
+    bool is_view_failure;
+} ph_stored_dead_letter;
+
+typedef struct ph_dead_letter_reader ph_dead_letter_reader;
+
+typedef struct {
+    void *context;
+    /* False: not now; it is offered again after ph_dead_letter_reader_resume(). */
+    bool (*read)(void *context, const ph_stored_dead_letter *dead_letter);
+    ph_outcome_fn *ended;
+} ph_dead_letter_events;
+
+/* Streams the dead letters with `since <= failed_at < until`, oldest first. INT64_MIN and PH_NEVER
  * leave the ends open. */
-ph_letter_reader *ph_letter_reader_new(ph_table *table, ph_ms since, ph_ms until,
-                                       const ph_letter_events *events);
-void ph_letter_reader_resume(ph_letter_reader *reader);
-void ph_letter_reader_free(ph_letter_reader *reader); /* before its ph_clickhouse */
+ph_dead_letter_reader *ph_dead_letter_reader_new(ph_table *table, ph_ms since, ph_ms until,
+                                                 const ph_dead_letter_events *events);
+void ph_dead_letter_reader_resume(ph_dead_letter_reader *reader);
+void ph_dead_letter_reader_free(ph_dead_letter_reader *reader); /* before its ph_clickhouse */
+
+/* False for another pipeline's: one whose stack trace names another subscription, or tables of
+ * which none is `table`. `subscription` is NULL if none is configured. */
+bool ph_is_own_dead_letter(ph_str stack_trace, const char *subscription,
+                           const ph_table_settings *table);

@@ -38,7 +38,7 @@ typedef struct {
     bool in_shard;       /* it was a shard of a Distributed table; other shards may have theirs */
     bool in_dictionary;  /* it may be a dictionary that failed, and would for any row */
     bool unlisted;       /* `kind` is a guess: the error is not one that we know */
-    bool needs_operator; /* waiting alone will not mend it */
+    bool needs_operator; /* waiting alone will not fix it */
     size_t row;          /* the row that the server blames, counted from 1; else 0 */
     int code;            /* the server's, or 0 */
     const char *advice;  /* what a person can do about it, or NULL */

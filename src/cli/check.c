@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#define HAND_BACK_TIME (5 * PH_SECOND)
+#define NACK_TIME (5 * PH_SECOND)
 
 /* Names and errors come from a server, and must not steer a terminal. */
 static void print_cell(const char *text, int width)
@@ -17,9 +17,9 @@ static void print_cell(const char *text, int width)
     ph_buf_done(&line);
 }
 
-static void print_line(const char *verdict, const char *subject, const char *text)
+static void print_line(const char *label, const char *subject, const char *text)
 {
-    printf("%-9s%s: ", verdict, subject);
+    printf("%-9s%s: ", label, subject);
     print_cell(text, 0);
     putchar('\n');
     fflush(stdout);
@@ -91,30 +91,6 @@ static void print_columns(const ph_schema *schema, const ph_row_layout *layout)
     putchar('\n');
 }
 
-static void warn_of_repeats(const cli_session *session, const cli_table *table)
-{
-    const char *subject = table->subject;
-    const char *engine = ph_table_engine(table->handle);
-    bool looks_up = session->config->deduplicate_messages;
-    if (table->lookup == CLI_LOOKUP_IF_POSSIBLE && !cli_has_identity(table->handle))
-        warn(subject, "deduplicateMessages does not cover it, so dead letters can repeat",
-             "add the columns _message_id String and _publish_time DateTime64(6)");
-    if (looks_up || ph_table_info_of(table->handle)->deduplicates ||
-        ph_table_shards_at_random(table->handle))
-        return;
-    if (!session->config->insert_deduplicate)
-        warn(subject, "insertDeduplicate is off, so a retried INSERT can repeat rows",
-             "set insertDeduplicate to true");
-    else if (strcmp(engine, "Distributed") == 0)
-        warn(subject, "a retried INSERT repeats rows unless the shards' tables deduplicate",
-             "make sure that they are replicated, or set non_replicated_deduplication_window");
-    else
-        warn(subject, "it does not deduplicate, so a retried INSERT can repeat rows",
-             strstr(engine, "MergeTree")
-                 ? "ALTER TABLE ... MODIFY SETTING non_replicated_deduplication_window = 1000"
-                 : "only the MergeTree engines can");
-}
-
 static bool check_table(cli_session *session, const cli_destination *destination)
 {
     const cli_table *table = &destination->table;
@@ -129,7 +105,7 @@ static bool check_table(cli_session *session, const cli_destination *destination
                       ph_table_engine(table->handle), ph_clickhouse_version(session->clickhouse));
         print_line("ok", table->subject, text);
         free(text);
-        warn_of_repeats(session, table);
+        cli_warn_of_repeats(table, print_finding);
     }
     if (destination->target)
         print_columns(&ph_table_info_of(table->handle)->schema, ph_converter_layout(converter));
@@ -157,29 +133,29 @@ static bool check_tables(cli_session *session)
 typedef struct {
     cli_trial trial;
     ph_subscriber *subscriber;
-} trial_pull;
+} test_pull;
 
 static void on_started(void *context, const ph_error *error)
 {
-    trial_pull *pull = context;
+    test_pull *pull = context;
     cli_trial_ended(&pull->trial, error);
     ph_subscriber_set_pulling(pull->subscriber, false);
 }
 
-static void hand_back(void *context, const ph_delivery *delivery)
+static void nack(void *context, const ph_delivery *delivery)
 {
-    ph_subscriber_lease(((trial_pull *)context)->subscriber, &delivery->ack_id, 1, 0, NULL, NULL);
+    ph_subscriber_lease(((test_pull *)context)->subscriber, &delivery->ack_id, 1, 0, NULL, NULL);
 }
 
-/* The window is a single message, since each that is handed back has spent a delivery attempt. */
+/* The window is a single message, since each that is nacked has spent a delivery attempt. */
 static bool check_subscription(cli_session *session, ph_pubsub *pubsub)
 {
-    trial_pull pull = {0};
+    test_pull pull = {0};
     ph_budget budget = {.limit = session->config->max_buffered_bytes};
-    ph_subscriber_events events = {&pull, on_started, hand_back, NULL};
+    ph_subscriber_events events = {&pull, on_started, nack, NULL};
     pull.subscriber = ph_subscriber_new(pubsub, (ph_window){1, PH_MIB}, &budget, &events);
     bool good = cli_await_trial(session, &pull.trial, "subscription", print_finding);
-    ph_ms deadline = ph_now() + HAND_BACK_TIME;
+    ph_ms deadline = ph_now() + NACK_TIME;
     while (good && !ph_subscriber_is_idle(pull.subscriber) && ph_now() < deadline)
         cli_turn(session, deadline);
     ph_subscriber_free(pull.subscriber);
@@ -257,6 +233,6 @@ int cli_check(const cli_call *call)
     if (call->config->metrics_listen)
         check_listening(&session);
     cli_session_close(&session);
-    puts(good ? "\nReady to run." : "\nNot ready: mend the errors above.");
+    puts(good ? "\nReady to run." : "\nNot ready: fix the errors above.");
     return good ? CLI_SUCCESS : CLI_FAILURE;
 }

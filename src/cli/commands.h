@@ -33,6 +33,7 @@ typedef struct {
     const char *since;
     const char *until;
     bool dry_run;
+    bool all;
 } cli_call;
 
 /* Each returns the exit status. */

@@ -82,6 +82,8 @@ ph_converter *cli_read_destination(cli_session *session, const cli_destination *
         cli_refuse(report, table->subject, error.text, fix);
         free(fix);
     }
+    if (destination->target == session->config->targets && !session->config->mapping.time_zone)
+        cli_warn_of_time_zone(table, report);
     return converter;
 }
 

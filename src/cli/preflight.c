@@ -1,5 +1,7 @@
 #include "preflight.h"
 
+#include <stdlib.h>
+
 void cli_log_finding(const cli_finding *finding)
 {
     ph_log(finding->level,
@@ -27,7 +29,7 @@ bool cli_read_table(cli_session *session, const cli_table *table, cli_finding_fn
     return outcome.kind == PH_DONE || refuse_outcome(session, table, &outcome, report);
 }
 
-/* What passes by itself, such as a replica that is read-only, is no reason not to start. */
+/* A transient failure, such as a replica that is read-only, is no reason not to start. */
 static bool tolerate(const cli_session *session, const cli_table *table, const ph_outcome *outcome,
                      cli_finding_fn *report)
 {
@@ -35,7 +37,7 @@ static bool tolerate(const cli_session *session, const cli_table *table, const p
         return true;
     if (outcome->needs_operator)
         return refuse_outcome(session, table, outcome, report);
-    report(&(cli_finding){PH_LOG_WARN, table->subject, outcome->error.text, NULL});
+    report(&(cli_finding){PH_LOG_WARN, table->subject, outcome->error.text, outcome->advice});
     return true;
 }
 
@@ -46,53 +48,106 @@ bool cli_has_identity(const ph_table *table)
            ph_schema_find(schema, PH_PUBLISH_TIME_COLUMN);
 }
 
-static bool try_lookup(cli_session *session, const cli_table *table, cli_finding_fn *report)
+static ph_lookup_key lookup_key_of(const cli_table *table)
 {
-    if (table->remaps_identity)
-        return cli_refuse(report, table->subject,
-                          "deduplicateMessages needs " PH_MESSAGE_ID_COLUMN
-                          " and " PH_PUBLISH_TIME_COLUMN " to come from Pub/Sub",
-                          "make them ordinary columns, which the setting `columns` does not name");
-    ph_buf fix = {0};
-    ph_error error;
-    bool good = ph_table_can_look_up(table->handle, &fix, &error) ||
-                cli_refuse(report, table->subject, error.text, ph_buf_text(&fix));
-    ph_buf_done(&fix);
-    if (!good)
-        return false;
-    ph_outcome outcome = cli_try_lookup(session, table->handle);
+    switch (table->lookup) {
+    case CLI_NO_LOOKUP:
+        return PH_NO_LOOKUP;
+    case CLI_LOOKUP_IF_POSSIBLE:
+        return cli_has_identity(table->handle) ? PH_LOOKUP_BY_MESSAGE : PH_NO_LOOKUP;
+    case CLI_LOOKUP_BY_MESSAGE:
+        return PH_LOOKUP_BY_MESSAGE;
+    default:
+        return PH_LOOKUP_BY_RECORD;
+    }
+}
+
+/* Passes what the client finds on to `report`. */
+typedef struct {
+    const cli_table *table;
+    cli_finding_fn *report;
+} relay;
+
+static void relay_finding(void *context, ph_log_level level, const char *problem, const char *fix)
+{
+    const relay *to = context;
+    to->report(&(cli_finding){level, to->table->subject, problem, fix});
+}
+
+static bool try_insert(cli_session *session, const cli_table *table, const ph_row_layout *layout,
+                       cli_finding_fn *report)
+{
+    ph_outcome outcome = cli_probe(session, table->handle, layout);
+    if (!outcome.advice && outcome.needs_operator)
+        outcome.advice = "check clickHouseSettings, the table's engine and its materialized views";
     return tolerate(session, table, &outcome, report);
 }
 
-static void warn_of_engine(const cli_session *session, const cli_table *table,
-                           cli_finding_fn *report)
+static bool try_lookup(cli_session *session, const cli_table *table, cli_finding_fn *report)
 {
-    const char *engine = ph_table_engine(table->handle);
-    const char *subject = table->subject;
-    if (strcmp(engine, "Buffer") == 0 || strcmp(engine, "Memory") == 0)
-        report(&(cli_finding){PH_LOG_WARN, subject,
-                              "its engine keeps rows in memory, where a crash of the server loses"
-                              " them after their messages are acknowledged",
-                              "insert into a MergeTree table; pubhouse does the batching"});
-    if (session->config->insert_deduplicate && ph_table_shards_at_random(table->handle))
-        report(&(cli_finding){
-            PH_LOG_WARN, subject,
-            "its sharding key is random, so INSERTs carry no token and a retry can repeat rows",
-            "shard by a value of the row"});
+    ph_findings findings = {&(relay){table, report}, relay_finding};
+    ph_lookup_key key = lookup_key_of(table);
+    if (!ph_table_can_look_up(table->handle, key, &findings))
+        return false;
+    if (table->remaps_identity)
+        return cli_refuse(
+            report, table->subject,
+            "deduplicateMessages needs the columns that identify a message to come from Pub/Sub",
+            "take " PH_MESSAGE_ID_COLUMN ", " PH_PUBLISH_TIME_COLUMN " and " PH_RECORD_INDEX_COLUMN
+            " out of the setting `columns`");
+    ph_outcome outcome = cli_try_lookup(session, table->handle, key);
+    if (outcome.kind == PH_DONE)
+        ph_table_review_lookup(table->handle, key, &findings);
+    return tolerate(session, table, &outcome, report);
 }
 
 bool cli_try_table(cli_session *session, const cli_table *table, const ph_row_layout *layout,
                    cli_finding_fn *report)
 {
-    ph_outcome outcome = cli_probe(session, table->handle, layout);
-    if (!outcome.advice)
-        outcome.advice = "check clickHouseSettings, the table's engine and its materialized views";
-    bool good = tolerate(session, table, &outcome, report);
-    warn_of_engine(session, table, report);
-    if (table->lookup == CLI_LOOKUP_IF_POSSIBLE ? cli_has_identity(table->handle)
-                                                : table->lookup != CLI_NO_LOOKUP)
+    ph_findings findings = {&(relay){table, report}, relay_finding};
+    ph_lookup_key key = lookup_key_of(table);
+    bool good = ph_table_review(table->handle, layout, key, &findings) &&
+                try_insert(session, table, layout, report);
+    if (key != PH_NO_LOOKUP)
         good &= try_lookup(session, table, report);
     return good;
+}
+
+void cli_warn_of_repeats(const cli_table *table, cli_finding_fn *report)
+{
+    ph_findings findings = {&(relay){table, report}, relay_finding};
+    if (table->lookup == CLI_LOOKUP_IF_POSSIBLE && !cli_has_identity(table->handle))
+        report(
+            &(cli_finding){PH_LOG_WARN, table->subject,
+                           "deduplicateMessages does not cover it, so dead letters can repeat",
+                           "add the columns _message_id String and _publish_time DateTime64(6)"});
+    else
+        ph_table_review_repeats(table->handle, lookup_key_of(table), &findings);
+}
+
+static bool is_utc(const char *zone)
+{
+    static const char *const names[] = {"UTC",  "UCT",   "Universal", "Zulu",     "GMT",
+                                        "GMT0", "GMT+0", "GMT-0",     "Greenwich"};
+    zone += strncmp(zone, "Etc/", 4) == 0 ? 4 : 0;
+    for (size_t i = 0; i < PH_COUNT(names); i++)
+        if (strcmp(zone, names[i]) == 0)
+            return true;
+    return false;
+}
+
+void cli_warn_of_time_zone(const cli_table *table, cli_finding_fn *report)
+{
+    const char *zone = ph_table_info_of(table->handle)->time_zone;
+    if (is_utc(zone))
+        return;
+    char *problem = ph_format("the server is in %s, but a time without an offset is read as UTC"
+                              " where its column names no zone",
+                              zone);
+    report(
+        &(cli_finding){PH_LOG_WARN, "ClickHouse", problem,
+                       "set timeZone to server, to read such times as ClickHouse does, or to UTC"});
+    free(problem);
 }
 
 void cli_trial_ended(void *trial, const ph_error *error)

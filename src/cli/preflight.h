@@ -1,4 +1,4 @@
-/* The trials before any message is taken. `run` and `replay` log what they find; `check` prints. */
+/* The checks before any message is taken. `run` and `replay` log what they find; `check` prints. */
 #pragma once
 
 #include "pubhouse/pubsub.h"
@@ -39,6 +39,10 @@ PH_MUST_CHECK bool cli_read_table(cli_session *session, const cli_table *table,
 /* Tries an INSERT without rows and a lookup, and warns of what can lose rows. */
 PH_MUST_CHECK bool cli_try_table(cli_session *session, const cli_table *table,
                                  const ph_row_layout *layout, cli_finding_fn *report);
+/* Warns of what can repeat rows. These are choices rather than faults, so only `check` says so. */
+void cli_warn_of_repeats(const cli_table *table, cli_finding_fn *report);
+/* Warns if the server is not in UTC. Call it for one table, and only if timeZone is unset. */
+void cli_warn_of_time_zone(const cli_table *table, cli_finding_fn *report);
 /* Whether the table is one whose rows deduplicateMessages can find again. */
 bool cli_has_identity(const ph_table *table);
 

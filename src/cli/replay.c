@@ -28,10 +28,10 @@ typedef struct {
     ph_budget budget;
     ph_pipeline *pipeline;
 
-    ph_letter_reader *reader;
+    ph_dead_letter_reader *reader;
     bool read_all;
     ph_outcome reading;
-    uint64_t read, view_failures, failing;
+    uint64_t read, of_others, view_failures, failing;
     failure_group groups[MOST_GROUPS];
     size_t group_count;
 } replay;
@@ -65,15 +65,29 @@ static void leave_in_table(void *self, ph_str ack_id)
     (void)self, (void)ack_id;
 }
 
-static bool on_letter(void *context, const ph_message *message, bool view_failure)
+static bool is_own(const replay *self, const ph_stored_dead_letter *dead_letter)
+{
+    const cli_destinations *own = &self->destinations;
+    for (size_t i = 0; i < own->target_count; i++)
+        if (ph_is_own_dead_letter(dead_letter->stack_trace, self->call->config->input_subscription,
+                                  ph_table_settings_of(own->targets[i].table.handle)))
+            return true;
+    return false;
+}
+
+static bool on_dead_letter(void *context, const ph_stored_dead_letter *dead_letter)
 {
     replay *self = context;
+    const ph_message *message = &dead_letter->message;
     self->budget.starved = self->budget.used && message->data.size >= ph_budget_room(&self->budget);
     if (self->budget.starved)
         return false;
     self->read++;
-    self->view_failures += view_failure;
-    if (!view_failure)
+    if (!self->call->all && !is_own(self, dead_letter))
+        self->of_others++;
+    else if (dead_letter->is_view_failure)
+        self->view_failures++;
+    else
         ph_pipeline_receive(self->pipeline, &(ph_delivery){.message = *message});
     return true;
 }
@@ -186,7 +200,7 @@ static void run_to_end(replay *self, ph_stats *stats)
 {
     for (ph_ms next_progress = ph_now() + PROGRESS_PERIOD;;) {
         if (self->read_all || self->session.stop_asked) {
-            ph_letter_reader_free(self->reader);
+            ph_dead_letter_reader_free(self->reader);
             self->reader = NULL;
             ph_pipeline_drain(self->pipeline);
         }
@@ -200,7 +214,7 @@ static void run_to_end(replay *self, ph_stats *stats)
         }
         uint64_t read_before = self->read;
         if (self->reader)
-            ph_letter_reader_resume(self->reader);
+            ph_dead_letter_reader_resume(self->reader);
         cli_turn(&self->session, self->read > read_before ? 0 : PH_MIN(wake_at, next_progress));
     }
 }
@@ -240,6 +254,7 @@ static int report(replay *self, const ph_stats *stats)
     print_count(self->read, "dead letters read");
     print_count(stats->rows_inserted, self->call->dry_run ? "would be inserted" : "inserted");
     print_count(stats->duplicates_skipped, "skipped as duplicates");
+    print_count(self->of_others, "left for other pipelines, unless --all is given");
     print_count(self->view_failures, "skipped as view failures, whose rows may be stored already");
     print_count(self->failing, "still failing");
     if (self->failing)
@@ -288,16 +303,16 @@ int cli_replay(const cli_call *call)
     replay self = {.call = call};
     int status;
     if (start(&self)) {
-        ph_letter_events events = {&self, on_letter, on_read_all};
-        self.reader = ph_letter_reader_new(self.destinations.dead_letters.table.handle, since,
-                                           until, &events);
+        ph_dead_letter_events events = {&self, on_dead_letter, on_read_all};
+        self.reader = ph_dead_letter_reader_new(self.destinations.dead_letters.table.handle, since,
+                                                until, &events);
         ph_stats stats;
         run_to_end(&self, &stats);
         status = report(&self, &stats);
     } else {
         status = self.session.stop_asked ? CLI_SUCCESS : CLI_FAILURE;
     }
-    ph_letter_reader_free(self.reader);
+    ph_dead_letter_reader_free(self.reader);
     cli_schemas_done(&self.schemas);
     cli_session_close(&self.session);
     ph_pipeline_free(self.pipeline);

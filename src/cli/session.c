@@ -154,11 +154,14 @@ ph_outcome cli_probe(cli_session *session, ph_table *table, const ph_row_layout 
     return ask_patiently(session, (question){.ask = ask_to_insert, table, &no_rows});
 }
 
-ph_outcome cli_try_lookup(cli_session *session, ph_table *table)
+ph_outcome cli_try_lookup(cli_session *session, ph_table *table, ph_lookup_key key)
 {
     const ph_message *message =
         &(ph_message){.id = PH_STR("0"), .publish_time_ns = ph_wall_now() * 1000000};
-    ph_lookup lookup = {.messages = &message, .count = 1, .found = &(bool){false}};
+    ph_lookup lookup = {.messages = &message,
+                        .record_numbers = key == PH_LOOKUP_BY_RECORD ? &(uint32_t){0} : NULL,
+                        .count = 1,
+                        .found = &(bool){false}};
     return ask_patiently(session, (question){.ask = ask_to_look_up, table, &lookup});
 }
 

@@ -1,4 +1,4 @@
-/* The body of an INSERT, gathered and compressed a piece at a time, as the socket takes it. So a
+/* The body of an INSERT, gathered and compressed a chunk at a time, as the socket takes it. So a
  * batch is never in memory twice, and a large one does not hold up the loop. */
 #pragma once
 

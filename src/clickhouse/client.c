@@ -1,4 +1,5 @@
-#include "internal.h"
+/* Making and freeing the client and its tables. */
+#include "job.h"
 
 #include <stdlib.h>
 
@@ -8,64 +9,68 @@ ph_clickhouse *ph_clickhouse_new(ph_http *http, const ph_clickhouse_settings *se
     char *password = settings->read_password(settings->password_source, error);
     if (!password)
         return NULL;
-    ph_clickhouse *clickhouse = PH_NEW(ph_clickhouse);
-    clickhouse->http = http;
-    clickhouse->settings = *settings;
-    clickhouse->password = password;
-    clickhouse->idle_seconds = 2;
-    return clickhouse;
+    ph_clickhouse *client = PH_NEW(ph_clickhouse);
+    client->http = http;
+    client->settings = *settings;
+    client->password = password;
+    client->idle_seconds = 2;
+    return client;
 }
 
-ph_table *ph_clickhouse_table(ph_clickhouse *clickhouse, const ph_table_settings *settings)
+static void free_table(ph_table *table)
 {
-    ph_buf quoted = {0};
-    sql_add_name(&quoted, settings->database);
-    sql_add(&quoted, ".");
-    sql_add_name(&quoted, settings->name);
-    ph_table *table = PH_NEW(ph_table);
-    table->clickhouse = clickhouse;
-    table->settings = *settings;
-    table->advice = ph_format("create the table, or correct %s", settings->setting);
-    table->quoted = ph_buf_text(&quoted);
-    table->next = clickhouse->tables;
-    return clickhouse->tables = table;
+    ph_schema_done(&table->info.schema);
+    catalog_done(&table->catalog);
+    free(table->if_missing);
+    free(table->quoted);
+    free(table);
 }
 
-void ph_clickhouse_free(ph_clickhouse *clickhouse)
+void ph_clickhouse_free(ph_clickhouse *client)
 {
-    if (!clickhouse)
+    if (!client)
         return;
-    for (job *each = clickhouse->jobs, *next; each; each = next) {
+    for (job *each = client->jobs, *next; each; each = next) {
         next = each->next;
         job_free(each);
     }
-    for (ph_table *table = clickhouse->tables, *next; table; table = next) {
-        next = table->next;
-        ph_schema_done(&table->facts.schema);
-        free(table->advice);
-        free(table->quoted);
-        free(table->engine);
-        free(table->engine_full);
-        free(table);
+    for (ph_table *each = client->tables, *next; each; each = next) {
+        next = each->next;
+        free_table(each);
     }
-    free(clickhouse->version);
-    free(clickhouse->password);
-    free(clickhouse);
+    free(client->password);
+    free(client);
 }
 
-bool ph_clickhouse_reload(ph_clickhouse *clickhouse, ph_error *error)
+bool ph_clickhouse_reload(ph_clickhouse *client, ph_error *error)
 {
-    for (ph_table *table = clickhouse->tables; table; table = table->next) {
-        table->survey_expires = 0;
+    client->capabilities_expire = client->avoid_markers_until = 0;
+    for (ph_table *table = client->tables; table; table = table->next)
         table->may_not_sync = false;
-    }
-    const ph_clickhouse_settings *settings = &clickhouse->settings;
-    char *password = settings->read_password(settings->password_source, error);
+    char *password = client->settings.read_password(client->settings.password_source, error);
     if (!password)
         return false;
-    free(clickhouse->password);
-    clickhouse->password = password;
+    free(client->password);
+    client->password = password;
     return true;
+}
+
+const char *ph_clickhouse_version(const ph_clickhouse *client)
+{
+    return *client->server.version ? client->server.version : NULL;
+}
+
+ph_table *ph_clickhouse_table(ph_clickhouse *client, const ph_table_settings *settings)
+{
+    ph_buf quoted = {0};
+    sql_add_table(&quoted, settings->database, settings->name);
+    ph_table *table = PH_NEW(ph_table);
+    table->client = client;
+    table->settings = *settings;
+    table->quoted = ph_buf_text(&quoted);
+    table->if_missing = ph_format("create the table, or correct %s", settings->setting);
+    table->next = client->tables;
+    return client->tables = table;
 }
 
 const ph_table_settings *ph_table_settings_of(const ph_table *table)
@@ -75,20 +80,10 @@ const ph_table_settings *ph_table_settings_of(const ph_table *table)
 
 const ph_table_info *ph_table_info_of(const ph_table *table)
 {
-    return &table->facts;
+    return &table->info;
 }
 
 const char *ph_table_engine(const ph_table *table)
 {
-    return table->engine;
-}
-
-bool ph_table_shards_at_random(const ph_table *table)
-{
-    return table->shards_at_random;
-}
-
-const char *ph_clickhouse_version(const ph_clickhouse *clickhouse)
-{
-    return clickhouse->version;
+    return table->path.engine;
 }

@@ -2,7 +2,7 @@
 
 #include "pubhouse/base.h"
 
-static const short passing_codes[] = {
+static const short transient_codes[] = {
     /* Overload, limits and cancellation */
     159, /* TIMEOUT_EXCEEDED */
     173, /* CANNOT_ALLOCATE_MEMORY */
@@ -181,6 +181,19 @@ static const short data_codes[] = {
     691, /* UNKNOWN_ELEMENT_OF_ENUM */
 };
 
+static const short definition_codes[] = {
+    1,   /* UNSUPPORTED_METHOD */
+    42,  /* NUMBER_OF_ARGUMENTS_DOESNT_MATCH */
+    43,  /* ILLEGAL_TYPE_OF_ARGUMENT */
+    44,  /* ILLEGAL_COLUMN */
+    46,  /* UNKNOWN_FUNCTION */
+    48,  /* NOT_IMPLEMENTED */
+    49,  /* LOGICAL_ERROR */
+    302, /* CHILD_WAS_NOT_EXITED_NORMALLY */
+    344, /* SUPPORT_IS_DISABLED */
+    446, /* FUNCTION_NOT_ALLOWED */
+};
+
 static const short either_codes[] = {
     32,   /* ATTEMPT_TO_READ_AFTER_EOF */
     33,   /* CANNOT_READ_ALL_DATA */
@@ -195,7 +208,7 @@ static const struct {
     short code;
     const char *advice;
 } refusals[] = {
-    {73, "pubhouse needs ClickHouse 24.8 or later"},                /* UNKNOWN_FORMAT */
+    {73, NEEDS_NEWER},                                              /* UNKNOWN_FORMAT */
     {81, "create the database, or correct clickHouseDatabase"},     /* UNKNOWN_DATABASE */
     {115, CHECK_SETTINGS},                                          /* UNKNOWN_SETTING */
     {164, "the user's profile must have readonly = 0"},             /* READONLY */
@@ -221,10 +234,12 @@ static bool is_among(int code, const short *codes, size_t count)
 
 code_kind kind_of_code(int code)
 {
-    if (is_among(code, passing_codes, PH_COUNT(passing_codes)))
-        return KIND_PASSING;
+    if (is_among(code, transient_codes, PH_COUNT(transient_codes)))
+        return KIND_TRANSIENT;
     if (is_among(code, data_codes, PH_COUNT(data_codes)))
         return KIND_DATA;
+    if (is_among(code, definition_codes, PH_COUNT(definition_codes)))
+        return KIND_DEFINITION;
     return is_among(code, either_codes, PH_COUNT(either_codes)) ? KIND_EITHER : KIND_OTHER;
 }
 

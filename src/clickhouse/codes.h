@@ -2,6 +2,7 @@
 #pragma once
 
 #define CHECK_LOGIN "check clickHouseUsername, and clickHousePassword or clickHousePasswordFile"
+#define NEEDS_NEWER "pubhouse needs ClickHouse 24.8 or later"
 #define CHECK_URL "check that clickHouseUrl leads to ClickHouse's HTTP or HTTPS port"
 
 /* Those that need more than their kind. */
@@ -11,20 +12,25 @@ enum {
     CODE_UNKNOWN_TABLE = 60,
     CODE_UNKNOWN_FORMAT = 73,
     CODE_INCORRECT_DATA = 117,
+    CODE_TIMEOUT_EXCEEDED = 159,
     CODE_MEMORY_LIMIT = 241,
+    CODE_TABLE_IS_READ_ONLY = 242,
     CODE_TOO_MANY_PARTS = 252,
     CODE_VIOLATED_CONSTRAINT = 469,
     CODE_ACCESS_DENIED = 497,
+    CODE_AUTHENTICATION_FAILED = 516,
+    CODE_CANNOT_CACHE_RESULT = 704,
     CODE_STD_EXCEPTION = 1001,
 };
 
 typedef enum {
     KIND_OTHER,
-    KIND_PASSING, /* the server's trouble, whatever the rows are */
-    KIND_DATA,    /* a value does not parse, fit or compute, or is refused on purpose */
-    KIND_EITHER,  /* toUInt32('') runs out of input just as a connection does */
+    KIND_TRANSIENT,  /* the server's trouble, whatever the rows are */
+    KIND_DATA,       /* a value does not parse, fit or compute, or is refused on purpose */
+    KIND_DEFINITION, /* an expression is wrong or not allowed, whatever the rows are */
+    KIND_EITHER,     /* toUInt32('') runs out of input just as a connection does */
 } code_kind;
 
 code_kind kind_of_code(int code);
-/* For a code that refuses any request until somebody mends the cause: how. Else NULL. */
+/* For a code that refuses any request until somebody fixes the cause: how. Else NULL. */
 const char *advice_on_code(int code);

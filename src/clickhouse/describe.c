@@ -1,24 +1,154 @@
-/* Reads a table's columns, and now and then surveys the server first. DESCRIBE, because
- * system.columns silently leaves out what the user has no grant on. */
-#include "internal.h"
+/* Describes a table in up to three steps: the server's capabilities, if they have expired; the
+ * columns; and the definitions of the tables on its write path, a level at a time. The table's
+ * info changes only when all have succeeded. */
+#include "capabilities.h"
+#include "codes.h"
+#include "job.h"
 
 #include <stdlib.h>
 
-#define SURVEY_LIFE (60 * PH_SECOND)
+#define LARGEST_REPLY (16 * PH_MIB)
 
 typedef struct {
     job job;
     ph_ms timeout;
+    ph_schema schema;
+    table_catalog catalog;
+    const char *cluster; /* the one that is being asked */
     ph_described_fn *done;
     void *context;
 } describe_job;
 
-static void finish(job *self, const ph_outcome *outcome)
+static void finish(describe_job *task, const ph_outcome *outcome)
+{
+    task->done(task->context, outcome->kind == PH_DONE ? &task->job.table->info : NULL, outcome);
+    job_free(&task->job);
+}
+
+static void ask(describe_job *task, ph_buf *sql, statement_kind kind, answered_fn *answered)
+{
+    job_force_all(&task->job, kind);
+    job_add_settings_clause(&task->job, sql);
+    job_parameter(&task->job, "wait_end_of_query", "1");
+    ph_request_limit_body(job_query(&task->job, sql), LARGEST_REPLY);
+    job_send(&task->job, task->timeout, answered);
+}
+
+/* ---- The result ---- */
+
+static bool has_quorum(const ph_clickhouse *client)
+{
+    const char *quorum = client->settings.quorum;
+    if (!quorum)
+        quorum = profile_result(&client->server.profile, "insert_quorum", NULL);
+    return strcmp(quorum, "auto") == 0 || strtoul(quorum, NULL, 10) > 1;
+}
+
+static bool honours_token(const ph_table *table)
+{
+    const char *mode =
+        profile_result(&table->client->server.profile, "deduplicate_insert", "enable");
+    return table->path.stores_once && strcmp(mode, "disable") != 0;
+}
+
+static ph_table_info info_of(const ph_table *table, ph_schema schema)
+{
+    const ph_clickhouse *client = table->client;
+    const write_path *path = &table->path;
+    bool has_views = path->has_views || !path->is_fully_known;
+    ph_table_info info = {
+        .schema = schema,
+        .takes_markers = client->server.has_markers && ph_now() >= client->avoid_markers_until,
+        .deduplicates = table_gets_token(table) && honours_token(table),
+        .has_views = has_views,
+        .fans_out = has_views || path->has_shards || has_quorum(client),
+        .view_failure_is_clean = has_views && !path->can_fail_partly,
+        .version = client->server.version_number,
+    };
+    _Static_assert(sizeof info.time_zone == sizeof client->server.time_zone, "it is copied whole");
+    memcpy(info.time_zone, client->server.time_zone, sizeof info.time_zone);
+    return info;
+}
+
+/* The start-up checks report the first state. */
+static void log_token_change(const ph_table *table, bool had_token)
+{
+    const write_path *path = &table->path;
+    if (had_token == table_gets_token(table))
+        return;
+    if (had_token)
+        ph_warn("INSERTs no longer carry a token, so a retry can repeat rows",
+                PH_TEXT("table", table->settings.name), PH_TEXT("because", path->risky->name),
+                PH_TEXT("reason", token_risk_in_words(path->token_risk)));
+    else
+        ph_info("INSERTs carry a token from now on", PH_TEXT("table", table->settings.name));
+}
+
+static void store_result(describe_job *task, const write_path *path)
+{
+    ph_table *table = task->job.table;
+    bool was_described = table->info.schema.count > 0;
+    bool had_token = table_gets_token(table);
+    ph_schema_done(&table->info.schema);
+    catalog_done(&table->catalog);
+    table->catalog = task->catalog;
+    table->path = *path;
+    table->info = info_of(table, task->schema);
+    task->catalog = (table_catalog){0};
+    task->schema = (ph_schema){0};
+    if (was_described)
+        log_token_change(table, had_token);
+}
+
+/* ---- The write path ---- */
+
+static void on_definitions(job *self, const server_reply *reply);
+
+static void follow_write_path(describe_job *task)
+{
+    const ph_table_settings *table = &task->job.table->settings;
+    write_path path = write_path_trace(&task->catalog, table->database, table->name);
+    task->cluster = catalog_wanted_cluster(&task->catalog);
+    if (task->cluster) {
+        ph_buf sql = {0};
+        catalog_add_query(&task->catalog, task->cluster, &sql);
+        ask(task, &sql, FOR_SELECT, on_definitions);
+    } else {
+        store_result(task, &path);
+        finish(task, &(ph_outcome){.kind = PH_DONE});
+    }
+}
+
+/* While a shard is down, what was known of the shards still counts. Else the retries of just
+ * that outage would go without their token. */
+static void do_without_shards(describe_job *task, const ph_outcome *outcome)
+{
+    bool is_denied = outcome->code == CODE_ACCESS_DENIED;
+    if (!is_denied)
+        catalog_reuse(&task->catalog, task->cluster, &task->job.table->catalog);
+    catalog_set_state(&task->catalog, task->cluster, is_denied ? ENTRY_DENIED : ENTRY_UNREACHABLE);
+    ph_debug("cannot read the shards' tables", PH_TEXT("cluster", task->cluster),
+             PH_TEXT("error", outcome->error.text));
+}
+
+static void on_definitions(job *self, const server_reply *reply)
 {
     describe_job *task = (describe_job *)self;
-    task->done(task->context, outcome->kind == PH_DONE ? &self->table->facts : NULL, outcome);
-    job_free(self);
+    ph_outcome outcome = outcome_of_query(reply);
+    if (outcome.kind == PH_DONE &&
+        !catalog_read_reply(&task->catalog, task->cluster, reply->http.body))
+        outcome = outcome_of_unexpected(reply);
+    if (outcome.kind != PH_DONE) {
+        if (!*task->cluster || !outcome.code) {
+            finish(task, &outcome);
+            return;
+        }
+        do_without_shards(task, &outcome);
+    }
+    follow_write_path(task);
 }
+
+/* ---- The columns ---- */
 
 static ph_column_kind kind_of(ph_str word)
 {
@@ -35,28 +165,22 @@ static ph_column_kind kind_of(ph_str word)
     return PH_COLUMN_DEFAULT;
 }
 
-static void skip_strings(row_reader *reader, uint64_t count)
-{
-    for (; count && !reader->ran_out; count--)
-        read_string(reader);
-}
-
 static bool read_columns(ph_str reply, ph_schema *schema)
 {
     enum {
         FIELDS_USED = 4
     };
     row_reader reader = {.rest = reply};
-    uint64_t fields = read_length(&reader);
-    if (fields < FIELDS_USED || !ph_str_equal(read_string(&reader), PH_STR("name")))
+    uint64_t fields = row_read_length(&reader);
+    if (fields < FIELDS_USED || !ph_str_equal(row_read_string(&reader), PH_STR("name")))
         return false;
-    skip_strings(&reader, fields - 1);
+    row_skip_strings(&reader, fields - 1);
     while (has_more(&reader)) {
-        char *name = ph_str_copy(read_string(&reader));
-        char *type = ph_str_copy(read_string(&reader));
-        ph_column_kind kind = kind_of(read_string(&reader));
-        char *expression = ph_str_copy(read_string(&reader));
-        skip_strings(&reader, fields - FIELDS_USED);
+        char *name = ph_str_copy(row_read_string(&reader));
+        char *type = ph_str_copy(row_read_string(&reader));
+        ph_column_kind kind = kind_of(row_read_string(&reader));
+        char *expression = ph_str_copy(row_read_string(&reader));
+        row_skip_strings(&reader, fields - FIELDS_USED);
         ph_schema_add(schema, name, type, kind, expression);
         free(name);
         free(type);
@@ -65,108 +189,53 @@ static bool read_columns(ph_str reply, ph_schema *schema)
     return schema->count && !reader.ran_out;
 }
 
-static void draw_conclusions(const ph_clickhouse *clickhouse, ph_table *table)
+static void on_columns(job *self, const server_reply *reply)
 {
-    table->shards_at_random = engine_shards_at_random(table);
-    table->facts.takes_markers = clickhouse->has_markers && !clickhouse->refused_markers;
-    table->facts.deduplicates = clickhouse->settings.deduplicate && engine_deduplicates(table);
-}
-
-static void on_columns(job *self, const ph_response *response)
-{
-    ph_outcome outcome = outcome_of_query(self, response);
-    ph_schema schema = {0};
-    if (outcome.kind == PH_DONE && !read_columns(response->body, &schema))
-        outcome = outcome_of_nonsense(self, response);
-    if (outcome.kind == PH_DONE) {
-        ph_schema former = self->table->facts.schema;
-        self->table->facts.schema = schema;
-        schema = former;
-        draw_conclusions(self->clickhouse, self->table);
-    }
-    ph_schema_done(&schema);
-    finish(self, &outcome);
-}
-
-static void ask_for_columns(job *self)
-{
-    ph_buf sql = {0};
-    ph_buf_printf(&sql, "DESCRIBE TABLE %s FORMAT RowBinaryWithNames", self->table->quoted);
-    job_pin_group(self, PINS_DESCRIBE);
-    job_parameter(self, "wait_end_of_query", "1");
-    ph_request_limit_body(job_query(self, &sql), 16 * PH_MIB);
-    job_send(self, ((describe_job *)self)->timeout, on_columns);
-}
-
-static void replace(char **text, ph_str by)
-{
-    free(*text);
-    *text = ph_str_copy(by);
-}
-
-static bool read_survey(job *self, ph_str reply)
-{
-    row_reader reader = {.rest = reply};
-    ph_str version = read_string(&reader);
-    uint64_t has_markers = read_uint64(&reader);
-    uint64_t allowed_pins = read_uint64(&reader);
-    ph_str engine = read_string(&reader);
-    ph_str engine_full = read_string(&reader);
-    if (reader.ran_out || reader.rest.size || has_markers > 1)
-        return false;
-
-    ph_clickhouse *clickhouse = self->clickhouse;
-    replace(&clickhouse->version, version);
-    clickhouse->has_markers = has_markers;
-    clickhouse->allowed_pins = allowed_pins;
-    clickhouse->signs_replies = self->headers.is_signed;
-    replace(&self->table->engine, engine);
-    replace(&self->table->engine_full, engine_full);
-    self->table->survey_expires = ph_now() + SURVEY_LIFE;
-    return true;
-}
-
-static void on_survey(job *self, const ph_response *response)
-{
-    ph_outcome outcome = outcome_of_query(self, response);
-    if (outcome.kind == PH_DONE && !read_survey(self, response->body))
-        outcome = outcome_of_nonsense(self, response);
+    describe_job *task = (describe_job *)self;
+    ph_outcome outcome = outcome_of_query(reply);
+    if (outcome.kind == PH_DONE && !read_columns(reply->http.body, &task->schema))
+        outcome = outcome_of_unexpected(reply);
     if (outcome.kind == PH_DONE)
-        ask_for_columns(self);
+        follow_write_path(task);
     else
-        finish(self, &outcome);
+        finish(task, &outcome);
 }
 
-/* Of system tables that need no grant. */
-static void survey(job *self)
+/* DESCRIBE, because system.columns silently leaves out what the user has no grant on. */
+static void ask_for_columns(describe_job *task)
 {
     ph_buf sql = {0};
-    sql_add(&sql, "SELECT version(), assumeNotNull((SELECT count() FROM system.formats"
-                  " WHERE name = '" FORMAT_WITH_MARKERS "' AND is_input)), assumeNotNull(");
-    pins_add_survey(&sql);
-    sql_add(&sql,
-            "), arrayStringConcat(groupArray(engine)),"
-            " arrayStringConcat(groupArray(engine_full)) FROM system.tables WHERE database = ");
-    sql_add_literal(&sql, self->table->settings.database);
-    sql_add(&sql, " AND name = ");
-    sql_add_literal(&sql, self->table->settings.name);
-    sql_add(&sql, " FORMAT RowBinary");
-    job_parameter(self, "wait_end_of_query", "1");
-    job_parameter(self, "use_query_cache", "0"); /* which refuses version() and system tables */
-    job_query(self, &sql);
-    job_send(self, ((describe_job *)self)->timeout, on_survey);
+    ph_buf_printf(&sql, "DESCRIBE TABLE %s FORMAT RowBinaryWithNames", task->job.table->quoted);
+    ask(task, &sql, FOR_DESCRIBE, on_columns);
+}
+
+/* ---- The start ---- */
+
+static void on_capabilities(void *task, const ph_outcome *outcome)
+{
+    if (outcome->kind == PH_DONE)
+        ask_for_columns(task);
+    else
+        finish(task, outcome);
+}
+
+static void release(job *self)
+{
+    describe_job *task = (describe_job *)self;
+    ph_schema_done(&task->schema);
+    catalog_done(&task->catalog);
 }
 
 void ph_table_describe(ph_table *table, ph_described_fn *done, void *context)
 {
-    const ph_clickhouse *clickhouse = table->clickhouse;
+    const ph_clickhouse *client = table->client;
     describe_job *task = job_new(sizeof *task, table);
-    ph_ms usual = clickhouse->settings.timeout_seconds * PH_SECOND;
-    task->timeout = clickhouse->version ? usual : PH_MAX(usual, PH_WAKING_TIME);
+    task->job.release = release;
+    task->timeout = PH_MAX(client_timeout(client), *client->server.version ? 0 : PH_WAKING_TIME);
     task->done = done;
     task->context = context;
-    if (ph_now() >= task->job.table->survey_expires)
-        survey(&task->job);
+    if (ph_now() >= client->capabilities_expire)
+        capabilities_read(table, task->timeout, on_capabilities, task);
     else
-        ask_for_columns(&task->job);
+        ask_for_columns(task);
 }

@@ -1,9 +1,10 @@
 /* An INSERT names its columns and carries their types, so that after an ALTER the server refuses
  * the rows instead of misreading them. */
 #include "body.h"
-#include "internal.h"
+#include "codes.h"
+#include "job.h"
 
-#include <stdio.h>
+#define MARKERS_AVOIDED_FOR (600 * PH_SECOND)
 
 /* Encoded, this still fits the 8 KiB that gateways commonly allow a URL. */
 enum {
@@ -35,12 +36,12 @@ static size_t count_sent(const ph_insert *insert)
     return count;
 }
 
-static void add_statement(ph_buf *sql, const ph_table *table, const ph_insert *insert)
+static void add_statement(ph_buf *sql, const job *self, const ph_insert *insert)
 {
     const ph_row_layout *layout = insert->layout;
     bool all_defaults = count_sent(insert) == 0;
     const char *separator = " (";
-    ph_buf_printf(sql, "INSERT INTO %s", table->quoted);
+    ph_buf_printf(sql, "INSERT INTO %s", self->table->quoted);
     for (size_t i = 0; i < layout->count; i++) {
         if (is_sent(insert, i) || (all_defaults && i == 0)) {
             sql_add(sql, separator);
@@ -48,7 +49,9 @@ static void add_statement(ph_buf *sql, const ph_table *table, const ph_insert *i
             separator = ", ";
         }
     }
-    sql_add(sql, ") FORMAT ");
+    sql_add(sql, ")");
+    job_add_settings_clause(self, sql);
+    sql_add(sql, " FORMAT ");
     sql_add(sql, all_defaults                             ? "RowBinaryWithDefaults"
                  : layout->defaults == PH_DEFAULTS_MARKED ? FORMAT_WITH_MARKERS
                                                           : "RowBinaryWithNamesAndTypes");
@@ -77,7 +80,7 @@ static void compose(insert_job *task)
 {
     const ph_insert *insert = &task->insert;
     ph_buf *head = &task->body.head;
-    add_statement(head, task->job.table, insert);
+    add_statement(head, &task->job, insert);
     if (head->size <= LONGEST_STATEMENT_IN_URL) {
         job_parameter(&task->job, "query", ph_buf_text(head));
         head->size = 0;
@@ -93,54 +96,63 @@ static void compose(insert_job *task)
     task->body.skip = insert->layout->shape_size;
 }
 
-/* A retry deals the rows out anew among random shards, and a shard that knows the token would
- * drop rows that it has never seen. */
+/* Without a token the server would compare contents, and take two equal batches for one. */
 static void set_deduplication(job *self, const char *token)
 {
-    bool on = self->clickhouse->settings.deduplicate && !self->table->shards_at_random;
-    job_number(self, "insert_deduplicate", on);
-    job_pin(self, "deduplicate_insert", on ? "enable" : "disable");
-    job_pin(self, "deduplicate_blocks_in_dependent_materialized_views", on ? "1" : "0");
+    bool on = table_gets_token(self->table);
+    job_require(self, "insert_deduplicate", on ? "1" : "0");
+    job_force(self, "deduplicate_insert", on ? "enable" : "disable");
+    job_force(self, "deduplicate_blocks_in_dependent_materialized_views", on ? "1" : "0");
     if (token && on)
-        job_parameter(self, "insert_deduplication_token", token);
+        job_require(self, "insert_deduplication_token", token);
     if (token)
         job_parameter(self, "query_id", token); /* no try starts while an earlier one runs */
 }
 
-static void pin_number(job *self, const char *name, unsigned value)
+/* Where these matter, an INSERT must fail rather than go without them. */
+static void set_vital_settings(job *self, const ph_row_layout *layout)
 {
-    char digits[16];
-    snprintf(digits, sizeof digits, "%u", value);
-    job_pin(self, name, digits);
+    const ph_clickhouse_settings *settings = &self->client->settings;
+    job_require(self, "async_insert", "0");
+    if (layout->has_json)
+        job_require(self, "input_format_binary_read_json_as_string", "1");
+    if (settings->distributed_sync && self->table->path.has_shards)
+        job_require(self, "distributed_foreground_insert", "1");
+    else
+        job_force(self, "distributed_foreground_insert", settings->distributed_sync ? "1" : "0");
+    if (settings->quorum)
+        job_require(self, "insert_quorum", settings->quorum);
 }
 
-/* Of a name that is given twice the last counts, so the user's own come first. */
 static void set_settings(insert_job *task)
 {
     job *self = &task->job;
-    const ph_clickhouse_settings *config = &self->clickhouse->settings;
-    for (size_t i = 0; i < config->extra.count; i++)
-        job_parameter(self, config->extra.pairs[i].name, config->extra.pairs[i].value);
-    job_pin_group(self, PINS_INSERT);
-    job_number(self, "wait_end_of_query", 1);
-    job_number(self, "async_insert", 0);
-    job_number(self, "distributed_foreground_insert", config->distributed_sync);
-    job_number(self, "max_insert_block_size", config->max_block_rows);
-    pin_number(self, "min_insert_block_size_rows", config->max_block_rows);
-    if (config->quorum)
-        job_parameter(self, "insert_quorum", config->quorum);
-    if (config->server_enforces_timeout) /* it must not outlast the leases, even if we die */
-        pin_number(self, "max_execution_time", config->timeout_seconds);
+    const ph_clickhouse_settings *settings = &self->client->settings;
+    /* By default a read-only replica retries for minutes, so that we time out and never learn the
+     * cause. This takes three seconds. The user's own settings can override it, and only it. */
+    job_force(self, "insert_keeper_max_retries", "5");
+    for (size_t i = 0; i < settings->extra.count; i++)
+        job_require(self, settings->extra.pairs[i].name, settings->extra.pairs[i].value);
+
+    job_parameter(self, "wait_end_of_query", "1");
+    job_force_all(self, FOR_INSERT);
+    set_vital_settings(self, task->insert.layout);
+    sql_number block_rows = sql_number_of(settings->max_block_rows);
+    job_force(self, "max_insert_block_size", block_rows.text);
+    job_force(self, "min_insert_block_size_rows", block_rows.text);
+    if (settings->server_enforces_timeout)
+        job_force(self, "max_execution_time", sql_number_of(settings->timeout_seconds).text);
     if (self->table->spans_many_partitions)
-        task->lifted_partition_limit = job_pin(self, "max_partitions_per_insert_block", "0");
+        task->lifted_partition_limit = job_force(self, "max_partitions_per_insert_block", "0");
     set_deduplication(self, task->insert.token);
 }
 
 static ph_outcome_kind on_too_many_partitions(insert_job *task, const ph_outcome *outcome)
 {
     job *self = &task->job;
-    bool can_lift = !task->lifted_partition_limit &&
-                    can_pin(self->clickhouse, "max_partitions_per_insert_block");
+    bool can_lift =
+        !task->lifted_partition_limit &&
+        profile_allows(&self->client->server.profile, "max_partitions_per_insert_block", "0");
     self->table->spans_many_partitions = true;
     ph_warn_counted(can_lift ? "a batch spans too many partitions; lifting the limit"
                              : "a batch spans too many partitions, and the limit is locked",
@@ -152,15 +164,15 @@ static ph_outcome_kind on_too_many_partitions(insert_job *task, const ph_outcome
     return outcome->in_view ? PH_VIEW_REJECTED : PH_TOO_BIG;
 }
 
-static void on_answer(job *self, const ph_response *response)
+static void on_answer(job *self, const server_reply *reply)
 {
     insert_job *task = (insert_job *)self;
-    ph_outcome outcome = outcome_of_insert(self, response, &task->insert);
+    ph_outcome outcome = outcome_of_insert(reply, &task->insert);
     if (is_too_many_partitions(&outcome))
         outcome.kind = on_too_many_partitions(task, &outcome);
     if (outcome.code == CODE_UNKNOWN_FORMAT &&
         task->insert.layout->defaults == PH_DEFAULTS_MARKED) {
-        self->clickhouse->refused_markers = true;
+        self->client->avoid_markers_until = ph_now() + MARKERS_AVOIDED_FOR;
         outcome.kind = PH_TABLE_CHANGED;
     }
     task->done(task->context, &outcome);
@@ -174,7 +186,6 @@ static void release(job *self)
 
 void ph_table_insert(ph_table *table, const ph_insert *insert, ph_outcome_fn *done, void *context)
 {
-    const ph_clickhouse_settings *config = &table->clickhouse->settings;
     insert_job *task = job_new(sizeof *task, table);
     task->job.release = release;
     task->insert = *insert;
@@ -185,6 +196,6 @@ void ph_table_insert(ph_table *table, const ph_insert *insert, ph_outcome_fn *do
 
     ph_request *request = job_request(&task->job);
     ph_request_never_resend(request);
-    body_attach(&task->body, request, config->compress);
-    job_send(&task->job, config->timeout_seconds * PH_SECOND, on_answer);
+    body_attach(&task->body, request, table->client->settings.compress);
+    job_send(&task->job, client_timeout(table->client), on_answer);
 }

@@ -1,24 +1,28 @@
-#include "internal.h"
+#include "job.h"
 
-#include <inttypes.h>
+#include "codes.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
+#define SERVER_NAME "X-ClickHouse-Server-Display-Name:"
+#define READ_ROWS "\"read_rows\":\""
 #define WRITTEN_ROWS "\"written_rows\":\""
 
 void *job_new(size_t size, ph_table *table)
 {
-    ph_clickhouse *clickhouse = table->clickhouse;
+    ph_clickhouse *client = table->client;
     job *self = ph_alloc_zero(1, size);
-    self->clickhouse = clickhouse;
+    self->client = client;
     self->table = table;
-    self->next = clickhouse->jobs;
-    return clickhouse->jobs = self;
+    self->next = client->jobs;
+    return client->jobs = self;
 }
 
 void job_free(job *self)
 {
-    job **link = &self->clickhouse->jobs;
+    job **link = &self->client->jobs;
     while (*link != self)
         link = &(*link)->next;
     *link = self->next;
@@ -26,6 +30,7 @@ void job_free(job *self)
     if (self->release)
         self->release(self);
     ph_buf_done(&self->parameters);
+    ph_buf_done(&self->settings);
     free(self);
 }
 
@@ -35,9 +40,33 @@ void job_parameter(job *self, const char *name, const char *value)
     ph_buf_add_url_encoded(&self->parameters, ph_str_of(value));
 }
 
-void job_number(job *self, const char *name, uint64_t value)
+void job_require(job *self, const char *name, const char *value)
 {
-    ph_buf_printf(&self->parameters, "&%s=%" PRIu64, name, value);
+    job_parameter(self, name, value);
+    if (self->client->server.drops_parameters) {
+        ph_buf_printf(&self->settings, "%s %s = ", self->settings.size ? "," : " SETTINGS", name);
+        sql_add_literal(&self->settings, value);
+    }
+}
+
+bool job_force(job *self, const char *name, const char *value)
+{
+    bool is_allowed = profile_allows(&self->client->server.profile, name, value);
+    if (is_allowed)
+        job_require(self, name, value);
+    return is_allowed;
+}
+
+void job_force_all(job *self, statement_kind kind)
+{
+    for (const forced_setting *each = forced_settings; each->name; each++)
+        if (each->statements & kind)
+            job_force(self, each->name, each->value);
+}
+
+void job_add_settings_clause(const job *self, ph_buf *sql)
+{
+    ph_buf_add_str(sql, ph_buf_str(&self->settings));
 }
 
 static bool starts_with(const char *line, const char *name)
@@ -62,53 +91,56 @@ static size_t read_header(char *data, size_t one, size_t size, void *context)
     if (starts_with(line, "X-ClickHouse-Summary:") && strstr(line, WRITTEN_ROWS)) {
         self->headers.counts_rows = true;
         self->headers.written_rows = number_after(line, WRITTEN_ROWS);
+        self->headers.read_rows = number_after(line, READ_ROWS);
     }
+    if (starts_with(line, SERVER_NAME))
+        sscanf(line + strlen(SERVER_NAME), " %63[^\r\n]", self->headers.server_name);
     /* An INSERT that meets the server closing an idle connection has an unknown outcome. */
     if (starts_with(line, "Keep-Alive:"))
-        self->clickhouse->idle_seconds = PH_MAX((long)number_after(line, "timeout=") - 2, 1);
+        self->client->idle_seconds = PH_MAX((long)number_after(line, "timeout=") - 2, 1);
     free(line);
     return size;
 }
 
-static void authenticate(const ph_clickhouse *clickhouse, ph_request *request)
+static void authenticate(const ph_clickhouse *client, ph_request *request)
 {
-    const char *user = clickhouse->settings.username;
+    const char *user = client->settings.username;
     if (strchr(user, ':')) { /* which Basic takes for the end of the name */
         ph_request_header(request, "X-ClickHouse-User", user);
-        ph_request_header(request, "X-ClickHouse-Key", clickhouse->password);
+        ph_request_header(request, "X-ClickHouse-Key", client->password);
     } else {
         curl_easy_setopt(ph_request_curl(request), CURLOPT_USERNAME, user);
-        curl_easy_setopt(ph_request_curl(request), CURLOPT_PASSWORD, clickhouse->password);
+        curl_easy_setopt(ph_request_curl(request), CURLOPT_PASSWORD, client->password);
     }
 }
 
-static void set_certificates(const ph_clickhouse_settings *config, CURL *curl)
+static void set_certificates(const ph_clickhouse_settings *settings, CURL *curl)
 {
-    if (config->ca_file) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, config->ca_file);
+    if (settings->ca_file) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, settings->ca_file);
         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
     }
-    curl_easy_setopt(curl, CURLOPT_SSLCERT, config->cert_file);
-    curl_easy_setopt(curl, CURLOPT_SSLKEY, config->key_file);
+    curl_easy_setopt(curl, CURLOPT_SSLCERT, settings->cert_file);
+    curl_easy_setopt(curl, CURLOPT_SSLKEY, settings->key_file);
     curl_easy_setopt(curl, CURLOPT_KEYPASSWD, ""); /* else OpenSSL asks at the terminal */
 }
 
 ph_request *job_request(job *self)
 {
-    const ph_clickhouse *clickhouse = self->clickhouse;
+    const ph_clickhouse *client = self->client;
     const char *parameters = self->parameters.size ? ph_buf_text(&self->parameters) + 1 : "";
-    char *url = ph_format("%s/?%s", clickhouse->settings.url, parameters);
-    self->request = ph_request_new(clickhouse->http, url);
+    char *url = ph_format("%s/?%s", client->settings.url, parameters);
+    self->request = ph_request_new(client->http, url);
     free(url);
-    self->parameters.size = 0;
+    self->parameters.size = self->settings.size = 0;
     self->headers = (reply_headers){0};
 
     CURL *curl = ph_request_curl(self->request);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, read_header);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, self);
-    curl_easy_setopt(curl, CURLOPT_MAXAGE_CONN, clickhouse->idle_seconds);
-    authenticate(clickhouse, self->request);
-    set_certificates(&clickhouse->settings, curl);
+    curl_easy_setopt(curl, CURLOPT_MAXAGE_CONN, client->idle_seconds);
+    authenticate(client, self->request);
+    set_certificates(&client->settings, curl);
     return self->request;
 }
 
@@ -121,13 +153,41 @@ ph_request *job_query(job *self, ph_buf *sql)
     return request;
 }
 
+/* Its file may have been rotated. If that cannot be read, the server's error stands. */
+static void read_password_again(ph_clickhouse *client)
+{
+    ph_error error;
+    char *password = client->settings.read_password(client->settings.password_source, &error);
+    if (!password)
+        return;
+    if (strcmp(password, client->password) != 0)
+        ph_info("the password has changed; using the new one",
+                PH_TEXT("user", client->settings.username));
+    free(client->password);
+    client->password = password;
+}
+
 static void on_response(void *context, const ph_response *response)
 {
     job *self = context;
+    const ph_table *table = self->table;
+    server_reply reply = {
+        .http = *response,
+        .headers = self->headers,
+        .url = self->client->settings.url,
+        .database = table->settings.database,
+        .table = table->settings.name,
+        .if_missing = table->if_missing,
+        .should_be_signed = self->client->server.signs_replies,
+        .is_distributed = table_engine_is(table, "Distributed"),
+        .may_reach_shards = table->path.has_shards || !table->path.is_fully_known,
+    };
     self->request = NULL;
-    if (response->status != 200) /* the server may have been replaced, or the table */
-        self->table->survey_expires = 0;
-    self->answered(self, response);
+    if (response->status != 200) /* the server may have been replaced */
+        self->client->capabilities_expire = 0;
+    if (reply_code(&reply) == CODE_AUTHENTICATION_FAILED || response->status == 401)
+        read_password_again(self->client);
+    self->answered(self, &reply);
 }
 
 void job_send(job *self, ph_ms timeout, answered_fn *answered)

@@ -1,7 +1,9 @@
-/* Asks which messages a table holds. The cost follows the span of publish times that is read, not
+/* Asks which records a table holds. The cost follows the span of publish times that is read, not
  * the number of ids, so the query names a few tight ranges. */
-#include "internal.h"
+#include "codes.h"
+#include "job.h"
 
+#include <endian.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -16,6 +18,7 @@ typedef struct {
     job job;
     ph_lookup lookup;
     curl_mime *form;
+    reply_headers synced; /* of the reply to SYNC REPLICA, if there was one */
     ph_outcome_fn *done;
     void *context;
 } lookup_job;
@@ -29,53 +32,89 @@ static void finish(job *self, const ph_outcome *outcome)
 
 /* ---- The answer ---- */
 
+static uint64_t record_number(const ph_lookup *lookup, size_t index)
+{
+    return lookup->record_numbers ? lookup->record_numbers[index] : 0;
+}
+
 typedef struct {
     ph_str id;
+    uint64_t record;
     bool *found;
 } candidate;
 
-static int by_id(const void *left, const void *right)
+static int by_key(const void *left, const void *right)
 {
-    ph_str a = ((const candidate *)left)->id;
-    ph_str b = ((const candidate *)right)->id;
-    if (a.size != b.size)
-        return a.size < b.size ? -1 : 1;
-    return a.size ? memcmp(a.data, b.data, a.size) : 0;
+    const candidate *a = left, *b = right;
+    if (a->record != b->record)
+        return a->record < b->record ? -1 : 1;
+    if (a->id.size != b->id.size)
+        return a->id.size < b->id.size ? -1 : 1;
+    return a->id.size ? memcmp(a->id.data, b->id.data, a->id.size) : 0;
 }
 
-static bool mark_found(const ph_lookup *lookup, row_reader *ids)
+/* Marks every candidate that has the key. False if there is none. */
+static bool mark(const candidate *sorted, size_t count, const candidate *key)
+{
+    const candidate *match = bsearch(key, sorted, count, sizeof *sorted, by_key);
+    if (!match || !key->id.size)
+        return false;
+    while (match > sorted && by_key(match - 1, key) == 0)
+        match--;
+    for (; match < sorted + count && by_key(match, key) == 0; match++)
+        *match->found = true;
+    return true;
+}
+
+static bool mark_found(const ph_lookup *lookup, row_reader *keys)
 {
     candidate *sorted = ph_alloc_zero(lookup->count, sizeof *sorted);
     for (size_t i = 0; i < lookup->count; i++)
-        sorted[i] = (candidate){lookup->messages[i]->id, &lookup->found[i]};
-    qsort(sorted, lookup->count, sizeof *sorted, by_id);
+        sorted[i] =
+            (candidate){lookup->messages[i]->id, record_number(lookup, i), &lookup->found[i]};
+    qsort(sorted, lookup->count, sizeof *sorted, by_key);
 
     bool all_known = true;
-    while (all_known && has_more(ids)) {
-        candidate key = {.id = read_string(ids)};
-        const candidate *match = bsearch(&key, sorted, lookup->count, sizeof *sorted, by_id);
-        all_known = match && key.id.size;
-        if (all_known)
-            *match->found = true;
+    while (all_known && has_more(keys)) {
+        candidate key = {.id = row_read_string(keys)};
+        key.record = lookup->record_numbers ? row_read_uint64(keys) : 0;
+        all_known = !keys->ran_out && mark(sorted, lookup->count, &key);
     }
     free(sorted);
     return all_known;
 }
 
 /* The header tells "none of them" from a reply that is merely empty. */
-static bool read_ids(const ph_lookup *lookup, ph_str reply)
+static bool read_keys(const ph_lookup *lookup, ph_str reply)
 {
     row_reader reader = {.rest = reply};
-    if (read_length(&reader) != 1 || !ph_str_equal(read_string(&reader), PH_STR("pubhouse_id")))
+    uint64_t columns = lookup->record_numbers ? 2 : 1;
+    if (row_read_length(&reader) != columns ||
+        !ph_str_equal(row_read_string(&reader), PH_STR("pubhouse_id")))
         return false;
-    return !has_more(&reader) || mark_found(lookup, &reader);
+    row_skip_strings(&reader, columns - 1);
+    return has_more(&reader) ? mark_found(lookup, &reader) : !reader.ran_out;
 }
 
-static void on_ids(job *self, const ph_response *response)
+static void compare_servers(const lookup_job *task, const char *answering)
 {
-    ph_outcome outcome = outcome_of_query(self, response);
-    if (outcome.kind == PH_DONE && !read_ids(&((lookup_job *)self)->lookup, response->body))
-        outcome = outcome_of_nonsense(self, response);
+    ph_table *table = task->job.table;
+    const char *synced = task->synced.server_name;
+    table->lookup_missed_replica = *synced && *answering && strcmp(synced, answering) != 0;
+    if (table->lookup_missed_replica)
+        ph_warn_counted("a lookup reached another replica than its SYNC REPLICA; rows may repeat",
+                        PH_TEXT("table", table->settings.name), PH_TEXT("synced", synced),
+                        PH_TEXT("asked", answering));
+}
+
+static void on_keys(job *self, const server_reply *reply)
+{
+    lookup_job *task = (lookup_job *)self;
+    ph_outcome outcome = outcome_of_query(reply);
+    if (outcome.kind == PH_DONE && !read_keys(&task->lookup, reply->http.body))
+        outcome = outcome_of_unexpected(reply);
+    self->table->lookup_read_rows = reply->headers.read_rows;
+    compare_servers(task, reply->headers.server_name);
     finish(self, &outcome);
 }
 
@@ -108,94 +147,127 @@ static uint64_t gap_between_ranges(const int64_t *times, size_t count)
     }
 }
 
-static void add_ranges(ph_buf *sql, const ph_lookup *lookup)
+static void add_seconds(ph_buf *sql, int64_t ns)
+{
+    const uint64_t billion = 1000000000;
+    uint64_t size = ns < 0 ? -(uint64_t)ns : (uint64_t)ns;
+    ph_buf_printf(sql, "'%s%" PRIu64 ".%09" PRIu64 "'", ns < 0 ? "-" : "", size / billion,
+                  size % billion);
+}
+
+/* Adds the first and the last time of each range, and returns the number of ranges. */
+static size_t add_bounds(ph_buf *sql, const ph_lookup *lookup)
 {
     int64_t *times = ph_alloc_zero(lookup->count, sizeof *times);
     for (size_t i = 0; i < lookup->count; i++)
         times[i] = lookup->messages[i]->publish_time_ns;
     qsort(times, lookup->count, sizeof *times, by_time);
     uint64_t gap = gap_between_ranges(times, lookup->count);
-    for (size_t first = 0, end; first < lookup->count; first = end) {
+    size_t ranges = 0;
+    for (size_t first = 0, end; first < lookup->count; first = end, ranges++) {
         end = end_of_range(times, lookup->count, first, gap);
-        ph_buf_printf(sql, "%s" TIME " BETWEEN as_stored(%" PRId64 ") AND as_stored(%" PRId64 ")",
-                      first ? " OR " : "", times[first], times[end - 1]);
+        sql_add(sql, first ? "," : "");
+        add_seconds(sql, times[first]);
+        sql_add(sql, ",");
+        add_seconds(sql, times[end - 1]);
     }
     free(times);
+    return ranges;
 }
 
-/* The cast cuts a time to the column's precision, as storing it did. */
+/* The last cast cuts the bounds to the column's precision, as storing a time did. They are one
+ * array to keep the URL short, since the old analyzer has no named lambdas. */
+static void add_statement(ph_buf *sql, const ph_table *table, const ph_lookup *lookup,
+                          const char *time_type)
+{
+    char *array_type = ph_format("Array(%s)", time_type);
+    sql_add(sql, "WITH CAST(CAST(CAST([");
+    size_t ranges = add_bounds(sql, lookup);
+    sql_add(sql, "], 'Array(Decimal(19, 9))'), 'Array(DateTime64(9, ''UTC''))'), ");
+    sql_add_literal(sql, array_type);
+    free(array_type);
+
+    sql_add(sql, ") AS pubhouse_at SELECT DISTINCT assumeNotNull(toString(" ID ")) AS pubhouse_id");
+    if (lookup->record_numbers) /* NULL becomes a number that no record has */
+        sql_add(sql, ", ifNull(toUInt64OrNull(toString(" PH_RECORD_INDEX_COLUMN
+                     ")), toUInt64(4294967296)) AS pubhouse_record");
+    ph_buf_printf(sql, " FROM %s WHERE (", table->quoted);
+    for (size_t i = 0; i < ranges; i++)
+        ph_buf_printf(sql, "%s" TIME " BETWEEN pubhouse_at[%zu] AND pubhouse_at[%zu]",
+                      i ? " OR " : "", 2 * i + 1, 2 * i + 2);
+    ph_buf_printf(sql, ") AND %s IN pubhouse_keys FORMAT RowBinaryWithNames",
+                  lookup->record_numbers ? "(pubhouse_id, pubhouse_record)" : "pubhouse_id");
+}
+
 static void set_statement(job *self, const ph_lookup *lookup)
 {
-    const ph_column *time = ph_schema_find(&self->table->facts.schema, TIME);
+    const ph_column *time = ph_schema_find(&self->table->info.schema, TIME);
+    const char *type = time ? time->type : "DateTime"; /* the server will say that it is gone */
+    if (strstr(type, "LowCardinality"))
+        job_force(self, "allow_suspicious_low_cardinality_types", "1");
     ph_buf sql = {0};
-    sql_add(&sql,
-            "WITH (pubhouse_ns -> CAST(fromUnixTimestamp64Nano(toInt64(pubhouse_ns), 'UTC'), ");
-    sql_add_literal(&sql, time ? time->type : "DateTime"); /* the server will say that it is gone */
-    ph_buf_printf(&sql,
-                  ")) AS as_stored SELECT DISTINCT assumeNotNull(toString(" ID
-                  ")) AS pubhouse_id FROM %s WHERE (",
-                  self->table->quoted);
-    add_ranges(&sql, lookup);
-    sql_add(&sql, ") AND pubhouse_id IN pubhouse_ids FORMAT RowBinaryWithNames");
+    add_statement(&sql, self->table, lookup, type);
+    job_add_settings_clause(self, &sql);
     job_parameter(self, "query", ph_buf_text(&sql));
-    if (time && strstr(time->type, "LowCardinality"))
-        job_pin(self, "allow_suspicious_low_cardinality_types", "1");
     ph_buf_done(&sql);
 }
 
 /* As an external table, since SQL text is limited to 256 KiB. Returns their size. */
-static size_t attach_ids(lookup_job *task, ph_request *request)
+static size_t attach_keys(lookup_job *task, ph_request *request)
 {
-    ph_buf ids = {0};
-    for (size_t i = 0; i < task->lookup.count; i++)
-        if (task->lookup.messages[i]->id.size)
-            ph_buf_add_sized(&ids, task->lookup.messages[i]->id);
-    size_t size = ids.size;
+    const ph_lookup *lookup = &task->lookup;
+    ph_buf keys = {0};
+    for (size_t i = 0; i < lookup->count; i++) {
+        if (!lookup->messages[i]->id.size)
+            continue;
+        uint64_t record = htole64(record_number(lookup, i));
+        ph_buf_add_sized(&keys, lookup->messages[i]->id);
+        ph_buf_add(&keys, &record, lookup->record_numbers ? sizeof record : 0);
+    }
+    size_t size = keys.size;
     task->form = ph_must(curl_mime_init(ph_request_curl(request)));
     curl_mimepart *part = ph_must(curl_mime_addpart(task->form));
-    curl_mime_name(part, "pubhouse_ids");
-    curl_mime_filename(part, "pubhouse_ids");
-    curl_mime_data(part, ph_buf_text(&ids), size);
+    curl_mime_name(part, "pubhouse_keys");
+    curl_mime_filename(part, "pubhouse_keys");
+    curl_mime_data(part, ph_buf_text(&keys), size);
     curl_easy_setopt(ph_request_curl(request), CURLOPT_MIMEPOST, task->form);
-    ph_buf_done(&ids);
+    ph_buf_done(&keys);
     return size;
 }
 
 /* Under the INSERT's own query id, the server refuses while an earlier try is still running. */
 static void wait_for_insert(lookup_job *task)
 {
-    job_pin_group(&task->job, PINS_SELECT);
-    job_number(&task->job, "wait_end_of_query", 1);
+    job_force_all(&task->job, FOR_SELECT);
+    job_parameter(&task->job, "wait_end_of_query", "1");
     if (task->lookup.token)
         job_parameter(&task->job, "query_id", task->lookup.token);
 }
 
-static ph_ms timeout_of(const job *self)
-{
-    return self->clickhouse->settings.timeout_seconds * PH_SECOND;
-}
-
-static void ask_for_ids(job *self)
+static void ask_for_keys(job *self)
 {
     lookup_job *task = (lookup_job *)self;
-    set_statement(self, &task->lookup);
     wait_for_insert(task);
-    if (engine_is(self->table, "Shared"))
-        job_pin(self, "select_sequential_consistency", "1");
-    if (engine_is(self->table, "Distributed")) {
-        job_pin(self, "max_replica_delay_for_distributed_queries", "1");
-        job_pin(self, "fallback_to_stale_replicas_for_distributed_queries", "0");
+    if (table_engine_is(self->table, "Shared"))
+        job_force(self, "select_sequential_consistency", "1");
+    if (table_engine_is(self->table, "Distributed")) {
+        job_force(self, "max_replica_delay_for_distributed_queries", "1");
+        job_force(self, "fallback_to_stale_replicas_for_distributed_queries", "0");
     }
-    job_parameter(self, "pubhouse_ids_structure", "id String");
-    job_parameter(self, "pubhouse_ids_format", "RowBinary");
+    set_statement(self, &task->lookup);
+    job_parameter(self, "pubhouse_keys_structure",
+                  task->lookup.record_numbers ? "id String, record UInt64" : "id String");
+    job_parameter(self, "pubhouse_keys_format", "RowBinary");
     ph_request *request = job_request(self);
-    ph_request_limit_body(request, attach_ids(task, request) + PH_MIB);
-    job_send(self, timeout_of(self), on_ids);
+    ph_request_limit_body(request, attach_keys(task, request) + PH_MIB);
+    job_send(self, client_timeout(self->client), on_keys);
 }
 
-static void on_synced(job *self, const ph_response *response)
+/* ---- Before it, on a replica ---- */
+
+static void on_synced(job *self, const server_reply *reply)
 {
-    ph_outcome outcome = outcome_of_query(self, response);
+    ph_outcome outcome = outcome_of_query(reply);
     if (outcome.code == CODE_ACCESS_DENIED) {
         self->table->may_not_sync = true;
         ph_warn_counted("a lookup on a lagging replica can miss rows, which then repeat",
@@ -204,8 +276,10 @@ static void on_synced(job *self, const ph_response *response)
     } else if (outcome.kind != PH_DONE) {
         finish(self, &outcome);
         return;
+    } else {
+        ((lookup_job *)self)->synced = reply->headers;
     }
-    ask_for_ids(self);
+    ask_for_keys(self);
 }
 
 static void sync_replica(lookup_job *task)
@@ -214,7 +288,7 @@ static void sync_replica(lookup_job *task)
     ph_buf_printf(&sql, "SYSTEM SYNC REPLICA %s LIGHTWEIGHT", task->job.table->quoted);
     wait_for_insert(task);
     job_query(&task->job, &sql);
-    job_send(&task->job, timeout_of(&task->job), on_synced);
+    job_send(&task->job, client_timeout(task->job.client), on_synced);
 }
 
 static void release(job *self)
@@ -229,52 +303,8 @@ void ph_table_look_up(ph_table *table, const ph_lookup *lookup, ph_outcome_fn *d
     task->lookup = *lookup;
     task->done = done;
     task->context = context;
-    if (engine_is(task->job.table, "Replicated") && !task->job.table->may_not_sync)
+    if (table_engine_is(task->job.table, "Replicated") && !task->job.table->may_not_sync)
         sync_replica(task);
     else
-        ask_for_ids(&task->job);
-}
-
-/* ---- What a table needs ---- */
-
-static bool is_stored_as_given(const ph_column *column)
-{
-    return column->kind == PH_COLUMN_PLAIN || column->kind == PH_COLUMN_DEFAULT;
-}
-
-static void add_alterations(ph_buf *fix, const ph_table *self)
-{
-    if (!ph_schema_find(&self->facts.schema, ID))
-        ph_buf_printf(fix, "ALTER TABLE %s ADD COLUMN " ID " String; ", self->quoted);
-    if (!ph_schema_find(&self->facts.schema, TIME))
-        ph_buf_printf(fix, "ALTER TABLE %s ADD COLUMN " TIME " DateTime64(6); ", self->quoted);
-    ph_buf_printf(fix,
-                  "ALTER TABLE %s ADD PROJECTION IF NOT EXISTS pubhouse_ids"
-                  " (SELECT " TIME ", " ID " ORDER BY " TIME ");",
-                  self->quoted);
-}
-
-bool ph_table_can_look_up(const ph_table *table, ph_buf *fix, ph_error *error)
-{
-    const ph_schema *schema = &table->facts.schema;
-    const ph_column *id = ph_schema_find(schema, ID);
-    const ph_column *time = ph_schema_find(schema, TIME);
-    if (!id || !time) {
-        add_alterations(fix, table);
-        return ph_fail(error, "deduplicateMessages needs the columns " ID " and " TIME);
-    }
-    if (!is_stored_as_given(id) || !is_stored_as_given(time)) {
-        sql_add(fix, "make them ordinary columns, which the setting `columns` does not name");
-        return ph_fail(error, "deduplicateMessages needs " ID " and " TIME " to come from Pub/Sub");
-    }
-    if (strstr(id->type, "Float")) { /* which would round different ids to one */
-        sql_add(fix, "make it a String");
-        return ph_fail(error, "deduplicateMessages cannot search a " ID " of type %s", id->type);
-    }
-    if (!strstr(time->type, "Date")) {
-        sql_add(fix, "make it a DateTime64(6)");
-        return ph_fail(error, "deduplicateMessages cannot search a " TIME " of type %s",
-                       time->type);
-    }
-    return true;
+        ask_for_keys(&task->job);
 }

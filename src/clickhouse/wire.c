@@ -1,6 +1,7 @@
 #include "wire.h"
 
 #include <endian.h>
+#include <stdio.h>
 
 void sql_add(ph_buf *sql, const char *code)
 {
@@ -23,6 +24,20 @@ void sql_add_name(ph_buf *sql, const char *name)
     add_quoted(sql, '`', name);
 }
 
+void sql_add_table(ph_buf *sql, const char *database, const char *name)
+{
+    sql_add_name(sql, database);
+    sql_add(sql, ".");
+    sql_add_name(sql, name);
+}
+
+sql_number sql_number_of(unsigned value)
+{
+    sql_number number;
+    snprintf(number.text, sizeof number.text, "%u", value);
+    return number;
+}
+
 void sql_add_literal(ph_buf *sql, const char *text)
 {
     add_quoted(sql, '\'', text);
@@ -38,19 +53,16 @@ static ph_str take(row_reader *reader, uint64_t size)
     return taken;
 }
 
-uint64_t read_length(row_reader *reader)
+uint64_t row_read_length(row_reader *reader)
 {
     uint64_t length = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint8_t byte = (uint8_t)*take(reader, 1).data;
-        length |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            break;
-    }
+    size_t size = 0;
+    reader->ran_out |= !ph_read_varint(reader->rest, &size, &length);
+    take(reader, size);
     return reader->ran_out ? 0 : length;
 }
 
-uint64_t read_uint64(row_reader *reader)
+uint64_t row_read_uint64(row_reader *reader)
 {
     uint64_t value = 0;
     ph_str bytes = take(reader, sizeof value);
@@ -58,7 +70,20 @@ uint64_t read_uint64(row_reader *reader)
     return le64toh(value);
 }
 
-ph_str read_string(row_reader *reader)
+ph_str row_read_string(row_reader *reader)
 {
-    return take(reader, read_length(reader));
+    return take(reader, row_read_length(reader));
+}
+
+void row_read_text(row_reader *reader, char *text, size_t size)
+{
+    ph_str string = ph_str_cut(row_read_string(reader), size - 1);
+    memcpy(text, string.data, string.size);
+    text[string.size] = '\0';
+}
+
+void row_skip_strings(row_reader *reader, uint64_t count)
+{
+    for (; count && !reader->ran_out; count--)
+        row_read_string(reader);
 }

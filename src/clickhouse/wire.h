@@ -5,7 +5,14 @@
 
 void sql_add(ph_buf *sql, const char *code);
 void sql_add_name(ph_buf *sql, const char *name);
+void sql_add_table(ph_buf *sql, const char *database, const char *name);
 void sql_add_literal(ph_buf *sql, const char *text);
+
+typedef struct {
+    char text[16];
+} sql_number;
+
+sql_number sql_number_of(unsigned value);
 
 /* Once the bytes have run out, everything reads as zero or empty. */
 typedef struct {
@@ -13,9 +20,17 @@ typedef struct {
     bool ran_out;
 } row_reader;
 
-uint64_t read_length(row_reader *reader);
-uint64_t read_uint64(row_reader *reader);
-ph_str read_string(row_reader *reader);
+uint64_t row_read_length(row_reader *reader);
+uint64_t row_read_uint64(row_reader *reader);
+ph_str row_read_string(row_reader *reader);
+/* A string, cut to fit `size` bytes with its terminator. */
+void row_read_text(row_reader *reader, char *text, size_t size);
+void row_skip_strings(row_reader *reader, uint64_t count);
+
+static inline bool is_read_exactly(const row_reader *reader)
+{
+    return !reader->rest.size && !reader->ran_out;
+}
 
 static inline bool has_more(const row_reader *reader)
 {

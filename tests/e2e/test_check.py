@@ -4,13 +4,9 @@ import re
 
 import pytest
 
+from support.findings import findings
 from support.pubhouse import NOWHERE
 from support.subscription import numbered
-
-
-def findings(process, kind):
-    """Each with the fix that follows it."""
-    return re.findall(rf"^{kind} +(.*(?:\n +fix: .*)?)", process.stdout.decode(), re.MULTILINE)
 
 
 def test_a_good_set_up_lists_each_column(pubhouse, broker, clickhouse):

@@ -153,6 +153,17 @@ def test_a_wrong_password_is_named_but_not_shown(pubhouse, proxy):
     assert_hidden("not-the-password", "default", process, proxy)
 
 
+def test_a_refused_password_is_read_again(pubhouse, broker, clickhouse, tmp_path):
+    file = tmp_path / "password"
+    file.write_text("the-first-password")
+    clickhouse.add_user("loader", "the-first-password")
+    pubhouse.start(clickHouseUsername="loader", clickHousePassword=None,
+                   clickHousePasswordFile=file)
+    file.write_text("the-second-password")
+    clickhouse.add_user("loader", "the-second-password")
+    assert_delivers(broker, clickhouse, 1)
+
+
 def test_hup_rotates_the_password(pubhouse, broker, clickhouse, proxy, tmp_path):
     file = tmp_path / "password"
     file.write_bytes(b"the-first-password\r\n")

@@ -96,6 +96,26 @@ def test_view_failures_are_skipped(pubhouse, broker, clickhouse):
     assert clickhouse.count() == stored
 
 
+@pytest.mark.parametrize("arguments, settings, ids", [
+    ([], {}, [0, 3, 4]),
+    ([], {"inputSubscription": None}, [0, 2, 3, 4]),
+    (["--all"], {}, [0, 1, 2, 3, 4, 5]),
+])
+def test_the_dead_letters_of_other_pipelines_are_left(pubhouse, broker, clickhouse, arguments,
+                                                      settings, ids):
+    clickhouse.create_table("id UInt64")
+    ours, other = (f"at table {clickhouse.database}.{name}" for name in ("events", "events_2"))
+    subscription = f"at subscription {broker.subscription}"
+    for number, lines in enumerate([
+            ["at $", ours, subscription], [other, subscription], [ours, subscription + "-2"],
+            [other, ours], [], [f"at $['{ours}']", other]]):
+        row = {"raw_message": json.dumps({"id": number}), "stack_trace": "\n".join(lines)}
+        clickhouse.execute("INSERT INTO dead_letters FORMAT JSONEachRow", json.dumps(row).encode())
+    process = pubhouse.run("replay", *arguments, **settings)
+    assert (process.status, clickhouse.ids()) == (0, ids)
+    assert counts(process)["left for other pipelines"] == 6 - len(ids)
+
+
 def test_a_row_that_the_server_rejects_is_still_failing(pubhouse, clickhouse):
     clickhouse.create_table("id UInt64, CONSTRAINT not_3 CHECK id != 3")
     add_letters(clickhouse, numbered(6))

@@ -1,10 +1,12 @@
 """What counts as success, and which phrases in an error are believed."""
 
 import re
+import signal
 from pathlib import Path
 
 import pytest
 
+from support.findings import findings
 from support.network import Reply
 from support.proxy import answer, lose_reply, rows_for, server_error
 from support.subscription import numbered
@@ -118,6 +120,28 @@ def test_a_replica_that_lacks_the_newest_format(pubhouse, broker, proxy, clickho
     assert clickhouse.rows("SELECT * FROM events ORDER BY id") == [(1, 5), (2, 6)]
 
 
+def test_the_newest_format_is_tried_again_after_a_reload(pubhouse, broker, proxy, clickhouse):
+    def uses_it():
+        broker.publish({"id": 1})
+        broker.wait_acked()
+        return "AndDefaults" in proxy.inserts()[-1].sql
+
+    clickhouse.create_table("id UInt64, n UInt8 DEFAULT 5")
+    process = pubhouse.start(batchRowCount=1)
+    proxy.inject(server_error(73, "Unknown format", 404), times=1)
+    assert not uses_it()
+    process.signal(signal.SIGHUP)
+    process.wait_until(uses_it, "the format to be used again", timeout=10)
+
+
+def test_a_function_that_refuses_a_value_costs_no_retries(pubhouse, broker, clickhouse):
+    clickhouse.create_table("id UInt64, e String, seconds Float64 MATERIALIZED parseTimeDelta(e)")
+    broker.publish_all([{"id": 0, "e": "1s"}, {"id": 1, "e": "soon"}])
+    process = pubhouse.start(batchRowCount=2)
+    process.wait_until(lambda: process.events("retrying") or len(broker.acked) == 2, "the acks")
+    assert (clickhouse.ids(), dead_ids(clickhouse)) == ([0], [1])
+
+
 def test_a_wide_table_keeps_the_url_short(pubhouse, broker, proxy, clickhouse):
     names = [f"a rather long name for column number {number}" for number in range(300)]
     clickhouse.create_table(", ".join(f"`{name}` UInt16" for name in names))
@@ -130,10 +154,10 @@ def test_a_wide_table_keeps_the_url_short(pubhouse, broker, proxy, clickhouse):
 
 @pytest.fixture
 def pose_as(pubhouse, proxy, clickhouse):
-    """The test server cannot replicate, so only its survey says that the table does."""
+    """The test server cannot replicate, so only system.tables says that the table does."""
     def pose(engine):
         def rename(request, forward):
-            request.body = request.body.replace(b"groupArray(engine)", f"['{engine}']".encode())
+            request.body = request.body.replace(b"name, engine,", f"name, '{engine}',".encode())
             return forward(request)
 
         clickhouse.create_table("id UInt64, _message_id String, _publish_time DateTime")
@@ -158,6 +182,15 @@ def test_a_replica_catches_up_before_each_lookup(pubhouse, broker, proxy, pose_a
     assert [request.sql.split()[0] for request in proxy.requests] == [
         "SYSTEM", "SYSTEM", "WITH", "INSERT"]
     assert len({request.params["query_id"] for request in proxy.requests}) == 1
+
+
+def test_a_lookup_that_misses_the_synced_replica_is_noticed(pubhouse, proxy, pose_as):
+    def on_another_replica(request, forward):
+        return Reply(200, b"", {"x-clickhouse-server-display-name": "another"})
+
+    pose_as("ReplicatedMergeTree")
+    proxy.inject(on_another_replica, is_sync)
+    assert findings(pubhouse.run("check"), "warning", "different servers")
 
 
 def test_without_the_grant_to_sync_it_warns_and_goes_on(pubhouse, broker, proxy, clickhouse,

@@ -1,15 +1,77 @@
 """Distributed tables whose shards are servers of their own."""
 
+import signal
+
+from support.findings import findings, statements
 from support.subscription import numbered
+from support.waiting import wait_until
+
+SHARD_IS_DOWN = "Connection refused|connection tries failed"
 
 
-def test_a_shard_that_is_down_delays_rows_and_loses_none(pubhouse, broker, cluster):
+def test_a_shard_that_is_down_delays_rows_and_repeats_none(pubhouse, broker, cluster):
     cluster.create_distributed_table("id UInt64", "id")
-    process = pubhouse.start(batchRowCount=100)
+    process = pubhouse.start(batchRowCount=100, logLevel="debug")
     cluster.shards[1].kill()
+    process.signal(signal.SIGHUP)
+    process.wait_event("cannot read the shards")
     broker.publish_all(numbered(100))
-    process.wait_event("Connection refused|connection tries failed")
-    cluster.shards[1].start()
-    broker.wait_acked()
+    process.wait_event(SHARD_IS_DOWN, level="warn")
+    wait_until(lambda: cluster.start() or len(broker.acked) == 100, "the acks")
     assert cluster.front.ids() == list(range(100))
-    assert [shard.count("events_local") for shard in cluster.shards] == [50, 50]
+    assert not process.events("carry a token")
+
+
+def test_it_starts_while_a_shard_is_down(pubhouse, cluster):
+    cluster.create_distributed_table("id UInt64", "id")
+    cluster.shards[1].kill()
+    process = pubhouse.start(schemaRefreshSeconds=1)
+    assert process.events("did not all answer.*no token", level="warn")
+    cluster.shards[1].start()
+    process.wait_event("carry a token from now on")
+
+
+def test_shards_with_a_view_into_another_distributed_table(pubhouse, broker, cluster):
+    cluster.create_distributed_table("id UInt64", "id")
+    cluster.create_distributed_table("id UInt64", "intDiv(id, 2)", "pairs")
+    for shard in cluster.shards:
+        shard.execute("CREATE MATERIALIZED VIEW pairing TO pairs AS SELECT id FROM events_local")
+    pubhouse.start(batchRowCount=100, clickHouseSettings={"prefer_localhost_replica": 0})
+    broker.publish_all(numbered(100))
+    broker.wait_acked()
+    assert cluster.front.ids("pairs") == list(range(100))
+
+
+def test_an_unknown_error_from_a_shard_is_an_outage(pubhouse, broker, cluster):
+    cluster.create_distributed_table("id UInt64", "id")
+    process = pubhouse.start(batchRowCount=4, maxRetries=0)
+    cluster.shards[1].create_table("id UInt64", "events_local", engine="Merge(default, '^$')")
+    broker.publish_all(numbered(4))
+    process.wait_until(lambda: process.events("stalled") or broker.acked, "a stall")
+    cluster.shards[1].create_table("id UInt64", "events_local")
+    broker.wait_acked()
+    assert (set(cluster.front.ids()), cluster.front.dead_letters()) == ({0, 1, 2, 3}, {})
+
+
+def test_shards_with_narrower_columns_are_pointed_out(pubhouse, cluster):
+    cluster.create_distributed_table(
+        "id UInt64, n UInt8, s String, t Tuple(a UInt8, n String), gone String", "id")
+    cluster.shards[1].create_table(
+        "t Tuple(a UInt8, n String), id UInt32, n Nullable(Int64), s LowCardinality(String)",
+        "events_local", deduplicating=True)
+    narrower, missing = findings(pubhouse.run("check"), "warning", "on a shard")
+    assert "id is UInt64, but UInt32" in narrower and "gone is String, but missing" in missing
+
+
+def test_the_statements_for_shards_can_be_pasted(pubhouse, cluster):
+    cluster.create_distributed_table("id UInt64", "id", deduplicating=False)
+    warning, = findings(pubhouse.run("check"), "warning", "on each shard")
+    error, = findings(pubhouse.run("check", deduplicateMessages=True), "error")
+    on_shards, here = error.split("then here:")
+    for shard in cluster.shards:
+        for statement in statements(warning) + statements(on_shards):
+            shard.execute(statement)
+    for statement in statements(here):
+        cluster.front.execute(statement)
+    assert not findings(pubhouse.run("check"), "warning", "on each shard")
+    assert pubhouse.run("check", deduplicateMessages=True).status == 0

@@ -108,6 +108,14 @@ def server_error(code: int, text: str = "A scripted fault", status: int = 500) -
         {"x-clickhouse-exception-code": str(code)})
 
 
+def drop_settings(request: Request, forward: Forward) -> Reply | None:
+    """A gateway that passes on only a short list of URL parameters, as chproxy does."""
+    request.params = {name: value for name, value in request.params.items()
+                      if name in ("query", "database") or name.endswith(("_structure", "_format"))
+                      and not name.startswith("input_")}
+    return forward(request)
+
+
 def delay(seconds: float) -> Fault:
     def fault(request: Request, forward: Forward) -> Reply | None:
         time.sleep(seconds)

@@ -1,12 +1,15 @@
 /* Errors are told apart by ClickHouse's code; the HTTP status says little. Their texts quote the
  * rows, so no phrase in one is trusted that a message could have put there. */
-#include "internal.h"
+#include "reply.h"
+
+#include "codes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #define VIEW_MARK "while pushing to view"
 #define FUNCTION_MARK "while executing 'FUNCTION"
+#define SHARD_MARK "Exception: Received from "
 #define ROW_MARK "(at row "
 
 static const char *advice_on_connection(const ph_response *response)
@@ -74,23 +77,24 @@ static void quote_server(ph_error *error, ph_str text)
 
 /* ---- Any request ---- */
 
-static int code_of(const job *self, const ph_response *response)
+int reply_code(const server_reply *reply)
 {
-    const char *text = response->body.data;
-    if (self->headers.code || response->status == 200 || strncmp(text, "Code: ", 6) != 0)
-        return self->headers.code;
+    const char *text = reply->http.body.data;
+    if (reply->headers.code || reply->http.status == 200 || strncmp(text, "Code: ", 6) != 0)
+        return reply->headers.code;
     return (int)strtol(text + 6, NULL, 10); /* a gateway has dropped the header */
 }
 
 /* The C++ library's exceptions share one code, whether a disk or a function's argument failed. */
-static bool is_passing(int code, ph_str text)
+static bool is_transient(int code, ph_str text)
 {
-    return kind_of_code(code) == KIND_PASSING || kind_of_code(code) == KIND_EITHER ||
+    return kind_of_code(code) == KIND_TRANSIENT || kind_of_code(code) == KIND_EITHER ||
            (code == CODE_STD_EXCEPTION && find(text, "system_error"));
 }
 
-ph_outcome outcome_of_nonsense(const job *self, const ph_response *response)
+ph_outcome outcome_of_unexpected(const server_reply *reply)
 {
+    const ph_response *response = &reply->http;
     ph_outcome outcome = {
         .kind = PH_TRY_LATER,
         .needs_operator =
@@ -98,25 +102,26 @@ ph_outcome outcome_of_nonsense(const job *self, const ph_response *response)
         .advice = response->status == 401 || response->status == 403 ? CHECK_LOGIN : CHECK_URL,
     };
     quote_server(&outcome.error, response->body.size ? response->body : PH_STR("no text"));
-    ph_fail_within(&outcome.error, "%s gave an unexpected reply, with HTTP status %ld",
-                   self->clickhouse->settings.url, response->status);
+    ph_fail_within(&outcome.error, "%s gave an unexpected reply, with HTTP status %ld", reply->url,
+                   response->status);
     return outcome;
 }
 
-ph_outcome outcome_of_query(const job *self, const ph_response *response)
+ph_outcome outcome_of_query(const server_reply *reply)
 {
-    ph_outcome outcome = {.kind = PH_TRY_LATER, .code = code_of(self, response)};
+    const ph_response *response = &reply->http;
+    ph_outcome outcome = {.kind = PH_TRY_LATER, .code = reply_code(reply)};
     if (outcome.code) {
         outcome.advice =
-            outcome.code == CODE_UNKNOWN_TABLE ? self->table->advice : advice_on_code(outcome.code);
-        outcome.needs_operator = !is_passing(outcome.code, response->body);
+            outcome.code == CODE_UNKNOWN_TABLE ? reply->if_missing : advice_on_code(outcome.code);
+        outcome.needs_operator = !is_transient(outcome.code, response->body);
         quote_server(&outcome.error, response->body);
     } else if (response->result != CURLE_OK) {
         outcome.advice = advice_on_connection(response);
         outcome.needs_operator = response->result != CURLE_OPERATION_TIMEDOUT;
         ph_fail(&outcome.error, "%s", response->problem);
     } else if (response->status != 200) {
-        outcome = outcome_of_nonsense(self, response);
+        outcome = outcome_of_unexpected(reply);
     } else {
         outcome.kind = PH_DONE;
     }
@@ -208,7 +213,7 @@ static bool arose_on_a_value(int code, ph_str text)
 }
 
 /* A body that was cut short also ends "at row N". */
-static bool is_explained(int code, ph_str text)
+static bool is_about_a_value(int code, ph_str text)
 {
     return kind_of_code(code) == KIND_DATA ||
            (arose_on_a_value(code, text) && !find(text, ROW_MARK));
@@ -218,64 +223,122 @@ static bool is_explained(int code, ph_str text)
  * does not parse gives a bare one. */
 static bool may_come_from_a_dictionary(int code, ph_str text)
 {
-    bool is_bare = is_explained(code, text) && !find(text, ROW_MARK) &&
+    bool is_bare = is_about_a_value(code, text) && !find(text, ROW_MARK) &&
                    !find(text, "While executing") && !find(text, "while converting source column");
     const char *call = find(text, FUNCTION_MARK);
     return call && !is_bare &&
            (find(from(text, call), "dictGet") || find(from(text, call), "dictHas"));
 }
 
-static void judge_exception(ph_outcome *outcome, ph_str text)
+/* Functions refuse their arguments under many codes. But a dictionary may have caused any. */
+static bool is_known_rejection(int code, ph_str text)
+{
+    return is_about_a_value(code, text) ||
+           (kind_of_code(code) == KIND_OTHER && find(text, FUNCTION_MARK) &&
+            !may_come_from_a_dictionary(code, text));
+}
+
+static bool is_own_constraint(const server_reply *reply)
+{
+    char *mark = ph_format(" for table %s.%s ", reply->database, reply->table);
+    const char *first = find(reply->http.body, " for table ");
+    bool is_own = first && first == find(reply->http.body, mark);
+    free(mark);
+    return is_own;
+}
+
+/* A remote shard's error says so before it quotes anything. A shard on the same server does not,
+ * so all counts as a shard's that cannot be shown to have come before the rows were sent on. */
+static bool is_from_shard(const server_reply *reply, const ph_outcome *outcome)
+{
+    ph_str text = reply->http.body;
+    const char *mark = find(text, SHARD_MARK);
+    if (mark && mark == find(text, "Exception: "))
+        return reply->may_reach_shards;
+    if (!reply->is_distributed || outcome->advice || is_table_changed(outcome->code, text))
+        return false;
+    if (outcome->code == CODE_VIOLATED_CONSTRAINT)
+        return !is_own_constraint(reply);
+    return !find(text, ROW_MARK) || find(text, FUNCTION_MARK);
+}
+
+/* The probe that tells bad rows from a broken table never reaches a shard. So there, an error that
+ * we do not know is an outage. */
+static void classify_rejection(ph_outcome *outcome, ph_str text)
+{
+    int code = outcome->code;
+    bool is_known = is_known_rejection(code, text);
+    if (outcome->in_shard && !is_known) {
+        outcome->advice = "look at the table that the error names, on the shards";
+        return;
+    }
+    outcome->kind = outcome->in_view ? PH_VIEW_REJECTED : PH_ROWS_REJECTED;
+    outcome->unlisted = outcome->maybe_stored = !is_known;
+    outcome->in_dictionary = may_come_from_a_dictionary(code, text);
+    outcome->row = outcome->in_view || outcome->in_shard ? 0 : blamed_row(code, text);
+}
+
+/* `outcome` is PH_TRY_LATER on entry. */
+static void classify_exception(ph_outcome *outcome, ph_str text)
 {
     int code = outcome->code;
     if (outcome->advice || (outcome->in_view && is_view_broken(code, text)))
         return;
-    if (is_query_too_big(code, text)) {
+    if (code == CODE_TIMEOUT_EXCEEDED) {
+        outcome->kind = PH_TIMED_OUT;
+        outcome->maybe_stored = true;
+    } else if (is_query_too_big(code, text)) {
         outcome->kind = outcome->in_view ? PH_VIEW_REJECTED : PH_TOO_BIG;
         outcome->unlisted = outcome->in_view;
         outcome->maybe_stored = true; /* partitions are committed one by one */
     } else if (!outcome->needs_operator && !arose_on_a_value(code, text)) {
         outcome->maybe_stored = code != CODE_TOO_MANY_PARTS;
+        if (code == CODE_TABLE_IS_READ_ONLY)
+            outcome->advice = "check the replica's connection to Keeper, in system.replicas";
     } else if (!outcome->in_view && is_table_changed(code, text)) {
         outcome->kind = PH_TABLE_CHANGED;
     } else {
-        outcome->kind = outcome->in_view ? PH_VIEW_REJECTED : PH_ROWS_REJECTED;
-        outcome->unlisted = !is_explained(code, text);
-        outcome->maybe_stored = outcome->unlisted;
-        outcome->in_dictionary = may_come_from_a_dictionary(code, text);
-        outcome->row = outcome->in_view ? 0 : blamed_row(code, text);
+        classify_rejection(outcome, text);
     }
 }
 
-/* Anything on the way can say 200, and the server takes a compressed body that was cut short. */
-static ph_outcome doubt_success(const job *self, const ph_response *response, size_t rows)
+static bool has_timed_out(const ph_response *response)
 {
-    if (response->body.size || (self->clickhouse->signs_replies && !self->headers.is_signed))
-        return outcome_of_nonsense(self, response);
+    if (response->result == CURLE_OPERATION_TIMEDOUT)
+        return response->sent;
+    return response->status == 504 || response->status == 408;
+}
+
+/* Anything on the way can say 200, and the server takes a compressed body that was cut short. */
+static ph_outcome verify_success(const server_reply *reply, size_t rows)
+{
+    if (reply->http.body.size || (reply->should_be_signed && !reply->headers.is_signed))
+        return outcome_of_unexpected(reply);
     ph_outcome outcome = {.kind = PH_DONE};
-    if (self->headers.counts_rows && self->headers.written_rows < rows) {
+    if (reply->headers.counts_rows && reply->headers.written_rows < rows) {
         outcome.kind = PH_TRY_LATER;
         ph_fail(&outcome.error, "the server counted %" PRIu64 " rows of the %zu that were sent",
-                self->headers.written_rows, rows);
+                reply->headers.written_rows, rows);
     }
     return outcome;
 }
 
-ph_outcome outcome_of_insert(const job *self, const ph_response *response, const ph_insert *insert)
+ph_outcome outcome_of_insert(const server_reply *reply, const ph_insert *insert)
 {
-    ph_outcome outcome = outcome_of_query(self, response);
+    const ph_response *response = &reply->http;
+    ph_outcome outcome = outcome_of_query(reply);
     if (outcome.kind == PH_DONE)
-        outcome = doubt_success(self, response, insert->count);
+        outcome = verify_success(reply, insert->count);
 
     if (outcome.code) {
         outcome.in_view = is_from_view(response->body, insert);
-        judge_exception(&outcome, response->body);
-        bool reached_shards = engine_is(self->table, "Distributed") && !outcome.advice &&
-                              outcome.kind != PH_TABLE_CHANGED;
-        outcome.maybe_stored |= outcome.in_view || reached_shards;
+        outcome.in_shard = is_from_shard(reply, &outcome);
+        classify_exception(&outcome, response->body);
+        outcome.maybe_stored |= outcome.in_view || outcome.in_shard;
     } else if (response->status == 413) {
         outcome.kind = PH_TOO_BIG;
     } else {
+        outcome.kind = has_timed_out(response) ? PH_TIMED_OUT : outcome.kind;
         outcome.maybe_stored = response->sent;
     }
     return outcome;

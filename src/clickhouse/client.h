@@ -1,0 +1,37 @@
+/* The client's state: how to reach the server, and what is known of it. */
+#pragma once
+
+#include "forced_settings.h"
+#include "pubhouse/clickhouse.h"
+
+#define FORMAT_WITH_MARKERS "RowBinaryWithNamesAndTypesAndDefaults"
+
+/* What the server and the way to it can do; see capabilities.h. */
+typedef struct {
+    char version[32]; /* empty until the server has answered */
+    unsigned version_number;
+    char time_zone[64];
+    user_profile profile;
+    bool has_markers;      /* it reads FORMAT_WITH_MARKERS */
+    bool signs_replies;    /* its own headers get through to us */
+    bool drops_parameters; /* a gateway takes settings out of the URL */
+} server_capabilities;
+
+struct ph_clickhouse {
+    ph_http *http;
+    ph_clickhouse_settings settings;
+    char *password;
+    ph_table *tables;
+    struct job *jobs;
+
+    server_capabilities server;
+    ph_ms capabilities_expire;
+    /* One of the servers behind the URL is older than the one that told its capabilities. */
+    ph_ms avoid_markers_until;
+    long idle_seconds; /* for which a connection can be kept and still be trusted */
+};
+
+static inline ph_ms client_timeout(const ph_clickhouse *client)
+{
+    return client->settings.timeout_seconds * PH_SECOND;
+}

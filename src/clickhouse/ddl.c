@@ -1,0 +1,261 @@
+#include "ddl.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+/* ---- Tokens ---- */
+
+/* Any other token is one byte, which is its kind. */
+enum {
+    END = 0,
+    WORD = 'w',
+    QUOTED_NAME = '`',
+    LITERAL = '\'',
+};
+
+typedef struct {
+    const char *at, *end;
+    char kind;   /* of the current token */
+    ph_buf text; /* of the current token, unquoted and terminated */
+} scanner;
+
+static scanner scan(ph_str sql)
+{
+    return (scanner){.at = sql.data, .end = sql.data + sql.size};
+}
+
+static bool is_word_byte(char byte)
+{
+    return isalnum((unsigned char)byte) || byte == '_';
+}
+
+static char unescape(char letter)
+{
+    static const char letters[] = "bfnrt", meanings[] = "\b\f\n\r\t";
+    const char *found = memchr(letters, letter, sizeof letters - 1);
+    if (found)
+        return meanings[found - letters];
+    return letter;
+}
+
+static void read_quoted(scanner *s)
+{
+    while (s->at < s->end) {
+        char byte = *s->at++;
+        if (byte == s->kind)
+            return;
+        if (byte == '\\' && s->at < s->end)
+            byte = unescape(*s->at++);
+        ph_buf_add(&s->text, &byte, 1);
+    }
+}
+
+/* Moves to the next token, and returns its kind. */
+static char next(scanner *s)
+{
+    while (s->at < s->end && isspace((unsigned char)*s->at))
+        s->at++;
+    s->text.size = 0;
+    if (s->at == s->end) {
+        s->kind = END;
+    } else if (is_word_byte(*s->at)) {
+        s->kind = WORD;
+        while (s->at < s->end && is_word_byte(*s->at))
+            ph_buf_add(&s->text, s->at++, 1);
+    } else {
+        s->kind = *s->at++;
+        if (s->kind == QUOTED_NAME || s->kind == LITERAL)
+            read_quoted(s);
+    }
+    ph_buf_text(&s->text);
+    return s->kind;
+}
+
+static bool is_word(const scanner *s, const char *word)
+{
+    return s->kind == WORD && strcmp(s->text.data, word) == 0;
+}
+
+static bool is_name(const scanner *s)
+{
+    return s->kind == WORD || s->kind == QUOTED_NAME;
+}
+
+/* Takes the next token, which is a name or a literal. */
+static bool take(scanner *s, ph_buf *out)
+{
+    next(s);
+    ph_buf_add_str(out, ph_buf_str(&s->text));
+    ph_buf_text(out);
+    return is_name(s) || s->kind == LITERAL;
+}
+
+static bool take_after(scanner *s, char separator, ph_buf *out)
+{
+    return next(s) == separator && take(s, out);
+}
+
+/* ---- Targets ---- */
+
+void ddl_target_done(ddl_target *target)
+{
+    ph_buf_done(&target->cluster);
+    ph_buf_done(&target->database);
+    ph_buf_done(&target->name);
+}
+
+bool ddl_view_target(ph_str create, ddl_target *target)
+{
+    scanner s = scan(create);
+    while (next(&s) && s.kind != '.')
+        continue;
+    next(&s); /* the view's name */
+    while (next(&s) && s.kind != '(' && !is_word(&s, "TO") && !is_word(&s, "AS"))
+        continue;
+    bool found =
+        is_word(&s, "TO") && take(&s, &target->database) && take_after(&s, '.', &target->name);
+    ph_buf_done(&s.text);
+    return found;
+}
+
+bool ddl_distributed_target(ph_str engine, ddl_target *target)
+{
+    scanner s = scan(engine);
+    next(&s); /* the engine's name */
+    bool found = take_after(&s, '(', &target->cluster) && take_after(&s, ',', &target->database) &&
+                 take_after(&s, ',', &target->name) && next(&s) != '(';
+    ph_buf_done(&s.text);
+    return found && target->cluster.size;
+}
+
+/* ---- Settings and columns ---- */
+
+bool ddl_setting_is_on(ph_str engine, const char *name, bool by_default)
+{
+    scanner s = scan(engine);
+    bool is_on = by_default;
+    while (next(&s) && !is_word(&s, "SETTINGS"))
+        continue;
+    while (next(&s))
+        if (is_word(&s, name) && next(&s) == '=' && next(&s))
+            is_on = strcmp(s.text.data, "0") != 0 && strcasecmp(s.text.data, "false") != 0;
+    ph_buf_done(&s.text);
+    return is_on;
+}
+
+/* A word, and its arguments if it has any. */
+static ph_str take_type(scanner *s)
+{
+    next(s);
+    const char *start = s->at - s->text.size;
+    if (s->at < s->end && *s->at == '(')
+        for (int depth = 0; next(s) && (depth += (s->kind == '(') - (s->kind == ')')) > 0;)
+            continue;
+    return (ph_str){start, (size_t)(s->at - start)};
+}
+
+ph_str ddl_column_type(ph_str create, const char *column)
+{
+    scanner s = scan(create);
+    ph_str type = PH_STR("");
+    int depth = 0;
+    for (char before = END; !type.size && next(&s); before = s.kind) {
+        depth += (s.kind == '(') - (s.kind == ')');
+        bool starts_column = depth == 1 && (before == '(' || before == ',');
+        if (starts_column && s.kind == QUOTED_NAME && strcmp(s.text.data, column) == 0)
+            type = take_type(&s);
+    }
+    ph_buf_done(&s.text);
+    return type;
+}
+
+/* ---- Values that vary ---- */
+
+static bool function_varies(const char *name)
+{
+    static const char *const beginnings[] = {
+        "rand",           "generate",  "now",   "today",        "yesterday",   "current",
+        "UTCTimestamp",   "rowNumber", "block", "hostName",     "serverUUID",  "queryID",
+        "initialQueryID", "uptime",    "fuzz",  "arrayShuffle", "arrayRandom",
+    };
+    for (size_t i = 0; i < PH_COUNT(beginnings); i++)
+        if (strncasecmp(name, beginnings[i], strlen(beginnings[i])) == 0)
+            return true;
+    return false;
+}
+
+static bool is_listed(const ph_buf *names, const char *name)
+{
+    for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1)
+        if (strcmp(names->data + at, name) == 0)
+            return true;
+    return false;
+}
+
+static void add_name(ph_buf *names, const char *name)
+{
+    if (!is_listed(names, name))
+        ph_buf_add(names, name, strlen(name) + 1);
+}
+
+static bool token_varies(const scanner *s, const ph_buf *names)
+{
+    if (!is_name(s))
+        return false;
+    bool is_call = s->at < s->end && *s->at == '(';
+    return is_call ? function_varies(s->text.data) : is_listed(names, s->text.data);
+}
+
+bool ddl_varies(ph_str expression, const ph_buf *names)
+{
+    scanner s = scan(expression);
+    while (next(&s) && !token_varies(&s, names))
+        continue;
+    ph_buf_done(&s.text);
+    return s.kind != END;
+}
+
+/* Reads the items of a list, up to its closing bracket. An item that varies is named by AS or,
+ * as a column's definition, by the quoted name that it starts with. True if any item varies. */
+static bool scan_list(scanner *s, ph_buf *names, unsigned depth)
+{
+    enum {
+        DEEPEST = 100
+    };
+    bool any_varies = false, item_varies = false;
+    ph_buf column = {0};
+    for (char before = ','; next(s) && s->kind != ')' && s->kind != ']'; before = s->kind) {
+        if (s->kind == ',' || is_word(s, "SELECT")) {
+            item_varies = false;
+            column.size = 0;
+        } else if (s->kind == '(' || s->kind == '[') {
+            item_varies |= depth == DEEPEST || scan_list(s, names, depth + 1);
+        } else if (before == ',' && s->kind == QUOTED_NAME) {
+            ph_buf_add_str(&column, ph_buf_str(&s->text));
+            item_varies = token_varies(s, names);
+        } else if (item_varies && is_word(s, "AS")) {
+            scanner alias = {.at = s->at, .end = s->end};
+            if (next(&alias) && is_name(&alias) && !is_word(&alias, "SELECT"))
+                add_name(names, alias.text.data);
+            ph_buf_done(&alias.text);
+        } else {
+            item_varies |= token_varies(s, names);
+        }
+        if (item_varies && column.size)
+            add_name(names, ph_buf_text(&column));
+        any_varies |= item_varies;
+    }
+    ph_buf_done(&column);
+    return any_varies;
+}
+
+/* Until nothing is added, since a name may be used before its definition. */
+void ddl_add_varying_names(ph_str create, ph_buf *names)
+{
+    for (size_t before = SIZE_MAX; before != names->size;) {
+        before = names->size;
+        scanner s = scan(create);
+        scan_list(&s, names, 0);
+        ph_buf_done(&s.text);
+    }
+}

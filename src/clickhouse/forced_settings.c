@@ -1,0 +1,120 @@
+#include "forced_settings.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define HIDES_FAILURE "a failure can look like success"
+#define MISREADS "rows can be misread after an ALTER"
+#define CUTS_INSERT "a large INSERT that fails can be stored in part, and its rows then repeat"
+#define CUTS_RESULT "a lookup can miss rows, which then repeat"
+
+const forced_setting forced_settings[] = {
+    {"send_progress_in_http_headers", "0", FOR_DESCRIBE | FOR_INSERT | FOR_SELECT, HIDES_FAILURE},
+    {"materialized_views_ignore_errors", "0", FOR_INSERT, "a view that fails loses its rows"},
+    {"input_format_connection_handling", "0", FOR_INSERT, CUTS_INSERT},
+    {"skip_unavailable_shards", "0", FOR_INSERT | FOR_SELECT, "a shard that is down is left out"},
+    {"replace_running_query", "0", FOR_INSERT | FOR_SELECT, "a retry can cancel a running INSERT"},
+    {"timeout_overflow_mode", "throw", FOR_INSERT | FOR_SELECT, HIDES_FAILURE},
+    {"wait_for_async_insert", "1", FOR_INSERT, NULL}, /* a table can turn async_insert on */
+
+    /* Types must be spelt as the server expects them in a header, and the header be checked. */
+    {"print_pretty_type_names", "0", FOR_DESCRIBE, NULL},
+    {"describe_compact_output", "0", FOR_DESCRIBE, NULL},
+    {"describe_include_subcolumns", "0", FOR_DESCRIBE, NULL},
+    {"describe_include_virtual_columns", "0", FOR_DESCRIBE, NULL},
+    {"input_format_with_names_use_header", "1", FOR_INSERT, MISREADS},
+    {"input_format_with_types_use_header", "1", FOR_INSERT, MISREADS},
+    {"input_format_binary_decode_types_in_binary_format", "0", FOR_INSERT, MISREADS},
+    {"input_format_binary_read_json_as_string", "1", FOR_INSERT, NULL},
+    {"input_format_defaults_for_omitted_fields", "1", FOR_INSERT,
+     "a column gets zero in place of its DEFAULT"},
+
+    /* An INSERT must be one block, so that a rejected row leaves nothing stored. */
+    {"max_insert_block_size", NULL, 0, NULL},
+    {"min_insert_block_size_rows", NULL, 0, NULL},
+    {"min_insert_block_size_bytes", "0", FOR_INSERT, CUTS_INSERT},
+    {"max_insert_block_size_bytes", "0", FOR_INSERT, CUTS_INSERT},
+    {"input_format_max_block_size_bytes", "0", FOR_INSERT, CUTS_INSERT},
+    {"input_format_max_block_wait_ms", "0", FOR_INSERT, CUTS_INSERT},
+
+    /* A result must be whole and current. */
+    {"use_query_cache", "0", FOR_SELECT, CUTS_RESULT},
+    {"limit", "0", FOR_SELECT, CUTS_RESULT},
+    {"offset", "0", FOR_SELECT, CUTS_RESULT},
+    {"read_overflow_mode", "throw", FOR_SELECT, CUTS_RESULT},
+    {"result_overflow_mode", "throw", FOR_SELECT, CUTS_RESULT},
+    {"set_overflow_mode", "throw", FOR_SELECT, CUTS_RESULT},
+    {"sort_overflow_mode", "throw", FOR_SELECT, NULL},
+    {"distinct_overflow_mode", "throw", FOR_SELECT, CUTS_RESULT},
+    {"select_sequential_consistency", NULL, 0, NULL},
+    {"max_replica_delay_for_distributed_queries", NULL, 0, NULL},
+    {"fallback_to_stale_replicas_for_distributed_queries", NULL, 0, NULL},
+
+    {"async_insert", NULL, 0, NULL},
+    {"insert_deduplication_token", NULL, 0, NULL},
+    {"deduplicate_insert", NULL, 0, NULL},
+    {"deduplicate_blocks_in_dependent_materialized_views", NULL, 0, NULL},
+    {"distributed_foreground_insert", NULL, 0, NULL},
+    {"insert_quorum", NULL, 0, NULL},
+    {"insert_keeper_max_retries", NULL, 0, NULL},
+    {"max_partitions_per_insert_block", NULL, 0, NULL},
+    {"max_execution_time", NULL, 0, NULL},
+    {"allow_suspicious_low_cardinality_types", NULL, 0, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+_Static_assert(PH_COUNT(forced_settings) <= MOST_FORCED_SETTINGS, "a profile has room for each");
+
+/* For any other name, the index of the list's end. */
+static size_t index_of(ph_str name)
+{
+    size_t i = 0;
+    while (forced_settings[i].name && !ph_str_equal(name, ph_str_of(forced_settings[i].name)))
+        i++;
+    return i;
+}
+
+void profile_add_query(ph_buf *sql)
+{
+    sql_add(sql, "groupArray((name, value, toUInt64(readonly), ifNull(min, ''), ifNull(max, '')))"
+                 " FROM system.settings WHERE name IN (");
+    for (size_t i = 0; forced_settings[i].name; i++)
+        ph_buf_printf(sql, "%s'%s'", i ? ", " : "", forced_settings[i].name);
+    sql_add(sql, ")");
+}
+
+static double read_bound(row_reader *reader, double none)
+{
+    char *text = ph_str_copy(row_read_string(reader));
+    double bound = *text ? strtod(text, NULL) : none;
+    free(text);
+    return bound;
+}
+
+void profile_read(user_profile *profile, row_reader *reader)
+{
+    *profile = (user_profile){0};
+    for (uint64_t count = row_read_length(reader); count && !reader->ran_out; count--) {
+        size_t index = index_of(row_read_string(reader));
+        profile_entry *entry = &profile->entries[index];
+        row_read_text(reader, entry->value, sizeof entry->value);
+        entry->is_known = forced_settings[index].name != NULL;
+        entry->is_locked = row_read_uint64(reader);
+        entry->min = read_bound(reader, -INFINITY);
+        entry->max = read_bound(reader, INFINITY);
+    }
+}
+
+bool profile_allows(const user_profile *profile, const char *name, const char *value)
+{
+    const profile_entry *entry = &profile->entries[index_of(ph_str_of(name))];
+    double number = strtod(value, NULL);
+    return entry->is_known && !entry->is_locked && number >= entry->min && number <= entry->max;
+}
+
+const char *profile_result(const user_profile *profile, const char *name, const char *value)
+{
+    if (value && profile_allows(profile, name, value))
+        return value;
+    return profile->entries[index_of(ph_str_of(name))].value;
+}

@@ -1,0 +1,41 @@
+/* A job is one call of the client's interface, carried out as one HTTP request after another. */
+#pragma once
+
+#include "reply.h"
+#include "table.h"
+
+typedef struct job job;
+typedef void answered_fn(job *self, const server_reply *reply);
+
+/* Each kind of job has this as its first member. */
+struct job {
+    job *next;
+    ph_clickhouse *client;
+    ph_table *table;
+    void (*release)(job *self); /* frees what the rest of it owns; may be NULL */
+
+    ph_buf parameters; /* of the next request's URL */
+    ph_buf settings;   /* those of them that are settings, as SQL, if a gateway drops them */
+    ph_request *request;
+    reply_headers headers;
+    answered_fn *answered;
+};
+
+PH_ALLOCATES void *job_new(size_t size, ph_table *table);
+void job_free(job *self); /* cancels its request */
+
+/* A parameter of the HTTP interface. */
+void job_parameter(job *self, const char *name, const char *value);
+/* A server setting, without which the request must fail. Of two values the last counts. */
+void job_require(job *self, const char *name, const char *value);
+/* One of `forced_settings`. False if the profile does not allow it, and it is not sent. */
+bool job_force(job *self, const char *name, const char *value);
+void job_force_all(job *self, statement_kind kind);
+/* Adds the settings so far as a SETTINGS clause, if they would not arrive in the URL. */
+void job_add_settings_clause(const job *self, ph_buf *sql);
+
+/* Makes the request, which uses up the parameters and settings. */
+ph_request *job_request(job *self);
+/* The same, with `sql` as the body. Frees `sql`. */
+ph_request *job_query(job *self, ph_buf *sql);
+void job_send(job *self, ph_ms timeout, answered_fn *answered);

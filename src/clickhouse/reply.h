@@ -1,0 +1,38 @@
+/* What a reply means. Pure functions: no I/O, no clock, no state. */
+#pragma once
+
+#include "pubhouse/loop.h"
+#include "pubhouse/storage.h"
+
+typedef struct {
+    int code;       /* of an exception; else 0 */
+    bool is_signed; /* it has one of ClickHouse's own headers */
+    bool counts_rows;
+    uint64_t written_rows;
+    uint64_t read_rows;
+    char server_name[64];
+} reply_headers;
+
+/* A reply, and what has to be known of its request in order to read it. */
+typedef struct {
+    ph_response http;
+    reply_headers headers;
+
+    const char *url;
+    const char *database;
+    const char *table;
+    const char *if_missing; /* the advice for a table that does not exist */
+    bool should_be_signed;  /* earlier replies were */
+    bool is_distributed;    /* the table itself */
+    bool may_reach_shards;  /* the table, or one that its views write to */
+} server_reply;
+
+/* For a request that stores nothing: PH_DONE or PH_TRY_LATER. */
+ph_outcome outcome_of_query(const server_reply *reply);
+ph_outcome outcome_of_insert(const server_reply *reply, const ph_insert *insert);
+/* For a reply that claims success, but is not what was asked for. */
+ph_outcome outcome_of_unexpected(const server_reply *reply);
+
+/* The code of the server's exception, or 0. */
+int reply_code(const server_reply *reply);
+bool is_too_many_partitions(const ph_outcome *outcome);

@@ -1,0 +1,271 @@
+/* What a person should know about a table before rows go to it: what can lose or repeat them. */
+#include "finding.h"
+
+#include "ddl.h"
+
+#include <stdlib.h>
+
+#define JSON_SETTING "input_format_binary_read_json_as_string"
+#define UNLOCK "unlock the setting in the user's profile"
+
+/* ---- Settings that cannot be sent ---- */
+
+static const user_profile *profile_of(const review *r)
+{
+    return &r->table->client->server.profile;
+}
+
+static void warn_if_locked(review *r, const char *name, const char *wanted, const char *harm)
+{
+    const char *value = profile_result(profile_of(r), name, wanted);
+    if (!*value || strcmp(value, wanted) == 0)
+        return;
+    sql_add(&r->fix, UNLOCK);
+    review_report(r, PH_LOG_WARN, "the user's profile keeps %s at %s, not %s, so %s", name, value,
+                  wanted, harm);
+}
+
+/* A larger block does no harm, and the server joins small ones up to the minimum size. */
+static void review_block_size(review *r)
+{
+    unsigned rows = r->table->client->settings.max_block_rows;
+    const char *name = "min_insert_block_size_rows";
+    sql_number wanted = sql_number_of(rows);
+    if (strtoull(profile_result(profile_of(r), name, wanted.text), NULL, 10) < rows)
+        warn_if_locked(r, name, wanted.text, "an INSERT that fails can be stored in part");
+}
+
+static void review_locked_settings(review *r, bool looks_up)
+{
+    const ph_clickhouse_settings *settings = &r->table->client->settings;
+    const write_path *path = &r->table->path;
+    unsigned statements = FOR_INSERT | (looks_up ? FOR_SELECT : 0);
+    for (const forced_setting *each = forced_settings; each->name; each++)
+        if (each->harm && each->statements & statements)
+            warn_if_locked(r, each->name, each->value, each->harm);
+    review_block_size(r);
+
+    bool has_token = table_gets_token(r->table);
+    const char *harm = has_token ? "a retry can repeat rows"
+                                 : "of two batches with equal rows, the second can be dropped";
+    warn_if_locked(r, "deduplicate_insert", has_token ? "enable" : "disable", harm);
+    if (r->table->info.has_views)
+        warn_if_locked(r, "deduplicate_blocks_in_dependent_materialized_views",
+                       has_token ? "1" : "0", has_token ? "a retry can leave out a view" : harm);
+    if (settings->distributed_sync && !path->has_shards && !path->is_fully_known)
+        warn_if_locked(r, "distributed_foreground_insert", "1",
+                       "a message can be acknowledged before a view's shards have its row");
+    if (settings->server_enforces_timeout && looks_up)
+        warn_if_locked(r, "max_execution_time", sql_number_of(settings->timeout_seconds).text,
+                       "an INSERT may outlast its leases, and its rows then repeat");
+}
+
+static void review_json(review *r)
+{
+    const char *value = profile_result(profile_of(r), JSON_SETTING, "1");
+    if (strcmp(value, "1") == 0)
+        return;
+    sql_add(&r->fix, *value ? UNLOCK : "use ClickHouse 24.10 or later, or a String column");
+    review_report(r, PH_LOG_ERROR,
+                  "a JSON or Dynamic column needs the setting " JSON_SETTING ", which %s",
+                  *value ? "the user's profile locks" : "this server does not have");
+}
+
+/* ---- The engine ---- */
+
+static void review_engine(review *r)
+{
+    bool is_buffer = table_engine_is(r->table, "Buffer");
+    if (is_buffer || table_engine_is(r->table, "Memory")) {
+        sql_add(&r->fix, "insert into a MergeTree table; pubhouse does the batching");
+        review_report(
+            r, PH_LOG_WARN,
+            "its engine keeps rows in memory, where a crash of the server loses them after their"
+            " messages are acknowledged%s",
+            is_buffer ? "; and one row that its destination rejects, as by a constraint, can"
+                        " lose the whole buffer without a dead letter"
+                      : "");
+    }
+    if (r->table->path.inserts_asynchronously) {
+        fix_alter_store(r, "MODIFY SETTING async_insert = 0");
+        review_report(
+            r, PH_LOG_ERROR,
+            "its setting async_insert = 1 overrides that of an INSERT, so rows can be lost");
+    }
+}
+
+/* ---- Shards whose columns differ ---- */
+
+static bool unwrap(ph_str *type, const char *wrapper)
+{
+    size_t size = strlen(wrapper);
+    if (type->size <= size || memcmp(type->data, wrapper, size) != 0)
+        return false;
+    *type = (ph_str){type->data + size, type->size - size - 1};
+    return true;
+}
+
+/* Whether one of these lists has `from`, and `to` after it. */
+static bool is_wider(ph_str from, ph_str to)
+{
+    static const char *const ladders[][8] = {
+        {"UInt8", "UInt16", "UInt32", "UInt64", "UInt128", "UInt256"},
+        {"Int8", "Int16", "Int32", "Int64", "Int128", "Int256"},
+        {"UInt8", "Int16", "Int32", "Int64"},
+        {"UInt16", "Int32", "Int64"},
+        {"UInt32", "Int64"},
+        {"Float32", "Float64"},
+        {"Date", "Date32"},
+    };
+    for (size_t i = 0; i < PH_COUNT(ladders); i++) {
+        bool is_past_from = false;
+        for (const char *const *type = ladders[i]; *type; type++) {
+            if (is_past_from && ph_str_equal(to, ph_str_of(*type)))
+                return true;
+            is_past_from |= ph_str_equal(from, ph_str_of(*type));
+        }
+    }
+    return false;
+}
+
+static bool keeps_every_value(ph_str from, ph_str to)
+{
+    unwrap(&from, "LowCardinality(");
+    unwrap(&to, "LowCardinality(");
+    bool takes_null = unwrap(&to, "Nullable(");
+    if (unwrap(&from, "Nullable(") && !takes_null)
+        return false;
+    return ph_str_equal(from, to) || is_wider(from, to);
+}
+
+static void review_shard_column(review *r, const ph_column *column)
+{
+    const catalog_entry *store = r->table->path.store;
+    for (row_reader reader = {.rest = ph_buf_str(&store->definitions)}; has_more(&reader);) {
+        ph_str type = ddl_column_type(catalog_read_definition(&reader).create, column->name);
+        if (keeps_every_value(ph_str_of(column->type), type))
+            continue;
+        sql_add(&r->fix, "give the Distributed table the same columns as its shards' table");
+        type = type.size ? type : PH_STR("missing");
+        review_report(
+            r, PH_LOG_WARN,
+            "its column %s is %s, but %.*s on a shard, which can change or drop a value silently",
+            column->name, column->type, (int)type.size, type.data);
+        return;
+    }
+}
+
+static void review_shard_columns(review *r)
+{
+    const ph_schema *schema = &r->table->info.schema;
+    for (size_t i = 0; i < schema->count; i++)
+        if (is_stored_as_given(&schema->columns[i]))
+            review_shard_column(r, &schema->columns[i]);
+}
+
+/* ---- The token ---- */
+
+static void fix_token_risk(review *r)
+{
+    const write_path *path = &r->table->path;
+    const char *database = path->risky->database;
+    switch (path->token_risk) {
+    case TOKEN_TABLE_HIDDEN:
+        sql_add(&r->fix, "GRANT SHOW TABLES ON ");
+        if (*database)
+            sql_add_name(&r->fix, database);
+        sql_add(&r->fix, *database ? ".* TO " : "*.* TO ");
+        break;
+    case TOKEN_SHARDS_DENIED:
+        sql_add(&r->fix, "GRANT REMOTE, SHOW TABLES ON *.* TO ");
+        break;
+    case TOKEN_SHARDS_UNREACHABLE:
+        sql_add(&r->fix, "none is needed if they come back; logLevel debug shows their error");
+        return;
+    case TOKEN_RANDOM_SHARDING:
+        sql_add(&r->fix, "shard by a value of the message");
+        return;
+    default:
+        sql_add(&r->fix, "let rows pass only one Distributed table, and keep views on the shards");
+        return;
+    }
+    sql_add_name(&r->fix, r->table->client->settings.username);
+    sql_add(&r->fix, ";");
+}
+
+static void review_token(review *r, bool looks_up)
+{
+    const write_path *path = &r->table->path;
+    if (!r->table->client->settings.deduplicate || path->token_risk == TOKEN_IS_SAFE)
+        return;
+    fix_token_risk(r);
+    if (!looks_up)
+        sql_add(&r->fix, " (or add the columns " PH_MESSAGE_ID_COLUMN " and " PH_PUBLISH_TIME_COLUMN
+                         ", and set deduplicateMessages)");
+    review_report(
+        r, PH_LOG_WARN,
+        "%s %s. A token could lose rows there, so INSERTs carry no token and a retry can repeat"
+        " rows",
+        path->risky->name, token_risk_in_words(path->token_risk));
+}
+
+bool ph_table_review(const ph_table *table, const ph_row_layout *layout, ph_lookup_key key,
+                     const ph_findings *findings)
+{
+    review r = {.table = table, .findings = findings};
+    review_engine(&r);
+    if (layout->has_json)
+        review_json(&r);
+    review_locked_settings(&r, key != PH_NO_LOOKUP);
+    review_token(&r, key != PH_NO_LOOKUP);
+    if (*table->path.store->cluster)
+        review_shard_columns(&r);
+    return !r.has_error;
+}
+
+/* ---- Repeats ---- */
+
+static void fix_deduplication(review *r)
+{
+    const ph_table *table = r->table;
+    const char *engine = table->path.store_engine;
+    if (!table->client->settings.deduplicate)
+        sql_add(&r->fix, "set insertDeduplicate to true");
+    else if (!table_gets_token(table) || table->path.stores_once)
+        sql_add(&r->fix, "see the warning above");
+    else if (strstr(engine, "Replicated") || strstr(engine, "Shared"))
+        fix_alter_store(r, "MODIFY SETTING replicated_deduplication_window = 1000");
+    else if (strstr(engine, "MergeTree"))
+        fix_alter_store(r, "MODIFY SETTING non_replicated_deduplication_window = 1000");
+    else if (strcmp(engine, "Null") == 0)
+        sql_add(&r->fix, "set non_replicated_deduplication_window on the tables of its views");
+    else
+        sql_add(&r->fix, "only the MergeTree engines can deduplicate");
+}
+
+void ph_table_review_repeats(const ph_table *table, ph_lookup_key key, const ph_findings *findings)
+{
+    review r = {.table = table, .findings = findings};
+    const char *problem = NULL;
+    bool is_null = strcmp(table->path.store_engine, "Null") == 0;
+    if (key != PH_NO_LOOKUP && is_null) {
+        sql_add(&r.fix, "turn it off, or insert into a table that keeps its rows");
+        review_report(&r, PH_LOG_WARN,
+                      "deduplicateMessages does nothing, since a Null table has no rows");
+    }
+    if (table->info.deduplicates)
+        return;
+    if (key != PH_NO_LOOKUP && !is_null)
+        problem = table->info.has_views
+                      ? "a view can miss rows: if an INSERT fails after the table has them,"
+                        " deduplicateMessages skips them, and no token allows sending them again"
+                      : NULL;
+    else if (!table->client->settings.deduplicate)
+        problem = "insertDeduplicate is off, so a retried INSERT can repeat rows";
+    else if (table_gets_token(table)) /* else ph_table_review() has said why */
+        problem = "it does not deduplicate, so a retried INSERT can repeat rows";
+    if (problem) {
+        fix_deduplication(&r);
+        review_report(&r, PH_LOG_WARN, "%s", problem);
+    }
+}

@@ -1,0 +1,205 @@
+#include "write_path.h"
+
+#include "ddl.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Bounds the work where views form a circle. */
+enum {
+    DEEPEST = 32,
+    MOST_VISITS = 10000,
+};
+
+/* A table on a shard, and the passage through a Distributed table by which rows reach it. */
+typedef struct {
+    ph_str database, name;
+    unsigned hop;
+} shard_arrival;
+
+typedef struct {
+    table_catalog *catalog;
+    write_path path;
+    ph_buf varying_names; /* defined by the tables and views that lead to the current one */
+    shard_arrival *arrivals;
+    size_t arrival_count;
+    unsigned hops, depth, visits;
+} tracer;
+
+/* Each function that visits a table returns whether it stores a repeated INSERT once. */
+static bool visit(tracer *t, const catalog_entry *entry);
+
+static bool starts_with(ph_str text, const char *prefix)
+{
+    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
+}
+
+static void note_risk(tracer *t, token_risk risk, const catalog_entry *where)
+{
+    if (risk > t->path.token_risk) {
+        t->path.token_risk = risk;
+        t->path.risky = where;
+    }
+}
+
+static bool lose_track(tracer *t, token_risk risk, const catalog_entry *where)
+{
+    note_risk(t, risk, where);
+    t->path.is_fully_known = false;
+    t->path.can_fail_partly = true;
+    return false;
+}
+
+/* Whatever the cluster, since clusters can share servers. */
+static void note_arrival(tracer *t, const catalog_entry *entry, const table_definition *table)
+{
+    for (size_t i = 0; i < t->arrival_count; i++) {
+        const shard_arrival *earlier = &t->arrivals[i];
+        if (ph_str_equal(earlier->database, table->database) &&
+            ph_str_equal(earlier->name, table->name)) {
+            if (earlier->hop != t->hops)
+                note_risk(t, TOKEN_ARRIVES_TWICE, entry);
+            return;
+        }
+    }
+    t->arrivals = ph_resize(t->arrivals, t->arrival_count + 1, sizeof *t->arrivals);
+    t->arrivals[t->arrival_count++] = (shard_arrival){table->database, table->name, t->hops};
+}
+
+static bool visit_view_target(tracer *t, const catalog_entry *entry, const table_definition *view)
+{
+    ddl_target to = {0};
+    const catalog_entry *target =
+        ddl_view_target(view->create, &to)
+            ? catalog_get(t->catalog, entry->cluster, ph_buf_str(&to.database),
+                          ph_buf_str(&to.name))
+            : catalog_get(t->catalog, entry->cluster, view->database, view->inner_table);
+    ddl_target_done(&to);
+    return visit(t, target);
+}
+
+static bool visit_shards(tracer *t, const catalog_entry *entry, const table_definition *table)
+{
+    t->path.has_shards = t->path.can_fail_partly = true;
+    if (ddl_varies(table->engine_full, &t->varying_names))
+        note_risk(t, TOKEN_RANDOM_SHARDING, entry);
+    if (*entry->cluster) /* each shard sends its own INSERT on */
+        return lose_track(t, TOKEN_ARRIVES_TWICE, entry);
+
+    ddl_target to = {0};
+    const catalog_entry *shards = NULL;
+    if (ddl_distributed_target(table->engine_full, &to))
+        shards = catalog_get(t->catalog, to.cluster.data, ph_buf_str(&to.database),
+                             ph_buf_str(&to.name));
+    ddl_target_done(&to);
+    if (!shards)
+        return lose_track(t, TOKEN_PATH_UNKNOWN, entry);
+    if (t->path.store == entry)
+        t->path.store = shards;
+    if (shards->is_missing_somewhere)
+        lose_track(t, TOKEN_TABLE_HIDDEN, shards);
+    t->hops++;
+    return visit(t, shards);
+}
+
+static bool visit_views(tracer *t, const catalog_entry *entry, const table_definition *table)
+{
+    bool all_store_once = table->view_count > 0;
+    row_reader views = table->views;
+    for (uint64_t i = 0; i < table->view_count; i++) {
+        ph_str database = row_read_string(&views);
+        all_store_once &=
+            visit(t, catalog_get(t->catalog, entry->cluster, database, row_read_string(&views)));
+    }
+    return all_store_once;
+}
+
+/* A window that is set for the whole server cannot be seen without a grant. */
+static bool has_deduplication_window(const table_definition *table)
+{
+    if (starts_with(table->engine, "Replicated") || starts_with(table->engine, "Shared"))
+        return ddl_setting_is_on(table->engine_full, "replicated_deduplication_window", true);
+    return ddl_setting_is_on(table->engine_full, "non_replicated_deduplication_window", false);
+}
+
+static bool visit_definition(tracer *t, const catalog_entry *entry, const table_definition *table)
+{
+    bool is_null = ph_str_equal(table->engine, PH_STR("Null"));
+    if (*entry->cluster)
+        note_arrival(t, entry, table);
+    if (entry == t->path.store && ddl_setting_is_on(table->engine_full, "async_insert", false))
+        t->path.inserts_asynchronously = true;
+    t->path.has_views |= table->view_count > 0;
+    t->path.can_fail_partly |= table->view_count > (is_null ? 1 : 0);
+    bool views_store_once = visit_views(t, entry, table);
+
+    if (is_null)
+        return views_store_once;
+    if (ph_str_equal(table->engine, PH_STR("MaterializedView")))
+        return visit_view_target(t, entry, table);
+    if (ph_str_equal(table->engine, PH_STR("Distributed")))
+        return visit_shards(t, entry, table);
+    if (starts_with(table->engine, "Remote") || starts_with(table->engine, "Proxy") ||
+        starts_with(table->engine, "Alias"))
+        return lose_track(t, TOKEN_PATH_UNKNOWN, entry);
+    return has_deduplication_window(table);
+}
+
+static bool visit(tracer *t, const catalog_entry *entry)
+{
+    if (entry->state == ENTRY_DENIED)
+        return lose_track(t, TOKEN_SHARDS_DENIED, entry);
+    if (entry->state == ENTRY_UNREACHABLE)
+        return lose_track(t, TOKEN_SHARDS_UNREACHABLE, entry);
+    if (!entry->definitions.size)
+        return lose_track(t, TOKEN_TABLE_HIDDEN, entry);
+    if (t->depth == DEEPEST || ++t->visits > MOST_VISITS)
+        return lose_track(t, TOKEN_PATH_UNKNOWN, entry);
+
+    bool stores_once = true;
+    size_t inherited_names = t->varying_names.size;
+    t->depth++;
+    for (row_reader reader = {.rest = ph_buf_str(&entry->definitions)}; has_more(&reader);) {
+        table_definition table = catalog_read_definition(&reader);
+        ddl_add_varying_names(table.create, &t->varying_names);
+        stores_once &= visit_definition(t, entry, &table);
+        t->varying_names.size = inherited_names;
+    }
+    t->depth--;
+    return stores_once;
+}
+
+static void copy_engine(const catalog_entry *entry, char *out, size_t size)
+{
+    row_reader reader = {.rest = ph_buf_str(&entry->definitions)};
+    ph_str engine = catalog_read_definition(&reader).engine;
+    snprintf(out, size, "%.*s", (int)engine.size, engine.data);
+}
+
+write_path write_path_trace(table_catalog *catalog, const char *database, const char *name)
+{
+    const catalog_entry *table = catalog_get(catalog, "", ph_str_of(database), ph_str_of(name));
+    tracer t = {.catalog = catalog, .path = {.store = table, .is_fully_known = true}};
+    bool stores_once = visit(&t, table);
+    t.path.stores_once = stores_once;
+
+    copy_engine(table, t.path.engine, sizeof t.path.engine);
+    copy_engine(t.path.store, t.path.store_engine, sizeof t.path.store_engine);
+    ph_buf_done(&t.varying_names);
+    free(t.arrivals);
+    return t.path;
+}
+
+const char *token_risk_in_words(token_risk risk)
+{
+    static const char *const words[] = {
+        [TOKEN_IS_SAFE] = "is safe",
+        [TOKEN_TABLE_HIDDEN] = "is missing or hidden from the user, and may pass rows on to shards",
+        [TOKEN_SHARDS_DENIED] = "is on shards, where the user may not look for views",
+        [TOKEN_SHARDS_UNREACHABLE] = "is on shards that did not all answer",
+        [TOKEN_PATH_UNKNOWN] = "passes rows on in a way that pubhouse cannot follow",
+        [TOKEN_ARRIVES_TWICE] = "can get two parts of one INSERT through a Distributed table",
+        [TOKEN_RANDOM_SHARDING] = "has a sharding key that is random, or changes between tries",
+    };
+    return words[risk];
+}

@@ -1,0 +1,43 @@
+/* Follows an INSERT from its table through materialized views and Distributed tables, to learn
+ * whether a deduplication token is safe.
+ *
+ * Every INSERT that a server makes into a shard carries the token of the first one, and a shard
+ * drops a block whose token it knows. So a token loses rows unless each shard's table gets just
+ * one INSERT, with the same rows at every try. */
+#pragma once
+
+#include "catalog.h"
+
+/* Of several, the last in this order is reported. */
+typedef enum {
+    TOKEN_IS_SAFE,
+    TOKEN_TABLE_HIDDEN,       /* the user cannot see a table on the path */
+    TOKEN_SHARDS_DENIED,      /* the user cannot look at the shards */
+    TOKEN_SHARDS_UNREACHABLE, /* they have not answered yet */
+    TOKEN_PATH_UNKNOWN,       /* an engine passes rows on, and we cannot tell where to */
+    TOKEN_ARRIVES_TWICE,      /* two INSERTs can reach one table of a shard */
+    TOKEN_RANDOM_SHARDING,    /* a retry sends the rows to other shards */
+} token_risk;
+
+/* Its pointers are into the catalog. */
+typedef struct {
+    char engine[64];            /* of the table itself; empty if that is hidden */
+    const catalog_entry *store; /* the table itself or, if it is Distributed, its shards' table */
+    char store_engine[64];
+    token_risk token_risk;
+    const catalog_entry *risky; /* the table where that arises */
+
+    bool is_fully_known;
+    bool has_views;
+    bool has_shards;
+    bool stores_once;     /* if an INSERT is repeated under its token */
+    bool can_fail_partly; /* one table may have the rows when a view fails */
+    bool inserts_asynchronously;
+} write_path;
+
+/* Goes as far as the catalog does, and adds the tables that it lacks to it, as wanted. The result
+ * is final when there are none. */
+write_path write_path_trace(table_catalog *catalog, const char *database, const char *name);
+
+/* To follow the name of the `risky` table. */
+const char *token_risk_in_words(token_risk risk);
