@@ -142,7 +142,8 @@ class Types:
             packed = struct.pack(layout, self.random.choice([
                 0.0, float("-inf"), self.random.uniform(-1, 1) * 10**self.random.randint(-30, 30)]))
             number, = struct.unpack(layout, packed)
-            return Value(number, number, f"reinterpretAs{column}(unhex('{packed.hex()}'))")
+            return Value(number, "-Infinity" if number == float("-inf") else number,
+                         f"reinterpretAs{column}(unhex('{packed.hex()}'))")
         return Type(name, name, column, draw)
 
     def string(self) -> Type:

@@ -129,6 +129,8 @@ static ph_avro_type *new_named_type(parser *self, scope where, ph_avro_kind kind
     const char *name = name_in(json_object_get(definition, "name"));
     if (!name)
         return fail(self, where, "the %s needs a \"name\"", kind_names[kind]);
+    if (name[strlen(name) - 1] == '.')
+        return fail(self, where, "the name \"%s\" ends in a dot", name);
     const char *space = json_string_value(json_object_get(definition, "namespace"));
 
     ph_avro_type *type = new_type(self, kind);

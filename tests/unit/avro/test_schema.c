@@ -123,6 +123,7 @@ static const struct {
     {"{'type':'map','items':'int'}", "'values' is missing"},
     {"{'type':'record','fields':[]}", "the record needs a 'name'"},
     {"{'type':'record','name':'R'}", "record R: 'fields' must be an array"},
+    {RECORD(".", ""), "ends in a dot"},
     {RECORD("int", ""), "the name of a primitive type"},
     {RECORD("R", "{'type':'int'}"), "field 1 needs a 'name'"},
     {RECORD("R", FIELD("a\\u0000", "'int'")), "field 1 needs a 'name'"},
