@@ -77,11 +77,6 @@ typedef struct {
     ph_target *targets; /* at least one; that of clickHouseTable is the last */
     size_t target_count;
 
-    /* A copy of `mapping`, with only the columns that have one pointer or attribute. */
-    ph_missing_field missing_field;
-    ph_epoch_unit epoch_unit;
-    ph_pairs columns;
-
     bool deduplicate_messages;
     unsigned schema_refresh_seconds;
 

@@ -3,6 +3,7 @@
 
 #include "pubhouse/message_schema.h"
 #include "pubhouse/metadata_columns.h"
+#include "pubhouse/payload_settings.h"
 #include "pubhouse/record.h"
 
 typedef enum {
@@ -37,20 +38,6 @@ const ph_column *ph_schema_find(const ph_schema *schema, const char *name);
 PH_MUST_CHECK bool ph_schema_parse(ph_schema *schema, const char *structure, ph_error *error);
 void ph_schema_done(ph_schema *schema);
 
-typedef enum {
-    PH_MISSING_STRICT,
-    PH_MISSING_COLUMN_DEFAULT,
-    PH_MISSING_TYPE_DEFAULT,
-} ph_missing_field;
-
-typedef enum {
-    PH_EPOCH_AUTO,
-    PH_EPOCH_S,
-    PH_EPOCH_MS,
-    PH_EPOCH_US,
-    PH_EPOCH_NS,
-} ph_epoch_unit;
-
 /* How a row says that the server is to compute a cell. */
 typedef enum {
     /* It does not: the cell gets its type's zero. Plain RowBinary, for dry runs. */
@@ -62,20 +49,18 @@ typedef enum {
     PH_DEFAULTS_OMITTED,
 } ph_defaults_style;
 
-/* An entry of the `columns` setting. */
+/* All zero is the default settings, without a server. */
 typedef struct {
-    const char *column;
-    const char *source; /* a JSON Pointer or "attribute:NAME" */
-} ph_column_source;
-
-typedef struct {
-    ph_missing_field missing_field;
-    ph_epoch_unit epoch_unit;
+    const ph_mapping *mapping;
+    const ph_payload_settings *payload;
+    const ph_route *routes; /* a field that they read is not unknown */
+    size_t route_count;
+    const char *server_zone; /* NULL or empty if there is no server */
+    unsigned server_version; /* as 2607 for 26.7; 0 if there is no server */
     ph_defaults_style defaults;
-    const ph_column_source *sources; /* naming a column that is not written is an error */
-    size_t source_count;
     const char *payload_column; /* if set, filled like `_raw_message` */
-    bool splits_messages;       /* `_record_index` is a metadata column */
+    /* An entry of `columns` whose column is gone is skipped, as an inherited one always is. */
+    bool after_change;
     /* A dry run has no Pub/Sub message: the cells that one would fill get their type's zero. */
     bool dry_run;
 } ph_convert_options;

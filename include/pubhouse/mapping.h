@@ -1,7 +1,21 @@
 /* How records fill one table's columns, as the settings say. Data only: a ph_config owns it all. */
 #pragma once
 
-#include "pubhouse/convert.h"
+#include "pubhouse/base.h"
+
+typedef enum {
+    PH_MISSING_STRICT,
+    PH_MISSING_COLUMN_DEFAULT,
+    PH_MISSING_TYPE_DEFAULT,
+} ph_missing_field;
+
+typedef enum {
+    PH_EPOCH_AUTO,
+    PH_EPOCH_S,
+    PH_EPOCH_MS,
+    PH_EPOCH_US,
+    PH_EPOCH_NS,
+} ph_epoch_unit;
 
 typedef enum {
     PH_SOURCE_POINTER,         /* /a/b */

@@ -23,6 +23,7 @@ typedef struct {
     char summary[256]; /* the same without what varies between messages, to group them by */
     char path[256];    /* JSON path of the value: $.items[3].price */
     size_t offset;     /* of the value or the syntax error in JSON text, in bytes */
+    char column[128];  /* empty if no column is to blame */
 } ph_refusal;
 
 /* Loads a whole JSON payload as one record, whose `bytes` are `json`. It refuses one that is too

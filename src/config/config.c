@@ -67,7 +67,6 @@ void ph_config_done(ph_config *config)
         target_settings_done(&config->targets[i]);
     free(config->targets);
     mapping_done(&config->mapping);
-    ph_pairs_done(&config->columns);
     ph_pairs_done(&config->clickhouse_settings);
     ph_pairs_done(&config->warnings);
     *config = (ph_config){0};

@@ -99,23 +99,6 @@ static void load_nested(loader *self, ph_config_needs needs)
                 config);
 }
 
-/* For callers that read ph_config's `columns`, `missing_field` and `epoch_unit`. */
-static void copy_plain_mapping(ph_config *config)
-{
-    config->missing_field = config->mapping.missing_field;
-    config->epoch_unit = config->mapping.epoch_unit;
-    for (size_t i = 0; i < config->mapping.column_count; i++) {
-        const ph_column_settings *column = &config->mapping.columns[i];
-        ph_source_kind kind = column->source_count == 1 ? column->sources->kind : PH_SOURCE_NONE;
-        if (kind != PH_SOURCE_POINTER && kind != PH_SOURCE_ATTRIBUTE)
-            continue;
-        char *source = ph_format("%s%s", kind == PH_SOURCE_ATTRIBUTE ? "attribute:" : "",
-                                 column->sources->text);
-        ph_pairs_add(&config->columns, ph_str_of(column->name), ph_str_of(source));
-        free(source);
-    }
-}
-
 bool ph_config_load(ph_config *config, const ph_config_source *source, ph_buf *problems)
 {
     *config = (ph_config){0};
@@ -138,7 +121,6 @@ bool ph_config_load(ph_config *config, const ph_config_source *source, ph_buf *p
         load_defaults(&self);
         load_nested(&self, source->needs);
         check_settings(self.entries, config, source->needs);
-        copy_plain_mapping(config);
     }
     document_done(&file);
     return problems->size == size_before;

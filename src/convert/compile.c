@@ -4,21 +4,26 @@
 
 #include <stdlib.h>
 
-#define ATTRIBUTE_PREFIX "attribute:"
+static const ph_column_settings *settings_of(const ph_convert_options *options, const char *column)
+{
+    static const ph_column_settings unset;
+    for (size_t i = 0; i < options->mapping->column_count; i++)
+        if (strcmp(options->mapping->columns[i].name, column) == 0)
+            return &options->mapping->columns[i];
+    return &unset;
+}
 
 static const char *mapping_of(const ph_convert_options *options, const char *column)
 {
-    for (size_t i = 0; i < options->source_count; i++)
-        if (strcmp(options->sources[i].column, column) == 0)
-            return options->sources[i].source;
-    return NULL;
+    const ph_column_settings *settings = settings_of(options, column);
+    return settings->source_count ? settings->sources->text : NULL;
 }
 
 static const ph_metadata_column *metadata_of(const ph_convert_options *options, const char *column)
 {
     if (options->payload_column && strcmp(options->payload_column, column) == 0)
         return &ph_metadata_columns[PH_METADATA_RAW_MESSAGE];
-    if (!options->splits_messages && strcmp(column, PH_RECORD_INDEX_COLUMN) == 0)
+    if (!options->payload->split && strcmp(column, PH_RECORD_INDEX_COLUMN) == 0)
         return NULL;
     return ph_metadata_column_named(column);
 }
@@ -35,9 +40,9 @@ static bool choose_source(ph_converter *self, ph_cell *cell, const ph_convert_op
         } else {
             cell->field = ph_fields_add(self->fields, ph_str_of(cell->name));
         }
-    } else if (strncmp(mapping, ATTRIBUTE_PREFIX, strlen(ATTRIBUTE_PREFIX)) == 0) {
+    } else if (settings_of(options, cell->name)->sources->kind == PH_SOURCE_ATTRIBUTE) {
         cell->source = PH_FROM_ATTRIBUTE;
-        cell->attribute = ph_strdup(mapping + strlen(ATTRIBUTE_PREFIX));
+        cell->attribute = ph_strdup(mapping);
     } else if (!(cell->field = ph_fields_add_pointer(self->fields, mapping))) {
         return ph_fail(error, "its source %s is neither a JSON Pointer nor attribute:NAME",
                        mapping);
@@ -108,13 +113,19 @@ static bool add_cell(ph_converter *self, const ph_column *column, ph_type *type,
     ph_cell *cell = &self->cells[self->layout.count++];
     cell->name = ph_strdup(column->name);
     cell->type = type;
-    ph_encoder_options reading = {.missing_field = options->missing_field,
-                                  .epoch_unit = options->epoch_unit};
-    ph_encoder_init(&cell->encoder, type, &reading);
-    if (!choose_source(self, cell, options, error))
+    const ph_column_settings *settings = settings_of(options, column->name);
+    ph_encoder_options reading = {
+        .mapping = options->mapping,
+        .column = settings->name ? settings : NULL,
+        .server_time_zone =
+            options->server_zone && *options->server_zone ? options->server_zone : NULL,
+        .server_version = options->server_version,
+    };
+    if (!ph_encoder_compile(&cell->encoder, type, &reading, error) ||
+        !choose_source(self, cell, options, error))
         return false;
 
-    bool uses_default = has_default(column) && options->missing_field != PH_MISSING_STRICT;
+    bool uses_default = has_default(column) && options->mapping->missing_field != PH_MISSING_STRICT;
     bool is_required = may_be_absent(cell) && !uses_default && !cell->encoder.takes_absence;
     cell->server_default =
         may_be_absent(cell) && (uses_default || (has_default(column) && column->added_late));
@@ -159,17 +170,19 @@ static bool add_column(ph_converter *self, const ph_column *column,
 static bool compile(ph_converter *self, const ph_schema *schema, const ph_convert_options *options,
                     ph_error *error)
 {
-    for (size_t i = 0; i < options->source_count; i++)
-        if (!ph_schema_find(schema, options->sources[i].column))
+    for (size_t i = 0; i < options->mapping->column_count && !options->after_change; i++) {
+        const ph_column_settings *settings = &options->mapping->columns[i];
+        if (!settings->inherited && !ph_schema_find(schema, settings->name))
             return ph_fail(error, "column \"%s\": `columns` names it, but the table lacks it",
-                           options->sources[i].column);
+                           settings->name);
+    }
     for (size_t i = 0; i < schema->count; i++)
         if (!add_column(self, &schema->columns[i], options, error))
             return ph_fail_within(error, "column \"%s\"", schema->columns[i].name);
     if (self->layout.count == 0)
         return ph_fail(error, "there is no column that a message can fill");
 
-    ph_nested_find(self, schema, options->missing_field);
+    ph_nested_find(self, schema, options->mapping->missing_field);
     if (self->layout.defaults == PH_DEFAULTS_OMITTED)
         self->layout.shape_size = (self->layout.count + 7) / 8;
     return true;
@@ -185,7 +198,12 @@ ph_converter *ph_converter_new(const ph_schema *schema, const ph_convert_options
     self->columns = ph_alloc_zero(schema->count, sizeof *self->columns);
     self->layout = (ph_row_layout){.columns = self->columns, .defaults = PH_DEFAULTS_ZEROED};
     self->dry_run = options->dry_run;
-    if (compile(self, schema, options, error))
+    static const ph_mapping default_mapping = {.missing_field = PH_MISSING_COLUMN_DEFAULT};
+    static const ph_payload_settings default_payload;
+    ph_convert_options filled = *options;
+    filled.mapping = options->mapping ? options->mapping : &default_mapping;
+    filled.payload = options->payload ? options->payload : &default_payload;
+    if (compile(self, schema, &filled, error))
         return self;
     ph_converter_free(self);
     return NULL;

@@ -259,6 +259,9 @@ ph_convert_result ph_explain_mismatch(ph_converter *converter, const ph_cell *ce
     ph_buf_add(&self.path, "$", self.path.size == 0);
     store(refusal->message, sizeof refusal->message, &self.message);
     store(refusal->summary, sizeof refusal->summary, &self.summary);
+    ph_buf column = {0};
+    add_cut(&column, ph_str_of(cell->name), sizeof refusal->column - sizeof "...");
+    store(refusal->column, sizeof refusal->column, &column);
     store(refusal->path, sizeof refusal->path, &self.path);
     refusal->offset = converter->writer.json->has_tokens ? 0 : (size_t)(self.at - text);
     return PH_MISMATCH;

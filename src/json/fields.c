@@ -6,6 +6,69 @@
 #define PUNCTUATION_SIZE 3 /* of a prefix: two quotes and a colon */
 #define PREFIX_SIZE (PH_PREFIX_WORDS * sizeof(uint64_t))
 
+/* ---- Loose names ---- */
+
+/* The next byte that counts, in lower case; -1 at the end. */
+static int take_loose_byte(ph_str *name)
+{
+    while (name->size) {
+        uint8_t byte = (uint8_t)*name->data++;
+        name->size--;
+        if (byte != '_' && byte != '-' && byte != ' ')
+            return byte >= 'A' && byte <= 'Z' ? byte + ('a' - 'A') : byte;
+    }
+    return -1;
+}
+
+bool ph_names_match_loosely(ph_str a, ph_str b)
+{
+    for (int byte; (byte = take_loose_byte(&a)) == take_loose_byte(&b);)
+        if (byte < 0)
+            return true;
+    return false;
+}
+
+static uint32_t loose_hash(ph_str name)
+{
+    uint32_t hash = 0;
+    for (int byte; (byte = take_loose_byte(&name)) >= 0;)
+        hash = hash * 31 + (uint32_t)byte;
+    return hash;
+}
+
+static void add_to_loose_table(ph_json_field *parent, ph_json_field *child)
+{
+    if (!parent->loose_table)
+        parent->loose_table = ph_alloc_zero(parent->table_size, sizeof *parent->loose_table);
+    uint32_t hash = loose_hash(child->name);
+    while (parent->loose_table[hash & (parent->table_size - 1)])
+        hash++;
+    parent->loose_table[hash & (parent->table_size - 1)] = child;
+}
+
+/* The next child that `name` matches loosely, and that no member has matched exactly. `hash` starts
+ * as the name's. */
+static ph_json_field *next_loose_match(const ph_json_field *parent, ph_str name, uint32_t *hash)
+{
+    for (ph_json_field *child; (child = parent->loose_table[(*hash)++ & (parent->table_size - 1)]);)
+        if (child->found_in != parent->read_count && ph_names_match_loosely(child->name, name))
+            return child;
+    return NULL;
+}
+
+void ph_field_match_loosely(ph_json_field *field)
+{
+    if (!field->is_loose)
+        add_to_loose_table(field->parent, field);
+    field->is_loose = true;
+}
+
+void ph_fields_match_loosely(ph_json_field *parent)
+{
+    for (size_t i = 0; i < parent->child_count; i++)
+        ph_field_match_loosely(parent->children[i]);
+}
+
 /* ---- The tree ---- */
 
 ph_json_field *ph_fields_new(void)
@@ -22,6 +85,7 @@ void ph_fields_free(ph_json_field *root)
     free((void *)root->name.data);
     free(root->children);
     free(root->table);
+    free(root->loose_table);
     free(root);
 }
 
@@ -35,19 +99,24 @@ static ph_json_field **place_of(const ph_json_field *parent, ph_str name)
     }
 }
 
-static ph_json_field *find_child(const ph_json_field *parent, ph_str name)
+ph_json_field *ph_fields_find(const ph_json_field *parent, ph_str name)
 {
     return parent->table ? *place_of(parent, name) : NULL;
 }
 
 static void grow(ph_json_field *parent)
 {
+    free(parent->loose_table);
+    parent->loose_table = NULL;
     free(parent->table);
     parent->table_size = PH_MAX(parent->table_size * 2, 16);
     parent->table = ph_alloc_zero(parent->table_size, sizeof *parent->table);
     parent->children = ph_resize(parent->children, parent->table_size, sizeof *parent->children);
-    for (size_t i = 0; i < parent->child_count; i++)
+    for (size_t i = 0; i < parent->child_count; i++) {
         *place_of(parent, parent->children[i]->name) = parent->children[i];
+        if (parent->children[i]->is_loose)
+            add_to_loose_table(parent, parent->children[i]);
+    }
 }
 
 static bool needs_no_escapes(ph_str name)
@@ -73,7 +142,7 @@ static void set_prefix(ph_json_field *field)
 
 ph_json_field *ph_fields_add(ph_json_field *parent, ph_str name)
 {
-    ph_json_field *field = find_child(parent, name);
+    ph_json_field *field = ph_fields_find(parent, name);
     if (field)
         return field;
     field = ph_fields_new();
@@ -127,6 +196,7 @@ PH_INLINE bool has_name_at(const ph_json_field *field, const ph_json *json, cons
 typedef struct {
     ph_json_field **guess; /* the link that predicts the next wanted member */
     size_t found;          /* children, each counted once */
+    size_t others;
 } progress;
 
 PH_INLINE const char *read_member(const ph_json_field *parent, ph_json *json, const char *at,
@@ -140,9 +210,11 @@ PH_INLINE const char *read_member(const ph_json_field *parent, ph_json *json, co
         at = ph_json_read_name(json, at, &other);
         if (!at)
             return NULL;
-        field = find_child(parent, ph_json_text(json, other));
-        if (!field)
+        field = ph_fields_find(parent, ph_json_text(json, other));
+        if (!field) {
+            so_far->others++;
             return ph_json_read(json, at, 1, &other);
+        }
         *so_far->guess = field;
     }
     so_far->guess = &field->next;
@@ -166,15 +238,58 @@ PH_INLINE const char *read_members(const ph_json_field *parent, ph_json *json, c
     }
 }
 
-static const char *read_object(ph_json_field *parent, ph_json *json, const char *at)
+/* Gives a member to the children that it matches loosely. */
+static void offer_loosely(ph_json_field *parent, ph_json *json, ph_json_value name,
+                          ph_json_value value)
+{
+    ph_str text = ph_json_text(json, name);
+    uint32_t hash = loose_hash(text);
+    bool is_taken = false;
+    for (ph_json_field *child; (child = next_loose_match(parent, text, &hash)); is_taken = true) {
+        if (!child->loose_name)
+            child->loose_name = name.start;
+        else if (!ph_json_same_string(child->loose_name, name.start))
+            child->rival_name = name.start;
+        child->value = value;
+    }
+    if (!is_taken)
+        return;
+    ph_json_field *exact = ph_fields_find(parent, text);
+    if (!exact)
+        parent->other_count--;
+    else if (exact->is_unwanted)
+        exact->value.kind = PH_JSON_MISSING;
+}
+
+/* A second pass, since only the first shows which children have an exact match. */
+static void match_loosely(ph_json_field *parent, ph_json *json, const char *object)
+{
+    bool lacks_one = false;
+    for (size_t i = 0; i < parent->child_count; i++) {
+        ph_json_field *child = parent->children[i];
+        child->loose_name = child->rival_name = NULL;
+        lacks_one |= child->is_loose && child->found_in != parent->read_count;
+    }
+    for (const char *at = ph_json_skip_space(json, object + 1); lacks_one && *at != '}';) {
+        ph_json_value name = ph_json_name(json, &at);
+        ph_json_value value = ph_json_whole(json, at);
+        offer_loosely(parent, json, name, value);
+        at = ph_json_next(json, ph_json_end(value));
+    }
+}
+
+static const char *read_object(ph_json_field *parent, ph_json *json, const char *object)
 {
     progress so_far = {.guess = &parent->first};
     parent->read_count++;
-    at = read_members(parent, json, at, &so_far);
+    const char *end = read_members(parent, json, object, &so_far);
+    parent->other_count = so_far.others;
     for (size_t i = 0; so_far.found < parent->child_count && i < parent->child_count; i++)
         if (parent->children[i]->found_in != parent->read_count)
             parent->children[i]->value.kind = PH_JSON_MISSING;
-    return at;
+    if (PH_UNLIKELY(parent->loose_table && end))
+        match_loosely(parent, json, object);
+    return end;
 }
 
 /* In a JSON Pointer, an element's name is its index. */
@@ -185,35 +300,49 @@ static void read_elements(ph_json_field *parent, ph_json *json)
         char name[24];
         snprintf(name, sizeof name, "%zu", index);
         ph_json_value element = ph_json_whole(json, at);
-        ph_json_field *field = find_child(parent, ph_str_of(name));
+        ph_json_field *field = ph_fields_find(parent, ph_str_of(name));
         if (field) {
             field->value = element;
+            field->loose_name = field->rival_name = NULL;
             found++;
         }
         at = ph_json_next(json, ph_json_end(element));
     }
 }
 
+static void read_grandchildren(const ph_json_field *parent, ph_json *json);
+
+static void read_inside(ph_json_field *field, ph_json *json)
+{
+    if (field->value.kind != PH_JSON_OBJECT && field->has_values)
+        ph_fields_clear(field);
+    if (field->value.kind == PH_JSON_OBJECT)
+        read_object(field, json, field->value.start);
+    else if (field->value.kind == PH_JSON_ARRAY)
+        read_elements(field, json);
+    else
+        return;
+    field->has_values = true;
+    if (field->has_grandchildren)
+        read_grandchildren(field, json);
+}
+
 static void read_grandchildren(const ph_json_field *parent, ph_json *json)
 {
-    for (size_t i = 0; i < parent->child_count; i++) {
-        ph_json_field *child = parent->children[i];
-        if (!child->child_count)
-            continue;
-        ph_fields_clear(child);
-        if (child->value.kind == PH_JSON_OBJECT)
-            read_object(child, json, child->value.start);
-        else if (child->value.kind == PH_JSON_ARRAY)
-            read_elements(child, json);
-        if (child->has_grandchildren)
-            read_grandchildren(child, json);
-    }
+    for (size_t i = 0; i < parent->child_count; i++)
+        if (parent->children[i]->child_count)
+            read_inside(parent->children[i], json);
 }
 
 void ph_fields_clear(ph_json_field *parent)
 {
-    for (size_t i = 0; i < parent->child_count; i++)
+    for (size_t i = 0; i < parent->child_count; i++) {
         parent->children[i]->value.kind = PH_JSON_MISSING;
+        if (parent->children[i]->has_values)
+            ph_fields_clear(parent->children[i]);
+    }
+    parent->other_count = 0;
+    parent->has_values = false;
 }
 
 const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at)
@@ -226,4 +355,24 @@ const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at)
     if (root->has_grandchildren)
         read_grandchildren(root, json);
     return end;
+}
+
+void ph_fields_read_value(ph_json_field *root, ph_json *json, const char *at)
+{
+    if (*at == '{') {
+        ph_fields_read(root, json, at);
+        return;
+    }
+    ph_fields_clear(root);
+    root->value = ph_json_whole(json, at);
+    read_inside(root, json);
+}
+
+const ph_json_field *ph_fields_taker(const ph_json_field *parent, ph_str name)
+{
+    uint32_t hash = parent->loose_table ? loose_hash(name) : 0;
+    const ph_json_field *field = parent->loose_table ? next_loose_match(parent, name, &hash) : NULL;
+    if (!field)
+        field = ph_fields_find(parent, name);
+    return field && !field->is_unwanted ? field : NULL;
 }

@@ -25,10 +25,21 @@ struct ph_json_field {
     ph_json_field *parent;
     ph_json_field **children;
     size_t child_count;
-    ph_json_field *first;  /* the child that came first the last time */
-    ph_json_field **table; /* the children by the hash of their names, with linear probing */
+    ph_json_field *first;        /* the child that came first the last time */
+    ph_json_field **table;       /* the children by the hash of their names, with linear probing */
+    ph_json_field **loose_table; /* the same for those that match loosely; NULL if none does */
     size_t table_size;
+    size_t other_count; /* members of the last object that no child took */
     bool has_grandchildren;
+    bool has_values; /* some descendant may not be missing */
+    bool is_loose;
+    /* Nothing wants its value. It is in the tree only so that its name is recognized quickly. */
+    bool is_unwanted;
+
+    /* Where the value is not missing: the opening quote of its name, if that matched only loosely,
+     * and of a second such name, which makes it ambiguous. Else NULL. */
+    const char *loose_name;
+    const char *rival_name;
 };
 
 ph_json_field *ph_fields_new(void);
@@ -37,7 +48,26 @@ void ph_fields_free(ph_json_field *root); /* takes NULL */
 ph_json_field *ph_fields_add(ph_json_field *parent, ph_str name);
 /* The same for the descendant that a JSON Pointer names; NULL if `pointer` is not one. */
 ph_json_field *ph_fields_add_pointer(ph_json_field *root, const char *pointer);
+/* The child of that name, or NULL. */
+ph_json_field *ph_fields_find(const ph_json_field *parent, ph_str name);
+
+/* Where no member has exactly its name, each child that `parent` has now takes a member whose name
+ * differs only in ASCII letter case, `_`, `-` or spaces. See ph_field_is_ambiguous(). */
+void ph_fields_match_loosely(ph_json_field *parent);
+void ph_field_match_loosely(ph_json_field *field); /* the same for one field */
+bool ph_names_match_loosely(ph_str a, ph_str b);
+
+/* Whether two members of the last object matched it loosely, and none exactly. Their names are at
+ * `loose_name` and `rival_name`. */
+static inline bool ph_field_is_ambiguous(const ph_json_field *field)
+{
+    return field->rival_name && field->value.kind != PH_JSON_MISSING;
+}
 
 /* Reads and checks the object at `at` as if it were outermost, and sets every value in the tree. */
 const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at);
-void ph_fields_clear(ph_json_field *parent); /* its children become missing */
+/* The same for any value that has been checked. */
+void ph_fields_read_value(ph_json_field *root, ph_json *json, const char *at);
+void ph_fields_clear(ph_json_field *parent); /* its descendants become missing */
+/* The wanted child that took the last object's member of that name, or NULL. */
+const ph_json_field *ph_fields_taker(const ph_json_field *parent, ph_str name);

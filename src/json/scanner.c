@@ -16,6 +16,8 @@ void ph_json_index(ph_json *json, bool has_tokens)
 {
     if (!json->find_special)
         json->find_special = ph_special_finders()[0];
+    static uint64_t last_serial;
+    json->serial = ++last_serial;
     json->has_tokens = has_tokens;
     memset(ph_buf_reserve(&json->text, PH_JSON_PADDING), 0, PH_BLOCK_SIZE);
 

@@ -49,6 +49,7 @@ typedef struct {
     ph_buf special; /* a bit for each byte of `text`; see special_bytes.h */
     ph_buf scratch; /* what ph_json_text() returns, where it is not in `text` */
     ph_special_finder *find_special;
+    uint64_t serial;      /* differs for each text that any ph_json has held */
     bool has_tokens;      /* the text comes from builder.h, and not from a message */
     bool saw_non_compact; /* white space or a token, since the innermost container began */
     const char *error;

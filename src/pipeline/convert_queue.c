@@ -63,6 +63,7 @@ static struct failure *failure_of(const struct convert_queue *queue, ph_failure_
         .stage = stage,
         .reason = refusal->message,
         .summary = refusal->summary,
+        .column = refusal->column,
         .path = refusal->path,
         .offset = refusal->offset,
         .table = target ? target->full_name : NULL,

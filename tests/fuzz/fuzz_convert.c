@@ -173,14 +173,13 @@ static void build_members(ph_builder *builder, ph_str *input, bool has_names)
 
 static ph_converter *compile(ph_str columns, uint8_t choices)
 {
-    static const ph_column_source sources[] = {{"p", "/a/0/b"}, {"q", "attribute:kind"}};
-    ph_convert_options options = {
-        .missing_field = choices % 3U,
-        .defaults = choices / 3U % 3,
-        .epoch_unit = choices / 9U % 5,
-        .sources = sources,
-        .source_count = choices / 45U % 3,
+    ph_column_settings settings[] = {
+        {"p", &(ph_source){PH_SOURCE_POINTER, "/a/0/b"}, .source_count = 1},
+        {"q", &(ph_source){PH_SOURCE_ATTRIBUTE, "kind"}, .source_count = 1},
     };
+    ph_mapping mapping = {settings, choices / 45U % 3, choices % 3U,
+                          .epoch_unit = choices / 9U % 5};
+    ph_convert_options options = {.mapping = &mapping, .defaults = choices / 3U % 3};
     char *structure = ph_str_copy(columns);
     ph_schema schema = {0};
     ph_error error;

@@ -58,7 +58,7 @@ static bool pick_columns(const ph_schema *all, ph_schema *picked, ph_error *erro
 ph_converter *ph_dead_letter_converter(const ph_table_info *info, ph_error *error)
 {
     ph_convert_options options = {
-        .missing_field = PH_MISSING_TYPE_DEFAULT,
+        .mapping = &(ph_mapping){.missing_field = PH_MISSING_TYPE_DEFAULT},
         .payload_column = "raw_message",
     };
     ph_schema picked = {0};

@@ -1,8 +1,24 @@
 #include "conversion.h"
 
+#include "pubhouse/config.h"
+
 #include <stdlib.h>
 
 #define EARLIER_ROWS "earlier rows"
+
+static void load_settings(const conversion *given, ph_config *config, ph_convert_options *options)
+{
+    ph_config_source source = {.path = "settings", .text = ph_str_of(given->settings)};
+    ph_buf problems = {0};
+    ck_assert_msg(ph_config_load(config, &source, &problems), "%s", ph_buf_text(&problems));
+    ph_buf_done(&problems);
+    if (!strstr(given->settings, "missingField"))
+        config->targets->mapping.missing_field = given->mapping.missing_field;
+    options->mapping = &config->targets->mapping;
+    options->payload = &config->payload;
+    options->routes = config->routes;
+    options->route_count = config->route_count;
+}
 
 ph_converter *try_to_compile(const conversion *given, ph_error *error)
 {
@@ -10,7 +26,13 @@ ph_converter *try_to_compile(const conversion *given, ph_error *error)
     ck_assert_msg(ph_schema_parse(&schema, given->structure, error), "%s", error->text);
     for (size_t i = 0; given->added_late && i < schema.count; i++)
         schema.columns[i].added_late = strcmp(schema.columns[i].name, given->added_late) == 0;
-    ph_converter *converter = ph_converter_new(&schema, &given->options, error);
+    ph_config config = {0};
+    ph_convert_options options = given->options;
+    options.mapping = &given->mapping;
+    if (given->settings)
+        load_settings(given, &config, &options);
+    ph_converter *converter = ph_converter_new(&schema, &options, error);
+    ph_config_done(&config);
     ph_schema_done(&schema);
     return converter;
 }

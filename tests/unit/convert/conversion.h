@@ -10,17 +10,30 @@ typedef struct {
     /* The row: hexadecimal, spaces, and 'text' for its bytes. Or ! and a part of the refusal. */
     const char *want;
     ph_convert_options options;
+    ph_mapping mapping;
+    const char
+        *settings; /* YAML, in place of `mapping` but for its missing_field, unless it has one */
     const char *added_late; /* a column */
     const ph_message *message;
     size_t row_limit;
     bool is_verbatim;
 } conversion;
 
-#define STRICT .options.missing_field = PH_MISSING_STRICT
-#define COLUMN_DEFAULT .options.missing_field = PH_MISSING_COLUMN_DEFAULT
-#define TYPE_DEFAULT .options.missing_field = PH_MISSING_TYPE_DEFAULT
-#define SOURCE(column, source)                                                                     \
-    .options.sources = &(const ph_column_source){column, source}, .options.source_count = 1
+#define STRICT .mapping.missing_field = PH_MISSING_STRICT
+#define COLUMN_DEFAULT .mapping.missing_field = PH_MISSING_COLUMN_DEFAULT
+#define TYPE_DEFAULT .mapping.missing_field = PH_MISSING_TYPE_DEFAULT
+#define SOURCE(column, source) .settings = "columns: {'" column "': ['" source "']}"
+
+/* Defines a function that returns a TCase, which the program then runs. */
+#define TEST_CASE(name)                                                                            \
+    static TCase *name(void);                                                                      \
+    __attribute__((constructor)) static void register_##name(void)                                 \
+    {                                                                                              \
+        register_test_case(name);                                                                  \
+    }                                                                                              \
+    static TCase *name(void)
+
+void register_test_case(TCase *(*make)(void));
 
 ph_converter *try_to_compile(const conversion *given, ph_error *error);
 ph_converter *compile(const conversion *given);
@@ -32,11 +45,3 @@ ph_convert_result convert_bytes(ph_converter *converter, ph_str json, ph_buf *ro
 /* Fails the test unless the outcome is `want`. */
 ph_convert_result check_with(ph_converter *converter, const conversion *given, ph_refusal *refusal);
 void check_conversion(const conversion *given);
-
-TCase *case_file_tests(void);
-TCase *column_tests(void);
-TCase *document_tests(void);
-TCase *refusal_tests(void);
-TCase *scanner_tests(void);
-TCase *typed_tests(void);
-TCase *value_tests(void);

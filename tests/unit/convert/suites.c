@@ -1,14 +1,17 @@
 #include "conversion.h"
 
+static TCase *(*makers[64])(void);
+static size_t maker_count;
+
+void register_test_case(TCase *(*make)(void))
+{
+    makers[maker_count++] = make;
+}
+
 void test_suites(SRunner *runner)
 {
     Suite *suite = suite_create("convert");
-    suite_add_tcase(suite, case_file_tests());
-    suite_add_tcase(suite, column_tests());
-    suite_add_tcase(suite, document_tests());
-    suite_add_tcase(suite, refusal_tests());
-    suite_add_tcase(suite, scanner_tests());
-    suite_add_tcase(suite, typed_tests());
-    suite_add_tcase(suite, value_tests());
+    for (size_t i = 0; i < maker_count; i++)
+        suite_add_tcase(suite, makers[i]());
     srunner_add_suite(runner, suite);
 }

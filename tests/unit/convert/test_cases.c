@@ -28,32 +28,22 @@ static const char *text_of(const json_t *object, const char *name, const char *o
     return text ? text : otherwise;
 }
 
-static unsigned index_of(const char *name, const char *const *names)
-{
-    unsigned index = 0;
-    while (names[index] && strcmp(names[index], name) != 0)
-        index++;
-    ck_assert_msg(names[index], "unknown option %s", name);
-    return index;
-}
-
 START_TEST(conversion_cases)
 {
-    static const char *const modes[] = {"strict", "columnDefault", "typeDefault", NULL};
-    static const char *const units[] = {"auto", "s", "ms", "us", "ns", NULL};
     json_t *cases = load_lines(CASES_FOLDER, "conversion.jsonl");
     size_t i;
     json_t *each;
     json_array_foreach (cases, i, each) {
-        const json_t *options = json_object_get(each, "options");
+        char *settings = json_dumps(json_object_get(each, "options"), 0);
         check_conversion(&(conversion){
             .structure = text_of(each, "structure", NULL),
             .json = text_of(each, "message", NULL),
             .want = text_of(each, "rowbinary", "!"),
-            .options.missing_field = index_of(text_of(options, "missingField", modes[1]), modes),
-            .options.epoch_unit = index_of(text_of(options, "epochUnit", units[0]), units),
+            .settings = settings,
+            COLUMN_DEFAULT,
             .is_verbatim = true,
         });
+        free(settings);
     }
     json_decref(cases);
 }
@@ -96,7 +86,7 @@ START_TEST(json_test_suite)
 }
 END_TEST
 
-TCase *case_file_tests(void)
+TEST_CASE(case_file_tests)
 {
     TCase *tests = tcase_create("cases");
     tcase_add_test(tests, conversion_cases);

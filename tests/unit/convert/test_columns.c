@@ -97,7 +97,9 @@ static const conversion conversions[] = {
     {"id Nullable(UInt8)", "{'a': {'b': 1}, 'a': {}}", "01", SOURCE("id", "/a/b")},
     {"id UInt8", "{'A': {'b': 1}}", "!$.a.b is missing; there is \"A\"", SOURCE("id", "/a/b")},
     {"id UInt8", "{'a': {'b': -1}}", "!-1 at $.a.b:", SOURCE("id", "/a/b")},
-    {"doc String", " { 'a': 1 } ", "07'{\"a\":1}'", SOURCE("doc", "")},
+    {"doc String", " { 'a': 1 } ", "07'{\"a\":1}'",
+     .mapping.columns = &(ph_column_settings){"doc", &(ph_source){.text = ""}, 1},
+     .mapping.column_count = 1},
 
     /* The Pub/Sub message */
     {"_message_id String, _ordering_key String, _raw_message String", "{'_message_id': 'no'}",
@@ -176,8 +178,6 @@ static const conversion unusable[] = {
     {"s AggregateFunction(count) DEFAULT x", .want = "`columns`", SOURCE("s", "/s")},
     {"a UInt8", .want = "column \"b\": `columns` names it", SOURCE("b", "/b")},
     {"a UInt8, b UInt8 ALIAS a", .want = "never written", SOURCE("b", "/b")},
-    {"a UInt8", .want = "JSON Pointer", SOURCE("a", "b")},
-    {"a UInt8", .want = "JSON Pointer", SOURCE("a", "/b~2")},
     {"a Array(String)", .want = "takes a string", SOURCE("a", "attribute:a")},
     {"_publish_time UInt64", .want = "needs DateTime64"},
     {"_attributes Array(String)", .want = "needs Map"},
@@ -226,7 +226,7 @@ START_TEST(the_layout_describes_the_written_columns)
 }
 END_TEST
 
-TCase *column_tests(void)
+TEST_CASE(column_tests)
 {
     TCase *tests = tcase_create("columns");
     tcase_add_loop_test(tests, a_message_becomes_its_row_or_is_refused, 0, PH_COUNT(conversions));

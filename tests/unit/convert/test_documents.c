@@ -47,7 +47,7 @@ static ph_convert_result check_record(const conversion *given, const ph_record *
     return result;
 }
 
-#define TABLE(columns) (&(conversion){.structure = (columns), .options.splits_messages = true})
+#define TABLE(columns) (&(conversion){.structure = (columns), .settings = "splitMessages: true"})
 
 /* ---- Building ---- */
 
@@ -245,7 +245,7 @@ START_TEST(a_large_buffer_is_taken_over_and_given_back)
     ck_assert_uint_eq(ph_document_memory(document), 0);
 }
 
-TCase *document_tests(void)
+TEST_CASE(document_tests)
 {
     TCase *tests = tcase_create("documents");
     tcase_add_checked_fixture(tests, set_up, tear_down);

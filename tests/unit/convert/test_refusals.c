@@ -9,7 +9,10 @@ static const struct {
     const char *structure;
     const char *json;
     ph_convert_result result;
-    ph_refusal want;
+    struct {
+        const char *message, *summary, *path;
+        size_t offset;
+    } want;
 } cases[] = {
     {"a UInt8",
      "{'a': [1,\n2]}",
@@ -152,7 +155,7 @@ START_TEST(a_row_stops_growing_at_its_limit)
 }
 END_TEST
 
-TCase *refusal_tests(void)
+TEST_CASE(refusal_tests)
 {
     TCase *tests = tcase_create("refusals");
     tcase_add_loop_test(tests, a_refusal_says_what_is_wrong_and_where, 0, PH_COUNT(cases));

@@ -250,7 +250,7 @@ START_TEST(nesting_ends_at_512_levels)
 }
 END_TEST
 
-TCase *scanner_tests(void)
+TEST_CASE(scanner_tests)
 {
     TCase *tests = tcase_create("scanner");
     tcase_add_test(tests, every_stop_finder_agrees_with_the_portable_one);

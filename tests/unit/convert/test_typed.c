@@ -415,7 +415,7 @@ START_TEST(a_shape_says_which_types_it_can_fit)
     ck_assert(!ph_shape_can_fit(&shapes[_i].shape, shapes[_i].never_fits));
 }
 
-TCase *typed_tests(void)
+TEST_CASE(typed_tests)
 {
     TCase *tests = tcase_create("typed values");
     tcase_add_loop_test(tests, a_value_fits_its_families_as_its_json_does, 0, PH_COUNT(kinds));

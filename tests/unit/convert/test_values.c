@@ -198,7 +198,7 @@ START_TEST(sizes_around_each_boundary_are_written_rightly)
 }
 END_TEST
 
-TCase *value_tests(void)
+TEST_CASE(value_tests)
 {
     TCase *tests = tcase_create("values");
     tcase_add_loop_test(tests, a_value_becomes_its_bytes_or_is_refused, 0, PH_COUNT(values));
