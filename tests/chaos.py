@@ -1,11 +1,15 @@
-"""Sends numbered messages through two instances while processes are killed and connections cut,
+"""Sends numbered records through two instances while processes are killed and connections cut,
 then counts what was lost or repeated.
 
+Each message has four records as JSON lines, and every other message is compressed. Routes send the
+records to a plain table, which hides no repeat, to a table with a view, and to two shards.
+
 One instance is killed again and again. The other lives through every other fault, so that growth
-of its memory or descriptors shows. The table is a plain MergeTree, which hides no repeat.
+of its memory or descriptors shows.
 """
 
 import argparse
+import gzip
 import random
 import sys
 import time
@@ -14,14 +18,17 @@ from pathlib import Path
 from typing import Callable
 
 from support.broker import Broker
-from support.clickhouse import ClickHouse
+from support.clickhouse import Cluster
 from support.network import Relay
 from support.pubhouse import Process, Pubhouse
 from support.workspace import workspace
 
-BAD_EVERY = 1000  # one message in so many does not fit the table
-IDENTITY = ("_message_id String, _publish_time DateTime64(6),"
-            " PROJECTION ids (SELECT _publish_time, _message_id ORDER BY _publish_time)")
+ROUTES = ("plain", "viewed", "sharded", "plain")  # the table of each record in a message
+BAD_EVERY = 1001  # one record in so many does not fit its table
+IDENTITY = "_message_id String, _publish_time DateTime64(6)"
+COLUMNS = f"id UInt64, quantity UInt8, {IDENTITY}, _record_index UInt32"
+PROJECTION = ("PROJECTION ids (SELECT _publish_time, _message_id, _record_index"
+              " ORDER BY _publish_time)")
 MIB = 1 << 20
 # What the allocator and the pool of idle connections may keep, with no leak.
 MEMORY_SLACK, DESCRIPTOR_SLACK = 8 * MIB, 4
@@ -40,31 +47,50 @@ class Footprint:
         return f"{self.memory / MIB:.1f} MiB resident, {self.descriptors} descriptors"
 
 
+def payload(number: int) -> bytes:
+    ids = range(number * len(ROUTES), (number + 1) * len(ROUTES))
+    lines = b"\n".join(
+        b'{"id":%d,"quantity":%d,"to":"%s"}' % (id, 1 if id % BAD_EVERY else 256, to.encode())
+        for id, to in zip(ids, ROUTES))
+    return gzip.compress(lines, 1) if number % 2 else lines
+
+
+def create_tables(cluster: Cluster) -> None:
+    front = cluster.front
+    front.create_table(f"{COLUMNS}, {PROJECTION}", "plain", engine="MergeTree ORDER BY id")
+    front.create_table(f"{COLUMNS}, {PROJECTION}", "viewed", deduplicating=True)
+    front.create_table("id UInt64", "view_target", deduplicating=True)
+    front.execute("CREATE MATERIALIZED VIEW copying TO view_target AS SELECT id FROM viewed")
+    cluster.create_distributed_table(COLUMNS, "intHash32(id)", "sharded")
+    for shard in cluster.shards:
+        shard.execute(f"ALTER TABLE sharded_local ADD {PROJECTION}")
+    front.create_dead_letter_table(IDENTITY)
+
+
 class Chaos:
-    def __init__(self, pubhouse: Pubhouse, clickhouse: ClickHouse, broker: Broker,
+    def __init__(self, pubhouse: Pubhouse, cluster: Cluster, broker: Broker,
                  options: argparse.Namespace) -> None:
-        self.pubhouse, self.clickhouse, self.broker = pubhouse, clickhouse, broker
+        self.pubhouse, self.cluster, self.broker = pubhouse, cluster, broker
         self.options = options
         self.random = random.Random(options.seed)
-        self.to_clickhouse, self.to_pubsub = Relay(clickhouse.port), Relay(broker.port)
+        self.to_clickhouse, self.to_pubsub = Relay(cluster.front.port), Relay(broker.port)
 
         broker.record_calls = False
-        broker.response_messages = 250  # so that both instances get a share of each burst
-        clickhouse.create_table(f"id UInt64, quantity UInt8, {IDENTITY}",
-                                engine="MergeTree ORDER BY id")
-        clickhouse.create_dead_letter_table(IDENTITY)
+        broker.response_messages = 100  # so that both instances get a share of each burst
+        create_tables(cluster)
+        pubhouse.use_clickhouse(cluster.front)
         pubhouse.use_pubsub(broker)
         pubhouse.env["PUBSUB_EMULATOR_HOST"] = self.to_pubsub.address
         pubhouse.settings.update(
-            clickHouseUrl=f"http://{self.to_clickhouse.address}", windowSeconds=1,
-            batchRowCount=1000, ackDeadlineSeconds=10, insertTimeoutSeconds=10,
-            maxBufferedBytes="32MiB", deduplicateMessages=options.deduplicate)
+            clickHouseUrl=f"http://{self.to_clickhouse.address}", clickHouseTable="plain",
+            routes=[{"when": {"/to": table}, "table": table} for table in ("viewed", "sharded")],
+            splitMessages=True, windowSeconds=1, batchRowCount=1000, ackDeadlineSeconds=10,
+            insertTimeoutSeconds=10, maxBufferedBytes="32MiB",
+            deduplicateMessages=options.deduplicate)
         self.survivor = pubhouse.start()
 
     def publish_up_to(self, count: int) -> None:
-        self.broker.publish_all(
-            b'{"id":%d,"quantity":%d}' % (number, number % 100 if number % BAD_EVERY else 256)
-            for number in range(len(self.broker.messages), count))
+        self.broker.publish_all(map(payload, range(len(self.broker.messages), count)))
 
     def settle(self) -> Footprint:
         """Waits for every ack, as long as they keep coming, and measures the survivor."""
@@ -88,13 +114,14 @@ class Chaos:
         self.victim = self.pubhouse.start()
 
     def kill_clickhouse(self) -> None:
-        self.clickhouse.kill()
-        self.clickhouse.start()
+        server = self.random.choice(self.cluster.servers)
+        server.kill()
+        server.start()
 
     def run_faults(self) -> None:
         kills = self.options.kills
         faults: list[Callable[[], None]] = (
-            [self.kill_pubhouse] * kills + [self.kill_clickhouse] * (kills // 10 + 1)
+            [self.kill_pubhouse] * kills + [self.kill_clickhouse] * (kills // 5 + 1)
             + [self.to_clickhouse.cut_connections, self.to_pubsub.cut_connections]
             * (kills // 4 + 1))
         self.random.shuffle(faults)
@@ -112,23 +139,38 @@ class Chaos:
                 print(f"  {done} of {len(faults)} faults, {len(self.broker.acked)} messages acked",
                       flush=True)
 
+    def count(self, table: str, route: str) -> tuple[int, int, int]:
+        """How many of the table's records are lost, repeated, or should not be there."""
+        belongs = (f"id % {BAD_EVERY} != 0 AND {list(ROUTES)}[id % {len(ROUTES)} + 1] = '{route}'")
+        front, records = self.cluster.front, self.options.messages * len(ROUTES)
+        wanted = front.value(f"SELECT countIf({belongs}) FROM (SELECT number AS id"
+                             f" FROM numbers({records}))")
+        (rows, distinct, strays), = front.rows(
+            f"SELECT countIf({belongs}), uniqExactIf(id, {belongs}), countIf(NOT ({belongs}))"
+            f" FROM {table}")
+        return wanted - distinct, rows - distinct, strays
+
+    def count_dead_letters(self) -> tuple[int, int, int]:
+        wanted = {self.broker.messages[id // len(ROUTES)].id
+                  for id in range(0, self.options.messages * len(ROUTES), BAD_EVERY)}
+        stored = self.cluster.front.column("SELECT _message_id FROM dead_letters")
+        return len(wanted - set(stored)), len(stored) - len(set(stored)), len(set(stored) - wanted)
+
     def judge(self, start: Footprint, end: Footprint) -> list[str]:
         """Prints the result, and returns what is wrong with it."""
-        (stored, distinct, dead, misplaced), = self.clickhouse.rows(f"""
-            SELECT count(), uniqExact(id), countIf(dead), countIf(dead != (id % {BAD_EVERY} = 0))
-            FROM (SELECT id, false AS dead FROM events UNION ALL
-                  SELECT JSONExtractUInt(raw_message, 'id'), true FROM dead_letters)""")
-        lost, duplicated = self.options.messages - distinct, stored - distinct
-        print(f"\npublished      {self.options.messages}\n"
-              f"lost           {lost}\n"
-              f"duplicated     {duplicated}\n"
-              f"dead-lettered  {dead} (one message in {BAD_EVERY} is bad)\n"
-              f"at the start   {start}\n"
-              f"at the end     {end}")
+        counts = {table: self.count(table, table) for table in dict.fromkeys(ROUTES)}
+        counts["view_target"] = self.count("view_target", "viewed")
+        counts["dead_letters"] = self.count_dead_letters()
+        print(f"\n{self.options.messages * len(ROUTES)} records, one in {BAD_EVERY} bad\n"
+              f"{'':14}{'lost':>8}{'repeated':>10}")
+        for table, (lost, repeated, _) in counts.items():
+            print(f"{table:14}{lost:8}{repeated:10}")
+        print(f"at the start  {start}\nat the end    {end}")
         checks = {
-            "messages were lost": lost,
-            "rows were repeated": duplicated and self.options.deduplicate,
-            "messages are in the wrong table": misplaced,
+            "records were lost": any(lost for lost, _, _ in counts.values()),
+            "rows were repeated": self.options.deduplicate and any(
+                repeated for _, repeated, _ in counts.values()),
+            "records are in the wrong table": any(strays for _, _, strays in counts.values()),
             "memory grew": end.memory > start.memory + MEMORY_SLACK,
             "descriptors grew": end.descriptors > start.descriptors + DESCRIPTOR_SLACK,
             f"Pub/Sub's rules were broken: {self.broker.violations[:3]}": self.broker.violations,
@@ -139,7 +181,7 @@ class Chaos:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev chaos", description=__doc__)
     parser.add_argument("binary", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("--messages", type=int, default=1_000_000, help="default: %(default)s")
+    parser.add_argument("--messages", type=int, default=250_000, help="default: %(default)s")
     parser.add_argument("--kills", type=int, default=50, help="of pubhouse; default: %(default)s")
     parser.add_argument("--deduplicate", action="store_true",
                         help="set deduplicateMessages, and fail on a repeated row")
@@ -148,10 +190,14 @@ def main() -> int:
     options = parser.parse_args()
 
     with workspace(options.binary) as (pubhouse, clickhouse, cleanup):
+        clickhouse.kill()
+        cluster = Cluster(pubhouse.folder / "cluster")
+        cleanup.callback(cluster.kill)
+        cluster.start()
         broker = Broker()
         cleanup.callback(broker.stop)
         print(f"{options.messages} messages, seed {options.seed}", flush=True)
-        chaos = Chaos(pubhouse, clickhouse, broker, options)
+        chaos = Chaos(pubhouse, cluster, broker, options)
         start = chaos.warm_up()
         chaos.run_faults()
         print("Waiting for the leases of killed instances to run out", flush=True)

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gzip
 import signal
 import sys
 from pathlib import Path
@@ -25,12 +26,21 @@ MESSAGES = [
     '{"id": 2, "at": 1768469460000, "customer": "Björn", "quantity": "1", "price": "250",'
     ' "tags": ["gift"], "currency": "SEK"}',
     '{"id": 3, "at": "2026-01-15 18:32:00+09:00", "customer": "千尋", "quantity": 12,'
-    ' "price": 0.5, "note": "a field with no column is ignored"}',
+    ' "price": 0.5, "note": "a field with no column gets a warning"}',
     '{"id": 4, "at": "2026-01-15T09:33:00Z", "customer": "Dee", "quantity": 256, "price": 1}',
     '{"id": 5, "at": "01/02/2026", "customer": "Eli", "quantity": 1, "price": 1}',
     '{"id": 6, "at": "2026-01-15T09:35:00Z", "Customer": "Flo", "quantity": 1, "price": 1}',
     '{"id": 7, "at": "2026-01-15T09:3',
 ]
+# One message, as JSON lines in gzip. A route sends the refund to a table of its own.
+BATCH = [
+    '{"id": 8, "at": "Thu, 15 Jan 2026 09:40:00 GMT", "customer": "Gus", "quantity": 3,'
+    ' "price": 4}',
+    '{"id": 2, "type": "refund", "amount": 250}',
+]
+SETTINGS = {"windowSeconds": 1, "splitMessages": True,
+            "routes": [{"when": {"/type": "refund"}, "table": "refunds"}]}
+TABLES = ("events", "refunds", "dead_letters")
 
 Service = emulator.Emulator | Broker
 
@@ -66,7 +76,7 @@ def keep_running(pubsub: Service, clickhouse: ClickHouse, log: Path) -> None:
             r'''[{\"data\": \"$data\"}]}"''']
     advice += ["To query:"] + [
         f"  curl {clickhouse.url} -d 'SELECT * FROM demo.{table} FORMAT PrettyCompact'"
-        for table in ("events", "dead_letters")]
+        for table in TABLES]
     show("Running until Ctrl-C", "\n".join([*advice, f"To follow the log:\n  tail -f {log}"]))
     for line in filter(bytes.strip, sys.stdin.buffer):
         pubsub.publish_all([line.strip()])
@@ -81,19 +91,22 @@ def main() -> None:
 
     with workspace(options.binary) as (pubhouse, clickhouse, cleanup):
         clickhouse.create_table(COLUMNS, engine="MergeTree ORDER BY id")
+        clickhouse.create_table("id UInt64, amount Decimal(9, 2)", "refunds")
         clickhouse.create_dead_letter_table()
         show("ClickHouse", f"Version {clickhouse.value('SELECT version()')}, on {clickhouse.url}\n"
                            f"CREATE TABLE events ({COLUMNS})")
         pubsub = start_pubsub(pubhouse.folder, cleanup)
         pubhouse.use_pubsub(pubsub)
-        process = pubhouse.start(windowSeconds=1)
+        process = pubhouse.start(**SETTINGS)
 
         show("Publishing", "\n".join(MESSAGES))
         pubsub.publish_all(MESSAGES)
-        process.wait_until(
-            lambda: clickhouse.count("events") + clickhouse.count("dead_letters") >= len(MESSAGES),
-            "every message to be stored")
+        show("Publishing as one compressed message", "\n".join(BATCH))
+        pubsub.publish_all([gzip.compress("\n".join(BATCH).encode())])
+        process.wait_until(lambda: sum(map(clickhouse.count, TABLES)) >= len(MESSAGES + BATCH),
+                           "every record to be stored")
         show_query(clickhouse, "SELECT * FROM events ORDER BY id")
+        show_query(clickhouse, "SELECT * FROM refunds")
         show_query(clickhouse, "SELECT leftUTF8(raw_message, 8) AS message, error_message"
                                " FROM dead_letters ORDER BY message")
         if options.keep:

@@ -7,13 +7,13 @@
 
 #include "convert_queue.h"
 #include "dead_letters/dead_letters.h"
+#include "row_results.h"
+#include "targets.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
-    PREFETCH_DISTANCE = 4,    /* rows */
-    LEASE_REQUEST_SHARE = 64, /* a lease request takes at most this part of the budget */
+    LEASE_REQUEST_SHARE = 64 /* a lease request takes at most this part of the budget */
 };
 
 struct ph_pipeline {
@@ -39,16 +39,11 @@ struct ph_pipeline {
 
     struct inflight inflight;
     struct convert_queue convert_queue;
-    struct target *targets;
-    size_t target_count;
-    struct batch_pool pool;
+    struct targets targets;
+    struct row_results row_results;
     struct dead_letters dead_letters; /* in a replay it has no destination */
 
-    const char **table_names; /* each once, though two targets can have one table */
-    ph_table_stats *table_stats;
-    size_t table_count;
     ph_stats stats;
-    ph_ms last_insert_at;
     struct stall_log stall_log;
 };
 
@@ -89,137 +84,18 @@ static void finish_message(void *context, struct message *message)
     inflight_ack(&p->inflight, message);
 }
 
-/* ---- The end of a row ---- */
-
-static struct failure *failure_of_rejection(const ph_pipeline *p, const struct target *target,
-                                            const ph_outcome *why)
-{
-    /* The mark means that the table may have the row all the same. */
-    bool by_view = why->kind == PH_VIEW_REJECTED;
-    bool is_marked = by_view && !target->sink.destination.table.info.view_failure_is_clean;
-    const char *prefix = is_marked ? PH_VIEW_FAILURE_PREFIX : "ClickHouse rejected the row: ";
-    ph_buf reason = {0};
-    ph_buf_add_str(&reason, ph_str_of(prefix));
-    ph_buf_add_printable(&reason, ph_str_of(why->error.text));
-    char summary[64];
-    snprintf(summary, sizeof summary, "%scode %d", prefix, why->code);
-    struct failure model = {
-        .stage = by_view ? PH_FAILED_VIEW : PH_FAILED_INSERT,
-        .reason = ph_buf_text(&reason),
-        .summary = summary,
-        .table = target->full_name,
-        .failed_at = p->clock.wall,
-    };
-    struct failure *failure = failure_new(&model, p->budget);
-    ph_buf_done(&reason);
-    return failure;
-}
-
-static void count_stored(ph_pipeline *p, const struct row *row)
-{
-    int64_t published_ns = row->message->content.publish_time_ns;
-    p->last_insert_at = p->clock.now;
-    p->stats.values_dropped += row->values_dropped;
-    p->stats.rows_with_unknown_fields += row->has_unknown_fields;
-    if (published_ns) {
-        uint64_t latency = (uint64_t)PH_MAX(p->clock.wall - published_ns / 1000000, 0);
-        ph_distribution_add(&p->stats.latency_ms, latency);
-        ph_histogram_add(&p->stats.latency_histogram, latency);
-    }
-}
-
-static void finish_row(ph_pipeline *p, struct row *row, struct failure *failure)
-{
-    struct message *message = row->message;
-    if (row->state == ROW_STORED)
-        count_stored(p, row);
-    else if (row->state == ROW_FOUND)
-        p->stats.duplicates_skipped++;
-    else if (row->state == ROW_REJECTED)
-        records_fail(message_records(message, p->budget), row->record, failure, p->budget);
-    else if (row->state == ROW_RELEASED)
-        message_set_state(message, MESSAGE_RELEASED);
-    else
-        convert_queue_add_again(&p->convert_queue, message, row->record,
-                                row->must_resend ? RECORD_OUTDATED_TO_RESEND : RECORD_OUTDATED);
-    if (row_free(row, p->budget)->references == 0)
-        finish_message(p, message);
-}
-
-/* Rows and messages leave the cache while they wait. Each fetch brings what the next has to read.
- */
-static void prefetch(const ph_pipeline *p, const struct queue *rows, size_t at)
-{
-    if (at + 3 * PREFETCH_DISTANCE < rows->count)
-        __builtin_prefetch(row_at(rows, at + 3 * PREFETCH_DISTANCE));
-    if (at + 2 * PREFETCH_DISTANCE < rows->count) {
-        const struct row *row = row_at(rows, at + 2 * PREFETCH_DISTANCE);
-        __builtin_prefetch(row->bytes + row->size);
-        message_prefetch(row->message);
-    }
-    if (at + PREFETCH_DISTANCE < rows->count) {
-        const struct message *message = row_at(rows, at + PREFETCH_DISTANCE)->message;
-        if (message->references == 1)
-            inflight_prefetch(&p->inflight, message);
-    }
-}
-
-static void on_rows_left(void *context, const struct queue *rows, enum row_state state,
-                         const ph_outcome *why)
-{
-    struct target *target = context;
-    ph_pipeline *p = target->owner;
-    struct failure *failure = why ? failure_of_rejection(p, target, why) : NULL;
-    for (size_t i = 0; i < rows->count; i++) {
-        prefetch(p, rows, i);
-        row_set_state(row_at(rows, i), state);
-        finish_row(p, row_at(rows, i), failure);
-    }
-    if (failure)
-        failure_release(failure, p->budget);
-}
-
 static bool room_will_be_made(void *context)
 {
     const ph_pipeline *p = context;
-    for (const struct target *target = p->targets; target < p->targets + p->target_count; target++)
-        if (!sink_is_empty(&target->sink))
-            return true;
-    return !dead_letters_are_idle(&p->dead_letters);
+    return !targets_are_empty(&p->targets) || !dead_letters_are_idle(&p->dead_letters);
 }
 
 /* ---- Setting up ---- */
-
-static size_t index_of_table(const ph_pipeline *p, const struct target *target)
-{
-    size_t index = 0;
-    while (index < p->table_count && strcmp(p->table_names[index], target->full_name) != 0)
-        index++;
-    return index;
-}
 
 static struct sink_surroundings surroundings_of(ph_pipeline *p)
 {
     return (struct sink_surroundings){&p->clock, p->budget, &p->inflight.leases, &p->inflight.flow,
                                       &p->random};
-}
-
-static bool init_targets(ph_pipeline *p, const ph_pipeline_settings *settings, ph_error *error)
-{
-    struct sink_surroundings around = surroundings_of(p);
-    p->targets = ph_alloc_zero(settings->target_count, sizeof *p->targets);
-    p->table_names = ph_alloc_zero(settings->target_count, sizeof *p->table_names);
-    p->table_stats = ph_alloc_zero(settings->target_count, sizeof *p->table_stats);
-    for (size_t i = 0; i < settings->target_count; i++) {
-        struct target *target = &p->targets[p->target_count++];
-        target->owner = p;
-        if (!target_init(target, &settings->targets[i], settings, &around, &p->pool, on_rows_left,
-                         error))
-            return false;
-        if (index_of_table(p, target) == p->table_count)
-            p->table_names[p->table_count++] = target->full_name;
-    }
-    return true;
 }
 
 static bool init(ph_pipeline *p, const ph_pipeline_settings *settings,
@@ -231,33 +107,34 @@ static bool init(ph_pipeline *p, const ph_pipeline_settings *settings,
     p->stall_log.current.since = PH_NEVER;
     read_clock(p);
     p->clock_is_stale = true;
-    p->last_insert_at = p->clock.now;
 
     inflight.window = ph_window_of(p->budget->limit, inflight.streams);
     inflight.seed = ph_random(&p->random);
     inflight_init(&p->inflight, &inflight, &p->clock, p->budget);
-    p->pool.limit = (struct batch_load){
-        .charge = p->budget->limit / 2,
-        .window = {inflight.window.messages * inflight.streams / 2,
-                   inflight.window.bytes * inflight.streams / 2},
-    };
-    if (!init_targets(p, settings, error))
+    p->row_results = (struct row_results){&p->inflight,
+                                          &p->convert_queue,
+                                          &p->stats,
+                                          finish_message,
+                                          p,
+                                          .last_insert_at = p->clock.now};
+    struct sink_surroundings around = surroundings_of(p);
+    if (!targets_init(&p->targets, settings, &around, &p->row_results, row_results_take, error))
         return false;
 
     p->dead_letters = (struct dead_letters){
         .inflight = &p->inflight,
         .stats = &p->stats,
         .target_name = settings->targets[settings->target_count - 1].table.name,
-        .encoder.trace = {settings->subscription, settings->rules.payload, p->table_names,
-                          p->table_count},
+        .encoder.trace = {settings->subscription, settings->rules.payload, p->targets.table_names,
+                          p->targets.table_count},
     };
     p->convert_queue = (struct convert_queue){
         .clock = &p->clock,
         .budget = p->budget,
         .stats = &p->stats,
         .listener = {p, finish_message, room_will_be_made},
-        .targets = p->targets,
-        .target_count = p->target_count,
+        .targets = p->targets.all,
+        .target_count = p->targets.count,
     };
     return convert_queue_init(&p->convert_queue, settings, &p->random, error);
 }
@@ -286,8 +163,8 @@ ph_pipeline *ph_pipeline_for_subscription(const ph_pipeline_settings *settings,
     };
     if (init(p, settings, inflight, error)) {
         struct sink_surroundings around = surroundings_of(p);
-        if (dead_letters_init(&p->dead_letters, subscription, &settings->writes, &around, &p->pool,
-                              error))
+        if (dead_letters_init(&p->dead_letters, subscription, &settings->writes, &around,
+                              &p->targets.pool, error))
             return p;
     }
     ph_pipeline_free(p);
@@ -318,12 +195,8 @@ void ph_pipeline_free(ph_pipeline *p)
         return;
     convert_queue_done(&p->convert_queue);
     dead_letters_done(&p->dead_letters);
-    for (size_t i = 0; i < p->target_count; i++)
-        target_done(&p->targets[i]);
+    targets_done(&p->targets);
     inflight_done(&p->inflight);
-    free(p->targets);
-    free(p->table_names);
-    free(p->table_stats);
     free(p);
 }
 
@@ -369,8 +242,8 @@ void ph_pipeline_set_properties(ph_pipeline *p, ph_properties properties)
 void ph_pipeline_refresh_schemas(ph_pipeline *p)
 {
     read_clock(p);
-    for (size_t i = 0; i < p->target_count; i++)
-        table_schema_request(sink_schema(&p->targets[i].sink), p->clock.now, READ_SOON);
+    for (size_t i = 0; i < p->targets.count; i++)
+        table_schema_request(sink_schema(&p->targets.all[i].sink), p->clock.now, READ_SOON);
     if (p->dead_letters.table)
         table_schema_request(sink_schema(p->dead_letters.table), p->clock.now, READ_SOON);
 }
@@ -382,8 +255,7 @@ static ph_ms step_parts(ph_pipeline *p)
     ph_ms wake_at = convert_queue_step(&p->convert_queue);
     bool flush = p->convert_queue.state == CONVERT_NEEDS_ROOM ||
                  (p->phase == DRAINING && p->convert_queue.state == CONVERT_IDLE);
-    for (size_t i = 0; i < p->target_count; i++)
-        wake_at = earlier(wake_at, sink_step(&p->targets[i].sink, flush));
+    wake_at = earlier(wake_at, targets_step(&p->targets, flush));
     if (p->source == SOURCE_SUBSCRIPTION)
         wake_at = earlier(wake_at, dead_letters_step(&p->dead_letters, p->phase == DRAINING));
     return wake_at;
@@ -392,10 +264,7 @@ static ph_ms step_parts(ph_pipeline *p)
 /* Pulling pauses only when all targets are down. Good messages do not wait for dead letters. */
 static void steer_pulling(ph_pipeline *p)
 {
-    bool any_is_up = false;
-    for (size_t i = 0; i < p->target_count; i++)
-        any_is_up |= p->targets[i].sink.state != SINK_DOWN;
-    bool pulling = p->phase == RUNNING && any_is_up;
+    bool pulling = p->phase == RUNNING && !targets_are_down(&p->targets);
     if (p->source == SOURCE_SUBSCRIPTION && pulling != p->is_pulling)
         p->subscription.set_pulling(p->subscription.context, pulling);
     p->is_pulling = p->dead_letters.may_reopen = pulling;
@@ -405,8 +274,7 @@ static ph_ms log_stall(ph_pipeline *p)
 {
     struct stall stall;
     stall.since = PH_NEVER;
-    for (size_t i = 0; i < p->target_count; i++)
-        target_find_stall(&p->targets[i], &stall);
+    targets_find_stall(&p->targets, &stall);
     revisions_find_stall(&p->convert_queue.revisions, &stall);
     dead_letters_find_stall(&p->dead_letters, &stall);
     return stall_log_update(&p->stall_log, &stall, &p->clock, p->inflight.flow.held);
@@ -457,25 +325,6 @@ bool ph_pipeline_has_nacked_all(const ph_pipeline *p)
 
 /* ---- Statistics ---- */
 
-static void add_target_stats(ph_pipeline *p, const struct target *target, ph_ms now,
-                             ph_stats *stats)
-{
-    const struct sink *sink = &target->sink;
-    ph_table_stats *table = &p->table_stats[index_of_table(p, target)];
-    table->name = target->full_name;
-    table->rows_inserted += sink->writer.rows_stored;
-    table->inserts += sink->writer.writes;
-    table->retries += sink->writer.retries;
-    table->rows_held += sink_row_count(sink);
-    struct stall stall = {.since = PH_NEVER};
-    target_find_stall(target, &stall);
-    if (stall.since != PH_NEVER)
-        table->stalled_for = PH_MAX(table->stalled_for, now - stall.since);
-    stats->rows_inserted += sink->writer.rows_stored;
-    stats->inserts += sink->writer.writes;
-    stats->retries += sink->writer.retries;
-}
-
 void ph_pipeline_stats(ph_pipeline *p, ph_stats *stats)
 {
     ph_ms now = p->clock_port.now(p->clock_port.context);
@@ -487,13 +336,8 @@ void ph_pipeline_stats(ph_pipeline *p, ph_stats *stats)
     stats->bytes_held = p->budget->used;
     stats->bytes_limit = p->budget->limit;
     stats->oldest_held_age = p->inflight.oldest ? now - p->inflight.oldest->received_at : 0;
-    stats->since_last_insert = now - p->last_insert_at;
+    stats->since_last_insert = now - p->row_results.last_insert_at;
     stats->stall = stall->since != PH_NEVER ? stall->cause.text : NULL;
     stats->stalled_for = stall->since != PH_NEVER ? now - stall->since : 0;
-
-    memset(p->table_stats, 0, p->table_count * sizeof *p->table_stats);
-    for (size_t i = 0; i < p->target_count; i++)
-        add_target_stats(p, &p->targets[i], now, stats);
-    stats->tables = p->table_stats;
-    stats->table_count = p->table_count;
+    targets_add_stats(&p->targets, now, stats);
 }

@@ -114,11 +114,7 @@ def test_the_same_id_twice(pubhouse, broker, proxy, clickhouse, count):
     other = broker.publish({"id": 2})
     process.wait_received(3)
     gate.open()
-    wait_until(lambda: second.acked and other.acked)
-    broker.redeliver()  # the first, whose ack id the second replaced
-    process.wait_received(4)
-    process.stop()  # alone, it may not fill a batch
-    broker.wait_acked()
+    wait_until(lambda: first.acked and second.acked and other.acked)
     assert clickhouse.ids() == [1, 2]
 
 

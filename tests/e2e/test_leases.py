@@ -106,3 +106,35 @@ def test_a_subscription_that_vanishes_is_waited_for(pubhouse, broker, clickhouse
     broker.deleted.clear()
     broker.wait_acked()
     assert clickhouse.ids() == [1]
+
+
+def test_a_message_that_waits_gets_a_first_lease(pubhouse, broker):
+    broker.first_lease_seconds = 600
+    pubhouse.start(windowSeconds=3600, ackDeadlineSeconds=600)
+    message = broker.publish({"id": 1})
+    wait_until(lambda: message.extensions)
+
+
+@pytest.mark.parametrize("deduplicate", [False, True])
+def test_an_ack_id_that_is_dead_on_arrival_delays_and_repeats_nothing(pubhouse, broker, clickhouse,
+                                                                      deduplicate):
+    clickhouse.create_table("id UInt64, _message_id String, _publish_time DateTime")
+    broker.exactly_once, broker.dead_id_seconds = True, 600
+    dead = broker.publish({"id": 500}, dead_ids=1)
+    others = broker.publish_all(numbered(500))
+    pubhouse.start(deduplicateMessages=deduplicate)
+    broker.wait_acked(500)
+    assert clickhouse.ids() == list(range(500))
+    broker.redeliver([dead])
+    broker.wait_acked()
+    assert clickhouse.ids() == list(range(501))
+    assert {message.deliveries for message in others} == {1}
+
+
+def test_both_copies_of_a_message_are_acked(pubhouse, broker, clickhouse):
+    process = pubhouse.start(windowSeconds=None, batchRowCount=2)
+    copy = broker.deliver_twice(broker.publish({"id": 1}))
+    process.wait_received(2)
+    broker.publish({"id": 2})
+    broker.wait_acked()
+    assert (clickhouse.ids(), copy.deliveries) == ([1, 2], 1)

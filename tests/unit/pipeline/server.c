@@ -148,7 +148,6 @@ void server_describe(void *self, place table, ph_described_fn *done, void *calle
     world *w = ((instance *)self)->world;
     request *q = request_new(self, table, NULL, caller);
     q->described = done;
-    w->server.readings++;
     ph_ms delay = server_is_out(w, table, NEVER_ANSWERS)
                       ? w->config.insert_timeout_seconds * PH_SECOND
                       : some_delay(w, w->server.longest_delay);

@@ -56,7 +56,10 @@ void test_suites(SRunner *runner)
     Suite *suite = suite_create("pipeline");
     suite_add_tcase(suite, batching_tests());
     suite_add_tcase(suite, failure_tests());
+    suite_add_tcase(suite, lease_tests());
     suite_add_tcase(suite, race_tests());
+    suite_add_tcase(suite, retry_tests());
+    suite_add_tcase(suite, view_tests());
     suite_add_tcase(suite, simulation_tests());
     srunner_add_suite(runner, suite);
 }

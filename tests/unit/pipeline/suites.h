@@ -15,5 +15,8 @@ unsigned copies_in(place destination);
 
 TCase *batching_tests(void);
 TCase *failure_tests(void);
+TCase *lease_tests(void);
 TCase *race_tests(void);
+TCase *retry_tests(void);
+TCase *view_tests(void);
 TCase *simulation_tests(void);

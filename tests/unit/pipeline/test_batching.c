@@ -146,6 +146,46 @@ START_TEST(an_ordered_subscription_is_not_kept_waiting)
     ck_assert(world_run_until(w, all_acked, PH_SECOND));
 }
 
+START_TEST(a_quiet_ordered_subscription_makes_an_insert_a_second)
+{
+    w->subscription.ordered = true;
+    start();
+    for (int i = 0; i < 25; i++) {
+        publish(w, GOOD, 0, 1);
+        world_run(w, 200);
+    }
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "1@100 5@1100 5@2100 5@3100 5@4100");
+}
+
+START_TEST(one_whose_messages_wait_for_acks_is_not_slowed)
+{
+    w->subscription.ordered = true;
+    w->subscription.cap = w->config.pull_streams = 1;
+    for (int i = 0; i < 20; i++)
+        publish(w, GOOD, 0, 1);
+    start();
+    ck_assert(world_run_until(w, all_acked, 3 * PH_SECOND));
+}
+
+START_TEST(a_cap_below_the_window_is_found_and_remembered)
+{
+    w->subscription.cap = 1000;
+    w->config.pull_streams = 1;
+    w->config.batch_row_count = 10000;
+    start();
+    publish_and_wait(4000, MINUTE);
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "1000@2001 1000@2051 1000@2101 1000@2151");
+}
+
+START_TEST(bursts_are_not_taken_for_a_cap)
+{
+    w->config.batch_row_count = 10000;
+    start();
+    publish_and_wait(1000, 3 * PH_SECOND);
+    publish_and_wait(1000, 3 * PH_SECOND);
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "1000@2001 1000@5001");
+}
+
 START_TEST(dead_letters_go_within_two_seconds)
 {
     w->config.batch_row_count = 100;
@@ -174,6 +214,10 @@ TCase *batching_tests(void)
     tcase_add_test(tests, a_budget_that_is_spent_on_other_things_closes_early);
     tcase_add_test(tests, a_full_flow_control_window_closes_early);
     tcase_add_test(tests, an_ordered_subscription_is_not_kept_waiting);
+    tcase_add_test(tests, a_quiet_ordered_subscription_makes_an_insert_a_second);
+    tcase_add_test(tests, one_whose_messages_wait_for_acks_is_not_slowed);
+    tcase_add_test(tests, a_cap_below_the_window_is_found_and_remembered);
+    tcase_add_test(tests, bursts_are_not_taken_for_a_cap);
     tcase_add_test(tests, dead_letters_go_within_two_seconds);
     return tests;
 }

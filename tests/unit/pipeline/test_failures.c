@@ -156,6 +156,57 @@ START_TEST(letters_that_nothing_takes_hold_up_no_other_message)
     ck_assert_uint_eq(w->subscription.expiries, 0);
 }
 
+START_TEST(they_are_a_stall_until_a_retry_stores_them)
+{
+    w->config.clickhouse_dead_letter_table = NULL;
+    w->config.dead_letter_topic = "projects/p/topics/dead";
+    w->config.max_buffered_bytes = PH_MIB;
+    instance *in = start();
+    model_message *m = publish(w, TOO_BIG_FOR_TOPIC, _i ? 300 * PH_KIB : 0, 0);
+    world_run(w, HOUR + MINUTE);
+    ck_assert_ptr_nonnull(strstr(instance_stats(in).stall, "no destination takes 1 dead letter"));
+    ck_assert_uint_eq(m->deliveries, _i ? 7 : 1); /* a large one gives up its payload */
+
+    m->records[0].nature = MALFORMED;
+    ck_assert(world_run_until(w, all_acked, 11 * MINUTE));
+    ck_assert_ptr_null(instance_stats(in).stall);
+    ck_assert_uint_eq(instance_stats(in).messages_unplaceable, 0);
+}
+
+START_TEST(a_batch_that_always_times_out_is_split_and_later_ones_are_smaller)
+{
+    w->server.tables[TARGET_TABLE].deduplicates = w->config.deduplicate_messages = _i;
+    server_lay_out(w, TARGET_TABLE, _i ? TABLE_WITH_VIEW : PLAIN_TABLE);
+    w->config.batch_row_count = 40;
+    w->config.max_retries = 2;
+    w->config.insert_timeout_seconds = 10;
+    w->server.most_rows_in_time = 10;
+    start();
+    publish_good(w, 40);
+    ck_assert(world_run_until(w, all_acked, 5 * MINUTE));
+    ck_assert(log_has_warned_of_repeats());
+
+    unsigned before = copies_in(TARGET_TABLE);
+    publish_good(w, 40);
+    ck_assert(world_run_until(w, all_acked, PH_SECOND));
+    ck_assert_uint_eq(copies_in(TARGET_TABLE) - before, 40);
+}
+
+START_TEST(rows_that_all_fail_alike_are_rejected_only_after_a_later_one_is_stored)
+{
+    w->config.window_seconds = 1;
+    instance *in = start();
+    for (int i = 0; i < 100; i++)
+        publish(w, BREAKS_OBSCURELY, 0, 0);
+    world_run(w, HOUR);
+    ck_assert(w->subscription.acked == 0 && instance_stats(in).stall && in->pulling);
+
+    publish_good(w, 1);
+    ck_assert(world_run_until(w, all_acked, MINUTE));
+    ck_assert_uint_eq(copies_in(DEAD_LETTER_TABLE), 100);
+    ck_assert_ptr_null(instance_stats(in).stall);
+}
+
 TCase *failure_tests(void)
 {
     TCase *tests = case_with_world("failures");
@@ -170,5 +221,9 @@ TCase *failure_tests(void)
     tcase_add_test(tests, a_held_message_that_comes_again_is_one_row);
     tcase_add_test(tests, a_stop_in_an_outage_nacks_messages);
     tcase_add_test(tests, letters_that_nothing_takes_hold_up_no_other_message);
+    tcase_add_loop_test(tests, they_are_a_stall_until_a_retry_stores_them, 0, 2);
+    tcase_add_loop_test(tests, a_batch_that_always_times_out_is_split_and_later_ones_are_smaller, 0,
+                        2);
+    tcase_add_test(tests, rows_that_all_fail_alike_are_rejected_only_after_a_later_one_is_stored);
     return tests;
 }

@@ -189,7 +189,7 @@ typedef struct {
     unsigned transient_failures, lost_replies, partial_writes, late_writes;
 
     attempt *attempts, *last_attempt;
-    unsigned probes, readings;
+    unsigned probes;
 } server;
 
 void server_lay_out(world *w, place table, table_layout layout);

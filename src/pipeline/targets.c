@@ -1,0 +1,113 @@
+#include "targets.h"
+
+#include <stdlib.h>
+
+static size_t index_of_table(const struct targets *targets, const struct target *target)
+{
+    size_t index = 0;
+    while (index < targets->table_count &&
+           strcmp(targets->table_names[index], target->full_name) != 0)
+        index++;
+    return index;
+}
+
+static struct batch_load half_of_everything(const struct sink_surroundings *around)
+{
+    const struct flow *flow = around->flow;
+    return (struct batch_load){
+        .charge = around->budget->limit / 2,
+        .window = {flow->window.messages * flow->stream_count / 2,
+                   flow->window.bytes * flow->stream_count / 2},
+    };
+}
+
+bool targets_init(struct targets *targets, const ph_pipeline_settings *settings,
+                  const struct sink_surroundings *around, void *owner, rows_left_fn *listener,
+                  ph_error *error)
+{
+    size_t count = settings->target_count;
+    *targets = (struct targets){
+        .all = ph_alloc_zero(count, sizeof *targets->all),
+        .pool.limit = half_of_everything(around),
+        .table_names = ph_alloc_zero(count, sizeof *targets->table_names),
+        .table_stats = ph_alloc_zero(count, sizeof *targets->table_stats),
+    };
+    for (size_t i = 0; i < count; i++) {
+        struct target *target = &targets->all[targets->count++];
+        target->owner = owner;
+        if (!target_init(target, &settings->targets[i], settings, around, &targets->pool, listener,
+                         error))
+            return false;
+        if (index_of_table(targets, target) == targets->table_count)
+            targets->table_names[targets->table_count++] = target->full_name;
+    }
+    return true;
+}
+
+void targets_done(struct targets *targets)
+{
+    for (size_t i = 0; i < targets->count; i++)
+        target_done(&targets->all[i]);
+    free(targets->all);
+    free(targets->table_names);
+    free(targets->table_stats);
+}
+
+ph_ms targets_step(struct targets *targets, bool flush)
+{
+    ph_ms wake_at = PH_NEVER;
+    for (size_t i = 0; i < targets->count; i++)
+        wake_at = earlier(wake_at, sink_step(&targets->all[i].sink, flush));
+    return wake_at;
+}
+
+bool targets_are_empty(const struct targets *targets)
+{
+    for (size_t i = 0; i < targets->count; i++)
+        if (!sink_is_empty(&targets->all[i].sink))
+            return false;
+    return true;
+}
+
+bool targets_are_down(const struct targets *targets)
+{
+    for (size_t i = 0; i < targets->count; i++)
+        if (targets->all[i].sink.state != SINK_DOWN)
+            return false;
+    return true;
+}
+
+void targets_find_stall(const struct targets *targets, struct stall *stall)
+{
+    for (size_t i = 0; i < targets->count; i++)
+        target_find_stall(&targets->all[i], stall);
+}
+
+static void add_stats(const struct target *target, ph_ms now, ph_table_stats *table)
+{
+    const struct sink *sink = &target->sink;
+    struct stall stall = {.since = PH_NEVER};
+    target_find_stall(target, &stall);
+    table->name = target->full_name;
+    table->rows_inserted += sink->writer.rows_stored;
+    table->inserts += sink->writer.writes;
+    table->retries += sink->writer.retries;
+    table->rows_held += sink_row_count(sink);
+    if (stall.since != PH_NEVER)
+        table->stalled_for = PH_MAX(table->stalled_for, now - stall.since);
+}
+
+void targets_add_stats(struct targets *targets, ph_ms now, ph_stats *stats)
+{
+    ph_table_stats *tables = targets->table_stats;
+    memset(tables, 0, targets->table_count * sizeof *tables);
+    for (size_t i = 0; i < targets->count; i++)
+        add_stats(&targets->all[i], now, &tables[index_of_table(targets, &targets->all[i])]);
+    for (size_t i = 0; i < targets->table_count; i++) {
+        stats->rows_inserted += tables[i].rows_inserted;
+        stats->inserts += tables[i].inserts;
+        stats->retries += tables[i].retries;
+    }
+    stats->tables = tables;
+    stats->table_count = targets->table_count;
+}

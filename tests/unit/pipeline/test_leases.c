@@ -1,0 +1,60 @@
+/* First leases, refused ack ids and old ones. */
+#include "suites.h"
+
+START_TEST(a_message_that_waits_gets_a_first_lease)
+{
+    start();
+    publish_good(w, 10);
+    world_run(w, 2 * PH_SECOND);
+    ck_assert_uint_eq(w->subscription.lease_requests, 1);
+}
+
+START_TEST(one_that_is_stored_at_once_needs_none)
+{
+    w->config.batch_row_count = 10;
+    start();
+    publish_good(w, 100);
+    world_run(w, MINUTE);
+    ck_assert(all_acked(w));
+    ck_assert_uint_eq(w->subscription.lease_requests, 0);
+}
+
+START_TEST(a_refused_ack_id_keeps_only_its_own_message_out)
+{
+    w->subscription.exactly_once = w->promises_one_copy = true;
+    w->subscription.dead_ack_ids = 10;
+    w->config.deduplicate_messages = _i;
+    w->config.window_seconds = 1;
+    start();
+    publish_good(w, 200);
+    world_run(w, 2 * PH_SECOND);
+    unsigned dead = 0;
+    for (const model_message *m = w->subscription.messages; m->number < 199; m++) {
+        dead += m->is_dead_on_arrival;
+        ck_assert(m->acked == !m->is_dead_on_arrival && m->records[0].copies == m->acked);
+    }
+    ck_assert_uint_gt(dead, 0);
+    ck_assert(world_run_until(w, all_acked, 10 * MINUTE));
+}
+
+START_TEST(a_superseded_ack_id_is_acked_too_but_not_early)
+{
+    start();
+    model_message *m = publish(w, GOOD, 0, 0);
+    world_run(w, PH_SECOND);
+    subscription_revoke(w, m);
+    world_run(w, PH_SECOND);
+    ck_assert_uint_eq(w->subscription.acks_sent, 0);
+    ck_assert(world_run_until(w, all_acked, MINUTE));
+    ck_assert_uint_eq(w->subscription.acks_sent, 2);
+}
+
+TCase *lease_tests(void)
+{
+    TCase *tests = case_with_world("leases");
+    tcase_add_test(tests, a_message_that_waits_gets_a_first_lease);
+    tcase_add_test(tests, one_that_is_stored_at_once_needs_none);
+    tcase_add_loop_test(tests, a_refused_ack_id_keeps_only_its_own_message_out, 0, 2);
+    tcase_add_test(tests, a_superseded_ack_id_is_acked_too_but_not_early);
+    return tests;
+}

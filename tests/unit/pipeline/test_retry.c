@@ -1,0 +1,136 @@
+/* The retry policy as a table. Each story is a new batch, and what happens to it in turn. */
+#include "pipeline/sink/retry.h"
+#include "suites.h"
+
+static const ph_outcome refused = {.kind = PH_TRY_LATER};
+static const ph_outcome lost_reply = {PH_TRY_LATER, .maybe_stored = true};
+static const ph_outcome adjusted = {.kind = PH_TRY_AGAIN};
+static const ph_outcome timeout = {PH_TIMED_OUT, .maybe_stored = true};
+static const ph_outcome header = {.kind = PH_TABLE_CHANGED};
+static const ph_outcome constraint = {.kind = PH_ROWS_REJECTED};
+static const ph_outcome shard = {PH_ROWS_REJECTED, .maybe_stored = true, .in_shard = true};
+static const ph_outcome unlisted = {PH_ROWS_REJECTED, .unlisted = true, .code = 1};
+static const ph_outcome other_unlisted = {PH_ROWS_REJECTED, .unlisted = true, .code = 2};
+static const ph_outcome memory = {PH_TOO_BIG, .maybe_stored = true};
+static const ph_outcome dictionary = {PH_ROWS_REJECTED, .in_dictionary = true};
+static const ph_outcome view = {PH_VIEW_REJECTED, .maybe_stored = true, .in_view = true};
+static const ph_outcome dictionary_in_view = {PH_VIEW_REJECTED, .maybe_stored = true,
+                                              .in_view = true, .in_dictionary = true};
+
+typedef struct {
+    size_t rows; /* 0 ends the story. When it changes, this is a sub-batch */
+    enum retry_event event;
+    const ph_outcome *failure; /* of a write */
+    enum retry_action expected;
+    enum other_writes others;
+} step;
+
+typedef struct {
+    const char *name;
+    struct retry_situation situation;
+    step steps[9];
+    unsigned stored; /* in the end */
+} story;
+
+#define WRITE(rows, failure, action)                                                               \
+    {                                                                                              \
+        rows, WRITE_FAILED, &(failure), RETRY_##action, OTHERS_UNKNOWN                             \
+    }
+#define WRITE_AFTER_OTHERS(rows, failure, action, since)                                           \
+    {                                                                                              \
+        rows, WRITE_FAILED, &(failure), RETRY_##action, OTHERS_PASSED_SINCE_##since                \
+    }
+#define THEN(rows, event, action)                                                                  \
+    {                                                                                              \
+        rows, event, NULL, RETRY_##action, OTHERS_UNKNOWN                                          \
+    }
+
+/* clang-format off */
+static const story stories[] = {
+    {"an outage uses up the retries, and ends with a probe", {.max_retries = 2},
+     {WRITE(9, refused, BACK_OFF), WRITE(9, refused, BACK_OFF), WRITE(9, refused, PROBE),
+      THEN(9, PROBE_FAILED, PROBE), THEN(9, PROBE_PASSED, RESEND), WRITE(9, refused, BACK_OFF)},
+     STORED_NOTHING},
+    {"an adjusted request spends no retry", {.max_retries = 0},
+     {WRITE(9, adjusted, RESEND), WRITE(9, adjusted, RESEND)}, STORED_NOTHING},
+    {"a failed lookup is an outage", {.max_retries = 1},
+     {THEN(9, LOOKUP_FAILED, BACK_OFF), THEN(9, LOOKUP_FAILED, PROBE)}, STORED_NOTHING},
+    {"a lost reply is not forgotten when a row is then rejected", {.max_retries = 5},
+     {WRITE(9, lost_reply, BACK_OFF), WRITE(9, constraint, SPLIT)}, STORED_UNKNOWN},
+    {"a row is rejected when it fails alone before and after a probe", {.max_retries = 5},
+     {WRITE(2, constraint, SPLIT), WRITE(1, constraint, PROBE), THEN(1, PROBE_PASSED, RESEND),
+      WRITE(1, constraint, REJECT)}, STORED_NOTHING},
+    {"not if the probe fails too", {.max_retries = 5},
+     {WRITE(1, constraint, PROBE), THEN(1, PROBE_FAILED, BACK_OFF), WRITE(1, constraint, PROBE)},
+     STORED_NOTHING},
+    {"nor if an outage comes after the probe", {.max_retries = 5},
+     {WRITE(1, constraint, PROBE), THEN(1, PROBE_PASSED, RESEND), WRITE(1, refused, BACK_OFF),
+      WRITE(1, constraint, PROBE)}, STORED_NOTHING},
+    {"other shards may have stored their rows", {.max_retries = 5},
+     {WRITE(9, shard, SPLIT)}, STORED_PART},
+    {"an unlisted error gets the retries once, not again for each part", {.max_retries = 1},
+     {WRITE(9, unlisted, BACK_OFF), WRITE(9, unlisted, PROBE), THEN(9, PROBE_PASSED, SPLIT),
+      WRITE(4, unlisted, SPLIT), WRITE(1, unlisted, PROBE), THEN(1, PROBE_PASSED, RESEND),
+      WRITE(1, unlisted, REJECT)}, STORED_NOTHING},
+    {"if ten rows all have it, they wait for another to be stored", {.max_retries = 0},
+     {WRITE(10, unlisted, PROBE), THEN(10, PROBE_PASSED, SPLIT), WRITE(1, unlisted, AWAIT_OTHERS),
+      WRITE_AFTER_OTHERS(1, unlisted, PROBE, FAILING)}, STORED_NOTHING},
+    {"but not a row that fails in another way", {.max_retries = 0},
+     {WRITE(10, unlisted, PROBE), THEN(10, PROBE_PASSED, SPLIT), WRITE(1, other_unlisted, PROBE)},
+     STORED_NOTHING},
+    {"a small row passes a memory limit only if later ones do not", {.max_retries = 5},
+     {WRITE(2, memory, SPLIT), WRITE_AFTER_OTHERS(1, memory, AWAIT_OTHERS, FAILING),
+      WRITE_AFTER_OTHERS(1, memory, PROBE, WAITING)}, STORED_PART},
+    {"a heavy row can do so by itself", {.max_retries = 5, .first_row_size = 64 * 1024},
+     {WRITE(1, memory, PROBE)}, STORED_PART},
+    {"splitting ends when many rows have failed alone", {.rows_awaiting_others = 32},
+     {WRITE(1000, dictionary, AWAIT_OTHERS)}, STORED_NOTHING},
+    {"a view that throws takes the batch, after one try", {.max_retries = 5},
+     {WRITE(9, view, PROBE), THEN(9, PROBE_PASSED, REJECT)}, STORED_UNKNOWN},
+    {"unless splitting repeats nothing", {.max_retries = 5, .view_failure_is_clean = true},
+     {WRITE(9, view, SPLIT), WRITE(1, view, PROBE), THEN(1, PROBE_PASSED, RESEND),
+      WRITE(1, view, REJECT)}, STORED_NOTHING},
+    {"a batch that waits for a view's dictionary keeps its token", {.max_retries = 1},
+     {WRITE(9, dictionary_in_view, BACK_OFF), WRITE(9, dictionary_in_view, PROBE),
+      THEN(9, PROBE_PASSED, BACK_OFF)}, STORED_UNKNOWN},
+    {"a batch that times out between prompt probes is split", {.max_retries = 2},
+     {WRITE(8, timeout, BACK_OFF), WRITE(8, timeout, PROBE), THEN(8, PROBE_PASSED, BACK_OFF),
+      WRITE(8, timeout, PROBE), THEN(8, PROBE_PASSED, SPLIT), WRITE(4, timeout, PROBE),
+      THEN(4, PROBE_PASSED, SPLIT), WRITE(1, timeout, BACK_OFF)}, STORED_UNKNOWN},
+    {"not if a probe is slow or fails", {.max_retries = 1},
+     {WRITE(8, timeout, PROBE), THEN(8, PROBE_PASSED_SLOWLY, BACK_OFF), WRITE(8, timeout, PROBE),
+      THEN(8, PROBE_FAILED, PROBE), THEN(8, PROBE_PASSED, RESEND), WRITE(8, timeout, PROBE),
+      THEN(8, PROBE_PASSED, BACK_OFF)}, STORED_UNKNOWN},
+    {"a refused header waits for the new schema", {.max_retries = 5},
+     {WRITE(9, header, BACK_OFF)}, STORED_NOTHING},
+    {"and then the rows are converted again", {.max_retries = 5, .schema_has_changed = true},
+     {WRITE(9, header, CONVERT_AGAIN)}, STORED_NOTHING},
+};
+/* clang-format on */
+
+START_TEST(the_policy_decides_as_the_table_says)
+{
+    const story *told = &stories[_i];
+    struct retry_situation situation = told->situation;
+    struct retry_history history = {0};
+    situation.failure = &refused;
+    for (const step *each = told->steps; each->rows; each++) {
+        if (situation.rows && each->rows != situation.rows)
+            history = retry_inherit(history);
+        situation.rows = each->rows;
+        situation.others = each->others;
+        situation.failure = each->failure ? each->failure : situation.failure;
+        struct retry_decision decision = retry_decide(history, each->event, &situation);
+        ck_assert_msg(decision.action == each->expected, "%s: step %td gives %d, not %d",
+                      told->name, each - told->steps + 1, decision.action, each->expected);
+        history = decision.history;
+    }
+    ck_assert_msg(history.stored == told->stored, "%s: stored is %d", told->name, history.stored);
+}
+
+TCase *retry_tests(void)
+{
+    TCase *tests = tcase_create("retry");
+    tcase_add_loop_test(tests, the_policy_decides_as_the_table_says, 0, PH_COUNT(stories));
+    return tests;
+}
