@@ -198,7 +198,7 @@ def test_the_dashboards_queries_parse_and_name_what_exists(pubhouse, tmp_path):
         labels = re.findall(r"\w+", " ".join(re.findall(r" by \((.*?)\)", query)))
         assert names, query
         for name in names:
-            assert re.search(rf"^(# TYPE )?{name}[ {{]", page, re.M), name
+            assert re.search(rf"^{name}[ {{]", page, re.M), name
             for series in re.findall(rf"^{name}[ {{].*", page, re.M):
                 assert all(f'{label}="' in series for label in labels), query
 
