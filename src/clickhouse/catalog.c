@@ -115,7 +115,7 @@ static void add_condition(ph_buf *sql, const table_catalog *catalog, const char 
 void catalog_add_query(const table_catalog *catalog, const char *cluster, ph_buf *sql)
 {
     if (*cluster) {
-        sql_add(sql, "SELECT * FROM cluster(");
+        sql_add(sql, "SELECT *, toUInt64(shardCount()) FROM cluster(");
         sql_add_literal(sql, cluster);
         sql_add(sql, ", view(");
     }
@@ -125,12 +125,40 @@ void catalog_add_query(const table_catalog *catalog, const char *cluster, ph_buf
     sql_add(sql, *cluster ? ")) FORMAT RowBinary" : " FORMAT RowBinary");
 }
 
-/* Takes the entry's definition from among the `count` that one shard has sent. */
-static void pick_definition(catalog_entry *entry, ph_str default_database, row_reader reader,
-                            uint64_t count)
+/* One shard's row. */
+typedef struct {
+    ph_str default_database;
+    uint64_t table_count;
+    row_reader tables;
+    uint64_t shard_count;
+} shard_row;
+
+static shard_row read_row(row_reader *reader, bool is_of_cluster)
 {
-    ph_str database = *entry->database ? ph_str_of(entry->database) : default_database;
-    for (; count; count--) {
+    shard_row row = {.default_database = row_read_string(reader)};
+    row.table_count = row_read_length(reader);
+    row.tables = *reader;
+    for (uint64_t i = 0; i < row.table_count && !reader->ran_out; i++)
+        catalog_read_definition(reader);
+    row.shard_count = is_of_cluster ? row_read_uint64(reader) : 1;
+    return row;
+}
+
+static bool has_every_shard(ph_str reply, bool is_of_cluster)
+{
+    row_reader reader = {.rest = reply};
+    uint64_t rows = 0, shards = 1;
+    for (; has_more(&reader); rows++)
+        shards = read_row(&reader, is_of_cluster).shard_count;
+    return !reader.ran_out && rows == shards;
+}
+
+/* Takes the entry's definition from among those that a shard has sent. */
+static void pick_definition(catalog_entry *entry, const shard_row *row)
+{
+    row_reader reader = row->tables;
+    ph_str database = *entry->database ? ph_str_of(entry->database) : row->default_database;
+    for (uint64_t i = 0; i < row->table_count; i++) {
         const char *start = reader.rest.data;
         table_definition table = catalog_read_definition(&reader);
         if (!ph_str_equal(table.database, database) ||
@@ -147,19 +175,14 @@ static void pick_definition(catalog_entry *entry, ph_str default_database, row_r
 
 bool catalog_read_reply(table_catalog *catalog, const char *cluster, ph_str reply)
 {
-    row_reader reader = {.rest = reply};
-    do {
-        ph_str default_database = row_read_string(&reader);
-        uint64_t count = row_read_length(&reader);
-        row_reader first = reader;
-        for (uint64_t i = 0; i < count && !reader.ran_out; i++)
-            catalog_read_definition(&reader);
-        if (reader.ran_out)
-            return false;
+    if (!has_every_shard(reply, *cluster))
+        return false;
+    for (row_reader reader = {.rest = reply}; has_more(&reader);) {
+        shard_row row = read_row(&reader, *cluster);
         for (catalog_entry *each = catalog->entries; each; each = each->next)
             if (is_wanted(each, cluster))
-                pick_definition(each, default_database, first, count);
-    } while (has_more(&reader));
+                pick_definition(each, &row);
+    }
     catalog_set_state(catalog, cluster, ENTRY_ANSWERED);
     return true;
 }

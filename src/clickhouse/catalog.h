@@ -48,6 +48,7 @@ const char *catalog_wanted_cluster(const table_catalog *catalog);
 
 /* These are about all the wanted entries of `cluster`. */
 void catalog_add_query(const table_catalog *catalog, const char *cluster, ph_buf *sql);
+/* False, with nothing changed, unless the reply has a row from every shard. */
 PH_MUST_CHECK bool catalog_read_reply(table_catalog *catalog, const char *cluster, ph_str reply);
 void catalog_set_state(table_catalog *catalog, const char *cluster, entry_state state);
 

@@ -28,6 +28,9 @@ static void finish(describe_job *task, const ph_outcome *outcome)
 static void ask(describe_job *task, ph_buf *sql, statement_kind kind, answered_fn *answered)
 {
     job_force_all(&task->job, kind);
+    /* Else one shard that is down has the query broken off on all the others. */
+    if (task->cluster && *task->cluster)
+        job_force(&task->job, "skip_unavailable_shards", "1");
     job_add_settings_clause(&task->job, sql);
     job_parameter(&task->job, "wait_end_of_query", "1");
     ph_request_limit_body(job_query(&task->job, sql), LARGEST_REPLY);
@@ -128,24 +131,23 @@ static void do_without_shards(describe_job *task, const ph_outcome *outcome)
         catalog_reuse(&task->catalog, task->cluster, &task->job.table->catalog);
     catalog_set_state(&task->catalog, task->cluster, is_denied ? ENTRY_DENIED : ENTRY_UNREACHABLE);
     ph_debug("cannot read the shards' tables", PH_TEXT("cluster", task->cluster),
-             PH_TEXT("error", outcome->error.text));
+             PH_TEXT("error", outcome->code ? outcome->error.text : "a shard is down"));
 }
 
 static void on_definitions(job *self, const server_reply *reply)
 {
     describe_job *task = (describe_job *)self;
     ph_outcome outcome = outcome_of_query(reply);
-    if (outcome.kind == PH_DONE &&
-        !catalog_read_reply(&task->catalog, task->cluster, reply->http.body))
-        outcome = outcome_of_unexpected(reply);
-    if (outcome.kind != PH_DONE) {
-        if (!*task->cluster || !outcome.code) {
-            finish(task, &outcome);
-            return;
-        }
+    bool is_answered = outcome.kind == PH_DONE;
+    if (is_answered && catalog_read_reply(&task->catalog, task->cluster, reply->http.body)) {
+        follow_write_path(task);
+    } else if (*task->cluster && (is_answered || outcome.code)) {
         do_without_shards(task, &outcome);
+        follow_write_path(task);
+    } else {
+        outcome = is_answered ? outcome_of_unexpected(reply) : outcome;
+        finish(task, &outcome);
     }
-    follow_write_path(task);
 }
 
 /* ---- The columns ---- */

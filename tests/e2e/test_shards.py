@@ -4,7 +4,6 @@ import signal
 
 from support.findings import findings, statements
 from support.subscription import numbered
-from support.waiting import wait_until
 
 SHARD_IS_DOWN = "Connection refused|connection tries failed"
 
@@ -17,7 +16,8 @@ def test_a_shard_that_is_down_delays_rows_and_repeats_none(pubhouse, broker, clu
     process.wait_event("cannot read the shards")
     broker.publish_all(numbered(100))
     process.wait_event(SHARD_IS_DOWN, level="warn")
-    wait_until(lambda: cluster.start() or len(broker.acked) == 100, "the acks")
+    cluster.shards[1].start()
+    broker.wait_acked()
     assert cluster.front.ids() == list(range(100))
     assert not process.events("carry a token")
 

@@ -252,8 +252,7 @@ class Cluster:
                 SHARD.format(port=shard.tcp_port, database="default") for shard in self.shards))
 
     def start(self) -> None:
-        """Starts those that are not running. When one shard is down, the embedded build of the
-        other can crash on the INSERT that is broken off, so call this until the rows are in."""
+        """Starts those that are not running."""
         for server in self.servers:
             server.start()
 

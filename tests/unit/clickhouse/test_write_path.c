@@ -106,6 +106,7 @@ static ph_buf reply_with(const table *tables)
     ph_buf_add_varint(&reply, count);
     for (size_t i = 0; i < count; i++)
         add_definition(&reply, &tables[i]);
+    ph_buf_add(&reply, "\1\0\0\0\0\0\0\0", sizeof(uint64_t)); /* a cluster's number of shards */
     return reply;
 }
 
@@ -115,7 +116,8 @@ START_TEST(a_layout)
     table_catalog catalog = {0};
     write_path path = write_path_trace(&catalog, "db", "a");
     for (const char *cluster; (cluster = catalog_wanted_cluster(&catalog));) {
-        ck_assert(catalog_read_reply(&catalog, cluster, ph_buf_str(&reply)));
+        ph_str row = {reply.data, reply.size - (*cluster ? 0 : sizeof(uint64_t))};
+        ck_assert(catalog_read_reply(&catalog, cluster, row));
         path = write_path_trace(&catalog, "db", "a");
     }
     ck_assert_msg(path.token_risk == cases[_i].risk && path.stores_once == cases[_i].stores_once &&
@@ -127,13 +129,15 @@ START_TEST(a_layout)
 }
 END_TEST
 
-START_TEST(a_reply_that_is_cut_short_is_refused)
+START_TEST(a_reply_that_lacks_bytes_or_a_shard_is_refused)
 {
     ph_buf reply = reply_with(cases[2].tables);
     table_catalog catalog = {0};
-    write_path_trace(&catalog, "db", "a");
+    catalog_get(&catalog, "c", PH_STR("db"), PH_STR("a"));
     for (size_t size = 0; size < reply.size; size++)
-        ck_assert(!catalog_read_reply(&catalog, "", (ph_str){reply.data, size}));
+        ck_assert(!catalog_read_reply(&catalog, "c", (ph_str){reply.data, size}));
+    reply.data[reply.size - sizeof(uint64_t)] = 2;
+    ck_assert(!catalog_read_reply(&catalog, "c", ph_buf_str(&reply)));
     catalog_done(&catalog);
     ph_buf_done(&reply);
 }
@@ -144,7 +148,7 @@ Suite *write_path_suite(void)
     Suite *suite = suite_create("write path");
     TCase *tests = tcase_create("write path");
     tcase_add_loop_test(tests, a_layout, 0, PH_COUNT(cases));
-    tcase_add_test(tests, a_reply_that_is_cut_short_is_refused);
+    tcase_add_test(tests, a_reply_that_lacks_bytes_or_a_shard_is_refused);
     suite_add_tcase(suite, tests);
     return suite;
 }
