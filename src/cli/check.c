@@ -131,14 +131,14 @@ static bool check_tables(cli_session *session)
 /* ---- Pub/Sub ---- */
 
 typedef struct {
-    cli_trial trial;
+    cli_pubsub_check check;
     ph_subscriber *subscriber;
 } test_pull;
 
 static void on_started(void *context, const ph_error *error)
 {
     test_pull *pull = context;
-    cli_trial_ended(&pull->trial, error);
+    cli_pubsub_check_ended(&pull->check, error);
     ph_subscriber_set_pulling(pull->subscriber, false);
 }
 
@@ -154,7 +154,7 @@ static bool check_subscription(cli_session *session, ph_pubsub *pubsub)
     ph_budget budget = {.limit = session->config->max_buffered_bytes};
     ph_subscriber_events events = {&pull, on_started, nack, NULL};
     pull.subscriber = ph_subscriber_new(pubsub, (ph_window){1, PH_MIB}, &budget, &events);
-    bool good = cli_await_trial(session, &pull.trial, "subscription", print_finding);
+    bool good = cli_await_pubsub_check(session, &pull.check, "subscription", print_finding);
     ph_ms deadline = ph_now() + NACK_TIME;
     while (good && !ph_subscriber_is_idle(pull.subscriber) && ph_now() < deadline)
         cli_turn(session, deadline);
@@ -166,10 +166,10 @@ static bool check_subscription(cli_session *session, ph_pubsub *pubsub)
 
 static bool check_topic(cli_session *session, ph_pubsub *pubsub)
 {
-    cli_trial trial = {0};
+    cli_pubsub_check check = {0};
     ph_publisher *publisher = ph_publisher_new(pubsub);
-    ph_publisher_check(publisher, cli_trial_ended, &trial);
-    bool good = cli_await_trial(session, &trial, "dead-letter topic", print_finding);
+    ph_publisher_check(publisher, cli_pubsub_check_ended, &check);
+    bool good = cli_await_pubsub_check(session, &check, "dead-letter topic", print_finding);
     ph_publisher_free(publisher);
     if (good)
         print_line("ok", "dead-letter topic", session->config->dead_letter_topic);

@@ -150,14 +150,15 @@ void cli_warn_of_time_zone(const cli_table *table, cli_finding_fn *report)
     free(problem);
 }
 
-void cli_trial_ended(void *trial, const ph_error *error)
+void cli_pubsub_check_ended(void *check, const ph_error *error)
 {
-    *(cli_trial *)trial = (cli_trial){true, error != NULL, error ? *error : (ph_error){""}};
+    *(cli_pubsub_check *)check =
+        (cli_pubsub_check){true, error != NULL, error ? *error : (ph_error){""}};
 }
 
-bool cli_await_trial(cli_session *session, const cli_trial *trial, const char *subject,
-                     cli_finding_fn *report)
+bool cli_await_pubsub_check(cli_session *session, const cli_pubsub_check *check,
+                            const char *subject, cli_finding_fn *report)
 {
-    return cli_wait(session, &trial->ended) &&
-           (!trial->failed || cli_refuse(report, subject, trial->error.text, NULL));
+    return cli_wait(session, &check->ended) &&
+           (!check->failed || cli_refuse(report, subject, check->error.text, NULL));
 }

@@ -51,8 +51,8 @@ typedef struct {
     bool ended;
     bool failed;
     ph_error error;
-} cli_trial;
+} cli_pubsub_check;
 
-void cli_trial_ended(void *trial, const ph_error *error);
-PH_MUST_CHECK bool cli_await_trial(cli_session *session, const cli_trial *trial,
-                                   const char *subject, cli_finding_fn *report);
+void cli_pubsub_check_ended(void *check, const ph_error *error);
+PH_MUST_CHECK bool cli_await_pubsub_check(cli_session *session, const cli_pubsub_check *check,
+                                          const char *subject, cli_finding_fn *report);

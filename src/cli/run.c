@@ -23,7 +23,7 @@ typedef struct {
     ph_budget budget;
     size_t used_at_last_step;
 
-    cli_trial trial;
+    cli_pubsub_check check;
     ph_ms trouble_since; /* with Pub/Sub; 0 while there is none */
     ph_ms next_trim;
 } service;
@@ -32,7 +32,7 @@ typedef struct {
 
 static void on_started(void *self, const ph_error *error)
 {
-    cli_trial_ended(&((service *)self)->trial, error);
+    cli_pubsub_check_ended(&((service *)self)->check, error);
 }
 
 static void on_delivery(void *self, const ph_delivery *delivery)
@@ -89,8 +89,8 @@ static bool try_destinations(service *self)
     if (!config->dead_letter_topic)
         return true;
     self->clients.publisher = ph_publisher_new(self->pubsub);
-    ph_publisher_check(self->clients.publisher, cli_trial_ended, &self->trial);
-    return cli_await_trial(session, &self->trial, "dead-letter topic", cli_log_finding);
+    ph_publisher_check(self->clients.publisher, cli_pubsub_check_ended, &self->check);
+    return cli_await_pubsub_check(session, &self->check, "dead-letter topic", cli_log_finding);
 }
 
 static bool start_pipeline(service *self)
@@ -112,9 +112,9 @@ static bool start_pipeline(service *self)
 
     ph_subscriber_events events = {self, on_started, on_delivery, on_properties};
     ph_window window = ph_window_of(config->max_buffered_bytes, config->pull_streams);
-    self->trial.ended = false;
+    self->check.ended = false;
     self->clients.subscriber = ph_subscriber_new(self->pubsub, window, &self->budget, &events);
-    return cli_await_trial(session, &self->trial, "subscription", cli_log_finding);
+    return cli_await_pubsub_check(session, &self->check, "subscription", cli_log_finding);
 }
 
 static const char *or_none(const char *text)

@@ -78,7 +78,7 @@ typedef struct {
     size_t wanted;
     cli_session *session;
     ph_subscriber *subscriber;
-    cli_trial start;
+    cli_pubsub_check start;
     void *message_ids; /* a tsearch() tree of the sample's */
     ph_buf ack_ids;    /* an owned ph_str for each delivery */
     ph_ms first_at;    /* this and the next: of the deliveries; 0 before any */
@@ -98,7 +98,7 @@ static int compare_ids(const void *left, const void *right)
 
 static void on_started(void *self, const ph_error *error)
 {
-    cli_trial_ended(&((sampler *)self)->start, error);
+    cli_pubsub_check_ended(&((sampler *)self)->start, error);
 }
 
 static void on_delivery(void *context, const ph_delivery *delivery)
