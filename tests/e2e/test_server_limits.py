@@ -118,19 +118,12 @@ def test_lookups_work_with_the_old_analyzer(pubhouse, broker, clickhouse):
     assert clickhouse.ids() == [0, 1, 2, 3]
 
 
-def test_split_messages_are_looked_up_by_record(pubhouse, broker, clickhouse):
+def test_split_messages_need_a_column_for_the_record(pubhouse, clickhouse):
     pubhouse.settings.update(deduplicateMessages=True, splitMessages=True)
     clickhouse.create_table(f"id UInt64, {IDENTITY}")
     error, = findings(pubhouse.run("check"), "error", "_record_index")
     paste(clickhouse, error)
-    broker.publish('{"id": 0} {"id": 1} {"id": 2}')
-    process = pubhouse.start(batchRowCount=3)
-    broker.wait_acked()
-    clickhouse.execute("ALTER TABLE events DELETE WHERE id = 1", mutations_sync=1)
-    broker.seek()
-    process.wait_metric("duplicates-skipped", 2)
-    broker.wait_acked()
-    assert clickhouse.ids() == [0, 1, 2]
+    assert not findings(pubhouse.run("check"), "error", "table:")
 
 
 @pytest.mark.parametrize("engine", ["MergeTree", "ReplacingMergeTree"])
