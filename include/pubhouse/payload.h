@@ -15,7 +15,8 @@
 
 typedef struct ph_decoder ph_decoder;
 
-/* A payload may unpack to `max_unpacked` bytes. `settings` must outlive the decoder. */
+/* A payload may unpack to `max_unpacked` bytes. `settings` must outlive the decoder. It fails if
+ * schemaFile is unusable. */
 ph_decoder *ph_decoder_new(const ph_payload_settings *settings, size_t max_unpacked,
                            ph_error *error);
 void ph_decoder_free(ph_decoder *decoder); /* takes NULL */
@@ -41,12 +42,17 @@ typedef enum {
 ph_open_result ph_decoder_open(ph_decoder *decoder, const ph_message *message, size_t room,
                                ph_refusal *refusal);
 uint32_t ph_decoder_count(const ph_decoder *decoder);
-/* The bytes that the open message has been unpacked to; 0 if it was not compressed. */
+/* The bytes that the open message has been unpacked or decoded to; 0 for most that are plain. */
 size_t ph_decoder_unpacked_size(const ph_decoder *decoder);
-/* The next record, which is valid until the decoder is called again. False if that one fails. */
+/* The next record, which is valid until the next is asked for. False if that one fails. Under
+ * payloadFormat: raw, it has no document. */
 PH_MUST_CHECK bool ph_decoder_next(ph_decoder *decoder, ph_record *record, ph_refusal *refusal);
 void ph_decoder_skip(ph_decoder *decoder); /* the next record */
 void ph_decoder_close(ph_decoder *decoder);
+
+/* What the schema of the open message, or else that of schemaFile, says of a value before recordsAt
+ * is applied; NULL without one. A message's is valid until another is opened. */
+const ph_shape *ph_decoder_shape(const ph_decoder *decoder);
 
 /* ---- Schemas from Pub/Sub ----
  * The caller fetches the revision that a message needs, adds it, and opens the message again. */
@@ -58,11 +64,9 @@ typedef struct {
     ph_str encoding;
 } ph_schema_tag;
 
-#define PH_SCHEMA_NAME_ATTRIBUTE "googclient_schemaname"
-#define PH_SCHEMA_REVISION_ATTRIBUTE "googclient_schemarevisionid"
-#define PH_SCHEMA_ENCODING_ATTRIBUTE "googclient_schemaencoding"
-
 ph_schema_tag ph_schema_tag_of(const ph_message *message);
+/* The setting's, else the attribute's, else binary. */
+ph_payload_encoding ph_encoding_of(const ph_payload_settings *settings, const ph_message *message);
 /* `root_message` may be NULL. If the definition is unusable, its messages are malformed. */
 void ph_decoder_add_schema(ph_decoder *decoder, const ph_schema_tag *tag, ph_str definition,
                            const char *root_message);

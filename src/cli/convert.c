@@ -1,66 +1,71 @@
 /* `pubhouse convert`: a dry run from a file of messages to RowBinary. */
-#include "commands.h"
-#include "pubhouse/pipeline.h"
-#include "session.h"
-#include "settings.h"
+#include "convert_tables.h"
+#include "input.h"
+#include "pubhouse/router.h"
+#include "schemas.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#define READ_SIZE (64 * PH_KIB)
-#define BOM PH_STR("\xef\xbb\xbf")
-/* Enough to see that a message is too large, even after a carriage return is dropped. */
-#define MAX_KEPT (PH_MAX_MESSAGE_SIZE + 2)
+#define MAX_HELD_ROWS PH_MIB
 
 typedef struct {
     const cli_call *call;
-    ph_converter *converter;
-    ph_document *document;
     bool writes_rows;
-    ph_buf input; /* from the start of the message that is being read */
+    convert_tables tables;
+    cli_input input;
+    cli_schemas schemas;
+    ph_decoder *decoder;
+    ph_router *router;
     ph_buf rows;
-    size_t line;
+
     size_t converted;
-    size_t refused;
+    size_t failed;
+    size_t dropped;
+    size_t skipped; /* records of tables that are not chosen */
 } dry_run;
 
-/* ---- Messages ---- */
+/* ---- Output ---- */
 
-static void convert_message(dry_run *self, ph_str text)
+static int report(const ph_error *error, int status)
 {
-    static const ph_message no_message;
-    size_t row_limit = self->call->config->max_buffered_bytes / 2;
-    ph_refusal refusal;
-    ph_record record;
-    self->line++;
-    if (ph_record_load(&record, self->document, &no_message, text, &refusal) &&
-        ph_convert(self->converter, &record, row_limit, &self->rows, &refusal) == PH_CONVERTED) {
-        self->converted++;
-    } else {
-        self->refused++;
-        fprintf(stderr, "line %zu: %s\n", self->line, refusal.message);
+    ph_buf line = {0};
+    ph_buf_add_printable(&line, ph_str_of(error->text));
+    fprintf(stderr, "%s\n", ph_buf_text(&line));
+    ph_buf_done(&line);
+    return status;
+}
+
+static void report_warnings(const ph_pairs *warnings)
+{
+    for (size_t i = 0; i < warnings->count; i++)
+        fprintf(stderr, "warning: %s: %s\n", warnings->pairs[i].name, warnings->pairs[i].value);
+}
+
+/* `record` and `table` are NULL where the failure has none. */
+static void report_refusal(const dry_run *self, const ph_record *record, const convert_table *table,
+                           const ph_refusal *refusal)
+{
+    ph_buf line = {0};
+    ph_buf_printf(&line, "line %zu", self->input.line);
+    if (record && self->call->config->payload.split)
+        ph_buf_printf(&line, ", record %u", record->number);
+    if (table && self->tables.are_several) {
+        ph_buf_add_str(&line, PH_STR(", table "));
+        ph_buf_add_printable(&line, ph_str_of(table->target->table));
     }
-    ph_document_trim(self->document);
+    fprintf(stderr, "%s: %s\n", ph_buf_text(&line), refusal->message);
+    ph_buf_done(&line);
 }
 
-static bool is_blank(ph_str line)
+static void report_counts(const dry_run *self)
 {
-    bool has_bom = line.size >= BOM.size && memcmp(line.data, BOM.data, BOM.size) == 0;
-    for (size_t i = has_bom ? BOM.size : 0; i < line.size; i++)
-        if (line.data[i] != ' ' && line.data[i] != '\t' && line.data[i] != '\r')
-            return false;
-    return line.size <= PH_MAX_MESSAGE_SIZE;
-}
-
-static void convert_line(dry_run *self, ph_str line)
-{
-    line.size -= line.size && line.data[line.size - 1] == '\r';
-    if (is_blank(line))
-        self->line++;
-    else
-        convert_message(self, line);
+    fprintf(stderr, "%zu converted, %zu failed", self->converted, self->failed);
+    if (self->dropped)
+        fprintf(stderr, ", %zu dropped", self->dropped);
+    if (self->skipped)
+        fprintf(stderr, ", %zu for other tables", self->skipped);
+    fputc('\n', stderr);
 }
 
 static bool flush_rows(dry_run *self, ph_error *error)
@@ -75,93 +80,106 @@ static bool flush_rows(dry_run *self, ph_error *error)
     return true;
 }
 
-/* Converts the lines that end in the input after `searched`, and keeps what follows them. */
-static bool convert_lines(dry_run *self, size_t searched, ph_error *error)
+/* ---- Messages ---- */
+
+static void fail(dry_run *self, const ph_record *record, const convert_table *table,
+                 const ph_refusal *refusal)
 {
-    const char *start = self->input.data;
-    const char *end = start + self->input.size;
-    for (const char *at = start + searched; (at = memchr(at, '\n', (size_t)(end - at)));
-         start = ++at) {
-        convert_line(self, (ph_str){start, (size_t)(at - start)});
-        if (self->rows.size > PH_MIB && !flush_rows(self, error))
-            return false;
-    }
-    self->input.size = (size_t)(end - start);
-    if (start != self->input.data)
-        memmove(self->input.data, start, self->input.size);
-    return flush_rows(self, error);
+    self->failed++;
+    report_refusal(self, record, table, refusal);
 }
 
-static bool convert_input(dry_run *self, int input, const char *name, ph_error *error)
+static void make_row(dry_run *self, const ph_record *record, const convert_table *table)
 {
-    for (;;) {
-        size_t searched = self->input.size;
-        ssize_t size = read(input, ph_buf_reserve(&self->input, READ_SIZE), READ_SIZE);
-        if (size < 0)
-            return ph_fail(error, "cannot read %s: %s", name, strerror(errno));
-        if (size == 0)
-            break;
-        self->input.size += (size_t)size;
-        if (!self->call->whole && !convert_lines(self, searched, error))
-            return false;
-        self->input.size = PH_MIN(self->input.size, MAX_KEPT);
+    size_t row_limit = self->call->config->max_buffered_bytes / 2;
+    ph_refusal refusal;
+    if (ph_convert(table->converter, record, row_limit, &self->rows, &refusal) == PH_CONVERTED)
+        self->converted++;
+    else
+        fail(self, record, table, &refusal);
+}
+
+static void convert_record(dry_run *self)
+{
+    ph_record record;
+    ph_refusal refusal;
+    size_t target;
+    ph_route_result result = ph_decoder_next(self->decoder, &record, &refusal)
+                                 ? ph_route_record(self->router, &record, &target, &refusal)
+                                 : PH_ROUTE_MALFORMED;
+    if (result == PH_ROUTE_DROPPED)
+        self->dropped++;
+    else if (result != PH_ROUTED)
+        fail(self, &record, NULL, &refusal);
+    else if (self->tables.items[target].converter)
+        make_row(self, &record, &self->tables.items[target]);
+    else
+        self->skipped++;
+}
+
+/* False if the command cannot go on. */
+static bool convert_message(dry_run *self, const ph_message *message, ph_error *error)
+{
+    ph_refusal refusal;
+    ph_open_result result = cli_open_message(&self->schemas, self->decoder, message, &refusal);
+    if (result == PH_OPEN_NEEDS_SCHEMA)
+        return ph_fail(error, "%s", refusal.message);
+    if (result == PH_OPEN_DROPPED)
+        self->dropped++;
+    else if (result != PH_OPENED)
+        fail(self, NULL, NULL, &refusal);
+    if (result != PH_OPENED)
+        return true;
+
+    bool can_write = true;
+    for (uint32_t left = ph_decoder_count(self->decoder); left && can_write; left--) {
+        convert_record(self);
+        can_write = self->rows.size <= MAX_HELD_ROWS || flush_rows(self, error);
     }
-    (self->call->whole ? convert_message : convert_line)(self, ph_buf_str(&self->input));
+    ph_decoder_close(self->decoder);
+    return can_write;
+}
+
+static bool convert_messages(dry_run *self, ph_error *error)
+{
+    for (const ph_message *message; (message = cli_input_next(&self->input));)
+        if (!convert_message(self, message, error) ||
+            (cli_input_must_read(&self->input) && !flush_rows(self, error)))
+            return false;
     return flush_rows(self, error);
 }
 
 /* ---- The command ---- */
 
-static int report(const ph_error *error, int status)
+static int convert_input(dry_run *self, ph_error *error)
 {
-    ph_buf line = {0};
-    ph_buf_add_printable(&line, ph_str_of(error->text));
-    fprintf(stderr, "%s\n", ph_buf_text(&line));
-    ph_buf_done(&line);
-    return status;
-}
-
-static int convert_file(const cli_call *call, ph_converter *converter)
-{
-    ph_error error;
-    const char *name = call->input ? call->input : "the input";
-    int input = call->input ? open(call->input, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
-    if (input < 0 || read(input, &error, 0) < 0) { /* a folder can be opened, but not read */
-        ph_fail(&error, "cannot read %s: %s", name, strerror(errno));
-        return report(&error, CLI_MISUSE);
-    }
-
-    dry_run self = {call, converter, ph_document_new(),
-                    .writes_rows = !call->quiet && !isatty(STDOUT_FILENO)};
-    bool finished = convert_input(&self, input, name, &error);
-    ph_document_free(self.document);
-    ph_buf_done(&self.input);
-    ph_buf_done(&self.rows);
-    close(input);
-    if (!finished)
-        return report(&error, CLI_FAILURE);
-    if (!self.writes_rows)
-        fprintf(stderr, "%zu converted, %zu failed\n", self.converted, self.refused);
-    return self.refused ? CLI_FAILURE : CLI_SUCCESS;
+    const ph_config *config = self->call->config;
+    self->router = ph_router_new(config->routes, config->route_count);
+    self->decoder =
+        ph_decoder_new(&config->payload, ph_max_unpacked(config->max_buffered_bytes), error);
+    if (!self->decoder || !cli_input_open(&self->input, self->call, error))
+        return report(error, CLI_MISUSE);
+    bool has_finished = convert_messages(self, error);
+    if (!cli_input_close(&self->input, error) || !has_finished)
+        return report(error, CLI_FAILURE);
+    if (!self->writes_rows)
+        report_counts(self);
+    return self->failed ? CLI_FAILURE : CLI_SUCCESS;
 }
 
 int cli_convert(const cli_call *call)
 {
-    ph_schema schema = {0};
+    dry_run self = {call, .writes_rows = !call->quiet && !isatty(STDOUT_FILENO),
+                    .schemas = {.config = call->config}};
     ph_error error;
-    bool described = call->structure ? ph_schema_parse(&schema, call->structure, &error) ||
-                                           ph_fail_within(&error, "--structure")
-                                     : cli_describe_target(call->config, &schema, &error);
-    ph_record_rules rules = cli_record_rules(call->config);
-    ph_converter *converter = described
-                                  ? ph_dry_run_converter(&call->config->targets[0].mapping, &rules,
-                                                         &(ph_table_info){.schema = schema}, &error)
-                                  : NULL;
-    ph_schema_done(&schema);
-    if (!converter)
-        return report(&error, call->structure || described ? CLI_MISUSE : CLI_FAILURE);
+    report_warnings(&call->config->warnings);
+    int status = convert_tables_open(&self.tables, call, self.writes_rows, &error);
+    status = status == CLI_SUCCESS ? convert_input(&self, &error) : report(&error, status);
 
-    int status = convert_file(call, converter);
-    ph_converter_free(converter);
+    cli_schemas_done(&self.schemas);
+    ph_decoder_free(self.decoder);
+    ph_router_free(self.router);
+    ph_buf_done(&self.rows);
+    convert_tables_done(&self.tables);
     return status;
 }

@@ -18,13 +18,21 @@ void ph_document_free(ph_document *document)
     free(document);
 }
 
+void ph_document_next_serial(ph_document *document)
+{
+    static uint64_t last;
+    document->serial = ++last;
+}
+
 void ph_document_load(ph_document *document, ph_str json)
 {
+    ph_document_next_serial(document);
     ph_json_load(&document->json, json);
 }
 
 void ph_document_take(ph_document *document, ph_buf *json)
 {
+    ph_document_next_serial(document);
     ph_buf *text = &document->json.text;
     ph_buf_done(text);
     *text = *json;

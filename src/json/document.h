@@ -6,4 +6,9 @@
 
 struct ph_document {
     ph_json json;
+    /* Differs for each new contents, of any document, so that what was found in them can be kept.
+     */
+    uint64_t serial;
 };
+
+void ph_document_next_serial(ph_document *document); /* for whoever replaces the contents */

@@ -1,0 +1,134 @@
+#include "convert_tables.h"
+
+#include "settings.h"
+
+#include <stdlib.h>
+
+/* ---- Choosing ---- */
+
+static bool is_same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static bool is_same_table(const ph_target *a, const ph_target *b)
+{
+    return is_same_text(a->database, b->database) && is_same_text(a->table, b->table);
+}
+
+/* `name` is TABLE or DATABASE.TABLE. A table that the settings leave unnamed can have any. */
+static bool is_chosen(const ph_target *target, const char *name)
+{
+    if (!name || !target->table || strcmp(name, target->table) == 0)
+        return true;
+    size_t size = target->database ? strlen(target->database) : 0;
+    return size && strncmp(name, target->database, size) == 0 && name[size] == '.' &&
+           strcmp(name + size + 1, target->table) == 0;
+}
+
+/* Lists the tables that `name` chooses, each once, and returns how many they are. */
+static size_t list_tables(const ph_config *config, const char *name, ph_buf *names)
+{
+    size_t count = 0;
+    names->size = 0;
+    for (const ph_target *each = config->targets; each < config->targets + config->target_count;
+         each++) {
+        const ph_target *first = config->targets;
+        while (!is_same_table(first, each))
+            first++;
+        if (first == each && is_chosen(each, name))
+            ph_buf_printf(names, "%s%s%s%s", count++ ? ", " : "",
+                          each->database ? each->database : "", each->database ? "." : "",
+                          each->table ? each->table : "");
+    }
+    return count;
+}
+
+static bool choose(convert_tables *self, const cli_call *call, bool writes_rows, ph_error *error)
+{
+    ph_buf names = {0};
+    size_t count = list_tables(call->config, call->table, &names);
+    self->are_several = count > 1;
+    bool is_clear = count == 1 || (count > 1 && !writes_rows && !call->structure);
+    if (count == 0) {
+        list_tables(call->config, NULL, &names);
+        ph_fail(error, "--table: no record goes to %s; the settings have %s", call->table,
+                ph_buf_text(&names));
+    } else if (!is_clear) {
+        ph_fail(error, "%s of one table; choose it with --table: %s",
+                call->structure ? "--structure gives the columns" : "the rows must be those",
+                ph_buf_text(&names));
+    }
+    ph_buf_done(&names);
+    return is_clear;
+}
+
+/* ---- Converters ---- */
+
+static int compile(convert_table *table, const cli_call *call, const ph_table_info *info,
+                   ph_error *error)
+{
+    ph_record_rules rules = cli_record_rules(call->config);
+    table->converter = ph_dry_run_converter(&table->target->mapping, &rules, info, error);
+    if (!table->converter && call->config->route_count)
+        ph_fail_within(error, "table %s", table->target->table);
+    return table->converter ? CLI_SUCCESS : CLI_MISUSE;
+}
+
+static int open_from_structure(convert_table *table, const cli_call *call, ph_error *error)
+{
+    ph_table_info info = {0};
+    int status = CLI_MISUSE;
+    if (ph_schema_parse(&info.schema, call->structure, error))
+        status = compile(table, call, &info, error);
+    else
+        ph_fail_within(error, "--structure");
+    ph_schema_done(&info.schema);
+    return status;
+}
+
+static int open_from_server(convert_table *table, cli_session *session, const cli_call *call,
+                            ph_error *error)
+{
+    const ph_target *target = table->target;
+    bool is_default = is_same_text(target->table, call->config->clickhouse_table);
+    ph_table_settings settings = {target->database, target->table,
+                                  is_default ? "clickHouseTable" : "routes"};
+    table->live = ph_clickhouse_table(session->clickhouse, &settings);
+    ph_outcome outcome = cli_describe(session, table->live);
+    if (outcome.kind == PH_DONE)
+        return compile(table, call, ph_table_info_of(table->live), error);
+    ph_fail(error, "%s%s%s", outcome.error.text, outcome.advice ? "; " : "",
+            outcome.advice ? outcome.advice : "");
+    return CLI_FAILURE;
+}
+
+int convert_tables_open(convert_tables *tables, const cli_call *call, bool writes_rows,
+                        ph_error *error)
+{
+    const ph_config *config = call->config;
+    *tables = (convert_tables){.items = ph_alloc_zero(config->target_count, sizeof *tables->items),
+                               .count = config->target_count};
+    if (!choose(tables, call, writes_rows, error))
+        return CLI_MISUSE;
+    if (!call->structure && !cli_session_open(&tables->session, config, error))
+        return CLI_FAILURE;
+    int status = CLI_SUCCESS;
+    for (size_t i = 0; status == CLI_SUCCESS && i < tables->count; i++) {
+        convert_table *table = &tables->items[i];
+        table->target = &config->targets[i];
+        if (is_chosen(table->target, call->table))
+            status = call->structure ? open_from_structure(table, call, error)
+                                     : open_from_server(table, &tables->session, call, error);
+    }
+    return status;
+}
+
+void convert_tables_done(convert_tables *tables)
+{
+    for (size_t i = 0; i < tables->count; i++)
+        ph_converter_free(tables->items[i].converter);
+    free(tables->items);
+    if (tables->session.loop)
+        cli_session_close(&tables->session);
+}

@@ -1,0 +1,228 @@
+#include "splitter.h"
+
+#include "pointers.h"
+#include "refuse.h"
+#include "json/document.h"
+
+#include <stdlib.h>
+
+#define BOM PH_STR("\xef\xbb\xbf")
+#define RECORD_SEPARATOR '\x1e' /* precedes each value in RFC 7464 */
+#define MAX_SPANS 4096
+
+/* Where a record is in the document. */
+typedef struct {
+    uint32_t offset;
+    uint32_t size; /* 0: recordsAt matches nothing in the value */
+    uint32_t envelope_offset;
+} span;
+
+typedef struct {
+    const char *at;       /* the next value, or what separates it from the last */
+    bool is_in_array;     /* `at` is an element of a top-level array */
+    bool has_value;       /* one has been passed */
+    const char *envelope; /* the last value */
+    const char *element;  /* the next of the array that recordsAt found in that; or NULL */
+} cursor;
+
+typedef enum {
+    FOUND,
+    ENDED,
+    INVALID,
+} progress;
+
+struct ph_splitter {
+    ph_json_field *value;       /* the tree of recordsAt */
+    ph_json_field **candidates; /* its pointers, in order */
+    size_t candidate_count;
+    ph_buf pointers; /* the same, for people */
+
+    ph_document *document;
+    ph_split split;
+    uint32_t left;
+    cursor rest; /* after the last of `spans` */
+    size_t span_count;
+    size_t next_span;
+    span spans[MAX_SPANS];
+};
+
+ph_splitter *ph_splitter_new(char *const *records_at, size_t count)
+{
+    ph_splitter *self = PH_NEW(ph_splitter);
+    self->value = ph_fields_new();
+    self->candidates = ph_alloc_zero(count, sizeof *self->candidates);
+    self->candidate_count = count;
+    for (size_t i = 0; i < count; i++) {
+        self->candidates[i] = ph_fields_add_pointer(self->value, records_at[i]);
+        ph_buf_printf(&self->pointers, "%s\"%s\"", i ? " or " : "no value is at ", records_at[i]);
+    }
+    return self;
+}
+
+void ph_splitter_free(ph_splitter *splitter)
+{
+    if (!splitter)
+        return;
+    ph_fields_free(splitter->value);
+    free(splitter->candidates);
+    ph_buf_done(&splitter->pointers);
+    free(splitter);
+}
+
+/* ---- Values ---- */
+
+/* Files that were joined leave a byte order mark before any value. */
+static const char *skip_separators(const char *at, const char *end)
+{
+    for (;;) {
+        if (at < end && (ph_json_is_space(*at) || *at == RECORD_SEPARATOR))
+            at++;
+        else if ((size_t)(end - at) >= BOM.size && memcmp(at, BOM.data, BOM.size) == 0)
+            at += BOM.size;
+        else
+            return at;
+    }
+}
+
+bool ph_is_empty_or_null(ph_str text)
+{
+    if (text.size == 0)
+        return true;
+    const char *end = text.data + text.size;
+    const char *at = skip_separators(text.data, end);
+    if (end - at >= 4 && memcmp(at, "null", 4) == 0)
+        at = skip_separators(at + 4, end);
+    return at == end;
+}
+
+/* Moves to the start of the next value, going into a top-level array. */
+static progress find_value(const ph_splitter *self, cursor *walk)
+{
+    ph_json *json = &self->document->json;
+    const char *end = json->text.data + json->text.size;
+    while (!walk->is_in_array) {
+        walk->at = skip_separators(walk->at, end);
+        if (walk->at == end)
+            return ENDED;
+        if (walk->has_value && self->split == PH_SPLIT_NOTHING) {
+            ph_json_fail(json, walk->at, "more text follows the value");
+            return INVALID;
+        }
+        walk->has_value = true;
+        if (*walk->at != '[' || self->split != PH_SPLIT_ARRAYS)
+            break;
+        walk->at = ph_json_skip_space(json, walk->at + 1);
+        walk->is_in_array = *walk->at != ']';
+        walk->at += !walk->is_in_array;
+    }
+    return FOUND;
+}
+
+/* Checks the value, and looks up the pointers of recordsAt in it. */
+static progress read_value(const ph_splitter *self, cursor *walk)
+{
+    ph_json *json = &self->document->json;
+    walk->envelope = walk->at;
+    const char *at = ph_pointers_read(self->value, json, walk->at);
+    if (at && walk->is_in_array) {
+        at = ph_json_skip_space(json, at);
+        walk->is_in_array = *at == ',';
+        at = *at == ',' || *at == ']' ? ph_json_skip_space(json, at + 1)
+                                      : ph_json_fail(json, at, "expected ',' or ']'");
+    }
+    walk->at = at;
+    return at ? FOUND : INVALID;
+}
+
+/* ---- Records ---- */
+
+/* What recordsAt finds in the value that was read last; of size 0 if nothing. */
+static ph_json_value apply_records_at(const ph_splitter *self)
+{
+    for (size_t i = 0; i < self->candidate_count; i++)
+        if (!ph_is_missing_or_null(self->candidates[i]->value))
+            return self->candidates[i]->value;
+    return self->candidate_count ? (ph_json_value){.start = self->value->value.start}
+                                 : self->value->value;
+}
+
+static progress find_record(const ph_splitter *self, cursor *walk, ph_json_value *record)
+{
+    ph_json *json = &self->document->json;
+    while (!walk->element || *walk->element == ']') {
+        progress result = find_value(self, walk);
+        if (result != FOUND || (result = read_value(self, walk)) != FOUND)
+            return result;
+        *record = apply_records_at(self);
+        if (record->kind != PH_JSON_ARRAY || self->split != PH_SPLIT_ARRAYS)
+            return FOUND;
+        walk->element = ph_json_first(json, *record);
+    }
+    *record = ph_json_whole(json, walk->element);
+    walk->element = ph_json_next(json, ph_json_end(*record));
+    return FOUND;
+}
+
+/* FOUND if there may be more records than `spans` holds. */
+static progress fill_spans(ph_splitter *self)
+{
+    const char *text = self->document->json.text.data;
+    self->next_span = 0;
+    for (self->span_count = 0; self->span_count < MAX_SPANS; self->span_count++) {
+        ph_json_value record;
+        progress result = find_record(self, &self->rest, &record);
+        if (result != FOUND)
+            return result;
+        const char *envelope = self->candidate_count ? self->rest.envelope : record.start;
+        self->spans[self->span_count] =
+            (span){(uint32_t)(record.start - text), record.size, (uint32_t)(envelope - text)};
+    }
+    return FOUND;
+}
+
+bool ph_splitter_open(ph_splitter *splitter, ph_document *document, ph_split split,
+                      ph_refusal *refusal)
+{
+    splitter->document = document;
+    splitter->split = split;
+    splitter->rest = (cursor){.at = document->json.text.data};
+    progress result = fill_spans(splitter);
+    splitter->left = (uint32_t)splitter->span_count;
+
+    cursor walk = splitter->rest;
+    ph_json_value record;
+    while (result == FOUND && (result = find_record(splitter, &walk, &record)) == FOUND)
+        splitter->left++;
+    if (result == INVALID)
+        return ph_refuse_syntax(refusal, document);
+    return walk.has_value || ph_refuse_payload(refusal, "the message is empty", NULL);
+}
+
+uint32_t ph_splitter_left(const ph_splitter *splitter)
+{
+    return splitter->left;
+}
+
+bool ph_splitter_next(ph_splitter *splitter, ph_record *record, ph_refusal *refusal)
+{
+    if (splitter->next_span == splitter->span_count)
+        fill_spans(splitter);
+    span found = splitter->spans[splitter->next_span++];
+    splitter->left--;
+
+    const ph_json *json = &splitter->document->json;
+    *record = (ph_record){
+        .document = splitter->document,
+        .offset = found.offset,
+        .envelope_offset = found.envelope_offset,
+        .bytes = {json->text.data + found.offset, found.size},
+    };
+    if (PH_LIKELY(found.size > 0 && found.size <= PH_MAX_MESSAGE_SIZE))
+        return true;
+    if (found.size == 0)
+        ph_refuse_payload(refusal, "recordsAt finds no record", ph_buf_text(&splitter->pointers));
+    else
+        ph_refuse_large_record(refusal);
+    refusal->offset = json->has_tokens ? 0 : found.offset;
+    return false;
+}
