@@ -40,4 +40,5 @@ typedef struct {
 int cli_run(const cli_call *call);
 int cli_check(const cli_call *call);
 int cli_convert(const cli_call *call);
+int cli_infer(const cli_call *call);
 int cli_replay(const cli_call *call);

@@ -26,6 +26,9 @@ static const command commands[] = {
     {"convert", cli_convert, "(--structure COLUMNS | -c FILE) [--whole] [--show] [INPUT]",
      "A dry run: turns a message on each line into RowBinary, and says why any is refused.",
      PH_NEEDS_TABLE},
+    {"infer", cli_infer, "[-c FILE] [--sample N] [--whole] [INPUT]",
+     "Prints a CREATE TABLE for the messages of INPUT, or else for a sample of the subscription.",
+     PH_NEEDS_MESSAGES},
     {"replay", cli_replay, "[-c FILE] [--since TIME] [--until TIME] [--all] [--dry-run]",
      "Inserts the messages of the dead-letter table that now convert.", PH_NEEDS_TABLE},
     {0},
@@ -360,7 +363,8 @@ static const char *settings_path(const arguments *given)
     if (given->config_path || given->call.structure)
         return given->config_path;
     bool is_absent = access(PH_DEFAULT_CONFIG_PATH, F_OK) != 0 && errno == ENOENT;
-    return is_absent && given->flags.count ? NULL : PH_DEFAULT_CONFIG_PATH;
+    bool can_do_without = given->flags.count || given->command->needs < PH_NEEDS_TABLE;
+    return is_absent && can_do_without ? NULL : PH_DEFAULT_CONFIG_PATH;
 }
 
 static bool load_settings(ph_config *config, const arguments *given, ph_buf *problems)

@@ -1,0 +1,27 @@
+/* Proposes tables for a sample of messages. No I/O. */
+#pragma once
+
+#include "pubhouse/config.h"
+#include "pubhouse/payload.h"
+
+typedef struct {
+    const ph_message *messages;
+    size_t count;
+    const size_t *lines; /* of each message in its file; NULL if they are not a file's lines */
+    ph_decoder *decoder;
+    /* Opens a message in the decoder, which is done twice for each. */
+    ph_open_result (*open)(void *context, ph_decoder *decoder, const ph_message *message,
+                           ph_refusal *refusal);
+    void *context;
+} ph_infer_input;
+
+typedef enum {
+    PH_INFERRED,
+    PH_INFER_NO_RECORDS,   /* no table could take any, or their schema cannot be had */
+    PH_INFER_BAD_SETTINGS, /* no table can satisfy them */
+} ph_infer_result;
+
+/* Adds a CREATE TABLE for each table that the settings name, with notes as SQL comments. Every
+ * record converts for its table, but for those that a note counts. */
+ph_infer_result ph_infer(const ph_config *config, const ph_infer_input *input, ph_buf *sql,
+                         ph_error *error);

@@ -1,0 +1,106 @@
+#include "names.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#define MAX_NAME_SIZE 100
+
+/* ---- Words ---- */
+
+static bool starts_word(ph_str name, size_t at)
+{
+    return isupper((uint8_t)name.data[at]) &&
+           (islower((uint8_t)name.data[at - 1]) ||
+            (at + 1 < name.size && islower((uint8_t)name.data[at + 1])));
+}
+
+/* Empty at the end. */
+static ph_str take_word(ph_str name, size_t *at)
+{
+    while (*at < name.size && !isalpha((uint8_t)name.data[*at]))
+        ++*at;
+    size_t start = *at;
+    while (*at < name.size && isalpha((uint8_t)name.data[*at]) &&
+           (*at == start || !starts_word(name, *at)))
+        ++*at;
+    return *at > start ? (ph_str){name.data + start, *at - start} : PH_STR("");
+}
+
+static size_t rank_of(ph_str word, const char *words)
+{
+    for (size_t rank = 1; *words; rank++) {
+        size_t size = strcspn(words, " ");
+        if (size == word.size && strncasecmp(words, word.data, size) == 0)
+            return rank;
+        words += size + (words[size] == ' ');
+    }
+    return 0;
+}
+
+bool ph_name_has(ph_str name, const char *words)
+{
+    for (size_t at = 0; at < name.size;)
+        if (rank_of(take_word(name, &at), words))
+            return true;
+    return false;
+}
+
+size_t ph_name_rank(ph_str name, const char *words)
+{
+    ph_str last = PH_STR("");
+    for (size_t at = 0; at < name.size;) {
+        ph_str word = take_word(name, &at);
+        if (word.size)
+            last = word;
+    }
+    return rank_of(last, words);
+}
+
+bool ph_name_ends_with(ph_str name, const char *words)
+{
+    return ph_name_rank(name, words) != 0;
+}
+
+/* ---- Spelling ---- */
+
+bool ph_is_identifier(ph_str name)
+{
+    size_t digits = 0;
+    for (size_t i = 0; i < name.size; i++) {
+        digits += isdigit((uint8_t)name.data[i]) != 0;
+        if (name.data[i] == '/' || name.data[i] == '.' || name.data[i] == ':')
+            return false;
+    }
+    return name.size && !isdigit((uint8_t)name.data[0]) && digits < 4;
+}
+
+static bool is_plain_text(ph_str name)
+{
+    for (size_t i = 0; i < name.size; i++)
+        if (iscntrl((uint8_t)name.data[i]))
+            return false;
+    return name.size && name.size <= MAX_NAME_SIZE && ph_is_utf8(name);
+}
+
+static bool is_one_of(ph_str name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ph_str_equal(name, ph_str_of(names[i])))
+            return true;
+    return false;
+}
+
+bool ph_can_name_column(ph_str name)
+{
+    static const char *const reserved[] = {"_row_exists", "_block_number", "_block_offset"};
+    return is_plain_text(name) && !is_one_of(name, reserved, PH_COUNT(reserved));
+}
+
+/* A dot, `null` or `size0` would give it the name of another subcolumn. */
+bool ph_can_name_element(ph_str name)
+{
+    bool is_size = name.size > 4 && memcmp(name.data, "size", 4) == 0 &&
+                   isdigit((uint8_t)name.data[4]);
+    return is_plain_text(name) && !memchr(name.data, '.', name.size) && !is_size &&
+           !isdigit((uint8_t)name.data[0]) && !ph_str_equal(name, PH_STR("null"));
+}
