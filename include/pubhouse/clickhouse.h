@@ -68,6 +68,7 @@ const char *ph_table_engine(const ph_table *table);
 
 void ph_table_insert(ph_table *table, const ph_insert *insert, ph_outcome_fn *done, void *context);
 void ph_table_look_up(ph_table *table, const ph_lookup *lookup, ph_outcome_fn *done, void *context);
+void ph_table_search(ph_table *table, const ph_search *search, ph_outcome_fn *done, void *context);
 
 /* ---- Reviewing a table before it is used ---- */
 

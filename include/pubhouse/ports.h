@@ -18,6 +18,7 @@ typedef struct {
     void (*describe)(void *context, ph_described_fn *done, void *caller);
     void (*insert)(void *context, const ph_insert *insert, ph_outcome_fn *done, void *caller);
     void (*look_up)(void *context, const ph_lookup *lookup, ph_outcome_fn *done, void *caller);
+    void (*search)(void *context, const ph_search *search, ph_outcome_fn *done, void *caller);
 } ph_table_port;
 
 typedef struct {

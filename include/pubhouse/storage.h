@@ -40,8 +40,10 @@ typedef struct {
     bool unlisted;       /* `kind` is a guess: the error is not one that we know */
     bool needs_operator; /* waiting alone will not fix it */
     size_t row;          /* the row that the server blames, counted from 1; else 0 */
-    int code;            /* the server's, or 0 */
-    const char *advice;  /* what a person can do about it, or NULL */
+    /* Not 0 if the server can be asked which rows violate the constraint that has failed. */
+    uint64_t constraint;
+    int code;           /* the server's, or 0 */
+    const char *advice; /* what a person can do about it, or NULL */
     ph_error error;
 } ph_outcome;
 
@@ -49,7 +51,7 @@ typedef void ph_outcome_fn(void *context, const ph_outcome *outcome);
 /* `info` is NULL unless the outcome is PH_DONE. */
 typedef void ph_described_fn(void *context, const ph_table_info *info, const ph_outcome *outcome);
 
-/* What these two point to must last until the answer comes. */
+/* What these point to must last until the answer comes. */
 
 typedef struct {
     const ph_row_layout *layout;
@@ -66,3 +68,11 @@ typedef struct {
     bool *found;       /* all false on entry */
     const char *token; /* the answer is PH_TRY_LATER while an INSERT with this token runs */
 } ph_lookup;
+
+/* Which rows of a failed INSERT violate the same constraint? It stores nothing. The answer is
+ * PH_ROWS_REJECTED, with the error that those rows would get, if any do. */
+typedef struct {
+    ph_insert insert;
+    const ph_outcome *failure; /* which has a `constraint` */
+    bool *violates;            /* all false on entry */
+} ph_search;

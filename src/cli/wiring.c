@@ -35,6 +35,11 @@ static void look_up(void *table, const ph_lookup *request, ph_outcome_fn *done, 
     ph_table_look_up(table, request, done, caller);
 }
 
+static void search(void *table, const ph_search *request, ph_outcome_fn *done, void *caller)
+{
+    ph_table_search(table, request, done, caller);
+}
+
 static ph_pipeline_table pipeline_table_of(ph_table *table)
 {
     if (!table)
@@ -42,7 +47,7 @@ static ph_pipeline_table pipeline_table_of(ph_table *table)
     return (ph_pipeline_table){
         .database = ph_table_settings_of(table)->database,
         .name = ph_table_settings_of(table)->name,
-        .port = {table, describe, insert, look_up},
+        .port = {table, describe, insert, look_up, search},
         .info = ph_table_info_of(table),
     };
 }

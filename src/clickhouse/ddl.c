@@ -169,6 +169,40 @@ ph_str ddl_column_type(ph_str create, const char *column)
     return type;
 }
 
+/* ---- Constraints ---- */
+
+/* The rest of an item in a list, from after a space. */
+static ph_str take_item(scanner *s)
+{
+    const char *start = s->at + (s->at < s->end);
+    for (int depth = 0; next(s);) {
+        if (depth == 0 && (s->kind == ',' || s->kind == ')'))
+            return (ph_str){start, (size_t)(s->at - 1 - start)};
+        depth += (s->kind == '(' || s->kind == '[') - (s->kind == ')' || s->kind == ']');
+    }
+    return PH_STR("");
+}
+
+ddl_constraint ddl_check_constraint(ph_str create, size_t index)
+{
+    scanner s = scan(create);
+    ddl_constraint found = {0};
+    while (next(&s) && s.kind != '(')
+        continue;
+    while (!found.condition.size && s.kind && s.kind != ')' && next(&s)) {
+        bool is_constraint = is_word(&s, "CONSTRAINT");
+        const char *name = s.at + 1;
+        if (is_constraint && next(&s))
+            found.name = (ph_str){name, (size_t)(s.at - name)};
+        bool is_check = is_constraint && next(&s) && is_word(&s, "CHECK");
+        ph_str rest = take_item(&s);
+        if (is_check && index-- == 0)
+            found.condition = rest;
+    }
+    ph_buf_done(&s.text);
+    return found;
+}
+
 /* ---- Values that vary ---- */
 
 static bool function_varies(const char *name)

@@ -21,6 +21,14 @@ bool ddl_setting_is_on(ph_str engine, const char *name, bool by_default);
 /* A column's type in a CREATE TABLE; empty if there is no such column. */
 ph_str ddl_column_type(ph_str create, const char *column);
 
+typedef struct {
+    ph_str name;      /* as SQL: in backquotes if it needs them */
+    ph_str condition; /* empty if there is no such constraint */
+} ddl_constraint;
+
+/* A CHECK constraint of a CREATE TABLE, counted from 0. */
+ddl_constraint ddl_check_constraint(ph_str create, size_t index);
+
 /* A value varies if the same row can get another at the next try, as with rand() and now().
  * `names` lists the columns and aliases that are known to, each terminated. */
 

@@ -3,6 +3,8 @@
 #include "body.h"
 #include "codes.h"
 #include "job.h"
+#include "row_format.h"
+#include "search.h"
 
 #define MARKERS_AVOIDED_FOR (600 * PH_SECOND)
 
@@ -20,30 +22,14 @@ typedef struct {
     void *context;
 } insert_job;
 
-static bool is_sent(const ph_insert *insert, size_t column)
-{
-    if (insert->count == 0 || insert->layout->shape_size == 0)
-        return true;
-    const uint8_t *shape = (const uint8_t *)insert->rows[0].data;
-    return !(shape[column / 8] >> column % 8 & 1);
-}
-
-static size_t count_sent(const ph_insert *insert)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < insert->layout->count; i++)
-        count += is_sent(insert, i);
-    return count;
-}
-
 static void add_statement(ph_buf *sql, const job *self, const ph_insert *insert)
 {
     const ph_row_layout *layout = insert->layout;
-    bool all_defaults = count_sent(insert) == 0;
+    bool all_defaults = row_format_count(insert) == 0;
     const char *separator = " (";
     ph_buf_printf(sql, "INSERT INTO %s", self->table->quoted);
     for (size_t i = 0; i < layout->count; i++) {
-        if (is_sent(insert, i) || (all_defaults && i == 0)) {
+        if (row_format_has(insert, i) || (all_defaults && i == 0)) {
             sql_add(sql, separator);
             sql_add_name(sql, layout->columns[i].name);
             separator = ", ";
@@ -52,21 +38,7 @@ static void add_statement(ph_buf *sql, const job *self, const ph_insert *insert)
     sql_add(sql, ")");
     job_add_settings_clause(self, sql);
     sql_add(sql, " FORMAT ");
-    sql_add(sql, all_defaults                             ? "RowBinaryWithDefaults"
-                 : layout->defaults == PH_DEFAULTS_MARKED ? FORMAT_WITH_MARKERS
-                                                          : "RowBinaryWithNamesAndTypes");
-}
-
-static void add_header(ph_buf *head, const ph_insert *insert)
-{
-    const ph_row_layout *layout = insert->layout;
-    ph_buf_add_varint(head, count_sent(insert));
-    for (size_t i = 0; i < layout->count; i++)
-        if (is_sent(insert, i))
-            ph_buf_add_sized(head, ph_str_of(layout->columns[i].name));
-    for (size_t i = 0; i < layout->count; i++)
-        if (is_sent(insert, i))
-            ph_buf_add_sized(head, ph_str_of(layout->columns[i].type));
+    sql_add(sql, all_defaults ? "RowBinaryWithDefaults" : row_format_name(insert));
 }
 
 /* Rows without a cell cannot be counted, so each gets one: a marker, which no ALTER can misread. */
@@ -87,8 +59,8 @@ static void compose(insert_job *task)
     } else {
         ph_buf_add_byte(head, '\n');
     }
-    if (count_sent(insert))
-        add_header(head, insert);
+    if (row_format_count(insert))
+        row_format_add_header(head, insert);
     else
         add_markers(head, insert->count);
     task->body.rows = insert->rows;
@@ -175,6 +147,8 @@ static void on_answer(job *self, const server_reply *reply)
         self->client->avoid_markers_until = ph_now() + MARKERS_AVOIDED_FOR;
         outcome.kind = PH_TABLE_CHANGED;
     }
+    if (outcome.code == CODE_VIOLATED_CONSTRAINT && !outcome.in_view && !outcome.in_shard)
+        outcome.constraint = searchable_constraint(self->table, reply->http.body);
     task->done(task->context, &outcome);
     job_free(self);
 }

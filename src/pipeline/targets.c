@@ -91,7 +91,7 @@ static void add_stats(const struct target *target, ph_ms now, ph_table_stats *ta
     table->name = target->full_name;
     table->rows_inserted += sink->writer.rows_stored;
     table->inserts += sink->writer.writes;
-    table->retries += sink->writer.retries;
+    table->retries += sink->writer.recovery.retries;
     table->rows_held += sink_row_count(sink);
     if (stall.since != PH_NEVER)
         table->stalled_for = PH_MAX(table->stalled_for, now - stall.since);

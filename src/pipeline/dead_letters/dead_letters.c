@@ -187,8 +187,8 @@ void dead_letters_find_stall(const struct dead_letters *letters, struct stall *s
 
 uint64_t dead_letters_retries(const struct dead_letters *letters)
 {
-    return (letters->table ? letters->table->writer.retries : 0) +
-           (letters->topic ? letters->topic->writer.retries : 0);
+    return (letters->table ? letters->table->writer.recovery.retries : 0) +
+           (letters->topic ? letters->topic->writer.recovery.retries : 0);
 }
 
 /* ---- Setting up ---- */

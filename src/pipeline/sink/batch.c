@@ -23,7 +23,7 @@ void batch_free(struct batch *batch, ph_budget *budget)
     schema_version_release(batch->probed);
     free(batch->request_items);
     free(batch->checks.record_numbers);
-    free(batch->checks.found);
+    free(batch->marks);
     queue_done(&batch->checks.to_lease);
     lease_request_done(&batch->checks.lease);
     free(batch);
@@ -36,12 +36,14 @@ void batch_free(struct batch *batch, ph_budget *budget)
 void batch_set_state(struct batch *batch, enum batch_state state)
 {
     static const unsigned allowed[] = {
-        [BATCH_READY] = TO(AWAITING_SCHEMA) | TO(LOOKING_UP) | TO(LEASING) | TO(WRITING) |
+        [BATCH_READY] = TO(AWAITING_SCHEMA) | TO(LOOKING_UP) | TO(LEASING) | TO(CHECKED) |
                         TO(BACKING_OFF) | TO(FINISHED),
         [BATCH_AWAITING_SCHEMA] = TO(READY) | TO(FINISHED),
         [BATCH_LOOKING_UP] = TO(LEASING) | TO_RETRY,
-        [BATCH_LEASING] = TO(WRITING) | TO(READY) | TO(FINISHED),
-        [BATCH_WRITING] = TO_RETRY,
+        [BATCH_LEASING] = TO(CHECKED) | TO(READY) | TO(FINISHED),
+        [BATCH_CHECKED] = TO(WRITING) | TO(FINISHED),
+        [BATCH_WRITING] = TO(SEARCHING) | TO_RETRY,
+        [BATCH_SEARCHING] = TO(FINISHED),
         [BATCH_BACKING_OFF] = TO(READY) | TO(FINISHED),
         [BATCH_AWAITING_PROBE] = TO(PROBING) | TO_RETRY,
         [BATCH_PROBING] = TO_RETRY,
@@ -58,6 +60,27 @@ void batch_renew_token(struct batch *batch, uint64_t *random)
     uint64_t high = ph_random(random);
     snprintf(batch->token, sizeof batch->token, "pubhouse-%016" PRIx64 "%016" PRIx64, high,
              ph_random(random));
+}
+
+void batch_clear_marks(struct batch *batch)
+{
+    free(batch->marks);
+    batch->marks = ph_alloc_zero(batch->rows.count, sizeof *batch->marks);
+}
+
+void batch_take_marked(struct batch *batch, struct queue *to, uint64_t *random)
+{
+    struct queue *rows = &batch->rows;
+    size_t kept = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        if (batch->marks[i])
+            queue_push(to, rows->items[i]);
+        else
+            rows->items[kept++] = rows->items[i];
+    }
+    if (kept < rows->count)
+        batch_renew_token(batch, random);
+    rows->count = kept;
 }
 
 void batch_report(struct batch *batch, enum row_state state, const struct row_listener *listener)

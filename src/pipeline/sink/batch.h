@@ -14,7 +14,9 @@ enum batch_state {
     BATCH_AWAITING_SCHEMA, /* one that was read after its rows arrived */
     BATCH_LOOKING_UP,
     BATCH_LEASING,
+    BATCH_CHECKED, /* it may be written now */
     BATCH_WRITING,
+    BATCH_SEARCHING, /* for the rows that violate a constraint */
     BATCH_BACKING_OFF,
     BATCH_AWAITING_PROBE,
     BATCH_PROBING,
@@ -28,12 +30,15 @@ struct batch {
     struct schema_version *version; /* NULL for a topic */
     char token[48];
     bool is_sub_batch;
+    /* Not 0 for several batches that share their checks, and then go on in parts of this size. */
+    size_t part_rows;
 
     /* The request under way. */
     ph_ms sent_at;
     bool is_answered;
     ph_outcome answer;
     void *request_items;           /* what it reads, an item for each row */
+    bool *marks;                   /* what it fills, likewise: found, or violates */
     struct schema_version *probed; /* whose layout the latest probe borrowed */
 
     /* What this try has found out before its INSERT. */
@@ -41,7 +46,7 @@ struct batch {
         ph_ms schema_after;
         uint64_t deliveries; /* so far, when the lookup was sent */
         uint32_t *record_numbers;
-        bool *found;
+        bool have_passed; /* in the batch that this is a part of */
         bool must_go_whole;
         struct queue to_lease; /* messages */
         struct lease_request lease;
@@ -67,6 +72,10 @@ void batch_free(struct batch *batch, ph_budget *budget);
 /* The only way to change the state. It asserts that the change is allowed. */
 void batch_set_state(struct batch *batch, enum batch_state state);
 void batch_renew_token(struct batch *batch, uint64_t *random);
+/* Gives it a mark for each row, all false. */
+void batch_clear_marks(struct batch *batch);
+/* Moves the marked rows to `to`. If there are any, it gets a new token. */
+void batch_take_marked(struct batch *batch, struct queue *to, uint64_t *random);
 /* Hands all its rows to the listener, and finishes it. */
 void batch_report(struct batch *batch, enum row_state state, const struct row_listener *listener);
 

@@ -67,7 +67,7 @@ void batcher_add(struct batcher *batcher, struct row *row, ph_ms since, bool is_
 size_t batcher_next_count(const struct batcher *batcher, size_t limit, bool may_merge)
 {
     size_t most = PH_MIN(batcher->closed, limit);
-    if (may_merge && batcher->batching.merges && batcher->had_to_wait)
+    if (may_merge && batcher->had_to_wait)
         return most;
     size_t count = 1;
     while (count < most && !row_at(&batcher->rows, count - 1)->ends_batch)

@@ -23,16 +23,23 @@ static void *begin_request(const struct destination *destination, struct batch *
     return batch->request_items = ph_resize(batch->request_items, batch->rows.count, item_size);
 }
 
-static void insert(const struct destination *destination, struct batch *batch)
+static ph_insert begin_insert(const struct destination *destination, struct batch *batch,
+                              enum batch_state state)
 {
-    ph_str *rows = begin_request(destination, batch, BATCH_WRITING, sizeof *rows);
+    ph_str *rows = begin_request(destination, batch, state, sizeof *rows);
     for (size_t i = 0; i < batch->rows.count; i++) {
         struct row *row = row_at(&batch->rows, i);
         rows[i] = (ph_str){row->bytes, row->size};
-        row_set_state(row, ROW_IN_DOUBT);
+        if (state == BATCH_WRITING)
+            row_set_state(row, ROW_IN_DOUBT);
     }
-    ph_insert request = {ph_converter_layout(batch->version->converter), rows, batch->rows.count,
-                         batch->token};
+    return (ph_insert){ph_converter_layout(batch->version->converter), rows, batch->rows.count,
+                       batch->token};
+}
+
+static void insert(const struct destination *destination, struct batch *batch)
+{
+    ph_insert request = begin_insert(destination, batch, BATCH_WRITING);
     const ph_table_port *port = &destination->table.settings.port;
     port->insert(port->context, &request, on_answer, batch);
 }
@@ -66,25 +73,32 @@ void destination_probe(const struct destination *destination, struct batch *batc
     port->insert(port->context, &request, on_answer, batch);
 }
 
+void destination_search(const struct destination *destination, struct batch *batch)
+{
+    batch_clear_marks(batch);
+    ph_search request = {begin_insert(destination, batch, BATCH_SEARCHING), &batch->failure,
+                         batch->marks};
+    const ph_table_port *port = &destination->table.settings.port;
+    port->search(port->context, &request, on_answer, batch);
+}
+
 void destination_look_up(const struct destination *destination, struct batch *batch, bool by_record)
 {
     size_t count = batch->rows.count;
     const ph_message **messages =
         begin_request(destination, batch, BATCH_LOOKING_UP, sizeof *messages);
     uint32_t *numbers = ph_resize(batch->checks.record_numbers, count, sizeof *numbers);
-    bool *found = ph_resize(batch->checks.found, count, sizeof *found);
     for (size_t i = 0; i < count; i++) {
         messages[i] = &row_at(&batch->rows, i)->message->content;
         numbers[i] = row_at(&batch->rows, i)->record;
-        found[i] = false;
     }
     batch->checks.record_numbers = numbers;
-    batch->checks.found = found;
+    batch_clear_marks(batch);
     ph_lookup request = {
         .messages = messages,
         .record_numbers = by_record ? numbers : NULL,
         .count = count,
-        .found = found,
+        .found = batch->marks,
         .token = batch->token,
     };
     const ph_table_port *port = &destination->table.settings.port;

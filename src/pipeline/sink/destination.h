@@ -15,10 +15,19 @@ struct destination {
     struct table_schema table; /* all zero for a topic */
 };
 
+/* Whether the schema has changed since the batch's rows were made. */
+static inline bool destination_has_changed(const struct destination *destination,
+                                           const struct batch *batch)
+{
+    return batch->version != destination->table.version;
+}
+
 void destination_write(const struct destination *destination, struct batch *batch);
 /* An INSERT without rows. A topic has no such thing, so there it just passes. */
 void destination_probe(const struct destination *destination, struct batch *batch);
-/* Fills `batch->checks.found`. The server refuses while the batch's last INSERT is running. */
+/* Marks the rows that violate the constraint of its latest failure. */
+void destination_search(const struct destination *destination, struct batch *batch);
+/* Marks the rows that are stored. The server refuses while the batch's last INSERT is running. */
 void destination_look_up(const struct destination *destination, struct batch *batch,
                          bool by_record);
 

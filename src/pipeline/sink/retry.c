@@ -7,6 +7,8 @@ enum {
     SUSPICIOUS_BATCH = 10,
     /* Once this many rows have failed alone, splitting more batches shows nothing new. */
     ENOUGH_FAILED_ALONE = 32,
+    /* Fewer rows are split, which is quick enough and gives each an error with its values. */
+    WORTH_A_SEARCH = 50,
 };
 
 typedef struct retry_history history;
@@ -95,6 +97,8 @@ static decision on_rejection(history h, const situation *s)
         return on_unlisted_error(h, s);
     if (is_split_enough && may_fail_every_row(h, s))
         return await_others(h, s);
+    if (s->failure->constraint && s->rows >= WORTH_A_SEARCH && !h.search_has_failed)
+        return (decision){RETRY_SEARCH, h};
     if (can_split(s))
         return (decision){RETRY_SPLIT, h};
     if (h.evidence == EVIDENCE_PROBE_PASSED)
@@ -180,6 +184,12 @@ decision retry_decide(history h, enum retry_event event, const situation *s)
         return after_write(note_failure(h, s), s);
     if (event == LOOKUP_FAILED) /* which never means "not found" */
         return back_off(h, s);
+    if (event == SEARCH_FOUND_ROWS)
+        return (decision){RETRY_REJECT_FOUND, h};
+    if (event == SEARCH_FAILED) {
+        h.search_has_failed = true;
+        return (decision){RETRY_SPLIT, h};
+    }
     return after_probe(h, event, s);
 }
 
@@ -189,5 +199,6 @@ history retry_inherit(history h)
         .timeouts = h.timeouts,
         .evidence = PH_MIN(h.evidence, EVIDENCE_OUTLASTED_RETRIES),
         .unlisted = h.unlisted,
+        .search_has_failed = h.search_has_failed,
     };
 }

@@ -2,7 +2,8 @@
  *
  * A row is rejected only if it fails alone, with an error that is not transient, both before and
  * after a probe has passed. A probe is an INSERT without rows. Every other failure is an outage,
- * and is waited out with the same bytes under the same token. */
+ * and is waited out with the same bytes under the same token. The one shortcut is for a CHECK
+ * constraint, of which the server can say for many rows at once whether they violate it. */
 #pragma once
 
 #include "pubhouse/storage.h"
@@ -12,6 +13,8 @@ enum retry_action {
     RETRY_BACK_OFF,      /* resend after a wait that grows with `failures` */
     RETRY_PROBE,         /* the history says why */
     RETRY_AWAIT_OTHERS,  /* set the rows aside until another write succeeds */
+    RETRY_SEARCH,        /* ask the server which rows violate the constraint */
+    RETRY_REJECT_FOUND,  /* reject those, and send the others under a new token */
     RETRY_SPLIT,         /* into sub-batches, each under a new token */
     RETRY_CONVERT_AGAIN, /* by the table's new schema */
     RETRY_REJECT,
@@ -44,11 +47,14 @@ struct retry_history {
         int code;
         size_t rows; /* 0: there was none */
     } unlisted;
+    bool search_has_failed; /* likewise */
 };
 
 enum retry_event {
     WRITE_FAILED,
     LOOKUP_FAILED,
+    SEARCH_FAILED,
+    SEARCH_FOUND_ROWS,
     PROBE_FAILED,
     PROBE_PASSED_SLOWLY,
     PROBE_PASSED,

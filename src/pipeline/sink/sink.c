@@ -1,8 +1,9 @@
 #include "sink.h"
 
-/* Batches that back off without a slot. When more fail, it is hardly for their rows. */
 enum {
-    MOST_WITHOUT_SLOT = 32
+    /* Batches that back off without a slot. When more fail, it is hardly for their rows. */
+    MOST_WITHOUT_SLOT = 32,
+    MOST_ROWS_LOOKED_UP = 100000,
 };
 
 static void init(struct sink *sink, const struct sink_settings *settings,
@@ -16,7 +17,7 @@ static void init(struct sink *sink, const struct sink_settings *settings,
         .destination = {.name = settings->name, .clock = around->clock},
         .batcher = {.batching = settings->batching, .clock = around->clock, .pool = pool},
     };
-    struct attempt_context context = {
+    struct sink_context context = {
         .destination = &sink->destination,
         .deduplication = settings->deduplication,
         .leases = around->leases,
@@ -50,7 +51,7 @@ void sink_init_topic(struct sink *sink, const struct sink_settings *settings,
 void sink_done(struct sink *sink)
 {
     batch_list_free(sink->active, sink->budget);
-    writer_done(&sink->writer, sink->budget);
+    pending_done(&sink->writer.pending, sink->budget);
     rows_free(&sink->batcher.rows, sink->budget);
     table_schema_done(&sink->destination.table);
 }
@@ -62,16 +63,16 @@ static ph_ms now_of(const struct sink *sink)
 
 bool sink_is_empty(const struct sink *sink)
 {
-    return !sink->batcher.rows.count && !sink->active && !sink->writer.pending &&
-           !sink->writer.aside.rows.count;
+    return !sink->batcher.rows.count && !sink->active && !sink->writer.pending.batches &&
+           !sink->writer.pending.aside.rows.count;
 }
 
 size_t sink_row_count(const struct sink *sink)
 {
-    size_t count = sink->batcher.rows.count + sink->writer.aside.rows.count;
+    size_t count = sink->batcher.rows.count + sink->writer.pending.aside.rows.count;
     for (const struct batch *batch = sink->active; batch; batch = batch->next)
         count += batch->rows.count;
-    for (const struct batch *batch = sink->writer.pending; batch; batch = batch->next)
+    for (const struct batch *batch = sink->writer.pending.batches; batch; batch = batch->next)
         count += batch->rows.count;
     return count;
 }
@@ -82,7 +83,7 @@ size_t sink_row_count(const struct sink *sink)
 static void return_unbatched_rows(struct sink *sink)
 {
     struct queue rows = {0};
-    queue_move(&rows, &sink->writer.aside.rows, sink->writer.aside.rows.count);
+    queue_move(&rows, &sink->writer.pending.aside.rows, sink->writer.pending.aside.rows.count);
     batcher_take(&sink->batcher, sink->batcher.closed, &rows);
     for (size_t i = 0; i < rows.count; i++)
         row_at(&rows, i)->message->is_overdue = true;
@@ -110,7 +111,7 @@ static bool is_storing_others(const struct sink *sink)
     for (const struct batch *batch = sink->active; batch; batch = batch->next)
         if (batch->history.failures == 0)
             return true;
-    return sink->batcher.closed || sink->writer.pending;
+    return sink->batcher.closed || sink->writer.pending.batches;
 }
 
 static ph_ms early_close_time(const struct sink *sink)
@@ -182,21 +183,33 @@ static ph_ms advance_batches(struct sink *sink)
 }
 
 /* A view that throws takes its whole batch, so there batches stay as small as they closed. */
-static void cut_closed_rows(struct sink *sink)
+static bool may_merge(struct sink *sink)
 {
     const ph_table_info *info = &sink_schema(sink)->info;
-    bool may_merge = !info->has_views || info->view_failure_is_clean;
-    size_t count = batcher_next_count(&sink->batcher, writer_row_limit(&sink->writer), may_merge);
+    return sink->batcher.batching.merges && (!info->has_views || info->view_failure_is_clean);
+}
+
+/* A lookup costs much the same whatever its size, so batches that may not merge share one. */
+static void cut_closed_rows(struct sink *sink)
+{
+    struct batcher *batcher = &sink->batcher;
+    size_t limit = pending_row_limit(&sink->writer.pending);
+    size_t count = batcher_next_count(batcher, limit, may_merge(sink));
+    size_t part_rows = 0;
+    if (!may_merge(sink) && batcher->batching.rows &&
+        checks_include_lookup(&sink->writer.context)) {
+        part_rows = PH_MIN(batcher->batching.rows, limit);
+        count = PH_MAX(count, PH_MIN(batcher->closed, MOST_ROWS_LOOKED_UP / part_rows * part_rows));
+    }
     struct queue rows = {0};
-    batcher_take(&sink->batcher,
-                 destination_capacity(&sink->destination, &sink->batcher.rows, count), &rows);
-    writer_add(&sink->writer, &rows);
+    batcher_take(batcher, destination_capacity(&sink->destination, &batcher->rows, count), &rows);
+    pending_add_rows(&sink->writer.pending, &rows, part_rows);
 }
 
 /* Singling out many rejected rows takes many INSERTs, which later rows must not wait for. */
 static void start_batch(struct sink *sink)
 {
-    struct batch **pending = &sink->writer.pending;
+    struct batch **pending = &sink->writer.pending.batches;
     if (sink->batcher.closed &&
         (!*pending || (sink->new_rows_are_next && (*pending)->is_sub_batch)))
         cut_closed_rows(sink);
@@ -211,7 +224,7 @@ static ph_ms start_batches(struct sink *sink)
 {
     ph_ms wake_at = PH_NEVER;
     size_t room = room_for_batches(sink);
-    for (; room && (sink->writer.pending || sink->batcher.closed); room--) {
+    for (; room && (sink->writer.pending.batches || sink->batcher.closed); room--) {
         start_batch(sink);
         wake_at = now_of(sink);
     }
@@ -226,7 +239,7 @@ static void update_state(struct sink *sink)
 {
     const char *name = sink->destination.name;
     const struct table_schema *table = sink_schema(sink);
-    struct set_aside *aside = &sink->writer.aside;
+    struct set_aside *aside = &sink->writer.pending.aside;
     unsigned max_retries = sink->writer.settings.max_retries;
     bool is_down = false;
     sink->stall.since = PH_NEVER;
@@ -257,7 +270,7 @@ ph_ms sink_step(struct sink *sink, bool flush)
     ph_ms wake_at = is_table ? step_schema(sink) : PH_NEVER;
     wake_at = earlier(wake_at, step_batcher(sink, flush));
     wake_at = earlier(wake_at, advance_batches(sink));
-    wake_at = earlier(wake_at, writer_step(&sink->writer));
+    wake_at = earlier(wake_at, pending_step(&sink->writer.pending));
     wake_at = earlier(wake_at, start_batches(sink));
     update_state(sink);
     /* The batches may have asked for a reading. */

@@ -44,3 +44,20 @@ struct batch *split_batch(struct batch *batch, uint64_t *random)
     batch_list_append(&list, cut(batch, batch->rows.count, random));
     return list;
 }
+
+struct batch *split_rest(struct batch *batch, uint64_t *random)
+{
+    return cut(batch, batch->rows.count, random);
+}
+
+struct batch *split_checked(struct batch *batch, uint64_t *random)
+{
+    struct batch *list = NULL;
+    for (struct batch **end = &list; batch->rows.count; end = &(*end)->next) {
+        size_t count = PH_MIN(batch->rows.count, batch->part_rows);
+        *end = batch_new(batch->version, &batch->rows, count, random);
+        (*end)->checks.deliveries = batch->checks.deliveries;
+        (*end)->checks.have_passed = true;
+    }
+    return list;
+}

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #define USUAL_GAP (PH_SECOND / 2)
-#define URGENT_GAP ((ph_ms)20)
+#define URGENT_GAP ((ph_ms)100)
 #define LONGEST_GAP (5 * PH_SECOND)
 
 struct schema_version *schema_version_keep(struct schema_version *version)

@@ -1,8 +1,8 @@
-/* Takes a sink's batches through their tries: it acts on each answer as the retry policy says. */
+/* Takes a batch through its states: the checks, the write, its answer, and the waits and probes
+ * that follow a failure. */
 #pragma once
 
-#include "attempt.h"
-#include "set_aside.h"
+#include "recovery.h"
 
 struct writer_settings {
     unsigned max_retries;
@@ -10,34 +10,22 @@ struct writer_settings {
     size_t max_rows; /* of one write */
 };
 
+/* It points into itself, so it must stay in place. */
 struct writer {
     struct writer_settings settings;
-    struct attempt_context context;
+    struct sink_context context;
+    struct pending pending;
+    struct recovery recovery;
 
-    struct batch *pending; /* that have not been started */
-    struct set_aside aside;
-    ph_ms last_success;  /* when the latest write that succeeded was sent */
-    ph_ms next_probe_at; /* in an outage */
+    /* In an outage the batches share their probes. */
+    ph_ms next_probe_at;
     ph_ms outage_ended_at;
-    /* Fewer rows for a while, after a batch was too slow. */
-    struct {
-        size_t rows;
-        ph_ms until;
-    } slow_limit;
 
-    uint64_t rows_stored, writes, retries;
+    uint64_t rows_stored, writes;
 };
 
 void writer_init(struct writer *writer, const struct writer_settings *settings,
-                 const struct attempt_context *context);
-void writer_done(struct writer *writer, ph_budget *budget);
-
-/* The most rows that a new batch may have. */
-size_t writer_row_limit(const struct writer *writer);
-/* Makes pending batches of all of `rows`, in front of the others. */
-void writer_add(struct writer *writer, struct queue *rows);
+                 const struct sink_context *context);
 
 /* Takes a started batch as far as it can go. Returns when it can go further. */
 ph_ms writer_advance(struct writer *writer, struct batch *batch);
-/* Tries one of the rows that are set aside, if that is due. */
-ph_ms writer_step(struct writer *writer);

@@ -32,12 +32,18 @@ static void look_up(void *context, const ph_lookup *request, ph_outcome_fn *done
     client->from->ports.look_up(client->from, client->table, request, done, caller);
 }
 
+static void search(void *context, const ph_search *request, ph_outcome_fn *done, void *caller)
+{
+    const table_client *client = context;
+    server_search(client->from, client->table, request, done, caller);
+}
+
 static ph_pipeline_table connect_to(instance *in, place table, const char *name)
 {
     in->clients[table] = (table_client){in, table};
     return (ph_pipeline_table){"db",
                                name,
-                               {&in->clients[table], describe, insert, look_up},
+                               {&in->clients[table], describe, insert, look_up, search},
                                &in->world->server.tables[table]};
 }
 

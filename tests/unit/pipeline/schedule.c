@@ -68,6 +68,7 @@ static void draw_services(world *w, plan *p)
                             NULL_TABLE_WITH_VIEW, TWO_SHARDS));
     s->most_rows_in_time = PICK(w, 0, 0, 0, 0, 0, 6);
     s->longest_delay = PICK(w, 0, 200, 4000, 40000);
+    s->cannot_search = chance(w, 30);
     s->most_rows = PICK(w, 0, 0, 0, 5);
     s->transient_failures = PICK(w, 0, 0, 20);
     s->lost_replies = PICK(w, 0, 0, 20);

@@ -18,6 +18,7 @@ typedef struct {
     bool header_fits;
     attempt *attempt;
     ph_lookup lookup;
+    ph_search search;
 } request;
 
 void server_create(world *w, place table, const char *structure)
@@ -94,7 +95,8 @@ static void answer(world *w, void *subject)
     if (q->insert.layout)
         expect(w, hash_insert(&q->insert) == q->hash, "an INSERT changed while it was under way");
     q->from->writes_under_way[q->destination] -= q->attempt != NULL;
-    q->lookup = (ph_lookup){0}; /* it was only lent */
+    q->lookup = (ph_lookup){0}; /* these were only borrowed */
+    q->search = (ph_search){0};
     q->done(q->caller, &q->outcome);
     instance_wake(q->from);
 }
@@ -193,8 +195,32 @@ void server_look_up(void *self, place table, const ph_lookup *lookup, ph_outcome
 {
     request *q = request_new(self, table, done, caller);
     q->lookup = *lookup;
+    q->from->world->server.lookups++;
     q->outcome.maybe_stored = false;
     dispatch(q->from->world, q, look_up);
+}
+
+static void search(world *w, void *subject)
+{
+    request *q = subject;
+    const ph_insert *insert = &q->search.insert;
+    if (q->life != q->from->life || !q->search.violates || !gets_through(w, q) ||
+        w->server.cannot_search) {
+        q->outcome.kind = PH_TRY_LATER;
+        return;
+    }
+    for (size_t i = 0; i < insert->count; i++)
+        q->search.violates[i] =
+            read_row(w, insert->layout, insert->rows[i], NULL)->nature == BREAKS_CONSTRAINT;
+    conclude(q, (ph_outcome){.kind = PH_ROWS_REJECTED}, "a constraint is violated");
+}
+
+void server_search(void *self, place table, const ph_search *wanted, ph_outcome_fn *done,
+                   void *caller)
+{
+    request *q = request_new(self, table, done, caller);
+    q->search = *wanted;
+    dispatch(q->from->world, q, search);
 }
 
 /* ---- Writing ---- */

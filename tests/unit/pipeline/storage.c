@@ -174,7 +174,8 @@ static bool target_rejects(world *w, attempt *a, ph_outcome *outcome)
         return shard_rejects(w, a, outcome);
     size_t row = first_row_that(a, BREAKS_CONSTRAINT);
     if (row || first_row_that(a, BREAKS_EXPRESSION))
-        return conclude(outcome, (ph_outcome){PH_ROWS_REJECTED, .row = row}, "a row is wrong");
+        return conclude(outcome, (ph_outcome){PH_ROWS_REJECTED, .row = row, .constraint = row != 0},
+                        "a row is wrong");
     if (first_row_that(a, BREAKS_OBSCURELY) ||
         server_is_out(w, a->destination, THROWS_ON_EVERY_ROW))
         return conclude(outcome, (ph_outcome){PH_ROWS_REJECTED, .unlisted = true}, "unheard of");

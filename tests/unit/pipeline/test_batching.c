@@ -66,6 +66,18 @@ START_TEST(batches_that_had_to_wait_merge_unless_the_count_was_set)
     ck_assert_str_eq(writes_to(TARGET_TABLE), expected[_i]);
 }
 
+START_TEST(batches_that_may_not_merge_share_a_lookup)
+{
+    w->promises_one_copy = w->config.deduplicate_messages = true;
+    w->config.batch_row_count = 10;
+    start();
+    publish_good(w, 40);
+    w->subscription.messages[12].records[0].copies = 1;
+    world_run(w, MINUTE);
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "10@0 10@0 10@0 9@0");
+    ck_assert_uint_eq(w->server.lookups, 1);
+}
+
 START_TEST(an_alter_leaves_the_open_batch_its_rows_and_its_time)
 {
     w->config.schema_refresh_seconds = 1;
@@ -207,6 +219,7 @@ TCase *batching_tests(void)
     tcase_add_test(tests, with_neither_it_is_30_seconds_or_1000_rows);
     tcase_add_test(tests, no_insert_passes_the_block_size);
     tcase_add_loop_test(tests, batches_that_had_to_wait_merge_unless_the_count_was_set, 0, 2);
+    tcase_add_test(tests, batches_that_may_not_merge_share_a_lookup);
     tcase_add_test(tests, an_alter_leaves_the_open_batch_its_rows_and_its_time);
     tcase_add_test(tests, a_closed_batch_that_an_alter_thins_out_stays_closed);
     tcase_add_test(tests, a_stop_closes_the_batch);

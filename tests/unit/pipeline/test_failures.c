@@ -89,6 +89,17 @@ START_TEST(one_rejected_row_in_a_thousand_goes_alone)
     ck_assert_uint_eq(bad->letters[DEAD_LETTER_TABLE], 1);
 }
 
+START_TEST(many_rows_that_violate_a_constraint_cost_one_more_insert)
+{
+    w->promises_one_copy = true;
+    start();
+    for (int i = 0; i < 1000; i++)
+        publish(w, i % 2 ? GOOD : BREAKS_CONSTRAINT, 0, 0);
+    ck_assert(world_run_until(w, all_acked, MINUTE));
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "1000@0 500@0");
+    ck_assert_uint_eq(copies_in(DEAD_LETTER_TABLE), 500);
+}
+
 START_TEST(a_view_that_throws_takes_its_batch_unsplit)
 {
     w->config.batch_row_count = 10;
@@ -216,6 +227,7 @@ TCase *failure_tests(void)
     tcase_add_test(tests, good_messages_pass_while_dead_letters_cannot);
     tcase_add_loop_test(tests, one_rejected_row_in_a_thousand_goes_alone, BREAKS_CONSTRAINT,
                         BREAKS_MEMORY_LIMIT + 1);
+    tcase_add_test(tests, many_rows_that_violate_a_constraint_cost_one_more_insert);
     tcase_add_test(tests, a_view_that_throws_takes_its_batch_unsplit);
     tcase_add_test(tests, a_mismatch_is_confirmed_by_a_fresh_schema);
     tcase_add_test(tests, a_held_message_that_comes_again_is_one_row);

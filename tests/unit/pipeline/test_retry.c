@@ -8,6 +8,7 @@ static const ph_outcome adjusted = {.kind = PH_TRY_AGAIN};
 static const ph_outcome timeout = {PH_TIMED_OUT, .maybe_stored = true};
 static const ph_outcome header = {.kind = PH_TABLE_CHANGED};
 static const ph_outcome constraint = {.kind = PH_ROWS_REJECTED};
+static const ph_outcome searchable = {PH_ROWS_REJECTED, .constraint = 1};
 static const ph_outcome shard = {PH_ROWS_REJECTED, .maybe_stored = true, .in_shard = true};
 static const ph_outcome unlisted = {PH_ROWS_REJECTED, .unlisted = true, .code = 1};
 static const ph_outcome other_unlisted = {PH_ROWS_REJECTED, .unlisted = true, .code = 2};
@@ -66,6 +67,12 @@ static const story stories[] = {
     {"nor if an outage comes after the probe", {.max_retries = 5},
      {WRITE(1, constraint, PROBE), THEN(1, PROBE_PASSED, RESEND), WRITE(1, refused, BACK_OFF),
       WRITE(1, constraint, PROBE)}, STORED_NOTHING},
+    {"a large batch is searched for the rows that violate a constraint", {.max_retries = 5},
+     {WRITE(50, searchable, SEARCH), THEN(50, SEARCH_FOUND_ROWS, REJECT_FOUND),
+      WRITE(49, searchable, SPLIT)}, STORED_NOTHING},
+    {"and split from then on if that fails", {.max_retries = 5},
+     {WRITE(200, searchable, SEARCH), THEN(200, SEARCH_FAILED, SPLIT),
+      WRITE(199, searchable, SPLIT)}, STORED_NOTHING},
     {"other shards may have stored their rows", {.max_retries = 5},
      {WRITE(9, shard, SPLIT)}, STORED_PART},
     {"an unlisted error gets the retries once, not again for each part", {.max_retries = 1},

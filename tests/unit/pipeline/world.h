@@ -189,7 +189,8 @@ typedef struct {
     unsigned transient_failures, lost_replies, partial_writes, late_writes;
 
     attempt *attempts, *last_attempt;
-    unsigned probes;
+    unsigned probes, lookups;
+    bool cannot_search;
 } server;
 
 void server_lay_out(world *w, place table, table_layout layout);
@@ -201,6 +202,8 @@ void server_insert(void *self, place table, const ph_insert *insert, ph_outcome_
                    void *caller);
 void server_look_up(void *self, place table, const ph_lookup *lookup, ph_outcome_fn *done,
                     void *caller);
+void server_search(void *self, place table, const ph_search *search, ph_outcome_fn *done,
+                   void *caller);
 void server_publish(void *self, const ph_dead_letter *letters, size_t count, ph_outcome_fn *done,
                     void *caller);
 

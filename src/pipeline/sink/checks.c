@@ -1,13 +1,13 @@
-#include "attempt.h"
+#include "checks.h"
 
 #include <assert.h>
 
-static const ph_table_info *table_info(const struct attempt_context *context)
+static const ph_table_info *table_info(const struct sink_context *context)
 {
     return &context->destination->table.info;
 }
 
-bool attempt_looks_up(const struct attempt_context *context)
+bool checks_include_lookup(const struct sink_context *context)
 {
     const ph_schema *schema = &table_info(context)->schema;
     if (context->deduplication == DEDUPLICATE_MESSAGES_IF_POSSIBLE)
@@ -16,26 +16,14 @@ bool attempt_looks_up(const struct attempt_context *context)
     return context->deduplication != DEDUPLICATE_NOTHING;
 }
 
-typedef bool row_test(const struct attempt_context *context, const struct batch *batch,
-                      size_t index);
-
-/* Takes out and reports the rows that pass `test`. Returns how many there were. */
-static size_t leave_out(const struct attempt_context *context, struct batch *batch, row_test *test,
-                        enum row_state state)
+/* Reports the marked rows, and returns how many there were. */
+static size_t leave_out_marked(const struct sink_context *context, struct batch *batch,
+                               enum row_state state)
 {
-    struct queue left_out = {0};
-    size_t kept = 0;
-    for (size_t i = 0; i < batch->rows.count; i++) {
-        if (test(context, batch, i))
-            queue_push(&left_out, batch->rows.items[i]);
-        else
-            batch->rows.items[kept++] = batch->rows.items[i];
-    }
-    size_t count = left_out.count;
-    batch->rows.count = kept;
-    if (count)
-        batch_renew_token(batch, context->random);
-    rows_report(&left_out, state, NULL, &context->listener);
+    struct queue marked = {0};
+    batch_take_marked(batch, &marked, context->random);
+    size_t count = marked.count;
+    rows_report(&marked, state, NULL, &context->listener);
     return count;
 }
 
@@ -51,12 +39,12 @@ static ph_ms schema_needed_after(const struct batch *batch)
     return latest;
 }
 
-static bool has_fresh_schema(const struct attempt_context *context, const struct batch *batch)
+static bool has_fresh_schema(const struct sink_context *context, const struct batch *batch)
 {
     return table_schema_is_newer_than(&context->destination->table, batch->checks.schema_after);
 }
 
-static void await_schema(const struct attempt_context *context, struct batch *batch)
+static void await_schema(const struct sink_context *context, struct batch *batch)
 {
     table_schema_request(&context->destination->table, batch->checks.schema_after, READ_AT_ONCE);
     batch_set_state(batch, BATCH_AWAITING_SCHEMA);
@@ -66,14 +54,14 @@ static void await_schema(const struct attempt_context *context, struct batch *ba
 
 /* On an exactly-once subscription, a message whose ack id is refused is sure to come again. But a
  * batch that may be stored has to stay as it is, under its token. */
-static bool avoids_refused_ids(const struct attempt_context *context, const struct batch *batch)
+static bool avoids_refused_ids(const struct sink_context *context, const struct batch *batch)
 {
     const struct leases *leases = context->leases;
     return leases->exactly_once && leases->settings.policy == LEASES_RENEWED &&
            batch->history.stored == STORED_NOTHING;
 }
 
-static void start_leasing(const struct attempt_context *context, struct batch *batch)
+static void start_leasing(const struct sink_context *context, struct batch *batch)
 {
     const struct message *previous = NULL;
     for (size_t i = 0; i < batch->rows.count; i++) {
@@ -94,21 +82,21 @@ static bool was_redelivered(const struct batch *batch)
     return false;
 }
 
-static bool has_lost_lease(const struct attempt_context *context, const struct batch *batch,
+static bool has_lost_lease(const struct sink_context *context, const struct batch *batch,
                            size_t index)
 {
     return !leases_allow_insert(context->leases, row_at(&batch->rows, index)->message);
 }
 
 /* Another instance may have stored a row that has to be sent again whatever a lookup finds. */
-static void warn_of_lost_lease(const struct attempt_context *context, const struct batch *batch)
+static void warn_of_lost_lease(const struct sink_context *context, const struct batch *batch)
 {
     ph_warn_counted("a batch is sent again although a lease was lost; rows may repeat",
                     PH_TEXT("table", context->destination->name),
                     PH_INT("rows", batch->rows.count));
 }
 
-static bool has_lost_any_lease(const struct attempt_context *context, const struct batch *batch)
+static bool has_lost_any_lease(const struct sink_context *context, const struct batch *batch)
 {
     for (size_t i = 0; i < batch->rows.count; i++)
         if (has_lost_lease(context, batch, i))
@@ -117,31 +105,34 @@ static bool has_lost_any_lease(const struct attempt_context *context, const stru
 }
 
 /* Returns how many rows were left out. */
-static size_t release_unleased(const struct attempt_context *context, struct batch *batch)
+static size_t release_unleased(const struct sink_context *context, struct batch *batch)
 {
     if (batch->checks.must_go_whole) {
         if (has_lost_any_lease(context, batch))
             warn_of_lost_lease(context, batch);
         return 0;
     }
-    size_t count = leave_out(context, batch, has_lost_lease, ROW_RELEASED);
+    batch_clear_marks(batch);
+    for (size_t i = 0; i < batch->rows.count; i++)
+        batch->marks[i] = has_lost_lease(context, batch, i);
+    size_t count = leave_out_marked(context, batch, ROW_RELEASED);
     if (count)
         ph_warn_counted("leases could not be extended in time; the messages will come again",
                         PH_TEXT("table", context->destination->name), PH_INT("messages", count));
     return count;
 }
 
-static void finish_leasing(const struct attempt_context *context, struct batch *batch)
+static void finish_leasing(const struct sink_context *context, struct batch *batch)
 {
-    if (attempt_looks_up(context) && was_redelivered(batch))
+    if (checks_include_lookup(context) && was_redelivered(batch))
         batch_set_state(batch, BATCH_READY);
     else if (release_unleased(context, batch) == 0)
-        destination_write(context->destination, batch);
+        batch_set_state(batch, BATCH_CHECKED);
     else
         batch_set_state(batch, batch->rows.count ? BATCH_READY : BATCH_FINISHED);
 }
 
-static bool continue_leasing(const struct attempt_context *context, struct batch *batch)
+static bool continue_leasing(const struct sink_context *context, struct batch *batch)
 {
     struct lease_request *request = &batch->checks.lease;
     if (request->state == REQUEST_SENT)
@@ -156,32 +147,40 @@ static bool continue_leasing(const struct attempt_context *context, struct batch
 
 /* ---- 2. The lookup ---- */
 
-static bool is_stored(const struct attempt_context *context, const struct batch *batch,
-                      size_t index)
-{
-    (void)context;
-    return batch->checks.found[index] && !row_at(&batch->rows, index)->must_resend;
-}
-
 /* Rows that a view or a replica may lack go again although they were found. Under the same token,
  * whatever has them already discards them, so then no row may be left out. */
-static void take_lookup(const struct attempt_context *context, struct batch *batch)
+static void take_lookup(const struct sink_context *context, struct batch *batch)
 {
-    for (size_t i = 0; i < batch->rows.count; i++)
-        batch->checks.must_go_whole |=
-            batch->checks.found[i] && row_at(&batch->rows, i)->must_resend;
-    leave_out(context, batch, is_stored, ROW_FOUND);
+    for (size_t i = 0; i < batch->rows.count; i++) {
+        if (batch->marks[i] && row_at(&batch->rows, i)->must_resend) {
+            batch->marks[i] = false;
+            batch->checks.must_go_whole = true;
+        }
+    }
+    leave_out_marked(context, batch, ROW_FOUND);
     if (batch->rows.count)
         start_leasing(context, batch);
     else
         batch_set_state(batch, BATCH_FINISHED);
 }
 
-/* ---- A try ---- */
+/* ---- All three ---- */
 
-static void start(const struct attempt_context *context, struct batch *batch)
+/* No other instance can have stored a row since the lookup, as long as its lease has not broken. */
+static bool may_reuse_checks(const struct sink_context *context, struct batch *batch)
 {
-    if (attempt_looks_up(context) && batch->history.stored != STORED_NOTHING &&
+    bool have_passed = batch->checks.have_passed;
+    batch->checks.have_passed = false;
+    return have_passed && !was_redelivered(batch) && !has_lost_any_lease(context, batch);
+}
+
+static void start(const struct sink_context *context, struct batch *batch)
+{
+    if (may_reuse_checks(context, batch)) {
+        batch_set_state(batch, BATCH_CHECKED);
+        return;
+    }
+    if (checks_include_lookup(context) && batch->history.stored != STORED_NOTHING &&
         row_at(&batch->rows, 0)->must_resend && was_redelivered(batch))
         warn_of_lost_lease(context, batch);
     batch->checks.deliveries = context->leases->deliveries;
@@ -189,16 +188,16 @@ static void start(const struct attempt_context *context, struct batch *batch)
     batch->checks.schema_after = schema_needed_after(batch);
     if (!has_fresh_schema(context, batch))
         await_schema(context, batch);
-    else if (attempt_looks_up(context))
+    else if (checks_include_lookup(context))
         destination_look_up(context->destination, batch,
                             context->deduplication == DEDUPLICATE_RECORDS);
     else if (avoids_refused_ids(context, batch))
         start_leasing(context, batch);
     else
-        destination_write(context->destination, batch);
+        batch_set_state(batch, BATCH_CHECKED);
 }
 
-bool attempt_advance(const struct attempt_context *context, struct batch *batch)
+bool checks_advance(const struct sink_context *context, struct batch *batch)
 {
     switch (batch->state) {
     case BATCH_READY:
@@ -222,7 +221,7 @@ bool attempt_advance(const struct attempt_context *context, struct batch *batch)
 
 /* Where the table does not honour tokens, sending the rows again would repeat them at every try,
  * so there the lookup has the last word. */
-static bool lookup_may_mislead(const struct attempt_context *context, const struct batch *batch)
+static bool lookup_may_mislead(const struct sink_context *context, const struct batch *batch)
 {
     const ph_table_info *info = table_info(context);
     if (!info->deduplicates || batch->history.stored == STORED_NOTHING)
@@ -232,7 +231,7 @@ static bool lookup_may_mislead(const struct attempt_context *context, const stru
     return info->fans_out || batch->failure.in_view;
 }
 
-void attempt_note_failure(const struct attempt_context *context, struct batch *batch)
+void checks_note_failure(const struct sink_context *context, struct batch *batch)
 {
     bool must_resend = lookup_may_mislead(context, batch);
     for (size_t i = 0; i < batch->rows.count; i++) {

@@ -1,10 +1,9 @@
-/* One try of a batch, from BATCH_READY until the write is sent. Each step is left out where it is
- * not needed:
+/* What comes before each write of a batch, from BATCH_READY to BATCH_CHECKED. Each step is left out
+ * where it is not needed:
  *
  *  1. Wait for a fresh schema, if a row leaves out a value that a new column might take.
  *  2. Look the rows up, and leave out those that are stored already (deduplicateMessages).
- *  3. Have the leases confirmed, and leave out the messages that may be another instance's.
- *  4. Write. */
+ *  3. Have the leases confirmed, and leave out the messages that may be another instance's. */
 #pragma once
 
 #include "destination.h"
@@ -16,7 +15,8 @@ enum deduplication {
     DEDUPLICATE_MESSAGES_IF_POSSIBLE, /* as long as the table has the columns for it */
 };
 
-struct attempt_context {
+/* What the code that handles a batch needs of its sink. */
+struct sink_context {
     struct destination *destination;
     enum deduplication deduplication;
     struct leases *leases;
@@ -24,11 +24,11 @@ struct attempt_context {
     uint64_t *random;
 };
 
-bool attempt_looks_up(const struct attempt_context *context);
+bool checks_include_lookup(const struct sink_context *context);
 
 /* Takes the batch one step further. False if it has to wait. A lookup that has failed is the
  * caller's to deal with. */
-bool attempt_advance(const struct attempt_context *context, struct batch *batch);
+bool checks_advance(const struct sink_context *context, struct batch *batch);
 
 /* Marks the rows after a failed write, by what its history says may be stored. */
-void attempt_note_failure(const struct attempt_context *context, struct batch *batch);
+void checks_note_failure(const struct sink_context *context, struct batch *batch);

@@ -1,0 +1,85 @@
+#include "pending.h"
+
+#define SLOW_LIMIT_TIME (600 * PH_SECOND)
+
+void pending_init(struct pending *pending, struct destination *destination, size_t max_rows,
+                  uint64_t *random)
+{
+    *pending = (struct pending){.destination = destination, .max_rows = max_rows};
+    pending->random = random;
+    set_aside_reset(&pending->aside);
+}
+
+void pending_done(struct pending *pending, ph_budget *budget)
+{
+    batch_list_free(pending->batches, budget);
+    rows_free(&pending->aside.rows, budget);
+}
+
+static ph_ms now_of(const struct pending *pending)
+{
+    return pending->destination->clock->now;
+}
+
+size_t pending_row_limit(const struct pending *pending)
+{
+    bool is_limited = now_of(pending) < pending->slow_limit.until;
+    return is_limited ? pending->slow_limit.rows : pending->max_rows;
+}
+
+void pending_note_slow_batch(struct pending *pending, size_t rows)
+{
+    pending->slow_limit.rows = PH_MIN(pending_row_limit(pending), (rows + 1) / 2);
+    pending->slow_limit.until = now_of(pending) + SLOW_LIMIT_TIME;
+}
+
+void pending_add_in_front(struct pending *pending, struct batch *batches)
+{
+    batch_list_append(&batches, pending->batches);
+    pending->batches = batches;
+}
+
+static struct batch *make_batches(const struct pending *pending, struct queue *rows)
+{
+    struct batch *batches = destination_make_batches(pending->destination, rows, pending->random);
+    queue_done(rows);
+    return batches;
+}
+
+void pending_add_rows(struct pending *pending, struct queue *rows, size_t part_rows)
+{
+    struct batch *batches = make_batches(pending, rows);
+    for (struct batch *batch = batches; batch; batch = batch->next)
+        batch->part_rows = batch->rows.count > part_rows ? part_rows : 0;
+    pending_add_in_front(pending, batches);
+}
+
+static void resume(struct pending *pending, struct queue *rows, enum other_writes others)
+{
+    struct batch *batches = make_batches(pending, rows);
+    set_aside_resume(&pending->aside, batches, others);
+    pending_add_in_front(pending, batches);
+}
+
+void pending_note_success(struct pending *pending, ph_ms sent_at)
+{
+    if (sent_at < pending->aside.since)
+        return;
+    for (struct queue *waiting = &pending->aside.rows; waiting->count;) {
+        struct queue rows = {0};
+        queue_move(&rows, waiting, PH_MIN(waiting->count, pending_row_limit(pending)));
+        resume(pending, &rows, OTHERS_PASSED_SINCE_WAITING);
+    }
+    set_aside_reset(&pending->aside);
+}
+
+ph_ms pending_step(struct pending *pending)
+{
+    ph_ms now = now_of(pending);
+    if (set_aside_next_try(&pending->aside) > now)
+        return set_aside_next_try(&pending->aside);
+    struct queue rows = {0};
+    set_aside_take_one(&pending->aside, &rows, now, pending->random);
+    resume(pending, &rows, OTHERS_UNKNOWN);
+    return now;
+}
