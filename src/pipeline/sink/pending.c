@@ -63,12 +63,14 @@ static void resume(struct pending *pending, struct queue *rows, enum other_write
 
 void pending_note_success(struct pending *pending, ph_ms sent_at)
 {
-    if (sent_at < pending->aside.since)
+    if (sent_at < pending->aside.failing_since)
         return;
+    enum other_writes others =
+        sent_at < pending->aside.since ? OTHERS_PASSED_SINCE_FAILING : OTHERS_PASSED_SINCE_WAITING;
     for (struct queue *waiting = &pending->aside.rows; waiting->count;) {
         struct queue rows = {0};
         queue_move(&rows, waiting, PH_MIN(waiting->count, pending_row_limit(pending)));
-        resume(pending, &rows, OTHERS_PASSED_SINCE_WAITING);
+        resume(pending, &rows, others);
     }
     set_aside_reset(&pending->aside);
 }

@@ -127,8 +127,11 @@ static void reject(struct recovery *recovery, struct batch *batch)
     batch_report(batch, ROW_REJECTED, &recovery->context->listener);
 }
 
+/* A row that is tried alone may be on its way when the write succeeds that it has waited for. */
 static enum other_writes other_writes_of(const struct recovery *recovery, const struct batch *batch)
 {
+    if (!batch->failure.in_view && recovery->last_success >= batch->waiting_since)
+        return OTHERS_PASSED_SINCE_WAITING;
     if (batch->others == OTHERS_UNKNOWN && recovery->last_success >= batch->failing_since)
         return OTHERS_PASSED_SINCE_FAILING;
     return batch->others;

@@ -14,6 +14,7 @@ void set_aside_add(struct set_aside *aside, struct batch *batch, ph_ms now, uint
         aside->since = now;
         plan_next_try(aside, now, random);
     }
+    aside->failing_since = earlier(aside->failing_since, batch->failing_since);
     aside->history = retry_inherit(batch->history);
     aside->error = batch->failure.error;
     queue_move(&aside->rows, &batch->rows, batch->rows.count);
@@ -41,11 +42,13 @@ void set_aside_resume(const struct set_aside *aside, struct batch *batches,
         batch->is_sub_batch = true;
         batch->history = aside->history;
         batch->others = others;
+        batch->failing_since = aside->failing_since;
+        batch->waiting_since = aside->since;
     }
 }
 
 void set_aside_reset(struct set_aside *aside)
 {
-    aside->since = PH_NEVER;
+    aside->since = aside->failing_since = PH_NEVER;
     aside->tries = 0;
 }

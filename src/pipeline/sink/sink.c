@@ -215,8 +215,8 @@ static void start_batch(struct sink *sink)
         cut_closed_rows(sink);
     struct batch *batch = *pending;
     *pending = batch->next;
-    batch->next = sink->active;
-    sink->active = batch;
+    batch->next = NULL;
+    batch_list_append(&sink->active, batch);
     sink->new_rows_are_next = batch->is_sub_batch;
 }
 

@@ -58,7 +58,7 @@ static void read_schema_if_changed(const struct writer *writer, const struct bat
 static void on_write_failed(struct writer *writer, struct batch *batch)
 {
     batch->failure = batch->answer;
-    if (batch->failure.in_dictionary)
+    if (batch->failure.in_dictionary && batch->failure.in_view)
         batch->waiting_since = earlier(batch->waiting_since, now_of(writer));
     if (!is_outdated(writer, batch))
         read_schema_if_changed(writer, batch);

@@ -6,7 +6,6 @@
     ((const unsigned[]){                                                                           \
         __VA_ARGS__}[between(w, 0, (int64_t)PH_COUNT(((const unsigned[]){__VA_ARGS__})) - 1)])
 
-#define ROUTES false
 #define LONGEST_OUTAGE (10 * MINUTE)
 
 typedef struct {
@@ -39,7 +38,7 @@ static void draw_settings(world *w)
     c->shutdown_seconds = PICK(w, 1, 30);
     /* Far below what the setting allows, so that a few messages fill it. */
     c->max_buffered_bytes = PICK(w, 16, 64, 1024) * PH_KIB;
-    if (ROUTES && chance(w, 40))
+    if (chance(w, 40))
         world_use_routes(w);
     if (chance(w, 60)) {
         c->dead_letter_topic = "projects/p/topics/dead";
