@@ -96,8 +96,9 @@ static const ph_encoder *begin_value(ph_writer *writer, const ph_encoder *encode
     return without_nullable(encoder);
 }
 
-static bool write_publish_time(ph_writer *writer, const ph_type *type, int64_t time_ns)
+static bool write_publish_time(ph_writer *writer, const ph_encoder *encoder, int64_t time_ns)
 {
+    const ph_type *type = encoder->type;
     int64_t rest = time_ns % PH_NANOS_PER_SECOND;
     ph_moment moment = {
         .seconds = time_ns / PH_NANOS_PER_SECOND - (rest < 0),
@@ -110,7 +111,7 @@ static bool write_publish_time(ph_writer *writer, const ph_type *type, int64_t t
                  ph_format_time(moment.seconds * PH_SECOND).text, moment.nanoseconds);
         return ph_write_sized(writer, ph_str_of(text));
     }
-    const char *reason = ph_put_moment(type, moment, ph_add_scalar(writer, type));
+    const char *reason = ph_put_moment(type, encoder->rules, moment, ph_add_scalar(writer, type));
     return !reason || ph_refuse_text(writer, type, (ph_str){0}, reason);
 }
 
@@ -181,8 +182,7 @@ bool ph_metadata_write(ph_writer *writer, const ph_cell *cell, const ph_record *
     }
     switch (cell->metadata) {
     case PH_METADATA_PUBLISH_TIME:
-        return write_publish_time(writer, begin_value(writer, encoder)->type,
-                                  message->publish_time_ns);
+        return write_publish_time(writer, begin_value(writer, encoder), message->publish_time_ns);
     case PH_METADATA_ATTRIBUTES:
         encoder = begin_value(writer, encoder);
         return encoder->type->kind == PH_TYPE_MAP ? write_attribute_map(writer, encoder, message)

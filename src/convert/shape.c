@@ -13,6 +13,15 @@ static bool shares_a_name(const ph_shape *enumeration, const ph_type *type)
     return false;
 }
 
+static bool may_hold_seconds(const ph_shape *object)
+{
+    for (size_t i = 0; object->kind == PH_SHAPE_RECORD && i < object->child_count; i++)
+        if (strcmp(object->children[i].name, "seconds") == 0 ||
+            strcmp(object->children[i].name, "_seconds") == 0)
+            return true;
+    return object->kind == PH_SHAPE_MAP;
+}
+
 static bool fits_scalar(const ph_shape *shape, const ph_type *type)
 {
     /* A token that a value of each shape is, or fits the same types as. */
@@ -23,7 +32,7 @@ static bool fits_scalar(const ph_shape *shape, const ph_type *type)
         [PH_SHAPE_UINT64] = PH_TOKEN_UNSIGNED,
         [PH_SHAPE_FLOAT32] = PH_TOKEN_FLOAT32,
         [PH_SHAPE_FLOAT64] = PH_TOKEN_FLOAT64,
-        [PH_SHAPE_DECIMAL] = PH_TOKEN_FLOAT64,
+        [PH_SHAPE_DECIMAL] = PH_TOKEN_DECIMAL,
         [PH_SHAPE_TEXT] = PH_TOKEN_TEXT,
         [PH_SHAPE_BYTES] = PH_TOKEN_BYTES,
         [PH_SHAPE_UUID] = PH_TOKEN_UUID,
@@ -37,6 +46,8 @@ static bool fits_scalar(const ph_shape *shape, const ph_type *type)
     if (shape->kind == PH_SHAPE_BOOLEAN)
         return type->kind == PH_TYPE_BOOL || type->kind == PH_TYPE_INT ||
                type->kind == PH_TYPE_UINT;
+    if (shape->kind == PH_SHAPE_RECORD || shape->kind == PH_SHAPE_MAP)
+        return ph_type_is(type, PH_MOMENT_KINDS) && may_hold_seconds(shape);
     if (shape->kind == PH_SHAPE_ENUM && type->kind == PH_TYPE_ENUM)
         return shares_a_name(shape, type);
     return tags[shape->kind] && ph_token_can_fit(tags[shape->kind], type);

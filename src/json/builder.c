@@ -153,8 +153,7 @@ void ph_build_decimal(ph_builder *self, ph_str unscaled, int32_t scale)
     ph_buf_add(text, end - places, places);
     if (scale && !places)
         ph_buf_printf(text, "e%" PRId64, -(int64_t)scale);
-    ph_buf_add_byte(text, ',');
-    ph_build_append(self, ph_buf_str(text));
+    ph_build_copy(self, PH_TOKEN_DECIMAL, text->data, text->size);
 }
 
 /* ---- JSON text ---- */

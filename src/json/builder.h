@@ -214,7 +214,7 @@ PH_INLINE void ph_build_enum(ph_builder *self, ph_str name, int32_t number)
         memcpy(out + sizeof number, name.data, name.size);
 }
 
-/* Big-endian two's complement, divided by 10^`scale`. It becomes a JSON number. */
+/* Big-endian two's complement, divided by 10^`scale`. */
 void ph_build_decimal(ph_builder *self, ph_str unscaled, int32_t scale);
 
 /* The sum of `seconds` and `nanoseconds`, which may each have either sign. */

@@ -19,6 +19,8 @@ void ph_json_index(ph_json *json, bool has_tokens)
     static uint64_t last_serial;
     json->serial = ++last_serial;
     json->has_tokens = has_tokens;
+    json->saw_not_finite = false;
+    json->remembered = (ph_str){0};
     memset(ph_buf_reserve(&json->text, PH_JSON_PADDING), 0, PH_BLOCK_SIZE);
 
     /* The last block holds a zero, which is special. The word after it is only ever loaded. */
@@ -33,6 +35,8 @@ void ph_json_done(ph_json *json)
     ph_buf_done(&json->text);
     ph_buf_done(&json->special);
     ph_buf_done(&json->scratch);
+    ph_buf_done(&json->ends);
+    json->remembered = (ph_str){0};
     json->has_tokens = false;
 }
 
@@ -41,6 +45,26 @@ const char *ph_json_fail(ph_json *json, const char *at, const char *error)
     json->error = at < json->text.data + json->text.size ? error : "it ends too early";
     json->error_at = at;
     return NULL;
+}
+
+const char *ph_json_skip_not_finite(ph_json *json, const char *at)
+{
+    static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
+    for (size_t i = 0; i < PH_COUNT(words); i++) {
+        if (strncmp(at, words[i], strlen(words[i])) == 0) {
+            json->saw_not_finite = true;
+            return at + strlen(words[i]);
+        }
+    }
+    return *at == '-' ? ph_json_fail(json, at + 1, "expected a digit")
+                      : ph_json_fail(json, at, "expected a value");
+}
+
+bool ph_json_is_finite(ph_json_value value)
+{
+    if (value.kind == PH_JSON_TYPED)
+        return ph_token_is_finite(ph_token_at(value.start));
+    return value.kind != PH_JSON_REAL || ph_json_end(value)[-1] <= '9';
 }
 
 /* ---- Strings ---- */
@@ -144,10 +168,51 @@ static const char *skip_object(ph_json *json, const char *at, unsigned depth)
     }
 }
 
+/* For each block of the remembered text: the innermost container that starts in it and ends after
+ * it. Only the few around that one that start in the same block are read again. */
+typedef struct {
+    uint32_t start;
+    uint32_t end; /* 0 if there is none yet */
+} known_end;
+
+static bool is_remembered(const ph_json *json, const char *at)
+{
+    return (uintptr_t)at - (uintptr_t)json->remembered.data < json->remembered.size;
+}
+
+__attribute__((noinline)) static const char *skip_remembered(ph_json *json, const char *at,
+                                                             unsigned depth)
+{
+    const char *base = json->remembered.data;
+    uint32_t start = (uint32_t)(at - base);
+    known_end *known = (known_end *)(void *)json->ends.data + start / PH_BLOCK_SIZE;
+    if (known->end && known->start == start) {
+        json->saw_non_compact = true; /* it may be */
+        return base + known->end;
+    }
+    const char *end = *at == '[' ? skip_array(json, at, depth) : skip_object(json, at, depth);
+    if (end && !known->end && (size_t)(end - 1 - base) / PH_BLOCK_SIZE > start / PH_BLOCK_SIZE)
+        *known = (known_end){start, (uint32_t)(end - base)};
+    return end;
+}
+
+void ph_json_remember_ends(ph_json *json, ph_json_value container)
+{
+    if (is_remembered(json, container.start))
+        return;
+    if (!container.size)
+        container = ph_json_whole(json, container.start);
+    size_t size = (container.size / PH_BLOCK_SIZE + 1) * sizeof(known_end);
+    memset(ph_buf_reserve(&json->ends, size), 0, size);
+    json->remembered = (ph_str){container.start, container.size};
+}
+
 const char *ph_json_skip_container(ph_json *json, const char *at, unsigned depth)
 {
     if (PH_UNLIKELY(depth > PH_JSON_MAX_DEPTH))
         return ph_json_fail(json, at, PH_JSON_TOO_DEEP);
+    if (PH_UNLIKELY(is_remembered(json, at)))
+        return skip_remembered(json, at, depth);
     return *at == '[' ? skip_array(json, at, depth) : skip_object(json, at, depth);
 }
 
@@ -182,4 +247,21 @@ size_t ph_json_length(ph_json *json, ph_json_value container)
         at = ph_json_pass(json, at);
     }
     return length;
+}
+
+bool ph_json_pick(ph_json *json, ph_json_value object, const char *const *names, size_t count,
+                  ph_json_value *values)
+{
+    memset(values, 0, count * sizeof *values);
+    for (const char *at = ph_json_first(json, object); *at != '}';) {
+        ph_str name = ph_json_text(json, ph_json_name(json, &at));
+        size_t i = 0;
+        while (i < count && !ph_str_equal(name, ph_str_of(names[i])))
+            i++;
+        if (i == count)
+            return false;
+        values[i] = ph_json_whole(json, at);
+        at = ph_json_next(json, ph_json_end(values[i]));
+    }
+    return true;
 }

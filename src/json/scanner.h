@@ -27,9 +27,9 @@ typedef enum {
     PH_JSON_FALSE,
     PH_JSON_TRUE,
     PH_JSON_INTEGER, /* a number with neither fraction nor exponent */
-    PH_JSON_REAL,
-    PH_JSON_STRING, /* in quotes, or a token of text */
-    PH_JSON_TYPED,  /* any other token */
+    PH_JSON_REAL,    /* any other number, or NaN, Infinity or -Infinity, which Python writes */
+    PH_JSON_STRING,  /* in quotes, or a token of text */
+    PH_JSON_TYPED,   /* any other token */
     PH_JSON_ARRAY,
     PH_JSON_OBJECT,
 } ph_json_kind;
@@ -52,6 +52,9 @@ typedef struct {
     uint64_t serial;      /* differs for each text that any ph_json has held */
     bool has_tokens;      /* the text comes from builder.h, and not from a message */
     bool saw_non_compact; /* white space or a token, since the innermost container began */
+    bool saw_not_finite;  /* a bare NaN or Infinity, since the text was loaded */
+    ph_str remembered;    /* the part of `text` that `ends` is about */
+    ph_buf ends;          /* see ph_json_remember_ends() */
     const char *error;
     const char *error_at;
 } ph_json;
@@ -68,6 +71,7 @@ __attribute__((cold)) const char *ph_json_fail(ph_json *json, const char *at, co
 /* The rarer parts of the functions below. */
 const char *ph_json_finish_string(ph_json *json, const char *at, bool *escaped);
 const char *ph_json_skip_container(ph_json *json, const char *at, unsigned depth);
+const char *ph_json_skip_not_finite(ph_json *json, const char *at);
 ph_str ph_json_normalize(ph_json *json, ph_json_value value);
 
 PH_INLINE uint64_t ph_load_word(const char *at)
@@ -126,6 +130,8 @@ PH_INLINE const char *ph_json_skip_number(ph_json *json, const char *at, uint8_t
     const char *digits = at;
     if (PH_LIKELY(*at != '-')) /* a branch, so that the digits need not wait for the test */
         at = ph_json_skip_digits(json, digits);
+    else if (PH_UNLIKELY(at[1] == 'I'))
+        return *kind = PH_JSON_REAL, ph_json_skip_not_finite(json, at);
     else
         at = ph_json_skip_digits(json, ++digits);
     if (PH_UNLIKELY(at && (*digits == '0') & (at - digits > 1)))
@@ -174,8 +180,8 @@ PH_INLINE const char *ph_json_read(ph_json *json, const char *at, unsigned depth
         value->kind = PH_JSON_FALSE;
         end = at + 5;
     } else {
-        value->kind = PH_JSON_MISSING;
-        end = ph_json_fail(json, at, "expected a value");
+        end = ph_json_skip_not_finite(json, at);
+        value->kind = end ? PH_JSON_REAL : PH_JSON_MISSING;
     }
     value->start = at;
     value->size = end ? (uint32_t)(end - at) : 0;
@@ -231,6 +237,13 @@ ph_json_value ph_json_name(ph_json *json, const char **at);
 /* From the start of an element or a member's value to the next one, or to the closing bracket. */
 const char *ph_json_pass(ph_json *json, const char *at);
 size_t ph_json_length(ph_json *json, ph_json_value container);
+/* Finds the members of an object that have these names; the others' `values` are missing. False if
+ * it has a member of another name. */
+PH_MUST_CHECK bool ph_json_pick(ph_json *json, ph_json_value object, const char *const *names,
+                                size_t count, ph_json_value *values);
+/* From now on, passing an array or object inside `container` again takes little time, however
+ * large it is. That costs an eighth of the container's size in memory. */
+void ph_json_remember_ends(ph_json *json, ph_json_value container);
 /* Whether the strings at these quotes have the same text. It reads no further than they agree. */
 bool ph_json_same_string(const char *left, const char *right);
 
@@ -238,6 +251,9 @@ PH_INLINE const char *ph_json_end(ph_json_value value)
 {
     return value.start + value.size;
 }
+
+/* False for a number that JSON has no spelling for: NaN or an infinity, bare or as a token. */
+bool ph_json_is_finite(ph_json_value value);
 
 /* The text that a String column gets: a string's own, a token's as token.h has it, and of any other
  * whole value, its compact JSON. It is valid until the next call, and PH_JSON_PADDING bytes after
@@ -250,9 +266,10 @@ PH_INLINE ph_str ph_json_text(ph_json *json, ph_json_value value)
     return (ph_str){value.start + quote, value.size - 2 * quote};
 }
 
-/* Adds a whole value as JSON text, without white space outside strings. Returns NULL, or the first
- * number in it that JSON cannot hold, and that has become a string. */
-const char *ph_json_render(ph_json *json, ph_json_value value, ph_buf *out);
+/* Adds a whole value as JSON text, without white space outside strings. */
+void ph_json_render(ph_json *json, ph_json_value value, ph_buf *out);
+/* Turns each escaped half of a surrogate pair in a checked string into \ufffd. */
+void ph_json_replace_half_surrogates(char *string, size_t size);
 
 /* Adds the path from the value at `root` to the value or name at `target`: $.items[3].price */
 void ph_json_add_path(ph_json *json, const char *root, const char *target, ph_buf *path);

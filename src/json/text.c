@@ -70,6 +70,18 @@ static char *unescape(ph_json_value string, char *out)
     return mempcpy(out, at, (size_t)(end - at));
 }
 
+void ph_json_replace_half_surrogates(char *string, size_t size)
+{
+    const char *end = string + size;
+    for (char *at = string; (at = memchr(at, '\\', (size_t)(end - at)));) {
+        uint32_t point = 0;
+        size_t length = at[1] == 'u' ? (size_t)(read_code_point(at, &point) - at) : 2;
+        if (point == REPLACEMENT_CHARACTER)
+            memcpy(at + 2, (char[]){'f', 'f', 'f', 'd'}, 4);
+        at += length;
+    }
+}
+
 /* The bytes of the character at `*at` as one number, however it is spelled. Moves `*at` past it. */
 static uint32_t take_character(const char **at)
 {
@@ -113,18 +125,14 @@ static const char *add_compact(ph_json *json, const char *at, const char *end, p
     return at;
 }
 
-const char *ph_json_render(ph_json *json, ph_json_value value, ph_buf *out)
+void ph_json_render(ph_json *json, ph_json_value value, ph_buf *out)
 {
-    const char *not_finite = NULL;
     const char *end = ph_json_end(value);
     for (const char *at = value.start; (at = add_compact(json, at, end, out)) < end;) {
         ph_token token = ph_token_at(at);
-        if (!not_finite && !ph_token_is_finite(token))
-            not_finite = at;
         ph_token_add_json(token, out);
         at = token.payload.data + token.payload.size;
     }
-    return not_finite;
 }
 
 ph_str ph_json_normalize(ph_json *json, ph_json_value value)

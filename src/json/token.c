@@ -164,6 +164,7 @@ void ph_token_add_text(ph_token token, ph_buf *out)
     switch (token.tag) {
     case PH_TOKEN_TEXT:
     case PH_TOKEN_BYTES:
+    case PH_TOKEN_DECIMAL:
         ph_buf_add_str(out, token.payload);
         break;
     case PH_TOKEN_UNSIGNED:
@@ -204,6 +205,7 @@ static bool is_json_number(ph_token token)
     case PH_TOKEN_NEGATIVE:
     case PH_TOKEN_FLOAT32:
     case PH_TOKEN_FLOAT64:
+    case PH_TOKEN_DECIMAL:
     case PH_TOKEN_DURATION:
     case PH_TOKEN_ENUM: /* without a name */
         return ph_token_is_finite(token);

@@ -25,6 +25,7 @@ typedef enum {
     PH_TOKEN_TIMESTAMP,       /* an instant */
     PH_TOKEN_LOCAL_TIMESTAMP, /* a date and time without a zone */
     PH_TOKEN_DURATION,        /* a length of time */
+    PH_TOKEN_DECIMAL,         /* the text of a JSON number, which must stay exact */
 } ph_token_tag;
 
 typedef struct __attribute__((packed)) {

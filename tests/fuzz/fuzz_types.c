@@ -44,9 +44,10 @@ static void offer(const ph_type *type, ph_str text)
     bool is_number = ph_number_parse(text, &number);
     char bytes[PH_MAX_SCALAR_SIZE] = {0};
     for (ph_epoch_unit unit = PH_EPOCH_AUTO; unit <= PH_EPOCH_NS; unit++) {
-        encode(type, &(ph_scalar){PH_SCALAR_STRING, unit, text}, bytes);
+        ph_scalar_rules rules = {.epoch_unit = unit, .is_own_unit = text.size % 2};
+        encode(type, &(ph_scalar){PH_SCALAR_STRING, text, &rules}, bytes);
         if (is_number)
-            encode(type, &(ph_scalar){PH_SCALAR_NUMBER, unit, text}, bytes);
+            encode(type, &(ph_scalar){PH_SCALAR_NUMBER, text, &rules}, bytes);
     }
     if (is_number && type->kind == PH_TYPE_FLOAT)
         require_as_libc(type, text, bytes);

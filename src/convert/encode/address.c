@@ -51,6 +51,8 @@ const char *ph_encode_uuid(const ph_type *type, const ph_scalar *value, char *ou
     return "it is not a UUID: a string of 32 hexadecimal digits, with or without the four dashes";
 }
 
+static const uint8_t mapped_prefix[PH_IPV6_SIZE - PH_IPV4_SIZE] = {[10] = 0xFF, 0xFF};
+
 static bool read_address(const ph_scalar *value, int family, void *address)
 {
     char text[INET6_ADDRSTRLEN];
@@ -72,15 +74,17 @@ const char *ph_put_ipv4(const void *bytes, char *out)
 const char *ph_encode_ipv4(const ph_type *type, const ph_scalar *value, char *out)
 {
     (void)type;
-    char bytes[PH_IPV4_SIZE];
+    char bytes[PH_IPV6_SIZE];
     if (read_address(value, AF_INET, bytes))
         return ph_put_ipv4(bytes, out);
+    if (!value->rules->is_strict && read_address(value, AF_INET6, bytes) &&
+        memcmp(bytes, mapped_prefix, sizeof mapped_prefix) == 0)
+        return ph_put_ipv4(bytes + sizeof mapped_prefix, out);
     return "it is not an IPv4 address such as \"192.0.2.1\"";
 }
 
 const char *ph_put_ipv6(ph_str ipv4_or_ipv6, char *out)
 {
-    static const uint8_t mapped_prefix[PH_IPV6_SIZE - PH_IPV4_SIZE] = {[10] = 0xFF, 0xFF};
     memcpy(out, mapped_prefix, sizeof mapped_prefix);
     memcpy(out + PH_IPV6_SIZE - ipv4_or_ipv6.size, ipv4_or_ipv6.data, ipv4_or_ipv6.size);
     return NULL;

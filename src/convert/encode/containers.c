@@ -1,5 +1,7 @@
 #include "containers.h"
 
+#include "cures.h"
+
 const char *ph_write_nullable(ph_writer *writer, const ph_encoder *self, ph_json_value value)
 {
     ph_buf_add_byte(&writer->out, 0);
@@ -9,7 +11,7 @@ const char *ph_write_nullable(ph_writer *writer, const ph_encoder *self, ph_json
 const char *ph_write_array(ph_writer *writer, const ph_encoder *self, ph_json_value value)
 {
     if (value.kind != PH_JSON_ARRAY)
-        return ph_refuse(writer, self->type, value.start, "it is not an array");
+        return ph_refuse_with_cure(writer, self, value, "it is not an array");
     size_t offset = writer->out.size;
     size_t count = 0;
     ph_buf_add_byte(&writer->out, 0);
@@ -46,9 +48,15 @@ static const char *write_tuple_by_name(ph_writer *writer, const ph_encoder *self
                                        ph_json_value object)
 {
     const char *end = ph_fields_read(self->fields, writer->json, object.start);
-    for (size_t i = 0; i < self->type->child_count; i++)
-        if (!ph_write_field(writer, &self->children[i], self->fields->children[i]))
+    for (size_t i = 0; i < self->type->child_count; i++) {
+        const ph_json_field *field = self->fields->children[i];
+        if (PH_UNLIKELY(ph_field_is_ambiguous(field)))
+            return ph_refuse(writer, self->type, field->rival_name,
+                             "another name differs from it only in letter case, _, - or spaces, "
+                             "and both match one field of the Tuple");
+        if (!ph_write_field(writer, &self->children[i], field))
             return NULL;
+    }
     return end;
 }
 
@@ -58,6 +66,7 @@ const char *ph_write_tuple(ph_writer *writer, const ph_encoder *self, ph_json_va
         return write_tuple_by_position(writer, self, value);
     if (value.kind == PH_JSON_OBJECT && self->fields)
         return write_tuple_by_name(writer, self, value);
-    return ph_refuse(writer, self->type, value.start,
-                     self->fields ? "it is not an object or an array" : "it is not an array");
+    return ph_refuse_with_cure(writer, self, value,
+                               self->fields ? "it is not an object or an array"
+                                            : "it is not an array");
 }

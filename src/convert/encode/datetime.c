@@ -1,19 +1,51 @@
 #include "datetime.h"
 
-#include "convert/values/zone.h"
+#include "convert/values/time_format.h"
+#include "convert/values/written_time.h"
 #include "integer.h"
 
 #define TIME_LIMIT ((uint64_t)1000 * 3600) /* in seconds; the first that a Time cannot be */
 
-static const char *out_of_range(const ph_type *type)
+/* The first servers with the years 0000 to 9999, and the one that is assumed without a server. */
+#define WIDE_DATETIME64_VERSION 2607
+#define WIDE_DATE32_VERSION 2608
+#define ASSUMED_VERSION 2607
+
+static const int unit_digits[] = {[PH_EPOCH_MS] = 3, [PH_EPOCH_US] = 6, [PH_EPOCH_NS] = 9};
+
+/* ---- Ranges ---- */
+
+static bool has_all_years(const ph_type *type, const ph_scalar_rules *rules)
+{
+    unsigned version = rules->server_version ? rules->server_version : ASSUMED_VERSION;
+    return !rules->is_strict &&
+           version >= (type->kind == PH_TYPE_DATE ? WIDE_DATE32_VERSION : WIDE_DATETIME64_VERSION);
+}
+
+static const char *out_of_range(const ph_type *type, const ph_scalar_rules *rules)
 {
     if (type->kind == PH_TYPE_DATE && type->size == sizeof(uint16_t))
         return "it is outside 1970-01-01 to 2149-06-06";
     if (type->kind == PH_TYPE_DATETIME && type->size == sizeof(uint32_t))
         return "it is outside 1970-01-01 00:00:00 to 2106-02-07 06:28:15 UTC";
+    if (!has_all_years(type, rules))
+        return type->scale == PH_NANOSECOND_DIGITS
+                   ? "it is outside 1900-01-01 to 2262-04-11 23:47:16 UTC"
+                   : "it is outside the years 1900 to 2299";
     if (type->scale == PH_NANOSECOND_DIGITS)
-        return "it is outside 1900-01-01 to 2262-04-11 23:47:16 UTC";
-    return "it is outside the years 1900 to 2299";
+        return "it is outside 1677-09-21 00:12:44 to 2262-04-11 23:47:16 UTC";
+    if (type->scale == PH_NANOSECOND_DIGITS - 1)
+        return "it is outside 0000-01-01 to 4892-10-07";
+    return "it is outside the years 0000 to 9999, in the zone that the server shows it in";
+}
+
+static bool is_in_range(const ph_type *type, const ph_scalar_rules *rules, int64_t seconds)
+{
+    if (seconds >= PH_YEAR_1900 && seconds < PH_YEAR_2300)
+        return true;
+    if (type->kind == PH_TYPE_DATETIME)
+        seconds = ph_zone_to_local(ph_printing_zone(type, rules), seconds);
+    return has_all_years(type, rules) && seconds >= PH_YEAR_0 && seconds < PH_YEAR_10000;
 }
 
 static int64_t ticks_per_second(const ph_type *type)
@@ -34,58 +66,61 @@ static bool ticks_are_within(const ph_type *type, int64_t ticks, int64_t from, i
            ticks < (ph_int128)until * ticks_per_second(type);
 }
 
-/* ---- Date ---- */
-
-static const char *put_days(const ph_type *type, int64_t days, char *out)
+static int64_t rounded_down(int64_t dividend, int64_t divisor)
 {
-    bool fits = type->size == sizeof(uint16_t) ? days >= 0 && days <= UINT16_MAX
-                                               : days >= PH_YEAR_1900 / PH_SECONDS_PER_DAY &&
-                                                     days < PH_YEAR_2300 / PH_SECONDS_PER_DAY;
-    return fits ? ph_put(days, out) : out_of_range(type);
+    return dividend / divisor - (dividend % divisor < 0);
 }
 
-static int64_t day_of(int64_t seconds)
+/* ---- Moments ---- */
+
+static const char *put_days(const ph_type *type, const ph_scalar_rules *rules, int64_t days,
+                            char *out)
 {
-    return seconds / PH_SECONDS_PER_DAY - (seconds % PH_SECONDS_PER_DAY < 0);
+    bool fits = type->size == sizeof(uint16_t)
+                    ? days >= 0 && days <= UINT16_MAX
+                    : days == (int32_t)days && is_in_range(type, rules, days * PH_SECONDS_PER_DAY);
+    return fits ? ph_put(days, out) : out_of_range(type, rules);
 }
 
-const char *ph_encode_date(const ph_type *type, const ph_scalar *value, char *out)
-{
-    if (ph_scalar_is_string(value)) {
-        ph_moment moment;
-        const char *refusal = ph_read_moment(value->text, &moment);
-        return refusal ? refusal : put_days(type, day_of(moment.seconds), out);
-    }
-    int64_t days;
-    if (!ph_scalar_int64(value, &days))
-        return "it is neither a date nor a whole number of days since 1970";
-    if (put_days(type, days, out) != NULL)
-        return "a number counts days since 1970, and this one is outside the type's range";
-    return NULL;
-}
-
-/* ---- DateTime ---- */
-
-static const char *put_ticks(const ph_type *type, int64_t ticks, char *out)
+static const char *put_ticks(const ph_type *type, const ph_scalar_rules *rules, int64_t ticks,
+                             char *out)
 {
     bool fits = type->size == sizeof(uint32_t)
                     ? ticks >= 0 && ticks <= UINT32_MAX
-                    : ticks_are_within(type, ticks, PH_YEAR_1900, PH_YEAR_2300);
-    return fits ? ph_put(ticks, out) : out_of_range(type);
+                    : ticks_are_within(type, ticks, PH_YEAR_1900, PH_YEAR_2300) ||
+                          is_in_range(type, rules, rounded_down(ticks, ticks_per_second(type)));
+    return fits ? ph_put(ticks, out) : out_of_range(type, rules);
 }
 
-const char *ph_put_moment(const ph_type *type, ph_moment moment, char *out)
+const char *ph_put_moment(const ph_type *type, const ph_scalar_rules *rules, ph_moment moment,
+                          char *out)
 {
-    if (type->kind == PH_TYPE_DATE)
-        return put_days(type, day_of(moment.seconds), out);
-    if (type->zone && !moment.has_offset)
-        moment.seconds = ph_zone_to_utc(type->zone, moment.seconds);
-    int64_t ticks;
-    if (__builtin_mul_overflow(moment.seconds, ticks_per_second(type), &ticks) ||
-        __builtin_add_overflow(ticks, ticks_in(type, moment.nanoseconds), &ticks))
-        return out_of_range(type);
-    return put_ticks(type, ticks, out);
+    if (type->kind == PH_TYPE_DATE) {
+        if (rules->zone && moment.has_offset && !moment.is_whole_day)
+            moment.seconds = ph_zone_to_local(rules->zone, moment.seconds);
+        return put_days(type, rules, rounded_down(moment.seconds, PH_SECONDS_PER_DAY), out);
+    }
+    if (!moment.has_offset && (type->zone || rules->zone))
+        moment.seconds = ph_zone_to_utc(type->zone ? type->zone : rules->zone, moment.seconds);
+    ph_int128 ticks =
+        (ph_int128)moment.seconds * ticks_per_second(type) + ticks_in(type, moment.nanoseconds);
+    return ticks == (int64_t)ticks ? put_ticks(type, rules, (int64_t)ticks, out)
+                                   : out_of_range(type, rules);
 }
+
+static const char *encode_text(const ph_type *type, const ph_scalar *value, char *out)
+{
+    const ph_scalar_rules *rules = value->rules;
+    ph_moment moment;
+    const char *refusal;
+    if (rules->time_format)
+        refusal = ph_time_format_read(rules->time_format, value->text, &moment);
+    else if ((refusal = ph_read_moment(value->text, &moment)) && !rules->is_strict)
+        refusal = ph_read_written_moment(value->text, &moment);
+    return refusal ? refusal : ph_put_moment(type, rules, moment, out);
+}
+
+/* ---- Epochs ---- */
 
 static ph_epoch_unit unit_by_size(const ph_number *epoch)
 {
@@ -101,38 +136,54 @@ static ph_epoch_unit unit_by_size(const ph_number *epoch)
 static bool epoch_to_ticks(const ph_type *type, const ph_number *epoch, ph_epoch_unit unit,
                            int64_t *ticks)
 {
-    static const int digits[] = {
-        [PH_EPOCH_S] = 0, [PH_EPOCH_MS] = 3, [PH_EPOCH_US] = 6, [PH_EPOCH_NS] = 9};
     uint64_t magnitude;
     ph_rest rest;
-    if (!ph_number_scale_64(epoch, (int)type->scale - digits[unit], &magnitude, &rest) ||
+    if (!ph_number_scale_64(epoch, (int)type->scale - unit_digits[unit], &magnitude, &rest) ||
         magnitude > INT64_MAX)
         return false;
     *ticks = epoch->negative ? -(int64_t)magnitude - (rest != PH_REST_NONE) : (int64_t)magnitude;
     return true;
 }
 
-static const char *encode_epoch(const ph_type *type, const ph_number *epoch, ph_epoch_unit unit,
-                                char *out)
+static const char *encode_epoch(const ph_type *type, const ph_scalar_rules *rules,
+                                const ph_number *epoch, char *out)
 {
-    int64_t ticks;
-    if (unit != PH_EPOCH_AUTO)
-        return epoch_to_ticks(type, epoch, unit, &ticks) ? put_ticks(type, ticks, out)
-                                                         : out_of_range(type);
-    if (ph_number_length(epoch) == 0)
-        return ph_put(0, out);
-    if (!epoch_to_ticks(type, epoch, unit_by_size(epoch), &ticks) ||
-        !ticks_are_within(type, ticks, PH_YEAR_1990, PH_YEAR_2101))
-        return "as an epoch it is outside the years 1990 to 2100; if that is meant, set epochUnit";
-    return ph_put(ticks, out);
+    int64_t ticks = 0;
+    if (rules->epoch_unit != PH_EPOCH_AUTO) {
+        if (!epoch_to_ticks(type, epoch, rules->epoch_unit, &ticks))
+            return out_of_range(type, rules);
+    } else if (ph_number_length(epoch) > 0 &&
+               !(epoch_to_ticks(type, epoch, unit_by_size(epoch), &ticks) &&
+                 ticks_are_within(type, ticks, PH_YEAR_1990, PH_YEAR_2101))) {
+        return "as an epoch it is outside the years 1990 to 2100";
+    }
+    if (type->kind == PH_TYPE_DATE)
+        return ph_put_moment(type, rules, (ph_moment){.seconds = ticks, .has_offset = true}, out);
+    return put_ticks(type, rules, ticks, out);
 }
 
-static bool is_basic_date(ph_str text)
+static bool is_digits(ph_str text, size_t count)
 {
     size_t digits = 0;
-    while (digits < text.size && ph_is_digit(text.data[digits]))
+    while (text.size == count && digits < count && ph_is_digit(text.data[digits]))
         digits++;
-    return text.size == sizeof "YYYYMMDD" - 1 && digits == text.size;
+    return digits == count;
+}
+
+/* A string that is a number and also YYYYMMDDhhmmss is an epoch only where that is from 1900 to
+ * 2299. */
+static const char *encode_quoted_epoch(const ph_type *type, const ph_scalar *value,
+                                       const ph_number *epoch, char *out)
+{
+    ph_scalar_rules strict = *value->rules;
+    strict.is_strict = true;
+    ph_moment moment;
+    if (!encode_epoch(type, &strict, epoch, out))
+        return NULL;
+    if (!value->rules->is_strict && is_digits(epoch->whole, sizeof "YYYYMMDDhhmmss" - 1) &&
+        !ph_read_written_moment(value->text, &moment))
+        return ph_put_moment(type, value->rules, moment, out);
+    return encode_epoch(type, value->rules, epoch, out);
 }
 
 /* Spares the usual timestamp an attempt at reading it as a number. */
@@ -143,23 +194,39 @@ static bool is_extended_date(ph_str text)
 
 const char *ph_encode_datetime(const ph_type *type, const ph_scalar *value, char *out)
 {
-    if (!ph_scalar_has_text(value))
-        return "it is neither a timestamp nor an epoch number";
-    bool is_date =
-        ph_scalar_is_string(value) && (is_extended_date(value->text) || is_basic_date(value->text));
     ph_number epoch;
-    if (!is_date && ph_number_parse(value->text, &epoch))
-        return encode_epoch(type, &epoch, value->epoch_unit, out);
+    if (!ph_scalar_is_string(value))
+        return ph_scalar_number(value, &epoch) ? encode_epoch(type, value->rules, &epoch, out)
+                                               : "it is neither a timestamp nor an epoch number";
+    if (is_extended_date(value->text) || value->rules->time_format)
+        return encode_text(type, value, out);
+    ph_str text = value->rules->is_strict ? value->text : ph_trimmed(value->text);
+    if (is_digits(text, sizeof "YYYYMMDD" - 1) || !ph_number_parse(text, &epoch))
+        return encode_text(type, value, out);
+    return encode_quoted_epoch(type, value, &epoch, out);
+}
 
-    ph_moment moment;
-    const char *refusal = ph_read_moment(value->text, &moment);
-    return refusal ? refusal : ph_put_moment(type, moment, out);
+/* ---- Date ---- */
+
+const char *ph_encode_date(const ph_type *type, const ph_scalar *value, char *out)
+{
+    if (value->rules->is_own_unit)
+        return ph_encode_datetime(type, value, out);
+    if (ph_scalar_is_string(value))
+        return encode_text(type, value, out);
+    int64_t days;
+    if (!ph_scalar_int64(value, &days))
+        return "it is neither a date nor a whole number of days since 1970";
+    if (put_days(type, value->rules, days, out) != NULL)
+        return "a number counts days since 1970, and this one is outside the type's range";
+    return NULL;
 }
 
 bool ph_parse_time(const char *text, ph_ms *wall, ph_error *error)
 {
     static const ph_type milliseconds = {.kind = PH_TYPE_DATETIME, .size = 8, .scale = 3};
-    ph_scalar value = {PH_SCALAR_STRING, PH_EPOCH_AUTO, ph_str_of(text)};
+    static const ph_scalar_rules up_to_2299 = {.server_version = WIDE_DATETIME64_VERSION - 1};
+    ph_scalar value = {PH_SCALAR_STRING, ph_str_of(text), &up_to_2299};
     char bytes[PH_MAX_SCALAR_SIZE];
     if (ph_encode_datetime(&milliseconds, &value, bytes) != NULL)
         return ph_fail(error,
@@ -182,19 +249,39 @@ const char *ph_put_time(const ph_type *type, ph_duration time, char *out)
     return ph_put(time.negative ? -ticks : ticks, out);
 }
 
+static const char *encode_time_number(const ph_type *type, const ph_scalar_rules *rules,
+                                      const ph_number *number, char *out)
+{
+    int shift = (int)type->scale - (rules->is_own_unit ? unit_digits[rules->epoch_unit] : 0);
+    uint64_t ticks;
+    ph_rest rest;
+    if (!ph_number_scale_64(number, shift, &ticks, &rest) ||
+        ticks >= TIME_LIMIT * ph_powers_of_ten[type->scale])
+        return time_out_of_range;
+    return ph_put(number->negative ? -(int64_t)ticks : (int64_t)ticks, out);
+}
+
+static const char *encode_formatted_time(const ph_type *type, const ph_scalar *value, char *out)
+{
+    ph_moment moment;
+    const char *refusal = ph_time_format_read(value->rules->time_format, value->text, &moment);
+    if (refusal)
+        return refusal;
+    int64_t midnight = rounded_down(moment.seconds, PH_SECONDS_PER_DAY) * PH_SECONDS_PER_DAY;
+    return ph_put_time(
+        type, (ph_duration){false, (uint32_t)(moment.seconds - midnight), moment.nanoseconds}, out);
+}
+
 const char *ph_encode_time(const ph_type *type, const ph_scalar *value, char *out)
 {
-    ph_number seconds;
-    if (ph_scalar_number(value, &seconds)) {
-        uint64_t ticks;
-        ph_rest rest;
-        if (!ph_number_scale_64(&seconds, (int)type->scale, &ticks, &rest) ||
-            ticks >= TIME_LIMIT * ph_powers_of_ten[type->scale])
-            return time_out_of_range;
-        return ph_put(seconds.negative ? -(int64_t)ticks : (int64_t)ticks, out);
-    }
+    if (ph_scalar_is_string(value) && value->rules->time_format)
+        return encode_formatted_time(type, value, out);
+    ph_number number;
+    if (ph_scalar_number(value, &number))
+        return encode_time_number(type, value->rules, &number, out);
     ph_duration time;
-    if (!ph_scalar_is_string(value) || !ph_read_duration(value->text, &time))
+    if (!ph_scalar_is_string(value) ||
+        !(value->rules->is_strict ? ph_read_duration : ph_read_written_clock)(value->text, &time))
         return "it is neither a time from -999:59:59 to 999:59:59 nor a number of seconds";
     return ph_put_time(type, time, out);
 }

@@ -6,6 +6,13 @@
 
 ph_scalar_encoder ph_encode_date, ph_encode_datetime, ph_encode_time;
 
-/* For a Date or a DateTime. A moment without an offset is in the type's zone. */
-const char *ph_put_moment(const ph_type *type, ph_moment moment, char *out);
+/* For a Date or a DateTime. */
+const char *ph_put_moment(const ph_type *type, const ph_scalar_rules *rules, ph_moment moment,
+                          char *out);
 const char *ph_put_time(const ph_type *type, ph_duration time, char *out);
+
+/* The zone in which the server prints and reads a DateTime. NULL is UTC. */
+static inline const ph_zone *ph_printing_zone(const ph_type *type, const ph_scalar_rules *rules)
+{
+    return type->zone ? type->zone : rules->server_zone;
+}

@@ -2,6 +2,7 @@
 
 #include "floats.h"
 #include "integer.h"
+#include "json_column.h"
 #include "text.h"
 
 #define CODE_NULL PH_STR("\x00")
@@ -25,22 +26,57 @@ static void write_coded(ph_writer *writer, ph_str code, const void *value, size_
     ph_buf_add(&writer->out, value, size);
 }
 
-/* In the first of Int64, UInt64 and Float64 that takes it. The last takes every number. */
+/* In the first of these types that takes it. The last takes every number. */
 static void write_number(ph_writer *writer, ph_str text, bool is_integer)
 {
-    static const ph_type int64 = {.kind = PH_TYPE_INT, .size = 8};
-    static const ph_type uint64 = {.kind = PH_TYPE_UINT, .size = 8};
+    static const struct {
+        char code;
+        ph_type type;
+    } integers[] = {
+        {0x0a, {.kind = PH_TYPE_INT, .size = 8}},  {0x04, {.kind = PH_TYPE_UINT, .size = 8}},
+        {0x0b, {.kind = PH_TYPE_INT, .size = 16}}, {0x05, {.kind = PH_TYPE_UINT, .size = 16}},
+        {0x0c, {.kind = PH_TYPE_INT, .size = 32}}, {0x06, {.kind = PH_TYPE_UINT, .size = 32}},
+    };
     static const ph_type float64 = {.kind = PH_TYPE_FLOAT, .size = 8};
-    ph_scalar number = {.kind = PH_SCALAR_NUMBER, .text = text};
+    static const ph_scalar_rules rules;
+    ph_scalar number = {PH_SCALAR_NUMBER, text, &rules};
     char bytes[PH_MAX_SCALAR_SIZE];
-    ph_str code = CODE_FLOAT64;
-    if (is_integer && !ph_encode_integer(&int64, &number, bytes))
-        code = CODE_INT64;
-    else if (is_integer && !ph_encode_integer(&uint64, &number, bytes))
-        code = CODE_UINT64;
-    else
-        ph_encode_float64(&float64, &number, bytes);
-    write_coded(writer, code, bytes, 8);
+    for (size_t i = 0; is_integer && i < PH_COUNT(integers); i++) {
+        if (!ph_encode_integer(&integers[i].type, &number, bytes)) {
+            write_coded(writer, (ph_str){&integers[i].code, 1}, bytes, integers[i].type.size);
+            return;
+        }
+    }
+    ph_encode_float64(&float64, &number, bytes);
+    write_coded(writer, CODE_FLOAT64, bytes, float64.size);
+}
+
+/* In the first of Decimal64, Decimal128 and Decimal256 that holds it at its own scale, which keeps
+ * a column's types few. False if none does. */
+static bool write_decimal(ph_writer *writer, ph_token decimal)
+{
+    static const struct {
+        char code;
+        char precision;
+        size_t size;
+    } widths[] = {{0x1a, 18, 8}, {0x1b, 38, 16}, {0x1c, 76, 32}};
+    ph_number number;
+    if (!ph_number_parse(decimal.payload, &number))
+        return false;
+    int64_t scale = PH_MAX(-number.exponent, 0);
+    for (size_t i = 0; i < PH_COUNT(widths); i++) {
+        ph_type type = {.kind = PH_TYPE_DECIMAL,
+                        .size = widths[i].size,
+                        .precision = (unsigned)widths[i].precision,
+                        .scale = (unsigned)scale};
+        char bytes[PH_MAX_SCALAR_SIZE];
+        if (scale <= widths[i].precision && !ph_put_decimal(&type, &number, bytes)) {
+            char code[] = {widths[i].code, widths[i].precision, (char)scale};
+            write_coded(writer, (ph_str){code, sizeof code}, bytes, type.size);
+            return true;
+        }
+    }
+    return false;
 }
 
 /* A number stays a number. Any other typed value is its text, as it would be in JSON. */
@@ -65,6 +101,8 @@ static const char *write_typed(ph_writer *writer, const ph_encoder *self, ph_jso
         write_number(writer, ph_json_text(writer->json, value), false);
         break;
     default:
+        if (token.tag == PH_TOKEN_DECIMAL && write_decimal(writer, token))
+            break;
         ph_buf_add_str(&writer->out, CODE_STRING);
         return ph_write_string(writer, self, value);
     }

@@ -1,19 +1,8 @@
 /* The checked values of a document to RowBinary, by a tree of encoders that mirrors a type. */
 #pragma once
 
-#include "pubhouse/mapping.h"
-#include "scalar.h"
+#include "settings.h"
 #include "writer.h"
-
-/* What decides how one column reads its values. An encoder keeps none of these pointers. */
-typedef struct {
-    const ph_mapping *mapping;
-    const ph_column_settings *column; /* NULL if it has no entry in `columns` */
-    const char *server_time_zone;     /* NULL without a server */
-    unsigned server_version;          /* 2607 for 26.7; 0 without a server */
-    ph_missing_field missing_field;   /* these two are only for ph_encoder_init() */
-    ph_epoch_unit epoch_unit;
-} ph_encoder_options;
 
 typedef struct ph_encoder ph_encoder;
 
@@ -22,35 +11,57 @@ typedef struct ph_encoder ph_encoder;
 typedef const char *ph_write_function(ph_writer *writer, const ph_encoder *self,
                                       ph_json_value value);
 
+/* The values of `as` that reach an encoder, if its column has none yet. */
+typedef enum {
+    PH_REACH_NONE,
+    PH_REACH_ELEMENT, /* all but json */
+    PH_REACH_COLUMN,
+} ph_reach;
+
 struct ph_encoder {
-    ph_write_function *write;
+    ph_write_function *write; /* that of keys.h if a key applies, or else `write_plainly` */
     const ph_type *type;
-    ph_encoder *children;      /* as the type's */
+    ph_encoder *children;      /* as the type's children, or a JSON's typed paths */
     ph_scalar_encoder *scalar; /* of a scalar type */
     uint64_t largest;          /* of an integer type, but at most 2^63 - 1 */
     ph_json_field *fields;     /* of a named tuple: a child for each of its own */
     bool takes_absence;        /* null or missing gives the type's zero, not a fault */
     bool is_nullable;
-    bool has_blanks; /* some strings count as missing */
-    ph_epoch_unit epoch_unit;
+    bool has_blanks;          /* some strings count as missing */
+    ph_scalar_rules rules[2]; /* by the writer's `is_strict` */
+
+    ph_write_function *write_plainly;
+    ph_read_as as;
+    ph_reach reach;
+    int32_t scale; /* for base64Decimal; negative if nothing says what it is */
+    bool empty_is_missing;
+    bool takes_absence_by_fields; /* a Tuple that takes it only because each of its fields does */
+    bool is_deep;                 /* these two are for large.h */
+    bool has_wide_padding;
+    char *time_format; /* of the outermost encoder: the one that all `rules` point to */
 };
 
 /* Borrows `type`. Fails if a key cannot apply to the type, a zone is unknown or a timeFormat is
  * bad; the error does not name the column. Either way, ph_encoder_done() must follow. */
 PH_MUST_CHECK bool ph_encoder_compile(ph_encoder *encoder, const ph_type *type,
                                       const ph_encoder_options *options, ph_error *error);
-void ph_encoder_init(ph_encoder *encoder, const ph_type *type, const ph_encoder_options *options);
 void ph_encoder_done(ph_encoder *encoder);
+
+/* What writes a type when no setting has a say. */
+ph_write_function *ph_write_function_of(const ph_type *type);
 
 /* The zero of a type that has NULL is NULL. */
 PH_MUST_CHECK bool ph_write_zero(ph_writer *writer, const ph_type *type);
 /* For a field that is null or missing. */
 PH_MUST_CHECK bool ph_write_absent(ph_writer *writer, const ph_encoder *self,
                                    const ph_json_field *field);
+/* For null, or a string that counts as missing. */
 const char *ph_write_null(ph_writer *writer, const ph_encoder *self, ph_json_value null);
+PH_MUST_CHECK bool ph_write_blank_text(ph_writer *writer, const ph_encoder *self, ph_str text);
 
 /* Writes a string that is not a JSON value, but a part of the Pub/Sub message. */
 PH_MUST_CHECK bool ph_write_text(ph_writer *writer, const ph_encoder *self, ph_str text);
+PH_MUST_CHECK bool ph_write_text_plainly(ph_writer *writer, const ph_encoder *self, ph_str text);
 
 /* Writes the element or member value at `at`, which may be null. */
 PH_INLINE const char *ph_write_at(ph_writer *writer, const ph_encoder *self, const char *at)

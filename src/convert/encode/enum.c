@@ -3,21 +3,15 @@
 #include "integer.h"
 
 #include <stdlib.h>
-#include <strings.h>
-
-static bool is_word(ph_str text, ph_str word)
-{
-    return text.size == word.size && strncasecmp(text.data, word.data, word.size) == 0;
-}
 
 const char *ph_encode_bool(const ph_type *type, const ph_scalar *value, char *out)
 {
     (void)type;
     if (!ph_scalar_has_text(value))
         return ph_put(value->kind == PH_SCALAR_TRUE, out);
-    if (is_word(value->text, PH_STR("true")))
+    if (ph_is_word(value->text, "true"))
         return ph_put(1, out);
-    if (is_word(value->text, PH_STR("false")))
+    if (ph_is_word(value->text, "false"))
         return ph_put(0, out);
 
     int64_t number;
@@ -43,10 +37,13 @@ static bool is_member(const ph_type *type, int64_t number)
 
 const char *ph_encode_enum(const ph_type *type, const ph_scalar *value, char *out)
 {
-    if (ph_scalar_is_string(value))
-        return ph_put_enum_by_name(type, value->text, out);
+    const char *refusal = "it is not the value of a member";
+    if (ph_scalar_is_string(value)) {
+        refusal = ph_put_enum_by_name(type, value->text, out);
+        if (!refusal || value->rules->is_strict)
+            return refusal;
+    }
     int64_t number;
-    if (ph_scalar_int64(value, &number) && is_member(type, number))
-        return ph_put(number, out);
-    return "it is not the value of a member";
+    return ph_scalar_int64(value, &number) && is_member(type, number) ? ph_put(number, out)
+                                                                      : refusal;
 }

@@ -1,13 +1,50 @@
 #include "fixed_width.h"
 
+#include "cures.h"
+#include "datetime.h"
+#include "integer.h"
 #include "typed.h"
+
+bool ph_json_int64(ph_json *json, ph_json_value value, int64_t *integer)
+{
+    return value.kind >= PH_JSON_INTEGER && value.kind <= PH_JSON_TYPED &&
+           ph_scalar_int64(
+               &(ph_scalar){.kind = PH_SCALAR_STRING, .text = ph_json_text(json, value)}, integer);
+}
 
 /* Returns NULL, or why the value does not fit. */
 static const char *encode(ph_writer *writer, const ph_encoder *self, ph_scalar_kind kind,
                           ph_str text)
 {
-    ph_scalar scalar = {.kind = kind, .epoch_unit = self->epoch_unit, .text = text};
+    ph_scalar scalar = {kind, text, &self->rules[writer->is_strict]};
     return self->scalar(self->type, &scalar, ph_add_scalar(writer, self->type));
+}
+
+/* The timestamps of Protobuf and Firestore, as programs that know nothing of them print them. */
+static const char *write_seconds_and_nanos(ph_writer *writer, const ph_encoder *self,
+                                           ph_json_value object)
+{
+    static const char *const spellings[][2] = {
+        {"seconds", "nanos"}, {"_seconds", "_nanoseconds"}, {"seconds", "nanoseconds"}};
+    ph_json *json = writer->json;
+    for (size_t i = 0; i < PH_COUNT(spellings); i++) {
+        ph_json_value parts[2];
+        int64_t seconds;
+        int64_t nanos = 0;
+        if (!ph_json_pick(json, object, spellings[i], PH_COUNT(parts), parts) ||
+            !ph_json_int64(json, parts[0], &seconds) ||
+            (parts[1].kind > PH_JSON_NULL && !ph_json_int64(json, parts[1], &nanos)) || nanos < 0 ||
+            nanos >= PH_NANOS_PER_SECOND)
+            continue;
+        ph_moment moment = {seconds, (uint32_t)nanos, .has_offset = true};
+        const char *reason =
+            ph_put_moment(self->type, self->rules, moment, ph_add_scalar(writer, self->type));
+        return reason ? ph_refuse(writer, self->type, object.start, reason)
+                      : ph_json_end(ph_json_whole(json, object.start));
+    }
+    return ph_refuse(
+        writer, self->type, object.start,
+        "an object must have just a whole number of seconds, and nanos from 0 to 999999999");
 }
 
 const char *ph_write_scalar(ph_writer *writer, const ph_encoder *self, ph_json_value value)
@@ -21,17 +58,21 @@ const char *ph_write_scalar(ph_writer *writer, const ph_encoder *self, ph_json_v
     if (PH_LIKELY(value.kind <= PH_JSON_STRING))
         reason = encode(writer, self, kinds[value.kind], ph_json_text(writer->json, value));
     else if (value.kind == PH_JSON_TYPED)
-        reason = ph_encode_typed(self, ph_token_at(value.start), &writer->json->scratch,
-                                 ph_add_scalar(writer, self->type));
+        reason =
+            ph_encode_typed(self->type, &self->rules[writer->is_strict], ph_token_at(value.start),
+                            &writer->json->scratch, ph_add_scalar(writer, self->type));
+    else if (value.kind == PH_JSON_OBJECT && !writer->is_strict &&
+             ph_type_is(self->type, PH_MOMENT_KINDS))
+        return write_seconds_and_nanos(writer, self, value);
     else
-        return ph_refuse(writer, self->type, value.start, NULL);
-    return reason ? ph_refuse(writer, self->type, value.start, reason) : ph_json_end(value);
+        return ph_refuse_with_cure(writer, self, value, NULL);
+    return reason ? ph_refuse_with_cure(writer, self, value, reason) : ph_json_end(value);
 }
 
 bool ph_write_scalar_text(ph_writer *writer, const ph_encoder *self, ph_str text)
 {
     const char *reason = encode(writer, self, PH_SCALAR_STRING, text);
-    return !reason || ph_refuse_text(writer, self->type, text, reason);
+    return !reason || ph_refuse_text_with_cure(writer, self, text, reason);
 }
 
 /* ---- Short cuts ---- */

@@ -53,15 +53,6 @@ static bool is_halfway_between_floats(double value)
     return (bits & (2 * half - 1)) == half;
 }
 
-static ph_str trim(ph_str text)
-{
-    while (text.size > 0 && (uint8_t)text.data[0] <= ' ')
-        text = (ph_str){text.data + 1, text.size - 1};
-    while (text.size > 0 && (uint8_t)text.data[text.size - 1] <= ' ')
-        text.size--;
-    return text;
-}
-
 /* strtod takes more than Java does: "inf", "nan(1)", and hexadecimal without an exponent. */
 static bool starts_like_a_java_number(ph_str text)
 {
@@ -91,20 +82,22 @@ static bool read_magnitude(ph_str text, bool as_float, double *result)
 }
 
 /* With `as_float`, the result is a float exactly. */
-static bool read_slowly(ph_str text, bool as_float, double *result)
+static bool read_slowly(const ph_scalar *value, bool as_float, double *result)
 {
-    text = trim(text);
+    ph_str text = ph_trimmed(value->text);
     if (text.size == 0)
         return false;
     bool negative = text.data[0] == '-';
     if (negative || text.data[0] == '+')
         text = (ph_str){text.data + 1, text.size - 1};
 
-    if (ph_str_equal(text, PH_STR("NaN"))) {
+    bool is_strict = value->rules->is_strict;
+    if (is_strict ? ph_str_equal(text, PH_STR("NaN")) : ph_is_word(text, "nan")) {
         *result = NAN;
         return true;
     }
-    if (ph_str_equal(text, PH_STR("Infinity")))
+    if (is_strict ? ph_str_equal(text, PH_STR("Infinity"))
+                  : ph_is_word(text, "inf") || ph_is_word(text, "infinity"))
         *result = INFINITY;
     else if (!read_magnitude(text, as_float, result))
         return false;
@@ -130,7 +123,7 @@ const char *ph_encode_float64(const ph_type *type, const ph_scalar *value, char 
     double real;
     if (!ph_scalar_has_text(value))
         return not_a_number;
-    if (!read_quickly(value->text, &real) && !read_slowly(value->text, false, &real))
+    if (!read_quickly(value->text, &real) && !read_slowly(value, false, &real))
         return not_a_number;
     return ph_put_float(type, real, out);
 }
@@ -141,7 +134,7 @@ const char *ph_encode_float32(const ph_type *type, const ph_scalar *value, char 
     if (!ph_scalar_has_text(value))
         return not_a_number;
     bool is_read = read_quickly(value->text, &real) && !is_halfway_between_floats(real);
-    if (!is_read && !read_slowly(value->text, true, &real))
+    if (!is_read && !read_slowly(value, true, &real))
         return not_a_number;
     return ph_put_float(type, real, out);
 }

@@ -1,5 +1,5 @@
-/* Float64, Float32 and BFloat16. Text is what Java's Double.valueOf takes, and is rounded once and
- * correctly. */
+/* Float64, Float32 and BFloat16. Text is what Java's Double.valueOf takes, or inf, infinity or nan
+ * in any letter case. It is rounded once and correctly. */
 #pragma once
 
 #include "scalar.h"

@@ -61,15 +61,17 @@ static bool holds_wide(const ph_type *type, bool negative, const char *bytes)
 
 static const char *encode_any_integer(const ph_type *type, const ph_scalar *value, char *out)
 {
-    if (!ph_scalar_has_text(value)) {
-        put_signed((ph_uint256){{value->kind == PH_SCALAR_TRUE}}, false, out);
-        return NULL;
-    }
+    if (!ph_scalar_has_text(value))
+        return ph_put_integer(type, value->kind == PH_SCALAR_TRUE, out);
     ph_number number;
     ph_uint256 magnitude;
     ph_rest rest;
-    if (!ph_number_parse(value->text, &number))
+    if (!ph_number_parse(value->text, &number)) {
+        bool is_true = ph_is_word(value->text, "true");
+        if ((is_true || ph_is_word(value->text, "false")) && !value->rules->is_strict)
+            return ph_put_integer(type, is_true, out);
         return "it is not a number";
+    }
     if (!ph_number_scale(&number, 0, &magnitude, &rest))
         return out_of_range(type);
     if (rest != PH_REST_NONE)
@@ -99,8 +101,10 @@ const char *ph_encode_integer(const ph_type *type, const ph_scalar *value, char 
 bool ph_scalar_int64(const ph_scalar *value, int64_t *integer)
 {
     static const ph_type int64 = {.kind = PH_TYPE_INT, .size = sizeof *integer};
+    static const ph_scalar_rules only_numbers = {.is_strict = true};
+    ph_scalar number = {value->kind, value->text, &only_numbers};
     char bytes[PH_MAX_SCALAR_SIZE];
-    if (!ph_scalar_has_text(value) || ph_encode_integer(&int64, value, bytes) != NULL)
+    if (!ph_scalar_has_text(value) || ph_encode_integer(&int64, &number, bytes) != NULL)
         return false;
     memcpy(integer, bytes, sizeof *integer);
     return true;

@@ -3,6 +3,8 @@
  * the JSON, because a message can have a million names and this memory is outside the budget. */
 #include "map.h"
 
+#include "cures.h"
+
 #define FEW_MEMBERS 24
 #define WRITTEN ((uint32_t)1 << 31)
 
@@ -89,7 +91,7 @@ static const char *write_distinct(ph_writer *writer, const ph_encoder *map, ph_j
 const char *ph_write_map(ph_writer *writer, const ph_encoder *self, ph_json_value value)
 {
     if (value.kind != PH_JSON_OBJECT)
-        return ph_refuse(writer, self->type, value.start, "it is not an object");
+        return ph_refuse_with_cure(writer, self, value, "it is not an object");
     name_table table;
     if (!index_names(writer, value, FEW_MEMBERS, &table))
         index_names(writer, value, ph_json_length(writer->json, value), &table);

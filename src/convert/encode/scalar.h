@@ -6,7 +6,7 @@
 #pragma once
 
 #include "convert/types/type.h"
-#include "convert/values/number.h"
+#include "convert/values/cursor.h"
 #include "pubhouse/convert.h"
 
 #define PH_MAX_SCALAR_SIZE 32
@@ -20,10 +20,23 @@ typedef enum {
     PH_SCALAR_FALSE,
 } ph_scalar_kind;
 
+/* How a column reads its scalars. All zero is the default. */
+typedef struct {
+    /* Only the usual spellings and the years 1900 to 2299 count. A Variant tries this first, so
+     * that one member's rare spelling does not take a value from another member. */
+    bool is_strict;
+    bool is_own_unit; /* `epoch_unit` is the column's key, so it applies to Date and Time too */
+    ph_epoch_unit epoch_unit;
+    const char *time_format;
+    const ph_zone *zone; /* timeZone; these two are NULL for UTC */
+    const ph_zone *server_zone;
+    unsigned server_version; /* 0 without a server */
+} ph_scalar_rules;
+
 typedef struct {
     ph_scalar_kind kind;
-    ph_epoch_unit epoch_unit;
     ph_str text; /* no byte outside it is read */
+    const ph_scalar_rules *rules;
 } ph_scalar;
 
 /* Writes `type->size` bytes and returns NULL, or returns why the value does not fit: a static

@@ -1,5 +1,6 @@
 #include "text.h"
 
+#include "cures.h"
 #include "typed.h"
 
 #define SHORT_STRING ((size_t)96) /* copied whole, whatever its size: no call, and no branch */
@@ -49,11 +50,8 @@ const char *ph_write_string(ph_writer *writer, const ph_encoder *self, ph_json_v
 
 static bool write_padded(ph_writer *writer, const ph_type *type, ph_str text)
 {
-    if (!ph_write_zero(writer, type))
-        return false;
-    if (text.size)
-        memcpy(writer->out.data + writer->out.size - type->size, text.data, text.size);
-    return true;
+    ph_buf_add_str(&writer->out, text);
+    return ph_write_padding(writer, type->size - text.size);
 }
 
 const char *ph_write_fixed_string(ph_writer *writer, const ph_encoder *self, ph_json_value value)
@@ -66,31 +64,12 @@ const char *ph_write_fixed_string(ph_writer *writer, const ph_encoder *self, ph_
     ph_str text =
         is_raw_uuid ? ph_token_at(value.start).payload : ph_json_text(writer->json, value);
     if (text.size > self->type->size)
-        return ph_refuse(writer, self->type, value.start, too_long);
+        return ph_refuse_with_cure(writer, self, value, too_long);
     return write_padded(writer, self->type, text) ? ph_json_end(value) : NULL;
 }
 
 bool ph_write_fixed_string_text(ph_writer *writer, const ph_encoder *self, ph_str text)
 {
     return text.size <= self->type->size ? write_padded(writer, self->type, text)
-                                         : ph_refuse_text(writer, self->type, text, too_long);
-}
-
-/* ---- JSON ---- */
-
-const char *ph_write_json(ph_writer *writer, const ph_encoder *self, ph_json_value value)
-{
-    ph_json *json = writer->json;
-    if (value.kind != PH_JSON_OBJECT)
-        return ph_refuse(writer, self->type, value.start, "it is not an object");
-    if (!json->has_tokens)
-        return ph_write_string(writer, self, value);
-
-    if (!value.size)
-        value = ph_json_whole(json, value.start);
-    json->scratch.size = 0;
-    const char *not_finite = ph_json_render(json, value, &json->scratch);
-    if (not_finite)
-        return ph_refuse(writer, self->type, not_finite, "JSON cannot hold NaN or an infinity");
-    return ph_write_sized(writer, ph_buf_str(&json->scratch)) ? ph_json_end(value) : NULL;
+                                         : ph_refuse_text_with_cure(writer, self, text, too_long);
 }

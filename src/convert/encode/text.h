@@ -1,8 +1,8 @@
-/* The types that are sent as text: String, FixedString and JSON. */
+/* String and FixedString. */
 #pragma once
 
 #include "encoder.h"
 
-ph_write_function ph_write_string, ph_write_fixed_string, ph_write_json;
+ph_write_function ph_write_string, ph_write_fixed_string;
 
 bool ph_write_fixed_string_text(ph_writer *writer, const ph_encoder *self, ph_str text);

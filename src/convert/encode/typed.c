@@ -6,13 +6,9 @@
 #include "floats.h"
 #include "integer.h"
 
+#include <float.h>
 #include <math.h>
 
-#define KIND(name) (1U << PH_TYPE_##name)
-#define INTEGERS (KIND(INT) | KIND(UINT))
-#define NUMBERS (INTEGERS | KIND(FLOAT) | KIND(DECIMAL))
-#define MOMENTS (KIND(DATE) | KIND(DATETIME))
-#define ADDRESSES (KIND(UUID) | KIND(IPV4) | KIND(IPV6))
 #define TAG(name) (PH_TOKEN_##name - PH_TOKEN_TEXT)
 
 const char ph_unnamed_enum_reason[] =
@@ -23,26 +19,31 @@ static const char is_a_number[] = "it is a number, which the type does not take"
 static const struct {
     unsigned kinds; /* of the scalar types that can take it */
     const char *otherwise;
-} rules[] = {
+} takers[] = {
     [TAG(TEXT)] = {~0U, NULL},
-    [TAG(BYTES)] = {ADDRESSES, "it is bytes, which need a String, FixedString, UUID or IP address"},
-    [TAG(UNSIGNED)] = {~ADDRESSES, is_a_number},
-    [TAG(NEGATIVE)] = {~ADDRESSES, is_a_number},
-    [TAG(FLOAT32)] = {~ADDRESSES, is_a_number},
-    [TAG(FLOAT64)] = {~ADDRESSES, is_a_number},
-    [TAG(UUID)] = {KIND(UUID), "it is a UUID, which needs a UUID or String"},
-    [TAG(ENUM)] = {KIND(ENUM) | INTEGERS, "it is an enum, which needs an Enum, String or integer"},
-    [TAG(DATE)] = {MOMENTS, "it is a date, which needs a Date, DateTime or String"},
-    [TAG(TIME)] = {KIND(TIME), "it is a time of day, which needs a Time or String"},
-    [TAG(TIMESTAMP)] = {MOMENTS, "it is a timestamp, which needs a DateTime, Date or String"},
-    [TAG(LOCAL_TIMESTAMP)] = {MOMENTS, "it is a timestamp, which needs a DateTime, Date or String"},
-    [TAG(DURATION)] = {KIND(TIME) | NUMBERS,
+    [TAG(BYTES)] = {PH_ADDRESS_KINDS,
+                    "it is bytes, which need a String, FixedString, UUID or IP address"},
+    [TAG(UNSIGNED)] = {~PH_ADDRESS_KINDS, is_a_number},
+    [TAG(NEGATIVE)] = {~PH_ADDRESS_KINDS, is_a_number},
+    [TAG(FLOAT32)] = {~PH_ADDRESS_KINDS, is_a_number},
+    [TAG(FLOAT64)] = {~PH_ADDRESS_KINDS, is_a_number},
+    [TAG(DECIMAL)] = {~PH_ADDRESS_KINDS, is_a_number},
+    [TAG(UUID)] = {PH_KIND(UUID), "it is a UUID, which needs a UUID or String"},
+    [TAG(ENUM)] = {PH_KIND(ENUM) | PH_INTEGER_KINDS,
+                   "it is an enum, which needs an Enum, String or integer"},
+    [TAG(DATE)] = {PH_MOMENT_KINDS, "it is a date, which needs a Date, DateTime or String"},
+    [TAG(TIME)] = {PH_KIND(TIME), "it is a time of day, which needs a Time or String"},
+    [TAG(TIMESTAMP)] = {PH_MOMENT_KINDS,
+                        "it is a timestamp, which needs a DateTime, Date or String"},
+    [TAG(LOCAL_TIMESTAMP)] = {PH_MOMENT_KINDS,
+                              "it is a timestamp, which needs a DateTime, Date or String"},
+    [TAG(DURATION)] = {PH_KIND(TIME) | PH_NUMBER_KINDS,
                        "it is a duration, which needs a number, Time or String"},
 };
 
 bool ph_token_can_fit(ph_token_tag tag, const ph_type *type)
 {
-    return rules[tag - PH_TOKEN_TEXT].kinds >> type->kind & 1;
+    return takers[tag - PH_TOKEN_TEXT].kinds >> type->kind & 1;
 }
 
 static bool is_integer(const ph_type *type)
@@ -50,49 +51,45 @@ static bool is_integer(const ph_type *type)
     return type->kind == PH_TYPE_INT || type->kind == PH_TYPE_UINT;
 }
 
-static const char *encode_text(const ph_encoder *encoder, ph_scalar_kind kind, ph_str text,
-                               char *out)
+static const char *encode_text(const ph_type *type, const ph_scalar_rules *rules,
+                               ph_scalar_kind kind, ph_str text, char *out)
 {
-    return encoder->scalar(encoder->type, &(ph_scalar){kind, encoder->epoch_unit, text}, out);
+    return ph_scalar_encoder_of(type)(type, &(ph_scalar){kind, text, rules}, out);
 }
 
 /* By the type's rules for a JSON number. */
-static const char *encode_as_number(const ph_encoder *encoder, ph_token token, ph_buf *scratch,
-                                    char *out)
+static const char *encode_as_number(const ph_type *type, const ph_scalar_rules *rules,
+                                    ph_token token, ph_buf *scratch, char *out)
 {
     scratch->size = 0;
     ph_token_add_text(token, scratch);
-    return encode_text(encoder, PH_SCALAR_NUMBER, ph_buf_str(scratch), out);
+    return encode_text(type, rules, PH_SCALAR_NUMBER, ph_buf_str(scratch), out);
 }
 
-static const char *encode_real(const ph_encoder *encoder, ph_token token, ph_buf *scratch,
-                               char *out)
+static const char *encode_real(const ph_type *type, const ph_scalar_rules *rules, ph_token token,
+                               ph_buf *scratch, char *out)
 {
     double real = ph_token_real(token);
-    if (encoder->type->kind == PH_TYPE_FLOAT)
-        return ph_put_float(encoder->type, real, out);
+    if (type->kind == PH_TYPE_FLOAT)
+        return ph_put_float(type, real, out);
     if (!isfinite(real))
         return "only a float type takes NaN or an infinity";
-    if (!is_integer(encoder->type) || real != trunc(real))
-        return encode_as_number(encoder, token, scratch, out);
+    if (!is_integer(type) || real != trunc(real))
+        return encode_as_number(type, rules, token, scratch, out);
 
     /* The fewest digits that identify a large float are not all of its digits. */
     scratch->size = 0;
     ph_buf_printf(scratch, "%.0f", real);
-    return encode_text(encoder, PH_SCALAR_NUMBER, ph_buf_str(scratch), out);
+    return encode_text(type, rules, PH_SCALAR_NUMBER, ph_buf_str(scratch), out);
 }
 
-/* Bytes of an address's own size are that address, and any others may be its text. */
-static const char *encode_bytes(const ph_encoder *encoder, ph_str bytes, char *out)
+const char *ph_encode_bytes(const ph_type *type, ph_str bytes, char *out)
 {
-    ph_type_kind kind = encoder->type->kind;
-    if (kind == PH_TYPE_UUID && bytes.size == PH_UUID_SIZE)
+    if (bytes.size != type->size && !(type->kind == PH_TYPE_IPV6 && bytes.size == PH_IPV4_SIZE))
+        return "it does not have as many bytes as the type";
+    if (type->kind == PH_TYPE_UUID)
         return ph_put_uuid(bytes.data, out);
-    if (kind == PH_TYPE_IPV4 && bytes.size == PH_IPV4_SIZE)
-        return ph_put_ipv4(bytes.data, out);
-    if (kind == PH_TYPE_IPV6 && (bytes.size == PH_IPV6_SIZE || bytes.size == PH_IPV4_SIZE))
-        return ph_put_ipv6(bytes, out);
-    return encode_text(encoder, PH_SCALAR_STRING, bytes, out);
+    return type->kind == PH_TYPE_IPV4 ? ph_put_ipv4(bytes.data, out) : ph_put_ipv6(bytes, out);
 }
 
 static const char *encode_enum(const ph_type *type, ph_token token, char *out)
@@ -106,7 +103,8 @@ static const char *encode_enum(const ph_type *type, ph_token token, char *out)
 static ph_moment moment_of(ph_token token)
 {
     ph_token_time time = ph_token_time_of(token);
-    return (ph_moment){time.seconds, time.nanoseconds, token.tag == PH_TOKEN_TIMESTAMP};
+    return (ph_moment){time.seconds, time.nanoseconds,
+                       .has_offset = token.tag == PH_TOKEN_TIMESTAMP};
 }
 
 /* So many seconds as 32 bits cannot hold become the most that they can, which no Time takes. */
@@ -119,21 +117,23 @@ static ph_duration duration_of(ph_token token)
                          (uint32_t)(magnitude % PH_NANOS_PER_SECOND)};
 }
 
-const char *ph_encode_typed(const ph_encoder *encoder, ph_token token, ph_buf *scratch, char *out)
+const char *ph_encode_typed(const ph_type *type, const ph_scalar_rules *rules, ph_token token,
+                            ph_buf *scratch, char *out)
 {
-    const ph_type *type = encoder->type;
     if (!ph_token_can_fit(token.tag, type))
-        return rules[token.tag - PH_TOKEN_TEXT].otherwise;
+        return takers[token.tag - PH_TOKEN_TEXT].otherwise;
     switch (token.tag) {
     case PH_TOKEN_UNSIGNED:
         return is_integer(type) ? ph_put_integer(type, ph_token_integer(token), out)
-                                : encode_as_number(encoder, token, scratch, out);
+                                : encode_as_number(type, rules, token, scratch, out);
     case PH_TOKEN_NEGATIVE:
         return is_integer(type) ? ph_put_integer(type, (int64_t)ph_token_integer(token), out)
-                                : encode_as_number(encoder, token, scratch, out);
+                                : encode_as_number(type, rules, token, scratch, out);
     case PH_TOKEN_FLOAT32:
     case PH_TOKEN_FLOAT64:
-        return encode_real(encoder, token, scratch, out);
+        return encode_real(type, rules, token, scratch, out);
+    case PH_TOKEN_DECIMAL:
+        return encode_text(type, rules, PH_SCALAR_NUMBER, token.payload, out);
     case PH_TOKEN_UUID:
         return ph_put_uuid(token.payload.data, out);
     case PH_TOKEN_ENUM:
@@ -141,12 +141,44 @@ const char *ph_encode_typed(const ph_encoder *encoder, ph_token token, ph_buf *s
     case PH_TOKEN_DATE:
     case PH_TOKEN_TIMESTAMP:
     case PH_TOKEN_LOCAL_TIMESTAMP:
-        return ph_put_moment(type, moment_of(token), out);
+        return ph_put_moment(type, rules, moment_of(token), out);
     case PH_TOKEN_TIME:
     case PH_TOKEN_DURATION:
         return type->kind == PH_TYPE_TIME ? ph_put_time(type, duration_of(token), out)
-                                          : encode_as_number(encoder, token, scratch, out);
-    default:
-        return encode_bytes(encoder, token.payload, out);
+                                          : encode_as_number(type, rules, token, scratch, out);
+    default: /* bytes that are not an address may be its text */
+        return ph_encode_bytes(type, token.payload, out)
+                   ? encode_text(type, rules, PH_SCALAR_STRING, token.payload, out)
+                   : NULL;
     }
+}
+
+/* ---- Decimals ---- */
+
+ph_decimal_size ph_size_of_decimal(ph_token decimal)
+{
+    ph_number number;
+    if (!ph_number_parse(decimal.payload, &number) || ph_number_length(&number) == 0)
+        return (ph_decimal_size){0};
+    int64_t length = (int64_t)ph_number_length(&number);
+    int64_t zeros = 0;
+    for (const char *last = (number.fraction.size ? number.fraction.data + number.fraction.size
+                                                  : number.whole.data + number.whole.size) -
+                            1;
+         *last == '0' || *last == '.'; last--)
+        zeros += *last == '0';
+    return (ph_decimal_size){
+        .before_point = PH_MAX(ph_number_order(&number), 0),
+        .after_point = PH_MAX(-number.exponent - zeros, 0),
+        .significant = length - zeros,
+    };
+}
+
+bool ph_decimal_fits_float(ph_token decimal, size_t float_size)
+{
+    bool is_double = float_size == sizeof(double);
+    ph_decimal_size size = ph_size_of_decimal(decimal);
+    return float_size >= sizeof(float) && size.significant <= (is_double ? DBL_DIG : FLT_DIG) &&
+           PH_MAX(size.before_point, size.after_point) <
+               (is_double ? -DBL_MIN_10_EXP : -FLT_MIN_10_EXP);
 }

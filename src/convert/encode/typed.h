@@ -8,7 +8,21 @@
 bool ph_token_can_fit(ph_token_tag tag, const ph_type *type);
 
 /* As a ph_scalar_encoder, for a token that is not text. It overwrites `scratch`. */
-const char *ph_encode_typed(const ph_encoder *encoder, ph_token token, ph_buf *scratch, char *out);
+const char *ph_encode_typed(const ph_type *type, const ph_scalar_rules *rules, ph_token token,
+                            ph_buf *scratch, char *out);
+/* The same for the bytes of a UUID or an IP address, in the order of its text. */
+const char *ph_encode_bytes(const ph_type *type, ph_str bytes, char *out);
+
+/* The digits that a decimal needs. */
+typedef struct {
+    int64_t before_point;
+    int64_t after_point;
+    int64_t significant;
+} ph_decimal_size;
+
+ph_decimal_size ph_size_of_decimal(ph_token decimal);
+/* Whether a float of that size prints as the same number. */
+bool ph_decimal_fits_float(ph_token decimal, size_t float_size);
 
 /* An enum's number that the schema has no name for. Only an integer type takes it. */
 PH_INLINE bool ph_is_unnamed_enum(ph_json_value value)

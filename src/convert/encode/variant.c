@@ -1,5 +1,9 @@
-/* A member is tried at most once for a value, so nested Variants cannot take exponential time. */
+/* The members are tried in a strict round, and then with all spellings. Inside a strict round there
+ * is no second one, so nested Variants cannot take exponential time. */
 #include "variant.h"
+
+#include "cures.h"
+#include "typed.h"
 
 typedef enum {
     BEST, /* of the value's own kind */
@@ -8,7 +12,7 @@ typedef enum {
     POOR,
     LOOSE, /* an array or object of its kind, but with a part that is not, or that has no place */
     OTHER, /* of another kind */
-    TRIED,
+    NEVER, /* it would round a schema's decimal, or has been tried */
 } fit;
 
 static fit number_fit(const ph_type *type, bool is_integer)
@@ -36,9 +40,20 @@ static fit family_fit(const ph_type *type, ph_type_kind family)
     return drops_fraction ? GOOD : BEST;
 }
 
-static fit token_fit(const ph_type *type, ph_token_tag tag)
+static fit decimal_fit(const ph_type *type, ph_token decimal)
 {
-    switch (tag) {
+    if (type->kind == PH_TYPE_DECIMAL)
+        return ph_size_of_decimal(decimal).after_point <= type->scale ? BEST : NEVER;
+    if (type->kind == PH_TYPE_FLOAT)
+        return ph_decimal_fits_float(decimal, type->size) ? FAIR : NEVER;
+    return ph_type_is(type, PH_INTEGER_KINDS) ? GOOD : type->kind == PH_TYPE_STRING ? POOR : OTHER;
+}
+
+static fit token_fit(const ph_type *type, ph_token token)
+{
+    switch (token.tag) {
+    case PH_TOKEN_DECIMAL:
+        return decimal_fit(type, token);
     case PH_TOKEN_UNSIGNED:
     case PH_TOKEN_NEGATIVE:
         return number_fit(type, true);
@@ -77,7 +92,7 @@ static fit fit_of(const ph_type *type, ph_json_value value)
     case PH_JSON_STRING:
         return string_fit(type);
     case PH_JSON_TYPED:
-        return token_fit(type, ph_token_at(value.start).tag);
+        return token_fit(type, ph_token_at(value.start));
     case PH_JSON_ARRAY:
         return is == PH_TYPE_ARRAY ? BEST : is == PH_TYPE_TUPLE ? GOOD : OTHER;
     case PH_JSON_OBJECT:
@@ -124,7 +139,7 @@ static fit fit_of_fields(ph_json *json, const ph_encoder *tuple, ph_json_value o
         found += value.kind != PH_JSON_MISSING;
         worst = worse(worst, fit_throughout(json, &tuple->children[i], value));
     }
-    return found < ph_json_length(json, object) ? LOOSE : worst;
+    return found < ph_json_length(json, object) ? worse(worst, LOOSE) : worst;
 }
 
 /* An array or object fits as its worst part does, so that ["007"] is not taken for numbers. */
@@ -151,35 +166,59 @@ static fit fit_throughout(ph_json *json, const ph_encoder *encoder, ph_json_valu
         return outside;
     bool is_by_name = type->kind == PH_TYPE_TUPLE && value.kind == PH_JSON_OBJECT;
     fit inside = (is_by_name ? fit_of_fields : fit_of_parts)(json, encoder, value);
-    return worse(outside, PH_MIN(inside, LOOSE));
+    return inside == NEVER ? NEVER : worse(outside, PH_MIN(inside, LOOSE));
 }
 
 /* The members that are left to try for one value. */
 typedef struct {
     const ph_encoder *variant;
     size_t row_size;
-    uint8_t fits[PH_MAX_VARIANT_MEMBERS];
+    size_t limit;
+    bool is_last_round;
+    bool was_strict;
+    uint8_t ranks[PH_MAX_VARIANT_MEMBERS];
+    uint8_t left[PH_MAX_VARIANT_MEMBERS]; /* the same, less those of this round so far */
 } choice;
 
-static choice rank_members(ph_writer *writer, const ph_encoder *variant, ph_json_value value)
+static void begin_choice(ph_writer *writer, const ph_encoder *variant, ph_json_value value,
+                         choice *self)
 {
-    choice members = {.variant = variant, .row_size = writer->out.size};
+    self->variant = variant;
+    self->row_size = writer->out.size;
+    self->limit = writer->limit;
+    self->is_last_round = self->was_strict = writer->is_strict;
     for (size_t i = 0; i < variant->type->child_count; i++)
-        members.fits[i] = (uint8_t)fit_throughout(writer->json, &variant->children[i], value);
-    return members;
+        self->left[i] = self->ranks[i] =
+            (uint8_t)fit_throughout(writer->json, &variant->children[i], value);
+    writer->is_strict = true;
+    writer->variant_depth++;
+}
+
+static void end_choice(ph_writer *writer, const choice *self)
+{
+    writer->is_strict = self->was_strict;
+    writer->variant_depth--;
 }
 
 /* Takes back what the last member wrote, and starts on the next. NULL if there is none. */
 static const ph_encoder *next_member(ph_writer *writer, choice *self)
 {
+    size_t count = self->variant->type->child_count;
     size_t best = 0;
-    for (size_t i = 1; i < self->variant->type->child_count; i++)
-        if (self->fits[i] < self->fits[best])
+    for (size_t i = 1; i < count; i++)
+        if (self->left[i] < self->left[best])
             best = i;
-    if (self->fits[best] == TRIED)
-        return NULL;
-    self->fits[best] = TRIED;
+    if (self->left[best] == NEVER) {
+        if (self->is_last_round)
+            return NULL;
+        self->is_last_round = true;
+        writer->is_strict = false;
+        memcpy(self->left, self->ranks, count);
+        return next_member(writer, self);
+    }
+    self->left[best] = NEVER;
     writer->out.size = self->row_size;
+    writer->limit = self->limit;
     ph_buf_add_byte(&writer->out, (uint8_t)best);
     return &self->variant->children[best];
 }
@@ -188,23 +227,28 @@ static const char *const no_member = "none of the Variant's types takes it";
 
 const char *ph_write_variant(ph_writer *writer, const ph_encoder *self, ph_json_value value)
 {
-    choice members = rank_members(writer, self, value);
-    for (const ph_encoder *member; (member = next_member(writer, &members));) {
-        const char *end = member->write(writer, member, value);
-        if (end || writer->fault.kind == PH_FAULT_SIZE)
-            return end;
-    }
-    return ph_refuse(writer, self->type, value.start, no_member);
+    choice members;
+    begin_choice(writer, self, value, &members);
+    const ph_encoder *member;
+    const char *end = NULL;
+    while ((member = next_member(writer, &members)) &&
+           !(end = member->write(writer, member, value)) && writer->fault.kind != PH_FAULT_SIZE)
+        continue;
+    end_choice(writer, &members);
+    return member ? end : ph_refuse_with_cure(writer, self, value, no_member);
 }
 
 bool ph_write_variant_text(ph_writer *writer, const ph_encoder *self, ph_str text)
 {
     static const ph_json_value any_string = {"\"\"", 2, .kind = PH_JSON_STRING};
-    choice members = rank_members(writer, self, any_string);
-    for (const ph_encoder *member; (member = next_member(writer, &members));) {
-        bool written = ph_write_text(writer, member, text);
-        if (written || writer->fault.kind == PH_FAULT_SIZE)
-            return written;
-    }
-    return ph_refuse_text(writer, self->type, text, no_member);
+    choice members;
+    begin_choice(writer, self, any_string, &members);
+    const ph_encoder *member;
+    bool is_written = false;
+    while ((member = next_member(writer, &members)) &&
+           !(is_written = ph_write_text(writer, member, text)) &&
+           writer->fault.kind != PH_FAULT_SIZE)
+        continue;
+    end_choice(writer, &members);
+    return member ? is_written : ph_refuse_text_with_cure(writer, self, text, no_member);
 }

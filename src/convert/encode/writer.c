@@ -3,6 +3,9 @@
 void ph_writer_release(ph_writer *writer)
 {
     ph_buf_done(&writer->name_tables);
+    ph_json_done(&writer->embedded);
+    ph_buf_done(&writer->decoded);
+    ph_buf_done(&writer->fault_inside);
 }
 
 const char *ph_refuse(ph_writer *writer, const ph_type *type, const char *at, const char *reason)
@@ -22,6 +25,19 @@ bool ph_write_sized(ph_writer *writer, ph_str text)
     if (!ph_has_room(writer, text.size))
         return false;
     ph_buf_add_sized(&writer->out, text);
+    return true;
+}
+
+bool ph_write_padding(ph_writer *writer, size_t size)
+{
+    if (!ph_has_room(writer, size))
+        return false;
+    if (writer->padding == PH_PADDING_COUNTED) {
+        writer->limit -= size;
+    } else if (size) {
+        memset(ph_buf_reserve(&writer->out, size), 0, size);
+        writer->out.size += size;
+    }
     return true;
 }
 

@@ -18,8 +18,18 @@ typedef struct {
     const char *at;
     ph_str text;
     const ph_json_field *field;
-    const char *cure; /* a column's key that would cure it, as YAML: `epochUnit: us`; or NULL */
+    const char *cure;   /* a column's key that would cure it, as YAML: `epochUnit: us`; or NULL */
+    const char *inside; /* under `as: json`, where in the string: `$.a[2] is 300`; or NULL */
 } ph_fault;
+
+#define PH_CURE_EMPTY_STRING "emptyString: missing"
+
+/* What becomes of the zeros that fill a FixedString; see large.h. */
+typedef enum {
+    PH_PADDING_WRITTEN,
+    PH_PADDING_COUNTED, /* against the writer's `limit`, and not written */
+    PH_PADDING_FITS,    /* written, after it has been counted */
+} ph_padding;
 
 typedef struct {
     ph_json *json; /* of the record that is being written */
@@ -27,7 +37,14 @@ typedef struct {
     size_t limit;       /* of `out.size` */
     ph_buf name_tables; /* a stack, for the maps that are being written; see map.c */
     uint64_t name_seed;
+    unsigned variant_depth;
+    bool is_strict; /* in a Variant's first round; see ph_scalar_rules */
+    ph_padding padding;
+    ph_json embedded; /* the text of a string under `as: json` */
+    ph_buf decoded;   /* a value on its way to another form */
     ph_fault fault;
+    ph_buf fault_inside; /* these two hold the fault's texts that are not static */
+    char fault_cure[48];
 } ph_writer;
 
 /* Frees the writer's working memory, which is all but `out`. It can still be used. */
@@ -38,6 +55,7 @@ const char *ph_refuse(ph_writer *writer, const ph_type *type, const char *at, co
 bool ph_refuse_text(ph_writer *writer, const ph_type *type, ph_str text, const char *reason);
 
 PH_MUST_CHECK bool ph_write_sized(ph_writer *writer, ph_str text); /* as a String */
+PH_MUST_CHECK bool ph_write_padding(ph_writer *writer, size_t size);
 /* Puts a count into the one byte left for it at `offset`, moving what follows if it needs more. */
 void ph_write_count_at(ph_writer *writer, size_t offset, size_t count);
 

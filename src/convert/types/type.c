@@ -13,7 +13,10 @@ void ph_type_free(ph_type *type)
         ph_type_free(type->children[i]);
     for (size_t i = 0; i < type->member_count; i++)
         free((char *)type->members[i].name.data);
+    for (size_t i = 0; i < type->path_count; i++)
+        ph_type_free(type->paths[i]);
     free(type->children);
+    free(type->paths);
     free(type->members);
     free(type->members_by_name);
     free(type->unfillable);

@@ -60,6 +60,9 @@ struct ph_type {
     size_t dimension;    /* Array: if not 0, the only length allowed, as in QBit */
     bool is_nested;      /* Array: written as Nested(...) */
 
+    ph_type **paths; /* JSON: its typed paths, in the order of their `field`, which is the path */
+    size_t path_count;
+
     ph_enum_member *members; /* by value */
     ph_enum_member *members_by_name;
     size_t member_count;
@@ -70,6 +73,18 @@ ph_type *ph_type_parse(const char *text, ph_error *error);
 /* The same for a type that more text follows. */
 ph_type *ph_type_read(ph_sql_text *text);
 void ph_type_free(ph_type *type); /* takes NULL */
+
+/* Sets of kinds. */
+#define PH_KIND(name) (1U << PH_TYPE_##name)
+#define PH_INTEGER_KINDS (PH_KIND(INT) | PH_KIND(UINT))
+#define PH_NUMBER_KINDS (PH_INTEGER_KINDS | PH_KIND(FLOAT) | PH_KIND(DECIMAL))
+#define PH_MOMENT_KINDS (PH_KIND(DATE) | PH_KIND(DATETIME))
+#define PH_ADDRESS_KINDS (PH_KIND(UUID) | PH_KIND(IPV4) | PH_KIND(IPV6))
+
+static inline bool ph_type_is(const ph_type *type, unsigned kinds)
+{
+    return kinds >> type->kind & 1;
+}
 
 static inline bool ph_type_is_scalar(const ph_type *type)
 {

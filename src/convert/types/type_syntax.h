@@ -26,5 +26,8 @@ ph_parameter_reader ph_read_fixed_string, ph_read_decimal, ph_read_datetime, ph_
 ph_parameter_reader ph_read_element, ph_read_map, ph_read_tuple, ph_read_nested, ph_read_variant,
     ph_read_qbit, ph_read_low_cardinality, ph_read_simple_aggregate;
 
+/* json_paths.c */
+ph_parameter_reader ph_read_json;
+
 /* Takes over `name`, and returns true. */
 bool ph_type_rename(ph_type *type, char *name);

@@ -1,51 +1,9 @@
 #include "calendar.h"
 
-#include "number.h"
-
-#include <strings.h>
-
-static const char not_a_date[] = "it is not a date of the form YYYY-MM-DD, such as 2026-01-05";
+const char ph_not_a_date[] = "it is not a date of the form YYYY-MM-DD, such as 2026-01-05";
 static const char no_such_day[] = "the calendar has no such day";
-static const char not_a_time[] = "the date is not followed by a time such as T12:34:56";
-static const char not_an_offset[] = "only Z, UTC or an offset such as +09:00 may follow the time";
-
-typedef struct {
-    const char *at;
-    const char *end;
-} cursor;
-
-static inline bool take(cursor *text, char letter)
-{
-    if (text->at == text->end || *text->at != letter)
-        return false;
-    text->at++;
-    return true;
-}
-
-static inline bool take_letter(cursor *text, char capital)
-{
-    return take(text, capital) || take(text, (char)(capital - 'A' + 'a'));
-}
-
-static inline bool take_digits(cursor *text, int count, int *value)
-{
-    if (text->end - text->at < count)
-        return false;
-    int sum = 0;
-    for (int i = 0; i < count; i++) {
-        if (!ph_is_digit(text->at[i]))
-            return false;
-        sum = sum * 10 + (text->at[i] - '0');
-    }
-    text->at += count;
-    *value = sum;
-    return true;
-}
-
-static inline bool at_digit(const cursor *text)
-{
-    return text->at < text->end && ph_is_digit(*text->at);
-}
+const char ph_not_a_time[] = "the date is not followed by a time such as T12:34:56";
+const char ph_not_an_offset[] = "only Z, UTC, GMT or an offset such as +09:00 may follow the time";
 
 /* ---- Dates, as days since 1970 ---- */
 
@@ -70,7 +28,7 @@ static int first_monday(int year)
     return fourth - ((fourth - a_monday) % 7 + 7) % 7;
 }
 
-static const char *calendar_date(int year, int month, int day, int *days)
+const char *ph_calendar_date(int year, int month, int day, int *days)
 {
     static const short days_before[2][13] = {
         {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365},
@@ -83,139 +41,124 @@ static const char *calendar_date(int year, int month, int day, int *days)
     return NULL;
 }
 
-static const char *ordinal_date(int year, int day, int *days)
+const char *ph_ordinal_date(int year, int day, int *days)
 {
     *days = new_years_day(year) + day - 1;
     return day >= 1 && day <= 365 + is_leap(year) ? NULL : no_such_day;
 }
 
-static const char *read_week_date(cursor *text, int year, bool is_extended, int *days)
+const char *ph_week_date(int year, int week, int day, int *days)
 {
-    int week;
-    int day;
-    if (!take_digits(text, 2, &week) || take(text, '-') != is_extended ||
-        !take_digits(text, 1, &day))
-        return not_a_date;
     *days = first_monday(year) + (week - 1) * 7 + day - 1;
     return week >= 1 && day >= 1 && day <= 7 && *days < first_monday(year + 1) ? NULL : no_such_day;
 }
 
-static const char *read_date(cursor *text, int *days)
+static const char *read_week_date(ph_cursor *text, int year, bool is_extended, int *days)
+{
+    int week;
+    int day;
+    if (!ph_take_digits(text, 2, &week) || ph_take(text, '-') != is_extended ||
+        !ph_take_digits(text, 1, &day))
+        return ph_not_a_date;
+    return ph_week_date(year, week, day, days);
+}
+
+const char *ph_read_iso_date(ph_cursor *text, int *days)
 {
     int year;
     int month;
     int day;
-    if (!take_digits(text, 4, &year))
-        return not_a_date;
-    bool has_dashes = take(text, '-');
-    bool has_slashes = !has_dashes && take(text, '/');
-    if (!take_digits(text, 2, &month))
-        return !has_slashes && take_letter(text, 'W') ? read_week_date(text, year, has_dashes, days)
-                                                      : not_a_date;
+    if (!ph_take_digits(text, 4, &year))
+        return ph_not_a_date;
+    bool has_dashes = ph_take(text, '-');
+    bool has_slashes = !has_dashes && ph_take(text, '/');
+    if (!ph_take_digits(text, 2, &month))
+        return !has_slashes && ph_take_letter(text, 'W')
+                   ? read_week_date(text, year, has_dashes, days)
+                   : ph_not_a_date;
 
-    bool is_parted = (has_dashes && take(text, '-')) || (has_slashes && take(text, '/'));
-    if (is_parted == (has_dashes || has_slashes) && take_digits(text, 2, &day))
-        return calendar_date(year, month, day, days);
+    bool is_parted = (has_dashes && ph_take(text, '-')) || (has_slashes && ph_take(text, '/'));
+    if (is_parted == (has_dashes || has_slashes) && ph_take_digits(text, 2, &day))
+        return ph_calendar_date(year, month, day, days);
     /* What looked like a month starts the three digits of a day of the year. */
-    if (!is_parted && !has_slashes && take_digits(text, 1, &day))
-        return ordinal_date(year, month * 10 + day, days);
-    return not_a_date;
+    if (!is_parted && !has_slashes && ph_take_digits(text, 1, &day))
+        return ph_ordinal_date(year, month * 10 + day, days);
+    return ph_not_a_date;
 }
 
 /* ---- Times ---- */
 
-/* Reads a fraction if there is one. Digits beyond the nanosecond are dropped. */
-static inline bool read_fraction(cursor *text, uint32_t *nanoseconds)
+const char *ph_add_clock(ph_moment *moment, int hour, int minute, int second)
 {
-    *nanoseconds = 0;
-    if (!take(text, '.') && !take(text, ','))
-        return true;
-    uint64_t sum = 0;
-    int count = 0;
-    for (; at_digit(text); text->at++) {
-        if (count < PH_NANOSECOND_DIGITS) {
-            sum = sum * 10 + (uint64_t)(*text->at - '0');
-            count++;
-        }
-    }
-    *nanoseconds = (uint32_t)(sum * ph_powers_of_ten[PH_NANOSECOND_DIGITS - count]);
-    return count > 0;
-}
-
-static const char *add_time_of_day(cursor *text, ph_moment *moment)
-{
-    int hour;
-    int minute;
-    int second = 0;
-    if (!take_digits(text, 2, &hour))
-        return not_a_time;
-    bool is_extended = take(text, ':');
-    if (!take_digits(text, 2, &minute))
-        return not_a_time;
-    bool has_seconds = is_extended ? take(text, ':') : at_digit(text);
-    if (has_seconds &&
-        !(take_digits(text, 2, &second) && read_fraction(text, &moment->nanoseconds)))
-        return not_a_time;
     if (hour > 23 || minute > 59 || second > 59)
         return "the time is outside 00:00:00 to 23:59:59";
     moment->seconds += hour * 3600 + minute * 60 + second;
     return NULL;
 }
 
-static bool take_utc(cursor *text)
+static const char *add_time_of_day(ph_cursor *text, ph_moment *moment)
 {
-    if (text->end - text->at < 3 || strncasecmp(text->at, "UTC", 3) != 0)
-        return false;
-    text->at += 3;
-    return true;
+    int hour;
+    int minute;
+    int second = 0;
+    if (!ph_take_digits(text, 2, &hour))
+        return ph_not_a_time;
+    bool is_extended = ph_take(text, ':');
+    if (!ph_take_digits(text, 2, &minute))
+        return ph_not_a_time;
+    bool has_seconds = is_extended ? ph_take(text, ':') : ph_at_digit(text);
+    if (has_seconds &&
+        !(ph_take_digits(text, 2, &second) && ph_read_fraction(text, &moment->nanoseconds)))
+        return ph_not_a_time;
+    return ph_add_clock(moment, hour, minute, second);
 }
 
-static bool read_offset(cursor *text, int *offset)
+static bool read_offset(ph_cursor *text, int *offset)
 {
     *offset = 0;
-    take(text, ' ');
-    if (take_letter(text, 'Z'))
+    ph_take(text, ' ');
+    if (ph_take_letter(text, 'Z'))
         return true;
-    bool negative = take(text, '-');
-    if (!negative && !take(text, '+'))
-        return take_utc(text);
+    bool negative = ph_take(text, '-');
+    if (!negative && !ph_take(text, '+'))
+        return ph_take_text(text, "UTC");
 
     int hours;
     int minutes = 0;
-    if (!take_digits(text, 2, &hours))
+    if (!ph_take_digits(text, 2, &hours))
         return false;
-    if ((take(text, ':') || at_digit(text)) && !take_digits(text, 2, &minutes))
+    if ((ph_take(text, ':') || ph_at_digit(text)) && !ph_take_digits(text, 2, &minutes))
         return false;
     *offset = (negative ? -60 : 60) * (hours * 60 + minutes);
-    if (*offset == 0 && take(text, ' ')) /* Go prints "+0000 UTC" */
-        return take_utc(text);
+    if (*offset == 0 && ph_take(text, ' ')) /* Go prints "+0000 UTC" */
+        return ph_take_text(text, "UTC");
     return hours <= 23 && minutes <= 59;
 }
 
 const char *ph_read_moment(ph_str whole_text, ph_moment *moment)
 {
     if (whole_text.size == 0)
-        return not_a_date;
-    cursor text = {whole_text.data, whole_text.data + whole_text.size};
+        return ph_not_a_date;
+    ph_cursor text = {whole_text.data, whole_text.data + whole_text.size};
     int days;
-    const char *refusal = read_date(&text, &days);
-    if (at_digit(&text)) /* what looked like a date starts a longer number */
-        return not_a_date;
+    const char *refusal = ph_read_iso_date(&text, &days);
+    if (ph_at_digit(&text)) /* what looked like a date starts a longer number */
+        return ph_not_a_date;
     if (refusal)
         return refusal;
     *moment = (ph_moment){.seconds = (int64_t)days * PH_SECONDS_PER_DAY};
     if (text.at == text.end)
         return NULL;
 
-    if (!take_letter(&text, 'T') && !take(&text, ' '))
-        return not_a_time;
+    if (!ph_take_letter(&text, 'T') && !ph_take(&text, ' '))
+        return ph_not_a_time;
     refusal = add_time_of_day(&text, moment);
     if (refusal || text.at == text.end)
         return refusal;
 
     int offset;
     if (!read_offset(&text, &offset) || text.at != text.end)
-        return not_an_offset;
+        return ph_not_an_offset;
     moment->seconds -= offset;
     moment->has_offset = true;
     return NULL;
@@ -225,17 +168,17 @@ bool ph_read_duration(ph_str whole_text, ph_duration *duration)
 {
     if (whole_text.size == 0)
         return false;
-    cursor text = {whole_text.data, whole_text.data + whole_text.size};
+    ph_cursor text = {whole_text.data, whole_text.data + whole_text.size};
     int hours;
     int minutes;
     int seconds;
-    duration->negative = take(&text, '-');
-    if (!take_digits(&text, 3, &hours) && !take_digits(&text, 2, &hours) &&
-        !take_digits(&text, 1, &hours))
+    duration->negative = ph_take(&text, '-');
+    if (!ph_take_digits(&text, 3, &hours) && !ph_take_digits(&text, 2, &hours) &&
+        !ph_take_digits(&text, 1, &hours))
         return false;
-    if (!take(&text, ':') || !take_digits(&text, 2, &minutes) || minutes > 59 ||
-        !take(&text, ':') || !take_digits(&text, 2, &seconds) || seconds > 59)
+    if (!ph_take(&text, ':') || !ph_take_digits(&text, 2, &minutes) || minutes > 59 ||
+        !ph_take(&text, ':') || !ph_take_digits(&text, 2, &seconds) || seconds > 59)
         return false;
     duration->seconds = (uint32_t)(hours * 3600 + minutes * 60 + seconds);
-    return read_fraction(&text, &duration->nanoseconds) && text.at == text.end;
+    return ph_read_fraction(&text, &duration->nanoseconds) && text.at == text.end;
 }

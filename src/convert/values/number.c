@@ -1,5 +1,7 @@
 #include "number.h"
 
+#include <inttypes.h>
+
 /* An exponent beyond the length of any text acts like a still larger one. */
 #define EXPONENT_CEILING ((int64_t)1 << 48)
 #define UINT256_DIGITS 78
@@ -167,4 +169,56 @@ bool ph_number_scale_64(const ph_number *number, int shift, uint64_t *magnitude,
         return false;
     *magnitude = wide.limbs[0];
     return (wide.limbs[1] | wide.limbs[2] | wide.limbs[3]) == 0;
+}
+
+/* ---- Writing ---- */
+
+bool ph_magnitude_of(const void *bytes, size_t size, bool is_signed, ph_uint256 *magnitude)
+{
+    bool negative = is_signed && ((const uint8_t *)bytes)[size - 1] >= 0x80;
+    memset(magnitude, negative ? 0xff : 0, sizeof *magnitude);
+    memcpy(magnitude, bytes, size);
+    for (size_t i = 0; negative && i < PH_COUNT(magnitude->limbs); i++)
+        magnitude->limbs[i] = ~magnitude->limbs[i];
+    ph_uint256_multiply_add(magnitude, 1, negative);
+    return negative;
+}
+
+/* Divides by 10^19, and returns the remainder. */
+static uint64_t take_last_digits(ph_uint256 *value)
+{
+    const uint64_t divisor = ph_powers_of_ten[PH_UINT64_DIGITS];
+    ph_uint128 rest = 0;
+    for (size_t i = PH_COUNT(value->limbs); i-- > 0; rest %= divisor) {
+        rest = rest << 64 | value->limbs[i];
+        value->limbs[i] = (uint64_t)(rest / divisor);
+    }
+    return (uint64_t)rest;
+}
+
+void ph_add_scaled(ph_buf *out, bool negative, ph_uint256 magnitude, int32_t scale)
+{
+    char digits[5 * PH_UINT64_DIGITS];
+    char *end = digits + sizeof digits;
+    memset(digits, '0', sizeof digits);
+    for (char *group = end; memcmp(&magnitude, &(ph_uint256){0}, sizeof magnitude) != 0;
+         group -= PH_UINT64_DIGITS) {
+        char *digit = group;
+        for (uint64_t rest = take_last_digits(&magnitude); rest; rest /= 10)
+            *--digit = (char)('0' + rest % 10);
+    }
+
+    bool needs_exponent = scale < 0 || (size_t)scale >= sizeof digits;
+    const char *point = needs_exponent ? end : end - scale;
+    const char *first = digits;
+    while (first + 1 < point && *first == '0')
+        first++;
+    while (end > point && end[-1] == '0')
+        end--;
+    ph_buf_add(out, "-", negative);
+    ph_buf_add(out, first, (size_t)(point - first));
+    ph_buf_add(out, ".", end > point);
+    ph_buf_add(out, point, (size_t)(end - point));
+    if (needs_exponent)
+        ph_buf_printf(out, "e%" PRId64, -(int64_t)scale);
 }

@@ -62,3 +62,9 @@ PH_MUST_CHECK bool ph_number_scale_64(const ph_number *number, int shift, uint64
 
 /* False on overflow. */
 bool ph_uint256_multiply_add(ph_uint256 *value, uint64_t factor, uint64_t addend);
+
+/* The little-endian integer of `size` bytes, at most 32, widened. Returns whether it is negative.
+ */
+bool ph_magnitude_of(const void *bytes, size_t size, bool is_signed, ph_uint256 *magnitude);
+/* Adds `magnitude` times 10^-`scale` as a JSON number, without needless zeros after the point. */
+void ph_add_scaled(ph_buf *out, bool negative, ph_uint256 magnitude, int32_t scale);

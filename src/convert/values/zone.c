@@ -9,8 +9,13 @@
 
 #define MAX_FILE_SIZE PH_MIB
 
+typedef enum {
+    UTC_CLOCK,
+    LOCAL_CLOCK,
+} clock_kind;
+
 typedef struct {
-    int64_t until; /* on the local clock */
+    int64_t until[2]; /* by each clock */
     int64_t offset;
 } period;
 
@@ -23,9 +28,9 @@ struct ph_zone {
 
 static ph_zone *known_zones;
 
-static void add_period(ph_zone *zone, int64_t until, int64_t offset)
+static void add_last_period(ph_zone *zone, int64_t offset)
 {
-    zone->periods[zone->count++] = (period){until, offset};
+    zone->periods[zone->count++] = (period){{INT64_MAX, INT64_MAX}, offset};
 }
 
 static ph_zone *add_zone(const char *name, size_t most_periods)
@@ -41,13 +46,14 @@ static void add_periods(ph_zone *zone, const ph_tzif *file)
 {
     int64_t offset = file->first_offset;
     for (size_t i = 0; i < file->count; i++) {
+        int64_t at = file->changes[i].at;
         int64_t next = file->changes[i].offset;
         /* The old offset also covers the local times that the change repeats or skips. */
         if (next != offset)
-            add_period(zone, file->changes[i].at + PH_MAX(offset, next), offset);
+            zone->periods[zone->count++] = (period){{at, at + PH_MAX(offset, next)}, offset};
         offset = next;
     }
-    add_period(zone, INT64_MAX, offset);
+    add_last_period(zone, offset);
 }
 
 /* The zones that need no tzdata: UTC, and ClickHouse's "Fixed/UTC+05:30:00". */
@@ -108,23 +114,36 @@ const ph_zone *ph_zone_find(const char *name, ph_error *error)
     if (!read_fixed_offset(name, &offset))
         return load_zone(name, error);
     ph_zone *zone = add_zone(name, 1);
-    add_period(zone, INT64_MAX, offset);
+    add_last_period(zone, offset);
     return zone;
 }
 
-int64_t ph_zone_to_utc(const ph_zone *zone, int64_t local)
+static int64_t offset_at(const ph_zone *zone, clock_kind clock, int64_t time)
 {
     const int64_t end = PH_TZIF_END - PH_SECONDS_PER_DAY;
-    int64_t within_table = local < end ? local : end - PH_400_YEARS + (local - end) % PH_400_YEARS;
+    int64_t within_table = time < end ? time : end - PH_400_YEARS + (time - end) % PH_400_YEARS;
     size_t low = 0;
     size_t high = zone->count - 1;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (within_table < zone->periods[middle].until)
+        if (within_table < zone->periods[middle].until[clock])
             high = middle;
         else
             low = middle + 1;
     }
+    return zone->periods[low].offset;
+}
+
+int64_t ph_zone_to_utc(const ph_zone *zone, int64_t local)
+{
     int64_t utc;
-    return __builtin_sub_overflow(local, zone->periods[low].offset, &utc) ? local : utc;
+    return !zone || __builtin_sub_overflow(local, offset_at(zone, LOCAL_CLOCK, local), &utc) ? local
+                                                                                             : utc;
+}
+
+int64_t ph_zone_to_local(const ph_zone *zone, int64_t utc)
+{
+    int64_t local;
+    return !zone || __builtin_add_overflow(utc, offset_at(zone, UTC_CLOCK, utc), &local) ? utc
+                                                                                         : local;
 }

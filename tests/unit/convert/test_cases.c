@@ -74,10 +74,13 @@ START_TEST(json_test_suite)
         add_decoded(&json, text_of(each, "base64", NULL));
         ph_buf_add_byte(&json, '}');
         ph_refusal refusal;
-        ph_convert_result want =
-            json_is_true(json_object_get(each, "valid")) ? PH_CONVERTED : PH_MALFORMED;
-        ck_assert_msg(convert_bytes(converter, ph_buf_str(&json), &row, &refusal) == want, "%s",
-                      text_of(each, "name", NULL));
+        const char *name = text_of(each, "name", NULL);
+        bool is_from_python = strcmp(name, "n_number_NaN.json") == 0 ||
+                              strcmp(name, "n_number_infinity.json") == 0 ||
+                              strcmp(name, "n_number_minus_infinity.json") == 0;
+        bool is_valid = json_is_true(json_object_get(each, "valid")) || is_from_python;
+        ph_convert_result want = is_valid ? PH_CONVERTED : PH_MALFORMED;
+        ck_assert_msg(convert_bytes(converter, ph_buf_str(&json), &row, &refusal) == want, "%s", name);
     }
     ph_buf_done(&json);
     ph_buf_done(&row);

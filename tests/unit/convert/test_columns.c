@@ -51,7 +51,7 @@ static const conversion conversions[] = {
     {"a UInt8, b UInt8 MATERIALIZED a, c UInt8 ALIAS a", "{'a': 1, 'b': 'x', 'c': 3}", "01"},
     {"a UInt8, s AggregateFunction(count) DEFAULT x", "{'a': 1, 's': 2}", "01", STRICT},
     {"a Map(String, Bool), b JSON, c Variant(Bool), d Dynamic", "{}", "00 02'{}' ff 00", STRICT},
-    {"a Tuple(x Nullable(UInt8))", "{}", "!is missing", COLUMN_DEFAULT},
+    {"a Tuple(x Nullable(UInt8))", "{}", "01", COLUMN_DEFAULT},
     {"a Tuple(Enum8('x' = 3, 'y' = 2), FixedString(2))", "{}", "02 0000", TYPE_DEFAULT},
     {"a Array(Tuple(x UInt8, y String))", "{'a': [null, {'x': 1}]}", "02 0000 0100", TYPE_DEFAULT},
     {"a QBit(BFloat16, 2)", "{}", "02 0000 0000", TYPE_DEFAULT},

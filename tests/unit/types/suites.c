@@ -35,7 +35,7 @@ static int64_t integer_of(const ph_type *type, const char *bytes)
 outcome encode(const ph_type *type, const char *json, ph_epoch_unit unit)
 {
     ph_scalar value = scalar_of(json);
-    value.epoch_unit = unit;
+    value.rules = &(ph_scalar_rules){.epoch_unit = unit};
     /* With nothing after the text, the sanitizer sees a read past its end. */
     char *copy = value.text.size > 0 ? ph_alloc(value.text.size) : NULL;
     if (copy)

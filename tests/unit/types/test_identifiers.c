@@ -25,7 +25,11 @@ static const example examples[] = {
     {COLOURS, "257", "!value"},
     {COLOURS, "65537", "!value"},
     {COLOURS, "true", "!value"},
-    {COLOURS, "\"1\"", "!name of a member"},
+    {COLOURS, "\"1\"", "1"},
+    {COLOURS, "\"2\"", "!name of a member"},
+    {COLOURS, "\"true\"", "!name of a member"},
+    {"IPv4", "\"::FFFF:c000:201\"", "x010200c0"},
+    {"IPv4", "\"::192.0.2.1\"", "!IPv4 address"},
     {COLOURS, "\"Red\"", "!name"},
     {"Enum16('a' = -32768)", "\"a\"", "x0080"},
 
@@ -61,7 +65,7 @@ START_TEST(an_example_holds)
 START_TEST(a_zero_byte_does_not_end_an_address)
 {
     ph_type *type = parse_type("IPv4");
-    ph_scalar value = {.kind = PH_SCALAR_STRING, .text = PH_STR("192.0.2.1\0x")};
+    ph_scalar value = {PH_SCALAR_STRING, PH_STR("192.0.2.1\0x"), &(ph_scalar_rules){0}};
     char bytes[PH_MAX_SCALAR_SIZE];
     ck_assert_ptr_nonnull(ph_scalar_encoder_of(type)(type, &value, bytes));
     ph_type_free(type);

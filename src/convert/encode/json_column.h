@@ -1,0 +1,11 @@
+/* The type JSON, which is sent as text for the server to parse.
+ *
+ * The server is lax about a typed path: it cuts 1.9 to 1, and takes epoch seconds for milliseconds.
+ * So the path's own encoder reads the value, and the result is printed in its place. */
+#pragma once
+
+#include "encoder.h"
+
+ph_write_function ph_write_json;
+/* For a Dynamic inside a typed path: any value as a String of JSON, which is left to the server. */
+ph_write_function ph_write_as_json;

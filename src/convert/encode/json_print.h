@@ -1,0 +1,7 @@
+/* RowBinary back to JSON, in spellings that the server's typed paths read exactly. */
+#pragma once
+
+#include "encoder.h"
+
+/* `value` is what the encoder wrote. False if a string in it is not UTF-8. */
+PH_MUST_CHECK bool ph_print_as_json(const ph_encoder *encoder, ph_str value, ph_buf *out);
