@@ -70,6 +70,19 @@ void ph_table_insert(ph_table *table, const ph_insert *insert, ph_outcome_fn *do
 void ph_table_look_up(ph_table *table, const ph_lookup *lookup, ph_outcome_fn *done, void *context);
 void ph_table_search(ph_table *table, const ph_search *search, ph_outcome_fn *done, void *context);
 
+/* Rows for the server to print as it would store them, with what it computes. */
+typedef struct {
+    const ph_row_layout *layout; /* not of PH_DEFAULTS_MARKED */
+    const ph_str *rows;
+    size_t count;       /* at least 1 */
+    const char *format; /* an output format of ClickHouse's */
+    ph_buf *text;       /* the answer is added to it */
+} ph_preview;
+
+/* Stores nothing, and needs no grant. Returns how many of the rows it has taken: at least one. */
+size_t ph_table_preview(ph_table *table, const ph_preview *preview, ph_outcome_fn *done,
+                        void *context);
+
 /* ---- Reviewing a table before it is used ---- */
 
 /* What deduplicateMessages finds a table's rows by. */

@@ -9,15 +9,22 @@
 
 #define MAX_HELD_ROWS PH_MIB
 
+typedef enum {
+    WRITE_ROWS, /* as RowBinary */
+    SHOW_ROWS,
+    COUNT_ROWS,
+} output_mode;
+
 typedef struct {
     const cli_call *call;
-    bool writes_rows;
+    output_mode mode;
     convert_tables tables;
     cli_input input;
     cli_schemas schemas;
     ph_decoder *decoder;
     ph_router *router;
-    ph_buf rows;
+    ph_buf output;
+    size_t held_size; /* of the rows since the last flush */
 
     size_t converted;
     size_t failed;
@@ -68,16 +75,36 @@ static void report_counts(const dry_run *self)
     fputc('\n', stderr);
 }
 
-static bool flush_rows(dry_run *self, ph_error *error)
+static bool write_output(dry_run *self, ph_error *error)
 {
-    for (size_t done = 0; self->writes_rows && done < self->rows.size;) {
-        ssize_t size = write(STDOUT_FILENO, self->rows.data + done, self->rows.size - done);
+    for (size_t done = 0; done < self->output.size;) {
+        ssize_t size = write(STDOUT_FILENO, self->output.data + done, self->output.size - done);
         if (size < 0)
             return ph_fail(error, "cannot write the rows: %s", strerror(errno));
         done += (size_t)size;
     }
-    self->rows.size = 0;
     return true;
+}
+
+/* Puts the text of the table's rows in the output, under the table's name if there are several. */
+static bool render_rows(dry_run *self, convert_table *table, ph_error *error)
+{
+    if (table->preview.count && self->tables.are_several) {
+        ph_buf_add_printable(&self->output, ph_str_of(table->target->table));
+        ph_buf_add_str(&self->output, PH_STR(":\n"));
+        table->preview.has_header = false;
+    }
+    return cli_preview_render(&table->preview, &self->tables.session, &self->output, error);
+}
+
+static bool flush_rows(dry_run *self, ph_error *error)
+{
+    for (size_t i = 0; self->mode == SHOW_ROWS && i < self->tables.count; i++)
+        if (!render_rows(self, &self->tables.items[i], error))
+            return false;
+    bool is_written = self->mode == COUNT_ROWS || write_output(self, error);
+    self->output.size = self->held_size = 0;
+    return is_written;
 }
 
 /* ---- Messages ---- */
@@ -89,14 +116,20 @@ static void fail(dry_run *self, const ph_record *record, const convert_table *ta
     report_refusal(self, record, table, refusal);
 }
 
-static void make_row(dry_run *self, const ph_record *record, const convert_table *table)
+static void make_row(dry_run *self, const ph_record *record, convert_table *table)
 {
     size_t row_limit = self->call->config->max_buffered_bytes / 2;
+    ph_buf *rows = self->mode == SHOW_ROWS ? &table->preview.bytes : &self->output;
+    size_t start = rows->size;
     ph_refusal refusal;
-    if (ph_convert(table->converter, record, row_limit, &self->rows, &refusal) == PH_CONVERTED)
-        self->converted++;
-    else
+    if (ph_convert(table->converter, record, row_limit, rows, &refusal) != PH_CONVERTED) {
         fail(self, record, table, &refusal);
+        return;
+    }
+    self->converted++;
+    self->held_size += rows->size - start;
+    if (self->mode == SHOW_ROWS)
+        cli_preview_end_row(&table->preview);
 }
 
 static void convert_record(dry_run *self)
@@ -134,18 +167,21 @@ static bool convert_message(dry_run *self, const ph_message *message, ph_error *
     bool can_write = true;
     for (uint32_t left = ph_decoder_count(self->decoder); left && can_write; left--) {
         convert_record(self);
-        can_write = self->rows.size <= MAX_HELD_ROWS || flush_rows(self, error);
+        can_write = self->held_size <= MAX_HELD_ROWS || flush_rows(self, error);
     }
     ph_decoder_close(self->decoder);
     return can_write;
 }
 
+/* Rows are flushed before each read, since that may wait. */
 static bool convert_messages(dry_run *self, ph_error *error)
 {
-    for (const ph_message *message; (message = cli_input_next(&self->input));)
-        if (!convert_message(self, message, error) ||
-            (cli_input_must_read(&self->input) && !flush_rows(self, error)))
+    for (const ph_message *message; (message = cli_input_next(&self->input));) {
+        if (!convert_message(self, message, error))
             return false;
+        if (cli_input_must_read(&self->input) && !flush_rows(self, error))
+            return false;
+    }
     return flush_rows(self, error);
 }
 
@@ -162,24 +198,30 @@ static int convert_input(dry_run *self, ph_error *error)
     bool has_finished = convert_messages(self, error);
     if (!cli_input_close(&self->input, error) || !has_finished)
         return report(error, CLI_FAILURE);
-    if (!self->writes_rows)
+    if (self->mode != WRITE_ROWS)
         report_counts(self);
     return self->failed ? CLI_FAILURE : CLI_SUCCESS;
 }
 
+static output_mode mode_of(const cli_call *call)
+{
+    if (call->show)
+        return SHOW_ROWS;
+    return call->quiet || isatty(STDOUT_FILENO) ? COUNT_ROWS : WRITE_ROWS;
+}
+
 int cli_convert(const cli_call *call)
 {
-    dry_run self = {call, .writes_rows = !call->quiet && !isatty(STDOUT_FILENO),
-                    .schemas = {.config = call->config}};
+    dry_run self = {call, mode_of(call), .schemas = {.config = call->config}};
     ph_error error;
     report_warnings(&call->config->warnings);
-    int status = convert_tables_open(&self.tables, call, self.writes_rows, &error);
+    int status = convert_tables_open(&self.tables, call, self.mode == WRITE_ROWS, &error);
     status = status == CLI_SUCCESS ? convert_input(&self, &error) : report(&error, status);
 
     cli_schemas_done(&self.schemas);
     ph_decoder_free(self.decoder);
     ph_router_free(self.router);
-    ph_buf_done(&self.rows);
+    ph_buf_done(&self.output);
     convert_tables_done(&self.tables);
     return status;
 }

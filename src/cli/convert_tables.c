@@ -3,6 +3,7 @@
 #include "settings.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* ---- Choosing ---- */
 
@@ -44,12 +45,12 @@ static size_t list_tables(const ph_config *config, const char *name, ph_buf *nam
     return count;
 }
 
-static bool choose(convert_tables *self, const cli_call *call, bool writes_rows, ph_error *error)
+static bool choose(convert_tables *self, const cli_call *call, bool writes_binary, ph_error *error)
 {
     ph_buf names = {0};
     size_t count = list_tables(call->config, call->table, &names);
     self->are_several = count > 1;
-    bool is_clear = count == 1 || (count > 1 && !writes_rows && !call->structure);
+    bool is_clear = count == 1 || (count > 1 && !writes_binary && !call->structure);
     if (count == 0) {
         list_tables(call->config, NULL, &names);
         ph_fail(error, "--table: no record goes to %s; the settings have %s", call->table,
@@ -69,7 +70,12 @@ static int compile(convert_table *table, const cli_call *call, const ph_table_in
                    ph_error *error)
 {
     ph_record_rules rules = cli_record_rules(call->config);
-    table->converter = ph_dry_run_converter(&table->target->mapping, &rules, info, error);
+    table->converter = call->show
+                           ? cli_preview_converter(call->config, table->target, table->live, error)
+                           : ph_dry_run_converter(&table->target->mapping, &rules, info, error);
+    if (table->converter && call->show)
+        table->preview = (cli_preview){table->live, ph_converter_layout(table->converter),
+                                       .is_pretty = isatty(STDOUT_FILENO)};
     if (!table->converter && call->config->route_count)
         ph_fail_within(error, "table %s", table->target->table);
     return table->converter ? CLI_SUCCESS : CLI_MISUSE;
@@ -103,13 +109,17 @@ static int open_from_server(convert_table *table, cli_session *session, const cl
     return CLI_FAILURE;
 }
 
-int convert_tables_open(convert_tables *tables, const cli_call *call, bool writes_rows,
+int convert_tables_open(convert_tables *tables, const cli_call *call, bool writes_binary,
                         ph_error *error)
 {
     const ph_config *config = call->config;
     *tables = (convert_tables){.items = ph_alloc_zero(config->target_count, sizeof *tables->items),
                                .count = config->target_count};
-    if (!choose(tables, call, writes_rows, error))
+    if (call->show && call->structure) {
+        ph_fail(error, "--show needs the table on a server, so it cannot go with --structure");
+        return CLI_MISUSE;
+    }
+    if (!choose(tables, call, writes_binary, error))
         return CLI_MISUSE;
     if (!call->structure && !cli_session_open(&tables->session, config, error))
         return CLI_FAILURE;
@@ -126,8 +136,10 @@ int convert_tables_open(convert_tables *tables, const cli_call *call, bool write
 
 void convert_tables_done(convert_tables *tables)
 {
-    for (size_t i = 0; i < tables->count; i++)
+    for (size_t i = 0; i < tables->count; i++) {
         ph_converter_free(tables->items[i].converter);
+        cli_preview_done(&tables->items[i].preview);
+    }
     free(tables->items);
     if (tables->session.loop)
         cli_session_close(&tables->session);

@@ -3,12 +3,13 @@
 #pragma once
 
 #include "commands.h"
-#include "session.h"
+#include "preview.h"
 
 typedef struct {
     const ph_target *target;
     ph_converter *converter; /* NULL if the table is not chosen */
     ph_table *live;          /* NULL with --structure */
+    cli_preview preview;     /* with --show */
 } convert_table;
 
 typedef struct {
@@ -19,6 +20,6 @@ typedef struct {
 } convert_tables;
 
 /* Returns the exit status. Call convert_tables_done() in either case. */
-int convert_tables_open(convert_tables *tables, const cli_call *call, bool writes_rows,
+int convert_tables_open(convert_tables *tables, const cli_call *call, bool writes_binary,
                         ph_error *error);
 void convert_tables_done(convert_tables *tables);

@@ -17,13 +17,16 @@ static const char *name_of(const cli_input *self)
 
 /* ---- Opening ---- */
 
-static void set_attributes(cli_input *self, const ph_pairs *pairs)
+static void set_metadata(cli_input *self, const ph_pairs *pairs)
 {
     self->attributes = ph_alloc_zero(pairs->count, sizeof *self->attributes);
     for (size_t i = 0; i < pairs->count; i++)
         self->attributes[i] =
             (ph_attribute){ph_str_of(pairs->pairs[i].name), ph_str_of(pairs->pairs[i].value)};
-    self->message = (ph_message){.attributes = self->attributes, .attribute_count = pairs->count};
+    self->message = (ph_message){.id = PH_STR("0"),
+                                 .attributes = self->attributes,
+                                 .attribute_count = pairs->count,
+                                 .publish_time_ns = ph_wall_now() * 1000000};
 }
 
 /* Any byte of a binary payload can be a line break. */
@@ -55,7 +58,7 @@ static bool open_file(cli_input *self, ph_error *error)
 bool cli_input_open(cli_input *input, const cli_call *call, ph_error *error)
 {
     *input = (cli_input){.call = call};
-    set_attributes(input, &call->attributes);
+    set_metadata(input, &call->attributes);
     if ((call->whole || check_has_lines(input, error)) && open_file(input, error))
         return true;
     free(input->attributes);

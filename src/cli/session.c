@@ -164,27 +164,3 @@ ph_outcome cli_try_lookup(cli_session *session, ph_table *table, ph_lookup_key k
                         .found = &(bool){false}};
     return ask_patiently(session, (question){.ask = ask_to_look_up, table, &lookup});
 }
-
-static bool copy_columns(cli_session *session, ph_schema *schema, ph_error *error)
-{
-    const ph_config *config = session->config;
-    ph_table_settings target = {config->clickhouse_database, config->clickhouse_table,
-                                "clickHouseTable"};
-    ph_table *table = ph_clickhouse_table(session->clickhouse, &target);
-    ph_outcome outcome = cli_describe(session, table);
-    if (outcome.kind != PH_DONE)
-        return ph_fail(error, "%s%s%s", outcome.error.text, outcome.advice ? "; " : "",
-                       outcome.advice ? outcome.advice : "");
-    const ph_schema *live = &ph_table_info_of(table)->schema;
-    for (const ph_column *each = live->columns; each < live->columns + live->count; each++)
-        ph_schema_add(schema, each->name, each->type, each->kind, each->expression);
-    return true;
-}
-
-bool cli_describe_target(const ph_config *config, ph_schema *schema, ph_error *error)
-{
-    cli_session session;
-    bool good = cli_session_open(&session, config, error) && copy_columns(&session, schema, error);
-    cli_session_close(&session);
-    return good;
-}

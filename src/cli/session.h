@@ -31,6 +31,3 @@ PH_MUST_CHECK bool cli_wait(cli_session *session, const bool *done);
 ph_outcome cli_describe(cli_session *session, ph_table *table);
 ph_outcome cli_probe(cli_session *session, ph_table *table, const ph_row_layout *layout);
 ph_outcome cli_try_lookup(cli_session *session, ph_table *table, ph_lookup_key key);
-
-/* The live table's columns, in a session of its own. */
-PH_MUST_CHECK bool cli_describe_target(const ph_config *config, ph_schema *schema, ph_error *error);

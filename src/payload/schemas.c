@@ -69,9 +69,8 @@ void ph_schemas_add(ph_schemas *schemas, const ph_schema_tag *tag, ph_str defini
     ph_error error;
     ph_message_schema *schema = parse(schemas->settings, definition, root_message, &error);
     if (!schema)
-        ph_fail_within(&error, "%.*s@%.*s, read as payloadFormat: %s", (int)tag->name.size,
-                       tag->name.data, (int)tag->revision.size, tag->revision.data,
-                       schemas->settings->format == PH_FORMAT_AVRO ? "avro" : "protobuf");
+        ph_fail_within(&error, "%.*s@%.*s", (int)tag->name.size, tag->name.data,
+                       (int)tag->revision.size, tag->revision.data);
     ph_schema_cache_add(&schemas->cache, tag->name, tag->revision, schema, definition.size,
                         error.text);
 }

@@ -1,0 +1,77 @@
+"""`pubhouse convert` with many records in a message, routes, compression and binary formats."""
+
+import gzip
+
+import pytest
+
+ROUTES = [{"when": {"/type": "ping"}, "drop": True}, {"when": {"/type": "t"}, "table": "tracks"}]
+MIXED = b'{"a":1}\n[{"a":2,"type":"t"},{"type":"ping"},{"a":300,"type":"t"},{"a":-1}]\n'
+TOO_LARGE = 'column "a" (UInt8) cannot take 300: it is outside the range 0 to 255'
+
+
+def convert(cli, stdin, *arguments, **settings):
+    process = cli.run("convert", "--structure", "a UInt8", *arguments, stdin=stdin, **settings)
+    return process.status, process.stdout, process.stderr
+
+
+def test_an_error_names_the_line_and_the_record(cli):
+    assert convert(cli, b'[]\n{"a":1} {"a":300}\n[{"a":2},\n{"a":3}', splitMessages=True) == (
+        1, b"\1\3", f"line 2, record 1: {TOO_LARGE}\n"
+                    "line 3: invalid JSON at byte 9: it ends too early\n")
+
+
+@pytest.mark.parametrize("name", ["tracks", "db.tracks"])
+def test_table_chooses_whose_rows_are_written(cli, name):
+    cli.settings.update(routes=ROUTES, splitMessages=True, clickHouseTable="events",
+                        clickHouseDatabase="db", unknownFields="ignore")
+    error = f"line 2, record 2: {TOO_LARGE}\n"
+    assert convert(cli, MIXED, "--table", name) == (1, b"\2", error)
+    assert convert(cli, MIXED, "--table", name, "--quiet") == (
+        1, b"", error + "1 converted, 1 failed, 1 dropped, 2 for other tables\n")
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    ([], "choose it with --table: tracks, events"),
+    (["--table", "track"], "no record goes to track; the settings have tracks, events")])
+def test_a_wrong_choice_of_table_lists_the_tables(cli, arguments, cause):
+    status, rows, error = convert(cli, MIXED, *arguments, routes=ROUTES, clickHouseTable="events")
+    assert (status, rows) == (2, b"") and cause in error
+
+
+def test_quiet_checks_every_live_table(pubhouse, clickhouse):
+    clickhouse.create_table("a Int8")
+    clickhouse.create_table("a UInt8", "tracks")
+    pubhouse.settings.update(routes=ROUTES, splitMessages=True)
+    assert pubhouse.run("convert", "--quiet", stdin=MIXED).stderr == (
+        f"line 2, record 2, table tracks: {TOO_LARGE}\n3 converted, 1 failed, 1 dropped\n")
+    assert pubhouse.run("convert", stdin=MIXED).status == 2
+
+
+def test_compressed_input_needs_whole(cli):
+    packed = gzip.compress(b'{"a":1}\n{"a":10}\n')
+    assert convert(cli, packed, "--whole", splitMessages=True) == (0, b"\1\n", "")
+    assert convert(cli, packed) == (
+        1, b"", "the input is compressed; add --whole to read it as one message\n")
+    status, _, error = convert(cli, packed, payloadCompression="gzip")
+    assert status == 2 and "add --whole" in error
+
+
+def test_only_the_binary_encodings_need_whole(cli):
+    (cli.folder / "m.proto").write_text('syntax = "proto3"; message M { uint32 a = 1; }')
+    cli.settings.update(payloadFormat="protobuf", schemaFile="m.proto")
+    assert convert(cli, b"\x08\n", "--whole") == (0, b"\n", "")
+    assert convert(cli, b'{}\n{"a":"2"}', "--attribute", "googclient_schemaencoding=JSON") == (
+        0, b"\0\2", "")
+    status, _, error = convert(cli, b"\x08\n")
+    assert status == 2 and "add --whole" in error
+
+
+def test_a_broken_schema_file_is_named(cli):
+    (cli.folder / "m.proto").write_text("message M {")
+    status, _, error = convert(cli, b"", "--whole", payloadFormat="protobuf", schemaFile="m.proto")
+    assert status == 2 and error.startswith("schemaFile: m.proto: ")
+
+
+def test_warnings_about_the_settings_are_printed(cli):
+    status, _, error = convert(cli, b"", recordsAt="/")
+    assert status == 0 and error.count("recordsAt: / is the field whose name is empty") == 1
