@@ -1,0 +1,147 @@
+/* The first byte chooses the settings, and the rest is a payload. Each record of one that opens is
+ * inside it, in order, and valid; and skipping some records changes none of the others. */
+#include "pubhouse/config.h"
+#include "pubhouse/payload.h"
+#include "pubhouse/router.h"
+#include "json/document.h"
+
+#include <stdlib.h>
+
+#define LIMIT (64 * PH_KIB)
+#define MAX_RECORDS 20000 /* that are looked at */
+
+#define SPLIT "splitMessages: true\n"
+#define ROUTES                                                                                     \
+    "routes: [{when: {/a: [1, x], /b/0: null}, drop: true}, {when: {record: '{}'}, table: t},"     \
+    "         {when: {'message:/k': x}, table: u}]\n"
+#define AVRO_SCHEMA                                                                                \
+    "{\"type\":\"record\",\"name\":\"r\",\"fields\":[{\"name\":\"a\",\"type\":[\"null\",\"long\"]" \
+    "},"                                                                                           \
+    "{\"name\":\"b\",\"type\":{\"type\":\"array\",\"items\":\"r\"}}]}"
+#define PROTO "syntax = \"proto3\"; message M { int32 a = 1; repeated M b = 2; bytes k = 3; }"
+
+static const char *const settings[] = {
+    SPLIT,
+    SPLIT ROUTES "recordsAt: [/b, /0/b, '']\nemptyMessage: drop",
+    ROUTES "recordsAt: [/b/1, /1]",
+    ROUTES,
+    SPLIT "payloadFormat: raw",
+    SPLIT ROUTES "payloadFormat: avro\nrecordsAt: /b",
+    SPLIT ROUTES "payloadFormat: avro\npayloadEncoding: container",
+    SPLIT ROUTES "payloadFormat: avro\npayloadEncoding: json",
+    SPLIT ROUTES "payloadFormat: protobuf\npayloadEncoding: delimited\nrecordsAt: /b",
+    SPLIT ROUTES "payloadFormat: protobuf\npayloadEncoding: json\nrecordsAt: [/b/0, '']",
+};
+
+static const ph_attribute attributes[] = {
+    {{PH_SCHEMA_NAME_ATTRIBUTE, sizeof PH_SCHEMA_NAME_ATTRIBUTE - 1}, {"s", 1}},
+    {{PH_SCHEMA_REVISION_ATTRIBUTE, sizeof PH_SCHEMA_REVISION_ATTRIBUTE - 1}, {"1", 1}},
+};
+
+typedef struct {
+    ph_config config;
+    ph_decoder *decoder;
+    ph_router *router;
+    ph_message message;
+} subject;
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void require(bool condition)
+{
+    if (!condition)
+        abort();
+}
+
+static void set_up(subject *self, const char *text)
+{
+    ph_buf problems = {0};
+    ph_error error;
+    require(ph_config_load(&self->config, &(ph_config_source){"f", ph_str_of(text)}, &problems));
+    self->decoder = ph_decoder_new(&self->config.payload, LIMIT, &error);
+    self->router = ph_router_new(self->config.routes, self->config.route_count);
+    ph_payload_format format = self->config.payload.format;
+    if (format != PH_FORMAT_AVRO && format != PH_FORMAT_PROTOBUF)
+        return;
+    self->message = (ph_message){.attributes = attributes, .attribute_count = PH_COUNT(attributes)};
+    ph_schema_tag tag = ph_schema_tag_of(&self->message);
+    ph_decoder_add_schema(self->decoder, &tag,
+                          ph_str_of(format == PH_FORMAT_AVRO ? AVRO_SCHEMA : PROTO), NULL);
+}
+
+static uint64_t digest_of_refusal(const ph_refusal *refusal)
+{
+    ph_str text = ph_str_of(refusal->message);
+    require(text.size > 0 && *refusal->summary && ph_is_utf8(text) && !strchr(text.data, '\n'));
+    return ph_str_hash(text);
+}
+
+/* `end` is where the record before it ended. */
+static void check_place(const ph_record *record, size_t *end)
+{
+    if (!record->document || record->is_whole)
+        return;
+    ph_json *json = &record->document->json;
+    ph_json_value value;
+    const char *after = ph_json_read(json, json->text.data + record->offset, 0, &value);
+    require(after && record->envelope_offset <= record->offset);
+    if (json->has_tokens)
+        return;
+    require(record->offset >= *end);
+    require(record->bytes.data == value.start && record->bytes.size == value.size);
+    *end = record->offset + value.size;
+}
+
+static uint64_t digest_of_next(const subject *self, uint32_t number, size_t *end)
+{
+    ph_record record;
+    ph_refusal refusal;
+    if (!ph_decoder_next(self->decoder, &record, &refusal))
+        return digest_of_refusal(&refusal);
+    require(record.number == number);
+    check_place(&record, end);
+    size_t target;
+    ph_route_result result = ph_route_record(self->router, &record, &target, &refusal);
+    require(result != PH_ROUTE_MALFORMED || record.is_whole);
+    if (result == PH_ROUTE_MALFORMED || result == PH_ROUTE_UNMATCHED)
+        return digest_of_refusal(&refusal);
+    return ph_str_hash(record.bytes) + (result == PH_ROUTED ? target + 1 : 0);
+}
+
+/* Of the records with odd numbers. */
+static uint64_t digest_of_message(const subject *self, bool skips_others)
+{
+    ph_refusal refusal;
+    ph_open_result result = ph_decoder_open(self->decoder, &self->message, LIMIT, &refusal);
+    require(result != PH_OPEN_NEEDS_ROOM && result != PH_OPEN_NEEDS_SCHEMA);
+    if (result != PH_OPENED)
+        return result == PH_OPEN_DROPPED ? 0 : digest_of_refusal(&refusal);
+    uint32_t count = ph_decoder_count(self->decoder);
+    uint64_t digest = count;
+    size_t end = 0;
+    for (uint32_t number = 0; number < PH_MIN(count, MAX_RECORDS); number++) {
+        if (number % 2)
+            digest = 31 * digest + digest_of_next(self, number, &end);
+        else if (skips_others)
+            ph_decoder_skip(self->decoder);
+        else
+            digest_of_next(self, number, &end);
+    }
+    ph_decoder_close(self->decoder);
+    return digest;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static subject subjects[PH_COUNT(settings)];
+    if (size == 0)
+        return 0;
+    size_t choice = data[0] % PH_COUNT(settings);
+    subject *self = &subjects[choice];
+    if (!self->decoder)
+        set_up(self, settings[choice]);
+    self->message.data = (ph_str){(const char *)data + 1, size - 1};
+    uint64_t digest = digest_of_message(self, false);
+    require(digest == digest_of_message(self, true));
+    return 0;
+}

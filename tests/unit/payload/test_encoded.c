@@ -1,0 +1,150 @@
+/* Avro and Protobuf: encodings, framings, and the schemas that are kept. */
+#include "suites.h"
+
+#include <stdio.h>
+
+#define SPLIT "splitMessages: true\n"
+#define AVRO "payloadFormat: avro\n"
+#define PROTOBUF "payloadFormat: protobuf\n"
+#define JSON "payloadEncoding: json\n"
+#define DELIMITED PROTOBUF SPLIT "payloadEncoding: delimited\n"
+#define CONTAINER AVRO SPLIT "payloadEncoding: container\n"
+
+#define LONGS "{\"type\":\"array\",\"items\":\"long\"}"
+#define RECORD(type)                                                                               \
+    "{\"type\":\"record\",\"name\":\"r\",\"fields\":[{\"name\":\"a\",\"type\":" type "}]}"
+#define PROTO "syntax = \"proto3\"; message M { int32 a = 1; } message N { repeated int32 b = 1; }"
+#define MARKER "0123456789abcdef"
+#define HEADER(type)                                                                               \
+    "Obj\x01\x02\x16"                                                                              \
+    "avro.schema\x0c\"" type "\"\0" MARKER
+
+static const struct {
+    const char *schema;
+    example example;
+} examples[] = {
+    {RECORD("\"long\""), {AVRO, BYTES("\x02"), "{\"a\":1}"}},
+    {RECORD("\"long\""),
+     {AVRO SPLIT, BYTES("\x02\x04"),
+      "refused: bytes are left over after the Avro record: 1 of 2; another schema may have written "
+      "them"}},
+    {RECORD(LONGS), {AVRO SPLIT "recordsAt: /a", BYTES("\x04\x02\x04\0"), "1 | 2"}},
+    {RECORD(LONGS), {AVRO SPLIT "recordsAt: /a", BYTES("\0"), ""}},
+    {LONGS, {AVRO SPLIT, BYTES("\x04\x02\x04\0"), "1 | 2"}},
+    {LONGS, {AVRO SPLIT JSON, BYTES("[1,2] [] [3]"), "1 | 2 | 3"}},
+    {RECORD("[\"null\",\"long\"]"), {AVRO JSON, BYTES("{\"a\":{\"long\":1}}"), "{\"a\":1}"}},
+    {RECORD("\"long\""), {AVRO JSON "emptyMessage: drop", BYTES("null"), "dropped"}},
+    {RECORD("\"long\""),
+     {AVRO "routes: [{when: {/a: -1}, table: t}]", BYTES("\x01"), "t {\"a\":-1}"}},
+
+    {NULL, {CONTAINER, BYTES(HEADER("long") "\x04\x04\x02\x04" MARKER), "1 | 2"}},
+    {NULL, {CONTAINER, BYTES(HEADER("long")), ""}},
+    {NULL,
+     {CONTAINER, BYTES(HEADER("long") "\x02\x04\x02\x04" MARKER),
+      "refused: bytes are left over after the Avro record: 1 of 2; another schema may have written "
+      "them"}},
+
+    {PROTO, {PROTOBUF "emptyMessage: drop", BYTES(""), "{\"a\":0}"}},
+    {PROTO,
+     {PROTOBUF SPLIT "protobufMessage: N\nrecordsAt: /b", BYTES("\x08\x01\x08\x02"), "1 | 2"}},
+    {PROTO, {DELIMITED, BYTES("\x02\x08\x01\0\x02\x08\x02"), "{\"a\":1} | {\"a\":0} | {\"a\":2}"}},
+    {PROTO, {DELIMITED, BYTES(""), ""}},
+    {PROTO,
+     {DELIMITED "protobufMessage: N\nrecordsAt: /b",
+      BYTES("\0\x04\x08\x01\x08\x02\0\x02\x08\x03\0"), "1 | 2 | 3"}},
+    {PROTO,
+     {DELIMITED, BYTES("\x02\x08\x01\x03\x08"),
+      "refused: cannot read delimited Protobuf: a message's length goes past the end of the "
+      "payload; it is value 1 of the payload, counting from 0"}},
+    {PROTO, {PROTOBUF SPLIT JSON, BYTES("{}\n[{\"a\":\"2\"}]\n"), "{\"a\":0} | {\"a\":2}"}},
+    {PROTO,
+     {PROTOBUF SPLIT JSON, BYTES("{}\n{"), "refused: invalid JSON at byte 4: it ends too early"}},
+};
+
+static void name_revision(const char *revision)
+{
+    set_attribute(PH_SCHEMA_NAME_ATTRIBUTE, "s");
+    set_attribute(PH_SCHEMA_REVISION_ATTRIBUTE, revision);
+}
+
+static void add_revision(const char *revision, const char *definition)
+{
+    name_revision(revision);
+    ph_schema_tag tag = ph_schema_tag_of(&message);
+    ph_decoder_add_schema(decoder, &tag, ph_str_of(definition), NULL);
+}
+
+START_TEST(a_payload_gives_its_records)
+{
+    configure(examples[_i].example.settings);
+    if (examples[_i].schema)
+        add_revision("1", examples[_i].schema);
+    for (int pass = 0; pass < 2; pass++)
+        ck_assert_str_eq(outcome_of(examples[_i].example.payload), examples[_i].example.outcome);
+}
+
+START_TEST(a_json_value_that_does_not_fit_the_schema_fails_alone)
+{
+    configure(PROTOBUF SPLIT JSON);
+    add_revision("1", PROTO);
+    const char *outcome = outcome_of(PH_STR("{\"a\":1} {\"a\":\"x\"} {\"a\":3}"));
+    ck_assert_ptr_eq(strstr(outcome, "{\"a\":1} | failed: "), outcome);
+    ck_assert_str_eq(strrchr(outcome, '|'), "| {\"a\":3}");
+}
+
+START_TEST(a_record_keeps_its_own_bytes)
+{
+    configure(_i ? DELIMITED "protobufMessage: N\nrecordsAt: /b" : DELIMITED);
+    add_revision("1", PROTO);
+    ph_record record;
+    ck_assert_int_eq(open_payload(PH_STR("\x02\x08\x01\x02\x08\x02"), 1), PH_OPENED);
+    ph_decoder_skip(decoder);
+    ck_assert(ph_decoder_next(decoder, &record, &refusal) && record.number == 1);
+    ck_assert(ph_str_equal(record.bytes, _i ? PH_STR("2") : PH_STR("\x08\x02")));
+}
+
+START_TEST(old_revisions_make_way_but_not_the_one_in_use)
+{
+    configure(DELIMITED);
+    add_revision("in use", PROTO);
+    ck_assert_int_eq(open_payload(PH_STR("\0\0"), 1), PH_OPENED);
+    char revision[16];
+    for (int i = 0; i < 200; i++) {
+        snprintf(revision, sizeof revision, "%d", i);
+        add_revision(revision, PROTO);
+    }
+    ph_record record;
+    ck_assert(ph_decoder_next(decoder, &record, &refusal));
+    ph_decoder_close(decoder);
+    name_revision("180");
+    ck_assert_str_eq(outcome_of(PH_STR("\0")), "{\"a\":0}");
+    name_revision("0");
+    ck_assert_str_eq(outcome_of(PH_STR("\0")), "needs a schema");
+}
+
+/* Each record is four bytes, and an array of 65,535 nulls. */
+START_TEST(a_container_that_decodes_without_end_is_refused)
+{
+    configure(CONTAINER);
+    ph_buf file = {0};
+    ph_buf_add_str(&file,
+                   PH_STR("Obj\x01\x02\x16"
+                          "avro.schema\x3e{\"type\":\"array\",\"items\":\"null\"}\0" MARKER));
+    for (int i = 0; i < 100000; i++)
+        ph_buf_add_str(&file, PH_STR("\x02\x08\xfe\xff\x07\0" MARKER));
+    config.payload.split = false; /* counting the elements would take long under sanitizers */
+    ck_assert_str_eq(outcome_of(ph_buf_str(&file)),
+                     "refused: the payload is over 512 MiB once decoded");
+    ph_buf_done(&file);
+}
+
+TCase *encoded_cases(void)
+{
+    TCase *cases = new_cases("encoded");
+    tcase_add_loop_test(cases, a_payload_gives_its_records, 0, PH_COUNT(examples));
+    tcase_add_test(cases, a_json_value_that_does_not_fit_the_schema_fails_alone);
+    tcase_add_loop_test(cases, a_record_keeps_its_own_bytes, 0, 2);
+    tcase_add_test(cases, old_revisions_make_way_but_not_the_one_in_use);
+    tcase_add_test(cases, a_container_that_decodes_without_end_is_refused);
+    return cases;
+}

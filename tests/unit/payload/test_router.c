@@ -1,0 +1,82 @@
+#include "suites.h"
+
+#define SPLIT "splitMessages: true\n"
+#define ELSE "clickHouseTable: other\n"
+#define WHEN(conditions) "routes: [{when: {" conditions "}, table: t}]\n"
+#define DROP(conditions) "routes: [{when: {" conditions "}, drop: true}]\n"
+
+static const example examples[] = {
+    {SPLIT ELSE WHEN("/a: 1"), BYTES("{\"a\":1}{\"a\":\"\\u0031\"}{\"a\":1.0}{}"),
+     "t {\"a\":1} | t {\"a\":\"\\u0031\"} | other {\"a\":1.0} | other {}"},
+    {SPLIT ELSE DROP("/a: [True, '', '{\"b\":[1]}']"),
+     BYTES("{\"a\":true}{\"a\":\"\"}{\"a\":{ \"b\": [ 1 ] }}{\"a\":null}"),
+     "dropped | dropped | dropped | other {\"a\":null}"},
+    {SPLIT ELSE DROP("/a/b: null"),
+     BYTES("{\"a\":{\"b\":0}} {\"a\":{\"b\":null}} {\"a\":{\"b\":0}} 5 {}"),
+     "other {\"a\":{\"b\":0}} | dropped | other {\"a\":{\"b\":0}} | dropped | dropped"},
+    {SPLIT ELSE DROP("/a: 'null'"), BYTES("{\"a\":\"null\"}{\"a\":null}"),
+     "dropped | other {\"a\":null}"},
+    {ELSE DROP("/a: x"), BYTES("{\"a\":\"x\",\"a\":\"y\"}"), "other {\"a\":\"x\",\"a\":\"y\"}"},
+    {SPLIT ELSE DROP("/a: 1, /b: 2, 'attribute:env': prod"), BYTES("{\"a\":1}{\"b\":2,\"a\":1}"),
+     "other {\"a\":1} | dropped"},
+    {SPLIT "routes: [{when: {/a: 1, /b: 1}, table: x}, {when: {/b: 1}, table: y}, {table: z}]",
+     BYTES("{\"a\":1,\"b\":1}{\"b\":1}{\"a\":1}"),
+     "x {\"a\":1,\"b\":1} | y {\"b\":1} | z {\"a\":1}"},
+    {"routes: [{table: t}]", BYTES("{}"), "t {}"},
+
+    {SPLIT ELSE DROP("record: [ping, null, '{}']"), BYTES("\"ping\" null { } 1"),
+     "dropped | dropped | dropped | other 1"},
+    {ELSE DROP("/1: b"), BYTES("[\"a\",\"b\"]"), "dropped"},
+    {ELSE "payloadFormat: raw\n" DROP("record: ''"), BYTES(""), "dropped"},
+    {ELSE SPLIT "payloadFormat: raw\n" DROP("record: ping"), BYTES("ping\r\n{"),
+     "dropped | other {"},
+    {ELSE SPLIT "recordsAt: /b\n" WHEN("'message:/k': x"),
+     BYTES("{\"b\":[1,2],\"k\":\"x\"}{\"b\":[3]}"), "t 1 | t 2 | other 3"},
+
+    {WHEN("/a: x, /b: y, 'attribute:env': test"), BYTES("{\"a\":\"\\n\"}"),
+     "failed: no route takes the record: /a is \"\\n\", /b is missing or null, attribute:env is "
+     "\"prod\""},
+    {ELSE DROP("/a: 1"), BYTES("{\"a\":1,"), "failed: invalid JSON at byte 7: it ends too early"},
+    {ELSE DROP("'attribute:env': prod"), BYTES("{} x"),
+     "failed: invalid JSON at byte 3, near `x`: more text follows the value"},
+    {WHEN("'attribute:env': test"), BYTES("{"),
+     "failed: invalid JSON at byte 1: it ends too early"},
+};
+
+START_TEST(a_record_takes_the_first_route_that_holds)
+{
+    configure(examples[_i].settings);
+    set_attribute("env", "prod");
+    ck_assert_str_eq(outcome_of(examples[_i].payload), examples[_i].outcome);
+}
+
+START_TEST(each_message_has_its_own_envelope)
+{
+    configure(ELSE "recordsAt: /b\n" WHEN("'message:/k': 1"));
+    ck_assert_str_eq(outcome_of(PH_STR("{\"k\":1,\"b\":0}")), "t 0");
+    ck_assert_str_eq(outcome_of(PH_STR("{\"j\":1,\"b\":0}")), "other 0");
+}
+
+START_TEST(there_may_be_more_routes_than_a_word_has_bits)
+{
+    ph_buf text = {0};
+    ph_buf_printf(&text, "routes:\n");
+    for (int i = 0; i < 130; i++)
+        ph_buf_printf(&text, "- {when: {record: %d}, table: t%d}\n", i, i);
+    configure(ph_buf_text(&text));
+    for (int i = 0; i < 130; i++) {
+        text.size = 0;
+        ph_buf_printf(&text, "t%d %d", i, i);
+        ck_assert_str_eq(outcome_of(ph_str_of(strchr(ph_buf_text(&text), ' ') + 1)), text.data);
+    }
+    ph_buf_done(&text);
+}
+
+TCase *router_cases(void)
+{
+    TCase *cases = new_cases("router");
+    tcase_add_loop_test(cases, a_record_takes_the_first_route_that_holds, 0, PH_COUNT(examples));
+    tcase_add_test(cases, each_message_has_its_own_envelope);
+    tcase_add_test(cases, there_may_be_more_routes_than_a_word_has_bits);
+    return cases;
+}
