@@ -1,6 +1,7 @@
 """Measures pubhouse and its peers side by side, and prints the tables of docs/performance.md.
 
-It fails if a row is lost or repeated. A missed target is only reported.
+Under a table it prints the same figures for the reference, an earlier pubhouse. A part fails if a
+row is lost, repeated or different from the other programs' row; the other parts still run.
 """
 
 import argparse
@@ -8,57 +9,73 @@ import gc
 import os
 import platform
 import re
-import subprocess
+import sys
+import time
+import traceback
 from pathlib import Path
 
-from support.broker import Broker
 from support.workspace import workspace
 
-from .converters import convert
+from .converters import convert, formats
 from .deduplication import deduplication
-from .pipelines import flatness, idle, latency, million, pipeline
-from .report import record
+from .pipelines import backlog, idle, messages, steady
+from .rejections import rejections
 from .rig import Rig
 
-PARTS = {part.__name__: part
-         for part in (pipeline, convert, million, idle, latency, flatness, deduplication)}
+PARTS = {part.__name__: part for part in (
+    backlog, steady, idle, messages, rejections, deduplication, convert, formats)}
 
 
 def describe_machine(rig: Rig) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    node = subprocess.check_output(["node", "--version"], text=True).strip()
     return (f"Measured on {len(os.sched_getaffinity(0))} cores of "
             f"{model[1] if model else platform.machine()}, "
             f"{platform.freedesktop_os_release()['PRETTY_NAME']}, "
-            f"ClickHouse {rig.clickhouse.value('SELECT version()')}, Node {node}.")
+            f"ClickHouse {rig.clickhouse.value('SELECT version()')}.")
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev bench", description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog="parts:\n" + "\n".join(f"  {name:15}{part.__doc__}" for name, part in PARTS.items()))
     parser.add_argument("binary", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
-    parser.add_argument("--record", action="store_true", help="write the tables into that page")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--record", action="store_true", help="write the tables into that page")
+    mode.add_argument("--quick", action="store_true",
+                      help="one round with a fifth of the messages, for rough figures")
     options = parser.parse_intermixed_args()
     if unknown := [name for name in options.parts if name not in PARTS]:
         parser.error(f"there is no part {unknown[0]!r}; choose from {', '.join(PARTS)}")
+    return options
 
-    gc.disable()  # a pass over a million messages would stall the broker
+
+def run_part(name: str, options: argparse.Namespace) -> None:
+    """Each part has servers of its own, so that it inherits neither merges nor a failure."""
+    heading, start = f"### {PARTS[name].__doc__}\n", time.monotonic()
+    print(heading, flush=True)
     with workspace(options.binary) as (pubhouse, clickhouse, cleanup):
-        broker = Broker()
-        cleanup.callback(broker.stop)
-        rig = Rig(pubhouse, clickhouse, broker)
+        rig = Rig(pubhouse, clickhouse, cleanup, options.quick)
         machine = describe_machine(rig)
-        print(machine, end="\n\n")
-        for name in options.parts or PARTS:
-            heading = f"### {PARTS[name].__doc__}\n"
-            print(heading, flush=True)
-            results = PARTS[name](rig)
-            print(results, flush=True)
-            if options.record:
-                record(machine, heading, results)
+        report = PARTS[name](rig)
+    print(f"{report}\n{machine} It took {time.monotonic() - start:.0f} s.\n", flush=True)
+    if options.record:
+        report.record(machine, heading)
 
 
-main()
+def main() -> None:
+    options, failed = parse_arguments(), []
+    gc.disable()  # a pass over a backlog's messages would stall the broker
+    for name in options.parts or PARTS:
+        try:
+            run_part(name, options)
+        except Exception:
+            traceback.print_exc()
+            failed.append(name)
+    if failed:
+        sys.exit(f"These parts failed: {' '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,82 +1,138 @@
-"""`pubhouse convert` beside ClickHouse's own JSON parser and simdjson."""
+"""`pubhouse convert` beside ClickHouse's own parsers and simdjson."""
 
 import os
 import statistics
 import subprocess
+from functools import partial
 from pathlib import Path
+from typing import Callable, Sequence
 
 from support.waiting import wait_until
 
-from . import peers, workload
-from .report import micros, table, target
-from .rig import MILLION, QUERY_CPU, Rig
+from . import programs
+from .report import Report, micros
+from .rig import MILLION, QUERY_CPU, Rig, payloads
+from .workload import EVENT_COLUMNS, WORKLOADS
 
-COUNTS = {"tiny": 1_000_000, "events": 300_000, "messy": 50_000}
+COUNTS = {"events": 400_000, "messy": 40_000}
+BINARY_COUNT = 150_000  # they are one message, which has a largest size
 ROUNDS = 7
+PROTO = Path(__file__).with_name("events.proto")
+FORMATS = {  # ClickHouse's name, the arguments of pubhouse, and the settings of ClickHouse
+    "Avro": (["--payloadFormat", "avro", "--payloadEncoding", "container"],
+             {"output_format_avro_codec": "null",
+              "output_format_avro_string_column_pattern": ".*"}),
+    "Protobuf": (["--payloadFormat", "protobuf", "--payloadEncoding", "delimited",
+                  "--schemaFile", str(PROTO)],
+                 {"format_schema_source": "string", "format_schema": PROTO.read_text(),
+                  "format_schema_message_name": "Event"}),
+}
 
 
-def pubhouse_seconds(rig: Rig, columns: str, source: Path, sink: Path) -> float:
-    command = [rig.pubhouse.binary, "convert", "--structure", columns]
+def input_file(rig: Rig, name: str, content: bytes) -> Path:
+    path = rig.clickhouse.folder / "data/user_files" / name  # where a server may read
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(content)
+    return path
+
+
+def json_file(rig: Rig, name: str, count: int) -> Path:
+    return input_file(rig, f"{name}.ndjson", b"\n".join([*payloads(name, count), b""]))
+
+
+def pubhouse_seconds(rig: Rig, program: Path, source: Path, arguments: Sequence[str] = (),
+                     sink: Path = Path(os.devnull)) -> float:
+    command = [program, "convert", "--structure", EVENT_COLUMNS, *arguments]
     with open(source, "rb") as lines, open(sink, "wb") as rows:
-        process = subprocess.Popen(command, stdin=lines, stdout=rows,
+        process = subprocess.Popen(command, stdin=lines, stdout=rows, stderr=subprocess.PIPE,
                                    env=rig.pubhouse.environment())
+    assert process.stderr
+    with process.stderr:
+        log = process.stderr.read()
     _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert process.returncode == 0, "pubhouse convert failed"
+    assert process.returncode == 0, f"pubhouse convert failed: {log[:1000].decode()}"
     return usage.ru_utime + usage.ru_stime
 
 
-def clickhouse_seconds(rig: Rig, columns: str, source: Path, count: int) -> float:
+def clickhouse_seconds(rig: Rig, source: Path, count: int, format_name: str,
+                       **settings: object) -> float:
     """For an INSERT into a Null table, which parses and stores nothing.
 
     It reads the file in small blocks, so as not to pay for HTTP or for fresh memory."""
     def new_entries() -> list[tuple[int, int]]:
         return rig.clickhouse.logged_inserts(f"written_rows, {QUERY_CPU}", "nowhere")[earlier:]
 
+    rig.clickhouse.create_table(EVENT_COLUMNS, "nowhere", engine="Null")
     earlier = len(rig.clickhouse.logged_inserts("1", "nowhere"))
     rig.clickhouse.execute(
-        f"INSERT INTO nowhere SELECT * FROM file('{source}', JSONEachRow, '{columns}')",
+        f"INSERT INTO nowhere SELECT * FROM file('{source}', {format_name}, '{EVENT_COLUMNS}')",
         log_queries=1, max_threads=1, input_format_parallel_parsing=0, max_block_size=10_000,
         min_insert_block_size_rows=0, min_insert_block_size_bytes=0,
-        date_time_input_format="best_effort")
+        date_time_input_format="best_effort", **settings)
     (rows, cpu), = wait_until(new_entries, "the query log")
     assert rows == count, f"ClickHouse parsed {rows} of {count}"
     return cpu / MILLION
 
 
-def simdjson_seconds(program: Path, source: Path, count: int) -> float:
-    objects, seconds = subprocess.check_output([program, source]).split()
+def simdjson_seconds(source: Path, count: int) -> float:
+    objects, seconds = subprocess.check_output([programs.simdjson_peer(), source]).split()
     assert int(objects) == count, f"simdjson parsed {int(objects)} of {count}"
     return float(seconds)
 
 
-def check_conversion(rig: Rig, columns: str, source: Path, count: int) -> None:
+def store(rig: Rig, program: Path, source: Path, count: int, arguments: Sequence[str] = ()) -> None:
+    """Fills a new table with what the program makes of `source`, and checks the rows."""
     rows = source.with_suffix(".rows")
-    pubhouse_seconds(rig, columns, source, rows)
-    rig.clickhouse.create_table(columns)
+    pubhouse_seconds(rig, program, source, arguments, rows)
+    rig.new_table()
     rig.clickhouse.execute("INSERT INTO events FORMAT RowBinary", rows.read_bytes(), async_insert=0)
     rig.check_rows(count)
-    rig.clickhouse.execute("DROP TABLE events SYNC")
 
 
-def compare(rig: Rig, simdjson: Path, name: str) -> list[str]:
-    count, columns = COUNTS[name], workload.WORKLOADS[name][1]
-    source = rig.clickhouse.folder / "data/user_files" / f"{name}.ndjson"  # where a server may read
-    source.parent.mkdir(exist_ok=True)
-    source.write_bytes(b"".join(line + b"\n" for line in workload.messages(name, count)))
-    check_conversion(rig, columns, source, count)
-    rig.clickhouse.create_table(columns, "nowhere", engine="Null")
-    rounds = [(pubhouse_seconds(rig, columns, source, Path(os.devnull)),
-               clickhouse_seconds(rig, columns, source, count),
-               simdjson_seconds(simdjson, source, count)) for _ in range(ROUNDS)]
-    ours, server, limit = (statistics.median(each) * MILLION / count for each in zip(*rounds))
-    near_limit = "" if name == "tiny" else f" ({target('1.5', ours <= 1.5 * limit)})"
-    return [f"`{name}`, {source.stat().st_size // count} bytes", micros(ours),
-            micros(server), f"{ours / server:.2f} ({target('0.5', ours <= server / 2)})",
-            micros(limit), f"{ours / limit:.2f}{near_limit}"]
+def median_micros(count: int, *runs: Callable[[], float]) -> list[float]:
+    """For one of `count` records. The runs take turns."""
+    rounds = [[run() for run in runs] for _ in range(ROUNDS)]
+    return [statistics.median(each) * MILLION / count for each in zip(*rounds)]
 
 
-def convert(rig: Rig) -> str:
-    """Conversion alone: CPU a message"""
-    simdjson = peers.simdjson_program(rig.pubhouse.folder)
-    return table(["Workload", "`pubhouse convert`", "JSONEachRow", "Ratio (target)", "simdjson",
-                  "Ratio (target)"], [compare(rig, simdjson, name) for name in COUNTS])
+def convert(rig: Rig) -> Report:
+    """How fast is JSON converted?"""
+    report = Report(["Workload", "`pubhouse convert`", "JSONEachRow", "Ratio", "simdjson", "Ratio"])
+    versions = rig.pubhouse.binary, programs.reference()
+    for name in WORKLOADS:
+        count = rig.scaled(COUNTS[name])
+        source = json_file(rig, name, count)
+        for program in versions:
+            store(rig, program, source, count)
+        now, reference, server, limit = median_micros(
+            count, *(partial(pubhouse_seconds, rig, program, source) for program in versions),
+            partial(clickhouse_seconds, rig, source, count, "JSONEachRow"),
+            partial(simdjson_seconds, source, count))
+        report.add(f"`{name}`, {source.stat().st_size // count} bytes", micros(now), micros(server),
+                   f"{now / server:.2f}", micros(limit), f"{now / limit:.2f}")
+        report.compare(name, now, reference, micros)
+    return report
+
+
+def compare_format(rig: Rig, name: str, count: int) -> list[str]:
+    """ClickHouse writes the table `events` in the format. A file of one row gives the start-up."""
+    arguments, settings = FORMATS[name]
+    arguments = ["--whole", "--splitMessages", "true", *arguments]
+    full, one = (input_file(rig, f"{rows}.{name}", rig.clickhouse.execute(
+        f"SELECT * FROM events ORDER BY id LIMIT {rows} FORMAT {name}", **settings))
+        for rows in (count, 1))
+    store(rig, rig.pubhouse.binary, full, count, arguments)
+    ours = partial(pubhouse_seconds, rig, rig.pubhouse.binary, arguments=arguments)
+    theirs = partial(clickhouse_seconds, rig, format_name=name, **settings)
+    now, server = median_micros(count, lambda: ours(full) - ours(one),
+                                lambda: theirs(full, count) - theirs(one, 1))
+    return [f"{name}, {full.stat().st_size // count} bytes", micros(now), micros(server),
+            f"{now / server:.2f}"]
+
+
+def formats(rig: Rig) -> Report:
+    """How fast are Avro and Protobuf converted?"""
+    count = rig.scaled(BINARY_COUNT)
+    store(rig, rig.pubhouse.binary, json_file(rig, "events", count), count)
+    return Report(["`events` as", "`pubhouse convert`", "ClickHouse's parser", "Ratio"],
+                  [compare_format(rig, name, count) for name in FORMATS])

@@ -1,13 +1,16 @@
-"""Moves a backlog from the strict broker to ClickHouse, measures the mover, and checks the rows."""
+"""Moves messages from the strict broker to ClickHouse, measures the mover, and checks the rows."""
 
 import contextlib
+import functools
+import re
 import socket
 import ssl
 import statistics
+import tempfile
 import time
 from dataclasses import astuple, dataclass
-from functools import cached_property
-from typing import Any, Iterable, Iterator
+from pathlib import Path
+from typing import Any, Callable, Iterable, Iterator, Mapping, TypeVar
 
 from support.auth_mocks import AuthMock
 from support.broker import Broker
@@ -19,25 +22,25 @@ from support.subscription import Message
 
 from . import workload
 
+Key = TypeVar("Key")
+
 MIB = 1 << 20
 MILLION = 1_000_000
-ROUNDS = 3  # a figure is the median of so many runs, which take turns with those beside it
-PATIENCE = 600  # seconds, for one run
+PATIENCE = 120  # seconds, for one run
 EVENTS_ENGINE = "MergeTree ORDER BY (user_id, ts)"
 QUERY_CPU = ("(ProfileEvents['UserTimeMicroseconds']"
              " + ProfileEvents['SystemTimeMicroseconds'])")  # in system.query_log
-
-# Batches of 10,000 without compression, which is what the Node baseline does.
-PLAIN = {"batchRowCount": 10_000, "windowSeconds": 1, "insertCompression": "none"}
+ROW_HASH = ("cityHash64(id, user_id, session, event, ts, day, url, ifNull(referrer, 'NULL'),"
+            " user_agent, country, price, score, quantity, tags, props)")
 
 
 @dataclass
 class Cost:
-    cpu: float  # microseconds a message, user and system
+    cpu: float  # microseconds a record, user and system
     peak: float  # resident MiB
-    rate: float  # messages a second
-    server_cpu: float  # microseconds a message in ClickHouse's queries, without merges
-    inserts: float
+    rate: float  # records a second
+    server_cpu: float  # microseconds a record in ClickHouse's queries, without merges
+    sent: float  # bytes a record to ClickHouse; counted only under TLS
 
     @staticmethod
     def median(runs: Iterable["Cost"]) -> "Cost":
@@ -49,9 +52,32 @@ def cpu_seconds(process: Process) -> float:
     return time.clock_gettime(~process.pid << 3 | 2)  # as clock_getcpuclockid() makes it
 
 
+def wake_ups(process: Process) -> int:
+    """How often its threads have gone to sleep."""
+    statuses = "".join(path.read_text()
+                       for path in Path(f"/proc/{process.pid}/task").glob("*/status"))
+    return sum(map(int, re.findall(r"(?m)^voluntary_ctxt_switches:\s*(\d+)", statuses)))
+
+
+@functools.cache
+def payloads(name: str, count: int) -> list[bytes]:
+    return list(workload.messages(name, count))
+
+
 class TlsFront(Relay):
+    """Gives a port of ClickHouse TLS, and counts the bytes that clients send."""
+
     def __init__(self, target_port: int, tls: ssl.SSLContext) -> None:
-        self._tls = tls
+        self.sizes: list[int] = []
+        self._tls, sizes = tls, self.sizes
+
+        class CountingSocket(ssl.SSLSocket):
+            def recv(self, buflen: int = 1024, flags: int = 0) -> bytes:
+                data = super().recv(buflen, flags)
+                sizes.append(len(data))
+                return data
+
+        tls.sslsocket_class = CountingSocket
         super().__init__(target_port)
 
     def serve(self, connection: socket.socket) -> None:
@@ -60,18 +86,32 @@ class TlsFront(Relay):
 
 
 class Rig:
-    def __init__(self, pubhouse: Pubhouse, clickhouse: ClickHouse, broker: Broker) -> None:
-        self.pubhouse, self.clickhouse, self.broker = pubhouse, clickhouse, broker
-        broker.record_calls = False
-        pubhouse.use_pubsub(broker)
+    def __init__(self, pubhouse: Pubhouse, clickhouse: ClickHouse, cleanup: contextlib.ExitStack,
+                 quick: bool) -> None:
+        self.pubhouse, self.clickhouse, self.broker = pubhouse, clickhouse, Broker()
+        self.rounds = 1 if quick else 3
+        self._cleanup, self._quick = cleanup, quick
+        self._fronts: list[TlsFront] = []
+        self._row_hashes: dict[int, int] = {}  # by the number of rows
+        cleanup.callback(self.broker.stop)
+        self.broker.record_calls = False
+        pubhouse.use_pubsub(self.broker)
         clickhouse.create_dead_letter_table()
+
+    def scaled(self, count: int) -> int:
+        return count // 5 if self._quick else count
+
+    def medians(self, runs: Mapping[Key, Callable[[], Cost]]) -> dict[Key, Cost]:
+        """The runs take turns, so that a slow spell of the machine falls on all of them."""
+        rounds = [[run() for run in runs.values()] for _ in range(self.rounds)]
+        return dict(zip(runs, map(Cost.median, zip(*rounds))))
 
     # ---- Messages ----
 
-    def prepare(self, payloads: Iterable[bytes]) -> list[Message]:
+    def prepare(self, data: Iterable[bytes]) -> list[Message]:
         """Publishes them and takes them off the subscription again, to be offered many times."""
         self.offer([])
-        messages = self.broker.publish_all(payloads)
+        messages = self.broker.publish_all(data)
         self.offer([])
         return messages
 
@@ -81,44 +121,46 @@ class Rig:
             self.broker.messages = list(messages)
             self.broker.seek()
 
-    @cached_property
-    def events(self) -> list[Message]:
-        return self.prepare(workload.messages("events", MILLION))
+    def events(self, count: int) -> list[Message]:
+        return self.prepare(payloads("events", self.scaled(count)))
 
-    # ---- Services ----
+    # ---- Services and programs ----
 
-    def new_table(self, columns: str = workload.EVENT_COLUMNS) -> None:
-        self.clickhouse.execute("DROP TABLE IF EXISTS events SYNC")
-        self.clickhouse.create_table(columns, engine=EVENTS_ENGINE)
+    def new_table(self, columns: str = workload.EVENT_COLUMNS, name: str = "events") -> None:
+        self.clickhouse.execute(f"DROP TABLE IF EXISTS {name} SYNC")
+        self.clickhouse.create_table(columns, name, engine=EVENTS_ENGINE)
 
-    @contextlib.contextmanager
-    def secured(self) -> Iterator["Rig"]:
-        """A rig with TLS to both services, and tokens from a mock of the metadata server."""
+    def use_tls(self) -> None:
+        """To both services, with tokens from a mock of the metadata server."""
         authority = Authority(self.pubhouse.folder)
         identity = authority.server()
-        with contextlib.ExitStack() as cleanup:
-            google = cleanup.enter_context(contextlib.closing(AuthMock()))
-            front = TlsFront(self.clickhouse.port, identity.server_context())
-            cleanup.callback(front.refuse)
-            broker = Broker()
-            cleanup.callback(broker.stop)
-            broker.use_tls(identity.cert_file, identity.key_file)
-            runner = Pubhouse(self.pubhouse.binary, authority.cert_file.parent)
-            cleanup.callback(runner.finish)
-            runner.use_clickhouse(self.clickhouse)
-            runner.env["GCE_METADATA_HOST"] = google.host
-            runner.settings.update(
-                pubsubEndpoint=broker.address, pubsubCaFile=authority.cert_file,
-                clickHouseUrl=f"https://{front.address}", clickHouseCaFile=authority.cert_file)
-            yield Rig(runner, self.clickhouse, broker)
+        google = self._cleanup.enter_context(contextlib.closing(AuthMock()))
+        for port in (self.clickhouse.port, self.clickhouse.tcp_port):
+            self._fronts.append(TlsFront(port, identity.server_context()))
+            self._cleanup.callback(self._fronts[-1].refuse)
+        self.broker.use_tls(identity.cert_file, identity.key_file)
+        self.pubhouse.env = {"GCE_METADATA_HOST": google.host}
+        self.pubhouse.settings.update(
+            pubsubEndpoint=self.broker.address, pubsubCaFile=authority.cert_file,
+            clickHouseUrl=f"https://{self._fronts[0].address}",
+            clickHouseCaFile=authority.cert_file)
+
+    def runner(self, program: Path, native_protocol: bool = False) -> Pubhouse:
+        """Runs another program with the settings and the loopback addresses of pubhouse."""
+        runner = Pubhouse(program, Path(tempfile.mkdtemp(dir=self.pubhouse.folder)))
+        runner.settings, runner.env = dict(self.pubhouse.settings), self.pubhouse.env
+        if native_protocol:
+            runner.settings["clickHouseUrl"] = f"https://{self._fronts[1].address}"
+        self._cleanup.callback(runner.finish)
+        return runner
 
     # ---- Runs ----
 
     @contextlib.contextmanager
-    def running(self, runner: Pubhouse | None = None, **settings: Any) -> Iterator[Process]:
-        """A process that is pulling from an empty subscription; by default, pubhouse."""
+    def running(self, runner: Pubhouse, **settings: Any) -> Iterator[Process]:
+        """A process that is pulling from an empty subscription."""
         self.offer([])
-        process = (runner or self.pubhouse).spawn("run", **settings)
+        process = runner.spawn("run", **settings)
         try:
             process.wait_until(lambda: self.broker.streams, "a stream")
             time.sleep(0.3)  # for the rest of its start-up
@@ -128,42 +170,52 @@ class Rig:
         self.broker.redeliver_abandoned()
         assert not self.broker.violations, self.broker.violations
 
-    def drain(self, process: Process, messages: list[Message]) -> Cost:
-        """Offers a backlog whose ids count from 0, and waits until all of it is acknowledged."""
-        count, acked, cpu_before = len(messages), self.broker.acked, cpu_seconds(process)
+    def await_acks(self, process: Process, count: int, patience: float = PATIENCE) -> bool:
+        deadline = time.monotonic() + patience
+        while len(self.broker.acked) < count and time.monotonic() < deadline:
+            assert process.running, process.stderr
+            time.sleep(0.01)
+        return len(self.broker.acked) >= count
+
+    def drain(self, process: Process, messages: list[Message], records_each: int = 1) -> Cost:
+        """Offers a backlog, and waits until all of it is acknowledged."""
+        count = len(messages) * records_each
+        cpu_before, sent_before = cpu_seconds(process), self._bytes_sent()
         self.offer(messages)
         since = time.time()
         # The rate leaves out the end, where the last batch may wait for its window.
-        self._await_acks(process, count * 9 // 10)
-        rate = len(acked) / (time.time() - since)
-        self._await_acks(process, count)
+        assert self.await_acks(process, len(messages) * 9 // 10), process.stderr
+        rate = len(self.broker.acked) * records_each / (time.time() - since)
+        assert self.await_acks(process, len(messages)), process.stderr
         cpu, peak = cpu_seconds(process) - cpu_before, process.memory("VmHWM")
-        server_cpu, inserts = self._server_work(since)
+        cost = Cost(cpu * MILLION / count, peak / MIB, rate, self._server_cpu(since) / count,
+                    (self._bytes_sent() - sent_before) / count)
         self.check_rows(count)
-        return Cost(cpu * MILLION / count, peak / MIB, rate, server_cpu / count, inserts)
+        return cost
 
-    def move(self, messages: list[Message], runner: Pubhouse | None = None,
-             columns: str = workload.EVENT_COLUMNS, **settings: Any) -> Cost:
+    def move(self, runner: Pubhouse, messages: list[Message], records_each: int = 1,
+             table_columns: str = workload.EVENT_COLUMNS, **settings: Any) -> Cost:
         """One run of a new process into a new table."""
-        self.new_table(columns)
+        self.new_table(table_columns)
         with self.running(runner, **settings) as process:
-            return self.drain(process, messages)
+            return self.drain(process, messages, records_each)
 
     def check_rows(self, count: int) -> None:
-        """Rows that were in the table beforehand have ids from a million up."""
-        found = self.clickhouse.rows(
-            f"SELECT count(), uniqExact(id), max(id) + 1 FROM events WHERE id < {MILLION}")[0]
-        assert found == (count,) * 3, f"{count} messages gave (rows, ids, last id + 1) = {found}"
+        """The ids must count from 0, and the values be those of every other run of this size.
 
-    def _await_acks(self, process: Process, count: int) -> None:
-        deadline = time.monotonic() + PATIENCE
-        while len(self.broker.acked) < count:
-            assert process.running and time.monotonic() < deadline, process.stderr
-            time.sleep(0.01)
+        Rows that were in the table beforehand have ids from a million up."""
+        *found, row_hash = self.clickhouse.rows(
+            f"SELECT count(), uniqExact(id), max(id) + 1, sum({ROW_HASH}) FROM events"
+            f" WHERE id < {MILLION}")[0]
+        assert found == [count] * 3, f"{count} records gave (rows, ids, last id + 1) = {found}"
+        assert self._row_hashes.setdefault(count, row_hash) == row_hash, (
+            "the rows differ from those that an earlier run stored")
 
-    def _server_work(self, since: float) -> tuple[int, int]:
+    def _bytes_sent(self) -> int:
+        return sum(sum(front.sizes) for front in self._fronts)
+
+    def _server_cpu(self, since: float) -> int:
         self.clickhouse.execute("SYSTEM FLUSH LOGS")
-        return self.clickhouse.rows(
-            f"SELECT sum({QUERY_CPU}), countIf(written_rows > 0) FROM system.query_log"
-            " WHERE type = 'QueryFinish'"
-            f" AND toUnixTimestamp64Micro(event_time_microseconds) >= {int(since * MILLION)}")[0]
+        return self.clickhouse.value(
+            f"SELECT sum({QUERY_CPU}) FROM system.query_log WHERE type = 'QueryFinish'"
+            f" AND toUnixTimestamp64Micro(event_time_microseconds) >= {int(since * MILLION)}")

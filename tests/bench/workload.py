@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Seeded benchmark messages, one JSON object a line, and the table that each workload fills.
+"""Seeded benchmark messages, one JSON object a line, and the table that they fill.
 
     workload.py events 200000 > events.ndjson
     workload.py events --structure
@@ -32,14 +32,8 @@ def iso(seconds: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
-def tiny(rng: random.Random, n: int) -> dict[str, Any]:
-    """A sensor reading, about 80 bytes."""
-    return {"id": n, "ts": iso(START + n // 100), "sensor": f"s-{rng.randrange(5000)}",
-            "value": round(rng.gauss(20, 5), 3)}
-
-
 def events(rng: random.Random, n: int) -> dict[str, Any]:
-    """A click event, about 470 bytes; every field has a column."""
+    """A click event, about 440 bytes; every field has a column."""
     ts = iso(START + n // 100)
     path = "/".join(rng.choices(WORDS[:9], k=3))
     return {
@@ -71,15 +65,11 @@ def messy(rng: random.Random, n: int) -> dict[str, Any]:
     return dict(fields)
 
 
-WORKLOADS = {
-    "tiny": (tiny, "id UInt64, ts DateTime, sensor LowCardinality(String), value Float64"),
-    "events": (events, EVENT_COLUMNS),
-    "messy": (messy, EVENT_COLUMNS),
-}
+WORKLOADS = {"events": events, "messy": messy}
 
 
 def messages(name: str, count: int, seed: int = 1) -> Iterator[bytes]:
-    make, rng = WORKLOADS[name][0], random.Random(seed)
+    make, rng = WORKLOADS[name], random.Random(seed)
     style = {} if name == "messy" else {"separators": (",", ":"), "ensure_ascii": False}
     for n in range(count):
         yield json.dumps(make(rng, n), **style).encode()
@@ -89,6 +79,6 @@ if __name__ == "__main__":
     if len(sys.argv) != 3 or sys.argv[1] not in WORKLOADS:
         sys.exit(f"usage: workload.py {'|'.join(WORKLOADS)} COUNT|--structure")
     if sys.argv[2] == "--structure":
-        print(WORKLOADS[sys.argv[1]][1])
+        print(EVENT_COLUMNS)
     else:
         sys.stdout.buffer.writelines(m + b"\n" for m in messages(sys.argv[1], int(sys.argv[2])))
