@@ -61,7 +61,8 @@ typedef struct {
     const char *payload_column; /* if set, filled like `_raw_message` */
     /* An entry of `columns` whose column is gone is skipped, as an inherited one always is. */
     bool after_change;
-    /* A dry run has no Pub/Sub message: the cells that one would fill get their type's zero. */
+    /* A record whose message has no id comes from a file. The cells that Pub/Sub would fill get
+     * their type's zero, but for the attributes that the message does have. */
     bool dry_run;
 } ph_convert_options;
 
@@ -79,6 +80,8 @@ typedef struct {
     const char *source;       /* in words: `field "id"`, `attribute "kind"`, `the message id` */
     const char *when_missing; /* in words: `NULL`, `the column's DEFAULT`, `dead letter` */
     bool required_at_restart; /* only `added_late` keeps a missing field from being an error */
+    const char *const *attributes; /* those among its sources, and then NULL */
+    bool was_filled;               /* some record of a survey had a value for it */
 } ph_written_column;
 
 /* What the converter's rows look like. It lasts as long as the converter. */
@@ -104,6 +107,44 @@ typedef enum {
  * grows by much more than `row_limit`. */
 ph_convert_result ph_convert(ph_converter *converter, const ph_record *record, size_t row_limit,
                              ph_buf *row, ph_refusal *refusal);
+
+/* Converts a record again that has been refused, and goes on after a column fails. Returns how many
+ * reasons there are. They last until the converter is next used. */
+size_t ph_converter_find_failures(ph_converter *converter, const ph_record *record,
+                                  size_t row_limit, const ph_refusal **failures);
+
+/* What else there is to know of the record that ph_convert() had last. */
+typedef struct {
+    bool has_unknown_fields;   /* under `unknownFields: warn` */
+    bool leaves_out_values;    /* it has a value that a new or changed column might take */
+    bool has_new_warnings;     /* for ph_converter_log_warnings(); also if it was refused */
+    const ph_refusal *dropped; /* why values count as missing, under `onError: missing` */
+    size_t dropped_count;
+} ph_row_notes;
+
+/* It lasts as long as the converter, and changes with each record. */
+const ph_row_notes *ph_converter_notes(const ph_converter *converter);
+
+#define PH_MAX_UNKNOWN_NAMES 100
+
+/* The warnings that have been logged for a table, by all the converters that it has had. Set the
+ * names, which are borrowed and may be NULL, and leave the rest zero. */
+typedef struct {
+    const char *database;
+    const char *table;
+    ph_buf hashes;
+    size_t name_count;
+} ph_warning_log;
+
+/* Logs the converter's warnings about fields and sources, but for those that `log` has had. */
+void ph_converter_log_warnings(ph_converter *converter, ph_warning_log *log);
+void ph_warning_log_done(ph_warning_log *log);
+
+/* From now on it sets each column's `was_filled`, and notes the unknown fields of every record,
+ * whether that fits or not and whatever `unknownFields` says. */
+void ph_converter_begin_survey(ph_converter *converter);
+/* The names of unknown fields that it has noted, in order. Returns their number. */
+size_t ph_converter_unknown_names(const ph_converter *converter, const ph_str **names);
 
 /* Whether any value of `shape`, null and empty ones apart, can fit a column of the type that
  * `column_type` spells. A column's keys, such as `as`, are not taken into account. */

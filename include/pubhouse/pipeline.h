@@ -106,3 +106,6 @@ ph_converter *ph_target_converter(const ph_mapping *mapping, const ph_record_rul
 ph_converter *ph_dry_run_converter(const ph_mapping *mapping, const ph_record_rules *rules,
                                    const ph_table_info *info, ph_error *error);
 ph_converter *ph_dead_letter_converter(const ph_table_info *info, ph_error *error);
+/* Whether it is an optional column of the dead-letter table whose type cannot take every value. It
+ * then gets its DEFAULT or its zero, and the dead letter is stored. */
+bool ph_dead_letter_column_may_refuse(const ph_column *column);

@@ -68,7 +68,7 @@ static ph_written_column present(const ph_column *column, const ph_row_layout *l
     for (size_t i = 0; i < layout->count; i++)
         if (strcmp(layout->columns[i].name, column->name) == 0)
             return layout->columns[i];
-    return (ph_written_column){column->name, column->type, "the server", "-", false};
+    return (ph_written_column){column->name, column->type, "the server", .when_missing = "-"};
 }
 
 static void print_columns(const ph_schema *schema, const ph_row_layout *layout)
@@ -76,7 +76,8 @@ static void print_columns(const ph_schema *schema, const ph_row_layout *layout)
     enum {
         WIDEST = 40
     };
-    static const ph_written_column heading = {"COLUMN", "TYPE", "FILLED FROM", "IF MISSING", false};
+    static const ph_written_column heading = {"COLUMN", "TYPE", "FILLED FROM",
+                                              .when_missing = "IF MISSING"};
     int widths[FIELD_COUNT] = {0};
     for (size_t i = 0; i <= schema->count; i++) {
         ph_written_column column = i ? present(&schema->columns[i - 1], layout) : heading;

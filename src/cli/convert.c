@@ -116,13 +116,26 @@ static void fail(dry_run *self, const ph_record *record, const convert_table *ta
     report_refusal(self, record, table, refusal);
 }
 
+static void log_notes(const dry_run *self, convert_table *table)
+{
+    const ph_row_notes *notes = ph_converter_notes(table->converter);
+    for (size_t i = 0; i < notes->dropped_count; i++)
+        ph_warn_counted("value dropped", PH_TEXT("column", notes->dropped[i].column),
+                        PH_INT("line", self->input.line),
+                        PH_TEXT("error", notes->dropped[i].message));
+    if (notes->has_new_warnings)
+        ph_converter_log_warnings(table->converter, &table->warnings);
+}
+
 static void make_row(dry_run *self, const ph_record *record, convert_table *table)
 {
     size_t row_limit = self->call->config->max_buffered_bytes / 2;
     ph_buf *rows = self->mode == SHOW_ROWS ? &table->preview.bytes : &self->output;
     size_t start = rows->size;
     ph_refusal refusal;
-    if (ph_convert(table->converter, record, row_limit, rows, &refusal) != PH_CONVERTED) {
+    ph_convert_result result = ph_convert(table->converter, record, row_limit, rows, &refusal);
+    log_notes(self, table);
+    if (result != PH_CONVERTED) {
         fail(self, record, table, &refusal);
         return;
     }
@@ -196,6 +209,7 @@ static int convert_input(dry_run *self, ph_error *error)
     if (!self->decoder || !cli_input_open(&self->input, self->call, error))
         return report(error, CLI_MISUSE);
     bool has_finished = convert_messages(self, error);
+    ph_log_flush_counts(PH_NEVER);
     if (!cli_input_close(&self->input, error) || !has_finished)
         return report(error, CLI_FAILURE);
     if (self->mode != WRITE_ROWS)

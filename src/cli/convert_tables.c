@@ -127,6 +127,8 @@ int convert_tables_open(convert_tables *tables, const cli_call *call, bool write
     for (size_t i = 0; status == CLI_SUCCESS && i < tables->count; i++) {
         convert_table *table = &tables->items[i];
         table->target = &config->targets[i];
+        table->warnings.database = table->target->database;
+        table->warnings.table = table->target->table ? table->target->table : call->table;
         if (is_chosen(table->target, call->table))
             status = call->structure ? open_from_structure(table, call, error)
                                      : open_from_server(table, &tables->session, call, error);
@@ -139,6 +141,7 @@ void convert_tables_done(convert_tables *tables)
     for (size_t i = 0; i < tables->count; i++) {
         ph_converter_free(tables->items[i].converter);
         cli_preview_done(&tables->items[i].preview);
+        ph_warning_log_done(&tables->items[i].warnings);
     }
     free(tables->items);
     if (tables->session.loop)

@@ -10,6 +10,7 @@ typedef struct {
     ph_converter *converter; /* NULL if the table is not chosen */
     ph_table *live;          /* NULL with --structure */
     cli_preview preview;     /* with --show */
+    ph_warning_log warnings;
 } convert_table;
 
 typedef struct {

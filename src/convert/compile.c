@@ -1,6 +1,9 @@
 /* Decides, once for a schema, where each cell comes from and how it is written. */
-#include "metadata.h"
+#include "describe.h"
 #include "nested.h"
+#include "refusal.h"
+#include "sources.h"
+#include "warnings.h"
 
 #include <stdlib.h>
 
@@ -11,48 +14,6 @@ static const ph_column_settings *settings_of(const ph_convert_options *options, 
         if (strcmp(options->mapping->columns[i].name, column) == 0)
             return &options->mapping->columns[i];
     return &unset;
-}
-
-static const char *mapping_of(const ph_convert_options *options, const char *column)
-{
-    const ph_column_settings *settings = settings_of(options, column);
-    return settings->source_count ? settings->sources->text : NULL;
-}
-
-static const ph_metadata_column *metadata_of(const ph_convert_options *options, const char *column)
-{
-    if (options->payload_column && strcmp(options->payload_column, column) == 0)
-        return &ph_metadata_columns[PH_METADATA_RAW_MESSAGE];
-    if (!options->payload->split && strcmp(column, PH_RECORD_INDEX_COLUMN) == 0)
-        return NULL;
-    return ph_metadata_column_named(column);
-}
-
-static bool choose_source(ph_converter *self, ph_cell *cell, const ph_convert_options *options,
-                          ph_error *error)
-{
-    const char *mapping = mapping_of(options, cell->name);
-    if (!mapping) {
-        const ph_metadata_column *metadata = metadata_of(options, cell->name);
-        if (metadata) {
-            cell->source = PH_FROM_METADATA;
-            cell->metadata = metadata->kind;
-        } else {
-            cell->field = ph_fields_add(self->fields, ph_str_of(cell->name));
-        }
-    } else if (settings_of(options, cell->name)->sources->kind == PH_SOURCE_ATTRIBUTE) {
-        cell->source = PH_FROM_ATTRIBUTE;
-        cell->attribute = ph_strdup(mapping);
-    } else if (!(cell->field = ph_fields_add_pointer(self->fields, mapping))) {
-        return ph_fail(error, "its source %s is neither a JSON Pointer nor attribute:NAME",
-                       mapping);
-    }
-    return cell->field || ph_metadata_check(cell, error);
-}
-
-static bool may_be_absent(const ph_cell *cell)
-{
-    return cell->field || cell->attribute;
 }
 
 static bool has_default(const ph_column *column)
@@ -68,76 +29,68 @@ static bool can_hold_json(const ph_type *type)
     return can;
 }
 
-/* ---- In words ---- */
-
-static char *describe_source(const ph_cell *cell, const char *mapping)
-{
-    if (cell->attribute)
-        return ph_format("attribute \"%s\"", cell->attribute);
-    if (!cell->field)
-        return ph_strdup(ph_metadata_phrase(cell));
-    return mapping ? ph_format("field at \"%s\"", mapping) : ph_format("field \"%s\"", cell->name);
-}
-
-static const char *describe_absence(const ph_cell *cell)
-{
-    if (!may_be_absent(cell))
-        return "never missing";
-    if (cell->server_default)
-        return "the column's DEFAULT";
-    if (!cell->encoder.takes_absence)
-        return "dead letter";
-    switch (cell->type->kind) {
-    case PH_TYPE_NULLABLE:
-    case PH_TYPE_VARIANT:
-    case PH_TYPE_DYNAMIC:
-        return "NULL";
-    case PH_TYPE_ARRAY:
-    case PH_TYPE_MAP:
-    case PH_TYPE_JSON:
-        return "empty";
-    case PH_TYPE_ENUM:
-        return "the lowest member";
-    default:
-        return "the type's zero";
-    }
-}
-
 /* ---- Columns ---- */
+
+static bool check_constant(ph_converter *self, const ph_cell *cell, ph_str constant,
+                           ph_error *error)
+{
+    ph_writer *writer = &self->writer;
+    writer->json = &self->no_fields;
+    writer->limit = INT32_MAX;
+    bool fits = ph_text_counts_as_missing(&cell->encoder, constant) ||
+                ph_write_text(writer, &cell->encoder, constant);
+    ph_buf_done(&writer->out);
+    if (fits)
+        return true;
+    ph_buf reason = {0};
+    ph_add_fault_reason(&reason, &writer->fault);
+    ph_fail(error, "%s cannot take its `value` \"%.64s\"%s", cell->type->name, constant.data,
+            ph_buf_text(&reason));
+    ph_buf_done(&reason);
+    return false;
+}
+
+/* Decides what becomes of a missing value. Returns whether that is a dead letter, or would be if
+ * the column had been there at start-up. */
+static bool decide_absence(ph_cell *cell, const ph_column *column, ph_missing_field missing_field)
+{
+    bool is_always_missing = cell->source_count == 0;
+    bool uses_default =
+        has_default(column) && (missing_field != PH_MISSING_STRICT || is_always_missing);
+    bool may_be_absent = ph_cell_may_be_absent(cell);
+    bool is_required = may_be_absent && !uses_default && !cell->encoder.takes_absence;
+    cell->server_default =
+        may_be_absent && (uses_default || (has_default(column) && column->added_late));
+    cell->encoder.takes_absence |= column->added_late;
+    return is_required;
+}
 
 /* Takes over `type`. */
 static bool add_cell(ph_converter *self, const ph_column *column, ph_type *type,
                      const ph_convert_options *options, ph_error *error)
 {
+    const ph_column_settings *settings = settings_of(options, column->name);
     ph_written_column *written = &self->columns[self->layout.count];
     ph_cell *cell = &self->cells[self->layout.count++];
-    cell->name = ph_strdup(column->name);
-    cell->type = type;
-    const ph_column_settings *settings = settings_of(options, column->name);
+    *cell =
+        (ph_cell){.type = type, .name = ph_strdup(column->name), .on_error = settings->on_error};
+    bool has_server = options->server_zone && *options->server_zone;
     ph_encoder_options reading = {
         .mapping = options->mapping,
         .column = settings->name ? settings : NULL,
-        .server_time_zone =
-            options->server_zone && *options->server_zone ? options->server_zone : NULL,
+        .server_time_zone = has_server ? options->server_zone : NULL,
         .server_version = options->server_version,
     };
     if (!ph_encoder_compile(&cell->encoder, type, &reading, error) ||
-        !choose_source(self, cell, options, error))
+        !ph_sources_compile(self, cell, settings, options, error) ||
+        (settings->value && !check_constant(self, cell, ph_str_of(settings->value), error)))
         return false;
 
-    bool uses_default = has_default(column) && options->mapping->missing_field != PH_MISSING_STRICT;
-    bool is_required = may_be_absent(cell) && !uses_default && !cell->encoder.takes_absence;
-    cell->server_default =
-        may_be_absent(cell) && (uses_default || (has_default(column) && column->added_late));
-    cell->encoder.takes_absence |= column->added_late;
-
-    *written = (ph_written_column){
-        .name = cell->name,
-        .type = ph_strdup(column->type),
-        .source = describe_source(cell, mapping_of(options, column->name)),
-        .when_missing = describe_absence(cell),
-        .required_at_restart = is_required && column->added_late,
-    };
+    bool is_required = decide_absence(cell, column, options->mapping->missing_field);
+    if (is_required && cell->source_count == 0 && !column->added_late)
+        return ph_fail(error, "its source is `none`, so it needs a DEFAULT or a Nullable type");
+    ph_describe_cell(cell, settings, column->type, written);
+    written->required_at_restart = is_required && column->added_late;
     if (cell->server_default)
         self->layout.defaults = options->defaults;
     self->layout.has_json |= can_hold_json(type);
@@ -147,7 +100,7 @@ static bool add_cell(ph_converter *self, const ph_column *column, ph_type *type,
 static bool add_column(ph_converter *self, const ph_column *column,
                        const ph_convert_options *options, ph_error *error)
 {
-    bool is_mapped = mapping_of(options, column->name) != NULL;
+    bool is_mapped = settings_of(options, column->name)->name != NULL;
     if (column->kind == PH_COLUMN_MATERIALIZED || column->kind == PH_COLUMN_ALIAS)
         return !is_mapped ||
                ph_fail(error, "`columns` gives it a source, but it is %s, and never written",
@@ -182,7 +135,11 @@ static bool compile(ph_converter *self, const ph_schema *schema, const ph_conver
     if (self->layout.count == 0)
         return ph_fail(error, "there is no column that a message can fill");
 
-    ph_nested_find(self, schema, options->mapping->missing_field);
+    ph_nested_find(self, schema, options->mapping);
+    ph_sources_add_routing(self, options);
+    ph_unknown_compile(self, options->mapping->unknown_fields);
+    if (options->mapping->unknown_fields != PH_UNKNOWN_FIELDS_IGNORE)
+        self->records_to_watch = PH_WATCHED_RECORDS;
     if (self->layout.defaults == PH_DEFAULTS_OMITTED)
         self->layout.shape_size = (self->layout.count + 7) / 8;
     return true;
@@ -191,18 +148,23 @@ static bool compile(ph_converter *self, const ph_schema *schema, const ph_conver
 ph_converter *ph_converter_new(const ph_schema *schema, const ph_convert_options *options,
                                ph_error *error)
 {
-    ph_converter *self = PH_NEW(ph_converter);
-    self->writer.name_seed = ph_random_seed();
-    self->fields = ph_fields_new();
-    self->cells = ph_alloc_zero(schema->count, sizeof *self->cells);
-    self->columns = ph_alloc_zero(schema->count, sizeof *self->columns);
-    self->layout = (ph_row_layout){.columns = self->columns, .defaults = PH_DEFAULTS_ZEROED};
-    self->dry_run = options->dry_run;
     static const ph_mapping default_mapping = {.missing_field = PH_MISSING_COLUMN_DEFAULT};
     static const ph_payload_settings default_payload;
     ph_convert_options filled = *options;
     filled.mapping = options->mapping ? options->mapping : &default_mapping;
     filled.payload = options->payload ? options->payload : &default_payload;
+
+    ph_converter *self = PH_NEW(ph_converter);
+    self->writer.name_seed = ph_random_seed();
+    self->fields = ph_fields_new();
+    self->envelope.fields = ph_fields_new();
+    self->cells = ph_alloc_zero(schema->count, sizeof *self->cells);
+    self->columns = ph_alloc_zero(schema->count, sizeof *self->columns);
+    self->layout = (ph_row_layout){.columns = self->columns, .defaults = PH_DEFAULTS_ZEROED};
+    self->warnings = ph_warnings_new(schema, &filled);
+    self->dry_run = options->dry_run;
+    self->bytes_are_parsed = filled.payload->format != PH_FORMAT_RAW && !options->payload_column;
+    ph_json_load(&self->no_fields, PH_STR("{}"));
     if (compile(self, schema, &filled, error))
         return self;
     ph_converter_free(self);
@@ -224,12 +186,16 @@ void ph_converter_free(ph_converter *converter)
         ph_encoder_done(&cell->encoder);
         ph_type_free(cell->type);
         free(cell->name);
-        free(cell->attribute);
-        free((void *)converter->columns[i].type);
-        free((void *)converter->columns[i].source);
+        ph_sources_done(cell);
+        ph_description_done(cell, &converter->columns[i]);
     }
     ph_nested_free(converter->nested);
     ph_fields_free(converter->fields);
+    ph_fields_free(converter->envelope.fields);
+    ph_warnings_free(converter->warnings);
+    ph_json_done(&converter->no_fields);
+    free(converter->unknown.untaken);
+    free(converter->refusals);
     free(converter->cells);
     free(converter->columns);
     free(converter);

@@ -4,30 +4,82 @@
 #include "encode/encoder.h"
 
 typedef enum {
-    PH_FROM_FIELD,
-    PH_FROM_NESTED, /* a field, as one of the arrays of a Nested */
+    PH_FROM_NAME,    /* `field`, which has the column's name, whole or in steps */
+    PH_FROM_POINTER, /* `field`, of the record or of its envelope */
     PH_FROM_ATTRIBUTE,
+    PH_FROM_CONSTANT,
+    PH_FROM_BYTES, /* of a record that is not parsed */
     PH_FROM_METADATA,
+    PH_FROM_UNKNOWN_FIELDS,
+} ph_cell_source_kind;
+
+typedef struct {
+    ph_cell_source_kind kind;
+    ph_json_field *field;
+    char *text; /* the pointer as `columns` has it, the attribute's name, the constant, or NULL */
+    ph_metadata metadata;
+    bool is_unseen; /* a pointer or attribute that no record has had yet */
 } ph_cell_source;
+
+typedef enum {
+    PH_CELL_WANTED,
+    PH_CELL_DROPPED, /* its value did not fit, and counts as missing */
+    PH_CELL_FAILED,
+} ph_cell_state;
 
 typedef struct ph_nested ph_nested;
 
 /* How a written column is filled. */
 typedef struct {
-    ph_cell_source source;
-    bool server_default;  /* if the value is absent, the server computes the cell */
-    ph_json_field *field; /* if it comes from the JSON */
+    const ph_json_field *only_field; /* set if there is nothing to choose, as for most columns */
+    bool server_default;             /* if the value is absent, the server computes the cell */
     ph_encoder encoder;
     ph_type *type;
     char *name;
-    char *attribute;      /* of PH_FROM_ATTRIBUTE */
-    ph_metadata metadata; /* of PH_FROM_METADATA */
+    ph_cell_source *sources; /* the first that has a value counts */
+    size_t source_count;
+    ph_on_error on_error;
+    char **keys; /* of its entry in `columns`, as YAML: "from: /a", "as: json" */
+    size_t key_count;
+
+    /* In this record, as ph_sources_choose() has set them: */
+    const ph_cell_source *chosen; /* NULL if none has a value */
+    const ph_json_field *field;   /* that of `chosen`, else one that is null, else `absent` */
+    ph_json_field absent;
+    ph_cell_state state;
+    size_t refusal_index; /* unless it is WANTED */
 
     ph_nested *nested;
     size_t nested_index;
     ph_json_field *element_field; /* `a` in each object of "n": [{"a": ..}] */
     ph_buf gathered;              /* its elements from those objects; empty between messages */
 } ph_cell;
+
+/* The `marks` of a field in the record's tree: what wants it. */
+enum {
+    PH_MARK_TAKEN = 1,   /* a column gets its whole value */
+    PH_MARK_NAMED = 2,   /* it is a column's name, or a step of one */
+    PH_MARK_POINTED = 4, /* a pointer of a column or a route leads to it or through it */
+    PH_MARK_NESTED = 8,  /* it may be the array of objects of a Nested */
+};
+
+/* The value that recordsAt was applied to. It is read once for all its records. */
+typedef struct {
+    ph_json_field *fields;
+    bool is_wanted;
+    uint64_t serial; /* these two say which one `fields` has the values of */
+    uint32_t offset;
+} ph_envelope;
+
+/* See unknown_fields.h. */
+typedef struct {
+    ph_unknown_fields mode;
+    bool are_kept;           /* a column has the source unknownFields */
+    ph_json_field **untaken; /* those in the record's tree that no column takes whole */
+    size_t untaken_count;
+} ph_unknown;
+
+typedef struct ph_warnings ph_warnings;
 
 struct ph_converter {
     ph_writer writer;
@@ -36,8 +88,37 @@ struct ph_converter {
     ph_written_column *columns; /* one for each cell */
     ph_nested *nested;
     ph_row_layout layout;
+    ph_envelope envelope;
+    ph_unknown unknown;
+    ph_warnings *warnings;
+    size_t records_to_watch; /* for sources that never occur */
     bool dry_run;
+    bool is_surveying;
+    bool bytes_are_parsed; /* a record's `bytes` are what its document was made from */
+
+    ph_json no_fields; /* "{}", which stands for a record that is not parsed */
+    ph_json made;      /* a cell's value that is not in the record's document */
+
+    /* Of this record: */
+    const ph_record *record;
+    bool keeps_record; /* a cell has all of it */
+    ph_row_notes notes;
+    size_t row_start;     /* in the writer's `out` */
+    ph_refusal *refusals; /* of its cells that are not WANTED */
+    size_t refusal_count;
+    size_t refusal_capacity;
 };
 
 /* Frees the working memory, which is otherwise kept for the next record. */
 void ph_converter_release_scratch(ph_converter *converter);
+
+/* Whether the record comes from a file, and so has no Pub/Sub message. */
+static inline bool ph_lacks_message(const ph_converter *converter)
+{
+    return converter->dry_run && converter->record->message->id.size == 0;
+}
+
+static inline const ph_encoder *ph_without_nullable(const ph_encoder *encoder)
+{
+    return encoder->type->kind == PH_TYPE_NULLABLE ? encoder->children : encoder;
+}

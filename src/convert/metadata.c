@@ -1,8 +1,12 @@
 #include "metadata.h"
 
+#include "describe.h"
 #include "encode/datetime.h"
 #include "encode/fixed_width.h"
 #include "encode/integer.h"
+#include "sources.h"
+#include "storable_json.h"
+#include "unknown_fields.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -24,34 +28,29 @@ const ph_metadata_column *ph_metadata_column_named(const char *name)
     return NULL;
 }
 
-const char *ph_metadata_phrase(const ph_cell *cell)
+const ph_str *ph_find_attribute(const ph_message *message, const char *name)
 {
-    return cell->attribute ? "an attribute" : ph_metadata_columns[cell->metadata].phrase;
+    ph_str wanted = ph_str_of(name);
+    for (size_t i = message->attribute_count; i > 0; i--)
+        if (ph_str_equal(message->attributes[i - 1].name, wanted))
+            return &message->attributes[i - 1].value;
+    return NULL;
 }
 
-static const ph_encoder *without_nullable(const ph_encoder *encoder)
-{
-    return encoder->type->kind == PH_TYPE_NULLABLE ? encoder->children : encoder;
-}
+/* ---- Types ---- */
 
 static bool takes_text(const ph_encoder *encoder)
 {
-    ph_type_kind kind = without_nullable(encoder)->type->kind;
+    ph_type_kind kind = ph_without_nullable(encoder)->type->kind;
     return kind != PH_TYPE_ARRAY && kind != PH_TYPE_MAP && kind != PH_TYPE_TUPLE &&
            kind != PH_TYPE_JSON;
 }
 
-/* NULL, or the types that would do. */
-static const char *wanted_types(const ph_cell *cell)
+/* These two return NULL, or the types that would do. */
+static const char *types_for_metadata(ph_metadata metadata, const ph_encoder *encoder)
 {
-    const ph_encoder *encoder = without_nullable(&cell->encoder);
     ph_type_kind kind = encoder->type->kind;
-    if (kind == PH_TYPE_STRING)
-        return NULL;
-    const char *for_text = takes_text(encoder) ? NULL : "a type that takes a string";
-    if (cell->attribute)
-        return for_text;
-    switch (cell->metadata) {
+    switch (metadata) {
     case PH_METADATA_PUBLISH_TIME:
         return kind == PH_TYPE_DATETIME || kind == PH_TYPE_DATE
                    ? NULL
@@ -66,26 +65,50 @@ static const char *wanted_types(const ph_cell *cell)
     case PH_METADATA_RECORD_INDEX:
         return kind == PH_TYPE_UINT || kind == PH_TYPE_INT ? NULL : "an integer type or String";
     default:
-        return for_text;
+        return takes_text(encoder) ? NULL : "a type that takes a string";
     }
 }
 
-bool ph_metadata_check(const ph_cell *cell, ph_error *error)
+static const char *wanted_types(const ph_cell_source *source, const ph_encoder *encoder,
+                                ph_read_as as)
 {
-    const char *wanted = wanted_types(cell);
-    return !wanted || ph_fail(error, "it is filled with %s, which needs %s, not %s",
-                              ph_metadata_phrase(cell), wanted, cell->type->name);
+    ph_type_kind kind = encoder->type->kind;
+    if (source->field || kind == PH_TYPE_STRING)
+        return NULL;
+    if (source->kind == PH_FROM_METADATA)
+        return types_for_metadata(source->metadata, encoder);
+    if (source->kind == PH_FROM_UNKNOWN_FIELDS)
+        return kind == PH_TYPE_JSON || kind == PH_TYPE_MAP ? NULL : "JSON, a Map or String";
+    bool is_parsed = as == PH_AS_JSON || (source->kind == PH_FROM_BYTES && kind == PH_TYPE_JSON);
+    return is_parsed || takes_text(encoder) ? NULL : "`as: json` or a type that takes a string";
+}
+
+bool ph_source_check_type(const ph_cell_source *source, const ph_encoder *encoder, ph_read_as as,
+                          ph_error *error)
+{
+    const char *wanted = wanted_types(source, ph_without_nullable(encoder), as);
+    if (!wanted)
+        return true;
+    ph_buf words = {0};
+    ph_source_add_words(source, &words);
+    ph_fail(error, "it is filled with %s, which needs %s, not %s", ph_buf_text(&words), wanted,
+            encoder->type->name);
+    ph_buf_done(&words);
+    return false;
 }
 
 /* ---- Writing ---- */
 
-const ph_str *ph_find_attribute(const ph_message *message, const char *name)
+/* Writes the object that the converter's `made` holds. */
+static bool write_made(ph_converter *converter, const ph_encoder *encoder)
 {
-    ph_str wanted = ph_str_of(name);
-    for (size_t i = message->attribute_count; i > 0; i--)
-        if (ph_str_equal(message->attributes[i - 1].name, wanted))
-            return &message->attributes[i - 1].value;
-    return NULL;
+    ph_writer *writer = &converter->writer;
+    ph_json *record = writer->json;
+    ph_json *made = writer->json = &converter->made;
+    if (!ph_write_at(writer, encoder, ph_json_skip_space(made, made->text.data)))
+        return false;
+    writer->json = record;
+    return true;
 }
 
 /* Writes the mark that a Nullable has a value, and returns the encoder of that. */
@@ -93,7 +116,7 @@ static const ph_encoder *begin_value(ph_writer *writer, const ph_encoder *encode
 {
     if (encoder->type->kind == PH_TYPE_NULLABLE)
         ph_buf_add_byte(&writer->out, 0);
-    return without_nullable(encoder);
+    return ph_without_nullable(encoder);
 }
 
 static bool write_publish_time(ph_writer *writer, const ph_encoder *encoder, int64_t time_ns)
@@ -127,36 +150,57 @@ static bool write_attribute_map(ph_writer *writer, const ph_encoder *map, const 
     return true;
 }
 
-static bool write_attribute_object(ph_writer *writer, const ph_message *message)
+static bool write_attribute_object(ph_converter *converter, const ph_encoder *encoder)
 {
-    ph_buf *out = &writer->out;
-    size_t offset = out->size;
-    ph_buf_add_str(out, PH_STR("\0{"));
-    for (size_t i = 0; i < message->attribute_count && ph_has_room(writer, 0); i++) {
-        ph_buf_add(out, ",", i > 0);
-        ph_buf_add_json_string(out, message->attributes[i].name);
-        ph_buf_add_byte(out, ':');
-        ph_buf_add_json_string(out, message->attributes[i].value);
+    const ph_message *message = converter->record->message;
+    ph_buf *object = &converter->made.text;
+    object->size = 0;
+    ph_buf_add_byte(object, '{');
+    for (size_t i = 0; i < message->attribute_count; i++) {
+        ph_buf_add(object, ",", i > 0);
+        ph_buf_add_json_string(object, message->attributes[i].name);
+        ph_buf_add_byte(object, ':');
+        ph_buf_add_json_string(object, message->attributes[i].value);
     }
-    ph_buf_add_byte(out, '}');
-    ph_write_count_at(writer, offset, out->size - offset - 1);
-    return ph_has_room(writer, 0);
+    ph_buf_add_byte(object, '}');
+    if (encoder->type->kind == PH_TYPE_STRING)
+        return ph_write_sized(&converter->writer, ph_buf_str(object));
+    ph_json_index(&converter->made, false);
+    return write_made(converter, encoder);
 }
 
-/* The server's JSON parser takes no byte order mark, and the message is known to be an object. */
-static ph_str from_first_brace(ph_str text)
+static ph_str without_byte_order_mark(ph_str text)
 {
-    const char *brace = text.size ? memchr(text.data, '{', text.size) : NULL;
-    return brace ? (ph_str){brace, text.size - (size_t)(brace - text.data)} : text;
+    const ph_str mark = PH_STR("\xef\xbb\xbf");
+    bool has_mark = text.size >= mark.size && memcmp(text.data, mark.data, mark.size) == 0;
+    return has_mark ? (ph_str){text.data + mark.size, text.size - mark.size} : text;
 }
 
-static bool write_raw_message(ph_writer *writer, const ph_encoder *encoder, const ph_record *record)
+/* Bytes that have not been parsed, for a JSON column. */
+static bool write_bytes_as_json(ph_converter *converter, const ph_cell *cell, ph_str bytes)
 {
-    if (encoder->type->kind != PH_TYPE_JSON)
-        return ph_write_text(writer, encoder, record->bytes);
-    if (writer->json->has_tokens)
-        return ph_write_at(writer, encoder, writer->json->text.data + record->offset) != NULL;
-    return ph_write_sized(writer, from_first_brace(record->bytes));
+    ph_json *made = &converter->made;
+    const char *start =
+        ph_json_skip_space(made, ph_json_load(made, without_byte_order_mark(bytes)));
+    ph_json_value object;
+    const char *end = *start == '{' ? ph_json_read(made, start, 0, &object) : NULL;
+    const char *reason = NULL;
+    if (!end || ph_json_skip_space(made, end) != made->text.data + made->text.size)
+        reason = "it is not a JSON object";
+    else if (cell->on_error == PH_ON_ERROR_MISSING) /* else the server is the judge */
+        reason = ph_why_json_is_not_storable(made, object);
+    return reason ? ph_refuse_text(&converter->writer, cell->type, bytes, reason)
+                  : write_made(converter, &cell->encoder);
+}
+
+static bool write_record(ph_converter *converter, const ph_cell *cell)
+{
+    ph_writer *writer = &converter->writer;
+    ph_str bytes = converter->record->bytes;
+    if (ph_without_nullable(&cell->encoder)->type->kind != PH_TYPE_JSON)
+        return ph_write_text(writer, &cell->encoder, bytes);
+    return converter->bytes_are_parsed ? ph_write_field(writer, &cell->encoder, converter->fields)
+                                       : write_bytes_as_json(converter, cell, bytes);
 }
 
 static bool write_record_index(ph_writer *writer, const ph_encoder *encoder, uint32_t number)
@@ -171,30 +215,51 @@ static bool write_record_index(ph_writer *writer, const ph_encoder *encoder, uin
     return !reason || ph_refuse_text(writer, encoder->type, (ph_str){0}, reason);
 }
 
-bool ph_metadata_write(ph_writer *writer, const ph_cell *cell, const ph_record *record)
+/* What a record from a file has all the same. */
+static bool is_known_without_message(ph_metadata metadata, const ph_message *message)
 {
+    return metadata == PH_METADATA_RECORD_INDEX ||
+           (metadata == PH_METADATA_ATTRIBUTES && message->attribute_count);
+}
+
+static bool write_metadata(ph_converter *converter, const ph_cell *cell, ph_metadata metadata)
+{
+    ph_writer *writer = &converter->writer;
     const ph_encoder *encoder = &cell->encoder;
-    const ph_message *message = record->message;
-    if (cell->attribute) {
-        const ph_str *value = ph_find_attribute(message, cell->attribute);
-        return value ? ph_write_text(writer, encoder, *value)
-                     : ph_write_absent(writer, encoder, NULL);
-    }
-    switch (cell->metadata) {
+    const ph_message *message = converter->record->message;
+    if (ph_lacks_message(converter) && !is_known_without_message(metadata, message))
+        return ph_write_zero(writer, cell->type);
+    switch (metadata) {
     case PH_METADATA_PUBLISH_TIME:
         return write_publish_time(writer, begin_value(writer, encoder), message->publish_time_ns);
     case PH_METADATA_ATTRIBUTES:
         encoder = begin_value(writer, encoder);
         return encoder->type->kind == PH_TYPE_MAP ? write_attribute_map(writer, encoder, message)
-                                                  : write_attribute_object(writer, message);
+                                                  : write_attribute_object(converter, encoder);
     case PH_METADATA_RAW_MESSAGE:
-        return write_raw_message(writer, begin_value(writer, encoder), record);
+        return write_record(converter, cell);
     case PH_METADATA_RECORD_INDEX:
-        return write_record_index(writer, begin_value(writer, encoder), record->number);
+        return write_record_index(writer, begin_value(writer, encoder), converter->record->number);
     default: {
-        ph_str text =
-            cell->metadata == PH_METADATA_MESSAGE_ID ? message->id : message->ordering_key;
+        ph_str text = metadata == PH_METADATA_MESSAGE_ID ? message->id : message->ordering_key;
         return text.size ? ph_write_text(writer, encoder, text) : ph_write_zero(writer, cell->type);
     }
+    }
+}
+
+bool ph_metadata_write(ph_converter *converter, const ph_cell *cell)
+{
+    const ph_cell_source *source = cell->chosen;
+    ph_str text;
+    switch (source->kind) {
+    case PH_FROM_METADATA:
+        return write_metadata(converter, cell, source->metadata);
+    case PH_FROM_UNKNOWN_FIELDS:
+        return ph_unknown_collect(converter) && write_made(converter, &cell->encoder);
+    case PH_FROM_BYTES:
+        return write_record(converter, cell);
+    default:
+        return ph_source_text(source, converter->record, &text) &&
+               ph_write_text(&converter->writer, &cell->encoder, text);
     }
 }

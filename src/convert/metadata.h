@@ -1,13 +1,14 @@
-/* The cells that are not filled from a field: metadata columns and attributes. */
+/* The cells that are not filled from a field: metadata columns, attributes, constants, a record
+ * that is not parsed, and the unknown fields. */
 #pragma once
 
 #include "converter.h"
 
-/* What fills the cell, in words. */
-const char *ph_metadata_phrase(const ph_cell *cell);
-/* Whether the cell's type can take what fills it. */
-PH_MUST_CHECK bool ph_metadata_check(const ph_cell *cell, ph_error *error);
 /* The last attribute of that name, or NULL. */
 const ph_str *ph_find_attribute(const ph_message *message, const char *name);
-PH_MUST_CHECK bool ph_metadata_write(ph_writer *writer, const ph_cell *cell,
-                                     const ph_record *record);
+/* Whether the encoder's type can take what the source gives. */
+PH_MUST_CHECK bool ph_source_check_type(const ph_cell_source *source, const ph_encoder *encoder,
+                                        ph_read_as as, ph_error *error);
+/* Writes the cell's chosen source. If the fault is in a value that had to be made, the writer's
+ * `json` is left as the converter's `made`. */
+PH_MUST_CHECK bool ph_metadata_write(ph_converter *converter, const ph_cell *cell);

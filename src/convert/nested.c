@@ -1,6 +1,6 @@
 #include "nested.h"
 
-#include "encode/containers.h"
+#include "sources.h"
 
 #include <stdlib.h>
 
@@ -13,8 +13,9 @@
 static ph_str nested_name_of(const ph_cell *cell)
 {
     const char *dot = strchr(cell->name, '.');
-    bool is_part =
-        dot && dot[1] && cell->field && cell->type->kind == PH_TYPE_ARRAY && !cell->type->dimension;
+    bool is_part = dot && dot[1] && cell->type->kind == PH_TYPE_ARRAY && !cell->type->dimension;
+    for (size_t i = 0; i < cell->source_count; i++)
+        is_part &= cell->sources[i].field != NULL;
     return (ph_str){cell->name, is_part ? (size_t)(dot - cell->name) : 0};
 }
 
@@ -27,13 +28,22 @@ static ph_nested *nested_named(ph_converter *converter, const ph_schema *schema,
     ph_nested *added = PH_NEW(ph_nested);
     *added = (ph_nested){converter->nested, name, .element_fields = ph_fields_new()};
     char *column = ph_str_copy(name);
-    if (!ph_schema_find(schema, column))
+    if (!ph_schema_find(schema, column)) {
         added->objects = ph_fields_add(converter->fields, name);
+        added->objects->marks |= PH_MARK_NESTED;
+    }
     free(column);
     return converter->nested = added;
 }
 
-void ph_nested_find(ph_converter *converter, const ph_schema *schema, ph_missing_field missing)
+/* By default, or by a pointer that says the same. */
+static bool is_filled_by_name(const ph_converter *converter, const ph_cell *cell)
+{
+    return cell->source_count &&
+           cell->sources->field == ph_fields_find(converter->fields, ph_str_of(cell->name));
+}
+
+void ph_nested_find(ph_converter *converter, const ph_schema *schema, const ph_mapping *mapping)
 {
     for (size_t i = 0; i < converter->layout.count; i++) {
         ph_cell *cell = &converter->cells[i];
@@ -41,18 +51,18 @@ void ph_nested_find(ph_converter *converter, const ph_schema *schema, ph_missing
         if (!name.size)
             continue;
         ph_nested *nested = nested_named(converter, schema, name);
-        nested->takes_null = missing == PH_MISSING_TYPE_DEFAULT;
+        nested->takes_null = mapping->missing_field == PH_MISSING_TYPE_DEFAULT;
         nested->cells = ph_resize(nested->cells, nested->count + 1, sizeof *nested->cells);
         cell->nested_index = nested->count++;
         nested->cells[cell->nested_index] = cell;
-        cell->source = PH_FROM_NESTED;
+        cell->only_field = NULL;
         cell->nested = nested;
 
-        bool is_mapped = cell->field->parent != converter->fields ||
-                         !ph_str_equal(cell->field->name, ph_str_of(cell->name));
-        if (!is_mapped)
+        if (is_filled_by_name(converter, cell))
             cell->element_field =
                 ph_fields_add(nested->element_fields, ph_str_of(cell->name + name.size + 1));
+        if (mapping->field_names == PH_FIELD_NAMES_LOOSE)
+            ph_fields_match_loosely(nested->element_fields);
         /* The server would fill a new array with as many zeros as the others have elements. */
         if (ph_schema_find(schema, cell->name)->added_late) {
             converter->columns[i].required_at_restart = !cell->encoder.children->takes_absence;
@@ -77,7 +87,18 @@ void ph_nested_free(ph_nested *list)
 
 bool ph_nested_is_gathered(const ph_cell *cell)
 {
-    return cell->nested->is_gathered && cell->element_field && !ph_is_given(cell->field);
+    return cell->nested->is_gathered && cell->element_field && !cell->chosen &&
+           cell->state == PH_CELL_WANTED;
+}
+
+bool ph_holds_objects(ph_json *json, ph_json_value value)
+{
+    if (value.kind != PH_JSON_ARRAY)
+        return false;
+    const char *at = ph_json_first(json, value);
+    while (*at == 'n')
+        at = ph_json_pass(json, at);
+    return *at == '{' || *at == ']';
 }
 
 static bool count_objects(ph_writer *writer, ph_nested *self, const ph_type *type)
@@ -85,8 +106,6 @@ static bool count_objects(ph_writer *writer, ph_nested *self, const ph_type *typ
     static const char *const misshapen = "the arrays of a Nested come from an array of objects";
     ph_json *json = writer->json;
     ph_json_value array = self->objects->value;
-    if (array.kind != PH_JSON_ARRAY)
-        return ph_refuse(writer, type, array.start, misshapen) != NULL;
     for (const char *at = ph_json_first(json, array); *at != ']'; at = ph_json_pass(json, at)) {
         if (*at != '{' && !(*at == 'n' && self->takes_null))
             return ph_refuse(writer, type, at, misshapen) != NULL;
@@ -119,20 +138,28 @@ static const char *read_object(ph_json *json, ph_nested *self, const char *at)
     return at + strlen("null");
 }
 
-static const ph_cell *gather(ph_writer *writer, ph_nested *self, size_t first)
+static bool write_element(ph_writer *writer, const ph_cell *cell)
+{
+    const ph_encoder *element = cell->encoder.children;
+    if (ph_field_is_ambiguous(cell->element_field))
+        return ph_refuse_ambiguous(writer, element->type, cell->element_field);
+    return ph_write_field(writer, element, cell->element_field) && ph_has_room(writer, 0);
+}
+
+static ph_cell *gather(ph_writer *writer, ph_nested *self, size_t first)
 {
     ph_json *json = writer->json;
     self->gathered_size = 0;
     self->gathered_until = self->count;
     for (const char *at = ph_json_first(json, self->objects->value); *at != ']';) {
         at = ph_json_next(json, read_object(json, self, at));
+        self->has_other_fields |= self->element_fields->other_count > 0;
         for (size_t i = first; i < self->gathered_until; i++) {
-            const ph_cell *cell = self->cells[i];
+            ph_cell *cell = self->cells[i];
             size_t start = writer->out.size;
             if (!ph_nested_is_gathered(cell))
                 continue;
-            if (!ph_write_field(writer, cell->encoder.children, cell->element_field) ||
-                !ph_has_room(writer, 0))
+            if (!write_element(writer, cell))
                 return cell;
             if (i > first)
                 set_aside(&writer->out, start, self, i);
@@ -141,7 +168,7 @@ static const ph_cell *gather(ph_writer *writer, ph_nested *self, size_t first)
     return NULL;
 }
 
-static const ph_cell *write_gathered(ph_writer *writer, ph_cell *cell)
+static ph_cell *write_gathered(ph_writer *writer, ph_cell *cell)
 {
     ph_buf_add_varint(&writer->out, cell->nested->length);
     if (cell->nested_index >= cell->nested->gathered_until)
@@ -157,14 +184,22 @@ static const ph_cell *write_gathered(ph_writer *writer, ph_cell *cell)
 
 /* ---- Writing ---- */
 
-const ph_cell *ph_nested_prepare(ph_writer *writer, ph_nested *nested)
+ph_cell *ph_nested_prepare(ph_converter *converter, ph_nested *nested)
 {
+    ph_writer *writer = &converter->writer;
     nested->length = 0;
+    nested->has_length = true;
+    nested->has_other_fields = false;
     nested->gathered_until = 0;
-    nested->is_gathered = nested->objects && ph_is_given(nested->objects);
+    nested->is_gathered = nested->objects && ph_holds_objects(writer->json, nested->objects->value);
+    for (size_t i = 0; i < nested->count; i++) {
+        nested->cells[i]->gathered.size = 0;
+        if (!ph_sources_choose(converter, nested->cells[i]))
+            return nested->cells[i];
+    }
 
     for (size_t i = 0; nested->is_gathered && i < nested->count; i++) {
-        const ph_cell *cell = nested->cells[i];
+        ph_cell *cell = nested->cells[i];
         if (ph_nested_is_gathered(cell))
             return count_objects(writer, nested, cell->type) ? NULL : cell;
     }
@@ -172,9 +207,10 @@ const ph_cell *ph_nested_prepare(ph_writer *writer, ph_nested *nested)
         ph_json_value value = nested->cells[i]->field->value;
         if (value.kind == PH_JSON_ARRAY) {
             nested->length = ph_json_length(writer->json, value);
-            break;
+            return NULL;
         }
     }
+    nested->has_length = false;
     return NULL;
 }
 
@@ -194,11 +230,16 @@ static bool write_own_field(ph_writer *writer, const ph_cell *cell)
     if (ph_is_given(cell->field)) {
         size_t start = writer->out.size;
         uint64_t count;
-        return ph_write_array(writer, &cell->encoder, cell->field->value) &&
-               ph_read_varint(ph_buf_str(&writer->out), &start, &count) &&
-               (count == length || refuse_length(writer, cell));
+        if (!ph_write_field(writer, &cell->encoder, cell->field) ||
+            !ph_read_varint(ph_buf_str(&writer->out), &start, &count))
+            return false;
+        if (!cell->nested->has_length) /* all are strings, under `as: json` */
+            length = cell->nested->length = count;
+        cell->nested->has_length = true;
+        return count == length || refuse_length(writer, cell);
     }
 
+    cell->nested->has_length = true;
     ph_buf_add_varint(&writer->out, length);
     /* An absent array beside others stands for as many absent elements. */
     const ph_encoder *element = cell->encoder.children;
@@ -210,7 +251,7 @@ static bool write_own_field(ph_writer *writer, const ph_cell *cell)
     return true;
 }
 
-const ph_cell *ph_nested_write(ph_writer *writer, ph_cell *cell)
+ph_cell *ph_nested_write(ph_writer *writer, ph_cell *cell)
 {
     if (ph_nested_is_gathered(cell))
         return write_gathered(writer, cell);

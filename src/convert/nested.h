@@ -1,5 +1,5 @@
 /* A Nested that the server has flattened into the arrays `n.a`, `n.b` and so on. A record gives
- * them one by one, or together as "n": [{"a": .., "b": ..}]. */
+ * them one by one, or together as "n": {"a": [..], "b": [..]} or "n": [{"a": .., "b": ..}]. */
 #pragma once
 
 #include "converter.h"
@@ -16,17 +16,22 @@ struct ph_nested {
 
     /* In this record: */
     size_t length;
+    bool has_length;
+    bool has_other_fields; /* an object has one that no array takes */
     bool is_gathered;
     size_t gathered_until; /* the first cell that no pass over the objects has covered */
     size_t gathered_size;
 };
 
 /* Groups the converter's cells into `converter->nested`. */
-void ph_nested_find(ph_converter *converter, const ph_schema *schema, ph_missing_field missing);
+void ph_nested_find(ph_converter *converter, const ph_schema *schema, const ph_mapping *mapping);
 void ph_nested_free(ph_nested *list);
-/* Before any of its cells is written. Returns NULL, or the cell that the recorded fault is of. */
-const ph_cell *ph_nested_prepare(ph_writer *writer, ph_nested *nested);
+/* Chooses the sources of its cells, before any is written. Returns NULL, or the cell that the
+ * recorded fault is of. */
+ph_cell *ph_nested_prepare(ph_converter *converter, ph_nested *nested);
+/* Whether it is an array whose first element that is not null, if any, is an object. */
+bool ph_holds_objects(ph_json *json, ph_json_value value);
 /* Whether the cell's elements come from the array of objects. */
 bool ph_nested_is_gathered(const ph_cell *cell);
 /* Returns NULL, or the cell that the recorded fault is of, which may be a later one. */
-PH_MUST_CHECK const ph_cell *ph_nested_write(ph_writer *writer, ph_cell *cell);
+PH_MUST_CHECK ph_cell *ph_nested_write(ph_writer *writer, ph_cell *cell);

@@ -2,6 +2,11 @@
  */
 #include "refusal.h"
 
+#include "advice.h"
+#include "describe.h"
+#include "unknown_fields.h"
+#include "json/document.h"
+
 #include <stdio.h>
 #include <strings.h>
 
@@ -9,6 +14,7 @@
 #define MAX_TYPE 64
 #define MAX_EXCERPT 64
 #define MAX_PATH 160
+#define MAX_LISTED_NAMES 384
 #define MAX_SYNTAX_EXCERPT 24
 
 /* Adds `text` as printable, in at most `limit` bytes and an ellipsis. */
@@ -117,14 +123,48 @@ typedef struct {
     const char *at;
 } draft;
 
+static bool is_within(const char *at, ph_json_value value)
+{
+    return at >= value.start && at < ph_json_end(value);
+}
+
+static bool is_in_record(const draft *self, const char *at)
+{
+    return is_within(at, self->converter->fields->value);
+}
+
+/* An envelope can be far larger than a record, so it is not searched. */
+static void add_path_in_envelope(ph_buf *path, const ph_json_field *field)
+{
+    if (!field->parent) {
+        ph_buf_add_str(path, PH_STR("message:$"));
+        return;
+    }
+    add_path_in_envelope(path, field->parent);
+    ph_json_add_path_name(field->name, path);
+}
+
 static void locate(draft *self, const char *at)
 {
     ph_converter *converter = self->converter;
+    ph_json *json = converter->writer.json;
+    if (json == &converter->made) {
+        ph_json_add_path(json, json->text.data, at, &self->path);
+        return;
+    }
     self->at = at;
-    ph_json_add_path(converter->writer.json, converter->fields->value.start, at, &self->path);
+    if (is_in_record(self, at)) {
+        ph_json_add_path(json, converter->fields->value.start, at, &self->path);
+    } else if (self->cell->chosen && self->cell->chosen->field) {
+        ph_buf inner = {0};
+        ph_json_add_path(json, self->cell->field->value.start, at, &inner);
+        add_path_in_envelope(&self->path, self->cell->field);
+        ph_buf_add(&self->path, inner.data + 1, inner.size - 1);
+        ph_buf_done(&inner);
+    }
 }
 
-static void add_reason(ph_buf *buf, const ph_fault *fault)
+void ph_add_fault_reason(ph_buf *buf, const ph_fault *fault)
 {
     if (fault->reason)
         ph_buf_printf(buf, ": %s", fault->reason);
@@ -150,7 +190,7 @@ static void explain_value(draft *self, const ph_fault *fault)
     ph_buf_add_str(&self->message, PH_STR(" cannot take "));
     add_excerpt(&self->message, self->converter->writer.json, value);
 
-    const ph_json_field *field = self->cell->field ? self->cell->field : self->converter->fields;
+    const ph_json_field *field = self->cell->field;
     bool is_inside = field->value.kind == PH_JSON_MISSING || field->value.start != value.start;
     if (is_inside || !ph_str_equal(field->name, ph_str_of(self->cell->name)) ||
         field->parent != self->converter->fields) {
@@ -159,39 +199,95 @@ static void explain_value(draft *self, const ph_fault *fault)
     }
     if (is_inside && fault->type != self->cell->type)
         add_type(&self->message, fault->type->name);
-    add_reason(&self->message, fault);
-    add_reason(&self->summary, fault);
+    ph_add_fault_reason(&self->message, fault);
+    ph_add_fault_reason(&self->summary, fault);
 }
 
 static void explain_text(draft *self, const ph_fault *fault)
 {
-    const ph_cell *cell = self->cell;
+    const ph_cell_source *source = self->cell->chosen;
     ph_buf_add_str(&self->message, PH_STR(" cannot take "));
     bool is_number =
-        cell->source == PH_FROM_METADATA &&
-        (cell->metadata == PH_METADATA_PUBLISH_TIME || cell->metadata == PH_METADATA_RECORD_INDEX);
+        source->kind == PH_FROM_METADATA && (source->metadata == PH_METADATA_PUBLISH_TIME ||
+                                             source->metadata == PH_METADATA_RECORD_INDEX);
     if (!is_number) {
         add_quoted(&self->message, fault->text, MAX_EXCERPT);
         ph_buf_add_str(&self->message, PH_STR(" from "));
     }
-    const char *source = self->converter->columns[cell - self->converter->cells].source;
-    add_cut(&self->message, ph_str_of(source), MAX_PATH);
-    add_reason(&self->message, fault);
-    add_reason(&self->summary, fault);
+    ph_buf words = {0};
+    ph_source_add_words(source, &words);
+    add_cut(&self->message, ph_buf_str(&words), MAX_PATH);
+    ph_buf_done(&words);
+    ph_add_fault_reason(&self->message, fault);
+    ph_add_fault_reason(&self->summary, fault);
 }
 
-static void suggest_letter_case(draft *self, ph_json_value object, ph_str wanted)
+static void explain_ambiguity(draft *self, const ph_json_field *field)
 {
     ph_json *json = self->converter->writer.json;
-    for (const char *at = ph_json_first(json, object); *at != '}';) {
+    locate(self, field->rival_name);
+    ph_buf_add_str(&self->message, PH_STR(": the fields "));
+    add_quoted(&self->message, ph_json_text(json, ph_json_whole(json, field->loose_name)),
+               MAX_NAME);
+    ph_buf_add_str(&self->message, PH_STR(" and "));
+    add_quoted(&self->message, ph_json_text(json, ph_json_whole(json, field->rival_name)),
+               MAX_NAME);
+    ph_buf_add_str(&self->message, PH_STR(" both match "));
+    add_quoted(&self->message, field->name, MAX_NAME);
+    ph_buf_add_str(&self->message, PH_STR(" under fieldNames: loose"));
+    ph_buf_add_str(&self->summary, PH_STR(": two fields match one name under fieldNames: loose"));
+}
+
+/* Adds the column's entry with that key, or if there is no room for all of it, the key. */
+static void add_cure(draft *self, const char *key)
+{
+    ph_buf entry = {0};
+    ph_add_entry_with(&entry, self->cell, key);
+    ph_buf advice = {0};
+    ph_buf_add_str(&advice, PH_STR("; try "));
+    ph_buf_add_printable(&advice, ph_buf_str(&entry));
+    if (self->message.size + advice.size < sizeof((ph_refusal *)NULL)->message) {
+        ph_buf_add_str(&self->message, ph_buf_str(&advice));
+    } else {
+        ph_buf_add_str(&self->message, PH_STR("; try the column's key "));
+        ph_buf_add_printable(&self->message, ph_str_of(key));
+    }
+    ph_buf_done(&entry);
+    ph_buf_done(&advice);
+}
+
+/* ---- Missing values ---- */
+
+static void suggest_pointer(draft *self, ph_str name)
+{
+    ph_buf pointer = {0};
+    ph_add_pointer_step(&pointer, name);
+    ph_buf key = {0};
+    ph_buf_add_str(&key, PH_STR("from: "));
+    ph_add_yaml(&key, ph_buf_str(&pointer));
+    add_cure(self, ph_buf_text(&key));
+    ph_buf_done(&pointer);
+    ph_buf_done(&key);
+}
+
+static void suggest_similar_name(draft *self, const ph_json_field *wanted)
+{
+    ph_json *json = self->converter->writer.json;
+    for (const char *at = ph_json_first(json, wanted->parent->value); *at != '}';
+         at = ph_json_pass(json, at)) {
         ph_str name = ph_json_text(json, ph_json_name(json, &at));
-        if (name.size == wanted.size && strncasecmp(name.data, wanted.data, name.size) == 0) {
-            ph_buf_add_str(&self->message, PH_STR("; there is "));
-            add_quoted(&self->message, name, MAX_NAME);
-            ph_buf_add_str(&self->message, PH_STR(", but letter case counts"));
-            return;
-        }
-        at = ph_json_pass(json, at);
+        if (!ph_names_match_loosely(name, wanted->name))
+            continue;
+        bool differs_in_case = name.size == wanted->name.size &&
+                               strncasecmp(name.data, wanted->name.data, name.size) == 0;
+        ph_buf_add_str(&self->message, PH_STR("; there is "));
+        add_quoted(&self->message, name, MAX_NAME);
+        ph_buf_printf(&self->message, ", but %s counts",
+                      differs_in_case ? "letter case" : "the spelling");
+        if (self->cell->source_count && wanted == self->cell->sources->field &&
+            wanted->parent == self->converter->fields && name.size <= MAX_NAME)
+            suggest_pointer(self, name);
+        return;
     }
 }
 
@@ -199,70 +295,143 @@ static void suggest_letter_case(draft *self, ph_json_value object, ph_str wanted
 static const ph_json_field *locate_missing(draft *self, const ph_json_field *field)
 {
     const ph_json_field *outermost = field;
-    if (field->parent->value.kind == PH_JSON_MISSING)
+    if (field->parent->value.kind == PH_JSON_MISSING && field->parent->parent)
         outermost = locate_missing(self, field->parent);
-    else
+    else if (field->parent->value.kind != PH_JSON_MISSING)
         locate(self, field->parent->value.start);
     ph_json_add_path_name(field->name, &self->path);
     return outermost;
 }
 
-static void explain_missing_field(draft *self, const ph_fault *fault)
+static bool is_in_envelope(const draft *self, const ph_json_field *field)
 {
-    const ph_json_field *outermost = locate_missing(self, fault->field);
+    while (field->parent)
+        field = field->parent;
+    return field == self->converter->envelope.fields;
+}
+
+static void explain_missing_field(draft *self, const ph_json_field *field, const char *reason)
+{
+    const ph_json_field *outermost = NULL;
+    if (is_in_envelope(self, field))
+        add_path_in_envelope(&self->path, field);
+    else
+        outermost = locate_missing(self, field);
+    bool is_blank = field->value.kind == PH_JSON_STRING && !field->loose_name;
     ph_buf_add_str(&self->summary, PH_STR(": the field "));
-    add_quoted(&self->summary, fault->field->name, MAX_NAME);
+    add_quoted(&self->summary, field->name, MAX_NAME);
     ph_buf_add_str(&self->summary, PH_STR(" is missing"));
 
     ph_buf_add_str(&self->message, PH_STR(": the field "));
-    if (fault->field->parent == self->converter->fields)
-        add_quoted(&self->message, fault->field->name, MAX_NAME);
+    if (field->parent == self->converter->fields)
+        add_quoted(&self->message, field->name, MAX_NAME);
     else
         add_cut(&self->message, ph_buf_str(&self->path), MAX_PATH);
-    ph_buf_add_str(&self->message, PH_STR(" is missing"));
-    if (fault->reason)
-        ph_buf_printf(&self->message, ", and %s", fault->reason);
-    if (outermost->parent->value.kind == PH_JSON_OBJECT)
-        suggest_letter_case(self, outermost->parent->value, outermost->name);
+    ph_buf_printf(&self->message, is_blank ? " is empty, which counts as missing" : " is missing");
+    if (reason)
+        ph_buf_printf(&self->message, ", and %s", reason);
+    if (outermost && !ph_is_given(field) && outermost->parent->value.kind == PH_JSON_OBJECT)
+        suggest_similar_name(self, outermost);
 }
 
-static void explain_missing_attribute(draft *self)
+/* None of the cell's sources has a value. */
+static void explain_absence(draft *self, const char *reason)
 {
-    ph_buf *texts[] = {&self->message, &self->summary};
-    for (size_t i = 0; i < PH_COUNT(texts); i++) {
-        ph_buf_add_str(texts[i], PH_STR(": the attribute "));
-        add_quoted(texts[i], ph_str_of(self->cell->attribute), MAX_NAME);
-        ph_buf_add_str(texts[i], PH_STR(" is missing"));
+    const ph_cell *cell = self->cell;
+    const ph_cell_source *first = cell->sources;
+    bool is_single = cell->source_count == 1 || (first && first->kind == PH_FROM_NAME);
+    if (is_single && first->field && first->field->parent) {
+        explain_missing_field(self, first->field, reason);
+        return;
     }
+    ph_buf text = {0};
+    if (is_single && first->kind == PH_FROM_ATTRIBUTE) {
+        ph_buf_add_str(&text, PH_STR(": the attribute "));
+        add_quoted(&text, ph_str_of(first->text), MAX_NAME);
+        ph_buf_add_str(&text, PH_STR(" is missing"));
+    } else {
+        const char *sources = self->converter->columns[cell - self->converter->cells].source;
+        ph_buf_add_str(&text, PH_STR(": none of its sources has a value: "));
+        add_cut(&text, ph_str_of(sources), MAX_PATH);
+    }
+    ph_buf_add_str(&self->message, ph_buf_str(&text));
+    ph_buf_add_str(&self->summary, ph_buf_str(&text));
+    ph_buf_done(&text);
+}
+
+/* ---- The refusal ---- */
+
+static void explain_fault(draft *self, const ph_fault *fault)
+{
+    if (fault->kind == PH_FAULT_VALUE)
+        explain_value(self, fault);
+    else if (fault->kind == PH_FAULT_TEXT)
+        explain_text(self, fault);
+    else if (fault->kind == PH_FAULT_AMBIGUOUS)
+        explain_ambiguity(self, fault->field);
+    else if (fault->field && fault->field->parent)
+        explain_missing_field(self, fault->field, fault->reason);
+    else
+        explain_absence(self, fault->reason);
+    if (fault->cure)
+        add_cure(self, fault->cure);
+}
+
+static ph_convert_result finish(draft *self, ph_refusal *refusal)
+{
+    const ph_document *document = self->converter->record->document;
+    ph_buf_add(&self->path, "$", self->path.size == 0);
+    store(refusal->message, sizeof refusal->message, &self->message);
+    store(refusal->summary, sizeof refusal->summary, &self->summary);
+    store(refusal->path, sizeof refusal->path, &self->path);
+    bool is_in_text = self->at && document && !document->json.has_tokens;
+    refusal->offset = is_in_text ? (size_t)(self->at - document->json.text.data) : 0;
+
+    ph_buf column = {0};
+    if (self->cell)
+        add_cut(&column, ph_str_of(self->cell->name), sizeof refusal->column - sizeof "...");
+    store(refusal->column, sizeof refusal->column, &column);
+    return PH_MISMATCH;
 }
 
 ph_convert_result ph_explain_mismatch(ph_converter *converter, const ph_cell *cell,
                                       ph_refusal *refusal)
 {
-    const char *text = converter->writer.json->text.data;
-    draft self = {.converter = converter, .cell = cell, .at = text};
+    draft self = {.converter = converter, .cell = cell};
     ph_buf_add_str(&self.message, PH_STR("column "));
     add_quoted(&self.message, ph_str_of(cell->name), MAX_NAME);
     add_type(&self.message, converter->columns[cell - converter->cells].type);
     ph_buf_add_str(&self.summary, ph_buf_str(&self.message));
+    explain_fault(&self, &converter->writer.fault);
+    return finish(&self, refusal);
+}
 
-    const ph_fault *fault = &converter->writer.fault;
-    if (fault->kind == PH_FAULT_VALUE)
-        explain_value(&self, fault);
-    else if (fault->kind == PH_FAULT_TEXT)
-        explain_text(&self, fault);
-    else if (fault->field)
-        explain_missing_field(&self, fault);
-    else
-        explain_missing_attribute(&self);
-
-    ph_buf_add(&self.path, "$", self.path.size == 0);
-    store(refusal->message, sizeof refusal->message, &self.message);
-    store(refusal->summary, sizeof refusal->summary, &self.summary);
-    ph_buf column = {0};
-    add_cut(&column, ph_str_of(cell->name), sizeof refusal->column - sizeof "...");
-    store(refusal->column, sizeof refusal->column, &column);
-    store(refusal->path, sizeof refusal->path, &self.path);
-    refusal->offset = converter->writer.json->has_tokens ? 0 : (size_t)(self.at - text);
-    return PH_MISMATCH;
+ph_convert_result ph_explain_unknown_fields(ph_converter *converter, ph_refusal *refusal)
+{
+    draft self = {.converter = converter};
+    ph_buf_add_str(&self.summary, PH_STR("the record has unknown fields"));
+    ph_buf_add_str(&self.message, ph_buf_str(&self.summary));
+    size_t unlisted = 0;
+    for (ph_unknown_field field = {0}; ph_unknown_next(converter, &field);) {
+        if (self.message.size > MAX_LISTED_NAMES) {
+            unlisted++;
+            continue;
+        }
+        ph_str name = ph_json_text(converter->writer.json, field.name);
+        ph_buf_printf(&self.message, "%s", self.at ? ", " : ": ");
+        add_quoted(&self.message, name, MAX_NAME);
+        const ph_json_field *similar = ph_loose_match_of(converter->fields, name);
+        if (similar) {
+            ph_buf_add_str(&self.message, PH_STR(" (the column is spelled "));
+            add_quoted(&self.message, similar->name, MAX_NAME);
+            ph_buf_add_byte(&self.message, ')');
+        }
+        if (!self.at)
+            locate(&self, field.value.start);
+    }
+    if (unlisted)
+        ph_buf_printf(&self.message, " and %zu more", unlisted);
+    ph_buf_add_str(&self.message,
+                   PH_STR("; no column takes them, and unknownFields is deadLetter"));
+    return finish(&self, refusal);
 }

@@ -2,7 +2,11 @@
 #include "metadata.h"
 #include "nested.h"
 #include "refusal.h"
+#include "sources.h"
+#include "warnings.h"
 #include "json/document.h"
+
+#include <stdlib.h>
 
 #define MAX_KEPT_SCRATCH (256 * PH_KIB) /* after a larger record or row, it is given back */
 
@@ -28,11 +32,28 @@ static const char *describe_non_object(ph_json_kind kind)
     return phrases[kind];
 }
 
-/* Checks the record and finds its fields. */
-static ph_convert_result read_record(ph_converter *self, const ph_record *record,
-                                     ph_refusal *refusal)
+static void read_envelope(ph_envelope *envelope, ph_json *json, uint32_t offset)
 {
-    ph_json *json = self->writer.json;
+    if (envelope->serial == json->serial && envelope->offset == offset)
+        return;
+    envelope->serial = json->serial;
+    envelope->offset = offset;
+    ph_fields_read_value(envelope->fields, json, json->text.data + offset);
+}
+
+/* Checks the record and finds its fields. */
+PH_INLINE ph_convert_result read_record(ph_converter *self, const ph_record *record,
+                                        ph_refusal *refusal)
+{
+    self->record = record;
+    self->notes = (ph_row_notes){0};
+    self->keeps_record = false;
+    if (PH_UNLIKELY(!record->document)) {
+        self->writer.json = &self->no_fields;
+        ph_fields_read_value(self->fields, &self->no_fields, self->no_fields.text.data);
+        return PH_CONVERTED;
+    }
+    ph_json *json = self->writer.json = &record->document->json;
     const char *start = json->text.data + record->offset;
     const char *end = json->text.data + json->text.size;
     ph_json_value root = {.kind = PH_JSON_OBJECT};
@@ -48,24 +69,20 @@ static ph_convert_result read_record(ph_converter *self, const ph_record *record
         return ph_explain_malformed(subject, PH_TOO_LARGE, refusal);
     if (root.kind != PH_JSON_OBJECT)
         return ph_explain_malformed(subject, describe_non_object(root.kind), refusal);
+    if (PH_UNLIKELY(self->envelope.is_wanted))
+        read_envelope(&self->envelope, json, record->envelope_offset);
     return PH_CONVERTED;
 }
 
-/* ---- Writing ---- */
+/* ---- A cell ---- */
 
-static bool is_left_to_server(const ph_converter *self, const ph_cell *cell,
-                              const ph_record *record)
+PH_INLINE bool is_left_to_server(const ph_cell *cell, const ph_json_field *field)
 {
-    if (!cell->server_default)
-        return false;
-    if (cell->attribute)
-        return self->dry_run || !ph_find_attribute(record->message, cell->attribute);
-    if (ph_is_given(cell->field) || (cell->nested && ph_nested_is_gathered(cell)))
-        return false;
-    return cell->field->value.kind == PH_JSON_MISSING || cell->type->kind != PH_TYPE_NULLABLE;
+    return cell->server_default && !ph_is_given(field) &&
+           (field->value.kind == PH_JSON_MISSING || cell->type->kind != PH_TYPE_NULLABLE);
 }
 
-static bool leave_to_server(ph_converter *self, const ph_cell *cell, size_t row_start)
+static bool leave_to_server(ph_converter *self, const ph_cell *cell)
 {
     ph_buf *out = &self->writer.out;
     size_t index = (size_t)(cell - self->cells);
@@ -74,52 +91,199 @@ static bool leave_to_server(ph_converter *self, const ph_cell *cell, size_t row_
     if (self->layout.defaults == PH_DEFAULTS_MARKED)
         ph_buf_add_byte(out, MARK_DEFAULT);
     else
-        ((uint8_t *)out->data)[row_start + index / 8] |= (uint8_t)(1U << index % 8);
+        ((uint8_t *)out->data)[self->row_start + index / 8] |= (uint8_t)(1U << index % 8);
     return true;
 }
 
-/* These two return NULL, or the cell that the recorded fault is of. */
-PH_INLINE const ph_cell *write_cell(ph_converter *self, ph_cell *cell, const ph_record *record,
-                                    size_t row_start)
+PH_INLINE void mark_value(ph_converter *self)
 {
-    ph_writer *writer = &self->writer;
-    if (PH_UNLIKELY(is_left_to_server(self, cell, record)))
-        return leave_to_server(self, cell, row_start) ? NULL : cell;
     if (self->layout.defaults == PH_DEFAULTS_MARKED)
-        ph_buf_add_byte(&writer->out, MARK_VALUE);
-    if (PH_LIKELY(cell->source == PH_FROM_FIELD))
-        return ph_write_field(writer, &cell->encoder, cell->field) ? NULL : cell;
-    if (cell->source == PH_FROM_NESTED)
-        return ph_nested_write(writer, cell);
-    if (self->dry_run)
-        return ph_write_zero(writer, cell->type) ? NULL : cell;
-    return ph_metadata_write(writer, cell, record) ? NULL : cell;
+        ph_buf_add_byte(&self->writer.out, MARK_VALUE);
 }
 
-static const ph_cell *write_row(ph_converter *self, const ph_record *record)
+PH_INLINE bool write_only_field(ph_converter *self, const ph_cell *cell)
+{
+    if (PH_UNLIKELY(is_left_to_server(cell, cell->only_field)))
+        return leave_to_server(self, cell);
+    mark_value(self);
+    return ph_write_field(&self->writer, &cell->encoder, cell->only_field);
+}
+
+static bool holds_record(const ph_converter *self, const ph_cell_source *source)
+{
+    if (source->kind == PH_FROM_METADATA)
+        return source->metadata == PH_METADATA_RAW_MESSAGE;
+    const char *record = self->fields->value.start;
+    return source->kind == PH_FROM_POINTER && source->field->value.start <= record &&
+           record < ph_json_end(source->field->value);
+}
+
+static bool write_chosen(ph_converter *self, const ph_cell *cell)
 {
     ph_writer *writer = &self->writer;
-    size_t row_start = writer->out.size;
-    for (size_t i = 0; i < self->layout.shape_size; i++)
-        ph_buf_add_byte(&writer->out, 0);
+    if (!cell->chosen) {
+        bool needs_message = ph_lacks_message(self) && ph_cell_has_source(cell, PH_FROM_ATTRIBUTE);
+        return needs_message && cell->state == PH_CELL_WANTED
+                   ? ph_write_zero(writer, cell->type)
+                   : ph_write_absent(writer, &cell->encoder, cell->field);
+    }
+    if (!(cell->chosen->field ? ph_write_field(writer, &cell->encoder, cell->field)
+                              : ph_metadata_write(self, cell)))
+        return false;
+    self->keeps_record |= holds_record(self, cell->chosen);
+    return true;
+}
 
-    for (ph_nested *nested = self->nested; nested; nested = nested->next) {
-        const ph_cell *failed = ph_nested_prepare(writer, nested);
-        if (failed)
-            return failed;
+static bool has_value(const ph_cell *cell)
+{
+    return cell->chosen || (cell->nested && ph_nested_is_gathered(cell));
+}
+
+/* This and the next return NULL, or the cell that the recorded fault is of. */
+static ph_cell *write_any_cell(ph_converter *self, ph_cell *cell)
+{
+    if (cell->state == PH_CELL_FAILED)
+        return NULL;
+    if (!cell->nested && !ph_sources_choose(self, cell))
+        return cell;
+    if (!has_value(cell) && is_left_to_server(cell, cell->field))
+        return leave_to_server(self, cell) ? NULL : cell;
+    mark_value(self);
+    if (cell->nested)
+        return ph_nested_write(&self->writer, cell);
+    return write_chosen(self, cell) ? NULL : cell;
+}
+
+/* ---- A row ---- */
+
+PH_INLINE ph_cell *begin_row(ph_converter *self)
+{
+    self->writer.out.size = self->row_start;
+    for (size_t i = 0; i < self->layout.shape_size; i++)
+        ph_buf_add_byte(&self->writer.out, 0);
+    ph_cell *failed = NULL;
+    for (ph_nested *nested = self->nested; nested && !failed; nested = nested->next)
+        failed = ph_nested_prepare(self, nested);
+    return failed;
+}
+
+static ph_refusal *add_refusal(ph_converter *converter)
+{
+    if (converter->refusal_count == converter->refusal_capacity)
+        converter->refusals = ph_resize(converter->refusals, ++converter->refusal_capacity,
+                                        sizeof *converter->refusals);
+    return &converter->refusals[converter->refusal_count++];
+}
+
+/* Explains the fault, unless the cell has had one, and moves the cell on to its next state. */
+static void note_fault(ph_converter *self, ph_cell *cell, ph_json *json)
+{
+    if (cell->state == PH_CELL_WANTED) {
+        if (cell->only_field) {
+            cell->chosen = cell->sources;
+            cell->field = cell->only_field;
+        }
+        cell->refusal_index = self->refusal_count;
+        ph_explain_mismatch(self, cell, add_refusal(self));
     }
+    bool may_drop = cell->state == PH_CELL_WANTED && cell->on_error == PH_ON_ERROR_MISSING;
+    cell->state = may_drop ? PH_CELL_DROPPED : PH_CELL_FAILED;
+    self->writer.json = json;
+}
+
+/* Goes on after a fault in `failed`, which began at `start` of the row, as far as onError or
+ * `finds_all` allow. The arrays of a Nested depend on each other, so for one the row begins again.
+ * Returns the cell that it stopped at, or NULL. */
+static ph_cell *continue_row(ph_converter *self, ph_cell *failed, size_t start, bool finds_all)
+{
+    ph_json *json = self->record->document ? &self->record->document->json : &self->no_fields;
+    while (failed && self->writer.fault.kind != PH_FAULT_SIZE) {
+        note_fault(self, failed, json);
+        if (failed->state == PH_CELL_FAILED && !finds_all)
+            break;
+        ph_cell *cell = failed->nested ? self->cells : failed;
+        self->writer.out.size = start;
+        for (failed = failed->nested ? begin_row(self) : NULL;
+             !failed && cell < self->cells + self->layout.count; cell++) {
+            start = self->writer.out.size;
+            failed = write_any_cell(self, cell);
+        }
+    }
+    self->writer.json = json;
+    return failed;
+}
+
+PH_INLINE ph_cell *write_row(ph_converter *self, bool finds_all)
+{
+    ph_cell *failed = begin_row(self);
+    size_t start = self->row_start;
     ph_cell *end = self->cells + self->layout.count;
-    for (ph_cell *cell = self->cells; cell < end; cell++) {
-        const ph_cell *failed = write_cell(self, cell, record, row_start);
-        if (PH_UNLIKELY(failed))
-            return failed;
+    for (ph_cell *cell = self->cells; PH_LIKELY(!failed) && cell < end; cell++) {
+        if (PH_LIKELY(cell->only_field)) {
+            if (PH_LIKELY(write_only_field(self, cell)))
+                continue;
+            failed = cell;
+        } else {
+            start = self->writer.out.size;
+            failed = write_any_cell(self, cell);
+        }
     }
-    return ph_has_room(writer, 0) ? NULL : end - 1;
+    if (PH_UNLIKELY(failed))
+        failed = continue_row(self, failed, start, finds_all);
+    return failed || ph_has_room(&self->writer, 0) ? failed : end - 1;
+}
+
+PH_INLINE ph_convert_result write_record(ph_converter *self, size_t row_limit, ph_buf *row,
+                                         bool finds_all, ph_refusal *refusal)
+{
+    ph_writer *writer = &self->writer;
+    writer->out = *row;
+    self->row_start = row->size;
+    writer->limit = row->size + PH_MIN(row_limit, INT32_MAX); /* offsets have 32 bits */
+    const ph_cell *failed = write_row(self, finds_all);
+    *row = writer->out;
+    if (PH_LIKELY(!failed))
+        return PH_CONVERTED;
+    if (writer->fault.kind == PH_FAULT_SIZE)
+        return ph_explain_too_big(row_limit, refusal);
+    *refusal = self->refusals[failed->refusal_index];
+    return PH_MISMATCH;
+}
+
+/* ---- After a row ---- */
+
+static void survey_columns(ph_converter *self)
+{
+    for (size_t i = 0; i < self->layout.count; i++) {
+        ph_cell *cell = &self->cells[i];
+        self->columns[i].was_filled |=
+            cell->state != PH_CELL_WANTED || !ph_sources_choose(self, cell) || has_value(cell);
+    }
+}
+
+/* Returns the record's result, which its unknown fields can change. */
+static ph_convert_result review_fields(ph_converter *self, ph_convert_result result,
+                                       ph_refusal *refusal)
+{
+    bool has_unknown = ph_unknown_review(self, result == PH_CONVERTED);
+    self->notes.has_unknown_fields = has_unknown && self->unknown.mode == PH_UNKNOWN_FIELDS_WARN;
+    if (has_unknown && result == PH_CONVERTED &&
+        self->unknown.mode == PH_UNKNOWN_FIELDS_DEAD_LETTER)
+        return ph_explain_unknown_fields(self, refusal);
+    return result;
+}
+
+static void forget_faults(ph_converter *self)
+{
+    for (size_t i = 0; i < self->layout.count; i++)
+        self->cells[i].state = PH_CELL_WANTED;
+    self->refusal_count = 0;
 }
 
 void ph_converter_release_scratch(ph_converter *converter)
 {
     ph_writer_release(&converter->writer);
+    ph_json_done(&converter->made);
     for (size_t i = 0; i < converter->layout.count; i++)
         ph_buf_done(&converter->cells[i].gathered);
 }
@@ -127,25 +291,76 @@ void ph_converter_release_scratch(ph_converter *converter)
 ph_convert_result ph_convert(ph_converter *converter, const ph_record *record, size_t row_limit,
                              ph_buf *row, ph_refusal *refusal)
 {
-    ph_writer *writer = &converter->writer;
-    writer->json = &record->document->json;
     ph_convert_result result = read_record(converter, record, refusal);
     if (PH_UNLIKELY(result != PH_CONVERTED))
         return result;
+    result = write_record(converter, row_limit, row, false, refusal);
 
-    size_t row_start = row->size;
-    writer->out = *row;
-    writer->limit = row_start + PH_MIN(row_limit, INT32_MAX); /* offsets have 32 bits */
-    const ph_cell *failed = write_row(converter, record);
-    *row = writer->out;
-    if (PH_UNLIKELY(failed)) {
-        row->size = row_start;
-        result = writer->fault.kind == PH_FAULT_SIZE
-                     ? ph_explain_too_big(row_limit, refusal)
-                     : ph_explain_mismatch(converter, failed, refusal);
+    if (PH_UNLIKELY(converter->records_to_watch))
+        ph_watch_sources(converter);
+    if (PH_UNLIKELY(converter->is_surveying))
+        survey_columns(converter);
+    bool reviews = converter->unknown.mode != PH_UNKNOWN_FIELDS_IGNORE || converter->is_surveying;
+    if ((converter->fields->other_count || converter->unknown.untaken_count) && reviews &&
+        result != PH_ROW_TOO_BIG)
+        result = review_fields(converter, result, refusal);
+    if (PH_UNLIKELY(converter->refusal_count)) {
+        converter->notes.dropped = converter->refusals;
+        converter->notes.dropped_count = result == PH_CONVERTED ? converter->refusal_count : 0;
+        converter->notes.leaves_out_values = true;
+        forget_faults(converter);
     }
-    size_t size = converter->fields->value.size + (row->size - row_start);
-    if (PH_UNLIKELY(failed || size > MAX_KEPT_SCRATCH))
+
+    size_t size = converter->fields->value.size + converter->made.text.size +
+                  (row->size - converter->row_start);
+    if (PH_UNLIKELY(result != PH_CONVERTED))
+        row->size = converter->row_start;
+    if (PH_UNLIKELY(result != PH_CONVERTED || size > MAX_KEPT_SCRATCH))
         ph_converter_release_scratch(converter);
     return result;
+}
+
+const ph_row_notes *ph_converter_notes(const ph_converter *converter)
+{
+    return &converter->notes;
+}
+
+/* Leaves the refusals of the cells that have failed, in the order of the columns. */
+static void keep_failures(ph_converter *self)
+{
+    ph_refusal *all = self->refusals;
+    self->refusals = NULL;
+    self->refusal_count = self->refusal_capacity = 0;
+    for (size_t i = 0; i < self->layout.count; i++)
+        if (self->cells[i].state == PH_CELL_FAILED)
+            *add_refusal(self) = all[self->cells[i].refusal_index];
+    free(all);
+}
+
+size_t ph_converter_find_failures(ph_converter *converter, const ph_record *record,
+                                  size_t row_limit, const ph_refusal **failures)
+{
+    ph_buf row = {0};
+    ph_refusal last;
+    ph_convert_result result = read_record(converter, record, &last);
+    if (result == PH_CONVERTED)
+        result = write_record(converter, row_limit, &row, true, &last);
+    keep_failures(converter);
+    if (result != PH_CONVERTED)
+        *add_refusal(converter) = last;
+    else if (converter->unknown.mode == PH_UNKNOWN_FIELDS_DEAD_LETTER && !converter->keeps_record &&
+             ph_unknown_next(converter, &(ph_unknown_field){0}))
+        ph_explain_unknown_fields(converter, add_refusal(converter));
+
+    size_t count = converter->refusal_count;
+    *failures = converter->refusals;
+    forget_faults(converter);
+    ph_converter_release_scratch(converter);
+    ph_buf_done(&row);
+    return count;
+}
+
+void ph_converter_begin_survey(ph_converter *converter)
+{
+    converter->is_surveying = true;
 }

@@ -29,6 +29,7 @@ struct ph_json_field {
     ph_json_field **table;       /* the children by the hash of their names, with linear probing */
     ph_json_field **loose_table; /* the same for those that match loosely; NULL if none does */
     size_t table_size;
+    unsigned marks;     /* for the owner of the tree */
     size_t other_count; /* members of the last object that no child took */
     bool has_grandchildren;
     bool has_values; /* some descendant may not be missing */

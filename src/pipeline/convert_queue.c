@@ -114,7 +114,16 @@ static void fail_message(struct convert_queue *queue, struct message *message,
 
 /* ---- A record ---- */
 
-static void add_row(struct convert_queue *queue)
+static void log_dropped_values(const struct convert_queue *queue, const ph_row_notes *notes)
+{
+    for (size_t i = 0; i < notes->dropped_count; i++)
+        ph_warn_counted("value dropped", PH_TEXT("column", notes->dropped[i].column),
+                        PH_BYTES("message-id", queue->pass.message->content.id),
+                        PH_TEXT("error", notes->dropped[i].message),
+                        PH_TEXT("table", queue->pass.target->full_name));
+}
+
+static void add_row(struct convert_queue *queue, const ph_row_notes *notes)
 {
     struct message *message = queue->pass.message;
     struct target *target = queue->pass.target;
@@ -124,6 +133,10 @@ static void add_row(struct convert_queue *queue)
 
     struct row *row = row_new(message, queue->pass.number, &queue->scratch, queue->budget);
     row->must_resend = state == RECORD_OUTDATED_TO_RESEND;
+    row->has_unknown_fields = notes->has_unknown_fields;
+    row->needs_fresh_schema = notes->leaves_out_values && target_checks_schema(target);
+    row->values_dropped = (uint16_t)PH_MIN(notes->dropped_count, UINT16_MAX);
+    log_dropped_values(queue, notes);
     if (state != RECORD_DONE)
         records_set_state(message->records, queue->pass.number, RECORD_DONE, queue->budget);
     sink_add(&target->sink, row, message->received_at);
@@ -145,11 +158,15 @@ static bool convert_record(struct convert_queue *queue)
         return false;
     ph_refusal refusal;
     row_prepare(&queue->scratch);
-    ph_convert_result result = ph_convert(target_converter(queue->pass.target), &queue->pass.record,
-                                          room, &queue->scratch, &refusal);
+    ph_converter *converter = target_converter(queue->pass.target);
+    ph_convert_result result =
+        ph_convert(converter, &queue->pass.record, room, &queue->scratch, &refusal);
+    const ph_row_notes *notes = ph_converter_notes(converter);
+    if (notes->has_new_warnings)
+        target_hold_warnings(queue->pass.target, queue->pass.message);
     bool must_wait = room_must_wait(&queue->room_for_rows, room, result == PH_ROW_TOO_BIG);
     if (result == PH_CONVERTED) {
-        add_row(queue);
+        add_row(queue, notes);
         return true;
     }
     ph_buf_done(&queue->scratch); /* it may have grown large */
@@ -364,6 +381,8 @@ ph_ms convert_queue_step(struct convert_queue *queue)
         for (struct message *message; (message = target_take_refreshed(&queue->targets[i]));)
             resume(queue, message);
     work(queue);
+    for (size_t i = 0; i < queue->target_count; i++)
+        target_log_warnings(&queue->targets[i]);
 
     struct queue ready = {0};
     ph_ms wake_at = revisions_step(&queue->revisions, &ready);

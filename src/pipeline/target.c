@@ -27,6 +27,9 @@ bool target_init(struct target *target, const ph_pipeline_target *settings,
     target->full_name = ph_format("%s.%s", settings->table.database, settings->table.name);
     target->mapping = settings->mapping;
     target->rules = pipeline->rules;
+    target->warnings =
+        (ph_warning_log){.database = settings->table.database, .table = settings->table.name};
+    target->warnings_since = PH_NEVER;
 
     size_t batch_rows = settings->batching.merges ? 0 : settings->batching.rows;
     struct sink_settings sink = {
@@ -52,6 +55,7 @@ void target_done(struct target *target)
 {
     sink_done(&target->sink);
     queue_done(&target->awaiting_schema);
+    ph_warning_log_done(&target->warnings);
     free(target->full_name);
 }
 
@@ -75,6 +79,31 @@ struct message *target_take_refreshed(struct target *target)
     struct queue *waiting = &target->awaiting_schema;
     bool is_over = waiting->count && target_schema_is_fresh_for(target, waiting->items[0]);
     return is_over ? queue_pop(waiting) : NULL;
+}
+
+bool target_checks_schema(const struct target *target)
+{
+    return target->mapping->unknown_fields != PH_UNKNOWN_FIELDS_IGNORE &&
+           target->sink.destination.table.settings.refresh_seconds;
+}
+
+void target_hold_warnings(struct target *target, const struct message *message)
+{
+    if (target->warnings_since == PH_NEVER || target->warnings_since < message->received_at)
+        target->warnings_since = message->received_at;
+    if (target_checks_schema(target))
+        table_schema_request(sink_schema(&target->sink), message->received_at, READ_SOON);
+}
+
+void target_log_warnings(struct target *target)
+{
+    const struct table_schema *schema = &target->sink.destination.table;
+    if (target->warnings_since == PH_NEVER ||
+        (target_checks_schema(target) &&
+         !table_schema_is_newer_than(schema, target->warnings_since)))
+        return;
+    target->warnings_since = PH_NEVER;
+    ph_converter_log_warnings(target_converter(target), &target->warnings);
 }
 
 void target_find_stall(const struct target *target, struct stall *stall)

@@ -13,7 +13,9 @@ struct target {
     const ph_mapping *mapping;
     ph_record_rules rules;
     struct queue awaiting_schema; /* messages, to each of which it holds a reference */
-    void *owner;                  /* for the sink's listener */
+    ph_warning_log warnings;
+    ph_ms warnings_since; /* when the last record came that has a warning to log; else PH_NEVER */
+    void *owner;          /* for the sink's listener */
 };
 
 /* The listener gets the target as its context. Call target_done() in either case. */
@@ -32,4 +34,12 @@ bool target_schema_is_fresh_for(const struct target *target, const struct messag
 void target_await_schema(struct target *target, struct message *message);
 /* The next message whose wait is over, with the reference to it; or NULL. */
 struct message *target_take_refreshed(struct target *target);
+
+/* Whether a record's values are kept from being left out by a schema that is out of date. */
+bool target_checks_schema(const struct target *target);
+/* The converter's warnings about the message are logged once the schema has been read again. If
+ * that has changed, they go with the converter. */
+void target_hold_warnings(struct target *target, const struct message *message);
+void target_log_warnings(struct target *target);
+
 void target_find_stall(const struct target *target, struct stall *stall);

@@ -8,10 +8,11 @@
  * refusal.c puts it into words. Its texts last until the writer is next used or released. */
 typedef struct {
     enum {
-        PH_FAULT_VALUE,   /* the value or name `at` does not fit */
-        PH_FAULT_TEXT,    /* `text`, which is not from the JSON, does not fit */
-        PH_FAULT_MISSING, /* `field` is missing, or if that is NULL, an attribute */
-        PH_FAULT_SIZE,    /* the row is too big */
+        PH_FAULT_VALUE,     /* the value or name `at` does not fit */
+        PH_FAULT_TEXT,      /* `text`, which is not from the JSON, does not fit */
+        PH_FAULT_MISSING,   /* `field` is missing, or if that is NULL, an attribute */
+        PH_FAULT_SIZE,      /* the row is too big */
+        PH_FAULT_AMBIGUOUS, /* two names match `field` loosely */
     } kind;
     const ph_type *type;
     const char *reason; /* NULL if the value is the wrong kind for a scalar type */

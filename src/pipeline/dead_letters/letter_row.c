@@ -28,10 +28,30 @@ static const char *skip_prefix(const char *text, const char *prefix)
 }
 
 /* By its beginning, so that DateTime('UTC') and DateTime64(3) pass as DateTime. */
-static bool has_type(const ph_column *column, const char *type)
+static bool has_type(const char *spelled, const char *type)
 {
-    const char *inner = skip_prefix(skip_prefix(column->type, "LowCardinality("), "Nullable(");
+    const char *inner = skip_prefix(skip_prefix(spelled, "LowCardinality("), "Nullable(");
     return skip_prefix(inner, type) != inner;
+}
+
+/* NULL unless it is a metadata column that a dead letter fills. */
+static const ph_metadata_column *optional_column(const ph_column *column)
+{
+    const ph_metadata_column *metadata = ph_metadata_column_named(column->name);
+    bool is_filled = metadata && metadata->kind != PH_METADATA_RECORD_INDEX && is_written(column);
+    return is_filled ? metadata : NULL;
+}
+
+bool ph_dead_letter_column_may_refuse(const ph_column *column)
+{
+    const ph_metadata_column *metadata = optional_column(column);
+    if (!metadata || metadata->kind == PH_METADATA_PUBLISH_TIME)
+        return false;
+    if (!has_type(column->type, "Map("))
+        return !has_type(column->type, "String");
+    const char *key = strchr(column->type, '(') + 1;
+    const char *comma = strchr(key, ',');
+    return !comma || !has_type(key, "String") || !has_type(skip_prefix(comma + 1, " "), "String");
 }
 
 /* The columns that a dead letter fills. The server fills any others. */
@@ -43,22 +63,38 @@ static bool pick_columns(const ph_schema *all, ph_schema *picked, ph_error *erro
         const ph_column *column = ph_schema_find(all, name);
         if (!is_written(column))
             return ph_fail(error, "it needs a column %s %s that can be inserted into", name, type);
-        if (!has_type(column, type))
+        if (!has_type(column->type, type))
             return ph_fail(error, "its column %s must be %s, not %s", name, type, column->type);
         ph_schema_add(picked, name, column->type, PH_COLUMN_PLAIN, "");
     }
-    for (const ph_column *column = all->columns; column < all->columns + all->count; column++) {
-        const ph_metadata_column *metadata = ph_metadata_column_named(column->name);
-        if (is_written(column) && metadata && metadata->kind != PH_METADATA_RECORD_INDEX)
-            ph_schema_add(picked, column->name, column->type, PH_COLUMN_PLAIN, "");
-    }
+    for (const ph_column *column = all->columns; column < all->columns + all->count; column++)
+        if (optional_column(column))
+            ph_schema_add(picked, column->name, column->type,
+                          ph_dead_letter_column_may_refuse(column) ? column->kind : PH_COLUMN_PLAIN,
+                          "");
     return true;
 }
 
+/* A dead letter is stored even if an optional column cannot take its value. */
 ph_converter *ph_dead_letter_converter(const ph_table_info *info, ph_error *error)
 {
+    ph_column_settings optional[PH_METADATA_COUNT];
+    for (size_t i = 0; i < PH_METADATA_COUNT; i++)
+        optional[i] = (ph_column_settings){
+            .name = (char *)ph_metadata_columns[i].name,
+            .on_error = PH_ON_ERROR_MISSING,
+            .inherited = true,
+        };
+    ph_mapping mapping = {
+        .columns = optional,
+        .column_count = PH_METADATA_COUNT,
+        .missing_field = PH_MISSING_TYPE_DEFAULT,
+        .unknown_fields = PH_UNKNOWN_FIELDS_IGNORE,
+    };
     ph_convert_options options = {
-        .mapping = &(ph_mapping){.missing_field = PH_MISSING_TYPE_DEFAULT},
+        .mapping = &mapping,
+        .server_version = info->version,
+        .defaults = info->takes_markers ? PH_DEFAULTS_MARKED : PH_DEFAULTS_OMITTED,
         .payload_column = "raw_message",
     };
     ph_schema picked = {0};

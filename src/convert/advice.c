@@ -1,0 +1,174 @@
+#include "advice.h"
+
+#include "describe.h"
+
+#include <stdlib.h>
+
+#define MAX_SEARCH_DEPTH 4
+#define MAX_POINTER 200
+
+const ph_json_field *ph_loose_match_of(const ph_json_field *record, ph_str name)
+{
+    for (size_t i = 0; i < record->child_count; i++) {
+        const ph_json_field *field = record->children[i];
+        if (field->marks & PH_MARK_NAMED && field->value.kind == PH_JSON_MISSING &&
+            ph_names_match_loosely(field->name, name))
+            return field;
+    }
+    return NULL;
+}
+
+/* ---- A column's type ---- */
+
+static const char *type_of_token(ph_token token)
+{
+    switch (token.tag) {
+    case PH_TOKEN_UNSIGNED:
+        return ph_token_integer(token) > INT64_MAX ? "UInt64" : "Int64";
+    case PH_TOKEN_NEGATIVE:
+        return "Int64";
+    case PH_TOKEN_FLOAT32:
+        return "Float32";
+    case PH_TOKEN_FLOAT64:
+        return "Float64";
+    case PH_TOKEN_UUID:
+        return "UUID";
+    case PH_TOKEN_DATE:
+        return "Date32";
+    case PH_TOKEN_TIMESTAMP:
+    case PH_TOKEN_LOCAL_TIMESTAMP:
+        return "DateTime64(6)";
+    default:
+        return "String";
+    }
+}
+
+/* A date and a time of day in ISO order, which other text is never taken for. */
+static bool is_timestamp(ph_str text)
+{
+    if (text.size < strlen("2026-01-15T12:34:56") || text.size > 40 || text.data[4] != '-')
+        return false;
+    char *copy = ph_str_copy(text);
+    bool is_time = strlen(copy) == text.size && ph_parse_time(copy, &(ph_ms){0}, &(ph_error){0});
+    free(copy);
+    return is_time;
+}
+
+static const char *type_of_integer(ph_str digits)
+{
+    const ph_str largest = PH_STR("9223372036854775807");
+    if (digits.size < largest.size ||
+        (digits.size == largest.size && memcmp(digits.data, largest.data, largest.size) <= 0))
+        return "Int64";
+    return digits.size < 39 ? "Int128" : "String";
+}
+
+/* String takes any value, so it is the answer wherever there is doubt. */
+static const char *type_of_scalar(ph_json *json, ph_json_value value)
+{
+    switch (value.kind) {
+    case PH_JSON_FALSE:
+    case PH_JSON_TRUE:
+        return "Bool";
+    case PH_JSON_INTEGER:
+        return type_of_integer(ph_json_text(json, value));
+    case PH_JSON_REAL:
+        return "Float64";
+    case PH_JSON_STRING:
+        return is_timestamp(ph_json_text(json, value)) ? "DateTime64(6)" : "String";
+    case PH_JSON_TYPED:
+        return type_of_token(ph_token_at(value.start));
+    default:
+        return "String";
+    }
+}
+
+static bool is_number_type(const char *type)
+{
+    return strcmp(type, "Int64") == 0 || strcmp(type, "Float64") == 0;
+}
+
+static void add_array_type(ph_buf *out, ph_json *json, ph_json_value array)
+{
+    const char *common = NULL;
+    bool has_null = false;
+    for (const char *at = ph_json_first(json, array); *at != ']'; at = ph_json_pass(json, at)) {
+        const char *type = type_of_scalar(json, ph_json_peek(json, at));
+        if (*at == 'n')
+            has_null = true;
+        else if (!common || strcmp(common, type) == 0)
+            common = type;
+        else
+            common = is_number_type(common) && is_number_type(type) ? "Float64" : "String";
+    }
+    ph_buf_printf(out, has_null ? "Array(Nullable(%s))" : "Array(%s)", common ? common : "String");
+}
+
+/* Each type takes a missing field, which earlier records and other producers may have. */
+char *ph_advise_column(ph_json *json, ph_str name, ph_json_value value, bool has_json_type)
+{
+    ph_buf definition = {0};
+    ph_sql_add_quoted(&definition, '`', name);
+    ph_buf_add_byte(&definition, ' ');
+    if (value.kind == PH_JSON_ARRAY)
+        add_array_type(&definition, json, value);
+    else if (value.kind == PH_JSON_OBJECT && has_json_type)
+        ph_buf_add_str(&definition, PH_STR("JSON"));
+    else
+        ph_buf_printf(&definition, "Nullable(%s)", type_of_scalar(json, value));
+    return ph_buf_text(&definition);
+}
+
+/* ---- Where the records are ---- */
+
+typedef struct {
+    ph_json *json;
+    const ph_json_field *wanted;
+    ph_buf pointer; /* of the value that is being looked at */
+    size_t best_count;
+    ph_buf best; /* the settings that lead to the best object so far */
+} search;
+
+static void consider(search *self, size_t count, bool is_element)
+{
+    if (count == 0 || count < self->best_count)
+        return;
+    self->best_count = count; /* of equals the last wins: `after` rather than `before` */
+    self->best.size = 0;
+    ph_buf_add_str(&self->best, PH_STR("recordsAt: "));
+    ph_add_yaml(&self->best, ph_buf_str(&self->pointer));
+    if (is_element)
+        ph_buf_add_str(&self->best, PH_STR(" and splitMessages: true"));
+}
+
+/* Returns how many of the object's members are wanted, and looks at those inside it. */
+static size_t look_into(search *self, ph_json_value object, unsigned depth)
+{
+    ph_json *json = self->json;
+    size_t count = 0;
+    size_t pointer_size = self->pointer.size;
+    for (const char *at = ph_json_first(json, object); *at != '}'; at = ph_json_pass(json, at)) {
+        ph_str name = ph_json_text(json, ph_json_name(json, &at));
+        const ph_json_field *field = ph_fields_find(self->wanted, name);
+        count += field && !field->is_unwanted;
+
+        bool is_array = *at == '[';
+        const char *inner = is_array ? ph_json_skip_space(json, at + 1) : at;
+        if (*inner != '{' || depth == 0 || pointer_size + name.size > MAX_POINTER)
+            continue;
+        ph_add_pointer_step(&self->pointer, name);
+        consider(self, look_into(self, ph_json_peek(json, inner), is_array ? 0 : depth - 1),
+                 is_array);
+        self->pointer.size = pointer_size;
+    }
+    return count;
+}
+
+char *ph_advise_records_at(ph_json *json, const ph_json_field *record, const char *records_at)
+{
+    search self = {.json = json, .wanted = record};
+    ph_buf_add_str(&self.pointer, ph_str_of(records_at));
+    look_into(&self, record->value, MAX_SEARCH_DEPTH);
+    ph_buf_done(&self.pointer);
+    return self.best_count ? ph_buf_text(&self.best) : NULL;
+}

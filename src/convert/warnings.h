@@ -1,0 +1,20 @@
+/* What a converter has noticed about records and has yet to log. Its caller says when to log, since
+ * a fresh schema may show that there is nothing to warn of. */
+#pragma once
+
+#include "unknown_fields.h"
+
+#define PH_WATCHED_RECORDS 1000
+
+ph_warnings *ph_warnings_new(const ph_schema *schema, const ph_convert_options *options);
+void ph_warnings_free(ph_warnings *warnings);
+
+/* False once it has as many names of unknown fields as it keeps. */
+bool ph_warnings_take_names(const ph_warnings *warnings);
+/* Returns the name as it is kept, which may be cut; no data if it was there already. */
+ph_str ph_warn_of_name(ph_converter *converter, const ph_unknown_field *field);
+
+/* For a record that has unknown fields. */
+void ph_warn_if_nothing_used(ph_converter *converter, bool is_converted);
+/* For each of the first records: notes which sources of `columns` it has. */
+void ph_watch_sources(ph_converter *converter);
