@@ -183,6 +183,16 @@ static void add_excerpt(ph_buf *buf, ph_json *json, ph_json_value value)
     add_cut(buf, text, MAX_EXCERPT);
 }
 
+/* Under `as: json`, where in the string the fault is. */
+static void add_inside(ph_buf *buf, const ph_fault *fault)
+{
+    if (!fault->inside)
+        return;
+    ph_buf_add_str(buf, PH_STR(" (inside it, "));
+    add_cut(buf, ph_str_of(fault->inside), MAX_PATH);
+    ph_buf_add_byte(buf, ')');
+}
+
 static void explain_value(draft *self, const ph_fault *fault)
 {
     ph_json_value value = ph_json_whole(self->converter->writer.json, fault->at);
@@ -199,6 +209,7 @@ static void explain_value(draft *self, const ph_fault *fault)
     }
     if (is_inside && fault->type != self->cell->type)
         add_type(&self->message, fault->type->name);
+    add_inside(&self->message, fault);
     ph_add_fault_reason(&self->message, fault);
     ph_add_fault_reason(&self->summary, fault);
 }
@@ -218,6 +229,7 @@ static void explain_text(draft *self, const ph_fault *fault)
     ph_source_add_words(source, &words);
     add_cut(&self->message, ph_buf_str(&words), MAX_PATH);
     ph_buf_done(&words);
+    add_inside(&self->message, fault);
     ph_add_fault_reason(&self->message, fault);
     ph_add_fault_reason(&self->summary, fault);
 }
@@ -327,7 +339,8 @@ static void explain_missing_field(draft *self, const ph_json_field *field, const
         add_quoted(&self->message, field->name, MAX_NAME);
     else
         add_cut(&self->message, ph_buf_str(&self->path), MAX_PATH);
-    ph_buf_printf(&self->message, is_blank ? " is empty, which counts as missing" : " is missing");
+    ph_buf_printf(&self->message,
+                  is_blank ? " has a string that counts as missing" : " is missing");
     if (reason)
         ph_buf_printf(&self->message, ", and %s", reason);
     if (outermost && !ph_is_given(field) && outermost->parent->value.kind == PH_JSON_OBJECT)

@@ -1,0 +1,225 @@
+/* Fields without a column: which they are, what is said of them, and when the schema is in doubt.
+ */
+#include "conversion.h"
+
+#include <stdio.h>
+
+static ph_buf logged;
+static ph_warning_log warnings = {.database = "d", .table = "t"};
+
+static void keep_line(ph_log_level level, ph_str line)
+{
+    ck_assert(level == PH_LOG_WARN);
+    ph_buf_add_str(&logged, line);
+}
+
+static void begin(void)
+{
+    ph_log_divert(keep_line);
+}
+
+static void end(void)
+{
+    ph_buf_done(&logged);
+    ph_warning_log_done(&warnings);
+    warnings.name_count = 0;
+}
+
+static size_t count_logged(const char *text)
+{
+    size_t count = 0;
+    for (const char *at = ph_buf_text(&logged); (at = strstr(at, text)); at++)
+        count++;
+    return count;
+}
+
+/* `json` has ' for ". */
+static const ph_row_notes *feed(ph_converter *converter, const char *json, ph_refusal *refusal)
+{
+    ph_buf text = {0};
+    ph_buf row = {0};
+    for (; *json; json++)
+        ph_buf_add_byte(&text, *json == '\'' ? '"' : (uint8_t)*json);
+    *refusal = (ph_refusal){0};
+    convert_bytes(converter, ph_buf_str(&text), &row, refusal);
+    const ph_row_notes *notes = ph_converter_notes(converter);
+    if (notes->has_new_warnings)
+        ph_converter_log_warnings(converter, &warnings);
+    ph_buf_done(&text);
+    ph_buf_done(&row);
+    return notes;
+}
+
+typedef enum {
+    ALL_TAKEN,
+    LEAVES_OUT, /* a value, though no field is unknown */
+    HAS_UNKNOWN,
+} outcome;
+
+#define ROUTED "{clickHouseTable: t, routes: [{when: {/type: x}, drop: true}]}"
+
+static const struct {
+    const char *structure;
+    const char *json;
+    outcome want;
+    const char *settings;
+} records[] = {
+    {"a UInt8", "{'a': 1}", ALL_TAKEN, NULL},
+    {"a UInt8", "{'a': 1, 'b': null}", HAS_UNKNOWN, NULL},
+    {"a UInt8", "{'A': 1}", ALL_TAKEN, "fieldNames: loose"},
+    {"a UInt8", "{'A': 1, 'a': 2}", HAS_UNKNOWN, "fieldNames: loose"},
+    {"a UInt8", "{'a': 1, 'b': 2}", ALL_TAKEN, "unknownFields: ignore"},
+    {"a UInt8", "{'u': {'id': 1}}", ALL_TAKEN, "columns: {a: /u/id}"},
+    {"a UInt8", "{'u': {'id': 1, 'x': 2}}", LEAVES_OUT, "columns: {a: /u/id}"},
+    {"a UInt8", "{'u': {'id': 1}, 'a': 2}", HAS_UNKNOWN, "columns: {a: /u/id}"},
+    {"a UInt8", "{'a': 1, 'type': 'y'}", LEAVES_OUT, ROUTED},
+    {"a UInt8, _raw_message String", "{'a': 1, 'b': 2}", LEAVES_OUT, NULL},
+    {"a String", "{'b': 2}", LEAVES_OUT, "columns: {a: [/x, record]}"},
+    {"a String", "{'x': 1, 'b': 2}", HAS_UNKNOWN, "columns: {a: [/x, record]}"},
+    {"a String", "{'b': 2}", HAS_UNKNOWN, "columns: {a: unknownFields}"},
+    {"a Nullable(UInt8)", "{'a': -1}", LEAVES_OUT, "columns: {a: {onError: missing}}"},
+    {"`a.b` UInt8", "{'a': {'b': 1}}", ALL_TAKEN, NULL},
+    {"`a.b` UInt8", "{'a': {'b': 1, 'c': 2}}", LEAVES_OUT, NULL},
+    {"`a.b` UInt8", "{'a': null}", ALL_TAKEN, NULL},
+    {"`a.b` UInt8", "{'a': [{'b': 1}]}", HAS_UNKNOWN, NULL},
+    {"n Nested(a UInt8)", "{'n': [{'a': 1}]}", ALL_TAKEN, NULL},
+    {"n Nested(a UInt8)", "{'n': [{'a': 1, 'b': 2}, {'a': 1}]}", LEAVES_OUT, NULL},
+    {"n Nested(a UInt8)", "{'n': 'x'}", HAS_UNKNOWN, NULL},
+};
+
+START_TEST(a_field_is_unknown_if_nothing_reads_it)
+{
+    ph_converter *converter = compile(
+        &(conversion){records[_i].structure, .settings = records[_i].settings, TYPE_DEFAULT});
+    ph_refusal refusal;
+    for (int round = 0; round < 2; round++) { /* the second time, it knows the names */
+        const ph_row_notes *notes = feed(converter, records[_i].json, &refusal);
+        ck_assert_str_eq(refusal.message, "");
+        ck_assert(notes->has_unknown_fields == (records[_i].want == HAS_UNKNOWN));
+        ck_assert(notes->leaves_out_values == (records[_i].want != ALL_TAKEN));
+    }
+    ck_assert_uint_eq(count_logged("\"unknown field\""), records[_i].want == HAS_UNKNOWN);
+    const ph_row_notes *notes = feed(converter, "{}", &refusal);
+    ck_assert(!notes->has_unknown_fields && !notes->leaves_out_values);
+    ph_converter_free(converter);
+}
+END_TEST
+
+static const char *const advice[][2] = {
+    {"{'id': 1, 'x': 1}", "ALTER TABLE `d`.`t` ADD COLUMN `x` Nullable(Int64)"},
+    {"{'id': 1, 'x': 9223372036854775808}", "`x` Nullable(Int128)"},
+    {"{'id': 1, 'x': '2026-01-15T12:34:56Z'}", "`x` Nullable(DateTime64(6))"},
+    {"{'id': 1, 'x': '20260115'}", "`x` Nullable(String)"},
+    {"{'id': 1, 'x': [1, null, 2.5]}", "`x` Array(Nullable(Float64))"},
+    {"{'id': 1, 'x': {}}", "`x` JSON"},
+    {"{'ID': 1}", "fieldNames: loose"},
+    {"{'id': 1, 'ID': 1}", "ADD COLUMN `ID`"},
+    {"{'id': 1, 'twice': 1}", "is not filled from the field"},
+    {"{'id': 1, '': 1}", "the source unknownFields"},
+    {"{'data': {'id': 1}}", "fix=\"recordsAt: /data\""},
+    {"{'p': {'before': {'id': 1}, 'after': {'id': 2}}}", "fix=\"recordsAt: /p/after\""},
+    {"{'batch': [ {'id': 1}]}", "recordsAt: /batch and splitMessages: true"},
+    {"{'other': 1}", "no field of a record was used"},
+};
+
+START_TEST(a_warning_has_its_fix)
+{
+    ph_converter *converter =
+        compile(&(conversion){"id UInt8, twice UInt8 ALIAS id", TYPE_DEFAULT});
+    ph_refusal refusal;
+    feed(converter, advice[_i][0], &refusal);
+    feed(converter, advice[_i][0], &refusal);
+    ck_assert_msg(count_logged(advice[_i][1]) == 1, "%s", ph_buf_text(&logged));
+    ph_converter_free(converter);
+}
+END_TEST
+
+START_TEST(names_are_logged_once_and_up_to_a_limit_whatever_the_converter)
+{
+    ph_refusal refusal;
+    for (int first = 0; first < 120; first += 60) {
+        ph_converter *converter = compile(&(conversion){.structure = "id UInt8"});
+        for (int i = 0; i < 90 + 2 * first; i++) {
+            char json[64];
+            snprintf(json, sizeof json, "{'id': 1, 'name%d': 1}", first + i);
+            ck_assert(feed(converter, json, &refusal)->has_unknown_fields);
+        }
+        ph_converter_free(converter);
+    }
+    ck_assert_uint_eq(count_logged("\"unknown field\""), PH_MAX_UNKNOWN_NAMES);
+    ck_assert_uint_eq(count_logged("field=name70 "), 1);
+    ck_assert_uint_eq(count_logged("further names"), 1);
+}
+END_TEST
+
+START_TEST(a_name_that_was_unknown_can_still_match_loosely)
+{
+    ph_converter *converter = compile(&(conversion){"a UInt8", .settings = "fieldNames: loose"});
+    ph_refusal refusal;
+    ck_assert(feed(converter, "{'a': 1, 'A': 2}", &refusal)->has_unknown_fields);
+    ck_assert(!feed(converter, "{'A': 2}", &refusal)->has_unknown_fields);
+    ck_assert_str_eq(refusal.message, "");
+    ph_converter_free(converter);
+}
+END_TEST
+
+START_TEST(a_dead_letter_names_the_fields)
+{
+    ph_converter *converter =
+        compile(&(conversion){"a_b Nullable(UInt8)", .settings = "unknownFields: deadLetter"});
+    ph_refusal refusal;
+    feed(converter, "{'x\\n': 1, 'aB': 2}", &refusal);
+    ck_assert_str_eq(refusal.message,
+                     "the record has unknown fields: \"x\\n\", \"aB\" (the column is spelled "
+                     "\"a_b\"); no column takes them, and unknownFields is deadLetter");
+    ck_assert_str_eq(refusal.column, "");
+    ck_assert_uint_eq(count_logged("\"unknown field\""), 0);
+    ph_converter_free(converter);
+}
+END_TEST
+
+START_TEST(a_source_that_never_occurs_is_reported)
+{
+    ph_converter *converter = compile(
+        &(conversion){"v UInt8", .settings = "columns: {v: [/typo, /rare, 'attribute:x', /v]}"});
+    ph_refusal refusal;
+    for (int i = 0; i < 1001; i++) {
+        ck_assert_uint_eq(count_logged("source="), i < 1000 ? 0 : 2);
+        feed(converter, i == 999 ? "{'rare': 1}" : "{'v': 1}", &refusal);
+    }
+    ck_assert(count_logged("source=/typo ") && count_logged("source=attribute:x "));
+    ph_converter_free(converter);
+}
+END_TEST
+
+START_TEST(a_survey_has_the_unknown_names_and_the_columns_that_were_filled)
+{
+    ph_converter *converter = compile(
+        &(conversion){"a UInt8, b Nullable(UInt8), c UInt8", .settings = "unknownFields: ignore"});
+    ph_converter_begin_survey(converter);
+    ph_refusal refusal;
+    feed(converter, "{'a': 1, 'b': null, 'x': 1}", &refusal);
+    feed(converter, "{'a': 1, 'c': 1, 'x': 1, 'y': 1}", &refusal);
+    const ph_str *names;
+    ck_assert_uint_eq(ph_converter_unknown_names(converter, &names), 2);
+    ck_assert(ph_str_equal(names[0], PH_STR("x")) && ph_str_equal(names[1], PH_STR("y")));
+    const ph_written_column *columns = ph_converter_layout(converter)->columns;
+    ck_assert(columns[0].was_filled && !columns[1].was_filled && columns[2].was_filled);
+    ck_assert_uint_eq(logged.size, 0);
+    ph_converter_free(converter);
+}
+END_TEST
+
+TEST_CASE(unknown_field_tests)
+{
+    TCase *tests = tcase_create("unknown fields");
+    tcase_add_checked_fixture(tests, begin, end);
+    tcase_add_loop_test(tests, a_field_is_unknown_if_nothing_reads_it, 0, PH_COUNT(records));
+    tcase_add_loop_test(tests, a_warning_has_its_fix, 0, PH_COUNT(advice));
+    tcase_add_test(tests, names_are_logged_once_and_up_to_a_limit_whatever_the_converter);
+    tcase_add_test(tests, a_name_that_was_unknown_can_still_match_loosely);
+    tcase_add_test(tests, a_dead_letter_names_the_fields);
+    tcase_add_test(tests, a_source_that_never_occurs_is_reported);
+    tcase_add_test(tests, a_survey_has_the_unknown_names_and_the_columns_that_were_filled);
+    return tests;
+}
