@@ -44,9 +44,11 @@ def test_every_line_of_the_example_is_valid_once_uncommented(cli, tmp_path):
     assert process.status == 0
 
 
-@pytest.mark.parametrize("section", ["Columns", "Routes", "Avro and Protobuf", "Server settings"])
-def test_the_examples_in_the_reference_are_valid(cli, tmp_path, section):
-    text = read("docs/configuration.md").partition(f"\n## {section}\n")[2]
+@pytest.mark.parametrize("page, section", [
+    ("configuration", "Columns"), ("configuration", "Server settings"), ("messages", "Routes"),
+    ("formats", "Avro and Protobuf")])
+def test_the_examples_in_the_reference_are_valid(cli, tmp_path, page, section):
+    text = read(f"docs/{page}.md").rpartition(f"# {section}\n")[2]
     (tmp_path / "s.yaml").write_text(re.search(r"```yaml\n(.*?)```", text, re.S)[1])
     problems = cli.call("run", "-c", "s.yaml").stderr.splitlines()
     assert problems and all(": is required" in line for line in problems)
