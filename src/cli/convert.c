@@ -109,11 +109,10 @@ static bool flush_rows(dry_run *self, ph_error *error)
 
 /* ---- Messages ---- */
 
-static void fail(dry_run *self, const ph_record *record, const convert_table *table,
-                 const ph_refusal *refusal)
+static void fail(dry_run *self, const ph_record *record, const ph_refusal *refusal)
 {
     self->failed++;
-    report_refusal(self, record, table, refusal);
+    report_refusal(self, record, NULL, refusal);
 }
 
 static void log_notes(const dry_run *self, convert_table *table)
@@ -136,7 +135,13 @@ static void make_row(dry_run *self, const ph_record *record, convert_table *tabl
     ph_convert_result result = ph_convert(table->converter, record, row_limit, rows, &refusal);
     log_notes(self, table);
     if (result != PH_CONVERTED) {
-        fail(self, record, table, &refusal);
+        const ph_refusal *reasons = &refusal;
+        size_t count = 1;
+        if (result == PH_MISMATCH && self->mode != WRITE_ROWS)
+            count = ph_converter_find_failures(table->converter, record, row_limit, &reasons);
+        self->failed++;
+        for (size_t i = 0; i < count; i++)
+            report_refusal(self, record, table, &reasons[i]);
         return;
     }
     self->converted++;
@@ -156,7 +161,7 @@ static void convert_record(dry_run *self)
     if (result == PH_ROUTE_DROPPED)
         self->dropped++;
     else if (result != PH_ROUTED)
-        fail(self, &record, NULL, &refusal);
+        fail(self, &record, &refusal);
     else if (self->tables.items[target].converter)
         make_row(self, &record, &self->tables.items[target]);
     else
@@ -173,7 +178,7 @@ static bool convert_message(dry_run *self, const ph_message *message, ph_error *
     if (result == PH_OPEN_DROPPED)
         self->dropped++;
     else if (result != PH_OPENED)
-        fail(self, NULL, NULL, &refusal);
+        fail(self, NULL, &refusal);
     if (result != PH_OPENED)
         return true;
 
@@ -208,6 +213,7 @@ static int convert_input(dry_run *self, ph_error *error)
         ph_decoder_new(&config->payload, ph_max_unpacked(config->max_buffered_bytes), error);
     if (!self->decoder || !cli_input_open(&self->input, self->call, error))
         return report(error, CLI_MISUSE);
+    convert_tables_point_out_attributes(&self->tables, self->call);
     bool has_finished = convert_messages(self, error);
     ph_log_flush_counts(PH_NEVER);
     if (!cli_input_close(&self->input, error) || !has_finished)

@@ -147,3 +147,64 @@ void convert_tables_done(convert_tables *tables)
     if (tables->session.loop)
         cli_session_close(&tables->session);
 }
+
+/* ---- Attributes ---- */
+
+static bool is_given(const cli_call *call, const char *attribute)
+{
+    for (size_t i = 0; i < call->attributes.count; i++)
+        if (strcmp(call->attributes.pairs[i].name, attribute) == 0)
+            return true;
+    return false;
+}
+
+/* Adds a line to `notes`, unless it is there. `column` is NULL for a route. */
+static void add_note(ph_buf *notes, const char *column, const char *attribute)
+{
+    char *reader = column ? ph_format("column \"%s\"", column) : ph_strdup("a route");
+    char *text = ph_format("note: %s reads the attribute \"%s\", which was not given; add "
+                           "--attribute %s=VALUE",
+                           reader, attribute, attribute);
+    ph_buf line = {0};
+    ph_buf_add_printable(&line, ph_str_of(text));
+    ph_buf_add_byte(&line, '\n');
+    if (!strstr(ph_buf_text(notes), ph_buf_text(&line)))
+        ph_buf_add_str(notes, ph_buf_str(&line));
+    ph_buf_done(&line);
+    free(text);
+    free(reader);
+}
+
+static void note_column(ph_buf *notes, const ph_written_column *column, const cli_call *call)
+{
+    for (const char *const *name = column->attributes; *name; name++)
+        if (is_given(call, *name))
+            return;
+    if (*column->attributes)
+        add_note(notes, column->name, *column->attributes);
+}
+
+static void note_route(ph_buf *notes, const ph_route *route, const cli_call *call)
+{
+    for (size_t i = 0; i < route->condition_count; i++) {
+        const ph_source *source = &route->conditions[i].source;
+        if (source->kind == PH_SOURCE_ATTRIBUTE && !is_given(call, source->text))
+            add_note(notes, NULL, source->text);
+    }
+}
+
+void convert_tables_point_out_attributes(const convert_tables *tables, const cli_call *call)
+{
+    ph_buf notes = {0};
+    for (size_t i = 0; i < call->config->route_count; i++)
+        note_route(&notes, &call->config->routes[i], call);
+    for (size_t i = 0; i < tables->count; i++) {
+        if (!tables->items[i].converter)
+            continue;
+        const ph_row_layout *layout = ph_converter_layout(tables->items[i].converter);
+        for (size_t j = 0; j < layout->count; j++)
+            note_column(&notes, &layout->columns[j], call);
+    }
+    fputs(ph_buf_text(&notes), stderr);
+    ph_buf_done(&notes);
+}

@@ -24,3 +24,7 @@ typedef struct {
 int convert_tables_open(convert_tables *tables, const cli_call *call, bool writes_binary,
                         ph_error *error);
 void convert_tables_done(convert_tables *tables);
+
+/* Prints a note for each column and route that reads an attribute which --attribute has not given.
+ */
+void convert_tables_point_out_attributes(const convert_tables *tables, const cli_call *call);

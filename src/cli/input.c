@@ -23,10 +23,11 @@ static void set_metadata(cli_input *self, const ph_pairs *pairs)
     for (size_t i = 0; i < pairs->count; i++)
         self->attributes[i] =
             (ph_attribute){ph_str_of(pairs->pairs[i].name), ph_str_of(pairs->pairs[i].value)};
-    self->message = (ph_message){.id = PH_STR("0"),
-                                 .attributes = self->attributes,
-                                 .attribute_count = pairs->count,
-                                 .publish_time_ns = ph_wall_now() * 1000000};
+    self->message = (ph_message){.attributes = self->attributes, .attribute_count = pairs->count};
+    if (self->call->show) { /* without an id, a dry run leaves `_raw_message` and the like empty */
+        self->message.id = PH_STR("0");
+        self->message.publish_time_ns = ph_wall_now() * 1000000;
+    }
 }
 
 /* Any byte of a binary payload can be a line break. */

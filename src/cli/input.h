@@ -29,8 +29,8 @@ typedef struct {
 
 /* A failure is a misuse: the file cannot be read, or the settings need --whole. */
 PH_MUST_CHECK bool cli_input_open(cli_input *input, const cli_call *call, ph_error *error);
-/* The next message, with the attributes of --attribute, the id 0, and the time of the opening. It
- * is valid until the next call. NULL at the end, or after a failure. */
+/* The next message, with the attributes of --attribute. It is valid until the next call. NULL at
+ * the end, or after a failure. */
 const ph_message *cli_input_next(cli_input *input);
 /* Whether cli_input_next() has to read, and so may have to wait. */
 bool cli_input_must_read(const cli_input *input);

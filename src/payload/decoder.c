@@ -83,25 +83,31 @@ static ph_codec codec_of(const ph_payload_settings *settings, ph_str data)
     return is_json && *data.data != '{' ? ph_codec_of(data) : PH_CODEC_NONE;
 }
 
+static ph_open_result refuse_too_big(const ph_decoder *self, size_t room, const ph_error *error,
+                                     ph_refusal *refusal)
+{
+    if (room < self->max_unpacked)
+        return PH_OPEN_NEEDS_ROOM;
+    ph_refuse_with(refusal, error->text, "the payload unpacks to too much");
+    if (room < PH_MAX_DOCUMENT_SIZE)
+        ph_refusal_add_hint(refusal, "that is half of maxBufferedBytes");
+    return PH_OPEN_BAD_COMPRESSION;
+}
+
 static ph_open_result unpack(ph_decoder *self, ph_codec codec, size_t room, ph_refusal *refusal)
 {
     ph_error error;
     ph_unpack_result result =
         ph_unpack(self->unpacker, codec, self->payload, room, &self->unpacked, &error);
-    if (result == PH_UNPACKED) {
-        self->payload = ph_buf_str(&self->unpacked);
-        self->unpacked_size = self->unpacked.size;
-        return PH_OPENED;
+    if (result == PH_UNPACK_TOO_BIG)
+        return refuse_too_big(self, room, &error, refusal);
+    if (result == PH_UNPACK_FAILED) {
+        ph_refuse_with(refusal, error.text, "the payload cannot be unpacked");
+        return PH_OPEN_BAD_COMPRESSION;
     }
-    bool is_too_big = result == PH_UNPACK_TOO_BIG;
-    if (is_too_big && room < self->max_unpacked)
-        return PH_OPEN_NEEDS_ROOM;
-    ph_refuse_with(refusal, error.text,
-                   is_too_big ? "the payload unpacks to too much"
-                              : "the payload cannot be unpacked");
-    if (is_too_big && room < PH_MAX_DOCUMENT_SIZE)
-        ph_refusal_add_hint(refusal, "the limit is half of maxBufferedBytes");
-    return PH_OPEN_BAD_COMPRESSION;
+    self->payload = ph_buf_str(&self->unpacked);
+    self->unpacked_size = self->unpacked.size;
+    return PH_OPENED;
 }
 
 /* ---- JSON and plain text ---- */
@@ -165,11 +171,13 @@ static ph_open_result open_container(ph_decoder *self, size_t room, ph_encoded_p
     ph_avro_container container;
     ph_buf records = {0};
     ph_error error;
-    ph_open_result result = room < self->max_unpacked ? PH_OPEN_NEEDS_ROOM : PH_OPEN_MALFORMED;
+    ph_open_result result = PH_OPEN_MALFORMED;
     if (ph_avro_container_read(self->unpacker, self->payload, room, &container, &records, &error)) {
         payload->container_count = container.count;
         result =
             ph_schemas_of_container(&self->schemas, container.schema, &payload->schema, refusal);
+    } else if (container.is_too_big) {
+        result = refuse_too_big(self, room, &error, refusal);
     } else {
         ph_refuse_with(refusal, error.text, "the payload is not a valid Avro container");
     }

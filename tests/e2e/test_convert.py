@@ -126,7 +126,9 @@ def test_the_live_table_gives_the_columns(cli, clickhouse):
     cli.use_clickhouse(clickhouse)
     process = cli.run("convert", stdin=b'{"id":1,"u":{"id":2}}\n',
                       columns={"user": "/u/id", "kind": "attribute:kind"})
-    assert outcome(process) == (0, b"\1\0\0\2\0", "")
+    assert outcome(process) == (
+        0, b"\1\0\0\2\0", 'note: column "kind" reads the attribute "kind", which was not given; '
+        "add --attribute kind=VALUE\n")
     assert clickhouse.count() == 0
 
     process = cli.run("convert", columns={"absent": "/a"})

@@ -75,3 +75,32 @@ def test_a_broken_schema_file_is_named(cli):
 def test_warnings_about_the_settings_are_printed(cli):
     status, _, error = convert(cli, b"", recordsAt="/")
     assert status == 0 and error.count("recordsAt: / is the field whose name is empty") == 1
+
+
+def test_quiet_names_every_column_that_fails(cli):
+    arguments = "convert", "--structure", "a UInt8, b UInt8, c Date"
+    stdin = b'{"a": 300, "b": 1, "c": "x"}'
+    assert cli.call(*arguments, stdin=stdin).stderr == f"line 1: {TOO_LARGE}\n"
+    first, second, counts = cli.call(*arguments, "--quiet", stdin=stdin).stderr.splitlines()
+    assert (first, counts) == (f"line 1: {TOO_LARGE}", "0 converted, 1 failed")
+    assert second.startswith('line 1: column "c"')
+
+
+def test_an_attribute_that_is_not_given_is_pointed_out(cli):
+    cli.settings.update(columns={"a": "attribute:n"}, routes=[
+        {"when": {"attribute:env": "test"}, "drop": True}, {"table": "t"}])
+    assert convert(cli, b"{}", "--attribute", "n=7", "--attribute", "env=prod") == (0, b"\7", "")
+    assert convert(cli, b"{}") == (0, b"\0", "".join(
+        f'note: {reader} reads the attribute "{name}", which was not given; add --attribute '
+        f"{name}=VALUE\n" for reader, name in [("a route", "env"), ('column "a"', "n")]))
+
+
+def test_what_pub_sub_would_fill_is_zero(cli):
+    process = cli.call("convert", "--structure", "_message_id String, _publish_time DateTime",
+                       stdin=b"{}")
+    assert process.stdout == bytes(5)
+
+
+def test_each_line_of_plain_text_is_a_message(cli):
+    assert convert(cli, b"\xef\xbb\xbf1\r\n\r\n2\n", payloadFormat="raw",
+                   columns={"a": "record"}) == (0, b"\1\2", "")

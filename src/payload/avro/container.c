@@ -26,6 +26,7 @@ typedef struct {
     ph_codec codec;
     ph_str marker; /* ends the header and every block */
     size_t count;
+    bool *is_too_big;
 
     ph_unpacker *unpacker;
     size_t limit;
@@ -99,6 +100,7 @@ static bool read_header(reader *self)
 
 static bool fail_too_big(reader *self)
 {
+    *self->is_too_big = true;
     return ph_fail(self->error, "the records unpack to more than %zu bytes", self->limit);
 }
 
@@ -173,12 +175,14 @@ bool ph_avro_container_read(ph_unpacker *unpacker, ph_str file, size_t limit,
                             ph_avro_container *container, ph_buf *records, ph_error *error)
 {
     records->size = 0;
+    *container = (ph_avro_container){0};
     if (!begins_with(file, MAGIC))
         return ph_fail(error, "not an Avro container file, which begins with \"Obj\" and byte 1");
 
     reader self = {
         .input = {file.data + MAGIC.size, file.data + file.size},
         .codec_name = PH_STR("null"),
+        .is_too_big = &container->is_too_big,
         .unpacker = unpacker,
         .limit = limit,
         .records = records,
@@ -189,7 +193,7 @@ bool ph_avro_container_read(ph_unpacker *unpacker, ph_str file, size_t limit,
     for (size_t number = 1; ph_avro_left(&self.input) > 0; number++)
         if (!read_block(&self))
             return ph_fail_within(error, "block %zu of the Avro container", number);
-    *container = (ph_avro_container){self.schema, self.count};
+    *container = (ph_avro_container){.schema = self.schema, .count = self.count};
     return true;
 }
 

@@ -5,8 +5,9 @@
 #include "pubhouse/compression.h"
 
 typedef struct {
-    ph_str schema; /* its text, inside the file */
-    size_t count;  /* of records */
+    ph_str schema;   /* its text, inside the file */
+    size_t count;    /* of records */
+    bool is_too_big; /* after a failure: the limit was the cause */
 } ph_avro_container;
 
 /* Checks every block of `file`, and replaces what `records` holds by the binary encoding of all

@@ -40,6 +40,7 @@ static const example examples[] = {
     {"recordsAt: [/after, /before]", BYTES("{}"), NO_MATCH "\"/after\" or \"/before\""},
     {SPLIT "recordsAt: /a/b", BYTES("{\"a\":{\"b\":1}} 5 {\"a\":{\"b\":[]}} {\"a\":{\"b\":[2,3]}}"),
      "1 | " NO_MATCH "\"/a/b\" | 2 | 3"},
+    {SPLIT "recordsAt: /0/b", BYTES("[[{\"b\":1}], {}]"), "1 | " NO_MATCH "\"/0/b\""},
     {BATCH, BYTES("[{\"b\":[1,[2]]},{\"c\":3}] {\"b\":4} null"),
      "1 | [2] | {\"c\":3} | 4 | " NO_MATCH "\"/b\" or \"\""},
 
