@@ -1,6 +1,8 @@
-/* The converter. An input is a byte of options, the columns, a line end, and the message. The
- * message is read as JSON, and also as instructions for building a document of typed values. */
+/* The converter. An input is a byte of options, the columns, perhaps a tab and settings in YAML, a
+ * line end, and the message. The message is read as JSON, and also as instructions for building a
+ * document of typed values. */
 #include "convert/types/type.h"
+#include "pubhouse/config.h"
 #include "pubhouse/convert.h"
 #include "json/builder.h"
 
@@ -171,15 +173,19 @@ static void build_members(ph_builder *builder, ph_str *input, bool has_names)
 
 /* ---- The run ---- */
 
-static ph_converter *compile(ph_str columns, uint8_t choices)
+static ph_converter *compile_for(const ph_config *config, ph_str columns, uint8_t choices)
 {
-    ph_column_settings settings[] = {
-        {"p", &(ph_source){PH_SOURCE_POINTER, "/a/0/b"}, .source_count = 1},
-        {"q", &(ph_source){PH_SOURCE_ATTRIBUTE, "kind"}, .source_count = 1},
+    ph_mapping mapping = config->targets->mapping;
+    mapping.missing_field = choices % 3U;
+    mapping.epoch_unit = choices / 9U % 5;
+    ph_convert_options options = {
+        .mapping = &mapping,
+        .payload = &config->payload,
+        .routes = config->routes,
+        .route_count = config->route_count,
+        .defaults = choices / 3U % 3,
+        .dry_run = choices / 45U % 3 == 2,
     };
-    ph_mapping mapping = {settings, choices / 45U % 3, choices % 3U,
-                          .epoch_unit = choices / 9U % 5};
-    ph_convert_options options = {.mapping = &mapping, .defaults = choices / 3U % 3};
     char *structure = ph_str_copy(columns);
     ph_schema schema = {0};
     ph_error error;
@@ -188,9 +194,47 @@ static ph_converter *compile(ph_str columns, uint8_t choices)
         schema.columns[schema.count - 1].added_late = choices >= 135;
         converter = ph_converter_new(&schema, &options, &error);
     }
+    if (converter && choices / 45U % 3 == 1)
+        ph_converter_begin_survey(converter);
     ph_schema_done(&schema);
     free(structure);
     return converter;
+}
+
+static ph_converter *compile(ph_str line, uint8_t choices)
+{
+    const char *tab = memchr(line.data, '\t', line.size);
+    ph_str columns = {line.data, tab ? (size_t)(tab - line.data) : line.size};
+    ph_config_source source = {
+        .path = tab ? "settings" : NULL,
+        .text = tab ? (ph_str){tab + 1, line.size - columns.size - 1} : (ph_str){0},
+    };
+    ph_config config;
+    ph_buf problems = {0};
+    ph_converter *converter =
+        ph_config_load(&config, &source, &problems) ? compile_for(&config, columns, choices) : NULL;
+    ph_config_done(&config);
+    ph_buf_done(&problems);
+    return converter;
+}
+
+static void check_log_line(ph_log_level level, ph_str line)
+{
+    require(level == PH_LOG_WARN && ph_is_utf8(line) && !memchr(line.data, '\n', line.size - 1));
+}
+
+static void check_reports(ph_converter *converter, const ph_record *record, bool is_converted)
+{
+    ph_warning_log warnings = {.table = "t"};
+    ph_log_divert(check_log_line);
+    ph_converter_log_warnings(converter, &warnings);
+    ph_warning_log_done(&warnings);
+
+    const ph_refusal *failures;
+    size_t count = ph_converter_find_failures(converter, record, ROW_LIMIT, &failures);
+    require((count == 0) == is_converted);
+    for (size_t i = 0; i < count; i++)
+        check_printable(failures[i].message);
 }
 
 /* The second time, the names are predicted. */
@@ -201,8 +245,12 @@ static ph_convert_result convert_twice(ph_converter *converter, const ph_record 
     ph_refusal refusal;
     ph_convert_result result = ph_convert(converter, record, ROW_LIMIT, &rows, &refusal);
     size_t size = rows.size;
+    ph_row_notes notes = *ph_converter_notes(converter);
     require(ph_convert(converter, record, ROW_LIMIT, &rows, &refusal) == result);
     require(rows.size == 2 * size && memcmp(rows.data, rows.data + size, size) == 0);
+    require(notes.has_unknown_fields == ph_converter_notes(converter)->has_unknown_fields);
+    require(notes.leaves_out_values == ph_converter_notes(converter)->leaves_out_values);
+    check_reports(converter, record, result == PH_CONVERTED);
 
     if (result == PH_CONVERTED) {
         check_row(ph_converter_layout(converter), (ph_str){rows.data, size});
@@ -214,6 +262,19 @@ static ph_convert_result convert_twice(ph_converter *converter, const ph_record 
     }
     ph_buf_done(&rows);
     return result;
+}
+
+/* As under recordsAt: the value of the first member is the record, and the message its envelope. */
+static void convert_first_member(ph_converter *converter, ph_record record)
+{
+    ph_json *json = &record.document->json;
+    const char *at = ph_json_skip_space(json, json->text.data + record.offset + 1);
+    if (*at == '}')
+        return;
+    ph_json_name(json, &at);
+    record.offset = (uint32_t)(at - json->text.data);
+    record.is_whole = false;
+    convert_twice(converter, &record);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -238,10 +299,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ph_error error;
 
     /* Whether a message is JSON does not depend on the table. */
-    strings_are_text = true;
-    if (ph_record_load(&record, document, &message, json, &refusal))
-        require((convert_twice(converter, &record) == PH_MALFORMED) ==
-                (convert_twice(skipper, &record) == PH_MALFORMED));
+    strings_are_text = !memchr(text + 1, '\t', (size_t)(line_end - text - 1));
+    if (ph_record_load(&record, document, &message, json, &refusal)) {
+        bool is_malformed = convert_twice(skipper, &record) == PH_MALFORMED;
+        require((convert_twice(converter, &record) == PH_MALFORMED) == is_malformed);
+        if (!is_malformed)
+            convert_first_member(converter, record);
+    }
 
     /* A built document is always well formed, and so is its JSON form. */
     strings_are_text = false;
@@ -250,6 +314,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (ph_build_finish(&builder, &error)) {
         require(ph_record_of_document(&record, document, &message, &refusal));
         require(convert_twice(converter, &record) != PH_MALFORMED);
+        convert_first_member(converter, record);
         ph_buf rendered = {0};
         ph_document_render(document, &rendered);
         ph_document_take(document, &rendered);
