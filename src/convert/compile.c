@@ -158,7 +158,7 @@ ph_converter *ph_converter_new(const ph_schema *schema, const ph_convert_options
     self->writer.name_seed = ph_random_seed();
     self->fields = ph_fields_new();
     self->envelope.fields = ph_fields_new();
-    self->cells = ph_alloc_zero(schema->count, sizeof *self->cells);
+    self->cells = ph_alloc_zero(schema->count + 1, sizeof *self->cells);
     self->columns = ph_alloc_zero(schema->count, sizeof *self->columns);
     self->layout = (ph_row_layout){.columns = self->columns, .defaults = PH_DEFAULTS_ZEROED};
     self->warnings = ph_warnings_new(schema, &filled);

@@ -84,7 +84,7 @@ typedef struct ph_warnings ph_warnings;
 struct ph_converter {
     ph_writer writer;
     ph_json_field *fields;
-    ph_cell *cells;
+    ph_cell *cells;             /* and then one that is all zero */
     ph_written_column *columns; /* one for each cell */
     ph_nested *nested;
     ph_row_layout layout;

@@ -101,7 +101,7 @@ PH_INLINE void mark_value(ph_converter *self)
         ph_buf_add_byte(&self->writer.out, MARK_VALUE);
 }
 
-PH_INLINE bool write_only_field(ph_converter *self, const ph_cell *cell)
+PH_INLINE bool write_absent_field(ph_converter *self, const ph_cell *cell)
 {
     if (PH_UNLIKELY(is_left_to_server(cell, cell->only_field)))
         return leave_to_server(self, cell);
@@ -213,23 +213,37 @@ static ph_cell *continue_row(ph_converter *self, ph_cell *failed, size_t start, 
     return failed;
 }
 
+/* Writes a run of cells that have a value in their only field, as most do. Returns the cell after
+ * it, or the one in it that has a fault. */
+PH_INLINE ph_cell *write_given_cells(ph_writer *writer, ph_cell *cell, bool has_marks)
+{
+    for (; cell->only_field && ph_is_given(cell->only_field); cell++) {
+        if (has_marks)
+            ph_buf_add_byte(&writer->out, MARK_VALUE);
+        if (PH_UNLIKELY(!cell->encoder.write(writer, &cell->encoder, cell->only_field->value)))
+            break;
+    }
+    return cell;
+}
+
 PH_INLINE ph_cell *write_row(ph_converter *self, bool finds_all)
 {
     ph_cell *failed = begin_row(self);
     size_t start = self->row_start;
     ph_cell *end = self->cells + self->layout.count;
-    for (ph_cell *cell = self->cells; PH_LIKELY(!failed) && cell < end; cell++) {
-        if (PH_LIKELY(cell->only_field)) {
-            if (PH_LIKELY(write_only_field(self, cell)))
-                continue;
-            failed = cell;
-        } else {
-            start = self->writer.out.size;
+    for (ph_cell *cell = self->cells; PH_LIKELY(!failed); cell++) {
+        cell = self->layout.defaults == PH_DEFAULTS_MARKED
+                   ? write_given_cells(&self->writer, cell, true)
+                   : write_given_cells(&self->writer, cell, false);
+        if (cell == end)
+            return ph_has_room(&self->writer, 0) ? NULL : end - 1;
+        start = self->writer.out.size;
+        if (!cell->only_field)
             failed = write_any_cell(self, cell);
-        }
+        else if (ph_is_given(cell->only_field) || !write_absent_field(self, cell))
+            failed = cell;
     }
-    if (PH_UNLIKELY(failed))
-        failed = continue_row(self, failed, start, finds_all);
+    failed = continue_row(self, failed, start, finds_all);
     return failed || ph_has_room(&self->writer, 0) ? failed : end - 1;
 }
 
@@ -288,6 +302,26 @@ void ph_converter_release_scratch(ph_converter *converter)
         ph_buf_done(&converter->cells[i].gathered);
 }
 
+/* All that a record needs after its row only if there is something unusual about it. */
+static ph_convert_result review_record(ph_converter *self, ph_convert_result result,
+                                       ph_refusal *refusal)
+{
+    if (self->records_to_watch)
+        ph_watch_sources(self);
+    if (self->is_surveying)
+        survey_columns(self);
+    if ((self->unknown.mode != PH_UNKNOWN_FIELDS_IGNORE || self->is_surveying) &&
+        result != PH_ROW_TOO_BIG)
+        result = review_fields(self, result, refusal);
+    if (self->refusal_count) {
+        self->notes.dropped = self->refusals;
+        self->notes.dropped_count = result == PH_CONVERTED ? self->refusal_count : 0;
+        self->notes.leaves_out_values = true;
+        forget_faults(self);
+    }
+    return result;
+}
+
 ph_convert_result ph_convert(ph_converter *converter, const ph_record *record, size_t row_limit,
                              ph_buf *row, ph_refusal *refusal)
 {
@@ -295,21 +329,9 @@ ph_convert_result ph_convert(ph_converter *converter, const ph_record *record, s
     if (PH_UNLIKELY(result != PH_CONVERTED))
         return result;
     result = write_record(converter, row_limit, row, false, refusal);
-
-    if (PH_UNLIKELY(converter->records_to_watch))
-        ph_watch_sources(converter);
-    if (PH_UNLIKELY(converter->is_surveying))
-        survey_columns(converter);
-    bool reviews = converter->unknown.mode != PH_UNKNOWN_FIELDS_IGNORE || converter->is_surveying;
-    if ((converter->fields->other_count || converter->unknown.untaken_count) && reviews &&
-        result != PH_ROW_TOO_BIG)
-        result = review_fields(converter, result, refusal);
-    if (PH_UNLIKELY(converter->refusal_count)) {
-        converter->notes.dropped = converter->refusals;
-        converter->notes.dropped_count = result == PH_CONVERTED ? converter->refusal_count : 0;
-        converter->notes.leaves_out_values = true;
-        forget_faults(converter);
-    }
+    if (converter->fields->other_count | converter->unknown.untaken_count |
+        converter->records_to_watch | converter->refusal_count | converter->is_surveying)
+        result = review_record(converter, result, refusal);
 
     size_t size = converter->fields->value.size + converter->made.text.size +
                   (row->size - converter->row_start);

@@ -196,10 +196,10 @@ PH_INLINE bool has_name_at(const ph_json_field *field, const ph_json *json, cons
 typedef struct {
     ph_json_field **guess; /* the link that predicts the next wanted member */
     size_t found;          /* children, each counted once */
-    size_t others;
+    uint64_t read_count;   /* the parent's */
 } progress;
 
-PH_INLINE const char *read_member(const ph_json_field *parent, ph_json *json, const char *at,
+PH_INLINE const char *read_member(ph_json_field *parent, ph_json *json, const char *at,
                                   progress *so_far)
 {
     ph_json_value other;
@@ -212,18 +212,18 @@ PH_INLINE const char *read_member(const ph_json_field *parent, ph_json *json, co
             return NULL;
         field = ph_fields_find(parent, ph_json_text(json, other));
         if (!field) {
-            so_far->others++;
+            parent->other_count++;
             return ph_json_read(json, at, 1, &other);
         }
         *so_far->guess = field;
     }
     so_far->guess = &field->next;
-    so_far->found += field->found_in != parent->read_count;
-    field->found_in = parent->read_count;
+    so_far->found += field->found_in != so_far->read_count;
+    field->found_in = so_far->read_count;
     return ph_json_read(json, at, 1, &field->value);
 }
 
-PH_INLINE const char *read_members(const ph_json_field *parent, ph_json *json, const char *at,
+PH_INLINE const char *read_members(ph_json_field *parent, ph_json *json, const char *at,
                                    progress *so_far)
 {
     at = ph_json_skip_space(json, at + 1);
@@ -262,7 +262,8 @@ static void offer_loosely(ph_json_field *parent, ph_json *json, ph_json_value na
 }
 
 /* A second pass, since only the first shows which children have an exact match. */
-static void match_loosely(ph_json_field *parent, ph_json *json, const char *object)
+__attribute__((noinline)) static void match_loosely(ph_json_field *parent, ph_json *json,
+                                                    const char *object)
 {
     bool lacks_one = false;
     for (size_t i = 0; i < parent->child_count; i++) {
@@ -280,10 +281,9 @@ static void match_loosely(ph_json_field *parent, ph_json *json, const char *obje
 
 static const char *read_object(ph_json_field *parent, ph_json *json, const char *object)
 {
-    progress so_far = {.guess = &parent->first};
-    parent->read_count++;
+    progress so_far = {.guess = &parent->first, .read_count = ++parent->read_count};
+    parent->other_count = 0;
     const char *end = read_members(parent, json, object, &so_far);
-    parent->other_count = so_far.others;
     for (size_t i = 0; so_far.found < parent->child_count && i < parent->child_count; i++)
         if (parent->children[i]->found_in != parent->read_count)
             parent->children[i]->value.kind = PH_JSON_MISSING;
