@@ -60,7 +60,6 @@ enum {
     PH_MARK_TAKEN = 1,   /* a column gets its whole value */
     PH_MARK_NAMED = 2,   /* it is a column's name, or a step of one */
     PH_MARK_POINTED = 4, /* a pointer of a column or a route leads to it or through it */
-    PH_MARK_NESTED = 8,  /* it may be the array of objects of a Nested */
 };
 
 /* The value that recordsAt was applied to. It is read once for all its records. */

@@ -28,10 +28,8 @@ static ph_nested *nested_named(ph_converter *converter, const ph_schema *schema,
     ph_nested *added = PH_NEW(ph_nested);
     *added = (ph_nested){converter->nested, name, .element_fields = ph_fields_new()};
     char *column = ph_str_copy(name);
-    if (!ph_schema_find(schema, column)) {
+    if (!ph_schema_find(schema, column))
         added->objects = ph_fields_add(converter->fields, name);
-        added->objects->marks |= PH_MARK_NESTED;
-    }
     free(column);
     return converter->nested = added;
 }
@@ -91,7 +89,8 @@ bool ph_nested_is_gathered(const ph_cell *cell)
            cell->state == PH_CELL_WANTED;
 }
 
-bool ph_holds_objects(ph_json *json, ph_json_value value)
+/* Whether it is an array whose first element that is not null, if any, is an object. */
+static bool holds_objects(ph_json *json, ph_json_value value)
 {
     if (value.kind != PH_JSON_ARRAY)
         return false;
@@ -191,7 +190,7 @@ ph_cell *ph_nested_prepare(ph_converter *converter, ph_nested *nested)
     nested->has_length = true;
     nested->has_other_fields = false;
     nested->gathered_until = 0;
-    nested->is_gathered = nested->objects && ph_holds_objects(writer->json, nested->objects->value);
+    nested->is_gathered = nested->objects && holds_objects(writer->json, nested->objects->value);
     for (size_t i = 0; i < nested->count; i++) {
         nested->cells[i]->gathered.size = 0;
         if (!ph_sources_choose(converter, nested->cells[i]))

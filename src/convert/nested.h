@@ -29,8 +29,6 @@ void ph_nested_free(ph_nested *list);
 /* Chooses the sources of its cells, before any is written. Returns NULL, or the cell that the
  * recorded fault is of. */
 ph_cell *ph_nested_prepare(ph_converter *converter, ph_nested *nested);
-/* Whether it is an array whose first element that is not null, if any, is an object. */
-bool ph_holds_objects(ph_json *json, ph_json_value value);
 /* Whether the cell's elements come from the array of objects. */
 bool ph_nested_is_gathered(const ph_cell *cell);
 /* Returns NULL, or the cell that the recorded fault is of, which may be a later one. */

@@ -1,5 +1,5 @@
 /* A record to a row: check the JSON while finding its fields, then write the cells in order. */
-#include "metadata.h"
+#include "cell.h"
 #include "nested.h"
 #include "refusal.h"
 #include "sources.h"
@@ -9,11 +9,6 @@
 #include <stdlib.h>
 
 #define MAX_KEPT_SCRATCH (256 * PH_KIB) /* after a larger record or row, it is given back */
-
-enum {
-    MARK_VALUE,
-    MARK_DEFAULT,
-};
 
 /* ---- Reading ---- */
 
@@ -74,86 +69,6 @@ PH_INLINE ph_convert_result read_record(ph_converter *self, const ph_record *rec
     return PH_CONVERTED;
 }
 
-/* ---- A cell ---- */
-
-PH_INLINE bool is_left_to_server(const ph_cell *cell, const ph_json_field *field)
-{
-    return cell->server_default && !ph_is_given(field) &&
-           (field->value.kind == PH_JSON_MISSING || cell->type->kind != PH_TYPE_NULLABLE);
-}
-
-static bool leave_to_server(ph_converter *self, const ph_cell *cell)
-{
-    ph_buf *out = &self->writer.out;
-    size_t index = (size_t)(cell - self->cells);
-    if (self->layout.defaults == PH_DEFAULTS_ZEROED)
-        return ph_write_zero(&self->writer, cell->type);
-    if (self->layout.defaults == PH_DEFAULTS_MARKED)
-        ph_buf_add_byte(out, MARK_DEFAULT);
-    else
-        ((uint8_t *)out->data)[self->row_start + index / 8] |= (uint8_t)(1U << index % 8);
-    return true;
-}
-
-PH_INLINE void mark_value(ph_converter *self)
-{
-    if (self->layout.defaults == PH_DEFAULTS_MARKED)
-        ph_buf_add_byte(&self->writer.out, MARK_VALUE);
-}
-
-PH_INLINE bool write_absent_field(ph_converter *self, const ph_cell *cell)
-{
-    if (PH_UNLIKELY(is_left_to_server(cell, cell->only_field)))
-        return leave_to_server(self, cell);
-    mark_value(self);
-    return ph_write_field(&self->writer, &cell->encoder, cell->only_field);
-}
-
-static bool holds_record(const ph_converter *self, const ph_cell_source *source)
-{
-    if (source->kind == PH_FROM_METADATA)
-        return source->metadata == PH_METADATA_RAW_MESSAGE;
-    const char *record = self->fields->value.start;
-    return source->kind == PH_FROM_POINTER && source->field->value.start <= record &&
-           record < ph_json_end(source->field->value);
-}
-
-static bool write_chosen(ph_converter *self, const ph_cell *cell)
-{
-    ph_writer *writer = &self->writer;
-    if (!cell->chosen) {
-        bool needs_message = ph_lacks_message(self) && ph_cell_has_source(cell, PH_FROM_ATTRIBUTE);
-        return needs_message && cell->state == PH_CELL_WANTED
-                   ? ph_write_zero(writer, cell->type)
-                   : ph_write_absent(writer, &cell->encoder, cell->field);
-    }
-    if (!(cell->chosen->field ? ph_write_field(writer, &cell->encoder, cell->field)
-                              : ph_metadata_write(self, cell)))
-        return false;
-    self->keeps_record |= holds_record(self, cell->chosen);
-    return true;
-}
-
-static bool has_value(const ph_cell *cell)
-{
-    return cell->chosen || (cell->nested && ph_nested_is_gathered(cell));
-}
-
-/* This and the next return NULL, or the cell that the recorded fault is of. */
-static ph_cell *write_any_cell(ph_converter *self, ph_cell *cell)
-{
-    if (cell->state == PH_CELL_FAILED)
-        return NULL;
-    if (!cell->nested && !ph_sources_choose(self, cell))
-        return cell;
-    if (!has_value(cell) && is_left_to_server(cell, cell->field))
-        return leave_to_server(self, cell) ? NULL : cell;
-    mark_value(self);
-    if (cell->nested)
-        return ph_nested_write(&self->writer, cell);
-    return write_chosen(self, cell) ? NULL : cell;
-}
-
 /* ---- A row ---- */
 
 PH_INLINE ph_cell *begin_row(ph_converter *self)
@@ -206,7 +121,7 @@ static ph_cell *continue_row(ph_converter *self, ph_cell *failed, size_t start, 
         for (failed = failed->nested ? begin_row(self) : NULL;
              !failed && cell < self->cells + self->layout.count; cell++) {
             start = self->writer.out.size;
-            failed = write_any_cell(self, cell);
+            failed = ph_write_cell(self, cell);
         }
     }
     self->writer.json = json;
@@ -219,7 +134,7 @@ PH_INLINE ph_cell *write_given_cells(ph_writer *writer, ph_cell *cell, bool has_
 {
     for (; cell->only_field && ph_is_given(cell->only_field); cell++) {
         if (has_marks)
-            ph_buf_add_byte(&writer->out, MARK_VALUE);
+            ph_buf_add_byte(&writer->out, PH_CELL_HAS_VALUE);
         if (PH_UNLIKELY(!cell->encoder.write(writer, &cell->encoder, cell->only_field->value)))
             break;
     }
@@ -239,8 +154,8 @@ PH_INLINE ph_cell *write_row(ph_converter *self, bool finds_all)
             return ph_has_room(&self->writer, 0) ? NULL : end - 1;
         start = self->writer.out.size;
         if (!cell->only_field)
-            failed = write_any_cell(self, cell);
-        else if (ph_is_given(cell->only_field) || !write_absent_field(self, cell))
+            failed = ph_write_cell(self, cell);
+        else if (ph_is_given(cell->only_field) || !ph_write_absent_cell(self, cell))
             failed = cell;
     }
     failed = continue_row(self, failed, start, finds_all);
@@ -270,8 +185,8 @@ static void survey_columns(ph_converter *self)
 {
     for (size_t i = 0; i < self->layout.count; i++) {
         ph_cell *cell = &self->cells[i];
-        self->columns[i].was_filled |=
-            cell->state != PH_CELL_WANTED || !ph_sources_choose(self, cell) || has_value(cell);
+        self->columns[i].was_filled |= cell->state != PH_CELL_WANTED ||
+                                       !ph_sources_choose(self, cell) || ph_cell_has_value(cell);
     }
 }
 

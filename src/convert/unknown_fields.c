@@ -29,16 +29,19 @@ void ph_unknown_compile(ph_converter *converter, ph_unknown_fields mode)
 
 /* ---- Finding them ---- */
 
-static bool is_nested_array(ph_json *json, const ph_json_field *field)
+static bool is_nested_array(const ph_converter *converter, const ph_json_field *field)
 {
-    return field->marks & PH_MARK_NESTED && ph_holds_objects(json, field->value);
+    for (const ph_nested *nested = converter->nested; nested; nested = nested->next)
+        if (nested->objects == field)
+            return nested->is_gathered;
+    return false;
 }
 
 /* The first step of a dotted name, with a value that the next step cannot be in. */
-static bool is_dead_end(ph_json *json, const ph_json_field *field)
+static bool has_no_next_step(const ph_converter *converter, const ph_json_field *field)
 {
     return !(field->marks & (PH_MARK_TAKEN | PH_MARK_POINTED)) && ph_is_given(field) &&
-           field->value.kind != PH_JSON_OBJECT && !is_nested_array(json, field);
+           field->value.kind != PH_JSON_OBJECT && !is_nested_array(converter, field);
 }
 
 static const ph_json_field *field_with_value(const ph_json_field *field, const char *start)
@@ -66,7 +69,7 @@ static bool is_unknown(ph_converter *converter, ph_json_value name)
     ph_json *json = converter->writer.json;
     ph_str text = ph_json_text(json, name);
     const ph_json_field *taker = ph_fields_taker(converter->fields, text);
-    if (taker && !is_dead_end(json, taker))
+    if (taker && !has_no_next_step(converter, taker))
         return false;
     const ph_json_field *place = place_in_envelope(converter);
     return !place || !ph_fields_find(place, text);
@@ -108,11 +111,11 @@ bool ph_unknown_collect(ph_converter *converter)
 /* ---- After a record ---- */
 
 /* Whether some of the value of an untaken field is outside its children. */
-static bool has_more_than_children(ph_json *json, const ph_json_field *field)
+static bool has_more_than_children(const ph_converter *converter, const ph_json_field *field)
 {
     if (field->value.kind == PH_JSON_OBJECT)
         return field->other_count || !field->child_count;
-    return ph_is_given(field) && !is_nested_array(json, field);
+    return ph_is_given(field) && !is_nested_array(converter, field);
 }
 
 static void warn_of_names(ph_converter *converter)
@@ -131,7 +134,6 @@ static void warn_of_names(ph_converter *converter)
 bool ph_unknown_review(ph_converter *converter, bool is_converted)
 {
     const ph_unknown *self = &converter->unknown;
-    ph_json *json = converter->writer.json;
     bool has_old_name = false;
     bool may_have_new_name = converter->fields->other_count > 0;
     bool leaves_out = false;
@@ -139,9 +141,10 @@ bool ph_unknown_review(ph_converter *converter, bool is_converted)
         const ph_json_field *field = self->untaken[i];
         if (field->is_unwanted) {
             has_old_name |= field->value.kind != PH_JSON_MISSING;
-        } else if (has_more_than_children(json, field)) {
+        } else if (has_more_than_children(converter, field)) {
             leaves_out = true;
-            may_have_new_name |= field->parent == converter->fields && is_dead_end(json, field);
+            may_have_new_name |=
+                field->parent == converter->fields && has_no_next_step(converter, field);
         }
     }
     for (const ph_nested *nested = converter->nested; nested; nested = nested->next)

@@ -9,7 +9,8 @@ NOT_FOR_JSON = [
     b'{"a":' + b"[" * 400 + b"1" + b"]" * 400 + b"}",
 ]
 FOR_JSON = [
-    b'\xef\xbb\xbf {"kept": 1}', b'{"kept": 1, "a": "\\ud800"}', b'{"kept": 1, "a": [1, "x", {}, [2]]}',
+    b'\xef\xbb\xbf {"kept": 1}', b'{"kept": 1, "a": "\\ud800"}',
+    b'{"kept": 1, "a": [1, "x", {}, [2]]}',
     b'{"kept": 1, "": {"": 1}, "..": 2}', b'{"kept": 1, "a": [{"b": 1}, {"b": {"c": 2}}]}',
     b'{"kept": 1, "a": [18446744073709551615, -9223372036854775808, 1e-999]}',
 ]
@@ -25,14 +26,16 @@ def test_a_payload_that_a_json_column_cannot_hold_leaves_it_empty(pubhouse, brok
     pubhouse.start()
     broker.publish_all(NOT_FOR_JSON + FOR_JSON, {"name": "value"})
     broker.wait_acked()
-    stored = clickhouse.rows("SELECT hex(raw_message), _raw_message.kept IS NOT NULL FROM dead_letters")
+    stored = clickhouse.rows(
+        "SELECT hex(raw_message), _raw_message.kept IS NOT NULL FROM dead_letters")
     assert {bytes.fromhex(payload): kept for payload, kept in stored} == {
         payload: payload in FOR_JSON for payload in NOT_FOR_JSON + FOR_JSON}
 
 
 def test_a_narrow_column_gets_its_default_or_zero(pubhouse, broker, clickhouse):
     clickhouse.create_dead_letter_table(
-        "_message_id UUID, _ordering_key FixedString(1) DEFAULT '?', _attributes Map(String, UInt8)")
+        "_message_id UUID, _ordering_key FixedString(1) DEFAULT '?', "
+        "_attributes Map(String, UInt8)")
     pubhouse.start()
     broker.publish(b"a", {"n": "1"}, ordering_key="k")
     broker.publish(b"b", {"n": "x"}, ordering_key="long")

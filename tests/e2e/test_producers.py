@@ -11,7 +11,8 @@ def test_debezium_change_events(pubhouse, broker, clickhouse):
         "op": "message:/payload/op", "lsn": "message:/payload/source/lsn"})
     row = {"id": 1, "price": "B88=", "born": 315532800000000}
     broker.publish_all(
-        {"schema": {}, "payload": {"before": before, "after": after, "source": {"lsn": lsn}, "op": op}}
+        {"schema": {},
+         "payload": {"before": before, "after": after, "source": {"lsn": lsn}, "op": op}}
         for before, after, lsn, op in [(None, row, 10, "c"), (row, None, 11, "d")])
     broker.wait_acked()
     assert clickhouse.rows(
@@ -42,9 +43,11 @@ def test_cloud_logging_entries(pubhouse, broker, clickhouse):
 def test_github_events(pubhouse, broker, clickhouse):
     clickhouse.create_table(
         "id UInt64, `actor.login` String, org Tuple(id Nullable(UInt64)), "
-        "`payload.size` Nullable(UInt8), commits Array(Tuple(sha String)), created_at DateTime('UTC')")
+        "`payload.size` Nullable(UInt8), commits Array(Tuple(sha String)), "
+        "created_at DateTime('UTC')")
     process = pubhouse.start(splitMessages=True, columns={"commits": "/payload/commits"})
-    common = {"actor": {"id": 7, "login": "ann"}, "created_at": "2026-01-15T12:34:56Z", "public": True}
+    common = {"actor": {"id": 7, "login": "ann"}, "created_at": "2026-01-15T12:34:56Z",
+              "public": True}
     broker.publish(json.dumps([
         {"id": "1", "payload": {"size": 1, "commits": [{"sha": "ab", "distinct": True}]}, **common},
         {"id": "2", "payload": {"action": "started"}, "org": {"id": 9}, **common}]).encode())

@@ -37,7 +37,7 @@ def test_the_suggested_alter_runs_and_keeps_the_values(pubhouse, broker, clickho
     (", rest String", {"columns": {"rest": "unknownFields"}}, "extra", {"extra": 5}),
     (", `a.b` UInt8", {}, "a.c", {"a": {"b": 1, "c": 5}}),
 ], ids=["plain", "deadLetter", "loose", "raw message", "catch-all", "dotted"])
-def test_a_new_column_loses_no_value(pubhouse, broker, clickhouse, columns, settings, added, record):
+def test_a_new_column_gets_all(pubhouse, broker, clickhouse, columns, settings, added, record):
     clickhouse.create_table("id UInt64" + columns)
     process = pubhouse.start(schemaRefreshSeconds=AN_HOUR, **settings)
     clickhouse.execute(f"ALTER TABLE events ADD COLUMN `{added}` UInt8")

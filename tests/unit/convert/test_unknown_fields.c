@@ -1,6 +1,7 @@
 /* Fields without a column: which they are, what is said of them, and when the schema is in doubt.
  */
 #include "conversion.h"
+#include "json/builder.h"
 
 #include <stdio.h>
 
@@ -178,6 +179,37 @@ START_TEST(a_dead_letter_names_the_fields)
 }
 END_TEST
 
+START_TEST(a_decoded_record_has_unknown_fields_too)
+{
+    ph_converter *converter =
+        compile(&(conversion){"user_id UInt8, rest String",
+                              .settings = "{fieldNames: loose, columns: {rest: unknownFields}}"});
+    ph_document *document = ph_document_new();
+    ph_builder builder = ph_build_start(document, PH_KIB);
+    ph_build_begin_object(&builder);
+    ph_build_key(&builder, PH_STR("userId"));
+    ph_build_uint(&builder, 7);
+    ph_build_key(&builder, PH_STR("day"));
+    ph_build_date(&builder, 1);
+    ph_build_unknown_name(&builder, 9);
+    ph_build_bytes(&builder, PH_STR("\"}"));
+    ph_build_end_object(&builder);
+    ck_assert(ph_build_finish(&builder, &(ph_error){0}));
+
+    ph_record record;
+    ph_refusal refusal;
+    ph_buf row = {0};
+    ck_assert(ph_record_of_document(&record, document, &(ph_message){0}, &refusal));
+    ck_assert(ph_convert(converter, &record, SIZE_MAX, &row, &refusal) == PH_CONVERTED);
+    ck_assert_str_eq(ph_buf_text(&row), "\7\40{\"day\":\"1970-01-02\",\"#9\":\"In0=\"}");
+    ph_converter_log_warnings(converter, &warnings);
+    ck_assert(count_logged("`day` Nullable(Date32)") && count_logged("has this field number"));
+    ph_buf_done(&row);
+    ph_document_free(document);
+    ph_converter_free(converter);
+}
+END_TEST
+
 START_TEST(a_source_that_never_occurs_is_reported)
 {
     ph_converter *converter = compile(
@@ -219,6 +251,7 @@ TEST_CASE(unknown_field_tests)
     tcase_add_test(tests, names_are_logged_once_and_up_to_a_limit_whatever_the_converter);
     tcase_add_test(tests, a_name_that_was_unknown_can_still_match_loosely);
     tcase_add_test(tests, a_dead_letter_names_the_fields);
+    tcase_add_test(tests, a_decoded_record_has_unknown_fields_too);
     tcase_add_test(tests, a_source_that_never_occurs_is_reported);
     tcase_add_test(tests, a_survey_has_the_unknown_names_and_the_columns_that_were_filled);
     return tests;
