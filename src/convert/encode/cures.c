@@ -95,7 +95,8 @@ static bool looks_like_base64(ph_str text)
         small += text.data[i] >= 'a' && text.data[i] <= 'z';
         capital += text.data[i] >= 'A' && text.data[i] <= 'Z';
     }
-    return text.size % 4 == 0 && small + capital > 0 && PH_MAX(small, capital) + 1 < text.size;
+    return text.size % 4 == 0 && PH_MAX(small, capital) + 1 < text.size &&
+           !ph_number_parse(text, &(ph_number){0});
 }
 
 static const char *reading_for(ph_writer *writer, const ph_encoder *self, ph_str text)

@@ -2,27 +2,38 @@
 
 #include "time_parts.h"
 
+static const char unknown_order[] =
+    "it is not a date of the form YYYY-MM-DD, and either the day or the month may come first";
 static const char short_year[] = "it has no year of four digits";
 
 /* ---- Times ---- */
 
+/* A comma before a space is no decimal comma. */
+static bool read_fraction(ph_cursor *text, ph_time_parts *parts)
+{
+    return ph_take_text(&(ph_cursor){text->at, text->end}, ", ") ||
+           ph_read_fraction(text, &parts->nanoseconds);
+}
+
 static bool take_clock_digits(ph_cursor *text, ph_time_parts *parts)
 {
-    const char *start = text->at;
     if (!ph_take_up_to(text, 2, &parts->hour))
         return false;
-    bool is_extended = ph_take(text, ':');
-    if (!is_extended && !ph_at_digit(text)) {
-        /* An hour alone: "T12", or "1 PM". */
-        ph_cursor ahead = *text;
-        ph_take_spaces(&ahead);
-        return text->at - start == 2 || ph_take_half_day(&ahead, parts);
+    if (ph_take(text, ':')) {
+        if (!ph_take_up_to(text, 2, &parts->minute))
+            return false;
+        return !ph_take(text, ':') ||
+               (ph_take_up_to(text, 2, &parts->second) && read_fraction(text, parts));
     }
     if (!ph_take_digits(text, 2, &parts->minute))
-        return false;
-    bool has_seconds = is_extended ? ph_take(text, ':') : ph_at_digit(text);
-    return !has_seconds ||
-           (ph_take_digits(text, 2, &parts->second) && ph_read_fraction(text, &parts->nanoseconds));
+        return true; /* an hour alone: "T12", or "1 PM" */
+    return !ph_take_digits(text, 2, &parts->second) || read_fraction(text, parts);
+}
+
+/* AM, but not AMT or America/Lima. */
+static bool at_half_day(ph_cursor text)
+{
+    return ph_take_half_day(&text, &(ph_time_parts){0}) && !ph_at_letter(&text);
 }
 
 static bool read_clock(ph_cursor *text, ph_time_parts *parts)
@@ -31,7 +42,7 @@ static bool read_clock(ph_cursor *text, ph_time_parts *parts)
         return false;
     ph_cursor ahead = *text;
     ph_take_spaces(&ahead);
-    if (ph_take_half_day(&ahead, parts))
+    if (at_half_day(ahead) && ph_take_half_day(&ahead, parts))
         *text = ahead;
     return true;
 }
@@ -45,21 +56,27 @@ static bool take_enclosed(ph_cursor *text, char opening, char closing)
     return last != NULL;
 }
 
-/* Takes an offset if there is one, and the name that may follow it. The name says nothing more:
- * "+01:00[Europe/Paris]", "+0100 CET", "GMT+0100 (Central European Time)". */
-static void skip_zone(ph_cursor *text, ph_time_parts *parts)
+/* Takes Z, GMT, +01:00 or GMT+1, if there is one. Returns whether it has digits. */
+static bool skip_offset(ph_cursor *text, ph_time_parts *parts)
 {
     ph_cursor ahead = *text;
     ph_take_spaces(&ahead);
     ph_take_utc(&ahead, parts);
     bool is_numeric = ph_take_offset(&ahead, parts);
-    if (!parts->has_offset)
-        return;
-    *text = ahead;
+    if (parts->has_offset)
+        *text = ahead;
+    return is_numeric;
+}
 
+/* The same, and the name that may follow it. The name says nothing more: "+01:00[Europe/Paris]",
+ * "+0100 CET", "GMT+0100 (Central European Time)". */
+static void skip_zone(ph_cursor *text, ph_time_parts *parts)
+{
+    bool is_numeric = skip_offset(text, parts);
+    ph_cursor ahead = *text;
     bool has_space = ph_take_spaces(&ahead);
-    if (ph_take_half_day(&(ph_cursor){ahead.at, ahead.end}, &(ph_time_parts){0}))
-        return; /* which would say more */
+    if (!parts->has_offset || at_half_day(ahead))
+        return;
     if (take_enclosed(&ahead, '[', ']') || take_enclosed(&ahead, '(', ')') ||
         (is_numeric && has_space && ph_take_zone_name(&ahead)))
         *text = ahead;
@@ -94,7 +111,7 @@ static bool take_day(ph_cursor *text, int *day)
     return true;
 }
 
-/* 2026-1-5, 2026.01.05, 2026-Jan-05, or what ISO 8601 has. */
+/* 2026-1-5, 2026.01.05, 2026:01:05, 2026-Jan-05, or what ISO 8601 has. */
 static const char *read_year_first(ph_cursor *text, int *days)
 {
     ph_cursor rest = *text;
@@ -105,7 +122,8 @@ static const char *read_year_first(ph_cursor *text, int *days)
         return ph_not_a_date;
     char separator = *rest.at;
     bool has_month;
-    if (separator && strchr("-/.", separator) && ph_take(&rest, separator) && ph_at_digit(&rest)) {
+    if (separator && strchr("-/.: ", separator) && ph_take(&rest, separator) &&
+        ph_at_digit(&rest)) {
         has_month = ph_take_up_to(&rest, 2, &month) && ph_take(&rest, separator);
     } else {
         ph_take_spaces(&rest);
@@ -120,23 +138,36 @@ static const char *read_year_first(ph_cursor *text, int *days)
     return ph_calendar_date(year, month, day, days);
 }
 
-/* "15 Jan", "15th of January" or "Jan 15". */
+/* "15 Jan", "15th of January" or "Jan 15", and the gap after it. */
 static bool read_month_and_day(ph_cursor *text, int *month, int *day)
 {
-    if (ph_take_month(text, month)) {
-        skip_gap(text);
-        return take_day(text, day);
-    }
-    if (!take_day(text, day))
+    bool is_month_first = ph_take_month(text, month);
+    if (!is_month_first && !take_day(text, day))
         return false;
     skip_gap(text);
     ph_take_text(text, "of ");
-    return ph_take_month(text, month);
+    bool is_read = is_month_first ? take_day(text, day) : ph_take_month(text, month);
+    skip_gap(text);
+    return is_read;
 }
 
 static bool take_year(ph_cursor *text, int *year)
 {
     return ph_take_digits(text, 4, year) && !ph_at_digit(text);
+}
+
+static const char *read_named_date(ph_cursor *text, int *days)
+{
+    int year;
+    int month;
+    int day;
+    ph_cursor start = *text;
+    if (read_month_and_day(text, &month, &day))
+        return take_year(text, &year) ? ph_calendar_date(year, month, day, days) : short_year;
+    if (!take_day(&start, &day))
+        return ph_not_a_date;
+    skip_gap(&start);
+    return take_day(&start, &month) ? unknown_order : ph_not_a_date;
 }
 
 /* ---- The whole ---- */
@@ -145,6 +176,10 @@ static bool take_time_separator(ph_cursor *text)
 {
     if (ph_take_letter(text, 'T') || ph_take(text, ':') || ph_take(text, '_'))
         return true;
+    /* In "2026-01-15-05:00" the rest may be an offset, but an offset has no six digits. */
+    ph_cursor ahead = *text;
+    if (ph_take(&ahead, '-') && ph_take_digits(&ahead, 6, &(int){0}))
+        return ph_take(text, '-');
     ph_take(text, ',');
     bool has_space = ph_take_spaces(text);
     (void)(ph_take_text(text, "at ") || ph_take_text(text, "- "));
@@ -170,42 +205,34 @@ static const char *read_rest(ph_cursor *text, int days, ph_time_parts *parts, ph
     return ph_at_end(text) ? ph_join_time_parts(days, parts, moment) : ph_not_an_offset;
 }
 
-/* The time and year of "Thu Jan 15 12:34:56 +0000 2026". */
-static const char *read_time_and_year(ph_cursor *text, ph_time_parts *parts, int *year)
+static bool at_clock(ph_cursor text)
 {
-    if (!read_clock(text, parts))
-        return short_year;
-    skip_zone(text, parts);
-    ph_take_spaces(text);
-    if (ph_at_letter(text))
-        return ph_not_an_offset;
-    if (!take_year(text, year))
-        return short_year;
-    if (!parts->has_offset)
-        skip_zone(text, parts);
-    return ph_at_end(text) ? NULL : ph_not_an_offset;
+    return ph_take_up_to(&text, 2, &(int){0}) && ph_take(&text, ':');
 }
 
+static bool has_time_before_year(ph_cursor text)
+{
+    return read_month_and_day(&text, &(int){0}, &(int){0}) && at_clock(text);
+}
+
+/* "Jan 15 12:34:56 +0000 2026". */
 static const char *read_year_last(ph_cursor *text, ph_time_parts *parts, ph_moment *moment)
 {
     int year;
     int month;
     int day;
+    if (!read_month_and_day(text, &month, &day) || !read_clock(text, parts))
+        return ph_not_a_time;
+    skip_zone(text, parts);
+    ph_take_spaces(text);
+    if (!take_year(text, &year))
+        return ph_at_letter(text) ? ph_not_an_offset : short_year;
+    if (!parts->has_offset)
+        skip_zone(text, parts);
+    if (!ph_at_end(text))
+        return ph_not_an_offset;
     int days;
-    if (!read_month_and_day(text, &month, &day))
-        return ph_not_a_date;
-    skip_gap(text);
-    ph_cursor ahead = *text;
-    if (take_year(&ahead, &year)) {
-        const char *refusal = ph_calendar_date(year, month, day, &days);
-        return refusal ? refusal : read_rest(&ahead, days, parts, moment);
-    }
-    /* In "Jan 15 12 2026" the 12 is no hour. */
-    ahead = *text;
-    if (!ph_take_up_to(&ahead, 2, &year) || !ph_take(&ahead, ':'))
-        return short_year;
-    const char *refusal = read_time_and_year(text, parts, &year);
-    refusal = refusal ? refusal : ph_calendar_date(year, month, day, &days);
+    const char *refusal = ph_calendar_date(year, month, day, &days);
     return refusal ? refusal : ph_join_time_parts(days, parts, moment);
 }
 
@@ -219,6 +246,33 @@ static const char *read_fourteen_digits(ph_cursor *text, ph_time_parts *parts, p
     return ph_at_end(text) ? ph_join_time_parts(days, parts, moment) : ph_not_an_offset;
 }
 
+static size_t digits_at(ph_cursor text)
+{
+    size_t count = 0;
+    for (; ph_at_digit(&text); text.at++)
+        count++;
+    return count;
+}
+
+/* "12:34 PM, Jan 15, 2026". Only a zone may follow the date. */
+static const char *read_time_first(ph_cursor *text, ph_time_parts *parts, ph_moment *moment)
+{
+    if (!read_clock(text, parts))
+        return ph_not_a_date;
+    skip_offset(text, parts);
+    skip_gap(text);
+    if (ph_take_weekday(text, parts))
+        skip_gap(text);
+    int days;
+    const char *refusal =
+        digits_at(*text) >= 4 ? read_year_first(text, &days) : read_named_date(text, &days);
+    if (!refusal && !parts->has_offset)
+        skip_zone(text, parts);
+    return refusal           ? refusal
+           : ph_at_end(text) ? ph_join_time_parts(days, parts, moment)
+                             : ph_not_an_offset;
+}
+
 const char *ph_read_written_moment(ph_str whole_text, ph_moment *moment)
 {
     ph_cursor text = ph_cursor_of(ph_trimmed(whole_text));
@@ -226,15 +280,15 @@ const char *ph_read_written_moment(ph_str whole_text, ph_moment *moment)
     if (ph_take_weekday(&text, &parts))
         skip_gap(&text);
 
-    size_t digits = 0;
-    for (ph_cursor ahead = text; ph_at_digit(&ahead); ahead.at++)
-        digits++;
+    size_t digits = digits_at(text);
     if (digits == sizeof "YYYYMMDDhhmmss" - 1)
         return read_fourteen_digits(&text, &parts, moment);
-    if (digits < 4)
+    if (digits < 4 && at_clock(text))
+        return read_time_first(&text, &parts, moment);
+    if (digits < 4 && has_time_before_year(text))
         return read_year_last(&text, &parts, moment);
     int days;
-    const char *refusal = read_year_first(&text, &days);
+    const char *refusal = (digits < 4 ? read_named_date : read_year_first)(&text, &days);
     return refusal ? refusal : read_rest(&text, days, &parts, moment);
 }
 

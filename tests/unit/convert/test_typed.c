@@ -266,6 +266,13 @@ static const struct {
     {FLOAT64(NAN), "JSON", "!cannot take \"NaN\" at $.a.b[0]: JSON cannot hold", "{["},
     {FLOAT64(NAN), "Dynamic", "!at $.a.b: JSON cannot hold", "{"},
 
+    {DECIMAL("\x07\xcf", 2), "Variant(Decimal(9, 1), Float64)", "19.99", ""},
+    {DECIMAL("\x07\xcf", 2), "Variant(Decimal(9, 1), String)", "'19.99'", ""},
+    {DECIMAL("\x11\x22\x10\xf4\x7d\xe9\x81\x15", 2), "Variant(Float64, UUID)", "!none of", ""},
+    {DECIMAL("\x11\x22\x10\xf4\x7d\xe9\x81\x15", 2), "JSON", "{'b':'12345678901234567.89'}", "{"},
+    {DECIMAL("\x07\xcf", 2), "JSON", "{'b':19.99}", "{"},
+    {DECIMAL("\x07", 77), "Dynamic",
+     "'0.00000000000000000000000000000000000000000000000000000000000000000000000000007'", ""},
     {DECIMAL("", 2), "String", "0.00", ""},
     {DECIMAL("\xff\xff", 3), "String", "-0.001", ""},
     {DECIMAL("\xff\x00", 0), "String", "-256", ""},
