@@ -35,10 +35,13 @@ static int read_input(inference *self)
     if (!cli_input_open(&input, call, &self->error))
         return CLI_MISUSE;
     size_t wanted = call->sample ? call->sample : SIZE_MAX;
-    for (const ph_message *message; self->sample.count < wanted && (message = cli_input_next(&input));) {
+    for (const ph_message *message;
+         self->sample.count < wanted && (message = cli_input_next(&input));) {
         if (cli_sample_is_full(&self->sample, wanted, call->config)) {
-            ph_buf_printf(&self->sql, "-- The input was not read from line %zu on. Raise"
-                                      " maxBufferedBytes to read more.\n", input.line);
+            ph_buf_printf(&self->sql,
+                          "-- The input was not read from line %zu on. Raise"
+                          " maxBufferedBytes to read more.\n",
+                          input.line);
             break;
         }
         cli_sample_add(&self->sample, message);
@@ -61,13 +64,16 @@ static bool pull(inference *self, cli_session *session)
     ph_pubsub *pubsub = ph_pubsub_new(session->loop, session->http, &one_stream, &self->error);
     if (!pubsub)
         return false;
-    fprintf(stderr, "Sampling up to %u messages of %s. They are handed back, which spends one"
-                    " delivery attempt of each.\n", wanted, config->input_subscription);
+    fprintf(stderr,
+            "Sampling up to %u messages of %s. They are handed back, which spends one"
+            " delivery attempt of each.\n",
+            wanted, config->input_subscription);
     bool is_pulled = cli_sample_pull(&self->sample, wanted, session, pubsub, &self->error);
     ph_pubsub_free(pubsub);
-    return is_pulled && (self->sample.count ||
-                         ph_fail(&self->error, "no message came; " CLI_EMPTY_SAMPLE_ADVICE
-                                 ". Or name a file of messages: pubhouse infer FILE"));
+    return is_pulled &&
+           (self->sample.count ||
+            ph_fail(&self->error, "no message came; " CLI_EMPTY_SAMPLE_ADVICE
+                                  ". Or name a file of messages: pubhouse infer FILE"));
 }
 
 static int read_subscription(inference *self)

@@ -1,5 +1,6 @@
 #include "collection.h"
 
+#include "convert/metadata.h"
 #include "json/document.h"
 
 #include <stdlib.h>
@@ -17,8 +18,12 @@ static ph_json_field *field_of(ph_target_values *target, const ph_column_setting
     if (column->value)
         return NULL;
     const ph_source *source = column->source_count ? &column->sources[index] : NULL;
-    if (!source || source->kind == PH_SOURCE_NONE)
-        return ph_fields_add(target->record_fields, ph_str_of(column->name));
+    if (!source || source->kind == PH_SOURCE_NONE) {
+        ph_json_field *own = ph_fields_add(target->record_fields, ph_str_of(column->name));
+        if (target->mapping->field_names == PH_FIELD_NAMES_LOOSE)
+            ph_field_match_loosely(own);
+        return own;
+    }
     if (source->kind == PH_SOURCE_POINTER)
         return ph_fields_add_pointer(target->record_fields, source->text);
     if (source->kind == PH_SOURCE_MESSAGE_POINTER)
@@ -105,14 +110,6 @@ static void keep_text(ph_collection *self, ph_mapped_column *column, ph_str text
     ph_values_add(&column->values, &self->json, self->json.text.data + start);
 }
 
-static const ph_str *find_attribute(const ph_message *message, const char *name)
-{
-    for (size_t i = 0; i < message->attribute_count; i++)
-        if (ph_str_equal(message->attributes[i].name, ph_str_of(name)))
-            return &message->attributes[i].value;
-    return NULL;
-}
-
 /* False if the source is missing or null. */
 static bool keep_source(ph_collection *self, ph_mapped_column *column, size_t index,
                         const ph_record *record)
@@ -125,7 +122,7 @@ static bool keep_source(ph_collection *self, ph_mapped_column *column, size_t in
     if (!column->fields[index]) {
         const ph_source *source = &settings->sources[index];
         const ph_str *attribute = source->kind == PH_SOURCE_ATTRIBUTE
-                                      ? find_attribute(record->message, source->text)
+                                      ? ph_find_attribute(record->message, source->text)
                                       : NULL;
         if (attribute)
             keep_text(self, column, *attribute);
@@ -174,7 +171,8 @@ static void add_metadata(ph_target_values *target, const ph_message *message)
     static const ph_str own = PH_STR("googclient_");
     target->has_ordering_key |= message->ordering_key.size > 0;
     for (size_t i = 0; i < message->attribute_count; i++)
-        target->has_attributes |= !ph_str_equal(ph_str_cut(message->attributes[i].name, own.size), own);
+        target->has_attributes |=
+            !ph_str_equal(ph_str_cut(message->attributes[i].name, own.size), own);
 }
 
 void ph_collection_add(ph_collection *self, const ph_record *record, size_t target,
@@ -237,7 +235,8 @@ static void declare_column(ph_mapped_column *column, const ph_values *records,
         bool is_of_message =
             settings->source_count && settings->sources[i].kind == PH_SOURCE_MESSAGE_POINTER;
         if (column->fields[i])
-            ph_add_shapes_at(&column->values, is_of_message ? envelopes : records, column->fields[i]);
+            ph_add_shapes_at(&column->values, is_of_message ? envelopes : records,
+                             column->fields[i]);
     }
 }
 

@@ -1,10 +1,10 @@
 /* The values of a sample, copied out of its records and sorted by the target that each goes to. */
 #pragma once
 
-#include "json/fields.h"
 #include "pubhouse/config.h"
 #include "pubhouse/convert.h"
 #include "shapes.h"
+#include "json/fields.h"
 
 /* An entry of `columns`, and the values that its sources gave. */
 typedef struct {

@@ -62,7 +62,8 @@ static const ph_json_field *read_part(const ph_target_values *target, ph_str nam
 {
     const ph_json_field *root = target->record_fields;
     for (size_t i = 0; i < root->child_count; i++)
-        if (ph_str_equal(root->children[i]->name, name))
+        if (root->children[i]->is_loose ? ph_names_match_loosely(root->children[i]->name, name)
+                                        : ph_str_equal(root->children[i]->name, name))
             return root->children[i];
     return NULL;
 }
@@ -108,14 +109,16 @@ static void add_fields(chooser *self, const ph_target_values *target, const ph_m
 /* An entry that all tables inherit goes to those that have a value for it, and to the last. */
 static void add_mapped(chooser *self, const ph_target_values *target)
 {
-    bool is_last = target->mapping == &self->config->targets[self->config->target_count - 1].mapping;
+    bool is_last =
+        target->mapping == &self->config->targets[self->config->target_count - 1].mapping;
     for (size_t i = 0; i < target->mapping->column_count; i++) {
         const ph_mapped_column *column = &target->mapped[i];
         const ph_column_settings *settings = column->settings;
         bool is_wanted = !settings->inherited || is_last || column->values.count ||
                          has_source(settings, PH_SOURCE_RECORD) ||
                          has_source(settings, PH_SOURCE_UNKNOWN_FIELDS);
-        if (is_wanted && (settings->source_count || settings->value || !is_metadata(self, settings->name)))
+        if (is_wanted &&
+            (settings->source_count || settings->value || !is_metadata(self, settings->name)))
             add_candidate(self, target, ph_str_of(settings->name), &column->values);
     }
 }
@@ -154,12 +157,15 @@ static bool is_like_subcolumn(const chooser *self, ph_str name)
     return false;
 }
 
-/* The server makes the arrays `a.b` and `a.c` one Nested, whose arrays must be equally long. */
+/* The server makes the array `a.b` an element of the Nested `a`. That restricts its name, and its
+ * length must be that of any `a.c`. */
 static bool is_like_nested(const chooser *self, const ph_member *column)
 {
     const char *dot = strchr(column->name.data, '.');
     if (!dot || ph_values_kinds(&column->values, self->json) != PH_KIND_ARRAY)
         return false;
+    if (!ph_can_name_element(ph_str_of(strrchr(dot, '.') + 1)))
+        return true;
     size_t size = (size_t)(dot - column->name.data);
     for (size_t i = 0; i < self->candidates.count; i++) {
         const char *other = self->candidates.list[i]->name.data;
@@ -212,8 +218,8 @@ static void add_columns(chooser *self)
     for (size_t i = 0; i < self->candidates.count; i++) {
         ph_member *candidate = self->candidates.list[i];
         size_t size = ph_definition_size(candidate->name);
-        if (settings_of(self, candidate->name) ||
-            (count < MAX_COLUMNS && size <= self->room && !is_like_subcolumn(self, candidate->name))) {
+        if (settings_of(self, candidate->name) || (count < MAX_COLUMNS && size <= self->room &&
+                                                   !is_like_subcolumn(self, candidate->name))) {
             chosen[count++] = candidate;
             self->room -= PH_MIN(size, self->room);
         } else {
@@ -239,7 +245,8 @@ static void add_metadata(chooser *self, const char *name, const char *type, cons
 static bool has_catch_all(const chooser *self)
 {
     for (size_t i = 0; i < self->table->column_count; i++) {
-        const ph_column_settings *column = settings_of(self, ph_str_of(self->table->columns[i].name));
+        const ph_column_settings *column =
+            settings_of(self, ph_str_of(self->table->columns[i].name));
         if (has_source(column, PH_SOURCE_RECORD) || has_source(column, PH_SOURCE_UNKNOWN_FIELDS))
             return true;
     }
@@ -284,12 +291,15 @@ static void add_notes(chooser *self)
     if (!self->record_count)
         ph_add_note(notes, "No record of the sample went to this table.");
     if (self->left_out.size) {
-        ph_add_note(notes, "These fields have no column, for their names or for being too many or"
-                           " too rare: %s", ph_buf_text(&self->left_out));
+        ph_add_note(notes,
+                    "These fields have no column, for their names or for being too many or"
+                    " too rare: %s",
+                    ph_buf_text(&self->left_out));
         ph_add_note(notes, "The setting `columns` can give one a column of any name.");
     }
     if (has_type(self->table, "Tuple(\n") && !self->targets[0]->records.shape_count)
-        ph_add_note(notes, "A Tuple keeps only the fields that it names. If more may come, use JSON.");
+        ph_add_note(notes,
+                    "A Tuple keeps only the fields that it names. If more may come, use JSON.");
 }
 
 void ph_choose_columns(ph_proposed_table *table, ph_collection *collection,

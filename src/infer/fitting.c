@@ -1,5 +1,6 @@
 #include "fitting.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define WIDEST "Nullable(String)"
@@ -30,8 +31,10 @@ bool ph_fitting_compile(ph_fitting *self, ph_error *error)
 static ph_convert_result convert(ph_fitting *self, const ph_record *record, ph_refusal *refusal)
 {
     ph_error error;
-    if (self->compiled_at != self->table->change_count && !ph_fitting_compile(self, &error))
+    if (self->compiled_at != self->table->change_count && !ph_fitting_compile(self, &error)) {
+        snprintf(refusal->message, sizeof refusal->message, "%.700s", error.text);
         return PH_MALFORMED;
+    }
     self->row.size = 0;
     return ph_convert(self->converter, record, self->config->max_buffered_bytes / 2, &self->row,
                       refusal);
@@ -39,8 +42,7 @@ static ph_convert_result convert(ph_fitting *self, const ph_record *record, ph_r
 
 static bool may_widen(const ph_proposed_column *column)
 {
-    return column && !column->is_metadata &&
-           strcmp(column->type.text, WIDEST) != 0;
+    return !column->is_metadata && strcmp(column->type.text, WIDEST) != 0;
 }
 
 bool ph_fit_record(ph_fitting *self, const ph_record *record, ph_refusal *refusal)
@@ -48,11 +50,12 @@ bool ph_fit_record(ph_fitting *self, const ph_record *record, ph_refusal *refusa
     ph_convert_result result = convert(self, record, refusal);
     ph_proposed_column *column =
         result == PH_MISMATCH ? ph_proposed_column_named(self->table, refusal->column) : NULL;
-    if (!may_widen(column))
+    if (!column || !may_widen(column))
         return result == PH_CONVERTED;
 
     ph_type_choice chosen = column->type;
-    column->type = (ph_type_choice){ph_strdup(WIDEST), .note = "no narrower type takes every value"};
+    column->type =
+        (ph_type_choice){ph_strdup(WIDEST), .note = "no narrower type takes every value"};
     self->table->change_count++;
     ph_refusal widened;
     if (ph_fit_record(self, record, &widened)) {

@@ -24,7 +24,7 @@ typedef struct {
     size_t fitted;
     size_t dropped;
     size_t refused;
-    ph_buf reasons;         /* notes on the first that were refused */
+    ph_buf reasons; /* notes on the first that were refused */
     ph_error first_reason;
     const char *suggestion; /* for the format */
 } inference;
@@ -97,9 +97,9 @@ static void suggest_format(inference *self, const ph_walk *walk)
 {
     const ph_message *message = ph_walk_message(walk);
     if (!self->suggestion)
-        self->suggestion = ph_suggest_format(&self->config->payload, message,
-                                             walk->record.message ? walk->record.bytes : message->data,
-                                             self->input->lines != NULL);
+        self->suggestion = ph_suggest_format(
+            &self->config->payload, message,
+            walk->record.message ? walk->record.bytes : message->data, self->input->lines != NULL);
 }
 
 static void note_refusal(inference *self, const ph_walk *walk)
@@ -119,7 +119,8 @@ static void note_refusal(inference *self, const ph_walk *walk)
 static void convert_all(inference *self)
 {
     ph_walk walk = ph_walk_start(self->config, self->input);
-    for (ph_step step; walk.step_count < self->step_limit && (step = ph_walk_next(&walk)) != PH_STEP_END;) {
+    for (ph_step step;
+         walk.step_count < self->step_limit && (step = ph_walk_next(&walk)) != PH_STEP_END;) {
         if (step == PH_STEP_DROPPED)
             self->dropped++;
         else if (step == PH_STEP_RECORD &&
@@ -163,8 +164,9 @@ static void explain_lack_of_records(const inference *self, ph_error *error)
                 self->first_reason.text, self->suggestion ? ". " : "",
                 self->suggestion ? self->suggestion : "");
     else
-        ph_fail(error, "%s", self->dropped ? "the settings drop every record of the sample"
-                                           : "the sample has no records");
+        ph_fail(error, "%s",
+                self->dropped ? "the settings drop every record of the sample"
+                              : "the sample has no records");
 }
 
 static ph_infer_result infer(inference *self, ph_buf *sql, ph_error *error)

@@ -99,8 +99,8 @@ bool ph_can_name_column(ph_str name)
 /* A dot, `null` or `size0` would give it the name of another subcolumn. */
 bool ph_can_name_element(ph_str name)
 {
-    bool is_size = name.size > 4 && memcmp(name.data, "size", 4) == 0 &&
-                   isdigit((uint8_t)name.data[4]);
+    bool is_size =
+        name.size > 4 && memcmp(name.data, "size", 4) == 0 && isdigit((uint8_t)name.data[4]);
     return is_plain_text(name) && !memchr(name.data, '.', name.size) && !is_size &&
-           !isdigit((uint8_t)name.data[0]) && !ph_str_equal(name, PH_STR("null"));
+           !isdigit((uint8_t)name.data[0]) && !rank_of(name, "null");
 }

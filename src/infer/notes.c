@@ -99,11 +99,14 @@ static void suggest_field(ph_buf *notes, const ph_members *fields, const ph_memb
         return;
     if ((is_alone || ph_name_ends_with(field->name, BATCH_WORDS)) &&
         has_arrays_of_objects(field, json))
-        ph_add_note(notes, "For a row for each element, set `recordsAt: /%s` and"
-                           " `splitMessages: true`, and infer again.", name);
+        ph_add_note(notes,
+                    "For a row for each element, set `recordsAt: /%s` and"
+                    " `splitMessages: true`, and infer again.",
+                    name);
     else if ((is_alone || ph_name_ends_with(field->name, ENVELOPE_WORDS)) &&
              has_objects(fields, name, json))
-        ph_add_note(notes, "If the rest is an envelope, set `recordsAt: /%s`, and infer again.", name);
+        ph_add_note(notes, "If the rest is an envelope, set `recordsAt: /%s`, and infer again.",
+                    name);
 }
 
 void ph_suggest_records_at(ph_buf *notes, const ph_members *fields, ph_json *json)

@@ -1,13 +1,11 @@
 #include "place.h"
 
-#include "json/document.h"
+#include "convert/storable_json.h"
 #include "numbers.h"
 #include "pubhouse/convert.h"
+#include "json/document.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-
-#define MAX_JSON_DEPTH 32
 
 /* ---- By the converter ---- */
 
@@ -72,55 +70,38 @@ ph_scalar_choice ph_first_fit(const ph_place *place, const ph_values *values,
 
 /* ---- By the server's rules for JSON ---- */
 
-/* The server reads a dot as a step into an object, and rejects a path that it meets twice. */
-static bool has_clashing_paths(const ph_members *members)
-{
-    for (size_t i = 0; i < members->count; i++) {
-        ph_str name = members->list[i]->name;
-        if (!name.size || memchr(name.data, '\0', name.size) || members->list[i]->object_count > 1)
-            return true;
-        for (size_t size = 0; size < name.size; size++)
-            if (name.data[size] == '.' && (!size || ph_members_find(members, (ph_str){name.data, size})))
-                return true;
-    }
-    return members->is_partial;
-}
-
-/* Returns the position after the value, or NULL if the server would reject or change it. */
-static const char *pass_as_json(ph_json *json, const char *at, unsigned depth)
+/* Returns the position after the value, or NULL at a number that the server would round. */
+static const char *pass_exact_numbers(ph_json *json, const char *at)
 {
     ph_json_value value = ph_json_peek(json, at);
-    if (value.kind == PH_JSON_TYPED)
-        return ph_token_is_finite(ph_token_at(at)) ? ph_json_end(value) : NULL;
     if (value.kind == PH_JSON_INTEGER || value.kind == PH_JSON_REAL)
         return ph_has_64_bits(ph_json_text(json, value), value.kind == PH_JSON_INTEGER)
                    ? ph_json_end(value)
                    : NULL;
     if (value.kind != PH_JSON_ARRAY && value.kind != PH_JSON_OBJECT)
         return ph_json_end(value);
-    if (depth == MAX_JSON_DEPTH)
-        return NULL;
-
-    ph_members members = {0};
-    for (at = ph_json_first(json, value); at && *at != ']' && *at != '}';) {
-        ph_member *member =
-            value.kind == PH_JSON_OBJECT
-                ? ph_members_add(&members, ph_json_text(json, ph_json_name(json, &at)))
-                : NULL;
-        if (member)
-            member->object_count++;
-        if ((at = pass_as_json(json, at, depth + 1)))
-            at = ph_json_next(json, at);
+    for (at = ph_json_first(json, value); *at != ']' && *at != '}'; at = ph_json_next(json, at)) {
+        if (value.kind == PH_JSON_OBJECT)
+            ph_json_name(json, &at);
+        if (!(at = pass_exact_numbers(json, at)))
+            return NULL;
     }
-    bool is_taken = at && !has_clashing_paths(&members);
-    ph_members_done(&members);
-    return is_taken ? at + 1 : NULL;
+    return at + 1;
 }
 
 bool ph_server_takes_as_json(const ph_values *objects, ph_json *json)
 {
-    for (size_t i = 0; i < objects->count; i++)
-        if (!pass_as_json(json, json->text.data + objects->offsets[i], 0))
-            return false;
-    return true;
+    ph_json sent = {0};
+    bool takes = true;
+    for (size_t i = 0; takes && i < objects->count; i++) {
+        ph_json_value object = ph_json_whole(json, json->text.data + objects->offsets[i]);
+        sent.text.size = 0;
+        bool is_finite = !ph_json_render(json, object, &sent.text);
+        ph_json_index(&sent, false);
+        takes = is_finite &&
+                !ph_why_json_is_not_storable(&sent, ph_json_whole(&sent, sent.text.data)) &&
+                pass_exact_numbers(&sent, sent.text.data);
+    }
+    ph_json_done(&sent);
+    return takes;
 }

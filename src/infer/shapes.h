@@ -1,8 +1,8 @@
 /* What Avro and Protobuf schemas declare: copies of it, and the types for it. */
 #pragma once
 
-#include "json/fields.h"
 #include "place.h"
+#include "json/fields.h"
 
 /* The different shapes of a sample's records, which outlast their schemas. All zero is none. */
 typedef struct {

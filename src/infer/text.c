@@ -13,6 +13,7 @@
     "payload description comment note title"
 #define MAX_CATEGORIES 10000 /* where LowCardinality stops paying */
 #define MAX_CATEGORY_SIZE 256
+#define MIN_REPEATS 10
 #define UUID_TEXT_SIZE 36
 
 typedef bool text_test(ph_str text);
@@ -99,7 +100,7 @@ static bool is_category(const ph_place *place, const ph_values *values)
         return true;
     if (ph_name_ends_with(place->name, OPEN_WORDS))
         return values->count && all.distinct * 20 <= values->count;
-    return repeats >= 5 && repeats * 4 >= values->count;
+    return repeats >= MIN_REPEATS && repeats * 4 >= values->count;
 }
 
 /* ---- Text that a key would read ---- */

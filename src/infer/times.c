@@ -10,6 +10,7 @@
 #define DURATION_WORDS "duration elapsed latency response cpu total wait spent count id"
 #define DATE_DIGITS 8
 #define MAX_PRECISION 9
+#define UNSEEN_PRECISION 6 /* for a time of which the sample has no value */
 /* The seconds that an epoch is taken to lie between: the years 2000 and 2100. */
 #define FIRST_EPOCH 946684800
 #define LAST_EPOCH 4102444800
@@ -76,9 +77,11 @@ static survey survey_of(const ph_place *place, const ph_values *values)
 {
     ph_epoch_unit set_unit =
         place->keys.has_epoch_unit ? place->keys.epoch_unit : place->mapping->epoch_unit;
-    survey all = {0};
+    survey all = {.precision = values->count ? 0 : UNSEEN_PRECISION};
     for (size_t i = 0; i < values->count; i++) {
         ph_json_value value = ph_values_peek(values, place->json, i);
+        if (value.kind >= PH_JSON_ARRAY)
+            continue;
         ph_str text = ph_json_text(place->json, value);
         bool is_calendar = value.kind == PH_JSON_STRING &&
                            (place->keys.time_format || text.size == sizeof "YYYYMMDD" - 1 ||
@@ -108,8 +111,7 @@ static bool is_name_of_time(ph_str name, ph_epoch_unit unit)
 
 ph_scalar_choice ph_choose_time(const ph_place *place, const ph_values *values)
 {
-    const ph_column_settings *keys = &place->keys;
-    bool is_known = keys->time_format || keys->time_zone || keys->has_epoch_unit;
+    bool is_known = ph_has_time_keys(&place->keys);
     survey all = survey_of(place, values);
     if (!is_known && (all.is_doubtful || !all.plausible_count || all.precision > MAX_PRECISION ||
                       (all.needs_name && !is_name_of_time(place->name, all.unit))))

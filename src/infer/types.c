@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define INDENT "    "
 #define MAX_DEPTH 8
 #define MAX_TUPLE_FIELDS 64 /* unless a schema declares them */
 #define MAP_WORDS "labels tags headers attributes annotations params parameters"
@@ -30,11 +31,11 @@ size_t ph_definition_size(ph_str name)
 
 void ph_add_definition(ph_buf *out, ph_str name, const ph_type_choice *type, bool is_last)
 {
-    ph_buf_printf(out, "%*s", PH_INDENT, "");
+    ph_buf_add_str(out, PH_STR(INDENT));
     ph_sql_add_quoted(out, '`', name);
     ph_buf_add_byte(out, ' ');
     for (const char *at = type->text; *at; at++)
-        ph_buf_printf(out, "%c%*s", *at, *at == '\n' ? PH_INDENT : 0, "");
+        ph_buf_printf(out, "%c%s", *at, *at == '\n' ? INDENT : "");
     ph_buf_printf(out, "%s%s%s\n", is_last ? "" : ",", type->note ? " -- " : "",
                   type->note ? type->note : "");
 }
@@ -42,9 +43,9 @@ void ph_add_definition(ph_buf *out, ph_str name, const ph_type_choice *type, boo
 static ph_type_choice finish_scalar(ph_scalar_choice scalar, bool is_nullable)
 {
     bool is_low = scalar.role == PH_ROLE_CATEGORY;
-    char *text = ph_format("%s%s%s%s%s", is_low ? "LowCardinality(" : "",
-                           is_nullable ? "Nullable(" : "", scalar.name, is_nullable ? ")" : "",
-                           is_low ? ")" : "");
+    char *text =
+        ph_format("%s%s%s%s%s", is_low ? "LowCardinality(" : "", is_nullable ? "Nullable(" : "",
+                  scalar.name, is_nullable ? ")" : "", is_low ? ")" : "");
     return (ph_type_choice){text, scalar.note, is_nullable ? PH_ROLE_NONE : scalar.role};
 }
 
@@ -55,14 +56,9 @@ static ph_type_choice as_string(const ph_values *values, const char *note)
 
 /* ---- Scalars ---- */
 
-static bool has_time_keys(const ph_column_settings *keys)
-{
-    return keys->time_format || keys->time_zone || keys->has_epoch_unit;
-}
-
 static bool keys_decide_type(const ph_column_settings *keys)
 {
-    return keys->as != PH_AS_IS || has_time_keys(keys);
+    return keys->as != PH_AS_IS || ph_has_time_keys(keys);
 }
 
 static ph_scalar_choice choose_by_keys(const ph_place *place, const ph_values *values)
@@ -216,7 +212,8 @@ static bool reserve_tuple(const ph_place *place, const ph_members *members)
 static ph_type_choice choose_free_form(const ph_place *place, const ph_values *objects)
 {
     if (ph_server_takes_as_json(objects, place->json))
-        return (ph_type_choice){ph_strdup("JSON"), .note = "its fields vary"};
+        return (ph_type_choice){ph_strdup("JSON"),
+                                .note = "its fields vary (JSON needs ClickHouse 25.3)"};
     return as_string(objects, "objects that a JSON column would reject or change, kept as text");
 }
 
@@ -267,7 +264,7 @@ static bool is_timestamp(const ph_place *place, const ph_values *objects, const 
 static ph_type_choice choose_for_members(const ph_place *place, const ph_values *objects,
                                          const ph_members *members)
 {
-    if (ph_values_are_declared(objects)) {
+    if (ph_values_are_declared(objects) && !keys_decide_type(&place->keys)) {
         size_t records = 0;
         for (size_t i = 0; i < objects->shape_count; i++)
             records += objects->shapes[i]->kind == PH_SHAPE_RECORD;
@@ -277,13 +274,13 @@ static ph_type_choice choose_for_members(const ph_place *place, const ph_values 
             return choose_tuple(place, members);
         return choose_free_form(place, objects);
     }
-    if (is_timestamp(place, objects, members))
+    if (place->keys.as == PH_AS_IS && is_timestamp(place, objects, members))
         return finish_scalar((ph_scalar_choice){"DateTime64(9)", .role = PH_ROLE_INSTANT},
                              objects->is_optional);
-    if (objects->shape_count) /* a schema says that it can be anything */
-        return choose_free_form(place, objects);
     if (keys_decide_type(&place->keys))
         return choose_map(place, objects, members);
+    if (objects->shape_count) /* a schema says that it can be anything */
+        return choose_free_form(place, objects);
     if (has_fixed_fields(place, objects, members) && reserve_tuple(place, members))
         return choose_tuple(place, members);
     return is_dictionary(place, objects, members) ? choose_map(place, objects, members)
@@ -310,8 +307,8 @@ static ph_type_choice choose_variant(const ph_place *place, const ph_values *val
         if (!(kinds & kind))
             continue;
         ph_values some = ph_values_of_kind(values, place->json, kind);
-        ph_type_choice member = kind == PH_KIND_TEXT ? as_string(&some, NULL)
-                                                     : ph_choose_type(place, &some);
+        ph_type_choice member =
+            kind == PH_KIND_TEXT ? as_string(&some, NULL) : ph_choose_type(place, &some);
         bool is_string = strcmp(member.text, "String") == 0;
         if (!is_string || !strings++)
             ph_buf_printf(&text, "%s%s", text.size ? ", " : "Variant(", member.text);
@@ -319,16 +316,20 @@ static ph_type_choice choose_variant(const ph_place *place, const ph_values *val
         ph_values_done(&some);
     }
     ph_buf_add_byte(&text, ')');
-    return (ph_type_choice){.text = ph_buf_text(&text)};
+    return (ph_type_choice){ph_buf_text(&text), .note = "Variant needs ClickHouse 25.3"};
 }
 
 ph_type_choice ph_choose_type(const ph_place *place, const ph_values *values)
 {
     unsigned kinds = ph_values_kinds(values, place->json);
-    bool is_decimal = place->keys.as == PH_AS_BASE64_DECIMAL && !(kinds & PH_KIND_ARRAY);
-    if (!is_one_kind(kinds) && ph_values_are_declared(values) && !keys_decide_type(&place->keys))
+    bool is_collection = place->depth < MAX_DEPTH &&
+                         (kinds == PH_KIND_ARRAY ||
+                          (kinds == PH_KIND_OBJECT && place->keys.as != PH_AS_BASE64_DECIMAL));
+    if (keys_decide_type(&place->keys) && !is_collection) /* they cannot apply to a String */
+        return choose_scalar(place, values, kinds);
+    if (!is_one_kind(kinds) && ph_values_are_declared(values))
         return choose_variant(place, values, kinds);
-    if ((kinds & ~(unsigned)SCALAR_KINDS) == 0 || is_decimal)
+    if ((kinds & ~(unsigned)SCALAR_KINDS) == 0)
         return choose_scalar(place, values, kinds);
     if (!is_one_kind(kinds))
         return as_string(values, "values of several kinds, kept as JSON text");

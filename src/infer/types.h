@@ -3,8 +3,6 @@
 
 #include "place.h"
 
-#define PH_INDENT 4
-
 typedef struct {
     char *text;       /* a Tuple's has a line for each field, and their notes */
     const char *note; /* static; NULL if there is nothing to say */

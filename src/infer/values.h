@@ -3,8 +3,8 @@
  * All sampled values lie in one checked document, so a value is just an offset. */
 #pragma once
 
-#include "json/scanner.h"
 #include "pubhouse/message_schema.h"
+#include "json/scanner.h"
 
 /* All zero is no values. */
 typedef struct {

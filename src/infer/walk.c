@@ -39,7 +39,8 @@ ph_step ph_walk_next(ph_walk *walk)
         if (walk->message_count == input->count)
             return PH_STEP_END;
         const ph_message *message = &input->messages[walk->message_count++];
-        ph_open_result result = input->open(input->context, input->decoder, message, &walk->refusal);
+        ph_open_result result =
+            input->open(input->context, input->decoder, message, &walk->refusal);
         if (result == PH_OPEN_DROPPED)
             return PH_STEP_DROPPED;
         if (result != PH_OPENED)

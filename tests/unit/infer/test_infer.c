@@ -1,0 +1,213 @@
+/* Which types, keys and notes a sample gets. In samples, ' stands for " and | ends a message. */
+#include "pubhouse/infer.h"
+#include "runner.h"
+
+#include <stdlib.h>
+
+#define MAX_MESSAGES 1000
+
+typedef struct {
+    const char *sample;
+    const char *expected; /* a part of the output, in which white space is one space */
+    const char *settings;
+} example;
+
+static ph_open_result open_message(void *context, ph_decoder *decoder, const ph_message *message,
+                                   ph_refusal *refusal)
+{
+    (void)context;
+    return ph_decoder_open(decoder, message, PH_MIB, refusal);
+}
+
+static size_t split(char *text, ph_message *messages)
+{
+    for (char *at = text; (at = strchr(at, '\''));)
+        *at = '"';
+    size_t count = 0;
+    for (char *each; (each = strsep(&text, "|"));)
+        messages[count++] = (ph_message){.data = ph_str_of(each)};
+    return count;
+}
+
+static void squeeze(char *text)
+{
+    char *out = text;
+    for (const char *at = text; *at; at++)
+        if (*at != '`' && !(strchr(" \n", *at) && at[1] == ' '))
+            *out++ = *at == '\n' ? ' ' : *at;
+    *out = '\0';
+}
+
+/* Backquotes are left out. An error stands in place of the statement. */
+static void expect(const example *given)
+{
+    static ph_message messages[MAX_MESSAGES];
+    ph_config config;
+    ph_buf out = {0};
+    ph_error error;
+    ph_config_source source = {.path = "f", ph_str_of(given->settings ? given->settings : "")};
+    ck_assert_msg(ph_config_load(&config, &source, &out), "%s", ph_buf_text(&out));
+    char *sample = ph_strdup(given->sample);
+    ph_infer_input input = {messages, split(sample, messages), .open = open_message,
+                            .decoder = ph_decoder_new(&config.payload, PH_MIB, &error)};
+    if (ph_infer(&config, &input, &out, &error) != PH_INFERRED)
+        ph_buf_printf(&out, "%s", error.text);
+    squeeze(ph_buf_text(&out));
+    ck_assert_msg(strstr(out.data, given->expected), "%.300s\nlacks \"%s\":\n%.1500s",
+                  given->sample, given->expected, out.data);
+    ph_buf_done(&out);
+    free(sample);
+    ph_decoder_free(input.decoder);
+    ph_config_done(&config);
+}
+
+#define EXAMPLE(given, part, ...)                                                                  \
+    {                                                                                              \
+        .sample = (given), .expected = (part), .settings = "" __VA_ARGS__                          \
+    }
+
+static const example examples[] = {
+    /* Numbers */
+    EXAMPLE("{'n':1}|{'n':-2}", " n Int64,"),
+    EXAMPLE("{'n':1}|{'n':'2'}", " n Int64,"),
+    EXAMPLE("{'n':1}|{'n':'02'}", " n String,"),
+    EXAMPLE("{'n':1234567890123456789}", " n UInt64,"),
+    EXAMPLE("{'n':-1}|{'n':18446744073709551615}", " n Int128,"),
+    EXAMPLE("{'n':1000000000000000000000000000000000000000}", " n Int256,"),
+    EXAMPLE("{'n':1}|{'n':0.30000000000000004}|{'n':1e300}", " n Float64,"),
+    EXAMPLE("{'n':0.5}|{'n':9007199254740993}", " n Decimal(38, 5),"),
+    EXAMPLE("{'n':1.00000000000000000001}", " n Decimal(38, 24),"),
+    EXAMPLE("{'n':1}|{'n':NaN}", " n Float64,"),
+    EXAMPLE("{'n':1e999}", " n String,"),
+    EXAMPLE("{'unitPrice':9.99}|{'unitPrice':10}", " unitPrice Decimal(18, 4),"),
+    EXAMPLE("{'price':0.000012}", " price Float64,"),
+    EXAMPLE("{'zip':'12345','responseSize':'120'}", " zip String, responseSize Int64,"),
+    /* Times */
+    EXAMPLE("{'t':'2026-01-15T12:34:56Z'}", " t DateTime,"),
+    EXAMPLE("{'t':'2026-01-15 12:34:56'}|{'t':'2026-01-15T12:34:56.1234+01:00'}",
+            " t DateTime64(6),"),
+    EXAMPLE("{'t':'Thu Jan 15 12:34:56 +0000 2026'}", " t DateTime,"),
+    EXAMPLE("{'t':'1960-01-15T12:34:56Z'}", " t DateTime64(0),"),
+    EXAMPLE("{'t':'2026-01-15T12:34:56.1234567891Z'}", " t String,"),
+    EXAMPLE("{'t':'2026-01-15'}|{'t':'2026-01-15T01:00:00Z'}", " t DateTime,"),
+    EXAMPLE("{'a':'2026-01-15','b':'1985-01-15'}", " a Date, b Date32,"),
+    EXAMPLE("{'invoice':'2026-015','code':'20260115','date':'20260115'}",
+            " invoice String, code String, date Date,"),
+    EXAMPLE("{'created_at':1768480496}", " created_at DateTime,"),
+    EXAMPLE("{'ts_ms':'1768480496789'}|{'ts_ms':0}", " ts_ms DateTime64(3),"),
+    EXAMPLE("{'timeUnixNano':1768480496789012345}", " timeUnixNano DateTime64(9),"),
+    EXAMPLE("{'time':1768480496.25}", " time DateTime64(3),"),
+    EXAMPLE("{'id':1768480496,'time':12,'cpu_time':1768480496,'time_ns':1768480496,'at':0}",
+            " id Int64, time Int64, cpu_time Int64, time_ns Int64, at Int64,"),
+    EXAMPLE("{'ts':1768480496}|{'ts':1768480496789}", " ts Int64,"),
+    EXAMPLE("{'ts':1768480496,'at':1768480496789}", " ts Int64, at DateTime64(3),",
+            "epochUnit: ms"),
+    /* Text */
+    EXAMPLE("{'a':'7311d8a3-c2ce-4f44-bed4-d57b1e2feb89','b':'7311d8a3c2ce4f44bed4d57b1e2feb89'}",
+            " a UUID, b String,"),
+    EXAMPLE("{'ip':'192.0.2.1'}", " ip IPv4,"),
+    EXAMPLE("{'ip':'192.0.2.1'}|{'ip':'2001:db8::1'}", " ip IPv6,"),
+    EXAMPLE("{'build':'1.2.3.4'}", " build String,"),
+    EXAMPLE("{'status':'ok'}|{}", " status LowCardinality(Nullable(String)),"),
+    EXAMPLE("{'t':'2026-01-15'}|{'t':''}", " t String, -- with emptyString: missing"),
+    EXAMPLE("{'s':'{\\'a\\':1}'}", "as: json"),
+    EXAMPLE("{'latency':'0.012s'}", "as: duration"),
+    /* Absence and mixtures */
+    EXAMPLE("{'a':1,'b':1,'c':true}|{'a':null,'c':false}",
+            " a Nullable(Int64), b Nullable(Int64), c Bool,"),
+    EXAMPLE("{'a':null}", " a Nullable(String), -- the sample has no value"),
+    EXAMPLE("{'a':[1,null]}|{}", " a Array(Nullable(Int64)),"),
+    EXAMPLE("{'a':1}|{'a':true}", " a String, -- values of several kinds"),
+    EXAMPLE("{'a':[1]}|{'a':{}}", " a String, -- values of several kinds"),
+    /* Objects */
+    EXAMPLE("{'o':{'x':1,'y':[{'z':true}]}}", " o Tuple( x Int64, y Array(Tuple( z Bool )) ),"),
+    EXAMPLE("{'labels':{'app':'a'}}", " labels Map(LowCardinality(String), String),"),
+    EXAMPLE("{'o':{'2026':1.5,'2027':2}}", " o Map(String, Float64),"),
+    EXAMPLE("{'o':{'a':1,'b':'x'}}|{'o':{'c':[1]}}|{'o':{'d':{}}}", " o JSON,"),
+    EXAMPLE("{'o':{'a':{'b':1},'a.b':'x','c':1}}", " o String,"),
+    EXAMPLE("{'o':{'@type':'x','n':123456789012345678901234567890}}", " o String,"),
+    EXAMPLE("{'o':{'x':1}}|{}", " o Tuple( x Nullable(Int64) ),"),
+    EXAMPLE("{'t':{'seconds':1768480496,'nanos':5}}", " t DateTime64(9),"),
+    /* Names */
+    EXAMPLE("{'a.b':1}", " a.b Int64,"),
+    EXAMPLE("{'a':{'b':1},'a.b':2}", "too rare: \"a.b\""),
+    EXAMPLE("{'n.a':[1],'n.b':[1,2]}", " n.a String,"),
+    EXAMPLE("{'a.null':[1],'b.c':[1]}", "Nested b.c Array(Int64),"),
+    EXAMPLE("{'_message_id':1,'id':2}", "( id Int64, _raw_message String,"),
+    EXAMPLE("{'_record_index':1}", "( _record_index Int64,"),
+    EXAMPLE("{'userId':1}|{'user_id':2}", "fieldNames: loose would join"),
+    /* Keys */
+    EXAMPLE("{'born':'1985-01-15','updated_at':1768480496,'at':1768480496,'type':'a'}",
+            "ORDER BY (type, at)"),
+    EXAMPLE("{'at':1768480496}|{}", "DateTime64(6) ) ENGINE = MergeTree PARTITION BY"
+                                    " toYYYYMM(_publish_time) ORDER BY (_publish_time)"),
+    /* Settings */
+    EXAMPLE("{'n':1}", "CREATE TABLE d.t (", "{clickHouseDatabase: d, clickHouseTable: t}"),
+    EXAMPLE("{'a':1,'o':{'x':1.5}}", "( o Tuple( x Float64 ), b Int64, x Float64, _m",
+            "columns: {b: /a, x: /o/x}"),
+    EXAMPLE("{'n':1}", " env Nullable(String),", "columns: {env: 'attribute:env'}"),
+    EXAMPLE("{'n':1}", " _message_id Int64, _publish_time DateTime64(6) )",
+            "columns: {_message_id: /n}"),
+    EXAMPLE("[{'n':1},{'n':2}]", " n Int64, _message_id String, _record_index UInt32,",
+            "splitMessages: true"),
+    EXAMPLE("{'userId':1}|{'user_id':2}", "( userId Int64, _m", "fieldNames: loose"),
+    EXAMPLE("{'t':'2026-01-15'}|{'t':''}", " t Nullable(Date),", "emptyString: missing"),
+    EXAMPLE("{'a':1}|{'b':2}", "( n Int64, _m", "columns: {n: [/a, /b]}"),
+    EXAMPLE("{'n':1}", " origin String,", "columns: {origin: {value: web}}"),
+    EXAMPLE("{'n':1}", " n Nullable(Int64),", "columns: {n: none}"),
+    EXAMPLE("{'':1}", "( rest Map(String, String), _message_id", "columns: {rest: unknownFields}"),
+    EXAMPLE("{'s':'{\\'a\\':1}'}", " s Tuple( a Int64 ),", "columns: {s: {as: json}}"),
+    EXAMPLE("{'d':['1.5s']}", " d Array(Float64),", "columns: {d: {as: duration}}"),
+    EXAMPLE("{'d':'BNI='}", " d Decimal(38, 2),", "columns: {d: {as: base64Decimal, scale: 2}}"),
+    EXAMPLE("{'born':86400000000}", " born DateTime64(6),", "columns: {born: {epochUnit: us}}"),
+    EXAMPLE("{'t':'15/01/2026'}", " t Date32,", "columns: {t: {timeFormat: '%d/%m/%Y'}}"),
+    EXAMPLE("{'d':'1s'}|{'d':'soon'}", "1 more would be a dead letter",
+            "columns: {d: {as: duration}}"),
+    EXAMPLE("{'m':1,'rows':[{'n':true}]}", "( n Bool, m Int64,",
+            "{splitMessages: true, recordsAt: /rows, columns: {m: 'message:/m'}}"),
+    EXAMPLE("{'d':'1s'}|{'d':[1]}", " d Float64,", "columns: {d: {as: duration}}"),
+    EXAMPLE("{'n':1}", " t Nullable(DateTime64(6)),", "columns: {t: {epochUnit: ms}}"),
+    EXAMPLE("{'born_at':5}", "( bornAt DateTime64(3), _m",
+            "{fieldNames: loose, columns: {bornAt: {epochUnit: ms}}}"),
+    EXAMPLE("not JSON", "( _raw_message String,", "payloadFormat: raw"),
+    EXAMPLE("{'batch':[{'n':1}],'sent':1}", "recordsAt: /batch and splitMessages: true"),
+    EXAMPLE("{'data':{'n':1},'id':1}", "recordsAt: /data,"),
+    EXAMPLE("{'op':'c','before':null,'after':{'n':1}}", "recordsAt: [/after, /before]"),
+};
+
+START_TEST(a_sample_gets_what_an_expert_would_choose)
+{
+    expect(&examples[_i]);
+}
+
+/* Of 1,000 records, whose values are drawn from `choices`. */
+static void expect_for_choices(const char *name, uint64_t choices, const char *expected)
+{
+    ph_buf sample = {0};
+    uint64_t state = 1;
+    for (size_t i = 0; i < MAX_MESSAGES; i++)
+        ph_buf_printf(&sample, "%s{'%s':'v%u'}", i ? "|" : "", name,
+                      (unsigned)(ph_random(&state) % choices));
+    expect(&(example){ph_buf_text(&sample), expected, NULL});
+    ph_buf_done(&sample);
+}
+
+START_TEST(low_cardinality_goes_by_repeats_and_by_name)
+{
+    expect_for_choices("x", 100, " x LowCardinality(String),");
+    expect_for_choices("x", 5000, " x String,");
+    expect_for_choices("sensor", 5000, " sensor LowCardinality(String),");
+    expect_for_choices("sensor", 1000000, " sensor String,");
+    expect_for_choices("session_id", 100, " session_id String,");
+    expect_for_choices("tenant_id", 10, "ORDER BY (tenant_id, _publish_time)");
+}
+
+void test_suites(SRunner *runner)
+{
+    Suite *suite = suite_create("infer");
+    TCase *types = tcase_create("types");
+    tcase_add_loop_test(types, a_sample_gets_what_an_expert_would_choose, 0, PH_COUNT(examples));
+    tcase_add_test(types, low_cardinality_goes_by_repeats_and_by_name);
+    suite_add_tcase(suite, types);
+    srunner_add_suite(runner, suite);
+}
