@@ -70,10 +70,12 @@ ph_scalar_choice ph_first_fit(const ph_place *place, const ph_values *values,
 
 /* ---- By the server's rules for JSON ---- */
 
-/* Returns the position after the value, or NULL at a number that the server would round. */
+/* Returns the position after the value, or NULL at a number that the server would not keep. */
 static const char *pass_exact_numbers(ph_json *json, const char *at)
 {
     ph_json_value value = ph_json_peek(json, at);
+    if (value.kind == PH_JSON_TYPED && !ph_token_is_finite(ph_token_at(at)))
+        return NULL;
     if (value.kind == PH_JSON_INTEGER || value.kind == PH_JSON_REAL)
         return ph_has_64_bits(ph_json_text(json, value), value.kind == PH_JSON_INTEGER)
                    ? ph_json_end(value)
@@ -96,11 +98,10 @@ bool ph_server_takes_as_json(const ph_values *objects, ph_json *json)
     for (size_t i = 0; takes && i < objects->count; i++) {
         ph_json_value object = ph_json_whole(json, json->text.data + objects->offsets[i]);
         sent.text.size = 0;
-        bool is_finite = !ph_json_render(json, object, &sent.text);
+        ph_json_render(json, object, &sent.text);
         ph_json_index(&sent, false);
-        takes = is_finite &&
-                !ph_why_json_is_not_storable(&sent, ph_json_whole(&sent, sent.text.data)) &&
-                pass_exact_numbers(&sent, sent.text.data);
+        takes = pass_exact_numbers(json, object.start) &&
+                !ph_why_json_is_not_storable(&sent, ph_json_whole(&sent, sent.text.data));
     }
     ph_json_done(&sent);
     return takes;

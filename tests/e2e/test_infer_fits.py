@@ -45,6 +45,14 @@ def test_random_json_fits(store, seed):
     assert "no narrower type" not in sql, "the first choice should have been right"
 
 
+@pytest.mark.parametrize("seed", range(SEEDS // 6))
+def test_json_columns_are_chosen_only_for_what_the_server_takes(store, seed):
+    draws = [Records(100 * seed + n).small_object() for n in range(40)]
+    records = ["{" + ",".join(f'"c{n}":{{"@type":"","a":{draw()}}}' for n, draw in enumerate(draws))
+               + "}" for _ in range(3)]
+    assert "` JSON," in store("\n".join(records).encode(), 3)
+
+
 @pytest.mark.parametrize("seed", range(SEEDS // 3))
 def test_random_avro_fits(store, seed):
     record = random_avro.Types(seed).record(3)

@@ -34,6 +34,9 @@ class Records:
     def sample(self) -> list[bytes]:
         return [self._draw().encode() for _ in range(self.random.choice([1, 3, 40]))]
 
+    def small_object(self) -> Draw:
+        return self._object(3, 3)
+
     def _name(self) -> str:
         is_odd = self.random.random() < self.oddness
         return json.dumps(self.random.choice(ODD_NAMES if is_odd else PLAIN_NAMES))
