@@ -57,7 +57,8 @@ static void set_up(subject *self, const char *text)
 {
     ph_buf problems = {0};
     ph_error error;
-    require(ph_config_load(&self->config, &(ph_config_source){.path = "f", .text = ph_str_of(text)}, &problems));
+    require(ph_config_load(&self->config, &(ph_config_source){.path = "f", .text = ph_str_of(text)},
+                           &problems));
     self->decoder = ph_decoder_new(&self->config.payload, LIMIT, &error);
     self->router = ph_router_new(self->config.routes, self->config.route_count);
     ph_payload_format format = self->config.payload.format;
