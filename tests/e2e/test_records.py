@@ -55,7 +55,7 @@ def test_bad_and_rejected_records_fail_alone_in_one_dead_letter(pubhouse, broker
     assert bytes.fromhex(raw) == payload
     assert error.startswith("4 of 12 records") and "cannot take -3" in error
     assert "at failed records 3,7-9 of 12" in trace
-    reasons = dict(line.split(": ", 1) for line in trace.split("\n") if line.startswith("at record"))
+    reasons = dict(line.split(": ", 1) for line in trace.split("\n") if "at record " in line)
     assert "not a JSON object" in reasons["at record 7"] and "positive" in reasons["at record 8"]
 
 
