@@ -42,7 +42,7 @@ static bool holds_record(const ph_converter *self, const ph_cell_source *source)
     if (source->kind == PH_FROM_METADATA)
         return source->metadata == PH_METADATA_RAW_MESSAGE;
     const char *record = self->fields->value.start;
-    return source->kind == PH_FROM_POINTER && source->field->value.start <= record &&
+    return source->field && source->field->value.start <= record &&
            record < ph_json_end(source->field->value);
 }
 

@@ -163,7 +163,8 @@ static bool convert_record(struct convert_queue *queue)
         ph_convert(converter, &queue->pass.record, room, &queue->scratch, &refusal);
     const ph_row_notes *notes = ph_converter_notes(converter);
     if (notes->has_new_warnings)
-        target_hold_warnings(queue->pass.target, queue->pass.message);
+        target_hold_warnings(queue->pass.target, queue->pass.message,
+                             result == PH_CONVERTED && notes->leaves_out_values);
     bool must_wait = room_must_wait(&queue->room_for_rows, room, result == PH_ROW_TOO_BIG);
     if (result == PH_CONVERTED) {
         add_row(queue, notes);
@@ -382,7 +383,8 @@ ph_ms convert_queue_step(struct convert_queue *queue)
             resume(queue, message);
     work(queue);
     for (size_t i = 0; i < queue->target_count; i++)
-        target_log_warnings(&queue->targets[i]);
+        if (!queue->targets[i].warnings_wait_for_row)
+            target_log_warnings(&queue->targets[i]);
 
     struct queue ready = {0};
     ph_ms wake_at = revisions_step(&queue->revisions, &ready);

@@ -84,6 +84,8 @@ void row_results_take(void *context, const struct queue *rows, enum row_state st
     struct target *target = context;
     struct row_results *r = target->owner;
     struct failure *failure = why ? failure_of_rejection(r, target, why) : NULL;
+    if (state != ROW_OUTDATED)
+        target_log_warnings(target);
     for (size_t i = 0; i < rows->count; i++) {
         prefetch(r, rows, i);
         row_set_state(row_at(rows, i), state);

@@ -87,11 +87,12 @@ bool target_checks_schema(const struct target *target)
            target->sink.destination.table.settings.refresh_seconds;
 }
 
-void target_hold_warnings(struct target *target, const struct message *message)
+void target_hold_warnings(struct target *target, const struct message *message, bool has_row)
 {
+    target->warnings_wait_for_row = has_row;
     if (target->warnings_since == PH_NEVER || target->warnings_since < message->received_at)
         target->warnings_since = message->received_at;
-    if (target_checks_schema(target))
+    if (!has_row && target_checks_schema(target))
         table_schema_request(sink_schema(&target->sink), message->received_at, READ_SOON);
 }
 

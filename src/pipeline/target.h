@@ -15,7 +15,8 @@ struct target {
     struct queue awaiting_schema; /* messages, to each of which it holds a reference */
     ph_warning_log warnings;
     ph_ms warnings_since; /* when the last record came that has a warning to log; else PH_NEVER */
-    void *owner;          /* for the sink's listener */
+    bool warnings_wait_for_row;
+    void *owner; /* for the sink's listener */
 };
 
 /* The listener gets the target as its context. Call target_done() in either case. */
@@ -37,9 +38,10 @@ struct message *target_take_refreshed(struct target *target);
 
 /* Whether a record's values are kept from being left out by a schema that is out of date. */
 bool target_checks_schema(const struct target *target);
-/* The converter's warnings about the message are logged once the schema has been read again. If
- * that has changed, they go with the converter. */
-void target_hold_warnings(struct target *target, const struct message *message);
+/* The converter's warnings about a record wait for a schema that was read after its message came.
+ * If it `has_row` that leaves out a value, they wait until rows leave the sink. Should the table
+ * change before that, they go with the converter. */
+void target_hold_warnings(struct target *target, const struct message *message, bool has_row);
 void target_log_warnings(struct target *target);
 
 void target_find_stall(const struct target *target, struct stall *stall);
