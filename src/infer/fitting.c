@@ -17,6 +17,7 @@ bool ph_fitting_compile(ph_fitting *self, ph_error *error)
         .payload = &self->config->payload,
         .routes = self->config->routes,
         .route_count = self->config->route_count,
+        .server_zone = PH_ASSUMED_SERVER_ZONE,
     };
     ph_converter *converter = ph_converter_new(&schema, &options, error);
     ph_schema_done(&schema);

@@ -21,8 +21,8 @@ static ph_converter *converter_for(const ph_place *place, const char *type)
     ph_schema schema = {0};
     ph_schema_add(&schema, column.name, type, PH_COLUMN_PLAIN, "");
     ph_error ignored;
-    ph_converter *converter =
-        ph_converter_new(&schema, &(ph_convert_options){.mapping = &mapping}, &ignored);
+    ph_convert_options options = {.mapping = &mapping, .server_zone = PH_ASSUMED_SERVER_ZONE};
+    ph_converter *converter = ph_converter_new(&schema, &options, &ignored);
     ph_schema_done(&schema);
     return converter;
 }

@@ -4,6 +4,9 @@
 #include "pubhouse/mapping.h"
 #include "values.h"
 
+/* What `timeZone: server` stands for. No type depends on the zone, and there is no server. */
+#define PH_ASSUMED_SERVER_ZONE "UTC"
+
 typedef struct {
     ph_json *json; /* holds the values */
     const ph_mapping *mapping;

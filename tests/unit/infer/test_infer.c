@@ -169,6 +169,7 @@ static const example examples[] = {
     EXAMPLE("{'n':1}", " t Nullable(DateTime64(6)),", "columns: {t: {epochUnit: ms}}"),
     EXAMPLE("{'born_at':5}", "( bornAt DateTime64(3), _m",
             "{fieldNames: loose, columns: {bornAt: {epochUnit: ms}}}"),
+    EXAMPLE("{'t':'2026-01-15 12:00:00'}", " t DateTime,", "timeZone: server"),
     EXAMPLE("not JSON", "( _raw_message String,", "payloadFormat: raw"),
     EXAMPLE("{'batch':[{'n':1}],'sent':1}", "recordsAt: /batch and splitMessages: true"),
     EXAMPLE("{'data':{'n':1},'id':1}", "recordsAt: /data,"),
