@@ -116,7 +116,7 @@ class Chaos:
     def kill_clickhouse(self) -> None:
         server = self.random.choice(self.cluster.servers)
         server.kill()
-        server.start()
+        self.cluster.start()
 
     def run_faults(self) -> None:
         kills = self.options.kills
