@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.18)
-project(pubhouse VERSION 0.1.0 LANGUAGES C
-        DESCRIPTION "Streams JSON messages from Google Pub/Sub into ClickHouse")
+project(pubhouse VERSION 0.2.0 LANGUAGES C
+        DESCRIPTION "Streams messages from Google Pub/Sub into ClickHouse")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)

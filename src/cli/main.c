@@ -184,7 +184,7 @@ static bool is_for(const option *self, const command *chosen)
 
 static void print_usage(FILE *out, const command *chosen)
 {
-    fputs("pubhouse streams JSON messages from Google Pub/Sub into ClickHouse.\n\nUsage:\n", out);
+    fputs("pubhouse streams messages from Google Pub/Sub into ClickHouse.\n\nUsage:\n", out);
     for (const command *each = commands; each->name; each++)
         if (!chosen || each == chosen)
             fprintf(out, "  pubhouse %s %s\n        %s\n", each->name, each->synopsis,

@@ -63,9 +63,12 @@ class Listener:
     def serve(self, connection: socket.socket) -> None:
         raise NotImplementedError
 
+    def bind(self) -> socket.socket:
+        return socket.create_server(("127.0.0.1", self.port), backlog=128)
+
     def listen(self) -> None:
         if not self._socket:
-            self._socket = socket.create_server(("127.0.0.1", self.port), backlog=128)
+            self._socket = self.bind()
             threading.Thread(target=self._accept, args=[self._socket], daemon=True).start()
 
     def refuse(self) -> None:

@@ -58,26 +58,10 @@ PH_INLINE bool read_double(reader *self)
     return true;
 }
 
-/* A short cut for most strings. The last word overlaps the one before. */
-PH_INLINE bool is_ascii(ph_str text)
-{
-    uint64_t bits = 0;
-    if (text.size < sizeof bits) {
-        for (size_t at = 0; at < text.size; at++)
-            bits |= (uint8_t)text.data[at];
-    } else {
-        size_t last = text.size - sizeof bits;
-        for (size_t at = 0; at < last; at += sizeof bits)
-            bits |= ph_load_word(text.data + at);
-        bits |= ph_load_word(text.data + last);
-    }
-    return (bits & 0x8080808080808080) == 0;
-}
-
 PH_INLINE bool take_text(reader *self, ph_str *text)
 {
     return check(self, ph_avro_take_bytes(&self->input, text)) &&
-           check(self, is_ascii(*text) || ph_is_utf8(*text) ? NULL : "a string is not UTF-8");
+           check(self, ph_is_utf8(*text) ? NULL : "a string is not UTF-8");
 }
 
 PH_INLINE bool read_string(reader *self)
