@@ -11,6 +11,8 @@ typedef struct {
     bool takes_markers; /* the server has a format with both a type header and DEFAULT markers */
     bool deduplicates;  /* an INSERT that is repeated under its token is stored once */
     bool has_views;     /* materialized views read it, or may as far as the user can see */
+    bool views_deduplicate; /* so do all the tables that those write to */
+    bool has_shards;
     /* It has views, shards or a quorum. A failed INSERT can then leave a row where a lookup finds
      * it, though a view or a replica lacks it. */
     bool fans_out;
@@ -65,6 +67,8 @@ typedef struct {
     const ph_message *const *messages; /* one may occur for several of its records */
     const uint32_t *record_numbers;    /* matched with `_record_index`; NULL: by message alone */
     size_t count;
+    /* For dead letters: only those of this subscription count. Others may share the table. */
+    const char *subscription;
     bool *found;       /* all false on entry */
     const char *token; /* the answer is PH_TRY_LATER while an INSERT with this token runs */
 } ph_lookup;

@@ -210,7 +210,8 @@ static bool function_varies(const char *name)
     static const char *const beginnings[] = {
         "rand",           "generate",  "now",   "today",        "yesterday",   "current",
         "UTCTimestamp",   "rowNumber", "block", "hostName",     "serverUUID",  "queryID",
-        "initialQueryID", "uptime",    "fuzz",  "arrayShuffle", "arrayRandom",
+        "initialQueryID", "uptime",    "fuzz",  "arrayShuffle", "arrayRandom", "dict",
+        "joinGet",        "localtime",
     };
     for (size_t i = 0; i < PH_COUNT(beginnings); i++)
         if (strncasecmp(name, beginnings[i], strlen(beginnings[i])) == 0)
@@ -237,7 +238,9 @@ static bool token_varies(const scanner *s, const ph_buf *names)
     if (!is_name(s))
         return false;
     bool is_call = s->at < s->end && *s->at == '(';
-    return is_call ? function_varies(s->text.data) : is_listed(names, s->text.data);
+    bool is_keyword = s->kind == WORD && (strcasecmp(s->text.data, "current_timestamp") == 0 ||
+                                          strcasecmp(s->text.data, "current_date") == 0);
+    return is_call || is_keyword ? function_varies(s->text.data) : is_listed(names, s->text.data);
 }
 
 bool ddl_varies(ph_str expression, const ph_buf *names)
@@ -292,4 +295,14 @@ void ddl_add_varying_names(ph_str create, ph_buf *names)
         scan_list(&s, names, 0);
         ph_buf_done(&s.text);
     }
+}
+
+bool ddl_reads_other_tables(ph_str create)
+{
+    scanner s = scan(create);
+    unsigned sources = 0;
+    for (bool follows_array = false; next(&s); follows_array = is_word(&s, "ARRAY"))
+        sources += is_word(&s, "SELECT") || (is_word(&s, "JOIN") && !follows_array);
+    ph_buf_done(&s.text);
+    return sources > 1;
 }

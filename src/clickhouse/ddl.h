@@ -29,9 +29,12 @@ typedef struct {
 /* A CHECK constraint of a CREATE TABLE, counted from 0. */
 ddl_constraint ddl_check_constraint(ph_str create, size_t index);
 
-/* A value varies if the same row can get another at the next try, as with rand() and now().
+/* A value varies if the same row can get another at the next try, as with rand(), now() and
+ * dictGet().
  * `names` lists the columns and aliases that are known to, each terminated. */
 
 bool ddl_varies(ph_str expression, const ph_buf *names);
 /* Adds those that a CREATE statement defines. */
 void ddl_add_varying_names(ph_str create, ph_buf *names);
+/* Whether a view has a JOIN or a subquery, by which all that it writes can vary. */
+bool ddl_reads_other_tables(ph_str create);

@@ -64,6 +64,8 @@ static ph_table_info info_of(const ph_table *table, ph_schema schema)
         .takes_markers = client->server.has_markers && ph_now() >= client->avoid_markers_until,
         .deduplicates = table_gets_token(table) && honours_token(table),
         .has_views = has_views,
+        .views_deduplicate = !path->has_repeating_view,
+        .has_shards = path->has_shards,
         .fans_out = has_views || path->has_shards || has_quorum(client),
         .view_failure_is_clean = has_views && !path->can_fail_partly,
         .version = client->server.version_number,
@@ -110,7 +112,8 @@ static void on_definitions(job *self, const server_reply *reply);
 static void follow_write_path(describe_job *task)
 {
     const ph_table_settings *table = &task->job.table->settings;
-    write_path path = write_path_trace(&task->catalog, table->database, table->name);
+    write_path path = write_path_trace(&task->catalog, table->database, table->name,
+                                       task->job.client->settings.distributed_sync);
     task->cluster = catalog_wanted_cluster(&task->catalog);
     if (task->cluster) {
         ph_buf sql = {0};

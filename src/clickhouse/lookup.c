@@ -18,7 +18,8 @@ typedef struct {
     job job;
     ph_lookup lookup;
     curl_mime *form;
-    reply_headers synced; /* of the reply to SYNC REPLICA, if there was one */
+    bool checks_subscription; /* a second query does, if the first finds any dead letter */
+    reply_headers synced;     /* of the reply to SYNC REPLICA, if there was one */
     ph_outcome_fn *done;
     void *context;
 } lookup_job;
@@ -107,6 +108,19 @@ static void compare_servers(const lookup_job *task, const char *answering)
                         PH_TEXT("asked", answering));
 }
 
+static void ask_for_keys(job *self);
+
+/* Reading stack_trace takes longer than reading the keys, and a grant that the user may lack. */
+static bool must_check_subscription(lookup_job *task)
+{
+    const ph_lookup *lookup = &task->lookup;
+    if (!lookup->subscription || task->checks_subscription ||
+        !memchr(lookup->found, true, lookup->count))
+        return false;
+    memset(lookup->found, false, lookup->count);
+    return task->checks_subscription = true;
+}
+
 static void on_keys(job *self, const server_reply *reply)
 {
     lookup_job *task = (lookup_job *)self;
@@ -115,7 +129,16 @@ static void on_keys(job *self, const server_reply *reply)
         outcome = outcome_of_unexpected(reply);
     self->table->lookup_read_rows = reply->headers.read_rows;
     compare_servers(task, reply->headers.server_name);
-    finish(self, &outcome);
+    if (task->checks_subscription && outcome.code == CODE_ACCESS_DENIED) {
+        ph_warn_counted("cannot tell whose dead letters these are; dead letters may repeat",
+                        PH_TEXT("table", self->table->settings.name),
+                        PH_TEXT("fix", "grant SELECT(stack_trace) on the table"));
+        outcome = (ph_outcome){.kind = PH_DONE};
+    }
+    if (outcome.kind == PH_DONE && must_check_subscription(task))
+        ask_for_keys(self);
+    else
+        finish(self, &outcome);
 }
 
 /* ---- The question ---- */
@@ -195,8 +218,18 @@ static void add_statement(ph_buf *sql, const ph_table *table, const ph_lookup *l
     for (size_t i = 0; i < ranges; i++)
         ph_buf_printf(sql, "%s" TIME " BETWEEN pubhouse_at[%zu] AND pubhouse_at[%zu]",
                       i ? " OR " : "", 2 * i + 1, 2 * i + 2);
-    ph_buf_printf(sql, ") AND %s IN pubhouse_keys FORMAT RowBinaryWithNames",
+    ph_buf_printf(sql, ") AND %s IN pubhouse_keys",
                   lookup->record_numbers ? "(pubhouse_id, pubhouse_record)" : "pubhouse_id");
+}
+
+/* By the last line of a dead letter's stack_trace. */
+static void add_subscription(ph_buf *sql, const char *subscription)
+{
+    char *line = ph_format("\nat subscription %s", subscription);
+    sql_add(sql, " AND endsWith(stack_trace, ");
+    sql_add_literal(sql, line);
+    sql_add(sql, ")");
+    free(line);
 }
 
 static void set_statement(job *self, const ph_lookup *lookup)
@@ -207,6 +240,9 @@ static void set_statement(job *self, const ph_lookup *lookup)
         job_force(self, "allow_suspicious_low_cardinality_types", "1");
     ph_buf sql = {0};
     add_statement(&sql, self->table, lookup, type);
+    if (((lookup_job *)self)->checks_subscription)
+        add_subscription(&sql, lookup->subscription);
+    sql_add(&sql, " FORMAT RowBinaryWithNames");
     job_add_settings_clause(self, &sql);
     job_parameter(self, "query", ph_buf_text(&sql));
     ph_buf_done(&sql);
@@ -225,6 +261,7 @@ static size_t attach_keys(lookup_job *task, ph_request *request)
         ph_buf_add(&keys, &record, lookup->record_numbers ? sizeof record : 0);
     }
     size_t size = keys.size;
+    curl_mime_free(task->form);
     task->form = ph_must(curl_mime_init(ph_request_curl(request)));
     curl_mimepart *part = ph_must(curl_mime_addpart(task->form));
     curl_mime_name(part, "pubhouse_keys");

@@ -86,6 +86,14 @@ static void review_engine(review *r)
                         " lose the whole buffer without a dead letter"
                       : "");
     }
+    if (r->table->path.buffer && !is_buffer) {
+        sql_add(&r->fix, "write to the MergeTree table behind it; pubhouse does the batching");
+        review_report(
+            r, PH_LOG_WARN,
+            "its rows go on to the Buffer table %s, which loses those in its memory if the"
+            " server crashes or its destination rejects one",
+            r->table->path.buffer->name);
+    }
     if (r->table->path.inserts_asynchronously) {
         fix_alter_store(r, "MODIFY SETTING async_insert = 0");
         review_report(
@@ -183,7 +191,10 @@ static void fix_token_risk(review *r)
         sql_add(&r->fix, "none is needed if they come back; logLevel debug shows their error");
         return;
     case TOKEN_RANDOM_SHARDING:
-        sql_add(&r->fix, "shard by a value of the message");
+        sql_add(&r->fix, "shard by a value of the message, and join other tables on the shards");
+        return;
+    case TOKEN_SENT_IN_PIECES:
+        sql_add(&r->fix, "set insertDistributedSync to true");
         return;
     default:
         sql_add(&r->fix, "let rows pass only one Distributed table, and keep views on the shards");
@@ -252,6 +263,12 @@ void ph_table_review_repeats(const ph_table *table, ph_lookup_key key, const ph_
         sql_add(&r.fix, "turn it off, or insert into a table that keeps its rows");
         review_report(&r, PH_LOG_WARN,
                       "deduplicateMessages does nothing, since a Null table has no rows");
+    }
+    if (table->info.deduplicates && !table->info.views_deduplicate) {
+        sql_add(&r.fix, "give each view's table a non_replicated_deduplication_window");
+        review_report(
+            &r, PH_LOG_WARN,
+            "a view's table does not deduplicate, so a retried INSERT can repeat rows there");
     }
     if (table->info.deduplicates)
         return;

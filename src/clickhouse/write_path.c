@@ -21,6 +21,8 @@ typedef struct {
     table_catalog *catalog;
     write_path path;
     ph_buf varying_names; /* defined by the tables and views that lead to the current one */
+    unsigned views, joining_views; /* likewise, how many there are */
+    bool waits_for_shards;
     shard_arrival *arrivals;
     size_t arrival_count;
     unsigned hops, depth, visits;
@@ -75,13 +77,22 @@ static bool visit_view_target(tracer *t, const catalog_entry *entry, const table
                           ph_buf_str(&to.name))
             : catalog_get(t->catalog, entry->cluster, view->database, view->inner_table);
     ddl_target_done(&to);
-    return visit(t, target);
+    bool joins = ddl_reads_other_tables(view->create);
+    t->views++;
+    t->joining_views += joins;
+    bool stores_once = visit(t, target);
+    t->views--;
+    t->joining_views -= joins;
+    t->path.has_repeating_view |= !stores_once;
+    return stores_once;
 }
 
 static bool visit_shards(tracer *t, const catalog_entry *entry, const table_definition *table)
 {
     t->path.has_shards = t->path.can_fail_partly = true;
-    if (ddl_varies(table->engine_full, &t->varying_names))
+    if (t->views && !t->waits_for_shards)
+        note_risk(t, TOKEN_SENT_IN_PIECES, entry);
+    if (t->joining_views || ddl_varies(table->engine_full, &t->varying_names))
         note_risk(t, TOKEN_RANDOM_SHARDING, entry);
     if (*entry->cluster) /* each shard sends its own INSERT on */
         return lose_track(t, TOKEN_ARRIVES_TWICE, entry);
@@ -129,6 +140,8 @@ static bool visit_definition(tracer *t, const catalog_entry *entry, const table_
         note_arrival(t, entry, table);
     if (entry == t->path.store && ddl_setting_is_on(table->engine_full, "async_insert", false))
         t->path.inserts_asynchronously = true;
+    if (ph_str_equal(table->engine, PH_STR("Buffer")))
+        t->path.buffer = entry;
     t->path.has_views |= table->view_count > 0;
     t->path.can_fail_partly |= table->view_count > (is_null ? 1 : 0);
     bool views_store_once = visit_views(t, entry, table);
@@ -176,10 +189,13 @@ static void copy_engine(const catalog_entry *entry, char *out, size_t size)
     snprintf(out, size, "%.*s", (int)engine.size, engine.data);
 }
 
-write_path write_path_trace(table_catalog *catalog, const char *database, const char *name)
+write_path write_path_trace(table_catalog *catalog, const char *database, const char *name,
+                            bool waits_for_shards)
 {
     const catalog_entry *table = catalog_get(catalog, "", ph_str_of(database), ph_str_of(name));
-    tracer t = {.catalog = catalog, .path = {.store = table, .is_fully_known = true}};
+    tracer t = {.catalog = catalog,
+                .waits_for_shards = waits_for_shards,
+                .path = {.store = table, .is_fully_known = true}};
     bool stores_once = visit(&t, table);
     t.path.stores_once = stores_once;
 
@@ -198,8 +214,9 @@ const char *token_risk_in_words(token_risk risk)
         [TOKEN_SHARDS_DENIED] = "is on shards, where the user may not look for views",
         [TOKEN_SHARDS_UNREACHABLE] = "is on shards that did not all answer",
         [TOKEN_PATH_UNKNOWN] = "passes rows on in a way that pubhouse cannot follow",
+        [TOKEN_SENT_IN_PIECES] = "gets rows from a view, and sends them on in the background",
         [TOKEN_ARRIVES_TWICE] = "can get two parts of one INSERT through a Distributed table",
-        [TOKEN_RANDOM_SHARDING] = "has a sharding key that is random, or changes between tries",
+        [TOKEN_RANDOM_SHARDING] = "has a sharding key that is random, or can change between tries",
     };
     return words[risk];
 }

@@ -15,6 +15,7 @@ typedef enum {
     TOKEN_SHARDS_DENIED,      /* the user cannot look at the shards */
     TOKEN_SHARDS_UNREACHABLE, /* they have not answered yet */
     TOKEN_PATH_UNKNOWN,       /* an engine passes rows on, and we cannot tell where to */
+    TOKEN_SENT_IN_PIECES,     /* each block of a view becomes an INSERT of its own on the shards */
     TOKEN_ARRIVES_TWICE,      /* two INSERTs can reach one table of a shard */
     TOKEN_RANDOM_SHARDING,    /* a retry sends the rows to other shards */
 } token_risk;
@@ -30,14 +31,17 @@ typedef struct {
     bool is_fully_known;
     bool has_views;
     bool has_shards;
-    bool stores_once;     /* if an INSERT is repeated under its token */
-    bool can_fail_partly; /* one table may have the rows when a view fails */
+    bool stores_once;        /* if an INSERT is repeated under its token */
+    bool has_repeating_view; /* one whose table does not */
+    bool can_fail_partly;    /* one table may have the rows when a view fails */
     bool inserts_asynchronously;
+    const catalog_entry *buffer; /* a Buffer table on the way, if there is one */
 } write_path;
 
 /* Goes as far as the catalog does, and adds the tables that it lacks to it, as wanted. The result
  * is final when there are none. */
-write_path write_path_trace(table_catalog *catalog, const char *database, const char *name);
+write_path write_path_trace(table_catalog *catalog, const char *database, const char *name,
+                            bool waits_for_shards);
 
 /* To follow the name of the `risky` table. */
 const char *token_risk_in_words(token_risk risk);

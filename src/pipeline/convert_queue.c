@@ -45,7 +45,7 @@ static size_t offer_room(const struct convert_queue *queue, const struct room *r
     if (offer == room->most || (offer >= PH_MIB && !room->too_little))
         return offer;
     return room_offer(room, queue->budget,
-                      queue->listener.room_will_be_made(queue->listener.context));
+                      queue->listener.has_rows_in_progress(queue->listener.context));
 }
 
 static void drop_reference(struct convert_queue *queue, struct message *message)

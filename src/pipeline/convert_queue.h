@@ -16,7 +16,7 @@ struct convert_listener {
     /* The message has lost its last reference. */
     void (*message_done)(void *context, struct message *message);
     /* Whether any rows are on their way out, which will make room in the budget. */
-    bool (*room_will_be_made)(void *context);
+    bool (*has_rows_in_progress)(void *context);
 };
 
 struct convert_queue {
@@ -58,7 +58,7 @@ PH_MUST_CHECK bool convert_queue_init(struct convert_queue *queue,
                                       ph_error *error);
 void convert_queue_done(struct convert_queue *queue);
 
-/* For a message that has just arrived. It is converted at once, if it can be. */
+/* For a message that has just been delivered. It is converted at once, if it can be. */
 void convert_queue_add(struct convert_queue *queue, struct message *message);
 /* Has a record converted again in a later step. `state` says why. */
 void convert_queue_add_again(struct convert_queue *queue, struct message *message, uint32_t record,

@@ -84,7 +84,7 @@ static void finish_message(void *context, struct message *message)
     inflight_ack(&p->inflight, message);
 }
 
-static bool room_will_be_made(void *context)
+static bool has_rows_in_progress(void *context)
 {
     const ph_pipeline *p = context;
     return !targets_are_empty(&p->targets) || !dead_letters_are_idle(&p->dead_letters);
@@ -132,7 +132,7 @@ static bool init(ph_pipeline *p, const ph_pipeline_settings *settings,
         .clock = &p->clock,
         .budget = p->budget,
         .stats = &p->stats,
-        .listener = {p, finish_message, room_will_be_made},
+        .listener = {p, finish_message, has_rows_in_progress},
         .targets = p->targets.all,
         .target_count = p->targets.count,
     };
@@ -208,10 +208,18 @@ static void receive(ph_pipeline *p, struct message *message)
         read_clock(p);
     p->stats.messages_received++;
     ph_distribution_add(&p->stats.payload_bytes, message->content.data.size);
-    if (inflight_add(&p->inflight, message))
+    size_t held = p->inflight.flow.held;
+    message = inflight_add(&p->inflight, message);
+    if (p->inflight.flow.held > held) {
         convert_queue_add(&p->convert_queue, message);
-    else
-        p->stats.duplicates_skipped++;
+        return;
+    }
+    p->stats.duplicates_skipped++;
+    /* It is ours again, while its other rows are still here. So it makes up the released ones. */
+    if (message->state == MESSAGE_RELEASED && !message->records->overall) {
+        message_set_state(message, MESSAGE_OPEN);
+        convert_queue_add(&p->convert_queue, message);
+    }
 }
 
 void ph_pipeline_receive(ph_pipeline *p, const ph_delivery *delivery)
@@ -308,7 +316,7 @@ void ph_pipeline_drain(ph_pipeline *p)
 
 bool ph_pipeline_is_drained(const ph_pipeline *p)
 {
-    return convert_queue_is_empty(&p->convert_queue) && !room_will_be_made((void *)p);
+    return convert_queue_is_empty(&p->convert_queue) && !has_rows_in_progress((void *)p);
 }
 
 void ph_pipeline_nack_all(ph_pipeline *p)

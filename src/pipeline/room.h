@@ -14,11 +14,11 @@ struct room {
 /* The bytes that the next piece of work may take; 0 if it has to wait. It gets all that it may
  * ever take if no rows are on their way out, since waiting would then not help. */
 static inline size_t room_offer(const struct room *room, const ph_budget *budget,
-                                bool room_will_be_made)
+                                bool has_rows_in_progress)
 {
     size_t limit = budget->limit + room->overdraft;
     size_t offer = budget->used < limit ? limit - budget->used : 0;
-    if (!room_will_be_made || offer >= room->most)
+    if (!has_rows_in_progress || offer >= room->most)
         return room->most;
     return offer > 2 * room->too_little ? offer : 0;
 }

@@ -41,6 +41,19 @@ static void count_stored(struct row_results *r, const struct row *row)
     }
 }
 
+static enum record_state state_for_next_pass(const struct row *row)
+{
+    return row->must_resend ? RECORD_OUTDATED_TO_RESEND : RECORD_OUTDATED;
+}
+
+static void release(const struct row_results *r, const struct row *row)
+{
+    ph_budget *budget = r->inflight->budget;
+    records_set_state(message_records(row->message, budget), row->record, state_for_next_pass(row),
+                      budget);
+    message_set_state(row->message, MESSAGE_RELEASED);
+}
+
 static void finish_row(struct row_results *r, struct row *row, struct failure *failure)
 {
     struct message *message = row->message;
@@ -52,10 +65,9 @@ static void finish_row(struct row_results *r, struct row *row, struct failure *f
         records_fail(message_records(message, r->inflight->budget), row->record, failure,
                      r->inflight->budget);
     else if (row->state == ROW_RELEASED)
-        message_set_state(message, MESSAGE_RELEASED);
+        release(r, row);
     else
-        convert_queue_add_again(r->convert_queue, message, row->record,
-                                row->must_resend ? RECORD_OUTDATED_TO_RESEND : RECORD_OUTDATED);
+        convert_queue_add_again(r->convert_queue, message, row->record, state_for_next_pass(row));
     if (row_free(row, r->inflight->budget)->references == 0)
         r->message_done(r->context, message);
 }

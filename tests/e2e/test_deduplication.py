@@ -268,3 +268,20 @@ def test_it_needs_select_on_the_two_columns(pubhouse, clickhouse, readable, star
     wait_until(lambda: not process.running or process.events(msg="started"))
     assert process.running == starts
     assert bool(process.events("SELECT", level="error")) != starts
+
+
+@pytest.mark.parametrize("readable", ["SELECT", "SELECT(_message_id, _publish_time)"])
+def test_the_dead_letter_of_another_subscription_does_not_count(pubhouse, broker, clickhouse,
+                                                                readable):
+    clickhouse.create_dead_letter_table(IDENTITY)
+    clickhouse.add_user("writer", grants=[f"INSERT ON {clickhouse.database}.*",
+                                          f"{readable} ON {clickhouse.database}.events",
+                                          f"{readable} ON {clickhouse.database}.dead_letters"])
+    broker.publish("bad")
+    pubhouse.start(clickHouseUsername="writer")
+    broker.wait_acked()
+    clickhouse.execute("ALTER TABLE dead_letters UPDATE stack_trace = stack_trace || '-2' WHERE 1",
+                       mutations_sync=1)
+    broker.seek()
+    broker.wait_acked()
+    assert clickhouse.rows("SELECT count(), uniqExact(stack_trace) FROM dead_letters") == [(2, 2)]

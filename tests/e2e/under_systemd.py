@@ -75,7 +75,8 @@ class Host:
     def start(self, instance="", **settings):
         self.machine.write(f"/etc/pubhouse/{instance or 'pubhouse'}.yaml",
                            yaml.safe_dump({**self.settings, **settings}))
-        self.call("systemctl", "enable", "--now", f"pubhouse@{instance}" if instance else "pubhouse")
+        unit = f"pubhouse@{instance}" if instance else "pubhouse"
+        self.call("systemctl", "enable", "--now", unit)
 
     def show(self, name, unit="pubhouse"):
         return self.call("systemctl", "show", "--value", f"--property={name}", unit)

@@ -218,6 +218,7 @@ static bool init_table(struct dead_letters *letters, const ph_pipeline_table *ta
 {
     struct sink_settings sink =
         sink_settings_of(table->name, writes, (struct row_listener){letters, on_table_rows});
+    sink.subscription = subscription_of(letters);
     if (writes->deduplicate_messages)
         sink.deduplication = DEDUPLICATE_MESSAGES_IF_POSSIBLE;
     struct table_schema_settings schema = {

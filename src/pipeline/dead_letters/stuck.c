@@ -23,7 +23,7 @@ static void add_new(struct stuck *stuck, struct message *message, bool may_reope
     }
     message->was_stuck = true;
     /* The service counts it against its stream's window for as long as that stream lives. */
-    if (flow_set_aside(&stuck->inflight->flow, message) && may_reopen)
+    if (flow_discount_stuck(&stuck->inflight->flow, message) && may_reopen)
         stuck->port.reopen(stuck->port.context, message->stream);
 }
 

@@ -44,7 +44,7 @@ void flow_remove(struct flow *flow, const struct message *message)
     flow->held--;
 }
 
-bool flow_set_aside(struct flow *flow, struct message *message)
+bool flow_discount_stuck(struct flow *flow, struct message *message)
 {
     struct stream_load *stream = &flow->streams[message->stream];
     stream->stuck.messages++;

@@ -55,7 +55,7 @@ void flow_add(struct flow *flow, const struct message *message);
 void flow_remove(struct flow *flow, const struct message *message);
 /* Stops counting the bytes of a message that will be held for long. True if such messages take so
  * much of its stream's window that the stream should be replaced. */
-bool flow_set_aside(struct flow *flow, struct message *message);
+bool flow_discount_stuck(struct flow *flow, struct message *message);
 
 /* When a batch has to close even if others are being stored: one key can wait while others flow. */
 ph_ms flow_ordering_deadline(const struct flow *flow, const struct flow_share *share);

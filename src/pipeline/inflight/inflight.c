@@ -73,13 +73,13 @@ static void link_to_key(struct inflight *inflight, struct message *message)
         message->older_in_key->newer_in_key = message;
 }
 
-bool inflight_add(struct inflight *inflight, struct message *arrival)
+struct message *inflight_add(struct inflight *inflight, struct message *arrival)
 {
     ph_str id = arrival->content.id;
     struct message *known = id.size ? index_put(&inflight->by_id, id, arrival) : NULL;
     if (known && is_same(known, arrival)) {
         merge_redelivery(inflight, known, arrival);
-        return false;
+        return known;
     }
     arrival->received_at = inflight->clock->now;
     arrival->older = inflight->newest;
@@ -89,7 +89,7 @@ bool inflight_add(struct inflight *inflight, struct message *arrival)
         link_to_key(inflight, arrival);
     leases_add(&inflight->leases, arrival);
     flow_add(&inflight->flow, arrival);
-    return true;
+    return arrival;
 }
 
 /* ---- Leaving ---- */

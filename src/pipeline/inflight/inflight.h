@@ -38,8 +38,8 @@ void inflight_done(struct inflight *inflight);
 void inflight_set_properties(struct inflight *inflight, ph_properties properties);
 
 /* Takes over `arrival`. If the same message is in flight already, that one gets its ack id,
- * `arrival` is freed, and the result is false. */
-bool inflight_add(struct inflight *inflight, struct message *arrival);
+ * and `arrival` is freed. Returns the one that stays. */
+struct message *inflight_add(struct inflight *inflight, struct message *arrival);
 /* Acknowledges and frees a message, now or when its ordering key allows. */
 void inflight_ack(struct inflight *inflight, struct message *message);
 /* Frees a released message. Pub/Sub delivers it again when its lease ends. */

@@ -85,7 +85,7 @@ void message_set_state(struct message *message, enum message_state state)
             TO(MESSAGE_LETTER_STORED) | TO(MESSAGE_STUCK) | TO(MESSAGE_RELEASED),
         [MESSAGE_LETTER_STORED] = TO(MESSAGE_STORED) | TO(MESSAGE_RELEASED),
         [MESSAGE_STUCK] = TO(MESSAGE_DEAD_LETTER) | TO(MESSAGE_RELEASED),
-        [MESSAGE_RELEASED] = TO(MESSAGE_RELEASED),
+        [MESSAGE_RELEASED] = TO(MESSAGE_RELEASED) | TO(MESSAGE_OPEN),
         [MESSAGE_STORED] = 0,
     };
     assert(allowed[message->state] & TO(state));

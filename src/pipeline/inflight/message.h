@@ -10,8 +10,8 @@ enum message_state {
     MESSAGE_DEAD_LETTER,   /* some failed, and no destination has stored the dead letter yet */
     MESSAGE_LETTER_STORED, /* one has, and the other has yet to answer */
     MESSAGE_STUCK,         /* no destination took the dead letter; it is tried again later */
-    MESSAGE_RELEASED,      /* another instance may have it, so it gets no ack */
-    MESSAGE_STORED,        /* its ack waits for older messages with its ordering key */
+    MESSAGE_RELEASED, /* another instance may have it, so it gets no ack unless it comes again */
+    MESSAGE_STORED,   /* its ack waits for older messages with its ordering key */
 };
 
 /* What Pub/Sub has said about the newest ack id. */

@@ -11,7 +11,7 @@ enum {
 enum record_state {
     RECORD_DONE, /* it is a row, or is stored or dropped */
     RECORD_NEW,  /* it has not been a row yet */
-    /* These two had a row, which was made for a schema that has changed since. */
+    /* These two had a row, which was given up: as a rule because the schema has changed. */
     RECORD_OUTDATED,
     RECORD_OUTDATED_TO_RESEND, /* and it has to be sent even if a lookup finds it */
     RECORD_FAILED,

@@ -39,7 +39,7 @@ void batch_set_state(struct batch *batch, enum batch_state state)
         [BATCH_READY] = TO(AWAITING_SCHEMA) | TO(LOOKING_UP) | TO(LEASING) | TO(CHECKED) |
                         TO(BACKING_OFF) | TO(FINISHED),
         [BATCH_AWAITING_SCHEMA] = TO(READY) | TO(FINISHED),
-        [BATCH_LOOKING_UP] = TO(LEASING) | TO_RETRY,
+        [BATCH_LOOKING_UP] = TO(LOOKING_UP) | TO(LEASING) | TO_RETRY,
         [BATCH_LEASING] = TO(CHECKED) | TO(READY) | TO(FINISHED),
         [BATCH_CHECKED] = TO(WRITING) | TO(FINISHED),
         [BATCH_WRITING] = TO(SEARCHING) | TO_RETRY,

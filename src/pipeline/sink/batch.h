@@ -38,27 +38,30 @@ struct batch {
     bool is_answered;
     ph_outcome answer;
     void *request_items;           /* what it reads, an item for each row */
-    bool *marks;                   /* what it fills, likewise: found, or violates */
+    bool *marks;                   /* what it fills, a mark for each row */
     struct schema_version *probed; /* whose layout the latest probe borrowed */
 
-    /* What this try has found out before its INSERT. */
+    /* What this try has found out before its INSERT; see checks.h. */
     struct {
-        ph_ms schema_after;
-        uint64_t deliveries; /* so far, when the lookup was sent */
+        ph_ms schema_after;  /* it needs a schema that was read after this time */
+        uint64_t deliveries; /* of all messages so far, when the checks began */
+        size_t looked_up;    /* rows, from the first on */
         uint32_t *record_numbers;
-        bool have_passed; /* in the batch that this is a part of */
-        bool must_go_whole;
+        bool found_rows_to_resend;
         struct queue to_lease; /* messages */
         struct lease_request lease;
+        bool have_passed; /* it is a part of a batch that was checked as a whole */
     } checks;
 
     /* What has gone wrong. */
     struct retry_history history;
     ph_outcome failure; /* the latest */
+    /* The rows are suspect if other writes have succeeded since these times, which are PH_NEVER
+     * until they come. `others` is what has been concluded so far. */
+    ph_ms failing_since; /* its first failure, or that of the batch that it is from */
+    ph_ms waiting_since; /* when its rows began to wait for another write to succeed */
     enum other_writes others;
-    ph_ms failing_since; /* PH_NEVER if nothing has */
-    ph_ms waiting_since; /* for other writes to pass; likewise */
-    ph_ms written_at;    /* when the latest write that has been answered was sent */
+    ph_ms written_at; /* when the latest write that has been answered was sent */
     ph_ms awaits_probe_since;
     ph_ms wake_at;
     bool has_stalled; /* it has used up its retries at least once */

@@ -36,7 +36,7 @@ static bool reaches(struct batch_load load, size_t times, struct batch_load limi
 }
 
 /* When the pool is full, the batches that have more than an even share of it close. */
-static bool has_its_share(const struct batcher *batcher)
+static bool must_close_for_room(const struct batcher *batcher)
 {
     const struct batch_pool *pool = batcher->pool;
     return reaches(pool->used, 1, pool->limit) &&
@@ -60,7 +60,7 @@ void batcher_add(struct batcher *batcher, struct row *row, ph_ms since, bool is_
     batcher->open.is_overdue |= is_overdue;
     batcher->open.share.streams |= UINT64_C(1) << message->stream;
     batcher->open.share.has_ordering_key |= message->content.ordering_key.size > 0;
-    if (rows->count - batcher->closed == batcher->batching.rows || has_its_share(batcher))
+    if (rows->count - batcher->closed == batcher->batching.rows || must_close_for_room(batcher))
         batcher_close(batcher);
 }
 

@@ -107,7 +107,7 @@ static bool has_lost_any_lease(const struct sink_context *context, const struct 
 /* Returns how many rows were left out. */
 static size_t release_unleased(const struct sink_context *context, struct batch *batch)
 {
-    if (batch->checks.must_go_whole) {
+    if (batch->checks.found_rows_to_resend) {
         if (has_lost_any_lease(context, batch))
             warn_of_lost_lease(context, batch);
         return 0;
@@ -147,6 +147,18 @@ static bool continue_leasing(const struct sink_context *context, struct batch *b
 
 /* ---- 2. The lookup ---- */
 
+static void continue_lookup(const struct sink_context *context, struct batch *batch)
+{
+    destination_look_up(context->destination, batch, context->deduplication == DEDUPLICATE_RECORDS);
+}
+
+static void start_lookup(const struct sink_context *context, struct batch *batch)
+{
+    batch_clear_marks(batch);
+    batch->checks.looked_up = 0;
+    continue_lookup(context, batch);
+}
+
 /* Rows that a view or a replica may lack go again although they were found. Under the same token,
  * whatever has them already discards them, so then no row may be left out. */
 static void take_lookup(const struct sink_context *context, struct batch *batch)
@@ -154,9 +166,13 @@ static void take_lookup(const struct sink_context *context, struct batch *batch)
     for (size_t i = 0; i < batch->rows.count; i++) {
         if (batch->marks[i] && row_at(&batch->rows, i)->must_resend) {
             batch->marks[i] = false;
-            batch->checks.must_go_whole = true;
+            batch->checks.found_rows_to_resend = true;
         }
     }
+    if (batch->checks.found_rows_to_resend && !table_info(context)->views_deduplicate)
+        ph_warn_counted("a batch is sent again for its views, and rows may repeat in one of them",
+                        PH_TEXT("table", context->destination->name),
+                        PH_INT("rows", batch->rows.count));
     leave_out_marked(context, batch, ROW_FOUND);
     if (batch->rows.count)
         start_leasing(context, batch);
@@ -184,13 +200,12 @@ static void start(const struct sink_context *context, struct batch *batch)
         row_at(&batch->rows, 0)->must_resend && was_redelivered(batch))
         warn_of_lost_lease(context, batch);
     batch->checks.deliveries = context->leases->deliveries;
-    batch->checks.must_go_whole = false;
+    batch->checks.found_rows_to_resend = false;
     batch->checks.schema_after = schema_needed_after(batch);
     if (!has_fresh_schema(context, batch))
         await_schema(context, batch);
     else if (checks_include_lookup(context))
-        destination_look_up(context->destination, batch,
-                            context->deduplication == DEDUPLICATE_RECORDS);
+        start_lookup(context, batch);
     else if (avoids_refused_ids(context, batch))
         start_leasing(context, batch);
     else
@@ -211,7 +226,8 @@ bool checks_advance(const struct sink_context *context, struct batch *batch)
     case BATCH_LOOKING_UP:
         if (!batch->is_answered)
             return false;
-        take_lookup(context, batch);
+        (batch->checks.looked_up < batch->rows.count ? continue_lookup : take_lookup)(context,
+                                                                                      batch);
         return true;
     default:
         assert(batch->state == BATCH_LEASING);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 enum {
+    MOST_ROWS_IN_LOOKUP = 32768, /* each takes some 200 bytes, which the budget does not count */
     MOST_LETTERS_PUBLISHED = 1000,
     MOST_BYTES_PUBLISHED = 1024 * 1024,
 };
@@ -84,21 +85,23 @@ void destination_search(const struct destination *destination, struct batch *bat
 
 void destination_look_up(const struct destination *destination, struct batch *batch, bool by_record)
 {
-    size_t count = batch->rows.count;
+    size_t first = batch->checks.looked_up;
+    size_t count = PH_MIN(batch->rows.count - first, MOST_ROWS_IN_LOOKUP);
     const ph_message **messages =
         begin_request(destination, batch, BATCH_LOOKING_UP, sizeof *messages);
     uint32_t *numbers = ph_resize(batch->checks.record_numbers, count, sizeof *numbers);
     for (size_t i = 0; i < count; i++) {
-        messages[i] = &row_at(&batch->rows, i)->message->content;
-        numbers[i] = row_at(&batch->rows, i)->record;
+        messages[i] = &row_at(&batch->rows, first + i)->message->content;
+        numbers[i] = row_at(&batch->rows, first + i)->record;
     }
     batch->checks.record_numbers = numbers;
-    batch_clear_marks(batch);
+    batch->checks.looked_up += count;
     ph_lookup request = {
         .messages = messages,
         .record_numbers = by_record ? numbers : NULL,
         .count = count,
-        .found = batch->marks,
+        .subscription = destination->subscription,
+        .found = batch->marks + first,
         .token = batch->token,
     };
     const ph_table_port *port = &destination->table.settings.port;

@@ -10,6 +10,7 @@ struct destination {
         DESTINATION_TOPIC,
     } kind;
     const char *name;
+    const char *subscription; /* as in a ph_lookup */
     const struct clock *clock;
     ph_topic_port topic;
     struct table_schema table; /* all zero for a topic */
@@ -27,7 +28,8 @@ void destination_write(const struct destination *destination, struct batch *batc
 void destination_probe(const struct destination *destination, struct batch *batch);
 /* Marks the rows that violate the constraint of its latest failure. */
 void destination_search(const struct destination *destination, struct batch *batch);
-/* Marks the rows that are stored. The server refuses while the batch's last INSERT is running. */
+/* Marks those of the next rows that are stored, and advances `checks.looked_up` past them.
+ * The server refuses while the batch's last INSERT is running. */
 void destination_look_up(const struct destination *destination, struct batch *batch,
                          bool by_record);
 

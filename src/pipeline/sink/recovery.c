@@ -153,6 +153,7 @@ void recovery_decide(struct recovery *recovery, struct batch *batch, enum retry_
         .first_row_size = row_at(&batch->rows, 0)->size,
         .schema_has_changed = destination_has_changed(recovery->context->destination, batch),
         .view_failure_is_clean = recovery->context->destination->table.info.view_failure_is_clean,
+        .has_shards = recovery->context->destination->table.info.has_shards,
         .others = other_writes_of(recovery, batch),
         .rows_awaiting_others = recovery->pending->aside.rows.count,
         .max_retries = recovery->max_retries,

@@ -9,6 +9,7 @@ enum {
     ENOUGH_FAILED_ALONE = 32,
     /* Fewer rows are split, which is quick enough and gives each an error with its values. */
     WORTH_A_SEARCH = 50,
+    SHARD_PATIENCE = 5, /* rounds of retries */
 };
 
 typedef struct retry_history history;
@@ -18,14 +19,14 @@ typedef struct retry_decision decision;
 /* ---- What a failure can mean ---- */
 
 /* After a view has failed the table may have the rows, and each sub-batch would repeat them. */
-static bool is_bound_by_view(const situation *s)
+static bool view_forbids_split(const situation *s)
 {
     return s->failure->in_view && !s->view_failure_is_clean;
 }
 
 static bool can_split(const situation *s)
 {
-    return s->rows > 1 && !is_bound_by_view(s);
+    return s->rows > 1 && !view_forbids_split(s);
 }
 
 static bool is_rejection(const ph_outcome *failure)
@@ -36,7 +37,7 @@ static bool is_rejection(const ph_outcome *failure)
 
 /* A memory limit that is too low for any row is an outage, and so is a dictionary that cannot load.
  * But a probe passes in both, so only other rows can tell. */
-static bool may_be_hidden_outage(const situation *s)
+static bool may_be_outage_that_probes_miss(const situation *s)
 {
     if (s->others == OTHERS_PASSED_SINCE_WAITING || !is_rejection(s->failure))
         return false;
@@ -45,16 +46,17 @@ static bool may_be_hidden_outage(const situation *s)
     return s->failure->in_dictionary;
 }
 
-/* So is an expression that throws on every row, with an error that says nothing about values. */
+/* So is an expression or a view that throws on every row, with an error that we do not know. */
 static bool may_fail_every_row(history h, const situation *s)
 {
-    return s->others == OTHERS_UNKNOWN && s->failure->unlisted && !is_bound_by_view(s) &&
+    return s->others == OTHERS_UNKNOWN && s->failure->unlisted &&
            h.unlisted.rows >= SUSPICIOUS_BATCH && h.unlisted.code == s->failure->code;
 }
 
+/* A probe never reaches the shards, so there only patience tells a slow batch from a slow shard. */
 static unsigned timeouts_before_probing(const situation *s)
 {
-    return PH_MAX(s->max_retries, 1);
+    return s->has_shards ? SHARD_PATIENCE * (s->max_retries + 1) : PH_MAX(s->max_retries, 1);
 }
 
 /* ---- Decisions ---- */
@@ -67,7 +69,7 @@ static decision probe(history h, unsigned reason)
 
 static decision back_off(history h, const situation *s)
 {
-    h.evidence = PH_MIN(h.evidence, EVIDENCE_OUTLASTED_RETRIES);
+    h.evidence = PH_MIN(h.evidence, EVIDENCE_RETRIES_FAILED);
     if (++h.failures > s->max_retries)
         return probe(h, PROBE_FOR_OUTAGE);
     return (decision){RETRY_BACK_OFF, h};
@@ -76,7 +78,7 @@ static decision back_off(history h, const situation *s)
 /* Rows that are set aside lose their token, without which a view could not get them just once. */
 static decision await_others(history h, const situation *s)
 {
-    return is_bound_by_view(s) ? back_off(h, s) : (decision){RETRY_AWAIT_OTHERS, h};
+    return view_forbids_split(s) ? back_off(h, s) : (decision){RETRY_AWAIT_OTHERS, h};
 }
 
 /* An error that we do not know may well be transient, so it gets all the retries first. */
@@ -84,14 +86,14 @@ static decision on_unlisted_error(history h, const situation *s)
 {
     if (h.failures < s->max_retries)
         return back_off(h, s);
-    h.evidence = EVIDENCE_OUTLASTED_RETRIES;
+    h.evidence = EVIDENCE_RETRIES_FAILED;
     return probe(h, PROBE_FOR_REJECTION);
 }
 
 static decision on_rejection(history h, const situation *s)
 {
     bool is_split_enough = !can_split(s) || s->rows_awaiting_others >= ENOUGH_FAILED_ALONE;
-    if (is_split_enough && may_be_hidden_outage(s))
+    if (is_split_enough && may_be_outage_that_probes_miss(s))
         return await_others(h, s);
     if (s->failure->unlisted && h.evidence == EVIDENCE_NONE)
         return on_unlisted_error(h, s);
@@ -140,12 +142,13 @@ static decision after_write(history h, const situation *s)
     return back_off(h, s);
 }
 
-/* Only other batches can uncover a hidden outage, so they get to go first. */
+/* Where only other batches can show that the outage is over, they get to go first. */
 static decision after_outage(history h, const situation *s)
 {
     h.failures = 0;
     h.evidence = EVIDENCE_NONE;
-    return (decision){may_be_hidden_outage(s) ? RETRY_BACK_OFF : RETRY_RESEND, h};
+    bool yields = may_be_outage_that_probes_miss(s) || may_fail_every_row(h, s);
+    return (decision){yields ? RETRY_BACK_OFF : RETRY_RESEND, h};
 }
 
 /* An outage may have ended just before the probe, so a row gets one more try. But each try that a
@@ -155,7 +158,7 @@ static decision after_rejection_probe(history h, const situation *s)
     if (can_split(s))
         return (decision){RETRY_SPLIT, h};
     h.evidence = EVIDENCE_PROBE_PASSED;
-    return (decision){is_bound_by_view(s) && !s->failure->unlisted ? RETRY_REJECT : RETRY_RESEND,
+    return (decision){view_forbids_split(s) && !s->failure->unlisted ? RETRY_REJECT : RETRY_RESEND,
                       h};
 }
 
@@ -197,8 +200,20 @@ history retry_inherit(history h)
 {
     return (history){
         .timeouts = h.timeouts,
-        .evidence = PH_MIN(h.evidence, EVIDENCE_OUTLASTED_RETRIES),
+        .evidence = PH_MIN(h.evidence, EVIDENCE_RETRIES_FAILED),
         .unlisted = h.unlisted,
         .search_has_failed = h.search_has_failed,
     };
+}
+
+/* Rows that may be stored keep their bytes, until the server will not have them. */
+bool retry_keeps_old_rows(history h, const ph_outcome *failure)
+{
+    return h.stored != STORED_NOTHING && h.probe != PROBE_FOR_REJECTION &&
+           failure->kind != PH_TABLE_CHANGED;
+}
+
+bool retry_suspects_rows(const ph_outcome *failure)
+{
+    return is_rejection(failure);
 }

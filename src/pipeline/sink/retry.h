@@ -32,7 +32,7 @@ struct retry_history {
     /* What speaks for the rows, rather than the server, being at fault. */
     enum {
         EVIDENCE_NONE,
-        EVIDENCE_OUTLASTED_RETRIES,
+        EVIDENCE_RETRIES_FAILED,
         EVIDENCE_PROBE_PASSED,
     } evidence;
     /* Why it waits for a probe. */
@@ -42,12 +42,12 @@ struct retry_history {
         PROBE_FOR_REJECTION, /* would the server take any INSERT? */
         PROBE_FOR_TIMEOUT,   /* is it quick without these rows? */
     } probe;
-    /* The first unlisted error of this batch, or of the one that it was split from. */
+    /* The first error that pubhouse does not know, of this batch or of one that it is from. */
     struct {
         int code;
         size_t rows; /* 0: there was none */
     } unlisted;
-    bool search_has_failed; /* likewise */
+    bool search_has_failed; /* for this batch or one that it is from */
 };
 
 enum retry_event {
@@ -72,7 +72,8 @@ struct retry_situation {
     size_t rows;
     size_t first_row_size;
     bool schema_has_changed;
-    bool view_failure_is_clean;
+    bool view_failure_is_clean; /* a view that fails leaves no row anywhere */
+    bool has_shards;
     enum other_writes others;
     size_t rows_awaiting_others;
     unsigned max_retries;
@@ -87,3 +88,8 @@ struct retry_decision retry_decide(struct retry_history history, enum retry_even
                                    const struct retry_situation *situation);
 /* The history of rows that go on in a new batch: only what has been learnt about them. */
 struct retry_history retry_inherit(struct retry_history history);
+
+/* Whether a batch keeps its bytes and token although the table's schema has changed. */
+bool retry_keeps_old_rows(struct retry_history history, const ph_outcome *failure);
+/* Whether the failure may be the rows' fault, so that other batches should not wait for it. */
+bool retry_suspects_rows(const ph_outcome *failure);

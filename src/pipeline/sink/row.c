@@ -7,7 +7,7 @@
 
 enum {
     /* What a row costs beside its bytes: its head, the allocator's, and its places in lists. */
-    BOOKKEEPING_SIZE = 64,
+    BOOKKEEPING_SIZE = 96,
     LARGE_ROW = 64 * 1024, /* it is moved rather than copied */
 };
 

@@ -26,8 +26,10 @@ struct row {
     enum row_state state : 8;
     bool has_unknown_fields : 1;
     bool needs_fresh_schema : 1; /* it leaves out a value that a newer schema might take */
-    bool must_resend : 1;        /* a lookup may find it although a view or a replica lacks it */
-    bool ends_batch : 1;         /* it is the last of a closed batch */
+    /* A failed INSERT may have left it in the table, but not in a view or a replica. So it is sent
+     * again even if a lookup finds it, in whatever batch it then is. */
+    bool must_resend : 1;
+    bool ends_batch : 1; /* it is the last of a closed batch */
     char bytes[];
 };
 

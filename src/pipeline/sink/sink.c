@@ -1,9 +1,9 @@
 #include "sink.h"
 
 enum {
-    /* Batches that back off without a slot. When more fail, it is hardly for their rows. */
+    /* How many batches may back off without a slot. If more fail, the cause is the server. */
     MOST_WITHOUT_SLOT = 32,
-    MOST_ROWS_LOOKED_UP = 100000,
+    MOST_ROWS_CHECKED_TOGETHER = 100000,
 };
 
 static void init(struct sink *sink, const struct sink_settings *settings,
@@ -14,7 +14,9 @@ static void init(struct sink *sink, const struct sink_settings *settings,
         .concurrency = settings->concurrency,
         .budget = around->budget,
         .flow = around->flow,
-        .destination = {.name = settings->name, .clock = around->clock},
+        .destination = {.name = settings->name,
+                        .subscription = settings->subscription,
+                        .clock = around->clock},
         .batcher = {.batching = settings->batching, .clock = around->clock, .pool = pool},
     };
     struct sink_context context = {
@@ -79,7 +81,8 @@ size_t sink_row_count(const struct sink *sink)
 
 /* ---- The schema ---- */
 
-/* Rows that are in no batch yet are always of the current version. Batches see to themselves. */
+/* Rows that are in no batch yet are always of the current version. The writer checks those that
+ * are in one. */
 static void return_unbatched_rows(struct sink *sink)
 {
     struct queue rows = {0};
@@ -105,7 +108,8 @@ static ph_ms step_schema(struct sink *sink)
 
 /* ---- Closing the open batch ---- */
 
-/* Then its acks will set deliveries going, and the open batch could not be sent yet anyway. */
+/* While other batches are being stored, closing early gains nothing: their acks will let Pub/Sub
+ * deliver more, and the open batch would have to wait for them anyway. */
 static bool is_storing_others(const struct sink *sink)
 {
     for (const struct batch *batch = sink->active; batch; batch = batch->next)
@@ -145,9 +149,7 @@ static ph_ms step_batcher(struct sink *sink, bool flush)
  * own rows may be the trouble must not keep others waiting. */
 static bool takes_slot(const struct batch *batch)
 {
-    ph_outcome_kind kind = batch->failure.kind;
-    return batch->state != BATCH_BACKING_OFF || kind == PH_TRY_LATER || kind == PH_TIMED_OUT ||
-           kind == PH_TABLE_CHANGED;
+    return batch->state != BATCH_BACKING_OFF || !retry_suspects_rows(&batch->failure);
 }
 
 static size_t free_slots(const struct sink *sink)
@@ -199,7 +201,8 @@ static void cut_closed_rows(struct sink *sink)
     if (!may_merge(sink) && batcher->batching.rows &&
         checks_include_lookup(&sink->writer.context)) {
         part_rows = PH_MIN(batcher->batching.rows, limit);
-        count = PH_MAX(count, PH_MIN(batcher->closed, MOST_ROWS_LOOKED_UP / part_rows * part_rows));
+        count = PH_MAX(count,
+                       PH_MIN(batcher->closed, MOST_ROWS_CHECKED_TOGETHER / part_rows * part_rows));
     }
     struct queue rows = {0};
     batcher_take(batcher, destination_capacity(&sink->destination, &batcher->rows, count), &rows);

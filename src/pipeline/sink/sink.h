@@ -21,6 +21,7 @@ struct sink_settings {
     unsigned concurrency;
     struct writer_settings writer;
     enum deduplication deduplication;
+    const char *subscription; /* for dead letters: whose are looked up */
     struct row_listener listener;
 };
 

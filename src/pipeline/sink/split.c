@@ -30,17 +30,17 @@ static void move_to_end(struct queue *rows, size_t index)
  * the common case. From then on it is halved too, or many bad rows would take quadratic time. */
 struct batch *split_batch(struct batch *batch, uint64_t *random)
 {
-    size_t named = batch->failure.row;
-    bool has_name = named >= 1 && named <= batch->rows.count;
-    size_t parts = has_name && !batch->is_sub_batch ? 1 : 2;
+    size_t bad_row = batch->failure.row;
+    bool has_bad_row = bad_row >= 1 && bad_row <= batch->rows.count;
+    size_t parts = has_bad_row && !batch->is_sub_batch ? 1 : 2;
     if (batch->failure.in_shard)
         parts = PARTS_IF_SHARDED;
-    if (has_name)
-        move_to_end(&batch->rows, named - 1);
+    if (has_bad_row)
+        move_to_end(&batch->rows, bad_row - 1);
 
     struct batch *list = NULL;
     for (; parts; parts--)
-        batch_list_append(&list, cut(batch, (batch->rows.count - has_name) / parts, random));
+        batch_list_append(&list, cut(batch, (batch->rows.count - has_bad_row) / parts, random));
     batch_list_append(&list, cut(batch, batch->rows.count, random));
     return list;
 }

@@ -92,15 +92,12 @@ static void on_probe_passed(struct writer *writer, struct batch *batch)
 
 /* ---- Waiting ---- */
 
-/* Rows that may be stored keep their bytes, until the server will not have them. */
 static bool must_convert_again(const struct writer *writer, const struct batch *batch)
 {
     bool is_idle = batch->state == BATCH_READY || batch->state == BATCH_AWAITING_SCHEMA ||
                    batch->state == BATCH_BACKING_OFF || batch->state == BATCH_AWAITING_PROBE;
-    if (!is_idle || !is_outdated(writer, batch))
-        return false;
-    return batch->history.stored == STORED_NOTHING || batch->history.probe == PROBE_FOR_REJECTION ||
-           batch->failure.kind == PH_TABLE_CHANGED;
+    return is_idle && is_outdated(writer, batch) &&
+           !retry_keeps_old_rows(batch->history, &batch->failure);
 }
 
 /* In an outage the batches share one probe in each period. */

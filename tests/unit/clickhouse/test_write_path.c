@@ -114,11 +114,11 @@ START_TEST(a_layout)
 {
     ph_buf reply = reply_with(cases[_i].tables);
     table_catalog catalog = {0};
-    write_path path = write_path_trace(&catalog, "db", "a");
+    write_path path = write_path_trace(&catalog, "db", "a", true);
     for (const char *cluster; (cluster = catalog_wanted_cluster(&catalog));) {
         ph_str row = {reply.data, reply.size - (*cluster ? 0 : sizeof(uint64_t))};
         ck_assert(catalog_read_reply(&catalog, cluster, row));
-        path = write_path_trace(&catalog, "db", "a");
+        path = write_path_trace(&catalog, "db", "a", true);
     }
     ck_assert_msg(path.token_risk == cases[_i].risk && path.stores_once == cases[_i].stores_once &&
                       path.can_fail_partly == cases[_i].can_fail_partly,

@@ -25,7 +25,7 @@ void server_create(world *w, place table, const char *structure)
 {
     ph_table_info *info = &w->server.tables[table];
     ph_schema_done(&info->schema);
-    *info = (ph_table_info){.takes_markers = true, .deduplicates = true};
+    *info = (ph_table_info){.takes_markers = true, .deduplicates = true, .views_deduplicate = true};
     ph_error error;
     expect(w, ph_schema_parse(&info->schema, structure, &error), "%s", structure);
 }
@@ -34,6 +34,7 @@ void server_lay_out(world *w, place table, table_layout layout)
 {
     ph_table_info *info = &w->server.tables[table];
     w->server.layouts[table] = layout;
+    info->has_shards = layout == TWO_SHARDS;
     info->fans_out = layout != PLAIN_TABLE;
     info->has_views = layout == TABLE_WITH_VIEW || layout == NULL_TABLE_WITH_VIEW;
     info->view_failure_is_clean = layout == NULL_TABLE_WITH_VIEW;

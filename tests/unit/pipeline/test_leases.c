@@ -37,6 +37,24 @@ START_TEST(a_refused_ack_id_keeps_only_its_own_message_out)
     ck_assert(world_run_until(w, all_acked, 10 * MINUTE));
 }
 
+START_TEST(a_released_message_that_comes_again_makes_up_its_rows)
+{
+    w->subscription.exactly_once = w->promises_one_copy = true;
+    w->subscription.dead_ack_ids = 100;
+    w->config.batch_row_count = 2;
+    w->config.window_seconds = 10;
+    world_use_routes(w);
+    start();
+    record_plan records[] = {{GOOD, TARGET_TABLE}, {GOOD, TARGET_TABLE}, {GOOD, SECOND_TABLE}};
+    model_message *m = publish_records(w, records, PH_COUNT(records), 0, 0);
+    world_run(w, PH_SECOND);
+    ck_assert_str_eq(writes_to(TARGET_TABLE), "");
+    w->subscription.dead_ack_ids = 0;
+    subscription_revoke(w, m);
+    ck_assert(world_run_until(w, all_acked, 10 * PH_SECOND));
+    ck_assert_uint_eq(m->deliveries, 2);
+}
+
 START_TEST(a_superseded_ack_id_is_acked_too_but_not_early)
 {
     start();
@@ -55,6 +73,7 @@ TCase *lease_tests(void)
     tcase_add_test(tests, a_message_that_waits_gets_a_first_lease);
     tcase_add_test(tests, one_that_is_stored_at_once_needs_none);
     tcase_add_loop_test(tests, a_refused_ack_id_keeps_only_its_own_message_out, 0, 2);
+    tcase_add_test(tests, a_released_message_that_comes_again_makes_up_its_rows);
     tcase_add_test(tests, a_superseded_ack_id_is_acked_too_but_not_early);
     return tests;
 }

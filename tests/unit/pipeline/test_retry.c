@@ -15,6 +15,8 @@ static const ph_outcome other_unlisted = {PH_ROWS_REJECTED, .unlisted = true, .c
 static const ph_outcome memory = {PH_TOO_BIG, .maybe_stored = true};
 static const ph_outcome dictionary = {PH_ROWS_REJECTED, .in_dictionary = true};
 static const ph_outcome view = {PH_VIEW_REJECTED, .maybe_stored = true, .in_view = true};
+static const ph_outcome unlisted_in_view = {PH_VIEW_REJECTED, .maybe_stored = true, .in_view = true,
+                                            .unlisted = true};
 static const ph_outcome dictionary_in_view = {PH_VIEW_REJECTED, .maybe_stored = true,
                                               .in_view = true, .in_dictionary = true};
 
@@ -97,6 +99,15 @@ static const story stories[] = {
     {"unless splitting repeats nothing", {.max_retries = 5, .view_failure_is_clean = true},
      {WRITE(9, view, SPLIT), WRITE(1, view, PROBE), THEN(1, PROBE_PASSED, RESEND),
       WRITE(1, view, REJECT)}, STORED_NOTHING},
+    {"a view that fails in an unknown way takes ten rows only if others pass", {.max_retries = 0},
+     {WRITE(10, unlisted_in_view, PROBE), THEN(10, PROBE_PASSED, RESEND),
+      WRITE(10, unlisted_in_view, PROBE), THEN(10, PROBE_PASSED, BACK_OFF),
+      WRITE_AFTER_OTHERS(10, unlisted_in_view, PROBE, FAILING), THEN(10, PROBE_PASSED, RESEND),
+      WRITE_AFTER_OTHERS(10, unlisted_in_view, REJECT, FAILING)}, STORED_UNKNOWN},
+    {"a slow shard is not soon taken for a slow batch", {.max_retries = 1, .has_shards = true},
+     {WRITE(8, timeout, BACK_OFF), WRITE(8, timeout, PROBE), THEN(8, PROBE_PASSED, RESEND),
+      WRITE(8, timeout, BACK_OFF), WRITE(8, timeout, PROBE), THEN(8, PROBE_PASSED, RESEND)},
+     STORED_UNKNOWN},
     {"a batch that waits for a view's dictionary keeps its token", {.max_retries = 1},
      {WRITE(9, dictionary_in_view, BACK_OFF), WRITE(9, dictionary_in_view, PROBE),
       THEN(9, PROBE_PASSED, BACK_OFF)}, STORED_UNKNOWN},
