@@ -71,7 +71,7 @@ __attribute__((cold)) const char *ph_json_fail(ph_json *json, const char *at, co
 /* The rarer parts of the functions below. */
 const char *ph_json_finish_string(ph_json *json, const char *at, bool *escaped);
 const char *ph_json_skip_container(ph_json *json, const char *at, unsigned depth);
-const char *ph_json_skip_not_finite(ph_json *json, const char *at);
+__attribute__((cold)) const char *ph_json_skip_not_finite(ph_json *json, const char *at);
 ph_str ph_json_normalize(ph_json *json, ph_json_value value);
 
 PH_INLINE uint64_t ph_load_word(const char *at)

@@ -4,7 +4,7 @@
 #include "encoder.h"
 
 /* As ph_refuse() and ph_refuse_text(), but they also look for the fault's `cure`. */
-const char *ph_refuse_with_cure(ph_writer *writer, const ph_encoder *self, ph_json_value value,
-                                const char *reason);
-bool ph_refuse_text_with_cure(ph_writer *writer, const ph_encoder *self, ph_str text,
-                              const char *reason);
+__attribute__((cold)) const char *ph_refuse_with_cure(ph_writer *writer, const ph_encoder *self,
+                                                      ph_json_value value, const char *reason);
+__attribute__((cold)) bool ph_refuse_text_with_cure(ph_writer *writer, const ph_encoder *self,
+                                                    ph_str text, const char *reason);

@@ -108,16 +108,28 @@ const char *ph_put_moment(const ph_type *type, const ph_scalar_rules *rules, ph_
                                    : out_of_range(type, rules);
 }
 
-static const char *encode_text(const ph_type *type, const ph_scalar *value, char *out)
+__attribute__((noinline)) static const char *encode_unusual_text(const ph_type *type,
+                                                                 const ph_scalar *value, char *out)
 {
     const ph_scalar_rules *rules = value->rules;
     ph_moment moment;
     const char *refusal;
     if (rules->time_format)
         refusal = ph_time_format_read(rules->time_format, value->text, &moment);
-    else if ((refusal = ph_read_moment(value->text, &moment)) && !rules->is_strict)
-        refusal = ph_read_written_moment(value->text, &moment);
+    else
+        refusal =
+            (rules->is_strict ? ph_read_moment : ph_read_written_moment)(value->text, &moment);
     return refusal ? refusal : ph_put_moment(type, rules, moment, out);
+}
+
+/* Flattened, because most tables have such a column. */
+__attribute__((flatten)) static const char *encode_text(const ph_type *type, const ph_scalar *value,
+                                                        char *out)
+{
+    ph_moment moment;
+    if (value->rules->time_format || ph_read_moment(value->text, &moment))
+        return encode_unusual_text(type, value, out);
+    return ph_put_moment(type, value->rules, moment, out);
 }
 
 /* ---- Epochs ---- */

@@ -21,8 +21,8 @@ static const char *encode(ph_writer *writer, const ph_encoder *self, ph_scalar_k
 }
 
 /* The timestamps of Protobuf and Firestore, as programs that know nothing of them print them. */
-static const char *write_seconds_and_nanos(ph_writer *writer, const ph_encoder *self,
-                                           ph_json_value object)
+__attribute__((noinline)) static const char *
+write_seconds_and_nanos(ph_writer *writer, const ph_encoder *self, ph_json_value object)
 {
     static const char *const spellings[][2] = {
         {"seconds", "nanos"}, {"_seconds", "_nanoseconds"}, {"seconds", "nanoseconds"}};

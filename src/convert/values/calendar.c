@@ -5,6 +5,25 @@ static const char no_such_day[] = "the calendar has no such day";
 const char ph_not_a_time[] = "the date is not followed by a time such as T12:34:56";
 const char ph_not_an_offset[] = "only Z, UTC, GMT or an offset such as +09:00 may follow the time";
 
+/* A short cut for the usual "26-01-15" and "12:34:56": all eight bytes at once. */
+static bool take_three_pairs(ph_cursor *text, char separator, int pairs[static 3])
+{
+    uint64_t word;
+    if (text->end - text->at < (ptrdiff_t)sizeof word)
+        return false;
+    memcpy(&word, text->at, sizeof word);
+    /* A digit becomes 0 to 9 and a separator 0. Any more than that sets the top bit of its byte. */
+    word ^= 0x3030003030003030 | (uint64_t)separator * 0x0000010000010000;
+    if ((word | (word + 0x76767f76767f7676)) & 0x8080808080808080)
+        return false;
+    word = word * 10 + (word >> 8);
+    pairs[0] = (uint8_t)word;
+    pairs[1] = (uint8_t)(word >> 24);
+    pairs[2] = (uint8_t)(word >> 48);
+    text->at += sizeof word;
+    return true;
+}
+
 /* ---- Dates, as days since 1970 ---- */
 
 static bool is_leap(int year)
@@ -68,6 +87,12 @@ const char *ph_read_iso_date(ph_cursor *text, int *days)
     int year;
     int month;
     int day;
+    int pairs[3];
+    ph_cursor usual = *text;
+    if (ph_take_digits(&usual, 2, &year) && take_three_pairs(&usual, '-', pairs)) {
+        *text = usual;
+        return ph_calendar_date(year * 100 + pairs[0], pairs[1], pairs[2], days);
+    }
     if (!ph_take_digits(text, 4, &year))
         return ph_not_a_date;
     bool has_dashes = ph_take(text, '-');
@@ -98,6 +123,11 @@ const char *ph_add_clock(ph_moment *moment, int hour, int minute, int second)
 
 static const char *add_time_of_day(ph_cursor *text, ph_moment *moment)
 {
+    int pairs[3];
+    if (take_three_pairs(text, ':', pairs))
+        return ph_read_fraction(text, &moment->nanoseconds)
+                   ? ph_add_clock(moment, pairs[0], pairs[1], pairs[2])
+                   : ph_not_a_time;
     int hour;
     int minute;
     int second = 0;
@@ -135,7 +165,7 @@ static bool read_offset(ph_cursor *text, int *offset)
     return hours <= 23 && minutes <= 59;
 }
 
-const char *ph_read_moment(ph_str whole_text, ph_moment *moment)
+__attribute__((flatten)) const char *ph_read_moment(ph_str whole_text, ph_moment *moment)
 {
     if (whole_text.size == 0)
         return ph_not_a_date;
