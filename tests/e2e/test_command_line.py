@@ -7,7 +7,7 @@ import yaml
 
 from support.subscription import numbered
 
-COMMANDS = ["run", "check", "convert", "replay"]
+COMMANDS = ["run", "check", "convert", "infer", "replay"]
 SECRET = "hunter2-Xq7"
 
 
