@@ -78,8 +78,8 @@ def timestamps(random: Random, first: int, last: int) -> Iterator[Spelling]:
         "%b %-d, %Y", "%B %d %Y", "%a, %d %b %Y", "%A, %B %-d, %Y", "%d-%b-%Y", "%d/%b/%Y"])
     clock = random.choice(["%T", "%R", "%T.%f", "%-H:%-M:%-S", "%-I:%M:%S %p", "%I:%M %p"])
     hours = random.randint(1, 11)
-    zone = random.choice(["", "Z", " UTC", " GMT", f"+{hours:02}:30", f" -{hours:02}00", f"+{hours}",
-                          f" GMT+{hours}", f"-{hours}:00"])
+    zone = random.choice(["", "Z", " UTC", " GMT", f"+{hours:02}:30", f" -{hours:02}00",
+                          f"+{hours}", f" GMT+{hours}", f"-{hours}:00"])
     zone = " Z" if zone == "Z" and "%p" in clock else zone
     for pattern in (f"{date} {clock}{zone}", f"%FT%T.%f{zone}", f" {date} {clock} ", f"%T {date}",
                     "%a %b %e %T +0000 %Y", "%Y%m%d%H%M%S", "%Y%m%dT%H%M%SZ", "%Y%m%d-%H%M%S",

@@ -183,9 +183,7 @@ typedef struct {
 static void begin_choice(ph_writer *writer, const ph_encoder *variant, ph_json_value value,
                          choice *self)
 {
-    self->variant = variant;
-    self->row_size = writer->out.size;
-    self->limit = writer->limit;
+    *self = (choice){.variant = variant, .row_size = writer->out.size, .limit = writer->limit};
     self->is_last_round = self->was_strict = writer->is_strict;
     for (size_t i = 0; i < variant->type->child_count; i++)
         self->left[i] = self->ranks[i] =
