@@ -2,6 +2,7 @@
 #include "acker.h"
 #include "fields.h"
 #include "grpc/proto.h"
+#include "read_pause.h"
 #include "stream.h"
 
 #include <inttypes.h>
@@ -25,6 +26,8 @@ struct ph_subscriber {
     unsigned first_served;
     bool pulling;
     bool woken; /* since the streams were last served */
+    ph_read_pause pause;
+    bool has_delivered; /* while the streams were last served */
 
     enum {
         DESCRIBING, /* GetSubscription is under way */
@@ -180,6 +183,7 @@ static bool check_has_passed(const ph_subscriber *subscriber, ph_ms now)
 static void on_delivered(void *context, const ph_delivery *delivery)
 {
     ph_subscriber *subscriber = context;
+    subscriber->has_delivered = true;
     subscriber->events.delivered(subscriber->events.context, delivery);
 }
 
@@ -247,14 +251,27 @@ static ph_ms serve_streams(ph_subscriber *subscriber, ph_ms now)
     return due;
 }
 
+/* Not while the rest of a response is on its way, nor where each message may hold up the next. */
+static bool may_pause_reading(const ph_subscriber *subscriber)
+{
+    for (unsigned i = 0; i < subscriber->stream_count; i++)
+        if (subscriber->streams[i].parser.in_response)
+            return false;
+    return subscriber->pulling && !subscriber->properties.ordered;
+}
+
 static void on_timer(void *context)
 {
     ph_subscriber *subscriber = context;
     ph_ms now = ph_now();
     if (subscriber->phase == CHECKING && check_has_passed(subscriber, now))
         end_start_up(subscriber, NULL);
-    subscriber->woken = false;
+    subscriber->woken = subscriber->has_delivered = false;
     ph_ms due = serve_streams(subscriber, now);
+    if (!may_pause_reading(subscriber))
+        ph_read_pause_end(&subscriber->pause);
+    else if (subscriber->has_delivered)
+        ph_read_pause_begin(&subscriber->pause, now);
     ph_ms tick = now + (subscriber->phase == CHECKING ? STARTING_TICK : TICK);
     ph_timer_set(subscriber->timer, subscriber->woken ? 0 : PH_MIN(due, tick));
 }
@@ -315,6 +332,7 @@ ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_window window, ph_budget 
     };
     for (unsigned i = 0; i < count; i++)
         ph_stream_init(&subscriber->streams[i], &subscriber->group, i);
+    ph_read_pause_init(&subscriber->pause, &pubsub->channels[PH_CHANNEL_PULL].pool);
     describe_subscription(subscriber);
     return subscriber;
 }
@@ -326,6 +344,7 @@ void ph_subscriber_free(ph_subscriber *subscriber)
     for (unsigned i = 0; i < subscriber->stream_count; i++)
         ph_stream_done(&subscriber->streams[i]);
     subscriber->group.budget->starved = false;
+    ph_read_pause_done(&subscriber->pause);
     ph_call_cancel(subscriber->describe_call);
     ph_acker_free(subscriber->acker);
     ph_timer_free(subscriber->timer);
@@ -357,6 +376,7 @@ void ph_subscriber_reopen(ph_subscriber *subscriber, unsigned stream)
 
 void ph_subscriber_ack(ph_subscriber *subscriber, ph_str ack_id)
 {
+    ph_read_pause_end(&subscriber->pause); /* the service may have been waiting for it */
     ph_acker_ack(subscriber->acker, ack_id, PH_ACK_CURRENT);
 }
 

@@ -315,6 +315,12 @@ void ph_pool_done(ph_pool *pool)
     }
 }
 
+void ph_pool_set_low_water(ph_pool *pool, int bytes)
+{
+    for (ph_connection *connection = pool->connections; connection; connection = connection->next)
+        ph_socket_set_low_water(connection->socket, bytes);
+}
+
 /* ---- Exchanges ---- */
 
 void ph_exchange_start(ph_exchange *exchange, ph_pool *pool, const nghttp2_nv *headers,

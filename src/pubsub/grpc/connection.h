@@ -16,6 +16,8 @@ typedef struct {
 } ph_pool;
 
 void ph_pool_done(ph_pool *pool); /* its exchanges must be over */
+/* Leaves input unread, on the connections that are open now, until this many bytes of it wait. */
+void ph_pool_set_low_water(ph_pool *pool, int bytes);
 
 typedef enum {
     PH_EXCHANGE_ANSWERED,

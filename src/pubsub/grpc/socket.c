@@ -184,6 +184,12 @@ bool ph_socket_is_open(const ph_socket *sock)
     return sock->open;
 }
 
+void ph_socket_set_low_water(ph_socket *sock, int bytes)
+{
+    if (sock->open)
+        setsockopt(sock->fd, SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes);
+}
+
 static size_t read_some(ph_socket *sock, char *into, size_t size)
 {
     ssize_t got = sock->tls ? SSL_read(sock->tls, into, (int)size) : recv(sock->fd, into, size, 0);

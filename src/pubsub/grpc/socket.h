@@ -14,6 +14,8 @@ ph_socket *ph_socket_open(ph_loop *loop, ph_http *http, const ph_endpoint *endpo
                           ph_socket_fn *fn, void *context);
 void ph_socket_free(ph_socket *sock);
 bool ph_socket_is_open(const ph_socket *sock);
+/* The callback comes for input only once this many bytes wait, or at its end. At first, 1. */
+void ph_socket_set_low_water(ph_socket *sock, int bytes);
 
 /* Both move as much as they can without waiting, and count it in `*moved` even if they then find
  * the socket broken. After a read that fills `into`, read again without waiting for the callback.
