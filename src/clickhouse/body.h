@@ -18,7 +18,7 @@ typedef struct {
     ZSTD_CCtx *zstd;
     char *stage;
     ZSTD_inBuffer staged;
-    bool compressed_all;
+    size_t unflushed; /* 0 between frames */
 } insert_body;
 
 /* `body` must stay in place until the request has ended. */
