@@ -11,7 +11,7 @@ from support.subscription import Message
 
 from . import programs, workload
 from .report import Report, mebibytes, micros, seconds, thousands, whole
-from .rig import MIB, MILLION, Cost, Rig, cpu_seconds, payloads, wake_ups
+from .rig import MIB, MILLION, Cost, Rig, cpu_seconds, payloads
 
 BACKLOG = 400_000
 STEADY_RATE, STEADY_SECONDS = 1000, 10
@@ -62,13 +62,13 @@ def publish_steadily(rig: Rig, runner: Pubhouse) -> Steady:
     rig.new_table(f"{workload.EVENT_COLUMNS}, query_id String MATERIALIZED queryID()")
     published = []
     with rig.running(runner, windowSeconds=1) as process:
-        start, cpu, woken = time.time(), cpu_seconds(process), wake_ups(process)
+        start, cpu, woken = time.time(), cpu_seconds(process), process.wake_ups()
         for number, event in enumerate(events):
             time.sleep(max(0, start + number / STEADY_RATE - time.time()))
             published.append(time.time())
             rig.broker.publish(event)
         rig.broker.wait_acked()
-        cpu, woken = cpu_seconds(process) - cpu, wake_ups(process) - woken
+        cpu, woken = cpu_seconds(process) - cpu, process.wake_ups() - woken
         peak = process.memory("VmHWM")
     rig.check_rows(len(events))
     rig.clickhouse.execute("SYSTEM FLUSH LOGS")

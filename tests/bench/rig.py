@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import re
 import socket
 import ssl
 import statistics
@@ -50,13 +49,6 @@ class Cost:
 def cpu_seconds(process: Process) -> float:
     """From the process's CPU clock, since /proc counts in hundredths of a second."""
     return time.clock_gettime(~process.pid << 3 | 2)  # as clock_getcpuclockid() makes it
-
-
-def wake_ups(process: Process) -> int:
-    """How often its threads have gone to sleep."""
-    statuses = "".join(path.read_text()
-                       for path in Path(f"/proc/{process.pid}/task").glob("*/status"))
-    return sum(map(int, re.findall(r"(?m)^voluntary_ctxt_switches:\s*(\d+)", statuses)))
 
 
 @functools.cache

@@ -134,6 +134,12 @@ class Process:
         fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
+    def wake_ups(self) -> int:
+        """How often its threads have gone to sleep."""
+        threads = Path(f"/proc/{self.pid}/task").glob("*/status")
+        statuses = "".join(path.read_text() for path in threads)
+        return sum(map(int, re.findall(r"(?m)^voluntary_ctxt_switches:\s*(\d+)", statuses)))
+
     def finish(self) -> None:
         """Ends it, gently if that is quick, since leaks are reported only at an orderly exit."""
         self.signal(signal.SIGTERM)

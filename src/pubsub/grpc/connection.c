@@ -6,7 +6,9 @@
 #define PING_INTERVAL (30 * PH_SECOND)
 #define PING_TIMEOUT (15 * PH_SECOND)
 #define IDLE_LIMIT (180 * PH_SECOND) /* NAT gateways forget a quiet connection without a word */
-#define READ_SIZE (256 * PH_KIB)     /* the most in one turn of the loop */
+/* The most in one turn of the loop: little enough to be still in the cache when it is converted. */
+#define READ_SIZE (64 * PH_KIB)
+#define MAX_FRAME_SIZE (256 * PH_KIB)
 #define WRITE_SIZE (128 * PH_KIB)
 #define MAX_PING_REJECTIONS 3U
 
@@ -153,7 +155,7 @@ static nghttp2_session *new_session(ph_connection *connection)
 
     static const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
-        {NGHTTP2_SETTINGS_MAX_FRAME_SIZE, READ_SIZE},
+        {NGHTTP2_SETTINGS_MAX_FRAME_SIZE, MAX_FRAME_SIZE},
     };
     nghttp2_submit_settings(ph_must(session), NGHTTP2_FLAG_NONE, settings, PH_COUNT(settings));
     nghttp2_session_set_local_window_size(session, NGHTTP2_FLAG_NONE, 0, 1 << 30);

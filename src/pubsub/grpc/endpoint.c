@@ -67,7 +67,7 @@ static bool set_up_tls(ph_endpoint *endpoint, const char *ca_file, ph_error *err
     SSL_CTX_set_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     /* Many records to a system call, in place of two calls to a record. */
     SSL_CTX_set_read_ahead(tls, 1);
-    SSL_CTX_set_default_read_buffer_len(tls, 128 * PH_KIB);
+    SSL_CTX_set_default_read_buffer_len(tls, 64 * PH_KIB);
 
     ERR_clear_error();
     if (ca_file ? SSL_CTX_load_verify_locations(tls, ca_file, NULL)

@@ -5,51 +5,6 @@ enum {
     ENTRY_VALUE = 2,
 };
 
-enum {
-    WIRE_VARINT = 0,
-    WIRE_64_BITS = 1,
-    WIRE_BYTES = 2,
-    WIRE_32_BITS = 5,
-};
-
-size_t ph_proto_read_head(ph_str input, ph_proto_field *field)
-{
-    *field = (ph_proto_field){0};
-    size_t head = 0;
-    uint64_t tag;
-    if (!ph_read_varint(input, &head, &tag) || tag >> 3 == 0 || tag > UINT32_MAX)
-        return 0;
-
-    uint64_t type = tag & 7;
-    uint64_t value = 0;
-    if (type == WIRE_32_BITS || type == WIRE_64_BITS)
-        value = type == WIRE_32_BITS ? sizeof(uint32_t) : sizeof(uint64_t);
-    else if ((type != WIRE_VARINT && type != WIRE_BYTES) || !ph_read_varint(input, &head, &value))
-        return 0;
-
-    uint64_t size = type == WIRE_VARINT ? 0 : value;
-    *field = (ph_proto_field){
-        .number = (uint32_t)(tag >> 3),
-        .integer = type == WIRE_VARINT ? value : 0,
-        .bytes = {input.data + head, (size_t)size},
-    };
-    return size <= INT32_MAX ? head : 0;
-}
-
-bool ph_proto_next(ph_proto_reader *reader, ph_proto_field *field)
-{
-    if (reader->rest.size == 0)
-        return false;
-    size_t head = ph_proto_read_head(reader->rest, field);
-    size_t size = head + field->bytes.size;
-    if (head == 0 || size > reader->rest.size) {
-        reader->broken = true;
-        return false;
-    }
-    reader->rest = (ph_str){reader->rest.data + size, reader->rest.size - size};
-    return true;
-}
-
 ph_proto_field ph_proto_find(ph_str message, uint32_t number)
 {
     ph_proto_field found = {0};
@@ -75,13 +30,13 @@ bool ph_proto_read_entry(ph_str entry, ph_str *key, ph_str *value)
 
 void ph_proto_add_integer(ph_buf *out, uint32_t number, uint64_t value)
 {
-    ph_buf_add_varint(out, number << 3 | WIRE_VARINT);
+    ph_buf_add_varint(out, number << 3 | PH_PROTO_VARINT);
     ph_buf_add_varint(out, value);
 }
 
 void ph_proto_add_head(ph_buf *out, uint32_t number, size_t size)
 {
-    ph_buf_add_varint(out, number << 3 | WIRE_BYTES);
+    ph_buf_add_varint(out, number << 3 | PH_PROTO_BYTES);
     ph_buf_add_varint(out, size);
 }
 
