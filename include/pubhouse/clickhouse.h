@@ -65,6 +65,8 @@ void ph_table_describe(ph_table *table, ph_described_fn *done, void *context);
 /* The latest. The pointer stays valid; what it points to may change when the loop turns. */
 const ph_table_info *ph_table_info_of(const ph_table *table);
 const char *ph_table_engine(const ph_table *table);
+/* The statement that gives the user a privilege on it, for advice. The caller frees it. */
+char *ph_table_grant(const ph_table *table, const char *privilege);
 
 void ph_table_insert(ph_table *table, const ph_insert *insert, ph_outcome_fn *done, void *context);
 void ph_table_look_up(ph_table *table, const ph_lookup *lookup, ph_outcome_fn *done, void *context);
@@ -111,14 +113,26 @@ PH_MUST_CHECK bool ph_table_can_look_up(const ph_table *table, ph_lookup_key key
 /* What the last lookup, which was of one message, has shown. */
 void ph_table_review_lookup(const ph_table *table, ph_lookup_key key, const ph_findings *findings);
 
-/* ---- Reading the dead-letter table ---- */
+/* ---- The dead-letter table ---- */
+
+/* The table has no key, so a dead letter is known by its contents. Rows that are equal in all that
+ * is read of them are copies of one dead letter. */
+typedef struct {
+    int64_t failed_at_ns;
+    char digest[16]; /* base64 */
+} ph_dead_letter_id;
+
+static inline bool ph_dead_letter_id_equal(const ph_dead_letter_id *a, const ph_dead_letter_id *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
 
 /* A row of it, borrowed. */
 typedef struct {
+    ph_dead_letter_id id;
     ph_message message; /* as far as the table kept it */
     ph_str error;
     ph_str stack_trace;
-    bool is_view_failure;
 } ph_stored_dead_letter;
 
 typedef struct ph_dead_letter_reader ph_dead_letter_reader;
@@ -130,14 +144,18 @@ typedef struct {
     ph_outcome_fn *ended;
 } ph_dead_letter_events;
 
-/* Streams the dead letters with `since <= failed_at < until`, oldest first. INT64_MIN and PH_NEVER
- * leave the ends open. */
+/* Streams the dead letters with `since <= failed_at < until`, oldest first, and copies one after
+ * the other. INT64_MIN and PH_NEVER leave the ends open. */
 ph_dead_letter_reader *ph_dead_letter_reader_new(ph_table *table, ph_ms since, ph_ms until,
                                                  const ph_dead_letter_events *events);
 void ph_dead_letter_reader_resume(ph_dead_letter_reader *reader);
+/* After it has ended with a failure: reads on from the last row that was taken. */
+void ph_dead_letter_reader_retry(ph_dead_letter_reader *reader);
 void ph_dead_letter_reader_free(ph_dead_letter_reader *reader); /* before its ph_clickhouse */
 
-/* False for another pipeline's: one whose stack trace names another subscription, or tables of
- * which none is `table`. `subscription` is NULL if none is configured. */
-bool ph_is_own_dead_letter(ph_str stack_trace, const char *subscription,
-                           const ph_table_settings *table);
+/* As many as fit a statement of the server's default max_query_size. */
+#define PH_MAX_DELETED_AT_ONCE ((size_t)15000)
+
+/* Deletes these dead letters, with all their copies. With none, it tries whether it could. */
+void ph_table_delete_dead_letters(ph_table *table, const ph_dead_letter_id *ids, size_t count,
+                                  ph_outcome_fn *done, void *context);

@@ -79,9 +79,16 @@ void ph_pipeline_free(ph_pipeline *pipeline);
 
 /* Copies the message. */
 void ph_pipeline_receive(ph_pipeline *pipeline, const ph_delivery *delivery);
-/* The same for only some of its records, listed as "3,7-9", of the `count` that it should have. */
-void ph_pipeline_receive_records(ph_pipeline *pipeline, const ph_delivery *delivery, ph_str list,
-                                 uint32_t count);
+
+/* What a replay takes of a message. All zero is the whole of it. */
+typedef struct {
+    ph_str records;        /* only these, as "3,7-9" */
+    uint32_t record_count; /* that it must have for such a list to hold */
+    bool must_resend;      /* also rows that a lookup finds, since a view lacks them */
+} ph_replay_part;
+
+void ph_pipeline_receive_part(ph_pipeline *pipeline, const ph_delivery *delivery,
+                              const ph_replay_part *part);
 void ph_pipeline_set_properties(ph_pipeline *pipeline, ph_properties properties);
 void ph_pipeline_refresh_schemas(ph_pipeline *pipeline);
 

@@ -4,8 +4,8 @@
 #include "pubhouse/config.h"
 
 enum {
-    CLI_SUCCESS = 0, /* or a stop that was asked for */
-    CLI_FAILURE = 1, /* at run time; for convert and replay, some message was bad */
+    CLI_SUCCESS = 0, /* or, for run, a stop that was asked for */
+    CLI_FAILURE = 1, /* at run time; or some message was bad, or a replay left work undone */
     CLI_MISUSE = 2,  /* a wrong call or configuration */
 };
 

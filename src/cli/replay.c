@@ -1,151 +1,117 @@
-/* pubhouse replay: the pipeline, with the dead-letter table as its source and a tally in place of
- * its dead-letter destinations. */
-#include "commands.h"
+/* pubhouse replay: the pipeline, with the dead-letter table as its source.
+ *
+ *     reader --> letters --> pipeline --> letters --> deleter */
+#include "replay_letters.h"
+#include "replay_report.h"
+#include "replay_start.h"
 #include "schemas.h"
 #include "wiring.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #define PROGRESS_PERIOD (2 * PH_SECOND)
+/* Reading waits for the deleter, since a crash repeats the rows of what is not deleted yet. */
+#define LONGEST_BACKLOG (2 * PH_MAX_DELETED_AT_ONCE)
 enum {
     BATCH_ROWS = 100000,
     BATCH_SECONDS = 2,
-    MOST_GROUPS = 50,
 };
 
 typedef struct {
-    char *summary;
-    char *example;
-    uint64_t count;
-} failure_group;
-
-typedef struct {
+    const cli_call *call;
     cli_session session;
     cli_destinations destinations;
+    char **tables; /* of each target, as DATABASE.TABLE */
     cli_schemas schemas;
-    const cli_call *call;
     ph_budget budget;
     ph_pipeline *pipeline;
+    ph_stats stats;
+    replay_letters letters;
+    replay_deleter deleter;
 
     ph_dead_letter_reader *reader;
-    bool read_all;
-    ph_outcome reading;
-    uint64_t read, of_others, view_failures, failing;
-    failure_group groups[MOST_GROUPS];
-    size_t group_count;
+    enum {
+        READING,
+        READ_AWAITS_RETRY,
+        READ_ALL,
+        READ_ABANDONED,
+    } reading;
+    replay_outage read_outage;
+    ph_ms stop_by; /* PH_NEVER until a stop is asked for */
 } replay;
 
-/* ---- Ports ---- */
+/* ---- Reading ---- */
 
-static void count_failure(void *context, ph_str ack_id, const ph_dead_letter *letter, ph_str trace)
+/* A message of any size is taken while next to nothing is held. */
+static bool has_room_for(replay *self, const ph_message *message)
 {
-    (void)ack_id, (void)trace;
-    replay *self = context;
-    self->failing++;
-    for (size_t i = 0; i < self->group_count; i++) {
-        if (strcmp(self->groups[i].summary, letter->summary) == 0) {
-            self->groups[i].count++;
-            return;
-        }
-    }
-    if (self->group_count < MOST_GROUPS)
-        self->groups[self->group_count++] =
-            (failure_group){ph_strdup(letter->summary), ph_strdup(letter->reason), 1};
+    self->budget.starved = self->budget.used > PH_MIB &&
+                           message->data.size >= ph_budget_room(&self->budget);
+    return !self->budget.starved && replay_deleter_backlog(&self->deleter) < LONGEST_BACKLOG;
 }
+
+/* After a stop it still takes the copies of the last dead letter, which are deleted with it. */
+static bool on_dead_letter(void *context, const ph_stored_dead_letter *row)
+{
+    replay *self = context;
+    self->read_outage.failures = 0;
+    if (self->reading != READING)
+        return false;
+    if (self->session.stop_asked && !replay_letters_is_copy(&self->letters, row)) {
+        replay_letters_leave(&self->letters, row);
+        self->reading = READ_ABANDONED;
+        return false;
+    }
+    if (!has_room_for(self, &row->message))
+        return false;
+    replay_letters_take(&self->letters, row);
+    return true;
+}
+
+static void on_read_ended(void *context, const ph_outcome *outcome)
+{
+    replay *self = context;
+    if (outcome->kind == PH_DONE) {
+        replay_letters_end_copies(&self->letters);
+        self->reading = READ_ALL;
+        return;
+    }
+    replay_outage_note(&self->read_outage, outcome, "cannot read the dead letters; trying again");
+    self->reading = self->read_outage.is_final ? READ_ABANDONED : READ_AWAITS_RETRY;
+}
+
+/* Returns when to call it again. */
+static ph_ms step_reading(replay *self)
+{
+    bool is_needless = self->session.stop_asked &&
+                       (self->reading == READ_AWAITS_RETRY || !self->letters.current);
+    if (self->reading != READ_ALL && (is_needless || self->deleter.outage.is_final))
+        self->reading = READ_ABANDONED;
+    if (self->reading == READ_AWAITS_RETRY) {
+        if (ph_now() < self->read_outage.retry_at)
+            return self->read_outage.retry_at;
+        self->reading = READING;
+        ph_dead_letter_reader_retry(self->reader);
+    }
+    if (self->reading == READING) {
+        uint64_t read_before = self->letters.counts.read;
+        ph_dead_letter_reader_resume(self->reader);
+        return self->letters.counts.read > read_before || self->reading != READING ? 0 : PH_NEVER;
+    }
+    if (!self->reader)
+        return PH_NEVER;
+    ph_dead_letter_reader_free(self->reader);
+    self->reader = NULL;
+    ph_pipeline_drain(self->pipeline);
+    return 0;
+}
+
+/* ---- Start-up ---- */
 
 static void skip_insert(void *table, const ph_insert *insert, ph_outcome_fn *done, void *caller)
 {
     (void)table, (void)insert;
     done(caller, &(ph_outcome){.kind = PH_DONE});
-}
-
-static void leave_in_table(void *self, ph_str ack_id)
-{
-    (void)self, (void)ack_id;
-}
-
-static bool is_own(const replay *self, const ph_stored_dead_letter *dead_letter)
-{
-    const cli_destinations *own = &self->destinations;
-    for (size_t i = 0; i < own->target_count; i++)
-        if (ph_is_own_dead_letter(dead_letter->stack_trace, self->call->config->input_subscription,
-                                  ph_table_settings_of(own->targets[i].table.handle)))
-            return true;
-    return false;
-}
-
-static bool on_dead_letter(void *context, const ph_stored_dead_letter *dead_letter)
-{
-    replay *self = context;
-    const ph_message *message = &dead_letter->message;
-    self->budget.starved = self->budget.used && message->data.size >= ph_budget_room(&self->budget);
-    if (self->budget.starved)
-        return false;
-    self->read++;
-    if (!self->call->all && !is_own(self, dead_letter))
-        self->of_others++;
-    else if (dead_letter->is_view_failure)
-        self->view_failures++;
-    else
-        ph_pipeline_receive(self->pipeline, &(ph_delivery){.message = *message});
-    return true;
-}
-
-static void on_read_all(void *context, const ph_outcome *outcome)
-{
-    replay *self = context;
-    self->reading = *outcome;
-    self->read_all = true;
-}
-
-/* ---- Start-up ---- */
-
-static bool can_read_letters(replay *self)
-{
-    ph_converter *converter =
-        cli_read_destination(&self->session, &self->destinations.dead_letters, cli_log_finding);
-    bool good = converter != NULL;
-    ph_converter_free(converter);
-    return good;
-}
-
-static void warn_of_second_run(const replay *self)
-{
-    if (!self->call->config->deduplicate_messages ||
-        !cli_has_identity(self->destinations.dead_letters.table.handle))
-        ph_warn("a second replay of the same dead letters would repeat their rows",
-                PH_TEXT("fix", "set deduplicateMessages, and give both tables the columns"
-                               " _message_id and _publish_time; or use --since next time"));
-}
-
-/* The column of the dead-letter table that keeps what `column` is filled from, if that is not the
- * payload. */
-static const char *keeper_of(const ph_mapping *mapping, const char *column)
-{
-    for (size_t i = 0; i < mapping->column_count; i++) {
-        const ph_column_settings *each = &mapping->columns[i];
-        if (strcmp(each->name, column) != 0 || (!each->source_count && !each->value))
-            continue;
-        for (size_t j = 0; j < each->source_count; j++)
-            if (each->sources[j].kind == PH_SOURCE_ATTRIBUTE)
-                return PH_ATTRIBUTES_COLUMN;
-        return NULL;
-    }
-    const ph_metadata_column *metadata = ph_metadata_column_named(column);
-    return metadata && metadata->is_of_message ? metadata->name : NULL;
-}
-
-static void warn_of_lost_metadata(const replay *self, const cli_destination *target)
-{
-    const ph_schema *wanted = &ph_table_info_of(target->table.handle)->schema;
-    const ph_schema *kept = &ph_table_info_of(self->destinations.dead_letters.table.handle)->schema;
-    for (size_t i = 0; i < wanted->count; i++) {
-        const char *keeper = keeper_of(&target->target->mapping, wanted->columns[i].name);
-        if (keeper && !ph_schema_find(kept, keeper))
-            ph_warn("the dead-letter table has not kept what this column is filled from",
-                    PH_TEXT("column", wanted->columns[i].name), PH_TEXT("lacks", keeper));
-    }
 }
 
 static bool start_pipeline(replay *self)
@@ -162,11 +128,27 @@ static bool start_pipeline(replay *self)
     self->budget.limit = config->max_buffered_bytes;
     ph_pipeline_settings settings =
         cli_pipeline_settings(config, targets, cli_schema_port(&self->schemas), &self->budget);
-    ph_replay_port port = {self, leave_in_table, count_failure};
+    ph_replay_port port = replay_letters_port(&self->letters);
     ph_error error;
     self->pipeline = ph_pipeline_for_replay(&settings, &port, &error);
     free(targets);
     return self->pipeline || cli_refuse(cli_log_finding, "pipeline", error.text, NULL);
+}
+
+static void init_letters(replay *self)
+{
+    const cli_call *call = self->call;
+    const ph_target *targets = call->config->targets;
+    self->tables = ph_alloc_zero(call->config->target_count + 1, sizeof *self->tables);
+    for (size_t i = 0; i < call->config->target_count; i++)
+        self->tables[i] = ph_format("%s.%s", targets[i].database, targets[i].table);
+    self->letters = (replay_letters){
+        .call = call,
+        .tables = (const char *const *)self->tables,
+        .budget = &self->budget,
+        .deleter = call->deletes && !call->dry_run ? &self->deleter : NULL,
+        .pipeline = self->pipeline,
+    };
 }
 
 static bool start(replay *self)
@@ -175,100 +157,114 @@ static bool start(replay *self)
     ph_error error;
     bool opened = cli_session_open(session, self->call->config, &error);
     cli_catch_signals(session);
+    session->status_at_second_signal = CLI_FAILURE;
     if (!opened)
         return cli_refuse(cli_log_finding, "ClickHouse", error.text, NULL);
     cli_destinations_init(&self->destinations, session);
-    if (!cli_prepare_targets(session, &self->destinations, cli_log_finding) ||
-        !can_read_letters(self))
+    self->deleter = (replay_deleter){
+        .table = self->destinations.dead_letters.table.handle,
+        .converter = replay_prepare(self->call, session, &self->destinations),
+        .budget = &self->budget,
+    };
+    if (!self->deleter.converter || !start_pipeline(self))
         return false;
-    for (size_t i = 0; i < self->destinations.target_count; i++)
-        warn_of_lost_metadata(self, &self->destinations.targets[i]);
-    warn_of_second_run(self);
-    return start_pipeline(self);
+    init_letters(self);
+    return true;
+}
+
+static void finish(replay *self)
+{
+    ph_dead_letter_reader_free(self->reader);
+    cli_schemas_done(&self->schemas);
+    cli_session_close(&self->session);
+    ph_pipeline_free(self->pipeline);
+    replay_letters_done(&self->letters);
+    replay_deleter_done(&self->deleter);
+    cli_destinations_done(&self->destinations);
+    for (char **table = self->tables; table && *table; table++)
+        free(*table);
+    free((void *)self->tables);
 }
 
 /* ---- Running ---- */
 
-static void log_progress(const replay *self, const ph_stats *stats)
+static void log_progress(const replay *self)
 {
-    ph_info("replaying", PH_INT("read", self->read), PH_INT("inserted", stats->rows_inserted),
-            PH_INT("still-failing", self->failing));
+    const replay_counts *counts = &self->letters.counts;
+    ph_info("replaying", PH_INT("read", counts->read),
+            PH_INT("inserted", self->stats.rows_inserted),
+            PH_INT("still-failing", counts->failing.total),
+            self->letters.deleter ? PH_INT("deleted", self->deleter.deleted) : PH_NO_FIELD);
 }
 
-/* Nobody should have to wait out an outage at a terminal, so a stall ends it. */
-static void run_to_end(replay *self, ph_stats *stats)
+static bool has_stalled_too_long(const replay *self)
+{
+    return self->stats.stall && self->stats.stalled_for >= REPLAY_LONGEST_OUTAGE;
+}
+
+/* After a stop, what was read gets shutdownSeconds to be stored, unless a table is down. */
+static bool is_inserting(replay *self)
+{
+    if (self->session.stop_asked && self->stop_by == PH_NEVER) {
+        self->stop_by = ph_now() + self->call->config->shutdown_seconds * PH_SECOND;
+        ph_info("stopping", PH_INT("within-seconds", self->call->config->shutdown_seconds));
+        ph_pipeline_drain(self->pipeline);
+    }
+    if (has_stalled_too_long(self) || ph_now() >= self->stop_by ||
+        (self->session.stop_asked && self->stats.stall))
+        return false;
+    return self->reader || !ph_pipeline_is_drained(self->pipeline);
+}
+
+/* The dead letters of stored rows are worth waiting for even after a stop, but not in an outage. */
+static bool is_deleting(const replay *self)
+{
+    const replay_outage *outage = &self->deleter.outage;
+    return replay_deleter_backlog(&self->deleter) && !outage->is_final &&
+           !(outage->failures && self->session.stop_asked);
+}
+
+static void run_to_end(replay *self)
 {
     for (ph_ms next_progress = ph_now() + PROGRESS_PERIOD;;) {
-        if (self->read_all || self->session.stop_asked) {
-            ph_dead_letter_reader_free(self->reader);
-            self->reader = NULL;
-            ph_pipeline_drain(self->pipeline);
-        }
         ph_ms wake_at = ph_pipeline_step(self->pipeline);
-        ph_pipeline_stats(self->pipeline, stats);
-        if (stats->stall || (!self->reader && ph_pipeline_is_drained(self->pipeline)))
+        ph_pipeline_stats(self->pipeline, &self->stats);
+        bool inserting = is_inserting(self);
+        if (!inserting && !is_deleting(self))
             return;
+        ph_ms deleter_at = replay_deleter_step(&self->deleter, !inserting || self->budget.starved);
+        ph_ms reader_at = inserting ? step_reading(self) : PH_NEVER;
         if (ph_now() >= next_progress) {
-            log_progress(self, stats);
+            log_progress(self);
             next_progress = ph_now() + PROGRESS_PERIOD;
         }
-        uint64_t read_before = self->read;
-        if (self->reader)
-            ph_dead_letter_reader_resume(self->reader);
-        cli_turn(&self->session, self->read > read_before ? 0 : PH_MIN(wake_at, next_progress));
+        wake_at = PH_MIN(PH_MIN(wake_at, next_progress), PH_MIN(deleter_at, reader_at));
+        cli_turn(&self->session, wake_at);
     }
 }
 
-/* ---- The report ---- */
-
-static int commonest_first(const void *left, const void *right)
+static int report(replay *self)
 {
-    uint64_t a = ((const failure_group *)left)->count;
-    uint64_t b = ((const failure_group *)right)->count;
-    return (a < b) - (a > b);
-}
-
-static void print_count(uint64_t count, const char *what)
-{
-    printf("%10" PRIu64 "  %s\n", count, what);
-}
-
-static void print_failures(replay *self)
-{
-    uint64_t ungrouped = self->failing;
-    qsort(self->groups, self->group_count, sizeof *self->groups, commonest_first);
-    puts("\nStill failing, by error:");
-    for (const failure_group *each = self->groups; each < self->groups + self->group_count;
-         each++) {
-        print_count(each->count, each->summary);
-        if (strcmp(each->summary, each->example) != 0)
-            printf("%12sfor example: %s\n", "", each->example);
-        ungrouped -= each->count;
+    replay_result result = {
+        .call = self->call,
+        .counts = &self->letters.counts,
+        .stats = &self->stats,
+        .undeleted = replay_deleter_backlog(&self->deleter),
+        .was_stopped = self->session.stop_asked,
+        .done_until = replay_letters_done_until(&self->letters),
+    };
+    const replay_outage *outage =
+        self->deleter.outage.failures ? &self->deleter.outage : &self->read_outage;
+    if (outage->is_final) {
+        result.error = outage->last.error.text;
+        result.advice = outage->last.advice;
+    } else if (has_stalled_too_long(self)) {
+        result.error = self->stats.stall;
     }
-    if (ungrouped)
-        print_count(ungrouped, "other errors");
+    return replay_report(&result);
 }
 
-static int report(replay *self, const ph_stats *stats)
-{
-    print_count(self->read, "dead letters read");
-    print_count(stats->rows_inserted, self->call->dry_run ? "would be inserted" : "inserted");
-    print_count(stats->duplicates_skipped, "skipped as duplicates");
-    print_count(self->of_others, "left for other pipelines, unless --all is given");
-    print_count(self->view_failures, "skipped as view failures, whose rows may be stored already");
-    print_count(self->failing, "still failing");
-    if (self->failing)
-        print_failures(self);
-    fflush(stdout);
-
-    const char *failure = self->reading.kind == PH_DONE ? stats->stall : self->reading.error.text;
-    if (failure)
-        ph_alert("the replay is incomplete", PH_TEXT("error", failure),
-                 self->reading.advice ? PH_TEXT("fix", self->reading.advice) : PH_NO_FIELD);
-    else if (!self->read_all)
-        ph_warn("the replay is incomplete", PH_TEXT("reason", "it was stopped"));
-    return failure || self->failing ? CLI_FAILURE : CLI_SUCCESS;
-}
+/* ---- The command ---- */
 
 static bool read_bound(const char *option, const char *text, ph_ms *time)
 {
@@ -300,26 +296,17 @@ int cli_replay(const cli_call *call)
     if (!read_arguments(call, &since, &until))
         return CLI_MISUSE;
 
-    replay self = {.call = call};
-    int status;
+    replay self = {.call = call, .stop_by = PH_NEVER};
+    int status = CLI_FAILURE;
     if (start(&self)) {
-        ph_dead_letter_events events = {&self, on_dead_letter, on_read_all};
-        self.reader = ph_dead_letter_reader_new(self.destinations.dead_letters.table.handle, since,
-                                                until, &events);
-        ph_stats stats;
-        run_to_end(&self, &stats);
-        status = report(&self, &stats);
-    } else {
-        status = self.session.stop_asked ? CLI_SUCCESS : CLI_FAILURE;
+        ph_dead_letter_events events = {&self, on_dead_letter, on_read_ended};
+        self.reader = ph_dead_letter_reader_new(self.deleter.table, since, until, &events);
+        run_to_end(&self);
+        status = report(&self);
+    } else if (self.session.stop_asked) {
+        ph_warn("the replay is incomplete", PH_TEXT("reason", "it was stopped before it began"),
+                PH_TEXT("next", "run the same command again"));
     }
-    ph_dead_letter_reader_free(self.reader);
-    cli_schemas_done(&self.schemas);
-    cli_session_close(&self.session);
-    ph_pipeline_free(self.pipeline);
-    cli_destinations_done(&self.destinations);
-    for (size_t i = 0; i < self.group_count; i++) {
-        free(self.groups[i].summary);
-        free(self.groups[i].example);
-    }
+    finish(&self);
     return status;
 }

@@ -1,6 +1,5 @@
 #include "session.h"
 
-#include "commands.h"
 #include "settings.h"
 
 #include <signal.h>
@@ -48,7 +47,7 @@ static void on_signal(void *context, int fd, short ready)
             session->stop_asked = true;
         } else {
             ph_warn("stopped at once", PH_TEXT("reason", "a second signal"));
-            _exit(CLI_SUCCESS);
+            _exit(session->status_at_second_signal);
         }
     }
 }
@@ -143,9 +142,19 @@ static void ask_to_look_up(question *self)
     ph_table_look_up(self->table, self->request, on_answer, self);
 }
 
+static void ask_to_delete(question *self)
+{
+    ph_table_delete_dead_letters(self->table, NULL, 0, on_answer, self);
+}
+
 ph_outcome cli_describe(cli_session *session, ph_table *table)
 {
     return ask_patiently(session, (question){.ask = ask_to_describe, .table = table});
+}
+
+ph_outcome cli_try_delete(cli_session *session, ph_table *dead_letters)
+{
+    return ask_patiently(session, (question){.ask = ask_to_delete, .table = dead_letters});
 }
 
 ph_outcome cli_probe(cli_session *session, ph_table *table, const ph_row_layout *layout)

@@ -87,3 +87,12 @@ const char *ph_table_engine(const ph_table *table)
 {
     return table->path.engine;
 }
+
+char *ph_table_grant(const ph_table *table, const char *privilege)
+{
+    ph_buf sql = {0};
+    ph_buf_printf(&sql, "GRANT %s ON %s TO ", privilege, table->quoted);
+    sql_add_name(&sql, table->client->settings.username);
+    sql_add(&sql, ";");
+    return ph_buf_text(&sql);
+}

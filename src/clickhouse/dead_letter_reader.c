@@ -1,5 +1,7 @@
 /* Streams the dead-letter table. While the consumer has no room the transfer is paused, so memory
- * does not depend on the table's size. */
+ * does not depend on the table's size. The rows come in the order of their ids, so a transfer that
+ * breaks off can be taken up where it ended. */
+#include "dead_letter_sql.h"
 #include "job.h"
 
 #include <inttypes.h>
@@ -7,10 +9,17 @@
 
 /* Ends each row. A query that fails midway puts its error text wherever the stream has got to. */
 #define END_OF_ROW UINT64_C(0x70f1e2d3c4b5a697)
+/* The server may have to sort the whole table before it sends a row. */
+#define LONGEST_SILENCE_SECONDS 300L
 
 struct ph_dead_letter_reader {
     job job;
     ph_dead_letter_events events;
+    ph_ms since, until;
+    ph_dead_letter_id last; /* that was taken */
+    uint64_t copies_taken;  /* of that one; 0 before any is taken */
+    uint64_t copies_to_skip;
+
     ph_buf pending;
     ph_attribute *attributes;
     bool is_refused; /* the consumer has refused the first pending row */
@@ -35,14 +44,28 @@ static void read_attributes(ph_dead_letter_reader *self, row_reader *reader, ph_
     message->attribute_count = count;
 }
 
+static bool offer(ph_dead_letter_reader *self, const ph_stored_dead_letter *row)
+{
+    bool is_copy = self->copies_taken && ph_dead_letter_id_equal(&row->id, &self->last);
+    if (is_copy && self->copies_to_skip) {
+        self->copies_to_skip--;
+        return true;
+    }
+    if (!self->events.read(self->events.context, row))
+        return false;
+    self->last = row->id;
+    self->copies_taken = is_copy ? self->copies_taken + 1 : 1;
+    self->copies_to_skip = 0;
+    return true;
+}
+
 static bool offer_row(ph_dead_letter_reader *self, row_reader *reader)
 {
-    ph_stored_dead_letter row = {0};
+    ph_stored_dead_letter row = {.id.failed_at_ns = (int64_t)row_read_uint64(reader)};
+    ph_str digest = row_read_string(reader);
     row.message.data = row_read_string(reader);
     row.error = row_read_string(reader);
     row.stack_trace = row_read_string(reader);
-    row.is_view_failure = ph_str_equal(ph_str_cut(row.error, strlen(PH_VIEW_FAILURE_PREFIX)),
-                                       PH_STR(PH_VIEW_FAILURE_PREFIX));
     row.message.publish_time_ns = (int64_t)row_read_uint64(reader);
     row.message.id = row_read_string(reader);
     row.message.ordering_key = row_read_string(reader);
@@ -50,9 +73,12 @@ static bool offer_row(ph_dead_letter_reader *self, row_reader *reader)
     uint64_t end = row_read_uint64(reader);
     if (reader->ran_out)
         return false;
-    self->garbled = end != END_OF_ROW;
-    self->is_refused = !self->garbled && !self->events.read(self->events.context, &row);
-    return !self->garbled && !self->is_refused;
+    self->garbled = end != END_OF_ROW || digest.size != sizeof row.id.digest;
+    if (self->garbled)
+        return false;
+    memcpy(row.id.digest, digest.data, digest.size);
+    self->is_refused = !offer(self, &row);
+    return !self->is_refused;
 }
 
 static void offer_rows(ph_dead_letter_reader *self)
@@ -82,6 +108,21 @@ static size_t receive(char *data, size_t one, size_t size, void *context)
     return self->pending.size > 2 * PH_MAX_MESSAGE_SIZE ? 0 : size;
 }
 
+/* `rest` is what follows the last whole row. */
+static void explain_rest(ph_str rest, ph_error *error)
+{
+    const char *start = memmem(rest.data, rest.size, "Code: ", strlen("Code: "));
+    if (!start) {
+        ph_fail(error, "the reply ends within a row");
+        return;
+    }
+    ph_buf text = {0};
+    ph_str exception = {start, rest.size - (size_t)(start - rest.data)};
+    ph_buf_add_printable(&text, ph_str_cut(exception, 400));
+    ph_fail(error, "the reply breaks off: %s", ph_buf_text(&text));
+    ph_buf_done(&text);
+}
+
 static void end_if_all_is_taken(ph_dead_letter_reader *self)
 {
     if (!self->transferred || self->is_refused)
@@ -89,7 +130,7 @@ static void end_if_all_is_taken(ph_dead_letter_reader *self)
     self->transferred = false;
     if (self->outcome.kind == PH_DONE && self->pending.size) {
         self->outcome.kind = PH_TRY_LATER;
-        ph_fail(&self->outcome.error, "the reply ends within a row");
+        explain_rest(ph_buf_str(&self->pending), &self->outcome.error);
     }
     self->events.ended(self->events.context, &self->outcome);
 }
@@ -101,50 +142,43 @@ static void on_transferred(job *base, const server_reply *reply)
     ph_buf_text(&self->pending);
     with_body.http.body = ph_buf_str(&self->pending);
     self->outcome = outcome_of_query(&with_body);
+    if (reply->http.status == 200 && !self->outcome.code) {
+        self->outcome.advice = NULL; /* the way to the server is right, since it began to answer */
+        self->outcome.needs_operator = false;
+    }
     self->transferred = true;
     end_if_all_is_taken(self);
 }
 
-static void add_text_column(ph_buf *sql, const ph_schema *schema, const char *name)
+static void add_conditions(ph_buf *sql, const ph_dead_letter_reader *self)
 {
-    if (ph_schema_find(schema, name))
-        ph_buf_printf(sql, ", ifNull(toString(%s), '')", name);
-    else
-        sql_add(sql, ", ''");
-}
-
-static const char *attributes_as_pairs(const ph_schema *schema)
-{
-    const ph_column *column = ph_schema_find(schema, "_attributes");
-    if (!column)
-        return "emptyArrayString()";
-    if (strncmp(column->type, "Map(", 4) == 0)
-        return "CAST(_attributes, 'Array(Tuple(String, String))')";
-    return "JSONExtractKeysAndValues(ifNull(toString(_attributes), ''), 'String')";
-}
-
-static void add_statement(ph_buf *sql, const ph_table *table, ph_ms since, ph_ms until)
-{
-    const ph_schema *schema = &table->info.schema;
-    /* One byte more than a message may have, so that what is too large is still refused. */
-    ph_buf_printf(sql, "SELECT substring(ifNull(toString(raw_message), ''), 1, %zu)",
-                  PH_MAX_MESSAGE_SIZE + 1);
-    add_text_column(sql, schema, "error_message");
-    add_text_column(sql, schema, "stack_trace");
-    ph_buf_printf(sql, ", ifNull(toUnixTimestamp64Nano(toDateTime64(%s, 9, 'UTC')), 0)",
-                  ph_schema_find(schema, PH_PUBLISH_TIME_COLUMN) ? PH_PUBLISH_TIME_COLUMN
-                                                                 : "failed_at");
-    add_text_column(sql, schema, PH_MESSAGE_ID_COLUMN);
-    add_text_column(sql, schema, "_ordering_key");
-    ph_buf_printf(sql, ", %s, toUInt64(%" PRIu64 ") FROM %s WHERE 1", attributes_as_pairs(schema),
-                  END_OF_ROW, table->quoted);
-    if (since != INT64_MIN)
+    if (self->since != INT64_MIN)
         ph_buf_printf(sql, " AND failed_at >= fromUnixTimestamp64Milli(toInt64(%" PRId64 "))",
-                      since);
-    if (until != PH_NEVER)
+                      self->since);
+    if (self->until != PH_NEVER)
         ph_buf_printf(sql, " AND failed_at < fromUnixTimestamp64Milli(toInt64(%" PRId64 "))",
-                      until);
-    sql_add(sql, " ORDER BY failed_at FORMAT RowBinary");
+                      self->until);
+    if (!self->copies_taken)
+        return;
+    dead_letter_sql_add_span(sql, self->last.failed_at_ns, INT64_MAX);
+    char *digest = ph_str_copy((ph_str){self->last.digest, sizeof self->last.digest});
+    ph_buf_printf(sql, " AND (" FAILED_AT_NS ", pubhouse_digest) >= (%" PRId64 ", ",
+                  self->last.failed_at_ns);
+    sql_add_literal(sql, digest);
+    sql_add(sql, ")");
+    free(digest);
+}
+
+static void add_statement(ph_buf *sql, const ph_dead_letter_reader *self)
+{
+    const ph_table *table = self->job.table;
+    sql_add(sql, "SELECT " FAILED_AT_NS ", ");
+    dead_letter_sql_add_digest(sql, &table->info.schema);
+    sql_add(sql, " AS pubhouse_digest, ");
+    dead_letter_sql_add_contents(sql, &table->info.schema);
+    ph_buf_printf(sql, ", toUInt64(%" PRIu64 ") FROM %s WHERE 1", END_OF_ROW, table->quoted);
+    add_conditions(sql, self);
+    sql_add(sql, " ORDER BY failed_at NULLS FIRST, pubhouse_digest FORMAT RowBinary");
 }
 
 static void release(job *base)
@@ -154,20 +188,32 @@ static void release(job *base)
     free(self->attributes);
 }
 
+void ph_dead_letter_reader_retry(ph_dead_letter_reader *reader)
+{
+    reader->copies_to_skip = reader->copies_taken;
+    reader->pending.size = 0;
+    reader->garbled = reader->paused = false;
+    ph_buf sql = {0};
+    add_statement(&sql, reader);
+    job_force_all(&reader->job, FOR_SELECT);
+    job_add_settings_clause(&reader->job, &sql);
+    CURL *curl = ph_request_curl(job_query(&reader->job, &sql));
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, reader);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L); /* not applied while it is paused */
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, LONGEST_SILENCE_SECONDS);
+    job_send(&reader->job, 0, on_transferred);
+}
+
 ph_dead_letter_reader *ph_dead_letter_reader_new(ph_table *table, ph_ms since, ph_ms until,
                                                  const ph_dead_letter_events *events)
 {
     ph_dead_letter_reader *self = job_new(sizeof *self, table);
     self->job.release = release;
     self->events = *events;
-    ph_buf sql = {0};
-    add_statement(&sql, self->job.table, since, until);
-    job_force_all(&self->job, FOR_SELECT);
-    job_add_settings_clause(&self->job, &sql);
-    CURL *curl = ph_request_curl(job_query(&self->job, &sql));
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, self);
-    job_send(&self->job, 0, on_transferred);
+    self->since = since;
+    self->until = until;
+    ph_dead_letter_reader_retry(self);
     return self;
 }
 

@@ -132,7 +132,7 @@ static void add_row(struct convert_queue *queue, const ph_row_notes *notes)
     queue->stats->rows_parsed_ok += !has_been_row(state);
 
     struct row *row = row_new(message, queue->pass.number, &queue->scratch, queue->budget);
-    row->must_resend = state == RECORD_OUTDATED_TO_RESEND;
+    row->must_resend = message->must_resend || state == RECORD_OUTDATED_TO_RESEND;
     row->has_unknown_fields = notes->has_unknown_fields;
     row->needs_fresh_schema = notes->leaves_out_values && target_checks_schema(target);
     row->values_dropped = (uint16_t)PH_MIN(notes->dropped_count, UINT16_MAX);

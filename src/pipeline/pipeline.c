@@ -61,6 +61,9 @@ static void report_to_replay(ph_pipeline *p, const struct message *message)
     ph_dead_letter letter = message_dead_letter(message);
     ph_buf trace = {0};
     trace_write(&p->dead_letters.encoder.trace, message, &trace);
+    for (const struct old_ack_id *old = message->old_ack_ids; old; old = old->next)
+        p->replay.failed(p->replay.context, (ph_str){old->text, old->size}, &letter,
+                         ph_buf_str(&trace));
     p->replay.failed(p->replay.context, message->ack_id, &letter, ph_buf_str(&trace));
     ph_buf_done(&trace);
 }
@@ -232,13 +235,16 @@ void ph_pipeline_receive(ph_pipeline *p, const ph_delivery *delivery)
     receive(p, message_new(delivery, p->budget));
 }
 
-void ph_pipeline_receive_records(ph_pipeline *p, const ph_delivery *delivery, ph_str list,
-                                 uint32_t count)
+void ph_pipeline_receive_part(ph_pipeline *p, const ph_delivery *delivery,
+                              const ph_replay_part *part)
 {
     struct message *message = message_new(delivery, p->budget);
-    struct records *records = message_records(message, p->budget);
-    records->selection = ph_str_copy(list);
-    records->expected_count = count;
+    message->must_resend = part->must_resend;
+    if (part->records.size) {
+        struct records *records = message_records(message, p->budget);
+        records->selection = ph_str_copy(part->records);
+        records->expected_count = part->record_count;
+    }
     receive(p, message);
 }
 

@@ -2,32 +2,12 @@
 
 import json
 import re
+import shlex
 
 import pytest
 
-from support.network import Reply
-from support.proxy import cut
+from support.replays import IDENTITY, add_letters, counts, dead_letter, run_with_peak_memory
 from support.subscription import numbered
-
-IDENTITY = "_message_id String, _publish_time DateTime64(6)"
-
-
-def counts(process):
-    return {what.split(",")[0]: int(count) for count, what in
-            re.findall(r"^ *(\d+)  (.*)", process.stdout.decode(), re.MULTILINE)}
-
-
-def add_letters(clickhouse, payloads, error="some error", failed_at="2026-01-15 12:00:00"):
-    rows = ({"raw_message": payload if isinstance(payload, str) else json.dumps(payload),
-             "error_message": error, "failed_at": failed_at} for payload in payloads)
-    clickhouse.execute("INSERT INTO dead_letters FORMAT JSONEachRow",
-                       "\n".join(map(json.dumps, rows)).encode())
-
-
-def dead_letter(pubhouse, broker):
-    process = pubhouse.start()
-    broker.wait_acked()
-    assert process.stop() == 0
 
 
 def test_after_an_alter_the_letters_that_fit_are_inserted(pubhouse, broker, clickhouse):
@@ -83,17 +63,64 @@ def test_a_wrong_call(pubhouse, arguments, settings, named):
     assert process.status == 2 and named in process.stderr
 
 
-def test_view_failures_are_skipped(pubhouse, broker, clickhouse):
-    clickhouse.create_table("id UInt64")
-    clickhouse.execute("CREATE MATERIALIZED VIEW inverse ENGINE = Null"
-                       " AS SELECT intDiv(1, id) AS x FROM events")
-    broker.publish({"id": 0})
+@pytest.mark.parametrize("deduplicate", [False, True])
+def test_view_failures_are_left_until_they_are_asked_for(pubhouse, broker, clickhouse, deduplicate):
+    pubhouse.settings["deduplicateMessages"] = deduplicate
+    clickhouse.create_table(f"id UInt64, {IDENTITY}")
+    clickhouse.create_dead_letter_table(IDENTITY)
+    clickhouse.create_table("id UInt64", "copies")
+    view = "CREATE MATERIALIZED VIEW copying TO copies AS SELECT {} AS id FROM events"
+    clickhouse.execute(view.format("intDiv(1, id)"))
+    message = broker.publish({"id": 0})
     dead_letter(pubhouse, broker)
-    clickhouse.execute("DROP VIEW inverse")
+    clickhouse.execute("DROP VIEW copying")
+    clickhouse.execute("INSERT INTO events SELECT 0, _message_id, _publish_time FROM dead_letters")
+    clickhouse.execute(view.format("id"))
     stored = clickhouse.count()
-    process = pubhouse.run("replay")
-    assert (process.status, counts(process)["skipped as view failures"]) == (0, 1)
-    assert clickhouse.count() == stored
+
+    process = pubhouse.run("replay", "--delete")
+    assert (process.status, counts(process)["skipped as view failures"]) == (1, 1)
+    assert (clickhouse.count(), clickhouse.count("dead_letters")) == (stored, 1)
+    advice = shlex.split(re.search(r"--include-view-failures .*", process.output)[0])
+    assert pubhouse.run("replay", "--delete", *advice).status == 0
+    assert (clickhouse.ids("copies"), clickhouse.count("dead_letters")) == ([0], 0)
+    assert clickhouse.column("SELECT DISTINCT _message_id FROM events") == [message.id]
+
+
+@pytest.mark.parametrize("text, ids", [("UInt8", [0, 1]), ("it's 100%", [2]), ("%", [2]),
+                                       ("' OR 1 --", []), ("uint8", [])])
+def test_matching_chooses_by_the_text_of_the_error(pubhouse, clickhouse, text, ids):
+    clickhouse.create_table("id UInt64")
+    add_letters(clickhouse, numbered(2), error="too large for UInt8")
+    add_letters(clickhouse, numbered(2, 3), error="it's 100% wrong")
+    process = pubhouse.run("replay", "--matching", text)
+    assert (process.status, clickhouse.ids()) == (0, ids)
+    assert counts(process)["left for another error"] == 3 - len(ids)
+
+
+def test_a_dead_letter_of_the_first_release_is_replayed(pubhouse, broker, clickhouse):
+    clickhouse.create_table("id UInt64")
+    add_letters(clickhouse, [{"id": 300}], error='column "id" (UInt8): 300 is out of range',
+                trace=f"at $.id\nat byte 7\nat stage convert\nat table {clickhouse.database}.events"
+                      f"\nat message 1\nat subscription {broker.subscription}")
+    assert (pubhouse.run("replay").status, clickhouse.ids()) == (0, [300])
+
+
+@pytest.mark.parametrize("more_columns", ["", "_attributes Map(String, String)"])
+@pytest.mark.parametrize("encoding", ["BINARY", "JSON"])
+def test_a_message_is_read_by_its_own_schema_revision(pubhouse, broker, clickhouse, more_columns,
+                                                      encoding):
+    pubhouse.settings["payloadFormat"] = "avro"
+    clickhouse.create_table("id UInt8")
+    clickhouse.create_dead_letter_table(more_columns)
+    schema = {"type": "record", "name": "E", "fields": [{"name": "id", "type": "int"}]}
+    revision = broker.schemas.add_avro(json.dumps(schema))
+    broker.publish(b"\xd8\x04" if encoding == "BINARY" else {"id": 300},
+                   attributes=revision.attributes(encoding))
+    dead_letter(pubhouse, broker)
+    broker.schemas.add_avro(json.dumps(schema).replace("int", "string"))
+    clickhouse.execute("ALTER TABLE events MODIFY COLUMN id UInt16")
+    assert (pubhouse.run("replay").status, clickhouse.ids()) == (0, [300])
 
 
 @pytest.mark.parametrize("arguments, settings, ids", [
@@ -149,41 +176,10 @@ def test_a_table_larger_than_the_budget_is_streamed(pubhouse, clickhouse, releas
         " ',\"text\":\"', repeat('x', if(number % 20000 = 0, 1000000, 2000)), '\"}')"
         " FROM numbers(100000) SETTINGS max_block_size = 1000")
     pubhouse.binary = release_binary
-    process, peaks = pubhouse.spawn("replay", maxBufferedBytes="32MiB"), [0]
-
-    def ended():
-        try:
-            peaks.append(process.memory("VmHWM"))
-        except (OSError, IndexError):
-            pass
-        return not process.running
-
-    process.wait_until(ended)
+    process, peak = run_with_peak_memory(pubhouse, maxBufferedBytes="32MiB")
     assert process.status == 0
     assert clickhouse.rows("SELECT count(), uniqExact(id) FROM events") == [(100_000, 100_000)]
-    assert 0 < max(peaks) < (32 + 48) * 2**20
-
-
-def test_a_read_that_breaks_off_is_a_failure_and_makes_no_row_of_the_error(pubhouse, proxy,
-                                                                           clickhouse):
-    def break_off(request, forward):
-        reply = forward(request)
-        return Reply(200, reply.body[:-30] + b"\r\n__exception__\r\nCode: 241. " + b"x" * 99)
-
-    clickhouse.create_table("id UInt64")
-    add_letters(clickhouse, numbered(3))
-    proxy.inject(break_off, lambda request: "ORDER BY failed_at" in request.sql)
-    process = pubhouse.run("replay")
-    assert (process.status, clickhouse.count(), counts(process)["still failing"]) == (1, 2, 0)
-    assert process.events("incomplete", level="error")
-
-
-def test_an_outage_ends_it(pubhouse, proxy, clickhouse):
-    clickhouse.create_table("id UInt64")
-    add_letters(clickhouse, numbered(3))
-    proxy.inject(cut)
-    process = pubhouse.run("replay", maxRetries=0)
-    assert process.status == 1 and process.events("incomplete", level="error")
+    assert 0 < peak < (32 + 48) * 2**20
 
 
 def test_it_needs_select_on_the_dead_letter_table(pubhouse, clickhouse):

@@ -1,5 +1,6 @@
 #include "letter_row.h"
 
+#include "pubhouse/dead_letter.h"
 #include "pubhouse/pipeline.h"
 
 #define MOST_KEPT (64 * PH_KIB) /* of working memory */
@@ -115,38 +116,53 @@ void letter_encoder_done(struct letter_encoder *encoder)
 }
 
 /* The columns that are not filled from the message itself. */
-static void write_fields(struct letter_encoder *encoder, const struct message *message)
+static void write_fields(ph_buf *json, const ph_dead_letter *letter, ph_str trace)
 {
-    ph_dead_letter letter = message_dead_letter(message);
-    ph_timestamp failed_at = ph_format_time(letter.failed_at);
-    ph_buf trace = {0};
-    trace_write(&encoder->trace, message, &trace);
-
-    ph_buf *json = &encoder->json;
+    ph_timestamp failed_at = ph_format_time(letter->failed_at);
     json->size = 0;
     ph_buf_printf(json, "{\"failed_at\":\"%s\",\"error_message\":", failed_at.text);
-    ph_buf_add_json_string(json, ph_str_of(letter.reason));
+    ph_buf_add_json_string(json, ph_str_of(letter->reason));
     ph_buf_add_str(json, PH_STR(",\"stack_trace\":"));
-    ph_buf_add_json_string(json, ph_buf_str(&trace));
+    ph_buf_add_json_string(json, trace);
     ph_buf_add_byte(json, '}');
-    ph_buf_done(&trace);
+}
+
+static ph_convert_result convert_fields(struct letter_encoder *encoder, ph_converter *converter,
+                                        const ph_message *message, size_t row_limit, ph_buf *row,
+                                        ph_refusal *refusal)
+{
+    if (!encoder->document)
+        encoder->document = ph_document_new();
+    ph_record record;
+    if (!ph_record_load(&record, encoder->document, message, ph_buf_str(&encoder->json), refusal))
+        return PH_MALFORMED;
+    record.bytes = message->data;
+    return ph_convert(converter, &record, row_limit, row, refusal);
 }
 
 ph_convert_result letter_encode(struct letter_encoder *encoder, ph_converter *converter,
                                 const struct message *message, size_t row_limit, ph_buf *row,
                                 ph_refusal *refusal)
 {
-    if (!encoder->document)
-        encoder->document = ph_document_new();
-    write_fields(encoder, message);
-    ph_record record;
-    ph_convert_result result = PH_MALFORMED;
-    if (ph_record_load(&record, encoder->document, &message->content, ph_buf_str(&encoder->json),
-                       refusal)) {
-        record.bytes = message->content.data;
-        result = ph_convert(converter, &record, row_limit, row, refusal);
-    }
+    ph_dead_letter letter = message_dead_letter(message);
+    ph_buf trace = {0};
+    trace_write(&encoder->trace, message, &trace);
+    write_fields(&encoder->json, &letter, ph_buf_str(&trace));
+    ph_buf_done(&trace);
+    ph_convert_result result =
+        convert_fields(encoder, converter, &message->content, row_limit, row, refusal);
     if (encoder->json.size > MOST_KEPT)
         letter_encoder_done(encoder);
+    return result;
+}
+
+ph_convert_result ph_dead_letter_row(ph_converter *converter, const ph_dead_letter *letter,
+                                     ph_str trace, ph_buf *row, ph_refusal *refusal)
+{
+    struct letter_encoder encoder = {0};
+    write_fields(&encoder.json, letter, trace);
+    ph_convert_result result =
+        convert_fields(&encoder, converter, letter->message, SIZE_MAX / 2, row, refusal);
+    letter_encoder_done(&encoder);
     return result;
 }

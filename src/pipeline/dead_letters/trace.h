@@ -1,5 +1,5 @@
-/* Writes a dead letter's stack_trace. Like a Java stack trace it has a line for each fact,
- * innermost first. `pubhouse replay` reads these lines back, so their form is part of the format:
+/* A dead letter's stack_trace. Like a Java stack trace it has a line for each fact, innermost
+ * first. `pubhouse replay` reads them back (pubhouse/dead_letter.h), so their form must last:
  *
  *     at $.items[3].price                   the first failure
  *     at byte 212

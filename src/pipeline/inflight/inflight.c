@@ -49,7 +49,8 @@ static const char *selection_of(const struct message *message)
 static bool is_same(const struct message *known, const struct message *arrival)
 {
     return (known->was_stuck || ph_str_equal(known->content.data, arrival->content.data)) &&
-           strcmp(selection_of(known), selection_of(arrival)) == 0;
+           strcmp(selection_of(known), selection_of(arrival)) == 0 &&
+           known->must_resend == arrival->must_resend;
 }
 
 static void merge_redelivery(struct inflight *inflight, struct message *known,

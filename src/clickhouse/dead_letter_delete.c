@@ -1,0 +1,63 @@
+/* Deletes dead letters by their digests, so that none goes that was added after they were read.
+ * A lightweight DELETE does not copy the rows that stay, as ALTER TABLE would at each statement. */
+#include "dead_letter_sql.h"
+#include "job.h"
+
+typedef struct {
+    job job;
+    ph_outcome_fn *done;
+    void *context;
+} delete_job;
+
+/* The digests are one literal, since the server limits the elements of a statement too. */
+static void add_condition(ph_buf *sql, const ph_schema *schema, const ph_dead_letter_id *ids,
+                          size_t count)
+{
+    int64_t first = INT64_MAX;
+    int64_t last = INT64_MIN;
+    ph_buf digests = {0};
+    for (const ph_dead_letter_id *id = ids; id < ids + count; id++) {
+        first = PH_MIN(first, id->failed_at_ns);
+        last = PH_MAX(last, id->failed_at_ns);
+        if (id > ids)
+            ph_buf_add_byte(&digests, ',');
+        ph_buf_add(&digests, id->digest, sizeof id->digest);
+    }
+    sql_add(sql, "1");
+    dead_letter_sql_add_span(sql, first, last);
+    sql_add(sql, " AND ");
+    dead_letter_sql_add_digest(sql, schema);
+    sql_add(sql, " IN splitByChar(',', ");
+    sql_add_literal(sql, ph_buf_text(&digests));
+    sql_add(sql, ")");
+    ph_buf_done(&digests);
+}
+
+static void on_answer(job *self, const server_reply *reply)
+{
+    const delete_job *task = (delete_job *)self;
+    ph_outcome outcome = outcome_of_query(reply);
+    if (outcome.kind == PH_DONE && reply->should_be_signed && !reply->headers.is_signed)
+        outcome = outcome_of_unexpected(reply);
+    task->done(task->context, &outcome);
+    job_free(self);
+}
+
+void ph_table_delete_dead_letters(ph_table *table, const ph_dead_letter_id *ids, size_t count,
+                                  ph_outcome_fn *done, void *context)
+{
+    delete_job *task = job_new(sizeof *task, table);
+    task->done = done;
+    task->context = context;
+    ph_buf sql = {0};
+    ph_buf_printf(&sql, "DELETE FROM %s WHERE ", table->quoted);
+    if (count)
+        add_condition(&sql, &table->info.schema, ids, count);
+    else
+        sql_add(&sql, "0");
+    job_parameter(&task->job, "wait_end_of_query", "1");
+    job_force_all(&task->job, FOR_SELECT);
+    job_add_settings_clause(&task->job, &sql);
+    job_query(&task->job, &sql);
+    job_send(&task->job, client_timeout(table->client), on_answer);
+}

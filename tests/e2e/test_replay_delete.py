@@ -1,0 +1,135 @@
+"""replay --delete: a dead letter goes when its rows are stored, and no other goes with it."""
+
+import pytest
+
+from support.clickhouse import DEAD_LETTER_COLUMNS
+from support.findings import statements
+from support.proxy import lose_reply, rows_for, server_error
+from support.replays import IDENTITY, add_letters, counts, run_with_peak_memory
+from support.subscription import numbered
+
+
+def deletes(request):
+    return request.sql.startswith("DELETE") and "WHERE 0" not in request.sql
+
+
+def payloads(clickhouse):
+    return clickhouse.column("SELECT raw_message FROM dead_letters ORDER BY raw_message")
+
+
+@pytest.mark.parametrize("columns", [
+    DEAD_LETTER_COLUMNS,
+    f"{DEAD_LETTER_COLUMNS}, {IDENTITY}, _ordering_key String, _attributes Map(String, String)",
+    "raw_message Nullable(String), error_message LowCardinality(String), stack_trace String,"
+    " failed_at Nullable(DateTime64(6, 'Asia/Tokyo')), _attributes String",
+], ids=["four", "all", "other types"])
+def test_only_what_is_stored_is_deleted(pubhouse, clickhouse, columns):
+    clickhouse.create_table("id UInt8")
+    clickhouse.create_table(columns, "dead_letters")
+    add_letters(clickhouse, [{"id": 1}, {"id": 1}, {"id": 2}, {"id": 300}, {"id": 300}])
+    add_letters(clickhouse, [{"id": 1}], trace="at table other.events")
+    add_letters(clickhouse, [{"id": 1}], error="view failure: some error")
+    add_letters(clickhouse, [{"id": 1}], error="another")
+    add_letters(clickhouse, [{"id": 1}], failed_at="2026-03-01 00:00:00")
+    for deleted in 3, 0:
+        process = pubhouse.run("replay", "--delete", "--matching=some", "--until=2026-02-01")
+        assert (process.status, counts(process)["deleted"]) == (1, deleted)
+        assert (clickhouse.ids(), process.events("second replay")) == ([1, 1, 2], [])
+        assert payloads(clickhouse) == ['{"id": 1}'] * 4 + ['{"id": 300}'] * 2
+
+
+@pytest.mark.parametrize("id, left", [(1, 0), (300, 200)])
+def test_many_dead_letters_of_one_message(pubhouse, clickhouse, id, left):
+    clickhouse.create_table("id UInt8")
+    clickhouse.create_dead_letter_table(IDENTITY)
+    clickhouse.execute("INSERT INTO dead_letters (raw_message, failed_at, _message_id)"
+                       f" SELECT '{{\"id\":{id}}}', 1e9 + number % 20, 'm' FROM numbers(200)")
+    pubhouse.run("replay", "--delete")
+    assert (clickhouse.count(), clickhouse.count("dead_letters")) == (id == 1, left)
+
+
+def test_it_waits_for_the_rows_and_spares_what_is_added_meanwhile(pubhouse, proxy, clickhouse):
+    clickhouse.create_table("id UInt64")
+    add_letters(clickhouse, numbered(3))
+    gate = proxy.hold()
+    process = pubhouse.spawn("replay", "--delete")
+    process.wait_until(lambda: gate.arrived)
+    add_letters(clickhouse, numbered(3, 4))
+    add_letters(clickhouse, numbered(1), trace="at message 2")
+    process.wait_event(msg="replaying")
+    assert clickhouse.count("dead_letters") == 5
+    gate.open()
+    assert (process.wait(), clickhouse.ids()) == (0, [0, 1, 2])
+    assert payloads(clickhouse) == ['{"id": 0}', '{"id": 3}']
+
+
+def test_a_dry_run_counts_and_deletes_nothing(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt8")
+    add_letters(clickhouse, [{"id": 1}, {"id": 300}])
+    process = pubhouse.run("replay", "--delete", "--dry-run")
+    assert counts(process)["would be deleted"] == 1
+    assert (clickhouse.count(), clickhouse.count("dead_letters")) == (0, 2)
+
+
+def test_the_grants_are_checked_before_anything_is_inserted(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt8")
+    add_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
+    grants = [f"INSERT ON {clickhouse.database}.events",
+              f"SELECT ON {clickhouse.database}.dead_letters"]
+    pubhouse.settings.update(clickHouseUsername="replayer", splitMessages=True)
+    for privilege in "ALTER DELETE", "INSERT":
+        clickhouse.add_user("replayer", grants=grants)
+        process = pubhouse.run("replay", "--delete")
+        grant, = statements(process.events(msg="cannot start")[0]["fix"])
+        assert (process.status, clickhouse.count()) == (1, 0) and privilege in grant
+        grants.append(grant.removeprefix("GRANT ").partition(" TO ")[0])
+    clickhouse.add_user("replayer", grants=grants)
+    assert counts(pubhouse.run("replay", "--delete"))["replaced"] == 1
+
+
+def test_a_table_that_cannot_delete_is_refused(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt64")
+    clickhouse.create_table(DEAD_LETTER_COLUMNS, "dead_letters", engine="Log")
+    add_letters(clickhouse, numbered(1))
+    process = pubhouse.run("replay", "--delete")
+    assert (process.status, clickhouse.count()) == (1, 0) and process.events("MergeTree")
+
+
+def test_lost_replies_repeat_nothing(pubhouse, proxy, clickhouse):
+    clickhouse.create_table("id UInt8")
+    clickhouse.create_table(DEAD_LETTER_COLUMNS, "dead_letters", deduplicating=True)
+    add_letters(clickhouse, [[{"id": 1}, {"id": 300}], {"id": 2}])
+    proxy.inject(lose_reply, rows_for("dead_letters"), times=1)
+    proxy.inject(lose_reply, deletes, times=1)
+    pubhouse.run("replay", "--delete", splitMessages=True)
+    assert (clickhouse.ids(), clickhouse.count("dead_letters")) == ([1, 2], 1)
+
+
+@pytest.mark.parametrize("refused, left", [(rows_for("dead_letters"), 1), (deletes, 2)])
+def test_a_dead_letter_outlasts_a_failure_to_replace_it(pubhouse, proxy, clickhouse, refused, left):
+    clickhouse.create_table("id UInt8")
+    add_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
+    proxy.inject(server_error(497, "Not enough privileges"), refused)
+    process = pubhouse.run("replay", "--delete", splitMessages=True)
+    assert (process.status, counts(process)["not deleted"]) == (1, 1)
+    assert clickhouse.count("dead_letters") == left and process.events("incomplete", level="error")
+
+
+def test_a_row_that_a_view_now_fails_on_is_not_replayed_again(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt64")
+    clickhouse.execute("CREATE MATERIALIZED VIEW inverse ENGINE = Null"
+                       " AS SELECT intDiv(1, id) AS x FROM events")
+    add_letters(clickhouse, numbered(1))
+    assert pubhouse.run("replay", "--delete").status == 1
+    assert counts(pubhouse.run("replay", "--delete"))["skipped as view failures"] == 1
+
+
+def test_more_than_one_statement_takes(pubhouse, clickhouse, release_binary):
+    clickhouse.create_table("id UInt64")
+    clickhouse.execute("INSERT INTO dead_letters (raw_message, failed_at) SELECT if(number % 1000,"
+                       " concat('{\"id\":', toString(number), '}'), 'bad'), 1e9 + intDiv(number, 9)"
+                       " FROM numbers(70000)")
+    pubhouse.binary = release_binary
+    process, peak = run_with_peak_memory(pubhouse, "--delete", maxBufferedBytes="32MiB")
+    assert clickhouse.rows("SELECT count(), uniqExact(id) FROM events") == [(69_930, 69_930)]
+    assert payloads(clickhouse) == ["bad"] * 70 and 0 < peak < (32 + 48) * 2**20
