@@ -1,6 +1,10 @@
 /* pubhouse check: tries all that `run` needs, and prints every finding. */
+#include "check_fields.h"
+#include "check_output.h"
+#include "check_sample.h"
+#include "check_schema.h"
+#include "check_tables.h"
 #include "commands.h"
-#include "destinations.h"
 #include "pubhouse/monitor.h"
 #include "settings.h"
 
@@ -8,126 +12,15 @@
 
 #define NACK_TIME (5 * PH_SECOND)
 
-/* Names and errors come from a server, and must not steer a terminal. */
-static void print_cell(const char *text, int width)
-{
-    ph_buf line = {0};
-    ph_buf_add_printable(&line, ph_str_of(text));
-    printf("%-*s", width, ph_buf_text(&line));
-    ph_buf_done(&line);
-}
-
-static void print_line(const char *label, const char *subject, const char *text)
-{
-    printf("%-9s%s: ", label, subject);
-    print_cell(text, 0);
-    putchar('\n');
-    fflush(stdout);
-}
-
-static void print_finding(const cli_finding *finding)
-{
-    print_line(finding->level == PH_LOG_ERROR ? "error" : "warning", finding->subject,
-               finding->problem);
-    if (finding->fix)
-        print_line("", "fix", finding->fix);
-}
-
-static void warn(const char *subject, const char *problem, const char *fix)
-{
-    print_finding(&(cli_finding){PH_LOG_WARN, subject, problem, fix});
-}
-
-/* ---- ClickHouse ---- */
-
-enum {
-    NAME,
-    TYPE,
-    SOURCE,
-    WHEN_MISSING,
-    FIELD_COUNT
-};
-
-static const char *field_of(const ph_written_column *column, size_t field)
-{
-    const char *fields[] = {column->name, column->type, column->source, column->when_missing};
-    return fields[field];
-}
-
-static void print_column(const ph_written_column *column, const int widths[FIELD_COUNT])
-{
-    fputs("    ", stdout);
-    for (size_t field = NAME; field < FIELD_COUNT; field++) {
-        print_cell(field_of(column, field), field == WHEN_MISSING ? 0 : widths[field]);
-        fputs(field == WHEN_MISSING ? "\n" : "  ", stdout);
-    }
-}
-
-static ph_written_column present(const ph_column *column, const ph_row_layout *layout)
-{
-    for (size_t i = 0; i < layout->count; i++)
-        if (strcmp(layout->columns[i].name, column->name) == 0)
-            return layout->columns[i];
-    return (ph_written_column){column->name, column->type, "the server", .when_missing = "-"};
-}
-
-static void print_columns(const ph_schema *schema, const ph_row_layout *layout)
-{
-    enum {
-        WIDEST = 40
-    };
-    static const ph_written_column heading = {"COLUMN", "TYPE", "FILLED FROM",
-                                              .when_missing = "IF MISSING"};
-    int widths[FIELD_COUNT] = {0};
-    for (size_t i = 0; i <= schema->count; i++) {
-        ph_written_column column = i ? present(&schema->columns[i - 1], layout) : heading;
-        for (size_t field = NAME; field < FIELD_COUNT; field++)
-            widths[field] = PH_MAX(widths[field], (int)strnlen(field_of(&column, field), WIDEST));
-    }
-    putchar('\n');
-    for (size_t i = 0; i <= schema->count; i++) {
-        ph_written_column column = i ? present(&schema->columns[i - 1], layout) : heading;
-        print_column(&column, widths);
-    }
-    putchar('\n');
-}
-
-static bool check_table(cli_session *session, const cli_destination *destination)
-{
-    const cli_table *table = &destination->table;
-    const ph_table_settings *names = ph_table_settings_of(table->handle);
-    ph_converter *converter = cli_read_destination(session, destination, print_finding);
-    if (!converter)
-        return false;
-    bool good = cli_try_table(session, table, ph_converter_layout(converter), print_finding);
-    if (good) {
-        char *text =
-            ph_format("%s.%s, %s, on ClickHouse %s", names->database, names->name,
-                      ph_table_engine(table->handle), ph_clickhouse_version(session->clickhouse));
-        print_line("ok", table->subject, text);
-        free(text);
-        cli_warn_of_repeats(table, print_finding);
-    }
-    if (destination->target)
-        print_columns(&ph_table_info_of(table->handle)->schema, ph_converter_layout(converter));
-    ph_converter_free(converter);
-    return good;
-}
-
-static bool check_tables(cli_session *session)
-{
-    cli_destinations destinations;
-    cli_destinations_init(&destinations, session);
-    bool good = check_table(session, &destinations.targets[0]);
-    bool is_reached = ph_clickhouse_version(session->clickhouse) != NULL;
-    for (size_t i = 1; is_reached && i < destinations.target_count; i++)
-        good &= check_table(session, &destinations.targets[i]);
-    good = good && cli_check_shared_columns(session, &destinations, print_finding);
-    if (is_reached && destinations.dead_letters.table.handle)
-        good &= check_table(session, &destinations.dead_letters);
-    cli_destinations_done(&destinations);
-    return good;
-}
+typedef struct {
+    cli_session session;
+    cli_destinations destinations; /* all zero if ClickHouse's client cannot be made */
+    ph_decoder *decoder;           /* NULL if schemaFile is unusable */
+    ph_pubsub *pubsub;
+    unsigned sample_size; /* 0: no sample is taken */
+    cli_sample sample;
+    cli_schemas schemas;
+} checker;
 
 /* ---- Pub/Sub ---- */
 
@@ -155,13 +48,13 @@ static bool check_subscription(cli_session *session, ph_pubsub *pubsub)
     ph_budget budget = {.limit = session->config->max_buffered_bytes};
     ph_subscriber_events events = {&pull, on_started, nack, NULL};
     pull.subscriber = ph_subscriber_new(pubsub, (ph_window){1, PH_MIB}, &budget, &events);
-    bool good = cli_await_pubsub_check(session, &pull.check, "subscription", print_finding);
+    bool good = cli_await_pubsub_check(session, &pull.check, "subscription", check_print_finding);
     ph_ms deadline = ph_now() + NACK_TIME;
     while (good && !ph_subscriber_is_idle(pull.subscriber) && ph_now() < deadline)
         cli_turn(session, deadline);
     ph_subscriber_free(pull.subscriber);
     if (good)
-        print_line("ok", "subscription", session->config->input_subscription);
+        check_print_line("ok", "subscription", session->config->input_subscription);
     return good;
 }
 
@@ -170,27 +63,107 @@ static bool check_topic(cli_session *session, ph_pubsub *pubsub)
     cli_pubsub_check check = {0};
     ph_publisher *publisher = ph_publisher_new(pubsub);
     ph_publisher_check(publisher, cli_pubsub_check_ended, &check);
-    bool good = cli_await_pubsub_check(session, &check, "dead-letter topic", print_finding);
+    bool good = cli_await_pubsub_check(session, &check, "dead-letter topic", check_print_finding);
     ph_publisher_free(publisher);
     if (good)
-        print_line("ok", "dead-letter topic", session->config->dead_letter_topic);
+        check_print_line("ok", "dead-letter topic", session->config->dead_letter_topic);
     return good;
 }
 
-static bool check_pubsub(cli_session *session)
+static bool pull_sample(checker *self)
 {
+    cli_session *session = &self->session;
+    ph_error text;
+    ph_fail(&text, "up to %u messages are handed back, which spends one delivery attempt of each",
+            self->sample_size);
+    check_print_line("using", "sample", text.text);
+    cli_catch_signals(session);
+    if (!cli_sample_pull(&self->sample, self->sample_size, session, self->pubsub, &text))
+        return cli_refuse(check_print_finding, "subscription", text.text, NULL);
+    check_print_line("ok", "subscription", session->config->input_subscription);
+    if (!self->sample.count)
+        check_warn("sample", "no message came", CLI_EMPTY_SAMPLE_ADVICE);
+    return true;
+}
+
+/* ---- Schemas and messages ---- */
+
+/* That of schemaFile, or else that of the first sampled message that can be read; or NULL. */
+static const ph_shape *shape_of_messages(checker *self)
+{
+    const ph_shape *shape = ph_decoder_shape(self->decoder);
+    for (size_t i = 0; !shape && i < self->sample.count; i++) {
+        ph_refusal refusal;
+        ph_open_result result =
+            cli_open_message(&self->schemas, self->decoder, &self->sample.messages[i], &refusal);
+        if (result == PH_OPEN_NEEDS_SCHEMA)
+            return NULL;
+        if (result == PH_OPENED) {
+            shape = ph_decoder_shape(self->decoder);
+            ph_decoder_close(self->decoder);
+        }
+    }
+    return shape;
+}
+
+static void warn_of_named_schema(const cli_sample *sample)
+{
+    for (size_t i = 0; i < sample->count; i++) {
+        if (ph_schema_tag_of(&sample->messages[i]).name.size) {
+            check_warn("sample", "its messages name a schema, but payloadFormat is json",
+                       "set payloadFormat to avro or protobuf");
+            return;
+        }
+    }
+}
+
+static bool check_schema(checker *self, bool reaches_pubsub)
+{
+    const ph_config *config = self->session.config;
+    ph_message_schema *of_topic = NULL;
+    bool good = !reaches_pubsub || check_topic_schema(&self->session, self->pubsub, &of_topic);
+    if (config->payload.format == PH_FORMAT_JSON)
+        warn_of_named_schema(&self->sample);
+    if (config->payload.format == PH_FORMAT_JSON || config->payload.format == PH_FORMAT_RAW)
+        return good;
+    const ph_shape *shape = of_topic ? of_topic->shape : shape_of_messages(self);
+    if (shape)
+        good &= check_fields(config, &self->destinations, shape);
+    if (of_topic)
+        of_topic->free(of_topic);
+    return good;
+}
+
+static bool open_pubsub(checker *self)
+{
+    cli_session *session = &self->session;
     ph_pubsub_settings one_stream = cli_pubsub_settings(session->config);
     one_stream.streams = 1;
     ph_error error;
-    ph_pubsub *pubsub = ph_pubsub_new(session->loop, session->http, &one_stream, &error);
-    if (!pubsub)
-        return cli_refuse(print_finding, "Pub/Sub", error.text, NULL);
-    print_line("using", "Pub/Sub", ph_pubsub_description(pubsub));
-    bool good = check_subscription(session, pubsub);
-    if (one_stream.dead_letter_topic)
-        good &= check_topic(session, pubsub);
-    ph_pubsub_free(pubsub);
-    return good;
+    self->pubsub = ph_pubsub_new(session->loop, session->http, &one_stream, &error);
+    self->schemas =
+        (cli_schemas){session->config, session->loop, session->http, .pubsub = self->pubsub};
+    if (!self->pubsub)
+        return cli_refuse(check_print_finding, "Pub/Sub", error.text, NULL);
+    check_print_line("using", "Pub/Sub", ph_pubsub_description(self->pubsub));
+    return true;
+}
+
+static bool check_messages(checker *self)
+{
+    cli_session *session = &self->session;
+    bool can_pull = open_pubsub(self) && (self->sample_size
+                                              ? pull_sample(self)
+                                              : check_subscription(session, self->pubsub));
+    bool good = can_pull;
+    if (self->pubsub && session->config->dead_letter_topic)
+        good &= check_topic(session, self->pubsub);
+    if (self->decoder && !session->stop_asked)
+        good &= check_schema(self, can_pull);
+    if (self->sample.count && !session->stop_asked)
+        good &= check_sample(&self->sample, session, &self->destinations, self->decoder,
+                             &self->schemas);
+    return good && !session->stop_asked;
 }
 
 /* ---- The rest ---- */
@@ -200,11 +173,11 @@ static void check_batching(const ph_config *config, const ph_target *target)
     char *subject = config->route_count ? ph_format("batches of %s close", target->table)
                                         : ph_strdup("batches close");
     char *words = cli_batching_in_words(target);
-    print_line("ok", subject, words);
+    check_print_line("ok", subject, words);
     free(subject);
     free(words);
     if (!ph_batching_of(target->window_seconds, target->batch_row_count).window)
-        warn("batches", "on a quiet subscription, rows wait until the batch is full",
+        check_warn("batches", "on a quiet subscription, rows wait until the batch is full",
              "set windowSeconds too");
 }
 
@@ -215,25 +188,62 @@ static void check_listening(const cli_session *session)
     ph_monitor_settings settings = cli_monitor_settings(session->config);
     ph_monitor *monitor = ph_monitor_new(session->loop, &settings, NULL, NULL, &error);
     if (monitor)
-        print_line("ok", "metrics", session->config->metrics_listen);
+        check_print_line("ok", "metrics", session->config->metrics_listen);
     else
-        warn("metrics", error.text, "unless this pipeline is running, change metricsListen");
+        check_warn("metrics", error.text, "unless this pipeline is running, change metricsListen");
     ph_monitor_free(monitor);
+}
+
+static bool check_clickhouse(checker *self, const ph_config *config)
+{
+    ph_error error;
+    if (!cli_session_open(&self->session, config, &error))
+        return cli_refuse(check_print_finding, "ClickHouse", error.text, NULL);
+    cli_destinations_init(&self->destinations, &self->session);
+    return check_tables(&self->session, &self->destinations);
+}
+
+static bool check_decoder(checker *self, const ph_config *config)
+{
+    ph_error error;
+    self->decoder =
+        ph_decoder_new(&config->payload, ph_max_unpacked(config->max_buffered_bytes), &error);
+    if (!self->decoder)
+        return cli_refuse(check_print_finding, "schema", error.text, NULL);
+    if (ph_decoder_shape(self->decoder))
+        check_print_line("ok", "schema", config->payload.schema_file);
+    return true;
+}
+
+static void checker_done(checker *self)
+{
+    cli_schemas_done(&self->schemas);
+    if (self->pubsub)
+        ph_pubsub_free(self->pubsub);
+    ph_decoder_free(self->decoder);
+    cli_sample_done(&self->sample);
+    cli_destinations_done(&self->destinations);
+    cli_session_close(&self->session);
 }
 
 int cli_check(const cli_call *call)
 {
-    cli_session session;
-    ph_error error;
-    bool good = cli_session_open(&session, call->config, &error)
-                    ? check_tables(&session)
-                    : cli_refuse(print_finding, "ClickHouse", error.text, NULL);
-    good &= check_pubsub(&session);
-    for (size_t i = 0; i < call->config->target_count; i++)
-        check_batching(call->config, &call->config->targets[i]);
-    if (call->config->metrics_listen)
-        check_listening(&session);
-    cli_session_close(&session);
+    const ph_config *config = call->config;
+    checker self = {0};
+    cli_warn_of_settings(config, check_print_finding);
+    check_print_routes(config);
+    bool good = check_clickhouse(&self, config);
+    good &= check_decoder(&self, config);
+    if (good)
+        self.sample_size = call->sample;
+    else if (call->sample)
+        check_warn("sample", "none is taken until the errors above are fixed", NULL);
+    good &= check_messages(&self);
+    for (size_t i = 0; i < config->target_count; i++)
+        check_batching(config, &config->targets[i]);
+    if (config->metrics_listen)
+        check_listening(&self.session);
+    checker_done(&self);
     puts(good ? "\nReady to run." : "\nNot ready: fix the errors above.");
     return good ? CLI_SUCCESS : CLI_FAILURE;
 }

@@ -62,6 +62,24 @@ void cli_destinations_done(cli_destinations *destinations)
     free(destinations->targets);
 }
 
+static void warn_of_narrow_columns(const cli_table *dead_letters, cli_finding_fn *report)
+{
+    const ph_schema *schema = &ph_table_info_of(dead_letters->handle)->schema;
+    for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++) {
+        if (!ph_dead_letter_column_may_refuse(each))
+            continue;
+        ph_error problem;
+        ph_fail(&problem,
+                "column \"%s\" (%s) cannot take every value; a dead letter is then stored without"
+                " that value, and a replay cannot restore it",
+                each->name, each->type);
+        bool is_map = strcmp(each->name, PH_ATTRIBUTES_COLUMN) == 0;
+        report(&(cli_finding){PH_LOG_WARN, dead_letters->subject, problem.text,
+                              is_map ? "give it the type Map(String, String)"
+                                     : "give it the type String"});
+    }
+}
+
 ph_converter *cli_read_destination(cli_session *session, const cli_destination *destination,
                                    cli_finding_fn *report)
 {
@@ -82,6 +100,8 @@ ph_converter *cli_read_destination(cli_session *session, const cli_destination *
         cli_refuse(report, table->subject, error.text, fix);
         free(fix);
     }
+    if (!destination->target)
+        warn_of_narrow_columns(table, report);
     if (destination->target == session->config->targets && !session->config->mapping.time_zone)
         cli_warn_of_time_zone(table, report);
     return converter;
@@ -124,6 +144,7 @@ bool cli_check_shared_columns(const cli_session *session, const cli_destinations
 bool cli_prepare_targets(cli_session *session, const cli_destinations *destinations,
                          cli_finding_fn *report)
 {
+    cli_warn_of_settings(session->config, report);
     for (size_t i = 0; i < destinations->target_count; i++)
         if (!cli_prepare_destination(session, &destinations->targets[i], report))
             return false;

@@ -28,7 +28,7 @@ PH_MUST_CHECK bool cli_prepare_destination(cli_session *session, const cli_desti
 PH_MUST_CHECK bool cli_check_shared_columns(const cli_session *session,
                                             const cli_destinations *destinations,
                                             cli_finding_fn *report);
-/* Both of the above, for every target. */
+/* Reports the settings' warnings, and does both of the above for every target. */
 PH_MUST_CHECK bool cli_prepare_targets(cli_session *session, const cli_destinations *destinations,
                                        cli_finding_fn *report);
 

@@ -113,16 +113,30 @@ bool cli_try_table(cli_session *session, const cli_table *table, const ph_row_la
     return good;
 }
 
+static void relay_as_uncovered(void *context, ph_log_level level, const char *problem,
+                               const char *fix)
+{
+    (void)level, (void)problem;
+    relay_finding(context, PH_LOG_WARN,
+                  "deduplicateMessages does not cover it, so dead letters can repeat", fix);
+}
+
 void cli_warn_of_repeats(const cli_table *table, cli_finding_fn *report)
 {
-    ph_findings findings = {&(relay){table, report}, relay_finding};
-    if (table->lookup == CLI_LOOKUP_IF_POSSIBLE && !cli_has_identity(table->handle))
-        report(
-            &(cli_finding){PH_LOG_WARN, table->subject,
-                           "deduplicateMessages does not cover it, so dead letters can repeat",
-                           "add the columns _message_id String and _publish_time DateTime64(6)"});
-    else
-        ph_table_review_repeats(table->handle, lookup_key_of(table), &findings);
+    relay to = {table, report};
+    if (table->lookup != CLI_LOOKUP_IF_POSSIBLE ||
+        ph_table_can_look_up(table->handle, PH_LOOKUP_BY_MESSAGE,
+                             &(ph_findings){&to, relay_as_uncovered}))
+        ph_table_review_repeats(table->handle, lookup_key_of(table),
+                                &(ph_findings){&to, relay_finding});
+}
+
+void cli_warn_of_settings(const ph_config *config, cli_finding_fn *report)
+{
+    for (size_t i = 0; i < config->warnings.count; i++) {
+        const ph_pair *warning = &config->warnings.pairs[i];
+        report(&(cli_finding){PH_LOG_WARN, warning->name, warning->value, NULL});
+    }
 }
 
 static bool is_utc(const char *zone)

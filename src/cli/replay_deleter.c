@@ -83,15 +83,28 @@ static size_t next_delete_count(const replay_deleter *self)
     return PH_MIN(id_count(&self->round) - self->ids_deleted, PH_MAX_DELETED_AT_ONCE);
 }
 
+/* The next rows that omit the same columns, since only those can share an INSERT. */
+static void plan_insert(replay_deleter *self, size_t first)
+{
+    const ph_row_layout *layout = ph_converter_layout(self->converter);
+    const ph_str *rows = (const void *)self->round.rows.data;
+    size_t end = first;
+    while (end < row_count(&self->round) &&
+           memcmp(rows[end].data, rows[first].data, layout->shape_size) == 0)
+        end++;
+    self->rows_planned = end;
+    self->state = end > first ? DELETER_INSERTING : DELETER_DELETING;
+    if (end == first)
+        return;
+    snprintf(self->token, sizeof self->token, "pubhouse-replay-%016" PRIx64, ph_random_seed());
+    self->insert = (ph_insert){layout, rows + first, end - first, self->token};
+}
+
 static void start_round(replay_deleter *self)
 {
     self->round = self->waiting;
     self->waiting = (replay_changes){0};
-    self->state = row_count(&self->round) ? DELETER_INSERTING : DELETER_DELETING;
-    snprintf(self->token, sizeof self->token, "pubhouse-replay-%016" PRIx64, ph_random_seed());
-    self->insert =
-        (ph_insert){ph_converter_layout(self->converter), (const void *)self->round.rows.data,
-                    row_count(&self->round), self->token};
+    plan_insert(self, 0);
 }
 
 static void on_answer(void *context, const ph_outcome *outcome)
@@ -103,13 +116,16 @@ static void on_answer(void *context, const ph_outcome *outcome)
         return;
     }
     self->outage = (replay_outage){0};
-    size_t count = self->state == DELETER_DELETING ? next_delete_count(self) : 0;
-    self->ids_deleted += count;
-    self->deleted += count;
-    self->state = next_delete_count(self) ? DELETER_DELETING : DELETER_IDLE;
-    if (self->state == DELETER_IDLE) {
+    if (self->state == DELETER_INSERTING) {
+        plan_insert(self, self->rows_planned);
+    } else {
+        self->deleted += next_delete_count(self);
+        self->ids_deleted += next_delete_count(self);
+    }
+    if (self->state == DELETER_DELETING && !next_delete_count(self)) {
         changes_done(&self->round, self->budget);
         self->ids_deleted = 0;
+        self->state = DELETER_IDLE;
     }
 }
 

@@ -26,7 +26,8 @@ typedef struct {
         DELETER_DELETING,
     } state;
     bool awaits_answer;
-    size_t ids_deleted; /* of this round */
+    size_t rows_planned; /* of this round: those inserted, and those of `insert` */
+    size_t ids_deleted;
     char token[48];
     ph_insert insert;
 

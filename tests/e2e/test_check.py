@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.findings import findings
+from support.findings import findings, statements
 from support.pubhouse import NOWHERE
 from support.subscription import numbered
 
@@ -93,3 +93,34 @@ def test_a_profile_may_use_the_query_cache(pubhouse, clickhouse):
     clickhouse.create_table("id UInt64, _message_id String, _publish_time DateTime")
     clickhouse.add_user("cached", settings={"use_query_cache": 1})
     assert pubhouse.run("check", clickHouseUsername="cached", deduplicateMessages=True).status == 0
+
+
+def test_it_shows_the_routes(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt64", "tracks")
+    process = pubhouse.run("check", clickHouseTable=None, routes=[
+        {"when": {"/type": None}, "drop": True},
+        {"when": {"/type": ["track", "screen"], "attribute:env": "prod"}, "table": "tracks"}])
+    assert (process.status, findings(process, "using", "route")) == (0, [
+        "route 1: a record whose /type is missing or null is dropped",
+        'route 2: a record whose /type is "track" or "screen", and attribute:env is "prod" goes to'
+        f" {clickhouse.database}.tracks",
+        "no route: every other record is a dead letter"])
+
+
+def test_the_statements_that_make_dead_letters_unique_can_be_pasted(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt64, _message_id String, _publish_time DateTime64(6)")
+    warning, = findings(pubhouse.run("check", deduplicateMessages=True), "warning", "not cover")
+    for statement in statements(warning):
+        clickhouse.execute(statement)
+    assert not findings(pubhouse.run("check", deduplicateMessages=True), "warning", "not cover")
+
+
+@pytest.mark.parametrize("command", ["check", "run", "replay"])
+def test_every_command_warns_of_doubtful_settings_and_narrow_columns(pubhouse, clickhouse, command):
+    clickhouse.create_table("id UInt64")
+    clickhouse.create_dead_letter_table("_message_id UInt8, _ordering_key String")
+    pubhouse.settings["clickHouseSettings"] = {"date_time_input_format": "best_effort"}
+    output = (pubhouse.start() if command == "run" else pubhouse.run(command)).output
+    assert re.search("warn.*date_time_input_format", output)
+    narrow, = re.findall("warn.*cannot take every value", output)
+    assert "_message_id" in narrow

@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+from support.broker import VIEWER
 from support.replays import IDENTITY, add_letters, counts, dead_letter, run_with_peak_memory
 from support.subscription import numbered
 
@@ -111,6 +112,7 @@ def test_a_dead_letter_of_the_first_release_is_replayed(pubhouse, broker, clickh
 def test_a_message_is_read_by_its_own_schema_revision(pubhouse, broker, clickhouse, more_columns,
                                                       encoding):
     pubhouse.settings["payloadFormat"] = "avro"
+    broker.permissions |= VIEWER
     clickhouse.create_table("id UInt8")
     clickhouse.create_dead_letter_table(more_columns)
     schema = {"type": "record", "name": "E", "fields": [{"name": "id", "type": "int"}]}
