@@ -4,7 +4,7 @@ CREATE TABLE IF NOT EXISTS dead_letters
 (
     raw_message   String,   -- the payload's exact bytes
     error_message String,   -- the column, the value and what is wrong with it
-    stack_trace   String,   -- the JSON path, byte offset, stage, table, message id and subscription
+    stack_trace   String,   -- where it failed, which records failed, and where it came from
     failed_at     DateTime,
 
     -- Optional. With these, `pubhouse replay` restores all that the message carried, and

@@ -44,7 +44,8 @@ typedef struct {
     void *context;
     /* All that was to be replayed of the message with this ack id is stored, or has failed. */
     void (*finished)(void *context, ph_str ack_id);
-    /* Comes first, for each ack id of a message that still fails. `trace` is its new stack_trace. */
+    /* Comes first, for each ack id of a message that still fails. `trace` is its new stack_trace.
+     */
     void (*failed)(void *context, ph_str ack_id, const ph_dead_letter *letter, ph_str trace);
 } ph_replay_port;
 

@@ -152,9 +152,9 @@ static bool open_pubsub(checker *self)
 static bool check_messages(checker *self)
 {
     cli_session *session = &self->session;
-    bool can_pull = open_pubsub(self) && (self->sample_size
-                                              ? pull_sample(self)
-                                              : check_subscription(session, self->pubsub));
+    bool can_pull =
+        open_pubsub(self) &&
+        (self->sample_size ? pull_sample(self) : check_subscription(session, self->pubsub));
     bool good = can_pull;
     if (self->pubsub && session->config->dead_letter_topic)
         good &= check_topic(session, self->pubsub);
@@ -178,7 +178,7 @@ static void check_batching(const ph_config *config, const ph_target *target)
     free(words);
     if (!ph_batching_of(target->window_seconds, target->batch_row_count).window)
         check_warn("batches", "on a quiet subscription, rows wait until the batch is full",
-             "set windowSeconds too");
+                   "set windowSeconds too");
 }
 
 /* Only a warning, since the service itself may be what is listening. */

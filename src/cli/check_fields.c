@@ -1,8 +1,8 @@
 #include "check_fields.h"
 
 #include "check_output.h"
-#include "json/fields.h"
 #include "settings.h"
+#include "json/fields.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -135,10 +135,10 @@ static bool fails_every_record(const pairing *pair)
 static bool add_to_grid(comparison *self, const pairing *pair)
 {
     const ph_shape *shape = pair->place.shape;
-    char *type = ph_format("%s%s", shape ? shape->type_name : "not in the schema",
-                           pair->place.is_repeated && shape ? ", repeated"
-                           : pair->place.is_optional && shape ? ", optional"
-                                                              : "");
+    const char *note = pair->place.is_optional ? ", optional" : "";
+    char *type =
+        shape ? ph_format("%s%s", shape->type_name, pair->place.is_repeated ? ", repeated" : note)
+              : ph_strdup("not in the schema");
     check_grid_add(&self->grid,
                    (const char *[]){pair->column->name, pair->column->type, pair->field, type});
     free(type);

@@ -15,6 +15,19 @@ void check_print_line(const char *label, const char *subject, const char *text)
     ph_buf_done(&line);
 }
 
+void check_print_text(ph_str text)
+{
+    ph_buf lines = {0};
+    for (size_t at = 0, size; at < text.size; at += size + 1) {
+        const char *end = memchr(text.data + at, '\n', text.size - at);
+        size = end ? (size_t)(end - text.data) - at : text.size - at;
+        ph_buf_add_printable(&lines, (ph_str){text.data + at, size});
+        ph_buf_add_byte(&lines, '\n');
+    }
+    printf("\n%s\n", ph_buf_text(&lines));
+    ph_buf_done(&lines);
+}
+
 void check_print_finding(const cli_finding *finding)
 {
     check_print_line(finding->level == PH_LOG_ERROR ? "error" : "warning", finding->subject,

@@ -5,6 +5,8 @@
 
 /* "LABEL    SUBJECT: TEXT" */
 void check_print_line(const char *label, const char *subject, const char *text);
+/* Several lines, between empty ones. */
+void check_print_text(ph_str text);
 void check_print_finding(const cli_finding *finding);
 void check_warn(const char *subject, const char *problem, const char *fix);
 

@@ -172,8 +172,8 @@ static void print_unmatched_names(const sampled_table *table)
     const ph_row_layout *layout = ph_converter_layout(table->converter);
     for (size_t i = 0; i < layout->count; i++)
         if (!layout->columns[i].was_filled)
-            add_name(&list, "columns that the sample never filled: ",
-                     ph_str_of(layout->columns[i].name));
+            add_name(&list,
+                     "columns that the sample never filled: ", ph_str_of(layout->columns[i].name));
     warn_of_names(table, &list, NULL);
 }
 
@@ -184,7 +184,7 @@ static void print_first_rows(sampled_table *table, cli_session *session)
     ph_error error;
     if (cli_preview_render(&table->first_rows, session, &text, &error)) {
         check_print_line("sample", subject, "the first rows would be");
-        printf("\n%s\n", ph_buf_text(&text));
+        check_print_text(ph_buf_str(&text));
     } else {
         check_warn(subject, error.text, NULL);
     }

@@ -45,7 +45,8 @@ static void parse(inquiry *self, const ph_fetched_schema *fetched)
         refuse(self, error.text, fix_for(fetched->format));
         return;
     }
-    const char *root = payload->protobuf_message ? payload->protobuf_message : fetched->root_message;
+    const char *root =
+        payload->protobuf_message ? payload->protobuf_message : fetched->root_message;
     self->schema = fetched->format == PH_TOPIC_AVRO
                        ? ph_avro_schema_new(fetched->definition, &error)
                        : ph_protobuf_schema_new(fetched->definition, root, &error);

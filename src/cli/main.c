@@ -29,7 +29,8 @@ static const command commands[] = {
     {"infer", cli_infer, "[-c FILE] [--sample N] [--whole] [INPUT]",
      "Prints a CREATE TABLE for the messages of INPUT, or else for a sample of the subscription.",
      PH_NEEDS_MESSAGES},
-    {"replay", cli_replay, "[-c FILE] [--since TIME] [--until TIME] [--matching TEXT] [--delete] [--dry-run]",
+    {"replay", cli_replay,
+     "[-c FILE] [--since TIME] [--until TIME] [--matching TEXT] [--delete] [--dry-run]",
      "Inserts the messages of the dead-letter table that now convert.", PH_NEEDS_TABLE},
     {0},
 };

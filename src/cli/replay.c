@@ -45,8 +45,8 @@ typedef struct {
 /* A message of any size is taken while next to nothing is held. */
 static bool has_room_for(replay *self, const ph_message *message)
 {
-    self->budget.starved = self->budget.used > PH_MIB &&
-                           message->data.size >= ph_budget_room(&self->budget);
+    self->budget.starved =
+        self->budget.used > PH_MIB && message->data.size >= ph_budget_room(&self->budget);
     return !self->budget.starved && replay_deleter_backlog(&self->deleter) < LONGEST_BACKLOG;
 }
 
@@ -83,8 +83,8 @@ static void on_read_ended(void *context, const ph_outcome *outcome)
 /* Returns when to call it again. */
 static ph_ms step_reading(replay *self)
 {
-    bool is_needless = self->session.stop_asked &&
-                       (self->reading == READ_AWAITS_RETRY || !self->letters.current);
+    bool is_needless =
+        self->session.stop_asked && (self->reading == READ_AWAITS_RETRY || !self->letters.current);
     if (self->reading != READ_ALL && (is_needless || self->deleter.outage.is_final))
         self->reading = READ_ABANDONED;
     if (self->reading == READ_AWAITS_RETRY) {

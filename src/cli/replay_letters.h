@@ -12,7 +12,7 @@ typedef struct {
     uint64_t of_others;
     uint64_t unmatched;
     uint64_t view_failures; /* that were left */
-    uint64_t duplicates; /* further copies of a dead letter that has a message id */
+    uint64_t duplicates;    /* further copies of a dead letter that has a message id */
     uint64_t done_with;     /* what --delete removes */
     uint64_t replaced;      /* of those */
     cli_error_groups failing;

@@ -4,7 +4,8 @@ static void print_deletions(const replay_result *result)
 {
     const replay_counts *counts = result->counts;
     bool dry_run = result->call->dry_run;
-    cli_print_count(counts->done_with - result->undeleted, dry_run ? "would be deleted" : "deleted");
+    cli_print_count(counts->done_with - result->undeleted,
+                    dry_run ? "would be deleted" : "deleted");
     if (counts->replaced && !result->undeleted)
         cli_print_count(counts->replaced,
                         dry_run ? "would be replaced, by one for the records that still fail"

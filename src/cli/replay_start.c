@@ -48,8 +48,8 @@ static void warn_of_lost_metadata(const cli_destination *target, const ph_table 
 
 /* ---- What --delete needs ---- */
 
-static bool is_allowed(const cli_session *session, const cli_table *table, const ph_outcome *outcome,
-                   const char *privilege)
+static bool is_allowed(const cli_session *session, const cli_table *table,
+                       const ph_outcome *outcome, const char *privilege)
 {
     if (outcome->kind == PH_DONE || session->stop_asked)
         return outcome->kind == PH_DONE;

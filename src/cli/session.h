@@ -12,10 +12,10 @@ typedef struct {
 
     ph_watch *signal_watch;
     int signal_fd;
-    bool stop_asked;    /* TERM or INT; a second one exits at once */
+    bool stop_asked;             /* TERM or INT; a second one exits at once */
     int status_at_second_signal; /* 0 unless a command sets it */
-    bool reload_asked;  /* HUP */
-    bool metrics_asked; /* USR1 */
+    bool reload_asked;           /* HUP */
+    bool metrics_asked;          /* USR1 */
 } cli_session;
 
 /* Call cli_session_close() in either case. Only `clickhouse` is missing after a failure. */

@@ -34,7 +34,7 @@ def test_every_failing_column_is_counted_by_its_error(pubhouse, broker, clickhou
 def test_records_are_split_and_routed(pubhouse, broker, clickhouse):
     clickhouse.create_table("id UInt8", "a")
     clickhouse.create_table("id UInt8", "b")
-    broker.publish([{"t": "a", "id": 1}, {"t": "a", "id": 300}, {"t": "x"}, {"t": "other"}])
+    broker.publish('[{"t": "a", "id": 1}, {"t": "a", "id": 300}, {"t": "x"}, {"t": "other"}]')
     process = pubhouse.run("check", "--sample=1", clickHouseTable=None, splitMessages=True, routes=[
         {"when": {"/t": "a"}, "table": "a"}, {"when": {"/t": "b"}, "table": "b"},
         {"when": {"/t": "x"}, "drop": True}])

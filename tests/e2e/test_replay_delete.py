@@ -126,7 +126,7 @@ def test_a_row_that_a_view_now_fails_on_is_not_replayed_again(pubhouse, clickhou
 
 def test_more_than_one_statement_takes(pubhouse, clickhouse, release_binary):
     clickhouse.create_table("id UInt64")
-    clickhouse.execute("INSERT INTO dead_letters (raw_message, failed_at) SELECT if(number % 1000,"
+    clickhouse.execute("INSERT INTO dead_letters (raw_message, failed_at) SELECT if(number % 1000 > 0,"
                        " concat('{\"id\":', toString(number), '}'), 'bad'), 1e9 + intDiv(number, 9)"
                        " FROM numbers(70000)")
     pubhouse.binary = release_binary

@@ -62,7 +62,7 @@ def test_it_outlasts_the_server(pubhouse, clickhouse):
     clickhouse.execute("ALTER TABLE events MODIFY SETTING parts_to_throw_insert = 1")
     clickhouse.execute("INSERT INTO events VALUES (1000)")
     process = pubhouse.spawn("replay", maxBufferedBytes="32MiB")
-    process.wait_event("too many parts")
+    process.wait_event(msg="replaying")
     clickhouse.kill()
     clickhouse.start()
     clickhouse.execute("ALTER TABLE events RESET SETTING parts_to_throw_insert")

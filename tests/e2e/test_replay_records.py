@@ -79,7 +79,7 @@ def test_records_go_by_their_routes(pubhouse, broker, clickhouse):
         {"when": {"/type": "a"}, "table": "a"}, {"when": {"/type": "x"}, "drop": True}])
     clickhouse.create_table("id UInt8")
     clickhouse.create_table("id UInt8", "a")
-    broker.publish([{"type": "a", "id": 300}, {"type": "x"}, {"type": "b", "id": 1}])
+    broker.publish('{"type": "a", "id": 300} {"type": "x"} {"type": "b", "id": 1}')
     dead_letter(pubhouse, broker)
     clickhouse.execute("ALTER TABLE a MODIFY COLUMN id UInt16")
     assert pubhouse.run("replay", "--delete").status == 0
