@@ -5,6 +5,7 @@
 
 #define PUNCTUATION_SIZE 3 /* of a prefix: two quotes and a colon */
 #define PREFIX_SIZE (PH_PREFIX_WORDS * sizeof(uint64_t))
+#define HEAD_SIZE sizeof(ph_name_head)
 
 /* ---- Loose names ---- */
 
@@ -89,19 +90,60 @@ void ph_fields_free(ph_json_field *root)
     free(root);
 }
 
-/* The child's place in the table, or the empty one where it would be. */
-static ph_json_field **place_of(const ph_json_field *parent, ph_str name)
+/* `padded` is the name's bytes, at a place where a whole head may be read. */
+PH_INLINE ph_name_head head_of(const char *padded, size_t size)
 {
-    for (uint64_t hash = ph_str_hash(name);; hash++) {
+    static const uint64_t ones_then_zeros[] = {UINT64_MAX, UINT64_MAX, 0, 0};
+    const char *mask = (const char *)ones_then_zeros + HEAD_SIZE - PH_MIN(size, HEAD_SIZE);
+    return (ph_name_head){ph_load_word(padded) & ph_load_word(mask),
+                          ph_load_word(padded + 8) & ph_load_word(mask + 8)};
+}
+
+static ph_name_head head_of_unpadded(ph_str name)
+{
+    ph_name_head head = {0};
+    if (name.size)
+        memcpy(&head, name.data, PH_MIN(name.size, HEAD_SIZE));
+    return head;
+}
+
+PH_INLINE uint64_t hash_of_head(ph_name_head head)
+{
+    __uint128_t product =
+        (__uint128_t)(head.first ^ 0x9e3779b97f4a7c15) * (head.second ^ 0xc2b2ae3d27d4eb4f);
+    return (uint64_t)(product >> 64) ^ (uint64_t)product;
+}
+
+/* The child's place in the table, or the empty one where it would be. Most names are no longer
+ * than their head, and are found with no loop over their bytes. */
+PH_INLINE ph_json_field **find_place(const ph_json_field *parent, ph_str name, ph_name_head head)
+{
+    bool is_short = name.size <= HEAD_SIZE;
+    for (uint64_t hash = is_short ? hash_of_head(head) : ph_str_hash(name);; hash++) {
         ph_json_field **place = &parent->table[hash & (parent->table_size - 1)];
-        if (!*place || ph_str_equal((*place)->name, name))
+        const ph_json_field *child = *place;
+        if (!child ||
+            (child->head.first == head.first && child->head.second == head.second &&
+             (is_short ? child->name.size == name.size : ph_str_equal(child->name, name))))
             return place;
     }
+}
+
+static ph_json_field **place_of(const ph_json_field *parent, ph_str name)
+{
+    return find_place(parent, name, head_of_unpadded(name));
 }
 
 ph_json_field *ph_fields_find(const ph_json_field *parent, ph_str name)
 {
     return parent->table ? *place_of(parent, name) : NULL;
+}
+
+/* The same for a name from ph_json_text(). Out of line, to leave the usual path its registers. */
+__attribute__((noinline)) static ph_json_field *find_padded(const ph_json_field *parent,
+                                                            ph_str name)
+{
+    return parent->table ? *find_place(parent, name, head_of(name.data, name.size)) : NULL;
 }
 
 static void grow(ph_json_field *parent)
@@ -147,6 +189,7 @@ ph_json_field *ph_fields_add(ph_json_field *parent, ph_str name)
         return field;
     field = ph_fields_new();
     field->name = (ph_str){ph_str_copy(name), name.size};
+    field->head = head_of_unpadded(name);
     field->parent = parent;
     set_prefix(field);
 
@@ -210,7 +253,7 @@ PH_INLINE const char *read_member(ph_json_field *parent, ph_json *json, const ch
         at = ph_json_read_name(json, at, &other);
         if (!at)
             return NULL;
-        field = ph_fields_find(parent, ph_json_text(json, other));
+        field = find_padded(parent, ph_json_text(json, other));
         if (!field) {
             parent->other_count++;
             return ph_json_read(json, at, 1, &other);

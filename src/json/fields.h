@@ -10,6 +10,11 @@
 
 typedef struct ph_json_field ph_json_field;
 
+/* The first 16 bytes of a name, filled up with zeros. */
+typedef struct {
+    uint64_t first, second;
+} ph_name_head;
+
 struct ph_json_field {
     ph_json_value value;
     uint64_t found_in; /* the parent's `read_count` when the value was set */
@@ -21,6 +26,7 @@ struct ph_json_field {
     uint64_t prefix[PH_PREFIX_WORDS]; /* how it starts */
     uint64_t prefix_mask[PH_PREFIX_WORDS];
     ph_str name;
+    ph_name_head head;
 
     ph_json_field *parent;
     ph_json_field **children;

@@ -1,5 +1,7 @@
 """What an INSERT carries: settings, token, compression, and the columns that the server fills."""
 
+import random
+
 import pytest
 
 from support.network import Reply
@@ -76,6 +78,15 @@ def test_compression(pubhouse, broker, proxy, clickhouse, compression, encoding)
     broker.wait_acked()
     assert {request.headers.get("content-encoding") for request in proxy.inserts()} == {encoding}
     assert clickhouse.value("SELECT countIf(text = repeat('abc', 1000)) FROM events") == 500
+
+
+def test_rows_that_hardly_compress_are_whole_across_frames(pubhouse, broker, clickhouse):
+    clickhouse.create_table("id UInt64, text String")
+    texts = [random.Random(n).randbytes(n * 20_000).hex() for n in range(10)]
+    pubhouse.start(batchRowCount=len(texts))
+    broker.publish_all({"id": n, "text": text} for n, text in enumerate(texts))
+    broker.wait_acked()
+    assert clickhouse.column("SELECT text FROM events ORDER BY id") == texts
 
 
 def test_a_url_may_have_a_path(pubhouse, broker, proxy, clickhouse):

@@ -234,6 +234,18 @@ const char *ph_encode_date(const ph_type *type, const ph_scalar *value, char *ou
     return NULL;
 }
 
+bool ph_put_plain_count(const ph_type *type, const ph_scalar_rules *rules, uint64_t count,
+                        char *out)
+{
+    if (type->kind == PH_TYPE_DATE)
+        return !rules->is_own_unit && count <= INT32_MAX &&
+               !put_days(type, rules, (int64_t)count, out);
+    bool is_seconds = rules->epoch_unit == PH_EPOCH_AUTO || rules->epoch_unit == PH_EPOCH_S;
+    return type->kind == PH_TYPE_DATETIME && is_seconds && count >= PH_YEAR_1990 &&
+           count < PH_YEAR_2101 &&
+           !put_ticks(type, rules, (int64_t)count * ticks_per_second(type), out);
+}
+
 bool ph_parse_time(const char *text, ph_ms *wall, ph_error *error)
 {
     static const ph_type milliseconds = {.kind = PH_TYPE_DATETIME, .size = 8, .scale = 3};

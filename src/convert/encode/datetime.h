@@ -16,3 +16,7 @@ static inline const ph_zone *ph_printing_zone(const ph_type *type, const ph_scal
 {
     return type->zone ? type->zone : rules->server_zone;
 }
+/* A short cut for the usual number of days in a Date and of seconds in a DateTime. False for any
+ * other number or type, which the encoders above must judge. */
+bool ph_put_plain_count(const ph_type *type, const ph_scalar_rules *rules, uint64_t count,
+                        char *out);

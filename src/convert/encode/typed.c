@@ -124,8 +124,11 @@ const char *ph_encode_typed(const ph_type *type, const ph_scalar_rules *rules, p
         return takers[token.tag - PH_TOKEN_TEXT].otherwise;
     switch (token.tag) {
     case PH_TOKEN_UNSIGNED:
-        return is_integer(type) ? ph_put_integer(type, ph_token_integer(token), out)
-                                : encode_as_number(type, rules, token, scratch, out);
+        if (is_integer(type))
+            return ph_put_integer(type, ph_token_integer(token), out);
+        return ph_put_plain_count(type, rules, ph_token_integer(token), out)
+                   ? NULL
+                   : encode_as_number(type, rules, token, scratch, out);
     case PH_TOKEN_NEGATIVE:
         return is_integer(type) ? ph_put_integer(type, (int64_t)ph_token_integer(token), out)
                                 : encode_as_number(type, rules, token, scratch, out);

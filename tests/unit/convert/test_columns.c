@@ -23,6 +23,11 @@ static const ph_message delivered = {
 #define DELIVERED .message = &delivered
 
 static const conversion conversions[] = {
+    /* Names that agree in their first 16 bytes, or but for a zero byte. */
+    {"sixteen_bytes_ab UInt8, sixteen_bytes_abc UInt8, sixteen_bytes_abd UInt8, s UInt8",
+     "{'sixteen_bytes_abd':3,'s':4,'s\\u0000':9,'sixteen_bytes_abc':2,'sixteen_bytes_ab':1,"
+     "'sixteen_bytes_a':9,'sixteen_bytes_abe':9,'':9}",
+     "01 02 03 04"},
     /* Names */
     {"a UInt8, A UInt8", "{'A': 2, 'a': 1}", "01 02"},
     {"a UInt8", "{'a': 'bad', 'a' : 2}", "02"},
