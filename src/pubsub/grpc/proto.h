@@ -37,7 +37,8 @@ static inline size_t ph_proto_read_head(ph_str input, ph_proto_field *field)
     uint64_t value = 0;
     if (type == PH_PROTO_32_BITS || type == PH_PROTO_64_BITS)
         value = type == PH_PROTO_32_BITS ? sizeof(uint32_t) : sizeof(uint64_t);
-    else if ((type != PH_PROTO_VARINT && type != PH_PROTO_BYTES) || !ph_read_varint(input, &head, &value))
+    else if ((type != PH_PROTO_VARINT && type != PH_PROTO_BYTES) ||
+             !ph_read_varint(input, &head, &value))
         return 0;
 
     uint64_t size = type == PH_PROTO_VARINT ? 0 : value;

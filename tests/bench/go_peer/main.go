@@ -110,7 +110,7 @@ func main() {
 	}
 	var s settings
 	check(yaml.Unmarshal(must(os.ReadFile(os.Args[3])), &s))
-	runtime.GOMAXPROCS(1) // as pubhouse has; more threads cost more CPU a message
+	runtime.GOMAXPROCS(1) // as pubhouse has; more threads cost memory, and save no CPU
 
 	messages := make(chan *pubsub.Message, batchRows)
 	empty, full := make(chan *batch, writers+1), make(chan *batch)
