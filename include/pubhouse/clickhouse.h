@@ -153,9 +153,7 @@ void ph_dead_letter_reader_resume(ph_dead_letter_reader *reader);
 void ph_dead_letter_reader_retry(ph_dead_letter_reader *reader);
 void ph_dead_letter_reader_free(ph_dead_letter_reader *reader); /* before its ph_clickhouse */
 
-/* As many as fit a statement of the server's default max_query_size. */
-#define PH_MAX_DELETED_AT_ONCE ((size_t)15000)
-
-/* Deletes these dead letters, with all their copies. With none, it tries whether it could. */
-void ph_table_delete_dead_letters(ph_table *table, const ph_dead_letter_id *ids, size_t count,
-                                  ph_outcome_fn *done, void *context);
+/* Deletes as many of these dead letters as one statement takes, with all their copies, and returns
+ * that number. With none, it tries whether it could. */
+size_t ph_table_delete_dead_letters(ph_table *table, const ph_dead_letter_id *ids, size_t count,
+                                    ph_outcome_fn *done, void *context);

@@ -11,7 +11,7 @@
 
 #define PROGRESS_PERIOD (2 * PH_SECOND)
 /* Reading waits for the deleter, since a crash repeats the rows of what is not deleted yet. */
-#define LONGEST_BACKLOG (2 * PH_MAX_DELETED_AT_ONCE)
+#define LONGEST_BACKLOG ((size_t)300000)
 enum {
     BATCH_ROWS = 100000,
     BATCH_SECONDS = 2,

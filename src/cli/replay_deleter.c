@@ -7,7 +7,7 @@
 
 /* Each DELETE is a mutation, so a round waits for more to do: this long, or for this much. */
 #define LONGEST_WAIT (2 * PH_SECOND)
-#define FULL_ROUND_SIZE (PH_MAX_DELETED_AT_ONCE * sizeof(ph_dead_letter_id))
+#define FULL_ROUND_SIZE PH_MIB
 
 static size_t id_count(const replay_changes *changes)
 {
@@ -78,9 +78,9 @@ size_t replay_deleter_backlog(const replay_deleter *deleter)
 
 /* ---- A round ---- */
 
-static size_t next_delete_count(const replay_deleter *self)
+static size_t ids_left(const replay_deleter *self)
 {
-    return PH_MIN(id_count(&self->round) - self->ids_deleted, PH_MAX_DELETED_AT_ONCE);
+    return id_count(&self->round) - self->ids_deleted;
 }
 
 /* The next rows that omit the same columns, since only those can share an INSERT. */
@@ -119,10 +119,10 @@ static void on_answer(void *context, const ph_outcome *outcome)
     if (self->state == DELETER_INSERTING) {
         plan_insert(self, self->rows_planned);
     } else {
-        self->deleted += next_delete_count(self);
-        self->ids_deleted += next_delete_count(self);
+        self->deleted += self->ids_sent;
+        self->ids_deleted += self->ids_sent;
     }
-    if (self->state == DELETER_DELETING && !next_delete_count(self)) {
+    if (self->state == DELETER_DELETING && !ids_left(self)) {
         changes_done(&self->round, self->budget);
         self->ids_deleted = 0;
         self->state = DELETER_IDLE;
@@ -136,8 +136,8 @@ static void send_request(replay_deleter *self)
     if (self->state == DELETER_INSERTING)
         ph_table_insert(self->table, &self->insert, on_answer, self);
     else
-        ph_table_delete_dead_letters(self->table, ids + self->ids_deleted, next_delete_count(self),
-                                     on_answer, self);
+        self->ids_sent = ph_table_delete_dead_letters(self->table, ids + self->ids_deleted,
+                                                      ids_left(self), on_answer, self);
 }
 
 static ph_ms next_request_at(const replay_deleter *self, bool flush)

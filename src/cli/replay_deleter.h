@@ -28,6 +28,7 @@ typedef struct {
     bool awaits_answer;
     size_t rows_planned; /* of this round: those inserted, and those of `insert` */
     size_t ids_deleted;
+    size_t ids_sent; /* in the DELETE that is under way */
     char token[48];
     ph_insert insert;
 

@@ -3,14 +3,27 @@
 #include "dead_letter_sql.h"
 #include "job.h"
 
+/* Each statement reads all the rows in its span of time, so it should name as many as it can. */
+enum {
+    IDS_IN_DEFAULT_QUERY_SIZE = 15000,
+    IDS_IN_RAISED_QUERY_SIZE = 200000,
+};
+#define RAISED_QUERY_SIZE "4000000"
+
 typedef struct {
     job job;
     ph_outcome_fn *done;
     void *context;
 } delete_job;
 
+/* A long list is quick only as a subquery, which a replicated table refuses in a mutation. */
+static bool takes_subquery(const ph_table *table)
+{
+    return table_engine_is(table, "MergeTree");
+}
+
 /* The digests are one literal, since the server limits the elements of a statement too. */
-static void add_condition(ph_buf *sql, const ph_schema *schema, const ph_dead_letter_id *ids,
+static void add_condition(ph_buf *sql, const ph_table *table, const ph_dead_letter_id *ids,
                           size_t count)
 {
     int64_t first = INT64_MAX;
@@ -26,10 +39,11 @@ static void add_condition(ph_buf *sql, const ph_schema *schema, const ph_dead_le
     sql_add(sql, "1");
     dead_letter_sql_add_span(sql, first, last);
     sql_add(sql, " AND ");
-    dead_letter_sql_add_digest(sql, schema);
-    sql_add(sql, " IN splitByChar(',', ");
+    dead_letter_sql_add_digest(sql, &table->info.schema);
+    sql_add(sql, takes_subquery(table) ? " IN (SELECT arrayJoin(" : " IN ");
+    sql_add(sql, "splitByChar(',', ");
     sql_add_literal(sql, ph_buf_text(&digests));
-    sql_add(sql, ")");
+    sql_add(sql, takes_subquery(table) ? ")))" : ")");
     ph_buf_done(&digests);
 }
 
@@ -43,16 +57,26 @@ static void on_answer(job *self, const server_reply *reply)
     job_free(self);
 }
 
-void ph_table_delete_dead_letters(ph_table *table, const ph_dead_letter_id *ids, size_t count,
-                                  ph_outcome_fn *done, void *context)
+static size_t make_room_for_ids(job *self, size_t count)
+{
+    bool is_raised = count > IDS_IN_DEFAULT_QUERY_SIZE && takes_subquery(self->table) &&
+                     !self->client->server.drops_parameters &&
+                     job_force(self, "max_query_size", RAISED_QUERY_SIZE);
+    size_t most = is_raised ? IDS_IN_RAISED_QUERY_SIZE : IDS_IN_DEFAULT_QUERY_SIZE;
+    return PH_MIN(count, most);
+}
+
+size_t ph_table_delete_dead_letters(ph_table *table, const ph_dead_letter_id *ids, size_t count,
+                                    ph_outcome_fn *done, void *context)
 {
     delete_job *task = job_new(sizeof *task, table);
     task->done = done;
     task->context = context;
+    count = make_room_for_ids(&task->job, count);
     ph_buf sql = {0};
     ph_buf_printf(&sql, "DELETE FROM %s WHERE ", table->quoted);
     if (count)
-        add_condition(&sql, &table->info.schema, ids, count);
+        add_condition(&sql, table, ids, count);
     else
         sql_add(&sql, "0");
     job_parameter(&task->job, "wait_end_of_query", "1");
@@ -60,4 +84,5 @@ void ph_table_delete_dead_letters(ph_table *table, const ph_dead_letter_id *ids,
     job_add_settings_clause(&task->job, &sql);
     job_query(&task->job, &sql);
     job_send(&task->job, client_timeout(table->client), on_answer);
+    return count;
 }

@@ -58,6 +58,7 @@ const forced_setting forced_settings[] = {
     {"insert_quorum", NULL, 0, NULL},
     {"insert_keeper_max_retries", NULL, 0, NULL},
     {"max_partitions_per_insert_block", NULL, 0, NULL},
+    {"max_query_size", NULL, 0, NULL},
     {"max_execution_time", NULL, 0, NULL},
     {"allow_suspicious_low_cardinality_types", NULL, 0, NULL},
     {NULL, NULL, 0, NULL},

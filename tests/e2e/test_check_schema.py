@@ -36,8 +36,9 @@ def avro(pubhouse, broker):
 
 
 def test_each_column_is_shown_with_its_field(pubhouse, clickhouse, avro):
-    clickhouse.create_table("id Int64, user_name Nullable(String), town String, `place.city` String,"
-                            " items Nested(price Float64), other UInt8 DEFAULT 1, _message_id String")
+    clickhouse.create_table(
+        "id Int64, user_name Nullable(String), town String, `place.city` String,"
+        " items Nested(price Float64), other UInt8 DEFAULT 1, _message_id String")
     process = pubhouse.run("check", fieldNames="loose", columns={"town": "/place/city"})
     assert (process.status, findings(process, "warning", 'column "')) == (0, [])
     assert fields(process) == {
@@ -58,7 +59,7 @@ def test_each_column_is_shown_with_its_field(pubhouse, clickhouse, avro):
     ("id Int64", {"payloadFormat": "protobuf"}, "error", "payloadFormat: avro"),
     ("id Int64", {"payloadFormat": "json"}, "warning", "payloadFormat: avro"),
 ])
-def test_what_cannot_work_is_pointed_out(pubhouse, clickhouse, avro, columns, settings, kind, words):
+def test_what_cannot_work_is_named(pubhouse, clickhouse, avro, columns, settings, kind, words):
     clickhouse.create_table(columns)
     process = pubhouse.run("check", **settings)
     assert findings(process, kind, words) and process.status == (kind == "error")

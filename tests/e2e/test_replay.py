@@ -101,7 +101,8 @@ def test_matching_chooses_by_the_text_of_the_error(pubhouse, clickhouse, text, i
 
 def test_a_dead_letter_of_the_first_release_is_replayed(pubhouse, broker, clickhouse):
     clickhouse.create_table("id UInt64")
-    add_letters(clickhouse, [{"id": 300}], error='column "id" (UInt8): 300 is out of range',
+    add_letters(clickhouse, [{"id": 300}],
+                error='column "id" (UInt8) cannot take 300: it is outside the range 0 to 255',
                 trace=f"at $.id\nat byte 7\nat stage convert\nat table {clickhouse.database}.events"
                       f"\nat message 1\nat subscription {broker.subscription}")
     assert (pubhouse.run("replay").status, clickhouse.ids()) == (0, [300])

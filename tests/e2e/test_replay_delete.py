@@ -87,6 +87,16 @@ def test_the_grants_are_checked_before_anything_is_inserted(pubhouse, clickhouse
     assert counts(pubhouse.run("replay", "--delete"))["replaced"] == 1
 
 
+def test_a_table_of_another_engine_gets_no_subquery(pubhouse, proxy, clickhouse):
+    clickhouse.create_table("id UInt8")
+    clickhouse.create_table(DEAD_LETTER_COLUMNS, "dead_letters",
+                            engine="ReplacingMergeTree ORDER BY raw_message")
+    add_letters(clickhouse, numbered(254, 257))
+    proxy.inject(server_error(497), lambda request: deletes(request) and "SELECT" in request.sql)
+    pubhouse.run("replay", "--delete")
+    assert (clickhouse.ids(), payloads(clickhouse)) == ([254, 255], ['{"id": 256}'])
+
+
 def test_a_table_that_cannot_delete_is_refused(pubhouse, clickhouse):
     clickhouse.create_table("id UInt64")
     clickhouse.create_table(DEAD_LETTER_COLUMNS, "dead_letters", engine="Log")
@@ -124,12 +134,17 @@ def test_a_row_that_a_view_now_fails_on_is_not_replayed_again(pubhouse, clickhou
     assert counts(pubhouse.run("replay", "--delete"))["skipped as view failures"] == 1
 
 
-def test_more_than_one_statement_takes(pubhouse, clickhouse, release_binary):
+@pytest.mark.parametrize("locked", [[], ["max_query_size"]])
+def test_more_than_the_default_size_of_a_statement_takes(pubhouse, clickhouse, release_binary,
+                                                         locked):
+    clickhouse.add_user("replayer", settings={"max_query_size": 262144}, locked=locked)
+    pubhouse.settings["clickHouseUsername"] = "replayer"
     clickhouse.create_table("id UInt64")
-    clickhouse.execute("INSERT INTO dead_letters (raw_message, failed_at) SELECT if(number % 1000 > 0,"
-                       " concat('{\"id\":', toString(number), '}'), 'bad'), 1e9 + intDiv(number, 9)"
-                       " FROM numbers(70000)")
+    clickhouse.execute("INSERT INTO dead_letters (raw_message, failed_at) SELECT"
+                       " if(number % 1000 > 0, concat('{\"id\":', toString(number), '}'), 'bad'),"
+                       " 1e9 + intDiv(number, 9) FROM numbers(70000)")
     pubhouse.binary = release_binary
     process, peak = run_with_peak_memory(pubhouse, "--delete", maxBufferedBytes="32MiB")
+    assert process.status == 1 and not process.events("incomplete")
     assert clickhouse.rows("SELECT count(), uniqExact(id) FROM events") == [(69_930, 69_930)]
     assert payloads(clickhouse) == ["bad"] * 70 and 0 < peak < (32 + 48) * 2**20

@@ -26,8 +26,8 @@ def add_many(clickhouse, count):
 @pytest.mark.parametrize("failed_at", ["2026-01-15 12:00:00", "1970-01-01 00:00:00"])
 def test_a_read_that_keeps_breaking_off_takes_each_row_once(pubhouse, proxy, clickhouse, failed_at):
     def break_off(request, forward):
-        reply = forward(request)
-        return Reply(200, reply.body[:next(sizes)] + b"\r\n__exception__\r\nCode: 241. " + b"x" * 99)
+        start = forward(request).body[:next(sizes)]
+        return Reply(200, start + b"\r\n__exception__\r\nCode: 241. " + b"x" * 99)
 
     sizes = iter([200, 300, 450, 130])
     clickhouse.create_table("id UInt64")
