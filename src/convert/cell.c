@@ -1,5 +1,6 @@
 #include "cell.h"
 
+#include "envelope_cache.h"
 #include "metadata.h"
 #include "nested.h"
 #include "sources.h"
@@ -46,7 +47,16 @@ static bool holds_record(const ph_converter *self, const ph_cell_source *source)
            record < ph_json_end(source->field->value);
 }
 
-static bool write_chosen(ph_converter *self, const ph_cell *cell)
+static bool write_value(ph_converter *self, ph_cell *cell)
+{
+    if (!cell->chosen->field)
+        return ph_metadata_write(self, cell);
+    if (ph_envelope_cache_applies(self, cell))
+        return ph_envelope_cache_write(self, cell);
+    return ph_write_field(&self->writer, &cell->encoder, cell->field);
+}
+
+static bool write_chosen(ph_converter *self, ph_cell *cell)
 {
     ph_writer *writer = &self->writer;
     if (!cell->chosen) {
@@ -55,8 +65,7 @@ static bool write_chosen(ph_converter *self, const ph_cell *cell)
                    ? ph_write_zero(writer, cell->type)
                    : ph_write_absent(writer, &cell->encoder, cell->field);
     }
-    if (!(cell->chosen->field ? ph_write_field(writer, &cell->encoder, cell->field)
-                              : ph_metadata_write(self, cell)))
+    if (!write_value(self, cell))
         return false;
     self->keeps_record |= holds_record(self, cell->chosen);
     return true;

@@ -1,5 +1,6 @@
 /* Decides, once for a schema, where each cell comes from and how it is written. */
 #include "describe.h"
+#include "envelope_cache.h"
 #include "nested.h"
 #include "refusal.h"
 #include "sources.h"
@@ -187,6 +188,7 @@ void ph_converter_free(ph_converter *converter)
         ph_type_free(cell->type);
         free(cell->name);
         ph_sources_done(cell);
+        ph_envelope_cache_done(&cell->cache);
         ph_description_done(cell, &converter->columns[i]);
     }
     ph_nested_free(converter->nested);

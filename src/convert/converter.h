@@ -18,6 +18,7 @@ typedef struct {
     ph_json_field *field;
     char *text; /* the pointer as `columns` has it, the attribute's name, the constant, or NULL */
     ph_metadata metadata;
+    bool is_in_envelope;
     bool is_unseen; /* a pointer or attribute that no record has had yet */
 } ph_cell_source;
 
@@ -26,6 +27,14 @@ typedef enum {
     PH_CELL_DROPPED, /* its value did not fit, and counts as missing */
     PH_CELL_FAILED,
 } ph_cell_state;
+
+/* See envelope_cache.h. */
+typedef struct {
+    uint64_t serial; /* these two say which value it is of */
+    const char *value;
+    ph_buf bytes;
+    ph_refusal *refusal; /* NULL if the value fits */
+} ph_envelope_cache;
 
 typedef struct ph_nested ph_nested;
 
@@ -41,6 +50,7 @@ typedef struct {
     ph_on_error on_error;
     char **keys; /* of its entry in `columns`, as YAML: "from: /a", "as: json" */
     size_t key_count;
+    ph_envelope_cache cache;
 
     /* In this record, as ph_sources_choose() has set them: */
     const ph_cell_source *chosen; /* NULL if none has a value */

@@ -99,7 +99,10 @@ static void note_fault(ph_converter *self, ph_cell *cell, ph_json *json)
             cell->field = cell->only_field;
         }
         cell->refusal_index = self->refusal_count;
-        ph_explain_mismatch(self, cell, add_refusal(self));
+        if (self->writer.fault.kind == PH_FAULT_CACHED)
+            *add_refusal(self) = *cell->cache.refusal;
+        else
+            ph_explain_mismatch(self, cell, add_refusal(self));
     }
     bool may_drop = cell->state == PH_CELL_WANTED && cell->on_error == PH_ON_ERROR_MISSING;
     cell->state = may_drop ? PH_CELL_DROPPED : PH_CELL_FAILED;

@@ -1,6 +1,7 @@
 #include "sources.h"
 
 #include "describe.h"
+#include "envelope_cache.h"
 #include "metadata.h"
 
 #include <stdlib.h>
@@ -72,6 +73,7 @@ static void add_setting(ph_converter *converter, ph_cell *cell, const ph_source 
         source.field = add_pointer(converter, setting);
         source.field->marks |= PH_MARK_TAKEN;
         source.text = ph_source_spelling(setting);
+        source.is_in_envelope = setting->kind == PH_SOURCE_MESSAGE_POINTER;
         break;
     case PH_SOURCE_RECORD:
         if (converter->bytes_are_parsed)
@@ -207,7 +209,9 @@ static bool has_value(ph_converter *converter, const ph_cell *cell, const ph_cel
 {
     if (source->field)
         return leads_to_value(source) &&
-               !ph_counts_as_missing(converter->writer.json, &cell->encoder, source->field->value);
+               (ph_envelope_cache_has(converter, cell, source->field->value) ||
+                !ph_counts_as_missing(converter->writer.json, &cell->encoder,
+                                      source->field->value));
     if (source->kind == PH_FROM_METADATA || source->kind == PH_FROM_UNKNOWN_FIELDS)
         return true;
     ph_str text;

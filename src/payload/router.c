@@ -28,6 +28,7 @@ typedef struct {
     size_t longest; /* value */
     route_set if_null;
     route_set otherwise;
+    ph_buf envelope_text; /* of a pointer into the envelope: as much as is compared or shown */
 } lookup;
 
 struct ph_router {
@@ -163,6 +164,7 @@ void ph_router_free(ph_router *router)
         free(table->slots);
         free(table->if_null);
         free(table->otherwise);
+        ph_buf_done(&table->envelope_text);
     }
     free(router->lookups);
     free(router->allowed);
@@ -184,6 +186,14 @@ static bool read_record(const ph_router *self, const ph_record *record, ph_refus
     return at || ph_refuse_syntax(refusal, record->document);
 }
 
+static void keep_envelope_text(lookup *table, ph_json *json)
+{
+    ph_str text = ph_json_text(json, table->field->value);
+    size_t needed = PH_MAX(table->longest, MAX_EXCERPT) + 1;
+    table->envelope_text.size = 0;
+    ph_buf_add(&table->envelope_text, text.data, PH_MIN(text.size, needed));
+}
+
 static void read_envelope(ph_router *self, const ph_record *record)
 {
     ph_json *json = &record->document->json;
@@ -193,6 +203,10 @@ static void read_envelope(ph_router *self, const ph_record *record)
     self->envelope_serial = record->document->serial;
     self->envelope_offset = record->envelope_offset;
     ph_pointers_read(self->in_envelope, json, json->text.data + record->envelope_offset);
+    for (lookup *table = self->lookups; table < self->lookups + self->lookup_count; table++)
+        if (table->source->kind == PH_SOURCE_MESSAGE_POINTER &&
+            !ph_is_missing_or_null(table->field->value))
+            keep_envelope_text(table, json);
 }
 
 /* The text that a String column would get. False if the source is missing or null. */
@@ -209,7 +223,9 @@ static bool text_of(const lookup *table, const ph_record *record, ph_str *text)
     }
     if (ph_is_missing_or_null(table->field->value))
         return false;
-    *text = ph_json_text(&record->document->json, table->field->value);
+    *text = table->source->kind == PH_SOURCE_MESSAGE_POINTER
+                ? ph_buf_str(&table->envelope_text)
+                : ph_json_text(&record->document->json, table->field->value);
     return true;
 }
 

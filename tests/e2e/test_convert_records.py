@@ -1,6 +1,7 @@
 """`pubhouse convert` with many records in a message, routes, compression and binary formats."""
 
 import gzip
+import json
 
 import pytest
 
@@ -45,6 +46,38 @@ def test_quiet_checks_every_live_table(pubhouse, clickhouse):
     assert pubhouse.run("convert", "--quiet", stdin=MIXED).stderr == (
         f"line 2, record 2, table tracks: {TOO_LARGE}\n3 converted, 1 failed, 1 dropped\n")
     assert pubhouse.run("convert", stdin=MIXED).status == 2
+
+
+def envelope(k, records, padding, as_text):
+    around = {"k": k, "unused": [1] * padding}
+    return json.dumps({"b": [{"a": 7}] * records,
+                       "x": json.dumps(around) if as_text else around}).encode()
+
+
+def convert_envelopes(cli, stdin, **keys):
+    return cli.run(
+        "convert", "--structure", "a UInt8, x Tuple(k Nullable(UInt8))", stdin=stdin,
+        splitMessages=True, recordsAt="/b", columns={"x": {"from": "message:/x", **keys}},
+        clickHouseTable="events", routes=[{"when": {"message:/x": "other"}, "drop": True}])
+
+
+@pytest.mark.parametrize("keys", [{}, {"as": "json"}], ids=["object", "text"])
+def test_records_get_the_large_value_of_their_own_envelope(cli, keys):
+    one, bad, two = (envelope(k, 2, 100, bool(keys)) for k in (1, 300, 2))
+    process = convert_envelopes(cli, one + bad + two + b"\n" + two + b"\n" + one, **keys)
+    assert process.stdout == b"".join(b"\7\0%c" % k * 2 for k in (1, 2, 2, 1))
+    first, second = (line.split(": ", 1) for line in process.stderr.splitlines())
+    assert (first[0], second[0]) == ("line 1, record 2", "line 1, record 3")
+    assert first[1] == second[1] and "outside the range 0 to 255" in first[1]
+
+
+@pytest.mark.parametrize("keys", [{}, {"as": "json"}], ids=["object", "text"])
+@pytest.mark.parametrize("k, cell", [(1, b"\0\1"), (300, b"\1")], ids=["fits", "dropped"])
+def test_a_large_value_of_an_envelope_is_not_read_for_each_record(cli, keys, k, cell):
+    """That would be 30 GB."""
+    process = convert_envelopes(cli, envelope(k, 10_000, 1_000_000, bool(keys)),
+                                onError="missing", **keys)
+    assert (process.status, process.stdout) == (0, (b"\7" + cell) * 10_000)
 
 
 def test_compressed_input_needs_whole(cli):

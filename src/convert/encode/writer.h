@@ -13,6 +13,7 @@ typedef struct {
         PH_FAULT_MISSING,   /* `field` is missing, or if that is NULL, an attribute */
         PH_FAULT_SIZE,      /* the row is too big */
         PH_FAULT_AMBIGUOUS, /* two names match `field` loosely */
+        PH_FAULT_CACHED,    /* the cell's envelope cache has its refusal */
     } kind;
     const ph_type *type;
     const char *reason; /* NULL if the value is the wrong kind for a scalar type */

@@ -4,6 +4,7 @@
 #define ELSE "clickHouseTable: other\n"
 #define WHEN(conditions) "routes: [{when: {" conditions "}, table: t}]\n"
 #define DROP(conditions) "routes: [{when: {" conditions "}, drop: true}]\n"
+#define FIFTY "12345678901234567890123456789012345678901234567890"
 
 static const example examples[] = {
     {SPLIT ELSE WHEN("/a: 1"), BYTES("{\"a\":1}{\"a\":\"\\u0031\"}{\"a\":1.0}{}"),
@@ -32,6 +33,9 @@ static const example examples[] = {
      "dropped | other {"},
     {ELSE SPLIT "recordsAt: /b\n" WHEN("'message:/k': x"),
      BYTES("{\"b\":[1,2],\"k\":\"x\"}{\"b\":[3]}"), "t 1 | t 2 | other 3"},
+    {ELSE SPLIT "recordsAt: /b\n" WHEN("'message:/k': ['', " FIFTY "]"),
+     BYTES("{\"b\":1,\"k\":\"\"}{\"b\":2,\"k\":" FIFTY "}{\"b\":3,\"k\":" FIFTY "99}"),
+     "t 1 | t 2 | other 3"},
 
     {WHEN("/a: x, /b: y, 'attribute:env': test"), BYTES("{\"a\":\"\\n\"}"),
      "failed: no route takes the record: /a is \"\\n\", /b is missing or null, attribute:env is "
