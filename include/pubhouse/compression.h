@@ -29,6 +29,7 @@ void ph_unpacker_free(ph_unpacker *unpacker); /* takes NULL */
 
 /* The codec whose streams begin as `bytes` do; PH_CODEC_NONE if there is none. */
 ph_codec ph_codec_of(ph_str bytes);
+const char *ph_codec_name(ph_codec codec); /* of one that is neither auto nor none */
 /* Appends all that `packed` holds to `out`, concatenated streams included. It stops as soon as
  * `out` would pass `limit` bytes. `codec` is neither auto nor none. Unless it succeeds, `out` keeps
  * its size and `error` names the codec and the cause. `out` grows to at most `limit` + 1 bytes. */

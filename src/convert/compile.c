@@ -164,6 +164,7 @@ ph_converter *ph_converter_new(const ph_schema *schema, const ph_convert_options
     self->layout = (ph_row_layout){.columns = self->columns, .defaults = PH_DEFAULTS_ZEROED};
     self->warnings = ph_warnings_new(schema, &filled);
     self->dry_run = options->dry_run;
+    self->messages_are_split = filled.payload->split;
     self->bytes_are_parsed = filled.payload->format != PH_FORMAT_RAW && !options->payload_column;
     ph_json_load(&self->no_fields, PH_STR("{}"));
     if (compile(self, schema, &filled, error))

@@ -103,6 +103,7 @@ struct ph_converter {
     size_t records_to_watch; /* for sources that never occur */
     bool dry_run;
     bool is_surveying;
+    bool messages_are_split;
     bool bytes_are_parsed; /* a record's `bytes` are what its document was made from */
 
     ph_json no_fields; /* "{}", which stands for a record that is not parsed */

@@ -62,6 +62,32 @@ ph_convert_result ph_explain_malformed(const char *subject, const char *reason, 
     return PH_MALFORMED;
 }
 
+static void suggest_splitting(ph_refusal *refusal)
+{
+    size_t used = strlen(refusal->message);
+    snprintf(refusal->message + used, sizeof refusal->message - used, "; " PH_SPLIT_HINT);
+}
+
+ph_convert_result ph_explain_non_object(const ph_converter *converter, ph_json_kind kind,
+                                        ph_refusal *refusal)
+{
+    static const char *const phrases[] = {
+        [PH_JSON_NULL] = "is null, not a JSON object",
+        [PH_JSON_FALSE] = "is a boolean, not a JSON object",
+        [PH_JSON_TRUE] = "is a boolean, not a JSON object",
+        [PH_JSON_INTEGER] = "is a number, not a JSON object",
+        [PH_JSON_REAL] = "is a number, not a JSON object",
+        [PH_JSON_STRING] = "is a string, not a JSON object",
+        [PH_JSON_TYPED] = "is a single value, not an object",
+        [PH_JSON_ARRAY] = "is an array, not a JSON object",
+    };
+    ph_explain_malformed(converter->record->is_whole ? "message" : "record", phrases[kind],
+                         refusal);
+    if (kind == PH_JSON_ARRAY && !converter->messages_are_split)
+        suggest_splitting(refusal);
+    return PH_MALFORMED;
+}
+
 static bool is_at(const char *at, const char *word)
 {
     return strncmp(at, word, strlen(word)) == 0;
@@ -99,6 +125,8 @@ ph_convert_result ph_explain_syntax(const ph_json *json, ph_refusal *refusal)
     }
     ph_buf_printf(&message, ": %s", cause);
     store(refusal->message, sizeof refusal->message, &message);
+    if (is_at(cause, PH_JSON_TRAILING_TEXT) && (*json->error_at == '{' || *json->error_at == '['))
+        suggest_splitting(refusal);
     return PH_MALFORMED;
 }
 

@@ -4,10 +4,13 @@
 #include "converter.h"
 
 #define PH_TOO_LARGE "is larger than 16 MiB"
+#define PH_SPLIT_HINT "for several records in a message, set splitMessages: true"
 
 /* "the SUBJECT REASON", where the subject is "message" or "record". */
 ph_convert_result ph_explain_malformed(const char *subject, const char *reason,
                                        ph_refusal *refusal);
+ph_convert_result ph_explain_non_object(const ph_converter *converter, ph_json_kind kind,
+                                        ph_refusal *refusal);
 /* The syntax error that the scanner has recorded. */
 ph_convert_result ph_explain_syntax(const ph_json *json, ph_refusal *refusal);
 ph_convert_result ph_explain_too_big(size_t row_limit, ph_refusal *refusal);

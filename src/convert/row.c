@@ -12,21 +12,6 @@
 
 /* ---- Reading ---- */
 
-static const char *describe_non_object(ph_json_kind kind)
-{
-    static const char *const phrases[] = {
-        [PH_JSON_NULL] = "is null, not a JSON object",
-        [PH_JSON_FALSE] = "is a boolean, not a JSON object",
-        [PH_JSON_TRUE] = "is a boolean, not a JSON object",
-        [PH_JSON_INTEGER] = "is a number, not a JSON object",
-        [PH_JSON_REAL] = "is a number, not a JSON object",
-        [PH_JSON_STRING] = "is a string, not a JSON object",
-        [PH_JSON_TYPED] = "is a single value, not an object",
-        [PH_JSON_ARRAY] = "is an array, not a JSON object",
-    };
-    return phrases[kind];
-}
-
 static void read_envelope(ph_envelope *envelope, ph_json *json, uint32_t offset)
 {
     if (envelope->serial == json->serial && envelope->offset == offset)
@@ -55,15 +40,14 @@ PH_INLINE ph_convert_result read_record(ph_converter *self, const ph_record *rec
     const char *at = *start == '{' ? ph_fields_read(self->fields, json, start)
                                    : ph_json_read(json, start, 0, &root);
     if (at && at != end && record->is_whole && (at = ph_json_skip_space(json, at)) != end)
-        at = ph_json_fail(json, at, "more text follows the value");
+        at = ph_json_fail(json, at, PH_JSON_TRAILING_TEXT);
     if (!at)
         return ph_explain_syntax(json, refusal);
 
-    const char *subject = record->is_whole ? "message" : "record";
     if (PH_UNLIKELY((size_t)(at - start) > PH_MAX_MESSAGE_SIZE) && !json->has_tokens)
-        return ph_explain_malformed(subject, PH_TOO_LARGE, refusal);
+        return ph_explain_malformed(record->is_whole ? "message" : "record", PH_TOO_LARGE, refusal);
     if (root.kind != PH_JSON_OBJECT)
-        return ph_explain_malformed(subject, describe_non_object(root.kind), refusal);
+        return ph_explain_non_object(self, root.kind, refusal);
     if (PH_UNLIKELY(self->envelope.is_wanted))
         read_envelope(&self->envelope, json, record->envelope_offset);
     return PH_CONVERTED;

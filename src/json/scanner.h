@@ -65,6 +65,8 @@ const char *ph_json_load(ph_json *json, ph_str text);
 void ph_json_index(ph_json *json, bool has_tokens);
 void ph_json_done(ph_json *json);
 
+#define PH_JSON_TRAILING_TEXT "more text follows the value"
+
 /* Records a syntax error and returns NULL. */
 __attribute__((cold)) const char *ph_json_fail(ph_json *json, const char *at, const char *error);
 

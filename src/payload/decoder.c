@@ -164,6 +164,29 @@ static void open_raw(ph_decoder *self)
 
 /* ---- Avro and Protobuf ---- */
 
+/* A record can begin with any bytes, so these two are only for a payload that could not be read. */
+static void suggest_compression(ph_str payload, ph_refusal *refusal)
+{
+    ph_codec codec = ph_codec_of(payload);
+    if (codec == PH_CODEC_NONE)
+        return;
+    ph_error hint;
+    ph_fail(&hint, "if it is %s, set payloadCompression: %s", ph_codec_name(codec),
+            ph_codec_name(codec));
+    ph_refusal_add_hint(refusal, hint.text);
+}
+
+static const char *framing_hint(ph_payload_format format, ph_str payload)
+{
+    if (payload.size && *payload.data == '{')
+        return "if it is JSON, set payloadEncoding: json";
+    if (format == PH_FORMAT_AVRO)
+        return ph_avro_framing_hint(payload);
+    return payload.size && *payload.data == '\0'
+               ? "it may begin with Confluent's schema id, which is not supported"
+               : NULL;
+}
+
 /* Replaces the payload by its records. */
 static ph_open_result open_container(ph_decoder *self, size_t room, ph_encoded_payload *payload,
                                      ph_refusal *refusal)
@@ -180,6 +203,7 @@ static ph_open_result open_container(ph_decoder *self, size_t room, ph_encoded_p
         result = refuse_too_big(self, room, &error, refusal);
     } else {
         ph_refuse_with(refusal, error.text, "the payload is not a valid Avro container");
+        suggest_compression(self->payload, refusal);
     }
     ph_buf_done(&self->unpacked);
     self->unpacked = records;
@@ -213,8 +237,10 @@ static ph_open_result open_encoded(ph_decoder *self, size_t room, ph_refusal *re
         self->unpacked_size += self->encoded.largest > SMALL ? self->encoded.largest : 0;
         return PH_OPENED;
     }
-    if (self->settings->format == PH_FORMAT_AVRO && payload.encoding == PH_PAYLOAD_ENCODING_BINARY)
-        ph_refusal_add_hint(refusal, ph_avro_framing_hint(self->payload));
+    if (payload.encoding != PH_PAYLOAD_ENCODING_CONTAINER)
+        suggest_compression(self->payload, refusal);
+    if (payload.encoding == PH_PAYLOAD_ENCODING_BINARY)
+        ph_refusal_add_hint(refusal, framing_hint(self->settings->format, self->payload));
     return PH_OPEN_MALFORMED;
 }
 

@@ -1,5 +1,8 @@
 #include "encoded.h"
 
+#include "convert/refusal.h"
+#include "convert/values/cursor.h"
+#include "lines.h"
 #include "refuse.h"
 #include "json/document.h"
 
@@ -19,22 +22,37 @@ static bool holds_several(const ph_encoded *self)
            self->payload.encoding == PH_PAYLOAD_ENCODING_DELIMITED || is_json_run(self);
 }
 
+static bool takes_array(const ph_encoded *self)
+{
+    ph_shape_kind kind = self->payload.schema->shape->kind;
+    return kind == PH_SHAPE_ARRAY || kind == PH_SHAPE_ANY;
+}
+
+/* Of a payload that could not be read. */
+static bool needs_splitting(const ph_encoded *self, const ph_error *error)
+{
+    if (self->payload.encoding != PH_PAYLOAD_ENCODING_JSON || self->settings->split)
+        return false;
+    ph_str text = ph_trimmed(ph_without_bom(self->payload.bytes));
+    return strstr(error->text, PH_JSON_TRAILING_TEXT) ||
+           (text.size && *text.data == '[' && !takes_array(self));
+}
+
 static bool refuse(const ph_encoded *self, const ph_error *error, ph_refusal *refusal)
 {
-    return ph_refuse_with(refusal, error->text,
-                          self->settings->format == PH_FORMAT_AVRO
-                              ? "the payload is not Avro of its schema"
-                              : "the payload is not Protobuf of its schema");
+    ph_refuse_with(refusal, error->text,
+                   self->settings->format == PH_FORMAT_AVRO
+                       ? "the payload is not Avro of its schema"
+                       : "the payload is not Protobuf of its schema");
+    return ph_refusal_add_hint(refusal, needs_splitting(self, error) ? PH_SPLIT_HINT : NULL);
 }
 
 /* ---- Values ---- */
 
 static bool open_json_run(ph_encoded *self, ph_refusal *refusal)
 {
-    ph_shape_kind kind = self->payload.schema->shape->kind;
-    bool takes_array = kind == PH_SHAPE_ARRAY || kind == PH_SHAPE_ANY;
     if (!ph_splitter_open(self->text_splitter, self->text,
-                          takes_array ? PH_SPLIT_VALUES : PH_SPLIT_ARRAYS, refusal))
+                          takes_array(self) ? PH_SPLIT_VALUES : PH_SPLIT_ARRAYS, refusal))
         return false;
     self->values_left = ph_splitter_left(self->text_splitter);
     return true;

@@ -182,7 +182,7 @@ static bool read_record(const ph_router *self, const ph_record *record, ph_refus
     const char *at = ph_pointers_read(self->in_record, json, json->text.data + record->offset);
     if (at && record->is_whole &&
         (at = ph_json_skip_space(json, at)) != json->text.data + json->text.size)
-        at = ph_json_fail(json, at, "more text follows the value");
+        at = ph_json_fail(json, at, PH_JSON_TRAILING_TEXT);
     return at || ph_refuse_syntax(refusal, record->document);
 }
 

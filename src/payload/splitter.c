@@ -105,7 +105,7 @@ static progress find_value(const ph_splitter *self, cursor *walk)
         if (walk->at == end)
             return ENDED;
         if (walk->has_value && self->split == PH_SPLIT_NOTHING) {
-            ph_json_fail(json, walk->at, "more text follows the value");
+            ph_json_fail(json, walk->at, PH_JSON_TRAILING_TEXT);
             return INVALID;
         }
         walk->has_value = true;

@@ -24,6 +24,11 @@ static const codec_info codecs[] = {
     [PH_CODEC_RAW_SNAPPY] = {"snappy", ph_unpack_raw_snappy, .has_magic = false},
 };
 
+const char *ph_codec_name(ph_codec codec)
+{
+    return codecs[codec].name;
+}
+
 /* ---- Recognising ---- */
 
 static bool begins_with(ph_str bytes, ph_str magic)

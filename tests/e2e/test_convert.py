@@ -69,7 +69,8 @@ def test_whole_reads_one_message(cli):
 
 def test_quiet_writes_only_the_errors_and_a_count(cli):
     assert outcome(convert(cli, "a UInt8", b'{"a":1}\n[]\n{"a":2}', "--quiet")) == (
-        1, b"", "line 2: the message is an array, not a JSON object\n2 converted, 1 failed\n")
+        1, b"", "line 2: the message is an array, not a JSON object; for several records in a "
+                "message, set splitMessages: true\n2 converted, 1 failed\n")
 
 
 def run_into(cli, stdout):

@@ -48,6 +48,19 @@ def test_quiet_checks_every_live_table(pubhouse, clickhouse):
     assert pubhouse.run("convert", stdin=MIXED).status == 2
 
 
+@pytest.mark.parametrize("stdin, settings, is_suggested", [
+    (b'[{"a":1}]', {}, True),
+    (b'{"a":1} {"a":2}', {}, True),
+    (b'{"a":1} {"a":2}', {"routes": [{"when": {"/a": 1}, "table": "t"}]}, True),
+    (b'{"b":[{"a":1}]}', {"recordsAt": "/b"}, True),
+    (b'{"b":{"a":1}} {"b":{"a":2}}', {"recordsAt": "/b"}, True),
+    (b'{"a":1}}', {}, False),
+    (b'[[[{"a":1}]]]', {"splitMessages": True}, False)])
+def test_splitting_is_suggested_where_it_may_help(cli, stdin, settings, is_suggested):
+    status, rows, error = convert(cli, stdin, **settings)
+    assert (status, rows, "set splitMessages: true" in error) == (1, b"", is_suggested)
+
+
 def envelope(k, records, padding, as_text):
     around = {"k": k, "unused": [1] * padding}
     return json.dumps({"b": [{"a": 7}] * records,

@@ -158,7 +158,7 @@ static bool write_embedded(ph_writer *writer, const ph_encoder *self, ph_str tex
     ph_json_value value;
     const char *end = ph_json_read(json, ph_json_skip_space(json, start), 0, &value);
     if (end && (end = ph_json_skip_space(json, end)) != start + text.size)
-        end = ph_json_fail(json, end, "more text follows the value");
+        end = ph_json_fail(json, end, PH_JSON_TRAILING_TEXT);
     if (!end) {
         ph_buf_printf(emptied(&writer->fault_inside), "byte %zu: %s",
                       (size_t)(json->error_at - start), json->error);

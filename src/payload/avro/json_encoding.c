@@ -353,7 +353,7 @@ static const char *load(ph_json *json, ph_str text, ph_error *error)
     const char *start = ph_json_skip_space(json, copy + (strncmp(copy, "\xef\xbb\xbf", 3) ? 0 : 3));
     const char *end = ph_json_read(json, start, 0, &(ph_json_value){0});
     if (end && (end = ph_json_skip_space(json, end)) != copy + text.size)
-        end = ph_json_fail(json, end, "more text follows the value");
+        end = ph_json_fail(json, end, PH_JSON_TRAILING_TEXT);
     if (end)
         return start;
     ph_fail(error, "invalid JSON at byte %td: %s", json->error_at - copy, json->error);

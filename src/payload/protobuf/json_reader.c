@@ -311,7 +311,7 @@ static const char *check_text(reader *r, ph_str input)
     ph_json_value value;
     const char *at = ph_json_read(&r->json, start, 0, &value);
     if (at && (at = ph_json_skip_space(&r->json, at)) != text + input.size)
-        at = ph_json_fail(&r->json, at, "more text follows the value");
+        at = ph_json_fail(&r->json, at, PH_JSON_TRAILING_TEXT);
     if (at)
         return start;
     ph_fail(r->out.error, "invalid JSON at byte %td: %s", r->json.error_at - text, r->json.error);

@@ -6,7 +6,6 @@
 #include "shape.h"
 #include "well_known.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #define MAX_NAMES_SHOWN 10
@@ -19,26 +18,6 @@ typedef struct {
     ph_pb_json_reader json;
 } protobuf_schema;
 
-/* For bytes that could not be read, and that begin as another format does. Returns false. */
-static bool suggest_format(ph_str bytes, ph_error *error)
-{
-    static const struct {
-        ph_str start;
-        const char *advice;
-    } formats[] = {
-        {{"{", 1}, "if it is JSON, set payloadEncoding: json"},
-        {{"\x1F\x8B", 2}, "if it is gzip, set payloadCompression: gzip"},
-        {{"\x28\xB5\x2F\xFD", 4}, "if it is zstd, set payloadCompression: zstd"},
-        {{"\0", 1}, "it may begin with Confluent's schema id, which is not supported"},
-    };
-    size_t used = strlen(error->text);
-    for (size_t i = 0; i < PH_COUNT(formats); i++)
-        if (ph_str_equal(formats[i].start,
-                         (ph_str){bytes.data, PH_MIN(bytes.size, formats[i].start.size)}))
-            snprintf(error->text + used, sizeof error->text - used, "; %s", formats[i].advice);
-    return false;
-}
-
 static bool read_binary(ph_message_schema *base, ph_str *input, size_t limit, ph_document *out,
                         ph_error *error)
 {
@@ -46,8 +25,7 @@ static bool read_binary(ph_message_schema *base, ph_str *input, size_t limit, ph
     ph_str bytes = *input;
     if (bytes.size)
         *input = (ph_str){bytes.data + bytes.size, 0};
-    return ph_pb_read_binary(&self->binary, self->message, bytes, limit, out, error) ||
-           suggest_format(bytes, error);
+    return ph_pb_read_binary(&self->binary, self->message, bytes, limit, out, error);
 }
 
 static bool read_json(ph_message_schema *base, ph_str input, size_t limit, ph_document *out,

@@ -92,6 +92,37 @@ START_TEST(a_json_value_that_does_not_fit_the_schema_fails_alone)
     ck_assert_str_eq(strrchr(outcome, '|'), "| {\"a\":3}");
 }
 
+#define SET_SPLIT "; for several records in a message, set splitMessages: true"
+
+/* Here the outcome is how the error ends. */
+static const struct {
+    const char *schema;
+    example example;
+} hints[] = {
+    {PROTO, {PROTOBUF, BYTES("{}"), "; if it is JSON, set payloadEncoding: json"}},
+    {RECORD("\"long\""), {AVRO, BYTES("{}"), "; if it is JSON, set payloadEncoding: json"}},
+    {PROTO, {PROTOBUF, BYTES("\0\0\0\0\7"), "Confluent's schema id, which is not supported"}},
+    {PROTO, {PROTOBUF, BYTES("\x1f\x8b\x08"), "set payloadCompression: gzip"}},
+    {PROTO, {DELIMITED, BYTES("\x1f\x8b\x08"), "set payloadCompression: gzip"}},
+    {PROTO, {PROTOBUF JSON, BYTES("\x04\x22\x4d\x18"), "set payloadCompression: lz4"}},
+    {RECORD("\"long\""), {AVRO, BYTES("\x28\xb5\x2f\xfd"), "set payloadCompression: zstd"}},
+    {NULL, {CONTAINER, BYTES("\x78\x9c"), "set payloadCompression: zlib"}},
+    {PROTO, {PROTOBUF JSON, BYTES("{}\n{}"), SET_SPLIT}},
+    {PROTO, {PROTOBUF JSON, BYTES(" [{}]"), SET_SPLIT}},
+    {RECORD("\"long\""), {AVRO JSON, BYTES("{\"a\":1}{\"a\":2}"), SET_SPLIT}},
+    {RECORD("\"long\""), {AVRO JSON, BYTES("[{\"a\":1}]"), SET_SPLIT}},
+};
+
+START_TEST(an_error_names_the_setting_that_may_cure_it)
+{
+    const example *given = &hints[_i].example;
+    configure(given->settings);
+    if (hints[_i].schema)
+        add_revision("1", hints[_i].schema);
+    const char *end = strstr(outcome_of(given->payload), given->outcome);
+    ck_assert_pstr_eq(end, given->outcome);
+}
+
 START_TEST(a_record_keeps_its_own_bytes)
 {
     configure(_i ? DELIMITED "protobufMessage: N\nrecordsAt: /b" : DELIMITED);
@@ -146,5 +177,6 @@ TCase *encoded_cases(void)
     tcase_add_loop_test(cases, a_record_keeps_its_own_bytes, 0, 2);
     tcase_add_test(cases, old_revisions_make_way_but_not_the_one_in_use);
     tcase_add_test(cases, a_container_that_decodes_without_end_is_refused);
+    tcase_add_loop_test(cases, an_error_names_the_setting_that_may_cure_it, 0, PH_COUNT(hints));
     return cases;
 }

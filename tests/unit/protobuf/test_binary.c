@@ -98,9 +98,7 @@ static const struct {
     {M3(""), "80", INVALID "the message ends inside a number"},
     {M3(""), "08ffffffffffffffffffff01", INVALID "field $.#1: a varint is over 64 bits"},
     {M3(""), "0100", INVALID "a field's number is 0 or too large"},
-    {M3(""), "7b7d",
-     INVALID
-     "field $.#15: the message ends inside a number; if it is JSON, set payloadEncoding: json"},
+    {M3(""), "7b7d", INVALID "field $.#15: the message ends inside a number"},
     {M3(""), "0e", INVALID "field $.#1: its wire type is not one of Protobuf's"},
     {M3(""), "0c", INVALID "field $.#1: a group ends that has not begun"},
     {M3(""), "0b0801", INVALID "field $.#1: the message ends inside a group"},
