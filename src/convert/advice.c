@@ -1,8 +1,7 @@
 #include "advice.h"
 
 #include "describe.h"
-
-#include <stdlib.h>
+#include "values/written_time.h"
 
 #define MAX_SEARCH_DEPTH 4
 #define MAX_POINTER 200
@@ -19,6 +18,11 @@ const ph_json_field *ph_loose_match_of(const ph_json_field *record, ph_str name)
 }
 
 /* ---- A column's type ---- */
+
+static const char *type_of_timestamp(uint32_t nanoseconds)
+{
+    return nanoseconds % 1000 ? "DateTime64(9)" : "DateTime64(6)";
+}
 
 static const char *type_of_token(ph_token token)
 {
@@ -37,21 +41,21 @@ static const char *type_of_token(ph_token token)
         return "Date32";
     case PH_TOKEN_TIMESTAMP:
     case PH_TOKEN_LOCAL_TIMESTAMP:
-        return "DateTime64(6)";
+        return type_of_timestamp(ph_token_time_of(token).nanoseconds);
     default:
         return "String";
     }
 }
 
-/* A date and a time of day in ISO order, which other text is never taken for. */
-static bool is_timestamp(ph_str text)
+/* A date and a time of day in ISO order is a timestamp, which other text is never taken for. */
+static const char *type_of_text(ph_str text)
 {
-    if (text.size < strlen("2026-01-15T12:34:56") || text.size > 40 || text.data[4] != '-')
-        return false;
-    char *copy = ph_str_copy(text);
-    bool is_time = strlen(copy) == text.size && ph_parse_time(copy, &(ph_ms){0}, &(ph_error){0});
-    free(copy);
-    return is_time;
+    ph_moment moment;
+    if (text.size < strlen("2026-01-15T12:34:56") || text.size > 40 || text.data[4] != '-' ||
+        ph_read_written_moment(text, &moment) || moment.seconds < PH_YEAR_1900 ||
+        moment.seconds >= PH_YEAR_2300)
+        return "String";
+    return type_of_timestamp(moment.nanoseconds);
 }
 
 static const char *type_of_integer(ph_str digits)
@@ -75,7 +79,7 @@ static const char *type_of_scalar(ph_json *json, ph_json_value value)
     case PH_JSON_REAL:
         return "Float64";
     case PH_JSON_STRING:
-        return is_timestamp(ph_json_text(json, value)) ? "DateTime64(6)" : "String";
+        return type_of_text(ph_json_text(json, value));
     case PH_JSON_TYPED:
         return type_of_token(ph_token_at(value.start));
     default:

@@ -110,6 +110,7 @@ static const char *const advice[][2] = {
     {"{'id': 1, 'x': 1}", "ALTER TABLE `d`.`t` ADD COLUMN `x` Nullable(Int64)"},
     {"{'id': 1, 'x': 9223372036854775808}", "`x` Nullable(Int128)"},
     {"{'id': 1, 'x': '2026-01-15T12:34:56Z'}", "`x` Nullable(DateTime64(6))"},
+    {"{'id': 1, 'x': '2026-01-15T12:34:56.123456789Z'}", "`x` Nullable(DateTime64(9))"},
     {"{'id': 1, 'x': '20260115'}", "`x` Nullable(String)"},
     {"{'id': 1, 'x': [1, null, 2.5]}", "`x` Array(Nullable(Float64))"},
     {"{'id': 1, 'x': {}}", "`x` JSON"},
