@@ -91,7 +91,8 @@ clickHouseDeadLetterTable: dead_letters
 
 # Lets the server drop a retried INSERT that it has stored already.
 #insertDeduplicate: true
-# Skips messages that the table has already. Needs the columns _message_id and _publish_time.
+# Skips messages that the table has already. Needs the columns _message_id and _publish_time,
+# and with splitMessages _record_index.
 #deduplicateMessages: false
 # Replicas that must confirm an INSERT: a number, or auto. 0 turns quorum off. Unset, the server
 # decides.
@@ -116,7 +117,7 @@ clickHouseDeadLetterTable: dead_letters
 #pullStreams: 4
 # The lease, renewed for as long as a message is held: 10 to 600.
 #ackDeadlineSeconds: 60
-# How long a stop may take before what is not stored is handed back.
+# How long a stop may take before what is not stored is nacked.
 #shutdownSeconds: 30
 
 # ---- Credentials and TLS ----

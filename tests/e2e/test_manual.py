@@ -36,6 +36,11 @@ def test_the_example_has_every_setting_with_its_default(defaults):
     assert all(lines[name] == value for name, value in defaults.items() if value)
 
 
+@pytest.mark.parametrize("page", ["docs/pubhouse.1", "docs/dataflow.md"])
+def test_a_page_names_every_setting(defaults, page):
+    assert [name for name in defaults if name not in read(page)] == []
+
+
 def test_every_line_of_the_example_is_valid_once_uncommented(cli, tmp_path):
     text = re.sub(r"(?m)^#(\w|  )", r"\1", read("config/pubhouse.yaml"))
     (tmp_path / "all.yaml").write_text(re.sub(r"(?m)^clickHousePasswordFile.*", "", text))
@@ -77,12 +82,24 @@ def test_every_metric_is_described(pubhouse, clickhouse):
     assert set(re.findall(r"^\| `([a-z-]+)`", section, re.M)) == names
 
 
+def described_log_lines():
+    section = read("docs/operations.md").partition("\n### What the log says")[2].split("\n#")[0]
+    cells = re.findall(r"^\| (`.*?) \| (?:info|warn|error) \|", section, re.M)
+    return tuple(message for cell in cells for message in re.findall("`(.*?)`", cell))
+
+
 def test_the_log_lines_in_the_manual_exist():
     code = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c"))
-    section = read("docs/operations.md").partition("\n### What the log says")[2].split("\n#")[0]
-    cells = re.findall(r"^\| (`.*?) \|", section, re.M)
-    messages = [message for cell in cells for message in re.findall("`(.*?)`", cell)]
+    messages = described_log_lines()
     assert messages and [message for message in messages if f'"{message}' not in code] == []
+
+
+def test_every_warning_and_error_of_run_is_described():
+    code = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c")
+                   if not path.match("cli/replay*") and not path.match("cli/sample.c"))
+    logged = re.findall(r'ph_(?:warn|alert)(?:_counted)?\(\s*"(.*?)"', code)
+    described = described_log_lines()
+    assert logged and [message for message in logged if not message.startswith(described)] == []
 
 
 @pytest.mark.parametrize("page", [path.relative_to(ROOT) for path in sorted(

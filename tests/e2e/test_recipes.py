@@ -1,0 +1,137 @@
+"""Each recipe of docs/recipes.md, taken from the page, stores the rows that the page shows."""
+
+import gzip
+import io
+import json
+from datetime import datetime, timezone
+from decimal import Decimal
+
+import avro.io
+import avro.schema
+import pytest
+import yaml
+from google.protobuf import json_format
+
+from support import manual
+from support.broker import GET_SCHEMA
+from support.random_protobuf import Schema
+
+RECIPES = manual.sections("docs/recipes.md")
+COMMON_SETTINGS = yaml.safe_load(manual.blocks(RECIPES.pop(""), "yaml")[0])
+
+
+class Recipe:
+    def __init__(self, name, pubhouse, broker, clickhouse):
+        self.text = RECIPES[name]
+        self.pubhouse, self.broker, self.clickhouse = pubhouse, broker, clickhouse
+        manual.create_tables(clickhouse, self.text)
+        pubhouse.settings = {key: pubhouse.settings[key] for key in COMMON_SETTINGS}
+        pubhouse.settings.update(yaml.safe_load(manual.blocks(self.text, "yaml")[0]))
+
+        self.samples = []
+        for call in manual.commands(self.text, "gcloud pubsub topics publish"):
+            pairs = ",".join(manual.option(call, "attribute")).split(",")
+            self.samples.append((manual.option(call, "message")[0],
+                                 dict(pair.split("=", 1) for pair in pairs if pair)))
+        self.schema = self.revision = None
+        for call in manual.commands(self.text, "gcloud pubsub schemas create"):
+            self.schema, = manual.option(call, "definition")
+            add = broker.schemas.add_avro if "--type=avro" in call else broker.schemas.add_protobuf
+            self.revision = add(self.schema)
+            broker.permissions.add(GET_SCHEMA)
+
+    def publish(self, payload, attributes=None, encoding="JSON"):
+        self.broker.publish(
+            payload, self.revision.attributes(encoding) if self.revision else attributes)
+
+    def publish_samples(self):
+        for sample in self.samples:
+            self.publish(*sample)
+
+    def run(self, dead_letters=0, **settings):
+        """Runs the pipeline, and compares each query's result with the table below it."""
+        process = self.pubhouse.start(**settings)
+        self.broker.wait_acked()
+        errors = list(self.clickhouse.dead_letters().values())
+        assert len(errors) == dead_letters, errors
+        queries = [sql for sql in manual.blocks(self.text, "sql") if sql.startswith("SELECT")]
+        assert queries
+        assert [manual.result(self.clickhouse, sql) for sql in queries] == manual.tables(self.text)
+        return process
+
+
+@pytest.fixture
+def recipe(pubhouse, broker, clickhouse):
+    return lambda name: Recipe(name, pubhouse, broker, clickhouse)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_recipe_stores_its_rows_without_a_warning(recipe, name):
+    chosen = recipe(name)
+    chosen.publish_samples()
+    assert chosen.run().events(level="warn") == []
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_check_finds_that_the_samples_fit(recipe, pubhouse, name):
+    chosen = recipe(name)
+    chosen.publish_samples()
+    process = pubhouse.run("check", f"--sample={len(chosen.samples)}")
+    assert process.status == 0 and "no message came" not in process.output, process.output
+
+
+def test_debezium_events_in_reverse_with_a_tombstone_and_a_truncate(recipe):
+    debezium = recipe("Debezium")
+    debezium.samples.reverse()
+    debezium.publish_samples()
+    debezium.publish(b"", {"table": "orders"})
+    debezium.publish({"op": "t", "before": None, "after": None, "source": {"lsn": 1}})
+    debezium.run(dead_letters=1)
+
+
+def test_debezium_events_with_schemas(recipe, pubhouse):
+    debezium = recipe("Debezium")
+    for payload, _ in debezium.samples:
+        debezium.publish({"schema": {"type": "struct"}, "payload": json.loads(payload)})
+    pubhouse.settings["columns"].update(op="message:/payload/op", lsn="message:/payload/source/lsn")
+    debezium.run(recordsAt=["/payload/after", "/payload/before"])
+
+
+def test_a_compressed_batch_with_an_event_that_does_not_fit(recipe):
+    analytics = recipe("Analytics batches")
+    message = json.loads(analytics.samples[0][0])
+    message["batch"].append({"type": "track", "timestamp": "soon"})
+    analytics.publish(gzip.compress(json.dumps(message).encode()))
+    analytics.run(dead_letters=1)
+
+
+def test_a_message_that_is_no_cloud_event(recipe):
+    events = recipe("CloudEvents")
+    events.publish_samples()
+    events.publish({"type": "a", "source": "b", "id": "c"})
+    events.run(dead_letters=1)
+
+
+@pytest.mark.parametrize("line", ["2026-01-15,4294967296,1,", "2026-01-15,7,x,"])
+def test_csv_with_crlf_and_a_line_that_the_table_refuses(recipe, line):
+    csv = recipe("CSV lines")
+    csv.publish(f"{csv.samples[0][0]}\n{line}\n".replace("\n", "\r\n"))
+    csv.run(dead_letters=1)
+
+
+def test_avro_in_binary(recipe):
+    payments = recipe("Avro")
+    payload = io.BytesIO()
+    avro.io.DatumWriter(avro.schema.parse(payments.schema)).write(
+        {"id": 1, "paid_at": datetime(2026, 1, 15, 12, 0, 0, 250000, timezone.utc),
+         "amount": Decimal("19.99"), "method": "CARD", "coupon": "WINTER"},
+        avro.io.BinaryEncoder(payload))
+    payments.publish(payload.getvalue(), encoding="BINARY")
+    payments.run()
+
+
+def test_protobuf_in_binary(recipe, tmp_path):
+    shipments = recipe("Protobuf")
+    message = json_format.Parse(shipments.samples[0][0], Schema(shipments.schema, tmp_path).new())
+    shipments.publish(message.SerializeToString(), encoding="BINARY")
+    shipments.run()

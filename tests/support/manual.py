@@ -1,0 +1,51 @@
+"""Reading the examples in the manual, so that tests can follow them."""
+
+import re
+import shlex
+from pathlib import Path
+
+from .clickhouse import ClickHouse
+
+ROOT = Path(__file__).resolve().parents[2]
+Table = list[list[str]]  # the header, then the rows
+
+
+def sections(page: str) -> dict[str, str]:
+    """The text under each `##` heading. That before the first is under ""."""
+    parts = ["", *re.split(r"(?m)^## (.*)\n", (ROOT / page).read_text())]
+    return dict(zip(parts[::2], parts[1::2]))
+
+
+def blocks(text: str, language: str) -> list[str]:
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", text)
+
+
+def commands(text: str, program: str) -> list[list[str]]:
+    """The arguments of each call of `program` in the shell blocks."""
+    script = "".join(blocks(text, "sh")).replace("\\\n", "")
+    calls = re.findall(rf"(?m)^{program} ((?:'[^']*'|[^'\n])*)", script)
+    return [shlex.split(call, comments=True) for call in calls]
+
+
+def option(arguments: list[str], name: str) -> list[str]:
+    """Each value that is given as --NAME=VALUE."""
+    return [each.partition("=")[2] for each in arguments if each.startswith(f"--{name}=")]
+
+
+def create_tables(clickhouse: ClickHouse, text: str) -> None:
+    for block in blocks(text, "sql"):
+        for statement in re.findall(r"(?ms)^CREATE .*?;$", block):
+            clickhouse.execute(statement)
+
+
+def tables(text: str) -> list[Table]:
+    return [[[cell.strip() for cell in line.split("|")[1:-1]]
+             for line in table.splitlines() if not line.startswith("|---")]
+            for table in re.findall(r"(?m)(?:^\|.*\n)+", text)]
+
+
+def result(clickhouse: ClickHouse, query: str) -> Table:
+    """What the server answers, as the manual would show it."""
+    reply = clickhouse.execute(query, default_format="TabSeparatedRawWithNames",
+                               format_tsv_null_representation="NULL")
+    return [line.split("\t") for line in reply.decode().splitlines()]
