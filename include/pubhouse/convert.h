@@ -47,6 +47,9 @@ typedef enum {
     /* The cell is left out, and the row is preceded by a bitmap of its omitted columns: bit `i % 8`
      * of byte `i / 8` is written column `i`. Rows that omit the same columns share an INSERT. */
     PH_DEFAULTS_OMITTED,
+    /* The cell gets its type's zero. In a column that `takes_default`, a flag byte precedes every
+     * cell: 1 before such a zero, and 0 before a value. */
+    PH_DEFAULTS_FLAGGED,
 } ph_defaults_style;
 
 /* All zero is the default settings, without a server. */
@@ -82,6 +85,7 @@ typedef struct {
     bool required_at_restart; /* only `added_late` keeps a missing field from being an error */
     const char *const *attributes; /* those among its sources, and then NULL */
     bool was_filled;               /* some record of a survey had a value for it */
+    bool takes_default;            /* a cell of it may be left to the server */
 } ph_written_column;
 
 /* What the converter's rows look like. It lasts as long as the converter. */
@@ -90,8 +94,8 @@ typedef struct {
     size_t count;
     /* The style that was asked for, or ZEROED if no cell can ever be left to the server. */
     ph_defaults_style defaults;
-    size_t shape_size; /* bytes before each row: 0 unless `defaults` is OMITTED */
-    bool has_json;     /* a JSON value, sent as a string, can occur somewhere in a row */
+    size_t bitmap_size; /* bytes before each row: 0 unless `defaults` is OMITTED */
+    bool has_json;      /* a JSON value, sent as a string, can occur somewhere in a row */
 } ph_row_layout;
 
 const ph_row_layout *ph_converter_layout(const ph_converter *converter);

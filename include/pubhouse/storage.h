@@ -8,10 +8,10 @@
 
 typedef struct {
     ph_schema schema;
-    bool takes_markers; /* the server has a format with both a type header and DEFAULT markers */
-    bool deduplicates;  /* an INSERT that is repeated under its token is stored once */
-    bool has_views;     /* materialized views read it, or may as far as the user can see */
-    bool views_deduplicate; /* so do all the tables that those write to */
+    ph_defaults_style defaults; /* the best that the server allows for this table */
+    bool deduplicates;          /* an INSERT that is repeated under its token is stored once */
+    bool has_views;             /* materialized views read it, or may as far as the user can see */
+    bool views_deduplicate;     /* so do all the tables that those write to */
     bool has_shards;
     /* It has views, shards or a quorum. A failed INSERT can then leave a row where a lookup finds
      * it, though a view or a replica lacks it. */
@@ -57,7 +57,7 @@ typedef void ph_described_fn(void *context, const ph_table_info *info, const ph_
 
 typedef struct {
     const ph_row_layout *layout;
-    const ph_str *rows; /* all of one shape */
+    const ph_str *rows; /* which all omit the same columns */
     size_t count;       /* 0 is a probe, which stores nothing */
     const char *token;  /* unique to these rows, and the same at every try; NULL for a probe */
 } ph_insert;

@@ -11,7 +11,7 @@ ph_converter *cli_preview_converter(const ph_config *config, const ph_target *ta
 {
     ph_record_rules rules = cli_record_rules(config);
     ph_table_info info = *ph_table_info_of(table);
-    info.takes_markers = false;
+    info.defaults = PH_DEFAULTS_OMITTED;
     return ph_target_converter(&target->mapping, &rules, &info, error);
 }
 

@@ -90,7 +90,7 @@ static void plan_insert(replay_deleter *self, size_t first)
     const ph_str *rows = (const void *)self->round.rows.data;
     size_t end = first;
     while (end < row_count(&self->round) &&
-           memcmp(rows[end].data, rows[first].data, layout->shape_size) == 0)
+           memcmp(rows[end].data, rows[first].data, layout->bitmap_size) == 0)
         end++;
     self->rows_planned = end;
     self->state = end > first ? DELETER_INSERTING : DELETER_DELETING;

@@ -5,6 +5,9 @@
 #define NEEDS_NEWER "pubhouse needs ClickHouse 24.8 or later"
 #define CHECK_URL "check that clickHouseUrl leads to ClickHouse's HTTP or HTTPS port"
 
+/* What an INSERT of ours throws, if it finds that out itself; see defaults.h. */
+#define TABLE_HAS_CHANGED "The table has changed since pubhouse described it"
+
 /* Those that need more than their kind. */
 enum {
     CODE_NO_SUCH_COLUMN = 16,
@@ -16,6 +19,7 @@ enum {
     CODE_MEMORY_LIMIT = 241,
     CODE_TABLE_IS_READ_ONLY = 242,
     CODE_TOO_MANY_PARTS = 252,
+    CODE_THROWN_ON_PURPOSE = 395,
     CODE_VIOLATED_CONSTRAINT = 469,
     CODE_ACCESS_DENIED = 497,
     CODE_AUTHENTICATION_FAILED = 516,

@@ -1,8 +1,9 @@
 /* Describes a table in up to three steps: the server's capabilities, if they have expired; the
  * columns; and the definitions of the tables on its write path, a level at a time. The table's
- * info changes only when all have succeeded. */
+ * info changes only when all have succeeded. Then a probe may decide how defaults are sent. */
 #include "capabilities.h"
 #include "codes.h"
+#include "defaults.h"
 #include "job.h"
 
 #include <stdlib.h>
@@ -15,6 +16,7 @@ typedef struct {
     ph_schema schema;
     table_catalog catalog;
     const char *cluster; /* the one that is being asked */
+    ph_row_layout probe;
     ph_described_fn *done;
     void *context;
 } describe_job;
@@ -61,7 +63,7 @@ static ph_table_info info_of(const ph_table *table, ph_schema schema)
     bool has_views = path->has_views || !path->is_fully_known;
     ph_table_info info = {
         .schema = schema,
-        .takes_markers = client->server.has_markers && ph_now() >= client->avoid_markers_until,
+        .defaults = table->info.defaults,
         .deduplicates = table_gets_token(table) && honours_token(table),
         .has_views = has_views,
         .views_deduplicate = !path->has_repeating_view,
@@ -105,6 +107,40 @@ static void store_result(describe_job *task, const write_path *path)
         log_token_change(table, had_token);
 }
 
+/* ---- How defaults are sent ---- */
+
+static void finish_with_style(describe_job *task, ph_defaults_style style)
+{
+    task->job.table->info.defaults = style;
+    finish(task, &(ph_outcome){.kind = PH_DONE});
+}
+
+/* A transient failure tells nothing, and leaves the choice as it was. */
+static void on_probed(void *context, const ph_outcome *outcome)
+{
+    describe_job *task = context;
+    ph_error *refusal = &task->job.table->why_no_flags;
+    if (outcome->kind == PH_DONE)
+        *refusal = (ph_error){0};
+    else if (outcome->code && outcome->needs_operator)
+        *refusal = outcome->error;
+    finish_with_style(task, *refusal->text ? PH_DEFAULTS_OMITTED : PH_DEFAULTS_FLAGGED);
+}
+
+/* Flags need a grant on some versions, and a SELECT cannot have every type and expression. */
+static void choose_defaults_style(describe_job *task)
+{
+    ph_table *table = task->job.table;
+    if (table->client->server.has_markers && ph_now() >= table->client->avoid_markers_until) {
+        finish_with_style(task, PH_DEFAULTS_MARKED);
+    } else if (!defaults_are_many(&table->info.schema)) {
+        finish_with_style(task, PH_DEFAULTS_OMITTED);
+    } else {
+        task->probe = defaults_widest_layout(&table->info.schema);
+        ph_table_insert(table, &(ph_insert){.layout = &task->probe}, on_probed, task);
+    }
+}
+
 /* ---- The write path ---- */
 
 static void on_definitions(job *self, const server_reply *reply);
@@ -121,7 +157,7 @@ static void follow_write_path(describe_job *task)
         ask(task, &sql, FOR_SELECT, on_definitions);
     } else {
         store_result(task, &path);
-        finish(task, &(ph_outcome){.kind = PH_DONE});
+        choose_defaults_style(task);
     }
 }
 
@@ -229,6 +265,7 @@ static void release(job *self)
     describe_job *task = (describe_job *)self;
     ph_schema_done(&task->schema);
     catalog_done(&task->catalog);
+    free((void *)task->probe.columns);
 }
 
 void ph_table_describe(ph_table *table, ph_described_fn *done, void *context)

@@ -53,6 +53,7 @@ const forced_setting forced_settings[] = {
     {"async_insert", NULL, 0, NULL},
     {"insert_deduplication_token", NULL, 0, NULL},
     {"deduplicate_insert", NULL, 0, NULL},
+    {"deduplicate_insert_select", NULL, 0, NULL},
     {"deduplicate_blocks_in_dependent_materialized_views", NULL, 0, NULL},
     {"distributed_foreground_insert", NULL, 0, NULL},
     {"insert_quorum", NULL, 0, NULL},
@@ -60,7 +61,6 @@ const forced_setting forced_settings[] = {
     {"max_partitions_per_insert_block", NULL, 0, NULL},
     {"max_query_size", NULL, 0, NULL},
     {"max_execution_time", NULL, 0, NULL},
-    {"allow_suspicious_low_cardinality_types", NULL, 0, NULL},
     {NULL, NULL, 0, NULL},
 };
 

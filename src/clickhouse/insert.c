@@ -2,6 +2,7 @@
  * the rows instead of misreading them. */
 #include "body.h"
 #include "codes.h"
+#include "defaults.h"
 #include "job.h"
 #include "row_format.h"
 #include "search.h"
@@ -37,6 +38,8 @@ static void add_statement(ph_buf *sql, const job *self, const ph_insert *insert)
     }
     sql_add(sql, ")");
     job_add_settings_clause(self, sql);
+    if (layout->defaults == PH_DEFAULTS_FLAGGED)
+        defaults_add_select(sql, self->table, insert);
     sql_add(sql, " FORMAT ");
     sql_add(sql, all_defaults ? "RowBinaryWithDefaults" : row_format_name(insert));
 }
@@ -65,7 +68,7 @@ static void compose(insert_job *task)
         add_markers(head, insert->count);
     task->body.rows = insert->rows;
     task->body.count = insert->count;
-    task->body.skip = insert->layout->shape_size;
+    task->body.skip = insert->layout->bitmap_size;
 }
 
 /* Without a token the server would compare contents, and take two equal batches for one. */
@@ -74,6 +77,7 @@ static void set_deduplication(job *self, const char *token)
     bool on = table_gets_token(self->table);
     job_require(self, "insert_deduplicate", on ? "1" : "0");
     job_force(self, "deduplicate_insert", on ? "enable" : "disable");
+    job_force(self, "deduplicate_insert_select", on ? "enable_even_for_bad_queries" : "disable");
     job_force(self, "deduplicate_blocks_in_dependent_materialized_views", on ? "1" : "0");
     if (token && on)
         job_require(self, "insert_deduplication_token", token);
@@ -107,7 +111,8 @@ static void set_settings(insert_job *task)
         job_require(self, settings->extra.pairs[i].name, settings->extra.pairs[i].value);
 
     job_parameter(self, "wait_end_of_query", "1");
-    job_force_all(self, FOR_INSERT);
+    bool selects = task->insert.layout->defaults == PH_DEFAULTS_FLAGGED;
+    job_force_all(self, selects ? FOR_INSERT | FOR_SELECT : FOR_INSERT);
     set_vital_settings(self, task->insert.layout);
     sql_number block_rows = sql_number_of(settings->max_block_rows);
     job_force(self, "max_insert_block_size", block_rows.text);
@@ -142,8 +147,11 @@ static void on_answer(job *self, const server_reply *reply)
     ph_outcome outcome = outcome_of_insert(reply, &task->insert);
     if (is_too_many_partitions(&outcome))
         outcome.kind = on_too_many_partitions(task, &outcome);
-    if (outcome.code == CODE_UNKNOWN_FORMAT &&
-        task->insert.layout->defaults == PH_DEFAULTS_MARKED) {
+    ph_defaults_style style = task->insert.layout->defaults;
+    if (outcome.code == CODE_ACCESS_DENIED && style == PH_DEFAULTS_FLAGGED &&
+        strstr(outcome.error.text, INPUT_GRANT))
+        outcome.kind = PH_TABLE_CHANGED; /* the next description chooses another style */
+    if (outcome.code == CODE_UNKNOWN_FORMAT && style == PH_DEFAULTS_MARKED) {
         self->client->avoid_markers_until = ph_now() + MARKERS_AVOIDED_FOR;
         outcome.kind = PH_TABLE_CHANGED;
     }

@@ -40,20 +40,26 @@ void job_parameter(job *self, const char *name, const char *value)
     ph_buf_add_url_encoded(&self->parameters, ph_str_of(value));
 }
 
-void job_require(job *self, const char *name, const char *value)
+static void add_setting(job *self, const char *name, const char *value, bool is_number)
 {
     job_parameter(self, name, value);
-    if (self->client->server.drops_parameters) {
-        ph_buf_printf(&self->settings, "%s %s = ", self->settings.size ? "," : " SETTINGS", name);
-        sql_add_literal(&self->settings, value);
-    }
+    if (!self->client->server.drops_parameters)
+        return;
+    ph_buf_printf(&self->settings, "%s %s = ", self->settings.size ? "," : " SETTINGS", name);
+    (is_number ? sql_add : sql_add_literal)(&self->settings, value);
 }
 
+void job_require(job *self, const char *name, const char *value)
+{
+    add_setting(self, name, value, false);
+}
+
+/* A number goes without quotes, with which 24.8 refuses `limit` and `offset`. */
 bool job_force(job *self, const char *name, const char *value)
 {
     bool is_allowed = profile_allows(&self->client->server.profile, name, value);
     if (is_allowed)
-        job_require(self, name, value);
+        add_setting(self, name, value, *value && !value[strspn(value, "0123456789")]);
     return is_allowed;
 }
 

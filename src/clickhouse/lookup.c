@@ -198,13 +198,14 @@ static size_t add_bounds(ph_buf *sql, const ph_lookup *lookup)
     return ranges;
 }
 
-/* The last cast cuts the bounds to the column's precision, as storing a time did. They are one
- * array to keep the URL short, since the old analyzer has no named lambdas. */
+/* The last cast cuts the bounds to the column's precision, as storing a time did; unlike CAST,
+ * _CAST takes a type that the server finds suspicious. They are one array to keep the URL short,
+ * since the old analyzer has no named lambdas. */
 static void add_statement(ph_buf *sql, const ph_table *table, const ph_lookup *lookup,
                           const char *time_type)
 {
     char *array_type = ph_format("Array(%s)", time_type);
-    sql_add(sql, "WITH CAST(CAST(CAST([");
+    sql_add(sql, "WITH _CAST(CAST(CAST([");
     size_t ranges = add_bounds(sql, lookup);
     sql_add(sql, "], 'Array(Decimal(19, 9))'), 'Array(DateTime64(9, ''UTC''))'), ");
     sql_add_literal(sql, array_type);
@@ -236,8 +237,6 @@ static void set_statement(job *self, const ph_lookup *lookup)
 {
     const ph_column *time = ph_schema_find(&self->table->info.schema, TIME);
     const char *type = time ? time->type : "DateTime"; /* the server will say that it is gone */
-    if (strstr(type, "LowCardinality"))
-        job_force(self, "allow_suspicious_low_cardinality_types", "1");
     ph_buf sql = {0};
     add_statement(&sql, self->table, lookup, type);
     if (((lookup_job *)self)->checks_subscription)

@@ -4,8 +4,9 @@
  * no DEFAULTs, so rows that omit the same columns make one table, and the query computes the rest.
  * It is a union, ordered by the rows' numbers, of parts such as:
  *
- *     WITH CAST((a + 1), 'UInt8') AS b SELECT pubhouse_row, a, b FROM pubhouse_0
+ *     WITH _CAST((a + 1), 'UInt8') AS b SELECT pubhouse_row, a, b FROM pubhouse_0
  */
+#include "defaults.h"
 #include "job.h"
 
 #include <endian.h>
@@ -39,7 +40,7 @@ typedef struct {
 
 static bool has_cell(const ph_row_layout *layout, const group *rows, size_t index)
 {
-    return layout->shape_size == 0 || !(rows->omitted[index / 8] >> index % 8 & 1);
+    return layout->bitmap_size == 0 || !(rows->omitted[index / 8] >> index % 8 & 1);
 }
 
 static bool is_sent(const ph_row_layout *layout, const group *rows, const char *name)
@@ -62,17 +63,6 @@ static void add_stored_columns(ph_buf *sql, const ph_schema *schema)
     }
 }
 
-static void add_computed_column(ph_buf *sql, const ph_column *column)
-{
-    if (*column->expression)
-        ph_buf_printf(sql, "CAST((%s), ", column->expression);
-    else
-        sql_add(sql, "defaultValueOfTypeName(");
-    sql_add_literal(sql, column->type);
-    sql_add(sql, ") AS ");
-    sql_add_name(sql, column->name);
-}
-
 /* In a subquery, since the WITH of a union's first SELECT would hold for the others too. */
 static void add_select(ph_buf *sql, const preview_job *task, size_t index)
 {
@@ -83,7 +73,9 @@ static void add_select(ph_buf *sql, const preview_job *task, size_t index)
         if (is_sent(task->preview.layout, &task->groups[index], each->name))
             continue;
         sql_add(sql, separator);
-        add_computed_column(sql, each);
+        defaults_add_value(sql, each);
+        sql_add(sql, " AS ");
+        sql_add_name(sql, each->name);
         separator = ", ";
     }
     sql_add(sql, " SELECT " ROW_NUMBER ", ");
@@ -94,7 +86,7 @@ static void add_select(ph_buf *sql, const preview_job *task, size_t index)
 /* Puts rows in their groups, and adds a SELECT for each group. Returns how many rows fit. */
 static size_t group_rows(preview_job *task, ph_buf *sql)
 {
-    size_t bitmap_size = task->preview.layout->shape_size;
+    size_t bitmap_size = task->preview.layout->bitmap_size;
     for (size_t number = 0; number < task->preview.count; number++) {
         ph_str row = task->preview.rows[number];
         size_t index = 0;
@@ -152,7 +144,6 @@ static void set_settings(job *self, const ph_row_layout *layout)
 {
     job_parameter(self, "wait_end_of_query", "1");
     job_force_all(self, FOR_SELECT);
-    job_force(self, "allow_suspicious_low_cardinality_types", "1");
     if (layout->has_json)
         job_require(self, "input_format_binary_read_json_as_string", "1");
 }

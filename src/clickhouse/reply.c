@@ -155,6 +155,8 @@ static bool may_quote_a_value(int code, ph_str text)
 
 static bool is_table_changed(int code, ph_str text)
 {
+    if (code == CODE_THROWN_ON_PURPOSE)
+        return find(text, "Exception: " TABLE_HAS_CHANGED);
     if (may_quote_a_value(code, text))
         return false;
     if (code == CODE_INCORRECT_DATA)

@@ -2,6 +2,7 @@
 #include "finding.h"
 
 #include "ddl.h"
+#include "defaults.h"
 
 #include <stdlib.h>
 
@@ -69,6 +70,25 @@ static void review_json(review *r)
     review_report(r, PH_LOG_ERROR,
                   "a JSON or Dynamic column needs the setting " JSON_SETTING ", which %s",
                   *value ? "the user's profile locks" : "this server does not have");
+}
+
+/* ---- Defaults ---- */
+
+static void review_defaults(review *r)
+{
+    const char *refusal = r->table->why_no_flags.text;
+    if (strstr(refusal, INPUT_GRANT)) {
+        sql_add(&r->fix, "GRANT " INPUT_GRANT " ON *.* TO ");
+        sql_add_name(&r->fix, r->table->client->settings.username);
+        sql_add(&r->fix, ";");
+    } else {
+        sql_add(&r->fix, "if the error names a setting, add it to clickHouseSettings;"
+                         " or use ClickHouse 26.6 or later");
+    }
+    review_report(r, PH_LOG_WARN,
+                  "a batch takes one INSERT for each combination of DEFAULT columns that its rows"
+                  " leave out, since the server refuses to compute them in a SELECT: %s",
+                  refusal);
 }
 
 /* ---- The engine ---- */
@@ -227,6 +247,8 @@ bool ph_table_review(const ph_table *table, const ph_row_layout *layout, ph_look
     review_engine(&r);
     if (layout->has_json)
         review_json(&r);
+    if (layout->defaults == PH_DEFAULTS_OMITTED && defaults_are_many(&table->info.schema))
+        review_defaults(&r);
     review_locked_settings(&r, key != PH_NO_LOOKUP);
     review_token(&r, key != PH_NO_LOOKUP);
     if (*table->path.store->cluster)

@@ -119,7 +119,7 @@ static size_t read_rows(char *out, size_t one, size_t room, void *context)
     (void)one;
     search_job *task = context;
     const ph_insert *insert = &task->search.insert;
-    size_t skip = insert->layout->shape_size;
+    size_t skip = insert->layout->bitmap_size;
     size_t size = 0;
     while (size < room && (task->unsent.size || task->next_row < insert->count)) {
         if (!task->unsent.size) {
@@ -146,13 +146,7 @@ static void add_structure(search_job *task)
 {
     const ph_insert *insert = &task->search.insert;
     ph_buf structure = {0};
-    for (size_t i = 0; i < insert->layout->count; i++) {
-        if (!row_format_has(insert, i))
-            continue;
-        sql_add(&structure, structure.size ? ", " : "");
-        sql_add_name(&structure, insert->layout->columns[i].name);
-        ph_buf_printf(&structure, " %s", insert->layout->columns[i].type);
-    }
+    row_format_add_structure(&structure, insert);
     curl_mime_data(add_part(task, ROWS "_structure"), ph_buf_text(&structure), structure.size);
     curl_mime_data(add_part(task, ROWS "_format"), row_format_name(insert), CURL_ZERO_TERMINATED);
     ph_buf_done(&structure);
@@ -165,7 +159,7 @@ static void attach_rows(search_job *task, ph_request *request)
     task->unsent = ph_buf_str(&task->header);
     size_t size = task->header.size;
     for (size_t i = 0; i < insert->count; i++)
-        size += insert->rows[i].size - insert->layout->shape_size;
+        size += insert->rows[i].size - insert->layout->bitmap_size;
 
     task->form = ph_must(curl_mime_init(ph_request_curl(request)));
     add_structure(task);

@@ -15,6 +15,7 @@ struct ph_table {
     ph_table_info info;
     table_catalog catalog;
     write_path path;
+    ph_error why_no_flags; /* empty unless the server has refused PH_DEFAULTS_FLAGGED */
 
     /* Learnt from replies. */
     bool spans_many_partitions;

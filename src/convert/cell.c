@@ -15,18 +15,25 @@ static bool leave_to_server(ph_converter *self, const ph_cell *cell)
 {
     ph_buf *out = &self->writer.out;
     size_t index = (size_t)(cell - self->cells);
-    if (self->layout.defaults == PH_DEFAULTS_ZEROED)
-        return ph_write_zero(&self->writer, cell->type);
-    if (self->layout.defaults == PH_DEFAULTS_MARKED)
+    switch (self->layout.defaults) {
+    case PH_DEFAULTS_MARKED:
         ph_buf_add_byte(out, PH_CELL_TAKES_DEFAULT);
-    else
+        return true;
+    case PH_DEFAULTS_OMITTED:
         ((uint8_t *)out->data)[self->row_start + index / 8] |= (uint8_t)(1U << index % 8);
-    return true;
+        return true;
+    case PH_DEFAULTS_FLAGGED:
+        ph_buf_add_byte(out, PH_CELL_TAKES_DEFAULT);
+        break;
+    case PH_DEFAULTS_ZEROED:
+        break;
+    }
+    return ph_write_zero(&self->writer, cell->type);
 }
 
-static void mark_value(ph_converter *self)
+static void mark_value(ph_converter *self, const ph_cell *cell)
 {
-    if (self->layout.defaults == PH_DEFAULTS_MARKED)
+    if (ph_cell_has_mark(cell, self->layout.defaults))
         ph_buf_add_byte(&self->writer.out, PH_CELL_HAS_VALUE);
 }
 
@@ -34,7 +41,7 @@ bool ph_write_absent_cell(ph_converter *self, const ph_cell *cell)
 {
     if (is_left_to_server(cell, cell->only_field))
         return leave_to_server(self, cell);
-    mark_value(self);
+    mark_value(self, cell);
     return ph_write_field(&self->writer, &cell->encoder, cell->only_field);
 }
 
@@ -84,7 +91,7 @@ ph_cell *ph_write_cell(ph_converter *self, ph_cell *cell)
         return cell;
     if (!ph_cell_has_value(cell) && is_left_to_server(cell, cell->field))
         return leave_to_server(self, cell) ? NULL : cell;
-    mark_value(self);
+    mark_value(self, cell);
     if (cell->nested)
         return ph_nested_write(&self->writer, cell);
     return write_chosen(self, cell) ? NULL : cell;

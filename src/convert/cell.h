@@ -3,11 +3,16 @@
 
 #include "converter.h"
 
-/* What precedes each cell under PH_DEFAULTS_MARKED. */
+/* What precedes a cell that has a mark. */
 enum {
     PH_CELL_HAS_VALUE,
     PH_CELL_TAKES_DEFAULT,
 };
+
+PH_INLINE bool ph_cell_has_mark(const ph_cell *cell, ph_defaults_style style)
+{
+    return style == PH_DEFAULTS_MARKED || (style == PH_DEFAULTS_FLAGGED && cell->server_default);
+}
 
 /* For a cell whose only field is missing or null. */
 PH_MUST_CHECK bool ph_write_absent_cell(ph_converter *self, const ph_cell *cell);

@@ -92,6 +92,7 @@ static bool add_cell(ph_converter *self, const ph_column *column, ph_type *type,
         return ph_fail(error, "its source is `none`, so it needs a DEFAULT or a Nullable type");
     ph_describe_cell(cell, settings, column->type, written);
     written->required_at_restart = is_required && column->added_late;
+    written->takes_default = cell->server_default;
     if (cell->server_default)
         self->layout.defaults = options->defaults;
     self->layout.has_json |= can_hold_json(type);
@@ -142,7 +143,7 @@ static bool compile(ph_converter *self, const ph_schema *schema, const ph_conver
     if (options->mapping->unknown_fields != PH_UNKNOWN_FIELDS_IGNORE)
         self->records_to_watch = PH_WATCHED_RECORDS;
     if (self->layout.defaults == PH_DEFAULTS_OMITTED)
-        self->layout.shape_size = (self->layout.count + 7) / 8;
+        self->layout.bitmap_size = (self->layout.count + 7) / 8;
     return true;
 }
 

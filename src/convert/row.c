@@ -58,7 +58,7 @@ PH_INLINE ph_convert_result read_record(ph_converter *self, const ph_record *rec
 PH_INLINE ph_cell *begin_row(ph_converter *self)
 {
     self->writer.out.size = self->row_start;
-    for (size_t i = 0; i < self->layout.shape_size; i++)
+    for (size_t i = 0; i < self->layout.bitmap_size; i++)
         ph_buf_add_byte(&self->writer.out, 0);
     ph_cell *failed = NULL;
     for (ph_nested *nested = self->nested; nested && !failed; nested = nested->next)
@@ -117,10 +117,10 @@ static ph_cell *continue_row(ph_converter *self, ph_cell *failed, size_t start, 
 
 /* Writes a run of cells that have a value in their only field, as most do. Returns the cell after
  * it, or the one in it that has a fault. */
-PH_INLINE ph_cell *write_given_cells(ph_writer *writer, ph_cell *cell, bool has_marks)
+PH_INLINE ph_cell *write_given_cells(ph_writer *writer, ph_cell *cell, ph_defaults_style style)
 {
     for (; cell->only_field && ph_is_given(cell->only_field); cell++) {
-        if (has_marks)
+        if (ph_cell_has_mark(cell, style))
             ph_buf_add_byte(&writer->out, PH_CELL_HAS_VALUE);
         if (PH_UNLIKELY(!cell->encoder.write(writer, &cell->encoder, cell->only_field->value)))
             break;
@@ -134,9 +134,12 @@ PH_INLINE ph_cell *write_row(ph_converter *self, bool finds_all)
     size_t start = self->row_start;
     ph_cell *end = self->cells + self->layout.count;
     for (ph_cell *cell = self->cells; PH_LIKELY(!failed); cell++) {
-        cell = self->layout.defaults == PH_DEFAULTS_MARKED
-                   ? write_given_cells(&self->writer, cell, true)
-                   : write_given_cells(&self->writer, cell, false);
+        if (self->layout.defaults == PH_DEFAULTS_MARKED) /* a constant makes each loop simpler */
+            cell = write_given_cells(&self->writer, cell, PH_DEFAULTS_MARKED);
+        else if (self->layout.defaults == PH_DEFAULTS_FLAGGED)
+            cell = write_given_cells(&self->writer, cell, PH_DEFAULTS_FLAGGED);
+        else
+            cell = write_given_cells(&self->writer, cell, PH_DEFAULTS_ZEROED);
         if (cell == end)
             return ph_has_room(&self->writer, 0) ? NULL : end - 1;
         start = self->writer.out.size;

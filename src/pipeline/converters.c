@@ -10,7 +10,7 @@ static ph_convert_options options_of(const ph_mapping *mapping, const ph_record_
         .route_count = rules->route_count,
         .server_zone = info->time_zone,
         .server_version = info->version,
-        .defaults = info->takes_markers ? PH_DEFAULTS_MARKED : PH_DEFAULTS_OMITTED,
+        .defaults = info->defaults,
     };
 }
 

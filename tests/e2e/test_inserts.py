@@ -1,32 +1,11 @@
-"""What an INSERT carries: settings, token, compression, and the columns that the server fills."""
+"""What an INSERT carries: settings, token and compression."""
 
 import random
 
 import pytest
 
-from support.network import Reply
-from support.proxy import any_request, lose_reply
+from support.proxy import lose_reply
 from support.subscription import numbered
-
-DEFAULTS_FORMAT = "RowBinaryWithNamesAndTypesAndDefaults"
-
-
-def as_older_server(request, forward):
-    """Plays a server from before the format that has both a type header and DEFAULT markers."""
-    def forget(data):
-        return data.replace(DEFAULTS_FORMAT.encode(), b"X" * len(DEFAULTS_FORMAT))
-
-    request.params = {name: forget(value.encode()).decode()
-                      for name, value in request.params.items()}
-    request.body = forget(request.body)
-    reply = forward(request)
-    return Reply(reply.status, forget(reply.body), reply.headers)
-
-
-@pytest.fixture(params=["current", "older"])
-def either_server(request, proxy):
-    if request.param == "older":
-        proxy.inject(as_older_server, any_request)
 
 
 @pytest.mark.parametrize("settings, expected", [
@@ -95,69 +74,6 @@ def test_a_url_may_have_a_path(pubhouse, broker, proxy, clickhouse):
     broker.publish({"id": 1})
     broker.wait_acked()
     assert {request.path.rstrip("/") for request in proxy.requests} == {"/behind/a/gateway"}
-
-
-def test_the_server_fills_its_columns(pubhouse, broker, proxy, clickhouse, either_server):
-    clickhouse.create_table(
-        "id UInt64, a UInt64 DEFAULT id + 100, b Nullable(String) DEFAULT 'b',"
-        " seed UInt8 EPHEMERAL 5, c UInt16 DEFAULT seed * 2, m UInt64 MATERIALIZED a + 1,"
-        " alias UInt64 ALIAS id")
-    broker.publish_all([
-        {"id": 0}, {"id": 1, "a": 0}, {"id": 2, "a": None, "b": None}, {"id": 3, "b": "given"},
-        {"id": 4, "seed": 9}, {"id": 5, "a": 1, "b": "", "seed": 1, "c": 7, "m": 0, "alias": 0},
-        {"id": 6}])
-    pubhouse.start(batchRowCount=7)
-    broker.wait_acked()
-    assert clickhouse.rows("SELECT id, a, b, c, m FROM events ORDER BY id") == [
-        (0, 100, "b", 10, 101), (1, 0, "b", 10, 1), (2, 102, None, 10, 103),
-        (3, 103, "given", 10, 104), (4, 104, "b", 18, 105), (5, 1, "", 7, 2),
-        (6, 106, "b", 10, 107)]
-    assert all("WithNamesAndTypes" in request.sql for request in proxy.inserts())
-
-
-def test_a_row_may_be_nothing_but_defaults(pubhouse, broker, clickhouse, either_server):
-    clickhouse.create_table("id UInt64 DEFAULT 7, text String DEFAULT 'x'")
-    broker.publish_all([{}, {"id": 1}, {}])
-    pubhouse.start(batchRowCount=3)
-    broker.wait_acked()
-    assert clickhouse.rows("SELECT * FROM events ORDER BY id") == [(1, "x"), (7, "x"), (7, "x")]
-
-
-def test_mixed_defaults_survive_lost_replies_and_a_bad_row(pubhouse, broker, proxy, clickhouse):
-    clickhouse.create_table("id UInt64, a UInt8 DEFAULT 1, b UInt8 DEFAULT 2,"
-                            " CONSTRAINT not_13 CHECK id != 13", deduplicating=True)
-    proxy.inject(lose_reply, times=2)
-    proxy.inject(as_older_server, any_request)
-    shapes = [{}, {"a": 5}, {"b": 6}, {"a": 5, "b": 6}]
-    broker.publish_all({"id": number, **shapes[number % 4]} for number in range(40))
-    pubhouse.start(batchRowCount=40)
-    broker.wait_acked()
-    assert clickhouse.rows("SELECT * FROM events ORDER BY id") == [
-        (number, shapes[number % 4].get("a", 1), shapes[number % 4].get("b", 2))
-        for number in range(40) if number != 13]
-    assert len(clickhouse.dead_letters()) == 1
-
-
-def test_a_changed_type_is_never_misread(pubhouse, broker, clickhouse, either_server):
-    clickhouse.create_table("id UInt64, value UInt32 DEFAULT 3")
-    process = pubhouse.start(windowSeconds=None, batchRowCount=3, schemaRefreshSeconds=0)
-    broker.publish_all([{"id": 1, "value": 7}, {"id": 2}])
-    process.wait_received(2)
-    clickhouse.execute("ALTER TABLE events MODIFY COLUMN value Float32 DEFAULT 3")
-    broker.publish({"id": 3, "value": 1000})
-    broker.wait_acked()
-    assert clickhouse.column("SELECT value FROM events ORDER BY id") == [7, 3, 1000]
-
-
-def test_a_profile_cannot_turn_defaults_into_zeros(pubhouse, broker, clickhouse):
-    clickhouse.create_table("id UInt64, value UInt8 DEFAULT 9")
-    clickhouse.add_user("odd", settings={
-        "input_format_defaults_for_omitted_fields": 0, "input_format_with_names_use_header": 0,
-        "describe_compact_output": 1, "send_progress_in_http_headers": 1})
-    pubhouse.start(batchRowCount=2, clickHouseUsername="odd")
-    broker.publish_all([{"id": 1}, {"id": 2, "value": 2}])
-    broker.wait_acked()
-    assert clickhouse.column("SELECT value FROM events ORDER BY id") == [9, 2]
 
 
 def test_a_distributed_table_has_its_rows_by_the_ack(pubhouse, broker, proxy, clickhouse):

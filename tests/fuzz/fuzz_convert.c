@@ -88,12 +88,14 @@ static void take_value(ph_str *row, const ph_type *type)
 static void check_row(const ph_row_layout *layout, ph_str row)
 {
     require(row.size <= ROW_LIMIT);
-    const char *omitted = take(&row, layout->shape_size);
+    const char *omitted = take(&row, layout->bitmap_size);
     for (size_t i = 0; i < layout->count; i++) {
         if (layout->defaults == PH_DEFAULTS_MARKED && take_byte(&row))
             continue;
         if (layout->defaults == PH_DEFAULTS_OMITTED && omitted[i / 8] >> i % 8 & 1)
             continue;
+        if (layout->defaults == PH_DEFAULTS_FLAGGED && layout->columns[i].takes_default)
+            require(take_byte(&row) <= 1);
         ph_error error;
         ph_type *type = ph_type_parse(layout->columns[i].type, &error);
         take_value(&row, type);
@@ -183,7 +185,7 @@ static ph_converter *compile_for(const ph_config *config, ph_str columns, uint8_
         .payload = &config->payload,
         .routes = config->routes,
         .route_count = config->route_count,
-        .defaults = choices / 3U % 3,
+        .defaults = choices / 3U % 4,
         .dry_run = choices / 45U % 3 == 2,
     };
     char *structure = ph_str_copy(columns);

@@ -95,7 +95,7 @@ ph_converter *ph_dead_letter_converter(const ph_table_info *info, ph_error *erro
     ph_convert_options options = {
         .mapping = &mapping,
         .server_version = info->version,
-        .defaults = info->takes_markers ? PH_DEFAULTS_MARKED : PH_DEFAULTS_OMITTED,
+        .defaults = info->defaults,
         .payload_column = "raw_message",
     };
     ph_schema picked = {0};

@@ -130,13 +130,13 @@ static int by_omitted_columns(const void *a, const void *b, void *bitmap_size)
     return memcmp(left->bytes, right->bytes, *(size_t *)bitmap_size);
 }
 
-/* A server without DEFAULT markers can leave only whole columns to their DEFAULT. There each row
+/* With PH_DEFAULTS_OMITTED an INSERT can leave only whole columns to their DEFAULT. Each row
  * begins with a bitmap of the columns that it omits, and rows that differ in it go apart. */
 struct batch *destination_make_batches(const struct destination *destination, struct queue *rows,
                                        uint64_t *random)
 {
     struct schema_version *version = destination->table.version;
-    size_t bitmap_size = version ? ph_converter_layout(version->converter)->shape_size : 0;
+    size_t bitmap_size = version ? ph_converter_layout(version->converter)->bitmap_size : 0;
     if (bitmap_size == 0)
         return batch_new(version, rows, rows->count, random);
 

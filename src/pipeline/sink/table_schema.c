@@ -81,7 +81,7 @@ static void on_described(void *context, const ph_table_info *info, const ph_outc
 
 static bool makes_same_rows(const ph_table_info *a, const ph_table_info *b)
 {
-    return schemas_are_equal(&a->schema, &b->schema) && a->takes_markers == b->takes_markers &&
+    return schemas_are_equal(&a->schema, &b->schema) && a->defaults == b->defaults &&
            a->version == b->version && strcmp(a->time_zone, b->time_zone) == 0;
 }
 

@@ -10,7 +10,7 @@ enum {
     ADVICE = 1 << 4,
 };
 
-/* Recorded from ClickHouse 26.7, for an INSERT into db.events. */
+/* Recorded for an INSERT into db.events: from ClickHouse 26.7, and others where they differ. */
 static const struct {
     const char *cause;
     enum {
@@ -115,6 +115,46 @@ static const struct {
      "Code: 60. DB::Exception: Received from 127.0.0.1:13272. DB::Exception: Table "
      "shard_2.events does not exist. Maybe you meant db.events?. (UNKNOWN_TABLE) (version "
      "26.7.2.1)\n"},
+    {"the query's memory limit, on 24.8", LOCAL, PH_TOO_BIG, MAYBE_STORED, 0, 500, 241,
+     "Code: 241. DB::Exception: Memory limit (for query) exceeded: would use 457.84 MiB "
+     "(attempt to allocate chunk of 480082976 bytes), maximum: 19.07 MiB.: while executing "
+     "'FUNCTION range(multiply(id, 10000000) :: 4) -> range(multiply(id, 10000000)) "
+     "Array(UInt64) : 3'. (MEMORY_LIMIT_EXCEEDED) (version 24.8.4.1)\n"},
+    {"the query's memory limit, on 25.8", LOCAL, PH_TOO_BIG, MAYBE_STORED, 0, 500, 241,
+     "Code: 241. DB::Exception: Query memory limit exceeded: would use 460.90 MiB (attempt "
+     "to allocate chunk of 460.90 MiB bytes), maximum: 19.07 MiB: while executing 'FUNCTION"
+     " range(multiply(id, 10000000_UInt32) :: 4) -> range(multiply(id, 10000000_UInt32)) "
+     "Array(UInt64) : 3'. (MEMORY_LIMIT_EXCEEDED) (version 25.8.2.1)\n"},
+    {"the time limit, on 24.8", LOCAL, PH_TIMED_OUT, MAYBE_STORED, 0, 408, 159,
+     "Code: 159. DB::Exception: Timeout exceeded: elapsed 1.025275171 seconds, maximum: "
+     "0.2. (TIMEOUT_EXCEEDED) (version 24.8.4.1)\n"},
+    {"a body that was cut short, on 24.8", LOCAL, PH_ROWS_REJECTED, UNLISTED | MAYBE_STORED, 2, 500,
+     33,
+     "Code: 33. DB::Exception: Cannot read all data. Bytes read: 1. Bytes expected: 8.: (at"
+     " row 2)\n: While executing BinaryRowInputFormat. (CANNOT_READ_ALL_DATA) (version "
+     "24.8.4.1)\n"},
+    {"a view's constraint, on 24.8", LOCAL, PH_VIEW_REJECTED, IN_VIEW | MAYBE_STORED, 0, 500, 469,
+     "Code: 469. DB::Exception: Constraint `c` for table db.t "
+     "(514603e1-4164-4897-ac19-278329d72f98) is violated at row 3. Expression: (id != 2). "
+     "Column values: id = 2: while pushing to view db.v "
+     "(082dd334-9671-418e-9698-52482648994f). (VIOLATED_CONSTRAINT) (version 24.8.4.1)\n"},
+    {"a view's constraint, on 25.8", LOCAL, PH_VIEW_REJECTED, IN_VIEW | MAYBE_STORED, 0, 500, 469,
+     "Code: 469. DB::Exception: Constraint `c` for table db.t is violated at row 3. "
+     "Expression: (id != 2). Column values: id = 2: while pushing to view db.v. "
+     "(VIOLATED_CONSTRAINT) (version 25.8.2.1)\n"},
+    {"a broken view, on 25.8", LOCAL, PH_TRY_LATER, IN_VIEW | MAYBE_STORED, 0, 404, 47,
+     "Code: 47. DB::Exception: Unknown expression identifier `z` in scope SELECT z AS id "
+     "FROM db.events AS e INNER JOIN db.j ON e.id = j.id. Maybe you meant: ['y']: while "
+     "pushing to view db.v. (UNKNOWN_IDENTIFIER) (version 25.8.2.1)\n"},
+    {"a broken view, on 24.8, where a probe fails too", LOCAL, PH_ROWS_REJECTED,
+     UNLISTED | MAYBE_STORED, 0, 404, 47,
+     "Code: 47. DB::Exception: Unknown expression identifier 'z' in scope SELECT z AS id "
+     "FROM db.events AS e INNER JOIN db.j ON e.id = j.id. Maybe you meant: ['y']. "
+     "(UNKNOWN_IDENTIFIER) (version 24.8.4.1)\n"},
+    {"a missing grant for input(), on 25.8", LOCAL, PH_TRY_LATER, ADVICE, 0, 500, 497,
+     "Code: 497. DB::Exception: w: Not enough privileges. To execute this query, it's "
+     "necessary to have the grant CREATE TEMPORARY TABLE ON *.*. (ACCESS_DENIED) (version "
+     "25.8.2.1)\n"},
 };
 
 /* Replies without an exception, to an INSERT of four rows. */

@@ -5,6 +5,7 @@
 
 #define MARKED .options.defaults = PH_DEFAULTS_MARKED
 #define OMITTED .options.defaults = PH_DEFAULTS_OMITTED
+#define FLAGGED .options.defaults = PH_DEFAULTS_FLAGGED
 #define NESTED "n Nested(a UInt8, b Nullable(String))"
 #define TEXT(literal)                                                                              \
     {                                                                                              \
@@ -48,6 +49,8 @@ static const conversion conversions[] = {
     {"a UInt8 DEFAULT 5, b UInt8", "{}", "01 0000", TYPE_DEFAULT, MARKED},
     {"a UInt8 EPHEMERAL, b UInt8 EPHEMERAL 1", "{'b': 2}", "01 0002", COLUMN_DEFAULT, MARKED},
     {"a UInt16 DEFAULT 5", "{}", "0000", COLUMN_DEFAULT},
+    {"a UInt16 DEFAULT 5, b UInt8", "{'b': 2}", "010000 02", COLUMN_DEFAULT, FLAGGED},
+    {"a UInt16 DEFAULT 5, b UInt8", "{'a': 1, 'b': 2}", "000100 02", COLUMN_DEFAULT, FLAGGED},
     {"a UInt8, b UInt8 DEFAULT 5, c UInt8", "{'a': 1, 'c': 3}", "02 01 03", COLUMN_DEFAULT,
      OMITTED},
     {"a Bool, b Bool, c Bool, d Bool, e Bool, f Bool, g Bool, h Bool, i Bool DEFAULT 1", "{}",
@@ -225,13 +228,13 @@ START_TEST(the_layout_describes_the_written_columns)
         ck_assert_str_eq(layout->columns[i].when_missing, want[i].when_missing);
         ck_assert(layout->columns[i].required_at_restart == want[i].required_at_restart);
     }
-    ck_assert(layout->defaults == PH_DEFAULTS_OMITTED && layout->shape_size == 1);
+    ck_assert(layout->defaults == PH_DEFAULTS_OMITTED && layout->bitmap_size == 1);
     ck_assert(layout->has_json);
     ph_converter_free(converter);
 
     converter = compile(&(conversion){"a UInt8 DEFAULT 1", STRICT, OMITTED});
     layout = ph_converter_layout(converter);
-    ck_assert(layout->defaults == PH_DEFAULTS_ZEROED && !layout->shape_size && !layout->has_json);
+    ck_assert(layout->defaults == PH_DEFAULTS_ZEROED && !layout->bitmap_size && !layout->has_json);
     ph_converter_free(converter);
 }
 END_TEST

@@ -108,7 +108,7 @@ static bool is_left_to_server(const ph_row_layout *layout, ph_str omitted, size_
 /* The first column of any table tells which record it is. */
 model_record *read_row(world *w, const ph_row_layout *layout, ph_str row, uint8_t *listed)
 {
-    ph_str omitted = take(&row, layout->shape_size);
+    ph_str omitted = take(&row, layout->bitmap_size);
     is_left_to_server(layout, omitted, 0, &row);
     ph_str first = take_cell(&row, layout->columns[0].type);
     bool is_letter = strcmp(layout->columns[0].name, "raw_message") == 0;

@@ -57,7 +57,7 @@ static void inflate_rows(world *w)
 static void draw_services(world *w, plan *p)
 {
     server *s = &w->server;
-    s->tables[TARGET_TABLE].takes_markers = chance(w, 70);
+    s->tables[TARGET_TABLE].defaults = chance(w, 70) ? PH_DEFAULTS_MARKED : PH_DEFAULTS_OMITTED;
     bool deduplicates = chance(w, 50);
     for (place table = TARGET_TABLE; table < TABLE_COUNT; table++)
         s->tables[table].deduplicates = deduplicates;

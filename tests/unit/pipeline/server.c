@@ -25,7 +25,8 @@ void server_create(world *w, place table, const char *structure)
 {
     ph_table_info *info = &w->server.tables[table];
     ph_schema_done(&info->schema);
-    *info = (ph_table_info){.takes_markers = true, .deduplicates = true, .views_deduplicate = true};
+    *info = (ph_table_info){
+        .defaults = PH_DEFAULTS_MARKED, .deduplicates = true, .views_deduplicate = true};
     ph_error error;
     expect(w, ph_schema_parse(&info->schema, structure, &error), "%s", structure);
 }
@@ -264,7 +265,7 @@ static void check_insert(world *w, const attempt *a, const ph_insert *insert)
         most = PH_MIN(most, w->config.batch_row_count);
     expect(w, a->count <= most, "an INSERT has %zu rows", a->count);
     for (size_t i = 1; i < a->count; i++)
-        expect(w, !memcmp(insert->rows[0].data, insert->rows[i].data, insert->layout->shape_size),
+        expect(w, !memcmp(insert->rows[0].data, insert->rows[i].data, insert->layout->bitmap_size),
                "an INSERT has rows that omit different columns");
     for (const attempt *other = w->server.attempts; other != a; other = other->next)
         if (other->token && strcmp(other->token, a->token) == 0)

@@ -1,0 +1,142 @@
+#include "defaults.h"
+
+#include "codes.h"
+#include "row_format.h"
+#include "wire.h"
+
+enum {
+    MOST_DEFAULTS_GROUPED = 2 /* they make up to four INSERTs of a batch */
+};
+
+static bool takes_default(const ph_column *column)
+{
+    return column->kind == PH_COLUMN_DEFAULT || column->kind == PH_COLUMN_EPHEMERAL;
+}
+
+bool defaults_are_many(const ph_schema *schema)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < schema->count; i++)
+        count += takes_default(&schema->columns[i]);
+    return count > MOST_DEFAULTS_GROUPED;
+}
+
+ph_row_layout defaults_widest_layout(const ph_schema *schema)
+{
+    ph_written_column *columns = ph_alloc_zero(schema->count, sizeof *columns);
+    size_t count = 0;
+    for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++)
+        if (each->kind == PH_COLUMN_PLAIN || takes_default(each))
+            columns[count++] = (ph_written_column){
+                .name = each->name, .type = each->type, .takes_default = takes_default(each)};
+    return (ph_row_layout){.columns = columns, .count = count, .defaults = PH_DEFAULTS_FLAGGED};
+}
+
+/* ---- The columns ---- */
+
+/* _CAST is what the server itself uses. Unlike CAST, it does not depend on settings. */
+void defaults_add_value(ph_buf *sql, const ph_column *column)
+{
+    if (*column->expression)
+        ph_buf_printf(sql, "_CAST((%s), ", column->expression);
+    else
+        sql_add(sql, "defaultValueOfTypeName(");
+    sql_add_literal(sql, column->type);
+    sql_add(sql, ")");
+}
+
+/* The layout's `count` if it lacks the column. */
+static size_t index_in(const ph_row_layout *layout, const char *name)
+{
+    size_t index = 0;
+    while (index < layout->count && strcmp(layout->columns[index].name, name) != 0)
+        index++;
+    return index;
+}
+
+/* Columns that are not written are defined too, since a DEFAULT may read them. */
+static void add_definitions(ph_buf *sql, const ph_schema *schema, const ph_row_layout *layout)
+{
+    const char *separator = " WITH ";
+    for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++) {
+        size_t index = index_in(layout, each->name);
+        if (index < layout->count && !layout->columns[index].takes_default)
+            continue;
+        sql_add(sql, separator);
+        if (index < layout->count)
+            ph_buf_printf(sql, "if(" FLAG_FIELD ", ", index);
+        defaults_add_value(sql, each);
+        if (index < layout->count)
+            ph_buf_printf(sql, ", " VALUE_FIELD ")", index);
+        sql_add(sql, " AS ");
+        sql_add_name(sql, each->name);
+        separator = ", ";
+    }
+}
+
+/* ---- The check for an ALTER ---- */
+
+/* Qualified names, since the WITH reaches into the subquery and may define a column `type`. */
+static void add_schema_check(ph_buf *sql, const ph_table *table)
+{
+    const ph_schema *schema = &table->info.schema;
+    sql_add(sql, " WHERE 0 = (SELECT throwIf(countIf(has([");
+    for (size_t i = 0; i < schema->count; i++) {
+        sql_add(sql, i ? ", (" : "(");
+        sql_add_literal(sql, schema->columns[i].name);
+        sql_add(sql, ", ");
+        sql_add_literal(sql, schema->columns[i].type);
+        sql_add(sql, ", ");
+        sql_add_literal(sql, schema->columns[i].expression);
+        sql_add(sql, ")");
+    }
+    ph_buf_printf(sql,
+                  "], (pubhouse.name, pubhouse.type, pubhouse.default_expression))) != %zu,"
+                  " '" TABLE_HAS_CHANGED "') FROM system.columns AS pubhouse"
+                  " WHERE pubhouse.database = ",
+                  schema->count);
+    sql_add_literal(sql, table->settings.database);
+    sql_add(sql, " AND pubhouse.table = ");
+    sql_add_literal(sql, table->settings.name);
+    sql_add(sql, ")");
+}
+
+/* Rows may be older than the table's description. */
+static bool fits(const ph_row_layout *layout, const ph_schema *schema)
+{
+    for (size_t i = 0; i < layout->count; i++) {
+        const ph_column *column = ph_schema_find(schema, layout->columns[i].name);
+        if (!column || strcmp(column->type, layout->columns[i].type) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* ---- The whole ---- */
+
+static void add_input(ph_buf *sql, const ph_insert *insert)
+{
+    ph_buf structure = {0};
+    row_format_add_structure(&structure, insert);
+    sql_add(sql, " FROM input(");
+    sql_add_literal(sql, ph_buf_text(&structure));
+    sql_add(sql, ")");
+    ph_buf_done(&structure);
+}
+
+void defaults_add_select(ph_buf *sql, const ph_table *table, const ph_insert *insert)
+{
+    const ph_row_layout *layout = insert->layout;
+    if (!fits(layout, &table->info.schema)) {
+        sql_add(sql, " SELECT (SELECT throwIf(1, '" TABLE_HAS_CHANGED "'))");
+        add_input(sql, insert);
+        return;
+    }
+    add_definitions(sql, &table->info.schema, layout);
+    for (size_t i = 0; i < layout->count; i++) {
+        sql_add(sql, i ? ", " : " SELECT ");
+        sql_add_name(sql, layout->columns[i].name);
+    }
+    add_input(sql, insert);
+    add_schema_check(sql, table);
+}

@@ -1,0 +1,25 @@
+/* Having a query compute DEFAULTs, for a server that cannot leave single cells to them.
+ *
+ * Rows with flags (PH_DEFAULTS_FLAGGED) are inserted by a SELECT such as:
+ *
+ *     WITH if(pubhouse_flag_1, _CAST((a + 1), 'UInt8'), pubhouse_value_1) AS b SELECT a, b
+ *     FROM input('a UInt8, pubhouse_flag_1 UInt8, pubhouse_value_1 UInt8') WHERE ...
+ *
+ * The statement says how to read the bytes, so no ALTER can have them misread. But a SELECT is
+ * silently cast to the table's types. So the WHERE throws unless the types and expressions are
+ * still those that were described. The server fixes an INSERT's types before it gets that far. */
+#pragma once
+
+#include "table.h"
+
+#define INPUT_GRANT "CREATE TEMPORARY TABLE" /* which input() needs on older servers */
+
+/* Whether grouping rows by the columns that they omit could make more than a handful of INSERTs. */
+bool defaults_are_many(const ph_schema *schema);
+
+/* Adds what the server would give a cell of this column that has no value. */
+void defaults_add_value(ph_buf *sql, const ph_column *column);
+void defaults_add_select(ph_buf *sql, const ph_table *table, const ph_insert *insert);
+
+/* A layout with flags and with every column that can be written. Free its `columns`. */
+ph_row_layout defaults_widest_layout(const ph_schema *schema);
