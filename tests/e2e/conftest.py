@@ -20,8 +20,10 @@ import pytest
 from support import emulator as google
 from support.broker import Broker
 from support.clickhouse import ClickHouse, Cluster
+from support.clickhouse_builds import chosen_build
 from support.proxy import Proxy
 from support.pubhouse import Pubhouse
+from support.replicas import Replicas
 
 BUILDS = Path(__file__).resolve().parents[2] / "build"
 DATABASE_NAMES = (f"test_{number}" for number in itertools.count(1))
@@ -29,6 +31,9 @@ DATABASE_NAMES = (f"test_{number}" for number in itertools.count(1))
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
+    for item in items:
+        if (build := chosen_build()) and (lacking := build.what_is_lacking(item.name)):
+            item.add_marker(pytest.mark.skip(f"{build.version} has no {lacking}"))
 
 
 def find_binary(variable: str, build: str) -> Path:
@@ -80,6 +85,25 @@ def cluster(cluster_servers: Cluster, pubhouse: Pubhouse) -> Cluster:
     cluster_servers.front.create_dead_letter_table()
     pubhouse.use_clickhouse(cluster_servers.front)
     return cluster_servers
+
+
+@pytest.fixture(scope="module")
+def replica_servers(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Replicas]:
+    servers = Replicas(tmp_path_factory.mktemp("replicas"))
+    yield servers
+    servers.kill()
+
+
+@pytest.fixture
+def replicas(replica_servers: Replicas, cli: Pubhouse, broker: Broker) -> Iterator[Replicas]:
+    """Two replicas. `cli` is set up to move messages from `broker` to `replicas.first`."""
+    replica_servers.start()
+    replica_servers.use_new_database(next(DATABASE_NAMES))
+    cli.use_clickhouse(replica_servers.first)
+    cli.use_pubsub(broker)
+    yield replica_servers
+    for process in cli.processes:
+        process.finish()
 
 
 @pytest.fixture

@@ -64,11 +64,10 @@ def test_an_added_column_is_filled_for_held_messages_too(pubhouse, broker, click
     clickhouse.execute("ALTER TABLE events ADD COLUMN extra UInt8")
     if trigger == "HUP":
         process.signal(signal.SIGHUP)
-    process.wait_event("extra")
+    process.wait_event("extra.*restart|restart.*extra", level="warn")
     broker.publish_all([{"id": 2, "value": 0, "extra": 6}, {"id": 3, "value": 0}])
     broker.wait_acked()
     assert clickhouse.column("SELECT extra FROM events ORDER BY id") == [5, 6, 0]
-    assert process.events("extra.*restart|restart.*extra", level="warn")
 
 
 def test_a_renamed_column_is_not_filled_with_zeros(pubhouse, broker, clickhouse):

@@ -55,6 +55,7 @@ EXAMPLES = [
     ("Array(Nested(a UInt8))", '[[{"a": 1}]]', "[[(1)]]", "[]"),
     ("QBit(Float32, 3)", "[1, 2.5, -3]", "[1,2.5,-3]", "[0,0,0]"),
     ("Point", "[1.5, 2]", "(1.5,2)", "(0,0)"),
+    ("MultiPoint", RING, RING_TEXT, "[]"),
     ("Ring", RING, RING_TEXT, "[]"),
     ("LineString", RING, RING_TEXT, "[]"),
     ("Polygon", f"[{RING}]", f"[{RING_TEXT}]", "[]"),
@@ -74,24 +75,34 @@ EXAMPLES = [
 ]
 
 
-def printed_row(clickhouse, number):
+# The first version on which pubhouse can fill a type, if that is later than 24.8.
+FIRST_VERSIONS = {"JSON": (24, 10), "Dynamic": (24, 10), "BFloat16": (24, 11), "Time": (25, 6),
+                  "Time64": (25, 6), "QBit": (25, 10), "Geometry": (25, 11), "MultiPoint": (26, 8)}
+
+
+def has_type(clickhouse, name):
+    return all(clickhouse.version >= FIRST_VERSIONS.get(word, ()) for word in re.split(r"\W", name))
+
+
+def printed_row(clickhouse, names, number):
     reply = clickhouse.execute(
         f"SELECT * EXCEPT id FROM events WHERE id = {number} FORMAT CustomSeparated",
         format_custom_escaping_rule="Raw", format_custom_field_delimiter="\n",
         format_tsv_null_representation="NULL", output_format_json_quote_64bit_integers=0)
-    return dict(zip((name for name, *_ in EXAMPLES), reply.decode().split("\n")))
+    return dict(zip(names, reply.decode().split("\n")))
 
 
 def test_every_type_and_its_zero_are_read_back(pubhouse, broker, clickhouse):
-    columns = ", ".join(f"c{i} {name}" for i, (name, *_) in enumerate(EXAMPLES))
-    fields = ", ".join(f'"c{i}": {value}' for i, (_, value, *_) in enumerate(EXAMPLES))
+    names, values, texts, zeros = zip(*(each for each in EXAMPLES if has_type(clickhouse, each[0])))
+    columns = ", ".join(f"c{i} {name}" for i, name in enumerate(names))
+    fields = ", ".join(f'"c{i}": {value}' for i, value in enumerate(values))
     clickhouse.create_table(f"id UInt8, {columns}")
     broker.publish_all([f'{{"id": 1, {fields}}}'.encode(), {"id": 2}])
     pubhouse.start(batchRowCount=2, missingField="typeDefault")
     broker.wait_acked()
     assert clickhouse.dead_letters() == {}
-    assert printed_row(clickhouse, 1) == {name: text for name, _, text, _ in EXAMPLES}
-    assert printed_row(clickhouse, 2) == {name: zero for name, _, _, zero in EXAMPLES}
+    assert printed_row(clickhouse, names, 1) == dict(zip(names, texts))
+    assert printed_row(clickhouse, names, 2) == dict(zip(names, zeros))
 
 
 def test_the_examples_in_the_manual_hold(cli, clickhouse):
@@ -102,7 +113,7 @@ def test_the_examples_in_the_manual_hold(cli, clickhouse):
     for name, value, stored in examples:
         process = cli.call("convert", f"--structure=v {name}", stdin=f'{{"v": {value}}}'.encode())
         assert process.status == (1 if stored == "dead letter" else 0), (name, value)
-        if process.status == 0:
+        if process.status == 0 and has_type(clickhouse, name):
             row = f"format(RowBinary, {literal('v ' + name)}, unhex('{process.stdout.hex()}'))"
             assert clickhouse.value(f"SELECT toString(v) FROM {row}") == stored
 
@@ -132,7 +143,7 @@ def test_every_type_name_of_the_server_means_what_it_does_there(cli, clickhouse)
         **{f"Enum{bits}": "('a' = 1)" for bits in ("", 8, 16)},
         **{f"Decimal{bits}": "(2)" for bits in (32, 64, 128, 256)}}
     typed = [name + parameters.get(alias or name, "") for name, alias in aliases.items()
-             if name not in ("AggregateFunction", "Nothing", "Nested")]
+             if name not in ("AggregateFunction", "Nothing", "Nested", "Object")]
     spelled = clickhouse.rows("SELECT " + ", ".join(
         f"toTypeName(defaultValueOfTypeName({literal(f'Array({name})')}))" for name in typed))[0]
 

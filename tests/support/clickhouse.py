@@ -1,4 +1,5 @@
-"""A real ClickHouse server: a current one from PATH, else ClickHouse's embedded build."""
+"""A real ClickHouse server: the version that CLICKHOUSE_VERSION names, else a current one from
+PATH, else ClickHouse's embedded build."""
 
 import functools
 import json
@@ -10,16 +11,18 @@ import subprocess
 import sys
 from pathlib import Path
 from typing import Any, Iterable, Mapping
+from unittest import SkipTest
 from urllib.parse import urlencode
 from xml.sax.saxutils import escape
 
+from .clickhouse_builds import CACHE, chosen_build
 from .network import fetch, reserve_port
 from .waiting import wait_until
 
 OLDEST_VERSION = (24, 8)
 CHDB_PACKAGE = f"@chdb/lib-linux-{'arm64' if platform.machine() == 'aarch64' else 'x64'}-gnu"
 CHDB_VERSION = "26.7.3-stable.1"
-CHDB_FOLDER = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pubhouse/chdb"
+CHDB_FOLDER = CACHE / "chdb"
 LIBCHDB = CHDB_FOLDER / "node_modules" / CHDB_PACKAGE / "libchdb.so"
 
 DEAD_LETTER_COLUMNS = (
@@ -33,9 +36,11 @@ CONFIG = """<clickhouse>
   <path>{folder}/data/</path>
   <users_config>{folder}/users.xml</users_config>
   <timezone>{time_zone}</timezone>
+  <logger><console>1</console><level>warning</level></logger>
   <mlock_executable>false</mlock_executable>
   <query_log><database>system</database><table>query_log</table></query_log>
   <remote_servers><two_shards>{shards}</two_shards>{clusters}</remote_servers>
+  {more}
 </clickhouse>"""
 SHARD = """<shard><replica><host>127.0.0.1</host><port>{port}</port>
   <default_database>{database}</default_database></replica></shard>"""
@@ -64,6 +69,12 @@ def install() -> None:
                     str(CHDB_FOLDER), f"{CHDB_PACKAGE}@{CHDB_VERSION}"], check=True)
 
 
+def require_server(purpose: str) -> None:
+    """Skips the test on a build that has only the engine."""
+    if (build := chosen_build()) and not build.has_server:
+        raise SkipTest(f"this build of {build.version} has no {purpose}")
+
+
 def quote_name(name: str) -> str:
     return "`" + re.sub(r"([`\\])", r"\\\1", name) + "`"
 
@@ -79,8 +90,11 @@ class ClickHouse:
         self.folder, self.time_zone = folder, time_zone
         self.port, self.tcp_port = reserve_port(), reserve_port()
         self.clusters = ""  # more of <remote_servers>
+        self.more_config = ""  # more of <clickhouse>
         self.url = f"http://127.0.0.1:{self.port}"
         self.database = "default"
+        build = chosen_build()
+        self.experiments = dict.fromkeys(build.experiments if build else (), 1)  # as settings
         self._process: subprocess.Popen[bytes] | None = None
         self._users: dict[str, str] = {}
         self._profiles: dict[str, str] = {}
@@ -93,18 +107,11 @@ class ClickHouse:
         if self._process and self._process.poll() is None:
             return
         self._write_config()
-        if program := program_on_path():
-            command = [program, "server", f"--config-file={self.folder}/config.xml"]
-        else:
-            assert LIBCHDB.exists(), "ClickHouse is not installed; ./dev test installs it"
-            # The embedded build neither loads the last run's query log nor replaces it.
-            shutil.rmtree(self.folder / "data/data/system", ignore_errors=True)
-            script = Path(__file__).with_name("clickhouse_serve.py")
-            command = [sys.executable, str(script), str(LIBCHDB), str(self.folder)]
         with open(self.folder / "server.log", "wb") as log:
             self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.folder,
-                env={**os.environ, "CLICKHOUSE_WATCHDOG_ENABLE": "0", "TZ": self.time_zone})
+                self._command(), stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.folder,
+                env={**os.environ, "CLICKHOUSE_WATCHDOG_ENABLE": "0", "TZ": self.time_zone,
+                     "PYTHONPATH": str(Path(__file__).resolve().parents[1])})
         wait_until(self._answers, "ClickHouse to start")
 
     def kill(self) -> None:
@@ -112,6 +119,16 @@ class ClickHouse:
         if self._process:
             self._process.kill()
             self._process.wait()
+
+    def _command(self) -> list[str]:
+        # An embedded build neither loads the last run's query log nor replaces it.
+        shutil.rmtree(self.folder / "data/data/system", ignore_errors=True)
+        if build := chosen_build():
+            return build.command(self.folder)
+        if program := program_on_path():
+            return [program, "server", f"--config-file={self.folder}/config.xml"]
+        assert LIBCHDB.exists(), "ClickHouse is not installed; ./dev test installs it"
+        return [sys.executable, "-m", "support.clickhouse_serve", str(LIBCHDB), str(self.folder)]
 
     def _answers(self) -> bool:
         assert self._process and self._process.poll() is None, (
@@ -126,7 +143,7 @@ class ClickHouse:
         shards = "".join(SHARD.format(port=self.tcp_port, database=name) for name in SHARDS)
         (self.folder / "config.xml").write_text(CONFIG.format(
             http_port=self.port, tcp_port=self.tcp_port, folder=escape(str(self.folder)),
-            shards=shards, clusters=self.clusters, time_zone=self.time_zone))
+            shards=shards, clusters=self.clusters, more=self.more_config, time_zone=self.time_zone))
         (self.folder / "users.xml").write_text(_element(
             "clickhouse", _element("profiles", "".join(self._profiles.values()))
             + _element("users", "".join(self._users.values()))), encoding="utf-8")
@@ -141,6 +158,7 @@ class ClickHouse:
         `grants` are like "INSERT ON db.events"; None grants everything. `settings` make up the
         user's profile, and a query cannot change those named in `locked`.
         """
+        require_server("users")
         before = self._users.get(name), self._profiles.get(name)
         self._define_user(name, password, grants, settings or {}, locked)
         if before != (self._users[name], self._profiles[name]):
@@ -165,6 +183,7 @@ class ClickHouse:
     def execute(self, sql: str, data: bytes | None = None, **settings: object) -> bytes:
         """Returns the reply as it came. `data` is the input of an INSERT."""
         params = {"database": self.database, "wait_end_of_query": 1, "log_queries": 0, **settings}
+        params.update(self.experiments)
         if data is not None:
             params["query"] = sql
         reply = fetch(self.port, "POST", "/?" + urlencode(params),
@@ -187,6 +206,11 @@ class ClickHouse:
         value, = self.column(sql, **settings)
         return value
 
+    @functools.cached_property
+    def version(self) -> tuple[int, ...]:
+        """As (26, 7)."""
+        return tuple(map(int, self.value("SELECT version()").split(".")[:2]))
+
     def count(self, table: str = "events") -> int:
         return self.value(f"SELECT count() FROM {quote_name(table)}")
 
@@ -201,6 +225,7 @@ class ClickHouse:
 
     def logged_inserts(self, columns: str, table: str = "events") -> list[tuple[Any, ...]]:
         """These columns of system.query_log, for each INSERT that wrote rows to `table`."""
+        require_server("query log")
         self.execute("SYSTEM FLUSH LOGS")
         return self.rows(
             f"SELECT {columns} FROM system.query_log WHERE type = 'QueryFinish'"
@@ -230,6 +255,7 @@ class ClickHouse:
     def create_distributed_table(self, columns: str, sharding_key: str,
                                  name: str = "events") -> None:
         """A Distributed table over a deduplicating table of the same name in each of SHARDS."""
+        require_server("native protocol")
         for shard in SHARDS:
             self.execute(f"CREATE DATABASE IF NOT EXISTS {shard}")
             self.execute(_create_table(f"{shard}.{name}", columns, "MergeTree ORDER BY ()", True))
@@ -245,6 +271,7 @@ class Cluster:
     """
 
     def __init__(self, folder: Path) -> None:
+        require_server("native protocol")
         self.front, *self.shards = self.servers = [
             ClickHouse(folder / name) for name in ("front", *SHARDS)]
         for server in self.servers:

@@ -53,8 +53,8 @@ def hang_up(connection: socket.socket) -> None:
 class Listener:
     """Calls serve() on a thread for each connection to `port`."""
 
-    def __init__(self) -> None:
-        self.port = reserve_port()
+    def __init__(self, port: int = 0) -> None:
+        self.port = port or reserve_port()
         self.address = f"127.0.0.1:{self.port}"
         self._connections: set[socket.socket] = set()
         self._socket: socket.socket | None = None

@@ -59,6 +59,8 @@ class Request:
         if not self.is_insert:
             return False
         body = io.BytesIO(self.body)
+        if "query" not in self.params:  # a long statement is the body's first line
+            body.readline()
         if "WithNamesAndTypes" in self.sql:
             for _ in range(2 * _read_length(body)):
                 body.read(_read_length(body))
@@ -201,12 +203,12 @@ class Proxy(Listener):
             connection = self._tls.wrap_socket(connection.dup(), server_side=True)
         with connection, connection.makefile("rb") as reader, contextlib.suppress(EOFError):
             while True:
-                request = _read_request(reader)
+                request = read_request(reader)
                 self.requests.append(request)
-                reply = self._fault_for(request)(request, self._forward)
+                reply = self._fault_for(request)(request, self.forward)
                 if not reply:
                     return
-                connection.sendall(_format_reply(reply))
+                connection.sendall(format_reply(reply))
 
     def _fault_for(self, request: Request) -> Fault:
         with self._lock:
@@ -216,7 +218,7 @@ class Proxy(Listener):
                     return rule.fault
         return lambda request, forward: forward(request)
 
-    def _forward(self, request: Request) -> Reply | None:
+    def forward(self, request: Request) -> Reply | None:
         headers = {name: value for name, value in request.headers.items()
                    if name not in HOP_HEADERS and name != "content-encoding"}
         with contextlib.suppress(OSError, http.client.HTTPException):
@@ -265,7 +267,7 @@ def _decompress(data: bytes) -> bytes:
     return subprocess.run(["zstd", "-d"], input=data, capture_output=True, check=True).stdout
 
 
-def _read_request(reader: BinaryIO) -> Request:
+def read_request(reader: BinaryIO) -> Request:
     method, target, _ = _read_line(reader).split(" ")
     headers = {}
     while line := _read_line(reader):
@@ -279,7 +281,7 @@ def _read_request(reader: BinaryIO) -> Request:
                    body, time.monotonic())
 
 
-def _format_reply(reply: Reply) -> bytes:
+def format_reply(reply: Reply) -> bytes:
     lines = [f"HTTP/1.1 {reply.status} {http.client.responses.get(reply.status, 'Unknown')}",
              *(f"{name}: {value}" for name, value in reply.headers.items()
                if name not in HOP_HEADERS),

@@ -1,0 +1,91 @@
+"""Two ClickHouse servers that replicate tables through Debian's ZooKeeper."""
+
+import socket
+import subprocess
+from pathlib import Path
+from unittest import SkipTest
+
+from .clickhouse import ClickHouse
+from .clickhouse_builds import chosen_build
+from .network import reserve_port
+from .waiting import wait_until
+
+ZOOKEEPER_JAR = "/usr/share/java/zookeeper.jar"
+ZOOKEEPER_CONFIG = """dataDir={folder}
+clientPortAddress=127.0.0.1
+clientPort={port}
+admin.enableServer=false
+forceSync=no
+"""
+REPLICA_CONFIG = """
+  <zookeeper><node><host>127.0.0.1</host><port>{zookeeper_port}</port></node></zookeeper>
+  <interserver_http_host>127.0.0.1</interserver_http_host>
+  <interserver_http_port>{port}</interserver_http_port>
+  <display_name>{name}</display_name>
+  <macros><replica>{name}</replica></macros>"""
+
+
+class ZooKeeper:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.port = folder, reserve_port()
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        """Does nothing if it is running. Data survives from one start to the next."""
+        if self._process and self._process.poll() is None:
+            return
+        self.folder.mkdir(exist_ok=True)
+        config = self.folder / "zoo.cfg"
+        config.write_text(ZOOKEEPER_CONFIG.format(folder=self.folder, port=self.port))
+        with open(self.folder / "server.log", "wb") as log:
+            self._process = subprocess.Popen(
+                ["java", "-Xmx128m", "-XX:TieredStopAtLevel=1", "-cp", ZOOKEEPER_JAR,
+                 "org.apache.zookeeper.server.ZooKeeperServerMain", config], stdout=log, stderr=log)
+        wait_until(self._answers, "ZooKeeper to start")
+
+    def kill(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+    def _answers(self) -> bool:
+        assert self._process and self._process.poll() is None, (
+            (self.folder / "server.log").read_text())
+        try:
+            with socket.create_connection(("127.0.0.1", self.port), timeout=2) as connection:
+                connection.sendall(b"srvr")
+                return connection.recv(4096).startswith(b"Zookeeper version")
+        except OSError:
+            return False
+
+
+class Replicas:
+    def __init__(self, folder: Path) -> None:
+        if not (build := chosen_build()) or not build.has_server:
+            raise SkipTest("only a whole server can write to replicas; see ./dev versions")
+        self.zookeeper = ZooKeeper(folder / "zookeeper")
+        self.first, self.second = self.servers = [
+            ClickHouse(folder / name) for name in ("first", "second")]
+        for server in self.servers:
+            server.more_config = REPLICA_CONFIG.format(
+                zookeeper_port=self.zookeeper.port, port=reserve_port(), name=server.folder.name)
+
+    def start(self) -> None:
+        """Starts those that are not running."""
+        for server in (self.zookeeper, *self.servers):
+            server.start()
+
+    def kill(self) -> None:
+        for server in (*self.servers, self.zookeeper):
+            server.kill()
+
+    def use_new_database(self, name: str) -> None:
+        for server in self.servers:
+            server.use_new_database(name)
+            server.create_dead_letter_table()
+
+    def create_table(self, columns: str) -> None:
+        """The replicated table `events`."""
+        for server in self.servers:
+            server.create_table(columns, engine=(
+                f"ReplicatedMergeTree('/{server.database}/events', '{{replica}}') ORDER BY ()"))
