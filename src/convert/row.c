@@ -115,14 +115,19 @@ static ph_cell *continue_row(ph_converter *self, ph_cell *failed, size_t start, 
     return failed;
 }
 
-/* Writes a run of cells that have a value in their only field, as most do. Returns the cell after
- * it, or the one in it that has a fault. */
-PH_INLINE ph_cell *write_given_cells(ph_writer *writer, ph_cell *cell, ph_defaults_style style)
+PH_INLINE bool has_value_or_null(const ph_cell *cell)
 {
-    for (; cell->only_field && ph_is_given(cell->only_field); cell++) {
+    return ph_is_given(cell->only_field) || (cell->encoder.is_nullable && !cell->server_default);
+}
+
+/* Writes a run of cells that get the value of their only field or a NULL, as most do. Returns the
+ * cell after it, or the one in it that has a fault. */
+PH_INLINE ph_cell *write_plain_cells(ph_writer *writer, ph_cell *cell, ph_defaults_style style)
+{
+    for (; cell->only_field && has_value_or_null(cell); cell++) {
         if (ph_cell_has_mark(cell, style))
             ph_buf_add_byte(&writer->out, PH_CELL_HAS_VALUE);
-        if (PH_UNLIKELY(!cell->encoder.write(writer, &cell->encoder, cell->only_field->value)))
+        if (PH_UNLIKELY(!ph_write_field(writer, &cell->encoder, cell->only_field)))
             break;
     }
     return cell;
@@ -135,11 +140,11 @@ PH_INLINE ph_cell *write_row(ph_converter *self, bool finds_all)
     ph_cell *end = self->cells + self->layout.count;
     for (ph_cell *cell = self->cells; PH_LIKELY(!failed); cell++) {
         if (self->layout.defaults == PH_DEFAULTS_MARKED) /* a constant makes each loop simpler */
-            cell = write_given_cells(&self->writer, cell, PH_DEFAULTS_MARKED);
+            cell = write_plain_cells(&self->writer, cell, PH_DEFAULTS_MARKED);
         else if (self->layout.defaults == PH_DEFAULTS_FLAGGED)
-            cell = write_given_cells(&self->writer, cell, PH_DEFAULTS_FLAGGED);
+            cell = write_plain_cells(&self->writer, cell, PH_DEFAULTS_FLAGGED);
         else
-            cell = write_given_cells(&self->writer, cell, PH_DEFAULTS_ZEROED);
+            cell = write_plain_cells(&self->writer, cell, PH_DEFAULTS_ZEROED);
         if (cell == end)
             return ph_has_room(&self->writer, 0) ? NULL : end - 1;
         start = self->writer.out.size;
