@@ -32,7 +32,7 @@ DATABASE_NAMES = (f"test_{number}" for number in itertools.count(1))
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
     for item in items:
-        if (build := chosen_build()) and (lacking := build.what_is_lacking(item.name)):
+        if (build := chosen_build()) and (lacking := build.what_is_lacking(item.nodeid)):
             item.add_marker(pytest.mark.skip(f"{build.version} has no {lacking}"))
 
 

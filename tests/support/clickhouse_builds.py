@@ -9,13 +9,13 @@ from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pubhouse"
 
-# What some tests need, the first of BUILDS that has it, and parts of those tests' names.
+# What some tests need, the first of BUILDS that has it, and parts of those tests' ids.
 NEEDS = [
     ("JSON as a string in RowBinary", "25.8", [
         "row_in_1000[typed path", "row_in_1000[repeated path", "row_in_1000[end of input in a path",
         "one_more_insert[odd text", "a_gateway_cannot_take_the_settings_away",
         "json_needs_its_setting", "random_rows_are_the_bytes", "every_type_name_of_the_server"]),
-    ("base64Decode() in this build", "26.3", ["cannot_pose_as_an_alter"]),
+    ("base64 functions in this build", "26.3", ["cannot_pose_as_an_alter", "test_replay.py"]),
 ]
 
 
@@ -30,10 +30,10 @@ class Build:
     def folder(self) -> Path:
         return CACHE / self.package.replace("==", "-")
 
-    def what_is_lacking(self, test_name: str) -> str | None:
+    def what_is_lacking(self, test_id: str) -> str | None:
         order = list(BUILDS).index
         return next((what for what, first, names in NEEDS if order(self.version) < order(first)
-                     and any(name in test_name for name in names)), None)
+                     and any(name in test_id for name in names)), None)
 
     def install(self) -> bool:
         """Whether it is there now. If not, pip has said why."""
