@@ -72,7 +72,6 @@ static inline void ph_prefetch(ph_str bytes)
 }
 
 PH_ALLOCATES char *ph_str_copy(ph_str text); /* terminated */
-uint64_t ph_str_hash(ph_str text);
 /* A hash for tables. Where others choose the keys, `seed` must come from ph_random_seed(), so
  * that they cannot make the keys collide. */
 uint64_t ph_hash(ph_str key, uint64_t seed);

@@ -82,7 +82,7 @@ void ph_subscriber_lease(ph_subscriber *subscriber, const ph_str *ack_ids, size_
 /* No stream is open, and no ack or lease request is unsent or unanswered. */
 bool ph_subscriber_is_idle(const ph_subscriber *subscriber);
 /* Why pulling or acknowledging has been failing for more than a moment; NULL if it has not. */
-const char *ph_subscriber_trouble(const ph_subscriber *subscriber);
+const char *ph_subscriber_stall(const ph_subscriber *subscriber);
 
 /* ---- Publisher of dead letters ---- */
 

@@ -13,26 +13,6 @@ char *ph_str_copy(ph_str text)
     return copy;
 }
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
-    return hash ^ (hash >> 32);
-}
-
-uint64_t ph_str_hash(ph_str text)
-{
-    uint64_t hash = text.size;
-    uint64_t word;
-    size_t at = 0;
-    for (; at + sizeof word <= text.size; at += sizeof word) {
-        memcpy(&word, text.data + at, sizeof word);
-        hash = mix(hash, word);
-    }
-    for (word = 0; at < text.size; at++)
-        word = word << 8 | (uint8_t)text.data[at];
-    return mix(mix(hash, word), 0);
-}
-
 /* XXH3 mixes the seed into every multiplication. XXH64 and MurmurHash only start from it, and so
  * have keys that collide whatever the seed is. */
 uint64_t ph_hash(ph_str key, uint64_t seed)

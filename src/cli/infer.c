@@ -39,8 +39,8 @@ static int read_input(inference *self)
          self->sample.count < wanted && (message = cli_input_next(&input));) {
         if (cli_sample_is_full(&self->sample, wanted, call->config)) {
             ph_buf_printf(&self->sql,
-                          "-- The input was not read from line %zu on. Raise"
-                          " maxBufferedBytes to read more.\n",
+                          "-- The input was not read from line %zu on. A sample holds at most 64"
+                          " MiB, and half of maxBufferedBytes.\n",
                           input.line);
             break;
         }

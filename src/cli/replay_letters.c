@@ -59,7 +59,7 @@ static struct open_letter *open_letter(replay_letters *self, const ph_stored_dea
         .older = self->newest,
         .id = row->id,
         .references = 1,
-        .list_hash = ph_str_hash(trace->failed_records),
+        .list_hash = ph_hash(trace->failed_records, 0),
         .is_view_failure = is_view_failure(row->error),
         .message_id_size = id.size,
         .subscription_size = subscription.size,
@@ -129,7 +129,7 @@ static bool is_outdated(const struct open_letter *letter, const ph_dead_letter *
     if (is_view_failure(ph_str_of(failure->reason)) && !letter->is_view_failure)
         return true;
     return failure->failed_records &&
-           ph_str_hash(ph_str_of(failure->failed_records)) != letter->list_hash;
+           ph_hash(ph_str_of(failure->failed_records), 0) != letter->list_hash;
 }
 
 /* It keeps the time of the old one, so that the same --since and --until find it. */

@@ -24,7 +24,7 @@ typedef struct {
     size_t used_at_last_step;
 
     cli_pubsub_check check;
-    ph_ms trouble_since; /* with Pub/Sub; 0 while there is none */
+    ph_ms stalled_since; /* by Pub/Sub; 0 while it works */
     ph_ms next_trim;
 } service;
 
@@ -49,9 +49,9 @@ static void read_stats(void *context, ph_stats *stats)
 {
     const service *self = context;
     ph_pipeline_stats(self->pipeline, stats);
-    if (self->trouble_since && !stats->stall) {
-        stats->stall = ph_subscriber_trouble(self->clients.subscriber);
-        stats->stalled_for = ph_now() - self->trouble_since;
+    if (self->stalled_since && !stats->stall) {
+        stats->stall = ph_subscriber_stall(self->clients.subscriber);
+        stats->stalled_for = ph_now() - self->stalled_since;
     }
 }
 
@@ -176,20 +176,20 @@ static void trim_heap_if_calm(service *self)
 }
 
 /* The pipeline reports its own stalls, but does not know of those that are Pub/Sub's. */
-static void report_trouble(service *self)
+static void report_stall(service *self)
 {
-    const char *trouble = ph_subscriber_trouble(self->clients.subscriber);
-    if (trouble && !self->trouble_since) {
+    const char *cause = ph_subscriber_stall(self->clients.subscriber);
+    if (cause && !self->stalled_since) {
         ph_timestamp since = ph_format_time(ph_wall_now());
-        ph_alert("stalled: Pub/Sub keeps failing", PH_TEXT("error", trouble),
+        ph_alert("stalled: Pub/Sub keeps failing", PH_TEXT("error", cause),
                  PH_TEXT("since", since.text));
-        self->trouble_since = ph_now();
-    } else if (!trouble && self->trouble_since) {
+        self->stalled_since = ph_now();
+    } else if (!cause && self->stalled_since) {
         ph_log_flush_counts(PH_NEVER); /* or the last word would be that it fails */
         if (!self->session.stop_asked)
             ph_info("recovered",
-                    PH_INT("stalled-seconds", (ph_now() - self->trouble_since) / PH_SECOND));
-        self->trouble_since = 0;
+                    PH_INT("stalled-seconds", (ph_now() - self->stalled_since) / PH_SECOND));
+        self->stalled_since = 0;
     }
 }
 
@@ -203,7 +203,7 @@ static ph_ms step(service *self)
     if (self->budget.used != self->used_at_last_step) /* or a full budget would make us spin */
         ph_subscriber_room_made(self->clients.subscriber);
     self->used_at_last_step = self->budget.used;
-    report_trouble(self);
+    report_stall(self);
     if (session->metrics_asked)
         ph_monitor_log_metrics(self->monitor);
     session->reload_asked = session->metrics_asked = false;

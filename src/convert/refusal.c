@@ -104,8 +104,6 @@ static const char *syntax_cause(const ph_json *json)
         return json->error;
     if ((*at == '}' || *at == ']') && *before == ',')
         return "a comma comes before the closing bracket";
-    if (strchr(":,[-", *before) && (is_at(at, "NaN") || is_at(at, "Infinity")))
-        return "NaN and Infinity must be in quotes";
     return json->error;
 }
 

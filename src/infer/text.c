@@ -73,7 +73,7 @@ static tally tally_of(const ph_place *place, const ph_values *values)
     uint64_t *hashes = ph_alloc_zero(values->count, sizeof *hashes);
     for (size_t i = 0; i < values->count; i++) {
         ph_str text = ph_json_text(place->json, ph_values_peek(values, place->json, i));
-        hashes[i] = ph_str_hash(text);
+        hashes[i] = ph_hash(text, 0);
         all.bytes += text.size;
     }
     qsort(hashes, values->count, sizeof *hashes, compare_hashes);

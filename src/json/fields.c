@@ -119,7 +119,7 @@ PH_INLINE uint64_t hash_of_head(ph_name_head head)
 PH_INLINE ph_json_field **find_place(const ph_json_field *parent, ph_str name, ph_name_head head)
 {
     bool is_short = name.size <= HEAD_SIZE;
-    for (uint64_t hash = is_short ? hash_of_head(head) : ph_str_hash(name);; hash++) {
+    for (uint64_t hash = is_short ? hash_of_head(head) : ph_hash(name, 0);; hash++) {
         ph_json_field **place = &parent->table[hash & (parent->table_size - 1)];
         const ph_json_field *child = *place;
         if (!child ||

@@ -81,7 +81,7 @@ static route_set routes_allowing(const ph_router *self, const ph_source *source,
 /* The value's slot, or the empty one where it would be. */
 static slot *slot_of(const lookup *table, ph_str value)
 {
-    for (uint64_t hash = ph_str_hash(value);; hash++) {
+    for (uint64_t hash = ph_hash(value, 0);; hash++) {
         slot *place = &table->slots[hash & (table->slot_count - 1)];
         if (!place->routes || ph_str_equal(place->value, value))
             return place;

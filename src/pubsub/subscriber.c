@@ -399,7 +399,7 @@ bool ph_subscriber_is_idle(const ph_subscriber *subscriber)
     return ph_acker_is_idle(subscriber->acker);
 }
 
-const char *ph_subscriber_trouble(const ph_subscriber *subscriber)
+const char *ph_subscriber_stall(const ph_subscriber *subscriber)
 {
     /* Pulling works for as long as one stream does. */
     const char *cause = NULL;

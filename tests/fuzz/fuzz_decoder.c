@@ -74,7 +74,7 @@ static uint64_t digest_of_refusal(const ph_refusal *refusal)
 {
     ph_str text = ph_str_of(refusal->message);
     require(text.size > 0 && *refusal->summary && ph_is_utf8(text) && !strchr(text.data, '\n'));
-    return ph_str_hash(text);
+    return ph_hash(text, 0);
 }
 
 /* `end` is where the record before it ended. */
@@ -106,7 +106,7 @@ static uint64_t digest_of_next(const subject *self, uint32_t number, size_t *end
     require(result != PH_ROUTE_MALFORMED || record.is_whole);
     if (result == PH_ROUTE_MALFORMED || result == PH_ROUTE_UNMATCHED)
         return digest_of_refusal(&refusal);
-    return ph_str_hash(record.bytes) + (result == PH_ROUTED ? target + 1 : 0);
+    return ph_hash(record.bytes, 0) + (result == PH_ROUTED ? target + 1 : 0);
 }
 
 /* Of the records with odd numbers. */
