@@ -133,11 +133,12 @@ def test_an_instance_keeps_a_client_id_of_its_own(pubhouse, broker):
     assert {(stream.deadline_seconds, stream.protocol_version) for stream in streams} == {(77, 1)}
 
 
-def test_acks_and_leases_are_split_into_full_requests(pubhouse, broker, clickhouse):
-    pubhouse.start(windowSeconds=None, batchRowCount=3501, ackDeadlineSeconds=10)
+def test_acks_and_leases_are_split_into_full_requests(pubhouse, broker, proxy, clickhouse):
+    gate = proxy.hold()
     held = broker.publish_all(numbered(3500))
+    pubhouse.start(windowSeconds=5, batchRowCount=3500, ackDeadlineSeconds=10)
     wait_until(lambda: all(message.extensions for message in held))
-    broker.publish({"id": 3500})
+    gate.open()
     assert_each_is_stored_once(broker, clickhouse)
     for method in ("Acknowledge", "ModifyAckDeadline"):
         assert max(len(call.request.ack_ids) for call in broker.calls_of(method)) == 1000

@@ -123,10 +123,12 @@ static void remove_message(struct inflight *inflight, struct message *message)
 }
 
 /* An old ack id is usually dead. But Pub/Sub can also make two copies of a message, and then wants
- * an ack for each. */
+ * an ack for each. With exactly-once delivery, only the newest id is ever valid. */
 static void send_acks(const struct inflight *inflight, const struct message *message)
 {
-    for (const struct old_ack_id *old = message->old_ack_ids; old; old = old->next)
+    const struct old_ack_id *old =
+        inflight->flow.properties.exactly_once ? NULL : message->old_ack_ids;
+    for (; old; old = old->next)
         inflight->acks.superseded(inflight->acks.context, (ph_str){old->text, old->size});
     inflight->acks.newest(inflight->acks.context, message->ack_id);
 }

@@ -33,6 +33,11 @@ void pending_note_slow_batch(struct pending *pending, size_t rows)
     pending->slow_limit.until = now_of(pending) + SLOW_LIMIT_TIME;
 }
 
+bool pending_has_had_slow_batch(const struct pending *pending)
+{
+    return pending->slow_limit.rows > 0;
+}
+
 void pending_add_in_front(struct pending *pending, struct batch *batches)
 {
     batch_list_append(&batches, pending->batches);

@@ -25,6 +25,7 @@ void pending_done(struct pending *pending, ph_budget *budget);
 /* The most rows that a write may have. */
 size_t pending_row_limit(const struct pending *pending);
 void pending_note_slow_batch(struct pending *pending, size_t rows);
+bool pending_has_had_slow_batch(const struct pending *pending);
 
 void pending_add_in_front(struct pending *pending, struct batch *batches);
 /* Makes batches of all of `rows`, in front of the others. `part_rows` is as in a batch. */

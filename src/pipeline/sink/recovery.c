@@ -154,6 +154,7 @@ void recovery_decide(struct recovery *recovery, struct batch *batch, enum retry_
         .schema_has_changed = destination_has_changed(recovery->context->destination, batch),
         .view_failure_is_clean = recovery->context->destination->table.info.view_failure_is_clean,
         .has_shards = recovery->context->destination->table.info.has_shards,
+        .has_had_slow_batch = pending_has_had_slow_batch(recovery->pending),
         .others = other_writes_of(recovery, batch),
         .rows_awaiting_others = recovery->pending->aside.rows.count,
         .max_retries = recovery->max_retries,

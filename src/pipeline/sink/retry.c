@@ -9,7 +9,7 @@ enum {
     ENOUGH_FAILED_ALONE = 32,
     /* Fewer rows are split, which is quick enough and gives each an error with its values. */
     WORTH_A_SEARCH = 50,
-    SHARD_PATIENCE = 5, /* rounds of retries */
+    ROUNDS_FOR_SLOW_SHARD = 3, /* of maxRetries + 1 tries each */
 };
 
 typedef struct retry_history history;
@@ -53,10 +53,13 @@ static bool may_fail_every_row(history h, const situation *s)
            h.unlisted.rows >= SUSPICIOUS_BATCH && h.unlisted.code == s->failure->code;
 }
 
-/* A probe never reaches the shards, so there only patience tells a slow batch from a slow shard. */
+/* A probe never reaches the shards, so only time tells a slow batch from a slow shard. A table
+ * that has needed smaller batches before does not wait that long again. */
 static unsigned timeouts_before_probing(const situation *s)
 {
-    return s->has_shards ? SHARD_PATIENCE * (s->max_retries + 1) : PH_MAX(s->max_retries, 1);
+    if (s->has_shards && !s->has_had_slow_batch)
+        return ROUNDS_FOR_SLOW_SHARD * (s->max_retries + 1);
+    return PH_MAX(s->max_retries, 1);
 }
 
 /* ---- Decisions ---- */

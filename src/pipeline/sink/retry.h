@@ -74,6 +74,7 @@ struct retry_situation {
     bool schema_has_changed;
     bool view_failure_is_clean; /* a view that fails leaves no row anywhere */
     bool has_shards;
+    bool has_had_slow_batch; /* the table has, and it was halved */
     enum other_writes others;
     size_t rows_awaiting_others;
     unsigned max_retries;
