@@ -297,6 +297,16 @@ void ddl_add_varying_names(ph_str create, ph_buf *names)
     }
 }
 
+bool ddl_mentions(ph_str expression, const char *name)
+{
+    scanner s = scan(expression);
+    bool is_found = false;
+    while (!is_found && next(&s))
+        is_found = is_name(&s) && strcmp(s.text.data, name) == 0;
+    ph_buf_done(&s.text);
+    return is_found;
+}
+
 bool ddl_reads_other_tables(ph_str create)
 {
     scanner s = scan(create);

@@ -36,5 +36,6 @@ ddl_constraint ddl_check_constraint(ph_str create, size_t index);
 bool ddl_varies(ph_str expression, const ph_buf *names);
 /* Adds those that a CREATE statement defines. */
 void ddl_add_varying_names(ph_str create, ph_buf *names);
+bool ddl_mentions(ph_str expression, const char *name);
 /* Whether a view has a JOIN or a subquery, by which all that it writes can vary. */
 bool ddl_reads_other_tables(ph_str create);

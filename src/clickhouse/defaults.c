@@ -1,6 +1,7 @@
 #include "defaults.h"
 
 #include "codes.h"
+#include "ddl.h"
 #include "row_format.h"
 #include "wire.h"
 
@@ -19,6 +20,23 @@ bool defaults_are_many(const ph_schema *schema)
     for (size_t i = 0; i < schema->count; i++)
         count += takes_default(&schema->columns[i]);
     return count > MOST_DEFAULTS_GROUPED;
+}
+
+static bool is_read_by_default(const ph_schema *schema, const char *name)
+{
+    for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++)
+        if (takes_default(each) && ddl_mentions(ph_str_of(each->expression), name))
+            return true;
+    return false;
+}
+
+bool defaults_read_computed_column(const ph_schema *schema)
+{
+    for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++)
+        if (each->kind != PH_COLUMN_PLAIN && !takes_default(each) &&
+            is_read_by_default(schema, each->name))
+            return true;
+    return false;
 }
 
 ph_row_layout defaults_widest_layout(const ph_schema *schema)

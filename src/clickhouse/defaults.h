@@ -17,6 +17,10 @@
 /* Whether grouping rows by the columns that they omit could make more than a handful of INSERTs. */
 bool defaults_are_many(const ph_schema *schema);
 
+/* Whether a DEFAULT reads a MATERIALIZED or ALIAS column. For a marked cell the server would
+ * compute that DEFAULT first, from a zero in place of the column's value. */
+bool defaults_read_computed_column(const ph_schema *schema);
+
 /* Adds what the server would give a cell of this column that has no value. */
 void defaults_add_value(ph_buf *sql, const ph_column *column);
 void defaults_add_select(ph_buf *sql, const ph_table *table, const ph_insert *insert);

@@ -131,7 +131,8 @@ static void on_probed(void *context, const ph_outcome *outcome)
 static void choose_defaults_style(describe_job *task)
 {
     ph_table *table = task->job.table;
-    if (table->client->server.has_markers && ph_now() >= table->client->avoid_markers_until) {
+    if (table->client->server.has_markers && ph_now() >= table->client->avoid_markers_until &&
+        !defaults_read_computed_column(&table->info.schema)) {
         finish_with_style(task, PH_DEFAULTS_MARKED);
     } else if (!defaults_are_many(&table->info.schema)) {
         finish_with_style(task, PH_DEFAULTS_OMITTED);

@@ -153,8 +153,11 @@ def test_ten_optional_columns_make_one_insert(pubhouse, broker, proxy, clickhous
     assert len(proxy.inserts()) == 1
 
 
-def test_a_default_may_read_a_computed_column(pubhouse, broker, clickhouse, older_server):
-    clickhouse.create_table(THREE + ", m UInt8 MATERIALIZED a + 1, c UInt8 DEFAULT m * 10")
+@pytest.mark.parametrize("kind", ["MATERIALIZED", "ALIAS"])
+@pytest.mark.parametrize("columns", [THREE, "id UInt64, a UInt8 DEFAULT 1"], ids=["many", "few"])
+def test_a_default_may_read_a_computed_column(pubhouse, broker, clickhouse, either_server, columns,
+                                              kind):
+    clickhouse.create_table(f"{columns}, m UInt8 {kind} a + 1, c UInt8 DEFAULT m * 10")
     broker.publish_all([{"id": 1}, {"id": 2, "a": 4}, {"id": 3, "c": 7}])
     pubhouse.start(batchRowCount=3)
     broker.wait_acked()
