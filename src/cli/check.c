@@ -74,7 +74,7 @@ static bool pull_sample(checker *self)
 {
     cli_session *session = &self->session;
     ph_error text;
-    ph_fail(&text, "up to %u messages are handed back, which spends one delivery attempt of each",
+    ph_fail(&text, "up to %u messages are nacked, which spends one delivery attempt of each",
             self->sample_size);
     check_print_line("using", "sample", text.text);
     cli_catch_signals(session);

@@ -65,7 +65,7 @@ static bool pull(inference *self, cli_session *session)
     if (!pubsub)
         return false;
     fprintf(stderr,
-            "Sampling up to %u messages of %s. They are handed back, which spends one"
+            "Sampling up to %u messages of %s. They are nacked, which spends one"
             " delivery attempt of each.\n",
             wanted, config->input_subscription);
     bool is_pulled = cli_sample_pull(&self->sample, wanted, session, pubsub, &self->error);
@@ -87,7 +87,7 @@ static int read_subscription(inference *self)
     cli_catch_signals(&session);
     is_read = is_read && pull(self, &session);
     cli_session_close(&session);
-    sigprocmask(SIG_SETMASK, &signals, NULL); /* from here on, there is nothing to hand back */
+    sigprocmask(SIG_SETMASK, &signals, NULL); /* from here on, there is nothing to nack */
     return is_read ? CLI_SUCCESS : CLI_FAILURE;
 }
 

@@ -193,6 +193,6 @@ bool cli_sample_pull(cli_sample *sample, size_t wanted, cli_session *session, ph
     nack_all(&self);
     sampler_done(&self);
     if (session->stop_asked)
-        return ph_fail(error, "interrupted; the sampled messages were handed back");
+        return ph_fail(error, "interrupted; the sampled messages were nacked");
     return !self.start.failed || ph_fail(error, "%s", self.start.error.text);
 }
