@@ -18,7 +18,7 @@
 bool defaults_are_many(const ph_schema *schema);
 
 /* Whether a DEFAULT reads a MATERIALIZED or ALIAS column. For a marked cell the server would
- * compute that DEFAULT first, from a zero in place of the column's value. */
+ * compute that column without the row's own values, and so store a wrong DEFAULT. */
 bool defaults_read_computed_column(const ph_schema *schema);
 
 /* Adds what the server would give a cell of this column that has no value. */

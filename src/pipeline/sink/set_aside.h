@@ -7,7 +7,7 @@
 
 /* All zero, and then set_aside_reset(). */
 struct set_aside {
-    ph_ms since; /* PH_NEVER: no rows wait, and none is being tried */
+    ph_ms since;         /* PH_NEVER: no rows wait, and none is being tried */
     ph_ms failing_since; /* when the batches that they are from first failed */
     struct queue rows;
     struct retry_history history; /* of the latest */

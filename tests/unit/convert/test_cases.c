@@ -80,7 +80,8 @@ START_TEST(json_test_suite)
                               strcmp(name, "n_number_minus_infinity.json") == 0;
         bool is_valid = json_is_true(json_object_get(each, "valid")) || is_from_python;
         ph_convert_result want = is_valid ? PH_CONVERTED : PH_MALFORMED;
-        ck_assert_msg(convert_bytes(converter, ph_buf_str(&json), &row, &refusal) == want, "%s", name);
+        ck_assert_msg(convert_bytes(converter, ph_buf_str(&json), &row, &refusal) == want, "%s",
+                      name);
     }
     ph_buf_done(&json);
     ph_buf_done(&row);
