@@ -34,7 +34,7 @@ spec:
       labels: {app: pubhouse}
     spec:
       serviceAccountName: pubhouse
-      # shutdownSeconds, and time to hand back what is not stored.
+      # shutdownSeconds, and time to nack what is not stored.
       terminationGracePeriodSeconds: 45
       containers:
         - name: pubhouse

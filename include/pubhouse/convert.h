@@ -136,6 +136,7 @@ const ph_row_notes *ph_converter_notes(const ph_converter *converter);
 typedef struct {
     const char *database;
     const char *table;
+    bool has_shards; /* may be set at any time */
     ph_buf hashes;
     size_t name_count;
 } ph_warning_log;

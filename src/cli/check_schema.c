@@ -86,7 +86,7 @@ static void on_found(void *context, ph_fetch_result result, const ph_topic_schem
         check_warn("schema", error->text,
                    result == PH_FETCH_NOT_FOUND
                        ? "set schemaFile, since a message that names no schema is a dead letter"
-                       : "or give --sample 10, which fetches the schemas that messages name");
+                       : "or rely on --sample, which fetches the schemas that messages name");
 }
 
 bool check_topic_schema(cli_session *session, ph_pubsub *pubsub, ph_message_schema **schema)

@@ -136,7 +136,7 @@ const setting settings[] = {
     {"ackDeadlineSeconds", &number_kind, FIELD(ack_deadline_seconds),
      "the lease, renewed for as long as a message is held", "60", .min = 10, .max = 600},
     {"shutdownSeconds", &number_kind, FIELD(shutdown_seconds),
-     "how long a stop may take before messages are handed back", "30", .max = DAY},
+     "how long a stop may take before messages are nacked", "30", .max = DAY},
 
     {"clickHouseCaFile", &file_kind, FIELD(clickhouse_ca_file),
      .help = "the CA of the server's certificate, in place of the system's"},

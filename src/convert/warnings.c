@@ -179,6 +179,8 @@ static bool is_new(ph_warning_log *log, warning_kind kind, ph_str subject)
 
 static void add_alter(ph_buf *out, const ph_warning_log *log, const char *definition)
 {
+    if (log->has_shards)
+        ph_buf_add_str(out, PH_STR("/* if it is Distributed, alter the shards' table first */ "));
     ph_buf_add_str(out, PH_STR("ALTER TABLE "));
     if (log->database) {
         ph_sql_add_quoted(out, '`', ph_str_of(log->database));

@@ -85,7 +85,9 @@ static unsigned kind_of_value(ph_json_value value)
         return PH_KIND_OBJECT;
     case PH_JSON_TYPED: {
         ph_token_tag tag = ph_token_at(value.start).tag;
-        return tag >= PH_TOKEN_UNSIGNED && tag <= PH_TOKEN_FLOAT64 ? PH_KIND_NUMBER : PH_KIND_TEXT;
+        bool is_number =
+            tag == PH_TOKEN_DECIMAL || (tag >= PH_TOKEN_UNSIGNED && tag <= PH_TOKEN_FLOAT64);
+        return is_number ? PH_KIND_NUMBER : PH_KIND_TEXT;
     }
     default:
         return PH_KIND_NUMBER;

@@ -104,6 +104,7 @@ void target_log_warnings(struct target *target)
          !table_schema_is_newer_than(schema, target->warnings_since)))
         return;
     target->warnings_since = PH_NEVER;
+    target->warnings.has_shards = schema->info.has_shards;
     ph_converter_log_warnings(target_converter(target), &target->warnings);
 }
 

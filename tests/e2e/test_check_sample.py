@@ -7,7 +7,7 @@ from support.replays import counts
 from support.subscription import numbered
 
 
-def test_messages_that_fit_are_shown_and_handed_back(pubhouse, broker, clickhouse):
+def test_messages_that_fit_are_shown_and_nacked(pubhouse, broker, clickhouse):
     clickhouse.create_table("id UInt64, note Nullable(String), n UInt64 DEFAULT id + 7000,"
                             " _message_id String")
     messages = broker.publish_all(numbered(8, extra=1))

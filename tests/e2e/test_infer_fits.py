@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+from decimal import Decimal
 from pathlib import Path
 from random import Random
 
@@ -58,6 +60,14 @@ def test_random_avro_fits(store, seed):
     record = random_avro.Types(seed).record(3)
     data = random_avro.container(record.schema, [record.draw().datum for _ in range(10)])
     assert "no narrower type" not in store(data, 10, "--whole", **CONTAINER)
+
+
+def test_an_avro_decimal_gets_a_decimal_column(store):
+    decimal = {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2}
+    schema = {"type": "record", "name": "Order", "fields": [{"name": "amount", "type": decimal}]}
+    data = random_avro.container(schema, [{"amount": Decimal("19.99")}])
+    statement = store(data, 1, "--whole", **CONTAINER)
+    assert re.search(r"amount`? +Decimal\(12, 2\)", statement), statement
 
 
 @pytest.mark.parametrize("seed", range(SEEDS // 3))

@@ -75,3 +75,12 @@ def test_the_statements_for_shards_can_be_pasted(pubhouse, cluster):
         cluster.front.execute(statement)
     assert not findings(pubhouse.run("check"), "warning", "on each shard")
     assert pubhouse.run("check", deduplicateMessages=True).status == 0
+
+
+def test_the_alter_for_an_unknown_field_points_to_the_shards(pubhouse, broker, cluster):
+    cluster.create_distributed_table("id UInt64", "id")
+    process = pubhouse.start(batchRowCount=1)
+    broker.publish({"id": 1, "extra": 5})
+    alter = process.wait_event("unknown field")["fix"]
+    assert "the shards' table first" in alter
+    cluster.front.execute(alter)
