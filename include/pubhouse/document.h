@@ -18,6 +18,9 @@ void ph_document_free(ph_document *document); /* takes NULL */
  * only when it is read. The first copies it; the second takes the bytes and leaves `json` empty. */
 void ph_document_load(ph_document *document, ph_str json);
 void ph_document_take(ph_document *document, ph_buf *json);
+/* The same without a copy. PH_DOCUMENT_PADDING zeros must follow `json`, which has to last until
+ * the document is trimmed or its contents are replaced. */
+void ph_document_borrow(ph_document *document, ph_str json);
 
 /* The JSON text that was loaded or taken. It is valid until the contents are replaced. */
 ph_str ph_document_text(const ph_document *document);

@@ -15,6 +15,7 @@ typedef struct {
     const ph_attribute *attributes;
     size_t attribute_count;
     int64_t publish_time_ns; /* since 1970 */
+    bool is_padded;          /* PH_DOCUMENT_PADDING zeros follow `data`, so it is read in place */
 } ph_message;
 
 /* The attributes that Pub/Sub gives the messages of a topic with a schema. */
@@ -27,6 +28,9 @@ typedef struct {
     ph_message message;
     ph_str ack_id;
     unsigned stream;
+    /* NULL, or the buffer of a large message. The receiver may take it instead of copying the
+     * payload, and so ends the life of all the texts above. */
+    ph_buf *buffer;
 } ph_delivery;
 
 /* How much the service lets one stream have unacknowledged before it stops sending. */

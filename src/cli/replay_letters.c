@@ -228,7 +228,7 @@ static void send_to_pipeline(replay_letters *self, const ph_stored_dead_letter *
                              const ph_trace *trace)
 {
     void *letter = self->current;
-    ph_delivery delivery = {row->message, {(const char *)&letter, sizeof letter}, 0};
+    ph_delivery delivery = {row->message, .ack_id = {(const char *)&letter, sizeof letter}};
     ph_attribute *attributes = restore_schema(&delivery.message, &trace->schema);
     ph_replay_part part = {trace->failed_records, trace->record_count,
                            self->current->is_view_failure};

@@ -11,16 +11,26 @@ ph_document *ph_document_new(void)
     return PH_NEW(ph_document);
 }
 
+static void end_borrowing(ph_document *document)
+{
+    if (document->is_borrowed)
+        document->json.text = (ph_buf){0};
+    document->is_borrowed = false;
+}
+
 void ph_document_free(ph_document *document)
 {
-    if (document)
-        ph_json_done(&document->json);
+    if (!document)
+        return;
+    end_borrowing(document);
+    ph_json_done(&document->json);
     free(document);
 }
 
 void ph_document_next_serial(ph_document *document)
 {
     static uint64_t last;
+    end_borrowing(document);
     document->serial = ++last;
 }
 
@@ -42,6 +52,15 @@ void ph_document_take(ph_document *document, ph_buf *json)
         text->data = ph_resize(text->data, text->capacity, 1);
     }
     ph_json_index(&document->json, false);
+}
+
+void ph_document_borrow(ph_document *document, ph_str json)
+{
+    ph_document_next_serial(document);
+    ph_buf_done(&document->json.text);
+    document->json.text = (ph_buf){.data = (char *)json.data, .size = json.size};
+    document->is_borrowed = true;
+    ph_json_index_padded(&document->json, false);
 }
 
 ph_str ph_document_text(const ph_document *document)
@@ -66,6 +85,7 @@ size_t ph_document_memory(const ph_document *document)
 
 void ph_document_trim(ph_document *document)
 {
+    end_borrowing(document);
     if (ph_document_memory(document) > MAX_KEPT_MEMORY)
         ph_json_done(&document->json);
 }

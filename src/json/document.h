@@ -6,6 +6,7 @@
 
 struct ph_document {
     ph_json json;
+    bool is_borrowed; /* `json.text` belongs to the caller */
     /* Differs for each new contents, of any document, so that what was found in them can be kept.
      */
     uint64_t serial;

@@ -14,6 +14,12 @@ const char *ph_json_load(ph_json *json, ph_str text)
 
 void ph_json_index(ph_json *json, bool has_tokens)
 {
+    memset(ph_buf_reserve(&json->text, PH_JSON_PADDING), 0, PH_BLOCK_SIZE);
+    ph_json_index_padded(json, has_tokens);
+}
+
+void ph_json_index_padded(ph_json *json, bool has_tokens)
+{
     if (!json->find_special)
         json->find_special = ph_special_finders()[0];
     static uint64_t last_serial;
@@ -21,7 +27,6 @@ void ph_json_index(ph_json *json, bool has_tokens)
     json->has_tokens = has_tokens;
     json->saw_not_finite = false;
     json->remembered = (ph_str){0};
-    memset(ph_buf_reserve(&json->text, PH_JSON_PADDING), 0, PH_BLOCK_SIZE);
 
     /* The last block holds a zero, which is special. The word after it is only ever loaded. */
     size_t block_count = json->text.size / PH_BLOCK_SIZE + 1;

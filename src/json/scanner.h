@@ -1,6 +1,6 @@
 /* A validating JSON scanner that builds no tree.
  *
- * It works on a copy of the text that is followed by zeros. A zero is wrong anywhere in JSON, so no
+ * It works on a text that is followed by zeros. A zero is wrong anywhere in JSON, so no
  * loop checks for the end, and loads may run past it. A bitmap of the bytes that matter inside a
  * string leads from the opening quote to the closing one in a step or two.
  *
@@ -63,6 +63,8 @@ typedef struct {
 const char *ph_json_load(ph_json *json, ph_str text);
 /* Prepares to read what is already in `json->text`. */
 void ph_json_index(ph_json *json, bool has_tokens);
+/* The same for a text that PH_JSON_PADDING zeros follow already. It is not written to. */
+void ph_json_index_padded(ph_json *json, bool has_tokens);
 void ph_json_done(ph_json *json);
 
 #define PH_JSON_TRAILING_TEXT "more text follows the value"

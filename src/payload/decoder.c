@@ -127,6 +127,8 @@ static void load_document(ph_decoder *self)
 {
     if (self->unpacked.size > SMALL)
         ph_document_take(self->document, &self->unpacked);
+    else if (self->message->is_padded && self->payload.data == self->message->data.data)
+        ph_document_borrow(self->document, self->payload);
     else
         ph_document_load(self->document, self->payload);
 }

@@ -38,6 +38,15 @@ void ph_pull_parser_resize(ph_pull_parser *parser, size_t capacity)
     parser->bytes.data = ph_resize(parser->bytes.data, parser->bytes.capacity, 1);
 }
 
+ph_buf ph_pull_parser_detach(ph_pull_parser *parser)
+{
+    ph_buf detached = parser->bytes;
+    parser->bytes = (ph_buf){0};
+    ph_buf_add(&parser->bytes, detached.data + parser->taken, detached.size - parser->taken);
+    parser->taken = 0;
+    return detached;
+}
+
 static void pass_field(ph_pull_parser *parser)
 {
     parser->taken += parser->wanted;

@@ -35,6 +35,8 @@ void ph_pull_parser_done(ph_pull_parser *parser); /* leaves the start of a strea
 void ph_pull_parser_add(ph_pull_parser *parser, ph_str bytes);
 /* Gives the buffer room for just `capacity` bytes, or for those it holds if they are more. */
 void ph_pull_parser_resize(ph_pull_parser *parser, size_t capacity);
+/* Hands over the buffer, with the message that was just taken. The bytes that wait are kept. */
+ph_buf ph_pull_parser_detach(ph_pull_parser *parser);
 
 ph_pull_state ph_pull_parser_next(ph_pull_parser *parser);
 /* Decodes the current message, which lasts until the parser is next used. False if it is malformed.

@@ -226,9 +226,14 @@ static bool deliver(ph_stream *stream)
     if (!ph_pull_parser_take(&stream->parser, &delivery))
         return false;
     delivery.stream = stream->index;
-    stream->group->events->delivered(stream->group->context, &delivery);
-    if (stream->reserved)
+    ph_buf buffer = {0};
+    if (stream->reserved) { /* a copy would be memory outside the budget */
+        buffer = ph_pull_parser_detach(&stream->parser);
+        delivery.buffer = &buffer;
         reserve(stream, 0);
+    }
+    stream->group->events->delivered(stream->group->context, &delivery);
+    ph_buf_done(&buffer);
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "message.h"
 
+#include "pubhouse/document.h"
+
 #include <assert.h>
 #include <stdlib.h>
 
@@ -31,6 +33,22 @@ static size_t text_size(const ph_delivery *delivery)
     return size;
 }
 
+/* The payload in a padded block of its own, which is the delivery's buffer if it has one. */
+static char *take_payload(const ph_delivery *delivery)
+{
+    ph_str payload = delivery->message.data;
+    size_t size = payload.size + PH_DOCUMENT_PADDING;
+    char *block;
+    if (delivery->buffer) {
+        block = ph_resize(memmove(delivery->buffer->data, payload.data, payload.size), size, 1);
+        *delivery->buffer = (ph_buf){0};
+    } else {
+        block = memcpy(ph_alloc(size), payload.data, payload.size);
+    }
+    memset(block + payload.size, 0, PH_DOCUMENT_PADDING);
+    return block;
+}
+
 struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
 {
     const ph_message *from = &delivery->message;
@@ -56,7 +74,8 @@ struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
         attributes[i].name = copy_to(&tail, from->attributes[i].name);
         attributes[i].value = copy_to(&tail, from->attributes[i].value);
     }
-    message->content.data.data = large ? ph_str_copy(from->data) : copy_to(&tail, from->data).data;
+    message->content.data.data = large ? take_payload(delivery) : copy_to(&tail, from->data).data;
+    message->content.is_padded = large;
     budget->used += message->charge;
     return message;
 }
@@ -158,7 +177,7 @@ void message_drop_payload(struct message *message, ph_budget *budget)
     message->charge -= (uint32_t)message->content.data.size;
     free((void *)message->content.data.data);
     message->content.data = (ph_str){0};
-    message->owns_payload = false;
+    message->content.is_padded = message->owns_payload = false;
 }
 
 void message_prefetch(const struct message *message)
