@@ -5,6 +5,8 @@
 /* Work is counted in bytes, of which this many take a few hundredths of a second. */
 #define SLICE (16 * PH_MIB)
 #define WORK_OF_RECORD ((size_t)256)
+/* Some columns read an envelope again for each of its records, so up to this much of it counts. */
+#define MAX_WORK_OF_ENVELOPE (SLICE / 64)
 
 bool convert_queue_init(struct convert_queue *queue, const ph_pipeline_settings *settings,
                         uint64_t *random, ph_error *error)
@@ -156,11 +158,13 @@ static bool convert_record(struct convert_queue *queue)
     size_t room = offer_room(queue, &queue->room_for_rows);
     if (room == 0)
         return false;
+    const ph_record *record = &queue->pass.record;
+    if (record->offset != record->envelope_offset)
+        queue->work += PH_MIN(ph_document_text(record->document).size, MAX_WORK_OF_ENVELOPE);
     ph_refusal refusal;
     row_prepare(&queue->scratch);
     ph_converter *converter = target_converter(queue->pass.target);
-    ph_convert_result result =
-        ph_convert(converter, &queue->pass.record, room, &queue->scratch, &refusal);
+    ph_convert_result result = ph_convert(converter, record, room, &queue->scratch, &refusal);
     const ph_row_notes *notes = ph_converter_notes(converter);
     if (notes->has_new_warnings)
         target_hold_warnings(queue->pass.target, queue->pass.message,
@@ -170,8 +174,8 @@ static bool convert_record(struct convert_queue *queue)
         add_row(queue, notes);
         return true;
     }
+    queue->work += result == PH_ROW_TOO_BIG ? room : queue->scratch.capacity;
     ph_buf_done(&queue->scratch); /* it may have grown large */
-    queue->work += result == PH_ROW_TOO_BIG ? room : 0;
     if (must_wait)
         return false;
     if (result == PH_MALFORMED)

@@ -1,6 +1,7 @@
 """Whatever a payload expands to, memory keeps its bound, and leases and probes are served."""
 
 import gzip
+import re
 
 import pytest
 
@@ -20,9 +21,13 @@ def process(pubhouse, clickhouse, release_binary):
                           ackDeadlineSeconds=10, metricsListen="127.0.0.1:0")
 
 
-def is_healthy(process):
+def get(process, path):
     port = int(process.wait_event(msg="serving metrics")["address"].rpartition(":")[2])
-    return fetch(port, "GET", "/healthz").status == 200
+    return fetch(port, "GET", path)
+
+
+def is_healthy(process):
+    return get(process, "/healthz").status == 200
 
 
 def wait_acked_while_probing(process, broker):
@@ -72,3 +77,20 @@ def test_a_stream_of_payloads_that_unpack_to_the_limit(process, broker, clickhou
     broker.publish_all([zstd(record * 16)] * 8)
     wait_acked_while_probing(process, broker)
     assert (clickhouse.count(), clickhouse.count("dead_letters")) == (128, 0)
+
+
+def test_probes_are_served_while_records_read_a_large_envelope(pubhouse, broker, clickhouse,
+                                                               release_binary):
+    clickhouse.create_table("numbers Array(UInt64), id UUID")
+    pubhouse.binary = release_binary
+    process = pubhouse.start(splitMessages=True, recordsAt="/batch", maxBufferedBytes="32MiB",
+                             columns={"numbers": "message:/numbers"}, metricsListen="127.0.0.1:0")
+    broker.publish({"numbers": [1] * 160_000, "batch": [{"id": 1}] * 1000})
+    failures_seen = set()
+
+    def is_done():
+        page = get(process, "/metrics").body.decode()
+        failures_seen.add(int(re.search(r"^\w*rows_parse_failed\w* (\d+)", page, re.M)[1]))
+        return broker.unacked_count == 0
+    wait_until(is_done, "the ack")
+    assert failures_seen & set(range(1, 1000))

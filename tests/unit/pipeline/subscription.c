@@ -79,7 +79,8 @@ static void deliver(instance *in, unsigned stream, model_message *r)
 
     char ack_id[64]; /* of varying length */
     snprintf(ack_id, sizeof ack_id, "%u/%0*u", r->number, (int)between(w, 1, 40), r->deliveries);
-    ph_pipeline_receive(in->pipeline, &(ph_delivery){r->content, ph_str_of(ack_id), stream});
+    ph_pipeline_receive(in->pipeline,
+                        &(ph_delivery){r->content, ph_str_of(ack_id), .stream = stream});
     instance_wake(in);
 }
 
