@@ -94,3 +94,16 @@ def test_probes_are_served_while_records_read_a_large_envelope(pubhouse, broker,
         return broker.unacked_count == 0
     wait_until(is_done, "the ack")
     assert failures_seen & set(range(1, 1000))
+
+
+def test_lookups_of_many_small_records(pubhouse, broker, clickhouse, release_binary):
+    clickhouse.create_table(
+        "id UInt8, _message_id String, _publish_time DateTime64(3), _record_index UInt32")
+    pubhouse.binary = release_binary
+    process = pubhouse.start(maxBufferedBytes="32MiB", splitMessages=True, deduplicateMessages=True,
+                             metricsListen="127.0.0.1:0")
+    broker.publish_all([gzip.compress(b'{"id":1}\n' * 1000)] * 600)
+    wait_acked_while_probing(process, broker)
+    broker.seek()
+    wait_acked_while_probing(process, broker)
+    assert clickhouse.count() == 600_000
