@@ -136,6 +136,8 @@ def test_random_rows_are_the_bytes_that_the_server_makes(cli, clickhouse):
 
 def test_every_type_name_of_the_server_means_what_it_does_there(cli, clickhouse):
     aliases = dict(clickhouse.rows("SELECT name, alias_to FROM system.data_type_families"))
+    if aliases.get("GEOMETRY") == "String":  # on servers that lack the type Geometry
+        del aliases["GEOMETRY"]
     parameters = {
         "Array": "(Int8)", "Nullable": "(Int8)", "LowCardinality": "(String)", "Tuple": "(Int8)",
         "Variant": "(Int8)", "Map": "(Int8, Int8)", "FixedString": "(2)", "QBit": "(Float32, 2)",

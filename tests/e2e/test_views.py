@@ -94,8 +94,8 @@ def test_a_token_needs_the_same_rows_on_each_shard_at_every_try(
         pubhouse, broker, proxy, clickhouse, select, key, settings, has_token):
     for table in "events", "other":
         clickhouse.create_table("id UInt64", table, deduplicating=True)
-    clickhouse.create_distributed_table("id UInt64, at DateTime DEFAULT CURRENT_TIMESTAMP", key,
-                                        "spread")
+    clock = "" if key == "id" else ", at DateTime DEFAULT CURRENT_TIMESTAMP"
+    clickhouse.create_distributed_table("id UInt64" + clock, key, "spread")
     clickhouse.execute(f"CREATE MATERIALIZED VIEW spreading TO spread AS {select}")
     broker.publish({"id": 1})
     process = pubhouse.start(**settings)
