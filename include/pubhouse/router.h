@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pubhouse/convert.h"
+#include "pubhouse/payload.h"
 #include "pubhouse/payload_settings.h"
 
 typedef struct ph_router ph_router;
@@ -19,3 +20,6 @@ typedef enum {
 
 ph_route_result ph_route_record(ph_router *router, const ph_record *record, size_t *target,
                                 ph_refusal *refusal);
+/* Reads the decoder's next record, and routes it. One that cannot be read is PH_ROUTE_MALFORMED. */
+ph_route_result ph_route_next(ph_router *router, ph_decoder *decoder, ph_record *record,
+                              size_t *target, ph_refusal *refusal);

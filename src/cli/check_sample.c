@@ -84,9 +84,7 @@ static void take_record(survey *self)
     ph_record record;
     ph_refusal refusal;
     size_t target;
-    ph_route_result result = ph_decoder_next(self->decoder, &record, &refusal)
-                                 ? ph_route_record(self->router, &record, &target, &refusal)
-                                 : PH_ROUTE_MALFORMED;
+    ph_route_result result = ph_route_next(self->router, self->decoder, &record, &target, &refusal);
     if (result == PH_ROUTED) {
         convert(self, &self->tables[target], &record);
     } else if (result == PH_ROUTE_DROPPED) {

@@ -155,9 +155,7 @@ static void convert_record(dry_run *self)
     ph_record record;
     ph_refusal refusal;
     size_t target;
-    ph_route_result result = ph_decoder_next(self->decoder, &record, &refusal)
-                                 ? ph_route_record(self->router, &record, &target, &refusal)
-                                 : PH_ROUTE_MALFORMED;
+    ph_route_result result = ph_route_next(self->router, self->decoder, &record, &target, &refusal);
     if (result == PH_ROUTE_DROPPED)
         self->dropped++;
     else if (result != PH_ROUTED)

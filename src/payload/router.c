@@ -303,3 +303,11 @@ ph_route_result ph_route_record(ph_router *router, const ph_record *record, size
     refuse_unmatched(router, record, refusal);
     return PH_ROUTE_UNMATCHED;
 }
+
+ph_route_result ph_route_next(ph_router *router, ph_decoder *decoder, ph_record *record,
+                              size_t *target, ph_refusal *refusal)
+{
+    if (!ph_decoder_next(decoder, record, refusal))
+        return PH_ROUTE_MALFORMED;
+    return ph_route_record(router, record, target, refusal);
+}

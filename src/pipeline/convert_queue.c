@@ -204,12 +204,9 @@ static void read_record(struct convert_queue *queue)
         return;
     }
     ph_refusal refusal;
-    if (!ph_decoder_next(queue->decoder, &queue->pass.record, &refusal)) {
-        fail_record(queue, PH_FAILED_PARSE, &refusal);
-        return;
-    }
     size_t index;
-    ph_route_result result = ph_route_record(queue->router, &queue->pass.record, &index, &refusal);
+    ph_route_result result =
+        ph_route_next(queue->router, queue->decoder, &queue->pass.record, &index, &refusal);
     if (result == PH_ROUTED)
         queue->pass.target = &queue->targets[index];
     else if (result == PH_ROUTE_DROPPED)
