@@ -31,6 +31,13 @@ if(PUBHOUSE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
+# Assertions stay on in every build: a crash loses no message, but a wrong state might.
+add_compile_options(-UNDEBUG -fstack-protector-strong -fstack-clash-protection -fPIE)
+add_link_options(-pie LINKER:-z,relro,-z,now)
+if(CMAKE_BUILD_TYPE MATCHES "Rel" AND NOT PUBHOUSE_SANITIZE AND NOT PUBHOUSE_FUZZ)
+  add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2) # it needs the optimiser
+endif()
+
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT PUBHOUSE_SANITIZE AND NOT PUBHOUSE_FUZZ)
   include(CheckIPOSupported)
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)

@@ -116,6 +116,13 @@ def test_a_clone_installs_and_works_and_keeps_the_settings(root, tmp_path, asser
     assert (root / SETTINGS).read_text() == edited
 
 
+@pytest.mark.parametrize("sign", [
+    "BIND_NOW", "GNU_RELRO", " PIE", "__stack_chk_fail", "printf_chk", "__assert_fail"])
+def test_the_release_is_hardened_and_keeps_its_assertions(release_binary, sign):
+    assert sign in call("readelf", "--wide", "--dynamic", "--segments", "--dyn-syms",
+                        release_binary)
+
+
 @pytest.mark.parametrize("unit", UNITS)
 def test_a_unit_is_valid_and_confined(binary, tmp_path, unit):
     text = (ROOT / "systemd" / unit).read_text()

@@ -108,7 +108,6 @@ void message_set_state(struct message *message, enum message_state state)
         [MESSAGE_STORED] = 0,
     };
     assert(allowed[message->state] & TO(state));
-    (void)allowed;
     message->state = state;
 }
 

@@ -50,7 +50,6 @@ void batch_set_state(struct batch *batch, enum batch_state state)
         [BATCH_FINISHED] = 0,
     };
     assert(allowed[batch->state] & 1U << state);
-    (void)allowed;
     batch->state = state;
     batch->is_answered = false;
 }
