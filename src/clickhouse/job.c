@@ -153,6 +153,7 @@ ph_request *job_request(job *self)
 ph_request *job_query(job *self, ph_buf *sql)
 {
     ph_request *request = job_request(self);
+    sql_make_unique(sql);
     curl_easy_setopt(ph_request_curl(request), CURLOPT_COPYPOSTFIELDS, ph_buf_text(sql));
     ph_request_header(request, "Content-Type", "text/plain");
     ph_buf_done(sql);

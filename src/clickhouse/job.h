@@ -36,6 +36,6 @@ void job_add_settings_clause(const job *self, ph_buf *sql);
 
 /* Makes the request, which uses up the parameters and settings. */
 ph_request *job_request(job *self);
-/* The same, with `sql` as the body. Frees `sql`. */
+/* The same, with `sql` as the body, which no cache can answer: see sql_make_unique(). Frees it. */
 ph_request *job_query(job *self, ph_buf *sql);
 void job_send(job *self, ph_ms timeout, answered_fn *answered);

@@ -243,6 +243,7 @@ static void set_statement(job *self, const ph_lookup *lookup)
         add_subscription(&sql, lookup->subscription);
     sql_add(&sql, " FORMAT RowBinaryWithNames");
     job_add_settings_clause(self, &sql);
+    sql_make_unique(&sql);
     job_parameter(self, "query", ph_buf_text(&sql));
     ph_buf_done(&sql);
 }

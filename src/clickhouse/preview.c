@@ -181,6 +181,7 @@ size_t ph_table_preview(ph_table *table, const ph_preview *preview, ph_outcome_f
     sql_add(&sql, ") ORDER BY " ROW_NUMBER);
     job_add_settings_clause(&task->job, &sql);
     ph_buf_printf(&sql, " FORMAT %s", preview->format);
+    sql_make_unique(&sql);
 
     ph_request *request = job_request(&task->job);
     task->form = ph_must(curl_mime_init(ph_request_curl(request)));

@@ -12,8 +12,22 @@
 #define SHARD_MARK "Exception: Received from "
 #define ROW_MARK "(at row "
 
+/* The peer hung up without a word of TLS. Only the libraries' text tells that from a refusal. */
+static bool is_handshake_reset(const ph_response *response)
+{
+    bool has_failed = response->result == CURLE_SSL_CONNECT_ERROR ||
+                      response->result == CURLE_SEND_ERROR || response->result == CURLE_RECV_ERROR;
+    const char *problem = response->problem;
+    return has_failed && !response->sent &&
+           (strstr(problem, "reset by peer") || strstr(problem, "SSL_ERROR_SYSCALL") ||
+            strstr(problem, "unexpected eof"));
+}
+
 static const char *advice_on_connection(const ph_response *response)
 {
+    if (is_handshake_reset(response))
+        return "on ClickHouse Cloud, add this host's public address to the service's IP access"
+               " list; elsewhere, " CHECK_URL;
     switch (response->result) {
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:

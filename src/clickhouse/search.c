@@ -183,6 +183,7 @@ static void set_statement(job *self, ph_str condition)
     ph_buf_printf(&sql, "SELECT toUInt8(ifNull((%.*s) = 0, 0)) FROM " ROWS " FORMAT RowBinary",
                   (int)condition.size, condition.data);
     job_add_settings_clause(self, &sql);
+    sql_make_unique(&sql);
     job_parameter(self, "query", ph_buf_text(&sql));
     ph_buf_done(&sql);
 }

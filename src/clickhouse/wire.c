@@ -1,6 +1,7 @@
 #include "wire.h"
 
 #include <endian.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 void sql_add(ph_buf *sql, const char *code)
@@ -41,6 +42,12 @@ sql_number sql_number_of(unsigned value)
 void sql_add_literal(ph_buf *sql, const char *text)
 {
     add_quoted(sql, '\'', text);
+}
+
+/* At the end, since chproxy leaves leading comments out of its key. */
+void sql_make_unique(ph_buf *sql)
+{
+    ph_buf_printf(sql, " /* %016" PRIx64 " */", ph_random_seed());
 }
 
 static ph_str take(row_reader *reader, uint64_t size)

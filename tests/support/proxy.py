@@ -125,6 +125,25 @@ def delay(seconds: float) -> Fault:
     return fault
 
 
+class Cache:
+    """A fault that answers a repeated SELECT with its first reply, as chproxy does for a user with
+    a `cache`. Leading comments, the query id and attached tables make no difference to it."""
+
+    def __init__(self) -> None:
+        self.hits = 0
+        self._replies: dict[str, Reply] = {}
+
+    def __call__(self, request: Request, forward: Forward) -> Reply | None:
+        key = re.sub(r"\A(\s|/\*.*?\*/|--[^\n]*)*", "", request.sql, flags=re.DOTALL)
+        if key in self._replies:
+            self.hits += 1
+            return self._replies[key]
+        reply = forward(request)
+        if reply and reply.status == 200 and key.upper().startswith(("SELECT", "WITH")):
+            self._replies[key] = reply
+        return reply
+
+
 class Gate:
     """A fault that keeps requests waiting until open(), and then lets them meet `then`."""
 

@@ -238,6 +238,16 @@ START_TEST(a_reply_without_an_exception)
 }
 END_TEST
 
+static const int waiting_codes[] = {905, 908, 1017, 1019, 1020};
+
+START_TEST(a_busy_server_is_waited_for)
+{
+    ph_response http = {.sent = true, .status = 500, .body = PH_STR("DB::Exception: Not now")};
+    ph_outcome got = classify(http, (reply_headers){.code = waiting_codes[_i]}, false);
+    ck_assert(got.kind == PH_TRY_LATER && !got.needs_operator && got.maybe_stored);
+}
+END_TEST
+
 Suite *replies_suite(void)
 {
     Suite *suite = suite_create("replies");
@@ -245,6 +255,7 @@ Suite *replies_suite(void)
     tcase_add_loop_test(tests, an_exception_means_the_same_with_or_without_its_header, 0,
                         2 * PH_COUNT(exceptions));
     tcase_add_loop_test(tests, a_reply_without_an_exception, 0, PH_COUNT(others));
+    tcase_add_loop_test(tests, a_busy_server_is_waited_for, 0, PH_COUNT(waiting_codes));
     suite_add_tcase(suite, tests);
     return suite;
 }
