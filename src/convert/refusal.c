@@ -2,7 +2,6 @@
  */
 #include "refusal.h"
 
-#include "advice.h"
 #include "describe.h"
 #include "unknown_fields.h"
 #include "json/document.h"
@@ -14,7 +13,6 @@
 #define MAX_TYPE 64
 #define MAX_EXCERPT 64
 #define MAX_PATH 160
-#define MAX_LISTED_NAMES 384
 #define MAX_SYNTAX_EXCERPT 24
 
 /* Adds `text` as printable, in at most `limit` bytes and an ellipsis. */
@@ -450,27 +448,8 @@ ph_convert_result ph_explain_unknown_fields(ph_converter *converter, ph_refusal 
     draft self = {.converter = converter};
     ph_buf_add_str(&self.summary, PH_STR("the record has unknown fields"));
     ph_buf_add_str(&self.message, ph_buf_str(&self.summary));
-    size_t unlisted = 0;
-    for (ph_unknown_field field = {0}; ph_unknown_next(converter, &field);) {
-        if (self.message.size > MAX_LISTED_NAMES) {
-            unlisted++;
-            continue;
-        }
-        ph_str name = ph_json_text(converter->writer.json, field.name);
-        ph_buf_printf(&self.message, "%s", self.at ? ", " : ": ");
-        add_quoted(&self.message, name, MAX_NAME);
-        const ph_json_field *similar = ph_loose_match_of(converter->fields, name);
-        if (similar) {
-            ph_buf_add_str(&self.message, PH_STR(" (the column is spelled "));
-            add_quoted(&self.message, similar->name, MAX_NAME);
-            ph_buf_add_byte(&self.message, ')');
-        }
-        if (!self.at)
-            locate(&self, field.value.start);
-    }
-    if (unlisted)
-        ph_buf_printf(&self.message, " and %zu more", unlisted);
-    ph_buf_add_str(&self.message,
-                   PH_STR("; no column takes them, and unknownFields is deadLetter"));
+    const char *first = ph_unknown_add_words(converter, &self.message, add_quoted);
+    if (first)
+        locate(&self, first);
     return finish(&self, refusal);
 }

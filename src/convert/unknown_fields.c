@@ -1,7 +1,11 @@
 #include "unknown_fields.h"
 
+#include "advice.h"
 #include "nested.h"
 #include "warnings.h"
+
+#define MAX_NAME 64
+#define MAX_LISTED_NAMES 384
 
 /* ---- Compiling ---- */
 
@@ -88,6 +92,33 @@ bool ph_unknown_next(ph_converter *converter, ph_unknown_field *field)
             return true;
     }
     return false;
+}
+
+const char *ph_unknown_add_words(ph_converter *converter, ph_buf *out, ph_quote_function *quote)
+{
+    const char *first = NULL;
+    size_t unlisted = 0;
+    for (ph_unknown_field field = {0}; ph_unknown_next(converter, &field);) {
+        if (out->size > MAX_LISTED_NAMES) {
+            unlisted++;
+            continue;
+        }
+        ph_str name = ph_json_text(converter->writer.json, field.name);
+        ph_buf_printf(out, "%s", first ? ", " : ": ");
+        quote(out, name, MAX_NAME);
+        const ph_json_field *similar = ph_loose_match_of(converter->fields, name);
+        if (similar) {
+            ph_buf_add_str(out, PH_STR(" (the column is spelled "));
+            quote(out, similar->name, MAX_NAME);
+            ph_buf_add_byte(out, ')');
+        }
+        if (!first)
+            first = field.value.start;
+    }
+    if (unlisted)
+        ph_buf_printf(out, " and %zu more", unlisted);
+    ph_buf_add_str(out, PH_STR("; no column takes them, and unknownFields is deadLetter"));
+    return first;
 }
 
 bool ph_unknown_collect(ph_converter *converter)

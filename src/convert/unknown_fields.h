@@ -18,6 +18,11 @@ typedef struct {
 
 bool ph_unknown_next(ph_converter *converter, ph_unknown_field *field);
 
+/* Adds a colon, their names as `quote` shows them, and why they make a dead letter. Returns where
+ * the first is in the record, or NULL if none is in it. */
+typedef void ph_quote_function(ph_buf *out, ph_str text, size_t limit);
+const char *ph_unknown_add_words(ph_converter *converter, ph_buf *out, ph_quote_function *quote);
+
 /* Makes `converter->made` an object of them. False if that would not fit the row. */
 PH_MUST_CHECK bool ph_unknown_collect(ph_converter *converter);
 
