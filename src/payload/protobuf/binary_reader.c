@@ -3,6 +3,8 @@
  * of each message, which takes any valid bytes and describes what is wrong with others. */
 #include "binary_reader.h"
 
+#include "wire_types.h"
+
 #include <stdlib.h>
 
 typedef ph_pb_binary_reader reader;
@@ -120,13 +122,15 @@ static bool list_entries(reader *r, const ph_pb_type *type, ph_pb_range runs)
 {
     size_t top = r->stack.count;
     ph_pb_item item = {0};
-    for (item_cursor cursor = {.runs = runs}; next_item(r, &cursor, &item); r->stack.count = top) {
+    size_t index = 0;
+    for (item_cursor cursor = {.runs = runs}; next_item(r, &cursor, &item); index++) {
         entry e = {.bytes = item.value.bytes};
         ph_pb_range value;
         if (r->entries.size >= r->out.builder.limit)
             return ph_fail(r->out.error, PH_PB_TOO_LARGE);
         if (!gather_entry(r, type, e.bytes, &e.key, &value))
-            return false;
+            return ph_pb_fail_in_element(&r->out, index);
+        r->stack.count = top;
         if (type->fields[0].kind != PH_PB_STRING)
             e.key.bits = ph_pb_decode_integer(type->fields[0].kind, e.key.bits);
         ph_buf_add(&r->entries, &e, sizeof e);
@@ -154,6 +158,7 @@ static void merge_repeated_keys(reader *r, ph_pb_kind kind, entry *entries, size
         if (slots[at]) {
             entries[slots[at] - 1].bytes = entries[i].bytes;
             entries[i].bytes.data = NULL;
+            r->out.has_overridden = true;
         } else {
             slots[at] = (uint32_t)i + 1;
         }
@@ -313,8 +318,8 @@ static bool read_in_order(reader *r, const ph_pb_type *type, ph_str rest)
         ph_pb_item item;
         if (ph_pb_take_item(&rest, &item))
             return false;
-        const ph_pb_field *field = ph_pb_field_of(type, &item);
-        if (!field || !is_in_order(field, &last_number, &oneofs) ||
+        const ph_pb_field *field = ph_pb_find_field(type, item.number);
+        if (!field || !ph_pb_takes_wire(field, item.wire) || !is_in_order(field, &last_number, &oneofs) ||
             !ph_pb_fill_in(&r->out, &absent, item.number))
             return false;
         ph_build_name(&r->out.builder, field->member_name);
@@ -367,9 +372,12 @@ bool ph_pb_read_binary(ph_pb_binary_reader *r, const ph_pb_type *type, ph_str in
     for (int attempt = 0; attempt < 2 && !ok; attempt++) {
         r->out.builder = ph_build_start(document, limit);
         r->out.path.size = r->stack.count = r->entries.size = 0;
+        r->out.has_overridden = false;
         r->assumes_order = attempt == 0;
         ok = read_part(r, type, input);
     }
+    if (ok && r->out.has_overridden)
+        ok = ph_pb_check_wire_types(&r->out, type, input);
     ok = ph_pb_finish(&r->out, ok);
     if (r->stack.capacity * sizeof *r->stack.items + r->entries.capacity > PH_PB_KEPT_SCRATCH)
         ph_pb_binary_reader_done(r);

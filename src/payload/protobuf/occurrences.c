@@ -1,5 +1,7 @@
 #include "occurrences.h"
 
+#include "wire_types.h"
+
 #include <stdlib.h>
 
 #define FIRST_CAPACITY 64
@@ -21,19 +23,6 @@ bool ph_pb_grow_stack(ph_pb_stack *stack, ph_pb_output *out)
     return true;
 }
 
-static __attribute__((cold)) bool refuse(ph_pb_output *out, const ph_pb_type *type, uint32_t number,
-                                         const char *problem)
-{
-    ph_fail(out->error, "%s", problem);
-    if (number == 0)
-        return false;
-    const ph_pb_field *field = ph_pb_find_field(type, number);
-    char *unknown = ph_format("#%u", number);
-    ph_pb_fail_in_field(out, field ? field->name : ph_str_of(unknown));
-    free(unknown);
-    return false;
-}
-
 PH_INLINE bool gather_part(ph_pb_stack *stack, ph_pb_output *out, const ph_pb_type *type,
                            ph_str rest, bool keeps_unknown, progress *seen)
 {
@@ -42,12 +31,14 @@ PH_INLINE bool gather_part(ph_pb_stack *stack, ph_pb_output *out, const ph_pb_ty
         ph_pb_item item;
         const char *problem = ph_pb_take_item(&rest, &item);
         if (PH_UNLIKELY(problem))
-            return refuse(out, type, item.number, problem);
-        const ph_pb_field *field = ph_pb_field_of(type, &item);
+            return ph_pb_refuse_item(out, type, item.number, problem);
+        const ph_pb_field *field = ph_pb_find_field(type, item.number);
         if (PH_UNLIKELY(!field)) {
             if (!keeps_unknown)
                 continue;
             item.number += PH_PB_UNKNOWN;
+        } else if (!ph_pb_takes_wire(field, item.wire)) {
+            return ph_pb_refuse_wire(out, field, item.wire);
         } else if (field->label == PH_PB_REPEATED) {
             rest = ph_pb_after_run(rest, item.number, item.wire);
             item.value.bytes = (ph_str){start, (size_t)(rest.data - start)};
@@ -112,9 +103,12 @@ bool ph_pb_gather(ph_pb_stack *stack, ph_pb_output *out, const ph_pb_type *type,
     for (size_t i = parts.from; i < parts.to; i++)
         if (!gather_part(stack, out, type, stack->items[i].value.bytes, keeps_unknown, &seen))
             return false;
-    if (seen.oneof_members > 1)
-        stack->count =
-            first + drop_cleared_members(stack->items + first, stack->count - first, stack->oneofs);
+    if (seen.oneof_members > 1) {
+        size_t count = stack->count - first;
+        size_t kept = drop_cleared_members(stack->items + first, count, stack->oneofs);
+        stack->count = first + kept;
+        out->has_overridden |= kept < count;
+    }
     if (seen.is_out_of_order)
         sort(stack->items + first, stack->count - first);
     return true;

@@ -31,17 +31,6 @@ typedef struct {
     const ph_pb_field **oneofs; /* room for each oneof of any message; all NULL between uses */
 } ph_pb_stack;
 
-/* NULL if the field is unknown, as one with another wire type is. */
-PH_INLINE const ph_pb_field *ph_pb_field_of(const ph_pb_type *type, const ph_pb_item *item)
-{
-    const ph_pb_field *field = ph_pb_find_field(type, item->number);
-    if (PH_LIKELY(!field || item->wire == field->wire))
-        return field;
-    bool is_packed = field->label == PH_PB_REPEATED && item->wire == PH_PB_WIRE_SIZED &&
-                     field->wire != PH_PB_WIRE_GROUP;
-    return is_packed ? field : NULL;
-}
-
 /* False if the stack would pass its limit. */
 PH_MUST_CHECK bool ph_pb_grow_stack(ph_pb_stack *stack, ph_pb_output *out);
 

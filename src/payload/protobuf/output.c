@@ -1,6 +1,7 @@
 #include "output.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #define MAX_PATH_SHOWN 300
 #define MAX_STEP_SHOWN 100
@@ -60,6 +61,19 @@ bool ph_pb_fail_in_entry(ph_pb_output *out, ph_pb_kind kind, ph_pb_value key)
     else
         ph_buf_printf(&step, ".%" PRIu64, integer);
     return fail_in(out, step);
+}
+
+bool ph_pb_refuse_item(ph_pb_output *out, const ph_pb_type *type, uint32_t number,
+                                         const char *problem)
+{
+    ph_fail(out->error, "%s", problem);
+    if (number == 0)
+        return false;
+    const ph_pb_field *field = ph_pb_find_field(type, number);
+    char *unknown = ph_format("#%u", number);
+    ph_pb_fail_in_field(out, field ? field->name : ph_str_of(unknown));
+    free(unknown);
+    return false;
 }
 
 bool ph_pb_build_absent(ph_pb_output *out, const ph_pb_field *field)
