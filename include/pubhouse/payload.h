@@ -73,3 +73,12 @@ void ph_decoder_add_schema(ph_decoder *decoder, const ph_schema_tag *tag, ph_str
 /* The revision does not exist, so its messages are malformed. */
 void ph_decoder_add_missing_schema(ph_decoder *decoder, const ph_schema_tag *tag,
                                    const char *reason);
+
+/* A revision that has made way for others need not be fetched again: the caller recalls it, and the
+ * next message that needs it has it compiled. That takes time, so it pays to gather its messages. */
+bool ph_decoder_has_schema(ph_decoder *decoder, const ph_schema_tag *tag);
+void ph_decoder_recall_schema(ph_decoder *decoder, const ph_schema_tag *tag);
+
+/* Tells the decoder the time. It forgets that a revision is missing or unusable a minute after the
+ * last time told before that failure; at PH_NEVER it forgets all. Returns when the next is due. */
+ph_ms ph_decoder_expire_failures(ph_decoder *decoder, ph_ms now);

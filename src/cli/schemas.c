@@ -66,8 +66,11 @@ static void on_fetched(void *context, ph_fetch_result result, const ph_fetched_s
     bool wants_avro = fetch->schemas->config->payload.format == PH_FORMAT_AVRO;
     ph_revision_answer answer = {.kind = PH_REVISION_UNAVAILABLE};
     ph_error mismatch;
+    if (result == PH_FETCH_NOT_FOUND)
+        answer.kind = PH_REVISION_NOT_FOUND;
+    else if (result == PH_FETCH_MISNAMED)
+        answer.kind = PH_REVISION_MISNAMED;
     if (result != PH_FETCH_FOUND) {
-        answer.kind = result == PH_FETCH_NOT_FOUND ? PH_REVISION_DELETED : answer.kind;
         answer.error = error->text;
     } else if ((schema->format == PH_TOPIC_AVRO) != wants_avro) {
         ph_fail(&mismatch, "the topic's schema needs payloadFormat: %s", name_of(schema->format));
@@ -118,7 +121,7 @@ static void add_revision(void *context, const ph_revision_answer *answer)
     if (answer->kind == PH_REVISION_FOUND) {
         ph_decoder_add_schema(wanted->decoder, &wanted->tag, answer->definition,
                               answer->root_message);
-    } else if (answer->kind == PH_REVISION_DELETED) {
+    } else if (wanted->is_added) {
         ph_decoder_add_missing_schema(wanted->decoder, &wanted->tag, answer->error);
     } else {
         ph_buf line = {0};
@@ -133,11 +136,16 @@ static void add_revision(void *context, const ph_revision_answer *answer)
 ph_open_result cli_open_message(cli_schemas *schemas, ph_decoder *decoder,
                                 const ph_message *message, ph_refusal *refusal)
 {
+    ph_schema_tag tag = ph_schema_tag_of(message);
+    if (tag.name.size) {
+        ph_decoder_expire_failures(decoder, ph_now());
+        ph_decoder_recall_schema(decoder, &tag);
+    }
     size_t room = ph_max_unpacked(schemas->config->max_buffered_bytes);
     ph_open_result result = ph_decoder_open(decoder, message, room, refusal);
     if (result != PH_OPEN_NEEDS_SCHEMA)
         return result;
-    wanted_revision wanted = {decoder, ph_schema_tag_of(message), refusal, false, false};
+    wanted_revision wanted = {.decoder = decoder, .tag = tag, .refusal = refusal};
     fetch_revision(schemas, wanted.tag.name, wanted.tag.revision, add_revision, &wanted);
     ph_loop_run_until(schemas->loop, &wanted.is_answered);
     return wanted.is_added ? ph_decoder_open(decoder, message, room, refusal) : result;

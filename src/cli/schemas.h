@@ -29,6 +29,6 @@ void cli_schemas_done(cli_schemas *schemas);
 ph_schema_port cli_schema_port(cli_schemas *schemas);
 
 /* As ph_decoder_open() with all the room, but it fetches the message's schema if need be, and waits
- * for that. PH_OPEN_NEEDS_SCHEMA then means that fetching failed, and `refusal` says why. */
+ * for one answer. PH_OPEN_NEEDS_SCHEMA then means that fetching failed, and `refusal` says why. */
 ph_open_result cli_open_message(cli_schemas *schemas, ph_decoder *decoder,
                                 const ph_message *message, ph_refusal *refusal);

@@ -386,3 +386,18 @@ void ph_decoder_add_missing_schema(ph_decoder *decoder, const ph_schema_tag *tag
 {
     ph_schemas_add_missing(&decoder->schemas, tag, reason);
 }
+
+bool ph_decoder_has_schema(ph_decoder *decoder, const ph_schema_tag *tag)
+{
+    return ph_schemas_has(&decoder->schemas, tag);
+}
+
+void ph_decoder_recall_schema(ph_decoder *decoder, const ph_schema_tag *tag)
+{
+    ph_schemas_recall(&decoder->schemas, tag);
+}
+
+ph_ms ph_decoder_expire_failures(ph_decoder *decoder, ph_ms now)
+{
+    return ph_schema_cache_expire(&decoder->schemas.cache, now);
+}

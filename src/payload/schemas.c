@@ -66,23 +66,56 @@ void ph_schemas_done(ph_schemas *schemas)
 void ph_schemas_add(ph_schemas *schemas, const ph_schema_tag *tag, ph_str definition,
                     const char *root_message)
 {
-    ph_error error;
-    ph_message_schema *schema = parse(schemas->settings, definition, root_message, &error);
-    if (!schema)
-        ph_fail_within(&error, "%.*s@%.*s", (int)tag->name.size, tag->name.data,
-                       (int)tag->revision.size, tag->revision.data);
-    ph_schema_cache_add(&schemas->cache, tag->name, tag->revision, schema, definition.size,
-                        error.text);
+    ph_cached_schema *cached =
+        ph_schema_cache_add(&schemas->cache, tag->name, tag->revision, definition, root_message);
+    cached->is_due = true;
 }
 
 void ph_schemas_add_missing(ph_schemas *schemas, const ph_schema_tag *tag, const char *reason)
 {
-    ph_schema_cache_add(&schemas->cache, tag->name, tag->revision, NULL, 0, reason);
+    ph_cached_schema *cached =
+        ph_schema_cache_add(&schemas->cache, tag->name, tag->revision, (ph_str){0}, NULL);
+    ph_schema_cache_set_problem(&schemas->cache, cached, reason);
 }
 
-static ph_open_result use(const ph_cached_schema *cached, ph_message_schema **schema,
+bool ph_schemas_has(ph_schemas *schemas, const ph_schema_tag *tag)
+{
+    return ph_schema_cache_find(&schemas->cache, tag->name, tag->revision) != NULL;
+}
+
+void ph_schemas_recall(ph_schemas *schemas, const ph_schema_tag *tag)
+{
+    ph_cached_schema *cached = ph_schema_cache_find(&schemas->cache, tag->name, tag->revision);
+    if (cached)
+        cached->is_due = true;
+}
+
+static bool needs_compiling(const ph_cached_schema *cached)
+{
+    return !cached->schema && !cached->problem;
+}
+
+/* `tag` is NULL for the schema of a container. */
+static void compile(ph_schemas *schemas, ph_cached_schema *cached, ph_str definition,
+                    const ph_schema_tag *tag)
+{
+    ph_error error;
+    ph_message_schema *schema = parse(schemas->settings, definition, cached->root_message, &error);
+    cached->is_due = false;
+    if (schema) {
+        ph_schema_cache_set_schema(&schemas->cache, cached, schema);
+        return;
+    }
+    if (tag)
+        ph_fail_within(&error, "%.*s@%.*s", (int)tag->name.size, tag->name.data,
+                       (int)tag->revision.size, tag->revision.data);
+    ph_schema_cache_set_problem(&schemas->cache, cached, error.text);
+}
+
+static ph_open_result use(ph_schemas *schemas, const ph_cached_schema *cached, ph_message_schema **schema,
                           ph_refusal *refusal)
 {
+    schemas->cache.in_use = cached->schema ? cached : NULL;
     *schema = cached->schema;
     if (cached->schema)
         return PH_OPENED;
@@ -114,21 +147,27 @@ ph_open_result ph_schemas_find(ph_schemas *schemas, const ph_schema_tag *tag,
         ph_refusal_add_hint(refusal, "set schemaFile to read such messages");
         return PH_OPEN_MALFORMED;
     }
-    const ph_cached_schema *cached =
-        ph_schema_cache_find(&schemas->cache, tag->name, tag->revision);
-    return cached ? use(cached, schema, refusal) : PH_OPEN_NEEDS_SCHEMA;
+    ph_cached_schema *cached = ph_schema_cache_find(&schemas->cache, tag->name, tag->revision);
+    if (!cached || (needs_compiling(cached) && !cached->is_due))
+        return PH_OPEN_NEEDS_SCHEMA;
+    if (needs_compiling(cached)) {
+        ph_buf text = {0};
+        ph_cached_definition(cached, &text);
+        compile(schemas, cached, (ph_str){ph_buf_text(&text), text.size}, tag);
+        ph_buf_done(&text);
+    }
+    return use(schemas, cached, schema, refusal);
 }
 
 /* Its text serves as its name. */
 ph_open_result ph_schemas_of_container(ph_schemas *schemas, ph_str definition,
                                        ph_message_schema **schema, ph_refusal *refusal)
 {
-    const ph_str no_revision = {0};
-    if (!ph_schema_cache_find(&schemas->cache, definition, no_revision)) {
-        ph_error error;
-        ph_message_schema *parsed = ph_avro_schema_new(definition, &error);
-        ph_schema_cache_add(&schemas->cache, definition, no_revision, parsed, definition.size,
-                            error.text);
-    }
-    return use(ph_schema_cache_find(&schemas->cache, definition, no_revision), schema, refusal);
+    const ph_str none = {0};
+    ph_cached_schema *cached = ph_schema_cache_find(&schemas->cache, definition, none);
+    if (!cached)
+        cached = ph_schema_cache_add(&schemas->cache, definition, none, none, NULL);
+    if (needs_compiling(cached))
+        compile(schemas, cached, definition, NULL);
+    return use(schemas, cached, schema, refusal);
 }

@@ -16,10 +16,12 @@ PH_MUST_CHECK bool ph_schemas_init(ph_schemas *schemas, const ph_payload_setting
                                    ph_error *error);
 void ph_schemas_done(ph_schemas *schemas);
 
-/* As ph_decoder_add_schema() and ph_decoder_add_missing_schema(). */
+/* As the decoder's functions of the like names. */
 void ph_schemas_add(ph_schemas *schemas, const ph_schema_tag *tag, ph_str definition,
                     const char *root_message);
 void ph_schemas_add_missing(ph_schemas *schemas, const ph_schema_tag *tag, const char *reason);
+bool ph_schemas_has(ph_schemas *schemas, const ph_schema_tag *tag);
+void ph_schemas_recall(ph_schemas *schemas, const ph_schema_tag *tag);
 
 /* These set `schema`, which is valid until either is called again, if they return PH_OPENED. */
 ph_open_result ph_schemas_find(ph_schemas *schemas, const ph_schema_tag *tag,

@@ -9,7 +9,7 @@
 #define MAX_WORK_OF_ENVELOPE (SLICE / 64)
 
 bool convert_queue_init(struct convert_queue *queue, const ph_pipeline_settings *settings,
-                        uint64_t *random, ph_error *error)
+                        ph_ms schema_patience, uint64_t *random, ph_error *error)
 {
     size_t limit = queue->budget->limit;
     queue->room_for_payloads = (struct room){.overdraft = room_overdraft_for_rows(queue->budget),
@@ -22,6 +22,7 @@ bool convert_queue_init(struct convert_queue *queue, const ph_pipeline_settings 
         .port = settings->schemas,
         .decoder = queue->decoder,
         .max_retries = settings->writes.max_retries,
+        .patience = schema_patience,
         .random = random,
     };
     return queue->decoder != NULL;
@@ -389,7 +390,7 @@ ph_ms convert_queue_step(struct convert_queue *queue)
 
     struct queue ready = {0};
     ph_ms wake_at = revisions_step(&queue->revisions, &ready);
-    for (; ready.count; wake_at = queue->clock->now)
+    while (ready.count)
         resume(queue, queue_pop(&ready));
     queue_done(&ready);
     return wake_at;
@@ -400,5 +401,5 @@ bool convert_queue_is_empty(const struct convert_queue *queue)
     for (size_t i = 0; i < queue->target_count; i++)
         if (queue->targets[i].awaiting_schema.count)
             return false;
-    return !queue->pass.message && !queue->waiting.count && !queue->revisions.wanted;
+    return !queue->pass.message && !queue->waiting.count && revisions_are_idle(&queue->revisions);
 }

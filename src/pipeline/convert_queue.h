@@ -54,7 +54,7 @@ struct convert_queue {
 
 /* Set the members down to `target_count` first. Call convert_queue_done() in either case. */
 PH_MUST_CHECK bool convert_queue_init(struct convert_queue *queue,
-                                      const ph_pipeline_settings *settings, uint64_t *random,
+                                      const ph_pipeline_settings *settings, ph_ms schema_patience, uint64_t *random,
                                       ph_error *error);
 void convert_queue_done(struct convert_queue *queue);
 
@@ -67,4 +67,5 @@ void convert_queue_add_again(struct convert_queue *queue, struct message *messag
 /* Gives it a new slice of time. */
 void convert_queue_begin_slice(struct convert_queue *queue);
 ph_ms convert_queue_step(struct convert_queue *queue);
+/* Messages whose schema Pub/Sub does not find are left out, so that a stop does not wait. */
 bool convert_queue_is_empty(const struct convert_queue *queue);

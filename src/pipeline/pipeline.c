@@ -139,7 +139,9 @@ static bool init(ph_pipeline *p, const ph_pipeline_settings *settings,
         .targets = p->targets.all,
         .target_count = p->targets.count,
     };
-    return convert_queue_init(&p->convert_queue, settings, &p->random, error);
+    /* A replay keeps the dead letter whose schema is not found, so it need not wait. */
+    ph_ms schema_patience = p->source == SOURCE_REPLAY ? 0 : REVISIONS_PATIENCE;
+    return convert_queue_init(&p->convert_queue, settings, schema_patience, &p->random, error);
 }
 
 ph_pipeline *ph_pipeline_for_subscription(const ph_pipeline_settings *settings,
@@ -256,6 +258,7 @@ void ph_pipeline_set_properties(ph_pipeline *p, ph_properties properties)
 void ph_pipeline_refresh_schemas(ph_pipeline *p)
 {
     read_clock(p);
+    revisions_refresh(&p->convert_queue.revisions);
     for (size_t i = 0; i < p->targets.count; i++)
         table_schema_request(sink_schema(&p->targets.all[i].sink), p->clock.now, READ_SOON);
     if (p->dead_letters.table)

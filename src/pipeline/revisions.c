@@ -4,9 +4,15 @@
 
 #define FIRST_RETRY_WAIT PH_SECOND
 #define LONGEST_RETRY_WAIT (30 * PH_SECOND)
+#define LONGEST_MISSING_WAIT (15 * PH_SECOND)
+/* Where more revisions alternate than stay compiled, the messages of so long share one compiling. */
+#define GATHERING_TIME (PH_SECOND / 2)
 
+/* Pub/Sub has a low quota for fetches. */
 enum {
-    MOST_FETCHES = 4 /* at a time; Pub/Sub has a low quota for them */
+    MOST_FETCHES = 4,   /* at a time */
+    MOST_MISSING = 512, /* that are asked for again; a schema has at most 20 revisions */
+    MOST_WANTED = MOST_MISSING + 64,
 };
 
 struct revision {
@@ -15,19 +21,28 @@ struct revision {
     ph_schema_tag tag; /* borrowed from the first message */
     struct queue messages;
     enum {
+        REVISION_GATHERING, /* the decoder has it, but not compiled */
         REVISION_WANTED,
         REVISION_REQUESTED,
-        REVISION_FAILED,
+        REVISION_FAILED, /* this and the next three are answers, which the next step acts on */
+        REVISION_NOT_FOUND,
+        REVISION_MISNAMED,
         REVISION_ADDED,
     } state;
     ph_ms wanted_since;
-    ph_ms fetch_at;
-    unsigned failures;
+    ph_ms due_at;
+    ph_ms give_up_at;  /* once it has been missed */
+    unsigned failures; /* in a row */
+    unsigned misses;
     char *error;
 };
 
-static void revision_free(struct revision *revision)
+static void remove_revision(struct revisions *revisions, struct revision **link)
 {
+    struct revision *revision = *link;
+    *link = revision->next;
+    revisions->wanted_count--;
+    revisions->missing_count -= revision->misses > 0;
     queue_done(&revision->messages);
     free(revision->error);
     free(revision);
@@ -35,10 +50,25 @@ static void revision_free(struct revision *revision)
 
 void revisions_done(struct revisions *revisions)
 {
-    for (struct revision *next; revisions->wanted; revisions->wanted = next) {
-        next = revisions->wanted->next;
-        revision_free(revisions->wanted);
-    }
+    while (revisions->wanted)
+        remove_revision(revisions, &revisions->wanted);
+    queue_done(&revisions->overflow);
+}
+
+static struct revision *add_revision(struct revisions *revisions, const ph_schema_tag *tag)
+{
+    ph_ms now = revisions->clock->now;
+    bool is_kept = ph_decoder_has_schema(revisions->decoder, tag);
+    struct revision *revision = PH_NEW(struct revision);
+    *revision = (struct revision){
+        .owner = revisions,
+        .tag = *tag,
+        .state = is_kept ? REVISION_GATHERING : REVISION_WANTED,
+        .wanted_since = now,
+        .due_at = is_kept ? now + GATHERING_TIME : now,
+    };
+    revisions->wanted_count++;
+    return revision;
 }
 
 void revisions_await(struct revisions *revisions, struct message *message)
@@ -48,40 +78,70 @@ void revisions_await(struct revisions *revisions, struct message *message)
     while (*link && !(ph_str_equal((*link)->tag.revision, tag.revision) &&
                       ph_str_equal((*link)->tag.name, tag.name)))
         link = &(*link)->next;
-    if (!*link) {
-        *link = PH_NEW(struct revision);
-        **link = (struct revision){
-            .owner = revisions, .tag = tag, .wanted_since = revisions->clock->now};
-    }
-    queue_push(&(*link)->messages, message);
+    if (!*link && revisions->wanted_count < MOST_WANTED)
+        *link = add_revision(revisions, &tag);
+    queue_push(*link ? &(*link)->messages : &revisions->overflow, message);
 }
+
+/* ---- Answers ---- */
 
 static void on_answer(void *context, const ph_revision_answer *answer)
 {
     struct revision *revision = context;
-    ph_decoder *decoder = revision->owner->decoder;
-    revision->state = REVISION_ADDED;
     if (answer->kind == PH_REVISION_FOUND) {
-        ph_decoder_add_schema(decoder, &revision->tag, answer->definition, answer->root_message);
-    } else if (answer->kind == PH_REVISION_DELETED) {
-        ph_decoder_add_missing_schema(decoder, &revision->tag, answer->error);
-    } else {
-        revision->state = REVISION_FAILED;
-        free(revision->error);
-        revision->error = ph_strdup(answer->error);
+        ph_decoder_add_schema(revision->owner->decoder, &revision->tag, answer->definition,
+                              answer->root_message);
+        revision->state = REVISION_ADDED;
+        return;
     }
+    free(revision->error);
+    revision->error = ph_strdup(answer->error);
+    if (answer->kind == PH_REVISION_NOT_FOUND)
+        revision->state = REVISION_NOT_FOUND;
+    else
+        revision->state = answer->kind == PH_REVISION_MISNAMED ? REVISION_MISNAMED : REVISION_FAILED;
 }
 
-static void plan_retry(struct revisions *revisions, struct revision *revision)
+static void give_up(struct revisions *revisions, struct revision *revision)
+{
+    ph_decoder_add_missing_schema(revisions->decoder, &revision->tag, revision->error);
+    revision->state = REVISION_ADDED;
+}
+
+static void plan_retry(struct revisions *revisions, struct revision *revision, ph_ms wait)
 {
     revision->state = REVISION_WANTED;
-    revision->fetch_at =
-        revisions->clock->now +
-        ph_backoff(FIRST_RETRY_WAIT, LONGEST_RETRY_WAIT, ++revision->failures, revisions->random);
+    revision->due_at = revisions->clock->now + wait;
     ph_warn_counted(
         "cannot fetch a schema; its messages wait", PH_BYTES("schema", revision->tag.name),
         PH_BYTES("revision", revision->tag.revision), PH_TEXT("error", revision->error));
 }
+
+static void note_failure(struct revisions *revisions, struct revision *revision)
+{
+    revision->failures++;
+    plan_retry(revisions, revision, ph_backoff(FIRST_RETRY_WAIT, LONGEST_RETRY_WAIT, revision->failures, revisions->random));
+}
+
+/* The last try is made when the time is up. */
+static void note_miss(struct revisions *revisions, struct revision *revision)
+{
+    ph_ms now = revisions->clock->now;
+    revision->failures = 0;
+    if (revision->misses++ == 0) {
+        bool has_place = revisions->missing_count++ < MOST_MISSING;
+        revision->give_up_at = has_place ? now + revisions->patience : now;
+    }
+    if (revision->give_up_at <= now) {
+        give_up(revisions, revision);
+        return;
+    }
+    ph_ms wait =
+        ph_backoff(FIRST_RETRY_WAIT, LONGEST_MISSING_WAIT, revision->misses, revisions->random);
+    plan_retry(revisions, revision, earlier(wait, revision->give_up_at - now));
+}
+
+/* ---- A step ---- */
 
 static size_t count_fetches(const struct revisions *revisions)
 {
@@ -91,31 +151,58 @@ static size_t count_fetches(const struct revisions *revisions)
     return count;
 }
 
+static void advance(struct revisions *revisions, struct revision *revision, size_t *fetches)
+{
+    bool is_due = revision->due_at <= revisions->clock->now;
+    if (revision->state == REVISION_GATHERING && is_due) {
+        ph_decoder_recall_schema(revisions->decoder, &revision->tag);
+        revision->state = REVISION_ADDED;
+    } else if (revision->state == REVISION_WANTED && is_due && *fetches < MOST_FETCHES) {
+        revision->state = REVISION_REQUESTED;
+        revisions->port.fetch(revisions->port.context, revision->tag.name, revision->tag.revision,
+                              on_answer, revision);
+        *fetches += revision->state == REVISION_REQUESTED;
+    }
+    if (revision->state == REVISION_FAILED)
+        note_failure(revisions, revision);
+    else if (revision->state == REVISION_NOT_FOUND)
+        note_miss(revisions, revision);
+    else if (revision->state == REVISION_MISNAMED)
+        give_up(revisions, revision);
+}
+
 ph_ms revisions_step(struct revisions *revisions, struct queue *ready)
 {
-    ph_ms wake_at = PH_NEVER;
+    ph_ms wake_at = ph_decoder_expire_failures(revisions->decoder, revisions->clock->now);
+    while (revisions->overflow.count && revisions->wanted_count < MOST_WANTED)
+        revisions_await(revisions, queue_pop(&revisions->overflow));
+
     size_t fetches = count_fetches(revisions);
     for (struct revision **link = &revisions->wanted, *revision; (revision = *link);) {
-        bool may_fetch = revision->state == REVISION_WANTED && fetches < MOST_FETCHES;
-        if (may_fetch && revision->fetch_at <= revisions->clock->now) {
-            revision->state = REVISION_REQUESTED;
-            revisions->port.fetch(revisions->port.context, revision->tag.name,
-                                  revision->tag.revision, on_answer, revision);
-            fetches += revision->state == REVISION_REQUESTED;
-        }
-        if (revision->state == REVISION_FAILED)
-            plan_retry(revisions, revision);
-        if (revision->state == REVISION_WANTED && fetches < MOST_FETCHES)
-            wake_at = earlier(wake_at, revision->fetch_at);
-        if (revision->state != REVISION_ADDED) {
-            link = &revision->next;
+        advance(revisions, revision, &fetches);
+        if (revision->state == REVISION_ADDED) {
+            queue_move(ready, &revision->messages, revision->messages.count);
+            remove_revision(revisions, link);
             continue;
         }
-        queue_move(ready, &revision->messages, revision->messages.count);
-        *link = revision->next;
-        revision_free(revision);
+        if (revision->state == REVISION_GATHERING ||
+            (revision->state == REVISION_WANTED && fetches < MOST_FETCHES))
+            wake_at = earlier(wake_at, revision->due_at);
+        link = &revision->next;
     }
-    return wake_at;
+    return ready->count ? revisions->clock->now : wake_at;
+}
+
+void revisions_refresh(struct revisions *revisions)
+{
+    ph_decoder_expire_failures(revisions->decoder, PH_NEVER);
+    for (struct revision *each = revisions->wanted; each; each = each->next)
+        each->due_at = revisions->clock->now;
+}
+
+bool revisions_are_idle(const struct revisions *revisions)
+{
+    return revisions->wanted_count == revisions->missing_count && !revisions->overflow.count;
 }
 
 void revisions_find_stall(const struct revisions *revisions, struct stall *stall)

@@ -178,7 +178,7 @@ static bool check_name(ph_str name, ph_str revision, const char *full_name, ph_e
 
 static void report_bad_name(void *item)
 {
-    fail_fetch(item, PH_FETCH_NOT_FOUND);
+    fail_fetch(item, PH_FETCH_MISNAMED);
 }
 
 void ph_schema_client_fetch(ph_schema_client *client, ph_str name, ph_str revision,

@@ -3,6 +3,7 @@
 #include "lexer.h"
 
 #include <ctype.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 /* ---- Names of types ---- */
@@ -153,6 +154,7 @@ static bool link_field(ph_pb_model *model, const ph_pb_type *message, ph_pb_fiel
     if (!field->json_name.data)
         field->json_name = camel_case(model, field->name);
     field->member_name = ph_member_name_new(field->name);
+    model->memory += malloc_usable_size(field->member_name.text);
     field->wire = ph_pb_kinds[field->kind].wire;
     field->must_be_utf8 = message->is_proto3;
     /* Filling in a member of a oneof would hide which one is set. */

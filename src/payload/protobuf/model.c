@@ -1,5 +1,6 @@
 #include "model.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 const ph_pb_kind_info ph_pb_kinds[PH_PB_KIND_COUNT] = {
@@ -40,6 +41,7 @@ void *ph_pb_alloc(ph_pb_model *model, size_t count, size_t size)
 {
     void *block = ph_alloc_zero(PH_MAX(count, 1), size);
     ph_buf_add(&model->blocks, &block, sizeof block);
+    model->memory += malloc_usable_size(block) + 2 * sizeof block; /* its header and our pointer */
     return block;
 }
 

@@ -94,7 +94,13 @@ ph_message_schema *ph_protobuf_schema_new(ph_str definition, const char *message
     }
     self->binary = ph_pb_binary_reader_of(model);
     self->json = ph_pb_json_reader_of(model);
-    self->base = (ph_message_schema){ph_pb_shape_of(model, self->message), read_binary, read_json,
-                                     free_schema};
+    const ph_shape *shape = ph_pb_shape_of(model, self->message);
+    self->base = (ph_message_schema){
+        .shape = shape,
+        .memory = sizeof *self + model->memory,
+        .read_binary = read_binary,
+        .read_json = read_json,
+        .free = free_schema,
+    };
     return &self->base;
 }
