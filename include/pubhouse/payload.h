@@ -75,7 +75,8 @@ void ph_decoder_add_missing_schema(ph_decoder *decoder, const ph_schema_tag *tag
                                    const char *reason);
 
 /* A revision that has made way for others need not be fetched again: the caller recalls it, and the
- * next message that needs it has it compiled. That takes time, so it pays to gather its messages. */
+ * next message that needs it has it compiled. That takes time, so it pays to gather its messages.
+ */
 bool ph_decoder_has_schema(ph_decoder *decoder, const ph_schema_tag *tag);
 void ph_decoder_recall_schema(ph_decoder *decoder, const ph_schema_tag *tag);
 

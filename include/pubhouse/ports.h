@@ -54,7 +54,7 @@ typedef struct {
     enum {
         PH_REVISION_FOUND,
         PH_REVISION_NOT_FOUND, /* it is deleted, or so new that the service does not show it yet */
-        PH_REVISION_MISNAMED, /* none can have that name */
+        PH_REVISION_MISNAMED,  /* none can have that name */
         PH_REVISION_UNAVAILABLE,
     } kind;
     ph_str definition;

@@ -111,7 +111,7 @@ typedef struct ph_schema_client ph_schema_client;
 typedef enum {
     PH_FETCH_FOUND,
     PH_FETCH_NOT_FOUND, /* the service knows of none */
-    PH_FETCH_MISNAMED, /* none can have that name, so the service was not asked */
+    PH_FETCH_MISNAMED,  /* none can have that name, so the service was not asked */
     PH_FETCH_FAILED,    /* an outage, or a missing role, which the error names */
 } ph_fetch_result;
 

@@ -201,7 +201,7 @@ static void add_excerpt(ph_buf *buf, ph_json *json, ph_json_value value)
     ph_str text = {value.start, value.size};
     if (json->has_tokens) {
         json->scratch.size = 0;
-        ph_json_render(json, value, &json->scratch);
+        ph_json_render_within(json, value, MAX_EXCERPT, &json->scratch);
         text = ph_buf_str(&json->scratch);
     }
     add_cut(buf, text, MAX_EXCERPT);

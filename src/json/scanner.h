@@ -270,8 +270,13 @@ PH_INLINE ph_str ph_json_text(ph_json *json, ph_json_value value)
     return (ph_str){value.start + quote, value.size - 2 * quote};
 }
 
+/* The same, without padding. A text of more than `size` bytes may be cut anywhere after those. */
+ph_str ph_json_text_start(ph_json *json, ph_json_value value, size_t size);
+
 /* Adds a whole value as JSON text, without white space outside strings. */
 void ph_json_render(ph_json *json, ph_json_value value, ph_buf *out);
+/* The same, but it stops soon after `out` has passed `limit` bytes, and then returns false. */
+bool ph_json_render_within(ph_json *json, ph_json_value value, size_t limit, ph_buf *out);
 /* Turns each escaped half of a surrogate pair in a checked string into \ufffd. */
 void ph_json_replace_half_surrogates(char *string, size_t size);
 

@@ -107,11 +107,14 @@ bool ph_json_same_string(const char *left, const char *right)
 
 /* ---- Whole values ---- */
 
-/* Copies up to the next token or `end`, less white space, and returns where it stopped. */
+#define PIECE (48 * PH_KIB) /* a multiple of three, so that its base64 has no padding */
+
+/* Copies a piece before the next token or `end`, less white space, and returns where it stopped. */
 static const char *add_compact(ph_json *json, const char *at, const char *end, ph_buf *buf)
 {
     char *out = ph_buf_reserve(buf, (size_t)(end - at));
-    while (at < end && !ph_is_token(at)) {
+    const char *stop = at + PH_MIN((size_t)(end - at), PIECE);
+    while (at < stop && !ph_is_token(at)) {
         if (*at == '"') {
             ph_json_value string = ph_json_peek(json, at);
             out = mempcpy(out, at, string.size);
@@ -125,14 +128,53 @@ static const char *add_compact(ph_json *json, const char *at, const char *end, p
     return at;
 }
 
-void ph_json_render(ph_json *json, ph_json_value value, ph_buf *out)
+/* Escapes can make a text six times as long, so it is added in pieces, whose quotes are joined. */
+static void add_long_string(ph_token token, size_t limit, ph_buf *out)
+{
+    ph_buf_add_byte(out, '"');
+    for (ph_str rest = token.payload; rest.size && out->size <= limit;) {
+        token.payload = token.tag == PH_TOKEN_TEXT ? ph_str_cut(rest, PIECE)
+                                                   : (ph_str){rest.data, PH_MIN(rest.size, PIECE)};
+        rest = (ph_str){rest.data + token.payload.size, rest.size - token.payload.size};
+        size_t start = out->size;
+        ph_token_add_json(token, out);
+        out->size -= 2;
+        memmove(out->data + start, out->data + start + 1, out->size - start);
+    }
+    ph_buf_add_byte(out, '"');
+}
+
+bool ph_json_render_within(ph_json *json, ph_json_value value, size_t limit, ph_buf *out)
 {
     const char *end = ph_json_end(value);
-    for (const char *at = value.start; (at = add_compact(json, at, end, out)) < end;) {
+    for (const char *at = value.start; at < end && out->size <= limit;) {
+        if (!ph_is_token(at)) {
+            at = add_compact(json, at, end, out);
+            continue;
+        }
         ph_token token = ph_token_at(at);
-        ph_token_add_json(token, out);
         at = token.payload.data + token.payload.size;
+        if (token.payload.size > PIECE &&
+            (token.tag == PH_TOKEN_TEXT || token.tag == PH_TOKEN_BYTES))
+            add_long_string(token, limit, out);
+        else
+            ph_token_add_json(token, out);
     }
+    return out->size <= limit;
+}
+
+void ph_json_render(ph_json *json, ph_json_value value, ph_buf *out)
+{
+    ph_json_render_within(json, value, SIZE_MAX, out);
+}
+
+ph_str ph_json_text_start(ph_json *json, ph_json_value value, size_t size)
+{
+    if (value.kind < PH_JSON_ARRAY || !value.needs_normalizing)
+        return ph_json_text(json, value);
+    json->scratch.size = 0;
+    ph_json_render_within(json, value, size, &json->scratch);
+    return ph_buf_str(&json->scratch);
 }
 
 ph_str ph_json_normalize(ph_json *json, ph_json_value value)

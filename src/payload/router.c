@@ -186,12 +186,18 @@ static bool read_record(const ph_router *self, const ph_record *record, ph_refus
     return at || ph_refuse_syntax(refusal, record->document);
 }
 
+/* Enough of it to tell it from every value that is looked for, and to show it. */
+static ph_str text_of_field(const lookup *table, ph_json *json)
+{
+    size_t needed = PH_MAX(table->longest, MAX_EXCERPT) + 1;
+    ph_str text = ph_json_text_start(json, table->field->value, needed);
+    return (ph_str){text.data, PH_MIN(text.size, needed)};
+}
+
 static void keep_envelope_text(lookup *table, ph_json *json)
 {
-    ph_str text = ph_json_text(json, table->field->value);
-    size_t needed = PH_MAX(table->longest, MAX_EXCERPT) + 1;
     table->envelope_text.size = 0;
-    ph_buf_add(&table->envelope_text, text.data, PH_MIN(text.size, needed));
+    ph_buf_add_str(&table->envelope_text, text_of_field(table, json));
 }
 
 static void read_envelope(ph_router *self, const ph_record *record)
@@ -225,7 +231,7 @@ static bool text_of(const lookup *table, const ph_record *record, ph_str *text)
         return false;
     *text = table->source->kind == PH_SOURCE_MESSAGE_POINTER
                 ? ph_buf_str(&table->envelope_text)
-                : ph_json_text(&record->document->json, table->field->value);
+                : text_of_field(table, &record->document->json);
     return true;
 }
 

@@ -112,8 +112,8 @@ static void compile(ph_schemas *schemas, ph_cached_schema *cached, ph_str defini
     ph_schema_cache_set_problem(&schemas->cache, cached, error.text);
 }
 
-static ph_open_result use(ph_schemas *schemas, const ph_cached_schema *cached, ph_message_schema **schema,
-                          ph_refusal *refusal)
+static ph_open_result use(ph_schemas *schemas, const ph_cached_schema *cached,
+                          ph_message_schema **schema, ph_refusal *refusal)
 {
     schemas->cache.in_use = cached->schema ? cached : NULL;
     *schema = cached->schema;

@@ -54,8 +54,8 @@ struct convert_queue {
 
 /* Set the members down to `target_count` first. Call convert_queue_done() in either case. */
 PH_MUST_CHECK bool convert_queue_init(struct convert_queue *queue,
-                                      const ph_pipeline_settings *settings, ph_ms schema_patience, uint64_t *random,
-                                      ph_error *error);
+                                      const ph_pipeline_settings *settings, ph_ms schema_patience,
+                                      uint64_t *random, ph_error *error);
 void convert_queue_done(struct convert_queue *queue);
 
 /* For a message that has just been delivered. It is converted at once, if it can be. */

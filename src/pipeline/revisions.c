@@ -5,7 +5,8 @@
 #define FIRST_RETRY_WAIT PH_SECOND
 #define LONGEST_RETRY_WAIT (30 * PH_SECOND)
 #define LONGEST_MISSING_WAIT (15 * PH_SECOND)
-/* Where more revisions alternate than stay compiled, the messages of so long share one compiling. */
+/* Where more revisions alternate than stay compiled, the messages of so long share one compiling.
+ */
 #define GATHERING_TIME (PH_SECOND / 2)
 
 /* Pub/Sub has a low quota for fetches. */
@@ -99,7 +100,8 @@ static void on_answer(void *context, const ph_revision_answer *answer)
     if (answer->kind == PH_REVISION_NOT_FOUND)
         revision->state = REVISION_NOT_FOUND;
     else
-        revision->state = answer->kind == PH_REVISION_MISNAMED ? REVISION_MISNAMED : REVISION_FAILED;
+        revision->state =
+            answer->kind == PH_REVISION_MISNAMED ? REVISION_MISNAMED : REVISION_FAILED;
 }
 
 static void give_up(struct revisions *revisions, struct revision *revision)
@@ -120,7 +122,9 @@ static void plan_retry(struct revisions *revisions, struct revision *revision, p
 static void note_failure(struct revisions *revisions, struct revision *revision)
 {
     revision->failures++;
-    plan_retry(revisions, revision, ph_backoff(FIRST_RETRY_WAIT, LONGEST_RETRY_WAIT, revision->failures, revisions->random));
+    plan_retry(
+        revisions, revision,
+        ph_backoff(FIRST_RETRY_WAIT, LONGEST_RETRY_WAIT, revision->failures, revisions->random));
 }
 
 /* The last try is made when the time is up. */

@@ -11,6 +11,18 @@ static const char too_long[] = "it has more bytes than the type holds";
 
 /* ---- String ---- */
 
+/* Its text can be far larger than the message, so it is made in the row and not copied there. */
+static const char *write_rendered(ph_writer *writer, ph_json_value container)
+{
+    size_t offset = writer->out.size;
+    ph_buf_add_byte(&writer->out, 0);
+    ph_json_render_within(writer->json, container, writer->limit, &writer->out);
+    if (!ph_has_room(writer, 0))
+        return NULL;
+    ph_write_count_at(writer, offset, writer->out.size - offset - 1);
+    return ph_json_end(container);
+}
+
 __attribute__((noinline)) static const char *
 write_any_string(ph_writer *writer, const ph_encoder *self, ph_json_value value)
 {
@@ -18,6 +30,8 @@ write_any_string(ph_writer *writer, const ph_encoder *self, ph_json_value value)
         value = ph_json_whole(writer->json, value.start);
     if (ph_is_unnamed_enum(value))
         return ph_refuse(writer, self->type, value.start, ph_unnamed_enum_reason);
+    if (value.kind >= PH_JSON_ARRAY && value.needs_normalizing)
+        return write_rendered(writer, value);
     return ph_write_sized(writer, ph_json_text(writer->json, value)) ? ph_json_end(value) : NULL;
 }
 
@@ -61,8 +75,8 @@ const char *ph_write_fixed_string(ph_writer *writer, const ph_encoder *self, ph_
     if (ph_is_unnamed_enum(value))
         return ph_refuse(writer, self->type, value.start, ph_unnamed_enum_reason);
     bool is_raw_uuid = (uint8_t)*value.start == PH_TOKEN_UUID && self->type->size == PH_UUID_SIZE;
-    ph_str text =
-        is_raw_uuid ? ph_token_at(value.start).payload : ph_json_text(writer->json, value);
+    ph_str text = is_raw_uuid ? ph_token_at(value.start).payload
+                              : ph_json_text_start(writer->json, value, self->type->size);
     if (text.size > self->type->size)
         return ph_refuse_with_cure(writer, self, value, too_long);
     return write_padded(writer, self->type, text) ? ph_json_end(value) : NULL;

@@ -319,7 +319,8 @@ static bool read_in_order(reader *r, const ph_pb_type *type, ph_str rest)
         if (ph_pb_take_item(&rest, &item))
             return false;
         const ph_pb_field *field = ph_pb_find_field(type, item.number);
-        if (!field || !ph_pb_takes_wire(field, item.wire) || !is_in_order(field, &last_number, &oneofs) ||
+        if (!field || !ph_pb_takes_wire(field, item.wire) ||
+            !is_in_order(field, &last_number, &oneofs) ||
             !ph_pb_fill_in(&r->out, &absent, item.number))
             return false;
         ph_build_name(&r->out.builder, field->member_name);

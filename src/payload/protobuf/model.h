@@ -131,7 +131,7 @@ typedef struct {
     ph_pb_type *types;
     const ph_pb_type *first; /* the message to read if none is named */
     ph_buf blocks;           /* pointers to what has been allocated */
-    size_t memory; /* that those and the members' names take */
+    size_t memory;           /* that those and the members' names take */
 
     /* Set by linking. */
     ph_pb_named *names;

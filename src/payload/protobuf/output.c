@@ -64,7 +64,7 @@ bool ph_pb_fail_in_entry(ph_pb_output *out, ph_pb_kind kind, ph_pb_value key)
 }
 
 bool ph_pb_refuse_item(ph_pb_output *out, const ph_pb_type *type, uint32_t number,
-                                         const char *problem)
+                       const char *problem)
 {
     ph_fail(out->error, "%s", problem);
     if (number == 0)

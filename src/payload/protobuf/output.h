@@ -9,7 +9,7 @@
 typedef struct {
     ph_builder builder;
     ph_error *error;
-    ph_buf path; /* of the value that failed, built from the inside out */
+    ph_buf path;         /* of the value that failed, built from the inside out */
     bool has_overridden; /* a value was passed over unread, since a later one took its place */
 } ph_pb_output;
 
@@ -21,7 +21,8 @@ __attribute__((cold)) bool ph_pb_fail_in_field(ph_pb_output *out, ph_str name);
 __attribute__((cold)) bool ph_pb_fail_in_element(ph_pb_output *out, size_t index);
 __attribute__((cold)) bool ph_pb_fail_in_entry(ph_pb_output *out, ph_pb_kind kind, ph_pb_value key);
 /* Describes an item of a message that cannot be taken off the wire. Returns false. */
-__attribute__((cold)) bool ph_pb_refuse_item(ph_pb_output *out, const ph_pb_type *type, uint32_t number, const char *problem);
+__attribute__((cold)) bool ph_pb_refuse_item(ph_pb_output *out, const ph_pb_type *type,
+                                             uint32_t number, const char *problem);
 
 /* A repeated field without elements, or a scalar's zero or default. */
 PH_MUST_CHECK bool ph_pb_build_absent(ph_pb_output *out, const ph_pb_field *field);

@@ -12,7 +12,9 @@
 #define INVALID "invalid Protobuf: "
 #define VARINT "0 (varint)"
 #define SIZED "2 (length-delimited)"
-#define WRONG(path, found, kind, wanted) INVALID "field " path ": it has wire type " found ", but the schema's " kind " has wire type " wanted
+#define WRONG(path, found, kind, wanted)                                                           \
+    INVALID "field " path ": it has wire type " found ", but the schema's " kind                   \
+            " has wire type " wanted
 
 static const struct {
     const char *definition;
@@ -100,23 +102,29 @@ static const struct {
     {M3("P a = 1;") POINT, "0a030a0178", WRONG("$.a.x", SIZED, "int32", VARINT)},
     {M3("P a = 1;") POINT, "0b0c", WRONG("$.a", "3 (group)", "message", SIZED)},
     {M3("repeated P a = 1;") POINT, "0a00 0a021200", WRONG("$.a[1].y", SIZED, "int32", VARINT)},
-    {M3("repeated int32 a = 1;"), "0801 0a0102 0d03000000", WRONG("$.a", "5 (32-bit)", "int32", VARINT)},
+    {M3("repeated int32 a = 1;"), "0801 0a0102 0d03000000",
+     WRONG("$.a", "5 (32-bit)", "int32", VARINT)},
     {M3("repeated string a = 1;"), "0a00 0801", WRONG("$.a", VARINT, "string", SIZED)},
-    {M2("repeated group G = 1 { optional bool a = 2; }"), "0a00", WRONG("$.g", SIZED, "group", "3 (group)")},
-    {M2("optional group G = 1 { optional bool a = 2; }"), "0b12000c", WRONG("$.g.a", SIZED, "bool", VARINT)},
+    {M2("repeated group G = 1 { optional bool a = 2; }"), "0a00",
+     WRONG("$.g", SIZED, "group", "3 (group)")},
+    {M2("optional group G = 1 { optional bool a = 2; }"), "0b12000c",
+     WRONG("$.g.a", SIZED, "bool", VARINT)},
     {M3("map<int32, int32> a = 1;"), "0801", WRONG("$.a", VARINT, "map", SIZED)},
     {M3("map<int32, int32> a = 1;"), "0a00 0a020a00", WRONG("$.a[1].key", SIZED, "int32", VARINT)},
     {M3("map<int32, int32> a = 1;"), "0a021200", WRONG("$.a[0].value", SIZED, "int32", VARINT)},
     {CHOICE, "1001", WRONG("$.b", VARINT, "string", SIZED)},
     {M3(GOOGLE "Timestamp a = 1;"), "0a020a00", WRONG("$.a.seconds", SIZED, "int64", VARINT)},
     {M3(GOOGLE "StringValue a = 1;"), "0a020801", WRONG("$.a.value", VARINT, "string", SIZED)},
-    {M3(GOOGLE "Value a = 1;"), "0a021001", WRONG("$.a.number_value", VARINT, "double", "1 (64-bit)")},
+    {M3(GOOGLE "Value a = 1;"), "0a021001",
+     WRONG("$.a.number_value", VARINT, "double", "1 (64-bit)")},
 
     /* The same, in a value that a later one overrides */
     {M3("int32 a = 1;"), "0a00 0801", WRONG("$.a", SIZED, "int32", VARINT)},
     {CHOICE, "0a020a00 120178", WRONG("$.a.x", SIZED, "int32", VARINT)},
-    {M3("map<int32, P> a = 1;") POINT, "0a020807 0a0412020a00 0a00", WRONG("$.a[1].value.x", SIZED, "int32", VARINT)},
-    {M3(GOOGLE "Value a = 1;"), "0a06 32020801 2001", WRONG("$.a.list_value.values", VARINT, "message", SIZED)},
+    {M3("map<int32, P> a = 1;") POINT, "0a020807 0a0412020a00 0a00",
+     WRONG("$.a[1].value.x", SIZED, "int32", VARINT)},
+    {M3(GOOGLE "Value a = 1;"), "0a06 32020801 2001",
+     WRONG("$.a.list_value.values", VARINT, "message", SIZED)},
     {CHOICE, "0a0108 120178", INVALID "field $.a.x: the message ends inside a number"},
 
     /* Refusals */
