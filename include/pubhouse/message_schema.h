@@ -53,6 +53,7 @@ typedef struct ph_message_schema ph_message_schema;
 struct ph_message_schema {
     const ph_shape *shape; /* of a record */
     size_t memory;         /* the bytes that it takes, roughly */
+    const char *summary;   /* a reader may set it to its error without any value */
     /* Takes one record off the front of `input`. A Protobuf message takes all of it. */
     bool (*read_binary)(ph_message_schema *self, ph_str *input, size_t limit, ph_document *out,
                         ph_error *error);

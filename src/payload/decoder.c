@@ -123,20 +123,21 @@ static bool drops(const ph_decoder *self)
            ph_is_empty_or_null(self->payload);
 }
 
-static void load_document(ph_decoder *self)
+static void load_document(ph_decoder *self, ph_document *document)
 {
     if (self->unpacked.size > SMALL)
-        ph_document_take(self->document, &self->unpacked);
+        ph_document_take(document, &self->unpacked);
     else if (self->message->is_padded && self->payload.data == self->message->data.data)
-        ph_document_borrow(self->document, self->payload);
+        ph_document_borrow(document, self->payload);
     else
-        ph_document_load(self->document, self->payload);
+        ph_document_load(document, self->payload);
+    self->payload = ph_document_text(document);
 }
 
 static bool open_json(ph_decoder *self, ph_refusal *refusal)
 {
     const ph_payload_settings *settings = self->settings;
-    load_document(self);
+    load_document(self, self->document);
     /* This also names what is wrong with an empty payload, or one in UTF-16. */
     if (self->payload.size <= PH_MAX_MESSAGE_SIZE &&
         !ph_record_of_document(&self->whole, self->document, self->message, refusal))
@@ -214,6 +215,14 @@ static ph_open_result open_container(ph_decoder *self, size_t room, ph_encoded_p
     return result;
 }
 
+/* In a run of JSON values, one that is too large fails alone. A reader's working memory counts
+ * against the limit too, but only a large payload can need so much. */
+static bool may_have_met_limit(const ph_decoder *self, bool is_open)
+{
+    bool is_full = ph_document_memory(self->document) > self->encoded.payload.limit;
+    return is_open ? is_full && self->settings->split : is_full || self->payload.size > SMALL;
+}
+
 static ph_open_result open_encoded(ph_decoder *self, size_t room, ph_refusal *refusal)
 {
     ph_schema_tag tag = ph_schema_tag_of(self->message);
@@ -226,17 +235,19 @@ static ph_open_result open_encoded(ph_decoder *self, size_t room, ph_refusal *re
     if (result != PH_OPENED)
         return result;
 
+    if (payload.encoding == PH_PAYLOAD_ENCODING_JSON && self->settings->split)
+        load_document(self, ph_encoded_text(&self->encoded));
     /* Like a JSON record, a decoded value may always have 16 MiB. Beyond that it needs room. */
     payload.bytes = self->payload;
     payload.limit = PH_MAX(room - self->unpacked_size, PH_MAX_MESSAGE_SIZE);
     self->source = FROM_ENCODED;
     bool is_open = ph_encoded_open(&self->encoded, &payload, refusal);
-    if ((!is_open || self->settings->split) && room < self->max_unpacked &&
-        ph_document_memory(self->document) > payload.limit)
+    if (room < self->max_unpacked && may_have_met_limit(self, is_open))
         return PH_OPEN_NEEDS_ROOM;
     if (is_open) {
         self->count = self->encoded.count;
-        self->unpacked_size += self->encoded.largest > SMALL ? self->encoded.largest : 0;
+        size_t largest = self->encoded.largest; /* the scanner keeps a bit for each of its bytes */
+        self->unpacked_size += largest > SMALL ? largest + largest / 8 : 0;
         return PH_OPENED;
     }
     if (payload.encoding != PH_PAYLOAD_ENCODING_CONTAINER)

@@ -40,10 +40,12 @@ static bool needs_splitting(const ph_encoded *self, const ph_error *error)
 
 static bool refuse(const ph_encoded *self, const ph_error *error, ph_refusal *refusal)
 {
-    ph_refuse_with(refusal, error->text,
-                   self->settings->format == PH_FORMAT_AVRO
-                       ? "the payload is not Avro of its schema"
-                       : "the payload is not Protobuf of its schema");
+    const char *summary = self->payload.schema->summary;
+    if (!summary)
+        summary = self->settings->format == PH_FORMAT_AVRO
+                      ? "the payload is not Avro of its schema"
+                      : "the payload is not Protobuf of its schema";
+    ph_refuse_with(refusal, error->text, summary);
     return ph_refusal_add_hint(refusal, needs_splitting(self, error) ? PH_SPLIT_HINT : NULL);
 }
 
@@ -106,6 +108,7 @@ static bool read_value(ph_encoded *self, ph_refusal *refusal)
     ph_error error;
     bool is_read;
     self->values_left--;
+    self->payload.schema->summary = NULL;
     if (self->payload.encoding == PH_PAYLOAD_ENCODING_JSON) {
         ph_record text = {.bytes = self->rest};
         if (is_json_run(self) && !ph_splitter_next(self->text_splitter, &text, refusal))
@@ -173,29 +176,33 @@ static bool check_end(const ph_encoded *self, ph_refusal *refusal)
     return ph_refuse_payload(refusal, "bytes are left over after the Avro record", detail.text);
 }
 
+ph_document *ph_encoded_text(ph_encoded *self)
+{
+    if (!self->text) {
+        self->text = ph_document_new();
+        self->text_splitter = ph_splitter_new(NULL, 0);
+    }
+    return self->text;
+}
+
 bool ph_encoded_open(ph_encoded *self, const ph_encoded_payload *payload, ph_refusal *refusal)
 {
     self->payload = *payload;
     self->count = 0;
     self->largest = 0;
-    if (is_json_run(self)) {
-        if (!self->text) {
-            self->text = ph_document_new();
-            self->text_splitter = ph_splitter_new(NULL, 0);
-        }
-        ph_document_load(self->text, payload->bytes);
-    }
     return go_to_start(self, refusal) && count_records(self, refusal) && check_end(self, refusal) &&
            (!holds_several(self) || go_to_start(self, refusal));
 }
 
 /* A part of a value has no encoded bytes of its own, so it gets its JSON form. */
-static void render(ph_encoded *self, ph_record *record)
+static bool render(ph_encoded *self, ph_record *record, ph_refusal *refusal)
 {
     ph_json *json = &self->document->json;
     self->rendered.size = 0;
-    ph_json_render(json, ph_json_whole(json, record->bytes.data), &self->rendered);
+    bool is_whole = ph_json_render_within(json, ph_json_whole(json, record->bytes.data),
+                                          PH_MAX_MESSAGE_SIZE, &self->rendered);
     record->bytes = ph_buf_str(&self->rendered);
+    return is_whole || ph_refuse_large_record(refusal);
 }
 
 bool ph_encoded_next(ph_encoded *self, ph_record *record, ph_refusal *refusal)
@@ -209,8 +216,7 @@ bool ph_encoded_next(ph_encoded *self, ph_record *record, ph_refusal *refusal)
     } else if (!ph_splitter_next(self->splitter, record, refusal)) {
         return false;
     } else if (record->offset > 0) {
-        render(self, record);
-        return true;
+        return render(self, record, refusal);
     }
     record->bytes = self->value;
     return self->value.size <= PH_MAX_MESSAGE_SIZE || ph_refuse_large_record(refusal);

@@ -36,6 +36,8 @@ typedef struct {
     ph_splitter *text_splitter;
 } ph_encoded;
 
+/* For the JSON encoding under splitMessages, the owner first puts the payload in this document. */
+ph_document *ph_encoded_text(ph_encoded *self);
 /* Checks the whole payload, and counts its records. */
 PH_MUST_CHECK bool ph_encoded_open(ph_encoded *self, const ph_encoded_payload *payload,
                                    ph_refusal *refusal);

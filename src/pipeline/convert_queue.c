@@ -7,6 +7,9 @@
 #define WORK_OF_RECORD ((size_t)256)
 /* Some columns read an envelope again for each of its records, so up to this much of it counts. */
 #define MAX_WORK_OF_ENVELOPE (SLICE / 64)
+/* How far a payload and one of its rows may together take the budget past its limit. A row may
+ * always have so much. */
+#define MOST_OVERDRAFT (16 * PH_MIB)
 
 bool convert_queue_init(struct convert_queue *queue, const ph_pipeline_settings *settings,
                         ph_ms schema_patience, uint64_t *random, ph_error *error)
@@ -153,12 +156,35 @@ static void await_schema(struct convert_queue *queue)
     target_await_schema(queue->pass.target, queue->pass.message);
 }
 
+/* A row may take half of the budget, and so may its unpacked or decoded payload. With the messages
+ * that wait behind them, that could be more than the process may take. */
+static size_t room_beside_payload(const struct convert_queue *queue, size_t offer)
+{
+    if (queue->pass.charge <= MOST_OVERDRAFT)
+        return offer;
+    size_t limit = queue->budget->limit + MOST_OVERDRAFT;
+    size_t left = limit - PH_MIN(queue->budget->used, limit);
+    return PH_MIN(offer, PH_MAX(left, MOST_OVERDRAFT));
+}
+
+static void explain_lack_of_room(const struct convert_queue *queue, size_t room,
+                                 ph_refusal *refusal)
+{
+    *refusal =
+        (ph_refusal){.summary = "the row does not fit in memory beside its payload", .path = "$"};
+    snprintf(refusal->message, sizeof refusal->message,
+             "the message makes a row of more than %zu bytes, which is all that its decoded "
+             "payload of %zu bytes and the other messages leave; raise maxBufferedBytes",
+             room, queue->pass.charge);
+}
+
 /* False if it has to wait for room. */
 static bool convert_record(struct convert_queue *queue)
 {
-    size_t room = offer_room(queue, &queue->room_for_rows);
-    if (room == 0)
+    size_t offer = offer_room(queue, &queue->room_for_rows);
+    if (offer == 0)
         return false;
+    size_t room = room_beside_payload(queue, offer);
     const ph_record *record = &queue->pass.record;
     if (record->offset != record->envelope_offset)
         queue->work += PH_MIN(ph_document_text(record->document).size, MAX_WORK_OF_ENVELOPE);
@@ -170,7 +196,7 @@ static bool convert_record(struct convert_queue *queue)
     if (notes->has_new_warnings)
         target_hold_warnings(queue->pass.target, queue->pass.message,
                              result == PH_CONVERTED && notes->leaves_out_values);
-    bool must_wait = room_must_wait(&queue->room_for_rows, room, result == PH_ROW_TOO_BIG);
+    bool must_wait = room_must_wait(&queue->room_for_rows, offer, result == PH_ROW_TOO_BIG);
     if (result == PH_CONVERTED) {
         add_row(queue, notes);
         return true;
@@ -179,6 +205,8 @@ static bool convert_record(struct convert_queue *queue)
     ph_buf_done(&queue->scratch); /* it may have grown large */
     if (must_wait)
         return false;
+    if (result == PH_ROW_TOO_BIG && room < offer)
+        explain_lack_of_room(queue, room, &refusal);
     if (result == PH_MALFORMED)
         fail_record(queue, PH_FAILED_PARSE, &refusal);
     else if (target_schema_is_fresh_for(queue->pass.target, queue->pass.message))

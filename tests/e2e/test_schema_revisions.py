@@ -68,11 +68,11 @@ def test_a_denied_fetch_is_an_outage_for_that_revision(pubhouse, broker, clickho
 
 def test_messages_that_no_schema_can_read_are_dead_letters(pubhouse, broker, clickhouse):
     first, gone = broker.schemas.add_avro(FIRST), broker.schemas.add_avro(SECOND)
-    named_before_deletion = gone.attributes()
+    misnamed = {**gone.attributes(), "googclient_schemaname": "events"}
     gone.deleted = True
     cases = {
         b"\x02\x02a": ({}, "names no schema"),
-        b"\x02\x02b": (named_before_deletion, "schema cannot be used"),
+        b"\x02\x02b": (misnamed, "schema cannot be used"),
         b"\x02\x02c": (gone.attributes(), "revision has been deleted"),
         b"\x02\x02d": (broker.schemas.add_avro(record_of(id="lung")).attributes(), "lung"),
         b"\x02\x02p\x02e": (first.attributes(), "bytes are left over"),
@@ -88,7 +88,7 @@ def test_messages_that_no_schema_can_read_are_dead_letters(pubhouse, broker, cli
         assert cause in errors[payload]
     kept, = (letter.attributes for letter in broker.published if letter.data == b"\x02\x02b")
     assert (kept["schemaName"], kept["schemaRevision"], kept["schemaEncoding"]) == (
-        gone.name, gone.id, "BINARY")
+        "events", gone.id, "BINARY")
 
 
 def test_a_schema_file_takes_the_place_of_every_revision(pubhouse, broker, clickhouse, tmp_path):

@@ -7,6 +7,9 @@
 
 #include <stdlib.h>
 
+/* Working memory may take as much as the decoded record, but beyond this only half as much. */
+#define SURE_ROOM (16 * PH_MIB)
+
 typedef ph_pb_binary_reader reader;
 
 /* An entry of a map. */
@@ -118,6 +121,17 @@ static bool gather_entry(reader *r, const ph_pb_type *type, ph_str bytes, ph_pb_
     return true;
 }
 
+static bool make_room_for_entry(reader *r)
+{
+    if (r->entries.size < r->most_entries_size)
+        return true;
+    if (r->stack.room < sizeof(entry))
+        return ph_fail(r->out.error, PH_PB_TOO_LARGE);
+    r->stack.room -= sizeof(entry);
+    r->most_entries_size += sizeof(entry);
+    return true;
+}
+
 static bool list_entries(reader *r, const ph_pb_type *type, ph_pb_range runs)
 {
     size_t top = r->stack.count;
@@ -126,8 +140,8 @@ static bool list_entries(reader *r, const ph_pb_type *type, ph_pb_range runs)
     for (item_cursor cursor = {.runs = runs}; next_item(r, &cursor, &item); index++) {
         entry e = {.bytes = item.value.bytes};
         ph_pb_range value;
-        if (r->entries.size >= r->out.builder.limit)
-            return ph_fail(r->out.error, PH_PB_TOO_LARGE);
+        if (!make_room_for_entry(r))
+            return false;
         if (!gather_entry(r, type, e.bytes, &e.key, &value))
             return ph_pb_fail_in_element(&r->out, index);
         r->stack.count = top;
@@ -355,12 +369,17 @@ ph_pb_binary_reader ph_pb_binary_reader_of(ph_pb_model *model)
                     .seed = ph_random_seed()};
 }
 
-void ph_pb_binary_reader_done(ph_pb_binary_reader *r)
+static void free_scratch(reader *r)
 {
     free(r->stack.items);
     r->stack = (ph_pb_stack){.oneofs = r->stack.oneofs};
     ph_buf_done(&r->entries);
     ph_buf_done(&r->slots);
+}
+
+void ph_pb_binary_reader_done(ph_pb_binary_reader *r)
+{
+    free_scratch(r);
     ph_buf_done(&r->out.path);
 }
 
@@ -368,19 +387,20 @@ bool ph_pb_read_binary(ph_pb_binary_reader *r, const ph_pb_type *type, ph_str in
                        ph_document *document, ph_error *error)
 {
     r->out.error = error;
-    r->stack.most = PH_MIN(limit / sizeof *r->stack.items, PH_PB_MAX_NUMBER);
+    r->stack.room = PH_MAX(PH_MIN(limit, SURE_ROOM), PH_MIN(limit, PH_MAX_DOCUMENT_SIZE) / 2);
+    r->most_entries_size = 0;
     bool ok = false;
     for (int attempt = 0; attempt < 2 && !ok; attempt++) {
         r->out.builder = ph_build_start(document, limit);
         r->out.path.size = r->stack.count = r->entries.size = 0;
         r->out.has_overridden = false;
+        *r->out.summary = '\0';
         r->assumes_order = attempt == 0;
         ok = read_part(r, type, input);
     }
     if (ok && r->out.has_overridden)
         ok = ph_pb_check_wire_types(&r->out, type, input);
-    ok = ph_pb_finish(&r->out, ok);
     if (r->stack.capacity * sizeof *r->stack.items + r->entries.capacity > PH_PB_KEPT_SCRATCH)
-        ph_pb_binary_reader_done(r);
-    return ok;
+        free_scratch(r);
+    return ph_pb_finish(&r->out, ok);
 }

@@ -15,10 +15,12 @@ typedef struct {
 
 bool ph_pb_grow_stack(ph_pb_stack *stack, ph_pb_output *out)
 {
-    size_t most = PH_MAX(stack->most, FIRST_CAPACITY);
-    if (stack->capacity >= most)
+    size_t more = PH_MAX(stack->capacity / 4, FIRST_CAPACITY);
+    more = PH_MIN(more, stack->room / sizeof *stack->items);
+    if (more == 0)
         return ph_fail(out->error, PH_PB_TOO_LARGE);
-    stack->capacity = PH_MIN(PH_MAX(2 * stack->capacity, FIRST_CAPACITY), most);
+    stack->room -= more * sizeof *stack->items;
+    stack->capacity += more;
     stack->items = ph_resize(stack->items, stack->capacity, sizeof *stack->items);
     return true;
 }
@@ -38,7 +40,7 @@ PH_INLINE bool gather_part(ph_pb_stack *stack, ph_pb_output *out, const ph_pb_ty
                 continue;
             item.number += PH_PB_UNKNOWN;
         } else if (!ph_pb_takes_wire(field, item.wire)) {
-            return ph_pb_refuse_wire(out, field, item.wire);
+            return ph_pb_refuse_wire(out, type, field, item.wire);
         } else if (field->label == PH_PB_REPEATED) {
             rest = ph_pb_after_run(rest, item.number, item.wire);
             item.value.bytes = (ph_str){start, (size_t)(rest.data - start)};
@@ -109,7 +111,10 @@ bool ph_pb_gather(ph_pb_stack *stack, ph_pb_output *out, const ph_pb_type *type,
         stack->count = first + kept;
         out->has_overridden |= kept < count;
     }
-    if (seen.is_out_of_order)
-        sort(stack->items + first, stack->count - first);
+    if (!seen.is_out_of_order)
+        return true;
+    if (stack->count - first > stack->room / sizeof *stack->items) /* qsort() takes a copy */
+        return ph_fail(out->error, PH_PB_TOO_LARGE);
+    sort(stack->items + first, stack->count - first);
     return true;
 }

@@ -10,6 +10,7 @@ typedef struct {
     ph_builder builder;
     ph_error *error;
     ph_buf path;         /* of the value that failed, built from the inside out */
+    char summary[256];   /* of the error, without the path, which may hold a map's key; or empty */
     bool has_overridden; /* a value was passed over unread, since a later one took its place */
 } ph_pb_output;
 

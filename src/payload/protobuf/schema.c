@@ -25,7 +25,9 @@ static bool read_binary(ph_message_schema *base, ph_str *input, size_t limit, ph
     ph_str bytes = *input;
     if (bytes.size)
         *input = (ph_str){bytes.data + bytes.size, 0};
-    return ph_pb_read_binary(&self->binary, self->message, bytes, limit, out, error);
+    bool is_read = ph_pb_read_binary(&self->binary, self->message, bytes, limit, out, error);
+    base->summary = *self->binary.out.summary ? self->binary.out.summary : NULL;
+    return is_read;
 }
 
 static bool read_json(ph_message_schema *base, ph_str input, size_t limit, ph_document *out,

@@ -123,6 +123,17 @@ START_TEST(an_error_names_the_setting_that_may_cure_it)
     ck_assert_pstr_eq(end, given->outcome);
 }
 
+START_TEST(the_summary_of_a_wrong_wire_type_names_the_field_and_no_key)
+{
+    configure(PROTOBUF);
+    add_revision("1", "syntax = 'proto3'; message M { map<string, M> a = 1; bool b = 2; }");
+    ck_assert_ptr_nonnull(strstr(outcome_of(PH_STR("\x0a\x07\x0a\x01k\x12\x02\x12\0")), "$.a.k.b"));
+    ck_assert_str_eq(refusal.summary,
+                     "the Protobuf field M.b has wire type 2 (length-delimited), not 0 (varint)");
+    outcome_of(PH_STR("\x10"));
+    ck_assert_str_eq(refusal.summary, "the payload is not Protobuf of its schema");
+}
+
 START_TEST(a_record_keeps_its_own_bytes)
 {
     configure(_i ? DELIMITED "protobufMessage: N\nrecordsAt: /b" : DELIMITED);
@@ -140,14 +151,14 @@ START_TEST(old_revisions_make_way_but_not_the_one_in_use)
     add_revision("in use", PROTO);
     ck_assert_int_eq(open_payload(PH_STR("\0\0"), 1), PH_OPENED);
     char revision[16];
-    for (int i = 0; i < 200; i++) {
+    for (int i = 0; i < 2000; i++) {
         snprintf(revision, sizeof revision, "%d", i);
         add_revision(revision, PROTO);
     }
     ph_record record;
     ck_assert(ph_decoder_next(decoder, &record, &refusal));
     ph_decoder_close(decoder);
-    name_revision("180");
+    name_revision("1800");
     ck_assert_str_eq(outcome_of(PH_STR("\0")), "{\"a\":0}");
     name_revision("0");
     ck_assert_str_eq(outcome_of(PH_STR("\0")), "needs a schema");
@@ -174,6 +185,7 @@ TCase *encoded_cases(void)
     TCase *cases = new_cases("encoded");
     tcase_add_loop_test(cases, a_payload_gives_its_records, 0, PH_COUNT(examples));
     tcase_add_test(cases, a_json_value_that_does_not_fit_the_schema_fails_alone);
+    tcase_add_test(cases, the_summary_of_a_wrong_wire_type_names_the_field_and_no_key);
     tcase_add_loop_test(cases, a_record_keeps_its_own_bytes, 0, 2);
     tcase_add_test(cases, old_revisions_make_way_but_not_the_one_in_use);
     tcase_add_test(cases, a_container_that_decodes_without_end_is_refused);

@@ -59,6 +59,7 @@ void test_suites(SRunner *runner)
     suite_add_tcase(suite, lease_tests());
     suite_add_tcase(suite, race_tests());
     suite_add_tcase(suite, retry_tests());
+    suite_add_tcase(suite, revision_tests());
     suite_add_tcase(suite, view_tests());
     suite_add_tcase(suite, simulation_tests());
     srunner_add_suite(runner, suite);

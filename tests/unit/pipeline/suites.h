@@ -18,5 +18,6 @@ TCase *failure_tests(void);
 TCase *lease_tests(void);
 TCase *race_tests(void);
 TCase *retry_tests(void);
+TCase *revision_tests(void);
 TCase *view_tests(void);
 TCase *simulation_tests(void);
