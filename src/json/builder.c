@@ -33,6 +33,16 @@ ph_builder ph_build_start(ph_document *document, size_t limit)
     return self;
 }
 
+bool ph_build_set_limit(ph_builder *self, size_t limit)
+{
+    size_t used = ph_build_mark(self).size;
+    if (used > limit)
+        return false;
+    self->limit = PH_MIN(limit, PH_MAX_DOCUMENT_SIZE);
+    make_room(self, used, used);
+    return true;
+}
+
 bool ph_build_grow(ph_builder *self, size_t size)
 {
     size_t used = ph_build_mark(self).size;

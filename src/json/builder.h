@@ -27,6 +27,8 @@ typedef struct {
 
 /* Replaces the contents of `document`, which will hold at most `limit` bytes. */
 ph_builder ph_build_start(ph_document *document, size_t limit);
+/* False, with nothing changed, if the document holds more already. */
+PH_MUST_CHECK bool ph_build_set_limit(ph_builder *self, size_t limit);
 /* Makes the document readable, once it holds exactly one value. False if `failure` is set. */
 PH_MUST_CHECK bool ph_build_finish(ph_builder *self, ph_error *error);
 

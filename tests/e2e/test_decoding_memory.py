@@ -27,7 +27,6 @@ def run(pubhouse, broker, release_binary, tmp_path):
         pubhouse.binary = release_binary
         process = pubhouse.start(maxBufferedBytes=f"{budget}MiB", **settings)
         broker.wait_acked()
-        print("PEAK", process.memory("VmHWM") // MIB, process.cpu_seconds())
         assert process.memory("VmHWM") < (budget + 48) * MIB
     return run
 
@@ -108,6 +107,13 @@ def test_the_working_memory_of_fields_out_of_order(run, broker, clickhouse):
     assert "too large once decoded" in "".join(clickhouse.dead_letters().values())
 
 
+def test_a_small_record_may_take_more_working_memory(run, broker, clickhouse):
+    clickhouse.create_table("c Map(Int32, Int32)")
+    broker.publish(b"\x1a\x00" * 1_900_000)
+    run(128, "map<int32, int32> c = 3;")
+    assert clickhouse.rows("SELECT length(c) FROM events") == [(1,)]
+
+
 def test_a_run_of_json_values_that_unpacks_to_the_limit(run, broker, clickhouse):
     clickhouse.create_table("id UInt8")
     value = b'{"id":1,"items":[%s{}],"note":"%s"}' % (b"{}," * 30_000, b"x" * (14 * MIB))
@@ -120,12 +126,13 @@ def test_a_run_of_json_values_that_unpacks_to_the_limit(run, broker, clickhouse)
 @pytest.mark.parametrize("encoding", ["binary", "json"])
 def test_avro_nulls_and_defaults(run, broker, clickhouse, tmp_path, encoding):
     clickhouse.create_table("items String")
-    fields = [{"name": "a_long_name" * 4 + "_indeed", "type": ["null", "int"], "default": None}]
+    fields = [{"name": "long_name_" * 4, "type": ["null", "int"], "default": None},
+              {"name": "n", "type": "int", "default": 0}]
     item = {"type": "record", "name": "Item", "fields": fields}
     (tmp_path / "m.avsc").write_text(json.dumps({"type": "record", "name": "M", "fields": [
         {"name": "items", "type": {"type": "array", "items": item}}]}))
     count = 1 << 20
-    payloads = {"binary": b"\x80\x80\x80\x01" + bytes(count + 1),
+    payloads = {"binary": b"\x80\x80\x80\x01" + bytes(2 * count + 1),
                 "json": b'{"items":[%s]}' % b",".join([b"{}"] * count)}
     broker.publish_all([payloads[encoding]])
     run(128, payloadFormat="avro", schemaFile="m.avsc", payloadEncoding=encoding)

@@ -7,9 +7,6 @@
 
 #include <stdlib.h>
 
-/* Working memory may take as much as the decoded record, but beyond this only half as much. */
-#define SURE_ROOM (16 * PH_MIB)
-
 typedef ph_pb_binary_reader reader;
 
 /* An entry of a map. */
@@ -125,11 +122,8 @@ static bool make_room_for_entry(reader *r)
 {
     if (r->entries.size < r->most_entries_size)
         return true;
-    if (r->stack.room < sizeof(entry))
-        return ph_fail(r->out.error, PH_PB_TOO_LARGE);
-    r->stack.room -= sizeof(entry);
     r->most_entries_size += sizeof(entry);
-    return true;
+    return ph_pb_set_scratch(&r->out, r->out.scratch + sizeof(entry));
 }
 
 static bool list_entries(reader *r, const ph_pb_type *type, ph_pb_range runs)
@@ -383,24 +377,32 @@ void ph_pb_binary_reader_done(ph_pb_binary_reader *r)
     ph_buf_done(&r->out.path);
 }
 
+static bool attempt(reader *r, const ph_pb_type *type, ph_str input, ph_document *document)
+{
+    r->out.builder = ph_build_start(document, r->out.limit);
+    r->out.scratch = r->out.path.size = 0;
+    r->out.has_overridden = false;
+    *r->out.summary = '\0';
+    r->stack.count = r->entries.size = r->most_entries_size = 0;
+    bool ok = read_part(r, type, input);
+    if (r->stack.capacity * sizeof *r->stack.items + r->entries.capacity > PH_PB_KEPT_SCRATCH)
+        free_scratch(r);
+    return ok;
+}
+
 bool ph_pb_read_binary(ph_pb_binary_reader *r, const ph_pb_type *type, ph_str input, size_t limit,
                        ph_document *document, ph_error *error)
 {
     r->out.error = error;
-    r->stack.room = PH_MAX(PH_MIN(limit, SURE_ROOM), PH_MIN(limit, PH_MAX_DOCUMENT_SIZE) / 2);
-    r->most_entries_size = 0;
-    bool ok = false;
-    for (int attempt = 0; attempt < 2 && !ok; attempt++) {
-        r->out.builder = ph_build_start(document, limit);
-        r->out.path.size = r->stack.count = r->entries.size = 0;
-        r->out.has_overridden = false;
-        *r->out.summary = '\0';
-        r->assumes_order = attempt == 0;
-        ok = read_part(r, type, input);
+    r->out.limit = PH_MIN(limit, PH_MAX_DOCUMENT_SIZE);
+    r->assumes_order = true;
+    bool ok = attempt(r, type, input, document);
+    if (!ok) {
+        ph_document_trim(document);
+        r->assumes_order = false;
+        ok = attempt(r, type, input, document);
     }
     if (ok && r->out.has_overridden)
         ok = ph_pb_check_wire_types(&r->out, type, input);
-    if (r->stack.capacity * sizeof *r->stack.items + r->entries.capacity > PH_PB_KEPT_SCRATCH)
-        free_scratch(r);
     return ph_pb_finish(&r->out, ok);
 }

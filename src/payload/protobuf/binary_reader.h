@@ -7,7 +7,7 @@ typedef struct {
     ph_pb_output out;
     ph_pb_stack stack;
     ph_buf entries;           /* of the maps that are being read */
-    size_t most_entries_size; /* so far in this record, for which the stack has given room */
+    size_t most_entries_size; /* so far in this record */
     ph_buf slots;             /* a hash table of one map's keys */
     uint64_t seed;
     bool assumes_order; /* in the first attempt at a record */

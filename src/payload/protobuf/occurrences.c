@@ -15,11 +15,9 @@ typedef struct {
 
 bool ph_pb_grow_stack(ph_pb_stack *stack, ph_pb_output *out)
 {
-    size_t more = PH_MAX(stack->capacity / 4, FIRST_CAPACITY);
-    more = PH_MIN(more, stack->room / sizeof *stack->items);
-    if (more == 0)
-        return ph_fail(out->error, PH_PB_TOO_LARGE);
-    stack->room -= more * sizeof *stack->items;
+    size_t more = PH_MAX(stack->capacity / 8, FIRST_CAPACITY);
+    if (!ph_pb_set_scratch(out, out->scratch + more * sizeof *stack->items))
+        return false;
     stack->capacity += more;
     stack->items = ph_resize(stack->items, stack->capacity, sizeof *stack->items);
     return true;
@@ -90,11 +88,16 @@ static int compare_occurrences(const void *left, const void *right)
     return (int)a->order - (int)b->order;
 }
 
-static void sort(ph_pb_occurrence *items, size_t count)
+/* qsort() works on a copy. */
+static bool sort(ph_pb_output *out, ph_pb_occurrence *items, size_t count)
 {
+    size_t scratch = out->scratch;
+    if (!ph_pb_set_scratch(out, scratch + count * sizeof *items))
+        return false;
     for (size_t i = 0; i < count; i++)
         items[i].order = i & PH_PB_MAX_NUMBER;
     qsort(items, count, sizeof *items, compare_occurrences);
+    return ph_pb_set_scratch(out, scratch);
 }
 
 bool ph_pb_gather(ph_pb_stack *stack, ph_pb_output *out, const ph_pb_type *type, ph_pb_range parts)
@@ -111,10 +114,5 @@ bool ph_pb_gather(ph_pb_stack *stack, ph_pb_output *out, const ph_pb_type *type,
         stack->count = first + kept;
         out->has_overridden |= kept < count;
     }
-    if (!seen.is_out_of_order)
-        return true;
-    if (stack->count - first > stack->room / sizeof *stack->items) /* qsort() takes a copy */
-        return ph_fail(out->error, PH_PB_TOO_LARGE);
-    sort(stack->items + first, stack->count - first);
-    return true;
+    return !seen.is_out_of_order || sort(out, stack->items + first, stack->count - first);
 }

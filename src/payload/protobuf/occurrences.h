@@ -27,7 +27,6 @@ typedef struct {
     ph_pb_occurrence *items;
     size_t count;
     size_t capacity;
-    size_t room;                /* the bytes of working memory that the record may still take */
     const ph_pb_field **oneofs; /* room for each oneof of any message; all NULL between uses */
 } ph_pb_stack;
 

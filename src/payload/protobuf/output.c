@@ -5,10 +5,20 @@
 
 #define MAX_PATH_SHOWN 300
 #define MAX_STEP_SHOWN 100
+#define FREE_SCRATCH (16 * PH_MIB)
 
 #define FIRST_TIMESTAMP INT64_C(-62135596800) /* 0001-01-01T00:00:00Z */
 #define LAST_TIMESTAMP INT64_C(253402300799)  /* 9999-12-31T23:59:59Z */
 #define LONGEST_DURATION INT64_C(315576000000)
+
+bool ph_pb_set_scratch(ph_pb_output *out, size_t size)
+{
+    size_t excess = size - PH_MIN(size, FREE_SCRATCH);
+    if (size > out->limit || !ph_build_set_limit(&out->builder, out->limit - excess))
+        return ph_fail(out->error, PH_PB_TOO_LARGE);
+    out->scratch = size;
+    return true;
+}
 
 bool ph_pb_finish(ph_pb_output *out, bool ok)
 {

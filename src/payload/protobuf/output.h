@@ -8,11 +8,17 @@
 
 typedef struct {
     ph_builder builder;
+    size_t limit;   /* of the document, and of the working memory; see ph_pb_set_scratch() */
+    size_t scratch; /* the working memory that the record has taken */
     ph_error *error;
     ph_buf path;         /* of the value that failed, built from the inside out */
     char summary[256];   /* of the error, without the path, which may hold a map's key; or empty */
     bool has_overridden; /* a value was passed over unread, since a later one took its place */
 } ph_pb_output;
+
+/* Notes the working memory that a binary record takes. What is over 16 MiB is taken from the
+ * document's share. False if they do not fit. */
+PH_MUST_CHECK bool ph_pb_set_scratch(ph_pb_output *out, size_t size);
 
 /* Completes the document if `ok`, and otherwise the error. */
 PH_MUST_CHECK bool ph_pb_finish(ph_pb_output *out, bool ok);
