@@ -85,6 +85,7 @@ typedef struct {
     ph_str records;        /* only these, as "3,7-9" */
     uint32_t record_count; /* that it must have for such a list to hold */
     bool must_resend;      /* also rows that a lookup finds, since a view lacks them */
+    bool takes_unknown;    /* also the records of which a list that was cut says nothing */
 } ph_replay_part;
 
 void ph_pipeline_receive_part(ph_pipeline *pipeline, const ph_delivery *delivery,

@@ -22,7 +22,7 @@ typedef struct {
     bool whole;
     const char *structure;
     const char *table;
-    ph_pairs attributes;
+    ph_pairs attributes; /* for replay too */
     bool quiet;
     bool show;
 

@@ -148,7 +148,9 @@ static void init_letters(replay *self)
         .budget = &self->budget,
         .deleter = call->deletes && !call->dry_run ? &self->deleter : NULL,
         .pipeline = self->pipeline,
+        .looks_up = replay_looks_up(call, &self->destinations),
     };
+    replay_letters_init(&self->letters);
 }
 
 static bool start(replay *self)

@@ -1,7 +1,5 @@
 #include "replay_letters.h"
 
-#include "pubhouse/dead_letter.h"
-
 #include <stdlib.h>
 
 enum {
@@ -17,13 +15,19 @@ struct open_letter {
     uint64_t references; /* its copies in the pipeline, and one while it is the current letter */
     uint64_t list_hash;  /* of its failed records */
     bool is_view_failure;
+    bool has_cut_list;
     bool is_replaced;
     bool must_stay;
-    /* What its trace says, for a replacement: the two texts follow each other in `origin`. */
-    size_t message_id_size;
-    size_t subscription_size;
-    char origin[];
+    size_t origin_size;
+    char origin[]; /* the lines about its message, for the trace of a replacement */
 };
+
+/* A row of the table, and what its trace says. */
+typedef struct {
+    const ph_stored_dead_letter *row;
+    ph_trace trace;
+    ph_kept_attributes attributes;
+} restored_letter;
 
 static bool is_view_failure(ph_str error)
 {
@@ -40,32 +44,44 @@ static ph_ms failed_at_of(const ph_dead_letter_id *id)
 
 static size_t charge_of(const struct open_letter *letter)
 {
-    return ALLOCATOR_OVERHEAD + sizeof *letter + letter->message_id_size +
-           letter->subscription_size;
+    return ALLOCATOR_OVERHEAD + sizeof *letter + letter->origin_size;
 }
 
-static ph_str name_to_keep(const replay_letters *self, ph_str name)
+static bool is_cut(ph_str list)
 {
-    return self->deleter && name.size ? ph_str_cut(name, LONGEST_NAME) : PH_STR("");
+    ph_str end = PH_STR(PH_UNKNOWN_RECORDS);
+    return list.size >= end.size &&
+           memcmp(list.data + list.size - end.size, end.data, end.size) == 0;
 }
 
-static struct open_letter *open_letter(replay_letters *self, const ph_stored_dead_letter *row,
-                                       const ph_trace *trace)
+static void write_origin(const replay_deleter *deleter, const restored_letter *restored,
+                         ph_buf *lines)
 {
-    ph_str id = name_to_keep(self, trace->message_id);
-    ph_str subscription = name_to_keep(self, trace->subscription);
-    struct open_letter *letter = ph_alloc(sizeof *letter + id.size + subscription.size);
+    ph_trace origin = restored->trace;
+    origin.message_id = ph_str_cut(origin.message_id, LONGEST_NAME);
+    origin.subscription = ph_str_cut(origin.subscription, LONGEST_NAME);
+    ph_trace_add_origin(lines, &origin, &restored->attributes,
+                        ph_converter_layout(deleter->converter));
+}
+
+static struct open_letter *open_letter(replay_letters *self, const restored_letter *restored)
+{
+    ph_buf origin = {0};
+    if (self->deleter)
+        write_origin(self->deleter, restored, &origin);
+    struct open_letter *letter = ph_alloc(sizeof *letter + origin.size);
     *letter = (struct open_letter){
         .older = self->newest,
-        .id = row->id,
+        .id = restored->row->id,
         .references = 1,
-        .list_hash = ph_hash(trace->failed_records, 0),
-        .is_view_failure = is_view_failure(row->error),
-        .message_id_size = id.size,
-        .subscription_size = subscription.size,
+        .list_hash = ph_hash(restored->trace.failed_records, 0),
+        .is_view_failure = is_view_failure(restored->row->error),
+        .has_cut_list = is_cut(restored->trace.failed_records),
+        .origin_size = origin.size,
     };
-    memcpy(letter->origin, id.data, id.size);
-    memcpy(letter->origin + id.size, subscription.data, subscription.size);
+    if (origin.size)
+        memcpy(letter->origin, origin.data, origin.size);
+    ph_buf_done(&origin);
     self->budget->used += charge_of(letter);
     *(self->newest ? &self->newest->newer : &self->oldest) = letter;
     return self->newest = letter;
@@ -105,6 +121,14 @@ ph_ms replay_letters_done_until(const replay_letters *letters)
     return failed_at_of(letters->oldest ? &letters->oldest->id : &letters->last_read);
 }
 
+void replay_letters_init(replay_letters *letters)
+{
+    const ph_config *config = letters->call->config;
+    ph_attribute_names_add_routes(&letters->read_by_routes, config->routes, config->route_count);
+    for (size_t i = 0; i < config->target_count; i++)
+        ph_attribute_names_add_columns(&letters->read_by_columns, &config->targets[i].mapping);
+}
+
 void replay_letters_done(replay_letters *letters)
 {
     for (struct open_letter *letter = letters->oldest, *newer; letter; letter = newer) {
@@ -112,6 +136,8 @@ void replay_letters_done(replay_letters *letters)
         free(letter);
     }
     cli_error_groups_done(&letters->counts.failing);
+    free(letters->read_by_routes.names);
+    free(letters->read_by_columns.names);
 }
 
 /* ---- From the pipeline ---- */
@@ -138,16 +164,19 @@ static bool replace(replay_letters *self, const struct open_letter *letter,
 {
     if (!self->deleter)
         return true;
-    ph_trace origin = {
-        .message_id = {letter->origin, letter->message_id_size},
-        .subscription = {letter->origin + letter->message_id_size, letter->subscription_size},
-    };
     ph_buf trace = {0};
-    ph_trace_add_with_origin(&trace, new_trace, &origin);
+    ph_buf_add_str(&trace, new_trace);
+    ph_buf_add(&trace, letter->origin, letter->origin_size);
+    /* A view may still lack the records that a cut list leaves out. */
+    bool needs_mark = letter->has_cut_list && letter->is_view_failure &&
+                      !is_view_failure(ph_str_of(failure->reason));
+    char *reason = ph_format("%s%s", needs_mark ? PH_VIEW_FAILURE_PREFIX : "", failure->reason);
     ph_dead_letter replacement = *failure;
+    replacement.reason = reason;
     replacement.failed_at = failed_at_of(&letter->id);
     bool is_added = replay_deleter_add_replacement(self->deleter, &replacement, ph_buf_str(&trace));
     ph_buf_done(&trace);
+    free(reason);
     return is_added;
 }
 
@@ -189,52 +218,126 @@ static uint64_t *count_if_left(replay_letters *self, const ph_stored_dead_letter
     return NULL;
 }
 
-/* Why it cannot be replayed, or NULL. The pipeline checks the list against the message. */
-static const char *obstacle_to(const ph_stored_dead_letter *row, const ph_trace *trace,
-                               const ph_payload_settings *settings)
+/* Gives the message the attributes that name its schema, if the table has not kept them. */
+static void restore_schema(restored_letter *restored)
 {
-    if (row->message.data.size > PH_MAX_MESSAGE_SIZE)
-        return "the message is larger than 16 MiB";
-    if (!trace->failed_records.size)
-        return NULL;
-    if (!trace->record_count)
-        return "the dead letter's list of records is damaged";
-    if (!ph_trace_has_records_at(row->stack_trace, settings))
-        return "the dead letter lists records that were found under another recordsAt";
-    return NULL;
-}
-
-/* Gives the message the attributes that name its schema, if the table has not kept them. The
- * caller frees the result. */
-static ph_attribute *restore_schema(ph_message *message, const ph_schema_tag *schema)
-{
-    ph_schema_tag kept = ph_schema_tag_of(message);
+    const ph_schema_tag *schema = &restored->trace.schema;
+    ph_schema_tag kept = ph_schema_tag_of(&(ph_message){
+        .attributes = restored->attributes.present, .attribute_count = restored->attributes.count});
     const ph_attribute lost[] = {
         {PH_STR(PH_SCHEMA_NAME_ATTRIBUTE), kept.name.size ? PH_STR("") : schema->name},
         {PH_STR(PH_SCHEMA_REVISION_ATTRIBUTE), kept.revision.size ? PH_STR("") : schema->revision},
         {PH_STR(PH_SCHEMA_ENCODING_ATTRIBUTE), kept.encoding.size ? PH_STR("") : schema->encoding},
     };
-    ph_attribute *all = ph_alloc_zero(message->attribute_count + PH_COUNT(lost), sizeof *all);
-    for (size_t i = 0; i < message->attribute_count; i++)
-        all[i] = message->attributes[i];
     for (size_t i = 0; i < PH_COUNT(lost); i++)
         if (lost[i].value.size)
-            all[message->attribute_count++] = lost[i];
-    message->attributes = all;
-    return all;
+            ph_kept_attributes_put(&restored->attributes, lost[i]);
 }
 
-static void send_to_pipeline(replay_letters *self, const ph_stored_dead_letter *row,
-                             const ph_trace *trace)
+/* What the dead letter knows wins over --attribute, of which the last of a name counts. */
+static void supply_attributes(const ph_pairs *given, ph_kept_attributes *kept)
 {
+    for (size_t i = given->count; i > 0; i--) {
+        const ph_pair *pair = &given->pairs[i - 1];
+        if (!ph_kept_attributes_know(kept, ph_str_of(pair->name)))
+            ph_kept_attributes_put(kept,
+                                   (ph_attribute){ph_str_of(pair->name), ph_str_of(pair->value)});
+    }
+}
+
+/* Free its attributes afterwards. */
+static restored_letter restore(const replay_letters *self, const ph_stored_dead_letter *row)
+{
+    restored_letter restored = {
+        .row = row,
+        .trace = ph_trace_read(row->stack_trace),
+        .attributes = ph_trace_read_attributes(row->stack_trace, &row->message),
+    };
+    restore_schema(&restored);
+    supply_attributes(&self->call->attributes, &restored.attributes);
+    return restored;
+}
+
+/* Why it cannot be replayed, or NULL. The pipeline checks the list against the message. */
+static const char *obstacle_to(const restored_letter *restored, const ph_payload_settings *settings)
+{
+    if (restored->row->message.data.size > PH_MAX_MESSAGE_SIZE)
+        return "the message is larger than 16 MiB";
+    if (!restored->trace.failed_records.size)
+        return NULL;
+    if (!restored->trace.record_count)
+        return "the dead letter's list of records is damaged";
+    if (!ph_trace_has_records_at(restored->row->stack_trace, settings))
+        return "the dead letter lists records that were found under another recordsAt";
+    return NULL;
+}
+
+/* The first of which the dead letter cannot say whether the message had it; NULL if none. */
+static const ph_str *first_unknown(const ph_attribute_names *read, const restored_letter *restored)
+{
+    for (size_t i = 0; i < read->count; i++)
+        if (!ph_kept_attributes_know(&restored->attributes, read->names[i]))
+            return &read->names[i];
+    return NULL;
+}
+
+/* If not, it is counted as still failing. */
+static bool can_replay(replay_letters *self, const restored_letter *restored)
+{
+    const char *obstacle = obstacle_to(restored, &self->call->config->payload);
+    const ph_str *name = first_unknown(&self->read_by_routes, restored);
+    ph_error lack;
+    if (!obstacle && name) {
+        ph_fail(
+            &lack,
+            "a route reads the attribute \"%.*s\", which the dead letter has not kept; supply it"
+            " with --attribute %.*s=VALUE",
+            (int)name->size, name->data, (int)name->size, name->data);
+        obstacle = lack.text;
+    }
+    if (obstacle)
+        cli_error_groups_add(&self->counts.failing, obstacle, obstacle);
+    return !obstacle;
+}
+
+static void warn_of_lost_attribute(const replay_letters *self, const restored_letter *restored)
+{
+    const ph_str *name = first_unknown(&self->read_by_columns, restored);
+    if (name)
+        ph_warn_counted("a dead letter lacks an attribute that a column is filled from",
+                        PH_BYTES("attribute", *name),
+                        PH_TEXT("fix", "supply it with --attribute NAME=VALUE"));
+}
+
+static void send_to_pipeline(replay_letters *self, const restored_letter *restored)
+{
+    const ph_trace *trace = &restored->trace;
     void *letter = self->current;
-    ph_delivery delivery = {row->message, .ack_id = {(const char *)&letter, sizeof letter}};
-    ph_attribute *attributes = restore_schema(&delivery.message, &trace->schema);
-    ph_replay_part part = {trace->failed_records, trace->record_count,
-                           self->current->is_view_failure};
+    ph_delivery delivery = {restored->row->message,
+                            .ack_id = {(const char *)&letter, sizeof letter}};
+    delivery.message.attributes = restored->attributes.present;
+    delivery.message.attribute_count = restored->attributes.count;
+    if (trace->publish_time_ns)
+        delivery.message.publish_time_ns = trace->publish_time_ns;
+    ph_replay_part part = {
+        .records = trace->failed_records,
+        .record_count = trace->record_count,
+        .must_resend = self->current->is_view_failure,
+        .takes_unknown = self->looks_up && delivery.message.id.size,
+    };
+    warn_of_lost_attribute(self, restored);
     self->current->references++;
     ph_pipeline_receive_part(self->pipeline, &delivery, &part);
-    free(attributes);
+}
+
+static void replay_copy(replay_letters *self, const restored_letter *restored)
+{
+    if (!self->current)
+        self->current = open_letter(self, restored);
+    if (self->current->copies++ && restored->row->message.id.size)
+        self->counts.duplicates++;
+    else
+        send_to_pipeline(self, restored);
 }
 
 bool replay_letters_is_copy(const replay_letters *letters, const ph_stored_dead_letter *row)
@@ -254,16 +357,8 @@ void replay_letters_take(replay_letters *letters, const ph_stored_dead_letter *r
         ++*left;
         return;
     }
-    ph_trace trace = ph_trace_read(row->stack_trace);
-    const char *obstacle = obstacle_to(row, &trace, &letters->call->config->payload);
-    if (obstacle) {
-        cli_error_groups_add(&letters->counts.failing, obstacle, obstacle);
-        return;
-    }
-    if (!letters->current)
-        letters->current = open_letter(letters, row, &trace);
-    if (letters->current->copies++ && row->message.id.size)
-        letters->counts.duplicates++;
-    else
-        send_to_pipeline(letters, row, &trace);
+    restored_letter restored = restore(letters, row);
+    if (can_replay(letters, &restored))
+        replay_copy(letters, &restored);
+    ph_kept_attributes_done(&restored.attributes);
 }

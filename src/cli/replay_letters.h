@@ -4,6 +4,7 @@
 
 #include "commands.h"
 #include "error_groups.h"
+#include "pubhouse/dead_letter.h"
 #include "pubhouse/pipeline.h"
 #include "replay_deleter.h"
 
@@ -18,20 +19,23 @@ typedef struct {
     cli_error_groups failing;
 } replay_counts;
 
-/* Set the first five members, and leave the rest zero. */
+/* Set the first six members, leave the rest zero, and call replay_letters_init(). */
 typedef struct {
     const cli_call *call;
     const char *const *tables; /* of each target, as DATABASE.TABLE */
     ph_budget *budget;
     replay_deleter *deleter; /* NULL: the table stays as it is */
     ph_pipeline *pipeline;
+    bool looks_up; /* the rows that are stored already are found, and not repeated */
 
+    ph_attribute_names read_by_routes, read_by_columns;
     struct open_letter *oldest, *newest;
     struct open_letter *current; /* the newest, as long as more copies of it may be read */
     ph_dead_letter_id last_read;
     replay_counts counts;
 } replay_letters;
 
+void replay_letters_init(replay_letters *letters);
 ph_replay_port replay_letters_port(replay_letters *letters);
 /* Whether the row is a copy of the one before it. */
 bool replay_letters_is_copy(const replay_letters *letters, const ph_stored_dead_letter *row);

@@ -2,13 +2,17 @@
 
 #include <stdlib.h>
 
+bool replay_looks_up(const cli_call *call, const cli_destinations *destinations)
+{
+    return call->config->deduplicate_messages &&
+           cli_has_identity(destinations->dead_letters.table.handle);
+}
+
 /* ---- Warnings ---- */
 
 static void warn_of_repeats(const cli_call *call, const cli_destinations *destinations)
 {
-    bool looks_up = call->config->deduplicate_messages &&
-                    cli_has_identity(destinations->dead_letters.table.handle);
-    if (!looks_up && !call->deletes)
+    if (!replay_looks_up(call, destinations) && !call->deletes)
         ph_warn("a second replay of the same dead letters would repeat their rows",
                 PH_TEXT("fix", "give --delete; or set deduplicateMessages, and give both tables"
                                " the columns _message_id and _publish_time"));
@@ -40,19 +44,28 @@ static void warn_of_lost_metadata(const cli_destination *target, const ph_table 
     const ph_schema *kept = &ph_table_info_of(dead_letters)->schema;
     for (size_t i = 0; i < wanted->count; i++) {
         const char *keeper = keeper_of(&target->target->mapping, wanted->columns[i].name);
-        if (keeper && !ph_schema_find(kept, keeper))
-            ph_warn("the dead-letter table has not kept what this column is filled from",
-                    PH_TEXT("column", wanted->columns[i].name), PH_TEXT("lacks", keeper));
+        if (!keeper || ph_schema_find(kept, keeper))
+            continue;
+        bool may_be_in_trace = strcmp(keeper, PH_ATTRIBUTES_COLUMN) == 0;
+        ph_warn("the dead-letter table has not kept what this column is filled from",
+                PH_TEXT("column", wanted->columns[i].name), PH_TEXT("lacks", keeper),
+                may_be_in_trace ? PH_TEXT("unless", "stack_trace or --attribute gives it")
+                                : PH_NO_FIELD);
     }
 }
 
 /* ---- What --delete needs ---- */
+
+/* Earlier servers also ask for the grant to update the column that marks a deleted row. */
+#define DELETE_IS_NO_UPDATE_VERSION 2607
 
 static bool is_allowed(const cli_session *session, const cli_table *table,
                        const ph_outcome *outcome, const char *privilege)
 {
     if (outcome->kind == PH_DONE || session->stop_asked)
         return outcome->kind == PH_DONE;
+    if (!outcome->needs_operator || !outcome->code) /* an outage, which no grant cures */
+        return cli_refuse(cli_log_finding, table->subject, outcome->error.text, outcome->advice);
     char *grant = ph_table_grant(table->handle, privilege);
     char *fix = ph_format("leave out --delete, which needs a MergeTree table and: %s", grant);
     cli_refuse(cli_log_finding, table->subject, outcome->error.text, fix);
@@ -75,7 +88,9 @@ static bool can_delete(cli_session *session, const cli_destinations *destination
 {
     const cli_table *table = &destinations->dead_letters.table;
     ph_outcome outcome = cli_try_delete(session, table->handle);
-    if (!is_allowed(session, table, &outcome, "ALTER DELETE"))
+    bool is_update = ph_table_info_of(table->handle)->version < DELETE_IS_NO_UPDATE_VERSION;
+    if (!is_allowed(session, table, &outcome,
+                    is_update ? "ALTER DELETE, ALTER UPDATE(_row_exists)" : "ALTER DELETE"))
         return false;
     if (!may_replace(session->config, destinations))
         return true;

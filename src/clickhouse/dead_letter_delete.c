@@ -1,5 +1,6 @@
 /* Deletes dead letters by their digests, so that none goes that was added after they were read.
  * A lightweight DELETE does not copy the rows that stay, as ALTER TABLE would at each statement. */
+#include "codes.h"
 #include "dead_letter_sql.h"
 #include "job.h"
 
@@ -53,6 +54,9 @@ static void on_answer(job *self, const server_reply *reply)
     ph_outcome outcome = outcome_of_query(reply);
     if (outcome.kind == PH_DONE && reply->should_be_signed && !reply->headers.is_signed)
         outcome = outcome_of_unexpected(reply);
+    if (outcome.code == CODE_UNFINISHED)
+        outcome.advice = "bring back the replica that is down, or let the user's profile allow"
+                         " lightweight_deletes_sync = 1";
     task->done(task->context, &outcome);
     job_free(self);
 }
@@ -81,6 +85,8 @@ size_t ph_table_delete_dead_letters(ph_table *table, const ph_dead_letter_id *id
         sql_add(&sql, "0");
     job_parameter(&task->job, "wait_end_of_query", "1");
     job_force_all(&task->job, FOR_SELECT);
+    /* By default it waits for all replicas, and fails while one is down. */
+    job_force(&task->job, "lightweight_deletes_sync", "1");
     job_add_settings_clause(&task->job, &sql);
     job_query(&task->job, &sql);
     job_send(&task->job, client_timeout(table->client), on_answer);

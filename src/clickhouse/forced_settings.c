@@ -59,6 +59,8 @@ const forced_setting forced_settings[] = {
     {"insert_quorum", NULL, 0, NULL},
     {"insert_keeper_max_retries", NULL, 0, NULL},
     {"max_partitions_per_insert_block", NULL, 0, NULL},
+    {"lightweight_deletes_sync", NULL, 0, NULL},
+    {"receive_timeout", NULL, 0, NULL},
     {"max_query_size", NULL, 0, NULL},
     {"max_execution_time", NULL, 0, NULL},
     {NULL, NULL, 0, NULL},

@@ -9,6 +9,10 @@
 
 #define ID PH_MESSAGE_ID_COLUMN
 #define TIME PH_PUBLISH_TIME_COLUMN
+#define SECOND_NS INT64_C(1000000000)
+#define DAY_NS (86400 * SECOND_NS)
+#define FARTHEST_NS (INT64_MAX - 2 * DAY_NS) /* from 1970, so that a range can be widened */
+#define LARGEST_ZONE_OFFSET_NS (SECOND_NS * 14 * 3600)
 enum {
     MOST_RANGES = 32,
     LEAST_GAP_NS = 10 * 1000 * 1000
@@ -172,27 +176,53 @@ static uint64_t gap_between_ranges(const int64_t *times, size_t count)
 
 static void add_seconds(ph_buf *sql, int64_t ns)
 {
-    const uint64_t billion = 1000000000;
     uint64_t size = ns < 0 ? -(uint64_t)ns : (uint64_t)ns;
-    ph_buf_printf(sql, "'%s%" PRIu64 ".%09" PRIu64 "'", ns < 0 ? "-" : "", size / billion,
-                  size % billion);
+    ph_buf_printf(sql, "'%s%" PRIu64 ".%09" PRIu64 "'", ns < 0 ? "-" : "", size / SECOND_NS,
+                  size % SECOND_NS);
 }
 
-/* Adds the first and the last time of each range, and returns the number of ranges. */
-static size_t add_bounds(ph_buf *sql, const ph_lookup *lookup)
+/* A time that ends in zeros may have been cut by a column of the dead-letter table, while the
+ * table at hand has it whole. */
+static int64_t latest_meant_by(int64_t time)
+{
+    int64_t unit = time % DAY_NS == 0 ? DAY_NS : SECOND_NS;
+    while (time % unit)
+        unit /= 10;
+    return time + unit - 1;
+}
+
+/* Adds the first and the last time that a row of one of these sorted `times` may have. A date is
+ * that of the zone which timeZone named when the row was stored, and that can be any. */
+static void add_range(ph_buf *sql, const int64_t *times, size_t count, const char *time_type)
+{
+    int64_t first = times[0];
+    int64_t last = first;
+    for (size_t i = 0; i < count; i++)
+        last = PH_MAX(last, latest_meant_by(times[i]));
+    if (!strstr(time_type, "DateTime")) {
+        first -= LARGEST_ZONE_OFFSET_NS;
+        last += LARGEST_ZONE_OFFSET_NS;
+        if (!strstr(time_type, "Date32")) /* a Date would wrap around */
+            first = PH_MAX(first, 0);
+    }
+    add_seconds(sql, first);
+    sql_add(sql, ",");
+    add_seconds(sql, last);
+}
+
+/* Returns the number of ranges. */
+static size_t add_bounds(ph_buf *sql, const ph_lookup *lookup, const char *time_type)
 {
     int64_t *times = ph_alloc_zero(lookup->count, sizeof *times);
     for (size_t i = 0; i < lookup->count; i++)
-        times[i] = lookup->messages[i]->publish_time_ns;
+        times[i] = PH_MAX(PH_MIN(lookup->messages[i]->publish_time_ns, FARTHEST_NS), -FARTHEST_NS);
     qsort(times, lookup->count, sizeof *times, by_time);
     uint64_t gap = gap_between_ranges(times, lookup->count);
     size_t ranges = 0;
     for (size_t first = 0, end; first < lookup->count; first = end, ranges++) {
         end = end_of_range(times, lookup->count, first, gap);
         sql_add(sql, first ? "," : "");
-        add_seconds(sql, times[first]);
-        sql_add(sql, ",");
-        add_seconds(sql, times[end - 1]);
+        add_range(sql, times + first, end - first, time_type);
     }
     free(times);
     return ranges;
@@ -206,7 +236,7 @@ static void add_statement(ph_buf *sql, const ph_table *table, const ph_lookup *l
 {
     char *array_type = ph_format("Array(%s)", time_type);
     sql_add(sql, "WITH _CAST(CAST(CAST([");
-    size_t ranges = add_bounds(sql, lookup);
+    size_t ranges = add_bounds(sql, lookup, time_type);
     sql_add(sql, "], 'Array(Decimal(19, 9))'), 'Array(DateTime64(9, ''UTC''))'), ");
     sql_add_literal(sql, array_type);
     free(array_type);
@@ -305,6 +335,13 @@ static void ask_for_keys(job *self)
 static void on_synced(job *self, const server_reply *reply)
 {
     ph_outcome outcome = outcome_of_query(reply);
+    if (outcome.code == CODE_TIMEOUT_EXCEEDED || has_timed_out(&reply->http)) {
+        outcome.advice = "bring back the replica that has the parts in system.replication_queue;"
+                         " with insertQuorum, no stored part is on one replica alone";
+        ph_warn_counted("a lookup waits for SYSTEM SYNC REPLICA; another replica may be down",
+                        PH_TEXT("table", self->table->settings.name),
+                        PH_TEXT("fix", outcome.advice));
+    }
     if (outcome.code == CODE_ACCESS_DENIED) {
         self->table->may_not_sync = true;
         ph_warn_counted("a lookup on a lagging replica can miss rows, which then repeat",
@@ -324,6 +361,9 @@ static void sync_replica(lookup_job *task)
     ph_buf sql = {0};
     ph_buf_printf(&sql, "SYSTEM SYNC REPLICA %s LIGHTWEIGHT", task->job.table->quoted);
     wait_for_insert(task);
+    /* The server must give up first. Else it goes on waiting, and refuses the next try's id. */
+    unsigned seconds = PH_MAX(task->job.client->settings.timeout_seconds * 3 / 4, 1);
+    job_force(&task->job, "receive_timeout", sql_number_of(seconds).text);
     job_query(&task->job, &sql);
     job_send(&task->job, client_timeout(task->job.client), on_synced);
 }

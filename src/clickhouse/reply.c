@@ -318,7 +318,7 @@ static void classify_exception(ph_outcome *outcome, ph_str text)
     }
 }
 
-static bool has_timed_out(const ph_response *response)
+bool has_timed_out(const ph_response *response)
 {
     if (response->result == CURLE_OPERATION_TIMEDOUT)
         return response->sent;

@@ -35,4 +35,6 @@ ph_outcome outcome_of_unexpected(const server_reply *reply);
 
 /* The code of the server's exception, or 0. */
 int reply_code(const server_reply *reply);
+/* The request was sent, and we or a gateway gave up waiting for the answer. */
+bool has_timed_out(const ph_response *response);
 bool is_too_many_partitions(const ph_outcome *outcome);

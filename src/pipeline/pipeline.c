@@ -60,7 +60,7 @@ static void report_to_replay(ph_pipeline *p, const struct message *message)
 {
     ph_dead_letter letter = message_dead_letter(message);
     ph_buf trace = {0};
-    trace_write(&p->dead_letters.encoder.trace, message, &trace);
+    trace_write_failure(&p->dead_letters.encoder.trace, message, &trace);
     for (const struct old_ack_id *old = message->old_ack_ids; old; old = old->next)
         p->replay.failed(p->replay.context, (ph_str){old->text, old->size}, &letter,
                          ph_buf_str(&trace));
@@ -128,8 +128,7 @@ static bool init(ph_pipeline *p, const ph_pipeline_settings *settings,
         .inflight = &p->inflight,
         .stats = &p->stats,
         .target_name = settings->targets[settings->target_count - 1].table.name,
-        .encoder.trace = {settings->subscription, settings->rules.payload, p->targets.table_names,
-                          p->targets.table_count},
+        .encoder.trace = {settings->subscription, settings->rules, &p->targets},
     };
     p->convert_queue = (struct convert_queue){
         .clock = &p->clock,
@@ -241,11 +240,13 @@ void ph_pipeline_receive_part(ph_pipeline *p, const ph_delivery *delivery,
                               const ph_replay_part *part)
 {
     struct message *message = message_new(delivery, p->budget);
+    message->is_replayed = true;
     message->must_resend = part->must_resend;
     if (part->records.size) {
         struct records *records = message_records(message, p->budget);
         records->selection = ph_str_copy(part->records);
         records->expected_count = part->record_count;
+        records->takes_unknown = part->takes_unknown;
     }
     receive(p, message);
 }

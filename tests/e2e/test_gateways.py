@@ -7,7 +7,7 @@ import pytest
 
 from support.network import Listener
 from support.proxy import Cache, any_request, lose_reply
-from support.replays import IDENTITY, add_letters, counts
+from support.replays import IDENTITY, add_letters, allow_deletes, counts
 
 
 class AccessList(Listener):
@@ -35,6 +35,7 @@ def test_a_handshake_that_is_cut_points_at_the_access_list(pubhouse, resets):
 
 def test_a_second_replay_is_not_answered_from_a_cache(pubhouse, proxy, clickhouse):
     clickhouse.create_table("id UInt8")
+    allow_deletes(clickhouse)
     add_letters(clickhouse, [{"id": 1}, {"id": 2}])
     cache = Cache()
     proxy.inject(cache, any_request)

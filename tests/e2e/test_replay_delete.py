@@ -5,8 +5,13 @@ import pytest
 from support.clickhouse import DEAD_LETTER_COLUMNS
 from support.findings import statements
 from support.proxy import lose_reply, rows_for, server_error
-from support.replays import IDENTITY, add_letters, counts, run_with_peak_memory
+from support.replays import IDENTITY, add_letters, allow_deletes, counts, run_with_peak_memory
 from support.subscription import numbered
+
+
+@pytest.fixture(autouse=True)
+def any_build(clickhouse):
+    allow_deletes(clickhouse)
 
 
 def deletes(request):

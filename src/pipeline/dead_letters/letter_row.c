@@ -146,7 +146,7 @@ ph_convert_result letter_encode(struct letter_encoder *encoder, ph_converter *co
 {
     ph_dead_letter letter = message_dead_letter(message);
     ph_buf trace = {0};
-    trace_write(&encoder->trace, message, &trace);
+    trace_write(&encoder->trace, message, ph_converter_layout(converter), &trace);
     write_fields(&encoder->json, &letter, ph_buf_str(&trace));
     ph_buf_done(&trace);
     ph_convert_result result =

@@ -1,7 +1,10 @@
 #include "trace.h"
 
-#include "pubhouse/dead_letter.h"
+#include "attributes.h"
+#include "targets.h"
 
+#include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* What follows "at " on the lines that are read back. */
@@ -11,8 +14,14 @@
 #define SCHEMA "schema"
 #define SCHEMA_REVISION "schema revision"
 #define SCHEMA_ENCODING "schema encoding"
+#define ATTRIBUTE "attribute"
+#define NO_ATTRIBUTE "no attribute"
+#define OTHER_ATTRIBUTES "other attributes"
+#define PUBLISH_TIME "publish time"
 #define MESSAGE "message"
 #define SUBSCRIPTION "subscription"
+
+#define NONE PH_STR("none")
 
 /* ---- Writing ----
  * Values are printable text, so none can add a line. */
@@ -34,8 +43,9 @@ static void add_records(const struct trace_settings *settings, const struct mess
         return;
     ph_buf_printf(trace, "\nat " FAILED_RECORDS " %s of %u", records->failed_list,
                   message->record_count);
-    for (size_t i = 0; i < settings->payload->records_at_count; i++)
-        add_line(trace, RECORDS_AT, ph_str_of(settings->payload->records_at[i]));
+    const ph_payload_settings *payload = settings->rules.payload;
+    for (size_t i = 0; i < payload->records_at_count; i++)
+        add_line(trace, RECORDS_AT, ph_str_of(payload->records_at[i]));
 }
 
 static bool has_failed_in(const struct records *records, const char *table)
@@ -59,19 +69,102 @@ static void add_schema(const struct message *message, ph_buf *trace)
         add_line(trace, SCHEMA_ENCODING, tag.encoding);
 }
 
-void trace_write(const struct trace_settings *settings, const struct message *message,
-                 ph_buf *trace)
+void trace_write_failure(const struct trace_settings *settings, const struct message *message,
+                         ph_buf *trace)
 {
+    const struct targets *targets = settings->targets;
     const struct failure *first = message->records->overall;
     ph_buf_printf(trace, "at %s\nat byte %zu", *first->path ? first->path : "$", first->offset);
     add_line(trace, "stage", ph_str_of(ph_failure_stage_name(first->stage)));
     add_records(settings, message, trace);
-    for (size_t i = 0; i < settings->table_count; i++)
-        if (has_failed_in(message->records, settings->tables[i]))
-            add_line(trace, TABLE, ph_str_of(settings->tables[i]));
+    for (size_t i = 0; i < targets->table_count; i++)
+        if (has_failed_in(message->records, targets->table_names[i]))
+            add_line(trace, TABLE, ph_str_of(targets->table_names[i]));
     add_schema(message, trace);
-    add_line(trace, MESSAGE, message->content.id);
-    add_line(trace, SUBSCRIPTION, ph_str_of(settings->subscription));
+}
+
+/* Unlike printable text, this can be read back exactly. */
+static void add_escaped(ph_buf *trace, ph_str text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = (uint8_t)text.data[i];
+        if (byte < ' ' || byte > '~' || byte == '%' || byte == '=')
+            ph_buf_printf(trace, "%%%02X", byte);
+        else
+            ph_buf_add_byte(trace, byte);
+    }
+}
+
+static void add_attributes(ph_buf *trace, const ph_kept_attributes *kept)
+{
+    for (size_t i = 0; i < kept->count; i++) {
+        ph_buf_add_str(trace, PH_STR("\nat " ATTRIBUTE " "));
+        add_escaped(trace, kept->present[i].name);
+        ph_buf_add_byte(trace, '=');
+        add_escaped(trace, kept->present[i].value);
+    }
+    for (size_t i = 0; !kept->is_complete && i < kept->absent.count; i++) {
+        ph_buf_add_str(trace, PH_STR("\nat " NO_ATTRIBUTE " "));
+        add_escaped(trace, kept->absent.names[i]);
+    }
+    add_line(trace, OTHER_ATTRIBUTES, kept->is_complete ? NONE : PH_STR("not kept"));
+}
+
+static const ph_written_column *find_column(const ph_row_layout *layout, const char *name)
+{
+    for (size_t i = 0; i < layout->count; i++)
+        if (strcmp(layout->columns[i].name, name) == 0)
+            return &layout->columns[i];
+    return NULL;
+}
+
+static bool has_column_for_attributes(const ph_row_layout *layout)
+{
+    const ph_written_column *written = find_column(layout, PH_ATTRIBUTES_COLUMN);
+    if (!written)
+        return false;
+    ph_column column = {.name = (char *)written->name, .type = (char *)written->type};
+    return !ph_dead_letter_column_may_refuse(&column);
+}
+
+void ph_trace_add_origin(ph_buf *trace, const ph_trace *origin, const ph_kept_attributes *kept,
+                         const ph_row_layout *layout)
+{
+    /* An empty column proves nothing, since it may be younger than the row. */
+    if (!kept->is_complete || !kept->count || !has_column_for_attributes(layout))
+        add_attributes(trace, kept);
+    if (origin->publish_time_ns && find_column(layout, PH_PUBLISH_TIME_COLUMN))
+        ph_buf_printf(trace, "\nat " PUBLISH_TIME " %" PRId64, origin->publish_time_ns);
+    add_line(trace, MESSAGE, origin->message_id);
+    add_line(trace, SUBSCRIPTION, origin->subscription);
+}
+
+static bool has_target_for_attributes(const struct targets *targets)
+{
+    for (size_t i = 0; i < targets->count; i++)
+        if (find_column(ph_converter_layout(target_converter(&targets->all[i])),
+                        PH_ATTRIBUTES_COLUMN))
+            return true;
+    return false;
+}
+
+void trace_write(const struct trace_settings *settings, const struct message *message,
+                 const ph_row_layout *layout, ph_buf *trace)
+{
+    const ph_message *content = &message->content;
+    bool keeps_all = !content->attribute_count || has_column_for_attributes(layout) ||
+                     has_target_for_attributes(settings->targets);
+    ph_kept_attributes kept =
+        keeps_all ? attributes_keep_all(content)
+                  : attributes_keep_read(content, &settings->rules, settings->targets);
+    ph_trace origin = {
+        .publish_time_ns = content->publish_time_ns,
+        .message_id = content->id,
+        .subscription = ph_str_of(settings->subscription),
+    };
+    trace_write_failure(settings, message, trace);
+    ph_trace_add_origin(trace, &origin, &kept, layout);
+    ph_kept_attributes_done(&kept);
 }
 
 /* ---- Reading ---- */
@@ -139,14 +232,26 @@ static void read_failed_records(ph_str value, ph_trace *trace)
     free(digits);
 }
 
+static int64_t read_time(ph_str value)
+{
+    char *digits = ph_str_copy(value);
+    char *end;
+    int64_t time = strtoll(digits, &end, 10);
+    time = *end ? 0 : time;
+    free(digits);
+    return time;
+}
+
 ph_trace ph_trace_read(ph_str text)
 {
     ph_trace trace = {0};
     while (text.size) {
         ph_str line = take_line(&text);
-        ph_str list;
-        if (read_line(line, FAILED_RECORDS, &list))
-            read_failed_records(list, &trace);
+        ph_str value;
+        if (read_line(line, FAILED_RECORDS, &value))
+            read_failed_records(value, &trace);
+        if (read_line(line, PUBLISH_TIME, &value))
+            trace.publish_time_ns = read_time(value);
         if (!read_line(line, SCHEMA_REVISION, &trace.schema.revision) &&
             !read_line(line, SCHEMA_ENCODING, &trace.schema.encoding))
             read_line(line, SCHEMA, &trace.schema.name);
@@ -154,6 +259,49 @@ ph_trace ph_trace_read(ph_str text)
         read_line(line, SUBSCRIPTION, &trace.subscription);
     }
     return trace;
+}
+
+/* Writes the bytes that `text` stands for at `*tail`, and moves that on. */
+static ph_str unescape(ph_str text, char **tail)
+{
+    const char *start = *tail;
+    for (const char *at = text.data, *end = at + text.size; at < end; at++) {
+        bool is_escape =
+            *at == '%' && end - at > 2 && isxdigit((uint8_t)at[1]) && isxdigit((uint8_t)at[2]);
+        *(*tail)++ = (char)(is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at);
+        at += is_escape ? 2 : 0;
+    }
+    return (ph_str){start, (size_t)(*tail - start)};
+}
+
+/* Reads "NAME=VALUE". */
+static void read_attribute(ph_str pair, ph_kept_attributes *kept, char **tail)
+{
+    const char *equals = memchr(pair.data, '=', pair.size);
+    if (!equals)
+        return;
+    size_t name_size = (size_t)(equals - pair.data);
+    ph_str name = unescape((ph_str){pair.data, name_size}, tail);
+    ph_str value = unescape((ph_str){equals + 1, pair.size - name_size - 1}, tail);
+    ph_kept_attributes_put(kept, (ph_attribute){name, value});
+}
+
+ph_kept_attributes ph_trace_read_attributes(ph_str text, const ph_message *stored)
+{
+    ph_kept_attributes kept = attributes_keep_all(stored);
+    kept.is_complete = kept.count > 0;
+    char *tail = kept.texts = ph_alloc(text.size + 1);
+    while (text.size) {
+        ph_str line = take_line(&text);
+        ph_str value;
+        if (read_line(line, ATTRIBUTE, &value))
+            read_attribute(value, &kept, &tail);
+        else if (read_line(line, NO_ATTRIBUTE, &value))
+            ph_attribute_names_add(&kept.absent, unescape(value, &tail));
+        else if (read_line(line, OTHER_ATTRIBUTES, &value))
+            kept.is_complete = ph_str_equal(value, NONE);
+    }
+    return kept;
 }
 
 /* Whether it has lines with this label, and none of them has one of the names. */
@@ -182,13 +330,4 @@ bool ph_trace_has_records_at(ph_str text, const ph_payload_settings *settings)
         if (count == settings->records_at_count || !stands_for(value, settings->records_at[count]))
             return false;
     return count == settings->records_at_count;
-}
-
-void ph_trace_add_with_origin(ph_buf *out, ph_str text, const ph_trace *origin)
-{
-    static const char own[] = "\nat " MESSAGE " ";
-    const char *end = memmem(text.data, text.size, own, strlen(own));
-    ph_buf_add(out, text.data, end ? (size_t)(end - text.data) : text.size);
-    add_line(out, MESSAGE, origin->message_id);
-    add_line(out, SUBSCRIPTION, origin->subscription);
 }

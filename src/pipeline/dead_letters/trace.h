@@ -11,19 +11,27 @@
  *     at schema NAME                        this and the next two if the message names a schema
  *     at schema revision ID
  *     at schema encoding BINARY
- *     at message ID
- *     at subscription NAME */
+ *     at attribute NAME=VALUE               those that the settings read, with escapes as in a URL
+ *     at no attribute NAME                  one that they read, and that the message lacks
+ *     at other attributes none              or "not kept"; none of these three if _attributes has
+ * all at publish time NANOSECONDS           if there is a _publish_time, which may cut it at
+ * message ID at subscription NAME */
 #pragma once
 
 #include "inflight/message.h"
-#include "pubhouse/payload_settings.h"
+#include "pubhouse/pipeline.h"
+
+struct targets;
 
 struct trace_settings {
     const char *subscription;
-    const ph_payload_settings *payload;
-    const char *const *tables; /* all targets, for a failure that is of none in particular */
-    size_t table_count;
+    ph_record_rules rules;
+    const struct targets *targets;
 };
 
+/* The lines up to the schema's. */
+void trace_write_failure(const struct trace_settings *settings, const struct message *message,
+                         ph_buf *trace);
+/* All of it, for a dead-letter table with this layout. */
 void trace_write(const struct trace_settings *settings, const struct message *message,
-                 ph_buf *trace);
+                 const ph_row_layout *layout, ph_buf *trace);

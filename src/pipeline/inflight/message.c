@@ -120,14 +120,15 @@ static void add_charge(struct message *message, size_t size, ph_budget *budget)
 static void keep_old_ack_id(struct message *message, ph_budget *budget)
 {
     struct old_ack_id **end = &message->old_ack_ids;
-    for (size_t count = 1; *end; end = &(*end)->next)
+    for (size_t count = 1; *end && !message->is_replayed; end = &(*end)->next)
         if (++count > MOST_OLD_ACK_IDS)
             return;
     size_t size = message->ack_id.size;
-    *end = ph_alloc_zero(1, sizeof **end + size);
-    (*end)->size = size;
-    memcpy((*end)->text, message->ack_id.data, size);
-    add_charge(message, sizeof **end + size, budget);
+    struct old_ack_id *old = ph_alloc(sizeof *old + size);
+    *old = (struct old_ack_id){.next = *end, .size = size};
+    memcpy(old->text, message->ack_id.data, size);
+    *end = old;
+    add_charge(message, sizeof *old + size, budget);
 }
 
 void message_replace_ack_id(struct message *message, ph_str ack_id, ph_budget *budget)

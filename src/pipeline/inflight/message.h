@@ -45,6 +45,7 @@ struct message {
     bool is_overdue : 1; /* its batch had closed when it was sent back to be converted again */
     bool was_stuck : 1;
     bool must_resend : 1;  /* in a replay: each of its rows, even if a lookup finds it */
+    bool is_replayed : 1;  /* so each of its ack ids is a dead letter that awaits an answer */
     bool owns_payload : 1; /* as a block apart, rather than in the tail of this one */
     bool owns_ack_id : 1;
 

@@ -1,11 +1,16 @@
 #include "records.h"
 
+#include "pubhouse/dead_letter.h"
 #include "pubhouse/storage.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
-#define LONGEST_LIST (4 * PH_MIB)
+#define LONGEST_RANGES (4 * PH_MIB)
+#define RANGES_BEFORE_BITS (4 * PH_KIB) /* for a person to read, and for the topic's attribute */
+#define HIGHEST_BIT 8U                  /* of a digit */
+
+static const char hex_digits[] = "0123456789abcdef";
 
 struct records *records_new(ph_budget *budget)
 {
@@ -73,22 +78,49 @@ void records_fail(struct records *records, uint32_t number, struct failure *fail
     records->reasons = reasons;
 }
 
-static void list_failed(const struct records *records, ph_buf *list)
+/* ---- The dead letter ---- */
+
+/* Lists the failed records before `end` until the list has passed `limit` bytes. Returns the first
+ * that it has left out, or `end`. */
+static uint32_t list_as_ranges(const struct records *records, uint32_t end, size_t limit,
+                               ph_buf *list)
 {
-    for (uint32_t first = 0, last; first < records->states.size; first = last + 1) {
+    for (uint32_t first = 0, last; first < end; first = last + 1) {
         last = first;
         if (records_state(records, first) != RECORD_FAILED)
             continue;
-        if (list->size > LONGEST_LIST) {
-            ph_buf_add_str(list, PH_STR(",..."));
-            return;
-        }
-        while (records_state(records, last + 1) == RECORD_FAILED)
+        if (list->size > limit)
+            return first;
+        while (last + 1 < end && records_state(records, last + 1) == RECORD_FAILED)
             last++;
         ph_buf_printf(list, "%s%u", list->size ? "," : "", first);
         if (last > first)
             ph_buf_printf(list, "-%u", last);
     }
+    return end;
+}
+
+static void list_as_bits(const struct records *records, uint32_t first, uint32_t end, ph_buf *list)
+{
+    ph_buf_printf(list, ",%u:", first);
+    for (uint32_t number = first; number < end;) {
+        unsigned digit = 0;
+        for (unsigned bit = HIGHEST_BIT; bit; bit /= 2, number++)
+            if (number < end && records_state(records, number) == RECORD_FAILED)
+                digit |= bit;
+        ph_buf_add_byte(list, (uint8_t)hex_digits[digit]);
+    }
+}
+
+static void list_failed(const struct records *records, ph_buf *list)
+{
+    uint32_t end = records->unknown_from ? records->unknown_from : (uint32_t)records->states.size;
+    if (list_as_ranges(records, end, LONGEST_RANGES, list) < end) {
+        ph_buf_done(list);
+        list_as_bits(records, list_as_ranges(records, end, RANGES_BEFORE_BITS, list), end, list);
+    }
+    if (records->unknown_from)
+        ph_buf_printf(list, "%s%u-" PH_UNKNOWN_RECORDS, list->size ? "," : "", end);
 }
 
 /* A view failure is marked at the front, where a replay looks for it. */
@@ -110,7 +142,7 @@ void records_conclude(struct records *records, uint32_t count, ph_budget *budget
 {
     records->overall = count > 1 ? failure_of_many(records, count, budget)
                                  : failure_keep(records->reasons[0].failure);
-    if (records->failed_count >= count)
+    if (records->failed_count >= count && !records->unknown_from)
         return;
     ph_buf list = {0};
     list_failed(records, &list);
@@ -118,29 +150,93 @@ void records_conclude(struct records *records, uint32_t count, ph_budget *budget
     budget->used += list.size;
 }
 
-static bool read_number(const char **at, unsigned long *number)
+/* ---- A replay ---- */
+
+/* A list as it is being read. */
+struct selection {
+    struct records *records;
+    uint32_t count;
+    ph_budget *budget;
+    const char *at;
+    unsigned long next; /* the lowest number that may follow */
+};
+
+static bool take_text(struct selection *list, const char *text)
 {
-    if (!isdigit((unsigned char)**at))
+    bool is_there = strncmp(list->at, text, strlen(text)) == 0;
+    list->at += is_there ? strlen(text) : 0;
+    return is_there;
+}
+
+static bool take_number(struct selection *list, unsigned long *number)
+{
+    if (!isdigit((unsigned char)*list->at))
         return false;
-    *number = strtoul(*at, (char **)at, 10);
+    *number = strtoul(list->at, (char **)&list->at, 10);
     return true;
 }
 
-bool records_select(struct records *records, const char *list, uint32_t count, ph_budget *budget)
+static bool select_range(struct selection *list, unsigned long first, unsigned long last)
 {
-    unsigned long next = 0;
-    for (const char *at = list;; at++) {
-        unsigned long first;
-        if (!read_number(&at, &first) || first < next)
+    if (last < first || last >= list->count)
+        return false;
+    for (list->next = first; list->next <= last; list->next++)
+        records_set_state(list->records, (uint32_t)list->next, RECORD_NEW, list->budget);
+    return true;
+}
+
+static bool select_bits(struct selection *list, unsigned long number)
+{
+    for (const char *digit; *list->at && (digit = strchr(hex_digits, *list->at)); list->at++)
+        for (unsigned bit = HIGHEST_BIT; bit; bit /= 2, number++)
+            if ((digit - hex_digits) & bit && !select_range(list, number, number))
+                return false;
+    return true;
+}
+
+static bool select_unknown(struct selection *list, unsigned long first)
+{
+    if (*list->at || first == 0 || first >= list->count)
+        return false;
+    if (list->records->takes_unknown)
+        return select_range(list, first, list->count - 1);
+    struct failure model = {
+        .stage = PH_FAILED_PARSE,
+        .reason = "the dead letter's list of records was cut here, so this and any later record may"
+                  " or may not be stored; a replay takes them only if deduplicateMessages can tell",
+        .summary = "the dead letter's list of records was cut",
+    };
+    struct failure *failure = failure_new(&model, list->budget);
+    list->records->unknown_from = (uint32_t)first;
+    records_fail(list->records, (uint32_t)first, failure, list->budget);
+    failure_release(failure, list->budget);
+    return true;
+}
+
+static bool select_item(struct selection *list)
+{
+    unsigned long first;
+    if (!take_number(list, &first) || first < list->next || first >= list->count)
+        return false;
+    if (take_text(list, ":"))
+        return select_bits(list, first);
+    if (take_text(list, "-" PH_UNKNOWN_RECORDS))
+        return select_unknown(list, first);
+    unsigned long last = first;
+    if (take_text(list, "-") && !take_number(list, &last))
+        return false;
+    return select_range(list, first, last);
+}
+
+bool records_select(struct records *records, const char *text, uint32_t count, ph_budget *budget)
+{
+    struct selection list = {.records = records, .count = count, .budget = budget, .at = text};
+    do {
+        bool may_be_cut = (size_t)(list.at - text) > LONGEST_RANGES;
+        if (may_be_cut && take_text(&list, PH_UNKNOWN_RECORDS))
+            return select_unknown(&list, list.next);
+        if (!select_item(&list))
             return false;
-        unsigned long last = first;
-        if (*at == '-' && (at++, !read_number(&at, &last)))
-            return false;
-        if (last < first || last >= count)
-            return false;
-        for (next = first; next <= last; next++)
-            records_set_state(records, (uint32_t)next, RECORD_NEW, budget);
-        if (*at != ',')
-            return *at == '\0';
-    }
+    } while (take_text(&list, ","));
+    return *list.at == '\0';
 }

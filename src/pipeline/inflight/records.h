@@ -35,6 +35,10 @@ struct records {
     /* In a replay: the list of records that the dead letter has, and how many there were in all. */
     char *selection;
     uint32_t expected_count;
+    /* If that list was cut, nobody knows which of the records from this one on are stored. They are
+     * left, and this one counts as failed, unless the replay takes them. 0 if there are none. */
+    uint32_t unknown_from;
+    bool takes_unknown;
 };
 
 struct records *records_new(ph_budget *budget);
@@ -47,10 +51,16 @@ void records_set_state(struct records *records, uint32_t number, enum record_sta
 void records_fail(struct records *records, uint32_t number, struct failure *failure,
                   ph_budget *budget);
 
-/* Sums up the failures among `count` records for the dead letter. A list of several megabytes is
- * cut, and ends in ",...". */
-void records_conclude(struct records *records, uint32_t count, ph_budget *budget);
-/* Marks the records of a list like "3,7-9" as new. False unless it is a whole list, within `count`.
+/* A list of records is like "3,7-9". Its last item may also be:
+ *
+ *     12:a01f   a bit for each record from 12 on, the highest of each digit first, where ranges
+ *               would take megabytes
+ *     12-...    the records from 12 on are unknown
+ *     ...       so are those after the item before it; earlier releases cut a long list like this
  */
+
+/* Sums up the failures among `count` records for the dead letter. */
+void records_conclude(struct records *records, uint32_t count, ph_budget *budget);
+/* Marks the records of a list as new. False if it is damaged, or not within `count`. */
 PH_MUST_CHECK bool records_select(struct records *records, const char *list, uint32_t count,
                                   ph_budget *budget);
