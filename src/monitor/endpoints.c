@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <microhttpd.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
-    MAX_CONNECTIONS = 64,
+    MAX_CLIENTS = 64,
+    MAX_CONNECTIONS = 2 * MAX_CLIENTS, /* with those that the daemon has yet to close */
     IDLE_SECONDS = 10,
 };
 
@@ -17,7 +19,44 @@ struct endpoints {
     ph_timer *timer;
     page_fn *page;
     void *context;
+    struct MHD_Connection *clients[MAX_CLIENTS]; /* from the oldest on */
+    size_t client_count;
 };
+
+/* ---- Making room: a new client takes the place of the oldest ---- */
+
+static void forget(endpoints *self, const struct MHD_Connection *client)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < self->client_count; i++)
+        if (self->clients[i] != client)
+            self->clients[kept++] = self->clients[i];
+    self->client_count = kept;
+}
+
+/* The daemon then sees the connection end, and closes it. */
+static void hang_up(endpoints *self, struct MHD_Connection *client)
+{
+    shutdown(MHD_get_connection_info(client, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+             SHUT_RDWR);
+    forget(self, client);
+}
+
+static void on_connection(void *context, struct MHD_Connection *client, void **state,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    (void)state;
+    endpoints *self = context;
+    if (event != MHD_CONNECTION_NOTIFY_STARTED) {
+        forget(self, client);
+        return;
+    }
+    if (self->client_count == MAX_CLIENTS)
+        hang_up(self, self->clients[0]);
+    self->clients[self->client_count++] = client;
+}
+
+/* ---- Serving ---- */
 
 static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path,
                               const char *method, const char *version, const char *upload,
@@ -56,10 +95,15 @@ static void on_ready(void *context, int fd, short ready)
     serve(context);
 }
 
+/* ---- Listening ---- */
+
+/* A connection is accepted when its request has come, or else after a second. So a probe is not
+ * pushed out between the two by idle clients that keep coming back. */
 static int listen_at(const struct addrinfo *address, ph_error *error)
 {
     int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        setsockopt(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){1}, sizeof(int)) == 0 &&
         bind(fd, address->ai_addr, address->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
         return fd;
     ph_fail(error, "%s", strerror(errno));
@@ -110,10 +154,10 @@ endpoints *endpoints_new(ph_loop *loop, const char *address, page_fn *page, void
 
     endpoints *self = PH_NEW(endpoints);
     *self = (endpoints){.page = page, .context = context};
-    self->daemon =
-        MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, self, MHD_OPTION_LISTEN_SOCKET, fd,
-                         MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
-                         MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+    self->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL, 0, NULL, NULL, answer, self, MHD_OPTION_LISTEN_SOCKET, fd,
+        MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_NOTIFY_CONNECTION, on_connection,
+        self, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
     if (!self->daemon) {
         ph_fail(error, "the HTTP server does not start");
         free(self);
