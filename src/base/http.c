@@ -1,12 +1,19 @@
 /* libcurl's multi interface, driven by the event loop. */
 #include "pubhouse/loop.h"
+#include "roots.h"
 
 #include <stdlib.h>
+
+enum {
+    SPARE_CONNECTIONS = 40 /* that are kept beside those in use */
+};
 
 struct ph_http {
     ph_loop *loop;
     CURLM *multi;
     ph_timer *timer;
+    long requests;
+    struct roots roots;
 };
 
 struct ph_request {
@@ -112,8 +119,7 @@ ph_http *ph_http_new(ph_loop *loop)
     curl_multi_setopt(http->multi, CURLMOPT_SOCKETDATA, http);
     curl_multi_setopt(http->multi, CURLMOPT_TIMERFUNCTION, set_timeout);
     curl_multi_setopt(http->multi, CURLMOPT_TIMERDATA, http);
-    /* Left alone, the pool shrinks with the number of requests and drops good connections. */
-    curl_multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, 64L);
+    roots_init(&http->roots);
     return http;
 }
 
@@ -123,6 +129,7 @@ void ph_http_free(ph_http *http)
         return;
     curl_multi_cleanup(http->multi);
     ph_timer_free(http->timer);
+    roots_done(&http->roots);
     free(http);
     curl_global_cleanup();
 }
@@ -150,21 +157,41 @@ static int about_to_send(void *context, char *peer, char *local, int peer_port, 
     return request->refusal ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
-/* Applies the two variables that name the system's root certificates, which libcurl ignores. */
-static void trust_as_openssl_does(CURL *curl)
+static CURLcode prepare_tls(CURL *curl, void *tls, void *context)
 {
-    const char *file = getenv("SSL_CERT_FILE");
-    const char *folder = getenv("SSL_CERT_DIR");
-    if (file && *file)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, file);
-    if (folder && *folder)
-        curl_easy_setopt(curl, CURLOPT_CAPATH, folder);
+    (void)curl;
+    ph_request *request = context;
+    ph_error error;
+    if (roots_apply(&request->http->roots, tls, &error))
+        return CURLE_OK;
+    free(request->refusal);
+    request->refusal = ph_strdup(error.text);
+    return CURLE_SSL_CACERT_BADFILE;
+}
+
+/* libcurl keeps the file that it has read only if it is given no folder of certificates. */
+static void trust_system_roots(ph_request *request)
+{
+    const struct roots *roots = &request->http->roots;
+    bool is_ours = roots->can_be_shared;
+    curl_easy_setopt(request->curl, CURLOPT_CAINFO, is_ours ? NULL : roots->file);
+    curl_easy_setopt(request->curl, CURLOPT_CAPATH, roots->folder);
+    curl_easy_setopt(request->curl, CURLOPT_SSL_CTX_FUNCTION, is_ours ? prepare_tls : NULL);
+    curl_easy_setopt(request->curl, CURLOPT_SSL_CTX_DATA, request);
+}
+
+/* Left alone, the pool shrinks with the number of requests and drops good connections. */
+static void count_requests(ph_http *http, int change)
+{
+    http->requests += change;
+    curl_multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, http->requests + SPARE_CONNECTIONS);
 }
 
 ph_request *ph_request_new(ph_http *http, const char *url)
 {
     ph_request *request = PH_NEW(ph_request);
     CURL *curl = ph_must(curl_easy_init());
+    count_requests(http, 1);
     request->http = http;
     request->curl = curl;
     request->body_limit = PH_MIB;
@@ -182,7 +209,7 @@ ph_request *ph_request_new(ph_http *http, const char *url)
     /* Else a request that ends during a hanging name look-up blocks until that is over. */
     curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
 #endif
-    trust_as_openssl_does(curl);
+    trust_system_roots(request);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_PRIVATE, request);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, request->curl_problem);
@@ -245,6 +272,7 @@ void ph_request_cancel(ph_request *request)
         return;
     curl_multi_remove_handle(request->http->multi, request->curl);
     curl_easy_cleanup(request->curl);
+    count_requests(request->http, -1);
     curl_slist_free_all(request->headers);
     ph_buf_done(&request->body);
     free(request->refusal);

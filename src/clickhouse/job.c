@@ -125,6 +125,7 @@ static void set_certificates(const ph_clickhouse_settings *settings, CURL *curl)
     if (settings->ca_file) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, settings->ca_file);
         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+        curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, NULL); /* which sets the system's roots */
     }
     curl_easy_setopt(curl, CURLOPT_SSLCERT, settings->cert_file);
     curl_easy_setopt(curl, CURLOPT_SSLKEY, settings->key_file);
