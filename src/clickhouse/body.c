@@ -1,11 +1,13 @@
 #include "body.h"
 
 #include <stdlib.h>
+#include <zstd.h>
 
 /* Each stage is a zstd frame of its own, which zstd can compress in place, with no window to copy
  * it into. With a hash table that fits the first-level cache, that takes a quarter less time than
  * one frame at level 1, for 6% more bytes. Level 3 would take twice the time for 6% fewer. */
 #define STAGE_SIZE (256 * PH_KIB)
+#define SMALL_BUFFER (32 * PH_KIB)
 #define ROWS_AHEAD 8 /* a batch's rows lie scattered, and have left the cache */
 
 enum {
@@ -13,7 +15,17 @@ enum {
     HASH_LOG = 12,
     MIN_MATCH = 7,
     CHUNK_FRAMING = 32, /* what libcurl keeps of its buffer */
+    MOST_LARGE_BUFFERS = 8,
 };
+
+/* A frame is made in one call, so all bodies can share the compressor. What each keeps while the
+ * server makes it wait is libcurl's buffer, and only a few of those hold a whole stage. */
+static struct {
+    ZSTD_CCtx *zstd;
+    char *stage;
+    size_t compressed_bodies;
+    size_t large_buffers;
+} shared;
 
 static bool is_gathered(const insert_body *body)
 {
@@ -42,45 +54,60 @@ static size_t gather(char *out, size_t one, size_t room, void *context)
 
 static size_t gather_compressed(char *out, size_t one, size_t room, void *context)
 {
-    insert_body *body = context;
-    ZSTD_outBuffer output = {out, room, 0};
-    if (body->unflushed == 0) {
-        if (is_gathered(body))
-            return 0;
-        body->staged = (ZSTD_inBuffer){body->stage, gather(body->stage, one, STAGE_SIZE, body), 0};
-    }
-    body->unflushed = ZSTD_compressStream2(body->zstd, &output, &body->staged, ZSTD_e_end);
+    if (is_gathered(context))
+        return 0;
+    size_t most = PH_MIN(room, STAGE_SIZE);
+    while (most > 1 && ZSTD_compressBound(most) > room)
+        most -= PH_MIN(ZSTD_compressBound(most) - room, most - 1);
+    size_t staged = gather(shared.stage, one, most, context);
+    size_t size = ZSTD_compress2(shared.zstd, out, room, shared.stage, staged);
     /* The server would store a body that merely stops. */
-    return ZSTD_isError(body->unflushed) ? CURL_READFUNC_ABORT : output.pos;
+    return ZSTD_isError(size) ? CURL_READFUNC_ABORT : size;
 }
 
-static curl_off_t total_size(const insert_body *body)
+static size_t total_size(const insert_body *body)
 {
     size_t size = body->head.size;
     for (size_t i = 0; i < body->count; i++)
         size += body->rows[i].size - body->skip;
-    return (curl_off_t)size;
+    return size;
+}
+
+static void share_compressor(insert_body *body)
+{
+    body->is_compressed = true;
+    if (shared.compressed_bodies++)
+        return;
+    shared.stage = ph_alloc(STAGE_SIZE);
+    shared.zstd = ph_must(ZSTD_createCCtx());
+    ZSTD_CCtx_setParameter(shared.zstd, ZSTD_c_compressionLevel, LEVEL);
+    ZSTD_CCtx_setParameter(shared.zstd, ZSTD_c_hashLog, HASH_LOG);
+    ZSTD_CCtx_setParameter(shared.zstd, ZSTD_c_minMatch, MIN_MATCH);
+}
+
+static size_t choose_buffer(insert_body *body, size_t size)
+{
+    body->has_large_buffer = size > SMALL_BUFFER && shared.large_buffers < MOST_LARGE_BUFFERS;
+    shared.large_buffers += body->has_large_buffer;
+    size_t most = body->has_large_buffer ? STAGE_SIZE : SMALL_BUFFER;
+    return ZSTD_compressBound(PH_MIN(size, most)) + CHUNK_FRAMING;
 }
 
 void body_attach(insert_body *body, ph_request *request, bool compress)
 {
+    size_t size = total_size(body);
     body->piece = ph_buf_str(&body->head);
     CURL *curl = ph_request_curl(request);
     curl_easy_setopt(curl, CURLOPT_POST, 1L);
     curl_easy_setopt(curl, CURLOPT_READDATA, body);
-    curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE,
-                     (long)ZSTD_compressBound(STAGE_SIZE) + CHUNK_FRAMING);
+    curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, (long)choose_buffer(body, size));
     ph_request_header(request, "Content-Type", "application/octet-stream");
     if (!compress) {
         curl_easy_setopt(curl, CURLOPT_READFUNCTION, gather);
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, total_size(body));
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
         return;
     }
-    body->stage = ph_alloc(STAGE_SIZE);
-    body->zstd = ph_must(ZSTD_createCCtx());
-    ZSTD_CCtx_setParameter(body->zstd, ZSTD_c_compressionLevel, LEVEL);
-    ZSTD_CCtx_setParameter(body->zstd, ZSTD_c_hashLog, HASH_LOG);
-    ZSTD_CCtx_setParameter(body->zstd, ZSTD_c_minMatch, MIN_MATCH);
+    share_compressor(body);
     curl_easy_setopt(curl, CURLOPT_READFUNCTION, gather_compressed);
     ph_request_header(request, "Content-Encoding", "zstd");
     ph_request_header(request, "Transfer-Encoding", "chunked");
@@ -89,6 +116,9 @@ void body_attach(insert_body *body, ph_request *request, bool compress)
 void body_done(insert_body *body)
 {
     ph_buf_done(&body->head);
-    ZSTD_freeCCtx(body->zstd);
-    free(body->stage);
+    shared.large_buffers -= body->has_large_buffer;
+    if (body->is_compressed && --shared.compressed_bodies == 0) {
+        ZSTD_freeCCtx(shared.zstd);
+        free(shared.stage);
+    }
 }

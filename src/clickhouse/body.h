@@ -4,8 +4,6 @@
 
 #include "pubhouse/loop.h"
 
-#include <zstd.h>
-
 /* The caller fills the first four fields, and zeroes the rest. */
 typedef struct {
     ph_buf head;
@@ -15,10 +13,8 @@ typedef struct {
 
     ph_str piece; /* what is left of the head, or of the row before `next_row` */
     size_t next_row;
-    ZSTD_CCtx *zstd;
-    char *stage;
-    ZSTD_inBuffer staged;
-    size_t unflushed; /* 0 between frames */
+    bool is_compressed;
+    bool has_large_buffer;
 } insert_body;
 
 /* `body` must stay in place until the request has ended. */
