@@ -168,7 +168,7 @@ ph_pipeline *ph_pipeline_for_subscription(const ph_pipeline_settings *settings,
     if (init(p, settings, inflight, error)) {
         struct sink_surroundings around = surroundings_of(p);
         if (dead_letters_init(&p->dead_letters, subscription, &settings->writes, &around,
-                              &p->targets.pool, error))
+                              &p->targets.group.pool, error))
             return p;
     }
     ph_pipeline_free(p);

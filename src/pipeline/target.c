@@ -21,7 +21,7 @@ static enum deduplication deduplication_of(const ph_pipeline_settings *pipeline)
 
 bool target_init(struct target *target, const ph_pipeline_target *settings,
                  const ph_pipeline_settings *pipeline, const struct sink_surroundings *around,
-                 struct batch_pool *pool, rows_left_fn *listener, ph_error *error)
+                 struct sink_group *group, rows_left_fn *listener, ph_error *error)
 {
     const ph_write_settings *writes = &pipeline->writes;
     target->full_name = ph_format("%s.%s", settings->table.database, settings->table.name);
@@ -48,7 +48,8 @@ bool target_init(struct target *target, const ph_pipeline_target *settings,
         .compile = compile,
         .compile_context = target,
     };
-    return sink_init_table(&target->sink, &sink, around, pool, &table, settings->table.info, error);
+    return sink_init_table(&target->sink, &sink, around, group, &table, settings->table.info,
+                           error);
 }
 
 void target_done(struct target *target)

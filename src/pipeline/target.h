@@ -22,7 +22,7 @@ struct target {
 /* The listener gets the target as its context. Call target_done() in either case. */
 PH_MUST_CHECK bool target_init(struct target *target, const ph_pipeline_target *settings,
                                const ph_pipeline_settings *pipeline,
-                               const struct sink_surroundings *around, struct batch_pool *pool,
+                               const struct sink_surroundings *around, struct sink_group *group,
                                rows_left_fn *listener, ph_error *error);
 void target_done(struct target *target);
 

@@ -28,14 +28,15 @@ bool targets_init(struct targets *targets, const ph_pipeline_settings *settings,
     size_t count = settings->target_count;
     *targets = (struct targets){
         .all = ph_alloc_zero(count, sizeof *targets->all),
-        .pool.limit = half_of_everything(around),
         .table_names = ph_alloc_zero(count, sizeof *targets->table_names),
         .table_stats = ph_alloc_zero(count, sizeof *targets->table_stats),
     };
+    sink_group_init(&targets->group, half_of_everything(around), settings->writes.concurrency,
+                    around);
     for (size_t i = 0; i < count; i++) {
         struct target *target = &targets->all[targets->count++];
         target->owner = owner;
-        if (!target_init(target, &settings->targets[i], settings, around, &targets->pool, listener,
+        if (!target_init(target, &settings->targets[i], settings, around, &targets->group, listener,
                          error))
             return false;
         if (index_of_table(targets, target) == targets->table_count)
@@ -58,7 +59,7 @@ ph_ms targets_step(struct targets *targets, bool flush)
     ph_ms wake_at = PH_NEVER;
     for (size_t i = 0; i < targets->count; i++)
         wake_at = earlier(wake_at, sink_step(&targets->all[i].sink, flush));
-    return wake_at;
+    return earlier(wake_at, connections_step(&targets->group.connections));
 }
 
 bool targets_are_empty(const struct targets *targets)

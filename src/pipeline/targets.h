@@ -6,7 +6,7 @@
 struct targets {
     struct target *all;
     size_t count;
-    struct batch_pool pool;
+    struct sink_group group;
 
     const char **table_names; /* each once, though two targets can have one table */
     ph_table_stats *table_stats;

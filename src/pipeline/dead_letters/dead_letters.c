@@ -5,6 +5,11 @@
 /* With the wait for a fresh schema, this gets a dead letter out well within two seconds. */
 #define WINDOW (PH_SECOND / 2)
 
+/* Their batches merge, so a few at once are enough. So few never wait for a connection. */
+enum {
+    MOST_CONCURRENCY = 4
+};
+
 static const char *subscription_of(const struct dead_letters *letters)
 {
     return letters->encoder.trace.subscription;
@@ -206,7 +211,7 @@ static struct sink_settings sink_settings_of(const char *name, const ph_write_se
     return (struct sink_settings){
         .name = name,
         .batching = {.window = WINDOW, .merges = true},
-        .concurrency = writes->concurrency,
+        .concurrency = PH_MIN(writes->concurrency, MOST_CONCURRENCY),
         .writer = {writes->max_retries, writes->timeout_seconds, writes->max_rows},
         .listener = listener,
     };
@@ -228,7 +233,7 @@ static bool init_table(struct dead_letters *letters, const ph_pipeline_table *ta
         .compile = compile,
     };
     letters->table = PH_NEW(struct sink);
-    return sink_init_table(letters->table, &sink, around, &letters->pools[0], &schema, table->info,
+    return sink_init_table(letters->table, &sink, around, &letters->groups[0], &schema, table->info,
                            error);
 }
 
@@ -236,7 +241,8 @@ bool dead_letters_init(struct dead_letters *letters, const ph_subscription_setti
                        const ph_write_settings *writes, const struct sink_surroundings *around,
                        const struct batch_pool *pool, ph_error *error)
 {
-    letters->pools[0] = letters->pools[1] = (struct batch_pool){.limit = pool->limit};
+    for (size_t i = 0; i < PH_COUNT(letters->groups); i++)
+        sink_group_init(&letters->groups[i], pool->limit, MOST_CONCURRENCY, around);
     letters->room = (struct room){.overdraft = 2 * room_overdraft_for_rows(around->budget),
                                   .most = SIZE_MAX / 2};
     letters->stuck = (struct stuck){.inflight = letters->inflight, .port = settings->port};
@@ -244,7 +250,7 @@ bool dead_letters_init(struct dead_letters *letters, const ph_subscription_setti
         struct sink_settings sink = sink_settings_of(settings->dead_letter_topic, writes,
                                                      (struct row_listener){letters, on_topic_rows});
         letters->topic = PH_NEW(struct sink);
-        sink_init_topic(letters->topic, &sink, around, &letters->pools[1], settings->topic_port);
+        sink_init_topic(letters->topic, &sink, around, &letters->groups[1], settings->topic_port);
     }
     return !settings->dead_letter_table.name ||
            init_table(letters, &settings->dead_letter_table, writes, around, error);

@@ -15,9 +15,9 @@ struct dead_letters {
     const char *target_name; /* for the warning about the rate */
     bool may_reopen;         /* streams are open */
 
-    struct sink *table, *topic; /* NULL if it is not configured */
-    struct batch_pool pools[2];
-    struct queue waiting; /* messages that wait for room for their row of the table */
+    struct sink *table, *topic;  /* NULL if it is not configured */
+    struct sink_group groups[2]; /* one each, so that neither waits for any other sink */
+    struct queue waiting;        /* messages that wait for room for their row of the table */
     struct room room;
     struct letter_encoder encoder;
     ph_buf scratch;

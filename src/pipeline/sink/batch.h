@@ -4,6 +4,7 @@
  * stands for the same bytes: a batch that loses a row, or is split, gets a new one. */
 #pragma once
 
+#include "connections.h"
 #include "inflight/leases.h"
 #include "retry.h"
 #include "row.h"
@@ -34,6 +35,7 @@ struct batch {
     size_t part_rows;
 
     /* The request under way. */
+    struct connection connection;
     ph_ms sent_at;
     bool is_answered;
     ph_outcome answer;

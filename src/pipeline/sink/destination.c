@@ -122,32 +122,3 @@ size_t destination_capacity(const struct destination *destination, const struct 
     }
     return taken;
 }
-
-static int by_omitted_columns(const void *a, const void *b, void *bitmap_size)
-{
-    const struct row *left = *(void *const *)a;
-    const struct row *right = *(void *const *)b;
-    return memcmp(left->bytes, right->bytes, *(size_t *)bitmap_size);
-}
-
-/* With PH_DEFAULTS_OMITTED an INSERT can leave only whole columns to their DEFAULT. Each row
- * begins with a bitmap of the columns that it omits, and rows that differ in it go apart. */
-struct batch *destination_make_batches(const struct destination *destination, struct queue *rows,
-                                       uint64_t *random)
-{
-    struct schema_version *version = destination->table.version;
-    size_t bitmap_size = version ? ph_converter_layout(version->converter)->bitmap_size : 0;
-    if (bitmap_size == 0)
-        return batch_new(version, rows, rows->count, random);
-
-    struct batch *list = NULL;
-    qsort_r(rows->items, rows->count, sizeof *rows->items, by_omitted_columns, &bitmap_size);
-    for (struct batch **end = &list; rows->count; end = &(*end)->next) {
-        size_t alike = 1;
-        while (alike < rows->count &&
-               by_omitted_columns(rows->items, rows->items + alike, &bitmap_size) == 0)
-            alike++;
-        *end = batch_new(version, rows, alike, random);
-    }
-    return list;
-}

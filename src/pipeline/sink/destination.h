@@ -36,6 +36,3 @@ void destination_look_up(const struct destination *destination, struct batch *ba
 /* How many of the first `count` rows one request can take. */
 size_t destination_capacity(const struct destination *destination, const struct queue *rows,
                             size_t count);
-/* Turns all of `rows` into a list of batches, as few as there can be. */
-struct batch *destination_make_batches(const struct destination *destination, struct queue *rows,
-                                       uint64_t *random);

@@ -1,5 +1,7 @@
 #include "pending.h"
 
+#include "split.h"
+
 #define SLOW_LIMIT_TIME (600 * PH_SECOND)
 
 void pending_init(struct pending *pending, struct destination *destination, size_t max_rows,
@@ -44,26 +46,34 @@ void pending_add_in_front(struct pending *pending, struct batch *batches)
     pending->batches = batches;
 }
 
-static struct batch *make_batches(const struct pending *pending, struct queue *rows)
+static struct batch *make_series(const struct pending *pending, struct queue *rows, size_t limit)
 {
-    struct batch *batches = destination_make_batches(pending->destination, rows, pending->random);
+    struct batch *series =
+        split_rows(pending->destination->table.version, rows, limit, pending->random);
     queue_done(rows);
-    return batches;
+    return series;
 }
 
 void pending_add_rows(struct pending *pending, struct queue *rows, size_t part_rows)
 {
-    struct batch *batches = make_batches(pending, rows);
-    for (struct batch *batch = batches; batch; batch = batch->next)
-        batch->part_rows = batch->rows.count > part_rows ? part_rows : 0;
-    pending_add_in_front(pending, batches);
+    struct batch *series = make_series(pending, rows, SIZE_MAX);
+    series->part_rows = part_rows;
+    pending_add_in_front(pending, series);
+}
+
+struct batch *pending_take(struct pending *pending)
+{
+    struct batch *batch = split_take_first(&pending->batches, pending->random);
+    if (batch->rows.count <= batch->part_rows)
+        batch->part_rows = 0;
+    return batch;
 }
 
 static void resume(struct pending *pending, struct queue *rows, enum other_writes others)
 {
-    struct batch *batches = make_batches(pending, rows);
-    set_aside_resume(&pending->aside, batches, others);
-    pending_add_in_front(pending, batches);
+    struct batch *series = make_series(pending, rows, pending_row_limit(pending));
+    set_aside_resume(&pending->aside, series, others);
+    pending_add_in_front(pending, series);
 }
 
 void pending_note_success(struct pending *pending, ph_ms sent_at)
@@ -72,11 +82,8 @@ void pending_note_success(struct pending *pending, ph_ms sent_at)
         return;
     enum other_writes others =
         sent_at < pending->aside.since ? OTHERS_PASSED_SINCE_FAILING : OTHERS_PASSED_SINCE_WAITING;
-    for (struct queue *waiting = &pending->aside.rows; waiting->count;) {
-        struct queue rows = {0};
-        queue_move(&rows, waiting, PH_MIN(waiting->count, pending_row_limit(pending)));
-        resume(pending, &rows, others);
-    }
+    if (pending->aside.rows.count)
+        resume(pending, &pending->aside.rows, others);
     set_aside_reset(&pending->aside);
 }
 

@@ -9,7 +9,7 @@ struct pending {
     uint64_t *random;
     size_t max_rows; /* of one write */
 
-    struct batch *batches;
+    struct batch *batches; /* each may be a series; see split.h */
     struct set_aside aside;
     /* Fewer rows for a while, after a batch was too slow. */
     struct {
@@ -30,6 +30,8 @@ bool pending_has_had_slow_batch(const struct pending *pending);
 void pending_add_in_front(struct pending *pending, struct batch *batches);
 /* Makes batches of all of `rows`, in front of the others. `part_rows` is as in a batch. */
 void pending_add_rows(struct pending *pending, struct queue *rows, size_t part_rows);
+/* The first batch, of which there must be one. */
+struct batch *pending_take(struct pending *pending);
 
 /* A write that was sent at this time has succeeded, which may end the wait of rows set aside. */
 void pending_note_success(struct pending *pending, ph_ms sent_at);

@@ -30,6 +30,7 @@ struct row {
      * again even if a lookup finds it, in whatever batch it then is. */
     bool must_resend : 1;
     bool ends_batch : 1; /* it is the last of a closed batch */
+    bool ends_part : 1;  /* it is the last of a batch within a series; see split.h */
     char bytes[];
 };
 

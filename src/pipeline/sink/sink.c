@@ -1,23 +1,36 @@
 #include "sink.h"
 
+#define LONGEST_WAIT_FOR_CONNECTION (120 * PH_SECOND) /* that is no stall */
+
 enum {
     /* How many batches may back off without a slot. If more fail, the cause is the server. */
     MOST_WITHOUT_SLOT = 32,
     MOST_ROWS_CHECKED_TOGETHER = 100000,
+    /* A batch takes a few KiB, which the budget does not count. When a group has this many, each of
+     * its sinks makes only those that it needs to go on. */
+    MOST_BATCHES_IN_GROUP = 1024,
 };
 
+void sink_group_init(struct sink_group *group, struct batch_load limit, unsigned concurrency,
+                     const struct sink_surroundings *around)
+{
+    *group = (struct sink_group){.pool.limit = limit};
+    connections_init(&group->connections, concurrency, around->clock, around->budget);
+}
+
 static void init(struct sink *sink, const struct sink_settings *settings,
-                 const struct sink_surroundings *around, struct batch_pool *pool)
+                 const struct sink_surroundings *around, struct sink_group *group)
 {
     *sink = (struct sink){
         .stall.since = PH_NEVER,
         .concurrency = settings->concurrency,
         .budget = around->budget,
         .flow = around->flow,
+        .group = group,
         .destination = {.name = settings->name,
                         .subscription = settings->subscription,
                         .clock = around->clock},
-        .batcher = {.batching = settings->batching, .clock = around->clock, .pool = pool},
+        .batcher = {.batching = settings->batching, .clock = around->clock, .pool = &group->pool},
     };
     struct sink_context context = {
         .destination = &sink->destination,
@@ -27,31 +40,33 @@ static void init(struct sink *sink, const struct sink_settings *settings,
         .random = around->random,
     };
     writer_init(&sink->writer, &settings->writer, &context);
-    pool->batchers++;
+    sink->writer.connections.all = &group->connections;
+    group->pool.batchers++;
 }
 
 bool sink_init_table(struct sink *sink, const struct sink_settings *settings,
-                     const struct sink_surroundings *around, struct batch_pool *pool,
+                     const struct sink_surroundings *around, struct sink_group *group,
                      const struct table_schema_settings *table, const ph_table_info *info,
                      ph_error *error)
 {
-    init(sink, settings, around, pool);
+    init(sink, settings, around, group);
     sink->destination.kind = DESTINATION_TABLE;
     return table_schema_init(&sink->destination.table, table, info, around->clock, error) ||
            ph_fail_within(error, "table %s", settings->name);
 }
 
 void sink_init_topic(struct sink *sink, const struct sink_settings *settings,
-                     const struct sink_surroundings *around, struct batch_pool *pool,
+                     const struct sink_surroundings *around, struct sink_group *group,
                      ph_topic_port port)
 {
-    init(sink, settings, around, pool);
+    init(sink, settings, around, group);
     sink->destination.kind = DESTINATION_TOPIC;
     sink->destination.topic = port;
 }
 
 void sink_done(struct sink *sink)
 {
+    connection_user_done(&sink->writer.connections);
     batch_list_free(sink->active, sink->budget);
     pending_done(&sink->writer.pending, sink->budget);
     rows_free(&sink->batcher.rows, sink->budget);
@@ -95,15 +110,27 @@ static void return_unbatched_rows(struct sink *sink)
     rows_report(&rows, ROW_OUTDATED, NULL, &sink->writer.context.listener);
 }
 
+/* False if a reading is due, and has to wait for a connection. */
+static bool connect_for_reading(struct sink *sink)
+{
+    if (table_schema_next_reading(sink_schema(sink)) > now_of(sink))
+        return true;
+    return connection_take(&sink->writer.connections, &sink->reading);
+}
+
 static ph_ms step_schema(struct sink *sink)
 {
     struct table_schema *table = sink_schema(sink);
+    if (!connect_for_reading(sink))
+        return PH_NEVER;
     struct schema_version *before = schema_version_keep(table->version);
     ph_ms wake_at = table_schema_step(table);
     if (table->version != before)
         return_unbatched_rows(sink);
     schema_version_release(before);
-    return wake_at;
+    bool is_reading = table->state != READING_IDLE;
+    return earlier(wake_at,
+                   connection_update(&sink->writer.connections, &sink->reading, is_reading));
 }
 
 /* ---- Closing the open batch ---- */
@@ -168,12 +195,31 @@ static size_t room_for_batches(const struct sink *sink)
     return PH_MIN(room, free_slots(sink));
 }
 
+/* The writer takes a connection for a batch that is ready, or that probes. */
+static bool keeps_connection(const struct batch *batch)
+{
+    switch (batch->state) {
+    case BATCH_READY:
+    case BATCH_LOOKING_UP:
+    case BATCH_LEASING:
+    case BATCH_CHECKED:
+    case BATCH_WRITING:
+    case BATCH_SEARCHING:
+    case BATCH_PROBING:
+        return true;
+    default:
+        return false;
+    }
+}
+
 static ph_ms advance_batches(struct sink *sink)
 {
     ph_ms wake_at = PH_NEVER;
     for (struct batch **link = &sink->active, *batch; (batch = *link);) {
         if (takes_slot(batch) || free_slots(sink))
             wake_at = earlier(wake_at, writer_advance(&sink->writer, batch));
+        wake_at = earlier(wake_at, connection_update(&sink->writer.connections, &batch->connection,
+                                                     keeps_connection(batch)));
         if (batch->state == BATCH_FINISHED) {
             *link = batch->next;
             batch_free(batch, sink->budget);
@@ -209,26 +255,47 @@ static void cut_closed_rows(struct sink *sink)
     pending_add_rows(&sink->writer.pending, &rows, part_rows);
 }
 
-/* Singling out many rejected rows takes many INSERTs, which later rows must not wait for. */
-static void start_batch(struct sink *sink)
+static void count_batches(struct sink *sink)
 {
-    struct batch **pending = &sink->writer.pending.batches;
-    if (sink->batcher.closed &&
-        (!*pending || (sink->new_rows_are_next && (*pending)->is_sub_batch)))
-        cut_closed_rows(sink);
-    struct batch *batch = *pending;
-    *pending = batch->next;
-    batch->next = NULL;
-    batch_list_append(&sink->active, batch);
-    sink->new_rows_are_next = batch->is_sub_batch;
+    size_t count = 0;
+    for (const struct batch *batch = sink->active; batch; batch = batch->next)
+        count++;
+    for (const struct batch *batch = sink->writer.pending.batches; batch; batch = batch->next)
+        count++;
+    sink->group->batches = sink->group->batches - sink->batches + count;
+    sink->batches = count;
 }
 
+static bool may_add_to(const struct sink *sink, const struct batch *list)
+{
+    return !list || sink->group->batches < MOST_BATCHES_IN_GROUP;
+}
+
+/* Singling out many rejected rows takes many INSERTs, which later rows must not wait for. */
+static void start_batch(struct sink *sink, struct connection connection)
+{
+    const struct batch *next = sink->writer.pending.batches;
+    if (sink->batcher.closed && may_add_to(sink, next) &&
+        (!next || (sink->new_rows_are_next && next->is_sub_batch)))
+        cut_closed_rows(sink);
+    struct batch *batch = pending_take(&sink->writer.pending);
+    batch->connection = connection;
+    batch_list_append(&sink->active, batch);
+    sink->new_rows_are_next = batch->is_sub_batch;
+    count_batches(sink);
+}
+
+/* Rows stay with the batcher until there is a connection for them, so that they can merge. */
 static ph_ms start_batches(struct sink *sink)
 {
     ph_ms wake_at = PH_NEVER;
     size_t room = room_for_batches(sink);
     for (; room && (sink->writer.pending.batches || sink->batcher.closed); room--) {
-        start_batch(sink);
+        struct connection connection = {0};
+        if (!may_add_to(sink, sink->active) ||
+            !connection_take(&sink->writer.connections, &connection))
+            break;
+        start_batch(sink, connection);
         wake_at = now_of(sink);
     }
     sink->batcher.had_to_wait = sink->batcher.closed > 0;
@@ -236,6 +303,25 @@ static ph_ms start_batches(struct sink *sink)
 }
 
 /* ---- Health ---- */
+
+/* A reading that was slow counts only until one has succeeded. */
+static bool is_slow(struct sink *sink)
+{
+    if (!sink->reading.is_held && sink_schema(sink)->failures == 0)
+        sink->reading.was_slow = false;
+    for (const struct batch *batch = sink->active; batch; batch = batch->next)
+        if (batch->connection.was_slow)
+            return true;
+    return sink->reading.was_slow;
+}
+
+/* When it is a stall that its rows have no connection. */
+static ph_ms end_of_patience(const struct sink *sink)
+{
+    const struct connection_user *user = &sink->writer.connections;
+    bool has_to_wait = user->state != USER_CONTENT && !user->held && !sink_is_empty(sink);
+    return has_to_wait ? user->waiting_since + LONGEST_WAIT_FOR_CONNECTION : PH_NEVER;
+}
 
 /* The only place where the state changes. */
 static void update_state(struct sink *sink)
@@ -258,6 +344,9 @@ static void update_state(struct sink *sink)
         set_aside_reset(aside);
     if (aside->tries > max_retries)
         stall_set(&sink->stall, aside->since, "cannot write to %s: %s", name, aside->error.text);
+    if (end_of_patience(sink) <= now_of(sink))
+        stall_set(&sink->stall, sink->writer.connections.waiting_since,
+                  "cannot write to %s: slow requests for other tables hold the connections", name);
     sink->state = is_down ? SINK_DOWN : sink->stall.since != PH_NEVER ? SINK_STALLED : SINK_WORKING;
 }
 
@@ -273,9 +362,14 @@ ph_ms sink_step(struct sink *sink, bool flush)
     ph_ms wake_at = is_table ? step_schema(sink) : PH_NEVER;
     wake_at = earlier(wake_at, step_batcher(sink, flush));
     wake_at = earlier(wake_at, advance_batches(sink));
-    wake_at = earlier(wake_at, pending_step(&sink->writer.pending));
+    count_batches(sink);
+    if (may_add_to(sink, sink->writer.pending.batches))
+        wake_at = earlier(wake_at, pending_step(&sink->writer.pending));
     wake_at = earlier(wake_at, start_batches(sink));
-    update_state(sink);
     /* The batches may have asked for a reading. */
-    return is_table ? earlier(wake_at, table_schema_next_reading(sink_schema(sink))) : wake_at;
+    if (is_table && connect_for_reading(sink))
+        wake_at = earlier(wake_at, table_schema_next_reading(sink_schema(sink)));
+    connection_user_end_step(&sink->writer.connections, is_slow(sink));
+    update_state(sink);
+    return end_of_patience(sink) > now_of(sink) ? earlier(wake_at, end_of_patience(sink)) : wake_at;
 }

@@ -34,27 +34,41 @@ struct sink_surroundings {
     uint64_t *random;
 };
 
+/* Sinks that share their limits: all the target tables, or one destination of dead letters. */
+struct sink_group {
+    struct batch_pool pool;
+    struct connections connections;
+    size_t batches; /* started or pending, as each sink last counted them */
+};
+
 struct sink {
     enum sink_state state;
     struct stall stall;
     unsigned concurrency;
     ph_budget *budget;
     struct flow *flow;
+    struct sink_group *group;
 
     struct destination destination;
     struct batcher batcher;
     struct writer writer;
-    struct batch *active;   /* batches that have been started */
-    bool new_rows_are_next; /* they take turns with sub-batches */
+    struct batch *active;      /* batches that have been started */
+    bool new_rows_are_next;    /* they take turns with sub-batches */
+    size_t batches;            /* its part of the group's */
+    struct connection reading; /* of the schema */
 };
 
-/* `pool` must outlive the sink. Call sink_done() in either case. */
+/* `limit` is that of the open batches. */
+void sink_group_init(struct sink_group *group, struct batch_load limit, unsigned concurrency,
+                     const struct sink_surroundings *around);
+
+/* `group` must outlive the sink. Call sink_done() in either case. */
 PH_MUST_CHECK bool sink_init_table(struct sink *sink, const struct sink_settings *settings,
-                                   const struct sink_surroundings *around, struct batch_pool *pool,
+                                   const struct sink_surroundings *around, struct sink_group *group,
                                    const struct table_schema_settings *table,
                                    const ph_table_info *info, ph_error *error);
 void sink_init_topic(struct sink *sink, const struct sink_settings *settings,
-                     const struct sink_surroundings *around, struct batch_pool *pool,
+                     const struct sink_surroundings *around, struct sink_group *group,
                      ph_topic_port port);
 void sink_done(struct sink *sink); /* takes one that is all zero */
 

@@ -124,6 +124,8 @@ static bool try_to_probe(struct writer *writer, struct batch *batch)
         if (!table_schema_is_newer_than(table, time - PROBE_SCHEMA_AGE) && !table->failures)
             return false;
     }
+    if (!connection_take(&writer->connections, &batch->connection))
+        return false;
     if (is_outage)
         writer->next_probe_at = now_of(writer) + PROBE_PERIOD;
     destination_probe(writer->context.destination, batch);
@@ -148,6 +150,8 @@ static bool advance(struct writer *writer, struct batch *batch)
     bool has_failed = batch->is_answered && batch->answer.kind != PH_DONE;
     switch (batch->state) {
     case BATCH_READY:
+        if (!connection_take(&writer->connections, &batch->connection))
+            return false;
         if (writer->recovery.last_success > batch->waiting_since)
             batch->others = OTHERS_PASSED_SINCE_WAITING;
         return checks_advance(&writer->context, batch);

@@ -16,6 +16,7 @@ struct writer {
     struct sink_context context;
     struct pending pending;
     struct recovery recovery;
+    struct connection_user connections;
 
     /* In an outage the batches share their probes. */
     ph_ms next_probe_at;

@@ -55,6 +55,7 @@ void test_suites(SRunner *runner)
 {
     Suite *suite = suite_create("pipeline");
     suite_add_tcase(suite, batching_tests());
+    suite_add_tcase(suite, connection_tests());
     suite_add_tcase(suite, failure_tests());
     suite_add_tcase(suite, lease_tests());
     suite_add_tcase(suite, race_tests());

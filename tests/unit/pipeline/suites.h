@@ -14,6 +14,7 @@ const char *writes_to(place destination);
 unsigned copies_in(place destination);
 
 TCase *batching_tests(void);
+TCase *connection_tests(void);
 TCase *failure_tests(void);
 TCase *lease_tests(void);
 TCase *race_tests(void);
