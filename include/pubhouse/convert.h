@@ -129,7 +129,7 @@ typedef struct {
 /* It lasts as long as the converter, and changes with each record. */
 const ph_row_notes *ph_converter_notes(const ph_converter *converter);
 
-#define PH_MAX_UNKNOWN_NAMES 100
+#define PH_MAX_UNKNOWN_NAMES 100 /* that are logged at once; later ones are logged slowly */
 
 /* The warnings that have been logged for a table, by all the converters that it has had. Set the
  * names, which are borrowed and may be NULL, and leave the rest zero. */
@@ -139,6 +139,7 @@ typedef struct {
     bool has_shards; /* may be set at any time */
     ph_buf hashes;
     size_t name_count;
+    ph_ms next_name_at; /* once there have been many */
 } ph_warning_log;
 
 /* Logs the converter's warnings about fields and sources, but for those that `log` has had. */
@@ -148,12 +149,16 @@ void ph_warning_log_done(ph_warning_log *log);
 /* From now on it sets each column's `was_filled`, and notes the unknown fields of every record,
  * whether that fits or not and whatever `unknownFields` says. */
 void ph_converter_begin_survey(ph_converter *converter);
-/* The names of unknown fields that it has noted, in order. Returns their number. */
+/* The paths of unknown fields that it has noted, in order. Returns their number. */
 size_t ph_converter_unknown_names(const ph_converter *converter, const ph_str **names);
 
 /* Whether any value of `shape`, null and empty ones apart, can fit a column of the type that
  * `column_type` spells. A column's keys, such as `as`, are not taken into account. */
 bool ph_shape_can_fit(const ph_shape *shape, const char *column_type);
+
+/* The branch of an Avro union that a step names, where `shape` is of a value that may be one; else
+ * NULL. A shape lacks the name of a fixed, so any step names that. */
+const ph_shape *ph_shape_branch(const ph_shape *shape, ph_str step, bool is_loose);
 
 /* Reads a time in any form that a DateTime64 column takes, for a command's arguments. */
 PH_MUST_CHECK bool ph_parse_time(const char *text, ph_ms *wall, ph_error *error);

@@ -15,7 +15,13 @@ typedef struct {
     bool is_whole;            /* it is the whole payload, so only white space may follow it */
     ph_str bytes;             /* for `_raw_message` */
     uint32_t number;          /* for `_record_index` */
+    /* If an index in recordsAt passed over other records of the envelope: the pointer that would
+     * take them, with `*` for each index. Else NULL. */
+    const char *passed_over;
 } ph_record;
+
+#define PH_PASSED_OVER_HINT                                                                        \
+    "an index in recordsAt passes over other records; * stands for each element"
 
 /* Why a record was refused. The texts are single lines of valid UTF-8. */
 typedef struct {

@@ -12,7 +12,9 @@
 typedef struct {
     const ph_shape *shape; /* NULL if the schema has no such field */
     bool is_optional;      /* it, or something on the way to it */
-    bool is_repeated;      /* it is in each record of an array, as a Nested column's is */
+    unsigned array_count;  /* of arrays that a name went through, as a Nested column's does */
+    bool may_be_branch;    /* it is Avro, and no step has named its branch yet */
+    bool is_avro;
 } place;
 
 static const ph_shape any_value = {.kind = PH_SHAPE_ANY, .type_name = "any"};
@@ -35,9 +37,12 @@ static place step_into(place at, ph_str name, bool is_loose)
     if (!at.shape)
         return at;
     ph_shape_kind kind = at.shape->kind;
-    const ph_shape *inner = NULL;
-    if (kind == PH_SHAPE_RECORD)
-        inner = field_of(at.shape, name, is_loose);
+    const ph_shape *inner = kind == PH_SHAPE_RECORD ? field_of(at.shape, name, is_loose) : NULL;
+    bool is_last = name.data[name.size] != '.';
+    const ph_shape *branch =
+        at.may_be_branch && !inner ? ph_shape_branch(at.shape, name, is_loose && !is_last) : NULL;
+    if (branch)
+        inner = branch;
     else if (kind == PH_SHAPE_MAP)
         inner = &at.shape->children[1];
     else if (kind == PH_SHAPE_ARRAY && name.size && isdigit((unsigned char)*name.data))
@@ -45,6 +50,7 @@ static place step_into(place at, ph_str name, bool is_loose)
     else if (kind == PH_SHAPE_UNION || kind == PH_SHAPE_ANY)
         inner = &any_value;
     at.is_optional |= kind != PH_SHAPE_RECORD || (inner && inner->is_optional);
+    at.may_be_branch = at.is_avro && !branch;
     at.shape = inner;
     return at;
 }
@@ -59,22 +65,53 @@ static place follow_pointer(place at, const char *pointer)
     return at;
 }
 
+static place in_elements(place array)
+{
+    array.shape = array.shape->children;
+    array.may_be_branch = array.is_avro;
+    return array;
+}
+
+/* Returns the size of the name's first step, which holds dots if it is a branch's full name. */
+static size_t step_size(place at, const char *name)
+{
+    size_t first = strcspn(name, ".");
+    if (!at.may_be_branch ||
+        (at.shape->kind == PH_SHAPE_RECORD && field_of(at.shape, (ph_str){name, first}, false)))
+        return first;
+    for (size_t size = first; name[size];) {
+        size += 1 + strcspn(name + size + 1, ".");
+        const ph_shape *branch = ph_shape_branch(at.shape, (ph_str){name, size}, false);
+        if (branch && ph_str_equal(ph_str_of(branch->type_name), (ph_str){name, size}))
+            return size;
+    }
+    return first;
+}
+
 static place follow_name(place at, const char *name, bool is_loose)
 {
     for (size_t size;; name += size + 1) {
-        size = strcspn(name, ".");
+        ph_str first = {name, strcspn(name, ".")};
+        while (at.shape->kind == PH_SHAPE_ARRAY &&
+               !(at.may_be_branch && ph_shape_branch(at.shape, first, is_loose))) {
+            at = in_elements(at);
+            at.is_optional = true;
+            at.array_count++;
+        }
+        size = step_size(at, name);
         at = step_into(at, (ph_str){name, size}, is_loose);
         if (!name[size] || !at.shape)
             return at;
-        if (at.shape->kind == PH_SHAPE_ARRAY && !at.is_repeated)
-            at = (place){at.shape->children, true, true};
     }
 }
 
 static place record_in(place value, const ph_payload_settings *payload)
 {
     bool is_split = payload->split && value.shape && value.shape->kind == PH_SHAPE_ARRAY;
-    return (place){.shape = is_split ? value.shape->children : value.shape};
+    place record = is_split ? in_elements(value) : value;
+    record.is_optional = false;
+    record.may_be_branch = record.is_avro;
+    return record;
 }
 
 typedef struct {
@@ -84,7 +121,8 @@ typedef struct {
 
 static places roots_of(const ph_shape *shape, const ph_payload_settings *payload)
 {
-    place message = record_in((place){.shape = shape}, payload);
+    place whole = {.shape = shape, .is_avro = payload->format == PH_FORMAT_AVRO};
+    place message = record_in(whole, payload);
     place record = payload->records_at_count ? (place){0} : message;
     for (size_t i = 0; i < payload->records_at_count && !record.shape; i++)
         record = record_in(follow_pointer(message, payload->records_at[i]), payload);
@@ -116,12 +154,17 @@ static const ph_column_settings *keys_of(const ph_mapping *mapping, const char *
     return &none;
 }
 
+static bool fits_in_arrays(const ph_shape *shape, unsigned array_count, const char *type)
+{
+    const ph_shape array = {PH_SHAPE_ARRAY, .children = shape, .child_count = 1};
+    return array_count ? fits_in_arrays(&array, array_count - 1, type)
+                       : ph_shape_can_fit(shape, type);
+}
+
 static bool can_fit(const pairing *pair)
 {
-    const ph_shape array = {PH_SHAPE_ARRAY, .children = pair->place.shape, .child_count = 1};
     return pair->keys->as != PH_AS_IS || pair->keys->time_format || pair->keys->has_epoch_unit ||
-           ph_shape_can_fit(pair->place.is_repeated ? &array : pair->place.shape,
-                            pair->column->type);
+           fits_in_arrays(pair->place.shape, pair->place.array_count, pair->column->type);
 }
 
 static bool fails_every_record(const pairing *pair)
@@ -137,7 +180,7 @@ static bool add_to_grid(comparison *self, const pairing *pair)
     const ph_shape *shape = pair->place.shape;
     const char *note = pair->place.is_optional ? ", optional" : "";
     char *type =
-        shape ? ph_format("%s%s", shape->type_name, pair->place.is_repeated ? ", repeated" : note)
+        shape ? ph_format("%s%s", shape->type_name, pair->place.array_count ? ", repeated" : note)
               : ph_strdup("not in the schema");
     check_grid_add(&self->grid,
                    (const char *[]){pair->column->name, pair->column->type, pair->field, type});

@@ -6,11 +6,12 @@
 #define MAX_SEARCH_DEPTH 4
 #define MAX_POINTER 200
 
-const ph_json_field *ph_loose_match_of(const ph_json_field *record, ph_str name)
+const ph_json_field *ph_loose_match_of(const ph_json_field *siblings, ph_str name)
 {
-    for (size_t i = 0; i < record->child_count; i++) {
-        const ph_json_field *field = record->children[i];
-        if (field->marks & PH_MARK_NAMED && field->value.kind == PH_JSON_MISSING &&
+    for (size_t i = 0; siblings && i < siblings->child_count; i++) {
+        const ph_json_field *field = siblings->children[i];
+        bool is_of_tuple = !field->marks && !field->is_unwanted;
+        if ((field->marks & PH_MARK_NAMED || is_of_tuple) && field->value.kind == PH_JSON_MISSING &&
             ph_names_match_loosely(field->name, name))
             return field;
     }
@@ -109,18 +110,75 @@ static void add_array_type(ph_buf *out, ph_json *json, ph_json_value array)
 }
 
 /* Each type takes a missing field, which earlier records and other producers may have. */
-char *ph_advise_column(ph_json *json, ph_str name, ph_json_value value, bool has_json_type)
+char *ph_advise_column(ph_json *json, ph_str name, ph_json_value value, ph_type_choice choice)
 {
     ph_buf definition = {0};
     ph_sql_add_quoted(&definition, '`', name);
     ph_buf_add_byte(&definition, ' ');
-    if (value.kind == PH_JSON_ARRAY)
+    for (size_t i = 0; i < choice.array_count; i++)
+        ph_buf_add_str(&definition, PH_STR("Array("));
+    if (value.kind == PH_JSON_ARRAY && choice.has_array)
         add_array_type(&definition, json, value);
-    else if (value.kind == PH_JSON_OBJECT && has_json_type)
+    else if (value.kind == PH_JSON_OBJECT && choice.has_json)
         ph_buf_add_str(&definition, PH_STR("JSON"));
     else
         ph_buf_printf(&definition, "Nullable(%s)", type_of_scalar(json, value));
+    for (size_t i = 0; i < choice.array_count; i++)
+        ph_buf_add_byte(&definition, ')');
     return ph_buf_text(&definition);
+}
+
+/* ---- A wider Tuple ---- */
+
+static bool contains(const ph_type *type, const ph_type *part)
+{
+    bool has_it = type == part;
+    for (size_t i = 0; !has_it && i < type->child_count + type->path_count; i++)
+        has_it = contains(type->path_count ? type->paths[i] : type->children[i], part);
+    return has_it;
+}
+
+/* As the server spells the type before its parts; NULL if an ALTER cannot change these. */
+static const char *opening_of(const ph_type *type)
+{
+    static const char *const openings[] = {"Array(", "Map(", "Nested(", "Nullable(", "Tuple("};
+    for (size_t i = 0; i < PH_COUNT(openings); i++)
+        if (strncmp(type->name, openings[i], strlen(openings[i])) == 0)
+            return openings[i];
+    return NULL;
+}
+
+bool ph_advise_wider_type(ph_buf *out, const ph_type *type, const ph_tuple_addition *additions,
+                          size_t count)
+{
+    bool changes = false;
+    for (size_t i = 0; !changes && i < count; i++)
+        changes = contains(type, additions[i].tuple);
+    const char *opening = changes ? opening_of(type) : type->name;
+    if (opening)
+        ph_buf_add_str(out, ph_str_of(opening));
+    if (!changes || !opening)
+        return !changes;
+
+    const ph_type *parent = type->is_nested ? type->children[0] : type;
+    const char *comma = "";
+    for (size_t i = 0; i < parent->child_count; i++, comma = ", ") {
+        ph_buf_add_str(out, ph_str_of(comma));
+        if (parent->kind == PH_TYPE_TUPLE && parent->children[i]->field) {
+            ph_sql_add_quoted(out, '`', ph_str_of(parent->children[i]->field));
+            ph_buf_add_byte(out, ' ');
+        }
+        if (!ph_advise_wider_type(out, parent->children[i], additions, count))
+            return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (additions[i].tuple == parent) {
+            ph_buf_printf(out, "%s%s", comma, additions[i].definition);
+            comma = ", ";
+        }
+    }
+    ph_buf_add_byte(out, ')');
+    return true;
 }
 
 /* ---- Where the records are ---- */

@@ -159,6 +159,7 @@ ph_converter *ph_converter_new(const ph_schema *schema, const ph_convert_options
     ph_converter *self = PH_NEW(ph_converter);
     self->writer.name_seed = ph_random_seed();
     self->fields = ph_fields_new();
+    self->element_fields = ph_fields_new();
     self->envelope.fields = ph_fields_new();
     self->cells = ph_alloc_zero(schema->count + 1, sizeof *self->cells);
     self->columns = ph_alloc_zero(schema->count, sizeof *self->columns);
@@ -195,10 +196,12 @@ void ph_converter_free(ph_converter *converter)
     }
     ph_nested_free(converter->nested);
     ph_fields_free(converter->fields);
+    ph_fields_free(converter->element_fields);
+    ph_buf_done(&converter->envelope.unknown_path);
     ph_fields_free(converter->envelope.fields);
     ph_warnings_free(converter->warnings);
     ph_json_done(&converter->no_fields);
-    free(converter->unknown.untaken);
+    ph_unknown_done(&converter->unknown);
     free(converter->refusals);
     free(converter->cells);
     free(converter->columns);

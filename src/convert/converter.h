@@ -2,6 +2,7 @@
 #pragma once
 
 #include "encode/encoder.h"
+#include "names.h"
 
 typedef enum {
     PH_FROM_NAME,    /* `field`, which has the column's name, whole or in steps */
@@ -33,6 +34,7 @@ typedef struct {
     uint64_t serial; /* these two say which value it is of */
     const char *value;
     ph_buf bytes;
+    ph_left_over left_over;
     ph_refusal *refusal; /* NULL if the value fits */
 } ph_envelope_cache;
 
@@ -61,16 +63,12 @@ typedef struct {
 
     ph_nested *nested;
     size_t nested_index;
-    ph_json_field *element_field; /* `a` in each object of "n": [{"a": ..}] */
-    ph_buf gathered;              /* its elements from those objects; empty between messages */
+    ph_name_ways ways;         /* if it is a Nested's and filled by name: in `fields` */
+    ph_name_ways element_ways; /* and the same in `element_fields` */
+    ph_json_field *array; /* the step of `ways` whose elements fill it in this record; or NULL */
+    ph_buf gathered;      /* its elements from that array; empty between messages */
+    bool is_gathered;     /* a pass for an earlier cell is filling that, or has done so */
 } ph_cell;
-
-/* The `marks` of a field in the record's tree: what wants it. */
-enum {
-    PH_MARK_TAKEN = 1,   /* a column gets its whole value */
-    PH_MARK_NAMED = 2,   /* it is a column's name, or a step of one */
-    PH_MARK_POINTED = 4, /* a pointer of a column or a route leads to it or through it */
-};
 
 /* The value that recordsAt was applied to. It is read once for all its records. */
 typedef struct {
@@ -78,7 +76,15 @@ typedef struct {
     bool is_wanted;
     uint64_t serial; /* these two say which one `fields` has the values of */
     uint32_t offset;
+    bool is_visited;     /* it has been searched for members that Tuples lack */
+    ph_buf unknown_path; /* of the first of them */
 } ph_envelope;
+
+/* A field that fills a column with a named Tuple in its type. */
+typedef struct {
+    const ph_json_field *field;
+    const ph_cell *cell;
+} ph_tuple_source;
 
 /* See unknown_fields.h. */
 typedef struct {
@@ -86,6 +92,11 @@ typedef struct {
     bool are_kept;           /* a column has the source unknownFields */
     ph_json_field **untaken; /* those in the record's tree that no column takes whole */
     size_t untaken_count;
+    ph_tuple_source *tuple_sources;
+    size_t tuple_source_count;
+    size_t learned_count; /* of names that have joined a tree as unwanted */
+    ph_buf readers;       /* these two are working memory */
+    ph_buf path;
 } ph_unknown;
 
 typedef struct ph_warnings ph_warnings;
@@ -93,8 +104,9 @@ typedef struct ph_warnings ph_warnings;
 struct ph_converter {
     ph_writer writer;
     ph_json_field *fields;
-    ph_cell *cells;             /* and then one that is all zero */
-    ph_written_column *columns; /* one for each cell */
+    ph_json_field *element_fields; /* see nested.h */
+    ph_cell *cells;                /* and then one that is all zero */
+    ph_written_column *columns;    /* one for each cell */
     ph_nested *nested;
     ph_row_layout layout;
     ph_envelope envelope;

@@ -38,6 +38,7 @@ static bool write_and_keep(ph_converter *converter, ph_cell *cell)
     if (ph_write_field(writer, &cell->encoder, cell->field)) {
         if (writer->out.size - start <= MAX_CELL_SIZE) {
             reset(&cell->cache, converter, cell->field->value);
+            cell->cache.left_over = writer->left_over ? PH_LEFT_OTHERS : PH_LEFT_NOTHING;
             ph_buf_add(&cell->cache.bytes, writer->out.data + start, writer->out.size - start);
         }
         return true;
@@ -60,6 +61,7 @@ bool ph_envelope_cache_write(ph_converter *converter, ph_cell *cell)
         writer->fault.kind = PH_FAULT_CACHED;
         return false;
     }
+    writer->left_over |= cell->cache.left_over;
     ph_buf_add_str(&writer->out, ph_buf_str(&cell->cache.bytes));
     return ph_has_room(writer, 0);
 }

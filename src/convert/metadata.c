@@ -6,7 +6,7 @@
 #include "encode/integer.h"
 #include "sources.h"
 #include "storable_json.h"
-#include "unknown_fields.h"
+#include "unknown_walk.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -18,6 +18,7 @@ static void read_envelope(ph_envelope *envelope, ph_json *json, uint32_t offset)
         return;
     envelope->serial = json->serial;
     envelope->offset = offset;
+    envelope->is_visited = false;
     ph_fields_read_value(envelope->fields, json, json->text.data + offset);
 }
 
@@ -28,6 +29,7 @@ PH_INLINE ph_convert_result read_record(ph_converter *self, const ph_record *rec
     self->record = record;
     self->notes = (ph_row_notes){0};
     self->keeps_record = false;
+    self->writer.left_over = PH_LEFT_NOTHING;
     if (PH_UNLIKELY(!record->document)) {
         self->writer.json = &self->no_fields;
         ph_fields_read_value(self->fields, &self->no_fields, self->no_fields.text.data);
@@ -240,7 +242,9 @@ ph_convert_result ph_convert(ph_converter *converter, const ph_record *record, s
         return result;
     result = write_record(converter, row_limit, row, false, refusal);
     if (converter->fields->other_count | converter->unknown.untaken_count |
-        converter->records_to_watch | converter->refusal_count | converter->is_surveying)
+        converter->unknown.learned_count | converter->writer.left_over |
+        (uintptr_t)record->passed_over | converter->records_to_watch | converter->refusal_count |
+        converter->is_surveying)
         result = review_record(converter, result, refusal);
 
     size_t size = converter->fields->value.size + converter->made.text.size +
@@ -280,8 +284,8 @@ size_t ph_converter_find_failures(ph_converter *converter, const ph_record *reco
     keep_failures(converter);
     if (result != PH_CONVERTED)
         *add_refusal(converter) = last;
-    else if (converter->unknown.mode == PH_UNKNOWN_FIELDS_DEAD_LETTER && !converter->keeps_record &&
-             ph_unknown_next(converter, &(ph_unknown_field){0}))
+    else if (converter->unknown.mode == PH_UNKNOWN_FIELDS_DEAD_LETTER &&
+             ph_unknown_has_any(converter))
         ph_explain_unknown_fields(converter, add_refusal(converter));
 
     size_t count = converter->refusal_count;

@@ -2,6 +2,8 @@
 #include "encode/typed.h"
 #include "pubhouse/convert.h"
 
+#define DEBEZIUM_TIME "io.debezium.time."
+
 static bool can_fit(const ph_shape *shape, const ph_type *type);
 
 static bool shares_a_name(const ph_shape *enumeration, const ph_type *type)
@@ -20,6 +22,13 @@ static bool may_hold_seconds(const ph_shape *object)
             strcmp(object->children[i].name, "_seconds") == 0)
             return true;
     return object->kind == PH_SHAPE_MAP;
+}
+
+/* An integer column takes it as the number that it is. */
+static bool is_debezium_time(const ph_shape *shape)
+{
+    return shape->kind >= PH_SHAPE_DATE && shape->kind <= PH_SHAPE_SECONDS && shape->type_name &&
+           strncmp(shape->type_name, DEBEZIUM_TIME, strlen(DEBEZIUM_TIME)) == 0;
 }
 
 static bool fits_scalar(const ph_shape *shape, const ph_type *type)
@@ -43,6 +52,8 @@ static bool fits_scalar(const ph_shape *shape, const ph_type *type)
         [PH_SHAPE_LOCAL_TIMESTAMP] = PH_TOKEN_LOCAL_TIMESTAMP,
         [PH_SHAPE_SECONDS] = PH_TOKEN_DURATION,
     };
+    if (ph_type_is(type, PH_INTEGER_KINDS) && is_debezium_time(shape))
+        return true;
     if (shape->kind == PH_SHAPE_BOOLEAN)
         return type->kind == PH_TYPE_BOOL || type->kind == PH_TYPE_INT ||
                type->kind == PH_TYPE_UINT;
@@ -134,4 +145,44 @@ bool ph_shape_can_fit(const ph_shape *shape, const char *column_type)
     bool fits = type && !type->unfillable && can_fit(shape, type);
     ph_type_free(type);
     return fits;
+}
+
+/* A branch that has a logical type goes by the name of the type under it. */
+static bool is_branch_named(const ph_shape *shape, ph_str step)
+{
+    switch (shape->kind) {
+    case PH_SHAPE_DATE:
+        return ph_str_equal(step, PH_STR("int"));
+    case PH_SHAPE_TIME:
+        return ph_str_equal(step, shape->scale == 3 ? PH_STR("int") : PH_STR("long"));
+    case PH_SHAPE_TIMESTAMP:
+    case PH_SHAPE_LOCAL_TIMESTAMP:
+    case PH_SHAPE_SECONDS:
+        return ph_str_equal(step, PH_STR("long"));
+    case PH_SHAPE_TEXT:
+        return ph_str_equal(step, PH_STR("string")) || ph_names_branch(step, shape->type_name);
+    default:
+        return ph_names_branch(step, shape->type_name);
+    }
+}
+
+static bool may_be_fixed(const ph_shape *shape)
+{
+    return shape->size || shape->kind == PH_SHAPE_DECIMAL || shape->kind == PH_SHAPE_UUID;
+}
+
+const ph_shape *ph_shape_branch(const ph_shape *shape, ph_str step, bool is_loose)
+{
+    bool is_union = shape->kind == PH_SHAPE_UNION;
+    const ph_shape *branches = is_union ? shape->children : shape;
+    size_t count = is_union ? shape->child_count : shape->is_optional;
+    const ph_shape *fixed = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (is_branch_named(&branches[i], step) ||
+            (is_loose && ph_names_match_loosely(step, ph_branch_short_name(branches[i].type_name))))
+            return &branches[i];
+        if (may_be_fixed(&branches[i]))
+            fixed = fixed ? shape : &branches[i];
+    }
+    return fixed;
 }

@@ -6,10 +6,6 @@
 
 #include <stdlib.h>
 
-/* So many dots of a name may each be part of a field's name or lead into an object. With more, only
- * the last step may hold dots, since the ways to divide a name double with each. */
-#define MAX_FREE_DOTS 3
-
 /* ---- Compiling ---- */
 
 static void add_source(ph_cell *cell, ph_cell_source source)
@@ -18,39 +14,14 @@ static void add_source(ph_cell *cell, ph_cell_source source)
     cell->sources[cell->source_count++] = source;
 }
 
-static ph_json_field *add_step(ph_json_field *parent, ph_str name, ph_field_names matching)
+static void add_name(ph_converter *converter, ph_cell *cell, ph_field_names matching)
 {
-    ph_json_field *field = ph_fields_add(parent, name);
-    field->marks |= PH_MARK_NAMED;
-    if (matching == PH_FIELD_NAMES_LOOSE)
-        ph_field_match_loosely(field);
-    return field;
-}
-
-static size_t count_dots(const char *name)
-{
-    size_t count = 0;
-    for (; *name; name++)
-        count += *name == '.';
-    return count;
-}
-
-/* `a.b` is the field of that name, or else `b` inside `a`. */
-static void add_name(ph_cell *cell, ph_json_field *parent, const char *name,
-                     ph_field_names matching)
-{
-    ph_json_field *whole = add_step(parent, ph_str_of(name), matching);
-    whole->marks |= PH_MARK_TAKEN;
-    add_source(cell, (ph_cell_source){.kind = PH_FROM_NAME, .field = whole});
-
-    for (const char *dot = name; (dot = strchr(dot, '.')) && dot[1]; dot++) {
-        if (dot == name)
-            continue;
-        ph_str step = {name, (size_t)(dot - name)};
-        add_name(cell, add_step(parent, step, matching), dot + 1, matching);
-        if (count_dots(cell->name) > MAX_FREE_DOTS)
-            break;
+    ph_name_ways ways = ph_name_add(converter->fields, cell->name, matching);
+    for (size_t i = 0; i < ways.count; i++) {
+        ways.ends[i]->marks |= PH_MARK_TAKEN;
+        add_source(cell, (ph_cell_source){.kind = PH_FROM_NAME, .field = ways.ends[i]});
     }
+    free(ways.ends);
 }
 
 static ph_json_field *add_pointer(ph_converter *converter, const ph_source *source)
@@ -126,7 +97,7 @@ bool ph_sources_compile(ph_converter *converter, ph_cell *cell, const ph_column_
     else if (metadata)
         add_source(cell, (ph_cell_source){.kind = PH_FROM_METADATA, .metadata = metadata->kind});
     else
-        add_name(cell, converter->fields, cell->name, matching);
+        add_name(converter, cell, matching);
 
     bool is_in_envelope = settings->source_count && settings->sources->kind != PH_SOURCE_POINTER;
     if (has_no_choice(cell, matching) && !is_in_envelope)
@@ -193,14 +164,13 @@ static const ph_json_field *ambiguous_step(const ph_json_field *field)
     return field;
 }
 
-/* Names and pointers share a tree, but a name leads through no array, and a pointer is exact. */
+/* Names and pointers share a tree, but a name has no index, and a pointer is exact. */
 static bool leads_to_value(const ph_cell_source *source)
 {
     if (source->field->value.kind == PH_JSON_MISSING)
         return false;
     for (const ph_json_field *step = source->field; step->parent; step = step->parent)
-        if (source->kind == PH_FROM_NAME ? step->parent->value.kind != PH_JSON_OBJECT
-                                         : step->loose_name != NULL)
+        if (source->kind == PH_FROM_NAME ? !ph_name_takes_step(step) : step->loose_name != NULL)
             return false;
     return true;
 }

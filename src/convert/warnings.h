@@ -9,10 +9,11 @@
 ph_warnings *ph_warnings_new(const ph_schema *schema, const ph_convert_options *options);
 void ph_warnings_free(ph_warnings *warnings);
 
-/* False once it has as many names of unknown fields as it keeps. */
+/* False while it has as many names of unknown fields as it keeps, or the log takes no more. */
 bool ph_warnings_take_names(const ph_warnings *warnings);
-/* Returns the name as it is kept, which may be cut; no data if it was there already. */
-ph_str ph_warn_of_name(ph_converter *converter, const ph_unknown_field *field);
+/* Only while it takes names. The first returns whether the name has been logged already. */
+bool ph_warn_of_name(ph_converter *converter, const ph_unknown_field *field);
+void ph_warn_of_passed_over(ph_converter *converter, const char *pointer);
 
 /* For a record that has unknown fields. */
 void ph_warn_if_nothing_used(ph_converter *converter, bool is_converted);

@@ -1,5 +1,6 @@
 #include "shapes.h"
 
+#include "pubhouse/convert.h"
 #include "text.h"
 
 #include <stdio.h>
@@ -10,7 +11,7 @@
 #define MAX_DECIMAL_DIGITS 76
 
 /* ---- Copies ----
- * They lack `type_name` and `symbols`, which decide no type. */
+ * They lack `symbols`, which decide no type. */
 
 static bool are_equal(const ph_shape *a, const ph_shape *b)
 {
@@ -31,6 +32,7 @@ static ph_shape copy_of(const ph_shape *shape)
     return (ph_shape){
         .kind = shape->kind,
         .name = shape->name ? ph_strdup(shape->name) : NULL,
+        .type_name = ph_strdup(shape->type_name),
         .is_optional = shape->is_optional,
         .precision = shape->precision,
         .scale = shape->scale,
@@ -46,6 +48,7 @@ static void copy_done(const ph_shape *copy)
         copy_done(&copy->children[i]);
     free((void *)copy->children);
     free((void *)copy->name);
+    free((void *)copy->type_name);
 }
 
 void ph_shapes_keep(ph_shapes *shapes, const ph_shape *shape)
@@ -82,6 +85,13 @@ static const ph_shape *child_named(const ph_shape *shape, ph_str name)
     return NULL;
 }
 
+/* Each branch of a union is a shape of its own here. */
+static bool is_branch(const ph_shape *shape, ph_str name)
+{
+    const ph_shape of_one = {PH_SHAPE_UNION, .children = shape, .child_count = 1};
+    return ph_shape_branch(&of_one, name, false) != NULL;
+}
+
 void ph_add_shapes_at(ph_values *values, const ph_values *roots, const ph_json_field *field)
 {
     if (!field->parent) {
@@ -92,9 +102,12 @@ void ph_add_shapes_at(ph_values *values, const ph_values *roots, const ph_json_f
     ph_values parents = {0};
     ph_add_shapes_at(&parents, roots, field->parent);
     for (size_t i = 0; i < parents.shape_count; i++) {
-        const ph_shape *child = child_named(parents.shapes[i], field->name);
+        const ph_shape *parent = parents.shapes[i];
+        const ph_shape *child = child_named(parent, field->name);
+        if ((!child || parent->kind != PH_SHAPE_RECORD) && is_branch(parent, field->name))
+            child = parent;
         values->is_optional |=
-            parents.is_optional || !child || parents.shapes[i]->kind != PH_SHAPE_RECORD;
+            parents.is_optional || !child || child == parent || parent->kind != PH_SHAPE_RECORD;
         if (child)
             ph_values_add_shape(values, child);
     }

@@ -28,6 +28,7 @@ ph_builder ph_build_start(ph_document *document, size_t limit)
     ph_builder self = {.json = &document->json, .limit = PH_MIN(limit, PH_MAX_DOCUMENT_SIZE)};
     ph_document_next_serial(document);
     self.json->text.size = 0;
+    self.json->branches.size = 0;
     self.json->has_tokens = false;
     make_room(&self, 0, PH_MIN(FIRST_ROOM, self.limit));
     return self;
@@ -43,20 +44,34 @@ bool ph_build_set_limit(ph_builder *self, size_t limit)
     return true;
 }
 
+static bool has_room(ph_builder *self, size_t size)
+{
+    if (ph_build_mark(self).size + self->json->branches.size + size <= self->limit)
+        return true;
+    self->failure = "it is too large once decoded";
+    return false;
+}
+
 bool ph_build_grow(ph_builder *self, size_t size)
 {
-    size_t used = ph_build_mark(self).size;
-    if (size > self->limit - used) {
-        self->failure = "it is too large once decoded";
+    if (!has_room(self, size))
         return false;
-    }
+    size_t used = ph_build_mark(self).size;
     make_room(self, used, used + size);
+    return true;
+}
+
+bool ph_build_grow_branches(ph_builder *self)
+{
+    if (!has_room(self, sizeof(ph_json_branch)))
+        return false;
+    ph_buf_grow(&self->json->branches, sizeof(ph_json_branch));
     return true;
 }
 
 bool ph_build_finish(ph_builder *self, ph_error *error)
 {
-    if (self->failure)
+    if (self->failure || !has_room(self, 0))
         return ph_fail(error, "the record cannot be read: %s", self->failure);
     assert(self->depth == 0 && self->at[-1] == ',');
     self->json->text.size = ph_build_mark(self).size - 1;
@@ -164,6 +179,18 @@ void ph_build_decimal(ph_builder *self, ph_str unscaled, int32_t scale)
     if (scale && !places)
         ph_buf_printf(text, "e%" PRId64, -(int64_t)scale);
     ph_build_copy(self, PH_TOKEN_DECIMAL, text->data, text->size);
+}
+
+/* ---- Times ---- */
+
+void ph_build_keep_count(ph_builder *self, int64_t count)
+{
+    if (self->failure || !ph_build_extend(self, sizeof count))
+        return;
+    char *payload = self->at - 1 - sizeof count - sizeof(ph_token_time);
+    payload[-1] = (char)(sizeof(ph_token_time) + sizeof count);
+    memcpy(payload + sizeof(ph_token_time), &count, sizeof count);
+    self->at[-1] = ',';
 }
 
 /* ---- JSON text ---- */

@@ -35,6 +35,7 @@ PH_MUST_CHECK bool ph_build_finish(ph_builder *self, ph_error *error);
 /* ---- What the functions below are made of ---- */
 
 bool ph_build_grow(ph_builder *self, size_t size);
+bool ph_build_grow_branches(ph_builder *self);
 
 /* Adds `size` bytes and returns them to be filled, or NULL if they pass the limit. */
 PH_INLINE char *ph_build_extend(ph_builder *self, size_t size)
@@ -258,8 +259,34 @@ PH_INLINE void ph_build_duration(ph_builder *self, int64_t seconds, int32_t nano
     ph_build_seconds(self, PH_TOKEN_DURATION, seconds, nanoseconds);
 }
 
+/* Adds to the time that was built last the count of units that it was made from. */
+void ph_build_keep_count(ph_builder *self, int64_t count);
+
 /* One JSON value. It is checked, and sets `failure` if it is anything else. */
 void ph_build_json(ph_builder *self, ph_str text);
+
+/* ---- Unions ----
+ * A union is its branch's value. The branch is noted beside the text, so that only a step which
+ * names it has to know. The notes count towards the limit, and cannot be taken back. */
+
+/* `names` must last as long as the document's contents. */
+PH_INLINE void ph_build_set_branch_names(ph_builder *self, const char *names)
+{
+    self->json->branch_names = names;
+}
+
+/* The next value is the branch whose name is at that offset of the names. */
+PH_INLINE void ph_build_branch(ph_builder *self, uint32_t name_at)
+{
+    ph_json *json = self->json;
+    size_t size = json->branches.size;
+    if (PH_UNLIKELY(size + sizeof(ph_json_branch) > json->branches.capacity) &&
+        !ph_build_grow_branches(self))
+        return;
+    ph_json_branch *branch = (void *)(json->branches.data + size);
+    *branch = (ph_json_branch){(uint32_t)(self->at - json->text.data), name_at};
+    json->branches.size = size + sizeof *branch;
+}
 
 /* ---- Going back ---- */
 

@@ -80,7 +80,8 @@ void ph_document_render(ph_document *document, ph_buf *out)
 size_t ph_document_memory(const ph_document *document)
 {
     const ph_json *json = &document->json;
-    return json->text.capacity + json->special.capacity + json->scratch.capacity;
+    return json->text.capacity + json->special.capacity + json->scratch.capacity +
+           json->branches.capacity;
 }
 
 void ph_document_trim(ph_document *document)

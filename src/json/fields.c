@@ -70,6 +70,57 @@ void ph_fields_match_loosely(ph_json_field *parent)
         ph_field_match_loosely(parent->children[i]);
 }
 
+/* ---- Branches ---- */
+
+void ph_field_allow_branch(ph_json_field *field)
+{
+    field->may_name_branch = field->parent->has_branch_steps = true;
+}
+
+ph_str ph_branch_short_name(const char *branch)
+{
+    const char *dot = strrchr(branch, '.');
+    return ph_str_of(dot ? dot + 1 : branch);
+}
+
+bool ph_names_branch(ph_str name, const char *branch)
+{
+    return ph_str_equal(name, ph_branch_short_name(branch)) ||
+           ph_str_equal(name, ph_str_of(branch));
+}
+
+/* A last step is exact, so that `after.value` is not the whole of a record called Value. */
+static bool names_branch_loosely(const ph_json_field *step, const char *branch)
+{
+    return step->is_loose && step->child_count &&
+           ph_names_match_loosely(step->name, ph_branch_short_name(branch));
+}
+
+__attribute__((noinline)) static void offer_branch(ph_json_field *parent, const ph_json *json)
+{
+    const char *branch = NULL;
+    for (size_t i = 0; i < parent->child_count; i++) {
+        ph_json_field *child = parent->children[i];
+        if (!child->may_name_branch || child->value.kind != PH_JSON_MISSING)
+            continue;
+        if (!branch && !(branch = ph_json_branch_at(json, parent->value.start)))
+            break;
+        bool is_exact = ph_names_branch(child->name, branch);
+        if (is_exact || names_branch_loosely(child, branch)) {
+            child->value = parent->value;
+            child->loose_name = is_exact ? NULL : parent->value.start;
+            child->rival_name = NULL;
+        }
+    }
+}
+
+/* Once the members have been read. */
+PH_INLINE void read_branch(ph_json_field *parent, const ph_json *json)
+{
+    if (parent->has_branch_steps && json->branches.size && !ph_field_is_branch(parent))
+        offer_branch(parent, json);
+}
+
 /* ---- The tree ---- */
 
 ph_json_field *ph_fields_new(void)
@@ -197,6 +248,7 @@ ph_json_field *ph_fields_add(ph_json_field *parent, ph_str name)
         grow(parent);
     parent->children[parent->child_count++] = field;
     *place_of(parent, name) = field;
+    parent->has_indexes |= name.size && name.data[0] >= '0' && name.data[0] <= '9';
     if (parent->parent)
         parent->parent->has_grandchildren = true;
     return field;
@@ -217,6 +269,7 @@ ph_json_field *ph_fields_add_pointer(ph_json_field *root, const char *pointer)
                 break;
         }
         field = ph_fields_add(field, ph_buf_str(&name));
+        ph_field_allow_branch(field);
     }
     ph_buf_done(&name);
     return *pointer ? NULL : field;
@@ -359,12 +412,13 @@ static void read_inside(ph_json_field *field, ph_json *json)
 {
     if (field->value.kind != PH_JSON_OBJECT && field->has_values)
         ph_fields_clear(field);
+    if (field->value.kind <= PH_JSON_NULL)
+        return;
     if (field->value.kind == PH_JSON_OBJECT)
         read_object(field, json, field->value.start);
-    else if (field->value.kind == PH_JSON_ARRAY)
+    else if (field->value.kind == PH_JSON_ARRAY && field->has_indexes)
         read_elements(field, json);
-    else
-        return;
+    read_branch(field, json);
     field->has_values = true;
     if (field->has_grandchildren)
         read_grandchildren(field, json);
@@ -395,26 +449,31 @@ const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at)
         return NULL;
     root->value =
         (ph_json_value){at, (uint32_t)(end - at), PH_JSON_OBJECT, .needs_normalizing = true};
+    root->has_values = true;
+    read_branch(root, json);
     if (root->has_grandchildren)
         read_grandchildren(root, json);
     return end;
 }
 
-void ph_fields_read_value(ph_json_field *root, ph_json *json, const char *at)
+void ph_fields_set(ph_json_field *root, ph_json *json, ph_json_value value)
 {
-    if (*at == '{') {
-        ph_fields_read(root, json, at);
-        return;
-    }
-    ph_fields_clear(root);
-    root->value = ph_json_whole(json, at);
+    root->value = value;
     read_inside(root, json);
 }
 
-const ph_json_field *ph_fields_taker(const ph_json_field *parent, ph_str name)
+void ph_fields_read_value(ph_json_field *root, ph_json *json, const char *at)
+{
+    if (*at == '{')
+        ph_fields_read(root, json, at);
+    else
+        ph_fields_set(root, json, ph_json_whole(json, at));
+}
+
+ph_json_field *ph_fields_taker(const ph_json_field *parent, ph_str name)
 {
     uint32_t hash = parent->loose_table ? loose_hash(name) : 0;
-    const ph_json_field *field = parent->loose_table ? next_loose_match(parent, name, &hash) : NULL;
+    ph_json_field *field = parent->loose_table ? next_loose_match(parent, name, &hash) : NULL;
     if (!field)
         field = ph_fields_find(parent, name);
     return field && !field->is_unwanted ? field : NULL;

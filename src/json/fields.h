@@ -40,11 +40,15 @@ struct ph_json_field {
     bool has_grandchildren;
     bool has_values; /* some descendant may not be missing */
     bool is_loose;
+    bool has_indexes;      /* some child's name may be an array's index */
+    bool may_name_branch;  /* see ph_field_allow_branch() */
+    bool has_branch_steps; /* some child may */
     /* Nothing wants its value. It is in the tree only so that its name is recognized quickly. */
     bool is_unwanted;
 
     /* Where the value is not missing: the opening quote of its name, if that matched only loosely,
-     * and of a second such name, which makes it ambiguous. Else NULL. */
+     * and of a second such name, which makes it ambiguous. Else NULL. A branch has no name in the
+     * text, so its value stands in. */
     const char *loose_name;
     const char *rival_name;
 };
@@ -53,10 +57,23 @@ ph_json_field *ph_fields_new(void);
 void ph_fields_free(ph_json_field *root); /* takes NULL */
 /* The child of that name, which is added if there is none. */
 ph_json_field *ph_fields_add(ph_json_field *parent, ph_str name);
-/* The same for the descendant that a JSON Pointer names; NULL if `pointer` is not one. */
+/* The same for the descendant that a JSON Pointer names; NULL if `pointer` is not one. Each step
+ * may name a branch. */
 ph_json_field *ph_fields_add_pointer(ph_json_field *root, const char *pointer);
 /* The child of that name, or NULL. */
 ph_json_field *ph_fields_find(const ph_json_field *parent, ph_str name);
+
+/* Where its parent's value is a union's branch of the field's name, and has no member of that name,
+ * the field gets that same value. */
+void ph_field_allow_branch(ph_json_field *field);
+bool ph_names_branch(ph_str name, const char *branch); /* with or without its namespace */
+ph_str ph_branch_short_name(const char *branch);
+
+static inline bool ph_field_is_branch(const ph_json_field *field)
+{
+    return field->value.kind != PH_JSON_MISSING && field->parent &&
+           field->value.start == field->parent->value.start;
+}
 
 /* Where no member has exactly its name, each child that `parent` has now takes a member whose name
  * differs only in ASCII letter case, `_`, `-` or spaces. See ph_field_is_ambiguous(). */
@@ -75,6 +92,26 @@ static inline bool ph_field_is_ambiguous(const ph_json_field *field)
 const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at);
 /* The same for any value that has been checked. */
 void ph_fields_read_value(ph_json_field *root, ph_json *json, const char *at);
+/* The same for one whose extent is known. */
+void ph_fields_set(ph_json_field *root, ph_json *json, ph_json_value value);
 void ph_fields_clear(ph_json_field *parent); /* its descendants become missing */
 /* The wanted child that took the last object's member of that name, or NULL. */
-const ph_json_field *ph_fields_taker(const ph_json_field *parent, ph_str name);
+ph_json_field *ph_fields_taker(const ph_json_field *parent, ph_str name);
+
+/* The kinds of members that no wanted child took, as a set. */
+typedef enum {
+    PH_LEFT_NOTHING = 0,
+    PH_LEFT_OTHERS = 1,   /* whose names are not in the tree */
+    PH_LEFT_UNWANTED = 2, /* whose names are */
+    PH_LEFT_BOTH = 3,
+} ph_left_over;
+
+/* Of the last object. Unwanted children must have been added after all the others. */
+static inline ph_left_over ph_fields_left_over(const ph_json_field *parent)
+{
+    ph_left_over left = parent->other_count ? PH_LEFT_OTHERS : PH_LEFT_NOTHING;
+    for (size_t i = parent->child_count; i-- && parent->children[i]->is_unwanted;)
+        if (parent->children[i]->value.kind != PH_JSON_MISSING)
+            return left | PH_LEFT_UNWANTED;
+    return left;
+}

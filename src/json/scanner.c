@@ -27,6 +27,8 @@ void ph_json_index_padded(ph_json *json, bool has_tokens)
     json->has_tokens = has_tokens;
     json->saw_not_finite = false;
     json->remembered = (ph_str){0};
+    if (!has_tokens)
+        json->branches.size = 0;
 
     /* The last block holds a zero, which is special. The word after it is only ever loaded. */
     size_t block_count = json->text.size / PH_BLOCK_SIZE + 1;
@@ -41,6 +43,7 @@ void ph_json_done(ph_json *json)
     ph_buf_done(&json->special);
     ph_buf_done(&json->scratch);
     ph_buf_done(&json->ends);
+    ph_buf_done(&json->branches);
     json->remembered = (ph_str){0};
     json->has_tokens = false;
 }
@@ -252,6 +255,22 @@ size_t ph_json_length(ph_json *json, ph_json_value container)
         at = ph_json_pass(json, at);
     }
     return length;
+}
+
+const char *ph_json_branch_at(const ph_json *json, const char *at)
+{
+    const ph_json_branch *branches = (const void *)json->branches.data;
+    size_t offset = (size_t)(at - json->text.data);
+    for (size_t low = 0, high = json->branches.size / sizeof *branches; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (branches[middle].offset == offset)
+            return json->branch_names + branches[middle].name_at;
+        if (branches[middle].offset < offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NULL;
 }
 
 bool ph_json_pick(ph_json *json, ph_json_value object, const char *const *names, size_t count,

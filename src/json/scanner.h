@@ -43,18 +43,26 @@ typedef struct {
     bool needs_normalizing;
 } ph_json_value;
 
+/* A value of a built document that is a branch of a union. */
+typedef struct {
+    uint32_t offset;  /* of the value in the text */
+    uint32_t name_at; /* of the branch's name in `branch_names` */
+} ph_json_branch;
+
 /* All zero is ready for ph_json_load(). */
 typedef struct {
     ph_buf text;
     ph_buf special; /* a bit for each byte of `text`; see special_bytes.h */
     ph_buf scratch; /* what ph_json_text() returns, where it is not in `text` */
     ph_special_finder *find_special;
-    uint64_t serial;      /* differs for each text that any ph_json has held */
-    bool has_tokens;      /* the text comes from builder.h, and not from a message */
-    bool saw_non_compact; /* white space or a token, since the innermost container began */
-    bool saw_not_finite;  /* a bare NaN or Infinity, since the text was loaded */
-    ph_str remembered;    /* the part of `text` that `ends` is about */
-    ph_buf ends;          /* see ph_json_remember_ends() */
+    uint64_t serial;          /* differs for each text that any ph_json has held */
+    bool has_tokens;          /* the text comes from builder.h, and not from a message */
+    bool saw_non_compact;     /* white space or a token, since the innermost container began */
+    bool saw_not_finite;      /* a bare NaN or Infinity, since the text was loaded */
+    ph_str remembered;        /* the part of `text` that `ends` is about */
+    ph_buf ends;              /* see ph_json_remember_ends() */
+    ph_buf branches;          /* of ph_json_branch, by offset */
+    const char *branch_names; /* borrowed from the schema; each is terminated */
     const char *error;
     const char *error_at;
 } ph_json;
@@ -248,6 +256,8 @@ PH_MUST_CHECK bool ph_json_pick(ph_json *json, ph_json_value object, const char 
 /* From now on, passing an array or object inside `container` again takes little time, however
  * large it is. That costs an eighth of the container's size in memory. */
 void ph_json_remember_ends(ph_json *json, ph_json_value container);
+/* The full name of the union's branch that the value at `at` is, or NULL. */
+const char *ph_json_branch_at(const ph_json *json, const char *at);
 /* Whether the strings at these quotes have the same text. It reads no further than they agree. */
 bool ph_json_same_string(const char *left, const char *right);
 

@@ -79,7 +79,9 @@ def test_records_get_the_large_value_of_their_own_envelope(cli, keys):
     one, bad, two = (envelope(k, 2, 100, bool(keys)) for k in (1, 300, 2))
     process = convert_envelopes(cli, one + bad + two + b"\n" + two + b"\n" + one, **keys)
     assert process.stdout == b"".join(b"\7\0%c" % k * 2 for k in (1, 2, 2, 1))
-    first, second = (line.split(": ", 1) for line in process.stderr.splitlines())
+    warning, *errors = process.stderr.splitlines()
+    assert "field=message:x.unused" in warning
+    first, second = (line.split(": ", 1) for line in errors)
     assert (first[0], second[0]) == ("line 1, record 2", "line 1, record 3")
     assert first[1] == second[1] and "outside the range 0 to 255" in first[1]
 

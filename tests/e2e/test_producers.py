@@ -35,9 +35,10 @@ def test_cloud_logging_entries(pubhouse, broker, clickhouse):
         {"insertId": "b", "severity": "ERROR", "jsonPayload": {"message": "down"},
          "resource": resource, "httpRequest": {"requestMethod": "GET", "latency": "0.25s"}}])
     broker.wait_acked()
+    rest = {"resource": {"type": "cloud_run_revision"}}
     assert clickhouse.rows("SELECT * FROM events ORDER BY insert_id") == [
-        ("a", "DEFAULT", "up", "p", {"request_method": None}, None, {"logName": "out"}),
-        ("b", "ERROR", "down", "p", {"request_method": "GET"}, 0.25, {})]
+        ("a", "DEFAULT", "up", "p", {"request_method": None}, None, {"logName": "out", **rest}),
+        ("b", "ERROR", "down", "p", {"request_method": "GET"}, 0.25, rest)]
 
 
 def test_github_events(pubhouse, broker, clickhouse):
@@ -55,4 +56,6 @@ def test_github_events(pubhouse, broker, clickhouse):
     assert clickhouse.rows("SELECT * FROM events ORDER BY id") == [
         (1, "ann", {"id": None}, 1, [{"sha": "ab"}], "2026-01-15 12:34:56"),
         (2, "ann", {"id": 9}, None, [], "2026-01-15 12:34:56")]
-    assert process.wait_event(msg="unknown field")["field"] == "public"
+    process.wait_event(msg="unknown field", field="payload.action")
+    assert [event["field"] for event in process.events(msg="unknown field")] == [
+        "payload.commits.distinct", "actor.id", "public", "payload.action"]

@@ -48,6 +48,7 @@ static const char *write_tuple_by_name(ph_writer *writer, const ph_encoder *self
                                        ph_json_value object)
 {
     const char *end = ph_fields_read(self->fields, writer->json, object.start);
+    writer->left_over |= ph_fields_left_over(self->fields);
     for (size_t i = 0; i < self->type->child_count; i++) {
         const ph_json_field *field = self->fields->children[i];
         if (PH_UNLIKELY(ph_field_is_ambiguous(field)))

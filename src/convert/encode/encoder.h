@@ -27,6 +27,7 @@ struct ph_encoder {
     ph_json_field *fields;     /* of a named tuple: a child for each of its own */
     bool takes_absence;        /* null or missing gives the type's zero, not a fault */
     bool is_nullable;
+    bool has_fields;          /* it has `fields`, or an encoder inside it has */
     bool has_blanks;          /* some strings count as missing */
     ph_scalar_rules rules[2]; /* by the writer's `is_strict` */
 

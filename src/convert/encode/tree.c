@@ -138,6 +138,9 @@ static void build(ph_encoder *self, const ph_type *type, const context *given)
     }
     if (type->kind == PH_TYPE_TUPLE && (!type->child_count || type->children[0]->field))
         self->fields = fields_of(type, given->mapping->field_names);
+    self->has_fields = self->fields != NULL;
+    for (size_t i = 0; i < child_count_of(type); i++)
+        self->has_fields |= self->children[i].has_fields;
     choose_absence(self, given->mapping->missing_field);
     choose_functions(self, given);
 }

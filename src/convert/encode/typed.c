@@ -120,6 +120,9 @@ static ph_duration duration_of(ph_token token)
 const char *ph_encode_typed(const ph_type *type, const ph_scalar_rules *rules, ph_token token,
                             ph_buf *scratch, char *out)
 {
+    int64_t count;
+    if (PH_UNLIKELY(ph_token_count_of(token, &count)) && is_integer(type))
+        return ph_put_integer(type, count, out);
     if (!ph_token_can_fit(token.tag, type))
         return takers[token.tag - PH_TOKEN_TEXT].otherwise;
     switch (token.tag) {

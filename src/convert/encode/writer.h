@@ -42,8 +42,9 @@ typedef struct {
     unsigned variant_depth;
     bool is_strict; /* in a Variant's first round; see ph_scalar_rules */
     ph_padding padding;
-    ph_json embedded; /* the text of a string under `as: json` */
-    ph_buf decoded;   /* a value on its way to another form */
+    ph_left_over left_over; /* by the objects that were matched by name; see unknown_fields.h */
+    ph_json embedded;       /* the text of a string under `as: json` */
+    ph_buf decoded;         /* a value on its way to another form */
     ph_fault fault;
     ph_buf fault_inside; /* these two hold the fault's texts that are not static */
     char fault_cure[48];

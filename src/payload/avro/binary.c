@@ -105,6 +105,7 @@ PH_INLINE bool read_value(reader *self, const ph_avro_type *type)
         if (!branch)
             return false;
         type = branch->type;
+        ph_avro_build_branch(&self->out, type);
     }
     int64_t integer;
     ph_str bytes;
@@ -215,14 +216,15 @@ static bool read_blocks(reader *self, const ph_avro_type *type)
     return true;
 }
 
-bool ph_avro_read_binary(const ph_avro_type *type, ph_str *input, size_t limit, ph_document *out,
+bool ph_avro_read_binary(const ph_avro_types *types, ph_str *input, size_t limit, ph_document *out,
                          ph_error *error)
 {
     reader self = {
         .input = ph_avro_input_of(*input),
         .out = {.builder = ph_build_start(out, limit), .error = error},
     };
-    if (!ph_avro_finish(&self.out, read_value(&self, type)))
+    ph_build_set_branch_names(&self.out.builder, types->branch_names.data);
+    if (!ph_avro_finish(&self.out, read_value(&self, types->root)))
         return false;
     *input = (ph_str){self.input.at, ph_avro_left(&self.input)};
     return true;

@@ -4,5 +4,5 @@
 #include "types.h"
 
 /* As `read_binary` in message_schema.h. A failure leaves `input` as it was. */
-PH_MUST_CHECK bool ph_avro_read_binary(const ph_avro_type *type, ph_str *input, size_t limit,
+PH_MUST_CHECK bool ph_avro_read_binary(const ph_avro_types *types, ph_str *input, size_t limit,
                                        ph_document *out, ph_error *error);

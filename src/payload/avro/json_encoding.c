@@ -4,6 +4,7 @@
 #include "json_encoding.h"
 
 #include "reader.h"
+#include "json/fields.h"
 
 #include <errno.h>
 #include <math.h>
@@ -103,8 +104,9 @@ static bool has_form_of(reader *self, ph_json_value value, const ph_avro_type *t
 /* A time in quotes is refused, since "20260115" need not be a count. */
 static bool read_integer(reader *self, const ph_avro_type *type, ph_json_value value)
 {
+    bool is_count = type->logical == PH_AVRO_PLAIN || type->keeps_count;
     int64_t integer;
-    if ((is_number(value) || (value.kind == PH_JSON_STRING && type->logical == PH_AVRO_PLAIN)) &&
+    if ((is_number(value) || (value.kind == PH_JSON_STRING && is_count)) &&
         parse_integer(ph_json_text(self->json, value), &integer))
         return ph_avro_build_integer(&self->out, type, integer);
     return refuse(self, value, "is not an integer that fits the type", type);
@@ -245,12 +247,6 @@ static bool read_object(reader *self, const ph_avro_type *type, ph_json_value ob
 
 /* ---- Unions ---- */
 
-static bool has_short_name(const ph_avro_type *type, ph_str name)
-{
-    const char *dot = strrchr(type->name, '.');
-    return dot && ph_str_equal(ph_str_of(dot + 1), name);
-}
-
 /* The branch that the first key of an object names; NULL if the object is no wrapper. A short name
  * counts only if it can be nothing else. */
 static const ph_avro_type *find_named_branch(const ph_avro_type *type, ph_str key)
@@ -261,7 +257,7 @@ static const ph_avro_type *find_named_branch(const ph_avro_type *type, ph_str ke
     const ph_avro_type *found = NULL;
     for (size_t i = 0; i < type->member_count; i++) {
         const ph_avro_type *branch = type->members[i].type;
-        bool is_named = has_short_name(branch, key);
+        bool is_named = ph_names_branch(key, branch->name);
         if ((is_named && found) || branch->kind == PH_AVRO_MAP ||
             (branch->kind == PH_AVRO_RECORD && ph_avro_find_member(branch, key)))
             return NULL;
@@ -270,9 +266,15 @@ static const ph_avro_type *find_named_branch(const ph_avro_type *type, ph_str ke
     return found;
 }
 
+static bool read_branch(reader *self, const ph_avro_type *branch)
+{
+    ph_avro_build_branch(&self->out, branch);
+    return read_value(self, branch);
+}
+
 static bool read_wrapped(reader *self, const ph_avro_type *branch)
 {
-    if (!read_value(self, branch))
+    if (!read_branch(self, branch))
         return false;
     self->at = ph_json_next(self->json, self->at);
     return *self->at++ == '}' ||
@@ -300,7 +302,7 @@ static bool read_union(reader *self, const ph_avro_type *type, ph_json_value val
         branch = type->members[i].type;
     }
     self->at = value.start;
-    return branch ? read_value(self, branch) : refuse(self, value, "is no branch of the", type);
+    return branch ? read_branch(self, branch) : refuse(self, value, "is no branch of the", type);
 }
 
 /* ---- Any value ---- */
@@ -372,6 +374,7 @@ bool ph_avro_read_json(const ph_avro_types *types, ph_avro_json_memory *memory, 
     reader self = {.memory = memory, .json = &memory->record};
     self.at = load(self.json, input, error);
     self.out = (ph_avro_reader){.builder = ph_build_start(out, limit), .error = error};
+    ph_build_set_branch_names(&self.out.builder, types->branch_names.data);
     bool is_read = self.at && ph_avro_finish(&self.out, read_value(&self, types->root));
     if (input.size + memory->seen.capacity > MAX_KEPT_MEMORY)
         ph_avro_json_memory_done(memory);

@@ -68,6 +68,7 @@ void ph_avro_build_time(ph_builder *builder, const ph_avro_type *type, int64_t t
         [PH_AVRO_TIME] = PH_TOKEN_TIME,
         [PH_AVRO_TIMESTAMP] = PH_TOKEN_TIMESTAMP,
         [PH_AVRO_LOCAL_TIMESTAMP] = PH_TOKEN_LOCAL_TIMESTAMP,
+        [PH_AVRO_SECONDS] = PH_TOKEN_DURATION,
     };
     if (type->logical == PH_AVRO_DATE)
         ph_build_date(builder, (int32_t)ticks);
@@ -77,6 +78,8 @@ void ph_avro_build_time(ph_builder *builder, const ph_avro_type *type, int64_t t
         build_ticks(builder, tags[type->logical], ticks, 1000000);
     else
         build_ticks(builder, tags[type->logical], ticks, PH_NANOS_PER_SECOND);
+    if (type->keeps_count)
+        ph_build_keep_count(builder, ticks);
 }
 
 /* Its bytes hold two more values: the unscaled number as bytes, and the scale as an int. */

@@ -37,6 +37,13 @@ PH_INLINE bool ph_avro_check_builder(ph_avro_reader *self)
 void ph_avro_build_time(ph_builder *builder, const ph_avro_type *type, int64_t ticks);
 bool ph_avro_build_logical_bytes(ph_avro_reader *self, const ph_avro_type *type, ph_str bytes);
 
+/* Before the value of a union. */
+PH_INLINE void ph_avro_build_branch(ph_avro_reader *self, const ph_avro_type *branch)
+{
+    if (branch->kind != PH_AVRO_NULL)
+        ph_build_branch(&self->builder, branch->name_at);
+}
+
 /* The value of an int or a long. */
 PH_INLINE bool ph_avro_build_integer(ph_avro_reader *self, const ph_avro_type *type, int64_t value)
 {

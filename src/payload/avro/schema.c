@@ -21,7 +21,7 @@ typedef struct {
 static bool read_binary(ph_message_schema *base, ph_str *input, size_t limit, ph_document *out,
                         ph_error *error)
 {
-    return ph_avro_read_binary(((avro_schema *)base)->types.root, input, limit, out, error);
+    return ph_avro_read_binary(&((avro_schema *)base)->types, input, limit, out, error);
 }
 
 static bool read_json(ph_message_schema *base, ph_str input, size_t limit, ph_document *out,

@@ -28,6 +28,7 @@ static const ph_shape_kind logical_kinds[] = {
     [PH_AVRO_TIMESTAMP] = PH_SHAPE_TIMESTAMP,
     [PH_AVRO_LOCAL_TIMESTAMP] = PH_SHAPE_LOCAL_TIMESTAMP,
     [PH_AVRO_DURATION] = PH_SHAPE_RECORD,
+    [PH_AVRO_SECONDS] = PH_SHAPE_SECONDS,
 };
 
 /* A shape that is to be filled in. */

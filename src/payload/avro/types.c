@@ -52,6 +52,31 @@ PH_PRINTF(3, 4) static void *fail(parser *self, scope where, const char *format,
     return NULL;
 }
 
+/* Logs why the logicalType of `definition` is ignored, unless `reason` is NULL. */
+static void warn_if_ignored(scope where, const json_t *definition, const char *reason)
+{
+    if (reason)
+        ph_avro_warn_of_ignored(definition, where.owner ? where.owner->name : NULL, where.field,
+                                reason);
+}
+
+static bool has_logical_type(const ph_avro_type *type)
+{
+    for (size_t i = 0; type->kind == PH_AVRO_UNION && i < type->member_count; i++)
+        if (has_logical_type(type->members[i].type))
+            return true;
+    return type->logical != PH_AVRO_PLAIN;
+}
+
+/* For a definition that only holds `type`, and where a logicalType means nothing. */
+static void warn_if_outside(scope where, const json_t *definition, const ph_avro_type *type)
+{
+    if (json_object_get(definition, "logicalType") && !has_logical_type(type))
+        warn_if_ignored(where, definition,
+                        "it stands beside the field's type, and belongs inside it, as in "
+                        "\"type\": {\"type\": \"int\", \"logicalType\": \"date\"}");
+}
+
 /* ---- Names ---- */
 
 /* NULL unless `value` is a string that can be a name. Writers differ in the characters that they
@@ -178,7 +203,7 @@ static size_t add_default(parser *self, const json_t *value)
 
 /* ---- Definitions ---- */
 
-static const ph_avro_type *parse_fixed(parser *self, ph_avro_type *type, const json_t *definition)
+static ph_avro_type *parse_fixed(parser *self, ph_avro_type *type, const json_t *definition)
 {
     const json_t *size = json_object_get(definition, "size");
     json_int_t bytes = json_integer_value(size);
@@ -186,13 +211,10 @@ static const ph_avro_type *parse_fixed(parser *self, ph_avro_type *type, const j
         return fail(self, (scope){.owner = type}, "\"size\" must be a number of bytes");
     type->size = (size_t)bytes;
     type->is_empty = bytes == 0;
-    ph_avro_annotate(type, definition);
-    if (!type->label)
-        type->label = ph_format("fixed(%zu)", type->size);
     return type;
 }
 
-static const ph_avro_type *parse_enum(parser *self, ph_avro_type *type, const json_t *definition)
+static ph_avro_type *parse_enum(parser *self, ph_avro_type *type, const json_t *definition)
 {
     scope where = {.owner = type};
     const json_t *symbols = json_object_get(definition, "symbols");
@@ -217,7 +239,7 @@ static const ph_avro_type *parse_part(parser *self, scope where, const json_t *d
     return part ? parse_type(self, where, part) : fail(self, where, "\"%s\" is missing", key);
 }
 
-static const ph_avro_type *parse_record(parser *self, ph_avro_type *type, const json_t *definition)
+static ph_avro_type *parse_record(parser *self, ph_avro_type *type, const json_t *definition)
 {
     scope where = {.owner = type};
     const json_t *fields = json_object_get(definition, "fields");
@@ -237,11 +259,24 @@ static const ph_avro_type *parse_record(parser *self, ph_avro_type *type, const 
         member->type = parse_part(self, (scope){type, name}, field, "type");
         if (!member->type)
             return NULL;
+        warn_if_outside((scope){type, name}, field, member->type);
         member->default_at = add_default(self, json_object_get(field, "default"));
         is_empty &= member->type->is_empty;
     }
     type->is_empty = is_empty;
     return type;
+}
+
+/* A named type may be a branch of many unions, and its name is kept once. */
+static void make_branch(parser *self, ph_avro_type *type)
+{
+    ph_buf *names = &self->types->branch_names;
+    if (type->name_at)
+        return;
+    ph_buf_add_byte(names, 0);
+    type->name_at = (uint32_t)names->size;
+    ph_buf_add_str(names, ph_str_of(type->name));
+    ph_buf_text(names);
 }
 
 static const ph_avro_type *parse_union(parser *self, scope where, const json_t *branches)
@@ -258,6 +293,7 @@ static const ph_avro_type *parse_union(parser *self, scope where, const json_t *
         if (!member)
             return fail(self, where, "a union has \"%s\" twice", branch->name);
         member->type = branch;
+        make_branch(self, (ph_avro_type *)branch);
     }
     return type;
 }
@@ -278,8 +314,8 @@ static const ph_avro_type *parse_name(parser *self, scope where, const char *nam
     return fail(self, where, "\"%s\" is neither a primitive type nor one defined earlier", name);
 }
 
-static const ph_avro_type *parse_named(parser *self, scope where, ph_avro_kind kind,
-                                       const json_t *definition)
+static ph_avro_type *parse_named(parser *self, scope where, ph_avro_kind kind,
+                                 const json_t *definition)
 {
     ph_avro_type *type = new_named_type(self, where, kind, definition);
     if (!type)
@@ -290,23 +326,36 @@ static const ph_avro_type *parse_named(parser *self, scope where, ph_avro_kind k
                                 : parse_record(self, type, definition);
 }
 
+static ph_avro_type *parse_unnamed(parser *self, scope where, ph_avro_kind kind,
+                                   const json_t *definition)
+{
+    ph_avro_type *type = new_type(self, kind);
+    if (kind != PH_AVRO_ARRAY && kind != PH_AVRO_MAP)
+        return type;
+    type->item = parse_part(self, where, definition, kind == PH_AVRO_MAP ? "values" : "items");
+    return type->item ? type : NULL;
+}
+
 static const ph_avro_type *parse_object(parser *self, scope where, const json_t *definition)
 {
     const char *name = name_in(json_object_get(definition, "type"));
     ph_avro_kind kind = name ? kind_named(name, PH_AVRO_MAP) : PH_AVRO_UNION;
     if (name && strcmp(name, "error") == 0) /* what a protocol calls a record that is thrown */
         kind = PH_AVRO_RECORD;
-    if (kind == PH_AVRO_UNION)
-        return parse_part(self, where, definition, "type");
-    if (kind == PH_AVRO_FIXED || kind == PH_AVRO_ENUM || kind == PH_AVRO_RECORD)
-        return parse_named(self, where, kind, definition);
-
-    ph_avro_type *type = new_type(self, kind);
-    if (kind == PH_AVRO_ARRAY || kind == PH_AVRO_MAP) {
-        type->item = parse_part(self, where, definition, kind == PH_AVRO_MAP ? "values" : "items");
-        return type->item ? type : NULL;
+    if (kind == PH_AVRO_UNION) {
+        const ph_avro_type *inner = parse_part(self, where, definition, "type");
+        if (inner)
+            warn_if_outside(where, definition, inner);
+        return inner;
     }
-    ph_avro_annotate(type, definition);
+
+    bool is_named = kind == PH_AVRO_FIXED || kind == PH_AVRO_ENUM || kind == PH_AVRO_RECORD;
+    ph_avro_type *type = (is_named ? parse_named : parse_unnamed)(self, where, kind, definition);
+    if (!type)
+        return NULL;
+    warn_if_ignored(where, definition, ph_avro_annotate(type, definition));
+    if (kind == PH_AVRO_FIXED && !type->label)
+        type->label = ph_format("fixed(%zu)", type->size);
     return type;
 }
 
@@ -397,4 +446,5 @@ void ph_avro_types_done(ph_avro_types *types)
         free(type);
     }
     ph_buf_done(&types->defaults);
+    ph_buf_done(&types->branch_names);
 }

@@ -31,7 +31,8 @@ typedef enum {
     PH_AVRO_TIME,
     PH_AVRO_TIMESTAMP,
     PH_AVRO_LOCAL_TIMESTAMP,
-    PH_AVRO_DURATION,
+    PH_AVRO_DURATION, /* months, days and milliseconds */
+    PH_AVRO_SECONDS,  /* a length of time in one unit */
 } ph_avro_logical;
 
 typedef struct ph_avro_type ph_avro_type;
@@ -49,6 +50,7 @@ struct ph_avro_type {
     ph_avro_logical logical;
     unsigned precision; /* of a decimal */
     unsigned scale;     /* digits after the point, of a decimal or a time */
+    bool keeps_count;   /* a time that an integer column takes as the number that it is */
     bool is_empty;      /* its values take no bytes */
     size_t size;        /* of a fixed */
     ph_avro_member *members;
@@ -56,6 +58,7 @@ struct ph_avro_type {
     const ph_avro_type *item; /* of an array or map */
     struct json_t *index;     /* from a member's name to its number */
     char *name;               /* the full name, or the kind's: its key in a union */
+    uint32_t name_at;         /* where `name` is in `branch_names`; 0 if it is no branch */
     char *label;              /* for people, where the name is not enough; else NULL */
     ph_avro_type *next;       /* in the list of all types */
 };
@@ -63,7 +66,8 @@ struct ph_avro_type {
 typedef struct {
     const ph_avro_type *root;
     ph_avro_type *all;
-    ph_buf defaults; /* JSON values, each after a space */
+    ph_buf defaults;     /* JSON values, each after a space */
+    ph_buf branch_names; /* each comes after a zero, and before one */
 } ph_avro_types;
 
 /* `types` starts as all zero, and needs ph_avro_types_done() after a failure too. */

@@ -24,6 +24,7 @@ static void end(void)
     ph_buf_done(&logged);
     ph_warning_log_done(&warnings);
     warnings.name_count = 0;
+    warnings.next_name_at = 0;
 }
 
 static size_t count_logged(const char *text)
@@ -80,11 +81,11 @@ static const struct {
     {"a String", "{'b': 2}", HAS_UNKNOWN, "columns: {a: unknownFields}"},
     {"a Nullable(UInt8)", "{'a': -1}", LEAVES_OUT, "columns: {a: {onError: missing}}"},
     {"`a.b` UInt8", "{'a': {'b': 1}}", ALL_TAKEN, NULL},
-    {"`a.b` UInt8", "{'a': {'b': 1, 'c': 2}}", LEAVES_OUT, NULL},
+    {"`a.b` UInt8", "{'a': {'b': 1, 'c': 2}}", HAS_UNKNOWN, NULL},
     {"`a.b` UInt8", "{'a': null}", ALL_TAKEN, NULL},
     {"`a.b` UInt8", "{'a': [{'b': 1}]}", HAS_UNKNOWN, NULL},
     {"n Nested(a UInt8)", "{'n': [{'a': 1}]}", ALL_TAKEN, NULL},
-    {"n Nested(a UInt8)", "{'n': [{'a': 1, 'b': 2}, {'a': 1}]}", LEAVES_OUT, NULL},
+    {"n Nested(a UInt8)", "{'n': [{'a': 1, 'b': 2}, {'a': 1}]}", HAS_UNKNOWN, NULL},
     {"n Nested(a UInt8)", "{'n': 'x'}", HAS_UNKNOWN, NULL},
 };
 
@@ -102,6 +103,78 @@ START_TEST(a_field_is_unknown_if_nothing_reads_it)
     ck_assert_uint_eq(count_logged("\"unknown field\""), records[_i].want == HAS_UNKNOWN);
     const ph_row_notes *notes = feed(converter, "{}", &refusal);
     ck_assert(!notes->has_unknown_fields && !notes->leaves_out_values);
+    ph_converter_free(converter);
+}
+END_TEST
+
+static const struct {
+    const char *structure;
+    const char *json;
+    const char *path; /* of the one unknown field; NULL if there is none */
+    const char *settings;
+    const char *fix;
+} members[] = {
+    {"p Tuple(a UInt8)", "{'p': {'a': 1}}", NULL, NULL, NULL},
+    {"p Tuple(a UInt8)", "{'p': {'a': 1, 'b': 2}}", "p.b", NULL,
+     "MODIFY COLUMN `p` Tuple(`a` UInt8, `b` Nullable(Int64))"},
+    {"p Tuple(a_b UInt8)", "{'p': {'aB': 1}}", "p.aB", NULL, "fieldNames: loose"},
+    {"p Tuple(a_b UInt8)", "{'p': {'aB': 1}}", NULL, "fieldNames: loose", NULL},
+    {"p Nullable(Tuple(q Tuple(a UInt8)))", "{'p': {'q': {'b': 2}}}", "p.q.b", NULL,
+     "Nullable(Tuple(`q` Tuple(`a` UInt8, `b` "},
+    {"p Tuple(UInt8, Tuple(a UInt8))", "{'p': [1, {'b': 2}]}", "p.b", NULL, "Tuple(UInt8, Tuple("},
+    {"p Array(Tuple(a UInt8))", "{'p': [{'a': 1}, {'b': 2}, {'b': 3}]}", "p.b", NULL, "Array("},
+    {"p Map(String, Tuple(a UInt8))", "{'p': {'k': {'b': 2}}}", "p.*.b", NULL, "Map(String, "},
+    {"p Tuple(m Map(String, UInt8), j JSON)", "{'p': {'m': {'k': 1}, 'j': {'k': 1}}}", NULL, NULL,
+     NULL},
+    {"p Variant(Tuple(a UInt8), UInt8)", "{'p': {'a': 1, 'b': 2}}", "p.b", NULL, "add the field"},
+    {"p Variant(Tuple(a UInt8), String)", "{'p': {'a': 300, 'b': 2}}", NULL, NULL, NULL},
+    {"p JSON(q.r Tuple(a UInt8))", "{'p': {'x': 1, 'q': {'y': 1, 'r': {'a': 1, 'b': 2}}}}",
+     "p.q.r.b", NULL, "add the field"},
+    {"p Tuple(a UInt8)", "{'p': '{\\'a\\': 1, \\'b\\': 2}'}", "p.b", "columns: {p: {as: json}}",
+     "MODIFY"},
+    {"p Tuple(a UInt8)", "{'x': {'beside': 1, 'y': {'b': 2}}}", "x.y.b", "columns: {p: /x/y}",
+     "MODIFY COLUMN `p`"},
+    {"p Tuple(a UInt8), b UInt8", "{'p': {'a': 1, 'b': 2}}", NULL, "columns: {b: /p/b}", NULL},
+    {"p Tuple(a UInt8), s String", "{'p': {'a': 1, 'b': 2}}", NULL, "columns: {s: /p}", NULL},
+    {"p Tuple(a UInt8), q Tuple(b UInt8)", "{'p': {'a': 1, 'b': 2, 'c': 3}}", "p.c",
+     "columns: {q: /p}", "MODIFY"},
+    {"p Tuple(a UInt8), _raw_message String", "{'p': {'b': 2}}", NULL, NULL, NULL},
+    {"p Tuple(a UInt8)", "{'p': {'b': 2}, 'p': {'a': 1}}", NULL, NULL, NULL},
+    {"`a.b.c` UInt8", "{'a': {'b': {'c': 1, 'd': 2}}}", "a.b.d", NULL, "ADD COLUMN `a.b.d` Null"},
+    {"`a.b.c` UInt8", "{'a': {'b': 1}}", "a.b", NULL, "ADD COLUMN `a.b` Null"},
+    {"`a.b` UInt8, a String", "{'a': {'b': 1, 'c': 2}}", NULL, NULL, NULL},
+    {"`a.b` UInt8, c UInt8", "{'a': {'b': 1, 'c': {'d': 2, 'e': 3}}}", NULL, "columns: {c: /a/c/d}",
+     NULL},
+    {"`a_b.c` UInt8, `aB.d` UInt8", "{'AB': {'c': 1, 'd': 2}}", NULL, "fieldNames: loose", NULL},
+    {"n Nested(a UInt8)", "{'n': {'a': [1], 'b': [2]}}", "n.b", NULL, "ADD COLUMN `n.b`"},
+    {"n Nested(a UInt8)", "{'n': [{'b': 2}]}", "n.b", NULL, "`n.b` Array(Nullable(Int64))"},
+    {"n Nested(a UInt8), `n.b` UInt8", "{'n': [{'b': 2}]}", "n.b", NULL, "must be an Array"},
+    {"n Nested(p Tuple(a UInt8))", "{'n': [{'p': {'b': 2}}]}", "n.p.b", NULL,
+     "MODIFY COLUMN `n.p` Array(Tuple("},
+    {"`n.m.a` Array(Array(UInt8))", "{'n': [{'m': [{'a': 1}, {'b': 2}]}]}", "n.m.b", NULL,
+     "Array(Array(Nullable(Int64)))"},
+};
+
+START_TEST(a_member_is_unknown_where_names_are_matched)
+{
+    ph_converter *converter = compile(
+        &(conversion){members[_i].structure, .settings = members[_i].settings, TYPE_DEFAULT});
+    const char *path = members[_i].path;
+    ph_refusal refusal;
+    for (int round = 0; round < 3; round++) { /* it logs, learns, and then knows the name */
+        const ph_row_notes *notes = feed(converter, members[_i].json, &refusal);
+        ck_assert_str_eq(refusal.message, "");
+        ck_assert(notes->has_unknown_fields == (path != NULL));
+        ck_assert(notes->leaves_out_values || !path);
+    }
+    ck_assert_uint_eq(count_logged("\"unknown field\""), path != NULL);
+    if (path) {
+        char named[64];
+        snprintf(named, sizeof named, " field=%s ", path);
+        ck_assert_msg(count_logged(named) && count_logged(members[_i].fix), "%s",
+                      ph_buf_text(&logged));
+    }
+    ck_assert(!feed(converter, "{}", &refusal)->has_unknown_fields);
     ph_converter_free(converter);
 }
 END_TEST
@@ -136,7 +209,7 @@ START_TEST(a_warning_has_its_fix)
 }
 END_TEST
 
-START_TEST(names_are_logged_once_and_up_to_a_limit_whatever_the_converter)
+START_TEST(names_are_logged_once_and_then_slowly_whatever_the_converter)
 {
     ph_refusal refusal;
     for (int first = 0; first < 120; first += 60) {
@@ -148,9 +221,23 @@ START_TEST(names_are_logged_once_and_up_to_a_limit_whatever_the_converter)
         }
         ph_converter_free(converter);
     }
-    ck_assert_uint_eq(count_logged("\"unknown field\""), PH_MAX_UNKNOWN_NAMES);
+    ck_assert_uint_eq(count_logged("\"unknown field\""), PH_MAX_UNKNOWN_NAMES + 10);
     ck_assert_uint_eq(count_logged("field=name70 "), 1);
     ck_assert_uint_eq(count_logged("further names"), 1);
+}
+END_TEST
+
+START_TEST(past_the_limit_the_commonest_name_is_logged_when_one_is_due)
+{
+    warnings.name_count = PH_MAX_UNKNOWN_NAMES + 1;
+    warnings.next_name_at = ph_now();
+    ph_converter *converter = compile(&(conversion){"p Array(Tuple(a UInt8))", TYPE_DEFAULT});
+    ph_refusal refusal;
+    feed(converter, "{'p': [{'k1': 1, 'real': 1}, {'real': 1, 'k2': 1}]}", &refusal);
+    ck_assert(feed(converter, "{'p': [{'k3': 1}]}", &refusal)->has_unknown_fields);
+    ck_assert_uint_eq(count_logged("\"unknown field\""), 1);
+    ck_assert_uint_eq(count_logged("field=p.real "), 1);
+    ph_converter_free(converter);
 }
 END_TEST
 
@@ -248,8 +335,10 @@ TEST_CASE(unknown_field_tests)
     TCase *tests = tcase_create("unknown fields");
     tcase_add_checked_fixture(tests, begin, end);
     tcase_add_loop_test(tests, a_field_is_unknown_if_nothing_reads_it, 0, PH_COUNT(records));
+    tcase_add_loop_test(tests, a_member_is_unknown_where_names_are_matched, 0, PH_COUNT(members));
+    tcase_add_test(tests, past_the_limit_the_commonest_name_is_logged_when_one_is_due);
     tcase_add_loop_test(tests, a_warning_has_its_fix, 0, PH_COUNT(advice));
-    tcase_add_test(tests, names_are_logged_once_and_up_to_a_limit_whatever_the_converter);
+    tcase_add_test(tests, names_are_logged_once_and_then_slowly_whatever_the_converter);
     tcase_add_test(tests, a_name_that_was_unknown_can_still_match_loosely);
     tcase_add_test(tests, a_dead_letter_names_the_fields);
     tcase_add_test(tests, a_decoded_record_has_unknown_fields_too);
