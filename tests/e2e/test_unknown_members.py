@@ -50,13 +50,13 @@ def test_the_suggested_alters_run_and_keep_the_values(pubhouse, broker, clickhou
     assert "secret" not in process.stderr
 
 
-def test_a_new_field_of_a_tuple_gets_all(pubhouse, broker, clickhouse):
-    clickhouse.create_table("p Array(Tuple(a UInt8))")
+def test_a_new_column_for_a_member_that_a_tuple_lacks_gets_all(pubhouse, broker, clickhouse):
+    clickhouse.create_table("p Tuple(a UInt8)")
     process = pubhouse.start(schemaRefreshSeconds=AN_HOUR)
-    clickhouse.execute("ALTER TABLE events MODIFY COLUMN p Array(Tuple(a UInt8, b UInt8))")
-    broker.publish({"p": [{"a": 1, "b": 5}]})
+    clickhouse.execute("ALTER TABLE events ADD COLUMN `p.b` UInt8")
+    broker.publish({"p": {"a": 1, "b": 5}})
     broker.wait_acked()
-    assert clickhouse.column("SELECT p[1].2 FROM events") == [5]
+    assert clickhouse.column("SELECT `p.b` FROM events") == [5]
     assert not warnings(process)
 
 
