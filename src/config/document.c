@@ -8,8 +8,6 @@
 
 enum {
     MAX_DEPTH = 8,
-    TAB_WIDTH = 8,
-    DASH_WIDTH = 2, /* of the "- " before a list's item */
 };
 
 typedef struct owned_node {
@@ -22,45 +20,11 @@ typedef struct owned_node {
 
 typedef struct {
     document *out;
-    char *as_saved;
-    ph_buf source; /* the same lines, indented with spaces */
+    ph_str source; /* a zero follows it */
     yaml_parser_t parser;
     yaml_event_t event;
     const node *latest; /* the top-level member that was begun last */
 } reader;
-
-static bool is_indenting_after(char byte, bool was_indenting)
-{
-    return byte == '\n' || byte == '\r' || (was_indenting && (byte == ' ' || byte == '\t'));
-}
-
-static bool has_list_item(ph_str text)
-{
-    bool indenting = true;
-    for (size_t i = 0; i + 1 < text.size; i++) {
-        char byte = text.data[i];
-        if (indenting && byte == '-' && text.data[i + 1] == ' ')
-            return true;
-        indenting = is_indenting_after(byte, indenting);
-    }
-    return false;
-}
-
-/* YAML forbids indenting with tabs, but what they mean is plain. In a list, a further tab lines a
- * key up with the one after the dash. */
-static void add_untabbed(ph_buf *out, ph_str text)
-{
-    int width = has_list_item(text) ? DASH_WIDTH : TAB_WIDTH;
-    bool indenting = true;
-    for (size_t i = 0; i < text.size; i++) {
-        char byte = text.data[i];
-        if (indenting && byte == '\t')
-            ph_buf_printf(out, "%*s", width, "");
-        else
-            ph_buf_add(out, &byte, 1);
-        indenting = is_indenting_after(byte, indenting);
-    }
-}
 
 static bool ends_line(const char *at)
 {
@@ -78,7 +42,7 @@ static size_t line_at(const reader *self, size_t offset)
 /* The file from the start of `line` on. */
 static const char *from_line(const reader *self, size_t line)
 {
-    const char *at = self->as_saved;
+    const char *at = self->source.data;
     for (; *at && line > 1; at++)
         line -= ends_line(at);
     return at;
@@ -87,8 +51,6 @@ static const char *from_line(const reader *self, size_t line)
 static bool fail_at(reader *self, size_t line, const char *problem, const char *advice)
 {
     const char *text = from_line(self, line);
-    if (text[strspn(text, " ")] == '\t')
-        advice = "this line is indented with a tab; use spaces, and quote special characters";
     if (memmem(text, strcspn(text, "\r\n"), NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
         advice = "this line has a no-break space, as text from a web page can; retype its spaces";
     self->out->error = ph_format("%s; %s", problem, advice);
@@ -104,6 +66,12 @@ static bool fail_here(reader *self, const char *problem)
                    "the file is one mapping, with a line `name: value` for each setting");
 }
 
+/* The parser's buffer is UTF-8, whatever the file is. */
+static bool stopped_at_tab(const yaml_parser_t *parser)
+{
+    return parser->error == YAML_SCANNER_ERROR && parser->unread && *parser->buffer.pointer == '\t';
+}
+
 static bool advance(reader *self)
 {
     yaml_parser_t *parser = &self->parser;
@@ -114,6 +82,9 @@ static bool advance(reader *self)
     if (parser->error == YAML_READER_ERROR)
         return fail_at(self, line_at(self, parser->problem_offset), problem,
                        "save the file as UTF-8");
+    if (stopped_at_tab(parser))
+        return fail_at(self, parser->problem_mark.line + 1, "a tab cannot indent in YAML",
+                       "use spaces; `expand -i -t 2` does that for a whole file");
     /* A quote or a name that is left open is noticed lines later than it begins. */
     bool in_token = parser->error == YAML_SCANNER_ERROR && parser->context;
     yaml_mark_t mark = in_token ? parser->context_mark : parser->problem_mark;
@@ -322,9 +293,8 @@ static bool read_stream(reader *self)
 void document_parse(document *out, ph_str text)
 {
     *out = (document){0};
-    reader self = {.out = out, .as_saved = ph_str_copy(text)};
-    add_untabbed(&self.source, text);
-    ph_buf_text(&self.source);
+    char *source = ph_str_copy(text);
+    reader self = {.out = out, .source = {source, text.size}};
     if (!yaml_parser_initialize(&self.parser))
         abort();
     yaml_parser_set_input_string(&self.parser, (const yaml_char_t *)self.source.data,
@@ -332,8 +302,7 @@ void document_parse(document *out, ph_str text)
     read_stream(&self);
     yaml_event_delete(&self.event);
     yaml_parser_delete(&self.parser);
-    ph_buf_done(&self.source);
-    free(self.as_saved);
+    free(source);
 }
 
 void document_done(document *self)

@@ -79,7 +79,7 @@ def test_a_wrong_file_gets_all_its_errors_at_once(cli, tmp_path):
 
 @pytest.mark.parametrize("lines, complaint", [
     (f"clickHouseUsername: u\n clickHousePassword={SECRET}", "1: clickHouseUsername: runs on"),
-    (f"clickHousePassword: {SECRET}\n\twindowSeconds:5", "1: clickHousePassword: runs on"),
+    (f"clickHousePassword: {SECRET}\n  windowSeconds:5", "1: clickHousePassword: runs on"),
     ("clickHouseTable: t windowSeconds=5", "1: clickHouseTable: runs on"),
     ("columns:\n  a: 'attribute: region'", '2: columns.a: "attribute: region" is not'),
     ("columns:\n  a: {form: /b}", "2: columns.a.form: unknown key; did you mean from?"),
@@ -134,7 +134,7 @@ def test_a_flag_wins_over_the_file_and_may_use_the_environment(pubhouse, broker,
 SAVED_FORMS = {
     "Notepad": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "tabs": lambda text: text.replace(": ", ":\t").replace("  ", "\t").rstrip().encode(),
+    "tabs": lambda text: text.replace(": ", ":\t").rstrip().encode(),
     "quoted": lambda text: re.sub(r": (.+)", r': "\1"  # note', text).encode(),
     "by hand": lambda text: re.sub(r"(http://\S+)", r"\1/ ", text).replace("false", "No").encode(),
 }

@@ -37,7 +37,7 @@ static const char *const same_files[] = {
     "windowSeconds: 10\rdeduplicateMessages: true\rcolumns:\r  id: /a",
     "\xef\xbb\xbfwindowSeconds: 10\ndeduplicateMessages: true\ncolumns:\n  id: /a",
     "\xef\xbb\xbf# note\n---\nwindowSeconds: 10\ndeduplicateMessages: on\ncolumns: {id: /a}\n...\n",
-    "windowSeconds:\t10\t\n\t\n\t# note\ndeduplicateMessages:\ttrue\ncolumns:\n\tid:\t/a\t# note\n",
+    "windowSeconds:\t10\t\ndeduplicateMessages:\ttrue\ncolumns:\n  id:\t/a\t# note\n",
     "windowSeconds: \"10\"\ndeduplicateMessages: 'True'\ncolumns:\n  \"id\": '/a'\n",
     "windowSeconds: ' 010 '\ndeduplicateMessages: YES\ncolumns:\n  id: !!str /a\n  other:\n---\n",
     "  windowSeconds : +1_0\n  deduplicateMessages: 1\n  columns:\n      id: /a\n",

@@ -129,14 +129,6 @@ START_TEST(with_routes_the_table_may_be_left_out)
     ck_assert(config.route_count == 2 && config.target_count == 1 && !config.targets[0].table);
 }
 
-START_TEST(a_list_may_be_indented_with_tabs)
-{
-    allow("routes:\n\t- when:\n\t\t\t/a: 1\n\t\ttable: t\n\t- when: {/a: 2}\n\t  drop: true");
-    ck_assert(config.route_count == 2 && config.routes[0].condition_count == 1);
-    ck_assert_str_eq(config.targets[0].table, "t");
-    ck_assert(config.routes[1].drop);
-}
-
 START_TEST(a_narrow_route_may_precede_a_wide_one)
 {
     allow("routes:\n- {when: {/a: 1, /b: 1}, table: t}\n- {when: {/a: 1}, table: u}\n"
@@ -169,7 +161,7 @@ static const char *const wrong_files[][2] = {
     {"recordsAt: [/a, ~]", "has an item that is null"},
     {"recordsAt: '[/a, /b]'", "a list goes in the file"},
     {"routes:\n  when: {/a: 1}\n  table: t", "f:1: routes: takes a list"},
-    {"routes:\n  - when: {/a: 1}\n\tdrop: true", "this line is indented with a tab"},
+    {"routes:\n  - when: {/a: 1}\n\tdrop: true", "f:3: a tab cannot indent"},
     {"routes: [t]", "a route is a mapping"},
     {"routes:\n- when: {/a: 1}", "f:2: routes: a route needs `table: NAME` or `drop: true`"},
     {"routes:\n- drop: false", "a route needs"},
@@ -209,7 +201,6 @@ TCase *record_cases(void)
     tcase_add_test(cases, routes_with_equal_settings_share_a_target);
     tcase_add_loop_test(cases, a_condition_holds_text_or_null, 0, PH_COUNT(condition_values));
     tcase_add_test(cases, with_routes_the_table_may_be_left_out);
-    tcase_add_test(cases, a_list_may_be_indented_with_tabs);
     tcase_add_test(cases, a_narrow_route_may_precede_a_wide_one);
     tcase_add_test(cases, a_setting_without_effect_gets_a_warning);
     tcase_add_loop_test(cases, a_wrong_payload_setting_or_route_is_explained, 0,
