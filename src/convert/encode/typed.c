@@ -85,6 +85,11 @@ static const char *encode_real(const ph_type *type, const ph_scalar_rules *rules
 
 const char *ph_encode_bytes(const ph_type *type, ph_str bytes, char *out)
 {
+    /* The text of an address can have 16 bytes too, as "2001:db8::1:2:34" has. Read as binary, it
+     * would lie in a range that is not assigned. */
+    if (type->kind == PH_TYPE_IPV6 && bytes.size == PH_IPV6_SIZE &&
+        !encode_text(type, &(ph_scalar_rules){0}, PH_SCALAR_STRING, bytes, out))
+        return NULL;
     if (bytes.size != type->size && !(type->kind == PH_TYPE_IPV6 && bytes.size == PH_IPV4_SIZE))
         return "it does not have as many bytes as the type";
     if (type->kind == PH_TYPE_UUID)

@@ -56,6 +56,7 @@ static const keyed examples[] = {
     {"String", "'Pz8-\\nPg'", "'?\?>>'", AS(BASE64)},
     {"String", "12", "'12'", AS(BASE64)},
     {"Map(String, FixedString(3))", "{'YQ==': 'YQ=='}", "{'YQ==': 'a'}", AS(BASE64)},
+    {"IPv6", "'MjAwMTpkYjg6OjE6MjozNA=='", "'2001:db8::1:2:34'", AS(BASE64)},
     {"Nullable(IPv6)", "'wAACAQ=='", "'192.0.2.1'", AS(BASE64)},
     {"UUID", "'YQ=='", "!as many bytes", AS(BASE64)},
     {"String", "'YQ='", "!not base64", AS(BASE64)},
