@@ -7,6 +7,8 @@
 #define MISREADS "rows can be misread after an ALTER"
 #define CUTS_INSERT "a large INSERT that fails can be stored in part, and its rows then repeat"
 #define CUTS_RESULT "a lookup can miss rows, which then repeat"
+#define CHANGES_STRINGS "a string can be stored as another value"
+#define CHANGES_ARRAYS "an array's elements can be stored as other values"
 
 const forced_setting forced_settings[] = {
     {"send_progress_in_http_headers", "0", FOR_DESCRIBE | FOR_INSERT | FOR_SELECT, HIDES_FAILURE},
@@ -25,9 +27,25 @@ const forced_setting forced_settings[] = {
     {"input_format_with_names_use_header", "1", FOR_INSERT, MISREADS},
     {"input_format_with_types_use_header", "1", FOR_INSERT, MISREADS},
     {"input_format_binary_decode_types_in_binary_format", "0", FOR_INSERT, MISREADS},
-    {"input_format_binary_read_json_as_string", "1", FOR_INSERT, NULL},
     {"input_format_defaults_for_omitted_fields", "1", FOR_INSERT,
      "a column gets zero in place of its DEFAULT"},
+
+    /* JSON is sent as text. The server would force a value in it into the type of its neighbours,
+     * or of an earlier row's. */
+    {JSON_AS_STRING, "1", FOR_INSERT, NULL},
+    {"input_format_try_infer_dates", "0", FOR_ROWS | UNLESS_SET, CHANGES_STRINGS},
+    {"input_format_try_infer_datetimes", "0", FOR_ROWS | UNLESS_SET, CHANGES_STRINGS},
+    {"input_format_json_try_infer_numbers_from_strings", "0", FOR_ROWS | UNLESS_SET,
+     CHANGES_STRINGS},
+    {"input_format_try_infer_variants", "0", FOR_ROWS | UNLESS_SET, CHANGES_ARRAYS},
+    {"input_format_json_infer_array_of_dynamic_from_array_of_different_types", "1",
+     FOR_ROWS | UNLESS_SET, CHANGES_ARRAYS},
+    {"type_json_skip_duplicated_paths", "0", FOR_JSON | UNLESS_SET,
+     "a repeated name loses a value"},
+    {"input_format_json_read_bools_as_numbers", "0", FOR_ROWS, CHANGES_ARRAYS},
+    {"input_format_json_read_bools_as_strings", "0", FOR_ROWS, CHANGES_ARRAYS},
+    {"input_format_json_read_numbers_as_strings", "0", FOR_ROWS, CHANGES_ARRAYS},
+    {"input_format_null_as_default", "0", FOR_JSON, CHANGES_ARRAYS},
 
     /* An INSERT must be one block, so that a rejected row leaves nothing stored. */
     {"max_insert_block_size", NULL, 0, NULL},
@@ -120,4 +138,16 @@ const char *profile_result(const user_profile *profile, const char *name, const 
     if (value && profile_allows(profile, name, value))
         return value;
     return profile->entries[index_of(ph_str_of(name))].value;
+}
+
+const char *value_for_rows(const forced_setting *setting, bool has_json,
+                           const user_profile *profile, const ph_pairs *users_own)
+{
+    unsigned kinds = has_json ? FOR_ROWS | FOR_JSON : FOR_ROWS;
+    if (!(setting->statements & kinds) || !profile->entries[setting - forced_settings].is_known)
+        return NULL;
+    for (size_t i = 0; setting->statements & UNLESS_SET && i < users_own->count; i++)
+        if (strcmp(users_own->pairs[i].name, setting->name) == 0)
+            return users_own->pairs[i].value;
+    return setting->value;
 }

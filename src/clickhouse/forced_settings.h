@@ -3,12 +3,19 @@
  * these are sent only where the profile allows it. */
 #pragma once
 
+#include "pubhouse/config.h"
 #include "wire.h"
+
+#define JSON_AS_STRING "input_format_binary_read_json_as_string"
 
 typedef enum {
     FOR_DESCRIBE = 1 << 0,
     FOR_INSERT = 1 << 1,
     FOR_SELECT = 1 << 2,
+    /* These are for job_set_row_settings(). */
+    FOR_ROWS = 1 << 3,   /* any, since a view or a DEFAULT can make JSON of a string */
+    FOR_JSON = 1 << 4,   /* rows that can hold JSON */
+    UNLESS_SET = 1 << 5, /* with either: a value in clickHouseSettings wins */
 } statement_kind;
 
 typedef struct {
@@ -22,7 +29,7 @@ typedef struct {
 extern const forced_setting forced_settings[];
 
 enum {
-    MOST_FORCED_SETTINGS = 48
+    MOST_FORCED_SETTINGS = 64
 };
 
 typedef struct {
@@ -45,3 +52,8 @@ bool profile_allows(const user_profile *profile, const char *name, const char *v
 /* The value that a request ends up with if it wants `value`; "" for an unknown setting. With a
  * NULL `value`, the profile's own. */
 const char *profile_result(const user_profile *profile, const char *name, const char *value);
+
+/* The value that a request with rows wants, given the user's own settings. NULL if the setting is
+ * not for those rows, or the server does not have it. */
+const char *value_for_rows(const forced_setting *setting, bool has_json,
+                           const user_profile *profile, const ph_pairs *users_own);

@@ -90,8 +90,7 @@ static void set_vital_settings(job *self, const ph_row_layout *layout)
 {
     const ph_clickhouse_settings *settings = &self->client->settings;
     job_require(self, "async_insert", "0");
-    if (layout->has_json)
-        job_require(self, "input_format_binary_read_json_as_string", "1");
+    job_set_row_settings(self, layout);
     if (settings->distributed_sync && self->table->path.has_shards)
         job_require(self, "distributed_foreground_insert", "1");
     else

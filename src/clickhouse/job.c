@@ -70,6 +70,22 @@ void job_force_all(job *self, statement_kind kind)
             job_force(self, each->name, each->value);
 }
 
+/* Rows with JSON are refused rather than changed, if the profile has come to lock a setting. */
+void job_set_row_settings(job *self, const ph_row_layout *layout)
+{
+    const ph_clickhouse *client = self->client;
+    if (layout->has_json)
+        job_require(self, JSON_AS_STRING, "1");
+    for (const forced_setting *each = forced_settings; each->name; each++) {
+        const char *value = value_for_rows(each, layout->has_json, &client->server.profile,
+                                           &client->settings.extra);
+        if (value && layout->has_json)
+            job_require(self, each->name, value);
+        else if (value)
+            job_force(self, each->name, value);
+    }
+}
+
 void job_add_settings_clause(const job *self, ph_buf *sql)
 {
     ph_buf_add_str(sql, ph_buf_str(&self->settings));

@@ -31,6 +31,8 @@ void job_require(job *self, const char *name, const char *value);
 /* One of `forced_settings`. False if the profile does not allow it, and it is not sent. */
 bool job_force(job *self, const char *name, const char *value);
 void job_force_all(job *self, statement_kind kind);
+/* What keeps the server from changing the values of rows. It must follow the user's settings. */
+void job_set_row_settings(job *self, const ph_row_layout *layout);
 /* Adds the settings so far as a SETTINGS clause, if they would not arrive in the URL. */
 void job_add_settings_clause(const job *self, ph_buf *sql);
 

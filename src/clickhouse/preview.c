@@ -144,8 +144,7 @@ static void set_settings(job *self, const ph_row_layout *layout)
 {
     job_parameter(self, "wait_end_of_query", "1");
     job_force_all(self, FOR_SELECT);
-    if (layout->has_json)
-        job_require(self, "input_format_binary_read_json_as_string", "1");
+    job_set_row_settings(self, layout);
 }
 
 static void on_answer(job *self, const server_reply *reply)

@@ -6,7 +6,6 @@
 
 #include <stdlib.h>
 
-#define JSON_SETTING "input_format_binary_read_json_as_string"
 #define UNLOCK "unlock the setting in the user's profile"
 
 /* ---- Settings that cannot be sent ---- */
@@ -63,13 +62,26 @@ static void review_locked_settings(review *r, bool looks_up)
 
 static void review_json(review *r)
 {
-    const char *value = profile_result(profile_of(r), JSON_SETTING, "1");
-    if (strcmp(value, "1") == 0)
+    const user_profile *profile = profile_of(r);
+    const char *value = profile_result(profile, JSON_AS_STRING, "1");
+    if (strcmp(value, "1") != 0) {
+        sql_add(&r->fix, *value ? UNLOCK : "use ClickHouse 24.10 or later, or a String column");
+        review_report(r, PH_LOG_ERROR,
+                      "a JSON or Dynamic column needs the setting " JSON_AS_STRING ", which %s",
+                      *value ? "the user's profile locks" : "this server does not have");
         return;
-    sql_add(&r->fix, *value ? UNLOCK : "use ClickHouse 24.10 or later, or a String column");
-    review_report(r, PH_LOG_ERROR,
-                  "a JSON or Dynamic column needs the setting " JSON_SETTING ", which %s",
-                  *value ? "the user's profile locks" : "this server does not have");
+    }
+    for (const forced_setting *each = forced_settings; each->name; each++) {
+        const char *wanted = value_for_rows(each, true, profile, &r->table->client->settings.extra);
+        bool is_ours = wanted == each->value;
+        if (!wanted || !is_ours || strcmp(profile_result(profile, each->name, wanted), wanted) == 0)
+            continue;
+        sql_add(&r->fix, UNLOCK);
+        review_report(r, PH_LOG_ERROR,
+                      "a JSON or Dynamic column needs the setting %s at %s, which the user's "
+                      "profile locks; otherwise %s",
+                      each->name, wanted, each->harm);
+    }
 }
 
 /* ---- Defaults ---- */

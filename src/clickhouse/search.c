@@ -170,12 +170,13 @@ static void attach_rows(search_job *task, ph_request *request)
 }
 
 /* One thread keeps the rows in their order. */
-static void set_statement(job *self, ph_str condition)
+static void set_statement(job *self, const ph_row_layout *layout, ph_str condition)
 {
     const ph_pairs *extra = &self->client->settings.extra;
     for (size_t i = 0; i < extra->count; i++)
         job_require(self, extra->pairs[i].name, extra->pairs[i].value);
     job_force_all(self, FOR_INSERT | FOR_SELECT);
+    job_set_row_settings(self, layout);
     job_require(self, "max_threads", "1");
     job_parameter(self, "wait_end_of_query", "1");
 
@@ -219,7 +220,7 @@ void ph_table_search(ph_table *table, const ph_search *search, ph_outcome_fn *do
     task->done = done;
     task->context = context;
     write_reason(task, constraint);
-    set_statement(&task->job, constraint.condition);
+    set_statement(&task->job, search->insert.layout, constraint.condition);
     ph_request *request = job_request(&task->job);
     attach_rows(task, request);
     ph_request_limit_body(request, search->insert.count + PH_MIB);

@@ -1,11 +1,121 @@
 #include "storable_json.h"
 
-#include <errno.h>
+#include "encode/floats.h"
+
+#include <float.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* The server makes a type of each level, and limits the depth of types. */
 #define MAX_DEPTH 32
+#define MAX_FLOAT_DIGITS 767 /* of a Float64 that is written out exactly */
+
+/* ---- Numbers ---- */
+
+static char digit_at(const ph_number *number, size_t index)
+{
+    if (index < number->whole.size)
+        return number->whole.data[index];
+    return number->fraction.data[index - number->whole.size];
+}
+
+/* Whether `real` has the number's first `count` digits. */
+static bool prints_alike(double real, const ph_number *number, size_t count)
+{
+    char text[MAX_FLOAT_DIGITS + sizeof ".e+308"];
+    if (count > MAX_FLOAT_DIGITS)
+        return false;
+    snprintf(text, sizeof text, "%.*e", (int)count - 1, real);
+    for (size_t i = 0; i < count; i++)
+        if (text[i ? i + 1 : 0] != digit_at(number, i))
+            return false;
+    return true;
+}
+
+/* How far `real` is from `digits` times 10^-`places`, in units of the last digit. */
+static double distance(double real, uint64_t digits, int places)
+{
+    if (places >= 0 && places <= PH_UINT64_DIGITS) {
+        double rounded = (double)digits;
+        double rest = (double)(int64_t)(digits - (uint64_t)rounded);
+        return fabs(fma(real, (double)ph_powers_of_ten[places], -rounded) - rest);
+    }
+    char text[32];
+    snprintf(text, sizeof text, "%.19e", real);
+    ph_number exact;
+    uint64_t hundredths;
+    if (!ph_number_parse(ph_str_of(text), &exact) ||
+        !ph_number_scale_64(&exact, places + 2, &hundredths, &(ph_rest){0}))
+        return INFINITY;
+    return fabs((double)(int64_t)(hundredths - digits * 100)) / 100;
+}
+
+/* The same as prints_alike(), for the 17 digits that tell all floats apart. The fast printers of
+ * other programs miss the nearest last digit by a little, and at a power of two all may. */
+static bool rounds_alike(double real, const ph_number *number, size_t count)
+{
+    uint64_t digits = 0;
+    if (count == ph_number_length(number))
+        digits = number->digits;
+    else
+        for (size_t i = 0; i < count; i++)
+            digits = digits * 10 + (uint64_t)(digit_at(number, i) - '0');
+    double error = distance(real, digits, (int)((int64_t)count - ph_number_order(number)));
+    return error < 0.55 || (error < 1 && frexp(real, &(int){0}) == 0.5);
+}
+
+bool ph_float_keeps(ph_str text)
+{
+    ph_number number;
+    if (!ph_number_parse(text, &number))
+        return false;
+    size_t count = ph_number_length(&number);
+    while (count && digit_at(&number, count - 1) == '0')
+        count--;
+    if (!count || (count <= DBL_DIG && llabs(ph_number_order(&number)) < -DBL_MIN_10_EXP))
+        return true;
+
+    double real;
+    if (!ph_quick_float64(&number, &real))
+        real = ph_nearest_float64(text);
+    real = fabs(real);
+    if (real == 0 || isinf(real))
+        return false;
+    return (count <= DBL_DECIMAL_DIG ? rounds_alike : prints_alike)(real, &number, count);
+}
+
+/* Whether an integer's magnitude is above `limit`. JSON allows it no leading zeros. */
+static bool exceeds(ph_json_value integer, ph_str limit)
+{
+    size_t sign = *integer.start == '-';
+    size_t size = integer.size - sign;
+    return size == limit.size ? memcmp(integer.start + sign, limit.data, size) > 0
+                              : size > limit.size;
+}
+
+bool ph_is_wide_integer(ph_json_value number)
+{
+    return number.kind == PH_JSON_INTEGER && exceeds(number, PH_STR("9007199254740992"));
+}
+
+const char *ph_why_number_is_not_storable(ph_json_value number, bool is_element)
+{
+    if (number.kind == PH_JSON_REAL)
+        return ph_float_keeps((ph_str){number.start, number.size})
+                   ? NULL
+                   : "outside a typed path it would become a Float64, which cannot hold it";
+    if (!ph_is_wide_integer(number))
+        return NULL;
+    if (exceeds(number, *number.start == '-' ? PH_STR("9223372036854775808")
+                                             : PH_STR("18446744073709551615")))
+        return "an integer beyond 64 bits needs a typed path";
+    return is_element ? "the server may round an integer past 2^53 in an array, unless that has a "
+                        "typed path"
+                      : NULL;
+}
+
+/* ---- Objects ---- */
 
 typedef struct {
     ph_json *json;
@@ -13,8 +123,14 @@ typedef struct {
     const char *reason;
 } walk;
 
-/* FNV-1a, by which "a.b" and "b" inside "a" have one hash, as they are one path to the server. */
-static uint64_t extend_path(uint64_t hash, ph_str name)
+/* What an array holds, itself and in its arrays. */
+typedef struct {
+    unsigned shallowest_null;
+    unsigned deepest_array;
+} nesting;
+
+/* FNV-1a. */
+uint64_t ph_extend_json_path(uint64_t hash, ph_str name)
 {
     const uint64_t prime = 0x100000001b3;
     hash = (hash ^ '.') * prime;
@@ -23,36 +139,35 @@ static uint64_t extend_path(uint64_t hash, ph_str name)
     return hash;
 }
 
-static bool is_storable_number(ph_json_value number)
-{
-    if (number.kind == PH_JSON_REAL)
-        return isfinite(strtod(number.start, NULL));
-    errno = 0;
-    bool is_zero = *number.start == '-' ? strtoll(number.start, NULL, 10) == 0
-                                        : strtoull(number.start, NULL, 10) == 0;
-    return is_zero || errno != ERANGE;
-}
-
-/* Returns the position after the value. */
-static const char *visit(walk *self, const char *at, uint64_t path, unsigned depth)
+/* `array` is NULL for a member. Returns the position after the value. */
+static const char *visit(walk *self, const char *at, uint64_t path, unsigned depth, nesting *array)
 {
     ph_json *json = self->json;
     ph_json_value value = ph_json_peek(json, at);
-    if ((value.kind == PH_JSON_INTEGER || value.kind == PH_JSON_REAL) && !is_storable_number(value))
-        self->reason = "it has a number that the JSON type cannot hold";
+    if (!self->reason && (value.kind == PH_JSON_INTEGER || value.kind == PH_JSON_REAL))
+        self->reason = ph_why_number_is_not_storable(value, array != NULL);
+    if (array && value.kind == PH_JSON_NULL)
+        array->shallowest_null = PH_MIN(array->shallowest_null, depth);
+    if (array && value.kind == PH_JSON_ARRAY)
+        array->deepest_array = PH_MAX(array->deepest_array, depth);
+    if (array && array->shallowest_null <= array->deepest_array)
+        self->reason = "it has a null beside arrays, where the JSON type allows none";
     if (value.kind < PH_JSON_ARRAY)
         return ph_json_end(value);
     if (depth == MAX_DEPTH) {
         self->reason = "it is nested too deeply for the JSON type";
         return ph_json_end(ph_json_whole(json, at));
     }
-    for (at = ph_json_first(json, value); *at != ']' && *at != '}';) {
-        uint64_t inner = (uintptr_t)at; /* each element has paths of its own */
+
+    nesting outermost = {.shallowest_null = MAX_DEPTH + 1};
+    for (at = ph_json_first(json, value); *at != ']' && *at != '}'; at = ph_json_next(json, at)) {
         if (value.kind == PH_JSON_OBJECT) {
-            inner = extend_path(path, ph_json_text(json, ph_json_name(json, &at)));
+            uint64_t inner = ph_extend_json_path(path, ph_json_text(json, ph_json_name(json, &at)));
             ph_buf_add(&self->paths, &inner, sizeof inner);
+            at = visit(self, at, inner, depth + 1, NULL);
+        } else { /* each element has paths of its own */
+            at = visit(self, at, (uintptr_t)at, depth + 1, array ? array : &outermost);
         }
-        at = ph_json_next(json, visit(self, at, inner, depth + 1));
     }
     return at + 1;
 }
@@ -76,7 +191,7 @@ static bool has_repeats(ph_buf *hashes)
 const char *ph_why_json_is_not_storable(ph_json *json, ph_json_value object)
 {
     walk self = {.json = json};
-    visit(&self, object.start, 0, 0);
+    visit(&self, object.start, 0, 0, NULL);
     if (!self.reason && has_repeats(&self.paths))
         self.reason = "it has a path twice";
     ph_buf_done(&self.paths);

@@ -1,5 +1,6 @@
 #include "dynamic.h"
 
+#include "convert/storable_json.h"
 #include "floats.h"
 #include "integer.h"
 #include "json_column.h"
@@ -26,8 +27,8 @@ static void write_coded(ph_writer *writer, ph_str code, const void *value, size_
     ph_buf_add(&writer->out, value, size);
 }
 
-/* In the first of these types that takes it. The last takes every number. */
-static void write_number(ph_writer *writer, ph_str text, bool is_integer)
+/* In the first of these types that holds it. False if none does. */
+static bool write_integer(ph_writer *writer, ph_str text)
 {
     static const struct {
         char code;
@@ -37,23 +38,21 @@ static void write_number(ph_writer *writer, ph_str text, bool is_integer)
         {0x0b, {.kind = PH_TYPE_INT, .size = 16}}, {0x05, {.kind = PH_TYPE_UINT, .size = 16}},
         {0x0c, {.kind = PH_TYPE_INT, .size = 32}}, {0x06, {.kind = PH_TYPE_UINT, .size = 32}},
     };
-    static const ph_type float64 = {.kind = PH_TYPE_FLOAT, .size = 8};
     static const ph_scalar_rules rules;
     ph_scalar number = {PH_SCALAR_NUMBER, text, &rules};
     char bytes[PH_MAX_SCALAR_SIZE];
-    for (size_t i = 0; is_integer && i < PH_COUNT(integers); i++) {
+    for (size_t i = 0; i < PH_COUNT(integers); i++) {
         if (!ph_encode_integer(&integers[i].type, &number, bytes)) {
             write_coded(writer, (ph_str){&integers[i].code, 1}, bytes, integers[i].type.size);
-            return;
+            return true;
         }
     }
-    ph_encode_float64(&float64, &number, bytes);
-    write_coded(writer, CODE_FLOAT64, bytes, float64.size);
+    return false;
 }
 
 /* In the first of Decimal64, Decimal128 and Decimal256 that holds it at its own scale, which keeps
  * a column's types few. False if none does. */
-static bool write_decimal(ph_writer *writer, ph_token decimal)
+static bool write_decimal(ph_writer *writer, ph_str text)
 {
     static const struct {
         char code;
@@ -61,7 +60,7 @@ static bool write_decimal(ph_writer *writer, ph_token decimal)
         size_t size;
     } widths[] = {{0x1a, 18, 8}, {0x1b, 38, 16}, {0x1c, 76, 32}};
     ph_number number;
-    if (!ph_number_parse(decimal.payload, &number))
+    if (!ph_number_parse(text, &number))
         return false;
     int64_t scale = PH_MAX(-number.exponent, 0);
     for (size_t i = 0; i < PH_COUNT(widths); i++) {
@@ -77,6 +76,18 @@ static bool write_decimal(ph_writer *writer, ph_token decimal)
         }
     }
     return false;
+}
+
+static const char *write_number(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+{
+    ph_str text = ph_json_text(writer->json, value);
+    if (value.kind == PH_JSON_INTEGER && write_integer(writer, text))
+        return ph_json_end(value);
+    if (ph_float_keeps(text) || !ph_json_is_finite(value))
+        write_coded(writer, CODE_FLOAT64, &(double){ph_nearest_float64(text)}, sizeof(double));
+    else if (!write_decimal(writer, text))
+        return ph_refuse(writer, self->type, value.start, "no type of number can hold it");
+    return ph_json_end(value);
 }
 
 /* A number stays a number. Any other typed value is its text, as it would be in JSON. */
@@ -98,10 +109,9 @@ static const char *write_typed(ph_writer *writer, const ph_encoder *self, ph_jso
         write_coded(writer, CODE_FLOAT64, token.payload.data, sizeof(double));
         break;
     case PH_TOKEN_DURATION:
-        write_number(writer, ph_json_text(writer->json, value), false);
-        break;
+        return write_number(writer, self, value);
     default:
-        if (token.tag == PH_TOKEN_DECIMAL && write_decimal(writer, token))
+        if (token.tag == PH_TOKEN_DECIMAL && write_decimal(writer, token.payload))
             break;
         ph_buf_add_str(&writer->out, CODE_STRING);
         return ph_write_string(writer, self, value);
@@ -150,8 +160,7 @@ static const char *write_dynamic(ph_writer *writer, const ph_encoder *self, ph_j
         return write_typed(writer, self, value);
     case PH_JSON_INTEGER:
     case PH_JSON_REAL:
-        write_number(writer, (ph_str){value.start, value.size}, value.kind == PH_JSON_INTEGER);
-        break;
+        return write_number(writer, self, value);
     case PH_JSON_FALSE:
     case PH_JSON_TRUE:
         ph_buf_add_str(&writer->out, CODE_BOOL);

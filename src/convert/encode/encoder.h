@@ -39,7 +39,9 @@ struct ph_encoder {
     bool takes_absence_by_fields; /* a Tuple that takes it only because each of its fields does */
     bool is_deep;                 /* these two are for large.h */
     bool has_wide_padding;
-    char *time_format; /* of the outermost encoder: the one that all `rules` point to */
+    bool may_be_dropped;     /* its column has `onError: missing` */
+    uint8_t *fraction_paths; /* see json_column.c */
+    char *time_format;       /* of the outermost encoder: the one that all `rules` point to */
 };
 
 /* Borrows `type`. Fails if a key cannot apply to the type, a zone is unknown or a timeFormat is
@@ -63,6 +65,13 @@ PH_MUST_CHECK bool ph_write_blank_text(ph_writer *writer, const ph_encoder *self
 /* Writes a string that is not a JSON value, but a part of the Pub/Sub message. */
 PH_MUST_CHECK bool ph_write_text(ph_writer *writer, const ph_encoder *self, ph_str text);
 PH_MUST_CHECK bool ph_write_text_plainly(ph_writer *writer, const ph_encoder *self, ph_str text);
+
+/* Whether a fault here will be put into words. Not inside a Variant, which tries another member,
+ * and as a rule not if the value is only dropped. */
+static inline bool ph_fault_is_shown(const ph_writer *writer, const ph_encoder *self)
+{
+    return !writer->variant_depth && (!self->may_be_dropped || writer->explains_drops);
+}
 
 /* Writes the element or member value at `at`, which may be null. */
 PH_INLINE const char *ph_write_at(ph_writer *writer, const ph_encoder *self, const char *at)

@@ -19,29 +19,33 @@ static double divide_exactly(uint64_t dividend, uint64_t divisor)
     return (double)quotient * 0x1p-64 / (double)((uint64_t)1 << spare_bits);
 }
 
-/* Reads what takes only one rounding, and that is most of what programs print. */
-static bool read_quickly(ph_str text, double *result)
+bool ph_quick_float64(const ph_number *number, double *result)
 {
     static const double powers[EXACT_POWERS + 1] = {
         1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
         1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
     };
-    ph_number number;
-    if (!ph_number_parse(text, &number) || !ph_number_is_short(&number))
+    if (!ph_number_is_short(number))
         return false;
 
-    int64_t exponent = number.exponent;
-    if (number.digits >> DBL_MANT_DIG == 0 && llabs(exponent) <= EXACT_POWERS) {
-        double digits = (double)(int64_t)number.digits;
+    int64_t exponent = number->exponent;
+    if (number->digits >> DBL_MANT_DIG == 0 && llabs(exponent) <= EXACT_POWERS) {
+        double digits = (double)(int64_t)number->digits;
         *result = exponent < 0 ? digits / powers[-exponent] : digits * powers[exponent];
     } else if (exponent <= 0 && -exponent <= PH_UINT64_DIGITS) {
-        *result = divide_exactly(number.digits, ph_powers_of_ten[-exponent]);
+        *result = divide_exactly(number->digits, ph_powers_of_ten[-exponent]);
     } else {
         return false;
     }
-    if (number.negative)
+    if (number->negative)
         *result = -*result;
     return true;
+}
+
+static bool read_quickly(ph_str text, double *result)
+{
+    ph_number number;
+    return ph_number_parse(text, &number) && ph_quick_float64(&number, result);
 }
 
 /* Rounding a double to a float can differ from rounding the text only at such a point. */
@@ -104,6 +108,15 @@ static bool read_slowly(const ph_scalar *value, bool as_float, double *result)
     if (negative)
         *result = -*result;
     return true;
+}
+
+double ph_nearest_float64(ph_str number)
+{
+    static const ph_scalar_rules rules;
+    double real = NAN;
+    if (!read_quickly(number, &real))
+        read_slowly(&(ph_scalar){PH_SCALAR_NUMBER, number, &rules}, false, &real);
+    return real;
 }
 
 const char *ph_put_float(const ph_type *type, double real, char *out)

@@ -1,9 +1,12 @@
 #include "json_column.h"
 
+#include "convert/storable_json.h"
 #include "cures.h"
 #include "json_print.h"
 #include "text.h"
 #include "typed.h"
+
+#include <float.h>
 
 /* The typed paths that begin with the names that lead to some value. They are sorted, so they are
  * neighbours. */
@@ -46,10 +49,44 @@ static const ph_encoder *exact_path(path_range paths)
     return paths.count && !paths.first->type->field[paths.matched] ? paths.first : NULL;
 }
 
+/* ---- Paths that have had fractions ----
+ *
+ * Where a path has had a fraction in an INSERT, some servers make floats of its later integers. So
+ * those paths are kept, in a Bloom filter: a mistake can only refuse a wide integer. */
+
+#define EXACT_INTEGERS_VERSION 2603
+#define FILTER_BITS 16 /* of a hash, for each bit that it sets */
+
+uint8_t *ph_new_fraction_paths(unsigned server_version, bool is_typed_path)
+{
+    bool may_round = is_typed_path || (server_version && server_version < EXACT_INTEGERS_VERSION);
+    return may_round ? ph_alloc_zero((1 << FILTER_BITS) / 8, 1) : NULL;
+}
+
+/* Whether the filter had the path. */
+static bool find_path(uint8_t *filter, uint64_t path, bool adds)
+{
+    uint64_t hash = ph_hash((ph_str){(const char *)&path, sizeof path}, 0);
+    bool is_found = true;
+    for (unsigned shift = 0; shift < 64; shift += FILTER_BITS) {
+        size_t bit = hash >> shift & ((1 << FILTER_BITS) - 1);
+        is_found &= filter[bit / 8] >> bit % 8 & 1;
+        filter[bit / 8] |= (uint8_t)(adds << bit % 8);
+    }
+    return is_found;
+}
+
 /* ---- Writing ---- */
 
-static const char *add_value(ph_writer *writer, const ph_type *type, const char *at,
-                             path_range paths);
+/* Where a value is. */
+typedef struct {
+    const ph_encoder *encoder;
+    path_range typed;
+    uint64_t path; /* its hash, if the encoder has `fraction_paths` */
+    bool is_element;
+} position;
+
+static const char *add_value(ph_writer *writer, const char *at, const position *where);
 
 static void add_string(ph_buf *out, ph_json_value string)
 {
@@ -58,37 +95,66 @@ static void add_string(ph_buf *out, ph_json_value string)
         ph_json_replace_half_surrogates(out->data + out->size - string.size, string.size);
 }
 
+static bool is_integer(ph_str number)
+{
+    return !memchr(number.data, '.', number.size) && !memchr(number.data, 'e', number.size);
+}
+
 /* The server reads a number as a 64-bit integer or float. A decimal that needs more is quoted. */
 static bool survives_as_number(ph_token decimal)
 {
-    ph_str text = decimal.payload;
-    if (memchr(text.data, '.', text.size) || memchr(text.data, 'e', text.size))
+    if (!is_integer(decimal.payload))
         return ph_decimal_fits_float(decimal, sizeof(double));
     return ph_size_of_decimal(decimal).before_point < PH_UINT64_DIGITS;
 }
 
-static const char *add_scalar(ph_writer *writer, const ph_type *type, ph_json_value value)
+/* Returns what it has added. */
+static ph_json_value add_token(ph_buf *out, ph_token token)
 {
+    size_t start = out->size;
+    if (token.tag == PH_TOKEN_DECIMAL && !survives_as_number(token))
+        token.tag = PH_TOKEN_TEXT;
+    ph_token_add_json(token, out);
+    ph_str text = {out->data + start, out->size - start};
+    ph_json_value added = {text.data, (uint32_t)text.size, .kind = PH_JSON_STRING};
+    if (*text.data != '"')
+        added.kind = is_integer(text) ? PH_JSON_INTEGER : PH_JSON_REAL;
+    return added;
+}
+
+/* Why the server would change the number, or NULL. */
+static const char *review_number(ph_json_value number, const position *where)
+{
+    uint8_t *fraction_paths = where->encoder->fraction_paths;
+    const char *reason = ph_why_number_is_not_storable(number, where->is_element);
+    if (reason || !fraction_paths || where->is_element)
+        return reason;
+    if (number.kind == PH_JSON_REAL)
+        find_path(fraction_paths, where->path, true);
+    else if (ph_is_wide_integer(number) && find_path(fraction_paths, where->path, false))
+        return "the server may round an integer past 2^53 at a path that has had fractions, unless "
+               "that has a type of number";
+    return NULL;
+}
+
+static const char *add_scalar(ph_writer *writer, ph_json_value value, const position *where)
+{
+    const ph_type *type = where->encoder->type;
     if (!ph_json_is_finite(value))
         return ph_refuse(writer, type, value.start, "JSON cannot hold NaN or an infinity");
-    if (ph_is_token(value.start)) {
-        ph_token token = ph_token_at(value.start);
-        if (token.tag == PH_TOKEN_DECIMAL && !survives_as_number(token))
-            token.tag = PH_TOKEN_TEXT;
-        ph_token_add_json(token, &writer->out);
-    } else {
+    ph_json_value added = value;
+    if (ph_is_token(value.start))
+        added = add_token(&writer->out, ph_token_at(value.start));
+    else
         add_string(&writer->out, value);
-    }
-    return ph_json_end(value);
+    bool is_number = added.kind == PH_JSON_INTEGER || added.kind == PH_JSON_REAL;
+    const char *reason = is_number ? review_number(added, where) : NULL;
+    return reason ? ph_refuse(writer, type, value.start, reason) : ph_json_end(value);
 }
 
 static const char *add_typed(ph_writer *writer, const ph_encoder *path, ph_json_value value)
 {
     ph_buf *out = &writer->out;
-    if (ph_counts_as_missing(writer->json, path, value)) {
-        ph_buf_add_str(out, PH_STR("null"));
-        return ph_json_end(value);
-    }
     size_t start = out->size;
     ph_padding padding = writer->padding;
     writer->padding = PH_PADDING_WRITTEN; /* the bytes are about to be read */
@@ -106,41 +172,56 @@ static const char *add_typed(ph_writer *writer, const ph_encoder *path, ph_json_
     return end;
 }
 
-static const char *add_member(ph_writer *writer, const ph_type *type, const char *at,
-                              path_range paths)
-{
-    ph_json_value name = ph_json_name(writer->json, &at);
-    add_string(&writer->out, name);
-    ph_buf_add_byte(&writer->out, ':');
-    if (!paths.count)
-        return add_value(writer, type, at, paths);
-
-    paths = narrowed(paths, ph_json_text(writer->json, name));
-    const ph_encoder *path = exact_path(paths);
-    path_range inner = narrowed(paths, PH_STR("."));
-    if (path && !(*at == '{' && inner.count))
-        return add_typed(writer, path, ph_json_peek(writer->json, at));
-    return add_value(writer, type, at, inner);
-}
-
-static const char *add_value(ph_writer *writer, const ph_type *type, const char *at,
-                             path_range paths)
+/* Adds nothing for a typed path without a value, to which the server gives its default, nor for a
+ * path that the server would skip. */
+static const char *add_member(ph_writer *writer, const char *at, const position *object)
 {
     ph_json *json = writer->json;
+    size_t start = writer->out.size;
+    ph_json_value name = ph_json_name(json, &at);
+    add_string(&writer->out, name);
+    ph_buf_add_byte(&writer->out, ':');
+    position member = {.encoder = object->encoder};
+    if (object->encoder->fraction_paths)
+        member.path = ph_extend_json_path(object->path, ph_json_text(json, name));
+    if (!object->typed.count)
+        return add_value(writer, at, &member);
+
+    path_range paths = narrowed(object->typed, ph_json_text(json, name));
+    const ph_encoder *path = exact_path(paths);
+    member.typed = narrowed(paths, PH_STR("."));
+    if (!path || (*at == '{' && member.typed.count))
+        return add_value(writer, at, &member);
+    ph_json_value value = ph_json_peek(json, at);
+    if (path->type->kind != PH_TYPE_OPAQUE && !ph_counts_as_missing(json, path, value))
+        return add_typed(writer, path, value);
+    writer->out.size = start;
+    return ph_json_end(ph_json_whole(json, at));
+}
+
+static const char *add_value(ph_writer *writer, const char *at, const position *where)
+{
+    ph_json *json = writer->json;
+    ph_buf *out = &writer->out;
     ph_json_value value = ph_json_peek(json, at);
     if (value.kind < PH_JSON_ARRAY)
-        return add_scalar(writer, type, value);
+        return add_scalar(writer, value, where);
 
-    ph_buf_add(&writer->out, at, 1);
-    const char *first = ph_json_first(json, value);
-    for (at = first; *at != ']' && *at != '}'; at = ph_json_next(json, at)) {
-        ph_buf_add(&writer->out, ",", at != first);
-        at = value.kind == PH_JSON_OBJECT ? add_member(writer, type, at, paths)
-                                          : add_value(writer, type, at, (path_range){0});
+    position element = {.encoder = where->encoder, .path = where->path, .is_element = true};
+    ph_buf_add_byte(out, (uint8_t)*at);
+    size_t empty = out->size;
+    for (at = ph_json_first(json, value); *at != ']' && *at != '}'; at = ph_json_next(json, at)) {
+        size_t start = out->size;
+        at = value.kind == PH_JSON_OBJECT ? add_member(writer, at, where)
+                                          : add_value(writer, at, &element);
         if (!at || !ph_has_room(writer, 0))
             return NULL;
+        if (out->size > start)
+            ph_buf_add_byte(out, ',');
     }
-    ph_buf_add(&writer->out, at, 1);
+    if (out->size > empty)
+        out->size--; /* the last comma */
+    ph_buf_add_byte(out, (uint8_t)*at);
     return at + 1;
 }
 
@@ -148,12 +229,14 @@ const char *ph_write_as_json(ph_writer *writer, const ph_encoder *self, ph_json_
 {
     size_t offset = writer->out.size;
     ph_buf_add_byte(&writer->out, 0);
-    const char *end = add_value(writer, self->type, value.start,
-                                (path_range){self->children, self->type->path_count, 0});
+    position root = {.encoder = self, .typed = {self->children, self->type->path_count, 0}};
+    const char *end = add_value(writer, value.start, &root);
     if (end)
         ph_write_count_at(writer, offset, writer->out.size - offset - 1);
     return end;
 }
+
+/* ---- A short cut for text that is sent as it stands ---- */
 
 static bool may_have_surrogates(ph_json_value value)
 {
@@ -161,6 +244,34 @@ static bool may_have_surrogates(ph_json_value value)
     for (const char *at = value.start; (at = memchr(at, '\\', (size_t)(end - at))); at += 2)
         if (at[1] == 'u' && (at[2] == 'd' || at[2] == 'D'))
             return true;
+    return false;
+}
+
+static bool is_element(const char *value)
+{
+    while (ph_json_is_space(*--value))
+        continue;
+    return *value != ':';
+}
+
+static bool has_doubtful_number(ph_json *json, const ph_encoder *self, ph_json_value object)
+{
+    const char *end = ph_json_end(object);
+    for (const char *at = object.start; at < end; at++) { /* no value is directly after another */
+        if (*at == '"') {
+            at = ph_json_skip_string(json, at, &(bool){false});
+        } else if (ph_is_digit(*at) || *at == '-') {
+            const char *start = at++;
+            while (ph_is_digit(*at) || (*at == '.' && !self->fraction_paths))
+                at++;
+            if (at - start <= DBL_DIG && *at != '.' && *at != 'e' && *at != 'E')
+                continue;
+            ph_json_value number = ph_json_peek(json, start);
+            if (self->fraction_paths || ph_why_number_is_not_storable(number, is_element(start)))
+                return true;
+            at = ph_json_end(number);
+        }
+    }
     return false;
 }
 
@@ -173,5 +284,7 @@ const char *ph_write_json(ph_writer *writer, const ph_encoder *self, ph_json_val
         return ph_write_as_json(writer, self, value);
     if (!value.size)
         value = ph_json_whole(json, value.start);
-    return (may_have_surrogates(value) ? ph_write_as_json : ph_write_string)(writer, self, value);
+    if (may_have_surrogates(value) || has_doubtful_number(json, self, value))
+        return ph_write_as_json(writer, self, value);
+    return ph_write_string(writer, self, value);
 }

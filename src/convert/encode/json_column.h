@@ -1,7 +1,8 @@
 /* The type JSON, which is sent as text for the server to parse.
  *
  * The server is lax about a typed path: it cuts 1.9 to 1, and takes epoch seconds for milliseconds.
- * So the path's own encoder reads the value, and the result is printed in its place. */
+ * So the path's own encoder reads the value, and the result is printed in its place. Elsewhere,
+ * a number that the server would change is refused. */
 #pragma once
 
 #include "encoder.h"
@@ -9,3 +10,6 @@
 ph_write_function ph_write_json;
 /* For a Dynamic inside a typed path: any value as a String of JSON, which is left to the server. */
 ph_write_function ph_write_as_json;
+
+/* The `fraction_paths` of a JSON's or a Dynamic's encoder; NULL if it needs none. */
+uint8_t *ph_new_fraction_paths(unsigned server_version, bool is_typed_path);

@@ -20,6 +20,7 @@ typedef struct {
     ph_reach reach;
     int32_t scale; /* negative if the column has no such key */
     bool empty_is_missing;
+    bool may_be_dropped;
     bool is_in_json;
 } context;
 
@@ -123,12 +124,17 @@ static void build(ph_encoder *self, const ph_type *type, const context *given)
     self->scalar = ph_type_is_scalar(type) ? ph_scalar_encoder_of(type) : NULL;
     self->is_nullable = type->kind == PH_TYPE_NULLABLE;
     self->reach = given->reach;
+    self->may_be_dropped = given->may_be_dropped;
     self->rules[false] = self->rules[true] = given->rules;
     self->rules[true].is_strict = true;
     if (ph_type_is(type, PH_INTEGER_KINDS)) {
         size_t bits = 8 * type->size - (type->kind == PH_TYPE_INT);
         self->largest = ((uint64_t)1 << PH_MIN(bits, 63)) - 1;
     }
+
+    if (ph_type_is(type, PH_KIND(JSON) | PH_KIND(DYNAMIC)))
+        self->fraction_paths = ph_new_fraction_paths(
+            given->rules.server_version, given->is_in_json && type->kind == PH_TYPE_DYNAMIC);
 
     if (child_count_of(type))
         self->children = ph_alloc_zero(child_count_of(type), sizeof *self->children);
@@ -159,6 +165,7 @@ bool ph_encoder_compile(ph_encoder *encoder, const ph_type *type, const ph_encod
         .empty_is_missing =
             (column->has_empty_string ? column->empty_string : mapping->empty_string) ==
             PH_EMPTY_STRING_MISSING,
+        .may_be_dropped = column->on_error == PH_ON_ERROR_MISSING,
     };
     ph_encoder_options of_table = *options;
     of_table.column = NULL;
@@ -179,6 +186,7 @@ void ph_encoder_done(ph_encoder *encoder)
     for (size_t i = 0; encoder->children && i < child_count_of(encoder->type); i++)
         ph_encoder_done(&encoder->children[i]);
     free(encoder->children);
+    free(encoder->fraction_paths);
     free(encoder->time_format);
     ph_fields_free(encoder->fields);
 }

@@ -40,7 +40,8 @@ typedef struct {
     ph_buf name_tables; /* a stack, for the maps that are being written; see map.c */
     uint64_t name_seed;
     unsigned variant_depth;
-    bool is_strict; /* in a Variant's first round; see ph_scalar_rules */
+    bool is_strict;      /* in a Variant's first round; see ph_scalar_rules */
+    bool explains_drops; /* see ph_fault_is_shown() */
     ph_padding padding;
     ph_left_over left_over; /* by the objects that were matched by name; see unknown_fields.h */
     ph_json embedded;       /* the text of a string under `as: json` */

@@ -1,5 +1,5 @@
 /* The parameters of JSON: JSON(max_dynamic_paths = 8, a.b UInt8, SKIP c, SKIP REGEXP 'd.*'). Only
- * the typed paths matter here. */
+ * the typed paths and the skipped ones matter here. */
 #include "type_syntax.h"
 
 #include <stdlib.h>
@@ -28,9 +28,18 @@ static char *read_path(ph_sql_text *text)
     return ph_buf_text(&path);
 }
 
+static ph_type *new_skipped_type(void)
+{
+    ph_type *type = PH_NEW(ph_type);
+    type->kind = PH_TYPE_OPAQUE;
+    type->name = ph_strdup("SKIP");
+    return type;
+}
+
 static bool read_parameter(ph_sql_text *text, ph_type *json)
 {
-    if (ph_sql_take_words(text, "SKIP"))
+    bool is_skipped = ph_sql_take_words(text, "SKIP");
+    if (is_skipped && ph_sql_take_words(text, "REGEXP"))
         return skip_parameter(text);
     char *path = read_path(text);
     if (!path)
@@ -39,7 +48,7 @@ static bool read_parameter(ph_sql_text *text, ph_type *json)
         free(path);
         return skip_parameter(text);
     }
-    ph_type *type = ph_type_read(text);
+    ph_type *type = is_skipped ? new_skipped_type() : ph_type_read(text);
     if (!type) {
         free(path);
         return false;

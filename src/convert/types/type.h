@@ -60,7 +60,8 @@ struct ph_type {
     size_t dimension;    /* Array: if not 0, the only length allowed, as in QBit */
     bool is_nested;      /* Array: written as Nested(...) */
 
-    ph_type **paths; /* JSON: its typed paths, in the order of their `field`, which is the path */
+    /* JSON: its typed paths, in the order of their `field`, which is the path. SKIP is opaque. */
+    ph_type **paths;
     size_t path_count;
 
     ph_enum_member *members; /* by value */
