@@ -252,12 +252,17 @@ typedef struct {
  * field are only counted; the last of them is then logged with `repeated=N`. */
 #define ph_warn_counted(...) ph_log_counted(PH_LOG_WARN, __VA_ARGS__, PH_NO_FIELD)
 #define ph_alert_counted(...) ph_log_counted(PH_LOG_ERROR, __VA_ARGS__, PH_NO_FIELD)
+/* The same for a line that is costly to make, whose `kind` is any hash. The first function counts a
+ * repeat. If it was none, log the line with the second; it is also the one that gets the count. */
+bool ph_warning_repeats(uint64_t kind);
+#define ph_warn_of_kind(...) ph_log_warning_of_kind(__VA_ARGS__, PH_NO_FIELD)
 
 void ph_log_configure(ph_log_level level, ph_log_format format);
 /* Sends lines to `sink` in place of stderr; NULL goes back. */
 void ph_log_divert(void (*sink)(ph_log_level level, ph_str line));
 void ph_log(ph_log_level level, const char *message, ...); /* fields, then PH_NO_FIELD */
 void ph_log_counted(ph_log_level level, const char *message, ...);
+void ph_log_warning_of_kind(uint64_t kind, const char *message, ...);
 /* Logs whatever the configured level is. */
 void ph_log_always(const char *message, const ph_field *fields, size_t count);
 /* From now on, lines are dropped and counted if the reader of stderr falls far behind. Without

@@ -117,17 +117,27 @@ ph_convert_result ph_convert(ph_converter *converter, const ph_record *record, s
 size_t ph_converter_find_failures(ph_converter *converter, const ph_record *record,
                                   size_t row_limit, const ph_refusal **failures);
 
+/* A value that did not fit, and counts as missing under `onError: missing`. */
+typedef struct {
+    size_t column;  /* in the layout */
+    uint64_t cause; /* the same for this column's other values that have the same fault */
+} ph_dropped_value;
+
 /* What else there is to know of the record that ph_convert() had last. */
 typedef struct {
-    bool has_unknown_fields;   /* under `unknownFields: warn` */
-    bool leaves_out_values;    /* it has a value that a new or changed column might take */
-    bool has_new_warnings;     /* for ph_converter_log_warnings(); also if it was refused */
-    const ph_refusal *dropped; /* why values count as missing, under `onError: missing` */
+    bool has_unknown_fields; /* under `unknownFields: warn` */
+    bool leaves_out_values;  /* it has a value that a new or changed column might take */
+    bool has_new_warnings;   /* for ph_converter_log_warnings(); also if it was refused */
+    const ph_dropped_value *dropped;
     size_t dropped_count;
 } ph_row_notes;
 
 /* It lasts as long as the converter, and changes with each record. */
 const ph_row_notes *ph_converter_notes(const ph_converter *converter);
+/* Why one of those values was dropped. That costs many times what the row did, so it is only for
+ * words that will be shown. The record must still be there, and the result lasts as the notes do.
+ */
+const ph_refusal *ph_converter_explain_drop(ph_converter *converter, ph_dropped_value value);
 
 #define PH_MAX_UNKNOWN_NAMES 100 /* that are logged at once; later ones are logged slowly */
 

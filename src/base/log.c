@@ -230,6 +230,22 @@ static counted_line *slot_for(uint64_t kind)
     return oldest;
 }
 
+/* Takes over `event`. */
+static void count_or_emit(ph_log_level level, uint64_t kind, ph_buf event)
+{
+    ph_ms now = ph_now();
+    ph_log_flush_counts(now);
+    counted_line *line = slot_for(kind);
+    if (line->until) {
+        line->repeats++;
+    } else {
+        *line = (counted_line){.kind = kind, .until = now + COUNTING_PERIOD, .level = level};
+        emit(level, &event);
+    }
+    ph_buf_done(&line->latest);
+    line->latest = event;
+}
+
 void ph_log_counted(ph_log_level level, const char *message, ...)
 {
     if (level < logger.level)
@@ -246,15 +262,31 @@ void ph_log_counted(ph_log_level level, const char *message, ...)
     for (size_t i = 1; i < count; i++)
         add_field(&event, fields[i]);
 
-    ph_ms now = ph_now();
-    ph_log_flush_counts(now);
-    counted_line *line = slot_for(kind);
-    if (line->until) {
-        line->repeats++;
-    } else {
-        *line = (counted_line){.kind = kind, .until = now + COUNTING_PERIOD, .level = level};
-        emit(level, &event);
+    count_or_emit(level, kind, event);
+}
+
+bool ph_warning_repeats(uint64_t kind)
+{
+    if (PH_LOG_WARN < logger.level)
+        return true;
+    for (counted_line *line = logger.counted; line < logger.counted + COUNTED_KINDS; line++) {
+        if (line->kind == kind && line->until > ph_now()) {
+            line->repeats++;
+            return true;
+        }
     }
-    ph_buf_done(&line->latest);
-    line->latest = event;
+    return false;
+}
+
+void ph_log_warning_of_kind(uint64_t kind, const char *message, ...)
+{
+    ph_field fields[MAX_FIELDS];
+    va_list arguments;
+    va_start(arguments, message);
+    size_t count = collect(fields, arguments);
+    va_end(arguments);
+
+    ph_buf event = {0};
+    add_event(&event, message, fields, count);
+    count_or_emit(PH_LOG_WARN, kind, event);
 }

@@ -53,7 +53,8 @@ static void count_row(survey *self, sampled_table *table)
 {
     const ph_row_notes *notes = ph_converter_notes(table->converter);
     for (size_t i = 0; i < notes->dropped_count; i++)
-        count_error(self, &self->dropped_values, table, &notes->dropped[i]);
+        count_error(self, &self->dropped_values, table,
+                    ph_converter_explain_drop(table->converter, notes->dropped[i]));
     self->rows++;
     cli_preview *shown = &table->first_rows;
     if (shown->count < ROWS_SHOWN && shown->bytes.size + self->row.size <= PH_MIB) {

@@ -202,6 +202,7 @@ void ph_converter_free(ph_converter *converter)
     ph_warnings_free(converter->warnings);
     ph_json_done(&converter->no_fields);
     ph_unknown_done(&converter->unknown);
+    ph_buf_done(&converter->dropped);
     free(converter->refusals);
     free(converter->cells);
     free(converter->columns);

@@ -125,8 +125,10 @@ struct ph_converter {
     const ph_record *record;
     bool keeps_record; /* a cell has all of it */
     ph_row_notes notes;
-    size_t row_start;     /* in the writer's `out` */
-    ph_refusal *refusals; /* of its cells that are not WANTED */
+    size_t row_start; /* in the writer's `out` */
+    ph_buf dropped;   /* the ph_dropped_value of its notes */
+    bool drops_are_explained;
+    ph_refusal *refusals; /* of its cells that are not WANTED, if their faults were explained */
     size_t refusal_count;
     size_t refusal_capacity;
 };

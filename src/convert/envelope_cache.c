@@ -35,7 +35,11 @@ static bool write_and_keep(ph_converter *converter, ph_cell *cell)
 {
     ph_writer *writer = &converter->writer;
     size_t start = writer->out.size;
-    if (ph_write_field(writer, &cell->encoder, cell->field)) {
+    bool explains_drops = writer->explains_drops;
+    writer->explains_drops = true; /* the refusal serves all the envelope's records */
+    bool is_written = ph_write_field(writer, &cell->encoder, cell->field);
+    writer->explains_drops = explains_drops;
+    if (is_written) {
         if (writer->out.size - start <= MAX_CELL_SIZE) {
             reset(&cell->cache, converter, cell->field->value);
             cell->cache.left_over = writer->left_over ? PH_LEFT_OTHERS : PH_LEFT_NOTHING;

@@ -28,6 +28,7 @@ PH_INLINE ph_convert_result read_record(ph_converter *self, const ph_record *rec
 {
     self->record = record;
     self->notes = (ph_row_notes){0};
+    self->dropped.size = 0;
     self->keeps_record = false;
     self->writer.left_over = PH_LEFT_NOTHING;
     if (PH_UNLIKELY(!record->document)) {
@@ -76,7 +77,20 @@ static ph_refusal *add_refusal(ph_converter *converter)
     return &converter->refusals[converter->refusal_count++];
 }
 
-/* Explains the fault, unless the cell has had one, and moves the cell on to its next state. */
+static void add_dropped_value(ph_converter *self, const ph_cell *cell)
+{
+    const ph_fault *fault = &self->writer.fault;
+    const void *parts[] = {cell, fault->type, fault->reason};
+    ph_dropped_value value = {
+        .column = (size_t)(cell - self->cells),
+        .cause = ph_hash((ph_str){(const char *)parts, sizeof parts}, fault->kind),
+    };
+    if (fault->kind == PH_FAULT_CACHED)
+        value.cause = ph_hash(ph_str_of(cell->cache.refusal->summary), (uintptr_t)cell);
+    ph_buf_add(&self->dropped, &value, sizeof value);
+}
+
+/* Keeps the fault, unless the cell has had one, and moves the cell on to its next state. */
 static void note_fault(ph_converter *self, ph_cell *cell, ph_json *json)
 {
     if (cell->state == PH_CELL_WANTED) {
@@ -85,7 +99,9 @@ static void note_fault(ph_converter *self, ph_cell *cell, ph_json *json)
             cell->field = cell->only_field;
         }
         cell->refusal_index = self->refusal_count;
-        if (self->writer.fault.kind == PH_FAULT_CACHED)
+        if (!ph_fault_is_shown(&self->writer, &cell->encoder))
+            add_dropped_value(self, cell);
+        else if (self->writer.fault.kind == PH_FAULT_CACHED)
             *add_refusal(self) = *cell->cache.refusal;
         else
             ph_explain_mismatch(self, cell, add_refusal(self));
@@ -159,6 +175,9 @@ PH_INLINE ph_cell *write_row(ph_converter *self, bool finds_all)
     return failed || ph_has_room(&self->writer, 0) ? failed : end - 1;
 }
 
+static ph_convert_result write_explained(ph_converter *self, size_t row_limit, ph_buf *row,
+                                         bool finds_all, ph_refusal *refusal);
+
 PH_INLINE ph_convert_result write_record(ph_converter *self, size_t row_limit, ph_buf *row,
                                          bool finds_all, ph_refusal *refusal)
 {
@@ -172,8 +191,32 @@ PH_INLINE ph_convert_result write_record(ph_converter *self, size_t row_limit, p
         return PH_CONVERTED;
     if (writer->fault.kind == PH_FAULT_SIZE)
         return ph_explain_too_big(row_limit, refusal);
+    if (!ph_fault_is_shown(writer, &failed->encoder)) { /* it was dropped, but cannot be missing */
+        row->size = self->row_start;
+        return write_explained(self, row_limit, row, finds_all, refusal);
+    }
     *refusal = self->refusals[failed->refusal_index];
     return PH_MISMATCH;
+}
+
+static void forget_faults(ph_converter *self)
+{
+    for (size_t i = 0; i < self->layout.count; i++)
+        self->cells[i].state = PH_CELL_WANTED;
+    self->refusal_count = 0;
+}
+
+/* Writes the row afresh, with a refusal for each dropped value too. */
+__attribute__((noinline)) static ph_convert_result write_explained(ph_converter *self,
+                                                                   size_t row_limit, ph_buf *row,
+                                                                   bool finds_all,
+                                                                   ph_refusal *refusal)
+{
+    forget_faults(self);
+    self->writer.explains_drops = true;
+    ph_convert_result result = write_record(self, row_limit, row, finds_all, refusal);
+    self->writer.explains_drops = false;
+    return result;
 }
 
 /* ---- After a row ---- */
@@ -199,13 +242,6 @@ static ph_convert_result review_fields(ph_converter *self, ph_convert_result res
     return result;
 }
 
-static void forget_faults(ph_converter *self)
-{
-    for (size_t i = 0; i < self->layout.count; i++)
-        self->cells[i].state = PH_CELL_WANTED;
-    self->refusal_count = 0;
-}
-
 void ph_converter_release_scratch(ph_converter *converter)
 {
     ph_writer_release(&converter->writer);
@@ -225,9 +261,11 @@ static ph_convert_result review_record(ph_converter *self, ph_convert_result res
     if ((self->unknown.mode != PH_UNKNOWN_FIELDS_IGNORE || self->is_surveying) &&
         result != PH_ROW_TOO_BIG)
         result = review_fields(self, result, refusal);
-    if (self->refusal_count) {
-        self->notes.dropped = self->refusals;
-        self->notes.dropped_count = result == PH_CONVERTED ? self->refusal_count : 0;
+    if (self->refusal_count || self->dropped.size) {
+        self->notes.dropped = (const ph_dropped_value *)self->dropped.data;
+        if (result == PH_CONVERTED)
+            self->notes.dropped_count = self->dropped.size / sizeof(ph_dropped_value);
+        self->drops_are_explained = false;
         self->notes.leaves_out_values = true;
         forget_faults(self);
     }
@@ -244,7 +282,7 @@ ph_convert_result ph_convert(ph_converter *converter, const ph_record *record, s
     if (converter->fields->other_count | converter->unknown.untaken_count |
         converter->unknown.learned_count | converter->writer.left_over |
         (uintptr_t)record->passed_over | converter->records_to_watch | converter->refusal_count |
-        converter->is_surveying)
+        converter->dropped.size | converter->is_surveying)
         result = review_record(converter, result, refusal);
 
     size_t size = converter->fields->value.size + converter->made.text.size +
@@ -259,6 +297,19 @@ ph_convert_result ph_convert(ph_converter *converter, const ph_record *record, s
 const ph_row_notes *ph_converter_notes(const ph_converter *converter)
 {
     return &converter->notes;
+}
+
+const ph_refusal *ph_converter_explain_drop(ph_converter *converter, ph_dropped_value value)
+{
+    if (!converter->drops_are_explained) {
+        ph_buf row = {0};
+        write_explained(converter, SIZE_MAX, &row, true, &(ph_refusal){0});
+        forget_faults(converter);
+        ph_converter_release_scratch(converter);
+        ph_buf_done(&row);
+        converter->drops_are_explained = true;
+    }
+    return &converter->refusals[converter->cells[value.column].refusal_index];
 }
 
 /* Leaves the refusals of the cells that have failed, in the order of the columns. */
@@ -280,7 +331,7 @@ size_t ph_converter_find_failures(ph_converter *converter, const ph_record *reco
     ph_refusal last;
     ph_convert_result result = read_record(converter, record, &last);
     if (result == PH_CONVERTED)
-        result = write_record(converter, row_limit, &row, true, &last);
+        result = write_explained(converter, row_limit, &row, true, &last);
     keep_failures(converter);
     if (result != PH_CONVERTED)
         *add_refusal(converter) = last;

@@ -122,11 +122,17 @@ static void fail_message(struct convert_queue *queue, struct message *message,
 
 static void log_dropped_values(const struct convert_queue *queue, const ph_row_notes *notes)
 {
-    for (size_t i = 0; i < notes->dropped_count; i++)
-        ph_warn_counted("value dropped", PH_TEXT("column", notes->dropped[i].column),
+    for (size_t i = 0; i < notes->dropped_count; i++) {
+        ph_dropped_value value = notes->dropped[i];
+        if (ph_warning_repeats(value.cause))
+            continue;
+        const ph_refusal *why =
+            ph_converter_explain_drop(target_converter(queue->pass.target), value);
+        ph_warn_of_kind(value.cause, "value dropped", PH_TEXT("column", why->column),
                         PH_BYTES("message-id", queue->pass.message->content.id),
-                        PH_TEXT("error", notes->dropped[i].message),
+                        PH_TEXT("error", why->message),
                         PH_TEXT("table", queue->pass.target->full_name));
+    }
 }
 
 static void add_row(struct convert_queue *queue, const ph_row_notes *notes)

@@ -177,12 +177,11 @@ static const char *cure_for(ph_writer *writer, const ph_encoder *self, ph_json_v
     return is_decimal ? "as: base64Decimal" : NULL;
 }
 
-/* Inside a Variant there is no need, as another member will be tried. */
 const char *ph_refuse_with_cure(ph_writer *writer, const ph_encoder *self, ph_json_value value,
                                 const char *reason)
 {
     ph_refuse(writer, self->type, value.start, reason);
-    if (!writer->variant_depth)
+    if (ph_fault_is_shown(writer, self))
         writer->fault.cure = cure_for(writer, self, value);
     return NULL;
 }
@@ -191,7 +190,7 @@ bool ph_refuse_text_with_cure(ph_writer *writer, const ph_encoder *self, ph_str 
                               const char *reason)
 {
     ph_refuse_text(writer, self->type, text, reason);
-    if (!writer->variant_depth)
+    if (ph_fault_is_shown(writer, self))
         writer->fault.cure =
             cure_for_scalar(writer, self, (ph_scalar){PH_SCALAR_STRING, text, self->rules});
     return false;

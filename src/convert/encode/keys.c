@@ -129,18 +129,20 @@ static void add_excerpt(ph_buf *out, ph_str text)
 }
 
 /* Makes a fault in the JSON a fault of the text that holds it, and says where in that it is. */
-static bool refuse_inside(ph_writer *writer, const char *root, ph_str text)
+static bool refuse_inside(ph_writer *writer, const ph_encoder *self, const char *root, ph_str text)
 {
     ph_json *json = &writer->embedded;
     ph_fault *fault = &writer->fault;
     ph_buf *inside = emptied(&writer->fault_inside);
     if (fault->kind == PH_FAULT_SIZE)
         return false;
-    if (fault->kind == PH_FAULT_MISSING) {
+    bool is_shown = ph_fault_is_shown(writer, self);
+    if (fault->kind == PH_FAULT_MISSING)
+        fault->reason = "a field is missing";
+    if (is_shown && fault->kind == PH_FAULT_MISSING) {
         ph_json_add_path(json, root, fault->field->parent->value.start, inside);
         ph_json_add_path_name(fault->field->name, inside);
-        fault->reason = "a field is missing";
-    } else if (fault->at != root) {
+    } else if (is_shown && fault->at != root) {
         ph_json_add_path(json, root, fault->at, inside);
         ph_buf_add_str(inside, PH_STR(" is "));
         add_excerpt(inside, (ph_str){fault->at, ph_json_whole(json, fault->at).size});
@@ -160,10 +162,12 @@ static bool write_embedded(ph_writer *writer, const ph_encoder *self, ph_str tex
     if (end && (end = ph_json_skip_space(json, end)) != start + text.size)
         end = ph_json_fail(json, end, PH_JSON_TRAILING_TEXT);
     if (!end) {
-        ph_buf_printf(emptied(&writer->fault_inside), "byte %zu: %s",
-                      (size_t)(json->error_at - start), json->error);
         ph_refuse_text(writer, self->type, text, "it does not hold valid JSON");
-        writer->fault.inside = ph_buf_text(&writer->fault_inside);
+        if (ph_fault_is_shown(writer, self)) {
+            ph_buf_printf(emptied(&writer->fault_inside), "byte %zu: %s",
+                          (size_t)(json->error_at - start), json->error);
+            writer->fault.inside = ph_buf_text(&writer->fault_inside);
+        }
         return false;
     }
 
@@ -173,7 +177,7 @@ static bool write_embedded(ph_writer *writer, const ph_encoder *self, ph_str tex
     writer->json = json;
     end = self->write_plainly(writer, self, value);
     writer->json = outer;
-    return end || refuse_inside(writer, value.start, text);
+    return end || refuse_inside(writer, self, value.start, text);
 }
 
 /* ---- Any string ---- */
