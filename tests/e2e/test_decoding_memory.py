@@ -79,7 +79,7 @@ def test_such_rows_are_refused_where_a_backlog_leaves_no_room(run, broker, click
 
 
 @pytest.mark.parametrize("column, settings", [
-    ("items String", {}), ("items FixedString(9)", {}), ("items UUID", {}),
+    ("items String", {}), ("items FixedString(9)", {}), ("items UUID", {}), ("items JSON", {}),
     ("id UInt8", {"routes": [{"when": {"/items": "x"}, "table": "events"}]}),
     ("text String", {"recordsAt": "/items"})])
 def test_text_that_escapes_make_six_times_as_long(run, broker, clickhouse, column, settings):

@@ -204,6 +204,10 @@ static const char *add_value(ph_writer *writer, const char *at, const position *
     ph_json *json = writer->json;
     ph_buf *out = &writer->out;
     ph_json_value value = ph_json_peek(json, at);
+    if (value.kind == PH_JSON_STRING && ph_is_token(at)) { /* its escapes may not fit in the row */
+        ph_json_render_within(json, value, writer->limit, &writer->out);
+        return ph_has_room(writer, 0) ? ph_json_end(value) : NULL;
+    }
     if (value.kind < PH_JSON_ARRAY)
         return add_scalar(writer, value, where);
 
