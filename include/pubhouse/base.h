@@ -36,12 +36,14 @@ PH_ALLOCATES void *ph_must(void *allocated);
 typedef struct {
     size_t limit;
     size_t used;
-    bool starved; /* the source has a message waiting for which there is no room */
+    size_t reserved; /* for messages that the source has been sent and has yet to read */
+    bool starved;    /* the source has a message waiting for which there is no room */
 } ph_budget;
 
 static inline size_t ph_budget_room(const ph_budget *budget)
 {
-    return budget->used < budget->limit ? budget->limit - budget->used : 0;
+    size_t taken = budget->used + budget->reserved;
+    return taken < budget->limit ? budget->limit - taken : 0;
 }
 
 /* ---- Bytes ---- */

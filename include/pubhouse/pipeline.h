@@ -77,6 +77,12 @@ ph_pipeline *ph_pipeline_for_replay(const ph_pipeline_settings *settings,
 /* No answer may come after this. Takes NULL. */
 void ph_pipeline_free(ph_pipeline *pipeline);
 
+/* Returns the flow-control window to open a stream with, or zero if it has to stay closed for now.
+ * The subscriber needs `buffer_room` bytes of the budget to stay free. */
+ph_window ph_pipeline_open_stream(ph_pipeline *pipeline, unsigned stream, size_t buffer_room);
+/* It has ended, and will deliver nothing more. */
+void ph_pipeline_close_stream(ph_pipeline *pipeline, unsigned stream);
+
 /* Copies the message. */
 void ph_pipeline_receive(ph_pipeline *pipeline, const ph_delivery *delivery);
 

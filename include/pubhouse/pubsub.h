@@ -20,8 +20,6 @@ typedef struct {
     const char *ca_file;
     unsigned streams;
     unsigned ack_deadline_seconds;
-    /* Drop a message that took so long to arrive that its lease may be another instance's. */
-    bool drops_late_deliveries;
 } ph_pubsub_settings;
 
 /* Fails on unusable credentials or certificates; sends nothing yet. */
@@ -49,11 +47,20 @@ typedef struct {
     void (*delivered)(void *context, const ph_delivery *delivery);
     /* What kind of subscription it is; on learning it, and on a change. */
     void (*properties)(void *context, ph_properties properties);
+    /* The flow-control window for a stream that is about to open; zero keeps it closed for now.
+     * `buffer_room` is what the streams' buffers may still take of the budget. */
+    ph_window (*opening)(void *context, unsigned stream, size_t buffer_room);
+    /* It will deliver nothing more. May be NULL. */
+    void (*closed)(void *context, unsigned stream);
 } ph_subscriber_events;
 
 /* Starts pulling. The subscriber charges its receive buffers and unsent requests to `budget`. It
- * delivers only what there is room for, and keeps `budget->starved` true while it holds back. */
-ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_window window, ph_budget *budget,
+ * delivers only what there is room for, and keeps `budget->starved` true while it holds back.
+ *
+ * A stream that is held back for a quarter of the ack deadline is replaced, and what it was sent is
+ * read into `budget->reserved`. What could not be read in half of the deadline is never delivered,
+ * since the service may have given it out again. */
+ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_budget *budget,
                                  const ph_subscriber_events *events);
 void ph_subscriber_free(ph_subscriber *subscriber);
 

@@ -41,13 +41,19 @@ static void nack(void *context, const ph_delivery *delivery)
     ph_subscriber_lease(((test_pull *)context)->subscriber, &delivery->ack_id, 1, 0, NULL, NULL);
 }
 
-/* The window is a single message, since each that is nacked has spent a delivery attempt. */
+/* Each message that is nacked has spent a delivery attempt. */
+static ph_window window_of_one(void *context, unsigned stream, size_t buffer_room)
+{
+    (void)context, (void)stream, (void)buffer_room;
+    return (ph_window){1, PH_MIB};
+}
+
 static bool check_subscription(cli_session *session, ph_pubsub *pubsub)
 {
     test_pull pull = {0};
     ph_budget budget = {.limit = session->config->max_buffered_bytes};
-    ph_subscriber_events events = {&pull, on_started, nack, NULL};
-    pull.subscriber = ph_subscriber_new(pubsub, (ph_window){1, PH_MIB}, &budget, &events);
+    ph_subscriber_events events = {&pull, on_started, nack, .opening = window_of_one};
+    pull.subscriber = ph_subscriber_new(pubsub, &budget, &events);
     bool good = cli_await_pubsub_check(session, &pull.check, "subscription", check_print_finding);
     ph_ms deadline = ph_now() + NACK_TIME;
     while (good && !ph_subscriber_is_idle(pull.subscriber) && ph_now() < deadline)

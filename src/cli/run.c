@@ -21,7 +21,7 @@ typedef struct {
     cli_schemas schemas;
     ph_pipeline *pipeline;
     ph_budget budget;
-    size_t used_at_last_step;
+    size_t taken_at_last_step;
 
     cli_pubsub_check check;
     ph_ms stalled_since; /* by Pub/Sub; 0 while it works */
@@ -43,6 +43,16 @@ static void on_delivery(void *self, const ph_delivery *delivery)
 static void on_properties(void *self, ph_properties properties)
 {
     ph_pipeline_set_properties(((service *)self)->pipeline, properties);
+}
+
+static ph_window on_stream_opening(void *self, unsigned stream, size_t buffer_room)
+{
+    return ph_pipeline_open_stream(((service *)self)->pipeline, stream, buffer_room);
+}
+
+static void on_stream_closed(void *self, unsigned stream)
+{
+    ph_pipeline_close_stream(((service *)self)->pipeline, stream);
 }
 
 static void read_stats(void *context, ph_stats *stats)
@@ -110,10 +120,16 @@ static bool start_pipeline(service *self)
     if (!self->pipeline)
         return cli_refuse(cli_log_finding, "pipeline", error.text, NULL);
 
-    ph_subscriber_events events = {self, on_started, on_delivery, on_properties};
-    ph_window window = ph_window_of(config->max_buffered_bytes, config->pull_streams);
+    ph_subscriber_events events = {
+        .context = self,
+        .started = on_started,
+        .delivered = on_delivery,
+        .properties = on_properties,
+        .opening = on_stream_opening,
+        .closed = on_stream_closed,
+    };
     self->check.ended = false;
-    self->clients.subscriber = ph_subscriber_new(self->pubsub, window, &self->budget, &events);
+    self->clients.subscriber = ph_subscriber_new(self->pubsub, &self->budget, &events);
     return cli_await_pubsub_check(session, &self->check, "subscription", cli_log_finding);
 }
 
@@ -200,9 +216,10 @@ static ph_ms step(service *self)
     if (session->reload_asked)
         reload(self);
     ph_ms wake_at = ph_pipeline_step(self->pipeline);
-    if (self->budget.used != self->used_at_last_step) /* or a full budget would make us spin */
+    size_t taken = self->budget.used + self->budget.reserved;
+    if (taken != self->taken_at_last_step) /* or a full budget would make us spin */
         ph_subscriber_room_made(self->clients.subscriber);
-    self->used_at_last_step = self->budget.used;
+    self->taken_at_last_step = taken;
     report_stall(self);
     if (session->metrics_asked)
         ph_monitor_log_metrics(self->monitor);

@@ -128,6 +128,13 @@ static ph_ms pulling_ends(const sampler *self, ph_ms started_at)
     return PH_MIN(self->last_at + QUIET_TIME, self->first_at + PH_MIN(half_a_lease, MAX_PULL_TIME));
 }
 
+static ph_window window_of_sample(void *context, unsigned stream, size_t buffer_room)
+{
+    (void)stream, (void)buffer_room;
+    const sampler *self = context;
+    return (ph_window){self->wanted, size_limit(self->session->config)};
+}
+
 static void collect(sampler *self)
 {
     ph_ms started_at = ph_now();
@@ -185,9 +192,8 @@ bool cli_sample_pull(cli_sample *sample, size_t wanted, cli_session *session, ph
 {
     sampler self = {sample, wanted, session, .subscriber = NULL};
     ph_budget budget = {.limit = session->config->max_buffered_bytes};
-    ph_window window = {wanted, size_limit(session->config)};
-    ph_subscriber_events events = {&self, on_started, on_delivery, NULL};
-    self.subscriber = ph_subscriber_new(pubsub, window, &budget, &events);
+    ph_subscriber_events events = {&self, on_started, on_delivery, .opening = window_of_sample};
+    self.subscriber = ph_subscriber_new(pubsub, &budget, &events);
     if (cli_wait(session, &self.start.ended) && !self.start.failed)
         collect(&self);
     nack_all(&self);

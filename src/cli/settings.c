@@ -45,7 +45,6 @@ ph_pubsub_settings cli_pubsub_settings(const ph_config *config)
         .ca_file = config->pubsub_ca_file,
         .streams = config->pull_streams,
         .ack_deadline_seconds = config->ack_deadline_seconds,
-        .drops_late_deliveries = config->deduplicate_messages,
     };
 }
 

@@ -251,6 +251,19 @@ void ph_pipeline_receive_part(ph_pipeline *p, const ph_delivery *delivery,
     receive(p, message);
 }
 
+ph_window ph_pipeline_open_stream(ph_pipeline *p, unsigned stream, size_t buffer_room)
+{
+    if (p->convert_queue.state != CONVERT_IDLE) /* the messages that are here go first */
+        return (ph_window){0};
+    read_clock(p);
+    return windows_open(&p->inflight.flow.windows, stream, buffer_room);
+}
+
+void ph_pipeline_close_stream(ph_pipeline *p, unsigned stream)
+{
+    windows_close(&p->inflight.flow.windows, stream);
+}
+
 void ph_pipeline_set_properties(ph_pipeline *p, ph_properties properties)
 {
     inflight_set_properties(&p->inflight, properties);
@@ -270,6 +283,7 @@ void ph_pipeline_refresh_schemas(ph_pipeline *p)
 
 static ph_ms step_parts(ph_pipeline *p)
 {
+    windows_reserve(&p->inflight.flow.windows);
     ph_ms wake_at = convert_queue_step(&p->convert_queue);
     bool flush = p->convert_queue.state == CONVERT_NEEDS_ROOM ||
                  (p->phase == DRAINING && p->convert_queue.state == CONVERT_IDLE);
@@ -285,7 +299,33 @@ static void steer_pulling(ph_pipeline *p)
     bool pulling = p->phase == RUNNING && !targets_are_down(&p->targets);
     if (p->source == SOURCE_SUBSCRIPTION && pulling != p->is_pulling)
         p->subscription.set_pulling(p->subscription.context, pulling);
-    p->is_pulling = p->dead_letters.may_reopen = pulling;
+    p->is_pulling = pulling;
+}
+
+static bool has_idle_target(const struct targets *targets)
+{
+    for (size_t i = 0; i < targets->count; i++)
+        if (sink_is_empty(&targets->all[i].sink))
+            return true;
+    return false;
+}
+
+static ph_ms replace_streams(ph_pipeline *p)
+{
+    struct windows *windows = &p->inflight.flow.windows;
+    windows_reserve(windows);
+    if (!p->is_pulling)
+        return PH_NEVER;
+    struct demand demand = {
+        .conversion_needs_room = p->convert_queue.state == CONVERT_NEEDS_ROOM,
+        .has_idle_target = has_idle_target(&p->targets),
+    };
+    uint64_t replace = 0;
+    ph_ms wake_at = windows_step(windows, demand, &replace);
+    for (unsigned stream = 0; stream < windows->count; stream++)
+        if (replace >> stream & 1)
+            p->subscription.reopen(p->subscription.context, stream);
+    return wake_at;
 }
 
 static ph_ms log_stall(ph_pipeline *p)
@@ -310,6 +350,7 @@ ph_ms ph_pipeline_step(ph_pipeline *p)
     } while (wake_at <= p->clock.now);
 
     steer_pulling(p);
+    wake_at = earlier(wake_at, replace_streams(p));
     p->clock_is_stale = true;
     if (p->phase == NACKING)
         return wake_at;

@@ -17,7 +17,7 @@ static inline size_t room_offer(const struct room *room, const ph_budget *budget
                                 bool has_rows_in_progress)
 {
     size_t limit = budget->limit + room->overdraft;
-    size_t offer = budget->used < limit ? limit - budget->used : 0;
+    size_t offer = limit - PH_MIN(budget->used + budget->reserved, limit);
     if (!has_rows_in_progress || offer >= room->most)
         return room->most;
     return offer > 2 * room->too_little ? offer : 0;

@@ -13,11 +13,11 @@ static size_t index_of_table(const struct targets *targets, const struct target 
 
 static struct batch_load half_of_everything(const struct sink_surroundings *around)
 {
-    const struct flow *flow = around->flow;
+    const struct windows *windows = &around->flow->windows;
     return (struct batch_load){
         .charge = around->budget->limit / 2,
-        .window = {flow->window.messages * flow->stream_count / 2,
-                   flow->window.bytes * flow->stream_count / 2},
+        .window = {windows->largest.messages * windows->count / 2,
+                   windows->largest.bytes * windows->count / 2},
     };
 }
 

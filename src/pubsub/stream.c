@@ -2,7 +2,10 @@
  *
  * Memory is bounded by HTTP/2 flow control, which every server obeys: a stream is granted only as
  * much window as its share has room for. A message that is larger than the share is reserved in the
- * budget before it is granted, so one that has begun to arrive can always be completed. */
+ * budget before it is granted, so one that has begun to arrive can always be completed.
+ *
+ * A message that waits unread has no lease but the first. So a stream that is held back for long is
+ * closed, which stops the sender, and is then read to its end into the budget's reserve. */
 #include "stream.h"
 
 #define CONNECT_TIMEOUT (20 * PH_SECOND)
@@ -51,11 +54,25 @@ static void clear_parser(ph_stream *stream)
     account(stream);
 }
 
+static bool fits_with_reserve(const ph_stream_group *group, size_t size)
+{
+    return group->budget->used + group->promised + size <= group->budget->limit;
+}
+
+/* The reserve is for what a stream has left when it ends, and for a message so large that it takes
+ * much of its window. */
+static bool has_room(const ph_stream *stream, size_t size)
+{
+    const ph_stream_group *group = stream->group;
+    if (stream->closing_since || !stream->call || stream->parser.wanted > group->share)
+        return fits_with_reserve(group, size);
+    return ph_budget_room(group->budget) >= group->promised + size;
+}
+
 /* Whether the budget has `size` bytes to spare. If not, the stream is held back. */
 static bool find_room(ph_stream *stream, size_t size, size_t kept, ph_ms now)
 {
-    const ph_stream_group *group = stream->group;
-    if (ph_budget_room(group->budget) >= group->promised + kept + size) {
+    if (has_room(stream, kept + size)) {
         stream->needs = 0;
         return true;
     }
@@ -117,6 +134,8 @@ static void on_received(void *context, ph_str bytes)
     note_success(stream);
     stream->has_received = true;
     stream->unanswered_since = 0;
+    if (stream->wanted && stream->closing_since) /* it is being replaced, and can take its time */
+        stream->closing_since = ph_now();
     stream->group->events->woken(stream->group->context);
 }
 
@@ -133,10 +152,14 @@ static void on_ended(void *context, const ph_status *status, ph_str response)
 static void open_call(ph_stream *stream, ph_ms now)
 {
     ph_stream_group *group = stream->group;
+    stream->request.size = 0;
+    stream->is_open = group->events->opening(group->context, stream->index, &stream->request);
+    if (!stream->is_open)
+        return;
     ph_call_spec spec = {
         .method = "Subscriber/StreamingPull",
         .resource = &group->pubsub->subscription,
-        .request = ph_buf_str(&group->request),
+        .request = ph_buf_str(&stream->request),
         .timeout = CONNECT_TIMEOUT,
         .context = stream,
         .received = on_received,
@@ -327,17 +350,28 @@ static bool may_open(const ph_stream *stream)
     const ph_stream_group *group = stream->group;
     /* With no room, what a new stream is handed would only wait, and its leases run out. */
     return stream->wanted && ph_stream_is_idle(stream) &&
-           (!group->started || ph_budget_room(group->budget) >= group->promised + group->share);
+           (!group->started || fits_with_reserve(group, group->share));
+}
+
+/* Acts on messages that have waited long, once there is room to read on. */
+static void catch_up(ph_stream *stream, ph_ms now)
+{
+    if (stream->needs && !fits_with_reserve(stream->group, stream->needs))
+        return;
+    if (is_stale(stream, now)) { /* they come again, here or elsewhere, and would be stored twice */
+        if (stream->behind_since)
+            ph_warn_counted("messages waited too long for room; Pub/Sub will deliver them again",
+                            PH_TEXT("subscription", stream->group->pubsub->subscription.name));
+        discard(stream, now);
+    } else if (stream->behind_since && now - stream->behind_since >= half_a_lease(stream) / 2) {
+        ph_stream_close(stream);
+    }
 }
 
 ph_ms ph_stream_serve(ph_stream *stream, ph_ms now, size_t kept)
 {
     const ph_stream_group *group = stream->group;
-    /* Another instance may have these messages by now, and would not see our rows in time. */
-    if (group->pubsub->settings.drops_late_deliveries && is_stale(stream, now)) {
-        ph_debug("a stream's messages waited too long", PH_INT("stream", stream->index));
-        discard(stream, now);
-    }
+    catch_up(stream, now);
     stream->served_at = now;
     if (!stream->wanted && !stream->closing_since)
         stream->closing_since = now;
@@ -347,6 +381,10 @@ ph_ms ph_stream_serve(ph_stream *stream, ph_ms now, size_t kept)
         reject_response(stream);
     account(stream);
 
+    if (stream->is_open && ph_stream_is_idle(stream)) {
+        stream->is_open = false;
+        group->events->closed(group->context, stream->index);
+    }
     if (now >= stream->open_at && may_open(stream))
         open_call(stream, now);
     if (stream->call && !stream->closing_since)
@@ -374,4 +412,5 @@ void ph_stream_done(ph_stream *stream)
 {
     cancel_call(stream);
     clear_parser(stream);
+    ph_buf_done(&stream->request);
 }

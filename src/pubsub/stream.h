@@ -7,6 +7,9 @@
 
 typedef struct {
     void (*woken)(void *context); /* ph_stream_serve() has work; must not act on the stream */
+    /* Writes a stream's first request. False if it has to stay closed for now. */
+    bool (*opening)(void *context, unsigned stream, ph_buf *request);
+    void (*closed)(void *context, unsigned stream);
     void (*delivered)(void *context, const ph_delivery *delivery);
     void (*responded)(void *context, const ph_response_summary *response);
     void (*dropped)(void *context, const ph_str *ack_ids, size_t count);
@@ -17,7 +20,6 @@ typedef struct {
 typedef struct {
     ph_pubsub *pubsub;
     ph_budget *budget;
-    ph_buf request;      /* the first on every stream */
     size_t share;        /* what a stream may buffer without asking */
     size_t promised;     /* what the streams may still buffer, beyond what the budget counts */
     bool started;        /* until then nothing is delivered, and failures are not logged */
@@ -30,6 +32,8 @@ typedef struct {
     ph_stream_group *group;
     unsigned index;
     bool wanted;
+    bool is_open;   /* from `opening` to `closed` */
+    ph_buf request; /* its first */
     ph_call *call;
     ph_pull_parser parser;
 

@@ -24,6 +24,7 @@ struct ph_subscriber {
     ph_stream *streams;
     unsigned stream_count;
     unsigned first_served;
+    char *client_id;
     bool pulling;
     bool woken; /* since the streams were last served */
     ph_read_pause pause;
@@ -180,6 +181,30 @@ static bool check_has_passed(const ph_subscriber *subscriber, ph_ms now)
 
 /* ---- The streams' events ---- */
 
+static bool on_opening(void *context, unsigned stream, ph_buf *request)
+{
+    const ph_subscriber *subscriber = context;
+    const ph_subscriber_events *events = &subscriber->events;
+    const ph_pubsub *pubsub = subscriber->group.pubsub;
+    ph_window window = events->opening(events->context, stream, subscriber->group.promised);
+    if (!window.bytes)
+        return false;
+    ph_proto_add_bytes(request, REQUEST_RESOURCE, ph_str_of(pubsub->subscription.name));
+    ph_proto_add_integer(request, PULL_ACK_DEADLINE, pubsub->settings.ack_deadline_seconds);
+    ph_proto_add_bytes(request, PULL_CLIENT_ID, ph_str_of(subscriber->client_id));
+    ph_proto_add_integer(request, PULL_MAX_MESSAGES, window.messages);
+    ph_proto_add_integer(request, PULL_MAX_BYTES, window.bytes);
+    ph_proto_add_integer(request, PULL_PROTOCOL_VERSION, KEEPALIVE_PROTOCOL);
+    return true;
+}
+
+static void on_closed(void *context, unsigned stream)
+{
+    const ph_subscriber *subscriber = context;
+    if (subscriber->events.closed)
+        subscriber->events.closed(subscriber->events.context, stream);
+}
+
 static void on_delivered(void *context, const ph_delivery *delivery)
 {
     ph_subscriber *subscriber = context;
@@ -211,6 +236,8 @@ static void on_room_made(void *subscriber)
 
 static const ph_stream_events stream_events = {
     .woken = wake,
+    .opening = on_opening,
+    .closed = on_closed,
     .delivered = on_delivered,
     .responded = on_responded,
     .dropped = on_dropped,
@@ -238,16 +265,17 @@ static ph_ms serve_streams(ph_subscriber *subscriber, ph_ms now)
     const ph_stream *favoured = stream_with_priority(subscriber, now);
     unsigned first = favoured ? favoured->index : subscriber->first_served++;
     ph_ms due = PH_NEVER;
-    bool starved = false;
+    bool is_held_back = false;
+    bool are_kept_closed = subscriber->pulling && subscriber->phase == RUNNING;
     for (unsigned i = 0; i < subscriber->stream_count; i++) {
         ph_stream *stream = &subscriber->streams[(first + i) % subscriber->stream_count];
         size_t kept = favoured && favoured != stream ? favoured->needs : 0;
         ph_ms stream_due = ph_stream_serve(stream, now, kept);
         due = PH_MIN(due, stream_due);
-        bool kept_closed = stream->wanted && ph_stream_is_idle(stream) && stream->open_at <= now;
-        starved |= stream->needs || kept_closed;
+        is_held_back |= stream->needs > 0;
+        are_kept_closed &= ph_stream_is_idle(stream) && stream->open_at <= now;
     }
-    subscriber->group.budget->starved = starved;
+    subscriber->group.budget->starved = is_held_back || are_kept_closed;
     return due;
 }
 
@@ -278,20 +306,6 @@ static void on_timer(void *context)
 
 /* ---- Interface ---- */
 
-static ph_buf first_request(ph_pubsub *pubsub, ph_window window)
-{
-    char *client_id = ph_format("pubhouse-%016" PRIx64, ph_random(&pubsub->random));
-    ph_buf request = {0};
-    ph_proto_add_bytes(&request, REQUEST_RESOURCE, ph_str_of(pubsub->subscription.name));
-    ph_proto_add_integer(&request, PULL_ACK_DEADLINE, pubsub->settings.ack_deadline_seconds);
-    ph_proto_add_bytes(&request, PULL_CLIENT_ID, ph_str_of(client_id));
-    ph_proto_add_integer(&request, PULL_MAX_MESSAGES, window.messages);
-    ph_proto_add_integer(&request, PULL_MAX_BYTES, window.bytes);
-    ph_proto_add_integer(&request, PULL_PROTOCOL_VERSION, KEEPALIVE_PROTOCOL);
-    free(client_id);
-    return request;
-}
-
 static void describe_subscription(ph_subscriber *subscriber)
 {
     ph_pubsub *pubsub = subscriber->group.pubsub;
@@ -308,7 +322,7 @@ static void describe_subscription(ph_subscriber *subscriber)
     subscriber->describe_call = ph_pubsub_call(pubsub, PH_CHANNEL_PULL, &spec);
 }
 
-ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_window window, ph_budget *budget,
+ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_budget *budget,
                                  const ph_subscriber_events *events)
 {
     unsigned count = pubsub->settings.streams;
@@ -320,12 +334,12 @@ ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_window window, ph_budget 
         .timer = ph_timer_new(pubsub->loop, on_timer, subscriber),
         .streams = ph_alloc_zero(count, sizeof(ph_stream)),
         .stream_count = count,
+        .client_id = ph_format("pubhouse-%016" PRIx64, ph_random(&pubsub->random)),
         .pulling = true,
     };
     subscriber->group = (ph_stream_group){
         .pubsub = pubsub,
         .budget = budget,
-        .request = first_request(pubsub, window),
         .share = PH_MIN(PH_MAX(share, MIN_SHARE), MAX_SHARE),
         .events = &stream_events,
         .context = subscriber,
@@ -349,7 +363,7 @@ void ph_subscriber_free(ph_subscriber *subscriber)
     ph_acker_free(subscriber->acker);
     ph_timer_free(subscriber->timer);
     ph_buf_done(&subscriber->describe_request);
-    ph_buf_done(&subscriber->group.request);
+    free(subscriber->client_id);
     free(subscriber->streams);
     free(subscriber);
 }

@@ -36,7 +36,7 @@ static void finish(struct dead_letters *letters, struct message *message)
                          PH_TEXT("subscription", subscription_of(letters)),
                          PH_BYTES("message-id", message->content.id),
                          PH_TEXT("error", failure->reason));
-        stuck_add(&letters->stuck, message, letters->may_reopen);
+        stuck_add(&letters->stuck, message);
         return;
     }
     stuck_remove(&letters->stuck, message);

@@ -13,7 +13,6 @@ struct dead_letters {
     struct inflight *inflight;
     ph_stats *stats;
     const char *target_name; /* for the warning about the rate */
-    bool may_reopen;         /* streams are open */
 
     struct sink *table, *topic;  /* NULL if it is not configured */
     struct sink_group groups[2]; /* one each, so that neither waits for any other sink */

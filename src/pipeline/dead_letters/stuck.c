@@ -15,16 +15,13 @@ static ph_ms now_of(const struct stuck *stuck)
     return stuck->inflight->clock->now;
 }
 
-static void add_new(struct stuck *stuck, struct message *message, bool may_reopen)
+static void add_new(struct stuck *stuck, struct message *message)
 {
     if (stuck->count++ == 0) {
         stuck->since = now_of(stuck);
         stuck->retries = 0;
     }
     message->was_stuck = true;
-    /* The service counts it against its stream's window for as long as that stream lives. */
-    if (flow_discount_stuck(&stuck->inflight->flow, message) && may_reopen)
-        stuck->port.reopen(stuck->port.context, message->stream);
 }
 
 /* If some of its records are stored, delivering it again would repeat them. */
@@ -34,11 +31,11 @@ static bool must_give_up_payload(const struct stuck *stuck, const struct message
            stuck->kept_bytes + message->charge > stuck->inflight->budget->limit / 4;
 }
 
-void stuck_add(struct stuck *stuck, struct message *message, bool may_reopen)
+void stuck_add(struct stuck *stuck, struct message *message)
 {
     message_set_state(message, MESSAGE_STUCK);
     if (!message->was_stuck)
-        add_new(stuck, message, may_reopen);
+        add_new(stuck, message);
 
     if (must_give_up_payload(stuck, message)) {
         message_drop_payload(message, stuck->inflight->budget);

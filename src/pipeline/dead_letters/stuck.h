@@ -29,8 +29,7 @@ struct stuck {
 
 void stuck_done(struct stuck *stuck);
 
-/* `may_reopen`: a stream whose window such messages fill may be replaced. */
-void stuck_add(struct stuck *stuck, struct message *message, bool may_reopen);
+void stuck_add(struct stuck *stuck, struct message *message);
 /* A message that was tried again has been stored or released. */
 void stuck_remove(struct stuck *stuck, const struct message *message);
 /* Moves the messages that are to be tried again to `due`. */

@@ -10,10 +10,6 @@
 /* A message that is this much older than a close was not just on its way. */
 #define USUAL_DELIVERY_TIME ((ph_ms)50)
 
-enum {
-    LOWEST_CAP = 1000 /* messages: the limit that Google's clients ask for by default */
-};
-
 static void learn_from_delivery(struct flow *flow, const struct message *message)
 {
     struct early_close *close = &flow->early_close;
@@ -26,10 +22,8 @@ static void learn_from_delivery(struct flow *flow, const struct message *message
 
 void flow_add(struct flow *flow, const struct message *message)
 {
-    struct stream_load *stream = &flow->streams[message->stream];
-    stream->held.messages++;
-    stream->held.bytes += message->wire_size;
-    stream->last_delivery = flow->last_delivery = flow->clock->now;
+    windows_add(&flow->windows, message);
+    flow->last_delivery = flow->clock->now;
     if (flow->early_close.effect == CLOSE_WATCHED)
         learn_from_delivery(flow, message);
     if (++flow->held > 2 * flow->cap)
@@ -38,24 +32,8 @@ void flow_add(struct flow *flow, const struct message *message)
 
 void flow_remove(struct flow *flow, const struct message *message)
 {
-    struct stream_load *stream = &flow->streams[message->stream];
-    stream->held.messages--;
-    stream->held.bytes -= message->wire_size;
+    windows_remove(&flow->windows, message);
     flow->held--;
-}
-
-bool flow_discount_stuck(struct flow *flow, struct message *message)
-{
-    struct stream_load *stream = &flow->streams[message->stream];
-    stream->stuck.messages++;
-    stream->stuck.bytes += message->wire_size;
-    stream->held.bytes -= message->wire_size;
-    message->wire_size = 0;
-    if (stream->stuck.bytes < flow->window.bytes / 4 &&
-        stream->stuck.messages < flow->window.messages / 4)
-        return false;
-    stream->stuck = (ph_window){0};
-    return true;
 }
 
 static bool is_ordered(const struct flow *flow, const struct flow_share *share)
@@ -68,15 +46,12 @@ ph_ms flow_ordering_deadline(const struct flow *flow, const struct flow_share *s
     return is_ordered(flow, share) ? share->since + LONGEST_ORDERED_WAIT : PH_NEVER;
 }
 
-/* What the service counts can only be estimated, so three quarters pass for full. */
 static ph_ms deadline_by_windows(const struct flow *flow, const struct flow_share *share)
 {
     ph_ms deadline = PH_NEVER;
-    for (unsigned i = 0; i < flow->stream_count; i++) {
-        const struct stream_load *stream = &flow->streams[i];
-        bool is_full = stream->held.messages >= flow->window.messages / 4 * 3 ||
-                       stream->held.bytes >= flow->window.bytes / 4 * 3;
-        if (is_full && (share->streams >> i & 1))
+    for (unsigned i = 0; i < flow->windows.count; i++) {
+        const struct stream_window *stream = &flow->windows.streams[i];
+        if (window_is_full(stream) && (share->streams >> i & 1))
             deadline = earlier(deadline, stream->last_delivery + SILENCE_AT_FULL_WINDOW);
     }
     return deadline;

@@ -4,18 +4,7 @@
  * rows would wait for its own acks, so it has to close early. This tells when. */
 #pragma once
 
-#include "clock.h"
-#include "message.h"
-
-enum {
-    MOST_STREAMS = 64
-};
-
-struct stream_load {
-    ph_window held;
-    ph_window stuck; /* the part of it that stuck messages took since the stream was opened */
-    ph_ms last_delivery;
-};
+#include "windows.h"
 
 /* An open batch: which messages it has, and its times. */
 struct flow_share {
@@ -36,15 +25,13 @@ struct early_close {
     size_t held; /* messages */
 };
 
-/* Set the first four members, and leave the rest zero. */
+/* Set the first three members, and leave the rest zero. */
 struct flow {
     const struct clock *clock;
     const ph_budget *budget;
-    ph_window window; /* of each stream */
-    unsigned stream_count;
+    struct windows windows;
 
     ph_properties properties;
-    struct stream_load streams[MOST_STREAMS];
     size_t held; /* messages */
     ph_ms last_delivery;
     struct early_close early_close;
@@ -53,9 +40,6 @@ struct flow {
 
 void flow_add(struct flow *flow, const struct message *message);
 void flow_remove(struct flow *flow, const struct message *message);
-/* Stops counting the bytes of a message that will be held for long. True if such messages take so
- * much of its stream's window that the stream should be replaced. */
-bool flow_discount_stuck(struct flow *flow, struct message *message);
 
 /* When a batch has to close even if others are being stored: one key can wait while others flow. */
 ph_ms flow_ordering_deadline(const struct flow *flow, const struct flow_share *share);

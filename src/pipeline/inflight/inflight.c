@@ -14,8 +14,10 @@ void inflight_init(struct inflight *inflight, const struct inflight_settings *se
                           .seed = settings->seed},
         .flow = {.clock = clock,
                  .budget = budget,
-                 .window = settings->window,
-                 .stream_count = settings->streams},
+                 .windows = {.clock = clock,
+                             .budget = budget,
+                             .largest = settings->window,
+                             .count = settings->streams}},
         .leases = {.settings = settings->leases, .clock = clock},
     };
 }
@@ -29,6 +31,7 @@ void inflight_done(struct inflight *inflight)
     index_done(&inflight->by_id);
     index_done(&inflight->newest_by_key);
     leases_done(&inflight->leases);
+    inflight->budget->reserved = 0;
 }
 
 void inflight_set_properties(struct inflight *inflight, ph_properties properties)
@@ -57,10 +60,11 @@ static void merge_redelivery(struct inflight *inflight, struct message *known,
                              struct message *arrival)
 {
     index_put(&inflight->by_id, known->content.id, known);
+    flow_remove(&inflight->flow, known);
     message_replace_ack_id(known, arrival->ack_id, inflight->budget);
     leases_redelivered(&inflight->leases, known);
-    flow_remove(&inflight->flow, known);
     known->stream = arrival->stream;
+    known->wire_size = arrival->wire_size;
     flow_add(&inflight->flow, known);
     message_free(arrival, inflight->budget);
 }

@@ -113,6 +113,7 @@ void instance_kill(instance *in)
     ph_pipeline_free(in->pipeline);
     expect(in->world, in->budget.used == 0, "%zu bytes are never given back", in->budget.used);
     in->pipeline = NULL;
+    subscription_disconnect(in);
     in->life++;
     in->acks_done_at = in->leases_done_at = 0;
     memset(in->writes_under_way, 0, sizeof in->writes_under_way);
@@ -143,11 +144,11 @@ static void check_budget(instance *in)
 
 static void step(instance *in)
 {
-    size_t used = in->budget.used;
+    size_t taken = in->budget.used + in->budget.reserved;
     check_budget(in);
     in->wake_at = ph_pipeline_step(in->pipeline);
     check_budget(in);
-    in->world->subscription.has_news |= in->budget.starved && in->budget.used < used;
+    in->world->subscription.has_news |= in->budget.used + in->budget.reserved < taken;
 }
 
 static ph_ms continue_stopping(instance *in)

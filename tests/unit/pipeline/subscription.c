@@ -63,7 +63,7 @@ static void expire_leases(world *w)
     }
 }
 
-static void deliver(instance *in, unsigned stream, model_message *r)
+static ticket lease_out(instance *in, unsigned stream, model_message *r)
 {
     world *w = in->world;
     w->subscription.redeliveries += r->deliveries++ > 0;
@@ -74,42 +74,166 @@ static void deliver(instance *in, unsigned stream, model_message *r)
     in->streams[stream].outstanding.bytes += r->content.data.size;
     ph_ms deadline = w->config.ack_deadline_seconds * PH_SECOND;
     ph_ms in_transit = some_delay(w, PH_MIN(deadline / 2, w->subscription.longest_delay));
-    set_lease(w, r, w->now + deadline - in_transit);
+    set_lease(w, r, w->now + deadline - (w->subscription.sends_ahead ? 0 : in_transit));
     r->is_dead_on_arrival = w->subscription.exactly_once && chance(w, w->subscription.dead_ack_ids);
+    return (ticket){r, r->deliveries};
+}
 
+static void deliver(instance *in, unsigned stream, ticket t)
+{
     char ack_id[64]; /* of varying length */
-    snprintf(ack_id, sizeof ack_id, "%u/%0*u", r->number, (int)between(w, 1, 40), r->deliveries);
+    snprintf(ack_id, sizeof ack_id, "%u/%0*u", t.message->number, (int)between(in->world, 1, 40),
+             t.delivery);
     ph_pipeline_receive(in->pipeline,
-                        &(ph_delivery){r->content, ph_str_of(ack_id), .stream = stream});
+                        &(ph_delivery){t.message->content, ph_str_of(ack_id), .stream = stream});
     instance_wake(in);
 }
 
-/* A key is with one instance at a time. */
-static bool is_next_in_key(const instance *in, const model_message *r)
+/* ---- The subscriber's streams ---- */
+
+static bool has_room(const instance *in, const model_message *r, bool with_reserve)
 {
+    size_t taken = in->budget.used + (with_reserve ? 0 : in->budget.reserved);
+    return taken + r->content.data.size + ROOM_BESIDE_PAYLOAD <= in->budget.limit;
+}
+
+static void end_stream(instance *in, unsigned stream)
+{
+    ph_buf_done(&in->streams[stream].unread);
+    in->streams[stream] = (model_stream){.opening = in->streams[stream].opening + 1};
+    if (in->pipeline)
+        ph_pipeline_close_stream(in->pipeline, stream);
+}
+
+/* A stream that is behind is closed after a quarter of the deadline, and dropped after half. */
+static ph_ms quarter_of_deadline(const world *w)
+{
+    return w->config.ack_deadline_seconds * PH_SECOND / 4;
+}
+
+static void read_stream(instance *in, unsigned number)
+{
+    model_stream *stream = &in->streams[number];
+    ph_ms waited = in->world->now - stream->behind_since;
+    ticket *unread = (void *)stream->unread.data;
+    if (stream->unread.size && waited >= 2 * quarter_of_deadline(in->world)) {
+        if (has_room(in, unread->message, true))
+            end_stream(in, number);
+        return;
+    }
+    stream->is_closing |= stream->unread.size && waited >= quarter_of_deadline(in->world);
+    while (stream->unread.size && has_room(in, unread->message, stream->is_closing)) {
+        deliver(in, number, *unread);
+        stream->unread.size -= sizeof *unread;
+        memmove(unread, unread + 1, stream->unread.size);
+    }
+    if (stream->is_closing && !stream->unread.size)
+        end_stream(in, number);
+}
+
+static void serve_streams(instance *in)
+{
+    bool are_all_closed = true;
+    for (unsigned i = 0; i < in->world->config.pull_streams; i++) {
+        model_stream *stream = &in->streams[i];
+        read_stream(in, i);
+        if (!stream->window.bytes && (!in->held_back || has_room(in, in->held_back, true))) {
+            stream->window = ph_pipeline_open_stream(in->pipeline, i, 0);
+            if (stream->window.bytes)
+                instance_wake(in);
+        }
+        are_all_closed &= !stream->window.bytes;
+        in->budget.starved |= stream->unread.size > 0;
+    }
+    in->budget.starved |= are_all_closed;
+}
+
+static ph_ms next_closing(const world *w)
+{
+    ph_ms next = PH_NEVER;
+    for (const instance *in = w->instances; in < w->instances + MAX_INSTANCES; in++)
+        for (const model_stream *s = in->streams; s < in->streams + MODEL_STREAMS; s++)
+            if (s->unread.size && s->behind_since + quarter_of_deadline(w) > w->now)
+                next = PH_MIN(next, s->behind_since + quarter_of_deadline(w));
+    return next;
+}
+
+void subscription_reopen(void *self, unsigned stream)
+{
+    instance *in = self;
+    in->streams[stream].is_closing = true;
+    in->world->subscription.has_news = true;
+}
+
+void subscription_disconnect(instance *in)
+{
+    for (unsigned stream = 0; stream < MODEL_STREAMS; stream++)
+        end_stream(in, stream);
+    in->world->subscription.has_news = true;
+}
+
+void subscription_set_pulling(void *self, bool pulling)
+{
+    instance *in = self;
+    in->pulling = pulling;
+    for (unsigned stream = 0; stream < MODEL_STREAMS; stream++) {
+        in->streams[stream].is_closing = true;
+        read_stream(in, stream);
+    }
+    subscription_disconnect(in);
+}
+
+/* ---- Sending ---- */
+
+/* A key is with one instance at a time, and its messages cannot overtake each other. */
+static bool is_next_in_key(const instance *in, unsigned stream, const model_message *r)
+{
+    const subscription *s = &in->world->subscription;
     const model_message *previous = r->previous_in_key;
-    return !in->world->subscription.ordered || !previous || previous->acked ||
-           previous->holder == in;
+    if (!s->ordered || !previous || previous->acked)
+        return true;
+    return previous->holder == in &&
+           (!s->sends_ahead || (previous->stream == stream &&
+                                previous->stream_opening == in->streams[stream].opening));
+}
+
+static bool takes_more(const subscription *s, const model_stream *stream)
+{
+    size_t most = s->cap ? PH_MIN(s->cap, stream->window.messages) : stream->window.messages;
+    return !stream->is_closing && stream->outstanding.messages < most &&
+           stream->outstanding.bytes < stream->window.bytes;
+}
+
+static void send_ahead(instance *in, unsigned number, model_message *r)
+{
+    model_stream *stream = &in->streams[number];
+    ticket t = lease_out(in, number, r);
+    if (!stream->unread.size)
+        stream->behind_since = in->world->now;
+    ph_buf_add(&stream->unread, &t, sizeof t);
+    read_stream(in, number);
+    in->budget.starved |= stream->unread.size > 0;
 }
 
 static bool offer(instance *in, model_message *r)
 {
     world *w = in->world;
-    if (!in->pipeline || !in->pulling || in->budget.starved || !is_next_in_key(in, r))
+    const subscription *s = &w->subscription;
+    if (!in->pipeline || !in->pulling || (in->budget.starved && !s->sends_ahead))
         return false;
-    ph_window window = world_window(w);
-    if (w->subscription.cap)
-        window.messages = w->subscription.cap;
     unsigned first = (unsigned)between(w, 0, MODEL_STREAMS - 1);
     for (unsigned i = 0; i < w->config.pull_streams; i++) {
         unsigned stream = (first + i) % w->config.pull_streams;
-        ph_window outstanding = in->streams[stream].outstanding;
-        if (outstanding.messages >= window.messages || outstanding.bytes >= window.bytes)
+        if (!takes_more(s, &in->streams[stream]) || !is_next_in_key(in, stream, r))
             continue;
-        in->budget.starved =
-            ph_budget_room(&in->budget) < r->content.data.size + ROOM_BESIDE_PAYLOAD;
+        if (s->sends_ahead) {
+            send_ahead(in, stream, r);
+            return true;
+        }
+        in->budget.starved = !has_room(in, r, true);
+        in->held_back = in->budget.starved ? r : NULL;
         if (!in->budget.starved)
-            deliver(in, stream, r);
+            deliver(in, stream, lease_out(in, stream, r));
         return !in->budget.starved;
     }
     return false;
@@ -120,11 +244,14 @@ static void deliver_all(world *w)
     subscription *s = &w->subscription;
     bool was_starved[MAX_INSTANCES];
     for (size_t i = 0; i < MAX_INSTANCES; i++) {
-        was_starved[i] = w->instances[i].budget.starved;
-        w->instances[i].budget.starved = false;
+        instance *in = &w->instances[i];
+        was_starved[i] = in->budget.starved;
+        in->budget.starved = false;
+        if (in->pipeline && in->pulling)
+            serve_streams(in);
     }
     for (model_message *r = s->messages; r < s->messages + s->count; r++) {
-        if (r->acked || r->holder)
+        if (r->acked || r->holder || w->now < s->down_until)
             continue;
         bool first = chance(w, 50);
         if (!offer(&w->instances[first], r))
@@ -140,26 +267,13 @@ ph_ms subscription_serve(world *w)
     subscription *s = &w->subscription;
     if (s->next_expiry <= w->now)
         expire_leases(w);
-    bool down = w->now < s->down_until;
-    if (!down && (s->has_news || w->now == s->down_until))
+    if (s->has_news || w->now == s->down_until || s->next_closing <= w->now) {
         deliver_all(w);
+        s->next_closing = next_closing(w);
+    }
     s->has_news = false;
-    return down ? PH_MIN(s->down_until, s->next_expiry) : s->next_expiry;
-}
-
-void subscription_reopen(void *self, unsigned stream)
-{
-    instance *in = self;
-    in->streams[stream] = (model_stream){.opening = in->streams[stream].opening + 1};
-    in->world->subscription.has_news = true;
-}
-
-void subscription_set_pulling(void *self, bool pulling)
-{
-    instance *in = self;
-    in->pulling = pulling;
-    for (unsigned stream = 0; stream < MODEL_STREAMS; stream++)
-        subscription_reopen(in, stream);
+    ph_ms next = PH_MIN(s->next_expiry, s->next_closing);
+    return w->now < s->down_until ? PH_MIN(s->down_until, next) : next;
 }
 
 /* ---- Acks and leases ---- */

@@ -161,7 +161,7 @@ START_TEST(letters_that_nothing_takes_hold_up_no_other_message)
         publish(w, TOO_BIG_FOR_TOPIC, 100 * PH_KIB, 0);
     publish(w, MALFORMED, 0, 0);
     publish_good(w, 10);
-    world_run(w, HOUR);
+    world_run(w, HOUR + MINUTE);
     ck_assert_uint_eq(w->subscription.acked, 11);
     ck_assert_uint_eq(instance_stats(in).messages_unplaceable, 20);
     ck_assert_uint_eq(w->subscription.expiries, 0);

@@ -67,6 +67,47 @@ START_TEST(a_superseded_ack_id_is_acked_too_but_not_early)
     ck_assert_uint_eq(w->subscription.acks_sent, 2);
 }
 
+/* ---- Flow control ---- */
+
+START_TEST(what_was_sent_is_read_though_rows_fill_the_budget)
+{
+    w->subscription.sends_ahead = w->promises_one_copy = true;
+    w->config.max_buffered_bytes = PH_MIB;
+    w->config.mapping.missing_field = PH_MISSING_TYPE_DEFAULT;
+    server_alter(w, "filler", "FixedString(3000)");
+    start();
+    server_break(w, TARGET_TABLE, NEVER_ANSWERS, 75 * PH_SECOND);
+    for (int i = 0; i < 2000; i++)
+        publish(w, GOOD, (size_t)_i * 1000, 0);
+    ck_assert(world_run_until(w, all_acked, HOUR));
+    ck_assert_uint_eq(w->subscription.redeliveries, 0);
+}
+
+START_TEST(a_table_that_is_down_stops_the_other_only_when_the_budget_is_spent)
+{
+    w->subscription.sends_ahead = true;
+    w->subscription.cap = _i ? 1000 : 0;
+    w->config.pull_streams = 1;
+    w->config.max_buffered_bytes = 8 * PH_MIB;
+    w->config.window_seconds = 1;
+    world_use_routes(w);
+    ph_schema_done(&w->server.tables[SECOND_TABLE].schema);
+    server_create(w, SECOND_TABLE, "n UInt32, qty UInt32"); /* so that rows are small */
+    instance *in = start();
+    server_break(w, SECOND_TABLE, REFUSES, HOUR);
+    for (int i = 0; i < 3000; i++)
+        publish_records(w, &(record_plan){GOOD, SECOND_TABLE}, 1, 2000, 0);
+    publish_good(w, 100);
+    world_run(w, MINUTE);
+    ck_assert_uint_gt(in->budget.used, in->budget.limit / 10 * 8);
+    ck_assert_uint_eq(w->subscription.acked, 100);
+
+    ck_assert(world_run_until(w, all_acked, 2 * HOUR));
+    world_run(w, MINUTE);
+    ck_assert_uint_eq(in->streams[0].window.bytes, world_window(w).bytes);
+    ck_assert_uint_eq(w->subscription.redeliveries, 0);
+}
+
 TCase *lease_tests(void)
 {
     TCase *tests = case_with_world("leases");
@@ -75,5 +116,7 @@ TCase *lease_tests(void)
     tcase_add_loop_test(tests, a_refused_ack_id_keeps_only_its_own_message_out, 0, 2);
     tcase_add_test(tests, a_released_message_that_comes_again_makes_up_its_rows);
     tcase_add_test(tests, a_superseded_ack_id_is_acked_too_but_not_early);
+    tcase_add_loop_test(tests, what_was_sent_is_read_though_rows_fill_the_budget, 0, 3);
+    tcase_add_loop_test(tests, a_table_that_is_down_stops_the_other_only_when_the_budget_is_spent, 0, 2);
     return tests;
 }

@@ -119,12 +119,14 @@ typedef struct {
     unsigned lost_acks;    /* percent */
     unsigned dead_ack_ids; /* likewise; with exactly-once delivery */
     size_t cap;            /* on a stream's outstanding messages, below its window; or 0 */
+    bool sends_ahead;      /* as far as the windows go, whether or not the subscriber can read */
 
     model_message *messages;
     unsigned count, acked;
     model_message *last_in_key[MODEL_KEYS + 1];
     bool has_news; /* something may have become deliverable */
     ph_ms next_expiry;
+    ph_ms next_closing; /* of a stream that is behind */
     unsigned redeliveries, expiries, acks_out_of_order;
     unsigned acks_sent, lease_requests;
 } subscription;
@@ -138,6 +140,8 @@ void subscription_lease(void *self, const ph_str *ack_ids, size_t count, unsigne
                         ph_leased_fn *done, void *caller);
 void subscription_set_pulling(void *self, bool pulling);
 void subscription_reopen(void *self, unsigned stream);
+/* Its process has ended. */
+void subscription_disconnect(instance *in);
 
 /* ---- server.c ---- */
 
@@ -231,7 +235,11 @@ uint64_t hash_insert(const ph_insert *insert);
 
 typedef struct {
     unsigned opening; /* a number for each time that it is opened */
+    ph_window window; /* zero while it is closed */
     ph_window outstanding;
+    bool is_closing;
+    ph_buf unread; /* what has been sent on it */
+    ph_ms behind_since;
 } model_stream;
 
 /* The context of a table's port. */
@@ -258,6 +266,7 @@ struct instance {
 
     bool pulling;
     model_stream streams[MODEL_STREAMS];
+    const model_message *held_back; /* the last that found no room, if the service waited for that */
     ph_ms acks_done_at, leases_done_at;
     unsigned writes_under_way[PLACE_COUNT];
 };
