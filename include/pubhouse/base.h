@@ -46,6 +46,12 @@ static inline size_t ph_budget_room(const ph_budget *budget)
     return taken < budget->limit ? budget->limit - taken : 0;
 }
 
+/* How far past its limit the work on messages that have been sent may take it, all told. */
+static inline size_t ph_budget_overdraft(const ph_budget *budget)
+{
+    return PH_MIN(budget->limit / 4, 8 * PH_MIB);
+}
+
 /* ---- Bytes ---- */
 
 /* Borrowed bytes: not terminated, and they may hold zeros. `data` may be NULL when empty. */

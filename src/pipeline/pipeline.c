@@ -166,6 +166,8 @@ ph_pipeline *ph_pipeline_for_subscription(const ph_pipeline_settings *settings,
                  subscription->port.ack_superseded},
     };
     if (init(p, settings, inflight, error)) {
+        /* What kind of subscription it is may be said only after the first messages. */
+        inflight_set_properties(&p->inflight, (ph_properties){.exactly_once = true, .ordered = true});
         struct sink_surroundings around = surroundings_of(p);
         if (dead_letters_init(&p->dead_letters, subscription, &settings->writes, &around,
                               &p->targets.group.pool, error))
@@ -212,18 +214,11 @@ static void receive(ph_pipeline *p, struct message *message)
         read_clock(p);
     p->stats.messages_received++;
     ph_distribution_add(&p->stats.payload_bytes, message->content.data.size);
-    size_t held = p->inflight.flow.held;
-    message = inflight_add(&p->inflight, message);
-    if (p->inflight.flow.held > held) {
-        convert_queue_add(&p->convert_queue, message);
-        return;
-    }
-    p->stats.duplicates_skipped++;
-    /* It is ours again, while its other rows are still here. So it makes up the released ones. */
-    if (message->state == MESSAGE_RELEASED && !message->records->overall) {
-        message_set_state(message, MESSAGE_OPEN);
-        convert_queue_add(&p->convert_queue, message);
-    }
+    struct admission admitted = inflight_add(&p->inflight, message);
+    if (!admitted.is_new)
+        p->stats.duplicates_skipped++;
+    if (admitted.to_convert)
+        convert_queue_add(&p->convert_queue, admitted.to_convert);
 }
 
 void ph_pipeline_receive(ph_pipeline *p, const ph_delivery *delivery)
@@ -344,7 +339,7 @@ ph_ms ph_pipeline_step(ph_pipeline *p)
     convert_queue_begin_slice(&p->convert_queue);
     do {
         read_clock(p);
-        wake_at = leases_step(&p->inflight.leases, p->inflight.oldest);
+        wake_at = inflight_step(&p->inflight);
         if (p->phase != NACKING)
             wake_at = earlier(wake_at, step_parts(p));
     } while (wake_at <= p->clock.now);

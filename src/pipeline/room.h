@@ -34,5 +34,5 @@ static inline bool room_must_wait(struct room *room, size_t offer, bool was_too_
  * those have filled. */
 static inline size_t room_overdraft_for_rows(const ph_budget *budget)
 {
-    return PH_MIN(budget->limit / 8, 4 * PH_MIB);
+    return ph_budget_overdraft(budget) / 2;
 }

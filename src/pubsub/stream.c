@@ -54,18 +54,30 @@ static void clear_parser(ph_stream *stream)
     account(stream);
 }
 
-static bool fits_with_reserve(const ph_stream_group *group, size_t size)
+/* Without regard to the reserve. */
+static bool fits(const ph_stream_group *group, size_t size)
 {
     return group->budget->used + group->promised + size <= group->budget->limit;
 }
 
-/* The reserve is for what a stream has left when it ends, and for a message so large that it takes
- * much of its window. */
+/* Rows that overdraw the budget leave the reserve too, but past the limit. */
+static bool fits_in_reserve(const ph_stream_group *group, size_t size)
+{
+    const ph_budget *budget = group->budget;
+    if (!budget->reserved)
+        return fits(group, size);
+    return budget->used + size <= budget->limit + ph_budget_overdraft(budget);
+}
+
+/* The reserve is for what a stream has left when it ends. A message that is larger than the share
+ * is much of what is reserved for its stream, so it need not leave that. */
 static bool has_room(const ph_stream *stream, size_t size)
 {
     const ph_stream_group *group = stream->group;
-    if (stream->closing_since || !stream->call || stream->parser.wanted > group->share)
-        return fits_with_reserve(group, size);
+    if (stream->closing_since || !stream->call)
+        return fits_in_reserve(group, size);
+    if (stream->parser.wanted > group->share)
+        return fits(group, size);
     return ph_budget_room(group->budget) >= group->promised + size;
 }
 
@@ -350,13 +362,13 @@ static bool may_open(const ph_stream *stream)
     const ph_stream_group *group = stream->group;
     /* With no room, what a new stream is handed would only wait, and its leases run out. */
     return stream->wanted && ph_stream_is_idle(stream) &&
-           (!group->started || fits_with_reserve(group, group->share));
+           (!group->started || fits(group, group->share));
 }
 
 /* Acts on messages that have waited long, once there is room to read on. */
 static void catch_up(ph_stream *stream, ph_ms now)
 {
-    if (stream->needs && !fits_with_reserve(stream->group, stream->needs))
+    if (stream->needs && !fits_in_reserve(stream->group, stream->needs))
         return;
     if (is_stale(stream, now)) { /* they come again, here or elsewhere, and would be stored twice */
         if (stream->behind_since)

@@ -1,11 +1,11 @@
 """What Pub/Sub has sent finds room, and messages that wait leave the rest of the budget to others."""
 
+import gzip
 import json
 
 import pytest
 
 from support.broker import GET_SCHEMA
-from support.compression import zstd
 from support.proxy import rows_for, server_error
 from support.subscription import numbered
 from support.waiting import stays, wait_until
@@ -39,7 +39,7 @@ def assert_each_is_one_row(broker, clickhouse):
 
 
 def packed(count, size):
-    return (zstd(json.dumps(payload).encode()) for payload in numbered(count, text="x" * size))
+    return [gzip.compress(json.dumps(each).encode()) for each in numbered(count, text="x" * size)]
 
 
 # Backlogs that take more of the budget than of the flow-control windows: payloads and attributes.

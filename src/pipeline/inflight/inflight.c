@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#define WAIT_CHECK_PERIOD (5 * PH_SECOND)
+
 void inflight_init(struct inflight *inflight, const struct inflight_settings *settings,
                    const struct clock *clock, ph_budget *budget)
 {
@@ -38,63 +40,7 @@ void inflight_set_properties(struct inflight *inflight, ph_properties properties
 {
     inflight->flow.properties = properties;
     inflight->leases.exactly_once = properties.exactly_once;
-}
-
-/* ---- Arriving ---- */
-
-static const char *selection_of(const struct message *message)
-{
-    return message->records && message->records->selection ? message->records->selection : "";
-}
-
-/* Ids are unique within a topic. But a dead-letter table may have been fed by several topics, and
- * may list different records of one message. A stuck message may have dropped its payload. */
-static bool is_same(const struct message *known, const struct message *arrival)
-{
-    return (known->was_stuck || ph_str_equal(known->content.data, arrival->content.data)) &&
-           strcmp(selection_of(known), selection_of(arrival)) == 0 &&
-           known->must_resend == arrival->must_resend;
-}
-
-static void merge_redelivery(struct inflight *inflight, struct message *known,
-                             struct message *arrival)
-{
-    index_put(&inflight->by_id, known->content.id, known);
-    flow_remove(&inflight->flow, known);
-    message_replace_ack_id(known, arrival->ack_id, inflight->budget);
-    leases_redelivered(&inflight->leases, known);
-    known->stream = arrival->stream;
-    known->wire_size = arrival->wire_size;
-    flow_add(&inflight->flow, known);
-    message_free(arrival, inflight->budget);
-}
-
-/* Also while the subscription is not known to be ordered: that news trails the messages. */
-static void link_to_key(struct inflight *inflight, struct message *message)
-{
-    message->older_in_key =
-        index_put(&inflight->newest_by_key, message->content.ordering_key, message);
-    if (message->older_in_key)
-        message->older_in_key->newer_in_key = message;
-}
-
-struct message *inflight_add(struct inflight *inflight, struct message *arrival)
-{
-    ph_str id = arrival->content.id;
-    struct message *known = id.size ? index_put(&inflight->by_id, id, arrival) : NULL;
-    if (known && is_same(known, arrival)) {
-        merge_redelivery(inflight, known, arrival);
-        return known;
-    }
-    arrival->received_at = inflight->clock->now;
-    arrival->older = inflight->newest;
-    *(inflight->newest ? &inflight->newest->newer : &inflight->oldest) = arrival;
-    inflight->newest = arrival;
-    if (arrival->content.ordering_key.size)
-        link_to_key(inflight, arrival);
-    leases_add(&inflight->leases, arrival);
-    flow_add(&inflight->flow, arrival);
-    return arrival;
+    inflight->leases.ordered = properties.ordered;
 }
 
 /* ---- Leaving ---- */
@@ -140,12 +86,14 @@ static void send_acks(const struct inflight *inflight, const struct message *mes
 /* On an ordered subscription an ack counts only after those of the key's older messages. */
 static void ack_in_order(struct inflight *inflight, struct message *message)
 {
-    while (message && message->state == MESSAGE_STORED &&
+    while (message && message->state == MESSAGE_STORED && !message->awaited_until &&
            !(inflight->flow.properties.ordered && message->older_in_key)) {
         struct message *newer = message->newer_in_key;
         send_acks(inflight, message);
         remove_message(inflight, message);
         message = newer;
+        if (message && message->awaited_until) /* the service may have held it back for that ack */
+            leases_prolong_wait(&inflight->leases, message);
     }
 }
 
@@ -157,9 +105,135 @@ void inflight_ack(struct inflight *inflight, struct message *message)
 
 void inflight_forget(struct inflight *inflight, struct message *message)
 {
+    leases_await(&inflight->leases, message);
+    if (message->awaited_until)
+        return;
     struct message *newer = message->newer_in_key;
     remove_message(inflight, message);
     ack_in_order(inflight, newer);
+}
+
+/* Lets the messages of a key go on, from its oldest up to one that is still to come again. */
+static void stop_waiting(struct inflight *inflight, struct message *oldest)
+{
+    while (oldest && message_is_placeholder(oldest) &&
+           leases_wait_is_over(&inflight->leases, oldest)) {
+        struct message *newer = oldest->newer_in_key;
+        remove_message(inflight, oldest);
+        oldest = newer;
+    }
+    for (struct message *each = oldest; each && !message_is_placeholder(each);
+         each = each->newer_in_key)
+        each->awaited_until = 0;
+    ack_in_order(inflight, oldest);
+}
+
+static ph_ms check_waits(struct inflight *inflight)
+{
+    if (!inflight->leases.ordered || !inflight->newest_by_key.count)
+        return PH_NEVER;
+    if (inflight->waits_checked_at + WAIT_CHECK_PERIOD <= inflight->clock->now) {
+        inflight->waits_checked_at = inflight->clock->now;
+        struct queue overdue = {0};
+        for (struct message *each = inflight->oldest; each; each = each->newer)
+            if (!each->older_in_key && leases_wait_is_over(&inflight->leases, each))
+                queue_push(&overdue, each);
+        while (overdue.count)
+            stop_waiting(inflight, queue_pop(&overdue));
+        queue_done(&overdue);
+    }
+    return inflight->waits_checked_at + WAIT_CHECK_PERIOD;
+}
+
+ph_ms inflight_step(struct inflight *inflight)
+{
+    ph_ms wake_at = check_waits(inflight);
+    return earlier(wake_at, leases_step(&inflight->leases, inflight->oldest));
+}
+
+/* ---- Arriving ---- */
+
+static const char *selection_of(const struct message *message)
+{
+    return message->records && message->records->selection ? message->records->selection : "";
+}
+
+/* Ids are unique within a topic. But a dead-letter table may have been fed by several topics, and
+ * may list different records of one message. A stuck message may have dropped its payload. */
+static bool is_same(const struct message *known, const struct message *arrival)
+{
+    return (known->was_stuck || ph_str_equal(known->content.data, arrival->content.data)) &&
+           strcmp(selection_of(known), selection_of(arrival)) == 0 &&
+           known->must_resend == arrival->must_resend;
+}
+
+/* It is in turn unless an older one of its key has yet to come again. Later ones are yet to. */
+static void note_delivery_in_key(struct inflight *inflight, struct message *message)
+{
+    message->awaited_until = 0;
+    bool is_early = message->older_in_key && message->older_in_key->awaited_until;
+    leases_await(&inflight->leases, is_early ? message : message->newer_in_key);
+}
+
+/* Returns `known` if it has rows to make up. */
+static struct message *merge_redelivery(struct inflight *inflight, struct message *known,
+                                        struct message *arrival)
+{
+    index_put(&inflight->by_id, known->content.id, known);
+    flow_remove(&inflight->flow, known);
+    message_replace_ack_id(known, arrival->ack_id, inflight->budget);
+    leases_redelivered(&inflight->leases, known);
+    known->stream = arrival->stream;
+    known->wire_size = arrival->wire_size;
+    flow_add(&inflight->flow, known);
+    message_free(arrival, inflight->budget);
+    note_delivery_in_key(inflight, known);
+    if (known->state == MESSAGE_RELEASED && !known->records->overall) {
+        message_set_state(known, MESSAGE_OPEN);
+        return known;
+    }
+    ack_in_order(inflight, known);
+    return NULL;
+}
+
+/* Also while the subscription is not known to be ordered: that news trails the messages. `after`
+ * is NULL for the end. */
+static void link_to_key(struct inflight *inflight, struct message *message, struct message *after)
+{
+    if (after && after->newer_in_key) {
+        message->newer_in_key = after->newer_in_key;
+        message->newer_in_key->older_in_key = message;
+    } else {
+        after = index_put(&inflight->newest_by_key, message->content.ordering_key, message);
+    }
+    message->older_in_key = after;
+    if (after)
+        after->newer_in_key = message;
+}
+
+struct admission inflight_add(struct inflight *inflight, struct message *arrival)
+{
+    ph_str id = arrival->content.id;
+    struct message *known = id.size ? index_put(&inflight->by_id, id, arrival) : NULL;
+    if (known && !is_same(known, arrival))
+        known = NULL;
+    /* One that was released as a dead letter starts again, since it may have lost its payload. */
+    if (known && !(message_is_placeholder(known) && known->records->overall))
+        return (struct admission){.to_convert = merge_redelivery(inflight, known, arrival)};
+
+    arrival->received_at = inflight->clock->now;
+    arrival->older = inflight->newest;
+    *(inflight->newest ? &inflight->newest->newer : &inflight->oldest) = arrival;
+    inflight->newest = arrival;
+    leases_add(&inflight->leases, arrival);
+    flow_add(&inflight->flow, arrival);
+    if (arrival->content.ordering_key.size)
+        link_to_key(inflight, arrival, known);
+    if (known)
+        remove_message(inflight, known);
+    if (arrival->content.ordering_key.size)
+        note_delivery_in_key(inflight, arrival);
+    return (struct admission){.is_new = true, .to_convert = arrival};
 }
 
 void inflight_prefetch(const struct inflight *inflight, const struct message *message)

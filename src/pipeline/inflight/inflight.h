@@ -1,5 +1,8 @@
 /* The in-flight table: it owns every message that has been received and not yet acknowledged,
- * recognises one that is delivered again, and acknowledges in the order that Pub/Sub needs. */
+ * recognises one that is delivered again, and acknowledges in the order that Pub/Sub needs.
+ *
+ * On an ordered subscription, a message that comes again brings all later ones of its key with it.
+ * So these are not acknowledged before they have come again too, and are then known to be stored. */
 #pragma once
 
 #include "flow.h"
@@ -30,6 +33,12 @@ struct inflight {
     struct index newest_by_key;
     struct flow flow;
     struct leases leases;
+    ph_ms waits_checked_at;
+};
+
+struct admission {
+    bool is_new;
+    struct message *to_convert; /* NULL if that has been done, or is under way */
 };
 
 void inflight_init(struct inflight *inflight, const struct inflight_settings *settings,
@@ -38,11 +47,14 @@ void inflight_done(struct inflight *inflight);
 void inflight_set_properties(struct inflight *inflight, ph_properties properties);
 
 /* Takes over `arrival`. If the same message is in flight already, that one gets its ack id,
- * and `arrival` is freed. Returns the one that stays. */
-struct message *inflight_add(struct inflight *inflight, struct message *arrival);
+ * and `arrival` is freed. */
+struct admission inflight_add(struct inflight *inflight, struct message *arrival);
 /* Acknowledges and frees a message, now or when its ordering key allows. */
 void inflight_ack(struct inflight *inflight, struct message *message);
-/* Frees a released message. Pub/Sub delivers it again when its lease ends. */
+/* Frees a released message, unless its ordering key has to wait for it. Pub/Sub delivers it again
+ * when its lease ends. */
 void inflight_forget(struct inflight *inflight, struct message *message);
+/* Renews leases, and stops waiting for messages that have not come again. */
+ph_ms inflight_step(struct inflight *inflight);
 /* Fetches into the cache what inflight_ack() will touch, some time after message_prefetch(). */
 void inflight_prefetch(const struct inflight *inflight, const struct message *message);

@@ -4,6 +4,7 @@
  * one that is still here after a moment gets a lease, which costs nothing under a backlog. */
 #define FIRST_LEASE_AGE PH_SECOND
 #define FIRST_LEASE_PERIOD PH_SECOND
+#define LONGEST_LEASE (600 * PH_SECOND)
 
 enum {
     PASSES_PER_DEADLINE = 4
@@ -49,6 +50,39 @@ static bool outlasts_inserts(const struct leases *leases)
 static bool is_leased(const struct leases *leases, const struct message *message)
 {
     return message->leased_until > leases->clock->now;
+}
+
+/* ---- Messages that will come again ---- */
+
+void leases_prolong_wait(const struct leases *leases, struct message *message)
+{
+    ph_ms lease_end = PH_MAX(message->leased_until, leases->clock->now + ack_deadline(leases));
+    message->awaited_until = lease_end + ack_deadline(leases) / PASSES_PER_DEADLINE;
+}
+
+/* Those after one that is awaited are awaited already. */
+void leases_await(const struct leases *leases, struct message *message)
+{
+    if (!leases->ordered || !message || !message->content.ordering_key.size)
+        return;
+    for (; message && !message->awaited_until; message = message->newer_in_key)
+        leases_prolong_wait(leases, message);
+}
+
+/* The service can take ten minutes to deliver a refused message again. That ends the lease of the
+ * one that arrived with it, so while this lease can be renewed, it has not happened. */
+static bool shows_no_redelivery(const struct leases *leases, const struct message *message)
+{
+    const struct message *older = message->older_in_key;
+    return leases->exactly_once && message->lease == LEASE_ACCEPTED && !message->old_ack_ids &&
+           older && older->lease == LEASE_REFUSED && older->received_at == message->received_at;
+}
+
+bool leases_wait_is_over(const struct leases *leases, const struct message *message)
+{
+    bool may_come = message->newer_in_key && shows_no_redelivery(leases, message->newer_in_key);
+    return message->awaited_until &&
+           message->awaited_until + (may_come ? LONGEST_LEASE : 0) <= leases->clock->now;
 }
 
 /* ---- Requests ---- */
@@ -98,6 +132,8 @@ void leases_take_answer(const struct leases *leases, struct lease_request *reque
         message->lease = results[i] == PH_LEASE_ACCEPTED ? LEASE_ACCEPTED : LEASE_REFUSED;
         if (message->lease == LEASE_ACCEPTED && is_leased(leases, message))
             message->leased_until = PH_MAX(message->leased_until, request->until);
+        if (message->lease == LEASE_REFUSED && leases->exactly_once)
+            leases_await(leases, message);
     }
     lease_request_done(request);
 }
@@ -131,7 +167,7 @@ void leases_request(struct leases *leases, struct queue *messages, struct lease_
 
 bool leases_allow_insert(const struct leases *leases, const struct message *message)
 {
-    if (leases->exactly_once && message->lease == LEASE_REFUSED)
+    if (message->awaited_until || (leases->exactly_once && message->lease == LEASE_REFUSED))
         return false;
     return !outlasts_inserts(leases) ||
            message->leased_until >= leases_insert_end(leases, leases->clock->now);
@@ -151,6 +187,8 @@ static bool belongs_in_pass(const struct leases *leases, const struct message *m
 {
     if (leases->exactly_once && message->lease == LEASE_REFUSED)
         return false;
+    if (leases->pass.kind == PASS_RENEWS && message_is_placeholder(message))
+        return shows_no_redelivery(leases, message);
     if (!outlasts_inserts(leases))
         return true;
     /* Whoever got it next would look for its row before the INSERT has ended. */

@@ -42,6 +42,7 @@ struct leases {
     struct lease_settings settings;
     const struct clock *clock;
     bool exactly_once;
+    bool ordered;
     uint64_t deliveries;
 
     struct lease_request renewal;
@@ -64,6 +65,15 @@ void leases_add(struct leases *leases, struct message *newest);
 void leases_redelivered(struct leases *leases, struct message *message);
 void leases_remove(struct leases *leases, const struct message *message);
 ph_ms leases_step(struct leases *leases, struct message *oldest);
+
+/* ---- On an ordered subscription, a message comes again with all later ones of its key ---- */
+
+/* Notes that this message, which may be NULL, and the later ones will be delivered again. */
+void leases_await(const struct leases *leases, struct message *message);
+/* Starts the wait for just this one anew. */
+void leases_prolong_wait(const struct leases *leases, struct message *message);
+/* Whether it has not come for so long that another instance must have got it. */
+bool leases_wait_is_over(const struct leases *leases, const struct message *message);
 
 /* Nacks all messages, and renews no more. */
 void leases_nack_all(struct leases *leases, struct message *oldest);

@@ -55,6 +55,8 @@ struct message {
     uint32_t renewal_slot;   /* its place in the renewal under way, counted from 1; else 0 */
     ph_ms leased_until;      /* as confirmed, without a gap since the delivery */
     uint64_t delivery;       /* the number of its latest, among all deliveries */
+    /* With an ordering key: it will be delivered again, which is waited for until then. Else 0. */
+    ph_ms awaited_until;
 
     /* Kept by inflight.c. */
     struct message *older, *newer;
@@ -68,6 +70,12 @@ void message_free(struct message *message, ph_budget *budget);
 
 /* The only way to change the state. It asserts that the change is allowed. */
 void message_set_state(struct message *message, enum message_state state);
+
+/* It is released, and is kept only for its place among the messages with its ordering key. */
+static inline bool message_is_placeholder(const struct message *message)
+{
+    return message->state == MESSAGE_RELEASED && message->references == 0;
+}
 
 /* The former one is kept, to be acknowledged too. */
 void message_replace_ack_id(struct message *message, ph_str ack_id, ph_budget *budget);

@@ -1,7 +1,5 @@
 #include "windows.h"
 
-#include "room.h"
-
 /* How long a window may be unsuitable. Under a backlog, acks usually end that sooner. */
 #define PATIENCE PH_SECOND
 /* Longer than it takes an open batch to find out that it is what the service waits for. */
@@ -46,12 +44,6 @@ static size_t claim_of_all(const struct windows *windows)
     return claim;
 }
 
-/* Rows may overdraw, and must still leave the claim. */
-static size_t reserve_for(const struct windows *windows, size_t claim)
-{
-    return claim + PH_MIN(claim, room_overdraft_for_rows(windows->budget));
-}
-
 /* Of so much room. The rest lets the work go on. */
 static size_t most_reserved(size_t room)
 {
@@ -61,8 +53,7 @@ static size_t most_reserved(size_t room)
 void windows_reserve(struct windows *windows)
 {
     ph_budget *budget = windows->budget;
-    size_t reserve = reserve_for(windows, claim_of_all(windows));
-    budget->reserved = PH_MIN(reserve, most_reserved(budget->limit));
+    budget->reserved = PH_MIN(claim_of_all(windows), most_reserved(budget->limit));
 }
 
 /* ---- Opening and closing ---- */
@@ -79,7 +70,7 @@ static ph_window window_on_offer(const struct windows *windows, size_t others)
     size_t room = budget->limit - PH_MIN(budget->used + windows->buffer_room, budget->limit);
     for (size_t part = 1; part <= SMALLEST_PART; part *= 2) {
         ph_window window = part_of_largest(windows, part);
-        if (reserve_for(windows, others + claim_of(windows, window)) <= most_reserved(room))
+        if (others + claim_of(windows, window) <= most_reserved(room))
             return window;
     }
     return (ph_window){0};

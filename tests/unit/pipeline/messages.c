@@ -70,6 +70,8 @@ model_message *publish_records(world *w, const record_plan *records, unsigned co
     if (key) {
         m->content.ordering_key = name_of(w, "key", key);
         m->previous_in_key = s->last_in_key[key];
+        if (m->previous_in_key)
+            m->previous_in_key->next_in_key = m;
         s->last_in_key[key] = m;
     }
     w->largest_message =

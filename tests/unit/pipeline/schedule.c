@@ -80,6 +80,7 @@ static void draw_services(world *w, plan *p)
     w->subscription.lost_acks = PICK(w, 0, 0, 0, 5);
     w->subscription.exactly_once = chance(w, 30);
     w->subscription.dead_ack_ids = w->subscription.exactly_once ? PICK(w, 0, 10) : 0;
+    w->subscription.sends_ahead = chance(w, 25);
     p->redelivers = w->subscription.lost_acks || w->subscription.dead_ack_ids ||
                     w->subscription.longest_delay > 200;
 }
@@ -309,7 +310,8 @@ void simulate(world *w, bool deduplicate_messages)
     world_run(w, p->troubled_until + MINUTE);
     calm_down(w);
     if (!p->redelivers) {
-        expect(w, !w->subscription.expiries, "a lease ran out");
+        /* Here a message can be many times its window, and then no room is kept for it. */
+        expect(w, !w->subscription.expiries || w->subscription.sends_ahead, "a lease ran out");
         expect(w, !w->subscription.acks_out_of_order, "a key's acks came out of order");
     }
     if (w->config.batch_row_count && !w->config.window_seconds)

@@ -30,7 +30,7 @@ typedef struct {
 
 /* ---- Delivering ---- */
 
-void subscription_revoke(world *w, model_message *r)
+static void end_lease(world *w, model_message *r)
 {
     if (!r->holder)
         return;
@@ -41,6 +41,16 @@ void subscription_revoke(world *w, model_message *r)
     }
     r->holder = NULL;
     w->subscription.has_news = true;
+}
+
+/* On an ordered subscription it takes the later messages of its key with it. deduplicateMessages
+ * relies on the service to honour their leases, unless it has given notice by a refusal. */
+void subscription_revoke(world *w, model_message *r)
+{
+    bool takes_later =
+        w->subscription.ordered && (!w->config.deduplicate_messages || r->is_dead_on_arrival);
+    for (; r && r->holder; r = takes_later ? r->next_in_key : NULL)
+        end_lease(w, r);
 }
 
 static void set_lease(world *w, model_message *r, ph_ms ends)
@@ -91,10 +101,18 @@ static void deliver(instance *in, unsigned stream, ticket t)
 
 /* ---- The subscriber's streams ---- */
 
-static bool has_room(const instance *in, const model_message *r, bool with_reserve)
+static bool fits(const instance *in, const model_message *r, size_t limit)
 {
-    size_t taken = in->budget.used + (with_reserve ? 0 : in->budget.reserved);
-    return taken + r->content.data.size + ROOM_BESIDE_PAYLOAD <= in->budget.limit;
+    return in->budget.used + r->content.data.size + ROOM_BESIDE_PAYLOAD <= limit;
+}
+
+/* Only a stream that is closing may use the reserve. */
+static bool has_room(const instance *in, const model_message *r, bool is_closing)
+{
+    const ph_budget *budget = &in->budget;
+    if (is_closing && budget->reserved)
+        return fits(in, r, budget->limit + ph_budget_overdraft(budget));
+    return fits(in, r, budget->limit - budget->reserved);
 }
 
 static void end_stream(instance *in, unsigned stream)
@@ -137,7 +155,7 @@ static void serve_streams(instance *in)
     for (unsigned i = 0; i < in->world->config.pull_streams; i++) {
         model_stream *stream = &in->streams[i];
         read_stream(in, i);
-        if (!stream->window.bytes && (!in->held_back || has_room(in, in->held_back, true))) {
+        if (!stream->window.bytes && (!in->held_back || fits(in, in->held_back, in->budget.limit))) {
             stream->window = ph_pipeline_open_stream(in->pipeline, i, 0);
             if (stream->window.bytes)
                 instance_wake(in);
@@ -230,7 +248,7 @@ static bool offer(instance *in, model_message *r)
             send_ahead(in, stream, r);
             return true;
         }
-        in->budget.starved = !has_room(in, r, true);
+        in->budget.starved = !fits(in, r, in->budget.limit);
         in->held_back = in->budget.starved ? r : NULL;
         if (!in->budget.starved)
             deliver(in, stream, lease_out(in, stream, r));
@@ -308,7 +326,7 @@ static void take_ack(world *w, void *subject)
         s->acks_out_of_order++;
         return;
     }
-    subscription_revoke(w, r);
+    end_lease(w, r);
     r->acked = true;
     r->acked_at = w->now;
     s->acked++;

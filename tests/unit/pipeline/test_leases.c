@@ -67,6 +67,67 @@ START_TEST(a_superseded_ack_id_is_acked_too_but_not_early)
     ck_assert_uint_eq(w->subscription.acks_sent, 2);
 }
 
+/* ---- Ordering keys ---- */
+
+static void publish_to_key(unsigned count)
+{
+    while (count--)
+        publish(w, GOOD, 0, 1);
+}
+
+START_TEST(a_refused_ack_id_keeps_the_later_messages_of_its_key_out)
+{
+    w->subscription.ordered = w->subscription.exactly_once = w->promises_one_copy = true;
+    w->subscription.dead_ack_ids = 5;
+    w->config.deduplicate_messages = _i % 2;
+    w->config.batch_row_count = _i < 2 ? 0 : 7;
+    w->config.window_seconds = 1;
+    start();
+    for (unsigned i = 0; i < 200; i++) {
+        publish(w, GOOD, 0, 1 + i % MODEL_KEYS);
+        world_run(w, i % 20 ? 0 : 10 * PH_SECOND);
+    }
+    ck_assert(world_run_until(w, all_acked, HOUR));
+    ck_assert_uint_gt(w->subscription.redeliveries, 0);
+    ck_assert_uint_eq(w->subscription.acks_out_of_order, 0);
+}
+
+START_TEST(a_key_goes_on_if_another_instance_gets_the_refused_message)
+{
+    w->subscription.ordered = w->subscription.exactly_once = w->promises_one_copy = true;
+    w->subscription.dead_ack_ids = 100;
+    instance *first = start();
+    publish_to_key(1);
+    world_run(w, PH_SECOND);
+    w->subscription.dead_ack_ids = 0;
+    subscription_set_pulling(first, false);
+    instance_start(&w->instances[1]);
+    subscription_revoke(w, &w->subscription.messages[0]);
+    ck_assert(world_run_until(w, all_acked, MINUTE));
+
+    instance_kill(&w->instances[1]);
+    subscription_set_pulling(first, true);
+    publish_to_key(10);
+    ck_assert(world_run_until(w, all_acked, 3 * MINUTE));
+    ck_assert_uint_eq(instance_stats(first).messages_held, 0);
+}
+
+START_TEST(a_nacked_dead_letter_repeats_no_later_message_of_its_key)
+{
+    w->subscription.ordered = w->promises_one_copy = true;
+    w->config.clickhouse_dead_letter_table = NULL;
+    w->config.dead_letter_topic = "projects/p/topics/dead";
+    w->config.max_buffered_bytes = PH_MIB;
+    start();
+    model_message *stuck = publish(w, TOO_BIG_FOR_TOPIC, 300 * PH_KIB, 1);
+    publish_to_key(10);
+    world_run(w, HOUR);
+    ck_assert_uint_gt(stuck->deliveries, 1);
+    stuck->records[0].nature = MALFORMED;
+    ck_assert(world_run_until(w, all_acked, 11 * MINUTE));
+    ck_assert_uint_eq(w->subscription.acks_out_of_order, 0);
+}
+
 /* ---- Flow control ---- */
 
 START_TEST(what_was_sent_is_read_though_rows_fill_the_budget)
@@ -116,6 +177,9 @@ TCase *lease_tests(void)
     tcase_add_loop_test(tests, a_refused_ack_id_keeps_only_its_own_message_out, 0, 2);
     tcase_add_test(tests, a_released_message_that_comes_again_makes_up_its_rows);
     tcase_add_test(tests, a_superseded_ack_id_is_acked_too_but_not_early);
+    tcase_add_loop_test(tests, a_refused_ack_id_keeps_the_later_messages_of_its_key_out, 0, 4);
+    tcase_add_test(tests, a_key_goes_on_if_another_instance_gets_the_refused_message);
+    tcase_add_test(tests, a_nacked_dead_letter_repeats_no_later_message_of_its_key);
     tcase_add_loop_test(tests, what_was_sent_is_read_though_rows_fill_the_budget, 0, 3);
     tcase_add_loop_test(tests, a_table_that_is_down_stops_the_other_only_when_the_budget_is_spent, 0, 2);
     return tests;

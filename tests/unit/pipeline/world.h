@@ -76,7 +76,7 @@ typedef struct {
 struct model_message {
     unsigned number;
     ph_message content;
-    model_message *previous_in_key;
+    model_message *previous_in_key, *next_in_key;
     model_record records[MAX_RECORDS];
     unsigned record_count;
 
