@@ -6,6 +6,8 @@
 #define SILENCE_AT_KNOWN_CAP ((ph_ms)50)
 #define SILENCE_AT_UNKNOWN_CAP (2 * PH_SECOND + 1)
 
+/* In which a source that was starved takes the room that has been made. */
+#define TIME_TO_READ_ON ((ph_ms)10)
 #define LONGEST_ORDERED_WAIT PH_SECOND
 /* A message that is this much older than a close was not just on its way. */
 #define USUAL_DELIVERY_TIME ((ph_ms)50)
@@ -34,6 +36,7 @@ void flow_remove(struct flow *flow, const struct message *message)
 {
     windows_remove(&flow->windows, message);
     flow->held--;
+    flow->last_removal = flow->clock->now;
 }
 
 static bool is_ordered(const struct flow *flow, const struct flow_share *share)
@@ -79,7 +82,7 @@ static ph_ms deadline_by_ordering(const struct flow *flow)
 ph_ms flow_silence_deadline(const struct flow *flow, const struct flow_share *share)
 {
     if (flow->budget->starved)
-        return flow->clock->now;
+        return flow->last_removal + TIME_TO_READ_ON;
     ph_ms deadline = earlier(deadline_by_windows(flow, share), deadline_by_cap(flow, share));
     return is_ordered(flow, share) ? earlier(deadline, deadline_by_ordering(flow)) : deadline;
 }

@@ -33,7 +33,7 @@ struct flow {
 
     ph_properties properties;
     size_t held; /* messages */
-    ph_ms last_delivery;
+    ph_ms last_delivery, last_removal;
     struct early_close early_close;
     size_t cap; /* on held messages, if the service has shown one below the windows; else 0 */
 };
