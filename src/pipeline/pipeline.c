@@ -167,7 +167,8 @@ ph_pipeline *ph_pipeline_for_subscription(const ph_pipeline_settings *settings,
     };
     if (init(p, settings, inflight, error)) {
         /* What kind of subscription it is may be said only after the first messages. */
-        inflight_set_properties(&p->inflight, (ph_properties){.exactly_once = true, .ordered = true});
+        inflight_set_properties(&p->inflight,
+                                (ph_properties){.exactly_once = true, .ordered = true});
         struct sink_surroundings around = surroundings_of(p);
         if (dead_letters_init(&p->dead_letters, subscription, &settings->writes, &around,
                               &p->targets.group.pool, error))

@@ -1,4 +1,4 @@
-"""What Pub/Sub has sent finds room, and messages that wait leave the rest of the budget to others."""
+"""What Pub/Sub has sent finds room, and messages that wait leave the rest of it to others."""
 
 import gzip
 import json

@@ -2,7 +2,7 @@
  * recognises one that is delivered again, and acknowledges in the order that Pub/Sub needs.
  *
  * On an ordered subscription, a message that comes again brings all later ones of its key with it.
- * So these are not acknowledged before they have come again too, and are then known to be stored. */
+ * So these are kept, and not acknowledged, until they have come again too. */
 #pragma once
 
 #include "flow.h"

@@ -155,7 +155,8 @@ static void serve_streams(instance *in)
     for (unsigned i = 0; i < in->world->config.pull_streams; i++) {
         model_stream *stream = &in->streams[i];
         read_stream(in, i);
-        if (!stream->window.bytes && (!in->held_back || fits(in, in->held_back, in->budget.limit))) {
+        if (!stream->window.bytes &&
+            (!in->held_back || fits(in, in->held_back, in->budget.limit))) {
             stream->window = ph_pipeline_open_stream(in->pipeline, i, 0);
             if (stream->window.bytes)
                 instance_wake(in);

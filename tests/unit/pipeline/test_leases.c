@@ -181,6 +181,7 @@ TCase *lease_tests(void)
     tcase_add_test(tests, a_key_goes_on_if_another_instance_gets_the_refused_message);
     tcase_add_test(tests, a_nacked_dead_letter_repeats_no_later_message_of_its_key);
     tcase_add_loop_test(tests, what_was_sent_is_read_though_rows_fill_the_budget, 0, 3);
-    tcase_add_loop_test(tests, a_table_that_is_down_stops_the_other_only_when_the_budget_is_spent, 0, 2);
+    tcase_add_loop_test(tests, a_table_that_is_down_stops_the_other_only_when_the_budget_is_spent,
+                        0, 2);
     return tests;
 }

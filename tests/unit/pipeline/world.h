@@ -266,7 +266,8 @@ struct instance {
 
     bool pulling;
     model_stream streams[MODEL_STREAMS];
-    const model_message *held_back; /* the last that found no room, if the service waited for that */
+    const model_message
+        *held_back; /* the last that found no room, if the service waited for that */
     ph_ms acks_done_at, leases_done_at;
     unsigned writes_under_way[PLACE_COUNT];
 };
