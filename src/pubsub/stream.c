@@ -10,6 +10,7 @@
 
 #define CONNECT_TIMEOUT (20 * PH_SECOND)
 #define CLOSING_TIME ((ph_ms)500)
+#define REPLACING_TIME (2 * PH_SECOND)
 #define ACCEPTED_AFTER (2 * PH_SECOND) /* a call that lasts this long was accepted */
 #define PING_INTERVAL (10 * PH_SECOND)
 #define PING_TIMEOUT (15 * PH_SECOND)
@@ -344,12 +345,21 @@ static void discard(ph_stream *stream, ph_ms now)
 
 /* ---- Serving ---- */
 
+/* One that is only being replaced gets longer, since what is cut off comes again only when its
+ * lease ends. */
+static ph_ms closing_ends(const ph_stream *stream)
+{
+    if (!stream->wanted)
+        return stream->closing_since + CLOSING_TIME;
+    return stream->closing_since + (stream->parser.in_response ? PING_TIMEOUT : REPLACING_TIME);
+}
+
 static void finish_closing(ph_stream *stream, ph_ms now)
 {
     /* A stream that is only being replaced can wait for what the server has yet to send. */
     if (stream->wanted && stream->needs)
         stream->closing_since = now;
-    if (now - stream->closing_since < CLOSING_TIME)
+    if (now < closing_ends(stream))
         return;
     if (stream->wanted)
         cancel_call(stream);
@@ -405,7 +415,7 @@ ph_ms ph_stream_serve(ph_stream *stream, ph_ms now, size_t kept)
         grant_window(stream);
 
     if (stream->closing_since && !ph_stream_is_idle(stream))
-        return PH_MAX(stream->closing_since + CLOSING_TIME, now + CLOSING_TIME / 10);
+        return PH_MAX(closing_ends(stream), now + CLOSING_TIME / 10);
     return stream->open_at > now ? stream->open_at : PH_NEVER;
 }
 

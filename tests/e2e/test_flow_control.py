@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import time
 
 import pytest
 
@@ -119,3 +120,25 @@ def test_so_do_messages_that_wait_for_a_schema(pubhouse, broker, clickhouse):
     waiting = broker.publish_all(['{"id":1}' + " " * 10_000] * 2600, unknown.attributes("JSON"))
     assert_others_flow(broker, process, waiting,
                        lambda number: broker.publish({"id": number}, known.attributes("JSON")))
+
+
+def test_a_stream_that_is_replaced_waits_for_a_response_that_is_late(pubhouse, broker, clickhouse):
+    clickhouse.create_table("id UInt64")
+    pubhouse.start(clickHouseDeadLetterTable=None, deadLetterTopic=broker.topic, pullStreams=1,
+                   ackDeadlineSeconds=600, windowSeconds=1)
+    broker.fail("Publish")
+    stream, = broker.streams
+    next_response = broker._next_response
+
+    def hold_the_good_one(own):
+        response = next_response(own)
+        if response and b'{"id"' in response and own is stream:
+            wait_until(lambda: stream.ending, "the stream to be closed")
+            time.sleep(1)
+        return response
+
+    broker._next_response = hold_the_good_one
+    broker.publish_all(["x" * MIB] * 11)  # most of the window
+    broker.wait_leased(11)
+    broker.publish({"id": 1})
+    broker.wait_acked(1, timeout=20)
