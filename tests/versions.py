@@ -16,7 +16,8 @@ CANNOT_FETCH = 77
 FULL = [f"test_{name}.py" for name in (
     "types", "columns", "defaults", "inserts", "schema_changes", "rejected_rows", "blame",
     "constraints", "server_limits", "views", "tokens", "deduplication", "shards", "replicas",
-    "check", "replay", "replay_delete", "replica_down", "publish_times")]
+    "check", "replay", "replay_delete", "replica_down", "publish_times", "second_look",
+    "view_failures")]
 SHORT = [
     "test_types.py::test_every_type_and_its_zero_are_read_back",
     "test_types.py::test_every_type_name_of_the_server_means_what_it_does_there",
@@ -25,6 +26,9 @@ SHORT = [
     "test_defaults.py::test_a_lost_reply_repeats_nothing_and_bad_rows_are_found[plain]",
     "test_defaults.py::test_a_changed_type_is_never_misread[current]",
     "test_blame.py::test_a_view_that_an_alter_has_broken_is_an_outage",
+    "test_second_look.py::test_a_view_that_is_made_anew_gets_every_row[after it-2-Null]",
+    "test_view_failures.py::test_a_trial_computes_what_the_tables_would",
+    "test_view_failures.py::test_a_view_that_makes_many_blocks_loses_no_row",
     "test_deduplication.py::test_a_publish_time_may_be_of_low_cardinality",
     "test_replicas.py::test_a_lookup_waits_for_a_lagging_replica",
 ]

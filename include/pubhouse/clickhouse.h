@@ -68,9 +68,13 @@ const char *ph_table_engine(const ph_table *table);
 /* The statement that gives the user a privilege on it, for advice. The caller frees it. */
 char *ph_table_grant(const ph_table *table, const char *privilege);
 
+/* These are as ph_table_port describes them. */
+void ph_table_look(ph_table *table, ph_outcome_fn *done, void *context);
 void ph_table_insert(ph_table *table, const ph_insert *insert, ph_outcome_fn *done, void *context);
 void ph_table_look_up(ph_table *table, const ph_lookup *lookup, ph_outcome_fn *done, void *context);
 void ph_table_search(ph_table *table, const ph_search *search, ph_outcome_fn *done, void *context);
+void ph_table_try_views(ph_table *table, const ph_insert *rows, ph_outcome_fn *done, void *context);
+void ph_table_cancel(ph_table *table);
 
 /* Rows for the server to print as it would store them, with what it computes. */
 typedef struct {
@@ -112,6 +116,11 @@ PH_MUST_CHECK bool ph_table_can_look_up(const ph_table *table, ph_lookup_key key
                                         const ph_findings *findings);
 /* What the last lookup, which was of one message, has shown. */
 void ph_table_review_lookup(const ph_table *table, ph_lookup_key key, const ph_findings *findings);
+
+/* Asks the server whether the user has the grants that the views need, to run and to be tried.
+ * `findings` must last until the answer comes, which is PH_DONE unless the server has failed. */
+void ph_table_review_views(ph_table *table, const ph_findings *findings, ph_outcome_fn *done,
+                           void *context);
 
 /* ---- The dead-letter table ---- */
 

@@ -104,6 +104,9 @@ ph_ms ph_pipeline_step(ph_pipeline *pipeline);
 
 /* Stops pulling, and writes everything without waiting for batches to fill. */
 void ph_pipeline_drain(ph_pipeline *pipeline);
+/* Writes no more rows. A message whose row a table may have and a view may lack becomes a dead
+ * letter, if deduplicateMessages would skip that row the next time. */
+void ph_pipeline_give_up(ph_pipeline *pipeline);
 /* Nothing is held that could still be written. */
 bool ph_pipeline_is_drained(const ph_pipeline *pipeline);
 /* Writes no more, and nacks what is held. */

@@ -16,9 +16,16 @@ typedef struct {
 typedef struct {
     void *context;
     void (*describe)(void *context, ph_described_fn *done, void *caller);
+    /* PH_DONE if all is as it was last described, or PH_TABLE_CHANGED. It costs far less. */
+    void (*look)(void *context, ph_outcome_fn *done, void *caller);
     void (*insert)(void *context, const ph_insert *insert, ph_outcome_fn *done, void *caller);
     void (*look_up)(void *context, const ph_lookup *lookup, ph_outcome_fn *done, void *caller);
     void (*search)(void *context, const ph_search *search, ph_outcome_fn *done, void *caller);
+    /* Runs the views' queries on the rows, and stores nothing. PH_VIEW_REJECTED if one throws, and
+     * PH_DONE if none does that can be tried. */
+    void (*try_views)(void *context, const ph_insert *rows, ph_outcome_fn *done, void *caller);
+    /* The requests under way that borrow rows or messages get no answer. */
+    void (*cancel)(void *context);
 } ph_table_port;
 
 typedef struct {

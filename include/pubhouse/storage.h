@@ -6,13 +6,27 @@
 /* How the error of a dead letter begins whose row may be in the target table all the same. */
 #define PH_VIEW_FAILURE_PREFIX "view failure: "
 
+/* How often descriptions have shown each kind of change that can harm an INSERT, in the table or
+ * in a view or table that its rows pass through. An INSERT is safe if no count has grown between
+ * the description that it relied on and a look that began after it had ended. */
+typedef struct {
+    unsigned replacements; /* one was made anew, or none keeps rows: they may have missed it */
+    unsigned token_losses; /* shards may have dropped rows for their token */
+    unsigned renames;      /* of a column, whose values may have been lost */
+} ph_table_changes;
+
 typedef struct {
     ph_schema schema;
+    ph_table_changes changes;
     ph_defaults_style defaults; /* the best that the server allows for this table */
     bool deduplicates;          /* an INSERT that is repeated under its token is stored once */
     bool has_views;             /* materialized views read it, or may as far as the user can see */
+    bool has_known_views;       /* some are certain to */
     bool views_deduplicate;     /* so do all the tables that those write to */
+    /* A batch that has lost rows may keep its token, since each table gets it as one block. */
+    bool token_covers_part;
     bool has_shards;
+    unsigned shard_count; /* 0 if that is not known */
     /* It has views, shards or a quorum. A failed INSERT can then leave a row where a lookup finds
      * it, though a view or a replica lacks it. */
     bool fans_out;
@@ -31,6 +45,7 @@ typedef enum {
     PH_TOO_BIG,       /* fewer rows might pass */
     PH_ROWS_REJECTED,
     PH_VIEW_REJECTED, /* a materialized view threw on the rows */
+    PH_INCOMPLETE,    /* the table may have the rows, but a view or a column may lack them */
 } ph_outcome_kind;
 
 typedef struct {
@@ -50,7 +65,8 @@ typedef struct {
 } ph_outcome;
 
 typedef void ph_outcome_fn(void *context, const ph_outcome *outcome);
-/* `info` is NULL unless the outcome is PH_DONE. */
+/* `info` is NULL unless the outcome is PH_DONE. PH_TRY_AGAIN says that a view has just been
+ * dropped, and that the description waits a few seconds to see whether it is made anew. */
 typedef void ph_described_fn(void *context, const ph_table_info *info, const ph_outcome *outcome);
 
 /* What these point to must last until the answer comes. */

@@ -66,11 +66,13 @@ static ph_lookup_key lookup_key_of(const cli_table *table)
 typedef struct {
     const cli_table *table;
     cli_finding_fn *report;
+    bool has_error;
 } relay;
 
 static void relay_finding(void *context, ph_log_level level, const char *problem, const char *fix)
 {
-    const relay *to = context;
+    relay *to = context;
+    to->has_error |= level == PH_LOG_ERROR;
     to->report(&(cli_finding){level, to->table->subject, problem, fix});
 }
 
@@ -83,9 +85,17 @@ static bool try_insert(cli_session *session, const cli_table *table, const ph_ro
     return tolerate(session, table, &outcome, report);
 }
 
+static bool try_views(cli_session *session, const cli_table *table, cli_finding_fn *report)
+{
+    relay to = {.table = table, .report = report};
+    ph_outcome outcome =
+        cli_review_views(session, table->handle, &(ph_findings){&to, relay_finding});
+    return tolerate(session, table, &outcome, report) && !to.has_error;
+}
+
 static bool try_lookup(cli_session *session, const cli_table *table, cli_finding_fn *report)
 {
-    ph_findings findings = {&(relay){table, report}, relay_finding};
+    ph_findings findings = {&(relay){.table = table, .report = report}, relay_finding};
     ph_lookup_key key = lookup_key_of(table);
     if (!ph_table_can_look_up(table->handle, key, &findings))
         return false;
@@ -104,10 +114,10 @@ static bool try_lookup(cli_session *session, const cli_table *table, cli_finding
 bool cli_try_table(cli_session *session, const cli_table *table, const ph_row_layout *layout,
                    cli_finding_fn *report)
 {
-    ph_findings findings = {&(relay){table, report}, relay_finding};
+    ph_findings findings = {&(relay){.table = table, .report = report}, relay_finding};
     ph_lookup_key key = lookup_key_of(table);
     bool good = ph_table_review(table->handle, layout, key, &findings) &&
-                try_insert(session, table, layout, report);
+                try_views(session, table, report) && try_insert(session, table, layout, report);
     if (key != PH_NO_LOOKUP)
         good &= try_lookup(session, table, report);
     return good;
@@ -123,7 +133,7 @@ static void relay_as_uncovered(void *context, ph_log_level level, const char *pr
 
 void cli_warn_of_repeats(const cli_table *table, cli_finding_fn *report)
 {
-    relay to = {table, report};
+    relay to = {.table = table, .report = report};
     if (table->lookup != CLI_LOOKUP_IF_POSSIBLE ||
         ph_table_can_look_up(table->handle, PH_LOOKUP_BY_MESSAGE,
                              &(ph_findings){&to, relay_as_uncovered}))

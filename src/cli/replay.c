@@ -232,6 +232,8 @@ static void run_to_end(replay *self)
         ph_ms wake_at = ph_pipeline_step(self->pipeline);
         ph_pipeline_stats(self->pipeline, &self->stats);
         bool inserting = is_inserting(self);
+        if (!inserting)
+            ph_pipeline_give_up(self->pipeline);
         if (!inserting && !is_deleting(self))
             return;
         ph_ms deleter_at = replay_deleter_step(&self->deleter, !inserting || self->budget.starved);

@@ -10,6 +10,7 @@
 
 /* For the last acks and nacks to be answered, once shutdownSeconds are over. */
 #define SHUTDOWN_GRACE (3 * PH_SECOND)
+#define TIME_FOR_LAST_DEAD_LETTERS (5 * PH_SECOND)
 #define TRIM_PERIOD (10 * PH_SECOND)
 
 typedef struct {
@@ -245,6 +246,11 @@ static bool is_drained(const service *self)
            ph_subscriber_is_idle(self->clients.subscriber);
 }
 
+static bool has_given_up(const service *self)
+{
+    return ph_pipeline_is_drained(self->pipeline);
+}
+
 static bool has_nacked_all(const service *self)
 {
     return ph_pipeline_has_nacked_all(self->pipeline) &&
@@ -269,6 +275,11 @@ static void stop(service *self)
     ph_monitor_stopping(self->monitor);
     ph_pipeline_drain(self->pipeline);
     run_until(self, is_drained, ph_now() + grace * PH_SECOND);
+    ph_pipeline_give_up(self->pipeline);
+    run_until(self, has_given_up, ph_now() + TIME_FOR_LAST_DEAD_LETTERS);
+    if (!has_given_up(self))
+        ph_alert("the last dead letters could not be stored, so a view may lack their rows",
+                 PH_TEXT("subscription", self->session.config->input_subscription));
 
     cancel_writes(self);
     ph_pipeline_nack_all(self->pipeline);

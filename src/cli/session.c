@@ -137,6 +137,11 @@ static void ask_to_insert(question *self)
     ph_table_insert(self->table, self->request, on_answer, self);
 }
 
+static void ask_about_views(question *self)
+{
+    ph_table_review_views(self->table, self->request, on_answer, self);
+}
+
 static void ask_to_look_up(question *self)
 {
     ph_table_look_up(self->table, self->request, on_answer, self);
@@ -161,6 +166,11 @@ ph_outcome cli_probe(cli_session *session, ph_table *table, const ph_row_layout 
 {
     ph_insert no_rows = {.layout = layout};
     return ask_patiently(session, (question){.ask = ask_to_insert, table, &no_rows});
+}
+
+ph_outcome cli_review_views(cli_session *session, ph_table *table, const ph_findings *findings)
+{
+    return ask_patiently(session, (question){.ask = ask_about_views, table, findings});
 }
 
 ph_outcome cli_try_lookup(cli_session *session, ph_table *table, ph_lookup_key key)

@@ -25,6 +25,11 @@ static void describe(void *table, ph_described_fn *done, void *caller)
     ph_table_describe(table, done, caller);
 }
 
+static void look(void *table, ph_outcome_fn *done, void *caller)
+{
+    ph_table_look(table, done, caller);
+}
+
 static void insert(void *table, const ph_insert *request, ph_outcome_fn *done, void *caller)
 {
     ph_table_insert(table, request, done, caller);
@@ -40,6 +45,16 @@ static void search(void *table, const ph_search *request, ph_outcome_fn *done, v
     ph_table_search(table, request, done, caller);
 }
 
+static void try_views(void *table, const ph_insert *rows, ph_outcome_fn *done, void *caller)
+{
+    ph_table_try_views(table, rows, done, caller);
+}
+
+static void cancel(void *table)
+{
+    ph_table_cancel(table);
+}
+
 static ph_pipeline_table pipeline_table_of(ph_table *table)
 {
     if (!table)
@@ -47,7 +62,7 @@ static ph_pipeline_table pipeline_table_of(ph_table *table)
     return (ph_pipeline_table){
         .database = ph_table_settings_of(table)->database,
         .name = ph_table_settings_of(table)->name,
-        .port = {table, describe, insert, look_up, search},
+        .port = {table, describe, look, insert, look_up, search, try_views, cancel},
         .info = ph_table_info_of(table),
     };
 }

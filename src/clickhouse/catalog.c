@@ -1,26 +1,51 @@
 #include "catalog.h"
 
+#include "ddl.h"
+
 #include <stdlib.h>
 
-/* What catalog_read_definition() reads. The inner table's name depends on the database's engine. */
-#define DEFINITION                                                                                 \
-    "(database, name, engine, engine_full, create_table_query,"                                    \
-    " if(empty(uuid), concat('.inner.', name), concat('.inner_id.', toString(uuid))),"             \
-    " arraySort(arrayZip(dependencies_database, dependencies_table)))"
+#define SERVER "concat(hostName(), ':', toString(tcpPort()))"
+/* An old kind of database has no uuids. There a view, which is seldom altered, goes by its time. */
+#define UUID                                                                                       \
+    "if(empty(uuid) AND engine = 'MaterializedView', toString(metadata_modification_time),"        \
+    " toString(uuid))"
+#define VIEWS "arraySort(arrayZip(dependencies_database, dependencies_table))"
+#define HASH "sipHash64(" SERVER ", " UUID ", create_table_query, " VIEWS ")"
+/* The name depends on the database's engine. */
+#define INNER_TABLE "if(empty(uuid), concat('.inner.', name), concat('.inner_id.', toString(uuid)))"
+
+/* What catalog_read_instance() reads. */
+static const char *const instance_fields[] = {
+    [WHOLE_DEFINITIONS] = SERVER ", " HASH ", " UUID ", database, name, engine, engine_full,"
+                                 " create_table_query, as_select, " INNER_TABLE ", " VIEWS,
+    [ONLY_HASHES] = "'', " HASH ", '', database, name, '', '', '', '', '', ''",
+};
 
 table_definition catalog_read_definition(row_reader *reader)
 {
-    table_definition table;
+    table_definition table = {.bytes = reader->rest};
     table.database = row_read_string(reader);
     table.name = row_read_string(reader);
     table.engine = row_read_string(reader);
     table.engine_full = row_read_string(reader);
     table.create = row_read_string(reader);
+    table.query = row_read_string(reader);
     table.inner_table = row_read_string(reader);
     table.view_count = row_read_length(reader);
     table.views = *reader;
     row_skip_strings(reader, 2 * table.view_count);
+    table.bytes.size -= reader->rest.size;
     return table;
+}
+
+table_instance catalog_read_instance(row_reader *reader)
+{
+    table_instance instance;
+    instance.server = row_read_string(reader);
+    instance.hash = row_read_uint64(reader);
+    instance.uuid = row_read_string(reader);
+    instance.definition = catalog_read_definition(reader);
+    return instance;
 }
 
 void catalog_done(table_catalog *catalog)
@@ -31,17 +56,31 @@ void catalog_done(table_catalog *catalog)
         free(each->database);
         free(each->name);
         ph_buf_done(&each->definitions);
+        ph_buf_done(&each->instances);
         free(each);
     }
-    catalog->entries = NULL;
+    *catalog = (table_catalog){0};
+}
+
+static bool is_named(const catalog_entry *entry, const char *cluster, ph_str database, ph_str name)
+{
+    return strcmp(entry->cluster, cluster) == 0 && ph_str_equal(ph_str_of(entry->name), name) &&
+           ph_str_equal(ph_str_of(entry->database), database);
+}
+
+const catalog_entry *catalog_find(const table_catalog *catalog, const catalog_entry *like)
+{
+    const catalog_entry *each = catalog->entries;
+    while (each && !is_named(each, like->cluster, ph_str_of(like->database), ph_str_of(like->name)))
+        each = each->next;
+    return each;
 }
 
 static catalog_entry *get(table_catalog *catalog, const char *cluster, ph_str database, ph_str name)
 {
     catalog_entry **link = &catalog->entries;
     for (catalog_entry *each; (each = *link); link = &each->next)
-        if (strcmp(each->cluster, cluster) == 0 && ph_str_equal(ph_str_of(each->name), name) &&
-            ph_str_equal(ph_str_of(each->database), database))
+        if (is_named(each, cluster, database, name))
             return each;
     catalog_entry *entry = PH_NEW(catalog_entry);
     entry->cluster = ph_strdup(cluster);
@@ -54,6 +93,35 @@ const catalog_entry *catalog_get(table_catalog *catalog, const char *cluster, ph
                                  ph_str name)
 {
     return get(catalog, cluster, database, name);
+}
+
+const catalog_entry *catalog_next_view(table_catalog *catalog, const char *cluster,
+                                       row_reader *views)
+{
+    ph_str database = row_read_string(views);
+    return get(catalog, cluster, database, row_read_string(views));
+}
+
+const catalog_entry *catalog_view_target(table_catalog *catalog, const char *cluster,
+                                         const table_definition *view)
+{
+    ddl_target to = {0};
+    const catalog_entry *target =
+        ddl_view_target(view->create, &to)
+            ? get(catalog, cluster, ph_buf_str(&to.database), ph_buf_str(&to.name))
+            : get(catalog, cluster, view->database, view->inner_table);
+    ddl_target_done(&to);
+    return target;
+}
+
+const catalog_entry *catalog_shards(table_catalog *catalog, const table_definition *table)
+{
+    ddl_target to = {0};
+    const catalog_entry *shards = NULL;
+    if (ddl_distributed_target(table->engine_full, &to))
+        shards = get(catalog, to.cluster.data, ph_buf_str(&to.database), ph_buf_str(&to.name));
+    ddl_target_done(&to);
+    return shards;
 }
 
 const char *catalog_wanted_cluster(const table_catalog *catalog)
@@ -76,8 +144,16 @@ void catalog_set_state(table_catalog *catalog, const char *cluster, entry_state 
             each->state = state;
 }
 
+static void add_definition(catalog_entry *entry, ph_str bytes)
+{
+    ph_buf *known = &entry->definitions;
+    if (!known->size || !memmem(known->data, known->size, bytes.data, bytes.size))
+        ph_buf_add_str(known, bytes);
+}
+
 void catalog_reuse(table_catalog *catalog, const char *cluster, const table_catalog *former)
 {
+    catalog->lacks_shards = true;
     for (const catalog_entry *old = former->entries; old; old = old->next) {
         if (strcmp(old->cluster, cluster) != 0)
             continue;
@@ -86,8 +162,10 @@ void catalog_reuse(table_catalog *catalog, const char *cluster, const table_cata
         if (entry->state != ENTRY_WANTED)
             continue;
         entry->state = old->state;
-        entry->is_missing_somewhere = old->is_missing_somewhere;
-        ph_buf_add_str(&entry->definitions, ph_buf_str(&old->definitions));
+        entry->is_missing_somewhere |= old->is_missing_somewhere;
+        entry->shard_count = old->shard_count;
+        for (row_reader reader = {.rest = ph_buf_str(&old->definitions)}; has_more(&reader);)
+            add_definition(entry, catalog_read_definition(&reader).bytes);
     }
 }
 
@@ -112,15 +190,18 @@ static void add_condition(ph_buf *sql, const table_catalog *catalog, const char 
     ph_buf_done(&names);
 }
 
-void catalog_add_query(const table_catalog *catalog, const char *cluster, ph_buf *sql)
+void catalog_add_query(const table_catalog *catalog, const char *cluster, catalog_detail detail,
+                       ph_buf *sql)
 {
     if (*cluster) {
         sql_add(sql, "SELECT *, toUInt64(shardCount()) FROM cluster(");
         sql_add_literal(sql, cluster);
         sql_add(sql, ", view(");
     }
-    sql_add(sql, "SELECT currentDatabase() AS default_database, groupArray(" DEFINITION
-                 ") AS definitions FROM system.tables WHERE ");
+    ph_buf_printf(sql,
+                  "SELECT currentDatabase() AS default_database, groupArray((%s))"
+                  " AS definitions FROM system.tables WHERE ",
+                  instance_fields[detail]);
     add_condition(sql, catalog, cluster);
     sql_add(sql, *cluster ? ")) FORMAT RowBinary" : " FORMAT RowBinary");
 }
@@ -139,35 +220,25 @@ static shard_row read_row(row_reader *reader, bool is_of_cluster)
     row.table_count = row_read_length(reader);
     row.tables = *reader;
     for (uint64_t i = 0; i < row.table_count && !reader->ran_out; i++)
-        catalog_read_definition(reader);
+        catalog_read_instance(reader);
     row.shard_count = is_of_cluster ? row_read_uint64(reader) : 1;
     return row;
 }
 
-static bool has_every_shard(ph_str reply, bool is_of_cluster)
-{
-    row_reader reader = {.rest = reply};
-    uint64_t rows = 0, shards = 1;
-    for (; has_more(&reader); rows++)
-        shards = read_row(&reader, is_of_cluster).shard_count;
-    return !reader.ran_out && rows == shards;
-}
-
-/* Takes the entry's definition from among those that a shard has sent. */
-static void pick_definition(catalog_entry *entry, const shard_row *row)
+/* Takes the entry's table from among those that a shard has sent. */
+static void pick_table(catalog_entry *entry, const shard_row *row)
 {
     row_reader reader = row->tables;
     ph_str database = *entry->database ? ph_str_of(entry->database) : row->default_database;
+    entry->shard_count = (unsigned)row->shard_count;
     for (uint64_t i = 0; i < row->table_count; i++) {
         const char *start = reader.rest.data;
-        table_definition table = catalog_read_definition(&reader);
-        if (!ph_str_equal(table.database, database) ||
-            !ph_str_equal(table.name, ph_str_of(entry->name)))
+        table_instance table = catalog_read_instance(&reader);
+        if (!ph_str_equal(table.definition.name, ph_str_of(entry->name)) ||
+            !ph_str_equal(table.definition.database, database))
             continue;
-        ph_buf *known = &entry->definitions;
-        size_t size = (size_t)(reader.rest.data - start);
-        if (!known->size || !memmem(known->data, known->size, start, size))
-            ph_buf_add(known, start, size);
+        ph_buf_add(&entry->instances, start, (size_t)(reader.rest.data - start));
+        add_definition(entry, table.definition.bytes);
         return;
     }
     entry->is_missing_somewhere = true;
@@ -175,14 +246,17 @@ static void pick_definition(catalog_entry *entry, const shard_row *row)
 
 bool catalog_read_reply(table_catalog *catalog, const char *cluster, ph_str reply)
 {
-    if (!has_every_shard(reply, *cluster))
-        return false;
-    for (row_reader reader = {.rest = reply}; has_more(&reader);) {
+    uint64_t rows = 0, shards = 1;
+    for (row_reader reader = {.rest = reply}; has_more(&reader); rows++) {
         shard_row row = read_row(&reader, *cluster);
+        if (reader.ran_out)
+            return false;
+        shards = row.shard_count;
         for (catalog_entry *each = catalog->entries; each; each = each->next)
             if (is_wanted(each, cluster))
-                pick_definition(each, &row);
+                pick_table(each, &row);
     }
-    catalog_set_state(catalog, cluster, ENTRY_ANSWERED);
-    return true;
+    if (rows == shards)
+        catalog_set_state(catalog, cluster, ENTRY_ANSWERED);
+    return rows == shards;
 }

@@ -18,39 +18,71 @@ struct catalog_entry {
     char *name;
     entry_state state;
     bool is_missing_somewhere; /* or hidden from the user */
-    ph_buf definitions;        /* the distinct ones; see catalog_read_definition() */
+    unsigned shard_count;
+    ph_buf definitions; /* the distinct ones; see catalog_read_definition() */
+    ph_buf instances;   /* one for each server that has answered; see catalog_read_instance() */
 };
 
 /* All zero is an empty catalog. */
 typedef struct {
     catalog_entry *entries;
+    bool lacks_shards; /* some did not answer, and count as last seen */
 } table_catalog;
 
 typedef struct {
+    ph_str bytes; /* that it was read from */
     ph_str database;
     ph_str name;
     ph_str engine;
     ph_str engine_full; /* with its arguments and settings */
     ph_str create;
+    ph_str query;       /* of a view */
     ph_str inner_table; /* what a view without TO writes to */
     uint64_t view_count;
     row_reader views; /* the database and the name of each */
 } table_definition;
 
+/* A table as one server has it. */
+typedef struct {
+    ph_str server;
+    uint64_t hash; /* of all the rest */
+    ph_str uuid;
+    table_definition definition;
+} table_instance;
+
 table_definition catalog_read_definition(row_reader *reader);
+table_instance catalog_read_instance(row_reader *reader);
+
+static inline bool has_engine(const table_definition *table, const char *engine)
+{
+    return ph_str_equal(table->engine, ph_str_of(engine));
+}
 
 void catalog_done(table_catalog *catalog);
-/* Adds the entry, as wanted, if it is not there. */
+const catalog_entry *catalog_find(const table_catalog *catalog, const catalog_entry *like);
+/* These add the entry, as wanted, if it is not there. */
 const catalog_entry *catalog_get(table_catalog *catalog, const char *cluster, ph_str database,
                                  ph_str name);
+const catalog_entry *catalog_next_view(table_catalog *catalog, const char *cluster,
+                                       row_reader *views);
+const catalog_entry *catalog_view_target(table_catalog *catalog, const char *cluster,
+                                         const table_definition *view);
+/* The table behind a Distributed table. NULL if its definition does not tell. */
+const catalog_entry *catalog_shards(table_catalog *catalog, const table_definition *table);
 /* The cluster of an entry that is wanted, or NULL. */
 const char *catalog_wanted_cluster(const table_catalog *catalog);
 
+typedef enum {
+    WHOLE_DEFINITIONS,
+    ONLY_HASHES, /* and names; all other fields are empty */
+} catalog_detail;
+
 /* These are about all the wanted entries of `cluster`. */
-void catalog_add_query(const table_catalog *catalog, const char *cluster, ph_buf *sql);
-/* False, with nothing changed, unless the reply has a row from every shard. */
+void catalog_add_query(const table_catalog *catalog, const char *cluster, catalog_detail detail,
+                       ph_buf *sql);
+/* False unless the reply has a row from every shard. The entries are then still wanted, but have
+ * what the other shards have said. */
 PH_MUST_CHECK bool catalog_read_reply(table_catalog *catalog, const char *cluster, ph_str reply);
 void catalog_set_state(table_catalog *catalog, const char *cluster, entry_state state);
-
-/* Copies what `former` had from `cluster`. */
+/* Adds what `former` had from `cluster`. */
 void catalog_reuse(table_catalog *catalog, const char *cluster, const table_catalog *former);

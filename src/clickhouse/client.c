@@ -1,5 +1,6 @@
 /* Making and freeing the client and its tables. */
 #include "job.h"
+#include "look.h"
 
 #include <stdlib.h>
 
@@ -21,6 +22,8 @@ static void free_table(ph_table *table)
 {
     ph_schema_done(&table->info.schema);
     catalog_done(&table->catalog);
+    history_done(&table->history);
+    table_forget_view_failure(table);
     free(table->if_missing);
     free(table->quoted);
     free(table);
@@ -34,6 +37,7 @@ void ph_clickhouse_free(ph_clickhouse *client)
         next = each->next;
         job_free(each);
     }
+    looks_free(client->looks);
     for (ph_table *each = client->tables, *next; each; each = next) {
         next = each->next;
         free_table(each);
@@ -45,8 +49,10 @@ void ph_clickhouse_free(ph_clickhouse *client)
 bool ph_clickhouse_reload(ph_clickhouse *client, ph_error *error)
 {
     client->capabilities_expire = client->avoid_markers_until = 0;
-    for (ph_table *table = client->tables; table; table = table->next)
+    for (ph_table *table = client->tables; table; table = table->next) {
         table->may_not_sync = false;
+        table_forget_view_failure(table);
+    }
     char *password = client->settings.read_password(client->settings.password_source, error);
     if (!password)
         return false;
@@ -71,6 +77,15 @@ ph_table *ph_clickhouse_table(ph_clickhouse *client, const ph_table_settings *se
     table->if_missing = ph_format("create the table, or correct %s", settings->setting);
     table->next = client->tables;
     return client->tables = table;
+}
+
+void ph_table_cancel(ph_table *table)
+{
+    for (job *each = table->client->jobs, *next; each; each = next) {
+        next = each->next;
+        if (each->table == table && !job_is_look(each))
+            job_free(each);
+    }
 }
 
 const ph_table_settings *ph_table_settings_of(const ph_table *table)

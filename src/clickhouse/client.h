@@ -23,6 +23,7 @@ struct ph_clickhouse {
     char *password;
     ph_table *tables;
     struct job *jobs;
+    struct look *looks; /* that wait for a query */
 
     server_capabilities server;
     ph_ms capabilities_expire;

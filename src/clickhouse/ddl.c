@@ -1,6 +1,7 @@
 #include "ddl.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <strings.h>
 
 /* ---- Tokens ---- */
@@ -15,8 +16,9 @@ enum {
 
 typedef struct {
     const char *at, *end;
-    char kind;   /* of the current token */
-    ph_buf text; /* of the current token, unquoted and terminated */
+    const char *start; /* of the current token, which ends at `at` */
+    char kind;         /* of the current token */
+    ph_buf text;       /* of the current token, unquoted and terminated */
 } scanner;
 
 static scanner scan(ph_str sql)
@@ -56,6 +58,7 @@ static char next(scanner *s)
     while (s->at < s->end && isspace((unsigned char)*s->at))
         s->at++;
     s->text.size = 0;
+    s->start = s->at;
     if (s->at == s->end) {
         s->kind = END;
     } else if (is_word_byte(*s->at)) {
@@ -128,6 +131,15 @@ bool ddl_distributed_target(ph_str engine, ddl_target *target)
     return found && target->cluster.size;
 }
 
+bool ddl_buffer_target(ph_str engine, ddl_target *target)
+{
+    scanner s = scan(engine);
+    next(&s); /* the engine's name */
+    bool found = take_after(&s, '(', &target->database) && take_after(&s, ',', &target->name);
+    ph_buf_done(&s.text);
+    return found && target->name.size;
+}
+
 /* ---- Settings and columns ---- */
 
 bool ddl_setting_is_on(ph_str engine, const char *name, bool by_default)
@@ -143,30 +155,22 @@ bool ddl_setting_is_on(ph_str engine, const char *name, bool by_default)
     return is_on;
 }
 
-/* A word, and its arguments if it has any. */
-static ph_str take_type(scanner *s)
-{
-    next(s);
-    const char *start = s->at - s->text.size;
-    if (s->at < s->end && *s->at == '(')
-        for (int depth = 0; next(s) && (depth += (s->kind == '(') - (s->kind == ')')) > 0;)
-            continue;
-    return (ph_str){start, (size_t)(s->at - start)};
-}
-
-ph_str ddl_column_type(ph_str create, const char *column)
+ph_schema ddl_columns(ph_str create)
 {
     scanner s = scan(create);
-    ph_str type = PH_STR("");
-    int depth = 0;
-    for (char before = END; !type.size && next(&s); before = s.kind) {
-        depth += (s.kind == '(') - (s.kind == ')');
-        bool starts_column = depth == 1 && (before == '(' || before == ',');
-        if (starts_column && s.kind == QUOTED_NAME && strcmp(s.text.data, column) == 0)
-            type = take_type(&s);
-    }
+    while (next(&s) && s.kind != '(')
+        continue;
+    const char *start = s.at;
+    for (int depth = 1; next(&s) && (depth += (s.kind == '(') - (s.kind == ')')) > 0;)
+        continue;
+    char *list = ph_str_copy((ph_str){start, (size_t)(s.start - start)});
+    ph_schema columns = {0};
+    ph_error error;
+    if (!ph_schema_parse(&columns, list, &error))
+        ph_debug("cannot read the columns of a definition", PH_TEXT("error", error.text));
+    free(list);
     ph_buf_done(&s.text);
-    return type;
+    return columns;
 }
 
 /* ---- Constraints ---- */
@@ -315,4 +319,62 @@ bool ddl_reads_other_tables(ph_str create)
         sources += is_word(&s, "SELECT") || (is_word(&s, "JOIN") && !follows_array);
     ph_buf_done(&s.text);
     return sources > 1;
+}
+
+/* ---- Views ---- */
+
+bool ddl_runs_as_inserter(ph_str create)
+{
+    scanner s = scan(create);
+    while (next(&s) && !(is_word(&s, "SQL") && next(&s) && is_word(&s, "SECURITY")))
+        continue;
+    bool as_inserter = !next(&s) || is_word(&s, "INVOKER");
+    ph_buf_done(&s.text);
+    return as_inserter;
+}
+
+void ddl_add_dictionaries(ph_str query, ph_buf *names)
+{
+    scanner s = scan(query);
+    while (next(&s))
+        if (s.kind == WORD && strncmp(s.text.data, "dict", strlen("dict")) == 0 &&
+            next(&s) == '(' && next(&s) == LITERAL)
+            add_name(names, s.text.data);
+    ph_buf_done(&s.text);
+}
+
+static bool is_named(const scanner *s, ph_str name)
+{
+    return is_name(s) && ph_str_equal(ph_buf_str(&s->text), name);
+}
+
+/* The table keeps its name as an alias, since columns may be qualified by it. */
+static void add_replacement(ph_buf *out, const scanner *name, bool is_set, const char *rows)
+{
+    scanner after = {.at = name->at, .end = name->end};
+    ph_str spelling = {name->start, (size_t)(name->at - name->start)};
+    if (next(&after) == '.') {
+        ph_buf_add_str(out, spelling);
+    } else {
+        ph_buf_printf(out, "(%s)", rows);
+        if (!is_set && !is_word(&after, "AS"))
+            ph_buf_printf(out, " AS %.*s", (int)spelling.size, spelling.data);
+    }
+    ph_buf_done(&after.text);
+}
+
+void ddl_replace_table(ph_buf *out, ph_str query, ph_str database, ph_str name, const char *rows)
+{
+    scanner s = scan(query);
+    const char *copied = query.data;
+    for (bool follows_in = false; next(&s); follows_in = is_word(&s, "IN")) {
+        const char *start = s.start;
+        if (!is_named(&s, database) || next(&s) != '.' || !next(&s) || !is_named(&s, name))
+            continue;
+        ph_buf_add(out, copied, (size_t)(start - copied));
+        add_replacement(out, &s, follows_in, rows);
+        copied = s.at;
+    }
+    ph_buf_add(out, copied, (size_t)(s.end - copied));
+    ph_buf_done(&s.text);
 }

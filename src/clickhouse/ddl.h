@@ -1,7 +1,7 @@
 /* Reading the SQL that the server prints in system.tables. */
 #pragma once
 
-#include "pubhouse/base.h"
+#include "pubhouse/convert.h"
 
 /* Where a view or a Distributed table writes. The parts are terminated. */
 typedef struct {
@@ -15,11 +15,13 @@ void ddl_target_done(ddl_target *target);
 PH_MUST_CHECK bool ddl_view_target(ph_str create, ddl_target *target);
 /* From "Distributed('cluster', 'database', 'table', ...)". */
 PH_MUST_CHECK bool ddl_distributed_target(ph_str engine, ddl_target *target);
+/* From "Buffer('database', 'table', ...)". */
+PH_MUST_CHECK bool ddl_buffer_target(ph_str engine, ddl_target *target);
 
 /* Whether an engine's SETTINGS clause gives `name` another value than 0 or false. */
 bool ddl_setting_is_on(ph_str engine, const char *name, bool by_default);
-/* A column's type in a CREATE TABLE; empty if there is no such column. */
-ph_str ddl_column_type(ph_str create, const char *column);
+/* The columns of a CREATE TABLE, or those that a view makes. Empty if they cannot be read. */
+ph_schema ddl_columns(ph_str create);
 
 typedef struct {
     ph_str name;      /* as SQL: in backquotes if it needs them */
@@ -39,3 +41,10 @@ void ddl_add_varying_names(ph_str create, ph_buf *names);
 bool ddl_mentions(ph_str expression, const char *name);
 /* Whether a view has a JOIN or a subquery, by which all that it writes can vary. */
 bool ddl_reads_other_tables(ph_str create);
+
+/* Whether a view runs with the grants of whoever inserts: it has no SQL SECURITY of its own. */
+bool ddl_runs_as_inserter(ph_str create);
+/* Adds the names of the dictionaries that a query reads, each terminated. */
+void ddl_add_dictionaries(ph_str query, ph_buf *names);
+/* Adds `query` to `out`, with the SELECT `rows` in the place of a table. */
+void ddl_replace_table(ph_buf *out, ph_str query, ph_str database, ph_str name, const char *rows);

@@ -14,12 +14,17 @@ static bool takes_default(const ph_column *column)
     return column->kind == PH_COLUMN_DEFAULT || column->kind == PH_COLUMN_EPHEMERAL;
 }
 
-bool defaults_are_many(const ph_schema *schema)
+size_t defaults_count(const ph_schema *schema)
 {
     size_t count = 0;
     for (size_t i = 0; i < schema->count; i++)
         count += takes_default(&schema->columns[i]);
-    return count > MOST_DEFAULTS_GROUPED;
+    return count;
+}
+
+bool defaults_are_many(const ph_schema *schema)
+{
+    return defaults_count(schema) > MOST_DEFAULTS_GROUPED;
 }
 
 static bool is_read_by_default(const ph_schema *schema, const char *name)
@@ -72,23 +77,52 @@ static size_t index_in(const ph_row_layout *layout, const char *name)
     return index;
 }
 
+static bool has_flag(const ph_row_layout *layout, size_t index)
+{
+    return layout->defaults == PH_DEFAULTS_FLAGGED && index < layout->count &&
+           layout->columns[index].takes_default;
+}
+
+static bool comes_as_it_is(const ph_insert *insert, const ph_column *column)
+{
+    size_t index = index_in(insert->layout, column->name);
+    return index < insert->layout->count && row_format_has(insert, index) &&
+           !has_flag(insert->layout, index);
+}
+
+static void add_definition(ph_buf *sql, const ph_column *column, const ph_row_layout *layout)
+{
+    size_t index = index_in(layout, column->name);
+    if (has_flag(layout, index))
+        ph_buf_printf(sql, "if(" FLAG_FIELD ", ", index);
+    defaults_add_value(sql, column);
+    if (has_flag(layout, index))
+        ph_buf_printf(sql, ", " VALUE_FIELD ")", index);
+    sql_add(sql, " AS ");
+    sql_add_name(sql, column->name);
+}
+
 /* Columns that are not written are defined too, since a DEFAULT may read them. */
-static void add_definitions(ph_buf *sql, const ph_schema *schema, const ph_row_layout *layout)
+static void add_definitions(ph_buf *sql, const ph_schema *schema, const ph_insert *insert)
 {
     const char *separator = " WITH ";
     for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++) {
-        size_t index = index_in(layout, each->name);
-        if (index < layout->count && !layout->columns[index].takes_default)
+        if (comes_as_it_is(insert, each))
             continue;
         sql_add(sql, separator);
-        if (index < layout->count)
-            ph_buf_printf(sql, "if(" FLAG_FIELD ", ", index);
-        defaults_add_value(sql, each);
-        if (index < layout->count)
-            ph_buf_printf(sql, ", " VALUE_FIELD ")", index);
-        sql_add(sql, " AS ");
-        sql_add_name(sql, each->name);
+        add_definition(sql, each, insert->layout);
         separator = ", ";
+    }
+}
+
+void defaults_add_columns(ph_buf *sql, const ph_schema *schema, const ph_insert *insert)
+{
+    for (size_t i = 0; i < schema->count; i++) {
+        sql_add(sql, i ? ", " : "");
+        if (comes_as_it_is(insert, &schema->columns[i]))
+            sql_add_name(sql, schema->columns[i].name);
+        else
+            add_definition(sql, &schema->columns[i], insert->layout);
     }
 }
 
@@ -150,7 +184,7 @@ void defaults_add_select(ph_buf *sql, const ph_table *table, const ph_insert *in
         add_input(sql, insert);
         return;
     }
-    add_definitions(sql, &table->info.schema, layout);
+    add_definitions(sql, &table->info.schema, insert);
     for (size_t i = 0; i < layout->count; i++) {
         sql_add(sql, i ? ", " : " SELECT ");
         sql_add_name(sql, layout->columns[i].name);

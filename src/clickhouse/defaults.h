@@ -14,6 +14,7 @@
 
 #define INPUT_GRANT "CREATE TEMPORARY TABLE" /* which input() needs on older servers */
 
+size_t defaults_count(const ph_schema *schema); /* of the columns that have one */
 /* Whether grouping rows by the columns that they omit could make more than a handful of INSERTs. */
 bool defaults_are_many(const ph_schema *schema);
 
@@ -23,6 +24,8 @@ bool defaults_read_computed_column(const ph_schema *schema);
 
 /* Adds what the server would give a cell of this column that has no value. */
 void defaults_add_value(ph_buf *sql, const ph_column *column);
+/* Adds every column of the table to a SELECT that reads the rows. They must not have markers. */
+void defaults_add_columns(ph_buf *sql, const ph_schema *schema, const ph_insert *insert);
 void defaults_add_select(ph_buf *sql, const ph_table *table, const ph_insert *insert);
 
 /* A layout with flags and with every column that can be written. Free its `columns`. */

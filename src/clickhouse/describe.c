@@ -1,20 +1,25 @@
 /* Describes a table in up to three steps: the server's capabilities, if they have expired; the
- * columns; and the definitions of the tables on its write path, a level at a time. The table's
- * info changes only when all have succeeded. Then a probe may decide how defaults are sent. */
+ * definitions of the tables on its write path, a level at a time; and the columns. Those come last,
+ * so that an ALTER in between shows at the next look. The table's info changes only when all have
+ * succeeded. Then a probe may decide how defaults are sent. */
 #include "capabilities.h"
 #include "codes.h"
 #include "defaults.h"
-#include "job.h"
+#include "fitness.h"
+#include "insert.h"
+#include "look.h"
 
 #include <stdlib.h>
 
 #define LARGEST_REPLY (16 * PH_MIB)
+#define TIME_TO_REMAKE_VIEW (5 * PH_SECOND)
 
 typedef struct {
     job job;
     ph_ms timeout;
     ph_schema schema;
     table_catalog catalog;
+    write_path path;
     const char *cluster; /* the one that is being asked */
     ph_row_layout probe;
     ph_described_fn *done;
@@ -25,18 +30,6 @@ static void finish(describe_job *task, const ph_outcome *outcome)
 {
     task->done(task->context, outcome->kind == PH_DONE ? &task->job.table->info : NULL, outcome);
     job_free(&task->job);
-}
-
-static void ask(describe_job *task, ph_buf *sql, statement_kind kind, answered_fn *answered)
-{
-    job_force_all(&task->job, kind);
-    /* Else one shard that is down has the query broken off on all the others. */
-    if (task->cluster && *task->cluster)
-        job_force(&task->job, "skip_unavailable_shards", "1");
-    job_add_settings_clause(&task->job, sql);
-    job_parameter(&task->job, "wait_end_of_query", "1");
-    ph_request_limit_body(job_query(&task->job, sql), LARGEST_REPLY);
-    job_send(&task->job, task->timeout, answered);
 }
 
 /* ---- The result ---- */
@@ -63,11 +56,15 @@ static ph_table_info info_of(const ph_table *table, ph_schema schema)
     bool has_views = path->has_views || !path->is_fully_known;
     ph_table_info info = {
         .schema = schema,
+        .changes = table->info.changes,
         .defaults = table->info.defaults,
         .deduplicates = table_gets_token(table) && honours_token(table),
         .has_views = has_views,
+        .has_known_views = path->has_views,
         .views_deduplicate = !path->has_repeating_view,
+        .token_covers_part = profile_allows_all(&client->server.profile, FOR_VIEWS),
         .has_shards = path->has_shards,
+        .shard_count = path->shard_count,
         .fans_out = has_views || path->has_shards || has_quorum(client),
         .view_failure_is_clean = has_views && !path->can_fail_partly,
         .version = client->server.version_number,
@@ -91,20 +88,68 @@ static void log_token_change(const ph_table *table, bool had_token)
         ph_info("INSERTs carry a token from now on", PH_TEXT("table", table->settings.name));
 }
 
-static void store_result(describe_job *task, const write_path *path)
+/* A table that can no longer be seen counts as it was last seen. */
+static bool has_new_risk(const describe_job *task)
+{
+    if (task->path.token_risk >= TOKEN_PATH_UNKNOWN)
+        return true;
+    for (const catalog_entry *each = task->catalog.entries; each; each = each->next)
+        if ((each->state != ENTRY_ANSWERED || !each->definitions.size) &&
+            !catalog_find(&task->job.table->catalog, each))
+            return true;
+    return false;
+}
+
+static void count_changes(describe_job *task)
+{
+    ph_table *table = task->job.table;
+    ph_table_changes *counts = &table->info.changes;
+    ph_table_changes seen = history_update(&table->history, &task->catalog);
+    counts->renames += seen.renames;
+    counts->replacements += seen.replacements + (table->path.keeps_rows && !task->path.keeps_rows);
+    if (table_gets_token(table))
+        counts->token_losses += seen.token_losses + has_new_risk(task);
+}
+
+static bool has_other_definitions(const describe_job *task)
+{
+    for (const catalog_entry *each = task->catalog.entries; each; each = each->next)
+        if (!history_has(&task->job.table->history, each))
+            return true;
+    return false;
+}
+
+static void store_result(describe_job *task)
 {
     ph_table *table = task->job.table;
     bool was_described = table->info.schema.count > 0;
     bool had_token = table_gets_token(table);
+    if (has_other_definitions(task))
+        table_forget_view_failure(table);
+    count_changes(task);
     ph_schema_done(&table->info.schema);
     catalog_done(&table->catalog);
     table->catalog = task->catalog;
-    table->path = *path;
+    table->path = task->path;
     table->info = info_of(table, task->schema);
     task->catalog = (table_catalog){0};
     task->schema = (ph_schema){0};
+    table->unfit = why_unfit(table);
     if (was_described)
         log_token_change(table, had_token);
+}
+
+/* A view is changed by dropping it and making it anew, and would miss the rows in between. */
+static bool must_wait_for_view(const describe_job *task)
+{
+    ph_table *table = task->job.table;
+    if (!history_has_more_than(&table->history, &task->catalog))
+        table->waits_for_view_until = 0;
+    else if (!table->waits_for_view_until)
+        table->waits_for_view_until = ph_now() + TIME_TO_REMAKE_VIEW;
+    if (table->waits_for_view_until <= ph_now())
+        table->waits_for_view_until = 0;
+    return table->waits_for_view_until != 0;
 }
 
 /* ---- How defaults are sent ---- */
@@ -127,66 +172,22 @@ static void on_probed(void *context, const ph_outcome *outcome)
     finish_with_style(task, *refusal->text ? PH_DEFAULTS_OMITTED : PH_DEFAULTS_FLAGGED);
 }
 
-/* Flags need a grant on some versions, and a SELECT cannot have every type and expression. */
+/* Flags need a grant on some versions, and a SELECT cannot have every type and expression. A trial
+ * of views needs flags or omitted columns, since only an INSERT can make sense of a marker. */
 static void choose_defaults_style(describe_job *task)
 {
     ph_table *table = task->job.table;
-    if (table->client->server.has_markers && ph_now() >= table->client->avoid_markers_until &&
-        !defaults_read_computed_column(&table->info.schema)) {
+    const ph_schema *schema = &table->info.schema;
+    bool takes_markers = table->client->server.has_markers &&
+                         ph_now() >= table->client->avoid_markers_until &&
+                         !defaults_read_computed_column(schema);
+    if (takes_markers && (!table->path.has_views || defaults_count(schema) == 0)) {
         finish_with_style(task, PH_DEFAULTS_MARKED);
-    } else if (!defaults_are_many(&table->info.schema)) {
+    } else if (!takes_markers && !defaults_are_many(schema)) {
         finish_with_style(task, PH_DEFAULTS_OMITTED);
     } else {
-        task->probe = defaults_widest_layout(&table->info.schema);
-        ph_table_insert(table, &(ph_insert){.layout = &task->probe}, on_probed, task);
-    }
-}
-
-/* ---- The write path ---- */
-
-static void on_definitions(job *self, const server_reply *reply);
-
-static void follow_write_path(describe_job *task)
-{
-    const ph_table_settings *table = &task->job.table->settings;
-    write_path path = write_path_trace(&task->catalog, table->database, table->name,
-                                       task->job.client->settings.distributed_sync);
-    task->cluster = catalog_wanted_cluster(&task->catalog);
-    if (task->cluster) {
-        ph_buf sql = {0};
-        catalog_add_query(&task->catalog, task->cluster, &sql);
-        ask(task, &sql, FOR_SELECT, on_definitions);
-    } else {
-        store_result(task, &path);
-        choose_defaults_style(task);
-    }
-}
-
-/* While a shard is down, what was known of the shards still counts. Else the retries of just
- * that outage would go without their token. */
-static void do_without_shards(describe_job *task, const ph_outcome *outcome)
-{
-    bool is_denied = outcome->code == CODE_ACCESS_DENIED;
-    if (!is_denied)
-        catalog_reuse(&task->catalog, task->cluster, &task->job.table->catalog);
-    catalog_set_state(&task->catalog, task->cluster, is_denied ? ENTRY_DENIED : ENTRY_UNREACHABLE);
-    ph_debug("cannot read the shards' tables", PH_TEXT("cluster", task->cluster),
-             PH_TEXT("error", outcome->code ? outcome->error.text : "a shard is down"));
-}
-
-static void on_definitions(job *self, const server_reply *reply)
-{
-    describe_job *task = (describe_job *)self;
-    ph_outcome outcome = outcome_of_query(reply);
-    bool is_answered = outcome.kind == PH_DONE;
-    if (is_answered && catalog_read_reply(&task->catalog, task->cluster, reply->http.body)) {
-        follow_write_path(task);
-    } else if (*task->cluster && (is_answered || outcome.code)) {
-        do_without_shards(task, &outcome);
-        follow_write_path(task);
-    } else {
-        outcome = is_answered ? outcome_of_unexpected(reply) : outcome;
-        finish(task, &outcome);
+        task->probe = defaults_widest_layout(schema);
+        insert_now(table, &(ph_insert){.layout = &task->probe}, on_probed, task);
     }
 }
 
@@ -237,10 +238,14 @@ static void on_columns(job *self, const server_reply *reply)
     ph_outcome outcome = outcome_of_query(reply);
     if (outcome.kind == PH_DONE && !read_columns(reply->http.body, &task->schema))
         outcome = outcome_of_unexpected(reply);
-    if (outcome.kind == PH_DONE)
-        follow_write_path(task);
-    else
+    if (outcome.kind == PH_DONE && must_wait_for_view(task))
+        outcome = (ph_outcome){.kind = PH_TRY_AGAIN, .error = {"a view has just been dropped"}};
+    if (outcome.kind != PH_DONE) {
         finish(task, &outcome);
+        return;
+    }
+    store_result(task);
+    choose_defaults_style(task);
 }
 
 /* DESCRIBE, because system.columns silently leaves out what the user has no grant on. */
@@ -248,7 +253,57 @@ static void ask_for_columns(describe_job *task)
 {
     ph_buf sql = {0};
     ph_buf_printf(&sql, "DESCRIBE TABLE %s FORMAT RowBinaryWithNames", task->job.table->quoted);
-    ask(task, &sql, FOR_DESCRIBE, on_columns);
+    job_force_all(&task->job, FOR_DESCRIBE);
+    job_add_settings_clause(&task->job, &sql);
+    job_parameter(&task->job, "wait_end_of_query", "1");
+    ph_request_limit_body(job_query(&task->job, &sql), LARGEST_REPLY);
+    job_send(&task->job, task->timeout, on_columns);
+}
+
+/* ---- The write path ---- */
+
+static void on_definitions(job *self, const server_reply *reply);
+
+static void follow_write_path(describe_job *task)
+{
+    const ph_table_settings *table = &task->job.table->settings;
+    task->path = write_path_trace(&task->catalog, table->database, table->name,
+                                  task->job.client->settings.distributed_sync);
+    task->cluster = catalog_wanted_cluster(&task->catalog);
+    if (task->cluster)
+        job_ask_catalog(&task->job, &task->catalog, task->cluster, WHOLE_DEFINITIONS, task->timeout,
+                        on_definitions);
+    else
+        ask_for_columns(task);
+}
+
+/* While a shard is down, what was known of the shards still counts. Else the retries of just
+ * that outage would go without their token. */
+static void do_without_shards(describe_job *task, const ph_outcome *outcome)
+{
+    bool is_denied = outcome->code == CODE_ACCESS_DENIED;
+    if (!is_denied)
+        catalog_reuse(&task->catalog, task->cluster, &task->job.table->catalog);
+    catalog_set_state(&task->catalog, task->cluster, is_denied ? ENTRY_DENIED : ENTRY_UNREACHABLE);
+    ph_debug("cannot read the shards' tables", PH_TEXT("cluster", task->cluster),
+             PH_TEXT("error", outcome->code ? outcome->error.text : "a shard is down"));
+}
+
+static void on_definitions(job *self, const server_reply *reply)
+{
+    describe_job *task = (describe_job *)self;
+    ph_outcome outcome = outcome_of_query(reply);
+    bool is_answered = outcome.kind == PH_DONE;
+    if (is_answered && catalog_read_reply(&task->catalog, task->cluster, reply->http.body)) {
+        follow_write_path(task);
+    } else if (*task->cluster &&
+               (is_answered || outcome.code || reply->http.result == CURLE_OPERATION_TIMEDOUT)) {
+        do_without_shards(task, &outcome);
+        follow_write_path(task);
+    } else {
+        outcome = is_answered ? outcome_of_unexpected(reply) : outcome;
+        finish(task, &outcome);
+    }
 }
 
 /* ---- The start ---- */
@@ -256,7 +311,7 @@ static void ask_for_columns(describe_job *task)
 static void on_capabilities(void *task, const ph_outcome *outcome)
 {
     if (outcome->kind == PH_DONE)
-        ask_for_columns(task);
+        follow_write_path(task);
     else
         finish(task, outcome);
 }
@@ -280,5 +335,5 @@ void ph_table_describe(ph_table *table, ph_described_fn *done, void *context)
     if (ph_now() >= client->capabilities_expire)
         capabilities_read(table, task->timeout, on_capabilities, task);
     else
-        ask_for_columns(task);
+        follow_write_path(task);
 }

@@ -14,6 +14,13 @@ void review_report(review *r, ph_log_level level, const char *format, ...)
     r->has_error |= level == PH_LOG_ERROR;
 }
 
+void fix_grant(review *r, const char *grant)
+{
+    ph_buf_printf(&r->fix, "GRANT %s TO ", grant);
+    sql_add_name(&r->fix, r->table->client->settings.username);
+    sql_add(&r->fix, ";");
+}
+
 /* Without ON CLUSTER, which needs Keeper. */
 void fix_alter_store(review *r, const char *action)
 {

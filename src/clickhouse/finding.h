@@ -13,6 +13,8 @@ typedef struct {
 
 /* Reports the problem, and uses up the fix. */
 PH_PRINTF(3, 4) void review_report(review *r, ph_log_level level, const char *format, ...);
+/* Adds the statement that gives the user a grant, such as "SELECT ON db.events". */
+void fix_grant(review *r, const char *grant);
 /* Adds an ALTER of the table that keeps the rows: for a Distributed table, its shards' table. */
 void fix_alter_store(review *r, const char *action);
 

@@ -6,6 +6,7 @@
 #define HIDES_FAILURE "a failure can look like success"
 #define MISREADS "rows can be misread after an ALTER"
 #define CUTS_INSERT "a large INSERT that fails can be stored in part, and its rows then repeat"
+#define CUTS_VIEW "when a view throws on a row, the others of its batch repeat"
 #define CUTS_RESULT "a lookup can miss rows, which then repeat"
 #define CHANGES_STRINGS "a string can be stored as another value"
 #define CHANGES_ARRAYS "an array's elements can be stored as other values"
@@ -49,11 +50,15 @@ const forced_setting forced_settings[] = {
 
     /* An INSERT must be one block, so that a rejected row leaves nothing stored. */
     {"max_insert_block_size", NULL, 0, NULL},
-    {"min_insert_block_size_rows", NULL, 0, NULL},
-    {"min_insert_block_size_bytes", "0", FOR_INSERT, CUTS_INSERT},
+    {"min_insert_block_size_bytes", "0", FOR_INSERT | FOR_VIEWS, CUTS_INSERT},
     {"max_insert_block_size_bytes", "0", FOR_INSERT, CUTS_INSERT},
     {"input_format_max_block_size_bytes", "0", FOR_INSERT, CUTS_INSERT},
     {"input_format_max_block_wait_ms", "0", FOR_INSERT, CUTS_INSERT},
+
+    /* So must all that a view makes of it, or a token would not fit the same rows less one. */
+    {"min_insert_block_size_rows", "4294967295", FOR_VIEWS, CUTS_VIEW},
+    {"min_insert_block_size_rows_for_materialized_views", "0", FOR_VIEWS, CUTS_VIEW},
+    {"min_insert_block_size_bytes_for_materialized_views", "0", FOR_VIEWS, CUTS_VIEW},
 
     /* A result must be whole and current. */
     {"use_query_cache", "0", FOR_SELECT, CUTS_RESULT},
@@ -150,4 +155,14 @@ const char *value_for_rows(const forced_setting *setting, bool has_json,
         if (strcmp(users_own->pairs[i].name, setting->name) == 0)
             return users_own->pairs[i].value;
     return setting->value;
+}
+
+bool profile_allows_all(const user_profile *profile, statement_kind kind)
+{
+    for (const forced_setting *each = forced_settings; each->name; each++) {
+        const char *value = profile_result(profile, each->name, each->value);
+        if (each->statements & kind && *value && strcmp(value, each->value) != 0)
+            return false;
+    }
+    return true;
 }

@@ -12,10 +12,11 @@ typedef enum {
     FOR_DESCRIBE = 1 << 0,
     FOR_INSERT = 1 << 1,
     FOR_SELECT = 1 << 2,
+    FOR_VIEWS = 1 << 3, /* an INSERT into a table that has some */
     /* These are for job_set_row_settings(). */
-    FOR_ROWS = 1 << 3,   /* any, since a view or a DEFAULT can make JSON of a string */
-    FOR_JSON = 1 << 4,   /* rows that can hold JSON */
-    UNLESS_SET = 1 << 5, /* with either: a value in clickHouseSettings wins */
+    FOR_ROWS = 1 << 4,   /* any, since a view or a DEFAULT can make JSON of a string */
+    FOR_JSON = 1 << 5,   /* rows that can hold JSON */
+    UNLESS_SET = 1 << 6, /* with either: a value in clickHouseSettings wins */
 } statement_kind;
 
 typedef struct {
@@ -49,6 +50,8 @@ void profile_add_query(ph_buf *sql);
 void profile_read(user_profile *profile, row_reader *reader);
 
 bool profile_allows(const user_profile *profile, const char *name, const char *value);
+/* Whether a request of this kind ends up with the values of all its settings. */
+bool profile_allows_all(const user_profile *profile, statement_kind kind);
 /* The value that a request ends up with if it wants `value`; "" for an unknown setting. With a
  * NULL `value`, the profile's own. */
 const char *profile_result(const user_profile *profile, const char *name, const char *value);

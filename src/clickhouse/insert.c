@@ -1,18 +1,16 @@
 /* An INSERT names its columns and carries their types, so that after an ALTER the server refuses
  * the rows instead of misreading them. */
+#include "insert.h"
+
 #include "body.h"
 #include "codes.h"
 #include "defaults.h"
 #include "job.h"
 #include "row_format.h"
 #include "search.h"
+#include "view_checks.h"
 
 #define MARKERS_AVOIDED_FOR (600 * PH_SECOND)
-
-/* Encoded, this still fits the 8 KiB that gateways commonly allow a URL. */
-enum {
-    LONGEST_STATEMENT_IN_URL = 2000
-};
 
 typedef struct {
     job job;
@@ -106,8 +104,7 @@ static void set_settings(insert_job *task)
     /* By default a read-only replica retries for minutes, so that we time out and never learn the
      * cause. This takes three seconds. The user's own settings can override it, and only it. */
     job_force(self, "insert_keeper_max_retries", "5");
-    for (size_t i = 0; i < settings->extra.count; i++)
-        job_require(self, settings->extra.pairs[i].name, settings->extra.pairs[i].value);
+    job_add_own_settings(self);
 
     job_parameter(self, "wait_end_of_query", "1");
     bool selects = task->insert.layout->defaults == PH_DEFAULTS_FLAGGED;
@@ -116,6 +113,8 @@ static void set_settings(insert_job *task)
     sql_number block_rows = sql_number_of(settings->max_block_rows);
     job_force(self, "max_insert_block_size", block_rows.text);
     job_force(self, "min_insert_block_size_rows", block_rows.text);
+    if (self->table->info.has_views)
+        job_force_all(self, FOR_VIEWS);
     if (settings->server_enforces_timeout)
         job_force(self, "max_execution_time", sql_number_of(settings->timeout_seconds).text);
     if (self->table->spans_many_partitions)
@@ -156,6 +155,8 @@ static void on_answer(job *self, const server_reply *reply)
     }
     if (outcome.code == CODE_VIOLATED_CONSTRAINT && !outcome.in_view && !outcome.in_shard)
         outcome.constraint = searchable_constraint(self->table, reply->http.body);
+    if (task->insert.count)
+        views_note_failure(self->table, &outcome);
     task->done(task->context, &outcome);
     job_free(self);
 }
@@ -165,7 +166,7 @@ static void release(job *self)
     body_done(&((insert_job *)self)->body);
 }
 
-void ph_table_insert(ph_table *table, const ph_insert *insert, ph_outcome_fn *done, void *context)
+void insert_now(ph_table *table, const ph_insert *insert, ph_outcome_fn *done, void *context)
 {
     insert_job *task = job_new(sizeof *task, table);
     task->job.release = release;
@@ -179,4 +180,42 @@ void ph_table_insert(ph_table *table, const ph_insert *insert, ph_outcome_fn *do
     ph_request_never_resend(request);
     body_attach(&task->body, request, table->client->settings.compress);
     job_send(&task->job, client_timeout(table->client), on_answer);
+}
+
+/* ---- Holding an INSERT back ---- */
+
+typedef struct {
+    job job;
+    ph_insert insert;
+    ph_outcome_fn *done;
+    void *context;
+} held_job;
+
+/* Rows go back to the caller first, whose checks of them may have expired. */
+static void on_views_checked(void *context, const ph_outcome *outcome)
+{
+    held_job *task = context;
+    if (outcome->kind != PH_DONE)
+        task->done(task->context, outcome);
+    else if (task->insert.count)
+        task->done(task->context, &(ph_outcome){.kind = PH_TRY_AGAIN});
+    else
+        insert_now(task->job.table, &task->insert, task->done, task->context);
+    job_free(&task->job);
+}
+
+void ph_table_insert(ph_table *table, const ph_insert *insert, ph_outcome_fn *done, void *context)
+{
+    if (*table->unfit.text) {
+        done(context, &(ph_outcome){
+                          .kind = PH_TABLE_CHANGED, .needs_operator = true, .error = table->unfit});
+    } else if (table->view_failure.code) {
+        held_job *task = job_new(sizeof *task, table);
+        task->insert = *insert;
+        task->done = done;
+        task->context = context;
+        views_check_again(table, on_views_checked, task);
+    } else {
+        insert_now(table, insert, done, context);
+    }
 }

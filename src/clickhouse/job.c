@@ -70,6 +70,13 @@ void job_force_all(job *self, statement_kind kind)
             job_force(self, each->name, each->value);
 }
 
+void job_add_own_settings(job *self)
+{
+    const ph_pairs *own = &self->client->settings.extra;
+    for (size_t i = 0; i < own->count; i++)
+        job_require(self, own->pairs[i].name, own->pairs[i].value);
+}
+
 /* Rows with JSON are refused rather than changed, if the profile has come to lock a setting. */
 void job_set_row_settings(job *self, const ph_row_layout *layout)
 {

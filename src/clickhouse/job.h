@@ -4,6 +4,11 @@
 #include "reply.h"
 #include "table.h"
 
+/* Encoded, this still fits the 8 KiB that gateways commonly allow a URL. */
+enum {
+    LONGEST_STATEMENT_IN_URL = 2000
+};
+
 typedef struct job job;
 typedef void answered_fn(job *self, const server_reply *reply);
 
@@ -31,6 +36,7 @@ void job_require(job *self, const char *name, const char *value);
 /* One of `forced_settings`. False if the profile does not allow it, and it is not sent. */
 bool job_force(job *self, const char *name, const char *value);
 void job_force_all(job *self, statement_kind kind);
+void job_add_own_settings(job *self); /* the user's clickHouseSettings */
 /* What keeps the server from changing the values of rows. It must follow the user's settings. */
 void job_set_row_settings(job *self, const ph_row_layout *layout);
 /* Adds the settings so far as a SETTINGS clause, if they would not arrive in the URL. */

@@ -278,13 +278,18 @@ static bool is_from_shard(const server_reply *reply, const ph_outcome *outcome)
     return !find(text, ROW_MARK) || find(text, FUNCTION_MARK);
 }
 
-/* The probe that tells bad rows from a broken table never reaches a shard. So there, an error that
- * we do not know is an outage. */
+/* A probe never reaches a shard, so it would not show that the shard's table is what is wrong. */
+static bool is_shard_broken(int code, ph_str text)
+{
+    return kind_of_code(code) == KIND_DEFINITION || is_table_changed(code, text) ||
+           is_view_broken(code, text);
+}
+
 static void classify_rejection(ph_outcome *outcome, ph_str text)
 {
     int code = outcome->code;
     bool is_known = is_known_rejection(code, text);
-    if (outcome->in_shard && !is_known) {
+    if (outcome->in_shard && !is_known && is_shard_broken(code, text)) {
         outcome->advice = "look at the table that the error names, on the shards";
         return;
     }
@@ -358,6 +363,20 @@ ph_outcome outcome_of_insert(const server_reply *reply, const ph_insert *insert)
         outcome.maybe_stored = response->sent;
     }
     return outcome;
+}
+
+ph_outcome outcome_of_trial(const server_reply *reply)
+{
+    ph_outcome outcome = outcome_of_query(reply);
+    outcome.in_view = outcome.code != 0;
+    if (outcome.code)
+        classify_exception(&outcome, reply->http.body);
+    return outcome;
+}
+
+bool is_passing_trouble(const ph_outcome *outcome)
+{
+    return outcome->code == 0 || !outcome->needs_operator;
 }
 
 bool is_too_many_partitions(const ph_outcome *outcome)

@@ -30,6 +30,8 @@ typedef struct {
 /* For a request that stores nothing: PH_DONE or PH_TRY_LATER. */
 ph_outcome outcome_of_query(const server_reply *reply);
 ph_outcome outcome_of_insert(const server_reply *reply, const ph_insert *insert);
+/* For a query that does what a view would: PH_VIEW_REJECTED if it throws as that can. */
+ph_outcome outcome_of_trial(const server_reply *reply);
 /* For a reply that claims success, but is not what was asked for. */
 ph_outcome outcome_of_unexpected(const server_reply *reply);
 
@@ -37,4 +39,6 @@ ph_outcome outcome_of_unexpected(const server_reply *reply);
 int reply_code(const server_reply *reply);
 /* The request was sent, and we or a gateway gave up waiting for the answer. */
 bool has_timed_out(const ph_response *response);
+/* Whether a failure says nothing about its statement: no server has answered, or a busy one. */
+bool is_passing_trouble(const ph_outcome *outcome);
 bool is_too_many_partitions(const ph_outcome *outcome);

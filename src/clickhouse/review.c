@@ -1,8 +1,6 @@
 /* What a person should know about a table before rows go to it: what can lose or repeat them. */
-#include "finding.h"
-
-#include "ddl.h"
 #include "defaults.h"
+#include "fitness.h"
 
 #include <stdlib.h>
 
@@ -39,7 +37,8 @@ static void review_locked_settings(review *r, bool looks_up)
 {
     const ph_clickhouse_settings *settings = &r->table->client->settings;
     const write_path *path = &r->table->path;
-    unsigned statements = FOR_INSERT | (looks_up ? FOR_SELECT : 0);
+    unsigned statements =
+        FOR_INSERT | (looks_up ? FOR_SELECT : 0) | (path->has_views ? FOR_VIEWS : 0);
     for (const forced_setting *each = forced_settings; each->name; each++)
         if (each->harm && each->statements & statements)
             warn_if_locked(r, each->name, each->value, each->harm);
@@ -90,9 +89,7 @@ static void review_defaults(review *r)
 {
     const char *refusal = r->table->why_no_flags.text;
     if (strstr(refusal, INPUT_GRANT)) {
-        sql_add(&r->fix, "GRANT " INPUT_GRANT " ON *.* TO ");
-        sql_add_name(&r->fix, r->table->client->settings.username);
-        sql_add(&r->fix, ";");
+        fix_grant(r, INPUT_GRANT " ON *.*");
     } else {
         sql_add(&r->fix, "if the error names a setting, add it to clickHouseSettings;"
                          " or use ClickHouse 26.6 or later");
@@ -107,118 +104,36 @@ static void review_defaults(review *r)
 
 static void review_engine(review *r)
 {
-    bool is_buffer = table_engine_is(r->table, "Buffer");
-    if (is_buffer || table_engine_is(r->table, "Memory")) {
-        sql_add(&r->fix, "insert into a MergeTree table; pubhouse does the batching");
-        review_report(
-            r, PH_LOG_WARN,
-            "its engine keeps rows in memory, where a crash of the server loses them after their"
-            " messages are acknowledged%s",
-            is_buffer ? "; and one row that its destination rejects, as by a constraint, can"
-                        " lose the whole buffer without a dead letter"
-                      : "");
-    }
-    if (r->table->path.buffer && !is_buffer) {
-        sql_add(&r->fix, "write to the MergeTree table behind it; pubhouse does the batching");
-        review_report(
-            r, PH_LOG_WARN,
-            "its rows go on to the Buffer table %s, which loses those in its memory if the"
-            " server crashes or its destination rejects one",
-            r->table->path.buffer->name);
-    }
-    if (r->table->path.inserts_asynchronously) {
-        fix_alter_store(r, "MODIFY SETTING async_insert = 0");
-        review_report(
-            r, PH_LOG_ERROR,
-            "its setting async_insert = 1 overrides that of an INSERT, so rows can be lost");
-    }
-}
-
-/* ---- Shards whose columns differ ---- */
-
-static bool unwrap(ph_str *type, const char *wrapper)
-{
-    size_t size = strlen(wrapper);
-    if (type->size <= size || memcmp(type->data, wrapper, size) != 0)
-        return false;
-    *type = (ph_str){type->data + size, type->size - size - 1};
-    return true;
-}
-
-/* Whether one of these lists has `from`, and `to` after it. */
-static bool is_wider(ph_str from, ph_str to)
-{
-    static const char *const ladders[][8] = {
-        {"UInt8", "UInt16", "UInt32", "UInt64", "UInt128", "UInt256"},
-        {"Int8", "Int16", "Int32", "Int64", "Int128", "Int256"},
-        {"UInt8", "Int16", "Int32", "Int64"},
-        {"UInt16", "Int32", "Int64"},
-        {"UInt32", "Int64"},
-        {"Float32", "Float64"},
-        {"Date", "Date32"},
-    };
-    for (size_t i = 0; i < PH_COUNT(ladders); i++) {
-        bool is_past_from = false;
-        for (const char *const *type = ladders[i]; *type; type++) {
-            if (is_past_from && ph_str_equal(to, ph_str_of(*type)))
-                return true;
-            is_past_from |= ph_str_equal(from, ph_str_of(*type));
-        }
-    }
-    return false;
-}
-
-static bool keeps_every_value(ph_str from, ph_str to)
-{
-    unwrap(&from, "LowCardinality(");
-    unwrap(&to, "LowCardinality(");
-    bool takes_null = unwrap(&to, "Nullable(");
-    if (unwrap(&from, "Nullable(") && !takes_null)
-        return false;
-    return ph_str_equal(from, to) || is_wider(from, to);
-}
-
-static void review_shard_column(review *r, const ph_column *column)
-{
-    const catalog_entry *store = r->table->path.store;
-    for (row_reader reader = {.rest = ph_buf_str(&store->definitions)}; has_more(&reader);) {
-        ph_str type = ddl_column_type(catalog_read_definition(&reader).create, column->name);
-        if (keeps_every_value(ph_str_of(column->type), type))
-            continue;
-        sql_add(&r->fix, "give the Distributed table the same columns as its shards' table");
-        type = type.size ? type : PH_STR("missing");
-        review_report(
-            r, PH_LOG_WARN,
-            "its column %s is %s, but %.*s on a shard, which can change or drop a value silently",
-            column->name, column->type, (int)type.size, type.data);
+    if (!table_engine_is(r->table, "Memory"))
         return;
-    }
-}
-
-static void review_shard_columns(review *r)
-{
-    const ph_schema *schema = &r->table->info.schema;
-    for (size_t i = 0; i < schema->count; i++)
-        if (is_stored_as_given(&schema->columns[i]))
-            review_shard_column(r, &schema->columns[i]);
+    sql_add(&r->fix, "insert into a MergeTree table; pubhouse does the batching");
+    review_report(r, PH_LOG_WARN,
+                  "its engine keeps rows in memory, where a crash of the server loses them after"
+                  " their messages are acknowledged");
 }
 
 /* ---- The token ---- */
 
+static void fix_hidden_table(review *r, const char *database)
+{
+    ph_buf grant = {0};
+    sql_add(&grant, "SHOW TABLES ON ");
+    (*database ? sql_add_name : sql_add)(&grant, *database ? database : "*");
+    sql_add(&grant, ".*");
+    fix_grant(r, ph_buf_text(&grant));
+    ph_buf_done(&grant);
+}
+
 static void fix_token_risk(review *r)
 {
     const write_path *path = &r->table->path;
-    const char *database = path->risky->database;
     switch (path->token_risk) {
     case TOKEN_TABLE_HIDDEN:
-        sql_add(&r->fix, "GRANT SHOW TABLES ON ");
-        if (*database)
-            sql_add_name(&r->fix, database);
-        sql_add(&r->fix, *database ? ".* TO " : "*.* TO ");
-        break;
+        fix_hidden_table(r, path->risky->database);
+        return;
     case TOKEN_SHARDS_DENIED:
-        sql_add(&r->fix, "GRANT REMOTE, SHOW TABLES ON *.* TO ");
-        break;
+        fix_grant(r, "REMOTE, SHOW TABLES ON *.*");
+        return;
     case TOKEN_SHARDS_UNREACHABLE:
         sql_add(&r->fix, "none is needed if they come back; logLevel debug shows their error");
         return;
@@ -232,8 +147,6 @@ static void fix_token_risk(review *r)
         sql_add(&r->fix, "let rows pass only one Distributed table, and keep views on the shards");
         return;
     }
-    sql_add_name(&r->fix, r->table->client->settings.username);
-    sql_add(&r->fix, ";");
 }
 
 static void review_token(review *r, bool looks_up)
@@ -256,6 +169,7 @@ bool ph_table_review(const ph_table *table, const ph_row_layout *layout, ph_look
                      const ph_findings *findings)
 {
     review r = {.table = table, .findings = findings};
+    review_fitness(&r);
     review_engine(&r);
     if (layout->has_json)
         review_json(&r);
@@ -263,8 +177,6 @@ bool ph_table_review(const ph_table *table, const ph_row_layout *layout, ph_look
         review_defaults(&r);
     review_locked_settings(&r, key != PH_NO_LOOKUP);
     review_token(&r, key != PH_NO_LOOKUP);
-    if (*table->path.store->cluster)
-        review_shard_columns(&r);
     return !r.has_error;
 }
 
@@ -307,9 +219,9 @@ void ph_table_review_repeats(const ph_table *table, ph_lookup_key key, const ph_
     if (table->info.deduplicates)
         return;
     if (key != PH_NO_LOOKUP && !is_null)
-        problem = table->info.has_views
-                      ? "a view can miss rows: if an INSERT fails after the table has them,"
-                        " deduplicateMessages skips them, and no token allows sending them again"
+        problem = table->info.has_known_views
+                      ? "a batch that may be stored is sent again whole, since a view can miss rows"
+                        " otherwise, and without a token that repeats them"
                       : NULL;
     else if (!table->client->settings.deduplicate)
         problem = "insertDeduplicate is off, so a retried INSERT can repeat rows";

@@ -2,21 +2,15 @@
 
 #include "codes.h"
 #include "ddl.h"
-#include "job.h"
-#include "row_format.h"
+#include "external_rows.h"
 
 #include <stdlib.h>
-
-#define ROWS "pubhouse_rows"
 
 typedef struct {
     job job;
     ph_search search;
     ph_error reason; /* for the rows that are found */
-    curl_mime *form;
-    ph_buf header;
-    ph_str unsent; /* of the header, or of the row before `next_row` */
-    size_t next_row;
+    external_rows rows;
     ph_outcome_fn *done;
     void *context;
 } search_job;
@@ -114,81 +108,6 @@ static void on_answer(job *self, const server_reply *reply)
 
 /* ---- The question ---- */
 
-static size_t read_rows(char *out, size_t one, size_t room, void *context)
-{
-    (void)one;
-    search_job *task = context;
-    const ph_insert *insert = &task->search.insert;
-    size_t skip = insert->layout->bitmap_size;
-    size_t size = 0;
-    while (size < room && (task->unsent.size || task->next_row < insert->count)) {
-        if (!task->unsent.size) {
-            ph_str row = insert->rows[task->next_row++];
-            task->unsent = (ph_str){row.data + skip, row.size - skip};
-        }
-        size_t part = PH_MIN(room - size, task->unsent.size);
-        memcpy(out + size, task->unsent.data, part);
-        task->unsent = (ph_str){task->unsent.data + part, task->unsent.size - part};
-        size += part;
-    }
-    return size;
-}
-
-static curl_mimepart *add_part(search_job *task, const char *name)
-{
-    curl_mimepart *part = ph_must(curl_mime_addpart(task->form));
-    curl_mime_name(part, name);
-    return part;
-}
-
-/* In the form and not in the URL, which a wide table's would make too long. */
-static void add_structure(search_job *task)
-{
-    const ph_insert *insert = &task->search.insert;
-    ph_buf structure = {0};
-    row_format_add_structure(&structure, insert);
-    curl_mime_data(add_part(task, ROWS "_structure"), ph_buf_text(&structure), structure.size);
-    curl_mime_data(add_part(task, ROWS "_format"), row_format_name(insert), CURL_ZERO_TERMINATED);
-    ph_buf_done(&structure);
-}
-
-static void attach_rows(search_job *task, ph_request *request)
-{
-    const ph_insert *insert = &task->search.insert;
-    row_format_add_header(&task->header, insert);
-    task->unsent = ph_buf_str(&task->header);
-    size_t size = task->header.size;
-    for (size_t i = 0; i < insert->count; i++)
-        size += insert->rows[i].size - insert->layout->bitmap_size;
-
-    task->form = ph_must(curl_mime_init(ph_request_curl(request)));
-    add_structure(task);
-    curl_mimepart *part = add_part(task, ROWS);
-    curl_mime_filename(part, ROWS);
-    curl_mime_data_cb(part, (curl_off_t)size, read_rows, NULL, NULL, task);
-    curl_easy_setopt(ph_request_curl(request), CURLOPT_MIMEPOST, task->form);
-}
-
-/* One thread keeps the rows in their order. */
-static void set_statement(job *self, const ph_row_layout *layout, ph_str condition)
-{
-    const ph_pairs *extra = &self->client->settings.extra;
-    for (size_t i = 0; i < extra->count; i++)
-        job_require(self, extra->pairs[i].name, extra->pairs[i].value);
-    job_force_all(self, FOR_INSERT | FOR_SELECT);
-    job_set_row_settings(self, layout);
-    job_require(self, "max_threads", "1");
-    job_parameter(self, "wait_end_of_query", "1");
-
-    ph_buf sql = {0};
-    ph_buf_printf(&sql, "SELECT toUInt8(ifNull((%.*s) = 0, 0)) FROM " ROWS " FORMAT RowBinary",
-                  (int)condition.size, condition.data);
-    job_add_settings_clause(self, &sql);
-    sql_make_unique(&sql);
-    job_parameter(self, "query", ph_buf_text(&sql));
-    ph_buf_done(&sql);
-}
-
 /* In the server's own words, but for the values. */
 static void write_reason(search_job *task, ddl_constraint constraint)
 {
@@ -202,9 +121,7 @@ static void write_reason(search_job *task, ddl_constraint constraint)
 
 static void release(job *self)
 {
-    search_job *task = (search_job *)self;
-    curl_mime_free(task->form);
-    ph_buf_done(&task->header);
+    external_rows_done(&((search_job *)self)->rows);
 }
 
 void ph_table_search(ph_table *table, const ph_search *search, ph_outcome_fn *done, void *context)
@@ -220,9 +137,11 @@ void ph_table_search(ph_table *table, const ph_search *search, ph_outcome_fn *do
     task->done = done;
     task->context = context;
     write_reason(task, constraint);
-    set_statement(&task->job, search->insert.layout, constraint.condition);
-    ph_request *request = job_request(&task->job);
-    attach_rows(task, request);
+    ph_buf sql = {0};
+    ph_buf_printf(&sql,
+                  "SELECT toUInt8(ifNull((%.*s) = 0, 0)) FROM " EXTERNAL_ROWS " FORMAT RowBinary",
+                  (int)constraint.condition.size, constraint.condition.data);
+    ph_request *request = external_rows_query(&task->rows, &task->job, &search->insert, &sql);
     ph_request_limit_body(request, search->insert.count + PH_MIB);
     job_send(&task->job, client_timeout(table->client), on_answer);
 }

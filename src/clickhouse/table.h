@@ -2,7 +2,10 @@
 #pragma once
 
 #include "client.h"
+#include "history.h"
 #include "write_path.h"
+
+#include <stdlib.h>
 
 struct ph_table {
     ph_table *next;
@@ -15,9 +18,16 @@ struct ph_table {
     ph_table_info info;
     table_catalog catalog;
     write_path path;
-    ph_error why_no_flags; /* empty unless the server has refused PH_DEFAULTS_FLAGGED */
+    table_history history;
+    ph_ms waits_for_view_until; /* 0 unless one has just been dropped */
+    ph_error unfit;             /* why it would lose rows or values; empty if it would not */
+    ph_error why_no_flags;      /* empty unless the server has refused PH_DEFAULTS_FLAGGED */
 
     /* Learnt from replies. */
+    struct {
+        int code;    /* of the error; 0 once the views' queries have passed without rows */
+        char *grant; /* that the user has lacked; else NULL */
+    } view_failure;
     bool spans_many_partitions;
     bool may_not_sync;
     bool lookup_missed_replica; /* the last one went to another server than its SYNC REPLICA */
@@ -28,6 +38,13 @@ struct ph_table {
 static inline bool table_engine_is(const ph_table *table, const char *family)
 {
     return strncmp(table->path.engine, family, strlen(family)) == 0;
+}
+
+static inline void table_forget_view_failure(ph_table *table)
+{
+    free(table->view_failure.grant);
+    table->view_failure.grant = NULL;
+    table->view_failure.code = 0;
 }
 
 static inline bool table_gets_token(const ph_table *table)

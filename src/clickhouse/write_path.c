@@ -28,8 +28,13 @@ typedef struct {
     unsigned hops, depth, visits;
 } tracer;
 
-/* Each function that visits a table returns whether it stores a repeated INSERT once. */
-static bool visit(tracer *t, const catalog_entry *entry);
+/* What becomes of the rows that reach a table. */
+typedef struct {
+    bool stored_once; /* if their INSERT is repeated under its token */
+    bool kept;
+} fate;
+
+static fate visit(tracer *t, const catalog_entry *entry);
 
 static bool starts_with(ph_str text, const char *prefix)
 {
@@ -44,12 +49,12 @@ static void note_risk(tracer *t, token_risk risk, const catalog_entry *where)
     }
 }
 
-static bool lose_track(tracer *t, token_risk risk, const catalog_entry *where)
+static fate lose_track(tracer *t, token_risk risk, const catalog_entry *where)
 {
     note_risk(t, risk, where);
     t->path.is_fully_known = false;
     t->path.can_fail_partly = true;
-    return false;
+    return (fate){.kept = true};
 }
 
 /* Whatever the cluster, since clusters can share servers. */
@@ -68,26 +73,19 @@ static void note_arrival(tracer *t, const catalog_entry *entry, const table_defi
     t->arrivals[t->arrival_count++] = (shard_arrival){table->database, table->name, t->hops};
 }
 
-static bool visit_view_target(tracer *t, const catalog_entry *entry, const table_definition *view)
+static fate visit_view_target(tracer *t, const catalog_entry *entry, const table_definition *view)
 {
-    ddl_target to = {0};
-    const catalog_entry *target =
-        ddl_view_target(view->create, &to)
-            ? catalog_get(t->catalog, entry->cluster, ph_buf_str(&to.database),
-                          ph_buf_str(&to.name))
-            : catalog_get(t->catalog, entry->cluster, view->database, view->inner_table);
-    ddl_target_done(&to);
     bool joins = ddl_reads_other_tables(view->create);
     t->views++;
     t->joining_views += joins;
-    bool stores_once = visit(t, target);
+    fate rows = visit(t, catalog_view_target(t->catalog, entry->cluster, view));
     t->views--;
     t->joining_views -= joins;
-    t->path.has_repeating_view |= !stores_once;
-    return stores_once;
+    t->path.has_repeating_view |= !rows.stored_once;
+    return rows;
 }
 
-static bool visit_shards(tracer *t, const catalog_entry *entry, const table_definition *table)
+static fate visit_shards(tracer *t, const catalog_entry *entry, const table_definition *table)
 {
     t->path.has_shards = t->path.can_fail_partly = true;
     if (t->views && !t->waits_for_shards)
@@ -97,32 +95,28 @@ static bool visit_shards(tracer *t, const catalog_entry *entry, const table_defi
     if (*entry->cluster) /* each shard sends its own INSERT on */
         return lose_track(t, TOKEN_ARRIVES_TWICE, entry);
 
-    ddl_target to = {0};
-    const catalog_entry *shards = NULL;
-    if (ddl_distributed_target(table->engine_full, &to))
-        shards = catalog_get(t->catalog, to.cluster.data, ph_buf_str(&to.database),
-                             ph_buf_str(&to.name));
-    ddl_target_done(&to);
+    const catalog_entry *shards = catalog_shards(t->catalog, table);
     if (!shards)
         return lose_track(t, TOKEN_PATH_UNKNOWN, entry);
     if (t->path.store == entry)
         t->path.store = shards;
     if (shards->is_missing_somewhere)
         lose_track(t, TOKEN_TABLE_HIDDEN, shards);
+    t->path.shard_count = PH_MAX(t->path.shard_count, shards->shard_count);
     t->hops++;
     return visit(t, shards);
 }
 
-static bool visit_views(tracer *t, const catalog_entry *entry, const table_definition *table)
+static fate visit_views(tracer *t, const catalog_entry *entry, const table_definition *table)
 {
-    bool all_store_once = table->view_count > 0;
+    fate all = {.stored_once = table->view_count > 0};
     row_reader views = table->views;
     for (uint64_t i = 0; i < table->view_count; i++) {
-        ph_str database = row_read_string(&views);
-        all_store_once &=
-            visit(t, catalog_get(t->catalog, entry->cluster, database, row_read_string(&views)));
+        fate rows = visit(t, catalog_next_view(t->catalog, entry->cluster, &views));
+        all.stored_once &= rows.stored_once;
+        all.kept |= rows.kept;
     }
-    return all_store_once;
+    return all;
 }
 
 /* A window that is set for the whole server cannot be seen without a grant. */
@@ -133,32 +127,39 @@ static bool has_deduplication_window(const table_definition *table)
     return ddl_setting_is_on(table->engine_full, "non_replicated_deduplication_window", false);
 }
 
-static bool visit_definition(tracer *t, const catalog_entry *entry, const table_definition *table)
+static fate visit_engine(tracer *t, const catalog_entry *entry, const table_definition *table)
 {
-    bool is_null = ph_str_equal(table->engine, PH_STR("Null"));
-    if (*entry->cluster)
-        note_arrival(t, entry, table);
-    if (entry == t->path.store && ddl_setting_is_on(table->engine_full, "async_insert", false))
-        t->path.inserts_asynchronously = true;
-    if (ph_str_equal(table->engine, PH_STR("Buffer")))
-        t->path.buffer = entry;
-    t->path.has_views |= table->view_count > 0;
-    t->path.can_fail_partly |= table->view_count > (is_null ? 1 : 0);
-    bool views_store_once = visit_views(t, entry, table);
-
-    if (is_null)
-        return views_store_once;
-    if (ph_str_equal(table->engine, PH_STR("MaterializedView")))
+    if (has_engine(table, "MaterializedView"))
         return visit_view_target(t, entry, table);
-    if (ph_str_equal(table->engine, PH_STR("Distributed")))
+    if (has_engine(table, "Distributed"))
         return visit_shards(t, entry, table);
     if (starts_with(table->engine, "Remote") || starts_with(table->engine, "Proxy") ||
         starts_with(table->engine, "Alias"))
         return lose_track(t, TOKEN_PATH_UNKNOWN, entry);
-    return has_deduplication_window(table);
+    if (!has_engine(table, "Buffer"))
+        return (fate){.stored_once = has_deduplication_window(table), .kept = true};
+    t->path.buffer = entry;
+    return (fate){0};
 }
 
-static bool visit(tracer *t, const catalog_entry *entry)
+static fate visit_definition(tracer *t, const catalog_entry *entry, const table_definition *table)
+{
+    bool is_null = has_engine(table, "Null");
+    if (*entry->cluster)
+        note_arrival(t, entry, table);
+    if (entry == t->path.store && ddl_setting_is_on(table->engine_full, "async_insert", false))
+        t->path.inserts_asynchronously = true;
+    t->path.has_views |= table->view_count > 0;
+    t->path.can_fail_partly |= table->view_count > (is_null ? 1 : 0);
+    fate in_views = visit_views(t, entry, table);
+    if (is_null)
+        return in_views;
+    fate rows = visit_engine(t, entry, table);
+    rows.kept |= in_views.kept && t->path.buffer != t->path.store;
+    return rows;
+}
+
+static fate visit(tracer *t, const catalog_entry *entry)
 {
     if (entry->state == ENTRY_DENIED)
         return lose_track(t, TOKEN_SHARDS_DENIED, entry);
@@ -169,17 +170,19 @@ static bool visit(tracer *t, const catalog_entry *entry)
     if (t->depth == DEEPEST || ++t->visits > MOST_VISITS)
         return lose_track(t, TOKEN_PATH_UNKNOWN, entry);
 
-    bool stores_once = true;
+    fate everywhere = {.stored_once = true, .kept = true};
     size_t inherited_names = t->varying_names.size;
     t->depth++;
     for (row_reader reader = {.rest = ph_buf_str(&entry->definitions)}; has_more(&reader);) {
         table_definition table = catalog_read_definition(&reader);
         ddl_add_varying_names(table.create, &t->varying_names);
-        stores_once &= visit_definition(t, entry, &table);
+        fate rows = visit_definition(t, entry, &table);
+        everywhere.stored_once &= rows.stored_once;
+        everywhere.kept &= rows.kept;
         t->varying_names.size = inherited_names;
     }
     t->depth--;
-    return stores_once;
+    return everywhere;
 }
 
 static void copy_engine(const catalog_entry *entry, char *out, size_t size)
@@ -196,8 +199,9 @@ write_path write_path_trace(table_catalog *catalog, const char *database, const 
     tracer t = {.catalog = catalog,
                 .waits_for_shards = waits_for_shards,
                 .path = {.store = table, .is_fully_known = true}};
-    bool stores_once = visit(&t, table);
-    t.path.stores_once = stores_once;
+    fate rows = visit(&t, table);
+    t.path.stores_once = rows.stored_once;
+    t.path.keeps_rows = rows.kept;
 
     copy_engine(table, t.path.engine, sizeof t.path.engine);
     copy_engine(t.path.store, t.path.store_engine, sizeof t.path.store_engine);

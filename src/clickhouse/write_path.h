@@ -31,6 +31,8 @@ typedef struct {
     bool is_fully_known;
     bool has_views;
     bool has_shards;
+    unsigned shard_count;    /* the most of any cluster; 0 if that is not known */
+    bool keeps_rows;         /* they reach a table that is neither Null nor Buffer, or may */
     bool stores_once;        /* if an INSERT is repeated under its token */
     bool has_repeating_view; /* one whose table does not */
     bool can_fail_partly;    /* one table may have the rows when a view fails */

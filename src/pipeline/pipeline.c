@@ -27,9 +27,11 @@ struct ph_pipeline {
     enum {
         RUNNING,
         DRAINING,
+        GIVING_UP, /* only dead letters are still written */
         NACKING,
     } phase;
     bool is_pulling;
+    bool deduplicates_messages;
 
     ph_clock_port clock_port;
     struct clock clock;
@@ -107,6 +109,7 @@ static bool init(ph_pipeline *p, const ph_pipeline_settings *settings,
     p->clock_port = settings->clock;
     p->budget = settings->budget;
     p->random = settings->seed;
+    p->deduplicates_messages = settings->writes.deduplicate_messages;
     p->stall_log.current.since = PH_NEVER;
     read_clock(p);
     p->clock_is_stale = true;
@@ -283,9 +286,12 @@ static ph_ms step_parts(ph_pipeline *p)
     ph_ms wake_at = convert_queue_step(&p->convert_queue);
     bool flush = p->convert_queue.state == CONVERT_NEEDS_ROOM ||
                  (p->phase == DRAINING && p->convert_queue.state == CONVERT_IDLE);
-    wake_at = earlier(wake_at, targets_step(&p->targets, flush));
+    if (p->phase == GIVING_UP)
+        targets_give_up(&p->targets);
+    else
+        wake_at = earlier(wake_at, targets_step(&p->targets, flush));
     if (p->source == SOURCE_SUBSCRIPTION)
-        wake_at = earlier(wake_at, dead_letters_step(&p->dead_letters, p->phase == DRAINING));
+        wake_at = earlier(wake_at, dead_letters_step(&p->dead_letters, p->phase >= DRAINING));
     return wake_at;
 }
 
@@ -361,8 +367,19 @@ void ph_pipeline_drain(ph_pipeline *p)
     p->phase = PH_MAX(p->phase, DRAINING);
 }
 
+void ph_pipeline_give_up(ph_pipeline *p)
+{
+    read_clock(p);
+    p->phase = PH_MAX(p->phase, GIVING_UP);
+    if (p->deduplicates_messages)
+        inflight_give_up_view_failures(&p->inflight);
+    targets_give_up(&p->targets);
+}
+
 bool ph_pipeline_is_drained(const ph_pipeline *p)
 {
+    if (p->phase == GIVING_UP)
+        return !inflight_has_given_up(&p->inflight);
     return convert_queue_is_empty(&p->convert_queue) && !has_rows_in_progress((void *)p);
 }
 

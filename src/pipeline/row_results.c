@@ -9,17 +9,19 @@ static struct failure *failure_of_rejection(const struct row_results *r,
 {
     /* The mark means that the table may have the row all the same. */
     bool by_view = why->kind == PH_VIEW_REJECTED;
-    bool is_marked = by_view && !target->sink.destination.table.info.view_failure_is_clean;
+    bool is_marked = why->kind == PH_INCOMPLETE ||
+                     (by_view && !target->sink.destination.table.info.view_failure_is_clean);
     const char *prefix = is_marked ? PH_VIEW_FAILURE_PREFIX : "ClickHouse rejected the row: ";
     ph_buf reason = {0};
     ph_buf_add_str(&reason, ph_str_of(prefix));
     ph_buf_add_printable(&reason, ph_str_of(why->error.text));
+    ph_buf_text(&reason);
     char summary[64];
     snprintf(summary, sizeof summary, "%scode %d", prefix, why->code);
     struct failure model = {
         .stage = by_view ? PH_FAILED_VIEW : PH_FAILED_INSERT,
-        .reason = ph_buf_text(&reason),
-        .summary = summary,
+        .reason = reason.data,
+        .summary = why->kind == PH_INCOMPLETE ? reason.data : summary,
         .table = target->full_name,
         .failed_at = r->inflight->clock->wall,
     };

@@ -62,6 +62,14 @@ ph_ms targets_step(struct targets *targets, bool flush)
     return earlier(wake_at, connections_step(&targets->group.connections));
 }
 
+void targets_give_up(struct targets *targets)
+{
+    for (size_t i = 0; i < targets->count; i++)
+        sink_give_up(&targets->all[i].sink);
+    for (size_t i = 0; i < targets->count; i++)
+        sink_reject_given_up(&targets->all[i].sink);
+}
+
 bool targets_are_empty(const struct targets *targets)
 {
     for (size_t i = 0; i < targets->count; i++)

@@ -22,6 +22,9 @@ void targets_done(struct targets *targets);
 /* With `flush`, it closes the open batches. */
 ph_ms targets_step(struct targets *targets, bool flush);
 
+/* In place of any further step; see sink_give_up(). */
+void targets_give_up(struct targets *targets);
+
 bool targets_are_empty(const struct targets *targets);
 bool targets_are_down(const struct targets *targets);
 void targets_find_stall(const struct targets *targets, struct stall *stall);

@@ -43,6 +43,7 @@ def test_a_stream_of_the_worst_messages_stays_within_the_memory_bound(
         pubhouse, broker, clickhouse, release_binary, name):
     columns, message, fits = WORST[name]()
     clickhouse.create_table(columns, engine="Null")
+    clickhouse.create_empty_view()
     pubhouse.binary = release_binary
     broker.publish_all([message] * COUNT)
     process = pubhouse.start(maxBufferedBytes="32MiB")

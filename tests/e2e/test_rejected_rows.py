@@ -130,19 +130,18 @@ def view(clickhouse):
                        " AS SELECT id, intDiv(100, qty) AS share FROM events")
 
 
-def test_a_view_that_throws_takes_the_batch_and_never_splits_it(pubhouse, broker, proxy, clickhouse,
-                                                                view):
+def test_a_view_that_throws_never_splits_the_batch(pubhouse, broker, proxy, clickhouse, view):
     broker.publish_all({"id": number, "qty": number} for number in range(10))
     pubhouse.start(batchRowCount=10)
     broker.wait_acked()
     letters = clickhouse.dead_letters()
-    assert sorted(json.loads(payload)["id"] for payload in letters) == list(range(10))
+    assert sorted(json.loads(payload)["id"] for payload in letters) == [0]
     assert all("view" in error and "sharing" in error for error in letters.values())
     assert len({request.token for request in proxy.inserts()}) == 1
 
     broker.publish_all(numbered(10, 20, qty=1))
     broker.wait_acked()
-    assert clickhouse.ids("shares") == list(range(10, 20))
+    assert clickhouse.ids("shares") == list(range(1, 20))
 
 
 def test_a_view_that_fails_in_passing_is_retried(pubhouse, broker, clickhouse, view):

@@ -41,10 +41,11 @@ def test_only_a_whole_success_from_the_server_leads_to_an_ack(pubhouse, broker, 
 
 
 @pytest.mark.parametrize("engine", [
-    "Null", "Memory", "Log", "ReplacingMergeTree ORDER BY id", "SummingMergeTree ORDER BY id",
-    "Buffer('', '', 1, 9, 9, 9, 9, 9, 9)"])
+    "Null", "Memory", "Log", "ReplacingMergeTree ORDER BY id", "SummingMergeTree ORDER BY id"])
 def test_every_engine_counts_the_rows_that_it_is_sent(pubhouse, broker, clickhouse, engine):
     clickhouse.create_table("id UInt64, n UInt8", engine=engine)
+    if engine == "Null":
+        clickhouse.create_empty_view()
     broker.publish_all([{"id": 1, "n": 0}] * 3)
     process = pubhouse.start(batchRowCount=3)
     broker.wait_acked()
@@ -179,9 +180,10 @@ def test_a_replica_catches_up_before_each_lookup(pubhouse, broker, proxy, pose_a
     del proxy.requests[:]
     broker.publish({"id": 1})
     broker.wait_acked()
-    assert [request.sql.split()[0] for request in proxy.requests] == [
+    requests = [request for request in proxy.requests if not request.is_look]
+    assert [request.sql.split()[0] for request in requests] == [
         "SYSTEM", "SYSTEM", "WITH", "INSERT"]
-    assert len({request.params["query_id"] for request in proxy.requests}) == 1
+    assert len({request.params["query_id"] for request in requests}) == 1
 
 
 def test_a_lookup_that_misses_the_synced_replica_is_noticed(pubhouse, proxy, pose_as):
@@ -208,7 +210,7 @@ def test_a_lookup_in_the_cloud_is_sequentially_consistent(pubhouse, broker, prox
     pubhouse.start()
     broker.publish({"id": 1})
     broker.wait_acked()
-    lookup, insert = proxy.requests[-2:]
+    lookup, insert = [request for request in proxy.requests if not request.is_look][-2:]
     assert lookup.params["select_sequential_consistency"] == "1" and rows_for("events")(insert)
 
 

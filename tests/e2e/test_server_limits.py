@@ -79,7 +79,7 @@ def test_the_statements_that_make_tables_deduplicate(pubhouse, clickhouse):
 
 def test_a_buffer_can_drop_rows(pubhouse, clickhouse):
     clickhouse.create_table("id UInt64", engine="Buffer('', '', 1, 9, 9, 9, 9, 9, 9)")
-    assert findings(pubhouse.run("check"), "warning", "constraint")
+    assert findings(pubhouse.run("check"), "error", "Buffer table events")
 
 
 def test_a_server_in_another_zone_is_pointed_out(pubhouse, tmp_path):

@@ -53,13 +53,13 @@ def test_an_unknown_error_from_a_shard_is_an_outage(pubhouse, broker, cluster):
     assert (set(cluster.front.ids()), cluster.front.dead_letters()) == ({0, 1, 2, 3}, {})
 
 
-def test_shards_with_narrower_columns_are_pointed_out(pubhouse, cluster):
+def test_shards_with_narrower_columns_are_refused(pubhouse, cluster):
     cluster.create_distributed_table(
         "id UInt64, n UInt8, s String, t Tuple(a UInt8, n String), gone String", "id")
     cluster.shards[1].create_table(
         "t Tuple(a UInt8, n String), id UInt32, n Nullable(Int64), s LowCardinality(String)",
         "events_local", deduplicating=True)
-    narrower, missing = findings(pubhouse.run("check"), "warning", "on a shard")
+    narrower, missing = findings(pubhouse.run("check"), "error", "on a shard")
     assert "id is UInt64, but UInt32" in narrower and "gone is String, but missing" in missing
 
 

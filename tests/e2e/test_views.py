@@ -1,4 +1,4 @@
-"""A materialized view gets every row, and a row that it throws on takes few others with it."""
+"""A materialized view gets every row, and a row that it throws on takes no others with it."""
 
 import pytest
 
@@ -31,15 +31,15 @@ def test_deduplicate_messages_does_not_starve_a_view(pubhouse, broker, clickhous
     assert clickhouse.ids() == clickhouse.ids("copies") == list(range(100))
 
 
-@pytest.mark.parametrize("engine, taken", [("Null", 1), ("MergeTree ORDER BY id", 1000)])
-def test_a_row_that_a_view_throws_on_in_a_backlog(pubhouse, broker, clickhouse, engine, taken):
+@pytest.mark.parametrize("engine", ["Null", "MergeTree ORDER BY id"])
+def test_a_row_that_a_view_throws_on_in_a_backlog(pubhouse, broker, clickhouse, engine):
     clickhouse.create_table("id UInt64", engine=engine)
     create_view(clickhouse, "SELECT id FROM events WHERE NOT throwIf(id = 7500)")
     broker.publish_all(numbered(10_000))
     pubhouse.start(windowSeconds=None, insertConcurrency=1)
     broker.wait_acked()
-    assert clickhouse.count("dead_letters") == taken
-    assert clickhouse.rows("SELECT count(), uniqExact(id) FROM copies") == [(10_000 - taken,) * 2]
+    assert clickhouse.count("dead_letters") == 1
+    assert clickhouse.rows("SELECT count(), uniqExact(id) FROM copies") == [(9999, 9999)]
 
 
 @pytest.mark.parametrize("deduplicate, most", [(False, 3100), (True, 1999)])

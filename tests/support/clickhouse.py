@@ -249,6 +249,11 @@ class ClickHouse:
         """A `deduplicating` table stores a repeated INSERT once, as a replicated one does."""
         self.execute(_create_table(quote_name(name), columns, engine, deduplicating))
 
+    def create_empty_view(self, table: str = "events") -> None:
+        """A view that stores no row, for a Null table, which pubhouse refuses without one."""
+        self.execute(f"CREATE MATERIALIZED VIEW {quote_name(table + '_view')} ENGINE = Memory"
+                     f" AS SELECT 1 AS one FROM {quote_name(table)} WHERE 0")
+
     def create_dead_letter_table(self, more_columns: str = "", name: str = "dead_letters") -> None:
         self.create_table(", ".join(filter(None, [DEAD_LETTER_COLUMNS, more_columns])), name)
 

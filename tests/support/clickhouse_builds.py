@@ -14,7 +14,8 @@ NEEDS = [
     ("JSON as a string in RowBinary", "25.8", [
         "row_in_1000[typed path", "row_in_1000[repeated path", "row_in_1000[end of input in a path",
         "one_more_insert[odd text", "a_gateway_cannot_take_the_settings_away",
-        "json_needs_its_setting", "random_rows_are_the_bytes", "every_type_name_of_the_server"]),
+        "json_needs_its_setting", "too_deep_for_a_shard",
+        "random_rows_are_the_bytes", "every_type_name_of_the_server"]),
     ("CURRENT_TIMESTAMP without brackets", "26.3", ["at_every_try[CURRENT_TIMESTAMP"]),
     ("Time64", "26.3", ["the_unit_of_a_time_of_day"]),
     ("base64 functions in this build", "26.3", ["cannot_pose_as_an_alter", "test_replay.py"]),

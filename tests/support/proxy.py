@@ -54,6 +54,11 @@ class Request:
         return self.sql.lstrip().upper().startswith("INSERT")
 
     @property
+    def is_look(self) -> bool:
+        """Whether it asks for the definitions of tables."""
+        return not self.is_insert and "system.tables" in self.sql
+
+    @property
     def has_rows(self) -> bool:
         """Whether it is an INSERT with more than the type header, so no probe."""
         if not self.is_insert:

@@ -241,3 +241,17 @@ void inflight_prefetch(const struct inflight *inflight, const struct message *me
     message_prefetch_parts(message);
     index_prefetch(&inflight->by_id, message->content.id);
 }
+
+void inflight_give_up_view_failures(struct inflight *inflight)
+{
+    for (struct message *each = inflight->oldest; each; each = each->newer)
+        each->is_given_up |= each->records && each->records->has_view_failure;
+}
+
+bool inflight_has_given_up(const struct inflight *inflight)
+{
+    for (const struct message *each = inflight->oldest; each; each = each->newer)
+        if (each->is_given_up && each->state != MESSAGE_STORED)
+            return true;
+    return false;
+}

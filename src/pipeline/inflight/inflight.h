@@ -58,3 +58,8 @@ void inflight_forget(struct inflight *inflight, struct message *message);
 ph_ms inflight_step(struct inflight *inflight);
 /* Fetches into the cache what inflight_ack() will touch, some time after message_prefetch(). */
 void inflight_prefetch(const struct inflight *inflight, const struct message *message);
+
+/* Marks as given up each message with a record that a view has failed on. */
+void inflight_give_up_view_failures(struct inflight *inflight);
+/* Whether a message that was given up is not yet in a stored dead letter. */
+bool inflight_has_given_up(const struct inflight *inflight);

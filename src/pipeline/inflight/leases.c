@@ -192,7 +192,7 @@ static bool belongs_in_pass(const struct leases *leases, const struct message *m
     if (!outlasts_inserts(leases))
         return true;
     /* Whoever got it next would look for its row before the INSERT has ended. */
-    if (leases->pass.kind == PASS_NACKS && message->rows_in_doubt)
+    if (leases->pass.kind == PASS_NACKS && (message->rows_in_doubt || message->is_given_up))
         return false;
     return is_leased(leases, message) || message->was_stuck;
 }

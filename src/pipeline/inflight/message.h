@@ -44,6 +44,7 @@ struct message {
     bool is_queued : 1;  /* to be converted */
     bool is_overdue : 1; /* its batch had closed when it was sent back to be converted again */
     bool was_stuck : 1;
+    bool is_given_up : 1;  /* at a stop; see sink_give_up() */
     bool must_resend : 1;  /* in a replay: each of its rows, even if a lookup finds it */
     bool is_replayed : 1;  /* so each of its ack ids is a dead letter that awaits an answer */
     bool owns_payload : 1; /* as a block apart, rather than in the tail of this one */

@@ -37,16 +37,18 @@ void batch_set_state(struct batch *batch, enum batch_state state)
 {
     static const unsigned allowed[] = {
         [BATCH_READY] = TO(AWAITING_SCHEMA) | TO(LOOKING_UP) | TO(LEASING) | TO(CHECKED) |
-                        TO(BACKING_OFF) | TO(FINISHED),
+                        TO(TRYING_VIEWS) | TO(BACKING_OFF) | TO(FINISHED),
         [BATCH_AWAITING_SCHEMA] = TO(READY) | TO(FINISHED),
-        [BATCH_LOOKING_UP] = TO(LOOKING_UP) | TO(LEASING) | TO_RETRY,
+        [BATCH_LOOKING_UP] = TO(LOOKING_UP) | TO(AWAITING_SCHEMA) | TO(LEASING) | TO_RETRY,
         [BATCH_LEASING] = TO(CHECKED) | TO(READY) | TO(FINISHED),
         [BATCH_CHECKED] = TO(WRITING) | TO(FINISHED),
-        [BATCH_WRITING] = TO(SEARCHING) | TO_RETRY,
+        [BATCH_WRITING] = TO(CONFIRMING) | TO(SEARCHING) | TO(TRYING_VIEWS) | TO_RETRY,
+        [BATCH_CONFIRMING] = TO(BACKING_OFF) | TO(FINISHED),
         [BATCH_SEARCHING] = TO(FINISHED),
+        [BATCH_TRYING_VIEWS] = TO(TRYING_VIEWS) | TO_RETRY,
         [BATCH_BACKING_OFF] = TO(READY) | TO(FINISHED),
         [BATCH_AWAITING_PROBE] = TO(PROBING) | TO_RETRY,
-        [BATCH_PROBING] = TO_RETRY,
+        [BATCH_PROBING] = TO(TRYING_VIEWS) | TO_RETRY,
         [BATCH_FINISHED] = 0,
     };
     assert(allowed[batch->state] & 1U << state);

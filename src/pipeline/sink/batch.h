@@ -1,7 +1,8 @@
 /* The rows of one INSERT or one publish call, through all its tries.
  *
  * ClickHouse discards an INSERT whose token it has seen, whatever its rows are. So a token always
- * stands for the same bytes: a batch that loses a row, or is split, gets a new one. */
+ * stands for the same bytes: a batch that loses a row, or is split, gets a new one. The exception
+ * is a batch that loses the rows that a view throws on; see view_trial.h. */
 #pragma once
 
 #include "connections.h"
@@ -12,12 +13,14 @@
 
 enum batch_state {
     BATCH_READY,
-    BATCH_AWAITING_SCHEMA, /* one that was read after its rows arrived */
+    BATCH_AWAITING_SCHEMA, /* a reading or a look; see checks.h */
     BATCH_LOOKING_UP,
     BATCH_LEASING,
     BATCH_CHECKED, /* it may be written now */
     BATCH_WRITING,
-    BATCH_SEARCHING, /* for the rows that violate a constraint */
+    BATCH_CONFIRMING,   /* it is written, and waits for a look at the table */
+    BATCH_SEARCHING,    /* for the rows that violate a constraint */
+    BATCH_TRYING_VIEWS, /* for the rows that they throw on */
     BATCH_BACKING_OFF,
     BATCH_AWAITING_PROBE,
     BATCH_PROBING,
@@ -27,10 +30,10 @@ enum batch_state {
 struct batch {
     struct batch *next;
     enum batch_state state;
+    bool is_sub_batch;
     struct queue rows;
     struct schema_version *version; /* NULL for a topic */
     char token[48];
-    bool is_sub_batch;
     /* Not 0 for several batches that share their checks, and then go on in parts of this size. */
     size_t part_rows;
 
@@ -42,6 +45,22 @@ struct batch {
     void *request_items;           /* what it reads, an item for each row */
     bool *marks;                   /* what it fills, a mark for each row */
     struct schema_version *probed; /* whose layout the latest probe borrowed */
+
+    /* The table's counts when its latest try began, and the look that it waits for. */
+    ph_table_changes changes;
+    struct {
+        uint64_t number; /* 0: it has asked for none since its latest write */
+        ph_ms until;     /* when it would go on without */
+    } look;
+
+    /* How far a trial of the views has come: the rows before `passed` are good. */
+    struct {
+        size_t passed;
+        size_t span;     /* the rows after those that are being tried */
+        size_t suspects; /* the rows after those among which one throws; 0 if none is known to */
+        size_t found;
+        bool has_run;
+    } trial;
 
     /* What this try has found out before its INSERT; see checks.h. */
     struct {
@@ -73,6 +92,12 @@ struct batch {
 struct batch *batch_new(struct schema_version *version, struct queue *rows, size_t count,
                         uint64_t *random);
 void batch_free(struct batch *batch, ph_budget *budget);
+
+/* Whether an earlier try, also of a batch that it is from, may have stored its rows. */
+static inline bool batch_is_in_doubt(const struct batch *batch)
+{
+    return row_at(&batch->rows, 0)->state == ROW_IN_DOUBT;
+}
 
 /* The only way to change the state. It asserts that the change is allowed. */
 void batch_set_state(struct batch *batch, enum batch_state state);

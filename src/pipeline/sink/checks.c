@@ -2,6 +2,9 @@
 
 #include <assert.h>
 
+#define RECENT (2 * PH_SECOND)
+#define LONGEST_WAIT_FOR_RECENT_LOOK PH_SECOND
+
 static const ph_table_info *table_info(const struct sink_context *context)
 {
     return &context->destination->table.info;
@@ -39,9 +42,31 @@ static ph_ms schema_needed_after(const struct batch *batch)
     return latest;
 }
 
+static void request_look(const struct sink_context *context, struct batch *batch, ph_ms until)
+{
+    batch->look.number = table_schema_request_look(&context->destination->table);
+    batch->look.until = until;
+}
+
+/* One that began after its first row came, and not long ago. */
+static void request_recent_look(const struct sink_context *context, struct batch *batch)
+{
+    const struct table_schema *table = &context->destination->table;
+    ph_ms now = context->destination->clock->now;
+    ph_ms since = PH_MAX(row_at(&batch->rows, 0)->message->received_at, now - RECENT);
+    bool is_first_try = !batch->look.number && batch->failing_since == PH_NEVER;
+    bool has_one = table->looks.confirmed_at >= since && table->looks.state == LOOKS_SUFFICE;
+    if (batch->version && is_first_try && !has_one && !table->failures)
+        request_look(context, batch, now + LONGEST_WAIT_FOR_RECENT_LOOK);
+}
+
 static bool has_fresh_schema(const struct sink_context *context, const struct batch *batch)
 {
-    return table_schema_is_newer_than(&context->destination->table, batch->checks.schema_after);
+    const struct table_schema *table = &context->destination->table;
+    bool has_waited_enough = batch->look.until <= context->destination->clock->now &&
+                             table->looks.state != LOOKS_AWAIT_VIEW;
+    return table_schema_is_newer_than(table, batch->checks.schema_after) &&
+           (table_schema_has_looked(table, batch->look.number) || has_waited_enough);
 }
 
 static void await_schema(const struct sink_context *context, struct batch *batch)
@@ -159,20 +184,39 @@ static void start_lookup(const struct sink_context *context, struct batch *batch
     continue_lookup(context, batch);
 }
 
+void checks_warn_of_resend_for_views(const struct sink_context *context, const struct batch *batch)
+{
+    if (!table_info(context)->deduplicates || !table_info(context)->views_deduplicate)
+        ph_warn_counted("a batch is sent again for its views, and rows may repeat",
+                        PH_TEXT("table", context->destination->name),
+                        PH_INT("rows", batch->rows.count));
+}
+
+/* Rows that its own INSERT has stored need the look that follows any INSERT. Only the lookup has
+ * shown that this has ended. */
+static bool finds_unconfirmed_rows(const struct batch *batch)
+{
+    return batch_is_in_doubt(batch) && !batch->look.number &&
+           memchr(batch->marks, true, batch->rows.count);
+}
+
 /* Rows that a view or a replica may lack go again although they were found. Under the same token,
  * whatever has them already discards them, so then no row may be left out. */
 static void take_lookup(const struct sink_context *context, struct batch *batch)
 {
+    if (finds_unconfirmed_rows(batch)) {
+        request_look(context, batch, PH_NEVER);
+        batch_set_state(batch, BATCH_AWAITING_SCHEMA);
+        return;
+    }
     for (size_t i = 0; i < batch->rows.count; i++) {
         if (batch->marks[i] && row_at(&batch->rows, i)->must_resend) {
             batch->marks[i] = false;
             batch->checks.found_rows_to_resend = true;
         }
     }
-    if (batch->checks.found_rows_to_resend && !table_info(context)->views_deduplicate)
-        ph_warn_counted("a batch is sent again for its views, and rows may repeat in one of them",
-                        PH_TEXT("table", context->destination->name),
-                        PH_INT("rows", batch->rows.count));
+    if (batch->checks.found_rows_to_resend)
+        checks_warn_of_resend_for_views(context, batch);
     leave_out_marked(context, batch, ROW_FOUND);
     if (batch->rows.count)
         start_leasing(context, batch);
@@ -202,6 +246,7 @@ static void start(const struct sink_context *context, struct batch *batch)
     batch->checks.deliveries = context->leases->deliveries;
     batch->checks.found_rows_to_resend = false;
     batch->checks.schema_after = schema_needed_after(batch);
+    request_recent_look(context, batch);
     if (!has_fresh_schema(context, batch))
         await_schema(context, batch);
     else if (checks_include_lookup(context))
@@ -235,16 +280,16 @@ bool checks_advance(const struct sink_context *context, struct batch *batch)
     }
 }
 
-/* Where the table does not honour tokens, sending the rows again would repeat them at every try,
- * so there the lookup has the last word. */
+/* Where the table does not honour tokens, sending the rows again repeats them. That is better than
+ * a view without them, but a replica or a shard is left to the lookup. */
 static bool lookup_may_mislead(const struct sink_context *context, const struct batch *batch)
 {
     const ph_table_info *info = table_info(context);
-    if (!info->deduplicates || batch->history.stored == STORED_NOTHING)
+    if (batch->history.stored == STORED_NOTHING)
         return false;
-    if (batch->history.stored == STORED_PART)
-        return info->has_views;
-    return info->fans_out || batch->failure.in_view;
+    if (info->has_known_views || batch->failure.in_view)
+        return true;
+    return info->deduplicates && batch->history.stored == STORED_UNKNOWN && info->fans_out;
 }
 
 void checks_note_failure(const struct sink_context *context, struct batch *batch)

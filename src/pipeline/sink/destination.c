@@ -24,24 +24,25 @@ static void *begin_request(const struct destination *destination, struct batch *
     return batch->request_items = ph_resize(batch->request_items, batch->rows.count, item_size);
 }
 
+/* For a request that reads `count` rows, from `first` on. */
 static ph_insert begin_insert(const struct destination *destination, struct batch *batch,
-                              enum batch_state state)
+                              enum batch_state state, size_t first, size_t count)
 {
     ph_str *rows = begin_request(destination, batch, state, sizeof *rows);
-    for (size_t i = 0; i < batch->rows.count; i++) {
-        struct row *row = row_at(&batch->rows, i);
+    for (size_t i = 0; i < count; i++) {
+        struct row *row = row_at(&batch->rows, first + i);
         rows[i] = (ph_str){row->bytes, row->size};
         if (state == BATCH_WRITING)
             row_set_state(row, ROW_IN_DOUBT);
     }
-    return (ph_insert){ph_converter_layout(batch->version->converter), rows, batch->rows.count,
-                       batch->token};
+    return (ph_insert){ph_converter_layout(batch->version->converter), rows, count, batch->token};
 }
 
 static void insert(const struct destination *destination, struct batch *batch)
 {
-    ph_insert request = begin_insert(destination, batch, BATCH_WRITING);
+    ph_insert request = begin_insert(destination, batch, BATCH_WRITING, 0, batch->rows.count);
     const ph_table_port *port = &destination->table.settings.port;
+    batch->look.number = 0;
     port->insert(port->context, &request, on_answer, batch);
 }
 
@@ -77,10 +78,18 @@ void destination_probe(const struct destination *destination, struct batch *batc
 void destination_search(const struct destination *destination, struct batch *batch)
 {
     batch_clear_marks(batch);
-    ph_search request = {begin_insert(destination, batch, BATCH_SEARCHING), &batch->failure,
-                         batch->marks};
+    ph_search request = {begin_insert(destination, batch, BATCH_SEARCHING, 0, batch->rows.count),
+                         &batch->failure, batch->marks};
     const ph_table_port *port = &destination->table.settings.port;
     port->search(port->context, &request, on_answer, batch);
+}
+
+void destination_try_views(const struct destination *destination, struct batch *batch)
+{
+    ph_insert request = begin_insert(destination, batch, BATCH_TRYING_VIEWS, batch->trial.passed,
+                                     batch->trial.span);
+    const ph_table_port *port = &destination->table.settings.port;
+    port->try_views(port->context, &request, on_answer, batch);
 }
 
 void destination_look_up(const struct destination *destination, struct batch *batch, bool by_record)

@@ -28,6 +28,8 @@ void destination_write(const struct destination *destination, struct batch *batc
 void destination_probe(const struct destination *destination, struct batch *batch);
 /* Marks the rows that violate the constraint of its latest failure. */
 void destination_search(const struct destination *destination, struct batch *batch);
+/* Tries the views on the rows that `batch->trial` has chosen. */
+void destination_try_views(const struct destination *destination, struct batch *batch);
 /* Marks those of the next rows that are stored, and advances `checks.looked_up` past them.
  * The server refuses while the batch's last INSERT is running. */
 void destination_look_up(const struct destination *destination, struct batch *batch,

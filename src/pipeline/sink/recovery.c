@@ -1,9 +1,15 @@
 #include "recovery.h"
 
 #include "split.h"
+#include "view_trial.h"
 
 #define FIRST_RETRY_WAIT PH_SECOND
 #define LONGEST_RETRY_WAIT (30 * PH_SECOND)
+
+enum {
+    ROWS_TO_MEET_SHARD = 8, /* for each shard that there is */
+    USUAL_SHARD_COUNT = 4,
+};
 
 static ph_ms now_of(const struct recovery *recovery)
 {
@@ -111,6 +117,11 @@ static void search(struct recovery *recovery, struct batch *batch)
     destination_search(recovery->context->destination, batch);
 }
 
+static void try_views(struct recovery *recovery, struct batch *batch)
+{
+    view_trial_begin(recovery->context, batch);
+}
+
 static void reject_found(struct recovery *recovery, struct batch *batch)
 {
     const struct sink_context *context = recovery->context;
@@ -127,6 +138,32 @@ static void reject(struct recovery *recovery, struct batch *batch)
     batch_report(batch, ROW_REJECTED, &recovery->context->listener);
 }
 
+/* ---- Whether other writes succeed ---- */
+
+/* Enough rows in a row to have met every shard, but few enough for the batch to have them between
+ * two bad ones. A row that has failed before says nothing new. */
+static void note_shard_failure(struct recovery *recovery, struct batch *batch)
+{
+    struct row *first = row_at(&batch->rows, 0);
+    if (batch->rows.count == 1 && first->has_failed_alone)
+        return;
+    first->has_failed_alone |= batch->rows.count == 1;
+    size_t shards = recovery->context->destination->table.info.shard_count;
+    size_t enough = ROWS_TO_MEET_SHARD * (shards ? shards : USUAL_SHARD_COUNT);
+    recovery->rows_to_reach_shards = PH_MIN(PH_MAX(batch->history.unlisted.rows / 3, 2), enough);
+}
+
+void recovery_note_success(struct recovery *recovery, const struct batch *batch)
+{
+    recovery->rows_to_reach_shards -= PH_MIN(recovery->rows_to_reach_shards, batch->rows.count);
+    if (recovery->rows_to_reach_shards) {
+        set_aside_try_now(&recovery->pending->aside, now_of(recovery));
+        return;
+    }
+    recovery->last_success = PH_MAX(recovery->last_success, batch->written_at);
+    pending_note_success(recovery->pending, batch->written_at);
+}
+
 /* A row that is tried alone may be on its way when the write succeeds that it has waited for. */
 static enum other_writes other_writes_of(const struct recovery *recovery, const struct batch *batch)
 {
@@ -140,11 +177,11 @@ static enum other_writes other_writes_of(const struct recovery *recovery, const 
 void recovery_decide(struct recovery *recovery, struct batch *batch, enum retry_event event)
 {
     static void (*const actions[])(struct recovery *, struct batch *) = {
-        [RETRY_RESEND] = resend,     [RETRY_BACK_OFF] = back_off,
-        [RETRY_PROBE] = await_probe, [RETRY_AWAIT_OTHERS] = await_others,
-        [RETRY_SEARCH] = search,     [RETRY_REJECT_FOUND] = reject_found,
-        [RETRY_SPLIT] = split,       [RETRY_CONVERT_AGAIN] = recovery_convert_again,
-        [RETRY_REJECT] = reject,
+        [RETRY_RESEND] = resend,       [RETRY_BACK_OFF] = back_off,
+        [RETRY_PROBE] = await_probe,   [RETRY_AWAIT_OTHERS] = await_others,
+        [RETRY_SEARCH] = search,       [RETRY_REJECT_FOUND] = reject_found,
+        [RETRY_SPLIT] = split,         [RETRY_CONVERT_AGAIN] = recovery_convert_again,
+        [RETRY_TRY_VIEWS] = try_views, [RETRY_REJECT] = reject,
     };
     batch->failing_since = earlier(batch->failing_since, now_of(recovery));
     struct retry_situation situation = {
@@ -163,5 +200,7 @@ void recovery_decide(struct recovery *recovery, struct batch *batch, enum retry_
     batch->history = decision.history;
     if (event == WRITE_FAILED && batch->version)
         checks_note_failure(recovery->context, batch);
+    if (event == WRITE_FAILED && batch->failure.in_shard && batch->failure.unlisted)
+        note_shard_failure(recovery, batch);
     actions[decision.action](recovery, batch);
 }

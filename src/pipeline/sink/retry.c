@@ -46,11 +46,13 @@ static bool may_be_outage_that_probes_miss(const situation *s)
     return s->failure->in_dictionary;
 }
 
-/* So is an expression or a view that throws on every row, with an error that we do not know. */
+/* So is an expression or a view that throws on every row, with an error that we do not know.
+ * And so is any such error of a shard, which no probe reaches. */
 static bool may_fail_every_row(history h, const situation *s)
 {
     return s->others == OTHERS_UNKNOWN && s->failure->unlisted &&
-           h.unlisted.rows >= SUSPICIOUS_BATCH && h.unlisted.code == s->failure->code;
+           (s->failure->in_shard ||
+            (h.unlisted.rows >= SUSPICIOUS_BATCH && h.unlisted.code == s->failure->code));
 }
 
 /* A probe never reaches the shards, so only time tells a slow batch from a slow shard. A table
@@ -76,6 +78,12 @@ static decision back_off(history h, const situation *s)
     if (++h.failures > s->max_retries)
         return probe(h, PROBE_FOR_OUTAGE);
     return (decision){RETRY_BACK_OFF, h};
+}
+
+/* Several rows get this far only if a view keeps them from being split. */
+static decision reject(history h, const situation *s)
+{
+    return (decision){s->rows > 1 ? RETRY_TRY_VIEWS : RETRY_REJECT, h};
 }
 
 /* Rows that are set aside lose their token, without which a view could not get them just once. */
@@ -107,7 +115,7 @@ static decision on_rejection(history h, const situation *s)
     if (can_split(s))
         return (decision){RETRY_SPLIT, h};
     if (h.evidence == EVIDENCE_PROBE_PASSED)
-        return (decision){RETRY_REJECT, h};
+        return reject(h, s);
     return probe(h, PROBE_FOR_REJECTION);
 }
 
@@ -161,8 +169,19 @@ static decision after_rejection_probe(history h, const situation *s)
     if (can_split(s))
         return (decision){RETRY_SPLIT, h};
     h.evidence = EVIDENCE_PROBE_PASSED;
-    return (decision){view_forbids_split(s) && !s->failure->unlisted ? RETRY_REJECT : RETRY_RESEND,
-                      h};
+    return view_forbids_split(s) && !s->failure->unlisted ? reject(h, s)
+                                                          : (decision){RETRY_RESEND, h};
+}
+
+/* If no row is to blame for a view's failure, all are. */
+static decision after_trial(history h, enum retry_event event, const situation *s)
+{
+    if (event == TRIAL_FAILED)
+        return back_off(h, s);
+    if (event == TRIAL_FOUND_NONE && s->failure->kind == PH_VIEW_REJECTED)
+        return (decision){RETRY_REJECT, h};
+    h.evidence = PH_MIN(h.evidence, EVIDENCE_RETRIES_FAILED);
+    return (decision){RETRY_RESEND, h};
 }
 
 /* Likewise, a batch is too slow only if it times out between two prompt probes. */
@@ -196,6 +215,8 @@ decision retry_decide(history h, enum retry_event event, const situation *s)
         h.search_has_failed = true;
         return (decision){RETRY_SPLIT, h};
     }
+    if (event == TRIAL_FAILED || event == TRIAL_FOUND_NONE || event == TRIAL_FOUND_ROWS)
+        return after_trial(h, event, s);
     return after_probe(h, event, s);
 }
 

@@ -2,8 +2,8 @@
  *
  * A row is rejected only if it fails alone, with an error that is not transient, both before and
  * after a probe has passed. A probe is an INSERT without rows. Every other failure is an outage,
- * and is waited out with the same bytes under the same token. The one shortcut is for a CHECK
- * constraint, of which the server can say for many rows at once whether they violate it. */
+ * and is waited out with the same bytes under the same token. Rows that violate a CHECK constraint
+ * or make a view throw are found by queries, which store nothing. */
 #pragma once
 
 #include "pubhouse/storage.h"
@@ -15,6 +15,7 @@ enum retry_action {
     RETRY_AWAIT_OTHERS,  /* set the rows aside until another write succeeds */
     RETRY_SEARCH,        /* ask the server which rows violate the constraint */
     RETRY_REJECT_FOUND,  /* reject those, and send the others under a new token */
+    RETRY_TRY_VIEWS,     /* find and reject the rows that they throw on */
     RETRY_SPLIT,         /* into sub-batches, each under a new token */
     RETRY_CONVERT_AGAIN, /* by the table's new schema */
     RETRY_REJECT,
@@ -55,6 +56,9 @@ enum retry_event {
     LOOKUP_FAILED,
     SEARCH_FAILED,
     SEARCH_FOUND_ROWS,
+    TRIAL_FAILED,
+    TRIAL_FOUND_NONE,
+    TRIAL_FOUND_ROWS,
     PROBE_FAILED,
     PROBE_PASSED_SLOWLY,
     PROBE_PASSED,

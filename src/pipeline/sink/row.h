@@ -29,8 +29,9 @@ struct row {
     /* A failed INSERT may have left it in the table, but not in a view or a replica. So it is sent
      * again even if a lookup finds it, in whatever batch it then is. */
     bool must_resend : 1;
-    bool ends_batch : 1; /* it is the last of a closed batch */
-    bool ends_part : 1;  /* it is the last of a batch within a series; see split.h */
+    bool has_failed_alone : 1; /* on a shard, with an error that we do not know */
+    bool ends_batch : 1;       /* it is the last of a closed batch */
+    bool ends_part : 1;        /* it is the last of a batch within a series; see split.h */
     char bytes[];
 };
 

@@ -10,7 +10,6 @@ bool schemas_are_equal(const ph_schema *a, const ph_schema *b);
  * throw away the values that come under the old name. */
 void schema_mark_late_columns(const ph_schema *old, ph_schema *new);
 
-/* Logs each change, and its dangers. `layout` is that of the new rows. The old schema was read at
- * `old_read_at`, in milliseconds since 1970. */
+/* Logs each change, and its dangers. `layout` is that of the new rows. */
 void schema_log_changes(const char *table, const ph_schema *old, const ph_schema *new,
-                        const ph_row_layout *layout, ph_ms old_read_at);
+                        const ph_row_layout *layout);

@@ -14,6 +14,8 @@ void set_aside_add(struct set_aside *aside, struct batch *batch, ph_ms now, uint
         aside->since = now;
         plan_next_try(aside, now, random);
     }
+    if (aside->rows.count == 0)
+        aside->changes = batch->changes;
     aside->failing_since = earlier(aside->failing_since, batch->failing_since);
     aside->history = retry_inherit(batch->history);
     aside->error = batch->failure.error;
@@ -23,6 +25,11 @@ void set_aside_add(struct set_aside *aside, struct batch *batch, ph_ms now, uint
 ph_ms set_aside_next_try(const struct set_aside *aside)
 {
     return aside->rows.count ? aside->next_try_at : PH_NEVER;
+}
+
+void set_aside_try_now(struct set_aside *aside, ph_ms now)
+{
+    aside->next_try_at = now;
 }
 
 /* A random one, since the first ones may really be bad. */
@@ -41,6 +48,7 @@ void set_aside_resume(const struct set_aside *aside, struct batch *batches,
     for (struct batch *batch = batches; batch; batch = batch->next) {
         batch->is_sub_batch = true;
         batch->history = aside->history;
+        batch->changes = aside->changes;
         batch->others = others;
         batch->failing_since = aside->failing_since;
         batch->waiting_since = aside->since;

@@ -70,6 +70,7 @@ void sink_done(struct sink *sink)
     batch_list_free(sink->active, sink->budget);
     pending_done(&sink->writer.pending, sink->budget);
     rows_free(&sink->batcher.rows, sink->budget);
+    rows_free(&sink->abandoned, sink->budget);
     table_schema_done(&sink->destination.table);
 }
 
@@ -86,7 +87,8 @@ bool sink_is_empty(const struct sink *sink)
 
 size_t sink_row_count(const struct sink *sink)
 {
-    size_t count = sink->batcher.rows.count + sink->writer.pending.aside.rows.count;
+    size_t count =
+        sink->batcher.rows.count + sink->writer.pending.aside.rows.count + sink->abandoned.count;
     for (const struct batch *batch = sink->active; batch; batch = batch->next)
         count += batch->rows.count;
     for (const struct batch *batch = sink->writer.pending.batches; batch; batch = batch->next)
@@ -118,6 +120,11 @@ static bool connect_for_reading(struct sink *sink)
     return connection_take(&sink->writer.connections, &sink->reading);
 }
 
+static bool is_waiting_to_read(struct sink *sink)
+{
+    return table_schema_next_reading(sink_schema(sink)) <= now_of(sink);
+}
+
 static ph_ms step_schema(struct sink *sink)
 {
     struct table_schema *table = sink_schema(sink);
@@ -128,7 +135,7 @@ static ph_ms step_schema(struct sink *sink)
     if (table->version != before)
         return_unbatched_rows(sink);
     schema_version_release(before);
-    bool is_reading = table->state != READING_IDLE;
+    bool is_reading = table->state != READING_IDLE && !table->is_look;
     return earlier(wake_at,
                    connection_update(&sink->writer.connections, &sink->reading, is_reading));
 }
@@ -173,10 +180,12 @@ static ph_ms step_batcher(struct sink *sink, bool flush)
 /* ---- Slots: at most `concurrency` batches are under way ---- */
 
 /* A batch that waits out an outage keeps its slot, so that later ones gather and merge. One whose
- * own rows may be the trouble must not keep others waiting. */
+ * own rows may be the trouble must not keep others waiting, and nor must one that is written. */
 static bool takes_slot(const struct batch *batch)
 {
-    return batch->state != BATCH_BACKING_OFF || !retry_suspects_rows(&batch->failure);
+    if (batch->state == BATCH_BACKING_OFF)
+        return !retry_suspects_rows(&batch->failure) && batch->failure.kind != PH_INCOMPLETE;
+    return batch->state != BATCH_CONFIRMING;
 }
 
 static size_t free_slots(const struct sink *sink)
@@ -205,6 +214,7 @@ static bool keeps_connection(const struct batch *batch)
     case BATCH_CHECKED:
     case BATCH_WRITING:
     case BATCH_SEARCHING:
+    case BATCH_TRYING_VIEWS:
     case BATCH_PROBING:
         return true;
     default:
@@ -216,7 +226,7 @@ static ph_ms advance_batches(struct sink *sink)
 {
     ph_ms wake_at = PH_NEVER;
     for (struct batch **link = &sink->active, *batch; (batch = *link);) {
-        if (takes_slot(batch) || free_slots(sink))
+        if (batch->state != BATCH_BACKING_OFF || takes_slot(batch) || free_slots(sink))
             wake_at = earlier(wake_at, writer_advance(&sink->writer, batch));
         wake_at = earlier(wake_at, connection_update(&sink->writer.connections, &batch->connection,
                                                      keeps_connection(batch)));
@@ -230,7 +240,8 @@ static ph_ms advance_batches(struct sink *sink)
     return wake_at;
 }
 
-/* A view that throws takes its whole batch, so there batches stay as small as they closed. */
+/* A view that throws takes its whole batch if it cannot be tried, so there batches stay as small as
+ * they closed. */
 static bool may_merge(struct sink *sink)
 {
     const ph_table_info *info = &sink_schema(sink)->info;
@@ -337,7 +348,7 @@ static void update_state(struct sink *sink)
         if (batch->has_stalled)
             stall_set(&sink->stall, batch->failing_since, "cannot write to %s: %s", name,
                       batch->failure.error.text);
-        if (batch->state == BATCH_AWAITING_SCHEMA)
+        if (batch->state == BATCH_AWAITING_SCHEMA || batch->state == BATCH_CONFIRMING)
             table_schema_find_stall(table, max_retries, &sink->stall);
     }
     if (sink_is_empty(sink))
@@ -369,7 +380,65 @@ ph_ms sink_step(struct sink *sink, bool flush)
     /* The batches may have asked for a reading. */
     if (is_table && connect_for_reading(sink))
         wake_at = earlier(wake_at, table_schema_next_reading(sink_schema(sink)));
+    if (is_table && table_schema_is_look_due(sink_schema(sink)) && !is_waiting_to_read(sink))
+        wake_at = now_of(sink);
     connection_user_end_step(&sink->writer.connections, is_slow(sink));
     update_state(sink);
     return end_of_patience(sink) > now_of(sink) ? earlier(wake_at, end_of_patience(sink)) : wake_at;
+}
+
+/* ---- Giving up ---- */
+
+static void abandon(struct sink *sink, struct queue *rows)
+{
+    queue_move(&sink->abandoned, rows, rows->count);
+}
+
+/* Its batches stay, without their rows, since Pub/Sub may still answer them. */
+static void abandon_all(struct sink *sink)
+{
+    const ph_table_port *port = &sink_schema(sink)->settings.port;
+    port->cancel(port->context);
+    for (struct batch *batch = sink->active; batch; batch = batch->next)
+        abandon(sink, &batch->rows);
+    for (struct batch *batch = sink->writer.pending.batches; batch; batch = batch->next)
+        abandon(sink, &batch->rows);
+    abandon(sink, &sink->writer.pending.aside.rows);
+    batcher_close(&sink->batcher);
+    batcher_take(&sink->batcher, sink->batcher.closed, &sink->abandoned);
+}
+
+/* A lookup would find it when its message comes again, and a view would never get it. */
+static bool may_be_kept_from_view(struct sink *sink, const struct row *row)
+{
+    const ph_table_info *info = &sink_schema(sink)->info;
+    if (!checks_include_lookup(&sink->writer.context) || info->view_failure_is_clean)
+        return false;
+    return row->must_resend ? info->has_views : info->has_known_views && row->state == ROW_IN_DOUBT;
+}
+
+void sink_give_up(struct sink *sink)
+{
+    size_t first = sink->abandoned.count;
+    abandon_all(sink);
+    for (size_t i = first; i < sink->abandoned.count; i++)
+        if (may_be_kept_from_view(sink, row_at(&sink->abandoned, i)))
+            row_at(&sink->abandoned, i)->message->is_given_up = true;
+}
+
+void sink_reject_given_up(struct sink *sink)
+{
+    static const ph_outcome stopped = {
+        .kind = PH_INCOMPLETE,
+        .error = {"pubhouse was stopped before the row's INSERT had succeeded, so the table may"
+                  " have the row while a view lacks it"},
+    };
+    struct queue kept = {0}, rejected = {0};
+    while (sink->abandoned.count) {
+        struct row *row = queue_pop(&sink->abandoned);
+        queue_push(row->message->is_given_up ? &rejected : &kept, row);
+    }
+    queue_done(&sink->abandoned);
+    sink->abandoned = kept;
+    rows_report(&rejected, ROW_REJECTED, &stopped, &sink->writer.context.listener);
 }

@@ -55,6 +55,7 @@ struct sink {
     struct batch *active;      /* batches that have been started */
     bool new_rows_are_next;    /* they take turns with sub-batches */
     size_t batches;            /* its part of the group's */
+    struct queue abandoned;    /* its rows, once it has given up */
     struct connection reading; /* of the schema */
 };
 
@@ -80,6 +81,12 @@ static inline void sink_add(struct sink *sink, struct row *row, ph_ms since)
 
 /* With `flush`, it closes the open batch. */
 ph_ms sink_step(struct sink *sink, bool flush);
+
+/* For a table, in place of any further step. It writes no more, and marks as given up each message
+ * with a row that a redelivery would not take to a view. */
+void sink_give_up(struct sink *sink);
+/* Rejects all its rows of the messages that any sink has marked, so that these can end. */
+void sink_reject_given_up(struct sink *sink);
 
 bool sink_is_empty(const struct sink *sink);
 size_t sink_row_count(const struct sink *sink);

@@ -75,6 +75,7 @@ struct batch *split_rest(struct batch *batch, uint64_t *random)
     struct batch *rest = batch_new(batch->version, &batch->rows, batch->rows.count, random);
     rest->is_sub_batch = true;
     rest->history = retry_inherit(batch->history);
+    rest->changes = batch->changes;
     rest->others = batch->others;
     rest->failing_since = batch->failing_since;
     return rest;

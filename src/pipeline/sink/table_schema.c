@@ -56,6 +56,7 @@ bool table_schema_init(struct table_schema *schema, const struct table_schema_se
         .sent_at = clock->now,
         .wanted_after = clock->now - 1,
         .gap = USUAL_GAP,
+        .looks.confirmed_at = INT64_MIN,
     };
     copy_info(&schema->info, info);
     return compile(schema, info, error);
@@ -69,6 +70,13 @@ void table_schema_done(struct table_schema *schema)
 }
 
 /* ---- Answers ---- */
+
+static void on_looked(void *context, const ph_outcome *outcome)
+{
+    struct table_schema *schema = context;
+    schema->state = READING_ANSWERED;
+    schema->looks.state = outcome->kind == PH_DONE ? LOOKS_SUFFICE : LOOKS_NEED_READING;
+}
 
 static void on_described(void *context, const ph_table_info *info, const ph_outcome *outcome)
 {
@@ -94,18 +102,26 @@ static bool follow_change(struct table_schema *schema)
         return false;
     }
     schema_log_changes(table, &schema->info.schema, &schema->answer.schema,
-                       ph_converter_layout(schema->version->converter),
-                       clock_wall_at(schema->clock, schema->read_at));
+                       ph_converter_layout(schema->version->converter));
     return true;
 }
 
-static bool take_answer(struct table_schema *schema)
+static void confirm_look(struct table_schema *schema)
+{
+    schema->looks.state = LOOKS_SUFFICE;
+    schema->looks.confirmed = schema->looks.begun;
+    schema->looks.confirmed_at = schema->looks.begun_at;
+}
+
+static bool take_description(struct table_schema *schema)
 {
     if (schema->outcome.kind != PH_DONE) {
         ph_warn_counted("cannot read the schema", PH_TEXT("table", schema->settings.name),
                         PH_TEXT("error", schema->outcome.error.text));
         return false;
     }
+    confirm_look(schema);
+    schema->info.changes = schema->answer.changes;
     schema_mark_late_columns(&schema->info.schema, &schema->answer.schema);
     if (!makes_same_rows(&schema->info, &schema->answer) && !follow_change(schema))
         return false;
@@ -118,7 +134,31 @@ static bool take_answer(struct table_schema *schema)
     return true;
 }
 
-/* ---- Readings ---- */
+static void take_answer(struct table_schema *schema)
+{
+    if (schema->is_look) {
+        if (schema->looks.state == LOOKS_SUFFICE)
+            confirm_look(schema);
+        return;
+    }
+    if (schema->outcome.kind == PH_TRY_AGAIN) {
+        schema->looks.state = LOOKS_AWAIT_VIEW;
+        return;
+    }
+    if (schema->failures == 0)
+        schema->failing_since = schema->sent_at;
+    if (schema->looks.state == LOOKS_AWAIT_VIEW)
+        schema->looks.state = LOOKS_NEED_READING;
+    schema->failures = take_description(schema) ? 0 : schema->failures + 1;
+    ph_schema_done(&schema->answer.schema);
+}
+
+/* ---- Readings and looks ---- */
+
+uint64_t table_schema_request_look(struct table_schema *schema)
+{
+    return schema->looks.wanted = schema->looks.begun + 1;
+}
 
 void table_schema_request(struct table_schema *schema, ph_ms time, enum reading_urgency urgency)
 {
@@ -129,32 +169,54 @@ void table_schema_request(struct table_schema *schema, ph_ms time, enum reading_
         schema->gap = URGENT_GAP;
 }
 
+static ph_ms time_after_gap(const struct table_schema *schema, ph_ms gap)
+{
+    if (schema->looks.state == LOOKS_AWAIT_VIEW)
+        gap = USUAL_GAP;
+    return schema->sent_at + PH_MIN(gap + schema->failures * USUAL_GAP, LONGEST_GAP);
+}
+
 ph_ms table_schema_next_reading(const struct table_schema *schema)
 {
     if (schema->state != READING_IDLE)
         return PH_NEVER;
+    if (schema->looks.state != LOOKS_SUFFICE)
+        return time_after_gap(schema, URGENT_GAP);
     ph_ms period = schema->settings.refresh_seconds * PH_SECOND;
     if (table_schema_is_newer_than(schema, schema->wanted_after))
         return period ? schema->sent_at + period : PH_NEVER;
-    ph_ms gap = PH_MIN(schema->gap + schema->failures * USUAL_GAP, LONGEST_GAP);
-    return PH_MAX(schema->sent_at + gap, schema->wanted_after + 1);
+    return PH_MAX(time_after_gap(schema, schema->gap), schema->wanted_after + 1);
+}
+
+bool table_schema_is_look_due(const struct table_schema *schema)
+{
+    return schema->state == READING_IDLE && schema->looks.state == LOOKS_SUFFICE &&
+           !table_schema_has_looked(schema, schema->looks.wanted);
+}
+
+static void begin(struct table_schema *schema, bool is_look)
+{
+    const ph_table_port *port = &schema->settings.port;
+    schema->state = READING_SENT;
+    schema->is_look = is_look;
+    schema->looks.begun++;
+    schema->looks.begun_at = schema->clock->now;
+    if (is_look) {
+        port->look(port->context, on_looked, schema);
+    } else {
+        schema->sent_at = schema->clock->now;
+        port->describe(port->context, on_described, schema);
+    }
 }
 
 ph_ms table_schema_step(struct table_schema *schema)
 {
-    const ph_table_port *port = &schema->settings.port;
-    if (table_schema_next_reading(schema) <= schema->clock->now) {
-        schema->state = READING_SENT;
-        schema->sent_at = schema->clock->now;
-        port->describe(port->context, on_described, schema);
-    }
+    bool is_reading_due = table_schema_next_reading(schema) <= schema->clock->now;
+    if (is_reading_due || table_schema_is_look_due(schema))
+        begin(schema, !is_reading_due);
     if (schema->state != READING_ANSWERED)
         return table_schema_next_reading(schema);
-
-    if (schema->failures == 0)
-        schema->failing_since = schema->sent_at;
-    schema->failures = take_answer(schema) ? 0 : schema->failures + 1;
-    ph_schema_done(&schema->answer.schema);
+    take_answer(schema);
     schema->state = READING_IDLE;
     return schema->clock->now;
 }

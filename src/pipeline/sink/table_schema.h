@@ -1,4 +1,5 @@
-/* A table's schema and the converter for it, kept fresh: it is read on a timer, and on request. */
+/* A table's schema and the converter for it, kept fresh: it is read on a timer, and on request.
+ * A look only asks whether anything has changed, and is followed by a reading if so. */
 #pragma once
 
 #include "clock.h"
@@ -39,13 +40,26 @@ struct table_schema {
         READING_SENT,
         READING_ANSWERED,
     } state;
-    ph_ms sent_at;
+    bool is_look;  /* what is under way */
+    ph_ms sent_at; /* the latest reading */
     ph_ms wanted_after;
     ph_ms gap; /* the least time between two readings */
     ph_table_info answer;
     ph_outcome outcome;
     unsigned failures; /* in a row */
     ph_ms failing_since;
+
+    /* A reading counts as a look too. They are numbered from 1, in the order in which they begin.
+     */
+    struct {
+        uint64_t begun, wanted, confirmed;
+        ph_ms begun_at, confirmed_at;
+        enum {
+            LOOKS_SUFFICE,
+            LOOKS_NEED_READING, /* the latest has failed, or has shown a change */
+            LOOKS_AWAIT_VIEW,   /* that has just been dropped, and may be made anew */
+        } state;
+    } looks;
 };
 
 /* Call table_schema_done() in either case. */
@@ -69,8 +83,18 @@ enum reading_urgency {
 
 /* Has the schema read after `time`, unless it has been. That takes further steps. */
 void table_schema_request(struct table_schema *schema, ph_ms time, enum reading_urgency urgency);
+/* Has a look begin after this call, and returns its number. */
+uint64_t table_schema_request_look(struct table_schema *schema);
+
+/* Whether `info.changes` has all that happened before that look began. */
+static inline bool table_schema_has_looked(const struct table_schema *schema, uint64_t number)
+{
+    return schema->looks.confirmed >= number;
+}
+
 /* When a step would start a reading. */
 ph_ms table_schema_next_reading(const struct table_schema *schema);
+bool table_schema_is_look_due(const struct table_schema *schema);
 /* For whoever waits for a reading: it is a stall if more than `max_retries` have failed. */
 void table_schema_find_stall(const struct table_schema *schema, unsigned max_retries,
                              struct stall *stall);

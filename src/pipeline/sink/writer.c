@@ -1,8 +1,11 @@
 #include "writer.h"
 
+#include "confirmation.h"
 #include "split.h"
+#include "view_trial.h"
 
-#define PROBE_SCHEMA_AGE PH_SECOND /* a probe says little unless the schema is this fresh too */
+#define PROBE_SCHEMA_AGE PH_SECOND     /* a probe says little unless the schema is this fresh too */
+#define WAIT_AFTER_CHANGE ((ph_ms)100) /* in which the batch finds a slot again */
 
 enum {
     PROMPT_PROBE_SHARE = 2 /* a prompt probe takes at most this part of the timeout */
@@ -42,11 +45,45 @@ static void on_stored(struct writer *writer, struct batch *batch)
 {
     ph_debug("stored", PH_TEXT("destination", writer->context.destination->name),
              PH_INT("rows", batch->rows.count));
-    writer->recovery.last_success = PH_MAX(writer->recovery.last_success, batch->written_at);
     writer->writes++;
     writer->rows_stored += batch->rows.count;
     batch_report(batch, ROW_STORED, &writer->context.listener);
-    pending_note_success(&writer->pending, batch->written_at);
+}
+
+static void on_written(struct writer *writer, struct batch *batch)
+{
+    recovery_note_success(&writer->recovery, batch);
+    if (batch->version)
+        confirmation_begin(&writer->context, batch);
+    else
+        on_stored(writer, batch);
+}
+
+static void on_looked(struct writer *writer, struct batch *batch)
+{
+    if (confirmation_review(&writer->context, batch)) {
+        on_stored(writer, batch);
+    } else if (batch->state != BATCH_FINISHED) {
+        batch->wake_at = now_of(writer) + WAIT_AFTER_CHANGE;
+        batch_set_state(batch, BATCH_BACKING_OFF);
+    }
+}
+
+static void on_searched(struct writer *writer, struct batch *batch)
+{
+    recovery_decide(&writer->recovery, batch,
+                    batch->answer.kind == PH_ROWS_REJECTED ? SEARCH_FOUND_ROWS : SEARCH_FAILED);
+}
+
+static void on_views_tried(struct writer *writer, struct batch *batch)
+{
+    enum retry_event ending;
+    if (view_trial_continue(&writer->context, batch, &ending))
+        return;
+    if (batch->rows.count)
+        recovery_decide(&writer->recovery, batch, ending);
+    else
+        batch_set_state(batch, BATCH_FINISHED);
 }
 
 static void read_schema_if_changed(const struct writer *writer, const struct batch *batch)
@@ -92,12 +129,19 @@ static void on_probe_passed(struct writer *writer, struct batch *batch)
 
 /* ---- Waiting ---- */
 
-static bool must_convert_again(const struct writer *writer, const struct batch *batch)
+static bool is_idle(const struct batch *batch)
 {
-    bool is_idle = batch->state == BATCH_READY || batch->state == BATCH_AWAITING_SCHEMA ||
-                   batch->state == BATCH_BACKING_OFF || batch->state == BATCH_AWAITING_PROBE;
-    return is_idle && is_outdated(writer, batch) &&
-           !retry_keeps_old_rows(batch->history, &batch->failure);
+    return batch->state == BATCH_READY || batch->state == BATCH_AWAITING_SCHEMA ||
+           batch->state == BATCH_BACKING_OFF || batch->state == BATCH_AWAITING_PROBE;
+}
+
+/* For a batch between two requests. */
+static void follow_changes(struct writer *writer, struct batch *batch)
+{
+    confirmation_review(&writer->context, batch);
+    if (is_idle(batch) && is_outdated(writer, batch) &&
+        !retry_keeps_old_rows(batch->history, &batch->failure))
+        recovery_convert_again(&writer->recovery, batch);
 }
 
 /* In an outage the batches share one probe in each period. */
@@ -144,19 +188,39 @@ static void write_or_divide(struct writer *writer, struct batch *batch)
     batch_set_state(batch, BATCH_FINISHED);
 }
 
+static bool begin_try(struct writer *writer, struct batch *batch)
+{
+    if (!connection_take(&writer->connections, &batch->connection))
+        return false;
+    if (writer->recovery.last_success > batch->waiting_since)
+        batch->others = OTHERS_PASSED_SINCE_WAITING;
+    if (!view_trial_comes_first(&writer->context, batch))
+        return checks_advance(&writer->context, batch);
+    view_trial_begin(&writer->context, batch);
+    return true;
+}
+
+static void take_answer(struct writer *writer, struct batch *batch)
+{
+    bool has_failed = batch->answer.kind != PH_DONE;
+    if (batch->state == BATCH_WRITING) {
+        batch->written_at = batch->sent_at;
+        (has_failed ? on_write_failed : on_written)(writer, batch);
+    } else if (batch->state == BATCH_PROBING) {
+        (has_failed ? on_probe_failed : on_probe_passed)(writer, batch);
+    } else {
+        (batch->state == BATCH_SEARCHING ? on_searched : on_views_tried)(writer, batch);
+    }
+}
+
 /* Takes the batch one state further. False if it has to wait. */
 static bool advance(struct writer *writer, struct batch *batch)
 {
-    bool has_failed = batch->is_answered && batch->answer.kind != PH_DONE;
     switch (batch->state) {
     case BATCH_READY:
-        if (!connection_take(&writer->connections, &batch->connection))
-            return false;
-        if (writer->recovery.last_success > batch->waiting_since)
-            batch->others = OTHERS_PASSED_SINCE_WAITING;
-        return checks_advance(&writer->context, batch);
+        return begin_try(writer, batch);
     case BATCH_LOOKING_UP:
-        if (!has_failed)
+        if (!batch->is_answered || batch->answer.kind == PH_DONE)
             return checks_advance(&writer->context, batch);
         on_lookup_failed(writer, batch);
         return true;
@@ -166,17 +230,18 @@ static bool advance(struct writer *writer, struct batch *batch)
     case BATCH_CHECKED:
         write_or_divide(writer, batch);
         return true;
-    case BATCH_SEARCHING:
-        if (!batch->is_answered)
-            return false;
-        recovery_decide(&writer->recovery, batch,
-                        batch->answer.kind == PH_ROWS_REJECTED ? SEARCH_FOUND_ROWS : SEARCH_FAILED);
-        return true;
     case BATCH_WRITING:
+    case BATCH_SEARCHING:
+    case BATCH_TRYING_VIEWS:
+    case BATCH_PROBING:
         if (!batch->is_answered)
             return false;
-        batch->written_at = batch->sent_at;
-        (has_failed ? on_write_failed : on_stored)(writer, batch);
+        take_answer(writer, batch);
+        return true;
+    case BATCH_CONFIRMING:
+        if (!confirmation_is_answered(&writer->context, batch))
+            return false;
+        on_looked(writer, batch);
         return true;
     case BATCH_BACKING_OFF:
         if (batch->wake_at > now_of(writer))
@@ -186,11 +251,6 @@ static bool advance(struct writer *writer, struct batch *batch)
         return true;
     case BATCH_AWAITING_PROBE:
         return try_to_probe(writer, batch);
-    case BATCH_PROBING:
-        if (!batch->is_answered)
-            return false;
-        (has_failed ? on_probe_failed : on_probe_passed)(writer, batch);
-        return true;
     case BATCH_FINISHED:
         break;
     }
@@ -201,15 +261,17 @@ ph_ms writer_advance(struct writer *writer, struct batch *batch)
 {
     bool has_moved = false;
     for (;; has_moved = true) {
-        if (must_convert_again(writer, batch))
-            recovery_convert_again(&writer->recovery, batch);
-        else if (!advance(writer, batch))
+        if (is_idle(batch))
+            follow_changes(writer, batch);
+        if (!advance(writer, batch))
             break;
     }
-    if (has_moved)
+    if (has_moved || batch->state == BATCH_FINISHED)
         return now_of(writer);
     if (batch->state == BATCH_BACKING_OFF)
         return batch->wake_at;
+    if (batch->state == BATCH_AWAITING_SCHEMA && batch->look.until > now_of(writer))
+        return batch->look.until;
     bool awaits_time =
         batch->state == BATCH_AWAITING_PROBE && probe_time(writer, batch) > now_of(writer);
     return awaits_time ? probe_time(writer, batch) : PH_NEVER;

@@ -50,8 +50,28 @@ START_TEST(settings_and_types)
     ck_assert(!ddl_setting_is_on(PH_STR("Log SETTINGS a = false, b = 1"), "a", true));
     ck_assert(!ddl_setting_is_on(PH_STR("Log TTL d WHERE a = 1 SETTINGS ab = 1"), "a", false));
     ph_str create = PH_STR("CREATE TABLE t (`t` Tuple(`e` UInt8), `e` Enum8(')' = 1) DEFAULT 1)");
-    ck_assert(ph_str_equal(ddl_column_type(create, "e"), PH_STR("Enum8(')' = 1)")));
-    ck_assert_uint_eq(ddl_column_type(create, "x").size, 0);
+    ph_schema columns = ddl_columns(create);
+    ck_assert_str_eq(ph_schema_find(&columns, "e")->type, "Enum8(')' = 1)");
+    ck_assert_ptr_null(ph_schema_find(&columns, "x"));
+    ph_schema_done(&columns);
+}
+END_TEST
+
+static const struct {
+    const char *query, *replaced;
+} sources[] = {
+    {"SELECT t.a, 'db.t' FROM db.t", "SELECT t.a, 'db.t' FROM (R) AS t"},
+    {"SELECT db.t.a FROM `db`.t AS x JOIN db.tt ON 1", "SELECT t.a FROM (R) AS x JOIN db.tt ON 1"},
+    {"SELECT db FROM db.`t` WHERE a IN db.t", "SELECT db FROM (R) AS `t` WHERE a IN (R)"},
+    {"SELECT 1 FROM other.t, db.t", "SELECT 1 FROM other.t, (R) AS t"},
+};
+
+START_TEST(rows_take_the_place_of_a_table)
+{
+    ph_buf out = {0};
+    ddl_replace_table(&out, ph_str_of(sources[_i].query), PH_STR("db"), PH_STR("t"), "R");
+    ck_assert_str_eq(ph_buf_text(&out), sources[_i].replaced);
+    ph_buf_done(&out);
 }
 END_TEST
 
@@ -62,6 +82,7 @@ Suite *ddl_suite(void)
     tcase_add_loop_test(tests, the_target_of_a_view, 0, PH_COUNT(views));
     tcase_add_loop_test(tests, a_sharding_key_that_varies, 0, PH_COUNT(keys));
     tcase_add_test(tests, settings_and_types);
+    tcase_add_loop_test(tests, rows_take_the_place_of_a_table, 0, PH_COUNT(sources));
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -20,6 +20,12 @@ static void describe(void *context, ph_described_fn *done, void *caller)
     server_describe(client->from, client->table, done, caller);
 }
 
+static void look(void *context, ph_outcome_fn *done, void *caller)
+{
+    const table_client *client = context;
+    client->from->ports.look(client->from, client->table, done, caller);
+}
+
 static void insert(void *context, const ph_insert *request, ph_outcome_fn *done, void *caller)
 {
     const table_client *client = context;
@@ -38,13 +44,30 @@ static void search(void *context, const ph_search *request, ph_outcome_fn *done,
     server_search(client->from, client->table, request, done, caller);
 }
 
+static void try_views(void *context, const ph_insert *rows, ph_outcome_fn *done, void *caller)
+{
+    const table_client *client = context;
+    server_try_views(client->from, client->table, rows, done, caller);
+}
+
+static void cancel(void *context)
+{
+    ((table_client *)context)->is_cancelled = true;
+}
+
 static ph_pipeline_table connect_to(instance *in, place table, const char *name)
 {
-    in->clients[table] = (table_client){in, table};
-    return (ph_pipeline_table){"db",
-                               name,
-                               {&in->clients[table], describe, insert, look_up, search},
-                               &in->world->server.tables[table]};
+    const server *s = &in->world->server;
+    in->clients[table] = (table_client){
+        .from = in,
+        .table = table,
+        .edition = s->editions[table] - (table == TARGET_TABLE && s->view_is_gone),
+        .renames = s->tables[table].changes.renames,
+        .sends_token = table != TARGET_TABLE || !s->token_loses_rows,
+    };
+    ph_table_port port = {&in->clients[table], describe, look, insert, look_up, search,
+                          try_views,           cancel};
+    return (ph_pipeline_table){"db", name, port, &s->tables[table]};
 }
 
 static ph_pipeline *make_pipeline(instance *in, ph_error *error)
@@ -83,7 +106,8 @@ void instance_start(instance *in)
     world *w = in->world;
     if (in->pipeline)
         return;
-    in->ports = (model_ports){server_insert, server_look_up, subscription_ack, subscription_lease};
+    in->ports = (model_ports){server_insert, server_look_up, server_look, subscription_ack,
+                              subscription_lease};
     if (w->tamper)
         w->tamper(&in->ports);
     ph_error error;
@@ -108,8 +132,20 @@ void instance_stop(instance *in)
     instance_wake(in);
 }
 
+static void end_deliveries(const instance *in, bool is_orderly)
+{
+    const subscription *s = &in->world->subscription;
+    for (model_message *m = s->messages; m < s->messages + s->count; m++) {
+        if (m->holder == in && m->ended_delivery < m->deliveries) {
+            m->ended_delivery = m->deliveries;
+            m->orderly_returns += is_orderly;
+        }
+    }
+}
+
 void instance_kill(instance *in)
 {
+    end_deliveries(in, false);
     ph_pipeline_free(in->pipeline);
     expect(in->world, in->budget.used == 0, "%zu bytes are never given back", in->budget.used);
     in->pipeline = NULL;
@@ -151,12 +187,30 @@ static void step(instance *in)
     in->world->subscription.has_news |= in->budget.used + in->budget.reserved < taken;
 }
 
+static void give_up(instance *in)
+{
+    world *w = in->world;
+    in->phase = GIVING_UP;
+    in->stop_deadline = w->now + 5 * PH_SECOND;
+    if (w->config.deduplicate_messages && (w->server.layouts[TARGET_TABLE] == TABLE_WITH_VIEW ||
+                                           w->server.layouts[SECOND_TABLE] == TABLE_WITH_VIEW))
+        storage_excuse_held(w, in);
+    ph_pipeline_give_up(in->pipeline);
+    step(in);
+}
+
 static ph_ms continue_stopping(instance *in)
 {
     ph_ms time = in->world->now;
-    if (in->phase == DRAINING) {
-        if (time < in->stop_deadline && !ph_pipeline_is_drained(in->pipeline))
+    while (in->phase != LEAVING) {
+        bool is_drained = ph_pipeline_is_drained(in->pipeline);
+        if (time < in->stop_deadline && !is_drained)
             return PH_MIN(in->wake_at, in->stop_deadline);
+        if (in->phase == DRAINING) {
+            give_up(in);
+            continue;
+        }
+        end_deliveries(in, is_drained);
         in->phase = LEAVING;
         ph_pipeline_nack_all(in->pipeline);
         step(in);

@@ -16,6 +16,7 @@ typedef struct {
     unsigned most_padding;
     bool widened;
     bool redelivers; /* a message may be delivered twice through no fault of the pipeline */
+    bool changes;    /* a view or a column may change during an INSERT */
     bool rebatches;  /* a batch that has been stored may have to change */
 } plan;
 
@@ -68,6 +69,7 @@ static void draw_services(world *w, plan *p)
     s->most_rows_in_time = PICK(w, 0, 0, 0, 0, 0, 6);
     s->longest_delay = PICK(w, 0, 200, 4000, 40000);
     s->cannot_search = chance(w, 30);
+    s->cannot_try_views = chance(w, 20);
     s->most_rows = PICK(w, 0, 0, 0, 5);
     s->transient_failures = PICK(w, 0, 0, 20);
     s->lost_replies = PICK(w, 0, 0, 20);
@@ -211,6 +213,24 @@ static void alter_table(world *w, void *subject)
     }
 }
 
+static void change_table(world *w, void *subject)
+{
+    (void)subject;
+    if (chance(w, 45))
+        server_rename_column(w);
+    else if (chance(w, 80))
+        server_remake_view(w, some_delay(w, 4 * PH_SECOND));
+    else
+        server_add_view_that_token_starves(w);
+}
+
+/* Left to chance, few changes would fall between an INSERT and its ack. */
+static void change_table_at_next_insert(world *w, void *subject)
+{
+    (void)subject;
+    w->server.at_next_insert = change_table;
+}
+
 /* ---- The history ---- */
 
 /* In `percent` of histories, up to `most` times. */
@@ -230,6 +250,8 @@ static void draw_events(world *w, plan *p)
     sprinkle(w, p, 50, 5, break_server);
     p->rebatches |= sprinkle(w, p, 30, 1, break_server_deceptively);
     p->rebatches |= sprinkle(w, p, 40, 6, alter_table);
+    p->changes |= sprinkle(w, p, 15, 4, change_table);
+    p->changes |= sprinkle(w, p, 30, 8, change_table_at_next_insert);
     p->redelivers |= sprinkle(w, p, 40, 10, kill_one);
     p->redelivers |= sprinkle(w, p, 30, 10, stop_one);
     p->redelivers |= sprinkle(w, p, 30, 4, break_subscription);
@@ -274,13 +296,17 @@ static void flush_by_stopping(world *w, const plan *p)
 }
 
 /* Where the log may say that rows repeat, and mean it. An outage is no such case. */
-static bool may_need_new_token(const world *w)
+static bool may_need_new_token(const world *w, const plan *p)
 {
     const server *s = &w->server;
     bool fans_out =
         s->tables[TARGET_TABLE].fans_out || (w->config.routes && s->tables[SECOND_TABLE].fans_out);
+    bool has_views = s->tables[TARGET_TABLE].has_views ||
+                     (w->config.routes && s->tables[SECOND_TABLE].has_views);
+    if (p->changes && s->tables[TARGET_TABLE].has_views)
+        return true;
     if (w->config.deduplicate_messages)
-        return fans_out && s->tables[TARGET_TABLE].deduplicates;
+        return has_views || (fans_out && s->tables[TARGET_TABLE].deduplicates);
     bool is_slow = s->most_rows_in_time || s->late_writes ||
                    2 * s->longest_delay >= w->config.insert_timeout_seconds * PH_SECOND;
     return is_slow || s->layouts[TARGET_TABLE] == TWO_SHARDS ||
@@ -300,10 +326,10 @@ void simulate(world *w, bool deduplicate_messages)
     draw_settings(w);
     draw_services(w, p);
     draw_events(w, p);
-    w->promises_one_copy = deduplicate_messages ||
-                           (w->server.tables[0].deduplicates && !p->redelivers && !p->rebatches);
+    w->promises_one_copy = deduplicate_messages || (w->server.tables[0].deduplicates &&
+                                                    !p->redelivers && !p->rebatches && !p->changes);
 
-    w->repeats_if_warned = may_need_new_token(w);
+    w->repeats_if_warned = may_need_new_token(w, p);
 
     for (unsigned i = 0; i < p->instances; i++)
         instance_start(&w->instances[i]);

@@ -19,6 +19,7 @@ typedef struct {
     attempt *attempt;
     ph_lookup lookup;
     ph_search search;
+    bool view_throws; /* in a trial */
 } request;
 
 void server_create(world *w, place table, const char *structure)
@@ -38,22 +39,73 @@ void server_lay_out(world *w, place table, table_layout layout)
     info->has_shards = layout == TWO_SHARDS;
     info->fans_out = layout != PLAIN_TABLE;
     info->has_views = layout == TABLE_WITH_VIEW || layout == NULL_TABLE_WITH_VIEW;
+    info->has_known_views = info->has_views;
+    info->token_covers_part = true;
+    info->shard_count = info->has_shards ? 2 : 0;
     info->view_failure_is_clean = layout == NULL_TABLE_WITH_VIEW;
 }
 
-void server_alter(world *w, const char *column, const char *type)
+/* ---- Changes ---- */
+
+static void replace_column(world *w, const char *column, const char *name, const char *type)
 {
     ph_schema *schema = &w->server.tables[TARGET_TABLE].schema;
-    ph_column *altered = (ph_column *)ph_schema_find(schema, column);
+    const ph_column *altered = ph_schema_find(schema, column);
+    w->server.editions[TARGET_TABLE]++;
     if (!altered) {
-        ph_schema_add(schema, column, type, PH_COLUMN_PLAIN, "");
+        ph_schema_add(schema, name, type, PH_COLUMN_PLAIN, "");
         return;
     }
     ph_schema old = *schema;
     *schema = (ph_schema){0};
     for (const ph_column *c = old.columns; c < old.columns + old.count; c++)
-        ph_schema_add(schema, c->name, c == altered ? type : c->type, c->kind, c->expression);
+        ph_schema_add(schema, c == altered ? name : c->name, c == altered ? type : c->type, c->kind,
+                      c->expression);
     ph_schema_done(&old);
+}
+
+void server_alter(world *w, const char *column, const char *type)
+{
+    replace_column(w, column, column, type);
+}
+
+/* The first time it adds the column. */
+void server_rename_column(world *w)
+{
+    ph_table_info *info = &w->server.tables[TARGET_TABLE];
+    bool is_first_name = ph_schema_find(&info->schema, "first_name");
+    info->changes.renames += is_first_name || ph_schema_find(&info->schema, "second_name");
+    replace_column(w, is_first_name ? "first_name" : "second_name",
+                   is_first_name ? "second_name" : "first_name", "UInt32");
+    storage_excuse_held(w, NULL);
+}
+
+static void make_view_anew(world *w, void *subject)
+{
+    (void)subject;
+    w->server.view_is_gone = false;
+    w->server.editions[TARGET_TABLE]++;
+    w->server.tables[TARGET_TABLE].changes.replacements++;
+}
+
+void server_remake_view(world *w, ph_ms gap)
+{
+    if (w->server.view_is_gone || !w->server.tables[TARGET_TABLE].has_views)
+        return;
+    w->server.view_is_gone = true;
+    w->server.editions[TARGET_TABLE]++;
+    world_at(w, w->now + gap, make_view_anew, NULL);
+}
+
+void server_add_view_that_token_starves(world *w)
+{
+    ph_table_info *info = &w->server.tables[TARGET_TABLE];
+    if (w->server.token_loses_rows || w->server.layouts[TARGET_TABLE] != TABLE_WITH_VIEW)
+        return;
+    w->server.token_loses_rows = true;
+    w->server.editions[TARGET_TABLE]++;
+    info->changes.token_losses++;
+    info->deduplicates = false;
 }
 
 void server_break(world *w, place destination, outage_kind kind, ph_ms duration)
@@ -89,10 +141,16 @@ static bool gets_through(world *w, request *q)
     return false;
 }
 
+static bool is_awaited(const request *q)
+{
+    return q->life == q->from->life &&
+           (q->destination == DEAD_LETTER_TOPIC || !q->from->clients[q->destination].is_cancelled);
+}
+
 static void answer(world *w, void *subject)
 {
     request *q = subject;
-    if (q->life != q->from->life)
+    if (!is_awaited(q))
         return;
     if (q->insert.layout)
         expect(w, hash_insert(&q->insert) == q->hash, "an INSERT changed while it was under way");
@@ -140,10 +198,21 @@ static void describe(world *w, void *subject)
     request *q = subject;
     if (q->life != q->from->life)
         return;
+    const ph_table_info *info = NULL;
     bool answered = gets_through(w, q);
-    if (answered)
+    if (answered && q->destination == TARGET_TABLE && w->server.view_is_gone) {
+        q->outcome = (ph_outcome){.kind = PH_TRY_AGAIN};
+    } else if (answered) {
+        table_client *client = &q->from->clients[q->destination];
+        info = &w->server.tables[q->destination];
         q->outcome = (ph_outcome){.kind = PH_DONE};
-    q->described(q->caller, answered ? &w->server.tables[q->destination] : NULL, &q->outcome);
+        if (client->renames != info->changes.renames)
+            storage_excuse_held(w, q->from);
+        client->edition = w->server.editions[q->destination];
+        client->renames = info->changes.renames;
+        client->sends_token = q->destination != TARGET_TABLE || !w->server.token_loses_rows;
+    }
+    q->described(q->caller, info, &q->outcome);
     instance_wake(q->from);
 }
 
@@ -156,6 +225,44 @@ void server_describe(void *self, place table, ph_described_fn *done, void *calle
                       ? w->config.insert_timeout_seconds * PH_SECOND
                       : some_delay(w, w->server.longest_delay);
     world_at(w, w->now + delay, describe, q);
+}
+
+static void look(world *w, void *subject)
+{
+    request *q = subject;
+    if (!is_awaited(q) || !gets_through(w, q))
+        return;
+    bool is_same = q->from->clients[q->destination].edition == w->server.editions[q->destination];
+    q->outcome = (ph_outcome){.kind = is_same ? PH_DONE : PH_TABLE_CHANGED};
+}
+
+void server_look(void *self, place table, ph_outcome_fn *done, void *caller)
+{
+    request *q = request_new(self, table, done, caller);
+    q->from->world->server.looks++;
+    dispatch(q->from->world, q, look);
+}
+
+static void try_views(world *w, void *subject)
+{
+    request *q = subject;
+    if (!gets_through(w, q))
+        q->outcome.kind = PH_TRY_LATER;
+    else if (q->view_throws && !w->server.cannot_try_views)
+        conclude(q, (ph_outcome){PH_VIEW_REJECTED, .in_view = true}, "a view throws");
+    else
+        q->outcome = (ph_outcome){.kind = PH_DONE};
+}
+
+void server_try_views(void *self, place table, const ph_insert *rows, ph_outcome_fn *done,
+                      void *caller)
+{
+    request *q = request_new(self, table, done, caller);
+    world *w = q->from->world;
+    w->server.trials++;
+    for (size_t i = 0; i < rows->count; i++)
+        q->view_throws |= read_row(w, rows->layout, rows->rows[i], NULL)->nature == BREAKS_VIEW;
+    dispatch(w, q, try_views);
 }
 
 static bool is_running(const world *w, const char *token)
@@ -181,7 +288,7 @@ static bool is_found(world *w, const request *q, size_t index)
 static void look_up(world *w, void *subject)
 {
     request *q = subject;
-    if (q->life != q->from->life || !q->lookup.found || !gets_through(w, q))
+    if (!is_awaited(q) || !q->lookup.found || !gets_through(w, q))
         return;
     if (is_running(w, q->lookup.token) || chance(w, w->server.transient_failures)) {
         conclude(q, (ph_outcome){.kind = PH_TRY_LATER}, "busy");
@@ -206,8 +313,7 @@ static void search(world *w, void *subject)
 {
     request *q = subject;
     const ph_insert *insert = &q->search.insert;
-    if (q->life != q->from->life || !q->search.violates || !gets_through(w, q) ||
-        w->server.cannot_search) {
+    if (!is_awaited(q) || !q->search.violates || !gets_through(w, q) || w->server.cannot_search) {
         q->outcome.kind = PH_TRY_LATER;
         return;
     }
@@ -258,6 +364,14 @@ static attempt *begin_attempt(world *w, request *q, size_t count)
     return a;
 }
 
+static bool is_part_of(const attempt *part, const attempt *whole)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < whole->count && found < part->count; i++)
+        found += whole->records[i] == part->records[found];
+    return found == part->count;
+}
+
 static void check_insert(world *w, const attempt *a, const ph_insert *insert)
 {
     size_t most = w->config.max_insert_block_size;
@@ -267,9 +381,18 @@ static void check_insert(world *w, const attempt *a, const ph_insert *insert)
     for (size_t i = 1; i < a->count; i++)
         expect(w, !memcmp(insert->rows[0].data, insert->rows[i].data, insert->layout->bitmap_size),
                "an INSERT has rows that omit different columns");
-    for (const attempt *other = w->server.attempts; other != a; other = other->next)
-        if (other->token && strcmp(other->token, a->token) == 0)
-            expect(w, other->hash == a->hash, "a token is used for other bytes");
+    const attempt *latest = NULL;
+    bool view_has_thrown = false;
+    for (const attempt *other = w->server.attempts; other != a; other = other->next) {
+        if (other->token && strcmp(other->token, a->token) == 0) {
+            latest = other;
+            view_has_thrown |= other->made_view_throw;
+        }
+    }
+    expect(w,
+           !latest || latest->hash == a->hash ||
+               (view_has_thrown && a->count < latest->count && is_part_of(a, latest)),
+           "a token is used for other bytes");
 }
 
 static void refuse_as_running(world *w, void *subject)
@@ -295,9 +418,16 @@ void server_insert(void *self, place table, const ph_insert *insert, ph_outcome_
     size_t token_size = strlen(insert->token) + 1;
     a->token = memcpy(world_alloc(w, token_size), insert->token, token_size);
     a->hash = q->hash;
+    a->uses_token = q->from->clients[table].sends_token;
+    a->renames = w->server.tables[table].changes.renames;
     for (size_t i = 0; i < a->count; i++)
         a->records[i] = read_row(w, insert->layout, insert->rows[i], &a->listed[i]);
     check_insert(w, a, insert);
+    if (table == TARGET_TABLE && w->server.at_next_insert) {
+        world_at(w, w->now + (chance(w, 50) ? 0 : some_delay(w, w->server.longest_delay)),
+                 w->server.at_next_insert, NULL);
+        w->server.at_next_insert = NULL;
+    }
     a->running = !is_running(w, a->token);
     dispatch(w, q, a->running ? take_write : refuse_as_running);
 }

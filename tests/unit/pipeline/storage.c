@@ -21,7 +21,17 @@ static bool fails_whole(const model_message *m)
 static bool may_fail(const model_record *r)
 {
     bool is_bad = r->nature > NEEDS_WIDE_COLUMN && r->table != PLACE_COUNT;
-    return is_bad || r->shared_view_failure || fails_whole(r->message);
+    return is_bad || r->may_be_incomplete || fails_whole(r->message);
+}
+
+void storage_excuse_held(world *w, const instance *holder)
+{
+    const subscription *s = &w->subscription;
+    for (model_message *m = s->messages; m < s->messages + s->count; m++)
+        for (model_record *r = m->records; r < m->records + m->record_count; r++)
+            r->may_be_incomplete |=
+                m->deliveries > 1 ||
+                (m->deliveries && !m->acked && (!holder || !m->holder || m->holder == holder));
 }
 
 static bool promises_one_copy(const world *w)
@@ -50,25 +60,47 @@ static void store_row(world *w, place table, model_record *r)
                r->message->number);
 }
 
+static bool has_stored(const attempt *a, const model_record *r, bool in_view)
+{
+    for (size_t row = 0; a->stored && row < a->count; row++)
+        if (a->records[row] == r)
+            return (in_view ? a->in_view : a->in_table)[row];
+    return false;
+}
+
 /* A table that deduplicates skips the rows that it has under this token, and so does its view. */
 static bool knows_row(const world *w, const attempt *a, size_t row, bool in_view)
 {
     if (!a->token || !w->server.tables[a->destination].deduplicates)
         return false;
     for (const attempt *other = w->server.attempts; other; other = other->next)
-        if (other->stored && other->token && strcmp(other->token, a->token) == 0 &&
-            row < other->count && (in_view ? other->in_view : other->in_table)[row])
+        if (other != a && other->token && strcmp(other->token, a->token) == 0 &&
+            has_stored(other, a->records[row], in_view))
             return true;
     return false;
 }
 
+/* What a change to the target table costs without any error. */
+static bool misses_view(const world *w, const attempt *a, size_t row)
+{
+    const server *s = &w->server;
+    return a->destination == TARGET_TABLE &&
+           (s->view_is_gone || (s->token_loses_rows && a->uses_token && row % 2));
+}
+
 static void store(world *w, attempt *a, size_t row, bool in_view_too)
 {
+    if (misses_view(w, a, row) && w->server.layouts[a->destination] == NULL_TABLE_WITH_VIEW)
+        return;
+    in_view_too &= !misses_view(w, a, row);
     bool is_new = !knows_row(w, a, row, false);
-    if (is_new && is_target(a->destination))
+    if (is_new && is_target(a->destination)) {
         store_row(w, a->destination, a->records[row]);
-    else if (is_new)
+        a->records[row]->damaged_copies +=
+            a->renames != w->server.tables[a->destination].changes.renames;
+    } else if (is_new) {
         store_letter(w, a->destination, a->records[row]->message, a->listed[row]);
+    }
     a->records[row]->view_copies +=
         in_view_too && is_target(a->destination) && !knows_row(w, a, row, true);
     a->in_table[row] = true;
@@ -82,12 +114,22 @@ static void store_first(world *w, attempt *a, size_t count, bool in_view_too)
         store(w, a, row, in_view_too);
 }
 
-/* With deduplicateMessages, the token is all that gets a row that was found to its view. A table
- * may ignore it, and an instance that loses a message loses its token too. */
+/* With deduplicateMessages, an instance that loses a message takes with it all that it knew of the
+ * rows that the next will find. Only a stop tells of those that a view lacks. */
 static bool view_may_starve(const world *w, const model_record *r)
 {
-    return w->config.deduplicate_messages &&
-           (!w->server.tables[r->table].deduplicates || r->message->deliveries > 1);
+    const model_message *m = r->message;
+    if (!w->config.deduplicate_messages)
+        return false;
+    if (w->server.layouts[r->table] == TWO_SHARDS)
+        return !w->server.tables[r->table].deduplicates || m->deliveries > 1;
+    return m->deliveries > 1 + m->orderly_returns;
+}
+
+static bool has_whole_copy(const world *w, const model_record *r)
+{
+    bool may_be_skipped = w->config.deduplicate_messages && r->message->deliveries > 1;
+    return r->copies > (may_be_skipped ? 0 : r->damaged_copies);
 }
 
 static bool is_dead_lettered(const world *w, const model_record *r)
@@ -104,7 +146,7 @@ bool storage_has(const world *w, const model_record *r)
         return true;
     if (r->table == PLACE_COUNT)
         return !fails_whole(r->message);
-    return r->copies &&
+    return has_whole_copy(w, r) &&
            (r->view_copies || !has_view_or_replica(w, r->table) || view_may_starve(w, r));
 }
 
@@ -162,7 +204,8 @@ static bool view_rejects(world *w, attempt *a, ph_outcome *outcome)
     if (layout == TABLE_WITH_VIEW) {
         store_first(w, a, a->count, false);
         for (size_t i = 0; i < a->count; i++)
-            a->records[i]->shared_view_failure = true;
+            a->records[i]->may_be_incomplete |= w->server.cannot_try_views;
+        a->made_view_throw = true;
     }
     return conclude(outcome, (ph_outcome){PH_VIEW_REJECTED, .maybe_stored = true, .in_view = true},
                     "a view throws");
@@ -179,7 +222,8 @@ static bool target_rejects(world *w, attempt *a, ph_outcome *outcome)
     if (first_row_that(a, BREAKS_OBSCURELY) ||
         server_is_out(w, a->destination, THROWS_ON_EVERY_ROW))
         return conclude(outcome, (ph_outcome){PH_ROWS_REJECTED, .unlisted = true}, "unheard of");
-    return first_row_that(a, BREAKS_VIEW) && view_rejects(w, a, outcome);
+    bool is_gone = a->destination == TARGET_TABLE && w->server.view_is_gone;
+    return !is_gone && first_row_that(a, BREAKS_VIEW) && view_rejects(w, a, outcome);
 }
 
 static bool rejects(world *w, attempt *a, ph_outcome *outcome)

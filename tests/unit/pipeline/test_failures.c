@@ -100,9 +100,10 @@ START_TEST(many_rows_that_violate_a_constraint_cost_one_more_insert)
     ck_assert_uint_eq(copies_in(DEAD_LETTER_TABLE), 500);
 }
 
-START_TEST(a_view_that_throws_takes_its_batch_unsplit)
+START_TEST(a_view_that_cannot_be_tried_takes_its_batch_unsplit)
 {
     w->config.batch_row_count = 10;
+    w->server.cannot_try_views = true;
     server_lay_out(w, TARGET_TABLE, TABLE_WITH_VIEW);
     start();
     publish_good(w, 9);
@@ -228,7 +229,7 @@ TCase *failure_tests(void)
     tcase_add_loop_test(tests, one_rejected_row_in_a_thousand_goes_alone, BREAKS_CONSTRAINT,
                         BREAKS_MEMORY_LIMIT + 1);
     tcase_add_test(tests, many_rows_that_violate_a_constraint_cost_one_more_insert);
-    tcase_add_test(tests, a_view_that_throws_takes_its_batch_unsplit);
+    tcase_add_test(tests, a_view_that_cannot_be_tried_takes_its_batch_unsplit);
     tcase_add_test(tests, a_mismatch_is_confirmed_by_a_fresh_schema);
     tcase_add_test(tests, a_held_message_that_comes_again_is_one_row);
     tcase_add_test(tests, a_stop_in_an_outage_nacks_messages);

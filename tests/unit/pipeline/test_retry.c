@@ -12,6 +12,7 @@ static const ph_outcome searchable = {PH_ROWS_REJECTED, .constraint = 1};
 static const ph_outcome shard = {PH_ROWS_REJECTED, .maybe_stored = true, .in_shard = true};
 static const ph_outcome unlisted = {PH_ROWS_REJECTED, .unlisted = true, .code = 1};
 static const ph_outcome other_unlisted = {PH_ROWS_REJECTED, .unlisted = true, .code = 2};
+static const ph_outcome unlisted_in_shard = {PH_ROWS_REJECTED, .unlisted = true, .in_shard = true};
 static const ph_outcome memory = {PH_TOO_BIG, .maybe_stored = true};
 static const ph_outcome dictionary = {PH_ROWS_REJECTED, .in_dictionary = true};
 static const ph_outcome view = {PH_VIEW_REJECTED, .maybe_stored = true, .in_view = true};
@@ -31,7 +32,7 @@ typedef struct {
 typedef struct {
     const char *name;
     struct retry_situation situation;
-    step steps[9];
+    step steps[10];
     unsigned stored; /* in the end */
 } story;
 
@@ -94,8 +95,15 @@ static const story stories[] = {
      {WRITE(1, memory, PROBE)}, STORED_PART},
     {"splitting ends when many rows have failed alone", {.rows_awaiting_others = 32},
      {WRITE(1000, dictionary, AWAIT_OTHERS)}, STORED_NOTHING},
-    {"a view that throws takes the batch, after one try", {.max_retries = 5},
-     {WRITE(9, view, PROBE), THEN(9, PROBE_PASSED, REJECT)}, STORED_UNKNOWN},
+    {"a view that throws is tried, and the other rows go again", {.max_retries = 5},
+     {WRITE(9, view, PROBE), THEN(9, PROBE_PASSED, TRY_VIEWS), THEN(9, TRIAL_FOUND_ROWS, RESEND),
+      WRITE(9, view, PROBE)}, STORED_UNKNOWN},
+    {"an outage during that trial blames no row", {.max_retries = 5},
+     {WRITE(9, view, PROBE), THEN(9, PROBE_PASSED, TRY_VIEWS), THEN(9, TRIAL_FAILED, BACK_OFF),
+      WRITE(9, view, PROBE)}, STORED_UNKNOWN},
+    {"a trial that finds no row costs the batch", {.max_retries = 5},
+     {WRITE(9, view, PROBE), THEN(9, PROBE_PASSED, TRY_VIEWS), THEN(9, TRIAL_FOUND_NONE, REJECT)},
+     STORED_UNKNOWN},
     {"unless splitting repeats nothing", {.max_retries = 5, .view_failure_is_clean = true},
      {WRITE(9, view, SPLIT), WRITE(1, view, PROBE), THEN(1, PROBE_PASSED, RESEND),
       WRITE(1, view, REJECT)}, STORED_NOTHING},
@@ -103,7 +111,12 @@ static const story stories[] = {
      {WRITE(10, unlisted_in_view, PROBE), THEN(10, PROBE_PASSED, RESEND),
       WRITE(10, unlisted_in_view, PROBE), THEN(10, PROBE_PASSED, BACK_OFF),
       WRITE_AFTER_OTHERS(10, unlisted_in_view, PROBE, FAILING), THEN(10, PROBE_PASSED, RESEND),
-      WRITE_AFTER_OTHERS(10, unlisted_in_view, REJECT, FAILING)}, STORED_UNKNOWN},
+      WRITE_AFTER_OTHERS(10, unlisted_in_view, TRY_VIEWS, FAILING),
+      THEN(10, TRIAL_FOUND_NONE, REJECT)}, STORED_UNKNOWN},
+    {"a shard's unknown error is a row's fault only if others pass", {.max_retries = 0},
+     {WRITE(2, unlisted_in_shard, PROBE), THEN(2, PROBE_PASSED, SPLIT),
+      WRITE(1, unlisted_in_shard, AWAIT_OTHERS),
+      WRITE_AFTER_OTHERS(1, unlisted_in_shard, PROBE, FAILING)}, STORED_NOTHING},
     {"a slow shard is not soon taken for a slow batch", {.max_retries = 1, .has_shards = true},
      {WRITE(8, timeout, BACK_OFF), WRITE(8, timeout, PROBE), THEN(8, PROBE_PASSED, RESEND),
       WRITE(8, timeout, BACK_OFF), WRITE(8, timeout, PROBE), THEN(8, PROBE_PASSED, RESEND)},

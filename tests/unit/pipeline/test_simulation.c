@@ -62,6 +62,17 @@ static void ignore(void *caller, const ph_outcome *outcome)
     (void)outcome;
 }
 
+static void see_no_change(void *self, place table, ph_outcome_fn *done, void *caller)
+{
+    (void)self, (void)table;
+    done(caller, &(ph_outcome){.kind = PH_DONE});
+}
+
+static void ack_without_looking(model_ports *ports)
+{
+    ports->look = see_no_change;
+}
+
 /* So the acks go when the INSERT is sent, not when it is stored. */
 static void insert_and_claim_success(void *self, place table, const ph_insert *insert,
                                      ph_outcome_fn *done, void *caller)
@@ -73,6 +84,7 @@ static void insert_and_claim_success(void *self, place table, const ph_insert *i
 static void ack_before_storing(model_ports *ports)
 {
     ports->insert = insert_and_claim_success;
+    ports->look = see_no_change;
 }
 
 static void swallow_ack(void *self, ph_str ack_id)
@@ -104,6 +116,7 @@ static const struct {
     const char *finding;
 } sabotage[] = {
     {ack_before_storing, false, "is acked before it is stored"},
+    {ack_without_looking, false, "is acked before it is stored"},
     {never_ack_the_first, true, "never acked"},
     {let_inserts_outlast_leases, true, "is stored twice"},
 };

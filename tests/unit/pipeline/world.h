@@ -35,6 +35,7 @@ typedef struct {
                    void *caller);
     void (*look_up)(void *self, place table, const ph_lookup *lookup, ph_outcome_fn *done,
                     void *caller);
+    void (*look)(void *self, place table, ph_outcome_fn *done, void *caller);
     void (*ack)(void *self, ph_str ack_id);
     void (*lease)(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
                   ph_leased_fn *done, void *caller);
@@ -67,9 +68,12 @@ typedef struct {
     nature nature;
     place table; /* PLACE_COUNT: a route drops it */
 
-    unsigned copies;      /* in its table */
-    unsigned view_copies; /* in that table's view, or on its shard's second replica */
-    bool shared_view_failure;
+    unsigned copies;         /* in its table */
+    unsigned view_copies;    /* in that table's view, or on its shard's second replica */
+    unsigned damaged_copies; /* those of `copies` that a rename has cost a value */
+    /* It is good, but may be dead-lettered: with a row that a view throws on and that cannot be
+     * found, after a rename, or at a stop. */
+    bool may_be_incomplete;
     bool is_listed[PLACE_COUNT]; /* as failed, by a dead letter there */
 } model_record;
 
@@ -83,8 +87,10 @@ struct model_message {
     /* At the subscription. */
     bool acked;
     ph_ms acked_at;
-    unsigned deliveries; /* only the ack id of the last one counts */
-    instance *holder;    /* NULL while it is not leased */
+    unsigned deliveries;      /* only the ack id of the last one counts */
+    unsigned orderly_returns; /* from an instance that stored its last dead letters at a stop */
+    unsigned ended_delivery;  /* the latest whose holder has stopped or died */
+    instance *holder;         /* NULL while it is not leased */
     ph_ms lease_ends;
     bool is_dead_on_arrival; /* the last ack id was never valid */
     unsigned stream, stream_opening;
@@ -166,7 +172,10 @@ struct attempt {
     place destination;
     ph_ms sent_at;
     const char *token;
-    uint64_t hash;          /* of the bytes */
+    uint64_t hash;   /* of the bytes */
+    bool uses_token; /* as far as its sender knew, that was safe */
+    bool made_view_throw;
+    unsigned renames;       /* of the table, when it was sent */
     model_record **records; /* of a dead letter, the message's first */
     size_t count;
     uint8_t *listed;          /* for each dead letter, a bit for each record that it lists */
@@ -186,22 +195,33 @@ typedef struct {
     ph_table_info tables[TABLE_COUNT];
     table_layout layouts[PLACE_COUNT];
     outage outages[PLACE_COUNT];
-    size_t most_rows;         /* that fit in a query's memory; 0: any number */
+    unsigned editions[PLACE_COUNT]; /* grows with each change to a table or its views */
+    bool view_is_gone;              /* the target table's, until it is made anew */
+    bool token_loses_rows;          /* in that view */
+    size_t most_rows;               /* that fit in a query's memory; 0: any number */
     size_t most_rows_in_time; /* an INSERT of more is stored, but after its timeout; likewise */
     ph_ms longest_delay;
     /* Percentages of the writes. */
     unsigned transient_failures, lost_replies, partial_writes, late_writes;
 
+    void (*at_next_insert)(world *w, void *subject); /* into the target table; may be NULL */
     attempt *attempts, *last_attempt;
-    unsigned probes, lookups;
-    bool cannot_search;
+    unsigned probes, lookups, looks, trials;
+    bool cannot_search, cannot_try_views;
 } server;
 
 void server_lay_out(world *w, place table, table_layout layout);
 void server_create(world *w, place table, const char *structure);
 void server_alter(world *w, const char *column, const char *type);
+/* These change the target table too. */
+void server_rename_column(world *w);
+void server_remake_view(world *w, ph_ms gap);
+void server_add_view_that_token_starves(world *w);
 void server_break(world *w, place destination, outage_kind kind, ph_ms duration);
 void server_describe(void *self, place table, ph_described_fn *done, void *caller);
+void server_look(void *self, place table, ph_outcome_fn *done, void *caller);
+void server_try_views(void *self, place table, const ph_insert *rows, ph_outcome_fn *done,
+                      void *caller);
 void server_insert(void *self, place table, const ph_insert *insert, ph_outcome_fn *done,
                    void *caller);
 void server_look_up(void *self, place table, const ph_lookup *lookup, ph_outcome_fn *done,
@@ -217,6 +237,8 @@ void server_publish(void *self, const ph_dead_letter *letters, size_t count, ph_
 void storage_write(world *w, attempt *write, ph_outcome *outcome);
 /* Whether its message may be acknowledged, as far as this record goes. */
 bool storage_has(const world *w, const model_record *record);
+/* Lets the records that an instance holds be dead-lettered. With NULL, those of any instance. */
+void storage_excuse_held(world *w, const instance *holder);
 bool server_is_out(const world *w, place destination, outage_kind kind);
 
 /* ---- rows.c ---- */
@@ -246,6 +268,10 @@ typedef struct {
 typedef struct {
     instance *from;
     place table;
+    /* As the table was last described. */
+    unsigned edition, renames;
+    bool sends_token;
+    bool is_cancelled;
 } table_client;
 
 struct instance {
@@ -260,6 +286,7 @@ struct instance {
     enum {
         SERVING,
         DRAINING,
+        GIVING_UP,
         LEAVING,
     } phase;
     ph_ms stop_deadline;

@@ -1,0 +1,94 @@
+#include "fitness.h"
+
+#include "ddl.h"
+
+static void fix_buffer(review *r, const catalog_entry *buffer)
+{
+    row_reader reader = {.rest = ph_buf_str(&buffer->definitions)};
+    table_definition table = catalog_read_definition(&reader);
+    while (!has_engine(&table, "Buffer") && has_more(&reader)) /* shards may differ */
+        table = catalog_read_definition(&reader);
+    ddl_target to = {0};
+    sql_add(&r->fix, "write to ");
+    if (ddl_buffer_target(table.engine_full, &to))
+        ph_buf_printf(&r->fix, "%s%s%s", to.database.data, to.database.size ? "." : "",
+                      to.name.data);
+    else
+        sql_add(&r->fix, "a MergeTree table");
+    sql_add(&r->fix, " in its place; pubhouse does the batching");
+    ddl_target_done(&to);
+}
+
+static void review_storage(review *r)
+{
+    const write_path *path = &r->table->path;
+    if (path->buffer) {
+        fix_buffer(r, path->buffer);
+        review_report(r, path->keeps_rows ? PH_LOG_WARN : PH_LOG_ERROR,
+                      "its rows go to the Buffer table %s, which loses those in its memory if the"
+                      " server crashes or its destination rejects one",
+                      path->buffer->name);
+    } else if (!path->keeps_rows) {
+        sql_add(&r->fix, "create a materialized view that stores them");
+        review_report(r, PH_LOG_ERROR,
+                      "its rows end in a Null table that has no view, so they would be lost");
+    }
+}
+
+/* False if it has reported the column. */
+static bool review_shard_column(review *r, const ph_column *column, const ph_schema *on_shard)
+{
+    const ph_column *there = ph_schema_find(on_shard, column->name);
+    if (there && ph_type_holds(there->type, column->type))
+        return true;
+    sql_add(&r->fix, "give the Distributed table the same columns as its shards' table");
+    review_report(
+        r, PH_LOG_ERROR,
+        "its column %s is %s, but %s on a shard, which can change or drop a value silently",
+        column->name, column->type, there ? there->type : "missing");
+    return false;
+}
+
+/* Each column is reported once, however many shards differ. */
+static void review_shard_columns(review *r)
+{
+    const ph_schema *schema = &r->table->info.schema;
+    const ph_buf *definitions = &r->table->path.store->definitions;
+    bool *is_reported = ph_alloc_zero(schema->count, sizeof *is_reported);
+    for (row_reader reader = {.rest = ph_buf_str(definitions)}; has_more(&reader);) {
+        ph_schema on_shard = ddl_columns(catalog_read_definition(&reader).create);
+        for (size_t i = 0; on_shard.count && i < schema->count; i++)
+            if (!is_reported[i] && is_stored_as_given(&schema->columns[i]))
+                is_reported[i] = !review_shard_column(r, &schema->columns[i], &on_shard);
+        ph_schema_done(&on_shard);
+    }
+    free(is_reported);
+}
+
+void review_fitness(review *r)
+{
+    review_storage(r);
+    if (*r->table->path.store->cluster)
+        review_shard_columns(r);
+    if (r->table->path.inserts_asynchronously) {
+        fix_alter_store(r, "MODIFY SETTING async_insert = 0");
+        review_report(
+            r, PH_LOG_ERROR,
+            "its setting async_insert = 1 overrides that of an INSERT, so rows can be lost");
+    }
+}
+
+static void keep_first_error(void *context, ph_log_level level, const char *problem,
+                             const char *fix)
+{
+    ph_error *first = context;
+    if (level == PH_LOG_ERROR && !*first->text)
+        ph_fail(first, "%s; %s", problem, fix);
+}
+
+ph_error why_unfit(const ph_table *table)
+{
+    ph_error first = {0};
+    review_fitness(&(review){.table = table, .findings = &(ph_findings){&first, keep_first_error}});
+    return first;
+}

@@ -1,0 +1,158 @@
+#include "history.h"
+
+#include "ddl.h"
+
+#include <stdlib.h>
+
+#define SERVER_MEMORY (3600 * PH_SECOND) /* of one that no longer answers */
+
+/* Texts are kept as their hashes. */
+typedef struct known_table known_table;
+struct known_table {
+    known_table *next;
+    uint64_t server; /* with the cluster that it was asked through */
+    uint64_t name;   /* with the database */
+    uint64_t hash;   /* the instance's */
+    uint64_t uuid;
+    uint64_t sharding; /* the engine of a Distributed table; else 0 */
+    ph_schema columns; /* of a table that has parts; else none */
+    bool is_on_shard;
+    ph_ms seen_at;
+};
+
+static void free_table(known_table *table)
+{
+    ph_schema_done(&table->columns);
+    free(table);
+}
+
+void history_done(table_history *history)
+{
+    for (known_table *next; history->tables; history->tables = next) {
+        next = history->tables->next;
+        free_table(history->tables);
+    }
+}
+
+bool history_has(const table_history *history, const catalog_entry *entry)
+{
+    for (row_reader reader = {.rest = ph_buf_str(&entry->instances)}; has_more(&reader);) {
+        uint64_t hash = catalog_read_instance(&reader).hash;
+        const known_table *known = history->tables;
+        while (known && known->hash != hash)
+            known = known->next;
+        if (!known)
+            return false;
+    }
+    return true;
+}
+
+/* ---- Comparing ---- */
+
+static bool has_parts(const table_definition *table)
+{
+    return memmem(table->engine.data, table->engine.size, "MergeTree", strlen("MergeTree"));
+}
+
+static known_table *table_of(const char *cluster, const table_instance *instance)
+{
+    const table_definition *definition = &instance->definition;
+    known_table *table = PH_NEW(known_table);
+    *table = (known_table){
+        .server = ph_hash(instance->server, ph_hash(ph_str_of(cluster), 0)),
+        .name = ph_hash(definition->name, ph_hash(definition->database, 0)),
+        .hash = instance->hash,
+        .uuid = ph_hash(instance->uuid, 0),
+        .sharding = has_engine(definition, "Distributed") ? ph_hash(definition->engine_full, 0) : 0,
+        .columns = has_parts(definition) ? ddl_columns(definition->create) : (ph_schema){0},
+        .is_on_shard = *cluster,
+        .seen_at = ph_now(),
+    };
+    return table;
+}
+
+static table_history history_of(const table_catalog *catalog)
+{
+    table_history history = {0};
+    for (const catalog_entry *entry = catalog->entries; entry; entry = entry->next) {
+        for (row_reader reader = {.rest = ph_buf_str(&entry->instances)}; has_more(&reader);) {
+            table_instance instance = catalog_read_instance(&reader);
+            known_table *table = table_of(entry->cluster, &instance);
+            table->next = history.tables;
+            history.tables = table;
+        }
+    }
+    return history;
+}
+
+static const known_table *find(const table_history *history, const known_table *like)
+{
+    const known_table *each = history->tables;
+    while (each && (each->server != like->server || each->name != like->name))
+        each = each->next;
+    return each;
+}
+
+/* Whether `present`, the history of `catalog` alone, would have the table if it were still there.
+ */
+static bool would_show(const table_history *present, const table_catalog *catalog,
+                       const known_table *table)
+{
+    if (table->is_on_shard && catalog->lacks_shards)
+        return false;
+    for (const known_table *each = present->tables; each; each = each->next)
+        if (each->server == table->server)
+            return true;
+    return false;
+}
+
+bool history_has_more_than(const table_history *history, const table_catalog *catalog)
+{
+    table_history present = history_of(catalog);
+    const known_table *each = history->tables;
+    while (each && (find(&present, each) || !would_show(&present, catalog, each)))
+        each = each->next;
+    history_done(&present);
+    return each != NULL;
+}
+
+/* ClickHouse confirms an INSERT that a RENAME COLUMN overtakes, and then cannot find its values. */
+static bool may_have_renamed(const ph_schema *old, const ph_schema *new)
+{
+    for (const ph_column *column = new->columns; column < new->columns + new->count; column++)
+        if (!ph_schema_find(old, column->name) && ph_schema_may_be_renamed(old, new, column))
+            return true;
+    return false;
+}
+
+static void compare(const known_table *old, const known_table *new, ph_table_changes *changes)
+{
+    changes->token_losses += old->sharding != new->sharding;
+    if (old->uuid != new->uuid)
+        changes->replacements++;
+    else if (may_have_renamed(&old->columns, &new->columns))
+        changes->renames++;
+}
+
+ph_table_changes history_update(table_history *history, table_catalog *catalog)
+{
+    table_history present = history_of(catalog);
+    for (catalog_entry *entry = catalog->entries; entry; entry = entry->next)
+        ph_buf_done(&entry->instances);
+
+    ph_table_changes changes = {0};
+    known_table **link = &history->tables;
+    for (known_table *old; (old = *link);) {
+        const known_table *new = find(&present, old);
+        if (new)
+            compare(old, new, &changes);
+        if (new || would_show(&present, catalog, old) || old->seen_at + SERVER_MEMORY < ph_now()) {
+            *link = old->next;
+            free_table(old);
+        } else {
+            link = &old->next;
+        }
+    }
+    *link = present.tables;
+    return changes;
+}

@@ -1,0 +1,23 @@
+/* What each server had of the tables on a write path when it was last asked, and which of the
+ * changes since then can harm an INSERT.
+ *
+ * A table is compared only with itself on the same server. A URL or a shard can lead to another
+ * replica each time, whose tables have uuids of their own. */
+#pragma once
+
+#include "catalog.h"
+#include "pubhouse/storage.h"
+
+/* All zero is an empty history. */
+typedef struct {
+    struct known_table *tables;
+} table_history;
+
+void history_done(table_history *history);
+
+/* Whether it has each of the entry's instances, as they are. */
+bool history_has(const table_history *history, const catalog_entry *entry);
+/* Whether a server that has answered for `catalog` has had a table which is not in it. */
+bool history_has_more_than(const table_history *history, const table_catalog *catalog);
+/* Takes the catalog's instances, and returns the changes that they show. */
+ph_table_changes history_update(table_history *history, table_catalog *catalog);

@@ -1,0 +1,186 @@
+#include "look.h"
+
+#define LARGEST_REPLY (16 * PH_MIB)
+
+enum {
+    MOST_QUERIES = 2 /* for one cluster's tables, so that one which hangs does not stop them all */
+};
+
+typedef struct look look;
+struct look {
+    look *next;
+    ph_table *table;
+    ph_outcome_fn *done;
+    void *context;
+};
+
+typedef struct {
+    job job;
+    char *group;
+    look *looks;
+    table_catalog catalog;
+    const char *cluster; /* the one that is being asked */
+} look_job;
+
+void looks_free(look *list)
+{
+    for (look *next; list; list = next) {
+        next = list->next;
+        free(list);
+    }
+}
+
+static void release(job *self)
+{
+    look_job *task = (look_job *)self;
+    looks_free(task->looks);
+    catalog_done(&task->catalog);
+    free(task->group);
+}
+
+bool job_is_look(const job *self)
+{
+    return self->release == release;
+}
+
+void job_ask_catalog(job *self, const table_catalog *catalog, const char *cluster,
+                     catalog_detail detail, ph_ms timeout, answered_fn *answered)
+{
+    ph_buf sql = {0};
+    catalog_add_query(catalog, cluster, detail, &sql);
+    /* Looks run beside INSERTs, and a query without max_memory_usage_for_user lifts it for all. */
+    if (detail == ONLY_HASHES)
+        job_add_own_settings(self);
+    job_force_all(self, FOR_SELECT);
+    if (*cluster) /* else one shard that is down has the query broken off on all the others */
+        job_force(self, "skip_unavailable_shards", "1");
+    job_add_settings_clause(self, &sql);
+    job_parameter(self, "wait_end_of_query", "1");
+    ph_request_limit_body(job_query(self, &sql), LARGEST_REPLY);
+    job_send(self, timeout, answered);
+}
+
+/* ---- The answer ---- */
+
+static void start_queries(ph_clickhouse *client);
+
+static bool is_unchanged(const ph_table *table, const table_catalog *present)
+{
+    for (const catalog_entry *known = table->catalog.entries; known; known = known->next) {
+        const catalog_entry *entry = catalog_find(present, known);
+        if (known->state == ENTRY_DENIED)
+            continue;
+        if (!entry || !history_has(&table->history, entry) ||
+            (entry->is_missing_somewhere && !known->is_missing_somewhere))
+            return false;
+    }
+    return !table->waits_for_view_until;
+}
+
+static void finish(look_job *task, const ph_outcome *outcome)
+{
+    ph_clickhouse *client = task->job.client;
+    for (const look *each = task->looks; each; each = each->next) {
+        bool has_changed = outcome->kind == PH_DONE && !is_unchanged(each->table, &task->catalog);
+        each->done(each->context, has_changed ? &(ph_outcome){.kind = PH_TABLE_CHANGED} : outcome);
+    }
+    job_free(&task->job);
+    start_queries(client);
+}
+
+static void ask(look_job *task);
+
+/* A shard that is down counts as last seen. What else goes wrong there is for a description to
+ * sort out. */
+static void on_answer(job *self, const server_reply *reply)
+{
+    look_job *task = (look_job *)self;
+    ph_outcome outcome = outcome_of_query(reply);
+    if (outcome.kind == PH_DONE &&
+        !catalog_read_reply(&task->catalog, task->cluster, reply->http.body)) {
+        catalog_set_state(&task->catalog, task->cluster, ENTRY_UNREACHABLE);
+        if (!*task->cluster)
+            outcome = outcome_of_unexpected(reply);
+    }
+    if (outcome.kind == PH_DONE)
+        ask(task);
+    else
+        finish(task, *task->cluster ? &(ph_outcome){.kind = PH_TABLE_CHANGED} : &outcome);
+}
+
+/* ---- The question ---- */
+
+static void ask(look_job *task)
+{
+    task->cluster = catalog_wanted_cluster(&task->catalog);
+    if (task->cluster)
+        job_ask_catalog(&task->job, &task->catalog, task->cluster, ONLY_HASHES,
+                        client_timeout(task->job.client), on_answer);
+    else
+        finish(task, &(ph_outcome){.kind = PH_DONE});
+}
+
+/* Tables are grouped by their cluster, so that a slow shard delays no table that does without. */
+static const char *group_of(const ph_table *table)
+{
+    for (const catalog_entry *each = table->catalog.entries; each; each = each->next)
+        if (*each->cluster)
+            return each->cluster;
+    return "";
+}
+
+static size_t count_queries(const ph_clickhouse *client, const char *group)
+{
+    size_t count = 0;
+    for (const job *each = client->jobs; each; each = each->next)
+        count += job_is_look(each) && strcmp(((const look_job *)each)->group, group) == 0;
+    return count;
+}
+
+static void add_look(look_job *task, look *wanted)
+{
+    wanted->next = task->looks;
+    task->looks = wanted;
+    for (const catalog_entry *each = wanted->table->catalog.entries; each; each = each->next)
+        if (each->state != ENTRY_DENIED)
+            catalog_get(&task->catalog, each->cluster, ph_str_of(each->database),
+                        ph_str_of(each->name));
+}
+
+/* Takes all the waiting looks of the table's group. */
+static void start_query(ph_table *table)
+{
+    look_job *task = job_new(sizeof *task, table);
+    task->job.release = release;
+    task->group = ph_strdup(group_of(table));
+    for (look **link = &table->client->looks, *each; (each = *link);) {
+        if (strcmp(group_of(each->table), task->group) == 0) {
+            *link = each->next;
+            add_look(task, each);
+        } else {
+            link = &each->next;
+        }
+    }
+    ask(task);
+}
+
+static void start_queries(ph_clickhouse *client)
+{
+    for (const look *each = client->looks; each;) {
+        if (count_queries(client, group_of(each->table)) == MOST_QUERIES) {
+            each = each->next;
+        } else {
+            start_query(each->table);
+            each = client->looks;
+        }
+    }
+}
+
+void ph_table_look(ph_table *table, ph_outcome_fn *done, void *context)
+{
+    ph_clickhouse *client = table->client;
+    look *wanted = PH_NEW(look);
+    *wanted = (look){.next = client->looks, .table = table, .done = done, .context = context};
+    client->looks = wanted;
+    start_queries(client);
+}

@@ -1,0 +1,215 @@
+#include "views.h"
+
+#include "ddl.h"
+#include "defaults.h"
+
+#define LONGEST_QUERY (120 * PH_KIB) /* a form's field may have 128 KiB */
+/* The server moves no filter past a LIMIT, so a view meets only the rows that its table gets. */
+#define BARRIER " LIMIT 1000000000000"
+
+/* Bounds the work where views form a circle. */
+enum {
+    DEEPEST = 16,
+    MOST_VIEWS = 200,
+};
+
+typedef struct {
+    table_catalog *catalog;
+    view_list found;
+    unsigned depth;
+} finder;
+
+/* Rows on their way to a table. */
+typedef struct {
+    const char *select; /* NULL: there are none */
+    ph_schema columns;
+} passage;
+
+/* ---- SQL ---- */
+
+static void add_cast(ph_buf *sql, const ph_column *column)
+{
+    sql_add(sql, ", materialize(_CAST(");
+    sql_add_name(sql, column->name);
+    sql_add(sql, ", ");
+    sql_add_literal(sql, column->type);
+    sql_add(sql, ")) AS ");
+    sql_add_name(sql, column->name);
+}
+
+/* Adds a SELECT of all of a table's columns: those that come are cast, and the others computed.
+ * None is a constant, on which the server would run a view's functions even without rows. */
+static void add_stored_rows(ph_buf *sql, const ph_schema *columns, const passage *rows)
+{
+    ph_buf casts = {0};
+    for (size_t i = 0; i < columns->count; i++) {
+        const ph_column *column = &columns->columns[i];
+        sql_add(sql, i ? ", " : "SELECT ");
+        if (rows->select && ph_schema_find(&rows->columns, column->name)) {
+            add_cast(&casts, column);
+        } else {
+            ph_column plain = {.type = column->type, .expression = (char[]){""}};
+            sql_add(sql, "materialize(");
+            defaults_add_value(sql, rows->select ? column : &plain);
+            sql_add(sql, ") AS ");
+        }
+        sql_add_name(sql, column->name);
+    }
+    if (rows->select)
+        ph_buf_printf(sql, " FROM (SELECT 0 AS pubhouse_row%s FROM (%s))" BARRIER,
+                      ph_buf_text(&casts), rows->select);
+    else
+        sql_add(sql, " FROM system.one LIMIT 0");
+    ph_buf_done(&casts);
+}
+
+/* Without ignore(), the server would not compute what the result does not depend on. */
+static char *trial_of(const table_definition *table, const passage *rows)
+{
+    ph_schema columns = ddl_columns(table->create);
+    ph_buf sql = {0};
+    sql_add(&sql, "SELECT sum(ignore(0");
+    for (const ph_column *each = columns.columns; each < columns.columns + columns.count; each++) {
+        if (each->kind != PH_COLUMN_ALIAS) {
+            sql_add(&sql, ", ");
+            sql_add_name(&sql, each->name);
+        }
+    }
+    ddl_constraint each;
+    for (size_t i = 0; (each = ddl_check_constraint(table->create, i)).condition.size; i++) {
+        char *text = ph_format("Constraint %.*s for table %.*s is violated", (int)each.name.size,
+                               each.name.data, (int)table->name.size, table->name.data);
+        ph_buf_printf(&sql, ", throwIf(NOT ifNull((%.*s), 0), ", (int)each.condition.size,
+                      each.condition.data);
+        sql_add_literal(&sql, text);
+        sql_add(&sql, ")");
+        free(text);
+    }
+    sql_add(&sql, ")) FROM (");
+    add_stored_rows(&sql, &columns, rows);
+    sql_add(&sql, ")");
+    ph_schema_done(&columns);
+    return ph_buf_text(&sql);
+}
+
+/* ---- Following the rows ---- */
+
+static void follow_table(finder *f, const catalog_entry *entry, const table_definition *table,
+                         const char *rows);
+
+static void enter(finder *f, const catalog_entry *entry, const passage *rows)
+{
+    for (row_reader reader = {.rest = ph_buf_str(&entry->definitions)}; has_more(&reader);) {
+        table_definition table = catalog_read_definition(&reader);
+        ph_schema columns = ddl_columns(table.create);
+        ph_buf stored = {0};
+        add_stored_rows(&stored, &columns, rows);
+        if (columns.count)
+            follow_table(f, entry, &table, rows->select ? ph_buf_text(&stored) : NULL);
+        ph_buf_done(&stored);
+        ph_schema_done(&columns);
+    }
+}
+
+static void done_with(view_queries *view)
+{
+    free(view->name);
+    free(view->on_rows);
+    free(view->trial);
+}
+
+/* Takes over `view`. Shards whose views are alike need one trial. */
+static bool add_view(view_list *views, view_queries view)
+{
+    bool is_new = views->count < MOST_VIEWS && strlen(view.trial) <= LONGEST_QUERY;
+    for (size_t i = 0; is_new && i < views->count; i++)
+        is_new = strcmp(views->items[i].trial, view.trial) != 0 ||
+                 strcmp(views->items[i].name, view.name) != 0;
+    if (!is_new) {
+        done_with(&view);
+        return false;
+    }
+    views->items = ph_resize(views->items, views->count + 1, sizeof view);
+    views->items[views->count++] = view;
+    return true;
+}
+
+/* `rows` is NULL if there are none. */
+static char *query_on(const table_definition *view, const table_definition *source,
+                      const char *rows)
+{
+    ph_buf no_rows = {0}, query = {0};
+    if (!rows) {
+        ph_schema columns = ddl_columns(source->create);
+        add_stored_rows(&no_rows, &columns, &(passage){0});
+        ph_schema_done(&columns);
+    }
+    ddl_replace_table(&query, view->query, source->database, source->name,
+                      rows ? rows : ph_buf_text(&no_rows));
+    ph_buf_done(&no_rows);
+    return ph_buf_text(&query);
+}
+
+static void follow_view(finder *f, const char *cluster, const table_definition *view,
+                        const table_definition *source, const char *rows)
+{
+    const catalog_entry *target = catalog_view_target(f->catalog, cluster, view);
+    row_reader reader = {.rest = ph_buf_str(&target->definitions)};
+    table_definition table = has_more(&reader) ? catalog_read_definition(&reader) : *view;
+    char *query = query_on(view, source, rows);
+    passage made = {.select = query, .columns = ddl_columns(view->create)};
+    view_queries queries = {
+        .name = ph_format("%.*s.%.*s", (int)view->database.size, view->database.data,
+                          (int)view->name.size, view->name.data),
+        .cluster = cluster,
+        .runs_as_inserter = ddl_runs_as_inserter(view->create),
+        .query = view->query,
+        .on_rows = query,
+        .trial = trial_of(&table, &made),
+    };
+    if (add_view(&f->found, queries))
+        enter(f, target, rows ? &made : &(passage){0});
+    ph_schema_done(&made.columns);
+}
+
+static void follow_table(finder *f, const catalog_entry *entry, const table_definition *table,
+                         const char *rows)
+{
+    if (f->depth == DEEPEST)
+        return;
+    f->depth++;
+    row_reader views = table->views;
+    for (uint64_t i = 0; i < table->view_count; i++) {
+        const catalog_entry *view = catalog_next_view(f->catalog, entry->cluster, &views);
+        for (row_reader reader = {.rest = ph_buf_str(&view->definitions)}; has_more(&reader);) {
+            table_definition definition = catalog_read_definition(&reader);
+            follow_view(f, entry->cluster, &definition, table, rows);
+        }
+    }
+    bool has_shards = has_engine(table, "Distributed") && !*entry->cluster;
+    const catalog_entry *shards = has_shards ? catalog_shards(f->catalog, table) : NULL;
+    if (shards) {
+        passage sent = {.select = rows, .columns = ddl_columns(table->create)};
+        enter(f, shards, &sent);
+        ph_schema_done(&sent.columns);
+    }
+    f->depth--;
+}
+
+view_list views_of(ph_table *table, const char *rows)
+{
+    finder f = {.catalog = &table->catalog};
+    const catalog_entry *entry = table->catalog.entries; /* the first is the table's own */
+    row_reader reader = {.rest = ph_buf_str(&entry->definitions)};
+    table_definition own = catalog_read_definition(&reader);
+    follow_table(&f, entry, &own, rows);
+    return f.found;
+}
+
+void views_done(view_list *views)
+{
+    for (size_t i = 0; i < views->count; i++)
+        done_with(&views->items[i]);
+    free(views->items);
+    *views = (view_list){0};
+}

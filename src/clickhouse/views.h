@@ -1,0 +1,25 @@
+/* Queries that do to rows what the materialized views on a table's write path would. */
+#pragma once
+
+#include "table.h"
+
+typedef struct {
+    char *name;          /* as DATABASE.VIEW */
+    const char *cluster; /* empty: the view is on the server itself */
+    bool runs_as_inserter;
+    ph_str query;  /* as the server has it */
+    char *on_rows; /* that query, with the rows in the place of its table */
+    /* Gives one number, for which it also casts the result to the columns of the view's table,
+     * and checks that table's constraints. */
+    char *trial;
+} view_queries;
+
+typedef struct {
+    view_queries *items; /* a view comes before those that it feeds */
+    size_t count;
+} view_list;
+
+/* The views that can be seen, as far as their queries stay short enough for the server. `rows` is
+ * a SELECT of all the table's columns; with NULL, each view reads an empty table. */
+view_list views_of(ph_table *table, const char *rows);
+void views_done(view_list *views);

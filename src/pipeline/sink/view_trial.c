@@ -1,0 +1,85 @@
+#include "view_trial.h"
+
+bool view_trial_comes_first(const struct sink_context *context, const struct batch *batch)
+{
+    if (batch->trial.has_run || !context->destination->table.info.has_known_views)
+        return false;
+    for (size_t i = 0; i < batch->rows.count; i++)
+        if (row_at(&batch->rows, i)->must_resend && row_at(&batch->rows, i)->message->must_resend)
+            return true;
+    return false;
+}
+
+void view_trial_begin(const struct sink_context *context, struct batch *batch)
+{
+    batch->trial.passed = batch->trial.suspects = batch->trial.found = 0;
+    batch->trial.span = batch->rows.count;
+    destination_try_views(context->destination, batch);
+}
+
+static void reject_suspect(const struct sink_context *context, struct batch *batch)
+{
+    struct queue *rows = &batch->rows, alone = {0};
+    size_t index = batch->trial.passed;
+    queue_push(&alone, rows->items[index]);
+    rows->count--;
+    memmove(rows->items + index, rows->items + index + 1,
+            (rows->count - index) * sizeof *rows->items);
+    rows_report(&alone, ROW_REJECTED, &batch->answer, &context->listener);
+    batch->trial.found++;
+    batch->trial.suspects = 0;
+
+    if (!context->destination->table.info.token_covers_part && batch->trial.found == 1)
+        batch_renew_token(batch, context->random);
+}
+
+/* The span halves while it closes in on a row, and grows while rows pass. */
+static void choose_next_span(struct batch *batch, bool has_passed)
+{
+    size_t left = batch->rows.count - batch->trial.passed;
+    if (batch->trial.suspects)
+        batch->trial.span = (batch->trial.suspects + 1) / 2;
+    else if (has_passed)
+        batch->trial.span *= 4;
+    batch->trial.span = PH_MIN(batch->trial.span, left);
+}
+
+static void warn_of_repeats(const struct sink_context *context, const struct batch *batch)
+{
+    if (batch->history.stored == STORED_NOTHING)
+        return;
+    if (context->destination->table.info.token_covers_part)
+        checks_warn_of_resend_for_views(context, batch);
+    else
+        ph_warn_counted("a batch is sent again for its views under a new token; rows may repeat",
+                        PH_TEXT("table", context->destination->name),
+                        PH_INT("rows", batch->rows.count));
+}
+
+bool view_trial_continue(const struct sink_context *context, struct batch *batch,
+                         enum retry_event *ending)
+{
+    bool has_passed = batch->answer.kind == PH_DONE;
+    if (has_passed) {
+        batch->trial.passed += batch->trial.span;
+        batch->trial.suspects -= PH_MIN(batch->trial.suspects, batch->trial.span);
+    } else if (batch->answer.kind != PH_VIEW_REJECTED) {
+        batch->failure = (ph_outcome){.kind = PH_TRY_LATER, .error = batch->answer.error};
+    } else if (batch->trial.span == 1) {
+        reject_suspect(context, batch);
+    } else {
+        batch->trial.suspects = batch->trial.span;
+    }
+
+    bool has_failed = !has_passed && batch->answer.kind != PH_VIEW_REJECTED;
+    if (!has_failed && batch->trial.passed < batch->rows.count) {
+        choose_next_span(batch, has_passed);
+        destination_try_views(context->destination, batch);
+        return true;
+    }
+    if (batch->trial.found && batch->rows.count)
+        warn_of_repeats(context, batch);
+    batch->trial.has_run = !has_failed;
+    *ending = has_failed ? TRIAL_FAILED : batch->trial.found ? TRIAL_FOUND_ROWS : TRIAL_FOUND_NONE;
+    return false;
+}

@@ -1,0 +1,274 @@
+"""A message is acknowledged only when a look at the table shows that its INSERT lost nothing."""
+
+import random
+
+import pytest
+
+from support.findings import findings
+from support.proxy import Proxy, any_request, cut
+from support.replays import IDENTITY
+from support.subscription import numbered
+from support.waiting import wait_until
+
+ALL = list(range(100))
+
+
+def is_look(request):
+    return request.is_look
+
+
+def before_the_insert(proxy: Proxy, change, after=lambda: None) -> None:
+    """Makes a change when pubhouse has decided what to send, and another before it hears back."""
+    def fault(request, forward):
+        change()
+        reply = forward(request)
+        after()
+        return reply
+    proxy.inject(fault, times=1)
+
+
+def move(pubhouse, broker, **settings):
+    process = pubhouse.start(batchRowCount=100, schemaRefreshSeconds=0, **settings)
+    broker.publish_all(numbered(100))
+    broker.wait_acked()
+    return process
+
+
+def add_view(server, name, target, condition="1", source="events"):
+    server.execute(f"CREATE MATERIALIZED VIEW {name} TO {target}"
+                   f" AS SELECT id FROM {source} WHERE {condition}")
+
+
+@pytest.mark.parametrize("looks_up", [False, True])
+@pytest.mark.parametrize("when", ["earlier", "meanwhile"])
+def test_two_new_views_into_a_distributed_table(pubhouse, broker, proxy, clickhouse, when,
+                                                looks_up):
+    def add_views():
+        add_view(clickhouse, "low", "spread", "id < 50")
+        add_view(clickhouse, "high", "spread", "id >= 50")
+
+    clickhouse.create_table(f"id UInt64, {IDENTITY}", deduplicating=True)
+    clickhouse.create_distributed_table("id UInt64", "id", "spread")
+    process = pubhouse.start(batchRowCount=100, deduplicateMessages=looks_up)
+    add_views() if when == "earlier" else before_the_insert(proxy, add_views)
+    broker.publish_all(numbered(100))
+    broker.wait_acked()
+    assert sorted(set(clickhouse.ids("spread"))) == ALL
+    assert clickhouse.ids() == ALL or process.events("sent again; rows may repeat", level="warn")
+
+
+@pytest.mark.parametrize("engine", ["Null", "MergeTree ORDER BY id"])
+@pytest.mark.parametrize("views", [1, 2])
+@pytest.mark.parametrize("made", ["before the look", "after it"])
+def test_a_view_that_is_made_anew_gets_every_row(pubhouse, broker, proxy, clickhouse, engine, views,
+                                                 made):
+    clickhouse.create_table("id UInt64", engine=engine, deduplicating=engine != "Null")
+    for number in range(views):
+        clickhouse.create_table("id UInt64", f"copy_{number}", deduplicating=True)
+        add_view(clickhouse, f"view_{number}", f"copy_{number}")
+
+    def make():
+        add_view(clickhouse, "view_0", "copy_0")
+
+    def make_after_the_look(request, forward):
+        reply = forward(request)
+        make()
+        return reply
+
+    before_the_insert(proxy, lambda: clickhouse.execute("DROP VIEW view_0"),
+                      make if made == "before the look" else
+                      lambda: proxy.inject(make_after_the_look, is_look, times=1))
+    process = move(pubhouse, broker)
+    assert [clickhouse.ids(f"copy_{number}") for number in range(views)] == [ALL] * views
+    assert engine == "Null" or clickhouse.ids() == ALL
+    assert process.events("made anew", level="warn")
+
+
+@pytest.mark.slow
+def test_a_null_table_without_a_view_is_an_outage(pubhouse, broker, proxy, clickhouse):
+    clickhouse.create_table("id UInt64", engine="Null")
+    clickhouse.create_table("id UInt64", "copy")
+    assert findings(pubhouse.run("check"), "error", "Null table that has no view")
+    assert pubhouse.run("run").status == 1
+
+    add_view(clickhouse, "copying", "copy")
+    before_the_insert(proxy, lambda: clickhouse.execute("DROP VIEW copying"))
+    process = pubhouse.start(batchRowCount=100, maxRetries=1)
+    broker.publish_all(numbered(100))
+    process.wait_until(lambda: process.events("stalled.*no view") or broker.acked, "a stall")
+    add_view(clickhouse, "copying", "copy")
+    broker.wait_acked()
+    assert (clickhouse.ids("copy"), clickhouse.dead_letters()) == (ALL, {})
+
+
+def test_rows_that_end_in_null_tables_further_on_are_refused(pubhouse, clickhouse):
+    for table in "events", "stage":
+        clickhouse.create_table("id UInt64", table, engine="Null")
+    add_view(clickhouse, "staging", "stage")
+    assert findings(pubhouse.run("check"), "error", "Null table that has no view")
+
+
+@pytest.mark.slow
+def test_a_view_that_is_dropped_for_good_costs_nothing(pubhouse, broker, proxy, clickhouse):
+    for table in "events", "copy":
+        clickhouse.create_table("id UInt64", table)
+    add_view(clickhouse, "copying", "copy")
+    before_the_insert(proxy, lambda: clickhouse.execute("DROP VIEW copying"))
+    process = move(pubhouse, broker, maxRetries=0)
+    assert clickhouse.ids() == ALL and not process.events("may repeat|stalled")
+
+
+def test_a_table_that_is_replaced_gets_the_rows(pubhouse, broker, proxy, clickhouse):
+    clickhouse.create_table("id UInt64")
+    before_the_insert(proxy, lambda: None, lambda: clickhouse.create_table("id UInt64"))
+    move(pubhouse, broker)
+    assert clickhouse.ids() == ALL
+
+
+@pytest.mark.parametrize("change", [
+    "ADD COLUMN extra UInt8 FIRST", "DROP COLUMN spare", "MODIFY COLUMN spare Nullable(UInt64)",
+    "MODIFY COMMENT 'new'"])
+def test_other_changes_cost_nothing(pubhouse, broker, proxy, clickhouse, change):
+    clickhouse.create_table("id UInt64, spare Nullable(UInt8)")
+    before_the_insert(proxy, lambda: None,
+                      lambda: clickhouse.execute(f"ALTER TABLE events {change}"))
+    move(pubhouse, broker)
+    assert (clickhouse.ids(), clickhouse.dead_letters(), len(proxy.inserts())) == (ALL, {}, 1)
+
+
+@pytest.mark.parametrize("reply", ["comes", "is lost"])
+def test_a_rename_during_an_insert_makes_dead_letters(pubhouse, broker, proxy, clickhouse, reply):
+    clickhouse.create_table(
+        f"id UInt64, value UInt32, {IDENTITY}, slow UInt8 MATERIALIZED sleepEachRow(0.02)")
+    clickhouse.create_dead_letter_table(IDENTITY)
+    pubhouse.settings["deduplicateMessages"] = True
+    if reply == "is lost":
+        proxy.inject(lambda request, forward: forward(request) and None, times=1)
+    process = pubhouse.start(batchRowCount=100)
+    broker.publish_all(numbered(100, value=7, amount=7))
+    wait_until(lambda: clickhouse.value(
+        "SELECT count() FROM system.processes WHERE query_kind = 'Insert' AND elapsed > 0.2"))
+    clickhouse.execute("ALTER TABLE events RENAME COLUMN value TO amount")
+    broker.wait_acked()
+    errors = list(clickhouse.dead_letters().values())
+    assert len(errors) == 100
+    assert all(error.startswith("view failure: a column was renamed") for error in errors)
+    assert process.stop() == 0
+
+    assert pubhouse.run("replay").status == 1 and clickhouse.count() == 100
+    assert pubhouse.run("replay", "--include-view-failures").status == 0
+    assert clickhouse.value("SELECT uniqExact(id) FROM events WHERE amount = 7") == 100
+
+
+def test_a_change_on_the_shards_is_seen(pubhouse, broker, proxy, clickhouse):
+    clickhouse.create_distributed_table("id UInt64", "id")
+    clickhouse.create_table("id UInt64", "copy")
+
+    def make():
+        add_view(clickhouse, "shard_1.copying", f"{clickhouse.database}.copy",
+                 source="shard_1.events")
+    make()
+    before_the_insert(proxy, lambda: clickhouse.execute("DROP VIEW shard_1.copying"), make)
+    move(pubhouse, broker)
+    assert (clickhouse.ids(), clickhouse.ids("copy")) == (ALL, ALL[::2])
+
+
+def test_no_ack_goes_without_the_look(pubhouse, broker, proxy, clickhouse):
+    clickhouse.create_table("id UInt64")
+    before_the_insert(proxy, lambda: proxy.inject(cut, is_look))
+    process = pubhouse.start(batchRowCount=100, maxRetries=1, schemaRefreshSeconds=0)
+    broker.publish_all(numbered(100))
+    process.wait_until(lambda: process.events("stalled") or broker.acked, "a stall")
+    assert not broker.acked
+    proxy.heal()
+    broker.wait_acked()
+    assert clickhouse.ids() == ALL
+
+
+def test_tables_share_a_look(pubhouse, broker, proxy, clickhouse):
+    tables = [f"table_{number}" for number in range(20)]
+    for table in "events", *tables:
+        clickhouse.create_table("id UInt64, to String", table)
+    process = pubhouse.start(batchRowCount=1, routes=[
+        {"when": {"/to": table}, "table": table} for table in tables])
+    gate = proxy.hold(is_look)
+    broker.publish_all({"id": 1, "to": table} for table in tables)
+    process.wait_until(lambda: all(map(proxy.inserts, tables)), "the INSERTs")
+    assert len(gate.arrived) == 2
+    gate.open()
+    broker.wait_acked()
+    assert len(gate.arrived) < len(tables)
+
+
+def test_replicas_behind_one_url_may_have_uuids_of_their_own(pubhouse, broker, proxy, cluster):
+    fronts = cluster.servers[:2]
+    for front in fronts:
+        front.execute("CREATE DATABASE IF NOT EXISTS own")
+        for table in "events", "dead_letters":
+            front.execute(f"CREATE OR REPLACE TABLE own.{table} (id UInt64 DEFAULT 0, raw_message"
+                          " String DEFAULT '', error_message String DEFAULT '', stack_trace String"
+                          " DEFAULT '', failed_at DateTime DEFAULT 0) ENGINE = Log")
+    balancers = [Proxy(front.port) for front in fronts]
+    choose = random.Random(1).choice
+    proxy.inject(lambda request, forward: choose(balancers).forward(request), any_request)
+    pubhouse.start(batchRowCount=1, clickHouseUrl=proxy.url, clickHouseDatabase="own")
+    for number in range(20):
+        broker.publish({"id": number})
+        broker.wait_acked()
+    for balancer in balancers:
+        balancer.close()
+    assert sum(front.value("SELECT count() FROM own.events") for front in fronts) == 20
+
+
+@pytest.mark.parametrize("behind", ["nothing", "shards", "a view of a Null table"])
+def test_a_buffer_table_is_refused(pubhouse, clickhouse, behind):
+    buffer = f"Buffer({clickhouse.database}, lasting, 1, 9, 9, 9, 9, 999, 999)"
+    clickhouse.create_table("id UInt64", "lasting")
+    if behind == "nothing":
+        clickhouse.create_table("id UInt64", engine=buffer)
+    elif behind == "shards":
+        clickhouse.create_distributed_table("id UInt64", "id")
+        clickhouse.execute(f"CREATE OR REPLACE TABLE shard_2.events (id UInt64) ENGINE = {buffer}")
+    else:
+        clickhouse.create_table("id UInt64", engine="Null")
+        clickhouse.create_table("id UInt64", "buffered", engine=buffer)
+        add_view(clickhouse, "buffering", "buffered")
+    error, = findings(pubhouse.run("check"), "error", "Buffer")
+    assert f"{clickhouse.database}.lasting" in error
+    assert pubhouse.run("run").status == 1
+
+
+def test_a_shard_that_is_narrowed_while_running_is_an_outage(pubhouse, broker, clickhouse):
+    clickhouse.create_distributed_table("id UInt64, n UInt16", "id")
+    process = pubhouse.start(batchRowCount=2, maxRetries=1)
+    clickhouse.execute("ALTER TABLE shard_2.events MODIFY COLUMN n UInt8")
+    broker.publish_all(numbered(2, n=300))
+    process.wait_until(lambda: process.events("stalled.*UInt8") or broker.acked, "a stall")
+    clickhouse.execute("ALTER TABLE shard_2.events MODIFY COLUMN n UInt32")
+    broker.wait_acked()
+    assert clickhouse.column("SELECT n FROM events") == [300, 300]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("insert", ["has failed", "hangs"])
+def test_a_stop_leaves_no_row_that_a_view_would_never_get(pubhouse, broker, cluster, insert):
+    front = cluster.front
+    front.create_table(f"id UInt64, {IDENTITY}", deduplicating=True)
+    cluster.create_distributed_table("id UInt64", "id", "spread")
+    add_view(front, "spreading", "spread")
+    between = Proxy(front.port)
+    pubhouse.settings.update(deduplicateMessages=True, shutdownSeconds=1, clickHouseUrl=between.url)
+    process = pubhouse.start(batchRowCount=100)
+    cluster.shards[1].kill()
+    if insert == "hangs":
+        between.inject(lambda request, forward: forward(request) and process.wait() and None)
+    broker.publish_all(numbered(100))
+    wait_until(lambda: front.count() == 100)
+    assert process.stop() == 0
+    assert broker.unacked_count == 0
+    assert all(error.startswith("view failure") for error in front.dead_letters().values())
+
+    between.close()
+    cluster.shards[1].start()
+    assert pubhouse.run("replay", "--include-view-failures", clickHouseUrl=front.url).status == 0
+    assert sorted(set(front.ids("spread"))) == ALL
