@@ -2,7 +2,8 @@
 then counts what was lost or repeated.
 
 Each message has four records as JSON lines, and every other message is compressed. Routes send the
-records to a plain table, which hides no repeat, to a table with a view, and to two shards.
+records to a plain table, which hides no repeat, to a table with a view, to two shards, and to a
+table whose views are added, dropped and made anew.
 
 One instance is killed again and again. The other lives through every other fault, so that growth
 of its memory or descriptors shows.
@@ -23,12 +24,17 @@ from support.network import Relay
 from support.pubhouse import Process, Pubhouse
 from support.workspace import workspace
 
-ROUTES = ("plain", "viewed", "sharded", "plain")  # the table of each record in a message
+ROUTES = ("plain", "viewed", "sharded", "changing")  # the table of each record in a message
 BAD_EVERY = 1001  # one record in so many does not fit its table
 IDENTITY = "_message_id String, _publish_time DateTime64(6)"
 COLUMNS = f"id UInt64, quantity UInt8, {IDENTITY}, _record_index UInt32"
 PROJECTION = ("PROJECTION ids (SELECT _publish_time, _message_id, _record_index"
               " ORDER BY _publish_time)")
+STEADY_VIEW = "CREATE MATERIALIZED VIEW steady TO changing_target AS SELECT id FROM changing"
+# Its rows count for nothing. But in a Distributed table they can take the other view's token.
+PASSING_VIEW = ("CREATE MATERIALIZED VIEW passing TO changing_target"
+                " AS SELECT id, true AS is_extra FROM changing")
+MAY_REPEAT = ("changing", "changing_target")  # since a batch is sent again after a change
 MIB = 1 << 20
 # What the allocator and the pool of idle connections may keep, with no leak.
 MEMORY_SLACK, DESCRIPTOR_SLACK = 8 * MIB, 4
@@ -55,7 +61,7 @@ def payload(number: int) -> bytes:
     return gzip.compress(lines, 1) if number % 2 else lines
 
 
-def create_tables(cluster: Cluster) -> None:
+def create_tables(cluster: Cluster, deduplicate: bool) -> None:
     front = cluster.front
     front.create_table(f"{COLUMNS}, {PROJECTION}", "plain", engine="MergeTree ORDER BY id")
     front.create_table(f"{COLUMNS}, {PROJECTION}", "viewed", deduplicating=True)
@@ -64,6 +70,13 @@ def create_tables(cluster: Cluster) -> None:
     cluster.create_distributed_table(COLUMNS, "intHash32(id)", "sharded")
     for shard in cluster.shards:
         shard.execute(f"ALTER TABLE sharded_local ADD {PROJECTION}")
+    front.create_table(f"{COLUMNS}, {PROJECTION}", "changing", deduplicating=True)
+    if deduplicate:  # where a kill while a view's shard is down does keep rows from it
+        front.create_table("id UInt64, is_extra Bool", "changing_target", deduplicating=True)
+    else:
+        cluster.create_distributed_table("id UInt64, is_extra Bool", "intHash32(id)",
+                                         "changing_target")
+    front.execute(STEADY_VIEW)
     front.create_dead_letter_table(IDENTITY)
 
 
@@ -77,13 +90,13 @@ class Chaos:
 
         broker.record_calls = False
         broker.response_messages = 100  # so that both instances get a share of each burst
-        create_tables(cluster)
+        create_tables(cluster, options.deduplicate)
         pubhouse.use_clickhouse(cluster.front)
         pubhouse.use_pubsub(broker)
         pubhouse.env["PUBSUB_EMULATOR_HOST"] = self.to_pubsub.address
         pubhouse.settings.update(
             clickHouseUrl=f"http://{self.to_clickhouse.address}", clickHouseTable="plain",
-            routes=[{"when": {"/to": table}, "table": table} for table in ("viewed", "sharded")],
+            routes=[{"when": {"/to": table}, "table": table} for table in ROUTES[1:]],
             splitMessages=True, windowSeconds=1, batchRowCount=1000, ackDeadlineSeconds=10,
             insertTimeoutSeconds=10, maxBufferedBytes="32MiB",
             deduplicateMessages=options.deduplicate)
@@ -118,15 +131,27 @@ class Chaos:
         server.kill()
         self.cluster.start()
 
+    def add_or_drop_view(self) -> None:
+        front = self.cluster.front
+        front.execute("DROP VIEW passing" if "passing" in front.column("SHOW TABLES")
+                      else PASSING_VIEW)
+
+    def make_view_anew(self) -> None:
+        self.cluster.front.execute("DROP VIEW steady")
+        time.sleep(self.random.uniform(0, 1.5))  # in which some batch closes
+        self.cluster.front.execute(STEADY_VIEW)
+        time.sleep(1)
+
     def run_faults(self) -> None:
         kills = self.options.kills
         faults: list[Callable[[], None]] = (
             [self.kill_pubhouse] * kills + [self.kill_clickhouse] * (kills // 5 + 1)
             + [self.to_clickhouse.cut_connections, self.to_pubsub.cut_connections]
-            * (kills // 4 + 1))
+            * (kills // 4 + 1) + [self.add_or_drop_view, self.make_view_anew] * (kills // 8 + 1))
         self.random.shuffle(faults)
         print(f"{kills} kills of pubhouse, {faults.count(self.kill_clickhouse)} of ClickHouse, "
-              f"{2 * faults.count(self.to_pubsub.cut_connections)} cuts", flush=True)
+              f"{2 * faults.count(self.to_pubsub.cut_connections)} cuts, "
+              f"{2 * faults.count(self.make_view_anew)} changes of views", flush=True)
 
         self.victim = self.pubhouse.start()
         first = len(self.broker.messages)
@@ -160,16 +185,17 @@ class Chaos:
         """Prints the result, and returns what is wrong with it."""
         counts = {table: self.count(table, table) for table in dict.fromkeys(ROUTES)}
         counts["view_target"] = self.count("view_target", "viewed")
+        counts["changing_target"] = self.count("changing_target WHERE NOT is_extra", "changing")
         counts["dead_letters"] = self.count_dead_letters()
         print(f"\n{self.options.messages * len(ROUTES)} records, one in {BAD_EVERY} bad\n"
-              f"{'':14}{'lost':>8}{'repeated':>10}")
+              f"{'':16}{'lost':>8}{'repeated':>10}")
         for table, (lost, repeated, _) in counts.items():
-            print(f"{table:14}{lost:8}{repeated:10}")
+            print(f"{table:16}{lost:8}{repeated:10}")
         print(f"at the start  {start}\nat the end    {end}")
         checks = {
             "records were lost": any(lost for lost, _, _ in counts.values()),
             "rows were repeated": self.options.deduplicate and any(
-                repeated for _, repeated, _ in counts.values()),
+                counts[table][1] for table in counts if table not in MAY_REPEAT),
             "records are in the wrong table": any(strays for _, _, strays in counts.values()),
             "memory grew": end.memory > start.memory + MEMORY_SLACK,
             "descriptors grew": end.descriptors > start.descriptors + DESCRIPTOR_SLACK,

@@ -124,6 +124,20 @@ static void fix_hidden_table(review *r, const char *database)
     ph_buf_done(&grant);
 }
 
+static void review_hidden_views(review *r)
+{
+    const catalog_entry *each = r->table->catalog.entries;
+    while (each && (*each->cluster || each->definitions.size))
+        each = each->next;
+    if (!each || !r->table->path.has_views)
+        return;
+    fix_hidden_table(r, each->database);
+    review_report(r, PH_LOG_WARN,
+                  "the user cannot see %s, so pubhouse cannot tell which grants its views need, and"
+                  " a row that one throws on takes its batch with it",
+                  each->name);
+}
+
 static void fix_token_risk(review *r)
 {
     const write_path *path = &r->table->path;
@@ -177,6 +191,7 @@ bool ph_table_review(const ph_table *table, const ph_row_layout *layout, ph_look
         review_defaults(&r);
     review_locked_settings(&r, key != PH_NO_LOOKUP);
     review_token(&r, key != PH_NO_LOOKUP);
+    review_hidden_views(&r);
     return !r.has_error;
 }
 

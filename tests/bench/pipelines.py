@@ -14,6 +14,7 @@ from .report import Report, mebibytes, micros, seconds, thousands, whole
 from .rig import MIB, MILLION, Cost, Rig, cpu_seconds, payloads
 
 BACKLOG = 400_000
+LONE_MESSAGES = 500
 STEADY_RATE, STEADY_SECONDS = 1000, 10
 IDLE_SECONDS = 20  # two rounds of keep-alives
 CALM_SECONDS = 12  # after which the heap has been trimmed
@@ -43,6 +44,51 @@ def backlog(rig: Rig) -> Report:
     report.compare("CPU a message", now.cpu, reference.cpu, micros)
     report.compare("Bytes sent a message", now.sent, reference.sent, whole)
     report.compare("Peak memory", now.peak, reference.peak, mebibytes)
+    return report
+
+
+# ---- The look before the ack ----
+
+def count_looks(rig: Rig, since: float) -> int:
+    rig.clickhouse.execute("SYSTEM FLUSH LOGS")
+    return rig.clickhouse.value(
+        "SELECT count() FROM system.query_log WHERE type = 'QueryFinish'"
+        " AND has(tables, 'system.tables') AND query NOT LIKE '%as_select%'"
+        f" AND toUnixTimestamp64Micro(event_time_microseconds) >= {int(since * MILLION)}")
+
+
+def most_cpu_of_a_look(rig: Rig) -> float:
+    """All that messages cost which come one at a time, shared among their looks."""
+    rig.new_table()
+    with rig.running(rig.pubhouse, batchRowCount=1) as process:
+        since, cpu = time.time(), cpu_seconds(process)
+        for count, event in enumerate(payloads("events", rig.scaled(LONE_MESSAGES)), 1):
+            rig.broker.publish(event)
+            assert rig.await_acks(process, count)
+        return (cpu_seconds(process) - cpu) * MILLION / count_looks(rig, since)
+
+
+def look_under_backlog(rig: Rig, events: list[Message], has_view: bool) -> tuple[int, float]:
+    """The number of looks, and the microseconds of CPU in all."""
+    rig.new_table()
+    if has_view:
+        rig.clickhouse.create_empty_view()
+    with rig.running(rig.pubhouse) as process:
+        since = time.time()
+        cpu = rig.drain(process, events).cpu * len(events)
+    rig.clickhouse.execute("DROP VIEW IF EXISTS events_view")
+    return count_looks(rig, since), cpu
+
+
+def looks(rig: Rig) -> Report:
+    """What does the look before the ack cost?"""
+    rig.use_tls()
+    events, each = rig.events(BACKLOG), most_cpu_of_a_look(rig)
+    report = Report(["Table", "Looks", "CPU a look, at most", "Share of the CPU, at most"])
+    for name, has_view in ("Plain", False), ("With a view", True):
+        count, cpu = map(statistics.median, zip(*(
+            look_under_backlog(rig, events, has_view) for _ in range(rig.rounds))))
+        report.add(name, whole(count), f"{each:.0f} µs", f"{count * each / cpu:.1%}")
     return report
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 BUILD = ROOT / "build/bench"
-REFERENCE_COMMIT = "ec7a62e"
+REFERENCE_COMMIT = "1499a0e"
 
 
 def _run(*command: object, cwd: Path = ROOT) -> None:

@@ -109,6 +109,19 @@ def test_a_view_that_makes_many_blocks_loses_no_row(pubhouse, broker, clickhouse
                                f" WHERE id NOT IN {BAD}") == [(4000 * len(GOOD),) * 2]
 
 
+def test_a_profile_that_may_cut_blocks_costs_the_token(pubhouse, broker, proxy, clickhouse):
+    name = "min_insert_block_size_rows_for_materialized_views"
+    clickhouse.add_user("locked", settings={name: 10}, locked=[name])
+    clickhouse.create_table("id UInt64, qty Int32", deduplicating=True)
+    add_view(clickhouse, "a", f"SELECT id, {THROWS} FROM events")
+    publish(broker)
+    process = pubhouse.start(batchRowCount=COUNT, windowSeconds=None, clickHouseUsername="locked")
+    broker.wait_acked()
+    assert (dead_ids(clickhouse), clickhouse.ids("a")) == (BAD, GOOD)
+    assert len({request.token for request in proxy.inserts()}) == 2
+    assert process.events("new token; rows may repeat")
+
+
 @pytest.mark.parametrize("spare", ["", ", a UInt8 DEFAULT 1, b UInt8 DEFAULT 2"])
 def test_a_trial_computes_what_the_tables_would(pubhouse, broker, clickhouse, spare):
     clickhouse.create_table(
@@ -208,6 +221,18 @@ def test_check_names_each_grant_that_views_need(pubhouse, broker, clickhouse, se
     pubhouse.start(batchRowCount=COUNT, windowSeconds=None)
     broker.wait_acked()
     assert (dead_ids(clickhouse), clickhouse.ids("b")) == (BAD, GOOD)
+
+
+def test_a_view_that_cannot_be_seen_takes_its_batch_and_the_grant_is_named(pubhouse, broker,
+                                                                           clickhouse):
+    clickhouse.create_table("id UInt64, qty Int32")
+    add_view(clickhouse, "a", f"SELECT id, {THROWS} FROM events")
+    be_user(pubhouse, clickhouse, [f"SELECT ON {clickhouse.database}.events"])
+    publish(broker)
+    process = pubhouse.start(batchRowCount=COUNT, windowSeconds=None, insertDeduplicate=False)
+    broker.wait_acked()
+    assert dead_ids(clickhouse) == clickhouse.ids() == list(range(COUNT))
+    assert process.events("takes its batch.*GRANT SHOW TABLES", level="warn")
 
 
 @pytest.mark.parametrize("sees_views", [False, True])
