@@ -172,11 +172,9 @@ static CURLcode prepare_tls(CURL *curl, void *tls, void *context)
 /* libcurl keeps the file that it has read only if it is given no folder of certificates. */
 static void trust_system_roots(ph_request *request)
 {
-    const struct roots *roots = &request->http->roots;
-    bool is_ours = roots->can_be_shared;
-    curl_easy_setopt(request->curl, CURLOPT_CAINFO, is_ours ? NULL : roots->file);
-    curl_easy_setopt(request->curl, CURLOPT_CAPATH, roots->folder);
-    curl_easy_setopt(request->curl, CURLOPT_SSL_CTX_FUNCTION, is_ours ? prepare_tls : NULL);
+    curl_easy_setopt(request->curl, CURLOPT_CAINFO, NULL);
+    curl_easy_setopt(request->curl, CURLOPT_CAPATH, request->http->roots.folder);
+    curl_easy_setopt(request->curl, CURLOPT_SSL_CTX_FUNCTION, prepare_tls);
     curl_easy_setopt(request->curl, CURLOPT_SSL_CTX_DATA, request);
 }
 

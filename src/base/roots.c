@@ -17,8 +17,6 @@ void roots_init(struct roots *roots)
     *roots = (struct roots){
         .file = variable_or("SSL_CERT_FILE", curl->cainfo),
         .folder = variable_or("SSL_CERT_DIR", curl->capath),
-        .can_be_shared =
-            curl->ssl_version && strncmp(curl->ssl_version, "OpenSSL/", strlen("OpenSSL/")) == 0,
     };
 }
 

@@ -9,7 +9,6 @@
 
 struct roots {
     const char *file, *folder; /* either may be NULL */
-    bool can_be_shared;        /* libcurl's TLS is OpenSSL */
     X509_STORE *store;         /* NULL until a connection needs it */
     struct stat read;          /* the file, as it was then */
 };

@@ -15,7 +15,6 @@ struct open_letter {
     uint64_t references; /* its copies in the pipeline, and one while it is the current letter */
     uint64_t list_hash;  /* of its failed records */
     bool is_view_failure;
-    bool has_cut_list;
     bool is_replaced;
     bool must_stay;
     size_t origin_size;
@@ -47,13 +46,6 @@ static size_t charge_of(const struct open_letter *letter)
     return ALLOCATOR_OVERHEAD + sizeof *letter + letter->origin_size;
 }
 
-static bool is_cut(ph_str list)
-{
-    ph_str end = PH_STR(PH_UNKNOWN_RECORDS);
-    return list.size >= end.size &&
-           memcmp(list.data + list.size - end.size, end.data, end.size) == 0;
-}
-
 static void write_origin(const replay_deleter *deleter, const restored_letter *restored,
                          ph_buf *lines)
 {
@@ -76,7 +68,6 @@ static struct open_letter *open_letter(replay_letters *self, const restored_lett
         .references = 1,
         .list_hash = ph_hash(restored->trace.failed_records, 0),
         .is_view_failure = is_view_failure(restored->row->error),
-        .has_cut_list = is_cut(restored->trace.failed_records),
         .origin_size = origin.size,
     };
     if (origin.size)
@@ -167,9 +158,8 @@ static bool replace(replay_letters *self, const struct open_letter *letter,
     ph_buf trace = {0};
     ph_buf_add_str(&trace, new_trace);
     ph_buf_add(&trace, letter->origin, letter->origin_size);
-    /* A view may still lack the records that a cut list leaves out. */
-    bool needs_mark = letter->has_cut_list && letter->is_view_failure &&
-                      !is_view_failure(ph_str_of(failure->reason));
+    /* Whatever they fail for now, the table may have its records from before. */
+    bool needs_mark = letter->is_view_failure && !is_view_failure(ph_str_of(failure->reason));
     char *reason = ph_format("%s%s", needs_mark ? PH_VIEW_FAILURE_PREFIX : "", failure->reason);
     ph_dead_letter replacement = *failure;
     replacement.reason = reason;

@@ -139,6 +139,14 @@ def test_a_row_that_a_view_now_fails_on_is_not_replayed_again(pubhouse, clickhou
     assert counts(pubhouse.run("replay", "--delete"))["skipped as view failures"] == 1
 
 
+def test_a_view_failure_that_fails_for_another_reason_stays_one(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt8")
+    add_letters(clickhouse, [[{"id": 1}, {"id": 300}]], error="view failure: it threw")
+    process = pubhouse.run("replay", "--delete", "--include-view-failures", splitMessages=True)
+    assert counts(process)["replaced"] == 1
+    assert counts(pubhouse.run("replay", splitMessages=True))["skipped as view failures"] == 1
+
+
 @pytest.mark.parametrize("locked", [[], ["max_query_size"]])
 def test_more_than_the_default_size_of_a_statement_takes(pubhouse, clickhouse, release_binary,
                                                          locked):

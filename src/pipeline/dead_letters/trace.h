@@ -13,9 +13,11 @@
  *     at schema encoding BINARY
  *     at attribute NAME=VALUE               those that the settings read, with escapes as in a URL
  *     at no attribute NAME                  one that they read, and that the message lacks
- *     at other attributes none              or "not kept"; none of these three if _attributes has
- * all at publish time NANOSECONDS           if there is a _publish_time, which may cut it at
- * message ID at subscription NAME */
+ *     at other attributes none              or "not kept"; these three only without _attributes
+ *     at publish time NANOSECONDS           if there is a _publish_time, which may cut it
+ *     at message ID
+ *     at subscription NAME
+ */
 #pragma once
 
 #include "inflight/message.h"
