@@ -1,7 +1,36 @@
 #include "pubhouse/base.h"
+#include "pubhouse/heap.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+#define LARGE_BLOCK (2 * PH_MIB)
+#define BESIDE_BUDGET (24 * PH_MIB) /* what the process usually takes, with a margin */
+
+static size_t most_resident; /* 0 unless the heap is tuned */
+
+void ph_heap_tune(size_t budget)
+{
+    mallopt(M_MMAP_THRESHOLD, (int)LARGE_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, 16 * (int)PH_MIB);
+    mallopt(M_TOP_PAD, (int)PH_MIB);
+    most_resident = budget + BESIDE_BUDGET;
+}
+
+/* False also if that cannot be told. */
+static bool fits_beside_heap(size_t size)
+{
+    FILE *file = fopen("/proc/self/statm", "re");
+    if (!file)
+        return false;
+    char line[128];
+    const char *resident = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+    fclose(file);
+    return resident &&
+           strtoul(resident, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE) + size <= most_resident;
+}
 
 void *ph_must(void *allocated)
 {
@@ -23,6 +52,8 @@ void *ph_alloc_zero(size_t count, size_t size)
 
 void *ph_resize(void *block, size_t count, size_t size)
 {
+    if (count * size >= LARGE_BLOCK && most_resident && !fits_beside_heap(count * size))
+        malloc_trim(0);
     return ph_must(reallocarray(block, count ? count : 1, size));
 }
 

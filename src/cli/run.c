@@ -1,5 +1,6 @@
 /* pubhouse run: connects the pipeline to Pub/Sub and ClickHouse, and turns the loop. */
 #include "commands.h"
+#include "pubhouse/heap.h"
 #include "pubhouse/monitor.h"
 #include "schemas.h"
 #include "settings.h"
@@ -172,15 +173,6 @@ static void reload(service *self)
     ph_monitor_reloaded(self->monitor);
 }
 
-/* A batch frees as much as the next one takes, so the heap is trimmed only when things are calm.
- * Large blocks stay out of it, where their holes would add up. */
-static void tune_heap(void)
-{
-    mallopt(M_MMAP_THRESHOLD, 2 * (int)PH_MIB);
-    mallopt(M_TRIM_THRESHOLD, 16 * (int)PH_MIB);
-    mallopt(M_TOP_PAD, (int)PH_MIB);
-}
-
 static void trim_heap_if_calm(service *self)
 {
     ph_ms now = ph_now();
@@ -311,7 +303,7 @@ static void close_services(service *self)
 
 int cli_run(const cli_call *call)
 {
-    tune_heap();
+    ph_heap_tune(call->config->max_buffered_bytes);
     service self = {.next_trim = PH_NEVER};
     if (open_services(&self, call->config) && try_destinations(&self) && start_pipeline(&self)) {
         log_start(&self);

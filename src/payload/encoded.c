@@ -157,9 +157,10 @@ static bool count_records(ph_encoded *self, ph_refusal *refusal)
             ph_fail(&place, "it is value %zu of the payload, counting from 0", number);
             return ph_refusal_add_hint(refusal, holds_several(self) ? place.text : NULL);
         }
-        size_t size = is_open ? self->document->json.text.size : ph_document_memory(self->document);
+        const ph_json *json = &self->document->json;
+        size_t size = is_open ? json->text.size : ph_document_memory(self->document);
         self->count += is_open ? self->records_left : 1;
-        self->largest = PH_MAX(self->largest, size);
+        self->largest = PH_MAX(self->largest, size + (is_open ? json->branches.size : 0));
         if ((work += size + WORK_OF_VALUE) > MAX_WORK)
             return ph_refuse_payload(refusal, "the payload is over 512 MiB once decoded", NULL);
     }

@@ -7,9 +7,7 @@
 #define WORK_OF_RECORD ((size_t)256)
 /* Some columns read an envelope again for each of its records, so up to this much of it counts. */
 #define MAX_WORK_OF_ENVELOPE (SLICE / 64)
-/* How far a payload and one of its rows may together take the budget past its limit. A row may
- * always have so much. */
-#define MOST_OVERDRAFT (16 * PH_MIB)
+#define TIME_ASIDE (2 * PH_SECOND)
 
 bool convert_queue_init(struct convert_queue *queue, const ph_pipeline_settings *settings,
                         ph_ms schema_patience, uint64_t *random, ph_error *error)
@@ -37,21 +35,30 @@ void convert_queue_done(struct convert_queue *queue)
         queue->budget->used -= queue->pass.charge;
         ph_decoder_close(queue->decoder);
     }
+    queue->budget->used -= queue->kept;
     revisions_done(&queue->revisions);
     ph_decoder_free(queue->decoder);
     ph_router_free(queue->router);
     queue_done(&queue->waiting);
+    queue_done(&queue->aside);
     ph_buf_done(&queue->scratch);
+}
+
+static bool has_rows_in_progress(const struct convert_queue *queue)
+{
+    return queue->listener.has_rows_in_progress(queue->listener.context);
 }
 
 static size_t offer_room(const struct convert_queue *queue, const struct room *room)
 {
     size_t offer = room_offer(room, queue->budget, true);
     /* Asking takes time, and makes no difference while there is plenty. */
-    if (offer == room->most || (offer >= PH_MIB && !room->too_little))
+    if (offer != room->most && (offer < PH_MIB || room->too_little))
+        offer = room_offer(room, queue->budget, has_rows_in_progress(queue));
+    if (queue->has_last_chance)
         return offer;
-    return room_offer(room, queue->budget,
-                      queue->listener.has_rows_in_progress(queue->listener.context));
+    offer = PH_MIN(offer, room_within_bound(queue->budget));
+    return offer > room->too_little ? offer : 0;
 }
 
 static void drop_reference(struct convert_queue *queue, struct message *message)
@@ -141,6 +148,7 @@ static void add_row(struct convert_queue *queue, const ph_row_notes *notes)
     struct target *target = queue->pass.target;
     enum record_state state = records_state(message->records, queue->pass.number);
     queue->work += queue->scratch.size;
+    queue->largest_need = PH_MAX(queue->largest_need, queue->pass.charge + queue->scratch.size);
     queue->stats->rows_parsed_ok += !has_been_row(state);
 
     struct row *row = row_new(message, queue->pass.number, &queue->scratch, queue->budget);
@@ -163,14 +171,12 @@ static void await_schema(struct convert_queue *queue)
 }
 
 /* A row may take half of the budget, and so may its unpacked or decoded payload. With the messages
- * that wait behind them, that could be more than the process may take. */
+ * that cannot go first, that could be more than the process may take. */
 static size_t room_beside_payload(const struct convert_queue *queue, size_t offer)
 {
-    if (queue->pass.charge <= MOST_OVERDRAFT)
+    if (!queue->has_last_chance || queue->pass.charge <= ROOM_MOST_OVERDRAFT)
         return offer;
-    size_t limit = queue->budget->limit + MOST_OVERDRAFT;
-    size_t left = limit - PH_MIN(queue->budget->used, limit);
-    return PH_MIN(offer, PH_MAX(left, MOST_OVERDRAFT));
+    return PH_MIN(offer, PH_MAX(room_within_bound(queue->budget), ROOM_MOST_OVERDRAFT));
 }
 
 static void explain_lack_of_room(const struct convert_queue *queue, size_t room,
@@ -259,6 +265,7 @@ static void end_pass(struct convert_queue *queue)
     ph_decoder_close(queue->decoder);
     queue->budget->used -= queue->pass.charge;
     queue->pass.message = NULL;
+    queue->pass.charge = 0;
     message->is_overdue &= message->is_queued;
     drop_reference(queue, message);
 }
@@ -278,6 +285,7 @@ static void continue_pass(struct convert_queue *queue)
             return;
         }
         queue->pass.target = NULL;
+        queue->has_last_chance = false;
     }
     end_pass(queue);
 }
@@ -315,6 +323,7 @@ static ph_open_result begin_pass(struct convert_queue *queue, struct message *me
     queue->pass.number = 0;
     queue->pass.charge = ph_decoder_unpacked_size(queue->decoder);
     queue->work += queue->pass.charge;
+    queue->largest_need = PH_MAX(queue->largest_need, queue->pass.charge);
 
     /* The rows keep their overdraft, however far the payload has taken the budget. */
     ph_budget *budget = queue->budget;
@@ -354,12 +363,129 @@ static bool open_message(struct convert_queue *queue, struct message *message)
     return true;
 }
 
+/* ---- Room for large messages ---- */
+
+static void enqueue(struct queue *messages, struct message *message)
+{
+    if (message->is_queued)
+        return;
+    message->is_queued = true;
+    message->references++;
+    queue_push(messages, message);
+}
+
+/* The records that the pass has not come to are left for another. */
+static void set_aside(struct convert_queue *queue)
+{
+    struct message *message = queue->pass.message;
+    queue->room_for_payloads.too_little = queue->room_for_rows.too_little = 0;
+    queue->largest_need = queue->budget->limit;
+    if (!message) {
+        queue_push(&queue->aside, queue_pop(&queue->waiting));
+        return;
+    }
+    struct records *records = message_records(message, queue->budget);
+    for (uint32_t i = queue->pass.number; queue->pass.takes_all && i < message->record_count; i++)
+        records_set_state(records, i, RECORD_NEW, queue->budget);
+    enqueue(&queue->aside, message);
+    queue->pass.target = NULL;
+    end_pass(queue);
+}
+
+static bool has_schema_waits(const struct convert_queue *queue)
+{
+    for (size_t i = 0; i < queue->target_count; i++)
+        if (queue->targets[i].awaiting_schema.count)
+            return true;
+    return false;
+}
+
+/* Not if any of its rows may be stored, or if later messages of its key would come again too. */
+static bool may_give_back(const struct convert_queue *queue, const struct message *message)
+{
+    bool is_unconverted =
+        message->record_count == 0 ||
+        (message->record_count == 1 && records_state(message->records, 0) == RECORD_NEW);
+    return queue->listener.give_back && is_unconverted && message->references == 1 &&
+           !message->content.ordering_key.size;
+}
+
+static size_t size_to_give_back(const struct convert_queue *queue)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < queue->aside.count; i++) {
+        const struct message *message = queue->aside.items[i];
+        size += may_give_back(queue, message) ? message->charge : 0;
+    }
+    return size;
+}
+
+static void give_back(struct convert_queue *queue)
+{
+    ph_warn_counted("large messages leave each other no room; some are nacked",
+                    PH_TEXT("fix", "raise maxBufferedBytes"));
+    for (size_t left = queue->aside.count; left > 0; left--) {
+        struct message *message = queue_pop(&queue->aside);
+        if (may_give_back(queue, message)) {
+            message->references--;
+            queue->listener.give_back(queue->listener.context, message);
+        } else {
+            queue_push(&queue->aside, message);
+        }
+    }
+}
+
+/* For work that lacks room, when no rows are on their way out to make any. */
+static void make_way(struct convert_queue *queue)
+{
+    bool is_open = queue->pass.message != NULL;
+    if (offer_room(queue, is_open ? &queue->room_for_rows : &queue->room_for_payloads))
+        return;
+    const struct message *message = is_open ? queue->pass.message : queue->waiting.items[0];
+    size_t others = queue->budget->used - message->charge - queue->pass.charge;
+    bool is_crowded = others > ph_budget_overdraft(queue->budget);
+    if (is_crowded && queue->waiting.count > !is_open) {
+        set_aside(queue);
+    } else if (is_crowded && (queue->revisions.wanted_count || has_schema_waits(queue))) {
+        set_aside(queue);
+        queue->aside_until = queue->clock->now + TIME_ASIDE;
+    } else if (is_crowded && size_to_give_back(queue) > others / 2) {
+        give_back(queue);
+    } else {
+        queue->has_last_chance = true;
+    }
+}
+
+/* Keeps new messages from taking the room that the queued ones are likely to need. */
+static void keep_room(struct convert_queue *queue)
+{
+    if (queue->state == CONVERT_IDLE)
+        queue->largest_need = 0;
+    size_t too_little =
+        PH_MAX(queue->room_for_payloads.too_little, queue->room_for_rows.too_little);
+    size_t need = too_little > ROOM_MOST_OVERDRAFT ? queue->budget->limit : queue->largest_need;
+    queue->kept = need - PH_MIN(queue->pass.charge + ROOM_MOST_OVERDRAFT / 2, need);
+    queue->budget->used += queue->kept;
+}
+
 /* ---- The queue ---- */
+
+static bool find_work(struct convert_queue *queue)
+{
+    if (queue->pass.message || queue->waiting.count)
+        return true;
+    if (!queue->aside.count || queue->aside_until > queue->clock->now)
+        return false;
+    queue_move(&queue->waiting, &queue->aside, 1);
+    queue->largest_need = queue->budget->limit;
+    return true;
+}
 
 static void work(struct convert_queue *queue)
 {
+    queue->budget->used -= queue->kept;
     queue->state = CONVERT_IDLE;
-    while (queue->state == CONVERT_IDLE && (queue->pass.message || queue->waiting.count)) {
+    while (queue->state == CONVERT_IDLE && find_work(queue)) {
         if (queue->pass.message) {
             continue_pass(queue);
         } else if (queue->work >= SLICE) {
@@ -369,26 +495,23 @@ static void work(struct convert_queue *queue)
             message->is_queued = false;
             if (open_message(queue, message)) {
                 queue_pop(&queue->waiting);
+                queue->has_last_chance = false;
             } else {
                 message->is_queued = true;
                 queue->state = CONVERT_NEEDS_ROOM;
             }
         }
+        if (queue->state == CONVERT_NEEDS_ROOM && !has_rows_in_progress(queue)) {
+            make_way(queue);
+            queue->state = CONVERT_IDLE;
+        }
     }
-}
-
-static void enqueue(struct convert_queue *queue, struct message *message)
-{
-    if (message->is_queued)
-        return;
-    message->is_queued = true;
-    message->references++;
-    queue_push(&queue->waiting, message);
+    keep_room(queue);
 }
 
 void convert_queue_add(struct convert_queue *queue, struct message *message)
 {
-    enqueue(queue, message);
+    enqueue(&queue->waiting, message);
     if (queue->state == CONVERT_IDLE)
         work(queue);
 }
@@ -397,13 +520,13 @@ void convert_queue_add_again(struct convert_queue *queue, struct message *messag
                              enum record_state state)
 {
     records_set_state(message_records(message, queue->budget), record, state, queue->budget);
-    enqueue(queue, message);
+    enqueue(&queue->waiting, message);
 }
 
 /* For a message whose wait is over, and the reference that was held for that. */
 static void resume(struct convert_queue *queue, struct message *message)
 {
-    enqueue(queue, message);
+    enqueue(&queue->waiting, message);
     message->references--;
 }
 
@@ -427,13 +550,13 @@ ph_ms convert_queue_step(struct convert_queue *queue)
     while (ready.count)
         resume(queue, queue_pop(&ready));
     queue_done(&ready);
-    return wake_at;
+    bool has_time_aside = queue->aside.count && queue->aside_until > queue->clock->now;
+    return has_time_aside ? earlier(wake_at, queue->aside_until) : wake_at;
 }
 
 bool convert_queue_is_empty(const struct convert_queue *queue)
 {
-    for (size_t i = 0; i < queue->target_count; i++)
-        if (queue->targets[i].awaiting_schema.count)
-            return false;
-    return !queue->pass.message && !queue->waiting.count && revisions_are_idle(&queue->revisions);
+    bool is_held_up = queue->revisions.missing_count > 0;
+    return !queue->pass.message && !queue->waiting.count && (!queue->aside.count || is_held_up) &&
+           !has_schema_waits(queue) && revisions_are_idle(&queue->revisions);
 }

@@ -3,7 +3,11 @@
  *
  * One message is worked on at a time. The work pauses when the budget is full, and after a slice
  * of time, so that a huge message does not hold up leases and probes. After an ALTER a message
- * goes through again, for just those records that need it. */
+ * goes through again, for just those records that need it.
+ *
+ * A message can need most of the budget once it is unpacked and converted. While there are such,
+ * room is kept from new messages. If those that wait have taken it already, they go first. If
+ * they are all large, they are given back to the source. */
 #pragma once
 
 #include "pubhouse/router.h"
@@ -17,6 +21,8 @@ struct convert_listener {
     void (*message_done)(void *context, struct message *message);
     /* Whether any rows are on their way out, which will make room in the budget. */
     bool (*has_rows_in_progress)(void *context);
+    /* Has the message delivered again later, and frees it. NULL if the source cannot. */
+    void (*give_back)(void *context, struct message *message);
 };
 
 struct convert_queue {
@@ -40,6 +46,12 @@ struct convert_queue {
     size_t work; /* in this slice, counted in bytes */
     struct room room_for_payloads, room_for_rows;
     ph_buf scratch;
+
+    size_t largest_need;  /* for a payload and a row, since the queue was last empty */
+    size_t kept;          /* for that; charged to the budget except during the work */
+    struct queue aside;   /* messages that let the others go first; each holds a reference */
+    ph_ms aside_until;    /* if those others wait for a schema */
+    bool has_last_chance; /* no wait can make more room for the message in hand */
 
     /* The pass through the message that is open. */
     struct {

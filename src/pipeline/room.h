@@ -30,6 +30,16 @@ static inline bool room_must_wait(struct room *room, size_t offer, bool was_too_
     return room->too_little != 0;
 }
 
+/* How far a payload and one of its rows may together take the budget past its limit. */
+#define ROOM_MOST_OVERDRAFT (16 * PH_MIB)
+
+/* What the work can take beside all that is held, if the process is to keep its bound. */
+static inline size_t room_within_bound(const ph_budget *budget)
+{
+    size_t bound = budget->limit + ROOM_MOST_OVERDRAFT;
+    return PH_MAX(bound - PH_MIN(budget->used, bound), PH_MIB);
+}
+
 /* Dead letters get twice the overdraft of other rows, so that they can always drain a budget that
  * those have filled. */
 static inline size_t room_overdraft_for_rows(const ph_budget *budget)

@@ -69,13 +69,12 @@ def test_a_million_empty_submessages_are_stored_as_text(run, broker, clickhouse)
         (1_000_000 * (len(ITEM_TEXT) + 1) + 1,)] * 2
 
 
-def test_such_rows_are_refused_where_a_backlog_leaves_no_room(run, broker, clickhouse):
+def test_such_rows_wait_for_the_backlog_behind_them(run, broker, clickhouse):
     clickhouse.create_table("items String")
-    broker.publish_all([EMPTY_ITEMS] * 3 + [sized(b"\x1a", b"x" * MIB)] * 60)
+    filler = sized(b"\x1a", b"x" * MIB)
+    broker.publish_all([EMPTY_ITEMS] * 3 + [filler] * 150 + [EMPTY_ITEMS] + [filler] * 50)
     run(128, ITEMS, unknownFields="ignore")
-    errors = clickhouse.rows("SELECT error_message FROM dead_letters")
-    assert clickhouse.count() + len(errors) == 63
-    assert all("raise maxBufferedBytes" in error for error, in errors)
+    assert (clickhouse.count(), clickhouse.count("dead_letters")) == (204, 0)
 
 
 @pytest.mark.parametrize("column, settings", [

@@ -100,6 +100,8 @@ static void ack_in_order(struct inflight *inflight, struct message *message)
 void inflight_ack(struct inflight *inflight, struct message *message)
 {
     message_set_state(message, MESSAGE_STORED);
+    if (inflight->flow.properties.ordered) /* it may have long to wait */
+        message_drop_payload(message, inflight->budget);
     ack_in_order(inflight, message);
 }
 
@@ -159,10 +161,11 @@ static const char *selection_of(const struct message *message)
 }
 
 /* Ids are unique within a topic. But a dead-letter table may have been fed by several topics, and
- * may list different records of one message. A stuck message may have dropped its payload. */
+ * may list different records of one message. A stuck or stored one may have dropped its payload. */
 static bool is_same(const struct message *known, const struct message *arrival)
 {
-    return (known->was_stuck || ph_str_equal(known->content.data, arrival->content.data)) &&
+    bool may_be_empty = known->was_stuck || known->state == MESSAGE_STORED;
+    return (may_be_empty || ph_str_equal(known->content.data, arrival->content.data)) &&
            strcmp(selection_of(known), selection_of(arrival)) == 0 &&
            known->must_resend == arrival->must_resend;
 }

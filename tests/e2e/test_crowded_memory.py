@@ -1,0 +1,128 @@
+"""A large message gets its room, within the bound of memory, however many others wait."""
+
+import json
+from collections.abc import Iterable
+
+import pytest
+
+from support.broker import GET_SCHEMA, Broker
+from support.compression import zstd
+from support.pubhouse import Process
+from support.random_protobuf import delimited
+from support.schemas import Revision
+from support.waiting import wait_until
+
+MIB = 1 << 20
+BOUND = (128 + 48) * MIB
+FIELDS = " ".join(f"int32 field_{n} = {n};" for n in range(1, 5))
+PROTO = f'syntax = "proto3"; message M {{ repeated I items = 2; message I {{ {FIELDS} }} }}'
+EMPTY_ITEMS = b"\x12\x00" * 1_000_000  # 50 MB once decoded, and as much again as text in a row
+LINE = b'{"id":1,"note":"%s"}\n' % (b"x" * (MIB - 20))
+
+
+@pytest.fixture(autouse=True)
+def settings(pubhouse, broker, release_binary):
+    broker.permissions.add(GET_SCHEMA)
+    pubhouse.binary = release_binary
+    pubhouse.settings.update(unknownFields="ignore", missingField="typeDefault")
+
+
+def filler(size: int) -> bytes:
+    """A field that the schema lacks."""
+    return b"\x1a" + delimited([b"x" * size])
+
+
+def publish_to_wait(broker: Broker, revision: Revision, payloads: Iterable[bytes],
+                    encoding: str = "BINARY") -> None:
+    """They wait until the revision's `deleted` is cleared."""
+    revision.deleted = False
+    for payload in payloads:
+        broker.publish(payload, revision.attributes(encoding))
+    revision.deleted = True
+
+
+@pytest.fixture
+def check_stored(broker, clickhouse):
+    def check(process: Process, rows: int, most_nacks: int = 0) -> None:
+        broker.wait_acked()
+        assert (clickhouse.count(), clickhouse.count("dead_letters")) == (rows, 0)
+        assert process.memory("VmHWM") < BOUND
+        assert max(message.nacks + message.expiries for message in broker.messages) <= most_nacks
+    return check
+
+
+@pytest.mark.parametrize("waiting, column, large, encoding, rows", [
+    (110, "id UInt8", EMPTY_ITEMS, "BINARY", 1),
+    (60, "items String", b'{} {} {"items":[%s{}]} {}' % (b"{}," * 1_000_000), "JSON", 4),
+], ids=["payload", "row among others"])
+def test_it_waits_with_those_that_lack_a_schema(pubhouse, broker, clickhouse, check_stored, waiting,
+                                                column, large, encoding, rows):
+    clickhouse.create_table(column)
+    known, late = (broker.schemas.add_protobuf(PROTO) for _ in range(2))
+    publish_to_wait(broker, late, [filler(MIB)] * waiting)
+    process = pubhouse.start(payloadFormat="protobuf", splitMessages=True)
+    process.wait_received(waiting)
+    broker.publish(large, known.attributes(encoding))
+    process.wait_received(waiting + 1)
+    small = broker.publish(filler(1), known.attributes())
+    wait_until(lambda: small.acked, "the ack of a small message")
+    late.deleted = False
+    check_stored(process, waiting + rows + 1)
+
+
+def test_the_branches_of_avro_unions_count(pubhouse, broker, clickhouse, check_stored):
+    clickhouse.create_table("items Array(Int64)")
+    schema = json.dumps({"type": "record", "name": "M", "fields": [
+        {"name": "items", "type": {"type": "array", "items": ["int", "string"]}},
+        {"name": "pad", "type": "bytes"}]})
+    known, late = (broker.schemas.add_avro(schema) for _ in range(2))
+    publish_to_wait(broker, late, [b"\x00\x80\x80\x80\x01" + bytes(MIB)] * 90)
+    process = pubhouse.start(payloadFormat="avro")
+    process.wait_received(90)
+    broker.publish(b"\x80\x80\x80\x04" + bytes(8 * MIB + 2), known.attributes())  # 4 Mi zeros
+    process.wait_received(91)
+    late.deleted = False
+    check_stored(process, 91)
+
+
+def test_the_holes_that_small_messages_leave_are_returned(pubhouse, broker, clickhouse,
+                                                          check_stored):
+    clickhouse.create_table("id UInt8")
+    known, late, last = (broker.schemas.add_protobuf(PROTO) for _ in range(3))
+    for _ in range(115):
+        publish_to_wait(broker, late, [filler(50_000)] * 20)
+        publish_to_wait(broker, last, [filler(30_000)])
+    process = pubhouse.start(payloadFormat="protobuf")
+    process.wait_received(115 * 21)
+    late.deleted = False
+    broker.wait_acked(115 * 20)
+    large = broker.publish(EMPTY_ITEMS, known.attributes())
+    wait_until(lambda: large.acked, "the ack of the large message")
+    last.deleted = False
+    check_stored(process, 115 * 21 + 1)
+
+
+def test_stored_messages_of_a_key_that_is_held_up_leave_room(pubhouse, broker, clickhouse):
+    clickhouse.create_table("id UInt8")
+    clickhouse.create_dead_letter_table("CONSTRAINT picky CHECK raw_message != 'unwanted'")
+    broker.ordered, broker.one_batch_per_key = True, False
+    broker.publish_all([b"unwanted"] + [LINE] * 115, ordering_key="a")
+    process = pubhouse.start(splitMessages=True)
+    wait_until(lambda: clickhouse.count() == 115)
+    broker.publish(zstd(LINE * 63))
+    broker.wait_acked(1)
+    assert clickhouse.count() == 115 + 63
+    assert process.memory("VmHWM") < BOUND
+
+
+def test_large_messages_that_leave_each_other_no_room_come_again(pubhouse, broker, clickhouse,
+                                                                 check_stored):
+    clickhouse.create_table("id UInt8")
+    late = broker.schemas.add_protobuf('syntax = "proto3"; message M { uint32 id = 1; }')
+    skippable_frame = b"\x50\x2a\x4d\x18" + (9 * MIB).to_bytes(4, "little") + bytes(9 * MIB)
+    publish_to_wait(broker, late, [zstd(LINE * 63) + skippable_frame] * 12, "JSON")
+    process = pubhouse.start(payloadFormat="protobuf", payloadCompression="zstd",
+                             splitMessages=True)
+    process.wait_received(12)
+    late.deleted = False
+    check_stored(process, 12 * 63, most_nacks=1)
