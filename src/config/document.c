@@ -72,6 +72,21 @@ static bool stopped_at_tab(const yaml_parser_t *parser)
     return parser->error == YAML_SCANNER_ERROR && parser->unread && *parser->buffer.pointer == '\t';
 }
 
+/* The offset of the tab that the parser stopped at, if only white space or a comment follows it and
+ * it is in no block scalar. YAML allows such a tab, but libyaml does not. Otherwise SIZE_MAX. */
+static size_t harmless_tab(const reader *self)
+{
+    const yaml_parser_t *parser = &self->parser;
+    if (!stopped_at_tab(parser) || parser->encoding != YAML_UTF8_ENCODING ||
+        (parser->context && strstr(parser->context, "block scalar")))
+        return SIZE_MAX;
+    /* The buffer holds the file up to `offset`, and a zero after its end. */
+    const char *ahead = (const char *)parser->buffer.pointer;
+    size_t tab = parser->offset - strnlen(ahead, (size_t)((char *)parser->buffer.last - ahead));
+    char next = self->source.data[tab + strspn(self->source.data + tab, " \t")];
+    return !next || strchr("#\r\n", next) ? tab : SIZE_MAX;
+}
+
 static bool advance(reader *self)
 {
     yaml_parser_t *parser = &self->parser;
@@ -84,7 +99,8 @@ static bool advance(reader *self)
                        "save the file as UTF-8");
     if (stopped_at_tab(parser))
         return fail_at(self, parser->problem_mark.line + 1, "a tab cannot indent in YAML",
-                       "use spaces; `expand -i -t 2` does that for a whole file");
+                       "use spaces, also after a dash; `expand -i -t 2` indents a file that has "
+                       "`- ` lists with them, and `expand -i -t 8` any other");
     /* A quote or a name that is left open is noticed lines later than it begins. */
     bool in_token = parser->error == YAML_SCANNER_ERROR && parser->context;
     yaml_mark_t mark = in_token ? parser->context_mark : parser->problem_mark;
@@ -290,18 +306,28 @@ static bool read_stream(reader *self)
     return false;
 }
 
-void document_parse(document *out, ph_str text)
+/* Returns what harmless_tab() does. */
+static size_t read_source(document *out, ph_str source)
 {
     *out = (document){0};
-    char *source = ph_str_copy(text);
-    reader self = {.out = out, .source = {source, text.size}};
+    reader self = {.out = out, .source = source};
     if (!yaml_parser_initialize(&self.parser))
         abort();
-    yaml_parser_set_input_string(&self.parser, (const yaml_char_t *)self.source.data,
-                                 self.source.size);
+    yaml_parser_set_input_string(&self.parser, (const yaml_char_t *)source.data, source.size);
     read_stream(&self);
+    size_t tab = harmless_tab(&self);
     yaml_event_delete(&self.event);
     yaml_parser_delete(&self.parser);
+    return tab;
+}
+
+void document_parse(document *out, ph_str text)
+{
+    char *source = ph_str_copy(text);
+    for (size_t tab; (tab = read_source(out, (ph_str){source, text.size})) != SIZE_MAX;) {
+        memset(source + tab, ' ', strspn(source + tab, " \t"));
+        document_done(out);
+    }
     free(source);
 }
 
