@@ -22,7 +22,7 @@ typedef struct {
     bool whole;
     const char *structure;
     const char *table;
-    ph_pairs attributes; /* for replay too */
+    ph_pairs attributes; /* for replay too, where a NULL value says that there was none */
     bool quiet;
     bool show;
 

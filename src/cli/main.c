@@ -105,7 +105,7 @@ static const option options[] = {
      OPTION_PAIRS,
      "NAME=VALUE",
      FIELD(call.attributes),
-     "gives the messages an attribute; for replay, where a dead letter has not kept it"},
+     "gives the messages an attribute; for replay, one not kept (NAME alone: they had none)"},
     {"show",
      NULL,
      {"convert"},
@@ -247,12 +247,17 @@ static bool set_count(unsigned *field, const option *which, const char *value, p
            ph_fail(error, "--%s: needs a number from 1 to %d", which->name, MAX_COUNT);
 }
 
-static bool add_pair(ph_pairs *field, const option *which, const char *value, ph_error *error)
+/* For replay, a name may stand alone. Its value is then NULL. */
+static bool add_pair(ph_pairs *field, const option *which, const command *given_to,
+                     const char *text, ph_error *error)
 {
-    const char *equals = strchr(value, '=');
-    if (!equals || equals == value)
+    ph_str name = {text, strcspn(text, "=")};
+    const char *value = text[name.size] ? text + name.size + 1 : NULL;
+    bool is_replay = given_to && strcmp(given_to->name, "replay") == 0;
+    if (!name.size || (!value && !is_replay))
         return ph_fail(error, "--%s: needs %s", which->name, which->placeholder);
-    ph_pairs_add(field, (ph_str){value, (size_t)(equals - value)}, ph_str_of(equals + 1));
+    field->pairs = ph_resize(field->pairs, field->count + 1, sizeof *field->pairs);
+    field->pairs[field->count++] = (ph_pair){ph_str_copy(name), value ? ph_strdup(value) : NULL};
     return true;
 }
 
@@ -262,7 +267,7 @@ static bool set_option(arguments *out, const option *which, const char *value, p
     if (which->kind == OPTION_COUNT)
         return set_count(field, which, value, error);
     if (which->kind == OPTION_PAIRS)
-        return add_pair(field, which, value, error);
+        return add_pair(field, which, out->command, value, error);
     if (which->kind == OPTION_TEXT)
         *(const char **)field = value;
     else

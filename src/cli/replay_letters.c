@@ -229,9 +229,13 @@ static void supply_attributes(const ph_pairs *given, ph_kept_attributes *kept)
 {
     for (size_t i = given->count; i > 0; i--) {
         const ph_pair *pair = &given->pairs[i - 1];
-        if (!ph_kept_attributes_know(kept, ph_str_of(pair->name)))
-            ph_kept_attributes_put(kept,
-                                   (ph_attribute){ph_str_of(pair->name), ph_str_of(pair->value)});
+        ph_str name = ph_str_of(pair->name);
+        if (ph_kept_attributes_know(kept, name))
+            continue;
+        if (pair->value)
+            ph_kept_attributes_put(kept, (ph_attribute){name, ph_str_of(pair->value)});
+        else
+            ph_attribute_names_add(&kept->absent, name);
     }
 }
 
@@ -281,8 +285,8 @@ static bool can_replay(replay_letters *self, const restored_letter *restored)
         ph_fail(
             &lack,
             "a route reads the attribute \"%.*s\", which the dead letter has not kept; supply it"
-            " with --attribute %.*s=VALUE",
-            (int)name->size, name->data, (int)name->size, name->data);
+            " with --attribute %.*s=VALUE, or --attribute %.*s if the message had none",
+            (int)name->size, name->data, (int)name->size, name->data, (int)name->size, name->data);
         obstacle = lack.text;
     }
     if (obstacle)
@@ -296,7 +300,8 @@ static void warn_of_lost_attribute(const replay_letters *self, const restored_le
     if (name)
         ph_warn_counted("a dead letter lacks an attribute that a column is filled from",
                         PH_BYTES("attribute", *name),
-                        PH_TEXT("fix", "supply it with --attribute NAME=VALUE"));
+                        PH_TEXT("fix", "supply it with --attribute NAME=VALUE, or --attribute NAME "
+                                       "if the message had none"));
 }
 
 static void send_to_pipeline(replay_letters *self, const restored_letter *restored)

@@ -40,7 +40,7 @@ def assert_is_kept(pubhouse, clickhouse, name, *arguments):
     before = clickhouse.rows(LETTERS), clickhouse.ids()
     process = pubhouse.run("replay", "--delete", *arguments)
     assert (process.status, counts(process)["still failing"]) == (1, 1)
-    assert f"--attribute {name}=VALUE" in process.stdout.decode()
+    assert f"--attribute {name}=VALUE, or --attribute {name} if" in process.stdout.decode()
     assert (clickhouse.rows(LETTERS), clickhouse.ids()) == before
 
 
@@ -127,6 +127,20 @@ def test_an_older_dead_letter_needs_its_attribute(pubhouse, broker, clickhouse, 
     widen(clickhouse)
     assert_is_kept(pubhouse, clickhouse, "kind")
     assert_is_replayed(pubhouse, clickhouse, [300], "--attribute=kind=order")
+
+
+@pytest.mark.parametrize("arguments, want", [
+    (["--attribute", "kind"], "missing"), (["--attribute=kind="], "empty"),
+    (["--attribute=kind=order", "--attribute=kind"], "missing")])
+def test_a_name_alone_says_that_there_was_no_such_attribute(pubhouse, clickhouse, arguments, want):
+    add_letters(clickhouse, [{"id": 1}], ERROR)
+    clickhouse.execute("ALTER TABLE events ADD COLUMN route String")
+    pubhouse.settings["routes"] = [
+        {"when": {"attribute:kind": value}, "table": "events",
+         "columns": {"route": {"value": name}}}
+        for name, value in [("missing", None), ("empty", "")]]
+    assert_is_replayed(pubhouse, clickhouse, [1], *arguments)
+    assert clickhouse.value("SELECT route FROM events") == want
 
 
 def test_an_older_dead_letter_with_attributes_has_them_all(pubhouse, clickhouse):
