@@ -37,8 +37,10 @@ static place step_into(place at, ph_str name, bool is_loose)
     if (!at.shape)
         return at;
     ph_shape_kind kind = at.shape->kind;
-    const ph_shape *inner = kind == PH_SHAPE_RECORD ? field_of(at.shape, name, is_loose) : NULL;
     bool is_last = name.data[name.size] != '.';
+    bool names_branch = !is_last && at.may_be_branch && ph_shape_branch(at.shape, name, false);
+    const ph_shape *inner =
+        kind == PH_SHAPE_RECORD ? field_of(at.shape, name, is_loose && !names_branch) : NULL;
     const ph_shape *branch =
         at.may_be_branch && !inner ? ph_shape_branch(at.shape, name, is_loose && !is_last) : NULL;
     if (branch)

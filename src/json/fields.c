@@ -101,12 +101,15 @@ __attribute__((noinline)) static void offer_branch(ph_json_field *parent, const 
     const char *branch = NULL;
     for (size_t i = 0; i < parent->child_count; i++) {
         ph_json_field *child = parent->children[i];
-        if (!child->may_name_branch || child->value.kind != PH_JSON_MISSING)
+        bool is_free = child->value.kind == PH_JSON_MISSING;
+        /* A last step keeps its member, so that `after.Value` can be the field `value`. */
+        bool yields = child->loose_name && child->child_count;
+        if (!child->may_name_branch || !(is_free || yields))
             continue;
         if (!branch && !(branch = ph_json_branch_at(json, parent->value.start)))
             break;
         bool is_exact = ph_names_branch(child->name, branch);
-        if (is_exact || names_branch_loosely(child, branch)) {
+        if (is_exact || (is_free && names_branch_loosely(child, branch))) {
             child->value = parent->value;
             child->loose_name = is_exact ? NULL : parent->value.start;
             child->rival_name = NULL;
@@ -474,6 +477,8 @@ ph_json_field *ph_fields_taker(const ph_json_field *parent, ph_str name)
 {
     uint32_t hash = parent->loose_table ? loose_hash(name) : 0;
     ph_json_field *field = parent->loose_table ? next_loose_match(parent, name, &hash) : NULL;
+    while (field && ph_field_is_branch(field))
+        field = next_loose_match(parent, name, &hash);
     if (!field)
         field = ph_fields_find(parent, name);
     return field && !field->is_unwanted ? field : NULL;

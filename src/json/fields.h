@@ -64,7 +64,7 @@ ph_json_field *ph_fields_add_pointer(ph_json_field *root, const char *pointer);
 ph_json_field *ph_fields_find(const ph_json_field *parent, ph_str name);
 
 /* Where its parent's value is a union's branch of the field's name, and has no member of that name,
- * the field gets that same value. */
+ * the field gets that same value. If it has children, a member that matches loosely is no bar. */
 void ph_field_allow_branch(ph_json_field *field);
 bool ph_names_branch(ph_str name, const char *branch); /* with or without its namespace */
 ph_str ph_branch_short_name(const char *branch);

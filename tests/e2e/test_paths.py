@@ -162,6 +162,24 @@ def test_records_at_names_a_branch(store, pubhouse):
     assert pubhouse.run("check", **settings).status == 0
 
 
+@pytest.mark.parametrize("columns, want", [
+    ("`after.Value.id` Nullable(Int32), `after.Value.value` String", "5\tx"),
+    ("`After.Id` Int32, `After.Value` String", "5\tx")], ids=["inner step", "last step"])
+def test_a_branch_and_a_field_that_matches_loosely(store, pubhouse, columns, want):
+    schema = record("R", after=["null", record("db.t.Value", id="int", value="string")])
+    settings = {"fieldNames": "loose", **avro(pubhouse, schema)}
+    assert store(columns, bytes.fromhex("020a0278"), **settings) == ([want], [])
+    check = pubhouse.run("check", **settings)
+    assert check.status == 0 and "not in the schema" not in check.output
+
+
+def test_a_field_that_loses_to_a_branch_is_unknown(store, pubhouse):
+    schema = record("R", after=["null", record("Value", id="int", value="string")])
+    stored, (error,) = store("`after.Value.id` Int32", bytes.fromhex("020a0278"),
+                             fieldNames="loose", **avro(pubhouse, schema))
+    assert stored == [] and '"after.Value.value"' in error
+
+
 def test_a_plain_name_is_no_branch(store, pubhouse):
     assert store("id Int32, Row Nullable(String)", bytes.fromhex("00020a"), recordsAt="/after",
                  **avro(pubhouse, CHANGE)) == (["5\t\\N"], [])
@@ -208,6 +226,19 @@ def test_debezium_names_the_unit(store, pubhouse):
     settings = avro(pubhouse, schema)
     assert store(columns, message, **settings) == (["\t".join(time[4] for time in times)], [])
     assert not findings(pubhouse.run("check", **settings), "warning", 'column "')
+
+
+@pytest.mark.parametrize("column", ["Float64", "Decimal(20, 0)"])
+@pytest.mark.parametrize("name, logical, text", [
+    ("MicroTimestamp", "timestamp-micros", "1970-01-01T00:00:00.000005Z"),
+    ("MicroTime", "time-micros", "00:00:00.000005")])
+def test_a_debezium_time_is_routed_and_refused_as_avros_own(cli, column, name, logical, text):
+    for kind in debezium("long", name), {"type": "long", "logicalType": logical}:
+        for value, status in (text, 0), (5, 1):
+            process = cli.run("convert", "--whole", f"--structure=v {column}", stdin=b"\x0a",
+                              routes=[{"when": {"/v": value}, "drop": True}],
+                              **avro(cli, record("R", v=kind)))
+            assert (process.status, process.stdout) == (status, b"")
 
 
 def test_an_ignored_logical_type_gets_one_warning_with_the_reason(pubhouse, broker, clickhouse):
