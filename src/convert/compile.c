@@ -60,6 +60,7 @@ static bool decide_absence(ph_cell *cell, const ph_column *column, ph_missing_fi
         has_default(column) && (missing_field != PH_MISSING_STRICT || is_always_missing);
     bool may_be_absent = ph_cell_may_be_absent(cell);
     bool is_required = may_be_absent && !uses_default && !cell->encoder.takes_absence;
+    cell->has_default = has_default(column);
     cell->server_default =
         may_be_absent && (uses_default || (has_default(column) && column->added_late));
     cell->encoder.takes_absence |= column->added_late;

@@ -44,6 +44,7 @@ typedef struct ph_nested ph_nested;
 typedef struct {
     const ph_json_field *only_field; /* set if there is nothing to choose, as for most columns */
     bool server_default;             /* if the value is absent, the server computes the cell */
+    bool has_default;                /* whether or not it is used */
     ph_encoder encoder;
     ph_type *type;
     char *name;

@@ -168,8 +168,8 @@ static bool widen_tuple(ph_warnings *self, const ph_type *tuple, const char *def
 
 static char *tuple_fix_in_words(const name_fix *advice)
 {
-    return ph_format("add the field %s to its Tuple in the column \"%s\"", advice->definition,
-                     advice->cell->name);
+    return ph_format("add the field %s to its Tuple in the column \"%s\"%s", advice->definition,
+                     advice->cell->name, advice->cell->has_default ? ", and to its DEFAULT" : "");
 }
 
 static void advise(ph_converter *converter, const ph_unknown_field *field, name_fix *advice)
@@ -186,7 +186,9 @@ static void advise(ph_converter *converter, const ph_unknown_field *field, name_
     advice->definition = ph_advise_column(field->json, field->tuple ? field->name : field->path,
                                           field->value, choice);
     advice->cell = field->cell;
-    if (field->tuple && !widen_tuple(self, field->tuple, advice->definition))
+    /* The server refuses a type that the column's DEFAULT cannot be cast to. */
+    if (field->tuple &&
+        (field->cell->has_default || !widen_tuple(self, field->tuple, advice->definition)))
         advice->fix = tuple_fix_in_words(advice);
 }
 
@@ -229,12 +231,11 @@ void ph_warn_of_passed_over(ph_converter *converter, const char *pointer)
     if (has_hash(&converter->warnings->logged_hashes, hash))
         return;
     name_fix *advice = count_name(converter, ph_str_of(pointer), hash);
-    if (!advice)
-        return;
-    ph_buf fix = {0};
-    ph_buf_add_str(&fix, PH_STR(PH_PASSED_OVER_HINT ", as in recordsAt: "));
-    ph_add_yaml(&fix, ph_str_of(pointer));
-    advice->fix = ph_buf_text(&fix);
+    if (advice)
+        advice->fix =
+            ph_strdup(PH_PASSED_OVER_HINT
+                      " in this name, but not in a setting; to keep "
+                      "them, give a String column the whole array as a `message:` source");
 }
 
 size_t ph_converter_unknown_names(const ph_converter *converter, const ph_str **names)

@@ -50,6 +50,14 @@ def test_the_suggested_alters_run_and_keep_the_values(pubhouse, broker, clickhou
     assert "secret" not in process.stderr
 
 
+def test_the_fix_for_a_tuple_with_a_default_names_the_default(pubhouse, broker, clickhouse):
+    clickhouse.create_table("p Tuple(a UInt8) DEFAULT tuple(7)")
+    process = pubhouse.start()
+    broker.publish({"p": {"a": 1, "b": "x"}})
+    assert process.wait_event(msg="unknown field", field="p.b")["fix"] == (
+        'add the field `b` Nullable(String) to its Tuple in the column "p", and to its DEFAULT')
+
+
 def test_a_new_column_for_a_member_that_a_tuple_lacks_gets_all(pubhouse, broker, clickhouse):
     clickhouse.create_table("p Tuple(a UInt8)")
     process = pubhouse.start(schemaRefreshSeconds=AN_HOUR)
@@ -98,9 +106,17 @@ def test_records_that_an_index_passes_over_are_unknown(pubhouse, broker, clickho
     process = pubhouse.start(**BATCH)
     broker.publish_all([batch([[1]]), batch([[2], []], []), batch([[3, 4]], [[], [5]])])
     broker.wait_acked()
-    assert f'recordsAt: "{STARS}"' in process.wait_event(msg="unknown field", field=STARS)["fix"]
+    assert "recordsAt: " not in process.wait_event(msg="unknown field", field=STARS)["fix"]
     assert sorted(clickhouse.column("SELECT v FROM events")) == [1, 2, 3, 4]
     assert process.metrics()["rows-with-unknown-fields"] == 2
+
+
+def test_the_fix_for_records_that_are_passed_over_keeps_them(cli):
+    message = batch([[1]], [[2]])
+    assert "`message:` source" in convert(cli, "v UInt8", message, **BATCH).stderr
+    process = convert(cli, "v UInt8, all String", message, columns={"all": "message:/groups"},
+                      **BATCH)
+    assert json.loads(process.stdout[2:]) == message["groups"]
 
 
 @pytest.mark.parametrize("message, mode, is_refused", [
