@@ -42,6 +42,8 @@ bool ph_schema_may_be_renamed(const ph_schema *old, const ph_schema *new, const 
 
 /* Whether ClickHouse keeps every value of the type `from` as it is when it casts it to `to`. */
 bool ph_type_holds(const char *to, const char *from);
+/* Whether that cast makes a JSON of something else, or of a JSON of another type. */
+bool ph_cast_makes_json(const char *to, const char *from);
 
 /* How a row says that the server is to compute a cell. */
 typedef enum {

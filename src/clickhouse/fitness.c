@@ -2,6 +2,9 @@
 
 #include "ddl.h"
 
+/* Older servers ignore an INSERT's settings when they cast a view's result to its table's types. */
+#define VIEWS_CAST_BY_SETTINGS_VERSION 2603
+
 static void fix_buffer(review *r, const catalog_entry *buffer)
 {
     row_reader reader = {.rest = ph_buf_str(&buffer->definitions)};
@@ -65,11 +68,60 @@ static void review_shard_columns(review *r)
     free(is_reported);
 }
 
+static void review_view_columns(review *r, const table_definition *view, ph_str create_target)
+{
+    ph_schema made = ddl_columns(view->create);
+    ph_schema stored = ddl_columns(create_target);
+    for (const ph_column *each = made.columns; each < made.columns + made.count; each++) {
+        const ph_column *there = ph_schema_find(&stored, each->name);
+        if (!there || !ph_cast_makes_json(there->type, each->type))
+            continue;
+        sql_add(&r->fix, "make the view select CAST(..., ");
+        sql_add_literal(&r->fix, there->type);
+        sql_add(&r->fix, ") AS ");
+        sql_add_name(&r->fix, each->name);
+        review_report(r, PH_LOG_ERROR,
+                      "its view %.*s gives %s as %s for a column of %s, a conversion in which this"
+                      " version of ClickHouse changes values silently",
+                      (int)view->name.size, view->name.data, each->name, each->type, there->type);
+    }
+    ph_schema_done(&made);
+    ph_schema_done(&stored);
+}
+
+/* A view without TO has the columns of its table. */
+static void review_view(review *r, const catalog_entry *entry, const table_definition *view)
+{
+    ddl_target to = {0};
+    const catalog_entry *target = NULL;
+    if (has_engine(view, "MaterializedView") && ddl_view_target(view->create, &to))
+        target =
+            catalog_find(&r->table->catalog, &(catalog_entry){.cluster = entry->cluster,
+                                                              .database = ph_buf_text(&to.database),
+                                                              .name = ph_buf_text(&to.name)});
+    if (target)
+        for (row_reader reader = {.rest = ph_buf_str(&target->definitions)}; has_more(&reader);)
+            review_view_columns(r, view, catalog_read_definition(&reader).create);
+    ddl_target_done(&to);
+}
+
+static void review_view_casts(review *r)
+{
+    for (const catalog_entry *entry = r->table->catalog.entries; entry; entry = entry->next) {
+        for (row_reader reader = {.rest = ph_buf_str(&entry->definitions)}; has_more(&reader);) {
+            table_definition table = catalog_read_definition(&reader);
+            review_view(r, entry, &table);
+        }
+    }
+}
+
 void review_fitness(review *r)
 {
     review_storage(r);
     if (*r->table->path.store->cluster)
         review_shard_columns(r);
+    if (r->table->client->server.version_number < VIEWS_CAST_BY_SETTINGS_VERSION)
+        review_view_casts(r);
     if (r->table->path.inserts_asynchronously) {
         fix_alter_store(r, "MODIFY SETTING async_insert = 0");
         review_report(

@@ -94,9 +94,34 @@ static bool exceeds(ph_json_value integer, ph_str limit)
                               : size > limit.size;
 }
 
+/* Whether it has the digits of the shortest text that is read as its Float64. That is how
+ * JavaScript and Go print a large float, and the server too. */
+static bool is_printed_float(ph_str integer)
+{
+    int count = (int)integer.size - (*integer.data == '-');
+    for (const char *last = integer.data + integer.size - 1; *last == '0'; last--)
+        count--;
+    if (count > DBL_DECIMAL_DIG || !ph_float_keeps(integer))
+        return false;
+    if (count <= DBL_DIG)
+        return true;
+    char shorter[32];
+    double real = ph_nearest_float64(integer);
+    snprintf(shorter, sizeof shorter, "%.*e", count - 2, real);
+    return strtod(shorter, NULL) != real;
+}
+
 bool ph_is_wide_integer(ph_json_value number)
 {
-    return number.kind == PH_JSON_INTEGER && exceeds(number, PH_STR("9007199254740992"));
+    return number.kind == PH_JSON_INTEGER && exceeds(number, PH_STR("9007199254740992")) &&
+           !is_printed_float((ph_str){number.start, number.size});
+}
+
+bool ph_is_beyond_64_bits(ph_json_value number)
+{
+    return number.kind == PH_JSON_INTEGER &&
+           exceeds(number, *number.start == '-' ? PH_STR("9223372036854775808")
+                                                : PH_STR("18446744073709551615"));
 }
 
 const char *ph_why_number_is_not_storable(ph_json_value number, bool is_element)
@@ -105,14 +130,51 @@ const char *ph_why_number_is_not_storable(ph_json_value number, bool is_element)
         return ph_float_keeps((ph_str){number.start, number.size})
                    ? NULL
                    : "outside a typed path it would become a Float64, which cannot hold it";
-    if (!ph_is_wide_integer(number))
-        return NULL;
-    if (exceeds(number, *number.start == '-' ? PH_STR("9223372036854775808")
-                                             : PH_STR("18446744073709551615")))
-        return "an integer beyond 64 bits needs a typed path";
-    return is_element ? "the server may round an integer past 2^53 in an array, unless that has a "
-                        "typed path"
-                      : NULL;
+    if (ph_is_beyond_64_bits(number))
+        return ph_is_wide_integer(number) ? "an integer beyond 64 bits needs a typed path" : NULL;
+    if (is_element && ph_is_wide_integer(number))
+        return "the server may round an integer past 2^53 in an array, unless that has a typed "
+               "path";
+    return NULL;
+}
+
+/* ---- Arrays ----
+ *
+ * The server gives all that is at one depth of an array a common type if it can, and an Array
+ * cannot be null. Where it finds none it takes Dynamic, which can. */
+
+#define ARRAY_OF 16 /* a type is a ph_json_kind, plus this for each array around it */
+
+void ph_add_to_shape(ph_array_shape *shape, ph_json_kind element, const ph_array_shape *inner)
+{
+    if (element == PH_JSON_NULL) {
+        shape->nulls |= 1;
+        return;
+    }
+    unsigned type = element == PH_JSON_FALSE ? PH_JSON_TRUE : element;
+    if (element == PH_JSON_ARRAY) {
+        bool has_null = inner->nulls & 1;
+        type = ARRAY_OF + (has_null ? PH_JSON_NULL : inner->type);
+        shape->has_mixed_array |=
+            inner->has_mixed_array || inner->has_several_types || (has_null && inner->type);
+        shape->nulls |= inner->nulls << 1;
+        shape->arrays |= inner->arrays << 1 | 1;
+        shape->others |= inner->others << 1;
+    } else {
+        shape->others |= 1;
+    }
+    shape->has_several_types |= shape->type && shape->type != type;
+    shape->type = type;
+}
+
+const char *ph_why_array_is_not_storable(const ph_array_shape *shape)
+{
+    uint64_t depths = shape->nulls & shape->arrays & ~shape->others;
+    bool is_dynamic = (shape->arrays & shape->others & 1) ||
+                      (depths & 1 && shape->has_several_types && !shape->has_mixed_array);
+    return depths && !is_dynamic ? "the JSON type allows no null among arrays, unless they have a "
+                                   "typed path"
+                                 : NULL;
 }
 
 /* ---- Objects ---- */
@@ -122,12 +184,6 @@ typedef struct {
     ph_buf paths; /* a hash of each member's */
     const char *reason;
 } walk;
-
-/* What an array holds, itself and in its arrays. */
-typedef struct {
-    unsigned shallowest_null;
-    unsigned deepest_array;
-} nesting;
 
 /* FNV-1a. */
 uint64_t ph_extend_json_path(uint64_t hash, ph_str name)
@@ -140,18 +196,15 @@ uint64_t ph_extend_json_path(uint64_t hash, ph_str name)
 }
 
 /* `array` is NULL for a member. Returns the position after the value. */
-static const char *visit(walk *self, const char *at, uint64_t path, unsigned depth, nesting *array)
+static const char *visit(walk *self, const char *at, uint64_t path, unsigned depth,
+                         ph_array_shape *array)
 {
     ph_json *json = self->json;
     ph_json_value value = ph_json_peek(json, at);
     if (!self->reason && (value.kind == PH_JSON_INTEGER || value.kind == PH_JSON_REAL))
         self->reason = ph_why_number_is_not_storable(value, array != NULL);
-    if (array && value.kind == PH_JSON_NULL)
-        array->shallowest_null = PH_MIN(array->shallowest_null, depth);
-    if (array && value.kind == PH_JSON_ARRAY)
-        array->deepest_array = PH_MAX(array->deepest_array, depth);
-    if (array && array->shallowest_null <= array->deepest_array)
-        self->reason = "it has a null beside arrays, where the JSON type allows none";
+    if (array && value.kind != PH_JSON_ARRAY)
+        ph_add_to_shape(array, value.kind, NULL);
     if (value.kind < PH_JSON_ARRAY)
         return ph_json_end(value);
     if (depth == MAX_DEPTH) {
@@ -159,16 +212,20 @@ static const char *visit(walk *self, const char *at, uint64_t path, unsigned dep
         return ph_json_end(ph_json_whole(json, at));
     }
 
-    nesting outermost = {.shallowest_null = MAX_DEPTH + 1};
+    ph_array_shape shape = {0};
     for (at = ph_json_first(json, value); *at != ']' && *at != '}'; at = ph_json_next(json, at)) {
         if (value.kind == PH_JSON_OBJECT) {
             uint64_t inner = ph_extend_json_path(path, ph_json_text(json, ph_json_name(json, &at)));
             ph_buf_add(&self->paths, &inner, sizeof inner);
             at = visit(self, at, inner, depth + 1, NULL);
         } else { /* each element has paths of its own */
-            at = visit(self, at, (uintptr_t)at, depth + 1, array ? array : &outermost);
+            at = visit(self, at, (uintptr_t)at, depth + 1, &shape);
         }
     }
+    if (array && value.kind == PH_JSON_ARRAY)
+        ph_add_to_shape(array, value.kind, &shape);
+    if (!self->reason)
+        self->reason = ph_why_array_is_not_storable(&shape);
     return at + 1;
 }
 

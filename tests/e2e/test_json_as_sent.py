@@ -75,6 +75,11 @@ KEPT = [
     '{"list": [null, [1], 2]}', '{"n": [1.5]}', f'{{"n": [{2**53}, {-2**53}]}}',
     f'{{"id": {WIDE}, "least": {-2**63}, "most": {2**64 - 1}, "in": [{{"id": {WIDE}}}]}}',
     '{"x": 0.30000000000000004, "y": 5e-324, "z": 5.684341886080802e-14, "text": "1e999"}',
+    '{"rows": [["a", ["x"], null], ["b", ["y"], null]]}', '{"rows": [[1, null], [null], []]}',
+    '{"unlike": [[1], ["a"], null]}', '{"unlike": [[], [1], null]}',
+    '{"js": 100000000000000000000}', '{"js": -123456789012345680000}',
+    '{"js": [0.5, 100000000000000000, 1234567890123456800, 18446744073709552000]}',
+    '{"js": [-1, 10000000000000000000]}',
 ]
 REFUSED = {
     f'{{"n": [1, {WIDE}]}}': "past 2^53 in an array",
@@ -86,7 +91,11 @@ REFUSED = {
     '{"n": 0.12345678901234567}': "Float64",
     '{"n": 1.2345678901234569e-30}': "Float64",
     '{"n": 1e-400}': "Float64",
-    '{"lists": [[1], null]}': "null",
+    '{"n": 123456789012345690000}': "beyond 64 bits",
+    '{"n": [0.5, 1234567890123456770]}': "past 2^53 in an array",
+    '{"lists": [[1], null]}': "no null among arrays",
+    '{"lists": [[null], [[1]]]}': "no null among arrays",
+    '{"lists": [1, {"in": [null, [1, "a"], []]}]}': "no null among arrays",
 }
 
 
@@ -96,6 +105,49 @@ def test_only_what_the_server_would_change_is_a_dead_letter(pubhouse, broker, cl
     assert meanings(stored) == meanings(enumerate(KEPT))
     for index, reason in enumerate(REFUSED.values(), len(KEPT)):
         assert reason in errors[index]
+
+
+def draw_nested(random: Random, depth: int, leaves: list[object]) -> object:
+    chance = random.random()
+    if chance < 0.2:
+        return None
+    if not depth or chance < 0.27:
+        return random.choice(leaves)
+    return [draw_nested(random, depth - 1, leaves) for _ in range(random.randrange(4))]
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_no_null_among_arrays_is_left_for_the_server_to_reject(pubhouse, broker, clickhouse, seed):
+    random = Random(seed)
+    values = []
+    for index in range(500):
+        leaves = random.sample([1, -1, 2**40, 1.5, "a", True, {}], random.randint(1, 2))
+        depth = random.randint(1, 3)
+        elements = [draw_nested(random, depth, leaves) for _ in range(random.randint(2, 3))]
+        values.append(json.dumps({f"p{index}": elements}))
+    stored, errors = send(pubhouse, broker, clickhouse, "JSON(max_dynamic_paths = 0)", values)
+    assert [values[i] for i, error in errors.items() if "no null among arrays" not in error] == []
+    assert meanings(stored) == {i: meaning(values[i]) for i in range(500) if i not in errors}
+    assert len(stored) > 200
+
+
+@pytest.mark.parametrize(("member", "value", "is_kept"), [
+    ("Map(String, Array(Float64))", f'{{"b": [{WIDE}]}}', False),
+    ("Map(String, Float64)", '{"b": 0.1234567890123456789012}', False),
+    ("Map(String, Decimal(9, 2))", '{"b": 0.1234567890123456789012}', False),
+    ("Map(String, Array(Array(UInt8)))", '{"b": [[1], null]}', False),
+    ("Map(String, Array(Variant(Float64, Bool)))", f'{{"b": [{WIDE}]}}', False),
+    ("Tuple(a UInt8)", f'{{"a": 1, "b": [{WIDE}]}}', False),
+    ("Tuple(a UInt8)", '{"a": 1, "b": NaN}', False),
+    ("Tuple(a Float64, b Array(UInt64))", f'{{"a": 0.1, "b": [{WIDE}]}}', True),
+    ("Map(String, Array(UInt64))", f'{{"b": [{WIDE}]}}', True),
+    ("Map(String, Decimal(38, 22))", '{"b": 0.1234567890123456789012}', True),
+])
+def test_what_json_would_change_goes_to_no_member_that_changes_it(pubhouse, broker, clickhouse,
+                                                                  member, value, is_kept):
+    stored, errors = send(pubhouse, broker, clickhouse, f"Variant(JSON, {member})", [value])
+    assert meanings(stored) == ({0: meaning(value)} if is_kept else {})
+    assert is_kept or "typed path" in errors[0] or "NaN" in errors[0]
 
 
 def test_the_records_of_one_message_keep_their_dates(pubhouse, broker, clickhouse):
@@ -177,6 +229,29 @@ def test_a_view_that_makes_json_of_a_string_keeps_its_dates(pubhouse, broker, cl
     pubhouse.start(batchRowCount=3)
     broker.wait_acked()
     assert sorted(clickhouse.column("SELECT toJSONString(j) FROM parsed")) == sorted(DATES)
+
+
+@pytest.mark.parametrize(("source", "target"), [
+    ("String", "JSON"), ("JSON", "JSON(k Nullable(String))"), ("JSON", "JSON(SKIP k)"),
+    ("JSON", "JSON(max_dynamic_paths=100)"), ("Array(String)", "Array(JSON)"),
+    ("JSON", "Nullable(JSON)")])
+def test_a_view_without_a_cast_keeps_dates_or_is_refused(pubhouse, broker, clickhouse, source,
+                                                         target):
+    clickhouse.create_table(f"id UInt32, j {source}")
+    clickhouse.create_table(f"id UInt32, j {target}", "parsed")
+    clickhouse.execute("CREATE MATERIALIZED VIEW parse TO parsed AS SELECT id, j FROM events")
+    if clickhouse.version < (26, 3) and target != f"Nullable({source})":
+        error, = findings(pubhouse.run("check"), "error")
+        assert f"view parse gives j as {source}" in error
+        assert pubhouse.run("run").status == 1
+        clickhouse.execute(
+            f"ALTER TABLE parse MODIFY QUERY SELECT id, CAST(j, '{target}') AS j FROM events")
+    values = [f"[{each}]" if "Array" in source else each for each in DATES]
+    broker.publish_all([f'{{"id": {i}, "j": {each}}}'.encode() for i, each in enumerate(values)])
+    pubhouse.start(batchRowCount=3)
+    broker.wait_acked()
+    stored = clickhouse.rows("SELECT id, toJSONString(j) FROM parsed")
+    assert meanings(stored) == meanings(enumerate(values))
 
 
 def test_the_search_for_a_violated_constraint_sees_the_same_values(pubhouse, broker, clickhouse):

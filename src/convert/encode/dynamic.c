@@ -86,7 +86,7 @@ static const char *write_number(ph_writer *writer, const ph_encoder *self, ph_js
     if (ph_float_keeps(text) || !ph_json_is_finite(value))
         write_coded(writer, CODE_FLOAT64, &(double){ph_nearest_float64(text)}, sizeof(double));
     else if (!write_decimal(writer, text))
-        return ph_refuse(writer, self->type, value.start, "no type of number can hold it");
+        return ph_refuse_change(writer, self->type, value.start, "no type of number can hold it");
     return ph_json_end(value);
 }
 

@@ -82,11 +82,17 @@ static bool find_path(uint8_t *filter, uint64_t path, bool adds)
 typedef struct {
     const ph_encoder *encoder;
     path_range typed;
-    uint64_t path; /* its hash, if the encoder has `fraction_paths` */
-    bool is_element;
+    uint64_t path;         /* its hash, if the encoder has `fraction_paths` */
+    ph_array_shape *array; /* of an element; NULL for a member */
 } position;
 
 static const char *add_value(ph_writer *writer, const char *at, const position *where);
+
+static void note_element(const position *where, ph_json_kind kind, const ph_array_shape *inner)
+{
+    if (where->array)
+        ph_add_to_shape(where->array, kind, inner);
+}
 
 static void add_string(ph_buf *out, ph_json_value string)
 {
@@ -126,12 +132,12 @@ static ph_json_value add_token(ph_buf *out, ph_token token)
 static const char *review_number(ph_json_value number, const position *where)
 {
     uint8_t *fraction_paths = where->encoder->fraction_paths;
-    const char *reason = ph_why_number_is_not_storable(number, where->is_element);
-    if (reason || !fraction_paths || where->is_element)
+    const char *reason = ph_why_number_is_not_storable(number, where->array != NULL);
+    if (reason || !fraction_paths || where->array)
         return reason;
-    if (number.kind == PH_JSON_REAL)
+    if (number.kind == PH_JSON_REAL || ph_is_beyond_64_bits(number))
         find_path(fraction_paths, where->path, true);
-    else if (ph_is_wide_integer(number) && find_path(fraction_paths, where->path, false))
+    else if (find_path(fraction_paths, where->path, false) && ph_is_wide_integer(number))
         return "the server may round an integer past 2^53 at a path that has had fractions, unless "
                "that has a type of number";
     return NULL;
@@ -141,7 +147,7 @@ static const char *add_scalar(ph_writer *writer, ph_json_value value, const posi
 {
     const ph_type *type = where->encoder->type;
     if (!ph_json_is_finite(value))
-        return ph_refuse(writer, type, value.start, "JSON cannot hold NaN or an infinity");
+        return ph_refuse_change(writer, type, value.start, "JSON cannot hold NaN or an infinity");
     ph_json_value added = value;
     if (ph_is_token(value.start))
         added = add_token(&writer->out, ph_token_at(value.start));
@@ -149,7 +155,14 @@ static const char *add_scalar(ph_writer *writer, ph_json_value value, const posi
         add_string(&writer->out, value);
     bool is_number = added.kind == PH_JSON_INTEGER || added.kind == PH_JSON_REAL;
     const char *reason = is_number ? review_number(added, where) : NULL;
-    return reason ? ph_refuse(writer, type, value.start, reason) : ph_json_end(value);
+    if (reason)
+        return ph_refuse_change(writer, type, value.start, reason);
+    if (ph_is_beyond_64_bits(added)) {
+        ph_buf_add_str(&writer->out, PH_STR(".0"));
+        added.kind = PH_JSON_REAL;
+    }
+    note_element(where, added.kind, NULL);
+    return ph_json_end(value);
 }
 
 static const char *add_typed(ph_writer *writer, const ph_encoder *path, ph_json_value value)
@@ -206,12 +219,14 @@ static const char *add_value(ph_writer *writer, const char *at, const position *
     ph_json_value value = ph_json_peek(json, at);
     if (value.kind == PH_JSON_STRING && ph_is_token(at)) { /* its escapes may not fit in the row */
         ph_json_render_within(json, value, writer->limit, &writer->out);
+        note_element(where, value.kind, NULL);
         return ph_has_room(writer, 0) ? ph_json_end(value) : NULL;
     }
     if (value.kind < PH_JSON_ARRAY)
         return add_scalar(writer, value, where);
 
-    position element = {.encoder = where->encoder, .path = where->path, .is_element = true};
+    ph_array_shape shape = {0};
+    position element = {.encoder = where->encoder, .path = where->path, .array = &shape};
     ph_buf_add_byte(out, (uint8_t)*at);
     size_t empty = out->size;
     for (at = ph_json_first(json, value); *at != ']' && *at != '}'; at = ph_json_next(json, at)) {
@@ -226,7 +241,9 @@ static const char *add_value(ph_writer *writer, const char *at, const position *
     if (out->size > empty)
         out->size--; /* the last comma */
     ph_buf_add_byte(out, (uint8_t)*at);
-    return at + 1;
+    note_element(where, value.kind, &shape);
+    const char *reason = ph_why_array_is_not_storable(&shape);
+    return reason ? ph_refuse_change(writer, where->encoder->type, value.start, reason) : at + 1;
 }
 
 const char *ph_write_as_json(ph_writer *writer, const ph_encoder *self, ph_json_value value)
@@ -258,12 +275,14 @@ static bool is_element(const char *value)
     return *value != ':';
 }
 
-static bool has_doubtful_number(ph_json *json, const ph_encoder *self, ph_json_value object)
+static bool has_doubtful_value(ph_json *json, const ph_encoder *self, ph_json_value object)
 {
     const char *end = ph_json_end(object);
     for (const char *at = object.start; at < end; at++) { /* no value is directly after another */
         if (*at == '"') {
             at = ph_json_skip_string(json, at, &(bool){false});
+        } else if (*at == 'n' && is_element(at)) { /* null */
+            return true;
         } else if (ph_is_digit(*at) || *at == '-') {
             const char *start = at++;
             while (ph_is_digit(*at) || (*at == '.' && !self->fraction_paths))
@@ -271,7 +290,8 @@ static bool has_doubtful_number(ph_json *json, const ph_encoder *self, ph_json_v
             if (at - start <= DBL_DIG && *at != '.' && *at != 'e' && *at != 'E')
                 continue;
             ph_json_value number = ph_json_peek(json, start);
-            if (self->fraction_paths || ph_why_number_is_not_storable(number, is_element(start)))
+            if (self->fraction_paths || ph_is_beyond_64_bits(number) ||
+                ph_why_number_is_not_storable(number, is_element(start)))
                 return true;
             at = ph_json_end(number);
         }
@@ -288,7 +308,7 @@ const char *ph_write_json(ph_writer *writer, const ph_encoder *self, ph_json_val
         return ph_write_as_json(writer, self, value);
     if (!value.size)
         value = ph_json_whole(json, value.start);
-    if (may_have_surrogates(value) || has_doubtful_number(json, self, value))
+    if (may_have_surrogates(value) || has_doubtful_value(json, self, value))
         return ph_write_as_json(writer, self, value);
     return ph_write_string(writer, self, value);
 }

@@ -2,7 +2,7 @@
  *
  * The server is lax about a typed path: it cuts 1.9 to 1, and takes epoch seconds for milliseconds.
  * So the path's own encoder reads the value, and the result is printed in its place. Elsewhere,
- * a number that the server would change is refused. */
+ * a number or an array that the server would change or reject is refused. */
 #pragma once
 
 #include "encoder.h"

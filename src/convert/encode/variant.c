@@ -1,7 +1,11 @@
 /* The members are tried in a strict round, and then with all spellings. Inside a strict round there
- * is no second one, so nested Variants cannot take exponential time. */
+ * is no second one, so nested Variants cannot take exponential time.
+ *
+ * Once a member has refused a value that it would change, only those that keep all of it are left.
+ */
 #include "variant.h"
 
+#include "convert/storable_json.h"
 #include "cures.h"
 #include "typed.h"
 
@@ -12,7 +16,7 @@ typedef enum {
     POOR,
     LOOSE, /* an array or object of its kind, but with a part that is not, or that has no place */
     OTHER, /* of another kind */
-    NEVER, /* it would round a schema's decimal, or has been tried */
+    NEVER, /* it would change what must be kept, or has been tried */
 } fit;
 
 static fit number_fit(const ph_type *type, bool is_integer)
@@ -102,16 +106,46 @@ static fit fit_of(const ph_type *type, ph_json_value value)
     }
 }
 
+/* Whether a type without parts stores the value as it is, if it takes it. */
+static bool keeps(ph_json *json, const ph_type *type, ph_json_value value)
+{
+    fit rank = fit_of(type, value);
+    if (rank == OTHER || rank == NEVER)
+        return type->kind == PH_TYPE_STRING;
+    ph_number number;
+    switch (type->kind) {
+    case PH_TYPE_FLOAT:
+        if (!ph_json_is_finite(value) || (value.kind == PH_JSON_TYPED && rank == BEST))
+            return true;
+        return type->size == sizeof(double) && ph_float_keeps(ph_json_text(json, value));
+    case PH_TYPE_DECIMAL:
+        return ph_number_parse(ph_json_text(json, value), &number) &&
+               -number.exponent <= (int64_t)type->scale;
+    case PH_TYPE_DATETIME:
+    case PH_TYPE_TIME:
+        return rank == BEST;
+    default:
+        return true;
+    }
+}
+
 static fit worse(fit left, fit right)
 {
     return PH_MAX(left, right);
 }
 
-static fit fit_throughout(ph_json *json, const ph_encoder *encoder, ph_json_value value);
+/* The rank of a member that would change the value, or leave a part out. */
+static fit lossy(const ph_writer *writer, fit rank)
+{
+    return writer->is_exact ? NEVER : rank;
+}
+
+static fit fit_throughout(const ph_writer *writer, const ph_encoder *encoder, ph_json_value value);
 
 /* Of an Array, a Map, or a Tuple by position. */
-static fit fit_of_parts(ph_json *json, const ph_encoder *encoder, ph_json_value value)
+static fit fit_of_parts(const ph_writer *writer, const ph_encoder *encoder, ph_json_value value)
 {
+    ph_json *json = writer->json;
     const ph_type *type = encoder->type;
     fit worst = BEST;
     const char *at = ph_json_first(json, value);
@@ -120,42 +154,45 @@ static fit fit_of_parts(ph_json *json, const ph_encoder *encoder, ph_json_value 
             ph_json_name(json, &at);
         size_t child = type->kind == PH_TYPE_TUPLE ? i : type->child_count - 1;
         if (child == type->child_count)
-            return LOOSE;
+            return lossy(writer, LOOSE);
         worst =
-            worse(worst, fit_throughout(json, &encoder->children[child], ph_json_peek(json, at)));
+            worse(worst, fit_throughout(writer, &encoder->children[child], ph_json_peek(json, at)));
     }
     return worst;
 }
 
-static fit fit_of_fields(ph_json *json, const ph_encoder *tuple, ph_json_value object)
+static fit fit_of_fields(const ph_writer *writer, const ph_encoder *tuple, ph_json_value object)
 {
+    ph_json *json = writer->json;
     if (!tuple->fields)
-        return LOOSE;
+        return lossy(writer, LOOSE);
     ph_fields_read(tuple->fields, json, object.start);
     fit worst = BEST;
     size_t found = 0;
     for (size_t i = 0; i < tuple->type->child_count; i++) {
         ph_json_value value = tuple->fields->children[i]->value;
         found += value.kind != PH_JSON_MISSING;
-        worst = worse(worst, fit_throughout(json, &tuple->children[i], value));
+        worst = worse(worst, fit_throughout(writer, &tuple->children[i], value));
     }
-    return found < ph_json_length(json, object) ? worse(worst, LOOSE) : worst;
+    return found < ph_json_length(json, object) ? worse(worst, lossy(writer, LOOSE)) : worst;
 }
 
 /* An array or object fits as its worst part does, so that ["007"] is not taken for numbers. */
-static fit fit_throughout(ph_json *json, const ph_encoder *encoder, ph_json_value value)
+static fit fit_throughout(const ph_writer *writer, const ph_encoder *encoder, ph_json_value value)
 {
     const ph_type *type = encoder->type;
     if (value.kind <= PH_JSON_NULL)
-        return ph_type_has_null(type) ? BEST : POOR;
+        return ph_type_has_null(type)       ? BEST
+               : value.kind == PH_JSON_NULL ? lossy(writer, POOR)
+                                            : POOR;
     if (type->kind == PH_TYPE_NULLABLE)
-        return fit_throughout(json, encoder->children, value);
+        return fit_throughout(writer, encoder->children, value);
     if (type->kind == PH_TYPE_DYNAMIC)
         return GOOD;
     if (type->kind == PH_TYPE_VARIANT) {
         fit best = OTHER;
         for (size_t i = 0; i < type->child_count; i++) {
-            fit member = fit_throughout(json, &encoder->children[i], value);
+            fit member = fit_throughout(writer, &encoder->children[i], value);
             best = PH_MIN(best, member);
         }
         return best;
@@ -163,9 +200,9 @@ static fit fit_throughout(ph_json *json, const ph_encoder *encoder, ph_json_valu
 
     fit outside = fit_of(type, value);
     if (outside == OTHER || type->child_count == 0)
-        return outside;
+        return writer->is_exact && !keeps(writer->json, type, value) ? NEVER : outside;
     bool is_by_name = type->kind == PH_TYPE_TUPLE && value.kind == PH_JSON_OBJECT;
-    fit inside = (is_by_name ? fit_of_fields : fit_of_parts)(json, encoder, value);
+    fit inside = (is_by_name ? fit_of_fields : fit_of_parts)(writer, encoder, value);
     return inside == NEVER ? NEVER : worse(outside, PH_MIN(inside, LOOSE));
 }
 
@@ -176,6 +213,7 @@ typedef struct {
     size_t limit;
     bool is_last_round;
     bool was_strict;
+    bool was_exact;
     uint8_t ranks[PH_MAX_VARIANT_MEMBERS];
     uint8_t left[PH_MAX_VARIANT_MEMBERS]; /* the same, less those of this round so far */
 } choice;
@@ -185,15 +223,25 @@ static void begin_choice(ph_writer *writer, const ph_encoder *variant, ph_json_v
 {
     *self = (choice){.variant = variant, .row_size = writer->out.size, .limit = writer->limit};
     self->is_last_round = self->was_strict = writer->is_strict;
+    self->was_exact = writer->is_exact;
     for (size_t i = 0; i < variant->type->child_count; i++)
         self->left[i] = self->ranks[i] =
-            (uint8_t)fit_throughout(writer->json, &variant->children[i], value);
+            (uint8_t)fit_throughout(writer, &variant->children[i], value);
     writer->is_strict = true;
     writer->variant_depth++;
 }
 
+static void leave_exact_members(ph_writer *writer, choice *self, ph_json_value value)
+{
+    writer->is_exact = true;
+    for (size_t i = 0; i < self->variant->type->child_count; i++)
+        if (fit_throughout(writer, &self->variant->children[i], value) == NEVER)
+            self->left[i] = self->ranks[i] = NEVER;
+}
+
 static void end_choice(ph_writer *writer, const choice *self)
 {
+    writer->is_exact = self->was_exact;
     writer->is_strict = self->was_strict;
     writer->variant_depth--;
 }
@@ -229,11 +277,19 @@ const char *ph_write_variant(ph_writer *writer, const ph_encoder *self, ph_json_
     begin_choice(writer, self, value, &members);
     const ph_encoder *member;
     const char *end = NULL;
+    ph_fault change = {0};
     while ((member = next_member(writer, &members)) &&
-           !(end = member->write(writer, member, value)) && writer->fault.kind != PH_FAULT_SIZE)
-        continue;
+           !(end = member->write(writer, member, value)) && writer->fault.kind != PH_FAULT_SIZE) {
+        if (writer->fault.is_change && !change.is_change) {
+            change = writer->fault;
+            leave_exact_members(writer, &members, value);
+        }
+    }
     end_choice(writer, &members);
-    return member ? end : ph_refuse_with_cure(writer, self, value, no_member);
+    if (member)
+        return end;
+    return change.is_change ? ph_refuse_change(writer, change.type, change.at, change.reason)
+                            : ph_refuse_with_cure(writer, self, value, no_member);
 }
 
 bool ph_write_variant_text(ph_writer *writer, const ph_encoder *self, ph_str text)

@@ -14,6 +14,14 @@ const char *ph_refuse(ph_writer *writer, const ph_type *type, const char *at, co
     return NULL;
 }
 
+const char *ph_refuse_change(ph_writer *writer, const ph_type *type, const char *at,
+                             const char *reason)
+{
+    ph_refuse(writer, type, at, reason);
+    writer->fault.is_change = true;
+    return NULL;
+}
+
 bool ph_refuse_text(ph_writer *writer, const ph_type *type, ph_str text, const char *reason)
 {
     writer->fault = (ph_fault){.kind = PH_FAULT_TEXT, .type = type, .reason = reason, .text = text};

@@ -22,6 +22,7 @@ typedef struct {
     const ph_json_field *field;
     const char *cure;   /* a column's key that would cure it, as YAML: `epochUnit: us`; or NULL */
     const char *inside; /* under `as: json`, where in the string: `$.a[2] is 300`; or NULL */
+    bool is_change;     /* the type takes such values, but would not keep this one as it is */
 } ph_fault;
 
 #define PH_CURE_EMPTY_STRING "emptyString: missing"
@@ -41,6 +42,7 @@ typedef struct {
     uint64_t name_seed;
     unsigned variant_depth;
     bool is_strict;      /* in a Variant's first round; see ph_scalar_rules */
+    bool is_exact;       /* a Variant may try only members that change nothing; see variant.c */
     bool explains_drops; /* see ph_fault_is_shown() */
     ph_padding padding;
     ph_left_over left_over; /* by the objects that were matched by name; see unknown_fields.h */
@@ -56,6 +58,8 @@ void ph_writer_release(ph_writer *writer);
 
 /* Record a fault, and return NULL or false. */
 const char *ph_refuse(ph_writer *writer, const ph_type *type, const char *at, const char *reason);
+const char *ph_refuse_change(ph_writer *writer, const ph_type *type, const char *at,
+                             const char *reason);
 bool ph_refuse_text(ph_writer *writer, const ph_type *type, ph_str text, const char *reason);
 
 PH_MUST_CHECK bool ph_write_sized(ph_writer *writer, ph_str text); /* as a String */

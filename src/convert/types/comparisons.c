@@ -152,15 +152,42 @@ static bool holds(const ph_type *to, const ph_type *from)
     return from->kind == PH_TYPE_IPV4 && to->kind == PH_TYPE_IPV6;
 }
 
+static bool makes_json(const ph_type *to, const ph_type *from)
+{
+    if (from->kind == PH_TYPE_NULLABLE)
+        return makes_json(to, from->children[0]);
+    if (from->kind == PH_TYPE_OPAQUE || (to->kind == PH_TYPE_VARIANT && holds(to, from)))
+        return false;
+    if (to->kind == PH_TYPE_JSON)
+        return from->kind != PH_TYPE_JSON || strcmp(to->name, from->name) != 0;
+    bool is_alike = to->kind == from->kind;
+    for (size_t i = 0; i < to->child_count; i++) {
+        const ph_type *source = is_alike ? counterpart(from, to, i) : from;
+        if (source && makes_json(to->children[i], source))
+            return true;
+    }
+    return false;
+}
+
+/* False if a type cannot be read. */
+static bool compare(const char *to, const char *from,
+                    bool relation(const ph_type *to, const ph_type *from))
+{
+    ph_error error;
+    ph_type *target = ph_type_parse(to, &error);
+    ph_type *source = ph_type_parse(from, &error);
+    bool result = target && source && relation(target, source);
+    ph_type_free(target);
+    ph_type_free(source);
+    return result;
+}
+
 bool ph_type_holds(const char *to, const char *from)
 {
-    if (strcmp(to, from) == 0)
-        return true;
-    ph_error error;
-    ph_type *wide = ph_type_parse(to, &error);
-    ph_type *narrow = ph_type_parse(from, &error);
-    bool result = wide && narrow && holds(wide, narrow);
-    ph_type_free(wide);
-    ph_type_free(narrow);
-    return result;
+    return strcmp(to, from) == 0 || compare(to, from, holds);
+}
+
+bool ph_cast_makes_json(const char *to, const char *from)
+{
+    return strcmp(to, from) != 0 && compare(to, from, makes_json);
 }
