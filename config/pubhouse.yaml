@@ -138,6 +138,8 @@ clickHouseDeadLetterTable: dead_letters
 #logLevel: info
 # text or json.
 #logFormat: text
+# Whether the log of `run` may quote values from messages. Dead letters always do.
+#logValues: false
 # How often the metrics line is logged. 0: only on SIGUSR1 and at exit.
 #metricsIntervalSeconds: 30
 # Where to serve /metrics, /healthz and /readyz, such as 127.0.0.1:9464.

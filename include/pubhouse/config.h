@@ -84,6 +84,7 @@ typedef struct {
     unsigned shutdown_seconds;
     ph_log_level log_level;
     ph_log_format log_format;
+    bool log_values;
     unsigned metrics_interval_seconds;
     char *metrics_listen; /* HOST:PORT */
 

@@ -53,7 +53,7 @@ typedef struct ph_message_schema ph_message_schema;
 struct ph_message_schema {
     const ph_shape *shape; /* of a record */
     size_t memory;         /* the bytes that it takes, roughly */
-    const char *summary;   /* a reader may set it to its error without any value */
+    const char *summary;   /* after a reader has failed: the summary of its error */
     /* Takes one record off the front of `input`. A Protobuf message takes all of it. */
     bool (*read_binary)(ph_message_schema *self, ph_str *input, size_t limit, ph_document *out,
                         ph_error *error);
@@ -62,6 +62,13 @@ struct ph_message_schema {
                       ph_error *error);
     void (*free)(ph_message_schema *self);
 };
+
+/* For a reader that has failed. Returns false. */
+static inline bool ph_note_summary(ph_message_schema *schema, const ph_error *error)
+{
+    schema->summary = ph_error_summary(error);
+    return false;
+}
 
 ph_message_schema *ph_avro_schema_new(ph_str text, ph_error *error);
 /* `definition` is .proto text or a FileDescriptorSet. `message` is the full name of the type, or

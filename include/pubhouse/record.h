@@ -27,10 +27,16 @@ typedef struct {
 typedef struct {
     char message[768]; /* for the producer: column, type, an excerpt of the value, and why */
     char summary[256]; /* the same without what varies between messages, to group them by */
+    char detail[256];  /* continues the summary in the log, with names and hints but no value */
     char path[256];    /* JSON path of the value: $.items[3].price */
     size_t offset;     /* of the value or the syntax error in JSON text, in bytes */
     char column[128];  /* empty if no column is to blame */
 } ph_refusal;
+
+/* Adds `separator` and `text`, which holds no value from a message, to the detail. */
+void ph_refusal_add_detail(ph_refusal *refusal, const char *separator, const char *text);
+/* The message, with the summary and its detail for a summary. */
+ph_error ph_refusal_as_error(const ph_refusal *refusal);
 
 /* Loads a whole JSON payload as one record, whose `bytes` are `json`. It refuses one that is too
  * large, empty or in UTF-16. The syntax is checked later, in the pass that finds the fields. No

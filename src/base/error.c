@@ -3,33 +3,49 @@
 #include <errno.h>
 #include <stdio.h>
 
-PH_PRINTF(2, 0) static void describe(ph_error *error, const char *format, va_list arguments)
+PH_PRINTF(3, 0) static void describe(char *out, size_t size, const char *format, va_list arguments)
 {
-    /* The arguments may point into `error`. The spare bytes let the cut see a split character. */
-    char text[sizeof error->text + 4];
+    /* The arguments may point into `out`. The spare bytes let the cut see a split character. */
+    char text[sizeof(ph_error){0}.text + 4];
     vsnprintf(text, sizeof text, format, arguments);
-    ph_str kept = ph_str_cut(ph_str_of(text), sizeof error->text - 1);
-    memcpy(error->text, kept.data, kept.size);
-    error->text[kept.size] = '\0';
+    ph_str kept = ph_str_cut(ph_str_of(text), size - 1);
+    *(char *)mempcpy(out, kept.data, kept.size) = '\0';
 }
 
 bool ph_fail(ph_error *error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    describe(error, format, arguments);
+    describe(error->text, sizeof error->text, format, arguments);
+    va_end(arguments);
+    *error->summary = '\0';
+    return false;
+}
+
+bool ph_summarize(ph_error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    describe(error->summary, sizeof error->summary, format, arguments);
     va_end(arguments);
     return false;
 }
 
 bool ph_fail_within(ph_error *error, const char *format, ...)
 {
-    ph_error context;
+    char context[sizeof error->text];
     va_list arguments;
     va_start(arguments, format);
-    describe(&context, format, arguments);
+    describe(context, sizeof context, format, arguments);
     va_end(arguments);
-    return ph_fail(error, "%s: %s", context.text, error->text);
+    ph_error cause = *error;
+    ph_fail(error, "%s: %s", context, cause.text);
+    return *cause.summary && ph_summarize(error, "%s: %s", context, cause.summary);
+}
+
+const char *ph_error_summary(const ph_error *error)
+{
+    return *error->summary ? error->summary : error->text;
 }
 
 bool ph_read_file(const char *path, size_t limit, ph_buf *out, ph_error *error)

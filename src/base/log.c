@@ -1,6 +1,7 @@
 /* Formats the log's lines, and counts those that repeat. */
 #include "log_output.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,9 +11,9 @@
 enum {
     MAX_FIELDS = 16,
     MAX_TEXT_SIZE = 1024,
-    COUNTED_KINDS = 32,
 };
 #define COUNTING_PERIOD (60 * PH_SECOND)
+#define ALL_OTHER_KINDS 0
 
 static const struct {
     const char *name;
@@ -27,7 +28,8 @@ static const struct {
 /* A kind of line that was logged lately, and how often it has come since. */
 typedef struct {
     uint64_t kind;
-    ph_ms until; /* 0: the slot is free */
+    const char *message;
+    ph_ms until;
     int64_t repeats;
     ph_log_level level;
     ph_buf latest;
@@ -37,10 +39,12 @@ static struct {
     ph_log_level level;
     ph_log_format format;
     bool journal;
+    bool shows_values;
     void (*sink)(ph_log_level level, ph_str line);
     uint64_t dropped;
     uint64_t reported_drops; /* how many of those the log has told of */
-    counted_line counted[COUNTED_KINDS];
+    counted_line *counted;   /* the oldest first */
+    size_t counted_count;
 } logger = {.level = PH_LOG_INFO};
 
 static bool stderr_is_journal(void)
@@ -59,6 +63,23 @@ void ph_log_configure(ph_log_level level, ph_log_format format)
     logger.level = level;
     logger.format = format;
     logger.journal = stderr_is_journal();
+}
+
+void ph_log_show_values(bool shows)
+{
+    logger.shows_values = shows;
+}
+
+const char *ph_error_for_log(const ph_error *error)
+{
+    return logger.shows_values ? error->text : ph_error_summary(error);
+}
+
+ph_field ph_cause_field(const char *whole, const char *summary)
+{
+    ph_field field = PH_TEXT("error", logger.shows_values ? whole : summary);
+    field.cause = summary;
+    return field;
 }
 
 void ph_log_divert(void (*sink)(ph_log_level level, ph_str line))
@@ -115,7 +136,8 @@ static void add_event(ph_buf *line, const char *message, const ph_field *fields,
 {
     add_field(line, PH_TEXT("msg", message));
     for (size_t i = 0; i < count; i++)
-        add_field(line, fields[i]);
+        if (fields[i].kind != PH_FIELD_KIND)
+            add_field(line, fields[i]);
 }
 
 /* Writes a line. False if it was dropped. */
@@ -197,53 +219,99 @@ void ph_log_always(const char *message, const ph_field *fields, size_t count)
     log_fields(PH_LOG_INFO, message, fields, count);
 }
 
-static void flush_count(counted_line *line)
-{
-    if (line->repeats) {
-        add_field(&line->latest, PH_INT("repeated", line->repeats));
-        emit(line->level, &line->latest);
-    }
-    ph_buf_done(&line->latest);
-    *line = (counted_line){0};
-}
+/* ---- Repeats ---- */
 
 void ph_log_flush_counts(ph_ms now)
 {
     report_drops();
-    for (size_t i = 0; i < COUNTED_KINDS; i++)
-        if (logger.counted[i].until && logger.counted[i].until <= now)
-            flush_count(&logger.counted[i]);
-}
-
-/* The slot of this kind of line or, failing that, the one that has been in use the longest. */
-static counted_line *slot_for(uint64_t kind)
-{
-    counted_line *oldest = &logger.counted[0];
-    for (size_t i = 0; i < COUNTED_KINDS; i++) {
-        counted_line *line = &logger.counted[i];
-        if (line->until && line->kind == kind)
-            return line;
-        if (line->until < oldest->until)
-            oldest = line;
+    size_t over = 0;
+    for (; over < logger.counted_count && logger.counted[over].until <= now; over++) {
+        counted_line *line = &logger.counted[over];
+        if (line->repeats) {
+            add_field(&line->latest, PH_INT("repeated", line->repeats));
+            emit(line->level, &line->latest);
+        }
+        ph_buf_done(&line->latest);
     }
-    flush_count(oldest);
-    return oldest;
+    if (over == 0)
+        return;
+    logger.counted_count -= over;
+    memmove(logger.counted, logger.counted + over, logger.counted_count * sizeof *logger.counted);
 }
 
-/* Takes over `event`. */
-static void count_or_emit(ph_log_level level, uint64_t kind, ph_buf event)
+/* The length of the number at `at`, if it is a word and another follows: "1.5 GiB". Else 0. */
+static size_t quantity_at(ph_str text, size_t at)
 {
-    ph_ms now = ph_now();
-    ph_log_flush_counts(now);
-    counted_line *line = slot_for(kind);
-    if (line->until) {
+    if (at > 0 && text.data[at - 1] != ' ' && text.data[at - 1] != '(')
+        return 0;
+    size_t end = at;
+    while (end < text.size && (isdigit((uint8_t)text.data[end]) || text.data[end] == '.'))
+        end++;
+    bool has_unit = end > at && end + 1 < text.size && text.data[end - 1] != '.' &&
+                    text.data[end] == ' ' && isalpha((uint8_t)text.data[end + 1]);
+    return has_unit ? end - at : 0;
+}
+
+static uint64_t hash_without_quantities(ph_str text, uint64_t hash)
+{
+    size_t start = 0;
+    for (size_t at = 0; at < text.size; at++) {
+        size_t size = quantity_at(text, at);
+        if (size) {
+            hash = ph_hash((ph_str){text.data + start, at - start}, hash);
+            start = at += size;
+        }
+    }
+    return ph_hash((ph_str){text.data + start, text.size - start}, hash);
+}
+
+static uint64_t kind_of(const ph_field *fields, size_t count)
+{
+    uint64_t kind = 1;
+    for (const ph_field *field = fields; field < fields + count; field++) {
+        if (field->kind == PH_FIELD_KIND)
+            return (uint64_t)field->integer;
+        if (field->kind != PH_FIELD_TEXT)
+            continue;
+        ph_str text = field->cause ? ph_str_of(field->cause) : field->text;
+        if (text.size)
+            kind = hash_without_quantities(text, kind);
+    }
+    return kind;
+}
+
+static bool has_message(const counted_line *line, const char *message)
+{
+    return line->message == message || strcmp(line->message, message) == 0;
+}
+
+static counted_line *find_line(const char *message, uint64_t kind)
+{
+    for (size_t i = 0; i < logger.counted_count; i++)
+        if (logger.counted[i].kind == kind && has_message(&logger.counted[i], message))
+            return &logger.counted[i];
+    return NULL;
+}
+
+/* Counts a repeat, and returns the line that it repeats. Else it returns NULL, and `kind` is the
+ * one to remember. */
+static counted_line *count_repeat(const char *message, uint64_t *kind)
+{
+    ph_log_flush_counts(ph_now());
+    counted_line *line = find_line(message, *kind);
+    size_t kinds = 0;
+    for (size_t i = 0; !line && i < logger.counted_count; i++)
+        kinds += has_message(&logger.counted[i], message);
+    if (kinds >= PH_MAX_LOG_KINDS)
+        line = find_line(message, *kind = ALL_OTHER_KINDS);
+    if (line)
         line->repeats++;
-    } else {
-        *line = (counted_line){.kind = kind, .until = now + COUNTING_PERIOD, .level = level};
-        emit(level, &event);
-    }
-    ph_buf_done(&line->latest);
-    line->latest = event;
+    return line;
+}
+
+bool ph_warning_repeats(const char *message, uint64_t kind)
+{
+    return PH_LOG_WARN < logger.level || count_repeat(message, &kind);
 }
 
 void ph_log_counted(ph_log_level level, const char *message, ...)
@@ -257,36 +325,15 @@ void ph_log_counted(ph_log_level level, const char *message, ...)
     va_end(arguments);
 
     ph_buf event = {0};
-    add_event(&event, message, fields, PH_MIN(count, 1));
-    uint64_t kind = ph_hash(ph_buf_str(&event), 0);
-    for (size_t i = 1; i < count; i++)
-        add_field(&event, fields[i]);
-
-    count_or_emit(level, kind, event);
-}
-
-bool ph_warning_repeats(uint64_t kind)
-{
-    if (PH_LOG_WARN < logger.level)
-        return true;
-    for (counted_line *line = logger.counted; line < logger.counted + COUNTED_KINDS; line++) {
-        if (line->kind == kind && line->until > ph_now()) {
-            line->repeats++;
-            return true;
-        }
-    }
-    return false;
-}
-
-void ph_log_warning_of_kind(uint64_t kind, const char *message, ...)
-{
-    ph_field fields[MAX_FIELDS];
-    va_list arguments;
-    va_start(arguments, message);
-    size_t count = collect(fields, arguments);
-    va_end(arguments);
-
-    ph_buf event = {0};
     add_event(&event, message, fields, count);
-    count_or_emit(PH_LOG_WARN, kind, event);
+    uint64_t kind = kind_of(fields, count);
+    counted_line *line = count_repeat(message, &kind);
+    if (!line) {
+        logger.counted = ph_resize(logger.counted, logger.counted_count + 1, sizeof *line);
+        line = &logger.counted[logger.counted_count++];
+        *line = (counted_line){kind, message, ph_now() + COUNTING_PERIOD, .level = level};
+        emit(level, &event);
+    }
+    ph_buf_done(&line->latest);
+    line->latest = event;
 }

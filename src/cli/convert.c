@@ -120,10 +120,10 @@ static void log_notes(const dry_run *self, convert_table *table)
     const ph_row_notes *notes = ph_converter_notes(table->converter);
     for (size_t i = 0; i < notes->dropped_count; i++) {
         ph_dropped_value value = notes->dropped[i];
-        if (ph_warning_repeats(value.cause))
+        if (ph_warning_repeats("value dropped", value.cause))
             continue;
         const ph_refusal *why = ph_converter_explain_drop(table->converter, value);
-        ph_warn_of_kind(value.cause, "value dropped", PH_TEXT("column", why->column),
+        ph_warn_counted("value dropped", PH_OF_KIND(value.cause), PH_TEXT("column", why->column),
                         PH_INT("line", self->input.line), PH_TEXT("error", why->message));
     }
     if (notes->has_new_warnings)

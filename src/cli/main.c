@@ -416,6 +416,7 @@ static int start(arguments *given, ph_buf *problems)
     ph_config config = {0};
     if (load_settings(&config, given, problems)) {
         ph_log_configure(config.log_level, config.log_format);
+        ph_log_show_values(config.log_values || given->command->run != cli_run);
         signal(SIGPIPE, SIG_IGN);
         given->call.config = &config;
         status = given->command->run(&given->call);

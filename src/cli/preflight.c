@@ -177,7 +177,7 @@ void cli_warn_of_time_zone(const cli_table *table, cli_finding_fn *report)
 void cli_pubsub_check_ended(void *check, const ph_error *error)
 {
     *(cli_pubsub_check *)check =
-        (cli_pubsub_check){true, error != NULL, error ? *error : (ph_error){""}};
+        (cli_pubsub_check){true, error != NULL, error ? *error : (ph_error){.text = ""}};
 }
 
 bool cli_await_pubsub_check(cli_session *session, const cli_pubsub_check *check,

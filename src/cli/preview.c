@@ -50,7 +50,7 @@ static bool render_some(cli_preview *self, cli_session *session, size_t *first, 
         size_t start = *first + i ? self->ends[*first + i - 1] : 0;
         rows[i] = (ph_str){ph_buf_text(&self->bytes) + start, self->ends[*first + i] - start};
     }
-    answer reply = {.outcome = {.kind = PH_TRY_LATER, .error = {"stopped"}}};
+    answer reply = {.outcome = {.kind = PH_TRY_LATER, .error = {.text = "stopped"}}};
     *first += ph_table_preview(self->table, &request, on_answer, &reply);
     self->has_header = true;
     if (cli_wait(session, &reply.has_come) && reply.outcome.kind == PH_DONE)

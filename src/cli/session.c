@@ -124,7 +124,7 @@ static ph_outcome ask_patiently(cli_session *session, question asked)
         for (ph_ms again = ph_now() + PH_SECOND; ph_now() < again && !session->stop_asked;)
             cli_turn(session, again);
     }
-    return (ph_outcome){.kind = PH_TRY_LATER, .needs_operator = true, .error = {"stopped"}};
+    return (ph_outcome){.kind = PH_TRY_LATER, .needs_operator = true, .error = {.text = "stopped"}};
 }
 
 static void ask_to_describe(question *self)

@@ -8,18 +8,27 @@
 /* What an INSERT of ours throws, if it finds that out itself; see defaults.h. */
 #define TABLE_HAS_CHANGED "The table has changed since pubhouse described it"
 
+/* How an error goes on, after any value that it quotes. */
+#define VIEW_MARK "while pushing to view"
+#define FUNCTION_MARK "while executing 'FUNCTION"
+
 /* Those that need more than their kind. */
 enum {
     CODE_NO_SUCH_COLUMN = 16,
     CODE_ILLEGAL_COLUMN = 44,
+    CODE_UNKNOWN_IDENTIFIER = 47,
+    CODE_LOGICAL_ERROR = 49,
     CODE_UNKNOWN_TABLE = 60,
     CODE_UNKNOWN_FORMAT = 73,
+    CODE_REMOTE_SERVER_ERROR = 86,
     CODE_INCORRECT_DATA = 117,
     CODE_TIMEOUT_EXCEEDED = 159,
     CODE_MEMORY_LIMIT = 241,
     CODE_TABLE_IS_READ_ONLY = 242,
     CODE_TOO_MANY_PARTS = 252,
+    CODE_CHILD_FAILED = 302,
     CODE_UNFINISHED = 341,
+    CODE_REMOTE_SERVER_BUSY = 364,
     CODE_THROWN_ON_PURPOSE = 395,
     CODE_VIOLATED_CONSTRAINT = 469,
     CODE_ACCESS_DENIED = 497,
@@ -37,5 +46,6 @@ typedef enum {
 } code_kind;
 
 code_kind kind_of_code(int code);
+const char *name_of_code(int code); /* NULL if we do not know it */
 /* For a code that refuses any request until somebody fixes the cause: how. Else NULL. */
 const char *advice_on_code(int code);

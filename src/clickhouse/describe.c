@@ -239,7 +239,8 @@ static void on_columns(job *self, const server_reply *reply)
     if (outcome.kind == PH_DONE && !read_columns(reply->http.body, &task->schema))
         outcome = outcome_of_unexpected(reply);
     if (outcome.kind == PH_DONE && must_wait_for_view(task))
-        outcome = (ph_outcome){.kind = PH_TRY_AGAIN, .error = {"a view has just been dropped"}};
+        outcome =
+            (ph_outcome){.kind = PH_TRY_AGAIN, .error = {.text = "a view has just been dropped"}};
     if (outcome.kind != PH_DONE) {
         finish(task, &outcome);
         return;

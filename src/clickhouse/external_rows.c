@@ -77,6 +77,7 @@ ph_request *external_rows_query(external_rows *rows, job *self, const ph_insert 
         job_parameter(self, "query", ph_buf_text(sql));
 
     ph_request *request = job_request(self);
+    self->rows = &rows->insert;
     rows->form = ph_must(curl_mime_init(ph_request_curl(request)));
     if (!fits_url)
         curl_mime_data(add_part(rows, "query"), sql->data, sql->size);

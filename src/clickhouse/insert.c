@@ -177,6 +177,7 @@ void insert_now(ph_table *table, const ph_insert *insert, ph_outcome_fn *done, v
     compose(task);
 
     ph_request *request = job_request(&task->job);
+    task->job.rows = &task->insert;
     ph_request_never_resend(request);
     body_attach(&task->body, request, table->client->settings.compress);
     job_send(&task->job, client_timeout(table->client), on_answer);

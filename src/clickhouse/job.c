@@ -1,6 +1,7 @@
 #include "job.h"
 
 #include "codes.h"
+#include "culprits.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -164,6 +165,7 @@ ph_request *job_request(job *self)
     free(url);
     self->parameters.size = self->settings.size = 0;
     self->headers = (reply_headers){0};
+    self->rows = NULL;
 
     CURL *curl = ph_request_curl(self->request);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, read_header);
@@ -205,6 +207,7 @@ static void on_response(void *context, const ph_response *response)
     server_reply reply = {
         .http = *response,
         .headers = self->headers,
+        .rows = self->rows && self->rows->count ? self->rows : NULL,
         .url = self->client->settings.url,
         .database = table->settings.database,
         .table = table->settings.name,
@@ -218,7 +221,13 @@ static void on_response(void *context, const ph_response *response)
         self->client->capabilities_expire = 0;
     if (reply_code(&reply) == CODE_AUTHENTICATION_FAILED || response->status == 401)
         read_password_again(self->client);
+    ph_buf culprits = {0};
+    if (reply.rows && reply_code(&reply)) {
+        add_culprits(&culprits, table, reply_code(&reply), response->body);
+        reply.culprits = ph_buf_text(&culprits);
+    }
     self->answered(self, &reply);
+    ph_buf_done(&culprits);
 }
 
 void job_send(job *self, ph_ms timeout, answered_fn *answered)

@@ -22,6 +22,7 @@ struct job {
     ph_buf parameters; /* of the next request's URL */
     ph_buf settings;   /* those of them that are settings, as SQL, if a gateway drops them */
     ph_request *request;
+    const ph_insert *rows; /* whoever attaches rows to the request sets it, to keep them unlogged */
     reply_headers headers;
     answered_fn *answered;
 };

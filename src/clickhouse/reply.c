@@ -4,13 +4,21 @@
 
 #include "codes.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define VIEW_MARK "while pushing to view"
-#define FUNCTION_MARK "while executing 'FUNCTION"
 #define SHARD_MARK "Exception: Received from "
 #define ROW_MARK "(at row "
+#define HEADER_MARK "(while reading header)"
+#define SYSTEM_MARK "system_error"
+
+/* A longer error quotes something, and may have lost the end that says so. */
+#define LONGEST_PLAIN_ERROR (16 * PH_KIB)
+/* Of a gateway's notice, such as "no healthy upstream". */
+#define LONGEST_NOTICE 256
+#define LONGEST_WORD 20
+#define MOST_DIGITS 3
 
 /* The peer hung up without a word of TLS. Only the libraries' text tells that from a refusal. */
 static bool is_handshake_reset(const ph_response *response)
@@ -58,7 +66,7 @@ static ph_str from(ph_str text, const char *at)
     return (ph_str){at, text.size - (size_t)(at - text.data)};
 }
 
-static const char *find_last(ph_str text, const char *phrase)
+const char *find_last(ph_str text, const char *phrase)
 {
     const char *last = NULL;
     for (const char *at; (at = find(text, phrase)); text = from(text, at + 1))
@@ -103,46 +111,8 @@ int reply_code(const server_reply *reply)
 static bool is_transient(int code, ph_str text)
 {
     return kind_of_code(code) == KIND_TRANSIENT || kind_of_code(code) == KIND_EITHER ||
-           (code == CODE_STD_EXCEPTION && find(text, "system_error"));
+           (code == CODE_STD_EXCEPTION && find(text, SYSTEM_MARK));
 }
-
-ph_outcome outcome_of_unexpected(const server_reply *reply)
-{
-    const ph_response *response = &reply->http;
-    ph_outcome outcome = {
-        .kind = PH_TRY_LATER,
-        .needs_operator =
-            response->status < 500 && response->status != 408 && response->status != 429,
-        .advice = response->status == 401 || response->status == 403 ? CHECK_LOGIN : CHECK_URL,
-    };
-    quote_server(&outcome.error, response->body.size ? response->body : PH_STR("no text"));
-    ph_fail_within(&outcome.error, "%s gave an unexpected reply, with HTTP status %ld", reply->url,
-                   response->status);
-    return outcome;
-}
-
-ph_outcome outcome_of_query(const server_reply *reply)
-{
-    const ph_response *response = &reply->http;
-    ph_outcome outcome = {.kind = PH_TRY_LATER, .code = reply_code(reply)};
-    if (outcome.code) {
-        outcome.advice =
-            outcome.code == CODE_UNKNOWN_TABLE ? reply->if_missing : advice_on_code(outcome.code);
-        outcome.needs_operator = !is_transient(outcome.code, response->body);
-        quote_server(&outcome.error, response->body);
-    } else if (response->result != CURLE_OK) {
-        outcome.advice = advice_on_connection(response);
-        outcome.needs_operator = response->result != CURLE_OPERATION_TIMEDOUT;
-        ph_fail(&outcome.error, "%s", response->problem);
-    } else if (response->status != 200) {
-        outcome = outcome_of_unexpected(reply);
-    } else {
-        outcome.kind = PH_DONE;
-    }
-    return outcome;
-}
-
-/* ---- INSERT ---- */
 
 static bool rows_hold(const ph_insert *insert, const char *phrase)
 {
@@ -150,16 +120,6 @@ static bool rows_hold(const ph_insert *insert, const char *phrase)
         if (find(insert->rows[i], phrase))
             return true;
     return false;
-}
-
-/* The server's own mark comes after any value that it quotes. */
-static bool is_from_view(ph_str text, const ph_insert *insert)
-{
-    const char *mark = find_last(text, VIEW_MARK);
-    if (!mark)
-        return false;
-    ph_str tail = from(text, mark);
-    return !rows_hold(insert, VIEW_MARK) || (!find(tail, "'") && !find(tail, ROW_MARK));
 }
 
 static bool may_quote_a_value(int code, ph_str text)
@@ -174,9 +134,126 @@ static bool is_table_changed(int code, ph_str text)
     if (may_quote_a_value(code, text))
         return false;
     if (code == CODE_INCORRECT_DATA)
-        return find(text, "(while reading header)");
+        return find(text, HEADER_MARK);
     return code == CODE_NO_SUCH_COLUMN ||
            (code == CODE_ILLEGAL_COLUMN && find(text, "Cannot insert column"));
+}
+
+/* Whether the answer to rows is about the server, the user or a definition alone. The code decides;
+ * a value that imitates a phrase can only turn the answer to no. */
+static bool is_free_of_values(int code, ph_str text, const ph_insert *rows)
+{
+    if (may_quote_a_value(code, text) || text.size > LONGEST_PLAIN_ERROR)
+        return false;
+    switch (code) {
+    case CODE_NO_SUCH_COLUMN:
+    case CODE_UNKNOWN_IDENTIFIER:
+    case CODE_UNKNOWN_TABLE:
+        return true;
+    case CODE_INCORRECT_DATA:
+        return find(text, HEADER_MARK) && !rows_hold(rows, HEADER_MARK);
+    case CODE_STD_EXCEPTION:
+        return find(text, SYSTEM_MARK) && !rows_hold(rows, SYSTEM_MARK);
+    case CODE_LOGICAL_ERROR:
+    case CODE_CHILD_FAILED:
+    case CODE_REMOTE_SERVER_ERROR:
+    case CODE_REMOTE_SERVER_BUSY:
+        return false; /* these pass on any text */
+    default:
+        return is_transient(code, text) || advice_on_code(code) ||
+               kind_of_code(code) == KIND_DEFINITION;
+    }
+}
+
+/* Too short to tell anything, or neither a long number, nor encoded bytes, nor in the rows. */
+static bool is_harmless_word(ph_str word, const ph_insert *rows)
+{
+    size_t digits = 0;
+    for (size_t i = 0; i < word.size; i++)
+        digits += isdigit((uint8_t)word.data[i]) != 0;
+    if (word.size > LONGEST_WORD || digits > MOST_DIGITS)
+        return false;
+    char phrase[LONGEST_WORD + 1] = "";
+    memcpy(phrase, word.data, word.size);
+    return word.size < 3 || !rows_hold(rows, phrase);
+}
+
+/* Whether a gateway's text is a few words of its own. Rows are binary, so to quote them takes other
+ * characters than these. */
+static bool is_notice(ph_str text, const ph_insert *rows)
+{
+    if (text.size > LONGEST_NOTICE)
+        return false;
+    for (size_t at = 0; at < text.size; at++) {
+        size_t start = at;
+        while (at < text.size && isalnum((uint8_t)text.data[at]))
+            at++;
+        if (at < text.size && (!text.data[at] || !strchr(" \r\n.,:;!-/()<>", text.data[at])))
+            return false;
+        if (!is_harmless_word((ph_str){text.data + start, at - start}, rows))
+            return false;
+    }
+    return true;
+}
+
+static void describe_exception(ph_error *error, int code, const server_reply *reply)
+{
+    quote_server(error, reply->http.body);
+    if (!reply->rows || is_free_of_values(code, reply->http.body, reply->rows))
+        return;
+    const char *name = name_of_code(code);
+    ph_summarize(error, "Code: %d%s%s%s%s", code, name ? " (" : "", name ? name : "",
+                 name ? ")" : "", reply->culprits ? reply->culprits : "");
+}
+
+ph_outcome outcome_of_unexpected(const server_reply *reply)
+{
+    const ph_response *response = &reply->http;
+    ph_outcome outcome = {
+        .kind = PH_TRY_LATER,
+        .needs_operator =
+            response->status < 500 && response->status != 408 && response->status != 429,
+        .advice = response->status == 401 || response->status == 403 ? CHECK_LOGIN : CHECK_URL,
+    };
+    quote_server(&outcome.error, response->body.size ? response->body : PH_STR("no text"));
+    if (reply->rows && !is_notice(response->body, reply->rows))
+        ph_summarize(&outcome.error, "its text may quote the rows, so only logValues shows it");
+    ph_fail_within(&outcome.error, "%s gave an unexpected reply, with HTTP status %ld", reply->url,
+                   response->status);
+    return outcome;
+}
+
+ph_outcome outcome_of_query(const server_reply *reply)
+{
+    const ph_response *response = &reply->http;
+    ph_outcome outcome = {.kind = PH_TRY_LATER, .code = reply_code(reply)};
+    if (outcome.code) {
+        outcome.advice =
+            outcome.code == CODE_UNKNOWN_TABLE ? reply->if_missing : advice_on_code(outcome.code);
+        outcome.needs_operator = !is_transient(outcome.code, response->body);
+        describe_exception(&outcome.error, outcome.code, reply);
+    } else if (response->result != CURLE_OK) {
+        outcome.advice = advice_on_connection(response);
+        outcome.needs_operator = response->result != CURLE_OPERATION_TIMEDOUT;
+        ph_fail(&outcome.error, "%s", response->problem);
+    } else if (response->status != 200) {
+        outcome = outcome_of_unexpected(reply);
+    } else {
+        outcome.kind = PH_DONE;
+    }
+    return outcome;
+}
+
+/* ---- INSERT ---- */
+
+/* The server's own mark comes after any value that it quotes. */
+static bool is_from_view(ph_str text, const ph_insert *insert)
+{
+    const char *mark = find_last(text, VIEW_MARK);
+    if (!mark)
+        return false;
+    ph_str tail = from(text, mark);
+    return !rows_hold(insert, VIEW_MARK) || (!find(tail, "'") && !find(tail, ROW_MARK));
 }
 
 /* Its SELECT cannot be analysed, as after an ALTER of a table that it joins. An INSERT without

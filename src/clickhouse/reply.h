@@ -18,6 +18,8 @@ typedef struct {
     ph_response http;
     reply_headers headers;
 
+    const ph_insert *rows; /* that it carried; NULL if none */
+    const char *culprits;  /* if they have failed, as add_culprits() words them; else NULL */
     const char *url;
     const char *database;
     const char *table;
@@ -34,6 +36,9 @@ ph_outcome outcome_of_insert(const server_reply *reply, const ph_insert *insert)
 ph_outcome outcome_of_trial(const server_reply *reply);
 /* For a reply that claims success, but is not what was asked for. */
 ph_outcome outcome_of_unexpected(const server_reply *reply);
+
+/* Where a text last has a phrase, or NULL. */
+const char *find_last(ph_str text, const char *phrase);
 
 /* The code of the server's exception, or 0. */
 int reply_code(const server_reply *reply);

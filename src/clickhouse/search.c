@@ -100,8 +100,7 @@ static void on_answer(job *self, const server_reply *reply)
             (ph_outcome){PH_ROWS_REJECTED, .code = CODE_VIOLATED_CONSTRAINT, .error = task->reason};
     else
         ph_debug("cannot search for the rows that violate a constraint",
-                 PH_TEXT("table", self->table->settings.name),
-                 PH_TEXT("error", outcome.error.text));
+                 PH_TEXT("table", self->table->settings.name), PH_ERROR(&outcome.error));
     task->done(task->context, &outcome);
     job_free(self);
 }
@@ -128,7 +127,7 @@ void ph_table_search(ph_table *table, const ph_search *search, ph_outcome_fn *do
 {
     ddl_constraint constraint = find_constraint(table, search->failure->constraint);
     if (!constraint.condition.size) {
-        done(context, &(ph_outcome){PH_TABLE_CHANGED, .error = {"the constraint is gone"}});
+        done(context, &(ph_outcome){PH_TABLE_CHANGED, .error = {.text = "the constraint is gone"}});
         return;
     }
     search_job *task = job_new(sizeof *task, table);

@@ -155,6 +155,8 @@ const setting settings[] = {
      CHOICES("debug", "info", "warn", "error")},
     {"logFormat", &choice_kind, FIELD(log_format), "logfmt or JSON lines", "text",
      CHOICES("text", "json")},
+    {"logValues", &switch_kind, FIELD(log_values), "lets the log of run quote values from messages",
+     .fallback = "false"},
     {"metricsIntervalSeconds", &number_kind, FIELD(metrics_interval_seconds),
      "how often metrics are logged; 0: on SIGUSR1 and at exit", "30", .max = MANY},
     {"metricsListen", &listener_kind, FIELD(metrics_listen),

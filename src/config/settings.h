@@ -34,7 +34,7 @@ struct setting {
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 
 enum {
-    SETTING_COUNT = 52
+    SETTING_COUNT = 53
 };
 extern const setting settings[SETTING_COUNT];
 

@@ -50,6 +50,22 @@ static void store(char *array, size_t size, ph_buf *buf)
     ph_buf_done(buf);
 }
 
+void ph_refusal_add_detail(ph_refusal *refusal, const char *separator, const char *text)
+{
+    ph_buf detail = {0};
+    ph_buf_printf(&detail, "%s%s", refusal->detail, separator);
+    ph_buf_add_printable(&detail, ph_str_of(text));
+    store(refusal->detail, sizeof refusal->detail, &detail);
+}
+
+ph_error ph_refusal_as_error(const ph_refusal *refusal)
+{
+    ph_error error;
+    ph_fail(&error, "%s", refusal->message);
+    ph_summarize(&error, "%s%s", refusal->summary, refusal->detail);
+    return error;
+}
+
 /* ---- The message as a whole ---- */
 
 ph_convert_result ph_explain_malformed(const char *subject, const char *reason, ph_refusal *refusal)
@@ -64,6 +80,7 @@ static void suggest_splitting(ph_refusal *refusal)
 {
     size_t used = strlen(refusal->message);
     snprintf(refusal->message + used, sizeof refusal->message - used, "; " PH_SPLIT_HINT);
+    ph_refusal_add_detail(refusal, "; ", PH_SPLIT_HINT);
 }
 
 ph_convert_result ph_explain_non_object(const ph_converter *converter, ph_json_kind kind,
@@ -143,6 +160,7 @@ typedef struct {
     const ph_cell *cell;
     ph_buf message;
     ph_buf summary;
+    ph_buf detail;
     ph_buf path;
     const char *at;
 } draft;
@@ -288,6 +306,8 @@ static void add_cure(draft *self, const char *key)
         ph_buf_add_str(&self->message, PH_STR("; try the column's key "));
         ph_buf_add_printable(&self->message, ph_str_of(key));
     }
+    ph_buf_add_str(&self->detail, PH_STR("; try the column's key "));
+    ph_buf_add_printable(&self->detail, ph_str_of(key));
     ph_buf_done(&entry);
     ph_buf_done(&advice);
 }
@@ -398,8 +418,41 @@ static void explain_absence(draft *self, const char *reason)
 
 /* ---- The refusal ---- */
 
+/* Adds the steps from a type to a part of it: a Tuple's field, or * for any element or key. */
+static bool add_steps_to(ph_buf *steps, const ph_type *outer, const ph_type *part)
+{
+    size_t start = steps->size;
+    for (size_t i = 0; outer != part && i < outer->child_count + outer->path_count; i++) {
+        const ph_type *inner =
+            i < outer->child_count ? outer->children[i] : outer->paths[i - outer->child_count];
+        if (inner->field)
+            ph_buf_printf(steps, ".%s", inner->field);
+        else if (outer->kind == PH_TYPE_TUPLE)
+            ph_buf_printf(steps, ".%zu", i + 1);
+        else if (outer->kind == PH_TYPE_ARRAY || outer->kind == PH_TYPE_MAP)
+            ph_buf_add_str(steps, PH_STR(".*"));
+        if (add_steps_to(steps, inner, part))
+            return true;
+        steps->size = start;
+    }
+    return outer == part;
+}
+
+/* By the column's type, since the path of the value may hold a Map's key. */
+static void name_part(draft *self, const ph_type *part)
+{
+    ph_buf steps = {0};
+    if (add_steps_to(&steps, self->cell->type, part) && steps.size) {
+        ph_buf_add_str(&self->detail, PH_STR("; it is in "));
+        add_cut(&self->detail, ph_str_of(self->cell->name), MAX_NAME);
+        add_cut(&self->detail, ph_buf_str(&steps), MAX_PATH);
+    }
+    ph_buf_done(&steps);
+}
+
 static void explain_fault(draft *self, const ph_fault *fault)
 {
+    name_part(self, fault->type);
     if (fault->kind == PH_FAULT_VALUE)
         explain_value(self, fault);
     else if (fault->kind == PH_FAULT_TEXT)
@@ -420,6 +473,7 @@ static ph_convert_result finish(draft *self, ph_refusal *refusal)
     ph_buf_add(&self->path, "$", self->path.size == 0);
     store(refusal->message, sizeof refusal->message, &self->message);
     store(refusal->summary, sizeof refusal->summary, &self->summary);
+    store(refusal->detail, sizeof refusal->detail, &self->detail);
     store(refusal->path, sizeof refusal->path, &self->path);
     bool is_in_text = self->at && document && !document->json.has_tokens;
     refusal->offset = is_in_text ? (size_t)(self->at - document->json.text.data) : 0;
@@ -449,6 +503,7 @@ ph_convert_result ph_explain_unknown_fields(ph_converter *converter, ph_refusal 
     ph_buf_add_str(&self.summary, PH_STR("the record has unknown fields"));
     ph_buf_add_str(&self.message, ph_buf_str(&self.summary));
     const char *first = ph_unknown_add_words(converter, &self.message, add_quoted);
+    ph_buf_add_str(&self.detail, ph_str_of(ph_buf_text(&self.message) + self.summary.size));
     if (first)
         locate(&self, first);
     return finish(&self, refusal);

@@ -88,7 +88,7 @@ static ph_open_result refuse_too_big(const ph_decoder *self, size_t room, const 
 {
     if (room < self->max_unpacked)
         return PH_OPEN_NEEDS_ROOM;
-    ph_refuse_with(refusal, error->text, "the payload unpacks to too much");
+    ph_refuse_for_error(refusal, "the payload unpacks to too much", error);
     if (room < PH_MAX_DOCUMENT_SIZE)
         ph_refusal_add_hint(refusal, "that is half of maxBufferedBytes");
     return PH_OPEN_BAD_COMPRESSION;
@@ -102,7 +102,7 @@ static ph_open_result unpack(ph_decoder *self, ph_codec codec, size_t room, ph_r
     if (result == PH_UNPACK_TOO_BIG)
         return refuse_too_big(self, room, &error, refusal);
     if (result == PH_UNPACK_FAILED) {
-        ph_refuse_with(refusal, error.text, "the payload cannot be unpacked");
+        ph_refuse_for_error(refusal, "the payload cannot be unpacked", &error);
         return PH_OPEN_BAD_COMPRESSION;
     }
     self->payload = ph_buf_str(&self->unpacked);
@@ -205,7 +205,7 @@ static ph_open_result open_container(ph_decoder *self, size_t room, ph_encoded_p
     } else if (container.is_too_big) {
         result = refuse_too_big(self, room, &error, refusal);
     } else {
-        ph_refuse_with(refusal, error.text, "the payload is not a valid Avro container");
+        ph_refuse_for_error(refusal, "the payload is not a valid Avro container", &error);
         suggest_compression(self->payload, refusal);
     }
     ph_buf_done(&self->unpacked);

@@ -3,25 +3,27 @@
 #include "convert/refusal.h"
 #include "json/document.h"
 
-#include <stdio.h>
-
-/* Puts `text` at `at` in the message, as far as it fits, and returns where it ends. */
-static size_t put(ph_refusal *refusal, size_t at, const char *text)
+/* Puts `text` at `at` in an array of `size` bytes, as far as it fits, and returns its end. */
+static size_t put(char *array, size_t size, size_t at, const char *text)
 {
     ph_buf line = {0};
     ph_buf_add_printable(&line, ph_str_of(text));
-    ph_str kept =
-        ph_str_cut((ph_str){ph_buf_text(&line), line.size}, sizeof refusal->message - 1 - at);
-    *(char *)mempcpy(refusal->message + at, kept.data, kept.size) = '\0';
+    ph_str kept = ph_str_cut((ph_str){ph_buf_text(&line), line.size}, size - 1 - at);
+    *(char *)mempcpy(array + at, kept.data, kept.size) = '\0';
     ph_buf_done(&line);
     return at + kept.size;
+}
+
+static size_t put_in_message(ph_refusal *refusal, size_t at, const char *text)
+{
+    return put(refusal->message, sizeof refusal->message, at, text);
 }
 
 bool ph_refuse_with(ph_refusal *refusal, const char *message, const char *summary)
 {
     *refusal = (ph_refusal){.path = "$"};
-    snprintf(refusal->summary, sizeof refusal->summary, "%s", summary);
-    put(refusal, 0, message);
+    put(refusal->summary, sizeof refusal->summary, 0, summary);
+    put_in_message(refusal, 0, message);
     return false;
 }
 
@@ -29,7 +31,14 @@ bool ph_refuse_payload(ph_refusal *refusal, const char *summary, const char *det
 {
     ph_refuse_with(refusal, summary, summary);
     if (detail)
-        put(refusal, put(refusal, strlen(refusal->message), ": "), detail);
+        put_in_message(refusal, put_in_message(refusal, strlen(refusal->message), ": "), detail);
+    return false;
+}
+
+bool ph_refuse_for_error(ph_refusal *refusal, const char *summary, const ph_error *error)
+{
+    ph_refuse_with(refusal, error->text, summary);
+    ph_refusal_add_detail(refusal, ": ", ph_error_summary(error));
     return false;
 }
 
@@ -50,6 +59,7 @@ bool ph_refusal_add_hint(ph_refusal *refusal, const char *hint)
         return false;
     size_t room = sizeof refusal->message - sizeof "; " - strlen(hint);
     size_t at = ph_str_cut(ph_str_of(refusal->message), room).size;
-    put(refusal, put(refusal, at, "; "), hint);
+    put_in_message(refusal, put_in_message(refusal, at, "; "), hint);
+    ph_refusal_add_detail(refusal, "; ", hint);
     return false;
 }

@@ -269,11 +269,15 @@ static void refuse_unmatched(const ph_router *self, const ph_record *record, ph_
                                            [PH_SOURCE_MESSAGE_POINTER] = "message:",
                                            [PH_SOURCE_ATTRIBUTE] = "attribute:"};
     ph_buf values = {0};
+    ph_buf sources = {0};
     for (size_t i = 0; i < self->lookup_count; i++) {
         const ph_source *source = self->lookups[i].source;
         ph_buf_printf(&values, "%s%s%s is ", i ? ", " : "", prefixes[source->kind], source->text);
         ph_str text;
-        if (text_of(&self->lookups[i], record, &text)) {
+        bool has_value = text_of(&self->lookups[i], record, &text);
+        ph_buf_printf(&sources, "%s%s%s %s", i ? ", " : "", prefixes[source->kind], source->text,
+                      has_value ? "has a value" : "is missing or null");
+        if (has_value) {
             ph_buf_add_json_string(&values, ph_str_cut(text, MAX_EXCERPT));
             ph_buf_add(&values, "...", text.size > MAX_EXCERPT ? 3 : 0);
         } else {
@@ -281,7 +285,9 @@ static void refuse_unmatched(const ph_router *self, const ph_record *record, ph_
         }
     }
     ph_refuse_payload(refusal, "no route takes the record", ph_buf_text(&values));
+    ph_refusal_add_detail(refusal, ": ", ph_buf_text(&sources));
     ph_buf_done(&values);
+    ph_buf_done(&sources);
 }
 
 ph_route_result ph_route_record(ph_router *router, const ph_record *record, size_t *target,

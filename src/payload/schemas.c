@@ -156,7 +156,10 @@ ph_open_result ph_schemas_find(ph_schemas *schemas, const ph_schema_tag *tag,
         compile(schemas, cached, (ph_str){ph_buf_text(&text), text.size}, tag);
         ph_buf_done(&text);
     }
-    return use(schemas, cached, schema, refusal);
+    ph_open_result result = use(schemas, cached, schema, refusal);
+    if (result != PH_OPENED) /* unlike a container's, this problem quotes no payload */
+        ph_refusal_add_detail(refusal, ": ", cached->problem);
+    return result;
 }
 
 /* Its text serves as its name. */

@@ -338,13 +338,17 @@ bool ph_splitter_next(ph_splitter *splitter, ph_record *record, ph_refusal *refu
     };
     if (PH_LIKELY(found.size > 0 && found.size <= PH_MAX_MESSAGE_SIZE))
         return true;
-    if (found.size == 0 && found.passed_over)
-        ph_refuse_payload(refusal, "recordsAt finds no record: " PH_PASSED_OVER_HINT,
-                          found.passed_over);
-    else if (found.size == 0)
-        ph_refuse_payload(refusal, "recordsAt finds no record", ph_buf_text(&splitter->pointers));
-    else
+    if (found.size == 0) {
+        const char *where =
+            found.passed_over ? found.passed_over : ph_buf_text(&splitter->pointers);
+        ph_refuse_payload(refusal,
+                          found.passed_over ? "recordsAt finds no record: " PH_PASSED_OVER_HINT
+                                            : "recordsAt finds no record",
+                          where);
+        ph_refusal_add_detail(refusal, ": ", where);
+    } else {
         ph_refuse_large_record(refusal);
+    }
     refusal->offset = json->has_tokens ? 0 : found.offset;
     return false;
 }

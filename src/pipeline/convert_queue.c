@@ -72,10 +72,12 @@ static void drop_reference(struct convert_queue *queue, struct message *message)
 static struct failure *failure_of(const struct convert_queue *queue, ph_failure_stage stage,
                                   const ph_refusal *refusal, const struct target *target)
 {
+    ph_error error = ph_refusal_as_error(refusal);
     struct failure model = {
         .stage = stage,
         .reason = refusal->message,
         .summary = refusal->summary,
+        .cause = error.summary,
         .column = refusal->column,
         .path = refusal->path,
         .offset = refusal->offset,
@@ -131,13 +133,13 @@ static void log_dropped_values(const struct convert_queue *queue, const ph_row_n
 {
     for (size_t i = 0; i < notes->dropped_count; i++) {
         ph_dropped_value value = notes->dropped[i];
-        if (ph_warning_repeats(value.cause))
+        if (ph_warning_repeats("value dropped", value.cause))
             continue;
         const ph_refusal *why =
             ph_converter_explain_drop(target_converter(queue->pass.target), value);
-        ph_warn_of_kind(value.cause, "value dropped", PH_TEXT("column", why->column),
-                        PH_BYTES("message-id", queue->pass.message->content.id),
-                        PH_TEXT("error", why->message),
+        ph_error error = ph_refusal_as_error(why);
+        ph_warn_counted("value dropped", PH_OF_KIND(value.cause), PH_TEXT("column", why->column),
+                        PH_MESSAGE_ID(queue->pass.message->content.id), PH_ERROR(&error),
                         PH_TEXT("table", queue->pass.target->full_name));
     }
 }
@@ -182,8 +184,9 @@ static size_t room_beside_payload(const struct convert_queue *queue, size_t offe
 static void explain_lack_of_room(const struct convert_queue *queue, size_t room,
                                  ph_refusal *refusal)
 {
-    *refusal =
-        (ph_refusal){.summary = "the row does not fit in memory beside its payload", .path = "$"};
+    *refusal = (ph_refusal){.summary = "the row does not fit in memory beside its payload",
+                            .detail = "; raise maxBufferedBytes",
+                            .path = "$"};
     snprintf(refusal->message, sizeof refusal->message,
              "the message makes a row of more than %zu bytes, which is all that its decoded "
              "payload of %zu bytes and the other messages leave; raise maxBufferedBytes",

@@ -1,6 +1,7 @@
 #include "row_results.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #define PREFETCH_DISTANCE ((size_t)4) /* rows */
 
@@ -18,15 +19,18 @@ static struct failure *failure_of_rejection(const struct row_results *r,
     ph_buf_text(&reason);
     char summary[64];
     snprintf(summary, sizeof summary, "%scode %d", prefix, why->code);
+    char *cause = ph_format("%s%s", prefix, ph_error_summary(&why->error));
     struct failure model = {
         .stage = by_view ? PH_FAILED_VIEW : PH_FAILED_INSERT,
         .reason = reason.data,
         .summary = why->kind == PH_INCOMPLETE ? reason.data : summary,
+        .cause = cause,
         .table = target->full_name,
         .failed_at = r->inflight->clock->wall,
     };
     struct failure *failure = failure_new(&model, r->inflight->budget);
     ph_buf_done(&reason);
+    free(cause);
     return failure;
 }
 

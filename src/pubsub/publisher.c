@@ -160,17 +160,18 @@ static void on_published(void *context, const ph_status *status, ph_str response
                       strstr(status->cause.text, "exceeds maximum size"));
     if (status->code == PH_GRPC_OK) {
         end_publication(item, PH_PUBLISHED, NULL);
-    } else if (status->code == PH_GRPC_INVALID_ARGUMENT || too_large) {
-        end_publication(item, PH_PUBLISH_REFUSED, &status->cause);
-    } else {
-        ph_error error = ph_status_explain(status, &item->publisher->pubsub->topic);
-        end_publication(item, PH_PUBLISH_FAILED, &error);
+        return;
     }
+    bool is_refused = status->code == PH_GRPC_INVALID_ARGUMENT || too_large;
+    ph_error error =
+        is_refused ? status->cause : ph_status_explain(status, &item->publisher->pubsub->topic);
+    ph_status_summarize(status, &error);
+    end_publication(item, is_refused ? PH_PUBLISH_REFUSED : PH_PUBLISH_FAILED, &error);
 }
 
 static void refuse_oversized(void *item)
 {
-    static const ph_error error = {"it is larger than the 10 MB that Pub/Sub takes"};
+    static const ph_error error = {.text = "it is larger than the 10 MB that Pub/Sub takes"};
     end_publication(item, PH_PUBLISH_REFUSED, &error);
 }
 

@@ -97,7 +97,12 @@ def test_the_log_lines_in_the_manual_exist():
 def test_every_warning_and_error_of_run_is_described():
     code = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c")
                    if not path.match("cli/replay*") and not path.match("cli/sample.c"))
-    logged = re.findall(r'ph_(?:warn|alert)(?:_counted)?\(\s*"(.*?)"', code)
+    calls = re.findall(r"\bph_(?:(?:warn|alert)(?:_counted)?\(|log(?:_counted)?\((?!PH_LOG_INFO))"
+                       r"(.*?)(?:PH_(?!LOG)|\);)", code, re.S)
+    logged = [message for call in calls for message in re.findall(r'(?:^|[,?:])\s*"(.*?)"', call)]
+    macros = re.findall(r"#define (\w+)\(.*ph_log", read("include/pubhouse/base.h"))
+    assert [name for name in macros
+            if not re.fullmatch(r"ph_(debug|info|(warn|alert)(_counted)?)", name)] == []
     described = described_log_lines()
     assert logged and [message for message in logged if not message.startswith(described)] == []
 

@@ -52,7 +52,7 @@ def test_the_metrics_line_has_the_template_s_four(pubhouse, broker, form):
 
 @pytest.mark.parametrize("form", ["text", "json"])
 def test_every_line_is_one_event_whatever_a_message_holds(pubhouse, broker, form):
-    process = pubhouse.start(logFormat=form, logLevel="debug")
+    process = pubhouse.start(logFormat=form, logLevel="debug", logValues=True)
     odd = "\ntime=0 level=error msg=forged\r\x1b[2J\"\\" + "é" * 5000
     deliver(process, broker, [{"id": odd}, b'{"id": "\xff\x00"}', {"id": 1}])
     assert process.stop() == 0

@@ -216,7 +216,7 @@ def test_a_lookup_in_the_cloud_is_sequentially_consistent(pubhouse, broker, prox
 
 def test_the_listed_codes_are_the_errors_that_they_are_taken_for(clickhouse):
     source = (Path(__file__).parents[2] / "src/clickhouse/codes.c").read_text()
-    listed = {int(code): name for code, name in re.findall(r"(\d+),.*/\* ([A-Z0-9_]+) \*/", source)}
+    listed = {int(code): name for code, name in re.findall(r'\{(\d+), "(\w+)"\}', source)}
     named = dict(clickhouse.rows(
         f"SELECT toInt32(arrayJoin({list(listed)})) AS code, errorCodeToName(code)"))
     # An older server lacks some.

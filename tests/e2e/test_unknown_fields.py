@@ -83,7 +83,8 @@ def test_dead_letter_names_the_fields(pubhouse, broker, clickhouse):
 
 def test_a_dropped_value_is_counted_and_logged(pubhouse, broker, clickhouse):
     clickhouse.create_table("id UInt64, v UInt8 DEFAULT 7")
-    process = pubhouse.start(schemaRefreshSeconds=AN_HOUR, columns={"v": {"onError": "missing"}})
+    process = pubhouse.start(logValues=True, schemaRefreshSeconds=AN_HOUR,
+                             columns={"v": {"onError": "missing"}})
     broker.publish({"id": 1, "v": 300})
     broker.wait_acked()
     assert "300" in process.wait_event(msg="value dropped", column="v")["error"]

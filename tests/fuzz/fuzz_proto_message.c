@@ -53,7 +53,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static ph_message_schema *schemas[PH_COUNT(definitions)];
     ph_document *document = ph_document_new();
     for (size_t i = 0; i < PH_COUNT(definitions); i++) {
-        ph_error error = {""};
+        ph_error error = {0};
         if (!schemas[i])
             schemas[i] = ph_protobuf_schema_new(ph_str_of(definitions[i]), NULL, &error);
         ph_message_schema *schema = schemas[i];

@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         definition.size = (size_t)(mark - definition.data);
         message = (ph_str){mark + 1, size - definition.size - 1};
     }
-    ph_error error = {""};
+    ph_error error = {0};
     ph_message_schema *schema = ph_protobuf_schema_new(definition, NULL, &error);
     if (!schema) {
         require(*error.text && ph_is_utf8(ph_str_of(error.text)));

@@ -52,12 +52,13 @@ SERVER_OPTIONS = [
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
 ]
+SCRIPTED = "a scripted fault"
 
 
 class Refusal(Exception):
     """Ends a call with a status. `failures` gives an exactly-once reason for each ack id."""
 
-    def __init__(self, code: StatusCode, text: str = "a scripted fault",
+    def __init__(self, code: StatusCode, text: str = SCRIPTED,
                  failures: dict[bytes, bytes] | None = None) -> None:
         self.code, self.text, self.failures = code, text, failures
 
@@ -120,7 +121,7 @@ class Broker(Subscription):
         self.violations: list[str] = []
 
         self._schema_settings: Any = None
-        self._failures: dict[str, tuple[StatusCode, float]] = {}
+        self._failures: dict[str, tuple[Refusal, float]] = {}
         self._credentials: grpc.ServerCredentials | None = None
         self._server: grpc.Server | None = None
         self.start()
@@ -180,10 +181,10 @@ class Broker(Subscription):
     # ---- Faults, and what happened ----
 
     def fail(self, method: str, code: StatusCode = StatusCode.UNAVAILABLE,
-             times: float = math.inf) -> None:
+             times: float = math.inf, text: str = SCRIPTED) -> None:
         """The next calls of `method` fail, `times` times or until heal()."""
         assert method in METHODS
-        self._failures[method] = code, times
+        self._failures[method] = Refusal(code, text), times
 
     def heal(self) -> None:
         self._failures.clear()
@@ -270,10 +271,10 @@ class Broker(Subscription):
 
     def _fail_if_scripted(self, method: str) -> None:
         with self.changed:
-            code, times = self._failures.get(method, (StatusCode.OK, 0))
+            refusal, times = self._failures.get(method, (Refusal(StatusCode.OK), 0))
             if times:
-                self._failures[method] = code, times - 1
-                raise Refusal(code)
+                self._failures[method] = refusal, times - 1
+                raise Refusal(refusal.code, refusal.text)
 
     # ---- Unary calls ----
 

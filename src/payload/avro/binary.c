@@ -26,7 +26,8 @@ PH_INLINE bool read_boolean(reader *self)
         return false;
     uint8_t value = (uint8_t)byte.data[0];
     if (PH_UNLIKELY(value > 1))
-        return ph_avro_fail(&self->out, "a boolean is %u, and not 0 or 1", value);
+        return ph_avro_fail(&self->out, "a boolean is %u, and not 0 or 1", value) ||
+               ph_summarize(self->out.error, "a boolean is not 0 or 1");
     ph_build_bool(&self->out.builder, value);
     return true;
 }
@@ -81,9 +82,10 @@ PH_INLINE const ph_avro_member *take_member(reader *self, const ph_avro_type *ty
         return NULL;
     if (PH_LIKELY((uint64_t)index < type->member_count))
         return &type->members[index];
-    ph_avro_fail(&self->out, "the %s has no index %jd among its %zu %s",
-                 type->kind == PH_AVRO_ENUM ? "enum" : "union", (intmax_t)index, type->member_count,
-                 type->kind == PH_AVRO_ENUM ? "symbols" : "branches");
+    const char *kind = type->kind == PH_AVRO_ENUM ? "enum" : "union";
+    ph_avro_fail(&self->out, "the %s has no index %jd among its %zu %s", kind, (intmax_t)index,
+                 type->member_count, type->kind == PH_AVRO_ENUM ? "symbols" : "branches");
+    ph_summarize(self->out.error, "the %s has no such index", kind);
     return NULL;
 }
 
@@ -177,7 +179,7 @@ PH_INLINE bool read_item(reader *self, const ph_avro_type *type, size_t index)
     }
     if (read_value(self, type->item) && ph_avro_check_builder(&self->out))
         return true;
-    return type->kind == PH_AVRO_MAP ? ph_avro_fail_in_member(&self->out, key)
+    return type->kind == PH_AVRO_MAP ? ph_avro_fail_in_entry(&self->out, key)
                                      : ph_avro_fail_in_item(&self->out, index);
 }
 
@@ -186,7 +188,8 @@ static bool check_count(reader *self, const ph_avro_type *type, uint64_t count)
     if (type->kind == PH_AVRO_ARRAY && type->item->is_empty)
         return count_empty_values(self, count);
     return count <= ph_avro_left(&self->input) ||
-           ph_avro_fail(&self->out, PH_AVRO_TRUNCATED " for a count of %ju", (uintmax_t)count);
+           ph_avro_fail(&self->out, PH_AVRO_TRUNCATED " for a count of %ju", (uintmax_t)count) ||
+           ph_summarize(self->out.error, PH_AVRO_TRUNCATED " for the count of items");
 }
 
 static bool read_blocks(reader *self, const ph_avro_type *type)

@@ -81,7 +81,7 @@ static bool find_codec(reader *self)
     ph_fail(self->error, "the codec %s is not supported; use null, deflate, snappy or zstandard",
             ph_buf_text(&name));
     ph_buf_done(&name);
-    return false;
+    return ph_summarize(self->error, "the codec is not null, deflate, snappy or zstandard");
 }
 
 static bool read_header(reader *self)
@@ -145,7 +145,8 @@ static bool add_records(reader *self, ph_str data)
 static bool count_records(reader *self, int64_t count, size_t size)
 {
     if (count < 0 || (size > 0 && (count == 0 || (size_t)count > size)))
-        return ph_fail(self->error, "%zu bytes cannot be %jd records", size, (intmax_t)count);
+        return ph_fail(self->error, "%zu bytes cannot be %jd records", size, (intmax_t)count) ||
+               ph_summarize(self->error, "the count of records does not fit the size");
     self->count += (size_t)count;
     if (self->count > self->records->size + PH_AVRO_MAX_EMPTY_VALUES)
         return ph_fail(self->error, "more than %d records take no bytes", PH_AVRO_MAX_EMPTY_VALUES);

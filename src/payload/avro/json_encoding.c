@@ -31,14 +31,15 @@ static bool refuse(reader *self, ph_json_value value, const char *complaint,
         whole = value.kind == PH_JSON_ARRAY ? PH_STR("an array") : PH_STR("an object");
     ph_str shown = ph_str_cut(whole, MAX_SHOWN_SIZE);
     ph_buf line = {0};
-    ph_buf_printf(&line, "%.*s%s %s ", (int)shown.size, shown.data,
-                  shown.size < whole.size ? "..." : "", complaint);
+    ph_buf_printf(&line, "%s ", complaint);
     ph_buf_add_printable(&line, ph_str_of(ph_avro_label(type)));
     for (size_t i = 0; type->kind == PH_AVRO_UNION && i < type->member_count; i++) {
         ph_buf_add_str(&line, i ? PH_STR(", ") : PH_STR(" of "));
         ph_buf_add_printable(&line, type->members[i].name);
     }
-    ph_avro_fail(&self->out, "%s", ph_buf_text(&line));
+    ph_avro_fail(&self->out, "%.*s%s %s", (int)shown.size, shown.data,
+                 shown.size < whole.size ? "..." : "", ph_buf_text(&line));
+    ph_summarize(self->out.error, "the value %s", ph_buf_text(&line));
     ph_buf_done(&line);
     return false;
 }
@@ -179,7 +180,7 @@ static bool read_entries(reader *self, const ph_avro_type *type)
         ph_json_value key = ph_json_name(self->json, &self->at);
         ph_build_key(&self->out.builder, ph_json_text(self->json, key));
         if (!read_value(self, type->item))
-            return ph_avro_fail_in_member(&self->out, ph_json_text(self->json, key));
+            return ph_avro_fail_in_entry(&self->out, ph_json_text(self->json, key));
     }
     return true;
 }
@@ -359,6 +360,7 @@ static const char *load(ph_json *json, ph_str text, ph_error *error)
     if (end)
         return start;
     ph_fail(error, "invalid JSON at byte %td: %s", json->error_at - copy, json->error);
+    ph_summarize(error, "invalid JSON: %s", json->error);
     return NULL;
 }
 

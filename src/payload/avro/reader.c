@@ -19,14 +19,25 @@ bool ph_avro_fail(ph_avro_reader *self, const char *format, ...)
     return ph_fail(self->error, "%s", cause);
 }
 
-static bool prepend_step(ph_avro_reader *self, ph_buf step)
+static void prepend_step(ph_buf *path, ph_str step, size_t limit)
 {
-    ph_str rest = ph_str_cut(ph_buf_str(&self->path), MAX_PATH_SIZE);
-    ph_buf_add_str(&step, rest);
-    if (rest.size < self->path.size)
-        ph_buf_add_str(&step, PH_STR("..."));
-    ph_buf_done(&self->path);
-    self->path = step;
+    ph_buf longer = {0};
+    ph_str rest = ph_str_cut(ph_buf_str(path), limit);
+    ph_buf_add_str(&longer, step);
+    ph_buf_add_str(&longer, rest);
+    if (rest.size < path->size)
+        ph_buf_add_str(&longer, PH_STR("..."));
+    ph_buf_done(path);
+    *path = longer;
+}
+
+/* Frees `step`. Among the fields, `wildcard` stands for it unless that is NULL. */
+static bool fail_in(ph_avro_reader *self, ph_buf step, const char *wildcard)
+{
+    prepend_step(&self->path, ph_buf_str(&step), MAX_PATH_SIZE);
+    prepend_step(&self->fields, wildcard ? ph_str_of(wildcard) : ph_buf_str(&step),
+                 MAX_PATH_SIZE / 2);
+    ph_buf_done(&step);
     return false;
 }
 
@@ -34,22 +45,33 @@ bool ph_avro_fail_in_member(ph_avro_reader *self, ph_str name)
 {
     ph_buf step = {0};
     ph_json_add_path_name(name, &step);
-    return prepend_step(self, step);
+    return fail_in(self, step, NULL);
+}
+
+bool ph_avro_fail_in_entry(ph_avro_reader *self, ph_str key)
+{
+    ph_buf step = {0};
+    ph_json_add_path_name(key, &step);
+    return fail_in(self, step, ".*");
 }
 
 bool ph_avro_fail_in_item(ph_avro_reader *self, size_t index)
 {
     ph_buf step = {0};
     ph_buf_printf(&step, "[%zu]", index);
-    return prepend_step(self, step);
+    return fail_in(self, step, "[*]");
 }
 
 bool ph_avro_finish(ph_avro_reader *self, bool is_read)
 {
     if (PH_LIKELY(is_read && ph_avro_check_builder(self)))
         return ph_build_finish(&self->builder, self->error);
+    ph_error cause = *self->error;
     ph_fail_within(self->error, "cannot read Avro at $%s", ph_buf_text(&self->path));
+    ph_summarize(self->error, "cannot read Avro at $%s: %s", ph_buf_text(&self->fields),
+                 ph_error_summary(&cause));
     ph_buf_done(&self->path);
+    ph_buf_done(&self->fields);
     return false;
 }
 

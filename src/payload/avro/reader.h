@@ -7,13 +7,15 @@
 typedef struct {
     ph_builder builder;
     ph_error *error;
-    ph_buf path; /* to the value that failed; each caller on the way up adds its step in front */
+    ph_buf path;   /* to the value that failed; each caller on the way up adds its step in front */
+    ph_buf fields; /* the same with * for each key and index, for the summary */
 } ph_avro_reader;
 
 /* These return false. The first records the cause, and the others where it was. */
 __attribute__((cold))
 PH_PRINTF(2, 3) bool ph_avro_fail(ph_avro_reader *self, const char *format, ...);
 __attribute__((cold)) bool ph_avro_fail_in_member(ph_avro_reader *self, ph_str name);
+__attribute__((cold)) bool ph_avro_fail_in_entry(ph_avro_reader *self, ph_str key);
 __attribute__((cold)) bool ph_avro_fail_in_item(ph_avro_reader *self, size_t index);
 
 /* Completes the document if `is_read`, and else the error. */
@@ -48,7 +50,8 @@ PH_INLINE void ph_avro_build_branch(ph_avro_reader *self, const ph_avro_type *br
 PH_INLINE bool ph_avro_build_integer(ph_avro_reader *self, const ph_avro_type *type, int64_t value)
 {
     if (PH_UNLIKELY(type->kind == PH_AVRO_INT && value != (int32_t)value))
-        return ph_avro_fail(self, "%jd does not fit the 32 bits of an int", (intmax_t)value);
+        return ph_avro_fail(self, "%jd does not fit the 32 bits of an int", (intmax_t)value) ||
+               ph_summarize(self->error, "the value does not fit the 32 bits of an int");
     if (type->logical == PH_AVRO_PLAIN)
         ph_build_int(&self->builder, value);
     else

@@ -21,14 +21,16 @@ typedef struct {
 static bool read_binary(ph_message_schema *base, ph_str *input, size_t limit, ph_document *out,
                         ph_error *error)
 {
-    return ph_avro_read_binary(&((avro_schema *)base)->types, input, limit, out, error);
+    return ph_avro_read_binary(&((avro_schema *)base)->types, input, limit, out, error) ||
+           ph_note_summary(base, error);
 }
 
 static bool read_json(ph_message_schema *base, ph_str input, size_t limit, ph_document *out,
                       ph_error *error)
 {
     avro_schema *self = (avro_schema *)base;
-    return ph_avro_read_json(&self->types, &self->json_memory, input, limit, out, error);
+    return ph_avro_read_json(&self->types, &self->json_memory, input, limit, out, error) ||
+           ph_note_summary(base, error);
 }
 
 static void free_schema(ph_message_schema *base)

@@ -375,14 +375,14 @@ void ph_pb_binary_reader_done(ph_pb_binary_reader *r)
 {
     free_scratch(r);
     ph_buf_done(&r->out.path);
+    ph_buf_done(&r->out.fields);
 }
 
 static bool attempt(reader *r, const ph_pb_type *type, ph_str input, ph_document *document)
 {
     r->out.builder = ph_build_start(document, r->out.limit);
-    r->out.scratch = r->out.path.size = 0;
+    r->out.scratch = r->out.path.size = r->out.fields.size = 0;
     r->out.has_overridden = false;
-    *r->out.summary = '\0';
     r->stack.count = r->entries.size = r->most_entries_size = 0;
     bool ok = read_part(r, type, input);
     if (r->stack.capacity * sizeof *r->stack.items + r->entries.capacity > PH_PB_KEPT_SCRATCH)

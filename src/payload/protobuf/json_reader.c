@@ -21,6 +21,7 @@ static const char *expected(reader *r, const char *at, const char *what)
     ph_buf_add_printable(&r->scratch, text);
     ph_fail(r->out.error, "expected %s, not %s%s", what, ph_buf_text(&r->scratch),
             text.size < value.size ? "..." : "");
+    ph_summarize(r->out.error, "expected %s", what);
     return NULL;
 }
 
@@ -85,6 +86,8 @@ static const char *read_array(reader *r, const ph_pb_field *field, const char *a
 typedef const char *member_reader(reader *r, const ph_pb_type *context, ph_json_value name,
                                   const char *at);
 
+static member_reader read_entry;
+
 /* Begins an object and reads its members. The caller ends it. */
 static const char *read_members(reader *r, const ph_pb_type *context, member_reader *read_member,
                                 const char *at)
@@ -97,7 +100,8 @@ static const char *read_members(reader *r, const ph_pb_type *context, member_rea
         ph_json_value name = ph_json_name(&r->json, &at);
         at = read_member(r, context, name, at);
         if (!at) {
-            ph_pb_fail_in_field(&r->out, ph_json_text(&r->json, name));
+            (read_member == read_entry ? ph_pb_fail_in_key : ph_pb_fail_in_field)(
+                &r->out, ph_json_text(&r->json, name));
             return NULL;
         }
     }
@@ -315,6 +319,7 @@ static const char *check_text(reader *r, ph_str input)
     if (at)
         return start;
     ph_fail(r->out.error, "invalid JSON at byte %td: %s", r->json.error_at - text, r->json.error);
+    ph_summarize(r->out.error, "invalid JSON: %s", r->json.error);
     return NULL;
 }
 

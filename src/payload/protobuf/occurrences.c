@@ -38,7 +38,7 @@ PH_INLINE bool gather_part(ph_pb_stack *stack, ph_pb_output *out, const ph_pb_ty
                 continue;
             item.number += PH_PB_UNKNOWN;
         } else if (!ph_pb_takes_wire(field, item.wire)) {
-            return ph_pb_refuse_wire(out, type, field, item.wire);
+            return ph_pb_refuse_wire(out, field, item.wire);
         } else if (field->label == PH_PB_REPEATED) {
             rest = ph_pb_after_run(rest, item.number, item.wire);
             item.value.bytes = (ph_str){start, (size_t)(rest.data - start)};

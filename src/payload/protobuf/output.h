@@ -12,7 +12,7 @@ typedef struct {
     size_t scratch; /* the working memory that the record has taken */
     ph_error *error;
     ph_buf path;         /* of the value that failed, built from the inside out */
-    char summary[256];   /* of the error, without the path, which may hold a map's key; or empty */
+    ph_buf fields;       /* the same with * for each key and index, for the summary */
     bool has_overridden; /* a value was passed over unread, since a later one took its place */
 } ph_pb_output;
 
@@ -25,6 +25,7 @@ PH_MUST_CHECK bool ph_pb_finish(ph_pb_output *out, bool ok);
 
 /* These add a step to the front of the path, and return false. */
 __attribute__((cold)) bool ph_pb_fail_in_field(ph_pb_output *out, ph_str name);
+__attribute__((cold)) bool ph_pb_fail_in_key(ph_pb_output *out, ph_str key);
 __attribute__((cold)) bool ph_pb_fail_in_element(ph_pb_output *out, size_t index);
 __attribute__((cold)) bool ph_pb_fail_in_entry(ph_pb_output *out, ph_pb_kind kind, ph_pb_value key);
 /* Describes an item of a message that cannot be taken off the wire. Returns false. */

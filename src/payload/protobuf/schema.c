@@ -25,16 +25,16 @@ static bool read_binary(ph_message_schema *base, ph_str *input, size_t limit, ph
     ph_str bytes = *input;
     if (bytes.size)
         *input = (ph_str){bytes.data + bytes.size, 0};
-    bool is_read = ph_pb_read_binary(&self->binary, self->message, bytes, limit, out, error);
-    base->summary = *self->binary.out.summary ? self->binary.out.summary : NULL;
-    return is_read;
+    return ph_pb_read_binary(&self->binary, self->message, bytes, limit, out, error) ||
+           ph_note_summary(base, error);
 }
 
 static bool read_json(ph_message_schema *base, ph_str input, size_t limit, ph_document *out,
                       ph_error *error)
 {
     protobuf_schema *self = (protobuf_schema *)base;
-    return ph_pb_read_json(&self->json, self->message, input, limit, out, error);
+    return ph_pb_read_json(&self->json, self->message, input, limit, out, error) ||
+           ph_note_summary(base, error);
 }
 
 static void free_schema(ph_message_schema *base)

@@ -1,7 +1,5 @@
 #include "wire_types.h"
 
-#include <stdio.h>
-
 /* One level of a Struct is three messages: the Struct, its entry and the Value. */
 #define MAX_DEPTH (3 * (PH_JSON_MAX_DEPTH + 1))
 
@@ -11,15 +9,11 @@ static const char *const wire_names[] = {
     [PH_PB_WIRE_FIXED32] = "5 (32-bit)",
 };
 
-bool ph_pb_refuse_wire(ph_pb_output *out, const ph_pb_type *type, const ph_pb_field *field,
-                       ph_pb_wire wire)
+bool ph_pb_refuse_wire(ph_pb_output *out, const ph_pb_field *field, ph_pb_wire wire)
 {
     ph_fail(out->error, "it has wire type %s, but the schema's %s has wire type %s",
             wire_names[wire], ph_pb_is_map(field) ? "map" : ph_pb_kinds[field->kind].name,
             wire_names[field->wire]);
-    snprintf(out->summary, sizeof out->summary,
-             "the Protobuf field %.100s.%.60s has wire type %s, not %s", type->name.data,
-             field->name.data, wire_names[wire], wire_names[field->wire]);
     return ph_pb_fail_in_field(out, field->name);
 }
 
@@ -48,7 +42,7 @@ static bool check_message(ph_pb_output *out, const ph_pb_type *type, ph_str byte
         if (!field)
             continue;
         if (!ph_pb_takes_wire(field, item.wire))
-            return ph_pb_refuse_wire(out, type, field, item.wire);
+            return ph_pb_refuse_wire(out, field, item.wire);
         if (ph_pb_holds_message(field) &&
             !check_message(out, field->type, item.value.bytes, depth + 1))
             return fail_in_occurrence(out, field, before);

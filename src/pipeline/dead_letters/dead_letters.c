@@ -18,13 +18,13 @@ static const char *subscription_of(const struct dead_letters *letters)
 /* ---- Answers ---- */
 
 static void note_refusal(struct dead_letters *letters, const struct sink *sink,
-                         const struct message *message, const char *why)
+                         const struct message *message, const ph_error *why)
 {
-    ph_fail(&letters->stuck.error, "%s", why);
+    letters->stuck.error = *why;
     ph_alert_counted("a destination can never take this dead letter",
                      PH_TEXT("destination", sink->destination.name),
-                     PH_BYTES("message-id", message->content.id),
-                     PH_INT("bytes", message->content.data.size), PH_TEXT("error", why));
+                     PH_MESSAGE_ID(message->content.id),
+                     PH_INT("bytes", message->content.data.size), PH_ERROR(why));
 }
 
 /* Every destination has answered. */
@@ -34,8 +34,8 @@ static void finish(struct dead_letters *letters, struct message *message)
     if (message->state == MESSAGE_DEAD_LETTER) {
         ph_alert_counted("no destination takes this dead letter; the message is held, not acked",
                          PH_TEXT("subscription", subscription_of(letters)),
-                         PH_BYTES("message-id", message->content.id),
-                         PH_TEXT("error", failure->reason));
+                         PH_MESSAGE_ID(message->content.id),
+                         PH_CAUSE(failure->reason, failure->cause));
         stuck_add(&letters->stuck, message);
         return;
     }
@@ -64,7 +64,7 @@ static void on_row_left(struct dead_letters *letters, const struct sink *sink, s
     if (state == ROW_OUTDATED)
         wait_for_room(letters, message);
     else if (state == ROW_REJECTED)
-        note_refusal(letters, sink, message, why->error.text);
+        note_refusal(letters, sink, message, &why->error);
     else if (state == ROW_RELEASED)
         message_set_state(message, MESSAGE_RELEASED);
     else if (message->state == MESSAGE_DEAD_LETTER)
@@ -120,9 +120,11 @@ static bool send_to_table(struct dead_letters *letters, struct message *message)
         return true;
     }
     ph_buf_done(&letters->scratch); /* it may have grown large */
-    if (!must_wait)
-        note_refusal(letters, table, message, refusal.message);
-    return !must_wait;
+    if (must_wait)
+        return false;
+    ph_error error = ph_refusal_as_error(&refusal);
+    note_refusal(letters, table, message, &error);
+    return true;
 }
 
 static void send_waiting(struct dead_letters *letters)
@@ -147,13 +149,36 @@ static void send(struct dead_letters *letters, struct message *message)
         wait_for_room(letters, message);
 }
 
+static void log_failure(const struct message *message, const struct failure *failure,
+                        uint32_t record)
+{
+    bool is_in_syntax = failure->stage == PH_FAILED_PARSE && failure->offset;
+    ph_field fields[3] = {0}, *next = fields;
+    if (*failure->table)
+        *next++ = PH_TEXT("table", failure->table);
+    if (message->record_count > 1)
+        *next++ = PH_INT("record", record);
+    if (is_in_syntax)
+        *next = PH_INT("byte", failure->offset);
+    ph_warn_counted("dead letter", PH_TEXT("stage", ph_failure_stage_name(failure->stage)),
+                    PH_MESSAGE_ID(message->content.id), PH_CAUSE(failure->reason, failure->cause),
+                    fields[0], fields[1], fields[2]);
+}
+
+/* The dead letter's own cause, and then any others among its records. */
+static void log_failures(const struct message *message)
+{
+    const struct records *records = message->records;
+    log_failure(message, records->overall, records->reasons[0].number);
+    for (size_t i = 0; i < records->cause_count; i++)
+        if (!failure_has_cause_of(records->causes[i].failure, records->overall))
+            log_failure(message, records->causes[i].failure, records->causes[i].number);
+}
+
 void dead_letters_add(struct dead_letters *letters, struct message *message)
 {
-    const struct failure *failure = message->records->overall;
-    dead_letter_rate_add(&letters->rate, failure->summary);
-    ph_warn_counted("dead letter", PH_TEXT("stage", ph_failure_stage_name(failure->stage)),
-                    PH_BYTES("message-id", message->content.id), PH_TEXT("error", failure->reason),
-                    *failure->table ? PH_TEXT("table", failure->table) : PH_NO_FIELD);
+    dead_letter_rate_add(&letters->rate, message->records->overall->summary);
+    log_failures(message);
     send(letters, message);
 }
 

@@ -88,5 +88,5 @@ void stuck_find_stall(const struct stuck *stuck, struct stall *stall)
 {
     if (stuck->count)
         stall_set(stall, stuck->since, "no destination takes %zu dead letter%s: %s", stuck->count,
-                  stuck->count == 1 ? "" : "s", stuck->error.text);
+                  stuck->count == 1 ? "" : "s", ph_error_for_log(&stuck->error));
 }

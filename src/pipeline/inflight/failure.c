@@ -5,7 +5,9 @@
 struct failure *failure_new(const struct failure *model, ph_budget *budget)
 {
     struct failure copy = *model;
-    const char **texts[] = {&copy.reason, &copy.summary, &copy.column, &copy.path, &copy.table};
+    const char **texts[] = {&copy.reason, &copy.summary, &copy.cause,
+                            &copy.column, &copy.path,    &copy.table};
+    copy.cause = copy.cause ? copy.cause : copy.summary;
     copy.references = 1;
     copy.charge = sizeof copy;
     for (size_t i = 0; i < PH_COUNT(texts); i++) {
@@ -23,6 +25,11 @@ struct failure *failure_new(const struct failure *model, ph_budget *budget)
     *failure = copy;
     budget->used += failure->charge;
     return failure;
+}
+
+bool failure_has_cause_of(const struct failure *failure, const struct failure *other)
+{
+    return strcmp(failure->cause, other->cause) == 0 && strcmp(failure->table, other->table) == 0;
 }
 
 struct failure *failure_keep(struct failure *failure)

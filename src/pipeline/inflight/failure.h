@@ -8,6 +8,7 @@ struct failure {
     ph_failure_stage stage;
     const char *reason;
     const char *summary; /* the reason without what varies between messages */
+    const char *cause;   /* the reason without values, for the log; by default the summary */
     const char *column;
     const char *path; /* of the value in the payload */
     size_t offset;
@@ -20,5 +21,6 @@ struct failure {
 
 /* Copies `model` and its texts, of which NULL ones become empty. The caller has one reference. */
 struct failure *failure_new(const struct failure *model, ph_budget *budget);
+bool failure_has_cause_of(const struct failure *failure, const struct failure *other);
 struct failure *failure_keep(struct failure *failure);
 void failure_release(struct failure *failure, ph_budget *budget);

@@ -9,6 +9,7 @@
 #define LONGEST_RANGES (4 * PH_MIB)
 #define RANGES_BEFORE_BITS (4 * PH_KIB) /* for a person to read, and for the topic's attribute */
 #define HIGHEST_BIT 8U                  /* of a digit */
+#define MOST_CAUSES 64
 
 static const char hex_digits[] = "0123456789abcdef";
 
@@ -24,6 +25,8 @@ void records_free(struct records *records, ph_budget *budget)
         return;
     for (size_t i = 0; i < records->reason_count; i++)
         failure_release(records->reasons[i].failure, budget);
+    for (size_t i = 0; i < records->cause_count; i++)
+        failure_release(records->causes[i].failure, budget);
     if (records->overall)
         failure_release(records->overall, budget);
     budget->used -= records->failed_list ? strlen(records->failed_list) : 0;
@@ -31,6 +34,7 @@ void records_free(struct records *records, ph_budget *budget)
     free(records->failed_list);
     ph_buf_done(&records->states);
     free(records->reasons);
+    free(records->causes);
     free(records->selection);
     free(records);
 }
@@ -55,6 +59,17 @@ void records_set_state(struct records *records, uint32_t number, enum record_sta
     states->data[number] = (char)state;
 }
 
+static void note_cause(struct records *records, uint32_t number, struct failure *failure)
+{
+    if (records->cause_count == MOST_CAUSES)
+        return;
+    for (size_t i = 0; i < records->cause_count; i++)
+        if (failure_has_cause_of(failure, records->causes[i].failure))
+            return;
+    records->causes = ph_resize(records->causes, records->cause_count + 1, sizeof *records->causes);
+    records->causes[records->cause_count++] = (struct failed_record){number, failure_keep(failure)};
+}
+
 void records_fail(struct records *records, uint32_t number, struct failure *failure,
                   ph_budget *budget)
 {
@@ -62,6 +77,7 @@ void records_fail(struct records *records, uint32_t number, struct failure *fail
     records->failed_count++;
     records->has_view_failure |=
         strncmp(failure->reason, PH_VIEW_FAILURE_PREFIX, strlen(PH_VIEW_FAILURE_PREFIX)) == 0;
+    note_cause(records, number, failure);
 
     size_t place = records->reason_count;
     while (place && records->reasons[place - 1].number > number)

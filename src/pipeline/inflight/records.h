@@ -27,6 +27,8 @@ struct records {
     size_t failed_count;
     struct failed_record *reasons; /* of the failed records with the lowest numbers, in order */
     size_t reason_count;
+    struct failed_record *causes; /* for the log: the first record to fail for each */
+    size_t cause_count;
     bool has_view_failure;
     /* For the dead letter. */
     struct failure *overall;

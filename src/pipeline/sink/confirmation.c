@@ -19,8 +19,9 @@ static void reject_after_rename(const struct sink_context *context, struct batch
 {
     batch->failure = (ph_outcome){
         .kind = PH_INCOMPLETE,
-        .error = {"a column was renamed during the row's INSERT, so a table may have the row"
-                  " without that column's value"},
+        .error = {.text =
+                      "a column was renamed during the row's INSERT, so a table may have the row"
+                      " without that column's value"},
     };
     batch_report(batch, ROW_REJECTED, &context->listener);
 }

@@ -22,7 +22,7 @@ static void log_retry(const struct recovery *recovery, const struct batch *batch
     ph_warn_counted("write failed; retrying",
                     PH_TEXT("destination", recovery->context->destination->name),
                     PH_INT("rows", batch->rows.count), PH_INT("retry", retry),
-                    PH_INT("wait-ms", wait), PH_TEXT("error", batch->failure.error.text));
+                    PH_INT("wait-ms", wait), PH_ERROR(&batch->failure.error));
 }
 
 static void resend(struct recovery *recovery, struct batch *batch)
@@ -61,8 +61,7 @@ static void warn_of_new_token(const struct recovery *recovery, const struct batc
     if (may_repeat)
         ph_warn_counted("a batch that may have been stored goes under a new token; rows may repeat",
                         PH_TEXT("table", recovery->context->destination->name),
-                        PH_INT("rows", batch->rows.count),
-                        PH_TEXT("error", batch->failure.error.text));
+                        PH_INT("rows", batch->rows.count), PH_ERROR(&batch->failure.error));
 }
 
 void recovery_convert_again(struct recovery *recovery, struct batch *batch)

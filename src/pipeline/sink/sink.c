@@ -347,14 +347,15 @@ static void update_state(struct sink *sink)
         is_down |= batch->history.probe == PROBE_FOR_OUTAGE;
         if (batch->has_stalled)
             stall_set(&sink->stall, batch->failing_since, "cannot write to %s: %s", name,
-                      batch->failure.error.text);
+                      ph_error_for_log(&batch->failure.error));
         if (batch->state == BATCH_AWAITING_SCHEMA || batch->state == BATCH_CONFIRMING)
             table_schema_find_stall(table, max_retries, &sink->stall);
     }
     if (sink_is_empty(sink))
         set_aside_reset(aside);
     if (aside->tries > max_retries)
-        stall_set(&sink->stall, aside->since, "cannot write to %s: %s", name, aside->error.text);
+        stall_set(&sink->stall, aside->since, "cannot write to %s: %s", name,
+                  ph_error_for_log(&aside->error));
     if (end_of_patience(sink) <= now_of(sink))
         stall_set(&sink->stall, sink->writer.connections.waiting_since,
                   "cannot write to %s: slow requests for other tables hold the connections", name);
@@ -430,8 +431,9 @@ void sink_reject_given_up(struct sink *sink)
 {
     static const ph_outcome stopped = {
         .kind = PH_INCOMPLETE,
-        .error = {"pubhouse was stopped before the row's INSERT had succeeded, so the table may"
-                  " have the row while a view lacks it"},
+        .error = {.text =
+                      "pubhouse was stopped before the row's INSERT had succeeded, so the table may"
+                      " have the row while a view lacks it"},
     };
     struct queue kept = {0}, rejected = {0};
     while (sink->abandoned.count) {

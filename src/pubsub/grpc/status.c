@@ -165,6 +165,18 @@ bool ph_status_is_transient(const ph_status *status)
     }
 }
 
+void ph_status_summarize(const ph_status *status, ph_error *error)
+{
+    ph_grpc_code code = status->code;
+    bool is_about_access = code == PH_GRPC_NOT_FOUND || code == PH_GRPC_PERMISSION_DENIED ||
+                           code == PH_GRPC_FAILED_PRECONDITION;
+    bool is_outage =
+        status->unreachable || (ph_status_is_transient(status) && code != PH_GRPC_UNKNOWN);
+    if (!is_about_access && !is_outage)
+        ph_summarize(error, "%s: its text may quote the messages, so only logValues shows it",
+                     code_names[code]);
+}
+
 static bool is_routine(const ph_status *status)
 {
     return ph_status_is_transient(status) && status->code != PH_GRPC_RESOURCE_EXHAUSTED;

@@ -49,6 +49,9 @@ void ph_headers_to_status(ph_headers *headers, ph_status *status);
 void ph_status_metadata(const ph_status *status, ph_buf *out);
 /* Whether the same call may well succeed a moment later. */
 bool ph_status_is_transient(const ph_status *status);
+/* For a call that carried messages: gives `error` a summary, unless the status is of an outage or
+ * of access, and so cannot quote them. */
+void ph_status_summarize(const ph_status *status, ph_error *error);
 /* Whether it is more than routine, after `failures` in a row. */
 bool ph_status_needs_warning(const ph_status *status, unsigned failures);
 /* The wait before the next try, after `failures` in a row. */

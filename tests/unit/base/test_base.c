@@ -148,6 +148,36 @@ START_TEST(repeats_are_counted)
     ck_assert_ptr_nonnull(strstr(ph_buf_text(&out), "where=here i=98 repeated=98\n"));
 }
 
+START_TEST(a_cause_is_more_than_its_values_ids_and_quantities)
+{
+    const char *const summaries[] = {"c1 took 3 ms",       "c1 took 12.5 ms",
+                                     "c2 took 3 ms",       "Code: 7. It failed",
+                                     "Code: 8. It failed", "Code: 8. It failed"};
+    for (size_t i = 0; i < PH_COUNT(summaries); i++) {
+        char varying[] = {'x', (char)('a' + i), 0};
+        ph_warn_counted("failure", PH_MESSAGE_ID(ph_str_of(varying)),
+                        PH_CAUSE(varying, summaries[i]));
+    }
+    ck_assert_uint_eq(line_count(), 4);
+    ck_assert_ptr_null(strstr(ph_buf_text(&out), "error=x"));
+}
+
+START_TEST(a_flood_of_causes_is_bounded_and_hides_no_other_message)
+{
+    for (int i = 0; i < 10 * PH_MAX_LOG_KINDS; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "c%d", i);
+        ph_warn_counted("flood", PH_TEXT("column", name));
+    }
+    ck_assert_uint_eq(line_count(), PH_MAX_LOG_KINDS + 1);
+    ck_assert(ph_warning_repeats("flood", 7) && !ph_warning_repeats("other", 7));
+    ph_warn_counted("other", PH_OF_KIND(7));
+    ck_assert(ph_warning_repeats("other", 7) && !ph_warning_repeats("other", 8));
+    ph_log_flush_counts(PH_NEVER);
+    ck_assert_uint_eq(line_count(), PH_MAX_LOG_KINDS + 4);
+    ck_assert_ptr_nonnull(strstr(ph_buf_text(&out), "column=c1999 repeated=1800\n"));
+}
+
 typedef struct {
     ph_watch *watches[2];
     int calls;
@@ -216,6 +246,8 @@ void test_suites(SRunner *runner)
     tcase_add_test(cases, a_field_cannot_forge_a_line_or_another_field);
     tcase_add_test(cases, a_long_field_is_cut);
     tcase_add_test(cases, repeats_are_counted);
+    tcase_add_test(cases, a_cause_is_more_than_its_values_ids_and_quantities);
+    tcase_add_test(cases, a_flood_of_causes_is_bounded_and_hides_no_other_message);
     tcase_add_test(cases, a_watch_that_is_freed_within_a_turn_is_not_called);
     tcase_add_test(cases, a_timer_fires_from_the_loop_and_not_early);
     Suite *suite = suite_create("base");

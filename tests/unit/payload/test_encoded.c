@@ -128,10 +128,12 @@ START_TEST(the_summary_of_a_wrong_wire_type_names_the_field_and_no_key)
     configure(PROTOBUF);
     add_revision("1", "syntax = 'proto3'; message M { map<string, M> a = 1; bool b = 2; }");
     ck_assert_ptr_nonnull(strstr(outcome_of(PH_STR("\x0a\x07\x0a\x01k\x12\x02\x12\0")), "$.a.k.b"));
-    ck_assert_str_eq(refusal.summary,
-                     "the Protobuf field M.b has wire type 2 (length-delimited), not 0 (varint)");
+    ck_assert_str_eq(
+        refusal.summary,
+        "invalid Protobuf: field $.a.*.b: it has wire type 2 (length-delimited), but the"
+        " schema's bool has wire type 0 (varint)");
     outcome_of(PH_STR("\x10"));
-    ck_assert_str_eq(refusal.summary, "the payload is not Protobuf of its schema");
+    ck_assert_ptr_nonnull(strstr(refusal.summary, "invalid Protobuf: field $.b: "));
 }
 
 START_TEST(a_record_keeps_its_own_bytes)
