@@ -97,6 +97,8 @@ typedef struct {
 void ph_pipeline_receive_part(ph_pipeline *pipeline, const ph_delivery *delivery,
                               const ph_replay_part *part);
 void ph_pipeline_set_properties(ph_pipeline *pipeline, ph_properties properties);
+/* What an exactly-once subscription has made of an ack. Each of its acks needs this call. */
+void ph_pipeline_ack_answered(ph_pipeline *pipeline, ph_str ack_id, bool accepted);
 void ph_pipeline_refresh_schemas(ph_pipeline *pipeline);
 
 /* Does what is due. Call it after any event or answer, and at the time that it returns. */

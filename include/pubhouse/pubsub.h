@@ -52,6 +52,8 @@ typedef struct {
     ph_window (*opening)(void *context, unsigned stream, size_t buffer_room);
     /* It will deliver nothing more. May be NULL. */
     void (*closed)(void *context, unsigned stream);
+    /* With exactly-once delivery: an ack is accepted, or will not be sent again. May be NULL. */
+    void (*ack_answered)(void *context, ph_str ack_id, bool accepted);
 } ph_subscriber_events;
 
 /* Starts pulling. The subscriber charges its receive buffers and unsent requests to `budget`. It

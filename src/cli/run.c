@@ -57,6 +57,11 @@ static void on_stream_closed(void *self, unsigned stream)
     ph_pipeline_close_stream(((service *)self)->pipeline, stream);
 }
 
+static void on_ack_answered(void *self, ph_str ack_id, bool accepted)
+{
+    ph_pipeline_ack_answered(((service *)self)->pipeline, ack_id, accepted);
+}
+
 static void read_stats(void *context, ph_stats *stats)
 {
     const service *self = context;
@@ -129,6 +134,7 @@ static bool start_pipeline(service *self)
         .properties = on_properties,
         .opening = on_stream_opening,
         .closed = on_stream_closed,
+        .ack_answered = on_ack_answered,
     };
     self->check.ended = false;
     self->clients.subscriber = ph_subscriber_new(self->pubsub, &self->budget, &events);

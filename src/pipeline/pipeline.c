@@ -277,6 +277,13 @@ void ph_pipeline_set_properties(ph_pipeline *p, ph_properties properties)
     inflight_set_properties(&p->inflight, properties);
 }
 
+void ph_pipeline_ack_answered(ph_pipeline *p, ph_str ack_id, bool accepted)
+{
+    if (p->clock_is_stale)
+        read_clock(p);
+    receipts_take_answer(&p->inflight.receipts, ack_id, accepted);
+}
+
 void ph_pipeline_refresh_schemas(ph_pipeline *p)
 {
     read_clock(p);

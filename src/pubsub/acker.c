@@ -52,8 +52,7 @@ struct queue {
 struct ph_acker {
     ph_pubsub *pubsub;
     ph_budget *budget;
-    void (*room_made)(void *context);
-    void *context;
+    ph_acker_events events;
     ph_timer *timer;
     ph_properties properties;
     queue acks;
@@ -162,6 +161,12 @@ static void set_results(queue *owner, const ph_id_list *ids, ph_lease_result res
 {
     for (size_t i = 0; owner->results && i < ids->count; i++)
         owner->results[ph_id_list_tag(ids, i)] = result;
+    if (!is_acks(owner) || !owner->acker->properties.exactly_once)
+        return;
+    const ph_acker_events *events = &owner->acker->events;
+    ph_proto_reader reader = ph_id_list_reader(ids);
+    for (ph_proto_field id; ph_proto_next(&reader, &id);)
+        events->ack_answered(events->context, id.bytes, result == PH_LEASE_ACCEPTED);
 }
 
 /* Logs ids that had no effect and will not be sent again. */
@@ -315,7 +320,7 @@ static void on_call_ended(void *context, const ph_status *status, ph_str respons
     else
         on_failed(item, status);
     ph_timer_set(acker->timer, 0);
-    acker->room_made(acker->context);
+    acker->events.room_made(acker->events.context);
 }
 
 /* ---- Sending ---- */
@@ -434,15 +439,13 @@ static void on_timer(void *context)
 
 /* ---- Interface ---- */
 
-ph_acker *ph_acker_new(ph_pubsub *pubsub, ph_budget *budget, void (*room_made)(void *context),
-                       void *context)
+ph_acker *ph_acker_new(ph_pubsub *pubsub, ph_budget *budget, ph_acker_events events)
 {
     ph_acker *acker = PH_NEW(ph_acker);
     *acker = (ph_acker){
         .pubsub = pubsub,
         .budget = budget,
-        .room_made = room_made,
-        .context = context,
+        .events = events,
         .timer = ph_timer_new(pubsub->loop, on_timer, acker),
         .properties = {.exactly_once = true, .ordered = true},
         .acks = {.acker = acker, .give_up_at = PH_NEVER},

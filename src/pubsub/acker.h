@@ -5,9 +5,14 @@
 
 typedef struct ph_acker ph_acker;
 
-/* Requests are charged to `budget`. `room_made` is called when one may have left it. */
-ph_acker *ph_acker_new(ph_pubsub *pubsub, ph_budget *budget, void (*room_made)(void *context),
-                       void *context);
+typedef struct {
+    void *context;
+    void (*room_made)(void *context); /* a request may have left the budget */
+    void (*ack_answered)(void *context, ph_str ack_id, bool accepted); /* see pubsub.h */
+} ph_acker_events;
+
+/* Requests are charged to `budget`. */
+ph_acker *ph_acker_new(ph_pubsub *pubsub, ph_budget *budget, ph_acker_events events);
 void ph_acker_free(ph_acker *acker);
 /* Until this is called, the strictest rules apply. */
 void ph_acker_set_properties(ph_acker *acker, ph_properties properties);

@@ -1,7 +1,6 @@
 #include "id_list.h"
 
 #include "fields.h"
-#include "grpc/proto.h"
 #include "pubhouse/message.h"
 
 #include <stdlib.h>
@@ -43,7 +42,7 @@ static ph_id_list empty_like(const ph_id_list *list)
     return empty;
 }
 
-static ph_proto_reader read_ids(const ph_id_list *list)
+ph_proto_reader ph_id_list_reader(const ph_id_list *list)
 {
     return (ph_proto_reader){
         .rest = {list->encoded.data + list->head_size, list->encoded.size - list->head_size}};
@@ -64,7 +63,7 @@ void ph_id_list_add(ph_id_list *list, ph_str id, uint32_t tag)
 
 void ph_id_list_add_all(ph_id_list *list, const ph_id_list *other)
 {
-    ph_proto_reader reader = read_ids(other);
+    ph_proto_reader reader = ph_id_list_reader(other);
     ph_proto_field id;
     for (size_t i = 0; ph_proto_next(&reader, &id); i++)
         ph_id_list_add(list, id.bytes, ph_id_list_tag(other, i));
@@ -85,7 +84,7 @@ ph_id_list ph_id_list_split(ph_id_list *list)
     ph_id_list later = empty_like(list);
     later.count = list->count / 2;
     list->count -= later.count;
-    ph_proto_reader reader = read_ids(list);
+    ph_proto_reader reader = ph_id_list_reader(list);
     ph_proto_field id;
     for (size_t i = 0; i < list->count; i++)
         ph_proto_next(&reader, &id);
@@ -129,7 +128,7 @@ bool ph_id_list_apply_results(ph_id_list *list, const ph_status *status, ph_id_l
     /* Ids without a result took effect, unless the call as a whole failed too. */
     ph_id_list *unnamed = status->code == PH_GRPC_INVALID_ARGUMENT ? accepted : &again;
     bool names_any = false;
-    ph_proto_reader reader = read_ids(list);
+    ph_proto_reader reader = ph_id_list_reader(list);
     ph_proto_field id;
     for (size_t i = 0; ph_proto_next(&reader, &id); i++) {
         const ph_attribute *result = bsearch(&(ph_attribute){.name = id.bytes}, results.data,

@@ -2,6 +2,7 @@
  * caller's that stays with it when the list is split or filtered. */
 #pragma once
 
+#include "grpc/proto.h"
 #include "grpc/status.h"
 
 typedef struct {
@@ -22,6 +23,9 @@ void ph_id_list_add_all(ph_id_list *list, const ph_id_list *other);
 bool ph_id_list_fits(const ph_id_list *list, size_t more_ids, size_t more_bytes, bool exactly_once);
 /* Moves the later half of the ids to a new list. */
 ph_id_list ph_id_list_split(ph_id_list *list);
+
+/* Each field that it reads is an id. */
+ph_proto_reader ph_id_list_reader(const ph_id_list *list);
 
 static inline uint32_t ph_id_list_tag(const ph_id_list *list, size_t index)
 {

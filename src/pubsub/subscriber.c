@@ -234,6 +234,13 @@ static void on_room_made(void *subscriber)
     ph_subscriber_room_made(subscriber);
 }
 
+static void on_ack_answered(void *context, ph_str ack_id, bool accepted)
+{
+    const ph_subscriber_events *events = &((ph_subscriber *)context)->events;
+    if (events->ack_answered)
+        events->ack_answered(events->context, ack_id, accepted);
+}
+
 static const ph_stream_events stream_events = {
     .woken = wake,
     .opening = on_opening,
@@ -330,7 +337,8 @@ ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_budget *budget,
     ph_subscriber *subscriber = PH_NEW(ph_subscriber);
     *subscriber = (ph_subscriber){
         .events = *events,
-        .acker = ph_acker_new(pubsub, budget, on_room_made, subscriber),
+        .acker = ph_acker_new(pubsub, budget,
+                              (ph_acker_events){subscriber, on_room_made, on_ack_answered}),
         .timer = ph_timer_new(pubsub->loop, on_timer, subscriber),
         .streams = ph_alloc_zero(count, sizeof(ph_stream)),
         .stream_count = count,

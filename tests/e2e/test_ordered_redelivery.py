@@ -1,5 +1,7 @@
 """When a key's message comes again, so do its later ones. Each is stored once and acked in turn."""
 
+import json
+
 import pytest
 
 from support.subscription import numbered
@@ -55,4 +57,40 @@ def test_stored_messages_wait_for_their_new_ack_ids(pubhouse, broker, proxy, cli
     broker.redeliver([first])
     process.wait_received(25)
     gate.open()
+    assert_stored_once_and_acked_in_turn(broker, clickhouse)
+
+
+@pytest.mark.parametrize("exactly_once", [False, True])
+def test_acked_messages_come_again_ahead_of_held_ones(pubhouse, broker, proxy, clickhouse,
+                                                      exactly_once):
+    broker.exactly_once = exactly_once
+    first_insert, second_insert = proxy.hold(times=1), proxy.hold(times=1)
+    messages = broker.publish_all(numbered(10), ordering_key="a")
+    process = pubhouse.start(batchRowCount=6, ackDeadlineSeconds=600)
+    wait_until(lambda: first_insert.arrived and second_insert.arrived)
+    broker.redeliver([messages[3]])  # they come again when the first three have been acked
+    first_insert.open()
+    process.wait_received(17)
+    second_insert.open()
+    broker.publish_all(numbered(10, 20), ordering_key="a")
+    broker.wait_acked()
+    repeated = [] if exactly_once else [3, 4, 5]  # nothing tells that their acks had no effect
+    assert clickhouse.ids() == sorted([*range(20), *repeated])
+    assert broker.unordered_acks == 0
+
+
+@pytest.mark.parametrize("ordered, padding", [(False, 0), (True, 0), (True, 70_000)])
+def test_a_stored_message_whose_ack_is_refused(pubhouse, broker, proxy, clickhouse, ordered,
+                                               padding):
+    broker.exactly_once, broker.ordered = True, ordered
+    gate = proxy.hold()
+    payloads = [json.dumps(each) + " " * padding for each in numbered(10)]
+    messages = broker.publish_all(payloads, ordering_key="a")
+    process = pubhouse.start(batchRowCount=10)
+    wait_until(lambda: gate.arrived)
+    broker.max_outstanding = 0
+    broker.redeliver([messages[5]])
+    gate.open()
+    process.wait_event("refused acks")
+    broker.max_outstanding = 10
     assert_stored_once_and_acked_in_turn(broker, clickhouse)

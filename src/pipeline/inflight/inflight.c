@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #define WAIT_CHECK_PERIOD (5 * PH_SECOND)
+#define RECEIPT_DEADLINES 2 /* ack deadlines, in which a message is expected to come again */
 
 void inflight_init(struct inflight *inflight, const struct inflight_settings *settings,
                    const struct clock *clock, ph_budget *budget)
@@ -22,6 +23,9 @@ void inflight_init(struct inflight *inflight, const struct inflight_settings *se
                              .count = settings->streams}},
         .leases = {.settings = settings->leases, .clock = clock},
     };
+    receipts_init(&inflight->receipts, clock, budget,
+                  RECEIPT_DEADLINES * PH_SECOND * settings->leases.ack_deadline_seconds,
+                  settings->seed);
 }
 
 void inflight_done(struct inflight *inflight)
@@ -33,6 +37,7 @@ void inflight_done(struct inflight *inflight)
     index_done(&inflight->by_id);
     index_done(&inflight->newest_by_key);
     leases_done(&inflight->leases);
+    receipts_done(&inflight->receipts);
     inflight->budget->reserved = 0;
 }
 
@@ -41,14 +46,55 @@ void inflight_set_properties(struct inflight *inflight, ph_properties properties
     inflight->flow.properties = properties;
     inflight->leases.exactly_once = properties.exactly_once;
     inflight->leases.ordered = properties.ordered;
+    if (!properties.exactly_once)
+        receipts_forget_unanswered(&inflight->receipts);
 }
 
-/* ---- Leaving ---- */
+/* ---- The messages of a key ---- */
+
+static bool is_awaited_after(const struct message *later, const struct message *message)
+{
+    return later->awaited_until && later->first_delivery > message->first_delivery;
+}
+
+/* The oldest of the awaited ones at the key's end that were first delivered after it, or NULL. */
+static struct message *find_awaited_after(struct inflight *inflight, const struct message *message)
+{
+    if (!leases_can_await(&inflight->leases) ||
+        message->first_delivery == inflight->leases.deliveries)
+        return NULL;
+    ph_str key = message->content.ordering_key;
+    struct message *each = inflight->last_found;
+    if (!each || !is_awaited_after(each, message) || !ph_str_equal(each->content.ordering_key, key))
+        each = index_get(&inflight->newest_by_key, key);
+    inflight->last_found = NULL;
+    for (; each && is_awaited_after(each, message); each = each->older_in_key)
+        inflight->last_found = each;
+    return inflight->last_found;
+}
+
+/* Also while the subscription is not known to be ordered: that news trails the messages. */
+static void link_to_key(struct inflight *inflight, struct message *message)
+{
+    struct message *newer = find_awaited_after(inflight, message);
+    message->newer_in_key = newer;
+    if (newer) {
+        message->older_in_key = newer->older_in_key;
+        newer->older_in_key = message;
+    } else {
+        message->older_in_key =
+            index_put(&inflight->newest_by_key, message->content.ordering_key, message);
+    }
+    if (message->older_in_key)
+        message->older_in_key->newer_in_key = message;
+}
 
 static void unlink_from_key(struct inflight *inflight, struct message *message)
 {
     struct message *older = message->older_in_key;
     struct message *newer = message->newer_in_key;
+    if (inflight->last_found == message || message->awaited_until)
+        inflight->last_found = newer;
     if (older)
         older->newer_in_key = newer;
     if (newer)
@@ -58,6 +104,19 @@ static void unlink_from_key(struct inflight *inflight, struct message *message)
     else
         index_remove(&inflight->newest_by_key, message);
 }
+
+/* Those behind it are later ones that will come again, or earlier ones that just have. With
+ * exactly-once delivery there is no need to guess. */
+static void expect_later_in_key(const struct inflight *inflight, const struct message *message)
+{
+    const ph_properties *properties = &inflight->flow.properties;
+    if (!properties->ordered || properties->exactly_once || message->may_come_again)
+        return;
+    for (struct message *each = message->newer_in_key; each; each = each->newer_in_key)
+        each->may_come_again = true;
+}
+
+/* ---- Leaving ---- */
 
 static void remove_message(struct inflight *inflight, struct message *message)
 {
@@ -83,17 +142,28 @@ static void send_acks(const struct inflight *inflight, const struct message *mes
     inflight->acks.newest(inflight->acks.context, message->ack_id);
 }
 
+/* Only an exactly-once subscription tells whether an ack has taken effect. */
+static void leave_receipt(struct inflight *inflight, const struct message *message)
+{
+    if (inflight->flow.properties.exactly_once)
+        receipts_await_answer(&inflight->receipts, message);
+    else if (message->may_come_again)
+        receipts_expect(&inflight->receipts, message);
+}
+
 /* On an ordered subscription an ack counts only after those of the key's older messages. */
 static void ack_in_order(struct inflight *inflight, struct message *message)
 {
     while (message && message->state == MESSAGE_STORED && !message->awaited_until &&
            !(inflight->flow.properties.ordered && message->older_in_key)) {
         struct message *newer = message->newer_in_key;
+        /* The service may have held that one back for this ack, unless it is a repeated one. */
+        if (newer && newer->awaited_until && !message->was_acked)
+            leases_prolong_wait(&inflight->leases, newer);
         send_acks(inflight, message);
+        leave_receipt(inflight, message);
         remove_message(inflight, message);
         message = newer;
-        if (message && message->awaited_until) /* the service may have held it back for that ack */
-            leases_prolong_wait(&inflight->leases, message);
     }
 }
 
@@ -111,7 +181,14 @@ void inflight_forget(struct inflight *inflight, struct message *message)
     if (message->awaited_until)
         return;
     struct message *newer = message->newer_in_key;
-    remove_message(inflight, message);
+    if (message->may_come_again && leases_can_await(&inflight->leases)) {
+        unlink_from_key(inflight, message); /* it waits behind those that have overtaken it */
+        link_to_key(inflight, message);
+        leases_prolong_wait(&inflight->leases, message);
+    } else {
+        expect_later_in_key(inflight, message);
+        remove_message(inflight, message);
+    }
     ack_in_order(inflight, newer);
 }
 
@@ -149,7 +226,7 @@ static ph_ms check_waits(struct inflight *inflight)
 
 ph_ms inflight_step(struct inflight *inflight)
 {
-    ph_ms wake_at = check_waits(inflight);
+    ph_ms wake_at = earlier(check_waits(inflight), receipts_expire(&inflight->receipts));
     return earlier(wake_at, leases_step(&inflight->leases, inflight->oldest));
 }
 
@@ -170,12 +247,14 @@ static bool is_same(const struct message *known, const struct message *arrival)
            known->must_resend == arrival->must_resend;
 }
 
-/* It is in turn unless an older one of its key has yet to come again. Later ones are yet to. */
-static void note_delivery_in_key(struct inflight *inflight, struct message *message)
+/* It is in turn unless an older one of its key is awaited. */
+static void add_to_key(struct inflight *inflight, struct message *message)
 {
     message->awaited_until = 0;
-    bool is_early = message->older_in_key && message->older_in_key->awaited_until;
-    leases_await(&inflight->leases, is_early ? message : message->newer_in_key);
+    message->may_come_again = false;
+    link_to_key(inflight, message);
+    if (message->older_in_key && message->older_in_key->awaited_until)
+        leases_prolong_wait(&inflight->leases, message);
 }
 
 /* Returns `known` if it has rows to make up. */
@@ -190,28 +269,17 @@ static struct message *merge_redelivery(struct inflight *inflight, struct messag
     known->wire_size = arrival->wire_size;
     flow_add(&inflight->flow, known);
     message_free(arrival, inflight->budget);
-    note_delivery_in_key(inflight, known);
-    if (known->state == MESSAGE_RELEASED && !known->records->overall) {
+    bool is_reopened = known->state == MESSAGE_RELEASED && !known->records->overall;
+    if (is_reopened)
         message_set_state(known, MESSAGE_OPEN);
-        return known;
+    if (known->content.ordering_key.size) {
+        struct message *second = known->older_in_key ? NULL : known->newer_in_key;
+        expect_later_in_key(inflight, known);
+        unlink_from_key(inflight, known);
+        add_to_key(inflight, known);
+        ack_in_order(inflight, second && !second->older_in_key ? second : known);
     }
-    ack_in_order(inflight, known);
-    return NULL;
-}
-
-/* Also while the subscription is not known to be ordered: that news trails the messages. `after`
- * is NULL for the end. */
-static void link_to_key(struct inflight *inflight, struct message *message, struct message *after)
-{
-    if (after && after->newer_in_key) {
-        message->newer_in_key = after->newer_in_key;
-        message->newer_in_key->older_in_key = message;
-    } else {
-        after = index_put(&inflight->newest_by_key, message->content.ordering_key, message);
-    }
-    message->older_in_key = after;
-    if (after)
-        after->newer_in_key = message;
+    return is_reopened ? known : NULL;
 }
 
 struct admission inflight_add(struct inflight *inflight, struct message *arrival)
@@ -230,13 +298,19 @@ struct admission inflight_add(struct inflight *inflight, struct message *arrival
     inflight->newest = arrival;
     leases_add(&inflight->leases, arrival);
     flow_add(&inflight->flow, arrival);
-    if (arrival->content.ordering_key.size)
-        link_to_key(inflight, arrival, known);
-    if (known)
+    uint64_t first_delivery = receipts_take(&inflight->receipts, arrival);
+    arrival->was_acked = first_delivery != 0;
+    if (known) {
+        first_delivery = known->first_delivery;
         remove_message(inflight, known);
+    }
+    arrival->first_delivery = first_delivery ? first_delivery : arrival->delivery;
     if (arrival->content.ordering_key.size)
-        note_delivery_in_key(inflight, arrival);
-    return (struct admission){.is_new = true, .to_convert = arrival};
+        add_to_key(inflight, arrival);
+    if (!arrival->was_acked)
+        return (struct admission){.is_new = true, .to_convert = arrival};
+    inflight_ack(inflight, arrival);
+    return (struct admission){0};
 }
 
 void inflight_prefetch(const struct inflight *inflight, const struct message *message)

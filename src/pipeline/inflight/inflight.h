@@ -2,12 +2,16 @@
  * recognises one that is delivered again, and acknowledges in the order that Pub/Sub needs.
  *
  * On an ordered subscription, a message that comes again brings all later ones of its key with it.
- * So these are kept, and not acknowledged, until they have come again too. */
+ * So the ack ids that are valid have arrived in the key's order, and acks follow the order of the
+ * latest deliveries. Where the later ones may be acknowledged under ids that are no longer valid,
+ * they leave receipts. Only after a refusal or a release on an exactly-once subscription are they
+ * awaited: kept at the key's end, and not acknowledged, until they have come again too. */
 #pragma once
 
 #include "flow.h"
 #include "index.h"
 #include "leases.h"
+#include "receipts.h"
 
 struct ack_port {
     void *context;
@@ -31,8 +35,10 @@ struct inflight {
     struct message *oldest, *newest;
     struct index by_id;
     struct index newest_by_key;
+    struct message *last_found; /* where the next search within a key may begin; or NULL */
     struct flow flow;
     struct leases leases;
+    struct receipts receipts;
     ph_ms waits_checked_at;
 };
 
@@ -47,7 +53,7 @@ void inflight_done(struct inflight *inflight);
 void inflight_set_properties(struct inflight *inflight, ph_properties properties);
 
 /* Takes over `arrival`. If the same message is in flight already, that one gets its ack id,
- * and `arrival` is freed. */
+ * and `arrival` is freed. If it has a receipt, it is only acknowledged. */
 struct admission inflight_add(struct inflight *inflight, struct message *arrival);
 /* Acknowledges and frees a message, now or when its ordering key allows. */
 void inflight_ack(struct inflight *inflight, struct message *message);

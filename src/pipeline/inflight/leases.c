@@ -60,10 +60,26 @@ void leases_prolong_wait(const struct leases *leases, struct message *message)
     message->awaited_until = lease_end + ack_deadline(leases) / PASSES_PER_DEADLINE;
 }
 
+/* Whether an earlier message of its key has come again behind it. Marks those in between too. */
+static bool is_overtaken(struct message *message)
+{
+    if (message->may_come_again)
+        return true;
+    const struct message *earlier = message->newer_in_key;
+    while (earlier && !earlier->awaited_until && earlier->first_delivery > message->first_delivery)
+        earlier = earlier->newer_in_key;
+    if (!earlier || earlier->awaited_until)
+        return false;
+    for (; message != earlier; message = message->newer_in_key)
+        message->may_come_again = true;
+    return true;
+}
+
 /* Those after one that is awaited are awaited already. */
 void leases_await(const struct leases *leases, struct message *message)
 {
-    if (!leases->ordered || !message || !message->content.ordering_key.size)
+    if (!leases_can_await(leases) || !message->content.ordering_key.size ||
+        message->awaited_until || is_overtaken(message))
         return;
     for (; message && !message->awaited_until; message = message->newer_in_key)
         leases_prolong_wait(leases, message);
@@ -132,7 +148,7 @@ void leases_take_answer(const struct leases *leases, struct lease_request *reque
         message->lease = results[i] == PH_LEASE_ACCEPTED ? LEASE_ACCEPTED : LEASE_REFUSED;
         if (message->lease == LEASE_ACCEPTED && is_leased(leases, message))
             message->leased_until = PH_MAX(message->leased_until, request->until);
-        if (message->lease == LEASE_REFUSED && leases->exactly_once)
+        if (message->lease == LEASE_REFUSED)
             leases_await(leases, message);
     }
     lease_request_done(request);

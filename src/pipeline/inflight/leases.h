@@ -68,7 +68,15 @@ ph_ms leases_step(struct leases *leases, struct message *oldest);
 
 /* ---- On an ordered subscription, a message comes again with all later ones of its key ---- */
 
-/* Notes that this message, which may be NULL, and the later ones will be delivered again. */
+/* Without exactly-once delivery, an earlier message whose ack had no effect looks like a later one.
+ */
+static inline bool leases_can_await(const struct leases *leases)
+{
+    return leases->ordered && leases->exactly_once;
+}
+
+/* Notes that this message and those behind it will be delivered again. If an earlier one has come
+ * again behind it, it is only marked `may_come_again`. */
 void leases_await(const struct leases *leases, struct message *message);
 /* Starts the wait for just this one anew. */
 void leases_prolong_wait(const struct leases *leases, struct message *message);

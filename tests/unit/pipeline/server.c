@@ -419,6 +419,7 @@ void server_insert(void *self, place table, const ph_insert *insert, ph_outcome_
     a->token = memcpy(world_alloc(w, token_size), insert->token, token_size);
     a->hash = q->hash;
     a->uses_token = q->from->clients[table].sends_token;
+    a->is_deduplicated = w->server.tables[table].deduplicates;
     a->renames = w->server.tables[table].changes.renames;
     for (size_t i = 0; i < a->count; i++)
         a->records[i] = read_row(w, insert->layout, insert->rows[i], &a->listed[i]);

@@ -71,7 +71,7 @@ static bool has_stored(const attempt *a, const model_record *r, bool in_view)
 /* A table that deduplicates skips the rows that it has under this token, and so does its view. */
 static bool knows_row(const world *w, const attempt *a, size_t row, bool in_view)
 {
-    if (!a->token || !w->server.tables[a->destination].deduplicates)
+    if (!a->token || !a->is_deduplicated)
         return false;
     for (const attempt *other = w->server.attempts; other; other = other->next)
         if (other != a && other->token && strcmp(other->token, a->token) == 0 &&

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     instance *from;
     unsigned life;
+    ph_str ack_id; /* of an ack */
     unsigned seconds;
     ph_leased_fn *done;
     void *caller;
@@ -316,21 +317,33 @@ static bool is_valid(ticket t)
            !t.message->is_dead_on_arrival;
 }
 
-static void take_ack(world *w, void *subject)
+static bool apply_ack(world *w, ticket t)
 {
     subscription *s = &w->subscription;
-    const call *c = subject;
-    model_message *r = c->tickets[0].message;
-    if (c->life != c->from->life || !is_valid(c->tickets[0]) || chance(w, s->lost_acks))
-        return;
+    model_message *r = t.message;
+    if (!is_valid(t) || chance(w, s->lost_acks))
+        return false;
     if (s->ordered && r->previous_in_key && !r->previous_in_key->acked) {
         s->acks_out_of_order++;
-        return;
+        return false;
     }
     end_lease(w, r);
     r->acked = true;
     r->acked_at = w->now;
     s->acked++;
+    return true;
+}
+
+static void take_ack(world *w, void *subject)
+{
+    const call *c = subject;
+    if (c->life != c->from->life)
+        return;
+    bool accepted = apply_ack(w, c->tickets[0]);
+    if (w->subscription.exactly_once) {
+        ph_pipeline_ack_answered(c->from->pipeline, c->ack_id, accepted);
+        instance_wake(c->from);
+    }
 }
 
 void subscription_ack(void *self, ph_str ack_id)
@@ -338,6 +351,8 @@ void subscription_ack(void *self, ph_str ack_id)
     instance *in = self;
     world *w = in->world;
     call *c = call_new(in, &ack_id, 1);
+    c->ack_id =
+        (ph_str){memcpy(world_alloc(w, ack_id.size), ack_id.data, ack_id.size), ack_id.size};
     const model_message *r = c->tickets[0].message;
     for (unsigned i = 0; i < r->record_count; i++)
         expect(w, storage_has(w, &r->records[i]),

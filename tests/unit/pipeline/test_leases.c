@@ -128,6 +128,62 @@ START_TEST(a_nacked_dead_letter_repeats_no_later_message_of_its_key)
     ck_assert_uint_eq(w->subscription.acks_out_of_order, 0);
 }
 
+/* Leases end at random, also those of messages whose acks are on their way. */
+START_TEST(no_redelivery_makes_a_key_wait)
+{
+    subscription *s = &w->subscription;
+    w->random += (unsigned)_i;
+    s->ordered = true;
+    s->exactly_once = w->promises_one_copy = _i % 2;
+    s->longest_delay = between(w, 20, 300);
+    s->cap = chance(w, 30) ? 4 : 0;
+    w->server.longest_delay = between(w, 20, 500);
+    w->config.batch_row_count = 3 * (unsigned)between(w, 0, 2);
+    w->config.window_seconds = 1;
+    w->config.ack_deadline_seconds = 600;
+    start();
+    for (unsigned i = 0; i < 100; i++) {
+        publish(w, GOOD, 0, (unsigned)between(w, 1, 2));
+        world_run(w, between(w, 0, 150));
+        if (chance(w, 30))
+            subscription_revoke(w, &s->messages[i - between(w, 0, PH_MIN(i, 15))]);
+    }
+    ck_assert(world_run_until(w, all_acked, 3 * MINUTE));
+    ck_assert_uint_eq(s->acks_out_of_order, 0);
+}
+
+/* ---- Refused acks ---- */
+
+static bool has_sent_an_ack(const world *of)
+{
+    return of->subscription.acks_sent > 0;
+}
+
+/* It is forgotten once an ack is accepted, or after a while, so that a seek stores it again. */
+START_TEST(a_stored_message_is_remembered_while_its_ack_is_in_doubt)
+{
+    subscription *s = &w->subscription;
+    s->exactly_once = true;
+    s->lost_acks = 100;
+    instance *in = start();
+    model_message *m = publish(w, GOOD, 0, 0);
+    ck_assert(world_run_until(w, has_sent_an_ack, MINUTE));
+    world_run(w, PH_SECOND);
+    s->lost_acks = 0;
+    subscription_set_pulling(in, false);
+    world_run(w, _i ? HOUR : 0);
+    subscription_set_pulling(in, true);
+    ck_assert(world_run_until(w, all_acked, 5 * MINUTE));
+    ck_assert_uint_eq(instance_stats(in).duplicates_skipped, !_i);
+
+    world_run(w, PH_SECOND);
+    m->acked = false;
+    s->acked--;
+    s->has_news = true;
+    ck_assert(world_run_until(w, all_acked, MINUTE));
+    ck_assert_uint_eq(instance_stats(in).duplicates_skipped, !_i);
+}
+
 /* ---- Flow control ---- */
 
 START_TEST(what_was_sent_is_read_though_rows_fill_the_budget)
@@ -180,6 +236,8 @@ TCase *lease_tests(void)
     tcase_add_loop_test(tests, a_refused_ack_id_keeps_the_later_messages_of_its_key_out, 0, 4);
     tcase_add_test(tests, a_key_goes_on_if_another_instance_gets_the_refused_message);
     tcase_add_test(tests, a_nacked_dead_letter_repeats_no_later_message_of_its_key);
+    tcase_add_loop_test(tests, no_redelivery_makes_a_key_wait, 0, 60);
+    tcase_add_loop_test(tests, a_stored_message_is_remembered_while_its_ack_is_in_doubt, 0, 2);
     tcase_add_loop_test(tests, what_was_sent_is_read_though_rows_fill_the_budget, 0, 3);
     tcase_add_loop_test(tests, a_table_that_is_down_stops_the_other_only_when_the_budget_is_spent,
                         0, 2);

@@ -172,8 +172,9 @@ struct attempt {
     place destination;
     ph_ms sent_at;
     const char *token;
-    uint64_t hash;   /* of the bytes */
-    bool uses_token; /* as far as its sender knew, that was safe */
+    uint64_t hash;        /* of the bytes */
+    bool uses_token;      /* as far as its sender knew, that was safe */
+    bool is_deduplicated; /* by the table as it was when it was sent */
     bool made_view_throw;
     unsigned renames;       /* of the table, when it was sent */
     model_record **records; /* of a dead letter, the message's first */

@@ -25,6 +25,15 @@ static void do_nothing(void *context)
     (void)context;
 }
 
+static size_t answers[2]; /* to acks, by whether they were accepted */
+
+static void count_answer(void *context, ph_str ack_id, bool accepted)
+{
+    (void)context;
+    (void)ack_id;
+    answers[accepted]++;
+}
+
 static void capture(ph_log_level level, ph_str line)
 {
     (void)level;
@@ -36,7 +45,8 @@ static void set_up(void)
     fake_service_set_up();
     ph_log_divert(capture);
     memset(times_sent, 0, sizeof times_sent);
-    acker = ph_acker_new(&fake_pubsub, &budget, do_nothing, NULL);
+    acker = ph_acker_new(&fake_pubsub, &budget, (ph_acker_events){NULL, do_nothing, count_answer});
+    memset(answers, 0, sizeof answers);
 }
 
 static void tear_down(void)
@@ -190,6 +200,7 @@ START_TEST(superseded_ids_cost_no_retry_no_wait_and_no_warning)
     ck_assert(ph_acker_is_idle(acker));
     for (size_t i = 0; i < MAX_IDS; i++)
         ck_assert_uint_eq(times_sent[i], 1);
+    ck_assert(answers[false] == MAX_IDS / 2 && answers[true] == MAX_IDS / 2);
     ck_assert_str_eq(ph_buf_text(&logged), "");
 }
 
