@@ -37,8 +37,10 @@ const ph_column *ph_schema_find(const ph_schema *schema, const char *name);
 /* Reads columns as CREATE TABLE lists them: "a UInt8, b String DEFAULT 'x'". */
 PH_MUST_CHECK bool ph_schema_parse(ph_schema *schema, const char *structure, ph_error *error);
 void ph_schema_done(ph_schema *schema);
-/* Whether `column` of `new`, whose name `old` lacks, may be one of `old` under another name. */
+/* Whether `column` of `new`, whose name `old` lacks, looks like one of `old` under another name. */
 bool ph_schema_may_be_renamed(const ph_schema *old, const ph_schema *new, const ph_column *column);
+/* Whether any number of ALTERs between the two may have included a rename. */
+bool ph_schema_may_hide_rename(const ph_schema *old, const ph_schema *new);
 
 /* Whether ClickHouse keeps every value of the type `from` as it is when it casts it to `to`. */
 bool ph_type_holds(const char *to, const char *from);

@@ -12,7 +12,7 @@
 typedef struct {
     unsigned replacements; /* one was made anew, or none keeps rows: they may have missed it */
     unsigned token_losses; /* shards may have dropped rows for their token */
-    unsigned renames;      /* of a column, whose values may have been lost */
+    unsigned value_losses; /* a column was renamed, or narrowed on a shard alone */
 } ph_table_changes;
 
 typedef struct {

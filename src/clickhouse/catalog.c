@@ -18,7 +18,7 @@
 static const char *const instance_fields[] = {
     [WHOLE_DEFINITIONS] = SERVER ", " HASH ", " UUID ", database, name, engine, engine_full,"
                                  " create_table_query, as_select, " INNER_TABLE ", " VIEWS,
-    [ONLY_HASHES] = "'', " HASH ", '', database, name, '', '', '', '', '', ''",
+    [ONLY_HASHES] = SERVER ", " HASH ", '', database, name, '', '', '', '', '', ''",
 };
 
 table_definition catalog_read_definition(row_reader *reader)
@@ -120,6 +120,16 @@ const catalog_entry *catalog_shards(table_catalog *catalog, const table_definiti
     const catalog_entry *shards = NULL;
     if (ddl_distributed_target(table->engine_full, &to))
         shards = get(catalog, to.cluster.data, ph_buf_str(&to.database), ph_buf_str(&to.name));
+    ddl_target_done(&to);
+    return shards;
+}
+
+const catalog_entry *catalog_find_shards(const table_catalog *catalog, const table_definition *table)
+{
+    ddl_target to = {0};
+    const catalog_entry *shards = NULL;
+    if (has_engine(table, "Distributed") && ddl_distributed_target(table->engine_full, &to))
+        shards = catalog_find(catalog, &(catalog_entry){.cluster = to.cluster.data, .database = to.database.data, .name = to.name.data});
     ddl_target_done(&to);
     return shards;
 }

@@ -207,6 +207,52 @@ ddl_constraint ddl_check_constraint(ph_str create, size_t index)
     return found;
 }
 
+/* ---- Keys ---- */
+
+static bool ends_key(const scanner *s)
+{
+    static const char *const words[] = {"PRIMARY", "ORDER", "SAMPLE", "TTL", "SETTINGS", "TYPE"};
+    for (size_t i = 0; i < PH_COUNT(words); i++)
+        if (is_word(s, words[i]))
+            return true;
+    return s->kind == END;
+}
+
+/* Adds the expression that begins at the next token, without the directions of a sorting key. */
+static void add_key(ph_buf *out, scanner *s)
+{
+    ph_buf_add_str(out, PH_STR(","));
+    for (const char *rest = s->at; next(s) && !ends_key(s); rest = s->at)
+        if (!is_word(s, "ASC") && !is_word(s, "DESC"))
+            ph_buf_add(out, rest, (size_t)(s->at - rest));
+}
+
+void ddl_add_keys(ph_buf *out, ph_str create, ph_str engine)
+{
+    scanner s = scan(create);
+    for (char before = 0; next(&s); before = s.kind)
+        if (before == ',' && is_word(&s, "INDEX") && next(&s))
+            add_key(out, &s);
+    ph_buf_done(&s.text);
+
+    s = scan(engine);
+    while (next(&s) && !is_word(&s, "TTL"))
+        while ((is_word(&s, "PARTITION") || is_word(&s, "ORDER")) && next(&s))
+            add_key(out, &s);
+    ph_buf_done(&s.text);
+}
+
+/* A replicated engine's path and name come before it, as literals. */
+ph_str ddl_sign_column(ph_str engine)
+{
+    scanner s = scan(engine);
+    bool collapses = next(&s) && strstr(s.text.data, "Collapsing");
+    while (collapses && next(&s) && !is_name(&s))
+        continue;
+    ph_buf_done(&s.text);
+    return collapses ? (ph_str){s.start, (size_t)(s.at - s.start)} : PH_STR("");
+}
+
 /* ---- Values that vary ---- */
 
 static bool function_varies(const char *name)

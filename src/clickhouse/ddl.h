@@ -30,6 +30,10 @@ typedef struct {
 
 /* A CHECK constraint of a CREATE TABLE, counted from 0. */
 ddl_constraint ddl_check_constraint(ph_str create, size_t index);
+/* Adds the expressions of a table's partition key, sorting key and indexes, each after a comma. */
+void ddl_add_keys(ph_buf *out, ph_str create, ph_str engine);
+/* The column that a collapsing engine takes for the sign, as SQL. Empty for other engines. */
+ph_str ddl_sign_column(ph_str engine);
 
 /* A value varies if the same row can get another at the next try, as with rand(), now() and
  * dictGet().

@@ -12,7 +12,6 @@
 #include <stdlib.h>
 
 #define LARGEST_REPLY (16 * PH_MIB)
-#define TIME_TO_REMAKE_VIEW (5 * PH_SECOND)
 
 typedef struct {
     job job;
@@ -100,12 +99,11 @@ static bool has_new_risk(const describe_job *task)
     return false;
 }
 
-static void count_changes(describe_job *task)
+static void count_changes(describe_job *task, ph_table_changes seen)
 {
     ph_table *table = task->job.table;
     ph_table_changes *counts = &table->info.changes;
-    ph_table_changes seen = history_update(&table->history, &task->catalog);
-    counts->renames += seen.renames;
+    counts->value_losses += seen.value_losses;
     counts->replacements += seen.replacements + (table->path.keeps_rows && !task->path.keeps_rows);
     if (table_gets_token(table))
         counts->token_losses += seen.token_losses + has_new_risk(task);
@@ -126,7 +124,8 @@ static void store_result(describe_job *task)
     bool had_token = table_gets_token(table);
     if (has_other_definitions(task))
         table_forget_view_failure(table);
-    count_changes(task);
+    history_changes seen = history_update(&table->history, &task->catalog);
+    count_changes(task, seen.counts);
     ph_schema_done(&table->info.schema);
     catalog_done(&table->catalog);
     table->catalog = task->catalog;
@@ -135,6 +134,7 @@ static void store_result(describe_job *task)
     task->catalog = (table_catalog){0};
     task->schema = (ph_schema){0};
     table->unfit = why_unfit(table);
+    table->info.changes.value_losses += seen.has_narrower_shard && *table->unfit.text;
     if (was_described)
         log_token_change(table, had_token);
 }
@@ -143,10 +143,10 @@ static void store_result(describe_job *task)
 static bool must_wait_for_view(const describe_job *task)
 {
     ph_table *table = task->job.table;
-    if (!history_has_more_than(&table->history, &task->catalog))
+    if (!look_misses_view(table, &task->catalog) && table->waits_for_view_until) {
+        table->info.changes.replacements++; /* it is back */
         table->waits_for_view_until = 0;
-    else if (!table->waits_for_view_until)
-        table->waits_for_view_until = ph_now() + TIME_TO_REMAKE_VIEW;
+    }
     if (table->waits_for_view_until <= ph_now())
         table->waits_for_view_until = 0;
     return table->waits_for_view_until != 0;

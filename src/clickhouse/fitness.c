@@ -39,30 +39,30 @@ static void review_storage(review *r)
 }
 
 /* False if it has reported the column. */
-static bool review_shard_column(review *r, const ph_column *column, const ph_schema *on_shard)
+static bool review_shard_column(review *r, const char *table, const ph_column *column,
+                                const ph_schema *on_shard)
 {
     const ph_column *there = ph_schema_find(on_shard, column->name);
     if (there && ph_type_holds(there->type, column->type))
         return true;
     sql_add(&r->fix, "give the Distributed table the same columns as its shards' table");
-    review_report(
-        r, PH_LOG_ERROR,
-        "its column %s is %s, but %s on a shard, which can change or drop a value silently",
-        column->name, column->type, there ? there->type : "missing");
+    review_report(r, PH_LOG_ERROR,
+                  "in %s, the column %s is %s, but %s on a shard, which can change or drop a value"
+                  " silently",
+                  table, column->name, column->type, there ? there->type : "missing");
     return false;
 }
 
 /* Each column is reported once, however many shards differ. */
-static void review_shard_columns(review *r)
+static void review_shard_columns(review *r, const char *table, const ph_schema *schema,
+                                 const catalog_entry *shards)
 {
-    const ph_schema *schema = &r->table->info.schema;
-    const ph_buf *definitions = &r->table->path.store->definitions;
     bool *is_reported = ph_alloc_zero(schema->count, sizeof *is_reported);
-    for (row_reader reader = {.rest = ph_buf_str(definitions)}; has_more(&reader);) {
+    for (row_reader reader = {.rest = ph_buf_str(&shards->definitions)}; has_more(&reader);) {
         ph_schema on_shard = ddl_columns(catalog_read_definition(&reader).create);
         for (size_t i = 0; on_shard.count && i < schema->count; i++)
             if (!is_reported[i] && is_stored_as_given(&schema->columns[i]))
-                is_reported[i] = !review_shard_column(r, &schema->columns[i], &on_shard);
+                is_reported[i] = !review_shard_column(r, table, &schema->columns[i], &on_shard);
         ph_schema_done(&on_shard);
     }
     free(is_reported);
@@ -115,11 +115,26 @@ static void review_view_casts(review *r)
     }
 }
 
+/* The table itself, and those that its views write to. */
+static void review_distributed_tables(review *r)
+{
+    const table_catalog *catalog = &r->table->catalog;
+    for (const catalog_entry *each = catalog->entries; each; each = each->next) {
+        row_reader reader = {.rest = ph_buf_str(&each->definitions)};
+        table_definition table = catalog_read_definition(&reader);
+        const catalog_entry *shards = catalog_find_shards(catalog, &table);
+        if (!shards || *each->cluster)
+            continue;
+        ph_schema columns = ddl_columns(table.create);
+        review_shard_columns(r, each->name, &columns, shards);
+        ph_schema_done(&columns);
+    }
+}
+
 void review_fitness(review *r)
 {
     review_storage(r);
-    if (*r->table->path.store->cluster)
-        review_shard_columns(r);
+    review_distributed_tables(r);
     if (r->table->client->server.version_number < VIEWS_CAST_BY_SETTINGS_VERSION)
         review_view_casts(r);
     if (r->table->path.inserts_asynchronously) {

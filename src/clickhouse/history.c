@@ -116,36 +116,61 @@ bool history_has_more_than(const table_history *history, const table_catalog *ca
     return each != NULL;
 }
 
-/* ClickHouse confirms an INSERT that a RENAME COLUMN overtakes, and then cannot find its values. */
-static bool may_have_renamed(const ph_schema *old, const ph_schema *new)
+/* Under whatever name. */
+static bool knows(const table_history *history, const known_table *table)
 {
-    for (const ph_column *column = new->columns; column < new->columns + new->count; column++)
-        if (!ph_schema_find(old, column->name) && ph_schema_may_be_renamed(old, new, column))
+    for (const known_table *each = history->tables; each; each = each->next)
+        if (each->server == table->server && (each->name == table->name || each->uuid == table->uuid))
             return true;
     return false;
 }
 
-static void compare(const known_table *old, const known_table *new, ph_table_changes *changes)
+/* Whether a view may have been made anew under another name. */
+static bool has_exchanged_tables(const table_history *past, const table_history *present)
 {
-    changes->token_losses += old->sharding != new->sharding;
-    if (old->uuid != new->uuid)
-        changes->replacements++;
-    else if (may_have_renamed(&old->columns, &new->columns))
-        changes->renames++;
+    for (const known_table *new = present->tables; new; new = new->next) {
+        if (knows(past, new))
+            continue;
+        for (const known_table *old = past->tables; old; old = old->next)
+            if (old->server == new->server && !knows(present, old))
+                return true;
+    }
+    return false;
 }
 
-ph_table_changes history_update(table_history *history, table_catalog *catalog)
+static bool has_narrower_column(const ph_schema *old, const ph_schema *new)
+{
+    for (const ph_column *column = old->columns; column < old->columns + old->count; column++) {
+        const ph_column *now = ph_schema_find(new, column->name);
+        if (now && !ph_type_holds(now->type, column->type))
+            return true;
+    }
+    return false;
+}
+
+/* ClickHouse confirms an INSERT that a RENAME COLUMN overtakes, and then cannot find its values. */
+static void compare(const known_table *old, const known_table *new, history_changes *seen)
+{
+    seen->counts.token_losses += old->sharding != new->sharding;
+    if (old->uuid != new->uuid)
+        seen->counts.replacements++;
+    else if (ph_schema_may_hide_rename(&old->columns, &new->columns))
+        seen->counts.value_losses++;
+    seen->has_narrower_shard |= new->is_on_shard && has_narrower_column(&old->columns, &new->columns);
+}
+
+history_changes history_update(table_history *history, table_catalog *catalog)
 {
     table_history present = history_of(catalog);
     for (catalog_entry *entry = catalog->entries; entry; entry = entry->next)
         ph_buf_done(&entry->instances);
 
-    ph_table_changes changes = {0};
+    history_changes seen = {.counts.replacements = has_exchanged_tables(history, &present)};
     known_table **link = &history->tables;
     for (known_table *old; (old = *link);) {
         const known_table *new = find(&present, old);
         if (new)
-            compare(old, new, &changes);
+            compare(old, new, &seen);
         if (new || would_show(&present, catalog, old) || old->seen_at + SERVER_MEMORY < ph_now()) {
             *link = old->next;
             free_table(old);
@@ -154,5 +179,5 @@ ph_table_changes history_update(table_history *history, table_catalog *catalog)
         }
     }
     *link = present.tables;
-    return changes;
+    return seen;
 }

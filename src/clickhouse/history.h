@@ -13,6 +13,11 @@ typedef struct {
     struct known_table *tables;
 } table_history;
 
+typedef struct {
+    ph_table_changes counts;
+    bool has_narrower_shard; /* a column there no longer takes all that it did */
+} history_changes;
+
 void history_done(table_history *history);
 
 /* Whether it has each of the entry's instances, as they are. */
@@ -20,4 +25,4 @@ bool history_has(const table_history *history, const catalog_entry *entry);
 /* Whether a server that has answered for `catalog` has had a table which is not in it. */
 bool history_has_more_than(const table_history *history, const table_catalog *catalog);
 /* Takes the catalog's instances, and returns the changes that they show. */
-ph_table_changes history_update(table_history *history, table_catalog *catalog);
+history_changes history_update(table_history *history, table_catalog *catalog);

@@ -1,6 +1,7 @@
 #include "look.h"
 
 #define LARGEST_REPLY (16 * PH_MIB)
+#define TIME_TO_REMAKE_VIEW (5 * PH_SECOND)
 
 enum {
     MOST_QUERIES = 2 /* for one cluster's tables, so that one which hangs does not stop them all */
@@ -64,6 +65,14 @@ void job_ask_catalog(job *self, const table_catalog *catalog, const char *cluste
 
 static void start_queries(ph_clickhouse *client);
 
+bool look_misses_view(ph_table *table, const table_catalog *present)
+{
+    bool misses = history_has_more_than(&table->history, present);
+    if (misses && !table->waits_for_view_until)
+        table->waits_for_view_until = ph_now() + TIME_TO_REMAKE_VIEW;
+    return misses;
+}
+
 static bool is_unchanged(const ph_table *table, const table_catalog *present)
 {
     for (const catalog_entry *known = table->catalog.entries; known; known = known->next) {
@@ -82,6 +91,8 @@ static void finish(look_job *task, const ph_outcome *outcome)
     ph_clickhouse *client = task->job.client;
     for (const look *each = task->looks; each; each = each->next) {
         bool has_changed = outcome->kind == PH_DONE && !is_unchanged(each->table, &task->catalog);
+        if (has_changed) /* it may be back before the table is described */
+            look_misses_view(each->table, &task->catalog);
         each->done(each->context, has_changed ? &(ph_outcome){.kind = PH_TABLE_CHANGED} : outcome);
     }
     job_free(&task->job);

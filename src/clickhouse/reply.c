@@ -355,6 +355,13 @@ static bool is_from_shard(const server_reply *reply, const ph_outcome *outcome)
     return !find(text, ROW_MARK) || find(text, FUNCTION_MARK);
 }
 
+/* What a shard rejects as the INSERT ends lacks the view's mark. */
+static bool is_from_shard_behind_view(const server_reply *reply, const ph_outcome *outcome)
+{
+    return reply->has_view_into_shards && outcome->in_shard &&
+           is_known_rejection(outcome->code, reply->http.body);
+}
+
 /* A probe never reaches a shard, so it would not show that the shard's table is what is wrong. */
 static bool is_shard_broken(int code, ph_str text)
 {
@@ -429,8 +436,8 @@ ph_outcome outcome_of_insert(const server_reply *reply, const ph_insert *insert)
         outcome = verify_success(reply, insert->count);
 
     if (outcome.code) {
-        outcome.in_view = is_from_view(response->body, insert);
         outcome.in_shard = is_from_shard(reply, &outcome);
+        outcome.in_view = is_from_view(response->body, insert) || is_from_shard_behind_view(reply, &outcome);
         classify_exception(&outcome, response->body);
         outcome.maybe_stored |= outcome.in_view || outcome.in_shard;
     } else if (response->status == 413) {

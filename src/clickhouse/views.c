@@ -63,6 +63,56 @@ static void add_stored_rows(ph_buf *sql, const ph_schema *columns, const passage
     ph_buf_done(&casts);
 }
 
+/* Takes over both texts. */
+static void add_requirement(ph_buf *sql, char *condition, char *otherwise)
+{
+    ph_buf_printf(sql, ", throwIf(NOT ifNull((%s), 0), ", condition);
+    sql_add_literal(sql, otherwise);
+    sql_add(sql, ")");
+    free(condition);
+    free(otherwise);
+}
+
+/* The arrays whose names agree up to the first dot are one Nested structure. */
+static bool are_nested_together(const ph_column *a, const ph_column *b)
+{
+    const char *dot = strchr(a->name, '.');
+    return dot && strncmp(a->name, b->name, (size_t)(dot - a->name) + 1) == 0 &&
+           strncmp(a->type, "Array(", strlen("Array(")) == 0 &&
+           strncmp(b->type, "Array(", strlen("Array(")) == 0;
+}
+
+static void add_requirements(ph_buf *sql, const table_definition *table, const ph_schema *columns,
+                             const passage *rows)
+{
+    ddl_constraint each;
+    for (size_t i = 0; (each = ddl_check_constraint(table->create, i)).condition.size; i++)
+        add_requirement(sql, ph_str_copy(each.condition),
+                        ph_format("Constraint %.*s for table %.*s is violated", (int)each.name.size,
+                                  each.name.data, (int)table->name.size, table->name.data));
+    ph_str sign = ddl_sign_column(table->engine_full);
+    if (sign.size)
+        add_requirement(sql, ph_format("%.*s IN (1, -1)", (int)sign.size, sign.data),
+                        ph_strdup("The sign must be 1 or -1"));
+
+    const ph_column *previous = NULL;
+    for (const ph_column *next = columns->columns; next < columns->columns + columns->count; next++) {
+        if (!ph_schema_find(&rows->columns, next->name))
+            continue;
+        if (previous && are_nested_together(previous, next)) {
+            ph_buf condition = {0};
+            sql_add(&condition, "length(");
+            sql_add_name(&condition, previous->name);
+            sql_add(&condition, ") = length(");
+            sql_add_name(&condition, next->name);
+            sql_add(&condition, ")");
+            add_requirement(sql, ph_buf_text(&condition),
+                            ph_format("The arrays %s and %s differ in size", previous->name, next->name));
+        }
+        previous = next;
+    }
+}
+
 /* Without ignore(), the server would not compute what the result does not depend on. */
 static char *trial_of(const table_definition *table, const passage *rows)
 {
@@ -75,16 +125,8 @@ static char *trial_of(const table_definition *table, const passage *rows)
             sql_add_name(&sql, each->name);
         }
     }
-    ddl_constraint each;
-    for (size_t i = 0; (each = ddl_check_constraint(table->create, i)).condition.size; i++) {
-        char *text = ph_format("Constraint %.*s for table %.*s is violated", (int)each.name.size,
-                               each.name.data, (int)table->name.size, table->name.data);
-        ph_buf_printf(&sql, ", throwIf(NOT ifNull((%.*s), 0), ", (int)each.condition.size,
-                      each.condition.data);
-        sql_add_literal(&sql, text);
-        sql_add(&sql, ")");
-        free(text);
-    }
+    ddl_add_keys(&sql, table->create, table->engine_full);
+    add_requirements(&sql, table, &columns, rows);
     sql_add(&sql, ")) FROM (");
     add_stored_rows(&sql, &columns, rows);
     sql_add(&sql, ")");
@@ -150,6 +192,28 @@ static char *query_on(const table_definition *view, const table_definition *sour
     return ph_buf_text(&query);
 }
 
+/* If the view's table is Distributed, the rows must suit the table on the shards too. */
+static char *trial_of_target(const finder *f, const table_definition *table, const passage *rows)
+{
+    char *trial = trial_of(table, rows);
+    const catalog_entry *shards = catalog_find_shards(f->catalog, table);
+    if (!shards || !shards->definitions.size)
+        return trial;
+    ph_buf stored = {0};
+    passage sent = {.columns = ddl_columns(table->create)};
+    add_stored_rows(&stored, &sent.columns, rows);
+    sent.select = ph_buf_text(&stored);
+    row_reader reader = {.rest = ph_buf_str(&shards->definitions)};
+    table_definition on_shard = catalog_read_definition(&reader);
+    char *there = trial_of(&on_shard, &sent);
+    char *both = ph_format("%s UNION ALL %s", trial, there);
+    ph_schema_done(&sent.columns);
+    ph_buf_done(&stored);
+    free(trial);
+    free(there);
+    return both;
+}
+
 static void follow_view(finder *f, const char *cluster, const table_definition *view,
                         const table_definition *source, const char *rows)
 {
@@ -165,7 +229,7 @@ static void follow_view(finder *f, const char *cluster, const table_definition *
         .runs_as_inserter = ddl_runs_as_inserter(view->create),
         .query = view->query,
         .on_rows = query,
-        .trial = trial_of(&table, &made),
+        .trial = trial_of_target(f, &table, &made),
     };
     if (add_view(&f->found, queries))
         enter(f, target, rows ? &made : &(passage){0});

@@ -9,8 +9,8 @@ typedef struct {
     bool runs_as_inserter;
     ph_str query;  /* as the server has it */
     char *on_rows; /* that query, with the rows in the place of its table */
-    /* Gives one number, for which it also casts the result to the columns of the view's table,
-     * and checks that table's constraints. */
+    /* Stores nothing, but also does what the view's table would do to the result: its casts,
+     * computed columns, keys and constraints. */
     char *trial;
 } view_queries;
 

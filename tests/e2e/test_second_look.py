@@ -6,7 +6,7 @@ import pytest
 
 from support.findings import findings
 from support.proxy import Proxy, any_request, cut
-from support.replays import IDENTITY
+from support.replays import IDENTITY, allow_deletes
 from support.subscription import numbered
 from support.waiting import wait_until
 
@@ -84,6 +84,28 @@ def test_a_view_that_is_made_anew_gets_every_row(pubhouse, broker, proxy, clickh
     assert process.events("made anew", level="warn")
 
 
+@pytest.mark.parametrize("engine", ["Null", "MergeTree ORDER BY id"])
+@pytest.mark.parametrize("how", ["under another name", "attached again"])
+def test_so_does_one_that_comes_back_otherwise(pubhouse, broker, proxy, clickhouse, engine, how):
+    clickhouse.create_table("id UInt64", engine=engine, deduplicating=engine != "Null")
+    clickhouse.create_table("id UInt64", "copy", deduplicating=True)
+    add_view(clickhouse, "first", "copy")
+
+    def attach_once_it_is_missed(request, forward):
+        reply = forward(request)
+        clickhouse.execute("ATTACH TABLE first")
+        return reply
+
+    if how == "under another name":
+        before_the_insert(proxy, lambda: clickhouse.execute("DROP VIEW first"),
+                          lambda: add_view(clickhouse, "second", "copy"))
+    else:
+        before_the_insert(proxy, lambda: clickhouse.execute("DETACH TABLE first"),
+                          lambda: proxy.inject(attach_once_it_is_missed, is_look, times=1))
+    move(pubhouse, broker)
+    assert clickhouse.ids("copy") == ALL
+
+
 @pytest.mark.slow
 def test_a_null_table_without_a_view_is_an_outage(pubhouse, broker, proxy, clickhouse):
     clickhouse.create_table("id UInt64", engine="Null")
@@ -127,9 +149,10 @@ def test_a_table_that_is_replaced_gets_the_rows(pubhouse, broker, proxy, clickho
 
 @pytest.mark.parametrize("change", [
     "ADD COLUMN extra UInt8 FIRST", "DROP COLUMN spare", "MODIFY COLUMN spare Nullable(UInt64)",
-    "MODIFY COMMENT 'new'"])
+    "MODIFY COMMENT 'new'", "MODIFY COLUMN spare Nullable(UInt8) FIRST",
+    "DROP COLUMN spare, ADD COLUMN extra Nullable(UInt8)"])
 def test_other_changes_cost_nothing(pubhouse, broker, proxy, clickhouse, change):
-    clickhouse.create_table("id UInt64, spare Nullable(UInt8)")
+    clickhouse.create_table("id UInt64, spare Nullable(UInt8), last Nullable(UInt8)")
     before_the_insert(proxy, lambda: None,
                       lambda: clickhouse.execute(f"ALTER TABLE events {change}"))
     move(pubhouse, broker)
@@ -141,6 +164,7 @@ def test_a_rename_during_an_insert_makes_dead_letters(pubhouse, broker, proxy, c
     clickhouse.create_table(
         f"id UInt64, value UInt32, {IDENTITY}, slow UInt8 MATERIALIZED sleepEachRow(0.02)")
     clickhouse.create_dead_letter_table(IDENTITY)
+    allow_deletes(clickhouse)
     pubhouse.settings["deduplicateMessages"] = True
     if reply == "is lost":
         proxy.inject(lambda request, forward: forward(request) and None, times=1)
@@ -158,6 +182,22 @@ def test_a_rename_during_an_insert_makes_dead_letters(pubhouse, broker, proxy, c
     assert pubhouse.run("replay").status == 1 and clickhouse.count() == 100
     assert pubhouse.run("replay", "--include-view-failures").status == 0
     assert clickhouse.value("SELECT uniqExact(id) FROM events WHERE amount = 7") == 100
+
+
+@pytest.mark.parametrize("changes", [
+    ["RENAME COLUMN v TO w", "MODIFY COLUMN w Int64"],
+    ["RENAME COLUMN v TO w", "MODIFY COLUMN w DEFAULT 0"],
+    ["RENAME COLUMN v TO w", "ADD COLUMN v Int32"],
+    ["RENAME COLUMN v TO former", "RENAME COLUMN after TO v"],
+    ["RENAME COLUMN v TO former", "RENAME COLUMN before TO v"]], ids=", ".join)
+def test_further_changes_do_not_hide_a_rename(pubhouse, broker, proxy, clickhouse, changes):
+    clickhouse.create_table("id UInt64, before Int64, v Int32, after Int64")
+    before_the_insert(proxy, lambda: None, lambda: [
+        clickhouse.execute(f"ALTER TABLE events {change}") for change in changes])
+    pubhouse.start(batchRowCount=100)
+    broker.publish_all(numbered(100, before=1, v=2, after=3))
+    broker.wait_acked()
+    assert len(clickhouse.dead_letters()) == 100
 
 
 def test_a_change_on_the_shards_is_seen(pubhouse, broker, proxy, clickhouse):
@@ -240,13 +280,32 @@ def test_a_buffer_table_is_refused(pubhouse, clickhouse, behind):
 
 def test_a_shard_that_is_narrowed_while_running_is_an_outage(pubhouse, broker, clickhouse):
     clickhouse.create_distributed_table("id UInt64, n UInt16", "id")
-    process = pubhouse.start(batchRowCount=2, maxRetries=1)
+    process = pubhouse.start(windowSeconds=3, maxRetries=1)  # by then the last look is old
     clickhouse.execute("ALTER TABLE shard_2.events MODIFY COLUMN n UInt8")
     broker.publish_all(numbered(2, n=300))
     process.wait_until(lambda: process.events("stalled.*UInt8") or broker.acked, "a stall")
     clickhouse.execute("ALTER TABLE shard_2.events MODIFY COLUMN n UInt32")
     broker.wait_acked()
     assert clickhouse.column("SELECT n FROM events") == [300, 300]
+
+
+def test_a_shard_that_is_narrowed_during_an_insert_makes_dead_letters(pubhouse, broker, proxy,
+                                                                      clickhouse):
+    clickhouse.create_distributed_table("id UInt64, n UInt16", "id")
+    before_the_insert(
+        proxy, lambda: clickhouse.execute("ALTER TABLE shard_2.events MODIFY COLUMN n UInt8"))
+    pubhouse.start(batchRowCount=2)
+    broker.publish_all(numbered(2, n=300))
+    broker.wait_acked()
+    assert ["narrowed" in error for error in clickhouse.dead_letters().values()] == [True] * 2
+
+
+def test_a_narrower_shard_behind_a_view_is_refused(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt64")
+    clickhouse.create_distributed_table("id UInt8", "id", "spread")
+    clickhouse.execute("ALTER TABLE spread MODIFY COLUMN id UInt64")
+    add_view(clickhouse, "spreading", "spread")
+    assert findings(pubhouse.run("check"), "error", "spread, the column id is UInt64, but UInt8")
 
 
 @pytest.mark.slow
@@ -270,5 +329,6 @@ def test_a_stop_leaves_no_row_that_a_view_would_never_get(pubhouse, broker, clus
 
     between.close()
     cluster.shards[1].start()
+    allow_deletes(front)
     assert pubhouse.run("replay", "--include-view-failures", clickHouseUrl=front.url).status == 0
     assert sorted(set(front.ids("spread"))) == ALL

@@ -62,13 +62,13 @@ def test_exchanged_tables_lose_no_value(pubhouse, broker, clickhouse):
     ({"schemaRefreshSeconds": AN_HOUR, "unknownFields": "ignore"}, []),
     ({"schemaRefreshSeconds": 0}, ["extra"]),
 ], ids=["ignore", "no refresh"])
-def test_the_reading_can_be_turned_off(pubhouse, broker, clickhouse, settings, names):
+def test_the_reading_can_be_turned_off(pubhouse, broker, proxy, clickhouse, settings, names):
     clickhouse.create_table("id UInt64")
     process = pubhouse.start(**settings)
-    clickhouse.execute("ALTER TABLE events ADD COLUMN extra UInt8")
+    readings = proxy.hold(lambda request: request.sql.startswith("DESCRIBE"))
     broker.publish({"id": 1, "extra": 5})
-    broker.wait_acked()
-    assert clickhouse.rows("SELECT * FROM events") == [(1, 0)]
+    process.wait_until(lambda: broker.acked or readings.arrived, "the ack")
+    assert clickhouse.ids() == [1] and not readings.arrived
     assert list(warnings(process)) == names
 
 

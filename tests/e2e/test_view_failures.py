@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support.clickhouse import SHARDS
 from support.findings import findings, statements
 from support.manual import sections, tables
 from support.proxy import server_error
@@ -145,6 +146,50 @@ def test_a_view_on_the_shards_is_tried_too(pubhouse, broker, cluster):
     broker.wait_acked()
     assert (dead_ids(cluster.front), good_ids(cluster.front, "events")) == (BAD, GOOD)
     assert sorted(sum((good_ids(shard, "a") for shard in cluster.shards), [])) == GOOD
+
+
+def test_so_are_the_constraints_of_shards_behind_a_view(pubhouse, broker, cluster):
+    front = cluster.front
+    front.create_table("id UInt64, qty Int32", deduplicating=True)
+    cluster.create_distributed_table("id UInt64, qty Int32", "id", "spread")
+    for shard in cluster.shards:
+        shard.execute("ALTER TABLE spread_local ADD CONSTRAINT some CHECK qty > 0")
+    front.execute("CREATE MATERIALIZED VIEW spreading TO spread AS SELECT * FROM events")
+    publish(broker)
+    pubhouse.start(batchRowCount=COUNT, windowSeconds=None)
+    broker.wait_acked()
+    assert (dead_ids(front), good_ids(front, "events"), front.ids("spread")) == (BAD, GOOD, GOOD)
+    assert all(error.startswith("view failure") for error in front.dead_letters().values())
+
+
+def test_likewise_where_the_shard_is_the_server_itself(pubhouse, broker, clickhouse):
+    clickhouse.create_table("id UInt64, qty Int32", deduplicating=True)
+    clickhouse.create_distributed_table("id UInt64, qty Int32", "id", "spread")
+    for shard in SHARDS:
+        clickhouse.execute(f"ALTER TABLE {shard}.spread ADD CONSTRAINT some CHECK qty > 0")
+    clickhouse.execute("CREATE MATERIALIZED VIEW spreading TO spread AS SELECT * FROM events")
+    publish(broker)
+    pubhouse.start(batchRowCount=COUNT, windowSeconds=None)
+    broker.wait_acked()
+    assert (dead_ids(clickhouse), good_ids(clickhouse, "events")) == (BAD, GOOD)
+    assert sorted(set(clickhouse.ids("spread"))) == GOOD
+
+
+@pytest.mark.parametrize("columns, engine, select", [
+    ("n Int32", "MergeTree PARTITION BY intDiv(1, n) ORDER BY id", "qty AS n"),
+    ("n Int32", "MergeTree ORDER BY (id, intDiv(1, n)) TTL toDate(40000 + id)", "qty AS n"),
+    ("n Int32, INDEX i (id, intDiv(1, n)) TYPE minmax", "MergeTree ORDER BY id", "qty AS n"),
+    ("n Int8", "CollapsingMergeTree(n) ORDER BY id", "qty AS n"),
+    ("n Nested(a UInt8, b UInt8)", "MergeTree ORDER BY id", "[1] AS `n.a`, range(qty) AS `n.b`")])
+def test_a_row_that_a_views_table_refuses_fails_alone(pubhouse, broker, clickhouse, columns, engine,
+                                                      select):
+    clickhouse.create_table("id UInt64, qty Int32", deduplicating=True)
+    add_view(clickhouse, "a", f"SELECT id, {select} FROM events", f"id UInt64, {columns}",
+             engine=engine)
+    publish(broker)
+    pubhouse.start(batchRowCount=COUNT, windowSeconds=None, maxRetries=0)
+    broker.wait_acked()
+    assert (dead_ids(clickhouse), clickhouse.ids("a")) == (BAD, GOOD)
 
 
 def test_a_batch_in_which_no_row_fails_alone_fails_whole(pubhouse, broker, proxy, clickhouse):

@@ -27,6 +27,31 @@ bool ph_schema_may_be_renamed(const ph_schema *old, const ph_schema *new, const 
     return false;
 }
 
+/* Whether `added` can be `former` under a new name, whatever else was altered afterwards: its
+ * type may have changed, and another column may have got its old name. */
+static bool may_descend_from(const ph_schema *old, const ph_column *former, const ph_schema *new,
+                             const ph_column *added)
+{
+    size_t place = place_among_kept(old, former, new);
+    if (place != place_among_kept(new, added, old) && former - old->columns != added - new->columns)
+        return false;
+    const ph_column *namesake = ph_schema_find(new, former->name);
+    return !namesake || place_among_kept(new, namesake, old) != place ||
+           (strcmp(former->type, added->type) == 0 && strcmp(former->type, namesake->type) != 0);
+}
+
+bool ph_schema_may_hide_rename(const ph_schema *old, const ph_schema *new)
+{
+    for (const ph_column *added = new->columns; added < new->columns + new->count; added++) {
+        if (ph_schema_find(old, added->name))
+            continue;
+        for (const ph_column *former = old->columns; former < old->columns + old->count; former++)
+            if (may_descend_from(old, former, new, added))
+                return true;
+    }
+    return false;
+}
+
 /* ---- Types ---- */
 
 static bool holds(const ph_type *to, const ph_type *from);

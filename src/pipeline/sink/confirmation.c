@@ -15,13 +15,12 @@ bool confirmation_is_answered(const struct sink_context *context, const struct b
 }
 
 /* Sending them again would leave the rows that lack the value beside those that have it. */
-static void reject_after_rename(const struct sink_context *context, struct batch *batch)
+static void reject_for_lost_values(const struct sink_context *context, struct batch *batch)
 {
     batch->failure = (ph_outcome){
         .kind = PH_INCOMPLETE,
-        .error = {.text =
-                      "a column was renamed during the row's INSERT, so a table may have the row"
-                      " without that column's value"},
+        .error = {.text = "a column was renamed, or narrowed on a shard, during the row's INSERT, so a table"
+                  " may have the row without that column's value"},
     };
     batch_report(batch, ROW_REJECTED, &context->listener);
 }
@@ -46,8 +45,8 @@ bool confirmation_review(const struct sink_context *context, struct batch *batch
         return true;
 
     bool has_dead_letters = destination->subscription != NULL; /* which can make no further ones */
-    if (then.renames != now.renames && !has_dead_letters) {
-        reject_after_rename(context, batch);
+    if (then.value_losses != now.value_losses && !has_dead_letters) {
+        reject_for_lost_values(context, batch);
     } else if (then.token_losses != now.token_losses) {
         batch_renew_token(batch, context->random);
         prepare_to_resend(context, batch, "shards may have dropped rows for its token");

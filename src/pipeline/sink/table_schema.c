@@ -56,7 +56,7 @@ bool table_schema_init(struct table_schema *schema, const struct table_schema_se
         .sent_at = clock->now,
         .wanted_after = clock->now - 1,
         .gap = USUAL_GAP,
-        .looks.confirmed_at = INT64_MIN,
+        .looks.confirmed_at = clock->now,
     };
     copy_info(&schema->info, info);
     return compile(schema, info, error);

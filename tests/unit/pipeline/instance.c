@@ -62,7 +62,7 @@ static ph_pipeline_table connect_to(instance *in, place table, const char *name)
         .from = in,
         .table = table,
         .edition = s->editions[table] - (table == TARGET_TABLE && s->view_is_gone),
-        .renames = s->tables[table].changes.renames,
+        .renames = s->tables[table].changes.value_losses,
         .sends_token = table != TARGET_TABLE || !s->token_loses_rows,
     };
     ph_table_port port = {&in->clients[table], describe, look, insert, look_up, search,

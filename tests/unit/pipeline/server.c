@@ -74,7 +74,7 @@ void server_rename_column(world *w)
 {
     ph_table_info *info = &w->server.tables[TARGET_TABLE];
     bool is_first_name = ph_schema_find(&info->schema, "first_name");
-    info->changes.renames += is_first_name || ph_schema_find(&info->schema, "second_name");
+    info->changes.value_losses += is_first_name || ph_schema_find(&info->schema, "second_name");
     replace_column(w, is_first_name ? "first_name" : "second_name",
                    is_first_name ? "second_name" : "first_name", "UInt32");
     storage_excuse_held(w, NULL);
@@ -206,10 +206,10 @@ static void describe(world *w, void *subject)
         table_client *client = &q->from->clients[q->destination];
         info = &w->server.tables[q->destination];
         q->outcome = (ph_outcome){.kind = PH_DONE};
-        if (client->renames != info->changes.renames)
+        if (client->renames != info->changes.value_losses)
             storage_excuse_held(w, q->from);
         client->edition = w->server.editions[q->destination];
-        client->renames = info->changes.renames;
+        client->renames = info->changes.value_losses;
         client->sends_token = q->destination != TARGET_TABLE || !w->server.token_loses_rows;
     }
     q->described(q->caller, info, &q->outcome);
@@ -420,7 +420,7 @@ void server_insert(void *self, place table, const ph_insert *insert, ph_outcome_
     a->hash = q->hash;
     a->uses_token = q->from->clients[table].sends_token;
     a->is_deduplicated = w->server.tables[table].deduplicates;
-    a->renames = w->server.tables[table].changes.renames;
+    a->renames = w->server.tables[table].changes.value_losses;
     for (size_t i = 0; i < a->count; i++)
         a->records[i] = read_row(w, insert->layout, insert->rows[i], &a->listed[i]);
     check_insert(w, a, insert);

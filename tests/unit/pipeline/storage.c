@@ -97,7 +97,7 @@ static void store(world *w, attempt *a, size_t row, bool in_view_too)
     if (is_new && is_target(a->destination)) {
         store_row(w, a->destination, a->records[row]);
         a->records[row]->damaged_copies +=
-            a->renames != w->server.tables[a->destination].changes.renames;
+            a->renames != w->server.tables[a->destination].changes.value_losses;
     } else if (is_new) {
         store_letter(w, a->destination, a->records[row]->message, a->listed[row]);
     }
