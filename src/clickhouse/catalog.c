@@ -124,12 +124,15 @@ const catalog_entry *catalog_shards(table_catalog *catalog, const table_definiti
     return shards;
 }
 
-const catalog_entry *catalog_find_shards(const table_catalog *catalog, const table_definition *table)
+const catalog_entry *catalog_find_shards(const table_catalog *catalog,
+                                         const table_definition *table)
 {
     ddl_target to = {0};
     const catalog_entry *shards = NULL;
     if (has_engine(table, "Distributed") && ddl_distributed_target(table->engine_full, &to))
-        shards = catalog_find(catalog, &(catalog_entry){.cluster = to.cluster.data, .database = to.database.data, .name = to.name.data});
+        shards = catalog_find(catalog, &(catalog_entry){.cluster = to.cluster.data,
+                                                        .database = to.database.data,
+                                                        .name = to.name.data});
     ddl_target_done(&to);
     return shards;
 }

@@ -61,7 +61,8 @@ static inline bool has_engine(const table_definition *table, const char *engine)
 void catalog_done(table_catalog *catalog);
 const catalog_entry *catalog_find(const table_catalog *catalog, const catalog_entry *like);
 /* NULL unless the table is Distributed, and the catalog has the one behind it. */
-const catalog_entry *catalog_find_shards(const table_catalog *catalog, const table_definition *table);
+const catalog_entry *catalog_find_shards(const table_catalog *catalog,
+                                         const table_definition *table);
 /* These add the entry, as wanted, if it is not there. */
 const catalog_entry *catalog_get(table_catalog *catalog, const char *cluster, ph_str database,
                                  ph_str name);

@@ -120,7 +120,8 @@ bool history_has_more_than(const table_history *history, const table_catalog *ca
 static bool knows(const table_history *history, const known_table *table)
 {
     for (const known_table *each = history->tables; each; each = each->next)
-        if (each->server == table->server && (each->name == table->name || each->uuid == table->uuid))
+        if (each->server == table->server &&
+            (each->name == table->name || each->uuid == table->uuid))
             return true;
     return false;
 }
@@ -156,7 +157,8 @@ static void compare(const known_table *old, const known_table *new, history_chan
         seen->counts.replacements++;
     else if (ph_schema_may_hide_rename(&old->columns, &new->columns))
         seen->counts.value_losses++;
-    seen->has_narrower_shard |= new->is_on_shard && has_narrower_column(&old->columns, &new->columns);
+    seen->has_narrower_shard |=
+        new->is_on_shard &&has_narrower_column(&old->columns, &new->columns);
 }
 
 history_changes history_update(table_history *history, table_catalog *catalog)

@@ -214,7 +214,8 @@ static void on_response(void *context, const ph_response *response)
         .if_missing = table->if_missing,
         .should_be_signed = self->client->server.signs_replies,
         .is_distributed = table_engine_is(table, "Distributed"),
-        .has_view_into_shards = table->path.has_shards && table->path.is_fully_known && !table_engine_is(table, "Distributed"),
+        .has_view_into_shards = table->path.has_shards && table->path.is_fully_known &&
+                                !table_engine_is(table, "Distributed"),
         .may_reach_shards = table->path.has_shards || !table->path.is_fully_known,
     };
     self->request = NULL;

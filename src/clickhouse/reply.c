@@ -437,7 +437,8 @@ ph_outcome outcome_of_insert(const server_reply *reply, const ph_insert *insert)
 
     if (outcome.code) {
         outcome.in_shard = is_from_shard(reply, &outcome);
-        outcome.in_view = is_from_view(response->body, insert) || is_from_shard_behind_view(reply, &outcome);
+        outcome.in_view =
+            is_from_view(response->body, insert) || is_from_shard_behind_view(reply, &outcome);
         classify_exception(&outcome, response->body);
         outcome.maybe_stored |= outcome.in_view || outcome.in_shard;
     } else if (response->status == 413) {

@@ -23,11 +23,11 @@ typedef struct {
     const char *url;
     const char *database;
     const char *table;
-    const char *if_missing; /* the advice for a table that does not exist */
-    bool should_be_signed;  /* earlier replies were */
-    bool is_distributed;    /* the table itself */
+    const char *if_missing;    /* the advice for a table that does not exist */
+    bool should_be_signed;     /* earlier replies were */
+    bool is_distributed;       /* the table itself */
     bool has_view_into_shards; /* and all on its write path can be seen */
-    bool may_reach_shards;  /* the table, or one that its views write to */
+    bool may_reach_shards;     /* the table, or one that its views write to */
 } server_reply;
 
 /* For a request that stores nothing: PH_DONE or PH_TRY_LATER. */

@@ -96,7 +96,8 @@ static void add_requirements(ph_buf *sql, const table_definition *table, const p
                         ph_strdup("The sign must be 1 or -1"));
 
     const ph_column *previous = NULL;
-    for (const ph_column *next = columns->columns; next < columns->columns + columns->count; next++) {
+    for (const ph_column *next = columns->columns; next < columns->columns + columns->count;
+         next++) {
         if (!ph_schema_find(&rows->columns, next->name))
             continue;
         if (previous && are_nested_together(previous, next)) {
@@ -106,8 +107,9 @@ static void add_requirements(ph_buf *sql, const table_definition *table, const p
             sql_add(&condition, ") = length(");
             sql_add_name(&condition, next->name);
             sql_add(&condition, ")");
-            add_requirement(sql, ph_buf_text(&condition),
-                            ph_format("The arrays %s and %s differ in size", previous->name, next->name));
+            add_requirement(
+                sql, ph_buf_text(&condition),
+                ph_format("The arrays %s and %s differ in size", previous->name, next->name));
         }
         previous = next;
     }

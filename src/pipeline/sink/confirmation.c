@@ -19,8 +19,10 @@ static void reject_for_lost_values(const struct sink_context *context, struct ba
 {
     batch->failure = (ph_outcome){
         .kind = PH_INCOMPLETE,
-        .error = {.text = "a column was renamed, or narrowed on a shard, during the row's INSERT, so a table"
-                  " may have the row without that column's value"},
+        .error =
+            {.text =
+                 "a column was renamed, or narrowed on a shard, during the row's INSERT, so a table"
+                 " may have the row without that column's value"},
     };
     batch_report(batch, ROW_REJECTED, &context->listener);
 }
