@@ -57,15 +57,23 @@ def count_looks(rig: Rig, since: float) -> int:
         f" AND toUnixTimestamp64Micro(event_time_microseconds) >= {int(since * MILLION)}")
 
 
-def most_cpu_of_a_look(rig: Rig) -> float:
-    """All that messages cost which come one at a time, shared among their looks."""
+def send_one_at_a_time(rig: Rig, runner: Pubhouse) -> tuple[int, float]:
+    """The number of looks, and the microseconds of CPU in all."""
     rig.new_table()
-    with rig.running(rig.pubhouse, batchRowCount=1) as process:
+    with rig.running(runner, batchRowCount=1) as process:
         since, cpu = time.time(), cpu_seconds(process)
         for count, event in enumerate(payloads("events", rig.scaled(LONE_MESSAGES)), 1):
             rig.broker.publish(event)
             assert rig.await_acks(process, count)
-        return (cpu_seconds(process) - cpu) * MILLION / count_looks(rig, since)
+        cpu = (cpu_seconds(process) - cpu) * MILLION
+    return count_looks(rig, since), cpu
+
+
+def cpu_of_a_look(rig: Rig) -> float:
+    count, cpu = send_one_at_a_time(rig, rig.pubhouse)
+    none, without = send_one_at_a_time(rig, rig.runner(programs.reference()))
+    assert none == 0, "the reference must be a version without the look"
+    return (cpu - without) / count
 
 
 def look_under_backlog(rig: Rig, events: list[Message], has_view: bool) -> tuple[int, float]:
@@ -83,8 +91,9 @@ def look_under_backlog(rig: Rig, events: list[Message], has_view: bool) -> tuple
 def looks(rig: Rig) -> Report:
     """What does the look before the ack cost?"""
     rig.use_tls()
-    events, each = rig.events(BACKLOG), most_cpu_of_a_look(rig)
-    report = Report(["Table", "Looks", "CPU a look, at most", "Share of the CPU, at most"])
+    each = statistics.median(cpu_of_a_look(rig) for _ in range(rig.rounds))
+    events = rig.events(BACKLOG)
+    report = Report(["Table", "Looks", "CPU a look", "Share of the CPU"])
     for name, has_view in ("Plain", False), ("With a view", True):
         count, cpu = map(statistics.median, zip(*(
             look_under_backlog(rig, events, has_view) for _ in range(rig.rounds))))
