@@ -20,6 +20,7 @@ typedef struct {
     table_catalog catalog;
     write_path path;
     const char *cluster; /* the one that is being asked */
+    bool is_second_try;
     ph_row_layout probe;
     ph_described_fn *done;
     void *context;
@@ -232,10 +233,32 @@ static bool read_columns(ph_str reply, ph_schema *schema)
     return schema->count && !reader.ran_out;
 }
 
+static void follow_write_path(describe_job *task);
+
+/* It was made between the question for its definition and that for its columns. */
+static bool has_just_appeared(const describe_job *task)
+{
+    return !*task->path.engine && *task->job.table->path.engine && !task->is_second_try;
+}
+
+static void begin_again(describe_job *task)
+{
+    ph_fail(&task->job.table->unfit, "the table has just been made anew");
+    task->is_second_try = true;
+    catalog_done(&task->catalog);
+    task->catalog = (table_catalog){0};
+    follow_write_path(task);
+}
+
 static void on_columns(job *self, const server_reply *reply)
 {
     describe_job *task = (describe_job *)self;
     ph_outcome outcome = outcome_of_query(reply);
+    note_if_missing(self->table, &outcome);
+    if (outcome.kind == PH_DONE && has_just_appeared(task)) {
+        begin_again(task);
+        return;
+    }
     if (outcome.kind == PH_DONE && !read_columns(reply->http.body, &task->schema))
         outcome = outcome_of_unexpected(reply);
     if (outcome.kind == PH_DONE && must_wait_for_view(task))

@@ -1,5 +1,6 @@
 #include "fitness.h"
 
+#include "codes.h"
 #include "ddl.h"
 
 /* Older servers ignore an INSERT's settings when they cast a view's result to its table's types. */
@@ -158,4 +159,11 @@ ph_error why_unfit(const ph_table *table)
     ph_error first = {0};
     review_fitness(&(review){.table = table, .findings = &(ph_findings){&first, keep_first_error}});
     return first;
+}
+
+void note_if_missing(ph_table *table, const ph_outcome *outcome)
+{
+    bool is_missing = outcome->code == CODE_UNKNOWN_TABLE || outcome->code == CODE_UNKNOWN_DATABASE;
+    if (is_missing && !outcome->in_view && !outcome->in_shard)
+        table->unfit = outcome->error;
 }

@@ -8,3 +8,6 @@
 void review_fitness(review *r);
 /* The first cause, with its fix. Empty if there is none. */
 ph_error why_unfit(const ph_table *table);
+/* A table that is missing is unfit too, until it has been described again. Rows that reached its
+ * successor before that would be taken for rows that the old one has lost, and be sent twice. */
+void note_if_missing(ph_table *table, const ph_outcome *outcome);

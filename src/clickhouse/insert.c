@@ -5,6 +5,7 @@
 #include "body.h"
 #include "codes.h"
 #include "defaults.h"
+#include "fitness.h"
 #include "job.h"
 #include "row_format.h"
 #include "search.h"
@@ -157,6 +158,7 @@ static void on_answer(job *self, const server_reply *reply)
         outcome.constraint = searchable_constraint(self->table, reply->http.body);
     if (task->insert.count)
         views_note_failure(self->table, &outcome);
+    note_if_missing(self->table, &outcome);
     task->done(task->context, &outcome);
     job_free(self);
 }

@@ -147,6 +147,23 @@ def test_a_table_that_is_replaced_gets_the_rows(pubhouse, broker, proxy, clickho
     assert clickhouse.ids() == ALL
 
 
+@pytest.mark.parametrize("before", ["INSERT", "DESCRIBE"])
+def test_a_table_that_was_missing_gets_the_rows_once(pubhouse, broker, proxy, clickhouse, before):
+    def create():
+        clickhouse.execute("CREATE TABLE IF NOT EXISTS events (id UInt64) ENGINE = Log")
+
+    create()
+    process = pubhouse.start(batchRowCount=100, maxRetries=3)
+    clickhouse.execute("DROP TABLE events")
+    proxy.inject(lambda request, forward: create() or forward(request),
+                 lambda request: request.sql.startswith(before))
+    broker.publish_all(numbered(100))
+    process.wait_until(lambda: process.events("stalled") or broker.acked, "a stall")
+    create()
+    broker.wait_acked()
+    assert clickhouse.ids() == ALL
+
+
 @pytest.mark.parametrize("change", [
     "ADD COLUMN extra UInt8 FIRST", "DROP COLUMN spare", "MODIFY COLUMN spare Nullable(UInt64)",
     "MODIFY COMMENT 'new'", "MODIFY COLUMN spare Nullable(UInt8) FIRST",
@@ -280,8 +297,11 @@ def test_a_buffer_table_is_refused(pubhouse, clickhouse, behind):
 
 def test_a_shard_that_is_narrowed_while_running_is_an_outage(pubhouse, broker, clickhouse):
     clickhouse.create_distributed_table("id UInt64, n UInt16", "id")
-    process = pubhouse.start(windowSeconds=3, maxRetries=1)  # by then the last look is old
+    process = pubhouse.start(batchRowCount=2, maxRetries=1, schemaRefreshSeconds=1)
     clickhouse.execute("ALTER TABLE shard_2.events MODIFY COLUMN n UInt8")
+    for count in 1, 2:  # the second reading has begun after that change
+        clickhouse.execute(f"ALTER TABLE events MODIFY COLUMN id DEFAULT {count}")
+        process.wait_until(lambda: len(process.events(msg="schema changed")) == count, "a reading")
     broker.publish_all(numbered(2, n=300))
     process.wait_until(lambda: process.events("stalled.*UInt8") or broker.acked, "a stall")
     clickhouse.execute("ALTER TABLE shard_2.events MODIFY COLUMN n UInt32")

@@ -65,19 +65,24 @@ def test_shards_with_narrower_columns_are_refused(pubhouse, cluster):
     assert "id is UInt64, but UInt32" in narrower and "gone is String, but missing" in missing
 
 
-@pytest.mark.parametrize("holds, pairs", [(True, [
+WIDER = [
     ("UInt32", "Int64"), ("UInt32", "Float64"), ("UInt8", "Decimal(5, 2)"), ("Bool", "UInt8"),
     ("Decimal(9, 2)", "Decimal(18, 4)"), ("DateTime", "DateTime64(3, 'Asia/Tokyo')"),
     ("Date", "Date32"), ("Enum8('a' = 1)", "Enum16('a' = 1, 'b' = 2)"), ("UUID", "String"),
     ("Array(UInt8)", "Array(Nullable(UInt16))"), ("Map(String, Int8)", "Map(String, Int16)"),
     ("Tuple(a Int8, b String)", "Tuple(b String, a Int16)"), ("IPv4", "IPv6"),
-    ("UInt64", "SimpleAggregateFunction(sum, UInt64)"), ("FixedString(2)", "String")]), (False, [
+    ("UInt64", "SimpleAggregateFunction(sum, UInt64)"), ("FixedString(2)", "String")]
+NARROWER = [
     ("Int8", "UInt64"), ("UInt64", "Int64"), ("Int64", "Float64"), ("UInt8", "Decimal(4, 2)"),
     ("Float64", "Float32"), ("Decimal(9, 2)", "Decimal(9, 1)"), ("Decimal(9, 2)", "Decimal(9, 3)"),
     ("DateTime64(6)", "DateTime64(3)"), ("DateTime", "Date"), ("Date32", "Date"), ("UInt8", "Bool"),
     ("Enum8('a' = 1)", "Enum8('b' = 1)"), ("Nullable(String)", "String"), ("String", "UInt8"),
     ("Array(UInt16)", "Array(UInt8)"), ("Tuple(a Int8, b Int8)", "Tuple(a Int8, c Int8)"),
-    ("String", "FixedString(2)")])], ids=["wider", "narrower"])
+    ("String", "FixedString(2)")]
+
+
+@pytest.mark.parametrize("holds, pairs", [(True, WIDER), (False, NARROWER)],
+                         ids=["wider", "narrower"])
 def test_which_types_a_shard_may_have(pubhouse, clickhouse, holds, pairs):
     here, there = (", ".join(f"c{n} {pair[side]}" for n, pair in enumerate(pairs))
                    for side in (0, 1))
