@@ -78,8 +78,8 @@ static inline ph_token_time ph_token_time_of(ph_token token)
 /* A time may be followed by the count of units that the producer wrote, for an integer column. */
 static inline bool ph_token_count_of(ph_token token, int64_t *count)
 {
-    if (token.payload.size != sizeof(ph_token_time) + sizeof *count || token.tag < PH_TOKEN_DATE ||
-        token.tag > PH_TOKEN_DURATION)
+    if (token.tag < PH_TOKEN_DATE || token.tag > PH_TOKEN_DURATION ||
+        token.payload.size != sizeof(ph_token_time) + sizeof *count)
         return false;
     memcpy(count, token.payload.data + sizeof(ph_token_time), sizeof *count);
     return true;

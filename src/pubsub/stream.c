@@ -313,7 +313,7 @@ static void reject_response(ph_stream *stream)
     cancel_call(stream);
     clear_parser(stream);
     ph_status status = {.code = PH_GRPC_DATA_LOSS,
-                        .cause = {"a response is malformed or too large"}};
+                        .cause.text = "a response is malformed or too large"};
     note_failure(stream, &status);
 }
 
