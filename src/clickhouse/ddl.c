@@ -269,7 +269,7 @@ static bool function_varies(const char *name)
     return false;
 }
 
-static bool is_listed(const ph_buf *names, const char *name)
+bool names_have(const ph_buf *names, const char *name)
 {
     for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1)
         if (strcmp(names->data + at, name) == 0)
@@ -277,9 +277,9 @@ static bool is_listed(const ph_buf *names, const char *name)
     return false;
 }
 
-static void add_name(ph_buf *names, const char *name)
+void names_add(ph_buf *names, const char *name)
 {
-    if (!is_listed(names, name))
+    if (!names_have(names, name))
         ph_buf_add(names, name, strlen(name) + 1);
 }
 
@@ -290,7 +290,7 @@ static bool token_varies(const scanner *s, const ph_buf *names)
     bool is_call = s->at < s->end && *s->at == '(';
     bool is_keyword = s->kind == WORD && (strcasecmp(s->text.data, "current_timestamp") == 0 ||
                                           strcasecmp(s->text.data, "current_date") == 0);
-    return is_call || is_keyword ? function_varies(s->text.data) : is_listed(names, s->text.data);
+    return is_call || is_keyword ? function_varies(s->text.data) : names_have(names, s->text.data);
 }
 
 bool ddl_varies(ph_str expression, const ph_buf *names)
@@ -323,13 +323,13 @@ static bool scan_list(scanner *s, ph_buf *names, unsigned depth)
         } else if (item_varies && is_word(s, "AS")) {
             scanner alias = {.at = s->at, .end = s->end};
             if (next(&alias) && is_name(&alias) && !is_word(&alias, "SELECT"))
-                add_name(names, alias.text.data);
+                names_add(names, alias.text.data);
             ph_buf_done(&alias.text);
         } else {
             item_varies |= token_varies(s, names);
         }
         if (item_varies && column.size)
-            add_name(names, ph_buf_text(&column));
+            names_add(names, ph_buf_text(&column));
         any_varies |= item_varies;
     }
     ph_buf_done(&column);
@@ -385,8 +385,43 @@ void ddl_add_dictionaries(ph_str query, ph_buf *names)
     while (next(&s))
         if (s.kind == WORD && strncmp(s.text.data, "dict", strlen("dict")) == 0 &&
             next(&s) == '(' && next(&s) == LITERAL)
-            add_name(names, s.text.data);
+            names_add(names, s.text.data);
     ph_buf_done(&s.text);
+}
+
+/* A name with a dot may be that of a column's member. */
+void ddl_add_mentioned_names(ph_str sql, ph_buf *names)
+{
+    scanner s = scan(sql);
+    bool is_create = next(&s) && is_word(&s, "CREATE");
+    int depth = 0;
+    for (char before = s.kind; next(&s); before = s.kind) {
+        depth += (s.kind == '(') - (s.kind == ')');
+        bool begins_item = depth == 1 && (before == '(' || before == ',');
+        if (!is_name(&s) || (is_create && begins_item))
+            continue;
+        names_add(names, s.text.data);
+        s.text.data[strcspn(s.text.data, ".")] = '\0';
+        names_add(names, s.text.data);
+    }
+    ph_buf_done(&s.text);
+}
+
+bool ddl_uses_unnamed_columns(ph_str query)
+{
+    scanner s = scan(query);
+    bool has_star = false, computes_with_all = false, depends_on_width = false;
+    int depth = 0;
+    for (bool begins_item = false; next(&s);) {
+        depth += (s.kind == '(') - (s.kind == ')');
+        bool is_star = s.kind == '*' && begins_item;
+        has_star |= is_star;
+        computes_with_all |= (is_star && depth > 0) || is_word(&s, "COLUMNS");
+        depends_on_width |= is_word(&s, "APPLY") || is_word(&s, "UNION") || is_word(&s, "DISTINCT");
+        begins_item = strchr("(,.", s.kind) || is_word(&s, "SELECT") || is_word(&s, "DISTINCT");
+    }
+    ph_buf_done(&s.text);
+    return computes_with_all || (has_star && depends_on_width);
 }
 
 static bool is_named(const scanner *s, ph_str name)

@@ -35,9 +35,12 @@ void ddl_add_keys(ph_buf *out, ph_str create, ph_str engine);
 /* The column that a collapsing engine takes for the sign, as SQL. Empty for other engines. */
 ph_str ddl_sign_column(ph_str engine);
 
+/* A list of names has each of them once, terminated. */
+bool names_have(const ph_buf *names, const char *name);
+void names_add(ph_buf *names, const char *name);
+
 /* A value varies if the same row can get another at the next try, as with rand(), now() and
- * dictGet().
- * `names` lists the columns and aliases that are known to, each terminated. */
+ * dictGet(). `names` lists the columns and aliases that are known to. */
 
 bool ddl_varies(ph_str expression, const ph_buf *names);
 /* Adds those that a CREATE statement defines. */
@@ -48,7 +51,11 @@ bool ddl_reads_other_tables(ph_str create);
 
 /* Whether a view runs with the grants of whoever inserts: it has no SQL SECURITY of its own. */
 bool ddl_runs_as_inserter(ph_str create);
-/* Adds the names of the dictionaries that a query reads, each terminated. */
+/* Adds the names of the dictionaries that a query reads. */
 void ddl_add_dictionaries(ph_str query, ph_buf *names);
+/* Adds each name in a query, or in a CREATE statement apart from where it defines a column. */
+void ddl_add_mentioned_names(ph_str sql, ph_buf *names);
+/* Whether a query can do more with a column that it does not name than pass it on. */
+bool ddl_uses_unnamed_columns(ph_str query);
 /* Adds `query` to `out`, with the SELECT `rows` in the place of a table. */
 void ddl_replace_table(ph_buf *out, ph_str query, ph_str database, ph_str name, const char *rows);

@@ -9,7 +9,6 @@ enum {
     IDS_IN_DEFAULT_QUERY_SIZE = 15000,
     IDS_IN_RAISED_QUERY_SIZE = 200000,
 };
-#define RAISED_QUERY_SIZE "4000000"
 
 typedef struct {
     job job;
@@ -64,8 +63,9 @@ static void on_answer(job *self, const server_reply *reply)
 static size_t make_room_for_ids(job *self, size_t count)
 {
     bool is_raised = count > IDS_IN_DEFAULT_QUERY_SIZE && takes_subquery(self->table) &&
-                     !self->client->server.drops_parameters &&
-                     job_force(self, "max_query_size", RAISED_QUERY_SIZE);
+                     client_takes_long_queries(self->client);
+    if (is_raised)
+        job_force_all(self, FOR_LONG_QUERY);
     size_t most = is_raised ? IDS_IN_RAISED_QUERY_SIZE : IDS_IN_DEFAULT_QUERY_SIZE;
     return PH_MIN(count, most);
 }

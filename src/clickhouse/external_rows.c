@@ -2,6 +2,8 @@
 
 #include "row_format.h"
 
+#define FIELD_SIZE (64 * PH_KIB) /* by default the server allows twice that */
+
 static size_t read_rows(char *out, size_t one, size_t room, void *context)
 {
     (void)one;
@@ -27,6 +29,13 @@ static curl_mimepart *add_part(external_rows *rows, const char *name)
     curl_mimepart *part = ph_must(curl_mime_addpart(rows->form));
     curl_mime_name(part, name);
     return part;
+}
+
+/* The server joins the fields of this name. */
+static void add_query(external_rows *rows, ph_str sql)
+{
+    for (size_t at = 0; at < sql.size; at += FIELD_SIZE)
+        curl_mime_data(add_part(rows, "query"), sql.data + at, PH_MIN(sql.size - at, FIELD_SIZE));
 }
 
 /* In the form and not in the URL, which a wide table's would make too long. */
@@ -70,6 +79,8 @@ ph_request *external_rows_query(external_rows *rows, job *self, const ph_insert 
     external_rows_done(rows);
     rows->insert = *insert;
     set_settings(self, insert->layout);
+    if (sql->size > FIELD_SIZE)
+        job_force_all(self, FOR_LONG_QUERY);
     job_add_settings_clause(self, sql);
     sql_make_unique(sql);
     bool fits_url = sql->size <= LONGEST_STATEMENT_IN_URL;
@@ -80,7 +91,7 @@ ph_request *external_rows_query(external_rows *rows, job *self, const ph_insert 
     self->rows = &rows->insert;
     rows->form = ph_must(curl_mime_init(ph_request_curl(request)));
     if (!fits_url)
-        curl_mime_data(add_part(rows, "query"), sql->data, sql->size);
+        add_query(rows, ph_buf_str(sql));
     add_structure(rows);
     add_data(rows);
     curl_easy_setopt(ph_request_curl(request), CURLOPT_MIMEPOST, rows->form);

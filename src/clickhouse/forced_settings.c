@@ -73,6 +73,10 @@ const forced_setting forced_settings[] = {
     {"max_replica_delay_for_distributed_queries", NULL, 0, NULL},
     {"fallback_to_stale_replicas_for_distributed_queries", NULL, 0, NULL},
 
+    {"max_query_size", "4000000", FOR_LONG_QUERY, NULL},
+    {"max_ast_elements", "4000000", FOR_LONG_QUERY, NULL},
+    {"max_expanded_ast_elements", "40000000", FOR_LONG_QUERY, NULL},
+
     {"async_insert", NULL, 0, NULL},
     {"insert_deduplication_token", NULL, 0, NULL},
     {"deduplicate_insert", NULL, 0, NULL},
@@ -84,7 +88,6 @@ const forced_setting forced_settings[] = {
     {"max_partitions_per_insert_block", NULL, 0, NULL},
     {"lightweight_deletes_sync", NULL, 0, NULL},
     {"receive_timeout", NULL, 0, NULL},
-    {"max_query_size", NULL, 0, NULL},
     {"max_execution_time", NULL, 0, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -13,10 +13,11 @@ typedef enum {
     FOR_INSERT = 1 << 1,
     FOR_SELECT = 1 << 2,
     FOR_VIEWS = 1 << 3, /* an INSERT into a table that has some */
+    FOR_LONG_QUERY = 1 << 4,
     /* These are for job_set_row_settings(). */
-    FOR_ROWS = 1 << 4,   /* any, since a view or a DEFAULT can make JSON of a string */
-    FOR_JSON = 1 << 5,   /* rows that can hold JSON */
-    UNLESS_SET = 1 << 6, /* with either: a value in clickHouseSettings wins */
+    FOR_ROWS = 1 << 5,   /* any, since a view or a DEFAULT can make JSON of a string */
+    FOR_JSON = 1 << 6,   /* rows that can hold JSON */
+    UNLESS_SET = 1 << 7, /* with either: a value in clickHouseSettings wins */
 } statement_kind;
 
 typedef struct {
@@ -30,7 +31,7 @@ typedef struct {
 extern const forced_setting forced_settings[];
 
 enum {
-    MOST_FORCED_SETTINGS = 64
+    MOST_FORCED_SETTINGS = 72
 };
 
 typedef struct {

@@ -456,6 +456,8 @@ ph_outcome outcome_of_trial(const server_reply *reply)
     outcome.in_view = outcome.code != 0;
     if (outcome.code)
         classify_exception(&outcome, reply->http.body);
+    else if (has_timed_out(&reply->http))
+        outcome.kind = PH_TIMED_OUT;
     return outcome;
 }
 

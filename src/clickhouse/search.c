@@ -38,7 +38,7 @@ static bool reads_only_plain_columns(const ph_schema *schema, ph_str condition)
     ph_buf computed = {0};
     for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++)
         if (each->kind != PH_COLUMN_PLAIN)
-            ph_buf_add(&computed, each->name, strlen(each->name) + 1);
+            names_add(&computed, each->name);
     bool is_plain = !ddl_varies(condition, &computed);
     ph_buf_done(&computed);
     return is_plain;

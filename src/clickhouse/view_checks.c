@@ -2,6 +2,7 @@
 
 #include "codes.h"
 #include "ddl.h"
+#include "defaults.h"
 #include "finding.h"
 #include "job.h"
 #include "views.h"
@@ -29,7 +30,7 @@ struct checks_job {
     /* Hears of each check that fails, and returns whether to go on. */
     bool (*failed)(checks_job *task, const check *which, const ph_outcome *outcome);
     const ph_findings *findings;
-    ph_buf reported; /* the grants so far, each terminated */
+    ph_buf reported; /* the names of the grants so far */
     ph_outcome_fn *done;
     void *context;
 };
@@ -198,11 +199,9 @@ void views_check_again(ph_table *table, ph_outcome_fn *done, void *context)
 static bool report_grant(checks_job *task, const check *which, const ph_outcome *outcome)
 {
     char *grant = grant_in(task->job.table, outcome);
-    ph_buf *reported = &task->reported;
-    if (grant &&
-        !(reported->size && memmem(reported->data, reported->size, grant, strlen(grant) + 1))) {
+    if (grant && !names_have(&task->reported, grant)) {
         review r = {.table = task->job.table, .findings = task->findings};
-        ph_buf_add(reported, grant, strlen(grant) + 1);
+        names_add(&task->reported, grant);
         fix_grant(&r, grant);
         if (which->shows & SHOWS_VIEW_DENIED)
             review_report(&r, PH_LOG_ERROR,
@@ -217,9 +216,28 @@ static bool report_grant(checks_job *task, const check *which, const ph_outcome 
     return true;
 }
 
+static void report_view_left_out(ph_table *table, const ph_findings *findings)
+{
+    ph_row_layout layout = defaults_widest_layout(&table->info.schema);
+    view_list views = views_of(table, &(ph_insert){.layout = &layout});
+    review r = {.table = table, .findings = findings};
+    if (views.left_out) {
+        sql_add(&r.fix, client_takes_long_queries(table->client)
+                            ? "let the rows pass through fewer views"
+                            : "let the user set max_query_size and max_ast_elements in the URL");
+        review_report(&r, PH_LOG_WARN,
+                      "a trial of its view %s would be too long, so a row that this throws on takes"
+                      " its batch with it",
+                      views.left_out);
+    }
+    views_done(&views);
+    free((void *)layout.columns);
+}
+
 void ph_table_review_views(ph_table *table, const ph_findings *findings, ph_outcome_fn *done,
                            void *context)
 {
+    report_view_left_out(table, findings);
     checks_job *task = checks_new(table, done, context);
     task->failed = report_grant;
     task->findings = findings;

@@ -1,6 +1,5 @@
 /* Tries the views on some rows: as many at once as fit a query, and one by one if those throw. A
  * view is blamed only if its query is sound, since it may be our version of it that is wrong. */
-#include "defaults.h"
 #include "external_rows.h"
 #include "row_format.h"
 #include "views.h"
@@ -101,13 +100,7 @@ void ph_table_try_views(ph_table *table, const ph_insert *rows, ph_outcome_fn *d
     task->insert = *rows;
     task->done = done;
     task->context = context;
-    if (rows->layout->defaults != PH_DEFAULTS_MARKED && row_format_count(rows) > 0) {
-        ph_buf select = {0};
-        sql_add(&select, "SELECT ");
-        defaults_add_columns(&select, &table->info.schema, rows);
-        sql_add(&select, " FROM " EXTERNAL_ROWS);
-        task->views = views_of(table, ph_buf_text(&select));
-        ph_buf_done(&select);
-    }
+    if (rows->layout->defaults != PH_DEFAULTS_MARKED && row_format_count(rows) > 0)
+        task->views = views_of(table, rows);
     try_from(task, 0);
 }

@@ -2,8 +2,12 @@
 
 #include "ddl.h"
 #include "defaults.h"
+#include "external_rows.h"
+#include "view_columns.h"
 
-#define LONGEST_QUERY (120 * PH_KIB) /* a form's field may have 128 KiB */
+/* A little less than the server takes with the settings FOR_LONG_QUERY, and without them. */
+#define MOST_SQL_IN_ALL ((size_t)3900000)
+#define LONGEST_USUAL_QUERY (120 * PH_KIB)
 /* The server moves no filter past a LIMIT, so a view meets only the rows that its table gets. */
 #define BARRIER " LIMIT 1000000000000"
 
@@ -15,8 +19,10 @@ enum {
 
 typedef struct {
     table_catalog *catalog;
+    view_columns relevant;
     view_list found;
     unsigned depth;
+    size_t longest_query, sql_size;
 } finder;
 
 /* Rows on their way to a table. */
@@ -24,6 +30,14 @@ typedef struct {
     const char *select; /* NULL: there are none */
     ph_schema columns;
 } passage;
+
+static ph_schema columns_of(const finder *f, const table_definition *table)
+{
+    ph_schema all = ddl_columns(table->create);
+    ph_schema relevant = view_columns_among(&f->relevant, &all);
+    ph_schema_done(&all);
+    return relevant;
+}
 
 /* ---- SQL ---- */
 
@@ -37,7 +51,7 @@ static void add_cast(ph_buf *sql, const ph_column *column)
     sql_add_name(sql, column->name);
 }
 
-/* Adds a SELECT of all of a table's columns: those that come are cast, and the others computed.
+/* Adds a SELECT of a table's columns: those that come are cast, and the others computed.
  * None is a constant, on which the server would run a view's functions even without rows. */
 static void add_stored_rows(ph_buf *sql, const ph_schema *columns, const passage *rows)
 {
@@ -116,9 +130,9 @@ static void add_requirements(ph_buf *sql, const table_definition *table, const p
 }
 
 /* Without ignore(), the server would not compute what the result does not depend on. */
-static char *trial_of(const table_definition *table, const passage *rows)
+static char *trial_of(const finder *f, const table_definition *table, const passage *rows)
 {
-    ph_schema columns = ddl_columns(table->create);
+    ph_schema columns = columns_of(f, table);
     ph_buf sql = {0};
     sql_add(&sql, "SELECT sum(ignore(0");
     for (const ph_column *each = columns.columns; each < columns.columns + columns.count; each++) {
@@ -145,7 +159,7 @@ static void enter(finder *f, const catalog_entry *entry, const passage *rows)
 {
     for (row_reader reader = {.rest = ph_buf_str(&entry->definitions)}; has_more(&reader);) {
         table_definition table = catalog_read_definition(&reader);
-        ph_schema columns = ddl_columns(table.create);
+        ph_schema columns = columns_of(f, &table);
         ph_buf stored = {0};
         add_stored_rows(&stored, &columns, rows);
         if (columns.count)
@@ -162,29 +176,42 @@ static void done_with(view_queries *view)
     free(view->trial);
 }
 
-/* Takes over `view`. Shards whose views are alike need one trial. */
-static bool add_view(view_list *views, view_queries view)
+/* Shards whose views are alike need one trial. */
+static bool has_view(const view_list *views, const view_queries *view)
 {
-    bool is_new = views->count < MOST_VIEWS && strlen(view.trial) <= LONGEST_QUERY;
-    for (size_t i = 0; is_new && i < views->count; i++)
-        is_new = strcmp(views->items[i].trial, view.trial) != 0 ||
-                 strcmp(views->items[i].name, view.name) != 0;
-    if (!is_new) {
-        done_with(&view);
-        return false;
+    for (const view_queries *each = views->items; each < views->items + views->count; each++)
+        if (strcmp(each->name, view->name) == 0 && strcmp(each->trial, view->trial) == 0)
+            return true;
+    return false;
+}
+
+/* Takes over `view`. False if it was there already, or is left out. */
+static bool add_view(finder *f, view_queries view)
+{
+    view_list *views = &f->found;
+    size_t size = strlen(view.trial);
+    bool is_new = !has_view(views, &view);
+    bool fits = f->depth <= DEEPEST && views->count < MOST_VIEWS && size <= f->longest_query &&
+                f->sql_size + size <= MOST_SQL_IN_ALL;
+    if (is_new && fits) {
+        f->sql_size += size;
+        views->items = ph_resize(views->items, views->count + 1, sizeof view);
+        views->items[views->count++] = view;
+        return true;
     }
-    views->items = ph_resize(views->items, views->count + 1, sizeof view);
-    views->items[views->count++] = view;
-    return true;
+    if (is_new && !views->left_out)
+        views->left_out = ph_strdup(view.name);
+    done_with(&view);
+    return false;
 }
 
 /* `rows` is NULL if there are none. */
-static char *query_on(const table_definition *view, const table_definition *source,
+static char *query_on(const finder *f, const table_definition *view, const table_definition *source,
                       const char *rows)
 {
     ph_buf no_rows = {0}, query = {0};
     if (!rows) {
-        ph_schema columns = ddl_columns(source->create);
+        ph_schema columns = columns_of(f, source);
         add_stored_rows(&no_rows, &columns, &(passage){0});
         ph_schema_done(&columns);
     }
@@ -197,17 +224,17 @@ static char *query_on(const table_definition *view, const table_definition *sour
 /* If the view's table is Distributed, the rows must suit the table on the shards too. */
 static char *trial_of_target(const finder *f, const table_definition *table, const passage *rows)
 {
-    char *trial = trial_of(table, rows);
+    char *trial = trial_of(f, table, rows);
     const catalog_entry *shards = catalog_find_shards(f->catalog, table);
     if (!shards || !shards->definitions.size)
         return trial;
     ph_buf stored = {0};
-    passage sent = {.columns = ddl_columns(table->create)};
+    passage sent = {.columns = columns_of(f, table)};
     add_stored_rows(&stored, &sent.columns, rows);
     sent.select = ph_buf_text(&stored);
     row_reader reader = {.rest = ph_buf_str(&shards->definitions)};
     table_definition on_shard = catalog_read_definition(&reader);
-    char *there = trial_of(&on_shard, &sent);
+    char *there = trial_of(f, &on_shard, &sent);
     char *both = ph_format("%s UNION ALL %s", trial, there);
     ph_schema_done(&sent.columns);
     ph_buf_done(&stored);
@@ -222,8 +249,8 @@ static void follow_view(finder *f, const char *cluster, const table_definition *
     const catalog_entry *target = catalog_view_target(f->catalog, cluster, view);
     row_reader reader = {.rest = ph_buf_str(&target->definitions)};
     table_definition table = has_more(&reader) ? catalog_read_definition(&reader) : *view;
-    char *query = query_on(view, source, rows);
-    passage made = {.select = query, .columns = ddl_columns(view->create)};
+    char *query = query_on(f, view, source, rows);
+    passage made = {.select = query, .columns = columns_of(f, view)};
     view_queries queries = {
         .name = ph_format("%.*s.%.*s", (int)view->database.size, view->database.data,
                           (int)view->name.size, view->name.data),
@@ -233,7 +260,7 @@ static void follow_view(finder *f, const char *cluster, const table_definition *
         .on_rows = query,
         .trial = trial_of_target(f, &table, &made),
     };
-    if (add_view(&f->found, queries))
+    if (add_view(f, queries))
         enter(f, target, rows ? &made : &(passage){0});
     ph_schema_done(&made.columns);
 }
@@ -241,8 +268,6 @@ static void follow_view(finder *f, const char *cluster, const table_definition *
 static void follow_table(finder *f, const catalog_entry *entry, const table_definition *table,
                          const char *rows)
 {
-    if (f->depth == DEEPEST)
-        return;
     f->depth++;
     row_reader views = table->views;
     for (uint64_t i = 0; i < table->view_count; i++) {
@@ -255,20 +280,35 @@ static void follow_table(finder *f, const catalog_entry *entry, const table_defi
     bool has_shards = has_engine(table, "Distributed") && !*entry->cluster;
     const catalog_entry *shards = has_shards ? catalog_shards(f->catalog, table) : NULL;
     if (shards) {
-        passage sent = {.select = rows, .columns = ddl_columns(table->create)};
+        passage sent = {.select = rows, .columns = columns_of(f, table)};
         enter(f, shards, &sent);
         ph_schema_done(&sent.columns);
     }
     f->depth--;
 }
 
-view_list views_of(ph_table *table, const char *rows)
+view_list views_of(ph_table *table, const ph_insert *rows)
 {
-    finder f = {.catalog = &table->catalog};
+    finder f = {
+        .catalog = &table->catalog,
+        .relevant = view_columns_of(&table->catalog),
+        .longest_query =
+            client_takes_long_queries(table->client) ? MOST_SQL_IN_ALL : LONGEST_USUAL_QUERY,
+    };
     const catalog_entry *entry = table->catalog.entries; /* the first is the table's own */
     row_reader reader = {.rest = ph_buf_str(&entry->definitions)};
     table_definition own = catalog_read_definition(&reader);
-    follow_table(&f, entry, &own, rows);
+    ph_buf select = {0};
+    if (rows) {
+        ph_schema columns = view_columns_among(&f.relevant, &table->info.schema);
+        sql_add(&select, "SELECT ");
+        defaults_add_columns(&select, &columns, rows);
+        sql_add(&select, " FROM " EXTERNAL_ROWS);
+        ph_schema_done(&columns);
+    }
+    follow_table(&f, entry, &own, rows ? ph_buf_text(&select) : NULL);
+    ph_buf_done(&select);
+    view_columns_done(&f.relevant);
     return f.found;
 }
 
@@ -277,5 +317,6 @@ void views_done(view_list *views)
     for (size_t i = 0; i < views->count; i++)
         done_with(&views->items[i]);
     free(views->items);
+    free(views->left_out);
     *views = (view_list){0};
 }

@@ -17,9 +17,10 @@ typedef struct {
 typedef struct {
     view_queries *items; /* a view comes before those that it feeds */
     size_t count;
+    char *left_out; /* the first that lies too deep, or whose trial is too long; else NULL */
 } view_list;
 
-/* The views that can be seen, as far as their queries stay short enough for the server. `rows` is
- * a SELECT of all the table's columns; with NULL, each view reads an empty table. */
-view_list views_of(ph_table *table, const char *rows);
+/* The views that can be seen. They read `rows`, which must have no markers, as EXTERNAL_ROWS. With
+ * NULL, each reads an empty table. */
+view_list views_of(ph_table *table, const ph_insert *rows);
 void views_done(view_list *views);

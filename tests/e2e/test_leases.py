@@ -38,22 +38,22 @@ def test_leases_are_renewed_through_an_outage(pubhouse, broker, proxy, clickhous
 
 
 @pytest.mark.slow
-def test_leases_and_acks_go_on_while_the_budget_is_spent(pubhouse, broker, proxy):
+def test_leases_and_acks_go_on_while_the_budget_is_spent(pubhouse, broker, proxy, clickhouse):
     broker.ignore_flow_control = True
     stuck = proxy.hold(times=1)
     others = proxy.hold()
-    pubhouse.start(batchRowCount=10, ackDeadlineSeconds=10, maxBufferedBytes="32MiB")
+    process = pubhouse.start(batchRowCount=10, ackDeadlineSeconds=10, maxBufferedBytes="32MiB")
     broker.wait_streams(4)
-    streams = list(broker.streams)
     early = broker.publish_all(numbered(10))
     wait_until(lambda: stuck.arrived)
     broker.publish_all(numbered(10, 110, padding="x" * 1_000_000))
     assert_leases_outlive_their_deadline(early)
     stuck.open()
     wait_until(lambda: all(message.acked for message in early))
-    assert broker.streams == streams
+    assert len(broker.acked) == len(early) and not process.events("cannot pull|went silent")
     others.open()
     broker.wait_acked()
+    assert clickhouse.ids() == list(range(110))
 
 
 @pytest.mark.parametrize("stage", ["open batch", "insert under way"])

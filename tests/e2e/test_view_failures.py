@@ -8,7 +8,7 @@ import pytest
 from support.clickhouse import SHARDS
 from support.findings import findings, statements
 from support.manual import sections, tables
-from support.proxy import server_error
+from support.proxy import cut, server_error
 from support.replays import IDENTITY, allow_deletes, counts
 from support.subscription import numbered
 
@@ -108,6 +108,69 @@ def test_a_view_that_makes_many_blocks_loses_no_row(pubhouse, broker, clickhouse
     for name in "a", "z":
         assert clickhouse.rows(f"SELECT count(), uniqExact(id, n) FROM {name}"
                                f" WHERE id NOT IN {BAD}") == [(4000 * len(GOOD),) * 2]
+
+
+def add_chain(server, width: int, length: int, select: str = "*") -> None:
+    """Only the last view, `end`, throws."""
+    columns = "id UInt64, qty Int32, " + ", ".join(
+        f"a_column_with_a_long_name_{n} Nullable(String)" for n in range(width))
+    server.create_table(columns, deduplicating=True)
+    names = ["events", *(f"link_{n}" for n in range(length))]
+    for source, name in zip(names, names[1:]):
+        add_view(server, name, f"SELECT {select} FROM {source}", columns)
+    add_view(server, "end", f"SELECT id, {THROWS} FROM {names[-1]}")
+
+
+def test_a_chain_of_wide_views_is_tried(pubhouse, broker, clickhouse):
+    add_chain(clickhouse, 600, 3)
+    broker.publish_all({"id": number, "qty": number} for number in range(2))
+    process = pubhouse.start(batchRowCount=2)
+    broker.wait_acked()
+    assert (dead_ids(clickhouse), clickhouse.ids("end")) == ([0], [1])
+    assert not process.events("takes its batch")
+
+
+LONG_SELECT = f"* REPLACE (qty * (length('{'x' * 100_000}') > 0) AS qty)"
+
+
+def test_a_chain_of_long_views_is_tried(pubhouse, broker, clickhouse):
+    add_chain(clickhouse, 1, 3, LONG_SELECT)
+    publish(broker)
+    pubhouse.start(batchRowCount=COUNT, windowSeconds=None)
+    broker.wait_acked()
+    assert (dead_ids(clickhouse), good_ids(clickhouse, "end")) == (BAD, GOOD)
+
+
+def test_a_view_whose_trial_the_profile_forbids_is_named(pubhouse, clickhouse):
+    clickhouse.add_user("limited", locked=["max_query_size"])
+    add_chain(clickhouse, 1, 3, LONG_SELECT)
+    assert findings(pubhouse.run("check", clickHouseUsername="limited"), "warning",
+                    "takes its batch")
+
+
+@pytest.mark.parametrize("select, columns", [
+    ("*", "id UInt64, qty Int32, text String, CONSTRAINT positive CHECK qty > 0"),
+    ("*", "id UInt64, qty Int32, text String, n Int64 MATERIALIZED intDiv(1, qty)"),
+    ("*", "id UInt64, qty Int32, text Int8"),
+    ("id, intDiv(1, tuple(*).2) AS n", "id UInt64, n Int64"),
+    ("id, intDiv(1, plus(COLUMNS('^q'), 0)) AS n", "id UInt64, n Int64")])
+def test_a_column_that_no_view_names_can_be_at_fault(pubhouse, broker, clickhouse, select, columns):
+    clickhouse.create_table("id UInt64, qty Int32, text String", deduplicating=True)
+    add_view(clickhouse, "a", f"SELECT {select} FROM events", columns)
+    broker.publish_all([{"id": 0, "qty": 0, "text": "none"}, {"id": 1, "qty": 1, "text": "1"}])
+    pubhouse.start(batchRowCount=2)
+    broker.wait_acked()
+    assert (dead_ids(clickhouse), clickhouse.ids("a")) == ([0], [1])
+
+
+@pytest.mark.slow
+def test_a_trial_that_always_times_out_is_given_up(pubhouse, broker, proxy, clickhouse):
+    add_chain(clickhouse, 1, 0)
+    proxy.hold(lambda request: "pubhouse_rows" in request.sql, then=cut)
+    publish(broker)
+    process = pubhouse.start(batchRowCount=COUNT, windowSeconds=None, insertTimeoutSeconds=2)
+    broker.wait_acked()
+    assert len(dead_ids(clickhouse)) == COUNT and process.events("takes too long", level="warn")
 
 
 def test_a_profile_that_may_cut_blocks_costs_the_token(pubhouse, broker, proxy, clickhouse):

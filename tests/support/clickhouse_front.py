@@ -39,11 +39,14 @@ WRAPPED_ERROR = re.compile(r"\ACode: \d+\. DB::Exception: (Code: .*)\. \(\w+\)\Z
 
 
 def form_of(request: Request) -> dict[str, bytes]:
-    """The parts of a multipart body."""
+    """The parts of a multipart body. Those of one name are joined."""
     _, found, boundary = request.headers.get("content-type", "").partition("boundary=")
     parts = (b"\r\n" + request.body).split(f"\r\n--{boundary}".encode())[1:-1] if found else []
-    pairs = (part.split(b"\r\n\r\n", 1) for part in parts)
-    return {head.decode().split(' name="')[1].split('"')[0]: content for head, content in pairs}
+    form: dict[str, bytes] = {}
+    for head, content in (part.split(b"\r\n\r\n", 1) for part in parts):
+        name = head.decode().split(' name="')[1].split('"')[0]
+        form[name] = form.get(name, b"") + content
+    return form
 
 
 def failure(text: str) -> Reply:

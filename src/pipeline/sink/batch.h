@@ -59,6 +59,7 @@ struct batch {
         size_t span;     /* the rows after those that are being tried */
         size_t suspects; /* the rows after those among which one throws; 0 if none is known to */
         size_t found;
+        unsigned timeouts;
         bool has_run;
     } trial;
 

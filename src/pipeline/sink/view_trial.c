@@ -1,5 +1,10 @@
 #include "view_trial.h"
 
+/* Between two of them the server has answered an INSERT, so it is not down. */
+enum {
+    MOST_TIMEOUTS = 3
+};
+
 bool view_trial_comes_first(const struct sink_context *context, const struct batch *batch)
 {
     if (batch->trial.has_run || !context->destination->table.info.has_known_views)
@@ -60,7 +65,12 @@ bool view_trial_continue(const struct sink_context *context, struct batch *batch
                          enum retry_event *ending)
 {
     bool has_passed = batch->answer.kind == PH_DONE;
-    if (has_passed) {
+    if (batch->answer.kind == PH_TIMED_OUT && ++batch->trial.timeouts >= MOST_TIMEOUTS) {
+        ph_warn_counted("a trial of the views takes too long, so a row takes its batch with it",
+                        PH_TEXT("table", context->destination->name),
+                        PH_TEXT("fix", "raise insertTimeoutSeconds"));
+        batch->trial.passed = batch->rows.count;
+    } else if (has_passed) {
         batch->trial.passed += batch->trial.span;
         batch->trial.suspects -= PH_MIN(batch->trial.suspects, batch->trial.span);
     } else if (batch->answer.kind != PH_VIEW_REJECTED) {
@@ -71,8 +81,9 @@ bool view_trial_continue(const struct sink_context *context, struct batch *batch
         batch->trial.suspects = batch->trial.span;
     }
 
-    bool has_failed = !has_passed && batch->answer.kind != PH_VIEW_REJECTED;
-    if (!has_failed && batch->trial.passed < batch->rows.count) {
+    bool is_over = batch->trial.passed == batch->rows.count;
+    bool has_failed = !is_over && !has_passed && batch->answer.kind != PH_VIEW_REJECTED;
+    if (!is_over && !has_failed) {
         choose_next_span(batch, has_passed);
         destination_try_views(context->destination, batch);
         return true;
