@@ -69,7 +69,7 @@ const char *ph_table_engine(const ph_table *table);
 char *ph_table_grant(const ph_table *table, const char *privilege);
 
 /* These are as ph_table_port describes them. */
-void ph_table_look(ph_table *table, ph_outcome_fn *done, void *context);
+void ph_table_look(ph_table *table, bool hangs_up, ph_outcome_fn *done, void *context);
 void ph_table_insert(ph_table *table, const ph_insert *insert, ph_outcome_fn *done, void *context);
 void ph_table_look_up(ph_table *table, const ph_lookup *lookup, ph_outcome_fn *done, void *context);
 void ph_table_search(ph_table *table, const ph_search *search, ph_outcome_fn *done, void *context);

@@ -59,6 +59,7 @@ typedef struct {
     size_t row;          /* the row that the server blames, counted from 1; else 0 */
     /* Not 0 if the server can be asked which rows violate the constraint that has failed. */
     uint64_t constraint;
+    uint64_t server;    /* tells apart those behind one URL; 0 if the answer names none */
     int code;           /* the server's, or 0 */
     const char *advice; /* what a person can do about it, or NULL */
     ph_error error;

@@ -25,9 +25,9 @@ static void describe(void *table, ph_described_fn *done, void *caller)
     ph_table_describe(table, done, caller);
 }
 
-static void look(void *table, ph_outcome_fn *done, void *caller)
+static void look(void *table, bool hangs_up, ph_outcome_fn *done, void *caller)
 {
-    ph_table_look(table, done, caller);
+    ph_table_look(table, hangs_up, done, caller);
 }
 
 static void insert(void *table, const ph_insert *request, ph_outcome_fn *done, void *caller)

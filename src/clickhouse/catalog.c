@@ -48,17 +48,47 @@ table_instance catalog_read_instance(row_reader *reader)
     return instance;
 }
 
-void catalog_done(table_catalog *catalog)
+static void forget_answer(catalog_entry *entry)
 {
-    for (catalog_entry *each = catalog->entries, *next; each; each = next) {
-        next = each->next;
+    ph_buf_done(&entry->definitions);
+    ph_buf_done(&entry->instances);
+    entry->is_missing_somewhere = false;
+    entry->state = ENTRY_WANTED;
+}
+
+void catalog_ask_again(table_catalog *catalog, const char *cluster)
+{
+    for (catalog_entry *each = catalog->entries; each; each = each->next)
+        if (strcmp(each->cluster, cluster) == 0)
+            forget_answer(each);
+}
+
+void catalog_mark_unused(table_catalog *catalog)
+{
+    for (catalog_entry *each = catalog->entries; each; each = each->next)
+        each->is_used = false;
+}
+
+void catalog_drop_unused(table_catalog *catalog)
+{
+    for (catalog_entry **link = &catalog->entries, *each; (each = *link);) {
+        if (each->is_used) {
+            link = &each->next;
+            continue;
+        }
+        *link = each->next;
+        forget_answer(each);
         free(each->cluster);
         free(each->database);
         free(each->name);
-        ph_buf_done(&each->definitions);
-        ph_buf_done(&each->instances);
         free(each);
     }
+}
+
+void catalog_done(table_catalog *catalog)
+{
+    catalog_mark_unused(catalog);
+    catalog_drop_unused(catalog);
     *catalog = (table_catalog){0};
 }
 
@@ -68,25 +98,33 @@ static bool is_named(const catalog_entry *entry, const char *cluster, ph_str dat
            ph_str_equal(ph_str_of(entry->database), database);
 }
 
-const catalog_entry *catalog_find(const table_catalog *catalog, const catalog_entry *like)
+static catalog_entry *find(const table_catalog *catalog, const char *cluster, ph_str database,
+                           ph_str name)
 {
-    const catalog_entry *each = catalog->entries;
-    while (each && !is_named(each, like->cluster, ph_str_of(like->database), ph_str_of(like->name)))
+    catalog_entry *each = catalog->entries;
+    while (each && !is_named(each, cluster, database, name))
         each = each->next;
     return each;
+}
+
+const catalog_entry *catalog_find(const table_catalog *catalog, const catalog_entry *like)
+{
+    return find(catalog, like->cluster, ph_str_of(like->database), ph_str_of(like->name));
 }
 
 static catalog_entry *get(table_catalog *catalog, const char *cluster, ph_str database, ph_str name)
 {
     catalog_entry **link = &catalog->entries;
-    for (catalog_entry *each; (each = *link); link = &each->next)
-        if (is_named(each, cluster, database, name))
-            return each;
-    catalog_entry *entry = PH_NEW(catalog_entry);
-    entry->cluster = ph_strdup(cluster);
-    entry->database = ph_str_copy(database);
-    entry->name = ph_str_copy(name);
-    return *link = entry;
+    while (*link && !is_named(*link, cluster, database, name))
+        link = &(*link)->next;
+    if (!*link) {
+        *link = PH_NEW(catalog_entry);
+        (*link)->cluster = ph_strdup(cluster);
+        (*link)->database = ph_str_copy(database);
+        (*link)->name = ph_str_copy(name);
+    }
+    (*link)->is_used = true;
+    return *link;
 }
 
 const catalog_entry *catalog_get(table_catalog *catalog, const char *cluster, ph_str database,
@@ -102,39 +140,43 @@ const catalog_entry *catalog_next_view(table_catalog *catalog, const char *clust
     return get(catalog, cluster, database, row_read_string(views));
 }
 
-const catalog_entry *catalog_view_target(table_catalog *catalog, const char *cluster,
-                                         const table_definition *view)
+/* False if the table passes no rows on, or its definition does not tell where. */
+static bool read_target(const char *cluster, const table_definition *table, ddl_target *to)
+{
+    if (has_engine(table, "Distributed"))
+        return ddl_distributed_target(table->engine_full, to);
+    if (!has_engine(table, "MaterializedView"))
+        return false;
+    ph_buf_add_str(&to->cluster, ph_str_of(cluster));
+    if (!ddl_view_target(table->create, to)) {
+        ph_buf_add_str(&to->database, table->database);
+        ph_buf_add_str(&to->name, table->inner_table);
+    }
+    return true;
+}
+
+const catalog_entry *catalog_target(table_catalog *catalog, const char *cluster,
+                                    const table_definition *table)
 {
     ddl_target to = {0};
-    const catalog_entry *target =
-        ddl_view_target(view->create, &to)
-            ? get(catalog, cluster, ph_buf_str(&to.database), ph_buf_str(&to.name))
-            : get(catalog, cluster, view->database, view->inner_table);
+    const catalog_entry *target = NULL;
+    if (read_target(cluster, table, &to))
+        target = get(catalog, ph_buf_text(&to.cluster), ph_buf_str(&to.database),
+                     ph_buf_str(&to.name));
     ddl_target_done(&to);
     return target;
 }
 
-const catalog_entry *catalog_shards(table_catalog *catalog, const table_definition *table)
-{
-    ddl_target to = {0};
-    const catalog_entry *shards = NULL;
-    if (ddl_distributed_target(table->engine_full, &to))
-        shards = get(catalog, to.cluster.data, ph_buf_str(&to.database), ph_buf_str(&to.name));
-    ddl_target_done(&to);
-    return shards;
-}
-
-const catalog_entry *catalog_find_shards(const table_catalog *catalog,
+const catalog_entry *catalog_find_target(const table_catalog *catalog, const char *cluster,
                                          const table_definition *table)
 {
     ddl_target to = {0};
-    const catalog_entry *shards = NULL;
-    if (has_engine(table, "Distributed") && ddl_distributed_target(table->engine_full, &to))
-        shards = catalog_find(catalog, &(catalog_entry){.cluster = to.cluster.data,
-                                                        .database = to.database.data,
-                                                        .name = to.name.data});
+    const catalog_entry *target = NULL;
+    if (read_target(cluster, table, &to))
+        target = find(catalog, ph_buf_text(&to.cluster), ph_buf_str(&to.database),
+                      ph_buf_str(&to.name));
     ddl_target_done(&to);
-    return shards;
+    return target;
 }
 
 const char *catalog_wanted_cluster(const table_catalog *catalog)

@@ -18,6 +18,7 @@ struct catalog_entry {
     char *name;
     entry_state state;
     bool is_missing_somewhere; /* or hidden from the user */
+    bool is_used;              /* see catalog_mark_unused() */
     unsigned shard_count;
     ph_buf definitions; /* the distinct ones; see catalog_read_definition() */
     ph_buf instances;   /* one for each server that has answered; see catalog_read_instance() */
@@ -60,18 +61,22 @@ static inline bool has_engine(const table_definition *table, const char *engine)
 
 void catalog_done(table_catalog *catalog);
 const catalog_entry *catalog_find(const table_catalog *catalog, const catalog_entry *like);
-/* NULL unless the table is Distributed, and the catalog has the one behind it. */
-const catalog_entry *catalog_find_shards(const table_catalog *catalog,
+/* What a view or a Distributed table of `cluster` passes its rows on to. NULL for another table,
+ * if its definition does not tell, or if the catalog lacks it. */
+const catalog_entry *catalog_find_target(const table_catalog *catalog, const char *cluster,
                                          const table_definition *table);
 /* These add the entry, as wanted, if it is not there. */
 const catalog_entry *catalog_get(table_catalog *catalog, const char *cluster, ph_str database,
                                  ph_str name);
 const catalog_entry *catalog_next_view(table_catalog *catalog, const char *cluster,
                                        row_reader *views);
-const catalog_entry *catalog_view_target(table_catalog *catalog, const char *cluster,
-                                         const table_definition *view);
-/* The table behind a Distributed table. NULL if its definition does not tell. */
-const catalog_entry *catalog_shards(table_catalog *catalog, const table_definition *table);
+const catalog_entry *catalog_target(table_catalog *catalog, const char *cluster,
+                                    const table_definition *table);
+/* An entry is used again once one of those three has returned it. */
+void catalog_mark_unused(table_catalog *catalog);
+void catalog_drop_unused(table_catalog *catalog);
+/* Makes all entries of `cluster` wanted. */
+void catalog_ask_again(table_catalog *catalog, const char *cluster);
 /* The cluster of an entry that is wanted, or NULL. */
 const char *catalog_wanted_cluster(const table_catalog *catalog);
 

@@ -13,6 +13,10 @@
 
 #define LARGEST_REPLY (16 * PH_MIB)
 
+enum {
+    MOST_TRIES_FOR_SERVER = 16
+};
+
 typedef struct {
     job job;
     ph_ms timeout;
@@ -20,6 +24,8 @@ typedef struct {
     table_catalog catalog;
     write_path path;
     const char *cluster; /* the one that is being asked */
+    uint64_t server;     /* that has answered for its own tables */
+    unsigned tries_for_server;
     bool is_second_try;
     ph_row_layout probe;
     ph_described_fn *done;
@@ -131,6 +137,7 @@ static void store_result(describe_job *task)
     catalog_done(&table->catalog);
     table->catalog = task->catalog;
     table->path = task->path;
+    table->changed_server = 0;
     table->info = info_of(table, task->schema);
     task->catalog = (table_catalog){0};
     task->schema = (ph_schema){0};
@@ -144,7 +151,9 @@ static void store_result(describe_job *task)
 static bool must_wait_for_view(const describe_job *task)
 {
     ph_table *table = task->job.table;
-    if (!look_misses_view(table, &task->catalog) && table->waits_for_view_until) {
+    if (history_misses_table(&table->history, &task->catalog)) {
+        look_wait_for_view(table);
+    } else if (table->waits_for_view_until) {
         table->info.changes.replacements++; /* it is back */
         table->waits_for_view_until = 0;
     }
@@ -158,7 +167,7 @@ static bool must_wait_for_view(const describe_job *task)
 static void finish_with_style(describe_job *task, ph_defaults_style style)
 {
     task->job.table->info.defaults = style;
-    finish(task, &(ph_outcome){.kind = PH_DONE});
+    finish(task, &(ph_outcome){.kind = PH_DONE, .server = task->server});
 }
 
 /* A transient failure tells nothing, and leaves the choice as it was. */
@@ -288,17 +297,30 @@ static void ask_for_columns(describe_job *task)
 
 static void on_definitions(job *self, const server_reply *reply);
 
+static bool has_missed_changed_server(describe_job *task)
+{
+    uint64_t wanted = task->job.table->changed_server;
+    return wanted && task->server != wanted && ++task->tries_for_server < MOST_TRIES_FOR_SERVER;
+}
+
+/* Each query may reach another server, or another replica of a shard. So it asks again about the
+ * levels before, and the last answer is one server's whole write path. */
 static void follow_write_path(describe_job *task)
 {
     const ph_table_settings *table = &task->job.table->settings;
     task->path = write_path_trace(&task->catalog, table->database, table->name,
                                   task->job.client->settings.distributed_sync);
     task->cluster = catalog_wanted_cluster(&task->catalog);
-    if (task->cluster)
-        job_ask_catalog(&task->job, &task->catalog, task->cluster, WHOLE_DEFINITIONS, task->timeout,
-                        on_definitions);
-    else
+    if (!task->cluster && has_missed_changed_server(task))
+        task->cluster = "";
+    if (task->cluster) {
+        catalog_ask_again(&task->catalog, task->cluster);
+        job_catalog_query(&task->job, &task->catalog, task->cluster, WHOLE_DEFINITIONS);
+        job_send(&task->job, task->timeout, on_definitions);
+    } else {
+        catalog_drop_unused(&task->catalog);
         ask_for_columns(task);
+    }
 }
 
 /* While a shard is down, what was known of the shards still counts. Else the retries of just
@@ -318,6 +340,8 @@ static void on_definitions(job *self, const server_reply *reply)
     describe_job *task = (describe_job *)self;
     ph_outcome outcome = outcome_of_query(reply);
     bool is_answered = outcome.kind == PH_DONE;
+    if (!*task->cluster)
+        task->server = outcome.server;
     if (is_answered && catalog_read_reply(&task->catalog, task->cluster, reply->http.body)) {
         follow_write_path(task);
     } else if (*task->cluster &&

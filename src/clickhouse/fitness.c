@@ -90,20 +90,12 @@ static void review_view_columns(review *r, const table_definition *view, ph_str 
     ph_schema_done(&stored);
 }
 
-/* A view without TO has the columns of its table. */
 static void review_view(review *r, const catalog_entry *entry, const table_definition *view)
 {
-    ddl_target to = {0};
-    const catalog_entry *target = NULL;
-    if (has_engine(view, "MaterializedView") && ddl_view_target(view->create, &to))
-        target =
-            catalog_find(&r->table->catalog, &(catalog_entry){.cluster = entry->cluster,
-                                                              .database = ph_buf_text(&to.database),
-                                                              .name = ph_buf_text(&to.name)});
-    if (target)
+    const catalog_entry *target = catalog_find_target(&r->table->catalog, entry->cluster, view);
+    if (target && has_engine(view, "MaterializedView"))
         for (row_reader reader = {.rest = ph_buf_str(&target->definitions)}; has_more(&reader);)
             review_view_columns(r, view, catalog_read_definition(&reader).create);
-    ddl_target_done(&to);
 }
 
 static void review_view_casts(review *r)
@@ -123,8 +115,8 @@ static void review_distributed_tables(review *r)
     for (const catalog_entry *each = catalog->entries; each; each = each->next) {
         row_reader reader = {.rest = ph_buf_str(&each->definitions)};
         table_definition table = catalog_read_definition(&reader);
-        const catalog_entry *shards = catalog_find_shards(catalog, &table);
-        if (!shards || *each->cluster)
+        const catalog_entry *shards = catalog_find_target(catalog, each->cluster, &table);
+        if (!shards || *each->cluster || !has_engine(&table, "Distributed"))
             continue;
         ph_schema columns = ddl_columns(table.create);
         review_shard_columns(r, each->name, &columns, shards);

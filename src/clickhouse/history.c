@@ -12,6 +12,7 @@ struct known_table {
     known_table *next;
     uint64_t server; /* with the cluster that it was asked through */
     uint64_t name;   /* with the database */
+    uint64_t entry;  /* the name that it was asked for by */
     uint64_t hash;   /* the instance's */
     uint64_t uuid;
     uint64_t sharding; /* the engine of a Distributed table; else 0 */
@@ -54,18 +55,25 @@ static bool has_parts(const table_definition *table)
     return memmem(table->engine.data, table->engine.size, "MergeTree", strlen("MergeTree"));
 }
 
-static known_table *table_of(const char *cluster, const table_instance *instance)
+static uint64_t hash_of_entry(const catalog_entry *entry)
+{
+    uint64_t place = ph_hash(ph_str_of(entry->database), ph_hash(ph_str_of(entry->cluster), 0));
+    return ph_hash(ph_str_of(entry->name), place);
+}
+
+static known_table *table_of(const catalog_entry *entry, const table_instance *instance)
 {
     const table_definition *definition = &instance->definition;
     known_table *table = PH_NEW(known_table);
     *table = (known_table){
-        .server = ph_hash(instance->server, ph_hash(ph_str_of(cluster), 0)),
+        .server = ph_hash(instance->server, ph_hash(ph_str_of(entry->cluster), 0)),
         .name = ph_hash(definition->name, ph_hash(definition->database, 0)),
+        .entry = hash_of_entry(entry),
         .hash = instance->hash,
         .uuid = ph_hash(instance->uuid, 0),
         .sharding = has_engine(definition, "Distributed") ? ph_hash(definition->engine_full, 0) : 0,
         .columns = has_parts(definition) ? ddl_columns(definition->create) : (ph_schema){0},
-        .is_on_shard = *cluster,
+        .is_on_shard = *entry->cluster,
         .seen_at = ph_now(),
     };
     return table;
@@ -77,7 +85,7 @@ static table_history history_of(const table_catalog *catalog)
     for (const catalog_entry *entry = catalog->entries; entry; entry = entry->next) {
         for (row_reader reader = {.rest = ph_buf_str(&entry->instances)}; has_more(&reader);) {
             table_instance instance = catalog_read_instance(&reader);
-            known_table *table = table_of(entry->cluster, &instance);
+            known_table *table = table_of(entry, &instance);
             table->next = history.tables;
             history.tables = table;
         }
@@ -106,14 +114,34 @@ static bool would_show(const table_history *present, const table_catalog *catalo
     return false;
 }
 
-bool history_has_more_than(const table_history *history, const table_catalog *catalog)
+static bool was_asked_for(const table_catalog *catalog, const known_table *table)
+{
+    const catalog_entry *each = catalog->entries;
+    while (each && hash_of_entry(each) != table->entry)
+        each = each->next;
+    return each != NULL;
+}
+
+static bool misses_table(const table_history *history, const table_catalog *catalog,
+                         bool must_be_asked_for)
 {
     table_history present = history_of(catalog);
     const known_table *each = history->tables;
-    while (each && (find(&present, each) || !would_show(&present, catalog, each)))
+    while (each && (find(&present, each) || !would_show(&present, catalog, each) ||
+                    (must_be_asked_for && !was_asked_for(catalog, each))))
         each = each->next;
     history_done(&present);
     return each != NULL;
+}
+
+bool history_misses_table(const table_history *history, const table_catalog *catalog)
+{
+    return misses_table(history, catalog, false);
+}
+
+bool history_misses_asked_table(const table_history *history, const table_catalog *catalog)
+{
+    return misses_table(history, catalog, true);
 }
 
 /* Under whatever name. */

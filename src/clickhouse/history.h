@@ -23,6 +23,8 @@ void history_done(table_history *history);
 /* Whether it has each of the entry's instances, as they are. */
 bool history_has(const table_history *history, const catalog_entry *entry);
 /* Whether a server that has answered for `catalog` has had a table which is not in it. */
-bool history_has_more_than(const table_history *history, const table_catalog *catalog);
+bool history_misses_table(const table_history *history, const table_catalog *catalog);
+/* Likewise, if the catalog has the entries of another server's write path. */
+bool history_misses_asked_table(const table_history *history, const table_catalog *catalog);
 /* Takes the catalog's instances, and returns the changes that they show. */
 history_changes history_update(table_history *history, table_catalog *catalog);

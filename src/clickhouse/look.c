@@ -11,6 +11,7 @@ typedef struct look look;
 struct look {
     look *next;
     ph_table *table;
+    bool hangs_up;
     ph_outcome_fn *done;
     void *context;
 };
@@ -21,6 +22,8 @@ typedef struct {
     look *looks;
     table_catalog catalog;
     const char *cluster; /* the one that is being asked */
+    uint64_t server;     /* that has answered for its own tables */
+    bool hangs_up;
 } look_job;
 
 void looks_free(look *list)
@@ -44,8 +47,8 @@ bool job_is_look(const job *self)
     return self->release == release;
 }
 
-void job_ask_catalog(job *self, const table_catalog *catalog, const char *cluster,
-                     catalog_detail detail, ph_ms timeout, answered_fn *answered)
+ph_request *job_catalog_query(job *self, const table_catalog *catalog, const char *cluster,
+                              catalog_detail detail)
 {
     ph_buf sql = {0};
     catalog_add_query(catalog, cluster, detail, &sql);
@@ -57,20 +60,19 @@ void job_ask_catalog(job *self, const table_catalog *catalog, const char *cluste
         job_force(self, "skip_unavailable_shards", "1");
     job_add_settings_clause(self, &sql);
     job_parameter(self, "wait_end_of_query", "1");
-    ph_request_limit_body(job_query(self, &sql), LARGEST_REPLY);
-    job_send(self, timeout, answered);
+    ph_request *request = job_query(self, &sql);
+    ph_request_limit_body(request, LARGEST_REPLY);
+    return request;
 }
 
 /* ---- The answer ---- */
 
 static void start_queries(ph_clickhouse *client);
 
-bool look_misses_view(ph_table *table, const table_catalog *present)
+void look_wait_for_view(ph_table *table)
 {
-    bool misses = history_has_more_than(&table->history, present);
-    if (misses && !table->waits_for_view_until)
+    if (!table->waits_for_view_until)
         table->waits_for_view_until = ph_now() + TIME_TO_REMAKE_VIEW;
-    return misses;
 }
 
 static bool is_unchanged(const ph_table *table, const table_catalog *present)
@@ -86,14 +88,23 @@ static bool is_unchanged(const ph_table *table, const table_catalog *present)
     return !table->waits_for_view_until;
 }
 
-static void finish(look_job *task, const ph_outcome *outcome)
+static ph_outcome judge(const look_job *task, ph_table *table)
+{
+    if (is_unchanged(table, &task->catalog))
+        return (ph_outcome){.kind = PH_DONE, .server = task->server};
+    table->changed_server = task->server;
+    if (history_misses_asked_table(&table->history, &task->catalog))
+        look_wait_for_view(table); /* it may be back before the table is described */
+    return (ph_outcome){.kind = PH_TABLE_CHANGED};
+}
+
+/* `failure` is NULL if all that can be asked have answered. */
+static void finish(look_job *task, const ph_outcome *failure)
 {
     ph_clickhouse *client = task->job.client;
     for (const look *each = task->looks; each; each = each->next) {
-        bool has_changed = outcome->kind == PH_DONE && !is_unchanged(each->table, &task->catalog);
-        if (has_changed) /* it may be back before the table is described */
-            look_misses_view(each->table, &task->catalog);
-        each->done(each->context, has_changed ? &(ph_outcome){.kind = PH_TABLE_CHANGED} : outcome);
+        ph_outcome outcome = failure ? *failure : judge(task, each->table);
+        each->done(each->context, &outcome);
     }
     job_free(&task->job);
     start_queries(client);
@@ -107,6 +118,8 @@ static void on_answer(job *self, const server_reply *reply)
 {
     look_job *task = (look_job *)self;
     ph_outcome outcome = outcome_of_query(reply);
+    if (!*task->cluster)
+        task->server = outcome.server;
     if (outcome.kind == PH_DONE &&
         !catalog_read_reply(&task->catalog, task->cluster, reply->http.body)) {
         catalog_set_state(&task->catalog, task->cluster, ENTRY_UNREACHABLE);
@@ -124,11 +137,14 @@ static void on_answer(job *self, const server_reply *reply)
 static void ask(look_job *task)
 {
     task->cluster = catalog_wanted_cluster(&task->catalog);
-    if (task->cluster)
-        job_ask_catalog(&task->job, &task->catalog, task->cluster, ONLY_HASHES,
-                        client_timeout(task->job.client), on_answer);
-    else
-        finish(task, &(ph_outcome){.kind = PH_DONE});
+    if (!task->cluster) {
+        finish(task, NULL);
+        return;
+    }
+    ph_request *request = job_catalog_query(&task->job, &task->catalog, task->cluster, ONLY_HASHES);
+    curl_easy_setopt(ph_request_curl(request), CURLOPT_FORBID_REUSE, (long)task->hangs_up);
+    task->hangs_up = false;
+    job_send(&task->job, client_timeout(task->job.client), on_answer);
 }
 
 /* Tables are grouped by their cluster, so that a slow shard delays no table that does without. */
@@ -152,6 +168,7 @@ static void add_look(look_job *task, look *wanted)
 {
     wanted->next = task->looks;
     task->looks = wanted;
+    task->hangs_up |= wanted->hangs_up;
     for (const catalog_entry *each = wanted->table->catalog.entries; each; each = each->next)
         if (each->state != ENTRY_DENIED)
             catalog_get(&task->catalog, each->cluster, ph_str_of(each->database),
@@ -187,11 +204,11 @@ static void start_queries(ph_clickhouse *client)
     }
 }
 
-void ph_table_look(ph_table *table, ph_outcome_fn *done, void *context)
+void ph_table_look(ph_table *table, bool hangs_up, ph_outcome_fn *done, void *context)
 {
     ph_clickhouse *client = table->client;
     look *wanted = PH_NEW(look);
-    *wanted = (look){.next = client->looks, .table = table, .done = done, .context = context};
+    *wanted = (look){client->looks, table, hangs_up, done, context};
     client->looks = wanted;
     start_queries(client);
 }

@@ -6,8 +6,8 @@
 
 void looks_free(struct look *list);
 bool job_is_look(const job *self);
-/* Whether a view or table that was on the write path is gone. If so, the wait for it begins. */
-bool look_misses_view(ph_table *table, const table_catalog *present);
-/* Sends the query about the wanted entries of `cluster`. */
-void job_ask_catalog(job *self, const table_catalog *catalog, const char *cluster,
-                     catalog_detail detail, ph_ms timeout, answered_fn *answered);
+/* For a view or table that was on the write path and is gone. A wait that has begun goes on. */
+void look_wait_for_view(ph_table *table);
+/* Makes the job's request, about the wanted entries of `cluster`. */
+ph_request *job_catalog_query(job *self, const table_catalog *catalog, const char *cluster,
+                              catalog_detail detail);

@@ -239,7 +239,9 @@ ph_outcome outcome_of_query(const server_reply *reply)
     } else if (response->status != 200) {
         outcome = outcome_of_unexpected(reply);
     } else {
+        const char *name = reply->headers.server_name;
         outcome.kind = PH_DONE;
+        outcome.server = *name ? ph_hash(ph_str_of(name), 0) : 0;
     }
     return outcome;
 }
@@ -419,7 +421,7 @@ static ph_outcome verify_success(const server_reply *reply, size_t rows)
 {
     if (reply->http.body.size || (reply->should_be_signed && !reply->headers.is_signed))
         return outcome_of_unexpected(reply);
-    ph_outcome outcome = {.kind = PH_DONE};
+    ph_outcome outcome = outcome_of_query(reply);
     if (reply->headers.counts_rows && reply->headers.written_rows < rows) {
         outcome.kind = PH_TRY_LATER;
         ph_fail(&outcome.error, "the server counted %" PRIu64 " rows of the %zu that were sent",

@@ -20,6 +20,7 @@ struct ph_table {
     write_path path;
     table_history history;
     ph_ms waits_for_view_until; /* 0 unless one has just been dropped */
+    uint64_t changed_server;    /* on which a look has seen a change since; else 0 */
     ph_error unfit;             /* why it would lose rows or values; empty if it would not */
     ph_error why_no_flags;      /* empty unless the server has refused PH_DEFAULTS_FLAGGED */
 

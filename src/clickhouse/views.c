@@ -225,7 +225,8 @@ static char *query_on(const finder *f, const table_definition *view, const table
 static char *trial_of_target(const finder *f, const table_definition *table, const passage *rows)
 {
     char *trial = trial_of(f, table, rows);
-    const catalog_entry *shards = catalog_find_shards(f->catalog, table);
+    const catalog_entry *shards =
+        has_engine(table, "Distributed") ? catalog_find_target(f->catalog, "", table) : NULL;
     if (!shards || !shards->definitions.size)
         return trial;
     ph_buf stored = {0};
@@ -246,7 +247,7 @@ static char *trial_of_target(const finder *f, const table_definition *table, con
 static void follow_view(finder *f, const char *cluster, const table_definition *view,
                         const table_definition *source, const char *rows)
 {
-    const catalog_entry *target = catalog_view_target(f->catalog, cluster, view);
+    const catalog_entry *target = catalog_target(f->catalog, cluster, view);
     row_reader reader = {.rest = ph_buf_str(&target->definitions)};
     table_definition table = has_more(&reader) ? catalog_read_definition(&reader) : *view;
     char *query = query_on(f, view, source, rows);
@@ -278,7 +279,7 @@ static void follow_table(finder *f, const catalog_entry *entry, const table_defi
         }
     }
     bool has_shards = has_engine(table, "Distributed") && !*entry->cluster;
-    const catalog_entry *shards = has_shards ? catalog_shards(f->catalog, table) : NULL;
+    const catalog_entry *shards = has_shards ? catalog_target(f->catalog, "", table) : NULL;
     if (shards) {
         passage sent = {.select = rows, .columns = columns_of(f, table)};
         enter(f, shards, &sent);

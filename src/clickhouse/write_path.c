@@ -78,7 +78,7 @@ static fate visit_view_target(tracer *t, const catalog_entry *entry, const table
     bool joins = ddl_reads_other_tables(view->create);
     t->views++;
     t->joining_views += joins;
-    fate rows = visit(t, catalog_view_target(t->catalog, entry->cluster, view));
+    fate rows = visit(t, catalog_target(t->catalog, entry->cluster, view));
     t->views--;
     t->joining_views -= joins;
     t->path.has_repeating_view |= !rows.stored_once;
@@ -95,7 +95,7 @@ static fate visit_shards(tracer *t, const catalog_entry *entry, const table_defi
     if (*entry->cluster) /* each shard sends its own INSERT on */
         return lose_track(t, TOKEN_ARRIVES_TWICE, entry);
 
-    const catalog_entry *shards = catalog_shards(t->catalog, table);
+    const catalog_entry *shards = catalog_target(t->catalog, entry->cluster, table);
     if (!shards)
         return lose_track(t, TOKEN_PATH_UNKNOWN, entry);
     if (t->path.store == entry)
@@ -195,6 +195,7 @@ static void copy_engine(const catalog_entry *entry, char *out, size_t size)
 write_path write_path_trace(table_catalog *catalog, const char *database, const char *name,
                             bool waits_for_shards)
 {
+    catalog_mark_unused(catalog);
     const catalog_entry *table = catalog_get(catalog, "", ph_str_of(database), ph_str_of(name));
     tracer t = {.catalog = catalog,
                 .waits_for_shards = waits_for_shards,

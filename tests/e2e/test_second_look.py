@@ -1,11 +1,9 @@
 """A message is acknowledged only when a look at the table shows that its INSERT lost nothing."""
 
-import random
-
 import pytest
 
 from support.findings import findings
-from support.proxy import Proxy, any_request, cut
+from support.proxy import Proxy, cut
 from support.replays import IDENTITY, allow_deletes
 from support.subscription import numbered
 from support.waiting import wait_until
@@ -255,26 +253,6 @@ def test_tables_share_a_look(pubhouse, broker, proxy, clickhouse):
     gate.open()
     broker.wait_acked()
     assert len(gate.arrived) < len(tables)
-
-
-def test_replicas_behind_one_url_may_have_uuids_of_their_own(pubhouse, broker, proxy, cluster):
-    fronts = cluster.servers[:2]
-    for front in fronts:
-        front.execute("CREATE DATABASE IF NOT EXISTS own")
-        for table in "events", "dead_letters":
-            front.execute(f"CREATE OR REPLACE TABLE own.{table} (id UInt64 DEFAULT 0, raw_message"
-                          " String DEFAULT '', error_message String DEFAULT '', stack_trace String"
-                          " DEFAULT '', failed_at DateTime DEFAULT 0) ENGINE = Log")
-    balancers = [Proxy(front.port) for front in fronts]
-    choose = random.Random(1).choice
-    proxy.inject(lambda request, forward: choose(balancers).forward(request), any_request)
-    pubhouse.start(batchRowCount=1, clickHouseUrl=proxy.url, clickHouseDatabase="own")
-    for number in range(20):
-        broker.publish({"id": number})
-        broker.wait_acked()
-    for balancer in balancers:
-        balancer.close()
-    assert sum(front.value("SELECT count() FROM own.events") for front in fronts) == 20
 
 
 @pytest.mark.parametrize("behind", ["nothing", "shards", "a view of a Null table"])

@@ -42,8 +42,9 @@ CONFIG = """<clickhouse>
   <remote_servers><two_shards>{shards}</two_shards>{clusters}</remote_servers>
   {more}
 </clickhouse>"""
-SHARD = """<shard><replica><host>127.0.0.1</host><port>{port}</port>
-  <default_database>{database}</default_database></replica></shard>"""
+REPLICA = """<replica><host>127.0.0.1</host><port>{port}</port>
+  <default_database>{database}</default_database></replica>"""
+SHARD = f"<shard>{REPLICA}</shard>"
 
 
 class ClickHouseError(Exception):
@@ -272,7 +273,8 @@ class Cluster:
     """The cluster `separate`: two `shards`, each a server of its own that can be killed.
 
     `front` is a third server, which holds no shard, so it outlives both. All three have the
-    database `default`, and can reach the shards.
+    database `default`, and can reach the shards. The cluster `replicas` takes those for the two
+    replicas of one shard.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -280,8 +282,12 @@ class Cluster:
         self.front, *self.shards = self.servers = [
             ClickHouse(folder / name) for name in ("front", *SHARDS)]
         for server in self.servers:
+            server.more_config = _element("display_name", server.folder.name)
             server.clusters = _element("separate", "".join(
                 SHARD.format(port=shard.tcp_port, database="default") for shard in self.shards))
+            server.clusters += _element("replicas", _element("shard", "".join(
+                REPLICA.format(port=shard.tcp_port, database="default") for shard in self.shards)
+                + _element("internal_replication", "true")))
 
     def start(self) -> None:
         """Starts those that are not running."""

@@ -51,6 +51,7 @@ struct batch {
     struct {
         uint64_t number; /* 0: it has asked for none since its latest write */
         ph_ms until;     /* when it would go on without */
+        unsigned misses; /* looks that have reached another server than its INSERT */
     } look;
 
     /* How far a trial of the views has come: the rows before `passed` are good. */

@@ -1,17 +1,44 @@
 #include "confirmation.h"
 
+/* A server is gone when others have answered in its place for this long, and this often. */
+#define TIME_TO_REACH_SERVER (20 * PH_SECOND)
+#define PAUSE_AFTER_MISS ((ph_ms)200)
+enum {
+    MISSES_WITHOUT_PAUSE = 16,
+    MISSES_OF_GONE_SERVER = 64,
+};
+
 void confirmation_begin(const struct sink_context *context, struct batch *batch)
 {
     batch->look.number = table_schema_request_look(&context->destination->table);
+    batch->look.misses = 0;
     batch->history = (struct retry_history){.stored = STORED_UNKNOWN};
     batch->failure = (ph_outcome){.kind = PH_INCOMPLETE};
     batch->has_stalled = false;
     batch_set_state(batch, BATCH_CONFIRMING);
 }
 
-bool confirmation_is_answered(const struct sink_context *context, const struct batch *batch)
+static bool has_reached_its_server(const struct sink_context *context, const struct batch *batch)
 {
-    return table_schema_has_looked(&context->destination->table, batch->look.number);
+    uint64_t asked = context->destination->table.looks.server, taker = batch->answer.server;
+    return asked == taker || !asked || !taker;
+}
+
+bool confirmation_is_answered(const struct sink_context *context, struct batch *batch)
+{
+    struct table_schema *table = &context->destination->table;
+    ph_ms now = context->destination->clock->now;
+    if (!table_schema_has_looked(table, batch->look.number))
+        return false;
+    if (has_reached_its_server(context, batch))
+        return true;
+    if (batch->look.misses++ == 0)
+        batch->look.until = now + TIME_TO_REACH_SERVER;
+    if (batch->look.misses >= MISSES_OF_GONE_SERVER && batch->look.until <= now)
+        return true;
+    ph_ms pause = batch->look.misses > MISSES_WITHOUT_PAUSE ? PAUSE_AFTER_MISS : 0;
+    batch->look.number = table_schema_request_other_look(table, now + pause);
+    return false;
 }
 
 /* Sending them again would leave the rows that lack the value beside those that have it. */
@@ -33,7 +60,7 @@ static void prepare_to_resend(const struct sink_context *context, struct batch *
     const struct destination *destination = context->destination;
     for (size_t i = 0; i < batch->rows.count; i++)
         row_at(&batch->rows, i)->must_resend |= destination->table.info.has_views;
-    ph_warn_counted("the table has changed during an INSERT, which is sent again; rows may repeat",
+    ph_warn_counted("a table or view may have missed an INSERT, which is sent again; rows may repeat",
                     PH_TEXT("table", destination->name), PH_INT("rows", batch->rows.count),
                     PH_TEXT("reason", reason));
 }
@@ -55,5 +82,15 @@ bool confirmation_review(const struct sink_context *context, struct batch *batch
     } else {
         prepare_to_resend(context, batch, "a view or a table was dropped, or made anew");
     }
+    return false;
+}
+
+bool confirmation_conclude(const struct sink_context *context, struct batch *batch)
+{
+    if (!confirmation_review(context, batch))
+        return false;
+    if (has_reached_its_server(context, batch))
+        return true;
+    prepare_to_resend(context, batch, "the server that took it is gone");
     return false;
 }

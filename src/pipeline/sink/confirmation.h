@@ -7,7 +7,10 @@
 
 /* For a batch that has been written. */
 void confirmation_begin(const struct sink_context *context, struct batch *batch);
-bool confirmation_is_answered(const struct sink_context *context, const struct batch *batch);
+/* It asks for further looks until one reaches the server that took the INSERT, or that is gone. */
+bool confirmation_is_answered(const struct sink_context *context, struct batch *batch);
+/* For a batch that is answered. True if it is stored; otherwise as confirmation_review(). */
+bool confirmation_conclude(const struct sink_context *context, struct batch *batch);
 
 /* Deals with the changes since the batch's latest try began. True if they have not harmed it.
  * Otherwise it is finished, or prepared to be sent again. */

@@ -381,8 +381,8 @@ ph_ms sink_step(struct sink *sink, bool flush)
     /* The batches may have asked for a reading. */
     if (is_table && connect_for_reading(sink))
         wake_at = earlier(wake_at, table_schema_next_reading(sink_schema(sink)));
-    if (is_table && table_schema_is_look_due(sink_schema(sink)) && !is_waiting_to_read(sink))
-        wake_at = now_of(sink);
+    if (is_table && !is_waiting_to_read(sink))
+        wake_at = earlier(wake_at, table_schema_next_look(sink_schema(sink)));
     connection_user_end_step(&sink->writer.connections, is_slow(sink));
     update_state(sink);
     return end_of_patience(sink) > now_of(sink) ? earlier(wake_at, end_of_patience(sink)) : wake_at;

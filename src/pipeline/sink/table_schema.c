@@ -75,6 +75,7 @@ static void on_looked(void *context, const ph_outcome *outcome)
 {
     struct table_schema *schema = context;
     schema->state = READING_ANSWERED;
+    schema->answering_server = outcome->server;
     schema->looks.state = outcome->kind == PH_DONE ? LOOKS_SUFFICE : LOOKS_NEED_READING;
 }
 
@@ -82,6 +83,7 @@ static void on_described(void *context, const ph_table_info *info, const ph_outc
 {
     struct table_schema *schema = context;
     schema->state = READING_ANSWERED;
+    schema->answering_server = outcome->server;
     schema->outcome = *outcome;
     if (info)
         copy_info(&schema->answer, info);
@@ -111,6 +113,10 @@ static void confirm_look(struct table_schema *schema)
     schema->looks.state = LOOKS_SUFFICE;
     schema->looks.confirmed = schema->looks.begun;
     schema->looks.confirmed_at = schema->looks.begun_at;
+    bool repeats =
+        schema->looks.server == schema->answering_server && schema->looks.route != SERVER_LEFT;
+    schema->looks.route = repeats ? SERVER_REPEATS : SERVER_VARIES;
+    schema->looks.server = schema->answering_server;
 }
 
 static bool take_description(struct table_schema *schema)
@@ -155,9 +161,23 @@ static void take_answer(struct table_schema *schema)
 
 /* ---- Readings and looks ---- */
 
+static uint64_t request_look_at(struct table_schema *schema, ph_ms time)
+{
+    bool is_wanted = schema->looks.wanted > schema->looks.begun;
+    schema->looks.wanted_at = is_wanted ? earlier(schema->looks.wanted_at, time) : time;
+    return schema->looks.wanted = schema->looks.begun + 1;
+}
+
 uint64_t table_schema_request_look(struct table_schema *schema)
 {
-    return schema->looks.wanted = schema->looks.begun + 1;
+    return request_look_at(schema, schema->clock->now);
+}
+
+uint64_t table_schema_request_other_look(struct table_schema *schema, ph_ms time)
+{
+    if (schema->looks.route == SERVER_REPEATS)
+        schema->looks.route = SERVER_UNWANTED;
+    return request_look_at(schema, time);
 }
 
 void table_schema_request(struct table_schema *schema, ph_ms time, enum reading_urgency urgency)
@@ -188,10 +208,11 @@ ph_ms table_schema_next_reading(const struct table_schema *schema)
     return PH_MAX(time_after_gap(schema, schema->gap), schema->wanted_after + 1);
 }
 
-bool table_schema_is_look_due(const struct table_schema *schema)
+ph_ms table_schema_next_look(const struct table_schema *schema)
 {
-    return schema->state == READING_IDLE && schema->looks.state == LOOKS_SUFFICE &&
-           !table_schema_has_looked(schema, schema->looks.wanted);
+    bool is_wanted = schema->state == READING_IDLE && schema->looks.state == LOOKS_SUFFICE &&
+                     !table_schema_has_looked(schema, schema->looks.wanted);
+    return is_wanted ? schema->looks.wanted_at : PH_NEVER;
 }
 
 static void begin(struct table_schema *schema, bool is_look)
@@ -202,7 +223,10 @@ static void begin(struct table_schema *schema, bool is_look)
     schema->looks.begun++;
     schema->looks.begun_at = schema->clock->now;
     if (is_look) {
-        port->look(port->context, on_looked, schema);
+        bool hangs_up = schema->looks.route == SERVER_UNWANTED;
+        if (hangs_up)
+            schema->looks.route = SERVER_LEFT;
+        port->look(port->context, hangs_up, on_looked, schema);
     } else {
         schema->sent_at = schema->clock->now;
         port->describe(port->context, on_described, schema);
@@ -212,7 +236,7 @@ static void begin(struct table_schema *schema, bool is_look)
 ph_ms table_schema_step(struct table_schema *schema)
 {
     bool is_reading_due = table_schema_next_reading(schema) <= schema->clock->now;
-    if (is_reading_due || table_schema_is_look_due(schema))
+    if (is_reading_due || table_schema_next_look(schema) <= schema->clock->now)
         begin(schema, !is_reading_due);
     if (schema->state != READING_ANSWERED)
         return table_schema_next_reading(schema);

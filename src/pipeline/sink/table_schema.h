@@ -44,6 +44,7 @@ struct table_schema {
     ph_ms sent_at; /* the latest reading */
     ph_ms wanted_after;
     ph_ms gap; /* the least time between two readings */
+    uint64_t answering_server;
     ph_table_info answer;
     ph_outcome outcome;
     unsigned failures; /* in a row */
@@ -53,7 +54,15 @@ struct table_schema {
      */
     struct {
         uint64_t begun, wanted, confirmed;
-        ph_ms begun_at, confirmed_at;
+        ph_ms begun_at, wanted_at, confirmed_at;
+        uint64_t server; /* that has answered the confirmed one */
+        /* A balancer may keep each connection on one server. */
+        enum {
+            SERVER_VARIES,
+            SERVER_REPEATS,  /* the last two have reached the same */
+            SERVER_UNWANTED, /* and a batch waits for another, so the next look hangs up */
+            SERVER_LEFT,
+        } route;
         enum {
             LOOKS_SUFFICE,
             LOOKS_NEED_READING, /* the latest has failed, or has shown a change */
@@ -85,6 +94,8 @@ enum reading_urgency {
 void table_schema_request(struct table_schema *schema, ph_ms time, enum reading_urgency urgency);
 /* Has a look begin after this call, and returns its number. */
 uint64_t table_schema_request_look(struct table_schema *schema);
+/* Likewise, for one that should reach another server than the latest. It can wait until `time`. */
+uint64_t table_schema_request_other_look(struct table_schema *schema, ph_ms time);
 
 /* Whether `info.changes` has all that happened before that look began. */
 static inline bool table_schema_has_looked(const struct table_schema *schema, uint64_t number)
@@ -92,9 +103,9 @@ static inline bool table_schema_has_looked(const struct table_schema *schema, ui
     return schema->looks.confirmed >= number;
 }
 
-/* When a step would start a reading. */
+/* When a step would start one. */
 ph_ms table_schema_next_reading(const struct table_schema *schema);
-bool table_schema_is_look_due(const struct table_schema *schema);
+ph_ms table_schema_next_look(const struct table_schema *schema);
 /* For whoever waits for a reading: it is a stall if more than `max_retries` have failed. */
 void table_schema_find_stall(const struct table_schema *schema, unsigned max_retries,
                              struct stall *stall);

@@ -61,7 +61,7 @@ static void on_written(struct writer *writer, struct batch *batch)
 
 static void on_looked(struct writer *writer, struct batch *batch)
 {
-    if (confirmation_review(&writer->context, batch)) {
+    if (confirmation_conclude(&writer->context, batch)) {
         on_stored(writer, batch);
     } else if (batch->state != BATCH_FINISHED) {
         batch->wake_at = now_of(writer) + WAIT_AFTER_CHANGE;

@@ -20,8 +20,9 @@ static void describe(void *context, ph_described_fn *done, void *caller)
     server_describe(client->from, client->table, done, caller);
 }
 
-static void look(void *context, ph_outcome_fn *done, void *caller)
+static void look(void *context, bool hangs_up, ph_outcome_fn *done, void *caller)
 {
+    (void)hangs_up;
     const table_client *client = context;
     client->from->ports.look(client->from, client->table, done, caller);
 }

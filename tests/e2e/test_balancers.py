@@ -1,0 +1,159 @@
+"""Behind one URL may be several servers, and a look counts only on the one that took the INSERT."""
+
+import contextlib
+import itertools
+import random
+import signal
+import threading
+from collections.abc import Callable, Iterator
+
+import pytest
+
+from support.clickhouse import ClickHouse
+from support.network import Reply
+from support.proxy import Forward, Proxy, Request
+from support.subscription import numbered
+
+pytestmark = pytest.mark.xdist_group("balancers")
+
+
+class Balancer(Proxy):
+    """`choose` gives the server for each request."""
+
+    def __init__(self, servers: list[ClickHouse]) -> None:
+        super().__init__(servers[0].port)
+        self.servers = servers
+        self.choose: Callable[[Request], ClickHouse] = lambda request: servers[0]
+        self.ways = {server: Proxy(server.port) for server in servers}
+
+    def forward(self, request: Request) -> Reply | None:
+        return self.ways[self.choose(request)].forward(request)
+
+    def by_turns(self) -> None:
+        turns = itertools.cycle(self.servers)
+        self.choose = lambda request: next(turns)
+
+    def at_random(self) -> None:
+        choice = random.Random(1).choice
+        self.choose = lambda request: choice(self.servers)
+
+    def by_connection(self) -> None:
+        turns, connection = itertools.cycle(self.servers), threading.local()
+
+        def choose(request: Request) -> ClickHouse:
+            if not hasattr(connection, "server"):
+                connection.server = next(turns)
+            return connection.server
+        self.choose = choose
+
+    def close(self) -> None:
+        for each in *self.ways.values(), super():
+            each.close()
+
+    def ids(self, table: str = "events") -> list[int]:
+        return sorted(number for server in self.servers for number in server.ids(table))
+
+
+@pytest.fixture
+def balancer(pubhouse, cluster) -> Iterator[Balancer]:
+    """Each server has tables of its own, and a view from `events` to `copy`."""
+    for server in cluster.servers:
+        server.use_new_database("balanced")  # the embedded build's `default` has no uuids
+        server.create_dead_letter_table()
+        for table in "events", "copy":
+            server.create_table("id UInt64", table)
+        add_view(server)
+    with contextlib.closing(Balancer(cluster.servers)) as between:
+        pubhouse.settings.update(clickHouseUrl=between.url, clickHouseDatabase="balanced")
+        yield between
+        for process in pubhouse.processes:
+            process.finish()
+    for server in cluster.servers:
+        server.drop_database()
+
+
+def add_view(server: ClickHouse) -> None:
+    server.execute("CREATE MATERIALIZED VIEW copying TO copy AS SELECT id FROM events")
+
+
+WAYS = [Balancer.by_turns, Balancer.at_random, Balancer.by_connection]
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("has_inner_table", [False, True])
+def test_servers_whose_tables_stay_as_they_are_repeat_nothing(pubhouse, broker, balancer, way,
+                                                              has_inner_table):
+    for server in balancer.servers * has_inner_table:  # whose name differs from server to server
+        server.execute("CREATE MATERIALIZED VIEW own ENGINE = Log AS SELECT id FROM events")
+    way(balancer)
+    process = pubhouse.start(batchRowCount=1, schemaRefreshSeconds=1)
+    for first in range(0, 12, 3):
+        broker.publish_all(numbered(first, first + 3))
+        broker.wait_acked()
+    assert balancer.ids() == balancer.ids("copy") == list(range(12))
+    assert not process.events("sent again|no longer")
+
+
+def test_a_view_that_is_made_anew_on_one_server_gets_every_row(pubhouse, broker, balancer):
+    taker, other, _ = balancer.servers
+    process = pubhouse.start(batchRowCount=10, schemaRefreshSeconds=0)
+    balancer.choose = lambda request: other
+    broker.publish_all(numbered(10))
+    broker.wait_acked()
+
+    def without_the_view(request: Request, forward: Forward) -> Reply | None:
+        taker.execute("DROP VIEW copying")
+        reply = balancer.ways[taker].forward(request)
+        add_view(taker)
+        turns = itertools.cycle([other, other, other, taker])
+        balancer.choose = lambda request: next(turns)
+        return reply
+    balancer.inject(without_the_view, times=1)
+    broker.publish_all(numbered(10, 20))
+    broker.wait_acked()
+    assert balancer.ids("copy") == list(range(20))
+    assert process.events("made anew", level="warn")
+
+
+def test_a_look_finds_its_server_where_connections_keep_theirs(pubhouse, broker, balancer):
+    balancer.by_connection()
+    process = pubhouse.start(batchRowCount=1, insertConcurrency=6)
+    gate = balancer.hold()
+    broker.publish_all(numbered(6))
+    process.wait_until(lambda: len(gate.arrived) == 6, "six connections")
+    gate.open()
+    broker.wait_acked()
+    assert balancer.ids() == list(range(6)) and not process.events("sent again")
+    assert all(server.count() for server in balancer.servers)
+
+
+@pytest.mark.slow
+def test_only_the_batch_of_a_server_that_is_gone_is_sent_again(pubhouse, broker, balancer):
+    taker = balancer.servers[1]
+    process = pubhouse.start(batchRowCount=1)
+    balancer.inject(lambda request, _: balancer.ways[taker].forward(request), times=1)
+    first = broker.publish({"id": 0})
+    process.wait_until(taker.count, "the first row")
+    second = broker.publish({"id": 1})
+    process.wait_until(lambda: second.acked, "the ack of a later message")
+    assert not first.acked
+    broker.wait_acked()
+    once, _, again = balancer.inserts()
+    assert once.token == again.token and balancer.servers[0].ids() == [0, 1]
+    assert process.events("sent again.*server", level="warn")
+    assert sum(request.is_look for request in balancer.requests) < 300
+
+
+def test_the_replicas_of_a_shard_repeat_nothing(pubhouse, broker, cluster):
+    for replica in cluster.shards:
+        for table in "events", "copy":
+            replica.create_table("id UInt64", table)
+        add_view(replica)
+    cluster.front.create_table("id UInt64", engine="Distributed(replicas, default, events)")
+    process = pubhouse.start(batchRowCount=1, schemaRefreshSeconds=1)
+    for number in range(12):
+        broker.publish({"id": number})
+        broker.wait_acked()
+        process.signal(signal.SIGHUP)
+    ids = [number for replica in cluster.shards for number in replica.ids("copy")]
+    assert sorted(ids) == list(range(12)) and not process.events("sent again|no longer")
