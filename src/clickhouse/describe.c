@@ -8,6 +8,7 @@
 #include "fitness.h"
 #include "insert.h"
 #include "look.h"
+#include "mutations.h"
 
 #include <stdlib.h>
 
@@ -124,7 +125,7 @@ static bool has_other_definitions(const describe_job *task)
     return false;
 }
 
-static void store_result(describe_job *task)
+static suspected_rename store_result(describe_job *task)
 {
     ph_table *table = task->job.table;
     bool was_described = table->info.schema.count > 0;
@@ -145,6 +146,7 @@ static void store_result(describe_job *task)
     table->info.changes.value_losses += seen.has_narrower_shard && *table->unfit.text;
     if (was_described)
         log_token_change(table, had_token);
+    return seen.rename;
 }
 
 /* A view is changed by dropping it and making it anew, and would miss the rows in between. */
@@ -202,6 +204,14 @@ static void choose_defaults_style(describe_job *task)
 }
 
 /* ---- The columns ---- */
+
+static void on_mutations(void *context, const ph_outcome *outcome)
+{
+    describe_job *task = context;
+    if (outcome->kind == PH_DONE && outcome->server == task->server)
+        task->job.table->info.changes.value_losses--;
+    choose_defaults_style(task);
+}
 
 static ph_column_kind kind_of(ph_str word)
 {
@@ -277,8 +287,11 @@ static void on_columns(job *self, const server_reply *reply)
         finish(task, &outcome);
         return;
     }
-    store_result(task);
-    choose_defaults_style(task);
+    suspected_rename suspicion = store_result(task);
+    if (suspicion.table)
+        mutations_rule_out_rename(self->table, &suspicion, on_mutations, task);
+    else
+        choose_defaults_style(task);
 }
 
 /* DESCRIBE, because system.columns silently leaves out what the user has no grant on. */

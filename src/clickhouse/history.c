@@ -114,12 +114,13 @@ static bool would_show(const table_history *present, const table_catalog *catalo
     return false;
 }
 
-static bool was_asked_for(const table_catalog *catalog, const known_table *table)
+/* NULL if it was not asked for. */
+static const catalog_entry *entry_of(const table_catalog *catalog, const known_table *table)
 {
     const catalog_entry *each = catalog->entries;
     while (each && hash_of_entry(each) != table->entry)
         each = each->next;
-    return each != NULL;
+    return each;
 }
 
 static bool misses_table(const table_history *history, const table_catalog *catalog,
@@ -128,7 +129,7 @@ static bool misses_table(const table_history *history, const table_catalog *cata
     table_history present = history_of(catalog);
     const known_table *each = history->tables;
     while (each && (find(&present, each) || !would_show(&present, catalog, each) ||
-                    (must_be_asked_for && !was_asked_for(catalog, each))))
+                    (must_be_asked_for && !entry_of(catalog, each))))
         each = each->next;
     history_done(&present);
     return each != NULL;
@@ -178,13 +179,25 @@ static bool has_narrower_column(const ph_schema *old, const ph_schema *new)
 }
 
 /* ClickHouse confirms an INSERT that a RENAME COLUMN overtakes, and then cannot find its values. */
-static void compare(const known_table *old, const known_table *new, history_changes *seen)
+static void suspect_rename(const table_catalog *catalog, const known_table *old,
+                           const known_table *new, history_changes *seen)
+{
+    seen->counts.value_losses++;
+    if (new->is_on_shard)
+        return;
+    seen->rename = (suspected_rename){entry_of(catalog, new), .since = old->seen_at};
+    for (size_t i = 0; i < old->columns.count; i++)
+        seen->rename.columns_gone += !ph_schema_find(&new->columns, old->columns.columns[i].name);
+}
+
+static void compare(const table_catalog *catalog, const known_table *old, const known_table *new,
+                    history_changes *seen)
 {
     seen->counts.token_losses += old->sharding != new->sharding;
     if (old->uuid != new->uuid)
         seen->counts.replacements++;
     else if (ph_schema_may_hide_rename(&old->columns, &new->columns))
-        seen->counts.value_losses++;
+        suspect_rename(catalog, old, new, seen);
     seen->has_narrower_shard |=
         new->is_on_shard &&has_narrower_column(&old->columns, &new->columns);
 }
@@ -200,7 +213,7 @@ history_changes history_update(table_history *history, table_catalog *catalog)
     for (known_table *old; (old = *link);) {
         const known_table *new = find(&present, old);
         if (new)
-            compare(old, new, &seen);
+            compare(catalog, old, new, &seen);
         if (new || would_show(&present, catalog, old) || old->seen_at + SERVER_MEMORY < ph_now()) {
             *link = old->next;
             free_table(old);

@@ -14,7 +14,14 @@ typedef struct {
 } table_history;
 
 typedef struct {
+    const catalog_entry *table; /* of the server itself; NULL if there is none */
+    ph_ms since;                /* when it was last seen before */
+    size_t columns_gone;
+} suspected_rename;
+
+typedef struct {
     ph_table_changes counts;
+    suspected_rename rename; /* one of the value losses */
     bool has_narrower_shard; /* a column there no longer takes all that it did */
 } history_changes;
 

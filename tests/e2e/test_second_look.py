@@ -204,7 +204,10 @@ def test_a_rename_during_an_insert_makes_dead_letters(pubhouse, broker, proxy, c
     ["RENAME COLUMN v TO w", "MODIFY COLUMN w DEFAULT 0"],
     ["RENAME COLUMN v TO w", "ADD COLUMN v Int32"],
     ["RENAME COLUMN v TO former", "RENAME COLUMN after TO v"],
-    ["RENAME COLUMN v TO former", "RENAME COLUMN before TO v"]], ids=", ".join)
+    ["RENAME COLUMN v TO former", "RENAME COLUMN before TO v"],
+    ["DROP COLUMN before", "RENAME COLUMN after TO w"],
+    ["RENAME COLUMN before TO w", "RENAME COLUMN after TO before", "RENAME COLUMN w TO after"]],
+    ids=", ".join)
 def test_further_changes_do_not_hide_a_rename(pubhouse, broker, proxy, clickhouse, changes):
     clickhouse.create_table("id UInt64, before Int64, v Int32, after Int64")
     before_the_insert(proxy, lambda: None, lambda: [
@@ -213,6 +216,19 @@ def test_further_changes_do_not_hide_a_rename(pubhouse, broker, proxy, clickhous
     broker.publish_all(numbered(100, before=1, v=2, after=3))
     broker.wait_acked()
     assert len(clickhouse.dead_letters()) == 100
+
+
+@pytest.mark.parametrize("grants, dead_letters", [([], 100), (["SELECT ON system.mutations"], 0)])
+@pytest.mark.parametrize("change", ["DROP COLUMN last, ADD COLUMN extra Nullable(UInt8)",
+                                    "MODIFY COLUMN last Nullable(UInt8) AFTER id"])
+def test_the_list_of_mutations_rules_out_a_rename(pubhouse, broker, proxy, clickhouse, change,
+                                                  grants, dead_letters):
+    clickhouse.add_user("writer", grants=["INSERT, SHOW TABLES ON *.*", *grants])
+    clickhouse.create_table("id UInt64, spare Nullable(UInt8), last Nullable(UInt8)")
+    before_the_insert(proxy, lambda: None,
+                      lambda: clickhouse.execute(f"ALTER TABLE events {change}"))
+    move(pubhouse, broker, clickHouseUsername="writer")
+    assert (clickhouse.ids(), len(clickhouse.dead_letters())) == (ALL, dead_letters)
 
 
 def test_a_change_on_the_shards_is_seen(pubhouse, broker, proxy, clickhouse):

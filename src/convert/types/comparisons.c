@@ -40,6 +40,26 @@ static bool may_descend_from(const ph_schema *old, const ph_column *former, cons
            (strcmp(former->type, added->type) == 0 && strcmp(former->type, namesake->type) != 0);
 }
 
+/* The first of its columns from `index` on that is in `other` too. */
+static size_t next_kept(const ph_schema *own, size_t index, const ph_schema *other)
+{
+    while (index < own->count && !ph_schema_find(other, own->columns[index].name))
+        index++;
+    return index;
+}
+
+/* Columns that exchange names leave the types where they were. */
+static bool may_have_exchanged_names(const ph_schema *old, const ph_schema *new)
+{
+    for (size_t i = next_kept(old, 0, new), j = next_kept(new, 0, old);
+         i < old->count && j < new->count;
+         i = next_kept(old, i + 1, new), j = next_kept(new, j + 1, old))
+        if (strcmp(old->columns[i].name, new->columns[j].name) != 0 &&
+            strcmp(old->columns[i].type, new->columns[j].type) == 0)
+            return true;
+    return false;
+}
+
 bool ph_schema_may_hide_rename(const ph_schema *old, const ph_schema *new)
 {
     for (const ph_column *added = new->columns; added < new->columns + new->count; added++) {
@@ -49,7 +69,7 @@ bool ph_schema_may_hide_rename(const ph_schema *old, const ph_schema *new)
             if (may_descend_from(old, former, new, added))
                 return true;
     }
-    return false;
+    return may_have_exchanged_names(old, new);
 }
 
 /* ---- Types ---- */
