@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define LARGE_BLOCK (2 * PH_MIB)
+#define SMALL_BLOCK (4 * PH_KIB) /* which as a rule fits a hole */
 #define BESIDE_BUDGET (24 * PH_MIB) /* what the process usually takes, with a margin */
 
 static size_t most_resident; /* 0 unless the heap is tuned */
@@ -32,6 +33,17 @@ static bool fits_beside_heap(size_t size)
            strtoul(resident, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE) + size <= most_resident;
 }
 
+/* Freed blocks leave holes that later ones may not fit. Near the bound, their pages are returned. */
+static void make_room_for(size_t size)
+{
+    static _Thread_local size_t unchecked;
+    if (size <= SMALL_BLOCK || !most_resident || (unchecked += size) < LARGE_BLOCK)
+        return;
+    unchecked = 0;
+    if (!fits_beside_heap(size))
+        malloc_trim(0);
+}
+
 void *ph_must(void *allocated)
 {
     if (allocated)
@@ -42,6 +54,7 @@ void *ph_must(void *allocated)
 
 void *ph_alloc(size_t size)
 {
+    make_room_for(size);
     return ph_must(malloc(size ? size : 1));
 }
 
@@ -52,8 +65,7 @@ void *ph_alloc_zero(size_t count, size_t size)
 
 void *ph_resize(void *block, size_t count, size_t size)
 {
-    if (count * size >= LARGE_BLOCK && most_resident && !fits_beside_heap(count * size))
-        malloc_trim(0);
+    make_room_for(count * size);
     return ph_must(reallocarray(block, count ? count : 1, size));
 }
 

@@ -1,6 +1,7 @@
 #include "convert_queue.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 /* Work is counted in bytes, of which this many take a few hundredths of a second. */
 #define SLICE (16 * PH_MIB)
@@ -403,14 +404,18 @@ static bool has_schema_waits(const struct convert_queue *queue)
     return false;
 }
 
-/* Not if any of its rows may be stored, or if later messages of its key would come again too. */
+static bool has_stuck_messages(const struct convert_queue *queue)
+{
+    return queue->listener.has_stuck_messages(queue->listener.context);
+}
+
+/* Not if any of its rows may be stored. */
 static bool may_give_back(const struct convert_queue *queue, const struct message *message)
 {
     bool is_unconverted =
         message->record_count == 0 ||
         (message->record_count == 1 && records_state(message->records, 0) == RECORD_NEW);
-    return queue->listener.give_back && is_unconverted && message->references == 1 &&
-           !message->content.ordering_key.size;
+    return queue->listener.give_back && is_unconverted && message->references == 1;
 }
 
 static size_t size_to_give_back(const struct convert_queue *queue)
@@ -423,10 +428,24 @@ static size_t size_to_give_back(const struct convert_queue *queue)
     return size;
 }
 
-static void give_back(struct convert_queue *queue)
+static int compare_deliveries(const void *a, const void *b)
+{
+    const struct message *first = *(void *const *)a, *second = *(void *const *)b;
+    return (first->delivery > second->delivery) - (first->delivery < second->delivery);
+}
+
+/* A nack takes the later messages of its key with it. So they go in their order, and if there is a
+ * choice, the oldest stays. */
+static void give_back(struct convert_queue *queue, const struct message *in_hand)
 {
     ph_warn_counted("large messages leave each other no room; some are nacked",
                     PH_TEXT("fix", "raise maxBufferedBytes"));
+    bool has_choice = may_give_back(queue, in_hand);
+    if (has_choice)
+        set_aside(queue);
+    qsort(queue->aside.items, queue->aside.count, sizeof *queue->aside.items, compare_deliveries);
+    if (has_choice)
+        queue_move(&queue->waiting, &queue->aside, 1);
     for (size_t left = queue->aside.count; left > 0; left--) {
         struct message *message = queue_pop(&queue->aside);
         if (may_give_back(queue, message)) {
@@ -447,13 +466,14 @@ static void make_way(struct convert_queue *queue)
     const struct message *message = is_open ? queue->pass.message : queue->waiting.items[0];
     size_t others = queue->budget->used - message->charge - queue->pass.charge;
     bool is_crowded = others > ph_budget_overdraft(queue->budget);
+    bool awaits_schemas = queue->revisions.wanted_count || has_schema_waits(queue);
     if (is_crowded && queue->waiting.count > !is_open) {
         set_aside(queue);
-    } else if (is_crowded && (queue->revisions.wanted_count || has_schema_waits(queue))) {
+    } else if (is_crowded && !awaits_schemas && size_to_give_back(queue) > others / 2) {
+        give_back(queue, message);
+    } else if (is_crowded && (awaits_schemas || has_stuck_messages(queue))) {
         set_aside(queue);
         queue->aside_until = queue->clock->now + TIME_ASIDE;
-    } else if (is_crowded && size_to_give_back(queue) > others / 2) {
-        give_back(queue);
     } else {
         queue->has_last_chance = true;
     }
@@ -559,7 +579,7 @@ ph_ms convert_queue_step(struct convert_queue *queue)
 
 bool convert_queue_is_empty(const struct convert_queue *queue)
 {
-    bool is_held_up = queue->revisions.missing_count > 0;
+    bool is_held_up = queue->revisions.missing_count > 0 || has_stuck_messages(queue);
     return !queue->pass.message && !queue->waiting.count && (!queue->aside.count || is_held_up) &&
            !has_schema_waits(queue) && revisions_are_idle(&queue->revisions);
 }

@@ -21,6 +21,8 @@ struct convert_listener {
     void (*message_done)(void *context, struct message *message);
     /* Whether any rows are on their way out, which will make room in the budget. */
     bool (*has_rows_in_progress)(void *context);
+    /* Whether any wait for a destination to take their dead letter, which will make room too. */
+    bool (*has_stuck_messages)(void *context);
     /* Has the message delivered again later, and frees it. NULL if the source cannot. */
     void (*give_back)(void *context, struct message *message);
 };
@@ -50,7 +52,7 @@ struct convert_queue {
     size_t largest_need;  /* for a payload and a row, since the queue was last empty */
     size_t kept;          /* for that; charged to the budget except during the work */
     struct queue aside;   /* messages that let the others go first; each holds a reference */
-    ph_ms aside_until;    /* if those others wait for a schema */
+    ph_ms aside_until;    /* if those others wait for a schema, or are stuck */
     bool has_last_chance; /* no wait can make more room for the message in hand */
 
     /* The pass through the message that is open. */
@@ -79,5 +81,6 @@ void convert_queue_add_again(struct convert_queue *queue, struct message *messag
 /* Gives it a new slice of time. */
 void convert_queue_begin_slice(struct convert_queue *queue);
 ph_ms convert_queue_step(struct convert_queue *queue);
-/* Messages whose schema Pub/Sub does not find are left out, so that a stop does not wait. */
+/* It leaves out messages whose schema Pub/Sub does not find, and those that wait for the room of
+ * such or of stuck ones, so that a stop does not wait. */
 bool convert_queue_is_empty(const struct convert_queue *queue);

@@ -92,9 +92,13 @@ static void finish_message(void *context, struct message *message)
 static void give_back(void *context, struct message *message)
 {
     ph_pipeline *p = context;
-    p->subscription.lease(p->subscription.context, &message->ack_id, 1, 0, NULL, NULL);
-    message_set_state(message, MESSAGE_RELEASED);
-    inflight_forget(&p->inflight, message);
+    inflight_nack(&p->inflight, message);
+}
+
+static bool has_stuck_messages(void *context)
+{
+    const ph_pipeline *p = context;
+    return p->dead_letters.stuck.count > 0;
 }
 
 static bool has_rows_in_progress(void *context)
@@ -145,7 +149,7 @@ static bool init(ph_pipeline *p, const ph_pipeline_settings *settings,
         .clock = &p->clock,
         .budget = p->budget,
         .stats = &p->stats,
-        .listener = {p, finish_message, has_rows_in_progress,
+        .listener = {p, finish_message, has_rows_in_progress, has_stuck_messages,
                      p->source == SOURCE_SUBSCRIPTION ? give_back : NULL},
         .targets = p->targets.all,
         .target_count = p->targets.count,

@@ -18,6 +18,7 @@ FIELDS = " ".join(f"int32 field_{n} = {n};" for n in range(1, 5))
 PROTO = f'syntax = "proto3"; message M {{ repeated I items = 2; message I {{ {FIELDS} }} }}'
 EMPTY_ITEMS = b"\x12\x00" * 1_000_000  # 50 MB once decoded, and as much again as text in a row
 LINE = b'{"id":1,"note":"%s"}\n' % (b"x" * (MIB - 20))
+SMALL = b'{"id":1,"note":"%s"}' % (b"x" * 50_000)
 
 
 @pytest.fixture(autouse=True)
@@ -32,12 +33,17 @@ def filler(size: int) -> bytes:
     return b"\x1a" + delimited([b"x" * size])
 
 
+def skippable_frame(size: int) -> bytes:
+    """Of zstd."""
+    return b"\x50\x2a\x4d\x18" + size.to_bytes(4, "little") + bytes(size)
+
+
 def publish_to_wait(broker: Broker, revision: Revision, payloads: Iterable[bytes],
-                    encoding: str = "BINARY") -> None:
+                    encoding: str = "BINARY", ordering_key: str = "") -> None:
     """They wait until the revision's `deleted` is cleared."""
     revision.deleted = False
     for payload in payloads:
-        broker.publish(payload, revision.attributes(encoding))
+        broker.publish(payload, revision.attributes(encoding), ordering_key=ordering_key)
     revision.deleted = True
 
 
@@ -102,27 +108,53 @@ def test_the_holes_that_small_messages_leave_are_returned(pubhouse, broker, clic
     check_stored(process, 115 * 21 + 1)
 
 
-def test_stored_messages_of_a_key_that_is_held_up_leave_room(pubhouse, broker, clickhouse):
+@pytest.mark.parametrize("payload, count", [(LINE, 115), (SMALL, 2300)], ids=["large", "small"])
+def test_stored_messages_of_a_key_that_is_held_up_leave_room(pubhouse, broker, clickhouse, payload,
+                                                             count):
     clickhouse.create_table("id UInt8")
     clickhouse.create_dead_letter_table("CONSTRAINT picky CHECK raw_message != 'unwanted'")
     broker.ordered, broker.one_batch_per_key = True, False
-    broker.publish_all([b"unwanted"] + [LINE] * 115, ordering_key="a")
+    broker.publish_all([b"unwanted"] + [payload] * count, ordering_key="a")
     process = pubhouse.start(splitMessages=True)
-    wait_until(lambda: clickhouse.count() == 115)
+    wait_until(lambda: clickhouse.count() == count)
     broker.publish(zstd(LINE * 63))
     broker.wait_acked(1)
-    assert clickhouse.count() == 115 + 63
+    assert clickhouse.count() == count + 63
     assert process.memory("VmHWM") < BOUND
 
 
-def test_large_messages_that_leave_each_other_no_room_come_again(pubhouse, broker, clickhouse,
-                                                                 check_stored):
+@pytest.mark.slow
+def test_it_waits_for_the_room_of_dead_letters_that_are_refused(pubhouse, broker, clickhouse):
     clickhouse.create_table("id UInt8")
+    clickhouse.create_dead_letter_table("CONSTRAINT picky CHECK raw_message LIKE '{%'")
+    broker.publish_all([SMALL[1:]] * 2300)
+    process = pubhouse.start(splitMessages=True)
+    process.wait_received(2300)
+    process.wait_event("no destination")
+    large = broker.publish(zstd(LINE * 63))
+    process.wait_received(len(broker.messages))
+    small = broker.publish({"id": 2})
+    wait_until(lambda: small.acked, "the ack of a small message")
+    clickhouse.execute("ALTER TABLE dead_letters DROP CONSTRAINT picky")
+    wait_until(lambda: large.acked, "the ack of the large message")
+    assert clickhouse.count() == 64
+    assert process.memory("VmHWM") < BOUND
+
+
+@pytest.mark.parametrize("delivery, others", [
+    ("plain", "large"), ("ordered", "large"), ("ordered exactly once", "large"),
+    ("ordered", "small")])
+def test_messages_that_leave_each_other_no_room(pubhouse, broker, clickhouse, check_stored,
+                                                delivery, others):
+    clickhouse.create_table("id UInt8")
+    broker.ordered, broker.exactly_once = "ordered" in delivery, "once" in delivery
+    broker.one_batch_per_key = False
     late = broker.schemas.add_protobuf('syntax = "proto3"; message M { uint32 id = 1; }')
-    skippable_frame = b"\x50\x2a\x4d\x18" + (9 * MIB).to_bytes(4, "little") + bytes(9 * MIB)
-    publish_to_wait(broker, late, [zstd(LINE * 63) + skippable_frame] * 12, "JSON")
+    large, small = zstd(LINE * 63) + skippable_frame(9 * MIB), zstd(b"{}") + skippable_frame(50_000)
+    payloads = [large] * 12 if others == "large" else [large] + [small] * 2100
+    publish_to_wait(broker, late, payloads, "JSON", ordering_key="a" * broker.ordered)
     process = pubhouse.start(payloadFormat="protobuf", payloadCompression="zstd",
                              splitMessages=True)
-    process.wait_received(12)
+    process.wait_received(len(payloads))
     late.deleted = False
-    check_stored(process, 12 * 63, most_nacks=1)
+    check_stored(process, 12 * 63 if others == "large" else 63 + 2100, most_nacks=1)

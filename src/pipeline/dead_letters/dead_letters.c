@@ -270,7 +270,7 @@ bool dead_letters_init(struct dead_letters *letters, const ph_subscription_setti
         sink_group_init(&letters->groups[i], pool->limit, MOST_CONCURRENCY, around);
     letters->room = (struct room){.overdraft = 2 * room_overdraft_for_rows(around->budget),
                                   .most = SIZE_MAX / 2};
-    letters->stuck = (struct stuck){.inflight = letters->inflight, .port = settings->port};
+    letters->stuck = (struct stuck){.inflight = letters->inflight};
     if (settings->dead_letter_topic) {
         struct sink_settings sink = sink_settings_of(settings->dead_letter_topic, writes,
                                                      (struct row_listener){letters, on_topic_rows});

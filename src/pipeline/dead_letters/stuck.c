@@ -60,10 +60,8 @@ static void nack_emptied(struct stuck *stuck)
 {
     while (stuck->emptied.count) {
         struct message *message = queue_pop(&stuck->emptied);
-        stuck->port.lease(stuck->port.context, &message->ack_id, 1, 0, NULL, NULL);
-        message_set_state(message, MESSAGE_RELEASED);
         stuck_remove(stuck, message);
-        inflight_forget(stuck->inflight, message);
+        inflight_nack(stuck->inflight, message);
     }
 }
 

@@ -9,10 +9,9 @@
 #include "inflight/inflight.h"
 #include "stall.h"
 
-/* Set the first two members, and leave the rest zero. */
+/* Set the first member, and leave the rest zero. */
 struct stuck {
     struct inflight *inflight;
-    ph_subscription_port port;
 
     size_t count; /* with those that are being tried again */
     ph_ms since;

@@ -192,6 +192,16 @@ void inflight_forget(struct inflight *inflight, struct message *message)
     ack_in_order(inflight, newer);
 }
 
+void inflight_nack(struct inflight *inflight, struct message *message)
+{
+    const ph_subscription_port *port = &inflight->leases.settings.port;
+    port->lease(port->context, &message->ack_id, 1, 0, NULL, NULL);
+    message_records(message, inflight->budget);
+    message_drop_payload(message, inflight->budget);
+    message_set_state(message, MESSAGE_RELEASED);
+    inflight_forget(inflight, message);
+}
+
 /* Lets the messages of a key go on, from its oldest up to one that is still to come again. */
 static void stop_waiting(struct inflight *inflight, struct message *oldest)
 {
@@ -238,11 +248,10 @@ static const char *selection_of(const struct message *message)
 }
 
 /* Ids are unique within a topic. But a dead-letter table may have been fed by several topics, and
- * may list different records of one message. A stuck or stored one may have dropped its payload. */
+ * may list different records of one message. */
 static bool is_same(const struct message *known, const struct message *arrival)
 {
-    bool may_be_empty = known->was_stuck || known->state == MESSAGE_STORED;
-    return (may_be_empty || ph_str_equal(known->content.data, arrival->content.data)) &&
+    return (known->has_dropped_payload || ph_str_equal(known->content.data, arrival->content.data)) &&
            strcmp(selection_of(known), selection_of(arrival)) == 0 &&
            known->must_resend == arrival->must_resend;
 }
@@ -282,14 +291,19 @@ static struct message *merge_redelivery(struct inflight *inflight, struct messag
     return is_reopened ? known : NULL;
 }
 
+/* It was released as a dead letter, or without its payload. */
+static bool must_start_again(const struct message *known)
+{
+    return message_is_placeholder(known) && (known->has_dropped_payload || known->records->overall);
+}
+
 struct admission inflight_add(struct inflight *inflight, struct message *arrival)
 {
     ph_str id = arrival->content.id;
     struct message *known = id.size ? index_put(&inflight->by_id, id, arrival) : NULL;
     if (known && !is_same(known, arrival))
         known = NULL;
-    /* One that was released as a dead letter starts again, since it may have lost its payload. */
-    if (known && !(message_is_placeholder(known) && known->records->overall))
+    if (known && !must_start_again(known))
         return (struct admission){.to_convert = merge_redelivery(inflight, known, arrival)};
 
     arrival->received_at = inflight->clock->now;

@@ -60,6 +60,8 @@ void inflight_ack(struct inflight *inflight, struct message *message);
 /* Frees a released message, unless its ordering key has to wait for it. Pub/Sub delivers it again
  * when its lease ends. */
 void inflight_forget(struct inflight *inflight, struct message *message);
+/* Releases it, and has it delivered again at once. */
+void inflight_nack(struct inflight *inflight, struct message *message);
 /* Renews leases, and stops waiting for messages that have not come again. */
 ph_ms inflight_step(struct inflight *inflight);
 /* Fetches into the cache what inflight_ack() will touch, some time after message_prefetch(). */

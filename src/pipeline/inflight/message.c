@@ -10,7 +10,9 @@ enum {
     BOOKKEEPING_SIZE = 64,
     WIRE_FRAMING_SIZE = 32,
     USUAL_ID_SIZE = 32,
-    LARGE_PAYLOAD = 64 * 1024, /* it gets a block of its own */
+    /* Such a payload gets a block of its own. A stored message may have to wait for its key. */
+    LARGE_PAYLOAD = 64 * 1024,
+    LARGE_PAYLOAD_WITH_KEY = 1024,
     MOST_OLD_ACK_IDS = 64,     /* a delivery beyond these just comes again */
 };
 
@@ -54,7 +56,7 @@ struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
     const ph_message *from = &delivery->message;
     size_t texts = text_size(delivery);
     size_t size = sizeof(struct message) + from->attribute_count * sizeof(ph_attribute) + texts;
-    bool large = from->data.size >= LARGE_PAYLOAD;
+    bool large = from->data.size >= (from->ordering_key.size ? LARGE_PAYLOAD_WITH_KEY : LARGE_PAYLOAD);
     struct message *message = ph_alloc(large ? size - from->data.size : size);
     ph_attribute *attributes = (ph_attribute *)(message + 1);
     char *tail = (char *)(attributes + from->attribute_count);
@@ -178,6 +180,7 @@ void message_drop_payload(struct message *message, ph_budget *budget)
     free((void *)message->content.data.data);
     message->content.data = (ph_str){0};
     message->content.is_padded = message->owns_payload = false;
+    message->has_dropped_payload = true;
 }
 
 void message_prefetch(const struct message *message)

@@ -48,6 +48,7 @@ struct message {
     bool must_resend : 1;  /* in a replay: each of its rows, even if a lookup finds it */
     bool is_replayed : 1;  /* so each of its ack ids is a dead letter that awaits an answer */
     bool owns_payload : 1; /* as a block apart, rather than in the tail of this one */
+    bool has_dropped_payload : 1;
     bool owns_ack_id : 1;
 
     /* Kept by leases.c. */
