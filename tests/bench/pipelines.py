@@ -1,10 +1,13 @@
 """The parts that measure `pubhouse run` on good messages. The docstring of each is its heading."""
 
 import gzip
+import ssl
 import statistics
 import time
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from support.pubhouse import Pubhouse
 from support.subscription import Message
@@ -20,6 +23,7 @@ IDLE_SECONDS = 20  # two rounds of keep-alives
 CALM_SECONDS = 12  # after which the heap has been trimmed
 LINES = 100
 ROUTES = 20
+TABLES = 100
 PLAIN = {"batchRowCount": 10_000, "windowSeconds": 1, "insertCompression": "none"}
 
 
@@ -172,14 +176,14 @@ def idle(rig: Rig) -> Report:
 
 # ---- Kinds of message ----
 
-def move_routed(rig: Rig, events: list[Message]) -> Cost:
-    """The field `quantity` spreads the events evenly, so that half the routes are tried."""
-    routes = [{"when": {"/quantity": n}, "table": f"routed_{n}"} for n in range(ROUTES)]
+def move_routed(rig: Rig, events: list[Message], field: str, count: int, **settings: Any) -> Cost:
+    """The field spreads the events evenly over `count` tables, so that half the routes are tried."""
+    routes = [{"when": {field: n}, "table": f"routed_{n}"} for n in range(count)]
     for route in routes:
         rig.new_table(name=str(route["table"]))
     rig.clickhouse.create_table(workload.EVENT_COLUMNS,
                                 engine="Merge(currentDatabase(), '^routed_')")
-    with rig.running(rig.pubhouse, clickHouseTable=None, routes=routes, **PLAIN) as process:
+    with rig.running(rig.pubhouse, clickHouseTable=None, routes=routes, **settings) as process:
         return rig.drain(process, events)
 
 
@@ -194,7 +198,8 @@ def messages(rig: Rig) -> Report:
     costs = rig.medians({
         single: partial(move, rig.pubhouse, events),
         "reference": partial(move, rig.runner(programs.reference()), events),
-        f"One event, with {ROUTES} routes to as many tables": partial(move_routed, rig, events),
+        f"One event, with {ROUTES} routes to as many tables": partial(
+            move_routed, rig, events, "/quantity", ROUTES, **PLAIN),
         "One event, for 15 of a table's 150 columns": partial(
             move, rig.pubhouse, events[:len(events) // 4], table_columns=wide),
         f"{LINES} events as JSON lines": partial(split, rig.prepare(batches)),
@@ -205,4 +210,22 @@ def messages(rig: Rig) -> Report:
     for name, cost in costs.items():
         report.add(name, micros(cost.cpu), f"{cost.cpu / costs[single].cpu:.2f}",
                    mebibytes(cost.peak))
+    return report
+
+
+def tables(rig: Rig) -> Report:
+    """How fast are 100 tables filled over HTTPS?"""
+    events = rig.prepare(b'{"to":%d,%s' % (number % TABLES, event[1:])
+                         for number, event in enumerate(payloads("events", rig.scaled(BACKLOG))))
+    move = partial(move_routed, rig, events, "/to", TABLES, unknownFields="ignore")
+    costs = rig.medians({"HTTP": move})
+    rig.use_tls()
+    roots = rig.pubhouse.folder / "roots.pem"
+    roots.write_text(Path(ssl.get_default_verify_paths().cafile).read_text()
+                     + rig.pubhouse.settings.pop("clickHouseCaFile").read_text())
+    rig.pubhouse.env["SSL_CERT_FILE"] = roots
+    costs |= rig.medians({"HTTPS": move})
+    report = Report(["", "Messages a second", "CPU a message", "Peak memory"])
+    for name, cost in costs.items():
+        report.add(name, thousands(cost.rate), micros(cost.cpu), mebibytes(cost.peak))
     return report
