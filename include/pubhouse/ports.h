@@ -17,7 +17,7 @@ typedef struct {
     void *context;
     void (*describe)(void *context, ph_described_fn *done, void *caller);
     /* PH_DONE if all is as it was last described, or PH_TABLE_CHANGED. It costs far less.
-     * `hangs_up` has its connection closed afterwards, so that the next can reach another server. */
+     * `hangs_up` closes its connection afterwards, so that the next can reach another server. */
     void (*look)(void *context, bool hangs_up, ph_outcome_fn *done, void *caller);
     void (*insert)(void *context, const ph_insert *insert, ph_outcome_fn *done, void *caller);
     void (*look_up)(void *context, const ph_lookup *lookup, ph_outcome_fn *done, void *caller);

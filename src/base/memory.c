@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #define LARGE_BLOCK (2 * PH_MIB)
-#define SMALL_BLOCK (4 * PH_KIB) /* which as a rule fits a hole */
+#define SMALL_BLOCK (4 * PH_KIB)    /* which as a rule fits a hole */
 #define BESIDE_BUDGET (24 * PH_MIB) /* what the process usually takes, with a margin */
 
 static size_t most_resident; /* 0 unless the heap is tuned */
@@ -33,7 +33,7 @@ static bool fits_beside_heap(size_t size)
            strtoul(resident, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE) + size <= most_resident;
 }
 
-/* Freed blocks leave holes that later ones may not fit. Near the bound, their pages are returned. */
+/* Freed blocks leave holes that later ones may not fit. Near the bound, those are returned. */
 static void make_room_for(size_t size)
 {
     static _Thread_local size_t unchecked;

@@ -161,8 +161,8 @@ const catalog_entry *catalog_target(table_catalog *catalog, const char *cluster,
     ddl_target to = {0};
     const catalog_entry *target = NULL;
     if (read_target(cluster, table, &to))
-        target = get(catalog, ph_buf_text(&to.cluster), ph_buf_str(&to.database),
-                     ph_buf_str(&to.name));
+        target =
+            get(catalog, ph_buf_text(&to.cluster), ph_buf_str(&to.database), ph_buf_str(&to.name));
     ddl_target_done(&to);
     return target;
 }
@@ -173,8 +173,8 @@ const catalog_entry *catalog_find_target(const table_catalog *catalog, const cha
     ddl_target to = {0};
     const catalog_entry *target = NULL;
     if (read_target(cluster, table, &to))
-        target = find(catalog, ph_buf_text(&to.cluster), ph_buf_str(&to.database),
-                      ph_buf_str(&to.name));
+        target =
+            find(catalog, ph_buf_text(&to.cluster), ph_buf_str(&to.database), ph_buf_str(&to.name));
     ddl_target_done(&to);
     return target;
 }

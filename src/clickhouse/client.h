@@ -37,7 +37,7 @@ static inline ph_ms client_timeout(const ph_clickhouse *client)
     return client->settings.timeout_seconds * PH_SECOND;
 }
 
-/* Whether the settings FOR_LONG_QUERY take effect. In a SETTINGS clause they would come too late. */
+/* Whether the settings FOR_LONG_QUERY take effect. In a SETTINGS clause they come too late. */
 static inline bool client_takes_long_queries(const ph_clickhouse *client)
 {
     return !client->server.drops_parameters &&

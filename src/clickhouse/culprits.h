@@ -4,6 +4,5 @@
 #include "table.h"
 
 /* Adds the view, constraint, function and columns that `error` names, as in ", view totals,
- * constraint positive". All that it adds is from the table's definitions, and nothing from `error`.
- */
+ * constraint positive". It copies only from the table's definitions, never from `error`. */
 void add_culprits(ph_buf *out, const ph_table *table, int code, ph_str error);

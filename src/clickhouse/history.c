@@ -101,8 +101,7 @@ static const known_table *find(const table_history *history, const known_table *
     return each;
 }
 
-/* Whether `present`, the history of `catalog` alone, would have the table if it were still there.
- */
+/* Whether `present`, the history of `catalog` alone, would have the table if it still existed. */
 static bool would_show(const table_history *present, const table_catalog *catalog,
                        const known_table *table)
 {

@@ -1,5 +1,5 @@
-/* A definition does not tell a rename from a DROP and an ADD, or from a move. system.mutations does,
- * if the user may read it. */
+/* A definition does not tell a rename from a DROP and an ADD, or from a move. system.mutations
+ * does, if the user may read it. */
 #pragma once
 
 #include "table.h"

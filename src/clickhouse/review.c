@@ -133,9 +133,9 @@ static void review_hidden_views(review *r)
         return;
     fix_hidden_table(r, each->database);
     review_report(r, PH_LOG_WARN,
-                  "the user cannot see %s, so pubhouse cannot tell which grants its views need, and"
-                  " a row that one throws on takes its batch with it",
-                  each->name);
+                  "the user cannot see %s.%s, so pubhouse cannot tell which grants its views need,"
+                  " and a row that one throws on takes its batch with it",
+                  each->database, each->name);
 }
 
 static void fix_token_risk(review *r)

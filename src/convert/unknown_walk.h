@@ -28,8 +28,7 @@ typedef bool ph_unknown_visitor(void *context, const ph_unknown_field *field);
  * first. */
 bool ph_unknown_visit(ph_converter *converter, ph_unknown_visitor *visitor, void *context);
 
-/* Makes `converter->made` the record less all that is known. False if that would not fit the row.
- */
+/* Makes `converter->made` the record less all that is known. False if it would not fit the row. */
 PH_MUST_CHECK bool ph_unknown_collect(ph_converter *converter);
 
 /* The record's place in the envelope's tree, if pointers into the envelope lead to it; or NULL. */

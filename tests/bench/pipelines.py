@@ -177,7 +177,7 @@ def idle(rig: Rig) -> Report:
 # ---- Kinds of message ----
 
 def move_routed(rig: Rig, events: list[Message], field: str, count: int, **settings: Any) -> Cost:
-    """The field spreads the events evenly over `count` tables, so that half the routes are tried."""
+    """The field spreads the events evenly over the tables, so half the routes are tried."""
     routes = [{"when": {field: n}, "table": f"routed_{n}"} for n in range(count)]
     for route in routes:
         rig.new_table(name=str(route["table"]))

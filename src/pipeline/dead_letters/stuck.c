@@ -27,7 +27,7 @@ static void add_new(struct stuck *stuck, struct message *message)
 /* If some of its records are stored, delivering it again would repeat them. */
 static bool must_give_up_payload(const struct stuck *stuck, const struct message *message)
 {
-    return message->owns_payload && !message->records->failed_list &&
+    return message->content.data.size >= LARGE_PAYLOAD && !message->records->failed_list &&
            stuck->kept_bytes + message->charge > stuck->inflight->budget->limit / 4;
 }
 

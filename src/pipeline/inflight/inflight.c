@@ -251,7 +251,8 @@ static const char *selection_of(const struct message *message)
  * may list different records of one message. */
 static bool is_same(const struct message *known, const struct message *arrival)
 {
-    return (known->has_dropped_payload || ph_str_equal(known->content.data, arrival->content.data)) &&
+    return (known->has_dropped_payload ||
+            ph_str_equal(known->content.data, arrival->content.data)) &&
            strcmp(selection_of(known), selection_of(arrival)) == 0 &&
            known->must_resend == arrival->must_resend;
 }

@@ -10,10 +10,7 @@ enum {
     BOOKKEEPING_SIZE = 64,
     WIRE_FRAMING_SIZE = 32,
     USUAL_ID_SIZE = 32,
-    /* Such a payload gets a block of its own. A stored message may have to wait for its key. */
-    LARGE_PAYLOAD = 64 * 1024,
-    LARGE_PAYLOAD_WITH_KEY = 1024,
-    MOST_OLD_ACK_IDS = 64,     /* a delivery beyond these just comes again */
+    MOST_OLD_ACK_IDS = 64, /* a delivery beyond these just comes again */
 };
 
 static ph_str copy_to(char **tail, ph_str text)
@@ -51,13 +48,14 @@ static char *take_payload(const ph_delivery *delivery)
     return block;
 }
 
+/* A stored message may have to wait for its key, and can drop a payload that is apart. */
 struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
 {
     const ph_message *from = &delivery->message;
     size_t texts = text_size(delivery);
     size_t size = sizeof(struct message) + from->attribute_count * sizeof(ph_attribute) + texts;
-    bool large = from->data.size >= (from->ordering_key.size ? LARGE_PAYLOAD_WITH_KEY : LARGE_PAYLOAD);
-    struct message *message = ph_alloc(large ? size - from->data.size : size);
+    bool is_apart = from->data.size >= (from->ordering_key.size ? PH_KIB : LARGE_PAYLOAD);
+    struct message *message = ph_alloc(is_apart ? size - from->data.size : size);
     ph_attribute *attributes = (ph_attribute *)(message + 1);
     char *tail = (char *)(attributes + from->attribute_count);
 
@@ -66,7 +64,7 @@ struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
         .charge = (uint32_t)(size + BOOKKEEPING_SIZE),
         .wire_size = (uint32_t)(texts + WIRE_FRAMING_SIZE),
         .stream = (uint8_t)delivery->stream,
-        .owns_payload = large,
+        .owns_payload = is_apart,
     };
     message->content.id = copy_to(&tail, from->id);
     message->ack_id = copy_to(&tail, delivery->ack_id);
@@ -76,8 +74,9 @@ struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
         attributes[i].name = copy_to(&tail, from->attributes[i].name);
         attributes[i].value = copy_to(&tail, from->attributes[i].value);
     }
-    message->content.data.data = large ? take_payload(delivery) : copy_to(&tail, from->data).data;
-    message->content.is_padded = large;
+    message->content.data.data =
+        is_apart ? take_payload(delivery) : copy_to(&tail, from->data).data;
+    message->content.is_padded = is_apart;
     budget->used += message->charge;
     return message;
 }

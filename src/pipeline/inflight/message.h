@@ -5,6 +5,8 @@
 #include "pubhouse/message.h"
 #include "records.h"
 
+#define LARGE_PAYLOAD (64 * PH_KIB) /* it gets a block of its own */
+
 enum message_state {
     MESSAGE_OPEN,          /* its records are being converted and stored */
     MESSAGE_DEAD_LETTER,   /* some failed, and no destination has stored the dead letter yet */

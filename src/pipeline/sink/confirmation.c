@@ -60,9 +60,10 @@ static void prepare_to_resend(const struct sink_context *context, struct batch *
     const struct destination *destination = context->destination;
     for (size_t i = 0; i < batch->rows.count; i++)
         row_at(&batch->rows, i)->must_resend |= destination->table.info.has_views;
-    ph_warn_counted("a table or view may have missed an INSERT, which is sent again; rows may repeat",
-                    PH_TEXT("table", destination->name), PH_INT("rows", batch->rows.count),
-                    PH_TEXT("reason", reason));
+    ph_warn_counted(
+        "a table or view may have missed an INSERT, which is sent again; rows may repeat",
+        PH_TEXT("table", destination->name), PH_INT("rows", batch->rows.count),
+        PH_TEXT("reason", reason));
 }
 
 bool confirmation_review(const struct sink_context *context, struct batch *batch)

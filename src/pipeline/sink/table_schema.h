@@ -50,8 +50,7 @@ struct table_schema {
     unsigned failures; /* in a row */
     ph_ms failing_since;
 
-    /* A reading counts as a look too. They are numbered from 1, in the order in which they begin.
-     */
+    /* A reading counts as a look too. They are numbered from 1, as they begin. */
     struct {
         uint64_t begun, wanted, confirmed;
         ph_ms begun_at, wanted_at, confirmed_at;
