@@ -39,7 +39,8 @@ PH_MUST_CHECK bool ph_schema_parse(ph_schema *schema, const char *structure, ph_
 void ph_schema_done(ph_schema *schema);
 /* Whether `column` of `new`, whose name `old` lacks, looks like one of `old` under another name. */
 bool ph_schema_may_be_renamed(const ph_schema *old, const ph_schema *new, const ph_column *column);
-/* Whether any number of ALTERs between the two may have included a rename. */
+size_t ph_schema_count_gone(const ph_schema *old, const ph_schema *new); /* by their names */
+/* Whether the two suggest that the ALTERs between them have included a rename. */
 bool ph_schema_may_hide_rename(const ph_schema *old, const ph_schema *new);
 
 /* Whether ClickHouse keeps every value of the type `from` as it is when it casts it to `to`. */

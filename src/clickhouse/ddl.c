@@ -84,6 +84,11 @@ static bool is_name(const scanner *s)
     return s->kind == WORD || s->kind == QUOTED_NAME;
 }
 
+static int depth_change(const scanner *s)
+{
+    return (s->kind == '(' || s->kind == '[') - (s->kind == ')' || s->kind == ']');
+}
+
 /* Takes the next token, which is a name or a literal. */
 static bool take(scanner *s, ph_buf *out)
 {
@@ -161,7 +166,7 @@ ph_schema ddl_columns(ph_str create)
     while (next(&s) && s.kind != '(')
         continue;
     const char *start = s.at;
-    for (int depth = 1; next(&s) && (depth += (s.kind == '(') - (s.kind == ')')) > 0;)
+    for (int depth = 1; next(&s) && (depth += depth_change(&s)) > 0;)
         continue;
     char *list = ph_str_copy((ph_str){start, (size_t)(s.start - start)});
     ph_schema columns = {0};
@@ -182,7 +187,7 @@ static ph_str take_item(scanner *s)
     for (int depth = 0; next(s);) {
         if (depth == 0 && (s->kind == ',' || s->kind == ')'))
             return (ph_str){start, (size_t)(s->at - 1 - start)};
-        depth += (s->kind == '(' || s->kind == '[') - (s->kind == ')' || s->kind == ']');
+        depth += depth_change(s);
     }
     return PH_STR("");
 }
@@ -211,46 +216,83 @@ ddl_constraint ddl_check_constraint(ph_str create, size_t index)
 
 static bool ends_key(const scanner *s)
 {
-    static const char *const words[] = {"PRIMARY", "ORDER", "SAMPLE", "TTL", "SETTINGS", "TYPE"};
+    static const char *const words[] = {"PRIMARY", "ORDER", "SAMPLE", "TTL",   "SETTINGS",  "TYPE",
+                                        "DELETE",  "WHERE", "TO",     "GROUP", "RECOMPRESS"};
     for (size_t i = 0; i < PH_COUNT(words); i++)
         if (is_word(s, words[i]))
             return true;
-    return s->kind == END;
+    return s->kind == END || s->kind == ',' || s->kind == ')';
 }
 
 /* Adds the expression that begins at the next token, without the directions of a sorting key. */
 static void add_key(ph_buf *out, scanner *s)
 {
     ph_buf_add_str(out, PH_STR(","));
-    for (const char *rest = s->at; next(s) && !ends_key(s); rest = s->at)
+    int depth = 0;
+    for (const char *rest = s->at; next(s) && (depth > 0 || !ends_key(s)); rest = s->at) {
+        depth += depth_change(s);
         if (!is_word(s, "ASC") && !is_word(s, "DESC"))
             ph_buf_add(out, rest, (size_t)(s->at - rest));
+    }
+}
+
+/* A GROUP BY has commas of its own, so what follows one is left out. */
+static void add_ttls(ph_buf *out, scanner *s)
+{
+    do {
+        add_key(out, s);
+        for (int depth = 0; s->kind && (depth > 0 || s->kind != ','); next(s)) {
+            if (is_word(s, "GROUP") || is_word(s, "SETTINGS"))
+                return;
+            depth += depth_change(s);
+        }
+    } while (s->kind);
 }
 
 void ddl_add_keys(ph_buf *out, ph_str create, ph_str engine)
 {
     scanner s = scan(create);
-    for (char before = 0; next(&s); before = s.kind)
-        if (before == ',' && is_word(&s, "INDEX") && next(&s))
+    for (char before = 0; next(&s) && !is_word(&s, "ENGINE"); before = s.kind)
+        if (is_word(&s, "TTL") || (before == ',' && is_word(&s, "INDEX") && next(&s)))
             add_key(out, &s);
     ph_buf_done(&s.text);
 
     s = scan(engine);
-    while (next(&s) && !is_word(&s, "TTL"))
+    while (!is_word(&s, "TTL") && next(&s))
         while ((is_word(&s, "PARTITION") || is_word(&s, "ORDER")) && next(&s))
             add_key(out, &s);
+    if (s.kind)
+        add_ttls(out, &s);
     ph_buf_done(&s.text);
 }
 
-/* A replicated engine's path and name come before it, as literals. */
-ph_str ddl_sign_column(ph_str engine)
+ddl_projection ddl_grouping_projection(ph_str create, size_t index)
+{
+    scanner s = scan(create);
+    ddl_projection found = {0};
+    for (char before = 0; !found.select.size && next(&s); before = s.kind) {
+        if (before != ',' || !is_word(&s, "PROJECTION") || !next(&s) || next(&s) != '(')
+            continue;
+        const char *start = s.at, *grouping = NULL;
+        for (int depth = 1; next(&s) && (depth += depth_change(&s)) > 0;)
+            grouping = is_word(&s, "GROUP") ? s.start : grouping;
+        if (grouping && index-- == 0)
+            found = (ddl_projection){{start, (size_t)(grouping - start)},
+                                     {grouping, (size_t)(s.start - grouping)}};
+    }
+    ph_buf_done(&s.text);
+    return found;
+}
+
+/* A replicated engine's path and name come first, as literals. */
+ph_str ddl_engine_column(ph_str engine, const char *family, unsigned index)
 {
     scanner s = scan(engine);
-    bool collapses = next(&s) && strstr(s.text.data, "Collapsing");
-    while (collapses && next(&s) && !is_name(&s))
-        continue;
+    bool has_more = next(&s) && strstr(s.text.data, family) && next(&s) == '(';
+    for (unsigned names = 0; has_more && names <= index; names += is_name(&s))
+        has_more = next(&s) && s.kind != ')';
     ph_buf_done(&s.text);
-    return collapses ? (ph_str){s.start, (size_t)(s.at - s.start)} : PH_STR("");
+    return has_more ? (ph_str){s.start, (size_t)(s.at - s.start)} : PH_STR("");
 }
 
 /* ---- Values that vary ---- */
@@ -396,7 +438,7 @@ void ddl_add_mentioned_names(ph_str sql, ph_buf *names)
     bool is_create = next(&s) && is_word(&s, "CREATE");
     int depth = 0;
     for (char before = s.kind; next(&s); before = s.kind) {
-        depth += (s.kind == '(') - (s.kind == ')');
+        depth += depth_change(&s);
         bool begins_item = depth == 1 && (before == '(' || before == ',');
         if (!is_name(&s) || (is_create && begins_item))
             continue;
@@ -411,17 +453,27 @@ bool ddl_uses_unnamed_columns(ph_str query)
 {
     scanner s = scan(query);
     bool has_star = false, computes_with_all = false, depends_on_width = false;
-    int depth = 0;
-    for (bool begins_item = false; next(&s);) {
-        depth += (s.kind == '(') - (s.kind == ')');
+    uint64_t in_source = 1; /* a bit for each open bracket: it holds a query that another reads */
+    for (bool begins_item = false, begins_source = false; next(&s);) {
+        if (depth_change(&s))
+            in_source = depth_change(&s) > 0 ? in_source << 1 | begins_source : in_source >> 1;
         bool is_star = s.kind == '*' && begins_item;
         has_star |= is_star;
-        computes_with_all |= (is_star && depth > 0) || is_word(&s, "COLUMNS");
+        computes_with_all |= (is_star && !(in_source & 1)) || is_word(&s, "COLUMNS");
         depends_on_width |= is_word(&s, "APPLY") || is_word(&s, "UNION") || is_word(&s, "DISTINCT");
         begins_item = strchr("(,.", s.kind) || is_word(&s, "SELECT") || is_word(&s, "DISTINCT");
+        begins_source = is_word(&s, "FROM") || is_word(&s, "JOIN") || is_word(&s, "AS");
     }
     ph_buf_done(&s.text);
     return computes_with_all || (has_star && depends_on_width);
+}
+
+bool ddl_is_literal(ph_str expression)
+{
+    scanner s = scan(expression);
+    bool is_literal = (next(&s) == LITERAL || isdigit((unsigned char)*s.text.data)) && !next(&s);
+    ph_buf_done(&s.text);
+    return is_literal;
 }
 
 static bool is_named(const scanner *s, ph_str name)

@@ -30,10 +30,18 @@ typedef struct {
 
 /* A CHECK constraint of a CREATE TABLE, counted from 0. */
 ddl_constraint ddl_check_constraint(ph_str create, size_t index);
-/* Adds the expressions of a table's partition key, sorting key and indexes, each after a comma. */
+/* Adds the expressions of a table's keys, indexes and TTLs, each after a comma. */
 void ddl_add_keys(ph_buf *out, ph_str create, ph_str engine);
-/* The column that a collapsing engine takes for the sign, as SQL. Empty for other engines. */
-ph_str ddl_sign_column(ph_str engine);
+/* A column among the arguments of an engine of that family, as SQL; empty if there is none. */
+ph_str ddl_engine_column(ph_str engine, const char *family, unsigned index);
+
+typedef struct {
+    ph_str select; /* empty if there is no such projection */
+    ph_str group_by;
+} ddl_projection;
+
+/* One that has a GROUP BY, counted from 0. */
+ddl_projection ddl_grouping_projection(ph_str create, size_t index);
 
 /* A list of names has each of them once, terminated. */
 bool names_have(const ph_buf *names, const char *name);
@@ -57,5 +65,6 @@ void ddl_add_dictionaries(ph_str query, ph_buf *names);
 void ddl_add_mentioned_names(ph_str sql, ph_buf *names);
 /* Whether a query can do more with a column that it does not name than pass it on. */
 bool ddl_uses_unnamed_columns(ph_str query);
+bool ddl_is_literal(ph_str expression); /* a string, or a whole number */
 /* Adds `query` to `out`, with the SELECT `rows` in the place of a table. */
 void ddl_replace_table(ph_buf *out, ph_str query, ph_str database, ph_str name, const char *rows);

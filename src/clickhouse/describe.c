@@ -125,7 +125,7 @@ static bool has_other_definitions(const describe_job *task)
     return false;
 }
 
-static suspected_rename store_result(describe_job *task)
+static altered_tables store_result(describe_job *task)
 {
     ph_table *table = task->job.table;
     bool was_described = table->info.schema.count > 0;
@@ -146,14 +146,16 @@ static suspected_rename store_result(describe_job *task)
     table->info.changes.value_losses += seen.has_narrower_shard && *table->unfit.text;
     if (was_described)
         log_token_change(table, had_token);
-    return seen.rename;
+    return seen.altered;
 }
 
 /* A view is changed by dropping it and making it anew, and would miss the rows in between. */
 static bool must_wait_for_view(const describe_job *task)
 {
     ph_table *table = task->job.table;
+    history_meet(&table->history, &task->catalog);
     if (history_misses_table(&table->history, &task->catalog)) {
+        table->changed_server = task->server;
         look_wait_for_view(table);
     } else if (table->waits_for_view_until) {
         table->info.changes.replacements++; /* it is back */
@@ -205,11 +207,10 @@ static void choose_defaults_style(describe_job *task)
 
 /* ---- The columns ---- */
 
-static void on_mutations(void *context, const ph_outcome *outcome)
+static void on_mutations(void *context, bool is_renamed)
 {
     describe_job *task = context;
-    if (outcome->kind == PH_DONE && outcome->server == task->server)
-        task->job.table->info.changes.value_losses--;
+    task->job.table->info.changes.value_losses += is_renamed;
     choose_defaults_style(task);
 }
 
@@ -287,11 +288,12 @@ static void on_columns(job *self, const server_reply *reply)
         finish(task, &outcome);
         return;
     }
-    suspected_rename suspicion = store_result(task);
-    if (suspicion.table)
-        mutations_rule_out_rename(self->table, &suspicion, on_mutations, task);
+    altered_tables altered = store_result(task);
+    if (altered.count)
+        mutations_find_rename(self->table, &altered, task->server, on_mutations, task);
     else
         choose_defaults_style(task);
+    free((void *)altered.tables);
 }
 
 /* DESCRIBE, because system.columns silently leaves out what the user has no grant on. */

@@ -18,6 +18,8 @@ struct known_table {
     uint64_t sharding; /* the engine of a Distributed table; else 0 */
     ph_schema columns; /* of a table that has parts; else none */
     bool is_on_shard;
+    bool is_view;
+    bool is_presumed; /* another server had it; only the names are known */
     ph_ms seen_at;
 };
 
@@ -74,6 +76,7 @@ static known_table *table_of(const catalog_entry *entry, const table_instance *i
         .sharding = has_engine(definition, "Distributed") ? ph_hash(definition->engine_full, 0) : 0,
         .columns = has_parts(definition) ? ddl_columns(definition->create) : (ph_schema){0},
         .is_on_shard = *entry->cluster,
+        .is_view = has_engine(definition, "MaterializedView"),
         .seen_at = ph_now(),
     };
     return table;
@@ -101,16 +104,51 @@ static const known_table *find(const table_history *history, const known_table *
     return each;
 }
 
+static bool has_server(const table_history *history, uint64_t server)
+{
+    const known_table *each = history->tables;
+    while (each && each->server != server)
+        each = each->next;
+    return each != NULL;
+}
+
 /* Whether `present`, the history of `catalog` alone, would have the table if it still existed. */
 static bool would_show(const table_history *present, const table_catalog *catalog,
                        const known_table *table)
 {
-    if (table->is_on_shard && catalog->lacks_shards)
-        return false;
-    for (const known_table *each = present->tables; each; each = each->next)
-        if (each->server == table->server)
-            return true;
-    return false;
+    return has_server(present, table->server) && !(table->is_on_shard && catalog->lacks_shards);
+}
+
+/* The one that was seen last, of those that are not on a shard; or NULL. */
+static const known_table *latest_of(const table_history *history)
+{
+    const known_table *latest = NULL;
+    for (const known_table *each = history->tables; each; each = each->next)
+        if (!each->is_on_shard && (!latest || each->seen_at >= latest->seen_at))
+            latest = each;
+    return latest;
+}
+
+void history_meet(table_history *history, const table_catalog *catalog)
+{
+    table_history present = history_of(catalog);
+    const known_table *met = latest_of(&present), *latest = latest_of(history);
+    bool is_new = met && latest && !has_server(history, met->server);
+    for (const known_table *each = history->tables; is_new && each; each = each->next) {
+        if (each->server != latest->server || !each->is_view)
+            continue;
+        known_table *view = PH_NEW(known_table);
+        *view = (known_table){
+            .next = history->tables,
+            .server = met->server,
+            .name = each->name,
+            .entry = each->entry,
+            .is_presumed = true,
+            .seen_at = each->seen_at,
+        };
+        history->tables = view;
+    }
+    history_done(&present);
 }
 
 /* NULL if it was not asked for. */
@@ -177,26 +215,27 @@ static bool has_narrower_column(const ph_schema *old, const ph_schema *new)
     return false;
 }
 
-/* ClickHouse confirms an INSERT that a RENAME COLUMN overtakes, and then cannot find its values. */
-static void suspect_rename(const table_catalog *catalog, const known_table *old,
-                           const known_table *new, history_changes *seen)
+static void add_altered(altered_tables *altered, const catalog_entry *entry, const known_table *old,
+                        const known_table *new)
 {
-    seen->counts.value_losses++;
-    if (new->is_on_shard)
-        return;
-    seen->rename = (suspected_rename){entry_of(catalog, new), .since = old->seen_at};
-    for (size_t i = 0; i < old->columns.count; i++)
-        seen->rename.columns_gone += !ph_schema_find(&new->columns, old->columns.columns[i].name);
+    altered->since = altered->count ? PH_MIN(altered->since, old->seen_at) : old->seen_at;
+    altered->columns_gone += ph_schema_count_gone(&old->columns, &new->columns);
+    altered->suggest_rename |= ph_schema_may_hide_rename(&old->columns, &new->columns);
+    altered->tables = ph_resize(altered->tables, altered->count + 1, sizeof(void *));
+    altered->tables[altered->count++] = entry;
 }
 
+/* ClickHouse confirms an INSERT that a RENAME COLUMN overtakes, and then cannot find its values. */
 static void compare(const table_catalog *catalog, const known_table *old, const known_table *new,
                     history_changes *seen)
 {
     seen->counts.token_losses += old->sharding != new->sharding;
     if (old->uuid != new->uuid)
         seen->counts.replacements++;
-    else if (ph_schema_may_hide_rename(&old->columns, &new->columns))
-        suspect_rename(catalog, old, new, seen);
+    else if (new->is_on_shard)
+        seen->counts.value_losses += ph_schema_may_hide_rename(&old->columns, &new->columns);
+    else if (old->columns.count && old->hash != new->hash)
+        add_altered(&seen->altered, entry_of(catalog, new), old, new);
     seen->has_narrower_shard |=
         new->is_on_shard &&has_narrower_column(&old->columns, &new->columns);
 }
@@ -211,7 +250,7 @@ history_changes history_update(table_history *history, table_catalog *catalog)
     known_table **link = &history->tables;
     for (known_table *old; (old = *link);) {
         const known_table *new = find(&present, old);
-        if (new)
+        if (new && !old->is_presumed)
             compare(catalog, old, new, &seen);
         if (new || would_show(&present, catalog, old) || old->seen_at + SERVER_MEMORY < ph_now()) {
             *link = old->next;

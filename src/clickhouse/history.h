@@ -13,15 +13,18 @@ typedef struct {
     struct known_table *tables;
 } table_history;
 
+/* The tables of the server itself whose columns may have changed. The caller frees `tables`. */
 typedef struct {
-    const catalog_entry *table; /* of the server itself; NULL if there is none */
-    ph_ms since;                /* when it was last seen before */
+    const catalog_entry **tables;
+    size_t count;
+    ph_ms since; /* when they were last seen before */
     size_t columns_gone;
-} suspected_rename;
+    bool suggest_rename;
+} altered_tables;
 
 typedef struct {
-    ph_table_changes counts;
-    suspected_rename rename; /* one of the value losses */
+    ph_table_changes counts; /* without the renames in `altered` */
+    altered_tables altered;
     bool has_narrower_shard; /* a column there no longer takes all that it did */
 } history_changes;
 
@@ -29,6 +32,8 @@ void history_done(table_history *history);
 
 /* Whether it has each of the entry's instances, as they are. */
 bool history_has(const table_history *history, const catalog_entry *entry);
+/* Has a server that is new in `catalog` count as having had the views of the latest other one. */
+void history_meet(table_history *history, const table_catalog *catalog);
 /* Whether a server that has answered for `catalog` has had a table which is not in it. */
 bool history_misses_table(const table_history *history, const table_catalog *catalog);
 /* Likewise, if the catalog has the entries of another server's write path. */

@@ -158,6 +158,8 @@ static void on_answer(job *self, const server_reply *reply)
         outcome.constraint = searchable_constraint(self->table, reply->http.body);
     if (task->insert.count)
         views_note_failure(self->table, &outcome);
+    if (outcome.in_view) /* its views may differ from the other servers' */
+        self->table->changed_server = outcome.server;
     note_if_missing(self->table, &outcome);
     task->done(task->context, &outcome);
     job_free(self);

@@ -8,38 +8,53 @@
 
 typedef struct {
     job job;
-    ph_outcome_fn *done;
+    uint64_t server;
+    size_t columns_gone;
+    bool is_suggested;
+    renamed_fn *done;
     void *context;
 } mutations_job;
 
+/* A list that lacks a DROP is not up to date, and may lack a rename as well. */
 static void on_answer(job *self, const server_reply *reply)
 {
     mutations_job *task = (mutations_job *)self;
     ph_outcome outcome = outcome_of_query(reply);
-    if (outcome.kind == PH_DONE && !ph_str_equal(reply->http.body, PH_STR("1\n")))
-        outcome.kind = PH_TABLE_CHANGED;
-    task->done(task->context, &outcome);
+    row_reader reader = {.rest = reply->http.body};
+    uint64_t renames = row_read_uint64(&reader), drops = row_read_uint64(&reader);
+    bool is_read = outcome.kind == PH_DONE && is_read_exactly(&reader);
+    bool is_whole = is_read && outcome.server == task->server && drops >= task->columns_gone;
+    task->done(task->context, (is_read && renames > 0) || (!is_whole && task->is_suggested));
     job_free(self);
 }
 
-/* It asks for the DROPs too, since a list that is not up to date would lack a rename as well. */
-void mutations_rule_out_rename(ph_table *table, const suspected_rename *suspicion,
-                               ph_outcome_fn *done, void *context)
+static void add_query(ph_buf *sql, const altered_tables *altered)
+{
+    ph_buf_printf(sql,
+                  "SELECT countIf(command LIKE '%%RENAME COLUMN %%'),"
+                  " countIf(command LIKE '%%DROP COLUMN %%') FROM system.mutations"
+                  " WHERE create_time >= now() - %" PRId64 " AND (0",
+                  (ph_now() - altered->since) / PH_SECOND + MARGIN_SECONDS);
+    for (size_t i = 0; i < altered->count; i++) {
+        sql_add(sql, " OR database = ");
+        sql_add_literal(sql, altered->tables[i]->database);
+        sql_add(sql, " AND table = ");
+        sql_add_literal(sql, altered->tables[i]->name);
+    }
+    sql_add(sql, ") FORMAT RowBinary");
+}
+
+void mutations_find_rename(ph_table *table, const altered_tables *altered, uint64_t server,
+                           renamed_fn *done, void *context)
 {
     mutations_job *task = job_new(sizeof *task, table);
+    task->server = server;
+    task->columns_gone = altered->columns_gone;
+    task->is_suggested = altered->suggest_rename;
     task->done = done;
     task->context = context;
     ph_buf sql = {0};
-    ph_buf_printf(&sql,
-                  "SELECT countIf(command LIKE '%%DROP COLUMN %%') >= %zu"
-                  " AND countIf(command LIKE '%%RENAME COLUMN %%') = 0 FROM system.mutations"
-                  " WHERE create_time >= now() - %" PRId64 " AND database = ",
-                  suspicion->columns_gone,
-                  (ph_now() - suspicion->since) / PH_SECOND + MARGIN_SECONDS);
-    sql_add_literal(&sql, suspicion->table->database);
-    sql_add(&sql, " AND table = ");
-    sql_add_literal(&sql, suspicion->table->name);
-    sql_add(&sql, " FORMAT TabSeparated");
+    add_query(&sql, altered);
     job_force_all(&task->job, FOR_SELECT);
     job_add_settings_clause(&task->job, &sql);
     job_query(&task->job, &sql);

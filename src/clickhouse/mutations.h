@@ -4,6 +4,8 @@
 
 #include "table.h"
 
-/* The outcome is PH_DONE only if the list shows that no column was renamed. */
-void mutations_rule_out_rename(ph_table *table, const suspected_rename *suspicion,
-                               ph_outcome_fn *done, void *context);
+typedef void renamed_fn(void *context, bool is_renamed);
+
+/* Whether a column of those tables was renamed. If `server` does not tell, their definitions do. */
+void mutations_find_rename(ph_table *table, const altered_tables *altered, uint64_t server,
+                           renamed_fn *done, void *context);

@@ -239,10 +239,10 @@ ph_outcome outcome_of_query(const server_reply *reply)
     } else if (response->status != 200) {
         outcome = outcome_of_unexpected(reply);
     } else {
-        const char *name = reply->headers.server_name;
         outcome.kind = PH_DONE;
-        outcome.server = *name ? ph_hash(ph_str_of(name), 0) : 0;
     }
+    const char *name = reply->headers.server_name;
+    outcome.server = *name ? ph_hash(ph_str_of(name), 0) : 0;
     return outcome;
 }
 

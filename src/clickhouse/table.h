@@ -20,7 +20,7 @@ struct ph_table {
     write_path path;
     table_history history;
     ph_ms waits_for_view_until; /* 0 unless one has just been dropped */
-    uint64_t changed_server;    /* on which a look has seen a change since; else 0 */
+    uint64_t changed_server;    /* that the next description should be of; or 0 */
     ph_error unfit;             /* why it would lose rows or values; empty if it would not */
     ph_error why_no_flags;      /* empty unless the server has refused PH_DEFAULTS_FLAGGED */
 
@@ -29,6 +29,7 @@ struct ph_table {
         int code;    /* of the error; 0 once the views' queries have passed without rows */
         char *grant; /* that the user has lacked; else NULL */
     } view_failure;
+    uint64_t blamed_trial; /* the hash of the one that has thrown last, and is sound */
     bool spans_many_partitions;
     bool may_not_sync;
     bool lookup_missed_replica; /* the last one went to another server than its SYNC REPLICA */

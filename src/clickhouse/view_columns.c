@@ -15,7 +15,8 @@ static void add_table(view_columns *relevant, const table_definition *table, ph_
         const ph_column *namesake = ph_schema_find(seen, each->name);
         bool is_cast = namesake && strcmp(namesake->type, each->type) != 0;
         bool is_nested = strchr(each->name, '.');
-        if (each == columns.columns || *each->expression || is_cast || is_nested)
+        bool is_computed = *each->expression && !ddl_is_literal(ph_str_of(each->expression));
+        if (each == columns.columns || is_computed || is_cast || is_nested)
             names_add(&relevant->names, each->name);
         if (!namesake)
             ph_schema_add(seen, each->name, each->type, each->kind, "");

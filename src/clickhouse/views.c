@@ -96,6 +96,13 @@ static bool are_nested_together(const ph_column *a, const ph_column *b)
            strncmp(b->type, "Array(", strlen("Array(")) == 0;
 }
 
+/* The sign, and the mark of a deleted row. */
+static const struct {
+    const char *family;
+    unsigned argument;
+    const char *values;
+} engine_rules[] = {{"Collapsing", 0, "1, -1"}, {"Replacing", 1, "0, 1"}};
+
 static void add_requirements(ph_buf *sql, const table_definition *table, const ph_schema *columns,
                              const passage *rows)
 {
@@ -104,10 +111,16 @@ static void add_requirements(ph_buf *sql, const table_definition *table, const p
         add_requirement(sql, ph_str_copy(each.condition),
                         ph_format("Constraint %.*s for table %.*s is violated", (int)each.name.size,
                                   each.name.data, (int)table->name.size, table->name.data));
-    ph_str sign = ddl_sign_column(table->engine_full);
-    if (sign.size)
-        add_requirement(sql, ph_format("%.*s IN (1, -1)", (int)sign.size, sign.data),
-                        ph_strdup("The sign must be 1 or -1"));
+    for (size_t i = 0; i < PH_COUNT(engine_rules); i++) {
+        ph_str column =
+            ddl_engine_column(table->engine_full, engine_rules[i].family, engine_rules[i].argument);
+        if (column.size)
+            add_requirement(
+                sql,
+                ph_format("%.*s IN (%s)", (int)column.size, column.data, engine_rules[i].values),
+                ph_format("%.*s must be one of %s", (int)column.size, column.data,
+                          engine_rules[i].values));
+    }
 
     const ph_column *previous = NULL;
     for (const ph_column *next = columns->columns; next < columns->columns + columns->count;
@@ -146,6 +159,13 @@ static char *trial_of(const finder *f, const table_definition *table, const pass
     sql_add(&sql, ")) FROM (");
     add_stored_rows(&sql, &columns, rows);
     sql_add(&sql, ")");
+    ddl_projection each;
+    for (size_t i = 0; (each = ddl_grouping_projection(table->create, i)).select.size; i++) {
+        ph_buf_printf(&sql, " UNION ALL SELECT sum(ignore(*)) FROM (%.*s FROM (",
+                      (int)each.select.size, each.select.data);
+        add_stored_rows(&sql, &columns, rows);
+        ph_buf_printf(&sql, ") %.*s)", (int)each.group_by.size, each.group_by.data);
+    }
     ph_schema_done(&columns);
     return ph_buf_text(&sql);
 }

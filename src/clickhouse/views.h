@@ -10,7 +10,7 @@ typedef struct {
     ph_str query;  /* as the server has it */
     char *on_rows; /* that query, with the rows in the place of its table */
     /* Stores nothing, but also does what the view's table would do to the result: its casts,
-     * computed columns, keys and constraints. */
+     * computed columns, keys, TTLs, projections and constraints. */
     char *trial;
 } view_queries;
 

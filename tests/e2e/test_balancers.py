@@ -115,6 +115,32 @@ def test_a_view_that_is_made_anew_on_one_server_gets_every_row(pubhouse, broker,
     assert process.events("made anew", level="warn")
 
 
+def test_so_does_one_on_a_server_that_was_never_met(pubhouse, broker, balancer):
+    other = balancer.servers[1]
+    process = pubhouse.start(batchRowCount=10, schemaRefreshSeconds=0)
+    other.execute("DROP VIEW copying")
+    balancer.choose = lambda request: other
+    broker.publish_all(numbered(10))
+    process.wait_until(lambda: broker.acked or sum(
+        request.sql.startswith("DESCRIBE") for request in balancer.requests) > 3, "two readings")
+    add_view(other)
+    broker.wait_acked()
+    assert balancer.ids("copy") == list(range(10))
+
+
+def test_a_view_is_tried_as_the_server_has_it_that_failed(pubhouse, broker, balancer):
+    first, thrower, _ = balancer.servers
+    thrower.execute("ALTER TABLE copying MODIFY QUERY SELECT intDiv(id * id, id) AS id FROM events")
+    pubhouse.start(batchRowCount=10)
+    turns = itertools.cycle([first, first, first, first, thrower])
+    balancer.inject(lambda request, _: balancer.ways[thrower].forward(request), times=1)
+    balancer.inject(lambda request, _: balancer.ways[next(turns)].forward(request),
+                    lambda request: request.is_look and bool(balancer.inserts()))
+    broker.publish_all(numbered(10))
+    broker.wait_acked()
+    assert sum(server.count("dead_letters") for server in balancer.servers) == 1
+
+
 def test_a_look_finds_its_server_where_connections_keep_theirs(pubhouse, broker, balancer):
     balancer.by_connection()
     process = pubhouse.start(batchRowCount=1, insertConcurrency=6)

@@ -3,7 +3,7 @@
 import pytest
 
 from support.findings import findings
-from support.proxy import Proxy, cut
+from support.proxy import Proxy, cut, server_error
 from support.replays import IDENTITY, allow_deletes
 from support.subscription import numbered
 from support.waiting import wait_until
@@ -206,16 +206,31 @@ def test_a_rename_during_an_insert_makes_dead_letters(pubhouse, broker, proxy, c
     ["RENAME COLUMN v TO former", "RENAME COLUMN after TO v"],
     ["RENAME COLUMN v TO former", "RENAME COLUMN before TO v"],
     ["DROP COLUMN before", "RENAME COLUMN after TO w"],
+    ["RENAME COLUMN v TO w", "MODIFY COLUMN w Int32 FIRST"],
+    ["RENAME COLUMN before TO w", "MODIFY COLUMN v Int32 AFTER id"],
+    ["DROP COLUMN after", "RENAME COLUMN before TO after"],
     ["RENAME COLUMN before TO w", "RENAME COLUMN after TO before", "RENAME COLUMN w TO after"]],
     ids=", ".join)
 def test_further_changes_do_not_hide_a_rename(pubhouse, broker, proxy, clickhouse, changes):
+    proxy.inject(server_error(497), lambda request: "system.mutations" in request.sql)
+    assert dead_letters_after(pubhouse, broker, proxy, clickhouse, changes) == 100
+
+
+@pytest.mark.parametrize("changes", [
+    ["DROP COLUMN v", "RENAME COLUMN after TO v"],
+    ["RENAME COLUMN v TO w", "MODIFY COLUMN w String FIRST"]], ids=", ".join)
+def test_the_list_of_mutations_shows_any_rename(pubhouse, broker, proxy, clickhouse, changes):
+    assert dead_letters_after(pubhouse, broker, proxy, clickhouse, changes) == 100
+
+
+def dead_letters_after(pubhouse, broker, proxy, clickhouse, changes: list[str]) -> int:
     clickhouse.create_table("id UInt64, before Int64, v Int32, after Int64")
     before_the_insert(proxy, lambda: None, lambda: [
         clickhouse.execute(f"ALTER TABLE events {change}") for change in changes])
     pubhouse.start(batchRowCount=100)
     broker.publish_all(numbered(100, before=1, v=2, after=3))
     broker.wait_acked()
-    assert len(clickhouse.dead_letters()) == 100
+    return len(clickhouse.dead_letters())
 
 
 @pytest.mark.parametrize("grants, dead_letters", [([], 100), (["SELECT ON system.mutations"], 0)])

@@ -130,6 +130,19 @@ def test_a_chain_of_wide_views_is_tried(pubhouse, broker, clickhouse):
     assert not process.events("takes its batch")
 
 
+def test_a_trial_is_spared_what_cannot_throw(pubhouse, broker, proxy, clickhouse):
+    columns = "id UInt64, qty Int32, idle UInt8 DEFAULT 7"
+    clickhouse.create_table(columns, deduplicating=True)
+    add_view(clickhouse, "a", "WITH r AS (SELECT * FROM events) SELECT r.* FROM r", columns)
+    add_view(clickhouse, "b", f"SELECT id, {THROWS} FROM a")
+    publish(broker)
+    pubhouse.start(batchRowCount=COUNT, windowSeconds=None)
+    broker.wait_acked()
+    trials = [request.sql for request in proxy.requests if "pubhouse_rows" in request.sql]
+    assert dead_ids(clickhouse) == BAD and trials and not any("`idle`" in sql for sql in trials)
+    assert sum(sql.startswith("EXPLAIN") for sql in trials) <= len(BAD) + 1
+
+
 LONG_SELECT = f"* REPLACE (qty * (length('{'x' * 100_000}') > 0) AS qty)"
 
 
@@ -243,6 +256,12 @@ def test_likewise_where_the_shard_is_the_server_itself(pubhouse, broker, clickho
     ("n Int32", "MergeTree ORDER BY (id, intDiv(1, n)) TTL toDate(40000 + id)", "qty AS n"),
     ("n Int32, INDEX i (id, intDiv(1, n)) TYPE minmax", "MergeTree ORDER BY id", "qty AS n"),
     ("n Int8", "CollapsingMergeTree(n) ORDER BY id", "qty AS n"),
+    ("n UInt8", "ReplacingMergeTree(id, n) ORDER BY tuple(id)", "if(qty > 0, 0, 2) AS n"),
+    ("n Int32", "MergeTree ORDER BY id TTL toDate(40000 + id) RECOMPRESS CODEC(ZSTD(2)),"
+                " toDate(40000) + intDiv(1, n) DELETE WHERE id = 1", "qty AS n"),
+    ("n Int32, m Int8 TTL toDate(40000) + intDiv(1, n)", "MergeTree ORDER BY id", "qty AS n"),
+    ("n Int32, PROJECTION p (SELECT id, sum(intDiv(1, n)) GROUP BY id)", "MergeTree ORDER BY id",
+     "qty AS n"),
     ("n Nested(a UInt8, b UInt8)", "MergeTree ORDER BY id", "[1] AS `n.a`, range(qty) AS `n.b`")])
 def test_a_row_that_a_views_table_refuses_fails_alone(pubhouse, broker, clickhouse, columns, engine,
                                                       select):

@@ -27,17 +27,25 @@ bool ph_schema_may_be_renamed(const ph_schema *old, const ph_schema *new, const 
     return false;
 }
 
-/* Whether `added` can be `former` under a new name, whatever else was altered afterwards: its
- * type may have changed, and another column may have got its old name. */
+/* Whether `added` can be `former` under a new name, whatever else was altered afterwards: it may
+ * have moved or changed its type, and another column may have got its old name. */
 static bool may_descend_from(const ph_schema *old, const ph_column *former, const ph_schema *new,
                              const ph_column *added)
 {
     size_t place = place_among_kept(old, former, new);
-    if (place != place_among_kept(new, added, old) && former - old->columns != added - new->columns)
-        return false;
+    bool keeps_type = strcmp(former->type, added->type) == 0;
+    bool keeps_place =
+        place == place_among_kept(new, added, old) || former - old->columns == added - new->columns;
     const ph_column *namesake = ph_schema_find(new, former->name);
-    return !namesake || place_among_kept(new, namesake, old) != place ||
-           (strcmp(former->type, added->type) == 0 && strcmp(former->type, namesake->type) != 0);
+    if (!namesake)
+        return keeps_place || keeps_type;
+    return keeps_place && (place_among_kept(new, namesake, old) != place ||
+                           (keeps_type && strcmp(former->type, namesake->type) != 0));
+}
+
+size_t ph_schema_count_gone(const ph_schema *old, const ph_schema *new)
+{
+    return old->count - place_among_kept(old, old->columns + old->count, new);
 }
 
 /* The first of its columns from `index` on that is in `other` too. */
@@ -48,14 +56,16 @@ static size_t next_kept(const ph_schema *own, size_t index, const ph_schema *oth
     return index;
 }
 
-/* Columns that exchange names leave the types where they were. */
+/* Columns that exchange names leave the types where they were. One that takes the name of a dropped
+ * one seems to have gone, and the other to have moved. */
 static bool may_have_exchanged_names(const ph_schema *old, const ph_schema *new)
 {
+    bool is_one_gone = ph_schema_count_gone(old, new) > 0;
     for (size_t i = next_kept(old, 0, new), j = next_kept(new, 0, old);
          i < old->count && j < new->count;
          i = next_kept(old, i + 1, new), j = next_kept(new, j + 1, old))
         if (strcmp(old->columns[i].name, new->columns[j].name) != 0 &&
-            strcmp(old->columns[i].type, new->columns[j].type) == 0)
+            (is_one_gone || strcmp(old->columns[i].type, new->columns[j].type) == 0))
             return true;
     return false;
 }

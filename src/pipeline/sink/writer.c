@@ -151,6 +151,13 @@ static ph_ms probe_time(const struct writer *writer, const struct batch *batch)
     return is_outage ? PH_MAX(batch->wake_at, writer->next_probe_at) : batch->wake_at;
 }
 
+/* The trial needs the views as they were when they threw. */
+static bool precedes_trial(const struct writer *writer, const struct batch *batch)
+{
+    return batch->history.probe == PROBE_FOR_REJECTION && batch->failure.in_view &&
+           !table_of(writer)->info.view_failure_is_clean;
+}
+
 static bool try_to_probe(struct writer *writer, struct batch *batch)
 {
     struct table_schema *table = table_of(writer);
@@ -164,8 +171,9 @@ static bool try_to_probe(struct writer *writer, struct batch *batch)
     if (time > now_of(writer))
         return false;
     if (batch->version) {
-        table_schema_request(table, time - PROBE_SCHEMA_AGE, READ_SOON);
-        if (!table_schema_is_newer_than(table, time - PROBE_SCHEMA_AGE) && !table->failures)
+        ph_ms since = time - (precedes_trial(writer, batch) ? 0 : PROBE_SCHEMA_AGE);
+        table_schema_request(table, since, READ_SOON);
+        if (!table_schema_is_newer_than(table, since) && !table->failures)
             return false;
     }
     if (!connection_take(&writer->connections, &batch->connection))
