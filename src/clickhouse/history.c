@@ -195,49 +195,49 @@ static bool knows(const table_history *history, const known_table *table)
 /* Whether a view may have been made anew under another name. */
 static bool has_exchanged_tables(const table_history *past, const table_history *present)
 {
-    for (const known_table *new = present->tables; new; new = new->next) {
-        if (knows(past, new))
+    for (const known_table *now = present->tables; now; now = now->next) {
+        if (knows(past, now))
             continue;
         for (const known_table *old = past->tables; old; old = old->next)
-            if (old->server == new->server && !knows(present, old))
+            if (old->server == now->server && !knows(present, old))
                 return true;
     }
     return false;
 }
 
-static bool has_narrower_column(const ph_schema *old, const ph_schema *new)
+static bool has_narrower_column(const ph_schema *old, const ph_schema *now)
 {
     for (const ph_column *column = old->columns; column < old->columns + old->count; column++) {
-        const ph_column *now = ph_schema_find(new, column->name);
-        if (now && !ph_type_holds(now->type, column->type))
+        const ph_column *namesake = ph_schema_find(now, column->name);
+        if (namesake && !ph_type_holds(namesake->type, column->type))
             return true;
     }
     return false;
 }
 
 static void add_altered(altered_tables *altered, const catalog_entry *entry, const known_table *old,
-                        const known_table *new)
+                        const known_table *now)
 {
     altered->since = altered->count ? PH_MIN(altered->since, old->seen_at) : old->seen_at;
-    altered->columns_gone += ph_schema_count_gone(&old->columns, &new->columns);
-    altered->suggest_rename |= ph_schema_may_hide_rename(&old->columns, &new->columns);
+    altered->columns_gone += ph_schema_count_gone(&old->columns, &now->columns);
+    altered->suggest_rename |= ph_schema_may_hide_rename(&old->columns, &now->columns);
     altered->tables = ph_resize(altered->tables, altered->count + 1, sizeof(void *));
     altered->tables[altered->count++] = entry;
 }
 
 /* ClickHouse confirms an INSERT that a RENAME COLUMN overtakes, and then cannot find its values. */
-static void compare(const table_catalog *catalog, const known_table *old, const known_table *new,
+static void compare(const table_catalog *catalog, const known_table *old, const known_table *now,
                     history_changes *seen)
 {
-    seen->counts.token_losses += old->sharding != new->sharding;
-    if (old->uuid != new->uuid)
+    seen->counts.token_losses += old->sharding != now->sharding;
+    if (old->uuid != now->uuid)
         seen->counts.replacements++;
-    else if (new->is_on_shard)
-        seen->counts.value_losses += ph_schema_may_hide_rename(&old->columns, &new->columns);
-    else if (old->columns.count && old->hash != new->hash)
-        add_altered(&seen->altered, entry_of(catalog, new), old, new);
+    else if (now->is_on_shard)
+        seen->counts.value_losses += ph_schema_may_hide_rename(&old->columns, &now->columns);
+    else if (old->columns.count && old->hash != now->hash)
+        add_altered(&seen->altered, entry_of(catalog, now), old, now);
     seen->has_narrower_shard |=
-        new->is_on_shard &&has_narrower_column(&old->columns, &new->columns);
+        now->is_on_shard && has_narrower_column(&old->columns, &now->columns);
 }
 
 history_changes history_update(table_history *history, table_catalog *catalog)
@@ -249,10 +249,10 @@ history_changes history_update(table_history *history, table_catalog *catalog)
     history_changes seen = {.counts.replacements = has_exchanged_tables(history, &present)};
     known_table **link = &history->tables;
     for (known_table *old; (old = *link);) {
-        const known_table *new = find(&present, old);
-        if (new && !old->is_presumed)
-            compare(catalog, old, new, &seen);
-        if (new || would_show(&present, catalog, old) || old->seen_at + SERVER_MEMORY < ph_now()) {
+        const known_table *now = find(&present, old);
+        if (now && !old->is_presumed)
+            compare(catalog, old, now, &seen);
+        if (now || would_show(&present, catalog, old) || old->seen_at + SERVER_MEMORY < ph_now()) {
             *link = old->next;
             free_table(old);
         } else {

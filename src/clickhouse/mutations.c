@@ -24,14 +24,18 @@ static void on_answer(job *self, const server_reply *reply)
     uint64_t renames = row_read_uint64(&reader), drops = row_read_uint64(&reader);
     bool is_read = outcome.kind == PH_DONE && is_read_exactly(&reader);
     bool is_whole = is_read && outcome.server == task->server && drops >= task->columns_gone;
-    task->done(task->context, (is_read && renames > 0) || (!is_whole && task->is_suggested));
+    bool has_new_rename = is_read && renames && renames != self->table->known_renames;
+    if (has_new_rename)
+        self->table->known_renames = renames;
+    task->done(task->context, has_new_rename || (!is_whole && task->is_suggested));
     job_free(self);
 }
 
 static void add_query(ph_buf *sql, const altered_tables *altered)
 {
     ph_buf_printf(sql,
-                  "SELECT countIf(command LIKE '%%RENAME COLUMN %%'),"
+                  "SELECT sumIf(sipHash64(hostName(), table, mutation_id, create_time),"
+                  " command LIKE '%%RENAME COLUMN %%'),"
                   " countIf(command LIKE '%%DROP COLUMN %%') FROM system.mutations"
                   " WHERE create_time >= now() - %" PRId64 " AND (0",
                   (ph_now() - altered->since) / PH_SECOND + MARGIN_SECONDS);

@@ -29,7 +29,8 @@ struct ph_table {
         int code;    /* of the error; 0 once the views' queries have passed without rows */
         char *grant; /* that the user has lacked; else NULL */
     } view_failure;
-    uint64_t blamed_trial; /* the hash of the one that has thrown last, and is sound */
+    uint64_t known_renames; /* the hash of those that system.mutations has shown last */
+    uint64_t blamed_trial;  /* the hash of the one that has thrown last, and is sound */
     bool spans_many_partitions;
     bool may_not_sync;
     bool lookup_missed_replica; /* the last one went to another server than its SYNC REPLICA */

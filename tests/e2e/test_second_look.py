@@ -223,6 +223,15 @@ def test_the_list_of_mutations_shows_any_rename(pubhouse, broker, proxy, clickho
     assert dead_letters_after(pubhouse, broker, proxy, clickhouse, changes) == 100
 
 
+def test_a_rename_counts_once(pubhouse, broker, proxy, clickhouse):
+    assert dead_letters_after(pubhouse, broker, proxy, clickhouse, ["RENAME COLUMN v TO w"]) == 100
+    before_the_insert(proxy, lambda: None,
+                      lambda: clickhouse.execute("ALTER TABLE events MODIFY COMMENT 'new'"))
+    broker.publish_all(numbered(100, before=1, w=2, after=3))
+    broker.wait_acked()
+    assert clickhouse.count("dead_letters") == 100
+
+
 def dead_letters_after(pubhouse, broker, proxy, clickhouse, changes: list[str]) -> int:
     clickhouse.create_table("id UInt64, before Int64, v Int32, after Int64")
     before_the_insert(proxy, lambda: None, lambda: [
