@@ -108,8 +108,10 @@ class Chaos:
     def settle(self) -> Footprint:
         """Waits for every ack, as long as they keep coming, and measures the survivor."""
         while left := self.broker.unacked_count:
-            self.survivor.wait_until(lambda: self.broker.unacked_count < left,
-                                     f"any of the last {left} acks", timeout=180)
+            # An embedded shard can end when the server that it is answering is killed.
+            self.survivor.wait_until(
+                lambda: self.cluster.start() or self.broker.unacked_count < left,
+                f"any of the last {left} acks", timeout=180)
             time.sleep(0.2)
         return Footprint.of(self.survivor)
 
@@ -130,6 +132,9 @@ class Chaos:
         server = self.random.choice(self.cluster.servers)
         server.kill()
         self.cluster.start()
+        if self.options.deduplicate and server is self.cluster.front:
+            # A table may have a batch that its view lacks, and only a living instance knows that.
+            self.settle()
 
     def add_or_drop_view(self) -> None:
         front = self.cluster.front
