@@ -61,7 +61,8 @@ ph_table *ph_clickhouse_table(ph_clickhouse *client, const ph_table_settings *se
 const ph_table_settings *ph_table_settings_of(const ph_table *table);
 
 /* A table must have been described before anything below is asked about it. */
-void ph_table_describe(ph_table *table, ph_described_fn *done, void *context);
+void ph_table_describe(ph_table *table, ph_ms unconfirmed_since, ph_described_fn *done,
+                       void *context);
 /* The latest. The pointer stays valid; what it points to may change when the loop turns. */
 const ph_table_info *ph_table_info_of(const ph_table *table);
 const char *ph_table_engine(const ph_table *table);
@@ -69,7 +70,7 @@ const char *ph_table_engine(const ph_table *table);
 char *ph_table_grant(const ph_table *table, const char *privilege);
 
 /* These are as ph_table_port describes them. */
-void ph_table_look(ph_table *table, bool hangs_up, ph_outcome_fn *done, void *context);
+void ph_table_look(ph_table *table, bool seeks_other_server, ph_outcome_fn *done, void *context);
 void ph_table_insert(ph_table *table, const ph_insert *insert, ph_outcome_fn *done, void *context);
 void ph_table_look_up(ph_table *table, const ph_lookup *lookup, ph_outcome_fn *done, void *context);
 void ph_table_search(ph_table *table, const ph_search *search, ph_outcome_fn *done, void *context);
@@ -121,6 +122,10 @@ void ph_table_review_lookup(const ph_table *table, ph_lookup_key key, const ph_f
  * `findings` must last until the answer comes, which is PH_DONE unless the server has failed. */
 void ph_table_review_views(ph_table *table, const ph_findings *findings, ph_outcome_fn *done,
                            void *context);
+
+/* Asks whether the user may read the server's list of mutations, and warns if not. Likewise. */
+void ph_table_review_mutations(ph_table *table, const ph_findings *findings, ph_outcome_fn *done,
+                               void *context);
 
 /* ---- The dead-letter table ---- */
 

@@ -33,10 +33,15 @@ typedef struct {
 /* Copies the texts. The result is valid until the next column is added. */
 ph_column *ph_schema_add(ph_schema *schema, const char *name, const char *type, ph_column_kind kind,
                          const char *expression);
+ph_schema ph_schema_copy(const ph_schema *schema);
 const ph_column *ph_schema_find(const ph_schema *schema, const char *name);
 /* Reads columns as CREATE TABLE lists them: "a UInt8, b String DEFAULT 'x'". */
 PH_MUST_CHECK bool ph_schema_parse(ph_schema *schema, const char *structure, ph_error *error);
 void ph_schema_done(ph_schema *schema);
+bool ph_column_equal(const ph_column *a, const ph_column *b);
+bool ph_schema_equal(const ph_schema *a, const ph_schema *b);
+/* Whether a column of `new` does not hold every value of its namesake in `old`. */
+bool ph_schema_narrows(const ph_schema *old, const ph_schema *new);
 /* Whether `column` of `new`, whose name `old` lacks, looks like one of `old` under another name. */
 bool ph_schema_may_be_renamed(const ph_schema *old, const ph_schema *new, const ph_column *column);
 size_t ph_schema_count_gone(const ph_schema *old, const ph_schema *new); /* by their names */

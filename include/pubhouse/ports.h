@@ -15,10 +15,12 @@ typedef struct {
 
 typedef struct {
     void *context;
-    void (*describe)(void *context, ph_described_fn *done, void *caller);
+    /* `unconfirmed_since` is when the oldest INSERT began that a look has yet to follow, or
+     * PH_NEVER. A server that is met for the first time may have changed since. */
+    void (*describe)(void *context, ph_ms unconfirmed_since, ph_described_fn *done, void *caller);
     /* PH_DONE if all is as it was last described, or PH_TABLE_CHANGED. It costs far less.
-     * `hangs_up` closes its connection afterwards, so that the next can reach another server. */
-    void (*look)(void *context, bool hangs_up, ph_outcome_fn *done, void *caller);
+     * `seeks_other_server`: the latest look has reached one that the caller does not wait for. */
+    void (*look)(void *context, bool seeks_other_server, ph_outcome_fn *done, void *caller);
     void (*insert)(void *context, const ph_insert *insert, ph_outcome_fn *done, void *caller);
     void (*look_up)(void *context, const ph_lookup *lookup, ph_outcome_fn *done, void *caller);
     void (*search)(void *context, const ph_search *search, ph_outcome_fn *done, void *caller);

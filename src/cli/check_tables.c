@@ -57,6 +57,8 @@ bool check_tables(cli_session *session, const cli_destinations *destinations)
     good = good && cli_check_shared_columns(session, destinations, check_print_finding);
     if (is_reached && destinations->dead_letters.table.handle)
         good &= check_table(session, &destinations->dead_letters);
+    if (good)
+        cli_warn_of_hidden_mutations(session, &destinations->targets[0].table, check_print_finding);
     return good;
 }
 

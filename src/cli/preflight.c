@@ -141,6 +141,13 @@ void cli_warn_of_repeats(const cli_table *table, cli_finding_fn *report)
                                 &(ph_findings){&to, relay_finding});
 }
 
+void cli_warn_of_hidden_mutations(cli_session *session, const cli_table *table,
+                                  cli_finding_fn *report)
+{
+    relay to = {.table = &(cli_table){.subject = "ClickHouse"}, .report = report};
+    cli_review_mutations(session, table->handle, &(ph_findings){&to, relay_finding});
+}
+
 void cli_warn_of_settings(const ph_config *config, cli_finding_fn *report)
 {
     for (size_t i = 0; i < config->warnings.count; i++) {

@@ -41,6 +41,9 @@ PH_MUST_CHECK bool cli_try_table(cli_session *session, const cli_table *table,
                                  const ph_row_layout *layout, cli_finding_fn *report);
 /* Warns of what can repeat rows. These are choices rather than faults, so only `check` says so. */
 void cli_warn_of_repeats(const cli_table *table, cli_finding_fn *report);
+/* Likewise for the grant that tells a rename from other ALTERs. Call it for one table. */
+void cli_warn_of_hidden_mutations(cli_session *session, const cli_table *table,
+                                  cli_finding_fn *report);
 /* Reports what is valid in the settings, but unlikely to do what was meant. */
 void cli_warn_of_settings(const ph_config *config, cli_finding_fn *report);
 /* Warns if the server is not in UTC. Call it for one table, and only if timeZone is unset. */

@@ -129,7 +129,7 @@ static ph_outcome ask_patiently(cli_session *session, question asked)
 
 static void ask_to_describe(question *self)
 {
-    ph_table_describe(self->table, on_described, self);
+    ph_table_describe(self->table, PH_NEVER, on_described, self);
 }
 
 static void ask_to_insert(question *self)
@@ -140,6 +140,11 @@ static void ask_to_insert(question *self)
 static void ask_about_views(question *self)
 {
     ph_table_review_views(self->table, self->request, on_answer, self);
+}
+
+static void ask_about_mutations(question *self)
+{
+    ph_table_review_mutations(self->table, self->request, on_answer, self);
 }
 
 static void ask_to_look_up(question *self)
@@ -171,6 +176,11 @@ ph_outcome cli_probe(cli_session *session, ph_table *table, const ph_row_layout 
 ph_outcome cli_review_views(cli_session *session, ph_table *table, const ph_findings *findings)
 {
     return ask_patiently(session, (question){.ask = ask_about_views, table, findings});
+}
+
+ph_outcome cli_review_mutations(cli_session *session, ph_table *table, const ph_findings *findings)
+{
+    return ask_patiently(session, (question){.ask = ask_about_mutations, table, findings});
 }
 
 ph_outcome cli_try_lookup(cli_session *session, ph_table *table, ph_lookup_key key)

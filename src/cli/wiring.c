@@ -20,14 +20,14 @@ static ph_ms wall_now(void *context)
 
 /* ---- Tables ---- */
 
-static void describe(void *table, ph_described_fn *done, void *caller)
+static void describe(void *table, ph_ms unconfirmed_since, ph_described_fn *done, void *caller)
 {
-    ph_table_describe(table, done, caller);
+    ph_table_describe(table, unconfirmed_since, done, caller);
 }
 
-static void look(void *table, bool hangs_up, ph_outcome_fn *done, void *caller)
+static void look(void *table, bool seeks_other_server, ph_outcome_fn *done, void *caller)
 {
-    ph_table_look(table, hangs_up, done, caller);
+    ph_table_look(table, seeks_other_server, done, caller);
 }
 
 static void insert(void *table, const ph_insert *request, ph_outcome_fn *done, void *caller)

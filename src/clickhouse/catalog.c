@@ -4,21 +4,22 @@
 
 #include <stdlib.h>
 
-#define SERVER "concat(hostName(), ':', toString(tcpPort()))"
 /* An old kind of database has no uuids. There a view, which is seldom altered, goes by its time. */
 #define UUID                                                                                       \
     "if(empty(uuid) AND engine = 'MaterializedView', toString(metadata_modification_time),"        \
     " toString(uuid))"
 #define VIEWS "arraySort(arrayZip(dependencies_database, dependencies_table))"
-#define HASH "sipHash64(" SERVER ", " UUID ", create_table_query, " VIEWS ")"
+#define AGE "toUInt64(greatest(now() - metadata_modification_time, 0))"
+#define HASH "sipHash64(" SERVER_ID ", " UUID ", create_table_query, " VIEWS ")"
 /* The name depends on the database's engine. */
 #define INNER_TABLE "if(empty(uuid), concat('.inner.', name), concat('.inner_id.', toString(uuid)))"
 
 /* What catalog_read_instance() reads. */
 static const char *const instance_fields[] = {
-    [WHOLE_DEFINITIONS] = SERVER ", " HASH ", " UUID ", database, name, engine, engine_full,"
-                                 " create_table_query, as_select, " INNER_TABLE ", " VIEWS,
-    [ONLY_HASHES] = SERVER ", " HASH ", '', database, name, '', '', '', '', '', ''",
+    [WHOLE_DEFINITIONS] =
+        SERVER_ID ", " HASH ", " AGE ", " UUID ", database, name, engine,"
+                  " engine_full, create_table_query, as_select, " INNER_TABLE ", " VIEWS,
+    [ONLY_HASHES] = SERVER_ID ", " HASH ", " AGE ", '', database, name, '', '', '', '', '', ''",
 };
 
 table_definition catalog_read_definition(row_reader *reader)
@@ -41,8 +42,9 @@ table_definition catalog_read_definition(row_reader *reader)
 table_instance catalog_read_instance(row_reader *reader)
 {
     table_instance instance;
-    instance.server = row_read_string(reader);
+    instance.server = row_read_uint64(reader);
     instance.hash = row_read_uint64(reader);
+    instance.age = row_read_uint64(reader);
     instance.uuid = row_read_string(reader);
     instance.definition = catalog_read_definition(reader);
     return instance;
@@ -226,6 +228,14 @@ void catalog_reuse(table_catalog *catalog, const char *cluster, const table_cata
 
 /* ---- The query, which gives one row for each shard ---- */
 
+void catalog_add_database(const catalog_entry *entry, ph_buf *sql)
+{
+    if (*entry->database)
+        sql_add_literal(sql, entry->database);
+    else
+        sql_add(sql, "currentDatabase()");
+}
+
 static void add_condition(ph_buf *sql, const table_catalog *catalog, const char *cluster)
 {
     ph_buf names = {0};
@@ -234,10 +244,7 @@ static void add_condition(ph_buf *sql, const table_catalog *catalog, const char 
         if (!is_wanted(each, cluster))
             continue;
         sql_add(sql, " OR database = ");
-        if (*each->database)
-            sql_add_literal(sql, each->database);
-        else
-            sql_add(sql, "currentDatabase()");
+        catalog_add_database(each, sql);
         sql_add(&names, names.size ? ", " : "");
         sql_add_literal(&names, each->name);
     }

@@ -43,10 +43,14 @@ typedef struct {
     row_reader views; /* the database and the name of each */
 } table_definition;
 
+/* The SQL for a number that tells servers apart, also on the shards. */
+#define SERVER_ID "sipHash64(hostName(), tcpPort())"
+
 /* A table as one server has it. */
 typedef struct {
-    ph_str server;
-    uint64_t hash; /* of all the rest */
+    uint64_t server; /* its SERVER_ID */
+    uint64_t hash;   /* of all the rest but `age` */
+    uint64_t age;    /* of the definition, in seconds, give or take one */
     ph_str uuid;
     table_definition definition;
 } table_instance;
@@ -85,6 +89,7 @@ typedef enum {
     ONLY_HASHES, /* and servers and names; all other fields are empty */
 } catalog_detail;
 
+void catalog_add_database(const catalog_entry *entry, ph_buf *sql); /* as an expression */
 /* These are about all the wanted entries of `cluster`. */
 void catalog_add_query(const table_catalog *catalog, const char *cluster, catalog_detail detail,
                        ph_buf *sql);

@@ -1,6 +1,7 @@
 /* The client's state: how to reach the server, and what is known of it. */
 #pragma once
 
+#include "balancer.h"
 #include "forced_settings.h"
 #include "pubhouse/clickhouse.h"
 
@@ -25,6 +26,7 @@ struct ph_clickhouse {
     struct job *jobs;
     struct look *looks; /* that wait for a query */
 
+    server_set servers; /* that the URL has led to, and are not known to be gone */
     server_capabilities server;
     ph_ms capabilities_expire;
     /* One of the servers behind the URL is older than the one that told its capabilities. */

@@ -4,6 +4,7 @@
  * succeeded. Then a probe may decide how defaults are sent. */
 #include "capabilities.h"
 #include "codes.h"
+#include "columns.h"
 #include "defaults.h"
 #include "fitness.h"
 #include "insert.h"
@@ -11,12 +12,6 @@
 #include "mutations.h"
 
 #include <stdlib.h>
-
-#define LARGEST_REPLY (16 * PH_MIB)
-
-enum {
-    MOST_TRIES_FOR_SERVER = 16
-};
 
 typedef struct {
     job job;
@@ -26,7 +21,7 @@ typedef struct {
     write_path path;
     const char *cluster; /* the one that is being asked */
     uint64_t server;     /* that has answered for its own tables */
-    unsigned tries_for_server;
+    ph_ms unconfirmed_since;
     bool is_second_try;
     ph_row_layout probe;
     ph_described_fn *done;
@@ -153,7 +148,7 @@ static altered_tables store_result(describe_job *task)
 static bool must_wait_for_view(const describe_job *task)
 {
     ph_table *table = task->job.table;
-    history_meet(&table->history, &task->catalog);
+    history_meet(&table->history, &task->catalog, task->unconfirmed_since);
     if (history_misses_table(&table->history, &task->catalog)) {
         table->changed_server = task->server;
         look_wait_for_view(table);
@@ -214,43 +209,12 @@ static void on_mutations(void *context, bool is_renamed)
     choose_defaults_style(task);
 }
 
-static ph_column_kind kind_of(ph_str word)
+static void look_for_rename(describe_job *task, altered_tables altered)
 {
-    static const char *const words[] = {
-        [PH_COLUMN_PLAIN] = "",
-        [PH_COLUMN_DEFAULT] = "DEFAULT",
-        [PH_COLUMN_EPHEMERAL] = "EPHEMERAL",
-        [PH_COLUMN_MATERIALIZED] = "MATERIALIZED",
-        [PH_COLUMN_ALIAS] = "ALIAS",
-    };
-    for (size_t i = 0; i < PH_COUNT(words); i++)
-        if (ph_str_equal(word, ph_str_of(words[i])))
-            return (ph_column_kind)i;
-    return PH_COLUMN_DEFAULT;
-}
-
-static bool read_columns(ph_str reply, ph_schema *schema)
-{
-    enum {
-        FIELDS_USED = 4
-    };
-    row_reader reader = {.rest = reply};
-    uint64_t fields = row_read_length(&reader);
-    if (fields < FIELDS_USED || !ph_str_equal(row_read_string(&reader), PH_STR("name")))
-        return false;
-    row_skip_strings(&reader, fields - 1);
-    while (has_more(&reader)) {
-        char *name = ph_str_copy(row_read_string(&reader));
-        char *type = ph_str_copy(row_read_string(&reader));
-        ph_column_kind kind = kind_of(row_read_string(&reader));
-        char *expression = ph_str_copy(row_read_string(&reader));
-        row_skip_strings(&reader, fields - FIELDS_USED);
-        ph_schema_add(schema, name, type, kind, expression);
-        free(name);
-        free(type);
-        free(expression);
-    }
-    return schema->count && !reader.ran_out;
+    if (altered.count)
+        mutations_find_rename(task->job.table, altered, task->server, on_mutations, task);
+    else
+        choose_defaults_style(task);
 }
 
 static void follow_write_path(describe_job *task);
@@ -270,42 +234,22 @@ static void begin_again(describe_job *task)
     follow_write_path(task);
 }
 
-static void on_columns(job *self, const server_reply *reply)
+static void on_columns(void *context, ph_schema schema, const ph_outcome *outcome)
 {
-    describe_job *task = (describe_job *)self;
-    ph_outcome outcome = outcome_of_query(reply);
-    note_if_missing(self->table, &outcome);
-    if (outcome.kind == PH_DONE && has_just_appeared(task)) {
+    describe_job *task = context;
+    ph_schema_done(&task->schema);
+    task->schema = schema;
+    if (outcome->kind != PH_DONE) {
+        finish(task, outcome);
+    } else if (has_just_appeared(task)) {
         begin_again(task);
-        return;
+    } else if (must_wait_for_view(task)) {
+        finish(task, &(ph_outcome){.kind = PH_TRY_AGAIN,
+                                   .error = {.text = "a view has just been dropped"}});
+    } else {
+        task->job.table->columns_server = outcome->server;
+        look_for_rename(task, store_result(task));
     }
-    if (outcome.kind == PH_DONE && !read_columns(reply->http.body, &task->schema))
-        outcome = outcome_of_unexpected(reply);
-    if (outcome.kind == PH_DONE && must_wait_for_view(task))
-        outcome =
-            (ph_outcome){.kind = PH_TRY_AGAIN, .error = {.text = "a view has just been dropped"}};
-    if (outcome.kind != PH_DONE) {
-        finish(task, &outcome);
-        return;
-    }
-    altered_tables altered = store_result(task);
-    if (altered.count)
-        mutations_find_rename(self->table, &altered, task->server, on_mutations, task);
-    else
-        choose_defaults_style(task);
-    free((void *)altered.tables);
-}
-
-/* DESCRIBE, because system.columns silently leaves out what the user has no grant on. */
-static void ask_for_columns(describe_job *task)
-{
-    ph_buf sql = {0};
-    ph_buf_printf(&sql, "DESCRIBE TABLE %s FORMAT RowBinaryWithNames", task->job.table->quoted);
-    job_force_all(&task->job, FOR_DESCRIBE);
-    job_add_settings_clause(&task->job, &sql);
-    job_parameter(&task->job, "wait_end_of_query", "1");
-    ph_request_limit_body(job_query(&task->job, &sql), LARGEST_REPLY);
-    job_send(&task->job, task->timeout, on_columns);
 }
 
 /* ---- The write path ---- */
@@ -315,7 +259,7 @@ static void on_definitions(job *self, const server_reply *reply);
 static bool has_missed_changed_server(describe_job *task)
 {
     uint64_t wanted = task->job.table->changed_server;
-    return wanted && task->server != wanted && ++task->tries_for_server < MOST_TRIES_FOR_SERVER;
+    return wanted && task->server != wanted && job_try_other_server(&task->job);
 }
 
 /* Each query may reach another server, or another replica of a shard. So it asks again about the
@@ -334,7 +278,7 @@ static void follow_write_path(describe_job *task)
         job_send(&task->job, task->timeout, on_definitions);
     } else {
         catalog_drop_unused(&task->catalog);
-        ask_for_columns(task);
+        columns_read(task->job.table, task->timeout, on_columns, task);
     }
 }
 
@@ -387,12 +331,14 @@ static void release(job *self)
     free((void *)task->probe.columns);
 }
 
-void ph_table_describe(ph_table *table, ph_described_fn *done, void *context)
+void ph_table_describe(ph_table *table, ph_ms unconfirmed_since, ph_described_fn *done,
+                       void *context)
 {
     const ph_clickhouse *client = table->client;
     describe_job *task = job_new(sizeof *task, table);
     task->job.release = release;
     task->timeout = PH_MAX(client_timeout(client), *client->server.version ? 0 : PH_WAKING_TIME);
+    task->unconfirmed_since = PH_MIN(unconfirmed_since, ph_now());
     task->done = done;
     task->context = context;
     if (ph_now() >= client->capabilities_expire)

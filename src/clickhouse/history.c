@@ -10,7 +10,8 @@
 typedef struct known_table known_table;
 struct known_table {
     known_table *next;
-    uint64_t server; /* with the cluster that it was asked through */
+    uint64_t host;   /* its SERVER_ID */
+    uint64_t server; /* the same, with the cluster that it was asked through */
     uint64_t name;   /* with the database */
     uint64_t entry;  /* the name that it was asked for by */
     uint64_t hash;   /* the instance's */
@@ -19,7 +20,8 @@ struct known_table {
     ph_schema columns; /* of a table that has parts; else none */
     bool is_on_shard;
     bool is_view;
-    bool is_presumed; /* another server had it; only the names are known */
+    bool is_presumed; /* it is a copy of another server's */
+    ph_ms changed_by; /* its definition is no younger */
     ph_ms seen_at;
 };
 
@@ -68,7 +70,8 @@ static known_table *table_of(const catalog_entry *entry, const table_instance *i
     const table_definition *definition = &instance->definition;
     known_table *table = PH_NEW(known_table);
     *table = (known_table){
-        .server = ph_hash(instance->server, ph_hash(ph_str_of(entry->cluster), 0)),
+        .host = instance->server,
+        .server = ph_hash(ph_str_of(entry->cluster), instance->server),
         .name = ph_hash(definition->name, ph_hash(definition->database, 0)),
         .entry = hash_of_entry(entry),
         .hash = instance->hash,
@@ -77,6 +80,7 @@ static known_table *table_of(const catalog_entry *entry, const table_instance *i
         .columns = has_parts(definition) ? ddl_columns(definition->create) : (ph_schema){0},
         .is_on_shard = *entry->cluster,
         .is_view = has_engine(definition, "MaterializedView"),
+        .changed_by = ph_now() - ((ph_ms)instance->age - 1) * PH_SECOND,
         .seen_at = ph_now(),
     };
     return table;
@@ -129,24 +133,24 @@ static const known_table *latest_of(const table_history *history)
     return latest;
 }
 
-void history_meet(table_history *history, const table_catalog *catalog)
+/* A table that the new server lacks is left out, since a view's own has another name on each. */
+void history_meet(table_history *history, const table_catalog *catalog, ph_ms since)
 {
     table_history present = history_of(catalog);
     const known_table *met = latest_of(&present), *latest = latest_of(history);
     bool is_new = met && latest && !has_server(history, met->server);
     for (const known_table *each = history->tables; is_new && each; each = each->next) {
-        if (each->server != latest->server || !each->is_view)
+        known_table presumed = *each;
+        presumed.server = met->server;
+        if (each->server != latest->server || (!each->is_view && !find(&present, &presumed)))
             continue;
-        known_table *view = PH_NEW(known_table);
-        *view = (known_table){
-            .next = history->tables,
-            .server = met->server,
-            .name = each->name,
-            .entry = each->entry,
-            .is_presumed = true,
-            .seen_at = each->seen_at,
-        };
-        history->tables = view;
+        presumed.next = history->tables;
+        presumed.hash = 0;
+        presumed.columns = ph_schema_copy(&each->columns);
+        presumed.is_presumed = true;
+        presumed.seen_at = since;
+        history->tables = PH_NEW(known_table);
+        *history->tables = presumed;
     }
     history_done(&present);
 }
@@ -205,24 +209,14 @@ static bool has_exchanged_tables(const table_history *past, const table_history 
     return false;
 }
 
-static bool has_narrower_column(const ph_schema *old, const ph_schema *now)
-{
-    for (const ph_column *column = old->columns; column < old->columns + old->count; column++) {
-        const ph_column *namesake = ph_schema_find(now, column->name);
-        if (namesake && !ph_type_holds(namesake->type, column->type))
-            return true;
-    }
-    return false;
-}
-
 static void add_altered(altered_tables *altered, const catalog_entry *entry, const known_table *old,
                         const known_table *now)
 {
     altered->since = altered->count ? PH_MIN(altered->since, old->seen_at) : old->seen_at;
     altered->columns_gone += ph_schema_count_gone(&old->columns, &now->columns);
     altered->suggest_rename |= ph_schema_may_hide_rename(&old->columns, &now->columns);
-    altered->tables = ph_resize(altered->tables, altered->count + 1, sizeof(void *));
-    altered->tables[altered->count++] = entry;
+    altered->tables = ph_resize(altered->tables, altered->count + 1, sizeof *altered->tables);
+    altered->tables[altered->count++] = (altered_table){entry, now->host};
 }
 
 /* ClickHouse confirms an INSERT that a RENAME COLUMN overtakes, and then cannot find its values. */
@@ -232,12 +226,20 @@ static void compare(const table_catalog *catalog, const known_table *old, const 
     seen->counts.token_losses += old->sharding != now->sharding;
     if (old->uuid != now->uuid)
         seen->counts.replacements++;
-    else if (now->is_on_shard)
-        seen->counts.value_losses += ph_schema_may_hide_rename(&old->columns, &now->columns);
     else if (old->columns.count && old->hash != now->hash)
         add_altered(&seen->altered, entry_of(catalog, now), old, now);
-    seen->has_narrower_shard |=
-        now->is_on_shard && has_narrower_column(&old->columns, &now->columns);
+    seen->has_narrower_shard |= now->is_on_shard && ph_schema_narrows(&old->columns, &now->columns);
+}
+
+/* Servers can have uuids of their own, so one that differs tells nothing without its age. */
+static void compare_presumed(const table_catalog *catalog, const known_table *old,
+                             const known_table *now, history_changes *seen)
+{
+    if (now->changed_by < old->seen_at)
+        return;
+    seen->counts.replacements += now->is_view && old->uuid != now->uuid;
+    if (old->columns.count)
+        add_altered(&seen->altered, entry_of(catalog, now), old, now);
 }
 
 history_changes history_update(table_history *history, table_catalog *catalog)
@@ -250,8 +252,8 @@ history_changes history_update(table_history *history, table_catalog *catalog)
     known_table **link = &history->tables;
     for (known_table *old; (old = *link);) {
         const known_table *now = find(&present, old);
-        if (now && !old->is_presumed)
-            compare(catalog, old, now, &seen);
+        if (now)
+            (old->is_presumed ? compare_presumed : compare)(catalog, old, now, &seen);
         if (now || would_show(&present, catalog, old) || old->seen_at + SERVER_MEMORY < ph_now()) {
             *link = old->next;
             free_table(old);

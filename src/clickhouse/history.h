@@ -13,9 +13,14 @@ typedef struct {
     struct known_table *tables;
 } table_history;
 
-/* The tables of the server itself whose columns may have changed. The caller frees `tables`. */
 typedef struct {
-    const catalog_entry **tables;
+    const catalog_entry *entry;
+    uint64_t server; /* its SERVER_ID */
+} altered_table;
+
+/* The tables whose columns may have changed. The caller frees `tables`. */
+typedef struct {
+    altered_table *tables;
     size_t count;
     ph_ms since; /* when they were last seen before */
     size_t columns_gone;
@@ -32,8 +37,9 @@ void history_done(table_history *history);
 
 /* Whether it has each of the entry's instances, as they are. */
 bool history_has(const table_history *history, const catalog_entry *entry);
-/* Has a server that is new in `catalog` count as having had the views of the latest other one. */
-void history_meet(table_history *history, const table_catalog *catalog);
+/* Has a server that is new in `catalog` count as having had the tables of the latest other one at
+ * `since`, when an INSERT may have reached it. A definition that is younger counts as changed. */
+void history_meet(table_history *history, const table_catalog *catalog, ph_ms since);
 /* Whether a server that has answered for `catalog` has had a table which is not in it. */
 bool history_misses_table(const table_history *history, const table_catalog *catalog);
 /* Likewise, if the catalog has the entries of another server's write path. */

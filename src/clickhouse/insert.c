@@ -140,10 +140,37 @@ static ph_outcome_kind on_too_many_partitions(insert_job *task, const ph_outcome
     return outcome->in_view ? PH_VIEW_REJECTED : PH_TOO_BIG;
 }
 
+/* The rows were made for the columns of another server behind the URL, which may yet take them. */
+static bool may_pass_elsewhere(ph_table *table, const ph_outcome *outcome)
+{
+    bool is_elsewhere = table->columns_server && table->columns_server != outcome->server;
+    if (outcome->kind == PH_TABLE_CHANGED && !outcome->maybe_stored && is_elsewhere) {
+        route_note_reply(&table->refusals, outcome->server);
+        if (route_try_other_server(&table->refusals, &table->client->servers))
+            return true;
+    }
+    table->refusals = (server_route){0};
+    return false;
+}
+
+/* Rows go back to the caller first, whose checks of them may have expired. */
+static void send_again(ph_table *table, const ph_insert *insert, ph_outcome_fn *done, void *context)
+{
+    if (insert->count)
+        done(context, &(ph_outcome){.kind = PH_TRY_AGAIN});
+    else
+        insert_now(table, insert, done, context);
+}
+
 static void on_answer(job *self, const server_reply *reply)
 {
     insert_job *task = (insert_job *)self;
     ph_outcome outcome = outcome_of_insert(reply, &task->insert);
+    if (may_pass_elsewhere(self->table, &outcome)) {
+        send_again(self->table, &task->insert, task->done, task->context);
+        job_free(self);
+        return;
+    }
     if (is_too_many_partitions(&outcome))
         outcome.kind = on_too_many_partitions(task, &outcome);
     ph_defaults_style style = task->insert.layout->defaults;
@@ -174,6 +201,7 @@ void insert_now(ph_table *table, const ph_insert *insert, ph_outcome_fn *done, v
 {
     insert_job *task = job_new(sizeof *task, table);
     task->job.release = release;
+    task->job.route = table->refusals;
     task->insert = *insert;
     task->done = done;
     task->context = context;
@@ -196,16 +224,13 @@ typedef struct {
     void *context;
 } held_job;
 
-/* Rows go back to the caller first, whose checks of them may have expired. */
 static void on_views_checked(void *context, const ph_outcome *outcome)
 {
     held_job *task = context;
-    if (outcome->kind != PH_DONE)
-        task->done(task->context, outcome);
-    else if (task->insert.count)
-        task->done(task->context, &(ph_outcome){.kind = PH_TRY_AGAIN});
+    if (outcome->kind == PH_DONE)
+        send_again(task->job.table, &task->insert, task->done, task->context);
     else
-        insert_now(task->job.table, &task->insert, task->done, task->context);
+        task->done(task->context, outcome);
     job_free(&task->job);
 }
 

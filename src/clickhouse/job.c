@@ -171,6 +171,7 @@ ph_request *job_request(job *self)
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, read_header);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, self);
     curl_easy_setopt(curl, CURLOPT_MAXAGE_CONN, client->idle_seconds);
+    curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, (long)(self->route.state == ROUTE_LEAVING));
     authenticate(client, self->request);
     set_certificates(&client->settings, curl);
     return self->request;
@@ -219,6 +220,8 @@ static void on_response(void *context, const ph_response *response)
         .may_reach_shards = table->path.has_shards || !table->path.is_fully_known,
     };
     self->request = NULL;
+    server_set_add(&self->client->servers, reply_server(&reply));
+    route_note_reply(&self->route, reply_server(&reply));
     if (response->status != 200) /* the server may have been replaced */
         self->client->capabilities_expire = 0;
     if (reply_code(&reply) == CODE_AUTHENTICATION_FAILED || response->status == 401)
@@ -236,4 +239,9 @@ void job_send(job *self, ph_ms timeout, answered_fn *answered)
 {
     self->answered = answered;
     ph_request_send(self->request, timeout, on_response, self);
+}
+
+bool job_try_other_server(job *self)
+{
+    return route_try_other_server(&self->route, &self->client->servers);
 }

@@ -9,6 +9,8 @@ enum {
     LONGEST_STATEMENT_IN_URL = 2000
 };
 
+#define LARGEST_DEFINITIONS (16 * PH_MIB) /* in one reply */
+
 typedef struct job job;
 typedef void answered_fn(job *self, const server_reply *reply);
 
@@ -25,6 +27,7 @@ struct job {
     const ph_insert *rows; /* whoever attaches rows to the request sets it, to keep them unlogged */
     reply_headers headers;
     answered_fn *answered;
+    server_route route;
 };
 
 PH_ALLOCATES void *job_new(size_t size, ph_table *table);
@@ -48,3 +51,5 @@ ph_request *job_request(job *self);
 /* The same, with `sql` as the body, which no cache can answer: see sql_make_unique(). Frees it. */
 ph_request *job_query(job *self, ph_buf *sql);
 void job_send(job *self, ph_ms timeout, answered_fn *answered);
+/* After a reply from an unwanted server: whether the next request may yet reach another. */
+bool job_try_other_server(job *self);

@@ -1,6 +1,5 @@
 #include "look.h"
 
-#define LARGEST_REPLY (16 * PH_MIB)
 #define TIME_TO_REMAKE_VIEW (5 * PH_SECOND)
 
 enum {
@@ -11,7 +10,6 @@ typedef struct look look;
 struct look {
     look *next;
     ph_table *table;
-    bool hangs_up;
     ph_outcome_fn *done;
     void *context;
 };
@@ -23,7 +21,6 @@ typedef struct {
     table_catalog catalog;
     const char *cluster; /* the one that is being asked */
     uint64_t server;     /* that has answered for its own tables */
-    bool hangs_up;
 } look_job;
 
 void looks_free(look *list)
@@ -47,8 +44,8 @@ bool job_is_look(const job *self)
     return self->release == release;
 }
 
-ph_request *job_catalog_query(job *self, const table_catalog *catalog, const char *cluster,
-                              catalog_detail detail)
+void job_catalog_query(job *self, const table_catalog *catalog, const char *cluster,
+                       catalog_detail detail)
 {
     ph_buf sql = {0};
     catalog_add_query(catalog, cluster, detail, &sql);
@@ -60,9 +57,7 @@ ph_request *job_catalog_query(job *self, const table_catalog *catalog, const cha
         job_force(self, "skip_unavailable_shards", "1");
     job_add_settings_clause(self, &sql);
     job_parameter(self, "wait_end_of_query", "1");
-    ph_request *request = job_query(self, &sql);
-    ph_request_limit_body(request, LARGEST_REPLY);
-    return request;
+    ph_request_limit_body(job_query(self, &sql), LARGEST_DEFINITIONS);
 }
 
 /* ---- The answer ---- */
@@ -103,6 +98,7 @@ static void finish(look_job *task, const ph_outcome *failure)
 {
     ph_clickhouse *client = task->job.client;
     for (const look *each = task->looks; each; each = each->next) {
+        route_note_reply(&each->table->looks, task->server);
         ph_outcome outcome = failure ? *failure : judge(task, each->table);
         each->done(each->context, &outcome);
     }
@@ -141,9 +137,7 @@ static void ask(look_job *task)
         finish(task, NULL);
         return;
     }
-    ph_request *request = job_catalog_query(&task->job, &task->catalog, task->cluster, ONLY_HASHES);
-    curl_easy_setopt(ph_request_curl(request), CURLOPT_FORBID_REUSE, (long)task->hangs_up);
-    task->hangs_up = false;
+    job_catalog_query(&task->job, &task->catalog, task->cluster, ONLY_HASHES);
     job_send(&task->job, client_timeout(task->job.client), on_answer);
 }
 
@@ -168,7 +162,8 @@ static void add_look(look_job *task, look *wanted)
 {
     wanted->next = task->looks;
     task->looks = wanted;
-    task->hangs_up |= wanted->hangs_up;
+    if (wanted->table->looks.state == ROUTE_LEAVING)
+        task->job.route = wanted->table->looks;
     for (const catalog_entry *each = wanted->table->catalog.entries; each; each = each->next)
         if (each->state != ENTRY_DENIED)
             catalog_get(&task->catalog, each->cluster, ph_str_of(each->database),
@@ -204,11 +199,13 @@ static void start_queries(ph_clickhouse *client)
     }
 }
 
-void ph_table_look(ph_table *table, bool hangs_up, ph_outcome_fn *done, void *context)
+void ph_table_look(ph_table *table, bool seeks_other_server, ph_outcome_fn *done, void *context)
 {
     ph_clickhouse *client = table->client;
+    if (seeks_other_server)
+        route_leave_server(&table->looks);
     look *wanted = PH_NEW(look);
-    *wanted = (look){client->looks, table, hangs_up, done, context};
+    *wanted = (look){client->looks, table, done, context};
     client->looks = wanted;
     start_queries(client);
 }

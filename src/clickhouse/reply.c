@@ -223,6 +223,12 @@ ph_outcome outcome_of_unexpected(const server_reply *reply)
     return outcome;
 }
 
+uint64_t reply_server(const server_reply *reply)
+{
+    const char *name = reply->headers.server_name;
+    return *name ? ph_hash(ph_str_of(name), 0) : 0;
+}
+
 ph_outcome outcome_of_query(const server_reply *reply)
 {
     const ph_response *response = &reply->http;
@@ -241,8 +247,7 @@ ph_outcome outcome_of_query(const server_reply *reply)
     } else {
         outcome.kind = PH_DONE;
     }
-    const char *name = reply->headers.server_name;
-    outcome.server = *name ? ph_hash(ph_str_of(name), 0) : 0;
+    outcome.server = reply_server(reply);
     return outcome;
 }
 

@@ -43,6 +43,8 @@ const char *find_last(ph_str text, const char *phrase);
 
 /* The code of the server's exception, or 0. */
 int reply_code(const server_reply *reply);
+/* What tells apart the servers behind one URL; 0 if it names none. */
+uint64_t reply_server(const server_reply *reply);
 /* The request was sent, and we or a gateway gave up waiting for the answer. */
 bool has_timed_out(const ph_response *response);
 /* Whether a failure says nothing about its statement: no server has answered, or a busy one. */

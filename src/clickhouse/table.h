@@ -21,6 +21,7 @@ struct ph_table {
     table_history history;
     ph_ms waits_for_view_until; /* 0 unless one has just been dropped */
     uint64_t changed_server;    /* that the next description should be of; or 0 */
+    uint64_t columns_server;    /* one that has the columns of `info`; 0 if all have */
     ph_error unfit;             /* why it would lose rows or values; empty if it would not */
     ph_error why_no_flags;      /* empty unless the server has refused PH_DEFAULTS_FLAGGED */
 
@@ -29,6 +30,8 @@ struct ph_table {
         int code;    /* of the error; 0 once the views' queries have passed without rows */
         char *grant; /* that the user has lacked; else NULL */
     } view_failure;
+    server_route looks;
+    server_route refusals;  /* of INSERTs since one has passed, by others than `columns_server` */
     uint64_t known_renames; /* the hash of those that system.mutations has shown last */
     uint64_t blamed_trial;  /* the hash of the one that has thrown last, and is sound */
     bool spans_many_partitions;

@@ -11,8 +11,9 @@ import pytest
 
 from support.clickhouse import ClickHouse
 from support.network import Reply
-from support.proxy import Forward, Proxy, Request
+from support.proxy import Forward, Proxy, Request, server_error
 from support.subscription import numbered
+from support.waiting import wait_until
 
 pytestmark = pytest.mark.xdist_group("balancers")
 
@@ -76,6 +77,18 @@ def add_view(server: ClickHouse) -> None:
     server.execute("CREATE MATERIALIZED VIEW copying TO copy AS SELECT id FROM events")
 
 
+def alter(servers: list[ClickHouse], change: str) -> None:
+    for server in servers:
+        server.execute(f"ALTER TABLE events {change}")
+
+
+def wait_until_settled(servers: list[ClickHouse]) -> None:
+    """Until no definition can seem to be younger than an INSERT."""
+    wait_until(lambda: all(server.value(
+        "SELECT now() > max(metadata_modification_time) + 1 FROM system.tables"
+        " WHERE database = currentDatabase()") for server in servers))
+
+
 WAYS = [Balancer.by_turns, Balancer.at_random, Balancer.by_connection]
 
 
@@ -85,6 +98,7 @@ def test_servers_whose_tables_stay_as_they_are_repeat_nothing(pubhouse, broker, 
                                                               has_inner_table):
     for server in balancer.servers * has_inner_table:  # whose name differs from server to server
         server.execute("CREATE MATERIALIZED VIEW own ENGINE = Log AS SELECT id FROM events")
+    wait_until_settled(balancer.servers)
     way(balancer)
     process = pubhouse.start(batchRowCount=1, schemaRefreshSeconds=1)
     for first in range(0, 12, 3):
@@ -142,6 +156,7 @@ def test_a_view_is_tried_as_the_server_has_it_that_failed(pubhouse, broker, bala
 
 
 def test_a_look_finds_its_server_where_connections_keep_theirs(pubhouse, broker, balancer):
+    wait_until_settled(balancer.servers)
     balancer.by_connection()
     process = pubhouse.start(batchRowCount=1, insertConcurrency=6)
     gate = balancer.hold()
@@ -183,3 +198,95 @@ def test_the_replicas_of_a_shard_repeat_nothing(pubhouse, broker, cluster):
         process.signal(signal.SIGHUP)
     ids = [number for replica in cluster.shards for number in replica.ids("copy")]
     assert sorted(ids) == list(range(12)) and not process.events("sent again|no longer")
+
+
+# ---- A server that is met for the first time, by an INSERT ----
+
+def first_insert_meets(balancer: Balancer, server: ClickHouse, before, after) -> None:
+    def fault(request: Request, forward: Forward) -> Reply | None:
+        before()
+        balancer.choose = lambda request: server
+        reply = forward(request)
+        after()
+        return reply
+    balancer.inject(fault, times=1)
+
+
+def test_a_view_that_a_new_server_has_just_made_anew_gets_every_row(pubhouse, broker, balancer):
+    new = balancer.servers[1]
+    process = pubhouse.start(batchRowCount=10, schemaRefreshSeconds=0)
+    first_insert_meets(balancer, new, lambda: new.execute("DROP VIEW copying"),
+                       lambda: add_view(new))
+    broker.publish_all(numbered(10))
+    broker.wait_acked()
+    assert balancer.ids("copy") == list(range(10))
+    assert process.events("made anew", level="warn")
+
+
+@pytest.mark.parametrize("may_read_mutations", [False, True])
+@pytest.mark.parametrize("change, dead_letters", [("RENAME COLUMN v TO w", 10),
+                                                  ("ADD COLUMN w Nullable(UInt8)", 0)])
+def test_a_column_that_a_new_server_has_just_renamed_makes_dead_letters(
+        pubhouse, broker, balancer, may_read_mutations, change, dead_letters):
+    new = balancer.servers[1]
+    alter(balancer.servers, "ADD COLUMN v Nullable(UInt8)")
+    wait_until_settled(balancer.servers)
+    if not may_read_mutations:
+        balancer.inject(server_error(497), lambda request: "system.mutations" in request.sql)
+    pubhouse.start(batchRowCount=10, schemaRefreshSeconds=0)
+    first_insert_meets(balancer, new, lambda: None, lambda: alter([new], change))
+    broker.publish_all(numbered(10, v=1))
+    broker.wait_acked()
+    assert (new.count(), new.count("dead_letters")) == (10, dead_letters)
+
+
+# ---- Servers whose columns differ ----
+
+def meet_all(pubhouse, balancer: Balancer, way):
+    wait_until_settled(balancer.servers)
+    balancer.by_turns()
+    process = pubhouse.start(batchRowCount=1)
+    way(balancer)
+    return process
+
+
+def stored(balancer: Balancer, column: str) -> list[int]:
+    return sorted(value for server in balancer.servers if server.count()
+                  for value in server.column(f"SELECT {column} FROM events"))
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("altered", [0, 2])
+def test_a_column_that_only_one_server_has_yet_gets_every_value(pubhouse, broker, balancer, way,
+                                                                altered):
+    process = meet_all(pubhouse, balancer, way)
+    alter([balancer.servers[altered]], "ADD COLUMN extra UInt8")
+    for number in range(8):
+        broker.publish({"id": number, "extra": 7, "note": "no server has a column for it"})
+        broker.wait_acked()
+    assert balancer.servers[altered].column("SELECT extra FROM events") == [7] * 8
+    assert balancer.ids() == list(range(8)) and not process.events("retrying|stalled")
+    assert len(process.events(msg="schema changed")) == 1
+
+
+def test_so_does_one_that_only_one_server_has_widened_yet(pubhouse, broker, balancer):
+    alter(balancer.servers, "ADD COLUMN n UInt8")
+    meet_all(pubhouse, balancer, Balancer.at_random)
+    alter(balancer.servers[1:2], "MODIFY COLUMN n UInt16")
+    for number in range(8):
+        broker.publish({"id": number, "n": 300})
+        broker.wait_acked()
+    assert stored(balancer, "n") == [300] * 8
+
+
+def test_the_columns_of_a_server_that_is_gone_count_no_more(pubhouse, broker, balancer):
+    *others, wide = balancer.servers
+    alter([wide], "ADD COLUMN extra UInt8 DEFAULT 0")
+    meet_all(pubhouse, balancer, Balancer.by_turns)
+    broker.publish({"id": 0, "extra": 7})
+    broker.wait_acked()
+    turns = itertools.cycle(others)
+    balancer.choose = lambda request: next(turns)
+    broker.publish({"id": 1})
+    broker.wait_acked()
+    assert wide.rows("SELECT * FROM events") == [(0, 7)] and balancer.ids() == [0, 1]

@@ -1,5 +1,7 @@
 """A message is acknowledged only when a look at the table shows that its INSERT lost nothing."""
 
+import contextlib
+
 import pytest
 
 from support.findings import findings
@@ -253,6 +255,36 @@ def test_the_list_of_mutations_rules_out_a_rename(pubhouse, broker, proxy, click
                       lambda: clickhouse.execute(f"ALTER TABLE events {change}"))
     move(pubhouse, broker, clickHouseUsername="writer")
     assert (clickhouse.ids(), len(clickhouse.dead_letters())) == (ALL, dead_letters)
+
+
+@pytest.mark.parametrize("changes, dead_letters", [
+    (["DROP COLUMN last, ADD COLUMN extra Nullable(UInt8)"], 0),
+    (["MODIFY COLUMN last Nullable(UInt8) AFTER id"], 0),
+    (["DROP COLUMN spare", "RENAME COLUMN last TO spare"], 100)], ids=str)
+def test_the_shards_have_lists_of_mutations_too(pubhouse, broker, cluster, changes, dead_letters):
+    front = cluster.front
+    front.add_user("writer", grants=["INSERT, REMOTE, SHOW TABLES ON *.*",
+                                     "SELECT ON system.mutations"])
+    cluster.create_distributed_table("id UInt64, spare Nullable(UInt8), last Nullable(UInt8)", "id")
+    front.execute("ALTER TABLE events DROP COLUMN last")
+    with contextlib.closing(Proxy(front.port)) as between:
+        before_the_insert(between, lambda: None, lambda: [
+            cluster.shards[1].execute(f"ALTER TABLE events_local {change}") for change in changes])
+        move(pubhouse, broker, clickHouseUsername="writer", clickHouseUrl=between.url).stop()
+    assert (front.ids(), len(front.dead_letters())) == (ALL, dead_letters)
+
+
+def test_the_grant_for_that_list_is_named(pubhouse, broker, proxy, clickhouse):
+    grant = "GRANT SELECT ON system.mutations TO `writer`;"
+    clickhouse.add_user("writer", grants=["INSERT ON *.*"])
+    clickhouse.create_table("id UInt64, spare Nullable(UInt8)")
+    check = pubhouse.run("check", clickHouseUsername="writer")
+    assert check.status == 0 and len(findings(check, "warning", grant)) == 1
+    assert not findings(pubhouse.run("check"), "warning", "system.mutations")
+    before_the_insert(proxy, lambda: None,
+                      lambda: clickhouse.execute("ALTER TABLE events DROP COLUMN spare"))
+    process = move(pubhouse, broker, clickHouseUsername="writer")
+    assert [event["fix"] for event in process.events("mutations", level="warn")] == [grant]
 
 
 def test_a_change_on_the_shards_is_seen(pubhouse, broker, proxy, clickhouse):

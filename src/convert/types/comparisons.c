@@ -6,6 +6,30 @@
 
 /* ---- Columns ---- */
 
+bool ph_column_equal(const ph_column *a, const ph_column *b)
+{
+    return strcmp(a->name, b->name) == 0 && strcmp(a->type, b->type) == 0 && a->kind == b->kind &&
+           strcmp(a->expression, b->expression) == 0;
+}
+
+bool ph_schema_equal(const ph_schema *a, const ph_schema *b)
+{
+    for (size_t i = 0; a->count == b->count && i < a->count; i++)
+        if (!ph_column_equal(&a->columns[i], &b->columns[i]))
+            return false;
+    return a->count == b->count;
+}
+
+bool ph_schema_narrows(const ph_schema *old, const ph_schema *new)
+{
+    for (const ph_column *column = old->columns; column < old->columns + old->count; column++) {
+        const ph_column *namesake = ph_schema_find(new, column->name);
+        if (namesake && !ph_type_holds(namesake->type, column->type))
+            return true;
+    }
+    return false;
+}
+
 /* How many of the columns before `column` are in `other` too. */
 static size_t place_among_kept(const ph_schema *own, const ph_column *column,
                                const ph_schema *other)

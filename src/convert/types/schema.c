@@ -18,6 +18,14 @@ ph_column *ph_schema_add(ph_schema *schema, const char *name, const char *type, 
     return &schema->columns[schema->count++];
 }
 
+ph_schema ph_schema_copy(const ph_schema *schema)
+{
+    ph_schema copy = {0};
+    for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++)
+        ph_schema_add(&copy, each->name, each->type, each->kind, each->expression);
+    return copy;
+}
+
 const ph_column *ph_schema_find(const ph_schema *schema, const char *name)
 {
     for (size_t i = 0; i < schema->count; i++)

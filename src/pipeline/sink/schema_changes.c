@@ -1,19 +1,5 @@
 #include "schema_changes.h"
 
-static bool is_same_column(const ph_column *a, const ph_column *b)
-{
-    return strcmp(a->name, b->name) == 0 && strcmp(a->type, b->type) == 0 && a->kind == b->kind &&
-           strcmp(a->expression, b->expression) == 0;
-}
-
-bool schemas_are_equal(const ph_schema *a, const ph_schema *b)
-{
-    for (size_t i = 0; a->count == b->count && i < a->count; i++)
-        if (!is_same_column(&a->columns[i], &b->columns[i]))
-            return false;
-    return a->count == b->count;
-}
-
 void schema_mark_late_columns(const ph_schema *old, ph_schema *new)
 {
     for (ph_column *column = new->columns; column < new->columns + new->count; column++) {
@@ -38,7 +24,7 @@ void schema_log_changes(const char *table, const ph_schema *old, const ph_schema
 
     for (const ph_column *column = new->columns; column < new->columns + new->count; column++) {
         const ph_column *before = ph_schema_find(old, column->name);
-        if (!before || !is_same_column(before, column))
+        if (!before || !ph_column_equal(before, column))
             log_change(table, before ? "modified" : "added", column);
         if (!before && !column->added_late)
             ph_warn("a column seems to have been renamed, so messages need its new name",

@@ -3,8 +3,6 @@
 
 #include "pubhouse/convert.h"
 
-bool schemas_are_equal(const ph_schema *a, const ph_schema *b);
-
 /* Sets `added_late` in `new`. Producers cannot know of a new column yet, so its field may be
  * missing. That does not hold for a column that may have been renamed: filling in defaults would
  * throw away the values that come under the old name. */

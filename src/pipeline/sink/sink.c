@@ -125,13 +125,25 @@ static bool is_waiting_to_read(struct sink *sink)
     return table_schema_next_reading(sink_schema(sink)) <= now_of(sink);
 }
 
+static ph_ms oldest_unconfirmed_write(const struct sink *sink)
+{
+    ph_ms time = PH_NEVER;
+    for (const struct batch *batch = sink->active; batch; batch = batch->next) {
+        if (batch->state == BATCH_WRITING)
+            time = earlier(time, batch->sent_at);
+        else if (batch->history.stored != STORED_NOTHING)
+            time = earlier(time, batch->written_at);
+    }
+    return time;
+}
+
 static ph_ms step_schema(struct sink *sink)
 {
     struct table_schema *table = sink_schema(sink);
     if (!connect_for_reading(sink))
         return PH_NEVER;
     struct schema_version *before = schema_version_keep(table->version);
-    ph_ms wake_at = table_schema_step(table);
+    ph_ms wake_at = table_schema_step(table, oldest_unconfirmed_write(sink));
     if (table->version != before)
         return_unbatched_rows(sink);
     schema_version_release(before);

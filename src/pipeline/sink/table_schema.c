@@ -26,11 +26,7 @@ void schema_version_release(struct schema_version *version)
 static void copy_info(ph_table_info *to, const ph_table_info *from)
 {
     *to = *from;
-    to->schema = (ph_schema){0};
-    for (size_t i = 0; i < from->schema.count; i++) {
-        const ph_column *column = &from->schema.columns[i];
-        ph_schema_add(&to->schema, column->name, column->type, column->kind, column->expression);
-    }
+    to->schema = ph_schema_copy(&from->schema);
 }
 
 static bool compile(struct table_schema *schema, const ph_table_info *info, ph_error *error)
@@ -75,7 +71,7 @@ static void on_looked(void *context, const ph_outcome *outcome)
 {
     struct table_schema *schema = context;
     schema->state = READING_ANSWERED;
-    schema->answering_server = outcome->server;
+    schema->looks.answering_server = outcome->server;
     schema->looks.state = outcome->kind == PH_DONE ? LOOKS_SUFFICE : LOOKS_NEED_READING;
 }
 
@@ -83,7 +79,7 @@ static void on_described(void *context, const ph_table_info *info, const ph_outc
 {
     struct table_schema *schema = context;
     schema->state = READING_ANSWERED;
-    schema->answering_server = outcome->server;
+    schema->looks.answering_server = outcome->server;
     schema->outcome = *outcome;
     if (info)
         copy_info(&schema->answer, info);
@@ -91,7 +87,7 @@ static void on_described(void *context, const ph_table_info *info, const ph_outc
 
 static bool makes_same_rows(const ph_table_info *a, const ph_table_info *b)
 {
-    return schemas_are_equal(&a->schema, &b->schema) && a->defaults == b->defaults &&
+    return ph_schema_equal(&a->schema, &b->schema) && a->defaults == b->defaults &&
            a->version == b->version && strcmp(a->time_zone, b->time_zone) == 0;
 }
 
@@ -113,10 +109,7 @@ static void confirm_look(struct table_schema *schema)
     schema->looks.state = LOOKS_SUFFICE;
     schema->looks.confirmed = schema->looks.begun;
     schema->looks.confirmed_at = schema->looks.begun_at;
-    bool repeats =
-        schema->looks.server == schema->answering_server && schema->looks.route != SERVER_LEFT;
-    schema->looks.route = repeats ? SERVER_REPEATS : SERVER_VARIES;
-    schema->looks.server = schema->answering_server;
+    schema->looks.server = schema->looks.answering_server;
 }
 
 static bool take_description(struct table_schema *schema)
@@ -175,8 +168,7 @@ uint64_t table_schema_request_look(struct table_schema *schema)
 
 uint64_t table_schema_request_other_look(struct table_schema *schema, ph_ms time)
 {
-    if (schema->looks.route == SERVER_REPEATS)
-        schema->looks.route = SERVER_UNWANTED;
+    schema->looks.seeks_other_server = true;
     return request_look_at(schema, time);
 }
 
@@ -215,7 +207,7 @@ ph_ms table_schema_next_look(const struct table_schema *schema)
     return is_wanted ? schema->looks.wanted_at : PH_NEVER;
 }
 
-static void begin(struct table_schema *schema, bool is_look)
+static void begin(struct table_schema *schema, bool is_look, ph_ms unconfirmed_since)
 {
     const ph_table_port *port = &schema->settings.port;
     schema->state = READING_SENT;
@@ -223,21 +215,19 @@ static void begin(struct table_schema *schema, bool is_look)
     schema->looks.begun++;
     schema->looks.begun_at = schema->clock->now;
     if (is_look) {
-        bool hangs_up = schema->looks.route == SERVER_UNWANTED;
-        if (hangs_up)
-            schema->looks.route = SERVER_LEFT;
-        port->look(port->context, hangs_up, on_looked, schema);
+        port->look(port->context, schema->looks.seeks_other_server, on_looked, schema);
+        schema->looks.seeks_other_server = false;
     } else {
         schema->sent_at = schema->clock->now;
-        port->describe(port->context, on_described, schema);
+        port->describe(port->context, unconfirmed_since, on_described, schema);
     }
 }
 
-ph_ms table_schema_step(struct table_schema *schema)
+ph_ms table_schema_step(struct table_schema *schema, ph_ms unconfirmed_since)
 {
     bool is_reading_due = table_schema_next_reading(schema) <= schema->clock->now;
     if (is_reading_due || table_schema_next_look(schema) <= schema->clock->now)
-        begin(schema, !is_reading_due);
+        begin(schema, !is_reading_due, unconfirmed_since);
     if (schema->state != READING_ANSWERED)
         return table_schema_next_reading(schema);
     take_answer(schema);

@@ -44,7 +44,6 @@ struct table_schema {
     ph_ms sent_at; /* the latest reading */
     ph_ms wanted_after;
     ph_ms gap; /* the least time between two readings */
-    uint64_t answering_server;
     ph_table_info answer;
     ph_outcome outcome;
     unsigned failures; /* in a row */
@@ -54,14 +53,9 @@ struct table_schema {
     struct {
         uint64_t begun, wanted, confirmed;
         ph_ms begun_at, wanted_at, confirmed_at;
-        uint64_t server; /* that has answered the confirmed one */
-        /* A balancer may keep each connection on one server. */
-        enum {
-            SERVER_VARIES,
-            SERVER_REPEATS,  /* the last two have reached the same */
-            SERVER_UNWANTED, /* and a batch waits for another, so the next look hangs up */
-            SERVER_LEFT,
-        } route;
+        uint64_t answering_server; /* of the latest one */
+        uint64_t server;           /* of the confirmed one */
+        bool seeks_other_server;   /* a batch waits for another than that */
         enum {
             LOOKS_SUFFICE,
             LOOKS_NEED_READING, /* the latest has failed, or has shown a change */
@@ -76,8 +70,8 @@ PH_MUST_CHECK bool table_schema_init(struct table_schema *schema,
                                      const ph_table_info *info, const struct clock *clock,
                                      ph_error *error);
 void table_schema_done(struct table_schema *schema);
-/* May replace `version`. */
-ph_ms table_schema_step(struct table_schema *schema);
+/* May replace `version`. `unconfirmed_since` is as for ph_table_port's `describe`. */
+ph_ms table_schema_step(struct table_schema *schema, ph_ms unconfirmed_since);
 
 static inline bool table_schema_is_newer_than(const struct table_schema *schema, ph_ms time)
 {

@@ -14,15 +14,16 @@ static ph_ms wall_now(void *self)
     return world_wall_now(((instance *)self)->world);
 }
 
-static void describe(void *context, ph_described_fn *done, void *caller)
+static void describe(void *context, ph_ms unconfirmed_since, ph_described_fn *done, void *caller)
 {
+    (void)unconfirmed_since;
     const table_client *client = context;
     server_describe(client->from, client->table, done, caller);
 }
 
-static void look(void *context, bool hangs_up, ph_outcome_fn *done, void *caller)
+static void look(void *context, bool seeks_other_server, ph_outcome_fn *done, void *caller)
 {
-    (void)hangs_up;
+    (void)seeks_other_server;
     const table_client *client = context;
     client->from->ports.look(client->from, client->table, done, caller);
 }
