@@ -228,6 +228,21 @@ void catalog_reuse(table_catalog *catalog, const char *cluster, const table_cata
 
 /* ---- The query, which gives one row for each shard ---- */
 
+bool catalog_can_ask_all_replicas(const table_catalog *catalog, const char *cluster)
+{
+    for (const catalog_entry *each = catalog->entries; each; each = each->next)
+        if (is_wanted(each, cluster) && !is_found_on_all_replicas(each))
+            return false;
+    return true;
+}
+
+void catalog_open_cluster(const char *cluster, bool on_all_replicas, ph_buf *sql)
+{
+    sql_add(sql, on_all_replicas ? "clusterAllReplicas(" : "cluster(");
+    sql_add_literal(sql, cluster);
+    sql_add(sql, ", view(");
+}
+
 void catalog_add_database(const catalog_entry *entry, ph_buf *sql)
 {
     if (*entry->database)
@@ -256,9 +271,8 @@ void catalog_add_query(const table_catalog *catalog, const char *cluster, catalo
                        ph_buf *sql)
 {
     if (*cluster) {
-        sql_add(sql, "SELECT *, toUInt64(shardCount()) FROM cluster(");
-        sql_add_literal(sql, cluster);
-        sql_add(sql, ", view(");
+        sql_add(sql, "SELECT *, toUInt64(shardCount()) FROM ");
+        catalog_open_cluster(cluster, catalog->asks_all_replicas, sql);
     }
     ph_buf_printf(sql,
                   "SELECT currentDatabase() AS default_database, groupArray((%s))"

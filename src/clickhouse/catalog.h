@@ -27,7 +27,8 @@ struct catalog_entry {
 /* All zero is an empty catalog. */
 typedef struct {
     catalog_entry *entries;
-    bool lacks_shards; /* some did not answer, and count as last seen */
+    bool asks_all_replicas; /* its query does, and each of them counts as a shard */
+    bool lacks_shards;      /* some did not answer, and count as last seen */
 } table_catalog;
 
 typedef struct {
@@ -89,8 +90,17 @@ typedef enum {
     ONLY_HASHES, /* and servers and names; all other fields are empty */
 } catalog_detail;
 
+/* clusterAllReplicas() asks each host once, though it may hold shards in several databases. */
+static inline bool is_found_on_all_replicas(const catalog_entry *entry)
+{
+    return *entry->cluster && *entry->database;
+}
+
+/* Begins a table function that runs a query on the shards. "))" ends it. */
+void catalog_open_cluster(const char *cluster, bool on_all_replicas, ph_buf *sql);
 void catalog_add_database(const catalog_entry *entry, ph_buf *sql); /* as an expression */
 /* These are about all the wanted entries of `cluster`. */
+bool catalog_can_ask_all_replicas(const table_catalog *catalog, const char *cluster);
 void catalog_add_query(const table_catalog *catalog, const char *cluster, catalog_detail detail,
                        ph_buf *sql);
 /* False unless the reply has a row from every shard. The entries are then still wanted, but have

@@ -31,7 +31,8 @@ struct ph_clickhouse {
     ph_ms capabilities_expire;
     /* One of the servers behind the URL is older than the one that told its capabilities. */
     ph_ms avoid_markers_until;
-    long idle_seconds; /* for which a connection can be kept and still be trusted */
+    ph_ms lacks_replica_until; /* see catalog_query.h */
+    long idle_seconds;         /* for which a connection can be kept and still be trusted */
 };
 
 static inline ph_ms client_timeout(const ph_clickhouse *client)

@@ -3,6 +3,7 @@
  * so that an ALTER in between shows at the next look. The table's info changes only when all have
  * succeeded. Then a probe may decide how defaults are sent. */
 #include "capabilities.h"
+#include "catalog_query.h"
 #include "codes.h"
 #include "columns.h"
 #include "defaults.h"
@@ -274,8 +275,8 @@ static void follow_write_path(describe_job *task)
         task->cluster = "";
     if (task->cluster) {
         catalog_ask_again(&task->catalog, task->cluster);
-        job_catalog_query(&task->job, &task->catalog, task->cluster, WHOLE_DEFINITIONS);
-        job_send(&task->job, task->timeout, on_definitions);
+        catalog_query_send(&task->job, &task->catalog, task->cluster, WHOLE_DEFINITIONS,
+                           task->timeout, on_definitions);
     } else {
         catalog_drop_unused(&task->catalog);
         columns_read(task->job.table, task->timeout, on_columns, task);
@@ -297,18 +298,16 @@ static void do_without_shards(describe_job *task, const ph_outcome *outcome)
 static void on_definitions(job *self, const server_reply *reply)
 {
     describe_job *task = (describe_job *)self;
-    ph_outcome outcome = outcome_of_query(reply);
-    bool is_answered = outcome.kind == PH_DONE;
+    ph_outcome outcome = catalog_query_read(self, &task->catalog, task->cluster, reply);
     if (!*task->cluster)
         task->server = outcome.server;
-    if (is_answered && catalog_read_reply(&task->catalog, task->cluster, reply->http.body)) {
+    if (outcome.kind == PH_DONE || outcome.kind == PH_TRY_AGAIN) {
         follow_write_path(task);
-    } else if (*task->cluster &&
-               (is_answered || outcome.code || reply->http.result == CURLE_OPERATION_TIMEDOUT)) {
+    } else if (*task->cluster && (outcome.kind == PH_INCOMPLETE || outcome.code ||
+                                  reply->http.result == CURLE_OPERATION_TIMEDOUT)) {
         do_without_shards(task, &outcome);
         follow_write_path(task);
     } else {
-        outcome = is_answered ? outcome_of_unexpected(reply) : outcome;
         finish(task, &outcome);
     }
 }

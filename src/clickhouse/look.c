@@ -1,5 +1,7 @@
 #include "look.h"
 
+#include "catalog_query.h"
+
 #define TIME_TO_REMAKE_VIEW (5 * PH_SECOND)
 
 enum {
@@ -42,22 +44,6 @@ static void release(job *self)
 bool job_is_look(const job *self)
 {
     return self->release == release;
-}
-
-void job_catalog_query(job *self, const table_catalog *catalog, const char *cluster,
-                       catalog_detail detail)
-{
-    ph_buf sql = {0};
-    catalog_add_query(catalog, cluster, detail, &sql);
-    /* Looks run beside INSERTs, and a query without max_memory_usage_for_user lifts it for all. */
-    if (detail == ONLY_HASHES)
-        job_add_own_settings(self);
-    job_force_all(self, FOR_SELECT);
-    if (*cluster) /* else one shard that is down has the query broken off on all the others */
-        job_force(self, "skip_unavailable_shards", "1");
-    job_add_settings_clause(self, &sql);
-    job_parameter(self, "wait_end_of_query", "1");
-    ph_request_limit_body(job_query(self, &sql), LARGEST_DEFINITIONS);
 }
 
 /* ---- The answer ---- */
@@ -113,16 +99,12 @@ static void ask(look_job *task);
 static void on_answer(job *self, const server_reply *reply)
 {
     look_job *task = (look_job *)self;
-    ph_outcome outcome = outcome_of_query(reply);
+    ph_outcome outcome = catalog_query_read(self, &task->catalog, task->cluster, reply);
     if (!*task->cluster)
         task->server = outcome.server;
-    if (outcome.kind == PH_DONE &&
-        !catalog_read_reply(&task->catalog, task->cluster, reply->http.body)) {
+    if (outcome.kind == PH_INCOMPLETE)
         catalog_set_state(&task->catalog, task->cluster, ENTRY_UNREACHABLE);
-        if (!*task->cluster)
-            outcome = outcome_of_unexpected(reply);
-    }
-    if (outcome.kind == PH_DONE)
+    if (outcome.kind == PH_DONE || outcome.kind == PH_INCOMPLETE || outcome.kind == PH_TRY_AGAIN)
         ask(task);
     else
         finish(task, *task->cluster ? &(ph_outcome){.kind = PH_TABLE_CHANGED} : &outcome);
@@ -137,8 +119,8 @@ static void ask(look_job *task)
         finish(task, NULL);
         return;
     }
-    job_catalog_query(&task->job, &task->catalog, task->cluster, ONLY_HASHES);
-    job_send(&task->job, client_timeout(task->job.client), on_answer);
+    catalog_query_send(&task->job, &task->catalog, task->cluster, ONLY_HASHES,
+                       client_timeout(task->job.client), on_answer);
 }
 
 /* Tables are grouped by their cluster, so that a slow shard delays no table that does without. */

@@ -8,6 +8,3 @@ void looks_free(struct look *list);
 bool job_is_look(const job *self);
 /* For a view or table that was on the write path and is gone. A wait that has begun goes on. */
 void look_wait_for_view(ph_table *table);
-/* Makes the job's request, about the wanted entries of `cluster`. */
-void job_catalog_query(job *self, const table_catalog *catalog, const char *cluster,
-                       catalog_detail detail);

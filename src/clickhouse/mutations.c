@@ -67,9 +67,8 @@ void ph_table_review_mutations(ph_table *table, const ph_findings *findings, ph_
 static void add_lists(ph_buf *sql, const catalog_entry *entry, ph_ms since)
 {
     if (*entry->cluster) {
-        sql_add(sql, "SELECT * FROM clusterAllReplicas(");
-        sql_add_literal(sql, entry->cluster);
-        sql_add(sql, ", view(");
+        sql_add(sql, "SELECT * FROM ");
+        catalog_open_cluster(entry->cluster, is_found_on_all_replicas(entry), sql);
     }
     ph_buf_printf(sql,
                   "SELECT " SERVER_ID " AS server,"

@@ -185,12 +185,18 @@ def test_only_the_batch_of_a_server_that_is_gone_is_sent_again(pubhouse, broker,
     assert sum(request.is_look for request in balancer.requests) < 300
 
 
-def test_the_replicas_of_a_shard_repeat_nothing(pubhouse, broker, cluster):
+# ---- The replicas of a shard ----
+
+def create_replicas(cluster) -> None:
     for replica in cluster.shards:
         for table in "events", "copy":
             replica.create_table("id UInt64", table)
         add_view(replica)
     cluster.front.create_table("id UInt64", engine="Distributed(replicas, default, events)")
+
+
+def test_the_replicas_of_a_shard_repeat_nothing(pubhouse, broker, cluster):
+    create_replicas(cluster)
     process = pubhouse.start(batchRowCount=1, schemaRefreshSeconds=1)
     for number in range(12):
         broker.publish({"id": number})
@@ -198,6 +204,43 @@ def test_the_replicas_of_a_shard_repeat_nothing(pubhouse, broker, cluster):
         process.signal(signal.SIGHUP)
     ids = [number for replica in cluster.shards for number in replica.ids("copy")]
     assert sorted(ids) == list(range(12)) and not process.events("sent again|no longer")
+
+
+def test_a_view_that_one_replica_lacks_for_a_while_gets_every_row(pubhouse, broker, balancer):
+    front, *replicas = balancer.servers
+    front.execute("DROP VIEW copying")
+    front.create_table("id UInt64", engine="Distributed(replicas, balanced, events)")
+
+    def without_the_view(request: Request, forward: Forward) -> Reply | None:
+        request.params["load_balancing"] = "round_robin"
+        replicas[1].execute("DROP VIEW copying")
+        reply = forward(request)
+        add_view(replicas[1])
+        return reply
+
+    pubhouse.start(batchRowCount=1, clickHouseSettings={"load_balancing": "in_order"})
+    for number in range(4):
+        balancer.inject(without_the_view, times=1)
+        broker.publish({"id": number})
+        broker.wait_acked()
+    assert replicas[1].count() and set(balancer.ids("copy")) == set(range(4))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trouble", ["is down", "hangs"])
+def test_a_replica_that_does_not_answer_holds_up_no_ack(pubhouse, broker, cluster, trouble):
+    create_replicas(cluster)
+    working, other = cluster.shards
+    with other.frozen() if trouble == "hangs" else contextlib.nullcontext():
+        if trouble == "is down":
+            other.kill()
+        process = pubhouse.start(batchRowCount=1,
+                                 clickHouseSettings={"load_balancing": "in_order"})
+        for number in range(10):
+            broker.publish({"id": number})
+            broker.wait_acked()
+    other.start()
+    assert working.ids("copy") == list(range(10)) and not process.events("token|sent again")
 
 
 # ---- A server that is met for the first time, by an INSERT ----

@@ -1,16 +1,18 @@
 """A real ClickHouse server: the version that CLICKHOUSE_VERSION names, else a current one from
 PATH, else ClickHouse's embedded build."""
 
+import contextlib
 import functools
 import json
 import os
 import platform
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any, Iterable, Mapping
+from typing import Any, Iterable, Iterator, Mapping
 from unittest import SkipTest
 from urllib.parse import urlencode
 from xml.sax.saxutils import escape
@@ -120,6 +122,16 @@ class ClickHouse:
         if self._process:
             self._process.kill()
             self._process.wait()
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Meanwhile it takes connections, and answers nothing."""
+        assert self._process
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def _command(self) -> list[str]:
         # An embedded build neither loads the last run's query log nor replaces it.

@@ -86,8 +86,9 @@ static void add_definition(ph_buf *reply, const table *t)
         PH_STR("db"),         ph_str_of(t->name), {t->engine, strcspn(t->engine, " (")},
         ph_str_of(t->engine), ph_str_of(create),  PH_STR("SELECT 1"),
         PH_STR(".inner")};
-    ph_buf_add_sized(reply, PH_STR("server"));
+    ph_buf_add_str(reply, PH_STR("its host"));
     ph_buf_add_str(reply, PH_STR("its hash"));
+    ph_buf_add_str(reply, PH_STR("some age"));
     ph_buf_add_sized(reply, PH_STR("uuid"));
     for (size_t i = 0; i < PH_COUNT(fields); i++)
         ph_buf_add_sized(reply, fields[i]);
