@@ -2,7 +2,12 @@
 
 #include "split.h"
 
-#define SLOW_LIMIT_TIME (600 * PH_SECOND)
+#define SHORTEST_SLOW_LIMIT (600 * PH_SECOND)
+
+enum {
+    /* Finding the limit again takes several timeouts, so it lasts for many. */
+    TIMEOUTS_IN_SLOW_LIMIT = 20
+};
 
 void pending_init(struct pending *pending, struct destination *destination, size_t max_rows,
                   uint64_t *random)
@@ -29,10 +34,11 @@ size_t pending_row_limit(const struct pending *pending)
     return is_limited ? pending->slow_limit.rows : pending->max_rows;
 }
 
-void pending_note_slow_batch(struct pending *pending, size_t rows)
+void pending_note_slow_batch(struct pending *pending, size_t rows, ph_ms took)
 {
     pending->slow_limit.rows = PH_MIN(pending_row_limit(pending), (rows + 1) / 2);
-    pending->slow_limit.until = now_of(pending) + SLOW_LIMIT_TIME;
+    pending->slow_limit.until =
+        now_of(pending) + PH_MAX(TIMEOUTS_IN_SLOW_LIMIT * took, SHORTEST_SLOW_LIMIT);
 }
 
 bool pending_has_had_slow_batch(const struct pending *pending)
@@ -63,7 +69,9 @@ void pending_add_rows(struct pending *pending, struct queue *rows, size_t part_r
 
 struct batch *pending_take(struct pending *pending)
 {
-    struct batch *batch = split_take_first(&pending->batches, pending->random);
+    size_t limit = pending->batches->part_rows ? SIZE_MAX : pending_row_limit(pending);
+    struct batch *batch = split_take_first(&pending->batches, limit, pending->random);
+    batch->part_rows = PH_MIN(batch->part_rows, pending_row_limit(pending));
     if (batch->rows.count <= batch->part_rows)
         batch->part_rows = 0;
     return batch;

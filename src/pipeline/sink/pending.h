@@ -24,7 +24,8 @@ void pending_done(struct pending *pending, ph_budget *budget);
 
 /* The most rows that a write may have. */
 size_t pending_row_limit(const struct pending *pending);
-void pending_note_slow_batch(struct pending *pending, size_t rows);
+/* `took` is the time of its latest try. */
+void pending_note_slow_batch(struct pending *pending, size_t rows, ph_ms took);
 bool pending_has_had_slow_batch(const struct pending *pending);
 
 void pending_add_in_front(struct pending *pending, struct batch *batches);

@@ -99,7 +99,8 @@ static void split(struct recovery *recovery, struct batch *batch)
 {
     bool was_slow = batch->failure.kind == PH_TIMED_OUT;
     if (was_slow)
-        pending_note_slow_batch(recovery->pending, batch->rows.count);
+        pending_note_slow_batch(recovery->pending, batch->rows.count,
+                                now_of(recovery) - batch->written_at);
     warn_of_new_token(recovery, batch);
     struct batch *parts = split_batch(batch, recovery->context->random);
     if (was_slow && checks_include_lookup(recovery->context))

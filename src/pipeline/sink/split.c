@@ -103,11 +103,11 @@ static struct batch *cut(struct batch *series, size_t count, uint64_t *random)
     return batch;
 }
 
-struct batch *split_take_first(struct batch **list, uint64_t *random)
+struct batch *split_take_first(struct batch **list, size_t limit, uint64_t *random)
 {
     struct batch *batch = *list;
     size_t count = 1;
-    while (count < batch->rows.count && !row_at(&batch->rows, count - 1)->ends_part)
+    while (count < PH_MIN(batch->rows.count, limit) && !row_at(&batch->rows, count - 1)->ends_part)
         count++;
     row_at(&batch->rows, count - 1)->ends_part = false;
     if (count < batch->rows.count)

@@ -19,5 +19,5 @@ struct batch *split_rest(struct batch *batch, uint64_t *random);
 /* Into the batches that have shared its checks. */
 struct batch *split_checked(struct batch *batch, uint64_t *random);
 
-/* Takes the first batch out of a list of series. */
-struct batch *split_take_first(struct batch **list, uint64_t *random);
+/* Takes the first batch out of a list of series, but at most `limit` rows. */
+struct batch *split_take_first(struct batch **list, size_t limit, uint64_t *random);

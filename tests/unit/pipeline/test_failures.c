@@ -204,6 +204,24 @@ START_TEST(a_batch_that_always_times_out_is_split_and_later_ones_are_smaller)
     ck_assert_uint_eq(copies_in(TARGET_TABLE) - before, 40);
 }
 
+START_TEST(a_backlog_finds_out_only_once_that_its_batches_are_too_slow)
+{
+    w->server.tables[TARGET_TABLE].deduplicates = w->config.deduplicate_messages = _i;
+    server_lay_out(w, TARGET_TABLE, _i ? TABLE_WITH_VIEW : PLAIN_TABLE);
+    w->config.batch_row_count = 20;
+    w->config.insert_concurrency = 1;
+    w->config.max_retries = 1;
+    w->config.insert_timeout_seconds = 500;
+    w->server.most_rows_in_time = 10;
+    start();
+    publish_good(w, 200);
+    ck_assert(world_run_until(w, all_acked, HOUR));
+
+    world_run(w, HOUR);
+    publish_good(w, 20);
+    ck_assert(world_run_until(w, all_acked, PH_SECOND));
+}
+
 START_TEST(rows_that_all_fail_alike_are_rejected_only_after_a_later_one_is_stored)
 {
     w->config.window_seconds = 1;
@@ -237,6 +255,7 @@ TCase *failure_tests(void)
     tcase_add_loop_test(tests, they_are_a_stall_until_a_retry_stores_them, 0, 2);
     tcase_add_loop_test(tests, a_batch_that_always_times_out_is_split_and_later_ones_are_smaller, 0,
                         2);
+    tcase_add_loop_test(tests, a_backlog_finds_out_only_once_that_its_batches_are_too_slow, 0, 2);
     tcase_add_test(tests, rows_that_all_fail_alike_are_rejected_only_after_a_later_one_is_stored);
     return tests;
 }
