@@ -5,6 +5,7 @@ import time
 import pytest
 
 from support.network import fetch
+from support.proxy import cut
 from support.subscription import numbered
 
 
@@ -58,6 +59,22 @@ def test_a_dead_letter_that_nothing_takes_is_reported_and_tried_again(pubhouse, 
     process.wait_event(msg="recovered")
     assert (list(clickhouse.dead_letters()), message.deliveries) == ([b"unwanted"], 1)
     assert readiness(process) == 200
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("retries", [0, 5])
+def test_a_row_that_always_times_out_lets_others_pass(pubhouse, broker, proxy, clickhouse, retries):
+    clickhouse.create_table("id UInt64, note String")
+    gate = proxy.hold(lambda request: b"takes too long" in request.body, then=cut)
+    process = pubhouse.start(batchRowCount=1, insertConcurrency=1, insertTimeoutSeconds=1,
+                             maxRetries=retries)
+    broker.publish({"id": 0, "note": "takes too long"})
+    process.wait_until(lambda: gate.arrived, "its INSERT")
+    later = broker.publish({"id": 1, "note": ""})
+    process.wait_until(lambda: later.acked, "the ack of a later message")
+    proxy.heal()
+    broker.wait_acked()
+    assert (clickhouse.ids(), clickhouse.dead_letters()) == ([0, 1], {})
 
 
 def test_a_quiet_ordered_subscription_makes_few_inserts(pubhouse, broker, proxy, clickhouse):

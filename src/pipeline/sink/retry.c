@@ -55,6 +55,12 @@ static bool may_fail_every_row(history h, const situation *s)
             (h.unlisted.rows >= SUSPICIOUS_BATCH && h.unlisted.code == s->failure->code));
 }
 
+/* It may be a slow row or a slow partition or shard, so it is never rejected. */
+static bool keeps_timing_out_alone(history h, const ph_outcome *failure, size_t rows)
+{
+    return rows == 1 && failure->kind == PH_TIMED_OUT && h.timeouts > 1;
+}
+
 /* A probe never reaches the shards, so only time tells a slow batch from a slow shard. A table
  * that has needed smaller batches before does not wait that long again. */
 static unsigned timeouts_before_probing(const situation *s)
@@ -158,7 +164,8 @@ static decision after_outage(history h, const situation *s)
 {
     h.failures = 0;
     h.evidence = EVIDENCE_NONE;
-    bool yields = may_be_outage_that_probes_miss(s) || may_fail_every_row(h, s);
+    bool yields = may_be_outage_that_probes_miss(s) || may_fail_every_row(h, s) ||
+                  keeps_timing_out_alone(h, s->failure, s->rows);
     return (decision){yields ? RETRY_BACK_OFF : RETRY_RESEND, h};
 }
 
@@ -237,7 +244,7 @@ bool retry_keeps_old_rows(history h, const ph_outcome *failure)
            failure->kind != PH_TABLE_CHANGED;
 }
 
-bool retry_suspects_rows(const ph_outcome *failure)
+bool retry_suspects_rows(history h, const ph_outcome *failure, size_t rows)
 {
-    return is_rejection(failure);
+    return is_rejection(failure) || keeps_timing_out_alone(h, failure, rows);
 }

@@ -97,4 +97,4 @@ struct retry_history retry_inherit(struct retry_history history);
 /* Whether a batch keeps its bytes and token although the table's schema has changed. */
 bool retry_keeps_old_rows(struct retry_history history, const ph_outcome *failure);
 /* Whether the failure may be the rows' fault, so that other batches should not wait for it. */
-bool retry_suspects_rows(const ph_outcome *failure);
+bool retry_suspects_rows(struct retry_history history, const ph_outcome *failure, size_t rows);

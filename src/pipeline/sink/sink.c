@@ -196,7 +196,8 @@ static ph_ms step_batcher(struct sink *sink, bool flush)
 static bool takes_slot(const struct batch *batch)
 {
     if (batch->state == BATCH_BACKING_OFF)
-        return !retry_suspects_rows(&batch->failure) && batch->failure.kind != PH_INCOMPLETE;
+        return !retry_suspects_rows(batch->history, &batch->failure, batch->rows.count) &&
+               batch->failure.kind != PH_INCOMPLETE;
     return batch->state != BATCH_CONFIRMING;
 }
 
