@@ -11,6 +11,7 @@
 /* How an error goes on, after any value that it quotes. */
 #define VIEW_MARK "while pushing to view"
 #define FUNCTION_MARK "while executing 'FUNCTION"
+#define ARGUMENTS_MARK "while executing function " /* in its place, as for a Dynamic value */
 
 /* Those that need more than their kind. */
 enum {

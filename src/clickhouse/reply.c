@@ -124,7 +124,8 @@ static bool rows_hold(const ph_insert *insert, const char *phrase)
 
 static bool may_quote_a_value(int code, ph_str text)
 {
-    return code == CODE_VIOLATED_CONSTRAINT || find(text, FUNCTION_MARK) || find(text, ROW_MARK);
+    return code == CODE_VIOLATED_CONSTRAINT || find(text, FUNCTION_MARK) ||
+           find(text, ARGUMENTS_MARK) || find(text, ROW_MARK);
 }
 
 static bool is_table_changed(int code, ph_str text)
@@ -369,11 +370,12 @@ static bool is_from_shard_behind_view(const server_reply *reply, const ph_outcom
            is_known_rejection(outcome->code, reply->http.body);
 }
 
-/* A probe never reaches a shard, so it would not show that the shard's table is what is wrong. */
+/* A probe never reaches a shard, so it would not show that the shard's table is what is wrong.
+ * But a function learns the type of a Dynamic value only from the row. */
 static bool is_shard_broken(int code, ph_str text)
 {
-    return kind_of_code(code) == KIND_DEFINITION || is_table_changed(code, text) ||
-           is_view_broken(code, text);
+    return (kind_of_code(code) == KIND_DEFINITION && !may_quote_a_value(code, text)) ||
+           is_table_changed(code, text) || is_view_broken(code, text);
 }
 
 static void classify_rejection(ph_outcome *outcome, ph_str text)

@@ -167,6 +167,27 @@ def test_a_wide_integer_after_a_fraction_is_never_rounded(pubhouse, broker, clic
     assert meanings(stored) == meanings(enumerate(values))
 
 
+def in_arrays(text: str, depth: int) -> str:
+    return '{"in": [' * depth + text + "]}" * depth
+
+
+FLAT = ['"a"', "true", "[1]", '["a"]', "[true]", "[0.5]", "[]", '[1, "a"]',
+           '[{"a": 1}]', f"[{10**19}]"]
+MANY_TYPES = FLAT + ["[" * depth + each + "]" * depth for depth in (2, 3, 4, 5)
+                        for each in ("1", '"a"', "true", "0.5", "", '{"a": 1}')]
+
+
+@pytest.mark.parametrize("column", ["JSON", "Dynamic", "JSON(max_dynamic_types = 2)",
+                                    "JSON(max_dynamic_types = 20, SKIP t)"])
+def test_nor_is_one_at_a_path_that_can_take_no_more_types(pubhouse, broker, clickhouse, column):
+    values = [in_arrays(f'{{"after_{count}": {value}}}', depth)
+              for depth in range(7) for count in (0, 1, 3, 4, 7, 9, 15, 19, 31)
+              for value in ["0.5", *MANY_TYPES[:count], WIDE]]
+    stored, errors = send(pubhouse, broker, clickhouse, column, values)
+    assert [text for i, text in stored.items() if meaning(text) != meaning(values[i])] == []
+    assert all(str(WIDE) in values[i] for i in errors)
+
+
 def test_a_dynamic_keeps_every_digit_of_its_own_numbers(pubhouse, broker, clickhouse):
     values = ["0.1234567890123456789012", f"{WIDE}.0", f"[1.5, {WIDE}, {2**64}]", "1e-400", "1e999"]
     stored, errors = send(pubhouse, broker, clickhouse, "Dynamic", values)

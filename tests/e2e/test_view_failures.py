@@ -299,6 +299,49 @@ def test_a_replay_adds_no_copy_of_a_row_that_still_throws(pubhouse, broker, clic
     assert clickhouse.ids("a") == list(range(1, COUNT))
 
 
+# ---- Errors that pubhouse does not know ----
+
+ODD_TYPE = "SELECT id, j.n::Int64 AS n FROM events"
+
+
+def publish_odd_types(clickhouse, broker, odd: list[int]):
+    if clickhouse.version < (24, 10):
+        pytest.skip("this server cannot read JSON as a string in RowBinary")
+    broker.publish_all({"id": number, "j": {"n": [1] if number in odd else 1}}
+                       for number in range(COUNT))
+
+
+@pytest.mark.parametrize("where", ["the table", "its shards"])
+def test_a_row_with_another_json_type_fails_alone(pubhouse, broker, clickhouse, where):
+    publish_odd_types(clickhouse, broker, BAD)
+    if where == "the table":
+        clickhouse.create_table("id UInt64, j JSON")
+        add_view(clickhouse, "a", ODD_TYPE)
+    else:
+        clickhouse.create_distributed_table("id UInt64, j JSON", "id")
+        clickhouse.create_table("id UInt64, n Int64", "a")
+        for shard in SHARDS:
+            clickhouse.execute(f"CREATE MATERIALIZED VIEW {shard}.to_a TO {clickhouse.database}.a"
+                               f" AS {ODD_TYPE.replace('events', shard + '.events')}")
+    process = pubhouse.start(batchRowCount=COUNT)
+    broker.wait_acked()
+    assert (dead_ids(clickhouse), good_ids(clickhouse, "a")) == (BAD, GOOD)
+    assert len(good_ids(clickhouse, "events")) <= 2 * len(GOOD)
+    assert "Illegal type" not in process.stderr
+
+
+def test_a_view_that_throws_on_every_row_makes_no_pile_of_copies(pubhouse, broker, clickhouse):
+    publish_odd_types(clickhouse, broker, list(range(COUNT)))
+    clickhouse.create_table("id UInt64, j JSON")
+    add_view(clickhouse, "a", ODD_TYPE)
+    process = pubhouse.start(batchRowCount=COUNT, maxRetries=2)
+    process.wait_event("stalled")
+    clickhouse.execute("ALTER TABLE to_a MODIFY QUERY SELECT id, 1 AS n FROM events")
+    broker.wait_acked()
+    assert (clickhouse.ids("a"), dead_ids(clickhouse)) == (list(range(COUNT)), [])
+    assert clickhouse.count() <= 2 * COUNT
+
+
 # ---- Views that cannot run ----
 
 def test_a_broken_view_costs_two_copies(pubhouse, broker, clickhouse):
@@ -379,7 +422,7 @@ def test_a_view_that_lacks_a_grant_costs_two_copies(pubhouse, broker, clickhouse
 # ---- The manual's grants, and no more ----
 
 def manual_grants(database, uses):
-    """Everyone's, and those in the rows of the manual's table whose first cell has one of `uses`."""
+    """Those for all, and in the rows of the manual's table whose first cell has one of `uses`."""
     (text, table), = ((text, table) for text in sections("docs/google-cloud.md").values()
                       for table in tables(text) if table[0][0] == "To use")
     rows = [row for use in uses for row in table if use in row[0]]

@@ -40,7 +40,8 @@ struct ph_encoder {
     bool is_deep;                 /* these two are for large.h */
     bool has_wide_padding;
     bool may_be_dropped;     /* its column has `onError: missing` */
-    uint8_t *fraction_paths; /* see json_column.c */
+    uint8_t *rounding_paths; /* see json_column.c */
+    unsigned roomy_depth;    /* inside fewer arrays, flat types cannot fill a path of a JSON */
     char *time_format;       /* of the outermost encoder: the one that all `rules` point to */
 };
 

@@ -49,18 +49,25 @@ static const ph_encoder *exact_path(path_range paths)
     return paths.count && !paths.first->type->field[paths.matched] ? paths.first : NULL;
 }
 
-/* ---- Paths that have had fractions ----
+/* ---- Paths that may round ----
  *
- * Where a path has had a fraction in an INSERT, some servers make floats of its later integers. So
- * those paths are kept, in a Bloom filter: a mistake can only refuse a wide integer. */
+ * A path holds only so many types in an INSERT. If it is full and has had a fraction, the server
+ * makes floats of its later integers; an old server does so even if it is not full. Those paths are
+ * kept in a Bloom filter: a mistake can only refuse a wide integer. */
 
 #define EXACT_INTEGERS_VERSION 2603
+#define USUAL_DYNAMIC_TYPES 32
+#define FLAT_TYPES 12  /* of scalars and of arrays without an array in them */
 #define FILTER_BITS 16 /* of a hash, for each bit that it sets */
 
-uint8_t *ph_new_fraction_paths(unsigned server_version, bool is_typed_path)
+void ph_init_rounding(ph_encoder *self, unsigned server_version, bool is_typed_dynamic)
 {
-    bool may_round = is_typed_path || (server_version && server_version < EXACT_INTEGERS_VERSION);
-    return may_round ? ph_alloc_zero((1 << FILTER_BITS) / 8, 1) : NULL;
+    bool is_old = server_version && server_version < EXACT_INTEGERS_VERSION;
+    unsigned types = self->type->dynamic_types ? self->type->dynamic_types : USUAL_DYNAMIC_TYPES;
+    /* An object in an array has half as many as the one around it. */
+    for (; !is_old && !is_typed_dynamic && types > FLAT_TYPES; types /= 2)
+        self->roomy_depth++;
+    self->rounding_paths = ph_alloc_zero((1 << FILTER_BITS) / 8, 1);
 }
 
 /* Whether the filter had the path. */
@@ -82,7 +89,8 @@ static bool find_path(uint8_t *filter, uint64_t path, bool adds)
 typedef struct {
     const ph_encoder *encoder;
     path_range typed;
-    uint64_t path;         /* its hash, if the encoder has `fraction_paths` */
+    uint64_t path;         /* its hash */
+    unsigned depth;        /* the arrays around it */
     ph_array_shape *array; /* of an element; NULL for a member */
 } position;
 
@@ -131,15 +139,16 @@ static ph_json_value add_token(ph_buf *out, ph_token token)
 /* Why the server would change the number, or NULL. */
 static const char *review_number(ph_json_value number, const position *where)
 {
-    uint8_t *fraction_paths = where->encoder->fraction_paths;
+    const ph_encoder *encoder = where->encoder;
     const char *reason = ph_why_number_is_not_storable(number, where->array != NULL);
-    if (reason || !fraction_paths || where->array)
+    if (reason || where->array)
         return reason;
-    if (number.kind == PH_JSON_REAL || ph_is_beyond_64_bits(number))
-        find_path(fraction_paths, where->path, true);
-    else if (find_path(fraction_paths, where->path, false) && ph_is_wide_integer(number))
-        return "the server may round an integer past 2^53 at a path that has had fractions, unless "
-               "that has a type of number";
+    bool is_float = number.kind == PH_JSON_REAL || ph_is_beyond_64_bits(number);
+    if (is_float && where->depth >= encoder->roomy_depth)
+        find_path(encoder->rounding_paths, where->path, true);
+    else if (ph_is_wide_integer(number) && find_path(encoder->rounding_paths, where->path, false))
+        return "the server may round an integer past 2^53 at a path that has had fractions or "
+               "arrays of arrays, unless that has a type of number";
     return NULL;
 }
 
@@ -194,9 +203,11 @@ static const char *add_member(ph_writer *writer, const char *at, const position 
     ph_json_value name = ph_json_name(json, &at);
     add_string(&writer->out, name);
     ph_buf_add_byte(&writer->out, ':');
-    position member = {.encoder = object->encoder};
-    if (object->encoder->fraction_paths)
-        member.path = ph_extend_json_path(object->path, ph_json_text(json, name));
+    position member = {
+        .encoder = object->encoder,
+        .path = ph_extend_json_path(object->path, ph_json_text(json, name)),
+        .depth = object->depth,
+    };
     if (!object->typed.count)
         return add_value(writer, at, &member);
 
@@ -225,8 +236,11 @@ static const char *add_value(ph_writer *writer, const char *at, const position *
     if (value.kind < PH_JSON_ARRAY)
         return add_scalar(writer, value, where);
 
+    if (value.kind == PH_JSON_ARRAY && where->array) /* their types can fill any path */
+        find_path(where->encoder->rounding_paths, where->path, true);
     ph_array_shape shape = {0};
-    position element = {.encoder = where->encoder, .path = where->path, .array = &shape};
+    position element = {
+        .encoder = where->encoder, .path = where->path, .depth = where->depth + 1, .array = &shape};
     ph_buf_add_byte(out, (uint8_t)*at);
     size_t empty = out->size;
     for (at = ph_json_first(json, value); *at != ']' && *at != '}'; at = ph_json_next(json, at)) {
@@ -275,25 +289,35 @@ static bool is_element(const char *value)
     return *value != ':';
 }
 
+/* Whether review_number() would do anything with it. */
+static bool is_doubtful_number(ph_json_value number, bool is_roomy)
+{
+    return (number.kind == PH_JSON_REAL && !is_roomy) || ph_is_wide_integer(number) ||
+           ph_is_beyond_64_bits(number) || ph_why_number_is_not_storable(number, false);
+}
+
 static bool has_doubtful_value(ph_json *json, const ph_encoder *self, ph_json_value object)
 {
     const char *end = ph_json_end(object);
-    for (const char *at = object.start; at < end; at++) { /* no value is directly after another */
+    unsigned depth = 0;
+    for (const char *at = object.start; at < end; at++) {
         if (*at == '"') {
-            at = ph_json_skip_string(json, at, &(bool){false});
-        } else if (*at == 'n' && is_element(at)) { /* null */
+            at = ph_json_skip_string(json, at, &(bool){false}) - 1;
+        } else if ((*at == 'n' || *at == '[') && is_element(at)) { /* null, or an array */
             return true;
         } else if (ph_is_digit(*at) || *at == '-') {
-            const char *start = at++;
-            while (ph_is_digit(*at) || (*at == '.' && !self->fraction_paths))
+            bool is_roomy = depth < self->roomy_depth;
+            const char *start = at;
+            while (ph_is_digit(at[1]) || (at[1] == '.' && is_roomy))
                 at++;
-            if (at - start <= DBL_DIG && *at != '.' && *at != 'e' && *at != 'E')
+            if (at - start < DBL_DIG && at[1] != '.' && at[1] != 'e' && at[1] != 'E')
                 continue;
             ph_json_value number = ph_json_peek(json, start);
-            if (self->fraction_paths || ph_is_beyond_64_bits(number) ||
-                ph_why_number_is_not_storable(number, is_element(start)))
+            if (is_doubtful_number(number, is_roomy))
                 return true;
-            at = ph_json_end(number);
+            at = ph_json_end(number) - 1;
+        } else {
+            depth += (*at == '[') - (*at == ']');
         }
     }
     return false;

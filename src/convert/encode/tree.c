@@ -133,8 +133,8 @@ static void build(ph_encoder *self, const ph_type *type, const context *given)
     }
 
     if (ph_type_is(type, PH_KIND(JSON) | PH_KIND(DYNAMIC)))
-        self->fraction_paths = ph_new_fraction_paths(
-            given->rules.server_version, given->is_in_json && type->kind == PH_TYPE_DYNAMIC);
+        ph_init_rounding(self, given->rules.server_version,
+                         given->is_in_json && type->kind == PH_TYPE_DYNAMIC);
 
     if (child_count_of(type))
         self->children = ph_alloc_zero(child_count_of(type), sizeof *self->children);
@@ -186,7 +186,7 @@ void ph_encoder_done(ph_encoder *encoder)
     for (size_t i = 0; encoder->children && i < child_count_of(encoder->type); i++)
         ph_encoder_done(&encoder->children[i]);
     free(encoder->children);
-    free(encoder->fraction_paths);
+    free(encoder->rounding_paths);
     free(encoder->time_format);
     ph_fields_free(encoder->fields);
 }

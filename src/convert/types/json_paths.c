@@ -1,5 +1,5 @@
 /* The parameters of JSON: JSON(max_dynamic_paths = 8, a.b UInt8, SKIP c, SKIP REGEXP 'd.*'). Only
- * the typed paths and the skipped ones matter here. */
+ * the typed paths, the skipped ones and max_dynamic_types matter here. */
 #include "type_syntax.h"
 
 #include <stdlib.h>
@@ -36,6 +36,15 @@ static ph_type *new_skipped_type(void)
     return type;
 }
 
+static bool read_dynamic_types(ph_sql_text *text, ph_type *json)
+{
+    long count;
+    if (!ph_sql_read_integer(text, "a number of types", 0, UINT8_MAX, &count))
+        return false;
+    json->dynamic_types = (unsigned)count;
+    return true;
+}
+
 static bool read_parameter(ph_sql_text *text, ph_type *json)
 {
     bool is_skipped = ph_sql_take_words(text, "SKIP");
@@ -44,9 +53,10 @@ static bool read_parameter(ph_sql_text *text, ph_type *json)
     char *path = read_path(text);
     if (!path)
         return false;
-    if (ph_sql_peek(text) == '=') {
+    if (ph_sql_take(text, '=')) {
+        bool is_about_types = strcmp(path, "max_dynamic_types") == 0;
         free(path);
-        return skip_parameter(text);
+        return is_about_types ? read_dynamic_types(text, json) : skip_parameter(text);
     }
     ph_type *type = is_skipped ? new_skipped_type() : ph_type_read(text);
     if (!type) {

@@ -63,6 +63,7 @@ struct ph_type {
     /* JSON: its typed paths, in the order of their `field`, which is the path. SKIP is opaque. */
     ph_type **paths;
     size_t path_count;
+    unsigned dynamic_types; /* JSON: its max_dynamic_types, or 0 */
 
     ph_enum_member *members; /* by value */
     ph_enum_member *members_by_name;

@@ -60,6 +60,8 @@ struct batch {
         size_t span;     /* the rows after those that are being tried */
         size_t suspects; /* the rows after those among which one throws; 0 if none is known to */
         size_t found;
+        unsigned samples; /* single rows that it will try, until one passes */
+        bool comes_first; /* before a try, not after a probe */
         unsigned timeouts;
         bool has_run;
     } trial;

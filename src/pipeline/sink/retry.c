@@ -214,6 +214,10 @@ decision retry_decide(history h, enum retry_event event, const situation *s)
 {
     if (event == WRITE_FAILED)
         return after_write(note_failure(h, s), s);
+    if (event == TRIAL_THREW_ON_ALL)
+        return on_rejection(h, s);
+    if (event == TRIAL_PASSED)
+        return (decision){RETRY_RESEND, h};
     if (event == LOOKUP_FAILED) /* which never means "not found" */
         return back_off(h, s);
     if (event == SEARCH_FOUND_ROWS)

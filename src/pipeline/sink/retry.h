@@ -59,6 +59,8 @@ enum retry_event {
     TRIAL_FAILED,
     TRIAL_FOUND_NONE,
     TRIAL_FOUND_ROWS,
+    TRIAL_PASSED,       /* one that came before a try */
+    TRIAL_THREW_ON_ALL, /* likewise; it stands for that try */
     PROBE_FAILED,
     PROBE_PASSED_SLOWLY,
     PROBE_PASSED,

@@ -1,25 +1,63 @@
 #include "view_trial.h"
 
-/* Between two of them the server has answered an INSERT, so it is not down. */
 enum {
-    MOST_TIMEOUTS = 3
+    MOST_TIMEOUTS =
+        3, /* between two of them the server has answered an INSERT, so it is not down */
+    MOST_SAMPLES = 16,
 };
 
-bool view_trial_comes_first(const struct sink_context *context, const struct batch *batch)
+static void try_all_rows(const struct sink_context *context, struct batch *batch)
 {
-    if (batch->trial.has_run || !context->destination->table.info.has_known_views)
-        return false;
+    batch->trial.passed = batch->trial.samples = 0;
+    batch->trial.span = batch->rows.count;
+    destination_try_views(context->destination, batch);
+}
+
+/* The samples are spread evenly, from the last row backwards. */
+static void try_sample(const struct sink_context *context, struct batch *batch)
+{
+    size_t count = batch->rows.count;
+    batch->trial.passed = batch->trial.samples * count / PH_MIN(count, MOST_SAMPLES) - 1;
+    batch->trial.span = 1;
+    destination_try_views(context->destination, batch);
+}
+
+static void begin(const struct sink_context *context, struct batch *batch, bool comes_first,
+                  size_t samples)
+{
+    batch->trial.suspects = batch->trial.found = 0;
+    batch->trial.comes_first = comes_first;
+    batch->trial.samples = (unsigned)samples;
+    (samples ? try_sample : try_all_rows)(context, batch);
+}
+
+void view_trial_begin(const struct sink_context *context, struct batch *batch)
+{
+    begin(context, batch, false, 0);
+}
+
+static bool has_replayed_view_failure(const struct batch *batch)
+{
     for (size_t i = 0; i < batch->rows.count; i++)
         if (row_at(&batch->rows, i)->must_resend && row_at(&batch->rows, i)->message->must_resend)
             return true;
     return false;
 }
 
-void view_trial_begin(const struct sink_context *context, struct batch *batch)
+/* Such an error is a row's fault only if another row passes. A dictionary that is out of reach can
+ * let some pass all the same. */
+bool view_trial_begin_first(const struct sink_context *context, struct batch *batch)
 {
-    batch->trial.passed = batch->trial.suspects = batch->trial.found = 0;
-    batch->trial.span = batch->rows.count;
-    destination_try_views(context->destination, batch);
+    const ph_table_info *info = &context->destination->table.info;
+    const ph_outcome *failure = &batch->failure;
+    if (batch->trial.has_run || !info->has_known_views)
+        return false;
+    if (failure->kind == PH_VIEW_REJECTED && failure->unlisted && !failure->in_dictionary &&
+        !info->view_failure_is_clean)
+        begin(context, batch, true, PH_MIN(batch->rows.count, MOST_SAMPLES));
+    else if (has_replayed_view_failure(batch))
+        begin(context, batch, true, 0);
+    return batch->state == BATCH_TRYING_VIEWS;
 }
 
 static void reject_suspect(const struct sink_context *context, struct batch *batch)
@@ -61,10 +99,33 @@ static void warn_of_repeats(const struct sink_context *context, const struct bat
                         PH_INT("rows", batch->rows.count));
 }
 
+/* For a sample that has passed or thrown. False if all have thrown. */
+static bool take_sample(const struct sink_context *context, struct batch *batch)
+{
+    if (batch->answer.kind == PH_DONE)
+        try_all_rows(context, batch);
+    else if (--batch->trial.samples)
+        try_sample(context, batch);
+    else
+        return false;
+    return true;
+}
+
+static enum retry_event ending_of(const struct batch *batch)
+{
+    if (batch->trial.found)
+        return TRIAL_FOUND_ROWS;
+    return batch->trial.comes_first ? TRIAL_PASSED : TRIAL_FOUND_NONE;
+}
+
 bool view_trial_continue(const struct sink_context *context, struct batch *batch,
                          enum retry_event *ending)
 {
     bool has_passed = batch->answer.kind == PH_DONE;
+    if (batch->trial.samples && (has_passed || batch->answer.kind == PH_VIEW_REJECTED)) {
+        *ending = TRIAL_THREW_ON_ALL;
+        return take_sample(context, batch);
+    }
     if (batch->answer.kind == PH_TIMED_OUT && ++batch->trial.timeouts >= MOST_TIMEOUTS) {
         ph_warn_counted("a trial of the views takes too long, so a row takes its batch with it",
                         PH_TEXT("table", context->destination->name),
@@ -91,6 +152,6 @@ bool view_trial_continue(const struct sink_context *context, struct batch *batch
     if (batch->trial.found && batch->rows.count)
         warn_of_repeats(context, batch);
     batch->trial.has_run = !has_failed;
-    *ending = has_failed ? TRIAL_FAILED : batch->trial.found ? TRIAL_FOUND_ROWS : TRIAL_FOUND_NONE;
+    *ending = has_failed ? TRIAL_FAILED : ending_of(batch);
     return false;
 }

@@ -7,9 +7,11 @@
 
 #include "checks.h"
 
-/* Whether the batch has rows from a replay of view failures, which are tried before any INSERT. */
-bool view_trial_comes_first(const struct sink_context *context, const struct batch *batch);
+/* After a view has thrown, and a probe has passed. */
 void view_trial_begin(const struct sink_context *context, struct batch *batch);
+/* Before a try that may well fail again, and add a copy of the rows: they are from a replay of view
+ * failures, or a view has given an error that we do not know. False if the batch needs no trial. */
+bool view_trial_begin_first(const struct sink_context *context, struct batch *batch);
 /* Acts on an answer. A row that throws alone is rejected at once. True while the trial goes on;
  * otherwise `ending` is for the retry policy, unless the batch has no rows left. */
 bool view_trial_continue(const struct sink_context *context, struct batch *batch,

@@ -95,6 +95,7 @@ static void read_schema_if_changed(const struct writer *writer, const struct bat
 static void on_write_failed(struct writer *writer, struct batch *batch)
 {
     batch->failure = batch->answer;
+    batch->trial.has_run &= !batch->failure.unlisted;
     if (batch->failure.in_dictionary && batch->failure.in_view)
         batch->waiting_since = earlier(batch->waiting_since, now_of(writer));
     if (!is_outdated(writer, batch))
@@ -202,10 +203,8 @@ static bool begin_try(struct writer *writer, struct batch *batch)
         return false;
     if (writer->recovery.last_success > batch->waiting_since)
         batch->others = OTHERS_PASSED_SINCE_WAITING;
-    if (!view_trial_comes_first(&writer->context, batch))
-        return checks_advance(&writer->context, batch);
-    view_trial_begin(&writer->context, batch);
-    return true;
+    return view_trial_begin_first(&writer->context, batch) ||
+           checks_advance(&writer->context, batch);
 }
 
 static void take_answer(struct writer *writer, struct batch *batch)
