@@ -13,9 +13,14 @@ static size_t index_of(const server_set *set, uint64_t server)
     return index;
 }
 
+bool server_set_has(const server_set *set, uint64_t server)
+{
+    return index_of(set, server) < set->count;
+}
+
 void server_set_add(server_set *set, uint64_t server)
 {
-    if (server && index_of(set, server) == set->count && set->count < MOST_SERVERS)
+    if (server && !server_set_has(set, server) && set->count < MOST_SERVERS)
         set->servers[set->count++] = server;
 }
 

@@ -15,6 +15,7 @@ typedef struct {
     size_t count;
 } server_set;
 
+bool server_set_has(const server_set *set, uint64_t server);
 /* Both do nothing for 0, which names no server. */
 void server_set_add(server_set *set, uint64_t server);
 void server_set_remove(server_set *set, uint64_t server);

@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+#define SHORT_TIMEOUT (5 * PH_SECOND)
+#define SLOW_TIME (300 * PH_SECOND) /* for which timeouts stay longer after one has passed */
+
 ph_clickhouse *ph_clickhouse_new(ph_http *http, const ph_clickhouse_settings *settings,
                                  ph_error *error)
 {
@@ -21,6 +24,7 @@ ph_clickhouse *ph_clickhouse_new(ph_http *http, const ph_clickhouse_settings *se
 static void free_table(ph_table *table)
 {
     ph_schema_done(&table->info.schema);
+    ph_schema_done(&table->agreed.schema);
     catalog_done(&table->catalog);
     history_done(&table->history);
     table_forget_view_failure(table);
@@ -59,6 +63,21 @@ bool ph_clickhouse_reload(ph_clickhouse *client, ph_error *error)
     free(client->password);
     client->password = password;
     return true;
+}
+
+ph_ms client_query_timeout(const ph_clickhouse *client)
+{
+    if (client->servers.count < 2)
+        return client_timeout(client);
+    bool was_slow = ph_now() < client->slow.until;
+    return PH_MIN(was_slow ? client->slow.timeout : SHORT_TIMEOUT, client_timeout(client));
+}
+
+/* It may be that all servers are slow, and not that one hangs. */
+void client_note_timeout(ph_clickhouse *client, ph_ms timeout)
+{
+    client->slow.timeout = PH_MAX(client_query_timeout(client), 2 * timeout);
+    client->slow.until = ph_now() + SLOW_TIME;
 }
 
 const char *ph_clickhouse_version(const ph_clickhouse *client)

@@ -32,13 +32,21 @@ struct ph_clickhouse {
     /* One of the servers behind the URL is older than the one that told its capabilities. */
     ph_ms avoid_markers_until;
     ph_ms lacks_replica_until; /* see catalog_query.h */
-    long idle_seconds;         /* for which a connection can be kept and still be trusted */
+    struct {
+        ph_ms timeout, until;
+    } slow;            /* see client_query_timeout() */
+    long idle_seconds; /* for which a connection can be kept and still be trusted */
 };
 
 static inline ph_ms client_timeout(const ph_clickhouse *client)
 {
     return client->settings.timeout_seconds * PH_SECOND;
 }
+
+/* For a small query that any server can answer, so that one which hangs does not hold up the
+ * others. It grows with each such query that times out. */
+ph_ms client_query_timeout(const ph_clickhouse *client);
+void client_note_timeout(ph_clickhouse *client, ph_ms timeout);
 
 /* Whether the settings FOR_LONG_QUERY take effect. In a SETTINGS clause they come too late. */
 static inline bool client_takes_long_queries(const ph_clickhouse *client)

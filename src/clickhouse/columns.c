@@ -5,17 +5,14 @@
 
 #include <stdlib.h>
 
-/* Once one server has answered, another that hangs must not hold up the table for long. */
-#define TIME_FOR_OTHER_SERVER (5 * PH_SECOND)
-#define TIME_FOR_ALL_OTHERS (20 * PH_SECOND)
+#define TIME_FOR_ALL_OTHERS (20 * PH_SECOND) /* once one server has answered */
 
 typedef struct {
     job job;
     server_set unasked;
     ph_ms give_up_at;
-    ph_schema widest;
-    uint64_t widest_server;
-    bool servers_differ;
+    server_columns answers[MOST_SERVERS + 1]; /* the first may be of one that was not known */
+    size_t count;
     columns_fn *done;
     void *context;
 } columns_job;
@@ -61,28 +58,19 @@ static bool read_columns(ph_str reply, ph_schema *schema)
     return schema->count && !reader.ran_out;
 }
 
-static bool is_wider(const ph_schema *a, const ph_schema *b)
-{
-    if (a->count != b->count)
-        return a->count > b->count;
-    return ph_schema_narrows(a, b) && !ph_schema_narrows(b, a);
-}
-
 static ph_outcome take_answer(columns_job *task, const server_reply *reply)
 {
-    ph_schema schema = {0};
     ph_outcome outcome = outcome_of_query(reply);
-    if (outcome.kind == PH_DONE && !read_columns(reply->http.body, &schema))
-        outcome = outcome_of_unexpected(reply);
-    if (outcome.kind == PH_DONE && task->widest.count)
-        task->servers_differ |= !ph_schema_equal(&schema, &task->widest);
-    if (outcome.kind == PH_DONE && is_wider(&schema, &task->widest)) {
-        ph_schema_done(&task->widest);
-        task->widest = schema;
-        task->widest_server = outcome.server;
-    } else {
+    bool is_wanted = !task->count || server_set_has(&task->unasked, outcome.server);
+    server_set_remove(&task->unasked, outcome.server);
+    if (outcome.kind != PH_DONE || !is_wanted)
+        return outcome;
+    ph_schema schema = {0};
+    if (!read_columns(reply->http.body, &schema)) {
         ph_schema_done(&schema);
+        return outcome_of_unexpected(reply);
     }
+    task->answers[task->count++] = (server_columns){outcome.server, schema};
     return outcome;
 }
 
@@ -90,33 +78,42 @@ static ph_outcome take_answer(columns_job *task, const server_reply *reply)
 
 static void ask(columns_job *task, ph_ms timeout);
 
-static void finish(columns_job *task, const ph_outcome *outcome)
+static void finish(columns_job *task, const server_columns *chosen, const ph_outcome *outcome)
 {
-    ph_schema schema = task->widest;
-    task->widest = (ph_schema){0};
-    task->done(task->context, schema, outcome);
+    task->done(task->context, chosen ? ph_schema_copy(&chosen->schema) : (ph_schema){0}, outcome);
     job_free(&task->job);
+}
+
+static void choose(columns_job *task)
+{
+    ph_table *table = task->job.table;
+    if (columns_agree(task->answers, task->count, &table->agreed)) {
+        finish(task, task->answers, &(ph_outcome){.kind = PH_DONE});
+        return;
+    }
+    ph_outcome failure = {.kind = PH_TRY_LATER, .advice = "give the table on each the same ALTERs"};
+    const server_columns *chosen = columns_choose(task->answers, task->count, &table->agreed,
+                                                  &table->info.schema, &failure.error);
+    finish(task, chosen, chosen ? &(ph_outcome){PH_DONE, .server = chosen->server} : &failure);
 }
 
 static void on_answer(job *self, const server_reply *reply)
 {
     columns_job *task = (columns_job *)self;
     ph_outcome outcome = take_answer(task, reply);
-    if (!task->widest.count) {
+    if (!task->count) {
         note_if_missing(self->table, &outcome);
-        finish(task, &outcome);
+        finish(task, NULL, &outcome);
         return;
     }
-    server_set_remove(&task->unasked, outcome.server);
     task->give_up_at = PH_MIN(task->give_up_at, ph_now() + TIME_FOR_ALL_OTHERS);
     if (task->unasked.count && ph_now() < task->give_up_at && job_try_other_server(self)) {
-        ask(task, PH_MIN(client_timeout(self->client), TIME_FOR_OTHER_SERVER));
+        ask(task, client_query_timeout(self->client));
         return;
     }
     for (size_t i = 0; i < task->unasked.count; i++) /* they are gone, until they answer again */
         server_set_remove(&self->client->servers, task->unasked.servers[i]);
-    finish(task, &(ph_outcome){.kind = PH_DONE,
-                               .server = task->servers_differ ? task->widest_server : 0});
+    choose(task);
 }
 
 /* DESCRIBE, because system.columns silently leaves out what the user has no grant on. */
@@ -133,7 +130,9 @@ static void ask(columns_job *task, ph_ms timeout)
 
 static void release(job *self)
 {
-    ph_schema_done(&((columns_job *)self)->widest);
+    columns_job *task = (columns_job *)self;
+    for (size_t i = 0; i < task->count; i++)
+        ph_schema_done(&task->answers[i].schema);
 }
 
 void columns_read(ph_table *table, ph_ms timeout, columns_fn *done, void *context)

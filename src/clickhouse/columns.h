@@ -1,6 +1,4 @@
-/* Asks each server behind the URL for a table's columns. They differ while an ALTER spreads, and
- * the widest count: a server refuses rows that were made for more than it has, but it would take
- * those that have left out a value. */
+/* Asks each server behind the URL for a table's columns, and chooses among them. */
 #pragma once
 
 #include "table.h"

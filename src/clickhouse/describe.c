@@ -157,8 +157,11 @@ static bool must_wait_for_view(const describe_job *task)
         table->info.changes.replacements++; /* it is back */
         table->waits_for_view_until = 0;
     }
-    if (table->waits_for_view_until <= ph_now())
+    if (table->waits_for_view_until && table->waits_for_view_until <= ph_now()) {
+        ph_warn_counted("a view or a table is gone, so rows count as stored without it",
+                        PH_TEXT("table", table->settings.name));
         table->waits_for_view_until = 0;
+    }
     return table->waits_for_view_until != 0;
 }
 
@@ -336,7 +339,8 @@ void ph_table_describe(ph_table *table, ph_ms unconfirmed_since, ph_described_fn
     const ph_clickhouse *client = table->client;
     describe_job *task = job_new(sizeof *task, table);
     task->job.release = release;
-    task->timeout = PH_MAX(client_timeout(client), *client->server.version ? 0 : PH_WAKING_TIME);
+    task->timeout =
+        PH_MAX(client_query_timeout(client), *client->server.version ? 0 : PH_WAKING_TIME);
     task->unconfirmed_since = PH_MIN(unconfirmed_since, ph_now());
     task->done = done;
     task->context = context;

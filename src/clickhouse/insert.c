@@ -167,6 +167,7 @@ static void on_answer(job *self, const server_reply *reply)
     insert_job *task = (insert_job *)self;
     ph_outcome outcome = outcome_of_insert(reply, &task->insert);
     if (may_pass_elsewhere(self->table, &outcome)) {
+        job_shift_turns(self->table);
         send_again(self->table, &task->insert, task->done, task->context);
         job_free(self);
         return;

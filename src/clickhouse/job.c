@@ -222,6 +222,8 @@ static void on_response(void *context, const ph_response *response)
     self->request = NULL;
     server_set_add(&self->client->servers, reply_server(&reply));
     route_note_reply(&self->route, reply_server(&reply));
+    if (has_timed_out(response) && self->timeout <= client_query_timeout(self->client))
+        client_note_timeout(self->client, self->timeout);
     if (response->status != 200) /* the server may have been replaced */
         self->client->capabilities_expire = 0;
     if (reply_code(&reply) == CODE_AUTHENTICATION_FAILED || response->status == 401)
@@ -238,10 +240,31 @@ static void on_response(void *context, const ph_response *response)
 void job_send(job *self, ph_ms timeout, answered_fn *answered)
 {
     self->answered = answered;
+    self->timeout = timeout;
     ph_request_send(self->request, timeout, on_response, self);
 }
 
 bool job_try_other_server(job *self)
 {
     return route_try_other_server(&self->route, &self->client->servers);
+}
+
+static void on_turn_taken(job *self, const server_reply *reply)
+{
+    (void)reply;
+    job_free(self);
+}
+
+void job_shift_turns(ph_table *table)
+{
+    for (const job *each = table->client->jobs; each; each = each->next)
+        if (each->answered == on_turn_taken)
+            return;
+    if (ph_random_seed() & 1)
+        return;
+    job *self = job_new(sizeof *self, table);
+    ph_buf sql = {0};
+    sql_add(&sql, "SELECT 1");
+    job_query(self, &sql);
+    job_send(self, client_query_timeout(table->client), on_turn_taken);
 }

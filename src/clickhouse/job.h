@@ -27,6 +27,7 @@ struct job {
     const ph_insert *rows; /* whoever attaches rows to the request sets it, to keep them unlogged */
     reply_headers headers;
     answered_fn *answered;
+    ph_ms timeout;
     server_route route;
 };
 
@@ -53,3 +54,7 @@ ph_request *job_query(job *self, ph_buf *sql);
 void job_send(job *self, ph_ms timeout, answered_fn *answered);
 /* After a reply from an unwanted server: whether the next request may yet reach another. */
 bool job_try_other_server(job *self);
+/* Sends a query that nobody waits for, or not, by chance. Else the requests of each try could add
+ * up to whole rounds of a balancer that takes its servers in turn, and never reach the wanted one.
+ */
+void job_shift_turns(ph_table *table);

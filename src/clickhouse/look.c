@@ -120,7 +120,7 @@ static void ask(look_job *task)
         return;
     }
     catalog_query_send(&task->job, &task->catalog, task->cluster, ONLY_HASHES,
-                       client_timeout(task->job.client), on_answer);
+                       client_query_timeout(task->job.client), on_answer);
 }
 
 /* Tables are grouped by their cluster, so that a slow shard delays no table that does without. */
@@ -184,8 +184,10 @@ static void start_queries(ph_clickhouse *client)
 void ph_table_look(ph_table *table, bool seeks_other_server, ph_outcome_fn *done, void *context)
 {
     ph_clickhouse *client = table->client;
-    if (seeks_other_server)
+    if (seeks_other_server) {
         route_leave_server(&table->looks);
+        job_shift_turns(table);
+    }
     look *wanted = PH_NEW(look);
     *wanted = (look){client->looks, table, done, context};
     client->looks = wanted;

@@ -411,6 +411,8 @@ static void classify_exception(ph_outcome *outcome, ph_str text)
             outcome->advice = "check the replica's connection to Keeper, in system.replicas";
     } else if (!outcome->in_view && is_table_changed(code, text)) {
         outcome->kind = PH_TABLE_CHANGED;
+        if (code == CODE_THROWN_ON_PURPOSE)
+            ph_summarize(&outcome->error, TABLE_HAS_CHANGED);
     } else {
         classify_rejection(outcome, text);
     }

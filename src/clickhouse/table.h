@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client.h"
+#include "column_choice.h"
 #include "history.h"
 #include "write_path.h"
 
@@ -22,8 +23,9 @@ struct ph_table {
     ph_ms waits_for_view_until; /* 0 unless one has just been dropped */
     uint64_t changed_server;    /* that the next description should be of; or 0 */
     uint64_t columns_server;    /* one that has the columns of `info`; 0 if all have */
-    ph_error unfit;             /* why it would lose rows or values; empty if it would not */
-    ph_error why_no_flags;      /* empty unless the server has refused PH_DEFAULTS_FLAGGED */
+    agreed_columns agreed;
+    ph_error unfit;        /* why it would lose rows or values; empty if it would not */
+    ph_error why_no_flags; /* empty unless the server has refused PH_DEFAULTS_FLAGGED */
 
     /* Learnt from replies. */
     struct {

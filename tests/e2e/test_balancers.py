@@ -12,6 +12,7 @@ import pytest
 from support.clickhouse import ClickHouse
 from support.network import Reply
 from support.proxy import Forward, Proxy, Request, server_error
+from support.replays import IDENTITY
 from support.subscription import numbered
 from support.waiting import wait_until
 
@@ -185,6 +186,47 @@ def test_only_the_batch_of_a_server_that_is_gone_is_sent_again(pubhouse, broker,
     assert sum(request.is_look for request in balancer.requests) < 300
 
 
+@pytest.mark.parametrize("looks_up", [False, True])
+def test_two_servers_by_turns_are_both_reached(pubhouse, broker, balancer,
+                                                                    cluster, looks_up):
+    """A look at shards takes two requests, and so does an INSERT with its lookup."""
+    fronts = balancer.servers[:2]
+    for shard in cluster.shards:
+        shard.create_table(f"id UInt64, {IDENTITY}, extra UInt8", "local")
+    for server in fronts:
+        server.execute("DROP VIEW copying")
+        server.create_table(f"id UInt64, {IDENTITY}",
+                            engine="Distributed(separate, balanced, local, id)")
+    alter(fronts[:looks_up], "ADD COLUMN extra UInt8")
+    turns = itertools.cycle(fronts)
+    balancer.choose = lambda request: next(turns)
+    process = pubhouse.start(batchRowCount=1, schemaRefreshSeconds=0, deduplicateMessages=looks_up)
+    for number in range(6):
+        broker.publish({"id": number, **({"extra": 1} if looks_up else {})})
+        broker.wait_acked()
+    assert fronts[0].ids() == list(range(6)) and not process.events("sent again|retrying")
+
+
+@pytest.mark.slow
+def test_a_look_that_hangs_is_given_up_for_another(pubhouse, broker, balancer):
+    meet_all(pubhouse, balancer, Balancer.by_turns)
+    gate = balancer.hold(lambda request: request.is_look and bool(balancer.inserts()), times=1)
+    broker.publish({"id": 0})
+    broker.wait_acked()
+    assert gate.arrived and balancer.ids() == [0]
+
+
+@pytest.mark.slow
+def test_a_server_without_the_others_view_is_warned_of(pubhouse, broker, balancer):
+    new = balancer.servers[1]
+    new.execute("DROP VIEW copying")
+    process = pubhouse.start(batchRowCount=1)
+    balancer.choose = lambda request: new
+    broker.publish({"id": 0})
+    broker.wait_acked()
+    assert process.events("a view or a table is gone", level="warn")
+
+
 # ---- The replicas of a shard ----
 
 def create_replicas(cluster) -> None:
@@ -285,10 +327,10 @@ def test_a_column_that_a_new_server_has_just_renamed_makes_dead_letters(
 
 # ---- Servers whose columns differ ----
 
-def meet_all(pubhouse, balancer: Balancer, way):
+def meet_all(pubhouse, balancer: Balancer, way, **settings):
     wait_until_settled(balancer.servers)
     balancer.by_turns()
-    process = pubhouse.start(batchRowCount=1)
+    process = pubhouse.start(batchRowCount=1, **settings)
     way(balancer)
     return process
 
@@ -320,6 +362,33 @@ def test_so_does_one_that_only_one_server_has_widened_yet(pubhouse, broker, bala
         broker.publish({"id": number, "n": 300})
         broker.wait_acked()
     assert stored(balancer, "n") == [300] * 8
+
+
+@pytest.mark.parametrize("change", ["DROP COLUMN u, DROP COLUMN v, ADD COLUMN w Nullable(String)",
+                                    "DROP COLUMN v, ADD COLUMN w Nullable(String)",
+                                    "RENAME COLUMN v TO w"])
+def test_so_does_one_that_takes_the_place_of_others(pubhouse, broker, balancer, change):
+    alter(balancer.servers, "ADD COLUMN u Nullable(UInt8), ADD COLUMN v Nullable(String)")
+    process = meet_all(pubhouse, balancer, Balancer.at_random, schemaRefreshSeconds=1)
+    process.wait_until(lambda: sum(request.sql.startswith("DESCRIBE TABLE `balanced`.`events`")
+                                   for request in balancer.requests) > 6, "a reading of all")
+    alter(balancer.servers[1:2], change)
+    for number in range(8):
+        broker.publish({"id": number, "w": "kept", "note": "no server has a column for it"})
+        broker.wait_acked()
+    assert balancer.servers[1].column("SELECT w FROM events") == ["kept"] * 8
+
+
+def test_messages_wait_while_no_server_has_all_the_columns(pubhouse, broker, balancer):
+    first, *others = balancer.servers
+    process = meet_all(pubhouse, balancer, Balancer.at_random, maxRetries=1)
+    alter([first], "ADD COLUMN x UInt8")
+    alter(others, "ADD COLUMN y UInt8")
+    broker.publish({"id": 0, "x": 1, "y": 2})
+    process.wait_until(lambda: broker.acked or process.events("stalled.*different columns"), "it")
+    alter([first], "ADD COLUMN y UInt8")
+    broker.wait_acked()
+    assert first.rows("SELECT * FROM events") == [(0, 1, 2)]
 
 
 def test_the_columns_of_a_server_that_is_gone_count_no_more(pubhouse, broker, balancer):
