@@ -187,8 +187,7 @@ def test_only_the_batch_of_a_server_that_is_gone_is_sent_again(pubhouse, broker,
 
 
 @pytest.mark.parametrize("looks_up", [False, True])
-def test_two_servers_by_turns_are_both_reached(pubhouse, broker, balancer,
-                                                                    cluster, looks_up):
+def test_two_servers_by_turns_are_both_reached(pubhouse, broker, balancer, cluster, looks_up):
     """A look at shards takes two requests, and so does an INSERT with its lookup."""
     fronts = balancer.servers[:2]
     for shard in cluster.shards:

@@ -172,9 +172,9 @@ def in_arrays(text: str, depth: int) -> str:
 
 
 FLAT = ['"a"', "true", "[1]", '["a"]', "[true]", "[0.5]", "[]", '[1, "a"]',
-           '[{"a": 1}]', f"[{10**19}]"]
+        '[{"a": 1}]', f"[{10**19}]"]
 MANY_TYPES = FLAT + ["[" * depth + each + "]" * depth for depth in (2, 3, 4, 5)
-                        for each in ("1", '"a"', "true", "0.5", "", '{"a": 1}')]
+                     for each in ("1", '"a"', "true", "0.5", "", '{"a": 1}')]
 
 
 @pytest.mark.parametrize("column", ["JSON", "Dynamic", "JSON(max_dynamic_types = 2)",

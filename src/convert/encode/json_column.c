@@ -316,8 +316,10 @@ static bool has_doubtful_value(ph_json *json, const ph_encoder *self, ph_json_va
             if (is_doubtful_number(number, is_roomy))
                 return true;
             at = ph_json_end(number) - 1;
-        } else {
-            depth += (*at == '[') - (*at == ']');
+        } else if (*at == '[') {
+            depth++;
+        } else if (*at == ']') {
+            depth--;
         }
     }
     return false;
