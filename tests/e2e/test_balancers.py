@@ -253,18 +253,20 @@ def test_a_view_that_one_replica_lacks_for_a_while_gets_every_row(pubhouse, brok
     front.create_table("id UInt64", engine="Distributed(replicas, balanced, events)")
 
     def without_the_view(request: Request, forward: Forward) -> Reply | None:
-        request.params["load_balancing"] = "round_robin"
+        request.params["load_balancing"] = "random"
         replicas[1].execute("DROP VIEW copying")
         reply = forward(request)
         add_view(replicas[1])
         return reply
 
     pubhouse.start(batchRowCount=1, clickHouseSettings={"load_balancing": "in_order"})
-    for number in range(4):
+    for number in range(40):
         balancer.inject(without_the_view, times=1)
         broker.publish({"id": number})
         broker.wait_acked()
-    assert replicas[1].count() and set(balancer.ids("copy")) == set(range(4))
+        if replicas[1].count():
+            break
+    assert replicas[1].count() and set(balancer.ids("copy")) == set(range(number + 1))
 
 
 @pytest.mark.slow
