@@ -7,6 +7,7 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from support.certificates import Authority
+from support.network import Listener
 from support.proxy import any_request, delay
 
 PASSWORDS = [
@@ -126,9 +127,18 @@ def test_a_client_certificate(pubhouse, broker, clickhouse, authority, serve_tls
     assert_delivers(broker, clickhouse)
 
 
-def test_https_to_a_plain_port_points_at_the_url(pubhouse, clickhouse):
-    assert_start_fails(pubhouse, "clickHouseUrl",
-                       clickHouseUrl=f"https://127.0.0.1:{clickhouse.port}")
+class PlainPort(Listener):
+    """Stands for ClickHouse, whose embedded build can drop its next request after a TLS hello."""
+
+    def serve(self, connection):
+        while connection.recv(1 << 16):
+            connection.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+
+def test_https_to_a_plain_port_points_at_the_url(pubhouse):
+    port = PlainPort()
+    assert_start_fails(pubhouse, "clickHouseUrl", clickHouseUrl=f"https://{port.address}")
+    port.refuse()
 
 
 # ---- Passwords and grants ----

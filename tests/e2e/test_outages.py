@@ -89,6 +89,7 @@ def test_after_the_last_retry_only_probes_go_out(pubhouse, broker, proxy, clickh
     broker.publish_all(numbered(10))
     process.wait_event(level="error")
     assert len(proxy.inserts()) == 3
+    wait_until(lambda: not broker.streams, "the pause to reach Pub/Sub")
 
     broker.publish_all(numbered(10, 20))
     seen = len(proxy.requests)

@@ -41,7 +41,7 @@ struct ph_encoder {
     bool has_wide_padding;
     bool may_be_dropped;     /* its column has `onError: missing` */
     uint8_t *rounding_paths; /* see json_column.c */
-    unsigned roomy_depth;    /* inside fewer arrays, flat types cannot fill a path of a JSON */
+    unsigned types_in_path;  /* that a JSON has room for; 0 if it may round in any case */
     char *time_format;       /* of the outermost encoder: the one that all `rules` point to */
 };
 

@@ -7,6 +7,7 @@
 #include "typed.h"
 
 #include <float.h>
+#include <limits.h>
 
 /* The typed paths that begin with the names that lead to some value. They are sorted, so they are
  * neighbours. */
@@ -57,17 +58,29 @@ static const ph_encoder *exact_path(path_range paths)
 
 #define EXACT_INTEGERS_VERSION 2603
 #define USUAL_DYNAMIC_TYPES 32
-#define FLAT_TYPES 12  /* of scalars and of arrays without an array in them */
+#define SCALAR_TYPES 4 /* beside an integer's own */
+#define ARRAY_TYPES 8  /* for each level of arrays */
 #define FILTER_BITS 16 /* of a hash, for each bit that it sets */
 
 void ph_init_rounding(ph_encoder *self, unsigned server_version, bool is_typed_dynamic)
 {
     bool is_old = server_version && server_version < EXACT_INTEGERS_VERSION;
     unsigned types = self->type->dynamic_types ? self->type->dynamic_types : USUAL_DYNAMIC_TYPES;
-    /* An object in an array has half as many as the one around it. */
-    for (; !is_old && !is_typed_dynamic && types > FLAT_TYPES; types /= 2)
-        self->roomy_depth++;
+    self->types_in_path = is_old || is_typed_dynamic ? 0 : types;
     self->rounding_paths = ph_alloc_zero((1 << FILTER_BITS) / 8, 1);
+}
+
+/* Whether values with up to `levels` of arrays can fill a path that is inside `depth` arrays. Each
+ * of those halves its room. */
+static bool can_fill_path(const ph_encoder *self, unsigned depth, unsigned levels)
+{
+    return SCALAR_TYPES + ARRAY_TYPES * levels >= self->types_in_path >> PH_MIN(depth, CHAR_BIT);
+}
+
+/* Elsewhere a path is kept when it gets arrays that are deep enough, which is far rarer. */
+static bool watches_fractions(const ph_encoder *self, unsigned depth)
+{
+    return can_fill_path(self, depth, 1);
 }
 
 /* Whether the filter had the path. */
@@ -90,7 +103,8 @@ typedef struct {
     const ph_encoder *encoder;
     path_range typed;
     uint64_t path;         /* its hash */
-    unsigned depth;        /* the arrays around it */
+    unsigned depth;        /* the arrays around its member */
+    unsigned levels;       /* the arrays between that and it */
     ph_array_shape *array; /* of an element; NULL for a member */
 } position;
 
@@ -144,11 +158,11 @@ static const char *review_number(ph_json_value number, const position *where)
     if (reason || where->array)
         return reason;
     bool is_float = number.kind == PH_JSON_REAL || ph_is_beyond_64_bits(number);
-    if (is_float && where->depth >= encoder->roomy_depth)
+    if (is_float && watches_fractions(encoder, where->depth))
         find_path(encoder->rounding_paths, where->path, true);
     else if (ph_is_wide_integer(number) && find_path(encoder->rounding_paths, where->path, false))
         return "the server may round an integer past 2^53 at a path that has had fractions or "
-               "arrays of arrays, unless that has a type of number";
+               "deep arrays, unless that has a type of number";
     return NULL;
 }
 
@@ -206,7 +220,7 @@ static const char *add_member(ph_writer *writer, const char *at, const position 
     position member = {
         .encoder = object->encoder,
         .path = ph_extend_json_path(object->path, ph_json_text(json, name)),
-        .depth = object->depth,
+        .depth = object->depth + object->levels,
     };
     if (!object->typed.count)
         return add_value(writer, at, &member);
@@ -236,11 +250,17 @@ static const char *add_value(ph_writer *writer, const char *at, const position *
     if (value.kind < PH_JSON_ARRAY)
         return add_scalar(writer, value, where);
 
-    if (value.kind == PH_JSON_ARRAY && where->array) /* their types can fill any path */
+    if (value.kind == PH_JSON_ARRAY && !watches_fractions(where->encoder, where->depth) &&
+        can_fill_path(where->encoder, where->depth, where->levels + 1))
         find_path(where->encoder->rounding_paths, where->path, true);
     ph_array_shape shape = {0};
     position element = {
-        .encoder = where->encoder, .path = where->path, .depth = where->depth + 1, .array = &shape};
+        .encoder = where->encoder,
+        .path = where->path,
+        .depth = where->depth,
+        .levels = where->levels + 1,
+        .array = &shape,
+    };
     ph_buf_add_byte(out, (uint8_t)*at);
     size_t empty = out->size;
     for (at = ph_json_first(json, value); *at != ']' && *at != '}'; at = ph_json_next(json, at)) {
@@ -306,7 +326,7 @@ static bool has_doubtful_value(ph_json *json, const ph_encoder *self, ph_json_va
         } else if ((*at == 'n' || *at == '[') && is_element(at)) { /* null, or an array */
             return true;
         } else if (ph_is_digit(*at) || *at == '-') {
-            bool is_roomy = depth < self->roomy_depth;
+            bool is_roomy = !watches_fractions(self, depth);
             const char *start = at;
             while (ph_is_digit(at[1]) || (at[1] == '.' && is_roomy))
                 at++;

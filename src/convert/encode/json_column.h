@@ -11,5 +11,5 @@ ph_write_function ph_write_json;
 /* For a Dynamic inside a typed path: any value as a String of JSON, which is left to the server. */
 ph_write_function ph_write_as_json;
 
-/* Sets `rounding_paths` and `roomy_depth` of a JSON's or a Dynamic's encoder. */
+/* Sets `rounding_paths` and `types_in_path` of a JSON's or a Dynamic's encoder. */
 void ph_init_rounding(ph_encoder *self, unsigned server_version, bool is_typed_dynamic);
