@@ -14,6 +14,12 @@ typedef enum {
     PH_COLUMN_ALIAS,
 } ph_column_kind;
 
+/* An INSERT cannot give such a column a value. */
+static inline bool ph_kind_is_computed(ph_column_kind kind)
+{
+    return kind == PH_COLUMN_MATERIALIZED || kind == PH_COLUMN_ALIAS;
+}
+
 typedef struct {
     char *name;
     char *type; /* as the server spells it */

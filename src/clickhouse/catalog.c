@@ -19,7 +19,7 @@ static const char *const instance_fields[] = {
     [WHOLE_DEFINITIONS] =
         SERVER_ID ", " HASH ", " AGE ", " UUID ", database, name, engine,"
                   " engine_full, create_table_query, as_select, " INNER_TABLE ", " VIEWS,
-    [ONLY_HASHES] = SERVER_ID ", " HASH ", " AGE ", '', database, name, '', '', '', '', '', ''",
+    [ONLY_HASHES] = SERVER_ID ", " HASH ", toUInt64(0), '', database, name, '', '', '', '', '', ''",
 };
 
 table_definition catalog_read_definition(row_reader *reader)

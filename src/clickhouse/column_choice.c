@@ -28,8 +28,7 @@ static bool lags(const server_columns *answer, const server_columns *answers, si
 static const ph_column *extra_column(const ph_schema *own, const ph_schema *other)
 {
     for (const ph_column *each = own->columns; each < own->columns + own->count; each++)
-        if (each->kind != PH_COLUMN_MATERIALIZED && each->kind != PH_COLUMN_ALIAS &&
-            !ph_schema_find(other, each->name))
+        if (!ph_kind_is_computed(each->kind) && !ph_schema_find(other, each->name))
             return each;
     return NULL;
 }

@@ -220,8 +220,8 @@ static void on_response(void *context, const ph_response *response)
         .may_reach_shards = table->path.has_shards || !table->path.is_fully_known,
     };
     self->request = NULL;
-    server_set_add(&self->client->servers, reply_server(&reply));
     route_note_reply(&self->route, reply_server(&reply));
+    server_set_add(&self->client->servers, self->route.server);
     if (has_timed_out(response) && self->timeout <= client_query_timeout(self->client))
         client_note_timeout(self->client, self->timeout);
     if (response->status != 200) /* the server may have been replaced */

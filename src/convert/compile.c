@@ -104,7 +104,7 @@ static bool add_column(ph_converter *self, const ph_column *column,
                        const ph_convert_options *options, ph_error *error)
 {
     bool is_mapped = settings_of(options, column->name)->name != NULL;
-    if (column->kind == PH_COLUMN_MATERIALIZED || column->kind == PH_COLUMN_ALIAS)
+    if (ph_kind_is_computed(column->kind))
         return !is_mapped ||
                ph_fail(error, "`columns` gives it a source, but it is %s, and never written",
                        column->kind == PH_COLUMN_ALIAS ? "an ALIAS" : "MATERIALIZED");

@@ -39,10 +39,10 @@ struct ph_encoder {
     bool takes_absence_by_fields; /* a Tuple that takes it only because each of its fields does */
     bool is_deep;                 /* these two are for large.h */
     bool has_wide_padding;
-    bool may_be_dropped;     /* its column has `onError: missing` */
-    uint8_t *rounding_paths; /* see json_column.c */
-    unsigned types_in_path;  /* that a JSON has room for; 0 if it may round in any case */
-    char *time_format;       /* of the outermost encoder: the one that all `rules` point to */
+    bool may_be_dropped;                   /* its column has `onError: missing` */
+    struct ph_path_filter *rounding_paths; /* see json_column.c */
+    unsigned types_in_path; /* that a JSON has room for; 0 if it may round in any case */
+    char *time_format;      /* of the outermost encoder: the one that all `rules` point to */
 };
 
 /* Borrows `type`. Fails if a key cannot apply to the type, a zone is unknown or a timeFormat is

@@ -62,12 +62,17 @@ static const ph_encoder *exact_path(path_range paths)
 #define ARRAY_TYPES 8  /* for each level of arrays */
 #define FILTER_BITS 16 /* of a hash, for each bit that it sets */
 
+struct ph_path_filter {
+    bool has_paths;
+    uint8_t bits[(1 << FILTER_BITS) / 8];
+};
+
 void ph_init_rounding(ph_encoder *self, unsigned server_version, bool is_typed_dynamic)
 {
     bool is_old = server_version && server_version < EXACT_INTEGERS_VERSION;
     unsigned types = self->type->dynamic_types ? self->type->dynamic_types : USUAL_DYNAMIC_TYPES;
     self->types_in_path = is_old || is_typed_dynamic ? 0 : types;
-    self->rounding_paths = ph_alloc_zero((1 << FILTER_BITS) / 8, 1);
+    self->rounding_paths = PH_NEW(struct ph_path_filter);
 }
 
 /* Whether values with up to `levels` of arrays can fill a path that is inside `depth` arrays. Each
@@ -84,15 +89,16 @@ static bool watches_fractions(const ph_encoder *self, unsigned depth)
 }
 
 /* Whether the filter had the path. */
-static bool find_path(uint8_t *filter, uint64_t path, bool adds)
+static bool find_path(struct ph_path_filter *filter, uint64_t path, bool adds)
 {
     uint64_t hash = ph_hash((ph_str){(const char *)&path, sizeof path}, 0);
     bool is_found = true;
     for (unsigned shift = 0; shift < 64; shift += FILTER_BITS) {
         size_t bit = hash >> shift & ((1 << FILTER_BITS) - 1);
-        is_found &= filter[bit / 8] >> bit % 8 & 1;
-        filter[bit / 8] |= (uint8_t)(adds << bit % 8);
+        is_found &= filter->bits[bit / 8] >> bit % 8 & 1;
+        filter->bits[bit / 8] |= (uint8_t)(adds << bit % 8);
     }
+    filter->has_paths |= adds;
     return is_found;
 }
 
@@ -310,10 +316,12 @@ static bool is_element(const char *value)
 }
 
 /* Whether review_number() would do anything with it. */
-static bool is_doubtful_number(ph_json_value number, bool is_roomy)
+static bool is_doubtful_number(const ph_encoder *self, ph_json_value number, bool is_roomy)
 {
-    return (number.kind == PH_JSON_REAL && !is_roomy) || ph_is_wide_integer(number) ||
-           ph_is_beyond_64_bits(number) || ph_why_number_is_not_storable(number, false);
+    return (number.kind == PH_JSON_REAL && !is_roomy) ||
+           (self->rounding_paths->has_paths && ph_is_wide_integer(number)) ||
+           ph_is_beyond_64_bits(number) ||
+           ph_why_number_is_not_storable(number, is_element(number.start));
 }
 
 static bool has_doubtful_value(ph_json *json, const ph_encoder *self, ph_json_value object)
@@ -333,7 +341,7 @@ static bool has_doubtful_value(ph_json *json, const ph_encoder *self, ph_json_va
             if (at - start < DBL_DIG && at[1] != '.' && at[1] != 'e' && at[1] != 'E')
                 continue;
             ph_json_value number = ph_json_peek(json, start);
-            if (is_doubtful_number(number, is_roomy))
+            if (is_doubtful_number(self, number, is_roomy))
                 return true;
             at = ph_json_end(number) - 1;
         } else if (*at == '[') {

@@ -147,7 +147,7 @@ static bool read_definition(ph_sql_text *text, ph_column *column, ph_schema *sch
 {
     ph_sql_text ahead = *text;
     ph_column_kind kind = take_kind(&ahead);
-    if (kind == PH_COLUMN_MATERIALIZED || kind == PH_COLUMN_ALIAS)
+    if (ph_kind_is_computed(kind))
         return skip_entry(text); /* its type is the expression's, and it is never written */
     if (kind != PH_COLUMN_PLAIN)
         return ph_sql_expected(text, "a type");

@@ -19,7 +19,7 @@ static const struct {
 
 static bool is_written(const ph_column *column)
 {
-    return column && column->kind != PH_COLUMN_MATERIALIZED && column->kind != PH_COLUMN_ALIAS;
+    return column && !ph_kind_is_computed(column->kind);
 }
 
 static const char *skip_prefix(const char *text, const char *prefix)

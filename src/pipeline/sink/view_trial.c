@@ -1,8 +1,8 @@
 #include "view_trial.h"
 
 enum {
-    MOST_TIMEOUTS =
-        3, /* between two of them the server has answered an INSERT, so it is not down */
+    /* Between two of them the server has answered an INSERT, so it is not down. */
+    MOST_TIMEOUTS = 3,
     MOST_SAMPLES = 16,
 };
 
