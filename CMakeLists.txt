@@ -43,22 +43,11 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT PUBHOUSE_SANITIZE AND NOT PUBHOUS
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
 endif()
 
-# Gives `target` every C file in the current folder.
-function(add_sources_of_folder target)
-  file(GLOB sources CONFIGURE_DEPENDS *.c)
-  target_sources(${target} PRIVATE ${sources})
-endfunction()
-
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 include_directories(include)
 
-file(GLOB parts CONFIGURE_DEPENDS src/*/CMakeLists.txt)
-foreach(part ${parts})
-  get_filename_component(folder ${part} DIRECTORY)
-  add_subdirectory(${folder})
-endforeach()
-
+add_subdirectory(src)
 add_subdirectory(config)
 
 if(BUILD_TESTING)

@@ -31,27 +31,6 @@ PH_ALLOCATES void *ph_must(void *allocated);
 
 #define PH_NEW(type) ((type *)ph_alloc_zero(1, sizeof(type)))
 
-/* All that is held for unacknowledged messages. Whoever allocates adds to `used`, and takes the
- * same amount off on freeing. */
-typedef struct {
-    size_t limit;
-    size_t used;
-    size_t reserved; /* for messages that the source has been sent and has yet to read */
-    bool starved;    /* the source has a message waiting for which there is no room */
-} ph_budget;
-
-static inline size_t ph_budget_room(const ph_budget *budget)
-{
-    size_t taken = budget->used + budget->reserved;
-    return taken < budget->limit ? budget->limit - taken : 0;
-}
-
-/* How far past its limit the work on messages that have been sent may take it, all told. */
-static inline size_t ph_budget_overdraft(const ph_budget *budget)
-{
-    return PH_MIN(budget->limit / 4, 8 * PH_MIB);
-}
-
 /* ---- Bytes ---- */
 
 /* Borrowed bytes: not terminated, and they may hold zeros. `data` may be NULL when empty. */
@@ -171,10 +150,15 @@ static inline ph_str ph_buf_str(const ph_buf *buf)
 PH_PRINTF(2, 3) void ph_buf_printf(ph_buf *buf, const char *format, ...);
 /* Adds `text` as one line of valid UTF-8: controls and stray bytes become \n, \x00 and so on. */
 void ph_buf_add_printable(ph_buf *buf, ph_str text);
+/* The same in at most `limit` bytes, and an ellipsis if it is cut. */
+void ph_buf_add_excerpt(ph_buf *buf, ph_str text, size_t limit);
 /* Adds `text` as a JSON string, quotes included. Stray bytes become U+FFFD. */
 void ph_buf_add_json_string(ph_buf *buf, ph_str text);
 /* Terminates the bytes, without counting the zero, and returns them. */
 char *ph_buf_text(ph_buf *buf);
+/* Puts as much of the text as fits in an array of `size` bytes, terminated, and frees the buffer.
+ */
+void ph_buf_move_to_array(ph_buf *buf, char *array, size_t size);
 
 /* ---- Errors ----
  * A fallible function returns false or NULL and describes the cause for a person. Callers add

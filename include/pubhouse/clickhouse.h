@@ -2,9 +2,9 @@
  * Every request is one attempt, answered from the loop; whether to try again is the caller's. */
 #pragma once
 
+#include "pubhouse/base/loop.h"
 #include "pubhouse/config.h"
-#include "pubhouse/loop.h"
-#include "pubhouse/storage.h"
+#include "pubhouse/ports/storage.h"
 
 /* An idle hosted service can take a minute or more to wake. */
 #define PH_WAKING_TIME (120 * PH_SECOND)

@@ -1,7 +1,8 @@
 /* Settings, from a YAML file and from flags. */
 #pragma once
 
-#include "pubhouse/payload_settings.h"
+#include "pubhouse/convert/mapping.h"
+#include "pubhouse/records/settings.h"
 
 #include <stdio.h>
 

@@ -1,63 +1,12 @@
 /* Records to RowBinary rows, by a converter compiled from a table's schema. No I/O. */
 #pragma once
 
-#include "pubhouse/message_schema.h"
-#include "pubhouse/metadata_columns.h"
-#include "pubhouse/payload_settings.h"
-#include "pubhouse/record.h"
-
-typedef enum {
-    PH_COLUMN_PLAIN,
-    PH_COLUMN_DEFAULT,
-    PH_COLUMN_EPHEMERAL,
-    PH_COLUMN_MATERIALIZED,
-    PH_COLUMN_ALIAS,
-} ph_column_kind;
-
-/* An INSERT cannot give such a column a value. */
-static inline bool ph_kind_is_computed(ph_column_kind kind)
-{
-    return kind == PH_COLUMN_MATERIALIZED || kind == PH_COLUMN_ALIAS;
-}
-
-typedef struct {
-    char *name;
-    char *type; /* as the server spells it */
-    ph_column_kind kind;
-    char *expression; /* of a column that is not plain; else empty */
-    /* It appeared while running, so producers may not know of it yet: in every missingField mode
-     * a missing field takes the DEFAULT or, without one, the value that the server would give. */
-    bool added_late;
-} ph_column;
-
-/* All zero is an empty schema. */
-typedef struct {
-    ph_column *columns;
-    size_t count;
-} ph_schema;
-
-/* Copies the texts. The result is valid until the next column is added. */
-ph_column *ph_schema_add(ph_schema *schema, const char *name, const char *type, ph_column_kind kind,
-                         const char *expression);
-ph_schema ph_schema_copy(const ph_schema *schema);
-const ph_column *ph_schema_find(const ph_schema *schema, const char *name);
-/* Reads columns as CREATE TABLE lists them: "a UInt8, b String DEFAULT 'x'". */
-PH_MUST_CHECK bool ph_schema_parse(ph_schema *schema, const char *structure, ph_error *error);
-void ph_schema_done(ph_schema *schema);
-bool ph_column_equal(const ph_column *a, const ph_column *b);
-bool ph_schema_equal(const ph_schema *a, const ph_schema *b);
-/* Whether a column of `new` does not hold every value of its namesake in `old`. */
-bool ph_schema_narrows(const ph_schema *old, const ph_schema *new);
-/* Whether `column` of `new`, whose name `old` lacks, looks like one of `old` under another name. */
-bool ph_schema_may_be_renamed(const ph_schema *old, const ph_schema *new, const ph_column *column);
-size_t ph_schema_count_gone(const ph_schema *old, const ph_schema *new); /* by their names */
-/* Whether the two suggest that the ALTERs between them have included a rename. */
-bool ph_schema_may_hide_rename(const ph_schema *old, const ph_schema *new);
-
-/* Whether ClickHouse keeps every value of the type `from` as it is when it casts it to `to`. */
-bool ph_type_holds(const char *to, const char *from);
-/* Whether that cast makes a JSON of something else, or of a JSON of another type. */
-bool ph_cast_makes_json(const char *to, const char *from);
+#include "pubhouse/convert/mapping.h"
+#include "pubhouse/convert/metadata_columns.h"
+#include "pubhouse/records/message_schema.h"
+#include "pubhouse/records/record.h"
+#include "pubhouse/records/settings.h"
+#include "pubhouse/sql/schema.h"
 
 /* How a row says that the server is to compute a cell. */
 typedef enum {

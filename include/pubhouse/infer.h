@@ -2,7 +2,8 @@
 #pragma once
 
 #include "pubhouse/config.h"
-#include "pubhouse/payload.h"
+#include "pubhouse/convert.h"
+#include "pubhouse/records/decoder.h"
 
 typedef struct {
     const ph_message *messages;

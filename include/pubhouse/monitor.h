@@ -1,8 +1,8 @@
 /* Tells the outside how the pipeline is doing: the metrics line, the HTTP endpoints, systemd. */
 #pragma once
 
-#include "pubhouse/loop.h"
-#include "pubhouse/stats.h"
+#include "pubhouse/base/loop.h"
+#include "pubhouse/pipeline/stats.h"
 
 typedef struct ph_monitor ph_monitor;
 

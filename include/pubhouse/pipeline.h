@@ -3,10 +3,10 @@
  * can run hours of failures in milliseconds. */
 #pragma once
 
-#include "pubhouse/batching.h"
-#include "pubhouse/payload_settings.h"
+#include "pubhouse/pipeline/batching.h"
+#include "pubhouse/pipeline/stats.h"
 #include "pubhouse/ports.h"
-#include "pubhouse/stats.h"
+#include "pubhouse/records/settings.h"
 
 /* ---- Settings ----
  * The pipeline copies the structs and the array of targets. All else must outlive it. */
@@ -24,13 +24,6 @@ typedef struct {
     const ph_mapping *mapping;
     ph_batching batching;
 } ph_pipeline_target;
-
-/* How a message becomes records, and which target each goes to. */
-typedef struct {
-    const ph_payload_settings *payload;
-    const ph_route *routes;
-    size_t route_count;
-} ph_record_rules;
 
 /* For every table and topic. */
 typedef struct {

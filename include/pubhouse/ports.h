@@ -5,7 +5,8 @@
  * `caller`. The pipeline only takes note of an answer, and acts on it in its next step. */
 #pragma once
 
-#include "pubhouse/storage.h"
+#include "pubhouse/ports/delivery.h"
+#include "pubhouse/ports/storage.h"
 
 typedef struct {
     void *context;

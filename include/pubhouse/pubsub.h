@@ -4,8 +4,8 @@
  * its object is freed. A callback may call anything here but the functions that free. */
 #pragma once
 
-#include "pubhouse/loop.h"
-#include "pubhouse/message.h"
+#include "pubhouse/base/loop.h"
+#include "pubhouse/ports/delivery.h"
 
 /* ---- The service: endpoint, TLS and credentials ---- */
 

@@ -158,3 +158,22 @@ void ph_buf_add_json_string(ph_buf *buf, ph_str text)
     add_escaped(buf, text, true);
     ph_buf_add_byte(buf, '"');
 }
+
+void ph_buf_add_excerpt(ph_buf *buf, ph_str text, size_t limit)
+{
+    size_t start = buf->size;
+    ph_str taken = ph_str_cut(text, limit);
+    ph_buf_add_printable(buf, taken);
+    ph_str added = {ph_buf_text(buf) + start, buf->size - start};
+    if (taken.size < text.size || added.size > limit) {
+        buf->size = start + ph_str_cut(added, limit).size;
+        ph_buf_add_str(buf, PH_STR("..."));
+    }
+}
+
+void ph_buf_move_to_array(ph_buf *buf, char *array, size_t size)
+{
+    ph_str text = ph_str_cut((ph_str){ph_buf_text(buf), buf->size}, size - 1);
+    *(char *)mempcpy(array, text.data, text.size) = '\0';
+    ph_buf_done(buf);
+}

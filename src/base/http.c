@@ -1,5 +1,5 @@
 /* libcurl's multi interface, driven by the event loop. */
-#include "pubhouse/loop.h"
+#include "pubhouse/base/loop.h"
 #include "roots.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The event loop: poll(2) and two lists, which is enough for a dozen descriptors and timers. */
-#include "pubhouse/loop.h"
+#include "pubhouse/base/loop.h"
 
 #include <limits.h>
 #include <stdlib.h>

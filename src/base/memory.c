@@ -1,5 +1,5 @@
 #include "pubhouse/base.h"
-#include "pubhouse/heap.h"
+#include "pubhouse/base/heap.h"
 
 #include <malloc.h>
 #include <stdio.h>

@@ -6,7 +6,7 @@
 #include "check_tables.h"
 #include "commands.h"
 #include "pubhouse/monitor.h"
-#include "settings.h"
+#include "pubhouse/service/settings.h"
 
 #include <stdlib.h>
 
@@ -143,7 +143,7 @@ static bool check_schema(checker *self, bool reaches_pubsub)
 static bool open_pubsub(checker *self)
 {
     cli_session *session = &self->session;
-    ph_pubsub_settings one_stream = cli_pubsub_settings(session->config);
+    ph_pubsub_settings one_stream = ph_pubsub_settings_of(session->config);
     one_stream.streams = 1;
     ph_error error;
     self->pubsub = ph_pubsub_new(session->loop, session->http, &one_stream, &error);
@@ -191,7 +191,7 @@ static void check_batching(const ph_config *config, const ph_target *target)
 static void check_listening(const cli_session *session)
 {
     ph_error error;
-    ph_monitor_settings settings = cli_monitor_settings(session->config);
+    ph_monitor_settings settings = ph_monitor_settings_of(session->config);
     ph_monitor *monitor = ph_monitor_new(session->loop, &settings, NULL, NULL, &error);
     if (monitor)
         check_print_line("ok", "metrics", session->config->metrics_listen);

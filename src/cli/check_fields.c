@@ -1,8 +1,8 @@
 #include "check_fields.h"
 
 #include "check_output.h"
-#include "settings.h"
-#include "json/fields.h"
+#include "pubhouse/json/fields.h"
+#include "pubhouse/service/settings.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -248,7 +248,7 @@ static bool visit_columns(comparison *self, const ph_row_layout *layout, pairing
 
 static bool compare(const ph_config *config, const cli_destination *destination, places roots)
 {
-    ph_record_rules rules = cli_record_rules(config);
+    ph_record_rules rules = ph_record_rules_of(config);
     const ph_table_info *info = ph_table_info_of(destination->table.handle);
     ph_error reported;
     ph_converter *converter =

@@ -3,7 +3,7 @@
 #include "check_output.h"
 #include "error_groups.h"
 #include "preview.h"
-#include "pubhouse/router.h"
+#include "pubhouse/records/router.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

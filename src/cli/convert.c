@@ -1,7 +1,7 @@
 /* `pubhouse convert`: a dry run from a file of messages to RowBinary. */
 #include "convert_tables.h"
 #include "input.h"
-#include "pubhouse/router.h"
+#include "pubhouse/records/router.h"
 #include "schemas.h"
 
 #include <errno.h>

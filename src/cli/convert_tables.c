@@ -1,6 +1,6 @@
 #include "convert_tables.h"
 
-#include "settings.h"
+#include "pubhouse/service/settings.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -69,7 +69,7 @@ static bool choose(convert_tables *self, const cli_call *call, bool writes_binar
 static int compile(convert_table *table, const cli_call *call, const ph_table_info *info,
                    ph_error *error)
 {
-    ph_record_rules rules = cli_record_rules(call->config);
+    ph_record_rules rules = ph_record_rules_of(call->config);
     table->converter = call->show
                            ? cli_preview_converter(call->config, table->target, table->live, error)
                            : ph_dry_run_converter(&table->target->mapping, &rules, info, error);

@@ -1,6 +1,6 @@
 #include "destinations.h"
 
-#include "settings.h"
+#include "pubhouse/service/settings.h"
 
 #include <stdlib.h>
 
@@ -87,7 +87,7 @@ ph_converter *cli_read_destination(cli_session *session, const cli_destination *
     if (!cli_read_table(session, table, report))
         return NULL;
     const ph_table_info *info = ph_table_info_of(table->handle);
-    ph_record_rules rules = cli_record_rules(session->config);
+    ph_record_rules rules = ph_record_rules_of(session->config);
     ph_error error;
     ph_converter *converter =
         destination->target

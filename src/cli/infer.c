@@ -2,9 +2,9 @@
 #include "pubhouse/infer.h"
 
 #include "input.h"
+#include "pubhouse/service/settings.h"
 #include "sample.h"
 #include "schemas.h"
-#include "settings.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -59,7 +59,7 @@ static bool pull(inference *self, cli_session *session)
 {
     const ph_config *config = session->config;
     unsigned wanted = self->call->sample ? self->call->sample : CLI_DEFAULT_SAMPLE;
-    ph_pubsub_settings one_stream = cli_pubsub_settings(config);
+    ph_pubsub_settings one_stream = ph_pubsub_settings_of(config);
     one_stream.streams = 1;
     ph_pubsub *pubsub = ph_pubsub_new(session->loop, session->http, &one_stream, &self->error);
     if (!pubsub)

@@ -1,6 +1,6 @@
 #include "input.h"
 
-#include "pubhouse/payload.h"
+#include "pubhouse/records/decoder.h"
 
 #include <errno.h>
 #include <fcntl.h>

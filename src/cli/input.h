@@ -11,7 +11,7 @@
 #pragma once
 
 #include "commands.h"
-#include "pubhouse/message.h"
+#include "pubhouse/records/message.h"
 
 typedef struct {
     size_t line; /* of the last message, from 1 */

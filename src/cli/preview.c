@@ -1,6 +1,6 @@
 #include "preview.h"
 
-#include "settings.h"
+#include "pubhouse/service/settings.h"
 
 #include <stdlib.h>
 
@@ -9,7 +9,7 @@
 ph_converter *cli_preview_converter(const ph_config *config, const ph_target *target,
                                     const ph_table *table, ph_error *error)
 {
-    ph_record_rules rules = cli_record_rules(config);
+    ph_record_rules rules = ph_record_rules_of(config);
     ph_table_info info = *ph_table_info_of(table);
     info.defaults = PH_DEFAULTS_OMITTED;
     return ph_target_converter(&target->mapping, &rules, &info, error);

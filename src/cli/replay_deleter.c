@@ -1,6 +1,6 @@
 #include "replay_deleter.h"
 
-#include "pubhouse/dead_letter.h"
+#include "pubhouse/pipeline/dead_letter.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -27,7 +27,7 @@ static void changes_done(replay_changes *changes, ph_budget *budget)
     ph_buf_done(&changes->rows);
     ph_buf_done(&changes->ids);
     if (changes->size)
-        budget->used -= changes->size;
+        ph_budget_refund(budget, changes->size);
     changes->size = 0;
 }
 
@@ -45,7 +45,7 @@ static void charge(replay_deleter *self, size_t size)
     if (!self->waiting.size)
         self->waiting_since = ph_now();
     self->waiting.size += size;
-    self->budget->used += size;
+    ph_budget_charge(self->budget, size);
 }
 
 bool replay_deleter_add_replacement(replay_deleter *deleter, const ph_dead_letter *letter,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "pubhouse/clickhouse.h"
+#include "pubhouse/ports/delivery.h"
 #include "replay_outage.h"
 
 typedef struct {

@@ -73,7 +73,7 @@ static struct open_letter *open_letter(replay_letters *self, const restored_lett
     if (origin.size)
         memcpy(letter->origin, origin.data, origin.size);
     ph_buf_done(&origin);
-    self->budget->used += charge_of(letter);
+    ph_budget_charge(self->budget, charge_of(letter));
     *(self->newest ? &self->newest->newer : &self->oldest) = letter;
     return self->newest = letter;
 }
@@ -90,7 +90,7 @@ static void release(replay_letters *self, struct open_letter *letter)
     }
     *(letter->older ? &letter->older->newer : &self->oldest) = letter->newer;
     *(letter->newer ? &letter->newer->older : &self->newest) = letter->older;
-    self->budget->used -= charge_of(letter);
+    ph_budget_refund(self->budget, charge_of(letter));
     free(letter);
 }
 

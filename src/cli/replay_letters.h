@@ -4,8 +4,8 @@
 
 #include "commands.h"
 #include "error_groups.h"
-#include "pubhouse/dead_letter.h"
 #include "pubhouse/pipeline.h"
+#include "pubhouse/pipeline/dead_letter.h"
 #include "replay_deleter.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* When a replay tries a failed request on the dead-letter table again, and when it gives up. */
 #pragma once
 
-#include "pubhouse/storage.h"
+#include "pubhouse/ports/storage.h"
 
 #define REPLAY_LONGEST_OUTAGE (600 * PH_SECOND)
 

@@ -1,9 +1,9 @@
 /* pubhouse run: connects the pipeline to Pub/Sub and ClickHouse, and turns the loop. */
 #include "commands.h"
-#include "pubhouse/heap.h"
+#include "pubhouse/base/heap.h"
 #include "pubhouse/monitor.h"
+#include "pubhouse/service/settings.h"
 #include "schemas.h"
-#include "settings.h"
 #include "wiring.h"
 
 #include <malloc.h>
@@ -83,11 +83,11 @@ static bool open_services(service *self, const ph_config *config)
     if (!opened)
         return cli_refuse(cli_log_finding, "ClickHouse", error.text, NULL);
     ph_log_never_block();
-    ph_monitor_settings monitoring = cli_monitor_settings(config);
+    ph_monitor_settings monitoring = ph_monitor_settings_of(config);
     self->monitor = ph_monitor_new(session->loop, &monitoring, read_stats, self, &error);
     if (!self->monitor)
         return cli_refuse(cli_log_finding, "metrics", error.text, NULL);
-    ph_pubsub_settings settings = cli_pubsub_settings(config);
+    ph_pubsub_settings settings = ph_pubsub_settings_of(config);
     self->pubsub = ph_pubsub_new(session->loop, session->http, &settings, &error);
     return self->pubsub || cli_refuse(cli_log_finding, "Pub/Sub", error.text, NULL);
 }

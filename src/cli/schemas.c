@@ -1,6 +1,6 @@
 #include "schemas.h"
 
-#include "settings.h"
+#include "pubhouse/service/settings.h"
 
 #include <stdlib.h>
 
@@ -18,7 +18,7 @@ static bool connect_to_pubsub(cli_schemas *schemas, ph_error *error)
         schemas->loop = schemas->owned.loop = ph_loop_new();
     if (!schemas->http)
         schemas->http = schemas->owned.http = ph_http_new(schemas->loop);
-    ph_pubsub_settings settings = cli_pubsub_settings(schemas->config);
+    ph_pubsub_settings settings = ph_pubsub_settings_of(schemas->config);
     if (!schemas->pubsub)
         schemas->pubsub = schemas->owned.pubsub =
             ph_pubsub_new(schemas->loop, schemas->http, &settings, error);

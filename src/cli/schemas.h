@@ -3,9 +3,9 @@
 #pragma once
 
 #include "pubhouse/config.h"
-#include "pubhouse/payload.h"
 #include "pubhouse/ports.h"
 #include "pubhouse/pubsub.h"
+#include "pubhouse/records/decoder.h"
 
 /* Set `config`. A command that has any of the next three lends them; the others are made. */
 typedef struct {

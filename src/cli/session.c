@@ -1,6 +1,6 @@
 #include "session.h"
 
-#include "settings.h"
+#include "pubhouse/service/settings.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -16,7 +16,7 @@ bool cli_session_open(cli_session *session, const ph_config *config, ph_error *e
     *session = (cli_session){.config = config, .loop = ph_loop_new()};
     session->http = ph_http_new(session->loop);
     session->alarm = ph_timer_new(session->loop, do_nothing, NULL);
-    ph_clickhouse_settings settings = cli_clickhouse_settings(config);
+    ph_clickhouse_settings settings = ph_clickhouse_settings_of(config);
     session->clickhouse = ph_clickhouse_new(session->http, &settings, error);
     return session->clickhouse != NULL;
 }

@@ -1,6 +1,6 @@
 #include "wiring.h"
 
-#include "settings.h"
+#include "pubhouse/service/settings.h"
 
 #include <stdlib.h>
 
@@ -169,7 +169,7 @@ ph_pipeline_settings cli_pipeline_settings(const ph_config *config,
 {
     return (ph_pipeline_settings){
         .subscription = config->input_subscription ? config->input_subscription : "",
-        .rules = cli_record_rules(config),
+        .rules = ph_record_rules_of(config),
         .targets = targets,
         .target_count = config->target_count,
         .writes =

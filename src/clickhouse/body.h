@@ -2,7 +2,7 @@
  * batch is never in memory twice, and a large one does not hold up the loop. */
 #pragma once
 
-#include "pubhouse/loop.h"
+#include "pubhouse/base/loop.h"
 
 /* The caller fills the first four fields, and zeroes the rest. */
 typedef struct {

@@ -56,11 +56,12 @@ static ph_outcome judge(const server_reply *reply, const row_reader *reader,
 static void ask(job *self, answered_fn *answered)
 {
     ph_buf sql = {0};
-    sql_add(&sql, "SELECT version(), timezone(), assumeNotNull((SELECT count() FROM system.formats"
-                  " WHERE name = '" FORMAT_WITH_MARKERS "' AND is_input)), ");
+    ph_sql_add(&sql,
+               "SELECT version(), timezone(), assumeNotNull((SELECT count() FROM system.formats"
+               " WHERE name = '" FORMAT_WITH_MARKERS "' AND is_input)), ");
     profile_add_query(&sql);
     /* The query cache refuses version() and system tables. */
-    sql_add(&sql, " SETTINGS use_query_cache = 0 FORMAT RowBinary");
+    ph_sql_add(&sql, " SETTINGS use_query_cache = 0 FORMAT RowBinary");
     job_parameter(self, "wait_end_of_query", "1");
     job_query(self, &sql);
     job_send(self, ((capabilities_job *)self)->timeout, answered);
@@ -142,7 +143,7 @@ static void on_version(job *self, const server_reply *reply)
 static void ask_for_version(job *self)
 {
     ph_buf sql = {0};
-    sql_add(&sql, "SELECT version() FORMAT RowBinary");
+    ph_sql_add(&sql, "SELECT version() FORMAT RowBinary");
     job_query(self, &sql);
     job_send(self, ((capabilities_job *)self)->timeout, on_version);
 }

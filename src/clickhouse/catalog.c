@@ -1,6 +1,6 @@
 #include "catalog.h"
 
-#include "ddl.h"
+#include "pubhouse/sql/ddl.h"
 
 #include <stdlib.h>
 
@@ -143,14 +143,14 @@ const catalog_entry *catalog_next_view(table_catalog *catalog, const char *clust
 }
 
 /* False if the table passes no rows on, or its definition does not tell where. */
-static bool read_target(const char *cluster, const table_definition *table, ddl_target *to)
+static bool read_target(const char *cluster, const table_definition *table, ph_ddl_target *to)
 {
     if (has_engine(table, "Distributed"))
-        return ddl_distributed_target(table->engine_full, to);
+        return ph_ddl_distributed_target(table->engine_full, to);
     if (!has_engine(table, "MaterializedView"))
         return false;
     ph_buf_add_str(&to->cluster, ph_str_of(cluster));
-    if (!ddl_view_target(table->create, to)) {
+    if (!ph_ddl_view_target(table->create, to)) {
         ph_buf_add_str(&to->database, table->database);
         ph_buf_add_str(&to->name, table->inner_table);
     }
@@ -160,24 +160,24 @@ static bool read_target(const char *cluster, const table_definition *table, ddl_
 const catalog_entry *catalog_target(table_catalog *catalog, const char *cluster,
                                     const table_definition *table)
 {
-    ddl_target to = {0};
+    ph_ddl_target to = {0};
     const catalog_entry *target = NULL;
     if (read_target(cluster, table, &to))
         target =
             get(catalog, ph_buf_text(&to.cluster), ph_buf_str(&to.database), ph_buf_str(&to.name));
-    ddl_target_done(&to);
+    ph_ddl_target_done(&to);
     return target;
 }
 
 const catalog_entry *catalog_find_target(const table_catalog *catalog, const char *cluster,
                                          const table_definition *table)
 {
-    ddl_target to = {0};
+    ph_ddl_target to = {0};
     const catalog_entry *target = NULL;
     if (read_target(cluster, table, &to))
         target =
             find(catalog, ph_buf_text(&to.cluster), ph_buf_str(&to.database), ph_buf_str(&to.name));
-    ddl_target_done(&to);
+    ph_ddl_target_done(&to);
     return target;
 }
 
@@ -238,30 +238,30 @@ bool catalog_can_ask_all_replicas(const table_catalog *catalog, const char *clus
 
 void catalog_open_cluster(const char *cluster, bool on_all_replicas, ph_buf *sql)
 {
-    sql_add(sql, on_all_replicas ? "clusterAllReplicas(" : "cluster(");
-    sql_add_literal(sql, cluster);
-    sql_add(sql, ", view(");
+    ph_sql_add(sql, on_all_replicas ? "clusterAllReplicas(" : "cluster(");
+    ph_sql_add_literal(sql, cluster);
+    ph_sql_add(sql, ", view(");
 }
 
 void catalog_add_database(const catalog_entry *entry, ph_buf *sql)
 {
     if (*entry->database)
-        sql_add_literal(sql, entry->database);
+        ph_sql_add_literal(sql, entry->database);
     else
-        sql_add(sql, "currentDatabase()");
+        ph_sql_add(sql, "currentDatabase()");
 }
 
 static void add_condition(ph_buf *sql, const table_catalog *catalog, const char *cluster)
 {
     ph_buf names = {0};
-    sql_add(sql, "(0");
+    ph_sql_add(sql, "(0");
     for (const catalog_entry *each = catalog->entries; each; each = each->next) {
         if (!is_wanted(each, cluster))
             continue;
-        sql_add(sql, " OR database = ");
+        ph_sql_add(sql, " OR database = ");
         catalog_add_database(each, sql);
-        sql_add(&names, names.size ? ", " : "");
-        sql_add_literal(&names, each->name);
+        ph_sql_add(&names, names.size ? ", " : "");
+        ph_sql_add_literal(&names, each->name);
     }
     ph_buf_printf(sql, ") AND name IN (%s)", ph_buf_text(&names));
     ph_buf_done(&names);
@@ -271,7 +271,7 @@ void catalog_add_query(const table_catalog *catalog, const char *cluster, catalo
                        ph_buf *sql)
 {
     if (*cluster) {
-        sql_add(sql, "SELECT *, toUInt64(shardCount()) FROM ");
+        ph_sql_add(sql, "SELECT *, toUInt64(shardCount()) FROM ");
         catalog_open_cluster(cluster, catalog->asks_all_replicas, sql);
     }
     ph_buf_printf(sql,
@@ -279,7 +279,7 @@ void catalog_add_query(const table_catalog *catalog, const char *cluster, catalo
                   " AS definitions FROM system.tables WHERE ",
                   instance_fields[detail]);
     add_condition(sql, catalog, cluster);
-    sql_add(sql, *cluster ? ")) FORMAT RowBinary" : " FORMAT RowBinary");
+    ph_sql_add(sql, *cluster ? ")) FORMAT RowBinary" : " FORMAT RowBinary");
 }
 
 /* One shard's row. */

@@ -88,7 +88,7 @@ const char *ph_clickhouse_version(const ph_clickhouse *client)
 ph_table *ph_clickhouse_table(ph_clickhouse *client, const ph_table_settings *settings)
 {
     ph_buf quoted = {0};
-    sql_add_table(&quoted, settings->database, settings->name);
+    ph_sql_add_table(&quoted, settings->database, settings->name);
     ph_table *table = PH_NEW(ph_table);
     table->client = client;
     table->settings = *settings;
@@ -126,7 +126,7 @@ char *ph_table_grant(const ph_table *table, const char *privilege)
 {
     ph_buf sql = {0};
     ph_buf_printf(&sql, "GRANT %s ON %s TO ", privilege, table->quoted);
-    sql_add_name(&sql, table->client->settings.username);
-    sql_add(&sql, ";");
+    ph_sql_add_name(&sql, table->client->settings.username);
+    ph_sql_add(&sql, ";");
     return ph_buf_text(&sql);
 }

@@ -2,7 +2,7 @@
 #include "culprits.h"
 
 #include "codes.h"
-#include "ddl.h"
+#include "pubhouse/sql/ddl.h"
 #include "reply.h"
 
 #include <ctype.h>
@@ -101,8 +101,8 @@ static void add_constraint(ph_buf *out, const clues *found, const table_definiti
 {
     if (!found->constraint.size)
         return;
-    ddl_constraint each;
-    for (size_t i = 0; (each = ddl_check_constraint(table->create, i)).condition.size; i++)
+    ph_ddl_constraint each;
+    for (size_t i = 0; (each = ph_ddl_check_constraint(table->create, i)).condition.size; i++)
         if (begins_with_name(found->constraint, each.name))
             add_once(out, "constraint", each.name);
 }
@@ -121,7 +121,7 @@ static void add_columns(ph_buf *out, const clues *found, const table_definition 
 {
     if (!found->call.size && !found->column.size)
         return;
-    ph_schema schema = ddl_columns(table->create);
+    ph_schema schema = ph_ddl_columns(table->create);
     for (size_t i = 0; i < schema.count; i++) {
         ph_str name = ph_str_of(schema.columns[i].name);
         if (begins_with_name(found->column, name) || find_name(found->call, name))

@@ -36,14 +36,14 @@ static void add_condition(ph_buf *sql, const ph_table *table, const ph_dead_lett
             ph_buf_add_byte(&digests, ',');
         ph_buf_add(&digests, id->digest, sizeof id->digest);
     }
-    sql_add(sql, "1");
+    ph_sql_add(sql, "1");
     dead_letter_sql_add_span(sql, first, last);
-    sql_add(sql, " AND ");
+    ph_sql_add(sql, " AND ");
     dead_letter_sql_add_digest(sql, &table->info.schema);
-    sql_add(sql, takes_subquery(table) ? " IN (SELECT arrayJoin(" : " IN ");
-    sql_add(sql, "splitByChar(',', ");
-    sql_add_literal(sql, ph_buf_text(&digests));
-    sql_add(sql, takes_subquery(table) ? ")))" : ")");
+    ph_sql_add(sql, takes_subquery(table) ? " IN (SELECT arrayJoin(" : " IN ");
+    ph_sql_add(sql, "splitByChar(',', ");
+    ph_sql_add_literal(sql, ph_buf_text(&digests));
+    ph_sql_add(sql, takes_subquery(table) ? ")))" : ")");
     ph_buf_done(&digests);
 }
 
@@ -82,7 +82,7 @@ size_t ph_table_delete_dead_letters(ph_table *table, const ph_dead_letter_id *id
     if (count)
         add_condition(&sql, table, ids, count);
     else
-        sql_add(&sql, "0");
+        ph_sql_add(&sql, "0");
     job_parameter(&task->job, "wait_end_of_query", "1");
     job_force_all(&task->job, FOR_SELECT);
     /* By default it waits for all replicas, and fails while one is down. */

@@ -164,21 +164,21 @@ static void add_conditions(ph_buf *sql, const ph_dead_letter_reader *self)
     char *digest = ph_str_copy((ph_str){self->last.digest, sizeof self->last.digest});
     ph_buf_printf(sql, " AND (" FAILED_AT_NS ", pubhouse_digest) >= (%" PRId64 ", ",
                   self->last.failed_at_ns);
-    sql_add_literal(sql, digest);
-    sql_add(sql, ")");
+    ph_sql_add_literal(sql, digest);
+    ph_sql_add(sql, ")");
     free(digest);
 }
 
 static void add_statement(ph_buf *sql, const ph_dead_letter_reader *self)
 {
     const ph_table *table = self->job.table;
-    sql_add(sql, "SELECT " FAILED_AT_NS ", ");
+    ph_sql_add(sql, "SELECT " FAILED_AT_NS ", ");
     dead_letter_sql_add_digest(sql, &table->info.schema);
-    sql_add(sql, " AS pubhouse_digest, ");
+    ph_sql_add(sql, " AS pubhouse_digest, ");
     dead_letter_sql_add_contents(sql, &table->info.schema);
     ph_buf_printf(sql, ", toUInt64(%" PRIu64 ") FROM %s WHERE 1", END_OF_ROW, table->quoted);
     add_conditions(sql, self);
-    sql_add(sql, " ORDER BY failed_at NULLS FIRST, pubhouse_digest FORMAT RowBinary");
+    ph_sql_add(sql, " ORDER BY failed_at NULLS FIRST, pubhouse_digest FORMAT RowBinary");
 }
 
 static void release(job *base)

@@ -9,7 +9,7 @@ static void add_text_column(ph_buf *sql, const ph_schema *schema, const char *na
     if (ph_schema_find(schema, name))
         ph_buf_printf(sql, ", ifNull(toString(%s), '')", name);
     else
-        sql_add(sql, ", ''");
+        ph_sql_add(sql, ", ''");
 }
 
 static const char *attributes_as_pairs(const ph_schema *schema)
@@ -39,9 +39,9 @@ void dead_letter_sql_add_contents(ph_buf *sql, const ph_schema *schema)
 
 void dead_letter_sql_add_digest(ph_buf *sql, const ph_schema *schema)
 {
-    sql_add(sql, "base64Encode(substring(sipHash128(" FAILED_AT_NS ", ");
+    ph_sql_add(sql, "base64Encode(substring(sipHash128(" FAILED_AT_NS ", ");
     dead_letter_sql_add_contents(sql, schema);
-    sql_add(sql, "), 1, 12))");
+    ph_sql_add(sql, "), 1, 12))");
 }
 
 /* A span that reaches back to 0 may have rows whose failed_at is NULL. */

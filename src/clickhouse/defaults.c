@@ -1,7 +1,7 @@
 #include "defaults.h"
 
 #include "codes.h"
-#include "ddl.h"
+#include "pubhouse/sql/ddl.h"
 #include "row_format.h"
 #include "wire.h"
 
@@ -30,7 +30,7 @@ bool defaults_are_many(const ph_schema *schema)
 static bool is_read_by_default(const ph_schema *schema, const char *name)
 {
     for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++)
-        if (takes_default(each) && ddl_mentions(ph_str_of(each->expression), name))
+        if (takes_default(each) && ph_ddl_mentions(ph_str_of(each->expression), name))
             return true;
     return false;
 }
@@ -63,9 +63,9 @@ void defaults_add_value(ph_buf *sql, const ph_column *column)
     if (*column->expression)
         ph_buf_printf(sql, "_CAST((%s), ", column->expression);
     else
-        sql_add(sql, "defaultValueOfTypeName(");
-    sql_add_literal(sql, column->type);
-    sql_add(sql, ")");
+        ph_sql_add(sql, "defaultValueOfTypeName(");
+    ph_sql_add_literal(sql, column->type);
+    ph_sql_add(sql, ")");
 }
 
 /* The layout's `count` if it lacks the column. */
@@ -98,8 +98,8 @@ static void add_definition(ph_buf *sql, const ph_column *column, const ph_row_la
     defaults_add_value(sql, column);
     if (has_flag(layout, index))
         ph_buf_printf(sql, ", " VALUE_FIELD ")", index);
-    sql_add(sql, " AS ");
-    sql_add_name(sql, column->name);
+    ph_sql_add(sql, " AS ");
+    ph_sql_add_name(sql, column->name);
 }
 
 /* Columns that are not written are defined too, since a DEFAULT may read them. */
@@ -109,7 +109,7 @@ static void add_definitions(ph_buf *sql, const ph_schema *schema, const ph_inser
     for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++) {
         if (comes_as_it_is(insert, each))
             continue;
-        sql_add(sql, separator);
+        ph_sql_add(sql, separator);
         add_definition(sql, each, insert->layout);
         separator = ", ";
     }
@@ -118,9 +118,9 @@ static void add_definitions(ph_buf *sql, const ph_schema *schema, const ph_inser
 void defaults_add_columns(ph_buf *sql, const ph_schema *schema, const ph_insert *insert)
 {
     for (size_t i = 0; i < schema->count; i++) {
-        sql_add(sql, i ? ", " : "");
+        ph_sql_add(sql, i ? ", " : "");
         if (comes_as_it_is(insert, &schema->columns[i]))
-            sql_add_name(sql, schema->columns[i].name);
+            ph_sql_add_name(sql, schema->columns[i].name);
         else
             add_definition(sql, &schema->columns[i], insert->layout);
     }
@@ -132,25 +132,25 @@ void defaults_add_columns(ph_buf *sql, const ph_schema *schema, const ph_insert 
 static void add_schema_check(ph_buf *sql, const ph_table *table)
 {
     const ph_schema *schema = &table->info.schema;
-    sql_add(sql, " WHERE 0 = (SELECT throwIf(countIf(has([");
+    ph_sql_add(sql, " WHERE 0 = (SELECT throwIf(countIf(has([");
     for (size_t i = 0; i < schema->count; i++) {
-        sql_add(sql, i ? ", (" : "(");
-        sql_add_literal(sql, schema->columns[i].name);
-        sql_add(sql, ", ");
-        sql_add_literal(sql, schema->columns[i].type);
-        sql_add(sql, ", ");
-        sql_add_literal(sql, schema->columns[i].expression);
-        sql_add(sql, ")");
+        ph_sql_add(sql, i ? ", (" : "(");
+        ph_sql_add_literal(sql, schema->columns[i].name);
+        ph_sql_add(sql, ", ");
+        ph_sql_add_literal(sql, schema->columns[i].type);
+        ph_sql_add(sql, ", ");
+        ph_sql_add_literal(sql, schema->columns[i].expression);
+        ph_sql_add(sql, ")");
     }
     ph_buf_printf(sql,
                   "], (pubhouse.name, pubhouse.type, pubhouse.default_expression))) != %zu,"
                   " '" TABLE_HAS_CHANGED "') FROM system.columns AS pubhouse"
                   " WHERE pubhouse.database = ",
                   schema->count);
-    sql_add_literal(sql, table->settings.database);
-    sql_add(sql, " AND pubhouse.table = ");
-    sql_add_literal(sql, table->settings.name);
-    sql_add(sql, ")");
+    ph_sql_add_literal(sql, table->settings.database);
+    ph_sql_add(sql, " AND pubhouse.table = ");
+    ph_sql_add_literal(sql, table->settings.name);
+    ph_sql_add(sql, ")");
 }
 
 /* Rows may be older than the table's description. */
@@ -170,9 +170,9 @@ static void add_input(ph_buf *sql, const ph_insert *insert)
 {
     ph_buf structure = {0};
     row_format_add_structure(&structure, insert);
-    sql_add(sql, " FROM input(");
-    sql_add_literal(sql, ph_buf_text(&structure));
-    sql_add(sql, ")");
+    ph_sql_add(sql, " FROM input(");
+    ph_sql_add_literal(sql, ph_buf_text(&structure));
+    ph_sql_add(sql, ")");
     ph_buf_done(&structure);
 }
 
@@ -180,14 +180,14 @@ void defaults_add_select(ph_buf *sql, const ph_table *table, const ph_insert *in
 {
     const ph_row_layout *layout = insert->layout;
     if (!fits(layout, &table->info.schema)) {
-        sql_add(sql, " SELECT (SELECT throwIf(1, '" TABLE_HAS_CHANGED "'))");
+        ph_sql_add(sql, " SELECT (SELECT throwIf(1, '" TABLE_HAS_CHANGED "'))");
         add_input(sql, insert);
         return;
     }
     add_definitions(sql, &table->info.schema, insert);
     for (size_t i = 0; i < layout->count; i++) {
-        sql_add(sql, i ? ", " : " SELECT ");
-        sql_add_name(sql, layout->columns[i].name);
+        ph_sql_add(sql, i ? ", " : " SELECT ");
+        ph_sql_add_name(sql, layout->columns[i].name);
     }
     add_input(sql, insert);
     add_schema_check(sql, table);

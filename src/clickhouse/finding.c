@@ -17,8 +17,8 @@ void review_report(review *r, ph_log_level level, const char *format, ...)
 void fix_grant(review *r, const char *grant)
 {
     ph_buf_printf(&r->fix, "GRANT %s TO ", grant);
-    sql_add_name(&r->fix, r->table->client->settings.username);
-    sql_add(&r->fix, ";");
+    ph_sql_add_name(&r->fix, r->table->client->settings.username);
+    ph_sql_add(&r->fix, ";");
 }
 
 /* Without ON CLUSTER, which needs Keeper. */
@@ -26,13 +26,13 @@ void fix_alter_store(review *r, const char *action)
 {
     const catalog_entry *store = r->table->path.store;
     if (r->fix.size)
-        sql_add(&r->fix, " ");
+        ph_sql_add(&r->fix, " ");
     else if (*store->cluster)
-        sql_add(&r->fix, "on each shard: ");
-    sql_add(&r->fix, "ALTER TABLE ");
+        ph_sql_add(&r->fix, "on each shard: ");
+    ph_sql_add(&r->fix, "ALTER TABLE ");
     if (*store->database)
-        sql_add_table(&r->fix, store->database, store->name);
+        ph_sql_add_table(&r->fix, store->database, store->name);
     else
-        sql_add_name(&r->fix, store->name);
+        ph_sql_add_name(&r->fix, store->name);
     ph_buf_printf(&r->fix, " %s;", action);
 }

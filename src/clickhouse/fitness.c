@@ -1,7 +1,7 @@
 #include "fitness.h"
 
 #include "codes.h"
-#include "ddl.h"
+#include "pubhouse/sql/ddl.h"
 
 /* Older servers ignore an INSERT's settings when they cast a view's result to its table's types. */
 #define VIEWS_CAST_BY_SETTINGS_VERSION 2603
@@ -12,15 +12,15 @@ static void fix_buffer(review *r, const catalog_entry *buffer)
     table_definition table = catalog_read_definition(&reader);
     while (!has_engine(&table, "Buffer") && has_more(&reader)) /* shards may differ */
         table = catalog_read_definition(&reader);
-    ddl_target to = {0};
-    sql_add(&r->fix, "write to ");
-    if (ddl_buffer_target(table.engine_full, &to))
+    ph_ddl_target to = {0};
+    ph_sql_add(&r->fix, "write to ");
+    if (ph_ddl_buffer_target(table.engine_full, &to))
         ph_buf_printf(&r->fix, "%s%s%s", to.database.data, to.database.size ? "." : "",
                       to.name.data);
     else
-        sql_add(&r->fix, "a MergeTree table");
-    sql_add(&r->fix, " in its place; pubhouse does the batching");
-    ddl_target_done(&to);
+        ph_sql_add(&r->fix, "a MergeTree table");
+    ph_sql_add(&r->fix, " in its place; pubhouse does the batching");
+    ph_ddl_target_done(&to);
 }
 
 static void review_storage(review *r)
@@ -33,7 +33,7 @@ static void review_storage(review *r)
                       " server crashes or its destination rejects one",
                       path->buffer->name);
     } else if (!path->keeps_rows) {
-        sql_add(&r->fix, "create a materialized view that stores them");
+        ph_sql_add(&r->fix, "create a materialized view that stores them");
         review_report(r, PH_LOG_ERROR,
                       "its rows end in a Null table that has no view, so they would be lost");
     }
@@ -46,7 +46,7 @@ static bool review_shard_column(review *r, const char *table, const ph_column *c
     const ph_column *there = ph_schema_find(on_shard, column->name);
     if (there && ph_type_holds(there->type, column->type))
         return true;
-    sql_add(&r->fix, "give the Distributed table the same columns as its shards' table");
+    ph_sql_add(&r->fix, "give the Distributed table the same columns as its shards' table");
     review_report(r, PH_LOG_ERROR,
                   "in %s, the column %s is %s, but %s on a shard, which can change or drop a value"
                   " silently",
@@ -60,7 +60,7 @@ static void review_shard_columns(review *r, const char *table, const ph_schema *
 {
     bool *is_reported = ph_alloc_zero(schema->count, sizeof *is_reported);
     for (row_reader reader = {.rest = ph_buf_str(&shards->definitions)}; has_more(&reader);) {
-        ph_schema on_shard = ddl_columns(catalog_read_definition(&reader).create);
+        ph_schema on_shard = ph_ddl_columns(catalog_read_definition(&reader).create);
         for (size_t i = 0; on_shard.count && i < schema->count; i++)
             if (!is_reported[i] && is_stored_as_given(&schema->columns[i]))
                 is_reported[i] = !review_shard_column(r, table, &schema->columns[i], &on_shard);
@@ -71,16 +71,16 @@ static void review_shard_columns(review *r, const char *table, const ph_schema *
 
 static void review_view_columns(review *r, const table_definition *view, ph_str create_target)
 {
-    ph_schema made = ddl_columns(view->create);
-    ph_schema stored = ddl_columns(create_target);
+    ph_schema made = ph_ddl_columns(view->create);
+    ph_schema stored = ph_ddl_columns(create_target);
     for (const ph_column *each = made.columns; each < made.columns + made.count; each++) {
         const ph_column *there = ph_schema_find(&stored, each->name);
         if (!there || !ph_cast_makes_json(there->type, each->type))
             continue;
-        sql_add(&r->fix, "make the view select CAST(..., ");
-        sql_add_literal(&r->fix, there->type);
-        sql_add(&r->fix, ") AS ");
-        sql_add_name(&r->fix, each->name);
+        ph_sql_add(&r->fix, "make the view select CAST(..., ");
+        ph_sql_add_literal(&r->fix, there->type);
+        ph_sql_add(&r->fix, ") AS ");
+        ph_sql_add_name(&r->fix, each->name);
         review_report(r, PH_LOG_ERROR,
                       "its view %.*s gives %s as %s for a column of %s, a conversion in which this"
                       " version of ClickHouse changes values silently",
@@ -118,7 +118,7 @@ static void review_distributed_tables(review *r)
         const catalog_entry *shards = catalog_find_target(catalog, each->cluster, &table);
         if (!shards || *each->cluster || !has_engine(&table, "Distributed"))
             continue;
-        ph_schema columns = ddl_columns(table.create);
+        ph_schema columns = ph_ddl_columns(table.create);
         review_shard_columns(r, each->name, &columns, shards);
         ph_schema_done(&columns);
     }

@@ -105,11 +105,12 @@ static size_t index_of(ph_str name)
 
 void profile_add_query(ph_buf *sql)
 {
-    sql_add(sql, "groupArray((name, value, toUInt64(readonly), ifNull(min, ''), ifNull(max, '')))"
-                 " FROM system.settings WHERE name IN (");
+    ph_sql_add(sql,
+               "groupArray((name, value, toUInt64(readonly), ifNull(min, ''), ifNull(max, '')))"
+               " FROM system.settings WHERE name IN (");
     for (size_t i = 0; forced_settings[i].name; i++)
         ph_buf_printf(sql, "%s'%s'", i ? ", " : "", forced_settings[i].name);
-    sql_add(sql, ")");
+    ph_sql_add(sql, ")");
 }
 
 static double read_bound(row_reader *reader, double none)

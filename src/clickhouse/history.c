@@ -1,6 +1,6 @@
 #include "history.h"
 
-#include "ddl.h"
+#include "pubhouse/sql/ddl.h"
 
 #include <stdlib.h>
 
@@ -77,7 +77,7 @@ static known_table *table_of(const catalog_entry *entry, const table_instance *i
         .hash = instance->hash,
         .uuid = ph_hash(instance->uuid, 0),
         .sharding = has_engine(definition, "Distributed") ? ph_hash(definition->engine_full, 0) : 0,
-        .columns = has_parts(definition) ? ddl_columns(definition->create) : (ph_schema){0},
+        .columns = has_parts(definition) ? ph_ddl_columns(definition->create) : (ph_schema){0},
         .is_on_shard = *entry->cluster,
         .is_view = has_engine(definition, "MaterializedView"),
         .changed_by = ph_now() - ((ph_ms)instance->age - 1) * PH_SECOND,

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "catalog.h"
-#include "pubhouse/storage.h"
+#include "pubhouse/ports/storage.h"
 
 /* All zero is an empty history. */
 typedef struct {

@@ -30,17 +30,17 @@ static void add_statement(ph_buf *sql, const job *self, const ph_insert *insert)
     ph_buf_printf(sql, "INSERT INTO %s", self->table->quoted);
     for (size_t i = 0; i < layout->count; i++) {
         if (row_format_has(insert, i) || (all_defaults && i == 0)) {
-            sql_add(sql, separator);
-            sql_add_name(sql, layout->columns[i].name);
+            ph_sql_add(sql, separator);
+            ph_sql_add_name(sql, layout->columns[i].name);
             separator = ", ";
         }
     }
-    sql_add(sql, ")");
+    ph_sql_add(sql, ")");
     job_add_settings_clause(self, sql);
     if (layout->defaults == PH_DEFAULTS_FLAGGED)
         defaults_add_select(sql, self->table, insert);
-    sql_add(sql, " FORMAT ");
-    sql_add(sql, all_defaults ? "RowBinaryWithDefaults" : row_format_name(insert));
+    ph_sql_add(sql, " FORMAT ");
+    ph_sql_add(sql, all_defaults ? "RowBinaryWithDefaults" : row_format_name(insert));
 }
 
 /* Rows without a cell cannot be counted, so each gets one: a marker, which no ALTER can misread. */

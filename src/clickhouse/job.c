@@ -47,7 +47,7 @@ static void add_setting(job *self, const char *name, const char *value, bool is_
     if (!self->client->server.drops_parameters)
         return;
     ph_buf_printf(&self->settings, "%s %s = ", self->settings.size ? "," : " SETTINGS", name);
-    (is_number ? sql_add : sql_add_literal)(&self->settings, value);
+    (is_number ? ph_sql_add : ph_sql_add_literal)(&self->settings, value);
 }
 
 void job_require(job *self, const char *name, const char *value)
@@ -264,7 +264,7 @@ void job_shift_turns(ph_table *table)
         return;
     job *self = job_new(sizeof *self, table);
     ph_buf sql = {0};
-    sql_add(&sql, "SELECT 1");
+    ph_sql_add(&sql, "SELECT 1");
     job_query(self, &sql);
     job_send(self, client_query_timeout(table->client), on_turn_taken);
 }

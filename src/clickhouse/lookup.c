@@ -206,7 +206,7 @@ static void add_range(ph_buf *sql, const int64_t *times, size_t count, const cha
             first = PH_MAX(first, 0);
     }
     add_seconds(sql, first);
-    sql_add(sql, ",");
+    ph_sql_add(sql, ",");
     add_seconds(sql, last);
 }
 
@@ -221,7 +221,7 @@ static size_t add_bounds(ph_buf *sql, const ph_lookup *lookup, const char *time_
     size_t ranges = 0;
     for (size_t first = 0, end; first < lookup->count; first = end, ranges++) {
         end = end_of_range(times, lookup->count, first, gap);
-        sql_add(sql, first ? "," : "");
+        ph_sql_add(sql, first ? "," : "");
         add_range(sql, times + first, end - first, time_type);
     }
     free(times);
@@ -235,16 +235,17 @@ static void add_statement(ph_buf *sql, const ph_table *table, const ph_lookup *l
                           const char *time_type)
 {
     char *array_type = ph_format("Array(%s)", time_type);
-    sql_add(sql, "WITH _CAST(CAST(CAST([");
+    ph_sql_add(sql, "WITH _CAST(CAST(CAST([");
     size_t ranges = add_bounds(sql, lookup, time_type);
-    sql_add(sql, "], 'Array(Decimal(19, 9))'), 'Array(DateTime64(9, ''UTC''))'), ");
-    sql_add_literal(sql, array_type);
+    ph_sql_add(sql, "], 'Array(Decimal(19, 9))'), 'Array(DateTime64(9, ''UTC''))'), ");
+    ph_sql_add_literal(sql, array_type);
     free(array_type);
 
-    sql_add(sql, ") AS pubhouse_at SELECT DISTINCT assumeNotNull(toString(" ID ")) AS pubhouse_id");
+    ph_sql_add(sql,
+               ") AS pubhouse_at SELECT DISTINCT assumeNotNull(toString(" ID ")) AS pubhouse_id");
     if (lookup->record_numbers) /* NULL becomes a number that no record has */
-        sql_add(sql, ", ifNull(toUInt64OrNull(toString(" PH_RECORD_INDEX_COLUMN
-                     ")), toUInt64(4294967296)) AS pubhouse_record");
+        ph_sql_add(sql, ", ifNull(toUInt64OrNull(toString(" PH_RECORD_INDEX_COLUMN
+                        ")), toUInt64(4294967296)) AS pubhouse_record");
     ph_buf_printf(sql, " FROM %s WHERE (", table->quoted);
     for (size_t i = 0; i < ranges; i++)
         ph_buf_printf(sql, "%s" TIME " BETWEEN pubhouse_at[%zu] AND pubhouse_at[%zu]",
@@ -257,9 +258,9 @@ static void add_statement(ph_buf *sql, const ph_table *table, const ph_lookup *l
 static void add_subscription(ph_buf *sql, const char *subscription)
 {
     char *line = ph_format("\nat subscription %s", subscription);
-    sql_add(sql, " AND endsWith(stack_trace, ");
-    sql_add_literal(sql, line);
-    sql_add(sql, ")");
+    ph_sql_add(sql, " AND endsWith(stack_trace, ");
+    ph_sql_add_literal(sql, line);
+    ph_sql_add(sql, ")");
     free(line);
 }
 
@@ -271,7 +272,7 @@ static void set_statement(job *self, const ph_lookup *lookup)
     add_statement(&sql, self->table, lookup, type);
     if (((lookup_job *)self)->checks_subscription)
         add_subscription(&sql, lookup->subscription);
-    sql_add(&sql, " FORMAT RowBinaryWithNames");
+    ph_sql_add(&sql, " FORMAT RowBinaryWithNames");
     job_add_settings_clause(self, &sql);
     sql_make_unique(&sql);
     job_parameter(self, "query", ph_buf_text(&sql));

@@ -57,7 +57,7 @@ void ph_table_review_mutations(ph_table *table, const ph_findings *findings, ph_
     task->done = done;
     task->context = context;
     ph_buf sql = {0};
-    sql_add(&sql, "SELECT * FROM system.mutations WHERE 0 FORMAT Null");
+    ph_sql_add(&sql, "SELECT * FROM system.mutations WHERE 0 FORMAT Null");
     send_query(&task->job, &sql, on_grant_tried);
 }
 
@@ -67,7 +67,7 @@ void ph_table_review_mutations(ph_table *table, const ph_findings *findings, ph_
 static void add_lists(ph_buf *sql, const catalog_entry *entry, ph_ms since)
 {
     if (*entry->cluster) {
-        sql_add(sql, "SELECT * FROM ");
+        ph_sql_add(sql, "SELECT * FROM ");
         catalog_open_cluster(entry->cluster, is_found_on_all_replicas(entry), sql);
     }
     ph_buf_printf(sql,
@@ -78,9 +78,9 @@ static void add_lists(ph_buf *sql, const catalog_entry *entry, ph_ms since)
                   " WHERE create_time >= now() - %" PRId64 " AND database = ",
                   (ph_now() - since) / PH_SECOND + MARGIN_SECONDS);
     catalog_add_database(entry, sql);
-    sql_add(sql, " AND table = ");
-    sql_add_literal(sql, entry->name);
-    sql_add(sql, *entry->cluster ? "))" : "");
+    ph_sql_add(sql, " AND table = ");
+    ph_sql_add_literal(sql, entry->name);
+    ph_sql_add(sql, *entry->cluster ? "))" : "");
 }
 
 static bool is_first_of_its_entry(const altered_tables *altered, const altered_table *table)
@@ -96,7 +96,7 @@ static bool is_first_of_its_entry(const altered_tables *altered, const altered_t
 static void add_query(ph_buf *sql, const altered_tables *altered)
 {
     const altered_table *end = altered->tables + altered->count;
-    sql_add(sql, "WITH [");
+    ph_sql_add(sql, "WITH [");
     for (const altered_table *each = altered->tables; each < end; each++)
         ph_buf_printf(sql, "%s%" PRIu64, each == altered->tables ? "" : ", ", each->server);
     ph_buf_printf(sql,
@@ -106,10 +106,10 @@ static void add_query(ph_buf *sql, const altered_tables *altered)
     for (const altered_table *each = altered->tables; each < end; each++) {
         if (!is_first_of_its_entry(altered, each))
             continue;
-        sql_add(sql, each == altered->tables ? "" : " UNION ALL ");
+        ph_sql_add(sql, each == altered->tables ? "" : " UNION ALL ");
         add_lists(sql, each->entry, altered->since);
     }
-    sql_add(sql, ") FORMAT RowBinary");
+    ph_sql_add(sql, ") FORMAT RowBinary");
 }
 
 /* ---- Finding a rename ---- */

@@ -57,8 +57,8 @@ static void add_stored_columns(ph_buf *sql, const ph_schema *schema)
     for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++) {
         if (each->kind == PH_COLUMN_EPHEMERAL || each->kind == PH_COLUMN_ALIAS)
             continue;
-        sql_add(sql, separator);
-        sql_add_name(sql, each->name);
+        ph_sql_add(sql, separator);
+        ph_sql_add_name(sql, each->name);
         separator = ", ";
     }
 }
@@ -68,17 +68,17 @@ static void add_select(ph_buf *sql, const preview_job *task, size_t index)
 {
     const ph_schema *schema = &task->job.table->info.schema;
     const char *separator = "WITH ";
-    sql_add(sql, index ? " UNION ALL SELECT * FROM (" : "SELECT * FROM (");
+    ph_sql_add(sql, index ? " UNION ALL SELECT * FROM (" : "SELECT * FROM (");
     for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++) {
         if (is_sent(task->preview.layout, &task->groups[index], each->name))
             continue;
-        sql_add(sql, separator);
+        ph_sql_add(sql, separator);
         defaults_add_value(sql, each);
-        sql_add(sql, " AS ");
-        sql_add_name(sql, each->name);
+        ph_sql_add(sql, " AS ");
+        ph_sql_add_name(sql, each->name);
         separator = ", ";
     }
-    sql_add(sql, " SELECT " ROW_NUMBER ", ");
+    ph_sql_add(sql, " SELECT " ROW_NUMBER ", ");
     add_stored_columns(sql, schema);
     ph_buf_printf(sql, " FROM pubhouse_%zu)", index);
 }
@@ -121,12 +121,12 @@ static void attach_group(preview_job *task, size_t index)
     const ph_row_layout *layout = task->preview.layout;
     group *rows = &task->groups[index];
     ph_buf structure = {0};
-    sql_add(&structure, ROW_NUMBER " UInt64");
+    ph_sql_add(&structure, ROW_NUMBER " UInt64");
     for (size_t i = 0; i < layout->count; i++) {
         if (!has_cell(layout, rows, i))
             continue;
-        sql_add(&structure, ", ");
-        sql_add_name(&structure, layout->columns[i].name);
+        ph_sql_add(&structure, ", ");
+        ph_sql_add_name(&structure, layout->columns[i].name);
         ph_buf_printf(&structure, " %s", layout->columns[i].type);
     }
     char *names[] = {ph_format("pubhouse_%zu_structure", index),
@@ -173,11 +173,11 @@ size_t ph_table_preview(ph_table *table, const ph_preview *preview, ph_outcome_f
     set_settings(&task->job, preview->layout);
 
     ph_buf sql = {0};
-    sql_add(&sql, "SELECT ");
+    ph_sql_add(&sql, "SELECT ");
     add_stored_columns(&sql, &table->info.schema);
-    sql_add(&sql, " FROM (");
+    ph_sql_add(&sql, " FROM (");
     size_t count = group_rows(task, &sql);
-    sql_add(&sql, ") ORDER BY " ROW_NUMBER);
+    ph_sql_add(&sql, ") ORDER BY " ROW_NUMBER);
     job_add_settings_clause(&task->job, &sql);
     ph_buf_printf(&sql, " FORMAT %s", preview->format);
     sql_make_unique(&sql);

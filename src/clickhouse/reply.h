@@ -1,8 +1,8 @@
 /* What a reply means. Pure functions: no I/O, no clock, no state. */
 #pragma once
 
-#include "pubhouse/loop.h"
-#include "pubhouse/storage.h"
+#include "pubhouse/base/loop.h"
+#include "pubhouse/ports/storage.h"
 
 typedef struct {
     int code;       /* of an exception; else 0 */

@@ -18,7 +18,7 @@ static void warn_if_locked(review *r, const char *name, const char *wanted, cons
     const char *value = profile_result(profile_of(r), name, wanted);
     if (!*value || strcmp(value, wanted) == 0)
         return;
-    sql_add(&r->fix, UNLOCK);
+    ph_sql_add(&r->fix, UNLOCK);
     review_report(r, PH_LOG_WARN, "the user's profile keeps %s at %s, not %s, so %s", name, value,
                   wanted, harm);
 }
@@ -64,7 +64,7 @@ static void review_json(review *r)
     const user_profile *profile = profile_of(r);
     const char *value = profile_result(profile, JSON_AS_STRING, "1");
     if (strcmp(value, "1") != 0) {
-        sql_add(&r->fix, *value ? UNLOCK : "use ClickHouse 24.10 or later, or a String column");
+        ph_sql_add(&r->fix, *value ? UNLOCK : "use ClickHouse 24.10 or later, or a String column");
         review_report(r, PH_LOG_ERROR,
                       "a JSON or Dynamic column needs the setting " JSON_AS_STRING ", which %s",
                       *value ? "the user's profile locks" : "this server does not have");
@@ -75,7 +75,7 @@ static void review_json(review *r)
         bool is_ours = wanted == each->value;
         if (!wanted || !is_ours || strcmp(profile_result(profile, each->name, wanted), wanted) == 0)
             continue;
-        sql_add(&r->fix, UNLOCK);
+        ph_sql_add(&r->fix, UNLOCK);
         review_report(r, PH_LOG_ERROR,
                       "a JSON or Dynamic column needs the setting %s at %s, which the user's "
                       "profile locks; otherwise %s",
@@ -91,8 +91,8 @@ static void review_defaults(review *r)
     if (strstr(refusal, INPUT_GRANT)) {
         fix_grant(r, INPUT_GRANT " ON *.*");
     } else {
-        sql_add(&r->fix, "if the error names a setting, add it to clickHouseSettings;"
-                         " or use ClickHouse 26.6 or later");
+        ph_sql_add(&r->fix, "if the error names a setting, add it to clickHouseSettings;"
+                            " or use ClickHouse 26.6 or later");
     }
     review_report(r, PH_LOG_WARN,
                   "a batch takes one INSERT for each combination of DEFAULT columns that its rows"
@@ -106,7 +106,7 @@ static void review_engine(review *r)
 {
     if (!table_engine_is(r->table, "Memory"))
         return;
-    sql_add(&r->fix, "insert into a MergeTree table; pubhouse does the batching");
+    ph_sql_add(&r->fix, "insert into a MergeTree table; pubhouse does the batching");
     review_report(r, PH_LOG_WARN,
                   "its engine keeps rows in memory, where a crash of the server loses them after"
                   " their messages are acknowledged");
@@ -117,9 +117,9 @@ static void review_engine(review *r)
 static void fix_hidden_table(review *r, const char *database)
 {
     ph_buf grant = {0};
-    sql_add(&grant, "SHOW TABLES ON ");
-    (*database ? sql_add_name : sql_add)(&grant, *database ? database : "*");
-    sql_add(&grant, ".*");
+    ph_sql_add(&grant, "SHOW TABLES ON ");
+    (*database ? ph_sql_add_name : ph_sql_add)(&grant, *database ? database : "*");
+    ph_sql_add(&grant, ".*");
     fix_grant(r, ph_buf_text(&grant));
     ph_buf_done(&grant);
 }
@@ -149,16 +149,17 @@ static void fix_token_risk(review *r)
         fix_grant(r, "REMOTE, SHOW TABLES ON *.*");
         return;
     case TOKEN_SHARDS_UNREACHABLE:
-        sql_add(&r->fix, "none is needed if they come back; logLevel debug shows their error");
+        ph_sql_add(&r->fix, "none is needed if they come back; logLevel debug shows their error");
         return;
     case TOKEN_RANDOM_SHARDING:
-        sql_add(&r->fix, "shard by a value of the message, and join other tables on the shards");
+        ph_sql_add(&r->fix, "shard by a value of the message, and join other tables on the shards");
         return;
     case TOKEN_SENT_IN_PIECES:
-        sql_add(&r->fix, "set insertDistributedSync to true");
+        ph_sql_add(&r->fix, "set insertDistributedSync to true");
         return;
     default:
-        sql_add(&r->fix, "let rows pass only one Distributed table, and keep views on the shards");
+        ph_sql_add(&r->fix,
+                   "let rows pass only one Distributed table, and keep views on the shards");
         return;
     }
 }
@@ -170,8 +171,8 @@ static void review_token(review *r, bool looks_up)
         return;
     fix_token_risk(r);
     if (!looks_up)
-        sql_add(&r->fix, " (or add the columns " PH_MESSAGE_ID_COLUMN " and " PH_PUBLISH_TIME_COLUMN
-                         ", and set deduplicateMessages)");
+        ph_sql_add(&r->fix, " (or add the columns " PH_MESSAGE_ID_COLUMN
+                            " and " PH_PUBLISH_TIME_COLUMN ", and set deduplicateMessages)");
     review_report(
         r, PH_LOG_WARN,
         "%s %s. A token could lose rows there, so INSERTs carry no token and a retry can repeat"
@@ -202,17 +203,17 @@ static void fix_deduplication(review *r)
     const ph_table *table = r->table;
     const char *engine = table->path.store_engine;
     if (!table->client->settings.deduplicate)
-        sql_add(&r->fix, "set insertDeduplicate to true");
+        ph_sql_add(&r->fix, "set insertDeduplicate to true");
     else if (!table_gets_token(table) || table->path.stores_once)
-        sql_add(&r->fix, "see the warning above");
+        ph_sql_add(&r->fix, "see the warning above");
     else if (strstr(engine, "Replicated") || strstr(engine, "Shared"))
         fix_alter_store(r, "MODIFY SETTING replicated_deduplication_window = 1000");
     else if (strstr(engine, "MergeTree"))
         fix_alter_store(r, "MODIFY SETTING non_replicated_deduplication_window = 1000");
     else if (strcmp(engine, "Null") == 0)
-        sql_add(&r->fix, "set non_replicated_deduplication_window on the tables of its views");
+        ph_sql_add(&r->fix, "set non_replicated_deduplication_window on the tables of its views");
     else
-        sql_add(&r->fix, "only the MergeTree engines can deduplicate");
+        ph_sql_add(&r->fix, "only the MergeTree engines can deduplicate");
 }
 
 void ph_table_review_repeats(const ph_table *table, ph_lookup_key key, const ph_findings *findings)
@@ -221,12 +222,12 @@ void ph_table_review_repeats(const ph_table *table, ph_lookup_key key, const ph_
     const char *problem = NULL;
     bool is_null = strcmp(table->path.store_engine, "Null") == 0;
     if (key != PH_NO_LOOKUP && is_null) {
-        sql_add(&r.fix, "turn it off, or insert into a table that keeps its rows");
+        ph_sql_add(&r.fix, "turn it off, or insert into a table that keeps its rows");
         review_report(&r, PH_LOG_WARN,
                       "deduplicateMessages does nothing, since a Null table has no rows");
     }
     if (table->info.deduplicates && !table->info.views_deduplicate) {
-        sql_add(&r.fix, "give each view's table a non_replicated_deduplication_window");
+        ph_sql_add(&r.fix, "give each view's table a non_replicated_deduplication_window");
         review_report(
             &r, PH_LOG_WARN,
             "a view's table does not deduplicate, so a retried INSERT can repeat rows there");

@@ -89,7 +89,7 @@ bool ph_table_can_look_up(const ph_table *table, ph_lookup_key key, const ph_fin
     for (size_t i = 0; i < count_key_columns(key); i++) {
         const ph_column *column = ph_schema_find(&table->info.schema, key_columns[i].name);
         if (!is_stored_as_given(column)) {
-            sql_add(&r.fix, "make it an ordinary column");
+            ph_sql_add(&r.fix, "make it an ordinary column");
             review_report(&r, PH_LOG_ERROR, "deduplicateMessages needs %s to come from Pub/Sub",
                           column->name);
         } else if (!can_search(i, column->type)) {
@@ -107,21 +107,21 @@ void ph_table_review_lookup(const ph_table *table, ph_lookup_key key, const ph_f
     if (table->lookup_read_rows > MOST_ROWS_READ) {
         fix_projection(&r, key);
         if (!r.fix.size)
-            sql_add(&r.fix, "keep the rows in a MergeTree table with a projection on " TIME);
+            ph_sql_add(&r.fix, "keep the rows in a MergeTree table with a projection on " TIME);
         review_report(&r, PH_LOG_WARN,
                       "a lookup of one message read %" PRIu64
                       " rows, and each INSERT needs a lookup",
                       table->lookup_read_rows);
     }
     if (table->lookup_missed_replica) {
-        sql_add(&r.fix, "let clickHouseUrl lead to one replica at a time");
+        ph_sql_add(&r.fix, "let clickHouseUrl lead to one replica at a time");
         review_report(
             &r, PH_LOG_WARN,
             "SYSTEM SYNC REPLICA and the lookup reached different servers, so the lookup can"
             " miss rows, which then repeat");
     }
     if (table->client->server.drops_parameters) {
-        sql_add(&r.fix, "let the gateway pass on every parameter, or go around it");
+        ph_sql_add(&r.fix, "let the gateway pass on every parameter, or go around it");
         review_report(
             &r, PH_LOG_WARN,
             "a gateway drops URL parameters; if it drops or replaces query_id, a lookup cannot"

@@ -66,8 +66,8 @@ void row_format_add_structure(ph_buf *sql, const ph_insert *insert)
 {
     ph_schema fields = fields_of(insert);
     for (size_t i = 0; i < fields.count; i++) {
-        sql_add(sql, i ? ", " : "");
-        sql_add_name(sql, fields.columns[i].name);
+        ph_sql_add(sql, i ? ", " : "");
+        ph_sql_add_name(sql, fields.columns[i].name);
         ph_buf_printf(sql, " %s", fields.columns[i].type);
     }
     ph_schema_done(&fields);

@@ -1,7 +1,7 @@
 /* The format in which an INSERT's rows are sent, and its header. */
 #pragma once
 
-#include "pubhouse/storage.h"
+#include "pubhouse/ports/storage.h"
 
 /* With PH_DEFAULTS_FLAGGED, what a column that takes its default is sent as. The column's index
  * completes each name. */

@@ -1,8 +1,8 @@
 #include "search.h"
 
 #include "codes.h"
-#include "ddl.h"
 #include "external_rows.h"
+#include "pubhouse/sql/ddl.h"
 
 #include <stdlib.h>
 
@@ -17,17 +17,17 @@ typedef struct {
 
 /* ---- The constraint ---- */
 
-static ddl_constraint constraint_of(const ph_table *table, size_t index)
+static ph_ddl_constraint constraint_of(const ph_table *table, size_t index)
 {
     const catalog_entry *store = table->path.store;
     if (!store || table->path.has_shards)
-        return (ddl_constraint){0};
+        return (ph_ddl_constraint){0};
     row_reader reader = {.rest = ph_buf_str(&store->definitions)};
-    return ddl_check_constraint(catalog_read_definition(&reader).create, index);
+    return ph_ddl_check_constraint(catalog_read_definition(&reader).create, index);
 }
 
 /* By its text, which an ALTER cannot give another meaning, unlike its place in the list. */
-static uint64_t identity_of(ddl_constraint constraint)
+static uint64_t identity_of(ph_ddl_constraint constraint)
 {
     return ph_hash(constraint.condition, 0) | 1;
 }
@@ -38,8 +38,8 @@ static bool reads_only_plain_columns(const ph_schema *schema, ph_str condition)
     ph_buf computed = {0};
     for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++)
         if (each->kind != PH_COLUMN_PLAIN)
-            names_add(&computed, each->name);
-    bool is_plain = !ddl_varies(condition, &computed);
+            ph_names_add(&computed, each->name);
+    bool is_plain = !ph_ddl_varies(condition, &computed);
     ph_buf_done(&computed);
     return is_plain;
 }
@@ -59,7 +59,7 @@ static bool is_quoted_in(ph_str error, ph_str condition)
 
 uint64_t searchable_constraint(const ph_table *table, ph_str error)
 {
-    ddl_constraint each;
+    ph_ddl_constraint each;
     for (size_t i = 0; (each = constraint_of(table, i)).condition.size; i++)
         if (is_quoted_in(error, each.condition))
             return reads_only_plain_columns(&table->info.schema, each.condition) ? identity_of(each)
@@ -67,9 +67,9 @@ uint64_t searchable_constraint(const ph_table *table, ph_str error)
     return 0;
 }
 
-static ddl_constraint find_constraint(const ph_table *table, uint64_t identity)
+static ph_ddl_constraint find_constraint(const ph_table *table, uint64_t identity)
 {
-    ddl_constraint each;
+    ph_ddl_constraint each;
     for (size_t i = 0; (each = constraint_of(table, i)).condition.size; i++)
         if (identity_of(each) == identity)
             break;
@@ -108,7 +108,7 @@ static void on_answer(job *self, const server_reply *reply)
 /* ---- The question ---- */
 
 /* In the server's own words, but for the values. */
-static void write_reason(search_job *task, ddl_constraint constraint)
+static void write_reason(search_job *task, ph_ddl_constraint constraint)
 {
     ph_str condition = ph_str_cut(constraint.condition, 400);
     ph_fail(&task->reason,
@@ -125,7 +125,7 @@ static void release(job *self)
 
 void ph_table_search(ph_table *table, const ph_search *search, ph_outcome_fn *done, void *context)
 {
-    ddl_constraint constraint = find_constraint(table, search->failure->constraint);
+    ph_ddl_constraint constraint = find_constraint(table, search->failure->constraint);
     if (!constraint.condition.size) {
         done(context, &(ph_outcome){PH_TABLE_CHANGED, .error = {.text = "the constraint is gone"}});
         return;

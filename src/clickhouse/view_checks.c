@@ -1,10 +1,10 @@
 #include "view_checks.h"
 
 #include "codes.h"
-#include "ddl.h"
 #include "defaults.h"
 #include "finding.h"
 #include "job.h"
+#include "pubhouse/sql/ddl.h"
 #include "views.h"
 
 #define DENIED ": Not enough privileges. To execute this query, it's necessary to have "
@@ -67,12 +67,12 @@ static ph_buf *add_check(checks_job *task, const char *view, unsigned shows)
 static void add_dictionary_checks(checks_job *task, const view_queries *view, unsigned shows)
 {
     ph_buf names = {0};
-    ddl_add_dictionaries(view->query, &names);
+    ph_ddl_add_dictionaries(view->query, &names);
     for (size_t at = 0; at < names.size; at += strlen(names.data + at) + 1) {
         ph_buf *sql = add_check(task, view->name, shows);
-        sql_add(sql, "SELECT dictHas(");
-        sql_add_literal(sql, names.data + at);
-        sql_add(sql, ", 0)");
+        ph_sql_add(sql, "SELECT dictHas(");
+        ph_sql_add_literal(sql, names.data + at);
+        ph_sql_add(sql, ", 0)");
     }
     ph_buf_done(&names);
 }
@@ -133,7 +133,7 @@ static void run_next(checks_job *task)
     job_add_own_settings(self);
     job_parameter(self, "wait_end_of_query", "1");
     if (*which->view) {
-        sql_add(&which->sql, " FORMAT Null");
+        ph_sql_add(&which->sql, " FORMAT Null");
         job_add_settings_clause(self, &which->sql);
     }
     job_query(self, &which->sql);
@@ -199,9 +199,9 @@ void views_check_again(ph_table *table, ph_outcome_fn *done, void *context)
 static bool report_grant(checks_job *task, const check *which, const ph_outcome *outcome)
 {
     char *grant = grant_in(task->job.table, outcome);
-    if (grant && !names_have(&task->reported, grant)) {
+    if (grant && !ph_names_have(&task->reported, grant)) {
         review r = {.table = task->job.table, .findings = task->findings};
-        names_add(&task->reported, grant);
+        ph_names_add(&task->reported, grant);
         fix_grant(&r, grant);
         if (which->shows & SHOWS_VIEW_DENIED)
             review_report(&r, PH_LOG_ERROR,
@@ -222,9 +222,9 @@ static void report_view_left_out(ph_table *table, const ph_findings *findings)
     view_list views = views_of(table, &(ph_insert){.layout = &layout});
     review r = {.table = table, .findings = findings};
     if (views.left_out) {
-        sql_add(&r.fix, client_takes_long_queries(table->client)
-                            ? "let the rows pass through fewer views"
-                            : "let the user set max_query_size and max_ast_elements in the URL");
+        ph_sql_add(&r.fix, client_takes_long_queries(table->client)
+                               ? "let the rows pass through fewer views"
+                               : "let the user set max_query_size and max_ast_elements in the URL");
         review_report(&r, PH_LOG_WARN,
                       "a trial of its view %s would be too long, so a row that this throws on takes"
                       " its batch with it",

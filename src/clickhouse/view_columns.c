@@ -1,23 +1,23 @@
 #include "view_columns.h"
 
-#include "ddl.h"
+#include "pubhouse/sql/ddl.h"
 
 /* `seen` has the columns of the tables before this one. */
 static void add_table(view_columns *relevant, const table_definition *table, ph_schema *seen)
 {
-    relevant->are_all |= ddl_uses_unnamed_columns(table->query);
-    ddl_add_mentioned_names(table->create, &relevant->names);
-    ddl_add_mentioned_names(table->query, &relevant->names);
-    ddl_add_mentioned_names(table->engine_full, &relevant->names);
+    relevant->are_all |= ph_ddl_uses_unnamed_columns(table->query);
+    ph_ddl_add_mentioned_names(table->create, &relevant->names);
+    ph_ddl_add_mentioned_names(table->query, &relevant->names);
+    ph_ddl_add_mentioned_names(table->engine_full, &relevant->names);
 
-    ph_schema columns = ddl_columns(table->create);
+    ph_schema columns = ph_ddl_columns(table->create);
     for (const ph_column *each = columns.columns; each < columns.columns + columns.count; each++) {
         const ph_column *namesake = ph_schema_find(seen, each->name);
         bool is_cast = namesake && strcmp(namesake->type, each->type) != 0;
         bool is_nested = strchr(each->name, '.');
-        bool is_computed = *each->expression && !ddl_is_literal(ph_str_of(each->expression));
+        bool is_computed = *each->expression && !ph_ddl_is_literal(ph_str_of(each->expression));
         if (each == columns.columns || is_computed || is_cast || is_nested)
-            names_add(&relevant->names, each->name);
+            ph_names_add(&relevant->names, each->name);
         if (!namesake)
             ph_schema_add(seen, each->name, each->type, each->kind, "");
     }
@@ -47,7 +47,7 @@ ph_schema view_columns_among(const view_columns *relevant, const ph_schema *colu
 {
     ph_schema some = {0};
     for (const ph_column *each = columns->columns; each < columns->columns + columns->count; each++)
-        if (relevant->are_all || names_have(&relevant->names, each->name))
+        if (relevant->are_all || ph_names_have(&relevant->names, each->name))
             ph_schema_add(&some, each->name, each->type, each->kind, each->expression);
     return some;
 }

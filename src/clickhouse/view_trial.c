@@ -27,7 +27,7 @@ static void finish(trial_job *task, const ph_outcome *outcome)
 
 static void ask(trial_job *task, ph_buf *sql, answered_fn *answered)
 {
-    sql_add(sql, " FORMAT Null");
+    ph_sql_add(sql, " FORMAT Null");
     external_rows_query(&task->rows, &task->job, &task->insert, sql);
     job_send(&task->job, client_timeout(task->job.client), answered);
 }
@@ -97,7 +97,7 @@ static void try_from(trial_job *task, size_t first)
         return;
     }
     ph_buf sql = {0};
-    sql_add(&sql, views->items[first].trial);
+    ph_sql_add(&sql, views->items[first].trial);
     task->first = first;
     bool is_alone = task->one_by_one || (first == 0 && task->begins_with_blamed);
     for (task->end = first + 1; task->end < views->count && !is_alone; task->end++) {

@@ -1,8 +1,8 @@
 #include "views.h"
 
-#include "ddl.h"
 #include "defaults.h"
 #include "external_rows.h"
+#include "pubhouse/sql/ddl.h"
 #include "view_columns.h"
 
 /* A little less than the server takes with the settings FOR_LONG_QUERY, and without them. */
@@ -33,7 +33,7 @@ typedef struct {
 
 static ph_schema columns_of(const finder *f, const table_definition *table)
 {
-    ph_schema all = ddl_columns(table->create);
+    ph_schema all = ph_ddl_columns(table->create);
     ph_schema relevant = view_columns_among(&f->relevant, &all);
     ph_schema_done(&all);
     return relevant;
@@ -43,12 +43,12 @@ static ph_schema columns_of(const finder *f, const table_definition *table)
 
 static void add_cast(ph_buf *sql, const ph_column *column)
 {
-    sql_add(sql, ", materialize(_CAST(");
-    sql_add_name(sql, column->name);
-    sql_add(sql, ", ");
-    sql_add_literal(sql, column->type);
-    sql_add(sql, ")) AS ");
-    sql_add_name(sql, column->name);
+    ph_sql_add(sql, ", materialize(_CAST(");
+    ph_sql_add_name(sql, column->name);
+    ph_sql_add(sql, ", ");
+    ph_sql_add_literal(sql, column->type);
+    ph_sql_add(sql, ")) AS ");
+    ph_sql_add_name(sql, column->name);
 }
 
 /* Adds a SELECT of a table's columns: those that come are cast, and the others computed.
@@ -58,22 +58,22 @@ static void add_stored_rows(ph_buf *sql, const ph_schema *columns, const passage
     ph_buf casts = {0};
     for (size_t i = 0; i < columns->count; i++) {
         const ph_column *column = &columns->columns[i];
-        sql_add(sql, i ? ", " : "SELECT ");
+        ph_sql_add(sql, i ? ", " : "SELECT ");
         if (rows->select && ph_schema_find(&rows->columns, column->name)) {
             add_cast(&casts, column);
         } else {
             ph_column plain = {.type = column->type, .expression = (char[]){""}};
-            sql_add(sql, "materialize(");
+            ph_sql_add(sql, "materialize(");
             defaults_add_value(sql, rows->select ? column : &plain);
-            sql_add(sql, ") AS ");
+            ph_sql_add(sql, ") AS ");
         }
-        sql_add_name(sql, column->name);
+        ph_sql_add_name(sql, column->name);
     }
     if (rows->select)
         ph_buf_printf(sql, " FROM (SELECT 0 AS pubhouse_row%s FROM (%s))" BARRIER,
                       ph_buf_text(&casts), rows->select);
     else
-        sql_add(sql, " FROM system.one LIMIT 0");
+        ph_sql_add(sql, " FROM system.one LIMIT 0");
     ph_buf_done(&casts);
 }
 
@@ -81,8 +81,8 @@ static void add_stored_rows(ph_buf *sql, const ph_schema *columns, const passage
 static void add_requirement(ph_buf *sql, char *condition, char *otherwise)
 {
     ph_buf_printf(sql, ", throwIf(NOT ifNull((%s), 0), ", condition);
-    sql_add_literal(sql, otherwise);
-    sql_add(sql, ")");
+    ph_sql_add_literal(sql, otherwise);
+    ph_sql_add(sql, ")");
     free(condition);
     free(otherwise);
 }
@@ -106,14 +106,14 @@ static const struct {
 static void add_requirements(ph_buf *sql, const table_definition *table, const ph_schema *columns,
                              const passage *rows)
 {
-    ddl_constraint each;
-    for (size_t i = 0; (each = ddl_check_constraint(table->create, i)).condition.size; i++)
+    ph_ddl_constraint each;
+    for (size_t i = 0; (each = ph_ddl_check_constraint(table->create, i)).condition.size; i++)
         add_requirement(sql, ph_str_copy(each.condition),
                         ph_format("Constraint %.*s for table %.*s is violated", (int)each.name.size,
                                   each.name.data, (int)table->name.size, table->name.data));
     for (size_t i = 0; i < PH_COUNT(engine_rules); i++) {
-        ph_str column =
-            ddl_engine_column(table->engine_full, engine_rules[i].family, engine_rules[i].argument);
+        ph_str column = ph_ddl_engine_column(table->engine_full, engine_rules[i].family,
+                                             engine_rules[i].argument);
         if (column.size)
             add_requirement(
                 sql,
@@ -129,11 +129,11 @@ static void add_requirements(ph_buf *sql, const table_definition *table, const p
             continue;
         if (previous && are_nested_together(previous, next)) {
             ph_buf condition = {0};
-            sql_add(&condition, "length(");
-            sql_add_name(&condition, previous->name);
-            sql_add(&condition, ") = length(");
-            sql_add_name(&condition, next->name);
-            sql_add(&condition, ")");
+            ph_sql_add(&condition, "length(");
+            ph_sql_add_name(&condition, previous->name);
+            ph_sql_add(&condition, ") = length(");
+            ph_sql_add_name(&condition, next->name);
+            ph_sql_add(&condition, ")");
             add_requirement(
                 sql, ph_buf_text(&condition),
                 ph_format("The arrays %s and %s differ in size", previous->name, next->name));
@@ -147,20 +147,20 @@ static char *trial_of(const finder *f, const table_definition *table, const pass
 {
     ph_schema columns = columns_of(f, table);
     ph_buf sql = {0};
-    sql_add(&sql, "SELECT sum(ignore(0");
+    ph_sql_add(&sql, "SELECT sum(ignore(0");
     for (const ph_column *each = columns.columns; each < columns.columns + columns.count; each++) {
         if (each->kind != PH_COLUMN_ALIAS) {
-            sql_add(&sql, ", ");
-            sql_add_name(&sql, each->name);
+            ph_sql_add(&sql, ", ");
+            ph_sql_add_name(&sql, each->name);
         }
     }
-    ddl_add_keys(&sql, table->create, table->engine_full);
+    ph_ddl_add_keys(&sql, table->create, table->engine_full);
     add_requirements(&sql, table, &columns, rows);
-    sql_add(&sql, ")) FROM (");
+    ph_sql_add(&sql, ")) FROM (");
     add_stored_rows(&sql, &columns, rows);
-    sql_add(&sql, ")");
-    ddl_projection each;
-    for (size_t i = 0; (each = ddl_grouping_projection(table->create, i)).select.size; i++) {
+    ph_sql_add(&sql, ")");
+    ph_ddl_projection each;
+    for (size_t i = 0; (each = ph_ddl_grouping_projection(table->create, i)).select.size; i++) {
         ph_buf_printf(&sql, " UNION ALL SELECT sum(ignore(*)) FROM (%.*s FROM (",
                       (int)each.select.size, each.select.data);
         add_stored_rows(&sql, &columns, rows);
@@ -235,8 +235,8 @@ static char *query_on(const finder *f, const table_definition *view, const table
         add_stored_rows(&no_rows, &columns, &(passage){0});
         ph_schema_done(&columns);
     }
-    ddl_replace_table(&query, view->query, source->database, source->name,
-                      rows ? rows : ph_buf_text(&no_rows));
+    ph_ddl_replace_table(&query, view->query, source->database, source->name,
+                         rows ? rows : ph_buf_text(&no_rows));
     ph_buf_done(&no_rows);
     return ph_buf_text(&query);
 }
@@ -276,7 +276,7 @@ static void follow_view(finder *f, const char *cluster, const table_definition *
         .name = ph_format("%.*s.%.*s", (int)view->database.size, view->database.data,
                           (int)view->name.size, view->name.data),
         .cluster = cluster,
-        .runs_as_inserter = ddl_runs_as_inserter(view->create),
+        .runs_as_inserter = ph_ddl_runs_as_inserter(view->create),
         .query = view->query,
         .on_rows = query,
         .trial = trial_of_target(f, &table, &made),
@@ -322,9 +322,9 @@ view_list views_of(ph_table *table, const ph_insert *rows)
     ph_buf select = {0};
     if (rows) {
         ph_schema columns = view_columns_among(&f.relevant, &table->info.schema);
-        sql_add(&select, "SELECT ");
+        ph_sql_add(&select, "SELECT ");
         defaults_add_columns(&select, &columns, rows);
-        sql_add(&select, " FROM " EXTERNAL_ROWS);
+        ph_sql_add(&select, " FROM " EXTERNAL_ROWS);
         ph_schema_done(&columns);
     }
     follow_table(&f, entry, &own, rows ? ph_buf_text(&select) : NULL);

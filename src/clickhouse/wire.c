@@ -4,44 +4,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-void sql_add(ph_buf *sql, const char *code)
-{
-    ph_buf_add_str(sql, ph_str_of(code));
-}
-
-static void add_quoted(ph_buf *sql, uint8_t quote, const char *text)
-{
-    ph_buf_add_byte(sql, quote);
-    for (const uint8_t *at = (const uint8_t *)text; *at; at++) {
-        if (*at == quote || *at == '\\')
-            ph_buf_add_byte(sql, '\\');
-        ph_buf_add_byte(sql, *at);
-    }
-    ph_buf_add_byte(sql, quote);
-}
-
-void sql_add_name(ph_buf *sql, const char *name)
-{
-    add_quoted(sql, '`', name);
-}
-
-void sql_add_table(ph_buf *sql, const char *database, const char *name)
-{
-    sql_add_name(sql, database);
-    sql_add(sql, ".");
-    sql_add_name(sql, name);
-}
-
 sql_number sql_number_of(unsigned value)
 {
     sql_number number;
     snprintf(number.text, sizeof number.text, "%u", value);
     return number;
-}
-
-void sql_add_literal(ph_buf *sql, const char *text)
-{
-    add_quoted(sql, '\'', text);
 }
 
 /* At the end, since chproxy leaves leading comments out of its key. */

@@ -1,12 +1,8 @@
 /* Writing SQL, and reading RowBinary. */
 #pragma once
 
-#include "pubhouse/base.h"
+#include "pubhouse/sql/quoting.h"
 
-void sql_add(ph_buf *sql, const char *code);
-void sql_add_name(ph_buf *sql, const char *name);
-void sql_add_table(ph_buf *sql, const char *database, const char *name);
-void sql_add_literal(ph_buf *sql, const char *text);
 /* Ends a statement, unless data follows it, so that no gateway can answer it from a cache. */
 void sql_make_unique(ph_buf *sql);
 

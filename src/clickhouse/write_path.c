@@ -1,6 +1,6 @@
 #include "write_path.h"
 
-#include "ddl.h"
+#include "pubhouse/sql/ddl.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,7 +75,7 @@ static void note_arrival(tracer *t, const catalog_entry *entry, const table_defi
 
 static fate visit_view_target(tracer *t, const catalog_entry *entry, const table_definition *view)
 {
-    bool joins = ddl_reads_other_tables(view->create);
+    bool joins = ph_ddl_reads_other_tables(view->create);
     t->views++;
     t->joining_views += joins;
     fate rows = visit(t, catalog_target(t->catalog, entry->cluster, view));
@@ -90,7 +90,7 @@ static fate visit_shards(tracer *t, const catalog_entry *entry, const table_defi
     t->path.has_shards = t->path.can_fail_partly = true;
     if (t->views && !t->waits_for_shards)
         note_risk(t, TOKEN_SENT_IN_PIECES, entry);
-    if (t->joining_views || ddl_varies(table->engine_full, &t->varying_names))
+    if (t->joining_views || ph_ddl_varies(table->engine_full, &t->varying_names))
         note_risk(t, TOKEN_RANDOM_SHARDING, entry);
     if (*entry->cluster) /* each shard sends its own INSERT on */
         return lose_track(t, TOKEN_ARRIVES_TWICE, entry);
@@ -123,8 +123,8 @@ static fate visit_views(tracer *t, const catalog_entry *entry, const table_defin
 static bool has_deduplication_window(const table_definition *table)
 {
     if (starts_with(table->engine, "Replicated") || starts_with(table->engine, "Shared"))
-        return ddl_setting_is_on(table->engine_full, "replicated_deduplication_window", true);
-    return ddl_setting_is_on(table->engine_full, "non_replicated_deduplication_window", false);
+        return ph_ddl_setting_is_on(table->engine_full, "replicated_deduplication_window", true);
+    return ph_ddl_setting_is_on(table->engine_full, "non_replicated_deduplication_window", false);
 }
 
 static fate visit_engine(tracer *t, const catalog_entry *entry, const table_definition *table)
@@ -147,7 +147,7 @@ static fate visit_definition(tracer *t, const catalog_entry *entry, const table_
     bool is_null = has_engine(table, "Null");
     if (*entry->cluster)
         note_arrival(t, entry, table);
-    if (entry == t->path.store && ddl_setting_is_on(table->engine_full, "async_insert", false))
+    if (entry == t->path.store && ph_ddl_setting_is_on(table->engine_full, "async_insert", false))
         t->path.inserts_asynchronously = true;
     t->path.has_views |= table->view_count > 0;
     t->path.can_fail_partly |= table->view_count > (is_null ? 1 : 0);
@@ -175,7 +175,7 @@ static fate visit(tracer *t, const catalog_entry *entry)
     t->depth++;
     for (row_reader reader = {.rest = ph_buf_str(&entry->definitions)}; has_more(&reader);) {
         table_definition table = catalog_read_definition(&reader);
-        ddl_add_varying_names(table.create, &t->varying_names);
+        ph_ddl_add_varying_names(table.create, &t->varying_names);
         fate rows = visit_definition(t, entry, &table);
         everywhere.stored_once &= rows.stored_once;
         everywhere.kept &= rows.kept;

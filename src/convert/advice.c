@@ -1,7 +1,7 @@
 #include "advice.h"
 
 #include "describe.h"
-#include "values/written_time.h"
+#include "pubhouse/values/written_time.h"
 
 #define MAX_SEARCH_DEPTH 4
 #define MAX_POINTER 200
@@ -25,24 +25,24 @@ static const char *type_of_timestamp(uint32_t nanoseconds)
     return nanoseconds % 1000 ? "DateTime64(9)" : "DateTime64(6)";
 }
 
-static const char *type_of_token(ph_token token)
+static const char *type_of_token(ph_typed token)
 {
     switch (token.tag) {
-    case PH_TOKEN_UNSIGNED:
-        return ph_token_integer(token) > INT64_MAX ? "UInt64" : "Int64";
-    case PH_TOKEN_NEGATIVE:
+    case PH_TYPED_UNSIGNED:
+        return ph_typed_integer(token) > INT64_MAX ? "UInt64" : "Int64";
+    case PH_TYPED_NEGATIVE:
         return "Int64";
-    case PH_TOKEN_FLOAT32:
+    case PH_TYPED_FLOAT32:
         return "Float32";
-    case PH_TOKEN_FLOAT64:
+    case PH_TYPED_FLOAT64:
         return "Float64";
-    case PH_TOKEN_UUID:
+    case PH_TYPED_UUID:
         return "UUID";
-    case PH_TOKEN_DATE:
+    case PH_TYPED_DATE:
         return "Date32";
-    case PH_TOKEN_TIMESTAMP:
-    case PH_TOKEN_LOCAL_TIMESTAMP:
-        return type_of_timestamp(ph_token_time_of(token).nanoseconds);
+    case PH_TYPED_TIMESTAMP:
+    case PH_TYPED_LOCAL_TIMESTAMP:
+        return type_of_timestamp(ph_typed_time_of(token).nanoseconds);
     default:
         return "String";
     }
@@ -82,7 +82,7 @@ static const char *type_of_scalar(ph_json *json, ph_json_value value)
     case PH_JSON_STRING:
         return type_of_text(ph_json_text(json, value));
     case PH_JSON_TYPED:
-        return type_of_token(ph_token_at(value.start));
+        return type_of_token(ph_typed_at(value.start));
     default:
         return "String";
     }

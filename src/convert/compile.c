@@ -1,8 +1,8 @@
 /* Decides, once for a schema, where each cell comes from and how it is written. */
 #include "describe.h"
 #include "envelope_cache.h"
+#include "explain.h"
 #include "nested.h"
-#include "refusal.h"
 #include "sources.h"
 #include "warnings.h"
 

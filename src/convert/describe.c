@@ -25,30 +25,6 @@ void ph_add_yaml(ph_buf *out, ph_str text)
         ph_buf_add_json_string(out, text);
 }
 
-void ph_add_pointer_step(ph_buf *out, ph_str name)
-{
-    ph_buf_add_byte(out, '/');
-    for (size_t i = 0; i < name.size; i++) {
-        if (name.data[i] == '~' || name.data[i] == '/')
-            ph_buf_add(out, name.data[i] == '~' ? "~0" : "~1", 2);
-        else
-            ph_buf_add(out, &name.data[i], 1);
-    }
-}
-
-char *ph_source_spelling(const ph_source *source)
-{
-    static const char *const prefixes[] = {
-        [PH_SOURCE_POINTER] = "",
-        [PH_SOURCE_RECORD] = "record",
-        [PH_SOURCE_MESSAGE_POINTER] = "message:",
-        [PH_SOURCE_ATTRIBUTE] = "attribute:",
-        [PH_SOURCE_UNKNOWN_FIELDS] = "unknownFields",
-        [PH_SOURCE_NONE] = "none",
-    };
-    return ph_format("%s%s", prefixes[source->kind], source->text);
-}
-
 void ph_add_entry_with(ph_buf *out, const ph_cell *cell, const char *key)
 {
     ph_buf_add_str(out, PH_STR("columns: {"));

@@ -3,8 +3,6 @@
 
 #include "converter.h"
 
-/* As `columns` has it: "attribute:kind". The caller frees it. */
-char *ph_source_spelling(const ph_source *source);
 /* `field "id"`, `attribute "kind"`, `the message id` */
 void ph_source_add_words(const ph_cell_source *source, ph_buf *out);
 
@@ -17,7 +15,5 @@ bool ph_cell_may_be_absent(const ph_cell *cell);
 
 /* Adds `text` as a YAML scalar that may stand inside braces. */
 void ph_add_yaml(ph_buf *out, ph_str text);
-/* Adds a name as a step of a JSON Pointer. */
-void ph_add_pointer_step(ph_buf *out, ph_str name);
 /* Adds the cell's entry with `key` in it: `columns: {born: {from: /a, epochUnit: us}}`. */
 void ph_add_entry_with(ph_buf *out, const ph_cell *cell, const char *key);

@@ -1,6 +1,6 @@
 #include "envelope_cache.h"
 
-#include "refusal.h"
+#include "explain.h"
 
 #include <stdlib.h>
 

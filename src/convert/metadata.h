@@ -4,8 +4,6 @@
 
 #include "converter.h"
 
-/* The last attribute of that name, or NULL. */
-const ph_str *ph_find_attribute(const ph_message *message, const char *name);
 /* Whether the encoder's type can take what the source gives. */
 PH_MUST_CHECK bool ph_source_check_type(const ph_cell_source *source, const ph_encoder *encoder,
                                         ph_read_as as, ph_error *error);

@@ -1,8 +1,8 @@
 /* A column's name as steps into a record. A dot is a part of a field's name, or leads into it. */
 #pragma once
 
-#include "pubhouse/mapping.h"
-#include "json/fields.h"
+#include "pubhouse/convert/mapping.h"
+#include "pubhouse/json/fields.h"
 
 /* The `marks` of a field in a converter's trees: what wants it. */
 enum {

@@ -1,10 +1,10 @@
 /* A record to a row: check the JSON while finding its fields, then write the cells in order. */
 #include "cell.h"
+#include "explain.h"
 #include "nested.h"
-#include "refusal.h"
+#include "pubhouse/json/document.h"
 #include "sources.h"
 #include "warnings.h"
-#include "json/document.h"
 
 #include <stdlib.h>
 
@@ -44,11 +44,15 @@ PH_INLINE ph_convert_result read_record(ph_converter *self, const ph_record *rec
                                    : ph_json_read(json, start, 0, &root);
     if (at && at != end && record->is_whole && (at = ph_json_skip_space(json, at)) != end)
         at = ph_json_fail(json, at, PH_JSON_TRAILING_TEXT);
-    if (!at)
-        return ph_explain_syntax(json, refusal);
+    if (!at) {
+        ph_refuse_syntax(refusal, json);
+        return PH_MALFORMED;
+    }
 
-    if (PH_UNLIKELY((size_t)(at - start) > PH_MAX_MESSAGE_SIZE) && !json->has_tokens)
-        return ph_explain_malformed(record->is_whole ? "message" : "record", PH_TOO_LARGE, refusal);
+    if (PH_UNLIKELY((size_t)(at - start) > PH_MAX_MESSAGE_SIZE) && !json->has_typed_values) {
+        ph_refuse_malformed(refusal, record->is_whole ? "message" : "record", PH_TOO_LARGE);
+        return PH_MALFORMED;
+    }
     if (root.kind != PH_JSON_OBJECT)
         return ph_explain_non_object(self, root.kind, refusal);
     if (PH_UNLIKELY(self->envelope.is_wanted))

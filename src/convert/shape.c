@@ -34,23 +34,23 @@ static bool is_debezium_time(const ph_shape *shape)
 static bool fits_scalar(const ph_shape *shape, const ph_type *type)
 {
     /* A token that a value of each shape is, or fits the same types as. */
-    static const ph_token_tag tags[PH_SHAPE_ANY] = {
-        [PH_SHAPE_INT32] = PH_TOKEN_UNSIGNED,
-        [PH_SHAPE_INT64] = PH_TOKEN_UNSIGNED,
-        [PH_SHAPE_UINT32] = PH_TOKEN_UNSIGNED,
-        [PH_SHAPE_UINT64] = PH_TOKEN_UNSIGNED,
-        [PH_SHAPE_FLOAT32] = PH_TOKEN_FLOAT32,
-        [PH_SHAPE_FLOAT64] = PH_TOKEN_FLOAT64,
-        [PH_SHAPE_DECIMAL] = PH_TOKEN_DECIMAL,
-        [PH_SHAPE_TEXT] = PH_TOKEN_TEXT,
-        [PH_SHAPE_BYTES] = PH_TOKEN_BYTES,
-        [PH_SHAPE_UUID] = PH_TOKEN_UUID,
-        [PH_SHAPE_ENUM] = PH_TOKEN_ENUM,
-        [PH_SHAPE_DATE] = PH_TOKEN_DATE,
-        [PH_SHAPE_TIME] = PH_TOKEN_TIME,
-        [PH_SHAPE_TIMESTAMP] = PH_TOKEN_TIMESTAMP,
-        [PH_SHAPE_LOCAL_TIMESTAMP] = PH_TOKEN_LOCAL_TIMESTAMP,
-        [PH_SHAPE_SECONDS] = PH_TOKEN_DURATION,
+    static const ph_typed_tag tags[PH_SHAPE_ANY] = {
+        [PH_SHAPE_INT32] = PH_TYPED_UNSIGNED,
+        [PH_SHAPE_INT64] = PH_TYPED_UNSIGNED,
+        [PH_SHAPE_UINT32] = PH_TYPED_UNSIGNED,
+        [PH_SHAPE_UINT64] = PH_TYPED_UNSIGNED,
+        [PH_SHAPE_FLOAT32] = PH_TYPED_FLOAT32,
+        [PH_SHAPE_FLOAT64] = PH_TYPED_FLOAT64,
+        [PH_SHAPE_DECIMAL] = PH_TYPED_DECIMAL,
+        [PH_SHAPE_TEXT] = PH_TYPED_TEXT,
+        [PH_SHAPE_BYTES] = PH_TYPED_BYTES,
+        [PH_SHAPE_UUID] = PH_TYPED_UUID,
+        [PH_SHAPE_ENUM] = PH_TYPED_ENUM,
+        [PH_SHAPE_DATE] = PH_TYPED_DATE,
+        [PH_SHAPE_TIME] = PH_TYPED_TIME,
+        [PH_SHAPE_TIMESTAMP] = PH_TYPED_TIMESTAMP,
+        [PH_SHAPE_LOCAL_TIMESTAMP] = PH_TYPED_LOCAL_TIMESTAMP,
+        [PH_SHAPE_SECONDS] = PH_TYPED_DURATION,
     };
     if (ph_type_is(type, PH_INTEGER_KINDS) && is_debezium_time(shape))
         return true;
@@ -61,7 +61,7 @@ static bool fits_scalar(const ph_shape *shape, const ph_type *type)
         return ph_type_is(type, PH_MOMENT_KINDS) && may_hold_seconds(shape);
     if (shape->kind == PH_SHAPE_ENUM && type->kind == PH_TYPE_ENUM)
         return shares_a_name(shape, type);
-    return tags[shape->kind] && ph_token_can_fit(tags[shape->kind], type);
+    return tags[shape->kind] && ph_typed_can_fit(tags[shape->kind], type);
 }
 
 static bool fits_map(const ph_shape *shape, const ph_type *map)

@@ -555,6 +555,6 @@ bool ph_unknown_collect(ph_converter *converter)
         return false;
     if (!self.has_found)
         ph_buf_add_str(&converter->made.text, PH_STR("{}"));
-    ph_json_index(&converter->made, converter->writer.json->has_tokens);
+    ph_json_index(&converter->made, converter->writer.json->has_typed_values);
     return true;
 }

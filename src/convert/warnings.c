@@ -127,7 +127,7 @@ static const char *fix_without_alter(const ph_converter *converter, const ph_unk
                    ? "the field is inside an array, so the column of that name must be an Array"
                    : "a column of that name is not filled from the field; to keep the value, give "
                      "another column a pointer to it in `columns`";
-    if (field->json->has_tokens && field->name.size && field->name.data[0] == '#')
+    if (field->json->has_typed_values && field->name.size && field->name.data[0] == '#')
         return "use a schema that has this field number";
     if (path.size > MAX_NAME || !field->name.size || strlen(path.data) < path.size)
         return "no column can have that name; give a column the source unknownFields";

@@ -1,7 +1,6 @@
 #include "collection.h"
 
-#include "convert/metadata.h"
-#include "json/document.h"
+#include "pubhouse/json/document.h"
 
 #include <stdlib.h>
 
@@ -154,7 +153,7 @@ static bool is_well_formed(ph_collection *self, const ph_record *record)
 static void read_envelope(ph_collection *self, ph_target_values *target, const ph_record *record)
 {
     ph_json *json = &record->document->json;
-    self->envelope_count += record->message != self->last.message || json->has_tokens ||
+    self->envelope_count += record->message != self->last.message || json->has_typed_values ||
                             record->envelope_offset != self->last.envelope_offset;
     self->last = *record;
     if (!target->envelope_fields->child_count || target->envelope_number == self->envelope_count)
@@ -183,7 +182,7 @@ void ph_collection_add(ph_collection *self, const ph_record *record, size_t targ
         if (!is_well_formed(self, record))
             return;
         ph_json *json = &record->document->json;
-        self->json.has_tokens |= json->has_tokens;
+        self->json.has_typed_values |= json->has_typed_values;
         ph_fields_read(values->record_fields, json, json->text.data + record->offset);
         keep_json(self, &values->records, values->record_fields->value);
         read_envelope(self, values, record);
@@ -242,7 +241,7 @@ static void declare_column(ph_mapped_column *column, const ph_values *records,
 
 void ph_collection_finish(ph_collection *self)
 {
-    ph_json_index(&self->json, self->json.has_tokens);
+    ph_json_index(&self->json, self->json.has_typed_values);
 
     ph_values roots = {0};
     for (size_t i = 0; i < self->shapes.count; i++)

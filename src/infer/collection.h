@@ -3,8 +3,8 @@
 
 #include "pubhouse/config.h"
 #include "pubhouse/convert.h"
+#include "pubhouse/json/fields.h"
 #include "shapes.h"
-#include "json/fields.h"
 
 /* An entry of `columns`, and the values that its sources gave. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* Notes for the reader, as SQL comments, and the settings that a sample suggests. */
 #pragma once
 
-#include "pubhouse/payload.h"
+#include "pubhouse/records/decoder.h"
 #include "values.h"
 
 /* Adds one line of comment, whatever the arguments hold. */

@@ -1,7 +1,7 @@
 #include "numbers.h"
 
-#include "convert/values/number.h"
 #include "names.h"
+#include "pubhouse/values/number.h"
 
 #include <float.h>
 #include <stdio.h>

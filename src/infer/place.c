@@ -3,7 +3,7 @@
 #include "convert/storable_json.h"
 #include "numbers.h"
 #include "pubhouse/convert.h"
-#include "json/document.h"
+#include "pubhouse/json/document.h"
 
 #include <stdio.h>
 
@@ -35,7 +35,7 @@ static void load_as_field(ph_document *document, ph_json *json, uint32_t offset)
     ph_buf_add_str(text, PH_STR("{\"v\":"));
     ph_buf_add(text, value.start, value.size);
     ph_buf_add_byte(text, '}');
-    ph_json_index(&document->json, json->has_tokens);
+    ph_json_index(&document->json, json->has_typed_values);
 }
 
 bool ph_all_fit(const ph_place *place, const ph_values *values, const char *type)
@@ -74,7 +74,7 @@ ph_scalar_choice ph_first_fit(const ph_place *place, const ph_values *values,
 static const char *pass_exact_numbers(ph_json *json, const char *at)
 {
     ph_json_value value = ph_json_peek(json, at);
-    if (value.kind == PH_JSON_TYPED && !ph_token_is_finite(ph_token_at(at)))
+    if (value.kind == PH_JSON_TYPED && !ph_typed_is_finite(ph_typed_at(at)))
         return NULL;
     if (value.kind == PH_JSON_INTEGER || value.kind == PH_JSON_REAL)
         return ph_has_64_bits(ph_json_text(json, value), value.kind == PH_JSON_INTEGER)

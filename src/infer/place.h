@@ -1,7 +1,7 @@
 /* A place in the records that needs a type, and whether its values fit one. */
 #pragma once
 
-#include "pubhouse/mapping.h"
+#include "pubhouse/convert/mapping.h"
 #include "values.h"
 
 /* What `timeZone: server` stands for. No type depends on the zone, and there is no server. */

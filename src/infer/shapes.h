@@ -2,7 +2,7 @@
 #pragma once
 
 #include "place.h"
-#include "json/fields.h"
+#include "pubhouse/json/fields.h"
 
 /* The different shapes of a sample's records, which outlast their schemas. All zero is none. */
 typedef struct {

@@ -1,9 +1,9 @@
 #include "table.h"
 
-#include "convert/types/sql_text.h"
 #include "names.h"
 #include "notes.h"
-#include "pubhouse/metadata_columns.h"
+#include "pubhouse/convert/metadata_columns.h"
+#include "pubhouse/sql/lexer.h"
 #include "text.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "times.h"
 
-#include "convert/values/number.h"
 #include "names.h"
+#include "pubhouse/values/number.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 #include "types.h"
 
-#include "convert/types/sql_text.h"
 #include "names.h"
 #include "numbers.h"
+#include "pubhouse/sql/lexer.h"
 #include "shapes.h"
 #include "text.h"
 #include "times.h"

@@ -84,9 +84,9 @@ static unsigned kind_of_value(ph_json_value value)
     case PH_JSON_OBJECT:
         return PH_KIND_OBJECT;
     case PH_JSON_TYPED: {
-        ph_token_tag tag = ph_token_at(value.start).tag;
+        ph_typed_tag tag = ph_typed_at(value.start).tag;
         bool is_number =
-            tag == PH_TOKEN_DECIMAL || (tag >= PH_TOKEN_UNSIGNED && tag <= PH_TOKEN_FLOAT64);
+            tag == PH_TYPED_DECIMAL || (tag >= PH_TYPED_UNSIGNED && tag <= PH_TYPED_FLOAT64);
         return is_number ? PH_KIND_NUMBER : PH_KIND_TEXT;
     }
     default:

@@ -3,8 +3,8 @@
  * All sampled values lie in one checked document, so a value is just an offset. */
 #pragma once
 
-#include "pubhouse/message_schema.h"
-#include "json/scanner.h"
+#include "pubhouse/json/scanner.h"
+#include "pubhouse/records/message_schema.h"
 
 /* All zero is no values. */
 typedef struct {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pubhouse/infer.h"
-#include "pubhouse/router.h"
+#include "pubhouse/records/router.h"
 
 typedef enum {
     PH_STEP_END,

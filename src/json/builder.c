@@ -1,4 +1,4 @@
-#include "builder.h"
+#include "pubhouse/json/builder.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -29,7 +29,7 @@ ph_builder ph_build_start(ph_document *document, size_t limit)
     ph_document_next_serial(document);
     self.json->text.size = 0;
     self.json->branches.size = 0;
-    self.json->has_tokens = false;
+    self.json->has_typed_values = false;
     make_room(&self, 0, PH_MIN(FIRST_ROOM, self.limit));
     return self;
 }
@@ -178,7 +178,7 @@ void ph_build_decimal(ph_builder *self, ph_str unscaled, int32_t scale)
     ph_buf_add(text, end - places, places);
     if (scale && !places)
         ph_buf_printf(text, "e%" PRId64, -(int64_t)scale);
-    ph_build_copy(self, PH_TOKEN_DECIMAL, text->data, text->size);
+    ph_build_copy(self, PH_TYPED_DECIMAL, text->data, text->size);
 }
 
 /* ---- Times ---- */
@@ -187,9 +187,9 @@ void ph_build_keep_count(ph_builder *self, int64_t count)
 {
     if (self->failure || !ph_build_extend(self, sizeof count))
         return;
-    char *payload = self->at - 1 - sizeof count - sizeof(ph_token_time);
-    payload[-1] = (char)(sizeof(ph_token_time) + sizeof count);
-    memcpy(payload + sizeof(ph_token_time), &count, sizeof count);
+    char *payload = self->at - 1 - sizeof count - sizeof(ph_typed_time);
+    payload[-1] = (char)(sizeof(ph_typed_time) + sizeof count);
+    memcpy(payload + sizeof(ph_typed_time), &count, sizeof count);
     self->at[-1] = ',';
 }
 

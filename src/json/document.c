@@ -1,4 +1,4 @@
-#include "document.h"
+#include "pubhouse/json/document.h"
 
 #include <stdlib.h>
 
@@ -71,7 +71,7 @@ ph_str ph_document_text(const ph_document *document)
 void ph_document_render(ph_document *document, ph_buf *out)
 {
     ph_json *json = &document->json;
-    if (json->has_tokens)
+    if (json->has_typed_values)
         ph_json_render(json, ph_json_whole(json, json->text.data), out);
     else
         ph_buf_add_str(out, ph_buf_str(&json->text));

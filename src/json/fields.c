@@ -1,4 +1,4 @@
-#include "fields.h"
+#include "pubhouse/json/fields.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -482,4 +482,15 @@ ph_json_field *ph_fields_taker(const ph_json_field *parent, ph_str name)
     if (!field)
         field = ph_fields_find(parent, name);
     return field && !field->is_unwanted ? field : NULL;
+}
+
+void ph_add_pointer_step(ph_buf *out, ph_str name)
+{
+    ph_buf_add_byte(out, '/');
+    for (size_t i = 0; i < name.size; i++) {
+        if (name.data[i] == '~' || name.data[i] == '/')
+            ph_buf_add(out, name.data[i] == '~' ? "~0" : "~1", 2);
+        else
+            ph_buf_add(out, &name.data[i], 1);
+    }
 }

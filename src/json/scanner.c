@@ -1,5 +1,5 @@
 /* Checks JSON text. */
-#include "scanner.h"
+#include "pubhouse/json/scanner.h"
 
 #include <assert.h>
 
@@ -12,22 +12,22 @@ const char *ph_json_load(ph_json *json, ph_str text)
     return json->text.data;
 }
 
-void ph_json_index(ph_json *json, bool has_tokens)
+void ph_json_index(ph_json *json, bool has_typed_values)
 {
     memset(ph_buf_reserve(&json->text, PH_JSON_PADDING), 0, PH_BLOCK_SIZE);
-    ph_json_index_padded(json, has_tokens);
+    ph_json_index_padded(json, has_typed_values);
 }
 
-void ph_json_index_padded(ph_json *json, bool has_tokens)
+void ph_json_index_padded(ph_json *json, bool has_typed_values)
 {
     if (!json->find_special)
         json->find_special = ph_special_finders()[0];
     static uint64_t last_serial;
     json->serial = ++last_serial;
-    json->has_tokens = has_tokens;
+    json->has_typed_values = has_typed_values;
     json->saw_not_finite = false;
     json->remembered = (ph_str){0};
-    if (!has_tokens)
+    if (!has_typed_values)
         json->branches.size = 0;
 
     /* The last block holds a zero, which is special. The word after it is only ever loaded. */
@@ -45,7 +45,7 @@ void ph_json_done(ph_json *json)
     ph_buf_done(&json->ends);
     ph_buf_done(&json->branches);
     json->remembered = (ph_str){0};
-    json->has_tokens = false;
+    json->has_typed_values = false;
 }
 
 const char *ph_json_fail(ph_json *json, const char *at, const char *error)
@@ -71,7 +71,7 @@ const char *ph_json_skip_not_finite(ph_json *json, const char *at)
 bool ph_json_is_finite(ph_json_value value)
 {
     if (value.kind == PH_JSON_TYPED)
-        return ph_token_is_finite(ph_token_at(value.start));
+        return ph_typed_is_finite(ph_typed_at(value.start));
     return value.kind != PH_JSON_REAL || ph_json_end(value)[-1] <= '9';
 }
 

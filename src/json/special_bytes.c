@@ -1,4 +1,4 @@
-#include "special_bytes.h"
+#include "pubhouse/json/special_bytes.h"
 
 static void find_portably(const char *text, size_t block_count, uint64_t *special)
 {

@@ -1,6 +1,6 @@
 /* Text made from checked JSON: strings without their escapes, values without their white space,
  * and paths. */
-#include "scanner.h"
+#include "pubhouse/json/scanner.h"
 
 #include <ctype.h>
 
@@ -114,7 +114,7 @@ static const char *add_compact(ph_json *json, const char *at, const char *end, p
 {
     char *out = ph_buf_reserve(buf, (size_t)(end - at));
     const char *stop = at + PH_MIN((size_t)(end - at), PIECE);
-    while (at < stop && !ph_is_token(at)) {
+    while (at < stop && !ph_is_typed(at)) {
         if (*at == '"') {
             ph_json_value string = ph_json_peek(json, at);
             out = mempcpy(out, at, string.size);
@@ -129,15 +129,15 @@ static const char *add_compact(ph_json *json, const char *at, const char *end, p
 }
 
 /* Escapes can make a text six times as long, so it is added in pieces, whose quotes are joined. */
-static void add_long_string(ph_token token, size_t limit, ph_buf *out)
+static void add_long_string(ph_typed token, size_t limit, ph_buf *out)
 {
     ph_buf_add_byte(out, '"');
     for (ph_str rest = token.payload; rest.size && out->size <= limit;) {
-        token.payload = token.tag == PH_TOKEN_TEXT ? ph_str_cut(rest, PIECE)
+        token.payload = token.tag == PH_TYPED_TEXT ? ph_str_cut(rest, PIECE)
                                                    : (ph_str){rest.data, PH_MIN(rest.size, PIECE)};
         rest = (ph_str){rest.data + token.payload.size, rest.size - token.payload.size};
         size_t start = out->size;
-        ph_token_add_json(token, out);
+        ph_typed_add_json(token, out);
         out->size -= 2;
         memmove(out->data + start, out->data + start + 1, out->size - start);
     }
@@ -148,17 +148,17 @@ bool ph_json_render_within(ph_json *json, ph_json_value value, size_t limit, ph_
 {
     const char *end = ph_json_end(value);
     for (const char *at = value.start; at < end && out->size <= limit;) {
-        if (!ph_is_token(at)) {
+        if (!ph_is_typed(at)) {
             at = add_compact(json, at, end, out);
             continue;
         }
-        ph_token token = ph_token_at(at);
+        ph_typed token = ph_typed_at(at);
         at = token.payload.data + token.payload.size;
         if (token.payload.size > PIECE &&
-            (token.tag == PH_TOKEN_TEXT || token.tag == PH_TOKEN_BYTES))
+            (token.tag == PH_TYPED_TEXT || token.tag == PH_TYPED_BYTES))
             add_long_string(token, limit, out);
         else
-            ph_token_add_json(token, out);
+            ph_typed_add_json(token, out);
     }
     return out->size <= limit;
 }
@@ -179,8 +179,8 @@ ph_str ph_json_text_start(ph_json *json, ph_json_value value, size_t size)
 
 ph_str ph_json_normalize(ph_json *json, ph_json_value value)
 {
-    if (value.kind == PH_JSON_STRING && ph_is_token(value.start))
-        return ph_token_at(value.start).payload;
+    if (value.kind == PH_JSON_STRING && ph_is_typed(value.start))
+        return ph_typed_at(value.start).payload;
     ph_buf *text = &json->scratch;
     text->size = 0;
     char *start = ph_buf_reserve(text, value.size + PH_JSON_PADDING);
@@ -188,7 +188,7 @@ ph_str ph_json_normalize(ph_json *json, ph_json_value value)
         return (ph_str){start, (size_t)(unescape(value, start) - start)};
 
     if (value.kind == PH_JSON_TYPED)
-        ph_token_add_text(ph_token_at(value.start), text);
+        ph_typed_add_text(ph_typed_at(value.start), text);
     else
         ph_json_render(json, value, text);
     ph_buf_reserve(text, PH_JSON_PADDING);
@@ -225,7 +225,7 @@ static size_t walk(ph_json *json, const char *at, const char *target, step *step
 {
     size_t depth = 0;
     while (at < target) {
-        if (*at == '"' || ph_is_token(at)) {
+        if (*at == '"' || ph_is_typed(at)) {
             at = ph_json_end(ph_json_whole(json, at));
             continue;
         }

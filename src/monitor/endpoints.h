@@ -1,7 +1,7 @@
 /* A read-only HTTP server on the event loop. */
 #pragma once
 
-#include "pubhouse/loop.h"
+#include "pubhouse/base/loop.h"
 
 typedef struct endpoints endpoints;
 

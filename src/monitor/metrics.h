@@ -1,7 +1,7 @@
 /* The statistics under their public names. */
 #pragma once
 
-#include "pubhouse/stats.h"
+#include "pubhouse/pipeline/stats.h"
 
 void metrics_log(const ph_stats *stats);
 /* Adds Prometheus's text format. */

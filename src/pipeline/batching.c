@@ -1,4 +1,4 @@
-#include "pubhouse/batching.h"
+#include "pubhouse/pipeline/batching.h"
 
 ph_batching ph_batching_of(unsigned window_seconds, unsigned row_count)
 {

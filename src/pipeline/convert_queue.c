@@ -33,10 +33,10 @@ bool convert_queue_init(struct convert_queue *queue, const ph_pipeline_settings 
 void convert_queue_done(struct convert_queue *queue)
 {
     if (queue->pass.message) {
-        queue->budget->used -= queue->pass.charge;
+        ph_budget_refund(queue->budget, queue->pass.charge);
         ph_decoder_close(queue->decoder);
     }
-    queue->budget->used -= queue->kept;
+    ph_budget_refund(queue->budget, queue->kept);
     revisions_done(&queue->revisions);
     ph_decoder_free(queue->decoder);
     ph_router_free(queue->router);
@@ -267,7 +267,7 @@ static void end_pass(struct convert_queue *queue)
 {
     struct message *message = queue->pass.message;
     ph_decoder_close(queue->decoder);
-    queue->budget->used -= queue->pass.charge;
+    ph_budget_refund(queue->budget, queue->pass.charge);
     queue->pass.message = NULL;
     queue->pass.charge = 0;
     message->is_overdue &= message->is_queued;
@@ -333,7 +333,7 @@ static ph_open_result begin_pass(struct convert_queue *queue, struct message *me
     ph_budget *budget = queue->budget;
     size_t excess = queue->pass.charge - PH_MIN(queue->pass.charge, ph_budget_room(budget));
     queue->room_for_rows.overdraft = room_overdraft_for_rows(budget) + excess;
-    budget->used += queue->pass.charge;
+    ph_budget_charge(budget, queue->pass.charge);
     return PH_OPENED;
 }
 
@@ -488,7 +488,7 @@ static void keep_room(struct convert_queue *queue)
         PH_MAX(queue->room_for_payloads.too_little, queue->room_for_rows.too_little);
     size_t need = too_little > ROOM_MOST_OVERDRAFT ? queue->budget->limit : queue->largest_need;
     queue->kept = need - PH_MIN(queue->pass.charge + ROOM_MOST_OVERDRAFT / 2, need);
-    queue->budget->used += queue->kept;
+    ph_budget_charge(queue->budget, queue->kept);
 }
 
 /* ---- The queue ---- */
@@ -506,7 +506,7 @@ static bool find_work(struct convert_queue *queue)
 
 static void work(struct convert_queue *queue)
 {
-    queue->budget->used -= queue->kept;
+    ph_budget_refund(queue->budget, queue->kept);
     queue->state = CONVERT_IDLE;
     while (queue->state == CONVERT_IDLE && find_work(queue)) {
         if (queue->pass.message) {

@@ -10,7 +10,7 @@
  * they are all large, they are given back to the source. */
 #pragma once
 
-#include "pubhouse/router.h"
+#include "pubhouse/records/router.h"
 #include "revisions.h"
 #include "room.h"
 #include "target.h"

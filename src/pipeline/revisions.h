@@ -4,8 +4,8 @@
 #pragma once
 
 #include "inflight/message.h"
-#include "pubhouse/payload.h"
 #include "pubhouse/ports.h"
+#include "pubhouse/records/decoder.h"
 #include "queue.h"
 #include "stall.h"
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "pubhouse/base.h"
+#include "pubhouse/base/budget.h"
 
 /* Set the first two members, and leave the other zero. */
 struct room {

@@ -77,7 +77,8 @@ static void charge(request *item)
 {
     ph_budget *budget = item->queue->acker->budget;
     size_t size = item->ids.encoded.size + item->ids.tags.size;
-    budget->used = budget->used - item->charged + size;
+    ph_budget_refund(budget, item->charged);
+    ph_budget_charge(budget, size);
     item->charged = size;
 }
 
@@ -102,7 +103,7 @@ static void remove_request(queue *owner, request *item)
     *(before ? &before->next : &owner->first) = item->next;
     if (owner->last == item)
         owner->last = before;
-    owner->acker->budget->used -= item->charged;
+    ph_budget_refund(owner->acker->budget, item->charged);
     ph_call_cancel(item->call);
     ph_id_list_done(&item->ids);
     free(item);

@@ -1,7 +1,7 @@
 #include "dead_letters.h"
 
 #include "fields.h"
-#include "grpc/proto.h"
+#include "pubhouse/base/protobuf.h"
 
 #include <stdio.h>
 #include <strings.h>

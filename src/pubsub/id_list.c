@@ -1,7 +1,7 @@
 #include "id_list.h"
 
 #include "fields.h"
-#include "pubhouse/message.h"
+#include "pubhouse/ports/delivery.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
  * caller's that stays with it when the list is split or filtered. */
 #pragma once
 
-#include "grpc/proto.h"
 #include "grpc/status.h"
+#include "pubhouse/base/protobuf.h"
 
 typedef struct {
     ph_buf encoded;

@@ -1,8 +1,8 @@
 #include "pull_parser.h"
 
 #include "fields.h"
-#include "grpc/proto.h"
 #include "grpc/status.h"
+#include "pubhouse/base/protobuf.h"
 
 #define NANOS_PER_SECOND 1000000000U
 

@@ -2,7 +2,7 @@
  * is never buffered whole: only the current message is. */
 #pragma once
 
-#include "pubhouse/message.h"
+#include "pubhouse/ports/delivery.h"
 
 #define PH_MAX_RECEIVED_SIZE (21 * PH_MIB) /* Google's clients take 20 MiB */
 

@@ -1,6 +1,6 @@
 /* The client of the schema service. */
 #include "fields.h"
-#include "grpc/proto.h"
+#include "pubhouse/base/protobuf.h"
 #include "service.h"
 
 #include <fnmatch.h>

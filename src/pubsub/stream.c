@@ -34,7 +34,8 @@ static void account(ph_stream *stream)
     ph_stream_group *group = stream->group;
     size_t charged = PH_MAX(ph_pull_parser_size(&stream->parser), stream->reserved);
     size_t promised = allowance(stream) - PH_MIN(charged, allowance(stream));
-    group->budget->used = group->budget->used - stream->charged + charged;
+    ph_budget_refund(group->budget, stream->charged);
+    ph_budget_charge(group->budget, charged);
     group->promised = group->promised - stream->promised + promised;
     stream->charged = charged;
     stream->promised = promised;

@@ -1,7 +1,7 @@
 /* Starts the streams, and shares the budget's room out among them. */
 #include "acker.h"
 #include "fields.h"
-#include "grpc/proto.h"
+#include "pubhouse/base/protobuf.h"
 #include "read_pause.h"
 #include "stream.h"
 

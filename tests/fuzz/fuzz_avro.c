@@ -1,8 +1,8 @@
 /* The first line is a schema, and the rest a record in either encoding. Whatever a reader takes
  * must give a document that renders as valid JSON. */
-#include "pubhouse/document.h"
-#include "pubhouse/message_schema.h"
-#include "json/scanner.h"
+#include "pubhouse/json/document.h"
+#include "pubhouse/json/scanner.h"
+#include "pubhouse/records/message_schema.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* The input is an Avro container file, whose records are read by the schema that it brings. */
-#include "payload/avro/container.h"
-#include "pubhouse/document.h"
-#include "pubhouse/message_schema.h"
+#include "pubhouse/json/document.h"
+#include "pubhouse/records/message_schema.h"
+#include "records/avro/container.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 /* The converter. An input is a byte of options, the columns, perhaps a tab and settings in YAML, a
  * line end, and the message. The message is read as JSON, and also as instructions for building a
  * document of typed values. */
-#include "convert/types/type.h"
 #include "pubhouse/config.h"
 #include "pubhouse/convert.h"
-#include "json/builder.h"
+#include "pubhouse/json/builder.h"
+#include "pubhouse/sql/type.h"
 
 #include <stdlib.h>
 
@@ -128,29 +128,29 @@ static uint64_t take_number(ph_str *input, size_t size)
     return number;
 }
 
-static void build_scalar(ph_builder *builder, ph_str *input, ph_token_tag tag, size_t size)
+static void build_scalar(ph_builder *builder, ph_str *input, ph_typed_tag tag, size_t size)
 {
     uint64_t bits = take_number(input, PH_MIN(size, sizeof bits));
     double real;
     memcpy(&real, &bits, sizeof real);
-    if (tag == PH_TOKEN_TEXT || tag == PH_TOKEN_BYTES) {
+    if (tag == PH_TYPED_TEXT || tag == PH_TYPED_BYTES) {
         ph_str bytes = take_up_to(input, bits % 300);
-        ph_build_copy(builder, ph_is_utf8(bytes) ? tag : PH_TOKEN_BYTES, bytes.data, bytes.size);
-    } else if (tag == PH_TOKEN_UNSIGNED) {
+        ph_build_copy(builder, ph_is_utf8(bytes) ? tag : PH_TYPED_BYTES, bytes.data, bytes.size);
+    } else if (tag == PH_TYPED_UNSIGNED) {
         ph_build_uint(builder, bits);
-    } else if (tag == PH_TOKEN_NEGATIVE) {
+    } else if (tag == PH_TYPED_NEGATIVE) {
         ph_build_int(builder, (int64_t)~bits);
-    } else if (tag == PH_TOKEN_FLOAT32) {
+    } else if (tag == PH_TYPED_FLOAT32) {
         ph_build_float32(builder, (float)real);
-    } else if (tag == PH_TOKEN_FLOAT64) {
+    } else if (tag == PH_TYPED_FLOAT64) {
         ph_build_float64(builder, real);
-    } else if (tag == PH_TOKEN_UUID) {
+    } else if (tag == PH_TYPED_UUID) {
         ph_build_uuid(builder, (uint64_t[]){bits, ~bits});
-    } else if (tag == PH_TOKEN_ENUM) {
+    } else if (tag == PH_TYPED_ENUM) {
         ph_build_enum(builder, (ph_str){"a", bits % 2}, (int32_t)bits);
-    } else if (tag == PH_TOKEN_DATE) {
+    } else if (tag == PH_TYPED_DATE) {
         ph_build_date(builder, (int32_t)bits);
-    } else if (tag <= PH_TOKEN_DURATION) {
+    } else if (tag <= PH_TYPED_DURATION) {
         ph_build_seconds(builder, tag, (int64_t)bits, (int32_t)take_number(input, 4));
     } else if (size % 2) {
         ph_build_decimal(builder, take_up_to(input, take_number(input, 1)), (int32_t)bits);
@@ -168,7 +168,7 @@ static void build_members(ph_builder *builder, ph_str *input, bool has_names)
         if (code % 16 >= 14)
             build_members(builder, input, code % 2);
         else
-            build_scalar(builder, input, PH_TOKEN_TEXT + code % 16, code / 16);
+            build_scalar(builder, input, PH_TYPED_TEXT + code % 16, code / 16);
     }
     ph_build_close(builder, has_names ? PH_STR("},") : PH_STR("],"));
 }

@@ -1,9 +1,9 @@
 /* The first byte chooses the settings, and the rest is a payload. Each record of one that opens is
  * inside it, in order, and valid; and skipping some records changes none of the others. */
 #include "pubhouse/config.h"
-#include "pubhouse/payload.h"
-#include "pubhouse/router.h"
-#include "json/document.h"
+#include "pubhouse/json/document.h"
+#include "pubhouse/records/decoder.h"
+#include "pubhouse/records/router.h"
 
 #include <stdlib.h>
 
@@ -86,7 +86,7 @@ static void check_place(const ph_record *record, size_t *end)
     ph_json_value value;
     const char *after = ph_json_read(json, json->text.data + record->offset, 0, &value);
     require(after && record->envelope_offset <= record->offset);
-    if (json->has_tokens)
+    if (json->has_typed_values)
         return;
     require(record->offset >= *end);
     require(record->bytes.data == value.start && record->bytes.size == value.size);

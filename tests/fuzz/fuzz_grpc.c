@@ -1,7 +1,7 @@
 /* What a Pub/Sub server sends. The first byte gives the size of the pieces in which the rest
  * arrives. That is read as a stream of responses, as trailers, and as a status's details. */
+#include "pubhouse/base/protobuf.h"
 #include "pubsub/dead_letters.h"
-#include "pubsub/grpc/proto.h"
 #include "pubsub/id_list.h"
 #include "pubsub/pull_parser.h"
 

@@ -1,8 +1,8 @@
 /* The first byte chooses the settings, and each further line is a message. Whatever they are, the
  * statement is UTF-8 without control characters, and text from a message stays inside a comment or
  * a quoted name. */
-#include "convert/types/sql_text.h"
 #include "pubhouse/infer.h"
+#include "pubhouse/sql/lexer.h"
 
 #include <ctype.h>
 #include <stdlib.h>

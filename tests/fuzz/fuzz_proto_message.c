@@ -1,8 +1,8 @@
 /* The input is read in both encodings, by a schema with every kind of field in proto2 and in
  * proto3. A record must render as valid JSON, and an error must be valid text. */
-#include "pubhouse/document.h"
-#include "pubhouse/message_schema.h"
-#include "json/scanner.h"
+#include "pubhouse/json/document.h"
+#include "pubhouse/json/scanner.h"
+#include "pubhouse/records/message_schema.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* The input is .proto text or a descriptor set. If it is accepted, its shape must be a bounded
  * tree, and the bytes after its last '@' are read as a message in both encodings. */
-#include "pubhouse/document.h"
-#include "pubhouse/message_schema.h"
+#include "pubhouse/json/document.h"
+#include "pubhouse/records/message_schema.h"
 
 #include <stdlib.h>
 

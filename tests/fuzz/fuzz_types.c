@@ -1,7 +1,7 @@
 /* The first line is read as a type and as a column list. The name that a type gets must give the
  * same type again. The rest is then offered as a value to each scalar type within it. */
 #include "convert/encode/scalar.h"
-#include "convert/values/number.h"
+#include "pubhouse/values/number.h"
 
 #include <stdlib.h>
 

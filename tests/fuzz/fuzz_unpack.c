@@ -1,6 +1,6 @@
 /* Any bytes unpack within the limit or give an error, and the outcome depends neither on the
  * room that the output starts with nor on what the unpacker has seen before. */
-#include "pubhouse/compression.h"
+#include "pubhouse/records/compression.h"
 
 #include <stdlib.h>
 

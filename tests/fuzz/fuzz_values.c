@@ -1,7 +1,7 @@
 /* The readers of values. The input is a byte of choices, a type, a timeFormat and a value, each on
  * a line. The value is written as text, as a JSON string, and as JSON if it is that. */
 #include "convert/encode/encoder.h"
-#include "convert/values/written_time.h"
+#include "pubhouse/values/written_time.h"
 
 #include <stdlib.h>
 

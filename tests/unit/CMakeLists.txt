@@ -4,20 +4,16 @@ if(NOT CHECK_FOUND)
   return()
 endif()
 
-# One program for each part. Its sources define test_suites(); see runner.h.
-function(add_unit_tests name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
-  add_executable(test_${name} ${PROJECT_SOURCE_DIR}/tests/unit/runner.c ${ARG_SOURCES})
-  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src
-                                                  ${PROJECT_SOURCE_DIR}/tests/unit)
-  target_link_libraries(test_${name} PRIVATE ${ARG_LIBRARIES} PkgConfig::CHECK)
-  # Check's own macros trip these.
+# One program for each folder. Its sources define test_suites(); see runner.h.
+file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+list(FILTER folders EXCLUDE REGEX "[.]")
+foreach(name ${folders})
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
+  add_executable(test_${name} runner.c ${sources})
+  target_include_directories(test_${name} PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(test_${name} PRIVATE ph_service PkgConfig::CHECK)
+  # Check's own macros trip this.
   target_compile_options(test_${name} PRIVATE -Wno-format-extra-args)
   add_test(NAME ${name} COMMAND test_${name})
-endfunction()
-
-file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(part ${parts})
-  get_filename_component(folder ${part} DIRECTORY)
-  add_subdirectory(${folder})
 endforeach()
+target_compile_definitions(test_convert PRIVATE CASES_FOLDER="${PROJECT_SOURCE_DIR}/tests/cases")

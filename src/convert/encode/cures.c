@@ -1,9 +1,9 @@
 #include "cures.h"
 
-#include "convert/values/base64.h"
-#include "convert/values/duration.h"
-#include "convert/values/written_time.h"
 #include "keys.h"
+#include "pubhouse/values/base64.h"
+#include "pubhouse/values/duration.h"
+#include "pubhouse/values/written_time.h"
 #include "typed.h"
 
 #include <stdio.h>
@@ -161,7 +161,7 @@ static bool is_plain_number(ph_json_value value)
 {
     uint8_t tag = (uint8_t)*value.start;
     return value.kind == PH_JSON_INTEGER || value.kind == PH_JSON_REAL ||
-           (tag >= PH_TOKEN_UNSIGNED && tag <= PH_TOKEN_FLOAT64);
+           (tag >= PH_TYPED_UNSIGNED && tag <= PH_TYPED_FLOAT64);
 }
 
 static const char *cure_for(ph_writer *writer, const ph_encoder *self, ph_json_value value)

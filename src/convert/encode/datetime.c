@@ -1,8 +1,8 @@
 #include "datetime.h"
 
-#include "convert/values/time_format.h"
-#include "convert/values/written_time.h"
 #include "integer.h"
+#include "pubhouse/values/time_format.h"
+#include "pubhouse/values/written_time.h"
 
 #define TIME_LIMIT ((uint64_t)1000 * 3600) /* in seconds; the first that a Time cannot be */
 

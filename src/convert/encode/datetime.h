@@ -1,7 +1,7 @@
 /* Date, DateTime and Time, and their wider forms. Digits beyond a type's scale are dropped. */
 #pragma once
 
-#include "convert/values/calendar.h"
+#include "pubhouse/values/calendar.h"
 #include "scalar.h"
 
 ph_scalar_encoder ph_encode_date, ph_encode_datetime, ph_encode_time;

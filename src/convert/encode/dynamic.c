@@ -93,25 +93,25 @@ static const char *write_number(ph_writer *writer, const ph_encoder *self, ph_js
 /* A number stays a number. Any other typed value is its text, as it would be in JSON. */
 static const char *write_typed(ph_writer *writer, const ph_encoder *self, ph_json_value value)
 {
-    ph_token token = ph_token_at(value.start);
+    ph_typed token = ph_typed_at(value.start);
     switch (token.tag) {
-    case PH_TOKEN_UNSIGNED:
-    case PH_TOKEN_NEGATIVE: {
-        uint64_t bits = ph_token_integer(token);
-        bool is_signed = token.tag == PH_TOKEN_NEGATIVE || bits <= INT64_MAX;
+    case PH_TYPED_UNSIGNED:
+    case PH_TYPED_NEGATIVE: {
+        uint64_t bits = ph_typed_integer(token);
+        bool is_signed = token.tag == PH_TYPED_NEGATIVE || bits <= INT64_MAX;
         write_coded(writer, is_signed ? CODE_INT64 : CODE_UINT64, &bits, sizeof bits);
         break;
     }
-    case PH_TOKEN_FLOAT32:
-        write_coded(writer, CODE_FLOAT32, &(float){(float)ph_token_real(token)}, sizeof(float));
+    case PH_TYPED_FLOAT32:
+        write_coded(writer, CODE_FLOAT32, &(float){(float)ph_typed_real(token)}, sizeof(float));
         break;
-    case PH_TOKEN_FLOAT64:
+    case PH_TYPED_FLOAT64:
         write_coded(writer, CODE_FLOAT64, token.payload.data, sizeof(double));
         break;
-    case PH_TOKEN_DURATION:
+    case PH_TYPED_DURATION:
         return write_number(writer, self, value);
     default:
-        if (token.tag == PH_TOKEN_DECIMAL && write_decimal(writer, token.payload))
+        if (token.tag == PH_TYPED_DECIMAL && write_decimal(writer, token.payload))
             break;
         ph_buf_add_str(&writer->out, CODE_STRING);
         return ph_write_string(writer, self, value);

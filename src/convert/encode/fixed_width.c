@@ -59,7 +59,7 @@ const char *ph_write_scalar(ph_writer *writer, const ph_encoder *self, ph_json_v
         reason = encode(writer, self, kinds[value.kind], ph_json_text(writer->json, value));
     else if (value.kind == PH_JSON_TYPED)
         reason =
-            ph_encode_typed(self->type, &self->rules[writer->is_strict], ph_token_at(value.start),
+            ph_encode_typed(self->type, &self->rules[writer->is_strict], ph_typed_at(value.start),
                             &writer->json->scratch, ph_add_scalar(writer, self->type));
     else if (value.kind == PH_JSON_OBJECT && !writer->is_strict &&
              ph_type_is(self->type, PH_MOMENT_KINDS))

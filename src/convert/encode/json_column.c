@@ -135,7 +135,7 @@ static bool is_integer(ph_str number)
 }
 
 /* The server reads a number as a 64-bit integer or float. A decimal that needs more is quoted. */
-static bool survives_as_number(ph_token decimal)
+static bool survives_as_number(ph_typed decimal)
 {
     if (!is_integer(decimal.payload))
         return ph_decimal_fits_float(decimal, sizeof(double));
@@ -143,12 +143,12 @@ static bool survives_as_number(ph_token decimal)
 }
 
 /* Returns what it has added. */
-static ph_json_value add_token(ph_buf *out, ph_token token)
+static ph_json_value add_token(ph_buf *out, ph_typed token)
 {
     size_t start = out->size;
-    if (token.tag == PH_TOKEN_DECIMAL && !survives_as_number(token))
-        token.tag = PH_TOKEN_TEXT;
-    ph_token_add_json(token, out);
+    if (token.tag == PH_TYPED_DECIMAL && !survives_as_number(token))
+        token.tag = PH_TYPED_TEXT;
+    ph_typed_add_json(token, out);
     ph_str text = {out->data + start, out->size - start};
     ph_json_value added = {text.data, (uint32_t)text.size, .kind = PH_JSON_STRING};
     if (*text.data != '"')
@@ -178,8 +178,8 @@ static const char *add_scalar(ph_writer *writer, ph_json_value value, const posi
     if (!ph_json_is_finite(value))
         return ph_refuse_change(writer, type, value.start, "JSON cannot hold NaN or an infinity");
     ph_json_value added = value;
-    if (ph_is_token(value.start))
-        added = add_token(&writer->out, ph_token_at(value.start));
+    if (ph_is_typed(value.start))
+        added = add_token(&writer->out, ph_typed_at(value.start));
     else
         add_string(&writer->out, value);
     bool is_number = added.kind == PH_JSON_INTEGER || added.kind == PH_JSON_REAL;
@@ -248,7 +248,7 @@ static const char *add_value(ph_writer *writer, const char *at, const position *
     ph_json *json = writer->json;
     ph_buf *out = &writer->out;
     ph_json_value value = ph_json_peek(json, at);
-    if (value.kind == PH_JSON_STRING && ph_is_token(at)) { /* its escapes may not fit in the row */
+    if (value.kind == PH_JSON_STRING && ph_is_typed(at)) { /* its escapes may not fit in the row */
         ph_json_render_within(json, value, writer->limit, &writer->out);
         note_element(where, value.kind, NULL);
         return ph_has_room(writer, 0) ? ph_json_end(value) : NULL;
@@ -358,7 +358,7 @@ const char *ph_write_json(ph_writer *writer, const ph_encoder *self, ph_json_val
     ph_json *json = writer->json;
     if (value.kind != PH_JSON_OBJECT)
         return ph_refuse_with_cure(writer, self, value, "it is not an object");
-    if (self->type->path_count || json->has_tokens || json->saw_not_finite)
+    if (self->type->path_count || json->has_typed_values || json->saw_not_finite)
         return ph_write_as_json(writer, self, value);
     if (!value.size)
         value = ph_json_whole(json, value.start);

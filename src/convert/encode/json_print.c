@@ -32,9 +32,9 @@ static size_t take_count(printer *self)
     return ph_read_varint(self->bytes, &self->at, &count) ? count : 0;
 }
 
-static void add_token(ph_buf *out, ph_token_tag tag, const void *payload, size_t size)
+static void add_token(ph_buf *out, ph_typed_tag tag, const void *payload, size_t size)
 {
-    ph_token_add_json((ph_token){tag, {payload, size}}, out);
+    ph_typed_add_json((ph_typed){tag, {payload, size}}, out);
 }
 
 /* ---- Scalars ---- */
@@ -68,16 +68,16 @@ static void add_float(ph_buf *out, const ph_type *type, const char *bytes)
         real = narrow;
     }
     if (isfinite(real))
-        add_token(out, PH_TOKEN_FLOAT64, &real, sizeof real);
+        add_token(out, PH_TYPED_FLOAT64, &real, sizeof real);
     else
         ph_buf_printf(out, "\"%s\"", isnan(real) ? "nan" : real < 0 ? "-inf" : "inf");
 }
 
-static ph_token_time time_of(const ph_type *type, int64_t ticks)
+static ph_typed_time time_of(const ph_type *type, int64_t ticks)
 {
     int64_t per_second = (int64_t)ph_powers_of_ten[type->scale];
     int64_t rest = ticks % per_second;
-    return (ph_token_time){
+    return (ph_typed_time){
         ticks / per_second - (rest < 0),
         (uint32_t)((rest < 0 ? rest + per_second : rest) * (PH_NANOS_PER_SECOND / per_second)),
     };
@@ -92,15 +92,15 @@ static void add_datetime(ph_buf *out, const ph_encoder *encoder, const char *byt
         ph_buf_printf(out, "%" PRId64, integer_of(bytes, type->size, false));
         return;
     }
-    ph_token_time time = time_of(type, integer_of(bytes, type->size, true));
+    ph_typed_time time = time_of(type, integer_of(bytes, type->size, true));
     const ph_zone *zone = ph_printing_zone(type, encoder->rules);
-    ph_token_time local = {ph_zone_to_local(zone, time.seconds), time.nanoseconds};
+    ph_typed_time local = {ph_zone_to_local(zone, time.seconds), time.nanoseconds};
     if (time.seconds >= FIRST_EPOCH_TEXT && time.seconds < END_OF_EPOCH_TEXT)
         ph_buf_printf(out, "\"%" PRId64 ".%09" PRIu32 "\"", time.seconds, time.nanoseconds);
     else if (ph_zone_to_utc(zone, local.seconds) == time.seconds)
-        add_token(out, PH_TOKEN_LOCAL_TIMESTAMP, &local, sizeof local);
+        add_token(out, PH_TYPED_LOCAL_TIMESTAMP, &local, sizeof local);
     else
-        add_token(out, PH_TOKEN_TIMESTAMP, &time, sizeof time);
+        add_token(out, PH_TYPED_TIMESTAMP, &time, sizeof time);
 }
 
 static void add_address(ph_buf *out, const ph_type *type, const char *bytes)
@@ -132,7 +132,7 @@ static void print_scalar(printer *self, const ph_encoder *encoder)
 {
     const ph_type *type = encoder->type;
     const char *bytes = take(self, type->size);
-    ph_token_time time = {0};
+    ph_typed_time time = {0};
     char uuid[PH_MAX_SCALAR_SIZE];
     switch (type->kind) {
     case PH_TYPE_FLOAT:
@@ -147,18 +147,18 @@ static void print_scalar(printer *self, const ph_encoder *encoder)
     case PH_TYPE_DATE:
         time.seconds =
             integer_of(bytes, type->size, type->size == sizeof(int32_t)) * PH_SECONDS_PER_DAY;
-        add_token(self->out, PH_TOKEN_DATE, &time, sizeof time);
+        add_token(self->out, PH_TYPED_DATE, &time, sizeof time);
         break;
     case PH_TYPE_DATETIME:
         add_datetime(self->out, encoder, bytes);
         break;
     case PH_TYPE_TIME:
         time = time_of(type, integer_of(bytes, type->size, true));
-        add_token(self->out, PH_TOKEN_TIME, &time, sizeof time);
+        add_token(self->out, PH_TYPED_TIME, &time, sizeof time);
         break;
     case PH_TYPE_UUID:
         ph_put_uuid(bytes, uuid); /* which is its own inverse */
-        add_token(self->out, PH_TOKEN_UUID, uuid, PH_UUID_SIZE);
+        add_token(self->out, PH_TYPED_UUID, uuid, PH_UUID_SIZE);
         break;
     case PH_TYPE_IPV4:
     case PH_TYPE_IPV6:

@@ -1,9 +1,9 @@
 #include "keys.h"
 
-#include "convert/values/base64.h"
-#include "convert/values/calendar.h"
-#include "convert/values/duration.h"
 #include "fixed_width.h"
+#include "pubhouse/values/base64.h"
+#include "pubhouse/values/calendar.h"
+#include "pubhouse/values/duration.h"
 #include "typed.h"
 
 #define MAX_EXCERPT 48
@@ -71,7 +71,7 @@ static const char *put_unscaled(ph_writer *writer, const ph_encoder *self, ph_st
 
 static bool is_bytes(ph_json_value value)
 {
-    return (uint8_t)*value.start == PH_TOKEN_BYTES;
+    return (uint8_t)*value.start == PH_TYPED_BYTES;
 }
 
 static bool read_scaled_decimal(ph_json *json, ph_json_value object, ph_json_value *value,
@@ -228,7 +228,7 @@ const char *ph_write_by_keys(ph_writer *writer, const ph_encoder *self, ph_json_
         return self->write_plainly(writer, self, value);
 
     const char *reason = is_bytes(value)
-                             ? put_unscaled(writer, self, ph_token_at(value.start).payload, true)
+                             ? put_unscaled(writer, self, ph_typed_at(value.start).payload, true)
                              : put_scaled_decimal(writer, self, value);
     return reason ? ph_refuse(writer, self->type, value.start, reason)
                   : ph_json_end(ph_json_whole(writer->json, value.start));

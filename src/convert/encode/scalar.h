@@ -5,9 +5,9 @@
  * format needs only the second; see typed.h. Both return what a ph_scalar_encoder does. */
 #pragma once
 
-#include "convert/types/type.h"
-#include "convert/values/cursor.h"
 #include "pubhouse/convert.h"
+#include "pubhouse/sql/type.h"
+#include "pubhouse/values/cursor.h"
 
 #define PH_MAX_SCALAR_SIZE 32
 

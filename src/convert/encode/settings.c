@@ -1,6 +1,6 @@
 #include "settings.h"
 
-#include "convert/values/time_format.h"
+#include "pubhouse/values/time_format.h"
 
 typedef bool type_test(const ph_type *type);
 

@@ -1,7 +1,7 @@
 /* The settings and a column's keys, checked against its type and resolved for the encoders. */
 #pragma once
 
-#include "pubhouse/mapping.h"
+#include "pubhouse/convert/mapping.h"
 #include "scalar.h"
 
 /* What decides how one column reads its values. An encoder keeps none of these pointers. */

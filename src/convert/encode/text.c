@@ -53,8 +53,8 @@ const char *ph_write_string(ph_writer *writer, const ph_encoder *self, ph_json_v
         return write_any_string(writer, self, value);
     if (PH_LIKELY(!value.needs_normalizing))
         write_short(out, ph_json_text(writer->json, value));
-    else if ((uint8_t)*value.start == PH_TOKEN_TEXT)
-        write_short(out, ph_token_at(value.start).payload);
+    else if ((uint8_t)*value.start == PH_TYPED_TEXT)
+        write_short(out, ph_typed_at(value.start).payload);
     else
         return write_any_string(writer, self, value);
     return ph_json_end(value);
@@ -74,8 +74,8 @@ const char *ph_write_fixed_string(ph_writer *writer, const ph_encoder *self, ph_
         value = ph_json_whole(writer->json, value.start);
     if (ph_is_unnamed_enum(value))
         return ph_refuse(writer, self->type, value.start, ph_unnamed_enum_reason);
-    bool is_raw_uuid = (uint8_t)*value.start == PH_TOKEN_UUID && self->type->size == PH_UUID_SIZE;
-    ph_str text = is_raw_uuid ? ph_token_at(value.start).payload
+    bool is_raw_uuid = (uint8_t)*value.start == PH_TYPED_UUID && self->type->size == PH_UUID_SIZE;
+    ph_str text = is_raw_uuid ? ph_typed_at(value.start).payload
                               : ph_json_text_start(writer->json, value, self->type->size);
     if (text.size > self->type->size)
         return ph_refuse_with_cure(writer, self, value, too_long);

@@ -9,7 +9,7 @@
 #include <float.h>
 #include <math.h>
 
-#define TAG(name) (PH_TOKEN_##name - PH_TOKEN_TEXT)
+#define TAG(name) (PH_TYPED_##name - PH_TYPED_TEXT)
 
 const char ph_unnamed_enum_reason[] =
     "the schema has no name for this number of an enum, so only an integer type takes it";
@@ -41,9 +41,9 @@ static const struct {
                        "it is a duration, which needs a number, Time or String"},
 };
 
-bool ph_token_can_fit(ph_token_tag tag, const ph_type *type)
+bool ph_typed_can_fit(ph_typed_tag tag, const ph_type *type)
 {
-    return takers[tag - PH_TOKEN_TEXT].kinds >> type->kind & 1;
+    return takers[tag - PH_TYPED_TEXT].kinds >> type->kind & 1;
 }
 
 static bool is_integer(const ph_type *type)
@@ -59,17 +59,17 @@ static const char *encode_text(const ph_type *type, const ph_scalar_rules *rules
 
 /* By the type's rules for a JSON number. */
 static const char *encode_as_number(const ph_type *type, const ph_scalar_rules *rules,
-                                    ph_token token, ph_buf *scratch, char *out)
+                                    ph_typed token, ph_buf *scratch, char *out)
 {
     scratch->size = 0;
-    ph_token_add_text(token, scratch);
+    ph_typed_add_text(token, scratch);
     return encode_text(type, rules, PH_SCALAR_NUMBER, ph_buf_str(scratch), out);
 }
 
-static const char *encode_real(const ph_type *type, const ph_scalar_rules *rules, ph_token token,
+static const char *encode_real(const ph_type *type, const ph_scalar_rules *rules, ph_typed token,
                                ph_buf *scratch, char *out)
 {
-    double real = ph_token_real(token);
+    double real = ph_typed_real(token);
     if (type->kind == PH_TYPE_FLOAT)
         return ph_put_float(type, real, out);
     if (!isfinite(real))
@@ -97,64 +97,64 @@ const char *ph_encode_bytes(const ph_type *type, ph_str bytes, char *out)
     return type->kind == PH_TYPE_IPV4 ? ph_put_ipv4(bytes.data, out) : ph_put_ipv6(bytes, out);
 }
 
-static const char *encode_enum(const ph_type *type, ph_token token, char *out)
+static const char *encode_enum(const ph_type *type, ph_typed token, char *out)
 {
     if (is_integer(type))
-        return ph_put_integer(type, ph_token_enum_number(token), out);
-    ph_str name = ph_token_enum_name(token);
+        return ph_put_integer(type, ph_typed_enum_number(token), out);
+    ph_str name = ph_typed_enum_name(token);
     return name.size ? ph_put_enum_by_name(type, name, out) : ph_unnamed_enum_reason;
 }
 
-static ph_moment moment_of(ph_token token)
+static ph_moment moment_of(ph_typed token)
 {
-    ph_token_time time = ph_token_time_of(token);
+    ph_typed_time time = ph_typed_time_of(token);
     return (ph_moment){time.seconds, time.nanoseconds,
-                       .has_offset = token.tag == PH_TOKEN_TIMESTAMP};
+                       .has_offset = token.tag == PH_TYPED_TIMESTAMP};
 }
 
 /* So many seconds as 32 bits cannot hold become the most that they can, which no Time takes. */
-static ph_duration duration_of(ph_token token)
+static ph_duration duration_of(ph_typed token)
 {
-    ph_token_time time = ph_token_time_of(token);
+    ph_typed_time time = ph_typed_time_of(token);
     ph_int128 total = (ph_int128)time.seconds * PH_NANOS_PER_SECOND + time.nanoseconds;
     ph_int128 magnitude = total < 0 ? -total : total;
     return (ph_duration){total < 0, (uint32_t)PH_MIN(magnitude / PH_NANOS_PER_SECOND, UINT32_MAX),
                          (uint32_t)(magnitude % PH_NANOS_PER_SECOND)};
 }
 
-const char *ph_encode_typed(const ph_type *type, const ph_scalar_rules *rules, ph_token token,
+const char *ph_encode_typed(const ph_type *type, const ph_scalar_rules *rules, ph_typed token,
                             ph_buf *scratch, char *out)
 {
     int64_t count;
-    if (PH_UNLIKELY(ph_token_count_of(token, &count)) && is_integer(type))
+    if (PH_UNLIKELY(ph_typed_count_of(token, &count)) && is_integer(type))
         return ph_put_integer(type, count, out);
-    if (!ph_token_can_fit(token.tag, type))
-        return takers[token.tag - PH_TOKEN_TEXT].otherwise;
+    if (!ph_typed_can_fit(token.tag, type))
+        return takers[token.tag - PH_TYPED_TEXT].otherwise;
     switch (token.tag) {
-    case PH_TOKEN_UNSIGNED:
+    case PH_TYPED_UNSIGNED:
         if (is_integer(type))
-            return ph_put_integer(type, ph_token_integer(token), out);
-        return ph_put_plain_count(type, rules, ph_token_integer(token), out)
+            return ph_put_integer(type, ph_typed_integer(token), out);
+        return ph_put_plain_count(type, rules, ph_typed_integer(token), out)
                    ? NULL
                    : encode_as_number(type, rules, token, scratch, out);
-    case PH_TOKEN_NEGATIVE:
-        return is_integer(type) ? ph_put_integer(type, (int64_t)ph_token_integer(token), out)
+    case PH_TYPED_NEGATIVE:
+        return is_integer(type) ? ph_put_integer(type, (int64_t)ph_typed_integer(token), out)
                                 : encode_as_number(type, rules, token, scratch, out);
-    case PH_TOKEN_FLOAT32:
-    case PH_TOKEN_FLOAT64:
+    case PH_TYPED_FLOAT32:
+    case PH_TYPED_FLOAT64:
         return encode_real(type, rules, token, scratch, out);
-    case PH_TOKEN_DECIMAL:
+    case PH_TYPED_DECIMAL:
         return encode_text(type, rules, PH_SCALAR_NUMBER, token.payload, out);
-    case PH_TOKEN_UUID:
+    case PH_TYPED_UUID:
         return ph_put_uuid(token.payload.data, out);
-    case PH_TOKEN_ENUM:
+    case PH_TYPED_ENUM:
         return encode_enum(type, token, out);
-    case PH_TOKEN_DATE:
-    case PH_TOKEN_TIMESTAMP:
-    case PH_TOKEN_LOCAL_TIMESTAMP:
+    case PH_TYPED_DATE:
+    case PH_TYPED_TIMESTAMP:
+    case PH_TYPED_LOCAL_TIMESTAMP:
         return ph_put_moment(type, rules, moment_of(token), out);
-    case PH_TOKEN_TIME:
-    case PH_TOKEN_DURATION:
+    case PH_TYPED_TIME:
+    case PH_TYPED_DURATION:
         return type->kind == PH_TYPE_TIME ? ph_put_time(type, duration_of(token), out)
                                           : encode_as_number(type, rules, token, scratch, out);
     default: /* bytes that are not an address may be its text */
@@ -166,7 +166,7 @@ const char *ph_encode_typed(const ph_type *type, const ph_scalar_rules *rules, p
 
 /* ---- Decimals ---- */
 
-ph_decimal_size ph_size_of_decimal(ph_token decimal)
+ph_decimal_size ph_size_of_decimal(ph_typed decimal)
 {
     ph_number number;
     if (!ph_number_parse(decimal.payload, &number) || ph_number_length(&number) == 0)
@@ -185,7 +185,7 @@ ph_decimal_size ph_size_of_decimal(ph_token decimal)
     };
 }
 
-bool ph_decimal_fits_float(ph_token decimal, size_t float_size)
+bool ph_decimal_fits_float(ph_typed decimal, size_t float_size)
 {
     bool is_double = float_size == sizeof(double);
     ph_decimal_size size = ph_size_of_decimal(decimal);

@@ -44,7 +44,7 @@ static fit family_fit(const ph_type *type, ph_type_kind family)
     return drops_fraction ? GOOD : BEST;
 }
 
-static fit decimal_fit(const ph_type *type, ph_token decimal)
+static fit decimal_fit(const ph_type *type, ph_typed decimal)
 {
     if (type->kind == PH_TYPE_DECIMAL)
         return ph_size_of_decimal(decimal).after_point <= type->scale ? BEST : NEVER;
@@ -53,33 +53,33 @@ static fit decimal_fit(const ph_type *type, ph_token decimal)
     return ph_type_is(type, PH_INTEGER_KINDS) ? GOOD : type->kind == PH_TYPE_STRING ? POOR : OTHER;
 }
 
-static fit token_fit(const ph_type *type, ph_token token)
+static fit token_fit(const ph_type *type, ph_typed token)
 {
     switch (token.tag) {
-    case PH_TOKEN_DECIMAL:
+    case PH_TYPED_DECIMAL:
         return decimal_fit(type, token);
-    case PH_TOKEN_UNSIGNED:
-    case PH_TOKEN_NEGATIVE:
+    case PH_TYPED_UNSIGNED:
+    case PH_TYPED_NEGATIVE:
         return number_fit(type, true);
-    case PH_TOKEN_FLOAT32:
+    case PH_TYPED_FLOAT32:
         if (type->kind == PH_TYPE_FLOAT && type->size == sizeof(float))
             return BEST;
         return number_fit(type, false);
-    case PH_TOKEN_FLOAT64:
+    case PH_TYPED_FLOAT64:
         return number_fit(type, false);
-    case PH_TOKEN_DURATION:
+    case PH_TYPED_DURATION:
         return type->kind == PH_TYPE_TIME ? family_fit(type, PH_TYPE_TIME)
                                           : number_fit(type, false);
-    case PH_TOKEN_UUID:
+    case PH_TYPED_UUID:
         return family_fit(type, PH_TYPE_UUID);
-    case PH_TOKEN_ENUM:
+    case PH_TYPED_ENUM:
         return family_fit(type, PH_TYPE_ENUM);
-    case PH_TOKEN_DATE:
+    case PH_TYPED_DATE:
         return family_fit(type, PH_TYPE_DATE);
-    case PH_TOKEN_TIME:
+    case PH_TYPED_TIME:
         return family_fit(type, PH_TYPE_TIME);
-    case PH_TOKEN_TIMESTAMP:
-    case PH_TOKEN_LOCAL_TIMESTAMP:
+    case PH_TYPED_TIMESTAMP:
+    case PH_TYPED_LOCAL_TIMESTAMP:
         return family_fit(type, PH_TYPE_DATETIME);
     default:
         return string_fit(type);
@@ -96,7 +96,7 @@ static fit fit_of(const ph_type *type, ph_json_value value)
     case PH_JSON_STRING:
         return string_fit(type);
     case PH_JSON_TYPED:
-        return token_fit(type, ph_token_at(value.start));
+        return token_fit(type, ph_typed_at(value.start));
     case PH_JSON_ARRAY:
         return is == PH_TYPE_ARRAY ? BEST : is == PH_TYPE_TUPLE ? GOOD : OTHER;
     case PH_JSON_OBJECT:

@@ -1,8 +1,8 @@
 /* The row that is being written, and why a value could not be. */
 #pragma once
 
-#include "convert/types/type.h"
-#include "json/fields.h"
+#include "pubhouse/json/fields.h"
+#include "pubhouse/sql/type.h"
 
 /* Why a value was not written. It is cheap to record, since a Variant may just try another member;
  * refusal.c puts it into words. Its texts last until the writer is next used or released. */

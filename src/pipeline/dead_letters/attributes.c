@@ -1,6 +1,6 @@
 #include "attributes.h"
 
-#include "targets.h"
+#include "pipeline/targets.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* Which of a message's attributes its dead letter keeps. */
 #pragma once
 
-#include "pubhouse/dead_letter.h"
 #include "pubhouse/pipeline.h"
+#include "pubhouse/pipeline/dead_letter.h"
 
 struct targets;
 

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "letter_row.h"
+#include "pipeline/room.h"
+#include "pipeline/sink/sink.h"
 #include "pubhouse/pipeline.h"
 #include "rate.h"
-#include "room.h"
-#include "sink/sink.h"
 #include "stuck.h"
 
 struct dead_letters {

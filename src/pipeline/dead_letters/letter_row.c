@@ -1,7 +1,7 @@
 #include "letter_row.h"
 
-#include "pubhouse/dead_letter.h"
 #include "pubhouse/pipeline.h"
+#include "pubhouse/pipeline/dead_letter.h"
 
 #define MOST_KEPT (64 * PH_KIB) /* of working memory */
 

@@ -1,7 +1,7 @@
 /* Warns when most messages become dead letters, and names the commonest reason. */
 #pragma once
 
-#include "clock.h"
+#include "pipeline/clock.h"
 
 struct reason_count {
     char summary[256];

@@ -6,8 +6,8 @@
  * again by nacking it. That spends one of its delivery attempts, so it is done rarely. */
 #pragma once
 
-#include "inflight/inflight.h"
-#include "stall.h"
+#include "pipeline/inflight/inflight.h"
+#include "pipeline/stall.h"
 
 /* Set the first member, and leave the rest zero. */
 struct stuck {

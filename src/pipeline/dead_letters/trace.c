@@ -1,7 +1,7 @@
 #include "trace.h"
 
 #include "attributes.h"
-#include "targets.h"
+#include "pipeline/targets.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -20,7 +20,7 @@
  */
 #pragma once
 
-#include "inflight/message.h"
+#include "pipeline/inflight/message.h"
 #include "pubhouse/pipeline.h"
 
 struct targets;

@@ -23,7 +23,7 @@ struct failure *failure_new(const struct failure *model, ph_budget *budget)
         tail += size;
     }
     *failure = copy;
-    budget->used += failure->charge;
+    ph_budget_charge(budget, failure->charge);
     return failure;
 }
 
@@ -42,6 +42,6 @@ void failure_release(struct failure *failure, ph_budget *budget)
 {
     if (--failure->references)
         return;
-    budget->used -= failure->charge;
+    ph_budget_refund(budget, failure->charge);
     free(failure);
 }

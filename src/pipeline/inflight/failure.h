@@ -1,7 +1,8 @@
 /* Why a record, or a whole message, could not be stored. Records that fail together share one. */
 #pragma once
 
-#include "pubhouse/stats.h"
+#include "pubhouse/base/budget.h"
+#include "pubhouse/pipeline/stats.h"
 
 /* A text that does not apply is empty. */
 struct failure {

@@ -5,10 +5,10 @@
  * if this instance dies, the next must not look for the row while that INSERT is running. */
 #pragma once
 
-#include "clock.h"
 #include "message.h"
+#include "pipeline/clock.h"
+#include "pipeline/queue.h"
 #include "pubhouse/ports.h"
-#include "queue.h"
 
 enum lease_policy {
     LEASES_NONE, /* the messages are not from a subscription */

@@ -1,6 +1,6 @@
 #include "message.h"
 
-#include "pubhouse/document.h"
+#include "pubhouse/json/document.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -77,7 +77,7 @@ struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
     message->content.data.data =
         is_apart ? take_payload(delivery) : copy_to(&tail, from->data).data;
     message->content.is_padded = is_apart;
-    budget->used += message->charge;
+    ph_budget_charge(budget, message->charge);
     return message;
 }
 
@@ -91,7 +91,7 @@ void message_free(struct message *message, ph_budget *budget)
     }
     if (message->owns_ack_id)
         free((void *)message->ack_id.data);
-    budget->used -= message->charge;
+    ph_budget_refund(budget, message->charge);
     free(message);
 }
 
@@ -115,7 +115,7 @@ void message_set_state(struct message *message, enum message_state state)
 static void add_charge(struct message *message, size_t size, ph_budget *budget)
 {
     message->charge += (uint32_t)size;
-    budget->used += size;
+    ph_budget_charge(budget, size);
 }
 
 static void keep_old_ack_id(struct message *message, ph_budget *budget)
@@ -174,7 +174,7 @@ void message_drop_payload(struct message *message, ph_budget *budget)
 {
     if (!message->owns_payload)
         return;
-    budget->used -= message->content.data.size;
+    ph_budget_refund(budget, message->content.data.size);
     message->charge -= (uint32_t)message->content.data.size;
     free((void *)message->content.data.data);
     message->content.data = (ph_str){0};

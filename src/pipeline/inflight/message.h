@@ -2,7 +2,7 @@
  * ALTER or a dead letter needs it again. All that it owns is charged to the budget. */
 #pragma once
 
-#include "pubhouse/message.h"
+#include "pubhouse/ports/delivery.h"
 #include "records.h"
 
 #define LARGE_PAYLOAD (64 * PH_KIB) /* it gets a block of its own */

@@ -67,7 +67,7 @@ static struct receipt *receipt_new(struct receipts *receipts, const struct messa
     receipt->message_key = BYTES_OF(receipt->fingerprint);
     receipt->first_delivery = message->first_delivery;
     index_put(&receipts->by_message, receipt->message_key, receipt);
-    receipts->budget->used += CHARGE;
+    ph_budget_charge(receipts->budget, CHARGE);
     return receipt;
 }
 
@@ -75,7 +75,7 @@ static void forget(struct receipts *receipts, struct receipt *receipt)
 {
     detach(receipts, receipt);
     index_remove(&receipts->by_message, receipt);
-    receipts->budget->used -= CHARGE;
+    ph_budget_refund(receipts->budget, CHARGE);
     free(receipt);
 }
 

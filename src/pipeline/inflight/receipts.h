@@ -4,9 +4,9 @@
  * None is kept longer than it may be needed, since a seek is meant to store messages again. */
 #pragma once
 
-#include "clock.h"
 #include "index.h"
 #include "message.h"
+#include "pipeline/clock.h"
 
 /* Of a circular list, or its head. */
 struct receipt_link {

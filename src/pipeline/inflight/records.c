@@ -1,7 +1,7 @@
 #include "records.h"
 
-#include "pubhouse/dead_letter.h"
-#include "pubhouse/storage.h"
+#include "pubhouse/pipeline/dead_letter.h"
+#include "pubhouse/ports/storage.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -15,7 +15,7 @@ static const char hex_digits[] = "0123456789abcdef";
 
 struct records *records_new(ph_budget *budget)
 {
-    budget->used += sizeof(struct records);
+    ph_budget_charge(budget, sizeof(struct records));
     return PH_NEW(struct records);
 }
 
@@ -29,8 +29,8 @@ void records_free(struct records *records, ph_budget *budget)
         failure_release(records->causes[i].failure, budget);
     if (records->overall)
         failure_release(records->overall, budget);
-    budget->used -= records->failed_list ? strlen(records->failed_list) : 0;
-    budget->used -= sizeof *records + records->states.size;
+    ph_budget_refund(budget, records->failed_list ? strlen(records->failed_list) : 0);
+    ph_budget_refund(budget, sizeof *records + records->states.size);
     free(records->failed_list);
     ph_buf_done(&records->states);
     free(records->reasons);
@@ -54,7 +54,7 @@ void records_set_state(struct records *records, uint32_t number, enum record_sta
         size_t extra = number + 1 - states->size;
         memset(ph_buf_reserve(states, extra), RECORD_DONE, extra);
         states->size += extra;
-        budget->used += extra;
+        ph_budget_charge(budget, extra);
     }
     states->data[number] = (char)state;
 }
@@ -163,7 +163,7 @@ void records_conclude(struct records *records, uint32_t count, ph_budget *budget
     ph_buf list = {0};
     list_failed(records, &list);
     records->failed_list = ph_buf_text(&list);
-    budget->used += list.size;
+    ph_budget_charge(budget, list.size);
 }
 
 /* ---- A replay ---- */

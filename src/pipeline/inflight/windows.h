@@ -7,8 +7,8 @@
  * the room. */
 #pragma once
 
-#include "clock.h"
 #include "message.h"
+#include "pipeline/clock.h"
 
 enum {
     MOST_STREAMS = 64,

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "connections.h"
-#include "inflight/leases.h"
+#include "pipeline/inflight/leases.h"
 #include "retry.h"
 #include "row.h"
 #include "table_schema.h"

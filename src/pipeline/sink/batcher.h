@@ -1,8 +1,8 @@
 /* Gathers a sink's rows, and decides where one batch ends and the next begins. */
 #pragma once
 
-#include "inflight/flow.h"
-#include "pubhouse/batching.h"
+#include "pipeline/inflight/flow.h"
+#include "pubhouse/pipeline/batching.h"
 #include "row.h"
 
 /* What some open batches hold. */

@@ -39,9 +39,9 @@ static size_t charge_for(size_t held)
 static void set_use(struct connection_user *user, size_t held, bool is_slow)
 {
     struct connections *all = user->all;
-    all->budget->used -= charge_for(all->held);
+    ph_budget_refund(all->budget, charge_for(all->held));
     all->held = all->held - user->held + held;
-    all->budget->used += charge_for(all->held);
+    ph_budget_charge(all->budget, charge_for(all->held));
     if (user->is_slow && user->held) {
         all->held_by_slow -= user->held;
         all->slow_holders--;

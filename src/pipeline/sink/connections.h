@@ -6,7 +6,8 @@
  * and a sink whose requests are slow makes way for the others. */
 #pragma once
 
-#include "clock.h"
+#include "pipeline/clock.h"
+#include "pubhouse/base/budget.h"
 
 /* The right to make requests, one after another. All zero is one that is not held. */
 struct connection {

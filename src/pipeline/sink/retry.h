@@ -6,7 +6,7 @@
  * or make a view throw are found by queries, which store nothing. */
 #pragma once
 
-#include "pubhouse/storage.h"
+#include "pubhouse/ports/storage.h"
 
 enum retry_action {
     RETRY_RESEND,        /* at once */

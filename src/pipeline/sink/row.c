@@ -33,7 +33,7 @@ struct row *row_new(struct message *message, uint32_t record, ph_buf *scratch, p
     memcpy(row, &(struct row){.message = message, .record = record, .size = (uint32_t)size},
            HEAD_SIZE);
     message->references++;
-    budget->used += size + BOOKKEEPING_SIZE;
+    ph_budget_charge(budget, size + BOOKKEEPING_SIZE);
     return row;
 }
 
@@ -41,7 +41,7 @@ struct message *row_free(struct row *row, ph_budget *budget)
 {
     struct message *message = row->message;
     message->references--;
-    budget->used -= row->size + BOOKKEEPING_SIZE;
+    ph_budget_refund(budget, row->size + BOOKKEEPING_SIZE);
     free(row);
     return message;
 }

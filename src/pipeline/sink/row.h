@@ -2,9 +2,9 @@
  * Each is a block of its own, so a batch is a list that can be split or merged without copying. */
 #pragma once
 
-#include "inflight/message.h"
-#include "pubhouse/storage.h"
-#include "queue.h"
+#include "pipeline/inflight/message.h"
+#include "pipeline/queue.h"
+#include "pubhouse/ports/storage.h"
 
 enum row_state {
     ROW_WAITING,

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "batcher.h"
-#include "stall.h"
+#include "pipeline/stall.h"
 #include "writer.h"
 
 enum sink_state {

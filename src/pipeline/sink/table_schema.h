@@ -2,9 +2,9 @@
  * A look only asks whether anything has changed, and is followed by a reading if so. */
 #pragma once
 
-#include "clock.h"
+#include "pipeline/clock.h"
+#include "pipeline/stall.h"
 #include "pubhouse/ports.h"
-#include "stall.h"
 
 /* The converter for one state of the schema. A batch keeps the one that made its rows. */
 struct schema_version {

@@ -1,5 +1,5 @@
 /* Keeps a token fresh: runs the flow's steps on the loop, and decides when to run them again. */
-#include "pubhouse/credentials.h"
+#include "credentials.h"
 
 #include "flow.h"
 
@@ -37,7 +37,7 @@ struct ph_credentials {
     /* During an attempt */
     size_t step;
     ph_ms step_start;
-    ph_token carried; /* from the step before */
+    ph_typed carried; /* from the step before */
     ph_request *request;
 };
 
@@ -47,7 +47,7 @@ static void schedule(ph_credentials *credentials, ph_ms when)
     ph_timer_set(credentials->timer, when);
 }
 
-static void carry(ph_credentials *credentials, ph_token token)
+static void carry(ph_credentials *credentials, ph_typed token)
 {
     free(credentials->carried.text);
     credentials->carried = token;
@@ -59,7 +59,7 @@ static void drop_attempt(ph_credentials *credentials)
     ph_request_cancel(credentials->request);
     credentials->request = NULL;
     free(credentials->carried.text);
-    credentials->carried = (ph_token){0};
+    credentials->carried = (ph_typed){0};
     credentials->step = 0;
     credentials->last_attempt = ph_now();
 }
@@ -125,7 +125,7 @@ static void advance(void *context)
             ph_request_send(credentials->request, REQUEST_TIMEOUT, on_response, credentials);
             return;
         }
-        ph_token token;
+        ph_typed token;
         ph_error error;
         if (!step->kind->make(step, &token, &error)) {
             fail_attempt(credentials, &error, false);
@@ -141,7 +141,7 @@ static void on_response(void *context, const ph_response *response)
     ph_credentials *credentials = context;
     credentials->request = NULL;
     const ph_step *step = &credentials->flow->steps[credentials->step];
-    ph_token token;
+    ph_typed token;
     ph_error error;
     if (ph_read_response(step, credentials->carried.text, response, &token, &error)) {
         carry(credentials, token);

@@ -13,7 +13,7 @@ static const char *token_field(const json_t *source)
                                              : NULL;
 }
 
-static bool read_subject(const ph_step *step, ph_str text, ph_token *token, ph_error *error)
+static bool read_subject(const ph_step *step, ph_str text, ph_typed *token, ph_error *error)
 {
     const char *name = token_field(step->fields);
     if (!name) {
@@ -22,19 +22,19 @@ static bool read_subject(const ph_step *step, ph_str text, ph_token *token, ph_e
             return ph_fail(error, "it is empty");
         if (memchr(text.data, '\0', text.size))
             return ph_fail(error, "it is not text in UTF-8");
-        *token = (ph_token){.text = ph_str_copy(text)};
+        *token = (ph_typed){.text = ph_str_copy(text)};
         return true;
     }
     json_t *object = ph_parse_object(text, error);
     bool good = object && ph_require_text(object, name, error);
     if (good)
-        *token = (ph_token){.text = ph_strdup(ph_field_text(object, name))};
+        *token = (ph_typed){.text = ph_strdup(ph_field_text(object, name))};
     json_decref(object);
     return good;
 }
 
 /* Reads the token's file. It is read each time, since its provider rotates it. */
-static bool read_subject_file(const ph_step *step, ph_token *token, ph_error *error)
+static bool read_subject_file(const ph_step *step, ph_typed *token, ph_error *error)
 {
     const char *path = ph_field_text(step->fields, "file");
     ph_buf text = {0};

@@ -6,7 +6,7 @@
  * Nearly all that passes through here is secret. An error may name a field, but not quote it. */
 #pragma once
 
-#include "pubhouse/loop.h"
+#include "pubhouse/base/loop.h"
 
 #include <jansson.h>
 #include <openssl/evp.h>
@@ -15,14 +15,14 @@
 #define PH_SCOPE_CLOUD "https://www.googleapis.com/auth/cloud-platform"
 
 enum {
-    PH_TOKEN_SECONDS = 3600, /* how long Google's tokens last, unless something else is agreed */
+    PH_TYPED_SECONDS = 3600, /* how long Google's tokens last, unless something else is agreed */
     PH_MAX_STEPS = 4,        /* the chain above, and a second impersonation */
 };
 
 typedef struct {
     char *text;     /* owned */
     ph_ms lifetime; /* from the start of the step; a subject token has none */
-} ph_token;
+} ph_typed;
 
 typedef struct ph_step ph_step;
 
@@ -30,9 +30,9 @@ typedef struct ph_step ph_step;
 typedef struct {
     const char *server; /* whom it asks, for people */
     bool plain_errors;  /* the server knows no secret of ours, so any failure may be quoted */
-    bool (*make)(const ph_step *step, ph_token *token, ph_error *error);
+    bool (*make)(const ph_step *step, ph_typed *token, ph_error *error);
     void (*ask)(const ph_step *step, const char *given, ph_request *request);
-    bool (*read)(const ph_step *step, ph_str body, ph_token *token, ph_error *error);
+    bool (*read)(const ph_step *step, ph_str body, ph_typed *token, ph_error *error);
 } ph_step_kind;
 
 struct ph_step {
@@ -88,7 +88,7 @@ void ph_form_add(ph_buf *form, const char *name, const char *value);
 void ph_form_post(ph_buf *form, ph_request *request);
 /* Sends client_id and client_secret as HTTP basic authentication. */
 void ph_identify_client(const json_t *fields, ph_request *request);
-bool ph_read_oauth_token(const ph_step *step, ph_str body, ph_token *token, ph_error *error);
+bool ph_read_oauth_token(const ph_step *step, ph_str body, ph_typed *token, ph_error *error);
 
 /* ---- fields.c ---- */
 
@@ -110,9 +110,9 @@ PH_MUST_CHECK bool ph_require_url(const json_t *fields, const char *name, ph_err
 
 /* Takes the bearer token in the field `name` of a server's reply. */
 PH_MUST_CHECK bool ph_take_bearer(const json_t *reply, const char *name, ph_ms lifetime,
-                                  ph_token *token, ph_error *error);
+                                  ph_typed *token, ph_error *error);
 /* The token in the response to `step`, or an error that names the server and the cause. */
 PH_MUST_CHECK bool ph_read_response(const ph_step *step, const char *given,
-                                    const ph_response *response, ph_token *token, ph_error *error);
+                                    const ph_response *response, ph_typed *token, ph_error *error);
 /* Whether the same request may well succeed in a moment. */
 bool ph_is_transient(const ph_response *response);

@@ -13,7 +13,7 @@ enum {
 static double lifetime_seconds(const json_t *fields)
 {
     return ph_field_number(json_object_get(fields, "service_account_impersonation"),
-                           "token_lifetime_seconds", PH_TOKEN_SECONDS);
+                           "token_lifetime_seconds", PH_TYPED_SECONDS);
 }
 
 static void ask_to_impersonate(const ph_step *step, const char *source_token, ph_request *request)
@@ -44,7 +44,7 @@ static bool parse_time(const char *text, ph_ms *wall)
     return true;
 }
 
-static bool take_token(const ph_step *step, const json_t *reply, ph_token *token, ph_error *error)
+static bool take_token(const ph_step *step, const json_t *reply, ph_typed *token, ph_error *error)
 {
     const char *text = ph_field_text(reply, "expireTime");
     ph_ms expiry;
@@ -59,7 +59,7 @@ static bool take_token(const ph_step *step, const json_t *reply, ph_token *token
     return ph_take_bearer(reply, "accessToken", PH_MIN(lifetime, asked), token, error);
 }
 
-static bool read_token(const ph_step *step, ph_str body, ph_token *token, ph_error *error)
+static bool read_token(const ph_step *step, ph_str body, ph_typed *token, ph_error *error)
 {
     json_t *reply = ph_parse_object(body, error);
     bool good = reply && take_token(step, reply, token, error);

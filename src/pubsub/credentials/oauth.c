@@ -33,14 +33,14 @@ void ph_identify_client(const json_t *fields, ph_request *request)
     curl_easy_setopt(curl, CURLOPT_PASSWORD, ph_field_text(fields, "client_secret"));
 }
 
-bool ph_read_oauth_token(const ph_step *step, ph_str body, ph_token *token, ph_error *error)
+bool ph_read_oauth_token(const ph_step *step, ph_str body, ph_typed *token, ph_error *error)
 {
     (void)step;
     json_t *reply = ph_parse_object(body, error);
     if (!reply)
         return false;
     double seconds =
-        PH_MIN(ph_field_number(reply, "expires_in", PH_TOKEN_SECONDS), (double)MAX_TOKEN_SECONDS);
+        PH_MIN(ph_field_number(reply, "expires_in", PH_TYPED_SECONDS), (double)MAX_TOKEN_SECONDS);
     bool good = seconds > 0 ? ph_take_bearer(reply, "access_token", (ph_ms)(seconds * PH_SECOND),
                                              token, error)
                             : ph_fail(error, "by its expires_in, the token has expired already");

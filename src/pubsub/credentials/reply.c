@@ -6,7 +6,7 @@ enum {
     SECRET_PIECE = 10, /* so many bytes in a row do not match a secret by chance */
 };
 
-bool ph_take_bearer(const json_t *reply, const char *name, ph_ms lifetime, ph_token *token,
+bool ph_take_bearer(const json_t *reply, const char *name, ph_ms lifetime, ph_typed *token,
                     ph_error *error)
 {
     if (!ph_require_text(reply, name, error))
@@ -14,7 +14,7 @@ bool ph_take_bearer(const json_t *reply, const char *name, ph_ms lifetime, ph_to
     const char *text = ph_field_text(reply, name);
     if (!ph_is_word(text))
         return ph_fail(error, "%s holds a character that cannot be sent in a header", name);
-    *token = (ph_token){ph_strdup(text), lifetime};
+    *token = (ph_typed){ph_strdup(text), lifetime};
     return true;
 }
 
@@ -97,7 +97,7 @@ static bool name_server(const ph_step *step, ph_error *error)
 }
 
 bool ph_read_response(const ph_step *step, const char *given, const ph_response *response,
-                      ph_token *token, ph_error *error)
+                      ph_typed *token, ph_error *error)
 {
     if (response->result != CURLE_OK)
         ph_fail(error, "%s", response->problem);

@@ -49,10 +49,10 @@ static json_t *claims(const ph_step *step)
     bool direct = strcmp(step->scope, PH_SCOPE_PUBSUB) == 0;
     return json_pack("{ss ss ss sI sI}", "iss", email, "sub", email, direct ? "aud" : "scope",
                      direct ? "https://pubsub.googleapis.com/" : step->scope, "iat", now, "exp",
-                     now + PH_TOKEN_SECONDS);
+                     now + PH_TYPED_SECONDS);
 }
 
-static bool sign_token(const ph_step *step, ph_token *token, ph_error *error)
+static bool sign_token(const ph_step *step, ph_typed *token, ph_error *error)
 {
     ph_buf jwt = {0};
     add_part(&jwt, json_pack("{ss ss ss*}", "alg", "RS256", "typ", "JWT", "kid",
@@ -63,7 +63,7 @@ static bool sign_token(const ph_step *step, ph_token *token, ph_error *error)
         ph_buf_done(&jwt);
         return ph_fail(error, "private_key cannot sign a token");
     }
-    *token = (ph_token){ph_buf_text(&jwt), PH_TOKEN_SECONDS * PH_SECOND};
+    *token = (ph_typed){ph_buf_text(&jwt), PH_TYPED_SECONDS * PH_SECOND};
     return true;
 }
 

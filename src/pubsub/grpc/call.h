@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connection.h"
-#include "pubhouse/credentials.h"
+#include "pubsub/credentials/credentials.h"
 #include "status.h"
 
 typedef struct ph_call ph_call;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "endpoint.h"
-#include "pubhouse/loop.h"
+#include "pubhouse/base/loop.h"
 
 typedef struct ph_socket ph_socket;
 

@@ -1,7 +1,7 @@
 #include "status.h"
 
-#include "proto.h"
-#include "pubhouse/message.h"
+#include "pubhouse/base/protobuf.h"
+#include "pubhouse/ports/delivery.h"
 
 #include <arpa/inet.h>
 #include <curl/curl.h>

@@ -1,7 +1,7 @@
 /* In the schemas and the JSON of these tests, ' stands for ". */
 #pragma once
 
-#include "pubhouse/message_schema.h"
+#include "pubhouse/records/message_schema.h"
 
 #include <check.h>
 

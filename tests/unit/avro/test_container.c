@@ -1,6 +1,6 @@
 #include "suites.h"
 
-#include "payload/avro/container.h"
+#include "records/avro/container.h"
 
 #define MARKER "0123456789abcdef"
 #define SCHEMA                                                                                     \

@@ -1,4 +1,4 @@
-#include "pubhouse/loop.h"
+#include "pubhouse/base/loop.h"
 #include "runner.h"
 
 #include <unistd.h>

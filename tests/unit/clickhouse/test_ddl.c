@@ -1,5 +1,5 @@
 /* Reading the SQL of system.tables. */
-#include "clickhouse/ddl.h"
+#include "pubhouse/sql/ddl.h"
 #include "suites.h"
 
 static const struct {
@@ -13,11 +13,11 @@ static const struct {
 
 START_TEST(the_target_of_a_view)
 {
-    ddl_target to = {0};
-    bool found = ddl_view_target(ph_str_of(views[_i].create), &to);
+    ph_ddl_target to = {0};
+    bool found = ph_ddl_view_target(ph_str_of(views[_i].create), &to);
     ck_assert_pstr_eq(found ? to.database.data : NULL, views[_i].database);
     ck_assert_pstr_eq(found ? to.name.data : NULL, views[_i].name);
-    ddl_target_done(&to);
+    ph_ddl_target_done(&to);
 }
 END_TEST
 
@@ -38,19 +38,19 @@ static const struct {
 START_TEST(a_sharding_key_that_varies)
 {
     ph_buf names = {0};
-    ddl_add_varying_names(ph_str_of(keys[_i].create), &names);
-    ck_assert_int_eq(ddl_varies(ph_str_of(keys[_i].key), &names), keys[_i].varies);
+    ph_ddl_add_varying_names(ph_str_of(keys[_i].create), &names);
+    ck_assert_int_eq(ph_ddl_varies(ph_str_of(keys[_i].key), &names), keys[_i].varies);
     ph_buf_done(&names);
 }
 END_TEST
 
 START_TEST(settings_and_types)
 {
-    ck_assert(ddl_setting_is_on(PH_STR("Log SETTINGS a = 0, b = '10'"), "b", false));
-    ck_assert(!ddl_setting_is_on(PH_STR("Log SETTINGS a = false, b = 1"), "a", true));
-    ck_assert(!ddl_setting_is_on(PH_STR("Log TTL d WHERE a = 1 SETTINGS ab = 1"), "a", false));
+    ck_assert(ph_ddl_setting_is_on(PH_STR("Log SETTINGS a = 0, b = '10'"), "b", false));
+    ck_assert(!ph_ddl_setting_is_on(PH_STR("Log SETTINGS a = false, b = 1"), "a", true));
+    ck_assert(!ph_ddl_setting_is_on(PH_STR("Log TTL d WHERE a = 1 SETTINGS ab = 1"), "a", false));
     ph_str create = PH_STR("CREATE TABLE t (`t` Tuple(`e` UInt8), `e` Enum8(')' = 1) DEFAULT 1)");
-    ph_schema columns = ddl_columns(create);
+    ph_schema columns = ph_ddl_columns(create);
     ck_assert_str_eq(ph_schema_find(&columns, "e")->type, "Enum8(')' = 1)");
     ck_assert_ptr_null(ph_schema_find(&columns, "x"));
     ph_schema_done(&columns);
@@ -69,7 +69,7 @@ static const struct {
 START_TEST(rows_take_the_place_of_a_table)
 {
     ph_buf out = {0};
-    ddl_replace_table(&out, ph_str_of(sources[_i].query), PH_STR("db"), PH_STR("t"), "R");
+    ph_ddl_replace_table(&out, ph_str_of(sources[_i].query), PH_STR("db"), PH_STR("t"), "R");
     ck_assert_str_eq(ph_buf_text(&out), sources[_i].replaced);
     ph_buf_done(&out);
 }

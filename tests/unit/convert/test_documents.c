@@ -1,6 +1,6 @@
 /* Documents, the builder that fills them, and the records in them. */
 #include "conversion.h"
-#include "json/builder.h"
+#include "pubhouse/json/builder.h"
 
 #include <stdlib.h>
 
@@ -98,7 +98,7 @@ START_TEST(bytes_of_any_size_and_value_reach_a_string)
         ph_builder builder = ph_build_start(document, PH_MIB);
         ph_build_begin_object(&builder);
         ph_build_key(&builder, PH_STR("a"));
-        ph_build_copy(&builder, _i ? PH_TOKEN_TEXT : PH_TOKEN_BYTES, bytes, size);
+        ph_build_copy(&builder, _i ? PH_TYPED_TEXT : PH_TYPED_BYTES, bytes, size);
         ph_build_end_object(&builder);
         ph_record record;
         ck_assert(ph_build_finish(&builder, &error));

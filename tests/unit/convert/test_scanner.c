@@ -1,6 +1,6 @@
 /* The scanner against jansson, and the vector code against the portable code. */
 #include "conversion.h"
-#include "json/scanner.h"
+#include "pubhouse/json/scanner.h"
 
 #include <jansson.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The typed values of a built document, in every family of column. */
 #include "conversion.h"
-#include "json/builder.h"
+#include "pubhouse/json/builder.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -385,7 +385,7 @@ START_TEST(the_text_of_a_float_reads_back_the_same)
         bool is_float32 = round % 2;
         real = is_float32 ? (float)real : real;
         text.size = 0;
-        ph_token_add_text((ph_token){is_float32 ? PH_TOKEN_FLOAT32 : PH_TOKEN_FLOAT64,
+        ph_typed_add_text((ph_typed){is_float32 ? PH_TYPED_FLOAT32 : PH_TYPED_FLOAT64,
                                      {(const char *)&real, sizeof real}},
                           &text);
         double back =

@@ -1,7 +1,7 @@
 /* Fields without a column: which they are, what is said of them, and when the schema is in doubt.
  */
 #include "conversion.h"
-#include "json/builder.h"
+#include "pubhouse/json/builder.h"
 
 #include <stdio.h>
 

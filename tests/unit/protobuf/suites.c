@@ -1,6 +1,6 @@
 #include "suites.h"
 
-#include "pubhouse/document.h"
+#include "pubhouse/json/document.h"
 #include "runner.h"
 
 #include <stdlib.h>

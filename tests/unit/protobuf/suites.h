@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pubhouse/message_schema.h"
+#include "pubhouse/records/message_schema.h"
 
 #include <check.h>
 

@@ -1,8 +1,8 @@
 /* Google's own .proto files, as libprotobuf-dev installs them, with protoc as the judge. */
-#include "payload/protobuf/descriptor_set.h"
-#include "payload/protobuf/link.h"
-#include "payload/protobuf/proto_text.h"
-#include "payload/protobuf/well_known.h"
+#include "records/protobuf/descriptor_set.h"
+#include "records/protobuf/link.h"
+#include "records/protobuf/proto_text.h"
+#include "records/protobuf/well_known.h"
 #include "suites.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
+#include "pubhouse/base/protobuf.h"
 #include "pubsub/dead_letters.h"
-#include "pubsub/grpc/proto.h"
 #include "suites.h"
 
 #define TOPIC "projects/p/topics/t"

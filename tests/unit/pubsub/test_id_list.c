@@ -1,4 +1,4 @@
-#include "pubsub/grpc/proto.h"
+#include "pubhouse/base/protobuf.h"
 #include "pubsub/id_list.h"
 #include "suites.h"
 

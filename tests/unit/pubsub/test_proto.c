@@ -1,4 +1,4 @@
-#include "pubsub/grpc/proto.h"
+#include "pubhouse/base/protobuf.h"
 #include "suites.h"
 
 #define NINE_FULL_BYTES "\xff\xff\xff\xff\xff\xff\xff\xff\xff"

@@ -1,5 +1,5 @@
 /* These only read a credentials file. They have no endpoint, and the loop never turns. */
-#include "pubhouse/credentials.h"
+#include "pubsub/credentials/credentials.h"
 #include "suites.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "convert/values/calendar.h"
+#include "pubhouse/values/calendar.h"
 #include "suites.h"
 
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* The files of tzdata, judged by libc. */
-#include "convert/values/calendar.h"
-#include "convert/values/tzif.h"
-#include "convert/values/zone.h"
+#include "pubhouse/values/calendar.h"
+#include "pubhouse/values/zone.h"
 #include "suites.h"
+#include "values/tzif.h"
 
 #include <glob.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "pubhouse/compression.h"
+#include "pubhouse/records/compression.h"
 #include "runner.h"
 
 #include <libdeflate.h>

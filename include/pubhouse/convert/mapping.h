@@ -1,0 +1,78 @@
+/* How records fill one table's columns, as the settings say. Data only: a ph_config owns it all. */
+#pragma once
+
+#include "pubhouse/records/source.h"
+
+typedef enum {
+    PH_MISSING_STRICT,
+    PH_MISSING_COLUMN_DEFAULT,
+    PH_MISSING_TYPE_DEFAULT,
+} ph_missing_field;
+
+typedef enum {
+    PH_EPOCH_AUTO,
+    PH_EPOCH_S,
+    PH_EPOCH_MS,
+    PH_EPOCH_US,
+    PH_EPOCH_NS,
+} ph_epoch_unit;
+
+typedef enum {
+    PH_AS_IS,
+    PH_AS_JSON,
+    PH_AS_BASE64,
+    PH_AS_BASE64_DECIMAL,
+    PH_AS_DURATION,
+} ph_read_as;
+
+typedef enum {
+    PH_EMPTY_STRING_VALUE,
+    PH_EMPTY_STRING_MISSING,
+} ph_empty_string;
+
+typedef enum {
+    PH_ON_ERROR_DEAD_LETTER,
+    PH_ON_ERROR_MISSING,
+} ph_on_error;
+
+/* An entry of `columns`. All zero is a column with no key set. */
+typedef struct {
+    char *name;
+    ph_source *sources;  /* the first that is present and not null counts */
+    size_t source_count; /* 0: `value`, or else what fills the column without an entry */
+    char *value;         /* a constant, which may be "" */
+    ph_read_as as;
+    unsigned scale;
+    char *time_format;
+    char *time_zone; /* a zone's name, which has not been looked up, or "server" */
+    ph_epoch_unit epoch_unit;
+    ph_empty_string empty_string;
+    ph_on_error on_error;
+    bool has_scale;
+    bool has_epoch_unit;
+    bool has_empty_string;
+    /* From the top-level `columns` under routes: an error only if no table has the column. */
+    bool inherited;
+} ph_column_settings;
+
+typedef enum {
+    PH_FIELD_NAMES_EXACT,
+    PH_FIELD_NAMES_LOOSE,
+} ph_field_names;
+
+typedef enum {
+    PH_UNKNOWN_FIELDS_WARN,
+    PH_UNKNOWN_FIELDS_DEAD_LETTER,
+    PH_UNKNOWN_FIELDS_IGNORE,
+} ph_unknown_fields;
+
+typedef struct {
+    ph_column_settings *columns;
+    size_t column_count;
+    ph_missing_field missing_field;
+    ph_epoch_unit epoch_unit;
+    ph_field_names field_names;
+    char *time_zone; /* as a column's; NULL if it is unset, which means UTC */
+    ph_empty_string empty_string;
+    ph_unknown_fields unknown_fields;
+} ph_mapping;

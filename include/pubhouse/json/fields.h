@@ -1,0 +1,119 @@
+/* The fields that are wanted from an object, as a tree, and where the last object read has them.
+ *
+ * Finding all fields before writing any is what lets them come in any order, lets the last of a
+ * repeated name count at no further cost, and has a message checked whole before it is judged. */
+#pragma once
+
+#include "pubhouse/json/scanner.h"
+
+#define PH_PREFIX_WORDS 2
+
+typedef struct ph_json_field ph_json_field;
+
+/* The first 16 bytes of a name, filled up with zeros. */
+typedef struct {
+    uint64_t first, second;
+} ph_name_head;
+
+struct ph_json_field {
+    ph_json_value value;
+    uint64_t found_in; /* the parent's `read_count` when the value was set */
+    uint64_t read_count;
+
+    /* Producers mostly keep to one order, so the field that came next the last time is tried first,
+     * by comparing the text with its key prefix: `"name":`. */
+    ph_json_field *next;
+    uint64_t prefix[PH_PREFIX_WORDS]; /* how it starts */
+    uint64_t prefix_mask[PH_PREFIX_WORDS];
+    ph_str name;
+    ph_name_head head;
+
+    ph_json_field *parent;
+    ph_json_field **children;
+    size_t child_count;
+    ph_json_field *first;        /* the child that came first the last time */
+    ph_json_field **table;       /* the children by the hash of their names, with linear probing */
+    ph_json_field **loose_table; /* the same for those that match loosely; NULL if none does */
+    size_t table_size;
+    unsigned marks;     /* for the owner of the tree */
+    size_t other_count; /* members of the last object that no child took */
+    bool has_grandchildren;
+    bool has_values; /* some descendant may not be missing */
+    bool is_loose;
+    bool has_indexes;      /* some child's name may be an array's index */
+    bool may_name_branch;  /* see ph_field_allow_branch() */
+    bool has_branch_steps; /* some child may */
+    /* Nothing wants its value. It is in the tree only so that its name is recognized quickly. */
+    bool is_unwanted;
+
+    /* Where the value is not missing: the opening quote of its name, if that matched only loosely,
+     * and of a second such name, which makes it ambiguous. Else NULL. A branch has no name in the
+     * text, so its value stands in. */
+    const char *loose_name;
+    const char *rival_name;
+};
+
+ph_json_field *ph_fields_new(void);
+void ph_fields_free(ph_json_field *root); /* takes NULL */
+/* The child of that name, which is added if there is none. */
+ph_json_field *ph_fields_add(ph_json_field *parent, ph_str name);
+/* The same for the descendant that a JSON Pointer names; NULL if `pointer` is not one. Each step
+ * may name a branch. */
+ph_json_field *ph_fields_add_pointer(ph_json_field *root, const char *pointer);
+/* Adds a name as a step of a JSON Pointer. */
+void ph_add_pointer_step(ph_buf *out, ph_str name);
+/* The child of that name, or NULL. */
+ph_json_field *ph_fields_find(const ph_json_field *parent, ph_str name);
+
+/* Where its parent's value is a union's branch of the field's name, and has no member of that name,
+ * the field gets that same value. If it has children, a member that matches loosely is no bar. */
+void ph_field_allow_branch(ph_json_field *field);
+bool ph_names_branch(ph_str name, const char *branch); /* with or without its namespace */
+ph_str ph_branch_short_name(const char *branch);
+
+static inline bool ph_field_is_branch(const ph_json_field *field)
+{
+    return field->value.kind != PH_JSON_MISSING && field->parent &&
+           field->value.start == field->parent->value.start;
+}
+
+/* Where no member has exactly its name, each child that `parent` has now takes a member whose name
+ * differs only in ASCII letter case, `_`, `-` or spaces. See ph_field_is_ambiguous(). */
+void ph_fields_match_loosely(ph_json_field *parent);
+void ph_field_match_loosely(ph_json_field *field); /* the same for one field */
+bool ph_names_match_loosely(ph_str a, ph_str b);
+
+/* Whether two members of the last object matched it loosely, and none exactly. Their names are at
+ * `loose_name` and `rival_name`. */
+static inline bool ph_field_is_ambiguous(const ph_json_field *field)
+{
+    return field->rival_name && field->value.kind != PH_JSON_MISSING;
+}
+
+/* Reads and checks the object at `at` as if it were outermost, and sets every value in the tree. */
+const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at);
+/* The same for any value that has been checked. */
+void ph_fields_read_value(ph_json_field *root, ph_json *json, const char *at);
+/* The same for one whose extent is known. */
+void ph_fields_set(ph_json_field *root, ph_json *json, ph_json_value value);
+void ph_fields_clear(ph_json_field *parent); /* its descendants become missing */
+/* The wanted child that took the last object's member of that name, or NULL. */
+ph_json_field *ph_fields_taker(const ph_json_field *parent, ph_str name);
+
+/* The kinds of members that no wanted child took, as a set. */
+typedef enum {
+    PH_LEFT_NOTHING = 0,
+    PH_LEFT_OTHERS = 1,   /* whose names are not in the tree */
+    PH_LEFT_UNWANTED = 2, /* whose names are */
+    PH_LEFT_BOTH = 3,
+} ph_left_over;
+
+/* Of the last object. Unwanted children must have been added after all the others. */
+static inline ph_left_over ph_fields_left_over(const ph_json_field *parent)
+{
+    ph_left_over left = parent->other_count ? PH_LEFT_OTHERS : PH_LEFT_NOTHING;
+    for (size_t i = parent->child_count; i-- && parent->children[i]->is_unwanted;)
+        if (parent->children[i]->value.kind != PH_JSON_MISSING)
+            return left | PH_LEFT_UNWANTED;
+    return left;
+}

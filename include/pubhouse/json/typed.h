@@ -1,0 +1,107 @@
+/* A typed value inside a built document, where it stands in place of a JSON scalar.
+ *
+ * A token is a tag, the size of its payload, and the payload. The size is one byte, or
+ * PH_TYPED_LONG and four more. No JSON value starts with a tag, and the scanner takes tokens only
+ * in a built document, so a message cannot forge one. */
+#pragma once
+
+#include "pubhouse/base.h"
+
+#define PH_TYPED_LONG 0xff
+#define PH_UUID_SIZE 16
+#define PH_NANOS_PER_SECOND 1000000000
+
+typedef enum {
+    PH_TYPED_TEXT = 0x80,     /* UTF-8, without escapes */
+    PH_TYPED_BYTES,           /* any bytes */
+    PH_TYPED_UNSIGNED,        /* the low bytes of the number */
+    PH_TYPED_NEGATIVE,        /* the low bytes of its complement */
+    PH_TYPED_FLOAT32,         /* a double that a float holds exactly */
+    PH_TYPED_FLOAT64,         /* a double */
+    PH_TYPED_UUID,            /* 16 bytes, in the order of its text */
+    PH_TYPED_ENUM,            /* an int32_t, then the name, which is empty if there is none */
+    PH_TYPED_DATE,            /* these five hold a ph_typed_time; a date's is its midnight */
+    PH_TYPED_TIME,            /* of day */
+    PH_TYPED_TIMESTAMP,       /* an instant */
+    PH_TYPED_LOCAL_TIMESTAMP, /* a date and time without a zone */
+    PH_TYPED_DURATION,        /* a length of time */
+    PH_TYPED_DECIMAL,         /* the text of a JSON number, which must stay exact */
+} ph_typed_tag;
+
+typedef struct __attribute__((packed)) {
+    int64_t seconds; /* rounded down */
+    uint32_t nanoseconds;
+} ph_typed_time;
+
+typedef struct {
+    ph_typed_tag tag;
+    ph_str payload; /* eight bytes from its start may be read */
+} ph_typed;
+
+static inline bool ph_is_typed(const char *at)
+{
+    return (uint8_t)*at >= PH_TYPED_TEXT;
+}
+
+static inline ph_typed ph_typed_at(const char *at)
+{
+    uint32_t size = (uint8_t)at[1];
+    if (__builtin_expect(size != PH_TYPED_LONG, 1))
+        return (ph_typed){(uint8_t)*at, {at + 2, size}};
+    memcpy(&size, at + 2, sizeof size);
+    return (ph_typed){(uint8_t)*at, {at + 2 + sizeof size, size}};
+}
+
+/* The bits of an unsigned number as a uint64_t, or of a negative one as an int64_t. */
+static inline uint64_t ph_typed_integer(ph_typed token)
+{
+    uint64_t bits;
+    memcpy(&bits, token.payload.data, sizeof bits);
+    bits &= UINT64_MAX >> (64 - 8 * token.payload.size);
+    return token.tag == PH_TYPED_NEGATIVE ? ~bits : bits;
+}
+
+static inline double ph_typed_real(ph_typed token)
+{
+    double real;
+    memcpy(&real, token.payload.data, sizeof real);
+    return real;
+}
+
+static inline ph_typed_time ph_typed_time_of(ph_typed token)
+{
+    ph_typed_time time;
+    memcpy(&time, token.payload.data, sizeof time);
+    return time;
+}
+
+/* A time may be followed by the count of units that the producer wrote, for an integer column. */
+static inline bool ph_typed_count_of(ph_typed token, int64_t *count)
+{
+    if (token.tag < PH_TYPED_DATE || token.tag > PH_TYPED_DURATION ||
+        token.payload.size != sizeof(ph_typed_time) + sizeof *count)
+        return false;
+    memcpy(count, token.payload.data + sizeof(ph_typed_time), sizeof *count);
+    return true;
+}
+
+static inline int32_t ph_typed_enum_number(ph_typed token)
+{
+    int32_t number;
+    memcpy(&number, token.payload.data, sizeof number);
+    return number;
+}
+
+static inline ph_str ph_typed_enum_name(ph_typed token)
+{
+    return (ph_str){token.payload.data + sizeof(int32_t), token.payload.size - sizeof(int32_t)};
+}
+
+/* False for a float that is NaN or infinite, which JSON has no number for. */
+bool ph_typed_is_finite(ph_typed token);
+
+/* Adds the text that a String column gets: bytes as they are, numbers in the fewest digits that
+ * read back the same, an enum's name, times as in RFC 3339, and a duration as seconds. */
+void ph_typed_add_text(ph_typed token, ph_buf *out);
+/* Adds the same as a JSON value. Bytes are base64, and NaN and the infinities are strings. */
+void ph_typed_add_json(ph_typed token, ph_buf *out);

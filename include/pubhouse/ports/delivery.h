@@ -1,0 +1,46 @@
+/* What passes between the pipeline and a source of messages. Data only. */
+#pragma once
+
+#include "pubhouse/base/budget.h"
+#include "pubhouse/records/message.h"
+
+/* One delivery of a message. The same message can come again under another `ack_id`. */
+typedef struct {
+    ph_message message;
+    ph_str ack_id;
+    unsigned stream;
+    /* NULL, or the buffer of a large message. The receiver may take it instead of copying the
+     * payload, and so ends the life of all the texts above. */
+    ph_buf *buffer;
+} ph_delivery;
+
+/* How much the service lets one stream have unacknowledged before it stops sending. */
+typedef struct {
+    size_t messages;
+    size_t bytes;
+} ph_window;
+
+typedef struct {
+    bool exactly_once;
+    bool ordered;
+} ph_properties;
+
+typedef enum {
+    PH_LEASE_ACCEPTED,
+    PH_LEASE_REFUSED, /* the service does not know the ack id, or it has expired */
+    PH_LEASE_FAILED,  /* the service gave no answer for it in time */
+} ph_lease_result;
+
+/* The answer to a lease request: a result for each ack id, in the request's order. */
+typedef void ph_leased_fn(void *context, const ph_lease_result *results, size_t count);
+
+/* A message on its way to the dead-letter topic. */
+typedef struct {
+    const ph_message *message;
+    const char *reason;
+    ph_ms failed_at;     /* since 1970 */
+    const char *summary; /* the reason without what varies between messages */
+    /* Where only some of the message's records failed: how many, and which, as "3,7-9". */
+    size_t failed_count;
+    const char *failed_records; /* NULL: the message failed whole */
+} ph_dead_letter;

@@ -1,0 +1,27 @@
+/* A Pub/Sub message, as every part sees it. All of it is borrowed. */
+#pragma once
+
+#include "pubhouse/base.h"
+
+typedef struct {
+    ph_str name;
+    ph_str value;
+} ph_attribute;
+
+typedef struct {
+    ph_str data;
+    ph_str id;
+    ph_str ordering_key;
+    const ph_attribute *attributes;
+    size_t attribute_count;
+    int64_t publish_time_ns; /* since 1970 */
+    bool is_padded;          /* PH_DOCUMENT_PADDING zeros follow `data`, so it is read in place */
+} ph_message;
+
+/* The attributes that Pub/Sub gives the messages of a topic with a schema. */
+#define PH_SCHEMA_NAME_ATTRIBUTE "googclient_schemaname"
+#define PH_SCHEMA_REVISION_ATTRIBUTE "googclient_schemarevisionid"
+#define PH_SCHEMA_ENCODING_ATTRIBUTE "googclient_schemaencoding" /* JSON or BINARY */
+
+/* The last attribute of that name, or NULL. */
+const ph_str *ph_find_attribute(const ph_message *message, const char *name);

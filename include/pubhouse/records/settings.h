@@ -1,0 +1,62 @@
+/* How a message becomes records, and where each goes. Data only: a ph_config owns it all. */
+#pragma once
+
+#include "pubhouse/records/compression.h"
+#include "pubhouse/records/source.h"
+
+typedef enum {
+    PH_FORMAT_JSON,
+    PH_FORMAT_RAW,
+    PH_FORMAT_AVRO,
+    PH_FORMAT_PROTOBUF,
+} ph_payload_format;
+
+typedef enum {
+    PH_PAYLOAD_ENCODING_UNSET, /* by the message's attribute, else binary */
+    PH_PAYLOAD_ENCODING_BINARY,
+    PH_PAYLOAD_ENCODING_JSON,
+    PH_PAYLOAD_ENCODING_CONTAINER,
+    PH_PAYLOAD_ENCODING_DELIMITED,
+} ph_payload_encoding;
+
+typedef enum {
+    PH_EMPTY_MESSAGE_DEAD_LETTER,
+    PH_EMPTY_MESSAGE_DROP,
+} ph_empty_message;
+
+/* All zero is the defaults: one JSON record in a message. */
+typedef struct {
+    ph_payload_format format;
+    ph_codec compression;
+    bool split;
+    /* Valid JSON Pointers, of which the first that is present and not null counts. The last may
+     * be "", the value itself; that alone is the same as none, and is given as none. */
+    char **records_at;
+    size_t records_at_count;
+    ph_empty_message empty_message;
+    char *schema_file;      /* NULL: the schema is fetched from Pub/Sub */
+    char *protobuf_message; /* NULL: the schema's first */
+    ph_payload_encoding encoding;
+} ph_payload_settings;
+
+/* It holds if the source, as the text that a String column would get, is one of `values`. */
+typedef struct {
+    ph_source source; /* a pointer, a message pointer, an attribute or the record */
+    char **values;
+    size_t value_count;
+    bool matches_null; /* it also holds if the source is missing or null */
+} ph_condition;
+
+typedef struct {
+    ph_condition *conditions; /* all must hold; a route with none takes every record */
+    size_t condition_count;
+    bool drop;
+    size_t target; /* unless `drop`: an index into ph_config's `targets` */
+} ph_route;
+
+/* How a message becomes records, and which target each goes to. */
+typedef struct {
+    const ph_payload_settings *payload;
+    const ph_route *routes;
+    size_t route_count;
+} ph_record_rules;

@@ -1,0 +1,71 @@
+/* Reading the SQL that the server prints in system.tables. */
+#pragma once
+
+#include "pubhouse/sql/schema.h"
+
+/* Where a view or a Distributed table writes. The parts are terminated. */
+typedef struct {
+    ph_buf cluster; /* of a Distributed table */
+    ph_buf database;
+    ph_buf name;
+} ph_ddl_target;
+
+void ph_ddl_target_done(ph_ddl_target *target);
+/* From a CREATE MATERIALIZED VIEW. False if it has no TO. */
+PH_MUST_CHECK bool ph_ddl_view_target(ph_str create, ph_ddl_target *target);
+/* From "Distributed('cluster', 'database', 'table', ...)". */
+PH_MUST_CHECK bool ph_ddl_distributed_target(ph_str engine, ph_ddl_target *target);
+/* From "Buffer('database', 'table', ...)". */
+PH_MUST_CHECK bool ph_ddl_buffer_target(ph_str engine, ph_ddl_target *target);
+
+/* Whether an engine's SETTINGS clause gives `name` another value than 0 or false. */
+bool ph_ddl_setting_is_on(ph_str engine, const char *name, bool by_default);
+/* The columns of a CREATE TABLE, or those that a view makes. Empty if they cannot be read. */
+ph_schema ph_ddl_columns(ph_str create);
+
+typedef struct {
+    ph_str name;      /* as SQL: in backquotes if it needs them */
+    ph_str condition; /* empty if there is no such constraint */
+} ph_ddl_constraint;
+
+/* A CHECK constraint of a CREATE TABLE, counted from 0. */
+ph_ddl_constraint ph_ddl_check_constraint(ph_str create, size_t index);
+/* Adds the expressions of a table's keys, indexes and TTLs, each after a comma. */
+void ph_ddl_add_keys(ph_buf *out, ph_str create, ph_str engine);
+/* A column among the arguments of an engine of that family, as SQL; empty if there is none. */
+ph_str ph_ddl_engine_column(ph_str engine, const char *family, unsigned index);
+
+typedef struct {
+    ph_str select; /* empty if there is no such projection */
+    ph_str group_by;
+} ph_ddl_projection;
+
+/* One that has a GROUP BY, counted from 0. */
+ph_ddl_projection ph_ddl_grouping_projection(ph_str create, size_t index);
+
+/* A list of names has each of them once, terminated. */
+bool ph_names_have(const ph_buf *names, const char *name);
+void ph_names_add(ph_buf *names, const char *name);
+
+/* A value varies if the same row can get another at the next try, as with rand(), now() and
+ * dictGet(). `names` lists the columns and aliases that are known to. */
+
+bool ph_ddl_varies(ph_str expression, const ph_buf *names);
+/* Adds those that a CREATE statement defines. */
+void ph_ddl_add_varying_names(ph_str create, ph_buf *names);
+bool ph_ddl_mentions(ph_str expression, const char *name);
+/* Whether a view has a JOIN or a subquery, by which all that it writes can vary. */
+bool ph_ddl_reads_other_tables(ph_str create);
+
+/* Whether a view runs with the grants of whoever inserts: it has no SQL SECURITY of its own. */
+bool ph_ddl_runs_as_inserter(ph_str create);
+/* Adds the names of the dictionaries that a query reads. */
+void ph_ddl_add_dictionaries(ph_str query, ph_buf *names);
+/* Adds each name in a query, or in a CREATE statement apart from where it defines a column. */
+void ph_ddl_add_mentioned_names(ph_str sql, ph_buf *names);
+/* Whether a query can do more with a column that it does not name than pass it on. */
+bool ph_ddl_uses_unnamed_columns(ph_str query);
+bool ph_ddl_is_literal(ph_str expression); /* a string, or a whole number */
+/* Adds `query` to `out`, with the SELECT `rows` in the place of a table. */
+void ph_ddl_replace_table(ph_buf *out, ph_str query, ph_str database, ph_str name,
+                          const char *rows);

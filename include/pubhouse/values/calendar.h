@@ -1,0 +1,46 @@
+/* Dates and times as text: ISO 8601, and the variations on it that programs print. */
+#pragma once
+
+#include "pubhouse/values/cursor.h"
+
+#define PH_SECONDS_PER_DAY 86400
+#define PH_400_YEARS ((int64_t)146097 * PH_SECONDS_PER_DAY) /* after which the calendar repeats */
+
+/* The start of a year, in seconds since 1970. */
+#define PH_YEAR_0 ((int64_t)-62167219200)
+#define PH_YEAR_1900 ((int64_t)-2208988800)
+#define PH_YEAR_1990 ((int64_t)631152000)
+#define PH_YEAR_2101 ((int64_t)4133980800)
+#define PH_YEAR_2300 ((int64_t)10413792000)
+#define PH_YEAR_10000 ((int64_t)253402300800)
+
+typedef struct {
+    int64_t seconds; /* since 1970; unless `has_offset`, on a local clock */
+    uint32_t nanoseconds;
+    bool has_offset;
+    bool is_whole_day; /* a date with an offset but no time, which is that day in any zone */
+} ph_moment;
+
+typedef struct {
+    bool negative;
+    uint32_t seconds;
+    uint32_t nanoseconds;
+} ph_duration;
+
+/* Reads a date, with or without a time. Returns NULL, or why the text is not one. */
+const char *ph_read_moment(ph_str text, ph_moment *moment);
+
+/* Reads [-]HHH:MM:SS[.f]. */
+PH_MUST_CHECK bool ph_read_duration(ph_str text, ph_duration *duration);
+
+/* ---- For the readers of other forms. Each returns NULL or a reason ---- */
+
+extern const char ph_not_a_date[], ph_not_a_time[], ph_not_an_offset[];
+
+/* `days` is since 1970. */
+const char *ph_read_iso_date(ph_cursor *text, int *days);
+const char *ph_calendar_date(int year, int month, int day, int *days);
+const char *ph_ordinal_date(int year, int day, int *days);
+const char *ph_week_date(int year, int week, int day, int *days);
+
+const char *ph_add_clock(ph_moment *moment, int hour, int minute, int second);

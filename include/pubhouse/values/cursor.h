@@ -1,0 +1,130 @@
+/* The rest of a text, for the readers of this folder. A function named "take" moves on only if what
+ * it wants is there. No byte at or after `end` is read. */
+#pragma once
+
+#include "pubhouse/values/number.h"
+
+#include <strings.h>
+
+#define PH_NANOSECOND_DIGITS 9
+
+typedef struct {
+    const char *at;
+    const char *end;
+} ph_cursor;
+
+/* Without the white space and control characters around it. */
+static inline ph_str ph_trimmed(ph_str text)
+{
+    while (text.size > 0 && (uint8_t)text.data[0] <= ' ')
+        text = (ph_str){text.data + 1, text.size - 1};
+    while (text.size > 0 && (uint8_t)text.data[text.size - 1] <= ' ')
+        text.size--;
+    return text;
+}
+
+/* In any letter case. */
+static inline bool ph_is_word(ph_str text, const char *word)
+{
+    return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
+}
+
+static inline ph_cursor ph_cursor_of(ph_str text)
+{
+    return text.size ? (ph_cursor){text.data, text.data + text.size} : (ph_cursor){0};
+}
+
+static inline bool ph_at_end(const ph_cursor *text)
+{
+    return text->at == text->end;
+}
+
+static inline bool ph_at_digit(const ph_cursor *text)
+{
+    return !ph_at_end(text) && ph_is_digit(*text->at);
+}
+
+static inline bool ph_at_letter(const ph_cursor *text)
+{
+    return !ph_at_end(text) && (*text->at | 0x20) >= 'a' && (*text->at | 0x20) <= 'z';
+}
+
+static inline bool ph_take(ph_cursor *text, char symbol)
+{
+    if (ph_at_end(text) || *text->at != symbol)
+        return false;
+    text->at++;
+    return true;
+}
+
+/* These two take either letter case. */
+static inline bool ph_take_letter(ph_cursor *text, char capital)
+{
+    return ph_take(text, capital) || ph_take(text, (char)(capital - 'A' + 'a'));
+}
+
+static inline bool ph_take_text(ph_cursor *text, const char *wanted)
+{
+    size_t size = strlen(wanted);
+    if ((size_t)(text->end - text->at) < size || (*text->at | 0x20) != (*wanted | 0x20) ||
+        strncasecmp(text->at, wanted, size) != 0)
+        return false;
+    text->at += size;
+    return true;
+}
+
+/* One or more, including the two no-break spaces that Java and browsers put before PM. */
+static inline bool ph_take_spaces(ph_cursor *text)
+{
+    const char *start = text->at;
+    while (ph_take(text, ' ') || ph_take(text, '\t') || ph_take_text(text, "\u202f") ||
+           ph_take_text(text, "\u00a0"))
+        continue;
+    return text->at != start;
+}
+
+/* Exactly `count` digits. */
+static inline bool ph_take_digits(ph_cursor *text, int count, int *value)
+{
+    if (text->end - text->at < count)
+        return false;
+    int sum = 0;
+    for (int i = 0; i < count; i++) {
+        if (!ph_is_digit(text->at[i]))
+            return false;
+        sum = sum * 10 + (text->at[i] - '0');
+    }
+    text->at += count;
+    *value = sum;
+    return true;
+}
+
+/* One to `most` digits. */
+static inline bool ph_take_up_to(ph_cursor *text, int most, int *value)
+{
+    while (most > 0 && !ph_take_digits(text, most, value))
+        most--;
+    return most > 0;
+}
+
+/* The digits after a point. Those beyond the nanosecond are dropped. */
+static inline bool ph_take_nanoseconds(ph_cursor *text, uint32_t *nanoseconds)
+{
+    uint64_t sum = 0;
+    int count = 0;
+    for (; ph_at_digit(text); text->at++) {
+        if (count < PH_NANOSECOND_DIGITS) {
+            sum = sum * 10 + (uint64_t)(*text->at - '0');
+            count++;
+        }
+    }
+    *nanoseconds = (uint32_t)(sum * ph_powers_of_ten[PH_NANOSECOND_DIGITS - count]);
+    return count > 0;
+}
+
+/* Reads a point or comma and its digits, if there is one. False if the digits are missing. */
+static inline bool ph_read_fraction(ph_cursor *text, uint32_t *nanoseconds)
+{
+    *nanoseconds = 0;
+    return (!ph_take(text, '.') && !ph_take(text, ',')) || ph_take_nanoseconds(text, nanoseconds);
+}

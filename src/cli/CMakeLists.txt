@@ -1,3 +1,0 @@
-add_executable(pubhouse)
-add_sources_of_folder(pubhouse)
-target_link_libraries(pubhouse PRIVATE ph_monitor ph_clickhouse ph_infer ph_pipeline ph_pubsub ph_config)

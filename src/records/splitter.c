@@ -1,0 +1,354 @@
+#include "splitter.h"
+
+#include "pointers.h"
+#include "pubhouse/json/document.h"
+#include "pubhouse/json/fields.h"
+#include "pubhouse/records/refusal.h"
+
+#include <stdlib.h>
+
+#define BOM PH_STR("\xef\xbb\xbf")
+#define RECORD_SEPARATOR '\x1e' /* precedes each value in RFC 7464 */
+#define MAX_SPANS 4096
+
+/* Where a record is in the document. */
+typedef struct {
+    uint32_t offset;
+    uint32_t size; /* 0: recordsAt matches nothing in the value */
+    uint32_t envelope_offset;
+    const char *passed_over; /* see ph_record */
+} span;
+
+/* A pointer of recordsAt. */
+typedef struct {
+    ph_json_field *field;
+    /* Only if it may have an index: */
+    ph_json_field *trial; /* its last step in a tree of its own, to try on other elements */
+    char *with_stars;     /* once it has passed over records */
+} candidate;
+
+typedef struct {
+    const char *at;          /* the next value, or what separates it from the last */
+    bool is_in_array;        /* `at` is an element of a top-level array */
+    bool has_value;          /* one has been passed */
+    const char *envelope;    /* the last value */
+    const char *element;     /* the next of the array that recordsAt found in that; or NULL */
+    const char *passed_over; /* in the last value */
+} cursor;
+
+typedef enum {
+    FOUND,
+    ENDED,
+    INVALID,
+} progress;
+
+struct ph_splitter {
+    ph_json_field *value;  /* the tree of recordsAt */
+    candidate *candidates; /* its pointers, in order */
+    size_t candidate_count;
+    ph_buf pointers; /* the same, for people */
+
+    ph_document *document;
+    ph_split split;
+    uint32_t left;
+    cursor rest; /* after the last of `spans` */
+    size_t span_count;
+    size_t next_span;
+    span spans[MAX_SPANS];
+};
+
+static candidate candidate_of(ph_json_field *root, const char *pointer)
+{
+    candidate added = {.field = ph_fields_add_pointer(root, pointer)};
+    for (const ph_json_field *step = added.field; step->parent && !added.trial; step = step->parent)
+        if (step->parent->has_indexes)
+            added.trial = ph_fields_add_pointer(ph_fields_new(), pointer);
+    return added;
+}
+
+static void candidate_done(candidate *self)
+{
+    ph_json_field *root = self->trial;
+    while (root && root->parent)
+        root = root->parent;
+    ph_fields_free(root);
+    free(self->with_stars);
+}
+
+ph_splitter *ph_splitter_new(char *const *records_at, size_t count)
+{
+    ph_splitter *self = PH_NEW(ph_splitter);
+    self->value = ph_fields_new();
+    self->candidates = ph_alloc_zero(count, sizeof *self->candidates);
+    self->candidate_count = count;
+    for (size_t i = 0; i < count; i++) {
+        self->candidates[i] = candidate_of(self->value, records_at[i]);
+        ph_buf_printf(&self->pointers, "%s\"%s\"", i ? " or " : "no value is at ", records_at[i]);
+    }
+    return self;
+}
+
+void ph_splitter_free(ph_splitter *splitter)
+{
+    if (!splitter)
+        return;
+    ph_fields_free(splitter->value);
+    for (size_t i = 0; i < splitter->candidate_count; i++)
+        candidate_done(&splitter->candidates[i]);
+    free(splitter->candidates);
+    ph_buf_done(&splitter->pointers);
+    free(splitter);
+}
+
+/* ---- Values ---- */
+
+/* Files that were joined leave a byte order mark before any value. */
+static const char *skip_separators(const char *at, const char *end)
+{
+    for (;;) {
+        if (at < end && (ph_json_is_space(*at) || *at == RECORD_SEPARATOR))
+            at++;
+        else if ((size_t)(end - at) >= BOM.size && memcmp(at, BOM.data, BOM.size) == 0)
+            at += BOM.size;
+        else
+            return at;
+    }
+}
+
+bool ph_is_empty_or_null(ph_str text)
+{
+    if (text.size == 0)
+        return true;
+    const char *end = text.data + text.size;
+    const char *at = skip_separators(text.data, end);
+    if (end - at >= 4 && memcmp(at, "null", 4) == 0)
+        at = skip_separators(at + 4, end);
+    return at == end;
+}
+
+/* Moves to the start of the next value, going into a top-level array. */
+static progress find_value(const ph_splitter *self, cursor *walk)
+{
+    ph_json *json = &self->document->json;
+    const char *end = json->text.data + json->text.size;
+    while (!walk->is_in_array) {
+        walk->at = skip_separators(walk->at, end);
+        if (walk->at == end)
+            return ENDED;
+        if (walk->has_value && self->split == PH_SPLIT_NOTHING) {
+            ph_json_fail(json, walk->at, PH_JSON_TRAILING_TEXT);
+            return INVALID;
+        }
+        walk->has_value = true;
+        if (*walk->at != '[' || self->split != PH_SPLIT_ARRAYS)
+            break;
+        walk->at = ph_json_skip_space(json, walk->at + 1);
+        walk->is_in_array = *walk->at != ']';
+        walk->at += !walk->is_in_array;
+    }
+    return FOUND;
+}
+
+/* Checks the value, and looks up the pointers of recordsAt in it. */
+static progress read_value(const ph_splitter *self, cursor *walk)
+{
+    ph_json *json = &self->document->json;
+    walk->envelope = walk->at;
+    const char *at = ph_pointers_read(self->value, json, walk->at);
+    if (at && walk->is_in_array) {
+        at = ph_json_skip_space(json, at);
+        walk->is_in_array = *at == ',';
+        at = *at == ',' || *at == ']' ? ph_json_skip_space(json, at + 1)
+                                      : ph_json_fail(json, at, "expected ',' or ']'");
+    }
+    walk->at = at;
+    return at ? FOUND : INVALID;
+}
+
+/* ---- Records that an index passes over ---- */
+
+static bool are_records(const ph_splitter *self, ph_json_value value)
+{
+    ph_json *json = &self->document->json;
+    if (value.kind != PH_JSON_ARRAY || self->split != PH_SPLIT_ARRAYS)
+        return value.kind == PH_JSON_OBJECT;
+    const char *at = ph_json_first(json, value);
+    while (*at != ']' && *at != '{')
+        at = ph_json_pass(json, at);
+    return *at == '{';
+}
+
+static bool is_index(const ph_json_field *step)
+{
+    return step->name.size && strspn(step->name.data, "0123456789") == step->name.size &&
+           step->parent->value.kind != PH_JSON_OBJECT;
+}
+
+static bool leads_to_records(const ph_splitter *self, ph_json_field *trial);
+
+/* Whether the steps after `index` find records in an element other than the one at `except`. */
+static bool any_has_records(const ph_splitter *self, ph_json_value array, ph_json_field *index,
+                            const char *except)
+{
+    ph_json *json = &self->document->json;
+    if (array.kind != PH_JSON_ARRAY)
+        return false;
+    for (const char *at = ph_json_first(json, array); *at != ']';) {
+        ph_json_value element = ph_json_whole(json, at);
+        if (at != except) {
+            ph_fields_set(index, json, element);
+            if (leads_to_records(self, index))
+                return true;
+        }
+        at = ph_json_next(json, ph_json_end(element));
+    }
+    return false;
+}
+
+/* Whether the steps after it find records in its value, with any element for each index. */
+static bool leads_to_records(const ph_splitter *self, ph_json_field *trial)
+{
+    if (!trial->child_count)
+        return are_records(self, trial->value);
+    ph_json_field *next = trial->children[0];
+    return is_index(next) ? any_has_records(self, trial->value, next, NULL)
+                          : leads_to_records(self, next);
+}
+
+static void add_with_stars(ph_buf *pointer, const ph_json_field *step)
+{
+    if (!step->parent)
+        return;
+    add_with_stars(pointer, step->parent);
+    ph_add_pointer_step(pointer, is_index(step) ? PH_STR("*") : step->name);
+}
+
+/* For the value that was read last; see ph_record. */
+static const char *find_passed_over(const ph_splitter *self, candidate *pointer)
+{
+    ph_json_field *trial = pointer->trial;
+    for (const ph_json_field *step = pointer->field; step->parent; step = step->parent) {
+        const char *taken = step->value.kind == PH_JSON_MISSING ? NULL : step->value.start;
+        trial->parent->value = (ph_json_value){0};
+        if (is_index(step) && any_has_records(self, step->parent->value, trial, taken)) {
+            ph_buf text = {0};
+            if (!pointer->with_stars) {
+                add_with_stars(&text, pointer->field);
+                pointer->with_stars = ph_buf_text(&text);
+            }
+            return pointer->with_stars;
+        }
+        trial = trial->parent;
+    }
+    return NULL;
+}
+
+/* ---- Records ---- */
+
+/* What recordsAt finds in the value that was read last; of size 0 if nothing. */
+static ph_json_value apply_records_at(const ph_splitter *self, cursor *walk)
+{
+    walk->passed_over = NULL;
+    for (candidate *each = self->candidates; each < self->candidates + self->candidate_count;
+         each++) {
+        if (PH_UNLIKELY(each->trial) && !walk->passed_over)
+            walk->passed_over = find_passed_over(self, each);
+        if (!ph_is_missing_or_null(each->field->value))
+            return each->field->value;
+    }
+    return self->candidate_count ? (ph_json_value){.start = self->value->value.start}
+                                 : self->value->value;
+}
+
+static progress find_record(const ph_splitter *self, cursor *walk, ph_json_value *record)
+{
+    ph_json *json = &self->document->json;
+    while (!walk->element || *walk->element == ']') {
+        progress result = find_value(self, walk);
+        if (result != FOUND || (result = read_value(self, walk)) != FOUND)
+            return result;
+        *record = apply_records_at(self, walk);
+        if (record->kind != PH_JSON_ARRAY || self->split != PH_SPLIT_ARRAYS)
+            return FOUND;
+        walk->element = ph_json_first(json, *record);
+        if (walk->passed_over && *walk->element == ']') { /* no row could tell of those records */
+            *record = (ph_json_value){.start = walk->envelope};
+            return FOUND;
+        }
+    }
+    *record = ph_json_whole(json, walk->element);
+    walk->element = ph_json_next(json, ph_json_end(*record));
+    return FOUND;
+}
+
+/* FOUND if there may be more records than `spans` holds. */
+static progress fill_spans(ph_splitter *self)
+{
+    const char *text = self->document->json.text.data;
+    self->next_span = 0;
+    for (self->span_count = 0; self->span_count < MAX_SPANS; self->span_count++) {
+        ph_json_value record;
+        progress result = find_record(self, &self->rest, &record);
+        if (result != FOUND)
+            return result;
+        const char *envelope = self->candidate_count ? self->rest.envelope : record.start;
+        self->spans[self->span_count] = (span){(uint32_t)(record.start - text), record.size,
+                                               (uint32_t)(envelope - text), self->rest.passed_over};
+    }
+    return FOUND;
+}
+
+bool ph_splitter_open(ph_splitter *splitter, ph_document *document, ph_split split,
+                      ph_refusal *refusal)
+{
+    splitter->document = document;
+    splitter->split = split;
+    splitter->rest = (cursor){.at = document->json.text.data};
+    progress result = fill_spans(splitter);
+    splitter->left = (uint32_t)splitter->span_count;
+
+    cursor walk = splitter->rest;
+    ph_json_value record;
+    while (result == FOUND && (result = find_record(splitter, &walk, &record)) == FOUND)
+        splitter->left++;
+    if (result == INVALID)
+        return ph_refuse_syntax(refusal, &document->json);
+    return walk.has_value || ph_refuse_payload(refusal, "the message is empty", NULL);
+}
+
+uint32_t ph_splitter_left(const ph_splitter *splitter)
+{
+    return splitter->left;
+}
+
+bool ph_splitter_next(ph_splitter *splitter, ph_record *record, ph_refusal *refusal)
+{
+    if (splitter->next_span == splitter->span_count)
+        fill_spans(splitter);
+    span found = splitter->spans[splitter->next_span++];
+    splitter->left--;
+
+    const ph_json *json = &splitter->document->json;
+    *record = (ph_record){
+        .document = splitter->document,
+        .offset = found.offset,
+        .envelope_offset = found.envelope_offset,
+        .bytes = {json->text.data + found.offset, found.size},
+        .passed_over = found.passed_over,
+    };
+    if (PH_LIKELY(found.size > 0 && found.size <= PH_MAX_MESSAGE_SIZE))
+        return true;
+    if (found.size == 0) {
+        const char *where =
+            found.passed_over ? found.passed_over : ph_buf_text(&splitter->pointers);
+        ph_refuse_payload(refusal,
+                          found.passed_over ? "recordsAt finds no record: " PH_PASSED_OVER_HINT
+                                            : "recordsAt finds no record",
+                          where);
+        ph_refusal_add_detail(refusal, ": ", where);
+    } else {
+        ph_refuse_large_record(refusal);
+    }
+    refusal->offset = json->has_typed_values ? 0 : found.offset;
+    return false;
+}

@@ -1,0 +1,214 @@
+#include "pubhouse/values/calendar.h"
+
+const char ph_not_a_date[] = "it is not a date of the form YYYY-MM-DD, such as 2026-01-05";
+static const char no_such_day[] = "the calendar has no such day";
+const char ph_not_a_time[] = "the date is not followed by a time such as T12:34:56";
+const char ph_not_an_offset[] = "only Z, UTC, GMT or an offset such as +09:00 may follow the time";
+
+/* A short cut for the usual "26-01-15" and "12:34:56": all eight bytes at once. */
+static bool take_three_pairs(ph_cursor *text, char separator, int pairs[static 3])
+{
+    uint64_t word;
+    if (text->end - text->at < (ptrdiff_t)sizeof word)
+        return false;
+    memcpy(&word, text->at, sizeof word);
+    /* A digit becomes 0 to 9 and a separator 0. Any more than that sets the top bit of its byte. */
+    word ^= 0x3030003030003030 | (uint64_t)separator * 0x0000010000010000;
+    if ((word | (word + 0x76767f76767f7676)) & 0x8080808080808080)
+        return false;
+    word = word * 10 + (word >> 8);
+    pairs[0] = (uint8_t)word;
+    pairs[1] = (uint8_t)(word >> 24);
+    pairs[2] = (uint8_t)(word >> 48);
+    text->at += sizeof word;
+    return true;
+}
+
+/* ---- Dates, as days since 1970 ---- */
+
+static bool is_leap(int year)
+{
+    return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+}
+
+static int new_years_day(int year)
+{
+    /* Counted from the year -399, where a cycle of leap years starts, to stay above zero. */
+    const int days_to_1970 = 865259;
+    unsigned past = (unsigned)year + 399;
+    return (int)(past * 365 + past / 4 - past / 100 + past / 400) - days_to_1970;
+}
+
+/* The first week is the one with the 4th of January. */
+static int first_monday(int year)
+{
+    const int a_monday = 4;
+    int fourth = new_years_day(year) + 3;
+    return fourth - ((fourth - a_monday) % 7 + 7) % 7;
+}
+
+const char *ph_calendar_date(int year, int month, int day, int *days)
+{
+    static const short days_before[2][13] = {
+        {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365},
+        {0, 31, 60, 91, 121, 152, 182, 213, 244, 274, 305, 335, 366},
+    };
+    const short *before = days_before[is_leap(year)];
+    if (month < 1 || month > 12 || day < 1 || day > before[month] - before[month - 1])
+        return no_such_day;
+    *days = new_years_day(year) + before[month - 1] + day - 1;
+    return NULL;
+}
+
+const char *ph_ordinal_date(int year, int day, int *days)
+{
+    *days = new_years_day(year) + day - 1;
+    return day >= 1 && day <= 365 + is_leap(year) ? NULL : no_such_day;
+}
+
+const char *ph_week_date(int year, int week, int day, int *days)
+{
+    *days = first_monday(year) + (week - 1) * 7 + day - 1;
+    return week >= 1 && day >= 1 && day <= 7 && *days < first_monday(year + 1) ? NULL : no_such_day;
+}
+
+static const char *read_week_date(ph_cursor *text, int year, bool is_extended, int *days)
+{
+    int week;
+    int day;
+    if (!ph_take_digits(text, 2, &week) || ph_take(text, '-') != is_extended ||
+        !ph_take_digits(text, 1, &day))
+        return ph_not_a_date;
+    return ph_week_date(year, week, day, days);
+}
+
+const char *ph_read_iso_date(ph_cursor *text, int *days)
+{
+    int year;
+    int month;
+    int day;
+    int pairs[3];
+    ph_cursor usual = *text;
+    if (ph_take_digits(&usual, 2, &year) && take_three_pairs(&usual, '-', pairs)) {
+        *text = usual;
+        return ph_calendar_date(year * 100 + pairs[0], pairs[1], pairs[2], days);
+    }
+    if (!ph_take_digits(text, 4, &year))
+        return ph_not_a_date;
+    bool has_dashes = ph_take(text, '-');
+    bool has_slashes = !has_dashes && ph_take(text, '/');
+    if (!ph_take_digits(text, 2, &month))
+        return !has_slashes && ph_take_letter(text, 'W')
+                   ? read_week_date(text, year, has_dashes, days)
+                   : ph_not_a_date;
+
+    bool is_parted = (has_dashes && ph_take(text, '-')) || (has_slashes && ph_take(text, '/'));
+    if (is_parted == (has_dashes || has_slashes) && ph_take_digits(text, 2, &day))
+        return ph_calendar_date(year, month, day, days);
+    /* What looked like a month starts the three digits of a day of the year. */
+    if (!is_parted && !has_slashes && ph_take_digits(text, 1, &day))
+        return ph_ordinal_date(year, month * 10 + day, days);
+    return ph_not_a_date;
+}
+
+/* ---- Times ---- */
+
+const char *ph_add_clock(ph_moment *moment, int hour, int minute, int second)
+{
+    if (hour > 23 || minute > 59 || second > 59)
+        return "the time is outside 00:00:00 to 23:59:59";
+    moment->seconds += hour * 3600 + minute * 60 + second;
+    return NULL;
+}
+
+static const char *add_time_of_day(ph_cursor *text, ph_moment *moment)
+{
+    int pairs[3];
+    if (take_three_pairs(text, ':', pairs))
+        return ph_read_fraction(text, &moment->nanoseconds)
+                   ? ph_add_clock(moment, pairs[0], pairs[1], pairs[2])
+                   : ph_not_a_time;
+    int hour;
+    int minute;
+    int second = 0;
+    if (!ph_take_digits(text, 2, &hour))
+        return ph_not_a_time;
+    bool is_extended = ph_take(text, ':');
+    if (!ph_take_digits(text, 2, &minute))
+        return ph_not_a_time;
+    bool has_seconds = is_extended ? ph_take(text, ':') : ph_at_digit(text);
+    if (has_seconds &&
+        !(ph_take_digits(text, 2, &second) && ph_read_fraction(text, &moment->nanoseconds)))
+        return ph_not_a_time;
+    return ph_add_clock(moment, hour, minute, second);
+}
+
+static bool read_offset(ph_cursor *text, int *offset)
+{
+    *offset = 0;
+    ph_take(text, ' ');
+    if (ph_take_letter(text, 'Z'))
+        return true;
+    bool negative = ph_take(text, '-');
+    if (!negative && !ph_take(text, '+'))
+        return ph_take_text(text, "UTC");
+
+    int hours;
+    int minutes = 0;
+    if (!ph_take_digits(text, 2, &hours))
+        return false;
+    if ((ph_take(text, ':') || ph_at_digit(text)) && !ph_take_digits(text, 2, &minutes))
+        return false;
+    *offset = (negative ? -60 : 60) * (hours * 60 + minutes);
+    if (*offset == 0 && ph_take(text, ' ')) /* Go prints "+0000 UTC" */
+        return ph_take_text(text, "UTC");
+    return hours <= 23 && minutes <= 59;
+}
+
+__attribute__((flatten)) const char *ph_read_moment(ph_str whole_text, ph_moment *moment)
+{
+    if (whole_text.size == 0)
+        return ph_not_a_date;
+    ph_cursor text = {whole_text.data, whole_text.data + whole_text.size};
+    int days;
+    const char *refusal = ph_read_iso_date(&text, &days);
+    if (ph_at_digit(&text)) /* what looked like a date starts a longer number */
+        return ph_not_a_date;
+    if (refusal)
+        return refusal;
+    *moment = (ph_moment){.seconds = (int64_t)days * PH_SECONDS_PER_DAY};
+    if (text.at == text.end)
+        return NULL;
+
+    if (!ph_take_letter(&text, 'T') && !ph_take(&text, ' '))
+        return ph_not_a_time;
+    refusal = add_time_of_day(&text, moment);
+    if (refusal || text.at == text.end)
+        return refusal;
+
+    int offset;
+    if (!read_offset(&text, &offset) || text.at != text.end)
+        return ph_not_an_offset;
+    moment->seconds -= offset;
+    moment->has_offset = true;
+    return NULL;
+}
+
+bool ph_read_duration(ph_str whole_text, ph_duration *duration)
+{
+    if (whole_text.size == 0)
+        return false;
+    ph_cursor text = {whole_text.data, whole_text.data + whole_text.size};
+    int hours;
+    int minutes;
+    int seconds;
+    duration->negative = ph_take(&text, '-');
+    if (!ph_take_digits(&text, 3, &hours) && !ph_take_digits(&text, 2, &hours) &&
+        !ph_take_digits(&text, 1, &hours))
+        return false;
+    if (!ph_take(&text, ':') || !ph_take_digits(&text, 2, &minutes) || minutes > 59 ||
+        !ph_take(&text, ':') || !ph_take_digits(&text, 2, &seconds) || seconds > 59)
+        return false;
+    duration->seconds = (uint32_t)(hours * 3600 + minutes * 60 + seconds);
+    return ph_read_fraction(&text, &duration->nanoseconds) && text.at == text.end;
+}

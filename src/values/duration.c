@@ -1,0 +1,114 @@
+#include "pubhouse/values/duration.h"
+
+#include "pubhouse/values/cursor.h"
+
+/* The total counts 10^-27 s: 18 places of a nanosecond. That reaches Protobuf's 10,000 years. */
+#define PLACES 18
+#define SECOND ((uint64_t)1000000000)
+
+static const char not_a_duration[] = "it is not a duration such as 0.012s, 1h2m3s or PT1.5S";
+static const char too_long[] = "it is a duration of more than 10,000 years";
+static const char no_fixed_length[] = "years and months have no fixed length in seconds";
+
+typedef struct {
+    const char *name; /* one that starts with another comes before it */
+    uint64_t nanoseconds;
+} unit;
+
+static const unit plain_units[] = {
+    {"ns", 1},
+    {"us", 1000},
+    {"\u00b5s", 1000},
+    {"\u03bcs", 1000},
+    {"ms", 1000000},
+    {"s", SECOND},
+    {"min", 60 * SECOND},
+    {"m", 60 * SECOND},
+    {"h", 3600 * SECOND},
+    {"d", 86400 * SECOND},
+    {0},
+};
+static const unit iso_date_units[] = {
+    {"Y", 0}, {"M", 0}, {"W", 604800 * SECOND}, {"D", 86400 * SECOND}, {0},
+};
+static const unit iso_time_units[] = {
+    {"H", 3600 * SECOND},
+    {"M", 60 * SECOND},
+    {"S", SECOND},
+    {0},
+};
+
+typedef struct {
+    ph_cursor text;
+    ph_uint128 sums[2]; /* of the positive and the negative parts, which Java writes: PT-1M-30S */
+    bool is_iso;
+} reading;
+
+static bool take_amount(ph_cursor *text, ph_number *amount)
+{
+    const char *start = text->at;
+    while (ph_at_digit(text) || (!ph_at_end(text) && *text->at == '.'))
+        text->at++;
+    return text->at != start &&
+           ph_number_parse((ph_str){start, (size_t)(text->at - start)}, amount);
+}
+
+/* Letter case counts: 1M is a month to some programs. */
+static const unit *take_unit(ph_cursor *text, const unit *units)
+{
+    for (; units->name; units++) {
+        size_t size = strlen(units->name);
+        if ((size_t)(text->end - text->at) >= size && memcmp(text->at, units->name, size) == 0) {
+            text->at += size;
+            return units;
+        }
+    }
+    return NULL;
+}
+
+static const char *add_part(reading *self, const unit *units)
+{
+    ph_uint128 *sum = &self->sums[self->is_iso && ph_take(&self->text, '-')];
+    ph_number amount;
+    if (!take_amount(&self->text, &amount))
+        return not_a_duration;
+    ph_take_spaces(&self->text);
+    const unit *found = take_unit(&self->text, units);
+    if (!found)
+        return not_a_duration;
+    ph_take_spaces(&self->text);
+    if (!found->nanoseconds && ph_number_length(&amount))
+        return no_fixed_length;
+
+    ph_uint256 part;
+    ph_rest rest;
+    bool fits = ph_number_scale(&amount, PLACES, &part, &rest) &&
+                ph_uint256_multiply_add(&part, found->nanoseconds, 0) && !part.limbs[2] &&
+                !part.limbs[3] &&
+                !__builtin_add_overflow(*sum, (ph_uint128)part.limbs[1] << 64 | part.limbs[0], sum);
+    return fits ? NULL : too_long;
+}
+
+const char *ph_duration_to_seconds(ph_str text, ph_buf *seconds)
+{
+    reading self = {.text = ph_cursor_of(ph_trimmed(text))};
+    bool negative = ph_take(&self.text, '-');
+    if (!negative)
+        ph_take(&self.text, '+');
+    self.is_iso = ph_take(&self.text, 'P');
+    const unit *units = self.is_iso ? iso_date_units : plain_units;
+    do {
+        if (units == iso_date_units && ph_take(&self.text, 'T'))
+            units = iso_time_units;
+        const char *refusal = add_part(&self, units);
+        if (refusal)
+            return refusal;
+    } while (!ph_at_end(&self.text));
+
+    bool is_below = self.sums[0] < self.sums[1];
+    ph_uint128 total = self.sums[is_below] - self.sums[!is_below];
+    ph_add_scaled(seconds, total && negative != is_below,
+                  (ph_uint256){{(uint64_t)total, (uint64_t)(total >> 64)}},
+                  PLACES + PH_NANOSECOND_DIGITS);
+    return NULL;
+}

@@ -1,1 +1,0 @@
-add_unit_tests(base SOURCES test_base.c LIBRARIES ph_base)

@@ -1,0 +1,39 @@
+/* What the tests of the decoder and the router share. */
+#pragma once
+
+#include "pubhouse/config.h"
+#include "pubhouse/records/decoder.h"
+#include "runner.h"
+
+#define MAX_UNPACKED (32 * PH_MIB)
+
+extern ph_config config;
+extern ph_decoder *decoder;
+extern ph_message message;
+extern ph_refusal refusal;
+
+/* Makes the decoder and the router of settings in YAML. */
+void configure(const char *settings);
+void set_attribute(const char *name, const char *value);
+ph_open_result open_payload(ph_str payload, size_t room);
+/* What becomes of a payload, in words, with " | " between records. A record is its JSON, after
+ * "TABLE " if there are routes; or "dropped"; or "failed: " and why. A payload that is not opened
+ * is "dropped", "needs a schema", or "refused: " and why. */
+const char *outcome_of(ph_str payload);
+ph_str zlib_of(ph_str bytes); /* valid until the next call */
+
+typedef struct {
+    const char *settings;
+    ph_str payload;
+    const char *outcome;
+} example;
+
+#define BYTES(literal)                                                                             \
+    {                                                                                              \
+        "" literal, sizeof(literal) - 1                                                            \
+    }
+
+TCase *new_cases(const char *name);
+TCase *splitting_cases(void);
+TCase *encoded_cases(void);
+TCase *router_cases(void);
