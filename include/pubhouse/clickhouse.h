@@ -4,7 +4,8 @@
 
 #include "pubhouse/base/loop.h"
 #include "pubhouse/config.h"
-#include "pubhouse/ports/storage.h"
+#include "pubhouse/ports.h"
+#include "pubhouse/ports/finding.h"
 
 /* An idle hosted service can take a minute or more to wake. */
 #define PH_WAKING_TIME (120 * PH_SECOND)
@@ -60,6 +61,10 @@ typedef struct ph_table ph_table;
 ph_table *ph_clickhouse_table(ph_clickhouse *client, const ph_table_settings *settings);
 const ph_table_settings *ph_table_settings_of(const ph_table *table);
 
+/* How to make requests of it. It must have been described before any other is made. `cancel` ends
+ * all but looks, also those of a review, a preview or a deletion, and may be called at any time. */
+ph_table_port ph_table_port_of(ph_table *table);
+
 /* A table must have been described before anything below is asked about it. */
 void ph_table_describe(ph_table *table, ph_ms unconfirmed_since, ph_described_fn *done,
                        void *context);
@@ -98,6 +103,35 @@ typedef enum {
     PH_LOOKUP_BY_MESSAGE,
     PH_LOOKUP_BY_RECORD,
 } ph_lookup_key;
+
+/* A table that has been described, how it is going to be used, and who hears of it. */
+typedef struct {
+    ph_table *table;
+    ph_lookup_key key;
+    const char *subject; /* of the findings */
+    ph_reporter reporter;
+} ph_review;
+
+/* These send nothing. Those that return a result return false if they have reported an error. */
+
+/* What can lose or change rows, and why INSERTs carry no token. */
+PH_MUST_CHECK bool ph_review_losses(const ph_review *review, const ph_row_layout *layout);
+/* What else can repeat rows, or keep them from a view. */
+void ph_review_repeats(const ph_review *review);
+/* Whether the table has the columns of `key`, in types that a lookup can search. */
+PH_MUST_CHECK bool ph_review_key_columns(const ph_review *review);
+/* What the last lookup, which was of one message, has shown. */
+void ph_review_last_lookup(const ph_review *review);
+
+/* These ask the server, and copy `review`. The port's `cancel` ends them too. */
+
+/* Whether the user has the grants that the views need, to run and to be tried. The answer is
+ * PH_DONE unless the server has failed. */
+void ph_review_views(const ph_review *review, ph_outcome_fn *done, void *context);
+/* Warns unless the user may read the server's list of mutations. */
+void ph_review_mutations(const ph_review *review, ph_outcome_fn *done, void *context);
+
+/* ---- The same, as they were ---- */
 
 typedef struct {
     void *context;
