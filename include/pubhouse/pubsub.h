@@ -5,7 +5,8 @@
 #pragma once
 
 #include "pubhouse/base/loop.h"
-#include "pubhouse/ports/delivery.h"
+#include "pubhouse/ports.h"
+#include "pubhouse/records/settings.h"
 
 /* ---- The service: endpoint, TLS and credentials ---- */
 
@@ -20,6 +21,7 @@ typedef struct {
     const char *ca_file;
     unsigned streams;
     unsigned ack_deadline_seconds;
+    ph_payload_format payload_format;
 } ph_pubsub_settings;
 
 /* Fails on unusable credentials or certificates; sends nothing yet. */
@@ -66,6 +68,8 @@ ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_budget *budget,
                                  const ph_subscriber_events *events);
 void ph_subscriber_free(ph_subscriber *subscriber);
 
+ph_subscription_port ph_subscriber_port(ph_subscriber *subscriber);
+
 /* The budget may have room again. Cheap. */
 void ph_subscriber_room_made(ph_subscriber *subscriber);
 /* Off: the streams are closed, so that the service hands out nothing that would wait unleased.
@@ -109,7 +113,10 @@ ph_publisher *ph_publisher_new(ph_pubsub *pubsub);
 void ph_publisher_free(ph_publisher *publisher);
 /* Checks that the dead-letter topic exists, as far as the publisher role can tell. */
 void ph_publisher_check(ph_publisher *publisher, ph_checked_fn *done, void *context);
-/* One attempt to publish up to 1,000 dead letters, which are copied. Several may be under way. */
+/* Its `publish` copies the dead letters, and several may be under way. PH_ROWS_REJECTED: the topic
+ * will never take these together, since they are invalid, too large, or more than 1,000. */
+ph_topic_port ph_publisher_port(ph_publisher *publisher);
+/* To be deleted. */
 void ph_publisher_publish(ph_publisher *publisher, const ph_dead_letter *letters, size_t count,
                           ph_published_fn *done, void *context);
 
@@ -151,8 +158,36 @@ typedef void ph_topic_schema_fn(void *context, ph_fetch_result result,
 
 ph_schema_client *ph_schema_client_new(ph_pubsub *pubsub);
 void ph_schema_client_free(ph_schema_client *client); /* takes NULL */
-/* One attempt to fetch a revision of a schema; the newest if `revision` is empty. Both texts are
- * copied, and may be any bytes. Several fetches may be under way. */
+/* Its `fetch` gives the newest revision if `revision` is empty. Both texts are copied, and may be
+ * any bytes. Several fetches may be under way. A schema that is not of the settings'
+ * `payload_format` is unavailable. */
+ph_schema_port ph_schema_client_port(ph_schema_client *client);
+
+/* `format` is that of a revision that was found. */
+typedef void ph_any_revision_fn(void *context, const ph_revision_answer *answer,
+                                ph_payload_format format);
+/* As the port's `fetch`, for a schema of either format. */
+void ph_schema_client_fetch_any(ph_schema_client *client, ph_str name, ph_str revision,
+                                ph_any_revision_fn *done, void *context);
+
+/* What a topic says about its messages. It lasts for the callback only. */
+typedef struct {
+    enum {
+        PH_TOPIC_HAS_SCHEMA,
+        PH_TOPIC_HAS_NO_SCHEMA,
+        PH_TOPIC_UNREADABLE,
+    } kind;
+    ph_str name;       /* of the schema */
+    ph_str revision;   /* the last that the topic allows; empty for the newest */
+    bool is_json;      /* else the encoding is binary */
+    const char *error; /* unless it has a schema */
+} ph_topic_answer;
+
+typedef void ph_topic_fn(void *context, const ph_topic_answer *answer);
+/* One attempt to read the subscription's topic, which needs the viewer role on both. */
+void ph_schema_client_read_topic(ph_schema_client *client, ph_topic_fn *done, void *context);
+
+/* These two are to be deleted. */
 void ph_schema_client_fetch(ph_schema_client *client, ph_str name, ph_str revision,
                             ph_fetched_schema_fn *done, void *context);
 /* One attempt to find the schema of the subscription's topic, which needs the viewer role on both.

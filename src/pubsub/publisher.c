@@ -17,6 +17,7 @@ typedef struct task {
     ph_timer *timer;
     unsigned tries;
     ph_published_fn *published;
+    ph_outcome_fn *done;
     ph_checked_fn *checked;
     void *context;
 } task;
@@ -144,9 +145,18 @@ void ph_publisher_check(ph_publisher *publisher, ph_checked_fn *done, void *cont
 static void end_publication(task *item, ph_publish_result result, const ph_error *error)
 {
     ph_published_fn *published = item->published;
+    ph_outcome_fn *done = item->done;
     void *context = item->context;
     free_task(item);
-    published(context, result, error);
+    ph_outcome outcome = {.kind = PH_DONE};
+    if (result != PH_PUBLISHED) {
+        outcome.kind = result == PH_PUBLISH_REFUSED ? PH_ROWS_REJECTED : PH_TRY_LATER;
+        outcome.error = *error;
+    }
+    if (done)
+        done(context, &outcome);
+    else
+        published(context, result, error);
 }
 
 static void on_published(void *context, const ph_status *status, ph_str response)
@@ -185,4 +195,17 @@ void ph_publisher_publish(ph_publisher *publisher, const ph_dead_letter *letters
                    PUBLISH_TIMEOUT + (ph_ms)(item->request.size / SLOWEST_UPLOAD), on_published);
     else
         ph_timer_set(item->timer, 0);
+}
+
+static void publish(void *context, const ph_dead_letter *letters, size_t count, ph_outcome_fn *done,
+                    void *caller)
+{
+    ph_publisher *publisher = context;
+    ph_publisher_publish(publisher, letters, count, NULL, caller);
+    publisher->tasks->done = done;
+}
+
+ph_topic_port ph_publisher_port(ph_publisher *publisher)
+{
+    return (ph_topic_port){.context = publisher, .publish = publish};
 }

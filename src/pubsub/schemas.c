@@ -21,6 +21,10 @@ typedef struct lookup {
     ph_error error;  /* that answer */
     ph_fetched_schema_fn *fetched;
     ph_topic_schema_fn *found;
+    ph_revision_fn *done;
+    ph_any_revision_fn *done_any;
+    ph_topic_fn *topic_read;
+    void *caller;
     void *context;
 } lookup;
 
@@ -256,4 +260,75 @@ void ph_schema_client_find(ph_schema_client *client, ph_topic_schema_fn *done, v
     begin_request(item, "subscription", "subscription",
                   ph_str_of(client->pubsub->subscription.name));
     send_request(item, "Subscriber/GetSubscription", on_subscription);
+}
+
+static void on_fetched(void *context, ph_fetch_result result, const ph_fetched_schema *schema,
+                       const ph_error *error)
+{
+    lookup *item = context;
+    ph_revision_answer answer = {.kind = PH_REVISION_UNAVAILABLE};
+    bool is_avro = schema && schema->format == PH_TOPIC_AVRO;
+    bool wants_avro = item->client->pubsub->settings.payload_format == PH_FORMAT_AVRO;
+    if (result == PH_FETCH_NOT_FOUND)
+        answer.kind = PH_REVISION_NOT_FOUND;
+    else if (result == PH_FETCH_MISNAMED)
+        answer.kind = PH_REVISION_MISNAMED;
+    if (!schema)
+        answer.error = error->text;
+    else if (item->done && is_avro != wants_avro)
+        answer.error = is_avro ? "the topic's schema needs payloadFormat: avro"
+                               : "the topic's schema needs payloadFormat: protobuf";
+    else
+        answer = (ph_revision_answer){.kind = PH_REVISION_FOUND,
+                                      .definition = schema->definition,
+                                      .root_message = schema->root_message};
+    if (item->done)
+        item->done(item->caller, &answer);
+    else
+        item->done_any(item->caller, &answer, is_avro ? PH_FORMAT_AVRO : PH_FORMAT_PROTOBUF);
+}
+
+static lookup *latest(ph_schema_client *client, void *caller)
+{
+    client->lookups->context = client->lookups;
+    client->lookups->caller = caller;
+    return client->lookups;
+}
+
+static void fetch(void *client, ph_str name, ph_str revision, ph_revision_fn *done, void *caller)
+{
+    ph_schema_client_fetch(client, name, revision, on_fetched, NULL);
+    latest(client, caller)->done = done;
+}
+
+ph_schema_port ph_schema_client_port(ph_schema_client *client)
+{
+    return (ph_schema_port){.context = client, .fetch = fetch};
+}
+
+void ph_schema_client_fetch_any(ph_schema_client *client, ph_str name, ph_str revision,
+                                ph_any_revision_fn *done, void *context)
+{
+    ph_schema_client_fetch(client, name, revision, on_fetched, NULL);
+    latest(client, context)->done_any = done;
+}
+
+static void on_found(void *context, ph_fetch_result result, const ph_topic_schema *schema,
+                     const ph_error *error)
+{
+    lookup *item = context;
+    ph_topic_answer answer = {.kind = result == PH_FETCH_NOT_FOUND ? PH_TOPIC_HAS_NO_SCHEMA
+                                                                   : PH_TOPIC_UNREADABLE};
+    if (schema)
+        answer = (ph_topic_answer){
+            .name = schema->name, .revision = schema->revision, .is_json = schema->is_json};
+    else
+        answer.error = error->text;
+    item->topic_read(item->caller, &answer);
+}
+
+void ph_schema_client_read_topic(ph_schema_client *client, ph_topic_fn *done, void *context)
+{
+    ph_schema_client_find(client, on_found, NULL);
+    latest(client, context)->topic_read = done;
 }

@@ -430,3 +430,41 @@ const char *ph_subscriber_stall(const ph_subscriber *subscriber)
             break;
     return cause ? cause : ph_acker_outage(subscriber->acker);
 }
+
+/* ---- The port ---- */
+
+static void ack(void *subscriber, ph_str ack_id)
+{
+    ph_subscriber_ack(subscriber, ack_id);
+}
+
+static void ack_superseded(void *subscriber, ph_str ack_id)
+{
+    ph_subscriber_ack_superseded(subscriber, ack_id);
+}
+
+static void lease(void *subscriber, const ph_str *ack_ids, size_t count, unsigned seconds,
+                  ph_leased_fn *done, void *caller)
+{
+    ph_subscriber_lease(subscriber, ack_ids, count, seconds, done, caller);
+}
+
+static void set_pulling(void *subscriber, bool pulling)
+{
+    ph_subscriber_set_pulling(subscriber, pulling);
+}
+
+static void reopen(void *subscriber, unsigned stream)
+{
+    ph_subscriber_reopen(subscriber, stream);
+}
+
+ph_subscription_port ph_subscriber_port(ph_subscriber *subscriber)
+{
+    return (ph_subscription_port){.context = subscriber,
+                                  .ack = ack,
+                                  .ack_superseded = ack_superseded,
+                                  .lease = lease,
+                                  .set_pulling = set_pulling,
+                                  .reopen = reopen};
+}
