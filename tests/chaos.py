@@ -81,6 +81,8 @@ def create_tables(cluster: Cluster, deduplicate: bool) -> None:
 
 
 class Chaos:
+    victim: Process  # from when the faults begin
+
     def __init__(self, pubhouse: Pubhouse, cluster: Cluster, broker: Broker,
                  options: argparse.Namespace) -> None:
         self.pubhouse, self.cluster, self.broker = pubhouse, cluster, broker
@@ -105,13 +107,16 @@ class Chaos:
     def publish_up_to(self, count: int) -> None:
         self.broker.publish_all(map(payload, range(len(self.broker.messages), count)))
 
+    def count_unacked(self) -> int:
+        # An embedded shard can end when the server that it is answering is killed.
+        self.cluster.start()
+        return self.broker.unacked_count
+
     def settle(self) -> Footprint:
         """Waits for every ack, as long as they keep coming, and measures the survivor."""
         while left := self.broker.unacked_count:
-            # An embedded shard can end when the server that it is answering is killed.
-            self.survivor.wait_until(
-                lambda: self.cluster.start() or self.broker.unacked_count < left,
-                f"any of the last {left} acks", timeout=180)
+            self.survivor.wait_until(lambda: self.count_unacked() < left,
+                                     f"any of the last {left} acks", timeout=180)
             time.sleep(0.2)
         return Footprint.of(self.survivor)
 

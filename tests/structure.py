@@ -51,9 +51,10 @@ def read_includes(root: Path) -> Includes:
 def wrong_includes(includes: Includes) -> Iterator[str]:
     for file, headers in includes.items():
         for header in headers:
-            if PARTS.index(part_of(header)) > PARTS.index(part_of(file)):
+            part = part_of(header)
+            if PARTS.index(part) > PARTS.index(part_of(file)):
                 yield f"{file}: includes {header}, which is of a later part"
-            elif header.is_relative_to(PRIVATE) and not file.is_relative_to(PRIVATE / part_of(header)):
+            elif header.is_relative_to(PRIVATE) and not file.is_relative_to(PRIVATE / part):
                 yield f"{file}: includes {header}, which is private"
 
 
@@ -77,7 +78,7 @@ def wrong_names(root: Path) -> Iterator[str]:
         public.update(PUBLIC_NAME.findall(header.read_text()))
     for file in sorted((root / PRIVATE).rglob("*.[ch]")):
         if names := sorted(set(PUBLIC_NAME.findall(file.read_text())) - public):
-            yield f"{file.relative_to(root)}: private names with the public prefix: {' '.join(names)}"
+            yield f"{file.relative_to(root)}: not public, but prefixed: {' '.join(names)}"
 
 
 def departures(root: Path) -> list[str]:

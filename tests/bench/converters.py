@@ -1,7 +1,6 @@
 """`pubhouse convert` beside ClickHouse's own parsers and simdjson."""
 
 import os
-import statistics
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,7 @@ from support.waiting import wait_until
 
 from . import programs
 from .report import Report, micros
-from .rig import MILLION, QUERY_CPU, Rig, payloads
+from .rig import MILLION, QUERY_CPU, Rig, medians, payloads
 from .workload import EVENT_COLUMNS, WORKLOADS
 
 COUNTS = {"events": 400_000, "messy": 40_000}
@@ -42,7 +41,7 @@ def json_file(rig: Rig, name: str, count: int) -> Path:
 
 def pubhouse_seconds(rig: Rig, program: Path, source: Path, arguments: Sequence[str] = (),
                      sink: Path = Path(os.devnull)) -> float:
-    command = [program, "convert", "--structure", EVENT_COLUMNS, *arguments]
+    command = [str(program), "convert", "--structure", EVENT_COLUMNS, *arguments]
     with open(source, "rb") as lines, open(sink, "wb") as rows:
         process = subprocess.Popen(command, stdin=lines, stdout=rows, stderr=subprocess.PIPE,
                                    env=rig.pubhouse.environment())
@@ -59,7 +58,7 @@ def clickhouse_seconds(rig: Rig, source: Path, count: int, format_name: str,
     """For an INSERT into a Null table, which parses and stores nothing.
 
     It reads the file in small blocks, so as not to pay for HTTP or for fresh memory."""
-    def new_entries() -> list[tuple[int, int]]:
+    def new_entries() -> list[tuple[int, ...]]:
         return rig.clickhouse.logged_inserts(f"written_rows, {QUERY_CPU}", "nowhere")[earlier:]
 
     rig.clickhouse.create_table(EVENT_COLUMNS, "nowhere", engine="Null")
@@ -92,7 +91,7 @@ def store(rig: Rig, program: Path, source: Path, count: int, arguments: Sequence
 def median_micros(count: int, *runs: Callable[[], float]) -> list[float]:
     """For one of `count` records. The runs take turns."""
     rounds = [[run() for run in runs] for _ in range(ROUNDS)]
-    return [statistics.median(each) * MILLION / count for each in zip(*rounds)]
+    return [median * MILLION / count for median in medians(rounds)]
 
 
 def convert(rig: Rig) -> Report:

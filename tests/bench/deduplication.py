@@ -13,7 +13,7 @@ OLD_ROWS = 20 * MILLION
 BACKLOG = 200_000
 COLUMNS = (f"{workload.EVENT_COLUMNS}, _message_id String, _publish_time DateTime64(6),"
            " PROJECTION pubhouse_ids (SELECT _publish_time, _message_id ORDER BY _publish_time)")
-BATCHES = {
+BATCHES: dict[str, dict[str, object]] = {
     "The defaults": {},
     "10,000 rows": {"batchRowCount": 10_000, "windowSeconds": 1},
     "1,000 rows": {"batchRowCount": 1000, "windowSeconds": 1},

@@ -14,7 +14,7 @@ from support.subscription import Message
 
 from . import programs, workload
 from .report import Report, mebibytes, micros, seconds, thousands, whole
-from .rig import MIB, MILLION, Cost, Rig, cpu_seconds, payloads
+from .rig import MIB, MILLION, Cost, Rig, cpu_seconds, medians, payloads
 
 BACKLOG = 400_000
 LONE_MESSAGES = 500
@@ -99,8 +99,7 @@ def looks(rig: Rig) -> Report:
     events = rig.events(BACKLOG)
     report = Report(["Table", "Looks", "CPU a look", "Share of the CPU"])
     for name, has_view in ("Plain", False), ("With a view", True):
-        count, cpu = map(statistics.median, zip(*(
-            look_under_backlog(rig, events, has_view) for _ in range(rig.rounds))))
+        count, cpu = medians(look_under_backlog(rig, events, has_view) for _ in range(rig.rounds))
         report.add(name, whole(count), f"{each:.0f} µs", f"{count * each / cpu:.1%}")
     return report
 

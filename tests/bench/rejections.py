@@ -1,6 +1,5 @@
 """What it costs when a CONSTRAINT of the table rejects some of the rows."""
 
-import statistics
 import time
 
 from support.pubhouse import Pubhouse
@@ -8,7 +7,7 @@ from support.subscription import Message
 
 from . import programs, workload
 from .report import Report, seconds, whole
-from .rig import Rig
+from .rig import Rig, medians
 
 BACKLOG = 50_000
 TIME_LIMIT = 15  # seconds; the time of a longer run is estimated from what it has done by then
@@ -56,7 +55,7 @@ def rejections(rig: Rig) -> Report:
     report, times = Report(["Rows rejected", "Time", "Ratio", "Parts made"]), []
     for name, one_in in CASES.items():
         runs = [run(rig, rig.pubhouse, events, one_in, n / rig.rounds) for n in range(rig.rounds)]
-        elapsed, parts = map(statistics.median, zip(*runs))
+        elapsed, parts = medians(runs)
         times.append(elapsed)
         report.add(name, duration(elapsed), f"{elapsed / times[0]:.1f}", whole(parts))
         former_time, former_parts = run(rig, reference, events, one_in, 1 / 3)

@@ -33,6 +33,11 @@ ROW_HASH = ("cityHash64(id, user_id, session, event, ts, day, url, ifNull(referr
             " user_agent, country, price, score, quantity, tags, props)")
 
 
+def medians(runs: Iterable[Iterable[float]]) -> list[float]:
+    """Of each figure that the runs give."""
+    return [statistics.median(figures) for figures in zip(*runs)]
+
+
 @dataclass
 class Cost:
     cpu: float  # microseconds a record, user and system
@@ -43,7 +48,7 @@ class Cost:
 
     @staticmethod
     def median(runs: Iterable["Cost"]) -> "Cost":
-        return Cost(*map(statistics.median, zip(*map(astuple, runs))))
+        return Cost(*medians(map(astuple, runs)))
 
 
 def cpu_seconds(process: Process) -> float:

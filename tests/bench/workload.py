@@ -70,9 +70,10 @@ WORKLOADS = {"events": events, "messy": messy}
 
 def messages(name: str, count: int, seed: int = 1) -> Iterator[bytes]:
     make, rng = WORKLOADS[name], random.Random(seed)
-    style = {} if name == "messy" else {"separators": (",", ":"), "ensure_ascii": False}
+    is_messy = name == "messy"
+    separators = None if is_messy else (",", ":")
     for n in range(count):
-        yield json.dumps(make(rng, n), **style).encode()
+        yield json.dumps(make(rng, n), separators=separators, ensure_ascii=is_messy).encode()
 
 
 if __name__ == "__main__":

@@ -117,7 +117,9 @@ def broker() -> Iterator[Broker]:
 @pytest.fixture(scope="session")
 def emulator_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[google.Emulator]:
     if not google.find_jar():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(google.MISSING)
+        if os.environ.get("CI"):
+            pytest.fail(google.MISSING)
+        pytest.skip(google.MISSING)
     server = google.Emulator(tmp_path_factory.mktemp("emulator"))
     yield server
     server.stop()

@@ -49,8 +49,9 @@ class Balancer(Proxy):
         self.choose = choose
 
     def close(self) -> None:
-        for each in *self.ways.values(), super():
-            each.close()
+        for way in self.ways.values():
+            way.close()
+        super().close()
 
     def ids(self, table: str = "events") -> list[int]:
         return sorted(number for server in self.servers for number in server.ids(table))

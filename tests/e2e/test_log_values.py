@@ -113,7 +113,7 @@ def avro_record(n: str = "int", item: str = "int", choice: object = None) -> dic
         {"name": "e", "type": choice or {"type": "enum", "name": "E", "symbols": ["a"]}}]}
 
 
-GOOD = {"n": 1, "m": {}, "e": "a"}
+GOOD: dict[str, object] = {"n": 1, "m": {}, "e": "a"}
 PROTO = """syntax = "proto3"; import "google/protobuf/timestamp.proto";
 message M { int32 n = 1; map<string, int32> m = 2; E e = 3; google.protobuf.Timestamp at = 4;
             map<int64, M> cards = 5; map<string, M> ms = 6; enum E { a = 0; } }"""

@@ -193,7 +193,7 @@ class ClickHouse:
 
     # ---- Queries ----
 
-    def execute(self, sql: str, data: bytes | None = None, **settings: object) -> bytes:
+    def execute(self, sql: str, data: bytes | None = None, /, **settings: object) -> bytes:
         """Returns the reply as it came. `data` is the input of an INSERT."""
         params = {"database": self.database, "wait_end_of_query": 1, "log_queries": 0, **settings}
         params.update(self.experiments)

@@ -90,7 +90,8 @@ def execute(session: Any, request: Request) -> Reply:
     result = run(session, text, request.params.get("default_format", "TabSeparated"))
     read = max(result.rows_read(), result.storage_rows_read())
     counts = {"read_rows": read, "written_rows": getattr(result, "rows_written", lambda: read)()}
-    summary = json.dumps({name: str(count) for name, count in counts.items()}, separators=",:")
+    summary = json.dumps({name: str(count) for name, count in counts.items()},
+                         separators=(",", ":"))
     return Reply(200, result.bytes(), {"x-clickhouse-summary": summary})
 
 

@@ -95,7 +95,8 @@ class Types:
         if depth == 0 or self.random.random() < 0.3:
             return self.random.choice([self.scalar] * 6 + [
                 self.optional, self.optional, self.union, self.duration, self.linked_list])()
-        return self.random.choice([self.array, self.map, self.record, self.pair])(depth - 1)
+        nested: list[Callable[[int], Type]] = [self.array, self.map, self.record, self.pair]
+        return self.random.choice(nested)(depth - 1)
 
     def scalar(self) -> Type:
         return self.random.choice([

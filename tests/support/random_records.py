@@ -71,7 +71,8 @@ class Records:
             f"{self._name()}:{value()}" for _ in range(self.random.randrange(4))) + "}"
 
     def _mixed(self, depth: int) -> Draw:
-        usual, rare = self._value(depth), self.random.choice([self._value(depth), lambda: "null"])
+        usual = self._value(depth)
+        rare: Draw = self.random.choice([self._value(depth), lambda: "null"])
         return lambda: rare() if self.random.random() < 0.2 else usual()
 
     def _value(self, depth: int) -> Draw:

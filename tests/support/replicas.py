@@ -72,12 +72,14 @@ class Replicas:
 
     def start(self) -> None:
         """Starts those that are not running."""
-        for server in (self.zookeeper, *self.servers):
+        self.zookeeper.start()
+        for server in self.servers:
             server.start()
 
     def kill(self) -> None:
-        for server in (*self.servers, self.zookeeper):
+        for server in self.servers:
             server.kill()
+        self.zookeeper.kill()
 
     def use_new_database(self, name: str) -> None:
         for server in self.servers:
