@@ -134,9 +134,9 @@ ENCODED = {
         (binary(avro_record(choice="long"), {**GOOD, "e": CARD}), r"\$\.e: .*no such index", True),
         (b"\2" + varint(2 * CARD), r"\$\.m: .*count", True)],
     ("avro", "json"): [
-        ({**GOOD, "n": MAIL}, r"\$\.n: the value is not", True),
-        ({**GOOD, "m": {MAIL: CARD}}, r"\$\.m\.\*: .*32 bits", True),
-        ({**GOOD, "e": MAIL}, r"\$\.e: .*not a symbol", True),
+        (dict(GOOD, n=MAIL), r"\$\.n: the value is not", True),
+        (dict(GOOD, m={MAIL: CARD}), r"\$\.m\.\*: .*32 bits", True),
+        (dict(GOOD, e=MAIL), r"\$\.e: .*not a symbol", True),
         (MAIL.encode(), "invalid JSON", False)],
     ("protobuf", "binary"): [
         (sized(6, sized(1, MAIL.encode()) + sized(2, b"\x0a\0")),
