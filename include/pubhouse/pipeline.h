@@ -35,11 +35,20 @@ typedef struct {
     bool deduplicate_messages;
 } ph_write_settings;
 
+/* Where failed messages go: to a table, a topic or both. Neither, if the source keeps them. */
+typedef struct {
+    ph_pipeline_table table; /* its name is NULL if there is none */
+    const char *topic;       /* likewise */
+    ph_topic_port topic_port;
+} ph_dead_letter_settings;
+
 typedef struct {
     const char *subscription; /* for logs and dead letters */
+    ph_source_port source;
     ph_record_rules rules;
     const ph_pipeline_target *targets;
     size_t target_count;
+    ph_dead_letter_settings dead_letters;
     ph_write_settings writes;
     ph_clock_port clock;
     ph_schema_port schemas;
@@ -61,6 +70,8 @@ typedef struct {
 
 typedef struct ph_pipeline ph_pipeline;
 
+ph_pipeline *ph_pipeline_new(const ph_pipeline_settings *settings, ph_error *error);
+
 ph_pipeline *ph_pipeline_for_subscription(const ph_pipeline_settings *settings,
                                           const ph_subscription_settings *subscription,
                                           ph_error *error);
@@ -79,14 +90,6 @@ void ph_pipeline_close_stream(ph_pipeline *pipeline, unsigned stream);
 /* Copies the message. */
 void ph_pipeline_receive(ph_pipeline *pipeline, const ph_delivery *delivery);
 
-/* What a replay takes of a message. All zero is the whole of it. */
-typedef struct {
-    ph_str records;        /* only these, as "3,7-9" */
-    uint32_t record_count; /* that it must have for such a list to hold */
-    bool must_resend;      /* also rows that a lookup finds, since a view lacks them */
-    bool takes_unknown;    /* also the records of which a list that was cut says nothing */
-} ph_replay_part;
-
 void ph_pipeline_receive_part(ph_pipeline *pipeline, const ph_delivery *delivery,
                               const ph_replay_part *part);
 void ph_pipeline_set_properties(ph_pipeline *pipeline, ph_properties properties);
@@ -97,7 +100,23 @@ void ph_pipeline_refresh_schemas(ph_pipeline *pipeline);
 /* Does what is due. Call it after any event or answer, and at the time that it returns. */
 ph_ms ph_pipeline_step(ph_pipeline *pipeline);
 
-/* Stops pulling, and writes everything without waiting for batches to fill. */
+/* A stop goes through these stages. The caller decides how long each may take, and may end after
+ * any of them. */
+typedef enum {
+    /* Stops pulling, and writes everything without waiting for batches to fill. */
+    PH_STOP_DRAIN = 1,
+    /* Writes no more rows. A message whose row a table may have and a view may lack becomes a dead
+     * letter, if deduplicateMessages would skip that row the next time. */
+    PH_STOP_GIVE_UP,
+    /* Writes nothing more, and nacks what is held. */
+    PH_STOP_NACK,
+} ph_stop_stage;
+
+/* It never goes back to an earlier stage. */
+void ph_pipeline_stop(ph_pipeline *pipeline, ph_stop_stage stage);
+/* Whether the stage that it is in has nothing left to do. */
+bool ph_pipeline_has_stopped(const ph_pipeline *pipeline);
+
 void ph_pipeline_drain(ph_pipeline *pipeline);
 /* Writes no more rows. A message whose row a table may have and a view may lack becomes a dead
  * letter, if deduplicateMessages would skip that row the next time. */
@@ -112,6 +131,14 @@ void ph_pipeline_stats(ph_pipeline *pipeline, ph_stats *stats);
 
 /* ---- The converters that it uses, for checks at start-up ---- */
 
+typedef enum {
+    PH_CONVERTER_AT_START,
+    PH_CONVERTER_AFTER_ALTER, /* a setting for a dropped column ends a start-up, but not a run */
+    PH_CONVERTER_FOR_DRY_RUN, /* with no server or Pub/Sub to fill any cell */
+} ph_converter_use;
+
+ph_converter *ph_table_converter(const ph_mapping *mapping, const ph_record_rules *rules,
+                                 const ph_table_info *info, ph_converter_use use, ph_error *error);
 ph_converter *ph_target_converter(const ph_mapping *mapping, const ph_record_rules *rules,
                                   const ph_table_info *info, ph_error *error);
 /* The same, but with no server or Pub/Sub to fill any cell. */

@@ -34,9 +34,34 @@ typedef struct {
 
 typedef struct {
     void *context;
-    void (*publish)(void *context, const ph_dead_letter *letters, size_t count, ph_outcome_fn *done,
-                    void *caller);
+    void (*publish)(void *context, const ph_dead_letter *dead_letters, size_t count,
+                    ph_outcome_fn *done, void *caller);
 } ph_topic_port;
+
+/* Where messages come from: a subscription, or the dead-letter table. A source needs only `ack`.
+ * What it lacks of the rest is zero. */
+typedef struct {
+    void *context;
+    /* Each of the message's records is stored, dropped, in a stored dead letter, or `failed`. */
+    void (*ack)(void *context, ph_str ack_id);
+    /* For an id whose message has come again under another, so that it may well be refused, and
+     * need not be answered at all. Without it, each id gets `ack`. */
+    void (*ack_superseded)(void *context, ph_str ack_id);
+
+    /* Makes the leases end in `seconds`; 0 is a nack. `done` may be NULL. */
+    void (*lease)(void *context, const ph_str *ack_ids, size_t count, unsigned seconds,
+                  ph_leased_fn *done, void *caller);
+    unsigned ack_deadline_seconds;
+
+    void (*set_pulling)(void *context, bool pulling);
+    /* Streams have flow-control windows; see ph_pipeline_open_stream(). */
+    void (*reopen)(void *context, unsigned stream);
+    unsigned streams;
+
+    /* For a source that keeps its failed messages, in place of any dead letter. It comes before
+     * `ack`, for each ack id. `trace` has the lines of a stack_trace about the failure. */
+    void (*failed)(void *context, ph_str ack_id, const ph_dead_letter *dead_letter, ph_str trace);
+} ph_source_port;
 
 typedef struct {
     void *context;

@@ -43,3 +43,13 @@ ph_converter *ph_dry_run_converter(const ph_mapping *mapping, const ph_record_ru
     options.dry_run = true;
     return ph_converter_new(&info->schema, &options, error);
 }
+
+ph_converter *ph_table_converter(const ph_mapping *mapping, const ph_record_rules *rules,
+                                 const ph_table_info *info, ph_converter_use use, ph_error *error)
+{
+    if (use == PH_CONVERTER_AFTER_ALTER)
+        return converter_after_change(mapping, rules, info, error);
+    if (use == PH_CONVERTER_FOR_DRY_RUN)
+        return ph_dry_run_converter(mapping, rules, info, error);
+    return ph_target_converter(mapping, rules, info, error);
+}

@@ -240,6 +240,11 @@ static void receive(ph_pipeline *p, struct message *message)
 
 void ph_pipeline_receive(ph_pipeline *p, const ph_delivery *delivery)
 {
+    if (p->source == SOURCE_REPLAY) {
+        ph_pipeline_receive_part(p, delivery,
+                                 delivery->part ? delivery->part : &(ph_replay_part){0});
+        return;
+    }
     if (p->phase == NACKING) {
         p->subscription.lease(p->subscription.context, &delivery->ack_id, 1, 0, NULL, NULL);
         return;
@@ -432,4 +437,37 @@ void ph_pipeline_stats(ph_pipeline *p, ph_stats *stats)
     stats->stall = stall->since != PH_NEVER ? stall->cause.text : NULL;
     stats->stalled_for = stall->since != PH_NEVER ? now - stall->since : 0;
     targets_add_stats(&p->targets, now, stats);
+}
+
+ph_pipeline *ph_pipeline_new(const ph_pipeline_settings *settings, ph_error *error)
+{
+    const ph_source_port *source = &settings->source;
+    if (source->failed)
+        return ph_pipeline_for_replay(
+            settings, &(ph_replay_port){source->context, source->ack, source->failed}, error);
+    ph_subscription_settings subscription = {
+        .port = {source->context, source->ack, source->ack_superseded, source->lease,
+                 source->set_pulling, source->reopen},
+        .streams = source->streams,
+        .ack_deadline_seconds = source->ack_deadline_seconds,
+        .dead_letter_table = settings->dead_letters.table,
+        .dead_letter_topic = settings->dead_letters.topic,
+        .topic_port = settings->dead_letters.topic_port,
+    };
+    return ph_pipeline_for_subscription(settings, &subscription, error);
+}
+
+void ph_pipeline_stop(ph_pipeline *p, ph_stop_stage stage)
+{
+    if (stage == PH_STOP_DRAIN)
+        ph_pipeline_drain(p);
+    else if (stage == PH_STOP_GIVE_UP)
+        ph_pipeline_give_up(p);
+    else
+        ph_pipeline_nack_all(p);
+}
+
+bool ph_pipeline_has_stopped(const ph_pipeline *p)
+{
+    return p->phase == NACKING ? ph_pipeline_has_nacked_all(p) : ph_pipeline_is_drained(p);
 }

@@ -7,6 +7,11 @@
 
 #define PH_UNKNOWN_RECORDS "..." /* ends a list of failed records that was cut */
 
+/* The error_message of a view failure is marked: the target table may have the row all the same. */
+bool ph_is_view_failure(ph_str error_message);
+/* Returns `reason` with that mark; free() it. */
+char *ph_mark_view_failure(const char *reason);
+
 /* What a stack_trace says. The texts are borrowed from it, and empty where it has no such line. */
 typedef struct {
     ph_str failed_records; /* "3,7-9"; empty if the message failed whole */

@@ -4,6 +4,14 @@
 #include "pubhouse/base/budget.h"
 #include "pubhouse/records/message.h"
 
+/* What to take of a message that has been through a pipeline before. All zero is the whole. */
+typedef struct {
+    ph_str records;        /* only these, as "3,7-9" */
+    uint32_t record_count; /* that it must have for such a list to hold */
+    bool must_resend;      /* also rows that a lookup finds, since a view lacks them */
+    bool takes_unknown;    /* also the records of which a list that was cut says nothing */
+} ph_replay_part;
+
 /* One delivery of a message. The same message can come again under another `ack_id`. */
 typedef struct {
     ph_message message;
@@ -12,6 +20,7 @@ typedef struct {
     /* NULL, or the buffer of a large message. The receiver may take it instead of copying the
      * payload, and so ends the life of all the texts above. */
     ph_buf *buffer;
+    const ph_replay_part *part; /* NULL: the whole message */
 } ph_delivery;
 
 /* How much the service lets one stream have unacknowledged before it stops sending. */
@@ -34,7 +43,7 @@ typedef enum {
 /* The answer to a lease request: a result for each ack id, in the request's order. */
 typedef void ph_leased_fn(void *context, const ph_lease_result *results, size_t count);
 
-/* A message on its way to the dead-letter topic. */
+/* A message on its way to the dead-letter topic or table. It borrows all its texts. */
 typedef struct {
     const ph_message *message;
     const char *reason;
@@ -43,4 +52,5 @@ typedef struct {
     /* Where only some of the message's records failed: how many, and which, as "3,7-9". */
     size_t failed_count;
     const char *failed_records; /* NULL: the message failed whole */
+    bool is_view_failure; /* the table may have its rows all the same; `reason` is marked so */
 } ph_dead_letter;

@@ -23,6 +23,17 @@
 
 #define NONE PH_STR("none")
 
+bool ph_is_view_failure(ph_str error_message)
+{
+    ph_str mark = PH_STR(PH_VIEW_FAILURE_PREFIX);
+    return error_message.size >= mark.size && memcmp(error_message.data, mark.data, mark.size) == 0;
+}
+
+char *ph_mark_view_failure(const char *reason)
+{
+    return ph_format(PH_VIEW_FAILURE_PREFIX "%s", reason);
+}
+
 /* ---- Writing ----
  * Values are printable text, so none can add a line. */
 

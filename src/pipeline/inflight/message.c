@@ -167,6 +167,7 @@ ph_dead_letter message_dead_letter(const struct message *message)
         .failed_at = records->overall->failed_at,
         .failed_count = records->failed_list ? records->failed_count : 0,
         .failed_records = records->failed_list,
+        .is_view_failure = records->has_view_failure,
     };
 }
 

@@ -82,25 +82,33 @@ static ph_pipeline *make_pipeline(instance *in, ph_error *error)
     };
     ph_pipeline_settings settings = {
         .subscription = c->input_subscription,
+        .source =
+            {
+                .context = in,
+                .ack = in->ports.ack,
+                .ack_superseded = in->ports.ack,
+                .lease = in->ports.lease,
+                .ack_deadline_seconds = c->ack_deadline_seconds,
+                .set_pulling = subscription_set_pulling,
+                .reopen = subscription_reopen,
+                .streams = c->pull_streams,
+            },
         .rules = {&c->payload, c->routes, c->route_count},
         .targets = targets,
         .target_count = c->routes ? 2 : 1,
+        .dead_letters =
+            {
+                .table = connect_to(in, DEAD_LETTER_TABLE, c->clickhouse_dead_letter_table),
+                .topic = c->dead_letter_topic,
+                .topic_port = {in, server_publish},
+            },
         .writes = {c->max_insert_block_size, c->max_retries, c->insert_concurrency,
                    c->insert_timeout_seconds, c->schema_refresh_seconds, c->deduplicate_messages},
         .clock = {in, now, wall_now},
         .budget = &in->budget,
         .seed = ph_random(&in->world->random),
     };
-    ph_subscription_settings source = {
-        .port = {in, in->ports.ack, in->ports.ack, in->ports.lease, subscription_set_pulling,
-                 subscription_reopen},
-        .streams = c->pull_streams,
-        .ack_deadline_seconds = c->ack_deadline_seconds,
-        .dead_letter_table = connect_to(in, DEAD_LETTER_TABLE, c->clickhouse_dead_letter_table),
-        .dead_letter_topic = c->dead_letter_topic,
-        .topic_port = {in, server_publish},
-    };
-    return ph_pipeline_for_subscription(&settings, &source, error);
+    return ph_pipeline_new(&settings, error);
 }
 
 void instance_start(instance *in)
@@ -130,7 +138,7 @@ void instance_stop(instance *in)
         return;
     in->phase = DRAINING;
     in->stop_deadline = in->world->now + in->world->config.shutdown_seconds * PH_SECOND;
-    ph_pipeline_drain(in->pipeline);
+    ph_pipeline_stop(in->pipeline, PH_STOP_DRAIN);
     instance_wake(in);
 }
 
@@ -197,7 +205,7 @@ static void give_up(instance *in)
     if (w->config.deduplicate_messages && (w->server.layouts[TARGET_TABLE] == TABLE_WITH_VIEW ||
                                            w->server.layouts[SECOND_TABLE] == TABLE_WITH_VIEW))
         storage_excuse_held(w, in);
-    ph_pipeline_give_up(in->pipeline);
+    ph_pipeline_stop(in->pipeline, PH_STOP_GIVE_UP);
     step(in);
 }
 
@@ -205,7 +213,7 @@ static ph_ms continue_stopping(instance *in)
 {
     ph_ms time = in->world->now;
     while (in->phase != LEAVING) {
-        bool is_drained = ph_pipeline_is_drained(in->pipeline);
+        bool is_drained = ph_pipeline_has_stopped(in->pipeline);
         if (time < in->stop_deadline && !is_drained)
             return PH_MIN(in->wake_at, in->stop_deadline);
         if (in->phase == DRAINING) {
@@ -214,10 +222,10 @@ static ph_ms continue_stopping(instance *in)
         }
         end_deliveries(in, is_drained);
         in->phase = LEAVING;
-        ph_pipeline_nack_all(in->pipeline);
+        ph_pipeline_stop(in->pipeline, PH_STOP_NACK);
         step(in);
     }
-    if (!ph_pipeline_has_nacked_all(in->pipeline))
+    if (!ph_pipeline_has_stopped(in->pipeline))
         return in->wake_at;
     ph_ms idle_at = PH_MAX(in->acks_done_at, in->leases_done_at) + 1;
     if (time < idle_at)
