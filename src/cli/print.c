@@ -1,0 +1,114 @@
+#include "print.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    WIDEST_COLUMN = 40
+};
+
+void print_line(const char *label, const char *subject, const char *text)
+{
+    ph_buf line = {0};
+    ph_buf_add_printable(&line, ph_str_of(subject));
+    ph_buf_add_str(&line, PH_STR(": "));
+    ph_buf_add_printable(&line, ph_str_of(text));
+    printf("%-9s%s\n", label, ph_buf_text(&line));
+    fflush(stdout);
+    ph_buf_done(&line);
+}
+
+void print_text(ph_str text)
+{
+    ph_buf lines = {0};
+    for (size_t at = 0, size; at < text.size; at += size + 1) {
+        const char *end = memchr(text.data + at, '\n', text.size - at);
+        size = end ? (size_t)(end - text.data) - at : text.size - at;
+        ph_buf_add_printable(&lines, (ph_str){text.data + at, size});
+        ph_buf_add_byte(&lines, '\n');
+    }
+    printf("\n%s\n", ph_buf_text(&lines));
+    ph_buf_done(&lines);
+}
+
+void print_count(uint64_t count, const char *what)
+{
+    printf("%10" PRIu64 "  %s\n", count, what);
+}
+
+/* ---- Findings ---- */
+
+static void print_finding(void *context, const ph_finding *finding)
+{
+    static const char *const labels[] = {
+        [PH_LOG_INFO] = "ok",
+        [PH_LOG_WARN] = "warning",
+        [PH_LOG_ERROR] = "error",
+    };
+    (void)context;
+    print_line(labels[finding->level], finding->subject, finding->problem);
+    if (finding->fix)
+        print_line("", "fix", finding->fix);
+}
+
+ph_reporter print_reporter(void)
+{
+    return (ph_reporter){.found = print_finding};
+}
+
+void print_warning(const char *subject, const char *problem, const char *fix)
+{
+    print_finding(
+        NULL,
+        &(ph_finding){.level = PH_LOG_WARN, .subject = subject, .problem = problem, .fix = fix});
+}
+
+bool print_error(const char *subject, const char *problem, const char *fix)
+{
+    print_finding(
+        NULL,
+        &(ph_finding){.level = PH_LOG_ERROR, .subject = subject, .problem = problem, .fix = fix});
+    return false;
+}
+
+static void log_finding(void *context, const ph_finding *finding)
+{
+    (void)context;
+    ph_log(finding->level,
+           finding->level == PH_LOG_ERROR ? "cannot start" : "starting all the same",
+           PH_TEXT("subject", finding->subject), PH_TEXT("error", finding->problem),
+           finding->fix ? PH_TEXT("fix", finding->fix) : PH_NO_FIELD, PH_NO_FIELD);
+}
+
+ph_reporter log_reporter(void)
+{
+    return (ph_reporter){.found = log_finding};
+}
+
+/* ---- Columns ---- */
+
+void grid_add(struct grid *grid, const char *const cells[GRID_WIDTH])
+{
+    for (size_t i = 0; i < GRID_WIDTH; i++) {
+        size_t start = grid->cells.size;
+        ph_buf_add_printable(&grid->cells, ph_str_of(cells[i]));
+        size_t width = PH_MIN(grid->cells.size - start, WIDEST_COLUMN);
+        grid->widths[i] = PH_MAX(grid->widths[i], width);
+        ph_buf_add_byte(&grid->cells, '\0');
+    }
+}
+
+void grid_print(struct grid *grid)
+{
+    putchar('\n');
+    for (size_t at = 0, count = 0; at < grid->cells.size; count++) {
+        const char *cell = grid->cells.data + at;
+        size_t column = count % GRID_WIDTH;
+        bool is_last = column == GRID_WIDTH - 1;
+        printf("%s%-*s%s", column ? "  " : "    ", is_last ? 0 : (int)grid->widths[column], cell,
+               is_last ? "\n" : "");
+        at += strlen(cell) + 1;
+    }
+    putchar('\n');
+    ph_buf_done(&grid->cells);
+}

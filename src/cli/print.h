@@ -1,0 +1,35 @@
+/* How the commands print. Names and errors come from servers, and are kept from steering a
+ * terminal. */
+#pragma once
+
+#include "pubhouse/ports/finding.h"
+
+/* "LABEL    SUBJECT: TEXT" */
+void print_line(const char *label, const char *subject, const char *text);
+/* Several lines, between empty ones. */
+void print_text(ph_str text);
+/* A line of a report. */
+void print_count(uint64_t count, const char *what);
+
+/* ---- Findings ---- */
+
+/* Prints each as "ok", "warning" or "error", with its fix. */
+ph_reporter print_reporter(void);
+void print_warning(const char *subject, const char *problem, const char *fix);
+/* Returns false. */
+bool print_error(const char *subject, const char *problem, const char *fix);
+/* Logs each instead, for a command that is about to start a service. */
+ph_reporter log_reporter(void);
+
+/* ---- Columns ---- */
+
+#define GRID_WIDTH 4
+
+/* Rows of text to print in columns. All zero is empty. */
+struct grid {
+    ph_buf cells; /* each printable and terminated */
+    size_t widths[GRID_WIDTH];
+};
+
+void grid_add(struct grid *grid, const char *const cells[GRID_WIDTH]);
+void grid_print(struct grid *grid); /* and frees it */

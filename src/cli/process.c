@@ -1,0 +1,107 @@
+#include "process.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+static void do_nothing(void *context)
+{
+    (void)context;
+}
+
+void process_init(struct process *process)
+{
+    *process = (struct process){.loop = ph_loop_new()};
+    process->http = ph_http_new(process->loop);
+    process->alarm = ph_timer_new(process->loop, do_nothing, NULL);
+}
+
+static void stop_watching(struct process *process)
+{
+    if (!process->signal_watch)
+        return;
+    ph_watch_free(process->signal_watch);
+    close(process->signal_fd);
+    process->signal_watch = NULL;
+}
+
+void process_done(struct process *process)
+{
+    stop_watching(process);
+    ph_timer_free(process->alarm);
+    ph_http_free(process->http);
+    ph_loop_free(process->loop);
+    ph_log_flush_counts(PH_NEVER);
+}
+
+/* ---- Signals ---- */
+
+static void take_signal(struct process *process, uint32_t number)
+{
+    if (number == SIGHUP) {
+        process->reload_asked = true;
+    } else if (number == SIGUSR1) {
+        process->metrics_asked = true;
+    } else if (!process->stop_asked) {
+        process->stop_asked = true;
+    } else {
+        ph_warn("stopped at once", PH_TEXT("reason", "a second signal"));
+        _exit(process->status_at_second_signal);
+    }
+}
+
+static void on_signal(void *process, int fd, short ready)
+{
+    (void)ready;
+    struct signalfd_siginfo info;
+    while (read(fd, &info, sizeof info) == sizeof info)
+        take_signal(process, info.ssi_signo);
+}
+
+void process_catch_signals(struct process *process, int status_at_second_signal)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &signals, &process->mask_before);
+    process->status_at_second_signal = status_at_second_signal;
+    process->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    process->signal_watch =
+        ph_watch_new(process->loop, process->signal_fd, POLLIN, on_signal, process);
+}
+
+void process_release_signals(struct process *process)
+{
+    stop_watching(process);
+    sigprocmask(SIG_SETMASK, &process->mask_before, NULL);
+}
+
+/* ---- Waiting ---- */
+
+bool process_await(struct process *process, ph_task task)
+{
+    bool is_stopping = false;
+    for (;;) {
+        if (process->stop_asked && !is_stopping) {
+            if (!task.stop)
+                return false;
+            task.stop(task.context);
+            is_stopping = true;
+        }
+        ph_ms wake_at = task.step(task.context);
+        if (wake_at == PH_ENDED)
+            return true;
+        ph_timer_set(process->alarm, wake_at);
+        ph_loop_turn(process->loop);
+    }
+}
+
+bool process_pass(struct process *process, ph_preflight *preflight)
+{
+    process_await(process, ph_preflight_task(preflight));
+    bool has_passed = ph_preflight_has_passed(preflight);
+    ph_preflight_free(preflight);
+    return has_passed;
+}

@@ -1,0 +1,32 @@
+/* What belongs to the process rather than to a pipeline: the loop and the signals. */
+#pragma once
+
+#include "pubhouse/service/preflight.h"
+
+#include <signal.h>
+
+struct process {
+    ph_loop *loop;
+    ph_http *http;
+    ph_timer *alarm;
+
+    ph_watch *signal_watch; /* NULL unless signals are caught */
+    int signal_fd;
+    sigset_t mask_before;
+    int status_at_second_signal;
+    bool stop_asked;    /* TERM or INT; a second one exits at once */
+    bool reload_asked;  /* HUP; whoever acts on this or the next clears it */
+    bool metrics_asked; /* USR1 */
+};
+
+void process_init(struct process *process);
+void process_done(struct process *process); /* after all that uses its loop */
+void process_catch_signals(struct process *process, int status_at_second_signal);
+/* From now on they end the process again. */
+void process_release_signals(struct process *process);
+
+/* Turns the loop until the task has ended. Nothing else turns it. When a stop is asked for, the
+ * task is stopped; if it cannot be, it is abandoned, and the result is false. */
+bool process_await(struct process *process, ph_task task);
+/* Runs the checks and frees them. Whether they have passed. */
+PH_MUST_CHECK bool process_pass(struct process *process, ph_preflight *preflight);

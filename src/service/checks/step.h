@@ -1,0 +1,72 @@
+/* A step of the checks before start-up, and what the steps share. */
+#pragma once
+
+#include "pubhouse/records/message_schema.h"
+#include "pubhouse/service/clients.h"
+#include "pubhouse/service/task.h"
+
+/* What the steps have learnt of one table. */
+struct checked_table {
+    const ph_destination *destination;
+    bool is_described;
+    ph_converter *converter;
+    ph_lookup_key key; /* what deduplicateMessages needs of it */
+    bool can_look_up;
+    bool has_error;
+};
+
+/* What a request to ClickHouse borrows until it is answered. */
+struct table_request {
+    ph_insert insert;
+    ph_lookup lookup;
+    ph_message message;
+    const ph_message *messages[1];
+    uint32_t record_number;
+    bool is_found;
+};
+
+/* What the steps ask Pub/Sub with. Freeing these ends their requests. */
+struct pubsub_requests {
+    ph_publisher *publisher;
+    ph_subscriber *subscriber;
+    ph_budget budget;
+    ph_ms nacked_by;
+    ph_schema_client *schemas;
+    char *schema_name;
+    char *schema_revision;
+};
+
+struct checks {
+    ph_clients *clients;
+    const ph_config *config;
+    ph_reporter reporter; /* an error that it is told of sets `has_error`, here and in `table` */
+    bool has_error;
+    struct checked_table *table; /* that the step is about, or NULL */
+
+    struct table_request request;
+    struct pubsub_requests pubsub;
+    bool is_answered;
+    ph_outcome answer;
+
+    /* What the caller has asked for besides findings. */
+    void (*show_columns)(void *caller, const ph_schema *schema, const ph_row_layout *layout);
+    void *caller;
+    ph_message_schema **topic_schema;
+};
+
+/* Its members are called in this order, and each may be NULL. */
+struct step {
+    bool (*applies)(const struct checks *checks);
+    /* Sends a request, which ends in checks_take_answer(). It is called again if the server may be
+     * waking. */
+    void (*ask)(struct checks *checks);
+    /* For a step that sends none: when to call it again, or PH_ENDED. */
+    ph_ms (*wait)(struct checks *checks);
+    void (*judge)(struct checks *checks);
+};
+
+/* A ph_outcome_fn. */
+void checks_take_answer(void *context, const ph_outcome *outcome);
+void checks_report(const struct checks *checks, ph_log_level level, const char *subject,
+                   const char *problem, const char *fix);
+bool checks_have_no_error(const struct checks *checks);

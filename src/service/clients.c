@@ -1,0 +1,178 @@
+#include "pubhouse/service/clients.h"
+
+#include "pubhouse/service/settings.h"
+
+#include <stdlib.h>
+
+struct ph_clients {
+    ph_loop *loop;
+    ph_http *http;
+    const ph_config *config;
+
+    ph_clickhouse *clickhouse;
+    ph_destination *targets;
+    ph_destination dead_letters;
+
+    ph_pubsub *pubsub;
+    ph_publisher *publisher;
+    ph_schema_client *schemas;
+};
+
+/* ---- ClickHouse ---- */
+
+static ph_destination open_target(const ph_clients *clients, const ph_target *target)
+{
+    const ph_config *config = clients->config;
+    bool is_default =
+        config->clickhouse_table && strcmp(config->clickhouse_table, target->table) == 0;
+    ph_table_settings settings = {
+        .database = target->database,
+        .name = target->table,
+        .setting = is_default ? "clickHouseTable" : "routes",
+    };
+    return (ph_destination){
+        .table = ph_clickhouse_table(clients->clickhouse, &settings),
+        .subject = config->route_count ? ph_format("table %s", target->table) : ph_strdup("table"),
+        .target = target,
+    };
+}
+
+static ph_destination open_dead_letters(const ph_clients *clients)
+{
+    ph_table_settings settings = {
+        .database = clients->config->clickhouse_database,
+        .name = clients->config->clickhouse_dead_letter_table,
+        .setting = "clickHouseDeadLetterTable",
+    };
+    return (ph_destination){
+        .table = ph_clickhouse_table(clients->clickhouse, &settings),
+        .subject = "dead-letter table",
+    };
+}
+
+bool ph_clients_open_clickhouse(ph_clients *clients, ph_error *error)
+{
+    const ph_config *config = clients->config;
+    ph_clickhouse_settings settings = ph_clickhouse_settings_of(config);
+    clients->clickhouse = ph_clickhouse_new(clients->http, &settings, error);
+    if (!clients->clickhouse)
+        return false;
+    clients->targets = ph_alloc_zero(config->target_count, sizeof *clients->targets);
+    for (size_t i = 0; i < config->target_count; i++)
+        clients->targets[i] = open_target(clients, &config->targets[i]);
+    if (config->clickhouse_dead_letter_table)
+        clients->dead_letters = open_dead_letters(clients);
+    return true;
+}
+
+static void close_clickhouse(ph_clients *clients)
+{
+    if (!clients->clickhouse)
+        return;
+    ph_clickhouse_free(clients->clickhouse);
+    for (size_t i = 0; i < clients->config->target_count; i++)
+        free((void *)clients->targets[i].subject);
+    free(clients->targets);
+    clients->clickhouse = NULL;
+    clients->targets = NULL;
+    clients->dead_letters = (ph_destination){0};
+}
+
+ph_clickhouse *ph_clients_clickhouse(const ph_clients *clients)
+{
+    return clients->clickhouse;
+}
+
+const ph_destination *ph_clients_targets(const ph_clients *clients)
+{
+    return clients->targets;
+}
+
+const ph_destination *ph_clients_dead_letters(const ph_clients *clients)
+{
+    return clients->dead_letters.table ? &clients->dead_letters : NULL;
+}
+
+/* ---- Pub/Sub ---- */
+
+bool ph_clients_open_pubsub(ph_clients *clients, unsigned streams, ph_error *error)
+{
+    ph_pubsub_settings settings = ph_pubsub_settings_of(clients->config);
+    settings.streams = streams;
+    clients->pubsub = ph_pubsub_new(clients->loop, clients->http, &settings, error);
+    if (clients->pubsub && clients->config->dead_letter_topic)
+        clients->publisher = ph_publisher_new(clients->pubsub);
+    return clients->pubsub != NULL;
+}
+
+ph_pubsub *ph_clients_pubsub(const ph_clients *clients)
+{
+    return clients->pubsub;
+}
+
+ph_publisher *ph_clients_publisher(const ph_clients *clients)
+{
+    return clients->publisher;
+}
+
+static void fetch_revision(void *context, ph_str name, ph_str revision, ph_revision_fn *done,
+                           void *caller)
+{
+    ph_clients *clients = context;
+    ph_error error;
+    if (!clients->pubsub && !ph_clients_open_pubsub(clients, 1, &error)) {
+        done(caller, &(ph_revision_answer){.kind = PH_REVISION_UNAVAILABLE, .error = error.text});
+        return;
+    }
+    if (!clients->schemas)
+        clients->schemas = ph_schema_client_new(clients->pubsub);
+    ph_schema_port port = ph_schema_client_port(clients->schemas);
+    port.fetch(port.context, name, revision, done, caller);
+}
+
+ph_schema_port ph_clients_schema_port(ph_clients *clients)
+{
+    return (ph_schema_port){.context = clients, .fetch = fetch_revision};
+}
+
+/* ---- All of them ---- */
+
+ph_clients *ph_clients_new(ph_loop *loop, ph_http *http, const ph_config *config)
+{
+    ph_clients *clients = PH_NEW(ph_clients);
+    *clients = (ph_clients){.loop = loop, .http = http, .config = config};
+    return clients;
+}
+
+const ph_config *ph_clients_config(const ph_clients *clients)
+{
+    return clients->config;
+}
+
+void ph_clients_reload(ph_clients *clients)
+{
+    ph_error error;
+    if (clients->clickhouse && !ph_clickhouse_reload(clients->clickhouse, &error))
+        ph_warn("cannot reload the password; keeping the old one", PH_TEXT("error", error.text));
+    if (clients->pubsub && !ph_pubsub_reload(clients->pubsub, &error))
+        ph_warn("cannot reload the credentials; keeping the old ones",
+                PH_TEXT("error", error.text));
+}
+
+void ph_clients_hang_up(ph_clients *clients)
+{
+    close_clickhouse(clients);
+    ph_publisher_free(clients->publisher);
+    ph_schema_client_free(clients->schemas);
+    clients->publisher = NULL;
+    clients->schemas = NULL;
+}
+
+void ph_clients_free(ph_clients *clients)
+{
+    if (!clients)
+        return;
+    ph_clients_hang_up(clients);
+    ph_pubsub_free(clients->pubsub);
+    free(clients);
+}

@@ -1,0 +1,297 @@
+#include "pubhouse/service/preflight.h"
+
+#include "checks/pubsub_steps.h"
+#include "checks/table_steps.h"
+#include "outage.h"
+
+#include <stdlib.h>
+
+struct planned_step {
+    const struct step *step;
+    struct checked_table *table;
+};
+
+struct ph_preflight {
+    struct checks checks;
+    ph_reporter reporter;
+    struct checked_table *tables; /* the targets, and then the dead-letter table */
+
+    struct planned_step *plan;
+    size_t step_count;
+    size_t current;
+    enum {
+        STEP_IS_NEW,
+        STEP_IS_DUE_TO_ASK, /* at `outage.retry_at` */
+        STEP_AWAITS_ANSWER,
+        STEP_IS_DUE_TO_JUDGE,
+    } state;
+    struct outage outage;
+};
+
+/* ---- The machine ---- */
+
+static void next_step(ph_preflight *preflight)
+{
+    preflight->current++;
+    preflight->state = STEP_IS_NEW;
+}
+
+static void begin_step(ph_preflight *preflight, const struct planned_step *planned)
+{
+    const struct step *step = planned->step;
+    preflight->checks.table = planned->table;
+    preflight->outage = (struct outage){.since = ph_now()};
+    if (step->applies && !step->applies(&preflight->checks))
+        next_step(preflight);
+    else
+        preflight->state = step->ask ? STEP_IS_DUE_TO_ASK : STEP_IS_DUE_TO_JUDGE;
+}
+
+static void take_answer(ph_preflight *preflight)
+{
+    const struct checks *checks = &preflight->checks;
+    preflight->state = STEP_IS_DUE_TO_JUDGE;
+    if (checks->answer.kind == PH_DONE)
+        return;
+    outage_note(&preflight->outage, &checks->answer, OUTAGE_AT_START);
+    if (preflight->outage.is_final)
+        return;
+    ph_warn_counted("waiting for ClickHouse", PH_TEXT("url", checks->config->clickhouse_url),
+                    PH_TEXT("error", checks->answer.error.text));
+    preflight->state = STEP_IS_DUE_TO_ASK;
+}
+
+/* Returns 0 if it has moved on, and else when it may. */
+static ph_ms advance(ph_preflight *preflight)
+{
+    const struct planned_step *planned = &preflight->plan[preflight->current];
+    const struct step *step = planned->step;
+    struct checks *checks = &preflight->checks;
+    switch (preflight->state) {
+    case STEP_IS_NEW:
+        begin_step(preflight, planned);
+        break;
+    case STEP_IS_DUE_TO_ASK:
+        if (ph_now() < preflight->outage.retry_at)
+            return preflight->outage.retry_at;
+        preflight->state = STEP_AWAITS_ANSWER;
+        checks->is_answered = false;
+        step->ask(checks);
+        break;
+    case STEP_AWAITS_ANSWER:
+        if (!checks->is_answered)
+            return PH_NEVER;
+        take_answer(preflight);
+        break;
+    case STEP_IS_DUE_TO_JUDGE: {
+        ph_ms wake_at = step->wait ? step->wait(checks) : PH_ENDED;
+        if (wake_at != PH_ENDED)
+            return wake_at;
+        if (step->judge)
+            step->judge(checks);
+        next_step(preflight);
+        break;
+    }
+    }
+    return 0;
+}
+
+static ph_ms step_through_plan(void *context)
+{
+    ph_preflight *preflight = context;
+    while (preflight->current < preflight->step_count) {
+        ph_ms wake_at = advance(preflight);
+        if (wake_at)
+            return wake_at;
+    }
+    return PH_ENDED;
+}
+
+ph_task ph_preflight_task(ph_preflight *preflight)
+{
+    return (ph_task){.context = preflight, .step = step_through_plan};
+}
+
+bool ph_preflight_has_passed(const ph_preflight *preflight)
+{
+    return preflight->current == preflight->step_count && !preflight->checks.has_error;
+}
+
+static void note_finding(void *context, const ph_finding *finding)
+{
+    ph_preflight *preflight = context;
+    if (finding->level == PH_LOG_ERROR) {
+        preflight->checks.has_error = true;
+        if (preflight->checks.table)
+            preflight->checks.table->has_error = true;
+    }
+    ph_report(preflight->reporter, finding);
+}
+
+static ph_preflight *preflight_new(ph_clients *clients, ph_reporter reporter)
+{
+    const ph_config *config = ph_clients_config(clients);
+    ph_preflight *preflight = PH_NEW(ph_preflight);
+    preflight->checks = (struct checks){
+        .clients = clients,
+        .config = config,
+        .reporter = {.found = note_finding, .context = preflight},
+        .caller = reporter.context,
+    };
+    preflight->reporter = reporter;
+    preflight->tables = ph_alloc_zero(config->target_count + 1, sizeof *preflight->tables);
+    return preflight;
+}
+
+void ph_preflight_free(ph_preflight *preflight)
+{
+    if (!preflight)
+        return;
+    struct checks *checks = &preflight->checks;
+    if (preflight->state == STEP_AWAITS_ANSWER && checks->table) {
+        ph_table_port port = ph_table_port_of(checks->table->destination->table);
+        port.cancel(port.context);
+    }
+    pubsub_requests_done(&checks->pubsub);
+    for (size_t i = 0; i <= checks->config->target_count; i++)
+        ph_converter_free(preflight->tables[i].converter);
+    free(preflight->tables);
+    free(preflight->plan);
+    free(preflight);
+}
+
+/* ---- The plans ---- */
+
+void ph_review_settings(const ph_config *config, ph_reporter reporter)
+{
+    for (size_t i = 0; i < config->warnings.count; i++) {
+        const ph_pair *warning = &config->warnings.pairs[i];
+        ph_finding finding = {
+            .level = PH_LOG_WARN, .subject = warning->name, .problem = warning->value};
+        ph_report(reporter, &finding);
+    }
+}
+
+static void review_settings(struct checks *checks)
+{
+    ph_review_settings(checks->config, checks->reporter);
+}
+
+static const struct step steps_to_review_settings[] = {
+    {.applies = checks_have_no_error, .judge = review_settings},
+    {0},
+};
+
+/* `destination` is NULL for steps that are about no single table. */
+static void plan(ph_preflight *preflight, const struct step *steps,
+                 const ph_destination *destination)
+{
+    const ph_config *config = preflight->checks.config;
+    struct checked_table *table = NULL;
+    if (destination) {
+        const ph_target *target = destination->target;
+        table =
+            &preflight->tables[target ? (size_t)(target - config->targets) : config->target_count];
+        table->destination = destination;
+    }
+    for (const struct step *step = steps; step->ask || step->judge; step++) {
+        preflight->plan =
+            ph_resize(preflight->plan, preflight->step_count + 1, sizeof *preflight->plan);
+        preflight->plan[preflight->step_count++] = (struct planned_step){step, table};
+    }
+}
+
+static void plan_writing(ph_preflight *preflight, const ph_destination *destination)
+{
+    plan(preflight, steps_to_describe, destination);
+    plan(preflight, steps_to_compile, destination);
+    plan(preflight, steps_to_try_writing, destination);
+}
+
+static void plan_targets(ph_preflight *preflight)
+{
+    const ph_destination *targets = ph_clients_targets(preflight->checks.clients);
+    plan(preflight, steps_to_review_settings, NULL);
+    for (size_t i = 0; i < preflight->checks.config->target_count; i++)
+        plan_writing(preflight, &targets[i]);
+    plan(preflight, steps_to_match_shared_columns, NULL);
+}
+
+ph_preflight *ph_preflight_run(ph_clients *clients, ph_reporter reporter)
+{
+    ph_preflight *preflight = preflight_new(clients, reporter);
+    plan(preflight, steps_to_open_pubsub, NULL);
+    plan_targets(preflight);
+    if (ph_clients_dead_letters(clients))
+        plan_writing(preflight, ph_clients_dead_letters(clients));
+    if (ph_clients_config(clients)->dead_letter_topic)
+        plan(preflight, steps_to_try_topic, NULL);
+    return preflight;
+}
+
+ph_preflight *ph_preflight_replay(ph_clients *clients, ph_reporter reporter, bool deletes)
+{
+    const ph_destination *dead_letters = ph_clients_dead_letters(clients);
+    ph_preflight *preflight = preflight_new(clients, reporter);
+    plan_targets(preflight);
+    plan(preflight, steps_to_describe, dead_letters);
+    plan(preflight, steps_to_compile, dead_letters);
+    if (deletes)
+        plan(preflight, steps_to_try_deleting, dead_letters);
+    return preflight;
+}
+
+ph_preflight *ph_preflight_describe(ph_clients *clients, const ph_destination *destination,
+                                    ph_reporter reporter)
+{
+    ph_preflight *preflight = preflight_new(clients, reporter);
+    plan(preflight, steps_to_describe, destination);
+    return preflight;
+}
+
+static void plan_showing(ph_preflight *preflight, const ph_destination *destination)
+{
+    plan(preflight, steps_to_describe_all_the_same, destination);
+    plan(preflight, steps_to_compile, destination);
+    plan(preflight, steps_to_try_writing, destination);
+    plan(preflight, steps_to_show_table, destination);
+}
+
+ph_preflight *ph_preflight_tables(ph_clients *clients, ph_reporter reporter,
+                                  ph_columns_fn *show_columns)
+{
+    const ph_destination *targets = ph_clients_targets(clients);
+    ph_preflight *preflight = preflight_new(clients, reporter);
+    preflight->checks.show_columns = show_columns;
+    for (size_t i = 0; i < ph_clients_config(clients)->target_count; i++)
+        plan_showing(preflight, &targets[i]);
+    plan(preflight, steps_to_match_shared_columns, NULL);
+    if (ph_clients_dead_letters(clients))
+        plan_showing(preflight, ph_clients_dead_letters(clients));
+    plan(preflight, steps_to_review_mutations, &targets[0]);
+    return preflight;
+}
+
+ph_preflight *ph_preflight_subscription(ph_clients *clients, ph_reporter reporter)
+{
+    ph_preflight *preflight = preflight_new(clients, reporter);
+    plan(preflight, steps_to_try_subscription, NULL);
+    return preflight;
+}
+
+ph_preflight *ph_preflight_topic(ph_clients *clients, ph_reporter reporter)
+{
+    ph_preflight *preflight = preflight_new(clients, reporter);
+    plan(preflight, steps_to_try_topic, NULL);
+    plan(preflight, steps_to_show_topic, NULL);
+    return preflight;
+}
+
+ph_preflight *ph_preflight_topic_schema(ph_clients *clients, ph_reporter reporter,
+                                        ph_message_schema **schema)
+{
+    ph_preflight *preflight = preflight_new(clients, reporter);
+    preflight->checks.topic_schema = schema;
+    plan(preflight, steps_to_compare_topic_schema, NULL);
+    return preflight;
+}
