@@ -1,32 +1,19 @@
 /* Records to RowBinary rows, by a converter compiled from a table's schema. No I/O. */
 #pragma once
 
-#include "pubhouse/convert/mapping.h"
-#include "pubhouse/convert/metadata_columns.h"
+#include "pubhouse/convert/layout.h"
+#include "pubhouse/convert/observer.h"
 #include "pubhouse/records/message_schema.h"
 #include "pubhouse/records/record.h"
 #include "pubhouse/records/settings.h"
 #include "pubhouse/sql/schema.h"
 
-/* How a row says that the server is to compute a cell. */
-typedef enum {
-    /* It does not: the cell gets its type's zero. Plain RowBinary, for dry runs. */
-    PH_DEFAULTS_ZEROED,
-    /* A marker byte precedes every cell, as RowBinaryWithNamesAndTypesAndDefaults has it. */
-    PH_DEFAULTS_MARKED,
-    /* The cell is left out, and the row is preceded by a bitmap of its omitted columns: bit `i % 8`
-     * of byte `i / 8` is written column `i`. Rows that omit the same columns share an INSERT. */
-    PH_DEFAULTS_OMITTED,
-    /* The cell gets its type's zero. In a column that `takes_default`, a flag byte precedes every
-     * cell: 1 before such a zero, and 0 before a value. */
-    PH_DEFAULTS_FLAGGED,
-} ph_defaults_style;
-
 /* All zero is the default settings, without a server. */
 typedef struct {
     const ph_mapping *mapping;
+    const ph_record_rules *rules; /* a field that routes or recordsAt read is not unknown */
     const ph_payload_settings *payload;
-    const ph_route *routes; /* a field that they read is not unknown */
+    const ph_route *routes;
     size_t route_count;
     const char *server_zone; /* NULL or empty if there is no server */
     unsigned server_version; /* as 2607 for 26.7; 0 if there is no server */
@@ -45,28 +32,6 @@ typedef struct ph_converter ph_converter;
 ph_converter *ph_converter_new(const ph_schema *schema, const ph_convert_options *options,
                                ph_error *error);
 void ph_converter_free(ph_converter *converter);
-
-/* A column that rows have a cell for. */
-typedef struct {
-    const char *name;
-    const char *type;
-    const char *source;       /* in words: `field "id"`, `attribute "kind"`, `the message id` */
-    const char *when_missing; /* in words: `NULL`, `the column's DEFAULT`, `dead letter` */
-    bool required_at_restart; /* only `added_late` keeps a missing field from being an error */
-    const char *const *attributes; /* those among its sources, and then NULL */
-    bool was_filled;               /* some record of a survey had a value for it */
-    bool takes_default;            /* a cell of it may be left to the server */
-} ph_written_column;
-
-/* What the converter's rows look like. It lasts as long as the converter. */
-typedef struct {
-    const ph_written_column *columns;
-    size_t count;
-    /* The style that was asked for, or ZEROED if no cell can ever be left to the server. */
-    ph_defaults_style defaults;
-    size_t bitmap_size; /* bytes before each row: 0 unless `defaults` is OMITTED */
-    bool has_json;      /* a JSON value, sent as a string, can occur somewhere in a row */
-} ph_row_layout;
 
 const ph_row_layout *ph_converter_layout(const ph_converter *converter);
 
@@ -108,6 +73,13 @@ const ph_row_notes *ph_converter_notes(const ph_converter *converter);
  * words that will be shown. The record must still be there, and the result lasts as the notes do.
  */
 const ph_refusal *ph_converter_explain_drop(ph_converter *converter, ph_dropped_value value);
+/* Logs those values, but for repeats of a cause. The two fields say where the record is from and
+ * which table it is for; the second may be PH_NO_FIELD. */
+void ph_converter_log_drops(ph_converter *converter, ph_field origin, ph_field table);
+
+/* Copies `observer`. A converter has at most one, from before its first record. */
+void ph_converter_observe(ph_converter *converter, const ph_convert_observer *observer);
+void *ph_converter_observer(const ph_converter *converter); /* its `context`, or NULL */
 
 #define PH_MAX_UNKNOWN_NAMES 100 /* that are logged at once; later ones are logged slowly */
 
@@ -129,6 +101,8 @@ void ph_warning_log_done(ph_warning_log *log);
 /* From now on it sets each column's `was_filled`, and notes the unknown fields of every record,
  * whether that fits or not and whatever `unknownFields` says. */
 void ph_converter_begin_survey(ph_converter *converter);
+/* Whether some record of the survey had a value for that column of the layout. */
+bool ph_converter_has_filled(const ph_converter *converter, size_t column);
 /* The paths of unknown fields that it has noted, in order. Returns their number. */
 size_t ph_converter_unknown_names(const ph_converter *converter, const ph_str **names);
 

@@ -67,6 +67,37 @@ static bool decide_absence(ph_cell *cell, const ph_column *column, ph_missing_fi
     return is_required;
 }
 
+static char *copy_text(const char *text)
+{
+    return text ? ph_strdup(text) : NULL;
+}
+
+static ph_column_settings copy_settings(const ph_column_settings *settings)
+{
+    ph_column_settings copy = *settings;
+    copy.name = copy_text(settings->name);
+    copy.value = copy_text(settings->value);
+    copy.time_format = copy_text(settings->time_format);
+    copy.time_zone = copy_text(settings->time_zone);
+    copy.sources = ph_alloc_zero(settings->source_count, sizeof *copy.sources);
+    for (size_t i = 0; i < settings->source_count; i++) {
+        copy.sources[i] = settings->sources[i];
+        copy.sources[i].text = copy_text(settings->sources[i].text);
+    }
+    return copy;
+}
+
+static void settings_done(ph_column_settings *settings)
+{
+    for (size_t i = 0; i < settings->source_count; i++)
+        free(settings->sources[i].text);
+    free(settings->sources);
+    free(settings->name);
+    free(settings->value);
+    free(settings->time_format);
+    free(settings->time_zone);
+}
+
 /* Takes over `type`. */
 static bool add_cell(ph_converter *self, const ph_column *column, ph_type *type,
                      const ph_convert_options *options, ph_error *error)
@@ -76,6 +107,8 @@ static bool add_cell(ph_converter *self, const ph_column *column, ph_type *type,
     ph_cell *cell = &self->cells[self->layout.count++];
     *cell =
         (ph_cell){.type = type, .name = ph_strdup(column->name), .on_error = settings->on_error};
+    cell->settings = copy_settings(settings);
+    settings = &cell->settings;
     bool has_server = options->server_zone && *options->server_zone;
     ph_encoder_options reading = {
         .mapping = options->mapping,
@@ -155,7 +188,12 @@ ph_converter *ph_converter_new(const ph_schema *schema, const ph_convert_options
     static const ph_payload_settings default_payload;
     ph_convert_options filled = *options;
     filled.mapping = options->mapping ? options->mapping : &default_mapping;
-    filled.payload = options->payload ? options->payload : &default_payload;
+    if (options->rules) {
+        filled.payload = options->rules->payload;
+        filled.routes = options->rules->routes;
+        filled.route_count = options->rules->route_count;
+    }
+    filled.payload = filled.payload ? filled.payload : &default_payload;
 
     ph_converter *self = PH_NEW(ph_converter);
     self->writer.name_seed = ph_random_seed();
@@ -181,10 +219,22 @@ const ph_row_layout *ph_converter_layout(const ph_converter *converter)
     return &converter->layout;
 }
 
+void ph_converter_observe(ph_converter *converter, const ph_convert_observer *observer)
+{
+    converter->observer = *observer;
+}
+
+void *ph_converter_observer(const ph_converter *converter)
+{
+    return converter->observer.context;
+}
+
 void ph_converter_free(ph_converter *converter)
 {
     if (!converter)
         return;
+    if (converter->observer.free)
+        converter->observer.free(converter->observer.context);
     ph_converter_release_scratch(converter);
     for (size_t i = 0; i < converter->layout.count; i++) {
         ph_cell *cell = &converter->cells[i];
@@ -192,6 +242,7 @@ void ph_converter_free(ph_converter *converter)
         ph_type_free(cell->type);
         free(cell->name);
         ph_sources_done(cell);
+        settings_done(&cell->settings);
         ph_envelope_cache_done(&cell->cache);
         ph_description_done(cell, &converter->columns[i]);
     }

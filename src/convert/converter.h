@@ -19,6 +19,7 @@ typedef struct {
     ph_json_field *field;
     char *text; /* the pointer as `columns` has it, the attribute's name, the constant, or NULL */
     ph_metadata metadata;
+    size_t setting;
     bool is_in_envelope;
     bool is_unseen; /* a pointer or attribute that no record has had yet */
 } ph_cell_source;
@@ -53,6 +54,7 @@ typedef struct {
     ph_on_error on_error;
     char **keys; /* of its entry in `columns`, as YAML: "from: /a", "as: json" */
     size_t key_count;
+    ph_column_settings settings;
     ph_envelope_cache cache;
 
     /* In this record, as ph_sources_choose() has set them: */
@@ -113,6 +115,7 @@ struct ph_converter {
     ph_envelope envelope;
     ph_unknown unknown;
     ph_warnings *warnings;
+    ph_convert_observer observer;
     size_t records_to_watch; /* for sources that never occur */
     bool dry_run;
     bool is_surveying;

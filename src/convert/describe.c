@@ -152,28 +152,47 @@ bool ph_cell_may_be_absent(const ph_cell *cell)
     return last->kind == PH_FROM_ATTRIBUTE || (last->field && last->field->parent);
 }
 
-static const char *describe_absence(const ph_cell *cell)
+static ph_absence absence_of(const ph_cell *cell)
 {
     if (!ph_cell_may_be_absent(cell))
-        return "never missing";
+        return PH_ABSENCE_IMPOSSIBLE;
     if (cell->server_default)
-        return "the column's DEFAULT";
+        return PH_ABSENCE_DEFAULT;
     if (!cell->encoder.takes_absence)
-        return "dead letter";
-    switch (cell->type->kind) {
-    case PH_TYPE_NULLABLE:
-    case PH_TYPE_VARIANT:
-    case PH_TYPE_DYNAMIC:
-        return "NULL";
-    case PH_TYPE_ARRAY:
-    case PH_TYPE_MAP:
-    case PH_TYPE_JSON:
-        return "empty";
-    case PH_TYPE_ENUM:
-        return "the lowest member";
-    default:
-        return "the type's zero";
-    }
+        return PH_ABSENCE_FAILS;
+    if (ph_type_has_null(cell->type))
+        return PH_ABSENCE_NULL;
+    if (ph_type_is(cell->type, PH_KIND(ARRAY) | PH_KIND(MAP) | PH_KIND(JSON)))
+        return PH_ABSENCE_EMPTY;
+    return cell->type->kind == PH_TYPE_ENUM ? PH_ABSENCE_LOWEST_MEMBER : PH_ABSENCE_ZERO;
+}
+
+const char *ph_absence_in_words(ph_absence absence)
+{
+    static const char *const words[] = {
+        [PH_ABSENCE_IMPOSSIBLE] = "never missing",
+        [PH_ABSENCE_FAILS] = "dead letter",
+        [PH_ABSENCE_DEFAULT] = "the column's DEFAULT",
+        [PH_ABSENCE_NULL] = "NULL",
+        [PH_ABSENCE_EMPTY] = "empty",
+        [PH_ABSENCE_LOWEST_MEMBER] = "the lowest member",
+        [PH_ABSENCE_ZERO] = "the type's zero",
+    };
+    return words[absence];
+}
+
+char *ph_filling_in_words(const ph_written_column *column)
+{
+    return ph_strdup(column->source);
+}
+
+static ph_filling filling_of(const ph_cell *cell)
+{
+    if (cell->settings.source_count)
+        return PH_FILLED_BY_SOURCES;
+    if (cell->settings.value)
+        return PH_FILLED_BY_CONSTANT;
+    return cell->sources->kind == PH_FROM_METADATA ? PH_FILLED_BY_METADATA : PH_FILLED_BY_NAME;
 }
 
 void ph_describe_cell(ph_cell *cell, const ph_column_settings *settings, const char *type,
@@ -193,7 +212,13 @@ void ph_describe_cell(ph_cell *cell, const ph_column_settings *settings, const c
         .name = cell->name,
         .type = ph_strdup(type),
         .source = describe_sources(cell, first_reading_key),
-        .when_missing = describe_absence(cell),
+        .when_missing = ph_absence_in_words(absence_of(cell)),
+        .absence = absence_of(cell),
+        .type_tree = cell->type,
+        .settings = &cell->settings,
+        .filling = filling_of(cell),
+        .metadata = cell->source_count ? cell->sources->metadata : PH_METADATA_MESSAGE_ID,
+        .has_default = cell->has_default,
         .attributes = attributes,
     };
 }

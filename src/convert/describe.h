@@ -13,7 +13,5 @@ void ph_description_done(ph_cell *cell, ph_written_column *column);
 
 bool ph_cell_may_be_absent(const ph_cell *cell);
 
-/* Adds `text` as a YAML scalar that may stand inside braces. */
-void ph_add_yaml(ph_buf *out, ph_str text);
 /* Adds the cell's entry with `key` in it: `columns: {born: {from: /a, epochUnit: us}}`. */
 void ph_add_entry_with(ph_buf *out, const ph_cell *cell, const char *key);

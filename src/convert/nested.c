@@ -68,6 +68,7 @@ void ph_nested_find(ph_converter *converter, const ph_schema *schema, const ph_m
         nested->cells[cell->nested_index] = cell;
         cell->only_field = NULL;
         cell->nested = nested;
+        converter->columns[i].nested = name;
 
         if (is_filled_by_name(converter, cell))
             fill_by_name(converter, cell, mapping->field_names);

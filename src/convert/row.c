@@ -254,12 +254,26 @@ void ph_converter_release_scratch(ph_converter *converter)
         ph_buf_done(&converter->cells[i].gathered);
 }
 
+static void report_unseen_sources(ph_converter *self)
+{
+    for (size_t i = 0; i < self->layout.count; i++) {
+        const ph_cell *cell = &self->cells[i];
+        for (size_t k = 0; k < cell->source_count; k++)
+            if (cell->sources[k].is_unseen)
+                self->observer.on_unseen_source(self->observer.context, &self->columns[i],
+                                                &cell->settings.sources[cell->sources[k].setting]);
+    }
+}
+
 /* All that a record needs after its row only if there is something unusual about it. */
 static ph_convert_result review_record(ph_converter *self, ph_convert_result result,
                                        ph_refusal *refusal)
 {
-    if (self->records_to_watch)
+    if (self->records_to_watch) {
         ph_watch_sources(self);
+        if (!self->records_to_watch && self->observer.context)
+            report_unseen_sources(self);
+    }
     if (self->is_surveying)
         survey_columns(self);
     if ((self->unknown.mode != PH_UNKNOWN_FIELDS_IGNORE || self->is_surveying) &&
@@ -314,6 +328,24 @@ const ph_refusal *ph_converter_explain_drop(ph_converter *converter, ph_dropped_
         converter->drops_are_explained = true;
     }
     return &converter->refusals[converter->cells[value.column].refusal_index];
+}
+
+void ph_converter_log_drops(ph_converter *converter, ph_field origin, ph_field table)
+{
+    for (size_t i = 0; i < converter->notes.dropped_count; i++) {
+        ph_dropped_value value = converter->notes.dropped[i];
+        if (ph_warning_repeats("value dropped", value.cause))
+            continue;
+        const ph_refusal *why = ph_converter_explain_drop(converter, value);
+        ph_error error = ph_refusal_as_error(why);
+        ph_warn_counted("value dropped", PH_OF_KIND(value.cause), PH_TEXT("column", why->column),
+                        origin, PH_ERROR(&error), table);
+    }
+}
+
+bool ph_converter_has_filled(const ph_converter *converter, size_t column)
+{
+    return converter->columns[column].was_filled;
 }
 
 /* Leaves the refusals of the cells that have failed, in the order of the columns. */

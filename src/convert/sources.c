@@ -62,6 +62,7 @@ static void add_setting(ph_converter *converter, ph_cell *cell, const ph_source 
     case PH_SOURCE_NONE:
         return;
     }
+    source.setting = (size_t)(setting - cell->settings.sources);
     source.is_unseen = source.text != NULL;
     add_source(cell, source);
 }

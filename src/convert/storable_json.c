@@ -254,3 +254,8 @@ const char *ph_why_json_is_not_storable(ph_json *json, ph_json_value object)
     ph_buf_done(&self.paths);
     return self.reason;
 }
+
+bool ph_json_is_storable(ph_json *json, ph_json_value object)
+{
+    return !ph_why_json_is_not_storable(json, object);
+}

@@ -1,7 +1,7 @@
 /* What the server's JSON type would refuse or change, although it is valid JSON. */
 #pragma once
 
-#include "pubhouse/json/scanner.h"
+#include "pubhouse/convert/storable_json.h"
 
 /* These four take a finite JSON number. */
 

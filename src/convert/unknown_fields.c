@@ -129,7 +129,7 @@ typedef struct {
     const char *first;
 } listing;
 
-static bool add_to_listing(void *context, const ph_unknown_field *field)
+static bool add_to_listing(void *context, const ph_found_field *field)
 {
     listing *self = context;
     uint64_t hash = ph_hash(field->path, 0);
@@ -159,7 +159,7 @@ const char *ph_unknown_add_words(ph_converter *converter, ph_buf *out, ph_quote_
     listing self = {.out = out, .quote = quote};
     const char *passed_over = converter->record->passed_over;
     if (passed_over)
-        add_to_listing(&self, &(ph_unknown_field){.path = ph_str_of(passed_over)});
+        add_to_listing(&self, &(ph_found_field){.path = ph_str_of(passed_over)});
     if (!converter->keeps_record)
         ph_unknown_visit(converter, add_to_listing, &self);
     if (self.unlisted_count)
@@ -172,19 +172,70 @@ const char *ph_unknown_add_words(ph_converter *converter, ph_buf *out, ph_quote_
 
 /* ---- After a record ---- */
 
-static bool warn_of_name(void *context, const ph_unknown_field *field)
+static bool takes_names(ph_converter *converter)
+{
+    const ph_convert_observer *observer = &converter->observer;
+    return observer->context ? observer->wants_names(observer->context)
+                             : ph_warnings_take_names(converter->warnings);
+}
+
+static bool report_name(ph_converter *converter, const ph_found_field *found)
+{
+    if (!converter->observer.context)
+        return ph_warn_of_name(converter, found);
+    const ph_json_field *similar = ph_loose_match_of(found->siblings, found->name);
+    ph_unknown_field field = {
+        .path = found->path,
+        .name = found->name,
+        .json = found->json,
+        .value = found->value,
+        .array_count = found->array_count,
+        .loose_match = similar ? similar->name : (ph_str){0},
+        .tuple = found->tuple,
+        .column = found->cell ? &converter->columns[found->cell - converter->cells] : NULL,
+    };
+    return converter->observer.on_unknown_field(converter->observer.context, &field);
+}
+
+static bool uses_a_field(const ph_converter *converter)
+{
+    ph_json_value record = converter->fields->value;
+    for (const ph_cell *cell = converter->cells; cell < converter->cells + converter->layout.count;
+         cell++) {
+        for (size_t i = 0; i < cell->source_count; i++) {
+            const ph_json_field *field = cell->sources[i].field;
+            if (field && field->value.kind != PH_JSON_MISSING &&
+                field->value.start >= record.start && field->value.start < ph_json_end(record))
+                return true;
+        }
+        if (cell->array)
+            return true;
+    }
+    return false;
+}
+
+static void report_if_nothing_used(ph_converter *converter, bool is_converted)
+{
+    if (!converter->observer.context)
+        ph_warn_if_nothing_used(converter, is_converted);
+    else if (!uses_a_field(converter))
+        converter->observer.on_nothing_used(converter->observer.context, converter->writer.json,
+                                            converter->fields, is_converted);
+}
+
+static bool warn_of_name(void *context, const ph_found_field *field)
 {
     ph_converter *converter = context;
     ph_unknown *self = &converter->unknown;
     if (field->value.kind == PH_JSON_MISSING)
         return true;
-    if (ph_warn_of_name(converter, field) && field->is_always_unknown &&
+    if (report_name(converter, field) && field->is_always_unknown &&
         self->learned_count < MAX_LEARNED_NAMES && field->name.size <= MAX_LEARNED_SIZE &&
         !ph_fields_find(field->siblings, field->name)) {
         ph_fields_add(field->siblings, field->name)->is_unwanted = true;
         self->learned_count++;
     }
-    return ph_warnings_take_names(converter->warnings);
+    return takes_names(converter);
 }
 
 static bool review_members(ph_converter *converter, bool is_converted, bool wants_names)
@@ -197,14 +248,14 @@ static bool review_members(ph_converter *converter, bool is_converted, bool want
         return false;
 
     bool has_unknown;
-    if (left & PH_LEFT_OTHERS && wants_names && ph_warnings_take_names(converter->warnings))
+    if (left & PH_LEFT_OTHERS && wants_names && takes_names(converter))
         has_unknown = ph_unknown_visit(converter, warn_of_name, converter);
     else if (left & PH_LEFT_UNWANTED && !ph_place_in_envelope(converter))
         has_unknown = true;
     else
         has_unknown = ph_unknown_visit(converter, NULL, NULL);
     if (has_unknown && self->mode != PH_UNKNOWN_FIELDS_IGNORE && !self->are_kept)
-        ph_warn_if_nothing_used(converter, is_converted);
+        report_if_nothing_used(converter, is_converted);
     return has_unknown;
 }
 
@@ -213,7 +264,11 @@ bool ph_unknown_review(ph_converter *converter, bool is_converted)
     bool wants_names = converter->is_surveying ||
                        (is_converted && converter->unknown.mode == PH_UNKNOWN_FIELDS_WARN);
     const char *passed_over = converter->record->passed_over;
-    if (passed_over && wants_names && ph_warnings_take_names(converter->warnings))
-        ph_warn_of_passed_over(converter, passed_over);
+    if (passed_over && wants_names && takes_names(converter)) {
+        if (converter->observer.context)
+            converter->observer.on_passed_over(converter->observer.context, passed_over);
+        else
+            ph_warn_of_passed_over(converter, passed_over);
+    }
     return review_members(converter, is_converted, wants_names) || passed_over;
 }

@@ -27,7 +27,7 @@ struct place {
     size_t index;       /* of an element */
     ph_str step;        /* for a path, where that is not the name */
     ph_str branch;      /* a further step for a path, or empty */
-    const char *at;     /* see ph_unknown_field */
+    const char *at;     /* see ph_found_field */
 
     size_t first_reader; /* its readers are the stack from there on */
     bool is_kept;        /* a column stores all of it */
@@ -216,7 +216,7 @@ static bool is_read_from_envelope(const ph_converter *converter, const place *he
     return record && ph_fields_find(record, ph_json_text(here->json, here->name));
 }
 
-static void report(walk *self, const place *here, ph_unknown_field field)
+static void report(walk *self, const place *here, ph_found_field field)
 {
     ph_converter *converter = self->converter;
     if (is_read_from_envelope(converter, here))
@@ -354,19 +354,19 @@ static bool name_other_branch(place *here)
 
 /* Reads the object for its Tuples, and returns what there is to say of a member that nothing takes.
  * That has no `siblings` if the object is not matched by name. */
-static ph_unknown_field prepare_object(walk *self, place *here)
+static ph_found_field prepare_object(walk *self, place *here)
 {
-    ph_unknown_field other = {0};
+    ph_found_field other = {0};
     for (size_t i = here->first_reader; i < reader_count(self); i++) {
         reader each = reader_at(self, i);
         if (each.encoder && each.encoder->fields) {
             ph_fields_read(each.encoder->fields, here->json, here->value.start);
-            other = (ph_unknown_field){.siblings = each.encoder->fields,
-                                       .is_always_unknown = !each.is_in_variant,
-                                       .tuple = each.encoder->type,
-                                       .cell = each.cell};
+            other = (ph_found_field){.siblings = each.encoder->fields,
+                                     .is_always_unknown = !each.is_in_variant,
+                                     .tuple = each.encoder->type,
+                                     .cell = each.cell};
         } else if (each.field && each.field->marks & PH_MARK_WATCHED && !other.tuple) {
-            other = (ph_unknown_field){
+            other = (ph_found_field){
                 .siblings = each.field, .is_always_unknown = true, .array_count = each.array_count};
         }
     }
@@ -378,7 +378,7 @@ static ph_unknown_field prepare_object(walk *self, place *here)
 
 static void visit_members(walk *self, place *here)
 {
-    ph_unknown_field other = prepare_object(self, here);
+    ph_found_field other = prepare_object(self, here);
     for (const char *at = ph_json_first(here->json, here->value);
          *at != '}' && !self->has_stopped;) {
         ph_json_value name = ph_json_name(here->json, &at);
@@ -486,7 +486,7 @@ static void look_into(walk *self, place *here)
     reader last = reader_at(self, reader_count(self) - 1);
     if (has_no_next_step(self, here)) {
         name_other_branch(here);
-        report(self, here, (ph_unknown_field){.array_count = last.array_count});
+        report(self, here, (ph_found_field){.array_count = last.array_count});
     } else if (here->value.kind == PH_JSON_OBJECT) {
         visit_members(self, here);
     } else if (here->value.kind == PH_JSON_ARRAY) {
@@ -529,7 +529,7 @@ static void visit_envelope(walk *self)
         envelope->unknown_path.size = 0;
         visit_tree(self, envelope->fields, NULL);
     } else if (envelope->unknown_path.size) {
-        ph_unknown_field field = {.path = ph_buf_str(&envelope->unknown_path)};
+        ph_found_field field = {.path = ph_buf_str(&envelope->unknown_path)};
         self->has_found = true;
         if (self->visitor)
             self->visitor(self->context, &field);

@@ -19,10 +19,10 @@ typedef struct {
     const ph_type *tuple;    /* that lacks it, in the column of `cell`; else NULL */
     const ph_cell *cell;
     unsigned array_count; /* that a name with dots goes through to reach it */
-} ph_unknown_field;
+} ph_found_field;
 
 /* Returns whether to go on. What `field` points to lasts until then. */
-typedef bool ph_unknown_visitor(void *context, const ph_unknown_field *field);
+typedef bool ph_unknown_visitor(void *context, const ph_found_field *field);
 
 /* Of the record that has been read. Returns whether it has any. Without a visitor it stops at the
  * first. */

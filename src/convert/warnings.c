@@ -116,7 +116,7 @@ bool ph_warnings_take_names(const ph_warnings *warnings)
 }
 
 /* NULL if a new column, or a new field of its Tuple, would take the field. */
-static const char *fix_without_alter(const ph_converter *converter, const ph_unknown_field *field)
+static const char *fix_without_alter(const ph_converter *converter, const ph_found_field *field)
 {
     ph_str path = field->path;
     if (ph_loose_match_of(field->siblings, field->name))
@@ -136,7 +136,7 @@ static const char *fix_without_alter(const ph_converter *converter, const ph_unk
 
 /* The server wants all Arrays whose names have the same first step to be of one length. So only one
  * is proposed, unless they come from the same objects. */
-static bool may_add_array(ph_converter *converter, const ph_unknown_field *field)
+static bool may_add_array(ph_converter *converter, const ph_found_field *field)
 {
     ph_json_field *proposed = converter->warnings->nested_names;
     ph_str first = {field->path.data, strcspn(field->path.data, ".")};
@@ -172,7 +172,7 @@ static char *tuple_fix_in_words(const name_fix *advice)
                      advice->cell->name, advice->cell->has_default ? ", and to its DEFAULT" : "");
 }
 
-static void advise(ph_converter *converter, const ph_unknown_field *field, name_fix *advice)
+static void advise(ph_converter *converter, const ph_found_field *field, name_fix *advice)
 {
     ph_warnings *self = converter->warnings;
     const char *fix = fix_without_alter(converter, field);
@@ -214,7 +214,7 @@ static name_fix *count_name(ph_converter *converter, ph_str name, uint64_t hash)
     return &self->fixes[self->name_count++];
 }
 
-bool ph_warn_of_name(ph_converter *converter, const ph_unknown_field *field)
+bool ph_warn_of_name(ph_converter *converter, const ph_found_field *field)
 {
     uint64_t hash = hash_of_name(field->path);
     if (has_hash(&converter->warnings->logged_hashes, hash))

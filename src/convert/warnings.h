@@ -4,15 +4,13 @@
 
 #include "unknown_fields.h"
 
-#define PH_WATCHED_RECORDS 1000
-
 ph_warnings *ph_warnings_new(const ph_schema *schema, const ph_convert_options *options);
 void ph_warnings_free(ph_warnings *warnings);
 
 /* False while it has as many names of unknown fields as it keeps, or the log takes no more. */
 bool ph_warnings_take_names(const ph_warnings *warnings);
 /* Only while it takes names. The first returns whether the name has been logged already. */
-bool ph_warn_of_name(ph_converter *converter, const ph_unknown_field *field);
+bool ph_warn_of_name(ph_converter *converter, const ph_found_field *field);
 void ph_warn_of_passed_over(ph_converter *converter, const char *pointer);
 
 /* For a record that has unknown fields. */

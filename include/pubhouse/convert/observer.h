@@ -1,48 +1,48 @@
-/* What a converter notices about records besides their rows. It only tells its observer, as data:
- * what to keep, to log or to propose is for that to decide. */
+/* What a converter notices about records, besides their rows. It gives only data: what to say of
+ * that, and when, is for the observer. */
 #pragma once
 
+#include "pubhouse/convert/layout.h"
 #include "pubhouse/json/fields.h"
-#include "pubhouse/sql/type.h"
 
-#define PH_WATCHED_RECORDS 1000 /* in which each source in `columns` is expected to occur */
+#define PH_WATCHED_RECORDS 1000 /* in which each source of `columns` is expected to occur */
 
-/* A member of a record that nothing reads. Its types and `column` last as long as the converter,
- * and the rest for the call. */
+/* A member of an object that is matched by name, which nothing takes. */
 typedef struct {
-    /* Its steps, with dots between them: none for an index, and * for a Map's key. Terminated. */
+    /* Its steps, with dots between them: none for an index, and * for a Map's key. A NUL follows.
+     */
     ph_str path;
     ph_str name; /* the last of them, as far as it is in `path` */
     ph_json *json;
     ph_json_value value;
-    bool is_passed_over;  /* `path` is the record's `passed_over`, and there is no name or value */
-    bool matches_loosely; /* a column or a Tuple's field that lacks a value has a name like it */
-    unsigned array_count; /* of arrays that a name with dots goes through to reach it */
-
-    const ph_type *tuple;       /* that lacks it; if NULL, so are the rest */
-    const char *column;         /* that has the Tuple */
-    const ph_type *column_type; /* `tuple` is a node of it */
-    bool column_has_default;
+    unsigned array_count; /* that a name with dots goes through to reach it */
+    /* The step of a column's name, or the Tuple's field, that would take it under
+     * `fieldNames: loose`; else `data` is NULL. */
+    ph_str loose_match;
+    const ph_type *tuple;            /* that lacks it; else NULL */
+    const ph_written_column *column; /* whose `type_tree` has that Tuple */
 } ph_unknown_field;
 
-/* What an observer makes of being told something. */
-typedef enum {
-    PH_OBSERVED_NEWS,    /* it sets `has_new_warnings` in the record's notes */
-    PH_OBSERVED_NOTHING, /* no news, but it wants to be told again */
-    PH_OBSERVED_ENOUGH,  /* it need not be told of this again, which spares the converter a pass */
-} ph_observation;
-
+/* The calls come from within ph_convert(). Columns and types last as long as the converter, and
+ * all else only during the call. No function may be NULL. */
 typedef struct {
     void *context;
-    /* Asked before each unknown field is named. */
+
+    /* Whether to name unknown fields at present, which takes a second pass over the record. They
+     * are named for records that fit under `unknownFields: warn`, and for all in a survey. */
     bool (*wants_names)(void *context);
-    /* Under `unknownFields: warn` for a record that was converted, and in a survey for any. */
-    ph_observation (*unknown_field)(void *context, const ph_unknown_field *field);
-    /* A record has unknown fields, and none that a column reads. `wanted` is the tree of those that
-     * columns read, and its value is the record. After news, this is not told again. */
-    ph_observation (*nothing_used)(void *context, ph_json *json, const ph_json_field *wanted,
-                                   bool is_converted);
-    /* Once for each source that none of the watched records had. It is always news. `source` is
-     * spelled as in `columns`. */
-    void (*unseen_source)(void *context, const char *column, const char *source);
-} ph_observer;
+    /* These two come only while it wants names. The first returns true if it needs to hear of that
+     * path no more, which spares later records the second pass. */
+    bool (*on_unknown_field)(void *context, const ph_unknown_field *field);
+    void (*on_passed_over)(void *context, const char *pointer); /* see ph_record */
+
+    /* A record has unknown fields, and none that a column uses. `record` is the tree of the fields
+     * that are wanted, and its value is the record. */
+    void (*on_nothing_used)(void *context, ph_json *json, const ph_json_field *record,
+                            bool is_converted);
+    /* None of the first PH_WATCHED_RECORDS had this source, which is of the column's `settings`. */
+    void (*on_unseen_source)(void *context, const ph_written_column *column,
+                             const ph_source *source);
+
+    void (*free)(void *context); /* when the converter is freed */
+} ph_convert_observer;

@@ -213,7 +213,13 @@ START_TEST(the_layout_describes_the_written_columns)
         "a UInt8, m UInt8 ALIAS a, b Nullable(String) DEFAULT '', c Array(JSON), late Date, "
         "_message_id String",
         COLUMN_DEFAULT, OMITTED, SOURCE("b", "attribute:kind"), .added_late = "late"});
-    static const ph_written_column want[] = {
+    static const struct {
+        const char *name;
+        const char *type;
+        const char *source;
+        const char *when_missing;
+        bool required_at_restart;
+    } want[] = {
         {"a", "UInt8", "field \"a\"", "dead letter"},
         {"b", "Nullable(String)", "attribute \"kind\"", "the column's DEFAULT"},
         {"c", "Array(JSON)", "field \"c\"", "empty"},
