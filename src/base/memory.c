@@ -69,6 +69,12 @@ void *ph_resize(void *block, size_t count, size_t size)
     return ph_must(reallocarray(block, count ? count : 1, size));
 }
 
+void *ph_grow(void *array, size_t count, size_t size)
+{
+    bool is_full = (count & (count - 1)) == 0; /* at each power of two */
+    return is_full ? ph_resize(array, PH_MAX(2 * count, 1), size) : array;
+}
+
 char *ph_strdup(const char *text)
 {
     return ph_must(strdup(text));

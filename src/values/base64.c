@@ -2,40 +2,6 @@
 
 #include "pubhouse/values/number.h"
 
-/* 0 to 63, or -1. */
-static int value_of(char letter)
-{
-    if (letter >= 'A' && letter <= 'Z')
-        return letter - 'A';
-    if (letter >= 'a' && letter <= 'z')
-        return letter - 'a' + 26;
-    if (ph_is_digit(letter))
-        return letter - '0' + 52;
-    return letter == '+' || letter == '-' ? 62 : letter == '/' || letter == '_' ? 63 : -1;
-}
-
-bool ph_base64_decode(ph_str text, ph_buf *bytes)
-{
-    char *out = ph_buf_reserve(bytes, text.size + 1);
-    uint32_t bits = 0;
-    size_t count = 0;
-    size_t padding = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        int value = value_of(text.data[i]);
-        if (value >= 0 && !padding) {
-            bits = bits << 6 | (uint32_t)value;
-            if (count++ % 4)
-                *out++ = (char)(bits >> (8 - 2 * count) % 8);
-        } else if (text.data[i] == '=') {
-            padding++;
-        } else if (text.data[i] != '\n' && text.data[i] != '\r') {
-            return false;
-        }
-    }
-    bytes->size = (size_t)(out - bytes->data);
-    return count % 4 != 1 && (!padding || padding == (4 - count % 4) % 4);
-}
-
 bool ph_add_big_endian_decimal(ph_str bytes, int32_t scale, ph_buf *number)
 {
     if (bytes.size == 0)

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "pubhouse/base.h"
-
-/* Adds the bytes. Takes either alphabet, with or without padding and line breaks. */
-PH_MUST_CHECK bool ph_base64_decode(ph_str text, ph_buf *bytes);
+#include "pubhouse/base/base64.h"
 
 /* Adds the big-endian two's complement `bytes`, times 10^-`scale`, as a JSON number. `bytes` may be
  * inside `number`. False if there are none, or more than any column holds. */

@@ -30,11 +30,6 @@ typedef enum {
 
 extern const uint64_t ph_powers_of_ten[PH_UINT64_DIGITS + 1];
 
-static inline bool ph_is_digit(char letter)
-{
-    return letter >= '0' && letter <= '9';
-}
-
 static inline size_t ph_number_length(const ph_number *number)
 {
     return number->whole.size + number->fraction.size;

@@ -1,0 +1,133 @@
+/* Bytes as text: finding, comparing and trimming, UTF-8, and escaping. "In any case" is of ASCII.
+ */
+#pragma once
+
+#include "pubhouse/base/bytes.h"
+
+static inline bool ph_is_digit(char letter)
+{
+    return letter >= '0' && letter <= '9';
+}
+
+/* The value of a hexadecimal digit in any case, or -1. */
+static inline int ph_hex_value(char letter)
+{
+    if (ph_is_digit(letter))
+        return letter - '0';
+    return (letter | 0x20) >= 'a' && (letter | 0x20) <= 'f' ? (letter | 0x20) - 'a' + 10 : -1;
+}
+
+/* The small digit for the lowest four bits. */
+static inline char ph_hex_digit(unsigned bits)
+{
+    return "0123456789abcdef"[bits & 0xf];
+}
+
+/* ---- Comparing and finding ---- */
+
+static inline bool ph_str_is(ph_str text, const char *wanted)
+{
+    return ph_str_equal(text, ph_str_of(wanted));
+}
+
+static inline bool ph_str_is_any_case(ph_str text, const char *wanted)
+{
+    return text.size == strlen(wanted) &&
+           (text.size == 0 || strncasecmp(text.data, wanted, text.size) == 0);
+}
+
+static inline bool ph_str_starts_with(ph_str text, ph_str prefix)
+{
+    return text.size >= prefix.size && ph_str_equal((ph_str){text.data, prefix.size}, prefix);
+}
+
+static inline bool ph_str_ends_with(ph_str text, ph_str suffix)
+{
+    return text.size >= suffix.size &&
+           ph_str_equal(ph_str_after(text, text.size - suffix.size), suffix);
+}
+
+/* Moves past `prefix`, if the text starts with it. */
+static inline bool ph_str_take_prefix(ph_str *text, ph_str prefix)
+{
+    if (!ph_str_starts_with(*text, prefix))
+        return false;
+    *text = ph_str_after(*text, prefix.size);
+    return true;
+}
+
+/* Where `phrase` first stands in `text`, or NULL. */
+const char *ph_str_find(ph_str text, const char *phrase);
+bool ph_str_is_one_of(ph_str text, const char *const *choices, size_t count);
+
+/* For terminated texts. */
+
+static inline bool ph_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool ph_starts_with_any_case(const char *text, const char *prefix)
+{
+    return strncasecmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* What follows `prefix`, or NULL if the text does not start with it. */
+static inline const char *ph_after_prefix(const char *text, const char *prefix)
+{
+    return ph_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
+}
+
+/* Either may be NULL, which equals only NULL. */
+static inline bool ph_texts_equal(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+/* ---- Trimming ---- */
+
+/* Without the white space and control characters around it. */
+static inline ph_str ph_str_trim(ph_str text)
+{
+    while (text.size > 0 && (uint8_t)text.data[0] <= ' ')
+        text = ph_str_after(text, 1);
+    while (text.size > 0 && (uint8_t)text.data[text.size - 1] <= ' ')
+        text.size--;
+    return text;
+}
+
+#define PH_BYTE_ORDER_MARK PH_STR("\xef\xbb\xbf")
+
+static inline ph_str ph_str_without_bom(ph_str text)
+{
+    ph_str_take_prefix(&text, PH_BYTE_ORDER_MARK);
+    return text;
+}
+
+/* Moves past the first line, which may be empty or lack its end, and returns it without the LF or
+ * CR LF. */
+ph_str ph_str_take_line(ph_str *text);
+
+/* ---- UTF-8 ---- */
+
+bool ph_is_utf8(ph_str text);
+/* The length of the well-formed UTF-8 character that starts `text`; 0 if there is none. */
+size_t ph_utf8_width(ph_str text);
+/* At most `limit` bytes of `text`, not ending inside a UTF-8 character. */
+ph_str ph_str_cut(ph_str text, size_t limit);
+/* Puts as much of the text as fits in an array of `size` bytes, terminated, and frees the buffer.
+ */
+void ph_buf_move_to_array(ph_buf *buf, char *array, size_t size);
+
+/* ---- Writing ---- */
+
+/* For a list that has a buffer to itself: adds `separator`, unless the list is empty. */
+void ph_buf_separate(ph_buf *list, const char *separator);
+/* Adds `text` as one line of valid UTF-8: controls and stray bytes become \n, \x00 and so on. */
+void ph_buf_add_printable(ph_buf *buf, ph_str text);
+/* The same in at most `limit` bytes, and an ellipsis if it is cut. */
+void ph_buf_add_excerpt(ph_buf *buf, ph_str text, size_t limit);
+/* Adds `text` as a JSON string, quotes included. Stray bytes become U+FFFD. */
+void ph_buf_add_json_string(ph_buf *buf, ph_str text);
+/* Adds `text` as a YAML scalar, which is in quotes unless it is a plain name or pointer. */
+void ph_buf_add_yaml_string(ph_buf *buf, ph_str text);
