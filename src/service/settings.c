@@ -45,6 +45,7 @@ ph_pubsub_settings ph_pubsub_settings_of(const ph_config *config)
         .ca_file = config->pubsub_ca_file,
         .streams = config->pull_streams,
         .ack_deadline_seconds = config->ack_deadline_seconds,
+        .payload_format = config->payload.format,
     };
 }
 
