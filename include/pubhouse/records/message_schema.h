@@ -1,51 +1,10 @@
 /* An Avro or Protobuf schema: what its records look like, and how to read them. */
 #pragma once
 
-#include "pubhouse/base.h"
+#include "pubhouse/records/settings.h"
+#include "pubhouse/records/shape.h"
 
 typedef struct ph_document ph_document;
-
-typedef enum {
-    PH_SHAPE_NULL,
-    PH_SHAPE_BOOLEAN,
-    PH_SHAPE_INT32,
-    PH_SHAPE_INT64,
-    PH_SHAPE_UINT32,
-    PH_SHAPE_UINT64,
-    PH_SHAPE_FLOAT32,
-    PH_SHAPE_FLOAT64,
-    PH_SHAPE_DECIMAL,
-    PH_SHAPE_TEXT,
-    PH_SHAPE_BYTES,
-    PH_SHAPE_UUID,
-    PH_SHAPE_ENUM,
-    PH_SHAPE_DATE,
-    PH_SHAPE_TIME,            /* of day */
-    PH_SHAPE_TIMESTAMP,       /* an instant */
-    PH_SHAPE_LOCAL_TIMESTAMP, /* a date and time without a zone */
-    PH_SHAPE_SECONDS,         /* a length of time */
-    PH_SHAPE_ARRAY,           /* one child */
-    PH_SHAPE_MAP,             /* two children: the key and the value */
-    PH_SHAPE_RECORD,          /* a child for each field */
-    PH_SHAPE_UNION,           /* a child for each branch but null; there are at least two */
-    PH_SHAPE_ANY,             /* any JSON value, or a record inside itself */
-} ph_shape_kind;
-
-/* The type of a decoded value, in terms that all formats share. The tree has no cycles. */
-typedef struct ph_shape ph_shape;
-struct ph_shape {
-    ph_shape_kind kind;
-    const char *name;           /* of a record's field; else NULL */
-    const char *type_name;      /* as the schema spells it, for people */
-    bool is_optional;           /* it can be null or missing */
-    unsigned precision;         /* of a decimal */
-    unsigned scale;             /* digits after the point, of a decimal or a time */
-    size_t size;                /* of bytes that have a fixed size; else 0 */
-    const char *const *symbols; /* of an enum */
-    size_t symbol_count;
-    const ph_shape *children;
-    size_t child_count;
-};
 
 /* Each format has this as the first member of its own schema. The readers replace what `out`
  * holds, and fail rather than let it grow past `limit` bytes. Their errors name the field. */
@@ -74,3 +33,29 @@ ph_message_schema *ph_avro_schema_new(ph_str text, ph_error *error);
 /* `definition` is .proto text or a FileDescriptorSet. `message` is the full name of the type, or
  * NULL for the first. */
 ph_message_schema *ph_protobuf_schema_new(ph_str definition, const char *message, ph_error *error);
+
+/* ---- All above is to be deleted, but for the members `shape` and `memory`. ---- */
+
+/* `format` is Avro or Protobuf. For Protobuf, `definition` is .proto text or a FileDescriptorSet,
+ * and `message` is the full name of the type, or NULL for the first. */
+ph_message_schema *ph_message_schema_new(ph_payload_format format, ph_str definition,
+                                         const char *message, ph_error *error);
+void ph_message_schema_free(ph_message_schema *schema); /* takes NULL */
+
+/* The readers replace what `out` holds, and fail rather than let it grow past `limit` bytes. Their
+ * errors name the field, and have a summary. */
+
+/* Takes one record off the front of `input`. A Protobuf message takes all of it. */
+PH_MUST_CHECK bool ph_message_schema_read_binary(ph_message_schema *schema, ph_str *input,
+                                                 size_t limit, ph_document *out, ph_error *error);
+
+typedef enum {
+    PH_JSON_RECORD_READ,
+    PH_JSON_RECORD_INVALID,
+    PH_JSON_RECORD_NOT_ALONE, /* it failed since more text follows the first value */
+} ph_json_record_result;
+
+/* Reads one record in the format's own JSON encoding. */
+PH_MUST_CHECK ph_json_record_result ph_message_schema_read_json(ph_message_schema *schema,
+                                                                ph_str input, size_t limit,
+                                                                ph_document *out, ph_error *error);
