@@ -5,7 +5,6 @@
 #include "encoded.h"
 #include "lines.h"
 #include "pubhouse/records/refusal.h"
-#include "schemas.h"
 
 #include <stdlib.h>
 
@@ -18,7 +17,7 @@ struct ph_decoder {
     ph_unpacker *unpacker;
     ph_document *document;
     ph_splitter *splitter;
-    ph_schemas schemas;
+    ph_schema_store *schemas;
     ph_encoded encoded;
     bool has_warned_of_schema;
 
@@ -49,7 +48,8 @@ ph_decoder *ph_decoder_new(const ph_payload_settings *settings, size_t max_unpac
     self->splitter = ph_splitter_new(settings->records_at, settings->records_at_count);
     self->encoded =
         (ph_encoded){.settings = settings, .document = self->document, .splitter = self->splitter};
-    if (ph_schemas_init(&self->schemas, settings, error))
+    self->schemas = ph_schema_store_new(settings, error);
+    if (self->schemas)
         return self;
     ph_decoder_free(self);
     return NULL;
@@ -62,7 +62,7 @@ void ph_decoder_free(ph_decoder *decoder)
     ph_unpacker_free(decoder->unpacker);
     ph_document_free(decoder->document);
     ph_splitter_free(decoder->splitter);
-    ph_schemas_done(&decoder->schemas);
+    ph_schema_store_free(decoder->schemas);
     ph_encoded_done(&decoder->encoded);
     ph_buf_done(&decoder->unpacked);
     free(decoder);
@@ -200,8 +200,8 @@ static ph_open_result open_container(ph_decoder *self, size_t room, ph_encoded_p
     ph_open_result result = PH_OPEN_MALFORMED;
     if (ph_avro_container_read(self->unpacker, self->payload, room, &container, &records, &error)) {
         payload->container_count = container.count;
-        result =
-            ph_schemas_of_container(&self->schemas, container.schema, &payload->schema, refusal);
+        payload->schema = ph_schema_store_of_container(self->schemas, container.schema, refusal);
+        result = payload->schema ? PH_OPENED : PH_OPEN_MALFORMED;
     } else if (container.is_too_big) {
         result = refuse_too_big(self, room, &error, refusal);
     } else {
@@ -231,7 +231,9 @@ static ph_open_result open_encoded(ph_decoder *self, size_t room, ph_refusal *re
         return PH_OPEN_DROPPED;
     ph_open_result result = payload.encoding == PH_PAYLOAD_ENCODING_CONTAINER
                                 ? open_container(self, room, &payload, refusal)
-                                : ph_schemas_find(&self->schemas, &tag, &payload.schema, refusal);
+                                : (ph_open_result[]){PH_OPENED, PH_OPEN_NEEDS_SCHEMA,
+                                                     PH_OPEN_MALFORMED}[ph_schema_store_find(
+                                      self->schemas, &tag, &payload.schema, refusal)];
     if (result != PH_OPENED)
         return result;
 
@@ -319,6 +321,8 @@ ph_open_result ph_decoder_open(ph_decoder *decoder, const ph_message *message, s
     ph_open_result result = open_payload(decoder, PH_MIN(room, decoder->max_unpacked), refusal);
     if (message->attribute_count && decoder->settings->format == PH_FORMAT_JSON)
         result = point_out_schema(decoder, result, refusal);
+    if (result == PH_OPEN_BAD_COMPRESSION)
+        refusal->stage = PH_FAILED_UNPACK;
     if (result != PH_OPENED)
         ph_decoder_close(decoder);
     return result;
@@ -382,33 +386,38 @@ const ph_shape *ph_decoder_shape(const ph_decoder *decoder)
 {
     const ph_message_schema *schema = decoder->source == FROM_ENCODED
                                           ? decoder->encoded.payload.schema
-                                          : decoder->schemas.of_file;
+                                          : ph_schema_store_of_file(decoder->schemas);
     return schema ? schema->shape : NULL;
 }
 
 void ph_decoder_add_schema(ph_decoder *decoder, const ph_schema_tag *tag, ph_str definition,
                            const char *root_message)
 {
-    ph_schemas_add(&decoder->schemas, tag, definition, root_message);
+    ph_schema_store_add(decoder->schemas, tag, definition, root_message);
 }
 
 void ph_decoder_add_missing_schema(ph_decoder *decoder, const ph_schema_tag *tag,
                                    const char *reason)
 {
-    ph_schemas_add_missing(&decoder->schemas, tag, reason);
+    ph_schema_store_add_missing(decoder->schemas, tag, reason);
 }
 
 bool ph_decoder_has_schema(ph_decoder *decoder, const ph_schema_tag *tag)
 {
-    return ph_schemas_has(&decoder->schemas, tag);
+    return ph_schema_store_has(decoder->schemas, tag);
 }
 
 void ph_decoder_recall_schema(ph_decoder *decoder, const ph_schema_tag *tag)
 {
-    ph_schemas_recall(&decoder->schemas, tag);
+    ph_schema_store_recall(decoder->schemas, tag);
 }
 
 ph_ms ph_decoder_expire_failures(ph_decoder *decoder, ph_ms now)
 {
-    return ph_schema_cache_expire(&decoder->schemas.cache, now);
+    return ph_schema_store_expire(decoder->schemas, now);
+}
+
+ph_schema_store *ph_decoder_schemas(const ph_decoder *decoder)
+{
+    return decoder->schemas;
 }

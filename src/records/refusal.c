@@ -22,7 +22,7 @@ static size_t put_in_message(ph_refusal *refusal, size_t at, const char *text)
 
 bool ph_refuse_with(ph_refusal *refusal, const char *message, const char *summary)
 {
-    *refusal = (ph_refusal){.path = "$"};
+    *refusal = (ph_refusal){.stage = PH_FAILED_PARSE, .path = "$"};
     put(refusal->summary, sizeof refusal->summary, 0, summary);
     put_in_message(refusal, 0, message);
     return false;
@@ -61,7 +61,7 @@ bool ph_refusal_add_hint(ph_refusal *refusal, const char *hint)
 
 bool ph_refuse_malformed(ph_refusal *refusal, const char *subject, const char *reason)
 {
-    *refusal = (ph_refusal){.path = "$"};
+    *refusal = (ph_refusal){.stage = PH_FAILED_PARSE, .path = "$"};
     snprintf(refusal->message, sizeof refusal->message, "the %s %s", subject, reason);
     snprintf(refusal->summary, sizeof refusal->summary, "the %s %s", subject, reason);
     return false;
@@ -106,7 +106,7 @@ bool ph_refuse_syntax(ph_refusal *refusal, const ph_json *json)
 {
     size_t offset = (size_t)(json->error_at - json->text.data);
     const char *cause = syntax_cause(json);
-    *refusal = (ph_refusal){.path = "$", .offset = offset};
+    *refusal = (ph_refusal){.stage = PH_FAILED_PARSE, .path = "$", .offset = offset};
     snprintf(refusal->summary, sizeof refusal->summary, "invalid JSON: %s", cause);
 
     ph_buf message = {0};

@@ -284,6 +284,7 @@ static void refuse_unmatched(const ph_router *self, const ph_record *record, ph_
         }
     }
     ph_refuse_payload(refusal, "no route takes the record", ph_buf_text(&values));
+    refusal->stage = PH_FAILED_ROUTE;
     ph_refusal_add_detail(refusal, ": ", ph_buf_text(&sources));
     ph_buf_done(&values);
     ph_buf_done(&sources);

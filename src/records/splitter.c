@@ -325,13 +325,16 @@ bool ph_splitter_next(ph_splitter *splitter, ph_record *record, ph_refusal *refu
 {
     if (splitter->next_span == splitter->span_count)
         fill_spans(splitter);
-    span found = splitter->spans[splitter->next_span++];
+    const span *place = &splitter->spans[splitter->next_span++];
+    span found = *place;
     splitter->left--;
 
     const ph_json *json = &splitter->document->json;
     *record = (ph_record){
         .document = splitter->document,
         .offset = found.offset,
+        .parents = &place->envelope_offset,
+        .parent_count = found.envelope_offset != found.offset,
         .envelope_offset = found.envelope_offset,
         .bytes = {json->text.data + found.offset, found.size},
         .passed_over = found.passed_over,

@@ -12,7 +12,7 @@
 
 #include "pubhouse/records/message_schema.h"
 #include "pubhouse/records/record.h"
-#include "pubhouse/records/settings.h"
+#include "pubhouse/records/schema_store.h"
 
 typedef struct ph_decoder ph_decoder;
 
@@ -21,12 +21,6 @@ typedef struct ph_decoder ph_decoder;
 ph_decoder *ph_decoder_new(const ph_payload_settings *settings, size_t max_unpacked,
                            ph_error *error);
 void ph_decoder_free(ph_decoder *decoder); /* takes NULL */
-
-/* 64 MiB or half of the budget, whichever is less. */
-static inline size_t ph_max_unpacked(size_t budget)
-{
-    return PH_MIN(64 * PH_MIB, budget / 2);
-}
 
 typedef enum {
     PH_OPENED,
@@ -58,16 +52,7 @@ const ph_shape *ph_decoder_shape(const ph_decoder *decoder);
 /* ---- Schemas from Pub/Sub ----
  * The caller fetches the revision that a message needs, adds it, and opens the message again. */
 
-/* What the message's attributes say; empty where they are missing. */
-typedef struct {
-    ph_str name;
-    ph_str revision;
-    ph_str encoding;
-} ph_schema_tag;
-
-ph_schema_tag ph_schema_tag_of(const ph_message *message);
-/* The setting's, else the attribute's, else binary. */
-ph_payload_encoding ph_encoding_of(const ph_payload_settings *settings, const ph_message *message);
+ph_schema_store *ph_decoder_schemas(const ph_decoder *decoder);
 /* `root_message` may be NULL. If the definition is unusable, its messages are malformed. */
 void ph_decoder_add_schema(ph_decoder *decoder, const ph_schema_tag *tag, ph_str definition,
                            const char *root_message);

@@ -10,9 +10,12 @@
 typedef struct {
     const ph_message *message;
     ph_document *document;
-    /* Where values start in the document, in bytes. */
-    uint32_t offset;          /* the record */
-    uint32_t envelope_offset; /* the value that recordsAt was applied to; else the record */
+    uint32_t offset; /* where it starts in the document, in bytes */
+    /* The same for the values that recordsAt found it inside, outermost first. Each may have other
+     * records too. */
+    const uint32_t *parents;
+    uint32_t parent_count;
+    uint32_t envelope_offset; /* to be deleted: use `parents` */
     bool is_whole;            /* it is the whole payload, so only white space may follow it */
     ph_str bytes;             /* for `_raw_message` */
     uint32_t number;          /* for `_record_index` */

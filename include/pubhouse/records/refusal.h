@@ -19,6 +19,7 @@ typedef enum {
 
 /* Why a record was refused. The texts are single lines of valid UTF-8. */
 typedef struct {
+    ph_failure_stage stage;
     char message[768]; /* for the producer: column, type, an excerpt of the value, and why */
     char summary[256]; /* the same without what varies between messages, to group them by */
     char detail[256];  /* continues the summary in the log, with names and hints but no value */
@@ -32,7 +33,8 @@ void ph_refusal_add_detail(ph_refusal *refusal, const char *separator, const cha
 /* The message, with the summary and its detail for a summary. */
 ph_error ph_refusal_as_error(const ph_refusal *refusal);
 
-/* Each fills or extends `refusal`, as printable text, and returns false. */
+/* Each fills or extends `refusal`, as printable text, and returns false. The stage of a new one
+ * is PH_FAILED_PARSE. */
 
 /* "SUMMARY: DETAIL". Whatever varies between messages belongs in `detail`, which may be NULL. */
 bool ph_refuse_payload(ph_refusal *refusal, const char *summary, const char *detail);

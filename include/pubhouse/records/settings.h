@@ -60,3 +60,9 @@ typedef struct {
     const ph_route *routes;
     size_t route_count;
 } ph_record_rules;
+
+/* What a payload may unpack to: 64 MiB or half of the budget, whichever is less. */
+static inline size_t ph_max_unpacked(size_t budget)
+{
+    return PH_MIN(64 * PH_MIB, budget / 2);
+}

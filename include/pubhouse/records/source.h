@@ -1,22 +1,91 @@
-/* Sources: the places that a column or a route takes a value from. */
+/* Sources: the places that a column or a route takes a value from. This is the one place that says
+ * how a source is spelt, and what it stands for in a record.
+ *
+ *     const ph_lookup *lookup = ph_resolver_add(resolver, source);
+ *     ...
+ *     if (ph_resolver_read(resolver, record, &refusal))
+ *         value = ph_resolve(lookup, record);
+ */
 #pragma once
 
-#include "pubhouse/base.h"
+#include "pubhouse/json/fields.h"
+#include "pubhouse/records/record.h"
 
 typedef enum {
-    PH_SOURCE_POINTER,         /* /a/b */
-    PH_SOURCE_RECORD,          /* record */
-    PH_SOURCE_MESSAGE_POINTER, /* message:/a/b; without recordsAt, that is a PH_SOURCE_POINTER */
-    PH_SOURCE_ATTRIBUTE,       /* attribute:NAME */
-    PH_SOURCE_UNKNOWN_FIELDS,  /* unknownFields */
-    PH_SOURCE_NONE,            /* none */
+    /* /a/b: a JSON Pointer into the record. A step is exactly a member's name, or else an array's
+     * index or the name of a union's branch. */
+    PH_SOURCE_POINTER,
+    /* record: all of it. One that has no document is the text of its bytes. */
+    PH_SOURCE_RECORD,
+    /* message:/a/b: a pointer into the value that recordsAt was applied to, which is the record's
+     * outermost parent or else the record. Without recordsAt, it is a PH_SOURCE_POINTER. */
+    PH_SOURCE_MESSAGE_POINTER,
+    /* attribute:NAME: the text of the message's attribute. */
+    PH_SOURCE_ATTRIBUTE,
+    /* unknownFields and none: these are for the converter, and a record has nothing for them. */
+    PH_SOURCE_UNKNOWN_FIELDS,
+    PH_SOURCE_NONE,
 } ph_source_kind;
 
-/* Where a column or a route's condition gets its value. */
 typedef struct {
     ph_source_kind kind;
     char *text; /* a valid JSON Pointer or an attribute's name, without the prefix; else "" */
 } ph_source;
 
+/* ---- Spelling ---- */
+
+bool ph_is_pointer(const char *text); /* of at least one step */
+/* False if `spelling` is no source. Otherwise the caller frees the source's text. */
+PH_MUST_CHECK bool ph_source_parse(const char *spelling, ph_source *source);
+/* What comes before its text: "attribute:", or all of "record". */
+const char *ph_source_prefix(ph_source_kind kind);
 /* As `columns` has it: "attribute:kind". The caller frees it. */
 char *ph_source_spelling(const ph_source *source);
+
+/* ---- Resolving ---- */
+
+typedef struct ph_resolver ph_resolver;
+
+/* A source of a resolver. */
+typedef struct {
+    ph_source source;
+    ph_json_field *field; /* where a pointer ends; the root for `record`; else NULL */
+} ph_lookup;
+
+PH_ALLOCATES ph_resolver *ph_resolver_new(void);
+void ph_resolver_free(ph_resolver *resolver);
+/* Copies `source`. Equal sources get the same lookup, which lasts as long as the resolver. */
+const ph_lookup *ph_resolver_add(ph_resolver *resolver, const ph_source *source);
+
+/* Finds all sources, in the pass that checks the record's syntax and size. The record may be a
+ * value of any kind. A parent is read once for all its records, and only if a source needs it. */
+PH_MUST_CHECK bool ph_resolver_read(ph_resolver *resolver, const ph_record *record,
+                                    ph_refusal *refusal);
+/* The same without the record itself, which is enough for `message:` sources and attributes. */
+void ph_resolver_read_parents(ph_resolver *resolver, const ph_record *record);
+/* Changes whenever a parent is read, so that what is made of its values can be kept till then. It
+ * is 0 before any has been. */
+uint64_t ph_resolver_parent_serial(const ph_resolver *resolver);
+
+typedef enum {
+    PH_RESOLVED_MISSING,
+    PH_RESOLVED_NULL,
+    PH_RESOLVED_JSON,
+    PH_RESOLVED_TEXT,
+} ph_resolved_kind;
+
+typedef struct {
+    ph_resolved_kind kind;
+    union {
+        ph_json_value json; /* in the record's document */
+        ph_str text;
+    };
+} ph_resolved;
+
+/* What the source stands for in `record`, which is the last that its resolver has read. */
+ph_resolved ph_resolve(const ph_lookup *lookup, const ph_record *record);
+
+/* The trees that are read from a record and from its parents. Their user may add fields, which are
+ * then found in the same pass, and may match those loosely: pointers stay exact. */
+ph_json_field *ph_resolver_record_fields(const ph_resolver *resolver);
+ph_json_field *ph_resolver_parent_fields(const ph_resolver *resolver);
