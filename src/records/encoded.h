@@ -6,7 +6,7 @@
 #pragma once
 
 #include "pubhouse/records/decoder.h"
-#include "splitter.h"
+#include "pubhouse/records/splitter.h"
 
 typedef struct {
     ph_message_schema *schema;

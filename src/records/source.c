@@ -62,8 +62,8 @@ char *ph_source_spelling(const ph_source *source)
 /* ---- A resolver ---- */
 
 struct ph_resolver {
-    ph_lookup **lookups;
-    size_t lookup_count;
+    ph_bound_source **sources;
+    size_t source_count;
     ph_json_field *record_fields;
     ph_json_field *parent_fields;
     bool reads_parents;
@@ -86,11 +86,11 @@ void ph_resolver_free(ph_resolver *resolver)
 {
     if (!resolver)
         return;
-    for (size_t i = 0; i < resolver->lookup_count; i++) {
-        free(resolver->lookups[i]->source.text);
-        free(resolver->lookups[i]);
+    for (size_t i = 0; i < resolver->source_count; i++) {
+        free(resolver->sources[i]->source.text);
+        free(resolver->sources[i]);
     }
-    free(resolver->lookups);
+    free(resolver->sources);
     ph_fields_free(resolver->record_fields);
     ph_fields_free(resolver->parent_fields);
     free(resolver);
@@ -111,19 +111,19 @@ static ph_json_field *add_field(ph_resolver *resolver, const ph_source *source)
     }
 }
 
-const ph_lookup *ph_resolver_add(ph_resolver *resolver, const ph_source *source)
+const ph_bound_source *ph_resolver_add(ph_resolver *resolver, const ph_source *source)
 {
-    for (size_t i = 0; i < resolver->lookup_count; i++) {
-        const ph_source *other = &resolver->lookups[i]->source;
+    for (size_t i = 0; i < resolver->source_count; i++) {
+        const ph_source *other = &resolver->sources[i]->source;
         if (other->kind == source->kind && strcmp(other->text, source->text) == 0)
-            return resolver->lookups[i];
+            return resolver->sources[i];
     }
-    ph_lookup *lookup = PH_NEW(ph_lookup);
-    lookup->source = (ph_source){.kind = source->kind, .text = ph_strdup(source->text)};
-    lookup->field = add_field(resolver, source);
-    resolver->lookups = ph_resize(resolver->lookups, resolver->lookup_count + 1, sizeof lookup);
-    resolver->lookups[resolver->lookup_count++] = lookup;
-    return lookup;
+    ph_bound_source *bound = PH_NEW(ph_bound_source);
+    bound->source = (ph_source){.kind = source->kind, .text = ph_strdup(source->text)};
+    bound->field = add_field(resolver, source);
+    resolver->sources = ph_resize(resolver->sources, resolver->source_count + 1, sizeof bound);
+    resolver->sources[resolver->source_count++] = bound;
+    return bound;
 }
 
 ph_json_field *ph_resolver_record_fields(const ph_resolver *resolver)
@@ -205,14 +205,14 @@ static ph_resolved resolve_field(const ph_json_field *field)
     };
 }
 
-ph_resolved ph_resolve(const ph_lookup *lookup, const ph_record *record)
+ph_resolved ph_resolve(const ph_bound_source *bound, const ph_record *record)
 {
-    if (lookup->field && record->document)
-        return resolve_field(lookup->field);
+    if (bound->field && record->document)
+        return resolve_field(bound->field);
     const ph_str *text = NULL;
-    if (lookup->source.kind == PH_SOURCE_ATTRIBUTE)
-        text = ph_find_attribute(record->message, lookup->source.text);
-    else if (lookup->source.kind == PH_SOURCE_RECORD)
+    if (bound->source.kind == PH_SOURCE_ATTRIBUTE)
+        text = ph_find_attribute(record->message, bound->source.text);
+    else if (bound->source.kind == PH_SOURCE_RECORD)
         text = &record->bytes;
     if (!text)
         return (ph_resolved){.kind = PH_RESOLVED_MISSING};

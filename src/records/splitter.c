@@ -1,4 +1,4 @@
-#include "splitter.h"
+#include "pubhouse/records/splitter.h"
 
 #include "pointers.h"
 #include "pubhouse/json/document.h"

@@ -1,10 +1,10 @@
 /* Sources: the places that a column or a route takes a value from. This is the one place that says
  * how a source is spelt, and what it stands for in a record.
  *
- *     const ph_lookup *lookup = ph_resolver_add(resolver, source);
+ *     const ph_bound_source *bound = ph_resolver_add(resolver, source);
  *     ...
  *     if (ph_resolver_read(resolver, record, &refusal))
- *         value = ph_resolve(lookup, record);
+ *         value = ph_resolve(bound, record);
  */
 #pragma once
 
@@ -46,16 +46,16 @@ char *ph_source_spelling(const ph_source *source);
 
 typedef struct ph_resolver ph_resolver;
 
-/* A source of a resolver. */
+/* A source that is bound to a resolver. */
 typedef struct {
     ph_source source;
     ph_json_field *field; /* where a pointer ends; the root for `record`; else NULL */
-} ph_lookup;
+} ph_bound_source;
 
 PH_ALLOCATES ph_resolver *ph_resolver_new(void);
 void ph_resolver_free(ph_resolver *resolver);
-/* Copies `source`. Equal sources get the same lookup, which lasts as long as the resolver. */
-const ph_lookup *ph_resolver_add(ph_resolver *resolver, const ph_source *source);
+/* Copies `source`. Equal sources get the same one, which lasts as long as the resolver. */
+const ph_bound_source *ph_resolver_add(ph_resolver *resolver, const ph_source *source);
 
 /* Finds all sources, in the pass that checks the record's syntax and size. The record may be a
  * value of any kind. A parent is read once for all its records, and only if a source needs it. */
@@ -83,7 +83,7 @@ typedef struct {
 } ph_resolved;
 
 /* What the source stands for in `record`, which is the last that its resolver has read. */
-ph_resolved ph_resolve(const ph_lookup *lookup, const ph_record *record);
+ph_resolved ph_resolve(const ph_bound_source *bound, const ph_record *record);
 
 /* The trees that are read from a record and from its parents. Their user may add fields, which are
  * then found in the same pass, and may match those loosely: pointers stay exact. */
