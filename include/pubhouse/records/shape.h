@@ -33,12 +33,14 @@ typedef enum {
 typedef struct ph_shape ph_shape;
 struct ph_shape {
     ph_shape_kind kind;
-    const char *name;           /* of a record's field; else NULL */
-    const char *type_name;      /* as the schema spells it, for people */
-    bool is_optional;           /* it can be null or missing */
-    unsigned precision;         /* of a decimal */
-    unsigned scale;             /* digits after the point, of a decimal or a time */
-    size_t size;                /* of bytes that have a fixed size; else 0 */
+    const char *name;        /* of a record's field; else NULL */
+    const char *type_name;   /* as the schema spells it, for people */
+    const char *branch_name; /* if it is a branch of an Avro union, even the only one; else NULL */
+    bool keeps_count;        /* a time that an integer column takes as the number that it is */
+    bool is_optional;        /* it can be null or missing */
+    unsigned precision;      /* of a decimal */
+    unsigned scale;          /* digits after the point, of a decimal or a time */
+    size_t size;             /* of bytes that have a fixed size; else 0 */
     const char *const *symbols; /* of an enum */
     size_t symbol_count;
     const ph_shape *children;

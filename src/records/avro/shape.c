@@ -119,7 +119,12 @@ static void fill(tree *self, task *job)
 {
     ph_shape *shape = job->shape;
     shape->is_optional = ph_avro_is_nullable(job->type);
-    const ph_avro_type *type = job->type = without_null(job->type);
+    const ph_avro_type *type = without_null(job->type);
+    bool is_branch = type != job->type || (job->parent && job->parent->type->kind == PH_AVRO_UNION);
+    if (is_branch && type->kind != PH_AVRO_NULL)
+        shape->branch_name = type->name;
+    job->type = type;
+    shape->keeps_count = type->keeps_count;
     shape->kind = type->logical ? logical_kinds[type->logical] : plain_kinds[type->kind];
     shape->type_name = ph_avro_label(type);
     shape->precision = type->precision;
