@@ -68,7 +68,8 @@ ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_budget *budget,
                                  const ph_subscriber_events *events);
 void ph_subscriber_free(ph_subscriber *subscriber);
 
-ph_subscription_port ph_subscriber_port(ph_subscriber *subscriber);
+ph_source_port ph_subscriber_source(ph_subscriber *subscriber);
+ph_subscription_port ph_subscriber_port(ph_subscriber *subscriber); /* to be deleted */
 
 /* The budget may have room again. Cheap. */
 void ph_subscriber_room_made(ph_subscriber *subscriber);

@@ -468,3 +468,16 @@ ph_subscription_port ph_subscriber_port(ph_subscriber *subscriber)
                                   .set_pulling = set_pulling,
                                   .reopen = reopen};
 }
+
+ph_source_port ph_subscriber_source(ph_subscriber *subscriber)
+{
+    return (ph_source_port){.context = subscriber,
+                            .ack = ack,
+                            .ack_superseded = ack_superseded,
+                            .lease = lease,
+                            .set_pulling = set_pulling,
+                            .reopen = reopen,
+                            .streams = subscriber->stream_count,
+                            .ack_deadline_seconds =
+                                subscriber->group.pubsub->settings.ack_deadline_seconds};
+}
