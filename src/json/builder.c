@@ -208,7 +208,8 @@ void ph_build_json(ph_builder *self, ph_str text)
         ph_build_append(self, (ph_str){value.start, value.size});
         ph_build_append(self, PH_STR(","));
     } else {
-        self->failure = at ? "more text follows a JSON value" : json.error;
+        self->failure =
+            at ? "more text follows a JSON value" : ph_syntax_error_in_words(json.syntax_error);
     }
     ph_json_done(&json);
 }

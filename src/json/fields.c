@@ -21,12 +21,19 @@ static int take_loose_byte(ph_str *name)
     return -1;
 }
 
+int ph_names_compare_loosely(ph_str a, ph_str b)
+{
+    for (;;) {
+        int left = take_loose_byte(&a);
+        int right = take_loose_byte(&b);
+        if (left != right || left < 0)
+            return left - right;
+    }
+}
+
 bool ph_names_match_loosely(ph_str a, ph_str b)
 {
-    for (int byte; (byte = take_loose_byte(&a)) == take_loose_byte(&b);)
-        if (byte < 0)
-            return true;
-    return false;
+    return ph_names_compare_loosely(a, b) == 0;
 }
 
 static uint32_t loose_hash(ph_str name)
@@ -333,7 +340,7 @@ PH_INLINE const char *read_members(ph_json_field *parent, ph_json *json, const c
         if (PH_UNLIKELY(!at))
             return NULL;
         if (*at != ',' && *(at = ph_json_skip_space(json, at)) != ',')
-            return *at == '}' ? at + 1 : ph_json_fail(json, at, "expected ',' or '}'");
+            return *at == '}' ? at + 1 : ph_json_reject(json, at, PH_SYNTAX_NO_COMMA_OR_BRACE);
     }
 }
 

@@ -48,12 +48,60 @@ void ph_json_done(ph_json *json)
     json->has_typed_values = false;
 }
 
+/* ---- Errors ---- */
+
 const char *ph_json_fail(ph_json *json, const char *at, const char *error)
 {
-    json->error = at < json->text.data + json->text.size ? error : "it ends too early";
+    ph_syntax_error found = 0;
+    while (found < PH_SYNTAX_EARLY_END && strcmp(ph_syntax_error_in_words(found), error) != 0)
+        found++;
+    return ph_json_reject(json, at, found);
+}
+
+const char *ph_json_reject(ph_json *json, const char *at, ph_syntax_error error)
+{
+    json->syntax_error = at < json->text.data + json->text.size ? error : PH_SYNTAX_EARLY_END;
+    json->error = ph_syntax_error_in_words(json->syntax_error);
     json->error_at = at;
     return NULL;
 }
+
+const char *ph_syntax_error_in_words(ph_syntax_error error)
+{
+    static const char *const words[] = {
+        [PH_SYNTAX_NO_VALUE] = "expected a value",
+        [PH_SYNTAX_NO_DIGIT] = "expected a digit",
+        [PH_SYNTAX_NO_NAME] = "expected a name in double quotes",
+        [PH_SYNTAX_NO_COLON] = "expected ':' after the name",
+        [PH_SYNTAX_NO_COMMA_OR_BRACKET] = "expected ',' or ']'",
+        [PH_SYNTAX_NO_COMMA_OR_BRACE] = "expected ',' or '}'",
+        [PH_SYNTAX_NEEDLESS_ZERO] = "a number begins with a needless zero",
+        [PH_SYNTAX_INVALID_ESCAPE] = "a string has an invalid escape",
+        [PH_SYNTAX_INVALID_UTF8] = "a string is not valid UTF-8",
+        [PH_SYNTAX_CONTROL_CHARACTER] = "a string has a control character that is not escaped",
+        [PH_SYNTAX_TOO_DEEP] = PH_JSON_TOO_DEEP,
+        [PH_SYNTAX_TRAILING_TEXT] = "more text follows the value",
+        [PH_SYNTAX_EARLY_END] = "it ends too early",
+    };
+    return words[error];
+}
+
+static bool has_comma_before_closing(const ph_json *json)
+{
+    const char *at = json->error_at;
+    if (json->syntax_error != PH_SYNTAX_NO_VALUE && json->syntax_error != PH_SYNTAX_NO_NAME)
+        return false;
+    ph_str before = ph_str_trim(ph_str_between(json->text.data, at));
+    return (*at == '}' || *at == ']') && ph_str_ends_with(before, PH_STR(","));
+}
+
+const char *ph_json_plain_cause(const ph_json *json)
+{
+    return has_comma_before_closing(json) ? "a comma comes before the closing bracket"
+                                          : ph_syntax_error_in_words(json->syntax_error);
+}
+
+/* ---- Numbers ---- */
 
 const char *ph_json_skip_not_finite(ph_json *json, const char *at)
 {
@@ -64,8 +112,8 @@ const char *ph_json_skip_not_finite(ph_json *json, const char *at)
             return at + strlen(words[i]);
         }
     }
-    return *at == '-' ? ph_json_fail(json, at + 1, "expected a digit")
-                      : ph_json_fail(json, at, "expected a value");
+    return *at == '-' ? ph_json_reject(json, at + 1, PH_SYNTAX_NO_DIGIT)
+                      : ph_json_reject(json, at, PH_SYNTAX_NO_VALUE);
 }
 
 bool ph_json_is_finite(ph_json_value value)
@@ -99,7 +147,7 @@ static const char *skip_escape(ph_json *json, const char *at)
     if (bytes[1] == 'u' &&
         classes[bytes[2]] & classes[bytes[3]] & classes[bytes[4]] & classes[bytes[5]] & HEX)
         return at + 6;
-    return ph_json_fail(json, at, "a string has an invalid escape");
+    return ph_json_reject(json, at, PH_SYNTAX_INVALID_ESCAPE);
 }
 
 /* The width of the well-formed character of several bytes at `at`, or 0. */
@@ -120,7 +168,7 @@ static const char *skip_multibyte_run(ph_json *json, const char *at)
     while ((uint8_t)*at > 0x7f) {
         size_t width = multibyte_width(at);
         if (PH_UNLIKELY(width == 0))
-            return ph_json_fail(json, at, "a string is not valid UTF-8");
+            return ph_json_reject(json, at, PH_SYNTAX_INVALID_UTF8);
         at += width;
     }
     return at;
@@ -135,7 +183,7 @@ const char *ph_json_finish_string(ph_json *json, const char *at, bool *escaped)
         } else if ((uint8_t)*at > 0x7f) {
             at = skip_multibyte_run(json, at);
         } else {
-            return ph_json_fail(json, at, "a string has a control character that is not escaped");
+            return ph_json_reject(json, at, PH_SYNTAX_CONTROL_CHARACTER);
         }
         if (PH_UNLIKELY(!at))
             return NULL;
@@ -156,7 +204,7 @@ static const char *skip_array(ph_json *json, const char *at, unsigned depth)
         if (PH_UNLIKELY(!at))
             return NULL;
         if (*at != ',' && *(at = ph_json_skip_space(json, at)) != ',')
-            return *at == ']' ? at + 1 : ph_json_fail(json, at, "expected ',' or ']'");
+            return *at == ']' ? at + 1 : ph_json_reject(json, at, PH_SYNTAX_NO_COMMA_OR_BRACKET);
     }
 }
 
@@ -172,7 +220,7 @@ static const char *skip_object(ph_json *json, const char *at, unsigned depth)
         if (PH_UNLIKELY(!at))
             return NULL;
         if (*at != ',' && *(at = ph_json_skip_space(json, at)) != ',')
-            return *at == '}' ? at + 1 : ph_json_fail(json, at, "expected ',' or '}'");
+            return *at == '}' ? at + 1 : ph_json_reject(json, at, PH_SYNTAX_NO_COMMA_OR_BRACE);
     }
 }
 
@@ -218,7 +266,7 @@ void ph_json_remember_ends(ph_json *json, ph_json_value container)
 const char *ph_json_skip_container(ph_json *json, const char *at, unsigned depth)
 {
     if (PH_UNLIKELY(depth > PH_JSON_MAX_DEPTH))
-        return ph_json_fail(json, at, PH_JSON_TOO_DEEP);
+        return ph_json_reject(json, at, PH_SYNTAX_TOO_DEEP);
     if (PH_UNLIKELY(is_remembered(json, at)))
         return skip_remembered(json, at, depth);
     return *at == '[' ? skip_array(json, at, depth) : skip_object(json, at, depth);

@@ -75,6 +75,11 @@ bool ph_sql_at_name(ph_sql_text *text)
     return is_word_letter(next) || next == '`' || next == '"';
 }
 
+bool ph_sql_list_goes_on(ph_sql_text *text)
+{
+    return ph_sql_take(text, ',') && ph_sql_peek(text) != ')';
+}
+
 bool ph_sql_expected(ph_sql_text *text, const char *what)
 {
     if (ph_sql_peek(text) == '\0')

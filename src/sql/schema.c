@@ -1,8 +1,36 @@
-/* A table's columns, and how CREATE TABLE lists them. */
 #include "pubhouse/sql/schema.h"
-#include "pubhouse/sql/type.h"
+
+#include "pubhouse/sql/type_parser.h"
 
 #include <stdlib.h>
+
+static const char *const kind_words[] = {
+    [PH_COLUMN_PLAIN] = "",
+    [PH_COLUMN_DEFAULT] = "DEFAULT",
+    [PH_COLUMN_EPHEMERAL] = "EPHEMERAL",
+    [PH_COLUMN_MATERIALIZED] = "MATERIALIZED",
+    [PH_COLUMN_ALIAS] = "ALIAS",
+};
+
+bool ph_column_kind_of(ph_str word, ph_column_kind *kind)
+{
+    for (ph_column_kind each = 0; each < PH_COUNT(kind_words); each++) {
+        if (ph_str_is(word, kind_words[each])) {
+            *kind = each;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool ph_column_is(const ph_column *column, unsigned kinds)
+{
+    ph_error error;
+    ph_type *type = ph_type_parse(column->type, &error);
+    bool is_of_kind = type && ph_type_is(ph_type_without_null(type), kinds);
+    ph_type_free(type);
+    return is_of_kind;
+}
 
 ph_column *ph_schema_add(ph_schema *schema, const char *name, const char *type, ph_column_kind kind,
                          const char *expression)
@@ -49,6 +77,20 @@ void ph_schema_done(ph_schema *schema)
     *schema = (ph_schema){0};
 }
 
+bool ph_column_equal(const ph_column *a, const ph_column *b)
+{
+    return strcmp(a->name, b->name) == 0 && strcmp(a->type, b->type) == 0 && a->kind == b->kind &&
+           strcmp(a->expression, b->expression) == 0;
+}
+
+bool ph_schema_equal(const ph_schema *a, const ph_schema *b)
+{
+    for (size_t i = 0; a->count == b->count && i < a->count; i++)
+        if (!ph_column_equal(&a->columns[i], &b->columns[i]))
+            return false;
+    return a->count == b->count;
+}
+
 /* ---- Column lists ---- */
 
 static bool at_words(const ph_sql_text *text, const char *words)
@@ -83,13 +125,10 @@ static bool at_storage_clause(const ph_sql_text *text)
 
 static ph_column_kind take_kind(ph_sql_text *text)
 {
-    if (ph_sql_take_words(text, "DEFAULT"))
-        return PH_COLUMN_DEFAULT;
-    if (ph_sql_take_words(text, "EPHEMERAL"))
-        return PH_COLUMN_EPHEMERAL;
-    if (ph_sql_take_words(text, "MATERIALIZED"))
-        return PH_COLUMN_MATERIALIZED;
-    return ph_sql_take_words(text, "ALIAS") ? PH_COLUMN_ALIAS : PH_COLUMN_PLAIN;
+    for (ph_column_kind kind = PH_COLUMN_DEFAULT; kind < PH_COUNT(kind_words); kind++)
+        if (ph_sql_take_words(text, kind_words[kind]))
+            return kind;
+    return PH_COLUMN_PLAIN;
 }
 
 /* Only EPHEMERAL may lack an expression. Any other can start with a column named like a clause. */

@@ -1,6 +1,7 @@
-/* The parameters that are not types themselves: sizes, scales, zones and enum members. */
+#include "type_parameters.h"
+
+#include "pubhouse/sql/quoting.h"
 #include "pubhouse/values/calendar.h"
-#include "type_syntax.h"
 
 #include <stdlib.h>
 
@@ -9,36 +10,42 @@
 #define DEFAULT_PRECISION 10
 #define DEFAULT_TIME_SCALE 3
 
-bool ph_read_ignored(ph_sql_text *text, ph_type *type)
+bool type_rename(ph_type *type, char *name)
+{
+    free(type->name);
+    type->name = name;
+    return true;
+}
+
+bool type_read_ignored(ph_sql_text *text, ph_type *type)
 {
     (void)type;
     return ph_sql_peek(text) != '(' || ph_sql_skip(text);
 }
 
-/* For parameters that do not change a value's bytes. */
-bool ph_read_verbatim(ph_sql_text *text, ph_type *type)
+bool type_read_verbatim(ph_sql_text *text, ph_type *type)
 {
     if (ph_sql_peek(text) != '(')
         return true;
     const char *start = text->at;
     return ph_sql_skip(text) &&
-           ph_type_rename(type, ph_format("%s%.*s", type->name, (int)(text->at - start), start));
+           type_rename(type, ph_format("%s%.*s", type->name, (int)(text->at - start), start));
 }
 
-bool ph_read_opaque(ph_sql_text *text, ph_type *type)
+bool type_read_opaque(ph_sql_text *text, ph_type *type)
 {
     type->unfillable = ph_format("%s cannot be filled from JSON", type->name);
-    return ph_read_verbatim(text, type);
+    return type_read_verbatim(text, type);
 }
 
-bool ph_read_fixed_string(ph_sql_text *text, ph_type *type)
+bool type_read_fixed_string(ph_sql_text *text, ph_type *type)
 {
     long size;
     if (!ph_sql_expect(text, '(') ||
         !ph_sql_read_integer(text, "a size", 1, MAX_FIXED_STRING, &size))
         return false;
     type->size = (size_t)size;
-    return ph_sql_expect(text, ')') && ph_type_rename(type, ph_format("FixedString(%ld)", size));
+    return ph_sql_expect(text, ')') && type_rename(type, ph_format("FixedString(%ld)", size));
 }
 
 /* ---- Decimal ---- */
@@ -60,7 +67,7 @@ static bool read_precision_and_scale(ph_sql_text *text, long *precision, long *s
     return ph_sql_expect(text, ')');
 }
 
-bool ph_read_decimal(ph_sql_text *text, ph_type *type)
+bool type_read_decimal(ph_sql_text *text, ph_type *type)
 {
     long precision = DEFAULT_PRECISION;
     long scale = 0;
@@ -79,7 +86,7 @@ bool ph_read_decimal(ph_sql_text *text, ph_type *type)
     }
     type->precision = (unsigned)precision;
     type->scale = (unsigned)scale;
-    return ph_type_rename(type, ph_format("Decimal(%ld, %ld)", precision, scale));
+    return type_rename(type, ph_format("Decimal(%ld, %ld)", precision, scale));
 }
 
 /* ---- DateTime and Time ---- */
@@ -116,7 +123,7 @@ static char *time_type_name(const char *family, const ph_type *type, const char 
                 : ph_format("%s64(%u)", family, type->scale);
 }
 
-bool ph_read_datetime(ph_sql_text *text, ph_type *type)
+bool type_read_datetime(ph_sql_text *text, ph_type *type)
 {
     ph_buf zone_name = {0};
     bool is_read = read_time_parameters(text, type, &zone_name);
@@ -124,15 +131,15 @@ bool ph_read_datetime(ph_sql_text *text, ph_type *type)
         type->zone = ph_zone_find(ph_buf_text(&zone_name), text->error);
         is_read = type->zone != NULL;
     }
-    ph_type_rename(type, time_type_name("DateTime", type, type->zone ? zone_name.data : NULL));
+    type_rename(type, time_type_name("DateTime", type, type->zone ? zone_name.data : NULL));
     ph_buf_done(&zone_name);
     return is_read;
 }
 
-bool ph_read_time(ph_sql_text *text, ph_type *type)
+bool type_read_time(ph_sql_text *text, ph_type *type)
 {
     return read_time_parameters(text, type, NULL) &&
-           ph_type_rename(type, time_type_name("Time", type, NULL));
+           type_rename(type, time_type_name("Time", type, NULL));
 }
 
 /* ---- Enum ---- */
@@ -147,23 +154,9 @@ static bool read_member(ph_sql_text *text, ph_type *type)
     if (is_read && (ph_sql_take(text, '=') || value > most))
         is_read = ph_sql_read_integer(text, "a value", -most - 1, most, &value);
 
-    type->members = ph_resize(type->members, type->member_count + 1, sizeof *type->members);
-    type->members[type->member_count++] = (ph_enum_member){ph_buf_str(&name), (int16_t)value};
+    ph_enum_member member = {.name = ph_buf_str(&name), .value = (int16_t)value};
+    PH_APPEND(type->members, type->member_count, member);
     return is_read;
-}
-
-int ph_enum_compare_values(const void *left, const void *right)
-{
-    return ((const ph_enum_member *)left)->value - ((const ph_enum_member *)right)->value;
-}
-
-int ph_enum_compare_names(const void *left, const void *right)
-{
-    ph_str a = ((const ph_enum_member *)left)->name;
-    ph_str b = ((const ph_enum_member *)right)->name;
-    if (a.size != b.size)
-        return a.size < b.size ? -1 : 1;
-    return a.size == 0 ? 0 : memcmp(a.data, b.data, a.size);
 }
 
 /* False if two members are equal. */
@@ -189,14 +182,14 @@ static char *enum_name(const ph_type *type)
     return ph_buf_text(&name);
 }
 
-bool ph_read_enum(ph_sql_text *text, ph_type *type)
+bool type_read_enum(ph_sql_text *text, ph_type *type)
 {
     if (!ph_sql_expect(text, '('))
         return false;
     do {
         if (!read_member(text, type))
             return false;
-    } while (ph_sql_take(text, ',') && ph_sql_peek(text) != ')');
+    } while (ph_sql_list_goes_on(text));
     if (!ph_sql_expect(text, ')'))
         return false;
 
@@ -213,5 +206,5 @@ bool ph_read_enum(ph_sql_text *text, ph_type *type)
             type->members[0].value >= INT8_MIN && type->members[count - 1].value <= INT8_MAX;
         type->size = fits_a_byte ? 1 : 2;
     }
-    return ph_type_rename(type, enum_name(type));
+    return type_rename(type, enum_name(type));
 }

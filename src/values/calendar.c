@@ -1,10 +1,5 @@
 #include "pubhouse/values/calendar.h"
 
-const char ph_not_a_date[] = "it is not a date of the form YYYY-MM-DD, such as 2026-01-05";
-static const char no_such_day[] = "the calendar has no such day";
-const char ph_not_a_time[] = "the date is not followed by a time such as T12:34:56";
-const char ph_not_an_offset[] = "only Z, UTC, GMT or an offset such as +09:00 may follow the time";
-
 /* A short cut for the usual "26-01-15" and "12:34:56": all eight bytes at once. */
 static bool take_three_pairs(ph_cursor *text, char separator, int pairs[static 3])
 {
@@ -47,7 +42,7 @@ static int first_monday(int year)
     return fourth - ((fourth - a_monday) % 7 + 7) % 7;
 }
 
-const char *ph_calendar_date(int year, int month, int day, int *days)
+ph_time_status ph_calendar_date(int year, int month, int day, int *days)
 {
     static const short days_before[2][13] = {
         {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365},
@@ -55,34 +50,36 @@ const char *ph_calendar_date(int year, int month, int day, int *days)
     };
     const short *before = days_before[is_leap(year)];
     if (month < 1 || month > 12 || day < 1 || day > before[month] - before[month - 1])
-        return no_such_day;
+        return PH_TIME_NO_SUCH_DAY;
     *days = new_years_day(year) + before[month - 1] + day - 1;
-    return NULL;
+    return PH_TIME_OK;
 }
 
-const char *ph_ordinal_date(int year, int day, int *days)
+ph_time_status ph_ordinal_date(int year, int day, int *days)
 {
     *days = new_years_day(year) + day - 1;
-    return day >= 1 && day <= 365 + is_leap(year) ? NULL : no_such_day;
+    return day >= 1 && day <= 365 + is_leap(year) ? PH_TIME_OK : PH_TIME_NO_SUCH_DAY;
 }
 
-const char *ph_week_date(int year, int week, int day, int *days)
+ph_time_status ph_week_date(int year, int week, int day, int *days)
 {
     *days = first_monday(year) + (week - 1) * 7 + day - 1;
-    return week >= 1 && day >= 1 && day <= 7 && *days < first_monday(year + 1) ? NULL : no_such_day;
+    return week >= 1 && day >= 1 && day <= 7 && *days < first_monday(year + 1)
+               ? PH_TIME_OK
+               : PH_TIME_NO_SUCH_DAY;
 }
 
-static const char *read_week_date(ph_cursor *text, int year, bool is_extended, int *days)
+static ph_time_status read_week_date(ph_cursor *text, int year, bool is_extended, int *days)
 {
     int week;
     int day;
     if (!ph_take_digits(text, 2, &week) || ph_take(text, '-') != is_extended ||
         !ph_take_digits(text, 1, &day))
-        return ph_not_a_date;
+        return PH_TIME_NOT_A_DATE;
     return ph_week_date(year, week, day, days);
 }
 
-const char *ph_read_iso_date(ph_cursor *text, int *days)
+ph_time_status ph_read_iso_date(ph_cursor *text, int *days)
 {
     int year;
     int month;
@@ -94,13 +91,13 @@ const char *ph_read_iso_date(ph_cursor *text, int *days)
         return ph_calendar_date(year * 100 + pairs[0], pairs[1], pairs[2], days);
     }
     if (!ph_take_digits(text, 4, &year))
-        return ph_not_a_date;
+        return PH_TIME_NOT_A_DATE;
     bool has_dashes = ph_take(text, '-');
     bool has_slashes = !has_dashes && ph_take(text, '/');
     if (!ph_take_digits(text, 2, &month))
         return !has_slashes && ph_take_letter(text, 'W')
                    ? read_week_date(text, year, has_dashes, days)
-                   : ph_not_a_date;
+                   : PH_TIME_NOT_A_DATE;
 
     bool is_parted = (has_dashes && ph_take(text, '-')) || (has_slashes && ph_take(text, '/'));
     if (is_parted == (has_dashes || has_slashes) && ph_take_digits(text, 2, &day))
@@ -108,38 +105,38 @@ const char *ph_read_iso_date(ph_cursor *text, int *days)
     /* What looked like a month starts the three digits of a day of the year. */
     if (!is_parted && !has_slashes && ph_take_digits(text, 1, &day))
         return ph_ordinal_date(year, month * 10 + day, days);
-    return ph_not_a_date;
+    return PH_TIME_NOT_A_DATE;
 }
 
 /* ---- Times ---- */
 
-const char *ph_add_clock(ph_moment *moment, int hour, int minute, int second)
+ph_time_status ph_add_clock(ph_moment *moment, int hour, int minute, int second)
 {
     if (hour > 23 || minute > 59 || second > 59)
-        return "the time is outside 00:00:00 to 23:59:59";
+        return PH_TIME_OUTSIDE_DAY;
     moment->seconds += hour * 3600 + minute * 60 + second;
-    return NULL;
+    return PH_TIME_OK;
 }
 
-static const char *add_time_of_day(ph_cursor *text, ph_moment *moment)
+static ph_time_status add_time_of_day(ph_cursor *text, ph_moment *moment)
 {
     int pairs[3];
     if (take_three_pairs(text, ':', pairs))
         return ph_read_fraction(text, &moment->nanoseconds)
                    ? ph_add_clock(moment, pairs[0], pairs[1], pairs[2])
-                   : ph_not_a_time;
+                   : PH_TIME_NOT_A_CLOCK;
     int hour;
     int minute;
     int second = 0;
     if (!ph_take_digits(text, 2, &hour))
-        return ph_not_a_time;
+        return PH_TIME_NOT_A_CLOCK;
     bool is_extended = ph_take(text, ':');
     if (!ph_take_digits(text, 2, &minute))
-        return ph_not_a_time;
+        return PH_TIME_NOT_A_CLOCK;
     bool has_seconds = is_extended ? ph_take(text, ':') : ph_at_digit(text);
     if (has_seconds &&
         !(ph_take_digits(text, 2, &second) && ph_read_fraction(text, &moment->nanoseconds)))
-        return ph_not_a_time;
+        return PH_TIME_NOT_A_CLOCK;
     return ph_add_clock(moment, hour, minute, second);
 }
 
@@ -165,33 +162,33 @@ static bool read_offset(ph_cursor *text, int *offset)
     return hours <= 23 && minutes <= 59;
 }
 
-__attribute__((flatten)) const char *ph_read_moment(ph_str whole_text, ph_moment *moment)
+__attribute__((flatten)) ph_time_status ph_parse_iso_moment(ph_str whole_text, ph_moment *moment)
 {
     if (whole_text.size == 0)
-        return ph_not_a_date;
+        return PH_TIME_NOT_A_DATE;
     ph_cursor text = {whole_text.data, whole_text.data + whole_text.size};
     int days;
-    const char *refusal = ph_read_iso_date(&text, &days);
+    ph_time_status status = ph_read_iso_date(&text, &days);
     if (ph_at_digit(&text)) /* what looked like a date starts a longer number */
-        return ph_not_a_date;
-    if (refusal)
-        return refusal;
+        return PH_TIME_NOT_A_DATE;
+    if (status != PH_TIME_OK)
+        return status;
     *moment = (ph_moment){.seconds = (int64_t)days * PH_SECONDS_PER_DAY};
     if (text.at == text.end)
-        return NULL;
+        return PH_TIME_OK;
 
     if (!ph_take_letter(&text, 'T') && !ph_take(&text, ' '))
-        return ph_not_a_time;
-    refusal = add_time_of_day(&text, moment);
-    if (refusal || text.at == text.end)
-        return refusal;
+        return PH_TIME_NOT_A_CLOCK;
+    status = add_time_of_day(&text, moment);
+    if (status != PH_TIME_OK || text.at == text.end)
+        return status;
 
     int offset;
     if (!read_offset(&text, &offset) || text.at != text.end)
-        return ph_not_an_offset;
+        return PH_TIME_NOT_AN_OFFSET;
     moment->seconds -= offset;
     moment->has_offset = true;
-    return NULL;
+    return PH_TIME_OK;
 }
 
 bool ph_read_duration(ph_str whole_text, ph_duration *duration)

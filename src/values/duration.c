@@ -6,10 +6,6 @@
 #define PLACES 18
 #define SECOND ((uint64_t)1000000000)
 
-static const char not_a_duration[] = "it is not a duration such as 0.012s, 1h2m3s or PT1.5S";
-static const char too_long[] = "it is a duration of more than 10,000 years";
-static const char no_fixed_length[] = "years and months have no fixed length in seconds";
-
 typedef struct {
     const char *name; /* one that starts with another comes before it */
     uint64_t nanoseconds;
@@ -58,7 +54,7 @@ static const unit *take_unit(ph_cursor *text, const unit *units)
 {
     for (; units->name; units++) {
         size_t size = strlen(units->name);
-        if ((size_t)(text->end - text->at) >= size && memcmp(text->at, units->name, size) == 0) {
+        if (ph_cursor_left(text) >= size && memcmp(text->at, units->name, size) == 0) {
             text->at += size;
             return units;
         }
@@ -66,19 +62,19 @@ static const unit *take_unit(ph_cursor *text, const unit *units)
     return NULL;
 }
 
-static const char *add_part(reading *self, const unit *units)
+static ph_time_status add_part(reading *self, const unit *units)
 {
     ph_uint128 *sum = &self->sums[self->is_iso && ph_take(&self->text, '-')];
     ph_number amount;
     if (!take_amount(&self->text, &amount))
-        return not_a_duration;
+        return PH_TIME_NOT_A_DURATION;
     ph_take_spaces(&self->text);
     const unit *found = take_unit(&self->text, units);
     if (!found)
-        return not_a_duration;
+        return PH_TIME_NOT_A_DURATION;
     ph_take_spaces(&self->text);
     if (!found->nanoseconds && ph_number_length(&amount))
-        return no_fixed_length;
+        return PH_TIME_NO_FIXED_LENGTH;
 
     ph_uint256 part;
     ph_rest rest;
@@ -86,12 +82,12 @@ static const char *add_part(reading *self, const unit *units)
                 ph_uint256_multiply_add(&part, found->nanoseconds, 0) && !part.limbs[2] &&
                 !part.limbs[3] &&
                 !__builtin_add_overflow(*sum, (ph_uint128)part.limbs[1] << 64 | part.limbs[0], sum);
-    return fits ? NULL : too_long;
+    return fits ? PH_TIME_OK : PH_TIME_TOO_LONG;
 }
 
-const char *ph_duration_to_seconds(ph_str text, ph_buf *seconds)
+ph_time_status ph_parse_duration(ph_str text, ph_buf *seconds)
 {
-    reading self = {.text = ph_cursor_of(ph_trimmed(text))};
+    reading self = {.text = ph_cursor_of(ph_str_trim(text))};
     bool negative = ph_take(&self.text, '-');
     if (!negative)
         ph_take(&self.text, '+');
@@ -100,9 +96,9 @@ const char *ph_duration_to_seconds(ph_str text, ph_buf *seconds)
     do {
         if (units == iso_date_units && ph_take(&self.text, 'T'))
             units = iso_time_units;
-        const char *refusal = add_part(&self, units);
-        if (refusal)
-            return refusal;
+        ph_time_status status = add_part(&self, units);
+        if (status != PH_TIME_OK)
+            return status;
     } while (!ph_at_end(&self.text));
 
     bool is_below = self.sums[0] < self.sums[1];
@@ -110,5 +106,5 @@ const char *ph_duration_to_seconds(ph_str text, ph_buf *seconds)
     ph_add_scaled(seconds, total && negative != is_below,
                   (ph_uint256){{(uint64_t)total, (uint64_t)(total >> 64)}},
                   PLACES + PH_NANOSECOND_DIGITS);
-    return NULL;
+    return PH_TIME_OK;
 }

@@ -5,8 +5,6 @@
 #define UNSET (-1)
 #define FIRST_SHORT_YEAR 69 /* as POSIX has it, 69 is 1969 and 68 is 2068 */
 
-static const char no_match[] = "it does not match the column's timeFormat";
-
 /* The pattern that a directive is short for, or NULL. */
 static const char *expansion_of(char directive)
 {
@@ -83,7 +81,7 @@ bool ph_time_format_check(const char *pattern, bool needs_date, ph_error *error)
 
 typedef struct {
     ph_cursor text;
-    ph_time_parts parts;
+    struct time_parts parts;
     int year, century, short_year, month, day, day_of_year, week;
     char week_kind; /* U, V or W, if there is a week */
     bool has_zone_name;
@@ -122,21 +120,21 @@ static bool take_epoch(reading *self)
 static bool take_zone(reading *self)
 {
     ph_cursor ahead = self->text;
-    ph_time_parts parts = self->parts;
-    if ((ph_take_utc(&ahead, &parts) && !ph_at_letter(&ahead)) ||
-        (ahead = self->text, !parts.has_offset && ph_take_offset(&ahead, &parts))) {
+    struct time_parts parts = self->parts;
+    if ((time_take_utc(&ahead, &parts) && !ph_at_letter(&ahead)) ||
+        (ahead = self->text, !parts.has_offset && time_take_offset(&ahead, &parts))) {
         self->text = ahead;
         self->parts = parts;
         return true;
     }
     self->has_zone_name = true;
-    return ph_take_zone_name(&self->text);
+    return time_take_zone_name(&self->text);
 }
 
 static bool take_directive(reading *self, char directive)
 {
     ph_cursor *text = &self->text;
-    ph_time_parts *parts = &self->parts;
+    struct time_parts *parts = &self->parts;
     switch (directive) {
     case 'Y':
     case 'G':
@@ -149,7 +147,7 @@ static bool take_directive(reading *self, char directive)
         return take_number(self, 2, &self->month);
     case 'b':
     case 'B':
-        return ph_take_month(text, &self->month);
+        return time_take_month(text, &self->month);
     case 'd':
     case 'e':
         return take_number(self, 2, &self->day);
@@ -162,7 +160,7 @@ static bool take_directive(reading *self, char directive)
         return take_number(self, 2, &self->week);
     case 'a':
     case 'A':
-        return ph_take_weekday(text, parts);
+        return time_take_weekday(text, parts);
     case 'u':
         return take_weekday_number(self, 7);
     case 'w':
@@ -172,7 +170,7 @@ static bool take_directive(reading *self, char directive)
     case 'I':
         return take_number(self, 2, &parts->hour) && parts->hour <= 12;
     case 'p':
-        return ph_take_half_day(text, parts);
+        return time_take_half_day(text, parts);
     case 'M':
         return take_number(self, 2, &parts->minute);
     case 'S':
@@ -182,7 +180,7 @@ static bool take_directive(reading *self, char directive)
     case 's':
         return take_epoch(self);
     case 'z':
-        return ph_take_offset(text, parts) || ph_take_utc(text, parts);
+        return time_take_offset(text, parts) || time_take_utc(text, parts);
     case 'Z':
         return take_zone(self);
     default:
@@ -218,7 +216,7 @@ static int year_of(const reading *self)
 }
 
 /* The first week of %U starts on the year's first Sunday, and that of %W on its first Monday. */
-static const char *day_in_week(const reading *self, int year, int *days)
+static ph_time_status day_in_week(const reading *self, int year, int *days)
 {
     int first_weekday = self->week_kind == 'U' ? 7 : 1;
     int weekday = self->parts.weekday ? self->parts.weekday : first_weekday;
@@ -232,7 +230,7 @@ static const char *day_in_week(const reading *self, int year, int *days)
     return ph_ordinal_date(year, before_first_week + (self->week - 1) * 7 + in_week + 1, days);
 }
 
-static const char *day_of(const reading *self, int *days)
+static ph_time_status day_of(const reading *self, int *days)
 {
     int year = year_of(self);
     if (self->day_of_year != UNSET)
@@ -242,7 +240,7 @@ static const char *day_of(const reading *self, int *days)
     return ph_calendar_date(year, self->month, self->day == UNSET ? 1 : self->day, days);
 }
 
-const char *ph_time_format_read(const char *pattern, ph_str text, ph_moment *moment)
+ph_time_status ph_time_format_parse(const char *pattern, ph_str text, ph_moment *moment)
 {
     reading self = {.text = ph_cursor_of(text),
                     .year = 1970,
@@ -252,15 +250,15 @@ const char *ph_time_format_read(const char *pattern, ph_str text, ph_moment *mom
                     .day = UNSET,
                     .day_of_year = UNSET};
     if (!match(&self, pattern) || !ph_at_end(&self.text))
-        return no_match;
+        return PH_TIME_NO_MATCH;
     if (self.is_epoch) {
         *moment = (ph_moment){
             .seconds = self.epoch, .nanoseconds = self.parts.nanoseconds, .has_offset = true};
-        return NULL;
+        return PH_TIME_OK;
     }
     if (self.has_zone_name && !self.parts.has_offset)
-        return "%Z takes only UTC or GMT, unless there is an offset too";
+        return PH_TIME_ZONE_WITHOUT_OFFSET;
     int days;
-    const char *refusal = day_of(&self, &days);
-    return refusal ? refusal : ph_join_time_parts(days, &self.parts, moment);
+    ph_time_status status = day_of(&self, &days);
+    return status != PH_TIME_OK ? status : time_parts_join(days, &self.parts, moment);
 }

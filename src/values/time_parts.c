@@ -5,7 +5,7 @@
 /* Takes a name, or three or more of its first letters, as in "Sept" and "Thurs". */
 static bool take_name(ph_cursor *text, const char *const *names, int *number)
 {
-    size_t left = (size_t)(text->end - text->at);
+    size_t left = ph_cursor_left(text);
     if (left < SHORT_NAME || !ph_at_letter(text))
         return false;
     for (int i = 0; names[i]; i++) {
@@ -21,7 +21,7 @@ static bool take_name(ph_cursor *text, const char *const *names, int *number)
     return false;
 }
 
-bool ph_take_month(ph_cursor *text, int *month)
+bool time_take_month(ph_cursor *text, int *month)
 {
     static const char *const names[] = {"january",  "february", "march",  "april",     "may",
                                         "june",     "july",     "august", "september", "october",
@@ -29,25 +29,25 @@ bool ph_take_month(ph_cursor *text, int *month)
     return take_name(text, names, month);
 }
 
-bool ph_take_weekday(ph_cursor *text, ph_time_parts *parts)
+bool time_take_weekday(ph_cursor *text, struct time_parts *parts)
 {
     static const char *const names[] = {"monday", "tuesday",  "wednesday", "thursday",
                                         "friday", "saturday", "sunday",    NULL};
     return take_name(text, names, &parts->weekday);
 }
 
-bool ph_take_half_day(ph_cursor *text, ph_time_parts *parts)
+bool time_take_half_day(ph_cursor *text, struct time_parts *parts)
 {
     if (ph_take_text(text, "AM") || ph_take_text(text, "a.m."))
-        parts->half_day = PH_AM;
+        parts->half_day = HALF_DAY_AM;
     else if (ph_take_text(text, "PM") || ph_take_text(text, "p.m."))
-        parts->half_day = PH_PM;
+        parts->half_day = HALF_DAY_PM;
     else
         return false;
     return true;
 }
 
-bool ph_take_utc(ph_cursor *text, ph_time_parts *parts)
+bool time_take_utc(ph_cursor *text, struct time_parts *parts)
 {
     bool is_utc = ph_take_letter(text, 'Z') || ph_take_text(text, "UTC") ||
                   ph_take_text(text, "GMT") || ph_take_text(text, "UT");
@@ -55,7 +55,7 @@ bool ph_take_utc(ph_cursor *text, ph_time_parts *parts)
     return is_utc;
 }
 
-bool ph_take_offset(ph_cursor *text, ph_time_parts *parts)
+bool time_take_offset(ph_cursor *text, struct time_parts *parts)
 {
     ph_cursor rest = *text;
     bool negative = ph_take(&rest, '-');
@@ -86,27 +86,27 @@ bool ph_take_offset(ph_cursor *text, ph_time_parts *parts)
     return true;
 }
 
-bool ph_take_zone_name(ph_cursor *text)
+bool time_take_zone_name(ph_cursor *text)
 {
     if (!ph_at_letter(text))
-        return ph_take_offset(text, &(ph_time_parts){0});
+        return time_take_offset(text, &(struct time_parts){0});
     while (ph_at_letter(text) || ph_at_digit(text) ||
            (!ph_at_end(text) && *text->at && strchr("/_+-", *text->at)))
         text->at++;
     return true;
 }
 
-const char *ph_join_time_parts(int days, const ph_time_parts *parts, ph_moment *moment)
+ph_time_status time_parts_join(int days, const struct time_parts *parts, ph_moment *moment)
 {
     const int a_monday = 4;
     if (parts->weekday && (days - a_monday - (parts->weekday - 1)) % 7 != 0)
-        return "the date is not on that weekday";
+        return PH_TIME_WRONG_WEEKDAY;
 
     int hour = parts->hour;
-    if (parts->half_day == PH_AM ? hour > 12 : parts->half_day == PH_PM && hour == 0)
-        return "the hour contradicts AM or PM";
-    if (parts->half_day != PH_24_HOURS && hour <= 12)
-        hour = hour % 12 + (parts->half_day == PH_PM ? 12 : 0);
+    if (parts->half_day == HALF_DAY_AM ? hour > 12 : parts->half_day == HALF_DAY_PM && hour == 0)
+        return PH_TIME_WRONG_HALF_DAY;
+    if (parts->half_day != HALF_DAY_NONE && hour <= 12)
+        hour = hour % 12 + (parts->half_day == HALF_DAY_PM ? 12 : 0);
 
     *moment = (ph_moment){
         .seconds = (int64_t)days * PH_SECONDS_PER_DAY - parts->offset,

@@ -82,6 +82,7 @@ static inline bool ph_field_is_branch(const ph_json_field *field)
 void ph_fields_match_loosely(ph_json_field *parent);
 void ph_field_match_loosely(ph_json_field *field); /* the same for one field */
 bool ph_names_match_loosely(ph_str a, ph_str b);
+int ph_names_compare_loosely(ph_str a, ph_str b); /* an order in which those are equal */
 
 /* Whether two members of the last object matched it loosely, and none exactly. Their names are at
  * `loose_name` and `rival_name`. */

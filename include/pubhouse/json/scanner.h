@@ -34,6 +34,22 @@ typedef enum {
     PH_JSON_OBJECT,
 } ph_json_kind;
 
+typedef enum {
+    PH_SYNTAX_NO_VALUE,
+    PH_SYNTAX_NO_DIGIT,
+    PH_SYNTAX_NO_NAME,
+    PH_SYNTAX_NO_COLON,
+    PH_SYNTAX_NO_COMMA_OR_BRACKET,
+    PH_SYNTAX_NO_COMMA_OR_BRACE,
+    PH_SYNTAX_NEEDLESS_ZERO,
+    PH_SYNTAX_INVALID_ESCAPE,
+    PH_SYNTAX_INVALID_UTF8,
+    PH_SYNTAX_CONTROL_CHARACTER,
+    PH_SYNTAX_TOO_DEEP,
+    PH_SYNTAX_TRAILING_TEXT,
+    PH_SYNTAX_EARLY_END,
+} ph_syntax_error;
+
 /* A value's text, quotes and brackets included. */
 typedef struct {
     const char *start;
@@ -64,6 +80,7 @@ typedef struct {
     ph_buf branches;          /* of ph_json_branch, by offset */
     const char *branch_names; /* borrowed from the schema; each is terminated */
     const char *error;
+    ph_syntax_error syntax_error;
     const char *error_at;
 } ph_json;
 
@@ -77,7 +94,13 @@ void ph_json_done(ph_json *json);
 
 #define PH_JSON_TRAILING_TEXT "more text follows the value"
 
-/* Records a syntax error and returns NULL. */
+/* Records a syntax error and returns NULL. At the end of the text, any is PH_SYNTAX_EARLY_END. */
+__attribute__((cold)) const char *ph_json_reject(ph_json *json, const char *at,
+                                                 ph_syntax_error error);
+const char *ph_syntax_error_in_words(ph_syntax_error error);
+/* The words for the last error, or a plainer cause if it is one of the commonest slips. */
+const char *ph_json_plain_cause(const ph_json *json);
+
 __attribute__((cold)) const char *ph_json_fail(ph_json *json, const char *at, const char *error);
 
 /* The rarer parts of the functions below. */
@@ -105,6 +128,16 @@ PH_INLINE const char *ph_json_skip_space(ph_json *json, const char *at)
     return at;
 }
 
+/* Only white space may follow the outermost value, which ends at `at`. Takes NULL. */
+PH_INLINE const char *ph_json_expect_end(ph_json *json, const char *at)
+{
+    if (PH_UNLIKELY(!at))
+        return NULL;
+    at = ph_json_skip_space(json, at);
+    bool is_end = at == json->text.data + json->text.size;
+    return PH_LIKELY(is_end) ? at : ph_json_reject(json, at, PH_SYNTAX_TRAILING_TEXT);
+}
+
 PH_INLINE const char *ph_json_next_special(const ph_json *json, const char *at)
 {
     for (;; at += 56) { /* at least so many bits are left after the shift */
@@ -126,7 +159,7 @@ PH_INLINE const char *ph_json_skip_string(ph_json *json, const char *at, bool *e
 PH_INLINE const char *ph_json_skip_digits(ph_json *json, const char *at)
 {
     if (PH_UNLIKELY(*at < '0' || *at > '9'))
-        return ph_json_fail(json, at, "expected a digit");
+        return ph_json_reject(json, at, PH_SYNTAX_NO_DIGIT);
     for (;; at += 8) {
         /* A digit becomes 0 to 9, and any more than that sets the top bit of its byte. */
         uint64_t values = ph_load_word(at) ^ 0x3030303030303030;
@@ -147,7 +180,7 @@ PH_INLINE const char *ph_json_skip_number(ph_json *json, const char *at, uint8_t
     else
         at = ph_json_skip_digits(json, ++digits);
     if (PH_UNLIKELY(at && (*digits == '0') & (at - digits > 1)))
-        return ph_json_fail(json, digits, "a number begins with a needless zero");
+        return ph_json_reject(json, digits, PH_SYNTAX_NEEDLESS_ZERO);
     if (at && *at == '.') {
         *kind = PH_JSON_REAL;
         at = ph_json_skip_digits(json, at + 1);
@@ -205,13 +238,13 @@ PH_INLINE const char *ph_json_read_name(ph_json *json, const char *at, ph_json_v
 {
     *name = (ph_json_value){.start = at, .kind = PH_JSON_STRING};
     if (PH_UNLIKELY(*at != '"'))
-        return ph_json_fail(json, at, "expected a name in double quotes");
+        return ph_json_reject(json, at, PH_SYNTAX_NO_NAME);
     at = ph_json_skip_string(json, at, &name->needs_normalizing);
     if (PH_UNLIKELY(!at))
         return NULL;
     name->size = (uint32_t)(at - name->start);
     if (PH_UNLIKELY(*at != ':') && *(at = ph_json_skip_space(json, at)) != ':')
-        return ph_json_fail(json, at, "expected ':' after the name");
+        return ph_json_reject(json, at, PH_SYNTAX_NO_COLON);
     return ph_json_skip_space(json, at + 1);
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "pubhouse/base.h"
+#include "pubhouse/sql/quoting.h"
 
 typedef struct {
     const char *at; /* terminated */
@@ -22,6 +23,8 @@ bool ph_sql_take_words(ph_sql_text *text, const char *words);
 ph_str ph_sql_take_word(ph_sql_text *text);
 /* Whether a name, quoted or not, comes next. */
 bool ph_sql_at_name(ph_sql_text *text);
+/* Takes a comma, and says whether an item follows, since a comma may also end a list. */
+bool ph_sql_list_goes_on(ph_sql_text *text);
 
 /* Fails with "expected WHAT at ...". */
 bool ph_sql_expected(ph_sql_text *text, const char *what);
@@ -34,6 +37,3 @@ PH_MUST_CHECK bool ph_sql_read_string(ph_sql_text *text, ph_buf *out);
 char *ph_sql_read_name(ph_sql_text *text);
 /* Skips a word, a symbol, something quoted, or brackets with all that they hold. */
 PH_MUST_CHECK bool ph_sql_skip(ph_sql_text *text);
-
-/* Adds `contents` between two `quote` characters, escaped as the server does it. */
-void ph_sql_add_quoted(ph_buf *out, char quote, ph_str contents);

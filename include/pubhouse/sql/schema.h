@@ -1,7 +1,7 @@
-/* A table's columns. */
+/* A table's columns, and how CREATE TABLE lists them. */
 #pragma once
 
-#include "pubhouse/base.h"
+#include "pubhouse/sql/type.h"
 
 typedef enum {
     PH_COLUMN_PLAIN,
@@ -10,6 +10,9 @@ typedef enum {
     PH_COLUMN_MATERIALIZED,
     PH_COLUMN_ALIAS,
 } ph_column_kind;
+
+/* From its word as DESCRIBE prints it, which is empty for a plain column. */
+PH_MUST_CHECK bool ph_column_kind_of(ph_str word, ph_column_kind *kind);
 
 /* An INSERT cannot give such a column a value. */
 static inline bool ph_kind_is_computed(ph_column_kind kind)
@@ -27,6 +30,9 @@ typedef struct {
     bool added_late;
 } ph_column;
 
+/* Whether its type, Nullable or not, is of one of these PH_KIND()s. False if it cannot be read. */
+bool ph_column_is(const ph_column *column, unsigned kinds);
+
 /* All zero is an empty schema. */
 typedef struct {
     ph_column *columns;
@@ -43,15 +49,6 @@ PH_MUST_CHECK bool ph_schema_parse(ph_schema *schema, const char *structure, ph_
 void ph_schema_done(ph_schema *schema);
 bool ph_column_equal(const ph_column *a, const ph_column *b);
 bool ph_schema_equal(const ph_schema *a, const ph_schema *b);
-/* Whether a column of `new` does not hold every value of its namesake in `old`. */
-bool ph_schema_narrows(const ph_schema *old, const ph_schema *new);
-/* Whether `column` of `new`, whose name `old` lacks, looks like one of `old` under another name. */
-bool ph_schema_may_be_renamed(const ph_schema *old, const ph_schema *new, const ph_column *column);
-size_t ph_schema_count_gone(const ph_schema *old, const ph_schema *new); /* by their names */
-/* Whether the two suggest that the ALTERs between them have included a rename. */
-bool ph_schema_may_hide_rename(const ph_schema *old, const ph_schema *new);
 
-/* Whether ClickHouse keeps every value of the type `from` as it is when it casts it to `to`. */
-bool ph_type_holds(const char *to, const char *from);
-/* Whether that cast makes a JSON of something else, or of a JSON of another type. */
-bool ph_cast_makes_json(const char *to, const char *from);
+#include "pubhouse/sql/alterations.h"
+#include "pubhouse/sql/casts.h"

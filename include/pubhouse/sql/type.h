@@ -41,6 +41,12 @@ typedef struct {
     int16_t value;
 } ph_enum_member;
 
+typedef enum {
+    PH_NO_INTERVAL,
+    PH_INTERVAL_OF_SECONDS,
+    PH_INTERVAL_OF_OTHER_UNIT,
+} ph_interval;
+
 typedef struct ph_type ph_type;
 
 struct ph_type {
@@ -54,11 +60,13 @@ struct ph_type {
     /* Why JSON cannot fill this type or one inside it; NULL if it can. */
     char *unfillable;
 
-    unsigned precision;  /* Decimal: digits in all */
-    unsigned scale;      /* Decimal, DateTime64, Time64: digits after the point */
-    const ph_zone *zone; /* DateTime: NULL is UTC */
-    size_t dimension;    /* Array: if not 0, the only length allowed, as in QBit */
-    bool is_nested;      /* Array: written as Nested(...) */
+    unsigned precision;   /* Decimal: digits in all */
+    unsigned scale;       /* Decimal, DateTime64, Time64: digits after the point */
+    const ph_zone *zone;  /* DateTime: NULL is UTC */
+    size_t dimension;     /* Array: if not 0, the only length allowed, as in QBit */
+    ph_interval interval; /* Int: whether it is an Interval type */
+    bool is_resolved;     /* it is written as another type, such as LowCardinality(T) or Point */
+    bool is_nested;       /* Array: written as Nested(...) */
 
     /* JSON: its typed paths, in the order of their `field`, which is the path. SKIP is opaque. */
     ph_type **paths;
@@ -70,10 +78,6 @@ struct ph_type {
     size_t member_count;
 };
 
-/* Takes the server's spelling, and the aliases and letter cases that people type. */
-ph_type *ph_type_parse(const char *text, ph_error *error);
-/* The same for a type that more text follows. */
-ph_type *ph_type_read(ph_sql_text *text);
 void ph_type_free(ph_type *type); /* takes NULL */
 
 /* Sets of kinds. */
@@ -99,6 +103,17 @@ static inline bool ph_type_has_null(const ph_type *type)
            type->kind == PH_TYPE_DYNAMIC;
 }
 
+static inline const ph_type *ph_type_without_null(const ph_type *type)
+{
+    return type->kind == PH_TYPE_NULLABLE ? type->children[0] : type;
+}
+
+/* How the server spells a type before its parts, as in "Array(". NULL if it has none that an ALTER
+ * can change. */
+const char *ph_type_opening(const ph_type *type);
+
 /* Comparisons of ph_enum_member, for qsort and bsearch. */
 int ph_enum_compare_values(const void *left, const void *right);
 int ph_enum_compare_names(const void *left, const void *right);
+
+#include "pubhouse/sql/type_parser.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pubhouse/values/cursor.h"
+#include "pubhouse/values/time_status.h"
 
 #define PH_SECONDS_PER_DAY 86400
 #define PH_400_YEARS ((int64_t)146097 * PH_SECONDS_PER_DAY) /* after which the calendar repeats */
@@ -27,20 +28,24 @@ typedef struct {
     uint32_t nanoseconds;
 } ph_duration;
 
-/* Reads a date, with or without a time. Returns NULL, or why the text is not one. */
-const char *ph_read_moment(ph_str text, ph_moment *moment);
+/* Reads a date, with or without a time. */
+ph_time_status ph_parse_iso_moment(ph_str text, ph_moment *moment);
 
 /* Reads [-]HHH:MM:SS[.f]. */
 PH_MUST_CHECK bool ph_read_duration(ph_str text, ph_duration *duration);
 
-/* ---- For the readers of other forms. Each returns NULL or a reason ---- */
-
-extern const char ph_not_a_date[], ph_not_a_time[], ph_not_an_offset[];
+/* ---- For the readers of other forms ---- */
 
 /* `days` is since 1970. */
-const char *ph_read_iso_date(ph_cursor *text, int *days);
-const char *ph_calendar_date(int year, int month, int day, int *days);
-const char *ph_ordinal_date(int year, int day, int *days);
-const char *ph_week_date(int year, int week, int day, int *days);
+ph_time_status ph_read_iso_date(ph_cursor *text, int *days);
+ph_time_status ph_calendar_date(int year, int month, int day, int *days);
+ph_time_status ph_ordinal_date(int year, int day, int *days);
+ph_time_status ph_week_date(int year, int week, int day, int *days);
 
-const char *ph_add_clock(ph_moment *moment, int hour, int minute, int second);
+ph_time_status ph_add_clock(ph_moment *moment, int hour, int minute, int second);
+
+static inline const char *ph_read_moment(ph_str text, ph_moment *moment)
+{
+    ph_time_status status = ph_parse_iso_moment(text, moment);
+    return status == PH_TIME_OK ? NULL : ph_time_status_in_words(status);
+}

@@ -1,17 +1,10 @@
-/* The rest of a text, for the readers of this folder. A function named "take" moves on only if what
- * it wants is there. No byte at or after `end` is read. */
+/* The letters, spaces and digits that dates and times are made of, taken from a cursor. */
 #pragma once
 
+#include "pubhouse/base/cursor.h"
 #include "pubhouse/values/number.h"
 
-#include <strings.h>
-
 #define PH_NANOSECOND_DIGITS 9
-
-typedef struct {
-    const char *at;
-    const char *end;
-} ph_cursor;
 
 /* Without the white space and control characters around it. */
 static inline ph_str ph_trimmed(ph_str text)
@@ -29,16 +22,6 @@ static inline bool ph_is_word(ph_str text, const char *word)
     return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
 }
 
-static inline ph_cursor ph_cursor_of(ph_str text)
-{
-    return text.size ? (ph_cursor){text.data, text.data + text.size} : (ph_cursor){0};
-}
-
-static inline bool ph_at_end(const ph_cursor *text)
-{
-    return text->at == text->end;
-}
-
 static inline bool ph_at_digit(const ph_cursor *text)
 {
     return !ph_at_end(text) && ph_is_digit(*text->at);
@@ -47,14 +30,6 @@ static inline bool ph_at_digit(const ph_cursor *text)
 static inline bool ph_at_letter(const ph_cursor *text)
 {
     return !ph_at_end(text) && (*text->at | 0x20) >= 'a' && (*text->at | 0x20) <= 'z';
-}
-
-static inline bool ph_take(ph_cursor *text, char symbol)
-{
-    if (ph_at_end(text) || *text->at != symbol)
-        return false;
-    text->at++;
-    return true;
 }
 
 /* These two take either letter case. */
@@ -66,7 +41,7 @@ static inline bool ph_take_letter(ph_cursor *text, char capital)
 static inline bool ph_take_text(ph_cursor *text, const char *wanted)
 {
     size_t size = strlen(wanted);
-    if ((size_t)(text->end - text->at) < size || (*text->at | 0x20) != (*wanted | 0x20) ||
+    if (ph_cursor_left(text) < size || (*text->at | 0x20) != (*wanted | 0x20) ||
         strncasecmp(text->at, wanted, size) != 0)
         return false;
     text->at += size;

@@ -63,3 +63,6 @@ bool ph_uint256_multiply_add(ph_uint256 *value, uint64_t factor, uint64_t addend
 bool ph_magnitude_of(const void *bytes, size_t size, bool is_signed, ph_uint256 *magnitude);
 /* Adds `magnitude` times 10^-`scale` as a JSON number, without needless zeros after the point. */
 void ph_add_scaled(ph_buf *out, bool negative, ph_uint256 magnitude, int32_t scale);
+/* Adds the big-endian two's complement `bytes`, times 10^-`scale`, as a JSON number. `bytes` may be
+ * inside `number`. False if there are none, or more than any column holds. */
+PH_MUST_CHECK bool ph_add_big_endian_decimal(ph_str bytes, int32_t scale, ph_buf *number);
