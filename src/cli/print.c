@@ -36,6 +36,24 @@ void print_count(uint64_t count, const char *what)
     printf("%10" PRIu64 "  %s\n", count, what);
 }
 
+void print_error_groups(const char *heading, ph_error_groups *errors)
+{
+    if (!errors->total)
+        return;
+    printf("\n%s\n", heading);
+    uint64_t ungrouped = errors->total;
+    ph_error_groups_sort(errors);
+    for (size_t i = 0; i < errors->group_count; i++) {
+        const ph_error_group *group = &errors->groups[i];
+        print_count(group->count, group->summary);
+        if (strcmp(group->summary, group->example) != 0)
+            printf("%12sfor example: %s\n", "", group->example);
+        ungrouped -= group->count;
+    }
+    if (ungrouped)
+        print_count(ungrouped, "other errors");
+}
+
 /* ---- Findings ---- */
 
 static void print_finding(void *context, const ph_finding *finding)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "pubhouse/ports/finding.h"
+#include "pubhouse/service/error_groups.h"
 
 /* "LABEL    SUBJECT: TEXT" */
 void print_line(const char *label, const char *subject, const char *text);
@@ -10,6 +11,8 @@ void print_line(const char *label, const char *subject, const char *text);
 void print_text(ph_str text);
 /* A line of a report. */
 void print_count(uint64_t count, const char *what);
+/* The commonest first; nothing if there are none. */
+void print_error_groups(const char *heading, ph_error_groups *errors);
 
 /* ---- Findings ---- */
 

@@ -1,274 +1,94 @@
-/* pubhouse replay: the pipeline, with the dead-letter table as its source.
- *
- *     reader --> letters --> pipeline --> letters --> deleter */
-#include "replay_letters.h"
-#include "replay_report.h"
-#include "replay_start.h"
-#include "schemas.h"
-#include "wiring.h"
+/* pubhouse replay: a service for the dead-letter table, and the report at its end. */
+#include "commands.h"
+#include "print.h"
+#include "process.h"
+#include "pubhouse/pipeline/dead_letter.h"
+#include "pubhouse/service.h"
+#include "pubhouse/service/dead_letter_source.h"
 
 #include <stdlib.h>
 
-#define PROGRESS_PERIOD (2 * PH_SECOND)
-/* Reading waits for the deleter, since a crash repeats the rows of what is not deleted yet. */
-#define LONGEST_BACKLOG ((size_t)300000)
-enum {
-    BATCH_ROWS = 100000,
-    BATCH_SECONDS = 2,
-};
+/* ---- The report ---- */
 
-typedef struct {
-    const cli_call *call;
-    cli_session session;
-    cli_destinations destinations;
-    char **tables; /* of each target, as DATABASE.TABLE */
-    cli_schemas schemas;
-    ph_budget budget;
-    ph_pipeline *pipeline;
-    ph_stats stats;
-    replay_letters letters;
-    replay_deleter deleter;
-
-    ph_dead_letter_reader *reader;
-    enum {
-        READING,
-        READ_AWAITS_RETRY,
-        READ_ALL,
-        READ_ABANDONED,
-    } reading;
-    replay_outage read_outage;
-    ph_ms stop_by; /* PH_NEVER until a stop is asked for */
-} replay;
-
-/* ---- Reading ---- */
-
-/* A message of any size is taken while next to nothing is held. */
-static bool has_room_for(replay *self, const ph_message *message)
+static void print_deletions(const ph_replay_report *report, bool is_dry_run)
 {
-    self->budget.starved =
-        self->budget.used > PH_MIB && message->data.size >= ph_budget_room(&self->budget);
-    return !self->budget.starved && replay_deleter_backlog(&self->deleter) < LONGEST_BACKLOG;
+    const ph_replay_counts *counts = &report->counts;
+    print_count(counts->done_with - report->undeleted, is_dry_run ? "would be deleted" : "deleted");
+    if (counts->replaced && !report->undeleted)
+        print_count(counts->replaced,
+                    is_dry_run ? "would be replaced, by one for the records that still fail"
+                               : "replaced, by one for the records that still fail");
+    if (report->undeleted)
+        print_count(report->undeleted, "not deleted, although their rows are stored");
 }
 
-/* After a stop it still takes the copies of the last dead letter, which are deleted with it. */
-static bool on_dead_letter(void *context, const ph_stored_dead_letter *row)
+static void print_counts(ph_replay_report *report, const ph_replay_options *options)
 {
-    replay *self = context;
-    self->read_outage.failures = 0;
-    if (self->reading != READING)
-        return false;
-    if (self->session.stop_asked && !replay_letters_is_copy(&self->letters, row)) {
-        replay_letters_leave(&self->letters, row);
-        self->reading = READ_ABANDONED;
-        return false;
-    }
-    if (!has_room_for(self, &row->message))
-        return false;
-    replay_letters_take(&self->letters, row);
-    return true;
+    ph_replay_counts *counts = &report->counts;
+    print_count(counts->read, "dead letters read");
+    print_count(report->rows_inserted, options->is_dry_run ? "would be inserted" : "inserted");
+    if (report->records_dropped)
+        print_count(report->records_dropped, "dropped, as the settings say");
+    print_count(report->duplicates_skipped + counts->duplicates, "skipped as duplicates");
+    print_count(counts->of_others, "left for other pipelines, unless --all is given");
+    if (options->matching)
+        print_count(counts->unmatched, "left for another error, which --matching excludes");
+    print_count(counts->view_failures, "skipped as view failures, whose rows may be stored already");
+    print_count(counts->failing.total, "still failing");
+    if (options->deletes)
+        print_deletions(report, options->is_dry_run);
+    print_error_groups("Still failing, by error:", &counts->failing);
 }
 
-static void on_read_ended(void *context, const ph_outcome *outcome)
+static void print_how_to_take_view_failures(void)
 {
-    replay *self = context;
-    if (outcome->kind == PH_DONE) {
-        replay_letters_end_copies(&self->letters);
-        self->reading = READ_ALL;
+    char *mark = ph_mark_view_failure("");
+    printf("\nA materialized view lacks the rows of the view failures. Fix the view, and replay with"
+           "\n    --include-view-failures --matching '%s'"
+           "\nThat inserts them again, so the table may then have them twice.\n",
+           mark);
+    free(mark);
+}
+
+static void print_how_to_resume(const ph_replay_report *report, const ph_replay_options *options)
+{
+    fputs("\nThe replay is incomplete. To go on, run the same command again", stdout);
+    if (options->is_dry_run || !report->counts.read) {
+        puts(".");
         return;
     }
-    replay_outage_note(&self->read_outage, outcome, "cannot read the dead letters; trying again");
-    self->reading = self->read_outage.is_final ? READ_ABANDONED : READ_AWAITS_RETRY;
+    if (options->deletes)
+        puts(".\nThe rows of a dead letter that was stored and not yet deleted");
+    else
+        printf(" with --since %s\nThe rows that were already stored for dead letters from that time"
+               " on\n",
+               ph_format_time(report->done_until).text);
+    puts("then repeat, unless deduplicateMessages finds them.");
 }
 
-/* Returns when to call it again. */
-static ph_ms step_reading(replay *self)
+/* Returns the exit status. */
+static int print_report(ph_replay_report *report, const ph_replay_options *options)
 {
-    bool is_needless =
-        self->session.stop_asked && (self->reading == READ_AWAITS_RETRY || !self->letters.current);
-    if (self->reading != READ_ALL && (is_needless || self->deleter.outage.is_final))
-        self->reading = READ_ABANDONED;
-    if (self->reading == READ_AWAITS_RETRY) {
-        if (ph_now() < self->read_outage.retry_at)
-            return self->read_outage.retry_at;
-        self->reading = READING;
-        ph_dead_letter_reader_retry(self->reader);
-    }
-    if (self->reading == READING) {
-        uint64_t read_before = self->letters.counts.read;
-        ph_dead_letter_reader_resume(self->reader);
-        return self->letters.counts.read > read_before || self->reading != READING ? 0 : PH_NEVER;
-    }
-    if (!self->reader)
-        return PH_NEVER;
-    ph_dead_letter_reader_free(self->reader);
-    self->reader = NULL;
-    ph_pipeline_drain(self->pipeline);
-    return 0;
+    const ph_replay_counts *counts = &report->counts;
+    bool has_error = *report->error.text;
+    bool is_incomplete = has_error || report->was_stopped;
+    print_counts(report, options);
+    if (counts->view_failures)
+        print_how_to_take_view_failures();
+    if (is_incomplete)
+        print_how_to_resume(report, options);
+    fflush(stdout);
+
+    if (has_error)
+        ph_alert("the replay is incomplete", PH_TEXT("error", report->error.text),
+                 report->advice ? PH_TEXT("fix", report->advice) : PH_NO_FIELD);
+    else if (report->was_stopped)
+        ph_warn("the replay is incomplete", PH_TEXT("reason", "it was stopped"));
+    return is_incomplete || counts->failing.total || counts->view_failures ? CLI_FAILURE
+                                                                           : CLI_SUCCESS;
 }
 
-/* ---- Start-up ---- */
-
-static void skip_insert(void *table, const ph_insert *insert, ph_outcome_fn *done, void *caller)
-{
-    (void)table, (void)insert;
-    done(caller, &(ph_outcome){.kind = PH_DONE});
-}
-
-static bool start_pipeline(replay *self)
-{
-    const ph_config *config = self->call->config;
-    ph_pipeline_target *targets = cli_pipeline_targets(&self->destinations);
-    for (size_t i = 0; i < config->target_count; i++) {
-        unsigned rows = config->targets[i].batch_row_count;
-        targets[i].batching = ph_batching_of(BATCH_SECONDS, rows ? rows : BATCH_ROWS);
-        if (self->call->dry_run)
-            targets[i].table.port.insert = skip_insert;
-    }
-    self->schemas = (cli_schemas){config, self->session.loop, .http = self->session.http};
-    self->budget.limit = config->max_buffered_bytes;
-    ph_pipeline_settings settings =
-        cli_pipeline_settings(config, targets, cli_schema_port(&self->schemas), &self->budget);
-    ph_replay_port port = replay_letters_port(&self->letters);
-    ph_error error;
-    self->pipeline = ph_pipeline_for_replay(&settings, &port, &error);
-    free(targets);
-    return self->pipeline || cli_refuse(cli_log_finding, "pipeline", error.text, NULL);
-}
-
-static void init_letters(replay *self)
-{
-    const cli_call *call = self->call;
-    const ph_target *targets = call->config->targets;
-    self->tables = ph_alloc_zero(call->config->target_count + 1, sizeof *self->tables);
-    for (size_t i = 0; i < call->config->target_count; i++)
-        self->tables[i] = ph_format("%s.%s", targets[i].database, targets[i].table);
-    self->letters = (replay_letters){
-        .call = call,
-        .tables = (const char *const *)self->tables,
-        .budget = &self->budget,
-        .deleter = call->deletes && !call->dry_run ? &self->deleter : NULL,
-        .pipeline = self->pipeline,
-        .looks_up = replay_looks_up(call, &self->destinations),
-    };
-    replay_letters_init(&self->letters);
-}
-
-static bool start(replay *self)
-{
-    cli_session *session = &self->session;
-    ph_error error;
-    bool opened = cli_session_open(session, self->call->config, &error);
-    cli_catch_signals(session);
-    session->status_at_second_signal = CLI_FAILURE;
-    if (!opened)
-        return cli_refuse(cli_log_finding, "ClickHouse", error.text, NULL);
-    cli_destinations_init(&self->destinations, session);
-    self->deleter = (replay_deleter){
-        .table = self->destinations.dead_letters.table.handle,
-        .converter = replay_prepare(self->call, session, &self->destinations),
-        .budget = &self->budget,
-    };
-    if (!self->deleter.converter || !start_pipeline(self))
-        return false;
-    init_letters(self);
-    return true;
-}
-
-static void finish(replay *self)
-{
-    ph_dead_letter_reader_free(self->reader);
-    cli_schemas_done(&self->schemas);
-    cli_session_close(&self->session);
-    ph_pipeline_free(self->pipeline);
-    replay_letters_done(&self->letters);
-    replay_deleter_done(&self->deleter);
-    cli_destinations_done(&self->destinations);
-    for (char **table = self->tables; table && *table; table++)
-        free(*table);
-    free((void *)self->tables);
-}
-
-/* ---- Running ---- */
-
-static void log_progress(const replay *self)
-{
-    const replay_counts *counts = &self->letters.counts;
-    ph_info("replaying", PH_INT("read", counts->read),
-            PH_INT("inserted", self->stats.rows_inserted),
-            PH_INT("still-failing", counts->failing.total),
-            self->letters.deleter ? PH_INT("deleted", self->deleter.deleted) : PH_NO_FIELD);
-}
-
-static bool has_stalled_too_long(const replay *self)
-{
-    return self->stats.stall && self->stats.stalled_for >= REPLAY_LONGEST_OUTAGE;
-}
-
-/* After a stop, what was read gets shutdownSeconds to be stored, unless a table is down. */
-static bool is_inserting(replay *self)
-{
-    if (self->session.stop_asked && self->stop_by == PH_NEVER) {
-        self->stop_by = ph_now() + self->call->config->shutdown_seconds * PH_SECOND;
-        ph_info("stopping", PH_INT("within-seconds", self->call->config->shutdown_seconds));
-        ph_pipeline_drain(self->pipeline);
-    }
-    if (has_stalled_too_long(self) || ph_now() >= self->stop_by ||
-        (self->session.stop_asked && self->stats.stall))
-        return false;
-    return self->reader || !ph_pipeline_is_drained(self->pipeline);
-}
-
-/* The dead letters of stored rows are worth waiting for even after a stop, but not in an outage. */
-static bool is_deleting(const replay *self)
-{
-    const replay_outage *outage = &self->deleter.outage;
-    return replay_deleter_backlog(&self->deleter) && !outage->is_final &&
-           !(outage->failures && self->session.stop_asked);
-}
-
-static void run_to_end(replay *self)
-{
-    for (ph_ms next_progress = ph_now() + PROGRESS_PERIOD;;) {
-        ph_ms wake_at = ph_pipeline_step(self->pipeline);
-        ph_pipeline_stats(self->pipeline, &self->stats);
-        bool inserting = is_inserting(self);
-        if (!inserting)
-            ph_pipeline_give_up(self->pipeline);
-        if (!inserting && !is_deleting(self))
-            return;
-        ph_ms deleter_at = replay_deleter_step(&self->deleter, !inserting || self->budget.starved);
-        ph_ms reader_at = inserting ? step_reading(self) : PH_NEVER;
-        if (ph_now() >= next_progress) {
-            log_progress(self);
-            next_progress = ph_now() + PROGRESS_PERIOD;
-        }
-        wake_at = PH_MIN(PH_MIN(wake_at, next_progress), PH_MIN(deleter_at, reader_at));
-        cli_turn(&self->session, wake_at);
-    }
-}
-
-static int report(replay *self)
-{
-    replay_result result = {
-        .call = self->call,
-        .counts = &self->letters.counts,
-        .stats = &self->stats,
-        .undeleted = replay_deleter_backlog(&self->deleter),
-        .was_stopped = self->session.stop_asked,
-        .done_until = replay_letters_done_until(&self->letters),
-    };
-    const replay_outage *outage =
-        self->deleter.outage.failures ? &self->deleter.outage : &self->read_outage;
-    if (outage->is_final) {
-        result.error = outage->last.error.text;
-        result.advice = outage->last.advice;
-    } else if (has_stalled_too_long(self)) {
-        result.error = self->stats.stall;
-    }
-    return replay_report(&result);
-}
-
-/* ---- The command ---- */
+/* ---- The arguments ---- */
 
 static bool read_bound(const char *option, const char *text, ph_ms *time)
 {
@@ -279,38 +99,64 @@ static bool read_bound(const char *option, const char *text, ph_ms *time)
     return false;
 }
 
-static bool read_arguments(const cli_call *call, ph_ms *since, ph_ms *until)
+static bool read_options(const cli_call *call, ph_replay_options *options)
 {
-    if (!read_bound("--since", call->since, since) || !read_bound("--until", call->until, until))
+    *options = (ph_replay_options){
+        .since = INT64_MIN,
+        .until = PH_NEVER,
+        .matching = call->matching,
+        .takes_view_failures = call->include_view_failures,
+        .takes_other_pipelines = call->all,
+        .attributes = call->attributes,
+        .deletes = call->deletes,
+        .is_dry_run = call->dry_run,
+    };
+    if (!read_bound("--since", call->since, &options->since) ||
+        !read_bound("--until", call->until, &options->until))
         return false;
-    const char *problem = NULL;
-    if (*since >= *until)
-        problem = "--since: must be earlier than --until";
     if (!call->config->clickhouse_dead_letter_table)
-        problem = "clickHouseDeadLetterTable: is required, since replay reads that table";
-    if (problem)
-        fprintf(stderr, "%s\n", problem);
-    return !problem;
+        fputs("clickHouseDeadLetterTable: is required, since replay reads that table\n", stderr);
+    else if (options->since >= options->until)
+        fputs("--since: must be earlier than --until\n", stderr);
+    else
+        return true;
+    return false;
+}
+
+/* ---- The command ---- */
+
+static ph_ms step(void *service)
+{
+    ph_ms wake_at = ph_service_step(service);
+    return ph_service_has_ended(service) ? PH_ENDED : wake_at;
+}
+
+static void stop(void *service)
+{
+    ph_service_stop(service);
 }
 
 int cli_replay(const cli_call *call)
 {
-    ph_ms since = INT64_MIN;
-    ph_ms until = PH_NEVER;
-    if (!read_arguments(call, &since, &until))
+    ph_replay_options options;
+    if (!read_options(call, &options))
         return CLI_MISUSE;
 
-    replay self = {.call = call, .stop_by = PH_NEVER};
+    struct process process;
+    process_init(&process);
+    ph_replay_report report = {0};
+    ph_service *service = ph_service_new(process.loop, process.http, call->config,
+                                         ph_dead_letter_source_new(&options, &report), log_reporter());
+    process_catch_signals(&process, CLI_FAILURE);
+    process_await(&process, (ph_task){.context = service, .step = step, .stop = stop});
     int status = CLI_FAILURE;
-    if (start(&self)) {
-        ph_dead_letter_events events = {&self, on_dead_letter, on_read_ended};
-        self.reader = ph_dead_letter_reader_new(self.deleter.table, since, until, &events);
-        run_to_end(&self);
-        status = report(&self);
-    } else if (self.session.stop_asked) {
+    if (report.has_ended)
+        status = print_report(&report, &options);
+    else if (process.stop_asked)
         ph_warn("the replay is incomplete", PH_TEXT("reason", "it was stopped before it began"),
                 PH_TEXT("next", "run the same command again"));
-    }
-    finish(&self);
+    ph_service_free(service);
+    ph_error_groups_done(&report.counts.failing);
+    process_done(&process);
     return status;
 }

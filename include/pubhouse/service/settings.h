@@ -11,3 +11,6 @@ ph_clickhouse_settings ph_clickhouse_settings_of(const ph_config *config);
 ph_monitor_settings ph_monitor_settings_of(const ph_config *config);
 ph_pubsub_settings ph_pubsub_settings_of(const ph_config *config);
 ph_record_rules ph_record_rules_of(const ph_config *config);
+
+/* When a target's batches close. The caller frees it. */
+char *ph_batching_in_words(const ph_target *target);

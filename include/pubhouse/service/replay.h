@@ -1,0 +1,45 @@
+/* What a replay is asked to do, and what came of it. Data only. */
+#pragma once
+
+#include "pubhouse/config.h"
+#include "pubhouse/pipeline/stats.h"
+#include "pubhouse/service/error_groups.h"
+
+typedef struct {
+    ph_ms since; /* it takes `since <= failed_at < until`; INT64_MIN and PH_NEVER leave them open */
+    ph_ms until;
+    const char *matching; /* NULL, or a text that the error must have */
+    bool takes_view_failures;
+    bool takes_other_pipelines;
+    ph_pairs attributes; /* that were not kept; a NULL value says that there was none */
+    bool deletes;
+    bool is_dry_run;
+} ph_replay_options;
+
+/* These count dead letters, each copy by itself. */
+typedef struct {
+    uint64_t read;
+    uint64_t of_others;
+    uint64_t unmatched;
+    uint64_t view_failures; /* that were left */
+    uint64_t duplicates;    /* further copies of a dead letter that has a message id */
+    uint64_t done_with;     /* what --delete removes */
+    uint64_t replaced;      /* of those */
+    ph_error_groups failing;
+} ph_replay_counts;
+
+typedef struct {
+    ph_replay_counts counts;
+
+    bool has_ended; /* it began, and its service has stopped; only then is the rest set */
+    uint64_t rows_inserted;
+    uint64_t records_dropped;
+    uint64_t duplicates_skipped; /* by the pipeline */
+    uint64_t undeleted;          /* dead letters that were to be deleted, and are not */
+
+    /* If it ended early: */
+    bool was_stopped;
+    ph_error error;     /* that ended it; else empty */
+    const char *advice; /* on that error, or NULL */
+    ph_ms done_until;   /* every dead letter that failed earlier has been dealt with */
+} ph_replay_report;

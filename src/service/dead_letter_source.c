@@ -1,0 +1,329 @@
+#include "pubhouse/service/dead_letter_source.h"
+
+#include "checks/table_steps.h"
+#include "replay/ledger.h"
+
+#include <stdlib.h>
+
+#define PROGRESS_PERIOD (2 * PH_SECOND)
+/* Reading waits for the deleter, since a crash repeats the rows of what is not deleted yet. */
+#define LONGEST_BACKLOG ((size_t)300000)
+enum {
+    BATCH_ROWS = 100000,
+    BATCH_SECONDS = 2,
+};
+
+struct replay {
+    ph_message_source source;
+    const ph_replay_options *options;
+    ph_replay_report *report;
+    ph_clients *clients;
+    ph_budget *budget;
+    ph_pipeline *pipeline;
+    ph_stats stats; /* the pipeline's, as of the last step */
+    ph_ms next_progress;
+
+    struct restorer *restorer;
+    struct ledger *ledger;
+    struct deleter *deleter; /* NULL: the table stays as it is */
+
+    ph_dead_letter_reader *reader; /* until the step after reading has ended */
+    enum {
+        READING,
+        READ_AWAITS_RETRY,
+        READ_ENDED,
+    } reading;
+    struct outage read_outage;
+};
+
+static bool changes_table(const ph_replay_options *options)
+{
+    return options->deletes && !options->is_dry_run;
+}
+
+static ph_table *table_of(const struct replay *self)
+{
+    return ph_clients_dead_letters(self->clients)->table;
+}
+
+static size_t backlog_of(const struct replay *self)
+{
+    return self->deleter ? deleter_backlog(self->deleter) : 0;
+}
+
+static const struct outage *delete_outage_of(const struct replay *self)
+{
+    static const struct outage none = {0};
+    return self->deleter ? deleter_outage(self->deleter) : &none;
+}
+
+/* ---- Reading ---- */
+
+/* A message of any size is taken while next to nothing is held. */
+static bool has_room_for(const struct replay *self, const ph_message *message)
+{
+    ph_budget *budget = self->budget;
+    budget->starved = budget->used > PH_MIB && message->data.size >= ph_budget_room(budget);
+    return !budget->starved && backlog_of(self) < LONGEST_BACKLOG;
+}
+
+/* After a stop it still takes the copies of the last dead letter, which are deleted with it. */
+static bool on_dead_letter(void *context, const ph_stored_dead_letter *row)
+{
+    struct replay *self = context;
+    if (self->read_outage.failures)
+        self->read_outage = (struct outage){0};
+    if (self->reading != READING)
+        return false;
+    if (self->report->was_stopped && !ledger_is_copy(self->ledger, row)) {
+        ledger_end(self->ledger, row);
+        self->reading = READ_ENDED;
+        return false;
+    }
+    if (!has_room_for(self, &row->message))
+        return false;
+    ledger_take(self->ledger, row, self->pipeline);
+    return true;
+}
+
+static void on_read_ended(void *context, const ph_outcome *outcome)
+{
+    struct replay *self = context;
+    self->reading = READ_ENDED;
+    if (outcome->kind == PH_DONE) {
+        ledger_end(self->ledger, NULL);
+        return;
+    }
+    outage_note(&self->read_outage, outcome, OUTAGE_AFTER_START);
+    if (self->read_outage.is_final)
+        return;
+    ph_warn_counted("cannot read the dead letters; trying again", PH_TEXT("command", "replay"),
+                    PH_TEXT("error", outcome->error.text));
+    self->reading = READ_AWAITS_RETRY;
+}
+
+static bool is_reading_needless(const struct replay *self, ph_stop_stage stage)
+{
+    if (stage >= PH_STOP_GIVE_UP || delete_outage_of(self)->is_final)
+        return true;
+    return self->report->was_stopped &&
+           (self->reading == READ_AWAITS_RETRY || !ledger_awaits_copies(self->ledger));
+}
+
+static ph_ms step_reading(struct replay *self, ph_stop_stage stage)
+{
+    if (self->reading == READ_ENDED || is_reading_needless(self, stage)) {
+        ph_dead_letter_reader_free(self->reader);
+        self->reader = NULL;
+        self->reading = READ_ENDED;
+        return PH_NEVER;
+    }
+    if (self->reading == READ_AWAITS_RETRY) {
+        if (ph_now() < self->read_outage.retry_at)
+            return self->read_outage.retry_at;
+        self->reading = READING;
+        ph_dead_letter_reader_retry(self->reader);
+    }
+    const ph_replay_counts *counts = &self->report->counts;
+    uint64_t read_before = counts->read;
+    ph_dead_letter_reader_resume(self->reader);
+    return counts->read > read_before || self->reading != READING ? 0 : PH_NEVER;
+}
+
+/* ---- Starting ---- */
+
+static ph_preflight *plan_checks(ph_message_source *source, ph_clients *clients,
+                                 ph_reporter reporter)
+{
+    struct replay *self = (struct replay *)source;
+    self->clients = clients;
+    return ph_preflight_replay(clients, reporter, changes_table(self->options));
+}
+
+/* Whether deduplicateMessages covers the replay. */
+static bool looks_up(const struct replay *self)
+{
+    return ph_clients_config(self->clients)->deduplicate_messages &&
+           table_has_identity(table_of(self));
+}
+
+static void warn_of_losses_and_repeats(const struct replay *self)
+{
+    const ph_destination *targets = ph_clients_targets(self->clients);
+    for (size_t i = 0; i < ph_clients_config(self->clients)->target_count; i++)
+        restorer_warn_of_lost_metadata(&ph_table_info_of(targets[i].table)->schema,
+                                       &targets[i].target->mapping,
+                                       &ph_table_info_of(table_of(self))->schema);
+    if (!looks_up(self) && !self->options->deletes)
+        ph_warn("a second replay of the same dead letters would repeat their rows",
+                PH_TEXT("fix", "give --delete; or set deduplicateMessages, and give both tables"
+                               " the columns _message_id and _publish_time"));
+    if (self->options->takes_view_failures)
+        ph_warn("the rows of view failures are inserted even if the table has them",
+                PH_TEXT("reason", "only an INSERT takes them to the view that lacks them"));
+}
+
+static void skip_insert(void *table, const ph_insert *insert, ph_outcome_fn *done, void *caller)
+{
+    (void)table, (void)insert;
+    done(caller, &(ph_outcome){.kind = PH_DONE});
+}
+
+static void connect_ports(ph_message_source *source, ph_pipeline_settings *settings,
+                          ph_pipeline_target *targets)
+{
+    struct replay *self = (struct replay *)source;
+    const ph_config *config = ph_clients_config(self->clients);
+    warn_of_losses_and_repeats(self);
+    self->budget = settings->budget;
+    self->restorer = restorer_new(config, self->options);
+    if (changes_table(self->options))
+        self->deleter = deleter_new(table_of(self), self->budget);
+    self->ledger = ledger_new(&(struct ledger_settings){
+        .restorer = self->restorer,
+        .deleter = self->deleter,
+        .budget = self->budget,
+        .counts = &self->report->counts,
+        .looks_up = looks_up(self),
+    });
+    settings->source = ledger_port(self->ledger);
+    for (size_t i = 0; i < config->target_count; i++) {
+        unsigned rows = config->targets[i].batch_row_count;
+        targets[i].batching = ph_batching_of(BATCH_SECONDS, rows ? rows : BATCH_ROWS);
+        if (self->options->is_dry_run)
+            targets[i].table.port.insert = skip_insert;
+    }
+}
+
+static void start(ph_message_source *source, ph_pipeline *pipeline)
+{
+    struct replay *self = (struct replay *)source;
+    ph_dead_letter_events events = {.context = self, .read = on_dead_letter, .ended = on_read_ended};
+    self->pipeline = pipeline;
+    self->next_progress = ph_now() + PROGRESS_PERIOD;
+    self->reader = ph_dead_letter_reader_new(table_of(self), self->options->since,
+                                             self->options->until, &events);
+}
+
+/* ---- Running ---- */
+
+static ph_ms log_progress(struct replay *self)
+{
+    if (ph_now() < self->next_progress)
+        return self->next_progress;
+    const ph_replay_counts *counts = &self->report->counts;
+    ph_info("replaying", PH_INT("read", counts->read),
+            PH_INT("inserted", self->stats.rows_inserted),
+            PH_INT("still-failing", counts->failing.total),
+            self->deleter ? PH_INT("deleted", deleter_deleted(self->deleter)) : PH_NO_FIELD);
+    self->next_progress = ph_now() + PROGRESS_PERIOD;
+    return self->next_progress;
+}
+
+static bool has_stalled_too_long(const struct replay *self)
+{
+    return self->stats.stall && self->stats.stalled_for >= LONGEST_OUTAGE;
+}
+
+/* The dead letters of stored rows are worth waiting for even after a stop, but not in an outage. */
+static bool is_deleting(const struct replay *self)
+{
+    const struct outage *outage = delete_outage_of(self);
+    return backlog_of(self) && !outage->is_final &&
+           !(outage->failures && self->report->was_stopped);
+}
+
+static ph_ms step_deleting(struct replay *self, ph_stop_stage stage)
+{
+    if (!self->deleter || stage == PH_STOP_NACK)
+        return PH_NEVER;
+    if (stage == PH_STOP_GIVE_UP)
+        return is_deleting(self) ? deleter_step(self->deleter, true) : PH_NEVER;
+    return deleter_step(self->deleter, self->budget->starved);
+}
+
+static ph_ms step(ph_message_source *source, ph_stop_stage stage)
+{
+    struct replay *self = (struct replay *)source;
+    ph_pipeline_stats(self->pipeline, &self->stats);
+    if (has_stalled_too_long(self))
+        ph_fail(&self->report->error, "%s", self->stats.stall);
+    ph_ms deleter_at = step_deleting(self, stage);
+    ph_ms reader_at = step_reading(self, stage);
+    ph_ms progress_at = log_progress(self);
+    return PH_MIN(PH_MIN(deleter_at, reader_at), progress_at);
+}
+
+/* After a stop, what was read gets shutdownSeconds to be stored, unless a table is down. */
+static ph_source_state state_of(const ph_message_source *source)
+{
+    const struct replay *self = (const struct replay *)source;
+    if (*self->report->error.text || (self->report->was_stopped && self->stats.stall))
+        return PH_SOURCE_GIVES_UP;
+    return self->reader ? PH_SOURCE_IS_OPEN : PH_SOURCE_IS_EXHAUSTED;
+}
+
+/* ---- Stopping ---- */
+
+static void stop(ph_message_source *source)
+{
+    ((struct replay *)source)->report->was_stopped = true;
+}
+
+static bool is_busy(const ph_message_source *source, ph_stop_stage stage)
+{
+    const struct replay *self = (const struct replay *)source;
+    return self->reader || (stage == PH_STOP_GIVE_UP && is_deleting(self));
+}
+
+static void finish(ph_message_source *source)
+{
+    const struct replay *self = (const struct replay *)source;
+    ph_replay_report *report = self->report;
+    report->has_ended = true;
+    report->rows_inserted = self->stats.rows_inserted;
+    report->records_dropped = self->stats.records_dropped;
+    report->duplicates_skipped = self->stats.duplicates_skipped;
+    report->undeleted = backlog_of(self);
+    report->done_until = ledger_done_until(self->ledger);
+    const struct outage *outage =
+        delete_outage_of(self)->failures ? delete_outage_of(self) : &self->read_outage;
+    if (outage->is_final) {
+        report->error = outage->last.error;
+        report->advice = outage->last.advice;
+    }
+}
+
+static void free_source(ph_message_source *source)
+{
+    struct replay *self = (struct replay *)source;
+    ph_dead_letter_reader_free(self->reader);
+    if (self->deleter && ph_clients_dead_letters(self->clients)) {
+        ph_table_port port = ph_table_port_of(table_of(self));
+        port.cancel(port.context);
+    }
+    ledger_free(self->ledger);
+    deleter_free(self->deleter);
+    restorer_free(self->restorer);
+    free(self);
+}
+
+ph_message_source *ph_dead_letter_source_new(const ph_replay_options *options,
+                                             ph_replay_report *report)
+{
+    struct replay *self = PH_NEW(struct replay);
+    self->source = (ph_message_source){
+        .plan_checks = plan_checks,
+        .connect = connect_ports,
+        .start = start,
+        .step = step,
+        .state = state_of,
+        .stop = stop,
+        .is_busy = is_busy,
+        .finish = finish,
+        .free = free_source,
+    };
+    self->options = options;
+    self->report = report;
+    return &self->source;
+}

@@ -1,0 +1,260 @@
+#include "ledger.h"
+
+#include <stdlib.h>
+
+enum {
+    BOOKKEEPING_SIZE = 32, /* of an entry: its places in the two arrays, and the allocator's own */
+    LONGEST_NAME = 1024,   /* of a subscription or a message */
+};
+
+/* A dead letter that is in the pipeline. */
+struct entry {
+    size_t number; /* its index in the ledger, and its ack id */
+    ph_dead_letter_id id;
+    uint64_t copies;
+    uint64_t references; /* its copies in the pipeline, and one while more may be read */
+    uint64_t list_hash;  /* of its failed records */
+    bool is_view_failure;
+    bool is_replaced;
+    bool must_stay;
+    size_t origin_size;
+    char origin[]; /* the lines about its message, for the trace of a replacement */
+};
+
+struct ledger {
+    struct ledger_settings settings;
+    struct entry **entries; /* NULL where the number is free */
+    size_t entry_count;
+    size_t *free_numbers;
+    size_t free_count;
+    struct entry *current; /* that of the last row, as long as more copies of it may be read */
+    ph_dead_letter_id last_read;
+};
+
+static ph_ms failed_at_of(const ph_dead_letter_id *id)
+{
+    return id->failed_at_ns / 1000000;
+}
+
+struct ledger *ledger_new(const struct ledger_settings *settings)
+{
+    struct ledger *ledger = PH_NEW(struct ledger);
+    ledger->settings = *settings;
+    return ledger;
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    if (!ledger)
+        return;
+    for (size_t i = 0; i < ledger->entry_count; i++)
+        free(ledger->entries[i]);
+    free((void *)ledger->entries);
+    free(ledger->free_numbers);
+    free(ledger);
+}
+
+/* The table is read in the order of failed_at. */
+ph_ms ledger_done_until(const struct ledger *ledger)
+{
+    ph_ms earliest = failed_at_of(&ledger->last_read);
+    for (size_t i = 0; i < ledger->entry_count; i++)
+        if (ledger->entries[i])
+            earliest = PH_MIN(earliest, failed_at_of(&ledger->entries[i]->id));
+    return earliest;
+}
+
+/* ---- Entries ---- */
+
+static size_t charge_of(const struct entry *entry)
+{
+    return BOOKKEEPING_SIZE + sizeof *entry + entry->origin_size;
+}
+
+static size_t take_number(struct ledger *ledger)
+{
+    if (ledger->free_count)
+        return ledger->free_numbers[--ledger->free_count];
+    PH_APPEND(ledger->entries, ledger->entry_count, NULL);
+    return ledger->entry_count - 1;
+}
+
+static void write_origin(const struct deleter *deleter, const struct restored *restored,
+                         ph_buf *lines)
+{
+    ph_trace origin = restored->trace;
+    origin.message_id = ph_str_cut(origin.message_id, LONGEST_NAME);
+    origin.subscription = ph_str_cut(origin.subscription, LONGEST_NAME);
+    ph_trace_add_origin(lines, &origin, &restored->attributes, deleter_layout(deleter));
+}
+
+static struct entry *open_entry(struct ledger *ledger, const struct restored *restored)
+{
+    ph_buf origin = {0};
+    if (ledger->settings.deleter)
+        write_origin(ledger->settings.deleter, restored, &origin);
+    struct entry *entry = ph_alloc(sizeof *entry + origin.size);
+    *entry = (struct entry){
+        .number = take_number(ledger),
+        .id = restored->row->id,
+        .references = 1,
+        .list_hash = ph_hash(restored->trace.failed_records, 0),
+        .is_view_failure = ph_is_view_failure(restored->row->error),
+        .origin_size = origin.size,
+    };
+    if (origin.size)
+        memcpy(entry->origin, origin.data, origin.size);
+    ph_buf_done(&origin);
+    ph_budget_charge(ledger->settings.budget, charge_of(entry));
+    ledger->entries[entry->number] = entry;
+    return entry;
+}
+
+static void release(struct ledger *ledger, struct entry *entry)
+{
+    const struct ledger_settings *settings = &ledger->settings;
+    entry->references--;
+    if (entry->references)
+        return;
+    if (!entry->must_stay) {
+        settings->counts->done_with += entry->copies;
+        if (entry->is_replaced)
+            settings->counts->replaced += entry->copies;
+        if (settings->deleter)
+            deleter_add(settings->deleter, &entry->id);
+    }
+    ledger->entries[entry->number] = NULL;
+    PH_APPEND(ledger->free_numbers, ledger->free_count, entry->number);
+    ph_budget_refund(settings->budget, charge_of(entry));
+    free(entry);
+}
+
+/* ---- To the pipeline ---- */
+
+static void deliver(const struct ledger *ledger, const struct restored *restored,
+                    ph_pipeline *pipeline)
+{
+    struct entry *entry = ledger->current;
+    ph_replay_part part = {
+        .records = restored->trace.failed_records,
+        .record_count = restored->trace.record_count,
+        .must_resend = entry->is_view_failure,
+        .takes_unknown = ledger->settings.looks_up && restored->row->message.id.size,
+    };
+    ph_delivery delivery = {
+        .message = restorer_message(ledger->settings.restorer, restored),
+        .ack_id = {(const char *)&entry->number, sizeof entry->number},
+        .part = &part,
+    };
+    entry->references++;
+    ph_pipeline_receive(pipeline, &delivery);
+}
+
+static void end_copies(struct ledger *ledger)
+{
+    if (ledger->current)
+        release(ledger, ledger->current);
+    ledger->current = NULL;
+}
+
+bool ledger_is_copy(const struct ledger *ledger, const ph_stored_dead_letter *row)
+{
+    return ledger->settings.counts->read && ph_dead_letter_id_equal(&row->id, &ledger->last_read);
+}
+
+bool ledger_awaits_copies(const struct ledger *ledger)
+{
+    return ledger->current != NULL;
+}
+
+void ledger_take(struct ledger *ledger, const ph_stored_dead_letter *row, ph_pipeline *pipeline)
+{
+    ph_replay_counts *counts = ledger->settings.counts;
+    if (!ledger_is_copy(ledger, row))
+        end_copies(ledger);
+    ledger->last_read = row->id;
+    counts->read++;
+
+    struct restored restored;
+    if (!restorer_take(ledger->settings.restorer, row, &restored, counts))
+        return;
+    if (!ledger->current)
+        ledger->current = open_entry(ledger, &restored);
+    ledger->current->copies++;
+    if (ledger->current->copies > 1 && row->message.id.size)
+        counts->duplicates++;
+    else
+        deliver(ledger, &restored, pipeline);
+    ph_kept_attributes_done(&restored.attributes);
+}
+
+void ledger_end(struct ledger *ledger, const ph_stored_dead_letter *next)
+{
+    end_copies(ledger);
+    if (next)
+        ledger->last_read = next->id;
+}
+
+/* ---- From the pipeline ---- */
+
+static struct entry *entry_of(const struct ledger *ledger, ph_str ack_id)
+{
+    size_t number;
+    assert(ack_id.size == sizeof number);
+    memcpy(&number, ack_id.data, sizeof number);
+    assert(number < ledger->entry_count && ledger->entries[number]);
+    return ledger->entries[number];
+}
+
+/* Whether a second replay of the dead letter as it is could repeat a row that this one has stored.
+ */
+static bool is_outdated(const struct entry *entry, const ph_dead_letter *failure)
+{
+    if (failure->is_view_failure && !entry->is_view_failure)
+        return true;
+    return failure->failed_records &&
+           ph_hash(ph_str_of(failure->failed_records), 0) != entry->list_hash;
+}
+
+/* It keeps the time of the old one, so that the same --since and --until find it. */
+static bool replace(struct deleter *deleter, const struct entry *entry,
+                    const ph_dead_letter *failure, ph_str new_trace)
+{
+    if (!deleter)
+        return true;
+    ph_buf trace = {0};
+    ph_buf_add_str(&trace, new_trace);
+    ph_buf_add(&trace, entry->origin, entry->origin_size);
+    /* Whatever they fail for now, the table may have its records from before. */
+    bool needs_mark = entry->is_view_failure && !failure->is_view_failure;
+    char *reason = needs_mark ? ph_mark_view_failure(failure->reason) : ph_strdup(failure->reason);
+    ph_dead_letter replacement = *failure;
+    replacement.reason = reason;
+    replacement.is_view_failure |= needs_mark;
+    replacement.failed_at = failed_at_of(&entry->id);
+    bool is_added = deleter_add_replacement(deleter, &replacement, ph_buf_str(&trace));
+    ph_buf_done(&trace);
+    free(reason);
+    return is_added;
+}
+
+static void on_failed(void *context, ph_str ack_id, const ph_dead_letter *failure, ph_str trace)
+{
+    const struct ledger *ledger = context;
+    struct entry *entry = entry_of(ledger, ack_id);
+    ph_error_groups_add(&ledger->settings.counts->failing, failure->summary, failure->reason);
+    if (is_outdated(entry, failure) && replace(ledger->settings.deleter, entry, failure, trace))
+        entry->is_replaced = true;
+    else
+        entry->must_stay = true;
+}
+
+static void on_ack(void *ledger, ph_str ack_id)
+{
+    release(ledger, entry_of(ledger, ack_id));
+}
+
+ph_source_port ledger_port(struct ledger *ledger)
+{
+    return (ph_source_port){.context = ledger, .ack = on_ack, .failed = on_failed};
+}

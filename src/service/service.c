@@ -1,0 +1,279 @@
+#include "pubhouse/service.h"
+
+#include "wiring.h"
+
+#include <stdlib.h>
+
+/* These follow shutdownSeconds. */
+#define TIME_FOR_LAST_DEAD_LETTERS (5 * PH_SECOND)
+#define TIME_FOR_LAST_ACKS (3 * PH_SECOND) /* and nacks, to be answered */
+
+struct ph_service {
+    const ph_config *config;
+    ph_reporter reporter;
+    ph_budget budget;
+    ph_clients *clients;
+    ph_message_source *source;
+    ph_preflight *preflight; /* until it has ended */
+    ph_pipeline *pipeline;   /* from then on */
+
+    ph_service_phase state;
+    enum {
+        STOP_NOT_ASKED,
+        STOP_ASKED,
+        STOP_HEEDED,
+    } stop;
+    ph_stop_stage stage; /* 0 until it is stopping */
+    ph_ms stage_ends;
+};
+
+static void report_error(const ph_service *service, const char *subject, const ph_error *error)
+{
+    ph_finding finding = {.level = PH_LOG_ERROR, .subject = subject, .problem = error->text};
+    ph_report(service->reporter, &finding);
+}
+
+/* The pipeline goes only when nothing is left that could answer it. */
+static void free_parts(ph_service *service)
+{
+    ph_preflight_free(service->preflight);
+    if (service->source)
+        service->source->free(service->source);
+    ph_clients_free(service->clients);
+    ph_pipeline_free(service->pipeline);
+    service->preflight = NULL;
+    service->source = NULL;
+    service->clients = NULL;
+    service->pipeline = NULL;
+}
+
+/* ---- Starting ---- */
+
+static void abandon_start(ph_service *service, ph_service_phase state)
+{
+    free_parts(service);
+    service->state = state;
+}
+
+static bool start_pipeline(ph_service *service)
+{
+    ph_message_source *source = service->source;
+    ph_pipeline_target *targets = wiring_targets(service->clients);
+    ph_pipeline_settings settings =
+        wiring_settings(service->clients, targets, &service->budget);
+    source->connect(source, &settings, targets);
+    ph_error error;
+    service->pipeline = ph_pipeline_new(&settings, &error);
+    free(targets);
+    if (service->pipeline)
+        source->start(source, service->pipeline);
+    else
+        report_error(service, "pipeline", &error);
+    return service->pipeline != NULL;
+}
+
+static ph_ms step_checks(ph_service *service)
+{
+    if (service->stop == STOP_ASKED) {
+        abandon_start(service, PH_SERVICE_STOPPED);
+        return PH_NEVER;
+    }
+    ph_task checks = ph_preflight_task(service->preflight);
+    ph_ms wake_at = checks.step(checks.context);
+    if (wake_at != PH_ENDED)
+        return wake_at;
+    bool has_passed = ph_preflight_has_passed(service->preflight);
+    ph_preflight_free(service->preflight);
+    service->preflight = NULL;
+    if (has_passed && start_pipeline(service))
+        return 0;
+    abandon_start(service, PH_SERVICE_FAILED);
+    return PH_NEVER;
+}
+
+/* A source that has opened may have delivered, so a stop then has to take the long way. */
+static ph_ms await_source(ph_service *service)
+{
+    ph_source_state source = service->source->state(service->source);
+    if (source == PH_SOURCE_CANNOT_START) {
+        abandon_start(service, PH_SERVICE_FAILED);
+    } else if (source != PH_SOURCE_IS_STARTING) {
+        service->state = PH_SERVICE_RUNNING;
+        return 0;
+    } else if (service->stop == STOP_ASKED) {
+        abandon_start(service, PH_SERVICE_STOPPED);
+    }
+    return PH_NEVER;
+}
+
+/* ---- Running ---- */
+
+static void begin_stage(ph_service *service, ph_stop_stage stage, ph_ms ends)
+{
+    service->state = PH_SERVICE_STOPPING;
+    service->stage = stage;
+    service->stage_ends = ends;
+    ph_pipeline_stop(service->pipeline, stage);
+}
+
+/* It may be stopping already, because its source is exhausted. */
+static void heed_stop(ph_service *service)
+{
+    unsigned seconds = service->config->shutdown_seconds;
+    service->stop = STOP_HEEDED;
+    ph_info("stopping", PH_INT("within-seconds", seconds));
+    service->source->stop(service->source);
+    if (service->stage <= PH_STOP_DRAIN)
+        begin_stage(service, PH_STOP_DRAIN, ph_now() + seconds * PH_SECOND);
+}
+
+static ph_ms step_parts(ph_service *service)
+{
+    ph_ms pipeline_at = ph_pipeline_step(service->pipeline);
+    ph_ms source_at = service->source->step(service->source, service->stage);
+    return PH_MIN(pipeline_at, source_at);
+}
+
+static ph_ms step_running(ph_service *service)
+{
+    ph_ms wake_at = step_parts(service);
+    if (service->stop == STOP_ASKED)
+        heed_stop(service);
+    else if (service->source->state(service->source) != PH_SOURCE_IS_OPEN)
+        begin_stage(service, PH_STOP_DRAIN, PH_NEVER);
+    return service->state == PH_SERVICE_RUNNING ? wake_at : 0;
+}
+
+/* ---- Stopping ---- */
+
+static bool is_stage_over(const ph_service *service)
+{
+    const ph_message_source *source = service->source;
+    bool is_late = ph_now() >= service->stage_ends;
+    bool has_stopped = ph_pipeline_has_stopped(service->pipeline);
+    bool is_busy = source->is_busy(source, service->stage);
+    if (service->stage == PH_STOP_GIVE_UP)
+        return !is_busy && (has_stopped || is_late);
+    if (service->stage == PH_STOP_DRAIN && source->state(source) == PH_SOURCE_GIVES_UP)
+        return true;
+    return (has_stopped && !is_busy) || is_late;
+}
+
+static void end_stage(ph_service *service)
+{
+    const char *subscription = service->config->input_subscription;
+    switch (service->stage) {
+    case PH_STOP_DRAIN:
+        begin_stage(service, PH_STOP_GIVE_UP, ph_now() + TIME_FOR_LAST_DEAD_LETTERS);
+        break;
+    case PH_STOP_GIVE_UP:
+        if (!ph_pipeline_has_stopped(service->pipeline))
+            ph_alert("the last dead letters could not be stored, so a view may lack their rows",
+                     subscription ? PH_TEXT("subscription", subscription) : PH_NO_FIELD);
+        ph_clients_hang_up(service->clients);
+        begin_stage(service, PH_STOP_NACK, ph_now() + TIME_FOR_LAST_ACKS);
+        break;
+    case PH_STOP_NACK:
+        service->source->finish(service->source);
+        service->state = PH_SERVICE_STOPPED;
+        break;
+    }
+}
+
+static ph_ms step_stopping(ph_service *service)
+{
+    if (service->stop == STOP_ASKED)
+        heed_stop(service);
+    while (service->state == PH_SERVICE_STOPPING) {
+        ph_ms wake_at = step_parts(service);
+        if (!is_stage_over(service)) /* a source may keep a stage past its end */
+            return ph_now() > service->stage_ends ? wake_at : PH_MIN(wake_at, service->stage_ends);
+        end_stage(service);
+    }
+    return PH_NEVER;
+}
+
+/* ---- The service ---- */
+
+ph_service *ph_service_new(ph_loop *loop, ph_http *http, const ph_config *config,
+                           ph_message_source *source, ph_reporter reporter)
+{
+    ph_service *service = PH_NEW(ph_service);
+    *service = (ph_service){
+        .config = config,
+        .reporter = reporter,
+        .budget = {.limit = config->max_buffered_bytes},
+        .clients = ph_clients_new(loop, http, config),
+        .source = source,
+    };
+    ph_error error;
+    if (ph_clients_open_clickhouse(service->clients, &error)) {
+        service->preflight = source->plan_checks(source, service->clients, reporter);
+    } else {
+        report_error(service, "ClickHouse", &error);
+        abandon_start(service, PH_SERVICE_FAILED);
+    }
+    return service;
+}
+
+void ph_service_free(ph_service *service)
+{
+    if (service)
+        free_parts(service);
+    free(service);
+}
+
+ph_ms ph_service_step(ph_service *service)
+{
+    switch (service->state) {
+    case PH_SERVICE_STARTING:
+        return service->preflight ? step_checks(service) : await_source(service);
+    case PH_SERVICE_RUNNING:
+        return step_running(service);
+    case PH_SERVICE_STOPPING:
+        return step_stopping(service);
+    default:
+        return PH_NEVER;
+    }
+}
+
+ph_service_phase ph_service_state(const ph_service *service)
+{
+    return service->state;
+}
+
+bool ph_service_has_ended(const ph_service *service)
+{
+    return service->state == PH_SERVICE_STOPPED || service->state == PH_SERVICE_FAILED;
+}
+
+void ph_service_stop(ph_service *service)
+{
+    if (service->stop == STOP_NOT_ASKED)
+        service->stop = STOP_ASKED;
+}
+
+void ph_service_reload(ph_service *service)
+{
+    if (ph_service_has_ended(service))
+        return;
+    ph_clients_reload(service->clients);
+    if (service->pipeline)
+        ph_pipeline_refresh_schemas(service->pipeline);
+    ph_info("reloaded", PH_TEXT("what", "the secret files and the schema"));
+}
+
+void ph_service_stats(const ph_service *service, ph_stats *stats)
+{
+    *stats = (ph_stats){0};
+    if (!service->pipeline || service->state == PH_SERVICE_STARTING)
+        return;
+    ph_pipeline_stats(service->pipeline, stats);
+    if (!stats->stall && service->source->add_stall)
+        service->source->add_stall(service->source, stats);
+}
+
+size_t ph_service_bytes_held(const ph_service *service)
+{
+    return service->budget.used;
+}

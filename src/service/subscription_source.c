@@ -1,0 +1,232 @@
+#include "pubhouse/service/subscription_source.h"
+
+#include "pubhouse/service/settings.h"
+#include "wiring.h"
+
+#include <stdlib.h>
+
+struct subscription {
+    ph_message_source source;
+    ph_clients *clients;
+    ph_reporter reporter;
+    const ph_budget *budget;
+    ph_subscriber *subscriber;
+    ph_pipeline *pipeline;
+
+    ph_source_state state;
+    bool is_stopping;
+    size_t taken_at_last_step; /* of the budget */
+    ph_ms stalled_since;       /* 0 while Pub/Sub works */
+};
+
+/* ---- The subscriber's events ---- */
+
+static const char *or_none(const char *text)
+{
+    return text ? text : "none";
+}
+
+static void log_start(const ph_clients *clients)
+{
+    const ph_config *config = ph_clients_config(clients);
+    char *batching = ph_batching_in_words(&config->targets[config->target_count - 1]);
+    ph_info("started", PH_TEXT("version", PH_VERSION),
+            PH_TEXT("subscription", config->input_subscription),
+            PH_TEXT("pubsub", ph_pubsub_description(ph_clients_pubsub(clients))),
+            PH_TEXT("clickhouse", ph_clickhouse_version(ph_clients_clickhouse(clients))),
+            PH_TEXT("database", config->clickhouse_database),
+            PH_TEXT("table", or_none(config->clickhouse_table)),
+            PH_INT("routes", config->route_count), PH_TEXT("batch-closes", batching),
+            PH_TEXT("dead-letter-table", or_none(config->clickhouse_dead_letter_table)),
+            PH_TEXT("dead-letter-topic", or_none(config->dead_letter_topic)),
+            PH_TEXT("deduplicate-messages", config->deduplicate_messages ? "true" : "false"));
+    free(batching);
+}
+
+static void on_started(void *context, const ph_error *error)
+{
+    struct subscription *self = context;
+    if (error) {
+        ph_finding finding = {
+            .level = PH_LOG_ERROR, .subject = "subscription", .problem = error->text};
+        ph_report(self->reporter, &finding);
+        self->state = PH_SOURCE_CANNOT_START;
+    } else {
+        log_start(self->clients);
+        self->state = PH_SOURCE_IS_OPEN;
+    }
+}
+
+static ph_pipeline *pipeline_of(void *context)
+{
+    return ((struct subscription *)context)->pipeline;
+}
+
+static void on_delivery(void *context, const ph_delivery *delivery)
+{
+    ph_pipeline_receive(pipeline_of(context), delivery);
+}
+
+static void on_properties(void *context, ph_properties properties)
+{
+    ph_pipeline_set_properties(pipeline_of(context), properties);
+}
+
+static ph_window on_stream_opening(void *context, unsigned stream, size_t buffer_room)
+{
+    return ph_pipeline_open_stream(pipeline_of(context), stream, buffer_room);
+}
+
+static void on_stream_closed(void *context, unsigned stream)
+{
+    ph_pipeline_close_stream(pipeline_of(context), stream);
+}
+
+static void on_ack_answered(void *context, ph_str ack_id, bool accepted)
+{
+    ph_pipeline_ack_answered(pipeline_of(context), ack_id, accepted);
+}
+
+/* ---- Starting ---- */
+
+static ph_preflight *plan_checks(ph_message_source *source, ph_clients *clients,
+                                 ph_reporter reporter)
+{
+    struct subscription *self = (struct subscription *)source;
+    self->clients = clients;
+    self->reporter = reporter;
+    return ph_preflight_run(clients, reporter);
+}
+
+static ph_dead_letter_settings dead_letter_settings_of(const ph_clients *clients)
+{
+    ph_dead_letter_settings settings = {.topic = ph_clients_config(clients)->dead_letter_topic};
+    if (settings.topic)
+        settings.topic_port = ph_publisher_port(ph_clients_publisher(clients));
+    if (ph_clients_dead_letters(clients))
+        settings.table = wiring_table(ph_clients_dead_letters(clients));
+    return settings;
+}
+
+/* The subscriber's events come from the loop, and so after start(). */
+static void connect_ports(ph_message_source *source, ph_pipeline_settings *settings,
+                          ph_pipeline_target *targets)
+{
+    (void)targets;
+    struct subscription *self = (struct subscription *)source;
+    ph_subscriber_events events = {
+        .context = self,
+        .started = on_started,
+        .delivered = on_delivery,
+        .properties = on_properties,
+        .opening = on_stream_opening,
+        .closed = on_stream_closed,
+        .ack_answered = on_ack_answered,
+    };
+    self->budget = settings->budget;
+    self->subscriber =
+        ph_subscriber_new(ph_clients_pubsub(self->clients), settings->budget, &events);
+    settings->source = ph_subscriber_port(self->subscriber);
+    settings->dead_letters = dead_letter_settings_of(self->clients);
+}
+
+static void start(ph_message_source *source, ph_pipeline *pipeline)
+{
+    ((struct subscription *)source)->pipeline = pipeline;
+}
+
+/* ---- Running ---- */
+
+/* The pipeline reports its own stalls, but does not know of those that are Pub/Sub's. */
+static void log_stall(struct subscription *self)
+{
+    const char *cause = ph_subscriber_stall(self->subscriber);
+    if (cause && !self->stalled_since) {
+        ph_timestamp since = ph_format_time(ph_wall_now());
+        ph_alert("stalled: Pub/Sub keeps failing", PH_TEXT("error", cause),
+                 PH_TEXT("since", since.text));
+        self->stalled_since = ph_now();
+    } else if (!cause && self->stalled_since) {
+        ph_log_flush_counts(PH_NEVER); /* or the last word would be that it fails */
+        if (!self->is_stopping)
+            ph_info("recovered",
+                    PH_INT("stalled-seconds", (ph_now() - self->stalled_since) / PH_SECOND));
+        self->stalled_since = 0;
+    }
+}
+
+static ph_ms step(ph_message_source *source, ph_stop_stage stage)
+{
+    (void)stage;
+    struct subscription *self = (struct subscription *)source;
+    size_t taken = self->budget->used + self->budget->reserved;
+    if (taken != self->taken_at_last_step) /* or a full budget would make us spin */
+        ph_subscriber_room_made(self->subscriber);
+    self->taken_at_last_step = taken;
+    log_stall(self);
+    return PH_NEVER;
+}
+
+static ph_source_state state_of(const ph_message_source *source)
+{
+    return ((const struct subscription *)source)->state;
+}
+
+static void add_stall(const ph_message_source *source, ph_stats *stats)
+{
+    const struct subscription *self = (const struct subscription *)source;
+    if (!self->stalled_since)
+        return;
+    stats->stall = ph_subscriber_stall(self->subscriber);
+    stats->stalled_for = ph_now() - self->stalled_since;
+}
+
+/* ---- Stopping ---- */
+
+static void stop(ph_message_source *source)
+{
+    ((struct subscription *)source)->is_stopping = true;
+}
+
+static bool is_busy(const ph_message_source *source, ph_stop_stage stage)
+{
+    const struct subscription *self = (const struct subscription *)source;
+    return stage != PH_STOP_GIVE_UP && !ph_subscriber_is_idle(self->subscriber);
+}
+
+static void finish(ph_message_source *source)
+{
+    const struct subscription *self = (const struct subscription *)source;
+    ph_stats stats;
+    ph_pipeline_stats(self->pipeline, &stats);
+    if (stats.messages_held)
+        ph_warn("not all was stored in time; the rest will be delivered again",
+                PH_INT("messages", stats.messages_held));
+    if (!ph_subscriber_is_idle(self->subscriber))
+        ph_warn("Pub/Sub has not answered the last requests; stored messages may come again",
+                PH_TEXT("subscription", ph_clients_config(self->clients)->input_subscription));
+}
+
+static void free_source(ph_message_source *source)
+{
+    ph_subscriber_free(((struct subscription *)source)->subscriber);
+    free(source);
+}
+
+ph_message_source *ph_subscription_source_new(void)
+{
+    struct subscription *self = PH_NEW(struct subscription);
+    self->source = (ph_message_source){
+        .plan_checks = plan_checks,
+        .connect = connect_ports,
+        .start = start,
+        .step = step,
+        .state = state_of,
+        .add_stall = add_stall,
+        .stop = stop,
+        .is_busy = is_busy,
+        .finish = finish,
+        .free = free_source,
+    };
+    return &self->source;
+}
