@@ -33,24 +33,6 @@ typedef struct {
     bool remaps_identity; /* `columns` gives a source to a column that a lookup reads */
 } cli_table;
 
-/* Describes the table. Then ph_table_info_of() has what a converter is made from. */
-PH_MUST_CHECK bool cli_read_table(cli_session *session, const cli_table *table,
-                                  cli_finding_fn *report);
-/* Tries an INSERT without rows and a lookup, and warns of what can lose rows. */
-PH_MUST_CHECK bool cli_try_table(cli_session *session, const cli_table *table,
-                                 const ph_row_layout *layout, cli_finding_fn *report);
-/* Warns of what can repeat rows. These are choices rather than faults, so only `check` says so. */
-void cli_warn_of_repeats(const cli_table *table, cli_finding_fn *report);
-/* Likewise for the grant that tells a rename from other ALTERs. Call it for one table. */
-void cli_warn_of_hidden_mutations(cli_session *session, const cli_table *table,
-                                  cli_finding_fn *report);
-/* Reports what is valid in the settings, but unlikely to do what was meant. */
-void cli_warn_of_settings(const ph_config *config, cli_finding_fn *report);
-/* Warns if the server is not in UTC. Call it for one table, and only if timeZone is unset. */
-void cli_warn_of_time_zone(const cli_table *table, cli_finding_fn *report);
-/* Whether the table is one whose rows deduplicateMessages can find again. */
-bool cli_has_identity(const ph_table *table);
-
 /* The end of a check that Pub/Sub makes. */
 typedef struct {
     bool ended;
@@ -59,5 +41,3 @@ typedef struct {
 } cli_pubsub_check;
 
 void cli_pubsub_check_ended(void *check, const ph_error *error);
-PH_MUST_CHECK bool cli_await_pubsub_check(cli_session *session, const cli_pubsub_check *check,
-                                          const char *subject, cli_finding_fn *report);

@@ -4,14 +4,6 @@
 
 #include <stdlib.h>
 
-/* Who waits for a revision. */
-struct cli_fetch {
-    struct cli_fetch *next;
-    cli_schemas *schemas;
-    ph_revision_fn *done;
-    void *caller;
-};
-
 static bool connect_to_pubsub(cli_schemas *schemas, ph_error *error)
 {
     if (!schemas->loop)
@@ -27,22 +19,9 @@ static bool connect_to_pubsub(cli_schemas *schemas, ph_error *error)
     return schemas->client != NULL;
 }
 
-static void fetch_free(struct cli_fetch *fetch)
-{
-    struct cli_fetch **link = &fetch->schemas->fetches;
-    while (*link != fetch)
-        link = &(*link)->next;
-    *link = fetch->next;
-    free(fetch);
-}
-
 void cli_schemas_done(cli_schemas *schemas)
 {
     ph_schema_client_free(schemas->client);
-    for (struct cli_fetch *fetch = schemas->fetches, *next; fetch; fetch = next) {
-        next = fetch->next;
-        free(fetch);
-    }
     if (schemas->owned.pubsub)
         ph_pubsub_free(schemas->owned.pubsub);
     if (schemas->owned.http)
@@ -54,35 +33,6 @@ void cli_schemas_done(cli_schemas *schemas)
 
 /* ---- The pipeline's port ---- */
 
-static const char *name_of(ph_topic_format format)
-{
-    return format == PH_TOPIC_AVRO ? "avro" : "protobuf";
-}
-
-static void on_fetched(void *context, ph_fetch_result result, const ph_fetched_schema *schema,
-                       const ph_error *error)
-{
-    struct cli_fetch *fetch = context;
-    bool wants_avro = fetch->schemas->config->payload.format == PH_FORMAT_AVRO;
-    ph_revision_answer answer = {.kind = PH_REVISION_UNAVAILABLE};
-    ph_error mismatch;
-    if (result == PH_FETCH_NOT_FOUND)
-        answer.kind = PH_REVISION_NOT_FOUND;
-    else if (result == PH_FETCH_MISNAMED)
-        answer.kind = PH_REVISION_MISNAMED;
-    if (result != PH_FETCH_FOUND) {
-        answer.error = error->text;
-    } else if ((schema->format == PH_TOPIC_AVRO) != wants_avro) {
-        ph_fail(&mismatch, "the topic's schema needs payloadFormat: %s", name_of(schema->format));
-        answer.error = mismatch.text;
-    } else {
-        answer =
-            (ph_revision_answer){PH_REVISION_FOUND, schema->definition, schema->root_message, NULL};
-    }
-    fetch->done(fetch->caller, &answer);
-    fetch_free(fetch);
-}
-
 static void fetch_revision(void *context, ph_str name, ph_str revision, ph_revision_fn *done,
                            void *caller)
 {
@@ -92,15 +42,8 @@ static void fetch_revision(void *context, ph_str name, ph_str revision, ph_revis
         done(caller, &(ph_revision_answer){PH_REVISION_UNAVAILABLE, .error = error.text});
         return;
     }
-    struct cli_fetch *fetch = PH_NEW(struct cli_fetch);
-    *fetch = (struct cli_fetch){schemas->fetches, schemas, done, caller};
-    schemas->fetches = fetch;
-    ph_schema_client_fetch(schemas->client, name, revision, on_fetched, fetch);
-}
-
-ph_schema_port cli_schema_port(cli_schemas *schemas)
-{
-    return (ph_schema_port){schemas, fetch_revision};
+    ph_schema_port port = ph_schema_client_port(schemas->client);
+    port.fetch(port.context, name, revision, done, caller);
 }
 
 /* ---- Fetching and waiting ---- */

@@ -129,67 +129,11 @@ static ph_outcome ask_patiently(cli_session *session, question asked)
 
 static void ask_to_describe(question *self)
 {
-    ph_table_describe(self->table, PH_NEVER, on_described, self);
-}
-
-static void ask_to_insert(question *self)
-{
-    ph_table_insert(self->table, self->request, on_answer, self);
-}
-
-static void ask_about_views(question *self)
-{
-    ph_table_review_views(self->table, self->request, on_answer, self);
-}
-
-static void ask_about_mutations(question *self)
-{
-    ph_table_review_mutations(self->table, self->request, on_answer, self);
-}
-
-static void ask_to_look_up(question *self)
-{
-    ph_table_look_up(self->table, self->request, on_answer, self);
-}
-
-static void ask_to_delete(question *self)
-{
-    ph_table_delete_dead_letters(self->table, NULL, 0, on_answer, self);
+    ph_table_port port = ph_table_port_of(self->table);
+    port.describe(port.context, PH_NEVER, on_described, self);
 }
 
 ph_outcome cli_describe(cli_session *session, ph_table *table)
 {
     return ask_patiently(session, (question){.ask = ask_to_describe, .table = table});
-}
-
-ph_outcome cli_try_delete(cli_session *session, ph_table *dead_letters)
-{
-    return ask_patiently(session, (question){.ask = ask_to_delete, .table = dead_letters});
-}
-
-ph_outcome cli_probe(cli_session *session, ph_table *table, const ph_row_layout *layout)
-{
-    ph_insert no_rows = {.layout = layout};
-    return ask_patiently(session, (question){.ask = ask_to_insert, table, &no_rows});
-}
-
-ph_outcome cli_review_views(cli_session *session, ph_table *table, const ph_findings *findings)
-{
-    return ask_patiently(session, (question){.ask = ask_about_views, table, findings});
-}
-
-ph_outcome cli_review_mutations(cli_session *session, ph_table *table, const ph_findings *findings)
-{
-    return ask_patiently(session, (question){.ask = ask_about_mutations, table, findings});
-}
-
-ph_outcome cli_try_lookup(cli_session *session, ph_table *table, ph_lookup_key key)
-{
-    const ph_message *message =
-        &(ph_message){.id = PH_STR("0"), .publish_time_ns = ph_wall_now() * 1000000};
-    ph_lookup lookup = {.messages = &message,
-                        .record_numbers = key == PH_LOOKUP_BY_RECORD ? &(uint32_t){0} : NULL,
-                        .count = 1,
-                        .found = &(bool){false}};
-    return ask_patiently(session, (question){.ask = ask_to_look_up, table, &lookup});
 }

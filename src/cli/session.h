@@ -30,8 +30,3 @@ PH_MUST_CHECK bool cli_wait(cli_session *session, const bool *done);
 /* These wait for their answer, and for a server that is waking. After a stop has been asked for
  * they fail, and the loop must not turn again. */
 ph_outcome cli_describe(cli_session *session, ph_table *table);
-ph_outcome cli_try_delete(cli_session *session, ph_table *dead_letters);
-ph_outcome cli_probe(cli_session *session, ph_table *table, const ph_row_layout *layout);
-ph_outcome cli_review_views(cli_session *session, ph_table *table, const ph_findings *findings);
-ph_outcome cli_review_mutations(cli_session *session, ph_table *table, const ph_findings *findings);
-ph_outcome cli_try_lookup(cli_session *session, ph_table *table, ph_lookup_key key);

@@ -194,11 +194,9 @@ static void plan(ph_preflight *preflight, const struct step *steps,
             &preflight->tables[target ? (size_t)(target - config->targets) : config->target_count];
         table->destination = destination;
     }
-    for (const struct step *step = steps; step->ask || step->judge; step++) {
-        preflight->plan =
-            ph_resize(preflight->plan, preflight->step_count + 1, sizeof *preflight->plan);
-        preflight->plan[preflight->step_count++] = (struct planned_step){step, table};
-    }
+    for (const struct step *step = steps; step->ask || step->judge; step++)
+        PH_APPEND(preflight->plan, preflight->step_count,
+                  (struct planned_step){.step = step, .table = table});
 }
 
 static void plan_writing(ph_preflight *preflight, const ph_destination *destination)

@@ -126,7 +126,7 @@ static void connect_ports(ph_message_source *source, ph_pipeline_settings *setti
     self->budget = settings->budget;
     self->subscriber =
         ph_subscriber_new(ph_clients_pubsub(self->clients), settings->budget, &events);
-    settings->source = ph_subscriber_port(self->subscriber);
+    settings->source = ph_subscriber_source(self->subscriber);
     settings->dead_letters = dead_letter_settings_of(self->clients);
 }
 

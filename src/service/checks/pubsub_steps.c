@@ -69,8 +69,7 @@ static void on_pull_started(void *context, const ph_error *error)
     struct checks *checks = context;
     if (error)
         checks_report(checks, PH_LOG_ERROR, "subscription", error->text, NULL);
-    ph_subscription_port port = ph_subscriber_port(checks->pubsub.subscriber);
-    port.set_pulling(port.context, false);
+    ph_subscriber_set_pulling(checks->pubsub.subscriber, false);
     checks->pubsub.nacked_by = ph_now() + NACK_TIME;
     end_request(checks);
 }
@@ -78,8 +77,7 @@ static void on_pull_started(void *context, const ph_error *error)
 static void nack(void *context, const ph_delivery *delivery)
 {
     const struct checks *checks = context;
-    ph_subscription_port port = ph_subscriber_port(checks->pubsub.subscriber);
-    port.lease(port.context, &delivery->ack_id, 1, 0, NULL, NULL);
+    ph_subscriber_lease(checks->pubsub.subscriber, &delivery->ack_id, 1, 0, NULL, NULL);
 }
 
 /* Each message that is nacked has spent a delivery attempt. */
@@ -193,9 +191,7 @@ static void parse_schema(const struct checks *checks, const ph_revision_answer *
     }
     const char *root =
         payload->protobuf_message ? payload->protobuf_message : revision->root_message;
-    *checks->topic_schema = format == PH_FORMAT_AVRO
-                                ? ph_avro_schema_new(revision->definition, &error)
-                                : ph_protobuf_schema_new(revision->definition, root, &error);
+    *checks->topic_schema = ph_message_schema_new(format, revision->definition, root, &error);
     if (*checks->topic_schema) {
         report_schema(checks, PH_LOG_INFO, name, NULL);
     } else {

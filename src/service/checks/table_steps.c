@@ -133,9 +133,10 @@ static void compile(struct checks *checks)
     const ph_target *target = target_of(checks);
     ph_record_rules rules = ph_record_rules_of(checks->config);
     ph_error error;
-    checks->table->converter =
-        target ? ph_target_converter(&target->mapping, &rules, info_of(checks), &error)
-               : ph_dead_letter_converter(info_of(checks), &error);
+    checks->table->converter = target
+                                   ? ph_table_converter(&target->mapping, &rules, info_of(checks),
+                                                        PH_CONVERTER_AT_START, &error)
+                                   : ph_dead_letter_converter(info_of(checks), &error);
     if (is_compiled(checks))
         return;
     char *fix =
@@ -168,12 +169,9 @@ static bool is_utc(const char *zone)
 {
     static const char *const names[] = {"UTC",  "UCT",   "Universal", "Zulu",     "GMT",
                                         "GMT0", "GMT+0", "GMT-0",     "Greenwich"};
-    if (strncmp(zone, "Etc/", 4) == 0)
-        zone += 4;
-    for (size_t i = 0; i < PH_COUNT(names); i++)
-        if (strcmp(zone, names[i]) == 0)
-            return true;
-    return false;
+    ph_str name = ph_str_of(zone);
+    ph_str_take_prefix(&name, PH_STR("Etc/"));
+    return ph_str_is_one_of(name, names, PH_COUNT(names));
 }
 
 static void warn_of_time_zone(struct checks *checks)

@@ -91,8 +91,7 @@ static bool leave(const struct restorer *restorer, const ph_stored_dead_letter *
         !ph_trace_is_own(row->stack_trace, config->input_subscription,
                          (const char *const *)restorer->tables, config->target_count))
         counts->of_others++;
-    else if (options->matching &&
-             !memmem(row->error.data, row->error.size, options->matching, strlen(options->matching)))
+    else if (options->matching && !ph_str_find(row->error, options->matching))
         counts->unmatched++;
     else if (!options->takes_view_failures && ph_is_view_failure(row->error))
         counts->view_failures++;
@@ -118,10 +117,11 @@ static bool can_replay(const struct restorer *restorer, const struct restored *r
     if (!name)
         return true;
     int size = (int)name->size;
-    return ph_fail(error,
-                   "a route reads the attribute \"%.*s\", which the dead letter has not kept; supply"
-                   " it with --attribute %.*s=VALUE, or --attribute %.*s if the message had none",
-                   size, name->data, size, name->data, size, name->data);
+    return ph_fail(
+        error,
+        "a route reads the attribute \"%.*s\", which the dead letter has not kept; supply"
+        " it with --attribute %.*s=VALUE, or --attribute %.*s if the message had none",
+        size, name->data, size, name->data, size, name->data);
 }
 
 bool restorer_take(const struct restorer *restorer, const ph_stored_dead_letter *row,
