@@ -1,57 +1,46 @@
 /* Each distinct source of the conditions is read once. A hash table gives, for its value, the set
  * of routes that allow that value, and the record takes the first route that is in all those sets.
  * So the cost grows with the number of sources, and hardly with that of routes. */
-#include "pubhouse/records/router.h"
-
-#include "pointers.h"
-#include "pubhouse/json/document.h"
-#include "pubhouse/records/refusal.h"
+#include "router.h"
 
 #include <stdlib.h>
 
 #define WORD_BITS 64
 #define MAX_EXCERPT 48
 
-typedef uint64_t *route_set; /* a bit for each route */
+/* A set of routes is an array of words, with a bit for each route. */
 
-typedef struct {
+struct slot {
     ph_str value;
-    route_set routes; /* NULL in an empty slot */
-} slot;
+    uint64_t *routes; /* NULL in an empty slot */
+};
 
-typedef struct {
-    const ph_source *source;
-    const ph_json_field *field; /* unless it is an attribute */
-    slot *slots;                /* with linear probing */
+/* Which routes allow each value of one source. */
+struct value_table {
+    const ph_bound_source *bound;
+    struct slot *slots; /* with linear probing */
     size_t slot_count;
     size_t longest; /* value */
-    route_set if_null;
-    route_set otherwise;
-    ph_buf envelope_text; /* of a pointer into the envelope: as much as is compared or shown */
-} lookup;
+    uint64_t *if_null;
+    uint64_t *otherwise;
 
-struct ph_router {
+    /* A parent's value may be large, so as much of its text as is compared or shown is kept. */
+    ph_buf parent_text;
+    uint64_t parent_serial;
+};
+
+struct router {
     const ph_route *routes;
     size_t count;
-    size_t word_count; /* of a route_set */
-    lookup *lookups;
-    size_t lookup_count;
-    route_set allowed; /* for the record at hand */
-
-    ph_json_field *in_record;
-    bool reads_record;
-    ph_json_field *in_envelope;
-    /* Which envelope those fields are of. Reading it for each of its records would be quadratic. */
-    uint64_t envelope_serial;
-    uint32_t envelope_offset;
+    size_t word_count; /* of a set of routes */
+    ph_resolver *resolver;
+    bool reads_record; /* and not only its parents or attributes */
+    struct value_table *tables;
+    size_t table_count;
+    uint64_t *allowed; /* for the record at hand */
 };
 
 /* ---- Building ---- */
-
-static bool is_same_source(const ph_source *a, const ph_source *b)
-{
-    return a->kind == b->kind && strcmp(a->text, b->text) == 0;
-}
 
 /* `value` is NULL for one that no condition names. */
 static bool holds(const ph_condition *condition, const char *value, bool is_null)
@@ -62,15 +51,15 @@ static bool holds(const ph_condition *condition, const char *value, bool is_null
     return is_null && condition->matches_null;
 }
 
-static route_set routes_allowing(const ph_router *self, const ph_source *source, const char *value,
-                                 bool is_null)
+static uint64_t *routes_allowing(const struct router *self, const ph_source *source,
+                                 const char *value, bool is_null)
 {
-    route_set set = ph_alloc_zero(self->word_count, sizeof *set);
+    uint64_t *set = ph_alloc_zero(self->word_count, sizeof *set);
     for (size_t i = 0; i < self->count; i++) {
         bool allows = true;
         for (size_t j = 0; j < self->routes[i].condition_count; j++) {
             const ph_condition *each = &self->routes[i].conditions[j];
-            allows &= !is_same_source(&each->source, source) || holds(each, value, is_null);
+            allows &= !ph_source_equal(&each->source, source) || holds(each, value, is_null);
         }
         set[i / WORD_BITS] |= (uint64_t)allows << i % WORD_BITS;
     }
@@ -78,180 +67,158 @@ static route_set routes_allowing(const ph_router *self, const ph_source *source,
 }
 
 /* The value's slot, or the empty one where it would be. */
-static slot *slot_of(const lookup *table, ph_str value)
+static struct slot *slot_of(const struct value_table *table, ph_str value)
 {
     for (uint64_t hash = ph_hash(value, 0);; hash++) {
-        slot *place = &table->slots[hash & (table->slot_count - 1)];
-        if (!place->routes || ph_str_equal(place->value, value))
-            return place;
+        struct slot *slot = &table->slots[hash & (table->slot_count - 1)];
+        if (!slot->routes || ph_str_equal(slot->value, value))
+            return slot;
     }
 }
 
-static size_t count_values(const ph_router *self, const ph_source *source)
+static size_t count_values(const struct router *self, const ph_source *source)
 {
     size_t count = 0;
     for (const ph_route *route = self->routes; route < self->routes + self->count; route++)
         for (size_t i = 0; i < route->condition_count; i++)
-            if (is_same_source(&route->conditions[i].source, source))
+            if (ph_source_equal(&route->conditions[i].source, source))
                 count += route->conditions[i].value_count;
     return count;
 }
 
-static const ph_json_field *add_field(ph_router *self, const ph_source *source)
-{
-    if (source->kind == PH_SOURCE_ATTRIBUTE)
-        return NULL;
-    if (source->kind == PH_SOURCE_MESSAGE_POINTER)
-        return ph_fields_add_pointer(self->in_envelope, source->text);
-    self->reads_record = true;
-    return ph_fields_add_pointer(self->in_record, source->text);
-}
-
 /* Adds one if there is none. */
-static lookup *lookup_of(ph_router *self, const ph_source *source)
+static struct value_table *table_of(struct router *self, const ph_source *source)
 {
-    for (size_t i = 0; i < self->lookup_count; i++)
-        if (is_same_source(self->lookups[i].source, source))
-            return &self->lookups[i];
+    const ph_bound_source *bound = ph_resolver_add(self->resolver, source);
+    for (size_t i = 0; i < self->table_count; i++)
+        if (self->tables[i].bound == bound)
+            return &self->tables[i];
+    self->reads_record |= source->kind == PH_SOURCE_POINTER || source->kind == PH_SOURCE_RECORD;
+
+    size_t value_count = count_values(self, source);
     size_t slot_count = 1;
-    for (size_t values = count_values(self, source); slot_count < 4 * values;)
+    while (slot_count < 4 * value_count)
         slot_count *= 2;
-    self->lookups = ph_resize(self->lookups, self->lookup_count + 1, sizeof *self->lookups);
-    self->lookups[self->lookup_count] = (lookup){
-        .source = source,
-        .field = add_field(self, source),
-        .slots = ph_alloc_zero(slot_count, sizeof(slot)),
+    struct value_table table = {
+        .bound = bound,
+        .slots = ph_alloc_zero(slot_count, sizeof(struct slot)),
         .slot_count = slot_count,
         .if_null = routes_allowing(self, source, NULL, true),
         .otherwise = routes_allowing(self, source, NULL, false),
     };
-    return &self->lookups[self->lookup_count++];
+    PH_APPEND(self->tables, self->table_count, table);
+    return &self->tables[self->table_count - 1];
 }
 
-static void add_condition(ph_router *self, const ph_condition *condition)
+static void add_condition(struct router *self, const ph_condition *condition)
 {
-    lookup *table = lookup_of(self, &condition->source);
+    struct value_table *table = table_of(self, &condition->source);
     for (size_t i = 0; i < condition->value_count; i++) {
         ph_str value = ph_str_of(condition->values[i]);
-        slot *place = slot_of(table, value);
-        if (!place->routes)
-            *place = (slot){value, routes_allowing(self, table->source, value.data, false)};
+        struct slot *slot = slot_of(table, value);
+        if (!slot->routes) {
+            slot->value = value;
+            slot->routes = routes_allowing(self, &condition->source, value.data, false);
+        }
         table->longest = PH_MAX(table->longest, value.size);
     }
 }
 
-ph_router *ph_router_new(const ph_route *routes, size_t count)
+struct router *router_new(const ph_route *routes, size_t count)
 {
-    ph_router *self = PH_NEW(ph_router);
-    *self = (ph_router){routes, count, .word_count = count / WORD_BITS + 1,
-                        .in_record = ph_fields_new(), .in_envelope = ph_fields_new()};
+    struct router *self = PH_NEW(struct router);
+    *self = (struct router){
+        .routes = routes,
+        .count = count,
+        .word_count = count / WORD_BITS + 1,
+        .resolver = ph_resolver_new(),
+    };
     self->allowed = ph_alloc_zero(self->word_count, sizeof *self->allowed);
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j < routes[i].condition_count; j++)
             add_condition(self, &routes[i].conditions[j]);
+    ph_resolver_learn_names(self->resolver);
     return self;
 }
 
-void ph_router_free(ph_router *router)
+void router_free(struct router *self)
 {
-    if (!router)
+    if (!self)
         return;
-    for (size_t i = 0; i < router->lookup_count; i++) {
-        lookup *table = &router->lookups[i];
+    for (size_t i = 0; i < self->table_count; i++) {
+        struct value_table *table = &self->tables[i];
         for (size_t j = 0; j < table->slot_count; j++)
             free(table->slots[j].routes);
         free(table->slots);
         free(table->if_null);
         free(table->otherwise);
-        ph_buf_done(&table->envelope_text);
+        ph_buf_done(&table->parent_text);
     }
-    free(router->lookups);
-    free(router->allowed);
-    ph_fields_free(router->in_record);
-    ph_fields_free(router->in_envelope);
-    free(router);
+    free(self->tables);
+    free(self->allowed);
+    ph_resolver_free(self->resolver);
+    free(self);
 }
 
-/* ---- Reading a record ---- */
-
-/* Checks the record, and finds its fields. */
-static bool read_record(const ph_router *self, const ph_record *record, ph_refusal *refusal)
-{
-    ph_json *json = &record->document->json;
-    const char *at = ph_pointers_read(self->in_record, json, json->text.data + record->offset);
-    if (at && record->is_whole &&
-        (at = ph_json_skip_space(json, at)) != json->text.data + json->text.size)
-        at = ph_json_fail(json, at, PH_JSON_TRAILING_TEXT);
-    return at || ph_refuse_syntax(refusal, &record->document->json);
-}
+/* ---- The text of a source ---- */
 
 /* Enough of it to tell it from every value that is looked for, and to show it. */
-static ph_str text_of_field(const lookup *table, ph_json *json)
+static ph_str start_of_text(const struct value_table *table, const ph_record *record,
+                            ph_json_value value)
 {
     size_t needed = PH_MAX(table->longest, MAX_EXCERPT) + 1;
-    ph_str text = ph_json_text_start(json, table->field->value, needed);
-    return (ph_str){text.data, PH_MIN(text.size, needed)};
+    ph_str text = ph_json_text_start(&record->document->json, value, needed);
+    text.size = PH_MIN(text.size, needed);
+    return text;
 }
 
-static void keep_envelope_text(lookup *table, ph_json *json)
+static ph_str text_in_parent(const struct router *self, struct value_table *table,
+                             const ph_record *record, ph_json_value value)
 {
-    table->envelope_text.size = 0;
-    ph_buf_add_str(&table->envelope_text, text_of_field(table, json));
-}
-
-static void read_envelope(ph_router *self, const ph_record *record)
-{
-    ph_json *json = &record->document->json;
-    if (self->envelope_serial == record->document->serial &&
-        self->envelope_offset == record->envelope_offset)
-        return;
-    self->envelope_serial = record->document->serial;
-    self->envelope_offset = record->envelope_offset;
-    ph_pointers_read(self->in_envelope, json, json->text.data + record->envelope_offset);
-    for (lookup *table = self->lookups; table < self->lookups + self->lookup_count; table++)
-        if (table->source->kind == PH_SOURCE_MESSAGE_POINTER &&
-            !ph_is_missing_or_null(table->field->value))
-            keep_envelope_text(table, json);
+    uint64_t serial = ph_resolver_parent_serial(self->resolver);
+    if (table->parent_serial != serial) {
+        table->parent_serial = serial;
+        table->parent_text.size = 0;
+        ph_buf_add_str(&table->parent_text, start_of_text(table, record, value));
+    }
+    return ph_buf_str(&table->parent_text);
 }
 
 /* The text that a String column would get. False if the source is missing or null. */
-static bool text_of(const lookup *table, const ph_record *record, ph_str *text)
+static bool text_of(const struct router *self, struct value_table *table, const ph_record *record,
+                    ph_str *text)
 {
-    if (!table->field) {
-        const ph_str *value = ph_find_attribute(record->message, table->source->text);
-        *text = value ? *value : (ph_str){0};
-        return value != NULL;
-    }
-    if (!record->document) {
-        *text = record->bytes;
-        return table->source->kind == PH_SOURCE_RECORD;
-    }
-    if (ph_is_missing_or_null(table->field->value))
+    ph_resolved found = ph_resolve(table->bound, record);
+    if (found.kind == PH_RESOLVED_MISSING || found.kind == PH_RESOLVED_NULL)
         return false;
-    *text = table->source->kind == PH_SOURCE_MESSAGE_POINTER
-                ? ph_buf_str(&table->envelope_text)
-                : text_of_field(table, &record->document->json);
+    if (found.kind == PH_RESOLVED_TEXT)
+        *text = found.text;
+    else if (table->bound->source.kind == PH_SOURCE_MESSAGE_POINTER)
+        *text = text_in_parent(self, table, record, found.json);
+    else
+        *text = start_of_text(table, record, found.json);
     return true;
 }
 
 /* ---- Choosing ---- */
 
-static const uint64_t *look_up(const lookup *table, const ph_record *record)
+static const uint64_t *look_up(const struct router *self, struct value_table *table,
+                               const ph_record *record)
 {
     ph_str text;
-    if (!text_of(table, record, &text))
+    if (!text_of(self, table, record, &text))
         return table->if_null;
     const uint64_t *routes = text.size <= table->longest ? slot_of(table, text)->routes : NULL;
     return routes ? routes : table->otherwise;
 }
 
 /* NULL if no route takes the record. */
-static const ph_route *choose(const ph_router *self, const ph_record *record)
+static const ph_route *first_route(struct router *self, const ph_record *record)
 {
-    if (self->lookup_count == 0)
+    if (self->table_count == 0)
         return self->routes;
-    for (size_t i = 0; i < self->lookup_count; i++) {
-        const uint64_t *routes = look_up(&self->lookups[i], record);
+    for (size_t i = 0; i < self->table_count; i++) {
+        const uint64_t *routes = look_up(self, &self->tables[i], record);
         for (size_t word = 0; word < self->word_count; word++)
             self->allowed[word] = routes[word] & (i ? self->allowed[word] : UINT64_MAX);
     }
@@ -261,27 +228,26 @@ static const ph_route *choose(const ph_router *self, const ph_record *record)
     return NULL;
 }
 
-static void refuse_unmatched(const ph_router *self, const ph_record *record, ph_refusal *refusal)
+static void refuse_unmatched(struct router *self, const ph_record *record, ph_refusal *refusal)
 {
-    static const char *const prefixes[] = {[PH_SOURCE_POINTER] = "",
-                                           [PH_SOURCE_RECORD] = "record",
-                                           [PH_SOURCE_MESSAGE_POINTER] = "message:",
-                                           [PH_SOURCE_ATTRIBUTE] = "attribute:"};
     ph_buf values = {0};
     ph_buf sources = {0};
-    for (size_t i = 0; i < self->lookup_count; i++) {
-        const ph_source *source = self->lookups[i].source;
-        ph_buf_printf(&values, "%s%s%s is ", i ? ", " : "", prefixes[source->kind], source->text);
+    for (size_t i = 0; i < self->table_count; i++) {
+        char *source = ph_source_spelling(&self->tables[i].bound->source);
+        ph_buf_separate(&values, ", ");
+        ph_buf_separate(&sources, ", ");
         ph_str text;
-        bool has_value = text_of(&self->lookups[i], record, &text);
-        ph_buf_printf(&sources, "%s%s%s %s", i ? ", " : "", prefixes[source->kind], source->text,
-                      has_value ? "has a value" : "is missing or null");
-        if (has_value) {
+        if (text_of(self, &self->tables[i], record, &text)) {
+            ph_buf_printf(&sources, "%s has a value", source);
+            ph_buf_printf(&values, "%s is ", source);
             ph_buf_add_json_string(&values, ph_str_cut(text, MAX_EXCERPT));
-            ph_buf_add(&values, "...", text.size > MAX_EXCERPT ? 3 : 0);
+            if (text.size > MAX_EXCERPT)
+                ph_buf_add_text(&values, "...");
         } else {
-            ph_buf_add_str(&values, PH_STR("missing or null"));
+            ph_buf_printf(&sources, "%s is missing or null", source);
+            ph_buf_printf(&values, "%s is missing or null", source);
         }
+        free(source);
     }
     ph_refuse_payload(refusal, "no route takes the record", ph_buf_text(&values));
     refusal->stage = PH_FAILED_ROUTE;
@@ -290,36 +256,21 @@ static void refuse_unmatched(const ph_router *self, const ph_record *record, ph_
     ph_buf_done(&sources);
 }
 
-ph_route_result ph_route_record(ph_router *router, const ph_record *record, size_t *target,
-                                ph_refusal *refusal)
+const ph_route *router_choose(struct router *self, const ph_record *record, ph_refusal *refusal)
 {
-    *target = 0;
-    if (router->count == 0)
-        return PH_ROUTED;
-    if (record->document && router->reads_record && !read_record(router, record, refusal))
-        return PH_ROUTE_MALFORMED;
-    if (record->document && router->in_envelope->child_count)
-        read_envelope(router, record);
+    if (!self->reads_record)
+        ph_resolver_read_parents(self->resolver, record);
+    else if (!ph_resolver_read(self->resolver, record, refusal))
+        return NULL;
+    const ph_route *route = first_route(self, record);
+    if (route && !route->drop)
+        return route;
 
-    const ph_route *route = choose(router, record);
-    if (route && !route->drop) {
-        *target = route->target;
-        return PH_ROUTED;
-    }
     /* No converter will see this record, so nothing else would find it broken. */
-    bool is_unchecked = record->document && record->is_whole && !router->reads_record;
-    if (is_unchecked && !read_record(router, record, refusal))
-        return PH_ROUTE_MALFORMED;
-    if (route)
-        return PH_ROUTE_DROPPED;
-    refuse_unmatched(router, record, refusal);
-    return PH_ROUTE_UNMATCHED;
-}
-
-ph_route_result ph_route_next(ph_router *router, ph_decoder *decoder, ph_record *record,
-                              size_t *target, ph_refusal *refusal)
-{
-    if (!ph_decoder_next(decoder, record, refusal))
-        return PH_ROUTE_MALFORMED;
-    return ph_route_record(router, record, target, refusal);
+    bool is_unchecked = record->is_whole && !self->reads_record;
+    if (is_unchecked && !ph_resolver_read(self->resolver, record, refusal))
+        return NULL;
+    if (!route)
+        refuse_unmatched(self, record, refusal);
+    return route;
 }

@@ -3,7 +3,6 @@
 #include "pubhouse/records/schema_store.h"
 
 #include <stdlib.h>
-#include <strings.h>
 #include <zstd.h>
 
 #define MAX_FILE_SIZE (16 * PH_MIB)
@@ -62,25 +61,17 @@ ph_payload_encoding ph_encoding_of(const ph_payload_settings *settings, const ph
 {
     if (settings->encoding != PH_PAYLOAD_ENCODING_UNSET)
         return settings->encoding;
-    ph_str stated = ph_schema_tag_of(message).encoding;
-    bool is_json = stated.size == 4 && strncasecmp(stated.data, "JSON", 4) == 0;
+    bool is_json = ph_str_is_any_case(ph_schema_tag_of(message).encoding, "JSON");
     return is_json ? PH_PAYLOAD_ENCODING_JSON : PH_PAYLOAD_ENCODING_BINARY;
 }
 
 /* ---- Entries ---- */
 
-static void drop_schema(ph_message_schema **schema)
-{
-    if (*schema)
-        (*schema)->free(*schema);
-    *schema = NULL;
-}
-
 static void remove_entry(struct entry **link)
 {
     struct entry *entry = *link;
     *link = entry->next;
-    drop_schema(&entry->schema);
+    ph_message_schema_free(entry->schema);
     free(entry->problem);
     free(entry->root_message);
     ph_buf_done(&entry->name);
@@ -172,10 +163,8 @@ static void set_problem(ph_schema_store *store, struct entry *entry, const char 
 static ph_message_schema *parse(const ph_payload_settings *settings, ph_str definition,
                                 const char *root_message, ph_error *error)
 {
-    if (settings->format == PH_FORMAT_AVRO)
-        return ph_avro_schema_new(definition, error);
     const char *message = settings->protobuf_message ? settings->protobuf_message : root_message;
-    return ph_protobuf_schema_new(definition, message, error);
+    return ph_message_schema_new(settings->format, definition, message, error);
 }
 
 /* Others, even the one in use, lose their compiled schemas if there is not room for all. */
@@ -184,8 +173,10 @@ static void make_room_for(ph_schema_store *store, const ph_message_schema *schem
     size_t size = schema->memory + KEPT_SCRATCH;
     for (struct entry *other = store->first; other; other = other->next) {
         size += other->schema ? other->schema->memory + KEPT_SCRATCH : 0;
-        if (size > MAX_COMPILED_SIZE)
-            drop_schema(&other->schema);
+        if (size > MAX_COMPILED_SIZE) {
+            ph_message_schema_free(other->schema);
+            other->schema = NULL;
+        }
     }
 }
 
@@ -244,7 +235,7 @@ void ph_schema_store_free(ph_schema_store *store)
 {
     if (!store)
         return;
-    drop_schema(&store->of_file);
+    ph_message_schema_free(store->of_file);
     while (store->first)
         remove_entry(&store->first);
     free(store);

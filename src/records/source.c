@@ -3,6 +3,15 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#define OBJECTS_LEARNED_FROM 16
+#define MAX_LEARNED_NAMES 64
+#define MAX_LEARNED_NAME_SIZE 64
+
+bool ph_source_equal(const ph_source *a, const ph_source *b)
+{
+    return a->kind == b->kind && strcmp(a->text, b->text) == 0;
+}
+
 /* ---- Spelling ---- */
 
 static const char *const prefixes[] = {
@@ -39,10 +48,9 @@ static bool may_follow_prefix(ph_source_kind kind, const char *text)
 bool ph_source_parse(const char *spelling, ph_source *source)
 {
     for (ph_source_kind kind = 0; kind < PH_COUNT(prefixes); kind++) {
-        size_t size = strlen(prefixes[kind]);
-        if (strncmp(spelling, prefixes[kind], size) == 0 &&
-            may_follow_prefix(kind, spelling + size)) {
-            *source = (ph_source){.kind = kind, .text = ph_strdup(spelling + size)};
+        const char *text = ph_after_prefix(spelling, prefixes[kind]);
+        if (text && may_follow_prefix(kind, text)) {
+            *source = (ph_source){.kind = kind, .text = ph_strdup(text)};
             return true;
         }
     }
@@ -67,6 +75,7 @@ struct ph_resolver {
     ph_json_field *record_fields;
     ph_json_field *parent_fields;
     bool reads_parents;
+    bool learns_names;
 
     /* Which value `parent_fields` are of. Reading it for each of its records would be quadratic. */
     uint64_t text_serial;
@@ -113,17 +122,19 @@ static ph_json_field *add_field(ph_resolver *resolver, const ph_source *source)
 
 const ph_bound_source *ph_resolver_add(ph_resolver *resolver, const ph_source *source)
 {
-    for (size_t i = 0; i < resolver->source_count; i++) {
-        const ph_source *other = &resolver->sources[i]->source;
-        if (other->kind == source->kind && strcmp(other->text, source->text) == 0)
+    for (size_t i = 0; i < resolver->source_count; i++)
+        if (ph_source_equal(&resolver->sources[i]->source, source))
             return resolver->sources[i];
-    }
     ph_bound_source *bound = PH_NEW(ph_bound_source);
     bound->source = (ph_source){.kind = source->kind, .text = ph_strdup(source->text)};
     bound->field = add_field(resolver, source);
-    resolver->sources = ph_resize(resolver->sources, resolver->source_count + 1, sizeof bound);
-    resolver->sources[resolver->source_count++] = bound;
+    PH_APPEND(resolver->sources, resolver->source_count, bound);
     return bound;
+}
+
+void ph_resolver_learn_names(ph_resolver *resolver)
+{
+    resolver->learns_names = true;
 }
 
 ph_json_field *ph_resolver_record_fields(const ph_resolver *resolver)
@@ -141,6 +152,46 @@ uint64_t ph_resolver_parent_serial(const ph_resolver *resolver)
     return resolver->parent_serial;
 }
 
+/* ---- Reading a value ---- */
+
+/* A name that is in the tree is recognised faster than another is ruled out. So the first few
+ * objects add their other names, if those are not too many. */
+static void learn_names(ph_json_field *root, ph_json *json)
+{
+    const char *at = ph_json_first(json, root->value);
+    for (; *at != '}' && root->child_count < MAX_LEARNED_NAMES; at = ph_json_pass(json, at)) {
+        ph_str name = ph_json_text(json, ph_json_name(json, &at));
+        if (name.size <= MAX_LEARNED_NAME_SIZE && !ph_fields_find(root, name))
+            ph_fields_add(root, name)->is_unwanted = true;
+    }
+}
+
+static const char *read_without_members(ph_json_field *root, ph_json *json, const char *at)
+{
+    const char *end = ph_json_read(json, at, 0, &root->value);
+    if (end && root->child_count)
+        ph_fields_set(root, json, root->value);
+    return end;
+}
+
+const char *ph_pointers_read(ph_json_field *root, ph_json *json, const char *at)
+{
+    if (*at != '{' || root->child_count == 0)
+        return read_without_members(root, json, at);
+    const char *end = ph_fields_read(root, json, at);
+    if (PH_UNLIKELY(root->read_count <= OBJECTS_LEARNED_FROM) && end && root->other_count)
+        learn_names(root, json);
+    return end;
+}
+
+/* Whoever borrows a tree needs to know which members no field took, so that one learns nothing. */
+PH_INLINE const char *read_value(ph_json_field *root, ph_json *json, const char *at, bool learns)
+{
+    if (PH_LIKELY(*at == '{' && !learns))
+        return ph_fields_read(root, json, at);
+    return ph_pointers_read(root, json, at);
+}
+
 /* ---- Reading a record ---- */
 
 void ph_resolver_read_parents(ph_resolver *resolver, const ph_record *record)
@@ -154,16 +205,7 @@ void ph_resolver_read_parents(ph_resolver *resolver, const ph_record *record)
     resolver->text_serial = json->serial;
     resolver->parent_offset = offset;
     resolver->parent_serial++;
-    ph_fields_read_value(resolver->parent_fields, json, json->text.data + offset);
-}
-
-static const char *read_non_object(ph_json_field *root, ph_json *json, const char *at)
-{
-    ph_json_value value;
-    const char *end = ph_json_read(json, at, 0, &value);
-    if (end)
-        ph_fields_set(root, json, value);
-    return end;
+    read_value(resolver->parent_fields, json, json->text.data + offset, resolver->learns_names);
 }
 
 bool ph_resolver_read(ph_resolver *resolver, const ph_record *record, ph_refusal *refusal)
@@ -173,9 +215,7 @@ bool ph_resolver_read(ph_resolver *resolver, const ph_record *record, ph_refusal
     ph_json *json = &record->document->json;
     const char *start = json->text.data + record->offset;
     const char *end = json->text.data + json->text.size;
-    const char *at = PH_LIKELY(*start == '{')
-                         ? ph_fields_read(resolver->record_fields, json, start)
-                         : read_non_object(resolver->record_fields, json, start);
+    const char *at = read_value(resolver->record_fields, json, start, resolver->learns_names);
     if (at && at != end && record->is_whole) {
         at = ph_json_skip_space(json, at);
         if (at != end)
@@ -184,7 +224,7 @@ bool ph_resolver_read(ph_resolver *resolver, const ph_record *record, ph_refusal
     if (PH_UNLIKELY(!at))
         return ph_refuse_syntax(refusal, json);
     if (PH_UNLIKELY((size_t)(at - start) > PH_MAX_MESSAGE_SIZE) && !json->has_typed_values)
-        return ph_refuse_malformed(refusal, record->is_whole ? "message" : "record", PH_TOO_LARGE);
+        return ph_refuse_too_large(refusal, record->is_whole ? "message" : "record");
     if (PH_UNLIKELY(resolver->reads_parents))
         ph_resolver_read_parents(resolver, record);
     return true;

@@ -1,72 +1,68 @@
 #include "pubhouse/records/splitter.h"
 
-#include "pointers.h"
-#include "pubhouse/json/document.h"
-#include "pubhouse/json/fields.h"
-#include "pubhouse/records/refusal.h"
+#include "pubhouse/records/source.h"
 
 #include <stdlib.h>
 
-#define BOM PH_STR("\xef\xbb\xbf")
 #define RECORD_SEPARATOR '\x1e' /* precedes each value in RFC 7464 */
 #define MAX_SPANS 4096
 
 /* Where a record is in the document. */
-typedef struct {
+struct span {
     uint32_t offset;
-    uint32_t size; /* 0: recordsAt matches nothing in the value */
-    uint32_t envelope_offset;
+    uint32_t size;           /* 0: recordsAt matches nothing in the value */
+    uint32_t parent_offset;  /* its own, if it has no parent */
     const char *passed_over; /* see ph_record */
-} span;
+};
 
 /* A pointer of recordsAt. */
-typedef struct {
+struct candidate {
     ph_json_field *field;
     /* Only if it may have an index: */
     ph_json_field *trial; /* its last step in a tree of its own, to try on other elements */
     char *with_stars;     /* once it has passed over records */
-} candidate;
+};
 
-typedef struct {
+struct cursor {
     const char *at;          /* the next value, or what separates it from the last */
     bool is_in_array;        /* `at` is an element of a top-level array */
     bool has_value;          /* one has been passed */
     const char *envelope;    /* the last value */
     const char *element;     /* the next of the array that recordsAt found in that; or NULL */
     const char *passed_over; /* in the last value */
-} cursor;
+};
 
-typedef enum {
+enum progress {
     FOUND,
     ENDED,
     INVALID,
-} progress;
+};
 
 struct ph_splitter {
-    ph_json_field *value;  /* the tree of recordsAt */
-    candidate *candidates; /* its pointers, in order */
+    ph_json_field *value;         /* the tree of recordsAt */
+    struct candidate *candidates; /* its pointers, in order */
     size_t candidate_count;
-    ph_buf pointers; /* the same, for people */
+    char *pointers; /* the same, for people */
 
     ph_document *document;
     ph_split split;
     uint32_t left;
-    cursor rest; /* after the last of `spans` */
+    struct cursor rest; /* after the last of `spans` */
     size_t span_count;
     size_t next_span;
-    span spans[MAX_SPANS];
+    struct span spans[MAX_SPANS];
 };
 
-static candidate candidate_of(ph_json_field *root, const char *pointer)
+static struct candidate candidate_of(ph_json_field *root, const char *pointer)
 {
-    candidate added = {.field = ph_fields_add_pointer(root, pointer)};
+    struct candidate added = {.field = ph_fields_add_pointer(root, pointer)};
     for (const ph_json_field *step = added.field; step->parent && !added.trial; step = step->parent)
         if (step->parent->has_indexes)
             added.trial = ph_fields_add_pointer(ph_fields_new(), pointer);
     return added;
 }
 
-static void candidate_done(candidate *self)
+static void candidate_done(struct candidate *self)
 {
     ph_json_field *root = self->trial;
     while (root && root->parent)
@@ -81,10 +77,13 @@ ph_splitter *ph_splitter_new(char *const *records_at, size_t count)
     self->value = ph_fields_new();
     self->candidates = ph_alloc_zero(count, sizeof *self->candidates);
     self->candidate_count = count;
+    ph_buf words = {0};
     for (size_t i = 0; i < count; i++) {
         self->candidates[i] = candidate_of(self->value, records_at[i]);
-        ph_buf_printf(&self->pointers, "%s\"%s\"", i ? " or " : "no value is at ", records_at[i]);
+        ph_buf_add_text(&words, i ? " or " : "no value is at ");
+        ph_buf_printf(&words, "\"%s\"", records_at[i]);
     }
+    self->pointers = ph_buf_text(&words);
     return self;
 }
 
@@ -96,7 +95,7 @@ void ph_splitter_free(ph_splitter *splitter)
     for (size_t i = 0; i < splitter->candidate_count; i++)
         candidate_done(&splitter->candidates[i]);
     free(splitter->candidates);
-    ph_buf_done(&splitter->pointers);
+    free(splitter->pointers);
     free(splitter);
 }
 
@@ -108,8 +107,8 @@ static const char *skip_separators(const char *at, const char *end)
     for (;;) {
         if (at < end && (ph_json_is_space(*at) || *at == RECORD_SEPARATOR))
             at++;
-        else if ((size_t)(end - at) >= BOM.size && memcmp(at, BOM.data, BOM.size) == 0)
-            at += BOM.size;
+        else if (ph_str_starts_with(ph_str_between(at, end), PH_BYTE_ORDER_MARK))
+            at += PH_BYTE_ORDER_MARK.size;
         else
             return at;
     }
@@ -121,13 +120,13 @@ bool ph_is_empty_or_null(ph_str text)
         return true;
     const char *end = text.data + text.size;
     const char *at = skip_separators(text.data, end);
-    if (end - at >= 4 && memcmp(at, "null", 4) == 0)
-        at = skip_separators(at + 4, end);
+    if (ph_str_starts_with(ph_str_between(at, end), PH_STR("null")))
+        at = skip_separators(at + strlen("null"), end);
     return at == end;
 }
 
 /* Moves to the start of the next value, going into a top-level array. */
-static progress find_value(const ph_splitter *self, cursor *walk)
+static enum progress find_value(const ph_splitter *self, struct cursor *walk)
 {
     ph_json *json = &self->document->json;
     const char *end = json->text.data + json->text.size;
@@ -150,7 +149,7 @@ static progress find_value(const ph_splitter *self, cursor *walk)
 }
 
 /* Checks the value, and looks up the pointers of recordsAt in it. */
-static progress read_value(const ph_splitter *self, cursor *walk)
+static enum progress read_value(const ph_splitter *self, struct cursor *walk)
 {
     ph_json *json = &self->document->json;
     walk->envelope = walk->at;
@@ -224,7 +223,7 @@ static void add_with_stars(ph_buf *pointer, const ph_json_field *step)
 }
 
 /* For the value that was read last; see ph_record. */
-static const char *find_passed_over(const ph_splitter *self, candidate *pointer)
+static const char *find_passed_over(const ph_splitter *self, struct candidate *pointer)
 {
     ph_json_field *trial = pointer->trial;
     for (const ph_json_field *step = pointer->field; step->parent; step = step->parent) {
@@ -246,26 +245,29 @@ static const char *find_passed_over(const ph_splitter *self, candidate *pointer)
 /* ---- Records ---- */
 
 /* What recordsAt finds in the value that was read last; of size 0 if nothing. */
-static ph_json_value apply_records_at(const ph_splitter *self, cursor *walk)
+static ph_json_value apply_records_at(const ph_splitter *self, struct cursor *walk)
 {
     walk->passed_over = NULL;
-    for (candidate *each = self->candidates; each < self->candidates + self->candidate_count;
+    for (struct candidate *each = self->candidates; each < self->candidates + self->candidate_count;
          each++) {
         if (PH_UNLIKELY(each->trial) && !walk->passed_over)
             walk->passed_over = find_passed_over(self, each);
-        if (!ph_is_missing_or_null(each->field->value))
+        if (each->field->value.kind != PH_JSON_MISSING && each->field->value.kind != PH_JSON_NULL)
             return each->field->value;
     }
     return self->candidate_count ? (ph_json_value){.start = self->value->value.start}
                                  : self->value->value;
 }
 
-static progress find_record(const ph_splitter *self, cursor *walk, ph_json_value *record)
+static enum progress find_record(const ph_splitter *self, struct cursor *walk,
+                                 ph_json_value *record)
 {
     ph_json *json = &self->document->json;
     while (!walk->element || *walk->element == ']') {
-        progress result = find_value(self, walk);
-        if (result != FOUND || (result = read_value(self, walk)) != FOUND)
+        enum progress result = find_value(self, walk);
+        if (result == FOUND)
+            result = read_value(self, walk);
+        if (result != FOUND)
             return result;
         *record = apply_records_at(self, walk);
         if (record->kind != PH_JSON_ARRAY || self->split != PH_SPLIT_ARRAYS)
@@ -282,18 +284,22 @@ static progress find_record(const ph_splitter *self, cursor *walk, ph_json_value
 }
 
 /* FOUND if there may be more records than `spans` holds. */
-static progress fill_spans(ph_splitter *self)
+static enum progress fill_spans(ph_splitter *self)
 {
     const char *text = self->document->json.text.data;
     self->next_span = 0;
     for (self->span_count = 0; self->span_count < MAX_SPANS; self->span_count++) {
         ph_json_value record;
-        progress result = find_record(self, &self->rest, &record);
+        enum progress result = find_record(self, &self->rest, &record);
         if (result != FOUND)
             return result;
-        const char *envelope = self->candidate_count ? self->rest.envelope : record.start;
-        self->spans[self->span_count] = (span){(uint32_t)(record.start - text), record.size,
-                                               (uint32_t)(envelope - text), self->rest.passed_over};
+        const char *parent = self->candidate_count ? self->rest.envelope : record.start;
+        self->spans[self->span_count] = (struct span){
+            .offset = (uint32_t)(record.start - text),
+            .size = record.size,
+            .parent_offset = (uint32_t)(parent - text),
+            .passed_over = self->rest.passed_over,
+        };
     }
     return FOUND;
 }
@@ -303,14 +309,16 @@ bool ph_splitter_open(ph_splitter *splitter, ph_document *document, ph_split spl
 {
     splitter->document = document;
     splitter->split = split;
-    splitter->rest = (cursor){.at = document->json.text.data};
-    progress result = fill_spans(splitter);
+    splitter->rest = (struct cursor){.at = document->json.text.data};
+    enum progress result = fill_spans(splitter);
     splitter->left = (uint32_t)splitter->span_count;
 
-    cursor walk = splitter->rest;
+    struct cursor walk = splitter->rest;
     ph_json_value record;
-    while (result == FOUND && (result = find_record(splitter, &walk, &record)) == FOUND)
-        splitter->left++;
+    while (result == FOUND) {
+        result = find_record(splitter, &walk, &record);
+        splitter->left += result == FOUND;
+    }
     if (result == INVALID)
         return ph_refuse_syntax(refusal, &document->json);
     return walk.has_value || ph_refuse_payload(refusal, "the message is empty", NULL);
@@ -321,37 +329,37 @@ uint32_t ph_splitter_left(const ph_splitter *splitter)
     return splitter->left;
 }
 
+static bool refuse_span(const ph_splitter *self, const struct span *found, ph_refusal *refusal)
+{
+    if (found->size > 0) {
+        ph_refuse_too_large(refusal, "record");
+    } else if (found->passed_over) {
+        ph_refuse_payload(refusal, "recordsAt finds no record: " PH_PASSED_OVER_HINT,
+                          found->passed_over);
+        ph_refusal_add_detail(refusal, ": ", found->passed_over);
+    } else {
+        ph_refuse_payload(refusal, "recordsAt finds no record", self->pointers);
+        ph_refusal_add_detail(refusal, ": ", self->pointers);
+    }
+    refusal->offset = self->document->json.has_typed_values ? 0 : found->offset;
+    return false;
+}
+
 bool ph_splitter_next(ph_splitter *splitter, ph_record *record, ph_refusal *refusal)
 {
     if (splitter->next_span == splitter->span_count)
         fill_spans(splitter);
-    const span *place = &splitter->spans[splitter->next_span++];
-    span found = *place;
+    const struct span *found = &splitter->spans[splitter->next_span++];
     splitter->left--;
-
-    const ph_json *json = &splitter->document->json;
     *record = (ph_record){
         .document = splitter->document,
-        .offset = found.offset,
-        .parents = &place->envelope_offset,
-        .parent_count = found.envelope_offset != found.offset,
-        .envelope_offset = found.envelope_offset,
-        .bytes = {json->text.data + found.offset, found.size},
-        .passed_over = found.passed_over,
+        .offset = found->offset,
+        .parents = &found->parent_offset,
+        .parent_count = found->parent_offset != found->offset,
+        .envelope_offset = found->parent_offset,
+        .bytes = {splitter->document->json.text.data + found->offset, found->size},
+        .passed_over = found->passed_over,
     };
-    if (PH_LIKELY(found.size > 0 && found.size <= PH_MAX_MESSAGE_SIZE))
-        return true;
-    if (found.size == 0) {
-        const char *where =
-            found.passed_over ? found.passed_over : ph_buf_text(&splitter->pointers);
-        ph_refuse_payload(refusal,
-                          found.passed_over ? "recordsAt finds no record: " PH_PASSED_OVER_HINT
-                                            : "recordsAt finds no record",
-                          where);
-        ph_refusal_add_detail(refusal, ": ", where);
-    } else {
-        ph_refuse_large_record(refusal);
-    }
-    refusal->offset = json->has_typed_values ? 0 : found.offset;
-    return false;
+    return PH_LIKELY(found->size > 0 && found->size <= PH_MAX_MESSAGE_SIZE) ||
+           refuse_span(splitter, found, refusal);
 }

@@ -1,9 +1,7 @@
 /* The first byte chooses the settings, and the rest is a payload. Each record of one that opens is
  * inside it, in order, and valid; and skipping some records changes none of the others. */
 #include "pubhouse/config.h"
-#include "pubhouse/json/document.h"
-#include "pubhouse/records/decoder.h"
-#include "pubhouse/records/router.h"
+#include "pubhouse/records/reader.h"
 
 #include <stdlib.h>
 
@@ -40,8 +38,7 @@ static const ph_attribute attributes[] = {
 
 typedef struct {
     ph_config config;
-    ph_decoder *decoder;
-    ph_router *router;
+    ph_reader *reader;
     ph_message message;
 } subject;
 
@@ -59,15 +56,17 @@ static void set_up(subject *self, const char *text)
     ph_error error;
     require(ph_config_load(&self->config, &(ph_config_source){.path = "f", .text = ph_str_of(text)},
                            &problems));
-    self->decoder = ph_decoder_new(&self->config.payload, LIMIT, &error);
-    self->router = ph_router_new(self->config.routes, self->config.route_count);
+    ph_record_rules rules = {.payload = &self->config.payload,
+                             .routes = self->config.routes,
+                             .route_count = self->config.route_count};
+    self->reader = ph_reader_new(&rules, LIMIT, &error);
     ph_payload_format format = self->config.payload.format;
     if (format != PH_FORMAT_AVRO && format != PH_FORMAT_PROTOBUF)
         return;
     self->message = (ph_message){.attributes = attributes, .attribute_count = PH_COUNT(attributes)};
     ph_schema_tag tag = ph_schema_tag_of(&self->message);
-    ph_decoder_add_schema(self->decoder, &tag,
-                          ph_str_of(format == PH_FORMAT_AVRO ? AVRO_SCHEMA : PROTO), NULL);
+    ph_schema_store_add(ph_reader_schemas(self->reader), &tag,
+                        ph_str_of(format == PH_FORMAT_AVRO ? AVRO_SCHEMA : PROTO), NULL);
 }
 
 static uint64_t digest_of_refusal(const ph_refusal *refusal)
@@ -85,7 +84,9 @@ static void check_place(const ph_record *record, size_t *end)
     ph_json *json = &record->document->json;
     ph_json_value value;
     const char *after = ph_json_read(json, json->text.data + record->offset, 0, &value);
-    require(after && record->envelope_offset <= record->offset);
+    require(after);
+    for (uint32_t i = 0; i < record->parent_count; i++)
+        require(record->parents[i] < record->offset);
     if (json->has_typed_values)
         return;
     require(record->offset >= *end);
@@ -97,38 +98,38 @@ static uint64_t digest_of_next(const subject *self, uint32_t number, size_t *end
 {
     ph_record record;
     ph_refusal refusal;
-    if (!ph_decoder_next(self->decoder, &record, &refusal))
-        return digest_of_refusal(&refusal);
+    size_t target;
+    ph_read_result result = ph_reader_next(self->reader, &record, &target, &refusal);
     require(record.number == number);
     check_place(&record, end);
-    size_t target;
-    ph_route_result result = ph_route_record(self->router, &record, &target, &refusal);
-    require(result != PH_ROUTE_MALFORMED || record.is_whole);
-    if (result == PH_ROUTE_MALFORMED || result == PH_ROUTE_UNMATCHED)
+    if (result == PH_READ_FAILED) {
+        require(!record.document || record.is_whole || refusal.stage == PH_FAILED_ROUTE);
         return digest_of_refusal(&refusal);
-    return ph_hash(record.bytes, 0) + (result == PH_ROUTED ? target + 1 : 0);
+    }
+    return ph_hash(record.bytes, 0) + (result == PH_READ_ROUTED ? target + 1 : 0);
 }
 
 /* Of the records with odd numbers. */
 static uint64_t digest_of_message(const subject *self, bool skips_others)
 {
-    ph_refusal refusal;
-    ph_open_result result = ph_decoder_open(self->decoder, &self->message, LIMIT, &refusal);
-    require(result != PH_OPEN_NEEDS_ROOM && result != PH_OPEN_NEEDS_SCHEMA);
-    if (result != PH_OPENED)
-        return result == PH_OPEN_DROPPED ? 0 : digest_of_refusal(&refusal);
-    uint32_t count = ph_decoder_count(self->decoder);
+    require(ph_reader_open(self->reader, &self->message, LIMIT) == PH_READER_OPEN);
+    if (ph_reader_is_settled(self->reader)) {
+        uint64_t fate = digest_of_next(self, 0, &(size_t){0});
+        ph_reader_close(self->reader);
+        return fate;
+    }
+    uint32_t count = ph_reader_count(self->reader);
     uint64_t digest = count;
     size_t end = 0;
     for (uint32_t number = 0; number < PH_MIN(count, MAX_RECORDS); number++) {
         if (number % 2)
             digest = 31 * digest + digest_of_next(self, number, &end);
         else if (skips_others)
-            ph_decoder_skip(self->decoder);
+            ph_reader_skip(self->reader);
         else
             digest_of_next(self, number, &end);
     }
-    ph_decoder_close(self->decoder);
+    ph_reader_close(self->reader);
     return digest;
 }
 
@@ -139,7 +140,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     size_t choice = data[0] % PH_COUNT(settings);
     subject *self = &subjects[choice];
-    if (!self->decoder)
+    if (!self->reader)
         set_up(self, settings[choice]);
     self->message.data = (ph_str){(const char *)data + 1, size - 1};
     uint64_t digest = digest_of_message(self, false);

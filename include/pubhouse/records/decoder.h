@@ -1,71 +1,43 @@
-/* From a message to its records: unpacking, decoding and splitting. No I/O.
- *
- *     if (ph_decoder_open(decoder, message, room, &refusal) == PH_OPENED) {
- *         for (uint32_t left = ph_decoder_count(decoder); left; left--)
- *             if (ph_decoder_next(decoder, &record, &refusal))
- *                 ...
- *         ph_decoder_close(decoder);
- *     }
- *
- * The same message always gives the same records, under the same numbers. */
+/* To be deleted: use reader.h. */
 #pragma once
 
-#include "pubhouse/records/message_schema.h"
-#include "pubhouse/records/record.h"
-#include "pubhouse/records/schema_store.h"
+#include "pubhouse/records/reader.h"
 
-typedef struct ph_decoder ph_decoder;
-
-/* A payload may unpack to `max_unpacked` bytes. `settings` must outlive the decoder. It fails if
- * schemaFile is unusable. */
-ph_decoder *ph_decoder_new(const ph_payload_settings *settings, size_t max_unpacked,
-                           ph_error *error);
-void ph_decoder_free(ph_decoder *decoder); /* takes NULL */
-
+typedef ph_reader ph_decoder;
 typedef enum {
     PH_OPENED,
-    PH_OPEN_DROPPED,         /* it is empty, and emptyMessage says to drop it */
-    PH_OPEN_BAD_COMPRESSION, /* this and the next fill `refusal` */
+    PH_OPEN_DROPPED,
+    PH_OPEN_BAD_COMPRESSION,
     PH_OPEN_MALFORMED,
-    PH_OPEN_NEEDS_ROOM,   /* it unpacks to more than `room`, which is below the maximum */
-    PH_OPEN_NEEDS_SCHEMA, /* see below */
+    PH_OPEN_NEEDS_ROOM,
+    PH_OPEN_NEEDS_SCHEMA,
 } ph_open_result;
 
-/* Checks the whole payload, so that nothing of a broken one is stored. Only a payload that is one
- * JSON record may be left to be checked as it is routed or converted. `message` is borrowed until
- * ph_decoder_close(), which is needed only after PH_OPENED. */
-ph_open_result ph_decoder_open(ph_decoder *decoder, const ph_message *message, size_t room,
-                               ph_refusal *refusal);
-uint32_t ph_decoder_count(const ph_decoder *decoder);
-/* The bytes that the open message has been unpacked or decoded to; 0 for most that are plain. */
-size_t ph_decoder_unpacked_size(const ph_decoder *decoder);
-/* The next record, which is valid until the next is asked for. False if that one fails. Under
- * payloadFormat: raw, it has no document. */
-PH_MUST_CHECK bool ph_decoder_next(ph_decoder *decoder, ph_record *record, ph_refusal *refusal);
-void ph_decoder_skip(ph_decoder *decoder); /* the next record */
-void ph_decoder_close(ph_decoder *decoder);
+#define ph_decoder_new(s, max, error) ph_reader_new(&(ph_record_rules){.payload = s}, max, error)
+#define ph_decoder_free ph_reader_free
+#define ph_decoder_count ph_reader_count
+#define ph_decoder_unpacked_size ph_reader_unpacked_size
+#define ph_decoder_skip ph_reader_skip
+#define ph_decoder_close ph_reader_close
+#define ph_decoder_shape ph_reader_shape
+#define ph_decoder_schemas ph_reader_schemas
+#define ph_decoder_next(d, r, why) (ph_reader_next(d, r, &(size_t){0}, why) == PH_READ_ROUTED)
+#define ph_decoder_add_schema(d, ...) ph_schema_store_add(ph_reader_schemas(d), __VA_ARGS__)
+#define ph_decoder_add_missing_schema(d, ...)                                                      \
+    ph_schema_store_add_missing(ph_reader_schemas(d), __VA_ARGS__)
+#define ph_decoder_has_schema(d, tag) ph_schema_store_has(ph_reader_schemas(d), tag)
+#define ph_decoder_recall_schema(d, tag) ph_schema_store_recall(ph_reader_schemas(d), tag)
+#define ph_decoder_expire_failures(d, now) ph_schema_store_expire(ph_reader_schemas(d), now)
 
-/* What the schema of the open message, or else that of schemaFile, says of a value before recordsAt
- * is applied; NULL without one. A message's is valid until another is opened. */
-const ph_shape *ph_decoder_shape(const ph_decoder *decoder);
-
-/* ---- Schemas from Pub/Sub ----
- * The caller fetches the revision that a message needs, adds it, and opens the message again. */
-
-ph_schema_store *ph_decoder_schemas(const ph_decoder *decoder);
-/* `root_message` may be NULL. If the definition is unusable, its messages are malformed. */
-void ph_decoder_add_schema(ph_decoder *decoder, const ph_schema_tag *tag, ph_str definition,
-                           const char *root_message);
-/* The revision does not exist, so its messages are malformed. */
-void ph_decoder_add_missing_schema(ph_decoder *decoder, const ph_schema_tag *tag,
-                                   const char *reason);
-
-/* A revision that has made way for others need not be fetched again: the caller recalls it, and the
- * next message that needs it has it compiled. That takes time, so it pays to gather its messages.
- */
-bool ph_decoder_has_schema(ph_decoder *decoder, const ph_schema_tag *tag);
-void ph_decoder_recall_schema(ph_decoder *decoder, const ph_schema_tag *tag);
-
-/* Tells the decoder the time. It forgets that a revision is missing or unusable a minute after the
- * last time told before that failure; at PH_NEVER it forgets all. Returns when the next is due. */
-ph_ms ph_decoder_expire_failures(ph_decoder *decoder, ph_ms now);
+static inline ph_open_result ph_decoder_open(ph_decoder *decoder, const ph_message *message,
+                                             size_t room, ph_refusal *refusal)
+{
+    ph_reader_state state = ph_reader_open(decoder, message, room);
+    if (state != PH_READER_OPEN)
+        return state == PH_READER_NEEDS_ROOM ? PH_OPEN_NEEDS_ROOM : PH_OPEN_NEEDS_SCHEMA;
+    if (!ph_reader_is_settled(decoder))
+        return PH_OPENED;
+    if (ph_reader_next(decoder, &(ph_record){0}, &(size_t){0}, refusal) == PH_READ_DROPPED)
+        return PH_OPEN_DROPPED;
+    return refusal->stage == PH_FAILED_UNPACK ? PH_OPEN_BAD_COMPRESSION : PH_OPEN_MALFORMED;
+}

@@ -46,6 +46,6 @@ bool ph_refuse_for_error(ph_refusal *refusal, const char *summary, const ph_erro
 bool ph_refuse_syntax(ph_refusal *refusal, const ph_json *json);
 /* "the SUBJECT REASON", where the subject is "message" or "record". */
 bool ph_refuse_malformed(ph_refusal *refusal, const char *subject, const char *reason);
-bool ph_refuse_large_record(ph_refusal *refusal);
+bool ph_refuse_too_large(ph_refusal *refusal, const char *subject);
 /* Adds "; HINT" to the message and the detail, unless `hint` is NULL. It holds no value. */
 bool ph_refusal_add_hint(ph_refusal *refusal, const char *hint);

@@ -39,6 +39,18 @@ typedef struct {
     ph_payload_encoding encoding;
 } ph_payload_settings;
 
+/* Whether a payload is itself the record. */
+static inline bool ph_is_one_record(const ph_payload_settings *settings)
+{
+    return !settings->split && !settings->records_at_count;
+}
+
+/* Of a payload, once it is unpacked. */
+static inline size_t ph_max_payload_size(const ph_payload_settings *settings)
+{
+    return ph_is_one_record(settings) ? PH_MAX_MESSAGE_SIZE : PH_MAX_DOCUMENT_SIZE;
+}
+
 /* It holds if the source, as the text that a String column would get, is one of `values`. */
 typedef struct {
     ph_source source; /* a pointer, a message pointer, an attribute or the record */

@@ -32,6 +32,8 @@ typedef struct {
     char *text; /* a valid JSON Pointer or an attribute's name, without the prefix; else "" */
 } ph_source;
 
+bool ph_source_equal(const ph_source *a, const ph_source *b);
+
 /* ---- Spelling ---- */
 
 bool ph_is_pointer(const char *text); /* of at least one step */
@@ -56,6 +58,8 @@ PH_ALLOCATES ph_resolver *ph_resolver_new(void);
 void ph_resolver_free(ph_resolver *resolver);
 /* Copies `source`. Equal sources get the same one, which lasts as long as the resolver. */
 const ph_bound_source *ph_resolver_add(ph_resolver *resolver, const ph_source *source);
+/* Makes it faster, for a user that has added its sources and has no use for the trees below. */
+void ph_resolver_learn_names(ph_resolver *resolver);
 
 /* Finds all sources, in the pass that checks the record's syntax and size. The record may be a
  * value of any kind. A parent is read once for all its records, and only if a source needs it. */
@@ -89,3 +93,8 @@ ph_resolved ph_resolve(const ph_bound_source *bound, const ph_record *record);
  * then found in the same pass, and may match those loosely: pointers stay exact. */
 ph_json_field *ph_resolver_record_fields(const ph_resolver *resolver);
 ph_json_field *ph_resolver_parent_fields(const ph_resolver *resolver);
+
+/* The resolver's own way to read, for recordsAt, whose value is not yet a record. It checks the
+ * value at `at`, which may be of any kind, sets every value in a tree of pointers, and learns
+ * names. Returns the position after the value, or NULL on a syntax error. */
+const char *ph_pointers_read(ph_json_field *root, ph_json *json, const char *at);

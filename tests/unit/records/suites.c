@@ -1,29 +1,23 @@
 #include "suites.h"
 
-#include "pubhouse/json/document.h"
-#include "pubhouse/records/router.h"
-
 #include <zlib.h>
 
 ph_config config;
-ph_decoder *decoder;
+ph_reader *reader;
 ph_message message;
 ph_refusal refusal;
 
-static ph_router *router;
 static ph_attribute attributes[4];
 static ph_buf outcome;
 static ph_buf packed;
 
 static void tear_down(void)
 {
-    ph_decoder_free(decoder);
-    ph_router_free(router);
+    ph_reader_free(reader);
     ph_config_done(&config);
     ph_buf_done(&outcome);
     ph_buf_done(&packed);
-    decoder = NULL;
-    router = NULL;
+    reader = NULL;
     message = (ph_message){0};
 }
 
@@ -33,9 +27,10 @@ void configure(const char *settings)
     ph_config_source source = {.path = "f", .text = ph_str_of(settings)};
     ck_assert_msg(ph_config_load(&config, &source, &problems), "%s", ph_buf_text(&problems));
     ph_error error;
-    decoder = ph_decoder_new(&config.payload, MAX_UNPACKED, &error);
-    ck_assert_msg(decoder, "%s", error.text);
-    router = ph_router_new(config.routes, config.route_count);
+    ph_record_rules rules = {
+        .payload = &config.payload, .routes = config.routes, .route_count = config.route_count};
+    reader = ph_reader_new(&rules, MAX_UNPACKED, &error);
+    ck_assert_msg(reader, "%s", error.text);
 }
 
 void set_attribute(const char *name, const char *value)
@@ -48,10 +43,10 @@ void set_attribute(const char *name, const char *value)
     message.attribute_count += i == message.attribute_count;
 }
 
-ph_open_result open_payload(ph_str payload, size_t room)
+ph_reader_state open_payload(ph_str payload, size_t room)
 {
     message.data = payload;
-    return ph_decoder_open(decoder, &message, room, &refusal);
+    return ph_reader_open(reader, &message, room);
 }
 
 static void add_text(const ph_record *record)
@@ -67,15 +62,14 @@ static void add_record(uint32_t number)
 {
     ph_record record;
     size_t target;
-    ph_route_result result = ph_decoder_next(decoder, &record, &refusal)
-                                 ? ph_route_record(router, &record, &target, &refusal)
-                                 : PH_ROUTE_MALFORMED;
+    ph_read_result result = ph_reader_next(reader, &record, &target, &refusal);
     if (record.number != number)
         ck_abort_msg("record %u has the number %u", number, record.number);
-    if (result == PH_ROUTE_DROPPED) {
+    if (result == PH_READ_DROPPED) {
         ph_buf_printf(&outcome, "dropped");
-    } else if (result != PH_ROUTED) {
-        ph_buf_printf(&outcome, "failed: %s", refusal.message);
+    } else if (result == PH_READ_FAILED) {
+        ph_buf_printf(&outcome, "%s: %s", ph_reader_is_settled(reader) ? "refused" : "failed",
+                      refusal.message);
     } else {
         if (config.route_count)
             ph_buf_printf(&outcome, "%s ", config.targets[target].table);
@@ -86,18 +80,13 @@ static void add_record(uint32_t number)
 const char *outcome_of(ph_str payload)
 {
     outcome.size = 0;
-    ph_open_result result = open_payload(payload, MAX_UNPACKED);
-    if (result == PH_OPEN_DROPPED || result == PH_OPEN_NEEDS_SCHEMA)
-        return result == PH_OPEN_DROPPED ? "dropped" : "needs a schema";
-    if (result != PH_OPENED) {
-        ph_buf_printf(&outcome, "refused: %s", refusal.message);
-        return ph_buf_text(&outcome);
-    }
-    for (uint32_t number = 0; number < ph_decoder_count(decoder); number++) {
+    if (open_payload(payload, MAX_UNPACKED) == PH_READER_NEEDS_SCHEMA)
+        return "needs a schema";
+    for (uint32_t number = 0; number < ph_reader_count(reader); number++) {
         ph_buf_add(&outcome, " | ", number ? 3 : 0);
         add_record(number);
     }
-    ph_decoder_close(decoder);
+    ph_reader_close(reader);
     return ph_buf_text(&outcome);
 }
 

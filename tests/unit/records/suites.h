@@ -1,21 +1,21 @@
-/* What the tests of the decoder and the router share. */
+/* What the tests of the reader share. */
 #pragma once
 
 #include "pubhouse/config.h"
-#include "pubhouse/records/decoder.h"
+#include "pubhouse/records/reader.h"
 #include "runner.h"
 
 #define MAX_UNPACKED (32 * PH_MIB)
 
 extern ph_config config;
-extern ph_decoder *decoder;
+extern ph_reader *reader;
 extern ph_message message;
 extern ph_refusal refusal;
 
-/* Makes the decoder and the router of settings in YAML. */
+/* Makes the reader of settings in YAML. */
 void configure(const char *settings);
 void set_attribute(const char *name, const char *value);
-ph_open_result open_payload(ph_str payload, size_t room);
+ph_reader_state open_payload(ph_str payload, size_t room);
 /* What becomes of a payload, in words, with " | " between records. A record is its JSON, after
  * "TABLE " if there are routes; or "dropped"; or "failed: " and why. A payload that is not opened
  * is "dropped", "needs a schema", or "refused: " and why. */

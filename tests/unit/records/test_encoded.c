@@ -71,7 +71,7 @@ static void add_revision(const char *revision, const char *definition)
 {
     name_revision(revision);
     ph_schema_tag tag = ph_schema_tag_of(&message);
-    ph_decoder_add_schema(decoder, &tag, ph_str_of(definition), NULL);
+    ph_schema_store_add(ph_reader_schemas(reader), &tag, ph_str_of(definition), NULL);
 }
 
 START_TEST(a_payload_gives_its_records)
@@ -113,7 +113,7 @@ static const struct {
     {RECORD("\"long\""), {AVRO JSON, BYTES("[{\"a\":1}]"), SET_SPLIT}},
 };
 
-START_TEST(an_error_names_the_setting_that_may_cure_it)
+START_TEST(an_error_names_the_setting_that_may_fix_it)
 {
     const example *given = &hints[_i].example;
     configure(given->settings);
@@ -141,9 +141,10 @@ START_TEST(a_record_keeps_its_own_bytes)
     configure(_i ? DELIMITED "protobufMessage: N\nrecordsAt: /b" : DELIMITED);
     add_revision("1", PROTO);
     ph_record record;
-    ck_assert_int_eq(open_payload(PH_STR("\x02\x08\x01\x02\x08\x02"), 1), PH_OPENED);
-    ph_decoder_skip(decoder);
-    ck_assert(ph_decoder_next(decoder, &record, &refusal) && record.number == 1);
+    ck_assert_int_eq(open_payload(PH_STR("\x02\x08\x01\x02\x08\x02"), 1), PH_READER_OPEN);
+    ph_reader_skip(reader);
+    ck_assert(ph_reader_next(reader, &record, &(size_t){0}, &refusal) == PH_READ_ROUTED &&
+              record.number == 1);
     ck_assert(ph_str_equal(record.bytes, _i ? PH_STR("2") : PH_STR("\x08\x02")));
 }
 
@@ -151,15 +152,15 @@ START_TEST(old_revisions_make_way_but_not_the_one_in_use)
 {
     configure(DELIMITED);
     add_revision("in use", PROTO);
-    ck_assert_int_eq(open_payload(PH_STR("\0\0"), 1), PH_OPENED);
+    ck_assert_int_eq(open_payload(PH_STR("\0\0"), 1), PH_READER_OPEN);
     char revision[16];
     for (int i = 0; i < 2000; i++) {
         snprintf(revision, sizeof revision, "%d", i);
         add_revision(revision, PROTO);
     }
     ph_record record;
-    ck_assert(ph_decoder_next(decoder, &record, &refusal));
-    ph_decoder_close(decoder);
+    ck_assert(ph_reader_next(reader, &record, &(size_t){0}, &refusal) == PH_READ_ROUTED);
+    ph_reader_close(reader);
     name_revision("1800");
     ck_assert_str_eq(outcome_of(PH_STR("\0")), "{\"a\":0}");
     name_revision("0");
@@ -191,6 +192,6 @@ TCase *encoded_cases(void)
     tcase_add_loop_test(cases, a_record_keeps_its_own_bytes, 0, 2);
     tcase_add_test(cases, old_revisions_make_way_but_not_the_one_in_use);
     tcase_add_test(cases, a_container_that_decodes_without_end_is_refused);
-    tcase_add_loop_test(cases, an_error_names_the_setting_that_may_cure_it, 0, PH_COUNT(hints));
+    tcase_add_loop_test(cases, an_error_names_the_setting_that_may_fix_it, 0, PH_COUNT(hints));
     return cases;
 }

@@ -127,14 +127,16 @@ START_TEST(unpacking_waits_for_room_and_stops_at_the_maximum)
     add_filling(&payload, ' ', MAX_UNPACKED - 1);
     ph_buf_add_byte(&payload, '1');
     ph_str packed = zlib_of(ph_buf_str(&payload));
-    ck_assert_int_eq(open_payload(packed, MAX_UNPACKED - 1), PH_OPEN_NEEDS_ROOM);
-    ck_assert_int_eq(open_payload(packed, MAX_UNPACKED), PH_OPENED);
-    ck_assert_uint_eq(ph_decoder_unpacked_size(decoder), MAX_UNPACKED);
-    ph_decoder_close(decoder);
+    ck_assert_int_eq(open_payload(packed, MAX_UNPACKED - 1), PH_READER_NEEDS_ROOM);
+    ck_assert_int_eq(open_payload(packed, MAX_UNPACKED), PH_READER_OPEN);
+    ck_assert_uint_eq(ph_reader_unpacked_size(reader), MAX_UNPACKED);
+    ph_reader_close(reader);
 
     ph_buf_add_byte(&payload, ' ');
-    ck_assert_int_eq(open_payload(zlib_of(ph_buf_str(&payload)), SIZE_MAX),
-                     PH_OPEN_BAD_COMPRESSION);
+    ck_assert_int_eq(open_payload(zlib_of(ph_buf_str(&payload)), SIZE_MAX), PH_READER_OPEN);
+    ck_assert_int_eq(ph_reader_next(reader, &(ph_record){0}, &(size_t){0}, &refusal),
+                     PH_READ_FAILED);
+    ck_assert_int_eq(refusal.stage, PH_FAILED_UNPACK);
     ph_buf_done(&payload);
 }
 
