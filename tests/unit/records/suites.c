@@ -49,6 +49,17 @@ ph_reader_state open_payload(ph_str payload, size_t room)
     return ph_reader_open(reader, &message, room);
 }
 
+ph_failure_stage stage_of_failure(ph_str payload, size_t room)
+{
+    ph_record record;
+    size_t target;
+    ck_assert_int_eq(open_payload(payload, room), PH_READER_OPEN);
+    ck_assert(ph_reader_is_settled(reader) && ph_reader_count(reader) == 1);
+    ck_assert_int_eq(ph_reader_next(reader, &record, &target, &refusal), PH_READ_FAILED);
+    ph_reader_close(reader);
+    return refusal.stage;
+}
+
 static void add_text(const ph_record *record)
 {
     ph_json *json = record->document ? &record->document->json : NULL;

@@ -16,6 +16,8 @@ extern ph_refusal refusal;
 void configure(const char *settings);
 void set_attribute(const char *name, const char *value);
 ph_reader_state open_payload(ph_str payload, size_t room);
+/* Of a payload that must fail as a whole. */
+ph_failure_stage stage_of_failure(ph_str payload, size_t room);
 /* What becomes of a payload, in words, with " | " between records. A record is its JSON, after
  * "TABLE " if there are routes; or "dropped"; or "failed: " and why. A payload that is not opened
  * is "dropped", "needs a schema", or "refused: " and why. */

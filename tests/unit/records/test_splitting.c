@@ -78,7 +78,7 @@ START_TEST(only_json_is_unpacked_by_its_first_bytes)
 START_TEST(a_named_codec_holds_for_all_but_an_empty_payload)
 {
     configure(DROP "payloadCompression: gzip");
-    ck_assert_int_eq(open_payload(PH_STR("{}"), MAX_UNPACKED), PH_OPEN_BAD_COMPRESSION);
+    ck_assert_int_eq(stage_of_failure(PH_STR("{}"), MAX_UNPACKED), PH_FAILED_UNPACK);
     ck_assert_str_eq(outcome_of(PH_STR("")), "dropped");
 }
 
@@ -97,7 +97,7 @@ START_TEST(any_number_of_records_comes_out_in_order)
     }
     ck_assert(strcmp(outcome_of(zlib_of(ph_buf_str(&payload))), ph_buf_text(&expected)) == 0);
     ph_buf_add_byte(&payload, '{');
-    ck_assert_int_eq(open_payload(ph_buf_str(&payload), MAX_UNPACKED), PH_OPEN_MALFORMED);
+    ck_assert_int_eq(stage_of_failure(ph_buf_str(&payload), MAX_UNPACKED), PH_FAILED_PARSE);
     ph_buf_done(&payload);
     ph_buf_done(&expected);
 }
@@ -133,10 +133,7 @@ START_TEST(unpacking_waits_for_room_and_stops_at_the_maximum)
     ph_reader_close(reader);
 
     ph_buf_add_byte(&payload, ' ');
-    ck_assert_int_eq(open_payload(zlib_of(ph_buf_str(&payload)), SIZE_MAX), PH_READER_OPEN);
-    ck_assert_int_eq(ph_reader_next(reader, &(ph_record){0}, &(size_t){0}, &refusal),
-                     PH_READ_FAILED);
-    ck_assert_int_eq(refusal.stage, PH_FAILED_UNPACK);
+    ck_assert_int_eq(stage_of_failure(zlib_of(ph_buf_str(&payload)), SIZE_MAX), PH_FAILED_UNPACK);
     ph_buf_done(&payload);
 }
 
