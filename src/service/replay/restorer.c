@@ -91,7 +91,7 @@ static bool leave(const struct restorer *restorer, const ph_stored_dead_letter *
         !ph_trace_is_own(row->stack_trace, config->input_subscription,
                          (const char *const *)restorer->tables, config->target_count))
         counts->of_others++;
-    else if (options->matching && !ph_str_find(row->error, options->matching))
+    else if (options->matching && *options->matching && !ph_str_find(row->error, options->matching))
         counts->unmatched++;
     else if (!options->takes_view_failures && ph_is_view_failure(row->error))
         counts->view_failures++;
