@@ -2,23 +2,18 @@
 #pragma once
 
 #include "pubhouse/config.h"
-#include "pubhouse/convert.h"
-#include "pubhouse/records/decoder.h"
+#include "pubhouse/records/reader.h"
 
 typedef struct {
     const ph_message *messages;
     size_t count;
     const size_t *lines; /* of each message in its file; NULL if they are not a file's lines */
-    ph_decoder *decoder;
-    /* Opens a message in the decoder, which is done twice for each. */
-    ph_open_result (*open)(void *context, ph_decoder *decoder, const ph_message *message,
-                           ph_refusal *refusal);
-    void *context;
+    ph_reader *reader;   /* it has been given the schemas that the messages name */
 } ph_infer_input;
 
 typedef enum {
     PH_INFERRED,
-    PH_INFER_NO_RECORDS,   /* no table could take any, or their schema cannot be had */
+    PH_INFER_NO_RECORDS,   /* no table could take any, or their schema is lacking */
     PH_INFER_BAD_SETTINGS, /* no table can satisfy them */
 } ph_infer_result;
 

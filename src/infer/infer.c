@@ -1,137 +1,222 @@
 /* Two passes over the sample. The first collects its values, from which the tables are chosen. The
  * second converts each record for its table, which is what shows that it fits. */
-#include "columns.h"
-#include "fitting.h"
-#include "notes.h"
-#include "walk.h"
+#include "pubhouse/infer.h"
+
+#include "hints.h"
+#include "table.h"
+#include "trial.h"
 
 #include <stdlib.h>
 
-#define DEFAULT_TABLE "events"
 #define MAX_COLLECTED (1024 * PH_MIB)
 #define MAX_REASONS 5
 
-typedef struct {
+struct target {
+    const ph_mapping *mapping;
+    struct proposed_table *table; /* which other targets may have too */
+    ph_converter *converter;      /* NULL if the table has changed since it was made */
+};
+
+struct inference {
     const ph_config *config;
     const ph_infer_input *input;
-    ph_collection collection;
-    size_t step_limit; /* of the walk, where the collection became full */
+    struct sample sample;
+    size_t record_limit; /* how many were read before the sample became full; else SIZE_MAX */
 
-    ph_proposed_table *tables;
+    struct proposed_table *tables;
     size_t table_count;
-    ph_fitting *fittings; /* for each target */
+    struct target *targets; /* as the config's */
+    ph_buf row;
 
     size_t fitted;
     size_t dropped;
     size_t refused;
     ph_buf reasons; /* notes on the first that were refused */
     ph_error first_reason;
-    const char *suggestion; /* for the format */
-} inference;
+    const char *format_hint;
+};
 
-/* ---- Collecting ---- */
+/* ---- A pass ---- */
 
-static bool collect(inference *self, ph_error *error)
+/* A record, as the reader gave it. */
+struct reading {
+    size_t index; /* in the whole sample */
+    size_t message_index;
+    ph_read_result result;
+    ph_record record;
+    size_t target;
+    ph_refusal refusal;
+};
+
+typedef void reading_fn(struct inference *self, struct reading *reading);
+
+static bool read_records(struct inference *self, reading_fn *take, ph_error *error)
 {
-    size_t limit = PH_MIN(self->config->max_buffered_bytes, MAX_COLLECTED);
-    ph_walk walk = ph_walk_start(self->config, self->input);
-    ph_step step;
-    while ((step = ph_walk_next(&walk)) != PH_STEP_END && step != PH_STEP_NO_SCHEMA) {
-        if (self->collection.json.text.size > limit) {
-            self->step_limit = walk.step_count - 1;
-            break;
+    ph_reader *reader = self->input->reader;
+    struct reading reading = {0};
+    for (size_t i = 0; i < self->input->count && reading.index < self->record_limit; i++) {
+        const ph_message *message = &self->input->messages[i];
+        ph_schema_tag tag = ph_schema_tag_of(message);
+        ph_schema_store_recall(ph_reader_schemas(reader), &tag);
+        if (ph_reader_open(reader, message, SIZE_MAX) != PH_READER_OPEN)
+            return ph_fail(error, "the sample names more schemas than can be kept");
+        reading.message_index = i;
+        for (uint32_t left = ph_reader_count(reader); left && reading.index < self->record_limit;
+             left--, reading.index++) {
+            reading.result =
+                ph_reader_next(reader, &reading.record, &reading.target, &reading.refusal);
+            take(self, &reading);
         }
-        if (step == PH_STEP_RECORD)
-            ph_collection_add(&self->collection, &walk.record, walk.target,
-                              ph_decoder_shape(self->input->decoder));
+        ph_reader_close(reader);
     }
-    ph_walk_done(&walk);
-    ph_collection_finish(&self->collection);
-    return step != PH_STEP_NO_SCHEMA || ph_fail(error, "%s", walk.refusal.message);
+    return true;
 }
 
-/* ---- Tables ---- */
+/* ---- Choosing tables ---- */
 
-static bool are_same_names(const char *left, const char *right)
+static void collect(struct inference *self, struct reading *reading)
 {
-    return left && right ? strcmp(left, right) == 0 : left == right;
+    if (self->sample.json.text.size > PH_MIN(self->config->max_buffered_bytes, MAX_COLLECTED))
+        self->record_limit = reading->index;
+    else if (reading->result == PH_READ_ROUTED)
+        sample_add(&self->sample, &reading->record, reading->target,
+                   ph_reader_shape(self->input->reader));
 }
 
-static ph_proposed_table *table_of(inference *self, const ph_target *target)
+static struct proposed_table *table_of(struct inference *self, const ph_target *target)
 {
     const char *name = target->table ? target->table : DEFAULT_TABLE;
     for (size_t i = 0; i < self->table_count; i++)
-        if (are_same_names(self->tables[i].database, target->database) &&
-            are_same_names(self->tables[i].name, name))
+        if (ph_texts_equal(self->tables[i].database, target->database) &&
+            ph_texts_equal(self->tables[i].name, name))
             return &self->tables[i];
-    self->tables[self->table_count] = (ph_proposed_table){target->database, .name = name};
+    self->tables[self->table_count] =
+        (struct proposed_table){.database = target->database, .name = name};
     return &self->tables[self->table_count++];
 }
 
-static bool propose_tables(inference *self, ph_error *error)
+/* Fails if the settings cannot apply to the target's table. */
+static bool compile(const struct inference *self, struct target *target, ph_error *error)
+{
+    ph_schema schema = {0};
+    for (size_t i = 0; i < target->table->column_count; i++) {
+        const struct proposed_column *column = &target->table->columns[i];
+        char *type = proposal_sql(&column->type);
+        ph_schema_add(&schema, column->name, type, PH_COLUMN_PLAIN, "");
+        free(type);
+    }
+    ph_record_rules rules = ph_record_rules_of(self->config);
+    ph_convert_options options = {
+        .mapping = target->mapping, .rules = &rules, .server_zone = ASSUMED_SERVER_ZONE};
+    target->converter = ph_converter_new(&schema, &options, error);
+    ph_schema_done(&schema);
+    return target->converter != NULL;
+}
+
+static bool propose_tables(struct inference *self, ph_error *error)
 {
     const ph_config *config = self->config;
     for (size_t i = 0; i < config->target_count; i++)
-        self->fittings[i] = (ph_fitting){config, &config->targets[i].mapping,
-                                         .table = table_of(self, &config->targets[i])};
+        self->targets[i] = (struct target){.mapping = &config->targets[i].mapping,
+                                           .table = table_of(self, &config->targets[i])};
 
-    const ph_target_values **targets = ph_alloc_zero(config->target_count, sizeof *targets);
+    const struct sampled_target **sampled = ph_alloc_zero(config->target_count, sizeof *sampled);
     for (size_t i = 0; i < self->table_count; i++) {
         size_t count = 0;
         for (size_t k = 0; k < config->target_count; k++)
-            if (self->fittings[k].table == &self->tables[i])
-                targets[count++] = &self->collection.targets[k];
-        ph_choose_columns(&self->tables[i], &self->collection, targets, count);
+            if (self->targets[k].table == &self->tables[i])
+                sampled[count++] = &self->sample.targets[k];
+        proposed_table_fill(&self->tables[i], &self->sample, sampled, count);
     }
-    free(targets);
+    free(sampled);
 
     for (size_t i = 0; i < config->target_count; i++)
-        if (!ph_fitting_compile(&self->fittings[i], error))
+        if (!compile(self, &self->targets[i], error))
             return false;
     return true;
 }
 
-/* ---- Converting ---- */
+/* ---- Fitting them to the records ---- */
 
-static void suggest_format(inference *self, const ph_walk *walk)
+/* Gives a column another type, and returns the one that it had. */
+static struct proposal retype(struct inference *self, const struct proposed_table *table,
+                              struct proposed_column *column, struct proposal type)
 {
-    const ph_message *message = ph_walk_message(walk);
-    if (!self->suggestion)
-        self->suggestion = ph_suggest_format(
-            &self->config->payload, message,
-            walk->record.message ? walk->record.bytes : message->data, self->input->lines != NULL);
+    for (size_t i = 0; i < self->config->target_count; i++) {
+        if (self->targets[i].table == table) {
+            ph_converter_free(self->targets[i].converter);
+            self->targets[i].converter = NULL;
+        }
+    }
+    struct proposal old = column->type;
+    column->type = type;
+    return old;
 }
 
-static void note_refusal(inference *self, const ph_walk *walk)
+static bool is_widest(const struct proposal *type)
+{
+    return type->kind == PH_TYPE_STRING && type->is_nullable && !type->is_low_cardinality;
+}
+
+/* Widens each column that does not take the record, so earlier ones still fit. If that does not
+ * help, it leaves the table as it was, and fills `refusal`. */
+static bool fit(struct inference *self, struct target *target, const ph_record *record,
+                ph_refusal *refusal)
+{
+    ph_error error;
+    if (!target->converter && !compile(self, target, &error))
+        return ph_refuse_with(refusal, error.text, error.text);
+    self->row.size = 0;
+    ph_convert_result result = ph_convert(
+        target->converter, record, self->config->max_buffered_bytes / 2, &self->row, refusal);
+    struct proposed_column *column =
+        result == PH_MISMATCH ? proposed_table_column(target->table, refusal->column) : NULL;
+    if (!column || column->is_metadata || is_widest(&column->type))
+        return result == PH_CONVERTED;
+
+    struct proposal widest = {.kind = PH_TYPE_STRING, .is_nullable = true, .note = NOTE_WIDENED};
+    struct proposal chosen = retype(self, target->table, column, widest);
+    bool fits = fit(self, target, record, &(ph_refusal){0});
+    if (fits)
+        proposal_done(&chosen);
+    else
+        retype(self, target->table, column, chosen);
+    return fits;
+}
+
+static void look_for_format(struct inference *self, const ph_record *record)
+{
+    if (!self->format_hint)
+        self->format_hint = hint_for_format(&self->config->payload, record->message, record->bytes,
+                                            self->input->lines != NULL);
+}
+
+static void note_refusal(struct inference *self, const struct reading *reading)
 {
     if (self->refused++ >= MAX_REASONS)
         return;
     const size_t *lines = self->input->lines;
+    size_t index = reading->message_index;
     ph_error reason;
-    ph_fail(&reason, "%s %zu: %s", lines ? "line" : "message",
-            lines ? lines[walk->message_count - 1] : walk->message_count, walk->refusal.message);
+    ph_fail(&reason, "%s %zu: %s", lines ? "line" : "message", lines ? lines[index] : index + 1,
+            reading->refusal.message);
     if (self->refused == 1)
         self->first_reason = reason;
-    ph_add_note(&self->reasons, "  %s", reason.text);
-    suggest_format(self, walk);
+    notes_add(&self->reasons, "  %s", reason.text);
+    look_for_format(self, &reading->record);
 }
 
-static void convert_all(inference *self)
+static void convert(struct inference *self, struct reading *reading)
 {
-    ph_walk walk = ph_walk_start(self->config, self->input);
-    for (ph_step step;
-         walk.step_count < self->step_limit && (step = ph_walk_next(&walk)) != PH_STEP_END;) {
-        if (step == PH_STEP_DROPPED)
-            self->dropped++;
-        else if (step == PH_STEP_RECORD &&
-                 ph_fit_record(&self->fittings[walk.target], &walk.record, &walk.refusal))
-            self->fitted++;
-        else
-            note_refusal(self, &walk);
-        if (ph_schema_tag_of(ph_walk_message(&walk)).name.size)
-            suggest_format(self, &walk);
-    }
-    ph_walk_done(&walk);
+    if (reading->result == PH_READ_DROPPED)
+        self->dropped++;
+    else if (reading->result == PH_READ_ROUTED &&
+             fit(self, &self->targets[reading->target], &reading->record, &reading->refusal))
+        self->fitted++;
+    else
+        note_refusal(self, reading);
+    if (ph_schema_tag_of(reading->record.message).name.size)
+        look_for_format(self, &reading->record);
 }
 
 /* ---- The result ---- */
@@ -141,49 +226,49 @@ static const char *plural(size_t count)
     return count == 1 ? "" : "s";
 }
 
-static void add_summary(const inference *self, ph_buf *sql)
+static void add_summary(const struct inference *self, ph_buf *sql)
 {
-    ph_add_note(sql, "Inferred from %zu record%s in %zu message%s.", self->fitted,
-                plural(self->fitted), self->input->count, plural(self->input->count));
-    if (self->step_limit != SIZE_MAX)
-        ph_add_note(sql, "Further records were not read. Raise maxBufferedBytes to read more.");
+    notes_add(sql, "Inferred from %zu record%s in %zu message%s.", self->fitted,
+              plural(self->fitted), self->input->count, plural(self->input->count));
+    if (self->record_limit != SIZE_MAX)
+        notes_add(sql, "Further records were not read. Raise maxBufferedBytes to read more.");
     if (self->dropped)
-        ph_add_note(sql, "The settings drop %zu more.", self->dropped);
+        notes_add(sql, "The settings drop %zu more.", self->dropped);
     if (self->refused)
-        ph_add_note(sql, "%zu more would be %s, whatever the table:", self->refused,
-                    self->refused == 1 ? "a dead letter" : "dead letters");
+        notes_add(sql, "%zu more would be %s, whatever the table:", self->refused,
+                  self->refused == 1 ? "a dead letter" : "dead letters");
     ph_buf_add_str(sql, ph_buf_str(&self->reasons));
-    if (self->suggestion)
-        ph_add_note(sql, "%s", self->suggestion);
+    if (self->format_hint)
+        notes_add(sql, "%s", self->format_hint);
 }
 
-static void explain_lack_of_records(const inference *self, ph_error *error)
+static bool require_records(const struct inference *self, ph_error *error)
 {
+    if (self->fitted)
+        return true;
     if (self->refused)
-        ph_fail(error, "no table could take any record of the sample; %s%s%s",
-                self->first_reason.text, self->suggestion ? ". " : "",
-                self->suggestion ? self->suggestion : "");
-    else
-        ph_fail(error, "%s",
-                self->dropped ? "the settings drop every record of the sample"
-                              : "the sample has no records");
+        return ph_fail(error, "no table could take any record of the sample; %s%s%s",
+                       self->first_reason.text, self->format_hint ? ". " : "",
+                       self->format_hint ? self->format_hint : "");
+    if (self->dropped)
+        return ph_fail(error, "the settings drop every record of the sample");
+    return ph_fail(error, "the sample has no records");
 }
 
-static ph_infer_result infer(inference *self, ph_buf *sql, ph_error *error)
+static ph_infer_result infer(struct inference *self, ph_buf *sql, ph_error *error)
 {
-    if (!collect(self, error))
+    if (!read_records(self, collect, error))
         return PH_INFER_NO_RECORDS;
+    sample_finish(&self->sample);
     if (!propose_tables(self, error))
         return PH_INFER_BAD_SETTINGS;
-    convert_all(self);
-    if (!self->fitted) {
-        explain_lack_of_records(self, error);
+    if (!read_records(self, convert, error) || !require_records(self, error))
         return PH_INFER_NO_RECORDS;
-    }
     add_summary(self, sql);
     for (size_t i = 0; i < self->table_count; i++) {
-        ph_buf_add(sql, "\n", i > 0);
-        ph_add_create_table(sql, &self->tables[i]);
+        if (i > 0)
+            ph_buf_add_byte(sql, '\n');
+        proposed_table_add_sql(&self->tables[i], sql);
     }
     return PH_INFERRED;
 }
@@ -191,20 +276,21 @@ static ph_infer_result infer(inference *self, ph_buf *sql, ph_error *error)
 ph_infer_result ph_infer(const ph_config *config, const ph_infer_input *input, ph_buf *sql,
                          ph_error *error)
 {
-    inference self = {config, input, .step_limit = SIZE_MAX};
+    struct inference self = {.config = config, .input = input, .record_limit = SIZE_MAX};
     self.tables = ph_alloc_zero(config->target_count, sizeof *self.tables);
-    self.fittings = ph_alloc_zero(config->target_count, sizeof *self.fittings);
-    ph_collection_init(&self.collection, config);
+    self.targets = ph_alloc_zero(config->target_count, sizeof *self.targets);
+    sample_init(&self.sample, config);
 
     ph_infer_result result = infer(&self, sql, error);
 
     for (size_t i = 0; i < config->target_count; i++) {
-        ph_fitting_done(&self.fittings[i]);
-        ph_proposed_table_done(&self.tables[i]);
+        ph_converter_free(self.targets[i].converter);
+        proposed_table_done(&self.tables[i]);
     }
-    free(self.fittings);
+    free(self.targets);
     free(self.tables);
+    ph_buf_done(&self.row);
     ph_buf_done(&self.reasons);
-    ph_collection_done(&self.collection);
+    sample_done(&self.sample);
     return result;
 }

@@ -37,7 +37,7 @@ static size_t rank_of(ph_str word, const char *words)
     return 0;
 }
 
-bool ph_name_has(ph_str name, const char *words)
+bool name_has_word(ph_str name, const char *words)
 {
     for (size_t at = 0; at < name.size;)
         if (rank_of(take_word(name, &at), words))
@@ -45,7 +45,7 @@ bool ph_name_has(ph_str name, const char *words)
     return false;
 }
 
-size_t ph_name_rank(ph_str name, const char *words)
+size_t name_rank(ph_str name, const char *words)
 {
     ph_str last = PH_STR("");
     for (size_t at = 0; at < name.size;) {
@@ -56,22 +56,22 @@ size_t ph_name_rank(ph_str name, const char *words)
     return rank_of(last, words);
 }
 
-bool ph_name_ends_with(ph_str name, const char *words)
+bool name_ends_with_word(ph_str name, const char *words)
 {
-    return ph_name_rank(name, words) != 0;
+    return name_rank(name, words) != 0;
 }
 
 /* ---- Spelling ---- */
 
-bool ph_is_identifier(ph_str name)
+bool name_is_identifier(ph_str name)
 {
     size_t digits = 0;
     for (size_t i = 0; i < name.size; i++) {
-        digits += isdigit((uint8_t)name.data[i]) != 0;
+        digits += ph_is_digit(name.data[i]);
         if (name.data[i] == '/' || name.data[i] == '.' || name.data[i] == ':')
             return false;
     }
-    return name.size && !isdigit((uint8_t)name.data[0]) && digits < 4;
+    return name.size && !ph_is_digit(*name.data) && digits < 4;
 }
 
 static bool is_plain_text(ph_str name)
@@ -82,25 +82,17 @@ static bool is_plain_text(ph_str name)
     return name.size && name.size <= MAX_NAME_SIZE && ph_is_utf8(name);
 }
 
-static bool is_one_of(ph_str name, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (ph_str_equal(name, ph_str_of(names[i])))
-            return true;
-    return false;
-}
-
-bool ph_can_name_column(ph_str name)
+bool name_suits_column(ph_str name)
 {
     static const char *const reserved[] = {"_row_exists", "_block_number", "_block_offset"};
-    return is_plain_text(name) && !is_one_of(name, reserved, PH_COUNT(reserved));
+    return is_plain_text(name) && !ph_str_is_one_of(name, reserved, PH_COUNT(reserved));
 }
 
 /* A dot, `null` or `size0` would give it the name of another subcolumn. */
-bool ph_can_name_element(ph_str name)
+bool name_suits_element(ph_str name)
 {
-    bool is_size =
-        name.size > 4 && memcmp(name.data, "size", 4) == 0 && isdigit((uint8_t)name.data[4]);
+    ph_str rest = name;
+    bool is_size = ph_str_take_prefix(&rest, PH_STR("size")) && rest.size && ph_is_digit(*rest.data);
     return is_plain_text(name) && !memchr(name.data, '.', name.size) && !is_size &&
-           !isdigit((uint8_t)name.data[0]) && !rank_of(name, "null");
+           !ph_is_digit(*name.data) && !ph_str_is_any_case(name, "null");
 }

@@ -1,12 +1,18 @@
 #include "table.h"
 
+#include "guess.h"
+#include "hints.h"
 #include "names.h"
-#include "notes.h"
 #include "pubhouse/convert/metadata_columns.h"
-#include "pubhouse/sql/lexer.h"
-#include "text.h"
+#include "pubhouse/sql/quoting.h"
 
 #include <stdlib.h>
+
+#define MAX_COLUMNS 1000
+#define STATEMENT_ROOM (200 * PH_KIB) /* the server takes a query of 256 KiB by default */
+/* Among so many fields, one that fewer than one record in a hundred has gets no column. */
+#define MANY_FIELDS 200
+#define RARE 100
 
 /* The last words of the names of a record's own time, with the likeliest first. */
 #define EVENT_TIME_WORDS "timestamp ts time datetime at created date day"
@@ -14,15 +20,33 @@
     "receive received sent updated modified deleted expires expiry expiration exp end due last "   \
     "birth born dob birthday"
 
-ph_proposed_column *ph_propose_column(ph_proposed_table *table, const char *name,
-                                      ph_type_choice type)
+/* Chooses the columns of one table. */
+struct chooser {
+    struct proposed_table *table;
+    const ph_config *config;
+    ph_json *json;
+    const struct sampled_target *const *targets;
+    size_t target_count;
+
+    struct members candidates; /* what could be a column, with its values */
+    size_t record_count;
+    size_t room;
+    struct name_list left_out; /* the fields that get no column */
+    bool has_unlisted_fields;  /* there were more than even get a name */
+    struct name_list epochs;   /* the columns that may be times since 1970 */
+};
+
+/* ---- A table ---- */
+
+static void add_column(struct proposed_table *table, const char *name, struct proposal type,
+                       bool is_metadata)
 {
-    table->columns = ph_grow_by_one(table->columns, table->column_count, sizeof *table->columns);
-    table->columns[table->column_count] = (ph_proposed_column){ph_strdup(name), .type = type};
-    return &table->columns[table->column_count++];
+    PH_APPEND(table->columns, table->column_count,
+              (struct proposed_column){
+                  .name = ph_strdup(name), .type = type, .is_metadata = is_metadata});
 }
 
-ph_proposed_column *ph_proposed_column_named(const ph_proposed_table *table, const char *name)
+struct proposed_column *proposed_table_column(const struct proposed_table *table, const char *name)
 {
     for (size_t i = 0; i < table->column_count; i++)
         if (strcmp(table->columns[i].name, name) == 0)
@@ -30,32 +54,328 @@ ph_proposed_column *ph_proposed_column_named(const ph_proposed_table *table, con
     return NULL;
 }
 
-void ph_proposed_table_done(ph_proposed_table *table)
+void proposed_table_done(struct proposed_table *table)
 {
     for (size_t i = 0; i < table->column_count; i++) {
         free(table->columns[i].name);
-        free(table->columns[i].type.text);
+        proposal_done(&table->columns[i].type);
     }
     free(table->columns);
     ph_buf_done(&table->notes);
 }
 
+/* ---- What the settings say ---- */
+
+static const ph_column_settings *settings_in(const ph_mapping *mapping, ph_str name)
+{
+    for (size_t i = 0; i < mapping->column_count; i++)
+        if (ph_str_is(name, mapping->columns[i].name))
+            return &mapping->columns[i];
+    return NULL;
+}
+
+static const ph_column_settings *settings_of(const struct chooser *self, ph_str name)
+{
+    const ph_column_settings *found = NULL;
+    for (size_t i = 0; !found && i < self->target_count; i++)
+        found = settings_in(self->targets[i]->mapping, name);
+    return found;
+}
+
+static bool has_source(const ph_column_settings *column, ph_source_kind kind)
+{
+    for (size_t i = 0; column && i < column->source_count; i++)
+        if (column->sources[i].kind == kind)
+            return true;
+    return false;
+}
+
+static bool is_metadata(const struct chooser *self, const char *name)
+{
+    const ph_metadata_column *metadata = ph_metadata_column_named(name);
+    return metadata && (metadata->kind != PH_METADATA_RECORD_INDEX || self->config->payload.split);
+}
+
+/* ---- Candidates ---- */
+
+static void add_candidate(struct chooser *self, const struct sampled_target *target, ph_str name,
+                          const struct values *values)
+{
+    struct member *candidate = members_add(&self->candidates, name);
+    if (!candidate) {
+        name_list_add(&self->left_out, name);
+        return;
+    }
+    values_merge(&candidate->values, values);
+    candidate->object_count += target->record_count;
+}
+
+static void add_fields(struct chooser *self, const struct sampled_target *target, const struct members *fields)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        const struct member *field = fields->list[i];
+        const ph_json_field *read = sample_read_part(target, field->name);
+        bool name_is_free = !settings_in(target->mapping, field->name);
+        if (read && (!read->child_count || !name_is_free))
+            continue;
+        bool is_rare = fields->count > MANY_FIELDS && !field->shape_count &&
+                       field->object_count * RARE < target->record_count;
+        if (name_is_free && !is_rare && name_suits_column(field->name) &&
+            !is_metadata(self, field->name.data))
+            add_candidate(self, target, field->name, &field->values);
+        else
+            name_list_add(&self->left_out, field->name);
+    }
+    self->has_unlisted_fields |= fields->is_partial;
+}
+
+/* An entry that all tables inherit goes to those that have a value for it, and to the last. */
+static void add_mapped(struct chooser *self, const struct sampled_target *target)
+{
+    bool is_last =
+        target->mapping == &self->config->targets[self->config->target_count - 1].mapping;
+    for (size_t i = 0; i < target->mapping->column_count; i++) {
+        const struct sampled_column *column = &target->columns[i];
+        const ph_column_settings *settings = column->settings;
+        bool is_wanted = !settings->inherited || is_last || column->values.count ||
+                         has_source(settings, PH_SOURCE_RECORD) ||
+                         has_source(settings, PH_SOURCE_UNKNOWN_FIELDS);
+        if (is_wanted &&
+            (settings->source_count || settings->value || !is_metadata(self, settings->name)))
+            add_candidate(self, target, ph_str_of(settings->name), &column->values);
+    }
+}
+
+static void add_target(struct chooser *self, const struct sampled_target *target)
+{
+    bool is_loose = target->mapping->field_names == PH_FIELD_NAMES_LOOSE;
+    struct members fields = members_of(&target->records, self->json, is_loose);
+    add_fields(self, target, &fields);
+    add_mapped(self, target);
+    if (!is_loose)
+        hint_at_loose_names(&self->table->notes, &target->records, &fields, self->json);
+    if (!self->config->payload.records_at_count && !target->mapping->column_count)
+        hint_at_envelope(&self->table->notes, &fields, self->json);
+    members_done(&fields);
+    self->record_count += target->record_count;
+}
+
+/* ---- Names with dots ---- */
+
+/* Whether `a.b` could be taken for a part of the column `a`. */
+static bool is_like_subcolumn(const struct chooser *self, ph_str name)
+{
+    for (const char *dot = strchr(name.data, '.'); dot; dot = strchr(dot + 1, '.')) {
+        ph_str start = {name.data, (size_t)(dot - name.data)};
+        const struct member *whole = members_find(&self->candidates, start);
+        char *start_text = ph_str_copy(start);
+        bool is_of_metadata = is_metadata(self, start_text);
+        free(start_text);
+        if (is_of_metadata ||
+            (whole && (values_kinds(&whole->values, self->json) >= VALUE_ARRAY ||
+                       values_are_declared(&whole->values) || strcmp(dot, ".null") == 0 ||
+                       strcmp(dot, ".size") == 0)))
+            return true;
+    }
+    return false;
+}
+
+/* The server makes the array `a.b` an element of the Nested `a`. That restricts its name, and its
+ * length must be that of any `a.c`. */
+static bool is_like_nested(const struct chooser *self, const struct member *column)
+{
+    const char *dot = strchr(column->name.data, '.');
+    if (!dot || values_kinds(&column->values, self->json) != VALUE_ARRAY)
+        return false;
+    if (!name_suits_element(ph_str_of(strrchr(dot, '.') + 1)))
+        return true;
+    size_t size = (size_t)(dot - column->name.data);
+    for (size_t i = 0; i < self->candidates.count; i++) {
+        const char *other = self->candidates.list[i]->name.data;
+        if (other != column->name.data && strncmp(other, column->name.data, size) == 0 &&
+            (other[size] == '.' || other[size] == '\0'))
+            return true;
+    }
+    return false;
+}
+
+/* ---- Columns ---- */
+
+/* The keys that say how a value is read. Its source and `as: json` have been applied already. */
+static ph_column_settings keys_of(const ph_column_settings *settings)
+{
+    ph_column_settings keys = settings ? *settings : (ph_column_settings){0};
+    keys.source_count = 0;
+    keys.value = NULL;
+    keys.on_error = PH_ON_ERROR_DEAD_LETTER;
+    keys.as = keys.as == PH_AS_JSON ? PH_AS_IS : keys.as;
+    return keys;
+}
+
+static struct proposal map_of_strings(bool has_few_keys)
+{
+    struct proposal map = {.kind = PH_TYPE_MAP};
+    proposal_add_child(
+        &map, (struct proposal){.kind = PH_TYPE_STRING, .is_low_cardinality = has_few_keys});
+    proposal_add_child(&map, (struct proposal){.kind = PH_TYPE_STRING});
+    return map;
+}
+
+static struct proposal choose_type(struct chooser *self, struct member *column)
+{
+    const ph_column_settings *settings = settings_of(self, column->name);
+    if (has_source(settings, PH_SOURCE_RECORD))
+        return (struct proposal){.kind = PH_TYPE_STRING};
+    if (has_source(settings, PH_SOURCE_UNKNOWN_FIELDS))
+        return map_of_strings(false);
+    column->values.is_optional |= column->object_count < self->record_count ||
+                                  has_source(settings, PH_SOURCE_NONE) ||
+                                  (settings && settings->on_error == PH_ON_ERROR_MISSING);
+
+    struct place place = {
+        .json = self->json,
+        .mapping = self->targets[0]->mapping,
+        .keys = keys_of(settings),
+        .name = column->name,
+        .room = &self->room,
+    };
+    if (is_like_nested(self, column))
+        return scalars_string(&place, &column->values, NOTE_LIKE_NESTED);
+    if (!place_keys_decide_type(&place) && hint_sees_epochs(column, self->json))
+        name_list_add(&self->epochs, column->name);
+    return guess_type(&place, &column->values);
+}
+
+/* Columns take their room in the statement first, and Tuples have what is left. */
+static void add_columns(struct chooser *self)
+{
+    struct member **chosen = ph_alloc_zero(self->candidates.count, sizeof *chosen);
+    size_t count = 0;
+    for (size_t i = 0; i < self->candidates.count; i++) {
+        struct member *candidate = self->candidates.list[i];
+        size_t size = proposal_line_size(candidate->name);
+        if (settings_of(self, candidate->name) || (count < MAX_COLUMNS && size <= self->room &&
+                                                   !is_like_subcolumn(self, candidate->name))) {
+            chosen[count++] = candidate;
+            self->room -= PH_MIN(size, self->room);
+        } else {
+            name_list_add(&self->left_out, candidate->name);
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        add_column(self->table, chosen[i]->name.data, choose_type(self, chosen[i]), false);
+    free(chosen);
+}
+
+/* ---- Metadata ---- */
+
+static void add_metadata(struct chooser *self, const char *name, struct proposal type)
+{
+    if (proposed_table_column(self->table, name))
+        proposal_done(&type);
+    else
+        add_column(self->table, name, type, true);
+}
+
+static bool has_catch_all(const struct chooser *self)
+{
+    for (size_t i = 0; i < self->table->column_count; i++) {
+        const ph_column_settings *column =
+            settings_of(self, ph_str_of(self->table->columns[i].name));
+        if (has_source(column, PH_SOURCE_RECORD) || has_source(column, PH_SOURCE_UNKNOWN_FIELDS))
+            return true;
+    }
+    return false;
+}
+
+static void add_all_metadata(struct chooser *self)
+{
+    bool has_attributes = false;
+    bool has_ordering_key = false;
+    for (size_t i = 0; i < self->target_count; i++) {
+        has_attributes |= self->targets[i]->has_attributes;
+        has_ordering_key |= self->targets[i]->has_ordering_key;
+    }
+    bool misses_data = self->left_out.count || self->has_unlisted_fields ||
+                       !self->table->column_count || self->config->payload.format == PH_FORMAT_RAW;
+    if (misses_data && !has_catch_all(self))
+        add_metadata(self, PH_RAW_MESSAGE_COLUMN,
+                     (struct proposal){.kind = PH_TYPE_STRING, .note = NOTE_WHOLE_RECORD});
+    if (has_attributes)
+        add_metadata(self, PH_ATTRIBUTES_COLUMN, map_of_strings(true));
+    if (has_ordering_key)
+        add_metadata(self, PH_ORDERING_KEY_COLUMN, (struct proposal){.kind = PH_TYPE_STRING});
+    add_metadata(self, PH_MESSAGE_ID_COLUMN, (struct proposal){.kind = PH_TYPE_STRING});
+    if (self->config->payload.split)
+        add_metadata(self, PH_RECORD_INDEX_COLUMN,
+                     (struct proposal){.kind = PH_TYPE_UINT, .size = 4});
+    add_metadata(self, PH_PUBLISH_TIME_COLUMN,
+                 (struct proposal){.kind = PH_TYPE_DATETIME, .scale = 6});
+}
+
+/* ---- All columns ---- */
+
+static bool has_tuple(const struct proposed_table *table)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (proposal_has_kind(&table->columns[i].type, PH_TYPE_TUPLE))
+            return true;
+    return false;
+}
+
+static void add_notes(struct chooser *self)
+{
+    ph_buf *notes = &self->table->notes;
+    if (!self->record_count)
+        notes_add(notes, "No record of the sample went to this table.");
+    if (self->left_out.count) {
+        name_list_move_to_note(
+            &self->left_out, notes,
+            "These fields have no column, for their names or for being too many or too rare");
+        notes_add(notes, "The setting `columns` can give one a column of any name.");
+    }
+    name_list_move_to_note(
+        &self->epochs, notes,
+        "These may be times since 1970, which an `epochUnit` in `columns` would read");
+    if (has_tuple(self->table) && !self->targets[0]->records.shape_count)
+        notes_add(notes, "A Tuple keeps only the fields that it names. If more may come, use JSON.");
+}
+
+void proposed_table_fill(struct proposed_table *table, struct sample *sample,
+                         const struct sampled_target *const *targets, size_t target_count)
+{
+    struct chooser self = {
+        .table = table,
+        .config = sample->config,
+        .json = &sample->json,
+        .targets = targets,
+        .target_count = target_count,
+        .room = STATEMENT_ROOM,
+    };
+    for (size_t i = 0; i < target_count; i++)
+        add_target(&self, targets[i]);
+    add_columns(&self);
+    add_all_metadata(&self);
+    add_notes(&self);
+    members_done(&self.candidates);
+}
+
 /* ---- The sorting key ---- */
 
 /* How well a column would serve in a part of the key: 1 is best, and 0 not at all. */
-typedef size_t rank_fn(const ph_proposed_column *column);
+typedef size_t rank_fn(const struct proposed_column *column);
 
-static size_t rank_as_category(const ph_proposed_column *column)
+static size_t rank_as_category(const struct proposed_column *column)
 {
     ph_str name = ph_str_of(column->name);
-    if (column->type.role != PH_ROLE_CATEGORY)
+    if (proposal_role(&column->type) != ROLE_CATEGORY)
         return 0;
-    if (ph_name_ends_with(name, "id name") && ph_name_has(name, PH_KEY_WORDS " log"))
+    if (name_ends_with_word(name, "id name") && name_has_word(name, KEY_WORDS " log"))
         return 1;
-    return ph_name_rank(name, PH_KEY_WORDS);
+    return name_rank(name, KEY_WORDS);
 }
 
-static size_t rank_as_time(const ph_proposed_column *column)
+static size_t rank_as_time(const struct proposed_column *column)
 {
     enum {
         UNNAMED = 20,
@@ -63,52 +383,48 @@ static size_t rank_as_time(const ph_proposed_column *column)
         OF_PUBLISHING = 80,
     };
     ph_str name = ph_str_of(column->name);
-    if (column->type.role < PH_ROLE_DAY || ph_name_has(name, OTHER_TIME_WORDS))
+    enum key_role role = proposal_role(&column->type);
+    if (role < ROLE_DAY || name_has_word(name, OTHER_TIME_WORDS))
         return 0;
     if (column->is_metadata)
         return OF_PUBLISHING;
-    size_t rank = ph_name_rank(name, EVENT_TIME_WORDS);
-    return (rank ? rank : UNNAMED) + (column->type.role == PH_ROLE_DAY ? OF_DAY : 0);
+    size_t rank = name_rank(name, EVENT_TIME_WORDS);
+    return (rank ? rank : UNNAMED) + (role == ROLE_DAY ? OF_DAY : 0);
 }
 
-static const ph_proposed_column *best_column(const ph_proposed_table *table, rank_fn *rank_of)
+static const struct proposed_column *best_column(const struct proposed_table *table, rank_fn *rank_of)
 {
-    const ph_proposed_column *best = NULL;
+    const struct proposed_column *best = NULL;
     for (size_t i = 0; i < table->column_count; i++) {
-        const ph_proposed_column *column = &table->columns[i];
+        const struct proposed_column *column = &table->columns[i];
         if (rank_of(column) && (!best || rank_of(column) < rank_of(best)))
             best = column;
     }
     return best;
 }
 
-static void add_name(ph_buf *sql, const char *name)
+static void add_sorting_key(ph_buf *sql, const struct proposed_column *category,
+                            const struct proposed_column *time)
 {
-    ph_sql_add_quoted(sql, '`', ph_str_of(name));
-}
-
-static void add_sorting_key(ph_buf *sql, const ph_proposed_column *category,
-                            const ph_proposed_column *time)
-{
-    ph_buf_add_str(sql, PH_STR("ORDER BY ("));
+    ph_sql_add(sql, "ORDER BY (");
     if (category)
-        add_name(sql, category->name);
+        ph_sql_add_name(sql, category->name);
     if (category && time)
-        ph_buf_add_str(sql, PH_STR(", "));
+        ph_sql_add(sql, ", ");
     if (time)
-        add_name(sql, time->name);
-    ph_buf_add_str(sql, PH_STR(") -- put first what your queries filter by\n"));
+        ph_sql_add_name(sql, time->name);
+    ph_sql_add(sql, ") -- put first what your queries filter by\n");
 }
 
 /* ---- The statement ---- */
 
-static bool has_metadata(const ph_proposed_table *table, const char *name)
+static bool has_metadata(const struct proposed_table *table, const char *name)
 {
-    const ph_proposed_column *column = ph_proposed_column_named(table, name);
+    const struct proposed_column *column = proposed_table_column(table, name);
     return column && column->is_metadata;
 }
 
-static void add_projection(ph_buf *sql, const ph_proposed_table *table)
+static void add_projection(ph_buf *sql, const struct proposed_table *table)
 {
     ph_buf_printf(sql,
                   "    -- For deduplicateMessages. Without that setting, leave it out: it makes"
@@ -119,31 +435,30 @@ static void add_projection(ph_buf *sql, const ph_proposed_table *table)
                   PH_PUBLISH_TIME_COLUMN);
 }
 
-void ph_add_create_table(ph_buf *sql, const ph_proposed_table *table)
+void proposed_table_add_sql(const struct proposed_table *table, ph_buf *sql)
 {
-    const ph_proposed_column *category = best_column(table, rank_as_category);
-    const ph_proposed_column *time = best_column(table, rank_as_time);
+    const struct proposed_column *category = best_column(table, rank_as_category);
+    const struct proposed_column *time = best_column(table, rank_as_time);
     bool has_publish_time = has_metadata(table, PH_PUBLISH_TIME_COLUMN);
     bool needs_projection = has_publish_time && has_metadata(table, PH_MESSAGE_ID_COLUMN) &&
                             (category || !time->is_metadata);
 
     ph_buf_add_str(sql, ph_buf_str(&table->notes));
-    ph_buf_add_str(sql, PH_STR("CREATE TABLE "));
-    if (table->database) {
-        add_name(sql, table->database);
-        ph_buf_add_byte(sql, '.');
-    }
-    add_name(sql, table->name);
-    ph_buf_add_str(sql, PH_STR("\n(\n"));
+    ph_sql_add(sql, "CREATE TABLE ");
+    if (table->database)
+        ph_sql_add_table(sql, table->database, table->name);
+    else
+        ph_sql_add_name(sql, table->name);
+    ph_sql_add(sql, "\n(\n");
     for (size_t i = 0; i < table->column_count; i++)
-        ph_add_definition(sql, ph_str_of(table->columns[i].name), &table->columns[i].type,
+        proposal_add_column(sql, table->columns[i].name, &table->columns[i].type,
                           i + 1 == table->column_count && !needs_projection);
     if (needs_projection)
         add_projection(sql, table);
-    ph_buf_add_str(sql, PH_STR(")\nENGINE = MergeTree\n"));
+    ph_sql_add(sql, ")\nENGINE = MergeTree\n");
     /* A time from a record can be anything, and an INSERT into too many partitions fails. */
     if (has_publish_time)
-        ph_buf_add_str(sql, PH_STR("PARTITION BY toYYYYMM(" PH_PUBLISH_TIME_COLUMN ")\n"));
+        ph_sql_add(sql, "PARTITION BY toYYYYMM(" PH_PUBLISH_TIME_COLUMN ")\n");
     add_sorting_key(sql, category, time);
-    ph_buf_add_str(sql, PH_STR("SETTINGS non_replicated_deduplication_window = 1000;\n"));
+    ph_sql_add(sql, "SETTINGS non_replicated_deduplication_window = 1000;\n");
 }

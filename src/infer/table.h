@@ -1,27 +1,29 @@
-/* A proposed table, and the statement that creates it. */
+/* A proposed table: its columns for fields, for `columns` and for metadata, its sorting key, and the
+ * statement that creates it. */
 #pragma once
 
-#include "types.h"
+#include "proposal.h"
+#include "sample.h"
 
-typedef struct {
+struct proposed_column {
     char *name;
-    ph_type_choice type;
+    struct proposal type;
     bool is_metadata;
-} ph_proposed_column;
+};
 
-/* All zero but for its names is a table without columns. */
-typedef struct {
+/* Set the names, which are borrowed, and leave the rest zero. */
+struct proposed_table {
     const char *database; /* NULL: the current one */
     const char *name;
-    ph_proposed_column *columns;
+    struct proposed_column *columns;
     size_t column_count;
-    size_t change_count; /* of its types, once they were chosen */
     ph_buf notes;
-} ph_proposed_table;
+};
 
-/* Takes over the type's text. The result is valid until the next column is added. */
-ph_proposed_column *ph_propose_column(ph_proposed_table *table, const char *name,
-                                      ph_type_choice type);
-ph_proposed_column *ph_proposed_column_named(const ph_proposed_table *table, const char *name);
-void ph_add_create_table(ph_buf *sql, const ph_proposed_table *table);
-void ph_proposed_table_done(ph_proposed_table *table);
+/* `targets` are those of the sample that lead to the table. */
+void proposed_table_fill(struct proposed_table *table, struct sample *sample,
+                         const struct sampled_target *const *targets, size_t target_count);
+void proposed_table_done(struct proposed_table *table);
+
+struct proposed_column *proposed_table_column(const struct proposed_table *table, const char *name);
+void proposed_table_add_sql(const struct proposed_table *table, ph_buf *sql);

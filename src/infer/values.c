@@ -1,26 +1,20 @@
 #include "values.h"
 
-#include <ctype.h>
+#include "pubhouse/json/fields.h"
+
 #include <search.h>
 #include <stdlib.h>
 
 #define MAX_MEMBERS 20000
 
-void *ph_grow_by_one(void *array, size_t count, size_t size)
-{
-    bool is_full = (count & (count - 1)) == 0; /* at each power of two */
-    return is_full ? ph_resize(array, PH_MAX(2 * count, 1), size) : array;
-}
-
 /* ---- Values ---- */
 
-static void add_offset(ph_values *values, uint32_t offset)
+static void add_offset(struct values *values, uint32_t offset)
 {
-    values->offsets = ph_grow_by_one(values->offsets, values->count, sizeof offset);
-    values->offsets[values->count++] = offset;
+    PH_APPEND(values->offsets, values->count, offset);
 }
 
-void ph_values_add(ph_values *values, const ph_json *json, const char *at)
+void values_add(struct values *values, const ph_json *json, const char *at)
 {
     if (*at == 'n')
         values->is_optional = true;
@@ -28,24 +22,23 @@ void ph_values_add(ph_values *values, const ph_json *json, const char *at)
         add_offset(values, (uint32_t)(at - json->text.data));
 }
 
-static void add_branch(ph_values *values, const ph_shape *shape)
+static void add_branch(struct values *values, const ph_shape *shape)
 {
-    values->shapes = ph_grow_by_one(values->shapes, values->shape_count, sizeof *values->shapes);
-    values->shapes[values->shape_count++] = shape;
+    PH_APPEND(values->shapes, values->shape_count, shape);
 }
 
-void ph_values_add_shape(ph_values *values, const ph_shape *shape)
+void values_add_shape(struct values *values, const ph_shape *shape)
 {
     values->is_optional |= shape->is_optional || shape->kind == PH_SHAPE_NULL;
     if (shape->kind == PH_SHAPE_UNION) {
         for (size_t i = 0; i < shape->child_count; i++)
-            ph_values_add_shape(values, &shape->children[i]);
+            values_add_shape(values, &shape->children[i]);
     } else if (shape->kind != PH_SHAPE_NULL) {
         add_branch(values, shape);
     }
 }
 
-void ph_values_merge(ph_values *values, const ph_values *more)
+void values_merge(struct values *values, const struct values *more)
 {
     for (size_t i = 0; i < more->count; i++)
         add_offset(values, more->offsets[i]);
@@ -54,14 +47,14 @@ void ph_values_merge(ph_values *values, const ph_values *more)
     values->is_optional |= more->is_optional;
 }
 
-void ph_values_done(ph_values *values)
+void values_done(struct values *values)
 {
     free(values->offsets);
     free(values->shapes);
-    *values = (ph_values){0};
+    *values = (struct values){0};
 }
 
-bool ph_values_are_declared(const ph_values *values)
+bool values_are_declared(const struct values *values)
 {
     for (size_t i = 0; i < values->shape_count; i++)
         if (values->shapes[i]->kind == PH_SHAPE_ANY)
@@ -76,21 +69,21 @@ static unsigned kind_of_value(ph_json_value value)
     switch (value.kind) {
     case PH_JSON_FALSE:
     case PH_JSON_TRUE:
-        return PH_KIND_BOOL;
+        return VALUE_BOOL;
     case PH_JSON_STRING:
-        return PH_KIND_TEXT;
+        return VALUE_TEXT;
     case PH_JSON_ARRAY:
-        return PH_KIND_ARRAY;
+        return VALUE_ARRAY;
     case PH_JSON_OBJECT:
-        return PH_KIND_OBJECT;
+        return VALUE_OBJECT;
     case PH_JSON_TYPED: {
         ph_typed_tag tag = ph_typed_at(value.start).tag;
         bool is_number =
             tag == PH_TYPED_DECIMAL || (tag >= PH_TYPED_UNSIGNED && tag <= PH_TYPED_FLOAT64);
-        return is_number ? PH_KIND_NUMBER : PH_KIND_TEXT;
+        return is_number ? VALUE_NUMBER : VALUE_TEXT;
     }
     default:
-        return PH_KIND_NUMBER;
+        return VALUE_NUMBER;
     }
 }
 
@@ -98,34 +91,34 @@ static unsigned kind_of_shape(const ph_shape *shape)
 {
     switch (shape->kind) {
     case PH_SHAPE_BOOLEAN:
-        return PH_KIND_BOOL;
+        return VALUE_BOOL;
     case PH_SHAPE_ARRAY:
-        return PH_KIND_ARRAY;
+        return VALUE_ARRAY;
     case PH_SHAPE_MAP:
     case PH_SHAPE_RECORD:
-        return PH_KIND_OBJECT;
+        return VALUE_OBJECT;
     case PH_SHAPE_ANY:
         return 0;
     default:
-        return shape->kind <= PH_SHAPE_DECIMAL ? PH_KIND_NUMBER : PH_KIND_TEXT;
+        return shape->kind <= PH_SHAPE_DECIMAL ? VALUE_NUMBER : VALUE_TEXT;
     }
 }
 
-unsigned ph_values_kinds(const ph_values *values, ph_json *json)
+unsigned values_kinds(const struct values *values, ph_json *json)
 {
     unsigned kinds = 0;
     for (size_t i = 0; i < values->count; i++)
-        kinds |= kind_of_value(ph_values_peek(values, json, i));
+        kinds |= kind_of_value(values_peek(values, json, i));
     for (size_t i = 0; i < values->shape_count; i++)
         kinds |= kind_of_shape(values->shapes[i]);
     return kinds;
 }
 
-ph_values ph_values_of_kind(const ph_values *values, ph_json *json, unsigned kind)
+struct values values_of_kind(const struct values *values, ph_json *json, unsigned kind)
 {
-    ph_values some = {0};
+    struct values some = {0};
     for (size_t i = 0; i < values->count; i++)
-        if (kind_of_value(ph_values_peek(values, json, i)) == kind)
+        if (kind_of_value(values_peek(values, json, i)) == kind)
             add_offset(&some, values->offsets[i]);
     for (size_t i = 0; i < values->shape_count; i++)
         if (kind_of_shape(values->shapes[i]) == kind)
@@ -133,22 +126,22 @@ ph_values ph_values_of_kind(const ph_values *values, ph_json *json, unsigned kin
     return some;
 }
 
-ph_values ph_values_inside(const ph_values *containers, ph_json *json)
+struct values values_inside(const struct values *containers, ph_json *json)
 {
-    ph_values inside = {0};
+    struct values inside = {0};
     for (size_t i = 0; i < containers->count; i++) {
-        ph_json_value container = ph_values_peek(containers, json, i);
+        ph_json_value container = values_peek(containers, json, i);
         for (const char *at = ph_json_first(json, container); *at != ']' && *at != '}';
              at = ph_json_pass(json, at)) {
             if (container.kind == PH_JSON_OBJECT)
                 ph_json_name(json, &at);
-            ph_values_add(&inside, json, at);
+            values_add(&inside, json, at);
         }
     }
     for (size_t i = 0; i < containers->shape_count; i++) {
         const ph_shape *shape = containers->shapes[i];
         for (size_t k = shape->kind == PH_SHAPE_MAP; k < shape->child_count; k++)
-            ph_values_add_shape(&inside, &shape->children[k]);
+            values_add_shape(&inside, &shape->children[k]);
     }
     return inside;
 }
@@ -157,104 +150,88 @@ ph_values ph_values_inside(const ph_values *containers, ph_json *json)
 
 static int compare_exactly(const void *left, const void *right)
 {
-    ph_str a = ((const ph_member *)left)->name;
-    ph_str b = ((const ph_member *)right)->name;
+    ph_str a = ((const struct member *)left)->name;
+    ph_str b = ((const struct member *)right)->name;
     if (a.size != b.size)
         return a.size < b.size ? -1 : 1;
     return a.size ? memcmp(a.data, b.data, a.size) : 0;
 }
 
-/* -1 at the end. */
-static int take_letter(ph_str name, size_t *at)
-{
-    while (*at < name.size) {
-        char letter = name.data[(*at)++];
-        if (letter != '_' && letter != '-' && letter != ' ')
-            return tolower((uint8_t)letter);
-    }
-    return -1;
-}
-
 static int compare_loosely(const void *left, const void *right)
 {
-    for (size_t left_at = 0, right_at = 0;;) {
-        int a = take_letter(((const ph_member *)left)->name, &left_at);
-        int b = take_letter(((const ph_member *)right)->name, &right_at);
-        if (a != b || a < 0)
-            return a - b;
-    }
+    return ph_names_compare_loosely(((const struct member *)left)->name,
+                                    ((const struct member *)right)->name);
 }
 
-ph_member *ph_members_find(const ph_members *members, ph_str name)
+struct member *members_find(const struct members *members, ph_str name)
 {
-    ph_member **found = tfind(&(ph_member){.name = name}, &members->tree,
+    struct member **found = tfind(&(struct member){.name = name}, &members->tree,
                               members->is_loose ? compare_loosely : compare_exactly);
     return found ? *found : NULL;
 }
 
-ph_member *ph_members_add(ph_members *members, ph_str name)
+struct member *members_add(struct members *members, ph_str name)
 {
-    ph_member *member = ph_members_find(members, name);
+    struct member *member = members_find(members, name);
     if (member)
         return member;
     if (members->count == MAX_MEMBERS) {
         members->is_partial = true;
         return NULL;
     }
-    member = PH_NEW(ph_member);
+    member = PH_NEW(struct member);
     member->name = (ph_str){ph_str_copy(name), name.size};
-    members->list = ph_grow_by_one(members->list, members->count, sizeof *members->list);
-    members->list[members->count++] = member;
-    return *(ph_member **)ph_must(
+    PH_APPEND(members->list, members->count, member);
+    return *(struct member **)ph_must(
         tsearch(member, &members->tree, members->is_loose ? compare_loosely : compare_exactly));
 }
 
 /* False if the object has two names for one member. */
-static bool add_object(ph_members *members, ph_json *json, ph_json_value object, size_t number)
+static bool add_object(struct members *members, ph_json *json, ph_json_value object, size_t number)
 {
     bool is_distinct = true;
     for (const char *at = ph_json_first(json, object); *at != '}'; at = ph_json_pass(json, at)) {
-        ph_member *member = ph_members_add(members, ph_json_text(json, ph_json_name(json, &at)));
+        struct member *member = members_add(members, ph_json_text(json, ph_json_name(json, &at)));
         if (!member)
             continue;
         is_distinct &= member->last_object != number;
         member->object_count += member->last_object != number;
         member->last_object = number;
-        ph_values_add(&member->values, json, at);
+        values_add(&member->values, json, at);
     }
     return is_distinct;
 }
 
-static bool add_declared(ph_members *members, const ph_shape *record, size_t number)
+static bool add_declared(struct members *members, const ph_shape *record, size_t number)
 {
     bool is_distinct = true;
     for (size_t i = 0; record->kind == PH_SHAPE_RECORD && i < record->child_count; i++) {
-        ph_member *member = ph_members_add(members, ph_str_of(record->children[i].name));
+        struct member *member = members_add(members, ph_str_of(record->children[i].name));
         if (!member)
             continue;
         is_distinct &= member->last_object != number;
         member->shape_count++;
         member->last_object = number;
-        ph_values_add_shape(&member->values, &record->children[i]);
+        values_add_shape(&member->values, &record->children[i]);
     }
     return is_distinct;
 }
 
-ph_members ph_members_of(const ph_values *objects, ph_json *json, bool is_loose)
+struct members members_of(const struct values *objects, ph_json *json, bool is_loose)
 {
-    ph_members members = {.is_loose = is_loose};
+    struct members members = {.is_loose = is_loose};
     bool is_distinct = true;
     size_t number = 0;
     for (size_t i = 0; i < objects->shape_count; i++)
         is_distinct &= add_declared(&members, objects->shapes[i], ++number);
     for (size_t i = 0; i < objects->count; i++)
-        is_distinct &= add_object(&members, json, ph_values_peek(objects, json, i), ++number);
+        is_distinct &= add_object(&members, json, values_peek(objects, json, i), ++number);
     if (is_loose && !is_distinct) {
-        ph_members_done(&members);
-        return ph_members_of(objects, json, false);
+        members_done(&members);
+        return members_of(objects, json, false);
     }
     for (size_t i = 0; i < members.count; i++) {
-        ph_member *member = members.list[i];
+        struct member *member = members.list[i];
         member->values.is_optional |= objects->is_optional ||
                                       member->object_count < objects->count ||
                                       member->shape_count < objects->shape_count;
@@ -264,15 +241,15 @@ ph_members ph_members_of(const ph_values *objects, ph_json *json, bool is_loose)
 
 static void free_member(void *node)
 {
-    ph_member *member = node;
-    ph_values_done(&member->values);
+    struct member *member = node;
+    values_done(&member->values);
     free((void *)member->name.data);
     free(member);
 }
 
-void ph_members_done(ph_members *members)
+void members_done(struct members *members)
 {
     tdestroy(members->tree, free_member);
     free(members->list);
-    *members = (ph_members){0};
+    *members = (struct members){0};
 }

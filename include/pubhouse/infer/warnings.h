@@ -6,21 +6,25 @@
 
 #include "pubhouse/convert.h"
 
+#define PH_NAMES_LOGGED_AT_ONCE 100 /* of unknown fields; later ones are logged slowly */
+
 typedef struct ph_warnings ph_warnings;
 
 /* The names are borrowed, and either may be NULL. `payload` must outlive it. */
 PH_ALLOCATES ph_warnings *ph_warnings_new(const char *database, const char *table,
                                           const ph_payload_settings *payload);
-void ph_warnings_free(ph_warnings *warnings); /* takes NULL */
+void ph_warnings_free(ph_warnings *warnings); /* once its converters convert no more */
 
-/* Becomes the observer of the table's next converter, which was compiled from `schema`, and forgets
- * what earlier ones noticed and it has not logged. Those may convert no more, and this one must
- * last while warnings are logged. `server_version` is 0 if there is no server. */
+/* Becomes the observer of a new converter for the table, which was compiled from `schema`. What
+ * that notices and is not logged goes when it is freed. `server_version` is 0 without a server. */
 void ph_warnings_watch(ph_warnings *warnings, ph_converter *converter, const ph_schema *schema,
                        unsigned server_version);
 
-/* Logs what is new. A record's notes say when there is something: `has_new_warnings`. */
-void ph_warnings_log(ph_warnings *warnings, bool has_shards);
+/* Whether a converter has noticed something since this was last asked. */
+bool ph_warnings_take_news(ph_warnings *warnings);
+/* Logs what a watched converter has noticed, but for what has been logged for the table. */
+void ph_warnings_log(ph_warnings *warnings, ph_converter *converter, bool has_shards);
 
-/* The paths of the unknown fields that are yet to be logged, in order. Returns their number. */
-size_t ph_warnings_unknown_names(const ph_warnings *warnings, const ph_str **names);
+/* The paths of unknown fields that a watched converter has noticed and that are yet to be logged,
+ * in order. Returns their number. */
+size_t ph_warnings_unknown_names(const ph_converter *converter, const ph_str **names);

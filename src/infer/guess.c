@@ -1,0 +1,291 @@
+#include "guess.h"
+
+#include "names.h"
+#include "pubhouse/convert/storable_json.h"
+
+#define MAX_DEPTH 8
+#define MAX_TUPLE_FIELDS 64 /* unless a schema declares them */
+#define MAP_WORDS "labels tags headers attributes annotations params parameters"
+#define FREE_FORM_WORDS "payload properties metadata extra extras details"
+#define DURATION_WORDS "duration latency timeout elapsed delay"
+#define SCALAR_KINDS (VALUE_BOOL | VALUE_NUMBER | VALUE_TEXT)
+
+/* The first versions in which these are not experimental. */
+#define JSON_VERSION 2503
+#define TIME64_VERSION 2512
+
+/* A running pipeline does not look into a larger value, since that memory is outside its budget. */
+#define MAX_ONE_VALUE PH_MIB
+
+static bool is_one_kind(unsigned kinds)
+{
+    return (kinds & (kinds - 1)) == 0;
+}
+
+/* ---- Arrays and Maps ---- */
+
+/* Gives an Array or a Map the type of the values inside, and its note. */
+static struct proposal with_contents(struct proposal type, struct place place,
+                                     const struct values *containers)
+{
+    place.depth++;
+    struct values inside = values_inside(containers, place.json);
+    struct proposal contents = guess_type(&place, &inside);
+    values_done(&inside);
+    type.note = contents.note;
+    proposal_add_child(&type, contents);
+    return type;
+}
+
+static struct proposal guess_key(const struct values *objects, const struct members *members)
+{
+    static const struct proposal declared[] = {
+        [PH_SHAPE_BOOLEAN] = {.kind = PH_TYPE_BOOL},
+        [PH_SHAPE_INT32] = {.kind = PH_TYPE_INT, .size = 4},
+        [PH_SHAPE_INT64] = {.kind = PH_TYPE_INT, .size = 8},
+        [PH_SHAPE_UINT32] = {.kind = PH_TYPE_UINT, .size = 4},
+        [PH_SHAPE_UINT64] = {.kind = PH_TYPE_UINT, .size = 8},
+    };
+    if (objects->shape_count == 1 && objects->shapes[0]->kind == PH_SHAPE_MAP &&
+        objects->shapes[0]->children[0].kind < PH_COUNT(declared))
+        return declared[objects->shapes[0]->children[0].kind];
+
+    bool are_few = members->count && members->count <= MAX_TUPLE_FIELDS;
+    for (size_t i = 0; are_few && i < members->count; i++)
+        are_few = name_is_identifier(members->list[i]->name);
+    return (struct proposal){.kind = PH_TYPE_STRING, .is_low_cardinality = are_few};
+}
+
+static struct proposal guess_map(const struct place *place, const struct values *objects,
+                                 const struct members *members)
+{
+    struct proposal map = {.kind = PH_TYPE_MAP};
+    proposal_add_child(&map, guess_key(objects, members));
+    struct place of_values = *place;
+    of_values.name = PH_STR("");
+    return with_contents(map, of_values, objects);
+}
+
+/* ---- Tuples ---- */
+
+/* Takes the room for it, if its fields can have these names. */
+static bool reserve_tuple(const struct place *place, const struct members *members)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < members->count; i++) {
+        if (!name_suits_element(members->list[i]->name))
+            return false;
+        size += proposal_line_size(members->list[i]->name);
+    }
+    if (!members->count || size > *place->room)
+        return false;
+    *place->room -= size;
+    return true;
+}
+
+static struct proposal guess_tuple(const struct place *place, const struct members *members)
+{
+    struct proposal tuple = {.kind = PH_TYPE_TUPLE};
+    struct place inner = *place;
+    inner.depth++;
+    inner.keys = (ph_column_settings){0};
+    for (size_t i = 0; i < members->count; i++) {
+        inner.name = members->list[i]->name;
+        struct proposal field = guess_type(&inner, &members->list[i]->values);
+        field.field = ph_str_copy(inner.name);
+        proposal_add_child(&tuple, field);
+    }
+    return tuple;
+}
+
+/* ---- JSON ---- */
+
+/* The converter leaves some of a JSON column's rules to the server. */
+static bool server_stores_as_json(const struct values *objects, ph_json *json)
+{
+    ph_json sent = {0};
+    bool stores = true;
+    for (size_t i = 0; stores && i < objects->count; i++) {
+        sent.text.size = 0;
+        ph_json_render(json, values_whole(objects, json, i), &sent.text);
+        ph_json_index(&sent, false);
+        stores = ph_json_is_storable(&sent, ph_json_whole(&sent, sent.text.data));
+    }
+    ph_json_done(&sent);
+    return stores;
+}
+
+static struct proposal guess_free_form(const struct place *place, const struct values *objects)
+{
+    struct proposal json = {.kind = PH_TYPE_JSON, .note = NOTE_FIELDS_VARY};
+    if (place_fits(place, objects, &json) && server_stores_as_json(objects, place->json))
+        return json;
+    return scalars_string(place, objects, NOTE_UNSTORABLE_JSON);
+}
+
+/* ---- Objects ---- */
+
+/* Whether the same few fields come each time. A Tuple has no room for any other. */
+static bool has_fixed_fields(const struct place *place, const struct values *objects,
+                             const struct members *members)
+{
+    size_t seen = 0;
+    size_t in_all = 0;
+    for (size_t i = 0; i < members->count; i++) {
+        const struct member *member = members->list[i];
+        if (!name_is_identifier(member->name) || ph_str_is(member->name, "@type"))
+            return false;
+        seen += member->object_count;
+        in_all += member->object_count == objects->count;
+    }
+    if (name_ends_with_word(place->name, MAP_WORDS) ||
+        (in_all < members->count && name_ends_with_word(place->name, FREE_FORM_WORDS)))
+        return false;
+    return members->count <= MAX_TUPLE_FIELDS && 2 * seen >= members->count * objects->count &&
+           (in_all > 0 || members->count <= 2);
+}
+
+/* Whether the names are data, or at least the values are alike. */
+static bool is_dictionary(const struct place *place, const struct values *objects,
+                          const struct members *members)
+{
+    size_t identifiers = 0;
+    for (size_t i = 0; i < members->count; i++)
+        identifiers += name_is_identifier(members->list[i]->name);
+    if (members->is_partial || 2 * identifiers < members->count)
+        return true;
+    struct values inside = values_inside(objects, place->json);
+    unsigned kinds = values_kinds(&inside, place->json);
+    values_done(&inside);
+    return is_one_kind(kinds) && kinds != VALUE_OBJECT &&
+           !name_ends_with_word(place->name, FREE_FORM_WORDS);
+}
+
+/* Protobuf's and Firestore's. A duration of Protobuf has the same members. */
+static bool are_timestamps(const struct place *place, const struct values *objects,
+                           const struct members *members)
+{
+    struct proposal instant = scalars_instant(place, objects);
+    return place->keys.as == PH_AS_IS && members->count == 2 &&
+           (members_find(members, PH_STR("nanos")) ||
+            members_find(members, PH_STR("_nanoseconds"))) &&
+           !name_has_word(place->name, DURATION_WORDS) && place_fits(place, objects, &instant);
+}
+
+static struct proposal guess_declared_objects(const struct place *place,
+                                              const struct values *objects,
+                                              const struct members *members)
+{
+    size_t records = 0;
+    for (size_t i = 0; i < objects->shape_count; i++)
+        records += objects->shapes[i]->kind == PH_SHAPE_RECORD;
+    if (!records)
+        return guess_map(place, objects, members);
+    if (records == objects->shape_count && reserve_tuple(place, members))
+        return guess_tuple(place, members);
+    return guess_free_form(place, objects);
+}
+
+static struct proposal guess_by_members(const struct place *place, const struct values *objects,
+                                        const struct members *members)
+{
+    if (values_are_declared(objects) && !place_keys_decide_type(place))
+        return guess_declared_objects(place, objects, members);
+    if (are_timestamps(place, objects, members))
+        return scalars_instant(place, objects);
+    if (place_keys_decide_type(place))
+        return guess_map(place, objects, members);
+    if (objects->shape_count) /* a schema says that it can be anything */
+        return guess_free_form(place, objects);
+    if (has_fixed_fields(place, objects, members) && reserve_tuple(place, members))
+        return guess_tuple(place, members);
+    return is_dictionary(place, objects, members) ? guess_map(place, objects, members)
+                                                  : guess_free_form(place, objects);
+}
+
+static struct proposal guess_objects(const struct place *place, const struct values *objects)
+{
+    if (place->has_few_values)
+        return guess_free_form(place, objects);
+    struct members members =
+        members_of(objects, place->json, place->mapping->field_names == PH_FIELD_NAMES_LOOSE);
+    struct proposal type = guess_by_members(place, objects, &members);
+    members_done(&members);
+    return type;
+}
+
+/* ---- Unions ---- */
+
+/* One member for each kind of value, so that a value's own type is the first that it fits. */
+static struct proposal guess_variant(const struct place *place, const struct values *values,
+                                     unsigned kinds)
+{
+    struct proposal variant = {.kind = PH_TYPE_VARIANT, .note = NOTE_NEEDS_VARIANT};
+    bool has_string = false;
+    for (unsigned kind = 1; kind <= kinds; kind <<= 1) {
+        if (!(kinds & kind))
+            continue;
+        struct values some = values_of_kind(values, place->json, kind);
+        struct proposal member =
+            kind == VALUE_TEXT ? scalars_string(place, &some, NOTE_NONE) : guess_type(place, &some);
+        values_done(&some);
+        if (member.kind != PH_TYPE_STRING || !has_string)
+            proposal_add_child(&variant, member);
+        has_string |= member.kind == PH_TYPE_STRING;
+    }
+    return variant;
+}
+
+/* ---- Any values ---- */
+
+static struct proposal guess_by_kinds(const struct place *place, const struct values *values)
+{
+    unsigned kinds = values_kinds(values, place->json);
+    bool is_collection =
+        place->depth < MAX_DEPTH &&
+        (kinds == VALUE_ARRAY || (kinds == VALUE_OBJECT && place->keys.as != PH_AS_BASE64_DECIMAL));
+    if (place_keys_decide_type(place) && !is_collection) /* they cannot apply to a String */
+        return scalars_guess(place, values);
+    if (!is_one_kind(kinds) && values_are_declared(values))
+        return guess_variant(place, values, kinds);
+    if ((kinds & ~(unsigned)SCALAR_KINDS) == 0)
+        return scalars_guess(place, values);
+    if (!is_one_kind(kinds))
+        return scalars_string(place, values, NOTE_MIXED_KINDS);
+    if (place->depth == MAX_DEPTH)
+        return scalars_string(place, values, NOTE_TOO_DEEP);
+    if (kinds == VALUE_ARRAY)
+        return with_contents((struct proposal){.kind = PH_TYPE_ARRAY}, *place, values);
+    return guess_objects(place, values);
+}
+
+static bool server_has(unsigned version, ph_type_kind kind)
+{
+    return !version || ((kind != PH_TYPE_JSON || version >= JSON_VERSION) &&
+                        (kind != PH_TYPE_TIME || version >= TIME64_VERSION));
+}
+
+struct proposal guess_type(const struct place *place, const struct values *values)
+{
+    struct proposal type = guess_by_kinds(place, values);
+    if (server_has(place->server_version, type.kind))
+        return type;
+    proposal_done(&type);
+    return scalars_string(place, values, NOTE_NONE);
+}
+
+struct proposal guess_for_one_value(ph_json *json, ph_json_value value, unsigned server_version)
+{
+    struct place place = {
+        .json = json,
+        .mapping = &(const ph_mapping){0},
+        .server_version = server_version,
+        .has_few_values = true,
+    };
+    struct values values = {0};
+    if (value.size <= MAX_ONE_VALUE)
+        values_add(&values, json, value.start);
+    struct proposal type = guess_type(&place, &values);
+    values_done(&values);
+    return type;
+}

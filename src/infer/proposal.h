@@ -1,0 +1,68 @@
+/* A proposed type, as a tree, and its spelling in SQL. */
+#pragma once
+
+#include "pubhouse/sql/type.h"
+
+/* What a reader should know of a type. */
+enum type_note {
+    NOTE_NONE,
+    NOTE_NO_VALUE,
+    NOTE_MIXED_SCALARS,
+    NOTE_MIXED_KINDS,
+    NOTE_TOO_DEEP,
+    NOTE_LIKE_NESTED,
+    NOTE_WIDENED,
+    NOTE_OUT_OF_RANGE,
+    NOTE_FLOAT_LOSES_DIGITS,
+    NOTE_TOO_MANY_DIGITS,
+    NOTE_UNKNOWN_SCALE,
+    NOTE_SECONDS,
+    NOTE_UNNAMED_NUMBERS,
+    NOTE_EMPTY_STRINGS,
+    NOTE_JSON_TEXT,
+    NOTE_DURATION_TEXT,
+    NOTE_FIELDS_VARY,
+    NOTE_UNSTORABLE_JSON,
+    NOTE_NEEDS_VARIANT,
+    NOTE_NEEDS_TIME64,
+    NOTE_WHOLE_RECORD,
+};
+
+/* `kind`, `size`, `precision` and `scale` are as a ph_type's. Unlike that, it has Nullable and
+ * LowCardinality as flags. One without children or a field owns nothing, and may be copied. */
+struct proposal {
+    ph_type_kind kind;
+    size_t size;
+    unsigned precision;
+    unsigned scale;
+    bool is_nullable;
+    bool is_low_cardinality;
+    enum type_note note;
+    char *field; /* its name in a Tuple; else NULL */
+    struct proposal *children;
+    size_t child_count;
+};
+
+/* Takes over `child`. */
+void proposal_add_child(struct proposal *parent, struct proposal child);
+void proposal_done(struct proposal *type);
+
+bool proposal_has_kind(const struct proposal *type, ph_type_kind kind); /* at any depth */
+
+/* What a type is good for in a sorting key. */
+enum key_role {
+    ROLE_NONE,
+    ROLE_CATEGORY,
+    ROLE_DAY,
+    ROLE_INSTANT,
+};
+
+enum key_role proposal_role(const struct proposal *type);
+
+/* On one line and without notes. The caller frees it. */
+char *proposal_sql(const struct proposal *type);
+/* Adds a column to a CREATE TABLE: a line for it and for each field of a Tuple, with their notes.
+ */
+void proposal_add_column(ph_buf *sql, const char *name, const struct proposal *type, bool is_last);
+/* About the bytes that a line for a column or a field of that name takes. */
+size_t proposal_line_size(ph_str name);
