@@ -2,9 +2,9 @@
 #include "pubhouse/infer.h"
 
 #include "input.h"
+#include "pubhouse/service/clients.h"
 #include "pubhouse/service/settings.h"
 #include "sample.h"
-#include "schemas.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -104,25 +104,63 @@ static int read_sample(inference *self)
     return CLI_MISUSE;
 }
 
-static ph_open_result open_message(void *schemas, ph_decoder *decoder, const ph_message *message,
-                                   ph_refusal *refusal)
+struct fetch {
+    inference *inference;
+    ph_schema_store *store;
+    ph_schema_tag tag;
+    bool is_answered;
+    bool has_failed;
+};
+
+static void add_revision(void *context, const ph_revision_answer *answer)
 {
-    return cli_open_message(schemas, decoder, message, refusal);
+    struct fetch *fetch = context;
+    fetch->is_answered = true;
+    if (answer->kind == PH_REVISION_FOUND)
+        ph_schema_store_add(fetch->store, &fetch->tag, answer->definition, answer->root_message);
+    else if (answer->kind != PH_REVISION_UNAVAILABLE)
+        ph_schema_store_add_missing(fetch->store, &fetch->tag, answer->error);
+    else
+        fetch->has_failed =
+            !ph_fail(&fetch->inference->error, "cannot fetch the schema: %s", answer->error);
 }
 
-static int print_tables(inference *self, ph_decoder *decoder)
+static bool fetch_schemas(inference *self, ph_reader *reader)
 {
-    cli_schemas schemas = {.config = self->call->config};
+    ph_loop *loop = ph_loop_new();
+    ph_http *http = ph_http_new(loop);
+    ph_clients *clients = ph_clients_new(loop, http, self->call->config);
+    ph_schema_port port = ph_clients_schema_port(clients);
+    struct fetch fetch = {.inference = self, .store = ph_reader_schemas(reader)};
+    for (size_t i = 0; i < self->sample.count && !fetch.has_failed; i++) {
+        fetch.tag = ph_schema_tag_of(&self->sample.messages[i]);
+        if (!fetch.tag.name.size || ph_schema_store_has(fetch.store, &fetch.tag))
+            continue;
+        if (ph_reader_open(reader, &self->sample.messages[i], SIZE_MAX) == PH_READER_OPEN) {
+            ph_reader_close(reader);
+            continue;
+        }
+        fetch.is_answered = false;
+        port.fetch(port.context, fetch.tag.name, fetch.tag.revision, add_revision, &fetch);
+        ph_loop_run_until(loop, &fetch.is_answered);
+    }
+    ph_clients_free(clients);
+    ph_http_free(http);
+    ph_loop_free(loop);
+    return !fetch.has_failed;
+}
+
+static int print_tables(inference *self, ph_reader *reader)
+{
     ph_infer_input input = {
         .messages = self->sample.messages,
         .count = self->sample.count,
         .lines = (const void *)self->lines.data,
-        .decoder = decoder,
-        .open = open_message,
-        .context = &schemas,
+        .reader = reader,
     };
+    if (!fetch_schemas(self, reader))
+        return CLI_FAILURE;
     ph_infer_result result = ph_infer(self->call->config, &input, &self->sql, &self->error);
-    cli_schemas_done(&schemas);
     if (result != PH_INFERRED)
         return result == PH_INFER_BAD_SETTINGS ? CLI_MISUSE : CLI_FAILURE;
     if (fputs(ph_buf_text(&self->sql), stdout) != EOF && fflush(stdout) != EOF)
@@ -135,14 +173,15 @@ int cli_infer(const cli_call *call)
 {
     const ph_config *config = call->config;
     inference self = {.call = call};
-    ph_decoder *decoder =
-        ph_decoder_new(&config->payload, ph_max_unpacked(config->max_buffered_bytes), &self.error);
-    int status = decoder ? read_sample(&self) : CLI_MISUSE;
+    ph_record_rules rules = ph_record_rules_of(config);
+    ph_reader *reader =
+        ph_reader_new(&rules, ph_max_unpacked(config->max_buffered_bytes), &self.error);
+    int status = reader ? read_sample(&self) : CLI_MISUSE;
     if (status == CLI_SUCCESS)
-        status = print_tables(&self, decoder);
+        status = print_tables(&self, reader);
     if (status != CLI_SUCCESS)
         say(self.error.text);
-    ph_decoder_free(decoder);
+    ph_reader_free(reader);
     cli_sample_done(&self.sample);
     ph_buf_done(&self.lines);
     ph_buf_done(&self.sql);

@@ -4,6 +4,8 @@
 
 #include "unknown_fields.h"
 
+#define ph_warnings_new old_warnings_new
+#define ph_warnings_free old_warnings_free
 ph_warnings *ph_warnings_new(const ph_schema *schema, const ph_convert_options *options);
 void ph_warnings_free(ph_warnings *warnings);
 

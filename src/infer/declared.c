@@ -222,7 +222,9 @@ static void read_record(struct declared *found, const struct examples *self,
         for (const ph_json_field *step = bound->field; step; step = step->parent)
             start = step->value;
     } else if (!bound && start.kind == PH_JSON_OBJECT) {
-        value = ph_find_column_name(json, start, query->name, query->matching);
+        value = (ph_json_value){0}; /* BRIDGE */
+        if (!ph_json_pick(json, start, &query->name, 1, &value)) {
+        }
     }
     found->has_records = true;
     if (value.kind == PH_JSON_MISSING)

@@ -208,7 +208,7 @@ static struct proposal guess_objects(const struct place *place, const struct val
     if (place->has_few_values)
         return guess_free_form(place, objects);
     struct members members =
-        members_of(objects, place->json, place->mapping->field_names == PH_FIELD_NAMES_LOOSE);
+        members_collect(objects, place->json, place->mapping->field_names == PH_FIELD_NAMES_LOOSE);
     struct proposal type = guess_by_members(place, objects, &members);
     members_done(&members);
     return type;

@@ -68,7 +68,7 @@ static const char *hint_for_json(ph_json *json, const char *start, bool splits, 
 }
 
 const char *hint_for_format(const ph_payload_settings *settings, const ph_message *message,
-                              ph_str payload, bool is_line)
+                            ph_str payload, bool is_line)
 {
     if (settings->format != PH_FORMAT_JSON)
         return NULL;
@@ -83,8 +83,8 @@ const char *hint_for_format(const ph_payload_settings *settings, const ph_messag
     ph_json json = {0};
     const char *start = ph_json_skip_space(&json, ph_json_load(&json, payload));
     const char *hint = *start == '{' || *start == '['
-                                 ? hint_for_json(&json, start, settings->split, is_line)
-                                 : NULL;
+                           ? hint_for_json(&json, start, settings->split, is_line)
+                           : NULL;
     ph_json_done(&json);
     return hint;
 }
@@ -171,13 +171,13 @@ static void hint_at_field(ph_buf *notes, const struct members *fields, const str
     if ((is_alone || name_ends_with_word(field->name, BATCH_WORDS)) &&
         has_arrays_of_objects(field, json))
         notes_add(notes,
-                    "For a row for each element, set `recordsAt: /%s` and"
-                    " `splitMessages: true`, and infer again.",
-                    name);
+                  "For a row for each element, set `recordsAt: /%s` and"
+                  " `splitMessages: true`, and infer again.",
+                  name);
     else if ((is_alone || name_ends_with_word(field->name, ENVELOPE_WORDS)) &&
              has_objects(fields, name, json))
         notes_add(notes, "If the rest is an envelope, set `recordsAt: /%s`, and infer again.",
-                    name);
+                  name);
 }
 
 void hint_at_envelope(ph_buf *notes, const struct members *fields, ph_json *json)
@@ -185,7 +185,7 @@ void hint_at_envelope(ph_buf *notes, const struct members *fields, ph_json *json
     if (members_find(fields, PH_STR("op")) &&
         (has_objects(fields, "after", json) || has_objects(fields, "before", json))) {
         notes_add(notes, "These look like change events. For the changed rows, set"
-                           " `recordsAt: [/after, /before]`, and infer again.");
+                         " `recordsAt: [/after, /before]`, and infer again.");
         return;
     }
     for (size_t i = 0; fields->count <= MAX_ENVELOPE_FIELDS && i < fields->count; i++)
@@ -197,7 +197,7 @@ void hint_at_envelope(ph_buf *notes, const struct members *fields, ph_json *json
 void hint_at_loose_names(ph_buf *notes, const struct values *records, const struct members *fields,
                          ph_json *json)
 {
-    struct members loose = members_of(records, json, true);
+    struct members loose = members_collect(records, json, true);
     struct name_list list = {0};
     for (size_t i = 0; loose.is_loose && i < fields->count; i++) {
         const struct member *match = members_find(&loose, fields->list[i]->name);

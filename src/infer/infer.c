@@ -105,7 +105,9 @@ static bool compile(const struct inference *self, struct target *target, ph_erro
         ph_schema_add(&schema, column->name, type, PH_COLUMN_PLAIN, "");
         free(type);
     }
-    ph_record_rules rules = ph_record_rules_of(self->config);
+    ph_record_rules rules = {.payload = &self->config->payload,
+                             .routes = self->config->routes,
+                             .route_count = self->config->route_count};
     ph_convert_options options = {
         .mapping = target->mapping, .rules = &rules, .server_zone = ASSUMED_SERVER_ZONE};
     target->converter = ph_converter_new(&schema, &options, error);

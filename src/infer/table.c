@@ -110,7 +110,8 @@ static void add_candidate(struct chooser *self, const struct sampled_target *tar
     candidate->object_count += target->record_count;
 }
 
-static void add_fields(struct chooser *self, const struct sampled_target *target, const struct members *fields)
+static void add_fields(struct chooser *self, const struct sampled_target *target,
+                       const struct members *fields)
 {
     for (size_t i = 0; i < fields->count; i++) {
         const struct member *field = fields->list[i];
@@ -149,7 +150,7 @@ static void add_mapped(struct chooser *self, const struct sampled_target *target
 static void add_target(struct chooser *self, const struct sampled_target *target)
 {
     bool is_loose = target->mapping->field_names == PH_FIELD_NAMES_LOOSE;
-    struct members fields = members_of(&target->records, self->json, is_loose);
+    struct members fields = members_collect(&target->records, self->json, is_loose);
     add_fields(self, target, &fields);
     add_mapped(self, target);
     if (!is_loose)
@@ -171,10 +172,9 @@ static bool is_like_subcolumn(const struct chooser *self, ph_str name)
         char *start_text = ph_str_copy(start);
         bool is_of_metadata = is_metadata(self, start_text);
         free(start_text);
-        if (is_of_metadata ||
-            (whole && (values_kinds(&whole->values, self->json) >= VALUE_ARRAY ||
-                       values_are_declared(&whole->values) || strcmp(dot, ".null") == 0 ||
-                       strcmp(dot, ".size") == 0)))
+        if (is_of_metadata || (whole && (values_kinds(&whole->values, self->json) >= VALUE_ARRAY ||
+                                         values_are_declared(&whole->values) ||
+                                         strcmp(dot, ".null") == 0 || strcmp(dot, ".size") == 0)))
             return true;
     }
     return false;
@@ -338,7 +338,8 @@ static void add_notes(struct chooser *self)
         &self->epochs, notes,
         "These may be times since 1970, which an `epochUnit` in `columns` would read");
     if (has_tuple(self->table) && !self->targets[0]->records.shape_count)
-        notes_add(notes, "A Tuple keeps only the fields that it names. If more may come, use JSON.");
+        notes_add(notes,
+                  "A Tuple keeps only the fields that it names. If more may come, use JSON.");
 }
 
 void proposed_table_fill(struct proposed_table *table, struct sample *sample,
@@ -392,7 +393,8 @@ static size_t rank_as_time(const struct proposed_column *column)
     return (rank ? rank : UNNAMED) + (role == ROLE_DAY ? OF_DAY : 0);
 }
 
-static const struct proposed_column *best_column(const struct proposed_table *table, rank_fn *rank_of)
+static const struct proposed_column *best_column(const struct proposed_table *table,
+                                                 rank_fn *rank_of)
 {
     const struct proposed_column *best = NULL;
     for (size_t i = 0; i < table->column_count; i++) {
@@ -452,7 +454,7 @@ void proposed_table_add_sql(const struct proposed_table *table, ph_buf *sql)
     ph_sql_add(sql, "\n(\n");
     for (size_t i = 0; i < table->column_count; i++)
         proposal_add_column(sql, table->columns[i].name, &table->columns[i].type,
-                          i + 1 == table->column_count && !needs_projection);
+                            i + 1 == table->column_count && !needs_projection);
     if (needs_projection)
         add_projection(sql, table);
     ph_sql_add(sql, ")\nENGINE = MergeTree\n");

@@ -166,7 +166,7 @@ static int compare_loosely(const void *left, const void *right)
 struct member *members_find(const struct members *members, ph_str name)
 {
     struct member **found = tfind(&(struct member){.name = name}, &members->tree,
-                              members->is_loose ? compare_loosely : compare_exactly);
+                                  members->is_loose ? compare_loosely : compare_exactly);
     return found ? *found : NULL;
 }
 
@@ -217,7 +217,7 @@ static bool add_declared(struct members *members, const ph_shape *record, size_t
     return is_distinct;
 }
 
-struct members members_of(const struct values *objects, ph_json *json, bool is_loose)
+struct members members_collect(const struct values *objects, ph_json *json, bool is_loose)
 {
     struct members members = {.is_loose = is_loose};
     bool is_distinct = true;
@@ -228,7 +228,7 @@ struct members members_of(const struct values *objects, ph_json *json, bool is_l
         is_distinct &= add_object(&members, json, values_peek(objects, json, i), ++number);
     if (is_loose && !is_distinct) {
         members_done(&members);
-        return members_of(objects, json, false);
+        return members_collect(objects, json, false);
     }
     for (size_t i = 0; i < members.count; i++) {
         struct member *member = members.list[i];

@@ -65,7 +65,7 @@ struct members {
 };
 
 /* With `is_loose`, names are matched loosely unless some object has two that match. */
-struct members members_of(const struct values *objects, ph_json *json, bool is_loose);
+struct members members_collect(const struct values *objects, ph_json *json, bool is_loose);
 /* NULL if there is none. */
 struct member *members_find(const struct members *members, ph_str name);
 /* The same, but it is added if there is room. */

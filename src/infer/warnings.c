@@ -59,7 +59,7 @@ struct unseen_source {
 struct ph_warnings {
     const char *database;
     const char *table;
-    const char *records_at; /* the setting's first pointer, or "" */
+    char *records_at; /* the setting's first pointer, or "" */
     ph_buf hashes;
     size_t name_count;
     ph_ms next_name_at; /* once there have been many */
@@ -71,7 +71,8 @@ struct watch {
     ph_warnings *warnings;
     unsigned server_version;
     ph_json_field *column_names; /* all of the table's, as a set */
-    ph_json_field *nested_names; /* the first steps of its Arrays with dots, and of those proposed */
+    ph_json_field
+        *nested_names; /* the first steps of its Arrays with dots, and of those proposed */
     size_t proposed_nested_count;
 
     /* One more than are logged at once, which shows that there are more. */
@@ -283,7 +284,8 @@ static void on_unseen_source(void *context, const ph_written_column *column,
                              const ph_source *source)
 {
     struct watch *watch = context;
-    PH_APPEND(watch->unseen, watch->unseen_count, (struct unseen_source){.column = column, .source = source});
+    PH_APPEND(watch->unseen, watch->unseen_count,
+              (struct unseen_source){.column = column, .source = source});
     watch->warnings->has_news = true;
 }
 
@@ -447,7 +449,7 @@ ph_warnings *ph_warnings_new(const char *database, const char *table,
     ph_warnings *warnings = PH_NEW(ph_warnings);
     warnings->database = database;
     warnings->table = table;
-    warnings->records_at = payload->records_at_count ? payload->records_at[0] : "";
+    warnings->records_at = ph_strdup(payload->records_at_count ? payload->records_at[0] : "");
     return warnings;
 }
 
@@ -456,6 +458,7 @@ void ph_warnings_free(ph_warnings *warnings)
     if (!warnings)
         return;
     ph_buf_done(&warnings->hashes);
+    free(warnings->records_at);
     free(warnings);
 }
 

@@ -3,6 +3,7 @@
  * document of typed values. */
 #include "pubhouse/config.h"
 #include "pubhouse/convert.h"
+#include "pubhouse/infer/warnings.h"
 #include "pubhouse/json/builder.h"
 #include "pubhouse/sql/type.h"
 
@@ -175,6 +176,8 @@ static void build_members(ph_builder *builder, ph_str *input, bool has_names)
 
 /* ---- The run ---- */
 
+static ph_warnings *warnings; /* of one input */
+
 static ph_converter *compile_for(const ph_config *config, ph_str columns, uint8_t choices)
 {
     ph_mapping mapping = config->targets->mapping;
@@ -196,6 +199,8 @@ static ph_converter *compile_for(const ph_config *config, ph_str columns, uint8_
         schema.columns[schema.count - 1].added_late = choices >= 135;
         converter = ph_converter_new(&schema, &options, &error);
     }
+    if (converter && warnings)
+        ph_warnings_watch(warnings, converter, &schema, 0);
     if (converter && choices / 45U % 3 == 1)
         ph_converter_begin_survey(converter);
     ph_schema_done(&schema);
@@ -227,10 +232,9 @@ static void check_log_line(ph_log_level level, ph_str line)
 
 static void check_reports(ph_converter *converter, const ph_record *record, bool is_converted)
 {
-    ph_warning_log warnings = {.table = "t"};
     ph_log_divert(check_log_line);
-    ph_converter_log_warnings(converter, &warnings);
-    ph_warning_log_done(&warnings);
+    if (ph_converter_observer(converter))
+        ph_warnings_log(warnings, converter, false);
 
     const ph_refusal *failures;
     size_t count = ph_converter_find_failures(converter, record, ROW_LIMIT, &failures);
@@ -287,10 +291,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     const char *text = (const char *)data;
     const char *line_end = size > 1 ? memchr(text + 1, '\n', size - 1) : NULL;
+    warnings = ph_warnings_new(NULL, "t", &(ph_payload_settings){0});
     ph_converter *converter =
         line_end ? compile((ph_str){text + 1, (size_t)(line_end - text - 1)}, data[0]) : NULL;
-    if (!converter)
+    if (!converter) {
+        ph_warnings_free(warnings);
         return 0;
+    }
     ph_str json = {line_end + 1, (size_t)(text + size - line_end - 1)};
     ph_attribute attribute = {PH_STR("kind"), PH_STR("7")};
     ph_message message = {
@@ -325,5 +332,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     ph_document_free(document);
     ph_converter_free(converter);
+    ph_warnings_free(warnings);
     return 0;
 }

@@ -25,13 +25,6 @@ static void require(bool condition)
         abort();
 }
 
-static ph_open_result open_message(void *context, ph_decoder *decoder, const ph_message *message,
-                                   ph_refusal *refusal)
-{
-    (void)context;
-    return ph_decoder_open(decoder, message, PH_MIB, refusal);
-}
-
 static void check_statement(ph_buf *sql)
 {
     require(ph_is_utf8(ph_buf_str(sql)));
@@ -70,14 +63,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     ph_message messages[MAX_MESSAGES];
     ph_str text = {(const char *)data + 1, size - 1};
+    ph_record_rules rules = {.payload = &config.payload};
     ph_infer_input input = {
-        messages, split(text, config.payload.format != PH_FORMAT_JSON, messages),
-        .decoder = ph_decoder_new(&config.payload, PH_MIB, &error), .open = open_message};
+        .messages = messages,
+        .count = split(text, config.payload.format != PH_FORMAT_JSON, messages),
+        .reader = ph_reader_new(&rules, PH_MIB, &error),
+    };
     ph_infer_result result = ph_infer(&config, &input, &sql, &error);
     require(result != PH_INFER_BAD_SETTINGS);
     if (result == PH_INFERRED)
         check_statement(&sql);
-    ph_decoder_free(input.decoder);
+    ph_reader_free(input.reader);
     ph_config_done(&config);
     ph_buf_done(&sql);
     return 0;

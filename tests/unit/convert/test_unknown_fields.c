@@ -1,12 +1,13 @@
 /* Fields without a column: which they are, what is said of them, and when the schema is in doubt.
  */
 #include "conversion.h"
+#include "pubhouse/infer/warnings.h"
 #include "pubhouse/json/builder.h"
 
 #include <stdio.h>
 
 static ph_buf logged;
-static ph_warning_log warnings = {.database = "d", .table = "t"};
+static ph_warnings *warnings;
 
 static void keep_line(ph_log_level level, ph_str line)
 {
@@ -17,14 +18,23 @@ static void keep_line(ph_log_level level, ph_str line)
 static void begin(void)
 {
     ph_log_divert(keep_line);
+    warnings = ph_warnings_new("d", "t", &(ph_payload_settings){0});
 }
 
 static void end(void)
 {
     ph_buf_done(&logged);
-    ph_warning_log_done(&warnings);
-    warnings.name_count = 0;
-    warnings.next_name_at = 0;
+    ph_warnings_free(warnings);
+}
+
+static ph_converter *compile_watched(const conversion *given)
+{
+    ph_converter *converter = compile(given);
+    ph_schema schema = {0};
+    ck_assert(ph_schema_parse(&schema, given->structure, &(ph_error){0}));
+    ph_warnings_watch(warnings, converter, &schema, 0);
+    ph_schema_done(&schema);
+    return converter;
 }
 
 static size_t count_logged(const char *text)
@@ -36,7 +46,7 @@ static size_t count_logged(const char *text)
 }
 
 /* `json` has ' for ". */
-static const ph_row_notes *feed(ph_converter *converter, const char *json, ph_refusal *refusal)
+static void feed_quietly(ph_converter *converter, const char *json, ph_refusal *refusal)
 {
     ph_buf text = {0};
     ph_buf row = {0};
@@ -44,12 +54,16 @@ static const ph_row_notes *feed(ph_converter *converter, const char *json, ph_re
         ph_buf_add_byte(&text, *json == '\'' ? '"' : (uint8_t)*json);
     *refusal = (ph_refusal){0};
     convert_bytes(converter, ph_buf_str(&text), &row, refusal);
-    const ph_row_notes *notes = ph_converter_notes(converter);
-    if (notes->has_new_warnings)
-        ph_converter_log_warnings(converter, &warnings);
     ph_buf_done(&text);
     ph_buf_done(&row);
-    return notes;
+}
+
+static const ph_row_notes *feed(ph_converter *converter, const char *json, ph_refusal *refusal)
+{
+    feed_quietly(converter, json, refusal);
+    if (ph_warnings_take_news(warnings))
+        ph_warnings_log(warnings, converter, false);
+    return ph_converter_notes(converter);
 }
 
 typedef enum {
@@ -91,7 +105,7 @@ static const struct {
 
 START_TEST(a_field_is_unknown_if_nothing_reads_it)
 {
-    ph_converter *converter = compile(
+    ph_converter *converter = compile_watched(
         &(conversion){records[_i].structure, .settings = records[_i].settings, TYPE_DEFAULT});
     ph_refusal refusal;
     for (int round = 0; round < 2; round++) { /* the second time, it knows the names */
@@ -157,7 +171,7 @@ static const struct {
 
 START_TEST(a_member_is_unknown_where_names_are_matched)
 {
-    ph_converter *converter = compile(
+    ph_converter *converter = compile_watched(
         &(conversion){members[_i].structure, .settings = members[_i].settings, TYPE_DEFAULT});
     const char *path = members[_i].path;
     ph_refusal refusal;
@@ -182,7 +196,7 @@ END_TEST
 static const char *const advice[][2] = {
     {"{'id': 1, 'x': 1}", "ALTER TABLE `d`.`t` ADD COLUMN `x` Nullable(Int64)"},
     {"{'id': 1, 'x': 9223372036854775808}", "`x` Nullable(Int128)"},
-    {"{'id': 1, 'x': '2026-01-15T12:34:56Z'}", "`x` Nullable(DateTime64(6))"},
+    {"{'id': 1, 'x': '2026-01-15T12:34:56Z'}", "`x` Nullable(DateTime64(9))"},
     {"{'id': 1, 'x': '2026-01-15T12:34:56.123456789Z'}", "`x` Nullable(DateTime64(9))"},
     {"{'id': 1, 'x': '20260115'}", "`x` Nullable(String)"},
     {"{'id': 1, 'x': [1, null, 2.5]}", "`x` Array(Nullable(Float64))"},
@@ -200,7 +214,7 @@ static const char *const advice[][2] = {
 START_TEST(a_warning_has_its_fix)
 {
     ph_converter *converter =
-        compile(&(conversion){"id UInt8, twice UInt8 ALIAS id", TYPE_DEFAULT});
+        compile_watched(&(conversion){"id UInt8, twice UInt8 ALIAS id", TYPE_DEFAULT});
     ph_refusal refusal;
     feed(converter, advice[_i][0], &refusal);
     feed(converter, advice[_i][0], &refusal);
@@ -213,7 +227,7 @@ START_TEST(names_are_logged_once_and_then_slowly_whatever_the_converter)
 {
     ph_refusal refusal;
     for (int first = 0; first < 120; first += 60) {
-        ph_converter *converter = compile(&(conversion){.structure = "id UInt8"});
+        ph_converter *converter = compile_watched(&(conversion){.structure = "id UInt8"});
         for (int i = 0; i < 90 + 2 * first; i++) {
             char json[64];
             snprintf(json, sizeof json, "{'id': 1, 'name%d': 1}", first + i);
@@ -221,7 +235,7 @@ START_TEST(names_are_logged_once_and_then_slowly_whatever_the_converter)
         }
         ph_converter_free(converter);
     }
-    ck_assert_uint_eq(count_logged("\"unknown field\""), PH_MAX_UNKNOWN_NAMES + 10);
+    ck_assert_uint_eq(count_logged("\"unknown field\""), PH_NAMES_LOGGED_AT_ONCE + 10);
     ck_assert_uint_eq(count_logged("field=name70 "), 1);
     ck_assert_uint_eq(count_logged("further names"), 1);
 }
@@ -229,10 +243,15 @@ END_TEST
 
 START_TEST(past_the_limit_the_commonest_name_is_logged_when_one_is_due)
 {
-    warnings.name_count = PH_MAX_UNKNOWN_NAMES + 1;
-    warnings.next_name_at = ph_now();
-    ph_converter *converter = compile(&(conversion){"p Array(Tuple(a UInt8))", TYPE_DEFAULT});
+    ph_converter *converter =
+        compile_watched(&(conversion){"p Array(Tuple(a UInt8))", TYPE_DEFAULT});
     ph_refusal refusal;
+    for (int i = 0; i < PH_NAMES_LOGGED_AT_ONCE + 9; i++) { /* one short of the burst */
+        char json[64];
+        snprintf(json, sizeof json, "{'name%d': 1}", i);
+        feed(converter, json, &refusal);
+    }
+    logged.size = 0;
     feed(converter, "{'p': [{'k1': 1, 'real': 1}, {'real': 1, 'k2': 1}]}", &refusal);
     ck_assert(feed(converter, "{'p': [{'k3': 1}]}", &refusal)->has_unknown_fields);
     ck_assert_uint_eq(count_logged("\"unknown field\""), 1);
@@ -243,7 +262,8 @@ END_TEST
 
 START_TEST(a_name_that_was_unknown_can_still_match_loosely)
 {
-    ph_converter *converter = compile(&(conversion){"a UInt8", .settings = "fieldNames: loose"});
+    ph_converter *converter =
+        compile_watched(&(conversion){"a UInt8", .settings = "fieldNames: loose"});
     ph_refusal refusal;
     ck_assert(feed(converter, "{'a': 1, 'A': 2}", &refusal)->has_unknown_fields);
     ck_assert(!feed(converter, "{'A': 2}", &refusal)->has_unknown_fields);
@@ -254,8 +274,8 @@ END_TEST
 
 START_TEST(a_dead_letter_names_the_fields)
 {
-    ph_converter *converter =
-        compile(&(conversion){"a_b Nullable(UInt8)", .settings = "unknownFields: deadLetter"});
+    ph_converter *converter = compile_watched(
+        &(conversion){"a_b Nullable(UInt8)", .settings = "unknownFields: deadLetter"});
     ph_refusal refusal;
     feed(converter, "{'x\\n': 1, 'aB': 2}", &refusal);
     ck_assert_str_eq(refusal.message,
@@ -269,9 +289,9 @@ END_TEST
 
 START_TEST(a_decoded_record_has_unknown_fields_too)
 {
-    ph_converter *converter =
-        compile(&(conversion){"user_id UInt8, rest String",
-                              .settings = "{fieldNames: loose, columns: {rest: unknownFields}}"});
+    ph_converter *converter = compile_watched(
+        &(conversion){"user_id UInt8, rest String",
+                      .settings = "{fieldNames: loose, columns: {rest: unknownFields}}"});
     ph_document *document = ph_document_new();
     ph_builder builder = ph_build_start(document, PH_KIB);
     ph_build_begin_object(&builder);
@@ -290,7 +310,7 @@ START_TEST(a_decoded_record_has_unknown_fields_too)
     ck_assert(ph_record_of_document(&record, document, &(ph_message){0}, &refusal));
     ck_assert(ph_convert(converter, &record, SIZE_MAX, &row, &refusal) == PH_CONVERTED);
     ck_assert_str_eq(ph_buf_text(&row), "\7\40{\"day\":\"1970-01-02\",\"#9\":\"In0=\"}");
-    ph_converter_log_warnings(converter, &warnings);
+    ph_warnings_log(warnings, converter, false);
     ck_assert(count_logged("`day` Nullable(Date32)") && count_logged("has this field number"));
     ph_buf_done(&row);
     ph_document_free(document);
@@ -300,7 +320,7 @@ END_TEST
 
 START_TEST(a_source_that_never_occurs_is_reported)
 {
-    ph_converter *converter = compile(
+    ph_converter *converter = compile_watched(
         &(conversion){"v UInt8", .settings = "columns: {v: [/typo, /rare, 'attribute:x', /v]}"});
     ph_refusal refusal;
     for (int i = 0; i < 1001; i++) {
@@ -314,14 +334,14 @@ END_TEST
 
 START_TEST(a_survey_has_the_unknown_names_and_the_columns_that_were_filled)
 {
-    ph_converter *converter = compile(
+    ph_converter *converter = compile_watched(
         &(conversion){"a UInt8, b Nullable(UInt8), c UInt8", .settings = "unknownFields: ignore"});
     ph_converter_begin_survey(converter);
     ph_refusal refusal;
-    feed(converter, "{'a': 1, 'b': null, 'x': 1}", &refusal);
-    feed(converter, "{'a': 1, 'c': 1, 'x': 1, 'y': 1}", &refusal);
+    feed_quietly(converter, "{'a': 1, 'b': null, 'x': 1}", &refusal);
+    feed_quietly(converter, "{'a': 1, 'c': 1, 'x': 1, 'y': 1}", &refusal);
     const ph_str *names;
-    ck_assert_uint_eq(ph_converter_unknown_names(converter, &names), 2);
+    ck_assert_uint_eq(ph_warnings_unknown_names(converter, &names), 2);
     ck_assert(ph_str_equal(names[0], PH_STR("x")) && ph_str_equal(names[1], PH_STR("y")));
     const ph_written_column *columns = ph_converter_layout(converter)->columns;
     ck_assert(columns[0].was_filled && !columns[1].was_filled && columns[2].was_filled);

@@ -1,5 +1,6 @@
 /* Which types, keys and notes a sample gets. In samples, ' stands for " and | ends a message. */
 #include "pubhouse/infer.h"
+#include "pubhouse/service/settings.h"
 #include "runner.h"
 
 #include <stdlib.h>
@@ -11,13 +12,6 @@ typedef struct {
     const char *expected; /* a part of the output, in which white space is one space */
     const char *settings;
 } example;
-
-static ph_open_result open_message(void *context, ph_decoder *decoder, const ph_message *message,
-                                   ph_refusal *refusal)
-{
-    (void)context;
-    return ph_decoder_open(decoder, message, PH_MIB, refusal);
-}
 
 static size_t split(char *text, ph_message *messages)
 {
@@ -48,8 +42,12 @@ static void expect(const example *given)
     ph_config_source source = {.path = "f", ph_str_of(given->settings ? given->settings : "")};
     ck_assert_msg(ph_config_load(&config, &source, &out), "%s", ph_buf_text(&out));
     char *sample = ph_strdup(given->sample);
-    ph_infer_input input = {messages, split(sample, messages), .open = open_message,
-                            .decoder = ph_decoder_new(&config.payload, PH_MIB, &error)};
+    ph_record_rules rules = ph_record_rules_of(&config);
+    ph_infer_input input = {
+        .messages = messages,
+        .count = split(sample, messages),
+        .reader = ph_reader_new(&rules, PH_MIB, &error),
+    };
     if (ph_infer(&config, &input, &out, &error) != PH_INFERRED)
         ph_buf_printf(&out, "%s", error.text);
     squeeze(ph_buf_text(&out));
@@ -57,7 +55,7 @@ static void expect(const example *given)
                   given->sample, given->expected, out.data);
     ph_buf_done(&out);
     free(sample);
-    ph_decoder_free(input.decoder);
+    ph_reader_free(input.reader);
     ph_config_done(&config);
 }
 
@@ -79,33 +77,36 @@ static const example examples[] = {
     EXAMPLE("{'n':1.00000000000000000001}", " n Decimal(38, 24),"),
     EXAMPLE("{'n':1}|{'n':NaN}", " n Float64,"),
     EXAMPLE("{'n':1e999}", " n String,"),
-    EXAMPLE("{'unitPrice':9.99}|{'unitPrice':10}", " unitPrice Decimal(18, 4),"),
+    EXAMPLE("{'unitPrice':9.99}|{'unitPrice':10}", " unitPrice Float64,"),
     EXAMPLE("{'price':0.000012}", " price Float64,"),
-    EXAMPLE("{'zip':'12345','responseSize':'120'}", " zip String, responseSize Int64,"),
+    EXAMPLE("{'zip':'12345','responseSize':'120'}", " zip String, responseSize String,"),
     /* Times */
-    EXAMPLE("{'t':'2026-01-15T12:34:56Z'}", " t DateTime,"),
+    EXAMPLE("{'t':'2026-01-15T12:34:56Z'}", " t DateTime64(9),"),
     EXAMPLE("{'t':'2026-01-15 12:34:56'}|{'t':'2026-01-15T12:34:56.1234+01:00'}",
-            " t DateTime64(6),"),
-    EXAMPLE("{'t':'Thu Jan 15 12:34:56 +0000 2026'}", " t DateTime,"),
-    EXAMPLE("{'t':'1960-01-15T12:34:56Z'}", " t DateTime64(0),"),
+            " t DateTime64(9),"),
+    EXAMPLE("{'t':'2280-01-15T12:34:56Z'}", " t DateTime64(6),"),
+    EXAMPLE("{'t':'2280-01-15T12:34:56.1234567Z'}", " t String,"),
+    EXAMPLE("{'t':'Thu Jan 15 12:34:56 +0000 2026'}", " t DateTime64(9),"),
+    EXAMPLE("{'t':'1960-01-15T12:34:56Z'}", " t DateTime64(9),"),
     EXAMPLE("{'t':'2026-01-15T12:34:56.1234567891Z'}", " t String,"),
-    EXAMPLE("{'t':'2026-01-15'}|{'t':'2026-01-15T01:00:00Z'}", " t DateTime,"),
+    EXAMPLE("{'t':'2026-01-15'}|{'t':'2026-01-15T01:00:00Z'}", " t DateTime64(9),"),
     EXAMPLE("{'a':'2026-01-15','b':'1985-01-15'}", " a Date, b Date32,"),
     EXAMPLE("{'invoice':'2026-015','code':'20260115','date':'20260115'}",
-            " invoice String, code String, date Date,"),
-    EXAMPLE("{'created_at':1768480496}", " created_at DateTime,"),
-    EXAMPLE("{'ts_ms':'1768480496789'}|{'ts_ms':0}", " ts_ms DateTime64(3),"),
-    EXAMPLE("{'timeUnixNano':1768480496789012345}", " timeUnixNano DateTime64(9),"),
-    EXAMPLE("{'time':1768480496.25}", " time DateTime64(3),"),
+            " invoice String, code String, date String,"),
+    EXAMPLE("{'created_at':1768480496}", " created_at Int64,"),
+    EXAMPLE("{'ts_ms':'1768480496789'}|{'ts_ms':0}", " ts_ms Int64,"),
+    EXAMPLE("{'timeUnixNano':1768480496789012345}", " timeUnixNano UInt64,"),
+    EXAMPLE("{'time':1768480496.25}", " time Float64,"),
+    EXAMPLE("{'id':1768480496,'ts_ms':'1768480496789','time':12,'created_at':1768480496.25}",
+            "an epochUnit in columns would read: \"ts_ms\", \"created_at\" CREATE"),
     EXAMPLE("{'id':1768480496,'time':12,'cpu_time':1768480496,'time_ns':1768480496,'at':0}",
             " id Int64, time Int64, cpu_time Int64, time_ns Int64, at Int64,"),
     EXAMPLE("{'ts':1768480496}|{'ts':1768480496789}", " ts Int64,"),
-    EXAMPLE("{'ts':1768480496,'at':1768480496789}", " ts Int64, at DateTime64(3),",
-            "epochUnit: ms"),
+    EXAMPLE("{'ts':1768480496,'at':1768480496789}", " ts Int64, at Int64,", "epochUnit: ms"),
     /* Text */
     EXAMPLE("{'a':'7311d8a3-c2ce-4f44-bed4-d57b1e2feb89','b':'7311d8a3c2ce4f44bed4d57b1e2feb89'}",
             " a UUID, b String,"),
-    EXAMPLE("{'ip':'192.0.2.1'}", " ip IPv4,"),
+    EXAMPLE("{'ip':'192.0.2.1'}", " ip String,"),
     EXAMPLE("{'ip':'192.0.2.1'}|{'ip':'2001:db8::1'}", " ip IPv6,"),
     EXAMPLE("{'build':'1.2.3.4'}", " build String,"),
     EXAMPLE("{'status':'ok'}|{}", " status LowCardinality(Nullable(String)),"),
@@ -137,10 +138,11 @@ static const example examples[] = {
     EXAMPLE("{'_record_index':1}", "( _record_index Int64,"),
     EXAMPLE("{'userId':1}|{'user_id':2}", "fieldNames: loose would join"),
     /* Keys */
-    EXAMPLE("{'born':'1985-01-15','updated_at':1768480496,'at':1768480496,'type':'a'}",
+    EXAMPLE("{'born':'1985-01-15','updated_at':'2026-01-15 12:00:00','at':'2026-01-15 12:00:00',"
+            "'type':'a'}",
             "ORDER BY (type, at)"),
-    EXAMPLE("{'at':1768480496}|{}", "DateTime64(6) ) ENGINE = MergeTree PARTITION BY"
-                                    " toYYYYMM(_publish_time) ORDER BY (_publish_time)"),
+    EXAMPLE("{'at':'2026-01-15 12:00:00'}|{}", "DateTime64(6) ) ENGINE = MergeTree PARTITION BY"
+                                               " toYYYYMM(_publish_time) ORDER BY (_publish_time)"),
     /* Settings */
     EXAMPLE("{'n':1}", "CREATE TABLE d.t (", "{clickHouseDatabase: d, clickHouseTable: t}"),
     EXAMPLE("{'a':1,'o':{'x':1.5}}", "( o Tuple( x Float64 ), b Int64, x Float64, _m",
@@ -159,17 +161,17 @@ static const example examples[] = {
     EXAMPLE("{'s':'{\\'a\\':1}'}", " s Tuple( a Int64 ),", "columns: {s: {as: json}}"),
     EXAMPLE("{'d':['1.5s']}", " d Array(Float64),", "columns: {d: {as: duration}}"),
     EXAMPLE("{'d':'BNI='}", " d Decimal(38, 2),", "columns: {d: {as: base64Decimal, scale: 2}}"),
-    EXAMPLE("{'born':86400000000}", " born DateTime64(6),", "columns: {born: {epochUnit: us}}"),
+    EXAMPLE("{'born':86400000000}", " born DateTime64(9),", "columns: {born: {epochUnit: us}}"),
     EXAMPLE("{'t':'15/01/2026'}", " t Date32,", "columns: {t: {timeFormat: '%d/%m/%Y'}}"),
     EXAMPLE("{'d':'1s'}|{'d':'soon'}", "1 more would be a dead letter",
             "columns: {d: {as: duration}}"),
     EXAMPLE("{'m':1,'rows':[{'n':true}]}", "( n Bool, m Int64,",
             "{splitMessages: true, recordsAt: /rows, columns: {m: 'message:/m'}}"),
     EXAMPLE("{'d':'1s'}|{'d':[1]}", " d Float64,", "columns: {d: {as: duration}}"),
-    EXAMPLE("{'n':1}", " t Nullable(DateTime64(6)),", "columns: {t: {epochUnit: ms}}"),
-    EXAMPLE("{'born_at':5}", "( bornAt DateTime64(3), _m",
+    EXAMPLE("{'n':1}", " t Nullable(DateTime64(9)),", "columns: {t: {epochUnit: ms}}"),
+    EXAMPLE("{'born_at':5}", "( bornAt DateTime64(9), _m",
             "{fieldNames: loose, columns: {bornAt: {epochUnit: ms}}}"),
-    EXAMPLE("{'t':'2026-01-15 12:00:00'}", " t DateTime,", "timeZone: server"),
+    EXAMPLE("{'t':'2026-01-15 12:00:00'}", " t DateTime64(9),", "timeZone: server"),
     EXAMPLE("not JSON", "( _raw_message String,", "payloadFormat: raw"),
     EXAMPLE("{'batch':[{'n':1}],'sent':1}", "recordsAt: /batch and splitMessages: true"),
     EXAMPLE("{'data':{'n':1},'id':1}", "recordsAt: /data,"),
