@@ -66,4 +66,6 @@ enum {
 enum {
     ENCODING_JSON = 1,
     VIEW_FULL = 2,
+    SCHEMA_TYPE_PROTOBUF = 1,
+    SCHEMA_TYPE_AVRO = 2,
 };

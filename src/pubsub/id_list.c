@@ -1,7 +1,7 @@
 #include "id_list.h"
 
 #include "fields.h"
-#include "pubhouse/ports/delivery.h"
+#include "pubhouse/records/message.h"
 
 #include <stdlib.h>
 
@@ -14,62 +14,62 @@ enum {
     RESULT_SIZE = 40,
 };
 
-static ph_id_list new_list(const char *subscription, uint32_t id_field)
+static struct id_list new_list(const char *subscription, uint32_t id_field)
 {
-    ph_id_list list = {.id_field = id_field};
+    struct id_list list = {.id_field = id_field};
     ph_proto_add_bytes(&list.encoded, REQUEST_RESOURCE, ph_str_of(subscription));
     list.head_size = list.encoded.size;
     return list;
 }
 
-ph_id_list ph_id_list_for_acks(const char *subscription)
+struct id_list id_list_for_acks(const char *subscription)
 {
     return new_list(subscription, ACKNOWLEDGE_ID);
 }
 
-ph_id_list ph_id_list_for_leases(const char *subscription, unsigned seconds)
+struct id_list id_list_for_leases(const char *subscription, unsigned seconds)
 {
-    ph_id_list list = new_list(subscription, MODIFY_ID);
+    struct id_list list = new_list(subscription, MODIFY_ID);
     ph_proto_add_integer(&list.encoded, MODIFY_SECONDS, seconds);
     list.head_size = list.encoded.size;
     return list;
 }
 
-static ph_id_list empty_like(const ph_id_list *list)
+struct id_list id_list_empty_like(const struct id_list *list)
 {
-    ph_id_list empty = {.head_size = list->head_size, .id_field = list->id_field};
+    struct id_list empty = {.head_size = list->head_size, .id_field = list->id_field};
     ph_buf_add(&empty.encoded, list->encoded.data, list->head_size);
     return empty;
 }
 
-ph_proto_reader ph_id_list_reader(const ph_id_list *list)
+ph_proto_reader id_list_reader(const struct id_list *list)
 {
     return (ph_proto_reader){
         .rest = {list->encoded.data + list->head_size, list->encoded.size - list->head_size}};
 }
 
-void ph_id_list_done(ph_id_list *list)
+void id_list_done(struct id_list *list)
 {
     ph_buf_done(&list->encoded);
     ph_buf_done(&list->tags);
 }
 
-void ph_id_list_add(ph_id_list *list, ph_str id, uint32_t tag)
+void id_list_add(struct id_list *list, ph_str id, uint32_t tag)
 {
     ph_buf_add(&list->tags, &tag, sizeof tag);
     ph_proto_add_bytes(&list->encoded, list->id_field, id);
     list->count++;
 }
 
-void ph_id_list_add_all(ph_id_list *list, const ph_id_list *other)
+void id_list_add_all(struct id_list *list, const struct id_list *other)
 {
-    ph_proto_reader reader = ph_id_list_reader(other);
+    ph_proto_reader reader = id_list_reader(other);
     ph_proto_field id;
     for (size_t i = 0; ph_proto_next(&reader, &id); i++)
-        ph_id_list_add(list, id.bytes, ph_id_list_tag(other, i));
+        id_list_add(list, id.bytes, id_list_tag(other, i));
 }
 
-bool ph_id_list_fits(const ph_id_list *list, size_t more_ids, size_t more_bytes, bool exactly_once)
+bool id_list_fits(const struct id_list *list, size_t more_ids, size_t more_bytes, bool exactly_once)
 {
     size_t count = list->count + more_ids;
     size_t size = list->encoded.size + more_bytes;
@@ -79,12 +79,12 @@ bool ph_id_list_fits(const ph_id_list *list, size_t more_ids, size_t more_bytes,
            (exactly_once ? size + count * RESULT_SIZE <= MAX_RESULTS_SIZE : size <= MAX_SIZE);
 }
 
-ph_id_list ph_id_list_split(ph_id_list *list)
+struct id_list id_list_split(struct id_list *list)
 {
-    ph_id_list later = empty_like(list);
+    struct id_list later = id_list_empty_like(list);
     later.count = list->count / 2;
     list->count -= later.count;
-    ph_proto_reader reader = ph_id_list_reader(list);
+    ph_proto_reader reader = id_list_reader(list);
     ph_proto_field id;
     for (size_t i = 0; i < list->count; i++)
         ph_proto_next(&reader, &id);
@@ -106,46 +106,42 @@ static int compare_names(const void *left, const void *right)
     return a.size ? memcmp(a.data, b.data, a.size) : 0;
 }
 
-static bool is_transient(ph_str result)
-{
-    ph_str prefix = PH_STR("TRANSIENT_");
-    return ph_str_equal((ph_str){result.data, PH_MIN(result.size, prefix.size)}, prefix);
-}
-
-bool ph_id_list_apply_results(ph_id_list *list, const ph_status *status, ph_id_list *accepted,
-                              ph_id_list *refused)
+bool id_list_apply_results(struct id_list *list, const struct grpc_status *status,
+                           struct id_list *accepted, struct id_list *refused)
 {
     ph_buf results = {0};
-    ph_status_metadata(status, &results);
+    grpc_status_metadata(status, &results);
     size_t result_count = results.size / sizeof(ph_attribute);
     if (result_count == 0)
         return false;
     qsort(results.data, result_count, sizeof(ph_attribute), compare_names);
 
-    ph_id_list again = empty_like(list);
-    *accepted = empty_like(list);
-    *refused = empty_like(list);
+    struct id_list again = id_list_empty_like(list);
+    *accepted = id_list_empty_like(list);
+    *refused = id_list_empty_like(list);
     /* Ids without a result took effect, unless the call as a whole failed too. */
-    ph_id_list *unnamed = status->code == PH_GRPC_INVALID_ARGUMENT ? accepted : &again;
+    struct id_list *unnamed = status->code == GRPC_INVALID_ARGUMENT ? accepted : &again;
     bool names_any = false;
-    ph_proto_reader reader = ph_id_list_reader(list);
+    ph_proto_reader reader = id_list_reader(list);
     ph_proto_field id;
     for (size_t i = 0; ph_proto_next(&reader, &id); i++) {
         const ph_attribute *result = bsearch(&(ph_attribute){.name = id.bytes}, results.data,
                                              result_count, sizeof *result, compare_names);
         names_any |= result != NULL;
-        ph_id_list *to = !result ? unnamed : is_transient(result->value) ? &again : refused;
-        ph_id_list_add(to, id.bytes, ph_id_list_tag(list, i));
+        struct id_list *to = unnamed;
+        if (result)
+            to = ph_str_starts_with(result->value, PH_STR("TRANSIENT_")) ? &again : refused;
+        id_list_add(to, id.bytes, id_list_tag(list, i));
     }
     ph_buf_done(&results);
 
     if (names_any) {
-        ph_id_list_done(list);
+        id_list_done(list);
         *list = again;
     } else {
-        ph_id_list_done(&again);
-        ph_id_list_done(accepted);
-        ph_id_list_done(refused);
+        id_list_done(&again);
+        id_list_done(accepted);
+        id_list_done(refused);
     }
     return names_any;
 }

@@ -6,14 +6,14 @@
 
 #define NANOS_PER_SECOND 1000000000U
 
-void ph_pull_parser_done(ph_pull_parser *parser)
+void pull_parser_done(struct pull_parser *parser)
 {
     ph_buf_done(&parser->bytes);
     ph_buf_done(&parser->attributes);
-    *parser = (ph_pull_parser){0};
+    *parser = (struct pull_parser){0};
 }
 
-static void drop_taken(ph_pull_parser *parser)
+static void drop_taken(struct pull_parser *parser)
 {
     if (parser->taken == 0)
         return;
@@ -22,23 +22,23 @@ static void drop_taken(ph_pull_parser *parser)
     parser->taken = 0;
 }
 
-void ph_pull_parser_add(ph_pull_parser *parser, ph_str bytes)
+void pull_parser_add(struct pull_parser *parser, ph_str bytes)
 {
     /* What waits is moved to the front if that is cheap, or the only way to avoid growing. */
-    if (ph_pull_parser_size(parser) <= parser->taken ||
+    if (pull_parser_size(parser) <= parser->taken ||
         parser->bytes.capacity - parser->bytes.size <= bytes.size)
         drop_taken(parser);
     ph_buf_add_str(&parser->bytes, bytes);
 }
 
-void ph_pull_parser_resize(ph_pull_parser *parser, size_t capacity)
+void pull_parser_resize(struct pull_parser *parser, size_t capacity)
 {
     drop_taken(parser);
     parser->bytes.capacity = PH_MAX(capacity, parser->bytes.size) + 1;
     parser->bytes.data = ph_resize(parser->bytes.data, parser->bytes.capacity, 1);
 }
 
-ph_buf ph_pull_parser_detach(ph_pull_parser *parser)
+ph_buf pull_parser_detach(struct pull_parser *parser)
 {
     ph_buf detached = parser->bytes;
     parser->bytes = (ph_buf){0};
@@ -47,14 +47,14 @@ ph_buf ph_pull_parser_detach(ph_pull_parser *parser)
     return detached;
 }
 
-static void pass_field(ph_pull_parser *parser)
+static void pass_field(struct pull_parser *parser)
 {
     parser->taken += parser->wanted;
     parser->response_left -= parser->wanted;
     parser->wanted = 0;
 }
 
-static void note_properties(ph_response_summary *response, ph_str properties)
+static void note_properties(struct pull_response *response, ph_str properties)
 {
     response->has_properties = true;
     response->properties = (ph_properties){
@@ -63,45 +63,44 @@ static void note_properties(ph_response_summary *response, ph_str properties)
     };
 }
 
-static ph_pull_state next_in_response(ph_pull_parser *parser)
+static enum pull_state next_in_response(struct pull_parser *parser)
 {
     while (parser->response_left > 0) {
         ph_str input = {parser->bytes.data + parser->taken,
-                        PH_MIN(ph_pull_parser_size(parser), parser->response_left)};
+                        PH_MIN(pull_parser_size(parser), parser->response_left)};
         ph_proto_field field;
         size_t head = ph_proto_read_head(input, &field);
         if (head == 0)
-            return input.size < PH_MIN(parser->response_left, PH_PROTO_MAX_HEAD)
-                       ? PH_PULL_INCOMPLETE
-                       : PH_PULL_MALFORMED;
+            return input.size < PH_MIN(parser->response_left, PH_PROTO_MAX_HEAD) ? PULL_INCOMPLETE
+                                                                                 : PULL_MALFORMED;
         size_t size = head + field.bytes.size;
-        if (size > PH_MIN(parser->response_left, PH_MAX_RECEIVED_SIZE))
-            return PH_PULL_MALFORMED;
+        if (size > PH_MIN(parser->response_left, MAX_RECEIVED_SIZE))
+            return PULL_MALFORMED;
         parser->wanted = size;
         if (size > input.size)
-            return PH_PULL_INCOMPLETE;
+            return PULL_INCOMPLETE;
         if (field.number == PULLED_MESSAGE) {
             parser->message = field.bytes;
-            return PH_PULL_MESSAGE;
+            return PULL_MESSAGE;
         }
         if (field.number == PULLED_PROPERTIES)
             note_properties(&parser->response, field.bytes);
         pass_field(parser);
     }
     parser->in_response = false;
-    return PH_PULL_RESPONSE_END;
+    return PULL_RESPONSE_END;
 }
 
-ph_pull_state ph_pull_parser_next(ph_pull_parser *parser)
+enum pull_state pull_parser_next(struct pull_parser *parser)
 {
     if (!parser->in_response) {
-        if (ph_pull_parser_size(parser) < PH_GRPC_PREFIX_SIZE)
-            return PH_PULL_INCOMPLETE;
-        if (!ph_grpc_read_prefix(parser->bytes.data + parser->taken, &parser->response_left))
-            return PH_PULL_MALFORMED;
-        parser->taken += PH_GRPC_PREFIX_SIZE;
+        if (pull_parser_size(parser) < GRPC_PREFIX_SIZE)
+            return PULL_INCOMPLETE;
+        if (!grpc_read_prefix(parser->bytes.data + parser->taken, &parser->response_left))
+            return PULL_MALFORMED;
+        parser->taken += GRPC_PREFIX_SIZE;
         parser->in_response = true;
-        parser->response = (ph_response_summary){0};
+        parser->response = (struct pull_response){0};
     }
     return next_in_response(parser);
 }
@@ -152,7 +151,7 @@ static bool read_message(ph_str encoded, ph_buf *attributes, ph_message *message
     return valid && !reader.broken;
 }
 
-bool ph_pull_parser_take(ph_pull_parser *parser, ph_delivery *delivery)
+bool pull_parser_take(struct pull_parser *parser, ph_delivery *delivery)
 {
     *delivery = (ph_delivery){0};
     ph_str message = {0};

@@ -4,46 +4,46 @@
 
 #include "pubhouse/ports/delivery.h"
 
-#define PH_MAX_RECEIVED_SIZE (21 * PH_MIB) /* Google's clients take 20 MiB */
+#define MAX_RECEIVED_SIZE (21 * PH_MIB) /* Google's clients take 20 MiB */
 
-typedef struct {
+struct pull_response {
     size_t messages;
     bool has_properties;
     ph_properties properties;
-} ph_response_summary;
+};
 
 /* All zero is the start of a stream. */
-typedef struct {
+struct pull_parser {
     ph_buf bytes;
     size_t taken; /* of `bytes` */
     bool in_response;
     size_t response_left;
-    ph_response_summary response; /* the current one, so far */
-    ph_str message;               /* after PH_PULL_MESSAGE: the ReceivedMessage */
+    struct pull_response response; /* the current one, so far */
+    ph_str message;                /* after PULL_MESSAGE: the ReceivedMessage */
     size_t wanted;     /* the size of the current field, whole or not; 0 if that is not known */
     ph_buf attributes; /* of ph_attribute */
-} ph_pull_parser;
+};
 
-typedef enum {
-    PH_PULL_INCOMPLETE,
-    PH_PULL_MESSAGE, /* comes again until it is taken */
-    PH_PULL_RESPONSE_END,
-    PH_PULL_MALFORMED,
-} ph_pull_state;
+enum pull_state {
+    PULL_INCOMPLETE,
+    PULL_MESSAGE, /* comes again until it is taken */
+    PULL_RESPONSE_END,
+    PULL_MALFORMED,
+};
 
-void ph_pull_parser_done(ph_pull_parser *parser); /* leaves the start of a stream */
-void ph_pull_parser_add(ph_pull_parser *parser, ph_str bytes);
+void pull_parser_done(struct pull_parser *parser); /* leaves the start of a stream */
+void pull_parser_add(struct pull_parser *parser, ph_str bytes);
 /* Gives the buffer room for just `capacity` bytes, or for those it holds if they are more. */
-void ph_pull_parser_resize(ph_pull_parser *parser, size_t capacity);
+void pull_parser_resize(struct pull_parser *parser, size_t capacity);
 /* Hands over the buffer, with the message that was just taken. The bytes that wait are kept. */
-ph_buf ph_pull_parser_detach(ph_pull_parser *parser);
+ph_buf pull_parser_detach(struct pull_parser *parser);
 
-ph_pull_state ph_pull_parser_next(ph_pull_parser *parser);
+enum pull_state pull_parser_next(struct pull_parser *parser);
 /* Decodes the current message, which lasts until the parser is next used. False if it is malformed.
  */
-PH_MUST_CHECK bool ph_pull_parser_take(ph_pull_parser *parser, ph_delivery *delivery);
+PH_MUST_CHECK bool pull_parser_take(struct pull_parser *parser, ph_delivery *delivery);
 
-static inline size_t ph_pull_parser_size(const ph_pull_parser *parser)
+static inline size_t pull_parser_size(const struct pull_parser *parser)
 {
     return parser->bytes.size - parser->taken;
 }

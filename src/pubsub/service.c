@@ -12,19 +12,20 @@ static void describe(ph_pubsub *pubsub)
     free(pubsub->description);
     pubsub->description =
         pubsub->credentials
-            ? ph_format("%s, with %s", authority, ph_credentials_description(pubsub->credentials))
+            ? ph_format("%s, with %s", authority, credentials_description(pubsub->credentials))
             : ph_format("the emulator at %s", authority);
 }
 
 static bool find_access(ph_pubsub *pubsub, ph_http *http, ph_error *error)
 {
-    if (!ph_endpoint_init(&pubsub->endpoint, &pubsub->settings, error))
+    if (!grpc_endpoint_init(&pubsub->endpoint, pubsub->settings.endpoint, pubsub->settings.ca_file,
+                            error))
         return false;
     if (!pubsub->endpoint.tls)
         return true;
     bool any_universe = strcasecmp(pubsub->endpoint.host, PUBLIC_HOST) != 0;
-    pubsub->credentials = ph_credentials_find(pubsub->loop, http, pubsub->settings.credentials_file,
-                                              any_universe, error);
+    pubsub->credentials = credentials_find(pubsub->loop, http, pubsub->settings.credentials_file,
+                                           any_universe, error);
     return pubsub->credentials != NULL;
 }
 
@@ -36,18 +37,30 @@ ph_pubsub *ph_pubsub_new(ph_loop *loop, ph_http *http, const ph_pubsub_settings 
     *pubsub = (ph_pubsub){
         .loop = loop,
         .settings = *settings,
-        .subscription = {"subscription", "subscription", settings->subscription,
-                         "inputSubscription", "roles/pubsub.subscriber"},
-        .topic = {"topic", "topic", settings->dead_letter_topic, "deadLetterTopic",
-                  "roles/pubsub.publisher"},
+        .subscription =
+            {
+                .kind = "subscription",
+                .field = "subscription",
+                .name = settings->subscription,
+                .setting = "inputSubscription",
+                .role = "roles/pubsub.subscriber",
+            },
+        .topic =
+            {
+                .kind = "topic",
+                .field = "topic",
+                .name = settings->dead_letter_topic,
+                .setting = "deadLetterTopic",
+                .role = "roles/pubsub.publisher",
+            },
         .random = ph_random_seed(),
     };
     if (!find_access(pubsub, http, error)) {
         ph_pubsub_free(pubsub);
         return NULL;
     }
-    for (size_t i = 0; i < PH_CHANNEL_COUNT; i++)
-        pubsub->channels[i] = (ph_channel){
+    for (size_t i = 0; i < CHANNEL_COUNT; i++)
+        pubsub->channels[i] = (struct grpc_channel){
             .pool = {.loop = loop, .http = http, .endpoint = &pubsub->endpoint},
             .credentials = pubsub->credentials,
         };
@@ -59,18 +72,17 @@ void ph_pubsub_free(ph_pubsub *pubsub)
 {
     if (!pubsub)
         return;
-    for (size_t i = 0; i < PH_CHANNEL_COUNT; i++)
-        ph_pool_done(&pubsub->channels[i].pool);
-    if (pubsub->credentials)
-        ph_credentials_free(pubsub->credentials);
-    ph_endpoint_done(&pubsub->endpoint);
+    for (size_t i = 0; i < CHANNEL_COUNT; i++)
+        grpc_pool_done(&pubsub->channels[i].pool);
+    credentials_free(pubsub->credentials);
+    grpc_endpoint_done(&pubsub->endpoint);
     free(pubsub->description);
     free(pubsub);
 }
 
 bool ph_pubsub_reload(ph_pubsub *pubsub, ph_error *error)
 {
-    if (pubsub->credentials && !ph_credentials_reload(pubsub->credentials, error))
+    if (pubsub->credentials && !credentials_reload(pubsub->credentials, error))
         return false;
     describe(pubsub);
     return true;
@@ -88,15 +100,16 @@ static void on_token(void *context, const ph_error *error)
         pubsub->had_token = true;
     else if (pubsub->had_token) /* before that, it is start-up's to report */
         ph_warn_counted("cannot renew the access token", PH_TEXT("cause", error->text));
-    for (size_t i = 0; i < PH_CHANNEL_COUNT; i++)
-        ph_channel_on_token(&pubsub->channels[i], error);
+    for (size_t i = 0; i < CHANNEL_COUNT; i++)
+        grpc_channel_on_token(&pubsub->channels[i], error);
 }
 
-ph_call *ph_pubsub_call(ph_pubsub *pubsub, unsigned channel, const ph_call_spec *spec)
+struct grpc_call *pubsub_call(ph_pubsub *pubsub, enum pubsub_channel channel,
+                              const struct grpc_call_spec *spec)
 {
     if (pubsub->credentials && !pubsub->tokens_wanted) {
         pubsub->tokens_wanted = true;
-        ph_credentials_start(pubsub->credentials, on_token, pubsub);
+        credentials_start(pubsub->credentials, on_token, pubsub);
     }
-    return ph_call_start(&pubsub->channels[channel], spec);
+    return grpc_call_start(&pubsub->channels[channel], spec);
 }

@@ -2,32 +2,39 @@
 #pragma once
 
 #include "grpc/call.h"
-#include "pubhouse/pubsub.h"
+#include "pubhouse/pubsub/service.h"
 
-#define PH_CHECK_TIMEOUT (10 * PH_SECOND) /* of a call at start-up */
+#define CHECK_TIMEOUT (10 * PH_SECOND) /* of a call at start-up */
 
 /* The channels, each with a connection of its own. An oversized trailer on an ack ends the whole
  * connection, which must not end the streams; and a large dead letter must not hold up a lease. */
-enum {
-    PH_CHANNEL_PULL,
-    PH_CHANNEL_ACK,
-    PH_CHANNEL_PUBLISH,
-    PH_CHANNEL_SCHEMA,
-    PH_CHANNEL_COUNT,
+enum pubsub_channel {
+    CHANNEL_PULL,
+    CHANNEL_ACK,
+    CHANNEL_PUBLISH,
+    CHANNEL_SCHEMA,
+    CHANNEL_COUNT,
 };
 
 struct ph_pubsub {
     ph_loop *loop;
     ph_pubsub_settings settings;
-    ph_endpoint endpoint;
-    ph_credentials *credentials; /* NULL for the emulator */
+    struct grpc_endpoint endpoint;
+    struct credentials *credentials; /* NULL for the emulator */
     bool tokens_wanted;
     bool had_token;
-    ph_channel channels[PH_CHANNEL_COUNT];
-    ph_resource subscription;
-    ph_resource topic;
+    struct grpc_channel channels[CHANNEL_COUNT];
+    struct grpc_resource subscription;
+    struct grpc_resource topic;
     char *description;
     uint64_t random;
 };
 
-ph_call *ph_pubsub_call(ph_pubsub *pubsub, unsigned channel, const ph_call_spec *spec);
+struct grpc_call *pubsub_call(ph_pubsub *pubsub, enum pubsub_channel channel,
+                              const struct grpc_call_spec *spec);
+
+/* How long a message's first lease lasts. */
+static inline ph_ms pubsub_lease_length(const ph_pubsub *pubsub)
+{
+    return pubsub->settings.ack_deadline_seconds * PH_SECOND;
+}

@@ -1,8 +1,8 @@
 /* What a Pub/Sub server sends. The first byte gives the size of the pieces in which the rest
  * arrives. That is read as a stream of responses, as trailers, and as a status's details. */
 #include "pubhouse/base/protobuf.h"
-#include "pubsub/dead_letters.h"
 #include "pubsub/id_list.h"
+#include "pubsub/publish_request.h"
 #include "pubsub/pull_parser.h"
 
 #include <stdlib.h>
@@ -20,7 +20,7 @@ static void republish(const ph_message *message, ph_buf *trace)
 {
     ph_buf request = {0};
     ph_dead_letter letter = {.message = message, .reason = "reason"};
-    require(ph_encode_dead_letters(&request, "topic", &letter, 1));
+    require(publish_request_encode(&request, "topic", &letter, 1));
     ph_str published = ph_proto_find(ph_buf_str(&request), 2).bytes;
     require(ph_str_equal(ph_proto_find(published, 1).bytes, message->data));
     ph_buf_add_sized(trace, published);
@@ -28,15 +28,15 @@ static void republish(const ph_message *message, ph_buf *trace)
 }
 
 /* Adds all that the parser has whole to `trace`. False if it is broken. */
-static bool parse_all(ph_pull_parser *parser, ph_buf *trace)
+static bool parse_all(struct pull_parser *parser, ph_buf *trace)
 {
-    for (ph_pull_state state; (state = ph_pull_parser_next(parser)) != PH_PULL_INCOMPLETE;) {
+    for (enum pull_state state; (state = pull_parser_next(parser)) != PULL_INCOMPLETE;) {
         ph_delivery delivery;
-        if (state == PH_PULL_RESPONSE_END) {
+        if (state == PULL_RESPONSE_END) {
             ph_buf_add_varint(trace, parser->response.messages);
             ph_buf_add_byte(trace, parser->response.properties.exactly_once);
             ph_buf_add_byte(trace, parser->response.properties.ordered);
-        } else if (state == PH_PULL_MESSAGE && ph_pull_parser_take(parser, &delivery)) {
+        } else if (state == PULL_MESSAGE && pull_parser_take(parser, &delivery)) {
             ph_buf_add_sized(trace, delivery.ack_id);
             ph_buf_add_sized(trace, delivery.message.ordering_key);
             ph_buf_add_varint(trace, (uint64_t)delivery.message.publish_time_ns);
@@ -46,21 +46,21 @@ static bool parse_all(ph_pull_parser *parser, ph_buf *trace)
             return false;
         }
     }
-    require(parser->wanted <= PH_MAX_RECEIVED_SIZE);
+    require(parser->wanted <= MAX_RECEIVED_SIZE);
     return true;
 }
 
 static ph_buf read_stream(ph_str bytes, size_t piece)
 {
-    ph_pull_parser parser = {0};
+    struct pull_parser parser = {0};
     ph_buf trace = {0};
     bool valid = true;
     for (size_t at = 0; valid && at < bytes.size; at += piece) {
-        ph_pull_parser_add(&parser, (ph_str){bytes.data + at, PH_MIN(piece, bytes.size - at)});
-        ph_pull_parser_resize(&parser, 0); /* so that the sanitizer sees a read beyond the bytes */
+        pull_parser_add(&parser, (ph_str){bytes.data + at, PH_MIN(piece, bytes.size - at)});
+        pull_parser_resize(&parser, 0); /* so that the sanitizer sees a read beyond the bytes */
         valid = parse_all(&parser, &trace);
     }
-    ph_pull_parser_done(&parser);
+    pull_parser_done(&parser);
     return trace;
 }
 
@@ -77,12 +77,12 @@ static void check_trailers(ph_str value)
 {
     static const char *const names[] = {":status", "grpc-status", "grpc-message",
                                         "grpc-status-details-bin"};
-    ph_headers headers = {0};
+    struct grpc_headers headers = {0};
     for (size_t i = 0; i < PH_COUNT(names); i++)
-        ph_headers_add(&headers, ph_str_of(names[i]), value);
-    ph_status status;
-    ph_headers_to_status(&headers, &status);
-    require(status.code != PH_GRPC_OK || (value.size > 0 && value.data[0] == '0'));
+        grpc_headers_add(&headers, ph_str_of(names[i]), value);
+    struct grpc_status status;
+    grpc_headers_to_status(&headers, &status);
+    require(status.code != GRPC_OK || (value.size > 0 && value.data[0] == '0'));
     require(!strpbrk(status.cause.text, "\r\n\x1b"));
     require(status.details.size <= value.size);
     ph_buf_done(&status.details);
@@ -90,20 +90,20 @@ static void check_trailers(ph_str value)
 
 static void check_id_results(ph_str details)
 {
-    ph_status status = {.code = PH_GRPC_UNAVAILABLE};
+    struct grpc_status status = {.code = GRPC_UNAVAILABLE};
     ph_buf_add_str(&status.details, details);
-    ph_id_list list = ph_id_list_for_acks("subscription");
-    ph_id_list_add(&list, PH_STR("a"), 0);
-    ph_id_list_add(&list, PH_STR("b"), 1);
-    ph_id_list accepted = {0};
-    ph_id_list refused = {0};
-    if (ph_id_list_apply_results(&list, &status, &accepted, &refused))
+    struct id_list list = id_list_for_acks("subscription");
+    id_list_add(&list, PH_STR("a"), 0);
+    id_list_add(&list, PH_STR("b"), 1);
+    struct id_list accepted = {0};
+    struct id_list refused = {0};
+    if (id_list_apply_results(&list, &status, &accepted, &refused))
         require(accepted.count == 0 && list.count + refused.count == 2); /* the call failed */
     else
         require(list.count == 2);
-    ph_id_list_done(&list);
-    ph_id_list_done(&accepted);
-    ph_id_list_done(&refused);
+    id_list_done(&list);
+    id_list_done(&accepted);
+    id_list_done(&refused);
     ph_buf_done(&status.details);
 }
 

@@ -1,7 +1,7 @@
 /* Keeps a token fresh: runs the flow's steps on the loop, and decides when to run them again. */
 #include "credentials.h"
 
-#include "flow.h"
+#include "discovery.h"
 
 #include <stdlib.h>
 
@@ -16,11 +16,11 @@ enum {
     QUIET_FAILURES = 3,             /* so many transient ones in a row are not reported */
 };
 
-struct ph_credentials {
+struct credentials {
     ph_http *http;
-    ph_flow *flow;
+    struct flow *flow;
     bool any_universe;
-    ph_token_fn *report; /* NULL until started */
+    credentials_report_fn *report; /* NULL until started */
     void *context;
 
     char *token; /* NULL until there has been one */
@@ -37,34 +37,34 @@ struct ph_credentials {
     /* During an attempt */
     size_t step;
     ph_ms step_start;
-    ph_typed carried; /* from the step before */
+    struct flow_token carried; /* from the step before */
     ph_request *request;
 };
 
-static void schedule(ph_credentials *credentials, ph_ms when)
+static void schedule(struct credentials *credentials, ph_ms when)
 {
     credentials->next_attempt = when;
     ph_timer_set(credentials->timer, when);
 }
 
-static void carry(ph_credentials *credentials, ph_typed token)
+static void carry(struct credentials *credentials, struct flow_token token)
 {
     free(credentials->carried.text);
     credentials->carried = token;
     credentials->step++;
 }
 
-static void drop_attempt(ph_credentials *credentials)
+static void drop_attempt(struct credentials *credentials)
 {
     ph_request_cancel(credentials->request);
     credentials->request = NULL;
     free(credentials->carried.text);
-    credentials->carried = (ph_typed){0};
+    credentials->carried = (struct flow_token){0};
     credentials->step = 0;
     credentials->last_attempt = ph_now();
 }
 
-static void fail_attempt(ph_credentials *credentials, ph_error *error, bool transient)
+static void fail_attempt(struct credentials *credentials, ph_error *error, bool transient)
 {
     drop_attempt(credentials);
     credentials->failures++;
@@ -79,7 +79,7 @@ static void fail_attempt(ph_credentials *credentials, ph_error *error, bool tran
 }
 
 /* Tries again soon, without reporting a failure. */
-static void await_metadata_server(ph_credentials *credentials, const ph_error *error)
+static void await_metadata_server(struct credentials *credentials, const ph_error *error)
 {
     drop_attempt(credentials);
     schedule(credentials, ph_now() + SHORTEST_PAUSE);
@@ -88,7 +88,7 @@ static void await_metadata_server(ph_credentials *credentials, const ph_error *e
                    PH_TEXT("cause", error->text), PH_NO_FIELD);
 }
 
-static void finish_attempt(ph_credentials *credentials)
+static void finish_attempt(struct credentials *credentials)
 {
     ph_ms expiry = credentials->step_start + credentials->carried.lifetime;
     ph_ms left = expiry - ph_now();
@@ -115,9 +115,9 @@ static void on_response(void *context, const ph_response *response);
 /* Runs steps until one has to wait for a server, or the attempt is over. */
 static void advance(void *context)
 {
-    ph_credentials *credentials = context;
+    struct credentials *credentials = context;
     while (credentials->step < credentials->flow->step_count) {
-        const ph_step *step = &credentials->flow->steps[credentials->step];
+        const struct flow_step *step = &credentials->flow->steps[credentials->step];
         credentials->step_start = ph_now();
         if (step->kind->ask) {
             credentials->request = ph_request_new(credentials->http, step->url);
@@ -125,7 +125,7 @@ static void advance(void *context)
             ph_request_send(credentials->request, REQUEST_TIMEOUT, on_response, credentials);
             return;
         }
-        ph_typed token;
+        struct flow_token token;
         ph_error error;
         if (!step->kind->make(step, &token, &error)) {
             fail_attempt(credentials, &error, false);
@@ -138,24 +138,24 @@ static void advance(void *context)
 
 static void on_response(void *context, const ph_response *response)
 {
-    ph_credentials *credentials = context;
+    struct credentials *credentials = context;
     credentials->request = NULL;
-    const ph_step *step = &credentials->flow->steps[credentials->step];
-    ph_typed token;
+    const struct flow_step *step = &credentials->flow->steps[credentials->step];
+    struct flow_token token;
     ph_error error;
-    if (ph_read_response(step, credentials->carried.text, response, &token, &error)) {
+    if (flow_read_response(step, credentials->carried.text, response, &token, &error)) {
         carry(credentials, token);
         advance(credentials);
     } else if (ph_now() < credentials->expected_by &&
-               (response->result != CURLE_OK || ph_is_transient(response))) {
+               (response->result != CURLE_OK || flow_is_transient(response))) {
         await_metadata_server(credentials, &error);
     } else {
-        fail_attempt(credentials, &error, ph_is_transient(response));
+        fail_attempt(credentials, &error, flow_is_transient(response));
     }
 }
 
 /* Returns `flow`, or frees it and fails if its tokens would go to another universe than theirs. */
-static ph_flow *check_universe(ph_flow *flow, bool any_universe, ph_error *error)
+static struct flow *check_universe(struct flow *flow, bool any_universe, ph_error *error)
 {
     if (!flow || !flow->foreign_universe || any_universe)
         return flow;
@@ -163,17 +163,17 @@ static ph_flow *check_universe(ph_flow *flow, bool any_universe, ph_error *error
             "%s: %s: its universe_domain is %.200s, not googleapis.com; set pubsubEndpoint to "
             "Pub/Sub's address there",
             flow->origin, flow->path, flow->foreign_universe);
-    ph_flow_free(flow);
+    flow_free(flow);
     return NULL;
 }
 
-ph_credentials *ph_credentials_find(ph_loop *loop, ph_http *http, const char *file,
-                                    bool any_universe, ph_error *error)
+struct credentials *credentials_find(ph_loop *loop, ph_http *http, const char *file,
+                                     bool any_universe, ph_error *error)
 {
-    ph_flow *flow = check_universe(ph_flow_find(file, error), any_universe, error);
+    struct flow *flow = check_universe(discovery_find(file, error), any_universe, error);
     if (!flow)
         return NULL;
-    ph_credentials *credentials = PH_NEW(ph_credentials);
+    struct credentials *credentials = PH_NEW(struct credentials);
     credentials->http = http;
     credentials->any_universe = any_universe;
     credentials->flow = flow;
@@ -182,18 +182,18 @@ ph_credentials *ph_credentials_find(ph_loop *loop, ph_http *http, const char *fi
     return credentials;
 }
 
-void ph_credentials_free(ph_credentials *credentials)
+void credentials_free(struct credentials *credentials)
 {
     if (!credentials)
         return;
     drop_attempt(credentials);
     ph_timer_free(credentials->timer);
-    ph_flow_free(credentials->flow);
+    flow_free(credentials->flow);
     free(credentials->token);
     free(credentials);
 }
 
-void ph_credentials_start(ph_credentials *credentials, ph_token_fn *fn, void *context)
+void credentials_start(struct credentials *credentials, credentials_report_fn *fn, void *context)
 {
     credentials->report = fn;
     credentials->context = context;
@@ -202,17 +202,17 @@ void ph_credentials_start(ph_credentials *credentials, ph_token_fn *fn, void *co
     schedule(credentials, 0);
 }
 
-ph_ms ph_credentials_expected_by(const ph_credentials *credentials)
+ph_ms credentials_expected_by(const struct credentials *credentials)
 {
     return credentials->expected_by;
 }
 
-const char *ph_credentials_token(const ph_credentials *credentials)
+const char *credentials_token(const struct credentials *credentials)
 {
     return ph_now() < credentials->expiry ? credentials->token : NULL;
 }
 
-void ph_credentials_refused(ph_credentials *credentials, const char *token)
+void credentials_refused(struct credentials *credentials, const char *token)
 {
     if (credentials->request || !credentials->token || strcmp(token, credentials->token) != 0)
         return;
@@ -220,16 +220,16 @@ void ph_credentials_refused(ph_credentials *credentials, const char *token)
              PH_MIN(credentials->next_attempt, credentials->last_attempt + REFUSAL_PAUSE));
 }
 
-bool ph_credentials_reload(ph_credentials *credentials, ph_error *error)
+bool credentials_reload(struct credentials *credentials, ph_error *error)
 {
     if (!credentials->flow->path)
         return true;
-    ph_flow *flow = ph_flow_load(credentials->flow->path, credentials->flow->origin, error);
+    struct flow *flow = discovery_load(credentials->flow->path, credentials->flow->origin, error);
     flow = check_universe(flow, credentials->any_universe, error);
     if (!flow)
         return false;
     drop_attempt(credentials);
-    ph_flow_free(credentials->flow);
+    flow_free(credentials->flow);
     credentials->flow = flow;
     credentials->failures = 0;
     if (credentials->report)
@@ -237,12 +237,12 @@ bool ph_credentials_reload(ph_credentials *credentials, ph_error *error)
     return true;
 }
 
-const char *ph_credentials_quota_project(const ph_credentials *credentials)
+const char *credentials_quota_project(const struct credentials *credentials)
 {
     return credentials->flow->quota_project;
 }
 
-const char *ph_credentials_description(const ph_credentials *credentials)
+const char *credentials_description(const struct credentials *credentials)
 {
     return ph_buf_text(&credentials->flow->identity);
 }

@@ -1,74 +1,22 @@
-/* Finding the credentials, and choosing the flow for their kind. */
 #include "flow.h"
 
 #include <assert.h>
-#include <limits.h>
+#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <unistd.h>
 
-#define PATH_VARIABLE "GOOGLE_APPLICATION_CREDENTIALS"
-#define QUOTA_VARIABLE "GOOGLE_CLOUD_QUOTA_PROJECT"
-#define QUOTA_FIELD "quota_project_id"
-#define GCLOUD_FILE "application_default_credentials.json"
-
-typedef enum {
-    ALONE = 1,
-    AS_SOURCE = 2, /* in the source_credentials of an impersonation */
-} usage;
-
-static const struct {
-    const char *type;
-    ph_flow_builder *add;
-    unsigned usages;
-} kinds[] = {
-    {"service_account", ph_add_service_account, ALONE | AS_SOURCE},
-    {"authorized_user", ph_add_user, ALONE | AS_SOURCE},
-    {"external_account", ph_add_external_account, ALONE | AS_SOURCE},
-    {"external_account_authorized_user", ph_add_external_user, ALONE | AS_SOURCE},
-    {"impersonated_service_account", ph_add_impersonated_account, ALONE},
+enum {
+    MAX_TOKEN_SECONDS = 24 * 3600,
+    MAX_QUOTE = 400,
+    SECRET_PIECE = 10, /* so many bytes in a row do not match a secret by chance */
 };
 
-static bool refuse_kind(const char *type, usage use, ph_error *error)
+struct flow_step *flow_add(struct flow *flow, const struct flow_step_kind *kind,
+                           const json_t *fields, const char *scope, const char *url)
 {
-    ph_buf known = {0};
-    for (size_t i = 0; i < PH_COUNT(kinds); i++)
-        if (kinds[i].usages & use)
-            ph_buf_printf(&known, "%s%s", known.size ? ", " : "", kinds[i].type);
-    ph_fail(error, "credentials of type %.64s are not supported; use one of %s", type,
-            ph_buf_text(&known));
-    ph_buf_done(&known);
-    return false;
-}
-
-static bool add_kind(ph_flow *flow, const json_t *fields, usage use, ph_error *error)
-{
-    if (json_object_get(fields, "installed") || json_object_get(fields, "web"))
-        return ph_fail(error, "this is an OAuth client's secret, which has no type and is no "
-                              "identity; use a service account's key");
-    if (!ph_require_text(fields, "type", error))
-        return false;
-    const char *type = ph_field_text(fields, "type");
-    if (ph_foreign_universe(fields))
-        flow->foreign_universe = ph_foreign_universe(fields);
-    for (size_t i = 0; i < PH_COUNT(kinds); i++)
-        if (strcmp(type, kinds[i].type) == 0 && (kinds[i].usages & use))
-            return kinds[i].add(flow, fields, use == ALONE ? PH_SCOPE_PUBSUB : PH_SCOPE_CLOUD,
-                                error);
-    return refuse_kind(type, use, error);
-}
-
-bool ph_flow_add_source(ph_flow *flow, const json_t *fields, ph_error *error)
-{
-    return add_kind(flow, fields, AS_SOURCE, error);
-}
-
-ph_step *ph_flow_add(ph_flow *flow, const ph_step_kind *kind, const json_t *fields,
-                     const char *scope, const char *url)
-{
-    assert(flow->step_count < PH_MAX_STEPS);
-    ph_step *step = &flow->steps[flow->step_count++];
-    *step = (ph_step){
+    assert(flow->step_count < MAX_STEPS);
+    struct flow_step *step = &flow->steps[flow->step_count++];
+    *step = (struct flow_step){
         .kind = kind,
         .fields = fields,
         .scope = scope,
@@ -77,119 +25,7 @@ ph_step *ph_flow_add(ph_flow *flow, const ph_step_kind *kind, const json_t *fiel
     return step;
 }
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
-/* Chooses and checks the quota project. It is sent as a header, and a server answers a malformed
- * one only with a reset. */
-static bool choose_quota_project(ph_flow *flow, ph_error *error)
-{
-    const char *chosen = variable(QUOTA_VARIABLE);
-    flow->quota_project = chosen ? chosen : ph_field_text(flow->file, QUOTA_FIELD);
-    return !flow->quota_project || ph_is_word(flow->quota_project) ||
-           ph_fail(error, "%s holds a character that no project id has",
-                   chosen ? QUOTA_VARIABLE : QUOTA_FIELD);
-}
-
-/* Fails for the files that people often have in place of a key in JSON. */
-static bool check_encoding(ph_str text, ph_error *error)
-{
-    static const struct {
-        const char *start;
-        const char *advice;
-    } mistakes[] = {
-        {"\xff\xfe", "it is in UTF-16; save it as UTF-8"},
-        {"\xfe\xff", "it is in UTF-16; save it as UTF-8"},
-        {"ew", "it is in base64; decode it"},
-        {"ey", "it is a token, or a key in base64; use a key in JSON"},
-        {"-----BEGIN", "it is a bare PEM file; use a key in JSON"},
-        {"\x30\x82", "it is a P12 key; create one in JSON"},
-    };
-    text = ph_trim_file(text);
-    for (size_t i = 0; i < PH_COUNT(mistakes); i++) {
-        ph_str start = ph_str_of(mistakes[i].start);
-        if (text.size >= start.size && memcmp(text.data, start.data, start.size) == 0)
-            return ph_fail(error, "%s", mistakes[i].advice);
-    }
-    return true;
-}
-
-static bool read_flow(ph_flow *flow, ph_error *error)
-{
-    /* People do put the key itself, plain or in base64, where its path belongs. */
-    if ((strchr(flow->path, '{') || strlen(flow->path) > NAME_MAX) && access(flow->path, F_OK) != 0)
-        return ph_fail(error, "it must be the path of a file, but looks like a file's contents");
-
-    ph_buf text = {0};
-    bool good = ph_read_file(flow->path, PH_MIB, &text, error);
-    if (good) {
-        if (check_encoding(ph_buf_str(&text), error))
-            flow->file = ph_parse_object(ph_buf_str(&text), error);
-        good = (flow->file && add_kind(flow, flow->file, ALONE, error)) ||
-               ph_fail_within(error, "%s", flow->path);
-    }
-    ph_buf_done(&text);
-    return good;
-}
-
-ph_flow *ph_flow_load(const char *path, const char *origin, ph_error *error)
-{
-    ph_flow *flow = PH_NEW(ph_flow);
-    flow->path = ph_strdup(path);
-    flow->origin = ph_strdup(origin);
-    if (!read_flow(flow, error) || !choose_quota_project(flow, error)) {
-        ph_fail_within(error, "%s", origin);
-        ph_flow_free(flow);
-        return NULL;
-    }
-    ph_buf_printf(&flow->identity, ", from %s", path);
-    return flow;
-}
-
-static char *gcloud_path(void)
-{
-    const char *folder = variable("CLOUDSDK_CONFIG");
-    const char *home = variable("HOME");
-    return folder ? ph_format("%s/" GCLOUD_FILE, folder)
-                  : ph_format("%s/.config/gcloud/" GCLOUD_FILE, home ? home : "$HOME");
-}
-
-static ph_flow *metadata_flow(const char *absent_path, ph_error *error)
-{
-    ph_flow *flow = PH_NEW(ph_flow);
-    flow->origin = ph_format("no Google credentials were found: credentialsFile and " PATH_VARIABLE
-                             " are not set, and there is no %s",
-                             absent_path);
-    const char *forbidden = variable("NO_GCE_CHECK");
-    if (forbidden && strcasecmp(forbidden, "true") == 0) {
-        ph_fail(error, "%s; NO_GCE_CHECK rules out the metadata server", flow->origin);
-    } else if (choose_quota_project(flow, error)) {
-        ph_add_metadata_server(flow);
-        return flow;
-    }
-    ph_flow_free(flow);
-    return NULL;
-}
-
-ph_flow *ph_flow_find(const char *configured_path, ph_error *error)
-{
-    if (configured_path)
-        return ph_flow_load(configured_path, "credentialsFile", error);
-    const char *named_path = variable(PATH_VARIABLE);
-    if (named_path)
-        return ph_flow_load(named_path, PATH_VARIABLE, error);
-
-    char *path = gcloud_path();
-    ph_flow *flow = access(path, F_OK) == 0 ? ph_flow_load(path, "gcloud's credentials", error)
-                                            : metadata_flow(path, error);
-    free(path);
-    return flow;
-}
-
-void ph_flow_free(ph_flow *flow)
+void flow_free(struct flow *flow)
 {
     if (!flow)
         return;
@@ -202,4 +38,203 @@ void ph_flow_free(ph_flow *flow)
     free(flow->origin);
     ph_buf_done(&flow->identity);
     free(flow);
+}
+
+/* ---- Fields ---- */
+
+ph_str flow_trim_file(ph_str text)
+{
+    return ph_str_trim(ph_str_without_bom(text));
+}
+
+bool flow_fits_header(const char *text)
+{
+    while (isgraph((uint8_t)*text))
+        text++;
+    return *text == '\0';
+}
+
+json_t *fields_parse(ph_str text, ph_error *error)
+{
+    text = flow_trim_file(text);
+    if (text.size == 0) {
+        ph_fail(error, "it is empty");
+        return NULL;
+    }
+    json_error_t problem; /* its text quotes the input, so only its code and place are used */
+    json_t *value = json_loadb(text.data, text.size, JSON_DECODE_ANY, &problem);
+    if (json_is_object(value))
+        return value;
+    if (value)
+        ph_fail(error, "it is not a JSON object");
+    else if (json_error_code(&problem) == json_error_invalid_utf8)
+        ph_fail(error, "it is not JSON in UTF-8");
+    else
+        ph_fail(error, "it is not valid JSON (line %d, column %d)", problem.line, problem.column);
+    json_decref(value);
+    return NULL;
+}
+
+const char *fields_text(const json_t *fields, const char *name)
+{
+    const char *text = json_string_value(json_object_get(fields, name));
+    return text && *text ? text : NULL;
+}
+
+double fields_number(const json_t *fields, const char *name, double otherwise)
+{
+    const json_t *value = json_object_get(fields, name);
+    if (!value || json_is_null(value))
+        return otherwise;
+    if (!json_is_string(value))
+        return json_number_value(value);
+    char *end;
+    long number = strtol(json_string_value(value), &end, 10);
+    return *end ? 0 : (double)number;
+}
+
+const char *fields_foreign_universe(const json_t *fields)
+{
+    const char *domain = fields_text(fields, "universe_domain");
+    return domain && strcasecmp(domain, "googleapis.com") != 0 ? domain : NULL;
+}
+
+bool fields_require_text(const json_t *fields, const char *name, ph_error *error)
+{
+    if (fields_text(fields, name))
+        return true;
+    return ph_fail(error, "%s is %s", name,
+                   json_object_get(fields, name) ? "empty or not a string" : "missing");
+}
+
+bool fields_require_url(const json_t *fields, const char *name, ph_error *error)
+{
+    if (!fields_require_text(fields, name, error))
+        return false;
+    /* Without a scheme libcurl would guess, and send the secrets in the clear. */
+    const char *url = fields_text(fields, name);
+    return ph_starts_with_any_case(url, "https://") || ph_starts_with_any_case(url, "http://") ||
+           ph_fail(error, "%s is not an http or https URL", name);
+}
+
+/* ---- Replies ---- */
+
+bool flow_take_bearer(const json_t *reply, const char *name, ph_ms lifetime,
+                      struct flow_token *token, ph_error *error)
+{
+    if (!fields_require_text(reply, name, error))
+        return false;
+    const char *text = fields_text(reply, name);
+    if (!flow_fits_header(text))
+        return ph_fail(error, "%s holds a character that cannot be sent in a header", name);
+    *token = (struct flow_token){.text = ph_strdup(text), .lifetime = lifetime};
+    return true;
+}
+
+bool flow_read_oauth_token(const struct flow_step *step, ph_str body, struct flow_token *token,
+                           ph_error *error)
+{
+    (void)step;
+    json_t *reply = fields_parse(body, error);
+    if (!reply)
+        return false;
+    double seconds =
+        PH_MIN(fields_number(reply, "expires_in", TOKEN_SECONDS), (double)MAX_TOKEN_SECONDS);
+    bool good = seconds > 0 ? flow_take_bearer(reply, "access_token", (ph_ms)(seconds * PH_SECOND),
+                                               token, error)
+                            : ph_fail(error, "by its expires_in, the token has expired already");
+    json_decref(reply);
+    return good;
+}
+
+bool flow_is_transient(const ph_response *response)
+{
+    if (response->result != CURLE_OK)
+        return response->result == CURLE_GOT_NOTHING || response->result == CURLE_RECV_ERROR;
+    return response->status == 408 || response->status == 429 || response->status >= 500;
+}
+
+/* Replaces pieces of `secret` with stars. A server may quote what it was sent: whole, cut short, or
+ * with some characters escaped. */
+static void mask(ph_buf *text, const char *secret)
+{
+    if (!secret)
+        return;
+    size_t size = strlen(secret);
+    for (size_t at = 0; at < text->size; at++) {
+        size_t run = 0;
+        while (at + run < text->size && memmem(secret, size, text->data + at, run + 1))
+            run++;
+        if (run >= SECRET_PIECE || (run == size && run >= SECRET_PIECE / 2))
+            memset(text->data + at, '*', run);
+    }
+}
+
+static void add_words(ph_buf *out, const char *words)
+{
+    if (words)
+        ph_buf_printf(out, ": %.*s", MAX_QUOTE, words);
+}
+
+/* The server's own reason, in OAuth's form or in that of Google's APIs. */
+static void add_reason(ph_buf *out, const struct flow_step *step, ph_str body)
+{
+    json_t *reply = json_loadb(body.data, body.size, 0, NULL);
+    const json_t *status = json_object_get(reply, "error");
+    add_words(out, fields_text(reply, "error"));
+    add_words(out, fields_text(reply, "error_description"));
+    add_words(out, fields_text(status, "status"));
+    add_words(out, fields_text(status, "message"));
+    body = ph_str_cut(flow_trim_file(body), MAX_QUOTE);
+    if (!reply && step->kind->plain_errors && body.size > 0)
+        ph_buf_printf(out, ": %.*s", (int)body.size, body.data);
+    json_decref(reply);
+}
+
+static bool describe_refusal(const struct flow_step *step, const char *given,
+                             const ph_response *response, ph_error *error)
+{
+    ph_buf reason = {0};
+    add_reason(&reason, step, response->body);
+    mask(&reason, given);
+    mask(&reason, fields_text(step->fields, "refresh_token"));
+    mask(&reason, fields_text(step->fields, "client_secret"));
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(step->fields, "headers"), name, value)
+        mask(&reason, json_string_value(value));
+    ph_fail(error, "HTTP %ld%s", response->status, ph_buf_text(&reason));
+    ph_buf_done(&reason);
+    return false;
+}
+
+/* Names the server by its URL, less the user, password and query. */
+static bool name_server(const struct flow_step *step, ph_error *error)
+{
+    CURLU *url = ph_must(curl_url());
+    char *shown = NULL;
+    curl_url_set(url, CURLUPART_URL, step->url, 0);
+    curl_url_set(url, CURLUPART_USER, NULL, 0);
+    curl_url_set(url, CURLUPART_PASSWORD, NULL, 0);
+    curl_url_set(url, CURLUPART_QUERY, NULL, 0);
+    curl_url_get(url, CURLUPART_URL, &shown, 0);
+    ph_fail_within(error, "no token from %s at %s", step->kind->server,
+                   shown ? shown : "a malformed URL");
+    curl_free(shown);
+    curl_url_cleanup(url);
+    return false;
+}
+
+bool flow_read_response(const struct flow_step *step, const char *given,
+                        const ph_response *response, struct flow_token *token, ph_error *error)
+{
+    if (response->result != CURLE_OK)
+        ph_fail(error, "%s", response->problem);
+    else if (response->status / 100 != 2)
+        describe_refusal(step, given, response, error);
+    else if (step->kind->read(step, response->body, token, error))
+        return true;
+    else
+        ph_fail_within(error, "its reply");
+    return name_server(step, error);
 }

@@ -9,29 +9,29 @@
 #define MAX_HEADERS 12
 #define HTTP_OK 200
 
-struct ph_call {
-    ph_channel *channel;
-    ph_call *next_waiting;
-    ph_call_spec spec;
-    ph_exchange exchange;
+struct grpc_call {
+    struct grpc_channel *channel;
+    struct grpc_call *next_waiting;
+    struct grpc_call_spec spec;
+    struct grpc_exchange exchange;
     ph_timer *timer; /* the deadline; once `over`, the report */
     char *token;
 
-    char prefix[PH_GRPC_PREFIX_SIZE];
+    char prefix[GRPC_PREFIX_SIZE];
     ph_str unsent_prefix;
     ph_str unsent_request;
     size_t unsent_zeros; /* an empty message is a prefix of zeros */
     bool closing;
 
-    ph_headers headers;
+    struct grpc_headers headers;
     ph_buf response;
     bool over;
-    ph_status status;
+    struct grpc_status status;
 };
 
-static void stop_waiting(ph_call *call)
+static void stop_waiting(struct grpc_call *call)
 {
-    for (ph_call **link = &call->channel->waiting; *link; link = &(*link)->next_waiting) {
+    for (struct grpc_call **link = &call->channel->waiting; *link; link = &(*link)->next_waiting) {
         if (*link == call) {
             *link = call->next_waiting;
             return;
@@ -39,25 +39,25 @@ static void stop_waiting(ph_call *call)
     }
 }
 
-static void report_soon(ph_call *call)
+static void report_soon(struct grpc_call *call)
 {
     stop_waiting(call);
-    ph_exchange_cancel(&call->exchange);
+    grpc_exchange_cancel(&call->exchange);
     call->over = true;
     ph_timer_set(call->timer, 0);
 }
 
-static void fail(ph_call *call, ph_grpc_code code, const char *cause)
+static void fail(struct grpc_call *call, enum grpc_code code, const char *cause)
 {
     call->status.code = code;
     ph_fail(&call->status.cause, "%s", cause);
     report_soon(call);
 }
 
-static void fail_unreachable(ph_call *call, const char *cause)
+static void fail_unreachable(struct grpc_call *call, const char *cause)
 {
     call->status.unreachable = true;
-    fail(call, PH_GRPC_UNAVAILABLE, cause);
+    fail(call, GRPC_UNAVAILABLE, cause);
 }
 
 /* ---- The exchange's events ---- */
@@ -72,7 +72,7 @@ static size_t take(ph_str *from, char *into, size_t room)
 
 static size_t produce(void *context, char *into, size_t room, bool *last)
 {
-    ph_call *call = context;
+    struct grpc_call *call = context;
     size_t size = take(&call->unsent_prefix, into, room);
     size += take(&call->unsent_request, into + size, room - size);
     size_t zeros = PH_MIN(call->unsent_zeros, room - size);
@@ -84,41 +84,46 @@ static size_t produce(void *context, char *into, size_t room, bool *last)
 
 static void on_header(void *context, ph_str name, ph_str value)
 {
-    ph_call *call = context;
-    ph_headers_add(&call->headers, name, value);
+    struct grpc_call *call = context;
+    grpc_headers_add(&call->headers, name, value);
 }
 
 static void on_data(void *context, ph_str bytes)
 {
-    ph_call *call = context;
+    struct grpc_call *call = context;
     if (call->headers.http_status != HTTP_OK) { /* a front end's error page */
-        ph_headers_to_status(&call->headers, &call->status);
+        grpc_headers_to_status(&call->headers, &call->status);
         report_soon(call);
     } else if (call->spec.received) {
         call->spec.received(call->spec.context, bytes);
     } else if (call->response.size + bytes.size > MAX_UNARY_RESPONSE) {
-        fail(call, PH_GRPC_INTERNAL, "the answer is too long");
+        fail(call, GRPC_INTERNAL, "the answer is too long");
     } else {
         ph_buf_add_str(&call->response, bytes);
-        if (ph_exchange_window(&call->exchange) < NGHTTP2_INITIAL_WINDOW_SIZE / 2)
-            ph_exchange_grant(&call->exchange, MAX_UNARY_RESPONSE);
+        if (grpc_exchange_window(&call->exchange) < NGHTTP2_INITIAL_WINDOW_SIZE / 2)
+            grpc_exchange_grant(&call->exchange, MAX_UNARY_RESPONSE);
     }
 }
 
-static void on_ended(void *context, ph_exchange_end how, const char *cause)
+static void on_ended(void *context, enum grpc_exchange_end how, const char *cause)
 {
-    ph_call *call = context;
-    if (how == PH_EXCHANGE_UNREACHABLE) {
+    struct grpc_call *call = context;
+    if (how == GRPC_EXCHANGE_UNREACHABLE) {
         fail_unreachable(call, cause);
-    } else if (how == PH_EXCHANGE_CUT) {
-        fail(call, PH_GRPC_UNAVAILABLE, cause);
+    } else if (how == GRPC_EXCHANGE_CUT) {
+        fail(call, GRPC_UNAVAILABLE, cause);
     } else {
-        ph_headers_to_status(&call->headers, &call->status);
+        grpc_headers_to_status(&call->headers, &call->status);
         report_soon(call);
     }
 }
 
-static const ph_exchange_events exchange_events = {produce, on_header, on_data, on_ended};
+static const struct grpc_exchange_events exchange_events = {
+    .produce = produce,
+    .header = on_header,
+    .data = on_data,
+    .ended = on_ended,
+};
 
 /* ---- Starting ---- */
 
@@ -127,13 +132,13 @@ static nghttp2_nv header(const char *name, const char *value)
     return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value), 0};
 }
 
-static void send_headers(ph_call *call, const char *token)
+static void send_headers(struct grpc_call *call, const char *token)
 {
-    const ph_channel *channel = call->channel;
-    const ph_call_spec *spec = &call->spec;
+    const struct grpc_channel *channel = call->channel;
+    const struct grpc_call_spec *spec = &call->spec;
     char *path = ph_format("/google.pubsub.v1.%s", spec->method);
     char *bearer = token ? ph_format("Bearer %s", token) : NULL;
-    const char *project = token ? ph_credentials_quota_project(channel->credentials) : NULL;
+    const char *project = token ? credentials_quota_project(channel->credentials) : NULL;
     char timeout[32];
     snprintf(timeout, sizeof timeout, "%" PRId64 "m", spec->timeout);
     ph_buf routing = {0};
@@ -158,16 +163,16 @@ static void send_headers(ph_call *call, const char *token)
         headers[count++] = header("x-goog-user-project", project);
 
     call->token = token ? ph_strdup(token) : NULL;
-    ph_exchange_start(&call->exchange, &call->channel->pool, headers, count);
+    grpc_exchange_start(&call->exchange, &call->channel->pool, headers, count);
     ph_buf_done(&routing);
     free(bearer);
     free(path);
 }
 
-static void send_or_wait(ph_call *call)
+static void send_or_wait(struct grpc_call *call)
 {
-    ph_channel *channel = call->channel;
-    const char *token = channel->credentials ? ph_credentials_token(channel->credentials) : NULL;
+    struct grpc_channel *channel = call->channel;
+    const char *token = channel->credentials ? credentials_token(channel->credentials) : NULL;
     if (token || !channel->credentials) {
         send_headers(call, token);
     } else if (*channel->token_problem.text) {
@@ -178,12 +183,12 @@ static void send_or_wait(ph_call *call)
     }
 }
 
-void ph_channel_on_token(ph_channel *channel, const ph_error *error)
+void grpc_channel_on_token(struct grpc_channel *channel, const ph_error *error)
 {
     channel->token_problem = error ? *error : (ph_error){0};
-    ph_call *call = channel->waiting;
+    struct grpc_call *call = channel->waiting;
     channel->waiting = NULL;
-    for (ph_call *next; call; call = next) {
+    for (struct grpc_call *next; call; call = next) {
         next = call->next_waiting;
         send_or_wait(call);
     }
@@ -191,72 +196,72 @@ void ph_channel_on_token(ph_channel *channel, const ph_error *error)
 
 /* ---- Ending ---- */
 
-static void time_out(ph_call *call)
+static void time_out(struct grpc_call *call)
 {
-    const ph_endpoint *endpoint = call->channel->pool.endpoint;
+    const struct grpc_endpoint *endpoint = call->channel->pool.endpoint;
     ph_error cause;
     ph_fail(&cause, "Pub/Sub at %s did not answer within %" PRId64 " s", endpoint->authority,
             call->spec.timeout / PH_SECOND);
     if (!call->exchange.connection) {
         fail_unreachable(call, "no access token came in time; check credentialsFile");
-    } else if (!ph_exchange_is_connected(&call->exchange)) {
-        fail(call, PH_GRPC_DEADLINE_EXCEEDED, cause.text);
+    } else if (!grpc_exchange_is_connected(&call->exchange)) {
+        fail(call, GRPC_DEADLINE_EXCEEDED, cause.text);
     } else if (!call->spec.received) {
-        ph_exchange_retire_connection(&call->exchange);
-        fail(call, PH_GRPC_DEADLINE_EXCEEDED, cause.text);
+        grpc_exchange_retire_connection(&call->exchange);
+        fail(call, GRPC_DEADLINE_EXCEEDED, cause.text);
     }
 }
 
-static ph_str unary_response(ph_call *call)
+static ph_str unary_response(struct grpc_call *call)
 {
     const ph_buf *response = &call->response;
     size_t size;
-    if (response->size >= PH_GRPC_PREFIX_SIZE && ph_grpc_read_prefix(response->data, &size) &&
-        size == response->size - PH_GRPC_PREFIX_SIZE)
-        return (ph_str){response->data + PH_GRPC_PREFIX_SIZE, size};
-    if (call->status.code == PH_GRPC_OK && !call->spec.received)
-        fail(call, PH_GRPC_INTERNAL, "the answer is not one whole gRPC message");
+    if (response->size >= GRPC_PREFIX_SIZE && grpc_read_prefix(response->data, &size) &&
+        size == response->size - GRPC_PREFIX_SIZE)
+        return (ph_str){response->data + GRPC_PREFIX_SIZE, size};
+    if (call->status.code == GRPC_OK && !call->spec.received)
+        fail(call, GRPC_INTERNAL, "the answer is not one whole gRPC message");
     return (ph_str){0};
 }
 
 static void on_timer(void *context)
 {
-    ph_call *call = context;
+    struct grpc_call *call = context;
     if (!call->over) {
         time_out(call);
         return;
     }
-    if (call->status.code == PH_GRPC_UNAUTHENTICATED && call->token)
-        ph_credentials_refused(call->channel->credentials, call->token);
+    if (call->status.code == GRPC_UNAUTHENTICATED && call->token)
+        credentials_refused(call->channel->credentials, call->token);
     ph_str response = unary_response(call);
     call->spec.ended(call->spec.context, &call->status, response);
-    ph_call_cancel(call);
+    grpc_call_cancel(call);
 }
 
-ph_call *ph_call_start(ph_channel *channel, const ph_call_spec *spec)
+struct grpc_call *grpc_call_start(struct grpc_channel *channel, const struct grpc_call_spec *spec)
 {
-    ph_call *call = PH_NEW(ph_call);
+    struct grpc_call *call = PH_NEW(struct grpc_call);
     call->channel = channel;
     call->spec = *spec;
-    call->exchange = (ph_exchange){.events = &exchange_events, .context = call};
+    call->exchange = (struct grpc_exchange){.events = &exchange_events, .context = call};
     uint32_t size = htonl((uint32_t)spec->request.size);
     memcpy(call->prefix + 1, &size, sizeof size);
     call->unsent_prefix = (ph_str){call->prefix, sizeof call->prefix};
     call->unsent_request = spec->request;
     call->closing = !spec->received;
     call->timer = ph_timer_new(channel->pool.loop, on_timer, call);
-    ph_ms start = channel->credentials ? ph_credentials_expected_by(channel->credentials) : 0;
+    ph_ms start = channel->credentials ? credentials_expected_by(channel->credentials) : 0;
     ph_timer_set(call->timer, PH_MAX(start, ph_now()) + spec->timeout);
     send_or_wait(call);
     return call;
 }
 
-void ph_call_cancel(ph_call *call)
+void grpc_call_cancel(struct grpc_call *call)
 {
     if (!call)
         return;
     stop_waiting(call);
-    ph_exchange_cancel(&call->exchange);
+    grpc_exchange_cancel(&call->exchange);
     ph_timer_free(call->timer);
     ph_buf_done(&call->headers.details);
     ph_buf_done(&call->status.details);
@@ -265,19 +270,19 @@ void ph_call_cancel(ph_call *call)
     free(call);
 }
 
-void ph_call_send_empty(ph_call *call)
+void grpc_call_send_empty(struct grpc_call *call)
 {
-    call->unsent_zeros += PH_GRPC_PREFIX_SIZE;
-    ph_exchange_resume(&call->exchange);
+    call->unsent_zeros += GRPC_PREFIX_SIZE;
+    grpc_exchange_resume(&call->exchange);
 }
 
-void ph_call_close_sending(ph_call *call)
+void grpc_call_close_sending(struct grpc_call *call)
 {
     call->closing = true;
-    ph_exchange_resume(&call->exchange);
+    grpc_exchange_resume(&call->exchange);
 }
 
-ph_exchange *ph_call_exchange(ph_call *call)
+struct grpc_exchange *grpc_call_exchange(struct grpc_call *call)
 {
     return &call->exchange;
 }

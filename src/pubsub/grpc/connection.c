@@ -12,13 +12,13 @@
 #define WRITE_SIZE (128 * PH_KIB)
 #define MAX_PING_REJECTIONS 3U
 
-struct ph_connection {
-    ph_pool *pool;
-    ph_connection *next;
-    ph_socket *socket;
+struct grpc_connection {
+    struct grpc_pool *pool;
+    struct grpc_connection *next;
+    struct grpc_socket *socket;
     nghttp2_session *session;
     ph_timer *timer;
-    ph_exchange *exchanges;
+    struct grpc_exchange *exchanges;
     ph_buf output;
     bool established; /* the server has sent its SETTINGS */
     bool retired;     /* it ends with its last exchange */
@@ -29,29 +29,30 @@ struct ph_connection {
     char input[READ_SIZE];
 };
 
-static void wake(ph_connection *connection)
+static void wake(struct grpc_connection *connection)
 {
     ph_timer_set(connection->timer, 0);
 }
 
-static ph_exchange *find_exchange(const ph_connection *connection, int32_t id)
+static struct grpc_exchange *find_exchange(const struct grpc_connection *connection, int32_t id)
 {
-    ph_exchange *exchange = connection->exchanges;
+    struct grpc_exchange *exchange = connection->exchanges;
     while (exchange && exchange->id != id)
         exchange = exchange->next;
     return exchange;
 }
 
-static void detach(ph_exchange *exchange)
+static void detach(struct grpc_exchange *exchange)
 {
-    ph_exchange **link = &exchange->connection->exchanges;
+    struct grpc_exchange **link = &exchange->connection->exchanges;
     while (*link != exchange)
         link = &(*link)->next;
     *link = exchange->next;
     exchange->connection = NULL;
 }
 
-static void end_exchange(ph_exchange *exchange, ph_exchange_end how, const char *cause)
+static void end_exchange(struct grpc_exchange *exchange, enum grpc_exchange_end how,
+                         const char *cause)
 {
     detach(exchange);
     exchange->events->ended(exchange->context, how, cause);
@@ -63,7 +64,7 @@ static ssize_t on_body_wanted(nghttp2_session *session, int32_t id, uint8_t *int
                               uint32_t *flags, nghttp2_data_source *source, void *connection)
 {
     (void)session, (void)source;
-    ph_exchange *exchange = find_exchange(connection, id);
+    struct grpc_exchange *exchange = find_exchange(connection, id);
     bool last = false;
     size = exchange ? exchange->events->produce(exchange->context, (char *)into, size, &last) : 0;
     if (last)
@@ -76,7 +77,7 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
                      void *connection)
 {
     (void)session, (void)flags;
-    ph_exchange *exchange = find_exchange(connection, frame->hd.stream_id);
+    struct grpc_exchange *exchange = find_exchange(connection, frame->hd.stream_id);
     if (exchange)
         exchange->events->header(exchange->context, (ph_str){(const char *)name, name_size},
                                  (ph_str){(const char *)value, value_size});
@@ -89,27 +90,27 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const ui
     (void)flags;
     /* Only streams are ever held back, so that one cannot stop the others. */
     nghttp2_session_consume_connection(session, size);
-    ph_exchange *exchange = find_exchange(connection, id);
+    struct grpc_exchange *exchange = find_exchange(connection, id);
     if (exchange)
         exchange->events->data(exchange->context, (ph_str){(const char *)data, size});
     return 0;
 }
 
-static void on_answered(ph_connection *connection, int32_t id)
+static void on_answered(struct grpc_connection *connection, int32_t id)
 {
-    ph_exchange *exchange = find_exchange(connection, id);
+    struct grpc_exchange *exchange = find_exchange(connection, id);
     if (!exchange)
         return;
     /* Some servers leave the stream half open for as long as we do. */
     if (nghttp2_session_get_stream_local_close(connection->session, id) == 0)
         nghttp2_submit_rst_stream(connection->session, NGHTTP2_FLAG_NONE, id, NGHTTP2_CANCEL);
-    end_exchange(exchange, PH_EXCHANGE_ANSWERED, NULL);
+    end_exchange(exchange, GRPC_EXCHANGE_ANSWERED, NULL);
 }
 
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
     (void)session;
-    ph_connection *connection = context;
+    struct grpc_connection *connection = context;
     uint8_t type = frame->hd.type;
     if (type == NGHTTP2_SETTINGS) {
         connection->established = true;
@@ -128,16 +129,16 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
 static int on_stream_closed(nghttp2_session *session, int32_t id, uint32_t code, void *connection)
 {
     (void)session;
-    ph_exchange *exchange = find_exchange(connection, id);
+    struct grpc_exchange *exchange = find_exchange(connection, id);
     if (exchange) {
         ph_error cause;
         ph_fail(&cause, "the call was reset (%s)", nghttp2_http2_strerror(code));
-        end_exchange(exchange, PH_EXCHANGE_CUT, cause.text);
+        end_exchange(exchange, GRPC_EXCHANGE_CUT, cause.text);
     }
     return 0;
 }
 
-static nghttp2_session *new_session(ph_connection *connection)
+static nghttp2_session *new_session(struct grpc_connection *connection)
 {
     nghttp2_session_callbacks *callbacks = NULL;
     nghttp2_session_callbacks_new(&callbacks);
@@ -164,26 +165,27 @@ static nghttp2_session *new_session(ph_connection *connection)
 
 /* ---- A connection's life ---- */
 
-static void close_connection(ph_connection *connection, const char *cause)
+static void close_connection(struct grpc_connection *connection, const char *cause)
 {
     while (connection->exchanges)
         end_exchange(connection->exchanges,
-                     connection->established ? PH_EXCHANGE_CUT : PH_EXCHANGE_UNREACHABLE, cause);
-    ph_connection **link = &connection->pool->connections;
+                     connection->established ? GRPC_EXCHANGE_CUT : GRPC_EXCHANGE_UNREACHABLE,
+                     cause);
+    struct grpc_connection **link = &connection->pool->connections;
     while (*link != connection)
         link = &(*link)->next;
     *link = connection->next;
 
     nghttp2_session_del(connection->session);
-    ph_socket_free(connection->socket);
+    grpc_socket_free(connection->socket);
     ph_timer_free(connection->timer);
     ph_buf_done(&connection->output);
     free(connection);
 }
 
-static void lose_connection(ph_connection *connection, ph_error *cause)
+static void lose_connection(struct grpc_connection *connection, ph_error *cause)
 {
-    const ph_endpoint *endpoint = connection->pool->endpoint;
+    const struct grpc_endpoint *endpoint = connection->pool->endpoint;
     if (connection->established)
         ph_fail_within(cause, "the connection to %s was lost", endpoint->authority);
     else
@@ -192,10 +194,10 @@ static void lose_connection(ph_connection *connection, ph_error *cause)
     close_connection(connection, cause->text);
 }
 
-static bool receive(ph_connection *connection, ph_error *error)
+static bool receive(struct grpc_connection *connection, ph_error *error)
 {
     size_t size;
-    bool intact = ph_socket_read(connection->socket, connection->input, READ_SIZE, &size, error);
+    bool intact = grpc_socket_read(connection->socket, connection->input, READ_SIZE, &size, error);
     connection->unread = size == READ_SIZE;
     if (size == 0)
         return intact;
@@ -207,7 +209,7 @@ static bool receive(ph_connection *connection, ph_error *error)
 }
 
 /* Gathers frames, so that small ones share a system call and a TLS record. */
-static bool gather_output(ph_connection *connection, ph_error *error)
+static bool gather_output(struct grpc_connection *connection, ph_error *error)
 {
     while (connection->output.size < WRITE_SIZE) {
         const uint8_t *frame;
@@ -219,13 +221,13 @@ static bool gather_output(ph_connection *connection, ph_error *error)
     return true;
 }
 
-static bool transmit(ph_connection *connection, ph_error *error)
+static bool transmit(struct grpc_connection *connection, ph_error *error)
 {
     ph_buf *output = &connection->output;
     for (;;) {
         size_t sent;
         if (!gather_output(connection, error) ||
-            !ph_socket_write(connection->socket, ph_buf_str(output), &sent, error))
+            !grpc_socket_write(connection->socket, ph_buf_str(output), &sent, error))
             return false;
         if (sent == 0)
             break;
@@ -237,7 +239,7 @@ static bool transmit(ph_connection *connection, ph_error *error)
 }
 
 /* When to send a PING or give up, if the server stays silent. */
-static ph_ms liveness_check_at(const ph_connection *connection)
+static ph_ms liveness_check_at(const struct grpc_connection *connection)
 {
     if (!connection->established) /* a second more lets the socket say what it was waiting for */
         return connection->opened_at + CONNECT_TIMEOUT + PH_SECOND;
@@ -249,7 +251,7 @@ static ph_ms liveness_check_at(const ph_connection *connection)
     return connection->received_at + (PING_INTERVAL << 2 * rejections);
 }
 
-static bool check_liveness(ph_connection *connection, ph_error *error)
+static bool check_liveness(struct grpc_connection *connection, ph_error *error)
 {
     ph_ms now = ph_now();
     if (now < liveness_check_at(connection))
@@ -261,10 +263,10 @@ static bool check_liveness(ph_connection *connection, ph_error *error)
     return true;
 }
 
-static void serve(ph_connection *connection, bool readable)
+static void serve(struct grpc_connection *connection, bool readable)
 {
     ph_error error;
-    bool open = ph_socket_is_open(connection->socket);
+    bool open = grpc_socket_is_open(connection->socket);
     if ((readable && !receive(connection, &error)) || !check_liveness(connection, &error) ||
         (open && !transmit(connection, &error)))
         lose_connection(connection, &error);
@@ -276,7 +278,7 @@ static void serve(ph_connection *connection, bool readable)
 
 static void on_timer(void *context)
 {
-    ph_connection *connection = context;
+    struct grpc_connection *connection = context;
     serve(connection, connection->unread);
 }
 
@@ -288,9 +290,9 @@ static void on_socket(void *connection, const ph_error *error)
         serve(connection, true);
 }
 
-static ph_connection *usable_connection(ph_pool *pool)
+static struct grpc_connection *usable_connection(struct grpc_pool *pool)
 {
-    ph_connection *connection = pool->connections;
+    struct grpc_connection *connection = pool->connections;
     if (connection && !nghttp2_session_check_request_allowed(connection->session)) {
         connection->retired = true; /* it has run out of stream ids, for one */
         wake(connection);
@@ -298,37 +300,39 @@ static ph_connection *usable_connection(ph_pool *pool)
     if (connection && !connection->retired)
         return connection;
 
-    connection = PH_NEW(ph_connection);
+    connection = PH_NEW(struct grpc_connection);
     connection->pool = pool;
     connection->next = pool->connections;
     connection->opened_at = ph_now();
     connection->session = new_session(connection);
     connection->timer = ph_timer_new(pool->loop, on_timer, connection);
-    connection->socket = ph_socket_open(pool->loop, pool->http, pool->endpoint, CONNECT_TIMEOUT,
-                                        on_socket, connection);
+    connection->socket = grpc_socket_open(pool->loop, pool->http, pool->endpoint, CONNECT_TIMEOUT,
+                                          on_socket, connection);
     return pool->connections = connection;
 }
 
-void ph_pool_done(ph_pool *pool)
+void grpc_pool_done(struct grpc_pool *pool)
 {
-    for (ph_connection *connection = pool->connections, *next; connection; connection = next) {
+    for (struct grpc_connection *connection = pool->connections, *next; connection;
+         connection = next) {
         next = connection->next;
         close_connection(connection, NULL);
     }
 }
 
-void ph_pool_set_low_water(ph_pool *pool, int bytes)
+void grpc_pool_set_low_water(struct grpc_pool *pool, int bytes)
 {
-    for (ph_connection *connection = pool->connections; connection; connection = connection->next)
-        ph_socket_set_low_water(connection->socket, bytes);
+    for (struct grpc_connection *connection = pool->connections; connection;
+         connection = connection->next)
+        grpc_socket_set_low_water(connection->socket, bytes);
 }
 
 /* ---- Exchanges ---- */
 
-void ph_exchange_start(ph_exchange *exchange, ph_pool *pool, const nghttp2_nv *headers,
-                       size_t count)
+void grpc_exchange_start(struct grpc_exchange *exchange, struct grpc_pool *pool,
+                         const nghttp2_nv *headers, size_t count)
 {
-    ph_connection *connection = usable_connection(pool);
+    struct grpc_connection *connection = usable_connection(pool);
     nghttp2_data_provider body = {.read_callback = on_body_wanted};
     exchange->id = nghttp2_submit_request(connection->session, NULL, headers, count, &body, NULL);
     exchange->connection = connection;
@@ -336,10 +340,10 @@ void ph_exchange_start(ph_exchange *exchange, ph_pool *pool, const nghttp2_nv *h
     connection->exchanges = exchange;
     wake(connection);
     if (exchange->id < 0)
-        end_exchange(exchange, PH_EXCHANGE_CUT, nghttp2_strerror(exchange->id));
+        end_exchange(exchange, GRPC_EXCHANGE_CUT, nghttp2_strerror(exchange->id));
 }
 
-void ph_exchange_resume(ph_exchange *exchange)
+void grpc_exchange_resume(struct grpc_exchange *exchange)
 {
     if (!exchange->connection)
         return;
@@ -347,13 +351,13 @@ void ph_exchange_resume(ph_exchange *exchange)
     wake(exchange->connection);
 }
 
-bool ph_exchange_is_connected(const ph_exchange *exchange)
+bool grpc_exchange_is_connected(const struct grpc_exchange *exchange)
 {
     return exchange->connection && exchange->connection->established &&
            nghttp2_session_find_stream(exchange->connection->session, exchange->id);
 }
 
-size_t ph_exchange_window(const ph_exchange *exchange)
+size_t grpc_exchange_window(const struct grpc_exchange *exchange)
 {
     if (!exchange->connection)
         return 0;
@@ -362,24 +366,24 @@ size_t ph_exchange_window(const ph_exchange *exchange)
     return window > 0 ? (size_t)window : 0;
 }
 
-void ph_exchange_grant(ph_exchange *exchange, size_t bytes)
+void grpc_exchange_grant(struct grpc_exchange *exchange, size_t bytes)
 {
-    if (!ph_exchange_is_connected(exchange))
+    if (!grpc_exchange_is_connected(exchange))
         return;
     nghttp2_submit_window_update(exchange->connection->session, NGHTTP2_FLAG_NONE, exchange->id,
                                  (int32_t)bytes);
     wake(exchange->connection);
 }
 
-void ph_exchange_retire_connection(ph_exchange *exchange)
+void grpc_exchange_retire_connection(struct grpc_exchange *exchange)
 {
     if (exchange->connection)
         exchange->connection->retired = true;
 }
 
-void ph_exchange_cancel(ph_exchange *exchange)
+void grpc_exchange_cancel(struct grpc_exchange *exchange)
 {
-    ph_connection *connection = exchange->connection;
+    struct grpc_connection *connection = exchange->connection;
     if (!connection)
         return;
     nghttp2_submit_rst_stream(connection->session, NGHTTP2_FLAG_NONE, exchange->id, NGHTTP2_CANCEL);

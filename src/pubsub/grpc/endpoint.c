@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <openssl/err.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define EMULATOR_VARIABLE "PUBSUB_EMULATOR_HOST"
 
@@ -17,7 +16,7 @@ static const char *variable(const char *name)
 static ph_str bare_address(const char *text)
 {
     text += strspn(text, " \t");
-    if (strncasecmp(text, "http://", strlen("http://")) == 0)
+    if (ph_starts_with_any_case(text, "http://"))
         text += strlen("http://");
     size_t size = strlen(text);
     while (size && (text[size - 1] == '/' || isspace((uint8_t)text[size - 1])))
@@ -25,7 +24,7 @@ static ph_str bare_address(const char *text)
     return (ph_str){text, size};
 }
 
-static bool set_address(ph_endpoint *endpoint, const char *text, ph_error *error)
+static bool set_address(struct grpc_endpoint *endpoint, const char *text, ph_error *error)
 {
     ph_str address = bare_address(text);
     const char *colon = memrchr(address.data, ':', address.size);
@@ -54,7 +53,7 @@ static const char *https_proxy(void)
     return "";
 }
 
-static bool set_up_tls(ph_endpoint *endpoint, const char *ca_file, ph_error *error)
+static bool set_up_tls(struct grpc_endpoint *endpoint, const char *ca_file, ph_error *error)
 {
     static const uint8_t protocols[] = {2, 'h', '2'};
     SSL_CTX *tls = endpoint->tls = ph_must(SSL_CTX_new(TLS_client_method()));
@@ -80,19 +79,19 @@ static bool set_up_tls(ph_endpoint *endpoint, const char *ca_file, ph_error *err
                                                      : "it holds none in PEM form");
 }
 
-bool ph_endpoint_init(ph_endpoint *endpoint, const ph_pubsub_settings *settings, ph_error *error)
+bool grpc_endpoint_init(struct grpc_endpoint *endpoint, const char *address, const char *ca_file,
+                        ph_error *error)
 {
     const char *emulator = variable(EMULATOR_VARIABLE);
     if (emulator) {
-        *endpoint = (ph_endpoint){.setting = EMULATOR_VARIABLE, .proxy = ""};
+        *endpoint = (struct grpc_endpoint){.setting = EMULATOR_VARIABLE, .proxy = ""};
         return set_address(endpoint, emulator, error);
     }
-    *endpoint = (ph_endpoint){.setting = "pubsubEndpoint", .proxy = https_proxy()};
-    return set_address(endpoint, settings->endpoint, error) &&
-           set_up_tls(endpoint, settings->ca_file, error);
+    *endpoint = (struct grpc_endpoint){.setting = "pubsubEndpoint", .proxy = https_proxy()};
+    return set_address(endpoint, address, error) && set_up_tls(endpoint, ca_file, error);
 }
 
-void ph_endpoint_done(ph_endpoint *endpoint)
+void grpc_endpoint_done(struct grpc_endpoint *endpoint)
 {
     free(endpoint->authority);
     free(endpoint->host);

@@ -7,23 +7,22 @@
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-struct ph_socket {
+struct grpc_socket {
     ph_loop *loop;
-    const ph_endpoint *endpoint;
+    const struct grpc_endpoint *endpoint;
     ph_request *connecting;
     int fd;
     ph_watch *watch;
     SSL *tls;
     bool open;
-    ph_socket_fn *fn;
+    grpc_socket_fn *fn;
     void *context;
 };
 
-static void fail_to_open(ph_socket *sock, const char *cause, const char *setting)
+static void fail_to_open(struct grpc_socket *sock, const char *cause, const char *setting)
 {
     ph_error error;
     ph_fail(&error, "cannot connect to Pub/Sub at %s: %s; check %s", sock->endpoint->authority,
@@ -31,17 +30,17 @@ static void fail_to_open(ph_socket *sock, const char *cause, const char *setting
     sock->fn(sock->context, &error);
 }
 
-/* Why the last operation on the socket failed, unless it only has to wait. */
-static const char *io_error(const ph_socket *sock)
+/* Whether the last operation on the socket only has to wait. If not, says why it failed. */
+static bool would_block(const struct grpc_socket *sock, ph_error *error)
 {
     int kind = sock->tls ? SSL_get_error(sock->tls, 0) : SSL_ERROR_SYSCALL;
     if (kind == SSL_ERROR_WANT_READ || kind == SSL_ERROR_WANT_WRITE ||
         (!sock->tls && errno == EAGAIN))
-        return NULL;
+        return true;
     const char *reason = kind == SSL_ERROR_SSL ? ERR_reason_error_string(ERR_peek_error()) : NULL;
-    if (reason)
-        return reason;
-    return errno ? strerror(errno) : "the server closed the connection";
+    if (!reason)
+        reason = errno ? strerror(errno) : "the server closed the connection";
+    return ph_fail(error, "%s", reason);
 }
 
 static void clear_errors(void)
@@ -50,7 +49,7 @@ static void clear_errors(void)
     errno = 0;
 }
 
-static void fail_handshake(ph_socket *sock, const char *cause)
+static void fail_handshake(struct grpc_socket *sock, const char *cause)
 {
     long result = SSL_get_verify_result(sock->tls);
     bool misnamed =
@@ -65,22 +64,22 @@ static void fail_handshake(ph_socket *sock, const char *cause)
                  result == X509_V_OK || misnamed ? sock->endpoint->setting : "pubsubCaFile");
 }
 
-static void become_open(ph_socket *sock)
+static void become_open(struct grpc_socket *sock)
 {
     sock->open = true;
     ph_watch_set(sock->watch, POLLIN);
     sock->fn(sock->context, NULL);
 }
 
-static void continue_handshake(ph_socket *sock)
+static void continue_handshake(struct grpc_socket *sock)
 {
     clear_errors();
     if (SSL_connect(sock->tls) != 1) {
-        const char *cause = io_error(sock);
-        if (cause)
-            fail_handshake(sock, cause);
-        else
+        ph_error cause;
+        if (would_block(sock, &cause))
             ph_watch_set(sock->watch, SSL_want_write(sock->tls) ? POLLOUT : POLLIN);
+        else
+            fail_handshake(sock, cause.text);
         return;
     }
     const uint8_t *protocol;
@@ -95,14 +94,14 @@ static void continue_handshake(ph_socket *sock)
 static void on_ready(void *context, int fd, short ready)
 {
     (void)fd, (void)ready;
-    ph_socket *sock = context;
+    struct grpc_socket *sock = context;
     if (sock->open)
         sock->fn(sock->context, NULL);
     else
         continue_handshake(sock);
 }
 
-static void start_tls(ph_socket *sock)
+static void start_tls(struct grpc_socket *sock)
 {
     const char *host = sock->endpoint->host;
     sock->tls = ph_must(SSL_new(sock->endpoint->tls));
@@ -116,17 +115,17 @@ static void start_tls(ph_socket *sock)
 }
 
 /* Whether the proxy speaks TLS. That cannot work, since libcurl hands over only the socket. */
-static bool tunnels_under_tls(const ph_socket *sock, const ph_response *response)
+static bool tunnels_under_tls(const struct grpc_socket *sock, const ph_response *response)
 {
     long tunnel_status = 0;
     curl_easy_getinfo(response->curl, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
     bool met_proxy = tunnel_status || response->result == CURLE_PEER_FAILED_VERIFICATION;
-    return met_proxy && strncasecmp(sock->endpoint->proxy, "https:", strlen("https:")) == 0;
+    return met_proxy && ph_starts_with_any_case(sock->endpoint->proxy, "https:");
 }
 
 static void on_connected(void *context, const ph_response *response)
 {
-    ph_socket *sock = context;
+    struct grpc_socket *sock = context;
     sock->connecting = NULL;
     if (tunnels_under_tls(sock, response)) {
         fail_to_open(sock, "a proxy with an https:// URL is not supported", "https_proxy");
@@ -153,11 +152,13 @@ static void on_connected(void *context, const ph_response *response)
         become_open(sock);
 }
 
-ph_socket *ph_socket_open(ph_loop *loop, ph_http *http, const ph_endpoint *endpoint, ph_ms timeout,
-                          ph_socket_fn *fn, void *context)
+struct grpc_socket *grpc_socket_open(ph_loop *loop, ph_http *http,
+                                     const struct grpc_endpoint *endpoint, ph_ms timeout,
+                                     grpc_socket_fn *fn, void *context)
 {
-    ph_socket *sock = PH_NEW(ph_socket);
-    *sock = (ph_socket){.loop = loop, .endpoint = endpoint, .fd = -1, .fn = fn, .context = context};
+    struct grpc_socket *sock = PH_NEW(struct grpc_socket);
+    *sock = (struct grpc_socket){
+        .loop = loop, .endpoint = endpoint, .fd = -1, .fn = fn, .context = context};
     char *url = ph_format("http://%s", endpoint->authority);
     sock->connecting = ph_request_new(http, url);
     free(url);
@@ -169,7 +170,7 @@ ph_socket *ph_socket_open(ph_loop *loop, ph_http *http, const ph_endpoint *endpo
     return sock;
 }
 
-void ph_socket_free(ph_socket *sock)
+void grpc_socket_free(struct grpc_socket *sock)
 {
     ph_request_cancel(sock->connecting);
     ph_watch_free(sock->watch);
@@ -179,36 +180,31 @@ void ph_socket_free(ph_socket *sock)
     free(sock);
 }
 
-bool ph_socket_is_open(const ph_socket *sock)
+bool grpc_socket_is_open(const struct grpc_socket *sock)
 {
     return sock->open;
 }
 
-void ph_socket_set_low_water(ph_socket *sock, int bytes)
+void grpc_socket_set_low_water(struct grpc_socket *sock, int bytes)
 {
     if (sock->open)
         setsockopt(sock->fd, SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes);
 }
 
-static size_t read_some(ph_socket *sock, char *into, size_t size)
+static size_t read_some(struct grpc_socket *sock, char *into, size_t size)
 {
     ssize_t got = sock->tls ? SSL_read(sock->tls, into, (int)size) : recv(sock->fd, into, size, 0);
     return got > 0 ? (size_t)got : 0;
 }
 
-static size_t write_some(ph_socket *sock, const char *from, size_t size)
+static size_t write_some(struct grpc_socket *sock, const char *from, size_t size)
 {
     ssize_t put = sock->tls ? SSL_write(sock->tls, from, (int)size) : send(sock->fd, from, size, 0);
     return put > 0 ? (size_t)put : 0;
 }
 
-static bool would_block(const ph_socket *sock, ph_error *error)
-{
-    const char *cause = io_error(sock);
-    return !cause || ph_fail(error, "%s", cause);
-}
-
-bool ph_socket_read(ph_socket *sock, char *into, size_t size, size_t *moved, ph_error *error)
+bool grpc_socket_read(struct grpc_socket *sock, char *into, size_t size, size_t *moved,
+                      ph_error *error)
 {
     clear_errors();
     for (*moved = 0; *moved < size;) {
@@ -220,7 +216,7 @@ bool ph_socket_read(ph_socket *sock, char *into, size_t size, size_t *moved, ph_
     return true;
 }
 
-bool ph_socket_write(ph_socket *sock, ph_str bytes, size_t *moved, ph_error *error)
+bool grpc_socket_write(struct grpc_socket *sock, ph_str bytes, size_t *moved, ph_error *error)
 {
     clear_errors();
     for (*moved = 0; *moved < bytes.size;) {

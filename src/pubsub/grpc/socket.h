@@ -4,22 +4,24 @@
 #include "endpoint.h"
 #include "pubhouse/base/loop.h"
 
-typedef struct ph_socket ph_socket;
+struct grpc_socket;
 
 /* NULL: there may be bytes to read, or room to write. Else the socket could not be made. The
  * callback may free the socket. */
-typedef void ph_socket_fn(void *context, const ph_error *error);
+typedef void grpc_socket_fn(void *context, const ph_error *error);
 
-ph_socket *ph_socket_open(ph_loop *loop, ph_http *http, const ph_endpoint *endpoint, ph_ms timeout,
-                          ph_socket_fn *fn, void *context);
-void ph_socket_free(ph_socket *sock);
-bool ph_socket_is_open(const ph_socket *sock);
+struct grpc_socket *grpc_socket_open(ph_loop *loop, ph_http *http,
+                                     const struct grpc_endpoint *endpoint, ph_ms timeout,
+                                     grpc_socket_fn *fn, void *context);
+void grpc_socket_free(struct grpc_socket *sock);
+bool grpc_socket_is_open(const struct grpc_socket *sock);
 /* The callback comes for input only once this many bytes wait, or at its end. At first, 1. */
-void ph_socket_set_low_water(ph_socket *sock, int bytes);
+void grpc_socket_set_low_water(struct grpc_socket *sock, int bytes);
 
 /* Both move as much as they can without waiting, and count it in `*moved` even if they then find
  * the socket broken. After a read that fills `into`, read again without waiting for the callback.
  */
-PH_MUST_CHECK bool ph_socket_read(ph_socket *sock, char *into, size_t size, size_t *moved,
-                                  ph_error *error);
-PH_MUST_CHECK bool ph_socket_write(ph_socket *sock, ph_str bytes, size_t *moved, ph_error *error);
+PH_MUST_CHECK bool grpc_socket_read(struct grpc_socket *sock, char *into, size_t size,
+                                    size_t *moved, ph_error *error);
+PH_MUST_CHECK bool grpc_socket_write(struct grpc_socket *sock, ph_str bytes, size_t *moved,
+                                     ph_error *error);

@@ -1,14 +1,15 @@
 #include "status.h"
 
+#include "pubhouse/base/base64.h"
 #include "pubhouse/base/protobuf.h"
-#include "pubhouse/ports/delivery.h"
+#include "pubhouse/records/message.h"
 
 #include <arpa/inet.h>
 #include <curl/curl.h>
-#include <openssl/evp.h>
 
 #define MAX_MESSAGE_SIZE 500 /* leaves room in an error for the advice that follows it */
 #define ROUTINE_FAILURES 2
+#define OUTAGE_GRACE (3 * PH_SECOND) /* a shorter outage is not reported */
 
 /* Field numbers, from google/rpc and google/protobuf/any.proto. */
 enum {
@@ -45,7 +46,7 @@ static unsigned small_number(ph_str text, unsigned otherwise)
         return otherwise;
     unsigned number = 0;
     for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] < '0' || text.data[i] > '9')
+        if (!ph_is_digit(text.data[i]))
             return otherwise;
         number = number * 10 + (unsigned)(text.data[i] - '0');
     }
@@ -66,56 +67,40 @@ static void read_message(ph_str encoded, ph_error *message)
     curl_free(text);
 }
 
-/* Base64 whose padding is optional. Anything else leaves `out` empty. */
-static void read_details(ph_str encoded, ph_buf *out)
-{
-    while (encoded.size && encoded.data[encoded.size - 1] == '=')
-        encoded.size--;
-    ph_buf padded = {0};
-    ph_buf_add_str(&padded, encoded);
-    size_t padding = -encoded.size % 4;
-    ph_buf_add(&padded, "===", padding);
-
-    out->size = 0;
-    int size = EVP_DecodeBlock((uint8_t *)ph_buf_reserve(out, padded.size),
-                               (const uint8_t *)ph_buf_text(&padded), (int)padded.size);
-    if (size > (int)padding)
-        out->size = (size_t)size - padding;
-    ph_buf_done(&padded);
-}
-
-void ph_headers_add(ph_headers *headers, ph_str name, ph_str value)
+void grpc_headers_add(struct grpc_headers *headers, ph_str name, ph_str value)
 {
     if (ph_str_equal(name, PH_STR(":status"))) {
         headers->http_status = small_number(value, 0);
     } else if (ph_str_equal(name, PH_STR("grpc-status"))) {
-        unsigned code = small_number(value, PH_GRPC_UNKNOWN);
-        headers->code = code < PH_COUNT(code_names) ? (ph_grpc_code)code : PH_GRPC_UNKNOWN;
+        unsigned code = small_number(value, GRPC_UNKNOWN);
+        headers->code = code < PH_COUNT(code_names) ? (enum grpc_code)code : GRPC_UNKNOWN;
         headers->has_code = true;
     } else if (ph_str_equal(name, PH_STR("grpc-message"))) {
         read_message(value, &headers->message);
     } else if (ph_str_equal(name, PH_STR("grpc-status-details-bin"))) {
-        read_details(value, &headers->details);
+        headers->details.size = 0;
+        if (!ph_base64_decode(value, &headers->details))
+            headers->details.size = 0;
     }
 }
 
 /* The code for an answer without one, which comes from a proxy or a front end. Only its refusals
  * of the credentials count; anything else may pass, and is retried. */
-static ph_grpc_code code_of_http(unsigned http_status)
+static enum grpc_code code_of_http(unsigned http_status)
 {
     switch (http_status) {
     case 401:
-        return PH_GRPC_UNAUTHENTICATED;
+        return GRPC_UNAUTHENTICATED;
     case 403:
-        return PH_GRPC_PERMISSION_DENIED;
+        return GRPC_PERMISSION_DENIED;
     default:
-        return PH_GRPC_UNAVAILABLE;
+        return GRPC_UNAVAILABLE;
     }
 }
 
-void ph_headers_to_status(ph_headers *headers, ph_status *status)
+void grpc_headers_to_status(struct grpc_headers *headers, struct grpc_status *status)
 {
-    *status = (ph_status){.code = headers->code, .details = headers->details};
+    *status = (struct grpc_status){.code = headers->code, .details = headers->details};
     headers->details = (ph_buf){0};
     const char *message = headers->message.text;
     if (headers->has_code) {
@@ -137,7 +122,7 @@ static void add_metadata(ph_str error_info, ph_buf *out)
     }
 }
 
-void ph_status_metadata(const ph_status *status, ph_buf *out)
+void grpc_status_metadata(const struct grpc_status *status, ph_buf *out)
 {
     ph_proto_reader reader = {.rest = ph_buf_str(&status->details)};
     for (ph_proto_field field; ph_proto_next(&reader, &field);)
@@ -147,75 +132,89 @@ void ph_status_metadata(const ph_status *status, ph_buf *out)
             add_metadata(ph_proto_find(field.bytes, ANY_VALUE).bytes, out);
 }
 
-bool ph_status_is_transient(const ph_status *status)
+bool grpc_status_is_transient(const struct grpc_status *status)
 {
     switch (status->code) {
-    case PH_GRPC_OK:
-    case PH_GRPC_CANCELLED:
-    case PH_GRPC_UNKNOWN:
-    case PH_GRPC_DEADLINE_EXCEEDED:
-    case PH_GRPC_RESOURCE_EXHAUSTED:
-    case PH_GRPC_ABORTED:
-    case PH_GRPC_INTERNAL:
-    case PH_GRPC_UNAVAILABLE:
-    case PH_GRPC_UNAUTHENTICATED: /* the token is being replaced */
+    case GRPC_OK:
+    case GRPC_CANCELLED:
+    case GRPC_UNKNOWN:
+    case GRPC_DEADLINE_EXCEEDED:
+    case GRPC_RESOURCE_EXHAUSTED:
+    case GRPC_ABORTED:
+    case GRPC_INTERNAL:
+    case GRPC_UNAVAILABLE:
+    case GRPC_UNAUTHENTICATED: /* the token is being replaced */
         return true;
     default:
         return false;
     }
 }
 
-void ph_status_summarize(const ph_status *status, ph_error *error)
+void grpc_status_summarize(const struct grpc_status *status, ph_error *error)
 {
-    ph_grpc_code code = status->code;
-    bool is_about_access = code == PH_GRPC_NOT_FOUND || code == PH_GRPC_PERMISSION_DENIED ||
-                           code == PH_GRPC_FAILED_PRECONDITION;
+    enum grpc_code code = status->code;
+    bool is_about_access = code == GRPC_NOT_FOUND || code == GRPC_PERMISSION_DENIED ||
+                           code == GRPC_FAILED_PRECONDITION;
     bool is_outage =
-        status->unreachable || (ph_status_is_transient(status) && code != PH_GRPC_UNKNOWN);
+        status->unreachable || (grpc_status_is_transient(status) && code != GRPC_UNKNOWN);
     if (!is_about_access && !is_outage)
         ph_summarize(error, "%s: its text may quote the messages, so only logValues shows it",
                      code_names[code]);
 }
 
-static bool is_routine(const ph_status *status)
+static bool is_routine(const struct grpc_status *status)
 {
-    return ph_status_is_transient(status) && status->code != PH_GRPC_RESOURCE_EXHAUSTED;
+    return grpc_status_is_transient(status) && status->code != GRPC_RESOURCE_EXHAUSTED;
 }
 
-bool ph_status_needs_warning(const ph_status *status, unsigned failures)
+bool grpc_status_needs_warning(const struct grpc_status *status, unsigned failures)
 {
     return !is_routine(status) || status->unreachable || failures > ROUTINE_FAILURES;
 }
 
-ph_ms ph_status_backoff(const ph_status *status, unsigned failures, uint64_t *random_state)
+ph_ms grpc_status_backoff(const struct grpc_status *status, unsigned failures,
+                          uint64_t *random_state)
 {
     if (is_routine(status))
         return ph_backoff(100, 5 * PH_SECOND, failures, random_state);
     return ph_backoff(PH_SECOND, 10 * PH_SECOND, failures, random_state);
 }
 
-ph_error ph_status_explain(const ph_status *status, const ph_resource *resource)
+ph_error grpc_status_explain(const struct grpc_status *status, const struct grpc_resource *resource)
 {
     ph_error error = status->cause;
     const char *cause = status->cause.text;
     if (status->unreachable)
         return error;
-    if (status->code == PH_GRPC_NOT_FOUND)
+    if (status->code == GRPC_NOT_FOUND)
         ph_fail(&error, "the %s %s does not exist (%s); check %s", resource->kind, resource->name,
                 cause, resource->setting);
-    else if (status->code == PH_GRPC_PERMISSION_DENIED)
+    else if (status->code == GRPC_PERMISSION_DENIED)
         ph_fail(&error,
                 "no permission on the %s %s (%s); grant %s, or check %s and credentialsFile",
                 resource->kind, resource->name, cause, resource->role, resource->setting);
-    else if (status->code == PH_GRPC_UNAUTHENTICATED)
+    else if (status->code == GRPC_UNAUTHENTICATED)
         ph_fail(&error, "Pub/Sub refused the credentials (%s); check credentialsFile", cause);
-    else if (!ph_status_is_transient(status))
+    else if (!grpc_status_is_transient(status))
         ph_fail(&error, "the %s %s cannot be used (%s); check %s", resource->kind, resource->name,
                 cause, resource->setting);
     return error;
 }
 
-bool ph_grpc_read_prefix(const char *prefix, size_t *size)
+void grpc_outage_note(struct grpc_outage *outage, const ph_error *cause)
+{
+    if (!outage->since)
+        outage->since = ph_now();
+    outage->cause = *cause;
+}
+
+const char *grpc_outage_cause(const struct grpc_outage *outage)
+{
+    bool lasts = outage->since && ph_now() - outage->since >= OUTAGE_GRACE;
+    return lasts ? outage->cause.text : NULL;
+}
+
+bool grpc_read_prefix(const char *prefix, size_t *size)
 {
     uint32_t big_endian;
     memcpy(&big_endian, prefix + 1, sizeof big_endian);

@@ -1,5 +1,5 @@
 #include "pubhouse/base/protobuf.h"
-#include "pubsub/dead_letters.h"
+#include "pubsub/publish_request.h"
 #include "suites.h"
 
 #define TOPIC "projects/p/topics/t"
@@ -43,7 +43,7 @@ START_TEST(attributes_that_the_service_would_refuse_are_left_out)
                           .attribute_count = PH_COUNT(attributes)};
     ph_dead_letter letter = {.message = &message, .reason = "bad \xff", .failed_at = NOON};
     ph_buf request = {0};
-    ck_assert(ph_encode_dead_letters(&request, TOPIC, &letter, 1));
+    ck_assert(publish_request_encode(&request, TOPIC, &letter, 1));
     ph_buf got = attributes_in(&request);
     ck_assert_str_eq(got.data, "errorMessage=bad \\xff;failedAt=2026-01-15T12:00:00.123Z;"
                                "schemaName=s;sourceMessageId=7;goo=kept;");
@@ -62,7 +62,7 @@ START_TEST(every_legal_payload_keeps_its_reason_and_time)
         ph_message message = {.data = {payload, size}, .id = PH_STR("7")};
         ph_dead_letter letter = {.message = &message, .reason = reason, .failed_at = NOON};
         request.size = 0;
-        ck_assert(ph_encode_dead_letters(&request, TOPIC, &letter, 1));
+        ck_assert(publish_request_encode(&request, TOPIC, &letter, 1));
         ck_assert_uint_le(request.size, size <= 9999840 ? 10000000 : 10485760);
         ph_buf got = attributes_in(&request);
         assert_contains(got.data, "errorMessage=rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrr");
@@ -76,7 +76,7 @@ START_TEST(every_legal_payload_keeps_its_reason_and_time)
 static ph_buf attributes_of(const ph_dead_letter *letter)
 {
     ph_buf request = {0};
-    ck_assert(ph_encode_dead_letters(&request, TOPIC, letter, 1));
+    ck_assert(publish_request_encode(&request, TOPIC, letter, 1));
     ph_buf got = attributes_in(&request);
     ph_buf_done(&request);
     return got;
@@ -149,7 +149,7 @@ START_TEST(a_request_over_the_limits_is_refused)
     for (size_t i = 0; i < loads[_i].count; i++)
         letters[i] = (ph_dead_letter){.message = &message, .reason = "bad", .failed_at = NOON};
     ph_buf request = {0};
-    ck_assert_int_eq(ph_encode_dead_letters(&request, TOPIC, letters, loads[_i].count),
+    ck_assert_int_eq(publish_request_encode(&request, TOPIC, letters, loads[_i].count),
                      loads[_i].fits);
     ph_buf_done(&request);
 }

@@ -23,37 +23,35 @@ START_TEST(the_emulator_wins_and_has_no_tls_or_proxy)
 {
     setenv("PUBSUB_EMULATOR_HOST", good[_i].written, 1);
     setenv("https_proxy", "http://127.0.0.1:1", 1);
-    ph_endpoint endpoint;
+    struct grpc_endpoint endpoint;
     ph_error error;
-    ck_assert(
-        ph_endpoint_init(&endpoint, &(ph_pubsub_settings){.endpoint = "localhost:1"}, &error));
+    ck_assert(grpc_endpoint_init(&endpoint, "localhost:1", NULL, &error));
     ck_assert_str_eq(endpoint.authority, good[_i].authority);
     ck_assert_str_eq(endpoint.host, good[_i].host);
     ck_assert_str_eq(endpoint.proxy, "");
     ck_assert_ptr_null(endpoint.tls);
-    ph_endpoint_done(&endpoint);
+    grpc_endpoint_done(&endpoint);
 }
 
 START_TEST(a_bad_address_names_its_variable)
 {
     setenv("PUBSUB_EMULATOR_HOST", bad[_i], 1);
-    ph_endpoint endpoint;
+    struct grpc_endpoint endpoint;
     ph_error error;
-    ck_assert(!ph_endpoint_init(&endpoint, &(ph_pubsub_settings){0}, &error));
+    ck_assert(!grpc_endpoint_init(&endpoint, NULL, NULL, &error));
     ck_assert_str_eq(error.text, "PUBSUB_EMULATOR_HOST must be HOST:PORT");
-    ph_endpoint_done(&endpoint);
+    grpc_endpoint_done(&endpoint);
 }
 
 START_TEST(an_empty_variable_leaves_tls_on)
 {
     setenv("PUBSUB_EMULATOR_HOST", "", 1);
-    ph_endpoint endpoint;
+    struct grpc_endpoint endpoint;
     ph_error error;
-    ck_assert(
-        ph_endpoint_init(&endpoint, &(ph_pubsub_settings){.endpoint = "localhost:1"}, &error));
+    ck_assert(grpc_endpoint_init(&endpoint, "localhost:1", NULL, &error));
     ck_assert_str_eq(endpoint.authority, "localhost:1");
     ck_assert_int_eq(SSL_CTX_get_verify_mode(endpoint.tls), SSL_VERIFY_PEER);
-    ph_endpoint_done(&endpoint);
+    grpc_endpoint_done(&endpoint);
 }
 
 TCase *endpoint_tests(void)

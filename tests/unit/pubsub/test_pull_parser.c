@@ -40,15 +40,15 @@ static void tell_message(ph_buf *trace, const ph_delivery *delivery)
 }
 
 /* Describes all that the parser has whole. False if it is malformed. */
-static bool parse_all(ph_buf *trace, ph_pull_parser *parser)
+static bool parse_all(ph_buf *trace, struct pull_parser *parser)
 {
-    for (ph_pull_state state; (state = ph_pull_parser_next(parser)) != PH_PULL_INCOMPLETE;) {
+    for (enum pull_state state; (state = pull_parser_next(parser)) != PULL_INCOMPLETE;) {
         ph_delivery delivery;
-        if (state == PH_PULL_RESPONSE_END)
+        if (state == PULL_RESPONSE_END)
             ph_buf_printf(trace, "end(%zu,%d,%d) ", parser->response.messages,
                           parser->response.properties.exactly_once,
                           parser->response.properties.ordered);
-        else if (state == PH_PULL_MESSAGE && ph_pull_parser_take(parser, &delivery))
+        else if (state == PULL_MESSAGE && pull_parser_take(parser, &delivery))
             tell_message(trace, &delivery);
         else
             return false;
@@ -60,17 +60,17 @@ START_TEST(pieces_of_any_size_give_the_same_messages)
 {
     const size_t size = sizeof stream - 1;
     for (size_t piece = 1; piece <= size; piece++) {
-        ph_pull_parser parser = {0};
+        struct pull_parser parser = {0};
         ph_buf trace = {0};
         for (size_t at = 0; at < size; at += piece) {
-            ph_pull_parser_add(&parser, (ph_str){stream + at, PH_MIN(piece, size - at)});
+            pull_parser_add(&parser, (ph_str){stream + at, PH_MIN(piece, size - at)});
             ck_assert(parse_all(&trace, &parser));
         }
         ck_assert_str_eq(ph_buf_text(&trace), "a1|42|K|{\\x00}|k=v|e=|1700000000123456789 "
                                               "b||||0 end(2,1,1) end(0,0,0) ");
-        ck_assert_uint_eq(ph_pull_parser_size(&parser), 0);
+        ck_assert_uint_eq(pull_parser_size(&parser), 0);
         ph_buf_done(&trace);
-        ph_pull_parser_done(&parser);
+        pull_parser_done(&parser);
     }
 }
 
@@ -89,35 +89,35 @@ static const ph_str broken[] = {
 
 START_TEST(malformed_bytes_deliver_nothing)
 {
-    ph_pull_parser parser = {0};
+    struct pull_parser parser = {0};
     ph_buf trace = {0};
-    ph_pull_parser_add(&parser, broken[_i]);
+    pull_parser_add(&parser, broken[_i]);
     ck_assert(!parse_all(&trace, &parser));
     ck_assert_uint_eq(trace.size, 0);
-    ph_pull_parser_done(&parser);
+    pull_parser_done(&parser);
 }
 
 START_TEST(a_large_message_is_announced_before_it_is_buffered)
 {
-    ph_pull_parser parser = {0};
-    ph_pull_parser_add(&parser, PH_STR("\0\x01\0\0\0\x0a\x80\xad\xe2\x04"));
-    ck_assert_int_eq(ph_pull_parser_next(&parser), PH_PULL_INCOMPLETE);
+    struct pull_parser parser = {0};
+    pull_parser_add(&parser, PH_STR("\0\x01\0\0\0\x0a\x80\xad\xe2\x04"));
+    ck_assert_int_eq(pull_parser_next(&parser), PULL_INCOMPLETE);
     ck_assert_uint_eq(parser.wanted, 10000005);
     ck_assert_uint_lt(parser.bytes.capacity, PH_MIB);
-    ph_pull_parser_done(&parser);
+    pull_parser_done(&parser);
 }
 
 START_TEST(a_message_that_is_not_taken_survives_a_resize)
 {
-    ph_pull_parser parser = {0};
-    ph_pull_parser_add(&parser, (ph_str){stream, sizeof stream - 1});
-    ck_assert_int_eq(ph_pull_parser_next(&parser), PH_PULL_MESSAGE);
-    ph_pull_parser_resize(&parser, 0);
-    ck_assert_int_eq(ph_pull_parser_next(&parser), PH_PULL_MESSAGE);
+    struct pull_parser parser = {0};
+    pull_parser_add(&parser, (ph_str){stream, sizeof stream - 1});
+    ck_assert_int_eq(pull_parser_next(&parser), PULL_MESSAGE);
+    pull_parser_resize(&parser, 0);
+    ck_assert_int_eq(pull_parser_next(&parser), PULL_MESSAGE);
     ph_delivery delivery;
-    ck_assert(ph_pull_parser_take(&parser, &delivery));
+    ck_assert(pull_parser_take(&parser, &delivery));
     assert_bytes_equal(delivery.ack_id, PH_STR("a1"));
-    ph_pull_parser_done(&parser);
+    pull_parser_done(&parser);
 }
 
 START_TEST(predicted_sizes_are_the_encoded_ones)

@@ -1,46 +1,47 @@
 #include "pubsub/grpc/status.h"
 #include "suites.h"
 
-static const ph_resource topic = {"topic", "topic", "projects/p/topics/t", "deadLetterTopic",
-                                  "roles/pubsub.publisher"};
+static const struct grpc_resource topic = {"topic", "topic", "projects/p/topics/t",
+                                           "deadLetterTopic", "roles/pubsub.publisher"};
 
 /* NULL leaves a trailer out. */
-static ph_status conclude(const char *http_status, const char *code, const char *message)
+static struct grpc_status conclude(const char *http_status, const char *code, const char *message)
 {
-    ph_headers headers = {0};
-    ph_headers_add(&headers, PH_STR(":status"), ph_str_of(http_status));
+    struct grpc_headers headers = {0};
+    grpc_headers_add(&headers, PH_STR(":status"), ph_str_of(http_status));
     if (code)
-        ph_headers_add(&headers, PH_STR("grpc-status"), ph_str_of(code));
+        grpc_headers_add(&headers, PH_STR("grpc-status"), ph_str_of(code));
     if (message)
-        ph_headers_add(&headers, PH_STR("grpc-message"), ph_str_of(message));
-    ph_status status;
-    ph_headers_to_status(&headers, &status);
+        grpc_headers_add(&headers, PH_STR("grpc-message"), ph_str_of(message));
+    struct grpc_status status;
+    grpc_headers_to_status(&headers, &status);
     return status;
 }
 
 static const struct {
     const char *http_status, *code, *message;
-    ph_grpc_code result;
+    enum grpc_code result;
     const char *cause;
 } answers[] = {
-    {"200", "0", NULL, PH_GRPC_OK, "OK"},
-    {"200", "16", "caf%C3%A9 100%", PH_GRPC_UNAUTHENTICATED, "UNAUTHENTICATED: café 100%"},
-    {"200", "5", "a%0Ab%00%FF", PH_GRPC_NOT_FOUND, "NOT_FOUND: a\\nb\\x00\\xff"},
-    {"200", "17", "", PH_GRPC_UNKNOWN, "UNKNOWN"},
-    {"200", "", NULL, PH_GRPC_UNKNOWN, "UNKNOWN"},
-    {"200", "-0", NULL, PH_GRPC_UNKNOWN, "UNKNOWN"},
-    {"200", "4294967296", NULL, PH_GRPC_UNKNOWN, "UNKNOWN"},
-    {"200", NULL, NULL, PH_GRPC_UNAVAILABLE, "the answer (HTTP 200) has no gRPC status"},
-    {"401", NULL, NULL, PH_GRPC_UNAUTHENTICATED, "the answer (HTTP 401) has no gRPC status"},
-    {"403", NULL, NULL, PH_GRPC_PERMISSION_DENIED, "the answer (HTTP 403) has no gRPC status"},
-    {"403", "14", NULL, PH_GRPC_UNAVAILABLE, "UNAVAILABLE"},
-    {"404", NULL, NULL, PH_GRPC_UNAVAILABLE, "the answer (HTTP 404) has no gRPC status"},
-    {"502", NULL, NULL, PH_GRPC_UNAVAILABLE, "the answer (HTTP 502) has no gRPC status"},
+    {"200", "0", NULL, GRPC_OK, "OK"},
+    {"200", "16", "caf%C3%A9 100%", GRPC_UNAUTHENTICATED, "UNAUTHENTICATED: café 100%"},
+    {"200", "5", "a%0Ab%00%FF", GRPC_NOT_FOUND, "NOT_FOUND: a\\nb\\x00\\xff"},
+    {"200", "17", "", GRPC_UNKNOWN, "UNKNOWN"},
+    {"200", "", NULL, GRPC_UNKNOWN, "UNKNOWN"},
+    {"200", "-0", NULL, GRPC_UNKNOWN, "UNKNOWN"},
+    {"200", "4294967296", NULL, GRPC_UNKNOWN, "UNKNOWN"},
+    {"200", NULL, NULL, GRPC_UNAVAILABLE, "the answer (HTTP 200) has no gRPC status"},
+    {"401", NULL, NULL, GRPC_UNAUTHENTICATED, "the answer (HTTP 401) has no gRPC status"},
+    {"403", NULL, NULL, GRPC_PERMISSION_DENIED, "the answer (HTTP 403) has no gRPC status"},
+    {"403", "14", NULL, GRPC_UNAVAILABLE, "UNAVAILABLE"},
+    {"404", NULL, NULL, GRPC_UNAVAILABLE, "the answer (HTTP 404) has no gRPC status"},
+    {"502", NULL, NULL, GRPC_UNAVAILABLE, "the answer (HTTP 502) has no gRPC status"},
 };
 
 START_TEST(only_a_status_of_zero_is_success)
 {
-    ph_status status = conclude(answers[_i].http_status, answers[_i].code, answers[_i].message);
+    struct grpc_status status =
+        conclude(answers[_i].http_status, answers[_i].code, answers[_i].message);
     ck_assert_int_eq(status.code, answers[_i].result);
     ck_assert_str_eq(status.cause.text, answers[_i].cause);
 }
@@ -55,8 +56,8 @@ static const struct {
 
 START_TEST(details_are_base64_with_or_without_padding)
 {
-    ph_headers headers = {0};
-    ph_headers_add(&headers, PH_STR("grpc-status-details-bin"), ph_str_of(details[_i].encoded));
+    struct grpc_headers headers = {0};
+    grpc_headers_add(&headers, PH_STR("grpc-status-details-bin"), ph_str_of(details[_i].encoded));
     assert_bytes_equal(ph_buf_str(&headers.details), details[_i].decoded);
     ph_buf_done(&headers.details);
 }
@@ -74,30 +75,30 @@ START_TEST(advice_survives_a_long_message)
 {
     char message[5000] = {0};
     memset(message, 'm', sizeof message - 1);
-    ph_status status = conclude("200", advice[_i].code, message);
-    ph_error error = ph_status_explain(&status, &topic);
+    struct grpc_status status = conclude("200", advice[_i].code, message);
+    ph_error error = grpc_status_explain(&status, &topic);
     assert_contains(error.text, advice[_i].advice);
 }
 
 static const struct {
-    ph_grpc_code code;
+    enum grpc_code code;
     ph_ms first, longest;
 } waits[] = {
-    {PH_GRPC_OK, 100, 5000},
-    {PH_GRPC_UNAVAILABLE, 100, 5000},
-    {PH_GRPC_UNAUTHENTICATED, 100, 5000},
-    {PH_GRPC_RESOURCE_EXHAUSTED, 1000, 10000},
-    {PH_GRPC_PERMISSION_DENIED, 1000, 10000},
-    {PH_GRPC_NOT_FOUND, 1000, 10000},
+    {GRPC_OK, 100, 5000},
+    {GRPC_UNAVAILABLE, 100, 5000},
+    {GRPC_UNAUTHENTICATED, 100, 5000},
+    {GRPC_RESOURCE_EXHAUSTED, 1000, 10000},
+    {GRPC_PERMISSION_DENIED, 1000, 10000},
+    {GRPC_NOT_FOUND, 1000, 10000},
 };
 
 START_TEST(the_back_off_follows_the_code)
 {
     uint64_t random = 1;
-    ph_status status = {.code = waits[_i].code};
+    struct grpc_status status = {.code = waits[_i].code};
     ph_ms expected = waits[_i].first;
     for (unsigned failures = 1; failures < 100; failures++) {
-        ph_ms wait = ph_status_backoff(&status, failures, &random);
+        ph_ms wait = grpc_status_backoff(&status, failures, &random);
         ck_assert_int_ge(wait, expected * 4 / 5);
         ck_assert_int_le(wait, PH_MIN(expected * 6 / 5, waits[_i].longest));
         expected = PH_MIN(expected * 2, waits[_i].longest);

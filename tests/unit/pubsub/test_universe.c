@@ -34,11 +34,11 @@ START_TEST(a_foreign_universe_needs_an_endpoint_of_its_own)
 
     ph_loop *loop = ph_loop_new();
     ph_error error = {0};
-    ph_credentials *found = ph_credentials_find(loop, NULL, path, files[_i].any_universe, &error);
+    struct credentials *found = credentials_find(loop, NULL, path, files[_i].any_universe, &error);
     ck_assert_msg(!found == (files[_i].error != NULL), "%s", error.text);
     if (!found)
         assert_contains(error.text, files[_i].error);
-    ph_credentials_free(found);
+    credentials_free(found);
     ph_loop_free(loop);
     close(fd);
 }

@@ -5,24 +5,25 @@
 #include <stdlib.h>
 
 ph_pubsub fake_pubsub;
-ph_call *open_calls;
+struct grpc_call *open_calls;
 
-ph_call *ph_pubsub_call(ph_pubsub *pubsub, unsigned channel, const ph_call_spec *spec)
+struct grpc_call *pubsub_call(ph_pubsub *pubsub, enum pubsub_channel channel,
+                              const struct grpc_call_spec *spec)
 {
     (void)pubsub, (void)channel;
-    ph_call **link = &open_calls;
+    struct grpc_call **link = &open_calls;
     while (*link)
         link = &(*link)->next;
-    *link = PH_NEW(ph_call);
+    *link = PH_NEW(struct grpc_call);
     (*link)->spec = *spec;
     return *link;
 }
 
-void ph_call_cancel(ph_call *call)
+void grpc_call_cancel(struct grpc_call *call)
 {
     if (!call)
         return;
-    ph_call **link = &open_calls;
+    struct grpc_call **link = &open_calls;
     while (*link != call)
         link = &(*link)->next;
     *link = call->next;
@@ -67,16 +68,16 @@ void run_due(void)
 size_t open_call_count(void)
 {
     size_t count = 0;
-    for (const ph_call *call = open_calls; call; call = call->next)
+    for (const struct grpc_call *call = open_calls; call; call = call->next)
         count++;
     return count;
 }
 
-void end_call(ph_call *call, const ph_status *status, ph_str response)
+void end_call(struct grpc_call *call, const struct grpc_status *status, ph_str response)
 {
     ck_assert_ptr_nonnull(call);
     call->spec.ended(call->spec.context, status, response);
-    ph_call_cancel(call);
+    grpc_call_cancel(call);
     run_due();
 }
 

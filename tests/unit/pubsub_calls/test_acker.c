@@ -13,7 +13,7 @@ enum {
 };
 
 static ph_budget budget;
-static ph_acker *acker;
+static struct acker *acker;
 static char texts[MAX_IDS][ID_SIZE + 1];
 static ph_str ids[MAX_IDS];
 static unsigned times_sent[MAX_IDS];
@@ -45,13 +45,13 @@ static void set_up(void)
     fake_service_set_up();
     ph_log_divert(capture);
     memset(times_sent, 0, sizeof times_sent);
-    acker = ph_acker_new(&fake_pubsub, &budget, (ph_acker_events){NULL, do_nothing, count_answer});
+    acker = acker_new(&fake_pubsub, &budget, (struct acker_events){NULL, do_nothing, count_answer});
     memset(answers, 0, sizeof answers);
 }
 
 static void tear_down(void)
 {
-    ph_acker_free(acker);
+    acker_free(acker);
     ck_assert_uint_eq(budget.used, 0);
     fake_service_tear_down();
     ph_buf_done(&reported);
@@ -75,7 +75,7 @@ static void on_leased(void *context, const ph_lease_result *results, size_t coun
 
 static void lease(size_t first, size_t count, unsigned seconds)
 {
-    ph_acker_lease(acker, ids + first, count, seconds, on_leased, NULL);
+    acker_lease(acker, ids + first, count, seconds, on_leased, NULL);
     run_due();
 }
 
@@ -98,10 +98,10 @@ static ph_buf failures_in(ph_str request)
     return info;
 }
 
-static void answer(ph_call *call, bool names_ids)
+static void answer(struct grpc_call *call, bool names_ids)
 {
     ph_buf info = failures_in(call->spec.request);
-    ph_status status = {.code = info.size ? PH_GRPC_INVALID_ARGUMENT : PH_GRPC_OK};
+    struct grpc_status status = {.code = info.size ? GRPC_INVALID_ARGUMENT : GRPC_OK};
     ph_buf any = {0};
     ph_proto_add_bytes(&any, 1, PH_STR("type.googleapis.com/google.rpc.ErrorInfo"));
     ph_proto_add_bytes(&any, 2, ph_buf_str(&info));
@@ -116,16 +116,16 @@ static void answer(ph_call *call, bool names_ids)
 /* Answers the open calls in a random order, until there is nothing left to send. */
 static void answer_all(bool names_ids, uint64_t *random)
 {
-    while (!ph_acker_is_idle(acker)) {
+    while (!acker_is_idle(acker)) {
         if (!open_calls) {
             ph_loop_turn(fake_pubsub.loop);
             continue;
         }
-        ph_call *call = open_calls;
+        struct grpc_call *call = open_calls;
         for (uint64_t skipped = ph_random(random) % open_call_count(); skipped > 0; skipped--)
             call = call->next;
         answer(call, names_ids);
-        ck_assert_ptr_null(ph_acker_outage(acker));
+        ck_assert_ptr_null(acker_outage(acker));
     }
 }
 
@@ -135,7 +135,7 @@ START_TEST(each_id_gets_its_own_result_through_splits_and_retries)
     for (size_t i = 0; i < MAX_IDS; i++)
         make_id(i, "gggggggggggggggggsst"[ph_random(&random) % 20]);
     /* In half the runs, the first answer is what shows that requests must be smaller. */
-    ph_acker_set_properties(acker, (ph_properties){.exactly_once = _i % 2});
+    acker_set_properties(acker, (ph_properties){.exactly_once = _i % 2});
     lease(0, MAX_IDS / 3, 60);
     lease(MAX_IDS / 3, MAX_IDS - MAX_IDS / 3, 60);
     answer_all(true, &random);
@@ -151,7 +151,7 @@ START_TEST(a_bad_id_that_the_service_does_not_name_is_found)
     uint64_t random = 1;
     for (size_t i = 0; i < MAX_IDS; i++)
         make_id(i, i % 700 == 17 ? 's' : 'g');
-    ph_acker_set_properties(acker, (ph_properties){0});
+    acker_set_properties(acker, (ph_properties){0});
     lease(0, MAX_IDS, 60);
     answer_all(false, &random);
     for (size_t i = 0; i < MAX_IDS; i++)
@@ -163,9 +163,9 @@ START_TEST(a_request_that_fails_for_good_leaves_the_others_their_results)
     for (size_t i = 0; i < 2000; i++)
         make_id(i, 'g');
     fake_pubsub.settings.ack_deadline_seconds = 1; /* no time for a second try */
-    ph_acker_set_properties(acker, (ph_properties){0});
+    acker_set_properties(acker, (ph_properties){0});
     lease(0, 2000, 60);
-    end_call(open_calls, &(ph_status){.code = PH_GRPC_RESOURCE_EXHAUSTED}, (ph_str){0});
+    end_call(open_calls, &(struct grpc_status){.code = GRPC_RESOURCE_EXHAUSTED}, (ph_str){0});
     answer(open_calls, true);
     ck_assert_uint_eq(strspn(ph_buf_text(&reported), "f"), 1000);
     ck_assert_uint_eq(strspn(reported.data + 1000, "a"), 1000);
@@ -190,14 +190,13 @@ START_TEST(leases_of_one_length_go_together_and_a_nack_waits_for_them)
 START_TEST(superseded_ids_cost_no_retry_no_wait_and_no_warning)
 {
     for (size_t i = 0; i < MAX_IDS; i++)
-        ph_acker_ack(acker, make_id(i, i % 2 ? 'g' : 's'),
-                     i % 2 ? PH_ACK_CURRENT : PH_ACK_SUPERSEDED);
+        acker_ack(acker, make_id(i, i % 2 ? 'g' : 's'), i % 2 ? ACK_CURRENT : ACK_SUPERSEDED);
     run_due();
     while (open_calls) { /* a back-off would leave none open */
         ck_assert_uint_eq(open_call_count(), 1);
         answer(open_calls, true);
     }
-    ck_assert(ph_acker_is_idle(acker));
+    ck_assert(acker_is_idle(acker));
     for (size_t i = 0; i < MAX_IDS; i++)
         ck_assert_uint_eq(times_sent[i], 1);
     ck_assert(answers[false] == MAX_IDS / 2 && answers[true] == MAX_IDS / 2);
@@ -206,8 +205,8 @@ START_TEST(superseded_ids_cost_no_retry_no_wait_and_no_warning)
 
 START_TEST(the_warning_counts_only_current_ids)
 {
-    ph_acker_ack(acker, make_id(0, 's'), PH_ACK_SUPERSEDED);
-    ph_acker_ack(acker, make_id(1, 's'), PH_ACK_CURRENT);
+    acker_ack(acker, make_id(0, 's'), ACK_SUPERSEDED);
+    acker_ack(acker, make_id(1, 's'), ACK_CURRENT);
     run_due();
     answer(open_calls, true);
     ck_assert_ptr_nonnull(strstr(ph_buf_text(&logged), " count=1 "));

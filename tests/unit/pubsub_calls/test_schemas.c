@@ -1,5 +1,6 @@
 #include "fake_service.h"
 #include "pubhouse/base/protobuf.h"
+#include "pubhouse/pubsub.h"
 #include "pubsub/suites.h"
 
 #define NAME "projects/p/schemas/s"
@@ -20,67 +21,85 @@ static void tear_down(void)
     ph_buf_done(&answer);
 }
 
-static void note_error(ph_fetch_result result, const ph_error *error)
+static void note_error(bool has_failed, const char *error)
 {
-    ph_buf_printf(&answer, "%s: %s", result == PH_FETCH_FAILED ? "failed" : "none", error->text);
+    ph_buf_printf(&answer, "%s: %s", has_failed ? "failed" : "none", error);
 }
 
-static void on_fetched(void *context, ph_fetch_result result, const ph_fetched_schema *schema,
-                       const ph_error *error)
+static void on_fetched(void *context, const ph_revision_answer *schema, ph_payload_format format)
 {
     (void)context;
-    if (result != PH_FETCH_FOUND)
-        note_error(result, error);
+    if (schema->kind != PH_REVISION_FOUND)
+        note_error(schema->kind == PH_REVISION_UNAVAILABLE, schema->error);
     else
-        ph_buf_printf(&answer, "%s %.*s %s", schema->format == PH_TOPIC_AVRO ? "avro" : "protobuf",
+        ph_buf_printf(&answer, "%s %.*s %s", format == PH_FORMAT_AVRO ? "avro" : "protobuf",
                       (int)schema->definition.size, schema->definition.data,
                       schema->root_message ? schema->root_message : "-");
 }
 
-static void on_found(void *context, ph_fetch_result result, const ph_topic_schema *schema,
-                     const ph_error *error)
+static void on_found(void *context, const ph_topic_answer *schema)
 {
     (void)context;
-    if (result != PH_FETCH_FOUND)
-        note_error(result, error);
+    if (schema->kind != PH_TOPIC_HAS_SCHEMA)
+        note_error(schema->kind == PH_TOPIC_UNREADABLE, schema->error);
     else
         ph_buf_printf(&answer, "%.*s %s %zu", (int)schema->name.size, schema->name.data,
                       schema->is_json ? "json" : "binary", schema->revision.size);
 }
 
 typedef struct {
-    ph_grpc_code code;
+    enum grpc_code code;
     ph_str response;
     const char *answer;
 } reply_case;
 
 static void assert_answer(const reply_case *reply)
 {
-    end_call(open_calls, &(ph_status){.code = reply->code, .cause = {"CAUSE"}}, reply->response);
+    end_call(open_calls, &(struct grpc_status){.code = reply->code, .cause = {"CAUSE"}},
+             reply->response);
     assert_contains(ph_buf_text(&answer), reply->answer);
 }
 
 static const reply_case schema_replies[] = {
-    {PH_GRPC_OK, BYTES("\x10\x02\x1a\x02{}"), "avro {} -"},
-    {PH_GRPC_OK, BYTES("\x10\x01\x1a\x04text"), "protobuf text -"},
-    {PH_GRPC_OK, BYTES("\x10\x01\x42\x0a\x0a\x03p.M\x12\x03set"), "protobuf set p.M"},
-    {PH_GRPC_OK, BYTES("\x10\x02"), "failed: the schema " NAME "@r1 came without"},
-    {PH_GRPC_OK, BYTES("\x10\x03\x1a\x02{}"), "failed: the schema " NAME "@r1 came without"},
-    {PH_GRPC_OK, BYTES("\x10\x02\x1a\x7f{}"), "failed: the schema " NAME "@r1 came without"},
-    {PH_GRPC_NOT_FOUND, {0}, "none: the schema " NAME "@r1 does not exist (CAUSE)"},
-    {PH_GRPC_INVALID_ARGUMENT, {0}, "none: the schema " NAME "@r1 does not exist (CAUSE)"},
-    {PH_GRPC_PERMISSION_DENIED,
+    {GRPC_OK, BYTES("\x10\x02\x1a\x02{}"), "avro {} -"},
+    {GRPC_OK, BYTES("\x10\x01\x1a\x04text"), "protobuf text -"},
+    {GRPC_OK, BYTES("\x10\x01\x42\x0a\x0a\x03p.M\x12\x03set"), "protobuf set p.M"},
+    {GRPC_OK, BYTES("\x10\x02"), "failed: the schema " NAME "@r1 came without"},
+    {GRPC_OK, BYTES("\x10\x03\x1a\x02{}"), "failed: the schema " NAME "@r1 came without"},
+    {GRPC_OK, BYTES("\x10\x02\x1a\x7f{}"), "failed: the schema " NAME "@r1 came without"},
+    {GRPC_NOT_FOUND, {0}, "none: the schema " NAME "@r1 does not exist (CAUSE)"},
+    {GRPC_INVALID_ARGUMENT, {0}, "none: the schema " NAME "@r1 does not exist (CAUSE)"},
+    {GRPC_PERMISSION_DENIED,
      {0},
      "failed: no permission to read the schema " NAME "@r1 (CAUSE); grant roles/pubsub.viewer"},
-    {PH_GRPC_UNAVAILABLE, {0}, "failed: cannot read the schema " NAME "@r1: CAUSE"},
+    {GRPC_UNAVAILABLE, {0}, "failed: cannot read the schema " NAME "@r1: CAUSE"},
 };
 
 START_TEST(a_revision_is_fetched_in_full)
 {
-    ph_schema_client_fetch(client, PH_STR(NAME), PH_STR("r1"), on_fetched, NULL);
+    ph_schema_client_fetch_any(client, PH_STR(NAME), PH_STR("r1"), on_fetched, NULL);
     ck_assert_str_eq(open_calls->spec.method, "SchemaService/GetSchema");
     assert_bytes_equal(open_calls->spec.request, PH_STR("\x0a\x17" NAME "@r1\x10\x02"));
     assert_answer(&schema_replies[_i]);
+}
+
+static void on_revision(void *context, const ph_revision_answer *revision)
+{
+    on_fetched(context, revision, PH_FORMAT_AVRO);
+}
+
+static const reply_case port_replies[] = {
+    {GRPC_OK, BYTES("\x10\x02\x1a\x02{}"), "avro {} -"},
+    {GRPC_OK, BYTES("\x10\x01\x1a\x04text"),
+     "failed: the topic's schema needs payloadFormat: protobuf"},
+};
+
+START_TEST(the_port_takes_only_the_payload_format)
+{
+    fake_pubsub.settings.payload_format = PH_FORMAT_AVRO;
+    ph_schema_port port = ph_schema_client_port(client);
+    port.fetch(port.context, PH_STR(NAME), PH_STR("r1"), on_revision, NULL);
+    assert_answer(&port_replies[_i]);
 }
 
 static const struct {
@@ -101,7 +120,8 @@ static const struct {
 
 START_TEST(a_name_that_cannot_exist_is_answered_from_the_loop_without_a_call)
 {
-    ph_schema_client_fetch(client, bad_names[_i].name, bad_names[_i].revision, on_fetched, NULL);
+    ph_schema_client_fetch_any(client, bad_names[_i].name, bad_names[_i].revision, on_fetched,
+                               NULL);
     ck_assert(!open_calls && answer.size == 0);
     run_due();
     assert_contains(ph_buf_text(&answer), bad_names[_i].answer);
@@ -109,9 +129,9 @@ START_TEST(a_name_that_cannot_exist_is_answered_from_the_loop_without_a_call)
 
 START_TEST(freeing_the_client_cancels_its_calls)
 {
-    ph_schema_client_fetch(client, PH_STR(NAME), (ph_str){0}, on_fetched, NULL);
-    ph_schema_client_fetch(client, PH_STR("bad"), (ph_str){0}, on_fetched, NULL);
-    ph_schema_client_find(client, on_found, NULL);
+    ph_schema_client_fetch_any(client, PH_STR(NAME), (ph_str){0}, on_fetched, NULL);
+    ph_schema_client_fetch_any(client, PH_STR("bad"), (ph_str){0}, on_fetched, NULL);
+    ph_schema_client_read_topic(client, on_found, NULL);
     ph_schema_client_free(client);
     client = NULL;
     run_due();
@@ -119,28 +139,28 @@ START_TEST(freeing_the_client_cancels_its_calls)
 }
 
 static const reply_case topic_replies[] = {
-    {PH_GRPC_OK, BYTES("\x32\x05\x0a\x01S\x10\x01"), "S json 0"},
-    {PH_GRPC_OK, BYTES("\x32\x09\x0a\x01S\x10\x02\x22\x02r1"), "S binary 2"},
-    {PH_GRPC_OK, BYTES("\x0a\x01T"), "none: the topic T has no schema"},
-    {PH_GRPC_PERMISSION_DENIED, {0}, "failed: no permission to read the topic T"},
+    {GRPC_OK, BYTES("\x32\x05\x0a\x01S\x10\x01"), "S json 0"},
+    {GRPC_OK, BYTES("\x32\x09\x0a\x01S\x10\x02\x22\x02r1"), "S binary 2"},
+    {GRPC_OK, BYTES("\x0a\x01T"), "none: the topic T has no schema"},
+    {GRPC_PERMISSION_DENIED, {0}, "failed: no permission to read the topic T"},
 };
 
 START_TEST(the_subscription_leads_to_its_topics_schema)
 {
-    ph_schema_client_find(client, on_found, NULL);
-    end_call(open_calls, &(ph_status){0}, PH_STR("\x12\x01T"));
+    ph_schema_client_read_topic(client, on_found, NULL);
+    end_call(open_calls, &(struct grpc_status){0}, PH_STR("\x12\x01T"));
     assert_bytes_equal(open_calls->spec.request, PH_STR("\x0a\x01T"));
     assert_answer(&topic_replies[_i]);
 }
 
 static const reply_case subscription_replies[] = {
-    {PH_GRPC_PERMISSION_DENIED, {0}, "failed: no permission to read the subscription"},
-    {PH_GRPC_OK, BYTES("\x12\x0f_deleted-topic_"), "failed: the topic of " SUBSCRIPTION},
+    {GRPC_PERMISSION_DENIED, {0}, "failed: no permission to read the subscription"},
+    {GRPC_OK, BYTES("\x12\x0f_deleted-topic_"), "failed: the topic of " SUBSCRIPTION},
 };
 
 START_TEST(a_subscription_that_leads_nowhere_is_named)
 {
-    ph_schema_client_find(client, on_found, NULL);
+    ph_schema_client_read_topic(client, on_found, NULL);
     assert_answer(&subscription_replies[_i]);
 }
 
@@ -151,6 +171,7 @@ TCase *schema_tests(void)
     tcase_add_loop_test(tests, a_revision_is_fetched_in_full, 0, PH_COUNT(schema_replies));
     tcase_add_loop_test(tests, a_name_that_cannot_exist_is_answered_from_the_loop_without_a_call, 0,
                         PH_COUNT(bad_names));
+    tcase_add_loop_test(tests, the_port_takes_only_the_payload_format, 0, PH_COUNT(port_replies));
     tcase_add_test(tests, freeing_the_client_cancels_its_calls);
     tcase_add_loop_test(tests, the_subscription_leads_to_its_topics_schema, 0,
                         PH_COUNT(topic_replies));

@@ -4,5 +4,5 @@
 #include "pubhouse/ports/delivery.h"
 
 /* Adds the request to `out`. False if they do not fit in one. */
-PH_MUST_CHECK bool ph_encode_dead_letters(ph_buf *out, const char *topic,
-                                          const ph_dead_letter *letters, size_t count);
+PH_MUST_CHECK bool publish_request_encode(ph_buf *out, const char *topic,
+                                          const ph_dead_letter *dead_letters, size_t count);

@@ -1,10 +1,9 @@
-#include "dead_letters.h"
+#include "publish_request.h"
 
 #include "fields.h"
 #include "pubhouse/base/protobuf.h"
 
 #include <stdio.h>
-#include <strings.h>
 
 enum {
     MAX_MESSAGES = 1000,
@@ -20,25 +19,26 @@ enum {
 };
 
 /* Attributes that Pub/Sub will take, within `room` encoded bytes. */
-typedef struct {
+struct attribute_set {
     ph_attribute chosen[MAX_ATTRIBUTES];
     size_t count;
     size_t size; /* encoded */
     size_t room;
-} attribute_set;
+};
 
 /* The attributes that are needed to read a dead letter again, and the texts that they borrow. */
-typedef struct {
-    attribute_set set;
+struct essentials {
+    struct attribute_set set;
     ph_timestamp failed_at;
     char failed_count[24];
     char failed_records[MAX_VALUE_SIZE + 1];
-} essentials;
+};
 
 static bool is_legal(ph_attribute attribute)
 {
     ph_str name = attribute.name;
-    bool reserved = name.size >= strlen("goog") && strncasecmp(name.data, "goog", 4) == 0;
+    bool reserved =
+        ph_str_is_any_case((ph_str){name.data, PH_MIN(name.size, strlen("goog"))}, "goog");
     return name.size > 0 && name.size <= MAX_NAME_SIZE && !reserved &&
            attribute.value.size <= MAX_VALUE_SIZE && ph_is_utf8(name) &&
            ph_is_utf8(attribute.value);
@@ -58,7 +58,7 @@ static bool has_attribute(const ph_attribute *attributes, size_t count, ph_str n
 }
 
 /* Adds the attribute if it is legal, new, and fits. */
-static void offer(attribute_set *set, ph_str name, ph_str value)
+static void offer(struct attribute_set *set, ph_str name, ph_str value)
 {
     ph_attribute attribute = {name, value};
     size_t size = set->size + encoded_size(attribute);
@@ -80,7 +80,7 @@ static ph_str fit_records(const char *list, char cut[MAX_VALUE_SIZE + 1])
 }
 
 /* Adds the schema's attributes under names that a publisher may use. */
-static void offer_schema(attribute_set *set, const ph_message *message)
+static void offer_schema(struct attribute_set *set, const ph_message *message)
 {
     static const struct {
         const char *reserved;
@@ -96,23 +96,23 @@ static void offer_schema(attribute_set *set, const ph_message *message)
                 offer(set, ph_str_of(renamed[i].name), message->attributes[j].value);
 }
 
-static void gather_essentials(essentials *out, const ph_dead_letter *letter)
+static void gather_essentials(struct essentials *out, const ph_dead_letter *dead_letter)
 {
-    out->set = (attribute_set){.room = SIZE_MAX};
-    out->failed_at = ph_format_time(letter->failed_at);
+    out->set = (struct attribute_set){.room = SIZE_MAX};
+    out->failed_at = ph_format_time(dead_letter->failed_at);
     offer(&out->set, PH_STR("failedAt"), ph_str_of(out->failed_at.text));
-    if (letter->failed_records) {
-        snprintf(out->failed_count, sizeof out->failed_count, "%zu", letter->failed_count);
+    if (dead_letter->failed_records) {
+        snprintf(out->failed_count, sizeof out->failed_count, "%zu", dead_letter->failed_count);
         offer(&out->set, PH_STR("failedCount"), ph_str_of(out->failed_count));
         offer(&out->set, PH_STR("failedRecords"),
-              fit_records(letter->failed_records, out->failed_records));
+              fit_records(dead_letter->failed_records, out->failed_records));
     }
-    offer_schema(&out->set, letter->message);
+    offer_schema(&out->set, dead_letter->message);
 }
 
 /* Adds the message's own attributes. If it was a dead letter before, the records that failed then
  * are left out, since they would be taken for those that failed now. */
-static void offer_originals(attribute_set *set, const ph_message *message)
+static void offer_originals(struct attribute_set *set, const ph_message *message)
 {
     bool failed_before =
         has_attribute(message->attributes, message->attribute_count, PH_STR("sourceMessageId"));
@@ -126,8 +126,8 @@ static void offer_originals(attribute_set *set, const ph_message *message)
 }
 
 /* Fills the set by priority. The reason is cut to leave room for the essentials. */
-static void choose(attribute_set *set, const ph_message *message, ph_str reason,
-                   const attribute_set *essential)
+static void choose(struct attribute_set *set, const ph_message *message, ph_str reason,
+                   const struct attribute_set *essential)
 {
     ph_attribute error = {PH_STR("errorMessage"), ph_str_cut(reason, MAX_VALUE_SIZE)};
     while (error.value.size > 0 && encoded_size(error) + essential->size > set->room)
@@ -139,7 +139,7 @@ static void choose(attribute_set *set, const ph_message *message, ph_str reason,
     offer_originals(set, message);
 }
 
-static void add_message(ph_buf *out, ph_str data, const attribute_set *set)
+static void add_message(ph_buf *out, ph_str data, const struct attribute_set *set)
 {
     size_t size = ph_proto_bytes_size(data.size) + set->size;
     ph_buf_reserve(out, ph_proto_bytes_size(size));
@@ -150,46 +150,47 @@ static void add_message(ph_buf *out, ph_str data, const attribute_set *set)
 }
 
 /* The size of the request if the dead letter were added without attributes. */
-static size_t size_with_payload(const ph_buf *request, const ph_dead_letter *letter)
+static size_t size_with_payload(const ph_buf *request, const ph_dead_letter *dead_letter)
 {
-    return request->size + MESSAGE_HEAD_SIZE + ph_proto_bytes_size(letter->message->data.size);
+    return request->size + MESSAGE_HEAD_SIZE + ph_proto_bytes_size(dead_letter->message->data.size);
 }
 
 /* The room for the attributes of a dead letter that has a request of `size` bytes to itself. */
-static size_t room_when_alone(size_t size, const attribute_set *essential)
+static size_t room_when_alone(size_t size, const struct attribute_set *essential)
 {
     bool safe = size + essential->size + MIN_ERROR_SIZE <= SAFE_REQUEST_SIZE;
     return (safe ? SAFE_REQUEST_SIZE : MAX_REQUEST_SIZE) - size;
 }
 
 /* Only a dead letter that goes `alone` gives up attributes to fit. */
-static void add_dead_letter(ph_buf *out, const ph_dead_letter *letter, bool alone)
+static void add_dead_letter(ph_buf *out, const ph_dead_letter *dead_letter, bool alone)
 {
     ph_buf escaped = {0};
-    ph_str reason = ph_str_of(letter->reason);
+    ph_str reason = ph_str_of(dead_letter->reason);
     if (!ph_is_utf8(reason)) {
         ph_buf_add_printable(&escaped, reason);
         reason = ph_buf_str(&escaped);
     }
-    essentials essential;
-    gather_essentials(&essential, letter);
-    attribute_set set = {
-        .room = alone ? room_when_alone(size_with_payload(out, letter), &essential.set) : SIZE_MAX,
+    struct essentials essential;
+    gather_essentials(&essential, dead_letter);
+    struct attribute_set set = {
+        .room =
+            alone ? room_when_alone(size_with_payload(out, dead_letter), &essential.set) : SIZE_MAX,
     };
-    choose(&set, letter->message, reason, &essential.set);
-    add_message(out, letter->message->data, &set);
+    choose(&set, dead_letter->message, reason, &essential.set);
+    add_message(out, dead_letter->message->data, &set);
     ph_buf_done(&escaped);
 }
 
-bool ph_encode_dead_letters(ph_buf *out, const char *topic, const ph_dead_letter *letters,
+bool publish_request_encode(ph_buf *out, const char *topic, const ph_dead_letter *dead_letters,
                             size_t count)
 {
     size_t limit = count == 1 ? MAX_REQUEST_SIZE : SAFE_REQUEST_SIZE;
     ph_proto_add_bytes(out, REQUEST_RESOURCE, ph_str_of(topic));
     for (size_t i = 0; i < count; i++) {
-        if (i == MAX_MESSAGES || size_with_payload(out, &letters[i]) > limit)
+        if (i == MAX_MESSAGES || size_with_payload(out, &dead_letters[i]) > limit)
             return false;
-        add_dead_letter(out, &letters[i], count == 1);
+        add_dead_letter(out, &dead_letters[i], count == 1);
     }
     return out->size <= limit;
 }
