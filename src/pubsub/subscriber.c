@@ -14,8 +14,9 @@
 #define STARTUP_RETRY_TIME (4 * PH_SECOND) /* for transient failures */
 /* Shorter than any silence that the pipeline takes for a sign that the service waits for acks. */
 #define PAUSE_TIME ((ph_ms)35)
-#define PLENTY (32 * 1024) /* bytes; less than a stream's window, or the sender could stop short   \
-                            */
+#define PLENTY                                                                                     \
+    (32 * 1024) /* bytes; less than a stream's window, or the sender could stop short              \
+                 */
 
 struct ph_subscriber {
     ph_pubsub *pubsub;
@@ -202,6 +203,25 @@ static void wake(void *context)
     ph_timer_set(subscriber->timer, 0);
 }
 
+static ph_window on_opening(void *context, unsigned stream, size_t buffer_room)
+{
+    const ph_subscriber_events *events = &((ph_subscriber *)context)->events;
+    return events->opening(events->context, stream, buffer_room);
+}
+
+static void on_delivered(void *context, const ph_delivery *delivery)
+{
+    const ph_subscriber_events *events = &((ph_subscriber *)context)->events;
+    events->delivered(events->context, delivery);
+}
+
+static void on_closed(void *context, unsigned stream)
+{
+    const ph_subscriber_events *events = &((ph_subscriber *)context)->events;
+    if (events->closed)
+        events->closed(events->context, stream);
+}
+
 static void on_responded(void *context, const struct pull_response *response)
 {
     ph_subscriber *subscriber = context;
@@ -258,6 +278,9 @@ ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_budget *budget,
     struct streams_events streams_events = {
         .context = subscriber,
         .woken = wake,
+        .opening = on_opening,
+        .delivered = on_delivered,
+        .closed = on_closed,
         .responded = on_responded,
         .dropped = on_dropped,
         .failed = on_check_failed,
@@ -271,7 +294,7 @@ ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_budget *budget,
         .pubsub = pubsub,
         .budget = budget,
         .events = *events,
-        .streams = streams_new(pubsub, budget, &subscriber->events, streams_events),
+        .streams = streams_new(pubsub, budget, streams_events),
         .pulling = true,
         .tasks = {.pubsub = pubsub, .channel = CHANNEL_PULL},
     };

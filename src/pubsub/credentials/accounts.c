@@ -38,8 +38,8 @@ static void form_post(ph_buf *form, ph_request *request)
 static void identify_client(const json_t *fields, ph_request *request)
 {
     CURL *curl = ph_request_curl(request);
-    curl_easy_setopt(curl, CURLOPT_USERNAME, fields_text(fields, "client_id"));
-    curl_easy_setopt(curl, CURLOPT_PASSWORD, fields_text(fields, "client_secret"));
+    curl_easy_setopt(curl, CURLOPT_USERNAME, auth_field_text(fields, "client_id"));
+    curl_easy_setopt(curl, CURLOPT_PASSWORD, auth_field_text(fields, "client_secret"));
 }
 
 /* ---- Service accounts (AIP-4111) ----
@@ -72,9 +72,9 @@ static bool add_signature(ph_buf *jwt, EVP_PKEY *key)
     return good;
 }
 
-static json_t *claims(const struct flow_step *step)
+static json_t *claims(const struct auth_step *step)
 {
-    const char *email = fields_text(step->fields, "client_email");
+    const char *email = auth_field_text(step->fields, "client_email");
     json_int_t now = ph_wall_now() / PH_SECOND;
     /* Every API takes its own name as the audience, so that is preferred to a scope. */
     bool direct = strcmp(step->scope, SCOPE_PUBSUB) == 0;
@@ -83,22 +83,22 @@ static json_t *claims(const struct flow_step *step)
                      now + TOKEN_SECONDS);
 }
 
-static bool sign_token(const struct flow_step *step, struct flow_token *token, ph_error *error)
+static bool sign_token(const struct auth_step *step, struct auth_token *token, ph_error *error)
 {
     ph_buf jwt = {0};
     add_part(&jwt, json_pack("{ss ss ss*}", "alg", "RS256", "typ", "JWT", "kid",
-                             fields_text(step->fields, "private_key_id")));
+                             auth_field_text(step->fields, "private_key_id")));
     ph_buf_add_byte(&jwt, '.');
     add_part(&jwt, claims(step));
     if (!add_signature(&jwt, step->key)) {
         ph_buf_done(&jwt);
         return ph_fail(error, "private_key cannot sign a token");
     }
-    *token = (struct flow_token){.text = ph_buf_text(&jwt), .lifetime = TOKEN_SECONDS * PH_SECOND};
+    *token = (struct auth_token){.text = ph_buf_text(&jwt), .lifetime = TOKEN_SECONDS * PH_SECOND};
     return true;
 }
 
-static const struct flow_step_kind self_signing = {.make = sign_token};
+static const struct auth_step_kind self_signing = {.make = sign_token};
 
 static EVP_PKEY *parse_key(const char *pem)
 {
@@ -110,20 +110,20 @@ static EVP_PKEY *parse_key(const char *pem)
     return key;
 }
 
-static bool add_service_account(struct flow *flow, const json_t *fields, const char *scope,
+static bool add_service_account(struct auth_flow *flow, const json_t *fields, const char *scope,
                                 ph_error *error)
 {
-    if (!fields_require_text(fields, "client_email", error) ||
-        !fields_require_text(fields, "private_key", error))
+    if (!auth_require_text(fields, "client_email", error) ||
+        !auth_require_text(fields, "private_key", error))
         return false;
-    struct flow_step *step = flow_add(flow, &self_signing, fields, scope, NULL);
-    const char *pem = fields_text(fields, "private_key");
+    struct auth_step *step = auth_flow_add(flow, &self_signing, fields, scope, NULL);
+    const char *pem = auth_field_text(fields, "private_key");
     if (strstr(pem, "-----BEGIN") && !strchr(pem, '\n'))
         return ph_fail(error, "private_key has lost its line ends; copy the file as it was issued");
     step->key = parse_key(pem);
     if (!step->key || EVP_PKEY_base_id(step->key) != EVP_PKEY_RSA)
         return ph_fail(error, "private_key is not an unencrypted RSA key in PEM form");
-    ph_buf_printf(&flow->identity, "service account %s", fields_text(fields, "client_email"));
+    ph_buf_printf(&flow->identity, "service account %s", auth_field_text(fields, "client_email"));
     return true;
 }
 
@@ -131,49 +131,50 @@ static bool add_service_account(struct flow *flow, const json_t *fields, const c
 
 static bool require_grant(const json_t *fields, ph_error *error)
 {
-    return fields_require_text(fields, "client_id", error) &&
-           fields_require_text(fields, "client_secret", error) &&
-           fields_require_text(fields, "refresh_token", error);
+    return auth_require_text(fields, "client_id", error) &&
+           auth_require_text(fields, "client_secret", error) &&
+           auth_require_text(fields, "refresh_token", error);
 }
 
-static ph_buf refresh_form(const struct flow_step *step)
+static ph_buf refresh_form(const struct auth_step *step)
 {
     ph_buf form = {0};
     form_add(&form, "grant_type", "refresh_token");
-    form_add(&form, "refresh_token", fields_text(step->fields, "refresh_token"));
+    form_add(&form, "refresh_token", auth_field_text(step->fields, "refresh_token"));
     return form;
 }
 
-static void ask_as_user(const struct flow_step *step, const char *given, ph_request *request)
+static void ask_as_user(const struct auth_step *step, const char *given, ph_request *request)
 {
     (void)given;
     ph_buf form = refresh_form(step);
-    form_add(&form, "client_id", fields_text(step->fields, "client_id"));
-    form_add(&form, "client_secret", fields_text(step->fields, "client_secret"));
+    form_add(&form, "client_id", auth_field_text(step->fields, "client_id"));
+    form_add(&form, "client_secret", auth_field_text(step->fields, "client_secret"));
     form_post(&form, request);
 }
 
-static const struct flow_step_kind user_refresh = {
+static const struct auth_step_kind user_refresh = {
     .server = "the token server",
     .ask = ask_as_user,
-    .read = flow_read_oauth_token,
+    .read = auth_read_oauth_token,
 };
 
-static bool add_user(struct flow *flow, const json_t *fields, const char *scope, ph_error *error)
+static bool add_user(struct auth_flow *flow, const json_t *fields, const char *scope,
+                     ph_error *error)
 {
-    const char *url = fields_text(fields, "token_uri");
-    if (!require_grant(fields, error) || (url && !fields_require_url(fields, "token_uri", error)))
+    const char *url = auth_field_text(fields, "token_uri");
+    if (!require_grant(fields, error) || (url && !auth_require_url(fields, "token_uri", error)))
         return false;
-    if (!url && fields_foreign_universe(fields))
+    if (!url && auth_foreign_universe(fields))
         return ph_fail(error, "token_uri is missing, and Google's token server does not serve "
                               "this universe_domain");
-    flow_add(flow, &user_refresh, fields, scope, url ? url : GOOGLE_TOKEN_URL);
-    const char *account = fields_text(fields, "account");
+    auth_flow_add(flow, &user_refresh, fields, scope, url ? url : GOOGLE_TOKEN_URL);
+    const char *account = auth_field_text(fields, "account");
     ph_buf_printf(&flow->identity, "user %s", account ? account : "credentials");
     return true;
 }
 
-static void ask_as_external_user(const struct flow_step *step, const char *given,
+static void ask_as_external_user(const struct auth_step *step, const char *given,
                                  ph_request *request)
 {
     (void)given;
@@ -182,25 +183,26 @@ static void ask_as_external_user(const struct flow_step *step, const char *given
     identify_client(step->fields, request);
 }
 
-static const struct flow_step_kind external_user_refresh = {
+static const struct auth_step_kind external_user_refresh = {
     .server = "the security token service",
     .ask = ask_as_external_user,
-    .read = flow_read_oauth_token,
+    .read = auth_read_oauth_token,
 };
 
-static bool add_external_user(struct flow *flow, const json_t *fields, const char *scope,
+static bool add_external_user(struct auth_flow *flow, const json_t *fields, const char *scope,
                               ph_error *error)
 {
-    if (!require_grant(fields, error) || !fields_require_url(fields, "token_url", error))
+    if (!require_grant(fields, error) || !auth_require_url(fields, "token_url", error))
         return false;
-    flow_add(flow, &external_user_refresh, fields, scope, fields_text(fields, "token_url"));
+    auth_flow_add(flow, &external_user_refresh, fields, scope,
+                  auth_field_text(fields, "token_url"));
     ph_buf_printf(&flow->identity, "workforce user");
     return true;
 }
 
 /* ---- The metadata server (AIP-4115) ---- */
 
-static void ask_metadata_server(const struct flow_step *step, const char *given,
+static void ask_metadata_server(const struct auth_step *step, const char *given,
                                 ph_request *request)
 {
     (void)step, (void)given;
@@ -211,11 +213,11 @@ static void ask_metadata_server(const struct flow_step *step, const char *given,
     ph_request_header(request, "Metadata-Flavor", "Google");
 }
 
-static const struct flow_step_kind metadata_query = {
+static const struct auth_step_kind metadata_query = {
     .server = "the metadata server",
     .plain_errors = true,
     .ask = ask_metadata_server,
-    .read = flow_read_oauth_token,
+    .read = auth_read_oauth_token,
 };
 
 /* Whether this is a Kubernetes pod, or a machine of Google's. */
@@ -229,7 +231,7 @@ static bool may_be_on_google_cloud(void)
     return is_googles || getenv("KUBERNETES_SERVICE_HOST");
 }
 
-void account_add_metadata_server(struct flow *flow)
+void account_add_metadata_server(struct auth_flow *flow)
 {
     const char *host = getenv("GCE_METADATA_HOST");
     bool is_named = host && *host;
@@ -237,7 +239,7 @@ void account_add_metadata_server(struct flow *flow)
     if (!is_named)
         host = METADATA_HOST;
     char *url = ph_format("http://%s" METADATA_PATH, host);
-    flow_add(flow, &metadata_query, NULL, NULL, url);
+    auth_flow_add(flow, &metadata_query, NULL, NULL, url);
     free(url);
     ph_buf_printf(&flow->identity, "the service account of the metadata server at %s", host);
 }
@@ -247,11 +249,11 @@ void account_add_metadata_server(struct flow *flow)
 
 static double lifetime_seconds(const json_t *fields)
 {
-    return fields_number(json_object_get(fields, "service_account_impersonation"),
-                         "token_lifetime_seconds", TOKEN_SECONDS);
+    return auth_field_number(json_object_get(fields, "service_account_impersonation"),
+                             "token_lifetime_seconds", TOKEN_SECONDS);
 }
 
-static void ask_to_impersonate(const struct flow_step *step, const char *source_token,
+static void ask_to_impersonate(const struct auth_step *step, const char *source_token,
                                ph_request *request)
 {
     json_t *delegates = json_object_get(step->fields, "delegates");
@@ -280,10 +282,10 @@ static bool parse_time(const char *text, ph_ms *wall)
     return true;
 }
 
-static bool take_token(const struct flow_step *step, const json_t *reply, struct flow_token *token,
+static bool take_token(const struct auth_step *step, const json_t *reply, struct auth_token *token,
                        ph_error *error)
 {
-    const char *text = fields_text(reply, "expireTime");
+    const char *text = auth_field_text(reply, "expireTime");
     ph_ms expiry;
     if (!text || !parse_time(text, &expiry))
         return ph_fail(error, "expireTime is missing or not a time");
@@ -293,36 +295,36 @@ static bool take_token(const struct flow_step *step, const json_t *reply, struct
                        ph_format_time(expiry).text);
     /* By a clock that is behind, it would seem to last longer than was asked. */
     ph_ms asked = (ph_ms)lifetime_seconds(step->fields) * PH_SECOND;
-    return flow_take_bearer(reply, "accessToken", PH_MIN(lifetime, asked), token, error);
+    return auth_take_bearer(reply, "accessToken", PH_MIN(lifetime, asked), token, error);
 }
 
-static bool read_impersonated_token(const struct flow_step *step, ph_str body,
-                                    struct flow_token *token, ph_error *error)
+static bool read_impersonated_token(const struct auth_step *step, ph_str body,
+                                    struct auth_token *token, ph_error *error)
 {
-    json_t *reply = fields_parse(body, error);
+    json_t *reply = auth_parse_object(body, error);
     bool good = reply && take_token(step, reply, token, error);
     json_decref(reply);
     return good;
 }
 
-static const struct flow_step_kind impersonation = {
+static const struct auth_step_kind impersonation = {
     .server = "the impersonation service",
     .ask = ask_to_impersonate,
     .read = read_impersonated_token,
 };
 
 /* Adds the last step, for an external account too. */
-static bool add_impersonation(struct flow *flow, const json_t *fields, const char *scope,
+static bool add_impersonation(struct auth_flow *flow, const json_t *fields, const char *scope,
                               ph_error *error)
 {
-    if (!fields_require_url(fields, IMPERSONATION_URL, error))
+    if (!auth_require_url(fields, IMPERSONATION_URL, error))
         return false;
     double seconds = lifetime_seconds(fields);
     if (seconds < 1 || seconds > MAX_LIFETIME_SECONDS)
         return ph_fail(error, "token_lifetime_seconds must be from 1 to %d", MAX_LIFETIME_SECONDS);
 
-    const char *url = fields_text(fields, IMPERSONATION_URL);
-    flow_add(flow, &impersonation, fields, scope, url);
+    const char *url = auth_field_text(fields, IMPERSONATION_URL);
+    auth_flow_add(flow, &impersonation, fields, scope, url);
     const char *account = strrchr(url, '/') + 1; /* .../serviceAccounts/EMAIL:generateAccessToken */
     ph_buf_printf(&flow->identity, " acting as %.*s", (int)strcspn(account, ":?"), account);
     return true;
@@ -336,36 +338,37 @@ static bool add_impersonation(struct flow *flow, const json_t *fields, const cha
 static const char *token_field(const json_t *source)
 {
     const json_t *format = json_object_get(source, "format");
-    const char *type = fields_text(format, "type");
-    return ph_texts_equal(type, "json") ? fields_text(format, "subject_token_field_name") : NULL;
+    const char *type = auth_field_text(format, "type");
+    return ph_texts_equal(type, "json") ? auth_field_text(format, "subject_token_field_name")
+                                        : NULL;
 }
 
-static bool read_subject(const struct flow_step *step, ph_str text, struct flow_token *token,
+static bool read_subject(const struct auth_step *step, ph_str text, struct auth_token *token,
                          ph_error *error)
 {
     const char *name = token_field(step->fields);
     if (!name) {
-        text = flow_trim_file(text);
+        text = auth_trim_file(text);
         if (text.size == 0)
             return ph_fail(error, "it is empty");
         if (memchr(text.data, '\0', text.size))
             return ph_fail(error, "it is not text in UTF-8");
-        *token = (struct flow_token){.text = ph_str_copy(text)};
+        *token = (struct auth_token){.text = ph_str_copy(text)};
         return true;
     }
-    json_t *object = fields_parse(text, error);
-    bool good = object && fields_require_text(object, name, error);
+    json_t *object = auth_parse_object(text, error);
+    bool good = object && auth_require_text(object, name, error);
     if (good)
-        *token = (struct flow_token){.text = ph_strdup(fields_text(object, name))};
+        *token = (struct auth_token){.text = ph_strdup(auth_field_text(object, name))};
     json_decref(object);
     return good;
 }
 
 /* Reads the token's file. It is read each time, since its provider rotates it. */
-static bool read_subject_file(const struct flow_step *step, struct flow_token *token,
+static bool read_subject_file(const struct auth_step *step, struct auth_token *token,
                               ph_error *error)
 {
-    const char *path = fields_text(step->fields, "file");
+    const char *path = auth_field_text(step->fields, "file");
     ph_buf text = {0};
     bool good =
         ph_read_file(path, PH_MIB, &text, error) &&
@@ -374,7 +377,7 @@ static bool read_subject_file(const struct flow_step *step, struct flow_token *t
     return good || ph_fail_within(error, "the subject token");
 }
 
-static void ask_for_subject(const struct flow_step *step, const char *given, ph_request *request)
+static void ask_for_subject(const struct auth_step *step, const char *given, ph_request *request)
 {
     (void)given;
     const char *name;
@@ -383,8 +386,8 @@ static void ask_for_subject(const struct flow_step *step, const char *given, ph_
         ph_request_header(request, name, json_string_value(value));
 }
 
-static const struct flow_step_kind subject_file = {.make = read_subject_file};
-static const struct flow_step_kind subject_url = {
+static const struct auth_step_kind subject_file = {.make = read_subject_file};
+static const struct auth_step_kind subject_url = {
     .server = "the subject token's source",
     .ask = ask_for_subject,
     .read = read_subject,
@@ -393,11 +396,11 @@ static const struct flow_step_kind subject_url = {
 static bool check_format(const json_t *source, ph_error *error)
 {
     const json_t *format = json_object_get(source, "format");
-    const char *type = fields_text(format, "type");
+    const char *type = auth_field_text(format, "type");
     if (!type || strcmp(type, "text") == 0)
         return true;
     if (strcmp(type, "json") == 0)
-        return fields_require_text(format, "subject_token_field_name", error);
+        return auth_require_text(format, "subject_token_field_name", error);
     return ph_fail(error, "the format %.64s is neither text nor json", type);
 }
 
@@ -414,7 +417,7 @@ static bool check_headers(const json_t *source, ph_error *error)
 static const char *unsupported_source(const json_t *source)
 {
     /* This comes first, because an AWS source has a url too. */
-    const char *environment = fields_text(source, "environment_id");
+    const char *environment = auth_field_text(source, "environment_id");
     if (environment)
         return environment;
     if (json_is_object(json_object_get(source, "executable")))
@@ -422,7 +425,7 @@ static const char *unsupported_source(const json_t *source)
     return json_is_object(json_object_get(source, "certificate")) ? "certificate" : NULL;
 }
 
-static bool add_subject(struct flow *flow, const json_t *source, ph_error *error)
+static bool add_subject(struct auth_flow *flow, const json_t *source, ph_error *error)
 {
     const char *unsupported = unsupported_source(source);
     if (unsupported)
@@ -430,22 +433,22 @@ static bool add_subject(struct flow *flow, const json_t *source, ph_error *error
                        unsupported);
     if (!check_format(source, error))
         return false;
-    if (fields_text(source, "file")) {
-        flow_add(flow, &subject_file, source, NULL, NULL);
+    if (auth_field_text(source, "file")) {
+        auth_flow_add(flow, &subject_file, source, NULL, NULL);
         return true;
     }
-    if (!fields_text(source, "url"))
+    if (!auth_field_text(source, "url"))
         return ph_fail(error, "it names neither a file nor a url");
-    if (!fields_require_url(source, "url", error) || !check_headers(source, error))
+    if (!auth_require_url(source, "url", error) || !check_headers(source, error))
         return false;
-    flow_add(flow, &subject_url, source, NULL, fields_text(source, "url"));
+    auth_flow_add(flow, &subject_url, source, NULL, auth_field_text(source, "url"));
     return true;
 }
 
 /* Names the project that pays for the exchange, since a workforce pool belongs to none. */
 static void add_user_project(ph_buf *form, const json_t *fields)
 {
-    const char *project = fields_text(fields, "workforce_pool_user_project");
+    const char *project = auth_field_text(fields, "workforce_pool_user_project");
     if (!project)
         return;
     ph_buf options = {0};
@@ -456,42 +459,42 @@ static void add_user_project(ph_buf *form, const json_t *fields)
     ph_buf_done(&options);
 }
 
-static void ask_for_exchange(const struct flow_step *step, const char *subject, ph_request *request)
+static void ask_for_exchange(const struct auth_step *step, const char *subject, ph_request *request)
 {
     ph_buf form = {0};
     form_add(&form, "grant_type", "urn:ietf:params:oauth:grant-type:token-exchange");
-    form_add(&form, "audience", fields_text(step->fields, "audience"));
+    form_add(&form, "audience", auth_field_text(step->fields, "audience"));
     form_add(&form, "scope", step->scope);
     form_add(&form, "requested_token_type", "urn:ietf:params:oauth:token-type:access_token");
     form_add(&form, "subject_token", subject);
-    form_add(&form, "subject_token_type", fields_text(step->fields, "subject_token_type"));
-    if (fields_text(step->fields, "client_id"))
+    form_add(&form, "subject_token_type", auth_field_text(step->fields, "subject_token_type"));
+    if (auth_field_text(step->fields, "client_id"))
         identify_client(step->fields, request); /* the client's project pays */
     else
         add_user_project(&form, step->fields);
     form_post(&form, request);
 }
 
-static const struct flow_step_kind exchange = {
+static const struct auth_step_kind exchange = {
     .server = "the security token service",
     .ask = ask_for_exchange,
-    .read = flow_read_oauth_token,
+    .read = auth_read_oauth_token,
 };
 
-static bool add_external_account(struct flow *flow, const json_t *fields, const char *scope,
+static bool add_external_account(struct auth_flow *flow, const json_t *fields, const char *scope,
                                  ph_error *error)
 {
     if (!add_subject(flow, json_object_get(fields, "credential_source"), error))
         return ph_fail_within(error, "credential_source");
-    if (!fields_require_text(fields, "audience", error) ||
-        !fields_require_text(fields, "subject_token_type", error) ||
-        !fields_require_url(fields, "token_url", error))
+    if (!auth_require_text(fields, "audience", error) ||
+        !auth_require_text(fields, "subject_token_type", error) ||
+        !auth_require_url(fields, "token_url", error))
         return false;
 
-    bool impersonates = fields_text(fields, IMPERSONATION_URL) != NULL;
-    flow_add(flow, &exchange, fields, impersonates ? SCOPE_CLOUD : scope,
-             fields_text(fields, "token_url"));
-    ph_buf_printf(&flow->identity, "external account %s", fields_text(fields, "audience"));
+    bool impersonates = auth_field_text(fields, IMPERSONATION_URL) != NULL;
+    auth_flow_add(flow, &exchange, fields, impersonates ? SCOPE_CLOUD : scope,
+                  auth_field_text(fields, "token_url"));
+    ph_buf_printf(&flow->identity, "external account %s", auth_field_text(fields, "audience"));
     return !impersonates || add_impersonation(flow, fields, scope, error);
 }
 
@@ -503,13 +506,13 @@ enum usage {
 };
 
 /* Checks `fields`, adds the steps that lead to a token for `scope`, and says who that is. */
-typedef bool account_fn(struct flow *flow, const json_t *fields, const char *scope,
+typedef bool account_fn(struct auth_flow *flow, const json_t *fields, const char *scope,
                         ph_error *error);
 
-static bool add_kind(struct flow *flow, const json_t *fields, enum usage use, ph_error *error);
+static bool add_kind(struct auth_flow *flow, const json_t *fields, enum usage use, ph_error *error);
 
-static bool add_impersonated_account(struct flow *flow, const json_t *fields, const char *scope,
-                                     ph_error *error)
+static bool add_impersonated_account(struct auth_flow *flow, const json_t *fields,
+                                     const char *scope, ph_error *error)
 {
     if (!add_kind(flow, json_object_get(fields, "source_credentials"), AS_SOURCE, error))
         return ph_fail_within(error, "source_credentials");
@@ -543,23 +546,23 @@ static bool refuse_kind(const char *type, enum usage use, ph_error *error)
     return false;
 }
 
-static bool add_kind(struct flow *flow, const json_t *fields, enum usage use, ph_error *error)
+static bool add_kind(struct auth_flow *flow, const json_t *fields, enum usage use, ph_error *error)
 {
     if (json_object_get(fields, "installed") || json_object_get(fields, "web"))
         return ph_fail(error, "this is an OAuth client's secret, which has no type and is no "
                               "identity; use a service account's key");
-    if (!fields_require_text(fields, "type", error))
+    if (!auth_require_text(fields, "type", error))
         return false;
-    const char *type = fields_text(fields, "type");
-    if (fields_foreign_universe(fields))
-        flow->foreign_universe = fields_foreign_universe(fields);
+    const char *type = auth_field_text(fields, "type");
+    if (auth_foreign_universe(fields))
+        flow->foreign_universe = auth_foreign_universe(fields);
     for (size_t i = 0; i < PH_COUNT(kinds); i++)
         if (strcmp(type, kinds[i].type) == 0 && (kinds[i].usages & use))
             return kinds[i].add(flow, fields, use == ALONE ? SCOPE_PUBSUB : SCOPE_CLOUD, error);
     return refuse_kind(type, use, error);
 }
 
-bool account_add_file(struct flow *flow, ph_error *error)
+bool account_add_file(struct auth_flow *flow, ph_error *error)
 {
     return add_kind(flow, flow->file, ALONE, error);
 }

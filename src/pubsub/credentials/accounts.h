@@ -5,5 +5,5 @@
 #include "flow.h"
 
 /* Checks the flow's `file`. */
-PH_MUST_CHECK bool account_add_file(struct flow *flow, ph_error *error);
-void account_add_metadata_server(struct flow *flow);
+PH_MUST_CHECK bool account_add_file(struct auth_flow *flow, ph_error *error);
+void account_add_metadata_server(struct auth_flow *flow);

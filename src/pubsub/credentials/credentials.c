@@ -18,7 +18,7 @@ enum {
 
 struct credentials {
     ph_http *http;
-    struct flow *flow;
+    struct auth_flow *flow;
     bool any_universe;
     credentials_report_fn *report; /* NULL until started */
     void *context;
@@ -37,7 +37,7 @@ struct credentials {
     /* During an attempt */
     size_t step;
     ph_ms step_start;
-    struct flow_token carried; /* from the step before */
+    struct auth_token carried; /* from the step before */
     ph_request *request;
 };
 
@@ -47,7 +47,7 @@ static void schedule(struct credentials *credentials, ph_ms when)
     ph_timer_set(credentials->timer, when);
 }
 
-static void carry(struct credentials *credentials, struct flow_token token)
+static void carry(struct credentials *credentials, struct auth_token token)
 {
     free(credentials->carried.text);
     credentials->carried = token;
@@ -59,7 +59,7 @@ static void drop_attempt(struct credentials *credentials)
     ph_request_cancel(credentials->request);
     credentials->request = NULL;
     free(credentials->carried.text);
-    credentials->carried = (struct flow_token){0};
+    credentials->carried = (struct auth_token){0};
     credentials->step = 0;
     credentials->last_attempt = ph_now();
 }
@@ -117,7 +117,7 @@ static void advance(void *context)
 {
     struct credentials *credentials = context;
     while (credentials->step < credentials->flow->step_count) {
-        const struct flow_step *step = &credentials->flow->steps[credentials->step];
+        const struct auth_step *step = &credentials->flow->steps[credentials->step];
         credentials->step_start = ph_now();
         if (step->kind->ask) {
             credentials->request = ph_request_new(credentials->http, step->url);
@@ -125,7 +125,7 @@ static void advance(void *context)
             ph_request_send(credentials->request, REQUEST_TIMEOUT, on_response, credentials);
             return;
         }
-        struct flow_token token;
+        struct auth_token token;
         ph_error error;
         if (!step->kind->make(step, &token, &error)) {
             fail_attempt(credentials, &error, false);
@@ -140,22 +140,22 @@ static void on_response(void *context, const ph_response *response)
 {
     struct credentials *credentials = context;
     credentials->request = NULL;
-    const struct flow_step *step = &credentials->flow->steps[credentials->step];
-    struct flow_token token;
+    const struct auth_step *step = &credentials->flow->steps[credentials->step];
+    struct auth_token token;
     ph_error error;
-    if (flow_read_response(step, credentials->carried.text, response, &token, &error)) {
+    if (auth_read_response(step, credentials->carried.text, response, &token, &error)) {
         carry(credentials, token);
         advance(credentials);
     } else if (ph_now() < credentials->expected_by &&
-               (response->result != CURLE_OK || flow_is_transient(response))) {
+               (response->result != CURLE_OK || auth_is_transient(response))) {
         await_metadata_server(credentials, &error);
     } else {
-        fail_attempt(credentials, &error, flow_is_transient(response));
+        fail_attempt(credentials, &error, auth_is_transient(response));
     }
 }
 
 /* Returns `flow`, or frees it and fails if its tokens would go to another universe than theirs. */
-static struct flow *check_universe(struct flow *flow, bool any_universe, ph_error *error)
+static struct auth_flow *check_universe(struct auth_flow *flow, bool any_universe, ph_error *error)
 {
     if (!flow || !flow->foreign_universe || any_universe)
         return flow;
@@ -163,14 +163,14 @@ static struct flow *check_universe(struct flow *flow, bool any_universe, ph_erro
             "%s: %s: its universe_domain is %.200s, not googleapis.com; set pubsubEndpoint to "
             "Pub/Sub's address there",
             flow->origin, flow->path, flow->foreign_universe);
-    flow_free(flow);
+    auth_flow_free(flow);
     return NULL;
 }
 
 struct credentials *credentials_find(ph_loop *loop, ph_http *http, const char *file,
                                      bool any_universe, ph_error *error)
 {
-    struct flow *flow = check_universe(discovery_find(file, error), any_universe, error);
+    struct auth_flow *flow = check_universe(discovery_find(file, error), any_universe, error);
     if (!flow)
         return NULL;
     struct credentials *credentials = PH_NEW(struct credentials);
@@ -188,7 +188,7 @@ void credentials_free(struct credentials *credentials)
         return;
     drop_attempt(credentials);
     ph_timer_free(credentials->timer);
-    flow_free(credentials->flow);
+    auth_flow_free(credentials->flow);
     free(credentials->token);
     free(credentials);
 }
@@ -224,12 +224,13 @@ bool credentials_reload(struct credentials *credentials, ph_error *error)
 {
     if (!credentials->flow->path)
         return true;
-    struct flow *flow = discovery_load(credentials->flow->path, credentials->flow->origin, error);
+    struct auth_flow *flow =
+        discovery_load(credentials->flow->path, credentials->flow->origin, error);
     flow = check_universe(flow, credentials->any_universe, error);
     if (!flow)
         return false;
     drop_attempt(credentials);
-    flow_free(credentials->flow);
+    auth_flow_free(credentials->flow);
     credentials->flow = flow;
     credentials->failures = 0;
     if (credentials->report)

@@ -20,11 +20,11 @@ static const char *variable(const char *name)
 
 /* Chooses and checks the quota project. It is sent as a header, and a server answers a malformed
  * one only with a reset. */
-static bool choose_quota_project(struct flow *flow, ph_error *error)
+static bool choose_quota_project(struct auth_flow *flow, ph_error *error)
 {
     const char *chosen = variable(QUOTA_VARIABLE);
-    flow->quota_project = chosen ? chosen : fields_text(flow->file, QUOTA_FIELD);
-    return !flow->quota_project || flow_fits_header(flow->quota_project) ||
+    flow->quota_project = chosen ? chosen : auth_field_text(flow->file, QUOTA_FIELD);
+    return !flow->quota_project || auth_fits_header(flow->quota_project) ||
            ph_fail(error, "%s holds a character that no project id has",
                    chosen ? QUOTA_VARIABLE : QUOTA_FIELD);
 }
@@ -43,14 +43,14 @@ static bool check_encoding(ph_str text, ph_error *error)
         {"-----BEGIN", "it is a bare PEM file; use a key in JSON"},
         {"\x30\x82", "it is a P12 key; create one in JSON"},
     };
-    text = flow_trim_file(text);
+    text = auth_trim_file(text);
     for (size_t i = 0; i < PH_COUNT(mistakes); i++)
         if (ph_str_starts_with(text, ph_str_of(mistakes[i].start)))
             return ph_fail(error, "%s", mistakes[i].advice);
     return true;
 }
 
-static bool read_flow(struct flow *flow, ph_error *error)
+static bool read_flow(struct auth_flow *flow, ph_error *error)
 {
     /* People do put the key itself, plain or in base64, where its path belongs. */
     if ((strchr(flow->path, '{') || strlen(flow->path) > NAME_MAX) && access(flow->path, F_OK) != 0)
@@ -60,7 +60,7 @@ static bool read_flow(struct flow *flow, ph_error *error)
     bool good = ph_read_file(flow->path, PH_MIB, &text, error);
     if (good) {
         if (check_encoding(ph_buf_str(&text), error))
-            flow->file = fields_parse(ph_buf_str(&text), error);
+            flow->file = auth_parse_object(ph_buf_str(&text), error);
         good = (flow->file && account_add_file(flow, error)) ||
                ph_fail_within(error, "%s", flow->path);
     }
@@ -68,14 +68,14 @@ static bool read_flow(struct flow *flow, ph_error *error)
     return good;
 }
 
-struct flow *discovery_load(const char *path, const char *origin, ph_error *error)
+struct auth_flow *discovery_load(const char *path, const char *origin, ph_error *error)
 {
-    struct flow *flow = PH_NEW(struct flow);
+    struct auth_flow *flow = PH_NEW(struct auth_flow);
     flow->path = ph_strdup(path);
     flow->origin = ph_strdup(origin);
     if (!read_flow(flow, error) || !choose_quota_project(flow, error)) {
         ph_fail_within(error, "%s", origin);
-        flow_free(flow);
+        auth_flow_free(flow);
         return NULL;
     }
     ph_buf_printf(&flow->identity, ", from %s", path);
@@ -90,9 +90,9 @@ static char *gcloud_path(void)
                   : ph_format("%s/.config/gcloud/" GCLOUD_FILE, home ? home : "$HOME");
 }
 
-static struct flow *metadata_flow(const char *absent_path, ph_error *error)
+static struct auth_flow *metadata_flow(const char *absent_path, ph_error *error)
 {
-    struct flow *flow = PH_NEW(struct flow);
+    struct auth_flow *flow = PH_NEW(struct auth_flow);
     flow->origin = ph_format("no Google credentials were found: credentialsFile and " PATH_VARIABLE
                              " are not set, and there is no %s",
                              absent_path);
@@ -103,11 +103,11 @@ static struct flow *metadata_flow(const char *absent_path, ph_error *error)
         account_add_metadata_server(flow);
         return flow;
     }
-    flow_free(flow);
+    auth_flow_free(flow);
     return NULL;
 }
 
-struct flow *discovery_find(const char *configured_path, ph_error *error)
+struct auth_flow *discovery_find(const char *configured_path, ph_error *error)
 {
     if (configured_path)
         return discovery_load(configured_path, "credentialsFile", error);
@@ -116,9 +116,9 @@ struct flow *discovery_find(const char *configured_path, ph_error *error)
         return discovery_load(named_path, PATH_VARIABLE, error);
 
     char *path = gcloud_path();
-    struct flow *flow = access(path, F_OK) == 0
-                            ? discovery_load(path, "gcloud's credentials", error)
-                            : metadata_flow(path, error);
+    struct auth_flow *flow = access(path, F_OK) == 0
+                                 ? discovery_load(path, "gcloud's credentials", error)
+                                 : metadata_flow(path, error);
     free(path);
     return flow;
 }

@@ -4,6 +4,6 @@
 #include "flow.h"
 
 /* `configured_path` may be NULL. */
-struct flow *discovery_find(const char *configured_path, ph_error *error);
+struct auth_flow *discovery_find(const char *configured_path, ph_error *error);
 /* `origin` is what named the file, for errors. */
-struct flow *discovery_load(const char *path, const char *origin, ph_error *error);
+struct auth_flow *discovery_load(const char *path, const char *origin, ph_error *error);

@@ -11,12 +11,12 @@ enum {
     SECRET_PIECE = 10, /* so many bytes in a row do not match a secret by chance */
 };
 
-struct flow_step *flow_add(struct flow *flow, const struct flow_step_kind *kind,
-                           const json_t *fields, const char *scope, const char *url)
+struct auth_step *auth_flow_add(struct auth_flow *flow, const struct auth_step_kind *kind,
+                                const json_t *fields, const char *scope, const char *url)
 {
     assert(flow->step_count < MAX_STEPS);
-    struct flow_step *step = &flow->steps[flow->step_count++];
-    *step = (struct flow_step){
+    struct auth_step *step = &flow->steps[flow->step_count++];
+    *step = (struct auth_step){
         .kind = kind,
         .fields = fields,
         .scope = scope,
@@ -25,7 +25,7 @@ struct flow_step *flow_add(struct flow *flow, const struct flow_step_kind *kind,
     return step;
 }
 
-void flow_free(struct flow *flow)
+void auth_flow_free(struct auth_flow *flow)
 {
     if (!flow)
         return;
@@ -42,21 +42,21 @@ void flow_free(struct flow *flow)
 
 /* ---- Fields ---- */
 
-ph_str flow_trim_file(ph_str text)
+ph_str auth_trim_file(ph_str text)
 {
     return ph_str_trim(ph_str_without_bom(text));
 }
 
-bool flow_fits_header(const char *text)
+bool auth_fits_header(const char *text)
 {
     while (isgraph((uint8_t)*text))
         text++;
     return *text == '\0';
 }
 
-json_t *fields_parse(ph_str text, ph_error *error)
+json_t *auth_parse_object(ph_str text, ph_error *error)
 {
-    text = flow_trim_file(text);
+    text = auth_trim_file(text);
     if (text.size == 0) {
         ph_fail(error, "it is empty");
         return NULL;
@@ -75,13 +75,13 @@ json_t *fields_parse(ph_str text, ph_error *error)
     return NULL;
 }
 
-const char *fields_text(const json_t *fields, const char *name)
+const char *auth_field_text(const json_t *fields, const char *name)
 {
     const char *text = json_string_value(json_object_get(fields, name));
     return text && *text ? text : NULL;
 }
 
-double fields_number(const json_t *fields, const char *name, double otherwise)
+double auth_field_number(const json_t *fields, const char *name, double otherwise)
 {
     const json_t *value = json_object_get(fields, name);
     if (!value || json_is_null(value))
@@ -93,61 +93,61 @@ double fields_number(const json_t *fields, const char *name, double otherwise)
     return *end ? 0 : (double)number;
 }
 
-const char *fields_foreign_universe(const json_t *fields)
+const char *auth_foreign_universe(const json_t *fields)
 {
-    const char *domain = fields_text(fields, "universe_domain");
+    const char *domain = auth_field_text(fields, "universe_domain");
     return domain && strcasecmp(domain, "googleapis.com") != 0 ? domain : NULL;
 }
 
-bool fields_require_text(const json_t *fields, const char *name, ph_error *error)
+bool auth_require_text(const json_t *fields, const char *name, ph_error *error)
 {
-    if (fields_text(fields, name))
+    if (auth_field_text(fields, name))
         return true;
     return ph_fail(error, "%s is %s", name,
                    json_object_get(fields, name) ? "empty or not a string" : "missing");
 }
 
-bool fields_require_url(const json_t *fields, const char *name, ph_error *error)
+bool auth_require_url(const json_t *fields, const char *name, ph_error *error)
 {
-    if (!fields_require_text(fields, name, error))
+    if (!auth_require_text(fields, name, error))
         return false;
     /* Without a scheme libcurl would guess, and send the secrets in the clear. */
-    const char *url = fields_text(fields, name);
+    const char *url = auth_field_text(fields, name);
     return ph_starts_with_any_case(url, "https://") || ph_starts_with_any_case(url, "http://") ||
            ph_fail(error, "%s is not an http or https URL", name);
 }
 
 /* ---- Replies ---- */
 
-bool flow_take_bearer(const json_t *reply, const char *name, ph_ms lifetime,
-                      struct flow_token *token, ph_error *error)
+bool auth_take_bearer(const json_t *reply, const char *name, ph_ms lifetime,
+                      struct auth_token *token, ph_error *error)
 {
-    if (!fields_require_text(reply, name, error))
+    if (!auth_require_text(reply, name, error))
         return false;
-    const char *text = fields_text(reply, name);
-    if (!flow_fits_header(text))
+    const char *text = auth_field_text(reply, name);
+    if (!auth_fits_header(text))
         return ph_fail(error, "%s holds a character that cannot be sent in a header", name);
-    *token = (struct flow_token){.text = ph_strdup(text), .lifetime = lifetime};
+    *token = (struct auth_token){.text = ph_strdup(text), .lifetime = lifetime};
     return true;
 }
 
-bool flow_read_oauth_token(const struct flow_step *step, ph_str body, struct flow_token *token,
+bool auth_read_oauth_token(const struct auth_step *step, ph_str body, struct auth_token *token,
                            ph_error *error)
 {
     (void)step;
-    json_t *reply = fields_parse(body, error);
+    json_t *reply = auth_parse_object(body, error);
     if (!reply)
         return false;
     double seconds =
-        PH_MIN(fields_number(reply, "expires_in", TOKEN_SECONDS), (double)MAX_TOKEN_SECONDS);
-    bool good = seconds > 0 ? flow_take_bearer(reply, "access_token", (ph_ms)(seconds * PH_SECOND),
+        PH_MIN(auth_field_number(reply, "expires_in", TOKEN_SECONDS), (double)MAX_TOKEN_SECONDS);
+    bool good = seconds > 0 ? auth_take_bearer(reply, "access_token", (ph_ms)(seconds * PH_SECOND),
                                                token, error)
                             : ph_fail(error, "by its expires_in, the token has expired already");
     json_decref(reply);
     return good;
 }
 
-bool flow_is_transient(const ph_response *response)
+bool auth_is_transient(const ph_response *response)
 {
     if (response->result != CURLE_OK)
         return response->result == CURLE_GOT_NOTHING || response->result == CURLE_RECV_ERROR;
@@ -177,28 +177,28 @@ static void add_words(ph_buf *out, const char *words)
 }
 
 /* The server's own reason, in OAuth's form or in that of Google's APIs. */
-static void add_reason(ph_buf *out, const struct flow_step *step, ph_str body)
+static void add_reason(ph_buf *out, const struct auth_step *step, ph_str body)
 {
     json_t *reply = json_loadb(body.data, body.size, 0, NULL);
     const json_t *status = json_object_get(reply, "error");
-    add_words(out, fields_text(reply, "error"));
-    add_words(out, fields_text(reply, "error_description"));
-    add_words(out, fields_text(status, "status"));
-    add_words(out, fields_text(status, "message"));
-    body = ph_str_cut(flow_trim_file(body), MAX_QUOTE);
+    add_words(out, auth_field_text(reply, "error"));
+    add_words(out, auth_field_text(reply, "error_description"));
+    add_words(out, auth_field_text(status, "status"));
+    add_words(out, auth_field_text(status, "message"));
+    body = ph_str_cut(auth_trim_file(body), MAX_QUOTE);
     if (!reply && step->kind->plain_errors && body.size > 0)
         ph_buf_printf(out, ": %.*s", (int)body.size, body.data);
     json_decref(reply);
 }
 
-static bool describe_refusal(const struct flow_step *step, const char *given,
+static bool describe_refusal(const struct auth_step *step, const char *given,
                              const ph_response *response, ph_error *error)
 {
     ph_buf reason = {0};
     add_reason(&reason, step, response->body);
     mask(&reason, given);
-    mask(&reason, fields_text(step->fields, "refresh_token"));
-    mask(&reason, fields_text(step->fields, "client_secret"));
+    mask(&reason, auth_field_text(step->fields, "refresh_token"));
+    mask(&reason, auth_field_text(step->fields, "client_secret"));
     const char *name;
     json_t *value;
     json_object_foreach (json_object_get(step->fields, "headers"), name, value)
@@ -209,7 +209,7 @@ static bool describe_refusal(const struct flow_step *step, const char *given,
 }
 
 /* Names the server by its URL, less the user, password and query. */
-static bool name_server(const struct flow_step *step, ph_error *error)
+static bool name_server(const struct auth_step *step, ph_error *error)
 {
     CURLU *url = ph_must(curl_url());
     char *shown = NULL;
@@ -225,8 +225,8 @@ static bool name_server(const struct flow_step *step, ph_error *error)
     return false;
 }
 
-bool flow_read_response(const struct flow_step *step, const char *given,
-                        const ph_response *response, struct flow_token *token, ph_error *error)
+bool auth_read_response(const struct auth_step *step, const char *given,
+                        const ph_response *response, struct auth_token *token, ph_error *error)
 {
     if (response->result != CURLE_OK)
         ph_fail(error, "%s", response->problem);

@@ -19,32 +19,32 @@ enum {
     MAX_STEPS = 4,        /* the chain above, and a second impersonation */
 };
 
-struct flow_token {
+struct auth_token {
     char *text;     /* owned */
     ph_ms lifetime; /* from the start of the step; a subject token has none */
 };
 
-struct flow_step;
+struct auth_step;
 
 /* Either `make` is set, or `ask` and `read` are. On failure `token` is untouched. */
-struct flow_step_kind {
+struct auth_step_kind {
     const char *server; /* whom it asks, for people */
     bool plain_errors;  /* the server knows no secret of ours, so any failure may be quoted */
-    bool (*make)(const struct flow_step *step, struct flow_token *token, ph_error *error);
-    void (*ask)(const struct flow_step *step, const char *given, ph_request *request);
-    bool (*read)(const struct flow_step *step, ph_str body, struct flow_token *token,
+    bool (*make)(const struct auth_step *step, struct auth_token *token, ph_error *error);
+    void (*ask)(const struct auth_step *step, const char *given, ph_request *request);
+    bool (*read)(const struct auth_step *step, ph_str body, struct auth_token *token,
                  ph_error *error);
 };
 
-struct flow_step {
-    const struct flow_step_kind *kind;
+struct auth_step {
+    const struct auth_step_kind *kind;
     const json_t *fields; /* its part of the credentials file, checked already; may be NULL */
     const char *scope;    /* what its token is for */
     char *url;            /* owned */
     EVP_PKEY *key;        /* owned */
 };
 
-struct flow {
+struct auth_flow {
     json_t *file;    /* NULL for the metadata server */
     char *path;      /* likewise */
     char *origin;    /* the setting or variable that named the file, or where there was none */
@@ -52,42 +52,42 @@ struct flow {
     const char *quota_project;    /* or NULL */
     const char *foreign_universe; /* its universe_domain, unless that is Google's public one */
     bool may_be_late; /* it asks a metadata server that should be there, but may be late */
-    struct flow_step steps[MAX_STEPS];
+    struct auth_step steps[MAX_STEPS];
     size_t step_count;
 };
 
-void flow_free(struct flow *flow);
+void auth_flow_free(struct auth_flow *flow);
 /* `url` is copied, and may be NULL. */
-struct flow_step *flow_add(struct flow *flow, const struct flow_step_kind *kind,
-                           const json_t *fields, const char *scope, const char *url);
+struct auth_step *auth_flow_add(struct auth_flow *flow, const struct auth_step_kind *kind,
+                                const json_t *fields, const char *scope, const char *url);
 
 /* ---- The fields of a credentials file or of a reply ---- */
 
 /* `text` without a byte order mark and without white space around it. */
-ph_str flow_trim_file(ph_str text);
+ph_str auth_trim_file(ph_str text);
 /* Whether `text` is all visible ASCII, and so can go in a header. */
-bool flow_fits_header(const char *text);
-json_t *fields_parse(ph_str text, ph_error *error);
+bool auth_fits_header(const char *text);
+json_t *auth_parse_object(ph_str text, ph_error *error);
 /* NULL unless the field is a string that is not empty. */
-const char *fields_text(const json_t *fields, const char *name);
+const char *auth_field_text(const json_t *fields, const char *name);
 /* A number, bare or quoted; `otherwise` if the field is missing, and 0 if it is anything else. */
-double fields_number(const json_t *fields, const char *name, double otherwise);
+double auth_field_number(const json_t *fields, const char *name, double otherwise);
 /* The universe_domain, if it is another than Google's public one; else NULL. */
-const char *fields_foreign_universe(const json_t *fields);
-PH_MUST_CHECK bool fields_require_text(const json_t *fields, const char *name, ph_error *error);
-PH_MUST_CHECK bool fields_require_url(const json_t *fields, const char *name, ph_error *error);
+const char *auth_foreign_universe(const json_t *fields);
+PH_MUST_CHECK bool auth_require_text(const json_t *fields, const char *name, ph_error *error);
+PH_MUST_CHECK bool auth_require_url(const json_t *fields, const char *name, ph_error *error);
 
 /* ---- A token server's reply ---- */
 
 /* Takes the bearer token in the field `name` of a server's reply. */
-PH_MUST_CHECK bool flow_take_bearer(const json_t *reply, const char *name, ph_ms lifetime,
-                                    struct flow_token *token, ph_error *error);
+PH_MUST_CHECK bool auth_take_bearer(const json_t *reply, const char *name, ph_ms lifetime,
+                                    struct auth_token *token, ph_error *error);
 /* The `read` of a step whose reply is an OAuth access token. */
-bool flow_read_oauth_token(const struct flow_step *step, ph_str body, struct flow_token *token,
+bool auth_read_oauth_token(const struct auth_step *step, ph_str body, struct auth_token *token,
                            ph_error *error);
 /* The token in the response to `step`, or an error that names the server and the cause. */
-PH_MUST_CHECK bool flow_read_response(const struct flow_step *step, const char *given,
-                                      const ph_response *response, struct flow_token *token,
+PH_MUST_CHECK bool auth_read_response(const struct auth_step *step, const char *given,
+                                      const ph_response *response, struct auth_token *token,
                                       ph_error *error);
 /* Whether the same request may well succeed in a moment. */
-bool flow_is_transient(const ph_response *response);
+bool auth_is_transient(const ph_response *response);
