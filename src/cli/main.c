@@ -10,193 +10,215 @@
 #define MAX_SETTINGS_SIZE (256 * PH_KIB)
 #define MAX_COUNT 1000000
 
-typedef struct {
+enum command_bit {
+    FOR_RUN = 1 << 0,
+    FOR_CHECK = 1 << 1,
+    FOR_CONVERT = 1 << 2,
+    FOR_INFER = 1 << 3,
+    FOR_REPLAY = 1 << 4,
+};
+
+struct command {
     const char *name;
+    enum command_bit bit;
     int (*run)(const cli_call *call);
+    ph_config_needs needs;
+    bool takes_input;
     const char *synopsis;
     const char *summary;
-    ph_config_needs needs;
-} command;
+};
 
-static const command commands[] = {
-    {"run", cli_run, "[-c FILE] [--SETTING=VALUE]...", "Runs the pipeline until it is stopped.",
-     PH_NEEDS_PIPELINE},
-    {"check", cli_check, "[-c FILE] [--sample N] [--SETTING=VALUE]...",
-     "Tries all that run needs, and reports every finding. Writes no row.", PH_NEEDS_PIPELINE},
-    {"convert", cli_convert, "(--structure COLUMNS | -c FILE) [--whole] [--show] [INPUT]",
-     "A dry run: turns a message on each line into RowBinary, and says why any is refused.",
-     PH_NEEDS_TABLE},
-    {"infer", cli_infer, "[-c FILE] [--sample N] [--whole] [INPUT]",
-     "Prints a CREATE TABLE for the messages of INPUT, or else for a sample of the subscription.",
-     PH_NEEDS_MESSAGES},
-    {"replay", cli_replay,
-     "[-c FILE] [--since TIME] [--until TIME] [--matching TEXT] [--delete] [--dry-run]",
-     "Inserts the messages of the dead-letter table that now convert.", PH_NEEDS_TABLE},
+static const struct command commands[] = {
+    {.name = "run",
+     .bit = FOR_RUN,
+     .run = cli_run,
+     .needs = PH_NEEDS_PIPELINE,
+     .synopsis = "[-c FILE] [--SETTING=VALUE]...",
+     .summary = "Runs the pipeline until it is stopped."},
+    {.name = "check",
+     .bit = FOR_CHECK,
+     .run = cli_check,
+     .needs = PH_NEEDS_PIPELINE,
+     .synopsis = "[-c FILE] [--sample N] [--SETTING=VALUE]...",
+     .summary = "Tries all that run needs, and reports every finding. Writes no row."},
+    {.name = "convert",
+     .bit = FOR_CONVERT,
+     .run = cli_convert,
+     .needs = PH_NEEDS_TABLE,
+     .takes_input = true,
+     .synopsis = "(--structure COLUMNS | -c FILE) [--whole] [--show] [INPUT]",
+     .summary =
+         "A dry run: turns a message on each line into RowBinary, and says why any is refused."},
+    {.name = "infer",
+     .bit = FOR_INFER,
+     .run = cli_infer,
+     .needs = PH_NEEDS_MESSAGES,
+     .takes_input = true,
+     .synopsis = "[-c FILE] [--sample N] [--whole] [INPUT]",
+     .summary = "Prints a CREATE TABLE for the messages of INPUT, or else for a sample of the "
+                "subscription."},
+    {.name = "replay",
+     .bit = FOR_REPLAY,
+     .run = cli_replay,
+     .needs = PH_NEEDS_TABLE,
+     .synopsis = "[-c FILE] [--since TIME] [--until TIME] [--matching TEXT] [--delete] [--dry-run]",
+     .summary = "Inserts the messages of the dead-letter table that now convert."},
     {0},
 };
 
-typedef struct {
-    const command *command;
+struct arguments {
+    const struct command *command;
     const char *config_path;
     bool help;
     bool version;
     ph_pairs flags;
     cli_call call;
-} arguments;
-
-typedef enum {
-    OPTION_SWITCH, /* a bool */
-    OPTION_TEXT,
-    OPTION_COUNT, /* an unsigned */
-    OPTION_PAIRS, /* NAME=VALUE, any number of times */
-} option_kind;
-
-typedef struct {
-    const char *name;
-    const char *letter;      /* its short form, or NULL */
-    const char *commands[2]; /* none: it is for all of them */
-    option_kind kind;
-    const char *placeholder; /* of its value */
-    size_t offset;           /* in `arguments` */
-    const char *help;
-} option;
-
-#define FIELD(name) offsetof(arguments, name)
-
-static const option options[] = {
-    {"config",
-     "-c",
-     {NULL},
-     OPTION_TEXT,
-     "FILE",
-     FIELD(config_path),
-     "the settings; by default " PH_DEFAULT_CONFIG_PATH ", if it exists"},
-    {"sample",
-     NULL,
-     {"check", "infer"},
-     OPTION_COUNT,
-     "N",
-     FIELD(call.sample),
-     "looks at up to N messages; those of the subscription are nacked"},
-    {"structure",
-     NULL,
-     {"convert"},
-     OPTION_TEXT,
-     "COLUMNS",
-     FIELD(call.structure),
-     "the columns, such as 'a UInt8, b String', in place of the live table's"},
-    {"whole",
-     NULL,
-     {"convert", "infer"},
-     OPTION_SWITCH,
-     NULL,
-     FIELD(call.whole),
-     "the entire input is one message"},
-    {"table",
-     NULL,
-     {"convert"},
-     OPTION_TEXT,
-     "NAME",
-     FIELD(call.table),
-     "with routes, the table whose rows are written"},
-    {"attribute",
-     NULL,
-     {"convert", "replay"},
-     OPTION_PAIRS,
-     "NAME=VALUE",
-     FIELD(call.attributes),
-     "gives the messages an attribute; for replay, one not kept (NAME alone: they had none)"},
-    {"show",
-     NULL,
-     {"convert"},
-     OPTION_SWITCH,
-     NULL,
-     FIELD(call.show),
-     "prints the rows as ClickHouse would show them; stores nothing"},
-    {"matching",
-     NULL,
-     {"replay"},
-     OPTION_TEXT,
-     "TEXT",
-     FIELD(call.matching),
-     "takes only the dead letters whose error has this text"},
-    {"include-view-failures",
-     NULL,
-     {"replay"},
-     OPTION_SWITCH,
-     NULL,
-     FIELD(call.include_view_failures),
-     "also takes view failures, whose rows the table may then have twice"},
-    {"delete",
-     NULL,
-     {"replay"},
-     OPTION_SWITCH,
-     NULL,
-     FIELD(call.deletes),
-     "removes the dead letters that are now stored"},
-    {"quiet",
-     "-q",
-     {"convert"},
-     OPTION_SWITCH,
-     NULL,
-     FIELD(call.quiet),
-     "writes no rows, only the errors and a count"},
-    {"since",
-     NULL,
-     {"replay"},
-     OPTION_TEXT,
-     "TIME",
-     FIELD(call.since),
-     "leaves out the dead letters that failed earlier"},
-    {"until",
-     NULL,
-     {"replay"},
-     OPTION_TEXT,
-     "TIME",
-     FIELD(call.until),
-     "leaves out the dead letters that failed then or later"},
-    {"all",
-     NULL,
-     {"replay"},
-     OPTION_SWITCH,
-     NULL,
-     FIELD(call.all),
-     "takes the dead letters of other pipelines too"},
-    {"dry-run",
-     NULL,
-     {"replay"},
-     OPTION_SWITCH,
-     NULL,
-     FIELD(call.dry_run),
-     "converts and counts; inserts nothing"},
-    {"help", "-h", {NULL}, OPTION_SWITCH, NULL, FIELD(help), "shows this text"},
-    {"version", "-V", {NULL}, OPTION_SWITCH, NULL, FIELD(version), "shows the version"},
 };
 
-static bool is_for(const option *self, const command *chosen)
+struct option {
+    const char *name;
+    const char *letter; /* its short form, or NULL */
+    unsigned commands;  /* that it is for; 0: all of them */
+    enum {
+        OPTION_SWITCH, /* a bool */
+        OPTION_TEXT,
+        OPTION_COUNT, /* an unsigned */
+        OPTION_PAIRS, /* NAME=VALUE, any number of times */
+    } kind;
+    const char *placeholder; /* of its value */
+    size_t offset;           /* in `struct arguments` */
+    const char *help;
+};
+
+#define FIELD(name) offsetof(struct arguments, name)
+
+static const struct option options[] = {
+    {.name = "config",
+     .letter = "-c",
+     .kind = OPTION_TEXT,
+     .placeholder = "FILE",
+     .offset = FIELD(config_path),
+     .help = "the settings; by default " PH_DEFAULT_CONFIG_PATH ", if it exists"},
+    {.name = "sample",
+     .commands = FOR_CHECK | FOR_INFER,
+     .kind = OPTION_COUNT,
+     .placeholder = "N",
+     .offset = FIELD(call.sample),
+     .help = "looks at up to N messages; those of the subscription are nacked"},
+    {.name = "structure",
+     .commands = FOR_CONVERT,
+     .kind = OPTION_TEXT,
+     .placeholder = "COLUMNS",
+     .offset = FIELD(call.structure),
+     .help = "the columns, such as 'a UInt8, b String', in place of the live table's"},
+    {.name = "whole",
+     .commands = FOR_CONVERT | FOR_INFER,
+     .kind = OPTION_SWITCH,
+     .offset = FIELD(call.whole),
+     .help = "the entire input is one message"},
+    {.name = "table",
+     .commands = FOR_CONVERT,
+     .kind = OPTION_TEXT,
+     .placeholder = "NAME",
+     .offset = FIELD(call.table),
+     .help = "with routes, the table whose rows are written"},
+    {.name = "attribute",
+     .commands = FOR_CONVERT | FOR_REPLAY,
+     .kind = OPTION_PAIRS,
+     .placeholder = "NAME=VALUE",
+     .offset = FIELD(call.attributes),
+     .help =
+         "gives the messages an attribute; for replay, one not kept (NAME alone: they had none)"},
+    {.name = "show",
+     .commands = FOR_CONVERT,
+     .kind = OPTION_SWITCH,
+     .offset = FIELD(call.show),
+     .help = "prints the rows as ClickHouse would show them; stores nothing"},
+    {.name = "matching",
+     .commands = FOR_REPLAY,
+     .kind = OPTION_TEXT,
+     .placeholder = "TEXT",
+     .offset = FIELD(call.matching),
+     .help = "takes only the dead letters whose error has this text"},
+    {.name = "include-view-failures",
+     .commands = FOR_REPLAY,
+     .kind = OPTION_SWITCH,
+     .offset = FIELD(call.include_view_failures),
+     .help = "also takes view failures, whose rows the table may then have twice"},
+    {.name = "delete",
+     .commands = FOR_REPLAY,
+     .kind = OPTION_SWITCH,
+     .offset = FIELD(call.deletes),
+     .help = "removes the dead letters that are now stored"},
+    {.name = "quiet",
+     .letter = "-q",
+     .commands = FOR_CONVERT,
+     .kind = OPTION_SWITCH,
+     .offset = FIELD(call.quiet),
+     .help = "writes no rows, only the errors and a count"},
+    {.name = "since",
+     .commands = FOR_REPLAY,
+     .kind = OPTION_TEXT,
+     .placeholder = "TIME",
+     .offset = FIELD(call.since),
+     .help = "leaves out the dead letters that failed earlier"},
+    {.name = "until",
+     .commands = FOR_REPLAY,
+     .kind = OPTION_TEXT,
+     .placeholder = "TIME",
+     .offset = FIELD(call.until),
+     .help = "leaves out the dead letters that failed then or later"},
+    {.name = "all",
+     .commands = FOR_REPLAY,
+     .kind = OPTION_SWITCH,
+     .offset = FIELD(call.all),
+     .help = "takes the dead letters of other pipelines too"},
+    {.name = "dry-run",
+     .commands = FOR_REPLAY,
+     .kind = OPTION_SWITCH,
+     .offset = FIELD(call.dry_run),
+     .help = "converts and counts; inserts nothing"},
+    {.name = "help",
+     .letter = "-h",
+     .kind = OPTION_SWITCH,
+     .offset = FIELD(help),
+     .help = "shows this text"},
+    {.name = "version",
+     .letter = "-V",
+     .kind = OPTION_SWITCH,
+     .offset = FIELD(version),
+     .help = "shows the version"},
+};
+
+static bool is_for(const struct option *option, const struct command *chosen)
 {
-    for (size_t i = 0; chosen && i < PH_COUNT(self->commands) && self->commands[i]; i++)
-        if (strcmp(self->commands[i], chosen->name) == 0)
-            return true;
-    return !self->commands[0];
+    return !option->commands || (chosen && (option->commands & chosen->bit));
+}
+
+static const struct command *first_command_of(const struct option *option)
+{
+    const struct command *command = commands;
+    while (!is_for(option, command))
+        command++;
+    return command;
 }
 
 /* ---- Help ---- */
 
-static void print_usage(FILE *out, const command *chosen)
+static void print_usage(FILE *out, const struct command *chosen)
 {
     fputs("pubhouse streams messages from Google Pub/Sub into ClickHouse.\n\nUsage:\n", out);
-    for (const command *each = commands; each->name; each++)
+    for (const struct command *each = commands; each->name; each++)
         if (!chosen || each == chosen)
             fprintf(out, "  pubhouse %s %s\n        %s\n", each->name, each->synopsis,
                     each->summary);
 }
 
-static void print_help(const command *chosen)
+static void print_help(const struct command *chosen)
 {
     print_usage(stdout, chosen);
     puts("\nOptions:");
-    for (const option *each = options; each < options + PH_COUNT(options); each++) {
+    for (const struct option *each = options; each < options + PH_COUNT(options); each++) {
         if (!is_for(each, chosen))
             continue;
         printf("  %s%s--%s%s%s\n        %s\n", each->letter ? each->letter : "",
@@ -212,12 +234,12 @@ static void print_help(const command *chosen)
  * Not getopt_long(), which takes abbreviations and repeats a mistyped flag with its value, be that
  * a password. For the same reason no error here shows more of an argument than its name. */
 
-static const option *find_option(ph_str flag)
+static const struct option *find_option(ph_str flag)
 {
-    for (const option *each = options; each < options + PH_COUNT(options); each++) {
-        bool is_long = flag.size > 2 && flag.data[1] == '-' &&
-                       ph_str_equal((ph_str){flag.data + 2, flag.size - 2}, ph_str_of(each->name));
-        if (is_long || (each->letter && ph_str_equal(flag, ph_str_of(each->letter))))
+    for (const struct option *each = options; each < options + PH_COUNT(options); each++) {
+        ph_str name = flag;
+        bool is_long = ph_str_take_prefix(&name, PH_STR("--")) && ph_str_is(name, each->name);
+        if (is_long || (each->letter && ph_str_is(flag, each->letter)))
             return each;
     }
     return NULL;
@@ -238,30 +260,32 @@ static bool fail_unknown(ph_str flag, ph_str name, ph_error *error)
     return ph_fail(error, "%.*s: unknown option", (int)flag.size, flag.data);
 }
 
-static bool set_count(unsigned *field, const option *which, const char *value, ph_error *error)
+static bool set_count(unsigned *field, const struct option *which, const char *value,
+                      ph_error *error)
 {
     char *end;
     unsigned long count = strtoul(value, &end, 10);
     *field = (unsigned)count;
-    return (*value >= '0' && *value <= '9' && !*end && count >= 1 && count <= MAX_COUNT) ||
+    return (ph_is_digit(*value) && !*end && count >= 1 && count <= MAX_COUNT) ||
            ph_fail(error, "--%s: needs a number from 1 to %d", which->name, MAX_COUNT);
 }
 
 /* For replay, a name may stand alone. Its value is then NULL. */
-static bool add_pair(ph_pairs *field, const option *which, const command *given_to,
+static bool add_pair(ph_pairs *field, const struct option *which, const struct command *given_to,
                      const char *text, ph_error *error)
 {
     ph_str name = {text, strcspn(text, "=")};
     const char *value = text[name.size] ? text + name.size + 1 : NULL;
-    bool is_replay = given_to && strcmp(given_to->name, "replay") == 0;
+    bool is_replay = given_to->bit == FOR_REPLAY;
     if (!name.size || (!value && !is_replay))
         return ph_fail(error, "--%s: needs %s", which->name, which->placeholder);
-    field->pairs = ph_resize(field->pairs, field->count + 1, sizeof *field->pairs);
-    field->pairs[field->count++] = (ph_pair){ph_str_copy(name), value ? ph_strdup(value) : NULL};
+    ph_pair pair = {.name = ph_str_copy(name), .value = value ? ph_strdup(value) : NULL};
+    PH_APPEND(field->pairs, field->count, pair);
     return true;
 }
 
-static bool set_option(arguments *out, const option *which, const char *value, ph_error *error)
+static bool set_option(struct arguments *out, const struct option *which, const char *value,
+                       ph_error *error)
 {
     void *field = (char *)out + which->offset;
     if (which->kind == OPTION_COUNT)
@@ -281,7 +305,7 @@ static bool is_true_or_false(const char *text)
 }
 
 /* Takes the flag at `**cursor`, and moves on to its value if that is an argument of its own. */
-static bool take_flag(arguments *out, char ***cursor, ph_error *error)
+static bool take_flag(struct arguments *out, char ***cursor, ph_error *error)
 {
     const char *text = **cursor;
     ph_str flag = {text, strcspn(text, "=: ")};
@@ -289,19 +313,20 @@ static bool take_flag(arguments *out, char ***cursor, ph_error *error)
     ph_str name = {text + dashes, flag.size - dashes};
     const char *value = text[flag.size] == '=' ? text + flag.size + 1 : NULL;
 
-    const option *which = find_option(flag);
+    const struct option *which = find_option(flag);
     ph_flag_kind kind = dashes == 2 ? ph_config_flag_kind(name) : PH_FLAG_UNKNOWN;
     if (!which && kind == PH_FLAG_UNKNOWN)
         return fail_unknown(flag, name, error);
     if (which && !is_for(which, out->command))
-        return ph_fail(error, "--%s: goes after `pubhouse %s`", which->name, which->commands[0]);
+        return ph_fail(error, "--%s: goes after `pubhouse %s`", which->name,
+                       first_command_of(which)->name);
     if (which && !which->placeholder && text[flag.size])
         return ph_fail(error, "--%s: takes no value", which->name);
 
     bool needs_value = which ? which->placeholder != NULL : kind == PH_FLAG_VALUE;
     const char *next = (*cursor)[1];
     if (!text[flag.size] && next &&
-        (needs_value ? strncmp(next, "--", 2) != 0 : !which && is_true_or_false(next)))
+        (needs_value ? !ph_starts_with(next, "--") : !which && is_true_or_false(next)))
         value = *++*cursor;
     if (!value && (needs_value || text[flag.size]))
         return ph_fail(error, "%.*s: needs a value, after = or as the next argument",
@@ -313,10 +338,10 @@ static bool take_flag(arguments *out, char ***cursor, ph_error *error)
     return true;
 }
 
-static bool take_operand(arguments *out, const char *text, ph_error *error)
+static bool take_operand(struct arguments *out, const char *text, ph_error *error)
 {
     if (!out->command) {
-        for (const command *each = commands; each->name; each++)
+        for (const struct command *each = commands; each->name; each++)
             if (strcmp(text, each->name) == 0)
                 out->command = each;
         out->help |= strcmp(text, "help") == 0;
@@ -325,7 +350,7 @@ static bool take_operand(arguments *out, const char *text, ph_error *error)
                        "%.*s: unknown command; there are run, check, convert, infer and replay",
                        (int)strcspn(text, "="), text);
     }
-    if (!strstr(out->command->synopsis, "[INPUT]"))
+    if (!out->command->takes_input)
         return ph_fail(error, "%s takes only options, such as -c FILE and --name=value",
                        out->command->name);
     if (out->call.input)
@@ -341,7 +366,7 @@ static void add_problem(ph_buf *problems, const ph_error *error)
     ph_buf_add_byte(problems, '\n');
 }
 
-static bool parse_arguments(arguments *out, char **cursor, ph_buf *problems)
+static bool parse_arguments(struct arguments *out, char **cursor, ph_buf *problems)
 {
     bool flags_ended = false;
     for (; *cursor; cursor++) {
@@ -349,12 +374,13 @@ static bool parse_arguments(arguments *out, char **cursor, ph_buf *problems)
         bool is_flag = !flags_ended && (*cursor)[0] == '-' && (*cursor)[1];
         if (is_flag && strcmp(*cursor, "--") == 0) {
             flags_ended = true;
-        } else if (is_flag ? !take_flag(out, &cursor, &error)
-                           : !take_operand(out, *cursor, &error)) {
-            add_problem(problems, &error);
-            if (!out->command)
-                break; /* what follows may be this flag's value, and be taken for the command */
+            continue;
         }
+        if (is_flag ? take_flag(out, &cursor, &error) : take_operand(out, *cursor, &error))
+            continue;
+        add_problem(problems, &error);
+        if (!out->command)
+            break; /* what follows may be this flag's value, and be taken for the command */
     }
     out->call.input_is_stdin = out->call.input && strcmp(out->call.input, "-") == 0;
     if (out->call.input_is_stdin)
@@ -364,7 +390,7 @@ static bool parse_arguments(arguments *out, char **cursor, ph_buf *problems)
 
 /* ---- Settings ---- */
 
-static const char *settings_path(const arguments *given)
+static const char *settings_path(const struct arguments *given)
 {
     if (given->config_path || given->call.structure)
         return given->config_path;
@@ -373,7 +399,7 @@ static const char *settings_path(const arguments *given)
     return is_absent && can_do_without ? NULL : PH_DEFAULT_CONFIG_PATH;
 }
 
-static bool load_settings(ph_config *config, const arguments *given, ph_buf *problems)
+static bool load_settings(ph_config *config, const struct arguments *given, ph_buf *problems)
 {
     ph_config_source source = {
         .path = settings_path(given),
@@ -396,7 +422,7 @@ static bool load_settings(ph_config *config, const arguments *given, ph_buf *pro
     return good;
 }
 
-static int start(arguments *given, ph_buf *problems)
+static int start(struct arguments *given, ph_buf *problems)
 {
     if (given->help) {
         print_help(given->command);
@@ -416,7 +442,7 @@ static int start(arguments *given, ph_buf *problems)
     ph_config config = {0};
     if (load_settings(&config, given, problems)) {
         ph_log_configure(config.log_level, config.log_format);
-        ph_log_show_values(config.log_values || given->command->run != cli_run);
+        ph_log_show_values(config.log_values || given->command->bit != FOR_RUN);
         signal(SIGPIPE, SIG_IGN);
         given->call.config = &config;
         status = given->command->run(&given->call);
@@ -427,7 +453,7 @@ static int start(arguments *given, ph_buf *problems)
 
 int main(int argc, char **argv)
 {
-    arguments given = {0};
+    struct arguments given = {0};
     ph_buf problems = {0};
     int status = CLI_MISUSE;
     if (parse_arguments(&given, argv + (argc > 0), &problems))
