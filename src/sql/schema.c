@@ -41,9 +41,8 @@ ph_column *ph_schema_add(ph_schema *schema, const char *name, const char *type, 
         .kind = kind,
         .expression = ph_strdup(expression ? expression : ""),
     };
-    schema->columns = ph_resize(schema->columns, schema->count + 1, sizeof column);
-    schema->columns[schema->count] = column;
-    return &schema->columns[schema->count++];
+    PH_APPEND(schema->columns, schema->count, column);
+    return &schema->columns[schema->count - 1];
 }
 
 ph_schema ph_schema_copy(const ph_schema *schema)
@@ -101,7 +100,7 @@ static bool at_words(const ph_sql_text *text, const char *words)
 
 static bool at_entry_end(ph_sql_text *text)
 {
-    return ph_sql_peek(text) == ',' || ph_sql_peek(text) == '\0';
+    return ph_sql_peek(text) == ',' || ph_sql_peek(text) == PH_SQL_END;
 }
 
 static bool skip_entry(ph_sql_text *text)
@@ -234,16 +233,13 @@ static bool read_entry(ph_sql_text *text, ph_schema *schema)
 
 bool ph_schema_parse(ph_schema *schema, const char *structure, ph_error *error)
 {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    if (strncmp(structure, byte_order_mark, strlen(byte_order_mark)) == 0)
-        structure += strlen(byte_order_mark);
-
-    ph_sql_text text = {.at = structure, .error = error, .is_typed = true};
+    ph_sql_text text = ph_sql_text_of(ph_str_without_bom(ph_str_of(structure)), error);
+    text.is_typed = true;
     do {
         if (!read_entry(&text, schema)) {
             ph_schema_done(schema);
             return false;
         }
-    } while (ph_sql_take(&text, ',') && ph_sql_peek(&text) != '\0');
+    } while (ph_sql_take(&text, ',') && ph_sql_peek(&text) != PH_SQL_END);
     return true;
 }

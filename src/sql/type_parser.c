@@ -451,7 +451,7 @@ static const struct family *take_family(ph_sql_text *text)
     const char *own_name = type_alias_take(text);
     if (!own_name)
         return NULL;
-    ph_sql_text own_text = {.at = own_name};
+    ph_sql_text own_text = ph_sql_text_of(ph_str_of(own_name), NULL);
     family = take_own_name(&own_text);
     if (family->read_parameters)
         return family;
@@ -510,9 +510,9 @@ ph_type *ph_type_read(ph_sql_text *text)
 
 ph_type *ph_type_parse(const char *text, ph_error *error)
 {
-    ph_sql_text rest = {.at = text, .error = error};
+    ph_sql_text rest = ph_sql_text_of(ph_str_of(text), error);
     ph_type *type = ph_type_read(&rest);
-    if (!type || ph_sql_peek(&rest) == '\0')
+    if (!type || ph_sql_peek(&rest) == PH_SQL_END)
         return type;
     ph_sql_expected(&rest, "the end of the type");
     ph_type_free(type);

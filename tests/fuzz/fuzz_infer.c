@@ -31,7 +31,7 @@ static void check_statement(ph_buf *sql)
     for (size_t i = 0; i < sql->size; i++)
         require(sql->data[i] == '\n' || !iscntrl((uint8_t)sql->data[i]));
     ph_error error;
-    ph_sql_text text = {.at = ph_buf_text(sql), .error = &error};
+    ph_sql_text text = ph_sql_text_of(ph_buf_str(sql), &error);
     require(ph_sql_take_words(&text, "CREATE TABLE"));
     while (!ph_sql_take(&text, ';'))
         require(ph_sql_peek(&text) && ph_sql_skip(&text));

@@ -1,4 +1,4 @@
-/* Reading the SQL that the server prints in system.tables. */
+/* The parts of a table's definition, as the server prints it in system.tables. */
 #pragma once
 
 #include "pubhouse/sql/query.h"
