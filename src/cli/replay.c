@@ -4,7 +4,7 @@
 #include "process.h"
 #include "pubhouse/pipeline/dead_letter.h"
 #include "pubhouse/service.h"
-#include "pubhouse/service/dead_letter_source.h"
+#include "pubhouse/service/sources/dead_letter_table.h"
 
 #include <stdlib.h>
 
@@ -33,7 +33,8 @@ static void print_counts(ph_replay_report *report, const ph_replay_options *opti
     print_count(counts->of_others, "left for other pipelines, unless --all is given");
     if (options->matching)
         print_count(counts->unmatched, "left for another error, which --matching excludes");
-    print_count(counts->view_failures, "skipped as view failures, whose rows may be stored already");
+    print_count(counts->view_failures,
+                "skipped as view failures, whose rows may be stored already");
     print_count(counts->failing.total, "still failing");
     if (options->deletes)
         print_deletions(report, options->is_dry_run);
@@ -43,10 +44,11 @@ static void print_counts(ph_replay_report *report, const ph_replay_options *opti
 static void print_how_to_take_view_failures(void)
 {
     char *mark = ph_mark_view_failure("");
-    printf("\nA materialized view lacks the rows of the view failures. Fix the view, and replay with"
-           "\n    --include-view-failures --matching '%s'"
-           "\nThat inserts them again, so the table may then have them twice.\n",
-           mark);
+    printf(
+        "\nA materialized view lacks the rows of the view failures. Fix the view, and replay with"
+        "\n    --include-view-failures --matching '%s'"
+        "\nThat inserts them again, so the table may then have them twice.\n",
+        mark);
     free(mark);
 }
 
@@ -145,8 +147,9 @@ int cli_replay(const cli_call *call)
     struct process process;
     process_init(&process);
     ph_replay_report report = {0};
-    ph_service *service = ph_service_new(process.loop, process.http, call->config,
-                                         ph_dead_letter_source_new(&options, &report), log_reporter());
+    ph_service *service =
+        ph_service_new(process.loop, process.http, call->config,
+                       ph_dead_letter_source_new(&options, &report), log_reporter());
     process_catch_signals(&process, CLI_FAILURE);
     process_await(&process, (ph_task){.context = service, .step = step, .stop = stop});
     int status = CLI_FAILURE;

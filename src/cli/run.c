@@ -7,7 +7,7 @@
 #include "pubhouse/monitor.h"
 #include "pubhouse/service.h"
 #include "pubhouse/service/settings.h"
-#include "pubhouse/service/subscription_source.h"
+#include "pubhouse/service/sources/subscription.h"
 
 #include <malloc.h>
 
@@ -32,8 +32,9 @@ static bool open_monitor(struct run *run, const ph_config *config)
     ph_error error;
     run->monitor = ph_monitor_new(run->process.loop, &settings, read_stats, run, &error);
     if (!run->monitor)
-        ph_report(log_reporter(),
-                  &(ph_finding){.level = PH_LOG_ERROR, .subject = "metrics", .problem = error.text});
+        ph_report(
+            log_reporter(),
+            &(ph_finding){.level = PH_LOG_ERROR, .subject = "metrics", .problem = error.text});
     return run->monitor != NULL;
 }
 

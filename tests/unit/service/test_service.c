@@ -1,6 +1,6 @@
 /* Several services on one loop. Their servers are sockets of this process, on loopback. */
 #include "pubhouse/service.h"
-#include "pubhouse/service/subscription_source.h"
+#include "pubhouse/service/sources/subscription.h"
 #include "runner.h"
 
 #include <arpa/inet.h>

@@ -1,7 +1,7 @@
-#include "pubhouse/service/dead_letter_source.h"
+#include "pubhouse/service/sources/dead_letter_table.h"
 
-#include "checks/table_steps.h"
-#include "replay/ledger.h"
+#include "ledger.h"
+#include "service/checks/table_steps.h"
 
 #include <stdlib.h>
 
@@ -198,7 +198,8 @@ static void connect_ports(ph_message_source *source, ph_pipeline_settings *setti
 static void start(ph_message_source *source, ph_pipeline *pipeline)
 {
     struct replay *self = (struct replay *)source;
-    ph_dead_letter_events events = {.context = self, .read = on_dead_letter, .ended = on_read_ended};
+    ph_dead_letter_events events = {
+        .context = self, .read = on_dead_letter, .ended = on_read_ended};
     self->pipeline = pipeline;
     self->next_progress = ph_now() + PROGRESS_PERIOD;
     self->reader = ph_dead_letter_reader_new(table_of(self), self->options->since,

@@ -1,7 +1,7 @@
-#include "pubhouse/service/subscription_source.h"
+#include "pubhouse/service/sources/subscription.h"
 
 #include "pubhouse/service/settings.h"
-#include "wiring.h"
+#include "service/wiring.h"
 
 #include <stdlib.h>
 
