@@ -1,231 +1,276 @@
-/* `pubhouse convert`: a dry run from a file of messages to RowBinary. */
-#include "convert_tables.h"
-#include "input.h"
-#include "pubhouse/records/router.h"
-#include "schemas.h"
+/* pubhouse convert: a dry run from a file of messages to RowBinary. */
+#include "commands.h"
+#include "print.h"
+#include "process.h"
+#include "pubhouse/service/dry_run.h"
+#include "pubhouse/service/input.h"
+#include "pubhouse/service/opener.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #define MAX_HELD_ROWS PH_MIB
 
-typedef enum {
+enum output {
     WRITE_ROWS, /* as RowBinary */
     SHOW_ROWS,
     COUNT_ROWS,
-} output_mode;
+};
 
-typedef struct {
+/* The functions that fail fill `error`. Those that return an int return the exit status. */
+struct conversion {
     const cli_call *call;
-    output_mode mode;
-    convert_tables tables;
-    cli_input input;
-    cli_schemas schemas;
-    ph_decoder *decoder;
-    ph_router *router;
-    ph_buf output;
-    size_t held_size; /* of the rows since the last flush */
+    enum output output;
+    bool has_several_tables; /* targets that share a table count as one */
+    struct process process;
+    ph_clients *clients;
+    ph_dry_run *run;
+    ph_opener *opener;
+    ph_input *input;
+    ph_buf rows; /* since the last flush */
+    ph_error error;
+};
 
-    size_t converted;
-    size_t failed;
-    size_t dropped;
-    size_t skipped; /* records of tables that are not chosen */
-} dry_run;
+/* ---- Tables ---- */
 
-/* ---- Output ---- */
-
-static int report(const ph_error *error, int status)
+static bool choose_tables(struct conversion *self)
 {
-    ph_buf line = {0};
-    ph_buf_add_printable(&line, ph_str_of(error->text));
-    fprintf(stderr, "%s\n", ph_buf_text(&line));
-    ph_buf_done(&line);
+    const cli_call *call = self->call;
+    if (call->show && call->structure)
+        return ph_fail(&self->error,
+                       "--show needs the table on a server, so it cannot go with --structure");
+    ph_buf names = {0};
+    size_t count = ph_list_tables(call->config, call->table, &names);
+    self->has_several_tables = count > 1;
+    bool is_clear = count == 1 || (count > 1 && self->output != WRITE_ROWS && !call->structure);
+    if (count == 0) {
+        ph_list_tables(call->config, NULL, &names);
+        ph_fail(&self->error, "--table: no record goes to %s; the settings have %s", call->table,
+                ph_buf_text(&names));
+    } else if (!is_clear) {
+        ph_fail(&self->error, "%s of one table; choose it with --table: %s",
+                call->structure ? "--structure gives the columns" : "the rows must be those",
+                ph_buf_text(&names));
+    }
+    ph_buf_done(&names);
+    return is_clear;
+}
+
+static int blame_table(struct conversion *self, size_t target)
+{
+    const ph_config *config = self->call->config;
+    if (config->route_count)
+        ph_fail_within(&self->error, "table %s", config->targets[target].table);
+    return CLI_MISUSE;
+}
+
+static int add_table_of_structure(struct conversion *self, size_t target)
+{
+    ph_table_info info = {0};
+    int status = CLI_SUCCESS;
+    if (!ph_schema_parse(&info.schema, self->call->structure, &self->error)) {
+        ph_fail_within(&self->error, "--structure");
+        status = CLI_MISUSE;
+    } else if (!ph_dry_run_add_table(self->run, target, self->call->table, &info, &self->error)) {
+        status = blame_table(self, target);
+    }
+    ph_schema_done(&info.schema);
     return status;
 }
 
-static void report_warnings(const ph_pairs *warnings)
+static void keep_finding(void *error, const ph_finding *finding)
 {
-    for (size_t i = 0; i < warnings->count; i++)
-        fprintf(stderr, "warning: %s: %s\n", warnings->pairs[i].name, warnings->pairs[i].value);
+    if (finding->fix)
+        ph_fail(error, "%s; %s", finding->problem, finding->fix);
+    else
+        ph_fail(error, "%s", finding->problem);
 }
 
-/* `record` and `table` are NULL where the failure has none. */
-static void report_refusal(const dry_run *self, const ph_record *record, const convert_table *table,
-                           const ph_refusal *refusal)
+static int add_table_of_server(struct conversion *self, size_t target)
 {
-    ph_buf line = {0};
-    ph_buf_printf(&line, "line %zu", self->input.line);
-    if (record && self->call->config->payload.split)
-        ph_buf_printf(&line, ", record %u", record->number);
-    if (table && self->tables.are_several) {
-        ph_buf_add_str(&line, PH_STR(", table "));
-        ph_buf_add_printable(&line, ph_str_of(table->target->table));
+    const ph_destination *destination = &ph_clients_targets(self->clients)[target];
+    ph_reporter reporter = {.found = keep_finding, .context = &self->error};
+    if (!process_pass(&self->process, ph_preflight_describe(self->clients, destination, reporter)))
+        return CLI_FAILURE;
+    ph_table *table = destination->table;
+    bool is_added =
+        self->output == SHOW_ROWS
+            ? ph_dry_run_add_shown_table(self->run, target, table, &self->error)
+            : ph_dry_run_add_table(self->run, target, NULL, ph_table_info_of(table), &self->error);
+    return is_added ? CLI_SUCCESS : blame_table(self, target);
+}
+
+static int add_tables(struct conversion *self)
+{
+    const cli_call *call = self->call;
+    if (!choose_tables(self))
+        return CLI_MISUSE;
+    if (!call->structure && !ph_clients_open_clickhouse(self->clients, &self->error))
+        return CLI_FAILURE;
+    int status = CLI_SUCCESS;
+    for (size_t i = 0; status == CLI_SUCCESS && i < call->config->target_count; i++)
+        if (ph_target_has_name(&call->config->targets[i], call->table))
+            status =
+                call->structure ? add_table_of_structure(self, i) : add_table_of_server(self, i);
+    return status;
+}
+
+/* ---- Notes ---- */
+
+static void note_lacking_attributes(const struct conversion *self)
+{
+    ph_attribute_use *uses;
+    size_t count =
+        ph_dry_run_find_lacking_attributes(self->run, ph_input_metadata(self->input), &uses);
+    for (size_t i = 0; i < count; i++) {
+        char *user =
+            uses[i].column ? ph_format("column \"%s\"", uses[i].column) : ph_strdup("a route");
+        print_note("note: %s reads the attribute \"%s\", which was not given; add --attribute "
+                   "%s=VALUE",
+                   user, uses[i].attribute, uses[i].attribute);
+        free(user);
     }
-    fprintf(stderr, "%s: %s\n", ph_buf_text(&line), refusal->message);
-    ph_buf_done(&line);
+    free(uses);
 }
 
-static void report_counts(const dry_run *self)
+static void note_failures(const struct conversion *self, const ph_dry_result *result)
 {
-    fprintf(stderr, "%zu converted, %zu failed", self->converted, self->failed);
-    if (self->dropped)
-        fprintf(stderr, ", %zu dropped", self->dropped);
-    if (self->skipped)
-        fprintf(stderr, ", %zu for other tables", self->skipped);
+    ph_buf place = {0};
+    ph_buf_printf(&place, "line %zu", ph_input_line(self->input));
+    if (result->record && self->call->config->payload.split)
+        ph_buf_printf(&place, ", record %u", result->record->number);
+    if (result->table && self->has_several_tables)
+        ph_buf_printf(&place, ", table %s", result->table->target->table);
+    for (size_t i = 0; i < result->failure_count; i++)
+        print_note("%s: %s", ph_buf_text(&place), result->failures[i].message);
+    ph_buf_done(&place);
+}
+
+static void log_warnings(const struct conversion *self, const ph_dry_table *table)
+{
+    if (ph_converter_notes(table->converter)->dropped_count)
+        ph_converter_log_drops(table->converter, PH_INT("line", ph_input_line(self->input)),
+                               PH_NO_FIELD);
+    if (ph_warnings_take_news(table->warnings))
+        ph_warnings_log(table->warnings, table->converter, false);
+}
+
+static void note_counts(const ph_dry_counts *counts)
+{
+    fprintf(stderr, "%" PRIu64 " converted, %" PRIu64 " failed", counts->rows,
+            counts->failed_records + counts->unreadable_messages);
+    if (counts->dropped)
+        fprintf(stderr, ", %" PRIu64 " dropped", counts->dropped);
+    if (counts->skipped)
+        fprintf(stderr, ", %" PRIu64 " for other tables", counts->skipped);
     fputc('\n', stderr);
 }
 
-static bool write_output(dry_run *self, ph_error *error)
+/* ---- Rows ---- */
+
+/* Adds the text of the table's rows, under the table's name if there are several. */
+static bool render_rows(struct conversion *self, const ph_dry_table *table, ph_buf *text)
 {
-    for (size_t done = 0; done < self->output.size;) {
-        ssize_t size = write(STDOUT_FILENO, self->output.data + done, self->output.size - done);
+    if (!table->preview || !ph_row_preview_count(table->preview))
+        return true;
+    if (self->has_several_tables) {
+        ph_buf_add_printable(text, ph_str_of(table->target->table));
+        ph_buf_add_text(text, ":\n");
+    }
+    process_await(&self->process,
+                  ph_row_preview_render(table->preview, self->has_several_tables, text));
+    return ph_row_preview_has_rendered(table->preview, &self->error);
+}
+
+static bool write_out(ph_str bytes, ph_error *error)
+{
+    while (bytes.size > 0) {
+        ssize_t size = write(STDOUT_FILENO, bytes.data, bytes.size);
         if (size < 0)
             return ph_fail(error, "cannot write the rows: %s", strerror(errno));
-        done += (size_t)size;
+        bytes = ph_str_after(bytes, (size_t)size);
     }
     return true;
 }
 
-/* Puts the text of the table's rows in the output, under the table's name if there are several. */
-static bool render_rows(dry_run *self, convert_table *table, ph_error *error)
+static bool flush_rows(struct conversion *self)
 {
-    if (table->preview.count && self->tables.are_several) {
-        ph_buf_add_printable(&self->output, ph_str_of(table->target->table));
-        ph_buf_add_str(&self->output, PH_STR(":\n"));
-        table->preview.has_header = false;
-    }
-    return cli_preview_render(&table->preview, &self->tables.session, &self->output, error);
-}
-
-static bool flush_rows(dry_run *self, ph_error *error)
-{
-    for (size_t i = 0; self->mode == SHOW_ROWS && i < self->tables.count; i++)
-        if (!render_rows(self, &self->tables.items[i], error))
+    if (self->output != WRITE_ROWS) /* the previews, if any, have their copies */
+        self->rows.size = 0;
+    for (size_t i = 0; i < self->call->config->target_count; i++)
+        if (!render_rows(self, ph_dry_run_table(self->run, i), &self->rows))
             return false;
-    bool is_written = self->mode == COUNT_ROWS || write_output(self, error);
-    self->output.size = self->held_size = 0;
+    bool is_written = write_out(ph_buf_str(&self->rows), &self->error);
+    self->rows.size = 0;
     return is_written;
 }
 
 /* ---- Messages ---- */
 
-static void fail(dry_run *self, const ph_record *record, const ph_refusal *refusal)
-{
-    self->failed++;
-    report_refusal(self, record, NULL, refusal);
-}
-
-static void log_notes(const dry_run *self, convert_table *table)
-{
-    const ph_row_notes *notes = ph_converter_notes(table->converter);
-    for (size_t i = 0; i < notes->dropped_count; i++) {
-        ph_dropped_value value = notes->dropped[i];
-        if (ph_warning_repeats("value dropped", value.cause))
-            continue;
-        const ph_refusal *why = ph_converter_explain_drop(table->converter, value);
-        ph_warn_counted("value dropped", PH_OF_KIND(value.cause), PH_TEXT("column", why->column),
-                        PH_INT("line", self->input.line), PH_TEXT("error", why->message));
-    }
-    if (notes->has_new_warnings)
-        ph_converter_log_warnings(table->converter, &table->warnings);
-}
-
-static void make_row(dry_run *self, const ph_record *record, convert_table *table)
-{
-    size_t row_limit = self->call->config->max_buffered_bytes / 2;
-    ph_buf *rows = self->mode == SHOW_ROWS ? &table->preview.bytes : &self->output;
-    size_t start = rows->size;
-    ph_refusal refusal;
-    ph_convert_result result = ph_convert(table->converter, record, row_limit, rows, &refusal);
-    log_notes(self, table);
-    if (result != PH_CONVERTED) {
-        const ph_refusal *reasons = &refusal;
-        size_t count = 1;
-        if (result == PH_MISMATCH && self->mode != WRITE_ROWS)
-            count = ph_converter_find_failures(table->converter, record, row_limit, &reasons);
-        self->failed++;
-        for (size_t i = 0; i < count; i++)
-            report_refusal(self, record, table, &reasons[i]);
-        return;
-    }
-    self->converted++;
-    self->held_size += rows->size - start;
-    if (self->mode == SHOW_ROWS)
-        cli_preview_end_row(&table->preview);
-}
-
-static void convert_record(dry_run *self)
-{
-    ph_record record;
-    ph_refusal refusal;
-    size_t target;
-    ph_route_result result = ph_route_next(self->router, self->decoder, &record, &target, &refusal);
-    if (result == PH_ROUTE_DROPPED)
-        self->dropped++;
-    else if (result != PH_ROUTED)
-        fail(self, &record, &refusal);
-    else if (self->tables.items[target].converter)
-        make_row(self, &record, &self->tables.items[target]);
-    else
-        self->skipped++;
-}
-
 /* False if the command cannot go on. */
-static bool convert_message(dry_run *self, const ph_message *message, ph_error *error)
+static bool convert_message(struct conversion *self, const ph_message *message)
 {
-    ph_refusal refusal;
-    ph_open_result result = cli_open_message(&self->schemas, self->decoder, message, &refusal);
-    if (result == PH_OPEN_NEEDS_SCHEMA)
-        return ph_fail(error, "%s", refusal.message);
-    if (result == PH_OPEN_DROPPED)
-        self->dropped++;
-    else if (result != PH_OPENED)
-        fail(self, NULL, &refusal);
-    if (result != PH_OPENED)
-        return true;
-
-    bool can_write = true;
-    for (uint32_t left = ph_decoder_count(self->decoder); left && can_write; left--) {
-        convert_record(self);
-        can_write = self->held_size <= MAX_HELD_ROWS || flush_rows(self, error);
+    process_await(&self->process, ph_opener_open(self->opener, message));
+    if (!ph_opener_has_opened(self->opener, &self->error))
+        return false;
+    ph_dry_run_begin(self->run, ph_opener_reader(self->opener));
+    for (;;) {
+        size_t start = self->rows.size;
+        const ph_dry_result *result = ph_dry_run_next(self->run, &self->rows);
+        if (!result)
+            return true;
+        if (result->table)
+            log_warnings(self, result->table);
+        if (result->failure_count)
+            note_failures(self, result);
+        else if (self->output == SHOW_ROWS)
+            ph_row_preview_add(result->table->preview,
+                               ph_str_after(ph_buf_str(&self->rows), start));
+        if (self->rows.size > MAX_HELD_ROWS && !flush_rows(self))
+            return false;
     }
-    ph_decoder_close(self->decoder);
-    return can_write;
 }
 
 /* Rows are flushed before each read, since that may wait. */
-static bool convert_messages(dry_run *self, ph_error *error)
+static bool convert_input(struct conversion *self)
 {
-    for (const ph_message *message; (message = cli_input_next(&self->input));) {
-        if (!convert_message(self, message, error))
+    ph_input_state state = PH_INPUT_GOES_ON;
+    for (;;) {
+        const ph_message *message = ph_input_next(self->input);
+        if (message) {
+            if (!convert_message(self, message))
+                return false;
+            continue;
+        }
+        if (!flush_rows(self))
             return false;
-        if (cli_input_must_read(&self->input) && !flush_rows(self, error))
-            return false;
+        if (state != PH_INPUT_GOES_ON)
+            return state == PH_INPUT_ENDED;
+        state = ph_input_read(self->input, &self->error);
     }
-    return flush_rows(self, error);
 }
 
 /* ---- The command ---- */
 
-static int convert_input(dry_run *self, ph_error *error)
+static int convert(struct conversion *self)
 {
-    const ph_config *config = self->call->config;
-    self->router = ph_router_new(config->routes, config->route_count);
-    self->decoder =
-        ph_decoder_new(&config->payload, ph_max_unpacked(config->max_buffered_bytes), error);
-    if (!self->decoder || !cli_input_open(&self->input, self->call, error))
-        return report(error, CLI_MISUSE);
-    convert_tables_point_out_attributes(&self->tables, self->call);
-    bool has_finished = convert_messages(self, error);
+    int status = add_tables(self);
+    if (status != CLI_SUCCESS)
+        return status;
+    ph_input_settings settings = input_settings_of(self->call);
+    self->opener = ph_opener_new(self->clients, &self->error);
+    self->input = self->opener ? ph_input_new(&settings, &self->error) : NULL;
+    if (!self->input)
+        return CLI_MISUSE;
+    note_lacking_attributes(self);
+    bool has_finished = convert_input(self);
     ph_log_flush_counts(PH_NEVER);
-    if (!cli_input_close(&self->input, error) || !has_finished)
-        return report(error, CLI_FAILURE);
-    if (self->mode != WRITE_ROWS)
-        report_counts(self);
-    return self->failed ? CLI_FAILURE : CLI_SUCCESS;
+    return has_finished ? CLI_SUCCESS : CLI_FAILURE;
 }
 
-static output_mode mode_of(const cli_call *call)
+static enum output output_of(const cli_call *call)
 {
     if (call->show)
         return SHOW_ROWS;
@@ -234,16 +279,32 @@ static output_mode mode_of(const cli_call *call)
 
 int cli_convert(const cli_call *call)
 {
-    dry_run self = {call, mode_of(call), .schemas = {.config = call->config}};
-    ph_error error;
-    report_warnings(&call->config->warnings);
-    int status = convert_tables_open(&self.tables, call, self.mode == WRITE_ROWS, &error);
-    status = status == CLI_SUCCESS ? convert_input(&self, &error) : report(&error, status);
+    const ph_pairs *warnings = &call->config->warnings;
+    for (size_t i = 0; i < warnings->count; i++)
+        fprintf(stderr, "warning: %s: %s\n", warnings->pairs[i].name, warnings->pairs[i].value);
 
-    cli_schemas_done(&self.schemas);
-    ph_decoder_free(self.decoder);
-    ph_router_free(self.router);
-    ph_buf_done(&self.output);
-    convert_tables_done(&self.tables);
+    struct conversion self = {.call = call, .output = output_of(call)};
+    process_init(&self.process);
+    self.clients = ph_clients_new(self.process.loop, self.process.http, call->config);
+    self.run = ph_dry_run_new(&(ph_dry_run_settings){
+        .config = call->config,
+        .finds_all_failures = self.output != WRITE_ROWS,
+        .is_pretty = isatty(STDOUT_FILENO),
+    });
+    int status = convert(&self);
+    const ph_dry_counts *counts = ph_dry_run_counts(self.run);
+    if (status != CLI_SUCCESS)
+        print_note("%s", self.error.text);
+    else if (self.output != WRITE_ROWS)
+        note_counts(counts);
+    if (counts->failed_messages)
+        status = CLI_FAILURE;
+
+    ph_input_free(self.input);
+    ph_opener_free(self.opener);
+    ph_dry_run_free(self.run);
+    ph_clients_free(self.clients);
+    process_done(&self.process);
+    ph_buf_done(&self.rows);
     return status;
 }

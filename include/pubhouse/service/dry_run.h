@@ -1,0 +1,84 @@
+/* Routes, converts and counts the records of messages as a pipeline would, and stores nothing. */
+#pragma once
+
+#include "pubhouse/config.h"
+#include "pubhouse/infer/warnings.h"
+#include "pubhouse/records/reader.h"
+#include "pubhouse/service/row_preview.h"
+
+typedef struct {
+    const ph_config *config;
+    bool finds_all_failures; /* of a record, and not only the first */
+    bool is_pretty;          /* see row_preview.h */
+} ph_dry_run_settings;
+
+typedef struct ph_dry_run ph_dry_run;
+
+/* It skips the records of every target, until that is given a table. */
+PH_ALLOCATES ph_dry_run *ph_dry_run_new(const ph_dry_run_settings *settings);
+void ph_dry_run_free(ph_dry_run *run);
+
+/* ---- Tables ---- */
+
+/* What the run keeps for a target. All zero if that has no table. */
+typedef struct {
+    const ph_target *target;
+    ph_converter *converter;
+    ph_warnings *warnings;   /* which watch it */
+    ph_row_preview *preview; /* the caller adds the rows to it; NULL unless they can be shown */
+    uint64_t record_count;
+} ph_dry_table;
+
+/* These fail if the settings do not fit the table. */
+
+/* Its rows are plain RowBinary. `name` is for a table that the settings leave unnamed, or NULL. */
+PH_MUST_CHECK bool ph_dry_run_add_table(ph_dry_run *run, size_t target, const char *name,
+                                        const ph_table_info *info, ph_error *error);
+/* Its rows are for `table`, which has been described, to show. */
+PH_MUST_CHECK bool ph_dry_run_add_shown_table(ph_dry_run *run, size_t target, ph_table *table,
+                                              ph_error *error);
+const ph_dry_table *ph_dry_run_table(const ph_dry_run *run, size_t target);
+
+/* `name` is TABLE or DATABASE.TABLE, or NULL for all. A table that the settings leave unnamed can
+ * have any. */
+bool ph_target_has_name(const ph_target *target, const char *name);
+/* How many tables of the settings have that name. `list` gets their full names, each once. */
+size_t ph_list_tables(const ph_config *config, const char *name, ph_buf *list);
+
+typedef struct {
+    const char *column; /* NULL for a route */
+    const char *attribute;
+} ph_attribute_use;
+
+/* The routes, and the columns of its tables, that read an attribute and get none from `message`.
+ * Returns their number. The caller frees `*uses`. */
+size_t ph_dry_run_find_lacking_attributes(const ph_dry_run *run, const ph_message *message,
+                                          ph_attribute_use **uses);
+
+/* ---- Messages ---- */
+
+/* A row, or a failure. It is valid until the next is asked for. */
+typedef struct {
+    const ph_record *record;   /* NULL if the message has failed as a whole */
+    const ph_dry_table *table; /* NULL if the record did not get so far */
+    const ph_refusal *failures;
+    size_t failure_count; /* 0 for a row */
+} ph_dry_result;
+
+/* Takes over the message that is open in `reader`. */
+void ph_dry_run_begin(ph_dry_run *run, ph_reader *reader);
+/* Goes on to the next record that fails or makes a row, which is added to `rows`. NULL once the
+ * message has ended, and is closed. */
+const ph_dry_result *ph_dry_run_next(ph_dry_run *run, ph_buf *rows);
+
+typedef struct {
+    uint64_t messages;
+    uint64_t failed_messages;     /* in part or as a whole */
+    uint64_t unreadable_messages; /* as a whole */
+    uint64_t rows;
+    uint64_t failed_records;
+    uint64_t dropped; /* records, and empty messages */
+    uint64_t skipped; /* records of targets that have no table */
+} ph_dry_counts;
+
+const ph_dry_counts *ph_dry_run_counts(const ph_dry_run *run);

@@ -1,0 +1,116 @@
+#include "pubhouse/service/survey.h"
+
+#define ROWS_SHOWN 5
+#define MAX_SHOWN_SIZE PH_MIB
+
+static const char *subject_of(const ph_survey *survey, const ph_target *target)
+{
+    const ph_target *first = ph_clients_config(survey->clients)->targets;
+    return ph_clients_targets(survey->clients)[target - first].subject;
+}
+
+bool ph_survey_init(ph_survey *survey, const ph_clients *clients, ph_reporter reporter)
+{
+    const ph_config *config = ph_clients_config(clients);
+    ph_dry_run_settings settings = {.config = config, .finds_all_failures = true, .is_pretty = true};
+    *survey = (ph_survey){.clients = clients, .run = ph_dry_run_new(&settings)};
+    for (size_t i = 0; i < config->target_count; i++) {
+        const ph_destination *destination = &ph_clients_targets(clients)[i];
+        ph_error error;
+        if (!ph_dry_run_add_shown_table(survey->run, i, destination->table, &error)) {
+            ph_report(reporter, &(ph_finding){.level = PH_LOG_ERROR, .subject = destination->subject, .problem = error.text});
+            return false;
+        }
+        ph_converter_begin_survey(ph_dry_run_table(survey->run, i)->converter);
+    }
+    return true;
+}
+
+void ph_survey_done(ph_survey *survey)
+{
+    ph_dry_run_free(survey->run);
+    ph_error_groups_done(&survey->errors);
+    ph_error_groups_done(&survey->dropped_values);
+}
+
+/* ---- Messages ---- */
+
+/* `table` may be NULL. */
+static void count_error(const ph_survey *survey, ph_error_groups *groups, const ph_dry_table *table,
+                        const ph_refusal *refusal)
+{
+    ph_buf summary = {0};
+    if (table && ph_clients_config(survey->clients)->route_count) {
+        ph_buf_add_printable(&summary, ph_str_of(subject_of(survey, table->target)));
+        ph_buf_add_text(&summary, ": ");
+    }
+    ph_buf_add_text(&summary, refusal->summary);
+    ph_error_groups_add(groups, ph_buf_text(&summary), refusal->message);
+    ph_buf_done(&summary);
+}
+
+static void take_row(ph_survey *survey, const ph_dry_table *table, ph_str row)
+{
+    const ph_row_notes *notes = ph_converter_notes(table->converter);
+    for (size_t i = 0; i < notes->dropped_count; i++)
+        count_error(survey, &survey->dropped_values, table,
+                    ph_converter_explain_drop(table->converter, notes->dropped[i]));
+    if (ph_row_preview_count(table->preview) < ROWS_SHOWN &&
+        ph_row_preview_size(table->preview) + row.size <= MAX_SHOWN_SIZE)
+        ph_row_preview_add(table->preview, row);
+}
+
+void ph_survey_add(ph_survey *survey, ph_reader *reader)
+{
+    ph_buf row = {0};
+    ph_dry_run_begin(survey->run, reader);
+    for (;;) {
+        row.size = 0;
+        const ph_dry_result *result = ph_dry_run_next(survey->run, &row);
+        if (!result)
+            break;
+        if (result->failure_count == 0)
+            take_row(survey, result->table, ph_buf_str(&row));
+        for (size_t i = 0; i < result->failure_count; i++)
+            count_error(survey, &survey->errors, result->table, &result->failures[i]);
+    }
+    ph_buf_done(&row);
+}
+
+/* ---- Names ---- */
+
+static void add_name(ph_buf *list, const char *heading, ph_str name)
+{
+    ph_buf_printf(list, "%s\"", list->size ? ", " : heading);
+    ph_buf_add_printable(list, name);
+    ph_buf_add_byte(list, '"');
+}
+
+/* Empties the list. */
+static void warn_of_names(ph_reporter reporter, const char *subject, ph_buf *list, const char *fix)
+{
+    if (list->size)
+        ph_report(reporter, &(ph_finding){.level = PH_LOG_WARN, .subject = subject, .problem = ph_buf_text(list), .fix = fix});
+    ph_buf_done(list);
+}
+
+void ph_survey_review_names(const ph_survey *survey, size_t target, ph_reporter reporter)
+{
+    const ph_dry_table *table = ph_dry_run_table(survey->run, target);
+    if (table->record_count == 0)
+        return;
+    const char *subject = subject_of(survey, table->target);
+    ph_buf list = {0};
+    const ph_str *names;
+    size_t count = ph_warnings_unknown_names(table->converter, &names);
+    for (size_t i = 0; i < count; i++)
+        add_name(&list, "unknown fields, which no column takes: ", names[i]);
+    warn_of_names(reporter, subject, &list, "add columns, or name these as sources in `columns`");
+
+    const ph_row_layout *layout = ph_converter_layout(table->converter);
+    for (size_t i = 0; i < layout->count; i++)
+        if (!ph_converter_has_filled(table->converter, i))
+            add_name(&list,
+                     "columns that the sample never filled: ", ph_str_of(layout->columns[i].name));
+    warn_of_names(reporter, subject, &list, NULL);
+}
