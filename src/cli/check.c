@@ -1,44 +1,24 @@
 /* pubhouse check: tries all that `run` needs, and prints every finding. */
 #include "check_fields.h"
-#include "check_sample.h"
 #include "commands.h"
 #include "print.h"
 #include "process.h"
 #include "pubhouse/monitor.h"
+#include "pubhouse/service/opener.h"
+#include "pubhouse/service/sampler.h"
 #include "pubhouse/service/settings.h"
+#include "pubhouse/service/survey.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 struct check {
     const ph_config *config;
     struct process process;
     ph_clients *clients;
-    ph_decoder *decoder;  /* NULL if schemaFile is unusable */
-    unsigned sample_size; /* 0: no sample is taken */
-    cli_sample sample;
-
-    /* BRIDGE, for sample.h, check_sample.h and check_fields.h: goes with session.h. */
-    cli_session session;
-    cli_destinations destinations;
-    cli_schemas schemas;
+    ph_opener *opener; /* NULL if schemaFile is unusable */
+    ph_sample sample;  /* it wants no messages if none is taken */
 };
-
-/* BRIDGE */
-static void bridge(struct check *self)
-{
-    const struct process *process = &self->process;
-    self->session = (cli_session){self->config, process->loop, process->http,
-                                  ph_clients_clickhouse(self->clients), .alarm = process->alarm};
-    self->schemas = (cli_schemas){self->config, process->loop, process->http,
-                                  .pubsub = ph_clients_pubsub(self->clients)};
-    const ph_destination *targets = ph_clients_targets(self->clients);
-    size_t count = targets ? self->config->target_count : 0;
-    self->destinations =
-        (cli_destinations){ph_alloc_zero(count, sizeof(cli_destination)), .target_count = count};
-    for (size_t i = 0; i < count; i++)
-        self->destinations.targets[i] =
-            (cli_destination){{targets[i].table, .subject = targets[i].subject}, targets[i].target};
-}
 
 /* ---- Routes ---- */
 
@@ -117,58 +97,137 @@ static bool check_tables(struct check *self)
                         ph_preflight_tables(self->clients, print_reporter(), print_columns));
 }
 
-/* ---- Schemas and messages ---- */
-
-static bool check_decoder(struct check *self)
-{
-    const ph_config *config = self->config;
-    ph_error error;
-    self->decoder =
-        ph_decoder_new(&config->payload, ph_max_unpacked(config->max_buffered_bytes), &error);
-    if (!self->decoder)
-        return print_error("schema", error.text, NULL);
-    if (ph_decoder_shape(self->decoder))
-        print_line("ok", "schema", config->payload.schema_file);
-    return true;
-}
+/* ---- The sample ---- */
 
 static bool pull_sample(struct check *self)
 {
     ph_error text;
-    ph_fail(&text, "up to %u messages are nacked, which spends one delivery attempt of each",
-            self->sample_size);
+    ph_fail(&text, "up to %zu messages are nacked, which spends one delivery attempt of each",
+            self->sample.wanted);
     print_line("using", "sample", text.text);
-    cli_catch_signals(&self->session);
-    bool is_pulled = cli_sample_pull(&self->sample, self->sample_size, &self->session,
-                                     ph_clients_pubsub(self->clients), &text);
-    self->process.stop_asked = self->session.stop_asked; /* BRIDGE */
+    process_catch_signals(&self->process, CLI_SUCCESS);
+    ph_sampler *sampler = ph_sampler_new(self->clients, &self->sample);
+    process_await(&self->process, ph_sampler_task(sampler));
+    bool is_pulled = ph_sampler_has_sampled(sampler, &text);
+    ph_sampler_free(sampler);
     if (!is_pulled)
         return print_error("subscription", text.text, NULL);
     print_line("ok", "subscription", self->config->input_subscription);
     if (!self->sample.count)
-        print_warning("sample", "no message came", CLI_EMPTY_SAMPLE_ADVICE);
+        print_warning("sample", "no message came", PH_EMPTY_SAMPLE_HINT);
+    return true;
+}
+
+static bool open_sampled(struct check *self, size_t index, ph_error *error)
+{
+    process_await(&self->process, ph_opener_open(self->opener, &self->sample.messages[index]));
+    return ph_opener_has_opened(self->opener, error);
+}
+
+static void print_counts(const ph_config *config, ph_survey *survey)
+{
+    const ph_dry_counts *counts = ph_dry_run_counts(survey->run);
+    putchar('\n');
+    print_count(counts->messages, "messages sampled");
+    print_count(counts->messages - counts->failed_messages, "fit");
+    print_count(counts->failed_messages, "would be dead letters");
+    if (config->payload.split) {
+        print_count(counts->rows, "records would be rows");
+        print_count(counts->failed_records, "records would fail");
+    }
+    if (counts->dropped)
+        print_count(counts->dropped, "would be dropped, as the settings say");
+    print_error_groups("Errors, by kind:", &survey->errors);
+    print_error_groups("Values that onError would drop:", &survey->dropped_values);
+    putchar('\n');
+}
+
+static void print_first_rows(struct check *self, const char *subject, ph_row_preview *preview)
+{
+    ph_buf text = {0};
+    ph_error error;
+    process_await(&self->process, ph_row_preview_render(preview, false, &text));
+    if (ph_row_preview_has_rendered(preview, &error)) {
+        print_line("sample", subject, "the first rows would be");
+        print_text(ph_buf_str(&text));
+    } else {
+        print_warning(subject, error.text, NULL);
+    }
+    ph_buf_done(&text);
+}
+
+static void print_surveyed_table(struct check *self, const ph_survey *survey, size_t target)
+{
+    const char *subject = ph_clients_targets(self->clients)[target].subject;
+    const ph_dry_table *table = ph_dry_run_table(survey->run, target);
+    if (self->config->route_count) {
+        char *text = ph_format("it would get %" PRIu64 " of the records", table->record_count);
+        print_line("sample", subject, text);
+        free(text);
+    }
+    ph_survey_review_names(survey, target, print_reporter());
+    if (ph_row_preview_count(table->preview) && !self->process.stop_asked)
+        print_first_rows(self, subject, table->preview);
+}
+
+static bool survey_sample(struct check *self, ph_survey *survey)
+{
+    ph_error error;
+    for (size_t i = 0; i < self->sample.count; i++) {
+        if (!open_sampled(self, i, &error))
+            return print_error("sample", error.text, NULL);
+        ph_survey_add(survey, ph_opener_reader(self->opener));
+    }
+    print_counts(self->config, survey);
+    for (size_t i = 0; i < self->config->target_count; i++)
+        print_surveyed_table(self, survey, i);
+
+    const ph_dry_counts *counts = ph_dry_run_counts(survey->run);
+    if (counts->failed_messages == 0)
+        return true;
+    ph_fail(&error, "%" PRIu64 " of %" PRIu64 " messages would be dead letters",
+            counts->failed_messages, counts->messages);
+    return print_error("sample", error.text, NULL);
+}
+
+static bool check_sample(struct check *self)
+{
+    ph_survey survey;
+    bool good =
+        ph_survey_init(&survey, self->clients, print_reporter()) && survey_sample(self, &survey);
+    ph_survey_done(&survey);
+    return good;
+}
+
+/* ---- Schemas and messages ---- */
+
+static bool check_schema_file(struct check *self)
+{
+    ph_error error;
+    self->opener = ph_opener_new(self->clients, &error);
+    if (!self->opener)
+        return print_error("schema", error.text, NULL);
+    if (ph_reader_shape(ph_opener_reader(self->opener)))
+        print_line("ok", "schema", self->config->payload.schema_file);
     return true;
 }
 
 /* That of schemaFile, or else that of the first sampled message that can be read; or NULL. */
 static const ph_shape *shape_of_messages(struct check *self)
 {
-    const ph_shape *shape = ph_decoder_shape(self->decoder);
+    ph_reader *reader = ph_opener_reader(self->opener);
+    const ph_shape *shape = ph_reader_shape(reader);
     for (size_t i = 0; !shape && i < self->sample.count; i++) {
-        ph_refusal refusal;
-        ph_open_result result =
-            cli_open_message(&self->schemas, self->decoder, &self->sample.messages[i], &refusal);
-        if (result == PH_OPEN_NEEDS_SCHEMA)
+        ph_error error;
+        if (!open_sampled(self, i, &error))
             return NULL;
-        if (result == PH_OPENED) {
-            shape = ph_decoder_shape(self->decoder);
-            ph_decoder_close(self->decoder);
-        }
+        shape = ph_reader_shape(reader);
+        ph_reader_close(reader);
     }
     return shape;
 }
 
-static void warn_of_named_schema(const cli_sample *sample)
+static void warn_of_named_schema(const ph_sample *sample)
 {
     for (size_t i = 0; i < sample->count; i++) {
         if (ph_schema_tag_of(&sample->messages[i]).name.size) {
@@ -191,8 +250,16 @@ static bool check_schema(struct check *self, bool reaches_pubsub)
     if (config->payload.format == PH_FORMAT_JSON || config->payload.format == PH_FORMAT_RAW)
         return good;
     const ph_shape *shape = of_topic ? of_topic->shape : shape_of_messages(self);
+    const ph_destination *targets = ph_clients_targets(self->clients);
+    size_t count = targets ? config->target_count : 0;
+    cli_destinations bridge = {ph_alloc_zero(count, sizeof(cli_destination)),
+                               .target_count = count};
+    for (size_t i = 0; i < count; i++)
+        bridge.targets[i] =
+            (cli_destination){{targets[i].table, .subject = targets[i].subject}, targets[i].target};
     if (shape)
-        good &= check_fields(config, &self->destinations, shape);
+        good &= check_fields(config, &bridge, shape);
+    free(bridge.targets);
     ph_message_schema_free(of_topic);
     return good;
 }
@@ -200,12 +267,10 @@ static bool check_schema(struct check *self, bool reaches_pubsub)
 static bool check_subscription(struct check *self)
 {
     ph_error error;
-    bool is_open = ph_clients_open_pubsub(self->clients, 1, &error);
-    bridge(self);
-    if (!is_open)
+    if (!ph_clients_open_pubsub(self->clients, 1, &error))
         return print_error("Pub/Sub", error.text, NULL);
     print_line("using", "Pub/Sub", ph_pubsub_description(ph_clients_pubsub(self->clients)));
-    if (self->sample_size)
+    if (self->sample.wanted)
         return pull_sample(self);
     return process_pass(&self->process, ph_preflight_subscription(self->clients, print_reporter()));
 }
@@ -217,11 +282,10 @@ static bool check_messages(struct check *self)
     bool good = can_pull;
     if (ph_clients_publisher(self->clients))
         good &= process_pass(process, ph_preflight_topic(self->clients, print_reporter()));
-    if (self->decoder && !process->stop_asked)
+    if (self->opener && !process->stop_asked)
         good &= check_schema(self, can_pull);
     if (self->sample.count && !process->stop_asked)
-        good &= check_sample(&self->sample, &self->session, &self->destinations, self->decoder,
-                             &self->schemas);
+        good &= check_sample(self);
     return good && !process->stop_asked;
 }
 
@@ -260,9 +324,9 @@ static bool check_all(struct check *self, unsigned sample_size)
     ph_review_settings(config, print_reporter());
     print_routes(config);
     bool good = check_tables(self);
-    good &= check_decoder(self);
+    good &= check_schema_file(self);
     if (good)
-        self->sample_size = sample_size;
+        ph_sample_init(&self->sample, sample_size, config);
     else if (sample_size)
         print_warning("sample", "none is taken until the errors above are fixed", NULL);
     good &= check_messages(self);
@@ -279,11 +343,8 @@ int cli_check(const cli_call *call)
     process_init(&self.process);
     self.clients = ph_clients_new(self.process.loop, self.process.http, self.config);
     bool good = check_all(&self, call->sample);
-    cli_schemas_done(&self.schemas);          /* BRIDGE */
-    ph_watch_free(self.session.signal_watch); /* BRIDGE */
-    free(self.destinations.targets);          /* BRIDGE */
-    ph_decoder_free(self.decoder);
-    cli_sample_done(&self.sample);
+    ph_opener_free(self.opener);
+    ph_sample_done(&self.sample);
     ph_clients_free(self.clients);
     process_done(&self.process);
     puts(good ? "\nReady to run." : "\nNot ready: fix the errors above.");

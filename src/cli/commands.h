@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pubhouse/config.h"
+#include "pubhouse/service/input.h"
 
 enum {
     CLI_SUCCESS = 0, /* or, for run, a stop that was asked for */
@@ -35,6 +36,17 @@ typedef struct {
     bool dry_run;
     bool all;
 } cli_call;
+
+static inline ph_input_settings input_settings_of(const cli_call *call)
+{
+    return (ph_input_settings){
+        .path = call->input,
+        .is_whole = call->whole,
+        .payload = &call->config->payload,
+        .attributes = &call->attributes,
+        .has_ids = call->show,
+    };
+}
 
 /* Each returns the exit status. */
 int cli_run(const cli_call *call);

@@ -1,7 +1,9 @@
 #include "print.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum {
     WIDEST_COLUMN = 40
@@ -29,6 +31,21 @@ void print_text(ph_str text)
     }
     printf("\n%s\n", ph_buf_text(&lines));
     ph_buf_done(&lines);
+}
+
+void print_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = NULL;
+    if (vasprintf(&text, format, arguments) < 0)
+        abort();
+    va_end(arguments);
+    ph_buf line = {0};
+    ph_buf_add_printable(&line, ph_str_of(text));
+    fprintf(stderr, "%s\n", ph_buf_text(&line));
+    ph_buf_done(&line);
+    free(text);
 }
 
 void print_count(uint64_t count, const char *what)

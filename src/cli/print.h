@@ -9,6 +9,8 @@
 void print_line(const char *label, const char *subject, const char *text);
 /* Several lines, between empty ones. */
 void print_text(ph_str text);
+/* One line on the standard error. */
+PH_PRINTF(1, 2) void print_note(const char *format, ...);
 /* A line of a report. */
 void print_count(uint64_t count, const char *what);
 /* The commonest first; nothing if there are none. */
