@@ -3,6 +3,7 @@
 
 #include "pubhouse/convert/layout.h"
 #include "pubhouse/convert/observer.h"
+#include "pubhouse/convert/single_values.h"
 #include "pubhouse/records/message_schema.h"
 #include "pubhouse/records/record.h"
 #include "pubhouse/records/settings.h"
