@@ -276,7 +276,7 @@ static bool add_pair(ph_pairs *field, const struct option *which, const struct c
 {
     ph_str name = {text, strcspn(text, "=")};
     const char *value = text[name.size] ? text + name.size + 1 : NULL;
-    bool is_replay = given_to->bit == FOR_REPLAY;
+    bool is_replay = given_to && given_to->bit == FOR_REPLAY;
     if (!name.size || (!value && !is_replay))
         return ph_fail(error, "--%s: needs %s", which->name, which->placeholder);
     ph_pair pair = {.name = ph_str_copy(name), .value = value ? ph_strdup(value) : NULL};
