@@ -107,13 +107,5 @@ bool ph_converter_has_filled(const ph_converter *converter, size_t column);
 /* The paths of unknown fields that it has noted, in order. Returns their number. */
 size_t ph_converter_unknown_names(const ph_converter *converter, const ph_str **names);
 
-/* Whether any value of `shape`, null and empty ones apart, can fit a column of the type that
- * `column_type` spells. A column's keys, such as `as`, are not taken into account. */
-bool ph_shape_can_fit(const ph_shape *shape, const char *column_type);
-
-/* The branch of an Avro union that a step names, where `shape` is of a value that may be one; else
- * NULL. A shape lacks the name of a fixed, so any step names that. */
-const ph_shape *ph_shape_branch(const ph_shape *shape, ph_str step, bool is_loose);
-
 /* Reads a time in any form that a DateTime64 column takes, for a command's arguments. */
 PH_MUST_CHECK bool ph_parse_time(const char *text, ph_ms *wall, ph_error *error);

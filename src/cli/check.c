@@ -250,16 +250,8 @@ static bool check_schema(struct check *self, bool reaches_pubsub)
     if (config->payload.format == PH_FORMAT_JSON || config->payload.format == PH_FORMAT_RAW)
         return good;
     const ph_shape *shape = of_topic ? of_topic->shape : shape_of_messages(self);
-    const ph_destination *targets = ph_clients_targets(self->clients);
-    size_t count = targets ? config->target_count : 0;
-    cli_destinations bridge = {ph_alloc_zero(count, sizeof(cli_destination)),
-                               .target_count = count};
-    for (size_t i = 0; i < count; i++)
-        bridge.targets[i] =
-            (cli_destination){{targets[i].table, .subject = targets[i].subject}, targets[i].target};
     if (shape)
-        good &= check_fields(config, &bridge, shape);
-    free(bridge.targets);
+        good &= check_fields(self->clients, shape);
     ph_message_schema_free(of_topic);
     return good;
 }

@@ -1,6 +1,6 @@
 #include "declared.h"
 
-#include "pubhouse/convert.h"
+#include "pubhouse/convert/single_values.h"
 #include "pubhouse/json/builder.h"
 #include "pubhouse/records/splitter.h"
 
@@ -8,6 +8,7 @@
 
 #define MAX_EXAMPLES 4096
 #define MAX_EXAMPLE_SIZE PH_MIB
+#define MAX_INDEX 100000
 #define NO_PARENT SIZE_MAX
 
 /* A value of an example. */
@@ -65,33 +66,54 @@ static void build_fields(struct examples *self, const ph_shape *record, size_t n
     }
 }
 
+/* Whether the step names the node's branch, or another of the same union. */
+static bool names_branch(const struct node *node, ph_str step)
+{
+    const ph_shape *branches = node->in_union ? node->in_union->children : node->shape;
+    for (size_t i = 0; i < (node->in_union ? node->in_union->child_count : 1); i++)
+        if (branches[i].branch_name &&
+            ph_names_match_loosely(step, ph_branch_short_name(branches[i].branch_name)))
+            return true;
+    return false;
+}
+
+/* Each step is a key, but for one that is meant for a branch, which a key would hide. */
 static void build_entries(struct examples *self, const ph_shape *value, size_t node, size_t first)
 {
     for (size_t step = first; step < self->step_count; step++) {
-        if (find_step(self, first, self->steps[step]) != step)
+        if (find_step(self, first, self->steps[step]) != step ||
+            names_branch(&self->nodes[node], self->steps[step]))
             continue;
         ph_build_key(&self->builder, self->steps[step]);
         build(self, value, node, step + 1);
     }
 }
 
-/* The first element, and as many more as an index may want. */
+/* 0 if the step is no index that an example has room for. */
+static size_t index_at(const struct examples *self, size_t step)
+{
+    size_t index = 0;
+    for (size_t i = 0; step < self->step_count && i < self->steps[step].size; i++) {
+        if (!ph_is_digit(self->steps[step].data[i]) || index >= MAX_INDEX / 10)
+            return 0;
+        index = 10 * index + (size_t)(self->steps[step].data[i] - '0');
+    }
+    return index;
+}
+
+/* The first element, and the one whose index is the next step, or follows the name of a branch. */
 static void build_elements(struct examples *self, const ph_shape *element, size_t node,
                            size_t first)
 {
-    size_t last = 0;
-    for (size_t step = first; step < self->step_count; step++) {
-        size_t index = 0;
-        ph_str digits = self->steps[step];
-        for (size_t i = 0; i < digits.size && ph_is_digit(digits.data[i]); i++)
-            index = PH_MIN(10 * index + (size_t)(digits.data[i] - '0'), MAX_EXAMPLE_SIZE);
-        last = PH_MAX(last, index);
-    }
     size_t union_count = self->union_count;
-    for (size_t i = 0; i <= last && !self->builder.failure; i++) {
-        self->union_count = union_count; /* all have the same branches */
-        build(self, element, node, first);
-    }
+    build(self, element, node, first);
+    size_t index = index_at(self, first) ? index_at(self, first) : index_at(self, first + 1);
+    if (!index)
+        return;
+    for (size_t i = 1; i < index; i++)
+        ph_build_null(&self->builder);
+    self->union_count = union_count; /* both have the same branches */
+    build(self, element, node, first);
 }
 
 static const ph_shape *choose_branch(struct examples *self, const ph_shape *of_union)
@@ -222,9 +244,7 @@ static void read_record(struct declared *found, const struct examples *self,
         for (const ph_json_field *step = bound->field; step; step = step->parent)
             start = step->value;
     } else if (!bound && start.kind == PH_JSON_OBJECT) {
-        value = (ph_json_value){0}; /* BRIDGE */
-        if (!ph_json_pick(json, start, &query->name, 1, &value)) {
-        }
+        value = ph_find_column_name(json, start, query->name, query->matching);
     }
     found->has_records = true;
     if (value.kind == PH_JSON_MISSING)

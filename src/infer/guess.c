@@ -1,7 +1,7 @@
 #include "guess.h"
 
 #include "names.h"
-#include "pubhouse/convert/storable_json.h"
+#include "pubhouse/convert/single_values.h"
 
 #define MAX_DEPTH 8
 #define MAX_TUPLE_FIELDS 64 /* unless a schema declares them */

@@ -3,7 +3,7 @@
 #include "scalars.h"
 
 #include "names.h"
-#include "pubhouse/convert/storable_json.h"
+#include "pubhouse/convert/single_values.h"
 #include "pubhouse/values/number.h"
 #include "trial.h"
 
@@ -98,31 +98,6 @@ static bool all_are(const struct place *place, const struct values *values, text
 
 /* ---- Numbers ---- */
 
-#include <float.h>
-#include <stdio.h>
-#define MAX_PRINTED_DIGITS 40 /* BRIDGE */
-static bool is_double(ph_str text, ph_number number)
-{
-    int length = (int)PH_MIN(ph_number_length(&number), MAX_PRINTED_DIGITS + 1);
-    if (length == 0 || (length <= DBL_DIG && llabs(ph_number_order(&number)) < DBL_MAX_10_EXP))
-        return true;
-    if (length > MAX_PRINTED_DIGITS)
-        return false;
-    char *given = ph_str_copy(text);
-    char printed[MAX_PRINTED_DIGITS + 16];
-    snprintf(printed, sizeof printed, "%.*e", length - 1, strtod(given, NULL));
-    free(given);
-
-    ph_number again;
-    ph_uint256 digits[2];
-    ph_rest rest;
-    int64_t order = ph_number_order(&number);
-    return ph_number_parse(ph_str_of(printed), &again) && ph_number_order(&again) == order &&
-           ph_number_scale(&number, length - (int)order, &digits[0], &rest) &&
-           ph_number_scale(&again, length - (int)order, &digits[1], &rest) &&
-           memcmp(&digits[0], &digits[1], sizeof *digits) == 0;
-}
-
 struct number_survey {
     int64_t whole_digits; /* this and the next: the most that any has */
     int64_t scale;
@@ -164,7 +139,7 @@ static bool add_number(struct number_survey *all, ph_str text, bool is_quoted)
         return false;
     all->has_real |= memchr(text.data, '.', text.size) || memchr(text.data, 'e', text.size) ||
                      memchr(text.data, 'E', text.size);
-    all->has_too_many_digits = all->has_too_many_digits || !is_double(text, number);
+    all->has_too_many_digits = all->has_too_many_digits || !ph_float_keeps(text);
     if (ph_number_length(&number)) {
         all->whole_digits = PH_MAX(all->whole_digits, ph_number_order(&number));
         all->scale = PH_MAX(all->scale, scale_of(number));

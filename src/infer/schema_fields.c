@@ -100,7 +100,7 @@ static bool build_scalar(ph_builder *out, const ph_shape *shape, const ph_type *
         ph_build_float64(out, number);
         break;
     case PH_SHAPE_DECIMAL:
-        ph_build_decimal(out, PH_STR("\0"), 0);
+        ph_build_decimal(out, (ph_str){(char[]){(char)(number >> 8), (char)number}, 2}, 0);
         break;
     case PH_SHAPE_UUID:
         ph_build_uuid(out, (char[PH_UUID_SIZE]){0});

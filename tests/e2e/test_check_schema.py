@@ -65,6 +65,16 @@ def test_what_cannot_work_is_named(pubhouse, clickhouse, avro, columns, settings
     assert findings(process, kind, words) and process.status == (kind == "error")
 
 
+def test_a_name_is_followed_into_each_branch_of_a_union(pubhouse, clickhouse, tmp_path):
+    schema = record("R", change=[record("Opened", n="int"), record("Closed", n="int", why="string")])
+    (tmp_path / "r.avsc").write_text(json.dumps(schema))
+    clickhouse.create_table("`change.n` UUID, `change.why` String, `change.typo` String")
+    process = pubhouse.run("check", payloadFormat="avro", schemaFile=tmp_path / "r.avsc")
+    assert [kind for _, kind in fields(process).values()] == [
+        "int", "string, optional", "not in the schema"]
+    assert findings(process, "error", "can never take") and findings(process, "warning", "lacks")
+
+
 def test_a_schema_file_is_read_without_any_role(pubhouse, clickhouse, tmp_path):
     clickhouse.create_table("id Int64, tags Array(String)")
     (tmp_path / "event.proto").write_text(PROTO)

@@ -2,7 +2,9 @@
  * what fits, for values that are made from the schema's shape. */
 #pragma once
 
-#include "pubhouse/convert.h"
+#include "pubhouse/convert/layout.h"
+#include "pubhouse/records/settings.h"
+#include "pubhouse/records/shape.h"
 
 typedef enum {
     PH_PAIRING_FINE,

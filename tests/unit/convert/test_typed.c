@@ -1,6 +1,8 @@
 /* The typed values of a built document, in every family of column. */
 #include "conversion.h"
+#include "pubhouse/infer/schema_fields.h"
 #include "pubhouse/json/builder.h"
+#include "pubhouse/sql/type_parser.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -222,7 +224,9 @@ START_TEST(a_value_fits_its_families_as_its_json_does)
         bool fits = is_named(kinds[_i].fits, families[i]);
         ph_buf got = typed_outcome(families[i], "{", value);
         ck_assert_msg(fits != is_refused(&got), "%s: %s", families[i], got.data);
-        ck_assert(!fits || ph_shape_can_fit(&shape, families[i]));
+        ph_type *family = ph_type_parse(families[i], &(ph_error){0});
+        ck_assert(!fits || ph_shape_fits(&shape, family));
+        ph_type_free(family);
         if (fits && kinds[_i].json)
             check_same(families[i], "{", value, kinds[_i].json);
         ph_buf_done(&got);
@@ -396,43 +400,6 @@ START_TEST(the_text_of_a_float_reads_back_the_same)
     ph_buf_done(&text);
 }
 
-/* ---- Shapes ---- */
-
-static const ph_shape parts[] = {
-    {PH_SHAPE_TEXT, .name = "note"},
-    {PH_SHAPE_TIMESTAMP, .name = "at"},
-    {PH_SHAPE_BOOLEAN, .name = "ok"},
-};
-static const char *const symbols[] = {"ON", "OFF"};
-
-static const struct {
-    ph_shape shape;
-    const char *fits;
-    const char *never_fits;
-} shapes[] = {
-    {{.kind = PH_SHAPE_TIMESTAMP}, "Nullable(Date)", "Int64"},
-    {{.kind = PH_SHAPE_INT32}, "Variant(DateTime, UUID)", "Variant(IPv4, UUID)"},
-    {{.kind = PH_SHAPE_BOOLEAN}, "Dynamic", "Float32"},
-    {{.kind = PH_SHAPE_ANY}, "JSON", "AggregateFunction(sum, UInt8)"},
-    {{PH_SHAPE_BYTES, .size = 4}, "FixedString(4)", "FixedString(3)"},
-    {{PH_SHAPE_ENUM, .symbols = symbols, .symbol_count = 2}, "Enum8('OFF' = 1)", "Enum8('on' = 1)"},
-    {{PH_SHAPE_ARRAY, .children = parts + 1, .child_count = 1}, "Array(Date)", "Array(UUID)"},
-    {{PH_SHAPE_ARRAY, .children = parts + 1, .child_count = 1}, "Tuple(Date, Date)", "Date"},
-    {{PH_SHAPE_MAP, .children = parts, .child_count = 2}, "Map(String, Date)", "Map(String, Bool)"},
-    {{PH_SHAPE_RECORD, .children = parts, .child_count = 3}, "Tuple(at Date)", "Tuple(ok Date)"},
-    {{PH_SHAPE_RECORD, .children = parts, .child_count = 3}, "JSON", "Tuple(String, Date, Bool)"},
-    {{PH_SHAPE_RECORD, .children = parts, .child_count = 3},
-     "Map(String, String)",
-     "Map(String, Date)"},
-    {{PH_SHAPE_UNION, .children = parts + 1, .child_count = 2}, "UInt8", "Float64"},
-};
-
-START_TEST(a_shape_says_which_types_it_can_fit)
-{
-    ck_assert(ph_shape_can_fit(&shapes[_i].shape, shapes[_i].fits));
-    ck_assert(!ph_shape_can_fit(&shapes[_i].shape, shapes[_i].never_fits));
-}
-
 TEST_CASE(typed_tests)
 {
     TCase *tests = tcase_create("typed values");
@@ -440,6 +407,5 @@ TEST_CASE(typed_tests)
     tcase_add_loop_test(tests, an_example_holds, 0, PH_COUNT(examples));
     tcase_add_loop_test(tests, a_variant_takes_a_value_in_its_own_family, 0, PH_COUNT(variants));
     tcase_add_test(tests, the_text_of_a_float_reads_back_the_same);
-    tcase_add_loop_test(tests, a_shape_says_which_types_it_can_fit, 0, PH_COUNT(shapes));
     return tests;
 }

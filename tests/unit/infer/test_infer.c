@@ -1,6 +1,8 @@
 /* Which types, keys and notes a sample gets. In samples, ' stands for " and | ends a message. */
 #include "pubhouse/infer.h"
+#include "pubhouse/infer/schema_fields.h"
 #include "pubhouse/service/settings.h"
+#include "pubhouse/sql/type_parser.h"
 #include "runner.h"
 
 #include <stdlib.h>
@@ -205,12 +207,64 @@ START_TEST(low_cardinality_goes_by_repeats_and_by_name)
     expect_for_choices("tenant_id", 10, "ORDER BY (tenant_id, _publish_time)");
 }
 
+/* ---- A schema's fields ---- */
+
+static const ph_shape parts[] = {
+    {PH_SHAPE_TEXT, .name = "note"},
+    {PH_SHAPE_TIMESTAMP, .name = "at"},
+    {PH_SHAPE_BOOLEAN, .name = "ok"},
+};
+static const char *const symbols[] = {"ON", "OFF"};
+
+static const struct {
+    ph_shape shape;
+    const char *fits;
+    const char *never_fits;
+} shapes[] = {
+    {{.kind = PH_SHAPE_TIMESTAMP}, "Nullable(Date)", "Int64"},
+    {{.kind = PH_SHAPE_INT32}, "Variant(DateTime, UUID)", "Variant(IPv4, UUID)"},
+    {{.kind = PH_SHAPE_BOOLEAN}, "Dynamic", "Float32"},
+    {{.kind = PH_SHAPE_ANY}, "JSON", "AggregateFunction(sum, UInt8)"},
+    {{PH_SHAPE_BYTES, .size = 4}, "FixedString(4)", "FixedString(3)"},
+    {{PH_SHAPE_ENUM, .symbols = symbols, .symbol_count = 2}, "Enum8('OFF' = 1)", "Enum8('on' = 1)"},
+    {{PH_SHAPE_ARRAY, .children = parts + 1, .child_count = 1}, "Array(Date)", "Array(UUID)"},
+    {{PH_SHAPE_ARRAY, .children = parts + 1, .child_count = 1}, "Tuple(Date, Date)", "Date"},
+    {{PH_SHAPE_MAP, .children = parts, .child_count = 2}, "Map(String, Date)", "Map(String, Bool)"},
+    {{PH_SHAPE_RECORD, .children = parts, .child_count = 3}, "Tuple(at Date)", "Tuple(ok Date)"},
+    {{PH_SHAPE_RECORD, .children = parts, .child_count = 3}, "JSON", "Tuple(String, Date, Bool)"},
+    {{PH_SHAPE_RECORD, .children = parts, .child_count = 3},
+     "Map(String, String)",
+     "Map(String, Date)"},
+    {{.kind = PH_SHAPE_TEXT}, "Enum8('on' = 1)", "Array(String)"},
+    {{.kind = PH_SHAPE_UUID}, "FixedString(36)", "FixedString(8)"},
+    {{PH_SHAPE_BYTES, .size = 16}, "UUID", "IPv4"},
+    {{PH_SHAPE_TIME, .keeps_count = true}, "Int32", "Float64"},
+    {{PH_SHAPE_RECORD, .children = parts, .child_count = 3}, "Variant(UInt8, Tuple(note UUID, at Date))", "Map(UUID, String)"},
+    {{PH_SHAPE_UNION, .children = parts + 1, .child_count = 2}, "UInt8", "Float64"},
+};
+
+static bool can_fit(const ph_shape *shape, const char *column_type)
+{
+    ph_type *type = ph_type_parse(column_type, &(ph_error){0});
+    ck_assert(type);
+    bool fits = ph_shape_fits(shape, type);
+    ph_type_free(type);
+    return fits;
+}
+
+START_TEST(a_shape_says_which_types_it_can_fit)
+{
+    ck_assert(can_fit(&shapes[_i].shape, shapes[_i].fits));
+    ck_assert(!can_fit(&shapes[_i].shape, shapes[_i].never_fits));
+}
+
 void test_suites(SRunner *runner)
 {
     Suite *suite = suite_create("infer");
     TCase *types = tcase_create("types");
     tcase_add_loop_test(types, a_sample_gets_what_an_expert_would_choose, 0, PH_COUNT(examples));
     tcase_add_test(types, low_cardinality_goes_by_repeats_and_by_name);
+    tcase_add_loop_test(types, a_shape_says_which_types_it_can_fit, 0, PH_COUNT(shapes));
     suite_add_tcase(suite, types);
     srunner_add_suite(runner, suite);
 }
