@@ -272,7 +272,7 @@ static bool check_messages(struct check *self)
     struct process *process = &self->process;
     bool can_pull = check_subscription(self);
     bool good = can_pull;
-    if (ph_clients_publisher(self->clients))
+    if (ph_clients_pubsub(self->clients) && self->config->dead_letter_topic)
         good &= process_pass(process, ph_preflight_topic(self->clients, print_reporter()));
     if (self->opener && !process->stop_asked)
         good &= check_schema(self, can_pull);
@@ -329,7 +329,7 @@ static bool check_all(struct check *self, unsigned sample_size)
     return good;
 }
 
-int cli_check(const cli_call *call)
+int check_command(const struct call *call)
 {
     struct check self = {.config = call->config};
     process_init(&self.process);

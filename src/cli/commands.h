@@ -11,7 +11,7 @@ enum {
 };
 
 /* An option that was not given is NULL or false. */
-typedef struct {
+struct call {
     const ph_config *config;
 
     unsigned sample; /* check and infer */
@@ -35,9 +35,9 @@ typedef struct {
     const char *until;
     bool dry_run;
     bool all;
-} cli_call;
+};
 
-static inline ph_input_settings input_settings_of(const cli_call *call)
+static inline ph_input_settings input_settings_of(const struct call *call)
 {
     return (ph_input_settings){
         .path = call->input,
@@ -49,8 +49,8 @@ static inline ph_input_settings input_settings_of(const cli_call *call)
 }
 
 /* Each returns the exit status. */
-int cli_run(const cli_call *call);
-int cli_check(const cli_call *call);
-int cli_convert(const cli_call *call);
-int cli_infer(const cli_call *call);
-int cli_replay(const cli_call *call);
+int run_command(const struct call *call);
+int check_command(const struct call *call);
+int convert_command(const struct call *call);
+int infer_command(const struct call *call);
+int replay_command(const struct call *call);

@@ -21,7 +21,7 @@ enum output {
 
 /* The functions that fail fill `error`. Those that return an int return the exit status. */
 struct conversion {
-    const cli_call *call;
+    const struct call *call;
     enum output output;
     bool has_several_tables; /* targets that share a table count as one */
     struct process process;
@@ -37,7 +37,7 @@ struct conversion {
 
 static bool choose_tables(struct conversion *self)
 {
-    const cli_call *call = self->call;
+    const struct call *call = self->call;
     if (call->show && call->structure)
         return ph_fail(&self->error,
                        "--show needs the table on a server, so it cannot go with --structure");
@@ -104,7 +104,7 @@ static int add_table_of_server(struct conversion *self, size_t target)
 
 static int add_tables(struct conversion *self)
 {
-    const cli_call *call = self->call;
+    const struct call *call = self->call;
     if (!choose_tables(self))
         return CLI_MISUSE;
     if (!call->structure && !ph_clients_open_clickhouse(self->clients, &self->error))
@@ -270,14 +270,14 @@ static int convert(struct conversion *self)
     return has_finished ? CLI_SUCCESS : CLI_FAILURE;
 }
 
-static enum output output_of(const cli_call *call)
+static enum output output_of(const struct call *call)
 {
     if (call->show)
         return SHOW_ROWS;
     return call->quiet || isatty(STDOUT_FILENO) ? COUNT_ROWS : WRITE_ROWS;
 }
 
-int cli_convert(const cli_call *call)
+int convert_command(const struct call *call)
 {
     const ph_pairs *warnings = &call->config->warnings;
     for (size_t i = 0; i < warnings->count; i++)

@@ -12,7 +12,7 @@
 
 /* The functions that fail fill `error`. Those that return an int return the exit status. */
 struct inference {
-    const cli_call *call;
+    const struct call *call;
     struct process process;
     ph_clients *clients;
     ph_opener *opener;
@@ -25,7 +25,7 @@ struct inference {
 
 static int read_input(struct inference *self)
 {
-    const cli_call *call = self->call;
+    const struct call *call = self->call;
     ph_input_settings settings = input_settings_of(call);
     ph_input *input = ph_input_new(&settings, &self->error);
     if (!input)
@@ -53,7 +53,7 @@ static int read_input(struct inference *self)
 
 static bool pull_sample(struct inference *self)
 {
-    const cli_call *call = self->call;
+    const struct call *call = self->call;
     if (!ph_clients_open_pubsub(self->clients, 1, &self->error))
         return false;
     ph_sample_init(&self->sample, call->sample ? call->sample : PH_DEFAULT_SAMPLE_COUNT,
@@ -75,7 +75,7 @@ static bool pull_sample(struct inference *self)
 
 static int take_sample(struct inference *self)
 {
-    const cli_call *call = self->call;
+    const struct call *call = self->call;
     if (call->input || call->input_is_stdin)
         return read_input(self);
     if (call->config->input_subscription && !call->whole)
@@ -123,7 +123,7 @@ static int print_tables(struct inference *self)
     return CLI_FAILURE;
 }
 
-int cli_infer(const cli_call *call)
+int infer_command(const struct call *call)
 {
     struct inference self = {.call = call};
     process_init(&self.process);

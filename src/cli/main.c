@@ -21,7 +21,7 @@ enum command_bit {
 struct command {
     const char *name;
     enum command_bit bit;
-    int (*run)(const cli_call *call);
+    int (*run)(const struct call *call);
     ph_config_needs needs;
     bool takes_input;
     const char *synopsis;
@@ -31,19 +31,19 @@ struct command {
 static const struct command commands[] = {
     {.name = "run",
      .bit = FOR_RUN,
-     .run = cli_run,
+     .run = run_command,
      .needs = PH_NEEDS_PIPELINE,
      .synopsis = "[-c FILE] [--SETTING=VALUE]...",
      .summary = "Runs the pipeline until it is stopped."},
     {.name = "check",
      .bit = FOR_CHECK,
-     .run = cli_check,
+     .run = check_command,
      .needs = PH_NEEDS_PIPELINE,
      .synopsis = "[-c FILE] [--sample N] [--SETTING=VALUE]...",
      .summary = "Tries all that run needs, and reports every finding. Writes no row."},
     {.name = "convert",
      .bit = FOR_CONVERT,
-     .run = cli_convert,
+     .run = convert_command,
      .needs = PH_NEEDS_TABLE,
      .takes_input = true,
      .synopsis = "(--structure COLUMNS | -c FILE) [--whole] [--show] [INPUT]",
@@ -51,7 +51,7 @@ static const struct command commands[] = {
          "A dry run: turns a message on each line into RowBinary, and says why any is refused."},
     {.name = "infer",
      .bit = FOR_INFER,
-     .run = cli_infer,
+     .run = infer_command,
      .needs = PH_NEEDS_MESSAGES,
      .takes_input = true,
      .synopsis = "[-c FILE] [--sample N] [--whole] [INPUT]",
@@ -59,7 +59,7 @@ static const struct command commands[] = {
                 "subscription."},
     {.name = "replay",
      .bit = FOR_REPLAY,
-     .run = cli_replay,
+     .run = replay_command,
      .needs = PH_NEEDS_TABLE,
      .synopsis = "[-c FILE] [--since TIME] [--until TIME] [--matching TEXT] [--delete] [--dry-run]",
      .summary = "Inserts the messages of the dead-letter table that now convert."},
@@ -72,7 +72,7 @@ struct arguments {
     bool help;
     bool version;
     ph_pairs flags;
-    cli_call call;
+    struct call call;
 };
 
 struct option {

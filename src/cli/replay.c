@@ -101,7 +101,7 @@ static bool read_bound(const char *option, const char *text, ph_ms *time)
     return false;
 }
 
-static bool read_options(const cli_call *call, ph_replay_options *options)
+static bool read_options(const struct call *call, ph_replay_options *options)
 {
     *options = (ph_replay_options){
         .since = INT64_MIN,
@@ -138,7 +138,7 @@ static void stop(void *service)
     ph_service_stop(service);
 }
 
-int cli_replay(const cli_call *call)
+int replay_command(const struct call *call)
 {
     ph_replay_options options;
     if (!read_options(call, &options))

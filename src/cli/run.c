@@ -93,7 +93,7 @@ static void stop(void *context)
     ph_service_stop(run->service);
 }
 
-int cli_run(const cli_call *call)
+int run_command(const struct call *call)
 {
     const ph_config *config = call->config;
     ph_heap_tune(config->max_buffered_bytes);
