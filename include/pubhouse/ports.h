@@ -63,28 +63,6 @@ typedef struct {
     void (*failed)(void *context, ph_str ack_id, const ph_dead_letter *dead_letter, ph_str trace);
 } ph_source_port;
 
-typedef struct {
-    void *context;
-    void (*ack)(void *context, ph_str ack_id);
-    /* For an id whose message has come again under another, so that it may well be refused. */
-    void (*ack_superseded)(void *context, ph_str ack_id);
-    /* Makes the leases end in `seconds`; 0 is a nack. `done` may be NULL. */
-    void (*lease)(void *context, const ph_str *ack_ids, size_t count, unsigned seconds,
-                  ph_leased_fn *done, void *caller);
-    void (*set_pulling)(void *context, bool pulling);
-    void (*reopen)(void *context, unsigned stream);
-} ph_subscription_port;
-
-/* Where a replay hears what became of each message. */
-typedef struct {
-    void *context;
-    /* All that was to be replayed of the message with this ack id is stored, or has failed. */
-    void (*finished)(void *context, ph_str ack_id);
-    /* Comes first, for each ack id of a message that still fails. `trace` is its new stack_trace.
-     */
-    void (*failed)(void *context, ph_str ack_id, const ph_dead_letter *letter, ph_str trace);
-} ph_replay_port;
-
 /* The answer of Pub/Sub's schema service. */
 typedef struct {
     enum {

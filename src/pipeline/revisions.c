@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#define PATIENCE (120 * PH_SECOND)
 #define FIRST_RETRY_WAIT PH_SECOND
 #define LONGEST_RETRY_WAIT (30 * PH_SECOND)
 #define LONGEST_MISSING_WAIT (15 * PH_SECOND)
@@ -21,7 +22,7 @@ struct revision {
     ph_schema_tag tag; /* borrowed from the first message */
     struct queue messages;
     enum {
-        REVISION_GATHERING, /* the decoder has it, but not compiled */
+        REVISION_GATHERING, /* the store has it, but not compiled */
         REVISION_WANTED,
         REVISION_REQUESTED,
         REVISION_FAILED, /* this and the next three are answers, which the next step acts on */
@@ -37,6 +38,36 @@ struct revision {
     char *error;
 };
 
+struct revisions {
+    const struct clock *clock;
+    uint64_t *random;
+    ph_schema_port port;
+    ph_schema_store *store;
+    unsigned max_retries;
+    ph_ms patience; /* how long a revision that is not found is asked for again */
+
+    struct revision *wanted;
+    size_t wanted_count;
+    size_t missing_count;  /* of those, the ones that have not been found */
+    struct queue overflow; /* messages whose revisions have no place among those yet */
+};
+
+/* A message that its source keeps when it fails need not wait for a revision to turn up. */
+struct revisions *revisions_new(const ph_pipeline_settings *settings, struct context *context,
+                                ph_schema_store *store)
+{
+    struct revisions *revisions = PH_NEW(struct revisions);
+    *revisions = (struct revisions){
+        .clock = &context->clock,
+        .random = &context->random,
+        .port = settings->schemas,
+        .store = store,
+        .max_retries = settings->writes.max_retries,
+        .patience = settings->source.failed ? 0 : PATIENCE,
+    };
+    return revisions;
+}
+
 static void remove_revision(struct revisions *revisions, struct revision **link)
 {
     struct revision *revision = *link;
@@ -48,17 +79,18 @@ static void remove_revision(struct revisions *revisions, struct revision **link)
     free(revision);
 }
 
-void revisions_done(struct revisions *revisions)
+void revisions_free(struct revisions *revisions)
 {
     while (revisions->wanted)
         remove_revision(revisions, &revisions->wanted);
     queue_done(&revisions->overflow);
+    free(revisions);
 }
 
 static struct revision *add_revision(struct revisions *revisions, const ph_schema_tag *tag)
 {
     ph_ms now = revisions->clock->now;
-    bool is_kept = ph_decoder_has_schema(revisions->decoder, tag);
+    bool is_kept = ph_schema_store_has(revisions->store, tag);
     struct revision *revision = PH_NEW(struct revision);
     *revision = (struct revision){
         .owner = revisions,
@@ -89,8 +121,8 @@ static void on_answer(void *context, const ph_revision_answer *answer)
 {
     struct revision *revision = context;
     if (answer->kind == PH_REVISION_FOUND) {
-        ph_decoder_add_schema(revision->owner->decoder, &revision->tag, answer->definition,
-                              answer->root_message);
+        ph_schema_store_add(revision->owner->store, &revision->tag, answer->definition,
+                            answer->root_message);
         revision->state = REVISION_ADDED;
         return;
     }
@@ -105,7 +137,7 @@ static void on_answer(void *context, const ph_revision_answer *answer)
 
 static void give_up(struct revisions *revisions, struct revision *revision)
 {
-    ph_decoder_add_missing_schema(revisions->decoder, &revision->tag, revision->error);
+    ph_schema_store_add_missing(revisions->store, &revision->tag, revision->error);
     revision->state = REVISION_ADDED;
 }
 
@@ -158,7 +190,7 @@ static void advance(struct revisions *revisions, struct revision *revision, size
 {
     bool is_due = revision->due_at <= revisions->clock->now;
     if (revision->state == REVISION_GATHERING && is_due) {
-        ph_decoder_recall_schema(revisions->decoder, &revision->tag);
+        ph_schema_store_recall(revisions->store, &revision->tag);
         revision->state = REVISION_ADDED;
     } else if (revision->state == REVISION_WANTED && is_due && *fetches < MOST_FETCHES) {
         revision->state = REVISION_REQUESTED;
@@ -176,15 +208,16 @@ static void advance(struct revisions *revisions, struct revision *revision, size
 
 ph_ms revisions_step(struct revisions *revisions, struct queue *ready)
 {
-    ph_ms wake_at = ph_decoder_expire_failures(revisions->decoder, revisions->clock->now);
+    ph_ms wake_at = ph_schema_store_expire(revisions->store, revisions->clock->now);
     while (revisions->overflow.count && revisions->wanted_count < MOST_WANTED)
         revisions_await(revisions, queue_pop(&revisions->overflow));
 
     size_t fetches = count_fetches(revisions);
-    for (struct revision **link = &revisions->wanted, *revision; (revision = *link);) {
+    for (struct revision **link = &revisions->wanted; *link;) {
+        struct revision *revision = *link;
         advance(revisions, revision, &fetches);
         if (revision->state == REVISION_ADDED) {
-            queue_move(ready, &revision->messages, revision->messages.count);
+            queue_move_all(ready, &revision->messages);
             remove_revision(revisions, link);
             continue;
         }
@@ -198,9 +231,19 @@ ph_ms revisions_step(struct revisions *revisions, struct queue *ready)
 
 void revisions_refresh(struct revisions *revisions)
 {
-    ph_decoder_expire_failures(revisions->decoder, PH_NEVER);
+    ph_schema_store_expire(revisions->store, PH_NEVER);
     for (struct revision *each = revisions->wanted; each; each = each->next)
         each->due_at = revisions->clock->now;
+}
+
+bool revisions_are_awaited(const struct revisions *revisions)
+{
+    return revisions->wanted_count > 0;
+}
+
+bool revisions_are_missing(const struct revisions *revisions)
+{
+    return revisions->missing_count > 0;
 }
 
 bool revisions_are_idle(const struct revisions *revisions)

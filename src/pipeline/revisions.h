@@ -3,32 +3,18 @@
  * Pub/Sub does not find may be too new to be seen everywhere, so it is asked for again. */
 #pragma once
 
+#include "common/queue.h"
+#include "common/stall.h"
 #include "inflight/message.h"
-#include "pubhouse/ports.h"
-#include "pubhouse/records/decoder.h"
-#include "queue.h"
-#include "stall.h"
+#include "pubhouse/pipeline/settings.h"
+#include "pubhouse/records/schema_store.h"
 
-#define REVISIONS_PATIENCE (120 * PH_SECOND)
+struct revisions;
 
-struct revision;
-
-/* Set the members down to `random`. */
-struct revisions {
-    const struct clock *clock;
-    ph_schema_port port;
-    ph_decoder *decoder; /* which gets each revision */
-    unsigned max_retries;
-    ph_ms patience; /* how long a revision that is not found is asked for again */
-    uint64_t *random;
-
-    struct revision *wanted;
-    size_t wanted_count;
-    size_t missing_count;  /* of those, the ones that have not been found */
-    struct queue overflow; /* messages whose revisions have no place among those yet */
-};
-
-void revisions_done(struct revisions *revisions);
+/* `store` gets each revision. */
+struct revisions *revisions_new(const ph_pipeline_settings *settings, struct context *context,
+                                ph_schema_store *store);
+void revisions_free(struct revisions *revisions);
 
 /* Takes over a reference to the message. */
 void revisions_await(struct revisions *revisions, struct message *message);
@@ -37,6 +23,9 @@ ph_ms revisions_step(struct revisions *revisions, struct queue *ready);
 /* Forgets which revisions are missing or unusable, and asks again for those that are waited for. */
 void revisions_refresh(struct revisions *revisions);
 
+bool revisions_are_awaited(const struct revisions *revisions);
+/* Whether some message waits for one that Pub/Sub does not find. */
+bool revisions_are_missing(const struct revisions *revisions);
 /* Whether no message waits, except for a revision that Pub/Sub does not find. */
 bool revisions_are_idle(const struct revisions *revisions);
 void revisions_find_stall(const struct revisions *revisions, struct stall *stall);

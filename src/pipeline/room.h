@@ -2,48 +2,57 @@
  * flight may therefore have to wait for room in the budget before it is converted. */
 #pragma once
 
-#include "pubhouse/base.h"
 #include "pubhouse/base/budget.h"
 
-/* Set the first two members, and leave the other zero. */
+/* ---- For one kind of work ---- */
+
 struct room {
     size_t overdraft;  /* how far this work may take the budget past its limit */
     size_t most;       /* that it may ever take at once */
     size_t too_little; /* the last offer, if the work did not fit in it; else 0 */
 };
 
+struct room room_for_dead_letters(const ph_budget *budget);
 /* The bytes that the next piece of work may take; 0 if it has to wait. It gets all that it may
  * ever take if no rows are on their way out, since waiting would then not help. */
-static inline size_t room_offer(const struct room *room, const ph_budget *budget,
-                                bool has_rows_in_progress)
-{
-    size_t limit = budget->limit + room->overdraft;
-    size_t offer = limit - PH_MIN(budget->used + budget->reserved, limit);
-    if (!has_rows_in_progress || offer >= room->most)
-        return room->most;
-    return offer > 2 * room->too_little ? offer : 0;
-}
-
+size_t room_offer(const struct room *room, const ph_budget *budget, bool has_rows_in_progress);
 /* Notes whether the work was too big for `offer`. True if it should wait for a better one. */
-static inline bool room_must_wait(struct room *room, size_t offer, bool was_too_big)
-{
-    room->too_little = was_too_big && offer < room->most ? offer : 0;
-    return room->too_little != 0;
-}
+bool room_must_wait(struct room *room, size_t offer, bool was_too_big);
 
-/* How far a payload and one of its rows may together take the budget past its limit. */
-#define ROOM_MOST_OVERDRAFT (16 * PH_MIB)
+/* ---- For converting a message: its payload, and then beside that one row after another ----
+ * A message can need most of the budget. While there are such, room is kept from new messages. */
 
-/* What the work can take beside all that is held, if the process is to keep its bound. */
-static inline size_t room_within_bound(const ph_budget *budget)
-{
-    size_t bound = budget->limit + ROOM_MOST_OVERDRAFT;
-    return PH_MAX(bound - PH_MIN(budget->used, bound), PH_MIB);
-}
+struct workspace;
 
-/* Dead letters get twice the overdraft of other rows, so that they can always drain a budget that
- * those have filled. */
-static inline size_t room_overdraft_for_rows(const ph_budget *budget)
-{
-    return ph_budget_overdraft(budget) / 2;
-}
+/* Whether any rows are on their way out, which will make room in the budget. */
+typedef bool rows_in_progress_fn(const void *owner);
+
+struct workspace *workspace_new(ph_budget *budget, rows_in_progress_fn *has_rows_in_progress,
+                                const void *owner);
+void workspace_free(struct workspace *space);
+
+/* As room_offer() and room_must_wait(): for a row while a payload is open, else for a payload. */
+size_t workspace_offer(const struct workspace *space);
+bool workspace_must_wait(struct workspace *space, size_t offer, bool was_too_big);
+/* The same offer, but not 0 before the payload has shown that it needs any room. */
+size_t workspace_offer_to_open(const struct workspace *space);
+/* How much of `offer` a row may really take. */
+size_t workspace_row_limit(const struct workspace *space, size_t offer);
+void workspace_note_row(struct workspace *space, size_t size);
+
+/* Charges the budget for the unpacked payload, until it is closed. */
+void workspace_open(struct workspace *space, size_t payload_size);
+void workspace_close(struct workspace *space);
+size_t workspace_payload_size(const struct workspace *space); /* 0 if none is open */
+
+/* While it has its last chance, no wait can make more room for the piece of work in hand. */
+void workspace_set_last_chance(struct workspace *space, bool is_last);
+/* That piece of work is put off. */
+void workspace_forget_offers(struct workspace *space);
+/* A message is queued that may need all the room. */
+void workspace_expect_large(struct workspace *space);
+
+/* Between two spells of work, it charges the room that the queued messages are likely to need.
+ * `is_idle`: none is left to work on. */
+void workspace_keep_room(struct workspace *space, bool is_idle);
+void workspace_release_room(struct workspace *space);

@@ -3,9 +3,6 @@
 
 #include "pubhouse/convert.h"
 
-/* How the error of a dead letter begins whose row may be in the target table all the same. */
-#define PH_VIEW_FAILURE_PREFIX "view failure: "
-
 /* How often descriptions have shown each kind of change that can harm an INSERT, in the table or
  * in a view or table that its rows pass through. An INSERT is safe if no count has grown between
  * the description that it relied on and a look that began after it had ended. */

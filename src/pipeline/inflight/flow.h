@@ -1,10 +1,51 @@
-/* Pub/Sub's flow control, as far as it can be seen from here.
+/* The source's flow control, as far as it can be seen from here.
+ *
+ * A message that the service has sent cannot be leased until it is read. So part of the budget is
+ * reserved for those in transit, and a stream is opened with a window whose reserve fits. The
+ * service counts a message against its stream for as long as that stream lives, so a stream is
+ * replaced when messages that have to wait fill its window, or when that window no longer suits
+ * the room. Nothing else sets the budget's `reserved`.
  *
  * The service stops delivering while too much is unacknowledged. A batch that then waited for more
  * rows would wait for its own acks, so it has to close early. This tells when. */
 #pragma once
 
-#include "windows.h"
+#include "message.h"
+#include "pipeline/common/context.h"
+#include "pubhouse/ports.h"
+
+struct flow;
+
+/* It borrows all three. */
+struct flow *flow_new(const struct context *context, const ph_source_port *source,
+                      const ph_properties *properties);
+void flow_free(struct flow *flow);
+
+/* These follow the in-flight table. */
+void flow_add(struct flow *flow, const struct message *message);
+void flow_remove(struct flow *flow, const struct message *message);
+size_t flow_messages_held(const struct flow *flow);
+
+/* ---- Streams ---- */
+
+/* What the rest of the pipeline could do with more room or more messages. */
+struct demand {
+    bool conversion_needs_room;
+    bool has_idle_target;
+};
+
+/* Returns the stream's window, or zero if there is too little room to open it. */
+ph_window flow_open_stream(struct flow *flow, unsigned stream, size_t buffer_room);
+void flow_close_stream(struct flow *flow, unsigned stream);
+/* The most that all streams together can get. */
+ph_window flow_total_window(const struct flow *flow);
+/* Brings the budget's reserve up to date. */
+void flow_reserve(struct flow *flow);
+void flow_set_pulling(struct flow *flow, bool pulling);
+/* Replaces the streams that are due. */
+ph_ms flow_step(struct flow *flow, struct demand demand);
+
+/* ---- Closing a batch early ---- */
 
 /* An open batch: which messages it has, and its times. */
 struct flow_share {
@@ -13,33 +54,6 @@ struct flow_share {
     ph_ms since;
     ph_ms closes_at; /* unless it closes early */
 };
-
-/* The latest time that a batch was closed because deliveries had stopped. */
-struct early_close {
-    enum {
-        CLOSE_RELEASED_NOTHING, /* no message was waiting for its acks */
-        CLOSE_WATCHED,          /* the next delivery will tell */
-        CLOSE_RELEASED_MESSAGES,
-    } effect;
-    ph_ms at;
-    size_t held; /* messages */
-};
-
-/* Set the first three members, and leave the rest zero. */
-struct flow {
-    const struct clock *clock;
-    const ph_budget *budget;
-    struct windows windows;
-
-    ph_properties properties;
-    size_t held; /* messages */
-    ph_ms last_delivery, last_removal;
-    struct early_close early_close;
-    size_t cap; /* on held messages, if the service has shown one below the windows; else 0 */
-};
-
-void flow_add(struct flow *flow, const struct message *message);
-void flow_remove(struct flow *flow, const struct message *message);
 
 /* When a batch has to close even if others are being stored: one key can wait while others flow. */
 ph_ms flow_ordering_deadline(const struct flow *flow, const struct flow_share *share);

@@ -1,34 +1,64 @@
 #include "inflight.h"
 
+#include "pipeline/common/index.h"
+#include "receipts.h"
+
 #include <assert.h>
+#include <stdlib.h>
 
 #define WAIT_CHECK_PERIOD (5 * PH_SECOND)
 #define RECEIPT_DEADLINES 2 /* ack deadlines, in which a message is expected to come again */
 
-void inflight_init(struct inflight *inflight, const struct inflight_settings *settings,
-                   const struct clock *clock, ph_budget *budget)
+enum {
+    MOST_SUPERSEDED = 64 /* ack ids of one message; a delivery beyond these just comes again */
+};
+
+struct inflight {
+    const struct clock *clock;
+    ph_budget *budget;
+    ph_source_port source;
+    ph_properties properties;
+    settle_fn *settle;
+    void *owner;
+
+    struct message *oldest, *newest;
+    struct index by_id;
+    struct index newest_by_key;
+    struct message *last_found; /* where the next search within a key may begin; or NULL */
+    ph_ms waits_checked_at;
+
+    struct flow *flow;
+    struct leases *leases;
+    struct receipts *receipts;
+};
+
+struct inflight *inflight_new(const ph_pipeline_settings *settings, struct context *context,
+                              settle_fn *settle, void *owner)
 {
+    uint64_t seed = ph_random(&context->random);
+    ph_ms ack_deadline = settings->source.ack_deadline_seconds * PH_SECOND;
+    /* What kind of subscription it is may be said only after the first messages. */
+    bool has_leases = settings->source.lease != NULL;
+    struct inflight *inflight = PH_NEW(struct inflight);
     *inflight = (struct inflight){
-        .clock = clock,
-        .budget = budget,
-        .acks = settings->acks,
-        .by_id = {.key_offset = offsetof(struct message, content.id), .seed = settings->seed},
+        .clock = &context->clock,
+        .budget = context->budget,
+        .source = settings->source,
+        .properties = {.exactly_once = has_leases, .ordered = has_leases},
+        .settle = settle,
+        .owner = owner,
+        .by_id = {.key_offset = offsetof(struct message, content.id), .seed = seed},
         .newest_by_key = {.key_offset = offsetof(struct message, content.ordering_key),
-                          .seed = settings->seed},
-        .flow = {.clock = clock,
-                 .budget = budget,
-                 .windows = {.clock = clock,
-                             .budget = budget,
-                             .largest = settings->window,
-                             .count = settings->streams}},
-        .leases = {.settings = settings->leases, .clock = clock},
+                          .seed = seed},
+        .receipts = receipts_new(context, RECEIPT_DEADLINES * ack_deadline, seed),
     };
-    receipts_init(&inflight->receipts, clock, budget,
-                  RECEIPT_DEADLINES * PH_SECOND * settings->leases.ack_deadline_seconds,
-                  settings->seed);
+    inflight->flow = flow_new(context, &inflight->source, &inflight->properties);
+    inflight->leases =
+        leases_new(context, &inflight->source, &inflight->properties, &settings->writes);
+    return inflight;
 }
 
-void inflight_done(struct inflight *inflight)
+void inflight_free(struct inflight *inflight)
 {
     for (struct message *message = inflight->oldest, *newer; message; message = newer) {
         newer = message->newer;
@@ -36,18 +66,37 @@ void inflight_done(struct inflight *inflight)
     }
     index_done(&inflight->by_id);
     index_done(&inflight->newest_by_key);
-    leases_done(&inflight->leases);
-    receipts_done(&inflight->receipts);
-    inflight->budget->reserved = 0;
+    leases_free(inflight->leases);
+    receipts_free(inflight->receipts);
+    flow_free(inflight->flow);
+    free(inflight);
+}
+
+struct flow *inflight_flow(const struct inflight *inflight)
+{
+    return inflight->flow;
+}
+
+struct leases *inflight_leases(const struct inflight *inflight)
+{
+    return inflight->leases;
+}
+
+ph_ms inflight_oldest_arrival(const struct inflight *inflight)
+{
+    return inflight->oldest ? inflight->oldest->received_at : PH_NEVER;
 }
 
 void inflight_set_properties(struct inflight *inflight, ph_properties properties)
 {
-    inflight->flow.properties = properties;
-    inflight->leases.exactly_once = properties.exactly_once;
-    inflight->leases.ordered = properties.ordered;
+    inflight->properties = properties;
     if (!properties.exactly_once)
-        receipts_forget_unanswered(&inflight->receipts);
+        receipts_forget_unanswered(inflight->receipts);
+}
+
+void inflight_take_ack_answer(struct inflight *inflight, ph_str ack_id, bool accepted)
+{
+    receipts_take_answer(inflight->receipts, ack_id, accepted);
 }
 
 /* ---- The messages of a key ---- */
@@ -60,8 +109,8 @@ static bool is_awaited_after(const struct message *later, const struct message *
 /* The oldest of the awaited ones at the key's end that were first delivered after it, or NULL. */
 static struct message *find_awaited_after(struct inflight *inflight, const struct message *message)
 {
-    if (!leases_can_await(&inflight->leases) ||
-        message->first_delivery == inflight->leases.deliveries)
+    if (!leases_can_await(inflight->leases) ||
+        message->first_delivery == leases_deliveries(inflight->leases))
         return NULL;
     ph_str key = message->content.ordering_key;
     struct message *each = inflight->last_found;
@@ -109,7 +158,7 @@ static void unlink_from_key(struct inflight *inflight, struct message *message)
  * exactly-once delivery there is no need to guess. */
 static void expect_later_in_key(const struct inflight *inflight, const struct message *message)
 {
-    const ph_properties *properties = &inflight->flow.properties;
+    const ph_properties *properties = &inflight->properties;
     if (!properties->ordered || properties->exactly_once || message->may_come_again)
         return;
     for (struct message *each = message->newer_in_key; each; each = each->newer_in_key)
@@ -121,8 +170,8 @@ static void expect_later_in_key(const struct inflight *inflight, const struct me
 static void remove_message(struct inflight *inflight, struct message *message)
 {
     assert(message->references == 0);
-    leases_remove(&inflight->leases, message);
-    flow_remove(&inflight->flow, message);
+    leases_remove(inflight->leases, message);
+    flow_remove(inflight->flow, message);
     index_remove(&inflight->by_id, message);
     if (message->content.ordering_key.size)
         unlink_from_key(inflight, message);
@@ -135,31 +184,36 @@ static void remove_message(struct inflight *inflight, struct message *message)
  * an ack for each. With exactly-once delivery, only the newest id is ever valid. */
 static void send_acks(const struct inflight *inflight, const struct message *message)
 {
-    const struct old_ack_id *old =
-        inflight->flow.properties.exactly_once ? NULL : message->old_ack_ids;
-    for (; old; old = old->next)
-        inflight->acks.superseded(inflight->acks.context, (ph_str){old->text, old->size});
-    inflight->acks.newest(inflight->acks.context, message->ack_id);
+    const struct old_ack_id *old = inflight->properties.exactly_once ? NULL : message->old_ack_ids;
+    const ph_source_port *source = &inflight->source;
+    for (; old; old = old->next) {
+        ph_str ack_id = {old->text, old->size};
+        if (source->ack_superseded)
+            source->ack_superseded(source->context, ack_id);
+        else
+            source->ack(source->context, ack_id);
+    }
+    source->ack(source->context, message->ack_id);
 }
 
 /* Only an exactly-once subscription tells whether an ack has taken effect. */
 static void leave_receipt(struct inflight *inflight, const struct message *message)
 {
-    if (inflight->flow.properties.exactly_once)
-        receipts_await_answer(&inflight->receipts, message);
+    if (inflight->properties.exactly_once)
+        receipts_await_answer(inflight->receipts, message);
     else if (message->may_come_again)
-        receipts_expect(&inflight->receipts, message);
+        receipts_expect(inflight->receipts, message);
 }
 
 /* On an ordered subscription an ack counts only after those of the key's older messages. */
 static void ack_in_order(struct inflight *inflight, struct message *message)
 {
     while (message && message->state == MESSAGE_STORED && !message->awaited_until &&
-           !(inflight->flow.properties.ordered && message->older_in_key)) {
+           !(inflight->properties.ordered && message->older_in_key)) {
         struct message *newer = message->newer_in_key;
         /* The service may have held that one back for this ack, unless it is a repeated one. */
         if (newer && newer->awaited_until && !message->was_acked)
-            leases_prolong_wait(&inflight->leases, newer);
+            leases_prolong_wait(inflight->leases, newer);
         send_acks(inflight, message);
         leave_receipt(inflight, message);
         remove_message(inflight, message);
@@ -170,21 +224,21 @@ static void ack_in_order(struct inflight *inflight, struct message *message)
 void inflight_ack(struct inflight *inflight, struct message *message)
 {
     message_set_state(message, MESSAGE_STORED);
-    if (inflight->flow.properties.ordered) /* it may have long to wait */
+    if (inflight->properties.ordered) /* it may have long to wait */
         message_drop_payload(message, inflight->budget);
     ack_in_order(inflight, message);
 }
 
 void inflight_forget(struct inflight *inflight, struct message *message)
 {
-    leases_await(&inflight->leases, message);
+    leases_await(inflight->leases, message);
     if (message->awaited_until)
         return;
     struct message *newer = message->newer_in_key;
-    if (message->may_come_again && leases_can_await(&inflight->leases)) {
+    if (message->may_come_again && leases_can_await(inflight->leases)) {
         unlink_from_key(inflight, message); /* it waits behind those that have overtaken it */
         link_to_key(inflight, message);
-        leases_prolong_wait(&inflight->leases, message);
+        leases_prolong_wait(inflight->leases, message);
     } else {
         expect_later_in_key(inflight, message);
         remove_message(inflight, message);
@@ -192,21 +246,31 @@ void inflight_forget(struct inflight *inflight, struct message *message)
     ack_in_order(inflight, newer);
 }
 
+void inflight_drop_reference(struct inflight *inflight, struct message *message)
+{
+    if (--message->references == 0)
+        inflight->settle(inflight->owner, message);
+}
+
+bool inflight_can_nack(const struct inflight *inflight)
+{
+    return inflight->source.lease != NULL;
+}
+
 void inflight_nack(struct inflight *inflight, struct message *message)
 {
-    const ph_subscription_port *port = &inflight->leases.settings.port;
-    port->lease(port->context, &message->ack_id, 1, 0, NULL, NULL);
+    leases_nack(inflight->leases, message->ack_id);
     message_records(message, inflight->budget);
     message_drop_payload(message, inflight->budget);
     message_set_state(message, MESSAGE_RELEASED);
-    inflight_forget(inflight, message);
+    inflight_drop_reference(inflight, message);
 }
 
 /* Lets the messages of a key go on, from its oldest up to one that is still to come again. */
 static void stop_waiting(struct inflight *inflight, struct message *oldest)
 {
     while (oldest && message_is_placeholder(oldest) &&
-           leases_wait_is_over(&inflight->leases, oldest)) {
+           leases_wait_is_over(inflight->leases, oldest)) {
         struct message *newer = oldest->newer_in_key;
         remove_message(inflight, oldest);
         oldest = newer;
@@ -219,13 +283,13 @@ static void stop_waiting(struct inflight *inflight, struct message *oldest)
 
 static ph_ms check_waits(struct inflight *inflight)
 {
-    if (!inflight->leases.ordered || !inflight->newest_by_key.count)
+    if (!inflight->properties.ordered || !inflight->newest_by_key.count)
         return PH_NEVER;
     if (inflight->waits_checked_at + WAIT_CHECK_PERIOD <= inflight->clock->now) {
         inflight->waits_checked_at = inflight->clock->now;
         struct queue overdue = {0};
         for (struct message *each = inflight->oldest; each; each = each->newer)
-            if (!each->older_in_key && leases_wait_is_over(&inflight->leases, each))
+            if (!each->older_in_key && leases_wait_is_over(inflight->leases, each))
                 queue_push(&overdue, each);
         while (overdue.count)
             stop_waiting(inflight, queue_pop(&overdue));
@@ -236,8 +300,8 @@ static ph_ms check_waits(struct inflight *inflight)
 
 ph_ms inflight_step(struct inflight *inflight)
 {
-    ph_ms wake_at = earlier(check_waits(inflight), receipts_expire(&inflight->receipts));
-    return earlier(wake_at, leases_step(&inflight->leases, inflight->oldest));
+    ph_ms wake_at = earlier(check_waits(inflight), receipts_expire(inflight->receipts));
+    return earlier(wake_at, leases_step(inflight->leases, inflight->oldest));
 }
 
 /* ---- Arriving ---- */
@@ -264,7 +328,7 @@ static void add_to_key(struct inflight *inflight, struct message *message)
     message->may_come_again = false;
     link_to_key(inflight, message);
     if (message->older_in_key && message->older_in_key->awaited_until)
-        leases_prolong_wait(&inflight->leases, message);
+        leases_prolong_wait(inflight->leases, message);
 }
 
 /* Returns `known` if it has rows to make up. */
@@ -272,12 +336,13 @@ static struct message *merge_redelivery(struct inflight *inflight, struct messag
                                         struct message *arrival)
 {
     index_put(&inflight->by_id, known->content.id, known);
-    flow_remove(&inflight->flow, known);
-    message_replace_ack_id(known, arrival->ack_id, inflight->budget);
-    leases_redelivered(&inflight->leases, known);
+    flow_remove(inflight->flow, known);
+    size_t most_kept = inflight->source.ack_superseded ? MOST_SUPERSEDED : SIZE_MAX;
+    message_replace_ack_id(known, arrival->ack_id, most_kept, inflight->budget);
+    leases_redelivered(inflight->leases, known);
     known->stream = arrival->stream;
     known->wire_size = arrival->wire_size;
-    flow_add(&inflight->flow, known);
+    flow_add(inflight->flow, known);
     message_free(arrival, inflight->budget);
     bool is_reopened = known->state == MESSAGE_RELEASED && !known->records->overall;
     if (is_reopened)
@@ -298,8 +363,10 @@ static bool must_start_again(const struct message *known)
     return message_is_placeholder(known) && (known->has_dropped_payload || known->records->overall);
 }
 
-struct admission inflight_add(struct inflight *inflight, struct message *arrival)
+struct admission inflight_add(struct inflight *inflight, const ph_delivery *delivery)
 {
+    index_prefetch(&inflight->by_id, delivery->message.id);
+    struct message *arrival = message_new(delivery, inflight->budget);
     ph_str id = arrival->content.id;
     struct message *known = id.size ? index_put(&inflight->by_id, id, arrival) : NULL;
     if (known && !is_same(known, arrival))
@@ -311,9 +378,9 @@ struct admission inflight_add(struct inflight *inflight, struct message *arrival
     arrival->older = inflight->newest;
     *(inflight->newest ? &inflight->newest->newer : &inflight->oldest) = arrival;
     inflight->newest = arrival;
-    leases_add(&inflight->leases, arrival);
-    flow_add(&inflight->flow, arrival);
-    uint64_t first_delivery = receipts_take(&inflight->receipts, arrival);
+    leases_add(inflight->leases, arrival);
+    flow_add(inflight->flow, arrival);
+    uint64_t first_delivery = receipts_take(inflight->receipts, arrival);
     arrival->was_acked = first_delivery != 0;
     if (known) {
         first_delivery = known->first_delivery;
@@ -334,6 +401,8 @@ void inflight_prefetch(const struct inflight *inflight, const struct message *me
     index_prefetch(&inflight->by_id, message->content.id);
 }
 
+/* ---- A stop ---- */
+
 void inflight_give_up_view_failures(struct inflight *inflight)
 {
     for (struct message *each = inflight->oldest; each; each = each->newer)
@@ -346,4 +415,9 @@ bool inflight_has_given_up(const struct inflight *inflight)
         if (each->is_given_up && each->state != MESSAGE_STORED)
             return true;
     return false;
+}
+
+void inflight_nack_all(struct inflight *inflight)
+{
+    leases_nack_all(inflight->leases, inflight->oldest);
 }

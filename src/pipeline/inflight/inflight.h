@@ -9,65 +9,56 @@
 #pragma once
 
 #include "flow.h"
-#include "index.h"
 #include "leases.h"
-#include "receipts.h"
 
-struct ack_port {
-    void *context;
-    void (*newest)(void *context, ph_str ack_id);
-    void (*superseded)(void *context, ph_str ack_id);
-};
+struct inflight;
 
-struct inflight_settings {
-    struct lease_settings leases;
-    ph_window window; /* of each stream */
-    unsigned streams;
-    struct ack_port acks;
-    uint64_t seed;
-};
+/* Hears that a message has lost its last reference. */
+typedef void settle_fn(void *owner, struct message *message);
 
-struct inflight {
-    const struct clock *clock;
-    ph_budget *budget;
-    struct ack_port acks;
+struct inflight *inflight_new(const ph_pipeline_settings *settings, struct context *context,
+                              settle_fn *settle, void *owner);
+void inflight_free(struct inflight *inflight);
 
-    struct message *oldest, *newest;
-    struct index by_id;
-    struct index newest_by_key;
-    struct message *last_found; /* where the next search within a key may begin; or NULL */
-    struct flow flow;
-    struct leases leases;
-    struct receipts receipts;
-    ph_ms waits_checked_at;
-};
+struct flow *inflight_flow(const struct inflight *inflight);
+struct leases *inflight_leases(const struct inflight *inflight);
+ph_ms inflight_oldest_arrival(const struct inflight *inflight); /* PH_NEVER if it is empty */
+
+void inflight_set_properties(struct inflight *inflight, ph_properties properties);
+void inflight_take_ack_answer(struct inflight *inflight, ph_str ack_id, bool accepted);
+/* Renews leases, and stops waiting for messages that have not come again. */
+ph_ms inflight_step(struct inflight *inflight);
+
+/* ---- A message ---- */
 
 struct admission {
     bool is_new;
     struct message *to_convert; /* NULL if that has been done, or is under way */
 };
 
-void inflight_init(struct inflight *inflight, const struct inflight_settings *settings,
-                   const struct clock *clock, ph_budget *budget);
-void inflight_done(struct inflight *inflight);
-void inflight_set_properties(struct inflight *inflight, ph_properties properties);
+/* If the same message is in flight already, that one gets the ack id. If it has a receipt, it is
+ * only acknowledged. */
+struct admission inflight_add(struct inflight *inflight, const ph_delivery *delivery);
+/* If that was the last, the message is settled, and may be gone. */
+void inflight_drop_reference(struct inflight *inflight, struct message *message);
 
-/* Takes over `arrival`. If the same message is in flight already, that one gets its ack id,
- * and `arrival` is freed. If it has a receipt, it is only acknowledged. */
-struct admission inflight_add(struct inflight *inflight, struct message *arrival);
+/* Whether the source can deliver a message again. */
+bool inflight_can_nack(const struct inflight *inflight);
+/* Takes over the last reference, releases the message, and has it delivered again at once. */
+void inflight_nack(struct inflight *inflight, struct message *message);
+
 /* Acknowledges and frees a message, now or when its ordering key allows. */
 void inflight_ack(struct inflight *inflight, struct message *message);
 /* Frees a released message, unless its ordering key has to wait for it. Pub/Sub delivers it again
  * when its lease ends. */
 void inflight_forget(struct inflight *inflight, struct message *message);
-/* Releases it, and has it delivered again at once. */
-void inflight_nack(struct inflight *inflight, struct message *message);
-/* Renews leases, and stops waiting for messages that have not come again. */
-ph_ms inflight_step(struct inflight *inflight);
 /* Fetches into the cache what inflight_ack() will touch, some time after message_prefetch(). */
 void inflight_prefetch(const struct inflight *inflight, const struct message *message);
+
+/* ---- A stop ---- */
 
 /* Marks as given up each message with a record that a view has failed on. */
 void inflight_give_up_view_failures(struct inflight *inflight);
 /* Whether a message that was given up is not yet in a stored dead letter. */
 bool inflight_has_given_up(const struct inflight *inflight);
+void inflight_nack_all(struct inflight *inflight);

@@ -1,5 +1,7 @@
 #include "leases.h"
 
+#include <stdlib.h>
+
 /* Pub/Sub can hold a message for ten minutes after a crash unless its lease was ever changed. So
  * one that is still here after a moment gets a lease, which costs nothing under a backlog. */
 #define FIRST_LEASE_AGE PH_SECOND
@@ -7,42 +9,86 @@
 #define LONGEST_LEASE (600 * PH_SECOND)
 
 enum {
-    PASSES_PER_DEADLINE = 4
+    PASSES_PER_DEADLINE = 4,
+    REQUEST_SHARE = 64, /* a request takes at most this part of the budget */
 };
+
+struct leases {
+    const struct clock *clock;
+    const ph_source_port *source;
+    const ph_properties *properties;
+    enum {
+        LEASES_NONE,
+        LEASES_RENEWED,
+        LEASES_OUTLAST_INSERTS,
+    } policy;
+    ph_ms insert_timeout;
+    size_t request_size; /* bytes of ack ids, which the port copies */
+    uint64_t deliveries;
+
+    struct lease_request renewal;
+    struct message *first_unleased; /* the oldest that the first leases have not reached */
+    /* A renewal pass goes through all messages that were held at its start, a chunk at a time. */
+    struct {
+        enum {
+            PASS_RENEWS,
+            PASS_NACKS,
+        } kind;
+        ph_ms started_at;
+        struct message *next; /* NULL: it is over */
+    } pass;
+};
+
+struct leases *leases_new(const struct context *context, const ph_source_port *source,
+                          const ph_properties *properties, const ph_write_settings *writes)
+{
+    struct leases *leases = PH_NEW(struct leases);
+    *leases = (struct leases){
+        .clock = &context->clock,
+        .source = source,
+        .properties = properties,
+        .insert_timeout = writes->timeout_seconds * PH_SECOND,
+        .request_size = context->budget->limit / REQUEST_SHARE,
+    };
+    if (source->lease)
+        leases->policy = writes->deduplicate_messages ? LEASES_OUTLAST_INSERTS : LEASES_RENEWED;
+    return leases;
+}
+
+void leases_free(struct leases *leases)
+{
+    lease_request_done(&leases->renewal);
+    free(leases);
+}
 
 /* ---- Lengths ---- */
 
 static ph_ms ack_deadline(const struct leases *leases)
 {
-    return leases->settings.ack_deadline_seconds * PH_SECOND;
-}
-
-static ph_ms insert_timeout(const struct leases *leases)
-{
-    return leases->settings.insert_timeout_seconds * PH_SECOND;
+    return leases->source->ack_deadline_seconds * PH_SECOND;
 }
 
 /* What a long lease adds to the INSERT's time. Half is for the lease to be confirmed in. The other
  * half is for an abandoned INSERT to end in, since the server's time limit is a soft one. */
 static ph_ms margin(const struct leases *leases)
 {
-    return PH_MIN(PH_MAX(insert_timeout(leases) / 2, 10 * PH_SECOND), 100 * PH_SECOND);
+    return PH_MIN(PH_MAX(leases->insert_timeout / 2, 10 * PH_SECOND), 100 * PH_SECOND);
 }
 
 static ph_ms long_lease(const struct leases *leases)
 {
-    ph_ms seconds = (insert_timeout(leases) + margin(leases)) / PH_SECOND;
+    ph_ms seconds = (leases->insert_timeout + margin(leases)) / PH_SECOND;
     return PH_MAX(seconds * PH_SECOND, ack_deadline(leases));
 }
 
 ph_ms leases_insert_end(const struct leases *leases, ph_ms sent_at)
 {
-    return sent_at + insert_timeout(leases) + margin(leases) / 2;
+    return sent_at + leases->insert_timeout + margin(leases) / 2;
 }
 
 static bool outlasts_inserts(const struct leases *leases)
 {
-    return leases->settings.policy == LEASES_OUTLAST_INSERTS;
+    return leases->policy == LEASES_OUTLAST_INSERTS;
 }
 
 /* The service also accepts a lease that has run out and gone to another instance, so only an
@@ -53,6 +99,12 @@ static bool is_leased(const struct leases *leases, const struct message *message
 }
 
 /* ---- Messages that will come again ---- */
+
+/* Without exactly-once delivery, an earlier message whose ack had no effect looks like a later. */
+bool leases_can_await(const struct leases *leases)
+{
+    return leases->properties->ordered && leases->properties->exactly_once;
+}
 
 void leases_prolong_wait(const struct leases *leases, struct message *message)
 {
@@ -90,8 +142,9 @@ void leases_await(const struct leases *leases, struct message *message)
 static bool shows_no_redelivery(const struct leases *leases, const struct message *message)
 {
     const struct message *older = message->older_in_key;
-    return leases->exactly_once && message->lease == LEASE_ACCEPTED && !message->old_ack_ids &&
-           older && older->lease == LEASE_REFUSED && older->received_at == message->received_at;
+    return leases->properties->exactly_once && message->lease == LEASE_ACCEPTED &&
+           !message->old_ack_ids && older && older->lease == LEASE_REFUSED &&
+           older->received_at == message->received_at;
 }
 
 bool leases_wait_is_over(const struct leases *leases, const struct message *message)
@@ -132,14 +185,15 @@ static void send_request(struct leases *leases, struct lease_request *request, p
     request->state = REQUEST_SENT;
     request->until = leases->clock->now + length;
     request->deliveries = leases->deliveries;
-    const ph_subscription_port *port = &leases->settings.port;
-    port->lease(port->context, (const void *)ids.data, count, (unsigned)(length / PH_SECOND),
-                on_answer, request);
+    leases->source->lease(leases->source->context, (const void *)ids.data, count,
+                          (unsigned)(length / PH_SECOND), on_answer, request);
     ph_buf_done(&ids);
 }
 
-void leases_take_answer(const struct leases *leases, struct lease_request *request)
+bool leases_take_answer(const struct leases *leases, struct lease_request *request)
 {
+    if (request->state == REQUEST_SENT)
+        return false;
     const ph_lease_result *results = (const void *)request->results.data;
     for (size_t i = 0; i < request->messages.count; i++) {
         struct message *message = request->messages.items[i];
@@ -152,6 +206,7 @@ void leases_take_answer(const struct leases *leases, struct lease_request *reque
             leases_await(leases, message);
     }
     lease_request_done(request);
+    return true;
 }
 
 void lease_request_done(struct lease_request *request)
@@ -163,16 +218,21 @@ void lease_request_done(struct lease_request *request)
 
 /* ---- Before an INSERT ---- */
 
+bool leases_show_refusals(const struct leases *leases)
+{
+    return leases->properties->exactly_once && leases->policy == LEASES_RENEWED;
+}
+
 bool leases_need_request(const struct leases *leases, const struct message *message)
 {
     if (outlasts_inserts(leases))
         return is_leased(leases, message);
-    return leases->exactly_once && message->lease < LEASE_ACCEPTED;
+    return leases->properties->exactly_once && message->lease < LEASE_ACCEPTED;
 }
 
 void leases_request(struct leases *leases, struct queue *messages, struct lease_request *request)
 {
-    for (size_t size = 0; messages->count && size < leases->settings.request_size;) {
+    for (size_t size = 0; messages->count && size < leases->request_size;) {
         struct message *message = queue_pop(messages);
         message->has_long_lease = outlasts_inserts(leases);
         size += add_to_request(request, message);
@@ -183,7 +243,8 @@ void leases_request(struct leases *leases, struct queue *messages, struct lease_
 
 bool leases_allow_insert(const struct leases *leases, const struct message *message)
 {
-    if (message->awaited_until || (leases->exactly_once && message->lease == LEASE_REFUSED))
+    if (message->awaited_until ||
+        (leases->properties->exactly_once && message->lease == LEASE_REFUSED))
         return false;
     return !outlasts_inserts(leases) ||
            message->leased_until >= leases_insert_end(leases, leases->clock->now);
@@ -191,7 +252,7 @@ bool leases_allow_insert(const struct leases *leases, const struct message *mess
 
 /* ---- First leases and renewals ---- */
 
-typedef bool message_filter(const struct leases *leases, const struct message *message);
+typedef bool message_filter_fn(const struct leases *leases, const struct message *message);
 
 static bool needs_first_lease(const struct leases *leases, const struct message *message)
 {
@@ -201,7 +262,7 @@ static bool needs_first_lease(const struct leases *leases, const struct message 
 
 static bool belongs_in_pass(const struct leases *leases, const struct message *message)
 {
-    if (leases->exactly_once && message->lease == LEASE_REFUSED)
+    if (leases->properties->exactly_once && message->lease == LEASE_REFUSED)
         return false;
     if (leases->pass.kind == PASS_RENEWS && message_is_placeholder(message))
         return shows_no_redelivery(leases, message);
@@ -217,12 +278,12 @@ static bool belongs_in_pass(const struct leases *leases, const struct message *m
  * past them. A request replaces the deadline and has one length for all its ids, so it is a long
  * one if any of them needs that. For the others it only delays a redelivery. */
 static void send_chunk(struct leases *leases, struct message **cursor, ph_ms arrived_by,
-                       message_filter *wanted)
+                       message_filter_fn *wanted)
 {
     struct lease_request *request = &leases->renewal;
     ph_ms length = ack_deadline(leases);
     for (size_t size = 0;
-         *cursor && (*cursor)->received_at <= arrived_by && size < leases->settings.request_size;
+         *cursor && (*cursor)->received_at <= arrived_by && size < leases->request_size;
          *cursor = (*cursor)->newer) {
         if (!wanted(leases, *cursor))
             continue;
@@ -272,20 +333,20 @@ static ph_ms next_first_leases(const struct leases *leases)
 {
     if (!leases->first_unleased || leases->pass.kind == PASS_NACKS)
         return PH_NEVER;
-    ph_ms wait = leases->exactly_once ? 0 : FIRST_LEASE_AGE + FIRST_LEASE_PERIOD;
+    ph_ms wait = leases->properties->exactly_once ? 0 : FIRST_LEASE_AGE + FIRST_LEASE_PERIOD;
     return leases->first_unleased->received_at + wait;
 }
 
 static void send_first_leases(struct leases *leases)
 {
-    ph_ms age = leases->exactly_once ? 0 : FIRST_LEASE_AGE;
+    ph_ms age = leases->properties->exactly_once ? 0 : FIRST_LEASE_AGE;
     send_chunk(leases, &leases->first_unleased, leases->clock->now - age, needs_first_lease);
 }
 
 ph_ms leases_step(struct leases *leases, struct message *oldest)
 {
     ph_ms now = leases->clock->now;
-    while (leases->settings.policy != LEASES_NONE && leases->renewal.state != REQUEST_SENT) {
+    while (leases->policy != LEASES_NONE && leases->renewal.state != REQUEST_SENT) {
         finish_chunk(leases);
         if (leases->pass.next)
             continue_pass(leases);
@@ -299,10 +360,19 @@ ph_ms leases_step(struct leases *leases, struct message *oldest)
     return PH_NEVER;
 }
 
+/* ---- Nacks ---- */
+
+void leases_nack(const struct leases *leases, ph_str ack_id)
+{
+    if (leases->policy != LEASES_NONE)
+        leases->source->lease(leases->source->context, &ack_id, 1, 0, NULL, NULL);
+}
+
 void leases_nack_all(struct leases *leases, struct message *oldest)
 {
     leases->pass.kind = PASS_NACKS;
-    start_pass(leases, oldest);
+    if (leases->policy != LEASES_NONE)
+        start_pass(leases, oldest);
 }
 
 bool leases_have_nacked_all(const struct leases *leases)
@@ -338,7 +408,7 @@ void leases_remove(struct leases *leases, const struct message *message)
         leases->pass.next = message->newer;
 }
 
-void leases_done(struct leases *leases)
+uint64_t leases_deliveries(const struct leases *leases)
 {
-    lease_request_done(&leases->renewal);
+    return leases->deliveries;
 }

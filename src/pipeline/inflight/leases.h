@@ -2,27 +2,15 @@
  *
  * A message gets its first lease soon after it arrives, and then a renewal with all the others four
  * times in each ack deadline. With deduplicateMessages it also gets a long lease before an INSERT:
- * if this instance dies, the next must not look for the row while that INSERT is running. */
+ * if this instance dies, the next must not look for the row while that INSERT is running.
+ *
+ * With a source that has no leases, every message is ours, and nothing is asked. */
 #pragma once
 
 #include "message.h"
-#include "pipeline/clock.h"
-#include "pipeline/queue.h"
-#include "pubhouse/ports.h"
-
-enum lease_policy {
-    LEASES_NONE, /* the messages are not from a subscription */
-    LEASES_RENEWED,
-    LEASES_OUTLAST_INSERTS,
-};
-
-struct lease_settings {
-    enum lease_policy policy;
-    ph_subscription_port port;
-    unsigned ack_deadline_seconds;
-    unsigned insert_timeout_seconds;
-    size_t request_size; /* bytes of ack ids, which the port copies */
-};
+#include "pipeline/common/context.h"
+#include "pipeline/common/queue.h"
+#include "pubhouse/pipeline/settings.h"
 
 /* One call of the port, and its answer. All zero is an idle one. */
 struct lease_request {
@@ -37,44 +25,29 @@ struct lease_request {
     uint64_t deliveries;   /* so far; the answer says nothing about later ones */
 };
 
-/* Set the first two members, and leave the rest zero. */
-struct leases {
-    struct lease_settings settings;
-    const struct clock *clock;
-    bool exactly_once;
-    bool ordered;
-    uint64_t deliveries;
+struct leases;
 
-    struct lease_request renewal;
-    struct message *first_unleased; /* the oldest that the first leases have not reached */
-    /* A renewal pass goes through all messages that were held at its start, a chunk at a time. */
-    struct {
-        enum {
-            PASS_RENEWS,
-            PASS_NACKS,
-        } kind;
-        ph_ms started_at;
-        struct message *next; /* NULL: it is over */
-    } pass;
-};
-
-void leases_done(struct leases *leases);
+/* It borrows the first three. */
+struct leases *leases_new(const struct context *context, const ph_source_port *source,
+                          const ph_properties *properties, const ph_write_settings *writes);
+void leases_free(struct leases *leases);
 
 /* These follow the in-flight table, whose list of messages the passes walk. */
 void leases_add(struct leases *leases, struct message *newest);
 void leases_redelivered(struct leases *leases, struct message *message);
 void leases_remove(struct leases *leases, const struct message *message);
 ph_ms leases_step(struct leases *leases, struct message *oldest);
+/* How many there have been, which is the `delivery` of the latest message. */
+uint64_t leases_deliveries(const struct leases *leases);
+
+void leases_nack(const struct leases *leases, ph_str ack_id);
+/* Nacks all messages, and renews no more. */
+void leases_nack_all(struct leases *leases, struct message *oldest);
+bool leases_have_nacked_all(const struct leases *leases);
 
 /* ---- On an ordered subscription, a message comes again with all later ones of its key ---- */
 
-/* Without exactly-once delivery, an earlier message whose ack had no effect looks like a later one.
- */
-static inline bool leases_can_await(const struct leases *leases)
-{
-    return leases->ordered && leases->exactly_once;
-}
-
+bool leases_can_await(const struct leases *leases);
 /* Notes that this message and those behind it will be delivered again. If an earlier one has come
  * again behind it, it is only marked `may_come_again`. */
 void leases_await(const struct leases *leases, struct message *message);
@@ -83,18 +56,17 @@ void leases_prolong_wait(const struct leases *leases, struct message *message);
 /* Whether it has not come for so long that another instance must have got it. */
 bool leases_wait_is_over(const struct leases *leases, const struct message *message);
 
-/* Nacks all messages, and renews no more. */
-void leases_nack_all(struct leases *leases, struct message *oldest);
-bool leases_have_nacked_all(const struct leases *leases);
-
 /* ---- Before an INSERT ---- */
 
+/* Whether a request shows which messages are sure to come again: those whose ack ids an
+ * exactly-once subscription refuses. */
+bool leases_show_refusals(const struct leases *leases);
 /* Whether Pub/Sub has to be asked before the message's rows are sent. */
 bool leases_need_request(const struct leases *leases, const struct message *message);
 /* Asks for as many messages as one request takes, off the front of `messages`. */
 void leases_request(struct leases *leases, struct queue *messages, struct lease_request *request);
-/* Applies the answer, and leaves the request idle. */
-void leases_take_answer(const struct leases *leases, struct lease_request *request);
+/* Applies the answer, and leaves the request idle. False if it has yet to come. */
+bool leases_take_answer(const struct leases *leases, struct lease_request *request);
 void lease_request_done(struct lease_request *request);
 /* Whether it is ours for as long as an INSERT that starts now needs it to be. */
 bool leases_allow_insert(const struct leases *leases, const struct message *message);

@@ -10,7 +10,6 @@ enum {
     BOOKKEEPING_SIZE = 64,
     WIRE_FRAMING_SIZE = 32,
     USUAL_ID_SIZE = 32,
-    MOST_OLD_ACK_IDS = 64, /* a delivery beyond these just comes again */
 };
 
 static ph_str copy_to(char **tail, ph_str text)
@@ -48,6 +47,17 @@ static char *take_payload(const ph_delivery *delivery)
     return block;
 }
 
+static void take_part(struct message *message, const ph_replay_part *part, ph_budget *budget)
+{
+    message->must_resend = part->must_resend;
+    if (!part->records.size)
+        return;
+    struct records *records = message_records(message, budget);
+    records->selection = ph_str_copy(part->records);
+    records->expected_count = part->record_count;
+    records->takes_unknown = part->takes_unknown;
+}
+
 /* A stored message may have to wait for its key, and can drop a payload that is apart. */
 struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
 {
@@ -78,6 +88,8 @@ struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
         is_apart ? take_payload(delivery) : copy_to(&tail, from->data).data;
     message->content.is_padded = is_apart;
     ph_budget_charge(budget, message->charge);
+    if (delivery->part)
+        take_part(message, delivery->part, budget);
     return message;
 }
 
@@ -102,8 +114,8 @@ void message_set_state(struct message *message, enum message_state state)
     static const unsigned allowed[] = {
         [MESSAGE_OPEN] = TO(MESSAGE_STORED) | TO(MESSAGE_DEAD_LETTER) | TO(MESSAGE_RELEASED),
         [MESSAGE_DEAD_LETTER] =
-            TO(MESSAGE_LETTER_STORED) | TO(MESSAGE_STUCK) | TO(MESSAGE_RELEASED),
-        [MESSAGE_LETTER_STORED] = TO(MESSAGE_STORED) | TO(MESSAGE_RELEASED),
+            TO(MESSAGE_DEAD_LETTER_STORED) | TO(MESSAGE_STUCK) | TO(MESSAGE_RELEASED),
+        [MESSAGE_DEAD_LETTER_STORED] = TO(MESSAGE_STORED) | TO(MESSAGE_RELEASED),
         [MESSAGE_STUCK] = TO(MESSAGE_DEAD_LETTER) | TO(MESSAGE_RELEASED),
         [MESSAGE_RELEASED] = TO(MESSAGE_RELEASED) | TO(MESSAGE_OPEN),
         [MESSAGE_STORED] = 0,
@@ -118,11 +130,12 @@ static void add_charge(struct message *message, size_t size, ph_budget *budget)
     ph_budget_charge(budget, size);
 }
 
-static void keep_old_ack_id(struct message *message, ph_budget *budget)
+static void keep_old_ack_id(struct message *message, size_t most_kept, ph_budget *budget)
 {
     struct old_ack_id **end = &message->old_ack_ids;
-    for (size_t count = 1; *end && !message->is_replayed; end = &(*end)->next)
-        if (++count > MOST_OLD_ACK_IDS)
+    /* Where there is no limit, it goes in front, or many would take quadratic time. */
+    for (size_t count = 1; *end && most_kept < SIZE_MAX; end = &(*end)->next)
+        if (++count > most_kept)
             return;
     size_t size = message->ack_id.size;
     struct old_ack_id *old = ph_alloc(sizeof *old + size);
@@ -132,11 +145,12 @@ static void keep_old_ack_id(struct message *message, ph_budget *budget)
     add_charge(message, sizeof *old + size, budget);
 }
 
-void message_replace_ack_id(struct message *message, ph_str ack_id, ph_budget *budget)
+void message_replace_ack_id(struct message *message, ph_str ack_id, size_t most_kept,
+                            ph_budget *budget)
 {
     if (ph_str_equal(ack_id, message->ack_id))
         return;
-    keep_old_ack_id(message, budget);
+    keep_old_ack_id(message, most_kept, budget);
     if (message->owns_ack_id)
         free((void *)message->ack_id.data);
     else
@@ -150,6 +164,18 @@ struct records *message_records(struct message *message, ph_budget *budget)
     if (!message->records)
         message->records = records_new(budget);
     return message->records;
+}
+
+void message_set_record_state(struct message *message, uint32_t number, enum record_state state,
+                              ph_budget *budget)
+{
+    records_set_state(message_records(message, budget), number, state, budget);
+}
+
+void message_fail_record(struct message *message, uint32_t number, struct failure *failure,
+                         ph_budget *budget)
+{
+    records_fail(message_records(message, budget), number, failure, budget);
 }
 
 bool message_has_failed(const struct message *message)

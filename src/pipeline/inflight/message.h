@@ -1,4 +1,4 @@
-/* A Pub/Sub message from its arrival to its ack. The payload is kept all that time, because an
+/* A message from its arrival to its ack. The payload is kept all that time, because an
  * ALTER or a dead letter needs it again. All that it owns is charged to the budget. */
 #pragma once
 
@@ -8,10 +8,10 @@
 #define LARGE_PAYLOAD (64 * PH_KIB) /* it gets a block of its own */
 
 enum message_state {
-    MESSAGE_OPEN,          /* its records are being converted and stored */
-    MESSAGE_DEAD_LETTER,   /* some failed, and no destination has stored the dead letter yet */
-    MESSAGE_LETTER_STORED, /* one has, and the other has yet to answer */
-    MESSAGE_STUCK,         /* no destination took the dead letter; it is tried again later */
+    MESSAGE_OPEN,               /* its records are being converted and stored */
+    MESSAGE_DEAD_LETTER,        /* some failed, and no destination has stored the dead letter yet */
+    MESSAGE_DEAD_LETTER_STORED, /* one has, and the other has yet to answer */
+    MESSAGE_STUCK,              /* no destination took the dead letter; it is tried again later */
     MESSAGE_RELEASED, /* another instance may have it, so it gets no ack unless it comes again */
     MESSAGE_STORED,   /* its ack waits for older messages with its ordering key */
 };
@@ -37,7 +37,7 @@ struct message {
     struct old_ack_id *old_ack_ids;
     struct records *records; /* NULL until a record fails or has to wait */
     uint32_t record_count;   /* once all have been read; 0 if the payload cannot be read */
-    /* Its rows, and its places in queues. When the last is gone, it leaves its state. */
+    /* Its rows, and its places in queues. When the last is gone, it is settled. */
     uint32_t references;
     uint32_t rows_in_doubt; /* whose INSERT may be running */
     uint32_t charge;        /* to the budget */
@@ -48,7 +48,6 @@ struct message {
     bool was_stuck : 1;
     bool is_given_up : 1;  /* at a stop; see sink_give_up() */
     bool must_resend : 1;  /* in a replay: each of its rows, even if a lookup finds it */
-    bool is_replayed : 1;  /* so each of its ack ids is a dead letter that awaits an answer */
     bool owns_payload : 1; /* as a block apart, rather than in the tail of this one */
     bool has_dropped_payload : 1;
     bool owns_ack_id : 1;
@@ -75,6 +74,13 @@ struct message {
 struct message *message_new(const ph_delivery *delivery, ph_budget *budget);
 void message_free(struct message *message, ph_budget *budget);
 
+/* Adds a reference, which inflight_drop_reference() takes away. */
+static inline struct message *message_keep(struct message *message)
+{
+    message->references++;
+    return message;
+}
+
 /* The only way to change the state. It asserts that the change is allowed. */
 void message_set_state(struct message *message, enum message_state state);
 
@@ -84,10 +90,15 @@ static inline bool message_is_placeholder(const struct message *message)
     return message->state == MESSAGE_RELEASED && message->references == 0;
 }
 
-/* The former one is kept, to be acknowledged too. */
-void message_replace_ack_id(struct message *message, ph_str ack_id, ph_budget *budget);
+/* The former one is kept, to be acknowledged too, unless there are `most_kept` already. */
+void message_replace_ack_id(struct message *message, ph_str ack_id, size_t most_kept,
+                            ph_budget *budget);
 /* Creates them if need be. */
 struct records *message_records(struct message *message, ph_budget *budget);
+void message_set_record_state(struct message *message, uint32_t number, enum record_state state,
+                              ph_budget *budget);
+void message_fail_record(struct message *message, uint32_t number, struct failure *failure,
+                         ph_budget *budget);
 bool message_has_failed(const struct message *message);
 /* Once its failures have been concluded. It borrows from the message. */
 ph_dead_letter message_dead_letter(const struct message *message);

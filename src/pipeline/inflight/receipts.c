@@ -1,6 +1,24 @@
 #include "receipts.h"
 
+#include "pipeline/common/index.h"
+
 #include <stdlib.h>
+
+/* Of a circular list, or its head. */
+struct receipt_link {
+    struct receipt_link *previous, *next;
+};
+
+struct receipts {
+    const struct clock *clock;
+    ph_budget *budget;
+    ph_ms lifetime;
+    struct index by_message;
+    struct index by_ack_id;         /* only the unanswered */
+    struct receipt_link unanswered; /* each waits for the answer to its ack */
+    struct receipt_link expected;   /* each waits for its message; the oldest is first */
+    size_t expected_count;
+};
 
 /* An emulator that starts anew uses its ids again, so an id alone does not tell a message. */
 struct fingerprint {
@@ -97,26 +115,28 @@ static void expect(struct receipts *receipts, struct receipt *receipt)
 
 /* ---- Interface ---- */
 
-void receipts_init(struct receipts *receipts, const struct clock *clock, ph_budget *budget,
-                   ph_ms lifetime, uint64_t seed)
+struct receipts *receipts_new(const struct context *context, ph_ms lifetime, uint64_t seed)
 {
+    struct receipts *receipts = PH_NEW(struct receipts);
     *receipts = (struct receipts){
-        .clock = clock,
-        .budget = budget,
+        .clock = &context->clock,
+        .budget = context->budget,
         .lifetime = lifetime,
         .by_message = {.key_offset = offsetof(struct receipt, message_key), .seed = seed},
         .by_ack_id = {.key_offset = offsetof(struct receipt, ack_id_key), .seed = seed},
         .unanswered = {&receipts->unanswered, &receipts->unanswered},
         .expected = {&receipts->expected, &receipts->expected},
     };
+    return receipts;
 }
 
-void receipts_done(struct receipts *receipts)
+void receipts_free(struct receipts *receipts)
 {
     forget_all(receipts, &receipts->unanswered);
     forget_all(receipts, &receipts->expected);
     index_done(&receipts->by_message);
     index_done(&receipts->by_ack_id);
+    free(receipts);
 }
 
 void receipts_await_answer(struct receipts *receipts, const struct message *message)

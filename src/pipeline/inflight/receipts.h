@@ -4,29 +4,14 @@
  * None is kept longer than it may be needed, since a seek is meant to store messages again. */
 #pragma once
 
-#include "index.h"
 #include "message.h"
-#include "pipeline/clock.h"
+#include "pipeline/common/context.h"
 
-/* Of a circular list, or its head. */
-struct receipt_link {
-    struct receipt_link *previous, *next;
-};
+struct receipts;
 
-struct receipts {
-    const struct clock *clock;
-    ph_budget *budget;
-    ph_ms lifetime;
-    struct index by_message;
-    struct index by_ack_id;         /* only the unanswered */
-    struct receipt_link unanswered; /* each waits for the answer to its ack */
-    struct receipt_link expected;   /* each waits for its message; the oldest is first */
-    size_t expected_count;
-};
-
-void receipts_init(struct receipts *receipts, const struct clock *clock, ph_budget *budget,
-                   ph_ms lifetime, uint64_t seed);
-void receipts_done(struct receipts *receipts);
+/* `lifetime`: how long a message is expected. `seed` is for hashes. */
+struct receipts *receipts_new(const struct context *context, ph_ms lifetime, uint64_t seed);
+void receipts_free(struct receipts *receipts);
 
 /* Remembers a message until its ack is accepted. If that is not, it is expected. */
 void receipts_await_answer(struct receipts *receipts, const struct message *message);

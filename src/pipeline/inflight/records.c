@@ -1,17 +1,61 @@
 #include "records.h"
 
-#include "pubhouse/pipeline/dead_letter.h"
-#include "pubhouse/ports/storage.h"
-
-#include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define LONGEST_RANGES (4 * PH_MIB)
 #define RANGES_BEFORE_BITS (4 * PH_KIB) /* for a person to read, and for the topic's attribute */
 #define HIGHEST_BIT 8U                  /* of a digit */
+#define UNKNOWN_RECORDS "..."
 #define MOST_CAUSES 64
 
-static const char hex_digits[] = "0123456789abcdef";
+/* ---- Failures ---- */
+
+struct failure *failure_new(const struct failure *model, ph_budget *budget)
+{
+    struct failure copy = *model;
+    const char **texts[] = {&copy.reason, &copy.summary, &copy.cause,
+                            &copy.column, &copy.path,    &copy.table};
+    copy.cause = copy.cause ? copy.cause : copy.summary;
+    copy.references = 1;
+    copy.charge = sizeof copy;
+    for (size_t i = 0; i < PH_COUNT(texts); i++) {
+        *texts[i] = *texts[i] ? *texts[i] : "";
+        copy.charge += strlen(*texts[i]) + 1;
+    }
+
+    struct failure *failure = ph_alloc(copy.charge);
+    char *tail = (char *)(failure + 1);
+    for (size_t i = 0; i < PH_COUNT(texts); i++) {
+        size_t size = strlen(*texts[i]) + 1;
+        *texts[i] = memcpy(tail, *texts[i], size);
+        tail += size;
+    }
+    *failure = copy;
+    ph_budget_charge(budget, failure->charge);
+    return failure;
+}
+
+bool failure_has_cause_of(const struct failure *failure, const struct failure *other)
+{
+    return strcmp(failure->cause, other->cause) == 0 && strcmp(failure->table, other->table) == 0;
+}
+
+static struct failure *failure_keep(struct failure *failure)
+{
+    failure->references++;
+    return failure;
+}
+
+void failure_release(struct failure *failure, ph_budget *budget)
+{
+    if (--failure->references)
+        return;
+    ph_budget_refund(budget, failure->charge);
+    free(failure);
+}
+
+/* ---- Records ---- */
 
 struct records *records_new(ph_budget *budget)
 {
@@ -66,8 +110,8 @@ static void note_cause(struct records *records, uint32_t number, struct failure 
     for (size_t i = 0; i < records->cause_count; i++)
         if (failure_has_cause_of(failure, records->causes[i].failure))
             return;
-    records->causes = ph_resize(records->causes, records->cause_count + 1, sizeof *records->causes);
-    records->causes[records->cause_count++] = (struct failed_record){number, failure_keep(failure)};
+    struct failed_record cause = {.number = number, .failure = failure_keep(failure)};
+    PH_APPEND(records->causes, records->cause_count, cause);
 }
 
 void records_fail(struct records *records, uint32_t number, struct failure *failure,
@@ -75,8 +119,7 @@ void records_fail(struct records *records, uint32_t number, struct failure *fail
 {
     records_set_state(records, number, RECORD_FAILED, budget);
     records->failed_count++;
-    records->has_view_failure |=
-        strncmp(failure->reason, PH_VIEW_FAILURE_PREFIX, strlen(PH_VIEW_FAILURE_PREFIX)) == 0;
+    records->has_view_failure |= failure->is_view_failure;
     note_cause(records, number, failure);
 
     size_t place = records->reason_count;
@@ -90,11 +133,11 @@ void records_fail(struct records *records, uint32_t number, struct failure *fail
         ph_resize(records->reasons, records->reason_count + 1, sizeof *reasons);
     memmove(reasons + place + 1, reasons + place,
             (records->reason_count++ - place) * sizeof *reasons);
-    reasons[place] = (struct failed_record){number, failure_keep(failure)};
+    reasons[place] = (struct failed_record){.number = number, .failure = failure_keep(failure)};
     records->reasons = reasons;
 }
 
-/* ---- The dead letter ---- */
+/* ---- Writing a list ---- */
 
 /* Lists the failed records before `end` until the list has passed `limit` bytes. Returns the first
  * that it has left out, or `end`. */
@@ -109,7 +152,8 @@ static uint32_t list_as_ranges(const struct records *records, uint32_t end, size
             return first;
         while (last + 1 < end && records_state(records, last + 1) == RECORD_FAILED)
             last++;
-        ph_buf_printf(list, "%s%u", list->size ? "," : "", first);
+        ph_buf_separate(list, ",");
+        ph_buf_printf(list, "%u", first);
         if (last > first)
             ph_buf_printf(list, "-%u", last);
     }
@@ -124,7 +168,7 @@ static void list_as_bits(const struct records *records, uint32_t first, uint32_t
         for (unsigned bit = HIGHEST_BIT; bit; bit /= 2, number++)
             if (number < end && records_state(records, number) == RECORD_FAILED)
                 digit |= bit;
-        ph_buf_add_byte(list, (uint8_t)hex_digits[digit]);
+        ph_buf_add_byte(list, (uint8_t)ph_hex_digit(digit));
     }
 }
 
@@ -135,29 +179,16 @@ static void list_failed(const struct records *records, ph_buf *list)
         ph_buf_done(list);
         list_as_bits(records, list_as_ranges(records, end, RANGES_BEFORE_BITS, list), end, list);
     }
-    if (records->unknown_from)
-        ph_buf_printf(list, "%s%u-" PH_UNKNOWN_RECORDS, list->size ? "," : "", end);
+    if (records->unknown_from) {
+        ph_buf_separate(list, ",");
+        ph_buf_printf(list, "%u-" UNKNOWN_RECORDS, end);
+    }
 }
 
-/* A view failure is marked at the front, where a replay looks for it. */
-static struct failure *failure_of_many(const struct records *records, uint32_t count,
-                                       ph_budget *budget)
+void records_conclude(struct records *records, uint32_t count, struct failure *overall,
+                      ph_budget *budget)
 {
-    const struct failed_record *first = &records->reasons[0];
-    struct failure model = *first->failure;
-    char *reason = ph_format("%s%zu of %u records failed; record %u: %s",
-                             records->has_view_failure ? PH_VIEW_FAILURE_PREFIX : "",
-                             records->failed_count, count, first->number, model.reason);
-    model.reason = reason;
-    struct failure *failure = failure_new(&model, budget);
-    free(reason);
-    return failure;
-}
-
-void records_conclude(struct records *records, uint32_t count, ph_budget *budget)
-{
-    records->overall = count > 1 ? failure_of_many(records, count, budget)
-                                 : failure_keep(records->reasons[0].failure);
+    records->overall = failure_keep(overall);
     if (records->failed_count >= count && !records->unknown_from)
         return;
     ph_buf list = {0};
@@ -166,7 +197,7 @@ void records_conclude(struct records *records, uint32_t count, ph_budget *budget
     ph_budget_charge(budget, list.size);
 }
 
-/* ---- A replay ---- */
+/* ---- Reading a list ---- */
 
 /* A list as it is being read. */
 struct selection {
@@ -179,14 +210,15 @@ struct selection {
 
 static bool take_text(struct selection *list, const char *text)
 {
-    bool is_there = strncmp(list->at, text, strlen(text)) == 0;
-    list->at += is_there ? strlen(text) : 0;
-    return is_there;
+    if (!ph_starts_with(list->at, text))
+        return false;
+    list->at += strlen(text);
+    return true;
 }
 
 static bool take_number(struct selection *list, unsigned long *number)
 {
-    if (!isdigit((unsigned char)*list->at))
+    if (!ph_is_digit(*list->at))
         return false;
     *number = strtoul(list->at, (char **)&list->at, 10);
     return true;
@@ -203,9 +235,9 @@ static bool select_range(struct selection *list, unsigned long first, unsigned l
 
 static bool select_bits(struct selection *list, unsigned long number)
 {
-    for (const char *digit; *list->at && (digit = strchr(hex_digits, *list->at)); list->at++)
+    for (size_t left = strspn(list->at, "0123456789abcdef"); left; left--, list->at++)
         for (unsigned bit = HIGHEST_BIT; bit; bit /= 2, number++)
-            if ((digit - hex_digits) & bit && !select_range(list, number, number))
+            if (((unsigned)ph_hex_value(*list->at) & bit) && !select_range(list, number, number))
                 return false;
     return true;
 }
@@ -236,7 +268,7 @@ static bool select_item(struct selection *list)
         return false;
     if (take_text(list, ":"))
         return select_bits(list, first);
-    if (take_text(list, "-" PH_UNKNOWN_RECORDS))
+    if (take_text(list, "-" UNKNOWN_RECORDS))
         return select_unknown(list, first);
     unsigned long last = first;
     if (take_text(list, "-") && !take_number(list, &last))
@@ -244,15 +276,33 @@ static bool select_item(struct selection *list)
     return select_range(list, first, last);
 }
 
-bool records_select(struct records *records, const char *text, uint32_t count, ph_budget *budget)
+static bool select_all(struct records *records, uint32_t count, ph_budget *budget)
 {
+    const char *text = records->selection;
     struct selection list = {.records = records, .count = count, .budget = budget, .at = text};
     do {
         bool may_be_cut = (size_t)(list.at - text) > LONGEST_RANGES;
-        if (may_be_cut && take_text(&list, PH_UNKNOWN_RECORDS))
+        if (may_be_cut && take_text(&list, UNKNOWN_RECORDS))
             return select_unknown(&list, list.next);
         if (!select_item(&list))
             return false;
     } while (take_text(&list, ","));
     return *list.at == '\0';
+}
+
+/* A dead letter's numbers mean nothing if the settings now split its message in another way. */
+bool records_select(struct records *records, uint32_t count, ph_budget *budget, ph_refusal *refusal)
+{
+    if (count == records->expected_count && select_all(records, count, budget))
+        return true;
+    *refusal = (ph_refusal){
+        .stage = PH_FAILED_PARSE,
+        .message = "the dead letter's list of records is cut short or damaged",
+        .summary = "the dead letter's list of records does not fit its message",
+    };
+    if (count != records->expected_count)
+        snprintf(refusal->message, sizeof refusal->message,
+                 "the dead letter is of a message with %u records, but the settings now make %u",
+                 records->expected_count, count);
+    return false;
 }

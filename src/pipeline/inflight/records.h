@@ -1,8 +1,33 @@
-/* Which of a message's records still have to be converted, and which have failed. Most messages
- * never need this: each of their records becomes a row at once, and is stored. */
+/* Which of a message's records still have to be converted, which have failed, and why. Most
+ * messages never need this: each of their records becomes a row at once, and is stored. */
 #pragma once
 
-#include "failure.h"
+#include "pubhouse/base/budget.h"
+#include "pubhouse/records/refusal.h"
+
+/* Why a record, or a whole message, could not be stored: a ph_refusal or a ph_outcome, at the size
+ * of its texts, since it is kept until the ack. Records that fail together share one. A text that
+ * does not apply is empty. */
+struct failure {
+    ph_failure_stage stage;
+    bool is_view_failure; /* the table may have the row all the same; `reason` is marked so */
+    const char *reason;
+    const char *summary; /* the reason without what varies between messages */
+    const char *cause;   /* the reason without values, for the log; by default the summary */
+    const char *column;
+    const char *path; /* of the value in the payload */
+    size_t offset;
+    const char *table; /* as DATABASE.TABLE */
+    ph_ms failed_at;   /* since 1970 */
+
+    size_t references;
+    size_t charge; /* to the budget */
+};
+
+/* Copies `model` and its texts, of which NULL ones become empty. The caller has one reference. */
+struct failure *failure_new(const struct failure *model, ph_budget *budget);
+bool failure_has_cause_of(const struct failure *failure, const struct failure *other);
+void failure_release(struct failure *failure, ph_budget *budget);
 
 enum {
     MOST_REASONS = 20
@@ -61,8 +86,10 @@ void records_fail(struct records *records, uint32_t number, struct failure *fail
  *     ...       so are those after the item before it; earlier releases cut a long list like this
  */
 
-/* Sums up the failures among `count` records for the dead letter. */
-void records_conclude(struct records *records, uint32_t count, ph_budget *budget);
-/* Marks the records of a list as new. False if it is damaged, or not within `count`. */
-PH_MUST_CHECK bool records_select(struct records *records, const char *list, uint32_t count,
-                                  ph_budget *budget);
+/* No more of the `count` records will fail. `overall` sums their failures up for the dead letter.
+ */
+void records_conclude(struct records *records, uint32_t count, struct failure *overall,
+                      ph_budget *budget);
+/* Marks the records of `selection` as new, if that is a list of some of `count` records. */
+PH_MUST_CHECK bool records_select(struct records *records, uint32_t count, ph_budget *budget,
+                                  ph_refusal *refusal);

@@ -1,19 +1,22 @@
-/* The rows of one INSERT or one publish call, through all its tries.
+/* The rows of one INSERT or one publish call through all its tries, and the requests about them.
  *
  * ClickHouse discards an INSERT whose token it has seen, whatever its rows are. So a token always
  * stands for the same bytes: a batch that loses a row, or is split, gets a new one. The exception
- * is a batch that loses the rows that a view throws on; see view_trial.h. */
+ * is a batch that loses the rows that a view throws on; see view_trial.h.
+ *
+ * There can be as many batches as rows, and a batch takes far more memory than a small row. So they
+ * wait as a series: one `struct batch` that stands for all of them, with a mark on each row at
+ * which one ends. What is set in a series holds for each of its batches. */
 #pragma once
 
 #include "connections.h"
+#include "destination.h"
 #include "pipeline/inflight/leases.h"
 #include "retry.h"
-#include "row.h"
-#include "table_schema.h"
 
 enum batch_state {
     BATCH_READY,
-    BATCH_AWAITING_SCHEMA, /* a reading or a look; see checks.h */
+    BATCH_AWAITING_SCHEMA, /* a reading or a look */
     BATCH_LOOKING_UP,
     BATCH_LEASING,
     BATCH_CHECKED, /* it may be written now */
@@ -27,75 +30,98 @@ enum batch_state {
     BATCH_FINISHED, /* its rows have left it */
 };
 
+/* What checks.c has found out in the latest try. */
+struct batch_checks {
+    ph_ms schema_after;  /* it needs a schema that was read after this time */
+    uint64_t deliveries; /* of all messages so far, when the checks began */
+    size_t looked_up;    /* rows, from the first on */
+    bool found_rows_to_resend;
+    struct queue to_lease; /* messages */
+    struct lease_request lease;
+
+    uint64_t look;    /* that it waits for; 0: it has asked for none since its latest write */
+    ph_ms look_until; /* when it would go on without */
+    uint64_t server;  /* that took its INSERT */
+    unsigned misses;  /* looks that have reached another */
+};
+
+/* How far view_trial.c has come. */
+struct view_trial {
+    enum trial_state {
+        TRIAL_NOT_RUN,
+        TRIAL_BEFORE_TRY,
+        TRIAL_AFTER_PROBE,
+        TRIAL_HAS_RUN,
+    } state;
+    size_t passed;   /* the rows before this one are good */
+    size_t span;     /* the rows after those that are being tried */
+    size_t suspects; /* the rows after those among which one throws; 0 if none is known to */
+    size_t found;
+    size_t samples; /* single rows that it will try, until one passes */
+    unsigned timeouts;
+};
+
+/* What has gone wrong, as recovery.c keeps it. */
+struct batch_recovery {
+    struct retry_history history;
+    ph_outcome *failure; /* the latest; NULL if there was none since it was last written */
+    bool has_stalled;    /* it has used up its retries since then */
+    ph_ms wake_at;
+    ph_ms awaits_probe_since, probed_at;
+
+    /* The rows are suspect if other INSERTs have succeeded since these times, which are PH_NEVER
+     * until they come. */
+    ph_ms failing_since; /* its first failure, or that of the batch that it is from */
+    ph_ms deferred_at;   /* when its rows began to wait for another INSERT to succeed */
+    enum other_inserts other_inserts; /* what has been concluded so far */
+};
+
 struct batch {
     struct batch *next;
+    const struct destination *destination;
     enum batch_state state;
-    bool is_sub_batch;
+    enum {
+        FROM_NEW_ROWS,
+        FROM_CHECKED_BATCH, /* until its first try, which may do with the checks of that one */
+        FROM_FAILED_BATCH,  /* a sub-batch */
+    } origin;
     struct queue rows;
-    struct schema_version *version; /* NULL for a topic */
+    struct schema_version *version; /* that has made them; NULL for a topic */
+    ph_table_changes changes;       /* the table's counts when its latest try began */
     char token[48];
     /* Not 0 for several batches that share their checks, and then go on in parts of this size. */
     size_t part_rows;
+    ph_ms written_at; /* when its latest write was sent */
 
-    /* The request under way. */
+    /* The request that its state waits for. */
     struct connection connection;
-    ph_ms sent_at;
-    bool is_answered;
-    ph_outcome answer;
-    void *request_items;           /* what it reads, an item for each row */
-    bool *marks;                   /* what it fills, a mark for each row */
-    struct schema_version *probed; /* whose layout the latest probe borrowed */
+    ph_outcome *answer;  /* NULL until it comes */
+    bool *marks;         /* what it fills, a mark for each row */
+    void *request_items; /* this and the next two are what it borrows */
+    uint32_t *record_numbers;
+    struct schema_version *probed;
 
-    /* The table's counts when its latest try began, and the look that it waits for. */
-    ph_table_changes changes;
-    struct {
-        uint64_t number; /* 0: it has asked for none since its latest write */
-        ph_ms until;     /* when it would go on without */
-        unsigned misses; /* looks that have reached another server than its INSERT */
-    } look;
-
-    /* How far a trial of the views has come: the rows before `passed` are good. */
-    struct {
-        size_t passed;
-        size_t span;     /* the rows after those that are being tried */
-        size_t suspects; /* the rows after those among which one throws; 0 if none is known to */
-        size_t found;
-        unsigned samples; /* single rows that it will try, until one passes */
-        bool comes_first; /* before a try, not after a probe */
-        unsigned timeouts;
-        bool has_run;
-    } trial;
-
-    /* What this try has found out before its INSERT; see checks.h. */
-    struct {
-        ph_ms schema_after;  /* it needs a schema that was read after this time */
-        uint64_t deliveries; /* of all messages so far, when the checks began */
-        size_t looked_up;    /* rows, from the first on */
-        uint32_t *record_numbers;
-        bool found_rows_to_resend;
-        struct queue to_lease; /* messages */
-        struct lease_request lease;
-        bool have_passed; /* it is a part of a batch that was checked as a whole */
-    } checks;
-
-    /* What has gone wrong. */
-    struct retry_history history;
-    ph_outcome failure; /* the latest */
-    /* The rows are suspect if other writes have succeeded since these times, which are PH_NEVER
-     * until they come. `others` is what has been concluded so far. */
-    ph_ms failing_since; /* its first failure, or that of the batch that it is from */
-    ph_ms waiting_since; /* when its rows began to wait for another write to succeed */
-    enum other_writes others;
-    ph_ms written_at; /* when the latest write that has been answered was sent */
-    ph_ms awaits_probe_since;
-    ph_ms wake_at;
-    bool has_stalled; /* it has used up its retries at least once */
+    struct batch_checks checks;
+    struct batch_recovery recovery;
+    struct view_trial trial;
 };
 
-/* Takes the first `count` of `rows`, which `version` has made. */
-struct batch *batch_new(struct schema_version *version, struct queue *rows, size_t count,
-                        uint64_t *random);
-void batch_free(struct batch *batch, ph_budget *budget);
+void batch_free(struct batch *batch);
+/* The only way to change the state. It asserts that the change is allowed, and drops the answer. */
+void batch_set_state(struct batch *batch, enum batch_state state);
+void batch_renew_token(struct batch *batch);
+
+/* Gives it a mark for each row, all false. */
+void batch_clear_marks(struct batch *batch);
+/* Reports the marked rows, and returns how many there were. If any, it gets a new token. */
+size_t batch_report_marked(struct batch *batch, enum row_state state, const ph_outcome *why);
+/* Reports all its rows, and finishes it. */
+void batch_report(struct batch *batch, enum row_state state, const ph_outcome *why);
+
+static inline ph_ms batch_now(const struct batch *batch)
+{
+    return batch->destination->context->clock.now;
+}
 
 /* Whether an earlier try, also of a batch that it is from, may have stored its rows. */
 static inline bool batch_is_in_doubt(const struct batch *batch)
@@ -103,16 +129,46 @@ static inline bool batch_is_in_doubt(const struct batch *batch)
     return row_at(&batch->rows, 0)->state == ROW_IN_DOUBT;
 }
 
-/* The only way to change the state. It asserts that the change is allowed. */
-void batch_set_state(struct batch *batch, enum batch_state state);
-void batch_renew_token(struct batch *batch, uint64_t *random);
-/* Gives it a mark for each row, all false. */
-void batch_clear_marks(struct batch *batch);
-/* Moves the marked rows to `to`. If there are any, it gets a new token. */
-void batch_take_marked(struct batch *batch, struct queue *to, uint64_t *random);
-/* Hands all its rows to the listener, and finishes it. */
-void batch_report(struct batch *batch, enum row_state state, const struct row_listener *listener);
+/* Whether one of its own tries may have. */
+static inline bool batch_may_be_stored(const struct batch *batch)
+{
+    return batch->recovery.history.stored != STORED_NOTHING;
+}
 
-/* A list of batches, linked by `next`. */
+/* Whether the schema has changed since its rows were made. */
+static inline bool batch_is_outdated(const struct batch *batch)
+{
+    return batch->version != destination_version(batch->destination);
+}
+
+/* ---- Series ---- */
+
+/* Moves all of `rows`, which are of the table's current version, into a series of batches that have
+ * at most `limit` rows and can each be one INSERT. */
+struct batch *batch_new_series(const struct destination *destination, struct queue *rows,
+                               size_t limit);
+/* Notes that a batch is to end after the first `count` rows. */
+void batch_end_part(struct batch *batch, size_t count);
+/* Moves all its rows into a series of the parts so noted, and finishes it. */
+struct batch *batch_divide(struct batch *batch);
+/* Takes the first batch out of a list of series, but at most `limit` rows. */
+struct batch *batch_list_take(struct batch **list, size_t limit);
+
 void batch_list_append(struct batch **list, struct batch *batches);
-void batch_list_free(struct batch *list, ph_budget *budget);
+size_t batch_list_length(const struct batch *list);
+size_t batch_list_row_count(const struct batch *list);
+/* Moves their rows to `rows`. The batches stay, since an answer may still come. */
+void batch_list_take_rows(struct batch *list, struct queue *rows);
+void batch_list_free(struct batch *list);
+
+/* ---- Requests. Each puts the batch in the state that waits for it ---- */
+
+bool batch_awaits_answer(const struct batch *batch);
+void batch_write(struct batch *batch);
+/* An INSERT without rows. A topic has no such thing, so there it just passes. */
+void batch_probe(struct batch *batch);
+/* Marks the rows that violate the constraint of `failure`. */
+void batch_search(struct batch *batch, const ph_outcome *failure);
+void batch_try_views(struct batch *batch, size_t first, size_t count);
+/* Marks those of these rows that are stored. The server refuses while its last INSERT runs. */
+void batch_look_up(struct batch *batch, size_t first, size_t count);

@@ -4,31 +4,16 @@
 
 #define RECENT (2 * PH_SECOND)
 #define LONGEST_WAIT_FOR_RECENT_LOOK PH_SECOND
+/* A server is gone when others have answered in its place for this long, and this often. Its rows
+ * are then sent again, so this is far more patient than a query that seeks one server. */
+#define TIME_TO_REACH_SERVER (20 * PH_SECOND)
+#define PAUSE_AFTER_MISS ((ph_ms)200)
 
-static const ph_table_info *table_info(const struct sink_context *context)
-{
-    return &context->destination->table.info;
-}
-
-bool checks_include_lookup(const struct sink_context *context)
-{
-    const ph_schema *schema = &table_info(context)->schema;
-    if (context->deduplication == DEDUPLICATE_MESSAGES_IF_POSSIBLE)
-        return ph_schema_find(schema, PH_MESSAGE_ID_COLUMN) &&
-               ph_schema_find(schema, PH_PUBLISH_TIME_COLUMN);
-    return context->deduplication != DEDUPLICATE_NOTHING;
-}
-
-/* Reports the marked rows, and returns how many there were. */
-static size_t leave_out_marked(const struct sink_context *context, struct batch *batch,
-                               enum row_state state)
-{
-    struct queue marked = {0};
-    batch_take_marked(batch, &marked, context->random);
-    size_t count = marked.count;
-    rows_report(&marked, state, NULL, &context->listener);
-    return count;
-}
+enum {
+    MISSES_OF_GONE_SERVER = 64,
+    MISSES_WITHOUT_PAUSE = 16,
+    MOST_ROWS_IN_LOOKUP = 32768, /* each takes some 200 bytes, which the budget does not count */
+};
 
 /* ---- 1. The schema ---- */
 
@@ -42,56 +27,56 @@ static ph_ms schema_needed_after(const struct batch *batch)
     return latest;
 }
 
-static void request_look(const struct sink_context *context, struct batch *batch, ph_ms until)
+static void request_look(struct batch *batch, ph_ms until)
 {
-    batch->look.number = table_schema_request_look(&context->destination->table);
-    batch->look.until = until;
+    batch->checks.look = table_schema_request_look(batch->destination->table);
+    batch->checks.look_until = until;
 }
 
 /* One that began after its first row came, and not long ago. */
-static void request_recent_look(const struct sink_context *context, struct batch *batch)
+static void request_recent_look(struct batch *batch)
 {
-    const struct table_schema *table = &context->destination->table;
-    ph_ms now = context->destination->clock->now;
-    ph_ms since = PH_MAX(row_at(&batch->rows, 0)->message->received_at, now - RECENT);
-    bool is_first_try = !batch->look.number && batch->failing_since == PH_NEVER;
-    bool has_one = table->looks.confirmed_at >= since && table->looks.state == LOOKS_SUFFICE;
-    if (batch->version && is_first_try && !has_one && !table->failures)
-        request_look(context, batch, now + LONGEST_WAIT_FOR_RECENT_LOOK);
+    const struct table_schema *table = batch->destination->table;
+    ph_ms since = PH_MAX(row_at(&batch->rows, 0)->message->received_at, batch_now(batch) - RECENT);
+    bool is_first_try = !batch->checks.look && batch->recovery.failing_since == PH_NEVER;
+    if (is_first_try && !table_schema_has_looked_since(table, since) &&
+        !table_schema_is_failing(table))
+        request_look(batch, batch_now(batch) + LONGEST_WAIT_FOR_RECENT_LOOK);
 }
 
-static bool has_fresh_schema(const struct sink_context *context, const struct batch *batch)
+static bool has_fresh_schema(const struct batch *batch)
 {
-    const struct table_schema *table = &context->destination->table;
-    bool has_waited_enough = batch->look.until <= context->destination->clock->now &&
-                             table->looks.state != LOOKS_AWAIT_VIEW;
+    const struct table_schema *table = batch->destination->table;
+    bool has_waited_enough =
+        batch->checks.look_until <= batch_now(batch) && !table_schema_awaits_view(table);
     return table_schema_is_newer_than(table, batch->checks.schema_after) &&
-           (table_schema_has_looked(table, batch->look.number) || has_waited_enough);
+           (table_schema_has_looked(table, batch->checks.look) || has_waited_enough);
 }
 
-static void await_schema(const struct sink_context *context, struct batch *batch)
+/* Asks for what the batch needs. False if it has to wait for that. */
+static bool request_fresh_schema(struct batch *batch)
 {
-    table_schema_request(&context->destination->table, batch->checks.schema_after, READ_AT_ONCE);
-    batch_set_state(batch, BATCH_AWAITING_SCHEMA);
+    batch->checks.schema_after = schema_needed_after(batch);
+    request_recent_look(batch);
+    if (has_fresh_schema(batch))
+        return true;
+    table_schema_request(batch->destination->table, batch->checks.schema_after, READ_AT_ONCE);
+    return false;
+}
+
+ph_ms checks_wake_time(const struct batch *batch)
+{
+    return batch->checks.look_until > batch_now(batch) ? batch->checks.look_until : PH_NEVER;
 }
 
 /* ---- 3. The leases ---- */
 
-/* On an exactly-once subscription, a message whose ack id is refused is sure to come again. But a
- * batch that may be stored has to stay as it is, under its token. */
-static bool avoids_refused_ids(const struct sink_context *context, const struct batch *batch)
-{
-    const struct leases *leases = context->leases;
-    return leases->exactly_once && leases->settings.policy == LEASES_RENEWED &&
-           batch->history.stored == STORED_NOTHING;
-}
-
-static void start_leasing(const struct sink_context *context, struct batch *batch)
+static void start_leasing(struct batch *batch, const struct leases *leases)
 {
     const struct message *previous = NULL;
     for (size_t i = 0; i < batch->rows.count; i++) {
         struct message *message = row_at(&batch->rows, i)->message;
-        if (message != previous && leases_need_request(context->leases, message))
+        if (message != previous && leases_need_request(leases, message))
             queue_push(&batch->checks.to_lease, message);
         previous = message;
     }
@@ -107,88 +92,74 @@ static bool was_redelivered(const struct batch *batch)
     return false;
 }
 
-static bool has_lost_lease(const struct sink_context *context, const struct batch *batch,
-                           size_t index)
-{
-    return !leases_allow_insert(context->leases, row_at(&batch->rows, index)->message);
-}
-
-/* Another instance may have stored a row that has to be sent again whatever a lookup finds. */
-static void warn_of_lost_lease(const struct sink_context *context, const struct batch *batch)
-{
-    ph_warn_counted("a batch is sent again although a lease was lost; rows may repeat",
-                    PH_TEXT("table", context->destination->name),
-                    PH_INT("rows", batch->rows.count));
-}
-
-static bool has_lost_any_lease(const struct sink_context *context, const struct batch *batch)
+static bool has_lost_any_lease(const struct batch *batch, const struct leases *leases)
 {
     for (size_t i = 0; i < batch->rows.count; i++)
-        if (has_lost_lease(context, batch, i))
+        if (!leases_allow_insert(leases, row_at(&batch->rows, i)->message))
             return true;
     return false;
 }
 
+/* Another instance may have stored a row that has to be sent again whatever a lookup finds. */
+static void warn_of_lost_lease(const struct batch *batch)
+{
+    ph_warn_counted("a batch is sent again although a lease was lost; rows may repeat",
+                    PH_TEXT("table", batch->destination->name), PH_INT("rows", batch->rows.count));
+}
+
 /* Returns how many rows were left out. */
-static size_t release_unleased(const struct sink_context *context, struct batch *batch)
+static size_t release_unleased(struct batch *batch, const struct leases *leases)
 {
     if (batch->checks.found_rows_to_resend) {
-        if (has_lost_any_lease(context, batch))
-            warn_of_lost_lease(context, batch);
+        if (has_lost_any_lease(batch, leases))
+            warn_of_lost_lease(batch);
         return 0;
     }
     batch_clear_marks(batch);
     for (size_t i = 0; i < batch->rows.count; i++)
-        batch->marks[i] = has_lost_lease(context, batch, i);
-    size_t count = leave_out_marked(context, batch, ROW_RELEASED);
+        batch->marks[i] = !leases_allow_insert(leases, row_at(&batch->rows, i)->message);
+    size_t count = batch_report_marked(batch, ROW_RELEASED, NULL);
     if (count)
         ph_warn_counted("leases could not be extended in time; the messages will come again",
-                        PH_TEXT("table", context->destination->name), PH_INT("messages", count));
+                        PH_TEXT("table", batch->destination->name), PH_INT("messages", count));
     return count;
 }
 
-static void finish_leasing(const struct sink_context *context, struct batch *batch)
+static void continue_leasing(struct batch *batch, struct leases *leases)
 {
-    if (checks_include_lookup(context) && was_redelivered(batch))
+    if (batch->checks.to_lease.count)
+        leases_request(leases, &batch->checks.to_lease, &batch->checks.lease);
+    else if (destination_has_lookups(batch->destination) && was_redelivered(batch))
         batch_set_state(batch, BATCH_READY);
-    else if (release_unleased(context, batch) == 0)
+    else if (release_unleased(batch, leases) == 0)
         batch_set_state(batch, BATCH_CHECKED);
     else
         batch_set_state(batch, batch->rows.count ? BATCH_READY : BATCH_FINISHED);
 }
 
-static bool continue_leasing(const struct sink_context *context, struct batch *batch)
-{
-    struct lease_request *request = &batch->checks.lease;
-    if (request->state == REQUEST_SENT)
-        return false;
-    leases_take_answer(context->leases, request);
-    if (batch->checks.to_lease.count)
-        leases_request(context->leases, &batch->checks.to_lease, request);
-    else
-        finish_leasing(context, batch);
-    return true;
-}
-
 /* ---- 2. The lookup ---- */
 
-static void continue_lookup(const struct sink_context *context, struct batch *batch)
+static void continue_lookup(struct batch *batch)
 {
-    destination_look_up(context->destination, batch, context->deduplication == DEDUPLICATE_RECORDS);
+    size_t first = batch->checks.looked_up;
+    size_t count = PH_MIN(batch->rows.count - first, MOST_ROWS_IN_LOOKUP);
+    batch->checks.looked_up += count;
+    batch_look_up(batch, first, count);
 }
 
-static void start_lookup(const struct sink_context *context, struct batch *batch)
+static void start_lookup(struct batch *batch)
 {
     batch_clear_marks(batch);
     batch->checks.looked_up = 0;
-    continue_lookup(context, batch);
+    continue_lookup(batch);
 }
 
-void checks_warn_of_resend_for_views(const struct sink_context *context, const struct batch *batch)
+void checks_warn_of_resend_for_views(const struct batch *batch)
 {
-    if (!table_info(context)->deduplicates || !table_info(context)->views_deduplicate)
+    const ph_table_info *info = destination_info(batch->destination);
+    if (!info->deduplicates || !info->views_deduplicate)
         ph_warn_counted("a batch is sent again for its views, and rows may repeat",
-                        PH_TEXT("table", context->destination->name),
+                        PH_TEXT("table", batch->destination->name),
                         PH_INT("rows", batch->rows.count));
 }
 
@@ -196,16 +167,16 @@ void checks_warn_of_resend_for_views(const struct sink_context *context, const s
  * shown that this has ended. */
 static bool finds_unconfirmed_rows(const struct batch *batch)
 {
-    return batch_is_in_doubt(batch) && !batch->look.number &&
+    return batch_is_in_doubt(batch) && !batch->checks.look &&
            memchr(batch->marks, true, batch->rows.count);
 }
 
 /* Rows that a view or a replica may lack go again although they were found. Under the same token,
  * whatever has them already discards them, so then no row may be left out. */
-static void take_lookup(const struct sink_context *context, struct batch *batch)
+static void finish_lookup(struct batch *batch, const struct leases *leases)
 {
     if (finds_unconfirmed_rows(batch)) {
-        request_look(context, batch, PH_NEVER);
+        request_look(batch, PH_NEVER);
         batch_set_state(batch, BATCH_AWAITING_SCHEMA);
         return;
     }
@@ -216,10 +187,10 @@ static void take_lookup(const struct sink_context *context, struct batch *batch)
         }
     }
     if (batch->checks.found_rows_to_resend)
-        checks_warn_of_resend_for_views(context, batch);
-    leave_out_marked(context, batch, ROW_FOUND);
+        checks_warn_of_resend_for_views(batch);
+    batch_report_marked(batch, ROW_FOUND, NULL);
     if (batch->rows.count)
-        start_leasing(context, batch);
+        start_leasing(batch, leases);
     else
         batch_set_state(batch, BATCH_FINISHED);
 }
@@ -227,78 +198,150 @@ static void take_lookup(const struct sink_context *context, struct batch *batch)
 /* ---- All three ---- */
 
 /* No other instance can have stored a row since the lookup, as long as its lease has not broken. */
-static bool may_reuse_checks(const struct sink_context *context, struct batch *batch)
+static bool may_reuse_checks(struct batch *batch, const struct leases *leases)
 {
-    bool have_passed = batch->checks.have_passed;
-    batch->checks.have_passed = false;
-    return have_passed && !was_redelivered(batch) && !has_lost_any_lease(context, batch);
+    if (batch->origin != FROM_CHECKED_BATCH)
+        return false;
+    batch->origin = FROM_NEW_ROWS;
+    return !was_redelivered(batch) && !has_lost_any_lease(batch, leases);
 }
 
-static void start(const struct sink_context *context, struct batch *batch)
+/* A batch that may be stored has to stay as it is, under its token, so it keeps even the messages
+ * that are sure to come again. */
+void checks_start(struct batch *batch, struct leases *leases)
 {
-    if (may_reuse_checks(context, batch)) {
+    if (may_reuse_checks(batch, leases)) {
         batch_set_state(batch, BATCH_CHECKED);
         return;
     }
-    if (checks_include_lookup(context) && batch->history.stored != STORED_NOTHING &&
-        row_at(&batch->rows, 0)->must_resend && was_redelivered(batch))
-        warn_of_lost_lease(context, batch);
-    batch->checks.deliveries = context->leases->deliveries;
+    bool has_lookup = destination_has_lookups(batch->destination);
+    if (has_lookup && batch_may_be_stored(batch) && row_at(&batch->rows, 0)->must_resend &&
+        was_redelivered(batch))
+        warn_of_lost_lease(batch);
+    batch->checks.deliveries = leases_deliveries(leases);
     batch->checks.found_rows_to_resend = false;
-    batch->checks.schema_after = schema_needed_after(batch);
-    request_recent_look(context, batch);
-    if (!has_fresh_schema(context, batch))
-        await_schema(context, batch);
-    else if (checks_include_lookup(context))
-        start_lookup(context, batch);
-    else if (avoids_refused_ids(context, batch))
-        start_leasing(context, batch);
+    if (batch->destination->table && !request_fresh_schema(batch))
+        batch_set_state(batch, BATCH_AWAITING_SCHEMA);
+    else if (has_lookup)
+        start_lookup(batch);
+    else if (leases_show_refusals(leases) && !batch_may_be_stored(batch))
+        start_leasing(batch, leases);
     else
         batch_set_state(batch, BATCH_CHECKED);
 }
 
-bool checks_advance(const struct sink_context *context, struct batch *batch)
+bool checks_continue(struct batch *batch, struct leases *leases)
 {
     switch (batch->state) {
-    case BATCH_READY:
-        start(context, batch);
-        return true;
     case BATCH_AWAITING_SCHEMA:
-        if (!has_fresh_schema(context, batch))
+        if (!has_fresh_schema(batch))
             return false;
         batch_set_state(batch, BATCH_READY);
         return true;
     case BATCH_LOOKING_UP:
-        if (!batch->is_answered)
-            return false;
-        (batch->checks.looked_up < batch->rows.count ? continue_lookup : take_lookup)(context,
-                                                                                      batch);
+        if (batch->checks.looked_up < batch->rows.count)
+            continue_lookup(batch);
+        else
+            finish_lookup(batch, leases);
         return true;
     default:
         assert(batch->state == BATCH_LEASING);
-        return continue_leasing(context, batch);
-    }
-}
-
-/* Where the table does not honour tokens, sending the rows again repeats them. That is better than
- * a view without them, but a replica or a shard is left to the lookup. */
-static bool lookup_may_mislead(const struct sink_context *context, const struct batch *batch)
-{
-    const ph_table_info *info = table_info(context);
-    if (batch->history.stored == STORED_NOTHING)
-        return false;
-    if (info->has_known_views || batch->failure.in_view)
+        if (!leases_take_answer(leases, &batch->checks.lease))
+            return false;
+        continue_leasing(batch, leases);
         return true;
-    return info->deduplicates && batch->history.stored == STORED_UNKNOWN && info->fans_out;
+    }
 }
 
-void checks_note_failure(const struct sink_context *context, struct batch *batch)
+struct batch *checks_write_or_divide(struct batch *batch)
 {
-    bool must_resend = lookup_may_mislead(context, batch);
-    for (size_t i = 0; i < batch->rows.count; i++) {
-        struct row *row = row_at(&batch->rows, i);
-        row->must_resend |= must_resend;
-        if (batch->history.stored == STORED_NOTHING)
-            row_set_state(row, ROW_WAITING);
+    if (batch->part_rows == 0) {
+        batch->checks.look = 0;
+        batch_write(batch);
+        return NULL;
     }
+    for (size_t end = batch->part_rows; end < batch->rows.count; end += batch->part_rows)
+        batch_end_part(batch, end);
+    struct batch *series = batch_divide(batch);
+    series->origin = FROM_CHECKED_BATCH;
+    series->checks.deliveries = batch->checks.deliveries;
+    return series;
+}
+
+/* ---- After an INSERT ---- */
+
+static enum verdict prepare_to_resend(struct batch *batch, const char *reason)
+{
+    bool has_views = destination_info(batch->destination)->has_views;
+    for (size_t i = 0; i < batch->rows.count; i++)
+        row_at(&batch->rows, i)->must_resend |= has_views;
+    ph_warn_counted(
+        "a table or view may have missed an INSERT, which is sent again; rows may repeat",
+        PH_TEXT("table", batch->destination->name), PH_INT("rows", batch->rows.count),
+        PH_TEXT("reason", reason));
+    return VERDICT_RESEND;
+}
+
+/* Sending them again would leave the rows that lack the value beside those that have it. */
+static enum verdict reject_for_lost_values(struct batch *batch)
+{
+    static const ph_outcome lost_values = {
+        .kind = PH_INCOMPLETE,
+        .error.text = "a column was renamed, or narrowed on a shard, during the row's INSERT, so a"
+                      " table may have the row without that column's value",
+    };
+    batch_report(batch, ROW_REJECTED, &lost_values);
+    return VERDICT_REJECTED;
+}
+
+enum verdict checks_review_changes(struct batch *batch)
+{
+    ph_table_changes then = batch->changes, now = destination_info(batch->destination)->changes;
+    batch->changes = now;
+    if (memcmp(&then, &now, sizeof now) == 0 || !batch_is_in_doubt(batch))
+        return VERDICT_UNHARMED;
+
+    bool has_dead_letters = batch->destination->subscription; /* which can make no further ones */
+    if (then.value_losses != now.value_losses && !has_dead_letters)
+        return reject_for_lost_values(batch);
+    if (then.token_losses == now.token_losses)
+        return prepare_to_resend(batch, "a view or a table was dropped, or made anew");
+    batch_renew_token(batch);
+    return prepare_to_resend(batch, "shards may have dropped rows for its token");
+}
+
+void checks_start_confirmation(struct batch *batch)
+{
+    batch->checks.look = table_schema_request_look(batch->destination->table);
+    batch->checks.server = batch->answer->server;
+    batch->checks.misses = 0;
+    batch_set_state(batch, BATCH_CONFIRMING);
+}
+
+/* After a look has reached another server. False if its own counts as gone. */
+static bool look_again(struct batch *batch)
+{
+    struct batch_checks *checks = &batch->checks;
+    ph_ms now = batch_now(batch);
+    if (checks->misses++ == 0)
+        checks->look_until = now + TIME_TO_REACH_SERVER;
+    if (checks->misses >= MISSES_OF_GONE_SERVER && checks->look_until <= now)
+        return false;
+    ph_ms pause = checks->misses > MISSES_WITHOUT_PAUSE ? PAUSE_AFTER_MISS : 0;
+    checks->look = table_schema_request_other_look(batch->destination->table, now + pause);
+    return true;
+}
+
+enum verdict checks_confirm(struct batch *batch)
+{
+    const struct table_schema *table = batch->destination->table;
+    if (!table_schema_has_looked(table, batch->checks.look))
+        return VERDICT_PENDING;
+    bool has_reached_server = table_schema_has_looked_at(table, batch->checks.server);
+    if (!has_reached_server && look_again(batch))
+        return VERDICT_PENDING;
+    enum verdict verdict = checks_review_changes(batch);
+    if (verdict == VERDICT_UNHARMED && !has_reached_server)
+        return prepare_to_resend(batch, "the server that took it is gone");
+    return verdict;
 }

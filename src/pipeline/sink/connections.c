@@ -139,6 +139,11 @@ ph_ms connection_update(struct connection_user *user, struct connection *connect
     return PH_NEVER;
 }
 
+ph_ms connection_user_starved_since(const struct connection_user *user)
+{
+    return user->state != USER_CONTENT && !user->held ? user->waiting_since : PH_NEVER;
+}
+
 void connection_user_end_step(struct connection_user *user, bool is_slow)
 {
     set_use(user, user->held, is_slow);
@@ -150,8 +155,6 @@ void connection_user_end_step(struct connection_user *user, bool is_slow)
 
 void connection_user_done(struct connection_user *user)
 {
-    if (!user->all)
-        return;
     stop_waiting(user);
     set_use(user, 0, false);
 }

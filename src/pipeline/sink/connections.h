@@ -6,8 +6,7 @@
  * and a sink whose requests are slow makes way for the others. */
 #pragma once
 
-#include "pipeline/clock.h"
-#include "pubhouse/base/budget.h"
+#include "pipeline/common/context.h"
 
 /* The right to make requests, one after another. All zero is one that is not held. */
 struct connection {
@@ -54,7 +53,9 @@ bool connection_take(struct connection_user *user, struct connection *connection
 ph_ms connection_update(struct connection_user *user, struct connection *connection,
                         bool is_needed);
 
+/* Since when it has waited for a connection, if it holds none; else PH_NEVER. */
+ph_ms connection_user_starved_since(const struct connection_user *user);
 /* `is_slow`: the sink has work left whose connection was. */
 void connection_user_end_step(struct connection_user *user, bool is_slow);
-/* Gives back all that it holds. Takes one that is all zero. */
+/* Gives back all that it holds. */
 void connection_user_done(struct connection_user *user);

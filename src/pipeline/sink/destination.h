@@ -1,40 +1,59 @@
-/* The table or topic that a sink writes to, and the requests that a batch makes of it. Each request
- * puts the batch in the state that waits for it, and the answer ends up in `batch->answer`. */
+/* The table or topic of a sink, and who hears what has become of its rows. It does not change. */
 #pragma once
 
-#include "batch.h"
+#include "pipeline/inflight/row.h"
+#include "table_schema.h"
 
-struct destination {
-    enum {
-        DESTINATION_TABLE,
-        DESTINATION_TOPIC,
-    } kind;
-    const char *name;
-    const char *subscription; /* as in a ph_lookup */
-    const struct clock *clock;
-    ph_topic_port topic;
-    struct table_schema table; /* all zero for a topic */
+enum deduplication {
+    DEDUPLICATE_NOTHING,
+    DEDUPLICATE_MESSAGES,
+    DEDUPLICATE_RECORDS,
+    DEDUPLICATE_MESSAGES_IF_POSSIBLE, /* as long as the table has the columns for it */
 };
 
-/* Whether the schema has changed since the batch's rows were made. */
-static inline bool destination_has_changed(const struct destination *destination,
-                                           const struct batch *batch)
+/* Hears of the rows that leave a sink, takes them over and gives each its `state`. `why` is NULL
+ * unless they are rejected. It must not add rows to that sink during the call. */
+typedef void rows_left_fn(void *owner, const struct queue *rows, enum row_state state,
+                          const ph_outcome *why);
+
+struct destination {
+    const char *name;
+    struct table_schema *table; /* NULL for a topic */
+    ph_topic_port topic;
+    enum deduplication deduplication;
+    const char *subscription; /* only for dead letters: whose are looked up */
+    rows_left_fn *rows_left;
+    void *owner;
+    struct context *context;
+};
+
+/* A topic is like a table without columns, views or shards. */
+static inline const ph_table_info *destination_info(const struct destination *destination)
 {
-    return batch->version != destination->table.version;
+    static const ph_table_info of_topic;
+    return destination->table ? table_schema_info(destination->table) : &of_topic;
 }
 
-void destination_write(const struct destination *destination, struct batch *batch);
-/* An INSERT without rows. A topic has no such thing, so there it just passes. */
-void destination_probe(const struct destination *destination, struct batch *batch);
-/* Marks the rows that violate the constraint of its latest failure. */
-void destination_search(const struct destination *destination, struct batch *batch);
-/* Tries the views on the rows that `batch->trial` has chosen. */
-void destination_try_views(const struct destination *destination, struct batch *batch);
-/* Marks those of the next rows that are stored, and advances `checks.looked_up` past them.
- * The server refuses while the batch's last INSERT is running. */
-void destination_look_up(const struct destination *destination, struct batch *batch,
-                         bool by_record);
+static inline struct schema_version *destination_version(const struct destination *destination)
+{
+    return destination->table ? table_schema_version(destination->table) : NULL;
+}
 
-/* How many of the first `count` rows one request can take. */
-size_t destination_capacity(const struct destination *destination, const struct queue *rows,
-                            size_t count);
+/* Whether rows are looked up before they are written. */
+static inline bool destination_has_lookups(const struct destination *destination)
+{
+    const ph_schema *schema = &destination_info(destination)->schema;
+    if (destination->deduplication == DEDUPLICATE_MESSAGES_IF_POSSIBLE)
+        return ph_schema_find(schema, PH_MESSAGE_ID_COLUMN) &&
+               ph_schema_find(schema, PH_PUBLISH_TIME_COLUMN);
+    return destination->deduplication != DEDUPLICATE_NOTHING;
+}
+
+/* Hands all of `rows` to the owner, and empties the queue. */
+static inline void destination_report(const struct destination *destination, struct queue *rows,
+                                      enum row_state state, const ph_outcome *why)
+{
+    if (rows->count)
+        destination->rows_left(destination->owner, rows, state, why);
+    queue_done(rows);
+}

@@ -1,25 +1,52 @@
-/* Does with a batch that has failed what the retry policy decides. */
+/* What follows when a request of a batch fails: it gathers the facts for retry_decide(), and does
+ * what that says. It owns what a sink has learnt from failures, and the rows that are deferred. */
 #pragma once
 
-#include "checks.h"
-#include "pending.h"
+#include "backlog.h"
 
-#define PROBE_PERIOD (5 * PH_SECOND) /* in an outage */
+struct recovery;
 
-struct recovery {
-    const struct sink_context *context;
-    struct pending *pending; /* where sub-batches go */
-    unsigned max_retries;
-    ph_ms last_success; /* when the latest write that succeeded was sent; or INT64_MIN */
-    /* A write counts as a success only after this many more rows, since a few may all have gone to
-     * other shards than the one that has failed. */
-    size_t rows_to_reach_shards;
-    uint64_t retries;
-};
+/* Sub-batches go to `backlog`, and probes take one of the `connections`. */
+struct recovery *recovery_new(const struct destination *destination,
+                              const ph_write_settings *writes, struct backlog *backlog,
+                              struct connection_user *connections, const struct leases *leases);
+void recovery_free(struct recovery *recovery);
+/* How often batches have been sent again. */
+uint64_t recovery_retries(const struct recovery *recovery);
 
-/* Leaves the batch ready, waiting or finished. */
-void recovery_decide(struct recovery *recovery, struct batch *batch, enum retry_event event);
-/* For a batch that has been written. */
-void recovery_note_success(struct recovery *recovery, const struct batch *batch);
-/* Finishes it, and has its records converted by the table's new schema. */
-void recovery_convert_again(struct recovery *recovery, struct batch *batch);
+/* ---- A batch ---- */
+
+/* For a write or a lookup that has failed, and for any answer to a request of its own. */
+void recovery_take_answer(struct recovery *recovery, struct batch *batch);
+/* For a batch that backs off, or awaits a probe. False if it has to go on waiting. */
+bool recovery_end_wait(struct recovery *recovery, struct batch *batch);
+/* When that wait ends; PH_NEVER if no time ends it. */
+ph_ms recovery_wake_time(const struct recovery *recovery, const struct batch *batch);
+
+/* Call it before each try. It may begin a trial of the views; else the batch stays ready. */
+void recovery_prepare_try(struct recovery *recovery, struct batch *batch);
+void recovery_note_written(struct recovery *recovery, struct batch *batch);
+/* For a batch that was written, and that a table or view may have missed all the same. */
+void recovery_resend_unconfirmed(struct batch *batch);
+/* For a batch between two requests: has its records converted again, if the schema calls for it. */
+void recovery_follow_schema(struct batch *batch);
+
+bool recovery_is_retrying(const struct batch *batch);
+/* The retries are used up, and only probes go out. */
+bool recovery_is_in_outage(const struct batch *batch);
+/* Whether it backs off for a cause that later batches would meet too. */
+bool recovery_holds_up_others(const struct batch *batch);
+void recovery_find_batch_stall(const struct batch *batch, struct stall *stall);
+
+/* ---- Deferred rows ----
+ * Some rows fail in a way in which any row might, although a probe passes. They are deferred until
+ * another INSERT succeeds, which shows that the table can be written to; if they then fail again,
+ * they are at fault. No other INSERT may come, so now and then one of them is tried alone. */
+
+/* Tries one, if that is due. */
+ph_ms recovery_step_deferred(struct recovery *recovery);
+size_t recovery_deferred_count(const struct recovery *recovery);
+void recovery_take_deferred(struct recovery *recovery, struct queue *rows);
+/* For when no rows are deferred any more, and none is being tried. */
+void recovery_end_deferral(struct recovery *recovery);
+void recovery_find_deferred_stall(const struct recovery *recovery, struct stall *stall);

@@ -39,7 +39,7 @@ static bool is_rejection(const ph_outcome *failure)
  * But a probe passes in both, so only other rows can tell. */
 static bool may_be_outage_that_probes_miss(const situation *s)
 {
-    if (s->others == OTHERS_PASSED_SINCE_WAITING || !is_rejection(s->failure))
+    if (s->other_inserts == OTHER_INSERTS_PASSED_SINCE_DEFERRAL || !is_rejection(s->failure))
         return false;
     if (s->failure->kind == PH_TOO_BIG)
         return s->first_row_size < HEAVY_ROW;
@@ -50,7 +50,7 @@ static bool may_be_outage_that_probes_miss(const situation *s)
  * And so is any such error of a shard, which no probe reaches. */
 static bool may_fail_every_row(history h, const situation *s)
 {
-    return s->others == OTHERS_UNKNOWN && s->failure->unlisted &&
+    return s->other_inserts == OTHER_INSERTS_UNKNOWN && s->failure->unlisted &&
            (s->failure->in_shard ||
             (h.unlisted.rows >= SUSPICIOUS_BATCH && h.unlisted.code == s->failure->code));
 }
@@ -92,10 +92,10 @@ static decision reject(history h, const situation *s)
     return (decision){s->rows > 1 ? RETRY_TRY_VIEWS : RETRY_REJECT, h};
 }
 
-/* Rows that are set aside lose their token, without which a view could not get them just once. */
-static decision await_others(history h, const situation *s)
+/* Rows that are deferred lose their token, without which a view could not get them just once. */
+static decision defer(history h, const situation *s)
 {
-    return view_forbids_split(s) ? back_off(h, s) : (decision){RETRY_AWAIT_OTHERS, h};
+    return view_forbids_split(s) ? back_off(h, s) : (decision){RETRY_DEFER, h};
 }
 
 /* An error that we do not know may well be transient, so it gets all the retries first. */
@@ -109,13 +109,13 @@ static decision on_unlisted_error(history h, const situation *s)
 
 static decision on_rejection(history h, const situation *s)
 {
-    bool is_split_enough = !can_split(s) || s->rows_awaiting_others >= ENOUGH_FAILED_ALONE;
+    bool is_split_enough = !can_split(s) || s->deferred_rows >= ENOUGH_FAILED_ALONE;
     if (is_split_enough && may_be_outage_that_probes_miss(s))
-        return await_others(h, s);
+        return defer(h, s);
     if (s->failure->unlisted && h.evidence == EVIDENCE_NONE)
         return on_unlisted_error(h, s);
     if (is_split_enough && may_fail_every_row(h, s))
-        return await_others(h, s);
+        return defer(h, s);
     if (s->failure->constraint && s->rows >= WORTH_A_SEARCH && !h.search_has_failed)
         return (decision){RETRY_SEARCH, h};
     if (can_split(s))

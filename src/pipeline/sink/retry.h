@@ -12,7 +12,7 @@ enum retry_action {
     RETRY_RESEND,        /* at once */
     RETRY_BACK_OFF,      /* resend after a wait that grows with `failures` */
     RETRY_PROBE,         /* the history says why */
-    RETRY_AWAIT_OTHERS,  /* set the rows aside until another write succeeds */
+    RETRY_DEFER,         /* until another INSERT succeeds */
     RETRY_SEARCH,        /* ask the server which rows violate the constraint */
     RETRY_REJECT_FOUND,  /* reject those, and send the others under a new token */
     RETRY_TRY_VIEWS,     /* find and reject the rows that they throw on */
@@ -66,11 +66,13 @@ enum retry_event {
     PROBE_PASSED,
 };
 
-/* Whether other writes to the destination have succeeded. */
-enum other_writes {
-    OTHERS_UNKNOWN,
-    OTHERS_PASSED_SINCE_FAILING, /* since the batch, or the one that it is from, first failed */
-    OTHERS_PASSED_SINCE_WAITING, /* since its rows were set aside to see whether they would */
+/* Whether other INSERTs to the destination have succeeded. */
+enum other_inserts {
+    OTHER_INSERTS_UNKNOWN,
+    OTHER_INSERTS_PASSED_SINCE_FAILING, /* since the batch, or the one that it is from, first failed
+                                         */
+    OTHER_INSERTS_PASSED_SINCE_DEFERRAL, /* since its rows were deferred to see whether they would
+                                          */
 };
 
 struct retry_situation {
@@ -81,8 +83,8 @@ struct retry_situation {
     bool view_failure_is_clean; /* a view that fails leaves no row anywhere */
     bool has_shards;
     bool has_had_slow_batch; /* the table has, and it was halved */
-    enum other_writes others;
-    size_t rows_awaiting_others;
+    enum other_inserts other_inserts;
+    size_t deferred_rows;
     unsigned max_retries;
 };
 

@@ -1,12 +1,54 @@
 #include "table_schema.h"
 
-#include "schema_changes.h"
+#include "pubhouse/sql/alterations.h"
 
 #include <stdlib.h>
 
 #define USUAL_GAP (PH_SECOND / 2)
 #define URGENT_GAP ((ph_ms)100)
 #define LONGEST_GAP (5 * PH_SECOND)
+
+struct table_schema {
+    const char *name;
+    ph_table_port port;
+    ph_ms refresh_period; /* 0: only on request */
+    unsigned max_retries;
+    compile_fn *compile;
+    void *owner;
+    const struct clock *clock;
+
+    ph_table_info info;
+    struct schema_version *version;
+    ph_ms read_at; /* when `info` was asked for, so it has every ALTER before that */
+
+    enum {
+        READING_IDLE,
+        READING_SENT,
+        READING_ANSWERED,
+    } state;
+    bool is_look;  /* what is under way */
+    ph_ms sent_at; /* the latest reading */
+    ph_ms wanted_after;
+    ph_ms gap; /* the least time between two readings */
+    ph_table_info answer;
+    ph_outcome outcome;
+    unsigned failures; /* in a row */
+    ph_ms failing_since;
+
+    /* A reading counts as a look too. They are numbered from 1, as they begin. */
+    struct {
+        uint64_t begun, wanted, confirmed;
+        ph_ms begun_at, wanted_at, confirmed_at;
+        uint64_t answering_server; /* of the latest one */
+        uint64_t server;           /* of the confirmed one */
+        bool seeks_other_server;   /* a batch waits for another than that */
+        enum {
+            LOOKS_SUFFICE,
+            LOOKS_NEED_READING, /* the latest has failed, or has shown a change */
+            LOOKS_AWAIT_VIEW,   /* that has just been dropped, and may be made anew */
+        } state;
+    } looks;
+};
 
 struct schema_version *schema_version_keep(struct schema_version *version)
 {
@@ -29,24 +71,31 @@ static void copy_info(ph_table_info *to, const ph_table_info *from)
     to->schema = ph_schema_copy(&from->schema);
 }
 
-static bool compile(struct table_schema *schema, const ph_table_info *info, ph_error *error)
+static bool use_new_converter(struct table_schema *schema, const ph_table_info *info,
+                              ph_error *error)
 {
-    const struct table_schema_settings *settings = &schema->settings;
-    ph_converter *converter =
-        settings->compile(settings->compile_context, info, schema->version != NULL, error);
+    ph_converter_use use = schema->version ? PH_CONVERTER_AFTER_ALTER : PH_CONVERTER_AT_START;
+    ph_converter *converter = schema->compile(schema->owner, info, use, error);
     if (!converter)
         return false;
     schema_version_release(schema->version);
     schema->version = PH_NEW(struct schema_version);
-    *schema->version = (struct schema_version){1, converter};
+    *schema->version = (struct schema_version){.references = 1, .converter = converter};
     return true;
 }
 
-bool table_schema_init(struct table_schema *schema, const struct table_schema_settings *settings,
-                       const ph_table_info *info, const struct clock *clock, ph_error *error)
+struct table_schema *table_schema_new(const ph_pipeline_table *table,
+                                      const ph_write_settings *writes, const struct clock *clock,
+                                      compile_fn *compile, void *owner, ph_error *error)
 {
+    struct table_schema *schema = PH_NEW(struct table_schema);
     *schema = (struct table_schema){
-        .settings = *settings,
+        .name = table->name,
+        .port = table->port,
+        .refresh_period = writes->schema_refresh_seconds * PH_SECOND,
+        .max_retries = writes->max_retries,
+        .compile = compile,
+        .owner = owner,
         .clock = clock,
         .read_at = clock->now,
         .sent_at = clock->now,
@@ -54,15 +103,127 @@ bool table_schema_init(struct table_schema *schema, const struct table_schema_se
         .gap = USUAL_GAP,
         .looks.confirmed_at = clock->now,
     };
-    copy_info(&schema->info, info);
-    return compile(schema, info, error);
+    copy_info(&schema->info, table->info);
+    if (use_new_converter(schema, &schema->info, error))
+        return schema;
+    ph_fail_within(error, "table %s", table->name);
+    table_schema_free(schema);
+    return NULL;
 }
 
-void table_schema_done(struct table_schema *schema)
+void table_schema_free(struct table_schema *schema)
 {
+    if (!schema)
+        return;
     schema_version_release(schema->version);
     ph_schema_done(&schema->info.schema);
     ph_schema_done(&schema->answer.schema);
+    free(schema);
+}
+
+/* ---- What is known ---- */
+
+const ph_table_port *table_schema_port(const struct table_schema *schema)
+{
+    return &schema->port;
+}
+
+const ph_table_info *table_schema_info(const struct table_schema *schema)
+{
+    return &schema->info;
+}
+
+struct schema_version *table_schema_version(const struct table_schema *schema)
+{
+    return schema->version;
+}
+
+bool table_schema_is_newer_than(const struct table_schema *schema, ph_ms time)
+{
+    return schema->read_at > time;
+}
+
+bool table_schema_is_reading(const struct table_schema *schema)
+{
+    return schema->state != READING_IDLE && !schema->is_look;
+}
+
+bool table_schema_is_failing(const struct table_schema *schema)
+{
+    return schema->failures > 0;
+}
+
+bool table_schema_awaits_view(const struct table_schema *schema)
+{
+    return schema->looks.state == LOOKS_AWAIT_VIEW;
+}
+
+void table_schema_find_stall(const struct table_schema *schema, struct stall *stall)
+{
+    if (schema->failures > schema->max_retries)
+        stall_set(stall, schema->failing_since, "cannot %s the schema of %s: %s",
+                  schema->outcome.kind == PH_DONE ? "use" : "read", schema->name,
+                  schema->outcome.error.text);
+}
+
+bool table_schema_has_looked(const struct table_schema *schema, uint64_t number)
+{
+    return schema->looks.confirmed >= number;
+}
+
+bool table_schema_has_looked_since(const struct table_schema *schema, ph_ms time)
+{
+    return schema->looks.confirmed_at >= time && schema->looks.state == LOOKS_SUFFICE;
+}
+
+bool table_schema_has_looked_at(const struct table_schema *schema, uint64_t server)
+{
+    return schema->looks.server == server || !schema->looks.server || !server;
+}
+
+/* ---- Columns that have changed ---- */
+
+/* Sets `added_late` in `new`. Producers cannot know of a new column yet, so its field may be
+ * missing. That does not hold for a column that may have been renamed: filling in defaults would
+ * throw away the values that come under the old name. */
+static void mark_late_columns(const ph_schema *old, ph_schema *new)
+{
+    for (ph_column *column = new->columns; column < new->columns + new->count; column++) {
+        const ph_column *before = ph_schema_find(old, column->name);
+        column->added_late =
+            before ? before->added_late : !ph_schema_may_be_renamed(old, new, column);
+    }
+}
+
+static void log_change(const char *table, const char *change, const ph_column *column)
+{
+    ph_info("schema changed", PH_TEXT("table", table), PH_TEXT("change", change),
+            PH_TEXT("column", column->name), PH_TEXT("type", column->type));
+}
+
+/* Logs each change, and its dangers. `layout` is that of the new rows. */
+static void log_changes(const char *table, const ph_schema *old, const ph_schema *new,
+                        const ph_row_layout *layout)
+{
+    for (const ph_column *column = old->columns; column < old->columns + old->count; column++)
+        if (!ph_schema_find(new, column->name))
+            log_change(table, "dropped", column);
+
+    for (const ph_column *column = new->columns; column < new->columns + new->count; column++) {
+        const ph_column *before = ph_schema_find(old, column->name);
+        if (!before || !ph_column_equal(before, column))
+            log_change(table, before ? "modified" : "added", column);
+        if (!before && !column->added_late)
+            ph_warn("a column seems to have been renamed, so messages need its new name",
+                    PH_TEXT("column", column->name), PH_TEXT("table", table));
+    }
+
+    for (size_t i = 0; i < layout->count; i++)
+        if (layout->columns[i].required_at_restart && !ph_schema_find(old, layout->columns[i].name))
+            ph_warn("after a restart, a message that lacks this new column will be a dead letter",
+                    PH_TEXT("column", layout->columns[i].name),
+                    PH_TEXT("fix", "give the column a DEFAULT, or make it Nullable"),
+                    PH_TEXT("table", table));
 }
 
 /* ---- Answers ---- */
@@ -93,14 +254,14 @@ static bool makes_same_rows(const ph_table_info *a, const ph_table_info *b)
 
 static bool follow_change(struct table_schema *schema)
 {
-    const char *table = schema->settings.name;
-    if (!compile(schema, &schema->answer, &schema->outcome.error)) {
+    const char *table = schema->name;
+    if (!use_new_converter(schema, &schema->answer, &schema->outcome.error)) {
         ph_warn_counted("the table has changed, and cannot be filled", PH_TEXT("table", table),
                         PH_TEXT("error", schema->outcome.error.text));
         return false;
     }
-    schema_log_changes(table, &schema->info.schema, &schema->answer.schema,
-                       ph_converter_layout(schema->version->converter));
+    log_changes(table, &schema->info.schema, &schema->answer.schema,
+                ph_converter_layout(schema->version->converter));
     return true;
 }
 
@@ -115,13 +276,13 @@ static void confirm_look(struct table_schema *schema)
 static bool take_description(struct table_schema *schema)
 {
     if (schema->outcome.kind != PH_DONE) {
-        ph_warn_counted("cannot read the schema", PH_TEXT("table", schema->settings.name),
+        ph_warn_counted("cannot read the schema", PH_TEXT("table", schema->name),
                         PH_TEXT("error", schema->outcome.error.text));
         return false;
     }
     confirm_look(schema);
     schema->info.changes = schema->answer.changes;
-    schema_mark_late_columns(&schema->info.schema, &schema->answer.schema);
+    mark_late_columns(&schema->info.schema, &schema->answer.schema);
     if (!makes_same_rows(&schema->info, &schema->answer) && !follow_change(schema))
         return false;
     ph_table_info former = schema->info;
@@ -194,7 +355,7 @@ ph_ms table_schema_next_reading(const struct table_schema *schema)
         return PH_NEVER;
     if (schema->looks.state != LOOKS_SUFFICE)
         return time_after_gap(schema, URGENT_GAP);
-    ph_ms period = schema->settings.refresh_seconds * PH_SECOND;
+    ph_ms period = schema->refresh_period;
     if (table_schema_is_newer_than(schema, schema->wanted_after))
         return period ? schema->sent_at + period : PH_NEVER;
     return PH_MAX(time_after_gap(schema, schema->gap), schema->wanted_after + 1);
@@ -209,7 +370,7 @@ ph_ms table_schema_next_look(const struct table_schema *schema)
 
 static void begin(struct table_schema *schema, bool is_look, ph_ms unconfirmed_since)
 {
-    const ph_table_port *port = &schema->settings.port;
+    const ph_table_port *port = &schema->port;
     schema->state = READING_SENT;
     schema->is_look = is_look;
     schema->looks.begun++;
@@ -233,13 +394,4 @@ ph_ms table_schema_step(struct table_schema *schema, ph_ms unconfirmed_since)
     take_answer(schema);
     schema->state = READING_IDLE;
     return schema->clock->now;
-}
-
-void table_schema_find_stall(const struct table_schema *schema, unsigned max_retries,
-                             struct stall *stall)
-{
-    if (schema->failures > max_retries)
-        stall_set(stall, schema->failing_since, "cannot %s the schema of %s: %s",
-                  schema->outcome.kind == PH_DONE ? "use" : "read", schema->settings.name,
-                  schema->outcome.error.text);
 }

@@ -2,9 +2,9 @@
  * A look only asks whether anything has changed, and is followed by a reading if so. */
 #pragma once
 
-#include "pipeline/clock.h"
-#include "pipeline/stall.h"
-#include "pubhouse/ports.h"
+#include "pipeline/common/context.h"
+#include "pipeline/common/stall.h"
+#include "pubhouse/pipeline/settings.h"
 
 /* The converter for one state of the schema. A batch keeps the one that made its rows. */
 struct schema_version {
@@ -16,67 +16,24 @@ struct schema_version {
 struct schema_version *schema_version_keep(struct schema_version *version);
 void schema_version_release(struct schema_version *version);
 
-/* Makes a table's converter. `after_change`: the table was altered while running. */
-typedef ph_converter *compile_fn(const void *context, const ph_table_info *info, bool after_change,
+/* Makes a table's converter. */
+typedef ph_converter *compile_fn(void *owner, const ph_table_info *info, ph_converter_use use,
                                  ph_error *error);
 
-struct table_schema_settings {
-    const char *name;
-    ph_table_port port;
-    unsigned refresh_seconds; /* 0: only on request */
-    compile_fn *compile;
-    const void *compile_context;
-};
+struct table_schema;
 
-struct table_schema {
-    struct table_schema_settings settings;
-    const struct clock *clock;
-    ph_table_info info;
-    struct schema_version *version;
-    ph_ms read_at; /* when `info` was asked for, so it has every ALTER before that */
-
-    enum {
-        READING_IDLE,
-        READING_SENT,
-        READING_ANSWERED,
-    } state;
-    bool is_look;  /* what is under way */
-    ph_ms sent_at; /* the latest reading */
-    ph_ms wanted_after;
-    ph_ms gap; /* the least time between two readings */
-    ph_table_info answer;
-    ph_outcome outcome;
-    unsigned failures; /* in a row */
-    ph_ms failing_since;
-
-    /* A reading counts as a look too. They are numbered from 1, as they begin. */
-    struct {
-        uint64_t begun, wanted, confirmed;
-        ph_ms begun_at, wanted_at, confirmed_at;
-        uint64_t answering_server; /* of the latest one */
-        uint64_t server;           /* of the confirmed one */
-        bool seeks_other_server;   /* a batch waits for another than that */
-        enum {
-            LOOKS_SUFFICE,
-            LOOKS_NEED_READING, /* the latest has failed, or has shown a change */
-            LOOKS_AWAIT_VIEW,   /* that has just been dropped, and may be made anew */
-        } state;
-    } looks;
-};
-
-/* Call table_schema_done() in either case. */
-PH_MUST_CHECK bool table_schema_init(struct table_schema *schema,
-                                     const struct table_schema_settings *settings,
-                                     const ph_table_info *info, const struct clock *clock,
-                                     ph_error *error);
-void table_schema_done(struct table_schema *schema);
-/* May replace `version`. `unconfirmed_since` is as for ph_table_port's `describe`. */
+struct table_schema *table_schema_new(const ph_pipeline_table *table,
+                                      const ph_write_settings *writes, const struct clock *clock,
+                                      compile_fn *compile, void *owner, ph_error *error);
+void table_schema_free(struct table_schema *schema);
+/* May replace the version. `unconfirmed_since` is as for ph_table_port's `describe`. */
 ph_ms table_schema_step(struct table_schema *schema, ph_ms unconfirmed_since);
 
-static inline bool table_schema_is_newer_than(const struct table_schema *schema, ph_ms time)
-{
-    return schema->read_at > time;
-}
+const ph_table_port *table_schema_port(const struct table_schema *schema);
+const ph_table_info *table_schema_info(const struct table_schema *schema);
+struct schema_version *table_schema_version(const struct table_schema *schema);
+
+/* ---- Readings ---- */
 
 enum reading_urgency {
     READ_SOON,    /* readings stay far enough apart that a flood of bad messages costs little */
@@ -85,20 +42,26 @@ enum reading_urgency {
 
 /* Has the schema read after `time`, unless it has been. That takes further steps. */
 void table_schema_request(struct table_schema *schema, ph_ms time, enum reading_urgency urgency);
+bool table_schema_is_newer_than(const struct table_schema *schema, ph_ms time);
+ph_ms table_schema_next_reading(
+    const struct table_schema *schema); /* when a step would start one */
+bool table_schema_is_reading(const struct table_schema *schema);
+bool table_schema_is_failing(const struct table_schema *schema); /* the latest reading has */
+/* A view has just been dropped, and the reading waits to see whether it is made anew. */
+bool table_schema_awaits_view(const struct table_schema *schema);
+/* For whoever waits for a reading: it is a stall if more than maxRetries have failed. */
+void table_schema_find_stall(const struct table_schema *schema, struct stall *stall);
+
+/* ---- Looks. A reading counts as one too ---- */
+
 /* Has a look begin after this call, and returns its number. */
 uint64_t table_schema_request_look(struct table_schema *schema);
 /* Likewise, for one that should reach another server than the latest. It can wait until `time`. */
 uint64_t table_schema_request_other_look(struct table_schema *schema, ph_ms time);
-
-/* Whether `info.changes` has all that happened before that look began. */
-static inline bool table_schema_has_looked(const struct table_schema *schema, uint64_t number)
-{
-    return schema->looks.confirmed >= number;
-}
-
-/* When a step would start one. */
-ph_ms table_schema_next_reading(const struct table_schema *schema);
-ph_ms table_schema_next_look(const struct table_schema *schema);
-/* For whoever waits for a reading: it is a stall if more than `max_retries` have failed. */
-void table_schema_find_stall(const struct table_schema *schema, unsigned max_retries,
-                             struct stall *stall);
+/* Whether the `changes` of its info have all that happened before that look began. */
+bool table_schema_has_looked(const struct table_schema *schema, uint64_t number);
+/* The same for a time, and no look since has put that in doubt. */
+bool table_schema_has_looked_since(const struct table_schema *schema, ph_ms time);
+/* Whether the latest look has reached this server, as far as anything tells. */
+bool table_schema_has_looked_at(const struct table_schema *schema, uint64_t server);
+ph_ms table_schema_next_look(const struct table_schema *schema); /* when a step would start one */

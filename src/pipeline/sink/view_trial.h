@@ -5,14 +5,15 @@
  * has them discards them, and the views that have not get them. */
 #pragma once
 
-#include "checks.h"
+#include "batch.h"
 
 /* After a view has thrown, and a probe has passed. */
-void view_trial_begin(const struct sink_context *context, struct batch *batch);
+void view_trial_start(struct batch *batch);
 /* Before a try that may well fail again, and add a copy of the rows: they are from a replay of view
- * failures, or a view has given an error that we do not know. False if the batch needs no trial. */
-bool view_trial_begin_first(const struct sink_context *context, struct batch *batch);
+ * failures, or their latest `failure` is a view's error that we do not know. It runs only once. */
+void view_trial_start_if_risky(struct batch *batch, const ph_outcome *failure);
+/* Lets that run again. */
+void view_trial_forget(struct batch *batch);
 /* Acts on an answer. A row that throws alone is rejected at once. True while the trial goes on;
  * otherwise `ending` is for the retry policy, unless the batch has no rows left. */
-bool view_trial_continue(const struct sink_context *context, struct batch *batch,
-                         enum retry_event *ending);
+bool view_trial_continue(struct batch *batch, enum retry_event *ending);

@@ -26,7 +26,7 @@ typedef struct {
     enum retry_event event;
     const ph_outcome *failure; /* of a write */
     enum retry_action expected;
-    enum other_writes others;
+    enum other_inserts other_inserts;
 } step;
 
 typedef struct {
@@ -38,15 +38,15 @@ typedef struct {
 
 #define WRITE(rows, failure, action)                                                               \
     {                                                                                              \
-        rows, WRITE_FAILED, &(failure), RETRY_##action, OTHERS_UNKNOWN                             \
+        rows, WRITE_FAILED, &(failure), RETRY_##action, OTHER_INSERTS_UNKNOWN                      \
     }
-#define WRITE_AFTER_OTHERS(rows, failure, action, since)                                           \
+#define WRITE_AFTER_INSERTS(rows, failure, action, since)                                          \
     {                                                                                              \
-        rows, WRITE_FAILED, &(failure), RETRY_##action, OTHERS_PASSED_SINCE_##since                \
+        rows, WRITE_FAILED, &(failure), RETRY_##action, OTHER_INSERTS_PASSED_SINCE_##since         \
     }
 #define THEN(rows, event, action)                                                                  \
     {                                                                                              \
-        rows, event, NULL, RETRY_##action, OTHERS_UNKNOWN                                          \
+        rows, event, NULL, RETRY_##action, OTHER_INSERTS_UNKNOWN                                   \
     }
 
 /* clang-format off */
@@ -83,18 +83,18 @@ static const story stories[] = {
       WRITE(4, unlisted, SPLIT), WRITE(1, unlisted, PROBE), THEN(1, PROBE_PASSED, RESEND),
       WRITE(1, unlisted, REJECT)}, STORED_NOTHING},
     {"if ten rows all have it, they wait for another to be stored", {.max_retries = 0},
-     {WRITE(10, unlisted, PROBE), THEN(10, PROBE_PASSED, SPLIT), WRITE(1, unlisted, AWAIT_OTHERS),
-      WRITE_AFTER_OTHERS(1, unlisted, PROBE, FAILING)}, STORED_NOTHING},
+     {WRITE(10, unlisted, PROBE), THEN(10, PROBE_PASSED, SPLIT), WRITE(1, unlisted, DEFER),
+      WRITE_AFTER_INSERTS(1, unlisted, PROBE, FAILING)}, STORED_NOTHING},
     {"but not a row that fails in another way", {.max_retries = 0},
      {WRITE(10, unlisted, PROBE), THEN(10, PROBE_PASSED, SPLIT), WRITE(1, other_unlisted, PROBE)},
      STORED_NOTHING},
     {"a small row passes a memory limit only if later ones do not", {.max_retries = 5},
-     {WRITE(2, memory, SPLIT), WRITE_AFTER_OTHERS(1, memory, AWAIT_OTHERS, FAILING),
-      WRITE_AFTER_OTHERS(1, memory, PROBE, WAITING)}, STORED_PART},
+     {WRITE(2, memory, SPLIT), WRITE_AFTER_INSERTS(1, memory, DEFER, FAILING),
+      WRITE_AFTER_INSERTS(1, memory, PROBE, DEFERRAL)}, STORED_PART},
     {"a heavy row can do so by itself", {.max_retries = 5, .first_row_size = 64 * 1024},
      {WRITE(1, memory, PROBE)}, STORED_PART},
-    {"splitting ends when many rows have failed alone", {.rows_awaiting_others = 32},
-     {WRITE(1000, dictionary, AWAIT_OTHERS)}, STORED_NOTHING},
+    {"splitting ends when many rows have failed alone", {.deferred_rows = 32},
+     {WRITE(1000, dictionary, DEFER)}, STORED_NOTHING},
     {"a view that throws is tried, and the other rows go again", {.max_retries = 5},
      {WRITE(9, view, PROBE), THEN(9, PROBE_PASSED, TRY_VIEWS), THEN(9, TRIAL_FOUND_ROWS, RESEND),
       WRITE(9, view, PROBE)}, STORED_UNKNOWN},
@@ -110,13 +110,13 @@ static const story stories[] = {
     {"a view that fails in an unknown way takes ten rows only if others pass", {.max_retries = 0},
      {WRITE(10, unlisted_in_view, PROBE), THEN(10, PROBE_PASSED, RESEND),
       WRITE(10, unlisted_in_view, PROBE), THEN(10, PROBE_PASSED, BACK_OFF),
-      WRITE_AFTER_OTHERS(10, unlisted_in_view, PROBE, FAILING), THEN(10, PROBE_PASSED, RESEND),
-      WRITE_AFTER_OTHERS(10, unlisted_in_view, TRY_VIEWS, FAILING),
+      WRITE_AFTER_INSERTS(10, unlisted_in_view, PROBE, FAILING), THEN(10, PROBE_PASSED, RESEND),
+      WRITE_AFTER_INSERTS(10, unlisted_in_view, TRY_VIEWS, FAILING),
       THEN(10, TRIAL_FOUND_NONE, REJECT)}, STORED_UNKNOWN},
     {"a shard's unknown error is a row's fault only if others pass", {.max_retries = 0},
      {WRITE(2, unlisted_in_shard, PROBE), THEN(2, PROBE_PASSED, SPLIT),
-      WRITE(1, unlisted_in_shard, AWAIT_OTHERS),
-      WRITE_AFTER_OTHERS(1, unlisted_in_shard, PROBE, FAILING)}, STORED_NOTHING},
+      WRITE(1, unlisted_in_shard, DEFER),
+      WRITE_AFTER_INSERTS(1, unlisted_in_shard, PROBE, FAILING)}, STORED_NOTHING},
     {"a slow shard is not soon taken for a slow batch", {.max_retries = 1, .has_shards = true},
      {WRITE(8, timeout, BACK_OFF), WRITE(8, timeout, PROBE), THEN(8, PROBE_PASSED, RESEND),
       WRITE(8, timeout, BACK_OFF), WRITE(8, timeout, PROBE), THEN(8, PROBE_PASSED, RESEND)},
@@ -153,7 +153,7 @@ START_TEST(the_policy_decides_as_the_table_says)
         if (situation.rows && each->rows != situation.rows)
             history = retry_inherit(history);
         situation.rows = each->rows;
-        situation.others = each->others;
+        situation.other_inserts = each->other_inserts;
         situation.failure = each->failure ? each->failure : situation.failure;
         struct retry_decision decision = retry_decide(history, each->event, &situation);
         ck_assert_msg(decision.action == each->expected, "%s: step %td gives %d, not %d",

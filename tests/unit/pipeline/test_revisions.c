@@ -1,4 +1,4 @@
-/* Messages that wait for their schema revisions, with the real decoder and a clock of our own. */
+/* Messages that wait for their schema revisions, with the real store and a clock of our own. */
 #include "suites.h"
 
 #include "pipeline/revisions.h"
@@ -17,7 +17,7 @@ typedef struct {
     struct message message;
     ph_attribute attributes[2];
     char revision[16];
-    ph_open_result result;
+    ph_schema_search result;
     ph_ms ended_at;
 } probe;
 
@@ -29,17 +29,17 @@ static const ph_revision_answer not_found = {.kind = PH_REVISION_NOT_FOUND, .err
 static const ph_revision_answer misnamed = {.kind = PH_REVISION_MISNAMED, .error = "bad name"};
 static const ph_revision_answer unavailable = {.kind = PH_REVISION_UNAVAILABLE, .error = "down"};
 
-static struct clock test_clock;
-static uint64_t seed;
-static struct revisions revisions;
+static struct context context;
+static ph_schema_store *store;
+static struct revisions *revisions;
 static const ph_revision_answer *answer; /* for all but revision 0, which is always found */
 static unsigned fetches;
 static probe *probes;
 static size_t probe_count;
 
-static void fetch(void *context, ph_str name, ph_str revision, ph_revision_fn *done, void *caller)
+static void fetch(void *self, ph_str name, ph_str revision, ph_revision_fn *done, void *caller)
 {
-    (void)context;
+    (void)self;
     (void)name;
     fetches++;
     done(caller, ph_str_equal(revision, PH_STR("0")) ? &found : answer);
@@ -55,16 +55,10 @@ static void set_up(void)
 {
     ph_error error;
     ph_log_divert(ignore_line);
-    test_clock = (struct clock){0};
-    seed = 1;
-    revisions = (struct revisions){
-        .clock = &test_clock,
-        .port = {.fetch = fetch},
-        .decoder = ph_decoder_new(&settings, PH_MIB, &error),
-        .max_retries = 3,
-        .patience = REVISIONS_PATIENCE,
-        .random = &seed,
-    };
+    context = (struct context){.random = 1};
+    store = ph_schema_store_new(&settings, &error);
+    ph_pipeline_settings pipeline = {.schemas.fetch = fetch, .writes.max_retries = 3};
+    revisions = revisions_new(&pipeline, &context, store);
     answer = &not_found;
     fetches = 0;
     probes = ph_alloc_zero(MOST_MESSAGES, sizeof *probes);
@@ -73,8 +67,8 @@ static void set_up(void)
 
 static void tear_down(void)
 {
-    revisions_done(&revisions);
-    ph_decoder_free(revisions.decoder);
+    revisions_free(revisions);
+    ph_schema_store_free(store);
     free(probes);
     ph_log_flush_counts(PH_NEVER);
 }
@@ -82,12 +76,12 @@ static void tear_down(void)
 static void open_probe(probe *p)
 {
     ph_refusal refusal;
-    p->result = ph_decoder_open(revisions.decoder, &p->message.content, PH_MIB, &refusal);
-    p->ended_at = p->result == PH_OPEN_NEEDS_SCHEMA ? PH_NEVER : test_clock.now;
-    if (p->result == PH_OPENED)
-        ph_decoder_close(revisions.decoder);
-    if (p->result == PH_OPEN_NEEDS_SCHEMA)
-        revisions_await(&revisions, &p->message);
+    ph_schema_tag tag = ph_schema_tag_of(&p->message.content);
+    ph_message_schema *schema;
+    p->result = ph_schema_store_find(store, &tag, &schema, &refusal);
+    p->ended_at = p->result == PH_SCHEMA_WANTED ? PH_NEVER : context.clock.now;
+    if (p->result == PH_SCHEMA_WANTED)
+        revisions_await(revisions, &p->message);
 }
 
 static probe *deliver(unsigned revision)
@@ -96,8 +90,7 @@ static probe *deliver(unsigned revision)
     snprintf(p->revision, sizeof p->revision, "%u", revision);
     p->attributes[0] = (ph_attribute){PH_STR(PH_SCHEMA_NAME_ATTRIBUTE), PH_STR("s")};
     p->attributes[1] = (ph_attribute){PH_STR(PH_SCHEMA_REVISION_ATTRIBUTE), ph_str_of(p->revision)};
-    p->message.content =
-        (ph_message){.data = PH_STR("\x02"), .attributes = p->attributes, .attribute_count = 2};
+    p->message.content = (ph_message){.attributes = p->attributes, .attribute_count = 2};
     open_probe(p);
     return p;
 }
@@ -106,20 +99,20 @@ static probe *deliver(unsigned revision)
 static void run_until(ph_ms end)
 {
     struct queue ready = {0};
-    for (ph_ms wake_at = test_clock.now; wake_at <= end;) {
-        test_clock.now = wake_at;
-        wake_at = revisions_step(&revisions, &ready);
+    for (ph_ms wake_at = context.clock.now; wake_at <= end;) {
+        context.clock.now = wake_at;
+        wake_at = revisions_step(revisions, &ready);
         while (ready.count)
             open_probe(queue_pop(&ready));
     }
     queue_done(&ready);
-    test_clock.now = end;
+    context.clock.now = end;
 }
 
 static bool is_stalled(void)
 {
     struct stall stall = {.since = PH_NEVER};
-    revisions_find_stall(&revisions, &stall);
+    revisions_find_stall(revisions, &stall);
     return stall.since != PH_NEVER;
 }
 
@@ -129,11 +122,11 @@ START_TEST(a_revision_that_appears_within_two_minutes_reads_its_messages)
     const probe *waiting = deliver(1);
     run_until(times[_i]);
     const probe *other = deliver(0);
-    run_until(test_clock.now);
-    ck_assert(other->result == PH_OPENED && waiting->ended_at == PH_NEVER);
+    run_until(context.clock.now);
+    ck_assert(other->result == PH_SCHEMA_FOUND && waiting->ended_at == PH_NEVER);
     answer = &found;
     run_until(times[_i] + 20 * PH_SECOND);
-    ck_assert_int_eq(waiting->result, PH_OPENED);
+    ck_assert_int_eq(waiting->result, PH_SCHEMA_FOUND);
 }
 
 START_TEST(a_revision_is_given_up_after_two_minutes)
@@ -141,9 +134,9 @@ START_TEST(a_revision_is_given_up_after_two_minutes)
     const probe *first = deliver(1);
     run_until(MINUTE);
     const probe *second = deliver(1);
-    ck_assert(revisions_are_idle(&revisions) && !is_stalled());
+    ck_assert(revisions_are_idle(revisions) && !is_stalled());
     run_until(10 * MINUTE);
-    ck_assert(first->result == PH_OPEN_MALFORMED && second->result == PH_OPEN_MALFORMED);
+    ck_assert(first->result == PH_SCHEMA_UNUSABLE && second->result == PH_SCHEMA_UNUSABLE);
     ck_assert(first->ended_at == 2 * MINUTE && second->ended_at == 2 * MINUTE);
     ck_assert_uint_le(fetches, 25);
 }
@@ -153,14 +146,14 @@ START_TEST(an_outage_neither_starts_nor_ends_the_two_minutes)
     answer = &unavailable;
     const probe *waiting = deliver(1);
     run_until(10 * MINUTE);
-    ck_assert(!revisions_are_idle(&revisions) && is_stalled());
+    ck_assert(!revisions_are_idle(revisions) && is_stalled());
     answer = &not_found;
     run_until(12 * MINUTE - 1);
     answer = &unavailable;
     run_until(20 * MINUTE);
     answer = &found;
     run_until(21 * MINUTE);
-    ck_assert_int_eq(waiting->result, PH_OPENED);
+    ck_assert_int_eq(waiting->result, PH_SCHEMA_FOUND);
 }
 
 /* Returns when the failure was noted. */
@@ -170,7 +163,7 @@ static ph_ms fail_revision(int kind)
     answer = failures[kind];
     const probe *failed = deliver(1);
     run_until(answer == &not_found ? 2 * MINUTE : 0);
-    ck_assert_int_eq(failed->result, PH_OPEN_MALFORMED);
+    ck_assert_int_eq(failed->result, PH_SCHEMA_UNUSABLE);
     answer = &found;
     return failed->ended_at;
 }
@@ -179,22 +172,22 @@ START_TEST(a_failure_is_remembered_for_a_minute)
 {
     ph_ms failed_at = fail_revision(_i);
     run_until(failed_at + MINUTE - 1);
-    ck_assert_int_eq(deliver(1)->result, PH_OPEN_MALFORMED);
+    ck_assert_int_eq(deliver(1)->result, PH_SCHEMA_UNUSABLE);
     run_until(failed_at + MINUTE);
     const probe *later = deliver(1);
-    run_until(test_clock.now);
-    ck_assert_int_eq(later->result, PH_OPENED);
+    run_until(context.clock.now);
+    ck_assert_int_eq(later->result, PH_SCHEMA_FOUND);
 }
 
 START_TEST(a_refresh_forgets_failures_and_keeps_schemas)
 {
     deliver(0);
     fail_revision(_i);
-    revisions_refresh(&revisions);
-    ck_assert_int_eq(deliver(0)->result, PH_OPENED);
+    revisions_refresh(revisions);
+    ck_assert_int_eq(deliver(0)->result, PH_SCHEMA_FOUND);
     const probe *later = deliver(1);
-    run_until(test_clock.now);
-    ck_assert_int_eq(later->result, PH_OPENED);
+    run_until(context.clock.now);
+    ck_assert_int_eq(later->result, PH_SCHEMA_FOUND);
 }
 
 START_TEST(a_refresh_asks_again_at_once)
@@ -202,9 +195,9 @@ START_TEST(a_refresh_asks_again_at_once)
     const probe *waiting = deliver(1);
     run_until(MINUTE);
     answer = &found;
-    revisions_refresh(&revisions);
-    run_until(test_clock.now);
-    ck_assert_int_eq(waiting->result, PH_OPENED);
+    revisions_refresh(revisions);
+    run_until(context.clock.now);
+    ck_assert_int_eq(waiting->result, PH_SCHEMA_FOUND);
 }
 
 START_TEST(a_flood_of_missing_revisions_costs_few_fetches_and_delays_no_other)
@@ -213,10 +206,10 @@ START_TEST(a_flood_of_missing_revisions_costs_few_fetches_and_delays_no_other)
         deliver(revision);
     const probe *good = deliver(0);
     run_until(2 * MINUTE);
-    ck_assert(good->result == PH_OPENED && good->ended_at == 0);
+    ck_assert(good->result == PH_SCHEMA_FOUND && good->ended_at == 0);
     ck_assert_int_eq(probes[0].ended_at, 2 * MINUTE);
     for (const probe *p = probes; p < good; p++)
-        ck_assert_int_eq(p->result, PH_OPEN_MALFORMED);
+        ck_assert_int_eq(p->result, PH_SCHEMA_UNUSABLE);
     ck_assert_uint_le(fetches, 3 * MOST_MESSAGES);
 }
 
@@ -227,10 +220,10 @@ START_TEST(more_revisions_than_stay_compiled_are_fetched_once)
     for (int round = 0; round < 3; round++) {
         for (unsigned i = 0; i < 2 * count; i++)
             deliver(i % count);
-        run_until(test_clock.now + PH_SECOND);
+        run_until(context.clock.now + PH_SECOND);
     }
     for (size_t i = 0; i < probe_count; i++)
-        ck_assert_int_eq(probes[i].result, PH_OPENED);
+        ck_assert_int_eq(probes[i].result, PH_SCHEMA_FOUND);
     ck_assert_uint_eq(fetches, count);
 }
 

@@ -1,0 +1,33 @@
+/* What all parts of a pipeline share.
+ *
+ * No part reads a clock or sets a timer. Each has a step function, which does what is due and
+ * returns when it wants to be stepped again: `now` if it has made work for another part, and
+ * PH_NEVER if it only waits for an answer. */
+#pragma once
+
+#include "pubhouse/base/budget.h"
+#include "pubhouse/pipeline/stats.h"
+
+/* The time of the current step. */
+struct clock {
+    ph_ms now;  /* monotonic */
+    ph_ms wall; /* since 1970 */
+};
+
+struct context {
+    struct clock clock;
+    ph_budget *budget;
+    uint64_t random;
+    ph_stats stats; /* the counts of events; each part is asked for the rest */
+};
+
+static inline ph_ms clock_wall_at(const struct clock *clock, ph_ms time)
+{
+    return clock->wall - (clock->now - time);
+}
+
+/* Unlike PH_MIN, it evaluates its arguments once. */
+static inline ph_ms earlier(ph_ms a, ph_ms b)
+{
+    return a < b ? a : b;
+}

@@ -1,0 +1,456 @@
+#include "dead_letter_queue.h"
+
+#include "dead_letter_log.h"
+#include "pubhouse/pipeline/dead_letter.h"
+#include "room.h"
+#include "sink/sink.h"
+#include "trace.h"
+
+#include <stdlib.h>
+
+/* With the wait for a fresh schema, this gets a dead letter out well within two seconds. */
+#define WINDOW (PH_SECOND / 2)
+/* Of stuck messages. */
+#define FIRST_RETRY_WAIT (10 * PH_SECOND)
+#define LONGEST_RETRY_WAIT (300 * PH_SECOND)
+#define NACK_PERIOD (600 * PH_SECOND)
+
+/* Their batches merge, so a few at once are enough. So few never wait for a connection. */
+enum {
+    MOST_CONCURRENCY = 4
+};
+
+/* The table or the topic. Each has a group to itself, so that it waits for no other sink. */
+struct dead_letter_sink {
+    struct dead_letter_queue *queue;
+    const char *name;
+    struct sink_group *group;
+    struct sink *sink; /* NULL if it is not configured */
+};
+
+struct stuck {
+    size_t count; /* with those that are being tried again */
+    ph_ms since;
+    ph_error error; /* the latest refusal */
+
+    struct queue whole;
+    size_t whole_bytes;
+    unsigned retries;
+    ph_ms retry_at;
+
+    struct queue emptied; /* of their payloads */
+    ph_ms nack_at;
+};
+
+struct dead_letter_queue {
+    struct context *context;
+    struct inflight *inflight;
+    const struct targets *targets;
+    ph_source_port source;
+    const char *subscription;
+    ph_record_rules rules;
+    struct dead_letter_log *log;
+
+    struct dead_letter_sink table, topic;
+    struct table_schema *schema;
+    struct queue waiting; /* messages that wait for room for their row of the table */
+    struct room room;
+    ph_buf scratch;
+
+    struct stuck stuck;
+};
+
+/* ---- Making a dead letter ---- */
+
+static void conclude(struct message *message, ph_budget *budget)
+{
+    struct records *records = message->records;
+    const struct failed_record *first = &records->reasons[0];
+    if (message->record_count == 1) {
+        records_conclude(records, 1, first->failure, budget);
+        return;
+    }
+    char *reason = ph_format("%zu of %u records failed; record %u: %s", records->failed_count,
+                             message->record_count, first->number, first->failure->reason);
+    char *marked = records->has_view_failure ? ph_mark_view_failure(reason) : NULL;
+    struct failure model = *first->failure;
+    model.is_view_failure = records->has_view_failure;
+    model.reason = marked ? marked : reason;
+    struct failure *overall = failure_new(&model, budget);
+    records_conclude(records, message->record_count, overall, budget);
+    failure_release(overall, budget);
+    free(marked);
+    free(reason);
+}
+
+static void add_failure(const struct dead_letter_queue *queue, const struct message *message,
+                        ph_buf *trace)
+{
+    const char *const *tables;
+    size_t count = targets_table_names(queue->targets, &tables);
+    trace_add_failure(trace, message, queue->rules.payload, tables, count);
+}
+
+/* All of them only if some column has been made for that. */
+static ph_kept_attributes attributes_to_keep(const struct dead_letter_queue *queue,
+                                             const ph_message *message, const ph_row_layout *layout)
+{
+    if (!message->attribute_count || ph_layout_keeps_attributes(layout))
+        return ph_kept_attributes_of(message);
+    ph_attribute_names read = {0};
+    ph_attribute_names_add_routes(&read, queue->rules.routes, queue->rules.route_count);
+    ph_kept_attributes kept = targets_read_all_attributes(queue->targets, &read)
+                                  ? ph_kept_attributes_of(message)
+                                  : ph_kept_attributes_among(message, &read, queue->rules.payload);
+    free(read.names);
+    return kept;
+}
+
+static void add_origin(const struct dead_letter_queue *queue, const ph_message *message,
+                       const ph_row_layout *layout, ph_buf *trace)
+{
+    ph_kept_attributes kept = attributes_to_keep(queue, message, layout);
+    ph_trace origin = {
+        .publish_time_ns = message->publish_time_ns,
+        .message_id = message->id,
+        .subscription = ph_str_of(queue->subscription),
+    };
+    ph_trace_add_origin(trace, &origin, &kept, layout);
+    ph_kept_attributes_done(&kept);
+}
+
+/* Into the scratch. */
+static ph_convert_result make_row(struct dead_letter_queue *queue, const struct message *message,
+                                  size_t limit, ph_refusal *refusal)
+{
+    ph_converter *converter = table_schema_version(queue->schema)->converter;
+    ph_dead_letter dead_letter = message_dead_letter(message);
+    ph_buf trace = {0};
+    add_failure(queue, message, &trace);
+    add_origin(queue, &message->content, ph_converter_layout(converter), &trace);
+    row_prepare(&queue->scratch);
+    ph_convert_result result = ph_dead_letter_convert(converter, &dead_letter, ph_buf_str(&trace),
+                                                      limit, &queue->scratch, refusal);
+    ph_buf_done(&trace);
+    return result;
+}
+
+/* ---- Sending it ---- */
+
+static void note_refusal(const struct dead_letter_sink *to, const struct message *message,
+                         const ph_error *why)
+{
+    to->queue->stuck.error = *why;
+    ph_alert_counted("a destination can never take this dead letter",
+                     PH_TEXT("destination", to->name), PH_MESSAGE_ID(message->content.id),
+                     PH_INT("bytes", message->content.data.size), PH_ERROR(why));
+}
+
+static void add_row(struct dead_letter_queue *queue, struct sink *sink, struct message *message)
+{
+    const struct context *context = queue->context;
+    sink_add(sink, row_new(message, 0, &queue->scratch, context->budget), context->clock.now);
+}
+
+/* False if it has to wait for room. */
+static bool send_to_table(struct dead_letter_queue *queue, struct message *message)
+{
+    struct sink *sink = queue->table.sink;
+    size_t room = room_offer(&queue->room, queue->context->budget, !sink_is_empty(sink));
+    if (room == 0)
+        return false;
+    ph_refusal refusal;
+    ph_convert_result result = make_row(queue, message, room, &refusal);
+    bool must_wait = room_must_wait(&queue->room, room, result == PH_ROW_TOO_BIG);
+    if (result == PH_CONVERTED) {
+        add_row(queue, sink, message);
+        return true;
+    }
+    ph_buf_done(&queue->scratch); /* it may have grown large */
+    if (must_wait)
+        return false;
+    ph_error error = ph_refusal_as_error(&refusal);
+    note_refusal(&queue->table, message, &error);
+    return true;
+}
+
+static void send_waiting(struct dead_letter_queue *queue)
+{
+    while (queue->waiting.count) {
+        if (!send_to_table(queue, queue->waiting.items[0]))
+            return;
+        inflight_drop_reference(queue->inflight, queue_pop(&queue->waiting));
+    }
+}
+
+/* The topic's row has no bytes, since it is published from the message itself. */
+static void send(struct dead_letter_queue *queue, struct message *message)
+{
+    message_set_state(message, MESSAGE_DEAD_LETTER);
+    message->is_overdue = false;
+    if (queue->topic.sink) {
+        row_prepare(&queue->scratch);
+        add_row(queue, queue->topic.sink, message);
+    }
+    if (queue->table.sink)
+        queue_push(&queue->waiting, message_keep(message));
+}
+
+static void tell_source(const struct dead_letter_queue *queue, const struct message *message)
+{
+    const ph_source_port *source = &queue->source;
+    ph_dead_letter dead_letter = message_dead_letter(message);
+    ph_buf trace = {0};
+    add_failure(queue, message, &trace);
+    for (const struct old_ack_id *old = message->old_ack_ids; old; old = old->next)
+        source->failed(source->context, (ph_str){old->text, old->size}, &dead_letter,
+                       ph_buf_str(&trace));
+    source->failed(source->context, message->ack_id, &dead_letter, ph_buf_str(&trace));
+    ph_buf_done(&trace);
+}
+
+bool dead_letter_queue_add(struct dead_letter_queue *queue, struct message *message)
+{
+    conclude(message, queue->context->budget);
+    if (queue->source.failed) {
+        tell_source(queue, message);
+        return false;
+    }
+    dead_letter_log_add(queue->log, message);
+    send(queue, message);
+    return true;
+}
+
+static void on_rows_left(void *owner, const struct queue *rows, enum row_state state,
+                         const ph_outcome *why)
+{
+    const struct dead_letter_sink *from = owner;
+    struct dead_letter_queue *queue = from->queue;
+    for (size_t i = 0; i < rows->count; i++) {
+        row_set_state(row_at(rows, i), state);
+        struct message *message = row_free(row_at(rows, i), queue->context->budget);
+        queue->context->stats.duplicates_skipped += state == ROW_FOUND;
+        if (state == ROW_OUTDATED)
+            queue_push(&queue->waiting, message_keep(message));
+        else if (state == ROW_REJECTED)
+            note_refusal(from, message, &why->error);
+        else if (state == ROW_RELEASED)
+            message_set_state(message, MESSAGE_RELEASED);
+        else if (message->state == MESSAGE_DEAD_LETTER)
+            message_set_state(message, MESSAGE_DEAD_LETTER_STORED);
+        inflight_drop_reference(queue->inflight, message);
+    }
+}
+
+void dead_letter_queue_remove(struct dead_letter_queue *queue, const struct message *message)
+{
+    queue->stuck.count -= message->was_stuck;
+    if (message->state != MESSAGE_DEAD_LETTER_STORED)
+        return;
+    const struct failure *failure = message->records->overall;
+    queue->context->stats.dead_letters_written++;
+    ph_failure_counts_add(&queue->context->stats.dead_letters, failure->stage, failure->column);
+}
+
+/* ---- Stuck messages ---- */
+
+/* If some of its records are stored, delivering it again would repeat them. */
+static bool must_give_up_payload(const struct dead_letter_queue *queue,
+                                 const struct message *message)
+{
+    return inflight_can_nack(queue->inflight) && message->content.data.size >= LARGE_PAYLOAD &&
+           !message->records->failed_list &&
+           queue->stuck.whole_bytes + message->charge > queue->context->budget->limit / 4;
+}
+
+void dead_letter_queue_hold(struct dead_letter_queue *queue, struct message *message)
+{
+    struct stuck *stuck = &queue->stuck;
+    const struct failure *failure = message->records->overall;
+    ph_ms now = queue->context->clock.now;
+    ph_alert_counted("no destination takes this dead letter; the message is held, not acked",
+                     PH_TEXT("subscription", queue->subscription),
+                     PH_MESSAGE_ID(message->content.id), PH_CAUSE(failure->reason, failure->cause));
+    message_set_state(message, MESSAGE_STUCK);
+    if (stuck->count == 0) {
+        stuck->since = now;
+        stuck->retries = 0;
+    }
+    stuck->count += !message->was_stuck;
+    message->was_stuck = true;
+
+    if (must_give_up_payload(queue, message)) {
+        message_drop_payload(message, queue->context->budget);
+        if (stuck->emptied.count == 0)
+            stuck->nack_at = now + NACK_PERIOD;
+        queue_push(&stuck->emptied, message);
+        return;
+    }
+    ph_ms wait = FIRST_RETRY_WAIT << PH_MIN(stuck->retries, 8);
+    if (stuck->whole.count == 0)
+        stuck->retry_at = now + PH_MIN(wait, LONGEST_RETRY_WAIT);
+    stuck->whole_bytes += message->charge;
+    queue_push(&stuck->whole, message);
+}
+
+static void retry_stuck(struct dead_letter_queue *queue)
+{
+    struct stuck *stuck = &queue->stuck;
+    ph_ms now = queue->context->clock.now;
+    while (stuck->emptied.count && stuck->nack_at <= now)
+        inflight_nack(queue->inflight, message_keep(queue_pop(&stuck->emptied)));
+    if (stuck->whole.count == 0 || stuck->retry_at > now)
+        return;
+    stuck->whole_bytes = 0;
+    stuck->retries++;
+    while (stuck->whole.count)
+        send(queue, queue_pop(&stuck->whole));
+}
+
+static ph_ms next_retry(const struct stuck *stuck)
+{
+    return earlier(stuck->whole.count ? stuck->retry_at : PH_NEVER,
+                   stuck->emptied.count ? stuck->nack_at : PH_NEVER);
+}
+
+bool dead_letter_queue_has_stuck(const struct dead_letter_queue *queue)
+{
+    return queue->stuck.count > 0;
+}
+
+/* ---- The whole ---- */
+
+ph_ms dead_letter_queue_step(struct dead_letter_queue *queue, bool flush)
+{
+    retry_stuck(queue);
+    send_waiting(queue);
+    ph_ms wake_at = dead_letter_log_step(queue->log);
+    if (queue->table.sink)
+        wake_at = earlier(wake_at, sink_step(queue->table.sink, flush || queue->waiting.count));
+    if (queue->topic.sink)
+        wake_at = earlier(wake_at, sink_step(queue->topic.sink, flush));
+    return earlier(wake_at, next_retry(&queue->stuck));
+}
+
+void dead_letter_queue_refresh_schema(struct dead_letter_queue *queue)
+{
+    if (queue->schema)
+        table_schema_request(queue->schema, queue->context->clock.now, READ_SOON);
+}
+
+bool dead_letter_queue_is_idle(const struct dead_letter_queue *queue)
+{
+    return !queue->waiting.count && (!queue->table.sink || sink_is_empty(queue->table.sink)) &&
+           (!queue->topic.sink || sink_is_empty(queue->topic.sink));
+}
+
+void dead_letter_queue_find_stall(const struct dead_letter_queue *queue, struct stall *stall)
+{
+    const struct stuck *stuck = &queue->stuck;
+    if (queue->table.sink)
+        sink_find_stall(queue->table.sink, stall);
+    if (queue->topic.sink)
+        sink_find_stall(queue->topic.sink, stall);
+    if (stuck->count)
+        stall_set(stall, stuck->since, "no destination takes %zu dead letter%s: %s", stuck->count,
+                  stuck->count == 1 ? "" : "s", ph_error_for_log(&stuck->error));
+}
+
+void dead_letter_queue_add_stats(const struct dead_letter_queue *queue, ph_stats *stats)
+{
+    ph_table_stats both = {0};
+    if (queue->table.sink)
+        sink_add_stats(queue->table.sink, &both);
+    if (queue->topic.sink)
+        sink_add_stats(queue->topic.sink, &both);
+    stats->retries += both.retries;
+    stats->messages_unplaceable = queue->stuck.count;
+}
+
+/* ---- Setting up ---- */
+
+static ph_converter *compile(void *owner, const ph_table_info *info, ph_converter_use use,
+                             ph_error *error)
+{
+    (void)owner, (void)use;
+    return ph_dead_letter_converter(info, error);
+}
+
+static void open_sink(struct dead_letter_queue *queue, struct dead_letter_sink *to,
+                      struct destination destination, ph_write_settings writes)
+{
+    destination.rows_left = on_rows_left;
+    destination.owner = to;
+    destination.context = queue->context;
+    writes.concurrency = PH_MIN(writes.concurrency, MOST_CONCURRENCY);
+    to->queue = queue;
+    to->name = destination.name;
+    to->group = sink_group_new(queue->context, queue->inflight, MOST_CONCURRENCY);
+    to->sink =
+        sink_new(to->group, &destination, (ph_batching){.window = WINDOW, .merges = true}, &writes);
+}
+
+static void close_sink(struct dead_letter_sink *to)
+{
+    sink_free(to->sink);
+    sink_group_free(to->group);
+}
+
+static bool open_table(struct dead_letter_queue *queue, const ph_pipeline_table *table,
+                       const ph_write_settings *writes, ph_error *error)
+{
+    queue->schema = table_schema_new(table, writes, &queue->context->clock, compile, NULL, error);
+    if (!queue->schema)
+        return false;
+    struct destination destination = {
+        .name = table->name,
+        .table = queue->schema,
+        .deduplication =
+            writes->deduplicate_messages ? DEDUPLICATE_MESSAGES_IF_POSSIBLE : DEDUPLICATE_NOTHING,
+        .subscription = queue->subscription,
+    };
+    open_sink(queue, &queue->table, destination, *writes);
+    return true;
+}
+
+struct dead_letter_queue *dead_letter_queue_new(const ph_pipeline_settings *settings,
+                                                struct context *context, struct inflight *inflight,
+                                                const struct targets *targets, ph_error *error)
+{
+    const ph_dead_letter_settings *to = &settings->dead_letters;
+    const char *last_table = settings->targets[settings->target_count - 1].table.name;
+    struct dead_letter_queue *queue = PH_NEW(struct dead_letter_queue);
+    *queue = (struct dead_letter_queue){
+        .context = context,
+        .inflight = inflight,
+        .targets = targets,
+        .source = settings->source,
+        .subscription = settings->subscription,
+        .rules = settings->rules,
+        .log = dead_letter_log_new(context, last_table),
+        .room = room_for_dead_letters(context->budget),
+    };
+    if (to->topic)
+        open_sink(queue, &queue->topic,
+                  (struct destination){.name = to->topic, .topic = to->topic_port},
+                  settings->writes);
+    if (!to->table.name || open_table(queue, &to->table, &settings->writes, error))
+        return queue;
+    dead_letter_queue_free(queue);
+    return NULL;
+}
+
+void dead_letter_queue_free(struct dead_letter_queue *queue)
+{
+    if (!queue)
+        return;
+    close_sink(&queue->table);
+    close_sink(&queue->topic);
+    table_schema_free(queue->schema);
+    dead_letter_log_free(queue->log);
+    queue_done(&queue->waiting);
+    queue_done(&queue->stuck.whole);
+    queue_done(&queue->stuck.emptied);
+    ph_buf_done(&queue->scratch);
+    free(queue);
+}

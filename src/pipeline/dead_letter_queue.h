@@ -1,0 +1,39 @@
+/* Sends the dead letter of a failed message to the table, the topic or both, each a sink of its
+ * own. The message loses its last reference when both have answered.
+ *
+ * If neither takes it, the message is stuck: it stays leased and unacknowledged, out of the way of
+ * other messages, and counts as a stall. Now and then it is tried again, since the table may have
+ * been fixed. Stuck messages may take a quarter of the budget. Beyond that a large one gives up its
+ * payload, and is tried again by nacking it. That spends a delivery attempt, so it is done rarely.
+ */
+#pragma once
+
+#include "targets.h"
+
+struct dead_letter_queue;
+
+struct dead_letter_queue *dead_letter_queue_new(const ph_pipeline_settings *settings,
+                                                struct context *context, struct inflight *inflight,
+                                                const struct targets *targets, ph_error *error);
+void dead_letter_queue_free(struct dead_letter_queue *queue);
+
+/* ---- For a message that has no references left ---- */
+
+/* Some of its records have failed. False if its source keeps it, and has been told instead. */
+bool dead_letter_queue_add(struct dead_letter_queue *queue, struct message *message);
+/* No destination has taken its dead letter. */
+void dead_letter_queue_hold(struct dead_letter_queue *queue, struct message *message);
+/* Its dead letter is stored, or it is released. */
+void dead_letter_queue_remove(struct dead_letter_queue *queue, const struct message *message);
+
+/* ---- The whole ---- */
+
+/* With `flush`, it sends what it has without waiting for more. */
+ph_ms dead_letter_queue_step(struct dead_letter_queue *queue, bool flush);
+void dead_letter_queue_refresh_schema(struct dead_letter_queue *queue);
+
+/* Nothing is on its way to a destination. */
+bool dead_letter_queue_is_idle(const struct dead_letter_queue *queue);
+bool dead_letter_queue_has_stuck(const struct dead_letter_queue *queue);
+void dead_letter_queue_find_stall(const struct dead_letter_queue *queue, struct stall *stall);
+void dead_letter_queue_add_stats(const struct dead_letter_queue *queue, ph_stats *stats);
