@@ -1,106 +1,12 @@
-/* Settings, from a YAML file and from flags. */
+/* Loads the settings: merges flags, a YAML file and the defaults, and gathers all that is wrong
+ * with them. */
 #pragma once
 
-#include "pubhouse/convert/mapping.h"
-#include "pubhouse/records/settings.h"
+#include "pubhouse/config/loaded.h"
 
 #include <stdio.h>
 
 #define PH_DEFAULT_CONFIG_PATH "/etc/pubhouse/pubhouse.yaml"
-
-typedef struct {
-    char *name;
-    char *value;
-} ph_pair;
-
-typedef struct {
-    ph_pair *pairs;
-    size_t count;
-} ph_pairs;
-
-void ph_pairs_add(ph_pairs *pairs, ph_str name, ph_str value); /* copies both */
-void ph_pairs_done(ph_pairs *pairs);
-
-typedef enum {
-    PH_COMPRESSION_NONE,
-    PH_COMPRESSION_ZSTD,
-} ph_compression;
-
-/* A table that records go to, with all that it inherits filled in. Two targets can name one table,
- * if their routes' settings differ. */
-typedef struct {
-    char *database; /* this and `table` are NULL where the command does not require them */
-    char *table;
-    unsigned window_seconds; /* this and the next: 0 if unset */
-    unsigned batch_row_count;
-    ph_mapping mapping;
-} ph_target;
-
-/* Validated, with the defaults filled in. What is unset and has no default is NULL or 0. */
-typedef struct {
-    char *input_subscription;
-    char *dead_letter_topic;
-    char *credentials_file;
-    char *pubsub_endpoint; /* HOST:PORT */
-    char *pubsub_ca_file;
-    unsigned pull_streams;
-    unsigned ack_deadline_seconds;
-
-    char *clickhouse_url; /* no trailing slash, user, password or query */
-    char *clickhouse_database;
-    char *clickhouse_table;
-    char *clickhouse_dead_letter_table;
-    char *clickhouse_username;
-    char *clickhouse_password;
-    char *clickhouse_password_file;
-    char *clickhouse_ca_file;
-    char *clickhouse_cert_file;
-    char *clickhouse_key_file;
-    ph_pairs clickhouse_settings;
-
-    unsigned window_seconds;
-    unsigned batch_row_count;
-    unsigned max_insert_block_size;
-    unsigned max_retries;
-    bool insert_deduplicate;
-    char *insert_quorum; /* digits or "auto" */
-    bool insert_distributed_sync;
-    unsigned insert_concurrency;
-    ph_compression insert_compression;
-    unsigned insert_timeout_seconds;
-
-    ph_payload_settings payload;
-    ph_mapping mapping; /* the top-level settings, which the targets inherit */
-    /* With no routes, every record goes to the only target. With routes, the last one leads to
-     * clickHouseTable if that is set; a record that takes none is a dead letter. */
-    ph_route *routes;
-    size_t route_count;
-    ph_target *targets; /* at least one; that of clickHouseTable is the last */
-    size_t target_count;
-
-    bool deduplicate_messages;
-    unsigned schema_refresh_seconds;
-
-    size_t max_buffered_bytes;
-    unsigned shutdown_seconds;
-    ph_log_level log_level;
-    ph_log_format log_format;
-    bool log_values;
-    unsigned metrics_interval_seconds;
-    char *metrics_listen; /* HOST:PORT */
-
-    /* What is valid but unlikely to do what was meant. Each name is a place, such as
-     * "pubhouse.yaml:9: columns.raw", and its value is the advice. Both are printable lines. */
-    ph_pairs warnings;
-} ph_config;
-
-/* What a command works with, which decides the settings that are required. */
-typedef enum {
-    PH_NEEDS_NOTHING,
-    PH_NEEDS_MESSAGES, /* from a file or from the subscription, if that is set; no ClickHouse */
-    PH_NEEDS_TABLE,
-    PH_NEEDS_PIPELINE,
-} ph_config_needs;
 
 typedef struct {
     const char *path; /* NULL: flags alone */
@@ -113,8 +19,6 @@ typedef struct {
  * secret. Call ph_config_done() in either case. */
 PH_MUST_CHECK bool ph_config_load(ph_config *config, const ph_config_source *source,
                                   ph_buf *problems);
-/* The password: the setting's, or what its file holds now. The caller frees it. */
-char *ph_config_password(const ph_config *config, ph_error *error);
 void ph_config_done(ph_config *config);
 
 typedef enum {

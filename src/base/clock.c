@@ -1,4 +1,4 @@
-#include "pubhouse/base.h"
+#include "pubhouse/base/clock.h"
 
 #include <stdio.h>
 #include <sys/random.h>

@@ -1,4 +1,6 @@
-#include "pubhouse/base.h"
+#include "pubhouse/base/error.h"
+
+#include "pubhouse/base/text.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
-/* libcurl's multi interface, driven by the event loop. */
-#include "pubhouse/base/loop.h"
+#include "pubhouse/base/http.h"
+
 #include "roots.h"
 
 #include <stdlib.h>
@@ -282,6 +282,6 @@ void ph_buf_add_url_encoded(ph_buf *buf, ph_str text)
     if (text.size == 0)
         return;
     char *encoded = ph_must(curl_easy_escape(NULL, text.data, (int)text.size));
-    ph_buf_add_str(buf, ph_str_of(encoded));
+    ph_buf_add_text(buf, encoded);
     curl_free(encoded);
 }

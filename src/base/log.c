@@ -1,5 +1,7 @@
-/* Formats the log's lines, and counts those that repeat. */
+#include "pubhouse/base/log.h"
+
 #include "log_output.h"
+#include "pubhouse/base/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -26,14 +28,14 @@ static const struct {
 };
 
 /* A kind of line that was logged lately, and how often it has come since. */
-typedef struct {
+struct counted_line {
     uint64_t kind;
     const char *message;
     ph_ms until;
     int64_t repeats;
     ph_log_level level;
     ph_buf latest;
-} counted_line;
+};
 
 static struct {
     ph_log_level level;
@@ -42,8 +44,8 @@ static struct {
     bool shows_values;
     void (*sink)(ph_log_level level, ph_str line);
     uint64_t dropped;
-    uint64_t reported_drops; /* how many of those the log has told of */
-    counted_line *counted;   /* the oldest first */
+    uint64_t reported_drops;      /* how many of those the log has told of */
+    struct counted_line *counted; /* the oldest first */
     size_t counted_count;
 } logger = {.level = PH_LOG_INFO};
 
@@ -85,6 +87,11 @@ ph_field ph_cause_field(const char *whole, const char *summary)
 void ph_log_divert(void (*sink)(ph_log_level level, ph_str line))
 {
     logger.sink = sink;
+}
+
+void ph_log_never_block(void)
+{
+    log_output_never_block();
 }
 
 uint64_t ph_log_dropped(void)
@@ -197,8 +204,11 @@ static void log_fields(ph_log_level level, const char *message, const ph_field *
 static size_t collect(ph_field fields[MAX_FIELDS], va_list arguments)
 {
     size_t count = 0;
-    while (count < MAX_FIELDS && (fields[count] = va_arg(arguments, ph_field)).name)
-        count++;
+    for (; count < MAX_FIELDS; count++) {
+        fields[count] = va_arg(arguments, ph_field);
+        if (!fields[count].name)
+            break;
+    }
     return count;
 }
 
@@ -226,7 +236,7 @@ void ph_log_flush_counts(ph_ms now)
     report_drops();
     size_t over = 0;
     for (; over < logger.counted_count && logger.counted[over].until <= now; over++) {
-        counted_line *line = &logger.counted[over];
+        struct counted_line *line = &logger.counted[over];
         if (line->repeats) {
             add_field(&line->latest, PH_INT("repeated", line->repeats));
             emit(line->level, &line->latest);
@@ -280,12 +290,12 @@ static uint64_t kind_of(const ph_field *fields, size_t count)
     return kind;
 }
 
-static bool has_message(const counted_line *line, const char *message)
+static bool has_message(const struct counted_line *line, const char *message)
 {
     return line->message == message || strcmp(line->message, message) == 0;
 }
 
-static counted_line *find_line(const char *message, uint64_t kind)
+static struct counted_line *find_line(const char *message, uint64_t kind)
 {
     for (size_t i = 0; i < logger.counted_count; i++)
         if (logger.counted[i].kind == kind && has_message(&logger.counted[i], message))
@@ -295,15 +305,17 @@ static counted_line *find_line(const char *message, uint64_t kind)
 
 /* Counts a repeat, and returns the line that it repeats. Else it returns NULL, and `kind` is the
  * one to remember. */
-static counted_line *count_repeat(const char *message, uint64_t *kind)
+static struct counted_line *count_repeat(const char *message, uint64_t *kind)
 {
     ph_log_flush_counts(ph_now());
-    counted_line *line = find_line(message, *kind);
+    struct counted_line *line = find_line(message, *kind);
     size_t kinds = 0;
     for (size_t i = 0; !line && i < logger.counted_count; i++)
         kinds += has_message(&logger.counted[i], message);
-    if (kinds >= PH_MAX_LOG_KINDS)
-        line = find_line(message, *kind = ALL_OTHER_KINDS);
+    if (kinds >= PH_MAX_LOG_KINDS) {
+        *kind = ALL_OTHER_KINDS;
+        line = find_line(message, *kind);
+    }
     if (line)
         line->repeats++;
     return line;
@@ -327,11 +339,12 @@ void ph_log_counted(ph_log_level level, const char *message, ...)
     ph_buf event = {0};
     add_event(&event, message, fields, count);
     uint64_t kind = kind_of(fields, count);
-    counted_line *line = count_repeat(message, &kind);
+    struct counted_line *line = count_repeat(message, &kind);
     if (!line) {
-        logger.counted = ph_resize(logger.counted, logger.counted_count + 1, sizeof *line);
-        line = &logger.counted[logger.counted_count++];
-        *line = (counted_line){kind, message, ph_now() + COUNTING_PERIOD, .level = level};
+        struct counted_line first = {
+            .kind = kind, .message = message, .until = ph_now() + COUNTING_PERIOD, .level = level};
+        PH_APPEND(logger.counted, logger.counted_count, first);
+        line = &logger.counted[logger.counted_count - 1];
         emit(level, &event);
     }
     ph_buf_done(&line->latest);

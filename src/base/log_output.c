@@ -1,6 +1,8 @@
-/* After ph_log_never_block(), a thread does the writing, and lines wait for it in a bounded queue.
- * O_NONBLOCK would not do: it would change stderr for every process that shares it. */
+/* After log_output_never_block(), a thread does the writing, and lines wait for it in a bounded
+ * queue. O_NONBLOCK would not do: it would change stderr for every process that shares it. */
 #include "log_output.h"
+
+#include "pubhouse/base/clock.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -29,7 +31,7 @@ static void write_line(ph_str line)
     while (line.size > 0) {
         ssize_t size = write(STDERR_FILENO, line.data, line.size);
         if (size >= 0)
-            line = (ph_str){line.data + size, line.size - (size_t)size};
+            line = ph_str_after(line, (size_t)size);
         else if (errno == EAGAIN)
             poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, -1);
         else if (errno != EINTR)
@@ -91,7 +93,7 @@ static void await_written_at_exit(void)
     pthread_mutex_unlock(&queue.lock);
 }
 
-void ph_log_never_block(void)
+void log_output_never_block(void)
 {
     struct stat status;
     if (queue.has_thread || (fstat(STDERR_FILENO, &status) == 0 && S_ISREG(status.st_mode)))

@@ -1,7 +1,8 @@
 /* Writes the log's lines to stderr. */
 #pragma once
 
-#include "pubhouse/base.h"
+#include "pubhouse/base/bytes.h"
 
-/* False if the line was dropped, which happens only after ph_log_never_block(). */
+void log_output_never_block(void);
+/* False if the line was dropped, which happens only after that. */
 bool log_output_write(ph_str line);

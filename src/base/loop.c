@@ -115,7 +115,8 @@ void ph_loop_run_until(ph_loop *loop, const bool *done)
 ph_watch *ph_watch_new(ph_loop *loop, int fd, short events, ph_watch_fn *fn, void *context)
 {
     ph_watch *watch = PH_NEW(ph_watch);
-    *watch = (ph_watch){loop->watches, fn, context, fd, events};
+    *watch =
+        (ph_watch){.next = loop->watches, .fn = fn, .context = context, .fd = fd, .events = events};
     return loop->watches = watch;
 }
 
@@ -133,7 +134,7 @@ void ph_watch_free(ph_watch *watch)
 ph_timer *ph_timer_new(ph_loop *loop, ph_timer_fn *fn, void *context)
 {
     ph_timer *timer = PH_NEW(ph_timer);
-    *timer = (ph_timer){loop->timers, fn, context, PH_NEVER};
+    *timer = (ph_timer){.next = loop->timers, .fn = fn, .context = context, .when = PH_NEVER};
     return loop->timers = timer;
 }
 

@@ -1,5 +1,4 @@
-#include "pubhouse/base.h"
-#include "pubhouse/base/heap.h"
+#include "pubhouse/base/memory.h"
 
 #include <malloc.h>
 #include <stdio.h>
@@ -78,6 +77,11 @@ void *ph_grow(void *array, size_t count, size_t size)
 char *ph_strdup(const char *text)
 {
     return ph_must(strdup(text));
+}
+
+char *ph_strdup_or_null(const char *text)
+{
+    return text ? ph_strdup(text) : NULL;
 }
 
 char *ph_format(const char *format, ...)

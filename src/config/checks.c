@@ -8,24 +8,24 @@ enum {
     MAX_DEDUPLICATING_TIMEOUT = 500
 };
 
-static bool is_given(entry *entries, const char *name)
+static bool is_given(struct entry *entries, const char *name)
 {
     return entry_named(entries, name)->given;
 }
 
-static void refuse(entry *entries, const char *name, const char *problem)
+static void refuse(struct entry *entries, const char *name, const char *problem)
 {
-    reject(entry_named(entries, name), problem);
+    entry_reject(entry_named(entries, name), problem);
 }
 
-static void check_required(entry *entries, ph_config_needs needs)
+static void check_required(struct entry *entries, ph_config_needs needs)
 {
-    const entry *optional =
+    const struct entry *optional =
         is_given(entries, "routes") ? entry_named(entries, "clickHouseTable") : NULL;
     for (size_t i = 0; i < SETTING_COUNT; i++) {
-        bool is_required = settings[i].required_by && needs >= settings[i].required_by;
+        bool is_required = settings_table[i].required_by && needs >= settings_table[i].required_by;
         if (is_required && !entries[i].given && &entries[i] != optional)
-            report(&entries[i].at, "is required: %s", settings[i].help);
+            place_report(&entries[i].at, "is required: %s", settings_table[i].help);
     }
     if (needs >= PH_NEEDS_TABLE && !is_given(entries, "clickHousePassword") &&
         !is_given(entries, "clickHousePasswordFile"))
@@ -45,7 +45,7 @@ static bool has_server_setting(const ph_config *config, const char *name)
     return false;
 }
 
-static void check_clickhouse(entry *entries, const ph_config *config)
+static void check_clickhouse(struct entry *entries, const ph_config *config)
 {
     if (config->clickhouse_password && config->clickhouse_password_file)
         refuse(entries, "clickHousePasswordFile", "clickHousePassword is set too; keep only one");
@@ -72,26 +72,28 @@ static bool has_schema(const ph_payload_settings *payload)
     return payload->format == PH_FORMAT_AVRO || payload->format == PH_FORMAT_PROTOBUF;
 }
 
-static void check_encoding(entry *entries, const ph_payload_settings *payload)
+static void check_encoding(struct entry *entries, const ph_payload_settings *payload)
 {
-    entry *encoding = entry_named(entries, "payloadEncoding");
+    struct entry *encoding = entry_named(entries, "payloadEncoding");
     bool is_container = payload->encoding == PH_PAYLOAD_ENCODING_CONTAINER;
     bool is_delimited = payload->encoding == PH_PAYLOAD_ENCODING_DELIMITED;
     if (is_container && payload->format != PH_FORMAT_AVRO)
-        reject(encoding, "container is an encoding of Avro, and needs payloadFormat: avro");
+        entry_reject(encoding, "container is an encoding of Avro, and needs payloadFormat: avro");
     else if (is_delimited && payload->format != PH_FORMAT_PROTOBUF)
-        reject(encoding, "delimited is an encoding of Protobuf, and needs payloadFormat: protobuf");
+        entry_reject(encoding,
+                     "delimited is an encoding of Protobuf, and needs payloadFormat: protobuf");
     else if (payload->encoding != PH_PAYLOAD_ENCODING_UNSET && !has_schema(payload))
-        reject(encoding, "has no effect unless payloadFormat is avro or protobuf");
+        entry_reject(encoding, "has no effect unless payloadFormat is avro or protobuf");
     if ((is_container || is_delimited) && !payload->split &&
         !entry_named(entries, "splitMessages")->bad)
-        reject(encoding, "puts several records in a message, so it needs splitMessages: true");
+        entry_reject(encoding,
+                     "puts several records in a message, so it needs splitMessages: true");
     if (is_container && payload->schema_file)
-        add_warning(&entry_named(entries, "schemaFile")->at,
-                    "is not used, since an Avro container brings its own schema");
+        place_warn(&entry_named(entries, "schemaFile")->at,
+                   "is not used, since an Avro container brings its own schema");
 }
 
-static void check_payload(entry *entries, const ph_payload_settings *payload)
+static void check_payload(struct entry *entries, const ph_payload_settings *payload)
 {
     if (entry_named(entries, "payloadFormat")->bad)
         return;
@@ -104,30 +106,30 @@ static void check_payload(entry *entries, const ph_payload_settings *payload)
         refuse(entries, "recordsAt", "has no effect with payloadFormat: raw, which is not parsed");
     for (size_t i = 0; i < payload->records_at_count; i++)
         if (strcmp(payload->records_at[i], "/") == 0)
-            add_warning(&entry_named(entries, "recordsAt")->at,
-                        "/ is the field whose name is empty; for the value itself, write ''");
+            place_warn(&entry_named(entries, "recordsAt")->at,
+                       "/ is the field whose name is empty; for the value itself, write ''");
     if (payload->empty_message == PH_EMPTY_MESSAGE_DROP && payload->format == PH_FORMAT_RAW)
-        add_warning(&entry_named(entries, "emptyMessage")->at,
-                    "has no effect with payloadFormat: raw; to drop empty payloads, use the route "
-                    "{when: {record: ''}, drop: true}");
+        place_warn(&entry_named(entries, "emptyMessage")->at,
+                   "has no effect with payloadFormat: raw; to drop empty payloads, use the route "
+                   "{when: {record: ''}, drop: true}");
 }
 
 /* ---- Files ---- */
 
-static void check_file(entry *file, const char *path)
+static void check_file(struct entry *file, const char *path)
 {
     if (path && !file->bad && access(path, R_OK) != 0)
-        report(&file->at, "cannot read %s: %s", path, strerror(errno));
+        place_report(&file->at, "cannot read %s: %s", path, strerror(errno));
 }
 
-static void check_tls_file(entry *file, const char *path, const char *url)
+static void check_tls_file(struct entry *file, const char *path, const char *url)
 {
-    if (path && !file->bad && url && strncmp(url, "https:", strlen("https:")) != 0)
-        reject(file, "has no effect unless clickHouseUrl begins with https://");
+    if (path && !file->bad && url && !ph_starts_with(url, "https:"))
+        entry_reject(file, "has no effect unless clickHouseUrl begins with https://");
     check_file(file, path);
 }
 
-static void check_clickhouse_files(entry *entries, const ph_config *config)
+static void check_clickhouse_files(struct entry *entries, const ph_config *config)
 {
     const char *url = config->clickhouse_url;
     check_file(entry_named(entries, "clickHousePasswordFile"), config->clickhouse_password_file);
@@ -136,7 +138,7 @@ static void check_clickhouse_files(entry *entries, const ph_config *config)
     check_tls_file(entry_named(entries, "clickHouseKeyFile"), config->clickhouse_key_file, url);
 }
 
-void check_settings(entry *entries, const ph_config *config, ph_config_needs needs)
+void checks_run(struct entry *entries, const ph_config *config, ph_config_needs needs)
 {
     check_clickhouse(entries, config);
     check_payload(entries, &config->payload);

@@ -1,8 +1,5 @@
 #include "columns.h"
 
-#include "targets.h"
-
-#include <ctype.h>
 #include <stdlib.h>
 
 #define FIELD(name) offsetof(ph_column_settings, name)
@@ -13,99 +10,66 @@ enum {
 
 /* ---- Sources ---- */
 
-static const char *after_prefix(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
-/* Returns the source's text within `text`, or NULL if it is no source. */
-static const char *split_source(const char *text, ph_source_kind *kind)
-{
-    static const struct {
-        const char *word;
-        ph_source_kind kind;
-    } words[] = {
-        {"record", PH_SOURCE_RECORD},
-        {"unknownFields", PH_SOURCE_UNKNOWN_FIELDS},
-        {"none", PH_SOURCE_NONE},
-    };
-    for (size_t i = 0; i < PH_COUNT(words); i++) {
-        *kind = words[i].kind;
-        if (strcmp(text, words[i].word) == 0)
-            return "";
-    }
-    const char *attribute = after_prefix(text, "attribute:");
-    if (attribute) {
-        *kind = PH_SOURCE_ATTRIBUTE;
-        /* After `attribute: region`, no message would ever have the attribute " region". */
-        return *attribute && !isspace((unsigned char)*attribute) ? attribute : NULL;
-    }
-    const char *in_message = after_prefix(text, "message:");
-    const char *pointer = in_message ? in_message : text;
-    *kind = in_message ? PH_SOURCE_MESSAGE_POINTER : PH_SOURCE_POINTER;
-    return is_json_pointer(pointer) ? pointer : NULL;
-}
-
 static bool reads_fields(ph_source_kind kind)
 {
     return kind == PH_SOURCE_POINTER || kind == PH_SOURCE_MESSAGE_POINTER ||
            kind == PH_SOURCE_UNKNOWN_FIELDS;
 }
 
-bool parse_source(const place *at, const char *text, const ph_payload_settings *payload,
-                  ph_source *source)
+bool columns_parse_source(const struct place *at, const char *text,
+                          const ph_payload_settings *payload, ph_source *source)
 {
-    ph_source_kind kind;
-    const char *rest = split_source(text, &kind);
-    if (!rest) {
+    if (!ph_source_parse(text, source)) {
         ph_error error;
-        fail_value(&error, text,
+        value_fail(&error, text,
                    "a JSON Pointer such as /user/id (in a name, ~0 is ~ and ~1 is /), "
                    "attribute:NAME, message:POINTER, record, unknownFields or none");
-        return report(at, "%s", error.text);
+        return place_report(at, "%s", error.text);
     }
-    if (payload->format == PH_FORMAT_RAW && reads_fields(kind))
-        return report(at, "a record has no fields under payloadFormat: raw; use attribute:NAME, or "
-                          "record for all of it");
-    if (kind == PH_SOURCE_MESSAGE_POINTER && payload->records_at_count == 0)
-        kind = PH_SOURCE_POINTER;
-    *source = (ph_source){kind, ph_strdup(rest)};
+    if (payload->format == PH_FORMAT_RAW && reads_fields(source->kind)) {
+        free(source->text);
+        return place_report(
+            at, "a record has no fields under payloadFormat: raw; use attribute:NAME, or "
+                "record for all of it");
+    }
+    if (source->kind == PH_SOURCE_MESSAGE_POINTER && payload->records_at_count == 0)
+        source->kind = PH_SOURCE_POINTER;
     return true;
 }
 
-static void add_source(const place *at, const char *text, const ph_payload_settings *payload,
+static void add_source(const struct place *at, const char *text, const ph_payload_settings *payload,
                        ph_column_settings *column)
 {
     size_t count = column->source_count;
     ph_source_kind previous = count ? column->sources[count - 1].kind : PH_SOURCE_NONE;
     ph_source source = {0};
-    if (previous == PH_SOURCE_RECORD || previous == PH_SOURCE_UNKNOWN_FIELDS) {
-        report(at, "record and unknownFields are always present, so no source can follow them");
-    } else if (parse_source(at, text, payload, &source)) {
-        column->sources = ph_resize(column->sources, count + 1, sizeof source);
-        column->sources[column->source_count++] = source;
-    }
+    if (previous == PH_SOURCE_RECORD || previous == PH_SOURCE_UNKNOWN_FIELDS)
+        place_report(at,
+                     "record and unknownFields are always present, so no source can follow them");
+    else if (columns_parse_source(at, text, payload, &source))
+        PH_APPEND(column->sources, column->source_count, source);
 }
 
 /* `value` is one source or a list. */
-static void load_sources(const place *at, const node *value, const ph_payload_settings *payload,
-                         ph_column_settings *column)
+static void load_sources(const struct place *at, const struct node *value,
+                         const ph_payload_settings *payload, ph_column_settings *column)
 {
     if (value->kind != NODE_LIST) {
-        char *text = text_of(at, &name_kind, value);
+        char *text = member_text(at, &value_name, value);
         if (text && *text)
             add_source(at, text, payload, column);
         else if (text)
-            add_warning(at, "an empty value means unset; for the whole record, write the source "
-                            "`record`");
+            place_warn(at, "an empty value means unset; for the whole record, write the source "
+                           "`record`");
         free(text);
         return;
     }
     if (!value->members)
-        report(at, "is an empty list; to leave the column to its DEFAULT, write the source none");
-    for (const node *item = value->members; item; item = item->next) {
-        place here = place_within(at, NULL, item->line);
-        char *text = text_of(&here, &name_kind, item);
+        place_report(at,
+                     "is an empty list; to leave the column to its DEFAULT, write the source none");
+    for (const struct node *item = value->members; item; item = item->next) {
+        struct place here = place_within(at, NULL, item->line);
+        char *text = member_text(&here, &value_name, item);
         if (text)
             add_source(&here, text, payload, column);
         free(text);
@@ -127,43 +91,44 @@ enum {
     KEY_COUNT,
 };
 
-static const value_kind time_format_kind = {read_time_format, .verbatim = true};
-
-static const setting keys[KEY_COUNT] = {
-    [FROM] = {"from", .kind = &list_kind},
-    [VALUE] = {"value", &constant_kind, .offset = FIELD(value)},
-    [AS] = {"as", &choice_kind, FIELD(as), .min = PH_AS_JSON,
+static const struct setting keys[KEY_COUNT] = {
+    [FROM] = {"from", .kind = &value_list},
+    [VALUE] = {"value", &value_constant, .offset = FIELD(value)},
+    [AS] = {"as", &value_choice, FIELD(as), .min = PH_AS_JSON,
             CHOICES("json", "base64", "base64Decimal", "duration")},
-    [SCALE] = {"scale", &number_kind, FIELD(scale), .max = MAX_DECIMAL_DIGITS},
-    [TIME_FORMAT] = {"timeFormat", &time_format_kind, .offset = FIELD(time_format)},
-    [TIME_ZONE] = {"timeZone", &zone_kind, .offset = FIELD(time_zone)},
-    [EPOCH_UNIT] = {"epochUnit", &choice_kind, FIELD(epoch_unit), .choices = epoch_units},
-    [EMPTY_STRING] = {"emptyString", &choice_kind, FIELD(empty_string), .choices = empty_strings},
-    [ON_ERROR] = {"onError", &choice_kind, FIELD(on_error), CHOICES("deadLetter", "missing")},
+    [SCALE] = {"scale", &value_number, FIELD(scale), .max = MAX_DECIMAL_DIGITS},
+    [TIME_FORMAT] = {"timeFormat", &value_time_format, .offset = FIELD(time_format)},
+    [TIME_ZONE] = {"timeZone", &value_zone, .offset = FIELD(time_zone)},
+    [EPOCH_UNIT] = {"epochUnit", &value_choice, FIELD(epoch_unit), .choices = settings_epoch_units},
+    [EMPTY_STRING] = {"emptyString", &value_choice, FIELD(empty_string),
+                      .choices = settings_empty_strings},
+    [ON_ERROR] = {"onError", &value_choice, FIELD(on_error), CHOICES("deadLetter", "missing")},
 };
 
-static void check_keys(entry *entries, const ph_column_settings *column)
+static void check_keys(struct entry *entries, const ph_column_settings *column)
 {
-    entry *value = &entries[VALUE];
-    if (column->value && is_null(value->value))
-        reject(value, "is null; write '' for empty text, 'null' for that word, or `from: none` "
-                      "for a field that is always missing");
+    struct entry *value = &entries[VALUE];
+    if (column->value && node_is_null(value->value))
+        entry_reject(value,
+                     "is null; write '' for empty text, 'null' for that word, or `from: none` "
+                     "for a field that is always missing");
     if (value->given && entries[FROM].given)
-        reject(value, "`from` is set too; keep only one. For a value in place of a missing field, "
-                      "give the column a DEFAULT");
+        entry_reject(value,
+                     "`from` is set too; keep only one. For a value in place of a missing field, "
+                     "give the column a DEFAULT");
     if (entries[AS].bad)
         return;
     if (entries[SCALE].given && column->as != PH_AS_BASE64_DECIMAL)
-        reject(&entries[SCALE], "has no effect without `as: base64Decimal`");
+        entry_reject(&entries[SCALE], "has no effect without `as: base64Decimal`");
     if (column->time_format && column->as != PH_AS_IS && column->as != PH_AS_JSON)
-        reject(&entries[TIME_FORMAT], "`as` says how to read the text too; keep only one");
+        entry_reject(&entries[TIME_FORMAT], "`as` says how to read the text too; keep only one");
 }
 
-static void load_keys(const place *at, const node *mapping, const ph_payload_settings *payload,
-                      ph_column_settings *column)
+static void load_keys(const struct place *at, const struct node *mapping,
+                      const ph_payload_settings *payload, ph_column_settings *column)
 {
-    entry entries[KEY_COUNT];
-    read_keys(at, mapping, keys, KEY_COUNT, entries, column);
+    struct entry entries[KEY_COUNT];
+    entries_read(at, mapping, keys, KEY_COUNT, entries, column);
     if (entries[FROM].value)
         load_sources(&entries[FROM].at, entries[FROM].value, payload, column);
     column->has_scale = entries[SCALE].given;
@@ -172,12 +137,12 @@ static void load_keys(const place *at, const node *mapping, const ph_payload_set
     check_keys(entries, column);
 }
 
-void load_columns(entry *columns, const ph_payload_settings *payload, ph_mapping *mapping)
+void columns_load(struct entry *columns, const ph_payload_settings *payload, ph_mapping *mapping)
 {
-    const node *first = members_of(columns);
-    for (const node *member = first; member; member = member->next) {
-        place at = place_within(&columns->at, member->name, member->line);
-        if (!check_name(&at, first, member))
+    const struct node *first = entry_members(columns);
+    for (const struct node *member = first; member; member = member->next) {
+        struct place at = place_within(&columns->at, member->name, member->line);
+        if (!member_check_name(&at, first, member))
             continue;
         ph_column_settings column = {0};
         if (member->kind == NODE_MAPPING)
@@ -186,7 +151,101 @@ void load_columns(entry *columns, const ph_payload_settings *payload, ph_mapping
             load_sources(&at, member, payload, &column);
         if (member->kind == NODE_MAPPING || column.source_count) {
             column.name = ph_strdup(member->name);
-            mapping_add(mapping, column);
+            PH_APPEND(mapping->columns, mapping->column_count, column);
         }
     }
+}
+
+/* ---- Copying, comparing and freeing a column ---- */
+
+static ph_column_settings column_copy(const ph_column_settings *column)
+{
+    ph_column_settings copy = *column;
+    copy.name = ph_strdup(column->name);
+    copy.value = ph_strdup_or_null(column->value);
+    copy.time_format = ph_strdup_or_null(column->time_format);
+    copy.time_zone = ph_strdup_or_null(column->time_zone);
+    copy.sources = ph_alloc_zero(column->source_count, sizeof *copy.sources);
+    for (size_t i = 0; i < column->source_count; i++)
+        copy.sources[i] = (ph_source){.kind = column->sources[i].kind,
+                                      .text = ph_strdup(column->sources[i].text)};
+    return copy;
+}
+
+static bool columns_equal(const ph_column_settings *a, const ph_column_settings *b)
+{
+    if (a->source_count != b->source_count)
+        return false;
+    for (size_t i = 0; i < a->source_count; i++)
+        if (!ph_source_equal(&a->sources[i], &b->sources[i]))
+            return false;
+    return ph_texts_equal(a->value, b->value) && a->as == b->as && a->on_error == b->on_error &&
+           ph_texts_equal(a->time_format, b->time_format) &&
+           ph_texts_equal(a->time_zone, b->time_zone) && a->has_scale == b->has_scale &&
+           a->scale == b->scale && a->has_epoch_unit == b->has_epoch_unit &&
+           a->epoch_unit == b->epoch_unit && a->has_empty_string == b->has_empty_string &&
+           a->empty_string == b->empty_string && a->inherited == b->inherited;
+}
+
+static void column_done(ph_column_settings *column)
+{
+    for (size_t i = 0; i < column->source_count; i++)
+        free(column->sources[i].text);
+    free(column->sources);
+    free(column->name);
+    free(column->value);
+    free(column->time_format);
+    free(column->time_zone);
+}
+
+/* ---- Mappings ---- */
+
+static const ph_column_settings *find_column(const ph_mapping *mapping, const char *name)
+{
+    for (size_t i = 0; i < mapping->column_count; i++)
+        if (strcmp(mapping->columns[i].name, name) == 0)
+            return &mapping->columns[i];
+    return NULL;
+}
+
+ph_mapping mapping_without_columns(const ph_mapping *mapping)
+{
+    ph_mapping copy = *mapping;
+    copy.columns = NULL;
+    copy.column_count = 0;
+    copy.time_zone = ph_strdup_or_null(mapping->time_zone);
+    return copy;
+}
+
+void mapping_inherit(ph_mapping *mapping, const ph_mapping *parent, bool is_shared)
+{
+    for (size_t i = 0; i < parent->column_count; i++) {
+        if (find_column(mapping, parent->columns[i].name))
+            continue;
+        ph_column_settings column = column_copy(&parent->columns[i]);
+        column.inherited = is_shared;
+        PH_APPEND(mapping->columns, mapping->column_count, column);
+    }
+}
+
+bool mapping_equal(const ph_mapping *a, const ph_mapping *b)
+{
+    for (size_t i = 0; i < a->column_count; i++) {
+        const ph_column_settings *other = find_column(b, a->columns[i].name);
+        if (!other || !columns_equal(&a->columns[i], other))
+            return false;
+    }
+    return a->column_count == b->column_count && a->missing_field == b->missing_field &&
+           a->epoch_unit == b->epoch_unit && a->field_names == b->field_names &&
+           ph_texts_equal(a->time_zone, b->time_zone) && a->empty_string == b->empty_string &&
+           a->unknown_fields == b->unknown_fields;
+}
+
+void mapping_done(ph_mapping *mapping)
+{
+    for (size_t i = 0; i < mapping->column_count; i++)
+        column_done(&mapping->columns[i]);
+    free(mapping->columns);
+    free(mapping->time_zone);
+    *mapping = (ph_mapping){0};
 }

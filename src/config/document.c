@@ -10,28 +10,28 @@ enum {
     MAX_DEPTH = 8,
 };
 
-typedef struct owned_node {
-    node node; /* first, so that each converts to the other */
+struct owned_node {
+    struct node node; /* first, so that each converts to the other */
     struct owned_node *older;
     char *anchor;
     bool is_complete;  /* an alias within the node itself cannot use it */
     bool awaits_alias; /* a scalar that is markup only for its anchor */
-} owned_node;
+};
 
-typedef struct {
-    document *out;
+struct reader {
+    struct document *out;
     ph_str source; /* a zero follows it */
     yaml_parser_t parser;
     yaml_event_t event;
-    const node *latest; /* the top-level member that was begun last */
-} reader;
+    const struct node *latest; /* the top-level member that was begun last */
+};
 
 static bool ends_line(const char *at)
 {
     return at[0] == '\n' || (at[0] == '\r' && at[1] != '\n');
 }
 
-static size_t line_at(const reader *self, size_t offset)
+static size_t line_at(const struct reader *self, size_t offset)
 {
     size_t line = 1;
     for (size_t i = 0; i < PH_MIN(offset, self->source.size); i++)
@@ -40,7 +40,7 @@ static size_t line_at(const reader *self, size_t offset)
 }
 
 /* The file from the start of `line` on. */
-static const char *from_line(const reader *self, size_t line)
+static const char *from_line(const struct reader *self, size_t line)
 {
     const char *at = self->source.data;
     for (; *at && line > 1; at++)
@@ -48,7 +48,7 @@ static const char *from_line(const reader *self, size_t line)
     return at;
 }
 
-static bool fail_at(reader *self, size_t line, const char *problem, const char *advice)
+static bool fail_at(struct reader *self, size_t line, const char *problem, const char *advice)
 {
     const char *text = from_line(self, line);
     if (memmem(text, strcspn(text, "\r\n"), NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
@@ -60,7 +60,7 @@ static bool fail_at(reader *self, size_t line, const char *problem, const char *
     return false;
 }
 
-static bool fail_here(reader *self, const char *problem)
+static bool fail_here(struct reader *self, const char *problem)
 {
     return fail_at(self, self->event.start_mark.line + 1, problem,
                    "the file is one mapping, with a line `name: value` for each setting");
@@ -74,7 +74,7 @@ static bool stopped_at_tab(const yaml_parser_t *parser)
 
 /* The offset of the tab that the parser stopped at, if only white space or a comment follows it and
  * it is in no block scalar. YAML allows such a tab, but libyaml does not. Otherwise SIZE_MAX. */
-static size_t harmless_tab(const reader *self)
+static size_t harmless_tab(const struct reader *self)
 {
     const yaml_parser_t *parser = &self->parser;
     if (!stopped_at_tab(parser) || parser->encoding != YAML_UTF8_ENCODING ||
@@ -87,7 +87,7 @@ static size_t harmless_tab(const reader *self)
     return !next || strchr("#\r\n", next) ? tab : SIZE_MAX;
 }
 
-static bool advance(reader *self)
+static bool advance(struct reader *self)
 {
     yaml_parser_t *parser = &self->parser;
     yaml_event_delete(&self->event);
@@ -109,7 +109,7 @@ static bool advance(reader *self)
                    "special characters in 'single quotes'");
 }
 
-static bool hash_follows_colon(const reader *self, size_t line)
+static bool hash_follows_colon(const struct reader *self, size_t line)
 {
     const char *at = strchr(from_line(self, line), ':');
     while (at && at[1] && !isspace((unsigned char)at[1]))
@@ -120,7 +120,7 @@ static bool hash_follows_colon(const reader *self, size_t line)
     return at[0] == '#' && at[1] && !isspace((unsigned char)at[1]);
 }
 
-static char *copy_scalar(const reader *self, node *owner)
+static char *copy_scalar(const struct reader *self, struct node *owner)
 {
     ph_str text = {(const char *)self->event.data.scalar.value, self->event.data.scalar.length};
     char *copy = ph_str_copy(text);
@@ -128,21 +128,21 @@ static char *copy_scalar(const reader *self, node *owner)
     return copy;
 }
 
-static node *new_node(reader *self, size_t line)
+static struct node *new_node(struct reader *self, size_t line)
 {
-    owned_node *owned = PH_NEW(owned_node);
+    struct owned_node *owned = PH_NEW(struct owned_node);
     owned->older = self->out->nodes;
     owned->node.line = line;
     self->out->nodes = owned;
     return &owned->node;
 }
 
-static void read_scalar(const reader *self, node *value)
+static void read_scalar(const struct reader *self, struct node *value)
 {
     const char *tag = (const char *)self->event.data.scalar.tag;
     bool is_tagged = tag && strcmp(tag, YAML_STR_TAG) != 0;
     bool has_anchor = self->event.data.scalar.anchor != NULL;
-    ((owned_node *)value)->awaits_alias = has_anchor && !is_tagged;
+    ((struct owned_node *)value)->awaits_alias = has_anchor && !is_tagged;
     value->kind = is_tagged || has_anchor ? NODE_MARKUP : NODE_TEXT;
     value->text = copy_scalar(self, value);
     value->quoted = tag || self->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
@@ -151,19 +151,19 @@ static void read_scalar(const reader *self, node *value)
 
 /* ---- Aliases and merges ---- */
 
-static void copy_value(node *to, const node *from)
+static void copy_value(struct node *to, const struct node *from)
 {
     to->kind = from->kind;
     to->members = from->members;
-    to->text = from->text ? ph_strdup(from->text) : NULL;
+    to->text = ph_strdup_or_null(from->text);
     to->quoted = from->quoted;
     to->has_zero |= from->has_zero;
 }
 
-static void read_alias(const reader *self, node *value)
+static void read_alias(const struct reader *self, struct node *value)
 {
     const char *name = (const char *)self->event.data.alias.anchor;
-    owned_node *found = self->out->nodes;
+    struct owned_node *found = self->out->nodes;
     while (found && !(found->is_complete && found->anchor && strcmp(found->anchor, name) == 0))
         found = found->older;
     if (!found) {
@@ -176,10 +176,10 @@ static void read_alias(const reader *self, node *value)
 }
 
 /* Adds the members of `mapping` whose names the list at `first` lacks. */
-static void merge_mapping(reader *self, node **first, const node *mapping)
+static void merge_mapping(struct reader *self, struct node **first, const struct node *mapping)
 {
-    for (const node *member = mapping->members; member; member = member->next) {
-        node **link = first;
+    for (const struct node *member = mapping->members; member; member = member->next) {
+        struct node **link = first;
         while (*link && strcmp((*link)->name, member->name) != 0)
             link = &(*link)->next;
         if (!*link) {
@@ -191,20 +191,21 @@ static void merge_mapping(reader *self, node **first, const node *mapping)
 }
 
 /* `<<` with a mapping or a list of them. */
-static bool is_merge(const node *member)
+static bool is_merge(const struct node *member)
 {
     if (strcmp(member->name, "<<") != 0)
         return false;
-    for (const node *item = member->members; member->kind == NODE_LIST && item; item = item->next)
+    for (const struct node *item = member->members; member->kind == NODE_LIST && item;
+         item = item->next)
         if (item->kind != NODE_MAPPING)
             return false;
     return member->kind == NODE_MAPPING || member->kind == NODE_LIST;
 }
 
-static void resolve_merges(reader *self, node **first)
+static void resolve_merges(struct reader *self, struct node **first)
 {
-    for (node **link = first; *link;) {
-        const node *merge = *link;
+    for (struct node **link = first; *link;) {
+        const struct node *merge = *link;
         if (!is_merge(merge)) {
             link = &(*link)->next;
             continue;
@@ -212,25 +213,26 @@ static void resolve_merges(reader *self, node **first)
         *link = merge->next;
         if (merge->kind == NODE_MAPPING)
             merge_mapping(self, first, merge);
-        for (const node *item = merge->members; merge->kind == NODE_LIST && item; item = item->next)
+        for (const struct node *item = merge->members; merge->kind == NODE_LIST && item;
+             item = item->next)
             merge_mapping(self, first, item);
     }
 }
 
 /* ---- Events to nodes ---- */
 
-static bool read_value(reader *self, node *value, unsigned depth);
+static bool read_value(struct reader *self, struct node *value, unsigned depth);
 
-static bool read_members(reader *self, node **first, unsigned depth)
+static bool read_members(struct reader *self, struct node **first, unsigned depth)
 {
-    for (node **link = first; advance(self); link = &(*link)->next) {
+    for (struct node **link = first; advance(self); link = &(*link)->next) {
         if (self->event.type == YAML_MAPPING_END_EVENT) {
             resolve_merges(self, first);
             return true;
         }
         if (self->event.type != YAML_SCALAR_EVENT)
             return fail_here(self, "a name is expected here");
-        node *member = *link = new_node(self, self->event.start_mark.line + 1);
+        struct node *member = *link = new_node(self, self->event.start_mark.line + 1);
         member->name = copy_scalar(self, member);
         if (depth == 0)
             self->latest = member;
@@ -240,9 +242,9 @@ static bool read_members(reader *self, node **first, unsigned depth)
     return false;
 }
 
-static bool read_items(reader *self, node **first, unsigned depth)
+static bool read_items(struct reader *self, struct node **first, unsigned depth)
 {
-    for (node **link = first; advance(self); link = &(*link)->next) {
+    for (struct node **link = first; advance(self); link = &(*link)->next) {
         if (self->event.type == YAML_SEQUENCE_END_EVENT)
             return true;
         *link = new_node(self, self->event.start_mark.line + 1);
@@ -254,15 +256,15 @@ static bool read_items(reader *self, node **first, unsigned depth)
 
 static char *copy_anchor(const yaml_char_t *anchor)
 {
-    return anchor ? ph_strdup((const char *)anchor) : NULL;
+    return ph_strdup_or_null((const char *)anchor);
 }
 
 /* Reads the value that the current event begins. */
-static bool read_value(reader *self, node *value, unsigned depth)
+static bool read_value(struct reader *self, struct node *value, unsigned depth)
 {
     if (depth > MAX_DEPTH)
         return fail_here(self, "this is nested too deeply");
-    owned_node *owned = (owned_node *)value;
+    struct owned_node *owned = (struct owned_node *)value;
     switch (self->event.type) {
     case YAML_SCALAR_EVENT:
         owned->anchor = copy_anchor(self->event.data.scalar.anchor);
@@ -289,7 +291,7 @@ static bool frames_content(const yaml_event_t *event)
            (event->type == YAML_SCALAR_EVENT && event->data.scalar.length == 0);
 }
 
-static bool read_stream(reader *self)
+static bool read_stream(struct reader *self)
 {
     while (advance(self)) {
         if (self->event.type == YAML_STREAM_END_EVENT)
@@ -307,10 +309,10 @@ static bool read_stream(reader *self)
 }
 
 /* Returns what harmless_tab() does. */
-static size_t read_source(document *out, ph_str source)
+static size_t read_source(struct document *out, ph_str source)
 {
-    *out = (document){0};
-    reader self = {.out = out, .source = source};
+    *out = (struct document){0};
+    struct reader self = {.out = out, .source = source};
     if (!yaml_parser_initialize(&self.parser))
         abort();
     yaml_parser_set_input_string(&self.parser, (const yaml_char_t *)source.data, source.size);
@@ -321,7 +323,7 @@ static size_t read_source(document *out, ph_str source)
     return tab;
 }
 
-void document_parse(document *out, ph_str text)
+void document_parse(struct document *out, ph_str text)
 {
     char *source = ph_str_copy(text);
     for (size_t tab; (tab = read_source(out, (ph_str){source, text.size})) != SIZE_MAX;) {
@@ -331,9 +333,9 @@ void document_parse(document *out, ph_str text)
     free(source);
 }
 
-void document_done(document *self)
+void document_done(struct document *self)
 {
-    for (owned_node *owned = self->nodes, *older; owned; owned = older) {
+    for (struct owned_node *owned = self->nodes, *older; owned; owned = older) {
         older = owned->older;
         free(owned->node.name);
         free(owned->node.text);
@@ -341,5 +343,11 @@ void document_done(document *self)
         free(owned);
     }
     free(self->error);
-    *self = (document){0};
+    *self = (struct document){0};
+}
+
+bool node_is_null(const struct node *value)
+{
+    return value->kind == NODE_TEXT && !value->quoted &&
+           (!*value->text || strcasecmp(value->text, "null") == 0 || strcmp(value->text, "~") == 0);
 }

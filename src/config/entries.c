@@ -2,25 +2,72 @@
 
 #include <ctype.h>
 #include <stdlib.h>
-#include <strings.h>
 
-void reject(entry *self, const char *problem)
+void entry_reject(struct entry *self, const char *problem)
 {
     self->given = self->bad = true;
-    report(&self->at, "%s", problem);
+    place_report(&self->at, "%s", problem);
+}
+
+/* ---- ${NAME} in a value ---- */
+
+/* The name in the ${NAME} at `at`; empty if it is malformed. */
+static ph_str variable_name(const char *at)
+{
+    ph_str name = {at + 2, 0};
+    while (isalnum((unsigned char)name.data[name.size]) || name.data[name.size] == '_')
+        name.size++;
+    return name.data[name.size] == '}' ? name : (ph_str){0};
+}
+
+static bool add_variable(ph_buf *out, ph_str name, bool may_show, ph_error *error)
+{
+    if (name.size == 0)
+        return ph_fail(error, "${ must begin a ${NAME}; write $${ for a literal ${");
+    char *terminated = ph_str_copy(name);
+    const char *value = getenv(terminated);
+    if (value)
+        ph_buf_add_text(out, value);
+    else if (strcmp(terminated, "CREDENTIALS_DIRECTORY") == 0)
+        ph_fail(error, "CREDENTIALS_DIRECTORY is not set, as it is under systemd; begin the "
+                       "command with `sudo CREDENTIALS_DIRECTORY=/etc/pubhouse`");
+    else if (may_show)
+        ph_fail(error, "the environment variable %s is not set", terminated);
+    else
+        ph_fail(error, "an environment variable in it is not set; write $${ for a literal ${");
+    free(terminated);
+    return value != NULL;
+}
+
+/* `text` with each ${NAME} replaced from the environment. The caller frees it. */
+static char *expand_environment(const char *text, bool secret, ph_error *error)
+{
+    ph_buf out = {0};
+    for (const char *at = text; *at;) {
+        if (ph_starts_with(at, "$${")) {
+            ph_buf_add_str(&out, PH_STR("${"));
+            at += 3;
+        } else if (ph_starts_with(at, "${")) {
+            ph_str name = variable_name(at);
+            size_t size = name.size + strlen("${}");
+            /* Amid other text, what looks like a variable may be a part of the secret itself. */
+            if (!add_variable(&out, name, !secret || size == strlen(text), error)) {
+                ph_buf_done(&out);
+                return NULL;
+            }
+            at += size;
+        } else {
+            ph_buf_add(&out, at++, 1);
+        }
+    }
+    return ph_buf_text(&out);
 }
 
 /* ---- Nodes ---- */
 
-bool is_null(const node *value)
+bool entry_is_unset(const struct entry *self)
 {
-    return value->kind == NODE_TEXT && !value->quoted &&
-           (!*value->text || strcasecmp(value->text, "null") == 0 || strcmp(value->text, "~") == 0);
-}
-
-bool is_unset(const entry *self)
-{
-    if (!self->value || is_null(self->value))
+    if (!self->value || node_is_null(self->value))
         return true;
     if (self->value->kind != NODE_TEXT || self->value->has_zero)
         return false;
@@ -31,23 +78,23 @@ bool is_unset(const entry *self)
     return is_blank;
 }
 
-const node *members_of(entry *self)
+const struct node *entry_members(struct entry *self)
 {
-    if (is_unset(self))
+    if (entry_is_unset(self))
         return NULL;
     if (self->value->kind == NODE_MAPPING)
         return self->value->members;
-    reject(self, "takes a mapping: indented lines of `name: value` below it");
+    entry_reject(self, "takes a mapping: indented lines of `name: value` below it");
     return NULL;
 }
 
-bool check_name(const place *at, const node *first, const node *member)
+bool member_check_name(const struct place *at, const struct node *first, const struct node *member)
 {
     if (member->has_zero)
-        return report(at, "must not hold a zero byte");
+        return place_report(at, "must not hold a zero byte");
     for (; first != member; first = first->next)
         if (strcmp(first->name, member->name) == 0)
-            return report(at, "is repeated; it is first set on line %zu", first->line);
+            return place_report(at, "is repeated; it is first set on line %zu", first->line);
     return true;
 }
 
@@ -64,19 +111,19 @@ static void trim(char *text)
 }
 
 /* What a flag's or the file's text stands for. The caller frees it. */
-static char *resolve(const place *at, const value_kind *kind, const char *written)
+static char *resolve(const struct place *at, const struct value_kind *kind, const char *written)
 {
     ph_error error;
     char *text = expand_environment(written, kind->secret, &error);
     if (!text)
-        report(at, "%s", error.text);
+        place_report(at, "%s", error.text);
     else if (!kind->verbatim)
         trim(text);
     return text;
 }
 
 /* YAML joins an indented line to the value above it, unless it has a colon and a space. */
-static bool runs_into_a_setting(const node *value)
+static bool runs_into_a_setting(const struct node *value)
 {
     for (const char *at = value->text; !value->quoted && (at = strchr(at, ' '));) {
         at++;
@@ -87,38 +134,41 @@ static bool runs_into_a_setting(const node *value)
     return false;
 }
 
-static const char *scalar_problem(const value_kind *kind, const node *value)
+static bool check_scalar(const struct place *at, const struct value_kind *kind,
+                         const struct node *value)
 {
     if (value->has_zero)
-        return "must not hold a zero byte";
+        return place_report(at, "must not hold a zero byte");
     if (value->kind == NODE_MARKUP)
-        return "a value that begins with !, & or * needs 'single quotes', unless it is an anchor "
-               "that a later alias uses";
+        return place_report(
+            at, "a value that begins with !, & or * needs 'single quotes', unless it is an anchor "
+                "that a later alias uses");
     if (value->kind != NODE_TEXT)
-        return "takes one value, not a list or a mapping; text that begins with [ or {, or holds a "
-               "colon and a space, needs 'single quotes'";
+        return place_report(
+            at,
+            "takes one value, not a list or a mapping; text that begins with [ or {, or holds a "
+            "colon and a space, needs 'single quotes'");
     if (runs_into_a_setting(value))
-        return "runs on into another setting; write that as `name: value`, on a line of its own "
-               "that is not indented";
+        return place_report(
+            at, "runs on into another setting; write that as `name: value`, on a line of its own "
+                "that is not indented");
     if (kind->may_be_empty && value->hash_follows)
-        return "a value that begins with # needs 'single quotes'; write '' for an empty one";
-    return NULL;
+        return place_report(
+            at, "a value that begins with # needs 'single quotes'; write '' for an empty one");
+    return true;
 }
 
-char *text_of(const place *at, const value_kind *kind, const node *value)
+char *member_text(const struct place *at, const struct value_kind *kind, const struct node *value)
 {
-    const char *problem = scalar_problem(kind, value);
-    if (problem) {
-        report(at, "%s", problem);
+    if (!check_scalar(at, kind, value))
         return NULL;
-    }
-    return resolve(at, kind, is_null(value) && !kind->secret ? "" : value->text);
+    return resolve(at, kind, node_is_null(value) && !kind->secret ? "" : value->text);
 }
 
 /* ---- Values ---- */
 
 /* Takes `text` over. NULL stands for a value whose problem is reported already. */
-static void store(entry *self, const setting *which, char *text, void *object)
+static void store(struct entry *self, const struct setting *which, char *text, void *object)
 {
     ph_error error;
     if (!text) {
@@ -126,70 +176,76 @@ static void store(entry *self, const setting *which, char *text, void *object)
     } else if (*text || which->kind->may_be_empty) {
         self->given = true;
         if (!which->kind->read(which, text, setting_field(which, object), &error))
-            reject(self, error.text);
+            entry_reject(self, error.text);
     }
     free(text);
 }
 
-void read_flag(entry *self, const setting *which, const char *written, void *object)
+void entry_read_flag(struct entry *self, const struct setting *which, const char *written,
+                     void *object)
 {
     if (which->kind->read) {
         store(self, which, resolve(&self->at, which->kind, written), object);
     } else {
         self->given = self->bad = true;
-        report(&self->at, "is %s, so it can be set in the file only", which->kind->placeholder);
+        place_report(&self->at, "is %s, so it can be set in the file only",
+                     which->kind->placeholder);
     }
 }
 
-void read_entry(entry *self, const setting *which, void *object)
+void entry_read(struct entry *self, const struct setting *which, void *object)
 {
     if (!which->kind->read) {
-        self->given = !is_unset(self);
+        self->given = !entry_is_unset(self);
     } else if (which->kind->takes_list && self->value->kind == NODE_LIST) {
-        for (const node *item = self->value->members; item; item = item->next) {
+        for (const struct node *item = self->value->members; item; item = item->next) {
             self->at.line = item->line;
-            if (is_null(item))
-                reject(self, "has an item that is null; write '' for the empty pointer");
+            if (node_is_null(item))
+                entry_reject(self, "has an item that is null; write '' for the empty pointer");
             else
-                store(self, which, text_of(&self->at, which->kind, item), object);
+                store(self, which, member_text(&self->at, which->kind, item), object);
         }
         self->at.line = self->value->line;
     } else {
-        store(self, which, text_of(&self->at, which->kind, self->value), object);
+        store(self, which, member_text(&self->at, which->kind, self->value), object);
     }
 }
 
 /* ---- Mappings of keys ---- */
 
-static void report_unknown_key(const place *at, const char *name, const setting *keys, size_t count)
+static void report_unknown_key(const struct place *at, const char *name, const struct setting *keys,
+                               size_t count)
 {
-    const char *nearest = nearest_key(showable_name(name), keys, count);
+    const char *nearest = setting_nearest(place_showable_name(name), keys, count, NULL);
     bool is_setting = setting_named(ph_str_of(name)) != NULL;
     if (nearest && !is_setting) {
-        report(at, "unknown key; did you mean %s?", nearest);
+        place_report(at, "unknown key; did you mean %s?", nearest);
         return;
     }
     ph_buf list = {0};
-    for (size_t i = 0; i < count; i++)
-        ph_buf_printf(&list, "%s%s", i ? ", " : "", keys[i].name);
-    report(at, "%s; the keys here are %s",
-           is_setting ? "is a setting of the top level only" : "unknown key", ph_buf_text(&list));
+    for (size_t i = 0; i < count; i++) {
+        ph_buf_separate(&list, ", ");
+        ph_buf_add_text(&list, keys[i].name);
+    }
+    place_report(at, "%s; the keys here are %s",
+                 is_setting ? "is a setting of the top level only" : "unknown key",
+                 ph_buf_text(&list));
     ph_buf_done(&list);
 }
 
-void read_keys(const place *at, const node *mapping, const setting *keys, size_t count,
-               entry *entries, void *object)
+void entries_read(const struct place *at, const struct node *mapping, const struct setting *keys,
+                  size_t count, struct entry *entries, void *object)
 {
     for (size_t i = 0; i < count; i++)
-        entries[i] = (entry){.at = place_within(at, keys[i].name, at->line)};
-    for (const node *member = mapping->members; member; member = member->next) {
-        place here = place_within(at, member->name, member->line);
-        const setting *key = key_named(ph_str_of(member->name), keys, count);
+        entries[i] = (struct entry){.at = place_within(at, keys[i].name, at->line)};
+    for (const struct node *member = mapping->members; member; member = member->next) {
+        struct place here = place_within(at, member->name, member->line);
+        const struct setting *key = setting_among(ph_str_of(member->name), keys, count);
         if (!key) {
             report_unknown_key(&here, member->name, keys, count);
-        } else if (check_name(&here, mapping->members, member)) {
-            entries[key - keys] = (entry){.at = here, .value = member};
-            read_entry(&entries[key - keys], key, object);
+        } else if (member_check_name(&here, mapping->members, member)) {
+            entries[key - keys] = (struct entry){.at = here, .value = member};
+            entry_read(&entries[key - keys], key, object);
         }
     }
 }

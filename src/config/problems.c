@@ -1,25 +1,27 @@
 #include "problems.h"
 
+#include <stdio.h>
+
 enum {
     MAX_NAME_SIZE = 80
 };
 
-ph_str showable_name(const char *name)
+ph_str place_showable_name(const char *name)
 {
-    static const char *const source_prefixes[] = {"attribute:", "message:"};
+    static const ph_source_kind with_colon[] = {PH_SOURCE_ATTRIBUTE, PH_SOURCE_MESSAGE_POINTER};
     size_t size = 0;
-    for (size_t i = 0; i < PH_COUNT(source_prefixes); i++)
-        if (strncmp(name, source_prefixes[i], strlen(source_prefixes[i])) == 0)
-            size = strlen(source_prefixes[i]);
+    for (size_t i = 0; i < PH_COUNT(with_colon); i++)
+        if (ph_starts_with(name, ph_source_prefix(with_colon[i])))
+            size = strlen(ph_source_prefix(with_colon[i]));
     return ph_str_cut((ph_str){name, size + strcspn(name + size, ":= \t")}, MAX_NAME_SIZE);
 }
 
-place place_within(const place *parent, const char *name, size_t line)
+struct place place_within(const struct place *parent, const char *name, size_t line)
 {
-    place at = *parent;
+    struct place at = *parent;
     at.line = line;
     if (name) {
-        ph_str shown = showable_name(name);
+        ph_str shown = place_showable_name(name);
         size_t used = strlen(at.name);
         snprintf(at.name + used, sizeof at.name - used, "%s%.*s", used ? "." : "", (int)shown.size,
                  shown.data);
@@ -27,7 +29,7 @@ place place_within(const place *parent, const char *name, size_t line)
     return at;
 }
 
-static void add_place(ph_buf *out, const place *at)
+static void add_place(ph_buf *out, const struct place *at)
 {
     if (at->is_flag) {
         ph_buf_add_str(out, PH_STR("--"));
@@ -35,12 +37,13 @@ static void add_place(ph_buf *out, const place *at)
         ph_buf_add_printable(out, ph_str_of(at->path));
         if (at->line)
             ph_buf_printf(out, ":%zu", at->line);
-        ph_buf_add_str(out, *at->name ? PH_STR(": ") : PH_STR(""));
+        if (*at->name)
+            ph_buf_add_text(out, ": ");
     }
     ph_buf_add_printable(out, ph_str_of(at->name));
 }
 
-bool report(const place *at, const char *format, ...)
+bool place_report(const struct place *at, const char *format, ...)
 {
     ph_error problem;
     va_list arguments;
@@ -55,7 +58,7 @@ bool report(const place *at, const char *format, ...)
     return false;
 }
 
-void add_warning(const place *at, const char *advice)
+void place_warn(const struct place *at, const char *advice)
 {
     ph_buf where = {0};
     add_place(&where, at);

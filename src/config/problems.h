@@ -1,24 +1,24 @@
 /* Errors and warnings about settings, each with its place. */
 #pragma once
 
-#include "pubhouse/config.h"
+#include "pubhouse/config/loaded.h"
 
 /* A flag or a part of the file, and where remarks about it go. */
-typedef struct {
+struct place {
     ph_buf *problems;
     ph_pairs *warnings;
     const char *path; /* NULL if there is no file */
     size_t line;      /* 0 if it is not in the file */
     bool is_flag;
     char name[256]; /* with those of its parents: columns.born.epochUnit */
-} place;
+};
 
 /* The place of `name` within `parent`, or with a NULL name that of an item of its list. */
-place place_within(const place *parent, const char *name, size_t line);
+struct place place_within(const struct place *parent, const char *name, size_t line);
 
-/* Returns false, so that `return report(...)` ends a function. */
-PH_PRINTF(2, 3) bool report(const place *at, const char *format, ...);
-void add_warning(const place *at, const char *advice);
+/* Returns false, so that `return place_report(...)` ends a function. */
+PH_PRINTF(2, 3) bool place_report(const struct place *at, const char *format, ...);
+void place_warn(const struct place *at, const char *advice);
 
 /* A name up to where a value may have run into it, as in `clickHousePassword=secret`. */
-ph_str showable_name(const char *name);
+ph_str place_showable_name(const char *name);

@@ -1,18 +1,18 @@
 #include "routes.h"
 
 #include "columns.h"
-#include "conditions.h"
-#include "targets.h"
 
-#define TARGET(name) offsetof(route_settings, target.name)
+#include <stdlib.h>
+
+#define TARGET(name) offsetof(struct route_settings, target.name)
 
 /* Stands for the target of clickHouseTable, whose index is known only at the end. */
 #define LAST_TARGET SIZE_MAX
 
-typedef struct {
+struct route_settings {
     ph_route route;
     ph_target target;
-} route_settings;
+};
 
 enum {
     WHEN,
@@ -28,44 +28,168 @@ enum {
     KEY_COUNT,
 };
 
-static const setting keys[KEY_COUNT] = {
-    [WHEN] = {"when", .kind = &mapping_kind},
-    [DROP] = {"drop", &switch_kind, .offset = offsetof(route_settings, route.drop)},
-    [TABLE] = {"table", &name_kind, .offset = TARGET(table)},
-    [DATABASE] = {"database", &name_kind, .offset = TARGET(database)},
-    [COLUMNS] = {"columns", .kind = &mapping_kind},
-    [MISSING_FIELD] = {"missingField", &choice_kind, TARGET(mapping.missing_field),
-                       .choices = missing_fields},
-    [FIELD_NAMES] = {"fieldNames", &choice_kind, TARGET(mapping.field_names),
-                     .choices = field_names},
-    [UNKNOWN_FIELDS] = {"unknownFields", &choice_kind, TARGET(mapping.unknown_fields),
-                        .choices = unknown_fields},
-    [WINDOW_SECONDS] = {"windowSeconds", &number_kind, TARGET(window_seconds), .min = 1,
+static const struct setting keys[KEY_COUNT] = {
+    [WHEN] = {"when", .kind = &value_mapping},
+    [DROP] = {"drop", &value_switch, .offset = offsetof(struct route_settings, route.drop)},
+    [TABLE] = {"table", &value_name, .offset = TARGET(table)},
+    [DATABASE] = {"database", &value_name, .offset = TARGET(database)},
+    [COLUMNS] = {"columns", .kind = &value_mapping},
+    [MISSING_FIELD] = {"missingField", &value_choice, TARGET(mapping.missing_field),
+                       .choices = settings_missing_fields},
+    [FIELD_NAMES] = {"fieldNames", &value_choice, TARGET(mapping.field_names),
+                     .choices = settings_field_names},
+    [UNKNOWN_FIELDS] = {"unknownFields", &value_choice, TARGET(mapping.unknown_fields),
+                        .choices = settings_unknown_fields},
+    [WINDOW_SECONDS] = {"windowSeconds", &value_number, TARGET(window_seconds), .min = 1,
                         .max = INT32_MAX},
-    [BATCH_ROW_COUNT] = {"batchRowCount", &number_kind, TARGET(batch_row_count), .min = 1,
+    [BATCH_ROW_COUNT] = {"batchRowCount", &value_number, TARGET(batch_row_count), .min = 1,
                          .max = INT32_MAX},
 };
+
+/* ---- Conditions ---- */
+
+static bool has_value(const ph_condition *condition, const char *text)
+{
+    for (size_t i = 0; i < condition->value_count; i++)
+        if (strcmp(condition->values[i], text) == 0)
+            return true;
+    return false;
+}
+
+static void add_value(ph_condition *condition, const char *text)
+{
+    if (!has_value(condition, text))
+        PH_APPEND(condition->values, condition->value_count, ph_strdup(text));
+}
+
+static void load_value(const struct place *at, const struct node *value, ph_condition *condition)
+{
+    char *text = member_text(at, &value_constant, value);
+    if (text && node_is_null(value)) {
+        condition->matches_null = true;
+    } else if (text) {
+        add_value(condition, text);
+        /* To YAML, True is the boolean, which a String column would get as true. */
+        if (!value->quoted && strcasecmp(text, "true") == 0)
+            add_value(condition, "true");
+        if (!value->quoted && strcasecmp(text, "false") == 0)
+            add_value(condition, "false");
+    }
+    free(text);
+}
+
+/* `value` is one value or a list. */
+static void load_values(const struct place *at, const struct node *value, ph_condition *condition)
+{
+    if (value->kind != NODE_LIST) {
+        load_value(at, value, condition);
+        return;
+    }
+    if (!value->members)
+        place_report(at, "is an empty list, which no record matches");
+    for (const struct node *item = value->members; item; item = item->next) {
+        struct place here = place_within(at, NULL, item->line);
+        load_value(&here, item, condition);
+    }
+}
+
+static void load_conditions(struct entry *when, const ph_payload_settings *payload, ph_route *route)
+{
+    const struct node *first = entry_members(when);
+    for (const struct node *member = first; member; member = member->next) {
+        struct place at = place_within(&when->at, member->name, member->line);
+        ph_condition condition = {0};
+        if (!member_check_name(&at, first, member) ||
+            !columns_parse_source(&at, member->name, payload, &condition.source))
+            continue;
+        ph_source_kind kind = condition.source.kind;
+        if (kind == PH_SOURCE_NONE || kind == PH_SOURCE_UNKNOWN_FIELDS)
+            place_report(&at, "is a source for columns only");
+        load_values(&at, member, &condition);
+        PH_APPEND(route->conditions, route->condition_count, condition);
+    }
+}
+
+static bool implies(const ph_condition *narrow, const ph_condition *wide)
+{
+    bool holds = ph_source_equal(&narrow->source, &wide->source) &&
+                 (wide->matches_null || !narrow->matches_null);
+    for (size_t i = 0; holds && i < narrow->value_count; i++)
+        holds = has_value(wide, narrow->values[i]);
+    return holds;
+}
+
+/* Whether `earlier` takes every record that `later` would. */
+static bool route_covers(const ph_route *earlier, const ph_route *later)
+{
+    for (size_t i = 0; i < earlier->condition_count; i++) {
+        bool is_implied = false;
+        for (size_t j = 0; j < later->condition_count; j++)
+            is_implied |= implies(&later->conditions[j], &earlier->conditions[i]);
+        if (!is_implied)
+            return false;
+    }
+    return true;
+}
+
+static void conditions_done(ph_route *route)
+{
+    for (size_t i = 0; i < route->condition_count; i++) {
+        ph_condition *condition = &route->conditions[i];
+        for (size_t j = 0; j < condition->value_count; j++)
+            free(condition->values[j]);
+        free(condition->values);
+        free(condition->source.text);
+    }
+    free(route->conditions);
+}
+
+/* ---- Targets ---- */
+
+/* With the top-level settings, but no table and no columns. */
+static ph_target target_of(const ph_config *config)
+{
+    return (ph_target){
+        .database = ph_strdup_or_null(config->clickhouse_database),
+        .window_seconds = config->window_seconds,
+        .batch_row_count = config->batch_row_count,
+        .mapping = mapping_without_columns(&config->mapping),
+    };
+}
+
+static bool targets_equal(const ph_target *a, const ph_target *b)
+{
+    return ph_texts_equal(a->table, b->table) && ph_texts_equal(a->database, b->database) &&
+           a->window_seconds == b->window_seconds && a->batch_row_count == b->batch_row_count &&
+           mapping_equal(&a->mapping, &b->mapping);
+}
+
+static void target_done(ph_target *target)
+{
+    free(target->database);
+    free(target->table);
+    mapping_done(&target->mapping);
+}
 
 /* ---- Checks ---- */
 
 static bool is_dead_letter_table(const ph_config *config, const ph_target *target)
 {
     const char *table = config->clickhouse_dead_letter_table;
-    const char *database = config->clickhouse_database;
-    return table && target->table && strcmp(target->table, table) == 0 &&
-           (database ? strcmp(target->database, database) == 0 : !target->database);
+    return table && ph_texts_equal(target->table, table) &&
+           ph_texts_equal(target->database, config->clickhouse_database);
 }
 
-static void check_destination(const place *at, entry *entries, const route_settings *self,
-                              const ph_config *config)
+static void check_destination(const struct place *at, struct entry *entries,
+                              const struct route_settings *self, const ph_config *config)
 {
     for (size_t i = TABLE; self->route.drop && i < KEY_COUNT; i++)
         if (entries[i].given)
-            reject(&entries[i], "has no effect with `drop: true`; keep only one");
+            entry_reject(&entries[i], "has no effect with `drop: true`; keep only one");
     if (!self->route.drop && !entries[DROP].bad && !entries[TABLE].given)
-        report(at, "a route needs `table: NAME` or `drop: true`");
+        place_report(at, "a route needs `table: NAME` or `drop: true`");
     if (is_dead_letter_table(config, &self->target))
-        reject(&entries[TABLE], "must be another table than clickHouseDeadLetterTable");
+        entry_reject(&entries[TABLE], "must be another table than clickHouseDeadLetterTable");
 }
 
 /* The first route that leaves no record for `route`; NULL if there is none. */
@@ -87,68 +211,64 @@ static bool reaches_last_target(const ph_config *config)
 
 /* ---- Loading ---- */
 
-static void add_route(ph_config *config, ph_route route)
-{
-    config->routes = ph_resize(config->routes, config->route_count + 1, sizeof route);
-    config->routes[config->route_count++] = route;
-}
-
 /* Takes `target` over, and returns its index or that of an equal one. */
 static size_t add_target(ph_config *config, ph_target target)
 {
     for (size_t i = 0; i < config->target_count; i++) {
         if (targets_equal(&config->targets[i], &target)) {
-            target_settings_done(&target);
+            target_done(&target);
             return i;
         }
     }
-    config->targets = ph_resize(config->targets, config->target_count + 1, sizeof target);
-    config->targets[config->target_count] = target;
-    return config->target_count++;
+    PH_APPEND(config->targets, config->target_count, target);
+    return config->target_count - 1;
 }
 
 /* A route with a problem is left out, so that no further problem follows from it. */
-static void load_route(const place *at, const node *mapping, const ph_target *last,
+static void load_route(const struct place *at, const struct node *mapping, const ph_target *last,
                        ph_config *config)
 {
     size_t problems_before = at->problems->size;
-    route_settings self = {.target = target_of(config)};
-    entry entries[KEY_COUNT];
-    read_keys(at, mapping, keys, KEY_COUNT, entries, &self);
+    struct route_settings self = {.target = target_of(config)};
+    struct entry entries[KEY_COUNT];
+    entries_read(at, mapping, keys, KEY_COUNT, entries, &self);
     load_conditions(&entries[WHEN], &config->payload, &self.route);
-    load_columns(&entries[COLUMNS], &config->payload, &self.target.mapping);
+    columns_load(&entries[COLUMNS], &config->payload, &self.target.mapping);
     mapping_inherit(&self.target.mapping, &config->mapping, true);
     check_destination(at, entries, &self, config);
 
     if (at->problems->size > problems_before) {
         conditions_done(&self.route);
-        target_settings_done(&self.target);
+        target_done(&self.target);
         return;
     }
     if (covering_route(config, &self.route))
-        report(at, "no record can reach this route: each takes only the first route that matches "
-                   "it, and an earlier one matches all of these");
+        place_report(at,
+                     "no record can reach this route: each takes only the first route that matches "
+                     "it, and an earlier one matches all of these");
     if (self.route.drop || targets_equal(&self.target, last)) {
         self.route.target = self.route.drop ? 0 : LAST_TARGET;
-        target_settings_done(&self.target);
+        target_done(&self.target);
     } else {
         self.route.target = add_target(config, self.target);
     }
-    add_route(config, self.route);
+    PH_APPEND(config->routes, config->route_count, self.route);
 }
 
-static void load_list(entry *routes, const ph_target *last, ph_config *config)
+static void load_list(struct entry *routes, const ph_target *last, ph_config *config)
 {
     if (routes->value->kind != NODE_LIST) {
-        reject(routes, "takes a list: begin each route with `- `, as in `- when: {/type: click}`");
+        entry_reject(routes,
+                     "takes a list: begin each route with `- `, as in `- when: {/type: click}`");
         return;
     }
-    for (const node *item = routes->value->members; item; item = item->next) {
-        place at = place_within(&routes->at, NULL, item->line);
+    for (const struct node *item = routes->value->members; item; item = item->next) {
+        struct place at = place_within(&routes->at, NULL, item->line);
         if (item->kind == NODE_MAPPING)
             load_route(&at, item, last, config);
         else
-            report(&at, "a route is a mapping, such as {when: {/type: click}, table: clicks}");
+            place_report(&at,
+                         "a route is a mapping, such as {when: {/type: click}, table: clicks}");
     }
 }
 
@@ -156,20 +276,20 @@ static void add_last_target(ph_config *config, ph_target last)
 {
     size_t index = add_target(config, last);
     if (config->route_count)
-        add_route(config, (ph_route){.target = index});
+        PH_APPEND(config->routes, config->route_count, (ph_route){.target = index});
     for (size_t i = 0; i < config->route_count; i++)
         if (config->routes[i].target == LAST_TARGET)
             config->routes[i].target = index;
 }
 
-void load_routes(entry *routes, const entry *clickhouse_table, ph_config_needs needs,
+void routes_load(struct entry *routes, const struct entry *clickhouse_table, ph_config_needs needs,
                  ph_config *config)
 {
-    const node *list = is_unset(routes) ? NULL : routes->value;
+    const struct node *list = entry_is_unset(routes) ? NULL : routes->value;
     routes->given = list && (list->kind != NODE_LIST || list->members);
 
     ph_target last = target_of(config);
-    last.table = config->clickhouse_table ? ph_strdup(config->clickhouse_table) : NULL;
+    last.table = ph_strdup_or_null(config->clickhouse_table);
     mapping_inherit(&last.mapping, &config->mapping, routes->given);
     size_t problems_before = routes->at.problems->size;
     if (routes->given)
@@ -177,12 +297,22 @@ void load_routes(entry *routes, const entry *clickhouse_table, ph_config_needs n
 
     bool only_drops = routes->given && !clickhouse_table->given && config->target_count == 0;
     if (only_drops && needs >= PH_NEEDS_TABLE && routes->at.problems->size == problems_before)
-        reject(routes, "no route has a table; add one, or set clickHouseTable");
+        entry_reject(routes, "no route has a table; add one, or set clickHouseTable");
     if (last.table && !reaches_last_target(config))
-        add_warning(&clickhouse_table->at, "no record is left for it, since a route without `when` "
-                                           "takes them all; it can be left out");
+        place_warn(&clickhouse_table->at, "no record is left for it, since a route without `when` "
+                                          "takes them all; it can be left out");
     if (last.table || config->target_count == 0)
         add_last_target(config, last);
     else
-        target_settings_done(&last);
+        target_done(&last);
+}
+
+void routes_done(ph_config *config)
+{
+    for (size_t i = 0; i < config->route_count; i++)
+        conditions_done(&config->routes[i]);
+    free(config->routes);
+    for (size_t i = 0; i < config->target_count; i++)
+        target_done(&config->targets[i]);
+    free(config->targets);
 }

@@ -1,10 +1,8 @@
-/* What clickHouseSettings may not hold, what it holds in vain, and why. */
 #include "server_settings.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
-#include <strings.h>
 
 static const struct {
     const char *names;    /* a pattern for fnmatch(3) */
@@ -87,34 +85,34 @@ static bool means_the_same(const char *a, const char *b)
 {
     bool a_on;
     bool b_on;
-    if (parse_switch(a, &a_on) && parse_switch(b, &b_on))
+    if (value_parse_switch(a, &a_on) && value_parse_switch(b, &b_on))
         return a_on == b_on;
     return strcasecmp(a, b) == 0;
 }
 
 /* Whether to send it. One that is not sent is reported, unless leaving it out changes nothing. */
-static bool is_accepted(const place *at, const char *name, const char *value)
+static bool is_accepted(const struct place *at, const char *name, const char *value)
 {
     if (!is_identifier(name))
-        return report(at, "the name of a server setting has only letters, digits and _");
+        return place_report(at, "the name of a server setting has only letters, digits and _");
     for (size_t i = 0; i < PH_COUNT(refusals); i++) {
         if (!matches(refusals[i].names, name))
             continue;
         if (!refusals[i].harmless || !means_the_same(value, refusals[i].harmless))
-            report(at, "is refused: %s", refusals[i].reason);
+            place_report(at, "is refused: %s", refusals[i].reason);
         return false;
     }
     return true;
 }
 
-static void warn_if_for_parsing(const place *at, const char *name)
+static void warn_if_for_parsing(const struct place *at, const char *name)
 {
     for (size_t i = 0; i < PH_COUNT(parser_settings); i++) {
         if (matches(parser_settings[i].names, name)) {
             char *advice = ph_format(
                 "does not change how messages are read, since pubhouse converts them itself; %s",
                 parser_settings[i].instead);
-            add_warning(at, advice);
+            place_warn(at, advice);
             free(advice);
             return;
         }
@@ -122,20 +120,21 @@ static void warn_if_for_parsing(const place *at, const char *name)
 }
 
 /* ClickHouse knows true and false, but not YAML's other words for them. */
-static const char *as_server_spells(const node *member, const char *text)
+static const char *as_server_spells(const struct node *member, const char *text)
 {
     bool on;
-    if (member->quoted || !isalpha((unsigned char)*text) || !parse_switch(text, &on))
+    if (member->quoted || !isalpha((unsigned char)*text) || !value_parse_switch(text, &on))
         return text;
     return on ? "true" : "false";
 }
 
-void load_server_settings(entry *mapping, ph_pairs *accepted)
+void server_settings_load(struct entry *mapping, ph_pairs *accepted)
 {
-    const node *first = members_of(mapping);
-    for (const node *member = first; member; member = member->next) {
-        place at = place_within(&mapping->at, member->name, member->line);
-        char *text = check_name(&at, first, member) ? text_of(&at, &mapping_kind, member) : NULL;
+    const struct node *first = entry_members(mapping);
+    for (const struct node *member = first; member; member = member->next) {
+        struct place at = place_within(&mapping->at, member->name, member->line);
+        char *text =
+            member_check_name(&at, first, member) ? member_text(&at, &value_mapping, member) : NULL;
         if (text && *text && is_accepted(&at, member->name, text)) {
             warn_if_for_parsing(&at, member->name);
             ph_pairs_add(accepted, ph_str_of(member->name),

@@ -1,16 +1,16 @@
-/* Numbers, sizes, switches and the other small kinds of value. */
-#include "settings.h"
+#include "values.h"
 
 #include <ctype.h>
+#include <curl/curl.h>
+#include <regex.h>
 #include <stdlib.h>
-#include <strings.h>
 
 enum {
     MAX_EXCERPT_SIZE = 80
 };
 #define MAX_SIZE ((double)(SIZE_MAX / 4))
 
-bool fail_value(ph_error *error, const char *text, const char *expected, ...)
+bool value_fail(ph_error *error, const char *text, const char *expected, ...)
 {
     char wanted[sizeof error->text];
     va_list arguments;
@@ -25,7 +25,7 @@ bool fail_value(ph_error *error, const char *text, const char *expected, ...)
                    text[excerpt.size] ? "..." : "", wanted);
 }
 
-bool read_text(const setting *self, const char *text, void *field, ph_error *error)
+static bool read_text(const struct setting *self, const char *text, void *field, ph_error *error)
 {
     (void)self;
     (void)error;
@@ -33,6 +33,8 @@ bool read_text(const setting *self, const char *text, void *field, ph_error *err
     *(char **)field = ph_strdup(text);
     return true;
 }
+
+/* ---- Numbers ---- */
 
 /* Decimal, also as YAML writers spell it: +7, 1_000, 30.0. */
 static bool parse_whole(const char *text, unsigned min, unsigned max, unsigned *value)
@@ -50,13 +52,13 @@ static bool parse_whole(const char *text, unsigned min, unsigned max, unsigned *
     return true;
 }
 
-bool read_number(const setting *self, const char *text, void *field, ph_error *error)
+static bool read_number(const struct setting *self, const char *text, void *field, ph_error *error)
 {
     return parse_whole(text, self->min, self->max, field) ||
-           fail_value(error, text, "a whole number from %u to %u", self->min, self->max);
+           value_fail(error, text, "a whole number from %u to %u", self->min, self->max);
 }
 
-bool read_quorum(const setting *self, const char *text, void *field, ph_error *error)
+static bool read_quorum(const struct setting *self, const char *text, void *field, ph_error *error)
 {
     unsigned replicas;
     if (strcasecmp(text, "auto") == 0)
@@ -64,7 +66,7 @@ bool read_quorum(const setting *self, const char *text, void *field, ph_error *e
     else if (parse_whole(text, self->min, self->max, &replicas))
         *(char **)field = ph_format("%u", replicas);
     else
-        return fail_value(error, text, "a number of replicas, or auto");
+        return value_fail(error, text, "a number of replicas, or auto");
     return true;
 }
 
@@ -77,23 +79,25 @@ static double bytes_in(const char *unit)
     return *unit ? 0 : 1;
 }
 
-bool read_size(const setting *self, const char *text, void *field, ph_error *error)
+static bool read_size(const struct setting *self, const char *text, void *field, ph_error *error)
 {
     char *end;
     double number = strtod(text, &end);
     bool is_decimal = end > text && end == text + strspn(text, "0123456789.");
     double unit = bytes_in(end + strspn(end, " \t"));
     if (!is_decimal || unit == 0)
-        return fail_value(error, text, "a size in bytes, KiB, MiB or GiB, such as 128MiB");
+        return value_fail(error, text, "a size in bytes, KiB, MiB or GiB, such as 128MiB");
     if (number * unit < self->min)
-        return fail_value(error, text, "enough: the least is %zuMiB", self->min / PH_MIB);
+        return value_fail(error, text, "enough: the least is %zuMiB", self->min / PH_MIB);
     if (number * unit > MAX_SIZE)
-        return fail_value(error, text, "a size that memory can have");
+        return value_fail(error, text, "a size that memory can have");
     *(size_t *)field = (size_t)(number * unit);
     return true;
 }
 
-bool parse_switch(const char *text, bool *value)
+/* ---- Words and patterns ---- */
+
+bool value_parse_switch(const char *text, bool *value)
 {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
     for (size_t i = 0; i < PH_COUNT(words); i++) {
@@ -105,13 +109,13 @@ bool parse_switch(const char *text, bool *value)
     return false;
 }
 
-bool read_switch(const setting *self, const char *text, void *field, ph_error *error)
+static bool read_switch(const struct setting *self, const char *text, void *field, ph_error *error)
 {
     (void)self;
-    return parse_switch(text, field) || fail_value(error, text, "true or false");
+    return value_parse_switch(text, field) || value_fail(error, text, "true or false");
 }
 
-bool read_choice(const setting *self, const char *text, void *field, ph_error *error)
+static bool read_choice(const struct setting *self, const char *text, void *field, ph_error *error)
 {
     _Static_assert(sizeof(ph_log_level) == sizeof(unsigned), "enums are stored as unsigned");
     for (unsigned i = 0; self->choices[i]; i++) {
@@ -121,51 +125,217 @@ bool read_choice(const setting *self, const char *text, void *field, ph_error *e
         }
     }
     ph_buf list = {0};
-    for (size_t i = 0; self->choices[i]; i++)
-        ph_buf_printf(&list, "%s%s", i ? ", " : "", self->choices[i]);
-    fail_value(error, text, "one of %s", ph_buf_text(&list));
+    for (size_t i = 0; self->choices[i]; i++) {
+        ph_buf_separate(&list, ", ");
+        ph_buf_add_text(&list, self->choices[i]);
+    }
+    value_fail(error, text, "one of %s", ph_buf_text(&list));
     ph_buf_done(&list);
     return false;
 }
 
-bool read_zone(const setting *self, const char *text, void *field, ph_error *error)
+static bool read_zone(const struct setting *self, const char *text, void *field, ph_error *error)
 {
     if (strcasecmp(text, "server") == 0)
         return read_text(self, "server", field, error);
     if (strcasecmp(text, "UTC") == 0)
         return read_text(self, "UTC", field, error);
     if (!isalpha((unsigned char)*text))
-        return fail_value(error, text, "the name of a zone, such as Europe/Paris, or server");
+        return value_fail(error, text, "the name of a zone, such as Europe/Paris, or server");
     return read_text(self, text, field, error);
 }
 
-bool read_time_format(const setting *self, const char *text, void *field, ph_error *error)
+static bool read_time_format(const struct setting *self, const char *text, void *field,
+                             ph_error *error)
 {
     if (!strchr(text, '%'))
-        return fail_value(error, text, "a strptime pattern, such as '%%d.%%m.%%Y %%H:%%M:%%S'");
+        return value_fail(error, text, "a strptime pattern, such as '%%d.%%m.%%Y %%H:%%M:%%S'");
     return read_text(self, text, field, error);
-}
-
-bool is_json_pointer(const char *text)
-{
-    for (const char *tilde = text; (tilde = strchr(tilde, '~')); tilde++)
-        if (tilde[1] != '0' && tilde[1] != '1')
-            return false;
-    return text[0] == '/';
 }
 
 /* Adds one pointer to the list. */
-bool read_records_at(const setting *self, const char *text, void *field, ph_error *error)
+static bool read_records_at(const struct setting *self, const char *text, void *field,
+                            ph_error *error)
 {
     (void)self;
     ph_payload_settings *payload = field;
     size_t count = payload->records_at_count;
-    if (*text && !is_json_pointer(text))
-        return fail_value(error, text, "a JSON Pointer such as /batch%s",
+    if (*text && !ph_is_pointer(text))
+        return value_fail(error, text, "a JSON Pointer such as /batch%s",
                           *text == '[' ? "; a list goes in the file, without quotes" : "");
     if (count && !*payload->records_at[count - 1])
         return ph_fail(error, "'' is the value itself, so no pointer can follow it");
-    payload->records_at = ph_resize(payload->records_at, count + 1, sizeof(char *));
-    payload->records_at[payload->records_at_count++] = ph_strdup(text);
+    PH_APPEND(payload->records_at, payload->records_at_count, ph_strdup(text));
     return true;
 }
+
+/* ---- Where something is: URLs, hosts and Pub/Sub's resource names ---- */
+
+#define HOST "([A-Za-z0-9._-]+|\\[[0-9A-Fa-f:.]+\\])"
+#define PORT ":[0-9]{1,5}"
+#define RESOURCE_ID "[A-Za-z0-9._~+%:-]+"
+
+static bool matches(const char *text, const char *pattern)
+{
+    regex_t compiled;
+    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+        abort(); /* the patterns are constants */
+    bool found = regexec(&compiled, text, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return found;
+}
+
+static char *without_final_slashes(const char *text)
+{
+    ph_str kept = ph_str_of(text);
+    while (kept.size && text[kept.size - 1] == '/')
+        kept.size--;
+    return ph_str_copy(kept);
+}
+
+static const char *skip_prefix(const char *text, const char *prefix)
+{
+    return ph_starts_with_any_case(text, prefix) ? text + strlen(prefix) : text;
+}
+
+static bool check_host_and_port(const char *text, ph_error *error)
+{
+    CURLU *url = ph_must(curl_url());
+    char *port = NULL;
+    CURLUcode result = curl_url_set(url, CURLUPART_URL, text, 0);
+    if (result == CURLUE_OK)
+        result = curl_url_get(url, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT);
+
+    bool good = false;
+    if (result != CURLUE_OK)
+        ph_fail(error, "is not a valid URL: %s", curl_url_strerror(result));
+    else if (strcmp(port, "9000") == 0 || strcmp(port, "9440") == 0)
+        ph_fail(error,
+                "port %s is for ClickHouse's native protocol; pubhouse uses its HTTP interface, "
+                "usually on 8123, or 8443 with TLS",
+                port);
+    else
+        good = true;
+    curl_free(port);
+    curl_url_cleanup(url);
+    return good;
+}
+
+/* No error shows the URL, since a password may have been put in it. */
+static bool read_url(const struct setting *self, const char *text, void *field, ph_error *error)
+{
+    (void)self;
+    const char *rest = skip_prefix(text, "https://");
+    bool secure = rest != text;
+    if (!secure)
+        rest = skip_prefix(text, "http://");
+    if (rest == text || *rest == '/')
+        return ph_fail(error, "must have the form http://HOST:8123 or https://HOST:8443");
+    if (strchr(rest, '@'))
+        return ph_fail(error, "must not hold a user or a password; they go in clickHouseUsername "
+                              "and clickHousePassword");
+    if (strpbrk(rest, "?#"))
+        return ph_fail(error, "must not have a query or a fragment; the database goes in "
+                              "clickHouseDatabase, and server settings in clickHouseSettings");
+    if (!check_host_and_port(text, error))
+        return false;
+    char *trimmed = without_final_slashes(rest);
+    *(char **)field = ph_format("%s://%s", secure ? "https" : "http", trimmed);
+    free(trimmed);
+    return true;
+}
+
+static bool read_resource(const char *text, const char *pattern, const char *form, char **field,
+                          ph_error *error)
+{
+    *field = without_final_slashes(text);
+    return matches(*field, pattern) || value_fail(error, text, "of the form %s", form);
+}
+
+static bool read_subscription(const struct setting *self, const char *text, void *field,
+                              ph_error *error)
+{
+    return read_resource(text, "^projects/" RESOURCE_ID "/subscriptions/" RESOURCE_ID "$",
+                         self->kind->placeholder, field, error);
+}
+
+static bool read_topic(const struct setting *self, const char *text, void *field, ph_error *error)
+{
+    return read_resource(text, "^projects/" RESOURCE_ID "/topics/" RESOURCE_ID "$",
+                         self->kind->placeholder, field, error);
+}
+
+static bool is_address(const char *text, long lowest_port)
+{
+    if (!matches(text, "^" HOST PORT "$"))
+        return false;
+    long port = strtol(strrchr(text, ':') + 1, NULL, 10);
+    return port >= lowest_port && port <= UINT16_MAX;
+}
+
+/* Google's documents give an endpoint as a URL, or as a bare host, just as often. */
+static bool read_endpoint(const struct setting *self, const char *text, void *field,
+                          ph_error *error)
+{
+    (void)self;
+    char *given = without_final_slashes(skip_prefix(text, "https://"));
+    char *address = ph_format("%s%s", given, matches(given, "^" HOST "$") ? ":443" : "");
+    free(given);
+    *(char **)field = address;
+    return is_address(address, 1) ||
+           ph_fail(error, "must have the form HOST:PORT, and is always reached over TLS; for an "
+                          "emulator, set PUBSUB_EMULATOR_HOST");
+}
+
+static bool read_listener(const struct setting *self, const char *text, void *field,
+                          ph_error *error)
+{
+    (void)self;
+    bool on;
+    if (value_parse_switch(text, &on) && !on)
+        return true;
+    char *address = ph_format("%s%s", text[0] == ':' ? "0.0.0.0" : "", text);
+    *(char **)field = address;
+    return is_address(address, 0) ||
+           value_fail(error, text, "of the form HOST:PORT, such as 127.0.0.1:9464 or [::]:9464");
+}
+
+/* ---- The kinds ---- */
+
+const struct value_kind value_name = {
+    .read = read_text, .placeholder = "NAME", .owns_text = true, .verbatim = true};
+const struct value_kind value_secret = {.read = read_text,
+                                        .placeholder = "TEXT",
+                                        .owns_text = true,
+                                        .verbatim = true,
+                                        .may_be_empty = true,
+                                        .secret = true};
+const struct value_kind value_constant = {
+    .read = read_text, .verbatim = true, .may_be_empty = true};
+const struct value_kind value_zone = {.read = read_zone, .placeholder = "ZONE|server"};
+const struct value_kind value_time_format = {.read = read_time_format, .verbatim = true};
+const struct value_kind value_records_at = {.read = read_records_at,
+                                            .placeholder = "POINTER",
+                                            .verbatim = true,
+                                            .may_be_empty = true,
+                                            .takes_list = true};
+const struct value_kind value_type_name = {
+    .read = read_text, .placeholder = "NAME", .owns_text = true};
+const struct value_kind value_file = {.read = read_text, .placeholder = "FILE", .owns_text = true};
+const struct value_kind value_url = {.read = read_url, .placeholder = "URL", .owns_text = true};
+const struct value_kind value_subscription = {
+    read_subscription, .placeholder = "projects/P/subscriptions/S", .owns_text = true};
+const struct value_kind value_topic = {
+    .read = read_topic, .placeholder = "projects/P/topics/T", .owns_text = true};
+const struct value_kind value_endpoint = {
+    .read = read_endpoint, .placeholder = "HOST:PORT", .owns_text = true};
+const struct value_kind value_listener = {
+    .read = read_listener, .placeholder = "HOST:PORT", .owns_text = true};
+const struct value_kind value_quorum = {
+    .read = read_quorum, .placeholder = "N|auto", .owns_text = true};
+const struct value_kind value_number = {.read = read_number, .placeholder = "N"};
+const struct value_kind value_size = {.read = read_size, .placeholder = "SIZE"};
+const struct value_kind value_switch = {.read = read_switch, .placeholder = "true|false"};
+const struct value_kind value_choice = {.read = read_choice};
+const struct value_kind value_mapping = {.placeholder = "a mapping"};
+const struct value_kind value_list = {.placeholder = "a list"};

@@ -5,9 +5,8 @@
 #include <stdlib.h>
 
 #define FIRST_ROOM ((size_t)1024)
-#define MAX_DECIMAL_SIZE                                                                           \
-    128 /* printing takes quadratic time, and no column holds over 32 bytes                        \
-         */
+/* Printing takes quadratic time, and no column holds over 32 bytes. */
+#define MAX_DECIMAL_SIZE 128
 #define MAX_DECIMAL_DIGITS (MAX_DECIMAL_SIZE * 5 / 2)
 
 /* ---- Room ---- */
@@ -87,7 +86,7 @@ ph_member_name ph_member_name_new(ph_str name)
     ph_buf_add_json_string(&text, name);
     ph_buf_add_byte(&text, ':');
     memset(ph_buf_reserve(&text, PH_SHORT_NAME), 0, PH_SHORT_NAME);
-    return (ph_member_name){text.data, text.size};
+    return (ph_member_name){.text = text.data, .size = text.size};
 }
 
 void ph_member_name_free(ph_member_name name)
@@ -159,7 +158,7 @@ void ph_build_decimal(ph_builder *self, ph_str unscaled, int32_t scale)
 {
     bool is_negative = unscaled.size && (uint8_t)unscaled.data[0] >= 0x80;
     while (unscaled.size > 1 && (uint8_t)unscaled.data[0] == (is_negative ? 0xff : 0))
-        unscaled = (ph_str){unscaled.data + 1, unscaled.size - 1};
+        unscaled = ph_str_after(unscaled, 1);
     if (unscaled.size > MAX_DECIMAL_SIZE) {
         self->failure = "a decimal has more than 300 digits";
         return;
@@ -172,9 +171,11 @@ void ph_build_decimal(ph_builder *self, ph_str unscaled, int32_t scale)
         *--first = '0';
 
     ph_buf *text = scratch_of(self);
-    ph_buf_add(text, "-", is_negative);
+    if (is_negative)
+        ph_buf_add_byte(text, '-');
     ph_buf_add(text, first, (size_t)(end - first) - places);
-    ph_buf_add(text, ".", places > 0);
+    if (places > 0)
+        ph_buf_add_byte(text, '.');
     ph_buf_add(text, end - places, places);
     if (scale && !places)
         ph_buf_printf(text, "e%" PRId64, -(int64_t)scale);
@@ -195,7 +196,7 @@ void ph_build_keep_count(ph_builder *self, int64_t count)
 
 /* ---- JSON text ---- */
 
-/* It is checked in a scanner of its own, which takes no tokens. */
+/* It is checked in a scanner of its own, which takes no typed values. */
 void ph_build_json(ph_builder *self, ph_str text)
 {
     if (self->failure || !ph_build_grow(self, text.size))
@@ -204,7 +205,7 @@ void ph_build_json(ph_builder *self, ph_str text)
     ph_json_value value;
     const char *start = ph_json_load(&json, text);
     const char *at = ph_json_read(&json, ph_json_skip_space(&json, start), self->depth, &value);
-    if (at && ph_json_skip_space(&json, at) == start + text.size) {
+    if (ph_json_expect_end(&json, at)) {
         ph_build_append(self, (ph_str){value.start, value.size});
         ph_build_append(self, PH_STR(","));
     } else {

@@ -92,8 +92,7 @@ ph_str ph_branch_short_name(const char *branch)
 
 bool ph_names_branch(ph_str name, const char *branch)
 {
-    return ph_str_equal(name, ph_branch_short_name(branch)) ||
-           ph_str_equal(name, ph_str_of(branch));
+    return ph_str_equal(name, ph_branch_short_name(branch)) || ph_str_is(name, branch);
 }
 
 /* A last step is exact, so that `after.value` is not the whole of a record called Value. */
@@ -258,7 +257,7 @@ ph_json_field *ph_fields_add(ph_json_field *parent, ph_str name)
         grow(parent);
     parent->children[parent->child_count++] = field;
     *place_of(parent, name) = field;
-    parent->has_indexes |= name.size && name.data[0] >= '0' && name.data[0] <= '9';
+    parent->has_indexes |= name.size && ph_is_digit(name.data[0]);
     if (parent->parent)
         parent->parent->has_grandchildren = true;
     return field;
@@ -299,14 +298,14 @@ PH_INLINE bool has_name_at(const ph_json_field *field, const ph_json *json, cons
            memcmp(at + 1, field->name.data, size) == 0 && memcmp(at + 1 + size, "\":", 2) == 0;
 }
 
-typedef struct {
+struct progress {
     ph_json_field **guess; /* the link that predicts the next wanted member */
     size_t found;          /* children, each counted once */
     uint64_t read_count;   /* the parent's */
-} progress;
+};
 
 PH_INLINE const char *read_member(ph_json_field *parent, ph_json *json, const char *at,
-                                  progress *so_far)
+                                  struct progress *so_far)
 {
     ph_json_value other;
     ph_json_field *field = *so_far->guess;
@@ -330,7 +329,7 @@ PH_INLINE const char *read_member(ph_json_field *parent, ph_json *json, const ch
 }
 
 PH_INLINE const char *read_members(ph_json_field *parent, ph_json *json, const char *at,
-                                   progress *so_far)
+                                   struct progress *so_far)
 {
     at = ph_json_skip_space(json, at + 1);
     if (*at == '}')
@@ -387,7 +386,7 @@ __attribute__((noinline)) static void match_loosely(ph_json_field *parent, ph_js
 
 static const char *read_object(ph_json_field *parent, ph_json *json, const char *object)
 {
-    progress so_far = {.guess = &parent->first, .read_count = ++parent->read_count};
+    struct progress so_far = {.guess = &parent->first, .read_count = ++parent->read_count};
     parent->other_count = 0;
     const char *end = read_members(parent, json, object, &so_far);
     for (size_t i = 0; so_far.found < parent->child_count && i < parent->child_count; i++)
@@ -457,8 +456,10 @@ const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at)
     const char *end = read_object(root, json, at);
     if (!end)
         return NULL;
-    root->value =
-        (ph_json_value){at, (uint32_t)(end - at), PH_JSON_OBJECT, .needs_normalizing = true};
+    root->value = (ph_json_value){.start = at,
+                                  .size = (uint32_t)(end - at),
+                                  .kind = PH_JSON_OBJECT,
+                                  .needs_normalizing = true};
     root->has_values = true;
     read_branch(root, json);
     if (root->has_grandchildren)

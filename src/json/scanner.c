@@ -1,4 +1,3 @@
-/* Checks JSON text. */
 #include "pubhouse/json/scanner.h"
 
 #include <assert.h>
@@ -107,7 +106,7 @@ const char *ph_json_skip_not_finite(ph_json *json, const char *at)
 {
     static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
     for (size_t i = 0; i < PH_COUNT(words); i++) {
-        if (strncmp(at, words[i], strlen(words[i])) == 0) {
+        if (ph_starts_with(at, words[i])) {
             json->saw_not_finite = true;
             return at + strlen(words[i]);
         }
@@ -226,10 +225,10 @@ static const char *skip_object(ph_json *json, const char *at, unsigned depth)
 
 /* For each block of the remembered text: the innermost container that starts in it and ends after
  * it. Only the few around that one that start in the same block are read again. */
-typedef struct {
+struct known_end {
     uint32_t start;
     uint32_t end; /* 0 if there is none yet */
-} known_end;
+};
 
 static bool is_remembered(const ph_json *json, const char *at)
 {
@@ -241,14 +240,14 @@ __attribute__((noinline)) static const char *skip_remembered(ph_json *json, cons
 {
     const char *base = json->remembered.data;
     uint32_t start = (uint32_t)(at - base);
-    known_end *known = (known_end *)(void *)json->ends.data + start / PH_BLOCK_SIZE;
+    struct known_end *known = (struct known_end *)(void *)json->ends.data + start / PH_BLOCK_SIZE;
     if (known->end && known->start == start) {
         json->saw_non_compact = true; /* it may be */
         return base + known->end;
     }
     const char *end = *at == '[' ? skip_array(json, at, depth) : skip_object(json, at, depth);
     if (end && !known->end && (size_t)(end - 1 - base) / PH_BLOCK_SIZE > start / PH_BLOCK_SIZE)
-        *known = (known_end){start, (uint32_t)(end - base)};
+        *known = (struct known_end){.start = start, .end = (uint32_t)(end - base)};
     return end;
 }
 
@@ -258,7 +257,7 @@ void ph_json_remember_ends(ph_json *json, ph_json_value container)
         return;
     if (!container.size)
         container = ph_json_whole(json, container.start);
-    size_t size = (container.size / PH_BLOCK_SIZE + 1) * sizeof(known_end);
+    size_t size = (container.size / PH_BLOCK_SIZE + 1) * sizeof(struct known_end);
     memset(ph_buf_reserve(&json->ends, size), 0, size);
     json->remembered = (ph_str){container.start, container.size};
 }
@@ -319,21 +318,4 @@ const char *ph_json_branch_at(const ph_json *json, const char *at)
             high = middle;
     }
     return NULL;
-}
-
-bool ph_json_pick(ph_json *json, ph_json_value object, const char *const *names, size_t count,
-                  ph_json_value *values)
-{
-    memset(values, 0, count * sizeof *values);
-    for (const char *at = ph_json_first(json, object); *at != '}';) {
-        ph_str name = ph_json_text(json, ph_json_name(json, &at));
-        size_t i = 0;
-        while (i < count && !ph_str_equal(name, ph_str_of(names[i])))
-            i++;
-        if (i == count)
-            return false;
-        values[i] = ph_json_whole(json, at);
-        at = ph_json_next(json, ph_json_end(values[i]));
-    }
-    return true;
 }

@@ -1,6 +1,4 @@
-/* Text made from checked JSON: strings without their escapes, values without their white space,
- * and paths. */
-#include "pubhouse/json/scanner.h"
+#include "pubhouse/json/text.h"
 
 #include <ctype.h>
 
@@ -9,6 +7,7 @@
 
 /* ---- Escapes ---- */
 
+/* Four digits that the scanner has checked, so that no test is needed. */
 static uint32_t read_hex(const char *at)
 {
     uint32_t unit = 0;
@@ -109,7 +108,8 @@ bool ph_json_same_string(const char *left, const char *right)
 
 #define PIECE (48 * PH_KIB) /* a multiple of three, so that its base64 has no padding */
 
-/* Copies a piece before the next token or `end`, less white space, and returns where it stopped. */
+/* Copies a piece before the next typed value or `end`, less white space, and returns where it
+ * stopped. */
 static const char *add_compact(ph_json *json, const char *at, const char *end, ph_buf *buf)
 {
     char *out = ph_buf_reserve(buf, (size_t)(end - at));
@@ -129,15 +129,15 @@ static const char *add_compact(ph_json *json, const char *at, const char *end, p
 }
 
 /* Escapes can make a text six times as long, so it is added in pieces, whose quotes are joined. */
-static void add_long_string(ph_typed token, size_t limit, ph_buf *out)
+static void add_long_string(ph_typed typed, size_t limit, ph_buf *out)
 {
     ph_buf_add_byte(out, '"');
-    for (ph_str rest = token.payload; rest.size && out->size <= limit;) {
-        token.payload = token.tag == PH_TYPED_TEXT ? ph_str_cut(rest, PIECE)
+    for (ph_str rest = typed.payload; rest.size && out->size <= limit;) {
+        typed.payload = typed.tag == PH_TYPED_TEXT ? ph_str_cut(rest, PIECE)
                                                    : (ph_str){rest.data, PH_MIN(rest.size, PIECE)};
-        rest = (ph_str){rest.data + token.payload.size, rest.size - token.payload.size};
+        rest = ph_str_after(rest, typed.payload.size);
         size_t start = out->size;
-        ph_typed_add_json(token, out);
+        ph_typed_add_json(typed, out);
         out->size -= 2;
         memmove(out->data + start, out->data + start + 1, out->size - start);
     }
@@ -152,13 +152,13 @@ bool ph_json_render_within(ph_json *json, ph_json_value value, size_t limit, ph_
             at = add_compact(json, at, end, out);
             continue;
         }
-        ph_typed token = ph_typed_at(at);
-        at = token.payload.data + token.payload.size;
-        if (token.payload.size > PIECE &&
-            (token.tag == PH_TYPED_TEXT || token.tag == PH_TYPED_BYTES))
-            add_long_string(token, limit, out);
+        ph_typed typed = ph_typed_at(at);
+        at = typed.payload.data + typed.payload.size;
+        if (typed.payload.size > PIECE &&
+            (typed.tag == PH_TYPED_TEXT || typed.tag == PH_TYPED_BYTES))
+            add_long_string(typed, limit, out);
         else
-            ph_typed_add_json(token, out);
+            ph_typed_add_json(typed, out);
     }
     return out->size <= limit;
 }
@@ -195,6 +195,23 @@ ph_str ph_json_normalize(ph_json *json, ph_json_value value)
     return ph_buf_str(text);
 }
 
+bool ph_json_pick(ph_json *json, ph_json_value object, const char *const *names, size_t count,
+                  ph_json_value *values)
+{
+    memset(values, 0, count * sizeof *values);
+    for (const char *at = ph_json_first(json, object); *at != '}';) {
+        ph_str name = ph_json_text(json, ph_json_name(json, &at));
+        size_t i = 0;
+        while (i < count && !ph_str_is(name, names[i]))
+            i++;
+        if (i == count)
+            return false;
+        values[i] = ph_json_whole(json, at);
+        at = ph_json_next(json, ph_json_end(values[i]));
+    }
+    return true;
+}
+
 /* ---- Paths ----
  * Worked out afterwards from a position, so that converting does not have to keep track. */
 
@@ -215,13 +232,13 @@ void ph_json_add_path_name(ph_str name, ph_buf *path)
 }
 
 /* Where the walk is within one array or object. */
-typedef struct {
+struct step {
     const char *name; /* NULL in an array */
     size_t index;
-} step;
+};
 
 /* Fills `steps` from [1] on and returns the last one's index. */
-static size_t walk(ph_json *json, const char *at, const char *target, step *steps)
+static size_t walk(ph_json *json, const char *at, const char *target, struct step *steps)
 {
     size_t depth = 0;
     while (at < target) {
@@ -231,7 +248,7 @@ static size_t walk(ph_json *json, const char *at, const char *target, step *step
         }
         const char *next = ph_json_skip_space(json, at + 1);
         if (*at == '[' || *at == '{') {
-            steps[++depth] = (step){.name = *at == '{' ? next : NULL};
+            steps[++depth] = (struct step){.name = *at == '{' ? next : NULL};
         } else if (*at == ']' || *at == '}') {
             depth -= depth > 0;
         } else if (*at == ',') {
@@ -245,10 +262,10 @@ static size_t walk(ph_json *json, const char *at, const char *target, step *step
 
 void ph_json_add_path(ph_json *json, const char *root, const char *target, ph_buf *path)
 {
-    step steps[PH_JSON_MAX_DEPTH + 1] = {0};
+    struct step steps[PH_JSON_MAX_DEPTH + 1] = {0};
     size_t depth = walk(json, root, target, steps);
     ph_buf_add_byte(path, '$');
-    for (const step *each = steps + 1; each <= steps + depth; each++) {
+    for (const struct step *each = steps + 1; each <= steps + depth; each++) {
         if (each->name)
             ph_json_add_path_name(ph_json_text(json, ph_json_whole(json, each->name)), path);
         else

@@ -1,13 +1,13 @@
-/* Typed values as text. */
 #include "pubhouse/json/typed.h"
+
+#include "pubhouse/base/base64.h"
+#include "pubhouse/values/calendar.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
-
-#define SECONDS_PER_400_YEARS ((int64_t)146097 * 86400) /* after which the calendar repeats */
 
 /* ---- Numbers ---- */
 
@@ -24,7 +24,8 @@ static void add_digits(ph_buf *out, uint64_t number, size_t width)
 /* Adds the sign of a negative number, and returns the magnitude. */
 static uint64_t add_sign(ph_buf *out, int64_t number)
 {
-    ph_buf_add(out, "-", number < 0);
+    if (number < 0)
+        ph_buf_add_byte(out, '-');
     return number < 0 ? -(uint64_t)number : (uint64_t)number;
 }
 
@@ -52,7 +53,8 @@ static bool add_short_real(ph_buf *out, double magnitude, bool is_float32)
 static void add_real(ph_buf *out, double real, bool is_float32)
 {
     double magnitude = fabs(real);
-    ph_buf_add(out, "-", signbit(real) && !isnan(real));
+    if (signbit(real) && !isnan(real))
+        ph_buf_add_byte(out, '-');
     if (!isfinite(real)) {
         ph_buf_add_str(out, isnan(real) ? PH_STR("NaN") : PH_STR("Infinity"));
         return;
@@ -109,9 +111,10 @@ static void add_span(ph_buf *out, ph_typed_time time, bool as_clock)
 static void add_date_and_time(ph_buf *out, ph_typed_time time, ph_typed_tag tag)
 {
     struct tm civil;
-    gmtime_r(&(time_t){time.seconds % SECONDS_PER_400_YEARS}, &civil);
-    int64_t year = time.seconds / SECONDS_PER_400_YEARS * 400 + civil.tm_year + 1900;
-    ph_buf_add(out, "+", year > 9999);
+    gmtime_r(&(time_t){time.seconds % PH_400_YEARS}, &civil);
+    int64_t year = time.seconds / PH_400_YEARS * 400 + civil.tm_year + 1900;
+    if (year > 9999)
+        ph_buf_add_byte(out, '+');
     add_digits(out, add_sign(out, year), 4);
     add_pair(out, '-', (uint64_t)civil.tm_mon + 1);
     add_pair(out, '-', (uint64_t)civil.tm_mday);
@@ -121,86 +124,71 @@ static void add_date_and_time(ph_buf *out, ph_typed_time time, ph_typed_tag tag)
     add_pair(out, ':', (uint64_t)civil.tm_min);
     add_pair(out, ':', (uint64_t)civil.tm_sec);
     add_fraction(out, time.nanoseconds);
-    ph_buf_add(out, "Z", tag == PH_TYPED_TIMESTAMP);
+    if (tag == PH_TYPED_TIMESTAMP)
+        ph_buf_add_byte(out, 'Z');
 }
 
 /* ---- Bytes ---- */
 
 static void add_uuid(ph_buf *out, const uint8_t *bytes)
 {
-    static const char hex[] = "0123456789abcdef";
     for (size_t i = 0; i < PH_UUID_SIZE; i++) {
-        ph_buf_add(out, "-", i == 4 || i == 6 || i == 8 || i == 10);
-        ph_buf_add(out, (char[]){hex[bytes[i] >> 4], hex[bytes[i] & 0xf]}, 2);
+        if (i == 4 || i == 6 || i == 8 || i == 10)
+            ph_buf_add_byte(out, '-');
+        ph_buf_add(out, (char[]){ph_hex_digit(bytes[i] >> 4), ph_hex_digit(bytes[i])}, 2);
     }
 }
 
-static void add_base64(ph_buf *out, ph_str bytes)
+/* ---- Any typed value ---- */
+
+bool ph_typed_is_finite(ph_typed typed)
 {
-    static const char letters[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0; at < bytes.size; at += 3) {
-        size_t count = PH_MIN(bytes.size - at, 3);
-        uint32_t bits = 0;
-        for (size_t i = 0; i < count; i++)
-            bits |= (uint32_t)(uint8_t)bytes.data[at + i] << (16 - 8 * i);
-        char group[] = {'=', '=', '=', '='};
-        for (size_t i = 0; i <= count; i++)
-            group[i] = letters[bits >> (18 - 6 * i) & 0x3f];
-        ph_buf_add(out, group, sizeof group);
-    }
+    bool is_real = typed.tag == PH_TYPED_FLOAT32 || typed.tag == PH_TYPED_FLOAT64;
+    return !is_real || isfinite(ph_typed_real(typed));
 }
 
-/* ---- Any token ---- */
-
-bool ph_typed_is_finite(ph_typed token)
+void ph_typed_add_text(ph_typed typed, ph_buf *out)
 {
-    bool is_real = token.tag == PH_TYPED_FLOAT32 || token.tag == PH_TYPED_FLOAT64;
-    return !is_real || isfinite(ph_typed_real(token));
-}
-
-void ph_typed_add_text(ph_typed token, ph_buf *out)
-{
-    switch (token.tag) {
+    switch (typed.tag) {
     case PH_TYPED_TEXT:
     case PH_TYPED_BYTES:
     case PH_TYPED_DECIMAL:
-        ph_buf_add_str(out, token.payload);
+        ph_buf_add_str(out, typed.payload);
         break;
     case PH_TYPED_UNSIGNED:
-        add_digits(out, ph_typed_integer(token), 1);
+        add_digits(out, ph_typed_integer(typed), 1);
         break;
     case PH_TYPED_NEGATIVE:
-        add_digits(out, add_sign(out, (int64_t)ph_typed_integer(token)), 1);
+        add_digits(out, add_sign(out, (int64_t)ph_typed_integer(typed)), 1);
         break;
     case PH_TYPED_FLOAT32:
     case PH_TYPED_FLOAT64:
-        add_real(out, ph_typed_real(token), token.tag == PH_TYPED_FLOAT32);
+        add_real(out, ph_typed_real(typed), typed.tag == PH_TYPED_FLOAT32);
         break;
     case PH_TYPED_UUID:
-        add_uuid(out, (const uint8_t *)token.payload.data);
+        add_uuid(out, (const uint8_t *)typed.payload.data);
         break;
     case PH_TYPED_ENUM:
-        if (ph_typed_enum_name(token).size)
-            ph_buf_add_str(out, ph_typed_enum_name(token));
+        if (ph_typed_enum_name(typed).size)
+            ph_buf_add_str(out, ph_typed_enum_name(typed));
         else
-            add_digits(out, add_sign(out, ph_typed_enum_number(token)), 1);
+            add_digits(out, add_sign(out, ph_typed_enum_number(typed)), 1);
         break;
     case PH_TYPED_TIME:
     case PH_TYPED_DURATION:
-        add_span(out, ph_typed_time_of(token), token.tag == PH_TYPED_TIME);
+        add_span(out, ph_typed_time_of(typed), typed.tag == PH_TYPED_TIME);
         break;
     case PH_TYPED_DATE:
     case PH_TYPED_TIMESTAMP:
     case PH_TYPED_LOCAL_TIMESTAMP:
-        add_date_and_time(out, ph_typed_time_of(token), token.tag);
+        add_date_and_time(out, ph_typed_time_of(typed), typed.tag);
         break;
     }
 }
 
-static bool is_json_number(ph_typed token)
+static bool is_json_number(ph_typed typed)
 {
-    switch (token.tag) {
+    switch (typed.tag) {
     case PH_TYPED_UNSIGNED:
     case PH_TYPED_NEGATIVE:
     case PH_TYPED_FLOAT32:
@@ -208,25 +196,27 @@ static bool is_json_number(ph_typed token)
     case PH_TYPED_DECIMAL:
     case PH_TYPED_DURATION:
     case PH_TYPED_ENUM: /* without a name */
-        return ph_typed_is_finite(token);
+        return ph_typed_is_finite(typed);
     default:
         return false;
     }
 }
 
-void ph_typed_add_json(ph_typed token, ph_buf *out)
+void ph_typed_add_json(ph_typed typed, ph_buf *out)
 {
-    if (token.tag == PH_TYPED_ENUM && ph_typed_enum_name(token).size)
-        token = (ph_typed){PH_TYPED_TEXT, ph_typed_enum_name(token)};
-    if (token.tag == PH_TYPED_TEXT) {
-        ph_buf_add_json_string(out, token.payload);
+    if (typed.tag == PH_TYPED_ENUM && ph_typed_enum_name(typed).size)
+        typed = (ph_typed){PH_TYPED_TEXT, ph_typed_enum_name(typed)};
+    if (typed.tag == PH_TYPED_TEXT) {
+        ph_buf_add_json_string(out, typed.payload);
         return;
     }
-    bool is_quoted = !is_json_number(token);
-    ph_buf_add(out, "\"", is_quoted);
-    if (token.tag == PH_TYPED_BYTES)
-        add_base64(out, token.payload);
+    bool is_quoted = !is_json_number(typed);
+    if (is_quoted)
+        ph_buf_add_byte(out, '"');
+    if (typed.tag == PH_TYPED_BYTES)
+        ph_buf_add_base64(out, typed.payload);
     else
-        ph_typed_add_text(token, out);
-    ph_buf_add(out, "\"", is_quoted);
+        ph_typed_add_text(typed, out);
+    if (is_quoted)
+        ph_buf_add_byte(out, '"');
 }

@@ -17,7 +17,7 @@ struct endpoints {
     struct MHD_Daemon *daemon;
     ph_watch *watch; /* of the daemon's epoll descriptor */
     ph_timer *timer;
-    page_fn *page;
+    endpoints_page_fn *page;
     void *context;
     struct MHD_Connection *clients[MAX_CLIENTS]; /* from the oldest on */
     size_t client_count;
@@ -25,7 +25,7 @@ struct endpoints {
 
 /* ---- Making room: a new client takes the place of the oldest ---- */
 
-static void forget(endpoints *self, const struct MHD_Connection *client)
+static void forget(struct endpoints *self, const struct MHD_Connection *client)
 {
     size_t kept = 0;
     for (size_t i = 0; i < self->client_count; i++)
@@ -35,7 +35,7 @@ static void forget(endpoints *self, const struct MHD_Connection *client)
 }
 
 /* The daemon then sees the connection end, and closes it. */
-static void hang_up(endpoints *self, struct MHD_Connection *client)
+static void hang_up(struct endpoints *self, struct MHD_Connection *client)
 {
     shutdown(MHD_get_connection_info(client, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
              SHUT_RDWR);
@@ -46,7 +46,7 @@ static void on_connection(void *context, struct MHD_Connection *client, void **s
                           enum MHD_ConnectionNotificationCode event)
 {
     (void)state;
-    endpoints *self = context;
+    struct endpoints *self = context;
     if (event != MHD_CONNECTION_NOTIFY_STARTED) {
         forget(self, client);
         return;
@@ -63,7 +63,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
                               size_t *upload_size, void **request)
 {
     (void)version, (void)upload, (void)upload_size, (void)request;
-    endpoints *self = context;
+    struct endpoints *self = context;
     ph_buf body = {0};
     bool reads = strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
     unsigned status = reads ? self->page(self->context, path, &body) : MHD_HTTP_METHOD_NOT_ALLOWED;
@@ -79,7 +79,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 
 static void serve(void *context)
 {
-    endpoints *self = context;
+    struct endpoints *self = context;
     /* At its connection limit the daemon stops listening, and resumes only in the run after the
      * one that closed a connection. */
     MHD_run(self->daemon);
@@ -143,8 +143,8 @@ static void log_address(int fd, ph_str host)
     free(address);
 }
 
-endpoints *endpoints_new(ph_loop *loop, const char *address, page_fn *page, void *context,
-                         ph_error *error)
+struct endpoints *endpoints_new(ph_loop *loop, const char *address, endpoints_page_fn *page,
+                                void *context, ph_error *error)
 {
     const char *colon = strrchr(address, ':');
     ph_str host = {address, (size_t)(colon - address)};
@@ -152,8 +152,8 @@ endpoints *endpoints_new(ph_loop *loop, const char *address, page_fn *page, void
     if (fd < 0)
         return NULL;
 
-    endpoints *self = PH_NEW(endpoints);
-    *self = (endpoints){.page = page, .context = context};
+    struct endpoints *self = PH_NEW(struct endpoints);
+    *self = (struct endpoints){.page = page, .context = context};
     self->daemon = MHD_start_daemon(
         MHD_USE_EPOLL, 0, NULL, NULL, answer, self, MHD_OPTION_LISTEN_SOCKET, fd,
         MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_NOTIFY_CONNECTION, on_connection,
@@ -171,7 +171,7 @@ endpoints *endpoints_new(ph_loop *loop, const char *address, page_fn *page, void
     return self;
 }
 
-void endpoints_free(endpoints *self)
+void endpoints_free(struct endpoints *self)
 {
     if (!self)
         return;

@@ -3,12 +3,12 @@
 
 #include "pubhouse/base/loop.h"
 
-typedef struct endpoints endpoints;
+struct endpoints;
 
 /* Adds the page at `path` to `body`, and returns the HTTP status. */
-typedef unsigned page_fn(void *context, const char *path, ph_buf *body);
+typedef unsigned endpoints_page_fn(void *context, const char *path, ph_buf *body);
 
 /* `address` is HOST:PORT. Logs where it listens, since port 0 picks a free one. */
-endpoints *endpoints_new(ph_loop *loop, const char *address, page_fn *page, void *context,
-                         ph_error *error);
-void endpoints_free(endpoints *self); /* takes NULL */
+struct endpoints *endpoints_new(ph_loop *loop, const char *address, endpoints_page_fn *page,
+                                void *context, ph_error *error);
+void endpoints_free(struct endpoints *self); /* takes NULL */

@@ -7,28 +7,28 @@
 #define FIELD(name) offsetof(ph_stats, name)
 #define TABLE_FIELD(name) offsetof(ph_table_stats, name)
 
-typedef enum {
+enum metric_kind {
     COUNTER,
     GAUGE,
     DISTRIBUTION,
     HISTOGRAM,
-} metric_kind;
+};
 
-typedef enum {
+enum metric_scale {
     AS_COUNTED,
     IN_SECONDS, /* kept in milliseconds */
-} metric_scale;
+};
 
-typedef struct {
+struct metric {
     const char *name; /* in the log; Prometheus's follows from it */
-    metric_kind kind;
-    metric_scale scale;
+    enum metric_kind kind;
+    enum metric_scale scale;
     size_t offset; /* of a ph_distribution or else of a 64-bit number */
     const char *help;
-} metric;
+};
 
 /* The first four are the Dataflow template's. */
-static const metric metrics[] = {
+static const struct metric metrics[] = {
     {"messages-received", COUNTER, AS_COUNTED, FIELD(messages_received),
      "Deliveries from the subscription, repeated ones included"},
     {"rows-parsed-ok", COUNTER, AS_COUNTED, FIELD(rows_parsed_ok), "Records that became a row"},
@@ -67,7 +67,7 @@ static const metric metrics[] = {
 };
 
 /* These have a series for each table, and are not in the log. */
-static const metric table_metrics[] = {
+static const struct metric table_metrics[] = {
     {"table-rows-inserted", COUNTER, AS_COUNTED, TABLE_FIELD(rows_inserted), "Rows stored"},
     {"table-inserts", COUNTER, AS_COUNTED, TABLE_FIELD(inserts), "INSERTs that succeeded"},
     {"table-retries", COUNTER, AS_COUNTED, TABLE_FIELD(retries), "INSERTs that were sent again"},
@@ -76,19 +76,19 @@ static const metric table_metrics[] = {
      "How long the table's present stall has lasted, or 0"},
 };
 
-static uint64_t number_of(const metric *self, const void *stats)
+static uint64_t number_of(const struct metric *self, const void *stats)
 {
     uint64_t value;
     memcpy(&value, (const char *)stats + self->offset, sizeof value);
     return value;
 }
 
-static const ph_distribution *distribution_of(const metric *self, const ph_stats *stats)
+static const ph_distribution *distribution_of(const struct metric *self, const ph_stats *stats)
 {
     return (const void *)((const char *)stats + self->offset);
 }
 
-static double scaled(const metric *self, double value)
+static double scaled(const struct metric *self, double value)
 {
     return self->scale == IN_SECONDS ? value / PH_SECOND : value;
 }
@@ -99,19 +99,20 @@ enum {
     DISTRIBUTION_FIELDS = 5
 };
 
-typedef struct {
+struct log_line {
     ph_field fields[PH_COUNT(metrics) * DISTRIBUTION_FIELDS];
     char names[PH_COUNT(metrics) * DISTRIBUTION_FIELDS][48];
     size_t count;
-} log_line;
+};
 
-static ph_field field_of(const metric *self, const char *name, uint64_t value)
+static ph_field field_of(const struct metric *self, const char *name, uint64_t value)
 {
     return self->scale == IN_SECONDS ? PH_REAL(name, scaled(self, (double)value))
                                      : PH_INT(name, value);
 }
 
-static void log_distribution(log_line *line, const metric *self, const ph_distribution *values)
+static void log_distribution(struct log_line *line, const struct metric *self,
+                             const ph_distribution *values)
 {
     double mean = values->count ? (double)values->sum / (double)values->count : 0;
     const ph_field parts[DISTRIBUTION_FIELDS] = {
@@ -129,8 +130,8 @@ static void log_distribution(log_line *line, const metric *self, const ph_distri
 
 void metrics_log(const ph_stats *stats)
 {
-    log_line line = {.fields = {PH_TEXT("namespace", "PubSubToClickHouse")}, .count = 1};
-    for (const metric *each = metrics; each < metrics + PH_COUNT(metrics); each++) {
+    struct log_line line = {.fields = {PH_TEXT("namespace", "PubSubToClickHouse")}, .count = 1};
+    for (const struct metric *each = metrics; each < metrics + PH_COUNT(metrics); each++) {
         if (each->kind == DISTRIBUTION)
             log_distribution(&line, each, distribution_of(each, stats));
         else
@@ -144,15 +145,15 @@ void metrics_log(const ph_stats *stats)
 /* ---- Prometheus ---- */
 
 /* The series that share a metric's name. */
-typedef struct {
+struct family {
     ph_buf *out;
-    const metric *metric;
+    const struct metric *metric;
     char name[64];
-} family;
+};
 
-static family family_of(const metric *which, ph_buf *out)
+static struct family family_of(const struct metric *which, ph_buf *out)
 {
-    family self = {.out = out, .metric = which};
+    struct family self = {.out = out, .metric = which};
     snprintf(self.name, sizeof self.name, "pubhouse_%s%s", which->name,
              which->kind == COUNTER ? "_total" : "");
     for (char *dash = self.name; (dash = strchr(dash, '-'));)
@@ -160,14 +161,15 @@ static family family_of(const metric *which, ph_buf *out)
     return self;
 }
 
-static void add_heading(const family *self, const char *suffix, const char *type, const char *note)
+static void add_heading(const struct family *self, const char *suffix, const char *type,
+                        const char *note)
 {
     ph_buf_printf(self->out, "# HELP %s%s %s%s.\n# TYPE %s%s %s\n", self->name, suffix,
                   self->metric->help, note, self->name, suffix, type);
 }
 
 /* Adds the metric's own heading, and returns its family. */
-static family begin_family(const metric *which, ph_buf *out)
+static struct family begin_family(const struct metric *which, ph_buf *out)
 {
     static const char *const types[] = {
         [COUNTER] = "counter",
@@ -175,13 +177,13 @@ static family begin_family(const metric *which, ph_buf *out)
         [DISTRIBUTION] = "summary",
         [HISTOGRAM] = "histogram",
     };
-    family self = family_of(which, out);
+    struct family self = family_of(which, out);
     add_heading(&self, "", types[which->kind], "");
     return self;
 }
 
 /* Ends a sample's line. */
-static void add_value(const family *self, uint64_t value)
+static void add_value(const struct family *self, uint64_t value)
 {
     if (self->metric->scale == IN_SECONDS)
         ph_buf_printf(self->out, " %.3f\n", scaled(self->metric, (double)value));
@@ -189,10 +191,16 @@ static void add_value(const family *self, uint64_t value)
         ph_buf_printf(self->out, " %" PRIu64 "\n", value);
 }
 
-static void add_sample(const family *self, const char *suffix, uint64_t value)
+static void add_sample(const struct family *self, const char *suffix, uint64_t value)
 {
     ph_buf_printf(self->out, "%s%s", self->name, suffix);
     add_value(self, value);
+}
+
+static void add_sum_and_count(const struct family *self, uint64_t sum, uint64_t count)
+{
+    add_sample(self, "_sum", sum);
+    ph_buf_printf(self->out, "%s_count %" PRIu64 "\n", self->name, count);
 }
 
 /* Adds a label's value in quotes. One stray byte would make Prometheus refuse the whole page. */
@@ -204,25 +212,24 @@ static void add_label_value(ph_buf *out, const char *value)
     ph_buf_done(&printable);
 }
 
-static void expose_metric(const metric *which, const ph_stats *stats, ph_buf *out)
+static void expose_metric(const struct metric *which, const ph_stats *stats, ph_buf *out)
 {
-    family self = begin_family(which, out);
+    struct family self = begin_family(which, out);
     if (which->kind != DISTRIBUTION) {
         add_sample(&self, "", number_of(which, stats));
         return;
     }
     const ph_distribution *values = distribution_of(which, stats);
-    add_sample(&self, "_sum", values->sum);
-    ph_buf_printf(out, "%s_count %" PRIu64 "\n", self.name, values->count);
+    add_sum_and_count(&self, values->sum, values->count);
     add_heading(&self, "_min", "gauge", ": the least since the start");
     add_sample(&self, "_min", values->min);
     add_heading(&self, "_max", "gauge", ": the most since the start");
     add_sample(&self, "_max", values->max);
 }
 
-static void expose_table_metric(const metric *which, const ph_stats *stats, ph_buf *out)
+static void expose_table_metric(const struct metric *which, const ph_stats *stats, ph_buf *out)
 {
-    family self = begin_family(which, out);
+    struct family self = begin_family(which, out);
     for (size_t i = 0; i < stats->table_count; i++) {
         ph_buf_printf(out, "%s{table=", self.name);
         add_label_value(out, stats->tables[i].name);
@@ -233,9 +240,10 @@ static void expose_table_metric(const metric *which, const ph_stats *stats, ph_b
 
 static void expose_latency(const ph_histogram *histogram, ph_buf *out)
 {
-    static const metric latency = {"latency-seconds", HISTOGRAM, IN_SECONDS,
-                                   .help = "Time from publishing a message to storing its row"};
-    family self = begin_family(&latency, out);
+    static const struct metric latency = {"latency-seconds", HISTOGRAM, IN_SECONDS,
+                                          .help =
+                                              "Time from publishing a message to storing its row"};
+    struct family self = begin_family(&latency, out);
     uint64_t count = 0;
     for (size_t i = 0; i < PH_HISTOGRAM_BOUNDS; i++) {
         double bound = scaled(&latency, (double)((uint64_t)PH_HISTOGRAM_FIRST_BOUND << i));
@@ -244,11 +252,10 @@ static void expose_latency(const ph_histogram *histogram, ph_buf *out)
     }
     count += histogram->buckets[PH_HISTOGRAM_BOUNDS];
     ph_buf_printf(out, "%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", self.name, count);
-    add_sample(&self, "_sum", histogram->sum);
-    ph_buf_printf(out, "%s_count %" PRIu64 "\n", self.name, count);
+    add_sum_and_count(&self, histogram->sum, count);
 }
 
-static void add_failures(const family *self, ph_failure_stage stage, const char *column,
+static void add_failures(const struct family *self, ph_failure_stage stage, const char *column,
                          uint64_t count)
 {
     ph_buf_printf(self->out, "%s{stage=\"%s\",column=", self->name, ph_failure_stage_name(stage));
@@ -259,9 +266,10 @@ static void add_failures(const family *self, ph_failure_stage stage, const char 
 
 static void expose_dead_letters(const ph_failure_counts *counts, ph_buf *out)
 {
-    static const metric causes = {"dead-letters-by-cause", COUNTER, AS_COUNTED,
-                                  .help = "Dead letters by the stage and column that failed"};
-    family self = begin_family(&causes, out);
+    static const struct metric causes = {"dead-letters-by-cause", COUNTER, AS_COUNTED,
+                                         .help =
+                                             "Dead letters by the stage and column that failed"};
+    struct family self = begin_family(&causes, out);
     for (ph_failure_stage stage = 0; stage < PH_FAILURE_STAGES; stage++) {
         add_failures(&self, stage, "", counts->without_column[stage]);
         add_failures(&self, stage, "(other)", counts->other_columns[stage]);

@@ -21,12 +21,12 @@ enum {
 };
 
 /* A function that is called at a fixed interval. */
-typedef struct {
+struct periodic {
     ph_monitor *monitor;
     void (*run)(ph_monitor *monitor);
     ph_ms period;
     ph_timer *timer; /* NULL: it is off */
-} periodic;
+};
 
 struct ph_monitor {
     ph_loop *loop;
@@ -36,8 +36,8 @@ struct ph_monitor {
     bool stopping;
     ph_ms shutdown_time;
 
-    endpoints *endpoints;
-    periodic metrics, status, watchdog;
+    struct endpoints *endpoints;
+    struct periodic metrics, status, watchdog;
 
     /* The last status, and what the next one's rate is measured from. */
     ph_buf status_text;
@@ -47,17 +47,20 @@ struct ph_monitor {
 
 static void on_periodic(void *context)
 {
-    periodic *self = context;
+    struct periodic *self = context;
     ph_timer_set(self->timer, ph_now() + self->period);
     self->run(self->monitor);
 }
 
-static void start_periodic(ph_monitor *monitor, periodic *self, void (*run)(ph_monitor *),
+static void start_periodic(ph_monitor *monitor, struct periodic *self, void (*run)(ph_monitor *),
                            ph_ms period)
 {
     if (period == 0)
         return;
-    *self = (periodic){monitor, run, period, ph_timer_new(monitor->loop, on_periodic, self)};
+    *self = (struct periodic){.monitor = monitor,
+                              .run = run,
+                              .period = period,
+                              .timer = ph_timer_new(monitor->loop, on_periodic, self)};
     ph_timer_set(self->timer, ph_now() + period);
 }
 

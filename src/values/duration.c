@@ -6,12 +6,12 @@
 #define PLACES 18
 #define SECOND ((uint64_t)1000000000)
 
-typedef struct {
+struct unit {
     const char *name; /* one that starts with another comes before it */
     uint64_t nanoseconds;
-} unit;
+};
 
-static const unit plain_units[] = {
+static const struct unit plain_units[] = {
     {"ns", 1},
     {"us", 1000},
     {"\u00b5s", 1000},
@@ -24,21 +24,21 @@ static const unit plain_units[] = {
     {"d", 86400 * SECOND},
     {0},
 };
-static const unit iso_date_units[] = {
+static const struct unit iso_date_units[] = {
     {"Y", 0}, {"M", 0}, {"W", 604800 * SECOND}, {"D", 86400 * SECOND}, {0},
 };
-static const unit iso_time_units[] = {
+static const struct unit iso_time_units[] = {
     {"H", 3600 * SECOND},
     {"M", 60 * SECOND},
     {"S", SECOND},
     {0},
 };
 
-typedef struct {
+struct reading {
     ph_cursor text;
     ph_uint128 sums[2]; /* of the positive and the negative parts, which Java writes: PT-1M-30S */
     bool is_iso;
-} reading;
+};
 
 static bool take_amount(ph_cursor *text, ph_number *amount)
 {
@@ -50,26 +50,25 @@ static bool take_amount(ph_cursor *text, ph_number *amount)
 }
 
 /* Letter case counts: 1M is a month to some programs. */
-static const unit *take_unit(ph_cursor *text, const unit *units)
+static const struct unit *take_unit(ph_cursor *text, const struct unit *units)
 {
     for (; units->name; units++) {
-        size_t size = strlen(units->name);
-        if (ph_cursor_left(text) >= size && memcmp(text->at, units->name, size) == 0) {
-            text->at += size;
+        if (ph_str_starts_with(ph_str_between(text->at, text->end), ph_str_of(units->name))) {
+            text->at += strlen(units->name);
             return units;
         }
     }
     return NULL;
 }
 
-static ph_time_status add_part(reading *self, const unit *units)
+static ph_time_status add_part(struct reading *self, const struct unit *units)
 {
     ph_uint128 *sum = &self->sums[self->is_iso && ph_take(&self->text, '-')];
     ph_number amount;
     if (!take_amount(&self->text, &amount))
         return PH_TIME_NOT_A_DURATION;
     ph_take_spaces(&self->text);
-    const unit *found = take_unit(&self->text, units);
+    const struct unit *found = take_unit(&self->text, units);
     if (!found)
         return PH_TIME_NOT_A_DURATION;
     ph_take_spaces(&self->text);
@@ -87,12 +86,12 @@ static ph_time_status add_part(reading *self, const unit *units)
 
 ph_time_status ph_parse_duration(ph_str text, ph_buf *seconds)
 {
-    reading self = {.text = ph_cursor_of(ph_str_trim(text))};
+    struct reading self = {.text = ph_cursor_of(ph_str_trim(text))};
     bool negative = ph_take(&self.text, '-');
     if (!negative)
         ph_take(&self.text, '+');
     self.is_iso = ph_take(&self.text, 'P');
-    const unit *units = self.is_iso ? iso_date_units : plain_units;
+    const struct unit *units = self.is_iso ? iso_date_units : plain_units;
     do {
         if (units == iso_date_units && ph_take(&self.text, 'T'))
             units = iso_time_units;

@@ -215,10 +215,12 @@ void ph_add_scaled(ph_buf *out, bool negative, ph_uint256 magnitude, int32_t sca
         first++;
     while (end > point && end[-1] == '0')
         end--;
-    ph_buf_add(out, "-", negative);
-    ph_buf_add(out, first, (size_t)(point - first));
-    ph_buf_add(out, ".", end > point);
-    ph_buf_add(out, point, (size_t)(end - point));
+    if (negative)
+        ph_buf_add_byte(out, '-');
+    ph_buf_add_str(out, ph_str_between(first, point));
+    if (end > point)
+        ph_buf_add_byte(out, '.');
+    ph_buf_add_str(out, ph_str_between(point, end));
     if (needs_exponent)
         ph_buf_printf(out, "e%" PRId64, -(int64_t)scale);
 }

@@ -79,7 +79,7 @@ bool ph_time_format_check(const char *pattern, bool needs_date, ph_error *error)
 
 /* ---- Reading ---- */
 
-typedef struct {
+struct reading {
     ph_cursor text;
     struct time_parts parts;
     int year, century, short_year, month, day, day_of_year, week;
@@ -87,15 +87,15 @@ typedef struct {
     bool has_zone_name;
     bool is_epoch;
     int64_t epoch;
-} reading;
+};
 
-static bool take_number(reading *self, int most_digits, int *value)
+static bool take_number(struct reading *self, int most_digits, int *value)
 {
     ph_take_spaces(&self->text);
     return ph_take_up_to(&self->text, most_digits, value);
 }
 
-static bool take_weekday_number(reading *self, int sunday)
+static bool take_weekday_number(struct reading *self, int sunday)
 {
     int *weekday = &self->parts.weekday;
     if (!take_number(self, 1, weekday))
@@ -105,7 +105,7 @@ static bool take_weekday_number(reading *self, int sunday)
     return is_valid;
 }
 
-static bool take_epoch(reading *self)
+static bool take_epoch(struct reading *self)
 {
     const int most_digits = 18;
     self->is_epoch = true;
@@ -117,7 +117,7 @@ static bool take_epoch(reading *self)
 }
 
 /* A name other than UTC's says nothing by itself, so it needs an offset beside it. */
-static bool take_zone(reading *self)
+static bool take_zone(struct reading *self)
 {
     ph_cursor ahead = self->text;
     struct time_parts parts = self->parts;
@@ -131,7 +131,7 @@ static bool take_zone(reading *self)
     return time_take_zone_name(&self->text);
 }
 
-static bool take_directive(reading *self, char directive)
+static bool take_directive(struct reading *self, char directive)
 {
     ph_cursor *text = &self->text;
     struct time_parts *parts = &self->parts;
@@ -188,7 +188,7 @@ static bool take_directive(reading *self, char directive)
     }
 }
 
-static bool match(reading *self, const char *pattern)
+static bool match(struct reading *self, const char *pattern)
 {
     for (const char *at = pattern; *at; at++) {
         if (*at == ' ') {
@@ -206,7 +206,7 @@ static bool match(reading *self, const char *pattern)
     return true;
 }
 
-static int year_of(const reading *self)
+static int year_of(const struct reading *self)
 {
     if (self->short_year == UNSET)
         return self->year;
@@ -216,7 +216,7 @@ static int year_of(const reading *self)
 }
 
 /* The first week of %U starts on the year's first Sunday, and that of %W on its first Monday. */
-static ph_time_status day_in_week(const reading *self, int year, int *days)
+static ph_time_status day_in_week(const struct reading *self, int year, int *days)
 {
     int first_weekday = self->week_kind == 'U' ? 7 : 1;
     int weekday = self->parts.weekday ? self->parts.weekday : first_weekday;
@@ -230,7 +230,7 @@ static ph_time_status day_in_week(const reading *self, int year, int *days)
     return ph_ordinal_date(year, before_first_week + (self->week - 1) * 7 + in_week + 1, days);
 }
 
-static ph_time_status day_of(const reading *self, int *days)
+static ph_time_status day_of(const struct reading *self, int *days)
 {
     int year = year_of(self);
     if (self->day_of_year != UNSET)
@@ -242,13 +242,13 @@ static ph_time_status day_of(const reading *self, int *days)
 
 ph_time_status ph_time_format_parse(const char *pattern, ph_str text, ph_moment *moment)
 {
-    reading self = {.text = ph_cursor_of(text),
-                    .year = 1970,
-                    .century = UNSET,
-                    .short_year = UNSET,
-                    .month = 1,
-                    .day = UNSET,
-                    .day_of_year = UNSET};
+    struct reading self = {.text = ph_cursor_of(text),
+                           .year = 1970,
+                           .century = UNSET,
+                           .short_year = UNSET,
+                           .month = 1,
+                           .day = UNSET,
+                           .day_of_year = UNSET};
     if (!match(&self, pattern) || !ph_at_end(&self.text))
         return PH_TIME_NO_MATCH;
     if (self.is_epoch) {

@@ -12,25 +12,23 @@
 #define HEADER_SIZE 44
 #define TYPE_SIZE 6 /* an offset, and two bytes that do not matter here */
 #define END_YEAR 2600
-#define GROWTH 512
 
-static void add_change(ph_tzif *zone, int64_t at, int64_t offset)
+static void add_change(struct tzif *zone, int64_t at, int64_t offset)
 {
     int64_t latest = zone->count ? zone->changes[zone->count - 1].at : INT64_MIN;
     at = PH_MAX(at, INT64_MIN / 2); /* so that an offset can be added */
     if (at == latest) {
         zone->changes[zone->count - 1].offset = offset;
-    } else if (at > latest && at < PH_TZIF_END) {
-        if (zone->count % GROWTH == 0)
-            zone->changes = ph_resize(zone->changes, zone->count + GROWTH, sizeof *zone->changes);
-        zone->changes[zone->count++] = (ph_offset_change){at, offset};
+    } else if (at > latest && at < TZIF_END) {
+        struct offset_change change = {.at = at, .offset = offset};
+        PH_APPEND(zone->changes, zone->count, change);
     }
 }
 
 /* ---- The yearly rule ---- */
 
 /* When in a year a change comes. */
-typedef struct {
+struct yearly_date {
     enum {
         WEEKDAY_OF_MONTH, /* Mm.w.d, where week 5 is the last and day 0 is Sunday */
         DAY_FROM_1,       /* Jn, which never counts the 29th of February */
@@ -40,7 +38,7 @@ typedef struct {
     int week;
     int day;
     int time; /* on the clock before the change */
-} yearly_date;
+};
 
 static bool take(const char **at, char letter)
 {
@@ -78,11 +76,11 @@ static void skip_abbreviation(const char **at)
     take(at, '>');
 }
 
-static bool take_date(const char **at, yearly_date *date)
+static bool take_date(const char **at, struct yearly_date *date)
 {
     if (!take(at, ','))
         return false;
-    *date = (yearly_date){.form = DAY_FROM_0, .time = 2 * HOUR};
+    *date = (struct yearly_date){.form = DAY_FROM_0, .time = 2 * HOUR};
     if (take(at, 'J')) {
         date->form = DAY_FROM_1;
     } else if (take(at, 'M')) {
@@ -100,7 +98,7 @@ static int64_t midnight(int year, int month, int day)
     return timegm(&(struct tm){.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day});
 }
 
-static int64_t midnight_in(int year, const yearly_date *date)
+static int64_t midnight_in(int year, const struct yearly_date *date)
 {
     const int days_before_march = 59;
     if (date->form == DAY_FROM_0)
@@ -117,7 +115,7 @@ static int64_t midnight_in(int year, const yearly_date *date)
 }
 
 /* Adds the changes that come after those which the file lists. A rule's offsets are west of UTC. */
-static bool apply_rule(ph_tzif *zone, const char *rule)
+static bool apply_rule(struct tzif *zone, const char *rule)
 {
     int winter;
     if (!*rule)
@@ -129,8 +127,8 @@ static bool apply_rule(ph_tzif *zone, const char *rule)
         return true;
 
     int summer = winter - HOUR;
-    yearly_date start;
-    yearly_date end;
+    struct yearly_date start;
+    struct yearly_date end;
     skip_abbreviation(&rule);
     if ((*rule != ',' && !take_time(&rule, &summer)) || !take_date(&rule, &start) ||
         !take_date(&rule, &end) || *rule)
@@ -147,13 +145,13 @@ static bool apply_rule(ph_tzif *zone, const char *rule)
 /* ---- The file ---- */
 
 /* A header and its data. A file has two: with times of four bytes, and then of eight. */
-typedef struct {
+struct block {
     size_t change_count;
     size_t type_count;
     const char *times;
     const char *type_indexes;
     const char *types;
-} block;
+};
 
 static uint64_t big_endian(const char *at, size_t size)
 {
@@ -163,7 +161,7 @@ static uint64_t big_endian(const char *at, size_t size)
     return number;
 }
 
-static bool take_block(ph_str *file, size_t time_size, block *taken)
+static bool take_block(ph_str *file, size_t time_size, struct block *taken)
 {
     enum {
         UT_FLAGS,
@@ -185,21 +183,23 @@ static bool take_block(ph_str *file, size_t time_size, block *taken)
     if (size > file->size || counts[TYPES] == 0)
         return false;
 
-    *taken = (block){counts[CHANGES], counts[TYPES], .times = file->data + HEADER_SIZE};
+    *taken = (struct block){.change_count = counts[CHANGES],
+                            .type_count = counts[TYPES],
+                            .times = file->data + HEADER_SIZE};
     taken->type_indexes = taken->times + taken->change_count * time_size;
     taken->types = taken->type_indexes + taken->change_count;
-    *file = (ph_str){file->data + size, file->size - size};
+    *file = ph_str_after(*file, size);
     return true;
 }
 
-static int64_t offset_of(const block *data, size_t type)
+static int64_t offset_of(const struct block *data, size_t type)
 {
     return (int32_t)big_endian(data->types + type * TYPE_SIZE, 4);
 }
 
-bool ph_tzif_read(ph_str file, ph_tzif *zone)
+bool tzif_read(ph_str file, struct tzif *zone)
 {
-    block data;
+    struct block data;
     if (!take_block(&file, 4, &data) || !take_block(&file, 8, &data))
         return false;
     zone->first_offset = offset_of(&data, 0);

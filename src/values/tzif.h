@@ -4,18 +4,18 @@
 #include "pubhouse/base.h"
 
 /* The start of 2600. The 400 years before it follow one yearly rule, so later ones repeat them. */
-#define PH_TZIF_END ((int64_t)19880899200)
+#define TZIF_END ((int64_t)19880899200)
 
-typedef struct {
+struct offset_change {
     int64_t at;     /* in seconds since 1970 */
     int64_t offset; /* from then on, in seconds east of UTC */
-} ph_offset_change;
+};
 
-typedef struct {
+struct tzif {
     int64_t first_offset;
-    ph_offset_change *changes; /* in order, up to PH_TZIF_END; the caller frees them in any case */
+    struct offset_change *changes; /* in order, up to TZIF_END; the caller frees them in any case */
     size_t count;
-} ph_tzif;
+};
 
 /* Fills `zone`, which is all zero. False if `file` is anything else. */
-PH_MUST_CHECK bool ph_tzif_read(ph_str file, ph_tzif *zone);
+PH_MUST_CHECK bool tzif_read(ph_str file, struct tzif *zone);

@@ -9,20 +9,20 @@
 
 #define MAX_FILE_SIZE PH_MIB
 
-typedef enum {
+enum clock_kind {
     UTC_CLOCK,
     LOCAL_CLOCK,
-} clock_kind;
+};
 
-typedef struct {
+struct period {
     int64_t until[2]; /* by each clock */
     int64_t offset;
-} period;
+};
 
 struct ph_zone {
     ph_zone *next;
     char *name;
-    period *periods; /* in order; the last never ends */
+    struct period *periods; /* in order; the last never ends */
     size_t count;
 };
 
@@ -30,7 +30,8 @@ static ph_zone *known_zones;
 
 static void add_last_period(ph_zone *zone, int64_t offset)
 {
-    zone->periods[zone->count++] = (period){{INT64_MAX, INT64_MAX}, offset};
+    zone->periods[zone->count++] =
+        (struct period){.until = {INT64_MAX, INT64_MAX}, .offset = offset};
 }
 
 static ph_zone *add_zone(const char *name, size_t most_periods)
@@ -42,7 +43,7 @@ static ph_zone *add_zone(const char *name, size_t most_periods)
     return zone;
 }
 
-static void add_periods(ph_zone *zone, const ph_tzif *file)
+static void add_periods(ph_zone *zone, const struct tzif *file)
 {
     int64_t offset = file->first_offset;
     for (size_t i = 0; i < file->count; i++) {
@@ -50,7 +51,8 @@ static void add_periods(ph_zone *zone, const ph_tzif *file)
         int64_t next = file->changes[i].offset;
         /* The old offset also covers the local times that the change repeats or skips. */
         if (next != offset)
-            zone->periods[zone->count++] = (period){{at, at + PH_MAX(offset, next)}, offset};
+            zone->periods[zone->count++] =
+                (struct period){.until = {at, at + PH_MAX(offset, next)}, .offset = offset};
         offset = next;
     }
     add_last_period(zone, offset);
@@ -59,12 +61,11 @@ static void add_periods(ph_zone *zone, const ph_tzif *file)
 /* The zones that need no tzdata: UTC, and ClickHouse's "Fixed/UTC+05:30:00". */
 static bool read_fixed_offset(const char *name, int64_t *offset)
 {
-    static const char prefix[] = "Fixed/UTC";
     *offset = 0;
-    if (strncmp(name, prefix, strlen(prefix)) != 0)
+    const char *sign = ph_after_prefix(name, "Fixed/UTC");
+    if (!sign)
         return strcmp(name, "UTC") == 0;
 
-    const char *sign = name + strlen(prefix);
     ph_duration duration;
     if ((*sign != '+' && *sign != '-') || !ph_read_duration(ph_str_of(sign + 1), &duration))
         return false;
@@ -87,9 +88,9 @@ static ph_zone *load_zone(const char *name, ph_error *error)
     char *path = ph_format("%s/%s", folder, name);
     ph_zone *zone = NULL;
     ph_buf bytes = {0};
-    ph_tzif file = {0};
+    struct tzif file = {0};
     if (is_zone_name(name) && ph_read_file(path, MAX_FILE_SIZE, &bytes, error) &&
-        ph_tzif_read(ph_buf_str(&bytes), &file)) {
+        tzif_read(ph_buf_str(&bytes), &file)) {
         zone = add_zone(name, file.count + 1);
         add_periods(zone, &file);
     } else {
@@ -118,9 +119,9 @@ const ph_zone *ph_zone_find(const char *name, ph_error *error)
     return zone;
 }
 
-static int64_t offset_at(const ph_zone *zone, clock_kind clock, int64_t time)
+static int64_t offset_at(const ph_zone *zone, enum clock_kind clock, int64_t time)
 {
-    const int64_t end = PH_TZIF_END - PH_SECONDS_PER_DAY;
+    const int64_t end = TZIF_END - PH_SECONDS_PER_DAY;
     int64_t within_table = time < end ? time : end - PH_400_YEARS + (time - end) % PH_400_YEARS;
     size_t low = 0;
     size_t high = zone->count - 1;
@@ -137,13 +138,13 @@ static int64_t offset_at(const ph_zone *zone, clock_kind clock, int64_t time)
 int64_t ph_zone_to_utc(const ph_zone *zone, int64_t local)
 {
     int64_t utc;
-    return !zone || __builtin_sub_overflow(local, offset_at(zone, LOCAL_CLOCK, local), &utc) ? local
-                                                                                             : utc;
+    bool moves = zone && !__builtin_sub_overflow(local, offset_at(zone, LOCAL_CLOCK, local), &utc);
+    return moves ? utc : local;
 }
 
 int64_t ph_zone_to_local(const ph_zone *zone, int64_t utc)
 {
     int64_t local;
-    return !zone || __builtin_add_overflow(utc, offset_at(zone, UTC_CLOCK, utc), &local) ? utc
-                                                                                         : local;
+    bool moves = zone && !__builtin_add_overflow(utc, offset_at(zone, UTC_CLOCK, utc), &local);
+    return moves ? local : utc;
 }

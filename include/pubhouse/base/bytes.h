@@ -48,7 +48,7 @@ uint64_t ph_hash(ph_str key, uint64_t seed);
  * changed, if the input ends first or the number needs more than 64 bits. */
 PH_MUST_CHECK static inline bool ph_read_varint(ph_str input, size_t *at, uint64_t *value)
 {
-    if (__builtin_expect(*at < input.size && (uint8_t)input.data[*at] < 0x80, 1)) {
+    if (PH_LIKELY(*at < input.size && (uint8_t)input.data[*at] < 0x80)) {
         *value = (uint8_t)input.data[(*at)++];
         return true;
     }
@@ -80,7 +80,7 @@ void ph_buf_done(ph_buf *buf); /* frees the bytes and leaves an empty buffer */
 /* Makes room for `extra` more bytes and returns where they go. The caller advances `size`. */
 static inline char *ph_buf_reserve(ph_buf *buf, size_t extra)
 {
-    if (__builtin_expect(buf->capacity - buf->size <= extra, 0))
+    if (PH_UNLIKELY(buf->capacity - buf->size <= extra))
         ph_buf_grow(buf, extra);
     return buf->data + buf->size;
 }

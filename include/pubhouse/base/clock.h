@@ -1,4 +1,4 @@
-/* The time, and how long to wait before another try. */
+/* The time, chance, and how long to wait before another try. */
 #pragma once
 
 #include "pubhouse/base/macros.h"

@@ -10,6 +10,7 @@ PH_ALLOCATES void *ph_alloc(size_t size);                    /* not cleared */
 PH_ALLOCATES void *ph_alloc_zero(size_t count, size_t size); /* cleared */
 PH_ALLOCATES void *ph_resize(void *block, size_t count, size_t size);
 PH_ALLOCATES char *ph_strdup(const char *text);
+char *ph_strdup_or_null(const char *text); /* NULL stays NULL */
 PH_ALLOCATES PH_PRINTF(1, 2) char *ph_format(const char *format, ...);
 /* For a library's constructor that fails only for lack of memory. */
 PH_ALLOCATES void *ph_must(void *allocated);
@@ -28,3 +29,8 @@ PH_ALLOCATES void *ph_grow(void *array, size_t count, size_t size);
         (array)[count] = (__VA_ARGS__);                                                            \
         (count)++;                                                                                 \
     } while (0)
+
+/* Tunes the allocator for a process that has a budget. A batch frees as much as the next one takes,
+ * so the heap keeps what is freed. Large blocks stay out of it, where their holes would add up. Its
+ * free pages are returned only when new blocks would not fit beside them in `budget`. */
+void ph_heap_tune(size_t budget);

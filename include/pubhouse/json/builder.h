@@ -1,7 +1,7 @@
 /* Fills a document with one record, for the decoder of a binary format.
  *
- * A built document has JSON's brackets, commas and names, with tokens (token.h) for its scalars.
- * So the code that finds fields and fills columns is the same for every format.
+ * A built document has JSON's brackets, commas and names, with typed values (typed.h) for its
+ * scalars. So the code that finds fields and fills columns is the same for every format.
  *
  *     ph_builder builder = ph_build_start(document, limit);
  *     ph_build_begin_object(&builder);
@@ -53,7 +53,7 @@ PH_INLINE void ph_build_append(ph_builder *self, ph_str text)
         memcpy(out, text.data, text.size);
 }
 
-/* Adds a token and returns its payload to be filled, or NULL. */
+/* Adds a typed value and returns its payload to be filled, or NULL. */
 PH_INLINE char *ph_build_typed(ph_builder *self, ph_typed_tag tag, size_t size)
 {
     size_t header = PH_LIKELY(size < PH_TYPED_LONG) ? 2 : 2 + sizeof(uint32_t);

@@ -3,7 +3,7 @@
  * converters may read it in between. */
 #pragma once
 
-#include "pubhouse/json/scanner.h"
+#include "pubhouse/json/text.h"
 
 #define PH_MAX_DOCUMENT_SIZE (64 * PH_MIB)
 /* A buffer with so much spare capacity is taken over without being reallocated. */

@@ -4,7 +4,7 @@
  * repeated name count at no further cost, and has a message checked whole before it is judged. */
 #pragma once
 
-#include "pubhouse/json/scanner.h"
+#include "pubhouse/json/text.h"
 
 #define PH_PREFIX_WORDS 2
 

@@ -15,10 +15,6 @@
 #define PH_JSON_TOO_DEEP "it is nested more than 512 levels deep"
 #define PH_JSON_PADDING (2 * PH_BLOCK_SIZE) /* bytes after the text that may be read */
 
-#define PH_LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define PH_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define PH_INLINE static inline __attribute__((always_inline))
-
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are read in the order of text");
 
 typedef enum {
@@ -28,8 +24,8 @@ typedef enum {
     PH_JSON_TRUE,
     PH_JSON_INTEGER, /* a number with neither fraction nor exponent */
     PH_JSON_REAL,    /* any other number, or NaN, Infinity or -Infinity, which Python writes */
-    PH_JSON_STRING,  /* in quotes, or a token of text */
-    PH_JSON_TYPED,   /* any other token */
+    PH_JSON_STRING,  /* in quotes, or typed text */
+    PH_JSON_TYPED,   /* any other typed value */
     PH_JSON_ARRAY,
     PH_JSON_OBJECT,
 } ph_json_kind;
@@ -55,7 +51,8 @@ typedef struct {
     const char *start;
     uint32_t size; /* 0 for an array or object that has only been peeked at */
     uint8_t kind;
-    /* It is a string with escapes, a token, or an array or object with white space or tokens. */
+    /* It is a string with escapes, a typed value, or an array or object with white space or typed
+     * values. */
     bool needs_normalizing;
 } ph_json_value;
 
@@ -71,13 +68,13 @@ typedef struct {
     ph_buf special; /* a bit for each byte of `text`; see special_bytes.h */
     ph_buf scratch; /* what ph_json_text() returns, where it is not in `text` */
     ph_special_finder *find_special;
-    uint64_t serial;          /* differs for each text that any ph_json has held */
-    bool has_typed_values;    /* the text comes from builder.h, and not from a message */
-    bool saw_non_compact;     /* white space or a token, since the innermost container began */
-    bool saw_not_finite;      /* a bare NaN or Infinity, since the text was loaded */
-    ph_str remembered;        /* the part of `text` that `ends` is about */
-    ph_buf ends;              /* see ph_json_remember_ends() */
-    ph_buf branches;          /* of ph_json_branch, by offset */
+    uint64_t serial;       /* differs for each text that any ph_json has held */
+    bool has_typed_values; /* the text comes from builder.h, and not from a message */
+    bool saw_non_compact;  /* white space or a typed value, since the innermost container began */
+    bool saw_not_finite;   /* a bare NaN or Infinity, since the text was loaded */
+    ph_str remembered;     /* the part of `text` that `ends` is about */
+    ph_buf ends;           /* see ph_json_remember_ends() */
+    ph_buf branches;       /* of ph_json_branch, by offset */
     const char *branch_names; /* borrowed from the schema; each is terminated */
     const char *error;
     ph_syntax_error syntax_error;
@@ -107,7 +104,6 @@ __attribute__((cold)) const char *ph_json_fail(ph_json *json, const char *at, co
 const char *ph_json_finish_string(ph_json *json, const char *at, bool *escaped);
 const char *ph_json_skip_container(ph_json *json, const char *at, unsigned depth);
 __attribute__((cold)) const char *ph_json_skip_not_finite(ph_json *json, const char *at);
-ph_str ph_json_normalize(ph_json *json, ph_json_value value);
 
 PH_INLINE uint64_t ph_load_word(const char *at)
 {
@@ -211,10 +207,10 @@ PH_INLINE const char *ph_json_read(ph_json *json, const char *at, unsigned depth
         value->needs_normalizing = json->saw_non_compact;
         json->saw_non_compact |= saw_non_compact;
     } else if (json->has_typed_values && ph_is_typed(at)) {
-        ph_typed token = ph_typed_at(at);
-        value->kind = token.tag == PH_TYPED_TEXT ? PH_JSON_STRING : PH_JSON_TYPED;
+        ph_typed typed = ph_typed_at(at);
+        value->kind = typed.tag == PH_TYPED_TEXT ? PH_JSON_STRING : PH_JSON_TYPED;
         value->needs_normalizing = json->saw_non_compact = true;
-        end = token.payload.data + token.payload.size;
+        end = typed.payload.data + typed.payload.size;
     } else if (memcmp(at, "null", 4) == 0) {
         value->kind = PH_JSON_NULL;
         end = at + 4;
@@ -282,47 +278,18 @@ ph_json_value ph_json_name(ph_json *json, const char **at);
 /* From the start of an element or a member's value to the next one, or to the closing bracket. */
 const char *ph_json_pass(ph_json *json, const char *at);
 size_t ph_json_length(ph_json *json, ph_json_value container);
-/* Finds the members of an object that have these names; the others' `values` are missing. False if
- * it has a member of another name. */
-PH_MUST_CHECK bool ph_json_pick(ph_json *json, ph_json_value object, const char *const *names,
-                                size_t count, ph_json_value *values);
 /* From now on, passing an array or object inside `container` again takes little time, however
  * large it is. That costs an eighth of the container's size in memory. */
 void ph_json_remember_ends(ph_json *json, ph_json_value container);
 /* The full name of the union's branch that the value at `at` is, or NULL. */
 const char *ph_json_branch_at(const ph_json *json, const char *at);
-/* Whether the strings at these quotes have the same text. It reads no further than they agree. */
-bool ph_json_same_string(const char *left, const char *right);
 
 PH_INLINE const char *ph_json_end(ph_json_value value)
 {
     return value.start + value.size;
 }
 
-/* False for a number that JSON has no spelling for: NaN or an infinity, bare or as a token. */
+/* False for a number that JSON has no spelling for: NaN or an infinity, bare or typed. */
 bool ph_json_is_finite(ph_json_value value);
 
-/* The text that a String column gets: a string's own, a token's as token.h has it, and of any other
- * whole value, its compact JSON. It is valid until the next call, and PH_JSON_PADDING bytes after
- * it may be read. */
-PH_INLINE ph_str ph_json_text(ph_json *json, ph_json_value value)
-{
-    if (PH_UNLIKELY(value.needs_normalizing))
-        return ph_json_normalize(json, value);
-    size_t quote = value.kind == PH_JSON_STRING;
-    return (ph_str){value.start + quote, value.size - 2 * quote};
-}
-
-/* The same, without padding. A text of more than `size` bytes may be cut anywhere after those. */
-ph_str ph_json_text_start(ph_json *json, ph_json_value value, size_t size);
-
-/* Adds a whole value as JSON text, without white space outside strings. */
-void ph_json_render(ph_json *json, ph_json_value value, ph_buf *out);
-/* The same, but it stops soon after `out` has passed `limit` bytes, and then returns false. */
-bool ph_json_render_within(ph_json *json, ph_json_value value, size_t limit, ph_buf *out);
-/* Turns each escaped half of a surrogate pair in a checked string into \ufffd. */
-void ph_json_replace_half_surrogates(char *string, size_t size);
-
-/* Adds the path from the value at `root` to the value or name at `target`: $.items[3].price */
-void ph_json_add_path(ph_json *json, const char *root, const char *target, ph_buf *path);
-void ph_json_add_path_name(ph_str name, ph_buf *path);
+#include "pubhouse/json/text.h"

@@ -1,8 +1,8 @@
 /* A typed value inside a built document, where it stands in place of a JSON scalar.
  *
- * A token is a tag, the size of its payload, and the payload. The size is one byte, or
- * PH_TYPED_LONG and four more. No JSON value starts with a tag, and the scanner takes tokens only
- * in a built document, so a message cannot forge one. */
+ * It is a tag, the size of its payload, and the payload. The size is one byte, or
+ * PH_TYPED_LONG and four more. No JSON value starts with a tag, and the scanner takes typed values
+ * only in a built document, so a message cannot forge one. */
 #pragma once
 
 #include "pubhouse/base.h"
@@ -46,62 +46,62 @@ static inline bool ph_is_typed(const char *at)
 static inline ph_typed ph_typed_at(const char *at)
 {
     uint32_t size = (uint8_t)at[1];
-    if (__builtin_expect(size != PH_TYPED_LONG, 1))
+    if (PH_LIKELY(size != PH_TYPED_LONG))
         return (ph_typed){(uint8_t)*at, {at + 2, size}};
     memcpy(&size, at + 2, sizeof size);
     return (ph_typed){(uint8_t)*at, {at + 2 + sizeof size, size}};
 }
 
 /* The bits of an unsigned number as a uint64_t, or of a negative one as an int64_t. */
-static inline uint64_t ph_typed_integer(ph_typed token)
+static inline uint64_t ph_typed_integer(ph_typed typed)
 {
     uint64_t bits;
-    memcpy(&bits, token.payload.data, sizeof bits);
-    bits &= UINT64_MAX >> (64 - 8 * token.payload.size);
-    return token.tag == PH_TYPED_NEGATIVE ? ~bits : bits;
+    memcpy(&bits, typed.payload.data, sizeof bits);
+    bits &= UINT64_MAX >> (64 - 8 * typed.payload.size);
+    return typed.tag == PH_TYPED_NEGATIVE ? ~bits : bits;
 }
 
-static inline double ph_typed_real(ph_typed token)
+static inline double ph_typed_real(ph_typed typed)
 {
     double real;
-    memcpy(&real, token.payload.data, sizeof real);
+    memcpy(&real, typed.payload.data, sizeof real);
     return real;
 }
 
-static inline ph_typed_time ph_typed_time_of(ph_typed token)
+static inline ph_typed_time ph_typed_time_of(ph_typed typed)
 {
     ph_typed_time time;
-    memcpy(&time, token.payload.data, sizeof time);
+    memcpy(&time, typed.payload.data, sizeof time);
     return time;
 }
 
 /* A time may be followed by the count of units that the producer wrote, for an integer column. */
-static inline bool ph_typed_count_of(ph_typed token, int64_t *count)
+static inline bool ph_typed_count_of(ph_typed typed, int64_t *count)
 {
-    if (token.tag < PH_TYPED_DATE || token.tag > PH_TYPED_DURATION ||
-        token.payload.size != sizeof(ph_typed_time) + sizeof *count)
+    if (typed.tag < PH_TYPED_DATE || typed.tag > PH_TYPED_DURATION ||
+        typed.payload.size != sizeof(ph_typed_time) + sizeof *count)
         return false;
-    memcpy(count, token.payload.data + sizeof(ph_typed_time), sizeof *count);
+    memcpy(count, typed.payload.data + sizeof(ph_typed_time), sizeof *count);
     return true;
 }
 
-static inline int32_t ph_typed_enum_number(ph_typed token)
+static inline int32_t ph_typed_enum_number(ph_typed typed)
 {
     int32_t number;
-    memcpy(&number, token.payload.data, sizeof number);
+    memcpy(&number, typed.payload.data, sizeof number);
     return number;
 }
 
-static inline ph_str ph_typed_enum_name(ph_typed token)
+static inline ph_str ph_typed_enum_name(ph_typed typed)
 {
-    return (ph_str){token.payload.data + sizeof(int32_t), token.payload.size - sizeof(int32_t)};
+    return (ph_str){typed.payload.data + sizeof(int32_t), typed.payload.size - sizeof(int32_t)};
 }
 
 /* False for a float that is NaN or infinite, which JSON has no number for. */
-bool ph_typed_is_finite(ph_typed token);
+bool ph_typed_is_finite(ph_typed typed);
 
 /* Adds the text that a String column gets: bytes as they are, numbers in the fewest digits that
  * read back the same, an enum's name, times as in RFC 3339, and a duration as seconds. */
-void ph_typed_add_text(ph_typed token, ph_buf *out);
+void ph_typed_add_text(ph_typed typed, ph_buf *out);
 /* Adds the same as a JSON value. Bytes are base64, and NaN and the infinities are strings. */
-void ph_typed_add_json(ph_typed token, ph_buf *out);
+void ph_typed_add_json(ph_typed typed, ph_buf *out);

@@ -27,18 +27,18 @@ static int64_t offset_at(time_t instant)
 static void check_against_libc(const char *path)
 {
     ph_buf bytes = contents_of(path);
-    ph_tzif zone = {0};
-    require(ph_tzif_read(ph_buf_str(&bytes), &zone), "%s is refused", path);
+    struct tzif zone = {0};
+    require(tzif_read(ph_buf_str(&bytes), &zone), "%s is refused", path);
     setenv("TZ", path, true);
     tzset();
     int64_t offset = zone.first_offset;
-    for (const ph_offset_change *each = zone.changes; each && each < zone.changes + zone.count;
+    for (const struct offset_change *each = zone.changes; each && each < zone.changes + zone.count;
          each++) {
         require(offset_at(each->at - 1) == offset && offset_at(each->at) == each->offset,
                 "%s differs at %lld", path, (long long)each->at);
         offset = each->offset;
     }
-    require(offset_at(PH_TZIF_END - 1) == offset, "%s differs at the end", path);
+    require(offset_at(TZIF_END - 1) == offset, "%s differs at the end", path);
     free(zone.changes);
     ph_buf_done(&bytes);
 }
@@ -58,15 +58,15 @@ START_TEST(a_cut_or_damaged_file_is_read_safely)
 {
     ph_buf bytes = contents_of(FOLDER "Australia/Lord_Howe");
     for (size_t size = 0; size < bytes.size; size++) {
-        ph_tzif zone = {0};
+        struct tzif zone = {0};
         char *cut = memcpy(ph_alloc(size + 1), bytes.data, size);
-        require(!ph_tzif_read((ph_str){cut, size}, &zone), "%zu bytes are taken", size);
+        require(!tzif_read((ph_str){cut, size}, &zone), "%zu bytes are taken", size);
         free(zone.changes);
         free(cut);
     }
-    ph_tzif zone = {0};
+    struct tzif zone = {0};
     *(char *)memrchr(bytes.data, 'M', bytes.size) = 'X';
-    ck_assert(!ph_tzif_read(ph_buf_str(&bytes), &zone));
+    ck_assert(!tzif_read(ph_buf_str(&bytes), &zone));
     free(zone.changes);
     ph_buf_done(&bytes);
 }
