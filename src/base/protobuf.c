@@ -1,9 +1,48 @@
 #include "pubhouse/base/protobuf.h"
 
+#define MAX_GROUP_DEPTH 100
+
 enum {
     ENTRY_KEY = 1,
     ENTRY_VALUE = 2,
 };
+
+bool ph_proto_take_group(ph_proto_reader *reader, uint32_t number, ph_str *content)
+{
+    uint32_t open[MAX_GROUP_DEPTH] = {number};
+    size_t depth = 1;
+    *content = (ph_str){reader->rest.data, 0};
+    while (depth > 0) {
+        if (reader->rest.size == 0)
+            return ph_proto_refuse(reader, "the message ends inside a group");
+        content->size = (size_t)(reader->rest.data - content->data);
+        ph_proto_item item;
+        if (!ph_proto_take_tag(reader, &item))
+            return false;
+        if (item.wire == PH_PROTO_GROUP) {
+            if (depth == PH_COUNT(open))
+                return ph_proto_refuse(reader, "groups are nested too deeply");
+            open[depth++] = item.number;
+        } else if (item.wire == PH_PROTO_GROUP_END) {
+            if (open[--depth] != item.number)
+                return ph_proto_refuse(reader,
+                                       "a group ends with another number than it began with");
+        } else if (!ph_proto_take_value(reader, item.wire, &item.value)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+ph_str ph_proto_after_run(ph_str rest, uint32_t number, ph_proto_wire wire)
+{
+    for (ph_proto_reader reader = {.rest = rest}; rest.size; rest = reader.rest) {
+        ph_proto_item item;
+        if (!ph_proto_take_item(&reader, &item) || item.number != number || item.wire != wire)
+            break;
+    }
+    return rest;
+}
 
 ph_proto_field ph_proto_find(ph_str message, uint32_t number)
 {
@@ -25,7 +64,7 @@ bool ph_proto_read_entry(ph_str entry, ph_str *key, ph_str *value)
         else if (field.number == ENTRY_VALUE)
             *value = field.bytes;
     }
-    return !reader.broken;
+    return !reader.problem;
 }
 
 void ph_proto_add_integer(ph_buf *out, uint32_t number, uint64_t value)

@@ -117,7 +117,7 @@ static bool read_time(ph_str encoded, int64_t *nanoseconds)
             nanos = field.integer;
     }
     *nanoseconds = (int64_t)(seconds * NANOS_PER_SECOND + nanos);
-    return !reader.broken;
+    return !reader.problem;
 }
 
 static bool read_attribute(ph_str encoded, ph_buf *attributes)
@@ -148,7 +148,7 @@ static bool read_message(ph_str encoded, ph_buf *attributes, ph_message *message
     }
     message->attributes = (const void *)attributes->data;
     message->attribute_count = attributes->size / sizeof(ph_attribute);
-    return valid && !reader.broken;
+    return valid && !reader.problem;
 }
 
 bool pull_parser_take(struct pull_parser *parser, ph_delivery *delivery)
@@ -164,5 +164,5 @@ bool pull_parser_take(struct pull_parser *parser, ph_delivery *delivery)
     }
     pass_field(parser);
     parser->response.messages++;
-    return !reader.broken && read_message(message, &parser->attributes, &delivery->message);
+    return !reader.problem && read_message(message, &parser->attributes, &delivery->message);
 }

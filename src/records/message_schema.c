@@ -1,31 +1,83 @@
 #include "pubhouse/records/message_schema.h"
 
-#include "pubhouse/json/scanner.h"
+#include "avro/format.h"
+#include "protobuf/format.h"
+#include "shape_tree.h"
+
+#include <stdlib.h>
+
+struct schema {
+    ph_message_schema facts;
+    const struct schema_format *format;
+    void *compiled;
+    ph_shape shape;
+    ph_json json; /* the text of the latest record in the JSON encoding */
+};
 
 ph_message_schema *ph_message_schema_new(ph_payload_format format, ph_str definition,
                                          const char *message, ph_error *error)
 {
-    return format == PH_FORMAT_AVRO ? ph_avro_schema_new(definition, error)
-                                    : ph_protobuf_schema_new(definition, message, error);
+    const struct schema_format *functions = format == PH_FORMAT_AVRO ? &avro_format : &proto_format;
+    void *compiled = functions->compile(definition, message, error);
+    if (!compiled)
+        return NULL;
+    struct schema *self = PH_NEW(struct schema);
+    *self = (struct schema){.format = functions, .compiled = compiled};
+    functions->describe(compiled, &self->shape);
+    self->facts = (ph_message_schema){
+        .shape = &self->shape,
+        .memory = sizeof *self + functions->memory(compiled) + shape_tree_memory(&self->shape),
+    };
+    return &self->facts;
 }
 
 void ph_message_schema_free(ph_message_schema *schema)
 {
-    if (schema)
-        schema->free(schema);
+    struct schema *self = (struct schema *)schema;
+    if (!self)
+        return;
+    shape_tree_free_children(&self->shape);
+    self->format->free(self->compiled);
+    ph_json_done(&self->json);
+    free(self);
 }
 
 bool ph_message_schema_read_binary(ph_message_schema *schema, ph_str *input, size_t limit,
                                    ph_document *out, ph_error *error)
 {
-    return schema->read_binary(schema, input, limit, out, error);
+    const struct schema *self = (struct schema *)schema;
+    return self->format->read_binary(self->compiled, input, limit, out, error);
+}
+
+static ph_json_record_result read_json(struct schema *self, ph_str input, size_t limit,
+                                       ph_document *out, ph_error *error)
+{
+    ph_json *json = &self->json;
+    const char *text = ph_json_load(json, input);
+    const char *start =
+        ph_json_skip_space(json, ph_str_without_bom((ph_str){text, input.size}).data);
+    ph_json_value value;
+    if (ph_json_expect_end(json, ph_json_read(json, start, 0, &value))) {
+        bool is_read = self->format->read_json(self->compiled, json, start, limit, out, error);
+        return is_read ? PH_JSON_RECORD_READ : PH_JSON_RECORD_INVALID;
+    }
+    const char *cause = ph_syntax_error_in_words(json->syntax_error);
+    ph_fail(error, "invalid JSON at byte %td: %s", json->error_at - text, cause);
+    ph_summarize(error, "invalid JSON: %s", cause);
+    return json->syntax_error == PH_SYNTAX_TRAILING_TEXT ? PH_JSON_RECORD_NOT_ALONE
+                                                         : PH_JSON_RECORD_INVALID;
 }
 
 ph_json_record_result ph_message_schema_read_json(ph_message_schema *schema, ph_str input,
                                                   size_t limit, ph_document *out, ph_error *error)
 {
-    if (schema->read_json(schema, input, limit, out, error))
-        return PH_JSON_RECORD_READ;
-    return strstr(error->text, PH_JSON_TRAILING_TEXT) ? PH_JSON_RECORD_NOT_ALONE
-                                                      : PH_JSON_RECORD_INVALID;
+    struct schema *self = (struct schema *)schema;
+    if (input.size > PH_MAX_DOCUMENT_SIZE) {
+        ph_fail(error, "the record is over %zu MiB", PH_MAX_DOCUMENT_SIZE / PH_MIB);
+        return PH_JSON_RECORD_INVALID;
+    }
+    ph_json_record_result result = read_json(self, input, limit, out, error);
+    if (input.size > DECODING_KEPT_MEMORY)
+        ph_json_done(&self->json);
+    return result;
 }

@@ -51,16 +51,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ph_str record = line_end ? (ph_str){line_end + 1, size - line_size - 1} : (ph_str){0};
 
     ph_error error = {0};
-    ph_message_schema *schema = ph_avro_schema_new((ph_str){input, line_size}, &error);
+    ph_message_schema *schema =
+        ph_message_schema_new(PH_FORMAT_AVRO, (ph_str){input, line_size}, NULL, &error);
     if (!schema) {
         check_outcome(false, NULL, &error);
         return 0;
     }
     check_shape(schema->shape);
     ph_document *document = ph_document_new();
-    check_outcome(schema->read_json(schema, record, LIMIT, document, &error), document, &error);
-    check_outcome(schema->read_binary(schema, &record, LIMIT, document, &error), document, &error);
+    check_outcome(ph_message_schema_read_json(schema, record, LIMIT, document, &error) ==
+                      PH_JSON_RECORD_READ,
+                  document, &error);
+    check_outcome(ph_message_schema_read_binary(schema, &record, LIMIT, document, &error), document,
+                  &error);
     ph_document_free(document);
-    schema->free(schema);
+    ph_message_schema_free(schema);
     return 0;
 }

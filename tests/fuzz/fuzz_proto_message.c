@@ -55,14 +55,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < PH_COUNT(definitions); i++) {
         ph_error error = {0};
         if (!schemas[i])
-            schemas[i] = ph_protobuf_schema_new(ph_str_of(definitions[i]), NULL, &error);
+            schemas[i] =
+                ph_message_schema_new(PH_FORMAT_PROTOBUF, ph_str_of(definitions[i]), NULL, &error);
         ph_message_schema *schema = schemas[i];
         ph_str input = {(const char *)data, size};
-        require_outcome(schema->read_json(schema, input, LIMIT, document, &error), document,
-                        &error);
+        require_outcome(ph_message_schema_read_json(schema, input, LIMIT, document, &error) ==
+                            PH_JSON_RECORD_READ,
+                        document, &error);
         *error.text = 0;
-        require_outcome(schema->read_binary(schema, &input, LIMIT, document, &error), document,
-                        &error);
+        require_outcome(ph_message_schema_read_binary(schema, &input, LIMIT, document, &error),
+                        document, &error);
     }
     ph_document_free(document);
     return 0;

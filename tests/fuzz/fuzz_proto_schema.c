@@ -27,9 +27,10 @@ static void read_both_ways(ph_message_schema *schema, ph_str message)
     ph_document *document = ph_document_new();
     ph_buf json = {0};
     ph_error error;
-    if (schema->read_json(schema, message, 64 * PH_KIB, document, &error))
+    if (ph_message_schema_read_json(schema, message, 64 * PH_KIB, document, &error) ==
+        PH_JSON_RECORD_READ)
         ph_document_render(document, &json);
-    if (schema->read_binary(schema, &message, 64 * PH_KIB, document, &error))
+    if (ph_message_schema_read_binary(schema, &message, 64 * PH_KIB, document, &error))
         ph_document_render(document, &json);
     ph_buf_done(&json);
     ph_document_free(document);
@@ -45,13 +46,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         message = (ph_str){mark + 1, size - definition.size - 1};
     }
     ph_error error = {0};
-    ph_message_schema *schema = ph_protobuf_schema_new(definition, NULL, &error);
+    ph_message_schema *schema = ph_message_schema_new(PH_FORMAT_PROTOBUF, definition, NULL, &error);
     if (!schema) {
         require(*error.text && ph_is_utf8(ph_str_of(error.text)));
         return 0;
     }
     require(count_nodes(schema->shape) < 30000 + size);
     read_both_ways(schema, message);
-    schema->free(schema);
+    ph_message_schema_free(schema);
     return 0;
 }

@@ -6,35 +6,11 @@
 
 typedef struct ph_document ph_document;
 
-/* Each format has this as the first member of its own schema. The readers replace what `out`
- * holds, and fail rather than let it grow past `limit` bytes. Their errors name the field. */
-typedef struct ph_message_schema ph_message_schema;
-struct ph_message_schema {
+/* Only ph_message_schema_new() makes one: there is more to it than this. */
+typedef struct ph_message_schema {
     const ph_shape *shape; /* of a record */
     size_t memory;         /* the bytes that it takes, roughly */
-    const char *summary;   /* after a reader has failed: the summary of its error */
-    /* Takes one record off the front of `input`. A Protobuf message takes all of it. */
-    bool (*read_binary)(ph_message_schema *self, ph_str *input, size_t limit, ph_document *out,
-                        ph_error *error);
-    /* Reads one record in the format's own JSON encoding. */
-    bool (*read_json)(ph_message_schema *self, ph_str input, size_t limit, ph_document *out,
-                      ph_error *error);
-    void (*free)(ph_message_schema *self);
-};
-
-/* For a reader that has failed. Returns false. */
-static inline bool ph_note_summary(ph_message_schema *schema, const ph_error *error)
-{
-    schema->summary = ph_error_summary(error);
-    return false;
-}
-
-ph_message_schema *ph_avro_schema_new(ph_str text, ph_error *error);
-/* `definition` is .proto text or a FileDescriptorSet. `message` is the full name of the type, or
- * NULL for the first. */
-ph_message_schema *ph_protobuf_schema_new(ph_str definition, const char *message, ph_error *error);
-
-/* ---- All above is to be deleted, but for the members `shape` and `memory`. ---- */
+} ph_message_schema;
 
 /* `format` is Avro or Protobuf. For Protobuf, `definition` is .proto text or a FileDescriptorSet,
  * and `message` is the full name of the type, or NULL for the first. */

@@ -1,47 +1,41 @@
 #include "binary.h"
 
-#include "reader.h"
-#include "wire.h"
+#include "output.h"
 
-typedef struct {
-    ph_avro_input input;
-    ph_avro_reader out;
+struct reader {
+    ph_cursor input;
+    struct decoding out;
     uint64_t empty_values; /* so far */
-} reader;
+};
 
-static bool read_record(reader *self, const ph_avro_type *type);
-static bool read_blocks(reader *self, const ph_avro_type *type);
-
-PH_INLINE bool check(reader *self, const char *problem)
-{
-    return ph_avro_check(&self->out, problem);
-}
+static bool read_record(struct reader *self, const struct avro_type *type);
+static bool read_blocks(struct reader *self, const struct avro_type *type);
 
 /* ---- Scalars ---- */
 
-PH_INLINE bool read_boolean(reader *self)
+PH_INLINE bool read_boolean(struct reader *self)
 {
     ph_str byte;
-    if (!check(self, ph_avro_take_fixed(&self->input, 1, &byte)))
+    if (!avro_take_fixed(&self->input, 1, &byte, self->out.error))
         return false;
     uint8_t value = (uint8_t)byte.data[0];
     if (PH_UNLIKELY(value > 1))
-        return ph_avro_fail(&self->out, "a boolean is %u, and not 0 or 1", value) ||
+        return ph_fail(self->out.error, "a boolean is %u, and not 0 or 1", value) ||
                ph_summarize(self->out.error, "a boolean is not 0 or 1");
     ph_build_bool(&self->out.builder, value);
     return true;
 }
 
-PH_INLINE bool take_copy(reader *self, void *value, size_t size)
+PH_INLINE bool take_copy(struct reader *self, void *value, size_t size)
 {
     ph_str bytes;
-    if (!check(self, ph_avro_take_fixed(&self->input, size, &bytes)))
+    if (!avro_take_fixed(&self->input, size, &bytes, self->out.error))
         return false;
     memcpy(value, bytes.data, size);
     return true;
 }
 
-PH_INLINE bool read_float(reader *self)
+PH_INLINE bool read_float(struct reader *self)
 {
     float value;
     if (!take_copy(self, &value, sizeof value))
@@ -50,7 +44,7 @@ PH_INLINE bool read_float(reader *self)
     return true;
 }
 
-PH_INLINE bool read_double(reader *self)
+PH_INLINE bool read_double(struct reader *self)
 {
     double value;
     if (!take_copy(self, &value, sizeof value))
@@ -59,13 +53,13 @@ PH_INLINE bool read_double(reader *self)
     return true;
 }
 
-PH_INLINE bool take_text(reader *self, ph_str *text)
+PH_INLINE bool take_text(struct reader *self, ph_str *text)
 {
-    return check(self, ph_avro_take_bytes(&self->input, text)) &&
-           check(self, ph_is_utf8(*text) ? NULL : "a string is not UTF-8");
+    return avro_take_bytes(&self->input, text, self->out.error) &&
+           (PH_LIKELY(ph_is_utf8(*text)) || avro_refuse(self->out.error, "a string is not UTF-8"));
 }
 
-PH_INLINE bool read_string(reader *self)
+PH_INLINE bool read_string(struct reader *self)
 {
     ph_str text;
     if (!take_text(self, &text))
@@ -75,23 +69,23 @@ PH_INLINE bool read_string(reader *self)
 }
 
 /* The branch of a union or the symbol of an enum, by its number. NULL on failure. */
-PH_INLINE const ph_avro_member *take_member(reader *self, const ph_avro_type *type)
+PH_INLINE const struct avro_member *take_member(struct reader *self, const struct avro_type *type)
 {
     int64_t index;
-    if (!check(self, ph_avro_take_long(&self->input, &index)))
+    if (!avro_take_long(&self->input, &index, self->out.error))
         return NULL;
     if (PH_LIKELY((uint64_t)index < type->member_count))
         return &type->members[index];
-    const char *kind = type->kind == PH_AVRO_ENUM ? "enum" : "union";
-    ph_avro_fail(&self->out, "the %s has no index %jd among its %zu %s", kind, (intmax_t)index,
-                 type->member_count, type->kind == PH_AVRO_ENUM ? "symbols" : "branches");
+    const char *kind = type->kind == AVRO_ENUM ? "enum" : "union";
+    ph_fail(self->out.error, "the %s has no index %jd among its %zu %s", kind, (intmax_t)index,
+            type->member_count, type->kind == AVRO_ENUM ? "symbols" : "branches");
     ph_summarize(self->out.error, "the %s has no such index", kind);
     return NULL;
 }
 
-PH_INLINE bool read_enum(reader *self, const ph_avro_type *type)
+PH_INLINE bool read_enum(struct reader *self, const struct avro_type *type)
 {
-    const ph_avro_member *symbol = take_member(self, type);
+    const struct avro_member *symbol = take_member(self, type);
     if (symbol)
         ph_build_enum(&self->out.builder, symbol->name, (int32_t)(symbol - type->members));
     return symbol != NULL;
@@ -100,42 +94,42 @@ PH_INLINE bool read_enum(reader *self, const ph_avro_type *type)
 /* ---- Any value ---- */
 
 /* Inlined into its callers, so that a scalar costs no call. */
-PH_INLINE bool read_value(reader *self, const ph_avro_type *type)
+PH_INLINE bool read_value(struct reader *self, const struct avro_type *type)
 {
-    if (type->kind == PH_AVRO_UNION) {
-        const ph_avro_member *branch = take_member(self, type);
+    if (type->kind == AVRO_UNION) {
+        const struct avro_member *branch = take_member(self, type);
         if (!branch)
             return false;
         type = branch->type;
-        ph_avro_build_branch(&self->out, type);
+        avro_build_branch(&self->out, type);
     }
     int64_t integer;
     ph_str bytes;
     switch (type->kind) {
-    case PH_AVRO_NULL:
+    case AVRO_NULL:
         ph_build_null(&self->out.builder);
         return true;
-    case PH_AVRO_BOOLEAN:
+    case AVRO_BOOLEAN:
         return read_boolean(self);
-    case PH_AVRO_INT:
-    case PH_AVRO_LONG:
-        return check(self, ph_avro_take_long(&self->input, &integer)) &&
-               ph_avro_build_integer(&self->out, type, integer);
-    case PH_AVRO_FLOAT:
+    case AVRO_INT:
+    case AVRO_LONG:
+        return avro_take_long(&self->input, &integer, self->out.error) &&
+               avro_build_integer(&self->out, type, integer);
+    case AVRO_FLOAT:
         return read_float(self);
-    case PH_AVRO_DOUBLE:
+    case AVRO_DOUBLE:
         return read_double(self);
-    case PH_AVRO_BYTES:
-        return check(self, ph_avro_take_bytes(&self->input, &bytes)) &&
-               ph_avro_build_bytes(&self->out, type, bytes);
-    case PH_AVRO_STRING:
+    case AVRO_BYTES:
+        return avro_take_bytes(&self->input, &bytes, self->out.error) &&
+               avro_build_bytes(&self->out, type, bytes);
+    case AVRO_STRING:
         return read_string(self);
-    case PH_AVRO_FIXED:
-        return check(self, ph_avro_take_fixed(&self->input, type->size, &bytes)) &&
-               ph_avro_build_bytes(&self->out, type, bytes);
-    case PH_AVRO_ENUM:
+    case AVRO_FIXED:
+        return avro_take_fixed(&self->input, type->size, &bytes, self->out.error) &&
+               avro_build_bytes(&self->out, type, bytes);
+    case AVRO_ENUM:
         return read_enum(self, type);
-    case PH_AVRO_RECORD:
+    case AVRO_RECORD:
         return read_record(self, type);
     default:
         return read_blocks(self, type);
@@ -145,62 +139,62 @@ PH_INLINE bool read_value(reader *self, const ph_avro_type *type)
 /* ---- Records, arrays and maps ---- */
 
 /* Keeps the time that a record takes in proportion to its bytes. */
-static bool count_empty_values(reader *self, uint64_t count)
+static bool count_empty_values(struct reader *self, uint64_t count)
 {
     self->empty_values += count;
-    return self->empty_values <= PH_AVRO_MAX_EMPTY_VALUES ||
-           ph_avro_fail(&self->out, "more than %d values take no bytes", PH_AVRO_MAX_EMPTY_VALUES);
+    return self->empty_values <= AVRO_MAX_EMPTY_VALUES ||
+           ph_fail(self->out.error, "more than %d values take no bytes", AVRO_MAX_EMPTY_VALUES);
 }
 
-static bool read_record(reader *self, const ph_avro_type *type)
+static bool read_record(struct reader *self, const struct avro_type *type)
 {
     ph_build_begin_object(&self->out.builder);
-    if (!ph_avro_check_builder(&self->out) ||
+    if (!avro_check_builder(&self->out) ||
         (type->is_empty && !count_empty_values(self, type->member_count)))
         return false;
-    const ph_avro_member *end = type->members + type->member_count;
-    for (const ph_avro_member *field = type->members; field < end; field++) {
+    const struct avro_member *end = type->members + type->member_count;
+    for (const struct avro_member *field = type->members; field < end; field++) {
         ph_build_name(&self->out.builder, field->key);
-        if (!read_value(self, field->type) || !ph_avro_check_builder(&self->out))
-            return ph_avro_fail_in_member(&self->out, field->name);
+        if (!read_value(self, field->type) || !avro_check_builder(&self->out))
+            return avro_fail_in_member(&self->out, field->name);
     }
     ph_build_end_object(&self->out.builder);
     return true;
 }
 
 /* An array's item, or a map's entry. */
-PH_INLINE bool read_item(reader *self, const ph_avro_type *type, size_t index)
+PH_INLINE bool read_item(struct reader *self, const struct avro_type *type, size_t index)
 {
     ph_str key = {0};
-    if (type->kind == PH_AVRO_MAP) {
+    if (type->kind == AVRO_MAP) {
         if (!take_text(self, &key))
             return false;
         ph_build_key(&self->out.builder, key);
     }
-    if (read_value(self, type->item) && ph_avro_check_builder(&self->out))
+    if (read_value(self, type->item) && avro_check_builder(&self->out))
         return true;
-    return type->kind == PH_AVRO_MAP ? ph_avro_fail_in_entry(&self->out, key)
-                                     : ph_avro_fail_in_item(&self->out, index);
+    return type->kind == AVRO_MAP ? avro_fail_in_entry(&self->out, key)
+                                  : decoding_fail_in_item(&self->out, index);
 }
 
-static bool check_count(reader *self, const ph_avro_type *type, uint64_t count)
+static bool check_count(struct reader *self, const struct avro_type *type, uint64_t count)
 {
-    if (type->kind == PH_AVRO_ARRAY && type->item->is_empty)
+    if (type->kind == AVRO_ARRAY && type->item->is_empty)
         return count_empty_values(self, count);
-    return count <= ph_avro_left(&self->input) ||
-           ph_avro_fail(&self->out, PH_AVRO_TRUNCATED " for a count of %ju", (uintmax_t)count) ||
-           ph_summarize(self->out.error, PH_AVRO_TRUNCATED " for the count of items");
+    return count <= ph_cursor_left(&self->input) ||
+           ph_fail(self->out.error, AVRO_TRUNCATED " for a count of %ju", (uintmax_t)count) ||
+           ph_summarize(self->out.error, AVRO_TRUNCATED " for the count of items");
 }
 
-static bool read_blocks(reader *self, const ph_avro_type *type)
+static bool read_blocks(struct reader *self, const struct avro_type *type)
 {
-    bool is_map = type->kind == PH_AVRO_MAP;
+    bool is_map = type->kind == AVRO_MAP;
     ph_builder *builder = &self->out.builder;
     if (!(is_map ? ph_build_begin_object(builder) : ph_build_begin_array(builder)))
-        return ph_avro_check_builder(&self->out);
+        return avro_check_builder(&self->out);
     for (size_t index = 0;;) {
-        ph_avro_block block;
-        if (!check(self, ph_avro_take_block(&self->input, &block)))
+        struct avro_block block;
+        if (!avro_take_block(&self->input, &block, self->out.error))
             return false;
         if (block.count == 0)
             break;
@@ -210,7 +204,7 @@ static bool read_blocks(reader *self, const ph_avro_type *type)
             if (!read_item(self, type, index))
                 return false;
         if (block.end && block.end != self->input.at)
-            return ph_avro_fail(&self->out, "a block's size is not that of its items");
+            return ph_fail(self->out.error, "a block's size is not that of its items");
     }
     if (is_map)
         ph_build_end_object(builder);
@@ -219,16 +213,15 @@ static bool read_blocks(reader *self, const ph_avro_type *type)
     return true;
 }
 
-bool ph_avro_read_binary(const ph_avro_types *types, ph_str *input, size_t limit, ph_document *out,
-                         ph_error *error)
+bool avro_read_binary(const struct avro_types *types, ph_str *input, size_t limit, ph_document *out,
+                      ph_error *error)
 {
-    reader self = {
-        .input = ph_avro_input_of(*input),
-        .out = {.builder = ph_build_start(out, limit), .error = error},
+    struct reader self = {
+        .input = ph_cursor_of(*input),
+        .out = avro_start(types, out, limit, error),
     };
-    ph_build_set_branch_names(&self.out.builder, types->branch_names.data);
-    if (!ph_avro_finish(&self.out, read_value(&self, types->root)))
+    if (!avro_finish(&self.out, read_value(&self, types->root)))
         return false;
-    *input = (ph_str){self.input.at, ph_avro_left(&self.input)};
+    *input = (ph_str){self.input.at, ph_cursor_left(&self.input)};
     return true;
 }

@@ -3,6 +3,6 @@
 
 #include "types.h"
 
-/* As `read_binary` in message_schema.h. A failure leaves `input` as it was. */
-PH_MUST_CHECK bool ph_avro_read_binary(const ph_avro_types *types, ph_str *input, size_t limit,
-                                       ph_document *out, ph_error *error);
+/* As `read_binary` in decoding.h. A failure leaves `input` as it was. */
+PH_MUST_CHECK bool avro_read_binary(const struct avro_types *types, ph_str *input, size_t limit,
+                                    ph_document *out, ph_error *error);

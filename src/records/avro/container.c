@@ -19,8 +19,8 @@ static const struct {
     {"zstandard", PH_CODEC_ZSTD},
 };
 
-typedef struct {
-    ph_avro_input input;
+struct reader {
+    ph_cursor input;
     ph_str schema;
     ph_str codec_name;
     ph_codec codec;
@@ -32,44 +32,37 @@ typedef struct {
     size_t limit;
     ph_buf *records;
     ph_error *error;
-} reader;
+};
 
-static bool begins_with(ph_str bytes, ph_str prefix)
-{
-    return bytes.size >= prefix.size && memcmp(bytes.data, prefix.data, prefix.size) == 0;
-}
-
-static const char *take_metadata_entry(reader *self)
+static bool read_metadata_entry(struct reader *self)
 {
     ph_str key;
     ph_str value;
-    const char *problem = ph_avro_take_bytes(&self->input, &key);
-    if (!problem)
-        problem = ph_avro_take_bytes(&self->input, &value);
-    if (problem)
-        return problem;
-    if (ph_str_equal(key, PH_STR("avro.schema")))
+    if (!avro_take_bytes(&self->input, &key, self->error) ||
+        !avro_take_bytes(&self->input, &value, self->error))
+        return false;
+    if (ph_str_is(key, "avro.schema"))
         self->schema = value;
-    else if (ph_str_equal(key, PH_STR("avro.codec")))
+    else if (ph_str_is(key, "avro.codec"))
         self->codec_name = value;
-    return NULL;
+    return true;
 }
 
-static const char *take_metadata(reader *self)
+static bool read_metadata(struct reader *self)
 {
     for (;;) {
-        ph_avro_block block;
-        const char *problem = ph_avro_take_block(&self->input, &block);
-        if (problem || block.count == 0)
-            return problem;
-        while (!problem && block.count-- > 0)
-            problem = take_metadata_entry(self);
-        if (problem)
-            return problem;
+        struct avro_block block;
+        if (!avro_take_block(&self->input, &block, self->error))
+            return false;
+        if (block.count == 0)
+            return true;
+        for (uint64_t i = 0; i < block.count; i++)
+            if (!read_metadata_entry(self))
+                return false;
     }
 }
 
-static bool find_codec(reader *self)
+static bool find_codec(struct reader *self)
 {
     for (size_t i = 0; i < PH_COUNT(codecs); i++) {
         self->codec = codecs[i].codec;
@@ -84,13 +77,11 @@ static bool find_codec(reader *self)
     return ph_summarize(self->error, "the codec is not null, deflate, snappy or zstandard");
 }
 
-static bool read_header(reader *self)
+static bool read_header(struct reader *self)
 {
-    const char *problem = take_metadata(self);
-    if (!problem)
-        problem = ph_avro_take_fixed(&self->input, MARKER_SIZE, &self->marker);
-    if (problem)
-        return ph_fail(self->error, "%s", problem);
+    if (!read_metadata(self) ||
+        !avro_take_fixed(&self->input, MARKER_SIZE, &self->marker, self->error))
+        return false;
     if (self->schema.size == 0)
         return ph_fail(self->error, "there is no schema");
     if (self->schema.size > MAX_SCHEMA_SIZE)
@@ -98,13 +89,13 @@ static bool read_header(reader *self)
     return find_codec(self);
 }
 
-static bool fail_too_big(reader *self)
+static bool fail_too_big(struct reader *self)
 {
     *self->is_too_big = true;
     return ph_fail(self->error, "the records unpack to more than %zu bytes", self->limit);
 }
 
-static bool unpack(reader *self, ph_str data)
+static bool unpack(struct reader *self, ph_str data)
 {
     ph_unpack_result result =
         ph_unpack(self->unpacker, self->codec, data, self->limit, self->records, self->error);
@@ -112,7 +103,7 @@ static bool unpack(reader *self, ph_str data)
 }
 
 /* Snappy's data is followed by the big-endian CRC-32 of what it unpacks to. */
-static bool unpack_snappy(reader *self, ph_str data)
+static bool unpack_snappy(struct reader *self, ph_str data)
 {
     if (data.size < CHECKSUM_SIZE)
         return ph_fail(self->error, "there is no checksum");
@@ -129,7 +120,7 @@ static bool unpack_snappy(reader *self, ph_str data)
     return true;
 }
 
-static bool add_records(reader *self, ph_str data)
+static bool add_records(struct reader *self, ph_str data)
 {
     if (self->codec == PH_CODEC_RAW_SNAPPY)
         return unpack_snappy(self, data);
@@ -142,29 +133,26 @@ static bool add_records(reader *self, ph_str data)
 }
 
 /* Either every record of a schema takes a byte or more, or none does. */
-static bool count_records(reader *self, int64_t count, size_t size)
+static bool count_records(struct reader *self, int64_t count, size_t size)
 {
     if (count < 0 || (size > 0 && (count == 0 || (size_t)count > size)))
         return ph_fail(self->error, "%zu bytes cannot be %jd records", size, (intmax_t)count) ||
                ph_summarize(self->error, "the count of records does not fit the size");
     self->count += (size_t)count;
-    if (self->count > self->records->size + PH_AVRO_MAX_EMPTY_VALUES)
-        return ph_fail(self->error, "more than %d records take no bytes", PH_AVRO_MAX_EMPTY_VALUES);
+    if (self->count > self->records->size + AVRO_MAX_EMPTY_VALUES)
+        return ph_fail(self->error, "more than %d records take no bytes", AVRO_MAX_EMPTY_VALUES);
     return true;
 }
 
-static bool read_block(reader *self)
+static bool read_block(struct reader *self)
 {
     int64_t count;
     ph_str data;
     ph_str marker;
-    const char *problem = ph_avro_take_long(&self->input, &count);
-    if (!problem)
-        problem = ph_avro_take_bytes(&self->input, &data);
-    if (!problem)
-        problem = ph_avro_take_fixed(&self->input, MARKER_SIZE, &marker);
-    if (problem)
-        return ph_fail(self->error, "%s", problem);
+    if (!avro_take_long(&self->input, &count, self->error) ||
+        !avro_take_bytes(&self->input, &data, self->error) ||
+        !avro_take_fixed(&self->input, MARKER_SIZE, &marker, self->error))
+        return false;
     if (!ph_str_equal(marker, self->marker))
         return ph_fail(self->error, "the sync marker is not the header's");
 
@@ -172,16 +160,16 @@ static bool read_block(reader *self)
     return add_records(self, data) && count_records(self, count, self->records->size - start);
 }
 
-bool ph_avro_container_read(ph_unpacker *unpacker, ph_str file, size_t limit,
-                            ph_avro_container *container, ph_buf *records, ph_error *error)
+bool avro_container_read(ph_unpacker *unpacker, ph_str file, size_t limit,
+                         struct avro_container *container, ph_buf *records, ph_error *error)
 {
     records->size = 0;
-    *container = (ph_avro_container){0};
-    if (!begins_with(file, MAGIC))
+    *container = (struct avro_container){0};
+    if (!ph_str_starts_with(file, MAGIC))
         return ph_fail(error, "not an Avro container file, which begins with \"Obj\" and byte 1");
 
-    reader self = {
-        .input = {file.data + MAGIC.size, file.data + file.size},
+    struct reader self = {
+        .input = ph_cursor_of(ph_str_after(file, MAGIC.size)),
         .codec_name = PH_STR("null"),
         .is_too_big = &container->is_too_big,
         .unpacker = unpacker,
@@ -191,24 +179,24 @@ bool ph_avro_container_read(ph_unpacker *unpacker, ph_str file, size_t limit,
     };
     if (!read_header(&self))
         return ph_fail_within(error, "the Avro container's header");
-    for (size_t number = 1; ph_avro_left(&self.input) > 0; number++)
+    for (size_t number = 1; ph_cursor_left(&self.input) > 0; number++)
         if (!read_block(&self))
             return ph_fail_within(error, "block %zu of the Avro container", number);
-    *container = (ph_avro_container){.schema = self.schema, .count = self.count};
+    *container = (struct avro_container){.schema = self.schema, .count = self.count};
     return true;
 }
 
-const char *ph_avro_framing_hint(ph_str payload)
+const char *avro_framing_hint(ph_str payload)
 {
-    if (begins_with(payload, MAGIC))
+    if (ph_str_starts_with(payload, MAGIC))
         return "it looks like an Avro container file, which needs payloadEncoding: container and "
                "splitMessages: true";
     /* Two bytes, then the schema's fingerprint in eight. */
-    if (payload.size >= 10 && begins_with(payload, PH_STR("\xc3\x01")))
+    if (payload.size >= 10 && ph_str_starts_with(payload, PH_STR("\xc3\x01")))
         return "it looks like Avro's single-object encoding, which is not supported";
     /* A zero, then the schema's id in four big-endian bytes. Ids are small, and begin at 1. */
-    if (payload.size >= 5 && begins_with(payload, PH_STR("\0\0")) &&
-        !begins_with(payload, PH_STR("\0\0\0\0\0")))
+    if (payload.size >= 5 && ph_str_starts_with(payload, PH_STR("\0\0")) &&
+        !ph_str_starts_with(payload, PH_STR("\0\0\0\0\0")))
         return "it seems to begin with a Confluent Schema Registry id, which is not supported";
     return NULL;
 }

@@ -1,45 +1,31 @@
 #include "lexer.h"
 
-static bool is_digit(char byte)
-{
-    return byte >= '0' && byte <= '9';
-}
-
 static bool is_word_byte(char byte)
 {
-    return ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z') || byte == '_' || is_digit(byte);
+    return ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z') || byte == '_' || ph_is_digit(byte);
 }
 
-static bool starts_with(ph_str text, ph_str start)
-{
-    return text.size >= start.size && memcmp(text.data, start.data, start.size) == 0;
-}
-
-static ph_str after(ph_str text, size_t size)
-{
-    return (ph_str){text.data + size, text.size - size};
-}
-
-static void advance(ph_pb_lexer *lexer, size_t size)
+static void advance(struct proto_lexer *lexer, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
         char byte = lexer->rest.data[i];
         if (byte == '\n')
-            lexer->rest_position = (ph_pb_position){lexer->rest_position.line + 1, 1};
+            lexer->rest_position =
+                (struct proto_position){.line = lexer->rest_position.line + 1, .column = 1};
         else if ((byte & 0xC0) != 0x80)
             lexer->rest_position.column++;
     }
-    lexer->rest = after(lexer->rest, size);
+    lexer->rest = ph_str_after(lexer->rest, size);
 }
 
 /* The size of the white space or comment that starts `text`; 0 for a comment without an end. */
 static size_t blank_size(ph_str text)
 {
     size_t size = 0;
-    if (starts_with(text, PH_STR("//"))) {
+    if (ph_str_starts_with(text, PH_STR("//"))) {
         while (size < text.size && text.data[size] != '\n' && text.data[size] != '\r')
             size++;
-    } else if (starts_with(text, PH_STR("/*"))) {
+    } else if (ph_str_starts_with(text, PH_STR("/*"))) {
         const char *end = memmem(text.data + 2, text.size - 2, "*/", 2);
         size = end ? (size_t)(end + 2 - text.data) : 0;
     } else if (text.size) {
@@ -79,59 +65,60 @@ static size_t string_size(ph_str text)
     return 0;
 }
 
-static void take(ph_pb_lexer *lexer, ph_pb_token_kind kind, size_t size)
+static void take(struct proto_lexer *lexer, enum proto_token_kind kind, size_t size)
 {
-    size_t quote = kind == PH_PB_TOKEN_STRING;
+    size_t quote = kind == PROTO_TOKEN_STRING;
     lexer->kind = kind;
     lexer->text = (ph_str){lexer->rest.data + quote, size - 2 * quote};
     advance(lexer, size);
 }
 
-static void refuse(ph_pb_lexer *lexer, const char *problem)
+static void refuse(struct proto_lexer *lexer, const char *problem)
 {
-    lexer->kind = PH_PB_TOKEN_ERROR;
+    lexer->kind = PROTO_TOKEN_ERROR;
     lexer->text = ph_str_of(problem);
 }
 
-void ph_pb_next_token(ph_pb_lexer *lexer)
+void proto_next_token(struct proto_lexer *lexer)
 {
     for (size_t size; (size = blank_size(lexer->rest)) > 0;)
         advance(lexer, size);
     lexer->position = lexer->rest_position;
     ph_str rest = lexer->rest;
     if (rest.size == 0) {
-        take(lexer, PH_PB_TOKEN_END, 0);
+        take(lexer, PROTO_TOKEN_END, 0);
         return;
     }
 
     char first = *rest.data;
     bool is_quote = first == '"' || first == '\'';
-    if (is_digit(first) || (first == '.' && rest.size > 1 && is_digit(rest.data[1])))
-        take(lexer, PH_PB_TOKEN_NUMBER, number_size(rest));
+    if (ph_is_digit(first) || (first == '.' && rest.size > 1 && ph_is_digit(rest.data[1])))
+        take(lexer, PROTO_TOKEN_NUMBER, number_size(rest));
     else if (is_word_byte(first))
-        take(lexer, PH_PB_TOKEN_WORD, word_size(rest));
+        take(lexer, PROTO_TOKEN_WORD, word_size(rest));
     else if (is_quote && string_size(rest))
-        take(lexer, PH_PB_TOKEN_STRING, string_size(rest));
+        take(lexer, PROTO_TOKEN_STRING, string_size(rest));
     else if (is_quote)
         refuse(lexer, "the string has no closing quote");
-    else if (starts_with(rest, PH_STR("/*")))
+    else if (ph_str_starts_with(rest, PH_STR("/*")))
         refuse(lexer, "the comment has no end");
     else if (first > ' ' && first <= '~')
-        take(lexer, PH_PB_TOKEN_MARK, 1);
+        take(lexer, PROTO_TOKEN_MARK, 1);
     else
         refuse(lexer, "only printable ASCII is allowed outside strings and comments");
 }
 
-ph_pb_lexer ph_pb_first_token(ph_str text)
+struct proto_lexer proto_first_token(ph_str text)
 {
-    ph_pb_lexer lexer = {.rest = text.size ? text : PH_STR(""), .rest_position = {1, 1}};
-    if (starts_with(text, PH_STR("\xEF\xBB\xBF")))
-        lexer.rest = after(text, 3);
-    ph_pb_next_token(&lexer);
+    struct proto_lexer lexer = {
+        .rest = text.size ? ph_str_without_bom(text) : PH_STR(""),
+        .rest_position = {.line = 1, .column = 1},
+    };
+    proto_next_token(&lexer);
     return lexer;
 }
 
-bool ph_pb_is_name(ph_str text, bool dotted)
+bool proto_is_name(ph_str text, bool dotted)
 {
     for (size_t i = 0; i < text.size; i++)
         if (!is_word_byte(text.data[i]) && !(dotted && text.data[i] == '.'))
@@ -144,23 +131,20 @@ static size_t take_digits(ph_str *text, unsigned base, size_t most, uint64_t *va
 {
     size_t count = 0;
     for (*value = 0; count < PH_MIN(most, text->size); count++) {
-        char byte = text->data[count];
-        unsigned digit = (unsigned)(is_digit(byte) ? byte - '0' : (byte | 0x20) - 'a' + 10);
-        if (!is_word_byte(byte) || digit >= base || *value > (UINT64_MAX - digit) / base)
+        unsigned digit = (unsigned)ph_hex_value(text->data[count]);
+        if (digit >= base || *value > (UINT64_MAX - digit) / base)
             break;
         *value = *value * base + digit;
     }
-    *text = after(*text, count);
+    *text = ph_str_after(*text, count);
     return count;
 }
 
-bool ph_pb_parse_unsigned(ph_str text, uint64_t *value)
+bool proto_parse_unsigned(ph_str text, uint64_t *value)
 {
-    unsigned base = starts_with(text, PH_STR("0")) ? 8 : 10;
-    if (starts_with(text, PH_STR("0x")) || starts_with(text, PH_STR("0X"))) {
+    unsigned base = ph_str_starts_with(text, PH_STR("0")) ? 8 : 10;
+    if (ph_str_take_prefix(&text, PH_STR("0x")) || ph_str_take_prefix(&text, PH_STR("0X")))
         base = 16;
-        text = after(text, 2);
-    }
     return take_digits(&text, base, SIZE_MAX, value) > 0 && text.size == 0;
 }
 
@@ -178,8 +162,8 @@ static bool take_code_point(ph_str *text, size_t digits, ph_buf *out)
     uint64_t code;
     if (take_digits(text, 16, digits, &code) != digits || code > 0x10FFFF)
         return false;
-    if (code >> 10 == 0xD800 >> 10 && starts_with(*text, PH_STR("\\u"))) {
-        ph_str rest = after(*text, 2);
+    if (code >> 10 == 0xD800 >> 10 && ph_str_starts_with(*text, PH_STR("\\u"))) {
+        ph_str rest = ph_str_after(*text, 2);
         uint64_t low;
         if (take_digits(&rest, 16, 4, &low) == 4 && low >> 10 == 0xDC00 >> 10) {
             code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
@@ -199,7 +183,7 @@ static bool take_escape(ph_str *text, ph_buf *out)
     if (!take_digits(text, 8, 3, &byte)) {
         char letter = *text->data;
         const char *found = memchr(letters, letter, sizeof letters - 1);
-        *text = after(*text, 1);
+        *text = ph_str_after(*text, 1);
         if (letter == 'u' || letter == 'U')
             return take_code_point(text, letter == 'u' ? 4 : 8, out);
         if (found)
@@ -211,11 +195,11 @@ static bool take_escape(ph_str *text, ph_buf *out)
     return true;
 }
 
-bool ph_pb_unescape(ph_str text, ph_buf *out)
+bool proto_unescape(ph_str text, ph_buf *out)
 {
     while (text.size) {
         char byte = *text.data;
-        text = after(text, 1);
+        text = ph_str_after(text, 1);
         if (byte != '\\')
             ph_buf_add_byte(out, (uint8_t)byte);
         else if (text.size == 0 || !take_escape(&text, out))

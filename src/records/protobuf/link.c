@@ -8,64 +8,64 @@
 
 /* ---- Names of types ---- */
 
-static const ph_pb_type *find_type(const ph_pb_model *model, ph_str name)
+static const struct proto_type *find_type(const struct proto_model *model, ph_str name)
 {
-    return ph_pb_find_name(model->names, model->name_count, name);
+    return proto_find_name(model->names, model->name_count, name);
 }
 
 /* Sorts an index. Returns an element whose name another has too, or NULL. */
-static const ph_pb_named *sort_and_find_twin(ph_pb_named *names, size_t count)
+static const struct proto_named *sort_and_find_twin(struct proto_named *names, size_t count)
 {
-    ph_pb_sort_names(names, count);
+    proto_sort_names(names, count);
     for (size_t i = 1; i < count; i++)
         if (ph_str_equal(names[i - 1].name, names[i].name))
             return &names[i - 1];
     return NULL;
 }
 
-static void add_type_name(ph_pb_model *model, const ph_pb_type *type)
+static void add_type_name(struct proto_model *model, const struct proto_type *type)
 {
-    model->names[model->name_count++] = (ph_pb_named){type->name, type};
+    model->names[model->name_count++] = (struct proto_named){type->name, type};
 }
 
 /* A schema may bring its own copy of a well-known type, which then takes the place of ours. */
-static bool index_types(ph_pb_model *model, ph_error *error)
+static bool index_types(struct proto_model *model, ph_error *error)
 {
     size_t count = 0;
-    for (const ph_pb_type *type = model->types; type; type = type->next)
+    for (const struct proto_type *type = model->types; type; type = type->next)
         count++;
-    model->names = ph_pb_alloc(model, count, sizeof *model->names);
-    for (const ph_pb_type *type = model->types; type; type = type->next)
+    model->names = proto_alloc(model, count, sizeof *model->names);
+    for (const struct proto_type *type = model->types; type; type = type->next)
         if (!type->is_built_in)
             add_type_name(model, type);
     size_t own_count = model->name_count;
-    const ph_pb_named *twin = sort_and_find_twin(model->names, own_count);
+    const struct proto_named *twin = sort_and_find_twin(model->names, own_count);
     if (twin) {
         ph_fail(error, "%s is defined twice", twin->name.data);
-        return ph_pb_fail_at(error, ((const ph_pb_type *)twin->item)->position);
+        return proto_fail_at(error, ((const struct proto_type *)twin->item)->position);
     }
-    for (const ph_pb_type *type = model->types; type; type = type->next)
-        if (type->is_built_in && !ph_pb_find_name(model->names, own_count, type->name))
+    for (const struct proto_type *type = model->types; type; type = type->next)
+        if (type->is_built_in && !proto_find_name(model->names, own_count, type->name))
             add_type_name(model, type);
-    ph_pb_sort_names(model->names, model->name_count);
+    proto_sort_names(model->names, model->name_count);
     return true;
 }
 
 /* Looks for `name` in `scope`, then in each scope around it. */
-static const ph_pb_type *resolve(const ph_pb_model *model, ph_str scope, ph_str name)
+static const struct proto_type *resolve(const struct proto_model *model, ph_str scope, ph_str name)
 {
-    if (name.size == 0 || name.size > PH_PB_MAX_NAME + 1)
+    if (name.size == 0 || name.size > PROTO_MAX_NAME + 1)
         return NULL;
     if (*name.data == '.')
         return find_type(model, (ph_str){name.data + 1, name.size - 1});
-    char full[2 * PH_PB_MAX_NAME + 2];
+    char full[2 * PROTO_MAX_NAME + 2];
     memcpy(full, scope.data, scope.size);
     full[scope.size] = '.';
     for (size_t size = scope.size + 1; size > 0; size--) {
         if (full[size - 1] != '.')
             continue;
         memcpy(full + size, name.data, name.size);
-        const ph_pb_type *type = find_type(model, (ph_str){full, size + name.size});
+        const struct proto_type *type = find_type(model, (ph_str){full, size + name.size});
         if (type)
             return type;
     }
@@ -74,62 +74,62 @@ static const ph_pb_type *resolve(const ph_pb_model *model, ph_str scope, ph_str 
 
 /* ---- Fields ---- */
 
-static bool link_type(const ph_pb_model *model, const ph_pb_type *message, ph_pb_field *field,
-                      ph_error *error)
+static bool link_type(const struct proto_model *model, const struct proto_type *message,
+                      struct proto_field *field, ph_error *error)
 {
-    if (field->kind != PH_PB_NAMED && field->kind != PH_PB_ENUM && !ph_pb_holds_message(field))
+    if (field->kind != PROTO_NAMED && field->kind != PROTO_ENUM && !proto_holds_message(field))
         return true;
     field->type = resolve(model, message->name, field->type_name);
     if (!field->type)
         return ph_fail(error, "its type %.200s is not defined%s", field->type_name.data,
                        field->position.line ? "" : "; run protoc with --include_imports");
-    bool is_enum = ph_pb_is_enum(field->type);
-    if (field->kind == PH_PB_NAMED)
-        field->kind = is_enum ? PH_PB_ENUM : PH_PB_MESSAGE;
-    return is_enum == (field->kind == PH_PB_ENUM) ||
-           ph_fail(error, "%s is no %s", field->type->name.data, ph_pb_kinds[field->kind].name);
+    bool is_enum = proto_is_enum(field->type);
+    if (field->kind == PROTO_NAMED)
+        field->kind = is_enum ? PROTO_ENUM : PROTO_MESSAGE;
+    return is_enum == (field->kind == PROTO_ENUM) ||
+           ph_fail(error, "%s is no %s", field->type->name.data, proto_kinds[field->kind].name);
 }
 
-static bool read_default(ph_pb_field *field)
+static bool read_default(struct proto_field *field)
 {
     ph_str text = field->default_text;
     bool negative = *text.data == '-';
     uint64_t magnitude;
     bool is_integer =
-        ph_pb_parse_unsigned((ph_str){text.data + negative, text.size - negative}, &magnitude);
+        proto_parse_unsigned((ph_str){text.data + negative, text.size - negative}, &magnitude);
     switch (field->kind) {
-    case PH_PB_STRING:
-    case PH_PB_BYTES:
+    case PROTO_STRING:
+    case PROTO_BYTES:
         field->fallback.bytes = text;
         return true;
-    case PH_PB_BOOL:
+    case PROTO_BOOL:
         field->fallback.bits = ph_str_equal(text, PH_STR("true"));
         return field->fallback.bits || ph_str_equal(text, PH_STR("false"));
-    case PH_PB_ENUM: {
-        const ph_pb_symbol *symbol =
-            ph_pb_find_name(field->type->names, field->type->name_count, text);
+    case PROTO_ENUM: {
+        const struct proto_symbol *symbol =
+            proto_find_name(field->type->names, field->type->name_count, text);
         field->fallback.bits = symbol ? (uint64_t)symbol->number : 0;
         return symbol;
     }
-    case PH_PB_DOUBLE:
-    case PH_PB_FLOAT: {
+    case PROTO_DOUBLE:
+    case PROTO_FLOAT: {
         char *end;
         double real = strtod(text.data, &end);
         if (is_integer) /* it may be octal */
             real = negative ? -(double)magnitude : (double)magnitude;
-        field->fallback = ph_pb_encode_real(field->kind, real);
+        field->fallback = proto_encode_real(field->kind, real);
         return text.size && end == text.data + text.size;
     }
     default:
-        return ph_pb_kinds[field->kind].is_integer && is_integer &&
-               ph_pb_encode_integer(field->kind, negative, magnitude, &field->fallback);
+        return proto_kinds[field->kind].is_integer && is_integer &&
+               proto_encode_integer(field->kind, negative, magnitude, &field->fallback);
     }
 }
 
 /* user_id gives userId. */
-static ph_str camel_case(ph_pb_model *model, ph_str name)
+static ph_str camel_case(struct proto_model *model, ph_str name)
 {
-    char *camel = ph_pb_alloc(model, name.size + 1, 1);
+    char *camel = proto_alloc(model, name.size + 1, 1);
     size_t size = 0;
     for (size_t i = 0; i < name.size; i++) {
         bool starts_word = i > 0 && name.data[i - 1] == '_';
@@ -139,54 +139,55 @@ static ph_str camel_case(ph_pb_model *model, ph_str name)
     return (ph_str){camel, size};
 }
 
-static bool link_field(ph_pb_model *model, const ph_pb_type *message, ph_pb_field *field,
-                       ph_error *error)
+static bool link_field(struct proto_model *model, const struct proto_type *message,
+                       struct proto_field *field, ph_error *error)
 {
-    if (field->number == 0 || field->number > PH_PB_MAX_NUMBER)
-        return ph_fail(error, "its number must be from 1 to %d", PH_PB_MAX_NUMBER);
+    if (field->number == 0 || field->number > PH_PROTO_MAX_NUMBER)
+        return ph_fail(error, "its number must be from 1 to %d", PH_PROTO_MAX_NUMBER);
     if (!link_type(model, message, field, error))
         return false;
     bool has_default = field->default_text.data;
-    if (has_default && (field->label == PH_PB_REPEATED || !read_default(field)))
+    if (has_default && (field->label == PROTO_REPEATED || !read_default(field)))
         return ph_fail(error, "its default does not fit its type");
-    if (field->label == PH_PB_IMPLICIT && (field->oneof || ph_pb_holds_message(field)))
-        field->label = PH_PB_OPTIONAL;
+    if (field->label == PROTO_IMPLICIT && (field->oneof || proto_holds_message(field)))
+        field->label = PROTO_OPTIONAL;
     if (!field->json_name.data)
         field->json_name = camel_case(model, field->name);
     field->member_name = ph_member_name_new(field->name);
     model->memory += malloc_usable_size(field->member_name.text);
-    field->wire = ph_pb_kinds[field->kind].wire;
+    field->wire = proto_kinds[field->kind].wire;
     field->must_be_utf8 = message->is_proto3;
     /* Filling in a member of a oneof would hide which one is set. */
-    field->is_filled_in = field->label == PH_PB_IMPLICIT || field->label == PH_PB_REPEATED ||
+    field->is_filled_in = field->label == PROTO_IMPLICIT || field->label == PROTO_REPEATED ||
                           (has_default && !field->oneof);
     model->max_oneof = PH_MAX(model->max_oneof, field->oneof);
     return true;
 }
 
 /* Says which field the error is about. Returns false. */
-static bool fail_in_field(const ph_pb_type *message, const ph_pb_field *field, ph_error *error)
+static bool fail_in_field(const struct proto_type *message, const struct proto_field *field,
+                          ph_error *error)
 {
     ph_fail_within(error, "field %s.%.200s", message->name.data, field->name.data);
-    return ph_pb_fail_at(error, field->position);
+    return proto_fail_at(error, field->position);
 }
 
 /* ---- Messages and enums ---- */
 
-static bool index_numbers(ph_pb_model *model, ph_pb_type *message, ph_error *error)
+static bool index_numbers(struct proto_model *model, struct proto_type *message, ph_error *error)
 {
     size_t count = message->field_count;
-    message->by_number = ph_pb_alloc(model, count, sizeof *message->by_number);
+    message->by_number = proto_alloc(model, count, sizeof *message->by_number);
     for (size_t i = 0; i < count; i++)
         message->by_number[i] = &message->fields[i];
-    ph_pb_sort_fields(message->by_number, count);
+    proto_sort_fields(message->by_number, count);
 
     message->direct_count = 4 * count + 1;
-    message->direct = ph_pb_alloc(model, message->direct_count, sizeof *message->direct);
-    const ph_pb_field **filled_in = ph_pb_alloc(model, count + 1, sizeof *filled_in);
+    message->direct = proto_alloc(model, message->direct_count, sizeof *message->direct);
+    const struct proto_field **filled_in = proto_alloc(model, count + 1, sizeof *filled_in);
     message->filled_in = filled_in;
     for (size_t i = 0; i < count; i++) {
-        const ph_pb_field *field = message->by_number[i];
+        const struct proto_field *field = message->by_number[i];
         if (i > 0 && field->number == message->by_number[i - 1]->number) {
             ph_fail(error, "%.200s has the number %u too", message->by_number[i - 1]->name.data,
                     field->number);
@@ -202,22 +203,22 @@ static bool index_numbers(ph_pb_model *model, ph_pb_type *message, ph_error *err
 
 /* A field is found by its JSON name, and by its own unless that is another's JSON name. proto2
  * lets fields share a JSON name, which then stands for none of them. */
-static bool index_names(ph_pb_model *model, ph_pb_type *message, ph_error *error)
+static bool index_names(struct proto_model *model, struct proto_type *message, ph_error *error)
 {
     size_t count = message->field_count;
-    ph_pb_named *names = ph_pb_alloc(model, 2 * count, sizeof *names);
+    struct proto_named *names = proto_alloc(model, 2 * count, sizeof *names);
     for (size_t i = 0; i < count; i++)
-        names[i] = (ph_pb_named){message->fields[i].name, &message->fields[i]};
-    const ph_pb_named *twin = sort_and_find_twin(names, count);
+        names[i] = (struct proto_named){message->fields[i].name, &message->fields[i]};
+    const struct proto_named *twin = sort_and_find_twin(names, count);
     if (twin) {
         ph_fail(error, "it is defined twice");
         return fail_in_field(message, twin[1].item, error);
     }
 
     for (size_t i = 0; i < count; i++)
-        names[count + i] = (ph_pb_named){message->fields[i].json_name, &message->fields[i]};
-    ph_pb_sort_names(names + count, count);
-    message->names = ph_pb_alloc(model, 2 * count, sizeof *names);
+        names[count + i] = (struct proto_named){message->fields[i].json_name, &message->fields[i]};
+    proto_sort_names(names + count, count);
+    message->names = proto_alloc(model, 2 * count, sizeof *names);
     for (size_t i = count; i < 2 * count; i++) {
         bool is_shared = (i > count && ph_str_equal(names[i].name, names[i - 1].name)) ||
                          (i + 1 < 2 * count && ph_str_equal(names[i].name, names[i + 1].name));
@@ -226,102 +227,103 @@ static bool index_names(ph_pb_model *model, ph_pb_type *message, ph_error *error
     }
     size_t json_count = message->name_count;
     for (size_t i = 0; i < count; i++)
-        if (!ph_pb_find_name(message->names, json_count, names[i].name))
+        if (!proto_find_name(message->names, json_count, names[i].name))
             message->names[message->name_count++] = names[i];
-    ph_pb_sort_names(message->names, message->name_count);
+    proto_sort_names(message->names, message->name_count);
     return true;
 }
 
-static bool check_map_entry(const ph_pb_type *entry, ph_error *error)
+static bool check_map_entry(const struct proto_type *entry, ph_error *error)
 {
-    const ph_pb_field *pair = entry->fields;
+    const struct proto_field *pair = entry->fields;
     if (entry->field_count != 2 || pair[0].number != 1 || pair[1].number != 2 ||
-        pair[0].label == PH_PB_REPEATED || pair[1].label == PH_PB_REPEATED)
+        pair[0].label == PROTO_REPEATED || pair[1].label == PROTO_REPEATED)
         ph_fail(error, "%s must have one key and one value", entry->name.data);
-    else if (!ph_pb_kinds[pair->kind].is_integer && pair->kind != PH_PB_BOOL &&
-             pair->kind != PH_PB_STRING)
+    else if (!proto_kinds[pair->kind].is_integer && pair->kind != PROTO_BOOL &&
+             pair->kind != PROTO_STRING)
         ph_fail(error, "the key of a map must be an integer, a bool or a string");
     else
         return true;
-    return ph_pb_fail_at(error, entry->position);
+    return proto_fail_at(error, entry->position);
 }
 
-static bool link_message(ph_pb_model *model, ph_pb_type *message, ph_error *error)
+static bool link_message(struct proto_model *model, struct proto_type *message, ph_error *error)
 {
     for (size_t i = 0; i < message->field_count; i++)
         if (!link_field(model, message, &message->fields[i], error))
             return fail_in_field(message, &message->fields[i], error);
     return index_numbers(model, message, error) && index_names(model, message, error) &&
-           (message->form != PH_PB_AS_MAP_ENTRY || check_map_entry(message, error));
+           (message->form != PROTO_AS_MAP_ENTRY || check_map_entry(message, error));
 }
 
 static int compare_symbols(const void *left, const void *right)
 {
-    const ph_pb_symbol *a = *(const ph_pb_symbol *const *)left;
-    const ph_pb_symbol *b = *(const ph_pb_symbol *const *)right;
+    const struct proto_symbol *a = *(const struct proto_symbol *const *)left;
+    const struct proto_symbol *b = *(const struct proto_symbol *const *)right;
     if (a->number != b->number)
         return a->number < b->number ? -1 : 1;
     return (a > b) - (a < b);
 }
 
-static bool link_enum(ph_pb_model *model, ph_pb_type *type, ph_error *error)
+static bool link_enum(struct proto_model *model, struct proto_type *type, ph_error *error)
 {
     size_t count = type->name_count = type->symbol_count;
-    type->names = ph_pb_alloc(model, count, sizeof *type->names);
-    type->symbols_by_number = ph_pb_alloc(model, count, sizeof *type->symbols_by_number);
-    type->symbol_names = ph_pb_alloc(model, count, sizeof *type->symbol_names);
+    type->names = proto_alloc(model, count, sizeof *type->names);
+    type->symbols_by_number = proto_alloc(model, count, sizeof *type->symbols_by_number);
+    type->symbol_names = proto_alloc(model, count, sizeof *type->symbol_names);
     for (size_t i = 0; i < count; i++) {
         type->symbol_names[i] = type->symbols[i].name.data;
-        type->names[i] = (ph_pb_named){type->symbols[i].name, &type->symbols[i]};
+        type->names[i] = (struct proto_named){type->symbols[i].name, &type->symbols[i]};
         type->symbols_by_number[i] = &type->symbols[i];
     }
     qsort(type->symbols_by_number, count, sizeof *type->symbols_by_number, compare_symbols);
-    const ph_pb_named *twin = sort_and_find_twin(type->names, count);
+    const struct proto_named *twin = sort_and_find_twin(type->names, count);
     if (twin)
         ph_fail(error, "the enum %s has %.200s twice", type->name.data, twin->name.data);
     else if (count == 0)
         ph_fail(error, "the enum %s has no values", type->name.data);
     else
         return true;
-    return ph_pb_fail_at(error, type->position);
+    return proto_fail_at(error, type->position);
 }
 
 /* ---- A schema's own copies of the well-known types ---- */
 
-static bool have_same_fields(const ph_pb_type *a, const ph_pb_type *b)
+static bool have_same_fields(const struct proto_type *a, const struct proto_type *b)
 {
-    if (a->field_count != b->field_count || ph_pb_is_enum(a) != ph_pb_is_enum(b))
+    if (a->field_count != b->field_count || proto_is_enum(a) != proto_is_enum(b))
         return false;
     for (size_t i = 0; i < a->field_count; i++) {
-        const ph_pb_field *x = &a->fields[i];
-        const ph_pb_field *y = &b->fields[i];
+        const struct proto_field *x = &a->fields[i];
+        const struct proto_field *y = &b->fields[i];
         if (x->number != y->number || x->kind != y->kind || x->type != y->type ||
-            (x->label == PH_PB_REPEATED) != (y->label == PH_PB_REPEATED) || x->oneof != y->oneof)
+            (x->label == PROTO_REPEATED) != (y->label == PROTO_REPEATED) || x->oneof != y->oneof)
             return false;
     }
     return true;
 }
 
 /* A copy is read as the well-known type if it has the same fields, and otherwise as it is. */
-static void recognise_copies(ph_pb_model *model)
+static void recognise_copies(struct proto_model *model)
 {
-    for (const ph_pb_type *known = model->types; known; known = known->next) {
-        ph_pb_type *copy = known->is_built_in ? (ph_pb_type *)find_type(model, known->name) : NULL;
+    for (const struct proto_type *known = model->types; known; known = known->next) {
+        struct proto_type *copy =
+            known->is_built_in ? (struct proto_type *)find_type(model, known->name) : NULL;
         if (copy && have_same_fields(known, copy))
             copy->form = known->form;
     }
 }
 
-bool ph_pb_link(ph_pb_model *model, ph_error *error)
+bool proto_link(struct proto_model *model, ph_error *error)
 {
     if (!index_types(model, error))
         return false;
     /* Enums come first, because defaults name their symbols. */
-    for (ph_pb_type *type = model->types; type; type = type->next)
-        if (ph_pb_is_enum(type) && !link_enum(model, type, error))
+    for (struct proto_type *type = model->types; type; type = type->next)
+        if (proto_is_enum(type) && !link_enum(model, type, error))
             return false;
-    for (ph_pb_type *type = model->types; type; type = type->next)
-        if (!ph_pb_is_enum(type) && !link_message(model, type, error))
+    for (struct proto_type *type = model->types; type; type = type->next)
+        if (!proto_is_enum(type) && !link_message(model, type, error))
             return false;
     recognise_copies(model);
     return true;

@@ -4,4 +4,4 @@
 
 #include "model.h"
 
-PH_MUST_CHECK bool ph_pb_link(ph_pb_model *model, ph_error *error);
+PH_MUST_CHECK bool proto_link(struct proto_model *model, ph_error *error);

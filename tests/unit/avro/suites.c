@@ -25,7 +25,8 @@ ph_message_schema *parse_schema(const char *text)
 {
     char *json = with_double_quotes(text);
     ph_error error;
-    ph_message_schema *schema = ph_avro_schema_new(ph_str_of(json), &error);
+    ph_message_schema *schema =
+        ph_message_schema_new(PH_FORMAT_AVRO, ph_str_of(json), NULL, &error);
     ck_assert_msg(schema, "%.200s: %s", json, error.text);
     free(json);
     return schema;
@@ -51,8 +52,9 @@ char *decode(ph_message_schema *schema, encoding how, ph_str input, size_t limit
     ph_document *document = ph_document_new();
     ph_error error;
     ph_buf result = {0};
-    if (how == JSON ? !schema->read_json(schema, input, limit, document, &error)
-                    : !schema->read_binary(schema, &input, limit, document, &error))
+    if (how == JSON ? ph_message_schema_read_json(schema, input, limit, document, &error) !=
+                          PH_JSON_RECORD_READ
+                    : !ph_message_schema_read_binary(schema, &input, limit, document, &error))
         ph_buf_printf(&result, "!%s", error.text);
     else if (how == BINARY && input.size > 0)
         ph_buf_printf(&result, "!%zu left over", input.size);
@@ -77,7 +79,7 @@ void check_example(const example *given, encoding how)
     free(got);
     ph_buf_done(&bytes);
     free(json);
-    schema->free(schema);
+    ph_message_schema_free(schema);
 }
 
 void test_suites(SRunner *runner)

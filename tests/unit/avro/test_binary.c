@@ -106,7 +106,7 @@ START_TEST(a_value_that_is_cut_anywhere_is_refused)
     while (bytes.size-- > 0)
         check_refusal(schema, ph_buf_str(&bytes), PH_MIB, "ends too early");
     ph_buf_done(&bytes);
-    schema->free(schema);
+    ph_message_schema_free(schema);
 }
 
 START_TEST(depth_and_size_are_limited)
@@ -116,11 +116,24 @@ START_TEST(depth_and_size_are_limited)
     ph_message_schema *schema = parse_schema(LIST);
     check_refusal(schema, (ph_str){twos, sizeof twos}, PH_MIB, "nested more than 512");
     check_refusal(schema, (ph_str){twos, sizeof twos}, 100, "too large");
-    schema->free(schema);
+    ph_message_schema_free(schema);
 
     schema = parse_schema(ARRAY("'int'"));
     check_refusal(schema, (ph_str){twos, sizeof twos}, 1000, "too large");
-    schema->free(schema);
+    ph_message_schema_free(schema);
+}
+
+START_TEST(a_long_path_is_cut_where_protobufs_is)
+{
+    ph_buf wanted = {0};
+    ph_buf_add_str(&wanted, PH_STR("at $"));
+    while (wanted.size < strlen("at $") + 300)
+        ph_buf_add_str(&wanted, PH_STR(".a"));
+    ph_buf_add_str(&wanted, PH_STR("...: it is nested"));
+    ph_message_schema *schema = parse_schema(RECORD("R", FIELD("a", "'R'")));
+    check_refusal(schema, PH_STR(""), PH_MIB, ph_buf_text(&wanted));
+    ph_message_schema_free(schema);
+    ph_buf_done(&wanted);
 }
 
 START_TEST(a_vast_record_without_bytes_is_refused)
@@ -128,7 +141,7 @@ START_TEST(a_vast_record_without_bytes_is_refused)
     char *text = doubling_schema("'null'", 60);
     ph_message_schema *schema = parse_schema(text);
     check_refusal(schema, PH_STR(""), SIZE_MAX, "values take no bytes");
-    schema->free(schema);
+    ph_message_schema_free(schema);
     free(text);
 }
 
@@ -141,7 +154,7 @@ START_TEST(a_stray_byte_is_found_anywhere_in_a_string)
             input[at] = '\x80';
             check_refusal(schema, (ph_str){input, size + 1}, PH_MIB, "not UTF-8");
         }
-    schema->free(schema);
+    ph_message_schema_free(schema);
 }
 
 TCase *binary_tests(void)
@@ -151,6 +164,7 @@ TCase *binary_tests(void)
     ADD_EXAMPLES(tcase, bad_values_are_refused, refusals);
     ADD_EXAMPLES(tcase, a_value_that_is_cut_anywhere_is_refused, values);
     tcase_add_test(tcase, depth_and_size_are_limited);
+    tcase_add_test(tcase, a_long_path_is_cut_where_protobufs_is);
     tcase_add_test(tcase, a_vast_record_without_bytes_is_refused);
     tcase_add_test(tcase, a_stray_byte_is_found_anywhere_in_a_string);
     return tcase;

@@ -53,7 +53,7 @@ static const struct {
 };
 
 static ph_unpacker *unpacker;
-static ph_avro_container container;
+static struct avro_container container;
 static ph_buf records;
 static ph_error error;
 
@@ -70,7 +70,7 @@ static void tear_down(void)
 
 static bool read_file(ph_str file, size_t limit)
 {
-    return ph_avro_container_read(unpacker, file, limit, &container, &records, &error);
+    return avro_container_read(unpacker, file, limit, &container, &records, &error);
 }
 
 START_TEST(the_blocks_are_joined_within_the_limit)
@@ -100,14 +100,14 @@ START_TEST(a_broken_file_is_refused)
 
 START_TEST(framings_are_recognised)
 {
-    assert_contains(ph_avro_framing_hint(files[0]), "payloadEncoding: container");
-    assert_contains(ph_avro_framing_hint(PH_STR("\xc3\x01"
-                                                "12345678")),
+    assert_contains(avro_framing_hint(files[0]), "payloadEncoding: container");
+    assert_contains(avro_framing_hint(PH_STR("\xc3\x01"
+                                             "12345678")),
                     "single-object");
-    assert_contains(ph_avro_framing_hint(PH_STR("\0\0\x01\x86\xa1\x02")), "Confluent");
-    ck_assert_ptr_null(ph_avro_framing_hint(PH_STR("\xc3\x01")));
-    ck_assert_ptr_null(ph_avro_framing_hint(PH_STR("\0\0\0\0\0\0")));
-    ck_assert_ptr_null(ph_avro_framing_hint((ph_str){0}));
+    assert_contains(avro_framing_hint(PH_STR("\0\0\x01\x86\xa1\x02")), "Confluent");
+    ck_assert_ptr_null(avro_framing_hint(PH_STR("\xc3\x01")));
+    ck_assert_ptr_null(avro_framing_hint(PH_STR("\0\0\0\0\0\0")));
+    ck_assert_ptr_null(avro_framing_hint((ph_str){0}));
 }
 
 TCase *container_tests(void)

@@ -100,7 +100,7 @@ START_TEST(defaults_count_against_the_limit_and_outlast_a_large_record)
     free(small);
     free(large);
     ph_buf_done(&input);
-    schema->free(schema);
+    ph_message_schema_free(schema);
 }
 
 TCase *json_tests(void)

@@ -107,7 +107,7 @@ START_TEST(a_schema_has_a_shape)
     describe(schema->shape, &got);
     ck_assert_str_eq(ph_buf_text(&got), shapes[_i].wanted);
     ph_buf_done(&got);
-    schema->free(schema);
+    ph_message_schema_free(schema);
 }
 
 static const struct {
@@ -145,7 +145,7 @@ START_TEST(a_broken_schema_is_refused)
     char *text = with_double_quotes(broken[_i].schema);
     char *cause = with_double_quotes(broken[_i].cause);
     ph_error error;
-    ck_assert_ptr_null(ph_avro_schema_new(ph_str_of(text), &error));
+    ck_assert_ptr_null(ph_message_schema_new(PH_FORMAT_AVRO, ph_str_of(text), NULL, &error));
     assert_contains(error.text, cause);
     free(cause);
     free(text);
@@ -154,7 +154,8 @@ START_TEST(a_broken_schema_is_refused)
 START_TEST(a_schema_in_utf16_is_refused)
 {
     ph_error error;
-    ck_assert_ptr_null(ph_avro_schema_new(PH_STR("\xff\xfe[\0]\0"), &error));
+    ck_assert_ptr_null(
+        ph_message_schema_new(PH_FORMAT_AVRO, PH_STR("\xff\xfe[\0]\0"), NULL, &error));
     assert_contains(error.text, "UTF-16");
 }
 
@@ -178,7 +179,7 @@ START_TEST(a_vast_shape_is_cut_at_its_deepest_levels)
     ck_assert_int_eq(depth, 13);
     ck_assert_int_eq(last->kind, PH_SHAPE_ANY);
     ck_assert_str_eq(last->type_name, "R186");
-    schema->free(schema);
+    ph_message_schema_free(schema);
     free(text);
 }
 

@@ -8,7 +8,8 @@
 ph_message_schema *schema_of(const char *definition)
 {
     ph_error error;
-    ph_message_schema *schema = ph_protobuf_schema_new(ph_str_of(definition), NULL, &error);
+    ph_message_schema *schema =
+        ph_message_schema_new(PH_FORMAT_PROTOBUF, ph_str_of(definition), NULL, &error);
     ck_assert_msg(schema, "%s", error.text);
     return schema;
 }
@@ -22,8 +23,9 @@ const char *decoded(ph_message_schema *schema, bool is_json, ph_str input, size_
     input.data = copy;
     ph_document *document = ph_document_new();
     ph_error error;
-    if (is_json ? schema->read_json(schema, input, limit, document, &error)
-                : schema->read_binary(schema, &input, limit, document, &error))
+    if (is_json ? ph_message_schema_read_json(schema, input, limit, document, &error) ==
+                      PH_JSON_RECORD_READ
+                : ph_message_schema_read_binary(schema, &input, limit, document, &error))
         ph_document_render(document, &text);
     else
         ph_buf_add_str(&text, ph_str_of(error.text));

@@ -164,7 +164,7 @@ START_TEST(a_message_gives_its_record_or_error)
     ph_message_schema *schema = schema_of(cases[_i].definition);
     for (int round = 0; round < 2; round++) /* nothing may be left over from the first */
         ck_assert_str_eq(decoded(schema, false, ph_buf_str(&bytes), PH_MIB), cases[_i].wanted);
-    schema->free(schema);
+    ph_message_schema_free(schema);
     ph_buf_done(&bytes);
 }
 END_TEST

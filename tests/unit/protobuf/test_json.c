@@ -30,6 +30,7 @@ static const struct {
     {"repeated float a = 1;", "{'a':[0.1,'1.5','NaN','-Infinity']}",
      "{'a':[0.1,1.5,'NaN','-Infinity']}"},
     {"repeated bytes a = 1;", "{'a':['+/8=','-_8','QQ','']}", "{'a':['+/8=','+/8=','QQ==','']}"},
+    {"bytes a = 1;", "{'a':'QUJD\\r\\nRA=='}", "{'a':'QUJDRA=='}"},
     {"repeated E a = 1;" COLOURS, "{'a':['BLUE',2,7]}", "{'a':['BLUE','BLUE',7]}"},
     {"map<sint64, bool> a = 1; map<bool, string> b = 2;", "{'a':{'-7':true},'b':{'false':'\\n'}}",
      "{'a':{'-7':true},'b':{'false':'\\n'}}"},
@@ -57,6 +58,7 @@ static const struct {
     {"float a = 1;", "{'a':1e39}", INVALID "field $.a: expected float, not 1e39"},
     {"string a = 1;", "{'a':1}", INVALID "field $.a: expected string, not 1"},
     {"bytes a = 1;", "{'a':'Q'}", INVALID "field $.a: expected bytes in base64, not 'Q'"},
+    {"bytes a = 1;", "{'a':'QQ='}", INVALID "field $.a: expected bytes in base64, not 'QQ='"},
     {"E a = 1;" COLOURS, "{'a':'PINK'}", INVALID "field $.a: expected M.E, not 'PINK'"},
     {"repeated M a = 1; repeated bool b = 2;", "{'a':[{},{'b':[null]}]}",
      INVALID "field $.a[1].b[0]: expected bool, not null"},
@@ -89,7 +91,7 @@ START_TEST(a_message_gives_its_record_or_error)
     ph_message_schema *schema = schema_of(definition);
     for (int round = 0; round < 2; round++) /* nothing may be left over from the first */
         ck_assert_str_eq(decoded(schema, true, ph_str_of(text), PH_MIB), wanted);
-    schema->free(schema);
+    ph_message_schema_free(schema);
     free(wanted);
     free(text);
     free(definition);

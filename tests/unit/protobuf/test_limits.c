@@ -15,7 +15,7 @@ static void assert_outcome(const char *definition, bool is_json, size_t limit, c
 {
     ph_message_schema *schema = schema_of(definition);
     assert_contains(decoded(schema, is_json, ph_buf_str(&input), limit), part);
-    schema->free(schema);
+    ph_message_schema_free(schema);
     ph_buf_done(&input);
 }
 

@@ -1,8 +1,7 @@
 /* Google's own .proto files, as libprotobuf-dev installs them, with protoc as the judge. */
 #include "records/protobuf/descriptor_set.h"
 #include "records/protobuf/link.h"
-#include "records/protobuf/proto_text.h"
-#include "records/protobuf/well_known.h"
+#include "records/protobuf/text.h"
 #include "suites.h"
 
 #include <stdio.h>
@@ -36,18 +35,19 @@ static ph_buf descriptor_set_of(const char *file)
     return set;
 }
 
-static ph_pb_model model_of(ph_buf definition, bool (*parse)(ph_pb_model *, ph_str, ph_error *))
+static struct proto_model model_of(ph_buf definition,
+                                   bool (*parse)(struct proto_model *, ph_str, ph_error *))
 {
-    ph_pb_model model = {0};
+    struct proto_model model = {0};
     ph_error error;
-    ph_pb_add_well_known(&model);
-    ck_assert_msg(parse(&model, ph_buf_str(&definition), &error) && ph_pb_link(&model, &error),
+    proto_add_well_known(&model);
+    ck_assert_msg(parse(&model, ph_buf_str(&definition), &error) && proto_link(&model, &error),
                   "%s", error.text);
     ph_buf_done(&definition);
     return model;
 }
 
-static void assert_same_field(const ph_pb_field *a, const ph_pb_field *b)
+static void assert_same_field(const struct proto_field *a, const struct proto_field *b)
 {
     ck_assert_str_eq(a->name.data, b->name.data);
     ck_assert_str_eq(a->json_name.data, b->json_name.data);
@@ -55,16 +55,16 @@ static void assert_same_field(const ph_pb_field *a, const ph_pb_field *b)
     ck_assert_msg(a->number == b->number && a->kind == b->kind && a->label == b->label &&
                       a->oneof == b->oneof && a->is_filled_in == b->is_filled_in,
                   "%s differs", a->name.data);
-    ck_assert(a->wire == PH_PB_WIRE_SIZED ? ph_str_equal(a->fallback.bytes, b->fallback.bytes)
-                                          : a->fallback.bits == b->fallback.bits);
+    ck_assert(a->wire == PH_PROTO_BYTES ? ph_str_equal(a->fallback.bytes, b->fallback.bytes)
+                                        : a->fallback.bits == b->fallback.bits);
 }
 
-static void assert_same_types(const ph_pb_model *ours, const ph_pb_model *theirs)
+static void assert_same_types(const struct proto_model *ours, const struct proto_model *theirs)
 {
     ck_assert_uint_eq(ours->name_count, theirs->name_count);
     for (size_t n = 0; n < ours->name_count; n++) {
-        const ph_pb_type *a = ours->names[n].item;
-        const ph_pb_type *b = theirs->names[n].item;
+        const struct proto_type *a = ours->names[n].item;
+        const struct proto_type *b = theirs->names[n].item;
         ck_assert_str_eq(a->name.data, b->name.data);
         ck_assert_msg(a->form == b->form && a->is_proto3 == b->is_proto3 &&
                           a->field_count == b->field_count && a->symbol_count == b->symbol_count,
@@ -80,22 +80,22 @@ static void assert_same_types(const ph_pb_model *ours, const ph_pb_model *theirs
 
 START_TEST(text_gives_the_types_that_protoc_finds)
 {
-    ph_pb_model ours = model_of(text_of(files[_i]), ph_pb_parse_text);
-    ph_pb_model theirs = model_of(descriptor_set_of(files[_i]), ph_pb_parse_descriptor_set);
+    struct proto_model ours = model_of(text_of(files[_i]), proto_parse_text);
+    struct proto_model theirs = model_of(descriptor_set_of(files[_i]), proto_parse_descriptor_set);
     ck_assert_str_eq(ours.first->name.data, theirs.first->name.data);
     assert_same_types(&ours, &theirs);
-    ph_pb_model_done(&ours);
-    ph_pb_model_done(&theirs);
+    proto_model_done(&ours);
+    proto_model_done(&theirs);
 }
 END_TEST
 
 START_TEST(the_built_in_types_are_those_of_google)
 {
-    ph_pb_model ours = model_of((ph_buf){0}, ph_pb_parse_text);
-    ph_pb_model theirs = model_of(descriptor_set_of(files[_i]), ph_pb_parse_descriptor_set);
+    struct proto_model ours = model_of((ph_buf){0}, proto_parse_text);
+    struct proto_model theirs = model_of(descriptor_set_of(files[_i]), proto_parse_descriptor_set);
     assert_same_types(&ours, &theirs);
-    ph_pb_model_done(&ours);
-    ph_pb_model_done(&theirs);
+    proto_model_done(&ours);
+    proto_model_done(&theirs);
 }
 END_TEST
 
@@ -108,7 +108,7 @@ START_TEST(a_descriptor_set_is_a_message_of_descriptor_proto)
     assert_contains(record, "{\"file\":[{\"name\":\"google/protobuf/empty.proto\",");
     assert_contains(record, "\"message_type\":[{\"name\":\"Empty\",\"field\":[],");
     assert_contains(record, "\"optimize_for\":\"SPEED\"");
-    schema->free(schema);
+    ph_message_schema_free(schema);
     ph_buf_done(&set);
     ph_buf_done(&text);
 }

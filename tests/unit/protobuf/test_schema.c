@@ -33,10 +33,11 @@ static const char *outcome(ph_str definition, const char *message)
     static ph_buf text;
     text.size = 0;
     ph_error error;
-    ph_message_schema *schema = ph_protobuf_schema_new(definition, message, &error);
+    ph_message_schema *schema =
+        ph_message_schema_new(PH_FORMAT_PROTOBUF, definition, message, &error);
     if (schema) {
         print_shape(schema->shape, &text);
-        schema->free(schema);
+        ph_message_schema_free(schema);
     } else {
         ph_buf_printf(&text, "%s", error.text);
     }

@@ -19,7 +19,7 @@ static ph_buf attributes_in(const ph_buf *request)
             ph_buf_printf(&text, "%.*s=%.*s;", (int)name.size, name.data, (int)value.size,
                           value.data);
     }
-    ck_assert(!reader.broken);
+    ck_assert(!reader.problem);
     ph_buf_text(&text);
     return text;
 }

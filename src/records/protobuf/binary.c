@@ -1,0 +1,418 @@
+/* Serializers write each field once and in order of number, so a record is first read in one pass
+ * that assumes this. If that fails for any reason, the record is read again by gathering the fields
+ * of each message, which takes any valid bytes and describes what is wrong with others. */
+#include "binary.h"
+
+#include <stdlib.h>
+
+/* An entry of a map. */
+struct entry {
+    ph_proto_value key;
+    ph_str bytes; /* `data` is NULL once an earlier entry with the same key has taken them */
+};
+
+static bool read_message(struct proto_binary_reader *r, const struct proto_type *type,
+                         struct proto_range parts);
+static bool read_part(struct proto_binary_reader *r, const struct proto_type *type, ph_str bytes);
+static bool read_repeated(struct proto_binary_reader *r, const struct proto_field *field,
+                          struct proto_range runs);
+
+/* The last occurrence of a scalar counts, and those of a message merge. There may be none. */
+PH_INLINE bool read_field(struct proto_binary_reader *r, const struct proto_field *field,
+                          struct proto_range found)
+{
+    if (field->label == PROTO_REPEATED)
+        return read_repeated(r, field, found);
+    if (proto_holds_message(field))
+        return read_message(r, field->type, found);
+    return proto_build_scalar(&r->out, field,
+                              found.from < found.to ? &r->stack.items[found.to - 1].value
+                                                    : &field->fallback);
+}
+
+/* The same, out of line, for the rarer callers. */
+static bool read_sole_field(struct proto_binary_reader *r, const struct proto_field *field,
+                            struct proto_range found)
+{
+    return read_field(r, field, found);
+}
+
+/* Takes the occurrences of the first number off `rest`, which is not empty. */
+PH_INLINE struct proto_range take_first_field(const struct proto_binary_reader *r,
+                                              struct proto_range *rest)
+{
+    const struct proto_occurrence *items = r->stack.items;
+    size_t from = rest->from++;
+    while (rest->from < rest->to && items[rest->from].number == items[from].number)
+        rest->from++;
+    return (struct proto_range){from, rest->from};
+}
+
+/* ---- Repeated fields ---- */
+
+/* Goes through the items of a repeated field, which gathering has checked. */
+struct item_cursor {
+    struct proto_range runs;
+    ph_proto_reader run;
+};
+
+static bool next_item(const struct proto_binary_reader *r, struct item_cursor *cursor,
+                      ph_proto_item *item)
+{
+    if (cursor->run.rest.size == 0) {
+        if (cursor->runs.from == cursor->runs.to)
+            return false;
+        cursor->run.rest = r->stack.items[cursor->runs.from++].value.bytes;
+    }
+    return ph_proto_take_item(&cursor->run, item);
+}
+
+PH_INLINE bool read_element(struct proto_binary_reader *r, const struct proto_field *field,
+                            const ph_proto_value *value)
+{
+    return proto_holds_message(field) ? read_part(r, field->type, value->bytes)
+                                      : proto_build_scalar(&r->out, field, value);
+}
+
+static bool read_packed(struct proto_binary_reader *r, const struct proto_field *field,
+                        ph_str packed, size_t *index)
+{
+    for (ph_proto_reader input = {.rest = packed}; input.rest.size; ++*index) {
+        ph_proto_value value = {0};
+        if (!ph_proto_take_value(&input, field->wire, &value))
+            return ph_fail(r->out.error, "%s", input.problem);
+        if (!proto_build_scalar(&r->out, field, &value))
+            return false;
+    }
+    return true;
+}
+
+static bool read_array(struct proto_binary_reader *r, const struct proto_field *field,
+                       struct proto_range runs)
+{
+    if (!ph_build_begin_array(&r->out.builder))
+        return false;
+    size_t index = 0;
+    ph_proto_item item = {0};
+    for (struct item_cursor cursor = {.runs = runs}; next_item(r, &cursor, &item);) {
+        bool is_packed = item.wire != field->wire;
+        if (is_packed ? !read_packed(r, field, item.value.bytes, &index)
+                      : !read_element(r, field, &item.value))
+            return decoding_fail_in_item(&r->out, index);
+        index += !is_packed;
+    }
+    ph_build_end_array(&r->out.builder);
+    return true;
+}
+
+/* ---- Maps ---- */
+
+/* Gathers an entry: gives its key, and the occurrences of its value. The caller pops them. */
+static bool gather_entry(struct proto_binary_reader *r, const struct proto_type *type, ph_str bytes,
+                         ph_proto_value *key, struct proto_range *value)
+{
+    size_t top = r->stack.count;
+    if (!proto_push_part(&r->stack, &r->out, bytes) ||
+        !proto_gather(&r->stack, &r->out, type, (struct proto_range){top, top + 1}))
+        return false;
+    *key = (ph_proto_value){0};
+    *value = (struct proto_range){top + 1, r->stack.count};
+    for (; value->from < value->to && r->stack.items[value->from].number == 1; value->from++)
+        *key = r->stack.items[value->from].value;
+    return true;
+}
+
+static bool make_room_for_entry(struct proto_binary_reader *r)
+{
+    if (r->entries.size < r->most_entries_size)
+        return true;
+    r->most_entries_size += sizeof(struct entry);
+    return proto_set_scratch(&r->stack, &r->out, r->stack.scratch + sizeof(struct entry));
+}
+
+static bool list_entries(struct proto_binary_reader *r, const struct proto_type *type,
+                         struct proto_range runs)
+{
+    size_t top = r->stack.count;
+    ph_proto_item item = {0};
+    size_t index = 0;
+    for (struct item_cursor cursor = {.runs = runs}; next_item(r, &cursor, &item); index++) {
+        struct entry e = {.bytes = item.value.bytes};
+        struct proto_range value;
+        if (!make_room_for_entry(r))
+            return false;
+        if (!gather_entry(r, type, e.bytes, &e.key, &value))
+            return decoding_fail_in_item(&r->out, index);
+        r->stack.count = top;
+        if (type->fields[0].kind != PROTO_STRING)
+            e.key.bits = proto_decode_integer(type->fields[0].kind, e.key.bits);
+        ph_buf_add(&r->entries, &e, sizeof e);
+    }
+    return true;
+}
+
+static ph_str key_of(const struct entry *e, enum proto_kind kind)
+{
+    return kind == PROTO_STRING ? e->key.bytes
+                                : (ph_str){(const char *)&e->key.bits, sizeof e->key.bits};
+}
+
+/* A key that is repeated keeps its first place and gets its last value. */
+static void merge_repeated_keys(struct proto_binary_reader *r, enum proto_kind kind,
+                                struct entry *entries, size_t count)
+{
+    size_t slot_count = 2 * count;
+    uint32_t *slots = (uint32_t *)ph_buf_reserve(&r->slots, slot_count * sizeof *slots);
+    memset(slots, 0, slot_count * sizeof *slots); /* each is an index + 1, or 0 */
+    for (size_t i = 0; i < count; i++) {
+        ph_str key = key_of(&entries[i], kind);
+        size_t at = ph_hash(key, r->seed) % slot_count;
+        while (slots[at] && !ph_str_equal(key, key_of(&entries[slots[at] - 1], kind)))
+            at = (at + 1) % slot_count;
+        if (slots[at]) {
+            entries[slots[at] - 1].bytes = entries[i].bytes;
+            entries[i].bytes.data = NULL;
+            r->stack.has_overridden = true;
+        } else {
+            slots[at] = (uint32_t)i + 1;
+        }
+    }
+}
+
+static bool read_entry(struct proto_binary_reader *r, const struct proto_type *type, ph_str bytes)
+{
+    size_t top = r->stack.count;
+    ph_proto_value key;
+    struct proto_range value;
+    if (!gather_entry(r, type, bytes, &key, &value))
+        return false;
+    if (!proto_build_key(&r->out, type->fields[0].kind, key) ||
+        !read_sole_field(r, &type->fields[1], value))
+        return proto_fail_in_entry(&r->out, type->fields[0].kind, key);
+    r->stack.count = top;
+    return true;
+}
+
+static bool read_map(struct proto_binary_reader *r, const struct proto_type *type,
+                     struct proto_range runs)
+{
+    size_t first = r->entries.size / sizeof(struct entry);
+    if (!ph_build_begin_object(&r->out.builder) || !list_entries(r, type, runs))
+        return false;
+    size_t end = r->entries.size / sizeof(struct entry);
+    if (end - first > 1)
+        merge_repeated_keys(r, type->fields[0].kind, (struct entry *)r->entries.data + first,
+                            end - first);
+    for (size_t i = first; i < end; i++) {
+        ph_str bytes = ((const struct entry *)r->entries.data)[i].bytes;
+        if (bytes.data && !read_entry(r, type, bytes))
+            return false;
+    }
+    r->entries.size = first * sizeof(struct entry);
+    ph_build_end_object(&r->out.builder);
+    return true;
+}
+
+static bool read_repeated(struct proto_binary_reader *r, const struct proto_field *field,
+                          struct proto_range runs)
+{
+    return proto_is_map(field) ? read_map(r, field->type, runs) : read_array(r, field, runs);
+}
+
+/* ---- Messages ---- */
+
+static void build_unknown_value(ph_builder *builder, const struct proto_occurrence *item)
+{
+    if (item->wire == PH_PROTO_BYTES || item->wire == PH_PROTO_GROUP)
+        ph_build_bytes(builder, item->value.bytes);
+    else
+        ph_build_uint(builder, item->value.bits);
+}
+
+/* An unknown field that occurs more than once becomes an array. */
+static void build_unknown(struct proto_binary_reader *r, struct proto_range found)
+{
+    ph_builder *builder = &r->out.builder;
+    bool is_array = found.to - found.from > 1;
+    ph_build_unknown_name(builder, r->stack.items[found.from].number - PROTO_UNKNOWN);
+    if (is_array)
+        ph_build_begin_array(builder);
+    for (size_t i = found.from; i < found.to; i++)
+        build_unknown_value(builder, &r->stack.items[i]);
+    if (is_array)
+        ph_build_end_array(builder);
+}
+
+static bool read_record(struct proto_binary_reader *r, const struct proto_type *type,
+                        struct proto_range rest)
+{
+    if (!ph_build_begin_object(&r->out.builder))
+        return false;
+    const struct proto_field *const *absent = type->filled_in;
+    while (rest.from < rest.to) {
+        const struct proto_field *field = r->stack.items[rest.from].field;
+        if (!proto_fill_in(&r->out, &absent, r->stack.items[rest.from].number))
+            return false;
+        struct proto_range found = take_first_field(r, &rest);
+        if (PH_UNLIKELY(!field)) {
+            build_unknown(r, found);
+            continue;
+        }
+        ph_build_name(&r->out.builder, field->member_name);
+        if (!read_field(r, field, found))
+            return proto_fail_in_field(&r->out, field->name);
+    }
+    return proto_end_record(&r->out, absent);
+}
+
+static bool read_time(struct proto_binary_reader *r, const struct proto_type *type,
+                      struct proto_range found)
+{
+    uint64_t seconds = 0;
+    uint64_t nanos = 0;
+    for (size_t i = found.from; i < found.to; i++)
+        *(r->stack.items[i].number == 1 ? &seconds : &nanos) = r->stack.items[i].value.bits;
+    return proto_build_time(&r->out, type->form, (int64_t)seconds, (int32_t)nanos);
+}
+
+static bool read_gathered(struct proto_binary_reader *r, const struct proto_type *type,
+                          struct proto_range found)
+{
+    switch (type->form) {
+    case PROTO_AS_TIMESTAMP:
+    case PROTO_AS_DURATION:
+        return read_time(r, type, found);
+    case PROTO_AS_WRAPPER:
+        return read_sole_field(r, type->fields, found);
+    case PROTO_AS_VALUE: /* its first member is the null */
+        return read_sole_field(
+            r, found.from < found.to ? r->stack.items[found.from].field : type->fields, found);
+    default:
+        return read_record(r, type, found);
+    }
+}
+
+static bool read_message(struct proto_binary_reader *r, const struct proto_type *type,
+                         struct proto_range parts)
+{
+    size_t top = r->stack.count;
+    bool ok = proto_gather(&r->stack, &r->out, type, parts) &&
+              read_gathered(r, type, (struct proto_range){top, r->stack.count});
+    r->stack.count = top;
+    return ok;
+}
+
+/* ---- Messages in one pass ---- */
+
+static bool read_run(struct proto_binary_reader *r, const struct proto_field *field, ph_str run)
+{
+    size_t top = r->stack.count;
+    bool ok = proto_push_part(&r->stack, &r->out, run) &&
+              read_repeated(r, field, (struct proto_range){top, top + 1});
+    r->stack.count = top;
+    return ok;
+}
+
+/* Whether a field is the first of its number and its oneof, and comes before its place has been
+ * filled in. Go writes the members of oneofs last, and they are never filled in. */
+PH_INLINE bool is_in_order(const struct proto_field *field, uint32_t *last_number, uint64_t *oneofs)
+{
+    bool ok = field->number > *last_number;
+    if (field->oneof) {
+        uint64_t bit = (uint64_t)1 << field->oneof % 64;
+        ok = !(*oneofs & bit);
+        *oneofs |= bit;
+    }
+    *last_number = PH_MAX(*last_number, field->number);
+    return ok;
+}
+
+static bool read_in_order(struct proto_binary_reader *r, const struct proto_type *type,
+                          ph_str bytes)
+{
+    const struct proto_field *const *absent = type->filled_in;
+    uint32_t last_number = 0;
+    uint64_t oneofs = 0;
+    if (!ph_build_begin_object(&r->out.builder))
+        return false;
+    for (ph_proto_reader input = {.rest = bytes}; input.rest.size;) {
+        const char *start = input.rest.data;
+        ph_proto_item item;
+        if (!ph_proto_take_item(&input, &item))
+            return false;
+        const struct proto_field *field = proto_find_field(type, item.number);
+        if (!field || !proto_takes_wire(field, item.wire) ||
+            !is_in_order(field, &last_number, &oneofs) ||
+            !proto_fill_in(&r->out, &absent, item.number))
+            return false;
+        ph_build_name(&r->out.builder, field->member_name);
+        if (field->label == PROTO_REPEATED) {
+            input.rest = ph_proto_after_run(input.rest, item.number, item.wire);
+            if (!read_run(r, field, (ph_str){start, (size_t)(input.rest.data - start)}))
+                return false;
+        } else if (!read_element(r, field, &item.value)) {
+            return false;
+        }
+    }
+    return proto_end_record(&r->out, absent);
+}
+
+/* A message that is in one piece. */
+static bool read_part(struct proto_binary_reader *r, const struct proto_type *type, ph_str bytes)
+{
+    if (r->assumes_order && type->form == PROTO_AS_RECORD)
+        return read_in_order(r, type, bytes);
+    size_t top = r->stack.count;
+    bool ok = proto_push_part(&r->stack, &r->out, bytes) &&
+              read_message(r, type, (struct proto_range){top, top + 1});
+    r->stack.count = top;
+    return ok;
+}
+
+/* ---- The reader ---- */
+
+struct proto_binary_reader proto_binary_reader_of(struct proto_model *model)
+{
+    return (struct proto_binary_reader){
+        .stack.oneofs = proto_alloc(model, model->max_oneof + 1, sizeof(void *)),
+        .seed = ph_random_seed()};
+}
+
+void proto_binary_reader_done(struct proto_binary_reader *r)
+{
+    free(r->stack.items);
+    r->stack.items = NULL;
+    r->stack.capacity = 0;
+    ph_buf_done(&r->entries);
+    ph_buf_done(&r->slots);
+}
+
+static bool attempt(struct proto_binary_reader *r, const struct proto_type *type, ph_str input,
+                    ph_document *document, ph_error *error)
+{
+    r->out = decoding_start(document, r->stack.limit, error);
+    r->stack.scratch = 0;
+    r->stack.has_overridden = false;
+    r->stack.count = r->entries.size = r->most_entries_size = 0;
+    bool ok = read_part(r, type, input);
+    if (r->stack.capacity * sizeof *r->stack.items + r->entries.capacity > DECODING_KEPT_MEMORY)
+        proto_binary_reader_done(r);
+    return ok;
+}
+
+bool proto_read_binary(struct proto_binary_reader *r, const struct proto_type *type, ph_str input,
+                       size_t limit, ph_document *document, ph_error *error)
+{
+    r->stack.limit = PH_MIN(limit, PH_MAX_DOCUMENT_SIZE);
+    r->assumes_order = true;
+    bool ok = attempt(r, type, input, document, error);
+    if (!ok) {
+        decoding_abandon(&r->out);
+        ph_document_trim(document);
+        r->assumes_order = false;
+        ok = attempt(r, type, input, document, error);
+    }
+    if (ok && r->stack.has_overridden)
+        ok = proto_check_wire_types(&r->out, type, input);
+    return proto_finish(&r->out, ok);
+}

@@ -1,0 +1,227 @@
+#include "format.h"
+
+#include "binary.h"
+#include "descriptor_set.h"
+#include "json.h"
+#include "link.h"
+#include "pubhouse/values/calendar.h"
+#include "records/shape_tree.h"
+#include "text.h"
+
+#include <stdlib.h>
+
+#define MAX_SHAPE_DEPTH 32 /* of records, which alone are deferred */
+#define MAX_NAMES_SHOWN 10
+
+struct proto_schema {
+    struct proto_model model;
+    const struct proto_type *message;
+    struct proto_binary_reader binary;
+    struct proto_json_reader json;
+};
+
+/* ---- The shape ---- */
+
+struct builder {
+    struct shape_tree *tree;
+    struct proto_model *model; /* keeps the names that are made */
+};
+
+static void describe_field(struct builder *b, const struct proto_field *field, ph_shape *shape);
+
+static void describe_type(struct builder *b, const struct proto_type *type, ph_shape *shape)
+{
+    shape->kind = PH_SHAPE_ANY;
+    switch (type->form) {
+    case PROTO_AS_SYMBOL:
+        shape->kind = PH_SHAPE_ENUM;
+        shape->symbols = type->symbol_names;
+        shape->symbol_count = type->symbol_count;
+        break;
+    case PROTO_AS_NULL:
+        shape->kind = PH_SHAPE_NULL;
+        shape->is_optional = true;
+        break;
+    case PROTO_AS_VALUE:
+        shape->is_optional = true;
+        break;
+    case PROTO_AS_TIMESTAMP:
+    case PROTO_AS_DURATION:
+        shape->kind = type->form == PROTO_AS_TIMESTAMP ? PH_SHAPE_TIMESTAMP : PH_SHAPE_SECONDS;
+        shape->scale = PH_NANOSECOND_DIGITS;
+        break;
+    case PROTO_AS_WRAPPER:
+        if (!proto_is_map(type->fields)) /* a Struct is any JSON object */
+            describe_field(b, type->fields, shape);
+        break;
+    default:
+        shape_tree_defer(b->tree, shape, type);
+    }
+    shape->type_name = type->name.data;
+}
+
+static ph_shape_kind scalar_kind(enum proto_kind kind)
+{
+    const struct proto_kind_info *info = &proto_kinds[kind];
+    if (info->is_integer && info->is_signed)
+        return info->bits == 32 ? PH_SHAPE_INT32 : PH_SHAPE_INT64;
+    if (info->is_integer)
+        return info->bits == 32 ? PH_SHAPE_UINT32 : PH_SHAPE_UINT64;
+    if (info->bits)
+        return info->bits == 32 ? PH_SHAPE_FLOAT32 : PH_SHAPE_FLOAT64;
+    if (kind == PROTO_BOOL)
+        return PH_SHAPE_BOOLEAN;
+    return kind == PROTO_STRING ? PH_SHAPE_TEXT : PH_SHAPE_BYTES;
+}
+
+static void describe_value(struct builder *b, const struct proto_field *field, ph_shape *shape)
+{
+    if (field->type) {
+        describe_type(b, field->type, shape);
+    } else {
+        shape->kind = scalar_kind(field->kind);
+        shape->type_name = proto_kinds[field->kind].name;
+    }
+}
+
+static void describe_field(struct builder *b, const struct proto_field *field, ph_shape *shape)
+{
+    if (field->label != PROTO_REPEATED) {
+        describe_value(b, field, shape);
+        return;
+    }
+    char *type_name;
+    if (proto_is_map(field)) {
+        shape->kind = PH_SHAPE_MAP;
+        ph_shape *pair = shape_tree_add_children(b->tree, shape, 2);
+        describe_value(b, &field->type->fields[0], &pair[0]);
+        describe_value(b, &field->type->fields[1], &pair[1]);
+        type_name = ph_format("map<%s, %s>", pair[0].type_name, pair[1].type_name);
+    } else {
+        shape->kind = PH_SHAPE_ARRAY;
+        ph_shape *element = shape_tree_add_children(b->tree, shape, 1);
+        describe_value(b, field, element);
+        type_name = ph_format("repeated %s", element->type_name);
+    }
+    shape->type_name = proto_keep(b->model, ph_str_of(type_name)).data;
+    free(type_name);
+}
+
+static void describe_record(struct shape_tree *tree, ph_shape *shape, const void *deferred,
+                            void *builder)
+{
+    const struct proto_type *type = deferred;
+    if (!shape_tree_has_room(tree, type->field_count))
+        return;
+    shape->kind = PH_SHAPE_RECORD;
+    ph_shape *children = shape_tree_add_children(tree, shape, type->field_count);
+    for (size_t i = 0; i < type->field_count; i++) {
+        const struct proto_field *field = &type->fields[i];
+        children[i].name = field->name.data;
+        children[i].is_optional = field->label == PROTO_OPTIONAL && !field->is_filled_in;
+        describe_field(builder, field, &children[i]);
+    }
+}
+
+static void describe(void *schema, ph_shape *root)
+{
+    struct proto_schema *self = schema;
+    struct builder b = {.tree = shape_tree_new(MAX_SHAPE_DEPTH), .model = &self->model};
+    describe_type(&b, self->message, root);
+    shape_tree_finish(b.tree, describe_record, &b);
+}
+
+/* ---- The format ---- */
+
+static void free_schema(void *schema)
+{
+    struct proto_schema *self = schema;
+    proto_binary_reader_done(&self->binary);
+    proto_json_reader_done(&self->json);
+    proto_model_done(&self->model);
+    free(self);
+}
+
+static bool is_own_message(const struct proto_type *type)
+{
+    return type->form == PROTO_AS_RECORD && !type->is_built_in;
+}
+
+static void refuse_name(const struct proto_model *model, const char *name, ph_error *error)
+{
+    ph_buf names = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < model->name_count; i++)
+        if (is_own_message(model->names[i].item) && count++ < MAX_NAMES_SHOWN)
+            ph_buf_printf(&names, "%s%s", names.size ? ", " : "", model->names[i].name.data);
+    ph_fail(error, "the schema has no message with the full name %.200s; it has %s%s", name,
+            count ? ph_buf_text(&names) : "none", count > MAX_NAMES_SHOWN ? " and more" : "");
+    ph_buf_done(&names);
+}
+
+static const struct proto_type *choose_message(const struct proto_model *model, const char *name,
+                                               ph_error *error)
+{
+    if (!name) {
+        if (!model->first)
+            ph_fail(error, "the schema defines no message");
+        return model->first;
+    }
+    const struct proto_type *type =
+        proto_find_name(model->names, model->name_count, ph_str_of(name + (*name == '.')));
+    if (type && !proto_is_enum(type))
+        return type;
+    refuse_name(model, name, error);
+    return NULL;
+}
+
+static void *compile(ph_str definition, const char *message, ph_error *error)
+{
+    struct proto_schema *self = PH_NEW(struct proto_schema);
+    struct proto_model *model = &self->model;
+    proto_add_well_known(model);
+    bool parsed = proto_is_descriptor_set(definition)
+                      ? proto_parse_descriptor_set(model, definition, error)
+                      : proto_parse_text(model, definition, error);
+    if (parsed && proto_link(model, error))
+        self->message = choose_message(model, message, error);
+    if (!self->message) {
+        free_schema(self);
+        return NULL;
+    }
+    self->binary = proto_binary_reader_of(model);
+    self->json = proto_json_reader_of(model);
+    return self;
+}
+
+static size_t memory(const void *schema)
+{
+    const struct proto_schema *self = schema;
+    return sizeof *self + self->model.memory;
+}
+
+static bool read_binary(void *schema, ph_str *input, size_t limit, ph_document *out,
+                        ph_error *error)
+{
+    struct proto_schema *self = schema;
+    ph_str bytes = *input;
+    if (bytes.size)
+        *input = ph_str_after(bytes, bytes.size);
+    return proto_read_binary(&self->binary, self->message, bytes, limit, out, error);
+}
+
+static bool read_json(void *schema, ph_json *json, const char *at, size_t limit, ph_document *out,
+                      ph_error *error)
+{
+    struct proto_schema *self = schema;
+    return proto_read_json(&self->json, self->message, json, at, limit, out, error);
+}
+
+const struct schema_format proto_format = {
+    .compile = compile,
+    .free = free_schema,
+    .describe = describe,
+    .memory = memory,
+    .read_binary = read_binary,
+    .read_json = read_json,
+};
