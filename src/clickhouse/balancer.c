@@ -1,54 +1,54 @@
 #include "balancer.h"
 
 enum {
-    /* A balancer that picks at random misses a server so often once in ten million times. */
-    TRIES_FOR_EACH_SERVER = 16
+    /* A balancer that picks at random misses a backend so often once in ten million times. */
+    TRIES_FOR_EACH_BACKEND = 16
 };
 
-static size_t index_of(const server_set *set, uint64_t server)
+static size_t index_of(const struct backend_set *set, uint64_t backend)
 {
     size_t index = 0;
-    while (index < set->count && set->servers[index] != server)
+    while (index < set->count && set->backends[index] != backend)
         index++;
     return index;
 }
 
-bool server_set_has(const server_set *set, uint64_t server)
+bool backend_set_has(const struct backend_set *set, uint64_t backend)
 {
-    return index_of(set, server) < set->count;
+    return index_of(set, backend) < set->count;
 }
 
-void server_set_add(server_set *set, uint64_t server)
+void backend_set_add(struct backend_set *set, uint64_t backend)
 {
-    if (server && !server_set_has(set, server) && set->count < MOST_SERVERS)
-        set->servers[set->count++] = server;
+    if (backend && !backend_set_has(set, backend) && set->count < MOST_BACKENDS)
+        set->backends[set->count++] = backend;
 }
 
-void server_set_remove(server_set *set, uint64_t server)
+void backend_set_remove(struct backend_set *set, uint64_t backend)
 {
-    size_t index = index_of(set, server);
+    size_t index = index_of(set, backend);
     if (index < set->count)
-        set->servers[index] = set->servers[--set->count];
+        set->backends[index] = set->backends[--set->count];
 }
 
-void route_note_reply(server_route *route, uint64_t server)
+void affinity_note_reply(struct affinity *affinity, uint64_t backend)
 {
-    bool repeats = server == route->server && route->state != ROUTE_LEAVING;
-    route->state = repeats ? ROUTE_REPEATS : ROUTE_VARIES;
-    route->server = server;
+    bool repeats = backend == affinity->backend && affinity->state != AFFINITY_LEAVING;
+    affinity->state = repeats ? AFFINITY_REPEATS : AFFINITY_VARIES;
+    affinity->backend = backend;
 }
 
-void route_leave_server(server_route *route)
+void affinity_leave(struct affinity *affinity)
 {
-    if (route->state == ROUTE_REPEATS)
-        route->state = ROUTE_LEAVING;
+    if (affinity->state == AFFINITY_REPEATS)
+        affinity->state = AFFINITY_LEAVING;
 }
 
-bool route_try_other_server(server_route *route, const server_set *known)
+bool affinity_try_another(struct affinity *affinity, const struct backend_set *known)
 {
-    if (route->misses >= TRIES_FOR_EACH_SERVER * known->count)
+    if (affinity->misses >= TRIES_FOR_EACH_BACKEND * known->count)
         return false;
-    route->misses++;
-    route_leave_server(route);
+    affinity->misses++;
+    affinity_leave(affinity);
     return true;
 }

@@ -18,6 +18,18 @@ enum {
     MOST_LARGE_BUFFERS = 8,
 };
 
+struct body {
+    ph_buf head;
+    const ph_str *rows;
+    size_t count;
+    size_t skip; /* bytes at the front of each row that are not sent */
+
+    ph_str piece; /* what is left of the head, or of the row before `next_row` */
+    size_t next_row;
+    bool is_compressed;
+    bool has_large_buffer;
+};
+
 /* A frame is made in one call, so all bodies can share the compressor. What each keeps while the
  * server makes it wait is libcurl's buffer, and only a few of those hold a whole stage. */
 static struct {
@@ -27,7 +39,34 @@ static struct {
     size_t large_buffers;
 } shared;
 
-static bool is_gathered(const insert_body *body)
+struct body *body_new(ph_buf head, const ph_insert *insert)
+{
+    struct body *body = PH_NEW(struct body);
+    *body = (struct body){
+        .head = head,
+        .rows = insert->rows,
+        .count = insert->count,
+        .skip = insert->layout->bitmap_size,
+        .piece = ph_buf_str(&head),
+    };
+    return body;
+}
+
+void body_free(struct body *body)
+{
+    if (!body)
+        return;
+    if (body->has_large_buffer)
+        shared.large_buffers--;
+    if (body->is_compressed && --shared.compressed_bodies == 0) {
+        ZSTD_freeCCtx(shared.zstd);
+        free(shared.stage);
+    }
+    ph_buf_done(&body->head);
+    free(body);
+}
+
+static bool is_gathered(const struct body *body)
 {
     return body->piece.size == 0 && body->next_row == body->count;
 }
@@ -35,18 +74,17 @@ static bool is_gathered(const insert_body *body)
 static size_t gather(char *out, size_t one, size_t room, void *context)
 {
     (void)one;
-    insert_body *body = context;
+    struct body *body = context;
     size_t filled = 0;
     while (filled < room && !is_gathered(body)) {
         if (body->piece.size == 0) {
             if (body->next_row + ROWS_AHEAD < body->count)
                 ph_prefetch(body->rows[body->next_row + ROWS_AHEAD]);
-            ph_str row = body->rows[body->next_row++];
-            body->piece = (ph_str){row.data + body->skip, row.size - body->skip};
+            body->piece = ph_str_after(body->rows[body->next_row++], body->skip);
         }
         size_t size = PH_MIN(body->piece.size, room - filled);
         memcpy(out + filled, body->piece.data, size);
-        body->piece = (ph_str){body->piece.data + size, body->piece.size - size};
+        body->piece = ph_str_after(body->piece, size);
         filled += size;
     }
     return filled;
@@ -65,7 +103,7 @@ static size_t gather_compressed(char *out, size_t one, size_t room, void *contex
     return ZSTD_isError(size) ? CURL_READFUNC_ABORT : size;
 }
 
-static size_t total_size(const insert_body *body)
+static size_t total_size(const struct body *body)
 {
     size_t size = body->head.size;
     for (size_t i = 0; i < body->count; i++)
@@ -73,7 +111,7 @@ static size_t total_size(const insert_body *body)
     return size;
 }
 
-static void share_compressor(insert_body *body)
+static void share_compressor(struct body *body)
 {
     body->is_compressed = true;
     if (shared.compressed_bodies++)
@@ -85,18 +123,18 @@ static void share_compressor(insert_body *body)
     ZSTD_CCtx_setParameter(shared.zstd, ZSTD_c_minMatch, MIN_MATCH);
 }
 
-static size_t choose_buffer(insert_body *body, size_t size)
+static size_t choose_buffer(struct body *body, size_t size)
 {
     body->has_large_buffer = size > SMALL_BUFFER && shared.large_buffers < MOST_LARGE_BUFFERS;
-    shared.large_buffers += body->has_large_buffer;
+    if (body->has_large_buffer)
+        shared.large_buffers++;
     size_t most = body->has_large_buffer ? STAGE_SIZE : SMALL_BUFFER;
     return ZSTD_compressBound(PH_MIN(size, most)) + CHUNK_FRAMING;
 }
 
-void body_attach(insert_body *body, ph_request *request, bool compress)
+void body_attach(struct body *body, ph_request *request, bool compress)
 {
     size_t size = total_size(body);
-    body->piece = ph_buf_str(&body->head);
     CURL *curl = ph_request_curl(request);
     curl_easy_setopt(curl, CURLOPT_POST, 1L);
     curl_easy_setopt(curl, CURLOPT_READDATA, body);
@@ -113,12 +151,7 @@ void body_attach(insert_body *body, ph_request *request, bool compress)
     ph_request_header(request, "Transfer-Encoding", "chunked");
 }
 
-void body_done(insert_body *body)
+void body_attach_to_part(struct body *body, curl_mimepart *part)
 {
-    ph_buf_done(&body->head);
-    shared.large_buffers -= body->has_large_buffer;
-    if (body->is_compressed && --shared.compressed_bodies == 0) {
-        ZSTD_freeCCtx(shared.zstd);
-        free(shared.stage);
-    }
+    curl_mime_data_cb(part, (curl_off_t)total_size(body), gather, NULL, NULL, body);
 }

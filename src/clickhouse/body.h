@@ -1,22 +1,16 @@
-/* The body of an INSERT, gathered and compressed a chunk at a time, as the socket takes it. So a
- * batch is never in memory twice, and a large one does not hold up the loop. */
+/* Rows as the body of a request, gathered and compressed a chunk at a time, as the socket takes
+ * them. So a batch is never in memory twice, and a large one does not hold up the loop. */
 #pragma once
 
 #include "pubhouse/base/loop.h"
+#include "pubhouse/ports/storage.h"
 
-/* The caller fills the first four fields, and zeroes the rest. */
-typedef struct {
-    ph_buf head;
-    const ph_str *rows; /* borrowed */
-    size_t count;
-    size_t skip; /* bytes at the front of each row that are not sent */
+struct body;
 
-    ph_str piece; /* what is left of the head, or of the row before `next_row` */
-    size_t next_row;
-    bool is_compressed;
-    bool has_large_buffer;
-} insert_body;
+/* Takes over `head`, which goes before the rows. The rows are borrowed. */
+struct body *body_new(ph_buf head, const ph_insert *insert);
+void body_free(struct body *body); /* once its request has ended */
 
-/* `body` must stay in place until the request has ended. */
-void body_attach(insert_body *body, ph_request *request, bool compress);
-void body_done(insert_body *body);
+/* It is sent either as all of a request, or as a part of a form. */
+void body_attach(struct body *body, ph_request *request, bool compress);
+void body_attach_to_part(struct body *body, curl_mimepart *part);

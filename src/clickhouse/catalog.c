@@ -1,338 +1,311 @@
 #include "catalog.h"
 
-#include "pubhouse/sql/ddl.h"
+#include "row_binary.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
-/* An old kind of database has no uuids. There a view, which is seldom altered, goes by its time. */
-#define UUID                                                                                       \
-    "if(empty(uuid) AND engine = 'MaterializedView', toString(metadata_modification_time),"        \
-    " toString(uuid))"
-#define VIEWS "arraySort(arrayZip(dependencies_database, dependencies_table))"
-#define AGE "toUInt64(greatest(now() - metadata_modification_time, 0))"
-#define HASH "sipHash64(" SERVER_ID ", " UUID ", create_table_query, " VIEWS ")"
-/* The name depends on the database's engine. */
-#define INNER_TABLE "if(empty(uuid), concat('.inner.', name), concat('.inner_id.', toString(uuid)))"
+/* ---- Names ---- */
 
-/* What catalog_read_instance() reads. */
-static const char *const instance_fields[] = {
-    [WHOLE_DEFINITIONS] =
-        SERVER_ID ", " HASH ", " AGE ", " UUID ", database, name, engine,"
-                  " engine_full, create_table_query, as_select, " INNER_TABLE ", " VIEWS,
-    [ONLY_HASHES] = SERVER_ID ", " HASH ", toUInt64(0), '', database, name, '', '', '', '', '', ''",
-};
-
-table_definition catalog_read_definition(row_reader *reader)
+static struct table_id id_new(const char *cluster, ph_str database, ph_str name)
 {
-    table_definition table = {.bytes = reader->rest};
-    table.database = row_read_string(reader);
-    table.name = row_read_string(reader);
-    table.engine = row_read_string(reader);
-    table.engine_full = row_read_string(reader);
-    table.create = row_read_string(reader);
-    table.query = row_read_string(reader);
-    table.inner_table = row_read_string(reader);
-    table.view_count = row_read_length(reader);
-    table.views = *reader;
-    row_skip_strings(reader, 2 * table.view_count);
-    table.bytes.size -= reader->rest.size;
+    return (struct table_id){
+        .cluster = ph_strdup(cluster),
+        .database = ph_str_copy(database),
+        .name = ph_str_copy(name),
+    };
+}
+
+static void id_done(const struct table_id *id)
+{
+    free((void *)id->cluster);
+    free((void *)id->database);
+    free((void *)id->name);
+}
+
+static bool id_equal(const struct table_id *a, const struct table_id *b)
+{
+    return strcmp(a->name, b->name) == 0 && strcmp(a->database, b->database) == 0 &&
+           strcmp(a->cluster, b->cluster) == 0;
+}
+
+/* ---- Engines ---- */
+
+static enum engine_kind kind_of_engine(const char *name)
+{
+    static const struct {
+        const char *prefix;
+        enum engine_kind kind;
+    } kinds[] = {
+        {"Memory", ENGINE_MEMORY},
+        {"Null", ENGINE_NULL},
+        {"Buffer", ENGINE_BUFFER},
+        {"MaterializedView", ENGINE_VIEW},
+        {"Distributed", ENGINE_DISTRIBUTED},
+        {"Remote", ENGINE_PROXY},
+        {"Proxy", ENGINE_PROXY},
+        {"Alias", ENGINE_PROXY},
+    };
+    for (size_t i = 0; i < PH_COUNT(kinds); i++)
+        if (ph_starts_with(name, kinds[i].prefix))
+            return kinds[i].kind;
+    return strstr(name, "MergeTree") ? ENGINE_MERGE_TREE : ENGINE_OTHER;
+}
+
+static struct engine engine_named(ph_str name)
+{
+    struct engine engine = {0};
+    snprintf(engine.name, sizeof engine.name, "%.*s", (int)name.size, name.data);
+    engine.kind = kind_of_engine(engine.name);
+    if (ph_str_take_prefix(&name, PH_STR("Replicated")))
+        engine.replication = REPLICATION_BY_LOG;
+    else if (ph_str_take_prefix(&name, PH_STR("Shared")))
+        engine.replication = REPLICATION_SHARED_STORAGE;
+    engine.merges_rows = engine.kind == ENGINE_MERGE_TREE && !ph_str_is(name, "MergeTree");
+    return engine;
+}
+
+/* ---- Definitions ---- */
+
+/* The members of a struct definition_text, for an array. */
+#define TEXTS_OF(text)                                                                             \
+    {                                                                                              \
+        &(text)->database, &(text)->name, &(text)->engine, &(text)->engine_full, &(text)->create,  \
+            &(text)->query, &(text)->inner_table, &(text)->views                                   \
+    }
+
+static bool text_equal(const struct definition_text *a, const struct definition_text *b)
+{
+    const ph_str *left[] = TEXTS_OF(a);
+    const ph_str *right[] = TEXTS_OF(b);
+    for (size_t i = 0; i < PH_COUNT(left); i++)
+        if (!ph_str_equal(*left[i], *right[i]))
+            return false;
+    return true;
+}
+
+static struct definition_text text_copy(struct definition_text text)
+{
+    ph_str *members[] = TEXTS_OF(&text);
+    for (size_t i = 0; i < PH_COUNT(members); i++)
+        members[i]->data = ph_str_copy(*members[i]);
+    return text;
+}
+
+static void text_done(const struct definition_text *text)
+{
+    const ph_str *members[] = TEXTS_OF(text);
+    for (size_t i = 0; i < PH_COUNT(members); i++)
+        free((void *)members[i]->data);
+}
+
+static struct table_id *target_new(const char *cluster, ph_str database, ph_str name)
+{
+    struct table_id *target = PH_NEW(struct table_id);
+    *target = id_new(cluster, database, name);
+    return target;
+}
+
+static struct table_id *read_target(const struct definition *table, const char *cluster)
+{
+    const struct definition_text *text = &table->text;
+    struct table_id *target = NULL;
+    ph_ddl_target to = {0};
+    if (table->engine.kind == ENGINE_DISTRIBUTED) {
+        if (ph_ddl_distributed_target(text->engine_full, &to))
+            target = target_new(ph_buf_text(&to.cluster), ph_buf_str(&to.database),
+                                ph_buf_str(&to.name));
+    } else if (table->engine.kind == ENGINE_VIEW) {
+        target = ph_ddl_view_target(text->create, &to)
+                     ? target_new(cluster, ph_buf_str(&to.database), ph_buf_str(&to.name))
+                     : target_new(cluster, text->database, text->inner_table);
+    }
+    ph_ddl_target_done(&to);
+    return target;
+}
+
+static void read_constraints(struct definition *table)
+{
+    for (;;) {
+        ph_ddl_constraint next =
+            ph_ddl_check_constraint(table->text.create, table->constraint_count);
+        if (!next.condition.size)
+            return;
+        PH_APPEND(table->constraints, table->constraint_count, next);
+    }
+}
+
+static struct definition *definition_new(const struct definition_text *text, const char *cluster)
+{
+    struct definition *table = PH_NEW(struct definition);
+    table->text = text_copy(*text);
+    table->engine = engine_named(text->engine);
+    if (text->create.size)
+        table->columns = ph_ddl_columns(text->create);
+    read_constraints(table);
+    table->target = read_target(table, cluster);
+    for (struct row_reader views = {.rest = text->views}; row_reader_has_more(&views);) {
+        ph_str database = row_read_string(&views);
+        ph_str name = row_read_string(&views);
+        PH_APPEND(table->views, table->view_count, id_new(cluster, database, name));
+    }
     return table;
 }
 
-table_instance catalog_read_instance(row_reader *reader)
+static void definition_free(struct definition *table)
 {
-    table_instance instance;
-    instance.server = row_read_uint64(reader);
-    instance.hash = row_read_uint64(reader);
-    instance.age = row_read_uint64(reader);
-    instance.uuid = row_read_string(reader);
-    instance.definition = catalog_read_definition(reader);
-    return instance;
+    text_done(&table->text);
+    ph_schema_done(&table->columns);
+    free(table->constraints);
+    if (table->target)
+        id_done(table->target);
+    free(table->target);
+    for (size_t i = 0; i < table->view_count; i++)
+        id_done(&table->views[i]);
+    free(table->views);
+    free(table);
 }
 
-static void forget_answer(catalog_entry *entry)
+/* ---- An entry ---- */
+
+static const struct definition *add_definition(struct catalog_entry *entry,
+                                               const struct definition_text *text)
 {
-    ph_buf_done(&entry->definitions);
-    ph_buf_done(&entry->instances);
+    struct definition **link = &entry->definitions;
+    while (*link && !text_equal(&(*link)->text, text))
+        link = &(*link)->next;
+    if (!*link)
+        *link = definition_new(text, entry->id.cluster);
+    return *link;
+}
+
+void catalog_entry_add(struct catalog_entry *entry, struct instance instance,
+                       const struct definition_text *text)
+{
+    instance.definition = add_definition(entry, text);
+    PH_APPEND(entry->instances, entry->instance_count, instance);
+}
+
+static void forget_answer(struct catalog_entry *entry)
+{
+    while (entry->definitions) {
+        struct definition *first = entry->definitions;
+        entry->definitions = first->next;
+        definition_free(first);
+    }
+    free(entry->instances);
+    entry->instances = NULL;
+    entry->instance_count = 0;
     entry->is_missing_somewhere = false;
     entry->state = ENTRY_WANTED;
 }
 
-void catalog_ask_again(table_catalog *catalog, const char *cluster)
+bool catalog_entry_is_wanted(const struct catalog_entry *entry, const char *cluster)
 {
-    for (catalog_entry *each = catalog->entries; each; each = each->next)
-        if (strcmp(each->cluster, cluster) == 0)
-            forget_answer(each);
+    return entry->state == ENTRY_WANTED && strcmp(entry->id.cluster, cluster) == 0;
 }
 
-void catalog_mark_unused(table_catalog *catalog)
-{
-    for (catalog_entry *each = catalog->entries; each; each = each->next)
-        each->is_used = false;
-}
+/* ---- The catalog ---- */
 
-void catalog_drop_unused(table_catalog *catalog)
+static struct catalog_entry *find(const struct catalog *catalog, const struct table_id *id)
 {
-    for (catalog_entry **link = &catalog->entries, *each; (each = *link);) {
-        if (each->is_used) {
-            link = &each->next;
-            continue;
-        }
-        *link = each->next;
-        forget_answer(each);
-        free(each->cluster);
-        free(each->database);
-        free(each->name);
-        free(each);
-    }
-}
-
-void catalog_done(table_catalog *catalog)
-{
-    catalog_mark_unused(catalog);
-    catalog_drop_unused(catalog);
-    *catalog = (table_catalog){0};
-}
-
-static bool is_named(const catalog_entry *entry, const char *cluster, ph_str database, ph_str name)
-{
-    return strcmp(entry->cluster, cluster) == 0 && ph_str_equal(ph_str_of(entry->name), name) &&
-           ph_str_equal(ph_str_of(entry->database), database);
-}
-
-static catalog_entry *find(const table_catalog *catalog, const char *cluster, ph_str database,
-                           ph_str name)
-{
-    catalog_entry *each = catalog->entries;
-    while (each && !is_named(each, cluster, database, name))
+    struct catalog_entry *each = catalog->entries;
+    while (each && !id_equal(&each->id, id))
         each = each->next;
     return each;
 }
 
-const catalog_entry *catalog_find(const table_catalog *catalog, const catalog_entry *like)
+const struct catalog_entry *catalog_find(const struct catalog *catalog, const struct table_id *id)
 {
-    return find(catalog, like->cluster, ph_str_of(like->database), ph_str_of(like->name));
+    return id ? find(catalog, id) : NULL;
 }
 
-static catalog_entry *get(table_catalog *catalog, const char *cluster, ph_str database, ph_str name)
+const struct definition *catalog_find_definitions(const struct catalog *catalog,
+                                                  const struct table_id *id)
 {
-    catalog_entry **link = &catalog->entries;
-    while (*link && !is_named(*link, cluster, database, name))
-        link = &(*link)->next;
-    if (!*link) {
-        *link = PH_NEW(catalog_entry);
-        (*link)->cluster = ph_strdup(cluster);
-        (*link)->database = ph_str_copy(database);
-        (*link)->name = ph_str_copy(name);
+    const struct catalog_entry *entry = catalog_find(catalog, id);
+    return entry ? entry->definitions : NULL;
+}
+
+const struct catalog_entry *catalog_want(struct catalog *catalog, const struct table_id *id)
+{
+    struct catalog_entry *entry = find(catalog, id);
+    if (!entry) {
+        entry = PH_NEW(struct catalog_entry);
+        entry->id = id_new(id->cluster, ph_str_of(id->database), ph_str_of(id->name));
+        struct catalog_entry **end = &catalog->entries;
+        while (*end)
+            end = &(*end)->next;
+        *end = entry;
     }
-    (*link)->is_used = true;
-    return *link;
+    entry->is_used = true;
+    return entry;
 }
 
-const catalog_entry *catalog_get(table_catalog *catalog, const char *cluster, ph_str database,
-                                 ph_str name)
+void catalog_mark_unused(struct catalog *catalog)
 {
-    return get(catalog, cluster, database, name);
+    for (struct catalog_entry *each = catalog->entries; each; each = each->next)
+        each->is_used = false;
 }
 
-const catalog_entry *catalog_next_view(table_catalog *catalog, const char *cluster,
-                                       row_reader *views)
+void catalog_drop_unused(struct catalog *catalog)
 {
-    ph_str database = row_read_string(views);
-    return get(catalog, cluster, database, row_read_string(views));
-}
-
-/* False if the table passes no rows on, or its definition does not tell where. */
-static bool read_target(const char *cluster, const table_definition *table, ph_ddl_target *to)
-{
-    if (has_engine(table, "Distributed"))
-        return ph_ddl_distributed_target(table->engine_full, to);
-    if (!has_engine(table, "MaterializedView"))
-        return false;
-    ph_buf_add_str(&to->cluster, ph_str_of(cluster));
-    if (!ph_ddl_view_target(table->create, to)) {
-        ph_buf_add_str(&to->database, table->database);
-        ph_buf_add_str(&to->name, table->inner_table);
+    for (struct catalog_entry **link = &catalog->entries; *link;) {
+        struct catalog_entry *entry = *link;
+        if (entry->is_used) {
+            link = &entry->next;
+            continue;
+        }
+        *link = entry->next;
+        forget_answer(entry);
+        id_done(&entry->id);
+        free(entry);
     }
-    return true;
 }
 
-const catalog_entry *catalog_target(table_catalog *catalog, const char *cluster,
-                                    const table_definition *table)
+void catalog_done(struct catalog *catalog)
 {
-    ph_ddl_target to = {0};
-    const catalog_entry *target = NULL;
-    if (read_target(cluster, table, &to))
-        target =
-            get(catalog, ph_buf_text(&to.cluster), ph_buf_str(&to.database), ph_buf_str(&to.name));
-    ph_ddl_target_done(&to);
-    return target;
+    catalog_mark_unused(catalog);
+    catalog_drop_unused(catalog);
+    *catalog = (struct catalog){0};
 }
 
-const catalog_entry *catalog_find_target(const table_catalog *catalog, const char *cluster,
-                                         const table_definition *table)
+const char *catalog_wanted_cluster(const struct catalog *catalog)
 {
-    ph_ddl_target to = {0};
-    const catalog_entry *target = NULL;
-    if (read_target(cluster, table, &to))
-        target =
-            find(catalog, ph_buf_text(&to.cluster), ph_buf_str(&to.database), ph_buf_str(&to.name));
-    ph_ddl_target_done(&to);
-    return target;
-}
-
-const char *catalog_wanted_cluster(const table_catalog *catalog)
-{
-    for (const catalog_entry *each = catalog->entries; each; each = each->next)
+    for (const struct catalog_entry *each = catalog->entries; each; each = each->next)
         if (each->state == ENTRY_WANTED)
-            return each->cluster;
+            return each->id.cluster;
     return NULL;
 }
 
-static bool is_wanted(const catalog_entry *entry, const char *cluster)
+void catalog_set_state(struct catalog *catalog, const char *cluster, enum entry_state state)
 {
-    return entry->state == ENTRY_WANTED && strcmp(entry->cluster, cluster) == 0;
-}
-
-void catalog_set_state(table_catalog *catalog, const char *cluster, entry_state state)
-{
-    for (catalog_entry *each = catalog->entries; each; each = each->next)
-        if (is_wanted(each, cluster))
+    for (struct catalog_entry *each = catalog->entries; each; each = each->next)
+        if (catalog_entry_is_wanted(each, cluster))
             each->state = state;
 }
 
-static void add_definition(catalog_entry *entry, ph_str bytes)
+void catalog_ask_again(struct catalog *catalog, const char *cluster)
 {
-    ph_buf *known = &entry->definitions;
-    if (!known->size || !memmem(known->data, known->size, bytes.data, bytes.size))
-        ph_buf_add_str(known, bytes);
+    for (struct catalog_entry *each = catalog->entries; each; each = each->next)
+        if (strcmp(each->id.cluster, cluster) == 0)
+            forget_answer(each);
 }
 
-void catalog_reuse(table_catalog *catalog, const char *cluster, const table_catalog *former)
+static void reuse_entry(struct catalog_entry *entry, const struct catalog_entry *old)
+{
+    entry->state = old->state;
+    entry->is_missing_somewhere |= old->is_missing_somewhere;
+    entry->shard_count = old->shard_count;
+    for (const struct definition *each = old->definitions; each; each = each->next)
+        add_definition(entry, &each->text);
+}
+
+void catalog_reuse(struct catalog *catalog, const char *cluster, const struct catalog *former)
 {
     catalog->lacks_shards = true;
-    for (const catalog_entry *old = former->entries; old; old = old->next) {
-        if (strcmp(old->cluster, cluster) != 0)
-            continue;
-        catalog_entry *entry =
-            get(catalog, cluster, ph_str_of(old->database), ph_str_of(old->name));
-        if (entry->state != ENTRY_WANTED)
-            continue;
-        entry->state = old->state;
-        entry->is_missing_somewhere |= old->is_missing_somewhere;
-        entry->shard_count = old->shard_count;
-        for (row_reader reader = {.rest = ph_buf_str(&old->definitions)}; has_more(&reader);)
-            add_definition(entry, catalog_read_definition(&reader).bytes);
-    }
-}
-
-/* ---- The query, which gives one row for each shard ---- */
-
-bool catalog_can_ask_all_replicas(const table_catalog *catalog, const char *cluster)
-{
-    for (const catalog_entry *each = catalog->entries; each; each = each->next)
-        if (is_wanted(each, cluster) && !is_found_on_all_replicas(each))
-            return false;
-    return true;
-}
-
-void catalog_open_cluster(const char *cluster, bool on_all_replicas, ph_buf *sql)
-{
-    ph_sql_add(sql, on_all_replicas ? "clusterAllReplicas(" : "cluster(");
-    ph_sql_add_literal(sql, cluster);
-    ph_sql_add(sql, ", view(");
-}
-
-void catalog_add_database(const catalog_entry *entry, ph_buf *sql)
-{
-    if (*entry->database)
-        ph_sql_add_literal(sql, entry->database);
-    else
-        ph_sql_add(sql, "currentDatabase()");
-}
-
-static void add_condition(ph_buf *sql, const table_catalog *catalog, const char *cluster)
-{
-    ph_buf names = {0};
-    ph_sql_add(sql, "(0");
-    for (const catalog_entry *each = catalog->entries; each; each = each->next) {
-        if (!is_wanted(each, cluster))
-            continue;
-        ph_sql_add(sql, " OR database = ");
-        catalog_add_database(each, sql);
-        ph_sql_add(&names, names.size ? ", " : "");
-        ph_sql_add_literal(&names, each->name);
-    }
-    ph_buf_printf(sql, ") AND name IN (%s)", ph_buf_text(&names));
-    ph_buf_done(&names);
-}
-
-void catalog_add_query(const table_catalog *catalog, const char *cluster, catalog_detail detail,
-                       ph_buf *sql)
-{
-    if (*cluster) {
-        ph_sql_add(sql, "SELECT *, toUInt64(shardCount()) FROM ");
-        catalog_open_cluster(cluster, catalog->asks_all_replicas, sql);
-    }
-    ph_buf_printf(sql,
-                  "SELECT currentDatabase() AS default_database, groupArray((%s))"
-                  " AS definitions FROM system.tables WHERE ",
-                  instance_fields[detail]);
-    add_condition(sql, catalog, cluster);
-    ph_sql_add(sql, *cluster ? ")) FORMAT RowBinary" : " FORMAT RowBinary");
-}
-
-/* One shard's row. */
-typedef struct {
-    ph_str default_database;
-    uint64_t table_count;
-    row_reader tables;
-    uint64_t shard_count;
-} shard_row;
-
-static shard_row read_row(row_reader *reader, bool is_of_cluster)
-{
-    shard_row row = {.default_database = row_read_string(reader)};
-    row.table_count = row_read_length(reader);
-    row.tables = *reader;
-    for (uint64_t i = 0; i < row.table_count && !reader->ran_out; i++)
-        catalog_read_instance(reader);
-    row.shard_count = is_of_cluster ? row_read_uint64(reader) : 1;
-    return row;
-}
-
-/* Takes the entry's table from among those that a shard has sent. */
-static void pick_table(catalog_entry *entry, const shard_row *row)
-{
-    row_reader reader = row->tables;
-    ph_str database = *entry->database ? ph_str_of(entry->database) : row->default_database;
-    entry->shard_count = (unsigned)row->shard_count;
-    for (uint64_t i = 0; i < row->table_count; i++) {
-        const char *start = reader.rest.data;
-        table_instance table = catalog_read_instance(&reader);
-        if (!ph_str_equal(table.definition.name, ph_str_of(entry->name)) ||
-            !ph_str_equal(table.definition.database, database))
-            continue;
-        ph_buf_add(&entry->instances, start, (size_t)(reader.rest.data - start));
-        add_definition(entry, table.definition.bytes);
-        return;
-    }
-    entry->is_missing_somewhere = true;
-}
-
-bool catalog_read_reply(table_catalog *catalog, const char *cluster, ph_str reply)
-{
-    uint64_t rows = 0, shards = 1;
-    for (row_reader reader = {.rest = reply}; has_more(&reader); rows++) {
-        shard_row row = read_row(&reader, *cluster);
-        if (reader.ran_out)
-            return false;
-        shards = row.shard_count;
-        for (catalog_entry *each = catalog->entries; each; each = each->next)
-            if (is_wanted(each, cluster))
-                pick_table(each, &row);
-    }
-    if (rows == shards)
-        catalog_set_state(catalog, cluster, ENTRY_ANSWERED);
-    return rows == shards;
+    for (const struct catalog_entry *old = former->entries; old; old = old->next)
+        if (strcmp(old->id.cluster, cluster) == 0 &&
+            catalog_want(catalog, &old->id)->state == ENTRY_WANTED)
+            reuse_entry(find(catalog, &old->id), old);
 }

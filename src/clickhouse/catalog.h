@@ -1,38 +1,44 @@
-/* The definitions of some tables, as system.tables has them on the server and on its shards. */
+/* The definitions of some tables, as system.tables has them on the server and on its shards. Each
+ * is taken apart once, when it is added. */
 #pragma once
 
-#include "wire.h"
+#include "pubhouse/sql/ddl.h"
 
-typedef enum {
-    ENTRY_WANTED, /* the server has yet to be asked */
-    ENTRY_ANSWERED,
-    ENTRY_DENIED,      /* the user may not query the cluster */
-    ENTRY_UNREACHABLE, /* the cluster did not answer */
-} entry_state;
-
-typedef struct catalog_entry catalog_entry;
-struct catalog_entry {
-    catalog_entry *next;
-    char *cluster;  /* empty: the server itself */
-    char *database; /* empty: each shard's default */
-    char *name;
-    entry_state state;
-    bool is_missing_somewhere; /* or hidden from the user */
-    bool is_used;              /* see catalog_mark_unused() */
-    unsigned shard_count;
-    ph_buf definitions; /* the distinct ones; see catalog_read_definition() */
-    ph_buf instances;   /* one for each server that has answered; see catalog_read_instance() */
+/* What a table is asked for by. */
+struct table_id {
+    const char *cluster;  /* empty: the server itself */
+    const char *database; /* empty: each shard's default */
+    const char *name;
 };
 
-/* All zero is an empty catalog. */
-typedef struct {
-    catalog_entry *entries;
-    bool asks_all_replicas; /* its query does, and each of them counts as a shard */
-    bool lacks_shards;      /* some did not answer, and count as last seen */
-} table_catalog;
+static inline bool table_id_is_on_shards(const struct table_id *id)
+{
+    return *id->cluster != '\0';
+}
 
-typedef struct {
-    ph_str bytes; /* that it was read from */
+/* All zero is that of a table that cannot be seen. */
+struct engine {
+    char name[64];
+    enum engine_kind {
+        ENGINE_OTHER,
+        ENGINE_MERGE_TREE, /* any of the family */
+        ENGINE_MEMORY,
+        ENGINE_NULL,
+        ENGINE_BUFFER,
+        ENGINE_VIEW, /* materialized */
+        ENGINE_DISTRIBUTED,
+        ENGINE_PROXY, /* passes rows on, and its definition does not tell where */
+    } kind;
+    enum {
+        REPLICATION_NONE,
+        REPLICATION_BY_LOG,         /* Replicated... */
+        REPLICATION_SHARED_STORAGE, /* Shared..., of ClickHouse Cloud */
+    } replication;
+    bool merges_rows; /* as ReplacingMergeTree does */
+};
+
+/* What the server says of a table. */
+struct definition_text {
     ph_str database;
     ph_str name;
     ph_str engine;
@@ -40,72 +46,84 @@ typedef struct {
     ph_str create;
     ph_str query;       /* of a view */
     ph_str inner_table; /* what a view without TO writes to */
-    uint64_t view_count;
-    row_reader views; /* the database and the name of each */
-} table_definition;
+    ph_str views;       /* the database and the name of each, as strings of RowBinary */
+};
 
-/* The SQL for a number that tells servers apart, also on the shards. */
-#define SERVER_ID "sipHash64(hostName(), tcpPort())"
+struct definition {
+    struct definition *next; /* of the same entry */
+    struct definition_text text;
+    struct engine engine;
+    ph_schema columns;              /* none if they cannot be read */
+    ph_ddl_constraint *constraints; /* CHECK */
+    size_t constraint_count;
+    /* What a view or a Distributed table passes its rows on to. NULL for another table, and if its
+     * definition does not tell. */
+    struct table_id *target;
+    struct table_id *views;
+    size_t view_count;
+};
+
+static inline bool column_is_stored_as_given(const ph_column *column)
+{
+    return column->kind == PH_COLUMN_PLAIN || column->kind == PH_COLUMN_DEFAULT;
+}
 
 /* A table as one server has it. */
-typedef struct {
-    uint64_t server; /* its SERVER_ID */
-    uint64_t hash;   /* of all the rest but `age` */
-    uint64_t age;    /* of the definition, in seconds, give or take one */
-    ph_str uuid;
-    table_definition definition;
-} table_instance;
+struct instance {
+    uint64_t host; /* its HOST_ID */
+    uint64_t hash; /* of all that is known of it but `age` */
+    uint64_t age;  /* of the definition, in seconds, give or take one */
+    uint64_t uuid; /* as a hash */
+    const struct definition *definition;
+};
 
-table_definition catalog_read_definition(row_reader *reader);
-table_instance catalog_read_instance(row_reader *reader);
+enum entry_state {
+    ENTRY_WANTED, /* the server has yet to be asked */
+    ENTRY_ANSWERED,
+    ENTRY_DENIED,      /* the user may not query the cluster */
+    ENTRY_UNREACHABLE, /* the cluster did not answer */
+};
 
-static inline bool has_engine(const table_definition *table, const char *engine)
-{
-    return ph_str_equal(table->engine, ph_str_of(engine));
-}
+struct catalog_entry {
+    struct catalog_entry *next;
+    struct table_id id;
+    enum entry_state state;
+    bool is_missing_somewhere; /* or hidden from the user */
+    bool is_used;              /* see catalog_mark_unused() */
+    unsigned shard_count;
+    struct definition *definitions; /* the distinct ones */
+    struct instance *instances;     /* one for each server that has answered */
+    size_t instance_count;
+};
 
-void catalog_done(table_catalog *catalog);
-const catalog_entry *catalog_find(const table_catalog *catalog, const catalog_entry *like);
-/* What a view or a Distributed table of `cluster` passes its rows on to. NULL for another table,
- * if its definition does not tell, or if the catalog lacks it. */
-const catalog_entry *catalog_find_target(const table_catalog *catalog, const char *cluster,
-                                         const table_definition *table);
-/* These add the entry, as wanted, if it is not there. */
-const catalog_entry *catalog_get(table_catalog *catalog, const char *cluster, ph_str database,
-                                 ph_str name);
-const catalog_entry *catalog_next_view(table_catalog *catalog, const char *cluster,
-                                       row_reader *views);
-const catalog_entry *catalog_target(table_catalog *catalog, const char *cluster,
-                                    const table_definition *table);
-/* An entry is used again once one of those three has returned it. */
-void catalog_mark_unused(table_catalog *catalog);
-void catalog_drop_unused(table_catalog *catalog);
-/* Makes all entries of `cluster` wanted. */
-void catalog_ask_again(table_catalog *catalog, const char *cluster);
+/* All zero is an empty catalog. */
+struct catalog {
+    struct catalog_entry *entries; /* in the order in which they were first wanted */
+    bool lacks_shards;             /* some did not answer, and count as last seen */
+};
+
+void catalog_done(struct catalog *catalog);
+
+/* NULL if it is not there, or if `id` is NULL. */
+const struct catalog_entry *catalog_find(const struct catalog *catalog, const struct table_id *id);
+/* The entry's definitions; NULL if there are none. */
+const struct definition *catalog_find_definitions(const struct catalog *catalog,
+                                                  const struct table_id *id);
+/* Finds the entry, or adds it as wanted. */
+const struct catalog_entry *catalog_want(struct catalog *catalog, const struct table_id *id);
+/* An entry is used again once catalog_want() has returned it. */
+void catalog_mark_unused(struct catalog *catalog);
+void catalog_drop_unused(struct catalog *catalog);
+
 /* The cluster of an entry that is wanted, or NULL. */
-const char *catalog_wanted_cluster(const table_catalog *catalog);
-
-typedef enum {
-    WHOLE_DEFINITIONS,
-    ONLY_HASHES, /* and servers and names; all other fields are empty */
-} catalog_detail;
-
-/* clusterAllReplicas() asks each host once, though it may hold shards in several databases. */
-static inline bool is_found_on_all_replicas(const catalog_entry *entry)
-{
-    return *entry->cluster && *entry->database;
-}
-
-/* Begins a table function that runs a query on the shards. "))" ends it. */
-void catalog_open_cluster(const char *cluster, bool on_all_replicas, ph_buf *sql);
-void catalog_add_database(const catalog_entry *entry, ph_buf *sql); /* as an expression */
-/* These are about all the wanted entries of `cluster`. */
-bool catalog_can_ask_all_replicas(const table_catalog *catalog, const char *cluster);
-void catalog_add_query(const table_catalog *catalog, const char *cluster, catalog_detail detail,
-                       ph_buf *sql);
-/* False unless the reply has a row from every shard. The entries are then still wanted, but have
- * what the other shards have said. */
-PH_MUST_CHECK bool catalog_read_reply(table_catalog *catalog, const char *cluster, ph_str reply);
-void catalog_set_state(table_catalog *catalog, const char *cluster, entry_state state);
+const char *catalog_wanted_cluster(const struct catalog *catalog);
+bool catalog_entry_is_wanted(const struct catalog_entry *entry, const char *cluster);
+/* Copies the texts, and sets the instance's `definition`. */
+void catalog_entry_add(struct catalog_entry *entry, struct instance instance,
+                       const struct definition_text *text);
+/* For the wanted entries of `cluster`. */
+void catalog_set_state(struct catalog *catalog, const char *cluster, enum entry_state state);
+/* Makes all entries of `cluster` wanted. */
+void catalog_ask_again(struct catalog *catalog, const char *cluster);
 /* Adds what `former` had from `cluster`. */
-void catalog_reuse(table_catalog *catalog, const char *cluster, const table_catalog *former);
+void catalog_reuse(struct catalog *catalog, const char *cluster, const struct catalog *former);

@@ -1,132 +1,188 @@
-/* Making and freeing the client and its tables. */
-#include "job.h"
+#include "client.h"
+
 #include "look.h"
+#include "search.h"
+#include "view_trial.h"
 
 #include <stdlib.h>
 
-#define SHORT_TIMEOUT (5 * PH_SECOND)
-#define SLOW_TIME (300 * PH_SECOND) /* for which timeouts stay longer after one has passed */
+/* A table, and what each kind of request keeps about it. */
+struct ph_table {
+    ph_table *next;
+    struct table *table;
+    struct describe_state descriptions;
+    struct insert_state inserts;
+    struct lookup_state lookups;
+    struct trial_state trials;
+    struct look_queue *looks;
+    struct affinity look_affinity;
+};
+
+struct ph_clickhouse {
+    ph_clickhouse_settings settings;
+    struct server *server;
+    struct request_pool requests;
+    struct look_queue *looks;
+    ph_table *tables;
+};
+
+/* ---- The client ---- */
 
 ph_clickhouse *ph_clickhouse_new(ph_http *http, const ph_clickhouse_settings *settings,
                                  ph_error *error)
 {
-    char *password = settings->read_password(settings->password_source, error);
-    if (!password)
-        return NULL;
     ph_clickhouse *client = PH_NEW(ph_clickhouse);
-    client->http = http;
     client->settings = *settings;
-    client->password = password;
-    client->idle_seconds = 2;
+    client->server = server_new(http, settings->url, &client->settings, error);
+    if (!client->server) {
+        free(client);
+        return NULL;
+    }
+    client->requests = (struct request_pool){.server = client->server};
+    client->looks = look_queue_new(&client->requests);
     return client;
-}
-
-static void free_table(ph_table *table)
-{
-    ph_schema_done(&table->info.schema);
-    ph_schema_done(&table->agreed.schema);
-    catalog_done(&table->catalog);
-    history_done(&table->history);
-    table_forget_view_failure(table);
-    free(table->if_missing);
-    free(table->quoted);
-    free(table);
 }
 
 void ph_clickhouse_free(ph_clickhouse *client)
 {
     if (!client)
         return;
-    for (job *each = client->jobs, *next; each; each = next) {
-        next = each->next;
-        job_free(each);
+    request_pool_done(&client->requests);
+    look_queue_free(client->looks);
+    while (client->tables) {
+        ph_table *first = client->tables;
+        client->tables = first->next;
+        describe_state_done(&first->descriptions);
+        insert_forget_view_failure(&first->inserts);
+        table_free(first->table);
+        free(first);
     }
-    looks_free(client->looks);
-    for (ph_table *each = client->tables, *next; each; each = next) {
-        next = each->next;
-        free_table(each);
-    }
-    free(client->password);
+    server_free(client->server);
     free(client);
 }
 
 bool ph_clickhouse_reload(ph_clickhouse *client, ph_error *error)
 {
-    client->capabilities_expire = client->avoid_markers_until = 0;
-    for (ph_table *table = client->tables; table; table = table->next) {
-        table->may_not_sync = false;
-        table_forget_view_failure(table);
+    for (ph_table *each = client->tables; each; each = each->next) {
+        lookup_forget_denial(&each->lookups);
+        insert_forget_view_failure(&each->inserts);
     }
-    char *password = client->settings.read_password(client->settings.password_source, error);
-    if (!password)
-        return false;
-    free(client->password);
-    client->password = password;
-    return true;
-}
-
-ph_ms client_query_timeout(const ph_clickhouse *client)
-{
-    if (client->servers.count < 2)
-        return client_timeout(client);
-    bool was_slow = ph_now() < client->slow.until;
-    return PH_MIN(was_slow ? client->slow.timeout : SHORT_TIMEOUT, client_timeout(client));
-}
-
-/* It may be that all servers are slow, and not that one hangs. */
-void client_note_timeout(ph_clickhouse *client, ph_ms timeout)
-{
-    client->slow.timeout = PH_MAX(client_query_timeout(client), 2 * timeout);
-    client->slow.until = ph_now() + SLOW_TIME;
+    return server_reload(client->server, error);
 }
 
 const char *ph_clickhouse_version(const ph_clickhouse *client)
 {
-    return *client->server.version ? client->server.version : NULL;
+    const char *version = server_capabilities(client->server)->version;
+    return *version ? version : NULL;
 }
+
+/* ---- Its tables ---- */
 
 ph_table *ph_clickhouse_table(ph_clickhouse *client, const ph_table_settings *settings)
 {
-    ph_buf quoted = {0};
-    ph_sql_add_table(&quoted, settings->database, settings->name);
-    ph_table *table = PH_NEW(ph_table);
-    table->client = client;
-    table->settings = *settings;
-    table->quoted = ph_buf_text(&quoted);
-    table->if_missing = ph_format("create the table, or correct %s", settings->setting);
-    table->next = client->tables;
-    return client->tables = table;
+    ph_table *handle = PH_NEW(ph_table);
+    handle->table = table_new(&client->requests, settings);
+    handle->looks = client->looks;
+    handle->next = client->tables;
+    client->tables = handle;
+    return handle;
 }
 
-void ph_table_cancel(ph_table *table)
+const ph_table_settings *ph_table_settings_of(const ph_table *handle)
 {
-    for (job *each = table->client->jobs, *next; each; each = next) {
-        next = each->next;
-        if (each->table == table && !job_is_look(each))
-            job_free(each);
-    }
+    return table_settings(handle->table);
 }
 
-const ph_table_settings *ph_table_settings_of(const ph_table *table)
+const ph_table_info *ph_table_info_of(const ph_table *handle)
 {
-    return &table->settings;
+    return table_info(handle->table);
 }
 
-const ph_table_info *ph_table_info_of(const ph_table *table)
+const char *ph_table_engine(const ph_table *handle)
 {
-    return &table->info;
+    return table_path(handle->table)->engine.name;
 }
 
-const char *ph_table_engine(const ph_table *table)
+char *ph_table_grant(const ph_table *handle, const char *privilege)
 {
-    return table->path.engine;
-}
-
-char *ph_table_grant(const ph_table *table, const char *privilege)
-{
+    char *grant = ph_format("%s ON %s", privilege, table_in_sql(handle->table));
     ph_buf sql = {0};
-    ph_buf_printf(&sql, "GRANT %s ON %s TO ", privilege, table->quoted);
-    ph_sql_add_name(&sql, table->client->settings.username);
-    ph_sql_add(&sql, ";");
+    server_add_grant(table_server(handle->table), &sql, grant);
+    free(grant);
     return ph_buf_text(&sql);
+}
+
+struct table *client_table(const ph_table *handle)
+{
+    return handle->table;
+}
+
+const struct flags_refusal *client_flags_refusal(const ph_table *handle)
+{
+    return &handle->descriptions.flags_refusal;
+}
+
+const struct lookup_facts *client_last_lookup(const ph_table *handle)
+{
+    return &handle->lookups.last;
+}
+
+/* ---- A table's port ---- */
+
+static void describe(void *context, ph_ms unconfirmed_since, ph_described_fn *done, void *caller)
+{
+    ph_table *handle = context;
+    describe_run(handle->table, &handle->descriptions, &handle->inserts, unconfirmed_since, done,
+                 caller);
+}
+
+static void look(void *context, bool seeks_other_server, ph_outcome_fn *done, void *caller)
+{
+    ph_table *handle = context;
+    look_run(handle->looks, handle->table, &handle->look_affinity, seeks_other_server, done,
+             caller);
+}
+
+static void insert(void *context, const ph_insert *rows, ph_outcome_fn *done, void *caller)
+{
+    ph_table *handle = context;
+    insert_run(handle->table, &handle->inserts, rows, done, caller);
+}
+
+static void look_up(void *context, const ph_lookup *lookup, ph_outcome_fn *done, void *caller)
+{
+    ph_table *handle = context;
+    lookup_run(handle->table, &handle->lookups, lookup, done, caller);
+}
+
+static void search(void *context, const ph_search *request, ph_outcome_fn *done, void *caller)
+{
+    ph_table *handle = context;
+    search_run(handle->table, request, done, caller);
+}
+
+static void try_views(void *context, const ph_insert *rows, ph_outcome_fn *done, void *caller)
+{
+    ph_table *handle = context;
+    view_trial_run(handle->table, &handle->trials, rows, done, caller);
+}
+
+static void cancel(void *context)
+{
+    ph_table *handle = context;
+    table_cancel_requests(handle->table);
+}
+
+ph_table_port ph_table_port_of(ph_table *handle)
+{
+    return (ph_table_port){
+        .context = handle,
+        .describe = describe,
+        .look = look,
+        .insert = insert,
+        .look_up = look_up,
+        .search = search,
+        .try_views = try_views,
+        .cancel = cancel,
+    };
 }

@@ -1,13 +1,11 @@
 #include "codes.h"
 
-#include "pubhouse/base.h"
-
-typedef struct {
+struct named_code {
     short code;
     const char *name;
-} named_code;
+};
 
-static const named_code transient_codes[] = {
+static const struct named_code transient_codes[] = {
     /* Overload, limits and cancellation */
     {159, "TIMEOUT_EXCEEDED"},
     {173, "CANNOT_ALLOCATE_MEMORY"},
@@ -162,7 +160,7 @@ static const named_code transient_codes[] = {
     {740, "POTENTIALLY_BROKEN_DATA_PART"},
 };
 
-static const named_code data_codes[] = {
+static const struct named_code data_codes[] = {
     {6, "CANNOT_PARSE_TEXT"},
     {25, "CANNOT_PARSE_ESCAPE_SEQUENCE"},
     {26, "CANNOT_PARSE_QUOTED_STRING"},
@@ -192,7 +190,7 @@ static const named_code data_codes[] = {
     {691, "UNKNOWN_ELEMENT_OF_ENUM"},
 };
 
-static const named_code definition_codes[] = {
+static const struct named_code definition_codes[] = {
     {1, "UNSUPPORTED_METHOD"},
     {42, "NUMBER_OF_ARGUMENTS_DOESNT_MATCH"},
     {43, "ILLEGAL_TYPE_OF_ARGUMENT"},
@@ -205,21 +203,21 @@ static const named_code definition_codes[] = {
     {446, "FUNCTION_NOT_ALLOWED"},
 };
 
-static const named_code either_codes[] = {
+static const struct named_code either_codes[] = {
     {32, "ATTEMPT_TO_READ_AFTER_EOF"}, {33, "CANNOT_READ_ALL_DATA"}, {160, "TOO_SLOW"},
     {354, "ZLIB_INFLATE_FAILED"},      {1000, "POCO_EXCEPTION"},
 };
 
 /* Those of no kind that rows commonly meet. */
-static const named_code other_codes[] = {
+static const struct named_code other_codes[] = {
     {10, "NOT_FOUND_COLUMN_IN_BLOCK"}, {16, "NO_SUCH_COLUMN_IN_TABLE"}, {36, "BAD_ARGUMENTS"},
     {47, "UNKNOWN_IDENTIFIER"},        {60, "UNKNOWN_TABLE"},           {1001, "STD_EXCEPTION"},
 };
 
 #define CHECK_SETTINGS "check clickHouseSettings and the insert settings against the user's profile"
 
-static const struct {
-    named_code is;
+static const struct refusal {
+    struct named_code is;
     const char *advice;
 } refusals[] = {
     {{73, "UNKNOWN_FORMAT"}, NEEDS_NEWER},
@@ -239,18 +237,18 @@ static const struct {
 };
 
 static const struct {
-    const named_code *codes;
+    const struct named_code *codes;
     size_t count;
 } kinds[] = {
-    [KIND_OTHER] = {other_codes, PH_COUNT(other_codes)},
-    [KIND_TRANSIENT] = {transient_codes, PH_COUNT(transient_codes)},
-    [KIND_DATA] = {data_codes, PH_COUNT(data_codes)},
-    [KIND_DEFINITION] = {definition_codes, PH_COUNT(definition_codes)},
-    [KIND_EITHER] = {either_codes, PH_COUNT(either_codes)},
+    [CODE_KIND_OTHER] = {other_codes, PH_COUNT(other_codes)},
+    [CODE_KIND_TRANSIENT] = {transient_codes, PH_COUNT(transient_codes)},
+    [CODE_KIND_DATA] = {data_codes, PH_COUNT(data_codes)},
+    [CODE_KIND_DEFINITION] = {definition_codes, PH_COUNT(definition_codes)},
+    [CODE_KIND_EITHER] = {either_codes, PH_COUNT(either_codes)},
 };
 
 /* NULL unless the code is of that kind. */
-static const char *name_among(code_kind kind, int code)
+static const char *name_among(enum code_kind kind, int code)
 {
     for (size_t i = 0; i < kinds[kind].count; i++)
         if (kinds[kind].codes[i].code == code)
@@ -258,26 +256,54 @@ static const char *name_among(code_kind kind, int code)
     return NULL;
 }
 
-code_kind kind_of_code(int code)
+enum code_kind code_kind_of(int code)
 {
-    for (code_kind kind = 0; kind < PH_COUNT(kinds); kind++)
+    for (enum code_kind kind = 0; kind < PH_COUNT(kinds); kind++)
         if (name_among(kind, code))
             return kind;
-    return KIND_OTHER;
+    return CODE_KIND_OTHER;
 }
 
-const char *name_of_code(int code)
+static const struct refusal *find_refusal(int code)
 {
     for (size_t i = 0; i < PH_COUNT(refusals); i++)
         if (refusals[i].is.code == code)
-            return refusals[i].is.name;
-    return name_among(kind_of_code(code), code);
-}
-
-const char *advice_on_code(int code)
-{
-    for (size_t i = 0; i < PH_COUNT(refusals); i++)
-        if (refusals[i].is.code == code)
-            return refusals[i].advice;
+            return &refusals[i];
     return NULL;
+}
+
+const char *code_name(int code)
+{
+    const struct refusal *refusal = find_refusal(code);
+    return refusal ? refusal->is.name : name_among(code_kind_of(code), code);
+}
+
+const char *code_advice(int code)
+{
+    const struct refusal *refusal = find_refusal(code);
+    return refusal ? refusal->advice : NULL;
+}
+
+/* The C++ library's exceptions share one code, whether a disk or a function's argument failed. */
+bool exception_is_transient(int code, ph_str text)
+{
+    enum code_kind kind = code_kind_of(code);
+    return kind == CODE_KIND_TRANSIENT || kind == CODE_KIND_EITHER ||
+           (code == CODE_STD_EXCEPTION && ph_str_find(text, SYSTEM_MARK));
+}
+
+bool exception_may_quote_value(int code, ph_str text)
+{
+    return code == CODE_VIOLATED_CONSTRAINT || ph_str_find(text, FUNCTION_MARK) ||
+           ph_str_find(text, ARGUMENTS_MARK) || ph_str_find(text, ROW_MARK);
+}
+
+const char *exception_find_last(ph_str text, const char *phrase)
+{
+    const char *last = NULL;
+    for (const char *at = ph_str_find(text, phrase); at; at = ph_str_find(text, phrase)) {
+        last = at;
+        text = ph_str_between(at + 1, text.data + text.size);
+    }
+    return last;
 }

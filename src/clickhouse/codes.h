@@ -1,5 +1,7 @@
-/* What ClickHouse's error codes say by themselves. */
+/* ClickHouse's error codes, and the phrases in its errors. reply.c has what they lead to. */
 #pragma once
+
+#include "pubhouse/base.h"
 
 #define CHECK_LOGIN "check clickHouseUsername, and clickHousePassword or clickHousePasswordFile"
 #define NEEDS_NEWER "pubhouse needs ClickHouse 24.8 or later"
@@ -7,11 +9,16 @@
 
 /* What an INSERT of ours throws, if it finds that out itself; see defaults.h. */
 #define TABLE_HAS_CHANGED "The table has changed since pubhouse described it"
+#define INPUT_GRANT "CREATE TEMPORARY TABLE" /* which input() needs on older servers */
 
 /* How an error goes on, after any value that it quotes. */
 #define VIEW_MARK "while pushing to view"
 #define FUNCTION_MARK "while executing 'FUNCTION"
 #define ARGUMENTS_MARK "while executing function " /* in its place, as for a Dynamic value */
+#define ROW_MARK "(at row "
+#define HEADER_MARK "(while reading header)"
+
+#define SYSTEM_MARK "system_error" /* in a CODE_STD_EXCEPTION of the operating system's */
 
 /* Those that need more than their kind. */
 enum {
@@ -39,15 +46,22 @@ enum {
     CODE_STD_EXCEPTION = 1001,
 };
 
-typedef enum {
-    KIND_OTHER,
-    KIND_TRANSIENT,  /* the server's trouble, whatever the rows are */
-    KIND_DATA,       /* a value does not parse, fit or compute, or is refused on purpose */
-    KIND_DEFINITION, /* an expression is wrong or not allowed, whatever the rows are */
-    KIND_EITHER,     /* toUInt32('') runs out of input just as a connection does */
-} code_kind;
+enum code_kind {
+    CODE_KIND_OTHER,
+    CODE_KIND_TRANSIENT,  /* the server's trouble, whatever the rows are */
+    CODE_KIND_DATA,       /* a value does not parse, fit or compute, or is refused on purpose */
+    CODE_KIND_DEFINITION, /* an expression is wrong or not allowed, whatever the rows are */
+    CODE_KIND_EITHER,     /* toUInt32('') runs out of input just as a connection does */
+};
 
-code_kind kind_of_code(int code);
-const char *name_of_code(int code); /* NULL if we do not know it */
+enum code_kind code_kind_of(int code);
+const char *code_name(int code); /* NULL if we do not know it */
 /* For a code that refuses any request until somebody fixes the cause: how. Else NULL. */
-const char *advice_on_code(int code);
+const char *code_advice(int code);
+
+/* Whether waiting may be enough. */
+bool exception_is_transient(int code, ph_str text);
+bool exception_may_quote_value(int code, ph_str text);
+
+/* Where an error last has a phrase, which is past any value that it quotes; or NULL. */
+const char *exception_find_last(ph_str text, const char *phrase);

@@ -1,53 +1,142 @@
 #include "columns.h"
 
-#include "fitness.h"
-#include "job.h"
+#include "catalog_query.h"
+#include "pubhouse/sql/alterations.h"
 
 #include <stdlib.h>
 
-#define TIME_FOR_ALL_OTHERS (20 * PH_SECOND) /* once one server has answered */
+#define TIME_FOR_ALL_OTHERS (20 * PH_SECOND) /* once one backend has answered */
 
-typedef struct {
-    job job;
-    server_set unasked;
+struct answer {
+    uint64_t backend;
+    ph_schema schema;
+};
+
+struct columns_request {
+    struct request request;
+    struct table *table;
+    struct agreed_columns *agreed;
+    ph_schema *result;
+    struct backend_set unasked;
     ph_ms give_up_at;
-    server_columns answers[MOST_SERVERS + 1]; /* the first may be of one that was not known */
+    struct answer answers[MOST_BACKENDS + 1]; /* the first may be of one that was not known */
     size_t count;
-    columns_fn *done;
-    void *context;
-} columns_job;
+};
 
-/* ---- One server's answer ---- */
-
-static ph_column_kind kind_of(ph_str word)
+void agreed_columns_done(struct agreed_columns *agreed)
 {
-    static const char *const words[] = {
-        [PH_COLUMN_PLAIN] = "",
-        [PH_COLUMN_DEFAULT] = "DEFAULT",
-        [PH_COLUMN_EPHEMERAL] = "EPHEMERAL",
-        [PH_COLUMN_MATERIALIZED] = "MATERIALIZED",
-        [PH_COLUMN_ALIAS] = "ALIAS",
-    };
-    for (size_t i = 0; i < PH_COUNT(words); i++)
-        if (ph_str_equal(word, ph_str_of(words[i])))
-            return (ph_column_kind)i;
-    return PH_COLUMN_DEFAULT;
+    ph_schema_done(&agreed->schema);
 }
+
+/* ---- Choosing ---- */
+
+static bool all_agree(const struct columns_request *self)
+{
+    for (size_t i = 1; i < self->count; i++)
+        if (!ph_schema_equal(&self->answers[i].schema, &self->answers[0].schema))
+            return false;
+    return true;
+}
+
+static void note_agreement(const struct columns_request *self)
+{
+    agreed_columns_done(self->agreed);
+    *self->agreed = (struct agreed_columns){.schema = ph_schema_copy(&self->answers[0].schema)};
+    for (size_t i = 0; i < self->count; i++)
+        backend_set_add(&self->agreed->backends, self->answers[i].backend);
+}
+
+/* It has what all had, and one of those has been altered since. */
+static bool lags(const struct columns_request *self, const struct answer *answer)
+{
+    const struct agreed_columns *agreed = self->agreed;
+    for (const struct answer *each = self->answers; each < self->answers + self->count; each++)
+        if (backend_set_has(&agreed->backends, each->backend) &&
+            !ph_schema_equal(&each->schema, &agreed->schema))
+            return ph_schema_equal(&answer->schema, &agreed->schema);
+    return false;
+}
+
+/* A column of `own` that takes values, and that `other` lacks; or NULL. */
+static const ph_column *extra_column(const ph_schema *own, const ph_schema *other)
+{
+    for (const ph_column *each = own->columns; each < own->columns + own->count; each++)
+        if (!ph_kind_is_computed(each->kind) && !ph_schema_find(other, each->name))
+            return each;
+    return NULL;
+}
+
+/* At a tie it keeps to `current`. */
+static bool is_better(const ph_schema *a, const ph_schema *b, const ph_schema *current)
+{
+    if (extra_column(a, b) || extra_column(b, a))
+        return !extra_column(b, a);
+    if (ph_schema_narrows(a, b) != ph_schema_narrows(b, a))
+        return ph_schema_narrows(a, b);
+    return ph_schema_equal(a, current);
+}
+
+/* Of answers that do not agree. NULL if none will do. */
+static const struct answer *choose(const struct columns_request *self, ph_error *error)
+{
+    const struct answer *end = self->answers + self->count;
+    const struct answer *best = NULL;
+    for (const struct answer *each = self->answers; each < end; each++)
+        if (!lags(self, each) &&
+            (!best || is_better(&each->schema, &best->schema, table_schema(self->table))))
+            best = each;
+    for (const struct answer *each = self->answers; best && each < end; each++) {
+        const ph_column *extra = extra_column(&each->schema, &best->schema);
+        if (extra && !lags(self, each)) {
+            ph_fail(error,
+                    "the servers behind the URL have different columns, and none has them all; only"
+                    " some have \"%s\"",
+                    extra->name);
+            return NULL;
+        }
+    }
+    return best;
+}
+
+static void finish_with(struct columns_request *self, const ph_schema *schema, uint64_t backend)
+{
+    ph_schema_done(self->result);
+    *self->result = ph_schema_copy(schema);
+    request_finish(&self->request, &(ph_outcome){.kind = PH_DONE, .server = backend});
+}
+
+static void conclude(struct columns_request *self)
+{
+    if (all_agree(self)) {
+        note_agreement(self);
+        finish_with(self, &self->answers[0].schema, 0);
+        return;
+    }
+    ph_outcome failure = {.kind = PH_TRY_LATER, .advice = "give the table on each the same ALTERs"};
+    const struct answer *chosen = choose(self, &failure.error);
+    if (chosen)
+        finish_with(self, &chosen->schema, chosen->backend);
+    else
+        request_finish(&self->request, &failure);
+}
+
+/* ---- One backend's answer ---- */
 
 static bool read_columns(ph_str reply, ph_schema *schema)
 {
     enum {
         FIELDS_USED = 4
     };
-    row_reader reader = {.rest = reply};
-    uint64_t fields = row_read_length(&reader);
-    if (fields < FIELDS_USED || !ph_str_equal(row_read_string(&reader), PH_STR("name")))
+    struct row_reader reader = {.rest = reply};
+    uint64_t fields = row_read_header(&reader, "name");
+    if (fields < FIELDS_USED)
         return false;
-    row_skip_strings(&reader, fields - 1);
-    while (has_more(&reader)) {
+    while (row_reader_has_more(&reader)) {
         char *name = ph_str_copy(row_read_string(&reader));
         char *type = ph_str_copy(row_read_string(&reader));
-        ph_column_kind kind = kind_of(row_read_string(&reader));
+        ph_column_kind kind;
+        if (!ph_column_kind_of(row_read_string(&reader), &kind))
+            kind = PH_COLUMN_DEFAULT;
         char *expression = ph_str_copy(row_read_string(&reader));
         row_skip_strings(&reader, fields - FIELDS_USED);
         ph_schema_add(schema, name, type, kind, expression);
@@ -58,11 +147,11 @@ static bool read_columns(ph_str reply, ph_schema *schema)
     return schema->count && !reader.ran_out;
 }
 
-static ph_outcome take_answer(columns_job *task, const server_reply *reply)
+static ph_outcome take_answer(struct columns_request *self, const struct reply *reply)
 {
     ph_outcome outcome = outcome_of_query(reply);
-    bool is_wanted = !task->count || server_set_has(&task->unasked, outcome.server);
-    server_set_remove(&task->unasked, outcome.server);
+    bool is_wanted = !self->count || backend_set_has(&self->unasked, outcome.server);
+    backend_set_remove(&self->unasked, outcome.server);
     if (outcome.kind != PH_DONE || !is_wanted)
         return outcome;
     ph_schema schema = {0};
@@ -70,78 +159,63 @@ static ph_outcome take_answer(columns_job *task, const server_reply *reply)
         ph_schema_done(&schema);
         return outcome_of_unexpected(reply);
     }
-    task->answers[task->count++] = (server_columns){outcome.server, schema};
+    self->answers[self->count++] = (struct answer){.backend = outcome.server, .schema = schema};
     return outcome;
 }
 
-/* ---- One server after the other ---- */
+/* ---- One backend after the other ---- */
 
-static void ask(columns_job *task, ph_ms timeout);
+static void ask(struct columns_request *self, ph_ms timeout);
 
-static void finish(columns_job *task, const server_columns *chosen, const ph_outcome *outcome)
+static void on_answer(void *context, const struct reply *reply)
 {
-    task->done(task->context, chosen ? ph_schema_copy(&chosen->schema) : (ph_schema){0}, outcome);
-    job_free(&task->job);
-}
-
-static void choose(columns_job *task)
-{
-    ph_table *table = task->job.table;
-    if (columns_agree(task->answers, task->count, &table->agreed)) {
-        finish(task, task->answers, &(ph_outcome){.kind = PH_DONE});
+    struct columns_request *self = context;
+    struct server *server = table_server(self->table);
+    ph_outcome outcome = take_answer(self, reply);
+    if (!self->count) {
+        table_note_if_missing(self->table, &outcome);
+        request_finish(&self->request, &outcome);
         return;
     }
-    ph_outcome failure = {.kind = PH_TRY_LATER, .advice = "give the table on each the same ALTERs"};
-    const server_columns *chosen = columns_choose(task->answers, task->count, &table->agreed,
-                                                  &table->info.schema, &failure.error);
-    finish(task, chosen, chosen ? &(ph_outcome){PH_DONE, .server = chosen->server} : &failure);
-}
-
-static void on_answer(job *self, const server_reply *reply)
-{
-    columns_job *task = (columns_job *)self;
-    ph_outcome outcome = take_answer(task, reply);
-    if (!task->count) {
-        note_if_missing(self->table, &outcome);
-        finish(task, NULL, &outcome);
+    self->give_up_at = PH_MIN(self->give_up_at, ph_now() + TIME_FOR_ALL_OTHERS);
+    if (self->unasked.count && ph_now() < self->give_up_at &&
+        request_try_other_backend(&self->request)) {
+        ask(self, server_query_timeout(server));
         return;
     }
-    task->give_up_at = PH_MIN(task->give_up_at, ph_now() + TIME_FOR_ALL_OTHERS);
-    if (task->unasked.count && ph_now() < task->give_up_at && job_try_other_server(self)) {
-        ask(task, client_query_timeout(self->client));
-        return;
-    }
-    for (size_t i = 0; i < task->unasked.count; i++) /* they are gone, until they answer again */
-        server_set_remove(&self->client->servers, task->unasked.servers[i]);
-    choose(task);
+    server_forget_backends(server, &self->unasked); /* until they answer again */
+    conclude(self);
 }
 
 /* DESCRIBE, because system.columns silently leaves out what the user has no grant on. */
-static void ask(columns_job *task, ph_ms timeout)
+static void ask(struct columns_request *self, ph_ms timeout)
 {
+    struct request *request = &self->request;
     ph_buf sql = {0};
-    ph_buf_printf(&sql, "DESCRIBE TABLE %s FORMAT RowBinaryWithNames", task->job.table->quoted);
-    job_force_all(&task->job, FOR_DESCRIBE);
-    job_add_settings_clause(&task->job, &sql);
-    job_parameter(&task->job, "wait_end_of_query", "1");
-    ph_request_limit_body(job_query(&task->job, &sql), LARGEST_DEFINITIONS);
-    job_send(&task->job, timeout, on_answer);
+    ph_buf_printf(&sql, "DESCRIBE TABLE %s FORMAT RowBinaryWithNames", table_in_sql(self->table));
+    request_force_all(request, FOR_DESCRIBE);
+    request_add_settings_clause(request, &sql);
+    request_wait_for_end(request);
+    request_open_query(request, &sql);
+    request_limit_reply(request, LARGEST_DEFINITIONS);
+    request_send(request, timeout, on_answer);
 }
 
-static void release(job *self)
+static void release(void *context)
 {
-    columns_job *task = (columns_job *)self;
-    for (size_t i = 0; i < task->count; i++)
-        ph_schema_done(&task->answers[i].schema);
+    struct columns_request *self = context;
+    for (size_t i = 0; i < self->count; i++)
+        ph_schema_done(&self->answers[i].schema);
 }
 
-void columns_read(ph_table *table, ph_ms timeout, columns_fn *done, void *context)
+void columns_read(struct table *table, struct agreed_columns *agreed, ph_ms timeout,
+                  ph_schema *schema, ph_outcome_fn *done, void *context)
 {
-    columns_job *task = job_new(sizeof *task, table);
-    task->job.release = release;
-    task->unasked = table->client->servers;
-    task->give_up_at = PH_NEVER;
-    task->done = done;
-    task->context = context;
-    ask(task, timeout);
+    struct columns_request *self = table_request(table, sizeof *self, release, done, context);
+    self->table = table;
+    self->agreed = agreed;
+    self->result = schema;
+    self->unasked = *server_backends(table_server(table));
+    self->give_up_at = PH_NEVER;
+    ask(self, timeout);
 }

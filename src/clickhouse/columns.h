@@ -1,10 +1,21 @@
-/* Asks each server behind the URL for a table's columns, and chooses among them. */
+/* Asks each backend for a table's columns, and chooses those that rows are made for while an ALTER
+ * spreads over the backends.
+ *
+ * A backend refuses rows that have a column too many, but takes those that have left out a value.
+ * So those that are known to lag do not count, and of the others, one must have every column. */
 #pragma once
 
 #include "table.h"
 
-/* Takes over `schema`, which is empty unless the outcome is PH_DONE. Its `server` is then one that
- * has those columns, or 0 if all have. */
-typedef void columns_fn(void *context, ph_schema schema, const ph_outcome *outcome);
+/* What all backends had when they last agreed. All zero if they never have. */
+struct agreed_columns {
+    ph_schema schema;
+    struct backend_set backends;
+};
 
-void columns_read(ph_table *table, ph_ms timeout, columns_fn *done, void *context);
+void agreed_columns_done(struct agreed_columns *agreed);
+
+/* If the outcome is PH_DONE, it has replaced `schema`. The outcome's `server` is then one that has
+ * those columns, or 0 if all have. */
+void columns_read(struct table *table, struct agreed_columns *agreed, ph_ms timeout,
+                  ph_schema *schema, ph_outcome_fn *done, void *context);

@@ -1,9 +1,9 @@
 #include "defaults.h"
 
 #include "codes.h"
-#include "pubhouse/sql/ddl.h"
-#include "row_format.h"
-#include "wire.h"
+#include "pubhouse/sql/query.h"
+#include "pubhouse/sql/quoting.h"
+#include "row_binary.h"
 
 enum {
     MOST_DEFAULTS_GROUPED = 2 /* they make up to four INSERTs of a batch */
@@ -38,8 +38,7 @@ static bool is_read_by_default(const ph_schema *schema, const char *name)
 bool defaults_read_computed_column(const ph_schema *schema)
 {
     for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++)
-        if (each->kind != PH_COLUMN_PLAIN && !takes_default(each) &&
-            is_read_by_default(schema, each->name))
+        if (ph_kind_is_computed(each->kind) && is_read_by_default(schema, each->name))
             return true;
     return false;
 }
@@ -49,7 +48,7 @@ ph_row_layout defaults_widest_layout(const ph_schema *schema)
     ph_written_column *columns = ph_alloc_zero(schema->count, sizeof *columns);
     size_t count = 0;
     for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++)
-        if (each->kind == PH_COLUMN_PLAIN || takes_default(each))
+        if (!ph_kind_is_computed(each->kind))
             columns[count++] = (ph_written_column){
                 .name = each->name, .type = each->type, .takes_default = takes_default(each)};
     return (ph_row_layout){.columns = columns, .count = count, .defaults = PH_DEFAULTS_FLAGGED};
@@ -77,33 +76,28 @@ static size_t index_in(const ph_row_layout *layout, const char *name)
     return index;
 }
 
-static bool has_flag(const ph_row_layout *layout, size_t index)
-{
-    return layout->defaults == PH_DEFAULTS_FLAGGED && index < layout->count &&
-           layout->columns[index].takes_default;
-}
-
 static bool comes_as_it_is(const ph_insert *insert, const ph_column *column)
 {
     size_t index = index_in(insert->layout, column->name);
     return index < insert->layout->count && row_format_has(insert, index) &&
-           !has_flag(insert->layout, index);
+           !row_format_has_flag(insert->layout, index);
 }
 
 static void add_definition(ph_buf *sql, const ph_column *column, const ph_row_layout *layout)
 {
     size_t index = index_in(layout, column->name);
-    if (has_flag(layout, index))
+    bool has_flag = index < layout->count && row_format_has_flag(layout, index);
+    if (has_flag)
         ph_buf_printf(sql, "if(" FLAG_FIELD ", ", index);
     defaults_add_value(sql, column);
-    if (has_flag(layout, index))
+    if (has_flag)
         ph_buf_printf(sql, ", " VALUE_FIELD ")", index);
     ph_sql_add(sql, " AS ");
     ph_sql_add_name(sql, column->name);
 }
 
 /* Columns that are not written are defined too, since a DEFAULT may read them. */
-static void add_definitions(ph_buf *sql, const ph_schema *schema, const ph_insert *insert)
+void defaults_add_with(ph_buf *sql, const ph_schema *schema, const ph_insert *insert)
 {
     const char *separator = " WITH ";
     for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++) {
@@ -118,7 +112,8 @@ static void add_definitions(ph_buf *sql, const ph_schema *schema, const ph_inser
 void defaults_add_columns(ph_buf *sql, const ph_schema *schema, const ph_insert *insert)
 {
     for (size_t i = 0; i < schema->count; i++) {
-        ph_sql_add(sql, i ? ", " : "");
+        if (i > 0)
+            ph_sql_add(sql, ", ");
         if (comes_as_it_is(insert, &schema->columns[i]))
             ph_sql_add_name(sql, schema->columns[i].name);
         else
@@ -129,12 +124,13 @@ void defaults_add_columns(ph_buf *sql, const ph_schema *schema, const ph_insert 
 /* ---- The check for an ALTER ---- */
 
 /* Qualified names, since the WITH reaches into the subquery and may define a column `type`. */
-static void add_schema_check(ph_buf *sql, const ph_table *table)
+static void add_schema_check(ph_buf *sql, const ph_table_settings *table, const ph_schema *schema)
 {
-    const ph_schema *schema = &table->info.schema;
     ph_sql_add(sql, " WHERE 0 = (SELECT throwIf(countIf(has([");
     for (size_t i = 0; i < schema->count; i++) {
-        ph_sql_add(sql, i ? ", (" : "(");
+        if (i > 0)
+            ph_sql_add(sql, ", ");
+        ph_sql_add(sql, "(");
         ph_sql_add_literal(sql, schema->columns[i].name);
         ph_sql_add(sql, ", ");
         ph_sql_add_literal(sql, schema->columns[i].type);
@@ -147,9 +143,9 @@ static void add_schema_check(ph_buf *sql, const ph_table *table)
                   " '" TABLE_HAS_CHANGED "') FROM system.columns AS pubhouse"
                   " WHERE pubhouse.database = ",
                   schema->count);
-    ph_sql_add_literal(sql, table->settings.database);
+    ph_sql_add_literal(sql, table->database);
     ph_sql_add(sql, " AND pubhouse.table = ");
-    ph_sql_add_literal(sql, table->settings.name);
+    ph_sql_add_literal(sql, table->name);
     ph_sql_add(sql, ")");
 }
 
@@ -176,19 +172,22 @@ static void add_input(ph_buf *sql, const ph_insert *insert)
     ph_buf_done(&structure);
 }
 
-void defaults_add_select(ph_buf *sql, const ph_table *table, const ph_insert *insert)
+void defaults_add_select(ph_buf *sql, const ph_table_settings *table, const ph_schema *schema,
+                         const ph_insert *insert)
 {
     const ph_row_layout *layout = insert->layout;
-    if (!fits(layout, &table->info.schema)) {
+    if (!fits(layout, schema)) {
         ph_sql_add(sql, " SELECT (SELECT throwIf(1, '" TABLE_HAS_CHANGED "'))");
         add_input(sql, insert);
         return;
     }
-    add_definitions(sql, &table->info.schema, insert);
+    defaults_add_with(sql, schema, insert);
+    ph_sql_add(sql, " SELECT ");
     for (size_t i = 0; i < layout->count; i++) {
-        ph_sql_add(sql, i ? ", " : " SELECT ");
+        if (i > 0)
+            ph_sql_add(sql, ", ");
         ph_sql_add_name(sql, layout->columns[i].name);
     }
     add_input(sql, insert);
-    add_schema_check(sql, table);
+    add_schema_check(sql, table, schema);
 }

@@ -10,9 +10,8 @@
  * still those that were described. The server fixes an INSERT's types before it gets that far. */
 #pragma once
 
-#include "table.h"
-
-#define INPUT_GRANT "CREATE TEMPORARY TABLE" /* which input() needs on older servers */
+#include "pubhouse/clickhouse/settings.h"
+#include "pubhouse/ports/storage.h"
 
 size_t defaults_count(const ph_schema *schema); /* of the columns that have one */
 /* Whether grouping rows by the columns that they omit could make more than a handful of INSERTs. */
@@ -26,7 +25,11 @@ bool defaults_read_computed_column(const ph_schema *schema);
 void defaults_add_value(ph_buf *sql, const ph_column *column);
 /* Adds every column of the table to a SELECT that reads the rows. They must not have markers. */
 void defaults_add_columns(ph_buf *sql, const ph_schema *schema, const ph_insert *insert);
-void defaults_add_select(ph_buf *sql, const ph_table *table, const ph_insert *insert);
+/* Likewise adds a WITH clause that defines the columns which do not come as they are. */
+void defaults_add_with(ph_buf *sql, const ph_schema *schema, const ph_insert *insert);
+/* Adds the SELECT above. */
+void defaults_add_select(ph_buf *sql, const ph_table_settings *table, const ph_schema *schema,
+                         const ph_insert *insert);
 
 /* A layout with flags and with every column that can be written. Free its `columns`. */
 ph_row_layout defaults_widest_layout(const ph_schema *schema);

@@ -9,40 +9,40 @@
 #include "pubhouse/ports/storage.h"
 
 /* All zero is an empty history. */
-typedef struct {
+struct history {
     struct known_table *tables;
-} table_history;
+};
 
-typedef struct {
-    const catalog_entry *entry;
-    uint64_t server; /* its SERVER_ID */
-} altered_table;
+struct altered_table {
+    const struct catalog_entry *entry;
+    uint64_t host; /* its HOST_ID */
+};
 
 /* The tables whose columns may have changed. The caller frees `tables`. */
-typedef struct {
-    altered_table *tables;
+struct altered_tables {
+    struct altered_table *tables;
     size_t count;
     ph_ms since; /* when they were last seen before */
     size_t columns_gone;
     bool suggest_rename;
-} altered_tables;
+};
 
-typedef struct {
+struct history_changes {
     ph_table_changes counts; /* without the renames in `altered` */
-    altered_tables altered;
+    struct altered_tables altered;
     bool has_narrower_shard; /* a column there no longer takes all that it did */
-} history_changes;
+};
 
-void history_done(table_history *history);
+void history_done(struct history *history);
 
 /* Whether it has each of the entry's instances, as they are. */
-bool history_has(const table_history *history, const catalog_entry *entry);
+bool history_has(const struct history *history, const struct catalog_entry *entry);
 /* Has a server that is new in `catalog` count as having had the tables of the latest other one at
  * `since`, when an INSERT may have reached it. A definition that is younger counts as changed. */
-void history_meet(table_history *history, const table_catalog *catalog, ph_ms since);
+void history_meet(struct history *history, const struct catalog *catalog, ph_ms since);
 /* Whether a server that has answered for `catalog` has had a table which is not in it. */
-bool history_misses_table(const table_history *history, const table_catalog *catalog);
+bool history_misses_table(const struct history *history, const struct catalog *catalog);
 /* Likewise, if the catalog has the entries of another server's write path. */
-bool history_misses_asked_table(const table_history *history, const table_catalog *catalog);
-/* Takes the catalog's instances, and returns the changes that they show. */
-history_changes history_update(table_history *history, table_catalog *catalog);
+bool history_misses_asked_table(const struct history *history, const struct catalog *catalog);
+/* Remembers the catalog's instances, and returns the changes that they show. */
+struct history_changes history_update(struct history *history, const struct catalog *catalog);

@@ -2,194 +2,202 @@
 
 #include "catalog_query.h"
 
-#define TIME_TO_REMAKE_VIEW (5 * PH_SECOND)
+#include <stdlib.h>
 
 enum {
-    MOST_QUERIES = 2 /* for one cluster's tables, so that one which hangs does not stop them all */
+    MOST_QUERIES = 2 /* for one group of tables, so that one which hangs does not stop them all */
 };
 
-typedef struct look look;
 struct look {
-    look *next;
-    ph_table *table;
+    struct look *next;
+    struct table *table;
+    struct affinity *affinity;
     ph_outcome_fn *done;
     void *context;
 };
 
-typedef struct {
-    job job;
+struct look_query {
+    struct request request;
+    struct look_query *next;
+    struct look_queue *queue;
     char *group;
-    look *looks;
-    table_catalog catalog;
-    const char *cluster; /* the one that is being asked */
-    uint64_t server;     /* that has answered for its own tables */
-} look_job;
+    struct look *looks;
+    struct catalog_query hashes;
+};
 
-void looks_free(look *list)
+struct look_queue {
+    struct request_pool *pool;
+    struct look *waiting;
+    struct look_query *running;
+};
+
+struct look_queue *look_queue_new(struct request_pool *pool)
 {
-    for (look *next; list; list = next) {
-        next = list->next;
-        free(list);
+    struct look_queue *queue = PH_NEW(struct look_queue);
+    queue->pool = pool;
+    return queue;
+}
+
+static void free_looks(struct look *list)
+{
+    while (list) {
+        struct look *first = list;
+        list = first->next;
+        free(first);
     }
 }
 
-static void release(job *self)
+void look_queue_free(struct look_queue *queue)
 {
-    look_job *task = (look_job *)self;
-    looks_free(task->looks);
-    catalog_done(&task->catalog);
-    free(task->group);
+    if (!queue)
+        return;
+    free_looks(queue->waiting);
+    free(queue);
 }
 
-bool job_is_look(const job *self)
+/* ---- A query ---- */
+
+static void start_queries(struct look_queue *queue);
+
+static ph_outcome judge(const struct look_query *self, struct table *table)
 {
-    return self->release == release;
-}
-
-/* ---- The answer ---- */
-
-static void start_queries(ph_clickhouse *client);
-
-void look_wait_for_view(ph_table *table)
-{
-    if (!table->waits_for_view_until)
-        table->waits_for_view_until = ph_now() + TIME_TO_REMAKE_VIEW;
-}
-
-static bool is_unchanged(const ph_table *table, const table_catalog *present)
-{
-    for (const catalog_entry *known = table->catalog.entries; known; known = known->next) {
-        const catalog_entry *entry = catalog_find(present, known);
-        if (known->state == ENTRY_DENIED)
-            continue;
-        if (!entry || !history_has(&table->history, entry) ||
-            (entry->is_missing_somewhere && !known->is_missing_somewhere))
-            return false;
-    }
-    return !table->waits_for_view_until;
-}
-
-static ph_outcome judge(const look_job *task, ph_table *table)
-{
-    if (is_unchanged(table, &task->catalog))
-        return (ph_outcome){.kind = PH_DONE, .server = task->server};
-    table->changed_server = task->server;
-    if (history_misses_asked_table(&table->history, &task->catalog))
-        look_wait_for_view(table); /* it may be back before the table is described */
+    if (table_is_unchanged(table, &self->hashes.catalog, self->hashes.backend))
+        return (ph_outcome){.kind = PH_DONE, .server = self->hashes.backend};
     return (ph_outcome){.kind = PH_TABLE_CHANGED};
 }
 
 /* `failure` is NULL if all that can be asked have answered. */
-static void finish(look_job *task, const ph_outcome *failure)
+static void finish(struct look_query *self, const ph_outcome *failure)
 {
-    ph_clickhouse *client = task->job.client;
-    for (const look *each = task->looks; each; each = each->next) {
-        route_note_reply(&each->table->looks, task->server);
-        ph_outcome outcome = failure ? *failure : judge(task, each->table);
+    struct look_queue *queue = self->queue;
+    for (const struct look *each = self->looks; each; each = each->next) {
+        affinity_note_reply(each->affinity, self->hashes.backend);
+        ph_outcome outcome = failure ? *failure : judge(self, each->table);
         each->done(each->context, &outcome);
     }
-    job_free(&task->job);
-    start_queries(client);
+    request_free(&self->request);
+    start_queries(queue);
 }
 
-static void ask(look_job *task);
+static void ask(struct look_query *self);
 
 /* A shard that is down counts as last seen. What else goes wrong there is for a description to
  * sort out. */
-static void on_answer(job *self, const server_reply *reply)
+static void on_answer(void *context, const struct reply *reply)
 {
-    look_job *task = (look_job *)self;
-    ph_outcome outcome = catalog_query_read(self, &task->catalog, task->cluster, reply);
-    if (!*task->cluster)
-        task->server = outcome.server;
+    struct look_query *self = context;
+    struct catalog_query *hashes = &self->hashes;
+    ph_outcome outcome = catalog_query_read(hashes, request_server(&self->request), reply);
     if (outcome.kind == PH_INCOMPLETE)
-        catalog_set_state(&task->catalog, task->cluster, ENTRY_UNREACHABLE);
+        catalog_set_state(&hashes->catalog, hashes->cluster, ENTRY_UNREACHABLE);
     if (outcome.kind == PH_DONE || outcome.kind == PH_INCOMPLETE || outcome.kind == PH_TRY_AGAIN)
-        ask(task);
+        ask(self);
     else
-        finish(task, *task->cluster ? &(ph_outcome){.kind = PH_TABLE_CHANGED} : &outcome);
+        finish(self, *hashes->cluster ? &(ph_outcome){.kind = PH_TABLE_CHANGED} : &outcome);
 }
 
-/* ---- The question ---- */
-
-static void ask(look_job *task)
+static void ask(struct look_query *self)
 {
-    task->cluster = catalog_wanted_cluster(&task->catalog);
-    if (!task->cluster) {
-        finish(task, NULL);
-        return;
-    }
-    catalog_query_send(&task->job, &task->catalog, task->cluster, ONLY_HASHES,
-                       client_query_timeout(task->job.client), on_answer);
+    const char *cluster = catalog_wanted_cluster(&self->hashes.catalog);
+    if (cluster)
+        catalog_query_send(&self->hashes, &self->request, cluster, CATALOG_ONLY_HASHES,
+                           server_query_timeout(request_server(&self->request)), on_answer);
+    else
+        finish(self, NULL);
 }
+
+static void add_look(struct look_query *self, struct look *look)
+{
+    look->next = self->looks;
+    self->looks = look;
+    if (affinity_is_leaving(look->affinity))
+        request_set_affinity(&self->request, look->affinity);
+    const struct catalog *known = table_catalog(look->table);
+    for (const struct catalog_entry *each = known->entries; each; each = each->next)
+        if (each->state != ENTRY_DENIED)
+            catalog_want(&self->hashes.catalog, &each->id);
+}
+
+static void release(void *context)
+{
+    struct look_query *self = context;
+    struct look_query **link = &self->queue->running;
+    while (*link != self)
+        link = &(*link)->next;
+    *link = self->next;
+    free_looks(self->looks);
+    catalog_done(&self->hashes.catalog);
+    free(self->group);
+}
+
+/* ---- The queue ---- */
 
 /* Tables are grouped by their cluster, so that a slow shard delays no table that does without. */
-static const char *group_of(const ph_table *table)
+static const char *group_of(const struct look *look)
 {
-    for (const catalog_entry *each = table->catalog.entries; each; each = each->next)
-        if (*each->cluster)
-            return each->cluster;
+    const struct catalog *known = table_catalog(look->table);
+    for (const struct catalog_entry *each = known->entries; each; each = each->next)
+        if (table_id_is_on_shards(&each->id))
+            return each->id.cluster;
     return "";
 }
 
-static size_t count_queries(const ph_clickhouse *client, const char *group)
+static size_t count_queries(const struct look_queue *queue, const char *group)
 {
     size_t count = 0;
-    for (const job *each = client->jobs; each; each = each->next)
-        count += job_is_look(each) && strcmp(((const look_job *)each)->group, group) == 0;
+    for (const struct look_query *each = queue->running; each; each = each->next)
+        if (strcmp(each->group, group) == 0)
+            count++;
     return count;
 }
 
-static void add_look(look_job *task, look *wanted)
+/* Takes all the waiting looks of the group. */
+static void start_query(struct look_queue *queue, const char *group)
 {
-    wanted->next = task->looks;
-    task->looks = wanted;
-    if (wanted->table->looks.state == ROUTE_LEAVING)
-        task->job.route = wanted->table->looks;
-    for (const catalog_entry *each = wanted->table->catalog.entries; each; each = each->next)
-        if (each->state != ENTRY_DENIED)
-            catalog_get(&task->catalog, each->cluster, ph_str_of(each->database),
-                        ph_str_of(each->name));
-}
-
-/* Takes all the waiting looks of the table's group. */
-static void start_query(ph_table *table)
-{
-    look_job *task = job_new(sizeof *task, table);
-    task->job.release = release;
-    task->group = ph_strdup(group_of(table));
-    for (look **link = &table->client->looks, *each; (each = *link);) {
-        if (strcmp(group_of(each->table), task->group) == 0) {
-            *link = each->next;
-            add_look(task, each);
+    struct look_query *self = request_new(queue->pool, NULL, sizeof *self, release, NULL, NULL);
+    self->queue = queue;
+    self->group = ph_strdup(group);
+    self->next = queue->running;
+    queue->running = self;
+    for (struct look **link = &queue->waiting; *link;) {
+        struct look *look = *link;
+        if (strcmp(group_of(look), group) == 0) {
+            *link = look->next;
+            add_look(self, look);
         } else {
-            link = &each->next;
+            link = &look->next;
         }
     }
-    ask(task);
+    ask(self);
 }
 
-static void start_queries(ph_clickhouse *client)
+static void start_queries(struct look_queue *queue)
 {
-    for (const look *each = client->looks; each;) {
-        if (count_queries(client, group_of(each->table)) == MOST_QUERIES) {
+    for (const struct look *each = queue->waiting; each;) {
+        if (count_queries(queue, group_of(each)) == MOST_QUERIES) {
             each = each->next;
         } else {
-            start_query(each->table);
-            each = client->looks;
+            start_query(queue, group_of(each));
+            each = queue->waiting;
         }
     }
 }
 
-void ph_table_look(ph_table *table, bool seeks_other_server, ph_outcome_fn *done, void *context)
+void look_run(struct look_queue *queue, struct table *table, struct affinity *affinity,
+              bool seeks_other_backend, ph_outcome_fn *done, void *context)
 {
-    ph_clickhouse *client = table->client;
-    if (seeks_other_server) {
-        route_leave_server(&table->looks);
-        job_shift_turns(table);
+    if (seeks_other_backend) {
+        affinity_leave(affinity);
+        table_shift_turns(table);
     }
-    look *wanted = PH_NEW(look);
-    *wanted = (look){client->looks, table, done, context};
-    client->looks = wanted;
-    start_queries(client);
+    struct look *look = PH_NEW(struct look);
+    *look = (struct look){
+        .next = queue->waiting,
+        .table = table,
+        .affinity = affinity,
+        .done = done,
+        .context = context,
+    };
+    queue->waiting = look;
+    start_queries(queue);
 }

@@ -1,10 +1,15 @@
-/* A look asks for the hashes of the definitions on a table's write path, and compares them with
- * its history. One follows each INSERT, so tables that wait for a look share a query. */
+/* A look asks for the hashes of the definitions on a table's write path, and has the table compare
+ * them with its history. One follows each INSERT, so tables that wait for a look share a query. */
 #pragma once
 
-#include "job.h"
+#include "table.h"
 
-void looks_free(struct look *list);
-bool job_is_look(const job *self);
-/* For a view or table that was on the write path and is gone. A wait that has begun goes on. */
-void look_wait_for_view(ph_table *table);
+/* The looks of all of a client's tables. */
+struct look_queue;
+
+struct look_queue *look_queue_new(struct request_pool *pool);
+void look_queue_free(struct look_queue *queue); /* after its pool's requests */
+
+/* The port's `look`. `affinity` is of this table's looks. */
+void look_run(struct look_queue *queue, struct table *table, struct affinity *affinity,
+              bool seeks_other_backend, ph_outcome_fn *done, void *context);

@@ -1,7 +1,8 @@
-/* Asks which records a table holds. The cost follows the span of publish times that is read, not
- * the number of ids, so the query names a few tight ranges. */
+#include "lookup.h"
+
 #include "codes.h"
-#include "job.h"
+#include "pubhouse/sql/quoting.h"
+#include "pubhouse/sql/type_parser.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -18,134 +19,73 @@ enum {
     LEAST_GAP_NS = 10 * 1000 * 1000
 };
 
-typedef struct {
-    job job;
+struct lookup {
+    struct request request;
+    struct table *table;
+    struct lookup_state *state;
     ph_lookup lookup;
-    curl_mime *form;
-    bool checks_subscription; /* a second query does, if the first finds any dead letter */
-    reply_headers synced;     /* of the reply to SYNC REPLICA, if there was one */
-    ph_outcome_fn *done;
-    void *context;
-} lookup_job;
+    bool checks_subscription;    /* a second query does, if the first finds any dead letter */
+    struct reply_headers synced; /* of the reply to SYNC REPLICA, if there was one */
+};
 
-static void finish(job *self, const ph_outcome *outcome)
+void lookup_forget_denial(struct lookup_state *state)
 {
-    lookup_job *task = (lookup_job *)self;
-    task->done(task->context, outcome);
-    job_free(self);
+    state->may_not_sync = false;
 }
 
-/* ---- The answer ---- */
+/* ---- The columns ---- */
 
-static uint64_t record_number(const ph_lookup *lookup, size_t index)
+bool lookup_can_search_time(const ph_column *column)
 {
-    return lookup->record_numbers ? lookup->record_numbers[index] : 0;
+    return ph_column_is(column, PH_MOMENT_KINDS);
 }
 
-typedef struct {
-    ph_str id;
-    uint64_t record;
-    bool *found;
-} candidate;
-
-static int by_key(const void *left, const void *right)
+/* Keys are compared as text. A float would round different numbers to one, and the others print
+ * digits that they have taken in another form. */
+static bool keeps_text(const ph_type *type)
 {
-    const candidate *a = left, *b = right;
-    if (a->record != b->record)
-        return a->record < b->record ? -1 : 1;
-    if (a->id.size != b->id.size)
-        return a->id.size < b->id.size ? -1 : 1;
-    return a->id.size ? memcmp(a->id.data, b->id.data, a->id.size) : 0;
-}
-
-/* Marks every candidate that has the key. False if there is none. */
-static bool mark(const candidate *sorted, size_t count, const candidate *key)
-{
-    const candidate *match = bsearch(key, sorted, count, sizeof *sorted, by_key);
-    if (!match || !key->id.size)
+    if (ph_type_is(type, PH_KIND(FLOAT) | PH_KIND(BOOL) | PH_MOMENT_KINDS | PH_KIND(TIME) |
+                             PH_KIND(IPV4) | PH_KIND(IPV6)))
         return false;
-    while (match > sorted && by_key(match - 1, key) == 0)
-        match--;
-    for (; match < sorted + count && by_key(match, key) == 0; match++)
-        *match->found = true;
+    for (size_t i = 0; i < type->child_count; i++)
+        if (!keeps_text(type->children[i]))
+            return false;
     return true;
 }
 
-static bool mark_found(const ph_lookup *lookup, row_reader *keys)
+bool lookup_can_search_key(const ph_column *column)
 {
-    candidate *sorted = ph_alloc_zero(lookup->count, sizeof *sorted);
-    for (size_t i = 0; i < lookup->count; i++)
-        sorted[i] =
-            (candidate){lookup->messages[i]->id, record_number(lookup, i), &lookup->found[i]};
-    qsort(sorted, lookup->count, sizeof *sorted, by_key);
+    ph_error error;
+    ph_type *type = ph_type_parse(column->type, &error);
+    bool can_search = type && keeps_text(type);
+    ph_type_free(type);
+    return can_search;
+}
 
-    bool all_known = true;
-    while (all_known && has_more(keys)) {
-        candidate key = {.id = row_read_string(keys)};
-        key.record = lookup->record_numbers ? row_read_uint64(keys) : 0;
-        all_known = !keys->ran_out && mark(sorted, lookup->count, &key);
+/* How the table keeps the publish time. */
+struct time_column {
+    const char *type;
+    bool is_date;
+    bool begins_in_1970; /* a Date, which would wrap around */
+};
+
+static struct time_column time_column_of(const ph_schema *schema)
+{
+    const ph_column *column = ph_schema_find(schema, TIME);
+    if (!column) /* the server will say that it is gone */
+        return (struct time_column){.type = "DateTime"};
+    struct time_column time = {.type = column->type};
+    ph_error error;
+    ph_type *type = ph_type_parse(column->type, &error);
+    if (type && ph_type_without_null(type)->kind == PH_TYPE_DATE) {
+        time.is_date = true;
+        time.begins_in_1970 = ph_type_without_null(type)->size == sizeof(uint16_t);
     }
-    free(sorted);
-    return all_known;
+    ph_type_free(type);
+    return time;
 }
 
-/* The header tells "none of them" from a reply that is merely empty. */
-static bool read_keys(const ph_lookup *lookup, ph_str reply)
-{
-    row_reader reader = {.rest = reply};
-    uint64_t columns = lookup->record_numbers ? 2 : 1;
-    if (row_read_length(&reader) != columns ||
-        !ph_str_equal(row_read_string(&reader), PH_STR("pubhouse_id")))
-        return false;
-    row_skip_strings(&reader, columns - 1);
-    return has_more(&reader) ? mark_found(lookup, &reader) : !reader.ran_out;
-}
-
-static void compare_servers(const lookup_job *task, const char *answering)
-{
-    ph_table *table = task->job.table;
-    const char *synced = task->synced.server_name;
-    table->lookup_missed_replica = *synced && *answering && strcmp(synced, answering) != 0;
-    if (table->lookup_missed_replica)
-        ph_warn_counted("a lookup reached another replica than its SYNC REPLICA; rows may repeat",
-                        PH_TEXT("table", table->settings.name), PH_TEXT("synced", synced),
-                        PH_TEXT("asked", answering));
-}
-
-static void ask_for_keys(job *self);
-
-/* Reading stack_trace takes longer than reading the keys, and a grant that the user may lack. */
-static bool must_check_subscription(lookup_job *task)
-{
-    const ph_lookup *lookup = &task->lookup;
-    if (!lookup->subscription || task->checks_subscription ||
-        !memchr(lookup->found, true, lookup->count))
-        return false;
-    memset(lookup->found, false, lookup->count);
-    return task->checks_subscription = true;
-}
-
-static void on_keys(job *self, const server_reply *reply)
-{
-    lookup_job *task = (lookup_job *)self;
-    ph_outcome outcome = outcome_of_query(reply);
-    if (outcome.kind == PH_DONE && !read_keys(&task->lookup, reply->http.body))
-        outcome = outcome_of_unexpected(reply);
-    self->table->lookup_read_rows = reply->headers.read_rows;
-    compare_servers(task, reply->headers.server_name);
-    if (task->checks_subscription && outcome.code == CODE_ACCESS_DENIED) {
-        ph_warn_counted("cannot tell whose dead letters these are; dead letters may repeat",
-                        PH_TEXT("table", self->table->settings.name),
-                        PH_TEXT("fix", "grant SELECT(stack_trace) on the table"));
-        outcome = (ph_outcome){.kind = PH_DONE};
-    }
-    if (outcome.kind == PH_DONE && must_check_subscription(task))
-        ask_for_keys(self);
-    else
-        finish(self, &outcome);
-}
-
-/* ---- The question ---- */
+/* ---- The statement ---- */
 
 static int by_time(const void *left, const void *right)
 {
@@ -193,16 +133,16 @@ static int64_t latest_meant_by(int64_t time)
 
 /* Adds the first and the last time that a row of one of these sorted `times` may have. A date is
  * that of the zone which timeZone named when the row was stored, and that can be any. */
-static void add_range(ph_buf *sql, const int64_t *times, size_t count, const char *time_type)
+static void add_range(ph_buf *sql, const int64_t *times, size_t count, struct time_column column)
 {
     int64_t first = times[0];
     int64_t last = first;
     for (size_t i = 0; i < count; i++)
         last = PH_MAX(last, latest_meant_by(times[i]));
-    if (!strstr(time_type, "DateTime")) {
+    if (column.is_date) {
         first -= LARGEST_ZONE_OFFSET_NS;
         last += LARGEST_ZONE_OFFSET_NS;
-        if (!strstr(time_type, "Date32")) /* a Date would wrap around */
+        if (column.begins_in_1970)
             first = PH_MAX(first, 0);
     }
     add_seconds(sql, first);
@@ -211,7 +151,7 @@ static void add_range(ph_buf *sql, const int64_t *times, size_t count, const cha
 }
 
 /* Returns the number of ranges. */
-static size_t add_bounds(ph_buf *sql, const ph_lookup *lookup, const char *time_type)
+static size_t add_bounds(ph_buf *sql, const ph_lookup *lookup, struct time_column column)
 {
     int64_t *times = ph_alloc_zero(lookup->count, sizeof *times);
     for (size_t i = 0; i < lookup->count; i++)
@@ -221,8 +161,9 @@ static size_t add_bounds(ph_buf *sql, const ph_lookup *lookup, const char *time_
     size_t ranges = 0;
     for (size_t first = 0, end; first < lookup->count; first = end, ranges++) {
         end = end_of_range(times, lookup->count, first, gap);
-        ph_sql_add(sql, first ? "," : "");
-        add_range(sql, times + first, end - first, time_type);
+        if (first > 0)
+            ph_sql_add(sql, ",");
+        add_range(sql, times + first, end - first, column);
     }
     free(times);
     return ranges;
@@ -231,12 +172,12 @@ static size_t add_bounds(ph_buf *sql, const ph_lookup *lookup, const char *time_
 /* The last cast cuts the bounds to the column's precision, as storing a time did; unlike CAST,
  * _CAST takes a type that the server finds suspicious. They are one array to keep the URL short,
  * since the old analyzer has no named lambdas. */
-static void add_statement(ph_buf *sql, const ph_table *table, const ph_lookup *lookup,
-                          const char *time_type)
+static void add_select(ph_buf *sql, const struct table *table, const ph_lookup *lookup)
 {
-    char *array_type = ph_format("Array(%s)", time_type);
+    struct time_column column = time_column_of(table_schema(table));
+    char *array_type = ph_format("Array(%s)", column.type);
     ph_sql_add(sql, "WITH _CAST(CAST(CAST([");
-    size_t ranges = add_bounds(sql, lookup, time_type);
+    size_t ranges = add_bounds(sql, lookup, column);
     ph_sql_add(sql, "], 'Array(Decimal(19, 9))'), 'Array(DateTime64(9, ''UTC''))'), ");
     ph_sql_add_literal(sql, array_type);
     free(array_type);
@@ -246,10 +187,13 @@ static void add_statement(ph_buf *sql, const ph_table *table, const ph_lookup *l
     if (lookup->record_numbers) /* NULL becomes a number that no record has */
         ph_sql_add(sql, ", ifNull(toUInt64OrNull(toString(" PH_RECORD_INDEX_COLUMN
                         ")), toUInt64(4294967296)) AS pubhouse_record");
-    ph_buf_printf(sql, " FROM %s WHERE (", table->quoted);
-    for (size_t i = 0; i < ranges; i++)
-        ph_buf_printf(sql, "%s" TIME " BETWEEN pubhouse_at[%zu] AND pubhouse_at[%zu]",
-                      i ? " OR " : "", 2 * i + 1, 2 * i + 2);
+    ph_buf_printf(sql, " FROM %s WHERE (", table_in_sql(table));
+    for (size_t i = 0; i < ranges; i++) {
+        if (i > 0)
+            ph_sql_add(sql, " OR ");
+        ph_buf_printf(sql, TIME " BETWEEN pubhouse_at[%zu] AND pubhouse_at[%zu]", 2 * i + 1,
+                      2 * i + 2);
+    }
     ph_buf_printf(sql, ") AND %s IN pubhouse_keys",
                   lookup->record_numbers ? "(pubhouse_id, pubhouse_record)" : "pubhouse_id");
 }
@@ -264,125 +208,220 @@ static void add_subscription(ph_buf *sql, const char *subscription)
     free(line);
 }
 
-static void set_statement(job *self, const ph_lookup *lookup)
+static void add_statement(ph_buf *sql, const struct lookup *self)
 {
-    const ph_column *time = ph_schema_find(&self->table->info.schema, TIME);
-    const char *type = time ? time->type : "DateTime"; /* the server will say that it is gone */
-    ph_buf sql = {0};
-    add_statement(&sql, self->table, lookup, type);
-    if (((lookup_job *)self)->checks_subscription)
-        add_subscription(&sql, lookup->subscription);
-    ph_sql_add(&sql, " FORMAT RowBinaryWithNames");
-    job_add_settings_clause(self, &sql);
-    sql_make_unique(&sql);
-    job_parameter(self, "query", ph_buf_text(&sql));
-    ph_buf_done(&sql);
+    add_select(sql, self->table, &self->lookup);
+    if (self->checks_subscription)
+        add_subscription(sql, self->lookup.subscription);
+    ph_sql_add(sql, " FORMAT RowBinaryWithNames");
+    request_add_settings_clause(&self->request, sql);
 }
 
-/* As an external table, since SQL text is limited to 256 KiB. Returns their size. */
-static size_t attach_keys(lookup_job *task, ph_request *request)
+/* ---- The keys, as they are sent and as they come back ---- */
+
+static void add_keys(ph_buf *keys, const ph_lookup *lookup)
 {
-    const ph_lookup *lookup = &task->lookup;
-    ph_buf keys = {0};
     for (size_t i = 0; i < lookup->count; i++) {
         if (!lookup->messages[i]->id.size)
             continue;
-        uint64_t record = htole64(record_number(lookup, i));
-        ph_buf_add_sized(&keys, lookup->messages[i]->id);
-        ph_buf_add(&keys, &record, lookup->record_numbers ? sizeof record : 0);
+        ph_buf_add_sized(keys, lookup->messages[i]->id);
+        if (lookup->record_numbers)
+            ph_buf_add(keys, &(uint64_t){htole64(lookup->record_numbers[i])}, sizeof(uint64_t));
     }
-    size_t size = keys.size;
-    curl_mime_free(task->form);
-    task->form = ph_must(curl_mime_init(ph_request_curl(request)));
-    curl_mimepart *part = ph_must(curl_mime_addpart(task->form));
-    curl_mime_name(part, "pubhouse_keys");
-    curl_mime_filename(part, "pubhouse_keys");
-    curl_mime_data(part, ph_buf_text(&keys), size);
-    curl_easy_setopt(ph_request_curl(request), CURLOPT_MIMEPOST, task->form);
-    ph_buf_done(&keys);
-    return size;
+}
+
+struct candidate {
+    ph_str id;
+    uint64_t record;
+    bool *found;
+};
+
+static int by_key(const void *left, const void *right)
+{
+    const struct candidate *a = left;
+    const struct candidate *b = right;
+    if (a->record != b->record)
+        return a->record < b->record ? -1 : 1;
+    if (a->id.size != b->id.size)
+        return a->id.size < b->id.size ? -1 : 1;
+    return a->id.size ? memcmp(a->id.data, b->id.data, a->id.size) : 0;
+}
+
+/* Marks every candidate that has the key. False if there is none. */
+static bool mark(const struct candidate *sorted, size_t count, const struct candidate *key)
+{
+    const struct candidate *match = bsearch(key, sorted, count, sizeof *sorted, by_key);
+    if (!match || !key->id.size)
+        return false;
+    while (match > sorted && by_key(match - 1, key) == 0)
+        match--;
+    for (; match < sorted + count && by_key(match, key) == 0; match++)
+        *match->found = true;
+    return true;
+}
+
+static bool mark_found(const ph_lookup *lookup, struct row_reader *keys)
+{
+    struct candidate *sorted = ph_alloc_zero(lookup->count, sizeof *sorted);
+    for (size_t i = 0; i < lookup->count; i++)
+        sorted[i] = (struct candidate){
+            .id = lookup->messages[i]->id,
+            .record = lookup->record_numbers ? lookup->record_numbers[i] : 0,
+            .found = &lookup->found[i],
+        };
+    qsort(sorted, lookup->count, sizeof *sorted, by_key);
+
+    bool all_known = true;
+    while (all_known && row_reader_has_more(keys)) {
+        struct candidate key = {.id = row_read_string(keys)};
+        key.record = lookup->record_numbers ? row_read_uint64(keys) : 0;
+        all_known = !keys->ran_out && mark(sorted, lookup->count, &key);
+    }
+    free(sorted);
+    return all_known;
+}
+
+/* The header tells "none of them" from a reply that is merely empty. */
+static bool read_keys(const ph_lookup *lookup, ph_str reply)
+{
+    struct row_reader reader = {.rest = reply};
+    if (row_read_header(&reader, "pubhouse_id") != (lookup->record_numbers ? 2 : 1))
+        return false;
+    return row_reader_has_more(&reader) ? mark_found(lookup, &reader) : !reader.ran_out;
+}
+
+/* ---- The query ---- */
+
+static void note_facts(const struct lookup *self, const struct reply_headers *headers)
+{
+    const char *synced = self->synced.backend_name;
+    const char *asked = headers->backend_name;
+    self->state->last = (struct lookup_facts){
+        .read_rows = headers->read_rows,
+        .missed_replica = *synced && *asked && strcmp(synced, asked) != 0,
+    };
+    if (self->state->last.missed_replica)
+        ph_warn_counted("a lookup reached another replica than its SYNC REPLICA; rows may repeat",
+                        table_field(self->table), PH_TEXT("synced", synced),
+                        PH_TEXT("asked", asked));
+}
+
+/* Reading stack_trace takes longer than reading the keys, and a grant that the user may lack. */
+static bool must_check_subscription(const struct lookup *self)
+{
+    const ph_lookup *lookup = &self->lookup;
+    return lookup->subscription && !self->checks_subscription &&
+           memchr(lookup->found, true, lookup->count);
+}
+
+static void ask_for_keys(struct lookup *self);
+
+static void on_keys(void *context, const struct reply *reply)
+{
+    struct lookup *self = context;
+    ph_outcome outcome = outcome_of_query(reply);
+    if (outcome.kind == PH_DONE && !read_keys(&self->lookup, reply->http.body))
+        outcome = outcome_of_unexpected(reply);
+    note_facts(self, &reply->headers);
+    if (self->checks_subscription && outcome.code == CODE_ACCESS_DENIED) {
+        ph_warn_counted("cannot tell whose dead letters these are; dead letters may repeat",
+                        table_field(self->table),
+                        PH_TEXT("fix", "grant SELECT(stack_trace) on the table"));
+        outcome = (ph_outcome){.kind = PH_DONE};
+    }
+    if (outcome.kind == PH_DONE && must_check_subscription(self)) {
+        memset(self->lookup.found, false, self->lookup.count);
+        self->checks_subscription = true;
+        ask_for_keys(self);
+    } else {
+        request_finish(&self->request, &outcome);
+    }
 }
 
 /* Under the INSERT's own query id, the server refuses while an earlier try is still running. */
-static void wait_for_insert(lookup_job *task)
+static void set_settings(struct lookup *self)
 {
-    job_force_all(&task->job, FOR_SELECT);
-    job_parameter(&task->job, "wait_end_of_query", "1");
-    if (task->lookup.token)
-        job_parameter(&task->job, "query_id", task->lookup.token);
+    request_force_all(&self->request, FOR_SELECT);
+    request_wait_for_end(&self->request);
+    if (self->lookup.token)
+        request_parameter(&self->request, "query_id", self->lookup.token);
 }
 
-static void ask_for_keys(job *self)
+/* The keys go as an external table, since SQL text is limited to 256 KiB. */
+static void ask_for_keys(struct lookup *self)
 {
-    lookup_job *task = (lookup_job *)self;
-    wait_for_insert(task);
-    if (table_engine_is(self->table, "Shared"))
-        job_force(self, "select_sequential_consistency", "1");
-    if (table_engine_is(self->table, "Distributed")) {
-        job_force(self, "max_replica_delay_for_distributed_queries", "1");
-        job_force(self, "fallback_to_stale_replicas_for_distributed_queries", "0");
+    struct request *request = &self->request;
+    const struct engine *engine = &table_path(self->table)->engine;
+    set_settings(self);
+    if (engine->replication == REPLICATION_SHARED_STORAGE)
+        request_force(request, "select_sequential_consistency", "1");
+    if (engine->kind == ENGINE_DISTRIBUTED) {
+        request_force(request, "max_replica_delay_for_distributed_queries", "1");
+        request_force(request, "fallback_to_stale_replicas_for_distributed_queries", "0");
     }
-    set_statement(self, &task->lookup);
-    job_parameter(self, "pubhouse_keys_structure",
-                  task->lookup.record_numbers ? "id String, record UInt64" : "id String");
-    job_parameter(self, "pubhouse_keys_format", "RowBinary");
-    ph_request *request = job_request(self);
-    ph_request_limit_body(request, attach_keys(task, request) + PH_MIB);
-    job_send(self, client_timeout(self->client), on_keys);
+    request_parameter(request, "pubhouse_keys_structure",
+                      self->lookup.record_numbers ? "id String, record UInt64" : "id String");
+    request_parameter(request, "pubhouse_keys_format", "RowBinary");
+
+    ph_buf sql = {0};
+    add_statement(&sql, self);
+    request_open_form(request, &sql, true);
+    ph_buf keys = {0};
+    add_keys(&keys, &self->lookup);
+    request_add_table(request, "pubhouse_keys", NULL, ph_buf_str(&keys));
+    request_limit_reply(request, keys.size + PH_MIB);
+    ph_buf_done(&keys);
+    request_send(request, server_timeout(request_server(request)), on_keys);
 }
 
 /* ---- Before it, on a replica ---- */
 
-static void on_synced(job *self, const server_reply *reply)
+static void on_synced(void *context, const struct reply *reply)
 {
+    struct lookup *self = context;
     ph_outcome outcome = outcome_of_query(reply);
-    if (outcome.code == CODE_TIMEOUT_EXCEEDED || has_timed_out(&reply->http)) {
+    if (outcome.code == CODE_TIMEOUT_EXCEEDED || reply_has_timed_out(reply)) {
         outcome.advice = "bring back the replica that has the parts in system.replication_queue;"
                          " with insertQuorum, no stored part is on one replica alone";
         ph_warn_counted("a lookup waits for SYSTEM SYNC REPLICA; another replica may be down",
-                        PH_TEXT("table", self->table->settings.name),
-                        PH_TEXT("fix", outcome.advice));
+                        table_field(self->table), PH_TEXT("fix", outcome.advice));
     }
-    if (outcome.code == CODE_ACCESS_DENIED) {
-        self->table->may_not_sync = true;
+    if (outcome.kind == PH_DONE) {
+        self->synced = reply->headers;
+        ask_for_keys(self);
+    } else if (outcome.code == CODE_ACCESS_DENIED) {
+        self->state->may_not_sync = true;
         ph_warn_counted("a lookup on a lagging replica can miss rows, which then repeat",
-                        PH_TEXT("table", self->table->settings.name),
+                        table_field(self->table),
                         PH_TEXT("fix", "grant SYSTEM SYNC REPLICA on the table, then send HUP"));
-    } else if (outcome.kind != PH_DONE) {
-        finish(self, &outcome);
-        return;
+        ask_for_keys(self);
     } else {
-        ((lookup_job *)self)->synced = reply->headers;
+        request_finish(&self->request, &outcome);
     }
-    ask_for_keys(self);
 }
 
-static void sync_replica(lookup_job *task)
+static void sync_replica(struct lookup *self)
 {
+    const struct server *server = table_server(self->table);
     ph_buf sql = {0};
-    ph_buf_printf(&sql, "SYSTEM SYNC REPLICA %s LIGHTWEIGHT", task->job.table->quoted);
-    wait_for_insert(task);
+    ph_buf_printf(&sql, "SYSTEM SYNC REPLICA %s LIGHTWEIGHT", table_in_sql(self->table));
+    set_settings(self);
     /* The server must give up first. Else it goes on waiting, and refuses the next try's id. */
-    unsigned seconds = PH_MAX(task->job.client->settings.timeout_seconds * 3 / 4, 1);
-    job_force(&task->job, "receive_timeout", sql_number_of(seconds).text);
-    job_query(&task->job, &sql);
-    job_send(&task->job, client_timeout(task->job.client), on_synced);
+    unsigned seconds = PH_MAX(server_settings(server)->timeout_seconds * 3 / 4, 1);
+    request_force(&self->request, "receive_timeout", setting_number_of(seconds).text);
+    request_open_query(&self->request, &sql);
+    request_send(&self->request, server_timeout(server), on_synced);
 }
 
-static void release(job *self)
+void lookup_run(struct table *table, struct lookup_state *state, const ph_lookup *lookup,
+                ph_outcome_fn *done, void *context)
 {
-    curl_mime_free(((lookup_job *)self)->form);
-}
-
-void ph_table_look_up(ph_table *table, const ph_lookup *lookup, ph_outcome_fn *done, void *context)
-{
-    lookup_job *task = job_new(sizeof *task, table);
-    task->job.release = release;
-    task->lookup = *lookup;
-    task->done = done;
-    task->context = context;
-    if (table_engine_is(task->job.table, "Replicated") && !task->job.table->may_not_sync)
-        sync_replica(task);
+    struct lookup *self = table_request(table, sizeof *self, NULL, done, context);
+    self->table = table;
+    self->state = state;
+    self->lookup = *lookup;
+    if (table_path(table)->engine.replication == REPLICATION_BY_LOG && !state->may_not_sync)
+        sync_replica(self);
     else
-        ask_for_keys(&task->job);
+        ask_for_keys(self);
 }

@@ -4,9 +4,16 @@
 
 #include "table.h"
 
-typedef void renamed_fn(void *context, bool is_renamed);
+#define MUTATIONS_GRANT "SELECT ON system.mutations"
+#define MUTATIONS_DENIED                                                                           \
+    "the user may not read system.mutations, so pubhouse cannot always tell a renamed column from" \
+    " other ALTERs"
 
-/* Whether a column of those tables was renamed. If their servers do not tell, their definitions do.
- * `server` is the one behind the URL that has shown them. Takes over `altered`. */
-void mutations_find_rename(ph_table *table, altered_tables altered, uint64_t server,
-                           renamed_fn *done, void *context);
+/* Tries to read it. */
+void mutations_try(struct table *table, ph_outcome_fn *done, void *context);
+
+/* Has the table count a rename if a column of those tables was renamed. If their servers do not
+ * tell, their definitions do, so the outcome is PH_DONE. `backend` is the one that has shown them.
+ * `known_renames` is the hash of those that were found last, or 0. Takes over `altered`. */
+void mutations_find_rename(struct table *table, struct altered_tables altered, uint64_t backend,
+                           uint64_t *known_renames, ph_outcome_fn *done, void *context);

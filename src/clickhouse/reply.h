@@ -1,52 +1,63 @@
-/* What a reply means. Pure functions: no I/O, no clock, no state. */
+/* What a reply means. The table `rules` in reply.c gives each of the server's errors its outcome,
+ * and the pipeline's retry policy acts on that. Pure functions: no I/O, no clock, no state. */
 #pragma once
 
+#include "catalog.h"
 #include "pubhouse/base/loop.h"
 #include "pubhouse/ports/storage.h"
 
-typedef struct {
+/* All zero before the first line. */
+struct reply_headers {
     int code;       /* of an exception; else 0 */
     bool is_signed; /* it has one of ClickHouse's own headers */
     bool counts_rows;
     uint64_t written_rows;
     uint64_t read_rows;
-    char server_name[64];
-} reply_headers;
+    char backend_name[64];
+    bool keeps_alive;
+    long keep_alive_seconds;
+};
+
+void reply_read_header(struct reply_headers *headers, const char *line);
+
+/* What has to be known of the table that a request is about. */
+struct reply_table {
+    const char *database;
+    const char *name;
+    const char *if_missing;        /* the advice for a table that does not exist */
+    const struct catalog *catalog; /* of its write path; needed only for requests with rows */
+    bool is_distributed;           /* the table itself */
+    bool has_view_into_shards;     /* and all on its write path can be seen */
+    bool may_reach_shards;         /* the table, or one that its views write to */
+};
 
 /* A reply, and what has to be known of its request in order to read it. */
-typedef struct {
+struct reply {
     ph_response http;
-    reply_headers headers;
+    struct reply_headers headers;
 
-    const ph_insert *rows; /* that it carried; NULL if none */
-    const char *culprits;  /* if they have failed, as add_culprits() words them; else NULL */
     const char *url;
-    const char *database;
-    const char *table;
-    const char *if_missing;    /* the advice for a table that does not exist */
-    bool should_be_signed;     /* earlier replies were */
-    bool is_distributed;       /* the table itself */
-    bool has_view_into_shards; /* and all on its write path can be seen */
-    bool may_reach_shards;     /* the table, or one that its views write to */
-} server_reply;
-
-/* For a request that stores nothing: PH_DONE or PH_TRY_LATER. */
-ph_outcome outcome_of_query(const server_reply *reply);
-ph_outcome outcome_of_insert(const server_reply *reply, const ph_insert *insert);
-/* For a query that does what a view would: PH_VIEW_REJECTED if it throws as that can. */
-ph_outcome outcome_of_trial(const server_reply *reply);
-/* For a reply that claims success, but is not what was asked for. */
-ph_outcome outcome_of_unexpected(const server_reply *reply);
-
-/* Where a text last has a phrase, or NULL. */
-const char *find_last(ph_str text, const char *phrase);
+    bool should_be_signed; /* earlier replies were */
+    const struct reply_table *table;
+    const ph_insert *rows; /* that it carried; NULL if none */
+};
 
 /* The code of the server's exception, or 0. */
-int reply_code(const server_reply *reply);
-/* What tells apart the servers behind one URL; 0 if it names none. */
-uint64_t reply_server(const server_reply *reply);
+int reply_code(const struct reply *reply);
+uint64_t reply_backend(const struct reply *reply); /* see balancer.h */
 /* The request was sent, and we or a gateway gave up waiting for the answer. */
-bool has_timed_out(const ph_response *response);
+bool reply_has_timed_out(const struct reply *reply);
+/* Anything on the way can say 200. */
+bool reply_lacks_signature(const struct reply *reply);
+bool reply_has_too_many_partitions(const struct reply *reply);
+
+/* For a request that stores nothing: PH_DONE or PH_TRY_LATER. */
+ph_outcome outcome_of_query(const struct reply *reply);
+/* For a reply that claims success, but is not what was asked for. */
+ph_outcome outcome_of_unexpected(const struct reply *reply);
+ph_outcome outcome_of_insert(const struct reply *reply, const ph_insert *insert);
+/* For a query that does what a view would: PH_VIEW_REJECTED if it throws as that can. */
+ph_outcome outcome_of_trial(const struct reply *reply);
+
 /* Whether a failure says nothing about its statement: no server has answered, or a busy one. */
-bool is_passing_trouble(const ph_outcome *outcome);
-bool is_too_many_partitions(const ph_outcome *outcome);
+bool outcome_is_transient(const ph_outcome *outcome);

@@ -1,35 +1,30 @@
 #include "search.h"
 
 #include "codes.h"
-#include "external_rows.h"
-#include "pubhouse/sql/ddl.h"
+#include "pubhouse/sql/query.h"
 
-#include <stdlib.h>
+#define CONDITION_MARK ". Expression: ("
 
-typedef struct {
-    job job;
+struct search {
+    struct request request;
+    struct table *table;
     ph_search search;
     ph_error reason; /* for the rows that are found */
-    external_rows rows;
-    ph_outcome_fn *done;
-    void *context;
-} search_job;
+};
 
 /* ---- The constraint ---- */
 
-static ph_ddl_constraint constraint_of(const ph_table *table, size_t index)
+/* The definition whose constraints can be searched for, or NULL. */
+static const struct definition *definition_of(const struct table *table)
 {
-    const catalog_entry *store = table->path.store;
-    if (!store || table->path.has_shards)
-        return (ph_ddl_constraint){0};
-    row_reader reader = {.rest = ph_buf_str(&store->definitions)};
-    return ph_ddl_check_constraint(catalog_read_definition(&reader).create, index);
+    const struct write_path *path = table_path(table);
+    return path->store && !path->has_shards ? path->store->definitions : NULL;
 }
 
 /* By its text, which an ALTER cannot give another meaning, unlike its place in the list. */
-static uint64_t identity_of(ph_ddl_constraint constraint)
+static uint64_t identity_of(ph_str condition)
 {
-    return ph_hash(constraint.condition, 0) | 1;
+    return ph_hash(condition, 0) | 1;
 }
 
 /* The query cannot compute a column as the table does, nor repeat what rand() or now() gave. */
@@ -47,39 +42,38 @@ static bool reads_only_plain_columns(const ph_schema *schema, ph_str condition)
 /* The server quotes the condition before any value. */
 static bool is_quoted_in(ph_str error, ph_str condition)
 {
-    static const char label[] = ". Expression: (";
-    const char *at = memmem(error.data, error.size, label, strlen(label));
-    char *quoted = ph_format("%s%.*s). Column values", label, (int)condition.size, condition.data);
-    size_t size = strlen(quoted);
-    bool matches =
-        at && size <= error.size - (size_t)(at - error.data) && !memcmp(at, quoted, size);
-    free(quoted);
-    return matches;
+    const char *mark = ph_str_find(error, CONDITION_MARK);
+    if (!mark)
+        return false;
+    ph_str rest = ph_str_between(mark + strlen(CONDITION_MARK), error.data + error.size);
+    return ph_str_take_prefix(&rest, condition) &&
+           ph_str_starts_with(rest, PH_STR("). Column values"));
 }
 
-uint64_t searchable_constraint(const ph_table *table, ph_str error)
+uint64_t search_constraint_in(const struct table *table, ph_str error)
 {
-    ph_ddl_constraint each;
-    for (size_t i = 0; (each = constraint_of(table, i)).condition.size; i++)
-        if (is_quoted_in(error, each.condition))
-            return reads_only_plain_columns(&table->info.schema, each.condition) ? identity_of(each)
-                                                                                 : 0;
+    const struct definition *definition = definition_of(table);
+    for (size_t i = 0; definition && i < definition->constraint_count; i++) {
+        ph_str condition = definition->constraints[i].condition;
+        if (is_quoted_in(error, condition) &&
+            reads_only_plain_columns(table_schema(table), condition))
+            return identity_of(condition);
+    }
     return 0;
 }
 
-static ph_ddl_constraint find_constraint(const ph_table *table, uint64_t identity)
+static const ph_ddl_constraint *find_constraint(const struct table *table, uint64_t identity)
 {
-    ph_ddl_constraint each;
-    for (size_t i = 0; (each = constraint_of(table, i)).condition.size; i++)
-        if (identity_of(each) == identity)
-            break;
-    return each;
+    const struct definition *definition = definition_of(table);
+    for (size_t i = 0; definition && i < definition->constraint_count; i++)
+        if (identity_of(definition->constraints[i].condition) == identity)
+            return &definition->constraints[i];
+    return NULL;
 }
 
-/* ---- The answer ---- */
+/* ---- The query ---- */
 
-/* A byte for each row. It counts only if it agrees with the INSERT about the row that this named.
- */
+/* A byte for each row. It counts only if it agrees with the INSERT about the row that it named. */
 static bool read_answer(const ph_search *search, ph_str bytes)
 {
     size_t named = search->failure->row;
@@ -91,56 +85,48 @@ static bool read_answer(const ph_search *search, ph_str bytes)
     return true;
 }
 
-static void on_answer(job *self, const server_reply *reply)
+static void on_answer(void *context, const struct reply *reply)
 {
-    search_job *task = (search_job *)self;
+    struct search *self = context;
     ph_outcome outcome = outcome_of_query(reply);
-    if (outcome.kind == PH_DONE && read_answer(&task->search, reply->http.body))
-        outcome =
-            (ph_outcome){PH_ROWS_REJECTED, .code = CODE_VIOLATED_CONSTRAINT, .error = task->reason};
+    if (outcome.kind == PH_DONE && read_answer(&self->search, reply->http.body))
+        outcome = (ph_outcome){
+            .kind = PH_ROWS_REJECTED, .code = CODE_VIOLATED_CONSTRAINT, .error = self->reason};
     else
-        ph_debug("cannot search for the rows that violate a constraint",
-                 PH_TEXT("table", self->table->settings.name), PH_ERROR(&outcome.error));
-    task->done(task->context, &outcome);
-    job_free(self);
+        ph_debug("cannot search for the rows that violate a constraint", table_field(self->table),
+                 PH_ERROR(&outcome.error));
+    request_finish(&self->request, &outcome);
 }
-
-/* ---- The question ---- */
 
 /* In the server's own words, but for the values. */
-static void write_reason(search_job *task, ph_ddl_constraint constraint)
+static void write_reason(struct search *self, const ph_ddl_constraint *constraint)
 {
-    ph_str condition = ph_str_cut(constraint.condition, 400);
-    ph_fail(&task->reason,
+    ph_str condition = ph_str_cut(constraint->condition, 400);
+    ph_fail(&self->reason,
             "Code: %d. Constraint %.*s for table %s is violated. Expression: (%.*s)."
             " (VIOLATED_CONSTRAINT)",
-            CODE_VIOLATED_CONSTRAINT, (int)constraint.name.size, constraint.name.data,
-            task->job.table->quoted, (int)condition.size, condition.data);
+            CODE_VIOLATED_CONSTRAINT, (int)constraint->name.size, constraint->name.data,
+            table_in_sql(self->table), (int)condition.size, condition.data);
 }
 
-static void release(job *self)
+void search_run(struct table *table, const ph_search *search, ph_outcome_fn *done, void *context)
 {
-    external_rows_done(&((search_job *)self)->rows);
-}
-
-void ph_table_search(ph_table *table, const ph_search *search, ph_outcome_fn *done, void *context)
-{
-    ph_ddl_constraint constraint = find_constraint(table, search->failure->constraint);
-    if (!constraint.condition.size) {
-        done(context, &(ph_outcome){PH_TABLE_CHANGED, .error = {.text = "the constraint is gone"}});
+    const ph_ddl_constraint *constraint = find_constraint(table, search->failure->constraint);
+    if (!constraint) {
+        done(context,
+             &(ph_outcome){.kind = PH_TABLE_CHANGED, .error = {.text = "the constraint is gone"}});
         return;
     }
-    search_job *task = job_new(sizeof *task, table);
-    task->job.release = release;
-    task->search = *search;
-    task->done = done;
-    task->context = context;
-    write_reason(task, constraint);
+    struct search *self = table_request(table, sizeof *self, NULL, done, context);
+    self->table = table;
+    self->search = *search;
+    write_reason(self, constraint);
+
     ph_buf sql = {0};
     ph_buf_printf(&sql,
                   "SELECT toUInt8(ifNull((%.*s) = 0, 0)) FROM " EXTERNAL_ROWS " FORMAT RowBinary",
-                  (int)constraint.condition.size, constraint.condition.data);
-    ph_request *request = external_rows_query(&task->rows, &task->job, &search->insert, &sql);
-    ph_request_limit_body(request, search->insert.count + PH_MIB);
-    job_send(&task->job, client_timeout(table->client), on_answer);
+                  (int)constraint->condition.size, constraint->condition.data);
+    request_open_with_rows(&self->request, &sql, &self->search.insert);
+    request_limit_reply(&self->request, search->insert.count + PH_MIB);
+    request_send(&self->request, server_timeout(table_server(table)), on_answer);
 }

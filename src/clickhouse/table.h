@@ -1,61 +1,69 @@
-/* A table's handle: its name, and what is known of it. */
+/* What is known of a table: its names, its latest description, and how that has changed. */
 #pragma once
 
-#include "client.h"
-#include "column_choice.h"
+#include "hazards.h"
 #include "history.h"
-#include "write_path.h"
+#include "request.h"
+#include "view_queries.h"
 
-#include <stdlib.h>
+struct table;
 
-struct ph_table {
-    ph_table *next;
-    ph_clickhouse *client;
-    ph_table_settings settings;
-    char *quoted;     /* with its database, for SQL */
-    char *if_missing; /* advice */
+struct table *table_new(struct request_pool *pool, const ph_table_settings *settings);
+void table_free(struct table *table);
 
-    /* As it was last described. */
-    ph_table_info info;
-    table_catalog catalog;
-    write_path path;
-    table_history history;
-    ph_ms waits_for_view_until; /* 0 unless one has just been dropped */
-    uint64_t changed_server;    /* that the next description should be of; or 0 */
-    uint64_t columns_server;    /* one that has the columns of `info`; 0 if all have */
-    agreed_columns agreed;
-    ph_error unfit;        /* why it would lose rows or values; empty if it would not */
-    ph_error why_no_flags; /* empty unless the server has refused PH_DEFAULTS_FLAGGED */
+const ph_table_settings *table_settings(const struct table *table);
+const char *table_in_sql(const struct table *table); /* its name, quoted and with its database */
+ph_field table_field(const struct table *table);     /* for the log */
 
-    /* Learnt from replies. */
-    struct {
-        int code;    /* of the error; 0 once the views' queries have passed without rows */
-        char *grant; /* that the user has lacked; else NULL */
-    } view_failure;
-    server_route looks;
-    server_route refusals;  /* of INSERTs since one has passed, by others than `columns_server` */
-    uint64_t known_renames; /* the hash of those that system.mutations has shown last */
-    uint64_t blamed_trial;  /* the hash of the one that has thrown last, and is sound */
-    bool spans_many_partitions;
-    bool may_not_sync;
-    bool lookup_missed_replica; /* the last one went to another server than its SYNC REPLICA */
-    uint64_t lookup_read_rows;  /* by the last one */
-};
+/* ---- Requests about it ---- */
 
-/* By the beginning of its name, such as "Replicated". */
-static inline bool table_engine_is(const ph_table *table, const char *family)
-{
-    return strncmp(table->path.engine, family, strlen(family)) == 0;
-}
+struct server *table_server(const struct table *table);
+/* See request_new(). */
+PH_ALLOCATES void *table_request(struct table *table, size_t size, request_release_fn *release,
+                                 ph_outcome_fn *done, void *context);
+void table_cancel_requests(struct table *table);
+void table_shift_turns(struct table *table); /* see request_pool_shift_turns() */
 
-static inline void table_forget_view_failure(ph_table *table)
-{
-    free(table->view_failure.grant);
-    table->view_failure.grant = NULL;
-    table->view_failure.code = 0;
-}
+/* ---- As it was last described ---- */
 
-static inline bool table_gets_token(const ph_table *table)
-{
-    return table->client->settings.deduplicate && table->path.token_risk == TOKEN_IS_SAFE;
-}
+const ph_table_info *table_info(const struct table *table);
+const ph_schema *table_schema(const struct table *table);
+const struct catalog *table_catalog(const struct table *table);
+const struct write_path *table_path(const struct table *table);
+const struct hazards *table_hazards(const struct table *table);
+/* One that has the columns of table_schema(); 0 if all have. */
+uint64_t table_columns_backend(const struct table *table);
+/* It grows with each description that has a definition which is new. */
+unsigned table_revision(const struct table *table);
+bool table_gets_token(const struct table *table);
+/* See view_queries_find(). */
+struct view_list table_views(struct table *table, const ph_insert *rows);
+
+/* False while rows could be lost in it, or their values. */
+PH_MUST_CHECK bool table_takes_rows(const struct table *table, ph_error *error);
+/* It takes none until it has been described again. Rows that reached its successor before that
+ * would be taken for rows that the old one has lost, and be sent twice. */
+void table_note_replaced(struct table *table, const ph_error *error);
+/* The same, if the outcome says that it does not exist. */
+void table_note_if_missing(struct table *table, const ph_outcome *outcome);
+
+/* ---- Changes ---- */
+
+/* Compares what a look has seen on `backend` with the history, and takes note of a difference. */
+bool table_is_unchanged(struct table *table, const struct catalog *hashes, uint64_t backend);
+/* The one that the next description should be of; or 0. */
+uint64_t table_changed_backend(const struct table *table);
+void table_note_changed_backend(struct table *table, uint64_t backend);
+
+/* A view is changed by dropping it and making it anew, and would miss the rows in between. So a
+ * catalog that lacks one is not taken for a few seconds. `unconfirmed_since` is as in the port. */
+bool table_must_wait_for_view(struct table *table, const struct catalog *catalog, uint64_t backend,
+                              ph_ms unconfirmed_since);
+/* Takes over the catalog and the schema, leaves them empty, and counts the changes that they show.
+ * Returns the tables in which a column may have been renamed. */
+struct altered_tables table_update(struct table *table, struct catalog *catalog,
+                                   const struct write_path *path, ph_schema *schema,
+                                   uint64_t columns_backend);
+/* These complete that. */
+void table_count_rename(struct table *table);
+void table_set_defaults_style(struct table *table, ph_defaults_style style);

@@ -1,8 +1,8 @@
 #include "write_path.h"
 
-#include "pubhouse/sql/ddl.h"
+#include "pubhouse/sql/query.h"
+#include "pubhouse/sql/quoting.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* Bounds the work where views form a circle. */
@@ -12,107 +12,106 @@ enum {
 };
 
 /* A table on a shard, and the passage through a Distributed table by which rows reach it. */
-typedef struct {
+struct shard_arrival {
     ph_str database, name;
     unsigned hop;
-} shard_arrival;
+};
 
-typedef struct {
-    table_catalog *catalog;
-    write_path path;
+struct tracer {
+    struct catalog *catalog;
+    struct write_path path;
     ph_buf varying_names; /* defined by the tables and views that lead to the current one */
     unsigned views, joining_views; /* likewise, how many there are */
     bool waits_for_shards;
-    shard_arrival *arrivals;
+    struct shard_arrival *arrivals;
     size_t arrival_count;
     unsigned hops, depth, visits;
-} tracer;
+};
 
 /* What becomes of the rows that reach a table. */
-typedef struct {
+struct fate {
     bool stored_once; /* if their INSERT is repeated under its token */
     bool kept;
-} fate;
+};
 
-static fate visit(tracer *t, const catalog_entry *entry);
+static struct fate visit(struct tracer *tracer, const struct catalog_entry *entry);
 
-static bool starts_with(ph_str text, const char *prefix)
+static void note_risk(struct tracer *tracer, enum token_risk risk,
+                      const struct catalog_entry *where)
 {
-    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
-}
-
-static void note_risk(tracer *t, token_risk risk, const catalog_entry *where)
-{
-    if (risk > t->path.token_risk) {
-        t->path.token_risk = risk;
-        t->path.risky = where;
+    if (risk > tracer->path.token_risk) {
+        tracer->path.token_risk = risk;
+        tracer->path.risky = where;
     }
 }
 
-static fate lose_track(tracer *t, token_risk risk, const catalog_entry *where)
+static struct fate lose_track(struct tracer *tracer, enum token_risk risk,
+                              const struct catalog_entry *where)
 {
-    note_risk(t, risk, where);
-    t->path.is_fully_known = false;
-    t->path.can_fail_partly = true;
-    return (fate){.kept = true};
+    note_risk(tracer, risk, where);
+    tracer->path.is_fully_known = false;
+    tracer->path.can_fail_partly = true;
+    return (struct fate){.kept = true};
 }
 
 /* Whatever the cluster, since clusters can share servers. */
-static void note_arrival(tracer *t, const catalog_entry *entry, const table_definition *table)
+static void note_arrival(struct tracer *tracer, const struct catalog_entry *entry,
+                         const struct definition *table)
 {
-    for (size_t i = 0; i < t->arrival_count; i++) {
-        const shard_arrival *earlier = &t->arrivals[i];
-        if (ph_str_equal(earlier->database, table->database) &&
-            ph_str_equal(earlier->name, table->name)) {
-            if (earlier->hop != t->hops)
-                note_risk(t, TOKEN_ARRIVES_TWICE, entry);
+    for (size_t i = 0; i < tracer->arrival_count; i++) {
+        const struct shard_arrival *earlier = &tracer->arrivals[i];
+        if (ph_str_equal(earlier->database, table->text.database) &&
+            ph_str_equal(earlier->name, table->text.name)) {
+            if (earlier->hop != tracer->hops)
+                note_risk(tracer, TOKEN_ARRIVES_TWICE, entry);
             return;
         }
     }
-    t->arrivals = ph_resize(t->arrivals, t->arrival_count + 1, sizeof *t->arrivals);
-    t->arrivals[t->arrival_count++] = (shard_arrival){table->database, table->name, t->hops};
+    struct shard_arrival arrival = {
+        .database = table->text.database, .name = table->text.name, .hop = tracer->hops};
+    PH_APPEND(tracer->arrivals, tracer->arrival_count, arrival);
 }
 
-static fate visit_view_target(tracer *t, const catalog_entry *entry, const table_definition *view)
+static struct fate visit_view_target(struct tracer *tracer, const struct definition *view)
 {
-    bool joins = ph_ddl_reads_other_tables(view->create);
-    t->views++;
-    t->joining_views += joins;
-    fate rows = visit(t, catalog_target(t->catalog, entry->cluster, view));
-    t->views--;
-    t->joining_views -= joins;
-    t->path.has_repeating_view |= !rows.stored_once;
+    bool joins = ph_ddl_reads_other_tables(view->text.create);
+    tracer->views++;
+    tracer->joining_views += joins;
+    struct fate rows = visit(tracer, catalog_want(tracer->catalog, view->target));
+    tracer->views--;
+    tracer->joining_views -= joins;
+    tracer->path.has_repeating_view |= !rows.stored_once;
     return rows;
 }
 
-static fate visit_shards(tracer *t, const catalog_entry *entry, const table_definition *table)
+static struct fate visit_shards(struct tracer *tracer, const struct catalog_entry *entry,
+                                const struct definition *table)
 {
-    t->path.has_shards = t->path.can_fail_partly = true;
-    if (t->views && !t->waits_for_shards)
-        note_risk(t, TOKEN_SENT_IN_PIECES, entry);
-    if (t->joining_views || ph_ddl_varies(table->engine_full, &t->varying_names))
-        note_risk(t, TOKEN_RANDOM_SHARDING, entry);
-    if (*entry->cluster) /* each shard sends its own INSERT on */
-        return lose_track(t, TOKEN_ARRIVES_TWICE, entry);
+    tracer->path.has_shards = tracer->path.can_fail_partly = true;
+    if (tracer->views && !tracer->waits_for_shards)
+        note_risk(tracer, TOKEN_SENT_IN_PIECES, entry);
+    if (tracer->joining_views || ph_ddl_varies(table->text.engine_full, &tracer->varying_names))
+        note_risk(tracer, TOKEN_RANDOM_SHARDING, entry);
+    if (table_id_is_on_shards(&entry->id)) /* each shard sends its own INSERT on */
+        return lose_track(tracer, TOKEN_ARRIVES_TWICE, entry);
+    if (!table->target)
+        return lose_track(tracer, TOKEN_PATH_UNKNOWN, entry);
 
-    const catalog_entry *shards = catalog_target(t->catalog, entry->cluster, table);
-    if (!shards)
-        return lose_track(t, TOKEN_PATH_UNKNOWN, entry);
-    if (t->path.store == entry)
-        t->path.store = shards;
+    const struct catalog_entry *shards = catalog_want(tracer->catalog, table->target);
+    if (tracer->path.store == entry)
+        tracer->path.store = shards;
     if (shards->is_missing_somewhere)
-        lose_track(t, TOKEN_TABLE_HIDDEN, shards);
-    t->path.shard_count = PH_MAX(t->path.shard_count, shards->shard_count);
-    t->hops++;
-    return visit(t, shards);
+        lose_track(tracer, TOKEN_TABLE_HIDDEN, shards);
+    tracer->path.shard_count = PH_MAX(tracer->path.shard_count, shards->shard_count);
+    tracer->hops++;
+    return visit(tracer, shards);
 }
 
-static fate visit_views(tracer *t, const catalog_entry *entry, const table_definition *table)
+static struct fate visit_views(struct tracer *tracer, const struct definition *table)
 {
-    fate all = {.stored_once = table->view_count > 0};
-    row_reader views = table->views;
-    for (uint64_t i = 0; i < table->view_count; i++) {
-        fate rows = visit(t, catalog_next_view(t->catalog, entry->cluster, &views));
+    struct fate all = {.stored_once = table->view_count > 0};
+    for (size_t i = 0; i < table->view_count; i++) {
+        struct fate rows = visit(tracer, catalog_want(tracer->catalog, &table->views[i]));
         all.stored_once &= rows.stored_once;
         all.kept |= rows.kept;
     }
@@ -120,98 +119,119 @@ static fate visit_views(tracer *t, const catalog_entry *entry, const table_defin
 }
 
 /* A window that is set for the whole server cannot be seen without a grant. */
-static bool has_deduplication_window(const table_definition *table)
+static bool has_deduplication_window(const struct definition *table)
 {
-    if (starts_with(table->engine, "Replicated") || starts_with(table->engine, "Shared"))
-        return ph_ddl_setting_is_on(table->engine_full, "replicated_deduplication_window", true);
-    return ph_ddl_setting_is_on(table->engine_full, "non_replicated_deduplication_window", false);
+    if (table->engine.replication != REPLICATION_NONE)
+        return ph_ddl_setting_is_on(table->text.engine_full, "replicated_deduplication_window",
+                                    true);
+    return ph_ddl_setting_is_on(table->text.engine_full, "non_replicated_deduplication_window",
+                                false);
 }
 
-static fate visit_engine(tracer *t, const catalog_entry *entry, const table_definition *table)
+static struct fate visit_engine(struct tracer *tracer, const struct catalog_entry *entry,
+                                const struct definition *table)
 {
-    if (has_engine(table, "MaterializedView"))
-        return visit_view_target(t, entry, table);
-    if (has_engine(table, "Distributed"))
-        return visit_shards(t, entry, table);
-    if (starts_with(table->engine, "Remote") || starts_with(table->engine, "Proxy") ||
-        starts_with(table->engine, "Alias"))
-        return lose_track(t, TOKEN_PATH_UNKNOWN, entry);
-    if (!has_engine(table, "Buffer"))
-        return (fate){.stored_once = has_deduplication_window(table), .kept = true};
-    t->path.buffer = entry;
-    return (fate){0};
+    switch (table->engine.kind) {
+    case ENGINE_VIEW:
+        return visit_view_target(tracer, table);
+    case ENGINE_DISTRIBUTED:
+        return visit_shards(tracer, entry, table);
+    case ENGINE_PROXY:
+        return lose_track(tracer, TOKEN_PATH_UNKNOWN, entry);
+    case ENGINE_BUFFER:
+        tracer->path.buffer = entry;
+        return (struct fate){0};
+    default:
+        return (struct fate){.stored_once = has_deduplication_window(table), .kept = true};
+    }
 }
 
-static fate visit_definition(tracer *t, const catalog_entry *entry, const table_definition *table)
+static struct fate visit_definition(struct tracer *tracer, const struct catalog_entry *entry,
+                                    const struct definition *table)
 {
-    bool is_null = has_engine(table, "Null");
-    if (*entry->cluster)
-        note_arrival(t, entry, table);
-    if (entry == t->path.store && ph_ddl_setting_is_on(table->engine_full, "async_insert", false))
-        t->path.inserts_asynchronously = true;
-    t->path.has_views |= table->view_count > 0;
-    t->path.can_fail_partly |= table->view_count > (is_null ? 1 : 0);
-    fate in_views = visit_views(t, entry, table);
+    bool is_null = table->engine.kind == ENGINE_NULL;
+    if (table_id_is_on_shards(&entry->id))
+        note_arrival(tracer, entry, table);
+    if (entry == tracer->path.store &&
+        ph_ddl_setting_is_on(table->text.engine_full, "async_insert", false))
+        tracer->path.inserts_asynchronously = true;
+    tracer->path.has_views |= table->view_count > 0;
+    tracer->path.can_fail_partly |= table->view_count > (is_null ? 1 : 0);
+    struct fate in_views = visit_views(tracer, table);
     if (is_null)
         return in_views;
-    fate rows = visit_engine(t, entry, table);
-    rows.kept |= in_views.kept && t->path.buffer != t->path.store;
+    struct fate rows = visit_engine(tracer, entry, table);
+    rows.kept |= in_views.kept && tracer->path.buffer != tracer->path.store;
     return rows;
 }
 
-static fate visit(tracer *t, const catalog_entry *entry)
+static struct fate visit(struct tracer *tracer, const struct catalog_entry *entry)
 {
     if (entry->state == ENTRY_DENIED)
-        return lose_track(t, TOKEN_SHARDS_DENIED, entry);
+        return lose_track(tracer, TOKEN_SHARDS_DENIED, entry);
     if (entry->state == ENTRY_UNREACHABLE)
-        return lose_track(t, TOKEN_SHARDS_UNREACHABLE, entry);
-    if (!entry->definitions.size)
-        return lose_track(t, TOKEN_TABLE_HIDDEN, entry);
-    if (t->depth == DEEPEST || ++t->visits > MOST_VISITS)
-        return lose_track(t, TOKEN_PATH_UNKNOWN, entry);
+        return lose_track(tracer, TOKEN_SHARDS_UNREACHABLE, entry);
+    if (!entry->definitions)
+        return lose_track(tracer, TOKEN_TABLE_HIDDEN, entry);
+    if (tracer->depth == DEEPEST || ++tracer->visits > MOST_VISITS)
+        return lose_track(tracer, TOKEN_PATH_UNKNOWN, entry);
 
-    fate everywhere = {.stored_once = true, .kept = true};
-    size_t inherited_names = t->varying_names.size;
-    t->depth++;
-    for (row_reader reader = {.rest = ph_buf_str(&entry->definitions)}; has_more(&reader);) {
-        table_definition table = catalog_read_definition(&reader);
-        ph_ddl_add_varying_names(table.create, &t->varying_names);
-        fate rows = visit_definition(t, entry, &table);
+    struct fate everywhere = {.stored_once = true, .kept = true};
+    size_t inherited_names = tracer->varying_names.size;
+    tracer->depth++;
+    for (const struct definition *table = entry->definitions; table; table = table->next) {
+        ph_ddl_add_varying_names(table->text.create, &tracer->varying_names);
+        struct fate rows = visit_definition(tracer, entry, table);
         everywhere.stored_once &= rows.stored_once;
         everywhere.kept &= rows.kept;
-        t->varying_names.size = inherited_names;
+        tracer->varying_names.size = inherited_names;
     }
-    t->depth--;
+    tracer->depth--;
     return everywhere;
 }
 
-static void copy_engine(const catalog_entry *entry, char *out, size_t size)
+static struct engine engine_of(const struct catalog_entry *entry)
 {
-    row_reader reader = {.rest = ph_buf_str(&entry->definitions)};
-    ph_str engine = catalog_read_definition(&reader).engine;
-    snprintf(out, size, "%.*s", (int)engine.size, engine.data);
+    return entry->definitions ? entry->definitions->engine : (struct engine){0};
 }
 
-write_path write_path_trace(table_catalog *catalog, const char *database, const char *name,
-                            bool waits_for_shards)
+struct write_path write_path_trace(struct catalog *catalog, const char *database, const char *name,
+                                   bool waits_for_shards)
 {
     catalog_mark_unused(catalog);
-    const catalog_entry *table = catalog_get(catalog, "", ph_str_of(database), ph_str_of(name));
-    tracer t = {.catalog = catalog,
-                .waits_for_shards = waits_for_shards,
-                .path = {.store = table, .is_fully_known = true}};
-    fate rows = visit(&t, table);
-    t.path.stores_once = rows.stored_once;
-    t.path.keeps_rows = rows.kept;
+    const struct catalog_entry *table = catalog_want(
+        catalog, &(struct table_id){.cluster = "", .database = database, .name = name});
+    struct tracer tracer = {.catalog = catalog,
+                            .waits_for_shards = waits_for_shards,
+                            .path = {.store = table, .is_fully_known = true}};
+    struct fate rows = visit(&tracer, table);
+    tracer.path.stores_once = rows.stored_once;
+    tracer.path.keeps_rows = rows.kept;
+    tracer.path.engine = engine_of(table);
+    tracer.path.store_engine = engine_of(tracer.path.store);
 
-    copy_engine(table, t.path.engine, sizeof t.path.engine);
-    copy_engine(t.path.store, t.path.store_engine, sizeof t.path.store_engine);
-    ph_buf_done(&t.varying_names);
-    free(t.arrivals);
-    return t.path;
+    ph_buf_done(&tracer.varying_names);
+    free(tracer.arrivals);
+    return tracer.path;
 }
 
-const char *token_risk_in_words(token_risk risk)
+/* Without ON CLUSTER, which needs Keeper. */
+void write_path_add_alter(const struct write_path *path, ph_buf *statements, const char *action)
+{
+    const struct table_id *store = &path->store->id;
+    if (statements->size)
+        ph_sql_add(statements, " ");
+    else if (table_id_is_on_shards(store))
+        ph_sql_add(statements, "on each shard: ");
+    ph_sql_add(statements, "ALTER TABLE ");
+    if (*store->database)
+        ph_sql_add_table(statements, store->database, store->name);
+    else
+        ph_sql_add_name(statements, store->name);
+    ph_buf_printf(statements, " %s;", action);
+}
+
+const char *token_risk_in_words(enum token_risk risk)
 {
     static const char *const words[] = {
         [TOKEN_IS_SAFE] = "is safe",

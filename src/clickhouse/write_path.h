@@ -9,7 +9,7 @@
 #include "catalog.h"
 
 /* Of several, the last in this order is reported. */
-typedef enum {
+enum token_risk {
     TOKEN_IS_SAFE,
     TOKEN_TABLE_HIDDEN,       /* the user cannot see a table on the path */
     TOKEN_SHARDS_DENIED,      /* the user cannot look at the shards */
@@ -18,15 +18,16 @@ typedef enum {
     TOKEN_SENT_IN_PIECES,     /* each block of a view becomes an INSERT of its own on the shards */
     TOKEN_ARRIVES_TWICE,      /* two INSERTs can reach one table of a shard */
     TOKEN_RANDOM_SHARDING,    /* a retry sends the rows to other shards */
-} token_risk;
+};
 
 /* Its pointers are into the catalog. */
-typedef struct {
-    char engine[64];            /* of the table itself; empty if that is hidden */
-    const catalog_entry *store; /* the table itself or, if it is Distributed, its shards' table */
-    char store_engine[64];
-    token_risk token_risk;
-    const catalog_entry *risky; /* the table where that arises */
+struct write_path {
+    struct engine engine; /* of the table itself */
+    /* The table itself or, if it is Distributed, its shards' table. */
+    const struct catalog_entry *store;
+    struct engine store_engine;
+    enum token_risk token_risk;
+    const struct catalog_entry *risky; /* the table where that arises */
 
     bool is_fully_known;
     bool has_views;
@@ -37,13 +38,16 @@ typedef struct {
     bool has_repeating_view; /* one whose table does not */
     bool can_fail_partly;    /* one table may have the rows when a view fails */
     bool inserts_asynchronously;
-    const catalog_entry *buffer; /* a Buffer table on the way, if there is one */
-} write_path;
+    const struct catalog_entry *buffer; /* a Buffer table on the way, if there is one */
+};
 
 /* Goes as far as the catalog does, and adds the tables that it lacks to it, as wanted. The result
  * is final when there are none. */
-write_path write_path_trace(table_catalog *catalog, const char *database, const char *name,
-                            bool waits_for_shards);
+struct write_path write_path_trace(struct catalog *catalog, const char *database, const char *name,
+                                   bool waits_for_shards);
+
+/* Adds an ALTER of the `store` to a list of statements that a person can paste. */
+void write_path_add_alter(const struct write_path *path, ph_buf *statements, const char *action);
 
 /* To follow the name of the `risky` table. */
-const char *token_risk_in_words(token_risk risk);
+const char *token_risk_in_words(enum token_risk risk);

@@ -164,7 +164,7 @@ static const struct {
     bool maybe_stored;
     CURLcode result;
     long status;
-    reply_headers headers;
+    struct reply_headers headers;
 } others[] = {
     {"success",
      PH_DONE,
@@ -189,21 +189,25 @@ static const struct {
     {"no connection", PH_TRY_LATER, false, CURLE_COULDNT_CONNECT, 0, {0}},
 };
 
-static ph_outcome classify(ph_response http, reply_headers headers, bool is_distributed)
+static ph_outcome classify(ph_response http, struct reply_headers headers, bool is_distributed)
 {
     static const ph_str rows[4] = {{"a", 1}, {"b", 1}, {"c", 1}, {"d", 1}};
-    server_reply reply = {
-        .http = http,
-        .headers = headers,
-        .url = "http://server",
+    struct reply_table table = {
         .database = "db",
-        .table = "events",
+        .name = "events",
         .if_missing = "create it",
-        .should_be_signed = true,
         .is_distributed = is_distributed,
         .may_reach_shards = is_distributed,
     };
-    return outcome_of_insert(&reply, &(ph_insert){.rows = rows, .count = PH_COUNT(rows)});
+    struct reply reply = {
+        .http = http,
+        .headers = headers,
+        .url = "http://server",
+        .should_be_signed = true,
+        .table = &table,
+    };
+    ph_insert insert = {.layout = &(ph_row_layout){0}, .rows = rows, .count = PH_COUNT(rows)};
+    return outcome_of_insert(&reply, &insert);
 }
 
 static unsigned flags_of(const ph_outcome *outcome)
@@ -218,7 +222,7 @@ START_TEST(an_exception_means_the_same_with_or_without_its_header)
     size_t i = (size_t)_i / 2;
     ph_response http = {
         .sent = true, .status = exceptions[i].status, .body = ph_str_of(exceptions[i].text)};
-    reply_headers headers = {.code = _i % 2 ? exceptions[i].code : 0};
+    struct reply_headers headers = {.code = _i % 2 ? exceptions[i].code : 0};
     ph_outcome got = classify(http, headers, exceptions[i].table == DISTRIBUTED);
     ck_assert_int_eq(got.code, exceptions[i].code);
     ck_assert_msg(got.kind == exceptions[i].kind && flags_of(&got) == exceptions[i].flags &&
@@ -243,7 +247,7 @@ static const int waiting_codes[] = {905, 908, 1017, 1019, 1020};
 START_TEST(a_busy_server_is_waited_for)
 {
     ph_response http = {.sent = true, .status = 500, .body = PH_STR("DB::Exception: Not now")};
-    ph_outcome got = classify(http, (reply_headers){.code = waiting_codes[_i]}, false);
+    ph_outcome got = classify(http, (struct reply_headers){.code = waiting_codes[_i]}, false);
     ck_assert(got.kind == PH_TRY_LATER && !got.needs_operator && got.maybe_stored);
 }
 END_TEST

@@ -1,4 +1,5 @@
 /* What follows from the way that tables, views and shards are connected. */
+#include "clickhouse/catalog_query.h"
 #include "clickhouse/write_path.h"
 #include "suites.h"
 
@@ -19,7 +20,7 @@ typedef struct {
 
 static const struct {
     const char *layout;
-    token_risk risk;
+    enum token_risk risk;
     bool stores_once, can_fail_partly;
     table tables[7];
 } cases[] = {
@@ -118,11 +119,11 @@ static ph_buf reply_with(const table *tables)
 START_TEST(a_layout)
 {
     ph_buf reply = reply_with(cases[_i].tables);
-    table_catalog catalog = {0};
-    write_path path = write_path_trace(&catalog, "db", "a", true);
+    struct catalog catalog = {0};
+    struct write_path path = write_path_trace(&catalog, "db", "a", true);
     for (const char *cluster; (cluster = catalog_wanted_cluster(&catalog));) {
         ph_str row = {reply.data, reply.size - (*cluster ? 0 : sizeof(uint64_t))};
-        ck_assert(catalog_read_reply(&catalog, cluster, row));
+        ck_assert(catalog_read_rows(&catalog, cluster, row));
         path = write_path_trace(&catalog, "db", "a", true);
     }
     ck_assert_msg(path.token_risk == cases[_i].risk && path.stores_once == cases[_i].stores_once &&
@@ -137,12 +138,12 @@ END_TEST
 START_TEST(a_reply_that_lacks_bytes_or_a_shard_is_refused)
 {
     ph_buf reply = reply_with(cases[2].tables);
-    table_catalog catalog = {0};
-    catalog_get(&catalog, "c", PH_STR("db"), PH_STR("a"));
+    struct catalog catalog = {0};
+    catalog_want(&catalog, &(struct table_id){.cluster = "c", .database = "db", .name = "a"});
     for (size_t size = 0; size < reply.size; size++)
-        ck_assert(!catalog_read_reply(&catalog, "c", (ph_str){reply.data, size}));
+        ck_assert(!catalog_read_rows(&catalog, "c", (ph_str){reply.data, size}));
     reply.data[reply.size - sizeof(uint64_t)] = 2;
-    ck_assert(!catalog_read_reply(&catalog, "c", ph_buf_str(&reply)));
+    ck_assert(!catalog_read_rows(&catalog, "c", ph_buf_str(&reply)));
     catalog_done(&catalog);
     ph_buf_done(&reply);
 }

@@ -1,6 +1,9 @@
-#include "forced_settings.h"
+#include "profile.h"
+
+#include "pubhouse/sql/quoting.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define HIDES_FAILURE "a failure can look like success"
@@ -11,7 +14,7 @@
 #define CHANGES_STRINGS "a string can be stored as another value"
 #define CHANGES_ARRAYS "an array's elements can be stored as other values"
 
-const forced_setting forced_settings[] = {
+const struct forced_setting forced_settings[] = {
     {"send_progress_in_http_headers", "0", FOR_DESCRIBE | FOR_INSERT | FOR_SELECT, HIDES_FAILURE},
     {"materialized_views_ignore_errors", "0", FOR_INSERT, "a view that fails loses its rows"},
     {"input_format_connection_handling", "0", FOR_INSERT, CUTS_INSERT},
@@ -94,11 +97,18 @@ const forced_setting forced_settings[] = {
 
 _Static_assert(PH_COUNT(forced_settings) <= MOST_FORCED_SETTINGS, "a profile has room for each");
 
+struct setting_number setting_number_of(unsigned value)
+{
+    struct setting_number number;
+    snprintf(number.text, sizeof number.text, "%u", value);
+    return number;
+}
+
 /* For any other name, the index of the list's end. */
 static size_t index_of(ph_str name)
 {
     size_t i = 0;
-    while (forced_settings[i].name && !ph_str_equal(name, ph_str_of(forced_settings[i].name)))
+    while (forced_settings[i].name && !ph_str_is(name, forced_settings[i].name))
         i++;
     return i;
 }
@@ -108,12 +118,15 @@ void profile_add_query(ph_buf *sql)
     ph_sql_add(sql,
                "groupArray((name, value, toUInt64(readonly), ifNull(min, ''), ifNull(max, '')))"
                " FROM system.settings WHERE name IN (");
-    for (size_t i = 0; forced_settings[i].name; i++)
-        ph_buf_printf(sql, "%s'%s'", i ? ", " : "", forced_settings[i].name);
+    for (size_t i = 0; forced_settings[i].name; i++) {
+        if (i > 0)
+            ph_sql_add(sql, ", ");
+        ph_sql_add_literal(sql, forced_settings[i].name);
+    }
     ph_sql_add(sql, ")");
 }
 
-static double read_bound(row_reader *reader, double none)
+static double read_bound(struct row_reader *reader, double none)
 {
     char *text = ph_str_copy(row_read_string(reader));
     double bound = *text ? strtod(text, NULL) : none;
@@ -121,12 +134,12 @@ static double read_bound(row_reader *reader, double none)
     return bound;
 }
 
-void profile_read(user_profile *profile, row_reader *reader)
+void profile_read(struct profile *profile, struct row_reader *reader)
 {
-    *profile = (user_profile){0};
+    *profile = (struct profile){0};
     for (uint64_t count = row_read_length(reader); count && !reader->ran_out; count--) {
         size_t index = index_of(row_read_string(reader));
-        profile_entry *entry = &profile->entries[index];
+        struct profile_entry *entry = &profile->entries[index];
         row_read_text(reader, entry->value, sizeof entry->value);
         entry->is_known = forced_settings[index].name != NULL;
         entry->is_locked = row_read_uint64(reader);
@@ -135,22 +148,37 @@ void profile_read(user_profile *profile, row_reader *reader)
     }
 }
 
-bool profile_allows(const user_profile *profile, const char *name, const char *value)
+bool profile_allows(const struct profile *profile, const char *name, const char *value)
 {
-    const profile_entry *entry = &profile->entries[index_of(ph_str_of(name))];
+    const struct profile_entry *entry = &profile->entries[index_of(ph_str_of(name))];
     double number = strtod(value, NULL);
     return entry->is_known && !entry->is_locked && number >= entry->min && number <= entry->max;
 }
 
-const char *profile_result(const user_profile *profile, const char *name, const char *value)
+const char *profile_result(const struct profile *profile, const char *name, const char *value)
 {
     if (value && profile_allows(profile, name, value))
         return value;
     return profile->entries[index_of(ph_str_of(name))].value;
 }
 
-const char *value_for_rows(const forced_setting *setting, bool has_json,
-                           const user_profile *profile, const ph_pairs *users_own)
+bool profile_overrides(const struct profile *profile, const char *name, const char *value)
+{
+    const char *result = profile_result(profile, name, value);
+    return *result && strcmp(result, value) != 0;
+}
+
+bool profile_allows_all(const struct profile *profile, enum statement_kind kind)
+{
+    for (const struct forced_setting *each = forced_settings; each->name; each++)
+        if (each->statements & kind && profile_overrides(profile, each->name, each->value))
+            return false;
+    return true;
+}
+
+const char *profile_value_for_rows(const struct profile *profile,
+                                   const struct forced_setting *setting, bool has_json,
+                                   const ph_pairs *users_own)
 {
     unsigned kinds = has_json ? FOR_ROWS | FOR_JSON : FOR_ROWS;
     if (!(setting->statements & kinds) || !profile->entries[setting - forced_settings].is_known)
@@ -159,14 +187,4 @@ const char *value_for_rows(const forced_setting *setting, bool has_json,
         if (strcmp(users_own->pairs[i].name, setting->name) == 0)
             return users_own->pairs[i].value;
     return setting->value;
-}
-
-bool profile_allows_all(const user_profile *profile, statement_kind kind)
-{
-    for (const forced_setting *each = forced_settings; each->name; each++) {
-        const char *value = profile_result(profile, each->name, each->value);
-        if (each->statements & kind && *value && strcmp(value, each->value) != 0)
-            return false;
-    }
-    return true;
 }

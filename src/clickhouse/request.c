@@ -1,0 +1,371 @@
+#include "request.h"
+
+#include "pubhouse/sql/quoting.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define FIELD_SIZE (64 * PH_KIB) /* of a form; by default the server allows twice that */
+
+void *request_new(struct request_pool *pool, const struct reply_table *table, size_t size,
+                  request_release_fn *release, ph_outcome_fn *done, void *context)
+{
+    static const struct reply_table no_table = {0};
+    struct request *request = ph_alloc_zero(1, size);
+    *request = (struct request){
+        .next = pool->first,
+        .pool = pool,
+        .table = table ? table : &no_table,
+        .release = release,
+        .done = done,
+        .context = context,
+    };
+    pool->first = request;
+    return request;
+}
+
+static void end_exchange(struct request *request)
+{
+    ph_request_cancel(request->http);
+    curl_mime_free(request->form);
+    body_free(request->body);
+    request->http = NULL;
+    request->form = NULL;
+    request->body = NULL;
+    request->rows = NULL;
+    request->headers = (struct reply_headers){0};
+}
+
+void request_free(struct request *request)
+{
+    struct request **link = &request->pool->first;
+    while (*link != request)
+        link = &(*link)->next;
+    *link = request->next;
+    end_exchange(request);
+    if (request->release)
+        request->release(request);
+    ph_buf_done(&request->parameters);
+    ph_buf_done(&request->settings);
+    free(request);
+}
+
+void request_hold(struct request *request)
+{
+    request->is_held = true;
+}
+
+void request_finish(struct request *request, const ph_outcome *outcome)
+{
+    request_hold(request); /* `done` may cancel */
+    request->done(request->context, outcome);
+    request_free(request);
+}
+
+void request_pool_cancel(struct request_pool *pool, const struct reply_table *table)
+{
+    for (struct request *each = pool->first, *next; each; each = next) {
+        next = each->next;
+        if (each->table == table && !each->is_held)
+            request_free(each);
+    }
+}
+
+void request_pool_done(struct request_pool *pool)
+{
+    for (struct request *each = pool->first, *next; each; each = next) {
+        next = each->next;
+        request_free(each);
+    }
+}
+
+struct server *request_server(const struct request *request)
+{
+    return request->pool->server;
+}
+
+/* ---- Parameters and settings ---- */
+
+void request_parameter(struct request *request, const char *name, const char *value)
+{
+    ph_buf_separate(&request->parameters, "&");
+    ph_buf_printf(&request->parameters, "%s=", name);
+    ph_buf_add_url_encoded(&request->parameters, ph_str_of(value));
+}
+
+void request_wait_for_end(struct request *request)
+{
+    request_parameter(request, "wait_end_of_query", "1");
+}
+
+static void add_setting(struct request *request, const char *name, const char *value,
+                        bool is_number)
+{
+    request_parameter(request, name, value);
+    if (!server_capabilities(request_server(request))->drops_parameters)
+        return;
+    ph_buf_separate(&request->settings, ", ");
+    ph_buf_printf(&request->settings, "%s = ", name);
+    if (is_number)
+        ph_sql_add(&request->settings, value);
+    else
+        ph_sql_add_literal(&request->settings, value);
+}
+
+void request_require(struct request *request, const char *name, const char *value)
+{
+    add_setting(request, name, value, false);
+}
+
+/* A number goes without quotes, with which 24.8 refuses `limit` and `offset`. */
+bool request_force(struct request *request, const char *name, const char *value)
+{
+    if (!profile_allows(server_profile(request_server(request)), name, value))
+        return false;
+    add_setting(request, name, value, *value && !value[strspn(value, "0123456789")]);
+    return true;
+}
+
+void request_force_all(struct request *request, enum statement_kind kind)
+{
+    for (const struct forced_setting *each = forced_settings; each->name; each++)
+        if (each->statements & kind)
+            request_force(request, each->name, each->value);
+}
+
+void request_add_own_settings(struct request *request)
+{
+    const ph_pairs *own = &server_settings(request_server(request))->extra;
+    for (size_t i = 0; i < own->count; i++)
+        request_require(request, own->pairs[i].name, own->pairs[i].value);
+}
+
+/* Rows with JSON are refused rather than changed, if the profile has come to lock a setting. */
+void request_add_row_settings(struct request *request, const ph_row_layout *layout)
+{
+    const struct server *server = request_server(request);
+    if (layout->has_json)
+        request_require(request, JSON_AS_STRING, "1");
+    for (const struct forced_setting *each = forced_settings; each->name; each++) {
+        const char *value = profile_value_for_rows(server_profile(server), each, layout->has_json,
+                                                   &server_settings(server)->extra);
+        if (value && layout->has_json)
+            request_require(request, each->name, value);
+        else if (value)
+            request_force(request, each->name, value);
+    }
+}
+
+void request_add_settings_clause(const struct request *request, ph_buf *sql)
+{
+    if (request->settings.size)
+        ph_sql_add(sql, " SETTINGS ");
+    ph_buf_add_str(sql, ph_buf_str(&request->settings));
+}
+
+/* ---- Opening an exchange ---- */
+
+static size_t read_header(char *data, size_t one, size_t size, void *headers)
+{
+    (void)one;
+    char *line = ph_str_copy((ph_str){data, size});
+    reply_read_header(headers, line);
+    free(line);
+    return size;
+}
+
+static void open_exchange(struct request *request)
+{
+    end_exchange(request);
+    request->http = server_open(request_server(request), ph_buf_text(&request->parameters));
+    request->parameters.size = 0;
+    request->settings.size = 0;
+
+    CURL *curl = request_curl(request);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, read_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, &request->headers);
+    curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, (long)affinity_is_leaving(&request->affinity));
+}
+
+/* At the end, since chproxy leaves leading comments out of its key. */
+static void make_unique(ph_buf *sql)
+{
+    ph_buf_printf(sql, " /* %016" PRIx64 " */", ph_random_seed());
+}
+
+void request_open_query(struct request *request, ph_buf *sql)
+{
+    make_unique(sql);
+    open_exchange(request);
+    curl_easy_setopt(request_curl(request), CURLOPT_COPYPOSTFIELDS, ph_buf_text(sql));
+    ph_request_header(request->http, "Content-Type", "text/plain");
+    ph_buf_done(sql);
+}
+
+void request_open_insert(struct request *request, ph_buf *sql, ph_str header,
+                         const ph_insert *insert)
+{
+    ph_buf head = {0};
+    if (sql->size <= LONGEST_STATEMENT_IN_URL)
+        request_parameter(request, "query", ph_buf_text(sql));
+    else
+        ph_buf_printf(&head, "%s\n", ph_buf_text(sql));
+    ph_buf_add_str(&head, header);
+    ph_buf_done(sql);
+
+    open_exchange(request);
+    request->rows = insert;
+    request->body = body_new(head, insert);
+    ph_request_never_resend(request->http);
+    body_attach(request->body, request->http, server_settings(request_server(request))->compress);
+}
+
+/* ---- Forms ---- */
+
+static curl_mimepart *add_part(struct request *request, const char *name, const char *suffix)
+{
+    curl_mimepart *part = ph_must(curl_mime_addpart(request->form));
+    char *whole_name = ph_format("%s%s", name, suffix);
+    curl_mime_name(part, whole_name);
+    free(whole_name);
+    return part;
+}
+
+static void open_form(struct request *request, ph_buf *sql, bool is_in_url)
+{
+    if (is_in_url)
+        request_parameter(request, "query", ph_buf_text(sql));
+    open_exchange(request);
+    request->form = ph_must(curl_mime_init(request_curl(request)));
+    /* The server joins the fields of this name. */
+    for (size_t at = 0; !is_in_url && at < sql->size; at += FIELD_SIZE)
+        curl_mime_data(add_part(request, "query", ""), sql->data + at,
+                       PH_MIN(sql->size - at, FIELD_SIZE));
+    ph_buf_done(sql);
+}
+
+void request_open_form(struct request *request, ph_buf *sql, bool is_in_url)
+{
+    make_unique(sql);
+    open_form(request, sql, is_in_url);
+}
+
+/* Returns the part for its rows. The form takes a structure that would make the URL too long. */
+static curl_mimepart *add_table(struct request *request, const char *name, const char *structure,
+                                const char *format)
+{
+    if (structure) {
+        curl_mime_data(add_part(request, name, "_structure"), structure, CURL_ZERO_TERMINATED);
+        curl_mime_data(add_part(request, name, "_format"), format, CURL_ZERO_TERMINATED);
+    }
+    curl_mimepart *part = add_part(request, name, "");
+    curl_mime_filename(part, name);
+    return part;
+}
+
+void request_add_table(struct request *request, const char *name, const char *structure,
+                       ph_str rows)
+{
+    curl_mime_data(add_table(request, name, structure, "RowBinary"), rows.size ? rows.data : "",
+                   rows.size);
+}
+
+void request_open_with_rows(struct request *request, ph_buf *sql, const ph_insert *insert)
+{
+    request_add_own_settings(request);
+    request_force_all(request, FOR_INSERT | FOR_SELECT);
+    request_add_row_settings(request, insert->layout);
+    request_require(request, "max_threads", "1"); /* which keeps the rows in their order */
+    request_wait_for_end(request);
+    if (sql->size > FIELD_SIZE)
+        request_force_all(request, FOR_LONG_QUERY);
+    request_add_settings_clause(request, sql);
+    make_unique(sql);
+    open_form(request, sql, sql->size <= LONGEST_STATEMENT_IN_URL);
+
+    ph_buf header = {0};
+    row_format_add_header(&header, insert);
+    request->rows = insert;
+    request->body = body_new(header, insert);
+    ph_buf structure = {0};
+    row_format_add_structure(&structure, insert);
+    body_attach_to_part(request->body, add_table(request, EXTERNAL_ROWS, ph_buf_text(&structure),
+                                                 row_format_name(insert)));
+    ph_buf_done(&structure);
+}
+
+/* ---- Sending ---- */
+
+void request_limit_reply(struct request *request, size_t size)
+{
+    ph_request_limit_body(request->http, size);
+}
+
+CURL *request_curl(const struct request *request)
+{
+    return request->http ? ph_request_curl(request->http) : NULL;
+}
+
+const struct reply_headers *request_headers(const struct request *request)
+{
+    return &request->headers;
+}
+
+static void on_response(void *context, const ph_response *response)
+{
+    struct request *request = context;
+    struct server *server = request_server(request);
+    struct reply reply = {
+        .http = *response,
+        .headers = request->headers,
+        .url = server_url(server),
+        .should_be_signed = server_capabilities(server)->signs_replies,
+        .table = request->table,
+        .rows = request->rows && request->rows->count ? request->rows : NULL,
+    };
+    request->http = NULL;
+    affinity_note_reply(&request->affinity, reply_backend(&reply));
+    server_note_reply(server, &reply, request->timeout);
+    request->answered(request, &reply);
+}
+
+void request_send(struct request *request, ph_ms timeout, request_answered_fn *answered)
+{
+    if (request->form)
+        curl_easy_setopt(request_curl(request), CURLOPT_MIMEPOST, request->form);
+    request->answered = answered;
+    request->timeout = timeout;
+    ph_request_send(request->http, timeout, on_response, request);
+}
+
+/* ---- Behind a balancer ---- */
+
+void request_set_affinity(struct request *request, const struct affinity *affinity)
+{
+    request->affinity = *affinity;
+}
+
+bool request_try_other_backend(struct request *request)
+{
+    return affinity_try_another(&request->affinity, server_backends(request_server(request)));
+}
+
+static void on_turn_taken(void *request, const struct reply *reply)
+{
+    (void)reply;
+    request_free(request);
+}
+
+void request_pool_shift_turns(struct request_pool *pool)
+{
+    for (const struct request *each = pool->first; each; each = each->next)
+        if (each->answered == on_turn_taken)
+            return;
+    if (ph_random_seed() & 1)
+        return;
+    struct request *request = request_new(pool, NULL, sizeof *request, NULL, NULL, NULL);
+    ph_buf sql = {0};
+    ph_sql_add(&sql, "SELECT 1");
+    request_open_query(request, &sql);
+    request_send(request, server_query_timeout(pool->server), on_turn_taken);
+}

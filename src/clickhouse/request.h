@@ -1,0 +1,115 @@
+/* A request to the client, carried out as one HTTP exchange after another. Each exchange is given
+ * its parameters and settings, is then opened, and is then sent. */
+#pragma once
+
+#include "body.h"
+#include "server.h"
+
+/* Encoded, this still fits the 8 KiB that gateways commonly allow a URL. */
+enum {
+    LONGEST_STATEMENT_IN_URL = 2000
+};
+
+/* The requests under way to a server. */
+struct request_pool {
+    struct server *server;
+    struct request *first;
+};
+
+/* `self` is what request_new() has returned. */
+typedef void request_answered_fn(void *self, const struct reply *reply);
+typedef void request_release_fn(void *self);
+
+/* Each kind of request has this as its first member, and leaves its members to request.c. */
+struct request {
+    struct request *next;
+    struct request_pool *pool;
+    const struct reply_table *table;
+    bool is_held; /* see request_hold() */
+    request_release_fn *release;
+    ph_outcome_fn *done;
+    void *context;
+    struct affinity affinity;
+
+    /* Of the next exchange. */
+    ph_buf parameters;
+    ph_buf settings; /* those of them that are settings, as SQL, if a gateway drops them */
+
+    /* Of the latest. */
+    ph_request *http; /* NULL once it has ended */
+    curl_mime *form;
+    struct body *body;
+    const ph_insert *rows;
+    struct reply_headers headers;
+    request_answered_fn *answered;
+    ph_ms timeout;
+};
+
+/* Allocates `size` cleared bytes. `table` is NULL if the request is about none, or about several.
+ * `release`, which may be NULL, frees what the rest of those bytes own. `done` is for
+ * request_finish(). */
+PH_ALLOCATES void *request_new(struct request_pool *pool, const struct reply_table *table,
+                               size_t size, request_release_fn *release, ph_outcome_fn *done,
+                               void *context);
+/* Calls `done`, and frees the request. */
+void request_finish(struct request *request, const ph_outcome *outcome);
+/* Frees it without an answer. */
+void request_free(struct request *request);
+/* Keeps it from being cancelled with its table's, for whoever is going to free it. */
+void request_hold(struct request *request);
+void request_pool_cancel(struct request_pool *pool, const struct reply_table *table);
+void request_pool_done(struct request_pool *pool); /* cancels all */
+
+struct server *request_server(const struct request *request);
+
+/* ---- Parameters and settings ---- */
+
+/* A parameter of the HTTP interface. */
+void request_parameter(struct request *request, const char *name, const char *value);
+/* Has the server hold its reply back, so that the status tells of an error. */
+void request_wait_for_end(struct request *request);
+/* A server setting, without which the request must fail. Of two values the last counts. */
+void request_require(struct request *request, const char *name, const char *value);
+/* One of `forced_settings`. False if the profile does not allow it, and it is not sent. */
+bool request_force(struct request *request, const char *name, const char *value);
+void request_force_all(struct request *request, enum statement_kind kind);
+void request_add_own_settings(struct request *request); /* the user's clickHouseSettings */
+/* What keeps the server from changing the values of rows. It must follow the user's settings. */
+void request_add_row_settings(struct request *request, const ph_row_layout *layout);
+/* Adds the settings so far as a SETTINGS clause, if they would not arrive in the URL. */
+void request_add_settings_clause(const struct request *request, ph_buf *sql);
+
+/* ---- Opening an exchange ----
+ * Each of these uses up the parameters and settings, and frees `sql`. All but the INSERT end in a
+ * random comment, so that no gateway can answer them from a cache. */
+
+void request_open_query(struct request *request, ph_buf *sql); /* as the body */
+/* With a form, for external tables. The statement goes in the URL, or in the form. */
+void request_open_form(struct request *request, ph_buf *sql, bool is_in_url);
+/* For a query that reads an INSERT's rows as the external table EXTERNAL_ROWS, which needs no grant
+ * and stores nothing. It gets the settings of an INSERT. `insert` must last until the reply. */
+void request_open_with_rows(struct request *request, ph_buf *sql, const ph_insert *insert);
+/* `header` goes between the statement and the rows. `insert` must last until the reply. */
+void request_open_insert(struct request *request, ph_buf *sql, ph_str header,
+                         const ph_insert *insert);
+
+/* ---- Once it is open ---- */
+
+/* Adds an external table in RowBinary to the form. A NULL `structure` is in the URL instead, with
+ * the format. */
+void request_add_table(struct request *request, const char *name, const char *structure,
+                       ph_str rows);
+void request_limit_reply(struct request *request, size_t size);
+CURL *request_curl(const struct request *request); /* NULL once the exchange has ended */
+const struct reply_headers *request_headers(const struct request *request); /* so far */
+void request_send(struct request *request, ph_ms timeout, request_answered_fn *answered);
+
+/* ---- Behind a balancer ---- */
+
+/* Goes on with a series that earlier requests have begun. */
+void request_set_affinity(struct request *request, const struct affinity *affinity);
+/* After a reply from an unwanted backend: whether the next exchange may yet reach another. */
+bool request_try_other_backend(struct request *request);
+/* Sends a query that nobody waits for, or not, by chance. Else the requests of each try could add
+ * up to whole rounds of a balancer that takes its backends in turn, and miss the wanted one. */
+void request_pool_shift_turns(struct request_pool *pool);

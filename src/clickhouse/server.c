@@ -1,0 +1,233 @@
+#include "server.h"
+
+#include "codes.h"
+#include "pubhouse/sql/quoting.h"
+
+#include <stdlib.h>
+
+#define CAPABILITIES_LIFE (60 * PH_SECOND)
+#define MARKERS_AVOIDED_FOR (600 * PH_SECOND)
+#define TIME_WITHOUT_REPLICA (30 * PH_SECOND)
+#define SHORT_TIMEOUT (5 * PH_SECOND)
+#define SLOW_TIME (300 * PH_SECOND) /* for which timeouts stay longer after one has passed */
+
+struct server {
+    ph_http *http;
+    const char *url;
+    const ph_clickhouse_settings *settings;
+    char *password;
+
+    struct capabilities capabilities;
+    ph_ms capabilities_expire;
+    ph_ms avoids_markers_until;
+
+    struct backend_set backends;
+    ph_ms lacks_replica_until;
+    struct {
+        ph_ms timeout, until;
+    } slow;            /* see server_query_timeout() */
+    long idle_seconds; /* for which a connection can be kept and still be trusted */
+};
+
+static bool read_password(struct server *server, ph_error *error)
+{
+    char *password = server->settings->read_password(server->settings->password_source, error);
+    if (!password)
+        return false;
+    free(server->password);
+    server->password = password;
+    return true;
+}
+
+struct server *server_new(ph_http *http, const char *url, const ph_clickhouse_settings *settings,
+                          ph_error *error)
+{
+    struct server *server = PH_NEW(struct server);
+    server->http = http;
+    server->url = url;
+    server->settings = settings;
+    server->idle_seconds = 2;
+    if (read_password(server, error))
+        return server;
+    server_free(server);
+    return NULL;
+}
+
+void server_free(struct server *server)
+{
+    if (!server)
+        return;
+    free(server->password);
+    free(server);
+}
+
+bool server_reload(struct server *server, ph_error *error)
+{
+    server->capabilities_expire = 0;
+    server->avoids_markers_until = 0;
+    return read_password(server, error);
+}
+
+/* ---- Reaching it ---- */
+
+const char *server_url(const struct server *server)
+{
+    return server->url;
+}
+
+const ph_clickhouse_settings *server_settings(const struct server *server)
+{
+    return server->settings;
+}
+
+static void authenticate(const struct server *server, ph_request *request)
+{
+    const char *user = server->settings->username;
+    if (strchr(user, ':')) { /* which Basic takes for the end of the name */
+        ph_request_header(request, "X-ClickHouse-User", user);
+        ph_request_header(request, "X-ClickHouse-Key", server->password);
+    } else {
+        curl_easy_setopt(ph_request_curl(request), CURLOPT_USERNAME, user);
+        curl_easy_setopt(ph_request_curl(request), CURLOPT_PASSWORD, server->password);
+    }
+}
+
+static void set_certificates(const ph_clickhouse_settings *settings, CURL *curl)
+{
+    if (settings->ca_file) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, settings->ca_file);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+        curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, NULL); /* which sets the system's roots */
+    }
+    curl_easy_setopt(curl, CURLOPT_SSLCERT, settings->cert_file);
+    curl_easy_setopt(curl, CURLOPT_SSLKEY, settings->key_file);
+    curl_easy_setopt(curl, CURLOPT_KEYPASSWD, ""); /* else OpenSSL asks at the terminal */
+}
+
+ph_request *server_open(const struct server *server, const char *parameters)
+{
+    char *url = ph_format("%s/?%s", server->url, parameters);
+    ph_request *request = ph_request_new(server->http, url);
+    free(url);
+    curl_easy_setopt(ph_request_curl(request), CURLOPT_MAXAGE_CONN, server->idle_seconds);
+    authenticate(server, request);
+    set_certificates(server->settings, ph_request_curl(request));
+    return request;
+}
+
+void server_add_grant(const struct server *server, ph_buf *sql, const char *grant)
+{
+    ph_buf_printf(sql, "GRANT %s TO ", grant);
+    ph_sql_add_name(sql, server->settings->username);
+    ph_sql_add(sql, ";");
+}
+
+/* ---- What it can do ---- */
+
+const struct capabilities *server_capabilities(const struct server *server)
+{
+    return &server->capabilities;
+}
+
+const struct profile *server_profile(const struct server *server)
+{
+    return &server->capabilities.profile;
+}
+
+bool server_needs_capabilities(const struct server *server)
+{
+    return ph_now() >= server->capabilities_expire;
+}
+
+void server_set_capabilities(struct server *server, const struct capabilities *capabilities)
+{
+    server->capabilities = *capabilities;
+    server->capabilities_expire = ph_now() + CAPABILITIES_LIFE;
+}
+
+bool server_takes_long_queries(const struct server *server)
+{
+    return !server->capabilities.drops_parameters &&
+           profile_allows_all(server_profile(server), FOR_LONG_QUERY);
+}
+
+bool server_takes_markers(const struct server *server)
+{
+    return server->capabilities.has_markers && ph_now() >= server->avoids_markers_until;
+}
+
+void server_note_refusal_of_markers(struct server *server)
+{
+    server->avoids_markers_until = ph_now() + MARKERS_AVOIDED_FOR;
+}
+
+/* ---- Its health ---- */
+
+ph_ms server_timeout(const struct server *server)
+{
+    return server->settings->timeout_seconds * PH_SECOND;
+}
+
+ph_ms server_query_timeout(const struct server *server)
+{
+    if (server->backends.count < 2)
+        return server_timeout(server);
+    bool was_slow = ph_now() < server->slow.until;
+    return PH_MIN(was_slow ? server->slow.timeout : SHORT_TIMEOUT, server_timeout(server));
+}
+
+/* It may be that all backends are slow, and not that one hangs. */
+static void note_timeout(struct server *server, ph_ms timeout)
+{
+    ph_ms usual = server_query_timeout(server);
+    if (timeout > usual)
+        return;
+    server->slow.timeout = PH_MAX(usual, 2 * timeout);
+    server->slow.until = ph_now() + SLOW_TIME;
+}
+
+/* Its file may have been rotated. If that cannot be read, the server's error stands. */
+static void note_refusal_of_password(struct server *server)
+{
+    char *refused = ph_strdup(server->password);
+    ph_error error;
+    if (read_password(server, &error) && strcmp(refused, server->password) != 0)
+        ph_info("the password has changed; using the new one",
+                PH_TEXT("user", server->settings->username));
+    free(refused);
+}
+
+void server_note_reply(struct server *server, const struct reply *reply, ph_ms timeout)
+{
+    backend_set_add(&server->backends, reply_backend(reply));
+    /* An INSERT that meets the server closing an idle connection has an unknown outcome. */
+    if (reply->headers.keeps_alive)
+        server->idle_seconds = PH_MAX(reply->headers.keep_alive_seconds - 2, 1);
+    if (reply_has_timed_out(reply))
+        note_timeout(server, timeout);
+    if (reply->http.status != 200) /* the server may have been replaced */
+        server->capabilities_expire = 0;
+    if (reply_code(reply) == CODE_AUTHENTICATION_FAILED || reply->http.status == 401)
+        note_refusal_of_password(server);
+}
+
+const struct backend_set *server_backends(const struct server *server)
+{
+    return &server->backends;
+}
+
+void server_forget_backends(struct server *server, const struct backend_set *gone)
+{
+    for (size_t i = 0; i < gone->count; i++)
+        backend_set_remove(&server->backends, gone->backends[i]);
+}
+
+bool server_lacks_replica(const struct server *server)
+{
+    return ph_now() < server->lacks_replica_until;
+}
+
+void server_note_lack_of_replica(struct server *server)
+{
+    server->lacks_replica_until = ph_now() + TIME_WITHOUT_REPLICA;
+}

@@ -1,0 +1,390 @@
+#include "table.h"
+
+#include "codes.h"
+#include "pubhouse/sql/quoting.h"
+
+#include <stdlib.h>
+
+#define TIME_TO_REMAKE_VIEW (5 * PH_SECOND)
+
+struct table {
+    struct request_pool *pool;
+    ph_table_settings settings;
+    char *in_sql;
+    char *if_missing;
+    struct reply_table for_replies;
+
+    /* As it was last described. */
+    ph_table_info info;
+    struct catalog catalog;
+    struct write_path path;
+    struct hazards hazards;
+    struct view_columns *view_columns; /* NULL until they are needed */
+    uint64_t columns_backend;
+    unsigned revision;
+    ph_error refusal; /* why it takes no rows; empty if it does */
+
+    struct history history;
+    ph_ms waits_for_view_until; /* 0 unless one has just been dropped */
+    uint64_t changed_backend;
+};
+
+static void prepare_for_replies(struct table *table)
+{
+    const struct write_path *path = &table->path;
+    bool is_distributed = path->engine.kind == ENGINE_DISTRIBUTED;
+    table->for_replies = (struct reply_table){
+        .database = table->settings.database,
+        .name = table->settings.name,
+        .if_missing = table->if_missing,
+        .catalog = &table->catalog,
+        .is_distributed = is_distributed,
+        .has_view_into_shards = path->has_shards && path->is_fully_known && !is_distributed,
+        .may_reach_shards = path->has_shards || !path->is_fully_known,
+    };
+}
+
+struct table *table_new(struct request_pool *pool, const ph_table_settings *settings)
+{
+    ph_buf in_sql = {0};
+    ph_sql_add_table(&in_sql, settings->database, settings->name);
+    struct table *table = PH_NEW(struct table);
+    table->pool = pool;
+    table->settings = *settings;
+    table->in_sql = ph_buf_text(&in_sql);
+    table->if_missing = ph_format("create the table, or correct %s", settings->setting);
+    prepare_for_replies(table);
+    return table;
+}
+
+static void forget_description(struct table *table)
+{
+    ph_schema_done(&table->info.schema);
+    catalog_done(&table->catalog);
+    hazards_done(&table->hazards);
+    view_columns_free(table->view_columns);
+    table->view_columns = NULL;
+}
+
+void table_free(struct table *table)
+{
+    if (!table)
+        return;
+    forget_description(table);
+    history_done(&table->history);
+    free(table->if_missing);
+    free(table->in_sql);
+    free(table);
+}
+
+const ph_table_settings *table_settings(const struct table *table)
+{
+    return &table->settings;
+}
+
+const char *table_in_sql(const struct table *table)
+{
+    return table->in_sql;
+}
+
+ph_field table_field(const struct table *table)
+{
+    return PH_TEXT("table", table->settings.name);
+}
+
+/* ---- Requests about it ---- */
+
+struct server *table_server(const struct table *table)
+{
+    return table->pool->server;
+}
+
+void *table_request(struct table *table, size_t size, request_release_fn *release,
+                    ph_outcome_fn *done, void *context)
+{
+    return request_new(table->pool, &table->for_replies, size, release, done, context);
+}
+
+void table_cancel_requests(struct table *table)
+{
+    request_pool_cancel(table->pool, &table->for_replies);
+}
+
+void table_shift_turns(struct table *table)
+{
+    request_pool_shift_turns(table->pool);
+}
+
+/* ---- As it was last described ---- */
+
+const ph_table_info *table_info(const struct table *table)
+{
+    return &table->info;
+}
+
+const ph_schema *table_schema(const struct table *table)
+{
+    return &table->info.schema;
+}
+
+const struct catalog *table_catalog(const struct table *table)
+{
+    return &table->catalog;
+}
+
+const struct write_path *table_path(const struct table *table)
+{
+    return &table->path;
+}
+
+const struct hazards *table_hazards(const struct table *table)
+{
+    return &table->hazards;
+}
+
+uint64_t table_columns_backend(const struct table *table)
+{
+    return table->columns_backend;
+}
+
+unsigned table_revision(const struct table *table)
+{
+    return table->revision;
+}
+
+bool table_gets_token(const struct table *table)
+{
+    return server_settings(table_server(table))->deduplicate &&
+           table->path.token_risk == TOKEN_IS_SAFE;
+}
+
+struct view_list table_views(struct table *table, const ph_insert *rows)
+{
+    if (!table->view_columns)
+        table->view_columns = view_columns_new(&table->catalog);
+    struct view_source source = {
+        .catalog = &table->catalog,
+        .relevant = table->view_columns,
+        .schema = &table->info.schema,
+        .takes_long_queries = server_takes_long_queries(table_server(table)),
+    };
+    return view_queries_find(&source, rows);
+}
+
+bool table_takes_rows(const struct table *table, ph_error *error)
+{
+    if (!*table->refusal.text)
+        return true;
+    *error = table->refusal;
+    return false;
+}
+
+void table_note_replaced(struct table *table, const ph_error *error)
+{
+    table->refusal = *error;
+}
+
+void table_note_if_missing(struct table *table, const ph_outcome *outcome)
+{
+    bool is_missing = outcome->code == CODE_UNKNOWN_TABLE || outcome->code == CODE_UNKNOWN_DATABASE;
+    if (is_missing && !outcome->in_view && !outcome->in_shard)
+        table_note_replaced(table, &outcome->error);
+}
+
+/* ---- Noticing a change ---- */
+
+/* For a view or table that was on the write path and is gone. A wait that has begun goes on. */
+static void begin_to_wait_for_view(struct table *table)
+{
+    if (!table->waits_for_view_until)
+        table->waits_for_view_until = ph_now() + TIME_TO_REMAKE_VIEW;
+}
+
+static bool has_known_hashes(const struct table *table, const struct catalog *hashes)
+{
+    for (const struct catalog_entry *known = table->catalog.entries; known; known = known->next) {
+        if (known->state == ENTRY_DENIED)
+            continue;
+        const struct catalog_entry *entry = catalog_find(hashes, &known->id);
+        if (!entry || !history_has(&table->history, entry) ||
+            (entry->is_missing_somewhere && !known->is_missing_somewhere))
+            return false;
+    }
+    return true;
+}
+
+bool table_is_unchanged(struct table *table, const struct catalog *hashes, uint64_t backend)
+{
+    if (has_known_hashes(table, hashes) && !table->waits_for_view_until)
+        return true;
+    table->changed_backend = backend;
+    if (history_misses_asked_table(&table->history, hashes))
+        begin_to_wait_for_view(table); /* it may be back before the table is described */
+    return false;
+}
+
+uint64_t table_changed_backend(const struct table *table)
+{
+    return table->changed_backend;
+}
+
+void table_note_changed_backend(struct table *table, uint64_t backend)
+{
+    table->changed_backend = backend;
+}
+
+bool table_must_wait_for_view(struct table *table, const struct catalog *catalog, uint64_t backend,
+                              ph_ms unconfirmed_since)
+{
+    history_meet(&table->history, catalog, unconfirmed_since);
+    if (history_misses_table(&table->history, catalog)) {
+        table->changed_backend = backend;
+        begin_to_wait_for_view(table);
+    } else if (table->waits_for_view_until) {
+        table->info.changes.replacements++; /* it is back */
+        table->waits_for_view_until = 0;
+    }
+    if (table->waits_for_view_until && table->waits_for_view_until <= ph_now()) {
+        ph_warn_counted("a view or a table is gone, so rows count as stored without it",
+                        table_field(table));
+        table->waits_for_view_until = 0;
+    }
+    return table->waits_for_view_until != 0;
+}
+
+/* ---- Taking a new description ---- */
+
+static bool has_new_definition(const struct table *table, const struct catalog *catalog)
+{
+    for (const struct catalog_entry *each = catalog->entries; each; each = each->next)
+        if (!history_has(&table->history, each))
+            return true;
+    return false;
+}
+
+/* A table that can no longer be seen counts as it was last seen. */
+static bool has_new_risk(const struct table *table, const struct catalog *catalog,
+                         const struct write_path *path)
+{
+    if (path->token_risk >= TOKEN_PATH_UNKNOWN)
+        return true;
+    for (const struct catalog_entry *each = catalog->entries; each; each = each->next)
+        if ((each->state != ENTRY_ANSWERED || !each->definitions) &&
+            !catalog_find(&table->catalog, &each->id))
+            return true;
+    return false;
+}
+
+static void count_changes(struct table *table, ph_table_changes seen, const struct catalog *catalog,
+                          const struct write_path *path)
+{
+    ph_table_changes *counts = &table->info.changes;
+    counts->value_losses += seen.value_losses;
+    counts->replacements += seen.replacements;
+    if (table->path.keeps_rows && !path->keeps_rows)
+        counts->replacements++;
+    if (!table_gets_token(table))
+        return;
+    counts->token_losses += seen.token_losses;
+    if (has_new_risk(table, catalog, path))
+        counts->token_losses++;
+}
+
+static bool has_quorum(const struct server *server)
+{
+    const char *quorum = server_settings(server)->quorum;
+    if (!quorum)
+        quorum = profile_result(server_profile(server), "insert_quorum", NULL);
+    return strcmp(quorum, "auto") == 0 || strtoul(quorum, NULL, 10) > 1;
+}
+
+static bool honours_token(const struct table *table)
+{
+    const struct profile *profile = server_profile(table_server(table));
+    return table->path.stores_once &&
+           strcmp(profile_result(profile, "deduplicate_insert", "enable"), "disable") != 0;
+}
+
+static ph_table_info info_of(const struct table *table, ph_schema schema)
+{
+    const struct capabilities *server = server_capabilities(table_server(table));
+    const struct write_path *path = &table->path;
+    bool has_views = path->has_views || !path->is_fully_known;
+    ph_table_info info = {
+        .schema = schema,
+        .changes = table->info.changes,
+        .defaults = table->info.defaults,
+        .deduplicates = table_gets_token(table) && honours_token(table),
+        .has_views = has_views,
+        .has_known_views = path->has_views,
+        .views_deduplicate = !path->has_repeating_view,
+        .token_covers_part = profile_allows_all(&server->profile, FOR_VIEWS),
+        .has_shards = path->has_shards,
+        .shard_count = path->shard_count,
+        .fans_out = has_views || path->has_shards || has_quorum(table_server(table)),
+        .view_failure_is_clean = has_views && !path->can_fail_partly,
+        .version = server->version_number,
+    };
+    _Static_assert(sizeof info.time_zone == sizeof server->time_zone, "it is copied whole");
+    memcpy(info.time_zone, server->time_zone, sizeof info.time_zone);
+    return info;
+}
+
+static void find_hazards(struct table *table)
+{
+    table->hazards = hazards_find(&table->catalog, &table->path, table->info.version);
+    table->refusal = (ph_error){0};
+    const struct hazard *hazard = hazards_first_error(&table->hazards);
+    if (hazard)
+        ph_fail(&table->refusal, "%s; %s", hazard->problem, hazard->fix);
+}
+
+static void log_token_change(const struct table *table)
+{
+    const struct write_path *path = &table->path;
+    if (table_gets_token(table))
+        ph_info("INSERTs carry a token from now on", table_field(table));
+    else
+        ph_warn("INSERTs no longer carry a token, so a retry can repeat rows", table_field(table),
+                PH_TEXT("because", path->risky->id.name),
+                PH_TEXT("reason", token_risk_in_words(path->token_risk)));
+}
+
+struct altered_tables table_update(struct table *table, struct catalog *catalog,
+                                   const struct write_path *path, ph_schema *schema,
+                                   uint64_t columns_backend)
+{
+    bool was_described = table->info.schema.count > 0;
+    bool had_token = table_gets_token(table);
+    if (has_new_definition(table, catalog))
+        table->revision++;
+    struct history_changes seen = history_update(&table->history, catalog);
+    count_changes(table, seen.counts, catalog, path);
+
+    forget_description(table);
+    table->catalog = *catalog;
+    table->path = *path;
+    table->info = info_of(table, *schema);
+    table->columns_backend = columns_backend;
+    table->changed_backend = 0;
+    *catalog = (struct catalog){0};
+    *schema = (ph_schema){0};
+    prepare_for_replies(table);
+    find_hazards(table);
+
+    if (seen.has_narrower_shard && hazards_first_error(&table->hazards))
+        table->info.changes.value_losses++;
+    if (was_described && had_token != table_gets_token(table)) /* a review tells the first state */
+        log_token_change(table);
+    return seen.altered;
+}
+
+void table_count_rename(struct table *table)
+{
+    table->info.changes.value_losses++;
+}
+
+void table_set_defaults_style(struct table *table, ph_defaults_style style)
+{
+    table->info.defaults = style;
+}
