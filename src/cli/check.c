@@ -120,7 +120,8 @@ static bool pull_sample(struct check *self)
 
 static bool open_sampled(struct check *self, size_t index, ph_error *error)
 {
-    process_await(&self->process, ph_opener_open(self->opener, &self->sample.messages[index]));
+    if (!ph_opener_open(self->opener, &self->sample.messages[index]))
+        process_await(&self->process, ph_opener_task(self->opener));
     return ph_opener_has_opened(self->opener, error);
 }
 

@@ -212,7 +212,8 @@ static bool flush_rows(struct conversion *self)
 /* False if the command cannot go on. */
 static bool convert_message(struct conversion *self, const ph_message *message)
 {
-    process_await(&self->process, ph_opener_open(self->opener, message));
+    if (!ph_opener_open(self->opener, message))
+        process_await(&self->process, ph_opener_task(self->opener));
     if (!ph_opener_has_opened(self->opener, &self->error))
         return false;
     ph_dry_run_begin(self->run, ph_opener_reader(self->opener));

@@ -94,7 +94,8 @@ static bool fetch_schemas(struct inference *self)
         ph_schema_tag tag = ph_schema_tag_of(message);
         if (!tag.name.size || ph_schema_store_has(ph_reader_schemas(reader), &tag))
             continue;
-        process_await(&self->process, ph_opener_open(self->opener, message));
+        if (!ph_opener_open(self->opener, message))
+            process_await(&self->process, ph_opener_task(self->opener));
         if (!ph_opener_has_opened(self->opener, &self->error))
             return false;
         ph_reader_close(reader);

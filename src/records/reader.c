@@ -117,11 +117,8 @@ static enum opening lack_room(ph_reader *self, size_t room, const ph_error *erro
     return FAILED;
 }
 
-static enum opening unpack(ph_reader *self, size_t room)
+static enum opening unpack(ph_reader *self, ph_codec codec, size_t room)
 {
-    ph_codec codec = codec_of(self->settings, self->payload);
-    if (codec == PH_CODEC_NONE)
-        return OPENED;
     ph_error error;
     ph_unpack_result result =
         ph_unpack(self->unpacker, codec, self->payload, room, &self->unpacked, &error);
@@ -301,7 +298,8 @@ static enum opening open_encoded(ph_reader *self, size_t room)
 
 static enum opening open_payload(ph_reader *self, size_t room)
 {
-    enum opening result = unpack(self, room);
+    ph_codec codec = codec_of(self->settings, self->payload);
+    enum opening result = codec == PH_CODEC_NONE ? OPENED : unpack(self, codec, room);
     if (result != OPENED)
         return result;
     if (self->payload.size > ph_max_payload_size(self->settings)) {
@@ -398,7 +396,7 @@ const ph_shape *ph_reader_shape(const ph_reader *reader)
 /* ---- Its records ---- */
 
 /* Sets all of `record` but its message and number. */
-static bool decode_next(ph_reader *self, ph_record *record, ph_refusal *refusal)
+PH_INLINE bool decode_next(ph_reader *self, ph_record *record, ph_refusal *refusal)
 {
     if (PH_UNLIKELY(self->opening != OPENED)) {
         if (self->opening == FAILED)

@@ -81,24 +81,10 @@ bool ph_refuse_too_large(ph_refusal *refusal, const char *subject)
     return ph_refuse_malformed(refusal, subject, PH_TOO_LARGE);
 }
 
-/* The scanner says what it expected. The commonest slips of programs have a plainer cause. */
-static const char *syntax_cause(const ph_json *json)
-{
-    const char *at = json->error_at;
-    const char *before = at;
-    while (before > json->text.data && ph_json_is_space(*--before))
-        continue;
-    if (!ph_starts_with(json->error, "expected"))
-        return json->error;
-    if ((*at == '}' || *at == ']') && *before == ',')
-        return "a comma comes before the closing bracket";
-    return json->error;
-}
-
 bool ph_refuse_syntax(ph_refusal *refusal, const ph_json *json)
 {
     size_t offset = (size_t)(json->error_at - json->text.data);
-    const char *cause = syntax_cause(json);
+    const char *cause = ph_json_plain_cause(json);
     ph_buf near = {0};
     if (offset < json->text.size) {
         ph_buf_add_text(&near, ", near `");
@@ -112,7 +98,7 @@ bool ph_refuse_syntax(ph_refusal *refusal, const ph_json *json)
     ph_buf_done(&near);
     ph_refuse_with(refusal, error.text, error.summary);
     refusal->offset = offset;
-    if (ph_starts_with(cause, PH_JSON_TRAILING_TEXT) &&
+    if (json->syntax_error == PH_SYNTAX_TRAILING_TEXT &&
         (*json->error_at == '{' || *json->error_at == '['))
         ph_refusal_add_hint(refusal, PH_SPLIT_HINT);
     return false;

@@ -185,8 +185,8 @@ static ph_str text_in_parent(const struct router *self, struct value_table *tabl
 }
 
 /* The text that a String column would get. False if the source is missing or null. */
-static bool text_of(const struct router *self, struct value_table *table, const ph_record *record,
-                    ph_str *text)
+PH_INLINE bool text_of(const struct router *self, struct value_table *table,
+                       const ph_record *record, ph_str *text)
 {
     ph_resolved found = ph_resolve(table->bound, record);
     if (found.kind == PH_RESOLVED_MISSING || found.kind == PH_RESOLVED_NULL)

@@ -214,13 +214,9 @@ bool ph_resolver_read(ph_resolver *resolver, const ph_record *record, ph_refusal
         return true;
     ph_json *json = &record->document->json;
     const char *start = json->text.data + record->offset;
-    const char *end = json->text.data + json->text.size;
     const char *at = read_value(resolver->record_fields, json, start, resolver->learns_names);
-    if (at && at != end && record->is_whole) {
-        at = ph_json_skip_space(json, at);
-        if (at != end)
-            at = ph_json_fail(json, at, PH_JSON_TRAILING_TEXT);
-    }
+    if (record->is_whole)
+        at = ph_json_expect_end(json, at);
     if (PH_UNLIKELY(!at))
         return ph_refuse_syntax(refusal, json);
     if (PH_UNLIKELY((size_t)(at - start) > PH_MAX_MESSAGE_SIZE) && !json->has_typed_values)

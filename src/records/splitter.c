@@ -135,7 +135,7 @@ static enum progress find_value(const ph_splitter *self, struct cursor *walk)
         if (walk->at == end)
             return ENDED;
         if (walk->has_value && self->split == PH_SPLIT_NOTHING) {
-            ph_json_fail(json, walk->at, PH_JSON_TRAILING_TEXT);
+            ph_json_reject(json, walk->at, PH_SYNTAX_TRAILING_TEXT);
             return INVALID;
         }
         walk->has_value = true;
@@ -158,7 +158,7 @@ static enum progress read_value(const ph_splitter *self, struct cursor *walk)
         at = ph_json_skip_space(json, at);
         walk->is_in_array = *at == ',';
         at = *at == ',' || *at == ']' ? ph_json_skip_space(json, at + 1)
-                                      : ph_json_fail(json, at, "expected ',' or ']'");
+                                      : ph_json_reject(json, at, PH_SYNTAX_NO_COMMA_OR_BRACKET);
     }
     walk->at = at;
     return at ? FOUND : INVALID;

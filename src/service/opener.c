@@ -107,12 +107,17 @@ static void refresh_schema(ph_schema_store *schemas, const ph_message *message)
     }
 }
 
-ph_task ph_opener_open(ph_opener *opener, const ph_message *message)
+bool ph_opener_open(ph_opener *opener, const ph_message *message)
 {
     opener->message = message;
     if (message->attribute_count)
         refresh_schema(ph_reader_schemas(opener->reader), message);
     try_opening(opener);
+    return opener->state == OPEN;
+}
+
+ph_task ph_opener_task(ph_opener *opener)
+{
     return (ph_task){.context = opener, .step = step, .stop = go_on};
 }
 

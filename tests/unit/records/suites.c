@@ -122,5 +122,6 @@ void test_suites(SRunner *runner)
     suite_add_tcase(suite, splitting_cases());
     suite_add_tcase(suite, encoded_cases());
     suite_add_tcase(suite, router_cases());
+    suite_add_tcase(suite, source_cases());
     srunner_add_suite(runner, suite);
 }

@@ -39,3 +39,4 @@ TCase *new_cases(const char *name);
 TCase *splitting_cases(void);
 TCase *encoded_cases(void);
 TCase *router_cases(void);
+TCase *source_cases(void);
