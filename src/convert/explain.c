@@ -1,18 +1,20 @@
-/* Each part that can be long is cut on its own, so that the reason, which comes last, always fits.
- */
 #include "explain.h"
 
-#include "describe.h"
-#include "pubhouse/json/document.h"
+#include "hints.h"
 #include "unknown_fields.h"
 
-#include <stdio.h>
-#include <strings.h>
+#include <stdlib.h>
 
+/* Each part that can be long is cut on its own, so that the reason, which comes last, always fits.
+ */
 #define MAX_NAME 64
 #define MAX_TYPE 64
 #define MAX_EXCERPT 64
+#define MAX_INNER_EXCERPT 48
 #define MAX_PATH 160
+#define MAX_LISTED_PATH 96
+#define MAX_LISTED_NAMES 384 /* bytes of the message */
+#define HAS_UNKNOWN_FIELDS "the record has unknown fields"
 
 static void add_quoted(ph_buf *buf, ph_str text, size_t limit)
 {
@@ -28,42 +30,13 @@ static void add_type(ph_buf *buf, const char *name)
     ph_buf_add_byte(buf, ')');
 }
 
-/* ---- The message as a whole ---- */
-
-ph_convert_result ph_explain_non_object(const ph_converter *converter, ph_json_kind kind,
-                                        ph_refusal *refusal)
-{
-    static const char *const phrases[] = {
-        [PH_JSON_NULL] = "is null, not a JSON object",
-        [PH_JSON_FALSE] = "is a boolean, not a JSON object",
-        [PH_JSON_TRUE] = "is a boolean, not a JSON object",
-        [PH_JSON_INTEGER] = "is a number, not a JSON object",
-        [PH_JSON_REAL] = "is a number, not a JSON object",
-        [PH_JSON_STRING] = "is a string, not a JSON object",
-        [PH_JSON_TYPED] = "is a single value, not an object",
-        [PH_JSON_ARRAY] = "is an array, not a JSON object",
-    };
-    ph_refuse_malformed(refusal, converter->record->is_whole ? "message" : "record", phrases[kind]);
-    if (kind == PH_JSON_ARRAY && !converter->messages_are_split)
-        ph_refusal_add_hint(refusal, PH_SPLIT_HINT);
-    return PH_MALFORMED;
-}
-
-ph_convert_result ph_explain_too_big(size_t row_limit, ph_refusal *refusal)
-{
-    char reason[128];
-    snprintf(reason, sizeof reason,
-             "makes a row of more than %zu bytes, which is half of maxBufferedBytes", row_limit);
-    ph_refuse_malformed(refusal, "message", reason);
-    return PH_ROW_TOO_BIG;
-}
-
 /* ---- One cell ---- */
 
 /* The texts of a refusal while they are being made. */
 typedef struct {
-    ph_converter *converter;
-    const ph_cell *cell;
+    struct row *row;
+    const struct cell *cell; /* these two are NULL if none is to blame */
+    const struct column *column;
     ph_buf message;
     ph_buf summary;
     ph_buf detail;
@@ -71,53 +44,35 @@ typedef struct {
     const char *at;
 } draft;
 
-static bool is_within(const char *at, ph_json_value value)
-{
-    return at >= value.start && at < ph_json_end(value);
-}
-
-static bool is_in_record(const draft *self, const char *at)
-{
-    return is_within(at, self->converter->fields->value);
-}
-
-/* An envelope can be far larger than a record, so it is not searched. */
-static void add_path_in_envelope(ph_buf *path, const ph_json_field *field)
+/* A parent can be far larger than a record, so it is not searched. */
+static void add_path_in_parent(ph_buf *path, const ph_json_field *field)
 {
     if (!field->parent) {
-        ph_buf_add_str(path, PH_STR("message:$"));
+        ph_buf_printf(path, "%s$", ph_source_prefix(PH_SOURCE_MESSAGE_POINTER));
         return;
     }
-    add_path_in_envelope(path, field->parent);
+    add_path_in_parent(path, field->parent);
     ph_json_add_path_name(field->name, path);
 }
 
 static void locate(draft *self, const char *at)
 {
-    ph_converter *converter = self->converter;
-    ph_json *json = converter->writer.json;
-    if (json == &converter->made) {
+    struct row *row = self->row;
+    ph_json *json = row->writer.json;
+    if (json == &row->made) {
         ph_json_add_path(json, json->text.data, at, &self->path);
         return;
     }
     self->at = at;
-    if (is_in_record(self, at)) {
-        ph_json_add_path(json, converter->fields->value.start, at, &self->path);
+    if (row_record_holds(row, at)) {
+        ph_json_add_path(json, row->plan->fields->value.start, at, &self->path);
     } else if (self->cell->chosen && self->cell->chosen->field) {
         ph_buf inner = {0};
         ph_json_add_path(json, self->cell->field->value.start, at, &inner);
-        add_path_in_envelope(&self->path, self->cell->field);
+        add_path_in_parent(&self->path, self->cell->field);
         ph_buf_add(&self->path, inner.data + 1, inner.size - 1);
         ph_buf_done(&inner);
     }
-}
-
-void ph_add_fault_reason(ph_buf *buf, const ph_fault *fault)
-{
-    if (fault->reason)
-        ph_buf_printf(buf, ": %s", fault->reason);
-    else
-        ph_buf_printf(buf, ": expected %s", ph_scalar_expectation(fault->type));
 }
 
 static void add_excerpt(ph_buf *buf, ph_json *json, ph_json_value value)
@@ -131,60 +86,84 @@ static void add_excerpt(ph_buf *buf, ph_json *json, ph_json_value value)
     ph_buf_add_excerpt(buf, text, MAX_EXCERPT);
 }
 
-/* Under `as: json`, where in the string the fault is. */
-static void add_inside(ph_buf *buf, const ph_fault *fault)
+void explain_inner_fault(struct writer *writer, ph_buf *out)
 {
-    if (!fault->inside)
+    const struct fault *fault = &writer->fault;
+    ph_json *json = &writer->embedded;
+    if (fault->inner == INNER_NONE)
         return;
-    ph_buf_add_str(buf, PH_STR(" (inside it, "));
-    ph_buf_add_excerpt(buf, ph_str_of(fault->inside), MAX_PATH);
-    ph_buf_add_byte(buf, ')');
+    const char *root = ph_json_skip_space(json, json->text.data);
+    if (fault->inner == INNER_SYNTAX) {
+        ph_buf_printf(out, "byte %zu: %s", (size_t)(json->error_at - json->text.data),
+                      ph_syntax_error_in_words(json->syntax_error));
+    } else if (fault->inner == INNER_MISSING) {
+        ph_json_add_path(json, root, fault->field->parent->value.start, out);
+        ph_json_add_path_name(fault->field->name, out);
+    } else if (fault->inner_at != root) {
+        ph_str text = {fault->inner_at, ph_json_whole(json, fault->inner_at).size};
+        ph_str shown = ph_str_cut(text, MAX_INNER_EXCERPT);
+        ph_json_add_path(json, root, fault->inner_at, out);
+        ph_buf_add_str(out, PH_STR(" is "));
+        ph_buf_add_printable(out, shown);
+        if (shown.size < text.size)
+            ph_buf_add_str(out, PH_STR("..."));
+    }
 }
 
-static void explain_value(draft *self, const ph_fault *fault)
+static void add_reason(draft *self, const struct fault *fault)
 {
-    ph_json_value value = ph_json_whole(self->converter->writer.json, fault->at);
+    ph_buf inside = {0};
+    explain_inner_fault(&self->row->writer, &inside);
+    if (inside.size) {
+        ph_buf_add_str(&self->message, PH_STR(" (inside it, "));
+        ph_buf_add_excerpt(&self->message, ph_buf_str(&inside), MAX_PATH);
+        ph_buf_add_byte(&self->message, ')');
+    }
+    ph_buf_done(&inside);
+    ph_buf_printf(&self->message, ": %s", fault->reason);
+    ph_buf_printf(&self->summary, ": %s", fault->reason);
+}
+
+static void explain_value(draft *self, const struct fault *fault)
+{
+    ph_json_value value = ph_json_whole(self->row->writer.json, fault->at);
     locate(self, value.start);
     ph_buf_add_str(&self->message, PH_STR(" cannot take "));
-    add_excerpt(&self->message, self->converter->writer.json, value);
+    add_excerpt(&self->message, self->row->writer.json, value);
 
     const ph_json_field *field = self->cell->field;
     bool is_inside = field->value.kind == PH_JSON_MISSING || field->value.start != value.start;
-    if (is_inside || !ph_str_equal(field->name, ph_str_of(self->cell->name)) ||
-        field->parent != self->converter->fields) {
+    if (is_inside || !ph_str_equal(field->name, ph_str_of(self->column->shown->name)) ||
+        field->parent != self->row->plan->fields) {
         ph_buf_add_str(&self->message, PH_STR(" at "));
         ph_buf_add_excerpt(&self->message, ph_buf_str(&self->path), MAX_PATH);
     }
-    if (is_inside && fault->type != self->cell->type)
+    if (is_inside && fault->type != self->column->type)
         add_type(&self->message, fault->type->name);
-    add_inside(&self->message, fault);
-    ph_add_fault_reason(&self->message, fault);
-    ph_add_fault_reason(&self->summary, fault);
+    add_reason(self, fault);
 }
 
-static void explain_text(draft *self, const ph_fault *fault)
+static void explain_text(draft *self, const struct fault *fault)
 {
-    const ph_cell_source *source = self->cell->chosen;
+    const ph_written_column *shown = self->column->shown;
     ph_buf_add_str(&self->message, PH_STR(" cannot take "));
     bool is_number =
-        source->kind == PH_FROM_METADATA && (source->metadata == PH_METADATA_PUBLISH_TIME ||
-                                             source->metadata == PH_METADATA_RECORD_INDEX);
+        shown->filling == PH_FILLED_BY_METADATA && (shown->metadata == PH_METADATA_PUBLISH_TIME ||
+                                                    shown->metadata == PH_METADATA_RECORD_INDEX);
     if (!is_number) {
         add_quoted(&self->message, fault->text, MAX_EXCERPT);
         ph_buf_add_str(&self->message, PH_STR(" from "));
     }
     ph_buf words = {0};
-    ph_source_add_words(source, &words);
+    column_add_source_words(&words, self->column, self->cell->chosen);
     ph_buf_add_excerpt(&self->message, ph_buf_str(&words), MAX_PATH);
     ph_buf_done(&words);
-    add_inside(&self->message, fault);
-    ph_add_fault_reason(&self->message, fault);
-    ph_add_fault_reason(&self->summary, fault);
+    add_reason(self, fault);
 }
 
 static void explain_ambiguity(draft *self, const ph_json_field *field)
 {
-    ph_json *json = self->converter->writer.json;
+    ph_json *json = self->row->writer.json;
     locate(self, field->rival_name);
     ph_buf_add_str(&self->message, PH_STR(": the fields "));
     add_quoted(&self->message, ph_json_text(json, ph_json_whole(json, field->loose_name)),
@@ -199,23 +178,26 @@ static void explain_ambiguity(draft *self, const ph_json_field *field)
 }
 
 /* Adds the column's entry with that key, or if there is no room for all of it, the key. */
-static void add_cure(draft *self, const char *key)
+static void add_hint(draft *self, const struct hint *hint)
 {
     ph_buf entry = {0};
-    ph_add_entry_with(&entry, self->cell, key);
-    ph_buf advice = {0};
-    ph_buf_add_str(&advice, PH_STR("; try "));
-    ph_buf_add_printable(&advice, ph_buf_str(&entry));
-    if (self->message.size + advice.size < sizeof((ph_refusal *)NULL)->message) {
-        ph_buf_add_str(&self->message, ph_buf_str(&advice));
-    } else {
-        ph_buf_add_str(&self->message, PH_STR("; try the column's key "));
-        ph_buf_add_printable(&self->message, ph_str_of(key));
-    }
-    ph_buf_add_str(&self->detail, PH_STR("; try the column's key "));
-    ph_buf_add_printable(&self->detail, ph_str_of(key));
+    layout_add_entry_with(&entry, self->column->shown, &hint->settings, hint->key);
+    ph_buf whole = {0};
+    ph_buf_add_str(&whole, PH_STR("; try "));
+    ph_buf_add_printable(&whole, ph_buf_str(&entry));
+
+    entry.size = 0;
+    layout_add_key(&entry, &hint->settings, hint->key);
+    ph_buf brief = {0};
+    ph_buf_add_str(&brief, PH_STR("; try the column's key "));
+    ph_buf_add_printable(&brief, ph_buf_str(&entry));
+
+    bool has_room = self->message.size + whole.size < sizeof((ph_refusal *)NULL)->message;
+    ph_buf_add_str(&self->message, ph_buf_str(has_room ? &whole : &brief));
+    ph_buf_add_str(&self->detail, ph_buf_str(&brief));
     ph_buf_done(&entry);
-    ph_buf_done(&advice);
+    ph_buf_done(&whole);
+    ph_buf_done(&brief);
 }
 
 /* ---- Missing values ---- */
@@ -224,30 +206,27 @@ static void suggest_pointer(draft *self, ph_str name)
 {
     ph_buf pointer = {0};
     ph_add_pointer_step(&pointer, name);
-    ph_buf key = {0};
-    ph_buf_add_str(&key, PH_STR("from: "));
-    ph_add_yaml(&key, ph_buf_str(&pointer));
-    add_cure(self, ph_buf_text(&key));
+    ph_source source = {.kind = PH_SOURCE_POINTER, .text = ph_buf_text(&pointer)};
+    add_hint(self,
+             &(struct hint){.key = KEY_FROM, .settings = {.sources = &source, .source_count = 1}});
     ph_buf_done(&pointer);
-    ph_buf_done(&key);
 }
 
 static void suggest_similar_name(draft *self, const ph_json_field *wanted)
 {
-    ph_json *json = self->converter->writer.json;
+    ph_json *json = self->row->writer.json;
     for (const char *at = ph_json_first(json, wanted->parent->value); *at != '}';
          at = ph_json_pass(json, at)) {
         ph_str name = ph_json_text(json, ph_json_name(json, &at));
         if (!ph_names_match_loosely(name, wanted->name))
             continue;
-        bool differs_in_case = name.size == wanted->name.size &&
-                               strncasecmp(name.data, wanted->name.data, name.size) == 0;
+        bool differs_in_case = ph_str_is_any_case(name, wanted->name.data);
         ph_buf_add_str(&self->message, PH_STR("; there is "));
         add_quoted(&self->message, name, MAX_NAME);
         ph_buf_printf(&self->message, ", but %s counts",
                       differs_in_case ? "letter case" : "the spelling");
-        if (self->cell->source_count && wanted == self->cell->sources->field &&
-            wanted->parent == self->converter->fields && name.size <= MAX_NAME)
+        if (self->column->source_count && wanted == self->column->sources->field &&
+            wanted->parent == self->row->plan->fields && name.size <= MAX_NAME)
             suggest_pointer(self, name);
         return;
     }
@@ -265,18 +244,11 @@ static const ph_json_field *locate_missing(draft *self, const ph_json_field *fie
     return outermost;
 }
 
-static bool is_in_envelope(const draft *self, const ph_json_field *field)
-{
-    while (field->parent)
-        field = field->parent;
-    return field == self->converter->envelope.fields;
-}
-
 static void explain_missing_field(draft *self, const ph_json_field *field, const char *reason)
 {
     const ph_json_field *outermost = NULL;
-    if (is_in_envelope(self, field))
-        add_path_in_envelope(&self->path, field);
+    if (plan_field_is_in_parent(self->row->plan, field))
+        add_path_in_parent(&self->path, field);
     else
         outermost = locate_missing(self, field);
     bool is_blank = field->value.kind == PH_JSON_STRING && !field->loose_name;
@@ -285,7 +257,7 @@ static void explain_missing_field(draft *self, const ph_json_field *field, const
     ph_buf_add_str(&self->summary, PH_STR(" is missing"));
 
     ph_buf_add_str(&self->message, PH_STR(": the field "));
-    if (field->parent == self->converter->fields)
+    if (field->parent == self->row->plan->fields)
         add_quoted(&self->message, field->name, MAX_NAME);
     else
         ph_buf_add_excerpt(&self->message, ph_buf_str(&self->path), MAX_PATH);
@@ -293,29 +265,29 @@ static void explain_missing_field(draft *self, const ph_json_field *field, const
                   is_blank ? " has a string that counts as missing" : " is missing");
     if (reason)
         ph_buf_printf(&self->message, ", and %s", reason);
-    if (outermost && !ph_is_given(field) && outermost->parent->value.kind == PH_JSON_OBJECT)
+    if (outermost && !field_is_given(field) && outermost->parent->value.kind == PH_JSON_OBJECT)
         suggest_similar_name(self, outermost);
 }
 
 /* None of the cell's sources has a value. */
 static void explain_absence(draft *self, const char *reason)
 {
-    const ph_cell *cell = self->cell;
-    const ph_cell_source *first = cell->sources;
-    bool is_single = cell->source_count == 1 || (first && first->kind == PH_FROM_NAME);
+    const struct column_source *first = self->column->sources;
+    bool is_single = self->column->source_count == 1 || (first && first->origin == FROM_NAME);
     if (is_single && first->field && first->field->parent) {
         explain_missing_field(self, first->field, reason);
         return;
     }
     ph_buf text = {0};
-    if (is_single && first->kind == PH_FROM_ATTRIBUTE) {
+    if (is_single && first->origin == FROM_ATTRIBUTE) {
         ph_buf_add_str(&text, PH_STR(": the attribute "));
-        add_quoted(&text, ph_str_of(first->text), MAX_NAME);
+        add_quoted(&text, ph_str_of(first->bound->source.text), MAX_NAME);
         ph_buf_add_str(&text, PH_STR(" is missing"));
     } else {
-        const char *sources = self->converter->columns[cell - self->converter->cells].source;
+        char *sources = ph_filling_in_words(self->column->shown);
         ph_buf_add_str(&text, PH_STR(": none of its sources has a value: "));
         ph_buf_add_excerpt(&text, ph_str_of(sources), MAX_PATH);
+        free(sources);
     }
     ph_buf_add_str(&self->message, ph_buf_str(&text));
     ph_buf_add_str(&self->summary, ph_buf_str(&text));
@@ -348,35 +320,38 @@ static bool add_steps_to(ph_buf *steps, const ph_type *outer, const ph_type *par
 static void name_part(draft *self, const ph_type *part)
 {
     ph_buf steps = {0};
-    if (add_steps_to(&steps, self->cell->type, part) && steps.size) {
+    if (add_steps_to(&steps, self->column->type, part) && steps.size) {
         ph_buf_add_str(&self->detail, PH_STR("; it is in "));
-        ph_buf_add_excerpt(&self->detail, ph_str_of(self->cell->name), MAX_NAME);
+        ph_buf_add_excerpt(&self->detail, ph_str_of(self->column->shown->name), MAX_NAME);
         ph_buf_add_excerpt(&self->detail, ph_buf_str(&steps), MAX_PATH);
     }
     ph_buf_done(&steps);
 }
 
-static void explain_fault(draft *self, const ph_fault *fault)
+static void explain_by_kind(draft *self, const struct fault *fault)
 {
     name_part(self, fault->type);
-    if (fault->kind == PH_FAULT_VALUE)
+    if (fault->kind == FAULT_VALUE)
         explain_value(self, fault);
-    else if (fault->kind == PH_FAULT_TEXT)
+    else if (fault->kind == FAULT_TEXT)
         explain_text(self, fault);
-    else if (fault->kind == PH_FAULT_AMBIGUOUS)
+    else if (fault->kind == FAULT_AMBIGUOUS)
         explain_ambiguity(self, fault->field);
     else if (fault->field && fault->field->parent)
         explain_missing_field(self, fault->field, fault->reason);
     else
         explain_absence(self, fault->reason);
-    if (fault->cure)
-        add_cure(self, fault->cure);
+    struct hint hint;
+    if (hint_find(&self->row->writer, &hint))
+        add_hint(self, &hint);
 }
 
-static ph_convert_result finish(draft *self, ph_refusal *refusal)
+static void finish(draft *self, ph_refusal *refusal)
 {
-    const ph_document *document = self->converter->record->document;
-    ph_buf_add(&self->path, "$", self->path.size == 0);
+    const ph_document *document = self->row->record->document;
+    if (self->path.size == 0)
+        ph_buf_add_byte(&self->path, '$');
+    refusal->stage = PH_FAILED_CONVERT;
     ph_buf_move_to_array(&self->message, refusal->message, sizeof refusal->message);
     ph_buf_move_to_array(&self->summary, refusal->summary, sizeof refusal->summary);
     ph_buf_move_to_array(&self->detail, refusal->detail, sizeof refusal->detail);
@@ -386,32 +361,77 @@ static ph_convert_result finish(draft *self, ph_refusal *refusal)
 
     ph_buf column = {0};
     if (self->cell)
-        ph_buf_add_excerpt(&column, ph_str_of(self->cell->name),
+        ph_buf_add_excerpt(&column, ph_str_of(self->column->shown->name),
                            sizeof refusal->column - sizeof "...");
     ph_buf_move_to_array(&column, refusal->column, sizeof refusal->column);
-    return PH_MISMATCH;
 }
 
-ph_convert_result ph_explain_mismatch(ph_converter *converter, const ph_cell *cell,
-                                      ph_refusal *refusal)
+void explain_fault(struct row *row, const struct cell *cell, ph_refusal *refusal)
 {
-    draft self = {.converter = converter, .cell = cell};
+    draft self = {.row = row, .cell = cell, .column = cell->column};
     ph_buf_add_str(&self.message, PH_STR("column "));
-    add_quoted(&self.message, ph_str_of(cell->name), MAX_NAME);
-    add_type(&self.message, converter->columns[cell - converter->cells].type);
+    add_quoted(&self.message, ph_str_of(cell->column->shown->name), MAX_NAME);
+    add_type(&self.message, cell->column->shown->type);
     ph_buf_add_str(&self.summary, ph_buf_str(&self.message));
-    explain_fault(&self, &converter->writer.fault);
-    return finish(&self, refusal);
+    explain_by_kind(&self, &row->writer.fault);
+    finish(&self, refusal);
 }
 
-ph_convert_result ph_explain_unknown_fields(ph_converter *converter, ph_refusal *refusal)
+/* ---- Unknown fields ---- */
+
+typedef struct {
+    ph_buf names;
+    uint64_t listed[MAX_LISTED_NAMES / 4]; /* hashes; a name takes at least so many bytes */
+    size_t listed_count;
+    size_t unlisted_count;
+    const char *first;
+} listing;
+
+static bool add_to_listing(void *context, const struct found_field *found)
 {
-    draft self = {.converter = converter};
-    ph_buf_add_str(&self.summary, PH_STR("the record has unknown fields"));
-    ph_buf_add_str(&self.message, ph_buf_str(&self.summary));
-    const char *first = ph_unknown_add_words(converter, &self.message, add_quoted);
-    ph_buf_add_str(&self.detail, ph_str_of(ph_buf_text(&self.message) + self.summary.size));
-    if (first)
-        locate(&self, first);
-    return finish(&self, refusal);
+    listing *self = context;
+    const ph_unknown_field *field = &found->field;
+    uint64_t hash = ph_hash(field->path, 0);
+    for (size_t i = 0; i < self->listed_count; i++)
+        if (self->listed[i] == hash) /* as in each element of an array */
+            return true;
+    if (strlen(HAS_UNKNOWN_FIELDS) + self->names.size > MAX_LISTED_NAMES ||
+        self->listed_count == PH_COUNT(self->listed)) {
+        self->unlisted_count++;
+        return true;
+    }
+    ph_buf_add_text(&self->names, self->listed_count ? ", " : ": ");
+    self->listed[self->listed_count++] = hash;
+    add_quoted(&self->names, field->path, MAX_LISTED_PATH);
+    if (field->loose_match.data) {
+        ph_buf_printf(&self->names, " (the %s is spelled ",
+                      field->tuple ? "Tuple's field" : "column");
+        add_quoted(&self->names, field->loose_match, MAX_LISTED_PATH);
+        ph_buf_add_byte(&self->names, ')');
+    }
+    if (!self->first)
+        self->first = found->at;
+    return true;
+}
+
+void explain_unknown_fields(struct row *row, ph_refusal *refusal)
+{
+    listing list = {0};
+    const char *passed_over = row->record->passed_over;
+    if (passed_over)
+        add_to_listing(&list, &(struct found_field){.field.path = ph_str_of(passed_over)});
+    if (!row->keeps_record)
+        unknown_fields_visit(row, add_to_listing, &list);
+
+    draft self = {.row = row, .detail = list.names};
+    if (list.unlisted_count)
+        ph_buf_printf(&self.detail, " and %zu more", list.unlisted_count);
+    ph_buf_add_str(&self.detail, PH_STR("; no column takes them, and unknownFields is deadLetter"));
+    if (passed_over)
+        ph_buf_add_str(&self.detail, PH_STR("; " PH_PASSED_OVER_HINT));
+    ph_buf_add_str(&self.summary, PH_STR(HAS_UNKNOWN_FIELDS));
+    ph_buf_printf(&self.message, HAS_UNKNOWN_FIELDS "%s", ph_buf_text(&self.detail));
+    if (list.first)
+        locate(&self, list.first);
+    finish(&self, refusal);
 }

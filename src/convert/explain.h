@@ -1,16 +1,14 @@
-/* Says why a record was refused. Each function fills `refusal` and returns the result. */
+/* Puts into words why a record does not fit the table. That costs many times what a row does, so it
+ * is done only for words that are shown. */
 #pragma once
 
-#include "converter.h"
+#include "row.h"
 
-ph_convert_result ph_explain_non_object(const ph_converter *converter, ph_json_kind kind,
-                                        ph_refusal *refusal);
-ph_convert_result ph_explain_too_big(size_t row_limit, ph_refusal *refusal);
-/* The fault that the converter's writer has recorded for `cell`. */
-ph_convert_result ph_explain_mismatch(ph_converter *converter, const ph_cell *cell,
-                                      ph_refusal *refusal);
-/* The unknown fields of the record that the converter has read. */
-ph_convert_result ph_explain_unknown_fields(ph_converter *converter, ph_refusal *refusal);
+/* The fault that the row's writer has just recorded for `cell`. */
+void explain_fault(struct row *row, const struct cell *cell, ph_refusal *refusal);
+/* The unknown fields of the record, under `unknownFields: deadLetter`. */
+void explain_unknown_fields(struct row *row, ph_refusal *refusal);
 
-/* Adds a colon and why the value does not fit. */
-void ph_add_fault_reason(ph_buf *buf, const ph_fault *fault);
+/* Under `as: json`, adds where in the string the writer's fault is: `$.a[2] is 300`. Adds nothing
+ * for any other fault, or one of the whole string. */
+void explain_inner_fault(struct writer *writer, ph_buf *out);

@@ -1,50 +1,27 @@
 #include "unknown_walk.h"
 
-#include "nested.h"
-
 #include <stdio.h>
 
 #define MAX_ARRAYS 16 /* that a name is followed through; each reads its elements again */
-#define MAX_STEP_SIZE 256
 
 /* Something that reads a value: a field of a tree that has been read for it, or else a type. */
 typedef struct {
     ph_json_field *field;
     unsigned array_count; /* that the field's name has gone through */
-    const ph_encoder *encoder;
-    const ph_cell *cell;
+    const struct encoder *encoder;
+    const struct column *column;
     ph_str typed_path;  /* in a JSON type: the steps so far, each with its dot */
     bool is_in_variant; /* so another value may have another reader */
 } reader;
 
-/* A value, and the way to it. */
-typedef struct place place;
-struct place {
-    place *outer;
-    ph_json *json;
-    ph_json_value value;
-    ph_json_value name; /* in the `json` of `outer`; missing for an element */
-    size_t index;       /* of an element */
-    ph_str step;        /* for a path, where that is not the name */
-    ph_str branch;      /* a further step for a path, or empty */
-    const char *at;     /* see ph_found_field */
-
-    size_t first_reader; /* its readers are the stack from there on */
-    bool is_kept;        /* a column stores all of it */
-    size_t copied;       /* of its members or elements */
-};
-
 typedef struct {
-    ph_converter *converter;
+    struct row *row;
     ph_buf *readers; /* a stack */
-    bool copies;     /* them to `converter->made` */
-    ph_unknown_visitor *visitor;
-    void *context;
-    bool has_found;
+    struct walk_visitor visitor;
     bool has_stopped;
 } walk;
 
-static void visit(walk *self, place *here);
+static void visit(walk *self, struct place *here);
 
 /* ---- Readers ---- */
 
@@ -64,7 +41,8 @@ static void push(walk *self, reader added)
 }
 
 /* The member that a Variant stores the value in, or NULL. */
-static const ph_encoder *member_for(ph_writer *writer, const ph_encoder *variant, const place *here)
+static const struct encoder *member_for(struct writer *writer, const struct encoder *variant,
+                                        const struct place *here)
 {
     ph_json *json = writer->json;
     ph_buf row = writer->out;
@@ -72,7 +50,7 @@ static const ph_encoder *member_for(ph_writer *writer, const ph_encoder *variant
     writer->json = here->json;
     writer->out = (ph_buf){0};
     bool fits = variant->write_plainly(writer, variant, here->value) != NULL;
-    const ph_encoder *member = fits ? &variant->children[(uint8_t)*writer->out.data] : NULL;
+    const struct encoder *member = fits ? &variant->children[(uint8_t)*writer->out.data] : NULL;
     ph_buf_done(&writer->out);
     writer->json = json;
     writer->out = row;
@@ -80,12 +58,12 @@ static const ph_encoder *member_for(ph_writer *writer, const ph_encoder *variant
     return member;
 }
 
-static void add_type(walk *self, place *here, reader type)
+static void add_type(walk *self, struct place *here, reader type)
 {
-    const ph_encoder *encoder = ph_without_nullable(type.encoder);
+    const struct encoder *encoder = encoder_without_nullable(type.encoder);
     bool has_parts = here->value.kind >= PH_JSON_ARRAY;
     if (has_parts && encoder->has_fields && encoder->type->kind == PH_TYPE_VARIANT) {
-        encoder = member_for(&self->converter->writer, encoder, here);
+        encoder = member_for(&self->row->writer, encoder, here);
         type.is_in_variant = true;
     }
     type.encoder = encoder;
@@ -95,9 +73,10 @@ static void add_type(walk *self, place *here, reader type)
         here->is_kept = true;
 }
 
-static void add_column(walk *self, place *here, const ph_cell *cell, unsigned array_count)
+static void add_column(walk *self, struct place *here, const struct column *column,
+                       unsigned array_count)
 {
-    reader type = {.encoder = &cell->encoder, .cell = cell};
+    reader type = {.encoder = &column->encoder, .column = column};
     for (; array_count && type.encoder->type->kind == PH_TYPE_ARRAY; array_count--)
         type.encoder = type.encoder->children;
     if (type.encoder->as == PH_AS_JSON && here->value.kind == PH_JSON_STRING)
@@ -106,154 +85,52 @@ static void add_column(walk *self, place *here, const ph_cell *cell, unsigned ar
         add_type(self, here, type);
 }
 
-static void add_field(walk *self, place *here, ph_json_field *field, unsigned array_count)
+static void add_field(walk *self, struct place *here, ph_json_field *field, unsigned array_count)
 {
     /* Of a repeated name, the last value counts. */
-    here->is_kept |= field->marks & PH_MARK_KEPT || field->value.start != here->value.start;
+    here->is_kept |= field->marks & MARK_KEPT || field->value.start != here->value.start;
     if (here->is_kept)
         return;
     push(self, (reader){.field = field, .array_count = array_count});
 
-    const ph_unknown *unknown = &self->converter->unknown;
-    for (size_t i = 0; field->marks & PH_MARK_TAKEN && i < unknown->tuple_source_count; i++)
-        if (unknown->tuple_sources[i].field == field)
-            add_column(self, here, unknown->tuple_sources[i].cell, array_count);
+    const struct plan *plan = self->row->plan;
+    for (size_t i = 0; field->marks & MARK_TAKEN && i < plan->tuple_source_count; i++)
+        if (plan->tuple_sources[i].field == field)
+            add_column(self, here, plan->tuple_sources[i].column, array_count);
     for (size_t i = 0; here->json->branches.size && i < field->child_count; i++) {
         ph_json_field *child = field->children[i];
         if (!ph_field_is_branch(child))
             continue;
-        if (child->marks & (PH_MARK_NAMED | PH_MARK_TUPLE))
+        if (child->marks & (MARK_NAMED | MARK_TUPLE))
             here->branch = child->name;
         add_field(self, here, child, array_count);
     }
 }
 
-static bool goes_through(const place *here, reader each)
+static bool goes_through(const struct place *here, reader each)
 {
-    return each.field && each.field->marks & PH_MARK_THROUGH && each.array_count < MAX_ARRAYS &&
-           ph_holds_objects(here->json, here->value);
+    return each.field && each.field->marks & MARK_THROUGH && each.array_count < MAX_ARRAYS &&
+           names_can_go_through(here->json, here->value);
 }
 
-/* ---- What is found ---- */
-
-static void add_step(ph_buf *path, size_t start, ph_str step)
+static void report(walk *self, const struct place *here, struct mismatch mismatch)
 {
-    if (path->size > start)
-        ph_buf_add_byte(path, '.');
-    ph_buf_add_str(path, ph_str_cut(step, MAX_STEP_SIZE));
-}
-
-/* Returns where its last name begins. */
-static size_t add_path(ph_buf *path, size_t start, const place *here)
-{
-    size_t last = here->outer ? add_path(path, start, here->outer) : start;
-    if (here->name.kind != PH_JSON_MISSING) {
-        last = path->size + (path->size > start);
-        add_step(path, start,
-                 here->step.data ? here->step : ph_json_text(here->outer->json, here->name));
-    }
-    if (here->branch.size)
-        add_step(path, start, here->branch);
-    return last;
-}
-
-/* Adds what is still lacking before the value: brackets, names, and nulls for earlier elements. */
-static bool copy_way(ph_writer *writer, ph_buf *copy, const place *here)
-{
-    place *outer = here->outer;
-    if (!outer)
-        return true;
-    if (outer->copied == 0 && !copy_way(writer, copy, outer))
-        return false;
-    if (!ph_has_room(writer, copy->size + here->name.size +
-                                 (PH_MAX(here->index, outer->copied) - outer->copied) * 5))
-        return false;
-    ph_buf_add_byte(copy, (uint8_t)(outer->copied ? ',' : *outer->value.start));
-    for (; outer->copied < here->index; outer->copied++)
-        ph_buf_add_str(copy, PH_STR("null,"));
-    if (here->name.kind != PH_JSON_MISSING) {
-        ph_buf_add(copy, here->name.start, here->name.size);
-        ph_buf_add_byte(copy, ':');
-    }
-    outer->copied++;
-    return true;
-}
-
-static bool copy_value(ph_converter *converter, const place *here)
-{
-    ph_buf *copy = &converter->made.text;
-    if (!copy_way(&converter->writer, copy, here) ||
-        !ph_has_room(&converter->writer, copy->size + here->value.size))
-        return false;
-    ph_buf_add(copy, here->value.start, here->value.size);
-    return true;
-}
-
-static const ph_json_field *field_with_value(const ph_json_field *field, const char *start)
-{
-    if (field->value.kind == PH_JSON_MISSING)
-        return NULL;
-    const ph_json_field *found = field->value.start == start ? field : NULL;
-    for (size_t i = 0; !found && i < field->child_count; i++)
-        found = field_with_value(field->children[i], start);
-    return found;
-}
-
-const ph_json_field *ph_place_in_envelope(const ph_converter *converter)
-{
-    const ph_envelope *envelope = &converter->envelope;
-    if (converter->record->offset == converter->record->envelope_offset)
-        return envelope->fields->child_count ? envelope->fields : NULL;
-    return envelope->is_wanted ? field_with_value(envelope->fields, converter->fields->value.start)
-                               : NULL;
-}
-
-/* A field of the record that a `message:` source or recordsAt reads. */
-static bool is_read_from_envelope(const ph_converter *converter, const place *here)
-{
-    bool is_of_record = here->at && here->outer && !here->outer->outer;
-    const ph_json_field *record = is_of_record ? ph_place_in_envelope(converter) : NULL;
-    return record && ph_fields_find(record, ph_json_text(here->json, here->name));
-}
-
-static void report(walk *self, const place *here, ph_found_field field)
-{
-    ph_converter *converter = self->converter;
-    if (is_read_from_envelope(converter, here))
-        return;
-    self->has_found = true;
-    if (self->copies) {
-        self->has_stopped = !copy_value(converter, here);
-        return;
-    }
-    ph_buf *path = &converter->unknown.path;
-    path->size = 0;
-    if (!here->at)
-        ph_buf_add_str(path, PH_STR("message:"));
-    size_t last = add_path(path, path->size, here);
-    field.path = (ph_str){ph_buf_text(path), path->size};
-    field.name = (ph_str){path->data + last, path->size - last};
-    field.json = here->json;
-    field.value = here->value;
-    field.at = here->at;
-    if (!here->at && !converter->envelope.unknown_path.size)
-        ph_buf_add_str(&converter->envelope.unknown_path, field.path);
-    self->has_stopped = !self->visitor || !self->visitor(self->context, &field);
+    self->has_stopped = !self->visitor.found(self->visitor.context, here, &mismatch);
 }
 
 /* ---- Members and elements ---- */
 
-static place part_of(walk *self, place *outer, const char *at)
+static struct place part_of(walk *self, struct place *outer, const char *at)
 {
     bool is_in_record = outer->at == outer->value.start;
-    return (place){.outer = outer,
-                   .json = outer->json,
-                   .value = ph_json_whole(outer->json, at),
-                   .at = is_in_record ? at : outer->at,
-                   .first_reader = reader_count(self)};
+    return (struct place){.outer = outer,
+                          .json = outer->json,
+                          .value = ph_json_whole(outer->json, at),
+                          .at = is_in_record ? at : outer->at,
+                          .first_reader = reader_count(self)};
 }
 
-static void step_by_field(walk *self, place *member, reader outer)
+static void step_by_field(walk *self, struct place *member, reader outer)
 {
     ph_json_field *parent = outer.field;
     ph_json_field *taker = ph_fields_taker(parent, ph_json_text(member->json, member->name));
@@ -271,7 +148,7 @@ static void step_by_field(walk *self, place *member, reader outer)
     }
 }
 
-static void step_by_tuple(walk *self, place *member, reader tuple)
+static void step_by_tuple(walk *self, struct place *member, reader tuple)
 {
     const ph_json_field *fields = tuple.encoder->fields;
     const ph_json_field *taker = ph_fields_taker(fields, ph_json_text(member->json, member->name));
@@ -290,12 +167,12 @@ static void step_by_tuple(walk *self, place *member, reader tuple)
 }
 
 /* A JSON type keeps all that is outside its typed paths. */
-static void step_by_typed_paths(walk *self, place *member, reader object)
+static void step_by_typed_paths(walk *self, struct place *member, reader object)
 {
     ph_str name = ph_json_text(member->json, member->name);
     size_t done = object.typed_path.size;
     for (size_t i = 0; i < object.encoder->type->path_count; i++) {
-        const ph_encoder *typed = &object.encoder->children[i];
+        const struct encoder *typed = &object.encoder->children[i];
         ph_str path = ph_str_of(typed->type->field);
         size_t size = done + name.size;
         if (!typed->has_fields || path.size < size ||
@@ -305,7 +182,7 @@ static void step_by_typed_paths(walk *self, place *member, reader object)
         if (path.size == size) {
             add_type(self, member,
                      (reader){.encoder = typed,
-                              .cell = object.cell,
+                              .column = object.column,
                               .is_in_variant = object.is_in_variant});
             return;
         }
@@ -318,7 +195,7 @@ static void step_by_typed_paths(walk *self, place *member, reader object)
     member->is_kept = true;
 }
 
-static void step_to_member(walk *self, place *member, reader outer)
+static void step_to_member(walk *self, struct place *member, reader outer)
 {
     if (outer.field) {
         step_by_field(self, member, outer);
@@ -343,7 +220,7 @@ static bool takes_nothing(const ph_json_field *field)
 }
 
 /* Where the steps find nothing in a union's value, they may be meant for another branch. */
-static bool name_other_branch(place *here)
+static bool name_other_branch(struct place *here)
 {
     const char *branch = ph_json_branch_at(here->json, here->value.start);
     if (!branch || here->branch.size || !here->outer)
@@ -354,19 +231,19 @@ static bool name_other_branch(place *here)
 
 /* Reads the object for its Tuples, and returns what there is to say of a member that nothing takes.
  * That has no `siblings` if the object is not matched by name. */
-static ph_found_field prepare_object(walk *self, place *here)
+static struct mismatch prepare_object(walk *self, struct place *here)
 {
-    ph_found_field other = {0};
+    struct mismatch other = {0};
     for (size_t i = here->first_reader; i < reader_count(self); i++) {
         reader each = reader_at(self, i);
         if (each.encoder && each.encoder->fields) {
             ph_fields_read(each.encoder->fields, here->json, here->value.start);
-            other = (ph_found_field){.siblings = each.encoder->fields,
-                                     .is_always_unknown = !each.is_in_variant,
-                                     .tuple = each.encoder->type,
-                                     .cell = each.cell};
-        } else if (each.field && each.field->marks & PH_MARK_WATCHED && !other.tuple) {
-            other = (ph_found_field){
+            other = (struct mismatch){.siblings = each.encoder->fields,
+                                      .is_always_unknown = !each.is_in_variant,
+                                      .tuple = each.encoder->type,
+                                      .column = each.column};
+        } else if (each.field && each.field->marks & MARK_WATCHED && !other.tuple) {
+            other = (struct mismatch){
                 .siblings = each.field, .is_always_unknown = true, .array_count = each.array_count};
         }
     }
@@ -376,13 +253,13 @@ static ph_found_field prepare_object(walk *self, place *here)
     return other;
 }
 
-static void visit_members(walk *self, place *here)
+static void visit_members(walk *self, struct place *here)
 {
-    ph_found_field other = prepare_object(self, here);
+    struct mismatch other = prepare_object(self, here);
     for (const char *at = ph_json_first(here->json, here->value);
          *at != '}' && !self->has_stopped;) {
         ph_json_value name = ph_json_name(here->json, &at);
-        place member = part_of(self, here, at);
+        struct place member = part_of(self, here, at);
         member.name = name;
         for (size_t i = here->first_reader; i < member.first_reader; i++)
             step_to_member(self, &member, reader_at(self, i));
@@ -394,7 +271,7 @@ static void visit_members(walk *self, place *here)
     }
 }
 
-static void step_to_element(walk *self, place *element, reader outer)
+static void step_to_element(walk *self, struct place *element, reader outer)
 {
     if (outer.encoder) {
         const ph_type *type = outer.encoder->type;
@@ -411,12 +288,12 @@ static void step_to_element(walk *self, place *element, reader outer)
         char name[24];
         snprintf(name, sizeof name, "%zu", element->index);
         ph_json_field *pointed = ph_fields_find(outer.field, ph_str_of(name));
-        if (pointed && pointed->marks & PH_MARK_POINTED)
+        if (pointed && pointed->marks & MARK_POINTED)
             add_field(self, element, pointed, 0);
     }
 }
 
-static void visit_elements(walk *self, place *here)
+static void visit_elements(walk *self, struct place *here)
 {
     /* The readers are followed by those of them that go through the array. */
     size_t first_through = reader_count(self);
@@ -426,13 +303,14 @@ static void visit_elements(walk *self, place *here)
 
     const char *at = ph_json_first(here->json, here->value);
     for (size_t index = 0; *at != ']' && !self->has_stopped; index++) {
-        place element = part_of(self, here, at);
+        struct place element = part_of(self, here, at);
         element.index = index;
         for (size_t i = here->first_reader; i < first_through; i++)
             step_to_element(self, &element, reader_at(self, i));
         for (size_t i = first_through; i < element.first_reader; i++) {
             reader each = reader_at(self, i);
-            ph_json_field *field = ph_nested_element_field(self->converter, each.field);
+            ph_json_field *field =
+                names_step_for_elements(self->row->plan->element_fields, each.field);
             ph_fields_set(field, here->json, element.value);
             add_field(self, &element, field, each.array_count + 1);
         }
@@ -444,11 +322,11 @@ static void visit_elements(walk *self, place *here)
 /* ---- Any value ---- */
 
 /* A string under `as: json`. */
-static void visit_embedded(walk *self, const place *string, reader type)
+static void visit_embedded(walk *self, const struct place *string, reader type)
 {
     ph_json json = {0};
     const char *start = ph_json_load(&json, ph_json_text(string->json, string->value));
-    place here = *string;
+    struct place here = *string;
     here.json = &json;
     here.first_reader = reader_count(self);
     if (ph_json_read(&json, ph_json_skip_space(&json, start), 0, &here.value)) {
@@ -459,34 +337,34 @@ static void visit_embedded(walk *self, const place *string, reader type)
 }
 
 /* Whether it is only a step of names, with a value that their next steps cannot be in. */
-static bool has_no_next_step(const walk *self, const place *here)
+static bool has_no_next_step(const walk *self, const struct place *here)
 {
     if (here->value.kind == PH_JSON_NULL || here->value.kind == PH_JSON_OBJECT || !here->outer)
         return false;
     for (size_t i = here->first_reader; i < reader_count(self); i++) {
         reader each = reader_at(self, i);
-        if (each.encoder || each.field->marks & PH_MARK_POINTED || goes_through(here, each))
+        if (each.encoder || each.field->marks & MARK_POINTED || goes_through(here, each))
             return false;
     }
     return true;
 }
 
-static bool matches_by_name(const walk *self, const place *here)
+static bool matches_by_name(const walk *self, const struct place *here)
 {
     for (size_t i = here->first_reader; i < reader_count(self); i++) {
         reader each = reader_at(self, i);
-        if (each.encoder || each.field->marks & (PH_MARK_WATCHED | PH_MARK_TUPLE))
+        if (each.encoder || each.field->marks & (MARK_WATCHED | MARK_TUPLE))
             return true;
     }
     return false;
 }
 
-static void look_into(walk *self, place *here)
+static void look_into(walk *self, struct place *here)
 {
     reader last = reader_at(self, reader_count(self) - 1);
     if (has_no_next_step(self, here)) {
         name_other_branch(here);
-        report(self, here, (ph_found_field){.array_count = last.array_count});
+        report(self, here, (struct mismatch){.array_count = last.array_count});
     } else if (here->value.kind == PH_JSON_OBJECT) {
         visit_members(self, here);
     } else if (here->value.kind == PH_JSON_ARRAY) {
@@ -494,67 +372,27 @@ static void look_into(walk *self, place *here)
     } else if (here->value.kind == PH_JSON_STRING && last.encoder) {
         visit_embedded(self, here, last);
     }
-    if (here->copied)
-        ph_buf_add_byte(&self->converter->made.text, here->value.kind == PH_JSON_ARRAY ? ']' : '}');
+    if (self->visitor.left)
+        self->visitor.left(self->visitor.context, here);
 }
 
 /* Takes its readers off the stack. */
-static void visit(walk *self, place *here)
+static void visit(walk *self, struct place *here)
 {
     if (!here->is_kept && matches_by_name(self, here))
         look_into(self, here);
     self->readers->size = here->first_reader * sizeof(reader);
 }
 
-static void visit_tree(walk *self, ph_json_field *root, const char *at)
+bool unknown_walk(struct row *row, ph_json_field *root, struct walk_visitor visitor)
 {
-    place top = {.json = self->converter->writer.json, .value = root->value, .at = at};
-    add_field(self, &top, root, 0);
-    visit(self, &top);
-}
-
-static void visit_record(walk *self)
-{
-    ph_json_field *record = self->converter->fields;
-    self->readers = &self->converter->unknown.readers;
-    visit_tree(self, record, record->value.start);
-}
-
-/* An envelope may be large and have many records, so all but the first get only one path. */
-static void visit_envelope(walk *self)
-{
-    ph_envelope *envelope = &self->converter->envelope;
-    if (!envelope->is_visited) {
-        envelope->is_visited = true;
-        envelope->unknown_path.size = 0;
-        visit_tree(self, envelope->fields, NULL);
-    } else if (envelope->unknown_path.size) {
-        ph_found_field field = {.path = ph_buf_str(&envelope->unknown_path)};
-        self->has_found = true;
-        if (self->visitor)
-            self->visitor(self->context, &field);
-    }
-}
-
-bool ph_unknown_visit(ph_converter *converter, ph_unknown_visitor *visitor, void *context)
-{
-    walk self = {.converter = converter, .visitor = visitor, .context = context};
-    visit_record(&self);
-    if (!self.has_stopped && converter->envelope.fields->marks & PH_MARK_TUPLE &&
-        converter->record->document)
-        visit_envelope(&self);
-    return self.has_found;
-}
-
-bool ph_unknown_collect(ph_converter *converter)
-{
-    walk self = {.converter = converter, .copies = true};
-    converter->made.text.size = 0;
-    visit_record(&self);
-    if (self.has_stopped)
-        return false;
-    if (!self.has_found)
-        ph_buf_add_str(&converter->made.text, PH_STR("{}"));
-    ph_json_index(&converter->made, converter->writer.json->has_typed_values);
-    return true;
+    walk self = {.row = row, .readers = &row->unknown.readers, .visitor = visitor};
+    struct place top = {
+        .json = row->json,
+        .value = root->value,
+        .at = root == row->plan->fields ? root->value.start : NULL,
+    };
+    add_field(&self, &top, root, 0);
+    visit(&self, &top);
+    return !self.has_stopped;
 }

@@ -5,31 +5,41 @@
  * This is a second pass, so it is made only for a record that may have a name that is new. */
 #pragma once
 
-#include "converter.h"
+#include "row.h"
 
-typedef struct {
-    ph_str path; /* its steps, with dots between them; none for an index, and * for a Map's key */
-    ph_str name; /* the last of them, as far as it is in `path` */
+/* A value, and the way to it. */
+struct place {
+    struct place *outer;
     ph_json *json;
-    ph_json_value value; /* missing if only the path is known */
-    const char *at;      /* of it, or of the string that holds it, in the record; else NULL */
+    ph_json_value value;
+    ph_json_value name; /* in the `json` of `outer`; missing for an element */
+    size_t index;       /* of an element */
+    ph_str step;        /* for a path, where that is not the name */
+    ph_str branch;      /* a further step for a path, or empty */
+    const char *at;     /* of it, or of the string that holds it, in the record; else NULL */
+    size_t copied;      /* for the visitor: a count of its members or elements, from 0 */
 
+    size_t first_reader; /* its readers are the stack from there on */
+    bool is_kept;        /* a column stores all of it */
+};
+
+/* What an unknown field was compared with. */
+struct mismatch {
     ph_json_field *siblings; /* the parent of the names that it is not among; else NULL */
     bool is_always_unknown;  /* its name says so, wherever `siblings` is matched */
-    const ph_type *tuple;    /* that lacks it, in the column of `cell`; else NULL */
-    const ph_cell *cell;
+    const ph_type *tuple;    /* that lacks it, in the type of `column`; else NULL */
+    const struct column *column;
     unsigned array_count; /* that a name with dots goes through to reach it */
-} ph_found_field;
+};
 
-/* Returns whether to go on. What `field` points to lasts until then. */
-typedef bool ph_unknown_visitor(void *context, const ph_found_field *field);
+struct walk_visitor {
+    void *context;
+    /* Returns whether to go on. */
+    bool (*found)(void *context, const struct place *here, const struct mismatch *mismatch);
+    /* After all that is inside a value. May be NULL. */
+    void (*left)(void *context, const struct place *here);
+};
 
-/* Of the record that has been read. Returns whether it has any. Without a visitor it stops at the
- * first. */
-bool ph_unknown_visit(ph_converter *converter, ph_unknown_visitor *visitor, void *context);
-
-/* Makes `converter->made` the record less all that is known. False if it would not fit the row. */
-PH_MUST_CHECK bool ph_unknown_collect(ph_converter *converter);
-
-/* The record's place in the envelope's tree, if pointers into the envelope lead to it; or NULL. */
-const ph_json_field *ph_place_in_envelope(const ph_converter *converter);
+/* Goes through the value of `root`, which is the row's tree for the record or for its parents.
+ * False if the visitor has stopped it. */
+bool unknown_walk(struct row *row, ph_json_field *root, struct walk_visitor visitor);

@@ -185,9 +185,9 @@ static ph_converter *compile_for(const ph_config *config, ph_str columns, uint8_
     mapping.epoch_unit = choices / 9U % 5;
     ph_convert_options options = {
         .mapping = &mapping,
-        .payload = &config->payload,
-        .routes = config->routes,
-        .route_count = config->route_count,
+        .rules = &(ph_record_rules){.payload = &config->payload,
+                                    .routes = config->routes,
+                                    .route_count = config->route_count},
         .defaults = choices / 3U % 4,
         .dry_run = choices / 45U % 3 == 2,
     };
@@ -278,6 +278,9 @@ static void convert_first_member(ph_converter *converter, ph_record record)
     if (*at == '}')
         return;
     ph_json_name(json, &at);
+    uint32_t parent = record.offset;
+    record.parents = &parent;
+    record.parent_count = 1;
     record.offset = (uint32_t)(at - json->text.data);
     record.is_whole = false;
     convert_twice(converter, &record);

@@ -1,6 +1,8 @@
 /* The first line is read as a type and as a column list. The name that a type gets must give the
  * same type again. The rest is then offered as a value to each scalar type within it. */
 #include "convert/encode/scalar.h"
+#include "pubhouse/sql/schema.h"
+#include "pubhouse/sql/type_parser.h"
 #include "pubhouse/values/number.h"
 
 #include <stdlib.h>
@@ -39,15 +41,16 @@ static void offer(const ph_type *type, ph_str text)
     if (!ph_type_is_scalar(type))
         return;
 
-    ph_scalar_encoder *encode = ph_scalar_encoder_of(type);
+    scalar_encode_fn *encode = scalar_encoder_of(type);
     ph_number number;
     bool is_number = ph_number_parse(text, &number);
-    char bytes[PH_MAX_SCALAR_SIZE] = {0};
+    char bytes[MAX_SCALAR_SIZE] = {0};
+    struct scalar_out out = {.bytes = bytes};
     for (ph_epoch_unit unit = PH_EPOCH_AUTO; unit <= PH_EPOCH_NS; unit++) {
-        ph_scalar_rules rules = {.epoch_unit = unit, .is_own_unit = text.size % 2};
-        encode(type, &(ph_scalar){PH_SCALAR_STRING, text, &rules}, bytes);
+        struct scalar_rules rules = {.epoch_unit = unit, .is_own_unit = text.size % 2};
+        encode(type, &(struct scalar){SCALAR_STRING, text, &rules}, &out);
         if (is_number)
-            encode(type, &(ph_scalar){PH_SCALAR_NUMBER, text, &rules}, bytes);
+            encode(type, &(struct scalar){SCALAR_NUMBER, text, &rules}, &out);
     }
     if (is_number && type->kind == PH_TYPE_FLOAT)
         require_as_libc(type, text, bytes);

@@ -1,6 +1,7 @@
 /* The readers of values. The input is a byte of choices, a type, a timeFormat and a value, each on
  * a line. The value is written as text, as a JSON string, and as JSON if it is that. */
-#include "convert/encode/encoder.h"
+#include "convert/encode/tree.h"
+#include "pubhouse/sql/type_parser.h"
 #include "pubhouse/values/written_time.h"
 
 #include <stdlib.h>
@@ -30,9 +31,9 @@ static void compare_time_readers(ph_str text)
 {
     ph_moment quick;
     ph_moment lenient;
-    const char *refusal = ph_read_written_moment(text, &lenient);
-    if (!ph_read_moment(text, &quick))
-        require(!refusal && quick.seconds == lenient.seconds &&
+    ph_time_status status = ph_parse_written_moment(text, &lenient);
+    if (ph_parse_iso_moment(text, &quick) == PH_TIME_OK)
+        require(status == PH_TIME_OK && quick.seconds == lenient.seconds &&
                 quick.nanoseconds == lenient.nanoseconds && quick.has_offset == lenient.has_offset);
 }
 
@@ -42,9 +43,9 @@ static bool is_whole_value(ph_json *json, ph_str text)
     return ph_json_read(json, start, 0, &(ph_json_value){0}) == start + text.size;
 }
 
-static void check_outcome(const ph_writer *writer, const ph_type *type, bool is_written)
+static void check_outcome(const struct writer *writer, const ph_type *type, bool is_written)
 {
-    require(!writer->is_strict && !writer->variant_depth && writer->padding == PH_PADDING_WRITTEN);
+    require(!writer->is_exact && writer->padding == PADDING_WRITTEN);
     require(writer->limit == ROW_LIMIT);
     if (is_written && ph_type_is_scalar(type))
         require(writer->out.size == type->size);
@@ -60,24 +61,24 @@ static void check_outcome(const ph_writer *writer, const ph_type *type, bool is_
     }
 }
 
-static bool write_json(ph_writer *writer, const ph_encoder *encoder, ph_str text)
+static bool write_json(struct writer *writer, const struct encoder *encoder, ph_str text)
 {
     if (!is_whole_value(writer->json, text))
         return false;
     writer->out.size = 0;
     const char *start = writer->json->text.data;
-    const char *end = ph_write_at(writer, encoder, start);
+    const char *end = encoder_write_at(writer, encoder, start);
     require(!end || end == start + text.size);
     check_outcome(writer, encoder->type, end != NULL);
     return end != NULL;
 }
 
-static void offer(const ph_encoder *encoder, ph_str value)
+static void offer(const struct encoder *encoder, ph_str value)
 {
     ph_json json = {0};
-    ph_writer writer = {.json = &json, .limit = ROW_LIMIT};
+    struct writer writer = {.json = &json, .limit = ROW_LIMIT};
     ph_json_load(&json, PH_STR("{}"));
-    bool takes_text = ph_write_text(&writer, encoder, value);
+    bool takes_text = encoder_write_text(&writer, encoder, value);
     check_outcome(&writer, encoder->type, takes_text);
 
     ph_buf quoted = {0};
@@ -88,7 +89,7 @@ static void offer(const ph_encoder *encoder, ph_str value)
 
     ph_buf_done(&quoted);
     ph_buf_done(&writer.out);
-    ph_writer_release(&writer);
+    writer_release(&writer);
     ph_json_done(&json);
 }
 
@@ -113,14 +114,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .field_names = choices / 25 % 2,
         .time_zone = choices / 50 % 2 ? (char[]){"Fixed/UTC+05:30:00"} : NULL,
     };
-    ph_encoder_options options = {&mapping, &column, .server_version = 2606 + choices / 100};
+    struct encoder_options options = {&mapping, &column, .server_version = 2606 + choices / 100};
     ph_error error;
     ph_type *type = ph_type_parse(type_name, &error);
     if (type && !type->unfillable) {
-        ph_encoder encoder;
-        if (ph_encoder_compile(&encoder, type, &options, &error))
+        struct encoder encoder;
+        if (encoder_tree_init(&encoder, type, &options, &error))
             offer(&encoder, input);
-        ph_encoder_done(&encoder);
+        encoder_tree_done(&encoder);
     }
     ph_type_free(type);
     free(pattern);

@@ -52,10 +52,6 @@ typedef struct {
     bool has_default;         /* whether or not it is used */
     bool takes_default;       /* a cell of it may be left to the server */
 
-    const char *source;
-    const char *when_missing;
-    const char *const *attributes;
-    bool was_filled;
 } ph_written_column;
 
 /* It lasts as long as the converter. */
@@ -74,5 +70,3 @@ typedef struct {
 const char *ph_absence_in_words(ph_absence absence);
 /* `field "id"`, `attribute "kind" (as: json)`, `the message id`. The caller frees it. */
 char *ph_filling_in_words(const ph_written_column *column);
-/* Adds `text` as a YAML scalar that may stand inside braces. */
-void ph_add_yaml(ph_buf *out, ph_str text);

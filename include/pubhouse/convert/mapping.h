@@ -76,3 +76,8 @@ typedef struct {
     ph_empty_string empty_string;
     ph_unknown_fields unknown_fields;
 } ph_mapping;
+
+/* How the settings spell those values, by their enum and then NULL. */
+extern const char *const ph_epoch_unit_words[];
+extern const char *const ph_read_as_words[]; /* PH_AS_IS has no spelling, and is "" */
+extern const char *const ph_empty_string_words[];

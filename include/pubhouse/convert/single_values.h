@@ -7,8 +7,7 @@
 /* The value that a column of that name takes from `object`, which has been checked; missing if none
  * does. Where the name meets an array of objects, it goes on in the first element, whatever the
  * column's type. It is slow. */
-ph_json_value ph_find_column_name(ph_json *json, ph_json_value object, const char *name,
-                                  ph_field_names matching);
+ph_json_value ph_find_column_name(ph_json *json, ph_json_value object, const char *name, ph_field_names matching);
 
 /* Whether the server's JSON type surely stores the object as it is, its numbers included. It has
  * been checked, and has no typed values. In doubt this says no. */

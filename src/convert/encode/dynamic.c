@@ -1,10 +1,9 @@
 #include "dynamic.h"
 
-#include "convert/storable_json.h"
-#include "floats.h"
-#include "integer.h"
 #include "json_column.h"
-#include "text.h"
+#include "leaves.h"
+#include "numbers.h"
+#include "storable.h"
 
 #define CODE_NULL PH_STR("\x00")
 #define CODE_UINT64 PH_STR("\x04")
@@ -21,14 +20,14 @@
 #define MAX_MOVING_DEPTH 8
 #define PADDED_COUNT PH_STR("\x80\x80\x80\x00")
 
-static void write_coded(ph_writer *writer, ph_str code, const void *value, size_t size)
+static void write_coded(struct writer *writer, ph_str code, const void *value, size_t size)
 {
     ph_buf_add_str(&writer->out, code);
     ph_buf_add(&writer->out, value, size);
 }
 
 /* In the first of these types that holds it. False if none does. */
-static bool write_integer(ph_writer *writer, ph_str text)
+static bool write_integer(struct writer *writer, ph_str text)
 {
     static const struct {
         char code;
@@ -38,11 +37,11 @@ static bool write_integer(ph_writer *writer, ph_str text)
         {0x0b, {.kind = PH_TYPE_INT, .size = 16}}, {0x05, {.kind = PH_TYPE_UINT, .size = 16}},
         {0x0c, {.kind = PH_TYPE_INT, .size = 32}}, {0x06, {.kind = PH_TYPE_UINT, .size = 32}},
     };
-    static const ph_scalar_rules rules;
-    ph_scalar number = {PH_SCALAR_NUMBER, text, &rules};
-    char bytes[PH_MAX_SCALAR_SIZE];
+    struct scalar number = {.kind = SCALAR_NUMBER, .text = text};
+    char bytes[MAX_SCALAR_SIZE];
     for (size_t i = 0; i < PH_COUNT(integers); i++) {
-        if (!ph_encode_integer(&integers[i].type, &number, bytes)) {
+        if (number_encode_integer(&integers[i].type, &number,
+                                  &(struct scalar_out){.bytes = bytes})) {
             write_coded(writer, (ph_str){&integers[i].code, 1}, bytes, integers[i].type.size);
             return true;
         }
@@ -52,7 +51,7 @@ static bool write_integer(ph_writer *writer, ph_str text)
 
 /* In the first of Decimal64, Decimal128 and Decimal256 that holds it at its own scale, which keeps
  * a column's types few. False if none does. */
-static bool write_decimal(ph_writer *writer, ph_str text)
+static bool write_decimal(struct writer *writer, ph_str text)
 {
     static const struct {
         char code;
@@ -68,8 +67,9 @@ static bool write_decimal(ph_writer *writer, ph_str text)
                         .size = widths[i].size,
                         .precision = (unsigned)widths[i].precision,
                         .scale = (unsigned)scale};
-        char bytes[PH_MAX_SCALAR_SIZE];
-        if (scale <= widths[i].precision && !ph_put_decimal(&type, &number, bytes)) {
+        char bytes[MAX_SCALAR_SIZE];
+        if (scale <= widths[i].precision &&
+            number_put_decimal(&type, &number, &(struct scalar_out){.bytes = bytes})) {
             char code[] = {widths[i].code, widths[i].precision, (char)scale};
             write_coded(writer, (ph_str){code, sizeof code}, bytes, type.size);
             return true;
@@ -78,52 +78,55 @@ static bool write_decimal(ph_writer *writer, ph_str text)
     return false;
 }
 
-static const char *write_number(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+static const char *write_number(struct writer *writer, const struct encoder *self,
+                                ph_json_value value)
 {
     ph_str text = ph_json_text(writer->json, value);
     if (value.kind == PH_JSON_INTEGER && write_integer(writer, text))
         return ph_json_end(value);
-    if (ph_float_keeps(text) || !ph_json_is_finite(value))
-        write_coded(writer, CODE_FLOAT64, &(double){ph_nearest_float64(text)}, sizeof(double));
+    if (storable_float_keeps(text) || !ph_json_is_finite(value))
+        write_coded(writer, CODE_FLOAT64, &(double){number_nearest_float64(text)}, sizeof(double));
     else if (!write_decimal(writer, text))
-        return ph_refuse_change(writer, self->type, value.start, "no type of number can hold it");
+        return writer_refuse_change(writer, self->type, value.start,
+                                    "no type of number can hold it");
     return ph_json_end(value);
 }
 
 /* A number stays a number. Any other typed value is its text, as it would be in JSON. */
-static const char *write_typed(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+static const char *write_typed(struct writer *writer, const struct encoder *self,
+                               ph_json_value value)
 {
-    ph_typed token = ph_typed_at(value.start);
-    switch (token.tag) {
+    ph_typed typed = ph_typed_at(value.start);
+    switch (typed.tag) {
     case PH_TYPED_UNSIGNED:
     case PH_TYPED_NEGATIVE: {
-        uint64_t bits = ph_typed_integer(token);
-        bool is_signed = token.tag == PH_TYPED_NEGATIVE || bits <= INT64_MAX;
+        uint64_t bits = ph_typed_integer(typed);
+        bool is_signed = typed.tag == PH_TYPED_NEGATIVE || bits <= INT64_MAX;
         write_coded(writer, is_signed ? CODE_INT64 : CODE_UINT64, &bits, sizeof bits);
         break;
     }
     case PH_TYPED_FLOAT32:
-        write_coded(writer, CODE_FLOAT32, &(float){(float)ph_typed_real(token)}, sizeof(float));
+        write_coded(writer, CODE_FLOAT32, &(float){(float)ph_typed_real(typed)}, sizeof(float));
         break;
     case PH_TYPED_FLOAT64:
-        write_coded(writer, CODE_FLOAT64, token.payload.data, sizeof(double));
+        write_coded(writer, CODE_FLOAT64, typed.payload.data, sizeof(double));
         break;
     case PH_TYPED_DURATION:
         return write_number(writer, self, value);
     default:
-        if (token.tag == PH_TYPED_DECIMAL && write_decimal(writer, token.payload))
+        if (typed.tag == PH_TYPED_DECIMAL && write_decimal(writer, typed.payload))
             break;
         ph_buf_add_str(&writer->out, CODE_STRING);
-        return ph_write_string(writer, self, value);
+        return leaf_write_string(writer, self, value);
     }
     return ph_json_end(value);
 }
 
-static const char *write_dynamic(ph_writer *writer, const ph_encoder *self, ph_json_value value,
-                                 unsigned depth);
+static const char *write_dynamic(struct writer *writer, const struct encoder *self,
+                                 ph_json_value value, unsigned depth);
 
-static const char *write_array(ph_writer *writer, const ph_encoder *self, ph_json_value array,
-                               unsigned depth)
+static const char *write_array(struct writer *writer, const struct encoder *self,
+                               ph_json_value array, unsigned depth)
 {
     bool is_padded = depth >= MAX_MOVING_DEPTH;
     ph_buf_add_str(&writer->out, CODE_ARRAY_OF_DYNAMIC);
@@ -134,28 +137,28 @@ static const char *write_array(ph_writer *writer, const ph_encoder *self, ph_jso
     const char *at = ph_json_first(writer->json, array);
     for (; *at != ']'; at = ph_json_next(writer->json, at), count++) {
         at = write_dynamic(writer, self, ph_json_peek(writer->json, at), depth + 1);
-        if (!at || !ph_has_room(writer, 0))
+        if (!at || !writer_has_room(writer, 0))
             return NULL;
     }
     if (!is_padded)
-        ph_write_count_at(writer, offset, count);
+        writer_put_count(writer, offset, count);
     for (uint8_t *byte = (uint8_t *)writer->out.data + offset; is_padded && count; count >>= 7)
         *byte++ |= count & 0x7f;
     return at + 1;
 }
 
-static const char *write_dynamic(ph_writer *writer, const ph_encoder *self, ph_json_value value,
-                                 unsigned depth)
+static const char *write_dynamic(struct writer *writer, const struct encoder *self,
+                                 ph_json_value value, unsigned depth)
 {
     switch (value.kind) {
     case PH_JSON_ARRAY:
         return write_array(writer, self, value, depth);
     case PH_JSON_OBJECT:
         ph_buf_add_str(&writer->out, CODE_JSON);
-        return ph_write_json(writer, self, value);
+        return json_column_write(writer, self, value);
     case PH_JSON_STRING:
         ph_buf_add_str(&writer->out, CODE_STRING);
-        return ph_write_string(writer, self, value);
+        return leaf_write_string(writer, self, value);
     case PH_JSON_TYPED:
         return write_typed(writer, self, value);
     case PH_JSON_INTEGER:
@@ -172,13 +175,13 @@ static const char *write_dynamic(ph_writer *writer, const ph_encoder *self, ph_j
     return ph_json_end(value);
 }
 
-const char *ph_write_dynamic(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+const char *dynamic_write(struct writer *writer, const struct encoder *self, ph_json_value value)
 {
     return write_dynamic(writer, self, value, 0);
 }
 
-bool ph_write_dynamic_text(ph_writer *writer, ph_str text)
+bool dynamic_write_text(struct writer *writer, const struct encoder *self, ph_str text)
 {
     ph_buf_add_str(&writer->out, CODE_STRING);
-    return ph_write_sized(writer, text);
+    return leaf_write_string_text(writer, self, text);
 }

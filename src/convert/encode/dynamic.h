@@ -4,6 +4,5 @@
 
 #include "encoder.h"
 
-ph_write_function ph_write_dynamic;
-
-bool ph_write_dynamic_text(ph_writer *writer, ph_str text);
+encoder_write_fn dynamic_write;
+encoder_write_text_fn dynamic_write_text;

@@ -1,54 +1,87 @@
-/* Writes text that is not from the JSON, and what stands in for an absent value. */
 #include "encoder.h"
 
-#include "cures.h"
-#include "dynamic.h"
-#include "fixed_width.h"
-#include "keys.h"
-#include "text.h"
-#include "variant.h"
+#include "scalar.h"
 
-bool ph_write_text(ph_writer *writer, const ph_encoder *self, ph_str text)
+/* ---- The writer ---- */
+
+void writer_release(struct writer *writer)
 {
-    return (self->write == ph_write_by_keys ? ph_write_text_by_keys
-                                            : ph_write_text_plainly)(writer, self, text);
+    ph_buf_done(&writer->name_tables);
+    ph_json_done(&writer->embedded);
+    ph_buf_done(&writer->decoded);
 }
 
-bool ph_write_text_plainly(ph_writer *writer, const ph_encoder *self, ph_str text)
+const char *writer_refuse(struct writer *writer, const ph_type *type, const char *at,
+                          const char *reason)
 {
-    if (self->scalar)
-        return ph_write_scalar_text(writer, self, text);
-    switch (self->type->kind) {
-    case PH_TYPE_STRING:
-        return ph_write_sized(writer, text);
-    case PH_TYPE_FIXED_STRING:
-        return ph_write_fixed_string_text(writer, self, text);
-    case PH_TYPE_NULLABLE:
-        ph_buf_add_byte(&writer->out, 0);
-        return ph_write_text(writer, self->children, text);
-    case PH_TYPE_VARIANT:
-        return ph_write_variant_text(writer, self, text);
-    case PH_TYPE_DYNAMIC:
-        return ph_write_dynamic_text(writer, text);
-    default:
-        return ph_refuse_text_with_cure(writer, self, text, "the type takes no string");
+    writer->fault = (struct fault){.kind = FAULT_VALUE, .type = type, .reason = reason, .at = at};
+    return NULL;
+}
+
+const char *writer_refuse_change(struct writer *writer, const ph_type *type, const char *at,
+                                 const char *reason)
+{
+    writer_refuse(writer, type, at, reason);
+    writer->fault.is_change = true;
+    return NULL;
+}
+
+bool writer_refuse_text(struct writer *writer, const ph_type *type, ph_str text, const char *reason)
+{
+    writer->fault =
+        (struct fault){.kind = FAULT_TEXT, .type = type, .reason = reason, .text = text};
+    return false;
+}
+
+bool writer_add_sized(struct writer *writer, ph_str text)
+{
+    if (!writer_has_room(writer, text.size))
+        return false;
+    ph_buf_add_sized(&writer->out, text);
+    return true;
+}
+
+bool writer_add_padding(struct writer *writer, size_t size)
+{
+    if (!writer_has_room(writer, size))
+        return false;
+    if (writer->padding == PADDING_COUNTED) {
+        writer->limit -= size;
+    } else if (size) {
+        memset(ph_buf_reserve(&writer->out, size), 0, size);
+        writer->out.size += size;
     }
+    return true;
 }
 
-/* ---- Absent values ---- */
+void writer_put_count(struct writer *writer, size_t offset, size_t count)
+{
+    size_t extra = 0;
+    for (size_t rest = count; rest >= 0x80; rest >>= 7)
+        extra++;
+    ph_buf *out = &writer->out;
+    if (extra) {
+        ph_buf_reserve(out, extra);
+        memmove(out->data + offset + extra, out->data + offset, out->size - offset);
+        out->size += extra;
+    }
+    for (; count >= 0x80; count >>= 7)
+        out->data[offset++] = (char)(count | 0x80);
+    out->data[offset] = (char)count;
+}
 
-static bool write_zero_parts(ph_writer *writer, const ph_type *type)
+static bool write_zero_parts(struct writer *writer, const ph_type *type)
 {
     bool is_array = type->kind == PH_TYPE_ARRAY;
     if (is_array)
         ph_buf_add_varint(&writer->out, type->dimension);
     for (size_t i = 0; i < (is_array ? type->dimension : type->child_count); i++)
-        if (!ph_write_zero(writer, type->children[is_array ? 0 : i]))
+        if (!writer_add_zero(writer, type->children[is_array ? 0 : i]))
             return false;
     return true;
 }
 
-bool ph_write_zero(ph_writer *writer, const ph_type *type)
+bool writer_add_zero(struct writer *writer, const ph_type *type)
 {
     ph_buf *out = &writer->out;
     switch (type->kind) {
@@ -64,46 +97,68 @@ bool ph_write_zero(ph_writer *writer, const ph_type *type)
         ph_buf_add_byte(out, 0);
         break;
     case PH_TYPE_JSON:
-        return ph_write_sized(writer, PH_STR("{}"));
+        return writer_add_sized(writer, PH_STR("{}"));
     case PH_TYPE_ARRAY:
     case PH_TYPE_TUPLE:
-        return write_zero_parts(writer, type) && ph_has_room(writer, 0);
+        return write_zero_parts(writer, type) && writer_has_room(writer, 0);
     case PH_TYPE_FIXED_STRING:
-        return ph_write_padding(writer, type->size);
+        return writer_add_padding(writer, type->size);
     default:
-        ph_scalar_zero(type, ph_buf_reserve(out, PH_MAX_SCALAR_SIZE));
+        scalar_zero(type, ph_buf_reserve(out, MAX_SCALAR_SIZE));
         out->size += type->size;
     }
-    return ph_has_room(writer, 0);
+    return writer_has_room(writer, 0);
 }
+
+/* ---- An encoder ---- */
 
 static const char blank[] = "it counts as missing, and the type is not Nullable";
 
-static bool takes_absence(const ph_writer *writer, const ph_encoder *self)
+const char *encoder_refuse(struct writer *writer, const struct encoder *self, ph_json_value value,
+                           const char *reason)
 {
-    return self->takes_absence && !(writer->is_strict && self->takes_absence_by_fields);
+    writer_refuse(writer, self->type, value.start, reason);
+    writer->fault.encoder = self;
+    return NULL;
 }
 
-const char *ph_write_null(ph_writer *writer, const ph_encoder *self, ph_json_value null)
+bool encoder_refuse_text(struct writer *writer, const struct encoder *self, ph_str text,
+                         const char *reason)
 {
-    if (!takes_absence(writer, self))
-        return ph_refuse(writer, self->type, null.start,
-                         null.kind == PH_JSON_NULL ? "the type is not Nullable" : blank);
-    return ph_write_zero(writer, self->type) ? ph_json_end(null) : NULL;
+    writer_refuse_text(writer, self->type, text, reason);
+    writer->fault.encoder = self;
+    return false;
 }
 
-bool ph_write_blank_text(ph_writer *writer, const ph_encoder *self, ph_str text)
+bool encoder_text_is_missing(const struct encoder *self, ph_str text)
 {
-    return takes_absence(writer, self) ? ph_write_zero(writer, self->type)
-                                       : ph_refuse_text(writer, self->type, text, blank);
+    if (text.size == 0)
+        return self->empty_is_missing;
+    return self->as == PH_AS_JSON && ph_str_equal(ph_str_trim(text), PH_STR("null"));
 }
 
-bool ph_write_absent(ph_writer *writer, const ph_encoder *self, const ph_json_field *field)
+const char *encoder_write_null(struct writer *writer, const struct encoder *self,
+                               ph_json_value null)
 {
-    if (takes_absence(writer, self))
-        return ph_write_zero(writer, self->type);
+    if (!self->takes_absence)
+        return writer_refuse(writer, self->type, null.start,
+                             null.kind == PH_JSON_NULL ? "the type is not Nullable" : blank);
+    return writer_add_zero(writer, self->type) ? ph_json_end(null) : NULL;
+}
+
+bool encoder_write_blank_text(struct writer *writer, const struct encoder *self, ph_str text)
+{
+    return self->takes_absence ? writer_add_zero(writer, self->type)
+                               : writer_refuse_text(writer, self->type, text, blank);
+}
+
+bool encoder_write_absent(struct writer *writer, const struct encoder *self,
+                          const ph_json_field *field)
+{
+    if (self->takes_absence)
+        return writer_add_zero(writer, self->type);
     if (field && field->value.kind == PH_JSON_NULL)
-        return ph_write_null(writer, self, field->value) != NULL;
-    writer->fault = (ph_fault){.kind = PH_FAULT_MISSING, .type = self->type, .field = field};
+        return encoder_write_null(writer, self, field->value) != NULL;
+    writer->fault = (struct fault){.kind = FAULT_MISSING, .type = self->type, .field = field};
     return false;
 }

@@ -1,10 +1,9 @@
 #include "json_column.h"
 
-#include "convert/storable_json.h"
-#include "cures.h"
 #include "json_print.h"
-#include "text.h"
-#include "typed.h"
+#include "leaves.h"
+#include "numbers.h"
+#include "storable.h"
 
 #include <float.h>
 #include <limits.h>
@@ -12,7 +11,7 @@
 /* The typed paths that begin with the names that lead to some value. They are sorted, so they are
  * neighbours. */
 typedef struct {
-    const ph_encoder *first;
+    const struct encoder *first;
     size_t count;
     size_t matched; /* bytes of each path */
 } path_range;
@@ -40,12 +39,15 @@ static path_range narrowed(path_range paths, ph_str text)
     if (!paths.count)
         return paths;
     size_t first = search(paths, text, true);
-    return (path_range){paths.first + first, search(paths, text, false) - first,
-                        paths.matched + text.size};
+    return (path_range){
+        .first = paths.first + first,
+        .count = search(paths, text, false) - first,
+        .matched = paths.matched + text.size,
+    };
 }
 
 /* The encoder of the path that ends here, or NULL. */
-static const ph_encoder *exact_path(path_range paths)
+static const struct encoder *exact_path(path_range paths)
 {
     return paths.count && !paths.first->type->field[paths.matched] ? paths.first : NULL;
 }
@@ -62,34 +64,34 @@ static const ph_encoder *exact_path(path_range paths)
 #define ARRAY_TYPES 8  /* for each level of arrays */
 #define FILTER_BITS 16 /* of a hash, for each bit that it sets */
 
-struct ph_path_filter {
+struct path_filter {
     bool has_paths;
     uint8_t bits[(1 << FILTER_BITS) / 8];
 };
 
-void ph_init_rounding(ph_encoder *self, unsigned server_version, bool is_typed_dynamic)
+void json_column_init_rounding(struct encoder *self, unsigned server_version, bool is_typed_dynamic)
 {
     bool is_old = server_version && server_version < EXACT_INTEGERS_VERSION;
     unsigned types = self->type->dynamic_types ? self->type->dynamic_types : USUAL_DYNAMIC_TYPES;
     self->types_in_path = is_old || is_typed_dynamic ? 0 : types;
-    self->rounding_paths = PH_NEW(struct ph_path_filter);
+    self->rounding_paths = PH_NEW(struct path_filter);
 }
 
 /* Whether values with up to `levels` of arrays can fill a path that is inside `depth` arrays. Each
  * of those halves its room. */
-static bool can_fill_path(const ph_encoder *self, unsigned depth, unsigned levels)
+static bool can_fill_path(const struct encoder *self, unsigned depth, unsigned levels)
 {
     return SCALAR_TYPES + ARRAY_TYPES * levels >= self->types_in_path >> PH_MIN(depth, CHAR_BIT);
 }
 
 /* Elsewhere a path is kept when it gets arrays that are deep enough, which is far rarer. */
-static bool watches_fractions(const ph_encoder *self, unsigned depth)
+static bool watches_fractions(const struct encoder *self, unsigned depth)
 {
     return can_fill_path(self, depth, 1);
 }
 
 /* Whether the filter had the path. */
-static bool find_path(struct ph_path_filter *filter, uint64_t path, bool adds)
+static bool find_path(struct path_filter *filter, uint64_t path, bool adds)
 {
     uint64_t hash = ph_hash((ph_str){(const char *)&path, sizeof path}, 0);
     bool is_found = true;
@@ -106,20 +108,20 @@ static bool find_path(struct ph_path_filter *filter, uint64_t path, bool adds)
 
 /* Where a value is. */
 typedef struct {
-    const ph_encoder *encoder;
+    const struct encoder *encoder;
     path_range typed;
-    uint64_t path;         /* its hash */
-    unsigned depth;        /* the arrays around its member */
-    unsigned levels;       /* the arrays between that and it */
-    ph_array_shape *array; /* of an element; NULL for a member */
+    uint64_t path;             /* its hash */
+    unsigned depth;            /* the arrays around its member */
+    unsigned levels;           /* the arrays between that and it */
+    struct array_shape *array; /* of an element; NULL for a member */
 } position;
 
-static const char *add_value(ph_writer *writer, const char *at, const position *where);
+static const char *add_value(struct writer *writer, const char *at, const position *where);
 
-static void note_element(const position *where, ph_json_kind kind, const ph_array_shape *inner)
+static void note_element(const position *where, ph_json_kind kind, const struct array_shape *inner)
 {
     if (where->array)
-        ph_add_to_shape(where->array, kind, inner);
+        storable_add_element(where->array, kind, inner);
 }
 
 static void add_string(ph_buf *out, ph_json_value string)
@@ -138,55 +140,60 @@ static bool is_integer(ph_str number)
 static bool survives_as_number(ph_typed decimal)
 {
     if (!is_integer(decimal.payload))
-        return ph_decimal_fits_float(decimal, sizeof(double));
-    return ph_size_of_decimal(decimal).before_point < PH_UINT64_DIGITS;
+        return number_decimal_fits_float(decimal, sizeof(double));
+    return number_size_of_decimal(decimal).before_point < PH_UINT64_DIGITS;
 }
 
 /* Returns what it has added. */
-static ph_json_value add_token(ph_buf *out, ph_typed token)
+static ph_json_value add_typed_value(ph_buf *out, ph_typed typed)
 {
     size_t start = out->size;
-    if (token.tag == PH_TYPED_DECIMAL && !survives_as_number(token))
-        token.tag = PH_TYPED_TEXT;
-    ph_typed_add_json(token, out);
+    if (typed.tag == PH_TYPED_DECIMAL && !survives_as_number(typed))
+        typed.tag = PH_TYPED_TEXT;
+    ph_typed_add_json(typed, out);
     ph_str text = {out->data + start, out->size - start};
-    ph_json_value added = {text.data, (uint32_t)text.size, .kind = PH_JSON_STRING};
+    ph_json_value added = {.start = text.data, .size = (uint32_t)text.size, .kind = PH_JSON_STRING};
     if (*text.data != '"')
         added.kind = is_integer(text) ? PH_JSON_INTEGER : PH_JSON_REAL;
     return added;
 }
 
-/* Why the server would change the number, or NULL. */
-static const char *review_number(ph_json_value number, const position *where)
+/* False if the server would change the number. */
+static bool check_number(ph_json_value number, const position *where, const char **reason)
 {
-    const ph_encoder *encoder = where->encoder;
-    const char *reason = ph_why_number_is_not_storable(number, where->array != NULL);
-    if (reason || where->array)
-        return reason;
-    bool is_float = number.kind == PH_JSON_REAL || ph_is_beyond_64_bits(number);
-    if (is_float && watches_fractions(encoder, where->depth))
+    const struct encoder *encoder = where->encoder;
+    if (!storable_check_number(number, where->array != NULL, reason))
+        return false;
+    if (where->array)
+        return true;
+    bool is_float = number.kind == PH_JSON_REAL || storable_is_beyond_64_bits(number);
+    if (is_float && watches_fractions(encoder, where->depth)) {
         find_path(encoder->rounding_paths, where->path, true);
-    else if (ph_is_wide_integer(number) && find_path(encoder->rounding_paths, where->path, false))
-        return "the server may round an integer past 2^53 at a path that has had fractions or "
-               "deep arrays, unless that has a type of number";
-    return NULL;
+    } else if (storable_is_wide_integer(number) &&
+               find_path(encoder->rounding_paths, where->path, false)) {
+        *reason = "the server may round an integer past 2^53 at a path that has had fractions or "
+                  "deep arrays, unless that has a type of number";
+        return false;
+    }
+    return true;
 }
 
-static const char *add_scalar(ph_writer *writer, ph_json_value value, const position *where)
+static const char *add_scalar(struct writer *writer, ph_json_value value, const position *where)
 {
     const ph_type *type = where->encoder->type;
     if (!ph_json_is_finite(value))
-        return ph_refuse_change(writer, type, value.start, "JSON cannot hold NaN or an infinity");
+        return writer_refuse_change(writer, type, value.start,
+                                    "JSON cannot hold NaN or an infinity");
     ph_json_value added = value;
     if (ph_is_typed(value.start))
-        added = add_token(&writer->out, ph_typed_at(value.start));
+        added = add_typed_value(&writer->out, ph_typed_at(value.start));
     else
         add_string(&writer->out, value);
     bool is_number = added.kind == PH_JSON_INTEGER || added.kind == PH_JSON_REAL;
-    const char *reason = is_number ? review_number(added, where) : NULL;
-    if (reason)
-        return ph_refuse_change(writer, type, value.start, reason);
-    if (ph_is_beyond_64_bits(added)) {
+    const char *reason;
+    if (is_number && !check_number(added, where, &reason))
+        return writer_refuse_change(writer, type, value.start, reason);
+    if (storable_is_beyond_64_bits(added)) {
         ph_buf_add_str(&writer->out, PH_STR(".0"));
         added.kind = PH_JSON_REAL;
     }
@@ -194,21 +201,22 @@ static const char *add_scalar(ph_writer *writer, ph_json_value value, const posi
     return ph_json_end(value);
 }
 
-static const char *add_typed(ph_writer *writer, const ph_encoder *path, ph_json_value value)
+static const char *add_typed_path(struct writer *writer, const struct encoder *path,
+                                  ph_json_value value)
 {
     ph_buf *out = &writer->out;
     size_t start = out->size;
-    ph_padding padding = writer->padding;
-    writer->padding = PH_PADDING_WRITTEN; /* the bytes are about to be read */
+    enum padding padding = writer->padding;
+    writer->padding = PADDING_WRITTEN; /* the bytes are about to be read */
     const char *end = path->write(writer, path, value);
     writer->padding = padding;
     if (!end)
         return NULL;
 
     writer->decoded.size = 0;
-    if (!ph_print_as_json(path, (ph_str){out->data + start, out->size - start}, &writer->decoded))
-        return ph_refuse(writer, path->type, value.start,
-                         "JSON cannot hold bytes that are not UTF-8");
+    if (!json_print_value(path, (ph_str){out->data + start, out->size - start}, &writer->decoded))
+        return writer_refuse(writer, path->type, value.start,
+                             "JSON cannot hold bytes that are not UTF-8");
     out->size = start;
     ph_buf_add_str(out, ph_buf_str(&writer->decoded));
     return end;
@@ -216,7 +224,7 @@ static const char *add_typed(ph_writer *writer, const ph_encoder *path, ph_json_
 
 /* Adds nothing for a typed path without a value, to which the server gives its default, nor for a
  * path that the server would skip. */
-static const char *add_member(ph_writer *writer, const char *at, const position *object)
+static const char *add_member(struct writer *writer, const char *at, const position *object)
 {
     ph_json *json = writer->json;
     size_t start = writer->out.size;
@@ -225,25 +233,25 @@ static const char *add_member(ph_writer *writer, const char *at, const position 
     ph_buf_add_byte(&writer->out, ':');
     position member = {
         .encoder = object->encoder,
-        .path = ph_extend_json_path(object->path, ph_json_text(json, name)),
+        .path = storable_extend_path(object->path, ph_json_text(json, name)),
         .depth = object->depth + object->levels,
     };
     if (!object->typed.count)
         return add_value(writer, at, &member);
 
     path_range paths = narrowed(object->typed, ph_json_text(json, name));
-    const ph_encoder *path = exact_path(paths);
+    const struct encoder *path = exact_path(paths);
     member.typed = narrowed(paths, PH_STR("."));
     if (!path || (*at == '{' && member.typed.count))
         return add_value(writer, at, &member);
     ph_json_value value = ph_json_peek(json, at);
-    if (path->type->kind != PH_TYPE_OPAQUE && !ph_counts_as_missing(json, path, value))
-        return add_typed(writer, path, value);
+    if (path->type->kind != PH_TYPE_OPAQUE && !encoder_value_is_missing(json, path, value))
+        return add_typed_path(writer, path, value);
     writer->out.size = start;
     return ph_json_end(ph_json_whole(json, at));
 }
 
-static const char *add_value(ph_writer *writer, const char *at, const position *where)
+static const char *add_value(struct writer *writer, const char *at, const position *where)
 {
     ph_json *json = writer->json;
     ph_buf *out = &writer->out;
@@ -251,7 +259,7 @@ static const char *add_value(ph_writer *writer, const char *at, const position *
     if (value.kind == PH_JSON_STRING && ph_is_typed(at)) { /* its escapes may not fit in the row */
         ph_json_render_within(json, value, writer->limit, &writer->out);
         note_element(where, value.kind, NULL);
-        return ph_has_room(writer, 0) ? ph_json_end(value) : NULL;
+        return writer_has_room(writer, 0) ? ph_json_end(value) : NULL;
     }
     if (value.kind < PH_JSON_ARRAY)
         return add_scalar(writer, value, where);
@@ -259,7 +267,7 @@ static const char *add_value(ph_writer *writer, const char *at, const position *
     if (value.kind == PH_JSON_ARRAY && !watches_fractions(where->encoder, where->depth) &&
         can_fill_path(where->encoder, where->depth, where->levels + 1))
         find_path(where->encoder->rounding_paths, where->path, true);
-    ph_array_shape shape = {0};
+    struct array_shape shape = {0};
     position element = {
         .encoder = where->encoder,
         .path = where->path,
@@ -273,7 +281,7 @@ static const char *add_value(ph_writer *writer, const char *at, const position *
         size_t start = out->size;
         at = value.kind == PH_JSON_OBJECT ? add_member(writer, at, where)
                                           : add_value(writer, at, &element);
-        if (!at || !ph_has_room(writer, 0))
+        if (!at || !writer_has_room(writer, 0))
             return NULL;
         if (out->size > start)
             ph_buf_add_byte(out, ',');
@@ -282,18 +290,22 @@ static const char *add_value(ph_writer *writer, const char *at, const position *
         out->size--; /* the last comma */
     ph_buf_add_byte(out, (uint8_t)*at);
     note_element(where, value.kind, &shape);
-    const char *reason = ph_why_array_is_not_storable(&shape);
-    return reason ? ph_refuse_change(writer, where->encoder->type, value.start, reason) : at + 1;
+    const char *reason;
+    if (!storable_check_array(&shape, &reason))
+        return writer_refuse_change(writer, where->encoder->type, value.start, reason);
+    return at + 1;
 }
 
-const char *ph_write_as_json(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+const char *json_column_write_any(struct writer *writer, const struct encoder *self,
+                                  ph_json_value value)
 {
     size_t offset = writer->out.size;
     ph_buf_add_byte(&writer->out, 0);
-    position root = {.encoder = self, .typed = {self->children, self->type->path_count, 0}};
+    position root = {.encoder = self,
+                     .typed = {.first = self->children, .count = self->type->path_count}};
     const char *end = add_value(writer, value.start, &root);
     if (end)
-        ph_write_count_at(writer, offset, writer->out.size - offset - 1);
+        writer_put_count(writer, offset, writer->out.size - offset - 1);
     return end;
 }
 
@@ -315,16 +327,16 @@ static bool is_element(const char *value)
     return *value != ':';
 }
 
-/* Whether review_number() would do anything with it. */
-static bool is_doubtful_number(const ph_encoder *self, ph_json_value number, bool is_roomy)
+/* Whether check_number() would do anything with it. */
+static bool is_doubtful_number(const struct encoder *self, ph_json_value number, bool is_roomy)
 {
     return (number.kind == PH_JSON_REAL && !is_roomy) ||
-           (self->rounding_paths->has_paths && ph_is_wide_integer(number)) ||
-           ph_is_beyond_64_bits(number) ||
-           ph_why_number_is_not_storable(number, is_element(number.start));
+           (self->rounding_paths->has_paths && storable_is_wide_integer(number)) ||
+           storable_is_beyond_64_bits(number) ||
+           !storable_check_number(number, is_element(number.start), &(const char *){NULL});
 }
 
-static bool has_doubtful_value(ph_json *json, const ph_encoder *self, ph_json_value object)
+static bool has_doubtful_value(ph_json *json, const struct encoder *self, ph_json_value object)
 {
     const char *end = ph_json_end(object);
     unsigned depth = 0;
@@ -353,16 +365,17 @@ static bool has_doubtful_value(ph_json *json, const ph_encoder *self, ph_json_va
     return false;
 }
 
-const char *ph_write_json(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+const char *json_column_write(struct writer *writer, const struct encoder *self,
+                              ph_json_value value)
 {
     ph_json *json = writer->json;
     if (value.kind != PH_JSON_OBJECT)
-        return ph_refuse_with_cure(writer, self, value, "it is not an object");
+        return encoder_refuse(writer, self, value, "it is not an object");
     if (self->type->path_count || json->has_typed_values || json->saw_not_finite)
-        return ph_write_as_json(writer, self, value);
+        return json_column_write_any(writer, self, value);
     if (!value.size)
         value = ph_json_whole(json, value.start);
     if (may_have_surrogates(value) || has_doubtful_value(json, self, value))
-        return ph_write_as_json(writer, self, value);
-    return ph_write_string(writer, self, value);
+        return json_column_write_any(writer, self, value);
+    return leaf_write_string(writer, self, value);
 }

@@ -7,9 +7,10 @@
 
 #include "encoder.h"
 
-ph_write_function ph_write_json;
+encoder_write_fn json_column_write;
 /* For a Dynamic inside a typed path: any value as a String of JSON, which is left to the server. */
-ph_write_function ph_write_as_json;
+encoder_write_fn json_column_write_any;
 
 /* Sets `rounding_paths` and `types_in_path` of a JSON's or a Dynamic's encoder. */
-void ph_init_rounding(ph_encoder *self, unsigned server_version, bool is_typed_dynamic);
+void json_column_init_rounding(struct encoder *self, unsigned server_version,
+                               bool is_typed_dynamic);

@@ -1,7 +1,7 @@
 #include "json_print.h"
 
-#include "address.h"
-#include "datetime.h"
+#include "addresses.h"
+#include "times.h"
 
 #include <arpa/inet.h>
 #include <endian.h>
@@ -32,7 +32,7 @@ static size_t take_count(printer *self)
     return ph_read_varint(self->bytes, &self->at, &count) ? count : 0;
 }
 
-static void add_token(ph_buf *out, ph_typed_tag tag, const void *payload, size_t size)
+static void add_typed_value(ph_buf *out, ph_typed_tag tag, const void *payload, size_t size)
 {
     ph_typed_add_json((ph_typed){tag, {payload, size}}, out);
 }
@@ -52,9 +52,11 @@ static void add_exact_number(ph_buf *out, const ph_type *type, const char *bytes
     ph_uint256 magnitude;
     bool negative = ph_magnitude_of(bytes, type->size, type->kind != PH_TYPE_UINT, &magnitude);
     bool is_quoted = type->kind == PH_TYPE_DECIMAL || type->size > sizeof(int64_t);
-    ph_buf_add(out, "\"", is_quoted);
+    if (is_quoted)
+        ph_buf_add_byte(out, '"');
     ph_add_scaled(out, negative, magnitude, (int32_t)type->scale);
-    ph_buf_add(out, "\"", is_quoted);
+    if (is_quoted)
+        ph_buf_add_byte(out, '"');
 }
 
 static void add_float(ph_buf *out, const ph_type *type, const char *bytes)
@@ -68,7 +70,7 @@ static void add_float(ph_buf *out, const ph_type *type, const char *bytes)
         real = narrow;
     }
     if (isfinite(real))
-        add_token(out, PH_TYPED_FLOAT64, &real, sizeof real);
+        add_typed_value(out, PH_TYPED_FLOAT64, &real, sizeof real);
     else
         ph_buf_printf(out, "\"%s\"", isnan(real) ? "nan" : real < 0 ? "-inf" : "inf");
 }
@@ -85,7 +87,7 @@ static ph_typed_time time_of(const ph_type *type, int64_t ticks)
 
 /* A bare number in a DateTime64 has meant ticks or seconds, depending on the server's version. An
  * offset is read only under best_effort, so it is kept for a repeated hour. */
-static void add_datetime(ph_buf *out, const ph_encoder *encoder, const char *bytes)
+static void add_datetime(ph_buf *out, const struct encoder *encoder, const char *bytes)
 {
     const ph_type *type = encoder->type;
     if (type->size == sizeof(uint32_t)) {
@@ -93,14 +95,14 @@ static void add_datetime(ph_buf *out, const ph_encoder *encoder, const char *byt
         return;
     }
     ph_typed_time time = time_of(type, integer_of(bytes, type->size, true));
-    const ph_zone *zone = ph_printing_zone(type, encoder->rules);
+    const ph_zone *zone = times_printing_zone(type, &encoder->rules);
     ph_typed_time local = {ph_zone_to_local(zone, time.seconds), time.nanoseconds};
     if (time.seconds >= FIRST_EPOCH_TEXT && time.seconds < END_OF_EPOCH_TEXT)
         ph_buf_printf(out, "\"%" PRId64 ".%09" PRIu32 "\"", time.seconds, time.nanoseconds);
     else if (ph_zone_to_utc(zone, local.seconds) == time.seconds)
-        add_token(out, PH_TYPED_LOCAL_TIMESTAMP, &local, sizeof local);
+        add_typed_value(out, PH_TYPED_LOCAL_TIMESTAMP, &local, sizeof local);
     else
-        add_token(out, PH_TYPED_TIMESTAMP, &time, sizeof time);
+        add_typed_value(out, PH_TYPED_TIMESTAMP, &time, sizeof time);
 }
 
 static void add_address(ph_buf *out, const ph_type *type, const char *bytes)
@@ -128,12 +130,12 @@ static ph_str name_in_enum(const ph_type *type, const char *bytes)
     return member ? member->name : (ph_str){0};
 }
 
-static void print_scalar(printer *self, const ph_encoder *encoder)
+static void print_scalar(printer *self, const struct encoder *encoder)
 {
     const ph_type *type = encoder->type;
     const char *bytes = take(self, type->size);
     ph_typed_time time = {0};
-    char uuid[PH_MAX_SCALAR_SIZE];
+    char uuid[MAX_SCALAR_SIZE];
     switch (type->kind) {
     case PH_TYPE_FLOAT:
         add_float(self->out, type, bytes);
@@ -147,18 +149,18 @@ static void print_scalar(printer *self, const ph_encoder *encoder)
     case PH_TYPE_DATE:
         time.seconds =
             integer_of(bytes, type->size, type->size == sizeof(int32_t)) * PH_SECONDS_PER_DAY;
-        add_token(self->out, PH_TYPED_DATE, &time, sizeof time);
+        add_typed_value(self->out, PH_TYPED_DATE, &time, sizeof time);
         break;
     case PH_TYPE_DATETIME:
         add_datetime(self->out, encoder, bytes);
         break;
     case PH_TYPE_TIME:
         time = time_of(type, integer_of(bytes, type->size, true));
-        add_token(self->out, PH_TYPED_TIME, &time, sizeof time);
+        add_typed_value(self->out, PH_TYPED_TIME, &time, sizeof time);
         break;
     case PH_TYPE_UUID:
-        ph_put_uuid(bytes, uuid); /* which is its own inverse */
-        add_token(self->out, PH_TYPED_UUID, uuid, PH_UUID_SIZE);
+        address_put_uuid(bytes, &(struct scalar_out){.bytes = uuid}); /* which is its own inverse */
+        add_typed_value(self->out, PH_TYPED_UUID, uuid, PH_UUID_SIZE);
         break;
     case PH_TYPE_IPV4:
     case PH_TYPE_IPV6:
@@ -171,10 +173,10 @@ static void print_scalar(printer *self, const ph_encoder *encoder)
 
 /* ---- Any type ---- */
 
-static void print(printer *self, const ph_encoder *encoder);
+static void print(printer *self, const struct encoder *encoder);
 
 /* A Tuple is printed by position. The server allows only String for the names of a Map. */
-static void print_parts(printer *self, const ph_encoder *encoder)
+static void print_parts(printer *self, const struct encoder *encoder)
 {
     const ph_type *type = encoder->type;
     bool is_map = type->kind == PH_TYPE_MAP;
@@ -182,13 +184,14 @@ static void print_parts(printer *self, const ph_encoder *encoder)
         type->kind == PH_TYPE_TUPLE ? type->child_count : take_count(self) * type->child_count;
     ph_buf_add_byte(self->out, is_map ? '{' : '[');
     for (size_t i = 0; i < count; i++) {
-        ph_buf_add(self->out, is_map && i % 2 ? ":" : ",", i > 0);
+        if (i > 0)
+            ph_buf_add_byte(self->out, is_map && i % 2 ? ':' : ',');
         print(self, &encoder->children[i % type->child_count]);
     }
     ph_buf_add_byte(self->out, is_map ? '}' : ']');
 }
 
-static void print_or_null(printer *self, const ph_encoder *encoder)
+static void print_or_null(printer *self, const struct encoder *encoder)
 {
     uint8_t index = (uint8_t)*take(self, 1);
     if (index < encoder->type->child_count)
@@ -197,7 +200,7 @@ static void print_or_null(printer *self, const ph_encoder *encoder)
         ph_buf_add_str(self->out, PH_STR("null"));
 }
 
-static void print(printer *self, const ph_encoder *encoder)
+static void print(printer *self, const struct encoder *encoder)
 {
     ph_str text = {.size = encoder->type->size};
     switch (encoder->type->kind) {
@@ -231,7 +234,7 @@ static void print(printer *self, const ph_encoder *encoder)
     }
 }
 
-bool ph_print_as_json(const ph_encoder *encoder, ph_str value, ph_buf *out)
+bool json_print_value(const struct encoder *encoder, ph_str value, ph_buf *out)
 {
     printer self = {.bytes = value, .out = out, .is_utf8 = true};
     print(&self, encoder);

@@ -4,4 +4,4 @@
 #include "encoder.h"
 
 /* `value` is what the encoder wrote. False if a string in it is not UTF-8. */
-PH_MUST_CHECK bool ph_print_as_json(const ph_encoder *encoder, ph_str value, ph_buf *out);
+PH_MUST_CHECK bool json_print_value(const struct encoder *encoder, ph_str value, ph_buf *out);

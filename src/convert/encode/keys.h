@@ -1,11 +1,27 @@
-/* The keys that change what a string stands for: `as` and emptyString. */
+/* The settings and a column's keys, checked against its type and resolved for the encoders. */
 #pragma once
 
-#include "encoder.h"
+#include "family.h"
 
-ph_write_function ph_write_by_keys;
+/* What decides how one column reads its values. Encoders borrow the column's timeFormat. */
+struct encoder_options {
+    const ph_mapping *mapping;
+    const ph_column_settings *column; /* all zero if it has no entry in `columns` */
+    const char *server_time_zone;     /* NULL without a server */
+    unsigned server_version;          /* 2607 for 26.7; 0 without a server */
+};
 
-PH_MUST_CHECK bool ph_write_text_by_keys(ph_writer *writer, const ph_encoder *self, ph_str text);
+/* Fails if one of the column's keys cannot apply to the type. */
+PH_MUST_CHECK bool keys_check(const ph_type *type, const ph_column_settings *column,
+                              ph_error *error);
 
-/* Whether the object is Debezium's {"scale": 2, "value": "B88="}. */
-bool ph_is_scaled_decimal(ph_json *json, ph_json_value object);
+/* Fails if a zone is unknown. */
+PH_MUST_CHECK bool keys_resolve_rules(const ph_type *type, const struct encoder_options *options,
+                                      struct scalar_rules *rules, ph_error *error);
+
+/* Whether the type is or holds a Date, a DateTime or a Time. */
+bool keys_type_holds_times(const ph_type *type);
+/* Whether the type stores a string as it is, so that "" is a value. */
+bool keys_type_keeps_strings(const ph_type *type);
+/* Whether `as` can make a value of this type itself. */
+bool keys_can_read_as(const ph_type *type, ph_read_as as);

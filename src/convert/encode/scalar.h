@@ -1,79 +1,28 @@
-/* The fixed-width types.
- *
- * Each family has two halves. ph_encode_NAME() reads the text of a JSON scalar into a value, and
- * ph_put_NAME() checks that value against the type and writes it. A typed value from a binary
- * format needs only the second; see typed.h. Both return what a ph_scalar_encoder does. */
+/* Which values fit a fixed-width type. Two tables say so: one gives each type the function of its
+ * family that reads JSON, and one gives each typed value of a binary format the types that take it.
+ * What a schema states is never guessed; a plain number means what the same JSON number would. */
 #pragma once
 
-#include "pubhouse/convert.h"
-#include "pubhouse/sql/type.h"
-#include "pubhouse/values/cursor.h"
-
-#define PH_MAX_SCALAR_SIZE 32
-
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are copied to rows as they are");
-
-typedef enum {
-    PH_SCALAR_NUMBER, /* the text is a well-formed JSON number */
-    PH_SCALAR_STRING, /* the text is unescaped, without its quotes */
-    PH_SCALAR_TRUE,   /* the text is not looked at */
-    PH_SCALAR_FALSE,
-} ph_scalar_kind;
-
-/* How a column reads its scalars. All zero is the default. */
-typedef struct {
-    /* Only the usual spellings and the years 1900 to 2299 count. A Variant tries this first, so
-     * that one member's rare spelling does not take a value from another member. */
-    bool is_strict;
-    bool is_own_unit; /* `epoch_unit` is the column's key, so it applies to Date and Time too */
-    ph_epoch_unit epoch_unit;
-    const char *time_format;
-    const ph_zone *zone; /* timeZone; these two are NULL for UTC */
-    const ph_zone *server_zone;
-    unsigned server_version; /* 0 without a server */
-} ph_scalar_rules;
-
-typedef struct {
-    ph_scalar_kind kind;
-    ph_str text; /* no byte outside it is read */
-    const ph_scalar_rules *rules;
-} ph_scalar;
-
-/* Writes `type->size` bytes and returns NULL, or returns why the value does not fit: a static
- * phrase such as "it is not a whole number". Either way, `out` must have room for
- * PH_MAX_SCALAR_SIZE bytes, any of which may be overwritten. */
-typedef const char *ph_scalar_encoder(const ph_type *type, const ph_scalar *value, char *out);
+#include "family.h"
 
 /* The encoder of a scalar type, to be looked up once. */
-ph_scalar_encoder *ph_scalar_encoder_of(const ph_type *type);
+scalar_encode_fn *scalar_encoder_of(const ph_type *type);
 
 /* Writes the `type->size` bytes of a scalar type's zero: for an Enum, its lowest member. */
-void ph_scalar_zero(const ph_type *type, char *out);
+void scalar_zero(const ph_type *type, char *out);
 
-/* What a scalar type takes, for a value that is an array or an object: "a whole number". */
-const char *ph_scalar_expectation(const ph_type *type);
+/* Why a scalar type does not take an array or an object: "expected a whole number". */
+const char *scalar_expectation(const ph_type *type);
 
-/* ---- For the families ---- */
+/* As a scalar_encode_fn, for a typed value that is not text. It overwrites `scratch`. */
+bool scalar_encode_typed(const ph_type *type, const struct scalar_rules *rules, ph_typed typed,
+                         ph_buf *scratch, struct scalar_out *out);
 
-static inline bool ph_scalar_has_text(const ph_scalar *value)
+/* An enum's number that the schema has no name for. Only an integer type takes it. */
+PH_INLINE bool scalar_is_unnamed_enum(ph_json_value value)
 {
-    return value->kind != PH_SCALAR_TRUE && value->kind != PH_SCALAR_FALSE;
+    return (uint8_t)*value.start == PH_TYPED_ENUM &&
+           ph_typed_enum_name(ph_typed_at(value.start)).size == 0;
 }
 
-static inline bool ph_scalar_is_string(const ph_scalar *value)
-{
-    return value->kind == PH_SCALAR_STRING;
-}
-
-/* Reads a number, bare or quoted. */
-static inline bool ph_scalar_number(const ph_scalar *value, ph_number *number)
-{
-    return ph_scalar_has_text(value) && ph_number_parse(value->text, number);
-}
-
-/* Ends an encoder for a type of up to eight bytes, which are the first of those written. */
-static inline const char *ph_put(int64_t value, char *out)
-{
-    memcpy(out, &value, sizeof value);
-    return NULL;
-}
+extern const char scalar_unnamed_enum_reason[];

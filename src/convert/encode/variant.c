@@ -1,13 +1,11 @@
-/* The members are tried in a strict round, and then with all spellings. Inside a strict round there
- * is no second one, so nested Variants cannot take exponential time.
- *
- * Once a member has refused a value that it would change, only those that keep all of it are left.
- */
 #include "variant.h"
 
-#include "convert/storable_json.h"
-#include "cures.h"
-#include "typed.h"
+#include "numbers.h"
+#include "pubhouse/values/time_format.h"
+#include "pubhouse/values/written_time.h"
+#include "storable.h"
+
+/* ---- Ranks ---- */
 
 typedef enum {
     BEST, /* of the value's own kind */
@@ -16,7 +14,8 @@ typedef enum {
     POOR,
     LOOSE, /* an array or object of its kind, but with a part that is not, or that has no place */
     OTHER, /* of another kind */
-    NEVER, /* it would change what must be kept, or has been tried */
+    MAY_CUT_TIME, /* itself or in a part; see may_cut_time() */
+    NEVER,        /* it would change what must be kept, or has been tried */
 } fit;
 
 static fit number_fit(const ph_type *type, bool is_integer)
@@ -47,17 +46,17 @@ static fit family_fit(const ph_type *type, ph_type_kind family)
 static fit decimal_fit(const ph_type *type, ph_typed decimal)
 {
     if (type->kind == PH_TYPE_DECIMAL)
-        return ph_size_of_decimal(decimal).after_point <= type->scale ? BEST : NEVER;
+        return number_size_of_decimal(decimal).after_point <= type->scale ? BEST : NEVER;
     if (type->kind == PH_TYPE_FLOAT)
-        return ph_decimal_fits_float(decimal, type->size) ? FAIR : NEVER;
+        return number_decimal_fits_float(decimal, type->size) ? FAIR : NEVER;
     return ph_type_is(type, PH_INTEGER_KINDS) ? GOOD : type->kind == PH_TYPE_STRING ? POOR : OTHER;
 }
 
-static fit token_fit(const ph_type *type, ph_typed token)
+static fit typed_fit(const ph_type *type, ph_typed typed)
 {
-    switch (token.tag) {
+    switch (typed.tag) {
     case PH_TYPED_DECIMAL:
-        return decimal_fit(type, token);
+        return decimal_fit(type, typed);
     case PH_TYPED_UNSIGNED:
     case PH_TYPED_NEGATIVE:
         return number_fit(type, true);
@@ -96,7 +95,7 @@ static fit fit_of(const ph_type *type, ph_json_value value)
     case PH_JSON_STRING:
         return string_fit(type);
     case PH_JSON_TYPED:
-        return token_fit(type, ph_typed_at(value.start));
+        return typed_fit(type, ph_typed_at(value.start));
     case PH_JSON_ARRAY:
         return is == PH_TYPE_ARRAY ? BEST : is == PH_TYPE_TUPLE ? GOOD : OTHER;
     case PH_JSON_OBJECT:
@@ -117,7 +116,7 @@ static bool keeps(ph_json *json, const ph_type *type, ph_json_value value)
     case PH_TYPE_FLOAT:
         if (!ph_json_is_finite(value) || (value.kind == PH_JSON_TYPED && rank == BEST))
             return true;
-        return type->size == sizeof(double) && ph_float_keeps(ph_json_text(json, value));
+        return type->size == sizeof(double) && storable_float_keeps(ph_json_text(json, value));
     case PH_TYPE_DECIMAL:
         return ph_number_parse(ph_json_text(json, value), &number) &&
                -number.exponent <= (int64_t)type->scale;
@@ -129,21 +128,62 @@ static bool keeps(ph_json *json, const ph_type *type, ph_json_value value)
     }
 }
 
+static bool is_in_usual_years(int64_t seconds)
+{
+    return seconds >= PH_YEAR_1900 && seconds < PH_YEAR_2300;
+}
+
+static bool may_cut_time_in_text(const struct encoder *member, ph_str text)
+{
+    if (member->type->kind == PH_TYPE_TIME) {
+        ph_duration time;
+        return !member->rules.time_format && !ph_read_duration(text, &time) &&
+               ph_read_written_clock(text, &time);
+    }
+    if (!ph_type_is(member->type, PH_MOMENT_KINDS))
+        return false;
+    ph_moment moment;
+    if (member->rules.time_format)
+        return ph_time_format_parse(member->rules.time_format, text, &moment) == PH_TIME_OK &&
+               !is_in_usual_years(moment.seconds);
+    if (ph_parse_iso_moment(text, &moment) == PH_TIME_OK)
+        return !is_in_usual_years(moment.seconds);
+    return ph_parse_written_moment(text, &moment) == PH_TIME_OK;
+}
+
+/* A type of time drops what it has no digits for. That is right for what is plainly a time, but not
+ * for a value that may be something else, which another member would keep whole: an object, text
+ * that is not ISO 8601 such as the id "20260115123456", or a year outside 1900 to 2299. */
+static bool may_cut_time(ph_json *json, const struct encoder *member, ph_json_value value)
+{
+    if (!ph_type_is(member->type, PH_MOMENT_KINDS | PH_KIND(TIME)))
+        return false;
+    if (value.kind == PH_JSON_STRING)
+        return may_cut_time_in_text(member, ph_json_text(json, value));
+    if (value.kind != PH_JSON_TYPED)
+        return value.kind == PH_JSON_OBJECT;
+    ph_typed typed = ph_typed_at(value.start);
+    bool is_timestamp = typed.tag == PH_TYPED_TIMESTAMP || typed.tag == PH_TYPED_LOCAL_TIMESTAMP;
+    return is_timestamp && !is_in_usual_years(ph_typed_time_of(typed).seconds);
+}
+
 static fit worse(fit left, fit right)
 {
     return PH_MAX(left, right);
 }
 
 /* The rank of a member that would change the value, or leave a part out. */
-static fit lossy(const ph_writer *writer, fit rank)
+static fit lossy(const struct writer *writer, fit rank)
 {
     return writer->is_exact ? NEVER : rank;
 }
 
-static fit fit_throughout(const ph_writer *writer, const ph_encoder *encoder, ph_json_value value);
+static fit fit_throughout(const struct writer *writer, const struct encoder *encoder,
+                          ph_json_value value);
 
 /* Of an Array, a Map, or a Tuple by position. */
-static fit fit_of_parts(const ph_writer *writer, const ph_encoder *encoder, ph_json_value value)
+static fit fit_of_parts(const struct writer *writer, const struct encoder *encoder,
+                        ph_json_value value)
 {
     ph_json *json = writer->json;
     const ph_type *type = encoder->type;
@@ -161,7 +201,8 @@ static fit fit_of_parts(const ph_writer *writer, const ph_encoder *encoder, ph_j
     return worst;
 }
 
-static fit fit_of_fields(const ph_writer *writer, const ph_encoder *tuple, ph_json_value object)
+static fit fit_of_fields(const struct writer *writer, const struct encoder *tuple,
+                         ph_json_value object)
 {
     ph_json *json = writer->json;
     if (!tuple->fields)
@@ -177,8 +218,23 @@ static fit fit_of_fields(const ph_writer *writer, const ph_encoder *tuple, ph_js
     return found < ph_json_length(json, object) ? worse(worst, lossy(writer, LOOSE)) : worst;
 }
 
+/* Those of another kind may not take the value, so they do not make up for one that may cut it. */
+static fit fit_of_members(const struct writer *writer, const struct encoder *variant,
+                          ph_json_value value)
+{
+    fit best = OTHER;
+    bool may_cut = false;
+    for (size_t i = 0; i < variant->type->child_count; i++) {
+        fit member = fit_throughout(writer, &variant->children[i], value);
+        best = PH_MIN(best, member);
+        may_cut |= member == MAY_CUT_TIME;
+    }
+    return best == OTHER && may_cut ? MAY_CUT_TIME : best;
+}
+
 /* An array or object fits as its worst part does, so that ["007"] is not taken for numbers. */
-static fit fit_throughout(const ph_writer *writer, const ph_encoder *encoder, ph_json_value value)
+static fit fit_throughout(const struct writer *writer, const struct encoder *encoder,
+                          ph_json_value value)
 {
     const ph_type *type = encoder->type;
     if (value.kind <= PH_JSON_NULL)
@@ -189,120 +245,108 @@ static fit fit_throughout(const ph_writer *writer, const ph_encoder *encoder, ph
         return fit_throughout(writer, encoder->children, value);
     if (type->kind == PH_TYPE_DYNAMIC)
         return GOOD;
-    if (type->kind == PH_TYPE_VARIANT) {
-        fit best = OTHER;
-        for (size_t i = 0; i < type->child_count; i++) {
-            fit member = fit_throughout(writer, &encoder->children[i], value);
-            best = PH_MIN(best, member);
-        }
-        return best;
-    }
+    if (type->kind == PH_TYPE_VARIANT)
+        return fit_of_members(writer, encoder, value);
 
     fit outside = fit_of(type, value);
-    if (outside == OTHER || type->child_count == 0)
-        return writer->is_exact && !keeps(writer->json, type, value) ? NEVER : outside;
+    if (outside == OTHER || type->child_count == 0) {
+        if (writer->is_exact && !keeps(writer->json, type, value))
+            return NEVER;
+        return may_cut_time(writer->json, encoder, value) ? MAY_CUT_TIME : outside;
+    }
     bool is_by_name = type->kind == PH_TYPE_TUPLE && value.kind == PH_JSON_OBJECT;
     fit inside = (is_by_name ? fit_of_fields : fit_of_parts)(writer, encoder, value);
-    return inside == NEVER ? NEVER : worse(outside, PH_MIN(inside, LOOSE));
+    return inside >= MAY_CUT_TIME ? inside : worse(outside, PH_MIN(inside, LOOSE));
 }
+
+/* ---- Trying the members ---- */
 
 /* The members that are left to try for one value. */
 typedef struct {
-    const ph_encoder *variant;
+    const struct encoder *variant;
     size_t row_size;
     size_t limit;
-    bool is_last_round;
-    bool was_strict;
-    bool was_exact;
     uint8_t ranks[PH_MAX_VARIANT_MEMBERS];
-    uint8_t left[PH_MAX_VARIANT_MEMBERS]; /* the same, less those of this round so far */
 } choice;
 
-static void begin_choice(ph_writer *writer, const ph_encoder *variant, ph_json_value value,
-                         choice *self)
-{
-    *self = (choice){.variant = variant, .row_size = writer->out.size, .limit = writer->limit};
-    self->is_last_round = self->was_strict = writer->is_strict;
-    self->was_exact = writer->is_exact;
-    for (size_t i = 0; i < variant->type->child_count; i++)
-        self->left[i] = self->ranks[i] =
-            (uint8_t)fit_throughout(writer, &variant->children[i], value);
-    writer->is_strict = true;
-    writer->variant_depth++;
-}
+static const char no_member[] = "none of the Variant's types takes it";
 
-static void leave_exact_members(ph_writer *writer, choice *self, ph_json_value value)
+static choice begin_choice(const struct writer *writer, const struct encoder *variant)
 {
-    writer->is_exact = true;
-    for (size_t i = 0; i < self->variant->type->child_count; i++)
-        if (fit_throughout(writer, &self->variant->children[i], value) == NEVER)
-            self->left[i] = self->ranks[i] = NEVER;
-}
-
-static void end_choice(ph_writer *writer, const choice *self)
-{
-    writer->is_exact = self->was_exact;
-    writer->is_strict = self->was_strict;
-    writer->variant_depth--;
+    return (choice){.variant = variant, .row_size = writer->out.size, .limit = writer->limit};
 }
 
 /* Takes back what the last member wrote, and starts on the next. NULL if there is none. */
-static const ph_encoder *next_member(ph_writer *writer, choice *self)
+static const struct encoder *next_member(struct writer *writer, choice *self)
 {
-    size_t count = self->variant->type->child_count;
     size_t best = 0;
-    for (size_t i = 1; i < count; i++)
-        if (self->left[i] < self->left[best])
+    for (size_t i = 1; i < self->variant->type->child_count; i++)
+        if (self->ranks[i] < self->ranks[best])
             best = i;
-    if (self->left[best] == NEVER) {
-        if (self->is_last_round)
-            return NULL;
-        self->is_last_round = true;
-        writer->is_strict = false;
-        memcpy(self->left, self->ranks, count);
-        return next_member(writer, self);
-    }
-    self->left[best] = NEVER;
+    if (self->ranks[best] == NEVER)
+        return NULL;
+    self->ranks[best] = NEVER;
     writer->out.size = self->row_size;
     writer->limit = self->limit;
     ph_buf_add_byte(&writer->out, (uint8_t)best);
     return &self->variant->children[best];
 }
 
-static const char *const no_member = "none of the Variant's types takes it";
-
-const char *ph_write_variant(ph_writer *writer, const ph_encoder *self, ph_json_value value)
+static void leave_exact_members(struct writer *writer, choice *self, ph_json_value value)
 {
-    choice members;
-    begin_choice(writer, self, value, &members);
-    const ph_encoder *member;
-    const char *end = NULL;
-    ph_fault change = {0};
-    while ((member = next_member(writer, &members)) &&
-           !(end = member->write(writer, member, value)) && writer->fault.kind != PH_FAULT_SIZE) {
+    writer->is_exact = true;
+    for (size_t i = 0; i < self->variant->type->child_count; i++)
+        if (fit_throughout(writer, &self->variant->children[i], value) == NEVER)
+            self->ranks[i] = NEVER;
+}
+
+static const char *try_members(struct writer *writer, const struct encoder *self,
+                               ph_json_value value)
+{
+    choice members = begin_choice(writer, self);
+    for (size_t i = 0; i < self->type->child_count; i++)
+        members.ranks[i] = (uint8_t)fit_throughout(writer, &self->children[i], value);
+
+    struct fault change = {0};
+    for (const struct encoder *member = next_member(writer, &members); member;
+         member = next_member(writer, &members)) {
+        const char *end = member->write(writer, member, value);
+        if (end || writer->fault.kind == FAULT_SIZE)
+            return end;
         if (writer->fault.is_change && !change.is_change) {
             change = writer->fault;
             leave_exact_members(writer, &members, value);
         }
     }
-    end_choice(writer, &members);
-    if (member)
-        return end;
-    return change.is_change ? ph_refuse_change(writer, change.type, change.at, change.reason)
-                            : ph_refuse_with_cure(writer, self, value, no_member);
+    return change.is_change ? writer_refuse_change(writer, change.type, change.at, change.reason)
+                            : encoder_refuse(writer, self, value, no_member);
 }
 
-bool ph_write_variant_text(ph_writer *writer, const ph_encoder *self, ph_str text)
+const char *variant_write(struct writer *writer, const struct encoder *self, ph_json_value value)
 {
-    static const ph_json_value any_string = {"\"\"", 2, .kind = PH_JSON_STRING};
-    choice members;
-    begin_choice(writer, self, any_string, &members);
-    const ph_encoder *member;
-    bool is_written = false;
-    while ((member = next_member(writer, &members)) &&
-           !(is_written = ph_write_text(writer, member, text)) &&
-           writer->fault.kind != PH_FAULT_SIZE)
-        continue;
-    end_choice(writer, &members);
-    return member ? is_written : ph_refuse_text_with_cure(writer, self, text, no_member);
+    bool was_exact = writer->is_exact;
+    const char *end = try_members(writer, self, value);
+    writer->is_exact = was_exact;
+    return end;
+}
+
+static fit text_fit(const struct encoder *member, ph_str text)
+{
+    return may_cut_time_in_text(member, text) ? MAY_CUT_TIME : string_fit(member->type);
+}
+
+bool variant_write_text(struct writer *writer, const struct encoder *self, ph_str text)
+{
+    choice members = begin_choice(writer, self);
+    for (size_t i = 0; i < self->type->child_count; i++)
+        members.ranks[i] = (uint8_t)text_fit(&self->children[i], text);
+
+    for (const struct encoder *member = next_member(writer, &members); member;
+         member = next_member(writer, &members)) {
+        if (encoder_write_text(writer, member, text))
+            return true;
+        if (writer->fault.kind == FAULT_SIZE)
+            return false;
+    }
+    return encoder_refuse_text(writer, self, text, no_member);
 }

@@ -1,8 +1,9 @@
-/* Variant, whose members are tried from the one that suits the value best. */
+/* Variant. Its members are ranked by how well each suits the value, and tried once in that order.
+ * Once a member has refused a value that it would change, only those that keep all of it are left.
+ */
 #pragma once
 
 #include "encoder.h"
 
-ph_write_function ph_write_variant;
-
-bool ph_write_variant_text(ph_writer *writer, const ph_encoder *self, ph_str text);
+encoder_write_fn variant_write;
+encoder_write_text_fn variant_write_text;

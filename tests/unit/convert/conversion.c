@@ -15,9 +15,6 @@ static void load_settings(const conversion *given, ph_config *config, ph_convert
     if (!strstr(given->settings, "missingField"))
         config->targets->mapping.missing_field = given->mapping.missing_field;
     options->mapping = &config->targets->mapping;
-    options->payload = &config->payload;
-    options->routes = config->routes;
-    options->route_count = config->route_count;
 }
 
 ph_converter *try_to_compile(const conversion *given, ph_error *error)
@@ -29,8 +26,13 @@ ph_converter *try_to_compile(const conversion *given, ph_error *error)
     ph_config config = {0};
     ph_convert_options options = given->options;
     options.mapping = &given->mapping;
-    if (given->settings)
+    ph_record_rules rules;
+    if (given->settings) {
         load_settings(given, &config, &options);
+        rules = (ph_record_rules){
+            .payload = &config.payload, .routes = config.routes, .route_count = config.route_count};
+        options.rules = &rules;
+    }
     ph_converter *converter = ph_converter_new(&schema, &options, error);
     ph_config_done(&config);
     ph_schema_done(&schema);

@@ -1,6 +1,8 @@
 /* Where a cell comes from, and what happens when its value is absent. */
 #include "conversion.h"
 
+#include <stdlib.h>
+
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 #define MARKED .options.defaults = PH_DEFAULTS_MARKED
@@ -231,8 +233,10 @@ START_TEST(the_layout_describes_the_written_columns)
     for (size_t i = 0; i < PH_COUNT(want); i++) {
         ck_assert_str_eq(layout->columns[i].name, want[i].name);
         ck_assert_str_eq(layout->columns[i].type, want[i].type);
-        ck_assert_str_eq(layout->columns[i].source, want[i].source);
-        ck_assert_str_eq(layout->columns[i].when_missing, want[i].when_missing);
+        char *source = ph_filling_in_words(&layout->columns[i]);
+        ck_assert_str_eq(source, want[i].source);
+        free(source);
+        ck_assert_str_eq(ph_absence_in_words(layout->columns[i].absence), want[i].when_missing);
         ck_assert(layout->columns[i].required_at_restart == want[i].required_at_restart);
     }
     ck_assert(layout->defaults == PH_DEFAULTS_OMITTED && layout->bitmap_size == 1);

@@ -1,6 +1,9 @@
 /* A column's keys and the settings about values, at the level of one column's encoder. */
 #include "conversion.h"
-#include "convert/encode/encoder.h"
+#include "convert/encode/tree.h"
+#include "convert/explain.h"
+#include "convert/hints.h"
+#include "pubhouse/sql/type_parser.h"
 
 #include <stdlib.h>
 
@@ -158,13 +161,19 @@ static const keyed examples[] = {
     {"Nullable(IPv6)", "''", "! -> emptyString: missing"},
 };
 
-static void add_fault(ph_buf *out, const ph_fault *fault)
+static void add_fault(ph_buf *out, struct writer *writer)
 {
-    ph_buf_printf(out, "!%s", fault->reason ? fault->reason : "");
-    if (fault->inside)
-        ph_buf_printf(out, " (%s)", fault->inside);
-    if (fault->cure)
-        ph_buf_printf(out, " -> %s", fault->cure);
+    ph_buf_printf(out, "!%s", writer->fault.reason ? writer->fault.reason : "");
+    ph_buf inside = {0};
+    explain_inner_fault(writer, &inside);
+    if (inside.size)
+        ph_buf_printf(out, " (%s)", ph_buf_text(&inside));
+    ph_buf_done(&inside);
+    struct hint hint;
+    if (hint_find(writer, &hint)) {
+        ph_buf_add_text(out, " -> ");
+        layout_add_key(out, &hint.settings, hint.key);
+    }
 }
 
 /* The bytes in hexadecimal, or ! and why there are none. A string may go as an attribute would. */
@@ -177,24 +186,24 @@ static char *outcome_of(const keyed *given, bool as_text)
         *quote = '"';
     ph_json json = {0};
     const char *start = ph_json_load(&json, ph_str_of(text));
-    ph_writer writer = {.json = &json, .limit = PH_MIB};
-    ph_encoder_options options = {&given->mapping, &given->column, given->server_zone,
-                                  given->server_version};
-    ph_encoder encoder;
+    struct writer writer = {.json = &json, .limit = PH_MIB};
+    struct encoder_options options = {&given->mapping, &given->column, given->server_zone,
+                                      given->server_version};
+    struct encoder encoder;
     ph_buf got = {0};
-    if (!ph_encoder_compile(&encoder, type, &options, &error))
+    if (!encoder_tree_init(&encoder, type, &options, &error))
         ph_buf_printf(&got, "!%s", error.text);
-    else if (as_text ? !ph_write_text(&writer, &encoder,
-                                      ph_json_text(&json, ph_json_whole(&json, start)))
-                     : !ph_write_at(&writer, &encoder, start))
-        add_fault(&got, &writer.fault);
+    else if (as_text ? !encoder_write_text(&writer, &encoder,
+                                           ph_json_text(&json, ph_json_whole(&json, start)))
+                     : !encoder_write_at(&writer, &encoder, start))
+        add_fault(&got, &writer);
     else
         for (size_t i = 0; i < writer.out.size; i++)
             ph_buf_printf(&got, "%02x", (uint8_t)writer.out.data[i]);
 
-    ph_encoder_done(&encoder);
+    encoder_tree_done(&encoder);
     ph_buf_done(&writer.out);
-    ph_writer_release(&writer);
+    writer_release(&writer);
     ph_json_done(&json);
     ph_type_free(type);
     free(text);

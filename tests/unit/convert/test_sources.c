@@ -2,6 +2,8 @@
  */
 #include "conversion.h"
 
+#include <stdlib.h>
+
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 #define MARKED .options.defaults = PH_DEFAULTS_MARKED
@@ -133,8 +135,14 @@ START_TEST(the_layout_shows_sources_and_keys)
 {
     ph_converter *converter = compile(&descriptions[_i]);
     const ph_written_column *column = ph_converter_layout(converter)->columns;
-    ck_assert_str_eq(column->source, descriptions[_i].want);
-    ck_assert_pstr_eq(column->attributes[0], _i == 0 ? "n" : NULL);
+    char *words = ph_filling_in_words(column);
+    ck_assert_str_eq(words, descriptions[_i].want);
+    free(words);
+    const char *attribute = NULL;
+    for (size_t i = 0; !attribute && i < column->settings->source_count; i++)
+        if (column->settings->sources[i].kind == PH_SOURCE_ATTRIBUTE)
+            attribute = column->settings->sources[i].text;
+    ck_assert_pstr_eq(attribute, _i == 0 ? "n" : NULL);
     ph_converter_free(converter);
 }
 END_TEST
@@ -155,7 +163,8 @@ START_TEST(each_envelope_is_read_for_its_own_records)
         "a UInt8, v UInt8",
         .settings = "{recordsAt: /r, unknownFields: deadLetter, columns: {v: 'message:/m/v'}}"});
     ph_document *document = ph_document_new();
-    ph_record record = {&delivered, document, .offset = 5};
+    ph_record record = {&delivered, document, .offset = 5, .parents = &(uint32_t){0},
+                        .parent_count = 1};
     ph_refusal refusal;
     ph_document_load(document, PH_STR("{\"r\":{\"a\":1},\"m\":{\"v\":2}}"));
     convert_record(converter, &record, PH_STR("\1\2"), &refusal);
@@ -167,7 +176,7 @@ START_TEST(each_envelope_is_read_for_its_own_records)
     ck_assert_msg(strstr(refusal.message, "message:$.m.v is missing"), "%s", refusal.message);
 
     /* A record that is its own envelope has no unknown field in what is read from that. */
-    record.offset = 0;
+    record.offset = record.parent_count = 0;
     ph_document_load(document, PH_STR("{\"r\":null,\"a\":4,\"m\":{\"v\":5}}"));
     convert_record(converter, &record, PH_STR("\4\5"), &refusal);
     ph_document_free(document);

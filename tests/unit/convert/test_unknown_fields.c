@@ -343,8 +343,8 @@ START_TEST(a_survey_has_the_unknown_names_and_the_columns_that_were_filled)
     const ph_str *names;
     ck_assert_uint_eq(ph_warnings_unknown_names(converter, &names), 2);
     ck_assert(ph_str_equal(names[0], PH_STR("x")) && ph_str_equal(names[1], PH_STR("y")));
-    const ph_written_column *columns = ph_converter_layout(converter)->columns;
-    ck_assert(columns[0].was_filled && !columns[1].was_filled && columns[2].was_filled);
+    ck_assert(ph_converter_has_filled(converter, 0) && !ph_converter_has_filled(converter, 1) &&
+              ph_converter_has_filled(converter, 2));
     ck_assert_uint_eq(logged.size, 0);
     ph_converter_free(converter);
 }

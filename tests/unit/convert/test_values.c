@@ -110,11 +110,16 @@ static const struct {
     {"DateTime", "{'seconds': 1, 'nanos': -1}", "!nanos from 0"},
     {"DateTime", "{'seconds': 1, 'zone': 'x'}", "!just a whole number of seconds"},
     {"MultiPoint", "[[0, 0]]", "01 0000000000000000 0000000000000000"},
-    /* A rare spelling takes no value from a member that has it as a usual one. */
-    {"Variant(Enum8('a' = 1), UInt8)", "'1'", "01 01"},
+    /* Of members of one rank, the first that takes the value in any spelling gets it. */
+    {"Variant(Enum8('a' = 1), UInt8)", "'1'", "00 01"},
     {"Variant(Enum8('a' = 1), UUID)", "'1'", "00 01"},
-    {"Variant(IPv4, IPv6)", "'::ffff:0.0.0.1'", "01 00000000000000000000ffff00000001"},
-    {"Variant(Array(Tuple(Nullable(Int8))), String)", "[null]", "01 06'[null]'"},
+    {"Variant(IPv4, IPv6)", "'::ffff:0.0.0.1'", "00 01000000"},
+    {"Variant(Array(Tuple(Nullable(Int8))), String)", "[null]", "00 01 01"},
+    /* But one that may cut what need not be a time comes last. */
+    {"Variant(Date, UInt64)", "'20260115123456'", "01 000df72c6d120000"},
+    {"Variant(Date, UUID)", "'20260115123456'", "00 f44f"},
+    {"Variant(Array(Date), String)", "['15 Jan 2026 12:00']", "01 15'[\"15 Jan 2026 12:00\"]'"},
+    {"Variant(Array(Variant(Bool, Date)), String)", "['15 Jan 2026']", "01 0f'[\"15 Jan 2026\"]'"},
     {"Variant(DateTime, String)", "{'seconds': 1}", "01 0d'{\"seconds\":1}'"},
     {"Dynamic", "18446744073709551616", "0b 0000000000000000 0100000000000000"},
     {"Dynamic", "2.0", "0e 0000000000000040"},

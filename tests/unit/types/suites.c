@@ -13,13 +13,13 @@ ph_type *parse_type(const char *text)
     return type;
 }
 
-static ph_scalar scalar_of(const char *json)
+static struct scalar scalar_of(const char *json)
 {
     if (json[0] == '"')
-        return (ph_scalar){.kind = PH_SCALAR_STRING, .text = {json + 1, strlen(json) - 2}};
+        return (struct scalar){.kind = SCALAR_STRING, .text = {json + 1, strlen(json) - 2}};
     if (json[0] == 't' || json[0] == 'f')
-        return (ph_scalar){.kind = json[0] == 't' ? PH_SCALAR_TRUE : PH_SCALAR_FALSE};
-    return (ph_scalar){.kind = PH_SCALAR_NUMBER, .text = ph_str_of(json)};
+        return (struct scalar){.kind = json[0] == 't' ? SCALAR_TRUE : SCALAR_FALSE};
+    return (struct scalar){.kind = SCALAR_NUMBER, .text = ph_str_of(json)};
 }
 
 static int64_t integer_of(const ph_type *type, const char *bytes)
@@ -34,8 +34,8 @@ static int64_t integer_of(const ph_type *type, const char *bytes)
 
 outcome encode(const ph_type *type, const char *json, ph_epoch_unit unit)
 {
-    ph_scalar value = scalar_of(json);
-    value.rules = &(ph_scalar_rules){.epoch_unit = unit};
+    struct scalar value = scalar_of(json);
+    value.rules = &(struct scalar_rules){.epoch_unit = unit};
     /* With nothing after the text, the sanitizer sees a read past its end. */
     char *copy = value.text.size > 0 ? ph_alloc(value.text.size) : NULL;
     if (copy)
@@ -43,7 +43,9 @@ outcome encode(const ph_type *type, const char *json, ph_epoch_unit unit)
     value.text.data = copy;
 
     outcome result = {0};
-    result.refusal = ph_scalar_encoder_of(type)(type, &value, result.bytes);
+    struct scalar_out out = {.bytes = result.bytes};
+    if (!scalar_encoder_of(type)(type, &value, &out))
+        result.refusal = out.reason;
     result.integer = integer_of(type, result.bytes);
     free(copy);
     return result;

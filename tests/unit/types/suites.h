@@ -1,6 +1,8 @@
 #pragma once
 
 #include "convert/encode/scalar.h"
+#include "pubhouse/sql/schema.h"
+#include "pubhouse/sql/type_parser.h"
 
 #include <check.h>
 
@@ -11,7 +13,7 @@
 
 typedef struct {
     const char *refusal;
-    char bytes[PH_MAX_SCALAR_SIZE];
+    char bytes[MAX_SCALAR_SIZE];
     int64_t integer; /* the bytes as a number, for a type of up to eight */
 } outcome;
 

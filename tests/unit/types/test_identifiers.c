@@ -65,9 +65,9 @@ START_TEST(an_example_holds)
 START_TEST(a_zero_byte_does_not_end_an_address)
 {
     ph_type *type = parse_type("IPv4");
-    ph_scalar value = {PH_SCALAR_STRING, PH_STR("192.0.2.1\0x"), &(ph_scalar_rules){0}};
-    char bytes[PH_MAX_SCALAR_SIZE];
-    ck_assert_ptr_nonnull(ph_scalar_encoder_of(type)(type, &value, bytes));
+    struct scalar value = {SCALAR_STRING, PH_STR("192.0.2.1\0x"), &(struct scalar_rules){0}};
+    char bytes[MAX_SCALAR_SIZE];
+    ck_assert(!scalar_encoder_of(type)(type, &value, &(struct scalar_out){.bytes = bytes}));
     ph_type_free(type);
 }
 
@@ -75,7 +75,7 @@ START_TEST(the_zero_of_an_enum_is_its_lowest_member)
 {
     ph_type *type = parse_type("Enum16('a' = 7, 'b' = -300, 'c' = 0)");
     int16_t zero;
-    ph_scalar_zero(type, (char *)&zero);
+    scalar_zero(type, (char *)&zero);
     ck_assert_int_eq(zero, -300);
     ph_type_free(type);
 }

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "pubhouse/convert/single_values.h"

@@ -1,0 +1,173 @@
+#include "layout.h"
+
+#include <stdlib.h>
+
+/* ---- Keys ---- */
+
+static bool has_key(const ph_column_settings *settings, enum column_key key)
+{
+    const bool is_set[KEY_COUNT] = {
+        [KEY_FROM] = settings->source_count > 0,
+        [KEY_VALUE] = settings->value != NULL,
+        [KEY_AS] = settings->as != PH_AS_IS,
+        [KEY_SCALE] = settings->as == PH_AS_BASE64_DECIMAL,
+        [KEY_TIME_FORMAT] = settings->time_format != NULL,
+        [KEY_TIME_ZONE] = settings->time_zone != NULL,
+        [KEY_EPOCH_UNIT] = settings->has_epoch_unit,
+        [KEY_EMPTY_STRING] = settings->has_empty_string,
+        [KEY_ON_ERROR] = settings->on_error == PH_ON_ERROR_MISSING,
+    };
+    return is_set[key];
+}
+
+static void add_sources_key(ph_buf *out, const ph_column_settings *settings)
+{
+    bool is_list = settings->source_count > 1;
+    ph_buf_add_text(out, is_list ? "from: [" : "from: ");
+    for (size_t i = 0; i < settings->source_count; i++) {
+        if (i > 0)
+            ph_buf_add_text(out, ", ");
+        char *spelling = ph_source_spelling(&settings->sources[i]);
+        ph_buf_add_yaml_string(out, ph_str_of(spelling));
+        free(spelling);
+    }
+    if (is_list)
+        ph_buf_add_byte(out, ']');
+}
+
+void layout_add_key(ph_buf *out, const ph_column_settings *settings, enum column_key key)
+{
+    const struct {
+        const char *name;
+        const char *value;
+    } texts[KEY_COUNT] = {
+        [KEY_VALUE] = {"value", settings->value},
+        [KEY_AS] = {"as", ph_read_as_words[settings->as]},
+        [KEY_TIME_FORMAT] = {"timeFormat", settings->time_format},
+        [KEY_TIME_ZONE] = {"timeZone", settings->time_zone},
+        [KEY_EPOCH_UNIT] = {"epochUnit", ph_epoch_unit_words[settings->epoch_unit]},
+        [KEY_EMPTY_STRING] = {"emptyString", ph_empty_string_words[settings->empty_string]},
+        [KEY_ON_ERROR] = {"onError", "missing"},
+    };
+    if (key == KEY_FROM) {
+        add_sources_key(out, settings);
+    } else if (key == KEY_SCALE) {
+        ph_buf_printf(out, "scale: %u", settings->scale);
+    } else {
+        ph_buf_printf(out, "%s: ", texts[key].name);
+        ph_buf_add_yaml_string(out, ph_str_of(texts[key].value));
+    }
+}
+
+static unsigned scale_of(const ph_type *type)
+{
+    return type->child_count ? scale_of(type->children[type->child_count - 1]) : type->scale;
+}
+
+/* With the scale that counts, whether or not it is a key. */
+static ph_column_settings shown_settings(const ph_written_column *column)
+{
+    ph_column_settings settings = *column->settings;
+    if (!settings.has_scale)
+        settings.scale = scale_of(column->type_tree);
+    return settings;
+}
+
+void layout_add_entry_with(ph_buf *out, const ph_written_column *column,
+                           const ph_column_settings *other, enum column_key key)
+{
+    ph_column_settings settings = shown_settings(column);
+    ph_buf_add_text(out, "columns: {");
+    ph_buf_add_yaml_string(out, ph_str_of(column->name));
+    ph_buf_add_text(out, ": {");
+    for (enum column_key each = 0; each < KEY_COUNT; each++) {
+        if (each != key && has_key(&settings, each)) {
+            layout_add_key(out, &settings, each);
+            ph_buf_add_text(out, ", ");
+        }
+    }
+    layout_add_key(out, other, key);
+    ph_buf_add_text(out, "}}");
+}
+
+/* ---- Words ---- */
+
+static void add_source(ph_buf *out, const ph_source *source)
+{
+    switch (source->kind) {
+    case PH_SOURCE_POINTER:
+    case PH_SOURCE_MESSAGE_POINTER:
+        ph_buf_printf(out, "field at \"%s%s\"", ph_source_prefix(source->kind), source->text);
+        break;
+    case PH_SOURCE_RECORD:
+        ph_buf_add_text(out, "the whole record");
+        break;
+    case PH_SOURCE_ATTRIBUTE:
+        ph_buf_printf(out, "attribute \"%s\"", source->text);
+        break;
+    case PH_SOURCE_UNKNOWN_FIELDS:
+        ph_buf_add_text(out, "the unknown fields");
+        break;
+    case PH_SOURCE_NONE:
+        ph_buf_add_text(out, "none");
+        break;
+    }
+}
+
+void layout_add_source(ph_buf *out, const ph_written_column *column, const ph_source *source)
+{
+    switch (column->filling) {
+    case PH_FILLED_BY_NAME:
+        ph_buf_printf(out, "field \"%s\"", column->name);
+        break;
+    case PH_FILLED_BY_SOURCES:
+        add_source(out, source);
+        break;
+    case PH_FILLED_BY_CONSTANT:
+        ph_buf_printf(out, "the constant \"%s\"", column->settings->value);
+        break;
+    case PH_FILLED_BY_METADATA:
+        ph_buf_add_text(out, ph_metadata_columns[column->metadata].phrase);
+        break;
+    }
+}
+
+char *ph_filling_in_words(const ph_written_column *column)
+{
+    ph_column_settings settings = shown_settings(column);
+    ph_buf words = {0};
+    for (size_t i = 0; i < settings.source_count; i++) {
+        if (settings.sources[i].kind != PH_SOURCE_NONE) {
+            ph_buf_separate(&words, ", else ");
+            add_source(&words, &settings.sources[i]);
+        }
+    }
+    if (words.size == 0)
+        layout_add_source(&words, column, settings.sources);
+
+    ph_buf keys = {0};
+    for (enum column_key key = KEY_AS; key < KEY_COUNT; key++) {
+        if (has_key(&settings, key)) {
+            ph_buf_separate(&keys, ", ");
+            layout_add_key(&keys, &settings, key);
+        }
+    }
+    if (keys.size)
+        ph_buf_printf(&words, " (%s)", ph_buf_text(&keys));
+    ph_buf_done(&keys);
+    return ph_buf_text(&words);
+}
+
+const char *ph_absence_in_words(ph_absence absence)
+{
+    static const char *const words[] = {
+        [PH_ABSENCE_IMPOSSIBLE] = "never missing",
+        [PH_ABSENCE_FAILS] = "dead letter",
+        [PH_ABSENCE_DEFAULT] = "the column's DEFAULT",
+        [PH_ABSENCE_NULL] = "NULL",
+        [PH_ABSENCE_EMPTY] = "empty",
+        [PH_ABSENCE_LOWEST_MEMBER] = "the lowest member",
+        [PH_ABSENCE_ZERO] = "the type's zero",
+    };
+    return words[absence];
+}

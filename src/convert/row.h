@@ -1,0 +1,155 @@
+/* The scratch for a row: all that a converter knows of the record in hand, and the memory that it
+ * keeps for the next. It also chooses among a cell's sources. */
+#pragma once
+
+#include "plan.h"
+#include "pubhouse/convert/result.h"
+
+enum cell_state {
+    CELL_WANTED,
+    CELL_DROPPED, /* its value did not fit, and counts as missing */
+    CELL_FAILED,
+};
+
+/* What a large value of a parent has come to; see cells.c. */
+struct parent_cache {
+    uint64_t serial; /* these two say which value it is of */
+    const char *value;
+    ph_buf bytes;
+    ph_left_over left_over;
+    ph_refusal *refusal; /* NULL if the value fits */
+};
+
+struct cell {
+    const struct column *column;
+    enum cell_state state;
+    size_t refusal_index; /* unless it is WANTED */
+
+    /* As row_choose_source() has set them: */
+    const struct column_source *chosen; /* NULL if none has a value */
+    const ph_json_field *field; /* that of `chosen`, else one that is null, else one of no tree */
+
+    struct parent_cache cache;
+
+    /* In a Nested: */
+    ph_json_field *array; /* the step of the column's `ways` whose elements fill it; or NULL */
+    ph_buf gathered;      /* its elements from that array; empty between messages */
+    bool is_gathered;     /* a pass for an earlier cell is filling that, or has done so */
+};
+
+/* The arrays of one Nested. */
+struct nested_arrays {
+    size_t length;
+    bool has_length;
+    size_t gathered_size;
+};
+
+/* The working memory of the search for unknown fields. */
+struct unknown_search {
+    ph_buf readers;
+    ph_buf path;
+    uint64_t parent_serial; /* of the parents that were last searched */
+    ph_buf path_in_parent;  /* of the first that they had */
+};
+
+struct row {
+    /* After a fault, its `json` is the text that the fault is in, which may be `made`. */
+    struct writer writer;
+    const struct plan *plan;
+    struct cell *cells;            /* as the plan's columns */
+    struct nested_arrays *nesteds; /* as the plan's */
+
+    const ph_record *record;
+    ph_json *json;     /* the record's, or else `no_fields` */
+    size_t start;      /* in the writer's `out` */
+    bool keeps_record; /* a cell has all of it */
+
+    struct cell *failed;              /* that the writer's fault is of */
+    const ph_refusal *cached_refusal; /* stands for that fault, if it is not NULL */
+    ph_dropped_value *dropped;
+    size_t dropped_count;
+    ph_refusal *refusals; /* of the cells that are not WANTED, if their faults were explained */
+    size_t refusal_count;
+
+    ph_json no_fields; /* "{}", which stands for a record that is not parsed */
+    ph_json made;      /* a cell's value that is not in the record's document */
+    struct unknown_search unknown;
+};
+
+void row_init(struct row *row, const struct plan *plan);
+void row_done(struct row *row);
+/* Frees the working memory that grows with a record, which is otherwise kept for the next. */
+void row_trim(struct row *row);
+
+/* Checks the record, which may be a value of any kind, and finds its fields. */
+PH_INLINE bool row_read(struct row *row, const ph_record *record, ph_refusal *refusal)
+{
+    row->record = record;
+    row->dropped_count = 0;
+    row->keeps_record = false;
+    row->writer.left_over = PH_LEFT_NOTHING;
+    row->writer.json = row->json =
+        PH_LIKELY(record->document) ? &record->document->json : &row->no_fields;
+    if (PH_LIKELY(record->document))
+        return ph_resolver_read(row->plan->resolver, record, refusal);
+    ph_fields_read_value(row->plan->fields, row->json, row->json->text.data);
+    return true;
+}
+
+/* Whether the record comes from a file, and so has no Pub/Sub message. */
+static inline bool row_lacks_message(const struct row *row)
+{
+    return row->plan->dry_run && row->record->message->id.size == 0;
+}
+
+/* Whether a position of the record's document is inside the record. */
+static inline bool row_record_holds(const struct row *row, const char *at)
+{
+    ph_json_value record = row->plan->fields->value;
+    return at >= record.start && at < ph_json_end(record);
+}
+
+/* ---- Faults ---- */
+
+/* Says which cell the writer's fault is of, and returns false. */
+static inline bool row_fail(struct row *row, struct cell *cell)
+{
+    row->failed = cell;
+    return false;
+}
+
+/* Records that two members match `field` loosely, and returns false. */
+bool row_refuse_ambiguous(struct row *row, const ph_type *type, const ph_json_field *field);
+ph_refusal *row_add_refusal(struct row *row);
+/* Makes all cells WANTED. The refusals stay where they are until the next is added. */
+void row_forget_faults(struct row *row);
+
+/* ---- Sources ---- */
+
+/* Sets the cell's `chosen` and `field`. It records a fault if two fields match a name loosely. */
+PH_MUST_CHECK bool row_choose_source(struct row *row, struct cell *cell);
+/* The text of an attribute, a constant or the record's bytes. False if the record has none. */
+bool row_source_text(const struct row *row, const struct column *column,
+                     const struct column_source *source, ph_str *text);
+
+/* Whether the cell has the outcome of `value`, which is in the record's document. */
+static inline bool row_has_cached(const struct row *row, const struct cell *cell,
+                                  ph_json_value value)
+{
+    return cell->cache.value == value.start &&
+           cell->cache.serial == ph_resolver_parent_serial(row->plan->resolver);
+}
+
+void parent_cache_done(struct parent_cache *cache);
+
+/* These two are for a cell whose source has been chosen. */
+
+static inline bool cell_is_from_objects(const struct cell *cell)
+{
+    return cell->array && !cell->chosen && cell->state == CELL_WANTED;
+}
+
+static inline bool cell_has_value(const struct cell *cell)
+{
+    return cell->chosen || cell_is_from_objects(cell);
+}
