@@ -1,9 +1,9 @@
 /* pubhouse check: tries all that `run` needs, and prints every finding. */
-#include "check_fields.h"
 #include "commands.h"
 #include "print.h"
 #include "process.h"
 #include "pubhouse/monitor.h"
+#include "pubhouse/service/field_review.h"
 #include "pubhouse/service/opener.h"
 #include "pubhouse/service/sampler.h"
 #include "pubhouse/service/settings.h"
@@ -239,6 +239,29 @@ static void warn_of_named_schema(const ph_sample *sample)
     }
 }
 
+static void add_pairing(struct grid *grid, const ph_pairing *pairing)
+{
+    const char *optional = pairing->is_optional ? ", optional" : "";
+    char *type = pairing->shape ? ph_format("%s%s", pairing->shape->type_name,
+                                            pairing->is_repeated ? ", repeated" : optional)
+                                : ph_strdup("not in the schema");
+    const ph_written_column *column = pairing->column;
+    grid_add(grid, (const char *[]){column->name, column->type, pairing->field, type});
+    free(type);
+}
+
+static void print_pairings(void *context, const char *subject, const ph_pairing *pairings,
+                           size_t count)
+{
+    (void)context;
+    print_line("using", subject, "these fields of the schema");
+    struct grid grid = {0};
+    grid_add(&grid, (const char *[]){"COLUMN", "TYPE", "FIELD", "FIELD'S TYPE"});
+    for (size_t i = 0; i < count; i++)
+        add_pairing(&grid, &pairings[i]);
+    grid_print(&grid);
+}
+
 static bool check_schema(struct check *self, bool reaches_pubsub)
 {
     const ph_config *config = self->config;
@@ -252,7 +275,7 @@ static bool check_schema(struct check *self, bool reaches_pubsub)
         return good;
     const ph_shape *shape = of_topic ? of_topic->shape : shape_of_messages(self);
     if (shape)
-        good &= check_fields(self->clients, shape);
+        good &= ph_review_fields(self->clients, shape, print_reporter(), print_pairings);
     ph_message_schema_free(of_topic);
     return good;
 }

@@ -1,7 +1,5 @@
 #include "pubhouse/service/clients.h"
 
-#include "pubhouse/service/settings.h"
-
 #include <stdlib.h>
 
 struct ph_clients {
@@ -19,6 +17,32 @@ struct ph_clients {
 };
 
 /* ---- ClickHouse ---- */
+
+static char *read_password(const void *config, ph_error *error)
+{
+    return ph_config_password(config, error);
+}
+
+static ph_clickhouse_settings clickhouse_settings_of(const ph_config *config)
+{
+    return (ph_clickhouse_settings){
+        .url = config->clickhouse_url,
+        .username = config->clickhouse_username,
+        .read_password = read_password,
+        .password_source = config,
+        .ca_file = config->clickhouse_ca_file,
+        .cert_file = config->clickhouse_cert_file,
+        .key_file = config->clickhouse_key_file,
+        .timeout_seconds = config->insert_timeout_seconds,
+        .compress = config->insert_compression == PH_COMPRESSION_ZSTD,
+        .deduplicate = config->insert_deduplicate,
+        .distributed_sync = config->insert_distributed_sync,
+        .server_enforces_timeout = config->deduplicate_messages,
+        .max_block_rows = config->max_insert_block_size,
+        .quorum = config->insert_quorum,
+        .extra = config->clickhouse_settings,
+    };
+}
 
 static ph_destination open_target(const ph_clients *clients, const ph_target *target)
 {
@@ -53,7 +77,7 @@ static ph_destination open_dead_letters(const ph_clients *clients)
 bool ph_clients_open_clickhouse(ph_clients *clients, ph_error *error)
 {
     const ph_config *config = clients->config;
-    ph_clickhouse_settings settings = ph_clickhouse_settings_of(config);
+    ph_clickhouse_settings settings = clickhouse_settings_of(config);
     clients->clickhouse = ph_clickhouse_new(clients->http, &settings, error);
     if (!clients->clickhouse)
         return false;
@@ -95,10 +119,23 @@ const ph_destination *ph_clients_dead_letters(const ph_clients *clients)
 
 /* ---- Pub/Sub ---- */
 
+static ph_pubsub_settings pubsub_settings_of(const ph_config *config, unsigned streams)
+{
+    return (ph_pubsub_settings){
+        .subscription = config->input_subscription,
+        .dead_letter_topic = config->dead_letter_topic,
+        .credentials_file = config->credentials_file,
+        .endpoint = config->pubsub_endpoint,
+        .ca_file = config->pubsub_ca_file,
+        .streams = streams,
+        .ack_deadline_seconds = config->ack_deadline_seconds,
+        .payload_format = config->payload.format,
+    };
+}
+
 bool ph_clients_open_pubsub(ph_clients *clients, unsigned streams, ph_error *error)
 {
-    ph_pubsub_settings settings = ph_pubsub_settings_of(clients->config);
-    settings.streams = streams;
+    ph_pubsub_settings settings = pubsub_settings_of(clients->config, streams);
     clients->pubsub = ph_pubsub_new(clients->loop, clients->http, &settings, error);
     if (clients->pubsub && clients->config->dead_letter_topic)
         clients->publisher = ph_publisher_new(clients->pubsub);

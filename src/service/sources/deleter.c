@@ -103,8 +103,8 @@ bool deleter_add_replacement(struct deleter *deleter, const ph_dead_letter *repl
 {
     ph_buf bytes = {0};
     ph_refusal refusal;
-    if (ph_dead_letter_row(deleter->converter, replacement, trace, &bytes, &refusal) !=
-        PH_CONVERTED) {
+    if (ph_dead_letter_convert(deleter->converter, replacement, trace, SIZE_MAX / 2, &bytes,
+                               &refusal) != PH_CONVERTED) {
         ph_alert_counted("cannot replace a dead letter; it stays as it is",
                          PH_TEXT("error", refusal.message));
         ph_buf_done(&bytes);
