@@ -39,8 +39,8 @@ void pull_parser_resize(struct pull_parser *parser, size_t capacity);
 ph_buf pull_parser_detach(struct pull_parser *parser);
 
 enum pull_state pull_parser_next(struct pull_parser *parser);
-/* Decodes the current message, which lasts until the parser is next used. False if it is malformed.
- */
+/* Decodes the current message, which lasts until the parser is next used. False if it is
+ * malformed. */
 PH_MUST_CHECK bool pull_parser_take(struct pull_parser *parser, ph_delivery *delivery);
 
 static inline size_t pull_parser_size(const struct pull_parser *parser)

@@ -14,9 +14,8 @@
 #define STARTUP_RETRY_TIME (4 * PH_SECOND) /* for transient failures */
 /* Shorter than any silence that the pipeline takes for a sign that the service waits for acks. */
 #define PAUSE_TIME ((ph_ms)35)
-#define PLENTY                                                                                     \
-    (32 * 1024) /* bytes; less than a stream's window, or the sender could stop short              \
-                 */
+/* Bytes; less than a stream's window, or the sender could stop short. */
+#define PLENTY (32 * 1024)
 
 struct ph_subscriber {
     ph_pubsub *pubsub;
@@ -171,8 +170,7 @@ static void on_check_failed(void *context, const struct grpc_status *status, ph_
 
 /* ---- Pauses in reading ----
  * With a short pause, messages that trickle in share a wake-up, which costs several times as much
- * as a message. A backlog does not wait: the kernel still reports input as soon as there is plenty.
- */
+ * as a message. A backlog does not wait: the kernel still reports input once there is plenty. */
 
 /* A pause ends by itself, and beginning it again does not make it longer. */
 static void begin_pause(ph_subscriber *subscriber, ph_ms now)

@@ -1,8 +1,8 @@
 #include "pubhouse/records/message_schema.h"
 
 #include "avro/format.h"
+#include "decoding/shape_tree.h"
 #include "protobuf/format.h"
-#include "shape_tree.h"
 
 #include <stdlib.h>
 

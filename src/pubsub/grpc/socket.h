@@ -19,8 +19,8 @@ bool grpc_socket_is_open(const struct grpc_socket *sock);
 void grpc_socket_set_low_water(struct grpc_socket *sock, int bytes);
 
 /* Both move as much as they can without waiting, and count it in `*moved` even if they then find
- * the socket broken. After a read that fills `into`, read again without waiting for the callback.
- */
+ * the socket broken. After a read that fills `into`, read again without waiting for the
+ * callback. */
 PH_MUST_CHECK bool grpc_socket_read(struct grpc_socket *sock, char *into, size_t size,
                                     size_t *moved, ph_error *error);
 PH_MUST_CHECK bool grpc_socket_write(struct grpc_socket *sock, ph_str bytes, size_t *moved,

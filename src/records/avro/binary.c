@@ -3,7 +3,7 @@
 #include "output.h"
 
 struct reader {
-    ph_cursor input;
+    struct avro_input input;
     struct decoding out;
     uint64_t empty_values; /* so far */
 };
@@ -16,7 +16,7 @@ static bool read_blocks(struct reader *self, const struct avro_type *type);
 PH_INLINE bool read_boolean(struct reader *self)
 {
     ph_str byte;
-    if (!avro_take_fixed(&self->input, 1, &byte, self->out.error))
+    if (!avro_take_fixed(&self->input, 1, &byte))
         return false;
     uint8_t value = (uint8_t)byte.data[0];
     if (PH_UNLIKELY(value > 1))
@@ -29,7 +29,7 @@ PH_INLINE bool read_boolean(struct reader *self)
 PH_INLINE bool take_copy(struct reader *self, void *value, size_t size)
 {
     ph_str bytes;
-    if (!avro_take_fixed(&self->input, size, &bytes, self->out.error))
+    if (!avro_take_fixed(&self->input, size, &bytes))
         return false;
     memcpy(value, bytes.data, size);
     return true;
@@ -55,7 +55,7 @@ PH_INLINE bool read_double(struct reader *self)
 
 PH_INLINE bool take_text(struct reader *self, ph_str *text)
 {
-    return avro_take_bytes(&self->input, text, self->out.error) &&
+    return avro_take_bytes(&self->input, text) &&
            (PH_LIKELY(ph_is_utf8(*text)) || avro_refuse(self->out.error, "a string is not UTF-8"));
 }
 
@@ -72,7 +72,7 @@ PH_INLINE bool read_string(struct reader *self)
 PH_INLINE const struct avro_member *take_member(struct reader *self, const struct avro_type *type)
 {
     int64_t index;
-    if (!avro_take_long(&self->input, &index, self->out.error))
+    if (!avro_take_long(&self->input, &index))
         return NULL;
     if (PH_LIKELY((uint64_t)index < type->member_count))
         return &type->members[index];
@@ -113,19 +113,18 @@ PH_INLINE bool read_value(struct reader *self, const struct avro_type *type)
         return read_boolean(self);
     case AVRO_INT:
     case AVRO_LONG:
-        return avro_take_long(&self->input, &integer, self->out.error) &&
+        return avro_take_long(&self->input, &integer) &&
                avro_build_integer(&self->out, type, integer);
     case AVRO_FLOAT:
         return read_float(self);
     case AVRO_DOUBLE:
         return read_double(self);
     case AVRO_BYTES:
-        return avro_take_bytes(&self->input, &bytes, self->out.error) &&
-               avro_build_bytes(&self->out, type, bytes);
+        return avro_take_bytes(&self->input, &bytes) && avro_build_bytes(&self->out, type, bytes);
     case AVRO_STRING:
         return read_string(self);
     case AVRO_FIXED:
-        return avro_take_fixed(&self->input, type->size, &bytes, self->out.error) &&
+        return avro_take_fixed(&self->input, type->size, &bytes) &&
                avro_build_bytes(&self->out, type, bytes);
     case AVRO_ENUM:
         return read_enum(self, type);
@@ -181,7 +180,7 @@ static bool check_count(struct reader *self, const struct avro_type *type, uint6
 {
     if (type->kind == AVRO_ARRAY && type->item->is_empty)
         return count_empty_values(self, count);
-    return count <= ph_cursor_left(&self->input) ||
+    return count <= ph_cursor_left(&self->input.rest) ||
            ph_fail(self->out.error, AVRO_TRUNCATED " for a count of %ju", (uintmax_t)count) ||
            ph_summarize(self->out.error, AVRO_TRUNCATED " for the count of items");
 }
@@ -194,7 +193,7 @@ static bool read_blocks(struct reader *self, const struct avro_type *type)
         return avro_check_builder(&self->out);
     for (size_t index = 0;;) {
         struct avro_block block;
-        if (!avro_take_block(&self->input, &block, self->out.error))
+        if (!avro_take_block(&self->input, &block))
             return false;
         if (block.count == 0)
             break;
@@ -203,7 +202,7 @@ static bool read_blocks(struct reader *self, const struct avro_type *type)
         for (size_t end = index + block.count; index < end; index++)
             if (!read_item(self, type, index))
                 return false;
-        if (block.end && block.end != self->input.at)
+        if (block.end && block.end != self->input.rest.at)
             return ph_fail(self->out.error, "a block's size is not that of its items");
     }
     if (is_map)
@@ -216,12 +215,10 @@ static bool read_blocks(struct reader *self, const struct avro_type *type)
 bool avro_read_binary(const struct avro_types *types, ph_str *input, size_t limit, ph_document *out,
                       ph_error *error)
 {
-    struct reader self = {
-        .input = ph_cursor_of(*input),
-        .out = avro_start(types, out, limit, error),
-    };
+    struct reader self = {.input = {.rest = ph_cursor_of(*input), .error = error}};
+    avro_start(&self.out, types, out, limit, error);
     if (!avro_finish(&self.out, read_value(&self, types->root)))
         return false;
-    *input = (ph_str){self.input.at, ph_cursor_left(&self.input)};
+    *input = (ph_str){self.input.rest.at, ph_cursor_left(&self.input.rest)};
     return true;
 }

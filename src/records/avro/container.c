@@ -20,7 +20,7 @@ static const struct {
 };
 
 struct reader {
-    ph_cursor input;
+    struct avro_input input;
     ph_str schema;
     ph_str codec_name;
     ph_codec codec;
@@ -38,8 +38,7 @@ static bool read_metadata_entry(struct reader *self)
 {
     ph_str key;
     ph_str value;
-    if (!avro_take_bytes(&self->input, &key, self->error) ||
-        !avro_take_bytes(&self->input, &value, self->error))
+    if (!avro_take_bytes(&self->input, &key) || !avro_take_bytes(&self->input, &value))
         return false;
     if (ph_str_is(key, "avro.schema"))
         self->schema = value;
@@ -52,7 +51,7 @@ static bool read_metadata(struct reader *self)
 {
     for (;;) {
         struct avro_block block;
-        if (!avro_take_block(&self->input, &block, self->error))
+        if (!avro_take_block(&self->input, &block))
             return false;
         if (block.count == 0)
             return true;
@@ -79,8 +78,7 @@ static bool find_codec(struct reader *self)
 
 static bool read_header(struct reader *self)
 {
-    if (!read_metadata(self) ||
-        !avro_take_fixed(&self->input, MARKER_SIZE, &self->marker, self->error))
+    if (!read_metadata(self) || !avro_take_fixed(&self->input, MARKER_SIZE, &self->marker))
         return false;
     if (self->schema.size == 0)
         return ph_fail(self->error, "there is no schema");
@@ -149,9 +147,8 @@ static bool read_block(struct reader *self)
     int64_t count;
     ph_str data;
     ph_str marker;
-    if (!avro_take_long(&self->input, &count, self->error) ||
-        !avro_take_bytes(&self->input, &data, self->error) ||
-        !avro_take_fixed(&self->input, MARKER_SIZE, &marker, self->error))
+    if (!avro_take_long(&self->input, &count) || !avro_take_bytes(&self->input, &data) ||
+        !avro_take_fixed(&self->input, MARKER_SIZE, &marker))
         return false;
     if (!ph_str_equal(marker, self->marker))
         return ph_fail(self->error, "the sync marker is not the header's");
@@ -169,7 +166,7 @@ bool avro_container_read(ph_unpacker *unpacker, ph_str file, size_t limit,
         return ph_fail(error, "not an Avro container file, which begins with \"Obj\" and byte 1");
 
     struct reader self = {
-        .input = ph_cursor_of(ph_str_after(file, MAGIC.size)),
+        .input = {.rest = ph_cursor_of(ph_str_after(file, MAGIC.size)), .error = error},
         .codec_name = PH_STR("null"),
         .is_too_big = &container->is_too_big,
         .unpacker = unpacker,
@@ -179,7 +176,7 @@ bool avro_container_read(ph_unpacker *unpacker, ph_str file, size_t limit,
     };
     if (!read_header(&self))
         return ph_fail_within(error, "the Avro container's header");
-    for (size_t number = 1; ph_cursor_left(&self.input) > 0; number++)
+    for (size_t number = 1; !ph_at_end(&self.input.rest); number++)
         if (!read_block(&self))
             return ph_fail_within(error, "block %zu of the Avro container", number);
     *container = (struct avro_container){.schema = self.schema, .count = self.count};

@@ -2,7 +2,7 @@
 
 #include "binary.h"
 #include "json.h"
-#include "records/shape_tree.h"
+#include "records/decoding/shape_tree.h"
 
 #include <stdlib.h>
 

@@ -340,12 +340,8 @@ bool avro_read_json(const struct avro_types *types, struct avro_json_memory *mem
     if (!memory->defaults.text.data)
         ph_json_load(&memory->defaults, ph_buf_str(&types->defaults));
     memory->seen.size = 0;
-    struct reader self = {
-        .out = avro_start(types, out, limit, error),
-        .memory = memory,
-        .json = json,
-        .at = at,
-    };
+    struct reader self = {.memory = memory, .json = json, .at = at};
+    avro_start(&self.out, types, out, limit, error);
     bool is_read = avro_finish(&self.out, read_value(&self, types->root));
     if (json->text.size + memory->seen.capacity > DECODING_KEPT_MEMORY)
         avro_json_memory_done(memory);

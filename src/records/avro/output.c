@@ -60,12 +60,11 @@ void avro_build_time(ph_builder *builder, const struct avro_type *type, int64_t 
 /* Its bytes hold two more values: the unscaled number as bytes, and the scale as an int. */
 static bool build_big_decimal(struct decoding *self, ph_str bytes)
 {
-    ph_cursor input = ph_cursor_of(bytes);
+    struct avro_input input = {.rest = ph_cursor_of(bytes), .error = self->error};
     ph_str unscaled;
     int64_t scale;
-    if (!avro_take_bytes(&input, &unscaled, self->error) ||
-        !avro_take_long(&input, &scale, self->error) || scale != (int32_t)scale ||
-        ph_cursor_left(&input) > 0)
+    if (!avro_take_bytes(&input, &unscaled) || !avro_take_long(&input, &scale) ||
+        scale != (int32_t)scale || ph_cursor_left(&input.rest) > 0)
         return ph_fail(self->error, "the bytes of a big-decimal are not a number and its scale");
     ph_build_decimal(&self->builder, unscaled, (int32_t)scale);
     return true;

@@ -1,16 +1,15 @@
 /* What the readers of both encodings write: values into a document, or an error with its path. */
 #pragma once
 
-#include "records/decoding.h"
+#include "records/decoding/decoding.h"
 #include "types.h"
 #include "wire.h"
 
-static inline struct decoding avro_start(const struct avro_types *types, ph_document *document,
-                                         size_t limit, ph_error *error)
+static inline void avro_start(struct decoding *self, const struct avro_types *types,
+                              ph_document *document, size_t limit, ph_error *error)
 {
-    struct decoding self = decoding_start(document, limit, error);
-    ph_build_set_branch_names(&self.builder, types->branch_names.data);
-    return self;
+    decoding_start(self, document, limit, error);
+    ph_build_set_branch_names(&self->builder, types->branch_names.data);
 }
 
 /* Completes the document if `is_read`, and else the error. */

@@ -190,8 +190,10 @@ static bool annotate_by(struct avro_type *type, const json_t *definition, const 
 }
 
 /* Gives `type` the logical type that its definition names, in `logicalType` or else as Debezium
- * does. A logicalType that is unknown or invalid is ignored, as the specification demands. */
-static void annotate(struct scope where, struct avro_type *type, const json_t *definition)
+ * does. A logicalType that is unknown or invalid is ignored, as the specification demands.
+ * Inlined, its error would be in every frame of the parser's recursion. */
+__attribute__((noinline)) static void annotate(struct scope where, struct avro_type *type,
+                                               const json_t *definition)
 {
     const json_t *name = json_object_get(definition, "logicalType");
     ph_error reason;

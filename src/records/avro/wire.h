@@ -11,6 +11,11 @@
 /* Nulls and empty records take no bytes, so a few bytes could announce any number of them. */
 #define AVRO_MAX_EMPTY_VALUES 65536
 
+struct avro_input {
+    ph_cursor rest;
+    ph_error *error;
+};
+
 /* Unlike ph_fail(), this lets the compiler see that it is false. */
 static inline bool avro_refuse(ph_error *error, const char *problem)
 {
@@ -19,37 +24,38 @@ static inline bool avro_refuse(ph_error *error, const char *problem)
 }
 
 /* A varint whose lowest bit is the sign. */
-PH_INLINE bool avro_take_long(ph_cursor *input, int64_t *value, ph_error *error)
+PH_INLINE bool avro_take_long(struct avro_input *input, int64_t *value)
 {
     size_t size = 0;
     uint64_t bits;
-    if (PH_UNLIKELY(!ph_read_varint((ph_str){input->at, ph_cursor_left(input)}, &size, &bits)))
-        return avro_refuse(error, ph_cursor_left(input) < AVRO_MAX_LONG_SIZE
-                                      ? AVRO_TRUNCATED
-                                      : "an integer has more than 64 bits");
-    input->at += size;
+    if (PH_UNLIKELY(
+            !ph_read_varint((ph_str){input->rest.at, ph_cursor_left(&input->rest)}, &size, &bits)))
+        return avro_refuse(input->error, ph_cursor_left(&input->rest) < AVRO_MAX_LONG_SIZE
+                                             ? AVRO_TRUNCATED
+                                             : "an integer has more than 64 bits");
+    input->rest.at += size;
     *value = (int64_t)((bits >> 1) ^ -(bits & 1));
     return true;
 }
 
-PH_INLINE bool avro_take_fixed(ph_cursor *input, size_t size, ph_str *bytes, ph_error *error)
+PH_INLINE bool avro_take_fixed(struct avro_input *input, size_t size, ph_str *bytes)
 {
-    if (PH_UNLIKELY(size > ph_cursor_left(input)))
-        return avro_refuse(error, AVRO_TRUNCATED);
-    *bytes = (ph_str){input->at, size};
-    input->at += size;
+    if (PH_UNLIKELY(size > ph_cursor_left(&input->rest)))
+        return avro_refuse(input->error, AVRO_TRUNCATED);
+    *bytes = (ph_str){input->rest.at, size};
+    input->rest.at += size;
     return true;
 }
 
 /* A length, then so many bytes. */
-PH_INLINE bool avro_take_bytes(ph_cursor *input, ph_str *bytes, ph_error *error)
+PH_INLINE bool avro_take_bytes(struct avro_input *input, ph_str *bytes)
 {
     int64_t size;
-    if (!avro_take_long(input, &size, error))
+    if (!avro_take_long(input, &size))
         return false;
     if (PH_UNLIKELY(size < 0))
-        return avro_refuse(error, "a length is negative");
-    return avro_take_fixed(input, (size_t)size, bytes, error);
+        return avro_refuse(input->error, "a length is negative");
+    return avro_take_fixed(input, (size_t)size, bytes);
 }
 
 /* The start of a block of an array's items or a map's entries. */
@@ -58,19 +64,19 @@ struct avro_block {
     const char *end; /* NULL if the writer has not given the size */
 };
 
-PH_INLINE bool avro_take_block(ph_cursor *input, struct avro_block *block, ph_error *error)
+PH_INLINE bool avro_take_block(struct avro_input *input, struct avro_block *block)
 {
     int64_t count;
-    if (!avro_take_long(input, &count, error))
+    if (!avro_take_long(input, &count))
         return false;
     *block = (struct avro_block){.count = count < 0 ? -(uint64_t)count : (uint64_t)count};
     if (count >= 0)
         return true;
 
     ph_str items;
-    if (!avro_take_bytes(input, &items, error))
+    if (!avro_take_bytes(input, &items))
         return false;
-    block->end = input->at;
-    input->at = items.data;
+    block->end = input->rest.at;
+    input->rest.at = items.data;
     return true;
 }

@@ -390,7 +390,7 @@ void proto_binary_reader_done(struct proto_binary_reader *r)
 static bool attempt(struct proto_binary_reader *r, const struct proto_type *type, ph_str input,
                     ph_document *document, ph_error *error)
 {
-    r->out = decoding_start(document, r->stack.limit, error);
+    decoding_start(&r->out, document, r->stack.limit, error);
     r->stack.scratch = 0;
     r->stack.has_overridden = false;
     r->stack.count = r->entries.size = r->most_entries_size = 0;

@@ -5,7 +5,7 @@
 #include "json.h"
 #include "link.h"
 #include "pubhouse/values/calendar.h"
-#include "records/shape_tree.h"
+#include "records/decoding/shape_tree.h"
 #include "text.h"
 
 #include <stdlib.h>

@@ -407,7 +407,7 @@ void proto_json_reader_done(struct proto_json_reader *r)
 bool proto_read_json(struct proto_json_reader *r, const struct proto_type *type, ph_json *json,
                      const char *at, size_t limit, ph_document *document, ph_error *error)
 {
-    r->out = decoding_start(document, limit, error);
+    decoding_start(&r->out, document, limit, error);
     r->json = json;
     r->present.size = 0;
     bool ok = proto_finish(&r->out, read_message(r, type, at) != NULL);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model.h"
-#include "records/decoding.h"
+#include "records/decoding/decoding.h"
 
 /* Completes the document if `ok`, and otherwise the error. */
 PH_MUST_CHECK bool proto_finish(struct decoding *out, bool ok);

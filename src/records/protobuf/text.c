@@ -181,8 +181,7 @@ static bool parse_default(struct parser *p, struct proto_field *field)
     return true;
 }
 
-/* The options in square brackets, if there are any. `field` is NULL where they are not a field's.
- */
+/* The options in square brackets, if there are any. `field` may be NULL. */
 static bool parse_options(struct parser *p, struct proto_field *field)
 {
     if (!accept(p, "["))
@@ -449,8 +448,8 @@ static bool parse_syntax(struct parser *p)
 
 static bool is_well_known_file(ph_str path)
 {
-    /* descriptor.proto is imported to declare options, which are skipped. Its types are not here.
-     */
+    /* descriptor.proto is imported to declare options, which are skipped. Its types are left
+     * out. */
     static const char *const files[] = {
         "google/protobuf/any.proto",        "google/protobuf/api.proto",
         "google/protobuf/descriptor.proto", "google/protobuf/duration.proto",

@@ -29,9 +29,12 @@ struct decoding {
     ph_buf fields; /* the same with * for each key and index, for the summary */
 };
 
-static inline struct decoding decoding_start(ph_document *document, size_t limit, ph_error *error)
+/* `self` is all zero, or has ended. */
+static inline void decoding_start(struct decoding *self, ph_document *document, size_t limit,
+                                  ph_error *error)
 {
-    return (struct decoding){.builder = ph_build_start(document, limit), .error = error};
+    self->builder = ph_build_start(document, limit);
+    self->error = error;
 }
 
 /* These add a step to the front of the path, and return false. The first frees `step`; in the
