@@ -1,7 +1,5 @@
 #include "catalog.h"
 
-#include "row_binary.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -67,36 +65,22 @@ static struct engine engine_named(ph_str name)
 
 /* ---- Definitions ---- */
 
-/* The members of a struct definition_text, for an array. */
-#define TEXTS_OF(text)                                                                             \
-    {                                                                                              \
-        &(text)->database, &(text)->name, &(text)->engine, &(text)->engine_full, &(text)->create,  \
-            &(text)->query, &(text)->inner_table, &(text)->views                                   \
-    }
-
-static bool text_equal(const struct definition_text *a, const struct definition_text *b)
+struct definition_text catalog_read_text(struct row_reader *reader)
 {
-    const ph_str *left[] = TEXTS_OF(a);
-    const ph_str *right[] = TEXTS_OF(b);
-    for (size_t i = 0; i < PH_COUNT(left); i++)
-        if (!ph_str_equal(*left[i], *right[i]))
-            return false;
-    return true;
-}
-
-static struct definition_text text_copy(struct definition_text text)
-{
-    ph_str *members[] = TEXTS_OF(&text);
-    for (size_t i = 0; i < PH_COUNT(members); i++)
-        members[i]->data = ph_str_copy(*members[i]);
+    struct definition_text text = {.bytes = reader->rest};
+    text.database = row_read_string(reader);
+    text.name = row_read_string(reader);
+    text.engine = row_read_string(reader);
+    text.engine_full = row_read_string(reader);
+    text.create = row_read_string(reader);
+    text.query = row_read_string(reader);
+    text.inner_table = row_read_string(reader);
+    uint64_t view_count = row_read_length(reader);
+    text.views = reader->rest;
+    row_skip_strings(reader, 2 * view_count);
+    text.views.size -= reader->rest.size;
+    text.bytes.size -= reader->rest.size;
     return text;
-}
-
-static void text_done(const struct definition_text *text)
-{
-    const ph_str *members[] = TEXTS_OF(text);
-    for (size_t i = 0; i < PH_COUNT(members); i++)
-        free((void *)members[i]->data);
 }
 
 static struct table_id *target_new(const char *cluster, ph_str database, ph_str name)
@@ -138,7 +122,8 @@ static void read_constraints(struct definition *table)
 static struct definition *definition_new(const struct definition_text *text, const char *cluster)
 {
     struct definition *table = PH_NEW(struct definition);
-    table->text = text_copy(*text);
+    struct row_reader copy = {.rest = {ph_str_copy(text->bytes), text->bytes.size}};
+    table->text = catalog_read_text(&copy);
     table->engine = engine_named(text->engine);
     if (text->create.size)
         table->columns = ph_ddl_columns(text->create);
@@ -154,7 +139,7 @@ static struct definition *definition_new(const struct definition_text *text, con
 
 static void definition_free(struct definition *table)
 {
-    text_done(&table->text);
+    free((void *)table->text.bytes.data);
     ph_schema_done(&table->columns);
     free(table->constraints);
     if (table->target)
@@ -172,7 +157,7 @@ static const struct definition *add_definition(struct catalog_entry *entry,
                                                const struct definition_text *text)
 {
     struct definition **link = &entry->definitions;
-    while (*link && !text_equal(&(*link)->text, text))
+    while (*link && !ph_str_equal((*link)->text.bytes, text->bytes))
         link = &(*link)->next;
     if (!*link)
         *link = definition_new(text, entry->id.cluster);

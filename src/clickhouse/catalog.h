@@ -3,6 +3,7 @@
 #pragma once
 
 #include "pubhouse/sql/ddl.h"
+#include "row_binary.h"
 
 /* What a table is asked for by. */
 struct table_id {
@@ -39,6 +40,7 @@ struct engine {
 
 /* What the server says of a table. */
 struct definition_text {
+    ph_str bytes; /* that the rest was read from */
     ph_str database;
     ph_str name;
     ph_str engine;
@@ -48,6 +50,8 @@ struct definition_text {
     ph_str inner_table; /* what a view without TO writes to */
     ph_str views;       /* the database and the name of each, as strings of RowBinary */
 };
+
+struct definition_text catalog_read_text(struct row_reader *reader);
 
 struct definition {
     struct definition *next; /* of the same entry */
@@ -118,7 +122,7 @@ void catalog_drop_unused(struct catalog *catalog);
 /* The cluster of an entry that is wanted, or NULL. */
 const char *catalog_wanted_cluster(const struct catalog *catalog);
 bool catalog_entry_is_wanted(const struct catalog_entry *entry, const char *cluster);
-/* Copies the texts, and sets the instance's `definition`. */
+/* Copies the text, and sets the instance's `definition`. */
 void catalog_entry_add(struct catalog_entry *entry, struct instance instance,
                        const struct definition_text *text);
 /* For the wanted entries of `cluster`. */

@@ -124,17 +124,7 @@ static struct instance read_table(struct row_reader *reader, struct definition_t
     instance.hash = row_read_uint64(reader);
     instance.age = row_read_uint64(reader);
     instance.uuid = ph_hash(row_read_string(reader), 0);
-    text->database = row_read_string(reader);
-    text->name = row_read_string(reader);
-    text->engine = row_read_string(reader);
-    text->engine_full = row_read_string(reader);
-    text->create = row_read_string(reader);
-    text->query = row_read_string(reader);
-    text->inner_table = row_read_string(reader);
-    uint64_t view_count = row_read_length(reader);
-    text->views = reader->rest;
-    row_skip_strings(reader, 2 * view_count);
-    text->views.size -= reader->rest.size;
+    *text = catalog_read_text(reader);
     return instance;
 }
 

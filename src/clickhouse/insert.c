@@ -153,7 +153,7 @@ static bool may_pass_elsewhere(struct insert *self, const ph_outcome *outcome)
         outcome->kind == PH_TABLE_CHANGED && !outcome->advice && !outcome->maybe_stored;
     if (has_other_columns && wanted && wanted != outcome->server) {
         affinity_note_reply(refusals, outcome->server);
-        if (affinity_try_another(refusals, server_backends(table_server(self->table))))
+        if (affinity_try_another(refusals, table_server(self->table)))
             return true;
     }
     *refusals = (struct affinity){0};

@@ -44,7 +44,7 @@ struct reply {
 
 /* The code of the server's exception, or 0. */
 int reply_code(const struct reply *reply);
-uint64_t reply_backend(const struct reply *reply); /* see balancer.h */
+uint64_t reply_backend(const struct reply *reply); /* see server.h */
 /* The request was sent, and we or a gateway gave up waiting for the answer. */
 bool reply_has_timed_out(const struct reply *reply);
 /* Anything on the way can say 200. */

@@ -347,7 +347,7 @@ void request_set_affinity(struct request *request, const struct affinity *affini
 
 bool request_try_other_backend(struct request *request)
 {
-    return affinity_try_another(&request->affinity, server_backends(request_server(request)));
+    return affinity_try_another(&request->affinity, request_server(request));
 }
 
 static void on_turn_taken(void *request, const struct reply *reply)

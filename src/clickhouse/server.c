@@ -11,6 +11,11 @@
 #define SHORT_TIMEOUT (5 * PH_SECOND)
 #define SLOW_TIME (300 * PH_SECOND) /* for which timeouts stay longer after one has passed */
 
+enum {
+    /* A balancer that picks at random misses a backend so often once in ten million times. */
+    TRIES_FOR_EACH_BACKEND = 16
+};
+
 struct server {
     ph_http *http;
     const char *url;
@@ -161,6 +166,67 @@ void server_note_refusal_of_markers(struct server *server)
     server->avoids_markers_until = ph_now() + MARKERS_AVOIDED_FOR;
 }
 
+/* ---- Its backends ---- */
+
+static size_t index_of(const struct backend_set *set, uint64_t backend)
+{
+    size_t index = 0;
+    while (index < set->count && set->backends[index] != backend)
+        index++;
+    return index;
+}
+
+bool backend_set_has(const struct backend_set *set, uint64_t backend)
+{
+    return index_of(set, backend) < set->count;
+}
+
+void backend_set_add(struct backend_set *set, uint64_t backend)
+{
+    if (backend && !backend_set_has(set, backend) && set->count < MOST_BACKENDS)
+        set->backends[set->count++] = backend;
+}
+
+void backend_set_remove(struct backend_set *set, uint64_t backend)
+{
+    size_t index = index_of(set, backend);
+    if (index < set->count)
+        set->backends[index] = set->backends[--set->count];
+}
+
+void affinity_note_reply(struct affinity *affinity, uint64_t backend)
+{
+    bool repeats = backend == affinity->backend && affinity->state != AFFINITY_LEAVING;
+    affinity->state = repeats ? AFFINITY_REPEATS : AFFINITY_VARIES;
+    affinity->backend = backend;
+}
+
+void affinity_leave(struct affinity *affinity)
+{
+    if (affinity->state == AFFINITY_REPEATS)
+        affinity->state = AFFINITY_LEAVING;
+}
+
+bool affinity_try_another(struct affinity *affinity, const struct server *server)
+{
+    if (affinity->misses >= TRIES_FOR_EACH_BACKEND * server->backends.count)
+        return false;
+    affinity->misses++;
+    affinity_leave(affinity);
+    return true;
+}
+
+const struct backend_set *server_backends(const struct server *server)
+{
+    return &server->backends;
+}
+
+void server_forget_backends(struct server *server, const struct backend_set *gone)
+{
+    for (size_t i = 0; i < gone->count; i++)
+        backend_set_remove(&server->backends, gone->backends[i]);
+}
+
 /* ---- Its health ---- */
 
 ph_ms server_timeout(const struct server *server)
@@ -209,17 +275,6 @@ void server_note_reply(struct server *server, const struct reply *reply, ph_ms t
         server->capabilities_expire = 0;
     if (reply_code(reply) == CODE_AUTHENTICATION_FAILED || reply->http.status == 401)
         note_refusal_of_password(server);
-}
-
-const struct backend_set *server_backends(const struct server *server)
-{
-    return &server->backends;
-}
-
-void server_forget_backends(struct server *server, const struct backend_set *gone)
-{
-    for (size_t i = 0; i < gone->count; i++)
-        backend_set_remove(&server->backends, gone->backends[i]);
 }
 
 bool server_lacks_replica(const struct server *server)

@@ -2,7 +2,6 @@
  * balancer that is several backends, which count as one server here. */
 #pragma once
 
-#include "balancer.h"
 #include "profile.h"
 #include "pubhouse/clickhouse/settings.h"
 #include "reply.h"
@@ -50,6 +49,57 @@ bool server_takes_markers(const struct server *server);
 /* One of the backends is older than the one that told its capabilities. */
 void server_note_refusal_of_markers(struct server *server);
 
+/* ---- Its backends ----
+ * A request cannot say which it wants, so whoever needs a certain one asks again until that
+ * answers. Each is known by a hash of the name in its replies, which is `server` in ph_outcome. */
+
+enum {
+    MOST_BACKENDS = 32 /* that are remembered */
+};
+
+/* All zero is an empty set. */
+struct backend_set {
+    uint64_t backends[MOST_BACKENDS];
+    size_t count;
+};
+
+bool backend_set_has(const struct backend_set *set, uint64_t backend);
+/* Both do nothing for 0, which names no backend. */
+void backend_set_add(struct backend_set *set, uint64_t backend);
+void backend_set_remove(struct backend_set *set, uint64_t backend);
+
+/* Where a series of requests has led. All zero is its start. */
+struct affinity {
+    uint64_t backend; /* that has sent the latest reply */
+    /* A balancer may keep each connection on one backend. */
+    enum {
+        AFFINITY_VARIES,
+        AFFINITY_REPEATS, /* the last two have reached the same */
+        AFFINITY_LEAVING, /* so the next closes its connection afterwards */
+    } state;
+    unsigned misses;
+};
+
+void affinity_note_reply(struct affinity *affinity, uint64_t backend);
+/* The next request should reach another backend than the latest. */
+void affinity_leave(struct affinity *affinity);
+/* The same, but false once so many requests have missed a backend that it is not worth another.
+ *
+ * The caller then makes do with the backends that have answered, and a later request corrects that.
+ * So this gives up far sooner than the pipeline, which sends rows again, and may repeat them, when
+ * it takes the backend of an INSERT for gone. */
+bool affinity_try_another(struct affinity *affinity, const struct server *server);
+
+/* Whether the next request must not leave its connection for others. */
+static inline bool affinity_is_leaving(const struct affinity *affinity)
+{
+    return affinity->state == AFFINITY_LEAVING;
+}
+
+/* Those that have answered, and are not known to be gone. */
+const struct backend_set *server_backends(const struct server *server);
+void server_forget_backends(struct server *server, const struct backend_set *gone);
+
 /* ---- Its health ---- */
 
 /* Every reply comes here, with the timeout that its request had. */
@@ -58,10 +108,6 @@ ph_ms server_timeout(const struct server *server);
 /* For a small query that any backend can answer, so that one which hangs does not hold up the
  * others. It grows with each such query that times out. */
 ph_ms server_query_timeout(const struct server *server);
-
-/* Those that have answered, and are not known to be gone. */
-const struct backend_set *server_backends(const struct server *server);
-void server_forget_backends(struct server *server, const struct backend_set *gone);
 
 /* Whether a replica of one of its shards has lately failed to answer. */
 bool server_lacks_replica(const struct server *server);

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from support.network import Listener
-from support.proxy import Cache, any_request, lose_reply
+from support.proxy import Cache, any_request, drop_settings, lose_reply
 from support.replays import IDENTITY, add_letters, allow_deletes, counts
 
 
@@ -53,3 +53,13 @@ def test_a_lookup_is_not_answered_from_a_cache(pubhouse, broker, proxy, clickhou
     broker.publish({"id": 1})
     broker.wait_acked()
     assert clickhouse.ids() == [1]
+
+
+def test_a_delete_stays_short_if_max_query_size_cannot_arrive(pubhouse, proxy, clickhouse):
+    """In a SETTINGS clause it comes too late."""
+    clickhouse.create_table("id UInt16")
+    allow_deletes(clickhouse)
+    add_letters(clickhouse, [{"id": number} for number in range(17_000)])
+    proxy.inject(drop_settings, any_request)
+    assert pubhouse.run("replay", "--delete").status == 0
+    assert (clickhouse.count(), clickhouse.count("dead_letters")) == (17_000, 0)
