@@ -58,6 +58,7 @@ struct stream {
 struct streams {
     ph_pubsub *pubsub;
     ph_budget *budget;
+    const ph_subscriber_events *receiver;
     struct streams_events events;
     char *client_id;
     struct stream *all;
@@ -244,7 +245,8 @@ static void write_request(struct stream *stream, ph_window window)
 static void open_call(struct stream *stream, ph_ms now)
 {
     struct streams *group = stream->group;
-    ph_window window = group->events.opening(group->events.context, stream->index, group->promised);
+    ph_window window =
+        group->receiver->opening(group->receiver->context, stream->index, group->promised);
     stream->is_open = window.bytes > 0;
     if (!stream->is_open)
         return;
@@ -349,7 +351,7 @@ static bool deliver(struct stream *stream)
         reserve(stream, 0);
     }
     stream->group->has_delivered = true;
-    stream->group->events.delivered(stream->group->events.context, &delivery);
+    stream->group->receiver->delivered(stream->group->receiver->context, &delivery);
     ph_buf_done(&buffer);
     return true;
 }
@@ -487,7 +489,8 @@ static ph_ms serve(struct stream *stream, ph_ms now, size_t kept)
 
     if (stream->is_open && is_idle(stream)) {
         stream->is_open = false;
-        group->events.closed(group->events.context, stream->index);
+        if (group->receiver->closed)
+            group->receiver->closed(group->receiver->context, stream->index);
     }
     if (now >= stream->open_at && may_open(stream))
         open_call(stream, now);
@@ -539,7 +542,8 @@ struct streams_turn streams_serve(struct streams *streams, ph_ms now)
     return turn;
 }
 
-struct streams *streams_new(ph_pubsub *pubsub, ph_budget *budget, struct streams_events events)
+struct streams *streams_new(ph_pubsub *pubsub, ph_budget *budget,
+                            const ph_subscriber_events *receiver, struct streams_events events)
 {
     unsigned count = pubsub->settings.streams;
     size_t share = budget->limit / 16 / count;
@@ -547,6 +551,7 @@ struct streams *streams_new(ph_pubsub *pubsub, ph_budget *budget, struct streams
     *streams = (struct streams){
         .pubsub = pubsub,
         .budget = budget,
+        .receiver = receiver,
         .events = events,
         .client_id = ph_format("pubhouse-%016" PRIx64, ph_random(&pubsub->random)),
         .all = ph_alloc_zero(count, sizeof(struct stream)),

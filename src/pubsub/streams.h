@@ -2,6 +2,7 @@
  * for silence. They alone set `starved` in the budget. */
 #pragma once
 
+#include "pubhouse/pubsub/events.h"
 #include "pull_parser.h"
 #include "service.h"
 
@@ -10,18 +11,15 @@ struct streams;
 struct streams_events {
     void *context;
     void (*woken)(void *context); /* streams_serve() has work; must not act on the streams */
-    /* These three are as in subscriber.h. */
-    ph_window (*opening)(void *context, unsigned stream, size_t buffer_room);
-    void (*delivered)(void *context, const ph_delivery *delivery);
-    void (*closed)(void *context, unsigned stream);
     void (*responded)(void *context, const struct pull_response *response);
     void (*dropped)(void *context, const ph_str *ack_ids, size_t count);
     /* Only before the start. `failing_for` is from the first failure in a row to the next try. */
     void (*failed)(void *context, const struct grpc_status *status, ph_ms failing_for);
 };
 
-/* No stream is wanted yet. */
-struct streams *streams_new(ph_pubsub *pubsub, ph_budget *budget, struct streams_events events);
+/* `receiver` is borrowed, and gets `opening`, `delivered` and `closed`. No stream is wanted yet. */
+struct streams *streams_new(ph_pubsub *pubsub, ph_budget *budget,
+                            const ph_subscriber_events *receiver, struct streams_events events);
 void streams_free(struct streams *streams);
 
 /* Until this is called nothing is delivered, and failures are not logged. */

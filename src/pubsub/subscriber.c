@@ -201,25 +201,6 @@ static void wake(void *context)
     ph_timer_set(subscriber->timer, 0);
 }
 
-static ph_window on_opening(void *context, unsigned stream, size_t buffer_room)
-{
-    const ph_subscriber_events *events = &((ph_subscriber *)context)->events;
-    return events->opening(events->context, stream, buffer_room);
-}
-
-static void on_delivered(void *context, const ph_delivery *delivery)
-{
-    const ph_subscriber_events *events = &((ph_subscriber *)context)->events;
-    events->delivered(events->context, delivery);
-}
-
-static void on_closed(void *context, unsigned stream)
-{
-    const ph_subscriber_events *events = &((ph_subscriber *)context)->events;
-    if (events->closed)
-        events->closed(events->context, stream);
-}
-
 static void on_responded(void *context, const struct pull_response *response)
 {
     ph_subscriber *subscriber = context;
@@ -276,9 +257,6 @@ ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_budget *budget,
     struct streams_events streams_events = {
         .context = subscriber,
         .woken = wake,
-        .opening = on_opening,
-        .delivered = on_delivered,
-        .closed = on_closed,
         .responded = on_responded,
         .dropped = on_dropped,
         .failed = on_check_failed,
@@ -292,7 +270,7 @@ ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_budget *budget,
         .pubsub = pubsub,
         .budget = budget,
         .events = *events,
-        .streams = streams_new(pubsub, budget, streams_events),
+        .streams = streams_new(pubsub, budget, &subscriber->events, streams_events),
         .pulling = true,
         .tasks = {.pubsub = pubsub, .channel = CHANNEL_PULL},
     };

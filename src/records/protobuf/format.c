@@ -3,7 +3,6 @@
 #include "binary.h"
 #include "descriptor_set.h"
 #include "json.h"
-#include "link.h"
 #include "pubhouse/values/calendar.h"
 #include "records/decoding/shape_tree.h"
 #include "text.h"

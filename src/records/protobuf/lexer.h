@@ -1,7 +1,12 @@
 /* The tokens of .proto text. */
 #pragma once
 
-#include "model.h"
+#include "pubhouse/base.h"
+
+struct proto_position {
+    unsigned line; /* from 1; 0 where the schema is not text */
+    unsigned column;
+};
 
 enum proto_token_kind {
     PROTO_TOKEN_END,

@@ -2,6 +2,7 @@
  * proto_link() makes them ready for reading messages. */
 #pragma once
 
+#include "lexer.h"
 #include "pubhouse/base/protobuf.h"
 #include "pubhouse/json/builder.h"
 
@@ -62,11 +63,6 @@ enum proto_form {
     PROTO_AS_VALUE,   /* the one of its fields that is set */
     PROTO_AS_ANY,     /* these two are records with a JSON encoding of their own */
     PROTO_AS_FIELD_MASK,
-};
-
-struct proto_position {
-    unsigned line; /* from 1; 0 where the schema is not text */
-    unsigned column;
 };
 
 struct proto_field {
@@ -160,7 +156,10 @@ PH_MUST_CHECK bool proto_encode_integer(enum proto_kind kind, bool negative, uin
                                         ph_proto_value *value);
 ph_proto_value proto_encode_real(enum proto_kind kind, double real);
 
-void proto_sort_names(struct proto_named *names, size_t count);
+/* Finds the types that fields name, checks what the readers rely on, reads the defaults and builds
+ * the indexes. */
+PH_MUST_CHECK bool proto_link(struct proto_model *model, ph_error *error);
+
 void proto_sort_fields(const struct proto_field **fields, size_t count); /* by number */
 
 /* ---- In a linked model. A search gives NULL if it finds nothing. ---- */

@@ -1,6 +1,5 @@
 /* Google's own .proto files, as libprotobuf-dev installs them, with protoc as the judge. */
 #include "records/protobuf/descriptor_set.h"
-#include "records/protobuf/link.h"
 #include "records/protobuf/text.h"
 #include "suites.h"
 
