@@ -381,7 +381,9 @@ static struct proposal string_for_text(const struct place *place, const struct v
 
 /* ---- What schemas declare ---- */
 
-#define BIT(kind) (1U << PH_SHAPE_##kind)
+#define BIT(kind) (1U << (kind))
+#define SMALL_INTEGERS (BIT(PH_SHAPE_INT32) | BIT(PH_SHAPE_UINT32))
+#define FLOATS (BIT(PH_SHAPE_FLOAT32) | BIT(PH_SHAPE_FLOAT64))
 
 /* All the shapes at a place, as one. All zero is none. */
 struct declaration {
@@ -396,7 +398,7 @@ static void declare(struct declaration *all, const ph_shape *shape)
     unsigned whole_digits =
         shape->precision ? shape->precision - shape->scale : MAX_DECIMAL_DIGITS + 1;
     all->size = !all->kinds || all->size == shape->size ? shape->size : 0;
-    all->kinds |= 1U << shape->kind;
+    all->kinds |= BIT(shape->kind);
     all->whole_digits = PH_MAX(all->whole_digits, whole_digits);
     all->scale = PH_MAX(all->scale, shape->scale);
 }
@@ -458,18 +460,20 @@ static const struct {
     unsigned kinds;
     struct proposal type;
 } declared_types[] = {
-    {BIT(INT32), {.kind = PH_TYPE_INT, .size = 4}},
-    {BIT(UINT32), {.kind = PH_TYPE_UINT, .size = 4}},
-    {BIT(INT32) | BIT(UINT32) | BIT(INT64), {.kind = PH_TYPE_INT, .size = 8}},
-    {BIT(UINT32) | BIT(UINT64), {.kind = PH_TYPE_UINT, .size = 8}},
-    {BIT(INT32) | BIT(UINT32) | BIT(INT64) | BIT(UINT64), {.kind = PH_TYPE_INT, .size = 16}},
-    {BIT(FLOAT32), {.kind = PH_TYPE_FLOAT, .size = 4}},
-    {BIT(FLOAT32) | BIT(FLOAT64) | BIT(INT32) | BIT(UINT32), {.kind = PH_TYPE_FLOAT, .size = 8}},
-    {BIT(UUID), {.kind = PH_TYPE_UUID}},
+    {BIT(PH_SHAPE_INT32), {.kind = PH_TYPE_INT, .size = 4}},
+    {BIT(PH_SHAPE_UINT32), {.kind = PH_TYPE_UINT, .size = 4}},
+    {SMALL_INTEGERS | BIT(PH_SHAPE_INT64), {.kind = PH_TYPE_INT, .size = 8}},
+    {BIT(PH_SHAPE_UINT32) | BIT(PH_SHAPE_UINT64), {.kind = PH_TYPE_UINT, .size = 8}},
+    {SMALL_INTEGERS | BIT(PH_SHAPE_INT64) | BIT(PH_SHAPE_UINT64),
+     {.kind = PH_TYPE_INT, .size = 16}},
+    {BIT(PH_SHAPE_FLOAT32), {.kind = PH_TYPE_FLOAT, .size = 4}},
+    {FLOATS | SMALL_INTEGERS, {.kind = PH_TYPE_FLOAT, .size = 8}},
+    {BIT(PH_SHAPE_UUID), {.kind = PH_TYPE_UUID}},
     /* An Enum would refuse a new symbol. */
-    {BIT(ENUM), {.kind = PH_TYPE_STRING, .is_low_cardinality = true}},
-    {BIT(DATE), {.kind = PH_TYPE_DATE, .size = 4}},
-    {BIT(SECONDS), {.kind = PH_TYPE_DECIMAL, .precision = 21, .scale = 9, .note = NOTE_SECONDS}},
+    {BIT(PH_SHAPE_ENUM), {.kind = PH_TYPE_STRING, .is_low_cardinality = true}},
+    {BIT(PH_SHAPE_DATE), {.kind = PH_TYPE_DATE, .size = 4}},
+    {BIT(PH_SHAPE_SECONDS),
+     {.kind = PH_TYPE_DECIMAL, .precision = 21, .scale = 9, .note = NOTE_SECONDS}},
 };
 
 static bool type_of_declaration(struct declaration all, struct proposal *type)
@@ -480,14 +484,14 @@ static bool type_of_declaration(struct declaration all, struct proposal *type)
             return true;
         }
     }
-    if (all.kinds == BIT(DECIMAL) && all.whole_digits + all.scale <= MAX_DECIMAL_DIGITS)
+    if (all.kinds == BIT(PH_SHAPE_DECIMAL) && all.whole_digits + all.scale <= MAX_DECIMAL_DIGITS)
         *type = decimal(all.whole_digits + all.scale, all.scale, NOTE_NONE);
-    else if (all.kinds == BIT(BYTES) && all.size && all.size <= MAX_FIXED_STRING)
+    else if (all.kinds == BIT(PH_SHAPE_BYTES) && all.size && all.size <= MAX_FIXED_STRING)
         *type = sized(PH_TYPE_FIXED_STRING, all.size);
-    else if (all.kinds == BIT(TIME))
+    else if (all.kinds == BIT(PH_SHAPE_TIME))
         *type =
             (struct proposal){.kind = PH_TYPE_TIME, .scale = all.scale, .note = NOTE_NEEDS_TIME64};
-    else if ((all.kinds & ~(BIT(TIMESTAMP) | BIT(LOCAL_TIMESTAMP))) == 0)
+    else if ((all.kinds & ~(BIT(PH_SHAPE_TIMESTAMP) | BIT(PH_SHAPE_LOCAL_TIMESTAMP))) == 0)
         *type = scaled(PH_TYPE_DATETIME, all.scale);
     else
         return false;
@@ -497,14 +501,14 @@ static bool type_of_declaration(struct declaration all, struct proposal *type)
 static bool choose_declared(const struct place *place, const struct values *values,
                             struct declaration all, struct proposal *type)
 {
-    if (all.kinds == BIT(TEXT)) {
+    if (all.kinds == BIT(PH_SHAPE_TEXT)) {
         *type = string_for_text(place, values);
         return true;
     }
     if (!type_of_declaration(all, type)) {
         if (values_kinds(values, place->json) != VALUE_NUMBER)
             return false;
-        if (!(all.kinds & BIT(DECIMAL)))
+        if (!(all.kinds & BIT(PH_SHAPE_DECIMAL)))
             return choose_number(place, values, type);
         *type = string(NOTE_TOO_MANY_DIGITS); /* whatever the sample has, later ones may */
         return true;
@@ -512,7 +516,7 @@ static bool choose_declared(const struct place *place, const struct values *valu
     if (place_fits(place, values, type))
         return true;
     *type = string(NOTE_OUT_OF_RANGE);
-    if (all.kinds == BIT(ENUM))
+    if (all.kinds == BIT(PH_SHAPE_ENUM))
         *type = (struct proposal){.kind = PH_TYPE_INT, .size = 4, .note = NOTE_UNNAMED_NUMBERS};
     return true;
 }

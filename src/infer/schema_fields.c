@@ -18,12 +18,12 @@ static bool build_fitting(ph_builder *out, const ph_shape *shape, const ph_type 
 /* For a part that the type has no type for. */
 static const ph_type any_type = {.kind = PH_TYPE_STRING, .name = "String"};
 
-/* Text for each family of types that takes any. */
+/* One for each family of types that takes text, and then an Enum's names. */
 static bool text_to_try(const ph_type *type, size_t attempt, ph_str *text)
 {
     static const char *const texts[] = {
-        "0",         "true",       "2026-01-15 00:00:00",
-        "00:00:00",  "192.0.2.1",  "7311d8a3-c2ce-4f44-bed4-d57b1e2feb89",
+        "0",        "true",      "2026-01-15 00:00:00",
+        "00:00:00", "192.0.2.1", "7311d8a3-c2ce-4f44-bed4-d57b1e2feb89",
     };
     if (attempt < PH_COUNT(texts))
         *text = ph_str_of(texts[attempt]);
@@ -34,6 +34,7 @@ static bool text_to_try(const ph_type *type, size_t attempt, ph_str *text)
     return true;
 }
 
+/* First digits, as many as the shape or else the type has room for, and then each text. */
 static bool build_bytes(ph_builder *out, const ph_shape *shape, const ph_type *type, size_t attempt)
 {
     ph_str text;
@@ -44,9 +45,9 @@ static bool build_bytes(ph_builder *out, const ph_shape *shape, const ph_type *t
         return true;
     }
     size_t size = shape->size ? shape->size : type->size;
-    char *zeros = ph_build_typed(out, PH_TYPED_BYTES, size);
-    if (zeros)
-        memset(zeros, '0', size);
+    char *digits = ph_build_typed(out, PH_TYPED_BYTES, size);
+    if (digits)
+        memset(digits, '0', size);
     return true;
 }
 
@@ -69,7 +70,7 @@ static void build_time(ph_builder *out, const ph_shape *shape)
 static bool build_scalar(ph_builder *out, const ph_shape *shape, const ph_type *type,
                          size_t attempt)
 {
-    int16_t number = type->member_count ? type->members->value : 0;
+    int number = type->member_count ? type->members->value : 0;
     ph_str text;
     switch (shape->kind) {
     case PH_SHAPE_TEXT:
@@ -116,9 +117,8 @@ static bool build_elements(ph_builder *out, const ph_shape *element, const ph_ty
     bool is_tuple = type->kind == PH_TYPE_TUPLE;
     size_t count = is_tuple ? type->child_count : PH_MAX(type->dimension, 1);
     for (size_t i = 0; i < count; i++) {
-        const ph_type *part = is_tuple || type->kind == PH_TYPE_ARRAY
-                                  ? type->children[is_tuple ? i : 0]
-                                  : &any_type;
+        const ph_type *part =
+            is_tuple || type->kind == PH_TYPE_ARRAY ? type->children[is_tuple ? i : 0] : &any_type;
         if (!build_fitting(out, element, part))
             return false;
     }
@@ -166,8 +166,8 @@ static bool build_entries(ph_builder *out, const ph_shape *value, const ph_type 
     }
     bool is_built = attempt == 0 && build_member(out, "seconds", value, type);
     for (size_t i = 0; is_built && type->kind == PH_TYPE_TUPLE && i < type->child_count; i++)
-        is_built = type->children[i]->field &&
-                   build_member(out, type->children[i]->field, value, type);
+        is_built =
+            type->children[i]->field && build_member(out, type->children[i]->field, value, type);
     return is_built;
 }
 
@@ -198,17 +198,15 @@ static bool build_by_trial(ph_builder *out, const ph_shape *shape, const ph_type
     struct trial *trial = trial_new(type->name, &(ph_column_settings){0}, &lenient);
     ph_build_position start = ph_build_mark(out);
     bool fits = false;
-    for (size_t attempt = 0; trial && !fits; attempt++) {
-        if (!build_attempt(out, shape, type, attempt) || out->failure)
-            break;
-        ph_str value = {out->json->text.data + start.size,
-                        ph_build_mark(out).size - start.size - strlen(",")};
-        fits = trial_takes(trial, value, true);
+    bool has_more = trial != NULL;
+    for (size_t attempt = 0; has_more && !fits; attempt++) {
+        has_more = build_attempt(out, shape, type, attempt) && !out->failure;
+        size_t size = ph_build_mark(out).size - start.size - strlen(",");
+        fits =
+            has_more && trial_takes(trial, (ph_str){out->json->text.data + start.size, size}, true);
         if (!fits)
             ph_build_rewind(out, start);
     }
-    if (!fits)
-        ph_build_rewind(out, start);
     trial_free(trial);
     return fits;
 }
