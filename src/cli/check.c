@@ -4,8 +4,7 @@
 #include "process.h"
 #include "pubhouse/monitor.h"
 #include "pubhouse/service/field_review.h"
-#include "pubhouse/service/opener.h"
-#include "pubhouse/service/sampler.h"
+#include "pubhouse/service/sample.h"
 #include "pubhouse/service/settings.h"
 #include "pubhouse/service/survey.h"
 
@@ -16,7 +15,8 @@ struct check {
     const ph_config *config;
     struct process process;
     ph_clients *clients;
-    ph_opener *opener; /* NULL if schemaFile is unusable */
+    ph_dry_run *run;
+    ph_reader *reader; /* NULL if schemaFile is unusable */
     ph_sample sample;  /* it wants no messages if none is taken */
 };
 
@@ -118,13 +118,6 @@ static bool pull_sample(struct check *self)
     return true;
 }
 
-static bool open_sampled(struct check *self, size_t index, ph_error *error)
-{
-    if (!ph_opener_open(self->opener, &self->sample.messages[index]))
-        process_await(&self->process, ph_opener_task(self->opener));
-    return ph_opener_has_opened(self->opener, error);
-}
-
 static void print_counts(const ph_config *config, ph_survey *survey)
 {
     const ph_dry_counts *counts = ph_dry_run_counts(survey->run);
@@ -175,9 +168,9 @@ static bool survey_sample(struct check *self, ph_survey *survey)
 {
     ph_error error;
     for (size_t i = 0; i < self->sample.count; i++) {
-        if (!open_sampled(self, i, &error))
+        if (!process_open(&self->process, self->run, &self->sample.messages[i], &error))
             return print_error("sample", error.text, NULL);
-        ph_survey_add(survey, ph_opener_reader(self->opener));
+        ph_survey_add(survey);
     }
     print_counts(self->config, survey);
     for (size_t i = 0; i < self->config->target_count; i++)
@@ -194,8 +187,8 @@ static bool survey_sample(struct check *self, ph_survey *survey)
 static bool check_sample(struct check *self)
 {
     ph_survey survey;
-    bool good =
-        ph_survey_init(&survey, self->clients, print_reporter()) && survey_sample(self, &survey);
+    bool good = ph_survey_init(&survey, self->clients, self->run, print_reporter()) &&
+                survey_sample(self, &survey);
     ph_survey_done(&survey);
     return good;
 }
@@ -205,10 +198,10 @@ static bool check_sample(struct check *self)
 static bool check_schema_file(struct check *self)
 {
     ph_error error;
-    self->opener = ph_opener_new(self->clients, &error);
-    if (!self->opener)
+    self->reader = ph_dry_run_start(self->run, &error);
+    if (!self->reader)
         return print_error("schema", error.text, NULL);
-    if (ph_reader_shape(ph_opener_reader(self->opener)))
+    if (ph_reader_shape(self->reader))
         print_line("ok", "schema", self->config->payload.schema_file);
     return true;
 }
@@ -216,14 +209,13 @@ static bool check_schema_file(struct check *self)
 /* That of schemaFile, or else that of the first sampled message that can be read; or NULL. */
 static const ph_shape *shape_of_messages(struct check *self)
 {
-    ph_reader *reader = ph_opener_reader(self->opener);
-    const ph_shape *shape = ph_reader_shape(reader);
+    const ph_shape *shape = ph_reader_shape(self->reader);
     for (size_t i = 0; !shape && i < self->sample.count; i++) {
         ph_error error;
-        if (!open_sampled(self, i, &error))
+        if (!process_open(&self->process, self->run, &self->sample.messages[i], &error))
             return NULL;
-        shape = ph_reader_shape(reader);
-        ph_reader_close(reader);
+        shape = ph_reader_shape(self->reader);
+        ph_reader_close(self->reader);
     }
     return shape;
 }
@@ -298,7 +290,7 @@ static bool check_messages(struct check *self)
     bool good = can_pull;
     if (ph_clients_pubsub(self->clients) && self->config->dead_letter_topic)
         good &= process_pass(process, ph_preflight_topic(self->clients, print_reporter()));
-    if (self->opener && !process->stop_asked)
+    if (self->reader && !process->stop_asked)
         good &= check_schema(self, can_pull);
     if (self->sample.count && !process->stop_asked)
         good &= check_sample(self);
@@ -358,8 +350,9 @@ int check_command(const struct call *call)
     struct check self = {.config = call->config};
     process_init(&self.process);
     self.clients = ph_clients_new(self.process.loop, self.process.http, self.config);
+    self.run = ph_dry_run_new(self.clients, true);
     bool good = check_all(&self, call->sample);
-    ph_opener_free(self.opener);
+    ph_dry_run_free(self.run);
     ph_sample_done(&self.sample);
     ph_clients_free(self.clients);
     process_done(&self.process);

@@ -4,7 +4,6 @@
 #include "process.h"
 #include "pubhouse/service/dry_run.h"
 #include "pubhouse/service/input.h"
-#include "pubhouse/service/opener.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -27,7 +26,6 @@ struct conversion {
     struct process process;
     ph_clients *clients;
     ph_dry_run *run;
-    ph_opener *opener;
     ph_input *input;
     ph_buf rows; /* since the last flush */
     ph_error error;
@@ -94,11 +92,11 @@ static int add_table_of_server(struct conversion *self, size_t target)
     ph_reporter reporter = {.found = keep_finding, .context = &self->error};
     if (!process_pass(&self->process, ph_preflight_describe(self->clients, destination, reporter)))
         return CLI_FAILURE;
-    ph_table *table = destination->table;
     bool is_added =
         self->output == SHOW_ROWS
-            ? ph_dry_run_add_shown_table(self->run, target, table, &self->error)
-            : ph_dry_run_add_table(self->run, target, NULL, ph_table_info_of(table), &self->error);
+            ? ph_dry_run_add_shown_table(self->run, target, isatty(STDOUT_FILENO), &self->error)
+            : ph_dry_run_add_table(self->run, target, NULL, ph_table_info_of(destination->table),
+                                   &self->error);
     return is_added ? CLI_SUCCESS : blame_table(self, target);
 }
 
@@ -212,11 +210,8 @@ static bool flush_rows(struct conversion *self)
 /* False if the command cannot go on. */
 static bool convert_message(struct conversion *self, const ph_message *message)
 {
-    if (!ph_opener_open(self->opener, message))
-        process_await(&self->process, ph_opener_task(self->opener));
-    if (!ph_opener_has_opened(self->opener, &self->error))
+    if (!process_open(&self->process, self->run, message, &self->error))
         return false;
-    ph_dry_run_begin(self->run, ph_opener_reader(self->opener));
     for (;;) {
         size_t start = self->rows.size;
         const ph_dry_result *result = ph_dry_run_next(self->run, &self->rows);
@@ -226,7 +221,7 @@ static bool convert_message(struct conversion *self, const ph_message *message)
             log_warnings(self, result->table);
         if (result->failure_count)
             note_failures(self, result);
-        else if (self->output == SHOW_ROWS)
+        else if (result->table && result->table->preview)
             ph_row_preview_add(result->table->preview,
                                ph_str_after(ph_buf_str(&self->rows), start));
         if (self->rows.size > MAX_HELD_ROWS && !flush_rows(self))
@@ -261,8 +256,8 @@ static int convert(struct conversion *self)
     if (status != CLI_SUCCESS)
         return status;
     ph_input_settings settings = input_settings_of(self->call);
-    self->opener = ph_opener_new(self->clients, &self->error);
-    self->input = self->opener ? ph_input_new(&settings, &self->error) : NULL;
+    if (ph_dry_run_start(self->run, &self->error))
+        self->input = ph_input_new(&settings, &self->error);
     if (!self->input)
         return CLI_MISUSE;
     note_lacking_attributes(self);
@@ -287,11 +282,7 @@ int convert_command(const struct call *call)
     struct conversion self = {.call = call, .output = output_of(call)};
     process_init(&self.process);
     self.clients = ph_clients_new(self.process.loop, self.process.http, call->config);
-    self.run = ph_dry_run_new(&(ph_dry_run_settings){
-        .config = call->config,
-        .finds_all_failures = self.output != WRITE_ROWS,
-        .is_pretty = isatty(STDOUT_FILENO),
-    });
+    self.run = ph_dry_run_new(self.clients, self.output != WRITE_ROWS);
     int status = convert(&self);
     const ph_dry_counts *counts = ph_dry_run_counts(self.run);
     if (status != CLI_SUCCESS)
@@ -302,7 +293,6 @@ int convert_command(const struct call *call)
         status = CLI_FAILURE;
 
     ph_input_free(self.input);
-    ph_opener_free(self.opener);
     ph_dry_run_free(self.run);
     ph_clients_free(self.clients);
     process_done(&self.process);

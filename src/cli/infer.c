@@ -4,8 +4,7 @@
 #include "commands.h"
 #include "print.h"
 #include "process.h"
-#include "pubhouse/service/opener.h"
-#include "pubhouse/service/sampler.h"
+#include "pubhouse/service/sample.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -15,7 +14,8 @@ struct inference {
     const struct call *call;
     struct process process;
     ph_clients *clients;
-    ph_opener *opener;
+    ph_dry_run *run;
+    ph_reader *reader;
     ph_sample sample;
     ph_buf sql;
     ph_error error;
@@ -88,17 +88,14 @@ static int take_sample(struct inference *self)
 
 static bool fetch_schemas(struct inference *self)
 {
-    ph_reader *reader = ph_opener_reader(self->opener);
     for (size_t i = 0; i < self->sample.count; i++) {
         const ph_message *message = &self->sample.messages[i];
         ph_schema_tag tag = ph_schema_tag_of(message);
-        if (!tag.name.size || ph_schema_store_has(ph_reader_schemas(reader), &tag))
+        if (!tag.name.size || ph_schema_store_has(ph_reader_schemas(self->reader), &tag))
             continue;
-        if (!ph_opener_open(self->opener, message))
-            process_await(&self->process, ph_opener_task(self->opener));
-        if (!ph_opener_has_opened(self->opener, &self->error))
+        if (!process_open(&self->process, self->run, message, &self->error))
             return false;
-        ph_reader_close(reader);
+        ph_reader_close(self->reader);
     }
     return true;
 }
@@ -113,7 +110,7 @@ static int print_tables(struct inference *self)
         .messages = self->sample.messages,
         .count = self->sample.count,
         .lines = self->call->whole ? NULL : self->sample.lines,
-        .reader = ph_opener_reader(self->opener),
+        .reader = self->reader,
     };
     ph_infer_result result = ph_infer(self->call->config, &input, &self->sql, &self->error);
     if (result != PH_INFERRED)
@@ -129,14 +126,15 @@ int infer_command(const struct call *call)
     struct inference self = {.call = call};
     process_init(&self.process);
     self.clients = ph_clients_new(self.process.loop, self.process.http, call->config);
-    self.opener = ph_opener_new(self.clients, &self.error);
-    int status = self.opener ? take_sample(&self) : CLI_MISUSE;
+    self.run = ph_dry_run_new(self.clients, false);
+    self.reader = ph_dry_run_start(self.run, &self.error);
+    int status = self.reader ? take_sample(&self) : CLI_MISUSE;
     if (status == CLI_SUCCESS)
         status = print_tables(&self);
     if (status != CLI_SUCCESS)
         print_note("%s", self.error.text);
 
-    ph_opener_free(self.opener);
+    ph_dry_run_free(self.run);
     ph_clients_free(self.clients);
     process_done(&self.process);
     ph_sample_done(&self.sample);

@@ -105,3 +105,12 @@ bool process_pass(struct process *process, ph_preflight *preflight)
     ph_preflight_free(preflight);
     return has_passed;
 }
+
+bool process_open(struct process *process, ph_dry_run *run, const ph_message *message,
+                  ph_error *error)
+{
+    if (ph_dry_run_open(run, message))
+        return true;
+    process_await(process, ph_dry_run_fetch_schema(run));
+    return ph_dry_run_has_fetched(run, error);
+}

@@ -1,6 +1,7 @@
 /* What belongs to the process rather than to a pipeline: the loop and the signals. */
 #pragma once
 
+#include "pubhouse/service/dry_run.h"
 #include "pubhouse/service/preflight.h"
 
 #include <signal.h>
@@ -30,3 +31,6 @@ void process_release_signals(struct process *process);
 bool process_await(struct process *process, ph_task task);
 /* Runs the checks and frees them. Whether they have passed. */
 PH_MUST_CHECK bool process_pass(struct process *process, ph_preflight *preflight);
+/* Opens a message in a dry run. False if its schema cannot be fetched. */
+PH_MUST_CHECK bool process_open(struct process *process, ph_dry_run *run, const ph_message *message,
+                                ph_error *error);

@@ -1,5 +1,6 @@
 #include "pubhouse/pipeline/dead_letter.h"
 
+#include "pubhouse/records/splitter.h"
 #include "pubhouse/sql/type_parser.h"
 
 static const struct {

@@ -100,9 +100,15 @@ static ph_codec codec_of(const ph_payload_settings *settings, ph_str data)
     return is_json && *data.data != '{' ? ph_codec_of(data) : PH_CODEC_NONE;
 }
 
+static void refuse_for_error(ph_reader *self, const char *summary, const ph_error *error)
+{
+    ph_refuse_with(&self->refusal, error->text, summary);
+    ph_refusal_add_detail(&self->refusal, ": ", ph_error_summary(error));
+}
+
 static enum opening fail_to_unpack(ph_reader *self, const char *summary, const ph_error *error)
 {
-    ph_refuse_for_error(&self->refusal, summary, error);
+    refuse_for_error(self, summary, error);
     self->refusal.stage = PH_FAILED_UNPACK;
     return FAILED;
 }
@@ -232,7 +238,7 @@ static enum opening open_container(ph_reader *self, size_t room, struct encoded_
     } else if (container.is_too_big) {
         result = lack_room(self, room, &error);
     } else {
-        ph_refuse_for_error(&self->refusal, "the payload is not a valid Avro container", &error);
+        refuse_for_error(self, "the payload is not a valid Avro container", &error);
         suggest_compression(self);
     }
     ph_buf_done(&self->unpacked);

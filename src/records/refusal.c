@@ -62,13 +62,6 @@ bool ph_refuse_payload(ph_refusal *refusal, const char *summary, const char *det
     return false;
 }
 
-bool ph_refuse_for_error(ph_refusal *refusal, const char *summary, const ph_error *error)
-{
-    ph_refuse_with(refusal, error->text, summary);
-    ph_refusal_add_detail(refusal, ": ", ph_error_summary(error));
-    return false;
-}
-
 bool ph_refuse_malformed(ph_refusal *refusal, const char *subject, const char *reason)
 {
     ph_error words;
@@ -78,7 +71,7 @@ bool ph_refuse_malformed(ph_refusal *refusal, const char *subject, const char *r
 
 bool ph_refuse_too_large(ph_refusal *refusal, const char *subject)
 {
-    return ph_refuse_malformed(refusal, subject, PH_TOO_LARGE);
+    return ph_refuse_malformed(refusal, subject, "is larger than 16 MiB");
 }
 
 bool ph_refuse_syntax(ph_refusal *refusal, const ph_json *json)

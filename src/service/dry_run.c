@@ -5,13 +5,24 @@
 
 #include <stdlib.h>
 
+#define MAX_REASON_SIZE 700 /* of a failure to fetch */
+
 struct ph_dry_run {
-    ph_dry_run_settings settings;
+    ph_clients *clients;
+    const ph_config *config;
+    bool finds_all_failures;
+    ph_reader *reader;
     ph_dry_table *tables; /* one for each target */
     ph_dry_counts counts;
 
-    /* The open message. */
-    ph_reader *reader;
+    /* The message at hand. */
+    const ph_message *message;
+    enum {
+        OPEN,
+        FETCHING,
+        NOT_FETCHED, /* see `error` */
+    } state;
+    ph_error error;
     uint32_t records_left;
     bool has_failed;
     ph_record record;
@@ -19,11 +30,13 @@ struct ph_dry_run {
     ph_dry_result result;
 };
 
-ph_dry_run *ph_dry_run_new(const ph_dry_run_settings *settings)
+ph_dry_run *ph_dry_run_new(ph_clients *clients, bool finds_all_failures)
 {
     ph_dry_run *run = PH_NEW(ph_dry_run);
-    run->settings = *settings;
-    run->tables = ph_alloc_zero(settings->config->target_count, sizeof *run->tables);
+    run->clients = clients;
+    run->config = ph_clients_config(clients);
+    run->finds_all_failures = finds_all_failures;
+    run->tables = ph_alloc_zero(run->config->target_count, sizeof *run->tables);
     return run;
 }
 
@@ -31,13 +44,21 @@ void ph_dry_run_free(ph_dry_run *run)
 {
     if (!run)
         return;
-    for (size_t i = 0; i < run->settings.config->target_count; i++) {
+    for (size_t i = 0; i < run->config->target_count; i++) {
         ph_row_preview_free(run->tables[i].preview);
         ph_converter_free(run->tables[i].converter);
         ph_warnings_free(run->tables[i].warnings);
     }
     free(run->tables);
+    ph_reader_free(run->reader);
     free(run);
+}
+
+ph_reader *ph_dry_run_start(ph_dry_run *run, ph_error *error)
+{
+    ph_record_rules rules = ph_record_rules_of(run->config);
+    run->reader = ph_reader_new(&rules, ph_max_unpacked(run->config->max_buffered_bytes), error);
+    return run->reader;
 }
 
 /* ---- Tables ---- */
@@ -45,7 +66,7 @@ void ph_dry_run_free(ph_dry_run *run)
 static bool add_table(ph_dry_run *run, size_t index, const char *name, const ph_table_info *info,
                       ph_converter_use use, ph_error *error)
 {
-    const ph_config *config = run->settings.config;
+    const ph_config *config = run->config;
     const ph_target *target = &config->targets[index];
     ph_record_rules rules = ph_record_rules_of(config);
     ph_converter *converter = ph_table_converter(&target->mapping, &rules, info, use, error);
@@ -65,15 +86,15 @@ bool ph_dry_run_add_table(ph_dry_run *run, size_t target, const char *name,
     return add_table(run, target, name, info, PH_CONVERTER_FOR_DRY_RUN, error);
 }
 
-bool ph_dry_run_add_shown_table(ph_dry_run *run, size_t target, ph_table *table, ph_error *error)
+bool ph_dry_run_add_shown_table(ph_dry_run *run, size_t target, bool is_pretty, ph_error *error)
 {
+    ph_table *table = ph_clients_targets(run->clients)[target].table;
     ph_table_info info = *ph_table_info_of(table);
     info.defaults = PH_DEFAULTS_OMITTED;
     if (!add_table(run, target, NULL, &info, PH_CONVERTER_AT_START, error))
         return false;
     ph_dry_table *added = &run->tables[target];
-    added->preview =
-        ph_row_preview_new(table, ph_converter_layout(added->converter), run->settings.is_pretty);
+    added->preview = ph_row_preview_new(table, ph_converter_layout(added->converter), is_pretty);
     return true;
 }
 
@@ -148,7 +169,7 @@ static void note_sources(struct lacking *lacking, const char *column, const ph_s
 size_t ph_dry_run_find_lacking_attributes(const ph_dry_run *run, const ph_message *message,
                                           ph_attribute_use **uses)
 {
-    const ph_config *config = run->settings.config;
+    const ph_config *config = run->config;
     struct lacking lacking = {.message = message};
     for (size_t i = 0; i < config->route_count; i++)
         for (size_t j = 0; j < config->routes[i].condition_count; j++)
@@ -167,15 +188,73 @@ size_t ph_dry_run_find_lacking_attributes(const ph_dry_run *run, const ph_messag
     return lacking.count;
 }
 
-/* ---- Messages ---- */
+/* ---- Opening a message ---- */
 
-void ph_dry_run_begin(ph_dry_run *run, ph_reader *reader)
+static bool try_opening(ph_dry_run *run)
 {
-    run->reader = reader;
-    run->records_left = ph_reader_count(reader);
+    if (ph_reader_open(run->reader, run->message, SIZE_MAX) != PH_READER_OPEN)
+        return false;
+    run->state = OPEN;
+    run->records_left = ph_reader_count(run->reader);
     run->has_failed = false;
-    run->counts.messages++;
+    return true;
 }
+
+bool ph_dry_run_open(ph_dry_run *run, const ph_message *message)
+{
+    run->message = message;
+    ph_schema_tag tag = ph_schema_tag_of(message);
+    if (tag.name.size) {
+        ph_schema_store_expire(ph_reader_schemas(run->reader), ph_now());
+        ph_schema_store_recall(ph_reader_schemas(run->reader), &tag);
+    }
+    return try_opening(run);
+}
+
+static void on_revision(void *context, const ph_revision_answer *answer)
+{
+    ph_dry_run *run = context;
+    ph_schema_store *schemas = ph_reader_schemas(run->reader);
+    ph_schema_tag tag = ph_schema_tag_of(run->message);
+    if (answer->kind == PH_REVISION_UNAVAILABLE) {
+        ph_str reason = ph_str_cut(ph_str_of(answer->error), MAX_REASON_SIZE);
+        ph_fail(&run->error, "cannot fetch the schema: %.*s", (int)reason.size, reason.data);
+        run->state = NOT_FETCHED;
+        return;
+    }
+    if (answer->kind == PH_REVISION_FOUND)
+        ph_schema_store_add(schemas, &tag, answer->definition, answer->root_message);
+    else
+        ph_schema_store_add_missing(schemas, &tag, answer->error);
+    try_opening(run); /* which succeeds, now that the store knows the revision */
+}
+
+static ph_ms await_revision(void *context)
+{
+    const ph_dry_run *run = context;
+    return run->state == FETCHING ? PH_NEVER : PH_ENDED;
+}
+
+static void go_on(void *context)
+{
+    (void)context;
+}
+
+ph_task ph_dry_run_fetch_schema(ph_dry_run *run)
+{
+    ph_schema_tag tag = ph_schema_tag_of(run->message);
+    ph_schema_port port = ph_clients_schema_port(run->clients);
+    run->state = FETCHING;
+    port.fetch(port.context, tag.name, tag.revision, on_revision, run);
+    return (ph_task){.context = run, .step = await_revision, .stop = go_on};
+}
+
+bool ph_dry_run_has_fetched(const ph_dry_run *run, ph_error *error)
+{
+    return run->state == OPEN || ph_fail(error, "%s", run->error.text);
+}
+
+/* ---- Its records ---- */
 
 /* For `refusal`. `table` may be NULL. */
 static ph_dry_result *fail(ph_dry_run *run, const ph_dry_table *table)
@@ -198,7 +277,7 @@ static ph_dry_result *fail(ph_dry_run *run, const ph_dry_table *table)
 
 static const ph_dry_result *convert(ph_dry_run *run, ph_dry_table *table, ph_buf *rows)
 {
-    size_t row_limit = run->settings.config->max_buffered_bytes / 2;
+    size_t row_limit = run->config->max_buffered_bytes / 2;
     table->record_count++;
     ph_convert_result converted =
         ph_convert(table->converter, &run->record, row_limit, rows, &run->refusal);
@@ -208,7 +287,7 @@ static const ph_dry_result *convert(ph_dry_run *run, ph_dry_table *table, ph_buf
         return &run->result;
     }
     ph_dry_result *result = fail(run, table);
-    if (converted == PH_MISMATCH && run->settings.finds_all_failures)
+    if (converted == PH_MISMATCH && run->finds_all_failures)
         result->failure_count = ph_converter_find_failures(table->converter, &run->record,
                                                            row_limit, &result->failures);
     return result;
@@ -230,6 +309,7 @@ const ph_dry_result *ph_dry_run_next(ph_dry_run *run, ph_buf *rows)
             return convert(run, &run->tables[target], rows);
     }
     ph_reader_close(run->reader);
+    run->counts.messages++;
     return NULL;
 }
 

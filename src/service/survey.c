@@ -9,16 +9,18 @@ static const char *subject_of(const ph_survey *survey, const ph_target *target)
     return ph_clients_targets(survey->clients)[target - first].subject;
 }
 
-bool ph_survey_init(ph_survey *survey, const ph_clients *clients, ph_reporter reporter)
+bool ph_survey_init(ph_survey *survey, const ph_clients *clients, ph_dry_run *run,
+                    ph_reporter reporter)
 {
     const ph_config *config = ph_clients_config(clients);
-    ph_dry_run_settings settings = {.config = config, .finds_all_failures = true, .is_pretty = true};
-    *survey = (ph_survey){.clients = clients, .run = ph_dry_run_new(&settings)};
+    *survey = (ph_survey){.clients = clients, .run = run};
     for (size_t i = 0; i < config->target_count; i++) {
         const ph_destination *destination = &ph_clients_targets(clients)[i];
         ph_error error;
-        if (!ph_dry_run_add_shown_table(survey->run, i, destination->table, &error)) {
-            ph_report(reporter, &(ph_finding){.level = PH_LOG_ERROR, .subject = destination->subject, .problem = error.text});
+        if (!ph_dry_run_add_shown_table(survey->run, i, true, &error)) {
+            ph_report(reporter, &(ph_finding){.level = PH_LOG_ERROR,
+                                              .subject = destination->subject,
+                                              .problem = error.text});
             return false;
         }
         ph_converter_begin_survey(ph_dry_run_table(survey->run, i)->converter);
@@ -28,7 +30,6 @@ bool ph_survey_init(ph_survey *survey, const ph_clients *clients, ph_reporter re
 
 void ph_survey_done(ph_survey *survey)
 {
-    ph_dry_run_free(survey->run);
     ph_error_groups_done(&survey->errors);
     ph_error_groups_done(&survey->dropped_values);
 }
@@ -60,10 +61,9 @@ static void take_row(ph_survey *survey, const ph_dry_table *table, ph_str row)
         ph_row_preview_add(table->preview, row);
 }
 
-void ph_survey_add(ph_survey *survey, ph_reader *reader)
+void ph_survey_add(ph_survey *survey)
 {
     ph_buf row = {0};
-    ph_dry_run_begin(survey->run, reader);
     for (;;) {
         row.size = 0;
         const ph_dry_result *result = ph_dry_run_next(survey->run, &row);
@@ -90,7 +90,10 @@ static void add_name(ph_buf *list, const char *heading, ph_str name)
 static void warn_of_names(ph_reporter reporter, const char *subject, ph_buf *list, const char *fix)
 {
     if (list->size)
-        ph_report(reporter, &(ph_finding){.level = PH_LOG_WARN, .subject = subject, .problem = ph_buf_text(list), .fix = fix});
+        ph_report(reporter, &(ph_finding){.level = PH_LOG_WARN,
+                                          .subject = subject,
+                                          .problem = ph_buf_text(list),
+                                          .fix = fix});
     ph_buf_done(list);
 }
 

@@ -5,6 +5,7 @@
 #include "pubhouse/convert.h"
 #include "pubhouse/infer/warnings.h"
 #include "pubhouse/json/builder.h"
+#include "pubhouse/records/splitter.h"
 #include "pubhouse/sql/type.h"
 
 #include <stdlib.h>

@@ -15,10 +15,9 @@ typedef struct {
      * records too. */
     const uint32_t *parents;
     uint32_t parent_count;
-    uint32_t envelope_offset; /* to be deleted: use `parents` */
-    bool is_whole;            /* it is the whole payload, so only white space may follow it */
-    ph_str bytes;             /* for `_raw_message` */
-    uint32_t number;          /* for `_record_index` */
+    bool is_whole;   /* it is the whole payload, so only white space may follow it */
+    ph_str bytes;    /* for `_raw_message` */
+    uint32_t number; /* for `_record_index` */
     /* If an index in recordsAt passed over other records of the envelope: the pointer that would
      * take them, with `*` for each index. Else NULL. */
     const char *passed_over;
@@ -26,13 +25,3 @@ typedef struct {
 
 #define PH_PASSED_OVER_HINT                                                                        \
     "an index in recordsAt passes over other records; * stands for each element"
-
-/* Loads a whole JSON payload as one record, whose `bytes` are `json`. It refuses one that is too
- * large, empty or in UTF-16. The syntax is checked later, in the pass that finds the fields. No
- * byte past the end of `json` is read. */
-PH_MUST_CHECK bool ph_record_load(ph_record *record, ph_document *document,
-                                  const ph_message *message, ph_str json, ph_refusal *refusal);
-/* The same for a document that is already filled: by ph_document_take(), or by a binary decoder,
- * whose caller then sets `bytes`. */
-PH_MUST_CHECK bool ph_record_of_document(ph_record *record, ph_document *document,
-                                         const ph_message *message, ph_refusal *refusal);

@@ -3,7 +3,6 @@
 
 #include "pubhouse/json/scanner.h"
 
-#define PH_TOO_LARGE "is larger than 16 MiB"
 #define PH_SPLIT_HINT "for several records in a message, set splitMessages: true"
 
 /* Where a message failed. */
@@ -40,8 +39,6 @@ ph_error ph_refusal_as_error(const ph_refusal *refusal);
 bool ph_refuse_payload(ph_refusal *refusal, const char *summary, const char *detail);
 /* For a message that does not begin with its summary. */
 bool ph_refuse_with(ph_refusal *refusal, const char *message, const char *summary);
-/* The message is the error's text. */
-bool ph_refuse_for_error(ph_refusal *refusal, const char *summary, const ph_error *error);
 /* The syntax error that the scanner has recorded. */
 bool ph_refuse_syntax(ph_refusal *refusal, const ph_json *json);
 /* "the SUBJECT REASON", where the subject is "message" or "record". */

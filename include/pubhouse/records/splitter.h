@@ -1,11 +1,25 @@
 /* Finds the records of a document, as splitMessages and recordsAt say.
  *
- * Opening checks and counts them all, but notes only where the first few thousand are. The rest are
- * found again as they are asked for. So a usual payload is scanned once, and none needs more memory
- * for having more records. */
+ * Opening a splitter checks and counts them all, but notes only where the first few thousand are.
+ * The rest are found again as they are asked for. So a usual payload is scanned once, and none
+ * needs more memory for having more records. */
 #pragma once
 
 #include "pubhouse/records/record.h"
+
+/* ---- A document that is one record ---- */
+
+/* Loads a whole JSON payload as one record, whose `bytes` are `json`. It refuses one that is too
+ * large, empty or in UTF-16. The syntax is checked later, in the pass that finds the fields. No
+ * byte past the end of `json` is read. */
+PH_MUST_CHECK bool ph_record_load(ph_record *record, ph_document *document,
+                                  const ph_message *message, ph_str json, ph_refusal *refusal);
+/* The same for a document that is already filled: by ph_document_take(), or by a binary decoder,
+ * whose caller then sets `bytes`. */
+PH_MUST_CHECK bool ph_record_of_document(ph_record *record, ph_document *document,
+                                         const ph_message *message, ph_refusal *refusal);
+
+/* ---- Any document ---- */
 
 typedef struct ph_splitter ph_splitter;
 

@@ -1,22 +1,21 @@
-/* Routes, converts and counts the records of messages as a pipeline would, and stores nothing. */
+/* Opens messages, and routes, converts and counts their records as a pipeline would. It stores
+ * nothing. */
 #pragma once
 
-#include "pubhouse/config.h"
 #include "pubhouse/infer/warnings.h"
 #include "pubhouse/records/reader.h"
+#include "pubhouse/service/clients.h"
 #include "pubhouse/service/row_preview.h"
-
-typedef struct {
-    const ph_config *config;
-    bool finds_all_failures; /* of a record, and not only the first */
-    bool is_pretty;          /* see row_preview.h */
-} ph_dry_run_settings;
 
 typedef struct ph_dry_run ph_dry_run;
 
-/* It skips the records of every target, until that is given a table. */
-PH_ALLOCATES ph_dry_run *ph_dry_run_new(const ph_dry_run_settings *settings);
+/* It skips the records of every target, until that is given a table. Unless it
+ * `finds_all_failures`, a record has only its first. */
+PH_ALLOCATES ph_dry_run *ph_dry_run_new(ph_clients *clients, bool finds_all_failures);
 void ph_dry_run_free(ph_dry_run *run);
+/* Once, before any message. Returns the reader that it opens them in; NULL if schemaFile is
+ * unusable. */
+ph_reader *ph_dry_run_start(ph_dry_run *run, ph_error *error);
 
 /* ---- Tables ---- */
 
@@ -34,8 +33,8 @@ typedef struct {
 /* Its rows are plain RowBinary. `name` is for a table that the settings leave unnamed, or NULL. */
 PH_MUST_CHECK bool ph_dry_run_add_table(ph_dry_run *run, size_t target, const char *name,
                                         const ph_table_info *info, ph_error *error);
-/* Its rows are for `table`, which has been described, to show. */
-PH_MUST_CHECK bool ph_dry_run_add_shown_table(ph_dry_run *run, size_t target, ph_table *table,
+/* Its rows are for the target's table on the server, which has been described, to show. */
+PH_MUST_CHECK bool ph_dry_run_add_shown_table(ph_dry_run *run, size_t target, bool is_pretty,
                                               ph_error *error);
 const ph_dry_table *ph_dry_run_table(const ph_dry_run *run, size_t target);
 
@@ -65,10 +64,15 @@ typedef struct {
     size_t failure_count; /* 0 for a row */
 } ph_dry_result;
 
-/* Takes over the message that is open in `reader`. */
-void ph_dry_run_begin(ph_dry_run *run, ph_reader *reader);
+/* False if the message's schema has to be fetched first, by the task. That asks once, awaits the
+ * answer even after a stop, and opens the message. */
+PH_MUST_CHECK bool ph_dry_run_open(ph_dry_run *run, const ph_message *message);
+ph_task ph_dry_run_fetch_schema(ph_dry_run *run);
+/* False if the schema cannot be fetched, which would hold the message up rather than fail it. */
+PH_MUST_CHECK bool ph_dry_run_has_fetched(const ph_dry_run *run, ph_error *error);
+
 /* Goes on to the next record that fails or makes a row, which is added to `rows`. NULL once the
- * message has ended, and is closed. */
+ * message has ended, and is closed. One that the caller closes instead is not counted. */
 const ph_dry_result *ph_dry_run_next(ph_dry_run *run, ph_buf *rows);
 
 typedef struct {

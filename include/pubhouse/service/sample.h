@@ -1,8 +1,9 @@
-/* Copies of a few messages, up to a number and a size. */
+/* Copies of a few messages, up to a number and a size, from a file or from the subscription. */
 #pragma once
 
-#include "pubhouse/config.h"
+#include "pubhouse/service/clients.h"
 #include "pubhouse/service/input.h"
+#include "pubhouse/service/task.h"
 
 #define PH_DEFAULT_SAMPLE_COUNT 1000
 
@@ -22,8 +23,27 @@ typedef struct {
 
 void ph_sample_init(ph_sample *sample, size_t wanted, const ph_config *config);
 void ph_sample_done(ph_sample *sample);
-bool ph_sample_is_full(const ph_sample *sample);
 
-void ph_sample_add(ph_sample *sample, const ph_message *message);
 /* Adds the messages that `input` has read. Returns whether it would take more. */
 bool ph_sample_add_input(ph_sample *sample, ph_input *input);
+
+/* ---- From the subscription ---- */
+
+/* What to tell someone whose sample is empty. */
+#define PH_EMPTY_SAMPLE_HINT                                                                       \
+    "publish some, or stop the other subscribers that take them, and try again; a subscription "   \
+    "has only what was published after it was created"
+
+/* Fills a sample with different messages that wait on the subscription, and nacks all that came,
+ * which spends one delivery attempt of each. */
+typedef struct ph_sampler ph_sampler;
+
+/* Pub/Sub must be open, with one stream. */
+PH_ALLOCATES ph_sampler *ph_sampler_new(const ph_clients *clients, ph_sample *sample);
+void ph_sampler_free(ph_sampler *sampler);
+
+/* It ends when the sample is full, when messages stop coming, or after some seconds; none may have
+ * come. It nacks after a stop or a failure too. */
+ph_task ph_sampler_task(ph_sampler *sampler);
+/* False if the subscription cannot be pulled from, or the task was stopped. */
+PH_MUST_CHECK bool ph_sampler_has_sampled(const ph_sampler *sampler, ph_error *error);

@@ -1,6 +1,7 @@
 #include "conversion.h"
 
 #include "pubhouse/config.h"
+#include "pubhouse/records/splitter.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,7 @@
 /* Documents, the builder that fills them, and the records in them. */
 #include "conversion.h"
 #include "pubhouse/json/builder.h"
+#include "pubhouse/records/splitter.h"
 
 #include <stdlib.h>
 

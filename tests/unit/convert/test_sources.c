@@ -1,6 +1,7 @@
 /* Which value fills a column: lists of sources, constants, names with dots, loose names, onError.
  */
 #include "conversion.h"
+#include "pubhouse/records/splitter.h"
 
 #include <stdlib.h>
 

@@ -2,6 +2,7 @@
 #include "conversion.h"
 #include "pubhouse/infer/schema_fields.h"
 #include "pubhouse/json/builder.h"
+#include "pubhouse/records/splitter.h"
 #include "pubhouse/sql/type_parser.h"
 
 #include <math.h>

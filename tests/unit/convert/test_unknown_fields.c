@@ -3,6 +3,7 @@
 #include "conversion.h"
 #include "pubhouse/infer/warnings.h"
 #include "pubhouse/json/builder.h"
+#include "pubhouse/records/splitter.h"
 
 #include <stdio.h>
 
