@@ -39,8 +39,9 @@ write_seconds_and_nanos(struct writer *writer, const struct encoder *self, ph_js
         "an object must have just a whole number of seconds, and nanos from 0 to 999999999");
 }
 
-const char *leaf_write_scalar(struct writer *writer, const struct encoder *self,
-                              ph_json_value value)
+/* Not inlined, so that the short cuts below need no frame. */
+__attribute__((noinline)) const char *
+leaf_write_scalar(struct writer *writer, const struct encoder *self, ph_json_value value)
 {
     static const enum scalar_kind kinds[] = {
         [PH_JSON_FALSE] = SCALAR_FALSE,    [PH_JSON_TRUE] = SCALAR_TRUE,

@@ -1,9 +1,9 @@
 #include "variant.h"
 
 #include "numbers.h"
-#include "pubhouse/values/time_format.h"
 #include "pubhouse/values/written_time.h"
 #include "storable.h"
+#include "times.h"
 
 /* ---- Ranks ---- */
 
@@ -128,43 +128,55 @@ static bool keeps(ph_json *json, const ph_type *type, ph_json_value value)
     }
 }
 
-static bool is_in_usual_years(int64_t seconds)
+static bool takes(const struct encoder *member, struct scalar value,
+                  const struct scalar_rules *rules)
 {
-    return seconds >= PH_YEAR_1900 && seconds < PH_YEAR_2300;
+    char bytes[MAX_SCALAR_SIZE];
+    value.rules = rules;
+    return member->scalar(member->type, &value, &(struct scalar_out){.bytes = bytes});
 }
 
-static bool may_cut_time_in_text(const struct encoder *member, ph_str text)
+static bool is_in_rare_form(const struct encoder *member, ph_str text)
 {
-    if (member->type->kind == PH_TYPE_TIME) {
-        ph_duration time;
-        return !member->rules.time_format && !ph_read_duration(text, &time) &&
-               ph_read_written_clock(text, &time);
-    }
-    if (!ph_type_is(member->type, PH_MOMENT_KINDS))
-        return false;
+    if (member->type->kind == PH_TYPE_TIME)
+        return !ph_read_duration(text, &(ph_duration){0}) &&
+               !ph_number_parse(text, &(ph_number){0});
     ph_moment moment;
-    if (member->rules.time_format)
-        return ph_time_format_parse(member->rules.time_format, text, &moment) == PH_TIME_OK &&
-               !is_in_usual_years(moment.seconds);
-    if (ph_parse_iso_moment(text, &moment) == PH_TIME_OK)
-        return !is_in_usual_years(moment.seconds);
-    return ph_parse_written_moment(text, &moment) == PH_TIME_OK;
+    return ph_parse_iso_moment(text, &moment) != PH_TIME_OK &&
+           (!ph_number_parse(text, &(ph_number){0}) ||
+            ph_parse_written_moment(text, &moment) == PH_TIME_OK);
 }
 
 /* A type of time drops what it has no digits for. That is right for what is plainly a time, but not
- * for a value that may be something else, which another member would keep whole: an object, text
- * that is not ISO 8601 such as the id "20260115123456", or a year outside 1900 to 2299. */
-static bool may_cut_time(ph_json *json, const struct encoder *member, ph_json_value value)
+ * for a value that may be something else, which another member would keep whole: text in a rare
+ * form, as the id "20260115123456" is, a year outside 1900 to 2299, or an object. */
+static bool may_cut_time(const struct encoder *member, struct scalar value)
 {
-    if (!ph_type_is(member->type, PH_MOMENT_KINDS | PH_KIND(TIME)))
+    if (!takes(member, value, &member->rules))
         return false;
-    if (value.kind == PH_JSON_STRING)
-        return may_cut_time_in_text(member, ph_json_text(json, value));
-    if (value.kind != PH_JSON_TYPED)
-        return value.kind == PH_JSON_OBJECT;
-    ph_typed typed = ph_typed_at(value.start);
-    bool is_timestamp = typed.tag == PH_TYPED_TIMESTAMP || typed.tag == PH_TYPED_LOCAL_TIMESTAMP;
-    return is_timestamp && !is_in_usual_years(ph_typed_time_of(typed).seconds);
+    struct scalar_rules few_years = member->rules;
+    few_years.server_version = LAST_VERSION_WITH_FEW_YEARS;
+    return !takes(member, value, &few_years) ||
+           (scalar_is_string(&value) && !member->rules.time_format &&
+            is_in_rare_form(member, value.text));
+}
+
+static bool is_type_of_time(const ph_type *type)
+{
+    return ph_type_is(type, PH_MOMENT_KINDS | PH_KIND(TIME));
+}
+
+static bool may_cut_value(ph_json *json, const struct encoder *member, ph_json_value value)
+{
+    if (!is_type_of_time(member->type) || value.kind < PH_JSON_INTEGER ||
+        value.kind == PH_JSON_ARRAY)
+        return false;
+    if (value.kind == PH_JSON_OBJECT)
+        return member->type->kind != PH_TYPE_TIME;
+    ph_str text = ph_json_text(json, value);
+    bool is_number = value.kind != PH_JSON_STRING && ph_number_parse(text, &(ph_number){0});
+    return may_cut_time(
+        member, (struct scalar){.kind = is_number ? SCALAR_NUMBER : SCALAR_STRING, .text = text});
 }
 
 static fit worse(fit left, fit right)
@@ -252,7 +264,7 @@ static fit fit_throughout(const struct writer *writer, const struct encoder *enc
     if (outside == OTHER || type->child_count == 0) {
         if (writer->is_exact && !keeps(writer->json, type, value))
             return NEVER;
-        return may_cut_time(writer->json, encoder, value) ? MAY_CUT_TIME : outside;
+        return may_cut_value(writer->json, encoder, value) ? MAY_CUT_TIME : outside;
     }
     bool is_by_name = type->kind == PH_TYPE_TUPLE && value.kind == PH_JSON_OBJECT;
     fit inside = (is_by_name ? fit_of_fields : fit_of_parts)(writer, encoder, value);
@@ -332,7 +344,9 @@ const char *variant_write(struct writer *writer, const struct encoder *self, ph_
 
 static fit text_fit(const struct encoder *member, ph_str text)
 {
-    return may_cut_time_in_text(member, text) ? MAY_CUT_TIME : string_fit(member->type);
+    bool may_cut =
+        is_type_of_time(member->type) && may_cut_time(member, scalar_of_string(text, NULL));
+    return may_cut ? MAY_CUT_TIME : string_fit(member->type);
 }
 
 bool variant_write_text(struct writer *writer, const struct encoder *self, ph_str text)

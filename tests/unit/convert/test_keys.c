@@ -29,7 +29,7 @@ typedef struct {
     const char *type;
     const char *json; /* with ' for " */
     /* JSON that gives the same bytes without the keys. Or ! and a part of the reason, which is
-     * followed by " -> " and the cure, if there is one. */
+     * followed by " -> " and the hint, if there is one. */
     const char *want;
     ph_column_settings column;
     ph_mapping mapping;
@@ -142,7 +142,7 @@ static const keyed examples[] = {
     {"Tuple(user_id UInt8)", "{'userID': 1, 'UserId': 2}", "!both match",
      .mapping.field_names = PH_FIELD_NAMES_LOOSE},
 
-    /* Cures. */
+    /* Hints. */
     {"DateTime64(3)", "315532800000000", "!1990 to 2100 -> epochUnit: us"},
     {"Array(DateTime64(3))", "[-31536000000]", "!1990 to 2100 -> epochUnit: ms"},
     {"Date", "'1768478400'", "!YYYY-MM-DD, such as 2026-01-05 -> epochUnit: s"},

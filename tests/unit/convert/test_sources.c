@@ -93,7 +93,7 @@ static const conversion conversions[] = {
     {"c UInt8, " NESTED, "{'c': 9, 'n': [{'a': 1, 'b': 1}, {'a': 2, 'b': 'x'}]}",
      "09  02 01 02  02 01 01", .settings = "columns: {n.b: {onError: missing}}"},
 
-    /* An error says what would cure it, with the keys that the column has */
+    /* An error says what would mend it, with the keys that the column has */
     {"user_id UInt8", "{'userID': 1}", "!; try columns: {user_id: {from: /userID}}"},
     {"v DateTime64(3)", "{'a b': 1}", "!; try columns: {v: {from: \"/a b\", epochUnit: s}}",
      V("/a b")},

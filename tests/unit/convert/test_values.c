@@ -117,6 +117,7 @@ static const struct {
     {"Variant(Array(Tuple(Nullable(Int8))), String)", "[null]", "00 01 01"},
     /* But one that may cut what need not be a time comes last. */
     {"Variant(Date, UInt64)", "'20260115123456'", "01 000df72c6d120000"},
+    {"Variant(DateTime, Float64)", "' 1768480496.5'", "01 000020bc375ada41"},
     {"Variant(Date, UUID)", "'20260115123456'", "00 f44f"},
     {"Variant(Array(Date), String)", "['15 Jan 2026 12:00']", "01 15'[\"15 Jan 2026 12:00\"]'"},
     {"Variant(Array(Variant(Bool, Date)), String)", "['15 Jan 2026']", "01 0f'[\"15 Jan 2026\"]'"},
