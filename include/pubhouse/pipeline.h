@@ -49,6 +49,3 @@ typedef enum {
 void ph_pipeline_stop(ph_pipeline *pipeline, ph_stop_stage stage);
 /* Whether the stage that it is in has nothing left to do. */
 bool ph_pipeline_has_stopped(const ph_pipeline *pipeline);
-
-#define ph_target_converter(m, r, i, e) ph_table_converter(m, r, i, PH_CONVERTER_AT_START, e)
-#define ph_dry_run_converter(m, r, i, e) ph_table_converter(m, r, i, PH_CONVERTER_FOR_DRY_RUN, e)

@@ -16,7 +16,7 @@ struct convert_queue {
     const struct dead_letter_queue *dead_letters;
 
     ph_reader *reader;
-    struct workspace *space;
+    struct workspace space;
     struct pass *pass;
     struct revisions *revisions;
 
@@ -50,10 +50,10 @@ struct convert_queue *convert_queue_new(const ph_pipeline_settings *settings,
         .targets = targets,
         .dead_letters = dead_letters,
         .reader = reader,
-        .space = workspace_new(context->budget, has_rows_in_progress, queue),
         .revisions = revisions_new(settings, context, ph_reader_schemas(reader)),
     };
-    queue->pass = pass_new(context, inflight, targets, reader, queue->space);
+    workspace_init(&queue->space, context->budget, has_rows_in_progress, queue);
+    queue->pass = pass_new(context, inflight, targets, reader, &queue->space);
     return queue;
 }
 
@@ -63,7 +63,8 @@ void convert_queue_free(struct convert_queue *queue)
         return;
     revisions_free(queue->revisions);
     pass_free(queue->pass);
-    workspace_free(queue->space);
+    workspace_close(&queue->space);
+    workspace_release_room(&queue->space);
     ph_reader_free(queue->reader);
     queue_done(&queue->waiting);
     queue_done(&queue->deferred);
@@ -90,8 +91,8 @@ static const struct message *message_in_hand(const struct convert_queue *queue)
 static void defer(struct convert_queue *queue)
 {
     struct message *open = pass_message(queue->pass);
-    workspace_forget_offers(queue->space);
-    workspace_expect_large(queue->space);
+    workspace_forget_offers(&queue->space);
+    workspace_expect_large(&queue->space);
     if (open) {
         enqueue(&queue->deferred, open);
         pass_break_off(queue->pass);
@@ -150,9 +151,9 @@ static void give_back(struct convert_queue *queue)
 /* For work that lacks room, when no rows are on their way out to make any. */
 static void make_way(struct convert_queue *queue)
 {
-    if (workspace_offer(queue->space))
+    if (workspace_offer(&queue->space))
         return;
-    size_t own = message_in_hand(queue)->charge + workspace_payload_size(queue->space);
+    size_t own = message_in_hand(queue)->charge + queue->space.payload_size;
     size_t others = queue->budget->used - own;
     bool is_crowded = others > ph_budget_overdraft(queue->budget);
     bool has_others_waiting = queue->waiting.count > (pass_message(queue->pass) ? 0 : 1);
@@ -166,7 +167,7 @@ static void make_way(struct convert_queue *queue)
         defer(queue);
         queue->deferred_until = queue->clock->now + DEFERRAL;
     } else {
-        workspace_set_last_chance(queue->space, true);
+        queue->space.has_last_chance = true;
     }
 }
 
@@ -179,7 +180,7 @@ static bool find_work(struct convert_queue *queue)
     if (!queue->deferred.count || queue->deferred_until > queue->clock->now)
         return false;
     queue_move(&queue->waiting, &queue->deferred, 1);
-    workspace_expect_large(queue->space);
+    workspace_expect_large(&queue->space);
     return true;
 }
 
@@ -200,7 +201,7 @@ static enum pass_result begin_next(struct convert_queue *queue)
 
 static void work(struct convert_queue *queue)
 {
-    workspace_release_room(queue->space);
+    workspace_release_room(&queue->space);
     queue->state = CONVERT_IDLE;
     while (queue->state == CONVERT_IDLE && find_work(queue)) {
         enum pass_result result =
@@ -212,7 +213,7 @@ static void work(struct convert_queue *queue)
         else if (result == PASS_NEEDS_ROOM)
             make_way(queue);
     }
-    workspace_keep_room(queue->space, queue->state == CONVERT_IDLE);
+    workspace_keep_room(&queue->space, queue->state == CONVERT_IDLE);
 }
 
 void convert_queue_add(struct convert_queue *queue, struct message *message)

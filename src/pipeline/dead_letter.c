@@ -19,6 +19,12 @@ static bool is_written(const ph_column *column)
     return column && !ph_kind_is_computed(column->kind);
 }
 
+/* Why a type cannot be read, as for an unknown time zone, is left for the converter to say. */
+static bool may_be_of(const ph_column *column, unsigned kinds)
+{
+    return !ph_column_is(column, ~kinds);
+}
+
 /* NULL unless it is a metadata column that a dead letter fills. */
 static const ph_metadata_column *optional_column(const ph_column *column)
 {
@@ -48,7 +54,7 @@ static bool pick_columns(const ph_schema *all, ph_schema *picked, ph_error *erro
         const ph_column *column = ph_schema_find(all, name);
         if (!is_written(column))
             return ph_fail(error, "it needs a column %s %s that can be inserted into", name, type);
-        if (!ph_column_is(column, required_columns[i].kinds))
+        if (!may_be_of(column, required_columns[i].kinds))
             return ph_fail(error, "its column %s must be %s, not %s", name, type, column->type);
         ph_schema_add(picked, name, column->type, PH_COLUMN_PLAIN, "");
     }

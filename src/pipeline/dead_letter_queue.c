@@ -1,23 +1,39 @@
 #include "dead_letter_queue.h"
 
-#include "dead_letter_log.h"
 #include "pubhouse/pipeline/dead_letter.h"
 #include "room.h"
 #include "sink/sink.h"
 #include "trace.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* With the wait for a fresh schema, this gets a dead letter out well within two seconds. */
 #define WINDOW (PH_SECOND / 2)
+#define RATE_PERIOD (3 * PH_SECOND)
 /* Of stuck messages. */
 #define FIRST_RETRY_WAIT (10 * PH_SECOND)
 #define LONGEST_RETRY_WAIT (300 * PH_SECOND)
 #define NACK_PERIOD (600 * PH_SECOND)
 
-/* Their batches merge, so a few at once are enough. So few never wait for a connection. */
 enum {
-    MOST_CONCURRENCY = 4
+    /* Their batches merge, so a few at once are enough. So few never wait for a connection. */
+    MOST_CONCURRENCY = 4,
+    FEWEST_TO_WARN_OF = 10,
+};
+
+/* For the warning that most messages become dead letters. */
+struct dead_letter_rate {
+    const char *table; /* that it names */
+    struct period {
+        uint64_t dead_letters;
+        uint64_t received_before; /* messages, since the start */
+    } current, previous;
+    ph_ms period_end;
+    struct reason_count {
+        char summary[256];
+        uint64_t count;
+    } reasons[16]; /* of the current period */
 };
 
 /* The table or the topic. Each has a group to itself, so that it waits for no other sink. */
@@ -49,7 +65,6 @@ struct dead_letter_queue {
     ph_source_port source;
     const char *subscription;
     ph_record_rules rules;
-    struct dead_letter_log *log;
 
     struct dead_letter_sink table, topic;
     struct table_schema *schema;
@@ -58,7 +73,82 @@ struct dead_letter_queue {
     ph_buf scratch;
 
     struct stuck stuck;
+    struct dead_letter_rate rate;
 };
+
+/* ---- The log ---- */
+
+/* When the slots are used up the rarest reason gives way, which keeps any that dominates. */
+static struct reason_count *slot_for(struct dead_letter_rate *rate, const char *summary)
+{
+    struct reason_count *rarest = &rate->reasons[0];
+    for (size_t i = 0; i < PH_COUNT(rate->reasons); i++) {
+        if (strcmp(rate->reasons[i].summary, summary) == 0)
+            return &rate->reasons[i];
+        if (rate->reasons[i].count < rarest->count)
+            rarest = &rate->reasons[i];
+    }
+    snprintf(rarest->summary, sizeof rarest->summary, "%s", summary);
+    return rarest;
+}
+
+static void log_failure(const struct message *message, const struct failure *failure,
+                        uint32_t record)
+{
+    bool is_in_syntax = failure->stage == PH_FAILED_PARSE && failure->offset;
+    ph_field fields[3] = {0}, *next = fields;
+    if (*failure->table)
+        *next++ = PH_TEXT("table", failure->table);
+    if (message->record_count > 1)
+        *next++ = PH_INT("record", record);
+    if (is_in_syntax)
+        *next = PH_INT("byte", failure->offset);
+    ph_warn_counted("dead letter", PH_TEXT("stage", ph_failure_stage_name(failure->stage)),
+                    PH_MESSAGE_ID(message->content.id), PH_CAUSE(failure->reason, failure->cause),
+                    fields[0], fields[1], fields[2]);
+}
+
+/* It logs the dead letter's own cause, and then any others among its records. */
+static void log_dead_letter(struct dead_letter_rate *rate, const struct message *message)
+{
+    const struct records *records = message->records;
+    slot_for(rate, records->overall->summary)->count++;
+    rate->current.dead_letters++;
+    log_failure(message, records->overall, records->reasons[0].number);
+    for (size_t i = 0; i < records->cause_count; i++)
+        if (!failure_has_cause_of(records->causes[i].failure, records->overall))
+            log_failure(message, records->causes[i].failure, records->causes[i].number);
+}
+
+static const char *commonest_reason(const struct dead_letter_rate *rate)
+{
+    const struct reason_count *commonest = &rate->reasons[0];
+    for (size_t i = 1; i < PH_COUNT(rate->reasons); i++)
+        if (rate->reasons[i].count > commonest->count)
+            commonest = &rate->reasons[i];
+    return commonest->summary;
+}
+
+/* It looks at two periods, because a dead letter is counted somewhat later than its arrival. */
+static ph_ms watch_rate(struct dead_letter_rate *rate, const struct context *context)
+{
+    ph_ms now = context->clock.now;
+    if (now < rate->period_end)
+        return rate->current.dead_letters ? rate->period_end : PH_NEVER;
+    uint64_t received = context->stats.messages_received;
+    uint64_t count = rate->current.dead_letters + rate->previous.dead_letters;
+    uint64_t arrivals = received - rate->previous.received_before;
+    if (rate->current.dead_letters && count >= FEWEST_TO_WARN_OF && count <= arrivals &&
+        2 * count > arrivals)
+        ph_warn_counted("most messages are being dead-lettered", PH_TEXT("table", rate->table),
+                        PH_INT("dead-letters", count), PH_INT("received", arrivals),
+                        PH_TEXT("commonest-reason", commonest_reason(rate)));
+    rate->previous = rate->current;
+    rate->current = (struct period){.received_before = received};
+    rate->period_end = now + RATE_PERIOD;
+    memset(rate->reasons, 0, sizeof rate->reasons);
+    return PH_NEVER;
+}
 
 /* ---- Making a dead letter ---- */
 
@@ -216,7 +306,7 @@ bool dead_letter_queue_add(struct dead_letter_queue *queue, struct message *mess
         tell_source(queue, message);
         return false;
     }
-    dead_letter_log_add(queue->log, message);
+    log_dead_letter(&queue->rate, message);
     send(queue, message);
     return true;
 }
@@ -324,7 +414,7 @@ ph_ms dead_letter_queue_step(struct dead_letter_queue *queue, bool flush)
 {
     retry_stuck(queue);
     send_waiting(queue);
-    ph_ms wake_at = dead_letter_log_step(queue->log);
+    ph_ms wake_at = watch_rate(&queue->rate, queue->context);
     if (queue->table.sink)
         wake_at = earlier(wake_at, sink_step(queue->table.sink, flush || queue->waiting.count));
     if (queue->topic.sink)
@@ -393,7 +483,7 @@ static void open_sink(struct dead_letter_queue *queue, struct dead_letter_sink *
 static void close_sink(struct dead_letter_sink *to)
 {
     sink_free(to->sink);
-    sink_group_free(to->group);
+    free(to->group);
 }
 
 static bool open_table(struct dead_letter_queue *queue, const ph_pipeline_table *table,
@@ -418,7 +508,6 @@ struct dead_letter_queue *dead_letter_queue_new(const ph_pipeline_settings *sett
                                                 const struct targets *targets, ph_error *error)
 {
     const ph_dead_letter_settings *to = &settings->dead_letters;
-    const char *last_table = settings->targets[settings->target_count - 1].table.name;
     struct dead_letter_queue *queue = PH_NEW(struct dead_letter_queue);
     *queue = (struct dead_letter_queue){
         .context = context,
@@ -427,7 +516,7 @@ struct dead_letter_queue *dead_letter_queue_new(const ph_pipeline_settings *sett
         .source = settings->source,
         .subscription = settings->subscription,
         .rules = settings->rules,
-        .log = dead_letter_log_new(context, last_table),
+        .rate.table = settings->targets[settings->target_count - 1].table.name,
         .room = room_for_dead_letters(context->budget),
     };
     if (to->topic)
@@ -447,7 +536,6 @@ void dead_letter_queue_free(struct dead_letter_queue *queue)
     close_sink(&queue->table);
     close_sink(&queue->topic);
     table_schema_free(queue->schema);
-    dead_letter_log_free(queue->log);
     queue_done(&queue->waiting);
     queue_done(&queue->stuck.whole);
     queue_done(&queue->stuck.emptied);

@@ -4,8 +4,7 @@
  * If neither takes it, the message is stuck: it stays leased and unacknowledged, out of the way of
  * other messages, and counts as a stall. Now and then it is tried again, since the table may have
  * been fixed. Stuck messages may take a quarter of the budget. Beyond that a large one gives up its
- * payload, and is tried again by nacking it. That spends a delivery attempt, so it is done rarely.
- */
+ * payload, and is tried again by nacking it. That spends a delivery attempt, so it is rare. */
 #pragma once
 
 #include "targets.h"

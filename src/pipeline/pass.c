@@ -42,6 +42,8 @@ struct pass *pass_new(struct context *context, struct inflight *inflight, struct
 
 void pass_free(struct pass *pass)
 {
+    if (!pass)
+        return;
     if (pass->message)
         ph_reader_close(pass->reader);
     ph_buf_done(&pass->scratch);
@@ -154,7 +156,7 @@ static void explain_lack_of_room(const struct pass *pass, size_t room, ph_refusa
     snprintf(refusal->message, sizeof refusal->message,
              "the message makes a row of more than %zu bytes, which is all that its decoded "
              "payload of %zu bytes and the other messages leave; raise maxBufferedBytes",
-             room, workspace_payload_size(pass->space));
+             room, pass->space->payload_size);
 }
 
 static void take_refusal(struct pass *pass, ph_convert_result result, ph_refusal *refusal)
@@ -249,7 +251,7 @@ enum pass_result pass_continue(struct pass *pass)
         if (pass->target && !convert_record(pass))
             return PASS_NEEDS_ROOM;
         pass->target = NULL;
-        workspace_set_last_chance(pass->space, false);
+        pass->space->has_last_chance = false;
     }
     close_message(pass);
     return PASS_MOVED_ON;
@@ -311,7 +313,7 @@ enum pass_result pass_begin(struct pass *pass, struct message *message)
         pass->work += PH_MIN(room, MOST_WORK_OF_FAILED_UNPACKING);
     if (workspace_must_wait(pass->space, room, state == PH_READER_NEEDS_ROOM))
         return PASS_NEEDS_ROOM;
-    workspace_set_last_chance(pass->space, false);
+    pass->space->has_last_chance = false;
     if (state == PH_READER_NEEDS_SCHEMA)
         return PASS_NEEDS_REVISION;
 

@@ -81,6 +81,8 @@ static void remove_revision(struct revisions *revisions, struct revision **link)
 
 void revisions_free(struct revisions *revisions)
 {
+    if (!revisions)
+        return;
     while (revisions->wanted)
         remove_revision(revisions, &revisions->wanted);
     queue_done(&revisions->overflow);

@@ -22,14 +22,25 @@ bool room_must_wait(struct room *room, size_t offer, bool was_too_big);
 /* ---- For converting a message: its payload, and then beside that one row after another ----
  * A message can need most of the budget. While there are such, room is kept from new messages. */
 
-struct workspace;
-
 /* Whether any rows are on their way out, which will make room in the budget. */
 typedef bool rows_in_progress_fn(const void *owner);
 
-struct workspace *workspace_new(ph_budget *budget, rows_in_progress_fn *has_rows_in_progress,
-                                const void *owner);
-void workspace_free(struct workspace *space);
+struct workspace {
+    ph_budget *budget;
+    rows_in_progress_fn *has_rows_in_progress;
+    const void *owner;
+
+    struct room for_payloads, for_rows;
+    struct room *room;    /* the one for the next piece of work */
+    size_t payload_size;  /* 0 if none is open */
+    bool has_last_chance; /* no wait can make more room for that piece; its user says so */
+
+    size_t largest_need; /* for a payload and a row, since it was last idle */
+    size_t kept;         /* for that */
+};
+
+void workspace_init(struct workspace *space, ph_budget *budget,
+                    rows_in_progress_fn *has_rows_in_progress, const void *owner);
 
 /* As room_offer() and room_must_wait(): for a row while a payload is open, else for a payload. */
 size_t workspace_offer(const struct workspace *space);
@@ -43,11 +54,8 @@ void workspace_note_row(struct workspace *space, size_t size);
 /* Charges the budget for the unpacked payload, until it is closed. */
 void workspace_open(struct workspace *space, size_t payload_size);
 void workspace_close(struct workspace *space);
-size_t workspace_payload_size(const struct workspace *space); /* 0 if none is open */
 
-/* While it has its last chance, no wait can make more room for the piece of work in hand. */
-void workspace_set_last_chance(struct workspace *space, bool is_last);
-/* That piece of work is put off. */
+/* The piece of work in hand is put off. */
 void workspace_forget_offers(struct workspace *space);
 /* A message is queued that may need all the room. */
 void workspace_expect_large(struct workspace *space);

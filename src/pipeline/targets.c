@@ -330,7 +330,7 @@ void targets_free(struct targets *targets)
         return;
     for (size_t i = 0; i < targets->count; i++)
         target_free(targets->each[i]);
-    sink_group_free(targets->group);
+    free(targets->group);
     free(targets->each);
     free(targets->table_names);
     free(targets->table_stats);

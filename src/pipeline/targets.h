@@ -11,7 +11,6 @@
 
 #include "common/stall.h"
 #include "inflight/inflight.h"
-#include "inflight/row.h"
 #include "pubhouse/pipeline/attributes.h"
 
 struct targets;

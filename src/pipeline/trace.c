@@ -251,7 +251,7 @@ static void read_attribute(ph_str pair, ph_kept_attributes *kept, char **tail)
         return;
     ph_str name = unescape(ph_str_between(pair.data, equals), tail);
     ph_str value = unescape(ph_str_between(equals + 1, pair.data + pair.size), tail);
-    ph_kept_attributes_put(kept, (ph_attribute){name, value});
+    ph_kept_attributes_put(kept, (ph_attribute){.name = name, .value = value});
 }
 
 ph_kept_attributes ph_trace_read_attributes(ph_str text, const ph_message *stored)

@@ -15,4 +15,3 @@ bool ph_dead_letter_column_may_refuse(const ph_column *column);
 ph_convert_result ph_dead_letter_convert(ph_converter *converter, const ph_dead_letter *dead_letter,
                                          ph_str trace, size_t row_limit, ph_buf *row,
                                          ph_refusal *refusal);
-#define ph_dead_letter_row(c, l, t, row, r) ph_dead_letter_convert(c, l, t, SIZE_MAX / 2, row, r)

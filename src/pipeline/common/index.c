@@ -50,7 +50,7 @@ void *index_put(struct index *index, ph_str key, void *item)
     uint64_t hash = ph_hash(key, index->seed);
     struct index_slot *slot = find_slot(index, key, hash);
     void *former = slot->item;
-    *slot = (struct index_slot){hash, item};
+    *slot = (struct index_slot){.hash = hash, .item = item};
     index->count += !former;
     return former;
 }

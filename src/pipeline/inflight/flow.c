@@ -98,6 +98,8 @@ struct flow *flow_new(const struct context *context, const ph_source_port *sourc
 
 void flow_free(struct flow *flow)
 {
+    if (!flow)
+        return;
     flow->budget->reserved = 0;
     free(flow);
 }
@@ -119,8 +121,11 @@ static size_t claim_of_stream(const struct flow *flow, const struct stream_windo
 {
     ph_window size = stream->size;
     size_t bytes = stream->held.bytes - stream->ack_id_bytes;
-    return claim_of(flow, (ph_window){size.messages - PH_MIN(stream->held.messages, size.messages),
-                                      size.bytes - PH_MIN(bytes, size.bytes)});
+    ph_window left = {
+        .messages = size.messages - PH_MIN(stream->held.messages, size.messages),
+        .bytes = size.bytes - PH_MIN(bytes, size.bytes),
+    };
+    return claim_of(flow, left);
 }
 
 static size_t claim_of_all(const struct flow *flow)
@@ -147,7 +152,8 @@ void flow_reserve(struct flow *flow)
 
 static ph_window part_of_largest(const struct flow *flow, size_t part)
 {
-    return (ph_window){PH_MAX(flow->largest.messages / part, 1), flow->largest.bytes / part};
+    return (ph_window){.messages = PH_MAX(flow->largest.messages / part, 1),
+                       .bytes = flow->largest.bytes / part};
 }
 
 /* The largest window that fits beside the `others`' claim; zero if none does. */

@@ -60,6 +60,8 @@ struct inflight *inflight_new(const ph_pipeline_settings *settings, struct conte
 
 void inflight_free(struct inflight *inflight)
 {
+    if (!inflight)
+        return;
     for (struct message *message = inflight->oldest, *newer; message; message = newer) {
         newer = message->newer;
         message_free(message, inflight->budget);

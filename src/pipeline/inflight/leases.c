@@ -57,6 +57,8 @@ struct leases *leases_new(const struct context *context, const ph_source_port *s
 
 void leases_free(struct leases *leases)
 {
+    if (!leases)
+        return;
     lease_request_done(&leases->renewal);
     free(leases);
 }

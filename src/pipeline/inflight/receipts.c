@@ -3,11 +3,9 @@
 #include "pipeline/common/index.h"
 
 #include <stdlib.h>
+#include <sys/queue.h>
 
-/* Of a circular list, or its head. */
-struct receipt_link {
-    struct receipt_link *previous, *next;
-};
+TAILQ_HEAD(receipt_list, receipt);
 
 struct receipts {
     const struct clock *clock;
@@ -15,8 +13,8 @@ struct receipts {
     ph_ms lifetime;
     struct index by_message;
     struct index by_ack_id;         /* only the unanswered */
-    struct receipt_link unanswered; /* each waits for the answer to its ack */
-    struct receipt_link expected;   /* each waits for its message; the oldest is first */
+    struct receipt_list unanswered; /* each waits for the answer to its ack */
+    struct receipt_list expected;   /* each waits for its message; the oldest is first */
     size_t expected_count;
 };
 
@@ -27,7 +25,7 @@ struct fingerprint {
 };
 
 struct receipt {
-    struct receipt_link link;
+    TAILQ_ENTRY(receipt) link;
     struct fingerprint fingerprint;
     uint64_t ack_id_hash;
     ph_str message_key, ack_id_key; /* the bytes of those two */
@@ -48,35 +46,25 @@ static struct fingerprint fingerprint_of(const struct receipts *receipts,
     const ph_message *content = &message->content;
     uint64_t seed = receipts->by_message.seed;
     ph_str payload = message->owns_payload ? (ph_str){0} : content->data; /* as if dropped */
-    return (struct fingerprint){ph_hash(content->id, seed), ph_hash(payload, seed),
-                                content->publish_time_ns};
-}
-
-/* ---- Lists ---- */
-
-static struct receipt *first_of(const struct receipt_link *list)
-{
-    return list->next == list ? NULL : (struct receipt *)list->next;
-}
-
-static void append(struct receipt_link *list, struct receipt *receipt)
-{
-    receipt->link = (struct receipt_link){list->previous, list};
-    list->previous->next = &receipt->link;
-    list->previous = &receipt->link;
-}
-
-static void detach(struct receipts *receipts, struct receipt *receipt)
-{
-    receipt->link.previous->next = receipt->link.next;
-    receipt->link.next->previous = receipt->link.previous;
-    if (receipt->expires_at)
-        receipts->expected_count--;
-    else
-        index_remove(&receipts->by_ack_id, receipt);
+    return (struct fingerprint){
+        .id_hash = ph_hash(content->id, seed),
+        .payload_hash = ph_hash(payload, seed),
+        .publish_time_ns = content->publish_time_ns,
+    };
 }
 
 /* ---- Keeping and forgetting ---- */
+
+static void detach(struct receipts *receipts, struct receipt *receipt)
+{
+    if (receipt->expires_at) {
+        TAILQ_REMOVE(&receipts->expected, receipt, link);
+        receipts->expected_count--;
+    } else {
+        TAILQ_REMOVE(&receipts->unanswered, receipt, link);
+        index_remove(&receipts->by_ack_id, receipt);
+    }
+}
 
 static struct receipt *receipt_new(struct receipts *receipts, const struct message *message)
 {
@@ -97,20 +85,20 @@ static void forget(struct receipts *receipts, struct receipt *receipt)
     free(receipt);
 }
 
-static void forget_all(struct receipts *receipts, const struct receipt_link *list)
+static void forget_all(struct receipts *receipts, const struct receipt_list *list)
 {
-    for (struct receipt_link *each = list->next, *next; each != list; each = next) {
-        next = each->next;
-        forget(receipts, (struct receipt *)each);
+    for (struct receipt *each = TAILQ_FIRST(list), *next; each; each = next) {
+        next = TAILQ_NEXT(each, link);
+        forget(receipts, each);
     }
 }
 
 static void expect(struct receipts *receipts, struct receipt *receipt)
 {
     receipt->expires_at = receipts->clock->now + receipts->lifetime;
-    append(&receipts->expected, receipt);
+    TAILQ_INSERT_TAIL(&receipts->expected, receipt, link);
     if (++receipts->expected_count > receipts->budget->limit / EXPECTED_SHARE / CHARGE)
-        forget(receipts, first_of(&receipts->expected));
+        forget(receipts, TAILQ_FIRST(&receipts->expected));
 }
 
 /* ---- Interface ---- */
@@ -124,14 +112,16 @@ struct receipts *receipts_new(const struct context *context, ph_ms lifetime, uin
         .lifetime = lifetime,
         .by_message = {.key_offset = offsetof(struct receipt, message_key), .seed = seed},
         .by_ack_id = {.key_offset = offsetof(struct receipt, ack_id_key), .seed = seed},
-        .unanswered = {&receipts->unanswered, &receipts->unanswered},
-        .expected = {&receipts->expected, &receipts->expected},
+        .unanswered = TAILQ_HEAD_INITIALIZER(receipts->unanswered),
+        .expected = TAILQ_HEAD_INITIALIZER(receipts->expected),
     };
     return receipts;
 }
 
 void receipts_free(struct receipts *receipts)
 {
+    if (!receipts)
+        return;
     forget_all(receipts, &receipts->unanswered);
     forget_all(receipts, &receipts->expected);
     index_done(&receipts->by_message);
@@ -144,7 +134,7 @@ void receipts_await_answer(struct receipts *receipts, const struct message *mess
     struct receipt *receipt = receipt_new(receipts, message);
     receipt->ack_id_hash = ph_hash(message->ack_id, receipts->by_ack_id.seed);
     receipt->ack_id_key = BYTES_OF(receipt->ack_id_hash);
-    append(&receipts->unanswered, receipt);
+    TAILQ_INSERT_TAIL(&receipts->unanswered, receipt, link);
     struct receipt *former = index_put(&receipts->by_ack_id, receipt->ack_id_key, receipt);
     if (former)
         forget(receipts, former);
@@ -187,12 +177,11 @@ uint64_t receipts_take(struct receipts *receipts, const struct message *arrival)
 
 ph_ms receipts_expire(struct receipts *receipts)
 {
-    const struct receipt_link *list = &receipts->expected;
-    for (struct receipt_link *each = list->next, *next; each != list; each = next) {
-        struct receipt *receipt = (struct receipt *)each;
+    for (struct receipt *receipt = TAILQ_FIRST(&receipts->expected), *next; receipt;
+         receipt = next) {
         if (receipt->expires_at > receipts->clock->now)
             return receipt->expires_at;
-        next = each->next;
+        next = TAILQ_NEXT(receipt, link);
         forget(receipts, receipt);
     }
     return PH_NEVER;

@@ -86,8 +86,7 @@ void records_fail(struct records *records, uint32_t number, struct failure *fail
  *     ...       so are those after the item before it; earlier releases cut a long list like this
  */
 
-/* No more of the `count` records will fail. `overall` sums their failures up for the dead letter.
- */
+/* No more of the `count` records will fail. `overall` sums their failures up. */
 void records_conclude(struct records *records, uint32_t count, struct failure *overall,
                       ph_budget *budget);
 /* Marks the records of `selection` as new, if that is a list of some of `count` records. */

@@ -65,6 +65,8 @@ struct backlog *backlog_new(const struct destination *destination, ph_batching b
 
 void backlog_free(struct backlog *backlog)
 {
+    if (!backlog)
+        return;
     batch_list_free(backlog->series);
     rows_free(&backlog->rows, backlog->destination->context->budget);
     free(backlog);

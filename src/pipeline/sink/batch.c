@@ -22,6 +22,8 @@ static struct batch *batch_new(const struct destination *destination,
 
 void batch_free(struct batch *batch)
 {
+    if (!batch)
+        return;
     rows_free(&batch->rows, batch->destination->context->budget);
     schema_version_release(batch->version);
     schema_version_release(batch->probed);

@@ -64,11 +64,6 @@ static bool request_fresh_schema(struct batch *batch)
     return false;
 }
 
-ph_ms checks_wake_time(const struct batch *batch)
-{
-    return batch->checks.look_until > batch_now(batch) ? batch->checks.look_until : PH_NEVER;
-}
-
 /* ---- 3. The leases ---- */
 
 static void start_leasing(struct batch *batch, const struct leases *leases)

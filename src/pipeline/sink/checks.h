@@ -18,8 +18,6 @@ void checks_start(struct batch *batch, struct leases *leases);
 /* Takes the batch one state further. False if it has to wait. A lookup that has failed is the
  * caller's to deal with. */
 bool checks_continue(struct batch *batch, struct leases *leases);
-/* When a batch in BATCH_AWAITING_SCHEMA goes on without its look; else PH_NEVER. */
-ph_ms checks_wake_time(const struct batch *batch);
 /* Writes a batch that is checked, and returns NULL. If it stands for several that have shared their
  * checks, it returns their series instead. */
 struct batch *checks_write_or_divide(struct batch *batch);

@@ -1,7 +1,7 @@
 /* The table or topic of a sink, and who hears what has become of its rows. It does not change. */
 #pragma once
 
-#include "pipeline/inflight/row.h"
+#include "pipeline/inflight/message.h"
 #include "table_schema.h"
 
 enum deduplication {

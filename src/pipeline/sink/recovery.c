@@ -76,6 +76,8 @@ struct recovery *recovery_new(const struct destination *destination,
 
 void recovery_free(struct recovery *recovery)
 {
+    if (!recovery)
+        return;
     rows_free(&recovery->deferral.rows, recovery->destination->context->budget);
     free(recovery);
 }
@@ -103,11 +105,6 @@ static void set_failure(struct batch *batch, const ph_outcome *failure)
 static void set_failure_of_query(struct batch *batch)
 {
     set_failure(batch, &(ph_outcome){.kind = PH_TRY_LATER, .error = batch->answer->error});
-}
-
-bool recovery_is_retrying(const struct batch *batch)
-{
-    return batch->recovery.history.failures > 0;
 }
 
 bool recovery_is_in_outage(const struct batch *batch)

@@ -31,7 +31,6 @@ void recovery_resend_unconfirmed(struct batch *batch);
 /* For a batch between two requests: has its records converted again, if the schema calls for it. */
 void recovery_follow_schema(struct batch *batch);
 
-bool recovery_is_retrying(const struct batch *batch);
 /* The retries are used up, and only probes go out. */
 bool recovery_is_in_outage(const struct batch *batch);
 /* Whether it backs off for a cause that later batches would meet too. */

@@ -72,10 +72,15 @@ static unsigned timeouts_before_probing(const situation *s)
 
 /* ---- Decisions ---- */
 
+static decision then(enum retry_action action, history h)
+{
+    return (decision){.action = action, .history = h};
+}
+
 static decision probe(history h, unsigned reason)
 {
     h.probe = reason;
-    return (decision){RETRY_PROBE, h};
+    return then(RETRY_PROBE, h);
 }
 
 static decision back_off(history h, const situation *s)
@@ -83,19 +88,19 @@ static decision back_off(history h, const situation *s)
     h.evidence = PH_MIN(h.evidence, EVIDENCE_RETRIES_FAILED);
     if (++h.failures > s->max_retries)
         return probe(h, PROBE_FOR_OUTAGE);
-    return (decision){RETRY_BACK_OFF, h};
+    return then(RETRY_BACK_OFF, h);
 }
 
 /* Several rows get this far only if a view keeps them from being split. */
 static decision reject(history h, const situation *s)
 {
-    return (decision){s->rows > 1 ? RETRY_TRY_VIEWS : RETRY_REJECT, h};
+    return then(s->rows > 1 ? RETRY_TRY_VIEWS : RETRY_REJECT, h);
 }
 
 /* Rows that are deferred lose their token, without which a view could not get them just once. */
 static decision defer(history h, const situation *s)
 {
-    return view_forbids_split(s) ? back_off(h, s) : (decision){RETRY_DEFER, h};
+    return view_forbids_split(s) ? back_off(h, s) : then(RETRY_DEFER, h);
 }
 
 /* An error that we do not know may well be transient, so it gets all the retries first. */
@@ -117,9 +122,9 @@ static decision on_rejection(history h, const situation *s)
     if (is_split_enough && may_fail_every_row(h, s))
         return defer(h, s);
     if (s->failure->constraint && s->rows >= WORTH_A_SEARCH && !h.search_has_failed)
-        return (decision){RETRY_SEARCH, h};
+        return then(RETRY_SEARCH, h);
     if (can_split(s))
-        return (decision){RETRY_SPLIT, h};
+        return then(RETRY_SPLIT, h);
     if (h.evidence == EVIDENCE_PROBE_PASSED)
         return reject(h, s);
     return probe(h, PROBE_FOR_REJECTION);
@@ -151,11 +156,11 @@ static decision after_write(history h, const situation *s)
     if (is_rejection(s->failure))
         return on_rejection(h, s);
     if (s->failure->kind == PH_TRY_AGAIN)
-        return (decision){RETRY_RESEND, h};
+        return then(RETRY_RESEND, h);
     if (s->failure->kind == PH_TIMED_OUT)
         return on_timeout(h, s);
     if (s->failure->kind == PH_TABLE_CHANGED && s->schema_has_changed)
-        return (decision){RETRY_CONVERT_AGAIN, h};
+        return then(RETRY_CONVERT_AGAIN, h);
     return back_off(h, s);
 }
 
@@ -166,7 +171,7 @@ static decision after_outage(history h, const situation *s)
     h.evidence = EVIDENCE_NONE;
     bool yields = may_be_outage_that_probes_miss(s) || may_fail_every_row(h, s) ||
                   keeps_timing_out_alone(h, s->failure, s->rows);
-    return (decision){yields ? RETRY_BACK_OFF : RETRY_RESEND, h};
+    return then(yields ? RETRY_BACK_OFF : RETRY_RESEND, h);
 }
 
 /* An outage may have ended just before the probe, so a row gets one more try. But each try that a
@@ -174,10 +179,9 @@ static decision after_outage(history h, const situation *s)
 static decision after_rejection_probe(history h, const situation *s)
 {
     if (can_split(s))
-        return (decision){RETRY_SPLIT, h};
+        return then(RETRY_SPLIT, h);
     h.evidence = EVIDENCE_PROBE_PASSED;
-    return view_forbids_split(s) && !s->failure->unlisted ? reject(h, s)
-                                                          : (decision){RETRY_RESEND, h};
+    return view_forbids_split(s) && !s->failure->unlisted ? reject(h, s) : then(RETRY_RESEND, h);
 }
 
 /* If no row is to blame for a view's failure, all are. */
@@ -186,15 +190,15 @@ static decision after_trial(history h, enum retry_event event, const situation *
     if (event == TRIAL_FAILED)
         return back_off(h, s);
     if (event == TRIAL_FOUND_NONE && s->failure->kind == PH_VIEW_REJECTED)
-        return (decision){RETRY_REJECT, h};
+        return then(RETRY_REJECT, h);
     h.evidence = PH_MIN(h.evidence, EVIDENCE_RETRIES_FAILED);
-    return (decision){RETRY_RESEND, h};
+    return then(RETRY_RESEND, h);
 }
 
 /* Likewise, a batch is too slow only if it times out between two prompt probes. */
 static decision after_timeout_probe(history h, const situation *s)
 {
-    return h.timeouts > timeouts_before_probing(s) ? (decision){RETRY_SPLIT, h} : back_off(h, s);
+    return h.timeouts > timeouts_before_probing(s) ? then(RETRY_SPLIT, h) : back_off(h, s);
 }
 
 static decision after_probe(history h, enum retry_event event, const situation *s)
@@ -217,14 +221,14 @@ decision retry_decide(history h, enum retry_event event, const situation *s)
     if (event == TRIAL_THREW_ON_ALL)
         return on_rejection(h, s);
     if (event == TRIAL_PASSED)
-        return (decision){RETRY_RESEND, h};
+        return then(RETRY_RESEND, h);
     if (event == LOOKUP_FAILED) /* which never means "not found" */
         return back_off(h, s);
     if (event == SEARCH_FOUND_ROWS)
-        return (decision){RETRY_REJECT_FOUND, h};
+        return then(RETRY_REJECT_FOUND, h);
     if (event == SEARCH_FAILED) {
         h.search_has_failed = true;
-        return (decision){RETRY_SPLIT, h};
+        return then(RETRY_SPLIT, h);
     }
     if (event == TRIAL_FAILED || event == TRIAL_FOUND_NONE || event == TRIAL_FOUND_ROWS)
         return after_trial(h, event, s);

@@ -52,11 +52,6 @@ struct sink_group *sink_group_new(struct context *context, struct inflight *infl
     return group;
 }
 
-void sink_group_free(struct sink_group *group)
-{
-    free(group);
-}
-
 ph_ms sink_group_step(const struct sink_group *group)
 {
     return connections_step(&group->connections);
@@ -202,7 +197,9 @@ static ph_ms advance(struct sink *sink, struct batch *batch)
         return sink->clock->now;
     if (batch->state == BATCH_BACKING_OFF || batch->state == BATCH_AWAITING_PROBE)
         return recovery_wake_time(sink->recovery, batch);
-    return batch->state == BATCH_AWAITING_SCHEMA ? checks_wake_time(batch) : PH_NEVER;
+    bool awaits_look =
+        batch->state == BATCH_AWAITING_SCHEMA && batch->checks.look_until > sink->clock->now;
+    return awaits_look ? batch->checks.look_until : PH_NEVER;
 }
 
 /* ---- Slots: at most `concurrency` batches are under way ---- */
@@ -293,7 +290,7 @@ static ph_ms start_batches(struct sink *sink)
 static bool is_storing(const struct sink *sink)
 {
     for (const struct batch *batch = sink->active; batch; batch = batch->next)
-        if (!recovery_is_retrying(batch))
+        if (batch->recovery.history.failures == 0)
             return true;
     return false;
 }

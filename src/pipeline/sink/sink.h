@@ -13,10 +13,9 @@
 /* Sinks that share their limits: all the target tables, or one destination of dead letters. */
 struct sink_group;
 
-/* `concurrency` is the most batches that one sink has under way. */
+/* `concurrency` is the most batches that one sink has under way. free() it after its sinks. */
 struct sink_group *sink_group_new(struct context *context, struct inflight *inflight,
                                   unsigned concurrency);
-void sink_group_free(struct sink_group *group); /* after its sinks */
 /* Call it after the sinks' steps. */
 ph_ms sink_group_step(const struct sink_group *group);
 

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 enum {
-    ROOM_FOR_LETTER = 2048, /* a reason, a trace and the rest of its row */
+    ROOM_FOR_DEAD_LETTER = 2048, /* a reason, a trace and the rest of its row */
 };
 
 unsigned serial_of(const model_record *record)
@@ -75,7 +75,7 @@ model_message *publish_records(world *w, const record_plan *records, unsigned co
         s->last_in_key[key] = m;
     }
     w->largest_message =
-        PH_MAX(w->largest_message, 2 * m->content.data.size + count * ROOM_FOR_LETTER);
+        PH_MAX(w->largest_message, 2 * m->content.data.size + count * ROOM_FOR_DEAD_LETTER);
     s->has_news = true;
     return m;
 }

@@ -111,8 +111,8 @@ model_record *read_row(world *w, const ph_row_layout *layout, ph_str row, uint8_
     ph_str omitted = take(&row, layout->bitmap_size);
     is_left_to_server(layout, omitted, 0, &row);
     ph_str first = take_cell(&row, layout->columns[0].type);
-    bool is_letter = strcmp(layout->columns[0].name, "raw_message") == 0;
-    size_t serial = is_letter ? first_number_in(first) : integer_in(first);
+    bool is_dead_letter = strcmp(layout->columns[0].name, "raw_message") == 0;
+    size_t serial = is_dead_letter ? first_number_in(first) : integer_in(first);
     model_record *r = &message_numbered(w, serial / MAX_RECORDS)->records[serial % MAX_RECORDS];
     bool right = is_right(r, layout->columns[0].name, first);
     for (size_t i = 1; i < layout->count; i++) {

@@ -319,7 +319,8 @@ void simulate(world *w, bool deduplicate_messages)
     p->troubled_until = PICK(w, 5, 60, 400) * PH_SECOND;
     p->instances = deduplicate_messages ? MAX_INSTANCES : PICK(w, 1, MAX_INSTANCES);
     p->bad_percent = PICK(w, 0, 5, 20, 90);
-    /* Whether a row is too big shows only while others pass, which the last of them cannot. */
+    /* Whether a row is too big shows only while other INSERTs pass, which the last of them cannot.
+     */
     p->bad_natures = (unsigned)ph_random(&w->random) & ~(1U << BREAKS_MEMORY_LIMIT);
     p->most_padding = PICK(w, 20, 300, 3000);
     w->config.deduplicate_messages = deduplicate_messages;

@@ -278,7 +278,7 @@ static bool is_found(world *w, const request *q, size_t index)
 {
     const model_message *m = message_of(w, q->lookup.messages[index]->id);
     const uint32_t *numbers = q->lookup.record_numbers;
-    bool found = m->letters[q->destination];
+    bool found = m->dead_letters[q->destination];
     for (const model_record *r = m->records; r < m->records + m->record_count; r++)
         found |=
             r->table == q->destination && r->copies && (!numbers || numbers[index] == r->index);
@@ -433,18 +433,20 @@ void server_insert(void *self, place table, const ph_insert *insert, ph_outcome_
     dispatch(w, q, a->running ? take_write : refuse_as_running);
 }
 
-void server_publish(void *self, const ph_dead_letter *letters, size_t count, ph_outcome_fn *done,
-                    void *caller)
+void server_publish(void *self, const ph_dead_letter *dead_letters, size_t count,
+                    ph_outcome_fn *done, void *caller)
 {
     world *w = ((instance *)self)->world;
     request *q = request_new(self, DEAD_LETTER_TOPIC, done, caller);
     attempt *a = begin_attempt(w, q, count);
     for (size_t i = 0; i < count; i++) {
-        model_message *r = message_of(w, letters[i].message->id);
+        model_message *r = message_of(w, dead_letters[i].message->id);
         a->records[i] = r->records;
-        a->listed[i] = bits_of_list(letters[i].failed_records);
-        expect(w, ph_str_equal(letters[i].message->data, r->content.data) && *letters[i].reason,
-               "the letter of message %u is wrong", r->number);
+        a->listed[i] = bits_of_list(dead_letters[i].failed_records);
+        expect(w,
+               ph_str_equal(dead_letters[i].message->data, r->content.data) &&
+                   *dead_letters[i].reason,
+               "the dead letter of message %u is wrong", r->number);
     }
     q->header_fits = true;
     dispatch(w, q, take_write);

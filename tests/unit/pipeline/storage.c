@@ -39,15 +39,16 @@ static bool promises_one_copy(const world *w)
     return w->promises_one_copy && !(w->repeats_if_warned && log_has_warned_of_repeats());
 }
 
-static void store_letter(world *w, place destination, model_message *m, uint8_t listed)
+static void store_dead_letter(world *w, place destination, model_message *m, uint8_t listed)
 {
     for (model_record *r = m->records; r < m->records + m->record_count; r++) {
         r->is_listed[destination] |= listed >> r->index & 1;
         expect(w, !r->is_listed[destination] || may_fail(r),
                "good record %u of message %u is dead-lettered", r->index, m->number);
     }
-    if (++m->letters[destination] > 1 && destination == DEAD_LETTER_TABLE)
-        expect(w, !promises_one_copy(w), "the letter of message %u is stored twice", m->number);
+    if (++m->dead_letters[destination] > 1 && destination == DEAD_LETTER_TABLE)
+        expect(w, !promises_one_copy(w), "the dead letter of message %u is stored twice",
+               m->number);
 }
 
 static void store_row(world *w, place table, model_record *r)
@@ -99,7 +100,7 @@ static void store(world *w, attempt *a, size_t row, bool in_view_too)
         a->records[row]->damaged_copies +=
             a->renames != w->server.tables[a->destination].changes.value_losses;
     } else if (is_new) {
-        store_letter(w, a->destination, a->records[row]->message, a->listed[row]);
+        store_dead_letter(w, a->destination, a->records[row]->message, a->listed[row]);
     }
     a->records[row]->view_copies +=
         in_view_too && is_target(a->destination) && !knows_row(w, a, row, true);

@@ -44,7 +44,7 @@ unsigned copies_in(place destination)
     unsigned copies = 0;
     for (unsigned i = 0; i < w->subscription.count; i++) {
         const model_message *m = &w->subscription.messages[i];
-        copies += m->letters[destination];
+        copies += m->dead_letters[destination];
         for (const model_record *r = m->records; r < m->records + m->record_count; r++)
             copies += r->table == destination ? r->copies : 0;
     }
@@ -56,6 +56,7 @@ void test_suites(SRunner *runner)
     Suite *suite = suite_create("pipeline");
     suite_add_tcase(suite, batching_tests());
     suite_add_tcase(suite, connection_tests());
+    suite_add_tcase(suite, dead_letter_tests());
     suite_add_tcase(suite, failure_tests());
     suite_add_tcase(suite, lease_tests());
     suite_add_tcase(suite, race_tests());

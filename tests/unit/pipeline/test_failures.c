@@ -80,13 +80,13 @@ START_TEST(one_rejected_row_in_a_thousand_goes_alone)
     publish_good(w, 617);
     const model_message *bad = publish(w, (nature)_i, 0, 0);
     publish_good(w, 382);
-    for (int second = 0; second < 120; second++) { /* others pass meanwhile */
+    for (int second = 0; second < 120; second++) { /* other INSERTs pass meanwhile */
         world_run(w, PH_SECOND);
         publish_good(w, 1);
     }
     ck_assert(world_run_until(w, all_acked, MINUTE));
     ck_assert_uint_eq(copies_in(TARGET_TABLE), 999 + 120);
-    ck_assert_uint_eq(bad->letters[DEAD_LETTER_TABLE], 1);
+    ck_assert_uint_eq(bad->dead_letters[DEAD_LETTER_TABLE], 1);
 }
 
 START_TEST(many_rows_that_violate_a_constraint_cost_one_more_insert)
@@ -150,7 +150,7 @@ START_TEST(a_stop_in_an_outage_nacks_messages)
     ck_assert(!r->holder && !r->acked && !in->pipeline);
 }
 
-START_TEST(letters_that_nothing_takes_hold_up_no_other_message)
+START_TEST(dead_letters_that_nothing_takes_hold_up_no_other_message)
 {
     w->config.window_seconds = 1;
     w->config.pull_streams = 1;
@@ -251,7 +251,7 @@ TCase *failure_tests(void)
     tcase_add_test(tests, a_mismatch_is_confirmed_by_a_fresh_schema);
     tcase_add_test(tests, a_held_message_that_comes_again_is_one_row);
     tcase_add_test(tests, a_stop_in_an_outage_nacks_messages);
-    tcase_add_test(tests, letters_that_nothing_takes_hold_up_no_other_message);
+    tcase_add_test(tests, dead_letters_that_nothing_takes_hold_up_no_other_message);
     tcase_add_loop_test(tests, they_are_a_stall_until_a_retry_stores_them, 0, 2);
     tcase_add_loop_test(tests, a_batch_that_always_times_out_is_split_and_later_ones_are_smaller, 0,
                         2);

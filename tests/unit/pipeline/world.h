@@ -95,7 +95,7 @@ struct model_message {
     bool is_dead_on_arrival; /* the last ack id was never valid */
     unsigned stream, stream_opening;
 
-    unsigned letters[PLACE_COUNT];
+    unsigned dead_letters[PLACE_COUNT];
 };
 
 /* ---- messages.c ---- */
@@ -229,8 +229,8 @@ void server_look_up(void *self, place table, const ph_lookup *lookup, ph_outcome
                     void *caller);
 void server_search(void *self, place table, const ph_search *search, ph_outcome_fn *done,
                    void *caller);
-void server_publish(void *self, const ph_dead_letter *letters, size_t count, ph_outcome_fn *done,
-                    void *caller);
+void server_publish(void *self, const ph_dead_letter *dead_letters, size_t count,
+                    ph_outcome_fn *done, void *caller);
 
 /* ---- storage.c ---- */
 
