@@ -1,6 +1,6 @@
 #include "pubhouse/service.h"
 
-#include "wiring.h"
+#include "pubhouse/service/settings.h"
 
 #include <stdlib.h>
 
@@ -18,13 +18,8 @@ struct ph_service {
     ph_pipeline *pipeline;   /* from then on */
 
     ph_service_phase state;
-    enum {
-        STOP_NOT_ASKED,
-        STOP_ASKED,
-        STOP_HEEDED,
-    } stop;
-    ph_stop_stage stage; /* 0 until it is stopping */
-    ph_ms stage_ends;
+    bool stop_is_asked; /* the source is told when the next step heeds it */
+    ph_ms stage_ends;   /* of the stop */
 };
 
 static void report_error(const ph_service *service, const char *subject, const ph_error *error)
@@ -47,6 +42,84 @@ static void free_parts(ph_service *service)
     service->pipeline = NULL;
 }
 
+/* ---- The pipeline's settings and ports ---- */
+
+static ph_ms now(void *context)
+{
+    (void)context;
+    return ph_now();
+}
+
+static ph_ms wall_now(void *context)
+{
+    (void)context;
+    return ph_wall_now();
+}
+
+static ph_pipeline_table pipeline_table_of(const ph_destination *destination)
+{
+    ph_table *table = destination->table;
+    return (ph_pipeline_table){
+        .database = ph_table_settings_of(table)->database,
+        .name = ph_table_settings_of(table)->name,
+        .port = ph_table_port_of(table),
+        .info = ph_table_info_of(table),
+    };
+}
+
+static ph_pipeline_target *pipeline_targets_of(const ph_clients *clients)
+{
+    const ph_config *config = ph_clients_config(clients);
+    ph_pipeline_target *targets = ph_alloc_zero(config->target_count, sizeof *targets);
+    for (size_t i = 0; i < config->target_count; i++) {
+        const ph_target *target = &config->targets[i];
+        targets[i] = (ph_pipeline_target){
+            .table = pipeline_table_of(&ph_clients_targets(clients)[i]),
+            .mapping = &target->mapping,
+            .batching = ph_batching_of(target->window_seconds, target->batch_row_count),
+        };
+    }
+    return targets;
+}
+
+static ph_dead_letter_settings dead_letter_settings_of(const ph_clients *clients)
+{
+    ph_dead_letter_settings settings = {.topic = ph_clients_config(clients)->dead_letter_topic};
+    if (settings.topic)
+        settings.topic_port = ph_publisher_port(ph_clients_publisher(clients));
+    if (ph_clients_dead_letters(clients))
+        settings.table = pipeline_table_of(ph_clients_dead_letters(clients));
+    return settings;
+}
+
+static ph_pipeline_settings pipeline_settings_of(ph_service *service, ph_source_port source,
+                                                 const ph_pipeline_target *targets)
+{
+    const ph_config *config = service->config;
+    return (ph_pipeline_settings){
+        .subscription = config->input_subscription ? config->input_subscription : "",
+        .source = source,
+        .rules = ph_record_rules_of(config),
+        .targets = targets,
+        .target_count = config->target_count,
+        .dead_letters = source.failed ? (ph_dead_letter_settings){0}
+                                      : dead_letter_settings_of(service->clients),
+        .writes =
+            {
+                .max_rows = config->max_insert_block_size,
+                .max_retries = config->max_retries,
+                .concurrency = config->insert_concurrency,
+                .timeout_seconds = config->insert_timeout_seconds,
+                .schema_refresh_seconds = config->schema_refresh_seconds,
+                .deduplicate_messages = config->deduplicate_messages,
+            },
+        .clock = {.now = now, .wall_now = wall_now},
+        .schemas = ph_clients_schema_port(service->clients),
+        .budget = &service->budget,
+        .seed = ph_random_seed(),
+    };
+}
+
 /* ---- Starting ---- */
 
 static void abandon_start(ph_service *service, ph_service_phase state)
@@ -58,23 +131,20 @@ static void abandon_start(ph_service *service, ph_service_phase state)
 static bool start_pipeline(ph_service *service)
 {
     ph_message_source *source = service->source;
-    ph_pipeline_target *targets = wiring_targets(service->clients);
-    ph_pipeline_settings settings =
-        wiring_settings(service->clients, targets, &service->budget);
-    source->connect(source, &settings, targets);
+    ph_pipeline_target *targets = pipeline_targets_of(service->clients);
+    ph_source_port port = source->connect(source, targets);
+    ph_pipeline_settings settings = pipeline_settings_of(service, port, targets);
     ph_error error;
-    service->pipeline = ph_pipeline_new(&settings, &error);
+    service->pipeline = source->pipeline = ph_pipeline_new(&settings, &error);
     free(targets);
-    if (service->pipeline)
-        source->start(source, service->pipeline);
-    else
+    if (!service->pipeline)
         report_error(service, "pipeline", &error);
     return service->pipeline != NULL;
 }
 
 static ph_ms step_checks(ph_service *service)
 {
-    if (service->stop == STOP_ASKED) {
+    if (service->stop_is_asked) {
         abandon_start(service, PH_SERVICE_STOPPED);
         return PH_NEVER;
     }
@@ -94,13 +164,13 @@ static ph_ms step_checks(ph_service *service)
 /* A source that has opened may have delivered, so a stop then has to take the long way. */
 static ph_ms await_source(ph_service *service)
 {
-    ph_source_state source = service->source->state(service->source);
+    ph_source_state source = service->source->state;
     if (source == PH_SOURCE_CANNOT_START) {
         abandon_start(service, PH_SERVICE_FAILED);
     } else if (source != PH_SOURCE_IS_STARTING) {
         service->state = PH_SERVICE_RUNNING;
         return 0;
-    } else if (service->stop == STOP_ASKED) {
+    } else if (service->stop_is_asked) {
         abandon_start(service, PH_SERVICE_STOPPED);
     }
     return PH_NEVER;
@@ -111,7 +181,7 @@ static ph_ms await_source(ph_service *service)
 static void begin_stage(ph_service *service, ph_stop_stage stage, ph_ms ends)
 {
     service->state = PH_SERVICE_STOPPING;
-    service->stage = stage;
+    service->source->stage = stage;
     service->stage_ends = ends;
     ph_pipeline_stop(service->pipeline, stage);
 }
@@ -120,26 +190,25 @@ static void begin_stage(ph_service *service, ph_stop_stage stage, ph_ms ends)
 static void heed_stop(ph_service *service)
 {
     unsigned seconds = service->config->shutdown_seconds;
-    service->stop = STOP_HEEDED;
     ph_info("stopping", PH_INT("within-seconds", seconds));
-    service->source->stop(service->source);
-    if (service->stage <= PH_STOP_DRAIN)
+    service->source->is_asked_to_stop = true;
+    if (service->source->stage <= PH_STOP_DRAIN)
         begin_stage(service, PH_STOP_DRAIN, ph_now() + seconds * PH_SECOND);
 }
 
 static ph_ms step_parts(ph_service *service)
 {
     ph_ms pipeline_at = ph_pipeline_step(service->pipeline);
-    ph_ms source_at = service->source->step(service->source, service->stage);
+    ph_ms source_at = service->source->step(service->source);
     return PH_MIN(pipeline_at, source_at);
 }
 
 static ph_ms step_running(ph_service *service)
 {
     ph_ms wake_at = step_parts(service);
-    if (service->stop == STOP_ASKED)
+    if (service->stop_is_asked)
         heed_stop(service);
-    else if (service->source->state(service->source) != PH_SOURCE_IS_OPEN)
+    else if (service->source->state != PH_SOURCE_IS_OPEN)
         begin_stage(service, PH_STOP_DRAIN, PH_NEVER);
     return service->state == PH_SERVICE_RUNNING ? wake_at : 0;
 }
@@ -151,18 +220,17 @@ static bool is_stage_over(const ph_service *service)
     const ph_message_source *source = service->source;
     bool is_late = ph_now() >= service->stage_ends;
     bool has_stopped = ph_pipeline_has_stopped(service->pipeline);
-    bool is_busy = source->is_busy(source, service->stage);
-    if (service->stage == PH_STOP_GIVE_UP)
-        return !is_busy && (has_stopped || is_late);
-    if (service->stage == PH_STOP_DRAIN && source->state(source) == PH_SOURCE_GIVES_UP)
+    if (source->stage == PH_STOP_GIVE_UP)
+        return !source->is_busy && (has_stopped || is_late);
+    if (source->stage == PH_STOP_DRAIN && source->state == PH_SOURCE_GIVES_UP)
         return true;
-    return (has_stopped && !is_busy) || is_late;
+    return (has_stopped && !source->is_busy) || is_late;
 }
 
 static void end_stage(ph_service *service)
 {
     const char *subscription = service->config->input_subscription;
-    switch (service->stage) {
+    switch (service->source->stage) {
     case PH_STOP_DRAIN:
         begin_stage(service, PH_STOP_GIVE_UP, ph_now() + TIME_FOR_LAST_DEAD_LETTERS);
         break;
@@ -182,7 +250,7 @@ static void end_stage(ph_service *service)
 
 static ph_ms step_stopping(ph_service *service)
 {
-    if (service->stop == STOP_ASKED)
+    if (service->stop_is_asked && !service->source->is_asked_to_stop)
         heed_stop(service);
     while (service->state == PH_SERVICE_STOPPING) {
         ph_ms wake_at = step_parts(service);
@@ -206,9 +274,12 @@ ph_service *ph_service_new(ph_loop *loop, ph_http *http, const ph_config *config
         .clients = ph_clients_new(loop, http, config),
         .source = source,
     };
+    source->clients = service->clients;
+    source->reporter = reporter;
+    source->budget = &service->budget;
     ph_error error;
     if (ph_clients_open_clickhouse(service->clients, &error)) {
-        service->preflight = source->plan_checks(source, service->clients, reporter);
+        service->preflight = source->plan_checks(source);
     } else {
         report_error(service, "ClickHouse", &error);
         abandon_start(service, PH_SERVICE_FAILED);
@@ -249,8 +320,7 @@ bool ph_service_has_ended(const ph_service *service)
 
 void ph_service_stop(ph_service *service)
 {
-    if (service->stop == STOP_NOT_ASKED)
-        service->stop = STOP_ASKED;
+    service->stop_is_asked = true;
 }
 
 void ph_service_reload(ph_service *service)

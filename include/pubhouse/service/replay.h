@@ -30,12 +30,12 @@ typedef struct {
 
 typedef struct {
     ph_replay_counts counts;
-
-    bool has_ended; /* it began, and its service has stopped; only then is the rest set */
     uint64_t rows_inserted;
     uint64_t records_dropped;
     uint64_t duplicates_skipped; /* by the pipeline */
-    uint64_t undeleted;          /* dead letters that were to be deleted, and are not */
+
+    bool has_ended;     /* it began, and its service has stopped; only then is the rest set */
+    uint64_t undeleted; /* dead letters that were to be deleted, and are not */
 
     /* If it ended early: */
     bool was_stopped;

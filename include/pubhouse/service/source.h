@@ -16,30 +16,27 @@ typedef enum {
 /* Each kind of source has this as its first member. The functions are called in this order. */
 typedef struct ph_message_source ph_message_source;
 struct ph_message_source {
-    /* The checks that must pass. `clients` has ClickHouse open, and lasts as long as the source. */
-    ph_preflight *(*plan_checks)(ph_message_source *source, ph_clients *clients,
-                                 ph_reporter reporter);
-    /* Completes the pipeline's settings with its port, and with where dead letters go. It may
-     * change `targets`, which are those of `settings`. */
-    void (*connect)(ph_message_source *source, ph_pipeline_settings *settings,
-                    ph_pipeline_target *targets);
-    /* In the same turn of the loop. */
-    void (*start)(ph_message_source *source, ph_pipeline *pipeline);
+    /* The service sets these. */
+    ph_clients *clients; /* with ClickHouse open */
+    ph_reporter reporter;
+    ph_budget *budget;
+    ph_pipeline *pipeline; /* after `connect`, in the same turn of the loop */
+    ph_stop_stage stage;   /* the pipeline's; 0 until that stops */
+    bool is_asked_to_stop;
 
-    /* After each step of the pipeline. `stage` is 0 until that stops. Returns when to call again. */
-    ph_ms (*step)(ph_message_source *source, ph_stop_stage stage);
-    ph_source_state (*state)(const ph_message_source *source);
-    /* Puts in its own stall, if the pipeline has none. May be NULL. */
+    /* The source sets these. */
+    ph_source_state state;
+    /* It has work left in this stage. The stage's time limits the wait, except in PH_STOP_GIVE_UP,
+     * after which ClickHouse is out of reach. */
+    bool is_busy;
+
+    ph_preflight *(*plan_checks)(ph_message_source *source);
+    /* Starts, and returns its port. It may change the pipeline's `targets`. */
+    ph_source_port (*connect)(ph_message_source *source, ph_pipeline_target *targets);
+    /* After each step of the pipeline. Returns when to call it again. */
+    ph_ms (*step)(ph_message_source *source);
+    /* Puts in its own stall, where the pipeline has none. May be NULL. */
     void (*add_stall)(const ph_message_source *source, ph_stats *stats);
-
-    /* A stop has been asked for. */
-    void (*stop)(ph_message_source *source);
-    /* Whether it has work left in that stage. The stage's time limits the wait, except in
-     * PH_STOP_GIVE_UP, after which ClickHouse is out of reach. */
-    bool (*is_busy)(const ph_message_source *source, ph_stop_stage stage);
-    /* The last stage is over. */
-    void (*finish)(ph_message_source *source);
-
-    /* At any time. Its requests get no answer. */
-    void (*free)(ph_message_source *source);
+    void (*finish)(ph_message_source *source); /* the last stage is over */
+    void (*free)(ph_message_source *source);   /* at any time; its requests get no answer */
 };

@@ -17,13 +17,8 @@ struct replay {
     ph_message_source source;
     const ph_replay_options *options;
     ph_replay_report *report;
-    ph_clients *clients;
-    ph_budget *budget;
-    ph_pipeline *pipeline;
-    ph_stats stats; /* the pipeline's, as of the last step */
     ph_ms next_progress;
 
-    struct restorer *restorer;
     struct ledger *ledger;
     struct deleter *deleter; /* NULL: the table stays as it is */
 
@@ -43,7 +38,7 @@ static bool changes_table(const ph_replay_options *options)
 
 static ph_table *table_of(const struct replay *self)
 {
-    return ph_clients_dead_letters(self->clients)->table;
+    return ph_clients_dead_letters(self->source.clients)->table;
 }
 
 static size_t backlog_of(const struct replay *self)
@@ -62,7 +57,7 @@ static const struct outage *delete_outage_of(const struct replay *self)
 /* A message of any size is taken while next to nothing is held. */
 static bool has_room_for(const struct replay *self, const ph_message *message)
 {
-    ph_budget *budget = self->budget;
+    ph_budget *budget = self->source.budget;
     budget->starved = budget->used > PH_MIB && message->data.size >= ph_budget_room(budget);
     return !budget->starved && backlog_of(self) < LONGEST_BACKLOG;
 }
@@ -75,14 +70,14 @@ static bool on_dead_letter(void *context, const ph_stored_dead_letter *row)
         self->read_outage = (struct outage){0};
     if (self->reading != READING)
         return false;
-    if (self->report->was_stopped && !ledger_is_copy(self->ledger, row)) {
+    if (self->source.is_asked_to_stop && !ledger_is_copy(self->ledger, row)) {
         ledger_end(self->ledger, row);
         self->reading = READ_ENDED;
         return false;
     }
     if (!has_room_for(self, &row->message))
         return false;
-    ledger_take(self->ledger, row, self->pipeline);
+    ledger_take(self->ledger, row, self->source.pipeline);
     return true;
 }
 
@@ -102,17 +97,17 @@ static void on_read_ended(void *context, const ph_outcome *outcome)
     self->reading = READ_AWAITS_RETRY;
 }
 
-static bool is_reading_needless(const struct replay *self, ph_stop_stage stage)
+static bool is_reading_needless(const struct replay *self)
 {
-    if (stage >= PH_STOP_GIVE_UP || delete_outage_of(self)->is_final)
+    if (self->source.stage >= PH_STOP_GIVE_UP || delete_outage_of(self)->is_final)
         return true;
-    return self->report->was_stopped &&
+    return self->source.is_asked_to_stop &&
            (self->reading == READ_AWAITS_RETRY || !ledger_awaits_copies(self->ledger));
 }
 
-static ph_ms step_reading(struct replay *self, ph_stop_stage stage)
+static ph_ms step_reading(struct replay *self)
 {
-    if (self->reading == READ_ENDED || is_reading_needless(self, stage)) {
+    if (self->reading == READ_ENDED || is_reading_needless(self)) {
         ph_dead_letter_reader_free(self->reader);
         self->reader = NULL;
         self->reading = READ_ENDED;
@@ -132,28 +127,58 @@ static ph_ms step_reading(struct replay *self, ph_stop_stage stage)
 
 /* ---- Starting ---- */
 
-static ph_preflight *plan_checks(ph_message_source *source, ph_clients *clients,
-                                 ph_reporter reporter)
+static ph_preflight *plan_checks(ph_message_source *source)
 {
-    struct replay *self = (struct replay *)source;
-    self->clients = clients;
-    return ph_preflight_replay(clients, reporter, changes_table(self->options));
+    const struct replay *self = (const struct replay *)source;
+    return ph_preflight_replay(source->clients, source->reporter, changes_table(self->options));
 }
 
 /* Whether deduplicateMessages covers the replay. */
 static bool looks_up(const struct replay *self)
 {
-    return ph_clients_config(self->clients)->deduplicate_messages &&
+    return ph_clients_config(self->source.clients)->deduplicate_messages &&
            table_has_identity(table_of(self));
+}
+
+/* The column of the dead-letter table that keeps what `column` is filled from, if that is not the
+ * payload. */
+static const char *keeper_of(const ph_mapping *mapping, const char *column)
+{
+    for (size_t i = 0; i < mapping->column_count; i++) {
+        const ph_column_settings *each = &mapping->columns[i];
+        if (strcmp(each->name, column) != 0 || (!each->source_count && !each->value))
+            continue;
+        for (size_t j = 0; j < each->source_count; j++)
+            if (each->sources[j].kind == PH_SOURCE_ATTRIBUTE)
+                return PH_ATTRIBUTES_COLUMN;
+        return NULL;
+    }
+    const ph_metadata_column *metadata = ph_metadata_column_named(column);
+    return metadata && metadata->is_of_message ? metadata->name : NULL;
+}
+
+static void warn_of_lost_metadata(const ph_schema *target, const ph_mapping *mapping,
+                                  const ph_schema *dead_letters)
+{
+    for (size_t i = 0; i < target->count; i++) {
+        const char *keeper = keeper_of(mapping, target->columns[i].name);
+        if (!keeper || ph_schema_find(dead_letters, keeper))
+            continue;
+        bool may_be_in_trace = strcmp(keeper, PH_ATTRIBUTES_COLUMN) == 0;
+        ph_warn("the dead-letter table has not kept what this column is filled from",
+                PH_TEXT("column", target->columns[i].name), PH_TEXT("lacks", keeper),
+                may_be_in_trace ? PH_TEXT("unless", "stack_trace or --attribute gives it")
+                                : PH_NO_FIELD);
+    }
 }
 
 static void warn_of_losses_and_repeats(const struct replay *self)
 {
-    const ph_destination *targets = ph_clients_targets(self->clients);
-    for (size_t i = 0; i < ph_clients_config(self->clients)->target_count; i++)
-        restorer_warn_of_lost_metadata(&ph_table_info_of(targets[i].table)->schema,
-                                       &targets[i].target->mapping,
-                                       &ph_table_info_of(table_of(self))->schema);
+    const ph_destination *targets = ph_clients_targets(self->source.clients);
+    for (size_t i = 0; i < ph_clients_config(self->source.clients)->target_count; i++)
+        warn_of_lost_metadata(&ph_table_info_of(targets[i].table)->schema,
+                              &targets[i].target->mapping,
+                              &ph_table_info_of(table_of(self))->schema);
     if (!looks_up(self) && !self->options->deletes)
         ph_warn("a second replay of the same dead letters would repeat their rows",
                 PH_TEXT("fix", "give --delete; or set deduplicateMessages, and give both tables"
@@ -169,41 +194,34 @@ static void skip_insert(void *table, const ph_insert *insert, ph_outcome_fn *don
     done(caller, &(ph_outcome){.kind = PH_DONE});
 }
 
-static void connect_ports(ph_message_source *source, ph_pipeline_settings *settings,
-                          ph_pipeline_target *targets)
+static ph_source_port connect_port(ph_message_source *source, ph_pipeline_target *targets)
 {
     struct replay *self = (struct replay *)source;
-    const ph_config *config = ph_clients_config(self->clients);
+    const ph_config *config = ph_clients_config(source->clients);
     warn_of_losses_and_repeats(self);
-    self->budget = settings->budget;
-    self->restorer = restorer_new(config, self->options);
-    if (changes_table(self->options))
-        self->deleter = deleter_new(table_of(self), self->budget);
-    self->ledger = ledger_new(&(struct ledger_settings){
-        .restorer = self->restorer,
-        .deleter = self->deleter,
-        .budget = self->budget,
-        .counts = &self->report->counts,
-        .looks_up = looks_up(self),
-    });
-    settings->source = ledger_port(self->ledger);
     for (size_t i = 0; i < config->target_count; i++) {
         unsigned rows = config->targets[i].batch_row_count;
         targets[i].batching = ph_batching_of(BATCH_SECONDS, rows ? rows : BATCH_ROWS);
         if (self->options->is_dry_run)
             targets[i].table.port.insert = skip_insert;
     }
-}
-
-static void start(ph_message_source *source, ph_pipeline *pipeline)
-{
-    struct replay *self = (struct replay *)source;
+    if (changes_table(self->options))
+        self->deleter = deleter_new(table_of(self), source->budget);
+    self->ledger = ledger_new(&(struct ledger_settings){
+        .config = config,
+        .options = self->options,
+        .deleter = self->deleter,
+        .budget = source->budget,
+        .counts = &self->report->counts,
+        .looks_up = looks_up(self),
+    });
     ph_dead_letter_events events = {
         .context = self, .read = on_dead_letter, .ended = on_read_ended};
-    self->pipeline = pipeline;
-    self->next_progress = ph_now() + PROGRESS_PERIOD;
     self->reader = ph_dead_letter_reader_new(table_of(self), self->options->since,
                                              self->options->until, &events);
+    self->next_progress = ph_now() + PROGRESS_PERIOD;
+    source->state = PH_SOURCE_IS_OPEN;
+    return ledger_port(self->ledger);
 }
 
 /* ---- Running ---- */
@@ -214,16 +232,11 @@ static ph_ms log_progress(struct replay *self)
         return self->next_progress;
     const ph_replay_counts *counts = &self->report->counts;
     ph_info("replaying", PH_INT("read", counts->read),
-            PH_INT("inserted", self->stats.rows_inserted),
+            PH_INT("inserted", self->report->rows_inserted),
             PH_INT("still-failing", counts->failing.total),
             self->deleter ? PH_INT("deleted", deleter_deleted(self->deleter)) : PH_NO_FIELD);
     self->next_progress = ph_now() + PROGRESS_PERIOD;
     return self->next_progress;
-}
-
-static bool has_stalled_too_long(const struct replay *self)
-{
-    return self->stats.stall && self->stats.stalled_for >= LONGEST_OUTAGE;
 }
 
 /* The dead letters of stored rows are worth waiting for even after a stop, but not in an outage. */
@@ -231,60 +244,50 @@ static bool is_deleting(const struct replay *self)
 {
     const struct outage *outage = delete_outage_of(self);
     return backlog_of(self) && !outage->is_final &&
-           !(outage->failures && self->report->was_stopped);
+           !(outage->failures && self->source.is_asked_to_stop);
 }
 
-static ph_ms step_deleting(struct replay *self, ph_stop_stage stage)
+static ph_ms step_deleting(struct replay *self)
 {
-    if (!self->deleter || stage == PH_STOP_NACK)
+    if (!self->deleter || self->source.stage == PH_STOP_NACK)
         return PH_NEVER;
-    if (stage == PH_STOP_GIVE_UP)
+    if (self->source.stage == PH_STOP_GIVE_UP)
         return is_deleting(self) ? deleter_step(self->deleter, true) : PH_NEVER;
-    return deleter_step(self->deleter, self->budget->starved);
+    return deleter_step(self->deleter, self->source.budget->starved);
 }
 
-static ph_ms step(ph_message_source *source, ph_stop_stage stage)
+static ph_ms step(ph_message_source *source)
 {
     struct replay *self = (struct replay *)source;
-    ph_pipeline_stats(self->pipeline, &self->stats);
-    if (has_stalled_too_long(self))
-        ph_fail(&self->report->error, "%s", self->stats.stall);
-    ph_ms deleter_at = step_deleting(self, stage);
-    ph_ms reader_at = step_reading(self, stage);
+    ph_ms deleter_at = step_deleting(self);
+    ph_ms reader_at = step_reading(self);
+    if (!self->reader && source->state == PH_SOURCE_IS_OPEN)
+        source->state = PH_SOURCE_IS_EXHAUSTED;
+    source->is_busy = self->reader || (source->stage == PH_STOP_GIVE_UP && is_deleting(self));
+
+    ph_stats stats;
+    ph_pipeline_stats(source->pipeline, &stats);
+    bool has_stalled_too_long = stats.stall && stats.stalled_for >= LONGEST_OUTAGE;
+    if (has_stalled_too_long)
+        ph_fail(&self->report->error, "%s", stats.stall);
+    /* After a stop, what was read gets shutdownSeconds to be stored, unless a table is down. */
+    if (has_stalled_too_long || (stats.stall && source->is_asked_to_stop))
+        source->state = PH_SOURCE_GIVES_UP;
+    self->report->rows_inserted = stats.rows_inserted;
+    self->report->records_dropped = stats.records_dropped;
+    self->report->duplicates_skipped = stats.duplicates_skipped;
     ph_ms progress_at = log_progress(self);
     return PH_MIN(PH_MIN(deleter_at, reader_at), progress_at);
 }
 
-/* After a stop, what was read gets shutdownSeconds to be stored, unless a table is down. */
-static ph_source_state state_of(const ph_message_source *source)
-{
-    const struct replay *self = (const struct replay *)source;
-    if (*self->report->error.text || (self->report->was_stopped && self->stats.stall))
-        return PH_SOURCE_GIVES_UP;
-    return self->reader ? PH_SOURCE_IS_OPEN : PH_SOURCE_IS_EXHAUSTED;
-}
-
 /* ---- Stopping ---- */
-
-static void stop(ph_message_source *source)
-{
-    ((struct replay *)source)->report->was_stopped = true;
-}
-
-static bool is_busy(const ph_message_source *source, ph_stop_stage stage)
-{
-    const struct replay *self = (const struct replay *)source;
-    return self->reader || (stage == PH_STOP_GIVE_UP && is_deleting(self));
-}
 
 static void finish(ph_message_source *source)
 {
     const struct replay *self = (const struct replay *)source;
     ph_replay_report *report = self->report;
     report->has_ended = true;
-    report->rows_inserted = self->stats.rows_inserted;
-    report->records_dropped = self->stats.records_dropped;
-    report->duplicates_skipped = self->stats.duplicates_skipped;
+    report->was_stopped = source->is_asked_to_stop;
     report->undeleted = backlog_of(self);
     report->done_until = ledger_done_until(self->ledger);
     const struct outage *outage =
@@ -299,13 +302,12 @@ static void free_source(ph_message_source *source)
 {
     struct replay *self = (struct replay *)source;
     ph_dead_letter_reader_free(self->reader);
-    if (self->deleter && ph_clients_dead_letters(self->clients)) {
+    if (self->deleter && ph_clients_dead_letters(self->source.clients)) {
         ph_table_port port = ph_table_port_of(table_of(self));
         port.cancel(port.context);
     }
     ledger_free(self->ledger);
     deleter_free(self->deleter);
-    restorer_free(self->restorer);
     free(self);
 }
 
@@ -315,12 +317,8 @@ ph_message_source *ph_dead_letter_source_new(const ph_replay_options *options,
     struct replay *self = PH_NEW(struct replay);
     self->source = (ph_message_source){
         .plan_checks = plan_checks,
-        .connect = connect_ports,
-        .start = start,
+        .connect = connect_port,
         .step = step,
-        .state = state_of,
-        .stop = stop,
-        .is_busy = is_busy,
         .finish = finish,
         .free = free_source,
     };

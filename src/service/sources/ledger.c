@@ -1,10 +1,19 @@
 #include "ledger.h"
 
+#include "pubhouse/pipeline/dead_letter.h"
+
 #include <stdlib.h>
 
 enum {
     BOOKKEEPING_SIZE = 32, /* of an entry: its places in the two arrays, and the allocator's own */
     LONGEST_NAME = 1024,   /* of a subscription or a message */
+};
+
+/* A row of the table, and what it, its stack_trace and --attribute tell of its message. */
+struct restored {
+    const ph_stored_dead_letter *row;
+    ph_trace trace;
+    ph_kept_attributes attributes;
 };
 
 /* A dead letter that is in the pipeline. */
@@ -23,6 +32,10 @@ struct entry {
 
 struct ledger {
     struct ledger_settings settings;
+    char **tables; /* of each target, as DATABASE.TABLE */
+    ph_attribute_names read_by_routes;
+    ph_attribute_names read_by_columns;
+
     struct entry **entries; /* NULL where the number is free */
     size_t entry_count;
     size_t *free_numbers;
@@ -39,7 +52,15 @@ static ph_ms failed_at_of(const ph_dead_letter_id *id)
 struct ledger *ledger_new(const struct ledger_settings *settings)
 {
     struct ledger *ledger = PH_NEW(struct ledger);
+    const ph_config *config = settings->config;
     ledger->settings = *settings;
+    ledger->tables = ph_alloc_zero(config->target_count, sizeof *ledger->tables);
+    ph_attribute_names_add_routes(&ledger->read_by_routes, config->routes, config->route_count);
+    for (size_t i = 0; i < config->target_count; i++) {
+        const ph_target *target = &config->targets[i];
+        ledger->tables[i] = ph_format("%s.%s", target->database, target->table);
+        ph_attribute_names_add_columns(&ledger->read_by_columns, &target->mapping);
+    }
     return ledger;
 }
 
@@ -51,6 +72,11 @@ void ledger_free(struct ledger *ledger)
         free(ledger->entries[i]);
     free((void *)ledger->entries);
     free(ledger->free_numbers);
+    for (size_t i = 0; i < ledger->settings.config->target_count; i++)
+        free(ledger->tables[i]);
+    free((void *)ledger->tables);
+    free(ledger->read_by_routes.names);
+    free(ledger->read_by_columns.names);
     free(ledger);
 }
 
@@ -62,6 +88,132 @@ ph_ms ledger_done_until(const struct ledger *ledger)
         if (ledger->entries[i])
             earliest = PH_MIN(earliest, failed_at_of(&ledger->entries[i]->id));
     return earliest;
+}
+
+/* ---- Attributes ---- */
+
+/* Gives the message the attributes that name its schema, if the table has not kept them. */
+static void restore_schema(struct restored *restored)
+{
+    const ph_schema_tag *schema = &restored->trace.schema;
+    ph_schema_tag kept = ph_schema_tag_of(&(ph_message){
+        .attributes = restored->attributes.present, .attribute_count = restored->attributes.count});
+    const ph_attribute lost[] = {
+        {PH_STR(PH_SCHEMA_NAME_ATTRIBUTE), kept.name.size ? PH_STR("") : schema->name},
+        {PH_STR(PH_SCHEMA_REVISION_ATTRIBUTE), kept.revision.size ? PH_STR("") : schema->revision},
+        {PH_STR(PH_SCHEMA_ENCODING_ATTRIBUTE), kept.encoding.size ? PH_STR("") : schema->encoding},
+    };
+    for (size_t i = 0; i < PH_COUNT(lost); i++)
+        if (lost[i].value.size)
+            ph_kept_attributes_put(&restored->attributes, lost[i]);
+}
+
+/* What the dead letter knows wins over --attribute, of which the last of a name counts. */
+static void supply_attributes(const ph_pairs *given, ph_kept_attributes *kept)
+{
+    for (size_t i = given->count; i > 0; i--) {
+        const ph_pair *pair = &given->pairs[i - 1];
+        ph_str name = ph_str_of(pair->name);
+        if (ph_kept_attributes_know(kept, name))
+            continue;
+        if (pair->value)
+            ph_kept_attributes_put(kept, (ph_attribute){name, ph_str_of(pair->value)});
+        else
+            ph_attribute_names_add(&kept->absent, name);
+    }
+}
+
+/* The first of which the dead letter cannot say whether the message had it; NULL if none. */
+static const ph_str *first_unknown(const ph_attribute_names *read, const struct restored *restored)
+{
+    for (size_t i = 0; i < read->count; i++)
+        if (!ph_kept_attributes_know(&restored->attributes, read->names[i]))
+            return &read->names[i];
+    return NULL;
+}
+
+/* ---- Which are taken ---- */
+
+/* Whether the row is left for another replay, and has been counted so. */
+static bool leave(const struct ledger *ledger, const ph_stored_dead_letter *row,
+                  ph_replay_counts *counts)
+{
+    const ph_config *config = ledger->settings.config;
+    const ph_replay_options *options = ledger->settings.options;
+    if (!options->takes_other_pipelines &&
+        !ph_trace_is_own(row->stack_trace, config->input_subscription,
+                         (const char *const *)ledger->tables, config->target_count))
+        counts->of_others++;
+    else if (options->matching && *options->matching && !ph_str_find(row->error, options->matching))
+        counts->unmatched++;
+    else if (!options->takes_view_failures && ph_is_view_failure(row->error))
+        counts->view_failures++;
+    else
+        return false;
+    return true;
+}
+
+/* The pipeline checks the list of records against the message. */
+static bool can_replay(const struct ledger *ledger, const struct restored *restored,
+                       ph_error *error)
+{
+    const ph_stored_dead_letter *row = restored->row;
+    bool has_list = restored->trace.failed_records.size > 0;
+    if (row->message.data.size > PH_MAX_MESSAGE_SIZE)
+        return ph_fail(error, "the message is larger than 16 MiB");
+    if (has_list && !restored->trace.record_count)
+        return ph_fail(error, "the dead letter's list of records is damaged");
+    if (has_list && !ph_trace_has_records_at(row->stack_trace, &ledger->settings.config->payload))
+        return ph_fail(error,
+                       "the dead letter lists records that were found under another recordsAt");
+    const ph_str *name = first_unknown(&ledger->read_by_routes, restored);
+    if (!name)
+        return true;
+    int size = (int)name->size;
+    return ph_fail(
+        error,
+        "a route reads the attribute \"%.*s\", which the dead letter has not kept; supply"
+        " it with --attribute %.*s=VALUE, or --attribute %.*s if the message had none",
+        size, name->data, size, name->data, size, name->data);
+}
+
+/* False if the row is left for another replay, or cannot be replayed; it is then counted as that.
+ * Otherwise free `restored->attributes` afterwards. */
+static bool restore(const struct ledger *ledger, const ph_stored_dead_letter *row,
+                    struct restored *restored, ph_replay_counts *counts)
+{
+    if (leave(ledger, row, counts))
+        return false;
+    *restored = (struct restored){
+        .row = row,
+        .trace = ph_trace_read(row->stack_trace),
+        .attributes = ph_trace_read_attributes(row->stack_trace, &row->message),
+    };
+    restore_schema(restored);
+    supply_attributes(&ledger->settings.options->attributes, &restored->attributes);
+    ph_error error;
+    if (can_replay(ledger, restored, &error))
+        return true;
+    ph_error_groups_add(&counts->failing, error.text, error.text);
+    ph_kept_attributes_done(&restored->attributes);
+    return false;
+}
+
+/* Warns if it lacks an attribute that a column is filled from. */
+static ph_message message_of(const struct ledger *ledger, const struct restored *restored)
+{
+    const ph_str *name = first_unknown(&ledger->read_by_columns, restored);
+    if (name)
+        ph_warn_counted("a dead letter lacks an attribute that a column is filled from",
+                        PH_BYTES("attribute", *name),
+                        PH_TEXT("fix", "supply it with --attribute NAME=VALUE, or --attribute NAME "
+                                       "if the message had none"));
+    ph_message message = restored->row->message;
+    message.attributes = restored->attributes.present;
+    message.attribute_count = restored->attributes.count;
+    if (restored->trace.publish_time_ns)
+        message.publish_time_ns = restored->trace.publish_time_ns;
+    return message;
 }
 
 /* ---- Entries ---- */
@@ -142,7 +294,7 @@ static void deliver(const struct ledger *ledger, const struct restored *restored
         .takes_unknown = ledger->settings.looks_up && restored->row->message.id.size,
     };
     ph_delivery delivery = {
-        .message = restorer_message(ledger->settings.restorer, restored),
+        .message = message_of(ledger, restored),
         .ack_id = {(const char *)&entry->number, sizeof entry->number},
         .part = &part,
     };
@@ -176,7 +328,7 @@ void ledger_take(struct ledger *ledger, const ph_stored_dead_letter *row, ph_pip
     counts->read++;
 
     struct restored restored;
-    if (!restorer_take(ledger->settings.restorer, row, &restored, counts))
+    if (!restore(ledger, row, &restored, counts))
         return;
     if (!ledger->current)
         ledger->current = open_entry(ledger, &restored);

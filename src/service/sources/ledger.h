@@ -1,16 +1,17 @@
-/* The dead letters that a replay has read: it hands them to the pipeline, and decides what becomes
- * of each once the pipeline has finished with all its copies. */
+/* The dead letters that a replay has read: it chooses among them, gives their messages to the
+ * pipeline, and decides what becomes of each once that has finished with all its copies. */
 #pragma once
 
 #include "deleter.h"
 #include "pubhouse/pipeline.h"
-#include "restorer.h"
+#include "pubhouse/service/replay.h"
 
 struct ledger;
 
 /* All of it must outlive the ledger. */
 struct ledger_settings {
-    const struct restorer *restorer;
+    const ph_config *config;
+    const ph_replay_options *options;
     struct deleter *deleter; /* NULL: the table stays as it is */
     ph_budget *budget;
     ph_replay_counts *counts;

@@ -1,20 +1,12 @@
 #include "pubhouse/service/sources/subscription.h"
 
 #include "pubhouse/service/settings.h"
-#include "service/wiring.h"
 
 #include <stdlib.h>
 
 struct subscription {
     ph_message_source source;
-    ph_clients *clients;
-    ph_reporter reporter;
-    const ph_budget *budget;
     ph_subscriber *subscriber;
-    ph_pipeline *pipeline;
-
-    ph_source_state state;
-    bool is_stopping;
     size_t taken_at_last_step; /* of the budget */
     ph_ms stalled_since;       /* 0 while Pub/Sub works */
 };
@@ -45,21 +37,21 @@ static void log_start(const ph_clients *clients)
 
 static void on_started(void *context, const ph_error *error)
 {
-    struct subscription *self = context;
+    ph_message_source *source = context;
     if (error) {
         ph_finding finding = {
             .level = PH_LOG_ERROR, .subject = "subscription", .problem = error->text};
-        ph_report(self->reporter, &finding);
-        self->state = PH_SOURCE_CANNOT_START;
+        ph_report(source->reporter, &finding);
+        source->state = PH_SOURCE_CANNOT_START;
     } else {
-        log_start(self->clients);
-        self->state = PH_SOURCE_IS_OPEN;
+        log_start(source->clients);
+        source->state = PH_SOURCE_IS_OPEN;
     }
 }
 
 static ph_pipeline *pipeline_of(void *context)
 {
-    return ((struct subscription *)context)->pipeline;
+    return ((ph_message_source *)context)->pipeline;
 }
 
 static void on_delivery(void *context, const ph_delivery *delivery)
@@ -89,33 +81,18 @@ static void on_ack_answered(void *context, ph_str ack_id, bool accepted)
 
 /* ---- Starting ---- */
 
-static ph_preflight *plan_checks(ph_message_source *source, ph_clients *clients,
-                                 ph_reporter reporter)
+static ph_preflight *plan_checks(ph_message_source *source)
 {
-    struct subscription *self = (struct subscription *)source;
-    self->clients = clients;
-    self->reporter = reporter;
-    return ph_preflight_run(clients, reporter);
+    return ph_preflight_run(source->clients, source->reporter);
 }
 
-static ph_dead_letter_settings dead_letter_settings_of(const ph_clients *clients)
-{
-    ph_dead_letter_settings settings = {.topic = ph_clients_config(clients)->dead_letter_topic};
-    if (settings.topic)
-        settings.topic_port = ph_publisher_port(ph_clients_publisher(clients));
-    if (ph_clients_dead_letters(clients))
-        settings.table = wiring_table(ph_clients_dead_letters(clients));
-    return settings;
-}
-
-/* The subscriber's events come from the loop, and so after start(). */
-static void connect_ports(ph_message_source *source, ph_pipeline_settings *settings,
-                          ph_pipeline_target *targets)
+/* The subscriber's events come from the loop, and so when there is a pipeline. */
+static ph_source_port connect_port(ph_message_source *source, ph_pipeline_target *targets)
 {
     (void)targets;
     struct subscription *self = (struct subscription *)source;
     ph_subscriber_events events = {
-        .context = self,
+        .context = source,
         .started = on_started,
         .delivered = on_delivery,
         .properties = on_properties,
@@ -123,16 +100,9 @@ static void connect_ports(ph_message_source *source, ph_pipeline_settings *setti
         .closed = on_stream_closed,
         .ack_answered = on_ack_answered,
     };
-    self->budget = settings->budget;
     self->subscriber =
-        ph_subscriber_new(ph_clients_pubsub(self->clients), settings->budget, &events);
-    settings->source = ph_subscriber_source(self->subscriber);
-    settings->dead_letters = dead_letter_settings_of(self->clients);
-}
-
-static void start(ph_message_source *source, ph_pipeline *pipeline)
-{
-    ((struct subscription *)source)->pipeline = pipeline;
+        ph_subscriber_new(ph_clients_pubsub(source->clients), source->budget, &events);
+    return ph_subscriber_source(self->subscriber);
 }
 
 /* ---- Running ---- */
@@ -148,28 +118,24 @@ static void log_stall(struct subscription *self)
         self->stalled_since = ph_now();
     } else if (!cause && self->stalled_since) {
         ph_log_flush_counts(PH_NEVER); /* or the last word would be that it fails */
-        if (!self->is_stopping)
+        if (!self->source.is_asked_to_stop)
             ph_info("recovered",
                     PH_INT("stalled-seconds", (ph_now() - self->stalled_since) / PH_SECOND));
         self->stalled_since = 0;
     }
 }
 
-static ph_ms step(ph_message_source *source, ph_stop_stage stage)
+static ph_ms step(ph_message_source *source)
 {
-    (void)stage;
     struct subscription *self = (struct subscription *)source;
-    size_t taken = self->budget->used + self->budget->reserved;
+    size_t taken = source->budget->used + source->budget->reserved;
     if (taken != self->taken_at_last_step) /* or a full budget would make us spin */
         ph_subscriber_room_made(self->subscriber);
     self->taken_at_last_step = taken;
     log_stall(self);
+    source->is_busy = source->stage && source->stage != PH_STOP_GIVE_UP &&
+                      !ph_subscriber_is_idle(self->subscriber);
     return PH_NEVER;
-}
-
-static ph_source_state state_of(const ph_message_source *source)
-{
-    return ((const struct subscription *)source)->state;
 }
 
 static void add_stall(const ph_message_source *source, ph_stats *stats)
@@ -183,28 +149,17 @@ static void add_stall(const ph_message_source *source, ph_stats *stats)
 
 /* ---- Stopping ---- */
 
-static void stop(ph_message_source *source)
-{
-    ((struct subscription *)source)->is_stopping = true;
-}
-
-static bool is_busy(const ph_message_source *source, ph_stop_stage stage)
-{
-    const struct subscription *self = (const struct subscription *)source;
-    return stage != PH_STOP_GIVE_UP && !ph_subscriber_is_idle(self->subscriber);
-}
-
 static void finish(ph_message_source *source)
 {
     const struct subscription *self = (const struct subscription *)source;
     ph_stats stats;
-    ph_pipeline_stats(self->pipeline, &stats);
+    ph_pipeline_stats(source->pipeline, &stats);
     if (stats.messages_held)
         ph_warn("not all was stored in time; the rest will be delivered again",
                 PH_INT("messages", stats.messages_held));
     if (!ph_subscriber_is_idle(self->subscriber))
         ph_warn("Pub/Sub has not answered the last requests; stored messages may come again",
-                PH_TEXT("subscription", ph_clients_config(self->clients)->input_subscription));
+                PH_TEXT("subscription", ph_clients_config(source->clients)->input_subscription));
 }
 
 static void free_source(ph_message_source *source)
@@ -218,13 +173,9 @@ ph_message_source *ph_subscription_source_new(void)
     struct subscription *self = PH_NEW(struct subscription);
     self->source = (ph_message_source){
         .plan_checks = plan_checks,
-        .connect = connect_ports,
-        .start = start,
+        .connect = connect_port,
         .step = step,
-        .state = state_of,
         .add_stall = add_stall,
-        .stop = stop,
-        .is_busy = is_busy,
         .finish = finish,
         .free = free_source,
     };

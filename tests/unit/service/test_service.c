@@ -111,50 +111,30 @@ static void fail_message(void *context, ph_str ack_id, const ph_dead_letter *fai
 }
 
 /* Under payloadFormat: raw, this one has nothing to ask. */
-static ph_preflight *plan_no_checks(ph_message_source *source, ph_clients *clients,
-                                    ph_reporter reporter)
+static ph_preflight *plan_no_checks(ph_message_source *source)
 {
-    return ph_preflight_topic_schema(clients, reporter, &((struct one_message *)source)->no_schema);
+    return ph_preflight_topic_schema(source->clients, source->reporter,
+                                     &((struct one_message *)source)->no_schema);
 }
 
-static void connect_ports(ph_message_source *source, ph_pipeline_settings *settings,
-                          ph_pipeline_target *targets)
+static ph_source_port connect_port(ph_message_source *source, ph_pipeline_target *targets)
 {
-    settings->source = (ph_source_port){.context = source, .ack = ack, .failed = fail_message};
     targets->table.info = &((struct one_message *)source)->info;
     targets->table.port = (ph_table_port){
         .context = source, .describe = describe, .look = look, .insert = insert, .cancel = cancel};
+    source->state = PH_SOURCE_IS_OPEN;
+    return (ph_source_port){.context = source, .ack = ack, .failed = fail_message};
 }
 
-static void deliver(ph_message_source *source, ph_pipeline *pipeline)
+static ph_ms step_source(ph_message_source *source)
 {
-    (void)source;
+    if (source->state != PH_SOURCE_IS_OPEN)
+        return PH_NEVER;
     ph_delivery delivery = {.message = {.data = PH_STR("text"), .id = PH_STR("1")},
                             .ack_id = PH_STR("a")};
-    ph_pipeline_receive(pipeline, &delivery);
-}
-
-static ph_ms step_source(ph_message_source *source, ph_stop_stage stage)
-{
-    (void)source, (void)stage;
-    return PH_NEVER;
-}
-
-static ph_source_state state_of(const ph_message_source *source)
-{
-    (void)source;
-    return PH_SOURCE_IS_EXHAUSTED;
-}
-
-static void stop_source(ph_message_source *source)
-{
-    (void)source;
-}
-
-static bool is_busy(const ph_message_source *source, ph_stop_stage stage)
-{
-    (void)source, (void)stage;
-    return false;
+    ph_pipeline_receive(source->pipeline, &delivery);
+    source->state = PH_SOURCE_IS_EXHAUSTED;
+    return 0;
 }
 
 static void finish(ph_message_source *source)
@@ -173,12 +153,8 @@ static ph_message_source *one_message_new(struct tally *tally)
     struct one_message *self = PH_NEW(struct one_message);
     self->source = (ph_message_source){
         .plan_checks = plan_no_checks,
-        .connect = connect_ports,
-        .start = deliver,
+        .connect = connect_port,
         .step = step_source,
-        .state = state_of,
-        .stop = stop_source,
-        .is_busy = is_busy,
         .finish = finish,
         .free = free_source,
     };
