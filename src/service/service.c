@@ -102,8 +102,6 @@ static ph_pipeline_settings pipeline_settings_of(ph_service *service, ph_source_
         .rules = ph_record_rules_of(config),
         .targets = targets,
         .target_count = config->target_count,
-        .dead_letters = source.failed ? (ph_dead_letter_settings){0}
-                                      : dead_letter_settings_of(service->clients),
         .writes =
             {
                 .max_rows = config->max_insert_block_size,
@@ -134,6 +132,8 @@ static bool start_pipeline(ph_service *service)
     ph_pipeline_target *targets = pipeline_targets_of(service->clients);
     ph_source_port port = source->connect(source, targets);
     ph_pipeline_settings settings = pipeline_settings_of(service, port, targets);
+    if (!port.failed) /* else the source keeps its failed messages */
+        settings.dead_letters = dead_letter_settings_of(service->clients);
     ph_error error;
     service->pipeline = source->pipeline = ph_pipeline_new(&settings, &error);
     free(targets);
