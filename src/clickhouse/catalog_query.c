@@ -88,7 +88,7 @@ void catalog_query_send(struct catalog_query *query, struct request *request, co
 {
     query->cluster = cluster;
     query->asks_all_replicas =
-        can_ask_all_replicas(query) && !server_lacks_replica(request_server(request));
+        can_ask_all_replicas(query) && !server_lacks_replica(request->server);
     if (query->asks_all_replicas)
         timeout = PH_MIN(timeout, TIME_FOR_ALL_REPLICAS);
 

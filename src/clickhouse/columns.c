@@ -14,19 +14,13 @@ struct answer {
 
 struct columns_request {
     struct request request;
-    struct table *table;
-    struct agreed_columns *agreed;
+    ph_table *table;
     ph_schema *result;
     struct backend_set unasked;
     ph_ms give_up_at;
     struct answer answers[MOST_BACKENDS + 1]; /* the first may be of one that was not known */
     size_t count;
 };
-
-void agreed_columns_done(struct agreed_columns *agreed)
-{
-    ph_schema_done(&agreed->schema);
-}
 
 /* ---- Choosing ---- */
 
@@ -40,20 +34,22 @@ static bool all_agree(const struct columns_request *self)
 
 static void note_agreement(const struct columns_request *self)
 {
-    agreed_columns_done(self->agreed);
-    *self->agreed = (struct agreed_columns){.schema = ph_schema_copy(&self->answers[0].schema)};
+    ph_table *table = self->table;
+    ph_schema_done(&table->columns.agreed);
+    table->columns.agreed = ph_schema_copy(&self->answers[0].schema);
+    table->columns.agreed_by = (struct backend_set){0};
     for (size_t i = 0; i < self->count; i++)
-        backend_set_add(&self->agreed->backends, self->answers[i].backend);
+        backend_set_add(&table->columns.agreed_by, self->answers[i].backend);
 }
 
 /* It has what all had, and one of those has been altered since. */
 static bool lags(const struct columns_request *self, const struct answer *answer)
 {
-    const struct agreed_columns *agreed = self->agreed;
+    const ph_schema *agreed = &self->table->columns.agreed;
     for (const struct answer *each = self->answers; each < self->answers + self->count; each++)
-        if (backend_set_has(&agreed->backends, each->backend) &&
-            !ph_schema_equal(&each->schema, &agreed->schema))
-            return ph_schema_equal(&answer->schema, &agreed->schema);
+        if (backend_set_has(&self->table->columns.agreed_by, each->backend) &&
+            !ph_schema_equal(&each->schema, agreed))
+            return ph_schema_equal(&answer->schema, agreed);
     return false;
 }
 
@@ -83,7 +79,7 @@ static const struct answer *choose(const struct columns_request *self, ph_error 
     const struct answer *best = NULL;
     for (const struct answer *each = self->answers; each < end; each++)
         if (!lags(self, each) &&
-            (!best || is_better(&each->schema, &best->schema, table_schema(self->table))))
+            (!best || is_better(&each->schema, &best->schema, &self->table->info.schema)))
             best = each;
     for (const struct answer *each = self->answers; best && each < end; each++) {
         const ph_column *extra = extra_column(&each->schema, &best->schema);
@@ -170,10 +166,10 @@ static void ask(struct columns_request *self, ph_ms timeout);
 static void on_answer(void *context, const struct reply *reply)
 {
     struct columns_request *self = context;
-    struct server *server = table_server(self->table);
+    struct server *server = self->request.server;
     ph_outcome outcome = take_answer(self, reply);
     if (!self->count) {
-        table_note_if_missing(self->table, &outcome);
+        table_note_failure(self->table, &outcome);
         request_finish(&self->request, &outcome);
         return;
     }
@@ -192,7 +188,7 @@ static void ask(struct columns_request *self, ph_ms timeout)
 {
     struct request *request = &self->request;
     ph_buf sql = {0};
-    ph_buf_printf(&sql, "DESCRIBE TABLE %s FORMAT RowBinaryWithNames", table_in_sql(self->table));
+    ph_buf_printf(&sql, "DESCRIBE TABLE %s FORMAT RowBinaryWithNames", self->table->in_sql);
     request_force_all(request, FOR_DESCRIBE);
     request_add_settings_clause(request, &sql);
     request_wait_for_end(request);
@@ -208,14 +204,13 @@ static void release(void *context)
         ph_schema_done(&self->answers[i].schema);
 }
 
-void columns_read(struct table *table, struct agreed_columns *agreed, ph_ms timeout,
-                  ph_schema *schema, ph_outcome_fn *done, void *context)
+void columns_read(ph_table *table, ph_ms timeout, ph_schema *schema, ph_outcome_fn *done,
+                  void *context)
 {
     struct columns_request *self = table_request(table, sizeof *self, release, done, context);
     self->table = table;
-    self->agreed = agreed;
     self->result = schema;
-    self->unasked = *server_backends(table_server(table));
+    self->unasked = table->server->backends;
     self->give_up_at = PH_NEVER;
     ask(self, timeout);
 }

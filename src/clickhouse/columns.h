@@ -7,15 +7,7 @@
 
 #include "table.h"
 
-/* What all backends had when they last agreed. All zero if they never have. */
-struct agreed_columns {
-    ph_schema schema;
-    struct backend_set backends;
-};
-
-void agreed_columns_done(struct agreed_columns *agreed);
-
 /* If the outcome is PH_DONE, it has replaced `schema`. The outcome's `server` is then one that has
  * those columns, or 0 if all have. */
-void columns_read(struct table *table, struct agreed_columns *agreed, ph_ms timeout,
-                  ph_schema *schema, ph_outcome_fn *done, void *context);
+void columns_read(ph_table *table, ph_ms timeout, ph_schema *schema, ph_outcome_fn *done,
+                  void *context);

@@ -1,8 +1,8 @@
 #include "pubhouse/clickhouse/dead_letter_table.h"
 
-#include "client.h"
 #include "codes.h"
 #include "pubhouse/sql/quoting.h"
+#include "table.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -78,7 +78,7 @@ static void add_span(ph_buf *sql, int64_t first_ns, int64_t last_ns)
 
 struct ph_dead_letter_reader {
     struct request request;
-    const struct table *table;
+    const ph_table *table;
     ph_dead_letter_events events;
     ph_ms since, until;
     ph_dead_letter_id last; /* that was taken */
@@ -171,7 +171,7 @@ static size_t receive(char *data, size_t one, size_t size, void *context)
         return CURL_WRITEFUNC_PAUSE;
     long status = 0;
     curl_easy_getinfo(request_curl(&self->request), CURLINFO_RESPONSE_CODE, &status);
-    self->garbled |= status != 200 || request_headers(&self->request)->code;
+    self->garbled |= status != 200 || self->request.headers.code;
     ph_buf_add(&self->pending, data, size);
     if (!self->garbled)
         offer_rows(self);
@@ -241,12 +241,12 @@ static void add_bounds(ph_buf *sql, const ph_dead_letter_reader *self)
 
 static void add_select(ph_buf *sql, const ph_dead_letter_reader *self)
 {
-    const struct table *table = self->table;
+    const ph_table *table = self->table;
     ph_sql_add(sql, "SELECT " FAILED_AT_NS ", ");
-    add_digest(sql, table_schema(table));
+    add_digest(sql, &table->info.schema);
     ph_sql_add(sql, " AS pubhouse_digest, ");
-    add_contents(sql, table_schema(table));
-    ph_buf_printf(sql, ", toUInt64(%" PRIu64 ") FROM %s WHERE 1", END_OF_ROW, table_in_sql(table));
+    add_contents(sql, &table->info.schema);
+    ph_buf_printf(sql, ", toUInt64(%" PRIu64 ") FROM %s WHERE 1", END_OF_ROW, table->in_sql);
     add_bounds(sql, self);
     ph_sql_add(sql, " ORDER BY failed_at NULLS FIRST, pubhouse_digest FORMAT RowBinary");
 }
@@ -276,10 +276,9 @@ void ph_dead_letter_reader_retry(ph_dead_letter_reader *reader)
     request_send(&reader->request, 0, on_transferred);
 }
 
-ph_dead_letter_reader *ph_dead_letter_reader_new(ph_table *handle, ph_ms since, ph_ms until,
+ph_dead_letter_reader *ph_dead_letter_reader_new(ph_table *table, ph_ms since, ph_ms until,
                                                  const ph_dead_letter_events *events)
 {
-    struct table *table = client_table(handle);
     ph_dead_letter_reader *self = table_request(table, sizeof *self, release, NULL, NULL);
     request_hold(&self->request);
     self->table = table;
@@ -318,15 +317,15 @@ enum {
 };
 
 /* A long list is quick only as a subquery, which a replicated table refuses in a mutation. */
-static bool takes_subquery(const struct table *table)
+static bool takes_subquery(const ph_table *table)
 {
-    const struct engine *engine = &table_path(table)->engine;
+    const struct engine *engine = &table->path.engine;
     return engine->kind == ENGINE_MERGE_TREE && engine->replication == REPLICATION_NONE &&
            !engine->merges_rows;
 }
 
 /* The digests are one literal, since the server limits the elements of a statement too. */
-static void add_id_condition(ph_buf *sql, const struct table *table, const ph_dead_letter_id *ids,
+static void add_id_condition(ph_buf *sql, const ph_table *table, const ph_dead_letter_id *ids,
                              size_t count)
 {
     int64_t first = INT64_MAX;
@@ -341,7 +340,7 @@ static void add_id_condition(ph_buf *sql, const struct table *table, const ph_de
     ph_sql_add(sql, "1");
     add_span(sql, first, last);
     ph_sql_add(sql, " AND ");
-    add_digest(sql, table_schema(table));
+    add_digest(sql, &table->info.schema);
     ph_sql_add(sql, takes_subquery(table) ? " IN (SELECT arrayJoin(" : " IN ");
     ph_sql_add(sql, "splitByChar(',', ");
     ph_sql_add_literal(sql, ph_buf_text(&digests));
@@ -360,13 +359,12 @@ static void on_deleted(void *request, const struct reply *reply)
     request_finish(request, &outcome);
 }
 
-size_t ph_table_delete_dead_letters(ph_table *handle, const ph_dead_letter_id *ids, size_t count,
+size_t ph_table_delete_dead_letters(ph_table *table, const ph_dead_letter_id *ids, size_t count,
                                     ph_outcome_fn *done, void *context)
 {
-    struct table *table = client_table(handle);
     struct request *request = table_request(table, sizeof *request, NULL, done, context);
     bool is_long = count > IDS_IN_DEFAULT_QUERY_SIZE && takes_subquery(table) &&
-                   server_takes_long_queries(table_server(table));
+                   server_takes_long_queries(table->server);
     size_t most = is_long ? IDS_IN_RAISED_QUERY_SIZE : IDS_IN_DEFAULT_QUERY_SIZE;
     count = PH_MIN(count, most);
 
@@ -378,13 +376,13 @@ size_t ph_table_delete_dead_letters(ph_table *handle, const ph_dead_letter_id *i
     request_force(request, "lightweight_deletes_sync", "1");
 
     ph_buf sql = {0};
-    ph_buf_printf(&sql, "DELETE FROM %s WHERE ", table_in_sql(table));
+    ph_buf_printf(&sql, "DELETE FROM %s WHERE ", table->in_sql);
     if (count)
         add_id_condition(&sql, table, ids, count);
     else
         ph_sql_add(&sql, "0");
     request_add_settings_clause(request, &sql);
     request_open_query(request, &sql);
-    request_send(request, server_timeout(table_server(table)), on_deleted);
+    request_send(request, server_timeout(table->server), on_deleted);
     return count;
 }

@@ -4,24 +4,7 @@
  * succeeded. Then a probe may decide how defaults are sent. */
 #pragma once
 
-#include "columns.h"
-#include "insert.h"
-
-/* Why the server has refused PH_DEFAULTS_FLAGGED. */
-struct flags_refusal {
-    ph_error error; /* empty if it has not */
-    bool lacks_grant;
-};
-
-/* What one description of a table leaves for the next. All zero at first. */
-struct describe_state {
-    struct agreed_columns agreed;
-    uint64_t known_renames;
-    struct flags_refusal flags_refusal;
-};
-
-void describe_state_done(struct describe_state *state);
+#include "table.h"
 
 /* The port's `describe`. */
-void describe_run(struct table *table, struct describe_state *state, struct insert_state *inserts,
-                  ph_ms unconfirmed_since, ph_described_fn *done, void *context);
+void describe_run(void *table, ph_ms unconfirmed_since, ph_described_fn *done, void *context);

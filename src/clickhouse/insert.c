@@ -4,24 +4,14 @@
 #include "defaults.h"
 #include "pubhouse/sql/quoting.h"
 #include "search.h"
-#include "view_checks.h"
-
-#include <stdlib.h>
+#include "views.h"
 
 struct insert {
     struct request request;
-    struct table *table;
-    struct insert_state *state;
+    ph_table *table;
     ph_insert insert;
     bool lifted_partition_limit;
 };
-
-void insert_forget_view_failure(struct insert_state *state)
-{
-    free(state->view_failure.grant);
-    state->view_failure.grant = NULL;
-    state->view_failure.code = 0;
-}
 
 /* ---- The settings ---- */
 
@@ -49,7 +39,7 @@ static void set_vital_settings(struct insert *self, const ph_clickhouse_settings
     request_require(request, "async_insert", "0");
     request_add_row_settings(request, self->insert.layout);
     const char *waits_for_shards = settings->distributed_sync ? "1" : "0";
-    if (settings->distributed_sync && table_path(self->table)->has_shards)
+    if (settings->distributed_sync && self->table->path.has_shards)
         request_require(request, "distributed_foreground_insert", waits_for_shards);
     else
         request_force(request, "distributed_foreground_insert", waits_for_shards);
@@ -60,7 +50,7 @@ static void set_vital_settings(struct insert *self, const ph_clickhouse_settings
 static void set_settings(struct insert *self)
 {
     struct request *request = &self->request;
-    const ph_clickhouse_settings *settings = server_settings(request_server(request));
+    const ph_clickhouse_settings *settings = request->server->settings;
     /* By default a read-only replica retries for minutes, so that we time out and never learn the
      * cause. This takes three seconds. The user's own settings can override it, and only it. */
     request_force(request, "insert_keeper_max_retries", "5");
@@ -73,12 +63,12 @@ static void set_settings(struct insert *self)
     struct setting_number block_rows = setting_number_of(settings->max_block_rows);
     request_force(request, "max_insert_block_size", block_rows.text);
     request_force(request, "min_insert_block_size_rows", block_rows.text);
-    if (table_info(self->table)->has_views)
+    if (self->table->info.has_views)
         request_force_all(request, FOR_VIEWS);
     if (settings->server_enforces_timeout)
         request_force(request, "max_execution_time",
                       setting_number_of(settings->timeout_seconds).text);
-    self->lifted_partition_limit = self->state->spans_many_partitions &&
+    self->lifted_partition_limit = self->table->insert.spans_many_partitions &&
                                    request_force(request, "max_partitions_per_insert_block", "0");
     set_deduplication(self);
 }
@@ -97,11 +87,11 @@ static void add_statement(ph_buf *sql, const struct insert *self)
             ph_sql_add_name(&names, layout->columns[i].name);
         }
     }
-    ph_buf_printf(sql, "INSERT INTO %s (%s)", table_in_sql(self->table), ph_buf_text(&names));
+    ph_buf_printf(sql, "INSERT INTO %s (%s)", self->table->in_sql, ph_buf_text(&names));
     ph_buf_done(&names);
     request_add_settings_clause(&self->request, sql);
     if (layout->defaults == PH_DEFAULTS_FLAGGED)
-        defaults_add_select(sql, table_settings(self->table), table_schema(self->table), insert);
+        defaults_add_select(sql, &self->table->settings, &self->table->info.schema, insert);
     ph_buf_printf(sql, " FORMAT %s",
                   all_defaults ? "RowBinaryWithDefaults" : row_format_name(insert));
 }
@@ -126,10 +116,10 @@ static void send_insert(struct insert *self)
         row_format_add_header(&header, insert);
     else
         add_markers(&header, insert->count);
-    request_set_affinity(&self->request, &self->state->refusals);
+    self->request.affinity = self->table->insert.refusals;
     request_open_insert(&self->request, &sql, ph_buf_str(&header), insert);
     ph_buf_done(&header);
-    request_send(&self->request, server_timeout(table_server(self->table)), on_answer);
+    request_send(&self->request, server_timeout(self->request.server), on_answer);
 }
 
 /* Rows go back to the caller first, whose checks of them may have expired. */
@@ -147,13 +137,13 @@ static void send_again(struct insert *self)
  * advice is not about columns. */
 static bool may_pass_elsewhere(struct insert *self, const ph_outcome *outcome)
 {
-    struct affinity *refusals = &self->state->refusals;
-    uint64_t wanted = table_columns_backend(self->table);
+    struct affinity *refusals = &self->table->insert.refusals;
+    uint64_t wanted = self->table->columns_backend;
     bool has_other_columns =
         outcome->kind == PH_TABLE_CHANGED && !outcome->advice && !outcome->maybe_stored;
     if (has_other_columns && wanted && wanted != outcome->server) {
         affinity_note_reply(refusals, outcome->server);
-        if (affinity_try_another(refusals, table_server(self->table)))
+        if (affinity_try_another(refusals, self->request.server))
             return true;
     }
     *refusals = (struct affinity){0};
@@ -163,10 +153,10 @@ static bool may_pass_elsewhere(struct insert *self, const ph_outcome *outcome)
 /* Returns whether that makes the next try differ. */
 static bool lift_partition_limit(struct insert *self)
 {
-    const struct profile *profile = server_profile(table_server(self->table));
+    const struct profile *profile = &self->request.server->capabilities.profile;
     bool can_lift = !self->lifted_partition_limit &&
                     profile_allows(profile, "max_partitions_per_insert_block", "0");
-    self->state->spans_many_partitions = true;
+    self->table->insert.spans_many_partitions = true;
     ph_warn_counted(can_lift ? "a batch spans too many partitions; lifting the limit"
                              : "a batch spans too many partitions, and the limit is locked",
                     table_field(self->table), PH_INT("rows", self->insert.count),
@@ -176,39 +166,33 @@ static bool lift_partition_limit(struct insert *self)
 
 static void note_view_failure(struct insert *self, const ph_outcome *outcome)
 {
-    const ph_table_info *info = table_info(self->table);
+    const ph_table_info *info = &self->table->info;
     bool may_leave_rows = outcome->in_view || (outcome->code == CODE_ACCESS_DENIED &&
                                                (info->has_views || info->has_shards));
     bool may_last = outcome->needs_operator && !info->view_failure_is_clean;
-    if (!self->insert.count || !may_leave_rows || !may_last)
-        return;
-    struct insert_state *state = self->state;
-    insert_forget_view_failure(state);
-    state->view_failure.code = outcome->code;
-    state->view_failure.grant = view_checks_missing_grant(self->table, outcome);
-    state->view_failure.revision = table_revision(self->table);
+    if (self->insert.count && may_leave_rows && may_last)
+        table_set_view_failure(self->table, outcome->code,
+                               views_missing_grant(self->table, outcome));
 }
 
 static void on_answer(void *context, const struct reply *reply)
 {
     struct insert *self = context;
-    struct table *table = self->table;
+    ph_table *table = self->table;
     ph_outcome outcome = outcome_of_insert(reply, &self->insert);
     if (may_pass_elsewhere(self, &outcome)) {
-        table_shift_turns(table);
+        request_shift_turns(table->server);
         send_again(self);
         return;
     }
     if (reply_has_too_many_partitions(reply) && lift_partition_limit(self))
         outcome.kind = PH_TRY_AGAIN;
     if (outcome.code == CODE_UNKNOWN_FORMAT && self->insert.layout->defaults == PH_DEFAULTS_MARKED)
-        server_note_refusal_of_markers(table_server(table));
+        server_note_refusal_of_markers(table->server);
     if (outcome.code == CODE_VIOLATED_CONSTRAINT && !outcome.in_view && !outcome.in_shard)
         outcome.constraint = search_constraint_in(table, reply->http.body);
-    if (outcome.in_view) /* its views may differ from the other backends' */
-        table_note_changed_backend(table, outcome.server);
     note_view_failure(self, &outcome);
-    table_note_if_missing(table, &outcome);
+    table_note_failure(table, &outcome);
     request_finish(&self->request, &outcome);
 }
 
@@ -221,36 +205,34 @@ static void on_views_checked(void *context, const ph_outcome *outcome)
         request_finish(&self->request, outcome);
         return;
     }
-    insert_forget_view_failure(self->state);
+    table_set_view_failure(self->table, 0, NULL);
     send_again(self);
 }
 
-static struct insert *insert_new(struct table *table, struct insert_state *state,
-                                 const ph_insert *insert, ph_outcome_fn *done, void *context)
+static struct insert *insert_new(ph_table *table, const ph_insert *insert, ph_outcome_fn *done,
+                                 void *context)
 {
     struct insert *self = table_request(table, sizeof *self, NULL, done, context);
     self->table = table;
-    self->state = state;
     self->insert = *insert;
     return self;
 }
 
-void insert_run(struct table *table, struct insert_state *state, const ph_insert *insert,
-                ph_outcome_fn *done, void *context)
+void insert_run(void *handle, const ph_insert *insert, ph_outcome_fn *done, void *context)
 {
-    struct insert *self = insert_new(table, state, insert, done, context);
-    ph_outcome refusal = {.kind = PH_TABLE_CHANGED, .needs_operator = true};
-    if (!table_takes_rows(table, &refusal.error))
-        request_finish(&self->request, &refusal);
-    else if (state->view_failure.code && state->view_failure.revision == table_revision(table))
-        view_checks_repeat(table, state->view_failure.code, state->view_failure.grant,
-                           on_views_checked, self);
+    ph_table *table = handle;
+    struct insert *self = insert_new(table, insert, done, context);
+    if (*table->refusal.text)
+        request_finish(&self->request, &(ph_outcome){.kind = PH_TABLE_CHANGED,
+                                                     .needs_operator = true,
+                                                     .error = table->refusal});
+    else if (table->view_failure.code)
+        views_check_again(table, on_views_checked, self);
     else
         send_insert(self);
 }
 
-void insert_probe(struct table *table, struct insert_state *state, const ph_row_layout *layout,
-                  ph_outcome_fn *done, void *context)
+void insert_probe(ph_table *table, const ph_row_layout *layout, ph_outcome_fn *done, void *context)
 {
-    send_insert(insert_new(table, state, &(ph_insert){.layout = layout}, done, context));
+    send_insert(insert_new(table, &(ph_insert){.layout = layout}, done, context));
 }

@@ -10,8 +10,7 @@ enum {
 
 struct look {
     struct look *next;
-    struct table *table;
-    struct affinity *affinity;
+    ph_table *table;
     ph_outcome_fn *done;
     void *context;
 };
@@ -25,19 +24,6 @@ struct look_query {
     struct catalog_query hashes;
 };
 
-struct look_queue {
-    struct request_pool *pool;
-    struct look *waiting;
-    struct look_query *running;
-};
-
-struct look_queue *look_queue_new(struct request_pool *pool)
-{
-    struct look_queue *queue = PH_NEW(struct look_queue);
-    queue->pool = pool;
-    return queue;
-}
-
 static void free_looks(struct look *list)
 {
     while (list) {
@@ -47,19 +33,16 @@ static void free_looks(struct look *list)
     }
 }
 
-void look_queue_free(struct look_queue *queue)
+void look_queue_done(struct look_queue *queue)
 {
-    if (!queue)
-        return;
     free_looks(queue->waiting);
-    free(queue);
 }
 
 /* ---- A query ---- */
 
 static void start_queries(struct look_queue *queue);
 
-static ph_outcome judge(const struct look_query *self, struct table *table)
+static ph_outcome judge(const struct look_query *self, ph_table *table)
 {
     if (table_is_unchanged(table, &self->hashes.catalog, self->hashes.backend))
         return (ph_outcome){.kind = PH_DONE, .server = self->hashes.backend};
@@ -71,7 +54,7 @@ static void finish(struct look_query *self, const ph_outcome *failure)
 {
     struct look_queue *queue = self->queue;
     for (const struct look *each = self->looks; each; each = each->next) {
-        affinity_note_reply(each->affinity, self->hashes.backend);
+        affinity_note_reply(&each->table->look.affinity, self->hashes.backend);
         ph_outcome outcome = failure ? *failure : judge(self, each->table);
         each->done(each->context, &outcome);
     }
@@ -87,7 +70,7 @@ static void on_answer(void *context, const struct reply *reply)
 {
     struct look_query *self = context;
     struct catalog_query *hashes = &self->hashes;
-    ph_outcome outcome = catalog_query_read(hashes, request_server(&self->request), reply);
+    ph_outcome outcome = catalog_query_read(hashes, self->request.server, reply);
     if (outcome.kind == PH_INCOMPLETE)
         catalog_set_state(&hashes->catalog, hashes->cluster, ENTRY_UNREACHABLE);
     if (outcome.kind == PH_DONE || outcome.kind == PH_INCOMPLETE || outcome.kind == PH_TRY_AGAIN)
@@ -101,7 +84,7 @@ static void ask(struct look_query *self)
     const char *cluster = catalog_wanted_cluster(&self->hashes.catalog);
     if (cluster)
         catalog_query_send(&self->hashes, &self->request, cluster, CATALOG_ONLY_HASHES,
-                           server_query_timeout(request_server(&self->request)), on_answer);
+                           server_query_timeout(self->request.server), on_answer);
     else
         finish(self, NULL);
 }
@@ -110,9 +93,9 @@ static void add_look(struct look_query *self, struct look *look)
 {
     look->next = self->looks;
     self->looks = look;
-    if (affinity_is_leaving(look->affinity))
-        request_set_affinity(&self->request, look->affinity);
-    const struct catalog *known = table_catalog(look->table);
+    if (look->table->look.affinity.state == AFFINITY_LEAVING)
+        self->request.affinity = look->table->look.affinity;
+    const struct catalog *known = &look->table->catalog;
     for (const struct catalog_entry *each = known->entries; each; each = each->next)
         if (each->state != ENTRY_DENIED)
             catalog_want(&self->hashes.catalog, &each->id);
@@ -135,7 +118,7 @@ static void release(void *context)
 /* Tables are grouped by their cluster, so that a slow shard delays no table that does without. */
 static const char *group_of(const struct look *look)
 {
-    const struct catalog *known = table_catalog(look->table);
+    const struct catalog *known = &look->table->catalog;
     for (const struct catalog_entry *each = known->entries; each; each = each->next)
         if (table_id_is_on_shards(&each->id))
             return each->id.cluster;
@@ -154,7 +137,8 @@ static size_t count_queries(const struct look_queue *queue, const char *group)
 /* Takes all the waiting looks of the group. */
 static void start_query(struct look_queue *queue, const char *group)
 {
-    struct look_query *self = request_new(queue->pool, NULL, sizeof *self, release, NULL, NULL);
+    struct look_query *self =
+        request_new(queue->waiting->table->server, NULL, sizeof *self, release, NULL, NULL);
     self->queue = queue;
     self->group = ph_strdup(group);
     self->next = queue->running;
@@ -183,21 +167,16 @@ static void start_queries(struct look_queue *queue)
     }
 }
 
-void look_run(struct look_queue *queue, struct table *table, struct affinity *affinity,
-              bool seeks_other_backend, ph_outcome_fn *done, void *context)
+void look_run(void *handle, bool seeks_other_backend, ph_outcome_fn *done, void *context)
 {
+    ph_table *table = handle;
+    struct look_queue *queue = table->look.queue;
     if (seeks_other_backend) {
-        affinity_leave(affinity);
-        table_shift_turns(table);
+        affinity_leave(&table->look.affinity);
+        request_shift_turns(table->server);
     }
     struct look *look = PH_NEW(struct look);
-    *look = (struct look){
-        .next = queue->waiting,
-        .table = table,
-        .affinity = affinity,
-        .done = done,
-        .context = context,
-    };
+    *look = (struct look){.next = queue->waiting, .table = table, .done = done, .context = context};
     queue->waiting = look;
     start_queries(queue);
 }

@@ -4,12 +4,13 @@
 
 #include "table.h"
 
-/* The looks of all of a client's tables. */
-struct look_queue;
+/* The looks of all of a client's tables. All zero is an empty queue. */
+struct look_queue {
+    struct look *waiting;
+    struct look_query *running;
+};
 
-struct look_queue *look_queue_new(struct request_pool *pool);
-void look_queue_free(struct look_queue *queue); /* after its pool's requests */
+void look_queue_done(struct look_queue *queue); /* after its server's requests */
 
-/* The port's `look`. `affinity` is of this table's looks. */
-void look_run(struct look_queue *queue, struct table *table, struct affinity *affinity,
-              bool seeks_other_backend, ph_outcome_fn *done, void *context);
+/* The port's `look`. */
+void look_run(void *handle, bool seeks_other_backend, ph_outcome_fn *done, void *context);

@@ -21,17 +21,11 @@ enum {
 
 struct lookup {
     struct request request;
-    struct table *table;
-    struct lookup_state *state;
+    ph_table *table;
     ph_lookup lookup;
     bool checks_subscription;    /* a second query does, if the first finds any dead letter */
     struct reply_headers synced; /* of the reply to SYNC REPLICA, if there was one */
 };
-
-void lookup_forget_denial(struct lookup_state *state)
-{
-    state->may_not_sync = false;
-}
 
 /* ---- The columns ---- */
 
@@ -172,9 +166,9 @@ static size_t add_bounds(ph_buf *sql, const ph_lookup *lookup, struct time_colum
 /* The last cast cuts the bounds to the column's precision, as storing a time did; unlike CAST,
  * _CAST takes a type that the server finds suspicious. They are one array to keep the URL short,
  * since the old analyzer has no named lambdas. */
-static void add_select(ph_buf *sql, const struct table *table, const ph_lookup *lookup)
+static void add_select(ph_buf *sql, const ph_table *table, const ph_lookup *lookup)
 {
-    struct time_column column = time_column_of(table_schema(table));
+    struct time_column column = time_column_of(&table->info.schema);
     char *array_type = ph_format("Array(%s)", column.type);
     ph_sql_add(sql, "WITH _CAST(CAST(CAST([");
     size_t ranges = add_bounds(sql, lookup, column);
@@ -187,7 +181,7 @@ static void add_select(ph_buf *sql, const struct table *table, const ph_lookup *
     if (lookup->record_numbers) /* NULL becomes a number that no record has */
         ph_sql_add(sql, ", ifNull(toUInt64OrNull(toString(" PH_RECORD_INDEX_COLUMN
                         ")), toUInt64(4294967296)) AS pubhouse_record");
-    ph_buf_printf(sql, " FROM %s WHERE (", table_in_sql(table));
+    ph_buf_printf(sql, " FROM %s WHERE (", table->in_sql);
     for (size_t i = 0; i < ranges; i++) {
         if (i > 0)
             ph_sql_add(sql, " OR ");
@@ -296,11 +290,9 @@ static void note_facts(const struct lookup *self, const struct reply_headers *he
 {
     const char *synced = self->synced.backend_name;
     const char *asked = headers->backend_name;
-    self->state->last = (struct lookup_facts){
-        .read_rows = headers->read_rows,
-        .missed_replica = *synced && *asked && strcmp(synced, asked) != 0,
-    };
-    if (self->state->last.missed_replica)
+    self->table->lookup.read_rows = headers->read_rows;
+    self->table->lookup.missed_replica = *synced && *asked && strcmp(synced, asked) != 0;
+    if (self->table->lookup.missed_replica)
         ph_warn_counted("a lookup reached another replica than its SYNC REPLICA; rows may repeat",
                         table_field(self->table), PH_TEXT("synced", synced),
                         PH_TEXT("asked", asked));
@@ -351,7 +343,7 @@ static void set_settings(struct lookup *self)
 static void ask_for_keys(struct lookup *self)
 {
     struct request *request = &self->request;
-    const struct engine *engine = &table_path(self->table)->engine;
+    const struct engine *engine = &self->table->path.engine;
     set_settings(self);
     if (engine->replication == REPLICATION_SHARED_STORAGE)
         request_force(request, "select_sequential_consistency", "1");
@@ -371,7 +363,7 @@ static void ask_for_keys(struct lookup *self)
     request_add_table(request, "pubhouse_keys", NULL, ph_buf_str(&keys));
     request_limit_reply(request, keys.size + PH_MIB);
     ph_buf_done(&keys);
-    request_send(request, server_timeout(request_server(request)), on_keys);
+    request_send(request, server_timeout(request->server), on_keys);
 }
 
 /* ---- Before it, on a replica ---- */
@@ -390,7 +382,7 @@ static void on_synced(void *context, const struct reply *reply)
         self->synced = reply->headers;
         ask_for_keys(self);
     } else if (outcome.code == CODE_ACCESS_DENIED) {
-        self->state->may_not_sync = true;
+        self->table->lookup.may_not_sync = true;
         ph_warn_counted("a lookup on a lagging replica can miss rows, which then repeat",
                         table_field(self->table),
                         PH_TEXT("fix", "grant SYSTEM SYNC REPLICA on the table, then send HUP"));
@@ -402,25 +394,24 @@ static void on_synced(void *context, const struct reply *reply)
 
 static void sync_replica(struct lookup *self)
 {
-    const struct server *server = table_server(self->table);
+    const struct server *server = self->request.server;
     ph_buf sql = {0};
-    ph_buf_printf(&sql, "SYSTEM SYNC REPLICA %s LIGHTWEIGHT", table_in_sql(self->table));
+    ph_buf_printf(&sql, "SYSTEM SYNC REPLICA %s LIGHTWEIGHT", self->table->in_sql);
     set_settings(self);
     /* The server must give up first. Else it goes on waiting, and refuses the next try's id. */
-    unsigned seconds = PH_MAX(server_settings(server)->timeout_seconds * 3 / 4, 1);
+    unsigned seconds = PH_MAX(server->settings->timeout_seconds * 3 / 4, 1);
     request_force(&self->request, "receive_timeout", setting_number_of(seconds).text);
     request_open_query(&self->request, &sql);
     request_send(&self->request, server_timeout(server), on_synced);
 }
 
-void lookup_run(struct table *table, struct lookup_state *state, const ph_lookup *lookup,
-                ph_outcome_fn *done, void *context)
+void lookup_run(void *table, const ph_lookup *lookup, ph_outcome_fn *done, void *context)
 {
     struct lookup *self = table_request(table, sizeof *self, NULL, done, context);
     self->table = table;
-    self->state = state;
     self->lookup = *lookup;
-    if (table_path(table)->engine.replication == REPLICATION_BY_LOG && !state->may_not_sync)
+    if (self->table->path.engine.replication == REPLICATION_BY_LOG &&
+        !self->table->lookup.may_not_sync)
         sync_replica(self);
     else
         ask_for_keys(self);

@@ -16,7 +16,7 @@ static void send_query(struct request *request, ph_buf *sql, request_answered_fn
     request_force(request, "skip_unavailable_shards", "1");
     request_add_settings_clause(request, sql);
     request_open_query(request, sql);
-    request_send(request, PH_MIN(server_timeout(request_server(request)), LONGEST_WAIT), answered);
+    request_send(request, PH_MIN(server_timeout(request->server), LONGEST_WAIT), answered);
 }
 
 /* ---- The grant ---- */
@@ -27,7 +27,7 @@ static void on_tried(void *request, const struct reply *reply)
     request_finish(request, &outcome);
 }
 
-void mutations_try(struct table *table, ph_outcome_fn *done, void *context)
+void mutations_try(ph_table *table, ph_outcome_fn *done, void *context)
 {
     struct request *request = table_request(table, sizeof *request, NULL, done, context);
     ph_buf sql = {0};
@@ -35,10 +35,10 @@ void mutations_try(struct table *table, ph_outcome_fn *done, void *context)
     send_query(request, &sql, on_tried);
 }
 
-static void log_denial(const struct table *table)
+static void log_denial(const ph_table *table)
 {
     ph_buf fix = {0};
-    server_add_grant(table_server(table), &fix, MUTATIONS_GRANT);
+    server_add_grant(table->server, &fix, MUTATIONS_GRANT);
     ph_warn_counted("a table was altered, and a rename cannot be ruled out", table_field(table),
                     PH_TEXT("error", MUTATIONS_DENIED), PH_BYTES("fix", ph_buf_str(&fix)));
     ph_buf_done(&fix);
@@ -102,10 +102,9 @@ static void add_query(ph_buf *sql, const struct altered_tables *altered)
 
 struct rename_request {
     struct request request;
-    struct table *table;
+    ph_table *table;
     struct altered_tables altered;
     uint64_t backend;
-    uint64_t *known_renames;
 };
 
 static void ask(struct rename_request *self);
@@ -125,10 +124,10 @@ static void on_answer(void *context, const struct reply *reply)
     uint64_t renames = row_read_uint64(&reader);
     bool is_whole = row_read_uint64(&reader);
     bool is_read = outcome.kind == PH_DONE && row_reader_is_at_end(&reader);
-    bool has_new_rename = is_read && renames && renames != *self->known_renames;
+    bool has_new_rename = is_read && renames && renames != self->table->mutations.renames;
     bool is_suspected = !(is_read && is_whole) && self->altered.suggest_rename;
     if (has_new_rename)
-        *self->known_renames = renames;
+        self->table->mutations.renames = renames;
     if (has_new_rename || is_suspected)
         table_count_rename(self->table);
     request_finish(&self->request, &(ph_outcome){.kind = PH_DONE});
@@ -147,13 +146,12 @@ static void release(void *context)
     free(self->altered.tables);
 }
 
-void mutations_find_rename(struct table *table, struct altered_tables altered, uint64_t backend,
-                           uint64_t *known_renames, ph_outcome_fn *done, void *context)
+void mutations_find_rename(ph_table *table, struct altered_tables altered, uint64_t backend,
+                           ph_outcome_fn *done, void *context)
 {
     struct rename_request *self = table_request(table, sizeof *self, release, done, context);
     self->table = table;
     self->altered = altered;
     self->backend = backend;
-    self->known_renames = known_renames;
     ask(self);
 }

@@ -10,10 +10,10 @@
     " other ALTERs"
 
 /* Tries to read it. */
-void mutations_try(struct table *table, ph_outcome_fn *done, void *context);
+void mutations_try(ph_table *table, ph_outcome_fn *done, void *context);
 
 /* Has the table count a rename if a column of those tables was renamed. If their servers do not
  * tell, their definitions do, so the outcome is PH_DONE. `backend` is the one that has shown them.
- * `known_renames` is the hash of those that were found last, or 0. Takes over `altered`. */
-void mutations_find_rename(struct table *table, struct altered_tables altered, uint64_t backend,
-                           uint64_t *known_renames, ph_outcome_fn *done, void *context);
+ * Takes over `altered`. */
+void mutations_find_rename(ph_table *table, struct altered_tables altered, uint64_t backend,
+                           ph_outcome_fn *done, void *context);

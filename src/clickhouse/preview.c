@@ -6,9 +6,9 @@
  */
 #include "pubhouse/clickhouse/preview.h"
 
-#include "client.h"
 #include "defaults.h"
 #include "pubhouse/sql/quoting.h"
+#include "table.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -114,10 +114,9 @@ static void on_answer(void *context, const struct reply *reply)
     request_finish(&self->request, &outcome);
 }
 
-size_t ph_table_preview(ph_table *handle, const ph_preview *preview, ph_outcome_fn *done,
+size_t ph_table_preview(ph_table *table, const ph_preview *preview, ph_outcome_fn *done,
                         void *context)
 {
-    struct table *table = client_table(handle);
     struct preview_request *self = table_request(table, sizeof *self, NULL, done, context);
     struct request *request = &self->request;
     self->text = preview->text;
@@ -125,7 +124,7 @@ size_t ph_table_preview(ph_table *handle, const ph_preview *preview, ph_outcome_
     request_force_all(request, FOR_SELECT);
     request_add_row_settings(request, preview->layout);
 
-    const ph_schema *schema = table_schema(table);
+    const ph_schema *schema = &table->info.schema;
     struct query query = {.schema = schema, .stored_columns = list_stored_columns(schema)};
     ph_buf_printf(&query.sql, "SELECT %s FROM (", query.stored_columns);
     size_t count = group_rows(&query, preview);
@@ -138,6 +137,6 @@ size_t ph_table_preview(ph_table *handle, const ph_preview *preview, ph_outcome_
     for (size_t i = 0; i < query.group_count; i++)
         attach_group(request, &query.groups[i], i);
     request_limit_reply(request, MAX_REPLY_SIZE);
-    request_send(request, server_timeout(table_server(table)), on_answer);
+    request_send(request, server_timeout(table->server), on_answer);
     return count;
 }

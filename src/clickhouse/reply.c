@@ -266,11 +266,6 @@ static bool is_view_broken(const struct exception *e)
     return e->in_view && cannot_analyse_select(e);
 }
 
-static bool is_timeout(const struct exception *e)
-{
-    return e->code == CODE_TIMEOUT_EXCEEDED;
-}
-
 /* The server's limit and the user's are shared with other queries, and so worth waiting for. But
  * not by one that wants most of it in one piece. */
 static bool needs_too_much_memory(const struct exception *e)
@@ -285,16 +280,6 @@ static bool needs_too_much_memory(const struct exception *e)
 static bool view_needs_too_much_memory(const struct exception *e)
 {
     return e->in_view && needs_too_much_memory(e);
-}
-
-static bool has_too_many_parts(const struct exception *e)
-{
-    return e->code == CODE_TOO_MANY_PARTS;
-}
-
-static bool is_read_only(const struct exception *e)
-{
-    return e->code == CODE_TABLE_IS_READ_ONLY;
 }
 
 static bool is_transient(const struct exception *e)
@@ -322,12 +307,6 @@ static bool is_shard_broken(const struct exception *e)
                            misses_columns(e) || cannot_analyse_select(e));
 }
 
-static bool is_anything_else(const struct exception *e)
-{
-    (void)e;
-    return true;
-}
-
 /* ---- What each leads to ---- */
 
 #define CHECK_KEEPER "check the replica's connection to Keeper, in system.replicas"
@@ -336,7 +315,8 @@ static bool is_anything_else(const struct exception *e)
 /* The first rule that applies decides. In a view, PH_TOO_BIG and PH_ROWS_REJECTED become
  * PH_VIEW_REJECTED. Whatever fails in a view or a shard may be stored. */
 static const struct rule {
-    bool (*applies)(const struct exception *e);
+    bool (*applies)(const struct exception *e); /* NULL: always */
+    int code;                                   /* not 0: only to this */
     ph_outcome_kind kind;
     bool maybe_stored;
     bool unlisted;
@@ -346,24 +326,27 @@ static const struct rule {
     {refuses_defaults_style, .kind = PH_TABLE_CHANGED},
     {refuses_any_request, .kind = PH_TRY_LATER},
     {is_view_broken, .kind = PH_TRY_LATER},
-    {is_timeout, .kind = PH_TIMED_OUT, .maybe_stored = true},
+    {.code = CODE_TIMEOUT_EXCEEDED, .kind = PH_TIMED_OUT, .maybe_stored = true},
     /* Partitions are committed one by one. */
     {view_needs_too_much_memory, .kind = PH_TOO_BIG, .maybe_stored = true, .unlisted = true},
     {needs_too_much_memory, .kind = PH_TOO_BIG, .maybe_stored = true},
-    {has_too_many_parts, .kind = PH_TRY_LATER},
-    {is_read_only, .kind = PH_TRY_LATER, .maybe_stored = true, .advice = CHECK_KEEPER},
+    {.code = CODE_TOO_MANY_PARTS, .kind = PH_TRY_LATER},
+    {.code = CODE_TABLE_IS_READ_ONLY,
+     .kind = PH_TRY_LATER,
+     .maybe_stored = true,
+     .advice = CHECK_KEEPER},
     {is_transient, .kind = PH_TRY_LATER, .maybe_stored = true},
     {has_table_changed, .kind = PH_TABLE_CHANGED},
     {rejects_value, .kind = PH_ROWS_REJECTED},
     {is_shard_broken, .kind = PH_TRY_LATER, .advice = CHECK_SHARDS},
-    {is_anything_else, .kind = PH_ROWS_REJECTED, .maybe_stored = true, .unlisted = true},
+    {.kind = PH_ROWS_REJECTED, .maybe_stored = true, .unlisted = true},
 };
 
 /* `outcome` is that of a query on entry. */
 static void apply_rules(const struct exception *e, ph_outcome *outcome)
 {
     const struct rule *rule = rules;
-    while (!rule->applies(e))
+    while ((rule->code && rule->code != e->code) || (rule->applies && !rule->applies(e)))
         rule++;
     bool blames_rows = rule->kind == PH_TOO_BIG || rule->kind == PH_ROWS_REJECTED;
     outcome->kind = blames_rows && e->in_view ? PH_VIEW_REJECTED : rule->kind;

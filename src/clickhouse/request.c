@@ -7,20 +7,20 @@
 
 #define FIELD_SIZE (64 * PH_KIB) /* of a form; by default the server allows twice that */
 
-void *request_new(struct request_pool *pool, const struct reply_table *table, size_t size,
+void *request_new(struct server *server, const struct reply_table *table, size_t size,
                   request_release_fn *release, ph_outcome_fn *done, void *context)
 {
     static const struct reply_table no_table = {0};
     struct request *request = ph_alloc_zero(1, size);
     *request = (struct request){
-        .next = pool->first,
-        .pool = pool,
+        .next = server->requests,
+        .server = server,
         .table = table ? table : &no_table,
         .release = release,
         .done = done,
         .context = context,
     };
-    pool->first = request;
+    server->requests = request;
     return request;
 }
 
@@ -38,7 +38,7 @@ static void end_exchange(struct request *request)
 
 void request_free(struct request *request)
 {
-    struct request **link = &request->pool->first;
+    struct request **link = &request->server->requests;
     while (*link != request)
         link = &(*link)->next;
     *link = request->next;
@@ -62,26 +62,21 @@ void request_finish(struct request *request, const ph_outcome *outcome)
     request_free(request);
 }
 
-void request_pool_cancel(struct request_pool *pool, const struct reply_table *table)
+void requests_cancel(struct server *server, const struct reply_table *table)
 {
-    for (struct request *each = pool->first, *next; each; each = next) {
+    for (struct request *each = server->requests, *next; each; each = next) {
         next = each->next;
         if (each->table == table && !each->is_held)
             request_free(each);
     }
 }
 
-void request_pool_done(struct request_pool *pool)
+void requests_cancel_all(struct server *server)
 {
-    for (struct request *each = pool->first, *next; each; each = next) {
+    for (struct request *each = server->requests, *next; each; each = next) {
         next = each->next;
         request_free(each);
     }
-}
-
-struct server *request_server(const struct request *request)
-{
-    return request->pool->server;
 }
 
 /* ---- Parameters and settings ---- */
@@ -102,7 +97,7 @@ static void add_setting(struct request *request, const char *name, const char *v
                         bool is_number)
 {
     request_parameter(request, name, value);
-    if (!server_capabilities(request_server(request))->drops_parameters)
+    if (!request->server->capabilities.drops_parameters)
         return;
     ph_buf_separate(&request->settings, ", ");
     ph_buf_printf(&request->settings, "%s = ", name);
@@ -120,7 +115,7 @@ void request_require(struct request *request, const char *name, const char *valu
 /* A number goes without quotes, with which 24.8 refuses `limit` and `offset`. */
 bool request_force(struct request *request, const char *name, const char *value)
 {
-    if (!profile_allows(server_profile(request_server(request)), name, value))
+    if (!profile_allows(&request->server->capabilities.profile, name, value))
         return false;
     add_setting(request, name, value, *value && !value[strspn(value, "0123456789")]);
     return true;
@@ -135,7 +130,7 @@ void request_force_all(struct request *request, enum statement_kind kind)
 
 void request_add_own_settings(struct request *request)
 {
-    const ph_pairs *own = &server_settings(request_server(request))->extra;
+    const ph_pairs *own = &request->server->settings->extra;
     for (size_t i = 0; i < own->count; i++)
         request_require(request, own->pairs[i].name, own->pairs[i].value);
 }
@@ -143,12 +138,12 @@ void request_add_own_settings(struct request *request)
 /* Rows with JSON are refused rather than changed, if the profile has come to lock a setting. */
 void request_add_row_settings(struct request *request, const ph_row_layout *layout)
 {
-    const struct server *server = request_server(request);
+    const struct server *server = request->server;
     if (layout->has_json)
         request_require(request, JSON_AS_STRING, "1");
     for (const struct forced_setting *each = forced_settings; each->name; each++) {
-        const char *value = profile_value_for_rows(server_profile(server), each, layout->has_json,
-                                                   &server_settings(server)->extra);
+        const char *value = profile_value_for_rows(&server->capabilities.profile, each,
+                                                   layout->has_json, &server->settings->extra);
         if (value && layout->has_json)
             request_require(request, each->name, value);
         else if (value)
@@ -177,14 +172,15 @@ static size_t read_header(char *data, size_t one, size_t size, void *headers)
 static void open_exchange(struct request *request)
 {
     end_exchange(request);
-    request->http = server_open(request_server(request), ph_buf_text(&request->parameters));
+    request->http = server_open(request->server, ph_buf_text(&request->parameters));
     request->parameters.size = 0;
     request->settings.size = 0;
 
     CURL *curl = request_curl(request);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, read_header);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, &request->headers);
-    curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, (long)affinity_is_leaving(&request->affinity));
+    curl_easy_setopt(curl, CURLOPT_FORBID_REUSE,
+                     (long)(request->affinity.state == AFFINITY_LEAVING));
 }
 
 /* At the end, since chproxy leaves leading comments out of its key. */
@@ -217,7 +213,7 @@ void request_open_insert(struct request *request, ph_buf *sql, ph_str header,
     request->rows = insert;
     request->body = body_new(head, insert);
     ph_request_never_resend(request->http);
-    body_attach(request->body, request->http, server_settings(request_server(request))->compress);
+    body_attach(request->body, request->http, request->server->settings->compress);
 }
 
 /* ---- Forms ---- */
@@ -306,20 +302,15 @@ CURL *request_curl(const struct request *request)
     return request->http ? ph_request_curl(request->http) : NULL;
 }
 
-const struct reply_headers *request_headers(const struct request *request)
-{
-    return &request->headers;
-}
-
 static void on_response(void *context, const ph_response *response)
 {
     struct request *request = context;
-    struct server *server = request_server(request);
+    struct server *server = request->server;
     struct reply reply = {
         .http = *response,
         .headers = request->headers,
-        .url = server_url(server),
-        .should_be_signed = server_capabilities(server)->signs_replies,
+        .url = server->url,
+        .should_be_signed = server->capabilities.signs_replies,
         .table = request->table,
         .rows = request->rows && request->rows->count ? request->rows : NULL,
     };
@@ -340,14 +331,9 @@ void request_send(struct request *request, ph_ms timeout, request_answered_fn *a
 
 /* ---- Behind a balancer ---- */
 
-void request_set_affinity(struct request *request, const struct affinity *affinity)
-{
-    request->affinity = *affinity;
-}
-
 bool request_try_other_backend(struct request *request)
 {
-    return affinity_try_another(&request->affinity, request_server(request));
+    return affinity_try_another(&request->affinity, request->server);
 }
 
 static void on_turn_taken(void *request, const struct reply *reply)
@@ -356,16 +342,16 @@ static void on_turn_taken(void *request, const struct reply *reply)
     request_free(request);
 }
 
-void request_pool_shift_turns(struct request_pool *pool)
+void request_shift_turns(struct server *server)
 {
-    for (const struct request *each = pool->first; each; each = each->next)
+    for (const struct request *each = server->requests; each; each = each->next)
         if (each->answered == on_turn_taken)
             return;
     if (ph_random_seed() & 1)
         return;
-    struct request *request = request_new(pool, NULL, sizeof *request, NULL, NULL, NULL);
+    struct request *request = request_new(server, NULL, sizeof *request, NULL, NULL, NULL);
     ph_buf sql = {0};
     ph_sql_add(&sql, "SELECT 1");
     request_open_query(request, &sql);
-    request_send(request, server_query_timeout(pool->server), on_turn_taken);
+    request_send(request, server_query_timeout(server), on_turn_taken);
 }

@@ -10,26 +10,20 @@ enum {
     LONGEST_STATEMENT_IN_URL = 2000
 };
 
-/* The requests under way to a server. */
-struct request_pool {
-    struct server *server;
-    struct request *first;
-};
-
 /* `self` is what request_new() has returned. */
 typedef void request_answered_fn(void *self, const struct reply *reply);
 typedef void request_release_fn(void *self);
 
-/* Each kind of request has this as its first member, and leaves its members to request.c. */
+/* Each kind of request has this as its first member. */
 struct request {
     struct request *next;
-    struct request_pool *pool;
+    struct server *server; /* that it goes to */
     const struct reply_table *table;
     bool is_held; /* see request_hold() */
     request_release_fn *release;
     ph_outcome_fn *done;
     void *context;
-    struct affinity affinity;
+    struct affinity affinity; /* may be set, to go on with a series that others have begun */
 
     /* Of the next exchange. */
     ph_buf parameters;
@@ -48,19 +42,16 @@ struct request {
 /* Allocates `size` cleared bytes. `table` is NULL if the request is about none, or about several.
  * `release`, which may be NULL, frees what the rest of those bytes own. `done` is for
  * request_finish(). */
-PH_ALLOCATES void *request_new(struct request_pool *pool, const struct reply_table *table,
-                               size_t size, request_release_fn *release, ph_outcome_fn *done,
-                               void *context);
+PH_ALLOCATES void *request_new(struct server *server, const struct reply_table *table, size_t size,
+                               request_release_fn *release, ph_outcome_fn *done, void *context);
 /* Calls `done`, and frees the request. */
 void request_finish(struct request *request, const ph_outcome *outcome);
 /* Frees it without an answer. */
 void request_free(struct request *request);
 /* Keeps it from being cancelled with its table's, for whoever is going to free it. */
 void request_hold(struct request *request);
-void request_pool_cancel(struct request_pool *pool, const struct reply_table *table);
-void request_pool_done(struct request_pool *pool); /* cancels all */
-
-struct server *request_server(const struct request *request);
+void requests_cancel(struct server *server, const struct reply_table *table);
+void requests_cancel_all(struct server *server);
 
 /* ---- Parameters and settings ---- */
 
@@ -101,15 +92,12 @@ void request_add_table(struct request *request, const char *name, const char *st
                        ph_str rows);
 void request_limit_reply(struct request *request, size_t size);
 CURL *request_curl(const struct request *request); /* NULL once the exchange has ended */
-const struct reply_headers *request_headers(const struct request *request); /* so far */
 void request_send(struct request *request, ph_ms timeout, request_answered_fn *answered);
 
 /* ---- Behind a balancer ---- */
 
-/* Goes on with a series that earlier requests have begun. */
-void request_set_affinity(struct request *request, const struct affinity *affinity);
 /* After a reply from an unwanted backend: whether the next exchange may yet reach another. */
 bool request_try_other_backend(struct request *request);
 /* Sends a query that nobody waits for, or not, by chance. Else the requests of each try could add
  * up to whole rounds of a balancer that takes its backends in turn, and miss the wanted one. */
-void request_pool_shift_turns(struct request_pool *pool);
+void request_shift_turns(struct server *server);

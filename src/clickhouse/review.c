@@ -1,12 +1,13 @@
 /* SQL in a fix is whole statements, each ending in a semicolon, so that they can be pasted. */
 #include "pubhouse/clickhouse/review.h"
 
-#include "client.h"
 #include "codes.h"
 #include "defaults.h"
+#include "lookup.h"
 #include "mutations.h"
 #include "pubhouse/sql/quoting.h"
-#include "view_checks.h"
+#include "table.h"
+#include "views.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -26,7 +27,7 @@ enum {
 
 struct reviewer {
     const ph_review *review;
-    struct table *table;
+    ph_table *table;
     const struct write_path *path;
     const struct server *server;
     const ph_clickhouse_settings *settings;
@@ -37,13 +38,13 @@ struct reviewer {
 
 static struct reviewer reviewer_of(const ph_review *review)
 {
-    struct table *table = client_table(review->table);
+    ph_table *table = review->table;
     return (struct reviewer){
         .review = review,
         .table = table,
-        .path = table_path(table),
-        .server = table_server(table),
-        .settings = server_settings(table_server(table)),
+        .path = &table->path,
+        .server = table->server,
+        .settings = table->server->settings,
         .looks_up = review->key != PH_NO_LOOKUP,
     };
 }
@@ -87,7 +88,7 @@ static void fix_by_alter(struct reviewer *r, const char *action)
 static void warn_if_locked(struct reviewer *r, const char *name, const char *wanted,
                            const char *harm)
 {
-    const struct profile *profile = server_profile(r->server);
+    const struct profile *profile = &r->server->capabilities.profile;
     if (!profile_overrides(profile, name, wanted))
         return;
     fix(r, UNLOCK);
@@ -101,7 +102,8 @@ static void review_block_size(struct reviewer *r)
     unsigned rows = r->settings->max_block_rows;
     const char *name = "min_insert_block_size_rows";
     struct setting_number wanted = setting_number_of(rows);
-    if (strtoull(profile_result(server_profile(r->server), name, wanted.text), NULL, 10) < rows)
+    if (strtoull(profile_result(&r->server->capabilities.profile, name, wanted.text), NULL, 10) <
+        rows)
         warn_if_locked(r, name, wanted.text, "an INSERT that fails can be stored in part");
 }
 
@@ -111,7 +113,7 @@ static void review_locked_deduplication(struct reviewer *r)
     const char *harm = has_token ? "a retry can repeat rows"
                                  : "of two batches with equal rows, the second can be dropped";
     warn_if_locked(r, "deduplicate_insert", has_token ? "enable" : "disable", harm);
-    if (table_info(r->table)->has_views)
+    if (r->table->info.has_views)
         warn_if_locked(r, "deduplicate_blocks_in_dependent_materialized_views",
                        has_token ? "1" : "0", has_token ? "a retry can leave out a view" : harm);
 }
@@ -136,7 +138,7 @@ static void review_locked_settings(struct reviewer *r)
 
 static void review_json(struct reviewer *r)
 {
-    const struct profile *profile = server_profile(r->server);
+    const struct profile *profile = &r->server->capabilities.profile;
     const char *value = profile_result(profile, JSON_AS_STRING, "1");
     if (strcmp(value, "1") != 0) {
         fix(r, *value ? UNLOCK : "use ClickHouse 24.10 or later, or a String column");
@@ -162,7 +164,7 @@ static void review_json(struct reviewer *r)
 
 static void review_hazards(struct reviewer *r)
 {
-    const struct hazards *hazards = table_hazards(r->table);
+    const struct hazards *hazards = &r->table->hazards;
     for (size_t i = 0; i < hazards->count; i++) {
         fix(r, hazards->items[i].fix);
         report(r, hazards->items[i].level, "%s", hazards->items[i].problem);
@@ -177,8 +179,7 @@ static void review_hazards(struct reviewer *r)
 
 static void review_defaults(struct reviewer *r)
 {
-    const struct flags_refusal *refusal = client_flags_refusal(r->review->table);
-    if (refusal->lacks_grant)
+    if (r->table->describe.lacks_input_grant)
         fix_by_grant(r, INPUT_GRANT " ON *.*");
     else
         fix(r, "if the error names a setting, add it to clickHouseSettings;"
@@ -186,7 +187,7 @@ static void review_defaults(struct reviewer *r)
     report(r, PH_LOG_WARN,
            "a batch takes one INSERT for each combination of DEFAULT columns that its rows"
            " leave out, since the server refuses to compute them in a SELECT: %s",
-           refusal->error.text);
+           r->table->describe.flags_refusal.text);
 }
 
 static void fix_hidden_table(struct reviewer *r, const struct table_id *table)
@@ -204,7 +205,7 @@ static void fix_hidden_table(struct reviewer *r, const struct table_id *table)
 
 static void review_hidden_views(struct reviewer *r)
 {
-    const struct catalog_entry *each = table_catalog(r->table)->entries;
+    const struct catalog_entry *each = r->table->catalog.entries;
     while (each && (table_id_is_on_shards(&each->id) || each->definitions))
         each = each->next;
     if (!each || !r->path->has_views)
@@ -259,7 +260,7 @@ bool ph_review_losses(const ph_review *review, const ph_row_layout *layout)
     review_hazards(&r);
     if (layout->has_json)
         review_json(&r);
-    if (layout->defaults == PH_DEFAULTS_OMITTED && defaults_are_many(table_schema(r.table)))
+    if (layout->defaults == PH_DEFAULTS_OMITTED && defaults_are_many(&r.table->info.schema))
         review_defaults(&r);
     review_locked_settings(&r);
     review_token(&r);
@@ -290,7 +291,7 @@ static void warn_of_repeats(struct reviewer *r, const char *problem)
 void ph_review_repeats(const ph_review *review)
 {
     struct reviewer r = reviewer_of(review);
-    const ph_table_info *info = table_info(r.table);
+    const ph_table_info *info = &r.table->info;
     bool is_null = r.path->store_engine.kind == ENGINE_NULL;
     if (r.looks_up && is_null) {
         fix(&r, "turn it off, or insert into a table that keeps its rows");
@@ -359,7 +360,7 @@ static void review_missing_key_columns(struct reviewer *r)
 {
     ph_buf additions = {0};
     for (size_t i = 0; i < count_key_columns(r); i++) {
-        if (ph_schema_find(table_schema(r->table), key_columns[i].name))
+        if (ph_schema_find(&r->table->info.schema, key_columns[i].name))
             continue;
         ph_buf_separate(&additions, ", ");
         ph_buf_printf(&additions, "ADD COLUMN IF NOT EXISTS %s %s", key_columns[i].name,
@@ -370,8 +371,7 @@ static void review_missing_key_columns(struct reviewer *r)
     fix_by_alter(r, ph_buf_text(&additions));
     fix_by_projection(r);
     if (table_id_is_on_shards(&r->path->store->id))
-        ph_buf_printf(&r->fix, " then here: ALTER TABLE %s %s;", table_in_sql(r->table),
-                      additions.data);
+        ph_buf_printf(&r->fix, " then here: ALTER TABLE %s %s;", r->table->in_sql, additions.data);
     ph_buf_done(&additions);
     report(r, PH_LOG_ERROR, "deduplicateMessages needs the columns %s",
            is_by_record(r) ? ID ", " TIME " and " RECORD : ID " and " TIME);
@@ -379,7 +379,7 @@ static void review_missing_key_columns(struct reviewer *r)
 
 static void review_key_column(struct reviewer *r, const struct key_column *wanted)
 {
-    const ph_column *column = ph_schema_find(table_schema(r->table), wanted->name);
+    const ph_column *column = ph_schema_find(&r->table->info.schema, wanted->name);
     if (!column_is_stored_as_given(column)) {
         fix(r, "make it an ordinary column");
         report(r, PH_LOG_ERROR, "deduplicateMessages needs %s to come from Pub/Sub", column->name);
@@ -404,22 +404,21 @@ bool ph_review_key_columns(const ph_review *review)
 void ph_review_last_lookup(const ph_review *review)
 {
     struct reviewer r = reviewer_of(review);
-    const struct lookup_facts *last = client_last_lookup(review->table);
-    if (last->read_rows > MOST_ROWS_READ) {
+    if (r.table->lookup.read_rows > MOST_ROWS_READ) {
         fix_by_projection(&r);
         if (!r.fix.size)
             fix(&r, "keep the rows in a MergeTree table with a projection on " TIME);
         report(&r, PH_LOG_WARN,
                "a lookup of one message read %" PRIu64 " rows, and each INSERT needs a lookup",
-               last->read_rows);
+               r.table->lookup.read_rows);
     }
-    if (last->missed_replica) {
+    if (r.table->lookup.missed_replica) {
         fix(&r, "let clickHouseUrl lead to one replica at a time");
         report(&r, PH_LOG_WARN,
                "SYSTEM SYNC REPLICA and the lookup reached different servers, so the lookup can"
                " miss rows, which then repeat");
     }
-    if (server_capabilities(r.server)->drops_parameters) {
+    if (r.server->capabilities.drops_parameters) {
         fix(&r, "let the gateway pass on every parameter, or go around it");
         report(&r, PH_LOG_WARN,
                "a gateway drops URL parameters; if it drops or replaces query_id, a lookup cannot"
@@ -437,15 +436,14 @@ struct review_request {
 static struct review_request *review_request_new(const ph_review *review, ph_outcome_fn *done,
                                                  void *context)
 {
-    struct review_request *self =
-        table_request(client_table(review->table), sizeof *self, NULL, done, context);
+    struct review_request *self = table_request(review->table, sizeof *self, NULL, done, context);
     self->review = *review;
     return self;
 }
 
 static void review_view_left_out(struct reviewer *r)
 {
-    ph_row_layout layout = defaults_widest_layout(table_schema(r->table));
+    ph_row_layout layout = defaults_widest_layout(&r->table->info.schema);
     struct view_list views = table_views(r->table, &(ph_insert){.layout = &layout});
     if (views.left_out) {
         fix(r, server_takes_long_queries(r->server)
@@ -485,8 +483,8 @@ void ph_review_views(const ph_review *review, ph_outcome_fn *done, void *context
 {
     struct reviewer r = reviewer_of(review);
     review_view_left_out(&r);
-    view_checks_find_grants(r.table, on_view_grant, on_views_checked,
-                            review_request_new(review, done, context));
+    views_find_grants(r.table, on_view_grant, on_views_checked,
+                      review_request_new(review, done, context));
 }
 
 static void on_mutations_tried(void *context, const ph_outcome *outcome)
@@ -502,6 +500,5 @@ static void on_mutations_tried(void *context, const ph_outcome *outcome)
 
 void ph_review_mutations(const ph_review *review, ph_outcome_fn *done, void *context)
 {
-    mutations_try(client_table(review->table), on_mutations_tried,
-                  review_request_new(review, done, context));
+    mutations_try(review->table, on_mutations_tried, review_request_new(review, done, context));
 }

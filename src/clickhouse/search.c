@@ -7,7 +7,7 @@
 
 struct search {
     struct request request;
-    struct table *table;
+    ph_table *table;
     ph_search search;
     ph_error reason; /* for the rows that are found */
 };
@@ -15,9 +15,9 @@ struct search {
 /* ---- The constraint ---- */
 
 /* The definition whose constraints can be searched for, or NULL. */
-static const struct definition *definition_of(const struct table *table)
+static const struct definition *definition_of(const ph_table *table)
 {
-    const struct write_path *path = table_path(table);
+    const struct write_path *path = &table->path;
     return path->store && !path->has_shards ? path->store->definitions : NULL;
 }
 
@@ -50,19 +50,19 @@ static bool is_quoted_in(ph_str error, ph_str condition)
            ph_str_starts_with(rest, PH_STR("). Column values"));
 }
 
-uint64_t search_constraint_in(const struct table *table, ph_str error)
+uint64_t search_constraint_in(const ph_table *table, ph_str error)
 {
     const struct definition *definition = definition_of(table);
     for (size_t i = 0; definition && i < definition->constraint_count; i++) {
         ph_str condition = definition->constraints[i].condition;
         if (is_quoted_in(error, condition) &&
-            reads_only_plain_columns(table_schema(table), condition))
+            reads_only_plain_columns(&table->info.schema, condition))
             return identity_of(condition);
     }
     return 0;
 }
 
-static const ph_ddl_constraint *find_constraint(const struct table *table, uint64_t identity)
+static const ph_ddl_constraint *find_constraint(const ph_table *table, uint64_t identity)
 {
     const struct definition *definition = definition_of(table);
     for (size_t i = 0; definition && i < definition->constraint_count; i++)
@@ -106,10 +106,10 @@ static void write_reason(struct search *self, const ph_ddl_constraint *constrain
             "Code: %d. Constraint %.*s for table %s is violated. Expression: (%.*s)."
             " (VIOLATED_CONSTRAINT)",
             CODE_VIOLATED_CONSTRAINT, (int)constraint->name.size, constraint->name.data,
-            table_in_sql(self->table), (int)condition.size, condition.data);
+            self->table->in_sql, (int)condition.size, condition.data);
 }
 
-void search_run(struct table *table, const ph_search *search, ph_outcome_fn *done, void *context)
+void search_run(void *table, const ph_search *search, ph_outcome_fn *done, void *context)
 {
     const ph_ddl_constraint *constraint = find_constraint(table, search->failure->constraint);
     if (!constraint) {
@@ -128,5 +128,5 @@ void search_run(struct table *table, const ph_search *search, ph_outcome_fn *don
                   (int)constraint->condition.size, constraint->condition.data);
     request_open_with_rows(&self->request, &sql, &self->search.insert);
     request_limit_reply(&self->request, search->insert.count + PH_MIB);
-    request_send(&self->request, server_timeout(table_server(table)), on_answer);
+    request_send(&self->request, server_timeout(self->request.server), on_answer);
 }

@@ -7,6 +7,6 @@
 
 /* What identifies the constraint that the error names; 0 unless its condition is one that the query
  * is sure to evaluate as the INSERT did. */
-uint64_t search_constraint_in(const struct table *table, ph_str error);
+uint64_t search_constraint_in(const ph_table *table, ph_str error);
 /* The port's `search`. */
-void search_run(struct table *table, const ph_search *search, ph_outcome_fn *done, void *context);
+void search_run(void *table, const ph_search *search, ph_outcome_fn *done, void *context);

@@ -16,24 +16,6 @@ enum {
     TRIES_FOR_EACH_BACKEND = 16
 };
 
-struct server {
-    ph_http *http;
-    const char *url;
-    const ph_clickhouse_settings *settings;
-    char *password;
-
-    struct capabilities capabilities;
-    ph_ms capabilities_expire;
-    ph_ms avoids_markers_until;
-
-    struct backend_set backends;
-    ph_ms lacks_replica_until;
-    struct {
-        ph_ms timeout, until;
-    } slow;            /* see server_query_timeout() */
-    long idle_seconds; /* for which a connection can be kept and still be trusted */
-};
-
 static bool read_password(struct server *server, ph_error *error)
 {
     char *password = server->settings->read_password(server->settings->password_source, error);
@@ -74,16 +56,6 @@ bool server_reload(struct server *server, ph_error *error)
 }
 
 /* ---- Reaching it ---- */
-
-const char *server_url(const struct server *server)
-{
-    return server->url;
-}
-
-const ph_clickhouse_settings *server_settings(const struct server *server)
-{
-    return server->settings;
-}
 
 static void authenticate(const struct server *server, ph_request *request)
 {
@@ -129,21 +101,6 @@ void server_add_grant(const struct server *server, ph_buf *sql, const char *gran
 
 /* ---- What it can do ---- */
 
-const struct capabilities *server_capabilities(const struct server *server)
-{
-    return &server->capabilities;
-}
-
-const struct profile *server_profile(const struct server *server)
-{
-    return &server->capabilities.profile;
-}
-
-bool server_needs_capabilities(const struct server *server)
-{
-    return ph_now() >= server->capabilities_expire;
-}
-
 void server_set_capabilities(struct server *server, const struct capabilities *capabilities)
 {
     server->capabilities = *capabilities;
@@ -153,7 +110,7 @@ void server_set_capabilities(struct server *server, const struct capabilities *c
 bool server_takes_long_queries(const struct server *server)
 {
     return !server->capabilities.drops_parameters &&
-           profile_allows_all(server_profile(server), FOR_LONG_QUERY);
+           profile_allows_all(&server->capabilities.profile, FOR_LONG_QUERY);
 }
 
 bool server_takes_markers(const struct server *server)
@@ -214,11 +171,6 @@ bool affinity_try_another(struct affinity *affinity, const struct server *server
     affinity->misses++;
     affinity_leave(affinity);
     return true;
-}
-
-const struct backend_set *server_backends(const struct server *server)
-{
-    return &server->backends;
 }
 
 void server_forget_backends(struct server *server, const struct backend_set *gone)

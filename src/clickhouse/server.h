@@ -6,26 +6,6 @@
 #include "pubhouse/clickhouse/settings.h"
 #include "reply.h"
 
-struct server;
-
-/* Reads the password. What the arguments point to must outlive the server. */
-struct server *server_new(ph_http *http, const char *url, const ph_clickhouse_settings *settings,
-                          ph_error *error);
-void server_free(struct server *server);
-/* As ph_clickhouse_reload(). */
-PH_MUST_CHECK bool server_reload(struct server *server, ph_error *error);
-
-/* ---- Reaching it ---- */
-
-const char *server_url(const struct server *server);
-const ph_clickhouse_settings *server_settings(const struct server *server);
-/* With the credentials and the certificates. `parameters` follow the `?` of the URL. */
-ph_request *server_open(const struct server *server, const char *parameters);
-/* Adds the statement that gives the user a grant, such as "SELECT ON db.events". */
-void server_add_grant(const struct server *server, ph_buf *sql, const char *grant);
-
-/* ---- What it can do ---- */
-
 /* Of the server, and of the way to it. All zero until it has answered. */
 struct capabilities {
     char version[32];
@@ -39,9 +19,52 @@ struct capabilities {
     bool drops_parameters;
 };
 
-const struct capabilities *server_capabilities(const struct server *server);
-const struct profile *server_profile(const struct server *server);
-bool server_needs_capabilities(const struct server *server); /* they are unknown, or old */
+enum {
+    MOST_BACKENDS = 32 /* that are remembered */
+};
+
+/* All zero is an empty set. */
+struct backend_set {
+    uint64_t backends[MOST_BACKENDS];
+    size_t count;
+};
+
+/* Others may read it. */
+struct server {
+    ph_http *http;
+    const char *url;
+    const ph_clickhouse_settings *settings;
+    char *password;
+    struct request *requests; /* under way; request.c keeps the list */
+
+    struct capabilities capabilities;
+    ph_ms capabilities_expire;
+    ph_ms avoids_markers_until;
+
+    struct backend_set backends; /* that have answered, and are not known to be gone */
+    ph_ms lacks_replica_until;
+    struct {
+        ph_ms timeout, until;
+    } slow;            /* see server_query_timeout() */
+    long idle_seconds; /* for which a connection can be kept and still be trusted */
+};
+
+/* Reads the password. What the arguments point to must outlive the server. */
+struct server *server_new(ph_http *http, const char *url, const ph_clickhouse_settings *settings,
+                          ph_error *error);
+void server_free(struct server *server);
+/* As ph_clickhouse_reload(). */
+PH_MUST_CHECK bool server_reload(struct server *server, ph_error *error);
+
+/* ---- Reaching it ---- */
+
+/* With the credentials and the certificates. `parameters` follow the `?` of the URL. */
+ph_request *server_open(const struct server *server, const char *parameters);
+/* Adds the statement that gives the user a grant, such as "SELECT ON db.events". */
+void server_add_grant(const struct server *server, ph_buf *sql, const char *grant);
+
+/* ---- What it can do ---- */
+
 void server_set_capabilities(struct server *server, const struct capabilities *capabilities);
 /* Whether the settings FOR_LONG_QUERY take effect. */
 bool server_takes_long_queries(const struct server *server);
@@ -52,16 +75,6 @@ void server_note_refusal_of_markers(struct server *server);
 /* ---- Its backends ----
  * A request cannot say which it wants, so whoever needs a certain one asks again until that
  * answers. Each is known by a hash of the name in its replies, which is `server` in ph_outcome. */
-
-enum {
-    MOST_BACKENDS = 32 /* that are remembered */
-};
-
-/* All zero is an empty set. */
-struct backend_set {
-    uint64_t backends[MOST_BACKENDS];
-    size_t count;
-};
 
 bool backend_set_has(const struct backend_set *set, uint64_t backend);
 /* Both do nothing for 0, which names no backend. */
@@ -90,14 +103,6 @@ void affinity_leave(struct affinity *affinity);
  * it takes the backend of an INSERT for gone. */
 bool affinity_try_another(struct affinity *affinity, const struct server *server);
 
-/* Whether the next request must not leave its connection for others. */
-static inline bool affinity_is_leaving(const struct affinity *affinity)
-{
-    return affinity->state == AFFINITY_LEAVING;
-}
-
-/* Those that have answered, and are not known to be gone. */
-const struct backend_set *server_backends(const struct server *server);
 void server_forget_backends(struct server *server, const struct backend_set *gone);
 
 /* ---- Its health ---- */

@@ -7,36 +7,14 @@
 
 #define TIME_TO_REMAKE_VIEW (5 * PH_SECOND)
 
-struct table {
-    struct request_pool *pool;
-    ph_table_settings settings;
-    char *in_sql;
-    char *if_missing;
-    struct reply_table for_replies;
-
-    /* As it was last described. */
-    ph_table_info info;
-    struct catalog catalog;
-    struct write_path path;
-    struct hazards hazards;
-    struct view_columns *view_columns; /* NULL until they are needed */
-    uint64_t columns_backend;
-    unsigned revision;
-    ph_error refusal; /* why it takes no rows; empty if it does */
-
-    struct history history;
-    ph_ms waits_for_view_until; /* 0 unless one has just been dropped */
-    uint64_t changed_backend;
-};
-
-static void prepare_for_replies(struct table *table)
+static void prepare_for_replies(ph_table *table)
 {
     const struct write_path *path = &table->path;
     bool is_distributed = path->engine.kind == ENGINE_DISTRIBUTED;
     table->for_replies = (struct reply_table){
         .database = table->settings.database,
         .name = table->settings.name,
-        .if_missing = table->if_missing,
+        .if_missing = table->for_replies.if_missing,
         .catalog = &table->catalog,
         .is_distributed = is_distributed,
         .has_view_into_shards = path->has_shards && path->is_fully_known && !is_distributed,
@@ -44,20 +22,22 @@ static void prepare_for_replies(struct table *table)
     };
 }
 
-struct table *table_new(struct request_pool *pool, const ph_table_settings *settings)
+ph_table *table_new(struct server *server, struct look_queue *looks,
+                    const ph_table_settings *settings)
 {
     ph_buf in_sql = {0};
     ph_sql_add_table(&in_sql, settings->database, settings->name);
-    struct table *table = PH_NEW(struct table);
-    table->pool = pool;
+    ph_table *table = PH_NEW(ph_table);
+    table->server = server;
     table->settings = *settings;
     table->in_sql = ph_buf_text(&in_sql);
-    table->if_missing = ph_format("create the table, or correct %s", settings->setting);
+    table->look.queue = looks;
+    table->for_replies.if_missing = ph_format("create the table, or correct %s", settings->setting);
     prepare_for_replies(table);
     return table;
 }
 
-static void forget_description(struct table *table)
+static void forget_description(ph_table *table)
 {
     ph_schema_done(&table->info.schema);
     catalog_done(&table->catalog);
@@ -66,99 +46,72 @@ static void forget_description(struct table *table)
     table->view_columns = NULL;
 }
 
-void table_free(struct table *table)
+void table_free(ph_table *table)
 {
     if (!table)
         return;
     forget_description(table);
     history_done(&table->history);
-    free(table->if_missing);
+    ph_schema_done(&table->columns.agreed);
+    free(table->view_failure.grant);
+    free((void *)table->for_replies.if_missing);
     free(table->in_sql);
     free(table);
 }
 
-const ph_table_settings *table_settings(const struct table *table)
+void table_reload(ph_table *table)
+{
+    table->lookup.may_not_sync = false;
+    table_set_view_failure(table, 0, NULL);
+}
+
+const ph_table_settings *ph_table_settings_of(const ph_table *table)
 {
     return &table->settings;
 }
 
-const char *table_in_sql(const struct table *table)
-{
-    return table->in_sql;
-}
-
-ph_field table_field(const struct table *table)
-{
-    return PH_TEXT("table", table->settings.name);
-}
-
-/* ---- Requests about it ---- */
-
-struct server *table_server(const struct table *table)
-{
-    return table->pool->server;
-}
-
-void *table_request(struct table *table, size_t size, request_release_fn *release,
-                    ph_outcome_fn *done, void *context)
-{
-    return request_new(table->pool, &table->for_replies, size, release, done, context);
-}
-
-void table_cancel_requests(struct table *table)
-{
-    request_pool_cancel(table->pool, &table->for_replies);
-}
-
-void table_shift_turns(struct table *table)
-{
-    request_pool_shift_turns(table->pool);
-}
-
-/* ---- As it was last described ---- */
-
-const ph_table_info *table_info(const struct table *table)
+const ph_table_info *ph_table_info_of(const ph_table *table)
 {
     return &table->info;
 }
 
-const ph_schema *table_schema(const struct table *table)
+const char *ph_table_engine(const ph_table *table)
 {
-    return &table->info.schema;
+    return table->path.engine.name;
 }
 
-const struct catalog *table_catalog(const struct table *table)
+char *ph_table_grant(const ph_table *table, const char *privilege)
 {
-    return &table->catalog;
+    char *grant = ph_format("%s ON %s", privilege, table->in_sql);
+    ph_buf sql = {0};
+    server_add_grant(table->server, &sql, grant);
+    free(grant);
+    return ph_buf_text(&sql);
 }
 
-const struct write_path *table_path(const struct table *table)
+ph_field table_field(const ph_table *table)
 {
-    return &table->path;
+    return PH_TEXT("table", table->settings.name);
 }
 
-const struct hazards *table_hazards(const struct table *table)
+void *table_request(ph_table *table, size_t size, request_release_fn *release, ph_outcome_fn *done,
+                    void *context)
 {
-    return &table->hazards;
+    return request_new(table->server, &table->for_replies, size, release, done, context);
 }
 
-uint64_t table_columns_backend(const struct table *table)
+void table_cancel_requests(void *context)
 {
-    return table->columns_backend;
+    ph_table *table = context;
+    requests_cancel(table->server, &table->for_replies);
 }
 
-unsigned table_revision(const struct table *table)
+bool table_gets_token(const ph_table *table)
 {
-    return table->revision;
+    return table->server->settings->deduplicate && table->path.token_risk == TOKEN_IS_SAFE;
 }
 
-bool table_gets_token(const struct table *table)
-{
-    return server_settings(table_server(table))->deduplicate &&
-           table->path.token_risk == TOKEN_IS_SAFE;
-}
-
-struct view_list table_views(struct table *table, const ph_insert *rows)
+struct view_list table_views(ph_table *table, const ph_insert *rows)
 {
     if (!table->view_columns)
         table->view_columns = view_columns_new(&table->catalog);
@@ -166,41 +119,42 @@ struct view_list table_views(struct table *table, const ph_insert *rows)
         .catalog = &table->catalog,
         .relevant = table->view_columns,
         .schema = &table->info.schema,
-        .takes_long_queries = server_takes_long_queries(table_server(table)),
+        .takes_long_queries = server_takes_long_queries(table->server),
     };
     return view_queries_find(&source, rows);
 }
 
-bool table_takes_rows(const struct table *table, ph_error *error)
+/* ---- Noticing a change ---- */
+
+void table_set_view_failure(ph_table *table, int code, char *grant)
 {
-    if (!*table->refusal.text)
-        return true;
-    *error = table->refusal;
-    return false;
+    free(table->view_failure.grant);
+    table->view_failure.code = code;
+    table->view_failure.grant = grant;
 }
 
-void table_note_replaced(struct table *table, const ph_error *error)
+void table_note_replaced(ph_table *table, const ph_error *error)
 {
     table->refusal = *error;
 }
 
-void table_note_if_missing(struct table *table, const ph_outcome *outcome)
+void table_note_failure(ph_table *table, const ph_outcome *outcome)
 {
     bool is_missing = outcome->code == CODE_UNKNOWN_TABLE || outcome->code == CODE_UNKNOWN_DATABASE;
     if (is_missing && !outcome->in_view && !outcome->in_shard)
         table_note_replaced(table, &outcome->error);
+    if (outcome->in_view) /* its views may differ from the other backends' */
+        table->changed_backend = outcome->server;
 }
 
-/* ---- Noticing a change ---- */
-
 /* For a view or table that was on the write path and is gone. A wait that has begun goes on. */
-static void begin_to_wait_for_view(struct table *table)
+static void begin_to_wait_for_view(ph_table *table)
 {
     if (!table->waits_for_view_until)
         table->waits_for_view_until = ph_now() + TIME_TO_REMAKE_VIEW;
 }
 
-static bool has_known_hashes(const struct table *table, const struct catalog *hashes)
+static bool has_known_hashes(const ph_table *table, const struct catalog *hashes)
 {
     for (const struct catalog_entry *known = table->catalog.entries; known; known = known->next) {
         if (known->state == ENTRY_DENIED)
@@ -213,7 +167,7 @@ static bool has_known_hashes(const struct table *table, const struct catalog *ha
     return true;
 }
 
-bool table_is_unchanged(struct table *table, const struct catalog *hashes, uint64_t backend)
+bool table_is_unchanged(ph_table *table, const struct catalog *hashes, uint64_t backend)
 {
     if (has_known_hashes(table, hashes) && !table->waits_for_view_until)
         return true;
@@ -223,17 +177,7 @@ bool table_is_unchanged(struct table *table, const struct catalog *hashes, uint6
     return false;
 }
 
-uint64_t table_changed_backend(const struct table *table)
-{
-    return table->changed_backend;
-}
-
-void table_note_changed_backend(struct table *table, uint64_t backend)
-{
-    table->changed_backend = backend;
-}
-
-bool table_must_wait_for_view(struct table *table, const struct catalog *catalog, uint64_t backend,
+bool table_must_wait_for_view(ph_table *table, const struct catalog *catalog, uint64_t backend,
                               ph_ms unconfirmed_since)
 {
     history_meet(&table->history, catalog, unconfirmed_since);
@@ -254,7 +198,7 @@ bool table_must_wait_for_view(struct table *table, const struct catalog *catalog
 
 /* ---- Taking a new description ---- */
 
-static bool has_new_definition(const struct table *table, const struct catalog *catalog)
+static bool has_new_definition(const ph_table *table, const struct catalog *catalog)
 {
     for (const struct catalog_entry *each = catalog->entries; each; each = each->next)
         if (!history_has(&table->history, each))
@@ -263,7 +207,7 @@ static bool has_new_definition(const struct table *table, const struct catalog *
 }
 
 /* A table that can no longer be seen counts as it was last seen. */
-static bool has_new_risk(const struct table *table, const struct catalog *catalog,
+static bool has_new_risk(const ph_table *table, const struct catalog *catalog,
                          const struct write_path *path)
 {
     if (path->token_risk >= TOKEN_PATH_UNKNOWN)
@@ -275,7 +219,7 @@ static bool has_new_risk(const struct table *table, const struct catalog *catalo
     return false;
 }
 
-static void count_changes(struct table *table, ph_table_changes seen, const struct catalog *catalog,
+static void count_changes(ph_table *table, ph_table_changes seen, const struct catalog *catalog,
                           const struct write_path *path)
 {
     ph_table_changes *counts = &table->info.changes;
@@ -292,22 +236,22 @@ static void count_changes(struct table *table, ph_table_changes seen, const stru
 
 static bool has_quorum(const struct server *server)
 {
-    const char *quorum = server_settings(server)->quorum;
+    const char *quorum = server->settings->quorum;
     if (!quorum)
-        quorum = profile_result(server_profile(server), "insert_quorum", NULL);
+        quorum = profile_result(&server->capabilities.profile, "insert_quorum", NULL);
     return strcmp(quorum, "auto") == 0 || strtoul(quorum, NULL, 10) > 1;
 }
 
-static bool honours_token(const struct table *table)
+static bool honours_token(const ph_table *table)
 {
-    const struct profile *profile = server_profile(table_server(table));
+    const struct profile *profile = &table->server->capabilities.profile;
     return table->path.stores_once &&
            strcmp(profile_result(profile, "deduplicate_insert", "enable"), "disable") != 0;
 }
 
-static ph_table_info info_of(const struct table *table, ph_schema schema)
+static ph_table_info info_of(const ph_table *table, ph_schema schema)
 {
-    const struct capabilities *server = server_capabilities(table_server(table));
+    const struct capabilities *server = &table->server->capabilities;
     const struct write_path *path = &table->path;
     bool has_views = path->has_views || !path->is_fully_known;
     ph_table_info info = {
@@ -321,7 +265,7 @@ static ph_table_info info_of(const struct table *table, ph_schema schema)
         .token_covers_part = profile_allows_all(&server->profile, FOR_VIEWS),
         .has_shards = path->has_shards,
         .shard_count = path->shard_count,
-        .fans_out = has_views || path->has_shards || has_quorum(table_server(table)),
+        .fans_out = has_views || path->has_shards || has_quorum(table->server),
         .view_failure_is_clean = has_views && !path->can_fail_partly,
         .version = server->version_number,
     };
@@ -330,7 +274,7 @@ static ph_table_info info_of(const struct table *table, ph_schema schema)
     return info;
 }
 
-static void find_hazards(struct table *table)
+static void find_hazards(ph_table *table)
 {
     table->hazards = hazards_find(&table->catalog, &table->path, table->info.version);
     table->refusal = (ph_error){0};
@@ -339,7 +283,7 @@ static void find_hazards(struct table *table)
         ph_fail(&table->refusal, "%s; %s", hazard->problem, hazard->fix);
 }
 
-static void log_token_change(const struct table *table)
+static void log_token_change(const ph_table *table)
 {
     const struct write_path *path = &table->path;
     if (table_gets_token(table))
@@ -350,14 +294,14 @@ static void log_token_change(const struct table *table)
                 PH_TEXT("reason", token_risk_in_words(path->token_risk)));
 }
 
-struct altered_tables table_update(struct table *table, struct catalog *catalog,
+struct altered_tables table_update(ph_table *table, struct catalog *catalog,
                                    const struct write_path *path, ph_schema *schema,
                                    uint64_t columns_backend)
 {
     bool was_described = table->info.schema.count > 0;
     bool had_token = table_gets_token(table);
     if (has_new_definition(table, catalog))
-        table->revision++;
+        table_set_view_failure(table, 0, NULL);
     struct history_changes seen = history_update(&table->history, catalog);
     count_changes(table, seen.counts, catalog, path);
 
@@ -379,12 +323,12 @@ struct altered_tables table_update(struct table *table, struct catalog *catalog,
     return seen.altered;
 }
 
-void table_count_rename(struct table *table)
+void table_count_rename(ph_table *table)
 {
     table->info.changes.value_losses++;
 }
 
-void table_set_defaults_style(struct table *table, ph_defaults_style style)
+void table_set_defaults_style(ph_table *table, ph_defaults_style style)
 {
     table->info.defaults = style;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pubhouse/base/loop.h"
-#include "pubhouse/clickhouse/settings.h"
+#include "pubhouse/clickhouse/table.h"
 #include "pubhouse/ports.h"
 
 typedef struct ph_clickhouse ph_clickhouse;
@@ -19,17 +19,8 @@ PH_MUST_CHECK bool ph_clickhouse_reload(ph_clickhouse *client, ph_error *error);
 /* NULL until the server has answered. */
 const char *ph_clickhouse_version(const ph_clickhouse *client);
 
-typedef struct ph_table ph_table;
-
 /* A new handle, which lasts as long as the client. Sends nothing. */
 ph_table *ph_clickhouse_table(ph_clickhouse *client, const ph_table_settings *settings);
-const ph_table_settings *ph_table_settings_of(const ph_table *handle);
 /* How to make requests of it. It must have been described before any other is made. `cancel` ends
  * all but looks, also those of a review, a preview or a deletion, and may be called at any time. */
-ph_table_port ph_table_port_of(ph_table *handle);
-
-/* The latest. The pointer stays valid; what it points to may change when the loop turns. */
-const ph_table_info *ph_table_info_of(const ph_table *handle);
-const char *ph_table_engine(const ph_table *handle); /* likewise */
-/* The statement that gives the user a privilege on it, for advice. The caller frees it. */
-char *ph_table_grant(const ph_table *handle, const char *privilege);
+ph_table_port ph_table_port_of(ph_table *table);

@@ -1,7 +1,7 @@
 /* Reading the dead-letter table back, and deleting from it. */
 #pragma once
 
-#include "pubhouse/clickhouse/client.h"
+#include "pubhouse/clickhouse/table.h"
 
 /* The table has no key, so a dead letter is known by its contents. Rows that are equal in all that
  * is read of them are copies of one dead letter. */
@@ -34,7 +34,7 @@ typedef struct {
 
 /* Streams the dead letters with `since <= failed_at < until`, oldest first, and copies one after
  * the other. INT64_MIN and PH_NEVER leave the ends open. */
-ph_dead_letter_reader *ph_dead_letter_reader_new(ph_table *handle, ph_ms since, ph_ms until,
+ph_dead_letter_reader *ph_dead_letter_reader_new(ph_table *table, ph_ms since, ph_ms until,
                                                  const ph_dead_letter_events *events);
 void ph_dead_letter_reader_resume(ph_dead_letter_reader *reader);
 /* After it has ended with a failure: reads on from the last row that was taken. */
@@ -43,5 +43,5 @@ void ph_dead_letter_reader_free(ph_dead_letter_reader *reader); /* before its ph
 
 /* Deletes as many of these dead letters as one statement takes, with all their copies, and returns
  * that number. With none, it tries whether it could. */
-size_t ph_table_delete_dead_letters(ph_table *handle, const ph_dead_letter_id *ids, size_t count,
+size_t ph_table_delete_dead_letters(ph_table *table, const ph_dead_letter_id *ids, size_t count,
                                     ph_outcome_fn *done, void *context);

@@ -1,7 +1,7 @@
 /* Has the server print rows as it would store them, with what it computes. */
 #pragma once
 
-#include "pubhouse/clickhouse/client.h"
+#include "pubhouse/clickhouse/table.h"
 
 typedef struct {
     const ph_row_layout *layout; /* without markers or flags */
@@ -12,5 +12,5 @@ typedef struct {
 } ph_preview;
 
 /* Stores nothing, and needs no grant. Returns how many of the rows it has taken: at least one. */
-size_t ph_table_preview(ph_table *handle, const ph_preview *preview, ph_outcome_fn *done,
+size_t ph_table_preview(ph_table *table, const ph_preview *preview, ph_outcome_fn *done,
                         void *context);

@@ -1,7 +1,7 @@
 /* What a person should know about a table before rows go to it: what can lose or repeat them. */
 #pragma once
 
-#include "pubhouse/clickhouse/client.h"
+#include "pubhouse/clickhouse/table.h"
 #include "pubhouse/ports/finding.h"
 
 /* What deduplicateMessages finds a table's rows by. */
