@@ -37,18 +37,14 @@ static struct proposal with_contents(struct proposal type, struct place place,
     return type;
 }
 
-static struct proposal guess_key(const struct values *objects, const struct members *members)
+static struct proposal guess_key(const struct place *place, const struct values *objects,
+                                 const struct members *members)
 {
-    static const struct proposal declared[] = {
-        [PH_SHAPE_BOOLEAN] = {.kind = PH_TYPE_BOOL},
-        [PH_SHAPE_INT32] = {.kind = PH_TYPE_INT, .size = 4},
-        [PH_SHAPE_INT64] = {.kind = PH_TYPE_INT, .size = 8},
-        [PH_SHAPE_UINT32] = {.kind = PH_TYPE_UINT, .size = 4},
-        [PH_SHAPE_UINT64] = {.kind = PH_TYPE_UINT, .size = 8},
-    };
-    if (objects->shape_count == 1 && objects->shapes[0]->kind == PH_SHAPE_MAP &&
-        objects->shapes[0]->children[0].kind < PH_COUNT(declared))
-        return declared[objects->shapes[0]->children[0].kind];
+    bool is_declared = objects->shape_count == 1 && objects->shapes[0]->kind == PH_SHAPE_MAP;
+    const ph_shape *key = is_declared ? objects->shapes[0]->children : NULL;
+    if (key && key->kind != PH_SHAPE_TEXT)
+        return scalars_guess(&(struct place){.json = place->json, .mapping = place->mapping},
+                             &(struct values){.shapes = &key, .shape_count = 1});
 
     bool are_few = members->count && members->count <= MAX_TUPLE_FIELDS;
     for (size_t i = 0; are_few && i < members->count; i++)
@@ -60,7 +56,7 @@ static struct proposal guess_map(const struct place *place, const struct values 
                                  const struct members *members)
 {
     struct proposal map = {.kind = PH_TYPE_MAP};
-    proposal_add_child(&map, guess_key(objects, members));
+    proposal_add_child(&map, guess_key(place, objects, members));
     struct place of_values = *place;
     of_values.name = PH_STR("");
     return with_contents(map, of_values, objects);

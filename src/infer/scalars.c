@@ -406,36 +406,25 @@ static void declare(struct declaration *all, const ph_shape *shape)
 /* The widest shape that a schema can have given the value. */
 static ph_shape shape_of_typed(ph_typed value)
 {
-    switch (value.tag) {
-    case PH_TYPED_TEXT:
-        return (ph_shape){.kind = PH_SHAPE_TEXT};
-    case PH_TYPED_BYTES:
-        return (ph_shape){.kind = PH_SHAPE_BYTES};
-    case PH_TYPED_UNSIGNED:
-        return (ph_shape){.kind = ph_typed_integer(value) > INT64_MAX ? PH_SHAPE_UINT64
-                                                                      : PH_SHAPE_INT64};
-    case PH_TYPED_NEGATIVE:
-        return (ph_shape){.kind = PH_SHAPE_INT64};
-    case PH_TYPED_FLOAT32:
-        return (ph_shape){.kind = PH_SHAPE_FLOAT32};
-    case PH_TYPED_FLOAT64:
-        return (ph_shape){.kind = PH_SHAPE_FLOAT64};
-    case PH_TYPED_UUID:
-        return (ph_shape){.kind = PH_SHAPE_UUID};
-    case PH_TYPED_ENUM:
-        return (ph_shape){.kind = PH_SHAPE_ENUM};
-    case PH_TYPED_DATE:
-        return (ph_shape){.kind = PH_SHAPE_DATE};
-    case PH_TYPED_TIME:
-        return (ph_shape){.kind = PH_SHAPE_TIME, .scale = NANOSECOND_DIGITS};
-    case PH_TYPED_TIMESTAMP:
-    case PH_TYPED_LOCAL_TIMESTAMP:
-        return (ph_shape){.kind = PH_SHAPE_TIMESTAMP, .scale = NANOSECOND_DIGITS};
-    case PH_TYPED_DURATION:
-        return (ph_shape){.kind = PH_SHAPE_SECONDS};
-    default:
-        return (ph_shape){.kind = PH_SHAPE_DECIMAL};
-    }
+    static const ph_shape_kind kinds[] = {
+        [PH_TYPED_TEXT] = PH_SHAPE_TEXT,
+        [PH_TYPED_BYTES] = PH_SHAPE_BYTES,
+        [PH_TYPED_UNSIGNED] = PH_SHAPE_INT64,
+        [PH_TYPED_NEGATIVE] = PH_SHAPE_INT64,
+        [PH_TYPED_FLOAT32] = PH_SHAPE_FLOAT32,
+        [PH_TYPED_FLOAT64] = PH_SHAPE_FLOAT64,
+        [PH_TYPED_UUID] = PH_SHAPE_UUID,
+        [PH_TYPED_ENUM] = PH_SHAPE_ENUM,
+        [PH_TYPED_DATE] = PH_SHAPE_DATE,
+        [PH_TYPED_TIME] = PH_SHAPE_TIME,
+        [PH_TYPED_TIMESTAMP] = PH_SHAPE_TIMESTAMP,
+        [PH_TYPED_LOCAL_TIMESTAMP] = PH_SHAPE_LOCAL_TIMESTAMP,
+        [PH_TYPED_DURATION] = PH_SHAPE_SECONDS,
+        [PH_TYPED_DECIMAL] = PH_SHAPE_DECIMAL,
+    };
+    bool is_large = value.tag == PH_TYPED_UNSIGNED && ph_typed_integer(value) > INT64_MAX;
+    return (ph_shape){.kind = is_large ? PH_SHAPE_UINT64 : kinds[value.tag],
+                      .scale = NANOSECOND_DIGITS};
 }
 
 /* Where no schema is at hand, typed values speak for theirs. */

@@ -213,25 +213,26 @@ static bool wants_names(void *context)
            (!watch->next_name_at || watch->next_name_at <= ph_now());
 }
 
-static uint64_t hash_of_path(ph_str path)
+/* Returns whether the name has been logged. `field` is NULL for records that were passed over. */
+static bool note_name(struct watch *watch, ph_str path, const ph_unknown_field *field)
 {
-    return ph_hash(ph_str_cut(path, MAX_NAME), UNKNOWN_NAME);
-}
-
-/* For a name that has not been logged. Returns it if it is new, and so lacks its fix. */
-static struct unknown_name *count_name(struct watch *watch, ph_str path, uint64_t hash)
-{
+    path = ph_str_cut(path, MAX_NAME);
+    uint64_t hash = ph_hash(path, UNKNOWN_NAME);
+    if (has_hash(&watch->logged_hashes, hash))
+        return true;
     for (size_t i = 0; i < watch->name_count; i++) {
         if (watch->names[i].hash == hash) {
             watch->names[i].count++;
-            return NULL;
+            return false;
         }
     }
-    path = ph_str_cut(path, MAX_NAME);
+    struct unknown_name name = {.hash = hash, .count = 1, .fix = FIX_KEEP_ARRAY};
+    if (field)
+        find_fix(watch, field, &name);
     watch->paths[watch->name_count] = (ph_str){ph_str_copy(path), path.size};
-    watch->names[watch->name_count] = (struct unknown_name){.hash = hash, .count = 1};
+    watch->names[watch->name_count++] = name;
     watch->warnings->has_news = true;
-    return &watch->names[watch->name_count++];
+    return false;
 }
 
 static void forget_names(struct watch *watch)
@@ -245,25 +246,12 @@ static void forget_names(struct watch *watch)
 
 static bool on_unknown_field(void *context, const ph_unknown_field *field)
 {
-    struct watch *watch = context;
-    uint64_t hash = hash_of_path(field->path);
-    if (has_hash(&watch->logged_hashes, hash))
-        return true;
-    struct unknown_name *name = count_name(watch, field->path, hash);
-    if (name)
-        find_fix(watch, field, name);
-    return false;
+    return note_name(context, field->path, field);
 }
 
 static void on_passed_over(void *context, const char *pointer)
 {
-    struct watch *watch = context;
-    uint64_t hash = hash_of_path(ph_str_of(pointer));
-    if (has_hash(&watch->logged_hashes, hash))
-        return;
-    struct unknown_name *name = count_name(watch, ph_str_of(pointer), hash);
-    if (name)
-        name->fix = FIX_KEEP_ARRAY;
+    note_name(context, ph_str_of(pointer), NULL);
 }
 
 static void on_nothing_used(void *context, ph_json *json, const ph_json_field *record,
