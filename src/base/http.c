@@ -1,11 +1,20 @@
 #include "pubhouse/base/http.h"
 
-#include "roots.h"
-
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 enum {
     SPARE_CONNECTIONS = 40 /* that are kept beside those in use */
+};
+
+/* The system's root certificates, which all connections share. Reading them takes tens of
+ * milliseconds and most of a MiB, so that is done again only when their file has changed. */
+struct roots {
+    const char *file, *folder; /* either may be NULL */
+    X509_STORE *store;         /* NULL until a connection needs it */
+    struct stat read;          /* the file, as it was then */
 };
 
 struct ph_http {
@@ -29,6 +38,61 @@ struct ph_request {
     ph_response_fn *done;
     void *context;
 };
+
+/* ---- Root certificates ---- */
+
+static const char *variable_or(const char *name, const char *otherwise)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : otherwise;
+}
+
+/* They are where libcurl would look, unless SSL_CERT_FILE or SSL_CERT_DIR is set. */
+static void roots_init(struct roots *roots)
+{
+    const curl_version_info_data *curl = curl_version_info(CURLVERSION_NOW);
+    *roots = (struct roots){
+        .file = variable_or("SSL_CERT_FILE", curl->cainfo),
+        .folder = variable_or("SSL_CERT_DIR", curl->capath),
+    };
+}
+
+static bool is_unchanged(const struct stat *a, const struct stat *b)
+{
+    return a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
+}
+
+/* A certificate of the folder is read when a connection first needs it. */
+static X509_STORE *read_store(const struct roots *roots)
+{
+    X509_STORE *store = ph_must(X509_STORE_new());
+    X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN); /* as libcurl does */
+    if ((!roots->file || X509_STORE_load_file(store, roots->file)) &&
+        (!roots->folder || X509_STORE_load_path(store, roots->folder)))
+        return store;
+    ERR_clear_error();
+    X509_STORE_free(store);
+    return NULL;
+}
+
+/* Has `tls` verify its peer by them. */
+static bool roots_apply(struct roots *roots, SSL_CTX *tls, ph_error *error)
+{
+    struct stat file = {0};
+    bool is_gone = roots->file && stat(roots->file, &file) != 0;
+    if (!roots->store || is_gone || !is_unchanged(&file, &roots->read)) {
+        X509_STORE_free(roots->store);
+        roots->store = read_store(roots);
+        roots->read = file;
+    }
+    if (roots->store && SSL_CTX_set1_verify_cert_store(tls, roots->store))
+        return true;
+    return ph_fail(error, "cannot read the root certificates in %s",
+                   roots->file ? roots->file : roots->folder);
+}
+
+/* ---- The pool ---- */
 
 static void finish(CURL *curl, CURLcode result)
 {
@@ -129,10 +193,12 @@ void ph_http_free(ph_http *http)
         return;
     curl_multi_cleanup(http->multi);
     ph_timer_free(http->timer);
-    roots_done(&http->roots);
+    X509_STORE_free(http->roots.store);
     free(http);
     curl_global_cleanup();
 }
+
+/* ---- A request ---- */
 
 static size_t receive(char *data, size_t one, size_t size, void *context)
 {

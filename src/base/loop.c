@@ -106,12 +106,6 @@ void ph_loop_turn(ph_loop *loop)
     run_timers(loop);
 }
 
-void ph_loop_run_until(ph_loop *loop, const bool *done)
-{
-    while (!*done)
-        ph_loop_turn(loop);
-}
-
 ph_watch *ph_watch_new(ph_loop *loop, int fd, short events, ph_watch_fn *fn, void *context)
 {
     ph_watch *watch = PH_NEW(ph_watch);

@@ -3,7 +3,6 @@
 #include "commands.h"
 #include "print.h"
 #include "process.h"
-#include "pubhouse/base/heap.h"
 #include "pubhouse/monitor.h"
 #include "pubhouse/service.h"
 #include "pubhouse/service/settings.h"

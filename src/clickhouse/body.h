@@ -2,7 +2,7 @@
  * them. So a batch is never in memory twice, and a large one does not hold up the loop. */
 #pragma once
 
-#include "pubhouse/base/loop.h"
+#include "pubhouse/base/http.h"
 #include "pubhouse/ports/storage.h"
 
 struct body;

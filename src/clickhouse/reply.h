@@ -3,7 +3,7 @@
 #pragma once
 
 #include "catalog.h"
-#include "pubhouse/base/loop.h"
+#include "pubhouse/base/http.h"
 #include "pubhouse/ports/storage.h"
 
 /* All zero before the first line. */

@@ -95,13 +95,13 @@ static const struct setting keys[KEY_COUNT] = {
     [FROM] = {"from", .kind = &value_list},
     [VALUE] = {"value", &value_constant, .offset = FIELD(value)},
     [AS] = {"as", &value_choice, FIELD(as), .min = PH_AS_JSON,
-            CHOICES("json", "base64", "base64Decimal", "duration")},
+            .choices = &ph_read_as_words[PH_AS_JSON]},
     [SCALE] = {"scale", &value_number, FIELD(scale), .max = MAX_DECIMAL_DIGITS},
     [TIME_FORMAT] = {"timeFormat", &value_time_format, .offset = FIELD(time_format)},
     [TIME_ZONE] = {"timeZone", &value_zone, .offset = FIELD(time_zone)},
-    [EPOCH_UNIT] = {"epochUnit", &value_choice, FIELD(epoch_unit), .choices = settings_epoch_units},
+    [EPOCH_UNIT] = {"epochUnit", &value_choice, FIELD(epoch_unit), .choices = ph_epoch_unit_words},
     [EMPTY_STRING] = {"emptyString", &value_choice, FIELD(empty_string),
-                      .choices = settings_empty_strings},
+                      .choices = ph_empty_string_words},
     [ON_ERROR] = {"onError", &value_choice, FIELD(on_error), CHOICES("deadLetter", "missing")},
 };
 

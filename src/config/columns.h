@@ -1,5 +1,4 @@
-/* The `columns` setting, the sources that it and routes name, and the mappings that hold columns.
- */
+/* The `columns` setting, the sources that it and routes name, and the mappings that hold it. */
 #pragma once
 
 #include "entries.h"

@@ -10,9 +10,7 @@ enum {
 };
 
 const char *const settings_missing_fields[] = {"strict", "columnDefault", "typeDefault", NULL};
-const char *const settings_epoch_units[] = {"auto", "s", "ms", "us", "ns", NULL};
 const char *const settings_field_names[] = {"exact", "loose", NULL};
-const char *const settings_empty_strings[] = {"value", "missing", NULL};
 const char *const settings_unknown_fields[] = {"warn", "deadLetter", "ignore", NULL};
 
 const struct setting settings_table[] = {
@@ -92,9 +90,9 @@ const struct setting settings_table[] = {
      .choices = settings_field_names},
     {"emptyString", &value_choice, FIELD(mapping.empty_string),
      "what \"\" counts as, in a column that is no string", "value",
-     .choices = settings_empty_strings},
+     .choices = ph_empty_string_words},
     {"epochUnit", &value_choice, FIELD(mapping.epoch_unit),
-     "the unit of a time that is given as a number", "auto", .choices = settings_epoch_units},
+     "the unit of a time that is given as a number", "auto", .choices = ph_epoch_unit_words},
     {"timeZone", &value_zone, FIELD(mapping.time_zone),
      "the zone of a time without an offset, where the column's type names none", "UTC",
      .stays_unset = true},

@@ -8,11 +8,10 @@ enum {
 };
 extern const struct setting settings_table[SETTING_COUNT];
 
-/* The choices that the keys of columns and routes share with the settings. */
-extern const char *const settings_missing_fields[], *const settings_epoch_units[],
-                                                        *const settings_field_names[],
-                                                            *const settings_empty_strings[],
-                                                                *const settings_unknown_fields[];
+/* The choices that the keys of routes share with the settings. */
+extern const char *const settings_missing_fields[];
+extern const char *const settings_field_names[];
+extern const char *const settings_unknown_fields[];
 
 const struct setting *setting_named(ph_str name);
 const struct setting *setting_among(ph_str name, const struct setting *keys, size_t count);

@@ -304,27 +304,31 @@ static bool read_listener(const struct setting *self, const char *text, void *fi
 
 const struct value_kind value_name = {
     .read = read_text, .placeholder = "NAME", .owns_text = true, .verbatim = true};
-const struct value_kind value_secret = {.read = read_text,
-                                        .placeholder = "TEXT",
-                                        .owns_text = true,
-                                        .verbatim = true,
-                                        .may_be_empty = true,
-                                        .secret = true};
+const struct value_kind value_secret = {
+    .read = read_text,
+    .placeholder = "TEXT",
+    .owns_text = true,
+    .verbatim = true,
+    .may_be_empty = true,
+    .secret = true,
+};
 const struct value_kind value_constant = {
     .read = read_text, .verbatim = true, .may_be_empty = true};
 const struct value_kind value_zone = {.read = read_zone, .placeholder = "ZONE|server"};
 const struct value_kind value_time_format = {.read = read_time_format, .verbatim = true};
-const struct value_kind value_records_at = {.read = read_records_at,
-                                            .placeholder = "POINTER",
-                                            .verbatim = true,
-                                            .may_be_empty = true,
-                                            .takes_list = true};
+const struct value_kind value_records_at = {
+    .read = read_records_at,
+    .placeholder = "POINTER",
+    .verbatim = true,
+    .may_be_empty = true,
+    .takes_list = true,
+};
 const struct value_kind value_type_name = {
     .read = read_text, .placeholder = "NAME", .owns_text = true};
 const struct value_kind value_file = {.read = read_text, .placeholder = "FILE", .owns_text = true};
 const struct value_kind value_url = {.read = read_url, .placeholder = "URL", .owns_text = true};
 const struct value_kind value_subscription = {
-    read_subscription, .placeholder = "projects/P/subscriptions/S", .owns_text = true};
+    .read = read_subscription, .placeholder = "projects/P/subscriptions/S", .owns_text = true};
 const struct value_kind value_topic = {
     .read = read_topic, .placeholder = "projects/P/topics/T", .owns_text = true};
 const struct value_kind value_endpoint = {

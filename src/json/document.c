@@ -11,7 +11,7 @@ ph_document *ph_document_new(void)
     return PH_NEW(ph_document);
 }
 
-static void end_borrowing(ph_document *document)
+void ph_document_end_borrowing(ph_document *document)
 {
     if (document->is_borrowed)
         document->json.text = (ph_buf){0};
@@ -22,27 +22,20 @@ void ph_document_free(ph_document *document)
 {
     if (!document)
         return;
-    end_borrowing(document);
+    ph_document_end_borrowing(document);
     ph_json_done(&document->json);
     free(document);
 }
 
-void ph_document_next_serial(ph_document *document)
-{
-    static uint64_t last;
-    end_borrowing(document);
-    document->serial = ++last;
-}
-
 void ph_document_load(ph_document *document, ph_str json)
 {
-    ph_document_next_serial(document);
+    ph_document_end_borrowing(document);
     ph_json_load(&document->json, json);
 }
 
 void ph_document_take(ph_document *document, ph_buf *json)
 {
-    ph_document_next_serial(document);
+    ph_document_end_borrowing(document);
     ph_buf *text = &document->json.text;
     ph_buf_done(text);
     *text = *json;
@@ -56,7 +49,7 @@ void ph_document_take(ph_document *document, ph_buf *json)
 
 void ph_document_borrow(ph_document *document, ph_str json)
 {
-    ph_document_next_serial(document);
+    ph_document_end_borrowing(document);
     ph_buf_done(&document->json.text);
     document->json.text = (ph_buf){.data = (char *)json.data, .size = json.size};
     document->is_borrowed = true;
@@ -86,7 +79,7 @@ size_t ph_document_memory(const ph_document *document)
 
 void ph_document_trim(ph_document *document)
 {
-    end_borrowing(document);
+    ph_document_end_borrowing(document);
     if (ph_document_memory(document) > MAX_KEPT_MEMORY)
         ph_json_done(&document->json);
 }

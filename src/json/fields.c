@@ -415,12 +415,24 @@ static void read_elements(ph_json_field *parent, ph_json *json)
     }
 }
 
+/* Its descendants become missing. */
+static void clear(ph_json_field *parent)
+{
+    for (size_t i = 0; i < parent->child_count; i++) {
+        parent->children[i]->value.kind = PH_JSON_MISSING;
+        if (parent->children[i]->has_values)
+            clear(parent->children[i]);
+    }
+    parent->other_count = 0;
+    parent->has_values = false;
+}
+
 static void read_grandchildren(const ph_json_field *parent, ph_json *json);
 
 static void read_inside(ph_json_field *field, ph_json *json)
 {
     if (field->value.kind != PH_JSON_OBJECT && field->has_values)
-        ph_fields_clear(field);
+        clear(field);
     if (field->value.kind <= PH_JSON_NULL)
         return;
     if (field->value.kind == PH_JSON_OBJECT)
@@ -438,17 +450,6 @@ static void read_grandchildren(const ph_json_field *parent, ph_json *json)
     for (size_t i = 0; i < parent->child_count; i++)
         if (parent->children[i]->child_count)
             read_inside(parent->children[i], json);
-}
-
-void ph_fields_clear(ph_json_field *parent)
-{
-    for (size_t i = 0; i < parent->child_count; i++) {
-        parent->children[i]->value.kind = PH_JSON_MISSING;
-        if (parent->children[i]->has_values)
-            ph_fields_clear(parent->children[i]);
-    }
-    parent->other_count = 0;
-    parent->has_values = false;
 }
 
 const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at)

@@ -49,22 +49,6 @@ void ph_json_done(ph_json *json)
 
 /* ---- Errors ---- */
 
-const char *ph_json_fail(ph_json *json, const char *at, const char *error)
-{
-    ph_syntax_error found = 0;
-    while (found < PH_SYNTAX_EARLY_END && strcmp(ph_syntax_error_in_words(found), error) != 0)
-        found++;
-    return ph_json_reject(json, at, found);
-}
-
-const char *ph_json_reject(ph_json *json, const char *at, ph_syntax_error error)
-{
-    json->syntax_error = at < json->text.data + json->text.size ? error : PH_SYNTAX_EARLY_END;
-    json->error = ph_syntax_error_in_words(json->syntax_error);
-    json->error_at = at;
-    return NULL;
-}
-
 const char *ph_syntax_error_in_words(ph_syntax_error error)
 {
     static const char *const words[] = {

@@ -1,5 +1,7 @@
 #include "pubhouse/sql/lexer.h"
 
+#include "pubhouse/sql/quoting.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 

@@ -6,18 +6,29 @@
 
 /* ---- Names ---- */
 
-static bool has_contents(ph_sql_token token, ph_str wanted)
+bool ph_names_have(const ph_buf *names, const char *name)
 {
-    ph_buf contents = {0};
-    ph_sql_add_contents(&contents, token);
-    bool is_equal = ph_str_equal(ph_buf_str(&contents), wanted);
-    ph_buf_done(&contents);
-    return is_equal;
+    for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1)
+        if (strcmp(names->data + at, name) == 0)
+            return true;
+    return false;
+}
+
+void ph_names_add(ph_buf *names, const char *name)
+{
+    if (!ph_names_have(names, name))
+        ph_buf_add(names, name, strlen(name) + 1);
 }
 
 static bool is_named(ph_sql_token token, ph_str name)
 {
-    return ph_sql_is_name(token) && has_contents(token, name);
+    if (!ph_sql_is_name(token))
+        return false;
+    ph_buf contents = {0};
+    ph_sql_add_contents(&contents, token);
+    bool is_equal = ph_str_equal(ph_buf_str(&contents), name);
+    ph_buf_done(&contents);
+    return is_equal;
 }
 
 static void add_name(ph_buf *names, ph_sql_token token)

@@ -1,7 +1,6 @@
 #include "pubhouse/sql/type_parser.h"
 
 #include "pubhouse/sql/quoting.h"
-#include "type_aliases.h"
 #include "type_parameters.h"
 
 #include <stdlib.h>
@@ -426,11 +425,74 @@ static const struct family families[] = {
 };
 /* clang-format on */
 
+/* Names from other databases. One that starts with another comes before it. */
+static const struct {
+    const char *family;
+    const char *names[32];
+} aliases[] = {
+    {"String",
+     {"BINARY LARGE OBJECT",
+      "BINARY VARYING",
+      "BLOB",
+      "BYTEA",
+      "CHAR LARGE OBJECT",
+      "CHAR VARYING",
+      "CHAR",
+      "CHARACTER LARGE OBJECT",
+      "CHARACTER VARYING",
+      "CHARACTER",
+      "CLOB",
+      "LONGBLOB",
+      "LONGTEXT",
+      "MEDIUMBLOB",
+      "MEDIUMTEXT",
+      "NATIONAL CHAR VARYING",
+      "NATIONAL CHAR",
+      "NATIONAL CHARACTER LARGE OBJECT",
+      "NATIONAL CHARACTER VARYING",
+      "NATIONAL CHARACTER",
+      "NCHAR LARGE OBJECT",
+      "NCHAR VARYING",
+      "NCHAR",
+      "NVARCHAR",
+      "TEXT",
+      "TINYBLOB",
+      "TINYTEXT",
+      "VARBINARY",
+      "VARCHAR",
+      "VARCHAR2"}},
+    {"FixedString", {"BINARY"}},
+    {"Int8", {"BYTE", "INT1", "TINYINT"}},
+    {"Int16", {"SMALLINT"}},
+    {"Int32", {"INT", "INTEGER", "MEDIUMINT"}},
+    {"Int64", {"BIGINT", "SIGNED"}},
+    {"UInt16", {"YEAR"}},
+    {"UInt64", {"BIT", "SET", "UNSIGNED"}},
+    {"Float32", {"FLOAT", "REAL", "SINGLE"}},
+    {"Float64", {"DOUBLE PRECISION", "DOUBLE"}},
+    {"Decimal", {"DEC", "FIXED", "NUMERIC"}},
+    {"Bool", {"BOOLEAN"}},
+    {"DateTime", {"DATETIME32", "TIMESTAMP"}},
+    {"IPv4", {"INET4"}},
+    {"IPv6", {"INET6"}},
+};
+
 static const struct family *take_own_name(ph_sql_text *text)
 {
     for (size_t i = 0; i < PH_COUNT(families); i++)
         if (ph_sql_take_words(text, families[i].name))
             return &families[i];
+    return NULL;
+}
+
+static const struct family *take_alias(ph_sql_text *text)
+{
+    for (size_t i = 0; i < PH_COUNT(aliases); i++) {
+        ph_sql_text own_name = ph_sql_text_of(ph_str_of(aliases[i].family), NULL);
+        for (const char *const *name = aliases[i].names; *name; name++)
+            if (ph_sql_take_words(text, *name))
+                return take_own_name(&own_name);
+    }
     return NULL;
 }
 
@@ -448,12 +510,8 @@ static const struct family *take_family(ph_sql_text *text)
     const struct family *family = take_own_name(text);
     if (family)
         return family;
-    const char *own_name = type_alias_take(text);
-    if (!own_name)
-        return NULL;
-    ph_sql_text own_text = ph_sql_text_of(ph_str_of(own_name), NULL);
-    family = take_own_name(&own_text);
-    if (family->read_parameters)
+    family = take_alias(text);
+    if (!family || family->read_parameters)
         return family;
 
     /* As in MySQL's INT(11) UNSIGNED, where the width is only for display. */

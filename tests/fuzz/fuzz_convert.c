@@ -7,6 +7,7 @@
 #include "pubhouse/json/builder.h"
 #include "pubhouse/records/splitter.h"
 #include "pubhouse/sql/type.h"
+#include "pubhouse/sql/type_parser.h"
 
 #include <stdlib.h>
 

@@ -11,7 +11,6 @@ ph_loop *ph_loop_new(void);
 void ph_loop_free(ph_loop *loop); /* its watches and timers must be freed already */
 /* Sleeps until something is due, and runs its callbacks. */
 void ph_loop_turn(ph_loop *loop);
-void ph_loop_run_until(ph_loop *loop, const bool *done);
 
 /* A watch or a timer may be freed at any time, also from its own callback. */
 
@@ -31,5 +30,3 @@ ph_timer *ph_timer_new(ph_loop *loop, ph_timer_fn *fn, void *context);
  * from within this call. PH_NEVER: not at all. */
 void ph_timer_set(ph_timer *timer, ph_ms when);
 void ph_timer_free(ph_timer *timer);
-
-#include "pubhouse/base/http.h"

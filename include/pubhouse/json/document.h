@@ -12,9 +12,6 @@
 typedef struct ph_document {
     ph_json json;
     bool is_borrowed; /* `json.text` belongs to the caller */
-    /* Differs for each new contents, of any document, so that what was found in them can be kept.
-     */
-    uint64_t serial;
 } ph_document;
 
 PH_ALLOCATES ph_document *ph_document_new(void);
@@ -28,7 +25,8 @@ void ph_document_take(ph_document *document, ph_buf *json);
  * the document is trimmed or its contents are replaced. */
 void ph_document_borrow(ph_document *document, ph_str json);
 
-void ph_document_next_serial(ph_document *document); /* for whoever replaces the contents */
+/* For whoever replaces the contents, which must not be written to while they are borrowed. */
+void ph_document_end_borrowing(ph_document *document);
 
 /* The JSON text that was loaded or taken. It is valid until the contents are replaced. */
 ph_str ph_document_text(const ph_document *document);

@@ -97,7 +97,6 @@ const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at);
 void ph_fields_read_value(ph_json_field *root, ph_json *json, const char *at);
 /* The same for one whose extent is known. */
 void ph_fields_set(ph_json_field *root, ph_json *json, ph_json_value value);
-void ph_fields_clear(ph_json_field *parent); /* its descendants become missing */
 /* The wanted child that took the last object's member of that name, or NULL. */
 ph_json_field *ph_fields_taker(const ph_json_field *parent, ph_str name);
 

@@ -76,7 +76,6 @@ typedef struct {
     ph_buf ends;           /* see ph_json_remember_ends() */
     ph_buf branches;       /* of ph_json_branch, by offset */
     const char *branch_names; /* borrowed from the schema; each is terminated */
-    const char *error;
     ph_syntax_error syntax_error;
     const char *error_at;
 } ph_json;
@@ -89,16 +88,18 @@ void ph_json_index(ph_json *json, bool has_typed_values);
 void ph_json_index_padded(ph_json *json, bool has_typed_values);
 void ph_json_done(ph_json *json);
 
-#define PH_JSON_TRAILING_TEXT "more text follows the value"
+/* Records a syntax error and returns NULL. It is inline so that the compiler knows that. */
+__attribute__((cold)) static inline const char *ph_json_reject(ph_json *json, const char *at,
+                                                               ph_syntax_error error)
+{
+    json->syntax_error = at < json->text.data + json->text.size ? error : PH_SYNTAX_EARLY_END;
+    json->error_at = at;
+    return NULL;
+}
 
-/* Records a syntax error and returns NULL. At the end of the text, any is PH_SYNTAX_EARLY_END. */
-__attribute__((cold)) const char *ph_json_reject(ph_json *json, const char *at,
-                                                 ph_syntax_error error);
 const char *ph_syntax_error_in_words(ph_syntax_error error);
 /* The words for the last error, or a plainer cause if it is one of the commonest slips. */
 const char *ph_json_plain_cause(const ph_json *json);
-
-__attribute__((cold)) const char *ph_json_fail(ph_json *json, const char *at, const char *error);
 
 /* The rarer parts of the functions below. */
 const char *ph_json_finish_string(ph_json *json, const char *at, bool *escaped);
@@ -291,5 +292,3 @@ PH_INLINE const char *ph_json_end(ph_json_value value)
 
 /* False for a number that JSON has no spelling for: NaN or an infinity, bare or typed. */
 bool ph_json_is_finite(ph_json_value value);
-
-#include "pubhouse/json/text.h"

@@ -1,7 +1,7 @@
 /* The service that all clients are made from: its endpoint, TLS and credentials. */
 #pragma once
 
-#include "pubhouse/base/loop.h"
+#include "pubhouse/base/http.h"
 #include "pubhouse/records/settings.h"
 
 typedef struct ph_pubsub ph_pubsub;

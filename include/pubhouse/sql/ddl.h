@@ -1,7 +1,6 @@
 /* The parts of a table's definition, as the server prints it in system.tables. */
 #pragma once
 
-#include "pubhouse/sql/query.h"
 #include "pubhouse/sql/schema.h"
 
 /* Where a view or a Distributed table writes. The parts are terminated. */

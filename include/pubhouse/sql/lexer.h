@@ -6,7 +6,6 @@
 #pragma once
 
 #include "pubhouse/base.h"
-#include "pubhouse/sql/quoting.h"
 
 /* Kinds of token. Any other token is one byte, which is its kind. */
 enum {

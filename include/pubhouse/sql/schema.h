@@ -49,6 +49,3 @@ PH_MUST_CHECK bool ph_schema_parse(ph_schema *schema, const char *structure, ph_
 void ph_schema_done(ph_schema *schema);
 bool ph_column_equal(const ph_column *a, const ph_column *b);
 bool ph_schema_equal(const ph_schema *a, const ph_schema *b);
-
-#include "pubhouse/sql/alterations.h"
-#include "pubhouse/sql/casts.h"

@@ -1,7 +1,6 @@
-/* ClickHouse types as trees, read from their text. */
+/* ClickHouse types as trees. */
 #pragma once
 
-#include "pubhouse/sql/lexer.h"
 #include "pubhouse/values/zone.h"
 
 #define PH_MAX_TYPE_DEPTH 300      /* twice what the server takes in the header of an INSERT */
@@ -10,7 +9,7 @@
 /* What only changes storage is resolved: LowCardinality(T) and SimpleAggregateFunction(f, T) are
  * T, Nested is an array of named tuples, and the geo types are their tuples and arrays. */
 typedef enum {
-    /* Scalars: `size` bytes, made by scalar.h. */
+    /* Scalars: `size` bytes. */
     PH_TYPE_INT,
     PH_TYPE_UINT,
     PH_TYPE_FLOAT, /* of size 2, BFloat16 */
@@ -115,5 +114,3 @@ const char *ph_type_opening(const ph_type *type);
 /* Comparisons of ph_enum_member, for qsort and bsearch. */
 int ph_enum_compare_values(const void *left, const void *right);
 int ph_enum_compare_names(const void *left, const void *right);
-
-#include "pubhouse/sql/type_parser.h"

@@ -1,8 +1,7 @@
-/* Dates and times as text: ISO 8601, and the variations on it that programs print. */
+/* The calendar, and dates and times as ISO 8601 and its close variations write them. */
 #pragma once
 
 #include "pubhouse/values/cursor.h"
-#include "pubhouse/values/time_status.h"
 
 #define PH_SECONDS_PER_DAY 86400
 #define PH_400_YEARS ((int64_t)146097 * PH_SECONDS_PER_DAY) /* after which the calendar repeats */
@@ -14,6 +13,28 @@
 #define PH_YEAR_2101 ((int64_t)4133980800)
 #define PH_YEAR_2300 ((int64_t)10413792000)
 #define PH_YEAR_10000 ((int64_t)253402300800)
+
+/* Whether a text is a date, a time or a duration, and why not. */
+typedef enum {
+    PH_TIME_OK,
+    PH_TIME_NOT_A_DATE,
+    PH_TIME_NO_SUCH_DAY,
+    PH_TIME_UNKNOWN_ORDER,
+    PH_TIME_SHORT_YEAR,
+    PH_TIME_WRONG_WEEKDAY,
+    PH_TIME_NOT_A_CLOCK,
+    PH_TIME_OUTSIDE_DAY,
+    PH_TIME_WRONG_HALF_DAY,
+    PH_TIME_NOT_AN_OFFSET,
+    PH_TIME_NO_MATCH,
+    PH_TIME_ZONE_WITHOUT_OFFSET,
+    PH_TIME_NOT_A_DURATION,
+    PH_TIME_TOO_LONG,
+    PH_TIME_NO_FIXED_LENGTH,
+} ph_time_status;
+
+/* A phrase such as "the calendar has no such day". */
+const char *ph_time_status_in_words(ph_time_status status);
 
 typedef struct {
     int64_t seconds; /* since 1970; unless `has_offset`, on a local clock */
@@ -43,9 +64,3 @@ ph_time_status ph_ordinal_date(int year, int day, int *days);
 ph_time_status ph_week_date(int year, int week, int day, int *days);
 
 ph_time_status ph_add_clock(ph_moment *moment, int hour, int minute, int second);
-
-static inline const char *ph_read_moment(ph_str text, ph_moment *moment)
-{
-    ph_time_status status = ph_parse_iso_moment(text, moment);
-    return status == PH_TIME_OK ? NULL : ph_time_status_in_words(status);
-}

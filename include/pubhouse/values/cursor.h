@@ -6,22 +6,6 @@
 
 #define PH_NANOSECOND_DIGITS 9
 
-/* Without the white space and control characters around it. */
-static inline ph_str ph_trimmed(ph_str text)
-{
-    while (text.size > 0 && (uint8_t)text.data[0] <= ' ')
-        text = (ph_str){text.data + 1, text.size - 1};
-    while (text.size > 0 && (uint8_t)text.data[text.size - 1] <= ' ')
-        text.size--;
-    return text;
-}
-
-/* In any letter case. */
-static inline bool ph_is_word(ph_str text, const char *word)
-{
-    return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
-}
-
 static inline bool ph_at_digit(const ph_cursor *text)
 {
     return !ph_at_end(text) && ph_is_digit(*text->at);

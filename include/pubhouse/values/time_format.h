@@ -11,9 +11,3 @@ PH_MUST_CHECK bool ph_time_format_check(const char *pattern, bool needs_date, ph
 
 /* The whole text must match. Without a date, the day is 1970-01-01. */
 ph_time_status ph_time_format_parse(const char *pattern, ph_str text, ph_moment *moment);
-
-static inline const char *ph_time_format_read(const char *pattern, ph_str text, ph_moment *moment)
-{
-    ph_time_status status = ph_time_format_parse(pattern, text, moment);
-    return status == PH_TIME_OK ? NULL : ph_time_status_in_words(status);
-}

@@ -8,9 +8,3 @@ ph_time_status ph_parse_written_moment(ph_str text, ph_moment *moment);
 
 /* As ph_read_duration(), or a time of day with AM or PM. */
 PH_MUST_CHECK bool ph_read_written_clock(ph_str text, ph_duration *time);
-
-static inline const char *ph_read_written_moment(ph_str text, ph_moment *moment)
-{
-    ph_time_status status = ph_parse_written_moment(text, moment);
-    return status == PH_TIME_OK ? NULL : ph_time_status_in_words(status);
-}

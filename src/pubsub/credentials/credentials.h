@@ -1,7 +1,7 @@
 /* Google's Application Default Credentials: finding them, and keeping a token fresh. */
 #pragma once
 
-#include "pubhouse/base/loop.h"
+#include "pubhouse/base/http.h"
 
 struct credentials;
 

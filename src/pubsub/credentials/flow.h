@@ -6,7 +6,7 @@
  * Nearly all that passes through here is secret. An error may name a field, but not quote it. */
 #pragma once
 
-#include "pubhouse/base/loop.h"
+#include "pubhouse/base/http.h"
 
 #include <jansson.h>
 #include <openssl/evp.h>

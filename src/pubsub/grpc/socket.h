@@ -2,7 +2,7 @@
 #pragma once
 
 #include "endpoint.h"
-#include "pubhouse/base/loop.h"
+#include "pubhouse/base/http.h"
 
 struct grpc_socket;
 

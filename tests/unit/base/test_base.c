@@ -1,6 +1,9 @@
+#include "pubhouse/base/base64.h"
 #include "pubhouse/base/loop.h"
 #include "runner.h"
 
+#include <stdio.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 static ph_buf out;
@@ -231,6 +234,50 @@ START_TEST(a_timer_fires_from_the_loop_and_not_early)
     ph_loop_free(loop);
 }
 
+static const struct {
+    const char *text;
+    const char *bytes; /* NULL if the text is refused */
+} base64_texts[] = {
+    {"", ""},
+    {"QQ==", "A"},
+    {"QQ", "A"},
+    {"QUI=", "AB"},
+    {"QU\r\nJD\n", "ABC"},
+    {"+/8=", "\xfb\xff"},
+    {"-_8", "\xfb\xff"},
+    {"Q", NULL},
+    {"QQ=", NULL},
+    {"QUJD==", NULL},
+    {"QQ==QQ==", NULL},
+    {"QU JD", NULL},
+};
+
+START_TEST(base64_has_either_alphabet_and_right_padding_or_none)
+{
+    bool is_read = ph_base64_decode(ph_str_of(base64_texts[_i].text), &out);
+    ck_assert_pstr_eq(is_read ? ph_buf_text(&out) : NULL, base64_texts[_i].bytes);
+}
+END_TEST
+
+START_TEST(only_plain_base64_is_written_with_padding)
+{
+    ph_buf_add_base64(&out, PH_STR("\xfb\xff"));
+    ph_buf_add_base64url(&out, PH_STR("\xfb\xff"));
+    ck_assert_str_eq(ph_buf_text(&out), "+/8=-_8");
+}
+END_TEST
+
+START_TEST(a_line_may_be_empty_or_lack_its_end)
+{
+    ph_str text = ph_str_without_bom(PH_STR("\xef\xbb\xbfx\r\n\n y"));
+    while (text.size > 0) {
+        ph_buf_add_str(&out, ph_str_take_line(&text));
+        ph_buf_add_byte(&out, '|');
+    }
+    ck_assert_str_eq(ph_buf_text(&out), "x|| y|");
+}
+END_TEST
+
 void test_suites(SRunner *runner)
 {
     TCase *cases = tcase_create("base");
@@ -242,6 +289,10 @@ void test_suites(SRunner *runner)
     tcase_add_test(cases, a_varint_beyond_64_bits_is_refused);
     tcase_add_test(cases, keys_that_share_a_slot_under_one_seed_spread_under_another);
     tcase_add_test(cases, backoff_doubles_to_its_cap_with_jitter);
+    tcase_add_loop_test(cases, base64_has_either_alphabet_and_right_padding_or_none, 0,
+                        PH_COUNT(base64_texts));
+    tcase_add_test(cases, only_plain_base64_is_written_with_padding);
+    tcase_add_test(cases, a_line_may_be_empty_or_lack_its_end);
     tcase_add_test(cases, times_are_rfc_3339);
     tcase_add_test(cases, a_field_cannot_forge_a_line_or_another_field);
     tcase_add_test(cases, a_long_field_is_cut);

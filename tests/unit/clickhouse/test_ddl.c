@@ -1,5 +1,7 @@
 /* Reading the SQL of system.tables. */
 #include "pubhouse/sql/ddl.h"
+#include "pubhouse/sql/query.h"
+#include "pubhouse/sql/quoting.h"
 #include "suites.h"
 
 static const struct {
@@ -75,6 +77,15 @@ START_TEST(rows_take_the_place_of_a_table)
 }
 END_TEST
 
+START_TEST(a_name_is_quoted_as_the_server_does_it)
+{
+    ph_buf out = {0};
+    ph_sql_add_table(&out, "a`\\", "b\n\t'");
+    ck_assert_str_eq(ph_buf_text(&out), "`a\\`\\\\`.`b\\n\\t'`");
+    ph_buf_done(&out);
+}
+END_TEST
+
 Suite *ddl_suite(void)
 {
     Suite *suite = suite_create("ddl");
@@ -83,6 +94,7 @@ Suite *ddl_suite(void)
     tcase_add_loop_test(tests, a_sharding_key_that_varies, 0, PH_COUNT(keys));
     tcase_add_test(tests, settings_and_types);
     tcase_add_loop_test(tests, rows_take_the_place_of_a_table, 0, PH_COUNT(sources));
+    tcase_add_test(tests, a_name_is_quoted_as_the_server_does_it);
     suite_add_tcase(suite, tests);
     return suite;
 }
