@@ -152,6 +152,7 @@ static ph_ms watch_rate(struct dead_letter_rate *rate, const struct context *con
 
 /* ---- Making a dead letter ---- */
 
+/* A view failure is marked at the front, where a replay looks for it. */
 static void conclude(struct message *message, ph_budget *budget)
 {
     struct records *records = message->records;
