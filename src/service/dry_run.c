@@ -200,14 +200,20 @@ static bool try_opening(ph_dry_run *run)
     return true;
 }
 
+static void refresh_schema(ph_schema_store *schemas, const ph_message *message)
+{
+    ph_schema_tag tag = ph_schema_tag_of(message);
+    if (tag.name.size) {
+        ph_schema_store_expire(schemas, ph_now());
+        ph_schema_store_recall(schemas, &tag);
+    }
+}
+
 bool ph_dry_run_open(ph_dry_run *run, const ph_message *message)
 {
     run->message = message;
-    ph_schema_tag tag = ph_schema_tag_of(message);
-    if (tag.name.size) {
-        ph_schema_store_expire(ph_reader_schemas(run->reader), ph_now());
-        ph_schema_store_recall(ph_reader_schemas(run->reader), &tag);
-    }
+    if (message->attribute_count)
+        refresh_schema(ph_reader_schemas(run->reader), message);
     return try_opening(run);
 }
 
