@@ -13,6 +13,9 @@ PARTS = ("base values sql json records convert config infer ports clickhouse pub
 PUBLIC = Path("include/pubhouse")
 PRIVATE = Path("src")
 PUBLIC_NAME = re.compile(r"\b(?:ph|PH)_\w+")
+# The command line holds arguments and printing. It reaches these parts through the service.
+CLIENTS = ("clickhouse", "pubsub")
+MOST_LINES_OF_CLI = 2700
 
 Includes = dict[Path, list[Path]]
 
@@ -56,6 +59,8 @@ def wrong_includes(includes: Includes) -> Iterator[str]:
                 yield f"{file}: includes {header}, which is of a later part"
             elif header.is_relative_to(PRIVATE) and not file.is_relative_to(PRIVATE / part):
                 yield f"{file}: includes {header}, which is private"
+            elif part_of(file) == "cli" and part in CLIENTS:
+                yield f"{file}: includes {header}, which is for the service to use"
 
 
 def circles(includes: Includes, group_of: Callable[[Path], str]) -> Iterator[str]:
@@ -81,12 +86,21 @@ def wrong_names(root: Path) -> Iterator[str]:
             yield f"{file.relative_to(root)}: not public, but prefixed: {' '.join(names)}"
 
 
+def wrong_work(root: Path) -> Iterator[str]:
+    for file in sorted((root / PRIVATE).rglob("*.c")):
+        if file.parent.name not in ("base", "cli") and "ph_loop_turn(" in file.read_text():
+            yield f"{file.relative_to(root)}: turns the loop, which only a command may do"
+    lines = sum(file.read_text().count("\n") for file in (root / PRIVATE / "cli").glob("*.[ch]"))
+    if lines > MOST_LINES_OF_CLI:
+        yield f"{PRIVATE}/cli has {lines} lines; move all but arguments and printing to the service"
+
+
 def departures(root: Path) -> list[str]:
     includes = read_includes(root)
     private = {file: [header for header in headers if header.is_relative_to(PRIVATE)]
                for file, headers in includes.items()}
     return [*wrong_includes(includes), *circles(includes, module_of),
-            *circles(private, folder_of), *wrong_names(root)]
+            *circles(private, folder_of), *wrong_names(root), *wrong_work(root)]
 
 
 if __name__ == "__main__":
