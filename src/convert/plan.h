@@ -1,7 +1,8 @@
 /* Where each column's value comes from and how it is written, decided once for a schema.
  *
  * Nothing here changes after plan_init(). What a record has is put into the trees of fields that
- * the plan points to, and all else about it into a row (row.h). */
+ * the plan points to, and all else about it into a row (row.h). Only those trees, and a JSON
+ * encoder's filter of paths, learn from the records. */
 #pragma once
 
 #include "encode/encoder.h"
