@@ -95,12 +95,14 @@ def test_the_log_lines_in_the_manual_exist():
 
 
 def test_every_warning_and_error_of_run_is_described():
+    of_other_commands = {"replay", "dead_letter_table", "ledger", "deleter", "sample"}
     code = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c")
-                   if not path.match("cli/replay*") and not path.match("cli/sample.c"))
+                   if path.stem not in of_other_commands or path.parent.name == "clickhouse")
     calls = re.findall(r"\bph_(?:(?:warn|alert)(?:_counted)?\(|log(?:_counted)?\((?!PH_LOG_INFO))"
                        r"(.*?)(?:PH_(?!LOG)|\);)", code, re.S)
     logged = [message for call in calls for message in re.findall(r'(?:^|[,?:])\s*"(.*?)"', call)]
-    macros = re.findall(r"#define (\w+)\(.*ph_log", read("include/pubhouse/base.h"))
+    macros = re.findall(r"#define (\w+)\(.*ph_log", read("include/pubhouse/base/log.h"))
+    assert macros
     assert [name for name in macros
             if not re.fullmatch(r"ph_(debug|info|(warn|alert)(_counted)?)", name)] == []
     described = described_log_lines()
@@ -116,3 +118,13 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_the_architecture_names_files_and_functions_that_exist():
+    page = read("docs/architecture.md")
+    files = [path for tree in ("src", "include") for path in (ROOT / tree).rglob("*.[ch]")]
+    code = "".join(path.read_text() for path in files)
+    names = re.findall(r"`([\w/]+\.[ch])`", page)
+    assert names and [name for name in names if not any(path.match(name) for path in files)] == []
+    calls = re.findall(r"`(?!yaml_)(\w+\()\)`", page)  # but for libyaml's
+    assert calls and [call for call in calls if call not in code] == []
