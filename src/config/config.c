@@ -1,11 +1,163 @@
 #include "pubhouse/config.h"
 
-#include "checks.h"
 #include "columns.h"
 #include "routes.h"
 #include "server_settings.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+/* ---- Checks across the top-level settings ---- */
+
+/* A lease lasts 600 s at most, and has to outlast an INSERT with time to spare. */
+enum {
+    MAX_DEDUPLICATING_TIMEOUT = 500
+};
+
+/* The entry of the setting `name`, among one for each of `settings_table`. */
+static struct entry *entry_named(struct entry *entries, const char *name)
+{
+    return &entries[setting_named(ph_str_of(name)) - settings_table];
+}
+
+static bool is_given(struct entry *entries, const char *name)
+{
+    return entry_named(entries, name)->given;
+}
+
+static void refuse(struct entry *entries, const char *name, const char *problem)
+{
+    entry_reject(entry_named(entries, name), problem);
+}
+
+static void check_required(struct entry *entries, ph_config_needs needs)
+{
+    const struct entry *optional =
+        is_given(entries, "routes") ? entry_named(entries, "clickHouseTable") : NULL;
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        bool is_required = settings_table[i].required_by && needs >= settings_table[i].required_by;
+        if (is_required && !entries[i].given && &entries[i] != optional)
+            place_report(&entries[i].at, "is required: %s", settings_table[i].help);
+    }
+    if (needs >= PH_NEEDS_TABLE && !is_given(entries, "clickHousePassword") &&
+        !is_given(entries, "clickHousePasswordFile"))
+        refuse(entries, "clickHousePassword",
+               "is required, unless clickHousePasswordFile is set; it may be empty");
+    if (needs >= PH_NEEDS_PIPELINE && !is_given(entries, "clickHouseDeadLetterTable") &&
+        !is_given(entries, "deadLetterTopic"))
+        refuse(entries, "clickHouseDeadLetterTable",
+               "is required, unless deadLetterTopic is set: bad messages need somewhere to go");
+}
+
+static bool has_server_setting(const ph_config *config, const char *name)
+{
+    for (size_t i = 0; i < config->clickhouse_settings.count; i++)
+        if (strcmp(config->clickhouse_settings.pairs[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+static void check_clickhouse(struct entry *entries, const ph_config *config)
+{
+    if (config->clickhouse_password && config->clickhouse_password_file)
+        refuse(entries, "clickHousePasswordFile", "clickHousePassword is set too; keep only one");
+    if (config->clickhouse_table &&
+        ph_texts_equal(config->clickhouse_table, config->clickhouse_dead_letter_table))
+        refuse(entries, "clickHouseDeadLetterTable", "must be another table than clickHouseTable");
+    if (config->deduplicate_messages && config->insert_timeout_seconds > MAX_DEDUPLICATING_TIMEOUT)
+        refuse(entries, "insertTimeoutSeconds",
+               "is at most 500 with deduplicateMessages, since a lease has to outlast an INSERT");
+    if (config->deduplicate_messages && has_server_setting(config, "max_execution_time"))
+        refuse(entries, "clickHouseSettings",
+               "with deduplicateMessages, use insertTimeoutSeconds in place of max_execution_time");
+    if (config->clickhouse_key_file && !is_given(entries, "clickHouseCertFile"))
+        refuse(entries, "clickHouseKeyFile", "needs clickHouseCertFile, the key's certificate");
+    if (config->clickhouse_cert_file && !is_given(entries, "clickHouseKeyFile"))
+        refuse(entries, "clickHouseCertFile",
+               "needs clickHouseKeyFile; name the same file there if it holds the key too");
+}
+
+static bool has_schema(const ph_payload_settings *payload)
+{
+    return payload->format == PH_FORMAT_AVRO || payload->format == PH_FORMAT_PROTOBUF;
+}
+
+static void check_encoding(struct entry *entries, const ph_payload_settings *payload)
+{
+    struct entry *encoding = entry_named(entries, "payloadEncoding");
+    bool is_container = payload->encoding == PH_PAYLOAD_ENCODING_CONTAINER;
+    bool is_delimited = payload->encoding == PH_PAYLOAD_ENCODING_DELIMITED;
+    if (is_container && payload->format != PH_FORMAT_AVRO)
+        entry_reject(encoding, "container is an encoding of Avro, and needs payloadFormat: avro");
+    else if (is_delimited && payload->format != PH_FORMAT_PROTOBUF)
+        entry_reject(encoding,
+                     "delimited is an encoding of Protobuf, and needs payloadFormat: protobuf");
+    else if (payload->encoding != PH_PAYLOAD_ENCODING_UNSET && !has_schema(payload))
+        entry_reject(encoding, "has no effect unless payloadFormat is avro or protobuf");
+    if ((is_container || is_delimited) && !payload->split &&
+        !entry_named(entries, "splitMessages")->bad)
+        entry_reject(encoding,
+                     "puts several records in a message, so it needs splitMessages: true");
+    if (is_container && payload->schema_file)
+        place_warn(&entry_named(entries, "schemaFile")->at,
+                   "is not used, since an Avro container brings its own schema");
+}
+
+static void check_payload(struct entry *entries, const ph_payload_settings *payload)
+{
+    if (entry_named(entries, "payloadFormat")->bad)
+        return;
+    check_encoding(entries, payload);
+    if (payload->schema_file && !has_schema(payload))
+        refuse(entries, "schemaFile", "has no effect unless payloadFormat is avro or protobuf");
+    if (payload->protobuf_message && payload->format != PH_FORMAT_PROTOBUF)
+        refuse(entries, "protobufMessage", "has no effect unless payloadFormat is protobuf");
+    if (payload->records_at_count && payload->format == PH_FORMAT_RAW)
+        refuse(entries, "recordsAt", "has no effect with payloadFormat: raw, which is not parsed");
+    for (size_t i = 0; i < payload->records_at_count; i++)
+        if (strcmp(payload->records_at[i], "/") == 0)
+            place_warn(&entry_named(entries, "recordsAt")->at,
+                       "/ is the field whose name is empty; for the value itself, write ''");
+    if (payload->empty_message == PH_EMPTY_MESSAGE_DROP && payload->format == PH_FORMAT_RAW)
+        place_warn(&entry_named(entries, "emptyMessage")->at,
+                   "has no effect with payloadFormat: raw; to drop empty payloads, use the route "
+                   "{when: {record: ''}, drop: true}");
+}
+
+static void check_file(struct entry *file, const char *path)
+{
+    if (path && !file->bad && access(path, R_OK) != 0)
+        place_report(&file->at, "cannot read %s: %s", path, strerror(errno));
+}
+
+static void check_tls_file(struct entry *file, const char *path, const char *url)
+{
+    if (path && !file->bad && url && !ph_starts_with(url, "https:"))
+        entry_reject(file, "has no effect unless clickHouseUrl begins with https://");
+    check_file(file, path);
+}
+
+static void check_clickhouse_files(struct entry *entries, const ph_config *config)
+{
+    const char *url = config->clickhouse_url;
+    check_file(entry_named(entries, "clickHousePasswordFile"), config->clickhouse_password_file);
+    check_tls_file(entry_named(entries, "clickHouseCaFile"), config->clickhouse_ca_file, url);
+    check_tls_file(entry_named(entries, "clickHouseCertFile"), config->clickhouse_cert_file, url);
+    check_tls_file(entry_named(entries, "clickHouseKeyFile"), config->clickhouse_key_file, url);
+}
+
+static void check_settings(struct entry *entries, const ph_config *config, ph_config_needs needs)
+{
+    check_clickhouse(entries, config);
+    check_payload(entries, &config->payload);
+    check_file(entry_named(entries, "schemaFile"), config->payload.schema_file);
+    if (needs >= PH_NEEDS_TABLE)
+        check_clickhouse_files(entries, config);
+    check_required(entries, needs);
+}
+
+/* ---- Loading ---- */
 
 struct loader {
     ph_config *config;
@@ -13,24 +165,27 @@ struct loader {
     struct entry entries[SETTING_COUNT];
 };
 
-static void report_unknown(const struct place *at, const char *name)
+/* The setting of that name. Reports an unknown one, and returns NULL. */
+static const struct setting *find_setting(const struct place *at, const char *name)
 {
+    const struct setting *found = setting_named(ph_str_of(name));
+    if (found)
+        return found;
     const char *nearest = ph_config_nearest(place_showable_name(name), NULL);
     if (nearest)
         place_report(at, "unknown setting; did you mean %s?", nearest);
     else
         place_report(at, "unknown setting; `pubhouse --help` lists them");
+    return NULL;
 }
 
 static void load_flag(struct loader *self, const ph_pair *flag)
 {
     struct place at = place_within(&self->top, flag->name, 0);
     at.is_flag = true;
-    const struct setting *which = setting_named(ph_str_of(flag->name));
-    if (!which) {
-        report_unknown(&at, flag->name);
+    const struct setting *which = find_setting(&at, flag->name);
+    if (!which)
         return;
-    }
     struct entry *own = &self->entries[which - settings_table];
     if (!own->at.is_flag) {
         own->at = at;
@@ -50,11 +205,9 @@ static bool is_overridden(struct loader *self, const struct entry *own)
 static void load_member(struct loader *self, const struct node *first, const struct node *member)
 {
     struct place at = place_within(&self->top, member->name, member->line);
-    const struct setting *which = setting_named(ph_str_of(member->name));
-    if (!which) {
-        report_unknown(&at, member->name);
+    const struct setting *which = find_setting(&at, member->name);
+    if (!which)
         return;
-    }
     struct entry *own = &self->entries[which - settings_table];
     if (member_check_name(&at, first, member) && !is_overridden(self, own)) {
         *own = (struct entry){.at = at, .value = member};
@@ -122,7 +275,7 @@ bool ph_config_load(ph_config *config, const ph_config_source *source, ph_buf *p
     if (!file.error) {
         load_defaults(&self);
         load_nested(&self, source->needs);
-        checks_run(self.entries, config, source->needs);
+        check_settings(self.entries, config, source->needs);
     }
     document_done(&file);
     return problems->size == size_before;

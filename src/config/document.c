@@ -51,7 +51,7 @@ static const char *from_line(const struct reader *self, size_t line)
 static bool fail_at(struct reader *self, size_t line, const char *problem, const char *advice)
 {
     const char *text = from_line(self, line);
-    if (memmem(text, strcspn(text, "\r\n"), NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+    if (ph_str_find((ph_str){text, strcspn(text, "\r\n")}, NO_BREAK_SPACE))
         advice = "this line has a no-break space, as text from a web page can; retype its spaces";
     self->out->error = ph_format("%s; %s", problem, advice);
     self->out->error_line = line;
@@ -254,11 +254,6 @@ static bool read_items(struct reader *self, struct node **first, unsigned depth)
     return false;
 }
 
-static char *copy_anchor(const yaml_char_t *anchor)
-{
-    return ph_strdup_or_null((const char *)anchor);
-}
-
 /* Reads the value that the current event begins. */
 static bool read_value(struct reader *self, struct node *value, unsigned depth)
 {
@@ -267,15 +262,15 @@ static bool read_value(struct reader *self, struct node *value, unsigned depth)
     struct owned_node *owned = (struct owned_node *)value;
     switch (self->event.type) {
     case YAML_SCALAR_EVENT:
-        owned->anchor = copy_anchor(self->event.data.scalar.anchor);
+        owned->anchor = ph_strdup_or_null((const char *)self->event.data.scalar.anchor);
         read_scalar(self, value);
         return owned->is_complete = true;
     case YAML_MAPPING_START_EVENT:
-        owned->anchor = copy_anchor(self->event.data.mapping_start.anchor);
+        owned->anchor = ph_strdup_or_null((const char *)self->event.data.mapping_start.anchor);
         value->kind = NODE_MAPPING;
         return owned->is_complete = read_members(self, &value->members, depth);
     case YAML_SEQUENCE_START_EVENT:
-        owned->anchor = copy_anchor(self->event.data.sequence_start.anchor);
+        owned->anchor = ph_strdup_or_null((const char *)self->event.data.sequence_start.anchor);
         value->kind = NODE_LIST;
         return owned->is_complete = read_items(self, &value->members, depth);
     default:

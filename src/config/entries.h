@@ -1,9 +1,29 @@
-/* Reads the entries of a YAML mapping into a struct, by a table of settings. */
+/* Reads the entries of a YAML mapping into a struct, by a table of settings, and reports errors
+ * and warnings about them, each with its place. */
 #pragma once
 
 #include "document.h"
-#include "problems.h"
 #include "settings.h"
+
+/* A flag or a part of the file, and where remarks about it go. */
+struct place {
+    ph_buf *problems;
+    ph_pairs *warnings;
+    const char *path; /* NULL if there is no file */
+    size_t line;      /* 0 if it is not in the file */
+    bool is_flag;
+    char name[256]; /* with those of its parents: columns.born.epochUnit */
+};
+
+/* The place of `name` within `parent`, or with a NULL name that of an item of its list. */
+struct place place_within(const struct place *parent, const char *name, size_t line);
+
+/* Returns false, so that `return place_report(...)` ends a function. */
+PH_PRINTF(2, 3) bool place_report(const struct place *at, const char *format, ...);
+void place_warn(const struct place *at, const char *advice);
+
+/* A name up to where a value may have run into it, as in `clickHousePassword=secret`. */
+ph_str place_showable_name(const char *name);
 
 /* What the file or a flag says of one setting. */
 struct entry {
@@ -34,9 +54,3 @@ void entry_read(struct entry *self, const struct setting *which, void *object);
 /* Reads all of a mapping. `entries` gets an element for each of the `count` keys. */
 void entries_read(const struct place *at, const struct node *mapping, const struct setting *keys,
                   size_t count, struct entry *entries, void *object);
-
-/* The entry of the setting `name`, among one for each of `settings_table`. */
-static inline struct entry *entry_named(struct entry *entries, const char *name)
-{
-    return &entries[setting_named(ph_str_of(name)) - settings_table];
-}

@@ -50,10 +50,8 @@ static const struct setting keys[KEY_COUNT] = {
 
 static bool has_value(const ph_condition *condition, const char *text)
 {
-    for (size_t i = 0; i < condition->value_count; i++)
-        if (strcmp(condition->values[i], text) == 0)
-            return true;
-    return false;
+    return ph_str_is_one_of(ph_str_of(text), (const char *const *)condition->values,
+                            condition->value_count);
 }
 
 static void add_value(ph_condition *condition, const char *text)

@@ -131,7 +131,8 @@ void ph_build_unknown_name(ph_builder *self, uint32_t number)
     add_numeric_name(self, "#", number);
 }
 
-/* ---- Decimals ---- */
+/* ---- Decimals ----
+ * Unlike ph_add_scaled(), this keeps the zeros that end the fraction, and takes over 256 bits. */
 
 /* Writes the digits of the magnitude so that they end at `end`, and returns the first. Zero has
  * none. `bytes` is big-endian, and each of them is inverted if the number is negative. */

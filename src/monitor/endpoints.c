@@ -147,7 +147,7 @@ struct endpoints *endpoints_new(ph_loop *loop, const char *address, endpoints_pa
                                 void *context, ph_error *error)
 {
     const char *colon = strrchr(address, ':');
-    ph_str host = {address, (size_t)(colon - address)};
+    ph_str host = ph_str_between(address, colon);
     int fd = open_listener(host, colon + 1, error);
     if (fd < 0)
         return NULL;

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #define FIELD(name) offsetof(ph_stats, name)
 #define TABLE_FIELD(name) offsetof(ph_table_stats, name)
@@ -151,16 +150,6 @@ struct family {
     char name[64];
 };
 
-static struct family family_of(const struct metric *which, ph_buf *out)
-{
-    struct family self = {.out = out, .metric = which};
-    snprintf(self.name, sizeof self.name, "pubhouse_%s%s", which->name,
-             which->kind == COUNTER ? "_total" : "");
-    for (char *dash = self.name; (dash = strchr(dash, '-'));)
-        *dash = '_';
-    return self;
-}
-
 static void add_heading(const struct family *self, const char *suffix, const char *type,
                         const char *note)
 {
@@ -177,7 +166,11 @@ static struct family begin_family(const struct metric *which, ph_buf *out)
         [DISTRIBUTION] = "summary",
         [HISTOGRAM] = "histogram",
     };
-    struct family self = family_of(which, out);
+    struct family self = {.out = out, .metric = which};
+    snprintf(self.name, sizeof self.name, "pubhouse_%s%s", which->name,
+             which->kind == COUNTER ? "_total" : "");
+    for (char *dash = self.name; (dash = strchr(dash, '-'));)
+        *dash = '_';
     add_heading(&self, "", types[which->kind], "");
     return self;
 }
@@ -240,9 +233,12 @@ static void expose_table_metric(const struct metric *which, const ph_stats *stat
 
 static void expose_latency(const ph_histogram *histogram, ph_buf *out)
 {
-    static const struct metric latency = {"latency-seconds", HISTOGRAM, IN_SECONDS,
-                                          .help =
-                                              "Time from publishing a message to storing its row"};
+    static const struct metric latency = {
+        .name = "latency-seconds",
+        .kind = HISTOGRAM,
+        .scale = IN_SECONDS,
+        .help = "Time from publishing a message to storing its row",
+    };
     struct family self = begin_family(&latency, out);
     uint64_t count = 0;
     for (size_t i = 0; i < PH_HISTOGRAM_BOUNDS; i++) {
@@ -266,9 +262,11 @@ static void add_failures(const struct family *self, ph_failure_stage stage, cons
 
 static void expose_dead_letters(const ph_failure_counts *counts, ph_buf *out)
 {
-    static const struct metric causes = {"dead-letters-by-cause", COUNTER, AS_COUNTED,
-                                         .help =
-                                             "Dead letters by the stage and column that failed"};
+    static const struct metric causes = {
+        .name = "dead-letters-by-cause",
+        .kind = COUNTER,
+        .help = "Dead letters by the stage and column that failed",
+    };
     struct family self = begin_family(&causes, out);
     for (ph_failure_stage stage = 0; stage < PH_FAILURE_STAGES; stage++) {
         add_failures(&self, stage, "", counts->without_column[stage]);

@@ -1,5 +1,6 @@
 #include "pubhouse/sql/lexer.h"
 
+#include "pubhouse/base/cursor.h"
 #include "pubhouse/sql/quoting.h"
 
 #include <ctype.h>
@@ -9,8 +10,8 @@
 
 ph_sql_text ph_sql_text_of(ph_str sql, ph_error *error)
 {
-    const char *start = sql.data ? sql.data : "";
-    return (ph_sql_text){.at = start, .end = start + sql.size, .error = error};
+    ph_cursor whole = ph_cursor_of(sql);
+    return (ph_sql_text){.at = whole.at, .end = whole.end, .error = error};
 }
 
 static ph_str rest_of(const ph_sql_text *text)

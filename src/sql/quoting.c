@@ -26,7 +26,7 @@ void ph_sql_add_name(ph_buf *sql, const char *name)
 void ph_sql_add_table(ph_buf *sql, const char *database, const char *name)
 {
     ph_sql_add_name(sql, database);
-    ph_sql_add(sql, ".");
+    ph_buf_add_byte(sql, '.');
     ph_sql_add_name(sql, name);
 }
 

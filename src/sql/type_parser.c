@@ -160,8 +160,7 @@ static bool read_fields(ph_sql_text *text, ph_type *tuple, ph_buf *spelling)
     if (!ph_sql_take(text, '(') || ph_sql_take(text, ')'))
         return true;
     do {
-        if (tuple->child_count > 0)
-            ph_buf_add_str(spelling, PH_STR(", "));
+        ph_buf_separate(spelling, ", ");
         if (!read_field(text, tuple, spelling) || !check_last_field(tuple, text->error))
             return false;
     } while (ph_sql_list_goes_on(text));
@@ -263,8 +262,7 @@ static char *read_path(ph_sql_text *text)
 static ph_type *new_skipped_type(void)
 {
     ph_type *type = PH_NEW(ph_type);
-    type->kind = PH_TYPE_OPAQUE;
-    type->name = ph_strdup("SKIP");
+    *type = (ph_type){.kind = PH_TYPE_OPAQUE, .name = ph_strdup("SKIP")};
     return type;
 }
 

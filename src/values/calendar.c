@@ -28,7 +28,7 @@ const char *ph_time_status_in_words(ph_time_status status)
 static bool take_three_pairs(ph_cursor *text, char separator, int pairs[static 3])
 {
     uint64_t word;
-    if (text->end - text->at < (ptrdiff_t)sizeof word)
+    if (ph_cursor_left(text) < sizeof word)
         return false;
     memcpy(&word, text->at, sizeof word);
     /* A digit becomes 0 to 9 and a separator 0. Any more than that sets the top bit of its byte. */
@@ -188,9 +188,7 @@ static bool read_offset(ph_cursor *text, int *offset)
 
 __attribute__((flatten)) ph_time_status ph_parse_iso_moment(ph_str whole_text, ph_moment *moment)
 {
-    if (whole_text.size == 0)
-        return PH_TIME_NOT_A_DATE;
-    ph_cursor text = {whole_text.data, whole_text.data + whole_text.size};
+    ph_cursor text = ph_cursor_of(whole_text);
     int days;
     ph_time_status status = ph_read_iso_date(&text, &days);
     if (ph_at_digit(&text)) /* what looked like a date starts a longer number */
@@ -198,38 +196,142 @@ __attribute__((flatten)) ph_time_status ph_parse_iso_moment(ph_str whole_text, p
     if (status != PH_TIME_OK)
         return status;
     *moment = (ph_moment){.seconds = (int64_t)days * PH_SECONDS_PER_DAY};
-    if (text.at == text.end)
+    if (ph_at_end(&text))
         return PH_TIME_OK;
 
     if (!ph_take_letter(&text, 'T') && !ph_take(&text, ' '))
         return PH_TIME_NOT_A_CLOCK;
     status = add_time_of_day(&text, moment);
-    if (status != PH_TIME_OK || text.at == text.end)
+    if (status != PH_TIME_OK || ph_at_end(&text))
         return status;
 
     int offset;
-    if (!read_offset(&text, &offset) || text.at != text.end)
+    if (!read_offset(&text, &offset) || !ph_at_end(&text))
         return PH_TIME_NOT_AN_OFFSET;
     moment->seconds -= offset;
     moment->has_offset = true;
     return PH_TIME_OK;
 }
 
+/* ---- Lengths of time ---- */
+
 bool ph_read_duration(ph_str whole_text, ph_duration *duration)
 {
-    if (whole_text.size == 0)
-        return false;
-    ph_cursor text = {whole_text.data, whole_text.data + whole_text.size};
+    ph_cursor text = ph_cursor_of(whole_text);
     int hours;
     int minutes;
     int seconds;
     duration->negative = ph_take(&text, '-');
-    if (!ph_take_digits(&text, 3, &hours) && !ph_take_digits(&text, 2, &hours) &&
-        !ph_take_digits(&text, 1, &hours))
+    if (!ph_take_up_to(&text, 3, &hours))
         return false;
     if (!ph_take(&text, ':') || !ph_take_digits(&text, 2, &minutes) || minutes > 59 ||
         !ph_take(&text, ':') || !ph_take_digits(&text, 2, &seconds) || seconds > 59)
         return false;
     duration->seconds = (uint32_t)(hours * 3600 + minutes * 60 + seconds);
-    return ph_read_fraction(&text, &duration->nanoseconds) && text.at == text.end;
+    return ph_read_fraction(&text, &duration->nanoseconds) && ph_at_end(&text);
+}
+
+/* The total counts 10^-27 s: 18 places of a nanosecond. That reaches Protobuf's 10,000 years. */
+#define PLACES 18
+#define SECOND ((uint64_t)1000000000)
+
+struct unit {
+    const char *name; /* one that starts with another comes before it */
+    uint64_t nanoseconds;
+};
+
+static const struct unit plain_units[] = {
+    {"ns", 1},
+    {"us", 1000},
+    {"\u00b5s", 1000},
+    {"\u03bcs", 1000},
+    {"ms", 1000000},
+    {"s", SECOND},
+    {"min", 60 * SECOND},
+    {"m", 60 * SECOND},
+    {"h", 3600 * SECOND},
+    {"d", 86400 * SECOND},
+    {0},
+};
+static const struct unit iso_date_units[] = {
+    {"Y", 0}, {"M", 0}, {"W", 604800 * SECOND}, {"D", 86400 * SECOND}, {0},
+};
+static const struct unit iso_time_units[] = {
+    {"H", 3600 * SECOND},
+    {"M", 60 * SECOND},
+    {"S", SECOND},
+    {0},
+};
+
+struct reading {
+    ph_cursor text;
+    ph_uint128 sums[2]; /* of the positive and the negative parts, which Java writes: PT-1M-30S */
+    bool is_iso;
+};
+
+static bool take_amount(ph_cursor *text, ph_number *amount)
+{
+    const char *start = text->at;
+    while (ph_at_digit(text) || (!ph_at_end(text) && *text->at == '.'))
+        text->at++;
+    return text->at != start && ph_number_parse(ph_str_between(start, text->at), amount);
+}
+
+/* Letter case counts: 1M is a month to some programs. */
+static const struct unit *take_unit(ph_cursor *text, const struct unit *units)
+{
+    for (; units->name; units++) {
+        if (ph_str_starts_with(ph_str_between(text->at, text->end), ph_str_of(units->name))) {
+            text->at += strlen(units->name);
+            return units;
+        }
+    }
+    return NULL;
+}
+
+static ph_time_status add_part(struct reading *self, const struct unit *units)
+{
+    ph_uint128 *sum = &self->sums[self->is_iso && ph_take(&self->text, '-')];
+    ph_number amount;
+    if (!take_amount(&self->text, &amount))
+        return PH_TIME_NOT_A_DURATION;
+    ph_take_spaces(&self->text);
+    const struct unit *found = take_unit(&self->text, units);
+    if (!found)
+        return PH_TIME_NOT_A_DURATION;
+    ph_take_spaces(&self->text);
+    if (!found->nanoseconds && ph_number_length(&amount))
+        return PH_TIME_NO_FIXED_LENGTH;
+
+    ph_uint256 part;
+    ph_rest rest;
+    bool fits = ph_number_scale(&amount, PLACES, &part, &rest) &&
+                ph_uint256_multiply_add(&part, found->nanoseconds, 0) && !part.limbs[2] &&
+                !part.limbs[3] &&
+                !__builtin_add_overflow(*sum, (ph_uint128)part.limbs[1] << 64 | part.limbs[0], sum);
+    return fits ? PH_TIME_OK : PH_TIME_TOO_LONG;
+}
+
+ph_time_status ph_parse_duration(ph_str text, ph_buf *seconds)
+{
+    struct reading self = {.text = ph_cursor_of(ph_str_trim(text))};
+    bool negative = ph_take(&self.text, '-');
+    if (!negative)
+        ph_take(&self.text, '+');
+    self.is_iso = ph_take(&self.text, 'P');
+    const struct unit *units = self.is_iso ? iso_date_units : plain_units;
+    do {
+        if (units == iso_date_units && ph_take(&self.text, 'T'))
+            units = iso_time_units;
+        ph_time_status status = add_part(&self, units);
+        if (status != PH_TIME_OK)
+            return status;
+    } while (!ph_at_end(&self.text));
+
+    bool is_below = self.sums[0] < self.sums[1];
+    ph_uint128 total = self.sums[is_below] - self.sums[!is_below];
+    ph_add_scaled(seconds, total && negative != is_below,
+                  (ph_uint256){{(uint64_t)total, (uint64_t)(total >> 64)}},
+                  PLACES + PH_NANOSECOND_DIGITS);
+    return PH_TIME_OK;
 }

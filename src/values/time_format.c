@@ -121,12 +121,13 @@ static bool take_zone(struct reading *self)
 {
     ph_cursor ahead = self->text;
     struct time_parts parts = self->parts;
-    if ((time_take_utc(&ahead, &parts) && !ph_at_letter(&ahead)) ||
-        (ahead = self->text, !parts.has_offset && time_take_offset(&ahead, &parts))) {
+    if (time_take_utc(&ahead, &parts) && !ph_at_letter(&ahead)) {
         self->text = ahead;
         self->parts = parts;
         return true;
     }
+    if (!self->parts.has_offset && time_take_offset(&self->text, &self->parts))
+        return true;
     self->has_zone_name = true;
     return time_take_zone_name(&self->text);
 }

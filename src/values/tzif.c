@@ -3,9 +3,7 @@
 #include "tzif.h"
 
 #include "pubhouse/values/calendar.h"
-#include "pubhouse/values/number.h"
 
-#include <stdlib.h>
 #include <time.h>
 
 #define HOUR 3600
@@ -40,28 +38,18 @@ struct yearly_date {
     int time; /* on the clock before the change */
 };
 
-static bool take(const char **at, char letter)
+static bool take_number(ph_cursor *rule, int *number)
 {
-    bool is_there = **at == letter;
-    *at += is_there;
-    return is_there;
-}
-
-static bool take_number(const char **at, int *number)
-{
-    const char *start = *at;
-    for (*number = 0; ph_is_digit(**at) && *at - start < 3; ++*at)
-        *number = *number * 10 + (**at - '0');
-    return *at > start;
+    return ph_take_up_to(rule, 3, number);
 }
 
 /* [+-]h[:mm[:ss]] */
-static bool take_time(const char **at, int *seconds)
+static bool take_time(ph_cursor *rule, int *seconds)
 {
-    int sign = !take(at, '+') && take(at, '-') ? -1 : 1;
+    int sign = !ph_take(rule, '+') && ph_take(rule, '-') ? -1 : 1;
     *seconds = 0;
-    for (int unit = HOUR, count; unit && (unit == HOUR || take(at, ':')); unit /= 60) {
-        if (!take_number(at, &count))
+    for (int unit = HOUR, count; unit && (unit == HOUR || ph_take(rule, ':')); unit /= 60) {
+        if (!take_number(rule, &count))
             return false;
         *seconds += sign * count * unit;
     }
@@ -69,27 +57,29 @@ static bool take_time(const char **at, int *seconds)
 }
 
 /* "CET" or "<+03>" */
-static void skip_abbreviation(const char **at)
+static void skip_abbreviation(ph_cursor *rule)
 {
-    bool is_quoted = take(at, '<');
-    *at += strcspn(*at, is_quoted ? ">" : "+-,0123456789");
-    take(at, '>');
+    const char *ends = ph_take(rule, '<') ? ">" : "+-,0123456789";
+    while (!ph_at_end(rule) && !strchr(ends, *rule->at))
+        rule->at++;
+    ph_take(rule, '>');
 }
 
-static bool take_date(const char **at, struct yearly_date *date)
+/* With the comma before it. */
+static bool take_date(ph_cursor *rule, struct yearly_date *date)
 {
-    if (!take(at, ','))
+    if (!ph_take(rule, ','))
         return false;
     *date = (struct yearly_date){.form = DAY_FROM_0, .time = 2 * HOUR};
-    if (take(at, 'J')) {
+    if (ph_take(rule, 'J')) {
         date->form = DAY_FROM_1;
-    } else if (take(at, 'M')) {
+    } else if (ph_take(rule, 'M')) {
         date->form = WEEKDAY_OF_MONTH;
-        if (!take_number(at, &date->month) || !take(at, '.') || !take_number(at, &date->week) ||
-            !take(at, '.'))
+        if (!take_number(rule, &date->month) || !ph_take(rule, '.') ||
+            !take_number(rule, &date->week) || !ph_take(rule, '.'))
             return false;
     }
-    return take_number(at, &date->day) && (!take(at, '/') || take_time(at, &date->time));
+    return take_number(rule, &date->day) && (!ph_take(rule, '/') || take_time(rule, &date->time));
 }
 
 /* A month or day past the end runs on into the next year or month. */
@@ -115,23 +105,24 @@ static int64_t midnight_in(int year, const struct yearly_date *date)
 }
 
 /* Adds the changes that come after those which the file lists. A rule's offsets are west of UTC. */
-static bool apply_rule(struct tzif *zone, const char *rule)
+static bool apply_rule(struct tzif *zone, ph_cursor rule)
 {
     int winter;
-    if (!*rule)
+    if (ph_at_end(&rule))
         return true;
     skip_abbreviation(&rule);
     if (!take_time(&rule, &winter))
         return false;
-    if (!*rule)
+    if (ph_at_end(&rule))
         return true;
 
     int summer = winter - HOUR;
     struct yearly_date start;
     struct yearly_date end;
     skip_abbreviation(&rule);
-    if ((*rule != ',' && !take_time(&rule, &summer)) || !take_date(&rule, &start) ||
-        !take_date(&rule, &end) || *rule)
+    bool has_offset = !ph_at_end(&rule) && *rule.at != ',';
+    if ((has_offset && !take_time(&rule, &summer)) || !take_date(&rule, &start) ||
+        !take_date(&rule, &end) || !ph_at_end(&rule))
         return false;
     for (int year = 1970; year < END_YEAR; year++) {
         int64_t starts = midnight_in(year, &start) + start.time + winter;
@@ -212,8 +203,5 @@ bool tzif_read(ph_str file, struct tzif *zone)
 
     if (file.size < 2 || file.data[0] != '\n' || file.data[file.size - 1] != '\n')
         return false;
-    char *rule = ph_str_copy((ph_str){file.data + 1, file.size - 2});
-    bool is_valid = apply_rule(zone, rule);
-    free(rule);
-    return is_valid;
+    return apply_rule(zone, ph_cursor_of((ph_str){file.data + 1, file.size - 2}));
 }

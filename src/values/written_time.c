@@ -47,7 +47,7 @@ static bool take_enclosed(ph_cursor *text, char opening, char closing)
 {
     if (ph_at_end(text) || *text->at != opening)
         return false;
-    const char *last = memchr(text->at, closing, (size_t)(text->end - text->at));
+    const char *last = memchr(text->at, closing, ph_cursor_left(text));
     text->at = last ? last + 1 : text->at;
     return last != NULL;
 }

@@ -1,4 +1,4 @@
-/* The calendar, and dates and times as ISO 8601 and its close variations write them. */
+/* The calendar, and dates, times and durations as ISO 8601 and its close variations write them. */
 #pragma once
 
 #include "pubhouse/values/cursor.h"
@@ -54,6 +54,9 @@ ph_time_status ph_parse_iso_moment(ph_str text, ph_moment *moment);
 
 /* Reads [-]HHH:MM:SS[.f]. */
 PH_MUST_CHECK bool ph_read_duration(ph_str text, ph_duration *duration);
+/* Reads Protobuf's "0.012s", Go's "1h2m3s" or ISO 8601's "PT1.5S", and adds the exact seconds as a
+ * JSON number. */
+ph_time_status ph_parse_duration(ph_str text, ph_buf *seconds);
 
 /* ---- For the readers of other forms ---- */
 
