@@ -41,20 +41,14 @@ struct ph_request {
 
 /* ---- Root certificates ---- */
 
-static const char *variable_or(const char *name, const char *otherwise)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : otherwise;
-}
-
 /* They are where libcurl would look, unless SSL_CERT_FILE or SSL_CERT_DIR is set. */
 static void roots_init(struct roots *roots)
 {
     const curl_version_info_data *curl = curl_version_info(CURLVERSION_NOW);
-    *roots = (struct roots){
-        .file = variable_or("SSL_CERT_FILE", curl->cainfo),
-        .folder = variable_or("SSL_CERT_DIR", curl->capath),
-    };
+    const char *file = ph_getenv("SSL_CERT_FILE");
+    const char *folder = ph_getenv("SSL_CERT_DIR");
+    *roots = (struct roots){.file = file ? file : curl->cainfo,
+                            .folder = folder ? folder : curl->capath};
 }
 
 static bool is_unchanged(const struct stat *a, const struct stat *b)

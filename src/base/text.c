@@ -1,6 +1,7 @@
 #include "pubhouse/base/text.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 const char *ph_str_find(ph_str text, const char *phrase)
 {
@@ -13,6 +14,12 @@ bool ph_str_is_one_of(ph_str text, const char *const *choices, size_t count)
         if (ph_str_is(text, choices[i]))
             return true;
     return false;
+}
+
+const char *ph_getenv(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
 }
 
 ph_str ph_str_take_line(ph_str *text)

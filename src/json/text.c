@@ -185,7 +185,7 @@ ph_str ph_json_normalize(ph_json *json, ph_json_value value)
     text->size = 0;
     char *start = ph_buf_reserve(text, value.size + PH_JSON_PADDING);
     if (value.kind == PH_JSON_STRING)
-        return (ph_str){start, (size_t)(unescape(value, start) - start)};
+        return ph_str_between(start, unescape(value, start));
 
     if (value.kind == PH_JSON_TYPED)
         ph_typed_add_text(ph_typed_at(value.start), text);

@@ -47,9 +47,6 @@ int ph_enum_compare_values(const void *left, const void *right)
 
 int ph_enum_compare_names(const void *left, const void *right)
 {
-    ph_str a = ((const ph_enum_member *)left)->name;
-    ph_str b = ((const ph_enum_member *)right)->name;
-    if (a.size != b.size)
-        return a.size < b.size ? -1 : 1;
-    return a.size == 0 ? 0 : memcmp(a.data, b.data, a.size);
+    return ph_str_compare(((const ph_enum_member *)left)->name,
+                          ((const ph_enum_member *)right)->name);
 }

@@ -44,7 +44,7 @@ static ph_str read_digits(const char *at, const char *end, uint64_t *value)
     for (; at < end && ph_is_digit(*at); at++)
         sum = sum * 10 + (uint64_t)(*at - '0');
     *value = sum;
-    return (ph_str){start, (size_t)(at - start)};
+    return ph_str_between(start, at);
 }
 
 /* Adds the exponent that the rest of the text must be. */

@@ -21,8 +21,7 @@ PH_ALLOCATES void *ph_must(void *allocated);
  * array must have started as NULL, and have been grown by nothing else. The count may fall. */
 PH_ALLOCATES void *ph_grow(void *array, size_t count, size_t size);
 
-/* Adds an item to such an array, and counts it. `array` and `count` are evaluated more than once.
- */
+/* Adds an item to such an array, and counts it. It evaluates `array` and `count` repeatedly. */
 #define PH_APPEND(array, count, ...)                                                               \
     do {                                                                                           \
         (array) = ph_grow(array, count, sizeof *(array));                                          \

@@ -1,5 +1,4 @@
-/* Bytes as text: finding, comparing and trimming, UTF-8, and escaping. "In any case" is of ASCII.
- */
+/* Bytes as text: finding, comparing, trimming, UTF-8 and escaping. "In any case" is of ASCII. */
 #pragma once
 
 #include "pubhouse/base/bytes.h"
@@ -56,6 +55,14 @@ static inline bool ph_str_take_prefix(ph_str *text, ph_str prefix)
     return true;
 }
 
+/* An order for qsort and bsearch: by size, and then by bytes. */
+static inline int ph_str_compare(ph_str a, ph_str b)
+{
+    if (a.size != b.size)
+        return a.size < b.size ? -1 : 1;
+    return a.size ? memcmp(a.data, b.data, a.size) : 0;
+}
+
 /* Where `phrase` first stands in `text`, or NULL. */
 const char *ph_str_find(ph_str text, const char *phrase);
 bool ph_str_is_one_of(ph_str text, const char *const *choices, size_t count);
@@ -83,6 +90,9 @@ static inline bool ph_texts_equal(const char *a, const char *b)
 {
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
+
+/* An environment variable; NULL if it is unset or empty. */
+const char *ph_getenv(const char *name);
 
 /* ---- Trimming ---- */
 
@@ -115,8 +125,7 @@ bool ph_is_utf8(ph_str text);
 size_t ph_utf8_width(ph_str text);
 /* At most `limit` bytes of `text`, not ending inside a UTF-8 character. */
 ph_str ph_str_cut(ph_str text, size_t limit);
-/* Puts as much of the text as fits in an array of `size` bytes, terminated, and frees the buffer.
- */
+/* Puts as much as fits in an array of `size` bytes, terminated, and frees the buffer. */
 void ph_buf_move_to_array(ph_buf *buf, char *array, size_t size);
 
 /* ---- Writing ---- */
