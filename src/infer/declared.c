@@ -90,30 +90,36 @@ static void build_entries(struct examples *self, const ph_shape *value, size_t n
 }
 
 /* 0 if the step is no index that an example has room for. */
-static size_t index_at(const struct examples *self, size_t step)
+static size_t index_of(ph_str step)
 {
     size_t index = 0;
-    for (size_t i = 0; step < self->step_count && i < self->steps[step].size; i++) {
-        if (!ph_is_digit(self->steps[step].data[i]) || index >= MAX_INDEX / 10)
+    for (size_t i = 0; i < step.size; i++) {
+        if (!ph_is_digit(step.data[i]) || index >= MAX_INDEX / 10)
             return 0;
-        index = 10 * index + (size_t)(self->steps[step].data[i] - '0');
+        index = 10 * index + (size_t)(step.data[i] - '0');
     }
     return index;
 }
 
-/* The first element, and the one whose index is the next step, or follows the name of a branch. */
+/* The first element, and each whose index some step may be. The others are null. */
 static void build_elements(struct examples *self, const ph_shape *element, size_t node,
                            size_t first)
 {
     size_t union_count = self->union_count;
-    build(self, element, node, first);
-    size_t index = index_at(self, first) ? index_at(self, first) : index_at(self, first + 1);
-    if (!index)
-        return;
-    for (size_t i = 1; i < index; i++)
-        ph_build_null(&self->builder);
-    self->union_count = union_count; /* both have the same branches */
-    build(self, element, node, first);
+    for (size_t index = 0, last = 0; index <= last; index++) {
+        bool is_wanted = index == 0;
+        for (size_t step = first; step < self->step_count; step++) {
+            size_t named = index_of(self->steps[step]);
+            is_wanted |= named == index;
+            last = PH_MAX(last, named);
+        }
+        if (is_wanted) {
+            self->union_count = union_count; /* all have the same branches */
+            build(self, element, node, first);
+        } else {
+            ph_build_null(&self->builder);
+        }
+    }
 }
 
 static const ph_shape *choose_branch(struct examples *self, const ph_shape *of_union)

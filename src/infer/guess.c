@@ -1,6 +1,5 @@
 #include "guess.h"
 
-#include "names.h"
 #include "pubhouse/convert/single_values.h"
 
 #define MAX_DEPTH 8

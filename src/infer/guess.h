@@ -9,6 +9,7 @@ struct proposal guess_type(const struct place *place, const struct values *value
 /* The same for a column that one value asks for, on a server of that version, or of any if it is 0.
  *
  * One value says little about the next, so the type is wide. It is Nullable wherever it can be, and
- * never LowCardinality. JSON's integers are signed, its text is a String unless it is a timestamp,
- * and an object is JSON. A typed value has the widest type that its schema can have declared. */
+ * never LowCardinality. JSON's integers are signed, and are never taken for times since 1970,
+ * whatever their name. Its text is a String unless it is a timestamp, and an object is JSON. A
+ * typed value has the widest type that its schema can have declared. */
 struct proposal guess_for_one_value(ph_json *json, ph_json_value value, unsigned server_version);

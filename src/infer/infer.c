@@ -2,9 +2,7 @@
  * second converts each record for its table, which is what shows that it fits. */
 #include "pubhouse/infer.h"
 
-#include "hints.h"
 #include "table.h"
-#include "trial.h"
 
 #include <stdlib.h>
 
@@ -138,7 +136,50 @@ static bool propose_tables(struct inference *self, ph_error *error)
     return true;
 }
 
-/* ---- Fitting them to the records ---- */
+/* ---- Hints at the format ---- */
+
+static const char *hint_for_json(ph_json *json, const char *start, bool splits, bool is_line)
+{
+    ph_json_value value;
+    const char *text_end = json->text.data + json->text.size;
+    const char *end = ph_json_read(json, start, 0, &value);
+    if (!end)
+        return is_line && (*start == '{' || *start == '[') &&
+                       ph_json_skip_space(json, start + 1) == text_end
+                   ? "If the whole input is one message, add --whole."
+                   : NULL;
+    if (!splits && value.kind == PH_JSON_ARRAY)
+        return "To make each element of an array a row, set `splitMessages: true`.";
+    if (!splits && value.kind == PH_JSON_OBJECT && *ph_json_skip_space(json, end) == '{')
+        return "To make each of a message's JSON lines a row, set `splitMessages: true`.";
+    return NULL;
+}
+
+/* For a message that was refused as JSON: the setting that would read it, or NULL. `payload` is
+ * unpacked. */
+static const char *hint_for_format(const ph_payload_settings *settings, const ph_message *message,
+                                   ph_str payload, bool is_line)
+{
+    if (settings->format != PH_FORMAT_JSON)
+        return NULL;
+    if (ph_schema_tag_of(message).name.size)
+        return "The topic has a schema. To read by it, set `payloadFormat` to avro or protobuf.";
+    if (ph_str_starts_with(payload, PH_STR("Obj\x01")))
+        return "This is an Avro container. Set `payloadFormat: avro`, `payloadEncoding: container`"
+               " and `splitMessages: true`, and read a file with --whole.";
+    if (!payload.size)
+        return "To acknowledge empty messages, set `emptyMessage: drop`.";
+
+    ph_json json = {0};
+    const char *start = ph_json_skip_space(&json, ph_json_load(&json, payload));
+    const char *hint = *start == '{' || *start == '['
+                           ? hint_for_json(&json, start, settings->split, is_line)
+                           : NULL;
+    ph_json_done(&json);
+    return hint;
+}
+
+/* ---- Fitting the tables to the records ---- */
 
 /* Gives a column another type, and returns the one that it had. */
 static struct proposal retype(struct inference *self, const struct proposed_table *table,

@@ -21,25 +21,6 @@ void proposal_done(struct proposal *type)
     free(type->field);
 }
 
-bool proposal_has_kind(const struct proposal *type, ph_type_kind kind)
-{
-    for (size_t i = 0; i < type->child_count; i++)
-        if (proposal_has_kind(&type->children[i], kind))
-            return true;
-    return type->kind == kind;
-}
-
-enum key_role proposal_role(const struct proposal *type)
-{
-    if (type->is_nullable)
-        return ROLE_NONE;
-    if (type->kind == PH_TYPE_DATE)
-        return ROLE_DAY;
-    if (type->kind == PH_TYPE_DATETIME)
-        return ROLE_INSTANT;
-    return type->is_low_cardinality ? ROLE_CATEGORY : ROLE_NONE;
-}
-
 /* ---- SQL ---- */
 
 static const char *const note_words[] = {
@@ -53,6 +34,7 @@ static const char *const note_words[] = {
     [NOTE_FLOAT_LOSES_DIGITS] = "a Float64 would lose digits",
     [NOTE_TOO_MANY_DIGITS] = "no type of number holds all their digits",
     [NOTE_UNKNOWN_SCALE] = "set `scale` to the producer's",
+    [NOTE_EPOCH] = "a time since 1970, by its name and size",
     [NOTE_SECONDS] = "a duration in seconds",
     [NOTE_UNNAMED_NUMBERS] = "an enum, some of whose numbers have no name",
     [NOTE_EMPTY_STRINGS] = "with `emptyString: missing`, it could have a narrower type",
@@ -181,4 +163,60 @@ void proposal_add_column(ph_buf *sql, const char *name, const struct proposal *t
 size_t proposal_line_size(ph_str name)
 {
     return 2 * name.size + 160;
+}
+
+/* ---- Trials ---- */
+
+struct trial {
+    ph_converter *converter; /* for one column, `v` */
+    ph_document *document;
+    ph_buf row;
+};
+
+struct trial *trial_new(const char *type, const ph_column_settings *keys, const ph_mapping *mapping)
+{
+    ph_column_settings column = *keys;
+    column.name = "v";
+    ph_mapping of_one = *mapping;
+    of_one.columns = &column;
+    of_one.column_count = 1;
+    of_one.unknown_fields = PH_UNKNOWN_FIELDS_IGNORE;
+    ph_convert_options options = {.mapping = &of_one, .server_zone = ASSUMED_SERVER_ZONE};
+
+    ph_schema schema = {0};
+    ph_schema_add(&schema, column.name, type, PH_COLUMN_PLAIN, "");
+    ph_converter *converter = ph_converter_new(&schema, &options, &(ph_error){0});
+    ph_schema_done(&schema);
+    if (!converter)
+        return NULL;
+    struct trial *trial = PH_NEW(struct trial);
+    *trial = (struct trial){.converter = converter, .document = ph_document_new()};
+    return trial;
+}
+
+void trial_free(struct trial *trial)
+{
+    if (!trial)
+        return;
+    ph_converter_free(trial->converter);
+    ph_document_free(trial->document);
+    ph_buf_done(&trial->row);
+    free(trial);
+}
+
+bool trial_takes(struct trial *trial, ph_str value, bool has_typed_values)
+{
+    static const ph_message no_message;
+    ph_json *json = &trial->document->json;
+    json->text.size = 0;
+    ph_buf_add_str(&json->text, PH_STR("{\"v\":"));
+    ph_buf_add_str(&json->text, value);
+    ph_buf_add_byte(&json->text, '}');
+    ph_json_index(json, has_typed_values);
+
+    ph_record record = {.message = &no_message, .document = trial->document, .is_whole = true};
+    ph_refusal refusal;
+    trial->row.size = 0;
+    return ph_convert(trial->converter, &record, PH_MAX_DOCUMENT_SIZE, &trial->row, &refusal) ==
+           PH_CONVERTED;
 }

@@ -1,7 +1,12 @@
-/* A proposed type, as a tree, and its spelling in SQL. */
+/* A proposed type: its tree, its spelling in SQL, and whether values fit it. */
 #pragma once
 
+#include "pubhouse/convert.h"
 #include "pubhouse/sql/type.h"
+
+#define DEFAULT_TABLE "events" /* for a statement, where the settings name none */
+/* What `timeZone: server` stands for. No type depends on the zone, and there is no server. */
+#define ASSUMED_SERVER_ZONE "UTC"
 
 /* What a reader should know of a type. */
 enum type_note {
@@ -16,6 +21,7 @@ enum type_note {
     NOTE_FLOAT_LOSES_DIGITS,
     NOTE_TOO_MANY_DIGITS,
     NOTE_UNKNOWN_SCALE,
+    NOTE_EPOCH,
     NOTE_SECONDS,
     NOTE_UNNAMED_NUMBERS,
     NOTE_EMPTY_STRINGS,
@@ -47,22 +53,21 @@ struct proposal {
 void proposal_add_child(struct proposal *parent, struct proposal child);
 void proposal_done(struct proposal *type);
 
-bool proposal_has_kind(const struct proposal *type, ph_type_kind kind); /* at any depth */
-
-/* What a type is good for in a sorting key. */
-enum key_role {
-    ROLE_NONE,
-    ROLE_CATEGORY,
-    ROLE_DAY,
-    ROLE_INSTANT,
-};
-
-enum key_role proposal_role(const struct proposal *type);
-
 /* On one line and without notes. The caller frees it. */
 char *proposal_sql(const struct proposal *type);
-/* Adds a column to a CREATE TABLE: a line for it and for each field of a Tuple, with their notes.
- */
+/* Adds a column to a CREATE TABLE: a line for it and for each field of a Tuple, with notes. */
 void proposal_add_column(ph_buf *sql, const char *name, const struct proposal *type, bool is_last);
 /* About the bytes that a line for a column or a field of that name takes. */
 size_t proposal_line_size(ph_str name);
+
+/* Asks the real converter whether values fit a type. Nothing else is ever asked. */
+struct trial;
+
+/* For a column of that type and with these keys, under the settings of `mapping` that all columns
+ * share. NULL if there can be no such column. */
+struct trial *trial_new(const char *type, const ph_column_settings *keys,
+                        const ph_mapping *mapping);
+void trial_free(struct trial *trial);
+
+/* `value` is the text of one checked value, from a document that may have typed values. */
+bool trial_takes(struct trial *trial, ph_str value, bool has_typed_values);

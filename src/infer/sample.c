@@ -211,13 +211,11 @@ static void declare_records(struct values *records, struct declared_query query)
 {
     query.source = &(const ph_source){.kind = PH_SOURCE_RECORD, .text = ""};
     struct declared found = declared_find(&query);
-    struct values all = {0};
-    for (size_t i = 0; i < found.count; i++)
-        values_add_shape(&all, found.shapes[i].shape);
-    struct values objects = values_of_kind(&all, NULL, VALUE_OBJECT);
-    values_merge(records, &objects);
-    values_done(&objects);
-    values_done(&all);
+    for (size_t i = 0; i < found.count; i++) {
+        const ph_shape *shape = found.shapes[i].shape;
+        if (shape->kind == PH_SHAPE_RECORD || shape->kind == PH_SHAPE_MAP)
+            PH_APPEND(records->shapes, records->shape_count, shape);
+    }
     free(found.shapes);
 }
 

@@ -2,10 +2,8 @@
  * Nullable, which scalars_guess() adds. */
 #include "scalars.h"
 
-#include "names.h"
 #include "pubhouse/convert/single_values.h"
 #include "pubhouse/values/number.h"
-#include "trial.h"
 
 #include <stdlib.h>
 
@@ -15,6 +13,13 @@
 #define MICROSECOND_DIGITS 6 /* whose DateTime64 reaches later years */
 #define DATE_DIGITS 8
 #define UUID_TEXT_SIZE 36
+
+#define TIME_WORDS                                                                                 \
+    "time timestamp ts at date datetime epoch created updated modified deleted expires iat exp"
+#define AMOUNT_WORDS "duration elapsed latency response cpu total wait spent count id"
+/* The seconds that an epoch is taken to lie between: the years 2000 and 2100. */
+#define FIRST_EPOCH 946684800
+#define LAST_EPOCH 4102444800
 
 #define CATEGORY_WORDS                                                                             \
     KEY_WORDS " status state level severity method action country currency region zone "           \
@@ -202,11 +207,39 @@ static bool choose_number(const struct place *place, const struct values *values
 /* ---- Times ---- */
 
 struct time_survey {
-    size_t places; /* the most digits after the second that a text has */
+    size_t places;      /* the most digits after the second that any has */
+    ph_epoch_unit unit; /* of the epochs, by their size */
+    bool has_plausible;
+    bool has_doubtful; /* an epoch of another century or unit */
     bool has_time_of_day;
     bool has_old_date;
-    bool has_ambiguous; /* some value could as well be a number or a code */
+    bool needs_name; /* some value could as well be a number or a code */
 };
+
+static size_t places_of(ph_epoch_unit unit)
+{
+    return 3 * (size_t)(unit - PH_EPOCH_S);
+}
+
+static void add_epoch(struct time_survey *all, const ph_number *epoch, ph_epoch_unit set_unit)
+{
+    all->has_time_of_day = all->needs_name = true;
+    if (!ph_number_length(epoch)) /* "never" */
+        return;
+    int64_t thousands = PH_MAX(ph_number_order(epoch) - 9, 0) / 3;
+    ph_epoch_unit unit = PH_EPOCH_S + (unsigned)PH_MIN(thousands, 3);
+    uint64_t seconds;
+    ph_rest rest;
+    bool is_plausible = !epoch->negative &&
+                        ph_number_scale_64(epoch, -(int)places_of(unit), &seconds, &rest) &&
+                        seconds >= FIRST_EPOCH && seconds < LAST_EPOCH;
+    all->has_plausible |= is_plausible;
+    all->has_doubtful |=
+        !is_plausible || (all->unit && all->unit != unit) || (set_unit && set_unit != unit);
+    all->unit = unit;
+    size_t fraction = (size_t)PH_MAX(-epoch->exponent, 0);
+    all->places = PH_MAX(all->places, places_of(set_unit ? set_unit : unit) + fraction);
+}
 
 static void add_written_time(struct time_survey *all, ph_str text)
 {
@@ -224,26 +257,29 @@ static void add_written_time(struct time_survey *all, ph_str text)
         digits++;
         places += in_fraction;
     }
+    all->has_plausible = true;
     all->places = PH_MAX(all->places, places);
     all->has_time_of_day |= has_colon || digits > DATE_DIGITS;
     all->has_old_date |= !ph_str_starts_with(text, PH_STR("20"));
-    all->has_ambiguous |= text.size < strlen("2026-01-15");
+    all->needs_name |= text.size < strlen("2026-01-15") || digits == text.size;
 }
 
 static struct time_survey survey_times(const struct place *place, const struct values *values)
 {
+    ph_epoch_unit set_unit =
+        place->keys.has_epoch_unit ? place->keys.epoch_unit : place->mapping->epoch_unit;
     struct time_survey all = {.has_time_of_day = values->count == 0};
     for (size_t i = 0; i < values->count; i++) {
         ph_json_value value = values_peek(values, place->json, i);
         if (value.kind >= PH_JSON_ARRAY)
             continue;
         ph_str text = ph_json_text(place->json, value);
-        bool is_number = ph_number_parse(text, &(ph_number){0});
         bool is_calendar = value.kind == PH_JSON_STRING &&
-                           (place->keys.time_format || text.size == strlen("YYYYMMDD"));
-        all.has_ambiguous |= is_number;
-        if (is_number && !is_calendar)
-            all.has_time_of_day = true;
+                           (place->keys.time_format || text.size == strlen("YYYYMMDD") ||
+                            (text.size == strlen("YYYYMMDDhhmmss") && text.data[0] == '2'));
+        ph_number epoch;
+        if (!is_calendar && ph_number_parse(text, &epoch))
+            add_epoch(&all, &epoch, set_unit);
         else
             add_written_time(&all, text);
     }
@@ -263,15 +299,34 @@ static bool choose_surveyed_time(const struct place *place, const struct values 
             choose_if_it_fits(place, values, scaled(PH_TYPE_DATETIME, MICROSECOND_DIGITS), type));
 }
 
-/* For text that can be nothing else. A number is a time only if its column's keys say so, since
- * neither its name nor its size can tell the unit of the next one. */
+static bool is_name_of_time(ph_str name, ph_epoch_unit unit)
+{
+    static const char *const unit_words[] = {
+        [PH_EPOCH_AUTO] = "",
+        [PH_EPOCH_S] = "s sec secs seconds unix utc",
+        [PH_EPOCH_MS] = "ms msec millis milliseconds unix utc",
+        [PH_EPOCH_US] = "us usec micros microseconds unix utc",
+        [PH_EPOCH_NS] = "ns nano nanos nanoseconds unix utc",
+    };
+    return !name_has_word(name, AMOUNT_WORDS) &&
+           (name_ends_with_word(name, TIME_WORDS " day dob") ||
+            (name_has_word(name, TIME_WORDS) && name_ends_with_word(name, unit_words[unit])));
+}
+
+/* For text that can be nothing else, and for numbers whose name and size leave little doubt. */
 static bool choose_time(const struct place *place, const struct values *values,
                         struct proposal *type)
 {
     struct time_survey all = survey_times(place, values);
-    return values->count && !all.has_ambiguous && all.places <= NANOSECOND_DIGITS &&
-           (all.has_time_of_day || !place->has_few_values) &&
-           choose_surveyed_time(place, values, &all, type);
+    if (!all.has_plausible || all.has_doubtful || all.places > NANOSECOND_DIGITS)
+        return false;
+    if (place->has_few_values && (all.needs_name || !all.has_time_of_day))
+        return false;
+    if ((all.needs_name && !is_name_of_time(place->name, all.unit)) ||
+        !choose_surveyed_time(place, values, &all, type))
+        return false;
+    type->note = all.unit ? NOTE_EPOCH : NOTE_NONE;
+    return true;
 }
 
 /* ---- Text ---- */
@@ -504,6 +559,8 @@ static bool choose_declared(const struct place *place, const struct values *valu
     }
     if (place_fits(place, values, type))
         return true;
+    if (place->has_few_values && choose_time(place, values, type)) /* its scale was only a guess */
+        return true;
     *type = string(NOTE_OUT_OF_RANGE);
     if (all.kinds == BIT(PH_SHAPE_ENUM))
         *type = (struct proposal){.kind = PH_TYPE_INT, .size = 4, .note = NOTE_UNNAMED_NUMBERS};
@@ -558,9 +615,10 @@ static bool choose_scalar(const struct place *place, const struct values *values
     struct declaration declared = declaration_of(place, values);
     if (declared.kinds)
         return choose_declared(place, values, declared, type);
-    if (kinds != VALUE_TEXT)
-        return choose_number(place, values, type);
-    return choose_time(place, values, type) || choose_address(place, values, type);
+    if (choose_time(place, values, type))
+        return true;
+    return kinds == VALUE_TEXT ? choose_address(place, values, type)
+                               : choose_number(place, values, type);
 }
 
 static struct values without_empty_strings(const struct values *values, ph_json *json)

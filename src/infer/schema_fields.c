@@ -1,8 +1,8 @@
 #include "pubhouse/infer/schema_fields.h"
 
 #include "declared.h"
+#include "proposal.h"
 #include "pubhouse/json/builder.h"
-#include "trial.h"
 
 #include <stdlib.h>
 

@@ -1,11 +1,10 @@
 #include "table.h"
 
 #include "guess.h"
-#include "hints.h"
-#include "names.h"
 #include "pubhouse/convert/metadata_columns.h"
 #include "pubhouse/sql/quoting.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define MAX_COLUMNS 1000
@@ -14,11 +13,23 @@
 #define MANY_FIELDS 200
 #define RARE 100
 
+#define MAX_LISTED 8
+#define MAX_LISTED_SIZE 40
+#define ENVELOPE_WORDS "data payload body event record"
+#define BATCH_WORDS "batch records events items entries data logs messages rows results"
+#define MAX_ENVELOPE_FIELDS 5
+
 /* The last words of the names of a record's own time, with the likeliest first. */
 #define EVENT_TIME_WORDS "timestamp ts time datetime at created date day"
 #define OTHER_TIME_WORDS                                                                           \
     "receive received sent updated modified deleted expires expiry expiration exp end due last "   \
     "birth born dob birthday"
+
+/* Names from messages, in words. It shows only the first few. All zero is empty. */
+struct name_list {
+    ph_buf words;
+    size_t count;
+};
 
 /* Chooses the columns of one table. */
 struct chooser {
@@ -33,8 +44,106 @@ struct chooser {
     size_t room;
     struct name_list left_out; /* the fields that get no column */
     bool has_unlisted_fields;  /* there were more than even get a name */
-    struct name_list epochs;   /* the columns that may be times since 1970 */
+    bool has_tuple;
 };
+
+/* ---- Notes ---- */
+
+void notes_add(ph_buf *notes, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    ph_buf_add_str(notes, PH_STR("-- "));
+    ph_buf_add_printable(notes, ph_str_of(text));
+    ph_buf_add_byte(notes, '\n');
+}
+
+static void name_list_add(struct name_list *list, ph_str name)
+{
+    if (list->count < MAX_LISTED) {
+        ph_buf_separate(&list->words, ", ");
+        ph_buf_add_json_string(&list->words, ph_str_cut(name, MAX_LISTED_SIZE));
+    }
+    list->count++;
+}
+
+/* Adds a note that ends with the names, if there are any, and empties the list. */
+static void name_list_move_to_note(struct name_list *list, ph_buf *notes, const char *beginning)
+{
+    if (list->count)
+        notes_add(notes, "%s: %s%s", beginning, ph_buf_text(&list->words),
+                  list->count > MAX_LISTED ? ", ..." : "");
+    ph_buf_done(&list->words);
+    list->count = 0;
+}
+
+/* ---- Settings that the fields suggest ---- */
+
+static bool has_objects(const struct members *fields, const char *name, ph_json *json)
+{
+    const struct member *field = members_find(fields, ph_str_of(name));
+    return field && values_kinds(&field->values, json) == VALUE_OBJECT;
+}
+
+static bool has_arrays_of_objects(const struct member *field, ph_json *json)
+{
+    if (values_kinds(&field->values, json) != VALUE_ARRAY)
+        return false;
+    struct values elements = values_inside(&field->values, json);
+    bool has = values_kinds(&elements, json) == VALUE_OBJECT;
+    values_done(&elements);
+    return has;
+}
+
+static void hint_at_field(ph_buf *notes, const struct members *fields, const struct member *field,
+                          ph_json *json)
+{
+    const char *name = field->name.data;
+    bool is_alone = fields->count == 1;
+    if (!name_is_identifier(field->name) || strpbrk(name, "~#`") || field->values.is_optional)
+        return;
+    if ((is_alone || name_ends_with_word(field->name, BATCH_WORDS)) &&
+        has_arrays_of_objects(field, json))
+        notes_add(notes,
+                  "For a row for each element, set `recordsAt: /%s` and"
+                  " `splitMessages: true`, and infer again.",
+                  name);
+    else if ((is_alone || name_ends_with_word(field->name, ENVELOPE_WORDS)) &&
+             has_objects(fields, name, json))
+        notes_add(notes, "If the rest is an envelope, set `recordsAt: /%s`, and infer again.",
+                  name);
+}
+
+/* Without a table, only its looks can tell an envelope. */
+static void hint_at_envelope(ph_buf *notes, const struct members *fields, ph_json *json)
+{
+    if (members_find(fields, PH_STR("op")) &&
+        (has_objects(fields, "after", json) || has_objects(fields, "before", json))) {
+        notes_add(notes, "These look like change events. For the changed rows, set"
+                         " `recordsAt: [/after, /before]`, and infer again.");
+        return;
+    }
+    for (size_t i = 0; fields->count <= MAX_ENVELOPE_FIELDS && i < fields->count; i++)
+        hint_at_field(notes, fields, fields->list[i], json);
+}
+
+static void hint_at_loose_names(ph_buf *notes, const struct values *records,
+                                const struct members *fields, ph_json *json)
+{
+    struct members loose = members_collect(records, json, true);
+    struct name_list list = {0};
+    for (size_t i = 0; loose.is_loose && i < fields->count; i++) {
+        const struct member *match = members_find(&loose, fields->list[i]->name);
+        if (match && !ph_str_equal(match->name, fields->list[i]->name))
+            name_list_add(&list, fields->list[i]->name);
+    }
+    name_list_move_to_note(&list, notes,
+                           "`fieldNames: loose` would join these with a column of like name");
+    members_done(&loose);
+}
 
 /* ---- A table ---- */
 
@@ -221,6 +330,14 @@ static struct proposal map_of_strings(bool has_few_keys)
     return map;
 }
 
+static bool has_tuple(const struct proposal *type)
+{
+    for (size_t i = 0; i < type->child_count; i++)
+        if (has_tuple(&type->children[i]))
+            return true;
+    return type->kind == PH_TYPE_TUPLE;
+}
+
 static struct proposal choose_type(struct chooser *self, struct member *column)
 {
     const ph_column_settings *settings = settings_of(self, column->name);
@@ -241,9 +358,9 @@ static struct proposal choose_type(struct chooser *self, struct member *column)
     };
     if (is_like_nested(self, column))
         return scalars_string(&place, &column->values, NOTE_LIKE_NESTED);
-    if (!place_keys_decide_type(&place) && hint_sees_epochs(column, self->json))
-        name_list_add(&self->epochs, column->name);
-    return guess_type(&place, &column->values);
+    struct proposal type = guess_type(&place, &column->values);
+    self->has_tuple |= has_tuple(&type);
+    return type;
 }
 
 /* Columns take their room in the statement first, and Tuples have what is left. */
@@ -315,14 +432,6 @@ static void add_all_metadata(struct chooser *self)
 
 /* ---- All columns ---- */
 
-static bool has_tuple(const struct proposed_table *table)
-{
-    for (size_t i = 0; i < table->column_count; i++)
-        if (proposal_has_kind(&table->columns[i].type, PH_TYPE_TUPLE))
-            return true;
-    return false;
-}
-
 static void add_notes(struct chooser *self)
 {
     ph_buf *notes = &self->table->notes;
@@ -334,10 +443,7 @@ static void add_notes(struct chooser *self)
             "These fields have no column, for their names or for being too many or too rare");
         notes_add(notes, "The setting `columns` can give one a column of any name.");
     }
-    name_list_move_to_note(
-        &self->epochs, notes,
-        "These may be times since 1970, which an `epochUnit` in `columns` would read");
-    if (has_tuple(self->table) && !self->targets[0]->records.shape_count)
+    if (self->has_tuple && !self->targets[0]->records.shape_count)
         notes_add(notes,
                   "A Tuple keeps only the fields that it names. If more may come, use JSON.");
 }
@@ -369,7 +475,7 @@ typedef size_t rank_fn(const struct proposed_column *column);
 static size_t rank_as_category(const struct proposed_column *column)
 {
     ph_str name = ph_str_of(column->name);
-    if (proposal_role(&column->type) != ROLE_CATEGORY)
+    if (!column->type.is_low_cardinality || column->type.is_nullable)
         return 0;
     if (name_ends_with_word(name, "id name") && name_has_word(name, KEY_WORDS " log"))
         return 1;
@@ -384,13 +490,14 @@ static size_t rank_as_time(const struct proposed_column *column)
         OF_PUBLISHING = 80,
     };
     ph_str name = ph_str_of(column->name);
-    enum key_role role = proposal_role(&column->type);
-    if (role < ROLE_DAY || name_has_word(name, OTHER_TIME_WORDS))
+    bool is_day = column->type.kind == PH_TYPE_DATE;
+    bool is_time = is_day || column->type.kind == PH_TYPE_DATETIME;
+    if (!is_time || column->type.is_nullable || name_has_word(name, OTHER_TIME_WORDS))
         return 0;
     if (column->is_metadata)
         return OF_PUBLISHING;
     size_t rank = name_rank(name, EVENT_TIME_WORDS);
-    return (rank ? rank : UNNAMED) + (role == ROLE_DAY ? OF_DAY : 0);
+    return (rank ? rank : UNNAMED) + (is_day ? OF_DAY : 0);
 }
 
 static const struct proposed_column *best_column(const struct proposed_table *table,

@@ -1,5 +1,5 @@
-/* A proposed table: its columns for fields, for `columns` and for metadata, its sorting key, and the
- * statement that creates it. */
+/* A proposed table: its columns for fields, for `columns` and for metadata, its sorting key, notes
+ * for its reader, and the statement that creates it. */
 #pragma once
 
 #include "proposal.h"
@@ -27,3 +27,6 @@ void proposed_table_done(struct proposed_table *table);
 
 struct proposed_column *proposed_table_column(const struct proposed_table *table, const char *name);
 void proposed_table_add_sql(const struct proposed_table *table, ph_buf *sql);
+
+/* Adds one line of SQL comment, whatever the arguments hold. */
+PH_PRINTF(2, 3) void notes_add(ph_buf *notes, const char *format, ...);

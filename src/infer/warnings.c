@@ -1,7 +1,6 @@
 #include "pubhouse/infer/warnings.h"
 
 #include "guess.h"
-#include "hints.h"
 #include "pubhouse/sql/quoting.h"
 
 #include <stdlib.h>
@@ -9,6 +8,8 @@
 #define MAX_NAME 200
 #define MAX_ALTER 1000     /* bytes that a field of the log has room for */
 #define MAX_REMEMBERED 512 /* warnings */
+#define MAX_SEARCH_DEPTH 4
+#define MAX_POINTER 200
 
 /* After the first names, a few more are logged without delay, and then one in each interval. */
 #define NAME_INTERVAL (10 * PH_SECOND)
@@ -59,7 +60,7 @@ struct unseen_source {
 struct ph_warnings {
     const char *database;
     const char *table;
-    char *records_at; /* the setting's first pointer, or "" */
+    const char *records_at; /* the setting's first pointer, or "" */
     ph_buf hashes;
     size_t name_count;
     ph_ms next_name_at; /* once there have been many */
@@ -71,8 +72,7 @@ struct watch {
     ph_warnings *warnings;
     unsigned server_version;
     ph_json_field *column_names; /* all of the table's, as a set */
-    ph_json_field
-        *nested_names; /* the first steps of its Arrays with dots, and of those proposed */
+    ph_json_field *nested_names; /* first steps of its Arrays with dots, and of proposed ones */
     size_t proposed_nested_count;
 
     /* One more than are logged at once, which shows that there are more. */
@@ -202,6 +202,64 @@ static void find_fix(struct watch *watch, const ph_unknown_field *field, struct 
     name->column = field->column;
     if (name->fix == FIX_MODIFY_TUPLE && !add_to_tuple(watch, field, name->definition))
         name->fix = FIX_EDIT_TUPLE;
+}
+
+/* ---- The fix for a record of which nothing is used ---- */
+
+struct search {
+    ph_json *json;
+    const ph_json_field *wanted;
+    ph_buf pointer; /* of the value that is being looked at */
+    size_t best_count;
+    ph_buf best; /* the settings that lead to the best object so far */
+};
+
+static void consider(struct search *self, size_t count, bool is_element)
+{
+    if (count == 0 || count < self->best_count)
+        return;
+    self->best_count = count; /* of equals the last wins: `after` rather than `before` */
+    self->best.size = 0;
+    ph_buf_add_str(&self->best, PH_STR("recordsAt: "));
+    ph_buf_add_yaml_string(&self->best, ph_buf_str(&self->pointer));
+    if (is_element)
+        ph_buf_add_str(&self->best, PH_STR(" and splitMessages: true"));
+}
+
+/* Returns how many of the object's members are wanted, and looks at those inside it. */
+static size_t look_into(struct search *self, ph_json_value object, unsigned depth)
+{
+    ph_json *json = self->json;
+    size_t count = 0;
+    size_t pointer_size = self->pointer.size;
+    for (const char *at = ph_json_first(json, object); *at != '}'; at = ph_json_pass(json, at)) {
+        ph_str name = ph_json_text(json, ph_json_name(json, &at));
+        const ph_json_field *field = ph_fields_find(self->wanted, name);
+        count += field && !field->is_unwanted;
+
+        bool is_array = *at == '[';
+        const char *inner = is_array ? ph_json_skip_space(json, at + 1) : at;
+        if (*inner != '{' || depth == 0 || pointer_size + name.size > MAX_POINTER)
+            continue;
+        ph_add_pointer_step(&self->pointer, name);
+        consider(self, look_into(self, ph_json_peek(json, inner), is_array ? 0 : depth - 1),
+                 is_array);
+        self->pointer.size = pointer_size;
+    }
+    return count;
+}
+
+/* The settings that lead to the object inside the record with most of the fields that are wanted
+ * from it; NULL if none has any. The record is the value of `wanted`, and is itself at the pointer
+ * `records_at`. The caller frees the result. */
+static char *hint_for_wanted_fields(ph_json *json, const ph_json_field *wanted,
+                                    const char *records_at)
+{
+    struct search self = {.json = json, .wanted = wanted};
+    ph_buf_add_str(&self.pointer, ph_str_of(records_at));
+    look_into(&self, wanted->value, MAX_SEARCH_DEPTH);
+    ph_buf_done(&self.pointer);
+    return self.best_count ? ph_buf_text(&self.best) : NULL;
 }
 
 /* ---- What a converter notices ---- */
@@ -437,7 +495,7 @@ ph_warnings *ph_warnings_new(const char *database, const char *table,
     ph_warnings *warnings = PH_NEW(ph_warnings);
     warnings->database = database;
     warnings->table = table;
-    warnings->records_at = ph_strdup(payload->records_at_count ? payload->records_at[0] : "");
+    warnings->records_at = payload->records_at_count ? payload->records_at[0] : "";
     return warnings;
 }
 
@@ -446,7 +504,6 @@ void ph_warnings_free(ph_warnings *warnings)
     if (!warnings)
         return;
     ph_buf_done(&warnings->hashes);
-    free(warnings->records_at);
     free(warnings);
 }
 

@@ -86,6 +86,9 @@ def test_the_logs_alter_has_the_type_that_infer_gives(cli, format):
                   **settings).stderr
     added = dict(re.findall(r'ADD COLUMN `(\w+)` ([^"]*)"', log))
     assert len(added) >= 5
+    if format == "json":  # only a sample can show that a number is a time
+        assert (inferred.pop("created_at"), added.pop("created_at")) == (
+            "DateTime64(9)", "Nullable(Int64)")
 
     for name, kind in inferred.items():
         inferred[name] = bare(kind)
@@ -93,6 +96,16 @@ def test_the_logs_alter_has_the_type_that_infer_gives(cli, format):
             inferred[name] = re.sub(narrow, wide, inferred[name])
     assert {name: bare(kind) for name, kind in added.items()} == inferred
     assert all("Nullable" in kind or "JSON" in kind for kind in added.values())
+
+
+def test_a_pointer_into_arrays_of_arrays_has_the_schemas_type(cli):
+    grid = {"type": "array", "items": {"type": "array", "items": "int"}}
+    schema = {"type": "record", "name": "R", "fields": [{"name": "grid", "type": grid}]}
+    statement = cli.run(
+        "infer", "--whole", "-", stdin=random_avro.container(schema, [{"grid": [[], [1, 2, 3]]}]),
+        payloadFormat="avro", payloadEncoding="container", splitMessages=True,
+        columns={"cell": "/grid/1/2", "absent": "/grid/3/1"}).stdout
+    assert b"`cell` Nullable(Int32)," in statement and b"`absent` Nullable(Int32)," in statement
 
 
 def test_the_alters_run_and_their_columns_take_the_record(pubhouse, broker, clickhouse):
@@ -107,6 +120,13 @@ def test_the_alters_run_and_their_columns_take_the_record(pubhouse, broker, clic
     assert not clickhouse.dead_letters()
     assert clickhouse.rows("SELECT toString(digits), grid FROM events WHERE flag") == [
         ("1.00000000000000000001", [[1], [2]])]
+
+
+def test_the_alter_for_a_schemas_timestamp_reaches_its_year(cli):
+    _, settings = sample(cli, "protobuf")
+    log = cli.run("convert", "-q", "--structure=_message_id String",
+                  stdin=b'{"at": "2280-01-15T12:34:56.789Z"}', **settings).stderr
+    assert "ADD COLUMN `at` Nullable(DateTime64(6))" in log
 
 
 def test_a_decimal_that_no_column_can_declare_is_no_float(cli):

@@ -10,7 +10,7 @@
 
 typedef struct ph_warnings ph_warnings;
 
-/* The names are borrowed, and either may be NULL. */
+/* The names, of which either may be NULL, and what `payload` points to are borrowed. */
 PH_ALLOCATES ph_warnings *ph_warnings_new(const char *database, const char *table,
                                           const ph_payload_settings *payload);
 void ph_warnings_free(ph_warnings *warnings); /* once its converters convert no more */

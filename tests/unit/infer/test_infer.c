@@ -41,7 +41,8 @@ static void expect(const example *given)
     ph_config config;
     ph_buf out = {0};
     ph_error error;
-    ph_config_source source = {.path = "f", ph_str_of(given->settings ? given->settings : "")};
+    ph_config_source source = {.path = "f",
+                               .text = ph_str_of(given->settings ? given->settings : "")};
     ck_assert_msg(ph_config_load(&config, &source, &out), "%s", ph_buf_text(&out));
     char *sample = ph_strdup(given->sample);
     ph_record_rules rules = ph_record_rules_of(&config);
@@ -94,17 +95,18 @@ static const example examples[] = {
     EXAMPLE("{'t':'2026-01-15'}|{'t':'2026-01-15T01:00:00Z'}", " t DateTime64(9),"),
     EXAMPLE("{'a':'2026-01-15','b':'1985-01-15'}", " a Date, b Date32,"),
     EXAMPLE("{'invoice':'2026-015','code':'20260115','date':'20260115'}",
-            " invoice String, code String, date String,"),
-    EXAMPLE("{'created_at':1768480496}", " created_at Int64,"),
-    EXAMPLE("{'ts_ms':'1768480496789'}|{'ts_ms':0}", " ts_ms Int64,"),
-    EXAMPLE("{'timeUnixNano':1768480496789012345}", " timeUnixNano UInt64,"),
-    EXAMPLE("{'time':1768480496.25}", " time Float64,"),
-    EXAMPLE("{'id':1768480496,'ts_ms':'1768480496789','time':12,'created_at':1768480496.25}",
-            "an epochUnit in columns would read: \"ts_ms\", \"created_at\" CREATE"),
+            " invoice String, code String, date Date,"),
+    EXAMPLE("{'created_at':1768480496}", " created_at DateTime64(9), -- a time since 1970"),
+    EXAMPLE("{'ts_ms':'1768480496789'}|{'ts_ms':0}", " ts_ms DateTime64(9),"),
+    EXAMPLE("{'timeUnixNano':1768480496789012345}", " timeUnixNano DateTime64(9),"),
+    EXAMPLE("{'time':1768480496.25}", " time DateTime64(9),"),
+    EXAMPLE("{'time':1768480496.1234567891}", " time Decimal(38, 14),"),
+    EXAMPLE("{'at':1768480496}|{'at':'2280-01-15T12:34:56Z'}", " at DateTime64(6),"),
     EXAMPLE("{'id':1768480496,'time':12,'cpu_time':1768480496,'time_ns':1768480496,'at':0}",
             " id Int64, time Int64, cpu_time Int64, time_ns Int64, at Int64,"),
     EXAMPLE("{'ts':1768480496}|{'ts':1768480496789}", " ts Int64,"),
-    EXAMPLE("{'ts':1768480496,'at':1768480496789}", " ts Int64, at Int64,", "epochUnit: ms"),
+    EXAMPLE("{'ts':1768480496,'at':1768480496789}", " ts Int64, at DateTime64(9),",
+            "epochUnit: ms"),
     /* Text */
     EXAMPLE("{'a':'7311d8a3-c2ce-4f44-bed4-d57b1e2feb89','b':'7311d8a3c2ce4f44bed4d57b1e2feb89'}",
             " a UUID, b String,"),
@@ -140,11 +142,10 @@ static const example examples[] = {
     EXAMPLE("{'_record_index':1}", "( _record_index Int64,"),
     EXAMPLE("{'userId':1}|{'user_id':2}", "fieldNames: loose would join"),
     /* Keys */
-    EXAMPLE("{'born':'1985-01-15','updated_at':'2026-01-15 12:00:00','at':'2026-01-15 12:00:00',"
-            "'type':'a'}",
+    EXAMPLE("{'born':'1985-01-15','updated_at':1768480496,'at':1768480496,'type':'a'}",
             "ORDER BY (type, at)"),
-    EXAMPLE("{'at':'2026-01-15 12:00:00'}|{}", "DateTime64(6) ) ENGINE = MergeTree PARTITION BY"
-                                               " toYYYYMM(_publish_time) ORDER BY (_publish_time)"),
+    EXAMPLE("{'at':1768480496}|{}", "DateTime64(6) ) ENGINE = MergeTree PARTITION BY"
+                                    " toYYYYMM(_publish_time) ORDER BY (_publish_time)"),
     /* Settings */
     EXAMPLE("{'n':1}", "CREATE TABLE d.t (", "{clickHouseDatabase: d, clickHouseTable: t}"),
     EXAMPLE("{'a':1,'o':{'x':1.5}}", "( o Tuple( x Float64 ), b Int64, x Float64, _m",
@@ -193,7 +194,7 @@ static void expect_for_choices(const char *name, uint64_t choices, const char *e
     for (size_t i = 0; i < MAX_MESSAGES; i++)
         ph_buf_printf(&sample, "%s{'%s':'v%u'}", i ? "|" : "", name,
                       (unsigned)(ph_random(&state) % choices));
-    expect(&(example){ph_buf_text(&sample), expected, NULL});
+    expect(&(example){.sample = ph_buf_text(&sample), .expected = expected});
     ph_buf_done(&sample);
 }
 
@@ -210,9 +211,9 @@ START_TEST(low_cardinality_goes_by_repeats_and_by_name)
 /* ---- A schema's fields ---- */
 
 static const ph_shape parts[] = {
-    {PH_SHAPE_TEXT, .name = "note"},
-    {PH_SHAPE_TIMESTAMP, .name = "at"},
-    {PH_SHAPE_BOOLEAN, .name = "ok"},
+    {.kind = PH_SHAPE_TEXT, .name = "note"},
+    {.kind = PH_SHAPE_TIMESTAMP, .name = "at"},
+    {.kind = PH_SHAPE_BOOLEAN, .name = "ok"},
 };
 static const char *const symbols[] = {"ON", "OFF"};
 
@@ -225,22 +226,36 @@ static const struct {
     {{.kind = PH_SHAPE_INT32}, "Variant(DateTime, UUID)", "Variant(IPv4, UUID)"},
     {{.kind = PH_SHAPE_BOOLEAN}, "Dynamic", "Float32"},
     {{.kind = PH_SHAPE_ANY}, "JSON", "AggregateFunction(sum, UInt8)"},
-    {{PH_SHAPE_BYTES, .size = 4}, "FixedString(4)", "FixedString(3)"},
-    {{PH_SHAPE_ENUM, .symbols = symbols, .symbol_count = 2}, "Enum8('OFF' = 1)", "Enum8('on' = 1)"},
-    {{PH_SHAPE_ARRAY, .children = parts + 1, .child_count = 1}, "Array(Date)", "Array(UUID)"},
-    {{PH_SHAPE_ARRAY, .children = parts + 1, .child_count = 1}, "Tuple(Date, Date)", "Date"},
-    {{PH_SHAPE_MAP, .children = parts, .child_count = 2}, "Map(String, Date)", "Map(String, Bool)"},
-    {{PH_SHAPE_RECORD, .children = parts, .child_count = 3}, "Tuple(at Date)", "Tuple(ok Date)"},
-    {{PH_SHAPE_RECORD, .children = parts, .child_count = 3}, "JSON", "Tuple(String, Date, Bool)"},
-    {{PH_SHAPE_RECORD, .children = parts, .child_count = 3},
+    {{.kind = PH_SHAPE_BYTES, .size = 4}, "FixedString(4)", "FixedString(3)"},
+    {{.kind = PH_SHAPE_ENUM, .symbols = symbols, .symbol_count = 2},
+     "Enum8('OFF' = 1)",
+     "Enum8('on' = 1)"},
+    {{.kind = PH_SHAPE_ARRAY, .children = parts + 1, .child_count = 1},
+     "Array(Date)",
+     "Array(UUID)"},
+    {{.kind = PH_SHAPE_ARRAY, .children = parts + 1, .child_count = 1},
+     "Tuple(Date, Date)",
+     "Date"},
+    {{.kind = PH_SHAPE_MAP, .children = parts, .child_count = 2},
+     "Map(String, Date)",
+     "Map(String, Bool)"},
+    {{.kind = PH_SHAPE_RECORD, .children = parts, .child_count = 3},
+     "Tuple(at Date)",
+     "Tuple(ok Date)"},
+    {{.kind = PH_SHAPE_RECORD, .children = parts, .child_count = 3},
+     "JSON",
+     "Tuple(String, Date, Bool)"},
+    {{.kind = PH_SHAPE_RECORD, .children = parts, .child_count = 3},
      "Map(String, String)",
      "Map(String, Date)"},
     {{.kind = PH_SHAPE_TEXT}, "Enum8('on' = 1)", "Array(String)"},
     {{.kind = PH_SHAPE_UUID}, "FixedString(36)", "FixedString(8)"},
-    {{PH_SHAPE_BYTES, .size = 16}, "UUID", "IPv4"},
-    {{PH_SHAPE_TIME, .keeps_count = true}, "Int32", "Float64"},
-    {{PH_SHAPE_RECORD, .children = parts, .child_count = 3}, "Variant(UInt8, Tuple(note UUID, at Date))", "Map(UUID, String)"},
-    {{PH_SHAPE_UNION, .children = parts + 1, .child_count = 2}, "UInt8", "Float64"},
+    {{.kind = PH_SHAPE_BYTES, .size = 16}, "UUID", "IPv4"},
+    {{.kind = PH_SHAPE_TIME, .keeps_count = true}, "Int32", "Float64"},
+    {{.kind = PH_SHAPE_RECORD, .children = parts, .child_count = 3},
+     "Variant(UInt8, Tuple(note UUID, at Date))",
+     "Map(UUID, String)"},
+    {{.kind = PH_SHAPE_UNION, .children = parts + 1, .child_count = 2}, "UInt8", "Float64"},
 };
 
 static bool can_fit(const ph_shape *shape, const char *column_type)
