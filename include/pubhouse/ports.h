@@ -63,14 +63,16 @@ typedef struct {
     void (*failed)(void *context, ph_str ack_id, const ph_dead_letter *dead_letter, ph_str trace);
 } ph_source_port;
 
+typedef enum {
+    PH_REVISION_FOUND,
+    PH_REVISION_NOT_FOUND, /* it is deleted, or so new that the service does not show it yet */
+    PH_REVISION_MISNAMED,  /* none can have that name */
+    PH_REVISION_UNAVAILABLE,
+} ph_revision_result;
+
 /* The answer of Pub/Sub's schema service. */
 typedef struct {
-    enum {
-        PH_REVISION_FOUND,
-        PH_REVISION_NOT_FOUND, /* it is deleted, or so new that the service does not show it yet */
-        PH_REVISION_MISNAMED,  /* none can have that name */
-        PH_REVISION_UNAVAILABLE,
-    } kind;
+    ph_revision_result kind;
     ph_str definition;
     const char *root_message; /* of a descriptor set; else NULL */
     const char *error;        /* unless it was found */

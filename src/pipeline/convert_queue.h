@@ -1,4 +1,9 @@
-/* The messages that are to be converted, and their order. One at a time gets its pass.
+/* Turns messages into rows, one message at a time. A pass through it reads each record, converts
+ * it, and adds the row to its target. A record that fails is noted in its message. A later pass, as
+ * after an ALTER, takes just those records that need it.
+ *
+ * It pauses when there is no room, and after a slice of time, so that a huge message does not hold
+ * up leases and probes.
  *
  * If the message in hand lacks room that those behind it have taken, it is deferred, and they go
  * first. If they are all large, they are given back to the source. */
@@ -10,8 +15,7 @@
 struct convert_queue;
 
 /* It fails if schemaFile is unusable. */
-struct convert_queue *convert_queue_new(const ph_pipeline_settings *settings,
-                                        struct context *context, struct inflight *inflight,
+struct convert_queue *convert_queue_new(struct context *context, struct inflight *inflight,
                                         struct targets *targets,
                                         const struct dead_letter_queue *dead_letters,
                                         ph_error *error);
@@ -19,8 +23,6 @@ void convert_queue_free(struct convert_queue *queue);
 
 /* For a message that has just been delivered. It is converted at once, if it can be. */
 void convert_queue_add(struct convert_queue *queue, struct message *message);
-/* Has it converted in a later step. */
-void convert_queue_add_again(struct convert_queue *queue, struct message *message);
 
 /* Gives it a new slice of time. */
 void convert_queue_begin_slice(struct convert_queue *queue);
@@ -28,7 +30,7 @@ ph_ms convert_queue_step(struct convert_queue *queue);
 void convert_queue_refresh_revisions(struct convert_queue *queue);
 
 enum convert_state {
-    CONVERT_IDLE,
+    CONVERT_IDLE, /* it can go on at once */
     CONVERT_BUSY, /* its slice of time is used up */
     CONVERT_NEEDS_ROOM,
 };

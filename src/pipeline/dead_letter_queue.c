@@ -1,9 +1,8 @@
 #include "dead_letter_queue.h"
 
-#include "pubhouse/pipeline/dead_letter.h"
+#include "dead_letter.h"
 #include "room.h"
 #include "sink/sink.h"
-#include "trace.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,11 +61,9 @@ struct dead_letter_queue {
     struct context *context;
     struct inflight *inflight;
     const struct targets *targets;
-    ph_source_port source;
-    const char *subscription;
-    ph_record_rules rules;
 
     struct dead_letter_sink table, topic;
+    ph_table_stats stats; /* of both */
     struct table_schema *schema;
     struct queue waiting; /* messages that wait for room for their row of the table */
     struct room room;
@@ -177,37 +174,21 @@ static void conclude(struct message *message, ph_budget *budget)
 static void add_failure(const struct dead_letter_queue *queue, const struct message *message,
                         ph_buf *trace)
 {
-    const char *const *tables;
-    size_t count = targets_table_names(queue->targets, &tables);
-    trace_add_failure(trace, message, queue->rules.payload, tables, count);
-}
-
-/* All of them only if some column has been made for that. */
-static ph_kept_attributes attributes_to_keep(const struct dead_letter_queue *queue,
-                                             const ph_message *message, const ph_row_layout *layout)
-{
-    if (!message->attribute_count || ph_layout_keeps_attributes(layout))
-        return ph_kept_attributes_of(message);
-    ph_attribute_names read = {0};
-    ph_attribute_names_add_routes(&read, queue->rules.routes, queue->rules.route_count);
-    ph_kept_attributes kept = targets_read_all_attributes(queue->targets, &read)
-                                  ? ph_kept_attributes_of(message)
-                                  : ph_kept_attributes_among(message, &read, queue->rules.payload);
-    free(read.names);
-    return kept;
+    const ph_table_stats *tables;
+    size_t count = targets_tables(queue->targets, &tables);
+    dead_letter_add_failure(trace, message, queue->context->settings.rules.payload, tables, count);
 }
 
 static void add_origin(const struct dead_letter_queue *queue, const ph_message *message,
                        const ph_row_layout *layout, ph_buf *trace)
 {
-    ph_kept_attributes kept = attributes_to_keep(queue, message, layout);
-    ph_trace origin = {
-        .publish_time_ns = message->publish_time_ns,
-        .message_id = message->id,
-        .subscription = ph_str_of(queue->subscription),
-    };
-    ph_trace_add_origin(trace, &origin, &kept, layout);
-    ph_kept_attributes_done(&kept);
+    const ph_pipeline_settings *settings = &queue->context->settings;
+    ph_attribute_names read = {0};
+    ph_attribute_names_add_routes(&read, settings->rules.routes, settings->rules.route_count);
+    bool keeps_all =
+        !message->attribute_count || targets_read_all_attributes(queue->targets, &read);
+    dead_letter_add_origin(trace, message, settings, keeps_all ? NULL : &read, layout);
+    free(read.names);
 }
 
 /* Into the scratch. */
@@ -287,9 +268,10 @@ static void send(struct dead_letter_queue *queue, struct message *message)
         queue_push(&queue->waiting, message_keep(message));
 }
 
-static void tell_source(const struct dead_letter_queue *queue, const struct message *message)
+void dead_letter_queue_tell_source(const struct dead_letter_queue *queue, struct message *message)
 {
-    const ph_source_port *source = &queue->source;
+    const ph_source_port *source = &queue->context->settings.source;
+    conclude(message, queue->context->budget);
     ph_dead_letter dead_letter = message_dead_letter(message);
     ph_buf trace = {0};
     add_failure(queue, message, &trace);
@@ -300,16 +282,11 @@ static void tell_source(const struct dead_letter_queue *queue, const struct mess
     ph_buf_done(&trace);
 }
 
-bool dead_letter_queue_add(struct dead_letter_queue *queue, struct message *message)
+void dead_letter_queue_add(struct dead_letter_queue *queue, struct message *message)
 {
     conclude(message, queue->context->budget);
-    if (queue->source.failed) {
-        tell_source(queue, message);
-        return false;
-    }
     log_dead_letter(&queue->rate, message);
     send(queue, message);
-    return true;
 }
 
 static void on_rows_left(void *owner, const struct queue *rows, enum row_state state,
@@ -349,7 +326,7 @@ void dead_letter_queue_remove(struct dead_letter_queue *queue, const struct mess
 static bool must_give_up_payload(const struct dead_letter_queue *queue,
                                  const struct message *message)
 {
-    return inflight_can_nack(queue->inflight) && message->content.data.size >= LARGE_PAYLOAD &&
+    return queue->context->settings.source.lease && message->content.data.size >= LARGE_PAYLOAD &&
            !message->records->failed_list &&
            queue->stuck.whole_bytes + message->charge > queue->context->budget->limit / 4;
 }
@@ -360,7 +337,7 @@ void dead_letter_queue_hold(struct dead_letter_queue *queue, struct message *mes
     const struct failure *failure = message->records->overall;
     ph_ms now = queue->context->clock.now;
     ph_alert_counted("no destination takes this dead letter; the message is held, not acked",
-                     PH_TEXT("subscription", queue->subscription),
+                     PH_TEXT("subscription", queue->context->settings.subscription),
                      PH_MESSAGE_ID(message->content.id), PH_CAUSE(failure->reason, failure->cause));
     message_set_state(message, MESSAGE_STUCK);
     if (stuck->count == 0) {
@@ -449,12 +426,7 @@ void dead_letter_queue_find_stall(const struct dead_letter_queue *queue, struct 
 
 void dead_letter_queue_add_stats(const struct dead_letter_queue *queue, ph_stats *stats)
 {
-    ph_table_stats both = {0};
-    if (queue->table.sink)
-        sink_add_stats(queue->table.sink, &both);
-    if (queue->topic.sink)
-        sink_add_stats(queue->topic.sink, &both);
-    stats->retries += both.retries;
+    stats->retries += queue->stats.retries;
     stats->messages_unplaceable = queue->stuck.count;
 }
 
@@ -468,63 +440,55 @@ static ph_converter *compile(void *owner, const ph_table_info *info, ph_converte
 }
 
 static void open_sink(struct dead_letter_queue *queue, struct dead_letter_sink *to,
-                      struct destination destination, ph_write_settings writes)
+                      struct destination destination)
 {
     destination.rows_left = on_rows_left;
     destination.owner = to;
     destination.context = queue->context;
-    writes.concurrency = PH_MIN(writes.concurrency, MOST_CONCURRENCY);
+    destination.leases = inflight_leases(queue->inflight);
+    destination.stats = &queue->stats;
     to->queue = queue;
     to->name = destination.name;
-    to->group = sink_group_new(queue->context, queue->inflight, MOST_CONCURRENCY);
-    to->sink =
-        sink_new(to->group, &destination, (ph_batching){.window = WINDOW, .merges = true}, &writes);
+    to->group = sink_group_new(queue->context, inflight_flow(queue->inflight), MOST_CONCURRENCY);
+    to->sink = sink_new(to->group, &destination, (ph_batching){.window = WINDOW, .merges = true});
 }
 
-static void close_sink(struct dead_letter_sink *to)
+static bool open_table(struct dead_letter_queue *queue, ph_error *error)
 {
-    sink_free(to->sink);
-    free(to->group);
-}
-
-static bool open_table(struct dead_letter_queue *queue, const ph_pipeline_table *table,
-                       const ph_write_settings *writes, ph_error *error)
-{
-    queue->schema = table_schema_new(table, writes, &queue->context->clock, compile, NULL, error);
+    const ph_pipeline_settings *settings = &queue->context->settings;
+    const ph_pipeline_table *table = &settings->dead_letters.table;
+    queue->schema = table_schema_new(table, queue->context, compile, NULL, error);
     if (!queue->schema)
         return false;
     struct destination destination = {
         .name = table->name,
         .table = queue->schema,
-        .deduplication =
-            writes->deduplicate_messages ? DEDUPLICATE_MESSAGES_IF_POSSIBLE : DEDUPLICATE_NOTHING,
-        .subscription = queue->subscription,
+        .port = table->port,
+        .subscription = settings->subscription,
     };
-    open_sink(queue, &queue->table, destination, *writes);
+    if (settings->writes.deduplicate_messages)
+        destination.deduplication = DEDUPLICATE_MESSAGES_IF_POSSIBLE;
+    open_sink(queue, &queue->table, destination);
     return true;
 }
 
-struct dead_letter_queue *dead_letter_queue_new(const ph_pipeline_settings *settings,
-                                                struct context *context, struct inflight *inflight,
+struct dead_letter_queue *dead_letter_queue_new(struct context *context, struct inflight *inflight,
                                                 const struct targets *targets, ph_error *error)
 {
+    const ph_pipeline_settings *settings = &context->settings;
     const ph_dead_letter_settings *to = &settings->dead_letters;
     struct dead_letter_queue *queue = PH_NEW(struct dead_letter_queue);
     *queue = (struct dead_letter_queue){
         .context = context,
         .inflight = inflight,
         .targets = targets,
-        .source = settings->source,
-        .subscription = settings->subscription,
-        .rules = settings->rules,
         .rate.table = settings->targets[settings->target_count - 1].table.name,
         .room = room_for_dead_letters(context->budget),
     };
     if (to->topic)
         open_sink(queue, &queue->topic,
-                  (struct destination){.name = to->topic, .topic = to->topic_port},
-                  settings->writes);
-    if (!to->table.name || open_table(queue, &to->table, &settings->writes, error))
+                  (struct destination){.name = to->topic, .topic = to->topic_port});
+    if (!to->table.name || open_table(queue, error))
         return queue;
     dead_letter_queue_free(queue);
     return NULL;
@@ -534,8 +498,10 @@ void dead_letter_queue_free(struct dead_letter_queue *queue)
 {
     if (!queue)
         return;
-    close_sink(&queue->table);
-    close_sink(&queue->topic);
+    sink_free(queue->table.sink);
+    sink_free(queue->topic.sink);
+    free(queue->table.group);
+    free(queue->topic.group);
     table_schema_free(queue->schema);
     queue_done(&queue->waiting);
     queue_done(&queue->stuck.whole);

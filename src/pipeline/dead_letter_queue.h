@@ -11,15 +11,16 @@
 
 struct dead_letter_queue;
 
-struct dead_letter_queue *dead_letter_queue_new(const ph_pipeline_settings *settings,
-                                                struct context *context, struct inflight *inflight,
+struct dead_letter_queue *dead_letter_queue_new(struct context *context, struct inflight *inflight,
                                                 const struct targets *targets, ph_error *error);
 void dead_letter_queue_free(struct dead_letter_queue *queue);
 
 /* ---- For a message that has no references left ---- */
 
-/* Some of its records have failed. False if its source keeps it, and has been told instead. */
-bool dead_letter_queue_add(struct dead_letter_queue *queue, struct message *message);
+/* Some of its records have failed. */
+void dead_letter_queue_add(struct dead_letter_queue *queue, struct message *message);
+/* In place of that, for a source that keeps its failed messages. */
+void dead_letter_queue_tell_source(const struct dead_letter_queue *queue, struct message *message);
 /* No destination has taken its dead letter. */
 void dead_letter_queue_hold(struct dead_letter_queue *queue, struct message *message);
 /* Its dead letter is stored, or it is released. */

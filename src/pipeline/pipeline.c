@@ -4,59 +4,69 @@
  *                        |                    |
  *                        +-- failed records --+--> dead letters --> ack
  *
- * What a failed write leads to is decided in sink/retry.c. */
+ * What a failure leads to is decided for a record in take_refusal() of convert_queue.c, and for a
+ * write in retry_decide() of sink/retry.c. */
 #include "pubhouse/pipeline.h"
 
 #include "convert_queue.h"
 
 #include <stdlib.h>
 
+#define REMINDER_PERIOD (60 * PH_SECOND) /* of a stall */
+
 struct ph_pipeline {
     struct context context;
-    ph_clock_port clock_port;
     bool clock_is_stale;
-    bool deduplicates_messages;
     ph_stop_stage stage; /* 0 while it runs */
 
     struct inflight *inflight;
     struct targets *targets;
     struct dead_letter_queue *dead_letters;
     struct convert_queue *convert_queue;
-    struct stall_log stall_log;
+
+    struct stall stall;
+    ph_ms remind_at;
 };
 
 /* ---- The end of a message ---- */
 
-/* A message has lost its last reference: no record of it is queued, and no row is in a sink. */
+/* The one place that decides on an ack. The message has lost its last reference: no record of it is
+ * queued, and no row is in a sink. */
 static void settle(void *owner, struct message *message)
 {
     ph_pipeline *p = owner;
     switch (message->state) {
     case MESSAGE_OPEN:
-        if (message_has_failed(message) && dead_letter_queue_add(p->dead_letters, message))
-            return; /* it is settled again when the destinations have answered */
+        if (!message_has_failed(message)) { /* each record is stored or dropped */
+            inflight_ack(p->inflight, message);
+        } else if (p->context.settings.source.failed) { /* the source keeps it */
+            dead_letter_queue_tell_source(p->dead_letters, message);
+            inflight_ack(p->inflight, message);
+        } else { /* it is settled again when the destinations have answered */
+            dead_letter_queue_add(p->dead_letters, message);
+        }
         break;
-    case MESSAGE_DEAD_LETTER_STORED:
+    case MESSAGE_DEAD_LETTER_STORED: /* by at least one of them */
         dead_letter_queue_remove(p->dead_letters, message);
+        inflight_ack(p->inflight, message);
         break;
-    case MESSAGE_DEAD_LETTER:
+    case MESSAGE_DEAD_LETTER: /* that none has taken */
         dead_letter_queue_hold(p->dead_letters, message);
-        return;
-    default:
+        break;
+    default: /* another instance may have it */
         assert(message->state == MESSAGE_RELEASED);
         dead_letter_queue_remove(p->dead_letters, message);
         inflight_forget(p->inflight, message);
-        return;
     }
-    inflight_ack(p->inflight, message);
 }
 
 /* ---- Setting up ---- */
 
 static void read_clock(ph_pipeline *p)
 {
-    p->context.clock.now = p->clock_port.now(p->clock_port.context);
-    p->context.clock.wall = p->clock_port.wall_now(p->clock_port.context);
+    const ph_clock_port *port = &p->context.settings.clock;
+    p->context.clock.now = port->now(port->context);
+    p->context.clock.wall = port->wall_now(port->context);
     p->clock_is_stale = false;
 }
 
@@ -67,24 +77,17 @@ static void read_clock_if_stale(ph_pipeline *p)
         read_clock(p);
 }
 
-static void convert_again(void *owner, struct message *message)
-{
-    ph_pipeline *p = owner;
-    convert_queue_add_again(p->convert_queue, message);
-}
-
-static bool make_parts(ph_pipeline *p, const ph_pipeline_settings *settings, ph_error *error)
+static bool make_parts(ph_pipeline *p, ph_error *error)
 {
     struct context *context = &p->context;
-    p->inflight = inflight_new(settings, context, settle, p);
-    p->targets = targets_new(settings, context, p->inflight, convert_again, p, error);
+    p->inflight = inflight_new(context, settle, p);
+    p->targets = targets_new(context, p->inflight, error);
     if (!p->targets)
         return false;
-    p->dead_letters = dead_letter_queue_new(settings, context, p->inflight, p->targets, error);
+    p->dead_letters = dead_letter_queue_new(context, p->inflight, p->targets, error);
     if (!p->dead_letters)
         return false;
-    p->convert_queue =
-        convert_queue_new(settings, context, p->inflight, p->targets, p->dead_letters, error);
+    p->convert_queue = convert_queue_new(context, p->inflight, p->targets, p->dead_letters, error);
     return p->convert_queue != NULL;
 }
 
@@ -93,12 +96,11 @@ ph_pipeline *ph_pipeline_new(const ph_pipeline_settings *settings, ph_error *err
     ph_pipeline *p = PH_NEW(ph_pipeline);
     p->context.budget = settings->budget;
     p->context.random = settings->seed;
-    p->clock_port = settings->clock;
-    p->deduplicates_messages = settings->writes.deduplicate_messages;
-    p->stall_log.current.since = PH_NEVER;
+    p->context.settings = *settings;
+    p->stall.since = PH_NEVER;
     read_clock(p);
     p->clock_is_stale = true;
-    if (make_parts(p, settings, error))
+    if (make_parts(p, error))
         return p;
     ph_pipeline_free(p);
     return NULL;
@@ -127,11 +129,9 @@ void ph_pipeline_receive(ph_pipeline *p, const ph_delivery *delivery)
     ph_stats *stats = &p->context.stats;
     stats->messages_received++;
     ph_distribution_add(&stats->payload_bytes, delivery->message.data.size);
-    struct admission admitted = inflight_add(p->inflight, delivery);
-    if (!admitted.is_new)
-        stats->duplicates_skipped++;
-    if (admitted.to_convert)
-        convert_queue_add(p->convert_queue, admitted.to_convert);
+    struct message *to_convert = inflight_add(p->inflight, delivery);
+    if (to_convert)
+        convert_queue_add(p->convert_queue, to_convert);
 }
 
 ph_window ph_pipeline_open_stream(ph_pipeline *p, unsigned stream, size_t buffer_room)
@@ -194,15 +194,36 @@ static ph_ms step_pulling(ph_pipeline *p)
     return flow_step(flow, demand);
 }
 
+/* It logs a stall's beginning, each further minute and its end. */
 static ph_ms log_stall(ph_pipeline *p)
 {
-    struct stall stall;
-    stall.since = PH_NEVER;
-    targets_find_stall(p->targets, &stall);
-    convert_queue_find_stall(p->convert_queue, &stall);
-    dead_letter_queue_find_stall(p->dead_letters, &stall);
-    return stall_log_update(&p->stall_log, &stall, &p->context.clock,
-                            flow_messages_held(inflight_flow(p->inflight)));
+    const struct clock *clock = &p->context.clock;
+    struct stall found;
+    found.since = PH_NEVER;
+    targets_find_stall(p->targets, &found);
+    convert_queue_find_stall(p->convert_queue, &found);
+    dead_letter_queue_find_stall(p->dead_letters, &found);
+
+    bool was_stalled = p->stall.since != PH_NEVER;
+    if (found.since == PH_NEVER) {
+        if (was_stalled) {
+            ph_log_flush_counts(PH_NEVER); /* or failures would be logged after their end */
+            ph_info("recovered",
+                    PH_INT("stalled-seconds", (clock->now - p->stall.since) / PH_SECOND));
+        }
+        p->stall.since = PH_NEVER;
+        return PH_NEVER;
+    }
+    p->stall.since = earlier(p->stall.since, found.since);
+    p->stall.cause = found.cause;
+    if (!was_stalled || p->remind_at <= clock->now) {
+        ph_timestamp since = ph_format_time(clock_wall_at(clock, p->stall.since));
+        ph_alert(was_stalled ? "still stalled" : "stalled: retries are used up",
+                 PH_TEXT("error", found.cause.text), PH_TEXT("since", since.text),
+                 PH_INT("messages-held", flow_messages_held(inflight_flow(p->inflight))));
+        p->remind_at = clock->now + REMINDER_PERIOD;
+    }
+    return p->remind_at;
 }
 
 ph_ms ph_pipeline_step(ph_pipeline *p)
@@ -234,7 +255,7 @@ void ph_pipeline_stop(ph_pipeline *p, ph_stop_stage stage)
     p->stage = stage;
     if (stage == PH_STOP_GIVE_UP) {
         read_clock(p);
-        if (p->deduplicates_messages)
+        if (p->context.settings.writes.deduplicate_messages)
             inflight_give_up_view_failures(p->inflight);
         targets_give_up(p->targets);
     } else if (stage == PH_STOP_NACK) {
@@ -259,18 +280,18 @@ bool ph_pipeline_has_stopped(const ph_pipeline *p)
 
 void ph_pipeline_stats(ph_pipeline *p, ph_stats *stats)
 {
-    ph_ms now = p->clock_port.now(p->clock_port.context);
+    const ph_clock_port *clock = &p->context.settings.clock;
+    ph_ms now = clock->now(clock->context);
     ph_ms oldest_arrival = inflight_oldest_arrival(p->inflight);
-    const struct stall *stall = &p->stall_log.current;
     *stats = p->context.stats;
     stats->messages_held = flow_messages_held(inflight_flow(p->inflight));
     stats->bytes_held = p->context.budget->used;
     stats->bytes_limit = p->context.budget->limit;
     if (oldest_arrival != PH_NEVER)
         stats->oldest_held_age = now - oldest_arrival;
-    if (stall->since != PH_NEVER) {
-        stats->stall = stall->cause.text;
-        stats->stalled_for = now - stall->since;
+    if (p->stall.since != PH_NEVER) {
+        stats->stall = p->stall.cause.text;
+        stats->stalled_for = now - p->stall.since;
     }
     targets_add_stats(p->targets, now, stats);
     dead_letter_queue_add_stats(p->dead_letters, stats);

@@ -25,11 +25,10 @@ struct revision {
         REVISION_GATHERING, /* the store has it, but not compiled */
         REVISION_WANTED,
         REVISION_REQUESTED,
-        REVISION_FAILED, /* this and the next three are answers, which the next step acts on */
-        REVISION_NOT_FOUND,
-        REVISION_MISNAMED,
+        REVISION_FAILED, /* the next step acts on the `result` */
         REVISION_ADDED,
     } state;
+    ph_revision_result result;
     ph_ms wanted_since;
     ph_ms due_at;
     ph_ms give_up_at;  /* once it has been missed */
@@ -53,9 +52,9 @@ struct revisions {
 };
 
 /* A message that its source keeps when it fails need not wait for a revision to turn up. */
-struct revisions *revisions_new(const ph_pipeline_settings *settings, struct context *context,
-                                ph_schema_store *store)
+struct revisions *revisions_new(struct context *context, ph_schema_store *store)
 {
+    const ph_pipeline_settings *settings = &context->settings;
     struct revisions *revisions = PH_NEW(struct revisions);
     *revisions = (struct revisions){
         .clock = &context->clock,
@@ -130,11 +129,8 @@ static void on_answer(void *context, const ph_revision_answer *answer)
     }
     free(revision->error);
     revision->error = ph_strdup(answer->error);
-    if (answer->kind == PH_REVISION_NOT_FOUND)
-        revision->state = REVISION_NOT_FOUND;
-    else
-        revision->state =
-            answer->kind == PH_REVISION_MISNAMED ? REVISION_MISNAMED : REVISION_FAILED;
+    revision->result = answer->kind;
+    revision->state = REVISION_FAILED;
 }
 
 static void give_up(struct revisions *revisions, struct revision *revision)
@@ -200,12 +196,14 @@ static void advance(struct revisions *revisions, struct revision *revision, size
                               on_answer, revision);
         *fetches += revision->state == REVISION_REQUESTED;
     }
-    if (revision->state == REVISION_FAILED)
-        note_failure(revisions, revision);
-    else if (revision->state == REVISION_NOT_FOUND)
+    if (revision->state != REVISION_FAILED)
+        return;
+    if (revision->result == PH_REVISION_NOT_FOUND)
         note_miss(revisions, revision);
-    else if (revision->state == REVISION_MISNAMED)
+    else if (revision->result == PH_REVISION_MISNAMED)
         give_up(revisions, revision);
+    else
+        note_failure(revisions, revision);
 }
 
 ph_ms revisions_step(struct revisions *revisions, struct queue *ready)

@@ -3,17 +3,13 @@
  * Pub/Sub does not find may be too new to be seen everywhere, so it is asked for again. */
 #pragma once
 
-#include "common/queue.h"
-#include "common/stall.h"
 #include "inflight/message.h"
-#include "pubhouse/pipeline/settings.h"
 #include "pubhouse/records/schema_store.h"
 
 struct revisions;
 
 /* `store` gets each revision. */
-struct revisions *revisions_new(const ph_pipeline_settings *settings, struct context *context,
-                                ph_schema_store *store);
+struct revisions *revisions_new(struct context *context, ph_schema_store *store);
 void revisions_free(struct revisions *revisions);
 
 /* Takes over a reference to the message. */

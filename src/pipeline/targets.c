@@ -1,7 +1,6 @@
 #include "targets.h"
 
 #include "pubhouse/infer/warnings.h"
-#include "pubhouse/pipeline/trace.h"
 #include "sink/sink.h"
 
 #include <stdio.h>
@@ -12,7 +11,7 @@
 struct target {
     struct targets *all;
     char *name;
-    size_t table_number; /* among the table names */
+    ph_table_stats *stats; /* of its table */
     const ph_mapping *mapping;
     /* Whether a record's values are kept from being left out by a schema that is out of date. */
     bool checks_schema;
@@ -29,17 +28,12 @@ struct target {
 struct targets {
     struct context *context;
     struct inflight *inflight;
-    ph_record_rules rules;
-    ph_write_settings writes;
-    convert_again_fn *convert_again;
-    void *owner;
-
     struct sink_group *group;
-    struct target **each;
+    struct target *each;
     size_t count;
-    const char **table_names;
+    struct queue outdated; /* messages with such records, to each of which it holds a reference */
+    ph_table_stats *tables;
     size_t table_count;
-    ph_table_stats *table_stats;
     ph_ms last_insert_at;
 };
 
@@ -47,7 +41,7 @@ struct targets {
 
 struct target *targets_at(const struct targets *targets, size_t index)
 {
-    return targets->each[index];
+    return &targets->each[index];
 }
 
 const char *target_name(const struct target *target)
@@ -73,12 +67,16 @@ bool target_schema_is_fresh_for(const struct target *target, const struct messag
     return table_schema_is_newer_than(target->table, message->received_at);
 }
 
+/* A message's records come together, so it is rarely there twice. */
+static void hold(struct queue *messages, struct message *message)
+{
+    if (!messages->count || messages->items[messages->count - 1] != message)
+        queue_push(messages, message_keep(message));
+}
+
 void target_await_schema(struct target *target, struct message *message)
 {
-    struct queue *waiting = &target->awaiting_schema;
-    if (waiting->count && waiting->items[waiting->count - 1] == message)
-        return;
-    queue_push(waiting, message_keep(message));
+    hold(&target->awaiting_schema, message);
     table_schema_request(target->table, message->received_at, READ_SOON);
 }
 
@@ -169,11 +167,12 @@ static void count_stored(struct targets *targets, const struct row *row)
 static void give_back_record(struct targets *targets, const struct row *row)
 {
     enum record_state state = row->must_resend ? RECORD_OUTDATED_TO_RESEND : RECORD_OUTDATED;
-    message_set_record_state(row->message, row->record, state, targets->context->budget);
+    ph_budget *budget = targets->context->budget;
+    records_set_state(message_records(row->message, budget), row->record, state, budget);
     if (row->state == ROW_RELEASED)
         message_set_state(row->message, MESSAGE_RELEASED);
     else
-        targets->convert_again(targets->owner, row->message);
+        hold(&targets->outdated, row->message);
 }
 
 static void finish_row(struct targets *targets, struct row *row, struct failure *failure)
@@ -184,7 +183,7 @@ static void finish_row(struct targets *targets, struct row *row, struct failure 
     else if (row->state == ROW_FOUND)
         targets->context->stats.duplicates_skipped++;
     else if (row->state == ROW_REJECTED)
-        message_fail_record(row->message, row->record, failure, budget);
+        records_fail(message_records(row->message, budget), row->record, failure, budget);
     else
         give_back_record(targets, row);
     inflight_drop_reference(targets->inflight, row_free(row, budget));
@@ -230,89 +229,74 @@ static ph_converter *compile(void *owner, const ph_table_info *info, ph_converte
                              ph_error *error)
 {
     struct target *target = owner;
-    ph_converter *converter =
-        ph_table_converter(target->mapping, &target->all->rules, info, use, error);
+    ph_converter *converter = ph_table_converter(
+        target->mapping, &target->all->context->settings.rules, info, use, error);
     if (converter)
         ph_warnings_watch(target->warnings, converter, &info->schema, info->version);
     return converter;
 }
 
-static enum deduplication deduplication_of(const struct targets *targets)
+static enum deduplication deduplication_of(const ph_pipeline_settings *settings)
 {
-    if (!targets->writes.deduplicate_messages)
+    if (!settings->writes.deduplicate_messages)
         return DEDUPLICATE_NOTHING;
-    return targets->rules.payload->split ? DEDUPLICATE_RECORDS : DEDUPLICATE_MESSAGES;
+    return settings->rules.payload->split ? DEDUPLICATE_RECORDS : DEDUPLICATE_MESSAGES;
 }
 
-static size_t number_table(struct targets *targets, const char *name)
+static ph_table_stats *stats_for(struct targets *targets, const char *name)
 {
     for (size_t i = 0; i < targets->table_count; i++)
-        if (strcmp(targets->table_names[i], name) == 0)
-            return i;
-    PH_APPEND(targets->table_names, targets->table_count, name);
-    targets->table_stats =
-        ph_resize(targets->table_stats, targets->table_count, sizeof *targets->table_stats);
-    return targets->table_count - 1;
-}
-
-static void target_free(struct target *target)
-{
-    sink_free(target->sink);
-    table_schema_free(target->table);
-    queue_done(&target->awaiting_schema);
-    ph_warnings_free(target->warnings);
-    free(target->name);
-    free(target);
+        if (strcmp(targets->tables[i].name, name) == 0)
+            return &targets->tables[i];
+    targets->tables[targets->table_count].name = name;
+    return &targets->tables[targets->table_count++];
 }
 
 static bool add_target(struct targets *targets, const ph_pipeline_target *settings, ph_error *error)
 {
+    struct context *context = targets->context;
     const ph_pipeline_table *table = &settings->table;
-    struct target *target = PH_NEW(struct target);
+    struct target *target = &targets->each[targets->count++];
     *target = (struct target){
         .all = targets,
         .name = ph_format("%s.%s", table->database, table->name),
         .mapping = settings->mapping,
         .checks_schema = settings->mapping->unknown_fields != PH_UNKNOWN_FIELDS_IGNORE &&
-                         targets->writes.schema_refresh_seconds,
-        .warnings = ph_warnings_new(table->database, table->name, targets->rules.payload),
+                         context->settings.writes.schema_refresh_seconds,
+        .warnings = ph_warnings_new(table->database, table->name, context->settings.rules.payload),
         .warnings_since = PH_NEVER,
     };
-    target->table =
-        table_schema_new(table, &targets->writes, &targets->context->clock, compile, target, error);
-    if (!target->table) {
-        target_free(target);
+    target->stats = stats_for(targets, target->name);
+    target->table = table_schema_new(table, context, compile, target, error);
+    if (!target->table)
         return false;
-    }
     struct destination destination = {
         .name = table->name,
         .table = target->table,
-        .deduplication = deduplication_of(targets),
+        .port = table->port,
+        .deduplication = deduplication_of(&context->settings),
         .rows_left = on_rows_left,
         .owner = target,
-        .context = targets->context,
+        .context = context,
+        .leases = inflight_leases(targets->inflight),
+        .stats = target->stats,
     };
-    target->sink = sink_new(targets->group, &destination, settings->batching, &targets->writes);
-    target->table_number = number_table(targets, target->name);
-    PH_APPEND(targets->each, targets->count, target);
+    target->sink = sink_new(targets->group, &destination, settings->batching);
     return true;
 }
 
 /* ---- All of them ---- */
 
-struct targets *targets_new(const ph_pipeline_settings *settings, struct context *context,
-                            struct inflight *inflight, convert_again_fn *convert_again, void *owner,
-                            ph_error *error)
+struct targets *targets_new(struct context *context, struct inflight *inflight, ph_error *error)
 {
+    const ph_pipeline_settings *settings = &context->settings;
     struct targets *targets = PH_NEW(struct targets);
     *targets = (struct targets){
         .context = context,
         .inflight = inflight,
-        .rules = settings->rules,
-        .writes = settings->writes,
-        .convert_again = convert_again,
-        .owner = owner,
-        .group = sink_group_new(context, inflight, settings->writes.concurrency),
+        .group = sink_group_new(context, inflight_flow(inflight), settings->writes.concurrency),
+        .each = ph_alloc_zero(settings->target_count, sizeof *targets->each),
+        .tables = ph_alloc_zero(settings->target_count, sizeof *targets->tables),
         .last_insert_at = context->clock.now,
     };
     for (size_t i = 0; i < settings->target_count; i++) {
@@ -328,12 +312,17 @@ void targets_free(struct targets *targets)
 {
     if (!targets)
         return;
-    for (size_t i = 0; i < targets->count; i++)
-        target_free(targets->each[i]);
+    for (struct target *each = targets->each; each < targets->each + targets->count; each++) {
+        sink_free(each->sink);
+        table_schema_free(each->table);
+        queue_done(&each->awaiting_schema);
+        ph_warnings_free(each->warnings);
+        free(each->name);
+    }
+    queue_done(&targets->outdated);
     free(targets->group);
     free(targets->each);
-    free(targets->table_names);
-    free(targets->table_stats);
+    free(targets->tables);
     free(targets);
 }
 
@@ -341,29 +330,30 @@ ph_ms targets_step(struct targets *targets, bool flush)
 {
     ph_ms wake_at = PH_NEVER;
     for (size_t i = 0; i < targets->count; i++)
-        wake_at = earlier(wake_at, sink_step(targets->each[i]->sink, flush));
+        wake_at = earlier(wake_at, sink_step(targets->each[i].sink, flush));
     return earlier(wake_at, sink_group_step(targets->group));
 }
 
 void targets_give_up(struct targets *targets)
 {
     for (size_t i = 0; i < targets->count; i++)
-        sink_give_up(targets->each[i]->sink);
+        sink_give_up(targets->each[i].sink);
     for (size_t i = 0; i < targets->count; i++)
-        sink_reject_given_up(targets->each[i]->sink);
+        sink_reject_given_up(targets->each[i].sink);
 }
 
 void targets_refresh_schemas(struct targets *targets)
 {
     for (size_t i = 0; i < targets->count; i++)
-        table_schema_request(targets->each[i]->table, targets->context->clock.now, READ_SOON);
+        table_schema_request(targets->each[i].table, targets->context->clock.now, READ_SOON);
 }
 
-void targets_take_refreshed(struct targets *targets, struct queue *ready)
+void targets_take_ready(struct targets *targets, struct queue *ready)
 {
+    queue_move_all(ready, &targets->outdated);
     for (size_t i = 0; i < targets->count; i++) {
-        struct queue *waiting = &targets->each[i]->awaiting_schema;
-        while (waiting->count && target_schema_is_fresh_for(targets->each[i], waiting->items[0]))
+        struct queue *waiting = &targets->each[i].awaiting_schema;
+        while (waiting->count && target_schema_is_fresh_for(&targets->each[i], waiting->items[0]))
             queue_move(ready, waiting, 1);
     }
 }
@@ -371,14 +361,14 @@ void targets_take_refreshed(struct targets *targets, struct queue *ready)
 void targets_log_warnings(struct targets *targets)
 {
     for (size_t i = 0; i < targets->count; i++)
-        if (!targets->each[i]->warnings_wait_for_row)
-            log_warnings(targets->each[i]);
+        if (!targets->each[i].warnings_wait_for_row)
+            log_warnings(&targets->each[i]);
 }
 
 bool targets_are_empty(const struct targets *targets)
 {
     for (size_t i = 0; i < targets->count; i++)
-        if (!sink_is_empty(targets->each[i]->sink))
+        if (!sink_is_empty(targets->each[i].sink))
             return false;
     return true;
 }
@@ -386,7 +376,7 @@ bool targets_are_empty(const struct targets *targets)
 bool targets_have_empty_one(const struct targets *targets)
 {
     for (size_t i = 0; i < targets->count; i++)
-        if (sink_is_empty(targets->each[i]->sink))
+        if (sink_is_empty(targets->each[i].sink))
             return true;
     return false;
 }
@@ -394,7 +384,7 @@ bool targets_have_empty_one(const struct targets *targets)
 bool targets_are_down(const struct targets *targets)
 {
     for (size_t i = 0; i < targets->count; i++)
-        if (!sink_is_down(targets->each[i]->sink))
+        if (!sink_is_down(targets->each[i].sink))
             return false;
     return true;
 }
@@ -402,7 +392,7 @@ bool targets_are_down(const struct targets *targets)
 bool targets_await_schemas(const struct targets *targets)
 {
     for (size_t i = 0; i < targets->count; i++)
-        if (targets->each[i]->awaiting_schema.count)
+        if (targets->each[i].awaiting_schema.count)
             return true;
     return false;
 }
@@ -410,49 +400,50 @@ bool targets_await_schemas(const struct targets *targets)
 void targets_find_stall(const struct targets *targets, struct stall *stall)
 {
     for (size_t i = 0; i < targets->count; i++)
-        find_stall(targets->each[i], stall);
+        find_stall(&targets->each[i], stall);
 }
 
-static void add_stats(const struct target *target, ph_ms now, ph_table_stats *table)
+static void update_stats(const struct target *target, ph_ms now)
 {
+    ph_table_stats *table = target->stats;
     struct stall stall = {.since = PH_NEVER};
     find_stall(target, &stall);
-    sink_add_stats(target->sink, table);
+    table->rows_held += sink_row_count(target->sink);
     if (stall.since != PH_NEVER)
         table->stalled_for = PH_MAX(table->stalled_for, now - stall.since);
 }
 
 void targets_add_stats(struct targets *targets, ph_ms now, ph_stats *stats)
 {
-    ph_table_stats *tables = targets->table_stats;
-    for (size_t i = 0; i < targets->table_count; i++)
-        tables[i] = (ph_table_stats){.name = targets->table_names[i]};
-    for (size_t i = 0; i < targets->count; i++)
-        add_stats(targets->each[i], now, &tables[targets->each[i]->table_number]);
+    ph_table_stats *tables = targets->tables;
     for (size_t i = 0; i < targets->table_count; i++) {
+        tables[i].rows_held = 0;
+        tables[i].stalled_for = 0;
         stats->rows_inserted += tables[i].rows_inserted;
         stats->inserts += tables[i].inserts;
         stats->retries += tables[i].retries;
     }
+    for (size_t i = 0; i < targets->count; i++)
+        update_stats(&targets->each[i], now);
     stats->tables = tables;
     stats->table_count = targets->table_count;
     stats->since_last_insert = now - targets->last_insert_at;
 }
 
-size_t targets_table_names(const struct targets *targets, const char *const **names)
+size_t targets_tables(const struct targets *targets, const ph_table_stats **tables)
 {
-    *names = targets->table_names;
+    *tables = targets->tables;
     return targets->table_count;
 }
 
 bool targets_read_all_attributes(const struct targets *targets, ph_attribute_names *read)
 {
     for (size_t i = 0; i < targets->count; i++) {
-        const ph_row_layout *layout = ph_converter_layout(target_converter(targets->each[i]));
+        const ph_row_layout *layout = ph_converter_layout(target_converter(&targets->each[i]));
         for (size_t j = 0; j < layout->count; j++)
             if (strcmp(layout->columns[j].name, PH_ATTRIBUTES_COLUMN) == 0)
                 return true;
-        ph_attribute_names_add_columns(read, targets->each[i]->mapping);
+        ph_attribute_names_add_columns(read, targets->each[i].mapping);
     }
     return false;
 }

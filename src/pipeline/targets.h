@@ -9,18 +9,12 @@
  * schema that was read after its message arrived, and its message waits here for that. */
 #pragma once
 
-#include "common/stall.h"
 #include "inflight/inflight.h"
-#include "pubhouse/pipeline/attributes.h"
+#include "pubhouse/pipeline/dead_letter.h"
 
 struct targets;
 
-/* Has the message's outdated records converted in a later step. */
-typedef void convert_again_fn(void *owner, struct message *message);
-
-struct targets *targets_new(const ph_pipeline_settings *settings, struct context *context,
-                            struct inflight *inflight, convert_again_fn *convert_again, void *owner,
-                            ph_error *error);
+struct targets *targets_new(struct context *context, struct inflight *inflight, ph_error *error);
 void targets_free(struct targets *targets);
 
 /* With `flush`, it closes the open batches. */
@@ -28,8 +22,9 @@ ph_ms targets_step(struct targets *targets, bool flush);
 /* In place of any further step; see sink_give_up(). */
 void targets_give_up(struct targets *targets);
 void targets_refresh_schemas(struct targets *targets);
-/* Moves the messages whose wait for a schema is over, with their references, to `ready`. */
-void targets_take_refreshed(struct targets *targets, struct queue *ready);
+/* Moves to `ready`, with their references, the messages that have outdated records or whose wait
+ * for a schema is over. */
+void targets_take_ready(struct targets *targets, struct queue *ready);
 /* Logs the converters' warnings that wait for no row. */
 void targets_log_warnings(struct targets *targets);
 
@@ -40,8 +35,8 @@ bool targets_await_schemas(const struct targets *targets);
 void targets_find_stall(const struct targets *targets, struct stall *stall);
 void targets_add_stats(struct targets *targets, ph_ms now, ph_stats *stats);
 
-/* As DATABASE.TABLE; each once, though two targets can have one table. Returns their number. */
-size_t targets_table_names(const struct targets *targets, const char *const **names);
+/* Each once, though two targets can have one table. Returns their number. */
+size_t targets_tables(const struct targets *targets, const ph_table_stats **tables);
 /* Whether a column takes all attributes. If not, it adds those that columns read to `read`. */
 bool targets_read_all_attributes(const struct targets *targets, ph_attribute_names *read);
 

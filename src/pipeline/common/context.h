@@ -5,8 +5,10 @@
  * PH_NEVER if it only waits for an answer. */
 #pragma once
 
-#include "pubhouse/base/budget.h"
+#include "pubhouse/pipeline/settings.h"
 #include "pubhouse/pipeline/stats.h"
+
+#include <stdio.h>
 
 /* The time of the current step. */
 struct clock {
@@ -19,6 +21,8 @@ struct context {
     ph_budget *budget;
     uint64_t random;
     ph_stats stats; /* the counts of events; each part is asked for the rest */
+    /* Its array of targets lasts only while the parts are made. */
+    ph_pipeline_settings settings;
 };
 
 static inline ph_ms clock_wall_at(const struct clock *clock, ph_ms time)
@@ -30,4 +34,23 @@ static inline ph_ms clock_wall_at(const struct clock *clock, ph_ms time)
 static inline ph_ms earlier(ph_ms a, ph_ms b)
 {
     return a < b ? a : b;
+}
+
+/* Anything that keeps messages from being stored for longer than the retries take. */
+struct stall {
+    ph_ms since; /* PH_NEVER: there is none */
+    ph_error cause;
+};
+
+/* Describes the stall, unless it is described already. */
+PH_PRINTF(3, 4)
+static inline void stall_set(struct stall *stall, ph_ms since, const char *format, ...)
+{
+    if (stall->since != PH_NEVER)
+        return;
+    stall->since = since;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(stall->cause.text, sizeof stall->cause.text, format, arguments);
+    va_end(arguments);
 }

@@ -1,7 +1,5 @@
 #include "flow.h"
 
-#include "pubhouse/pipeline/settings.h"
-
 #include <stdlib.h>
 
 /* How long a window may be unsuitable. Under a backlog, acks usually end that sooner. */
@@ -81,9 +79,9 @@ struct flow {
     struct stream_window streams[MOST_STREAMS];
 };
 
-struct flow *flow_new(const struct context *context, const ph_source_port *source,
-                      const ph_properties *properties)
+struct flow *flow_new(const struct context *context, const ph_properties *properties)
 {
+    const ph_source_port *source = &context->settings.source;
     struct flow *flow = PH_NEW(struct flow);
     *flow = (struct flow){
         .clock = &context->clock,

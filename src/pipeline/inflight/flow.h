@@ -11,14 +11,11 @@
 #pragma once
 
 #include "message.h"
-#include "pipeline/common/context.h"
-#include "pubhouse/ports.h"
 
 struct flow;
 
-/* It borrows all three. */
-struct flow *flow_new(const struct context *context, const ph_source_port *source,
-                      const ph_properties *properties);
+/* It borrows both. */
+struct flow *flow_new(const struct context *context, const ph_properties *properties);
 void flow_free(struct flow *flow);
 
 /* These follow the in-flight table. */

@@ -1,13 +1,11 @@
 #include "inflight.h"
 
-#include "pipeline/common/index.h"
 #include "receipts.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 #define WAIT_CHECK_PERIOD (5 * PH_SECOND)
-#define RECEIPT_DEADLINES 2 /* ack deadlines, in which a message is expected to come again */
 
 enum {
     MOST_SUPERSEDED = 64 /* ack ids of one message; a delivery beyond these just comes again */
@@ -16,7 +14,8 @@ enum {
 struct inflight {
     const struct clock *clock;
     ph_budget *budget;
-    ph_source_port source;
+    ph_stats *stats;
+    const ph_source_port *source;
     ph_properties properties;
     settle_fn *settle;
     void *owner;
@@ -32,29 +31,27 @@ struct inflight {
     struct receipts *receipts;
 };
 
-struct inflight *inflight_new(const ph_pipeline_settings *settings, struct context *context,
-                              settle_fn *settle, void *owner)
+struct inflight *inflight_new(struct context *context, settle_fn *settle, void *owner)
 {
     uint64_t seed = ph_random(&context->random);
-    ph_ms ack_deadline = settings->source.ack_deadline_seconds * PH_SECOND;
     /* What kind of subscription it is may be said only after the first messages. */
-    bool has_leases = settings->source.lease != NULL;
+    bool has_leases = context->settings.source.lease != NULL;
     struct inflight *inflight = PH_NEW(struct inflight);
     *inflight = (struct inflight){
         .clock = &context->clock,
         .budget = context->budget,
-        .source = settings->source,
+        .stats = &context->stats,
+        .source = &context->settings.source,
         .properties = {.exactly_once = has_leases, .ordered = has_leases},
         .settle = settle,
         .owner = owner,
         .by_id = {.key_offset = offsetof(struct message, content.id), .seed = seed},
         .newest_by_key = {.key_offset = offsetof(struct message, content.ordering_key),
                           .seed = seed},
-        .receipts = receipts_new(context, RECEIPT_DEADLINES * ack_deadline, seed),
+        .receipts = receipts_new(context, seed),
+        .flow = flow_new(context, &inflight->properties),
+        .leases = leases_new(context, &inflight->properties),
     };
-    inflight->flow = flow_new(context, &inflight->source, &inflight->properties);
-    inflight->leases =
-        leases_new(context, &inflight->source, &inflight->properties, &settings->writes);
     return inflight;
 }
 
@@ -187,14 +184,10 @@ static void remove_message(struct inflight *inflight, struct message *message)
 static void send_acks(const struct inflight *inflight, const struct message *message)
 {
     const struct old_ack_id *old = inflight->properties.exactly_once ? NULL : message->old_ack_ids;
-    const ph_source_port *source = &inflight->source;
-    for (; old; old = old->next) {
-        ph_str ack_id = {old->text, old->size};
-        if (source->ack_superseded)
-            source->ack_superseded(source->context, ack_id);
-        else
-            source->ack(source->context, ack_id);
-    }
+    const ph_source_port *source = inflight->source;
+    void (*ack_old)(void *, ph_str) = source->ack_superseded ? source->ack_superseded : source->ack;
+    for (; old; old = old->next)
+        ack_old(source->context, (ph_str){old->text, old->size});
     source->ack(source->context, message->ack_id);
 }
 
@@ -252,11 +245,6 @@ void inflight_drop_reference(struct inflight *inflight, struct message *message)
 {
     if (--message->references == 0)
         inflight->settle(inflight->owner, message);
-}
-
-bool inflight_can_nack(const struct inflight *inflight)
-{
-    return inflight->source.lease != NULL;
 }
 
 void inflight_nack(struct inflight *inflight, struct message *message)
@@ -337,9 +325,10 @@ static void add_to_key(struct inflight *inflight, struct message *message)
 static struct message *merge_redelivery(struct inflight *inflight, struct message *known,
                                         struct message *arrival)
 {
+    inflight->stats->duplicates_skipped++;
     index_put(&inflight->by_id, known->content.id, known);
     flow_remove(inflight->flow, known);
-    size_t most_kept = inflight->source.ack_superseded ? MOST_SUPERSEDED : SIZE_MAX;
+    size_t most_kept = inflight->source->ack_superseded ? MOST_SUPERSEDED : SIZE_MAX;
     message_replace_ack_id(known, arrival->ack_id, most_kept, inflight->budget);
     leases_redelivered(inflight->leases, known);
     known->stream = arrival->stream;
@@ -365,7 +354,7 @@ static bool must_start_again(const struct message *known)
     return message_is_placeholder(known) && (known->has_dropped_payload || known->records->overall);
 }
 
-struct admission inflight_add(struct inflight *inflight, const ph_delivery *delivery)
+struct message *inflight_add(struct inflight *inflight, const ph_delivery *delivery)
 {
     index_prefetch(&inflight->by_id, delivery->message.id);
     struct message *arrival = message_new(delivery, inflight->budget);
@@ -374,7 +363,7 @@ struct admission inflight_add(struct inflight *inflight, const ph_delivery *deli
     if (known && !is_same(known, arrival))
         known = NULL;
     if (known && !must_start_again(known))
-        return (struct admission){.to_convert = merge_redelivery(inflight, known, arrival)};
+        return merge_redelivery(inflight, known, arrival);
 
     arrival->received_at = inflight->clock->now;
     arrival->older = inflight->newest;
@@ -392,9 +381,10 @@ struct admission inflight_add(struct inflight *inflight, const ph_delivery *deli
     if (arrival->content.ordering_key.size)
         add_to_key(inflight, arrival);
     if (!arrival->was_acked)
-        return (struct admission){.is_new = true, .to_convert = arrival};
+        return arrival;
+    inflight->stats->duplicates_skipped++;
     inflight_ack(inflight, arrival);
-    return (struct admission){0};
+    return NULL;
 }
 
 void inflight_prefetch(const struct inflight *inflight, const struct message *message)

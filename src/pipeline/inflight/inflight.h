@@ -16,8 +16,7 @@ struct inflight;
 /* Hears that a message has lost its last reference. */
 typedef void settle_fn(void *owner, struct message *message);
 
-struct inflight *inflight_new(const ph_pipeline_settings *settings, struct context *context,
-                              settle_fn *settle, void *owner);
+struct inflight *inflight_new(struct context *context, settle_fn *settle, void *owner);
 void inflight_free(struct inflight *inflight);
 
 struct flow *inflight_flow(const struct inflight *inflight);
@@ -31,20 +30,14 @@ ph_ms inflight_step(struct inflight *inflight);
 
 /* ---- A message ---- */
 
-struct admission {
-    bool is_new;
-    struct message *to_convert; /* NULL if that has been done, or is under way */
-};
-
 /* If the same message is in flight already, that one gets the ack id. If it has a receipt, it is
- * only acknowledged. */
-struct admission inflight_add(struct inflight *inflight, const ph_delivery *delivery);
+ * only acknowledged. Returns the message to convert, unless that has been done or is under way. */
+struct message *inflight_add(struct inflight *inflight, const ph_delivery *delivery);
 /* If that was the last, the message is settled, and may be gone. */
 void inflight_drop_reference(struct inflight *inflight, struct message *message);
 
-/* Whether the source can deliver a message again. */
-bool inflight_can_nack(const struct inflight *inflight);
-/* Takes over the last reference, releases the message, and has it delivered again at once. */
+/* Takes over the last reference, releases the message, and has it delivered again at once.
+ * Only a source with leases can do that. */
 void inflight_nack(struct inflight *inflight, struct message *message);
 
 /* Acknowledges and frees a message, now or when its ordering key allows. */

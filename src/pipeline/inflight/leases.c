@@ -39,18 +39,18 @@ struct leases {
     } pass;
 };
 
-struct leases *leases_new(const struct context *context, const ph_source_port *source,
-                          const ph_properties *properties, const ph_write_settings *writes)
+struct leases *leases_new(const struct context *context, const ph_properties *properties)
 {
+    const ph_write_settings *writes = &context->settings.writes;
     struct leases *leases = PH_NEW(struct leases);
     *leases = (struct leases){
         .clock = &context->clock,
-        .source = source,
+        .source = &context->settings.source,
         .properties = properties,
         .insert_timeout = writes->timeout_seconds * PH_SECOND,
         .request_size = context->budget->limit / REQUEST_SHARE,
     };
-    if (source->lease)
+    if (leases->source->lease)
         leases->policy = writes->deduplicate_messages ? LEASES_OUTLAST_INSERTS : LEASES_RENEWED;
     return leases;
 }

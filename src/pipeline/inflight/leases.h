@@ -8,9 +8,6 @@
 #pragma once
 
 #include "message.h"
-#include "pipeline/common/context.h"
-#include "pipeline/common/queue.h"
-#include "pubhouse/pipeline/settings.h"
 
 /* One call of the port, and its answer. All zero is an idle one. */
 struct lease_request {
@@ -27,9 +24,8 @@ struct lease_request {
 
 struct leases;
 
-/* It borrows the first three. */
-struct leases *leases_new(const struct context *context, const ph_source_port *source,
-                          const ph_properties *properties, const ph_write_settings *writes);
+/* It borrows both. */
+struct leases *leases_new(const struct context *context, const ph_properties *properties);
 void leases_free(struct leases *leases);
 
 /* These follow the in-flight table, whose list of messages the passes walk. */

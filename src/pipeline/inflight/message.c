@@ -171,18 +171,6 @@ struct records *message_records(struct message *message, ph_budget *budget)
     return message->records;
 }
 
-void message_set_record_state(struct message *message, uint32_t number, enum record_state state,
-                              ph_budget *budget)
-{
-    records_set_state(message_records(message, budget), number, state, budget);
-}
-
-void message_fail_record(struct message *message, uint32_t number, struct failure *failure,
-                         ph_budget *budget)
-{
-    records_fail(message_records(message, budget), number, failure, budget);
-}
-
 bool message_has_failed(const struct message *message)
 {
     return message->records && message->records->failed_count;

@@ -2,8 +2,8 @@
  * ALTER or a dead letter needs it again. All that it owns is charged to the budget. */
 #pragma once
 
-#include "pipeline/common/queue.h"
-#include "pubhouse/ports/delivery.h"
+#include "pipeline/common/containers.h"
+#include "pipeline/common/context.h"
 #include "records.h"
 
 #define LARGE_PAYLOAD (64 * PH_KIB) /* it gets a block of its own */
@@ -96,10 +96,6 @@ void message_replace_ack_id(struct message *message, ph_str ack_id, size_t most_
                             ph_budget *budget);
 /* Creates them if need be. */
 struct records *message_records(struct message *message, ph_budget *budget);
-void message_set_record_state(struct message *message, uint32_t number, enum record_state state,
-                              ph_budget *budget);
-void message_fail_record(struct message *message, uint32_t number, struct failure *failure,
-                         ph_budget *budget);
 bool message_has_failed(const struct message *message);
 /* Once its failures have been concluded. It borrows from the message. */
 ph_dead_letter message_dead_letter(const struct message *message);

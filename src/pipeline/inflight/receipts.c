@@ -1,7 +1,5 @@
 #include "receipts.h"
 
-#include "pipeline/common/index.h"
-
 #include <stdlib.h>
 #include <sys/queue.h>
 
@@ -35,7 +33,8 @@ struct receipt {
 
 enum {
     CHARGE = sizeof(struct receipt) + 80, /* with the allocator's header and the index slots */
-    EXPECTED_SHARE = 8,                   /* those expected take at most this part of the budget */
+    DEADLINES = 2,      /* ack deadlines, in which a message is expected to come again */
+    EXPECTED_SHARE = 8, /* those expected take at most this part of the budget */
 };
 
 #define BYTES_OF(value) ((ph_str){(const char *)&(value), sizeof(value)})
@@ -103,13 +102,13 @@ static void expect(struct receipts *receipts, struct receipt *receipt)
 
 /* ---- Interface ---- */
 
-struct receipts *receipts_new(const struct context *context, ph_ms lifetime, uint64_t seed)
+struct receipts *receipts_new(const struct context *context, uint64_t seed)
 {
     struct receipts *receipts = PH_NEW(struct receipts);
     *receipts = (struct receipts){
         .clock = &context->clock,
         .budget = context->budget,
-        .lifetime = lifetime,
+        .lifetime = DEADLINES * PH_SECOND * context->settings.source.ack_deadline_seconds,
         .by_message = {.key_offset = offsetof(struct receipt, message_key), .seed = seed},
         .by_ack_id = {.key_offset = offsetof(struct receipt, ack_id_key), .seed = seed},
         .unanswered = TAILQ_HEAD_INITIALIZER(receipts->unanswered),

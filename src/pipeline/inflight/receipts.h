@@ -5,19 +5,18 @@
 #pragma once
 
 #include "message.h"
-#include "pipeline/common/context.h"
 
 struct receipts;
 
-/* `lifetime`: how long a message is expected. `seed` is for hashes. */
-struct receipts *receipts_new(const struct context *context, ph_ms lifetime, uint64_t seed);
+/* `seed` is for hashes. */
+struct receipts *receipts_new(const struct context *context, uint64_t seed);
 void receipts_free(struct receipts *receipts);
 
 /* Remembers a message until its ack is accepted. If that is not, it is expected. */
 void receipts_await_answer(struct receipts *receipts, const struct message *message);
 void receipts_take_answer(struct receipts *receipts, ph_str ack_id, bool accepted);
 void receipts_forget_unanswered(struct receipts *receipts);
-/* Remembers a message for the lifetime, as far as a share of the budget allows. */
+/* Remembers a message for a while, as far as a share of the budget allows. */
 void receipts_expect(struct receipts *receipts, const struct message *message);
 
 /* Uses up the receipt for `arrival`, and returns the message's `first_delivery`; else 0. */

@@ -48,8 +48,9 @@ void batch_pool_init(struct batch_pool *pool, const ph_budget *budget, struct fl
 }
 
 struct backlog *backlog_new(const struct destination *destination, ph_batching batching,
-                            size_t max_rows, struct batch_pool *pool)
+                            struct batch_pool *pool)
 {
+    size_t max_rows = destination->context->settings.writes.max_rows;
     bool has_fixed_size = batching.rows && !batching.merges;
     struct backlog *backlog = PH_NEW(struct backlog);
     *backlog = (struct backlog){

@@ -25,9 +25,8 @@ void batch_pool_init(struct batch_pool *pool, const ph_budget *budget, struct fl
 
 struct backlog;
 
-/* `max_rows` is of one write. */
 struct backlog *backlog_new(const struct destination *destination, ph_batching batching,
-                            size_t max_rows, struct batch_pool *pool);
+                            struct batch_pool *pool);
 void backlog_free(struct backlog *backlog);
 
 bool backlog_is_empty(const struct backlog *backlog);

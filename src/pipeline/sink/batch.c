@@ -227,11 +227,6 @@ static void on_answer(void *caller, const ph_outcome *outcome)
     *batch->answer = *outcome;
 }
 
-static const ph_table_port *port_of(const struct batch *batch)
-{
-    return table_schema_port(batch->destination->table);
-}
-
 /* Returns an array for the request to read, with an item for each row. */
 static void *begin_request(struct batch *batch, enum batch_state state, size_t item_size)
 {
@@ -262,7 +257,7 @@ static ph_insert begin_insert(struct batch *batch, enum batch_state state, size_
 static void insert(struct batch *batch)
 {
     ph_insert request = begin_insert(batch, BATCH_WRITING, 0, batch->rows.count);
-    const ph_table_port *port = port_of(batch);
+    const ph_table_port *port = &batch->destination->port;
     port->insert(port->context, &request, on_answer, batch);
 }
 
@@ -294,7 +289,7 @@ void batch_probe(struct batch *batch)
     schema_version_release(batch->probed);
     batch->probed = schema_version_keep(destination_version(batch->destination));
     ph_insert request = {.layout = ph_converter_layout(batch->probed->converter)};
-    const ph_table_port *port = port_of(batch);
+    const ph_table_port *port = &batch->destination->port;
     port->insert(port->context, &request, on_answer, batch);
 }
 
@@ -306,14 +301,14 @@ void batch_search(struct batch *batch, const ph_outcome *failure)
         .failure = failure,
         .violates = batch->marks,
     };
-    const ph_table_port *port = port_of(batch);
+    const ph_table_port *port = &batch->destination->port;
     port->search(port->context, &request, on_answer, batch);
 }
 
 void batch_try_views(struct batch *batch, size_t first, size_t count)
 {
     ph_insert request = begin_insert(batch, BATCH_TRYING_VIEWS, first, count);
-    const ph_table_port *port = port_of(batch);
+    const ph_table_port *port = &batch->destination->port;
     port->try_views(port->context, &request, on_answer, batch);
 }
 
@@ -335,6 +330,6 @@ void batch_look_up(struct batch *batch, size_t first, size_t count)
         .found = batch->marks + first,
         .token = batch->token,
     };
-    const ph_table_port *port = port_of(batch);
+    const ph_table_port *port = &batch->destination->port;
     port->look_up(port->context, &request, on_answer, batch);
 }

@@ -2,7 +2,7 @@
  *
  * ClickHouse discards an INSERT whose token it has seen, whatever its rows are. So a token always
  * stands for the same bytes: a batch that loses a row, or is split, gets a new one. The exception
- * is a batch that loses the rows that a view throws on; see view_trial.h.
+ * is a batch that loses the rows that a view throws on; see checks.h.
  *
  * There can be as many batches as rows, and a batch takes far more memory than a small row. So they
  * wait as a series: one `struct batch` that stands for all of them, with a mark on each row at
@@ -11,7 +11,6 @@
 
 #include "connections.h"
 #include "destination.h"
-#include "pipeline/inflight/leases.h"
 #include "retry.h"
 
 enum batch_state {
@@ -45,7 +44,7 @@ struct batch_checks {
     unsigned misses;  /* looks that have reached another */
 };
 
-/* How far view_trial.c has come. */
+/* How far a trial of the views has come. */
 struct view_trial {
     enum trial_state {
         TRIAL_NOT_RUN,

@@ -13,7 +13,15 @@ enum {
     MISSES_OF_GONE_SERVER = 64,
     MISSES_WITHOUT_PAUSE = 16,
     MOST_ROWS_IN_LOOKUP = 32768, /* each takes some 200 bytes, which the budget does not count */
+    /* Of a trial. Between two of them the server has answered an INSERT, so it is not down. */
+    MOST_TIMEOUTS = 3,
+    MOST_SAMPLES = 16,
 };
+
+static struct leases *leases_of(const struct batch *batch)
+{
+    return batch->destination->leases;
+}
 
 /* ---- 1. The schema ---- */
 
@@ -66,12 +74,12 @@ static bool request_fresh_schema(struct batch *batch)
 
 /* ---- 3. The leases ---- */
 
-static void start_leasing(struct batch *batch, const struct leases *leases)
+static void start_leasing(struct batch *batch)
 {
     const struct message *previous = NULL;
     for (size_t i = 0; i < batch->rows.count; i++) {
         struct message *message = row_at(&batch->rows, i)->message;
-        if (message != previous && leases_need_request(leases, message))
+        if (message != previous && leases_need_request(leases_of(batch), message))
             queue_push(&batch->checks.to_lease, message);
         previous = message;
     }
@@ -87,10 +95,10 @@ static bool was_redelivered(const struct batch *batch)
     return false;
 }
 
-static bool has_lost_any_lease(const struct batch *batch, const struct leases *leases)
+static bool has_lost_any_lease(const struct batch *batch)
 {
     for (size_t i = 0; i < batch->rows.count; i++)
-        if (!leases_allow_insert(leases, row_at(&batch->rows, i)->message))
+        if (!leases_allow_insert(leases_of(batch), row_at(&batch->rows, i)->message))
             return true;
     return false;
 }
@@ -103,16 +111,16 @@ static void warn_of_lost_lease(const struct batch *batch)
 }
 
 /* Returns how many rows were left out. */
-static size_t release_unleased(struct batch *batch, const struct leases *leases)
+static size_t release_unleased(struct batch *batch)
 {
     if (batch->checks.found_rows_to_resend) {
-        if (has_lost_any_lease(batch, leases))
+        if (has_lost_any_lease(batch))
             warn_of_lost_lease(batch);
         return 0;
     }
     batch_clear_marks(batch);
     for (size_t i = 0; i < batch->rows.count; i++)
-        batch->marks[i] = !leases_allow_insert(leases, row_at(&batch->rows, i)->message);
+        batch->marks[i] = !leases_allow_insert(leases_of(batch), row_at(&batch->rows, i)->message);
     size_t count = batch_report_marked(batch, ROW_RELEASED, NULL);
     if (count)
         ph_warn_counted("leases could not be extended in time; the messages will come again",
@@ -120,13 +128,13 @@ static size_t release_unleased(struct batch *batch, const struct leases *leases)
     return count;
 }
 
-static void continue_leasing(struct batch *batch, struct leases *leases)
+static void continue_leasing(struct batch *batch)
 {
     if (batch->checks.to_lease.count)
-        leases_request(leases, &batch->checks.to_lease, &batch->checks.lease);
+        leases_request(leases_of(batch), &batch->checks.to_lease, &batch->checks.lease);
     else if (destination_has_lookups(batch->destination) && was_redelivered(batch))
         batch_set_state(batch, BATCH_READY);
-    else if (release_unleased(batch, leases) == 0)
+    else if (release_unleased(batch) == 0)
         batch_set_state(batch, BATCH_CHECKED);
     else
         batch_set_state(batch, batch->rows.count ? BATCH_READY : BATCH_FINISHED);
@@ -149,7 +157,7 @@ static void start_lookup(struct batch *batch)
     continue_lookup(batch);
 }
 
-void checks_warn_of_resend_for_views(const struct batch *batch)
+static void warn_of_resend_for_views(const struct batch *batch)
 {
     const ph_table_info *info = destination_info(batch->destination);
     if (!info->deduplicates || !info->views_deduplicate)
@@ -168,7 +176,7 @@ static bool finds_unconfirmed_rows(const struct batch *batch)
 
 /* Rows that a view or a replica may lack go again although they were found. Under the same token,
  * whatever has them already discards them, so then no row may be left out. */
-static void finish_lookup(struct batch *batch, const struct leases *leases)
+static void finish_lookup(struct batch *batch)
 {
     if (finds_unconfirmed_rows(batch)) {
         request_look(batch, PH_NEVER);
@@ -182,10 +190,10 @@ static void finish_lookup(struct batch *batch, const struct leases *leases)
         }
     }
     if (batch->checks.found_rows_to_resend)
-        checks_warn_of_resend_for_views(batch);
+        warn_of_resend_for_views(batch);
     batch_report_marked(batch, ROW_FOUND, NULL);
     if (batch->rows.count)
-        start_leasing(batch, leases);
+        start_leasing(batch);
     else
         batch_set_state(batch, BATCH_FINISHED);
 }
@@ -193,19 +201,19 @@ static void finish_lookup(struct batch *batch, const struct leases *leases)
 /* ---- All three ---- */
 
 /* No other instance can have stored a row since the lookup, as long as its lease has not broken. */
-static bool may_reuse_checks(struct batch *batch, const struct leases *leases)
+static bool may_reuse_checks(struct batch *batch)
 {
     if (batch->origin != FROM_CHECKED_BATCH)
         return false;
     batch->origin = FROM_NEW_ROWS;
-    return !was_redelivered(batch) && !has_lost_any_lease(batch, leases);
+    return !was_redelivered(batch) && !has_lost_any_lease(batch);
 }
 
 /* A batch that may be stored has to stay as it is, under its token, so it keeps even the messages
  * that are sure to come again. */
-void checks_start(struct batch *batch, struct leases *leases)
+void checks_start(struct batch *batch)
 {
-    if (may_reuse_checks(batch, leases)) {
+    if (may_reuse_checks(batch)) {
         batch_set_state(batch, BATCH_CHECKED);
         return;
     }
@@ -213,19 +221,19 @@ void checks_start(struct batch *batch, struct leases *leases)
     if (has_lookup && batch_may_be_stored(batch) && row_at(&batch->rows, 0)->must_resend &&
         was_redelivered(batch))
         warn_of_lost_lease(batch);
-    batch->checks.deliveries = leases_deliveries(leases);
+    batch->checks.deliveries = leases_deliveries(leases_of(batch));
     batch->checks.found_rows_to_resend = false;
     if (batch->destination->table && !request_fresh_schema(batch))
         batch_set_state(batch, BATCH_AWAITING_SCHEMA);
     else if (has_lookup)
         start_lookup(batch);
-    else if (leases_show_refusals(leases) && !batch_may_be_stored(batch))
-        start_leasing(batch, leases);
+    else if (leases_show_refusals(leases_of(batch)) && !batch_may_be_stored(batch))
+        start_leasing(batch);
     else
         batch_set_state(batch, BATCH_CHECKED);
 }
 
-bool checks_continue(struct batch *batch, struct leases *leases)
+bool checks_continue(struct batch *batch)
 {
     switch (batch->state) {
     case BATCH_AWAITING_SCHEMA:
@@ -237,30 +245,30 @@ bool checks_continue(struct batch *batch, struct leases *leases)
         if (batch->checks.looked_up < batch->rows.count)
             continue_lookup(batch);
         else
-            finish_lookup(batch, leases);
+            finish_lookup(batch);
         return true;
     default:
         assert(batch->state == BATCH_LEASING);
-        if (!leases_take_answer(leases, &batch->checks.lease))
+        if (!leases_take_answer(leases_of(batch), &batch->checks.lease))
             return false;
-        continue_leasing(batch, leases);
+        continue_leasing(batch);
         return true;
     }
 }
 
-struct batch *checks_write_or_divide(struct batch *batch)
+void checks_write_or_divide(struct batch *batch, struct backlog *backlog)
 {
     if (batch->part_rows == 0) {
         batch->checks.look = 0;
         batch_write(batch);
-        return NULL;
+        return;
     }
     for (size_t end = batch->part_rows; end < batch->rows.count; end += batch->part_rows)
         batch_end_part(batch, end);
     struct batch *series = batch_divide(batch);
     series->origin = FROM_CHECKED_BATCH;
     series->checks.deliveries = batch->checks.deliveries;
-    return series;
+    backlog_add_in_front(backlog, series);
 }
 
 /* ---- After an INSERT ---- */
@@ -339,4 +347,154 @@ enum verdict checks_confirm(struct batch *batch)
     if (verdict == VERDICT_UNHARMED && !has_reached_server)
         return prepare_to_resend(batch, "the server that took it is gone");
     return verdict;
+}
+
+/* ---- A trial of the views ---- */
+
+static void try_span(struct batch *batch, size_t first, size_t count)
+{
+    batch->trial.passed = first;
+    batch->trial.span = count;
+    batch_try_views(batch, first, count);
+}
+
+/* The next sample, or else all rows. The samples are spread evenly, from the last row backwards. */
+static void try_sample_or_all(struct batch *batch)
+{
+    size_t count = batch->rows.count, samples = batch->trial.samples;
+    if (samples)
+        try_span(batch, samples * count / PH_MIN(count, MOST_SAMPLES) - 1, 1);
+    else
+        try_span(batch, 0, count);
+}
+
+static void start_trial(struct batch *batch, enum trial_state state, size_t samples)
+{
+    batch->trial =
+        (struct view_trial){.state = state, .samples = samples, .timeouts = batch->trial.timeouts};
+    try_sample_or_all(batch);
+}
+
+void checks_start_trial(struct batch *batch)
+{
+    start_trial(batch, TRIAL_AFTER_PROBE, 0);
+}
+
+static bool has_replayed_view_failure(const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->rows.count; i++)
+        if (row_at(&batch->rows, i)->must_resend && row_at(&batch->rows, i)->message->must_resend)
+            return true;
+    return false;
+}
+
+/* An error that we do not know is a row's fault only if another row passes. A dictionary that is
+ * out of reach can let some pass all the same. */
+void checks_start_trial_if_risky(struct batch *batch, const ph_outcome *failure)
+{
+    const ph_table_info *info = destination_info(batch->destination);
+    if (batch->trial.state == TRIAL_HAS_RUN || !info->has_known_views)
+        return;
+    if (failure->kind == PH_VIEW_REJECTED && failure->unlisted && !failure->in_dictionary &&
+        !info->view_failure_is_clean)
+        start_trial(batch, TRIAL_BEFORE_TRY, PH_MIN(batch->rows.count, MOST_SAMPLES));
+    else if (has_replayed_view_failure(batch))
+        start_trial(batch, TRIAL_BEFORE_TRY, 0);
+}
+
+void checks_forget_trial(struct batch *batch)
+{
+    batch->trial.state = TRIAL_NOT_RUN;
+}
+
+static void reject_suspect(struct batch *batch)
+{
+    struct queue alone = {0};
+    queue_push(&alone, queue_remove(&batch->rows, batch->trial.passed));
+    destination_report(batch->destination, &alone, ROW_REJECTED, batch->answer);
+    batch->trial.found++;
+    batch->trial.suspects = 0;
+    if (!destination_info(batch->destination)->token_covers_part && batch->trial.found == 1)
+        batch_renew_token(batch);
+}
+
+/* For a span that has passed or thrown. Returns the size of the next, or 0 if no rows are left. It
+ * halves while it closes in on a row, and grows while rows pass. */
+static size_t take_span(struct batch *batch, bool has_passed)
+{
+    struct view_trial *trial = &batch->trial;
+    if (has_passed) {
+        trial->passed += trial->span;
+        trial->suspects -= PH_MIN(trial->suspects, trial->span);
+    } else if (trial->span == 1) {
+        reject_suspect(batch);
+    } else {
+        trial->suspects = trial->span;
+    }
+    size_t span = has_passed ? 4 * trial->span : trial->span;
+    if (trial->suspects)
+        span = (trial->suspects + 1) / 2;
+    return PH_MIN(span, batch->rows.count - trial->passed);
+}
+
+static void warn_of_repeats(const struct batch *batch)
+{
+    if (!batch_may_be_stored(batch))
+        return;
+    if (destination_info(batch->destination)->token_covers_part)
+        warn_of_resend_for_views(batch);
+    else
+        ph_warn_counted("a batch is sent again for its views under a new token; rows may repeat",
+                        PH_TEXT("table", batch->destination->name),
+                        PH_INT("rows", batch->rows.count));
+}
+
+static enum retry_event finish_trial(struct batch *batch, bool has_failed)
+{
+    struct view_trial *trial = &batch->trial;
+    bool came_first = trial->state == TRIAL_BEFORE_TRY;
+    if (trial->found && batch->rows.count)
+        warn_of_repeats(batch);
+    trial->state = has_failed ? TRIAL_NOT_RUN : TRIAL_HAS_RUN;
+    if (has_failed)
+        return TRIAL_FAILED;
+    if (trial->found)
+        return TRIAL_FOUND_ROWS;
+    return came_first ? TRIAL_PASSED : TRIAL_FOUND_NONE;
+}
+
+static enum retry_event take_failed_trial(struct batch *batch)
+{
+    if (batch->answer->kind != PH_TIMED_OUT || ++batch->trial.timeouts < MOST_TIMEOUTS)
+        return finish_trial(batch, true);
+    ph_warn_counted("a trial of the views takes too long, so a row takes its batch with it",
+                    PH_TEXT("table", batch->destination->name),
+                    PH_TEXT("fix", "raise insertTimeoutSeconds"));
+    return finish_trial(batch, false);
+}
+
+bool checks_continue_trial(struct batch *batch, enum retry_event *ending)
+{
+    struct view_trial *trial = &batch->trial;
+    bool has_passed = batch->answer->kind == PH_DONE;
+    if (!has_passed && batch->answer->kind != PH_VIEW_REJECTED) {
+        *ending = take_failed_trial(batch);
+        return false;
+    }
+    if (!has_passed && trial->samples == 1) {
+        checks_forget_trial(batch);
+        *ending = TRIAL_THREW_ON_ALL;
+        return false;
+    }
+    if (trial->samples) {
+        trial->samples = has_passed ? 0 : trial->samples - 1;
+        try_sample_or_all(batch);
+        return true;
+    }
+    size_t span = take_span(batch, has_passed);
+    if (span)
+        try_span(batch, trial->passed, span);
+    else
+        *ending = finish_trial(batch, false);
+    return span > 0;
 }

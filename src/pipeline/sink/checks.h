@@ -10,17 +10,17 @@
  * change. A batch whose INSERT has failed, but may have been stored, is judged in the same way. */
 #pragma once
 
-#include "batch.h"
+#include "backlog.h"
 
 /* ---- Before a write: from BATCH_READY to BATCH_CHECKED ---- */
 
-void checks_start(struct batch *batch, struct leases *leases);
+void checks_start(struct batch *batch);
 /* Takes the batch one state further. False if it has to wait. A lookup that has failed is the
  * caller's to deal with. */
-bool checks_continue(struct batch *batch, struct leases *leases);
-/* Writes a batch that is checked, and returns NULL. If it stands for several that have shared their
- * checks, it returns their series instead. */
-struct batch *checks_write_or_divide(struct batch *batch);
+bool checks_continue(struct batch *batch);
+/* Writes a batch that is checked. If it stands for several that have shared their checks, their
+ * series goes to the front of `backlog` instead. */
+void checks_write_or_divide(struct batch *batch, struct backlog *backlog);
 
 /* ---- After it ---- */
 
@@ -38,5 +38,20 @@ enum verdict checks_confirm(struct batch *batch);
 /* Deals with the table's changes since the batch's latest try began. It is never pending. */
 enum verdict checks_review_changes(struct batch *batch);
 
-/* Warns unless the table and its views discard the rows that they have under the token. */
-void checks_warn_of_resend_for_views(const struct batch *batch);
+/* ---- A trial of the views ----
+ * It finds the rows that a view throws on, by running the views' queries on ever fewer.
+ *
+ * INSERTs cannot find them. The table may have the whole batch by the time that a view throws, so
+ * every part would be a copy. The other rows then go again under the batch's own token: whatever
+ * has them discards them, and the views that have not get them. */
+
+/* After a view has thrown, and a probe has passed. */
+void checks_start_trial(struct batch *batch);
+/* Before a try that may well fail again, and add a copy of the rows: they are from a replay of view
+ * failures, or their latest `failure` is a view's error that we do not know. It runs only once. */
+void checks_start_trial_if_risky(struct batch *batch, const ph_outcome *failure);
+/* Lets that run again. */
+void checks_forget_trial(struct batch *batch);
+/* Acts on an answer. A row that throws alone is rejected at once. True while the trial goes on;
+ * otherwise `ending` is for the retry policy, unless the batch has no rows left. */
+bool checks_continue_trial(struct batch *batch, enum retry_event *ending);

@@ -1,7 +1,7 @@
 /* The table or topic of a sink, and who hears what has become of its rows. It does not change. */
 #pragma once
 
-#include "pipeline/inflight/message.h"
+#include "pipeline/inflight/leases.h"
 #include "table_schema.h"
 
 enum deduplication {
@@ -19,12 +19,15 @@ typedef void rows_left_fn(void *owner, const struct queue *rows, enum row_state 
 struct destination {
     const char *name;
     struct table_schema *table; /* NULL for a topic */
+    ph_table_port port;
     ph_topic_port topic;
     enum deduplication deduplication;
     const char *subscription; /* only for dead letters: whose are looked up */
     rows_left_fn *rows_left;
     void *owner;
     struct context *context;
+    struct leases *leases;
+    ph_table_stats *stats; /* in which its rows, writes and retries are counted */
 };
 
 /* A topic is like a table without columns, views or shards. */

@@ -1,6 +1,6 @@
 #include "recovery.h"
 
-#include "view_trial.h"
+#include "checks.h"
 
 #include <stdlib.h>
 
@@ -37,10 +37,8 @@ struct recovery {
     uint64_t *random;
     struct backlog *backlog;
     struct connection_user *connections;
-    const struct leases *leases;
     unsigned max_retries;
     ph_ms longest_prompt_probe;
-    uint64_t retries;
 
     /* In an outage the batches share their probes. */
     ph_ms next_probe_at;
@@ -53,10 +51,10 @@ struct recovery {
     struct deferral deferral;
 };
 
-struct recovery *recovery_new(const struct destination *destination,
-                              const ph_write_settings *writes, struct backlog *backlog,
-                              struct connection_user *connections, const struct leases *leases)
+struct recovery *recovery_new(const struct destination *destination, struct backlog *backlog,
+                              struct connection_user *connections)
 {
+    const ph_write_settings *writes = &destination->context->settings.writes;
     struct recovery *recovery = PH_NEW(struct recovery);
     *recovery = (struct recovery){
         .destination = destination,
@@ -64,7 +62,6 @@ struct recovery *recovery_new(const struct destination *destination,
         .random = &destination->context->random,
         .backlog = backlog,
         .connections = connections,
-        .leases = leases,
         .max_retries = writes->max_retries,
         .longest_prompt_probe = writes->timeout_seconds * PH_SECOND / PROMPT_PROBE_SHARE,
         .outage_ended_at = INT64_MIN,
@@ -80,11 +77,6 @@ void recovery_free(struct recovery *recovery)
         return;
     rows_free(&recovery->deferral.rows, recovery->destination->context->budget);
     free(recovery);
-}
-
-uint64_t recovery_retries(const struct recovery *recovery)
-{
-    return recovery->retries;
 }
 
 /* ---- A batch's failure ---- */
@@ -290,9 +282,9 @@ static void back_off_until(struct batch *batch, ph_ms time)
     batch_set_state(batch, BATCH_BACKING_OFF);
 }
 
-static void resend(struct recovery *recovery, struct batch *batch)
+static void resend(struct batch *batch)
 {
-    recovery->retries++;
+    batch->destination->stats->retries++;
     batch_set_state(batch, BATCH_READY);
 }
 
@@ -376,7 +368,7 @@ static void split(struct recovery *recovery, struct batch *batch)
     struct batch *series = sub_batches_of(batch);
     /* Its INSERT may still be running, and a lookup under another token would not wait for it. */
     if (was_slow && destination_has_lookups(recovery->destination))
-        back_off_until(series, leases_insert_end(recovery->leases, batch->written_at));
+        back_off_until(series, leases_insert_end(batch->destination->leases, batch->written_at));
     if (batch->origin == FROM_FAILED_BATCH) /* batches that were split earlier are finished first */
         backlog_add_in_front(recovery->backlog, series);
     else
@@ -397,7 +389,7 @@ static void act(struct recovery *recovery, struct batch *batch, enum retry_actio
 {
     switch (action) {
     case RETRY_RESEND:
-        resend(recovery, batch);
+        resend(batch);
         break;
     case RETRY_BACK_OFF:
         back_off(recovery, batch);
@@ -415,7 +407,7 @@ static void act(struct recovery *recovery, struct batch *batch, enum retry_actio
         reject_found(recovery, batch);
         break;
     case RETRY_TRY_VIEWS:
-        view_trial_start(batch);
+        checks_start_trial(batch);
         break;
     case RETRY_SPLIT:
         split(recovery, batch);
@@ -491,7 +483,7 @@ static enum retry_event take_failed_write(struct batch *batch)
     const ph_outcome *failure = batch->answer;
     set_failure(batch, failure);
     if (failure->unlisted)
-        view_trial_forget(batch);
+        checks_forget_trial(batch);
     if (failure->in_dictionary && failure->in_view)
         batch->recovery.deferred_at = earlier(batch->recovery.deferred_at, batch_now(batch));
     if (!batch_is_outdated(batch))
@@ -518,7 +510,7 @@ static enum retry_event take_probe(struct recovery *recovery, struct batch *batc
 static void take_trial(struct recovery *recovery, struct batch *batch)
 {
     enum retry_event ending;
-    if (view_trial_continue(batch, &ending))
+    if (checks_continue_trial(batch, &ending))
         return;
     if (ending == TRIAL_FAILED)
         set_failure_of_query(batch);
@@ -600,7 +592,7 @@ bool recovery_end_wait(struct recovery *recovery, struct batch *batch)
         return try_to_probe(recovery, batch);
     if (batch->recovery.wake_at > recovery->clock->now)
         return false;
-    resend(recovery, batch);
+    resend(batch);
     return true;
 }
 
@@ -616,7 +608,7 @@ void recovery_prepare_try(struct recovery *recovery, struct batch *batch)
 {
     if (recovery->last_success > batch->recovery.deferred_at)
         batch->recovery.other_inserts = OTHER_INSERTS_PASSED_SINCE_DEFERRAL;
-    view_trial_start_if_risky(batch, failure_of(batch));
+    checks_start_trial_if_risky(batch, failure_of(batch));
 }
 
 void recovery_resend_unconfirmed(struct batch *batch)

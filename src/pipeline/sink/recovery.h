@@ -7,12 +7,9 @@
 struct recovery;
 
 /* Sub-batches go to `backlog`, and probes take one of the `connections`. */
-struct recovery *recovery_new(const struct destination *destination,
-                              const ph_write_settings *writes, struct backlog *backlog,
-                              struct connection_user *connections, const struct leases *leases);
+struct recovery *recovery_new(const struct destination *destination, struct backlog *backlog,
+                              struct connection_user *connections);
 void recovery_free(struct recovery *recovery);
-/* How often batches have been sent again. */
-uint64_t recovery_retries(const struct recovery *recovery);
 
 /* ---- A batch ---- */
 

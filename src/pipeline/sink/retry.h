@@ -69,10 +69,8 @@ enum retry_event {
 /* Whether other INSERTs to the destination have succeeded. */
 enum other_inserts {
     OTHER_INSERTS_UNKNOWN,
-    OTHER_INSERTS_PASSED_SINCE_FAILING, /* since the batch, or the one that it is from, first failed
-                                         */
-    OTHER_INSERTS_PASSED_SINCE_DEFERRAL, /* since its rows were deferred to see whether they would
-                                          */
+    OTHER_INSERTS_PASSED_SINCE_FAILING,  /* of the batch, or of the one that it is from */
+    OTHER_INSERTS_PASSED_SINCE_DEFERRAL, /* of its rows, which was to see whether they would */
 };
 
 struct retry_situation {

@@ -16,7 +16,7 @@ enum {
 };
 
 struct sink_group {
-    struct leases *leases;
+    unsigned concurrency; /* of each sink */
     struct batch_pool pool;
     struct connections connections;
     size_t batches; /* started or waiting, as each sink last counted them */
@@ -26,7 +26,6 @@ struct sink {
     struct destination destination;
     const struct clock *clock;
     struct sink_group *group;
-    unsigned concurrency;
 
     struct backlog *backlog;
     struct batch *active; /* batches that have been started */
@@ -39,15 +38,13 @@ struct sink {
 
     struct stall stall;
     bool is_down;
-    uint64_t rows_stored, writes;
 };
 
-struct sink_group *sink_group_new(struct context *context, struct inflight *inflight,
-                                  unsigned concurrency)
+struct sink_group *sink_group_new(struct context *context, struct flow *flow, unsigned concurrency)
 {
     struct sink_group *group = PH_NEW(struct sink_group);
-    group->leases = inflight_leases(inflight);
-    batch_pool_init(&group->pool, context->budget, inflight_flow(inflight));
+    group->concurrency = PH_MIN(concurrency, context->settings.writes.concurrency);
+    batch_pool_init(&group->pool, context->budget, flow);
     connections_init(&group->connections, concurrency, &context->clock, context->budget);
     return group;
 }
@@ -58,20 +55,18 @@ ph_ms sink_group_step(const struct sink_group *group)
 }
 
 struct sink *sink_new(struct sink_group *group, const struct destination *destination,
-                      ph_batching batching, const ph_write_settings *writes)
+                      ph_batching batching)
 {
     struct sink *sink = PH_NEW(struct sink);
     *sink = (struct sink){
         .destination = *destination,
         .clock = &destination->context->clock,
         .group = group,
-        .concurrency = writes->concurrency,
         .connections.all = &group->connections,
         .stall.since = PH_NEVER,
     };
-    sink->backlog = backlog_new(&sink->destination, batching, writes->max_rows, &group->pool);
-    sink->recovery =
-        recovery_new(&sink->destination, writes, sink->backlog, &sink->connections, group->leases);
+    sink->backlog = backlog_new(&sink->destination, batching, &group->pool);
+    sink->recovery = recovery_new(&sink->destination, sink->backlog, &sink->connections);
     return sink;
 }
 
@@ -100,23 +95,17 @@ static bool start_try(struct sink *sink, struct batch *batch)
         return false;
     recovery_prepare_try(sink->recovery, batch);
     if (batch->state == BATCH_READY)
-        checks_start(batch, sink->group->leases);
+        checks_start(batch);
     return true;
 }
 
-static void write_or_divide(struct sink *sink, struct batch *batch)
+static void report_stored(struct batch *batch)
 {
-    struct batch *series = checks_write_or_divide(batch);
-    if (series)
-        backlog_add_in_front(sink->backlog, series);
-}
-
-static void report_stored(struct sink *sink, struct batch *batch)
-{
-    ph_debug("stored", PH_TEXT("destination", sink->destination.name),
+    const struct destination *destination = batch->destination;
+    ph_debug("stored", PH_TEXT("destination", destination->name),
              PH_INT("rows", batch->rows.count));
-    sink->writes++;
-    sink->rows_stored += batch->rows.count;
+    destination->stats->inserts++;
+    destination->stats->rows_inserted += batch->rows.count;
     batch_report(batch, ROW_STORED, NULL);
 }
 
@@ -126,14 +115,14 @@ static void take_written(struct sink *sink, struct batch *batch)
     if (sink->destination.table)
         checks_start_confirmation(batch);
     else
-        report_stored(sink, batch);
+        report_stored(batch);
 }
 
-static bool confirm(struct sink *sink, struct batch *batch)
+static bool confirm(struct batch *batch)
 {
     enum verdict verdict = checks_confirm(batch);
     if (verdict == VERDICT_UNHARMED)
-        report_stored(sink, batch);
+        report_stored(batch);
     else if (verdict == VERDICT_RESEND)
         recovery_resend_unconfirmed(batch);
     return verdict != VERDICT_PENDING;
@@ -154,15 +143,15 @@ static bool advance_once(struct sink *sink, struct batch *batch)
     case BATCH_AWAITING_SCHEMA:
     case BATCH_LOOKING_UP:
     case BATCH_LEASING:
-        return checks_continue(batch, sink->group->leases);
+        return checks_continue(batch);
     case BATCH_CHECKED:
-        write_or_divide(sink, batch);
+        checks_write_or_divide(batch, sink->backlog);
         return true;
     case BATCH_WRITING:
         take_written(sink, batch);
         return true;
     case BATCH_CONFIRMING:
-        return confirm(sink, batch);
+        return confirm(batch);
     case BATCH_SEARCHING:
     case BATCH_TRYING_VIEWS:
     case BATCH_PROBING:
@@ -215,7 +204,7 @@ static bool takes_slot(const struct batch *batch)
 
 static size_t free_slots(const struct sink *sink)
 {
-    size_t slots = sink->concurrency;
+    size_t slots = sink->group->concurrency;
     for (const struct batch *batch = sink->active; batch && slots; batch = batch->next)
         slots -= takes_slot(batch);
     return slots;
@@ -271,7 +260,7 @@ static bool group_has_room(const struct sink *sink)
 static ph_ms start_batches(struct sink *sink)
 {
     ph_ms wake_at = PH_NEVER;
-    size_t room = sink->concurrency + MOST_WITHOUT_SLOT - batch_list_length(sink->active);
+    size_t room = sink->group->concurrency + MOST_WITHOUT_SLOT - batch_list_length(sink->active);
     for (room = PH_MIN(room, free_slots(sink)); room && backlog_has_batch(sink->backlog); room--) {
         struct connection connection = {0};
         if ((sink->active && !group_has_room(sink)) ||
@@ -409,13 +398,10 @@ void sink_find_stall(const struct sink *sink, struct stall *stall)
         stall_set(stall, sink->stall.since, "%s", sink->stall.cause.text);
 }
 
-void sink_add_stats(const struct sink *sink, ph_table_stats *stats)
+size_t sink_row_count(const struct sink *sink)
 {
-    stats->rows_inserted += sink->rows_stored;
-    stats->inserts += sink->writes;
-    stats->retries += recovery_retries(sink->recovery);
-    stats->rows_held += backlog_row_count(sink->backlog) + batch_list_row_count(sink->active) +
-                        recovery_deferred_count(sink->recovery) + sink->abandoned.count;
+    return backlog_row_count(sink->backlog) + batch_list_row_count(sink->active) +
+           recovery_deferred_count(sink->recovery) + sink->abandoned.count;
 }
 
 /* ---- A step ---- */
@@ -438,8 +424,7 @@ ph_ms sink_step(struct sink *sink, bool flush)
 
 static void abandon_all(struct sink *sink)
 {
-    const ph_table_port *port = table_schema_port(sink->destination.table);
-    port->cancel(port->context);
+    sink->destination.port.cancel(sink->destination.port.context);
     batch_list_take_rows(sink->active, &sink->abandoned);
     backlog_take_series_rows(sink->backlog, &sink->abandoned);
     recovery_take_deferred(sink->recovery, &sink->abandoned);

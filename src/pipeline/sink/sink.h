@@ -8,14 +8,14 @@
 #pragma once
 
 #include "destination.h"
-#include "pipeline/inflight/inflight.h"
+#include "pipeline/inflight/flow.h"
 
 /* Sinks that share their limits: all the target tables, or one destination of dead letters. */
 struct sink_group;
 
-/* `concurrency` is the most batches that one sink has under way. free() it after its sinks. */
-struct sink_group *sink_group_new(struct context *context, struct inflight *inflight,
-                                  unsigned concurrency);
+/* One sink has at most `concurrency` batches under way, and no more than the settings allow. free()
+ * it after its sinks. */
+struct sink_group *sink_group_new(struct context *context, struct flow *flow, unsigned concurrency);
 /* Call it after the sinks' steps. */
 ph_ms sink_group_step(const struct sink_group *group);
 
@@ -23,7 +23,7 @@ struct sink;
 
 /* It copies `destination`, whose table must outlive it, and steps that table. */
 struct sink *sink_new(struct sink_group *group, const struct destination *destination,
-                      ph_batching batching, const ph_write_settings *writes);
+                      ph_batching batching);
 void sink_free(struct sink *sink);
 
 /* Takes over a row that the table's current converter has made. Its wait began at `since`. */
@@ -37,10 +37,9 @@ void sink_give_up(struct sink *sink);
 /* Rejects all its rows of the messages that any sink has marked, so that these can end. */
 void sink_reject_given_up(struct sink *sink);
 
+size_t sink_row_count(const struct sink *sink);
 bool sink_is_empty(const struct sink *sink);
 /* The retries are used up, and only probes go out. */
 bool sink_is_down(const struct sink *sink);
 /* It may be stalled without being down: some rows cannot be stored, but others are still tried. */
 void sink_find_stall(const struct sink *sink, struct stall *stall);
-/* Adds to the counts. */
-void sink_add_stats(const struct sink *sink, ph_table_stats *stats);

@@ -84,16 +84,16 @@ static bool use_new_converter(struct table_schema *schema, const ph_table_info *
     return true;
 }
 
-struct table_schema *table_schema_new(const ph_pipeline_table *table,
-                                      const ph_write_settings *writes, const struct clock *clock,
+struct table_schema *table_schema_new(const ph_pipeline_table *table, const struct context *context,
                                       compile_fn *compile, void *owner, ph_error *error)
 {
+    const struct clock *clock = &context->clock;
     struct table_schema *schema = PH_NEW(struct table_schema);
     *schema = (struct table_schema){
         .name = table->name,
         .port = table->port,
-        .refresh_period = writes->schema_refresh_seconds * PH_SECOND,
-        .max_retries = writes->max_retries,
+        .refresh_period = context->settings.writes.schema_refresh_seconds * PH_SECOND,
+        .max_retries = context->settings.writes.max_retries,
         .compile = compile,
         .owner = owner,
         .clock = clock,
@@ -122,11 +122,6 @@ void table_schema_free(struct table_schema *schema)
 }
 
 /* ---- What is known ---- */
-
-const ph_table_port *table_schema_port(const struct table_schema *schema)
-{
-    return &schema->port;
-}
 
 const ph_table_info *table_schema_info(const struct table_schema *schema)
 {

@@ -3,8 +3,6 @@
 #pragma once
 
 #include "pipeline/common/context.h"
-#include "pipeline/common/stall.h"
-#include "pubhouse/pipeline/settings.h"
 
 /* The converter for one state of the schema. A batch keeps the one that made its rows. */
 struct schema_version {
@@ -22,14 +20,12 @@ typedef ph_converter *compile_fn(void *owner, const ph_table_info *info, ph_conv
 
 struct table_schema;
 
-struct table_schema *table_schema_new(const ph_pipeline_table *table,
-                                      const ph_write_settings *writes, const struct clock *clock,
+struct table_schema *table_schema_new(const ph_pipeline_table *table, const struct context *context,
                                       compile_fn *compile, void *owner, ph_error *error);
 void table_schema_free(struct table_schema *schema);
 /* May replace the version. `unconfirmed_since` is as for ph_table_port's `describe`. */
 ph_ms table_schema_step(struct table_schema *schema, ph_ms unconfirmed_since);
 
-const ph_table_port *table_schema_port(const struct table_schema *schema);
 const ph_table_info *table_schema_info(const struct table_schema *schema);
 struct schema_version *table_schema_version(const struct table_schema *schema);
 
@@ -43,8 +39,8 @@ enum reading_urgency {
 /* Has the schema read after `time`, unless it has been. That takes further steps. */
 void table_schema_request(struct table_schema *schema, ph_ms time, enum reading_urgency urgency);
 bool table_schema_is_newer_than(const struct table_schema *schema, ph_ms time);
-ph_ms table_schema_next_reading(
-    const struct table_schema *schema); /* when a step would start one */
+/* When a step would start one. */
+ph_ms table_schema_next_reading(const struct table_schema *schema);
 bool table_schema_is_reading(const struct table_schema *schema);
 bool table_schema_is_failing(const struct table_schema *schema); /* the latest reading has */
 /* A view has just been dropped, and the reading waits to see whether it is made anew. */

@@ -57,8 +57,8 @@ static void set_up(void)
     ph_log_divert(ignore_line);
     context = (struct context){.random = 1};
     store = ph_schema_store_new(&settings, &error);
-    ph_pipeline_settings pipeline = {.schemas.fetch = fetch, .writes.max_retries = 3};
-    revisions = revisions_new(&pipeline, &context, store);
+    context.settings = (ph_pipeline_settings){.schemas.fetch = fetch, .writes.max_retries = 3};
+    revisions = revisions_new(&context, store);
     answer = &not_found;
     fetches = 0;
     probes = ph_alloc_zero(MOST_MESSAGES, sizeof *probes);
