@@ -2,10 +2,7 @@
 #include "commands.h"
 #include "print.h"
 #include "process.h"
-#include "pubhouse/monitor.h"
-#include "pubhouse/service/field_review.h"
-#include "pubhouse/service/sample.h"
-#include "pubhouse/service/settings.h"
+#include "pubhouse/pipeline/settings.h"
 #include "pubhouse/service/survey.h"
 
 #include <inttypes.h>
@@ -78,9 +75,8 @@ static void add_column(struct grid *grid, const ph_column *column, const ph_row_
     grid_add(grid, (const char *[]){column->name, column->type, "the server", "-"});
 }
 
-static void print_columns(void *context, const ph_schema *schema, const ph_row_layout *layout)
+static void print_columns(const ph_schema *schema, const ph_row_layout *layout)
 {
-    (void)context;
     struct grid grid = {0};
     grid_add(&grid, (const char *[]){"COLUMN", "TYPE", "FILLED FROM", "IF MISSING"});
     for (size_t i = 0; i < schema->count; i++)
@@ -92,7 +88,7 @@ static bool check_tables(struct check *self)
 {
     ph_error error;
     if (!ph_clients_open_clickhouse(self->clients, &error))
-        return print_error("ClickHouse", error.text, NULL);
+        return print_error("ClickHouse", error.text);
     return process_pass(&self->process,
                         ph_preflight_tables(self->clients, print_reporter(), print_columns));
 }
@@ -106,12 +102,8 @@ static bool pull_sample(struct check *self)
             self->sample.wanted);
     print_line("using", "sample", text.text);
     process_catch_signals(&self->process, CLI_SUCCESS);
-    ph_sampler *sampler = ph_sampler_new(self->clients, &self->sample);
-    process_await(&self->process, ph_sampler_task(sampler));
-    bool is_pulled = ph_sampler_has_sampled(sampler, &text);
-    ph_sampler_free(sampler);
-    if (!is_pulled)
-        return print_error("subscription", text.text, NULL);
+    if (!process_sample(&self->process, self->clients, &self->sample, &text))
+        return print_error("subscription", text.text);
     print_line("ok", "subscription", self->config->input_subscription);
     if (!self->sample.count)
         print_warning("sample", "no message came", PH_EMPTY_SAMPLE_HINT);
@@ -169,7 +161,7 @@ static bool survey_sample(struct check *self, ph_survey *survey)
     ph_error error;
     for (size_t i = 0; i < self->sample.count; i++) {
         if (!process_open(&self->process, self->run, &self->sample.messages[i], &error))
-            return print_error("sample", error.text, NULL);
+            return print_error("sample", error.text);
         ph_survey_add(survey);
     }
     print_counts(self->config, survey);
@@ -181,7 +173,7 @@ static bool survey_sample(struct check *self, ph_survey *survey)
         return true;
     ph_fail(&error, "%" PRIu64 " of %" PRIu64 " messages would be dead letters",
             counts->failed_messages, counts->messages);
-    return print_error("sample", error.text, NULL);
+    return print_error("sample", error.text);
 }
 
 static bool check_sample(struct check *self)
@@ -200,7 +192,7 @@ static bool check_schema_file(struct check *self)
     ph_error error;
     self->reader = ph_dry_run_start(self->run, &error);
     if (!self->reader)
-        return print_error("schema", error.text, NULL);
+        return print_error("schema", error.text);
     if (ph_reader_shape(self->reader))
         print_line("ok", "schema", self->config->payload.schema_file);
     return true;
@@ -242,10 +234,8 @@ static void add_pairing(struct grid *grid, const ph_pairing *pairing)
     free(type);
 }
 
-static void print_pairings(void *context, const char *subject, const ph_pairing *pairings,
-                           size_t count)
+static void print_pairings(const char *subject, const ph_pairing *pairings, size_t count)
 {
-    (void)context;
     print_line("using", subject, "these fields of the schema");
     struct grid grid = {0};
     grid_add(&grid, (const char *[]){"COLUMN", "TYPE", "FIELD", "FIELD'S TYPE"});
@@ -276,7 +266,7 @@ static bool check_subscription(struct check *self)
 {
     ph_error error;
     if (!ph_clients_open_pubsub(self->clients, 1, &error))
-        return print_error("Pub/Sub", error.text, NULL);
+        return print_error("Pub/Sub", error.text);
     print_line("using", "Pub/Sub", ph_pubsub_description(ph_clients_pubsub(self->clients)));
     if (self->sample.wanted)
         return pull_sample(self);
@@ -316,8 +306,7 @@ static void check_batching(const ph_config *config, const ph_target *target)
 static void check_listening(const struct check *self)
 {
     ph_error error;
-    ph_monitor_settings settings = ph_monitor_settings_of(self->config);
-    ph_monitor *monitor = ph_monitor_new(self->process.loop, &settings, NULL, NULL, &error);
+    ph_monitor *monitor = process_open_monitor(&self->process, self->config, NULL, NULL, &error);
     if (monitor)
         print_line("ok", "metrics", self->config->metrics_listen);
     else
@@ -349,7 +338,7 @@ int check_command(const struct call *call)
 {
     struct check self = {.config = call->config};
     process_init(&self.process);
-    self.clients = ph_clients_new(self.process.loop, self.process.http, self.config);
+    self.clients = ph_clients_new(self.process.loop, NULL, self.config);
     self.run = ph_dry_run_new(self.clients, true);
     bool good = check_all(&self, call->sample);
     ph_dry_run_free(self.run);

@@ -3,6 +3,7 @@
 
 #include "pubhouse/config.h"
 #include "pubhouse/service/input.h"
+#include "pubhouse/service/replay.h"
 
 enum {
     CLI_SUCCESS = 0, /* or, for run, a stop that was asked for */
@@ -27,14 +28,9 @@ struct call {
     bool quiet;
     bool show;
 
-    /* replay */
-    const char *matching;
-    bool include_view_failures;
-    bool deletes;
+    ph_replay_options replay; /* but for the attributes, and the next two */
     const char *since;
     const char *until;
-    bool dry_run;
-    bool all;
 };
 
 static inline ph_input_settings input_settings_of(const struct call *call)

@@ -2,8 +2,6 @@
 #include "commands.h"
 #include "print.h"
 #include "process.h"
-#include "pubhouse/service/dry_run.h"
-#include "pubhouse/service/input.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -133,7 +131,9 @@ static void note_lacking_attributes(const struct conversion *self)
     free(uses);
 }
 
-static void note_failures(const struct conversion *self, const ph_dry_result *result)
+/* Out of line, so that a row does not pay for its frame. */
+__attribute__((noinline)) static void note_failures(const struct conversion *self,
+                                                    const ph_dry_result *result)
 {
     ph_buf place = {0};
     ph_buf_printf(&place, "line %zu", ph_input_line(self->input));
@@ -207,26 +207,17 @@ static bool flush_rows(struct conversion *self)
 
 /* ---- Messages ---- */
 
-/* False if the command cannot go on. */
-static bool convert_message(struct conversion *self, const ph_message *message)
+static bool take_result(void *context, const ph_dry_result *result)
 {
-    if (!process_open(&self->process, self->run, message, &self->error))
-        return false;
-    for (;;) {
-        size_t start = self->rows.size;
-        const ph_dry_result *result = ph_dry_run_next(self->run, &self->rows);
-        if (!result)
-            return true;
-        if (result->table)
-            log_warnings(self, result->table);
-        if (result->failure_count)
-            note_failures(self, result);
-        else if (result->table && result->table->preview)
-            ph_row_preview_add(result->table->preview,
-                               ph_str_after(ph_buf_str(&self->rows), start));
-        if (self->rows.size > MAX_HELD_ROWS && !flush_rows(self))
-            return false;
-    }
+    struct conversion *self = context;
+    const ph_dry_table *table = result->table;
+    if (table)
+        log_warnings(self, table);
+    if (result->failure_count)
+        note_failures(self, result);
+    else if (table && table->preview)
+        ph_row_preview_add(table->preview, result->row);
+    return self->rows.size <= MAX_HELD_ROWS || flush_rows(self);
 }
 
 /* Rows are flushed before each read, since that may wait. */
@@ -236,7 +227,8 @@ static bool convert_input(struct conversion *self)
     for (;;) {
         const ph_message *message = ph_input_next(self->input);
         if (message) {
-            if (!convert_message(self, message))
+            if (!process_open(&self->process, self->run, message, &self->error) ||
+                !ph_dry_run_read(self->run, &self->rows, take_result, self))
                 return false;
             continue;
         }
@@ -281,7 +273,7 @@ int convert_command(const struct call *call)
 
     struct conversion self = {.call = call, .output = output_of(call)};
     process_init(&self.process);
-    self.clients = ph_clients_new(self.process.loop, self.process.http, call->config);
+    self.clients = ph_clients_new(self.process.loop, NULL, call->config);
     self.run = ph_dry_run_new(self.clients, self.output != WRITE_ROWS);
     int status = convert(&self);
     const ph_dry_counts *counts = ph_dry_run_counts(self.run);

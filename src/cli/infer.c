@@ -4,7 +4,6 @@
 #include "commands.h"
 #include "print.h"
 #include "process.h"
-#include "pubhouse/service/sample.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -31,13 +30,9 @@ static int read_input(struct inference *self)
     if (!input)
         return CLI_MISUSE;
     ph_sample_init(&self->sample, call->sample ? call->sample : SIZE_MAX, call->config);
-    ph_input_state state = PH_INPUT_GOES_ON;
-    for (bool takes_more = true; takes_more && state == PH_INPUT_GOES_ON;) {
-        state = ph_input_read(input, &self->error);
-        takes_more = ph_sample_add_input(&self->sample, input);
-    }
+    bool is_read = ph_sample_read(&self->sample, input, &self->error);
     ph_input_free(input);
-    if (state == PH_INPUT_FAILED)
+    if (!is_read)
         return CLI_FAILURE;
     if (self->sample.unread_line)
         ph_buf_printf(&self->sql,
@@ -62,10 +57,7 @@ static bool pull_sample(struct inference *self)
     print_note("Sampling up to %zu messages of %s. They are nacked, which spends one delivery"
                " attempt of each.",
                self->sample.wanted, call->config->input_subscription);
-    ph_sampler *sampler = ph_sampler_new(self->clients, &self->sample);
-    process_await(&self->process, ph_sampler_task(sampler));
-    bool is_pulled = ph_sampler_has_sampled(sampler, &self->error);
-    ph_sampler_free(sampler);
+    bool is_pulled = process_sample(&self->process, self->clients, &self->sample, &self->error);
     process_release_signals(&self->process); /* from here on, there is nothing to nack */
     if (is_pulled && !self->sample.count)
         return ph_fail(&self->error, "no message came; " PH_EMPTY_SAMPLE_HINT
@@ -125,7 +117,7 @@ int infer_command(const struct call *call)
 {
     struct inference self = {.call = call};
     process_init(&self.process);
-    self.clients = ph_clients_new(self.process.loop, self.process.http, call->config);
+    self.clients = ph_clients_new(self.process.loop, NULL, call->config);
     self.run = ph_dry_run_new(self.clients, false);
     self.reader = ph_dry_run_start(self.run, &self.error);
     int status = self.reader ? take_sample(&self) : CLI_MISUSE;

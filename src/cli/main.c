@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <unistd.h>
 
 #define MAX_SETTINGS_SIZE (256 * PH_KIB)
@@ -138,17 +137,17 @@ static const struct option options[] = {
      .commands = FOR_REPLAY,
      .kind = OPTION_TEXT,
      .placeholder = "TEXT",
-     .offset = FIELD(call.matching),
+     .offset = FIELD(call.replay.matching),
      .help = "takes only the dead letters whose error has this text"},
     {.name = "include-view-failures",
      .commands = FOR_REPLAY,
      .kind = OPTION_SWITCH,
-     .offset = FIELD(call.include_view_failures),
+     .offset = FIELD(call.replay.takes_view_failures),
      .help = "also takes view failures, whose rows the table may then have twice"},
     {.name = "delete",
      .commands = FOR_REPLAY,
      .kind = OPTION_SWITCH,
-     .offset = FIELD(call.deletes),
+     .offset = FIELD(call.replay.deletes),
      .help = "removes the dead letters that are now stored"},
     {.name = "quiet",
      .letter = "-q",
@@ -171,12 +170,12 @@ static const struct option options[] = {
     {.name = "all",
      .commands = FOR_REPLAY,
      .kind = OPTION_SWITCH,
-     .offset = FIELD(call.all),
+     .offset = FIELD(call.replay.takes_other_pipelines),
      .help = "takes the dead letters of other pipelines too"},
     {.name = "dry-run",
      .commands = FOR_REPLAY,
      .kind = OPTION_SWITCH,
-     .offset = FIELD(call.dry_run),
+     .offset = FIELD(call.replay.is_dry_run),
      .help = "converts and counts; inserts nothing"},
     {.name = "help",
      .letter = "-h",

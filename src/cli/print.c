@@ -1,13 +1,10 @@
 #include "print.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    WIDEST_COLUMN = 40
-};
+#define WIDEST_COLUMN 40
 
 void print_line(const char *label, const char *subject, const char *text)
 {
@@ -93,16 +90,12 @@ ph_reporter print_reporter(void)
 
 void print_warning(const char *subject, const char *problem, const char *fix)
 {
-    print_finding(
-        NULL,
-        &(ph_finding){.level = PH_LOG_WARN, .subject = subject, .problem = problem, .fix = fix});
+    ph_report_finding(print_reporter(), PH_LOG_WARN, subject, problem, fix);
 }
 
-bool print_error(const char *subject, const char *problem, const char *fix)
+bool print_error(const char *subject, const char *problem)
 {
-    print_finding(
-        NULL,
-        &(ph_finding){.level = PH_LOG_ERROR, .subject = subject, .problem = problem, .fix = fix});
+    ph_report_finding(print_reporter(), PH_LOG_ERROR, subject, problem, NULL);
     return false;
 }
 

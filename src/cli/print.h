@@ -2,8 +2,8 @@
  * terminal. */
 #pragma once
 
-#include "pubhouse/ports/finding.h"
 #include "pubhouse/service/error_groups.h"
+#include "pubhouse/service/task.h"
 
 /* "LABEL    SUBJECT: TEXT" */
 void print_line(const char *label, const char *subject, const char *text);
@@ -22,7 +22,7 @@ void print_error_groups(const char *heading, ph_error_groups *errors);
 ph_reporter print_reporter(void);
 void print_warning(const char *subject, const char *problem, const char *fix);
 /* Returns false. */
-bool print_error(const char *subject, const char *problem, const char *fix);
+bool print_error(const char *subject, const char *problem);
 /* Logs each instead, for a command that is about to start a service. */
 ph_reporter log_reporter(void);
 

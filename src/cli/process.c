@@ -11,7 +11,6 @@ static void do_nothing(void *context)
 void process_init(struct process *process)
 {
     *process = (struct process){.loop = ph_loop_new()};
-    process->http = ph_http_new(process->loop);
     process->alarm = ph_timer_new(process->loop, do_nothing, NULL);
 }
 
@@ -28,9 +27,19 @@ void process_done(struct process *process)
 {
     stop_watching(process);
     ph_timer_free(process->alarm);
-    ph_http_free(process->http);
     ph_loop_free(process->loop);
     ph_log_flush_counts(PH_NEVER);
+}
+
+ph_monitor *process_open_monitor(const struct process *process, const ph_config *config,
+                                 ph_stats_fn *read, void *context, ph_error *error)
+{
+    ph_monitor_settings settings = {
+        .listen = config->metrics_listen,
+        .log_interval_seconds = config->metrics_interval_seconds,
+        .shutdown_seconds = config->shutdown_seconds,
+    };
+    return ph_monitor_new(process->loop, &settings, read, context, error);
 }
 
 /* ---- Signals ---- */
@@ -80,19 +89,19 @@ void process_release_signals(struct process *process)
 
 /* ---- Waiting ---- */
 
-bool process_await(struct process *process, ph_task task)
+void process_await(struct process *process, ph_task task)
 {
     bool is_stopping = false;
     for (;;) {
         if (process->stop_asked && !is_stopping) {
             if (!task.stop)
-                return false;
+                return;
             task.stop(task.context);
             is_stopping = true;
         }
         ph_ms wake_at = task.step(task.context);
         if (wake_at == PH_ENDED)
-            return true;
+            return;
         ph_timer_set(process->alarm, wake_at);
         ph_loop_turn(process->loop);
     }
@@ -106,11 +115,12 @@ bool process_pass(struct process *process, ph_preflight *preflight)
     return has_passed;
 }
 
-bool process_open(struct process *process, ph_dry_run *run, const ph_message *message,
-                  ph_error *error)
+bool process_sample(struct process *process, const ph_clients *clients, ph_sample *sample,
+                    ph_error *error)
 {
-    if (ph_dry_run_open(run, message))
-        return true;
-    process_await(process, ph_dry_run_fetch_schema(run));
-    return ph_dry_run_has_fetched(run, error);
+    ph_sampler *sampler = ph_sampler_new(clients, sample);
+    process_await(process, ph_sampler_task(sampler));
+    bool has_sampled = ph_sampler_has_sampled(sampler, error);
+    ph_sampler_free(sampler);
+    return has_sampled;
 }

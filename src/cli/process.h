@@ -1,14 +1,15 @@
-/* What belongs to the process rather than to a pipeline: the loop and the signals. */
+/* What belongs to the process rather than to a pipeline: the loop, the signals and the monitor. */
 #pragma once
 
+#include "pubhouse/monitor.h"
 #include "pubhouse/service/dry_run.h"
 #include "pubhouse/service/preflight.h"
+#include "pubhouse/service/sample.h"
 
 #include <signal.h>
 
 struct process {
     ph_loop *loop;
-    ph_http *http;
     ph_timer *alarm;
 
     ph_watch *signal_watch; /* NULL unless signals are caught */
@@ -25,12 +26,24 @@ void process_done(struct process *process); /* after all that uses its loop */
 void process_catch_signals(struct process *process, int status_at_second_signal);
 /* From now on they end the process again. */
 void process_release_signals(struct process *process);
+ph_monitor *process_open_monitor(const struct process *process, const ph_config *config,
+                                 ph_stats_fn *read, void *context, ph_error *error);
 
 /* Turns the loop until the task has ended. Nothing else turns it. When a stop is asked for, the
- * task is stopped; if it cannot be, it is abandoned, and the result is false. */
-bool process_await(struct process *process, ph_task task);
+ * task is stopped; if it cannot be, it is abandoned. */
+void process_await(struct process *process, ph_task task);
 /* Runs the checks and frees them. Whether they have passed. */
 PH_MUST_CHECK bool process_pass(struct process *process, ph_preflight *preflight);
+/* Fills the sample from the subscription. Catch the signals first, so that a stop nacks it. */
+PH_MUST_CHECK bool process_sample(struct process *process, const ph_clients *clients,
+                                  ph_sample *sample, ph_error *error);
+
 /* Opens a message in a dry run. False if its schema cannot be fetched. */
-PH_MUST_CHECK bool process_open(struct process *process, ph_dry_run *run, const ph_message *message,
-                                ph_error *error);
+PH_MUST_CHECK PH_INLINE bool process_open(struct process *process, ph_dry_run *run,
+                                          const ph_message *message, ph_error *error)
+{
+    if (PH_LIKELY(ph_dry_run_open(run, message)))
+        return true;
+    process_await(process, ph_dry_run_fetch_schema(run));
+    return ph_dry_run_has_fetched(run, error);
+}

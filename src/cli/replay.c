@@ -103,16 +103,10 @@ static bool read_bound(const char *option, const char *text, ph_ms *time)
 
 static bool read_options(const struct call *call, ph_replay_options *options)
 {
-    *options = (ph_replay_options){
-        .since = INT64_MIN,
-        .until = PH_NEVER,
-        .matching = call->matching,
-        .takes_view_failures = call->include_view_failures,
-        .takes_other_pipelines = call->all,
-        .attributes = call->attributes,
-        .deletes = call->deletes,
-        .is_dry_run = call->dry_run,
-    };
+    *options = call->replay;
+    options->attributes = call->attributes;
+    options->since = INT64_MIN;
+    options->until = PH_NEVER;
     if (!read_bound("--since", call->since, &options->since) ||
         !read_bound("--until", call->until, &options->until))
         return false;
@@ -146,9 +140,10 @@ int replay_command(const struct call *call)
 
     struct process process;
     process_init(&process);
+    ph_http *http = ph_http_new(process.loop);
     ph_replay_report report = {0};
     ph_service *service =
-        ph_service_new(process.loop, process.http, call->config,
+        ph_service_new(process.loop, http, call->config,
                        ph_dead_letter_source_new(&options, &report), log_reporter());
     process_catch_signals(&process, CLI_FAILURE);
     process_await(&process, (ph_task){.context = service, .step = step, .stop = stop});
@@ -160,6 +155,7 @@ int replay_command(const struct call *call)
                 PH_TEXT("next", "run the same command again"));
     ph_service_free(service);
     ph_error_groups_done(&report.counts.failing);
+    ph_http_free(http);
     process_done(&process);
     return status;
 }

@@ -3,9 +3,7 @@
 #include "commands.h"
 #include "print.h"
 #include "process.h"
-#include "pubhouse/monitor.h"
 #include "pubhouse/service.h"
-#include "pubhouse/service/settings.h"
 #include "pubhouse/service/sources/subscription.h"
 
 #include <malloc.h>
@@ -27,13 +25,10 @@ static void read_stats(void *context, ph_stats *stats)
 
 static bool open_monitor(struct run *run, const ph_config *config)
 {
-    ph_monitor_settings settings = ph_monitor_settings_of(config);
     ph_error error;
-    run->monitor = ph_monitor_new(run->process.loop, &settings, read_stats, run, &error);
+    run->monitor = process_open_monitor(&run->process, config, read_stats, run, &error);
     if (!run->monitor)
-        ph_report(
-            log_reporter(),
-            &(ph_finding){.level = PH_LOG_ERROR, .subject = "metrics", .problem = error.text});
+        ph_report_finding(log_reporter(), PH_LOG_ERROR, "metrics", error.text, NULL);
     return run->monitor != NULL;
 }
 
@@ -98,14 +93,16 @@ int run_command(const struct call *call)
     ph_heap_tune(config->max_buffered_bytes);
     struct run run = {.next_trim = PH_NEVER};
     process_init(&run.process);
-    run.service = ph_service_new(run.process.loop, run.process.http, config,
-                                 ph_subscription_source_new(), log_reporter());
+    ph_http *http = ph_http_new(run.process.loop);
+    run.service = ph_service_new(run.process.loop, http, config, ph_subscription_source_new(),
+                                 log_reporter());
     process_catch_signals(&run.process, CLI_SUCCESS);
     ph_log_never_block();
     if (!ph_service_has_ended(run.service) && open_monitor(&run, config))
         process_await(&run.process, (ph_task){.context = &run, .step = step, .stop = stop});
     ph_monitor_free(run.monitor);
     ph_service_free(run.service);
+    ph_http_free(http);
     process_done(&run.process);
     return run.process.stop_asked ? CLI_SUCCESS : CLI_FAILURE;
 }

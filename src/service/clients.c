@@ -1,10 +1,13 @@
 #include "pubhouse/service/clients.h"
 
+#include "pubhouse/pipeline/settings.h"
+
 #include <stdlib.h>
 
 struct ph_clients {
     ph_loop *loop;
     ph_http *http;
+    ph_http *own_http; /* the same, or NULL */
     const ph_config *config;
 
     ph_clickhouse *clickhouse;
@@ -15,6 +18,13 @@ struct ph_clients {
     ph_publisher *publisher;
     ph_schema_client *schemas;
 };
+
+static ph_http *http_of(ph_clients *clients)
+{
+    if (!clients->http)
+        clients->http = clients->own_http = ph_http_new(clients->loop);
+    return clients->http;
+}
 
 /* ---- ClickHouse ---- */
 
@@ -47,8 +57,7 @@ static ph_clickhouse_settings clickhouse_settings_of(const ph_config *config)
 static ph_destination open_target(const ph_clients *clients, const ph_target *target)
 {
     const ph_config *config = clients->config;
-    bool is_default =
-        config->clickhouse_table && strcmp(config->clickhouse_table, target->table) == 0;
+    bool is_default = ph_texts_equal(config->clickhouse_table, target->table);
     ph_table_settings settings = {
         .database = target->database,
         .name = target->table,
@@ -78,7 +87,7 @@ bool ph_clients_open_clickhouse(ph_clients *clients, ph_error *error)
 {
     const ph_config *config = clients->config;
     ph_clickhouse_settings settings = clickhouse_settings_of(config);
-    clients->clickhouse = ph_clickhouse_new(clients->http, &settings, error);
+    clients->clickhouse = ph_clickhouse_new(http_of(clients), &settings, error);
     if (!clients->clickhouse)
         return false;
     clients->targets = ph_alloc_zero(config->target_count, sizeof *clients->targets);
@@ -136,7 +145,7 @@ static ph_pubsub_settings pubsub_settings_of(const ph_config *config, unsigned s
 bool ph_clients_open_pubsub(ph_clients *clients, unsigned streams, ph_error *error)
 {
     ph_pubsub_settings settings = pubsub_settings_of(clients->config, streams);
-    clients->pubsub = ph_pubsub_new(clients->loop, clients->http, &settings, error);
+    clients->pubsub = ph_pubsub_new(clients->loop, http_of(clients), &settings, error);
     if (clients->pubsub && clients->config->dead_letter_topic)
         clients->publisher = ph_publisher_new(clients->pubsub);
     return clients->pubsub != NULL;
@@ -211,5 +220,25 @@ void ph_clients_free(ph_clients *clients)
         return;
     ph_clients_hang_up(clients);
     ph_pubsub_free(clients->pubsub);
+    ph_http_free(clients->own_http);
     free(clients);
+}
+
+/* ---- What others take of the settings ---- */
+
+ph_record_rules ph_record_rules_of(const ph_config *config)
+{
+    return (ph_record_rules){
+        .payload = &config->payload, .routes = config->routes, .route_count = config->route_count};
+}
+
+char *ph_batching_in_words(const ph_target *target)
+{
+    ph_batching batching = ph_batching_of(target->window_seconds, target->batch_row_count);
+    unsigned seconds = (unsigned)(batching.window / PH_SECOND);
+    if (!batching.window)
+        return ph_format("at %zu rows, and never by time", batching.rows);
+    if (batching.on_clock)
+        return ph_format("at each multiple of %u s on the clock", seconds);
+    return ph_format("at %zu rows, or %u s after the first", batching.rows, seconds);
 }

@@ -1,11 +1,143 @@
 #include "pubhouse/service/dry_run.h"
 
-#include "pubhouse/pipeline.h"
-#include "pubhouse/service/settings.h"
+#include "pubhouse/pipeline/settings.h"
 
 #include <stdlib.h>
 
+#define MAX_ROWS 1000       /* in a request; of more, the Pretty formats leave some out */
 #define MAX_REASON_SIZE 700 /* of a failure to fetch */
+
+struct request {
+    enum {
+        SUCCEEDED, /* or there has been none */
+        UNDER_WAY,
+        FAILED,
+    } state;
+    ph_error error;
+};
+
+/* ---- Previews ---- */
+
+struct ph_row_preview {
+    ph_table *table;
+    const ph_row_layout *layout;
+    bool is_pretty;
+    bool has_shown_names;
+
+    ph_buf bytes;
+    size_t *ends; /* of each row in `bytes` */
+    size_t count;
+
+    /* While it renders: */
+    ph_buf *text;
+    size_t sent_count;
+    struct request request;
+};
+
+static ph_row_preview *preview_new(ph_table *table, const ph_row_layout *layout, bool is_pretty)
+{
+    ph_row_preview *preview = PH_NEW(ph_row_preview);
+    *preview = (ph_row_preview){.table = table, .layout = layout, .is_pretty = is_pretty};
+    return preview;
+}
+
+static void forget_rows(ph_row_preview *self)
+{
+    free(self->ends);
+    self->ends = NULL;
+    self->count = self->sent_count = self->bytes.size = 0;
+}
+
+static void preview_free(ph_row_preview *preview)
+{
+    if (!preview)
+        return;
+    forget_rows(preview);
+    ph_buf_done(&preview->bytes);
+    free(preview);
+}
+
+void ph_row_preview_add(ph_row_preview *preview, ph_str row)
+{
+    ph_buf_add_str(&preview->bytes, row);
+    PH_APPEND(preview->ends, preview->count, preview->bytes.size);
+}
+
+size_t ph_row_preview_count(const ph_row_preview *preview)
+{
+    return preview->count;
+}
+
+size_t ph_row_preview_size(const ph_row_preview *preview)
+{
+    return preview->bytes.size;
+}
+
+static const char *format_of(const ph_row_preview *self)
+{
+    if (self->is_pretty)
+        return "PrettyCompactNoEscapesMonoBlock";
+    return self->has_shown_names ? "TabSeparated" : "TabSeparatedWithNames";
+}
+
+static ph_str row_at(ph_row_preview *self, size_t index)
+{
+    size_t start = index ? self->ends[index - 1] : 0;
+    return (ph_str){ph_buf_text(&self->bytes) + start, self->ends[index] - start};
+}
+
+static void on_rendered(void *context, const ph_outcome *outcome)
+{
+    ph_row_preview *self = context;
+    self->request.state = outcome->kind == PH_DONE ? SUCCEEDED : FAILED;
+    self->request.error = outcome->error;
+}
+
+/* Sends as many of the next rows as one request takes. */
+static void ask(ph_row_preview *self)
+{
+    ph_str rows[MAX_ROWS];
+    ph_preview request = {
+        .layout = self->layout,
+        .rows = rows,
+        .count = PH_MIN(self->count - self->sent_count, MAX_ROWS),
+        .format = format_of(self),
+        .text = self->text,
+    };
+    for (size_t i = 0; i < request.count; i++)
+        rows[i] = row_at(self, self->sent_count + i);
+    self->request.state = UNDER_WAY;
+    self->sent_count += ph_table_preview(self->table, &request, on_rendered, self);
+    self->has_shown_names = true;
+}
+
+static ph_ms render(void *context)
+{
+    ph_row_preview *self = context;
+    while (self->request.state == SUCCEEDED && self->sent_count < self->count)
+        ask(self);
+    if (self->request.state == UNDER_WAY)
+        return PH_NEVER;
+    forget_rows(self);
+    return PH_ENDED;
+}
+
+ph_task ph_row_preview_render(ph_row_preview *preview, bool repeats_names, ph_buf *text)
+{
+    preview->text = text;
+    preview->has_shown_names &= !repeats_names;
+    return (ph_task){.context = preview, .step = render};
+}
+
+bool ph_row_preview_has_rendered(const ph_row_preview *preview, ph_error *error)
+{
+    if (preview->request.state == SUCCEEDED && preview->count == 0)
+        return true;
+    return ph_fail(error, "the server cannot show the rows: %s",
+                   preview->request.state == FAILED ? preview->request.error.text : "stopped");
+}
+
+/* ---- The run ---- */
 
 struct ph_dry_run {
     ph_clients *clients;
@@ -17,17 +149,9 @@ struct ph_dry_run {
 
     /* The message at hand. */
     const ph_message *message;
-    enum {
-        OPEN,
-        FETCHING,
-        NOT_FETCHED, /* see `error` */
-    } state;
-    ph_error error;
-    uint32_t records_left;
-    bool has_failed;
     ph_record record;
     ph_refusal refusal;
-    ph_dry_result result;
+    struct request fetch; /* of its schema */
 };
 
 ph_dry_run *ph_dry_run_new(ph_clients *clients, bool finds_all_failures)
@@ -45,7 +169,7 @@ void ph_dry_run_free(ph_dry_run *run)
     if (!run)
         return;
     for (size_t i = 0; i < run->config->target_count; i++) {
-        ph_row_preview_free(run->tables[i].preview);
+        preview_free(run->tables[i].preview);
         ph_converter_free(run->tables[i].converter);
         ph_warnings_free(run->tables[i].warnings);
     }
@@ -94,7 +218,7 @@ bool ph_dry_run_add_shown_table(ph_dry_run *run, size_t target, bool is_pretty, 
     if (!add_table(run, target, NULL, &info, PH_CONVERTER_AT_START, error))
         return false;
     ph_dry_table *added = &run->tables[target];
-    added->preview = ph_row_preview_new(table, ph_converter_layout(added->converter), is_pretty);
+    added->preview = preview_new(table, ph_converter_layout(added->converter), is_pretty);
     return true;
 }
 
@@ -190,17 +314,9 @@ size_t ph_dry_run_find_lacking_attributes(const ph_dry_run *run, const ph_messag
 
 /* ---- Opening a message ---- */
 
-static bool try_opening(ph_dry_run *run)
-{
-    if (ph_reader_open(run->reader, run->message, SIZE_MAX) != PH_READER_OPEN)
-        return false;
-    run->state = OPEN;
-    run->records_left = ph_reader_count(run->reader);
-    run->has_failed = false;
-    return true;
-}
-
-static void refresh_schema(ph_schema_store *schemas, const ph_message *message)
+/* Out of line, so that a message without attributes does not pay for its frame. */
+__attribute__((noinline)) static void refresh_schema(ph_schema_store *schemas,
+                                                     const ph_message *message)
 {
     ph_schema_tag tag = ph_schema_tag_of(message);
     if (tag.name.size) {
@@ -214,7 +330,7 @@ bool ph_dry_run_open(ph_dry_run *run, const ph_message *message)
     run->message = message;
     if (message->attribute_count)
         refresh_schema(ph_reader_schemas(run->reader), message);
-    return try_opening(run);
+    return ph_reader_open(run->reader, message, SIZE_MAX) == PH_READER_OPEN;
 }
 
 static void on_revision(void *context, const ph_revision_answer *answer)
@@ -224,21 +340,23 @@ static void on_revision(void *context, const ph_revision_answer *answer)
     ph_schema_tag tag = ph_schema_tag_of(run->message);
     if (answer->kind == PH_REVISION_UNAVAILABLE) {
         ph_str reason = ph_str_cut(ph_str_of(answer->error), MAX_REASON_SIZE);
-        ph_fail(&run->error, "cannot fetch the schema: %.*s", (int)reason.size, reason.data);
-        run->state = NOT_FETCHED;
+        ph_fail(&run->fetch.error, "cannot fetch the schema: %.*s", (int)reason.size, reason.data);
+        run->fetch.state = FAILED;
         return;
     }
     if (answer->kind == PH_REVISION_FOUND)
         ph_schema_store_add(schemas, &tag, answer->definition, answer->root_message);
     else
         ph_schema_store_add_missing(schemas, &tag, answer->error);
-    try_opening(run); /* which succeeds, now that the store knows the revision */
+    ph_reader_state state = ph_reader_open(run->reader, run->message, SIZE_MAX);
+    assert(state == PH_READER_OPEN); /* since the store knows the revision */
+    run->fetch.state = SUCCEEDED;
 }
 
 static ph_ms await_revision(void *context)
 {
     const ph_dry_run *run = context;
-    return run->state == FETCHING ? PH_NEVER : PH_ENDED;
+    return run->fetch.state == UNDER_WAY ? PH_NEVER : PH_ENDED;
 }
 
 static void go_on(void *context)
@@ -250,73 +368,75 @@ ph_task ph_dry_run_fetch_schema(ph_dry_run *run)
 {
     ph_schema_tag tag = ph_schema_tag_of(run->message);
     ph_schema_port port = ph_clients_schema_port(run->clients);
-    run->state = FETCHING;
+    run->fetch.state = UNDER_WAY;
     port.fetch(port.context, tag.name, tag.revision, on_revision, run);
     return (ph_task){.context = run, .step = await_revision, .stop = go_on};
 }
 
 bool ph_dry_run_has_fetched(const ph_dry_run *run, ph_error *error)
 {
-    return run->state == OPEN || ph_fail(error, "%s", run->error.text);
+    return run->fetch.state == SUCCEEDED || ph_fail(error, "%s", run->fetch.error.text);
 }
 
 /* ---- Its records ---- */
 
 /* For `refusal`. `table` may be NULL. */
-static ph_dry_result *fail(ph_dry_run *run, const ph_dry_table *table)
+static ph_dry_result fail(ph_dry_run *run, const ph_dry_table *table)
 {
     bool is_unreadable = ph_reader_is_settled(run->reader);
     if (is_unreadable)
         run->counts.unreadable_messages++;
     else
         run->counts.failed_records++;
-    run->counts.failed_messages += !run->has_failed;
-    run->has_failed = true;
-    run->result = (ph_dry_result){
+    return (ph_dry_result){
         .record = is_unreadable ? NULL : &run->record,
         .table = table,
         .failures = &run->refusal,
         .failure_count = 1,
     };
-    return &run->result;
 }
 
-static const ph_dry_result *convert(ph_dry_run *run, ph_dry_table *table, ph_buf *rows)
+static ph_dry_result convert(ph_dry_run *run, ph_dry_table *table, ph_buf *rows)
 {
     size_t row_limit = run->config->max_buffered_bytes / 2;
+    size_t start = rows->size;
     table->record_count++;
     ph_convert_result converted =
         ph_convert(table->converter, &run->record, row_limit, rows, &run->refusal);
     if (converted == PH_CONVERTED) {
         run->counts.rows++;
-        run->result = (ph_dry_result){.record = &run->record, .table = table};
-        return &run->result;
+        return (ph_dry_result){
+            .record = &run->record, .table = table, .row = ph_str_after(ph_buf_str(rows), start)};
     }
-    ph_dry_result *result = fail(run, table);
+    ph_dry_result result = fail(run, table);
     if (converted == PH_MISMATCH && run->finds_all_failures)
-        result->failure_count = ph_converter_find_failures(table->converter, &run->record,
-                                                           row_limit, &result->failures);
+        result.failure_count =
+            ph_converter_find_failures(table->converter, &run->record, row_limit, &result.failures);
     return result;
 }
 
-const ph_dry_result *ph_dry_run_next(ph_dry_run *run, ph_buf *rows)
+bool ph_dry_run_read(ph_dry_run *run, ph_buf *rows, ph_dry_result_fn *take, void *context)
 {
-    while (run->records_left > 0) {
-        run->records_left--;
+    bool goes_on = true;
+    bool has_failed = false;
+    for (uint32_t left = ph_reader_count(run->reader); left && goes_on; left--) {
         size_t target;
-        ph_read_result result = ph_reader_next(run->reader, &run->record, &target, &run->refusal);
-        if (result == PH_READ_FAILED)
-            return fail(run, NULL);
-        if (result == PH_READ_DROPPED)
+        ph_read_result read = ph_reader_next(run->reader, &run->record, &target, &run->refusal);
+        if (read == PH_READ_DROPPED) {
             run->counts.dropped++;
-        else if (!run->tables[target].converter)
+        } else if (read == PH_READ_ROUTED && !run->tables[target].converter) {
             run->counts.skipped++;
-        else
-            return convert(run, &run->tables[target], rows);
+        } else {
+            ph_dry_result result =
+                read == PH_READ_ROUTED ? convert(run, &run->tables[target], rows) : fail(run, NULL);
+            has_failed |= result.failure_count > 0;
+            goes_on = take(context, &result);
+        }
     }
     ph_reader_close(run->reader);
     run->counts.messages++;
-    return NULL;
+    run->counts.failed_messages += has_failed;
+    return goes_on;
 }
 
 const ph_dry_counts *ph_dry_run_counts(const ph_dry_run *run)

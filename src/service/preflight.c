@@ -2,7 +2,6 @@
 
 #include "checks/pubsub_steps.h"
 #include "checks/table_steps.h"
-#include "outage.h"
 
 #include <stdlib.h>
 
@@ -21,11 +20,12 @@ struct ph_preflight {
     size_t current;
     enum {
         STEP_IS_NEW,
-        STEP_IS_DUE_TO_ASK, /* at `outage.retry_at` */
+        STEP_IS_DUE_TO_ASK, /* at `ask_at` */
         STEP_AWAITS_ANSWER,
         STEP_IS_DUE_TO_JUDGE,
     } state;
-    struct outage outage;
+    ph_ms ask_at;
+    ph_ms patience_ends; /* with a server that may be waking */
 };
 
 /* ---- The machine ---- */
@@ -40,25 +40,29 @@ static void begin_step(ph_preflight *preflight, const struct planned_step *plann
 {
     const struct step *step = planned->step;
     preflight->checks.table = planned->table;
-    preflight->outage = (struct outage){.since = ph_now()};
+    preflight->patience_ends = ph_now() + PH_WAKING_TIME;
     if (step->applies && !step->applies(&preflight->checks))
         next_step(preflight);
     else
         preflight->state = step->ask ? STEP_IS_DUE_TO_ASK : STEP_IS_DUE_TO_JUDGE;
 }
 
+/* A gateway answers 502 to 504 for as long as the service behind it sleeps. */
+static bool may_be_waking(const ph_outcome *answer)
+{
+    return answer->kind != PH_DONE && !answer->needs_operator && !answer->code;
+}
+
 static void take_answer(ph_preflight *preflight)
 {
     const struct checks *checks = &preflight->checks;
     preflight->state = STEP_IS_DUE_TO_JUDGE;
-    if (checks->answer.kind == PH_DONE)
-        return;
-    outage_note(&preflight->outage, &checks->answer, OUTAGE_AT_START);
-    if (preflight->outage.is_final)
+    if (!may_be_waking(&checks->answer) || ph_now() >= preflight->patience_ends)
         return;
     ph_warn_counted("waiting for ClickHouse", PH_TEXT("url", checks->config->clickhouse_url),
                     PH_TEXT("error", checks->answer.error.text));
     preflight->state = STEP_IS_DUE_TO_ASK;
+    preflight->ask_at = ph_now() + PH_SECOND;
 }
 
 /* Returns 0 if it has moved on, and else when it may. */
@@ -72,8 +76,8 @@ static ph_ms advance(ph_preflight *preflight)
         begin_step(preflight, planned);
         break;
     case STEP_IS_DUE_TO_ASK:
-        if (ph_now() < preflight->outage.retry_at)
-            return preflight->outage.retry_at;
+        if (ph_now() < preflight->ask_at)
+            return preflight->ask_at;
         preflight->state = STEP_AWAITS_ANSWER;
         checks->is_answered = false;
         step->ask(checks);
@@ -136,7 +140,6 @@ static ph_preflight *preflight_new(ph_clients *clients, ph_reporter reporter)
         .clients = clients,
         .config = config,
         .reporter = {.found = note_finding, .context = preflight},
-        .caller = reporter.context,
     };
     preflight->reporter = reporter;
     preflight->tables = ph_alloc_zero(config->target_count + 1, sizeof *preflight->tables);
@@ -166,9 +169,7 @@ void ph_review_settings(const ph_config *config, ph_reporter reporter)
 {
     for (size_t i = 0; i < config->warnings.count; i++) {
         const ph_pair *warning = &config->warnings.pairs[i];
-        ph_finding finding = {
-            .level = PH_LOG_WARN, .subject = warning->name, .problem = warning->value};
-        ph_report(reporter, &finding);
+        ph_report_finding(reporter, PH_LOG_WARN, warning->name, warning->value, NULL);
     }
 }
 

@@ -70,21 +70,24 @@ static void add_copy(ph_sample *sample, const ph_message *message)
     sample->size += sizeof copy + message->attribute_count * sizeof *attributes;
 }
 
-bool ph_sample_add_input(ph_sample *sample, ph_input *input)
+bool ph_sample_read(ph_sample *sample, ph_input *input, ph_error *error)
 {
-    while (sample->count < sample->wanted) {
+    ph_input_state state = PH_INPUT_GOES_ON;
+    while (sample->count < sample->wanted && !sample->unread_line) {
         const ph_message *message = ph_input_next(input);
-        if (!message)
-            return true;
-        if (is_full(sample)) {
-            sample->unread_line = ph_input_line(input);
+        if (!message && state != PH_INPUT_GOES_ON)
             break;
+        if (!message) {
+            state = ph_input_read(input, error);
+        } else if (is_full(sample)) {
+            sample->unread_line = ph_input_line(input);
+        } else {
+            sample->lines = ph_grow(sample->lines, sample->count, sizeof *sample->lines);
+            sample->lines[sample->count] = ph_input_line(input);
+            add_copy(sample, message);
         }
-        sample->lines = ph_grow(sample->lines, sample->count, sizeof *sample->lines);
-        sample->lines[sample->count] = ph_input_line(input);
-        add_copy(sample, message);
     }
-    return false;
+    return state != PH_INPUT_FAILED;
 }
 
 /* ---- Pulling ---- */

@@ -1,7 +1,5 @@
 #include "pubhouse/service.h"
 
-#include "pubhouse/service/settings.h"
-
 #include <stdlib.h>
 
 /* These follow shutdownSeconds. */
@@ -21,12 +19,6 @@ struct ph_service {
     bool stop_is_asked; /* the source is told when the next step heeds it */
     ph_ms stage_ends;   /* of the stop */
 };
-
-static void report_error(const ph_service *service, const char *subject, const ph_error *error)
-{
-    ph_finding finding = {.level = PH_LOG_ERROR, .subject = subject, .problem = error->text};
-    ph_report(service->reporter, &finding);
-}
 
 /* The pipeline goes only when nothing is left that could answer it. */
 static void free_parts(ph_service *service)
@@ -138,7 +130,7 @@ static bool start_pipeline(ph_service *service)
     service->pipeline = source->pipeline = ph_pipeline_new(&settings, &error);
     free(targets);
     if (!service->pipeline)
-        report_error(service, "pipeline", &error);
+        ph_report_finding(service->reporter, PH_LOG_ERROR, "pipeline", error.text, NULL);
     return service->pipeline != NULL;
 }
 
@@ -215,10 +207,9 @@ static ph_ms step_running(ph_service *service)
 
 /* ---- Stopping ---- */
 
-static bool is_stage_over(const ph_service *service)
+static bool is_stage_over(const ph_service *service, bool is_late)
 {
     const ph_message_source *source = service->source;
-    bool is_late = ph_now() >= service->stage_ends;
     bool has_stopped = ph_pipeline_has_stopped(service->pipeline);
     if (source->stage == PH_STOP_GIVE_UP)
         return !source->is_busy && (has_stopped || is_late);
@@ -254,8 +245,9 @@ static ph_ms step_stopping(ph_service *service)
         heed_stop(service);
     while (service->state == PH_SERVICE_STOPPING) {
         ph_ms wake_at = step_parts(service);
-        if (!is_stage_over(service)) /* a source may keep a stage past its end */
-            return ph_now() > service->stage_ends ? wake_at : PH_MIN(wake_at, service->stage_ends);
+        bool is_late = ph_now() >= service->stage_ends;
+        if (!is_stage_over(service, is_late)) /* a source may keep a stage past its end */
+            return is_late ? wake_at : PH_MIN(wake_at, service->stage_ends);
         end_stage(service);
     }
     return PH_NEVER;
@@ -281,7 +273,7 @@ ph_service *ph_service_new(ph_loop *loop, ph_http *http, const ph_config *config
     if (ph_clients_open_clickhouse(service->clients, &error)) {
         service->preflight = source->plan_checks(source);
     } else {
-        report_error(service, "ClickHouse", &error);
+        ph_report_finding(reporter, PH_LOG_ERROR, "ClickHouse", error.text, NULL);
         abandon_start(service, PH_SERVICE_FAILED);
     }
     return service;

@@ -1,5 +1,9 @@
 #include "pubhouse/service/survey.h"
 
+#include "pubhouse/pipeline/settings.h"
+
+#include <stdlib.h>
+
 #define ROWS_SHOWN 5
 #define MAX_SHOWN_SIZE PH_MIB
 
@@ -15,12 +19,10 @@ bool ph_survey_init(ph_survey *survey, const ph_clients *clients, ph_dry_run *ru
     const ph_config *config = ph_clients_config(clients);
     *survey = (ph_survey){.clients = clients, .run = run};
     for (size_t i = 0; i < config->target_count; i++) {
-        const ph_destination *destination = &ph_clients_targets(clients)[i];
         ph_error error;
         if (!ph_dry_run_add_shown_table(survey->run, i, true, &error)) {
-            ph_report(reporter, &(ph_finding){.level = PH_LOG_ERROR,
-                                              .subject = destination->subject,
-                                              .problem = error.text});
+            ph_report_finding(reporter, PH_LOG_ERROR, ph_clients_targets(clients)[i].subject,
+                              error.text, NULL);
             return false;
         }
         ph_converter_begin_survey(ph_dry_run_table(survey->run, i)->converter);
@@ -32,6 +34,7 @@ void ph_survey_done(ph_survey *survey)
 {
     ph_error_groups_done(&survey->errors);
     ph_error_groups_done(&survey->dropped_values);
+    ph_buf_done(&survey->row);
 }
 
 /* ---- Messages ---- */
@@ -61,20 +64,20 @@ static void take_row(ph_survey *survey, const ph_dry_table *table, ph_str row)
         ph_row_preview_add(table->preview, row);
 }
 
+static bool take_result(void *context, const ph_dry_result *result)
+{
+    ph_survey *survey = context;
+    if (result->failure_count == 0)
+        take_row(survey, result->table, result->row);
+    for (size_t i = 0; i < result->failure_count; i++)
+        count_error(survey, &survey->errors, result->table, &result->failures[i]);
+    survey->row.size = 0;
+    return true;
+}
+
 void ph_survey_add(ph_survey *survey)
 {
-    ph_buf row = {0};
-    for (;;) {
-        row.size = 0;
-        const ph_dry_result *result = ph_dry_run_next(survey->run, &row);
-        if (!result)
-            break;
-        if (result->failure_count == 0)
-            take_row(survey, result->table, ph_buf_str(&row));
-        for (size_t i = 0; i < result->failure_count; i++)
-            count_error(survey, &survey->errors, result->table, &result->failures[i]);
-    }
-    ph_buf_done(&row);
+    ph_dry_run_read(survey->run, &survey->row, take_result, survey);
 }
 
 /* ---- Names ---- */
@@ -90,10 +93,7 @@ static void add_name(ph_buf *list, const char *heading, ph_str name)
 static void warn_of_names(ph_reporter reporter, const char *subject, ph_buf *list, const char *fix)
 {
     if (list->size)
-        ph_report(reporter, &(ph_finding){.level = PH_LOG_WARN,
-                                          .subject = subject,
-                                          .problem = ph_buf_text(list),
-                                          .fix = fix});
+        ph_report_finding(reporter, PH_LOG_WARN, subject, ph_buf_text(list), fix);
     ph_buf_done(list);
 }
 
@@ -116,4 +116,68 @@ void ph_survey_review_names(const ph_survey *survey, size_t target, ph_reporter 
             add_name(&list,
                      "columns that the sample never filled: ", ph_str_of(layout->columns[i].name));
     warn_of_names(reporter, subject, &list, NULL);
+}
+
+/* ---- A schema's fields ---- */
+
+static bool report_verdict(const char *subject, const ph_pairing *pairing, ph_reporter reporter)
+{
+    if (pairing->verdict == PH_PAIRING_FINE)
+        return true;
+    const ph_written_column *column = pairing->column;
+    ph_error problem;
+    const char *fix;
+    if (pairing->verdict == PH_PAIRING_LACKS_FIELD) {
+        ph_fail(&problem, "column \"%s\" needs the field \"%s\", which the schema lacks",
+                column->name, pairing->field);
+        fix = "name its source in `columns`, or give it a DEFAULT";
+    } else {
+        ph_fail(&problem, "column \"%s\" (%s) can never take the field \"%s\" (%s)", column->name,
+                column->type, pairing->field, pairing->shape->type_name);
+        fix = "change the column's type; `pubhouse infer` suggests one";
+    }
+    bool fails_all = pairing->verdict == PH_PAIRING_FAILS_ALL;
+    ph_report_finding(reporter, fails_all ? PH_LOG_ERROR : PH_LOG_WARN, subject, problem.text, fix);
+    return !fails_all;
+}
+
+/* What keeps a table from having a converter has been reported by its own check. */
+static bool review_table(const ph_config *config, const ph_destination *destination,
+                         const ph_shape *shape, ph_reporter reporter, ph_pairings_fn *show)
+{
+    const ph_mapping *mapping = &destination->target->mapping;
+    const ph_table_info *info = ph_table_info_of(destination->table);
+    if (!info->schema.count)
+        return false;
+    ph_record_rules rules = ph_record_rules_of(config);
+    ph_converter *converter =
+        ph_table_converter(mapping, &rules, info, PH_CONVERTER_AT_START, &(ph_error){0});
+    if (!converter)
+        return false;
+    ph_pairing *pairings;
+    size_t count = ph_pair_columns(ph_converter_layout(converter), mapping->field_names, shape,
+                                   &config->payload, &pairings);
+    show(destination->subject, pairings, count);
+    bool good = true;
+    for (size_t i = 0; i < count; i++)
+        good &= report_verdict(destination->subject, &pairings[i], reporter);
+    free(pairings);
+    ph_converter_free(converter);
+    return good;
+}
+
+bool ph_review_fields(const ph_clients *clients, const ph_shape *shape, ph_reporter reporter,
+                      ph_pairings_fn *show)
+{
+    const ph_config *config = ph_clients_config(clients);
+    if (!ph_shape_has_records(shape, &config->payload)) {
+        ph_report_finding(reporter, PH_LOG_ERROR, "schema", "it has no field that recordsAt names",
+                          "correct recordsAt");
+        return false;
+    }
+    const ph_destination *targets = ph_clients_targets(clients);
+    bool good = true;
+    for (size_t i = 0; targets && i < config->target_count; i++)
+        good &= review_table(config, &targets[i], shape, reporter, show);
+    return good;
 }

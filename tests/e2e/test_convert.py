@@ -73,9 +73,10 @@ def test_quiet_writes_only_the_errors_and_a_count(cli):
                 "message, set splitMessages: true\n2 converted, 1 failed\n")
 
 
-def run_into(cli, stdout):
+def run_into(cli, stdout, **options):
     return subprocess.run([cli.binary, "convert", "--structure", "a UInt8"], input=b'{"a":65}',
-                          stdout=stdout, stderr=subprocess.PIPE, env=cli.environment(), timeout=30)
+                          stdout=stdout, stderr=subprocess.PIPE, env=cli.environment(), timeout=30,
+                          **options)
 
 
 def test_a_terminal_gets_no_binary(cli):
@@ -93,6 +94,13 @@ def test_rows_that_cannot_be_written_are_a_failure(cli):
     with open(writer, "wb") as output:
         process = run_into(cli, output)
     assert (process.returncode, process.stderr) == (1, b"cannot write the rows: Broken pipe\n")
+
+
+def test_a_closed_output_is_a_failure(cli):
+    """A descriptor that libcurl opens would take its number, and the rows."""
+    process = run_into(cli, None, preexec_fn=lambda: os.close(1))
+    assert (process.returncode, process.stderr) == (
+        1, b"cannot write the rows: Bad file descriptor\n")
 
 
 def test_the_input_may_be_a_file(cli):

@@ -1,5 +1,5 @@
-/* The clients of one pipeline, and the tables that its settings name. Nothing here sends a request
- * but the schema port. */
+/* What the settings of one pipeline become: its clients, its tables and its rules for records.
+ * Nothing here sends a request but the schema port. */
 #pragma once
 
 #include "pubhouse/clickhouse.h"
@@ -8,7 +8,8 @@
 
 typedef struct ph_clients ph_clients;
 
-/* No client is open yet. The arguments must outlive it. */
+/* No client is open yet. The arguments must outlive it. Without `http` it makes a pool of its own
+ * when a client is opened, so that a command which opens none does not set up libcurl. */
 ph_clients *ph_clients_new(ph_loop *loop, ph_http *http, const ph_config *config);
 /* The requests under way get no answer. Free first what was made from its clients. Takes NULL. */
 void ph_clients_free(ph_clients *clients);
@@ -44,3 +45,9 @@ ph_schema_port ph_clients_schema_port(ph_clients *clients);
 /* Ends the requests to the tables, the topic and the schemas without an answer. No more may be
  * made. A subscriber goes on. */
 void ph_clients_hang_up(ph_clients *clients);
+
+/* ---- What others take of the settings ---- */
+
+ph_record_rules ph_record_rules_of(const ph_config *config); /* which borrow from it */
+/* When a target's batches close. The caller frees it. */
+char *ph_batching_in_words(const ph_target *target);

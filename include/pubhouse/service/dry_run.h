@@ -5,7 +5,24 @@
 #include "pubhouse/infer/warnings.h"
 #include "pubhouse/records/reader.h"
 #include "pubhouse/service/clients.h"
-#include "pubhouse/service/row_preview.h"
+#include "pubhouse/service/task.h"
+
+/* ---- Previews ---- */
+
+/* Collects a table's rows, and has the server print them as it would store them, DEFAULTs included.
+ * Nothing is stored, and no grant is needed. */
+typedef struct ph_row_preview ph_row_preview;
+
+void ph_row_preview_add(ph_row_preview *preview, ph_str row);
+size_t ph_row_preview_count(const ph_row_preview *preview); /* of the rows that it holds */
+size_t ph_row_preview_size(const ph_row_preview *preview);  /* their bytes */
+
+/* The task adds the text of the rows to `text`, and forgets them. The line of names comes before
+ * the first rows of all, and again if `repeats_names`. */
+ph_task ph_row_preview_render(ph_row_preview *preview, bool repeats_names, ph_buf *text);
+PH_MUST_CHECK bool ph_row_preview_has_rendered(const ph_row_preview *preview, ph_error *error);
+
+/* ---- The run ---- */
 
 typedef struct ph_dry_run ph_dry_run;
 
@@ -33,7 +50,8 @@ typedef struct {
 /* Its rows are plain RowBinary. `name` is for a table that the settings leave unnamed, or NULL. */
 PH_MUST_CHECK bool ph_dry_run_add_table(ph_dry_run *run, size_t target, const char *name,
                                         const ph_table_info *info, ph_error *error);
-/* Its rows are for the target's table on the server, which has been described, to show. */
+/* Its rows are for the target's table on the server, which has been described, to show. `is_pretty`
+ * is for a drawn table, in place of tab-separated values under a line of names. */
 PH_MUST_CHECK bool ph_dry_run_add_shown_table(ph_dry_run *run, size_t target, bool is_pretty,
                                               ph_error *error);
 const ph_dry_table *ph_dry_run_table(const ph_dry_run *run, size_t target);
@@ -56,10 +74,11 @@ size_t ph_dry_run_find_lacking_attributes(const ph_dry_run *run, const ph_messag
 
 /* ---- Messages ---- */
 
-/* A row, or a failure. It is valid until the next is asked for. */
+/* A row, or a failure. */
 typedef struct {
     const ph_record *record;   /* NULL if the message has failed as a whole */
     const ph_dry_table *table; /* NULL if the record did not get so far */
+    ph_str row;
     const ph_refusal *failures;
     size_t failure_count; /* 0 for a row */
 } ph_dry_result;
@@ -71,9 +90,12 @@ ph_task ph_dry_run_fetch_schema(ph_dry_run *run);
 /* False if the schema cannot be fetched, which would hold the message up rather than fail it. */
 PH_MUST_CHECK bool ph_dry_run_has_fetched(const ph_dry_run *run, ph_error *error);
 
-/* Goes on to the next record that fails or makes a row, which is added to `rows`. NULL once the
- * message has ended, and is closed. One that the caller closes instead is not counted. */
-const ph_dry_result *ph_dry_run_next(ph_dry_run *run, ph_buf *rows);
+/* It may empty the rows. Returns whether to go on. */
+typedef bool ph_dry_result_fn(void *context, const ph_dry_result *result);
+
+/* Calls `take` for each record of the open message that fails or makes a row, which is added to
+ * `rows`. Then it counts and closes the message. False if `take` has ended that early. */
+bool ph_dry_run_read(ph_dry_run *run, ph_buf *rows, ph_dry_result_fn *take, void *context);
 
 typedef struct {
     uint64_t messages;

@@ -15,8 +15,7 @@ typedef struct {
     bool is_whole;    /* it is one message */
     const ph_payload_settings *payload;
     const ph_pairs *attributes; /* of every message */
-    /* Messages get an id and a time. Without, a dry run leaves `_raw_message` and the like empty.
-     */
+    /* They get an id and a time. Without, a dry run leaves `_raw_message` and the like empty. */
     bool has_ids;
 } ph_input_settings;
 

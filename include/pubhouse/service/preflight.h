@@ -22,11 +22,11 @@ ph_preflight *ph_preflight_replay(ph_clients *clients, ph_reporter reporter, boo
 ph_preflight *ph_preflight_describe(ph_clients *clients, const ph_destination *destination,
                                     ph_reporter reporter);
 
-typedef void ph_columns_fn(void *context, const ph_schema *schema, const ph_row_layout *layout);
+typedef void ph_columns_fn(const ph_schema *schema, const ph_row_layout *layout);
 
 /* The next four are for `check`, and go on after an error where that can show more. */
 
-/* `show_columns` is told how each target is filled, with the reporter's context. */
+/* `show_columns` is told how each target is filled. */
 ph_preflight *ph_preflight_tables(ph_clients *clients, ph_reporter reporter,
                                   ph_columns_fn *show_columns);
 /* Pulls, and nacks what comes: one message at most. */

@@ -1,7 +1,8 @@
-/* Work that takes several turns of the loop. It never blocks, and never turns the loop itself. */
+/* Work that takes several turns of the loop, and says what it finds. It never blocks, and never
+ * turns the loop itself. */
 #pragma once
 
-#include "pubhouse/base.h"
+#include "pubhouse/ports/finding.h"
 
 #define PH_ENDED ((ph_ms)-1)
 
@@ -13,3 +14,10 @@ typedef struct {
     /* Asks it to end soon; it still needs its steps. NULL: it can be abandoned at any time. */
     void (*stop)(void *context);
 } ph_task;
+
+static inline void ph_report_finding(ph_reporter to, ph_log_level level, const char *subject,
+                                     const char *problem, const char *fix)
+{
+    ph_report(to,
+              &(ph_finding){.level = level, .subject = subject, .problem = problem, .fix = fix});
+}

@@ -49,8 +49,7 @@ struct checks {
     ph_outcome answer;
 
     /* What the caller has asked for besides findings. */
-    void (*show_columns)(void *caller, const ph_schema *schema, const ph_row_layout *layout);
-    void *caller;
+    void (*show_columns)(const ph_schema *schema, const ph_row_layout *layout);
     ph_message_schema **topic_schema;
 };
 
@@ -75,8 +74,7 @@ static inline void checks_take_answer(void *context, const ph_outcome *outcome)
 static inline void checks_report(const struct checks *checks, ph_log_level level,
                                  const char *subject, const char *problem, const char *fix)
 {
-    ph_finding finding = {.level = level, .subject = subject, .problem = problem, .fix = fix};
-    ph_report(checks->reporter, &finding);
+    ph_report_finding(checks->reporter, level, subject, problem, fix);
 }
 
 static inline bool checks_have_no_error(const struct checks *checks)

@@ -1,6 +1,7 @@
 #include "table_steps.h"
 
-#include "pubhouse/service/settings.h"
+#include "pubhouse/pipeline/dead_letter.h"
+#include "pubhouse/pipeline/settings.h"
 
 #include <stdlib.h>
 
@@ -356,7 +357,7 @@ static void warn_of_repeats(struct checks *checks)
 static void show_columns(struct checks *checks)
 {
     if (target_of(checks))
-        checks->show_columns(checks->caller, &info_of(checks)->schema, layout_of(checks));
+        checks->show_columns(&info_of(checks)->schema, layout_of(checks));
 }
 
 const struct step steps_to_show_table[] = {

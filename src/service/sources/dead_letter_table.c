@@ -89,12 +89,9 @@ static void on_read_ended(void *context, const ph_outcome *outcome)
         ledger_end(self->ledger, NULL);
         return;
     }
-    outage_note(&self->read_outage, outcome, OUTAGE_AFTER_START);
-    if (self->read_outage.is_final)
-        return;
-    ph_warn_counted("cannot read the dead letters; trying again", PH_TEXT("command", "replay"),
-                    PH_TEXT("error", outcome->error.text));
-    self->reading = READ_AWAITS_RETRY;
+    outage_note(&self->read_outage, outcome, "cannot read the dead letters; trying again");
+    if (!self->read_outage.is_final)
+        self->reading = READ_AWAITS_RETRY;
 }
 
 static bool is_reading_needless(const struct replay *self)

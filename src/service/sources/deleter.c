@@ -1,6 +1,5 @@
 #include "deleter.h"
 
-#include "pubhouse/pipeline.h"
 #include "pubhouse/pipeline/dead_letter.h"
 
 #include <inttypes.h>
@@ -36,6 +35,33 @@ struct deleter {
     struct outage outage;
     uint64_t deleted;
 };
+
+/* ---- Outages ---- */
+
+/* A failure without one of the server's codes is in the way to it, which has worked before. */
+static bool may_be_transient(const ph_outcome *failure)
+{
+    bool is_about_rows = failure->kind == PH_TABLE_CHANGED || failure->kind == PH_ROWS_REJECTED ||
+                         failure->kind == PH_VIEW_REJECTED || failure->kind == PH_TOO_BIG;
+    return !is_about_rows && (!failure->code || !failure->needs_operator);
+}
+
+void outage_note(struct outage *outage, const ph_outcome *failure, const char *warning)
+{
+    ph_ms now = ph_now();
+    uint64_t random = ph_random_seed();
+    if (!outage->failures)
+        outage->since = now;
+    outage->failures++;
+    outage->last = *failure;
+    outage->retry_at = now + ph_backoff(PH_SECOND / 4, 10 * PH_SECOND, outage->failures, &random);
+    outage->is_final = !may_be_transient(failure) || now - outage->since >= LONGEST_OUTAGE;
+    if (!outage->is_final)
+        ph_warn_counted(warning, PH_TEXT("command", "replay"),
+                        PH_TEXT("error", failure->error.text));
+}
+
+/* ---- The deleter ---- */
 
 static void round_done(struct round *round, ph_budget *budget)
 {
@@ -130,10 +156,7 @@ static void on_answer(void *context, const ph_outcome *outcome)
     struct round *round = &deleter->current;
     deleter->awaits_answer = false;
     if (outcome->kind != PH_DONE) {
-        outage_note(&deleter->outage, outcome, OUTAGE_AFTER_START);
-        if (!deleter->outage.is_final)
-            ph_warn_counted("cannot change the dead letters; trying again",
-                            PH_TEXT("command", "replay"), PH_TEXT("error", outcome->error.text));
+        outage_note(&deleter->outage, outcome, "cannot change the dead letters; trying again");
         return;
     }
     deleter->outage = (struct outage){0};

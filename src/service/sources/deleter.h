@@ -6,7 +6,24 @@
 #pragma once
 
 #include "pubhouse/clickhouse.h"
-#include "service/outage.h"
+
+/* ---- When a request on that table is tried again, be it the deleter's or the reader's ---- */
+
+#define LONGEST_OUTAGE (600 * PH_SECOND)
+
+/* All zero is none. Set it to that again when a request makes progress. */
+struct outage {
+    unsigned failures; /* in a row */
+    ph_ms since;
+    ph_ms retry_at;
+    bool is_final; /* there is no retry */
+    ph_outcome last;
+};
+
+/* `warning` is logged if there will be a retry. */
+void outage_note(struct outage *outage, const ph_outcome *failure, const char *warning);
+
+/* ---- The deleter ---- */
 
 struct deleter;
 

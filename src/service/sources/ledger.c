@@ -135,8 +135,8 @@ static const ph_str *first_unknown(const ph_attribute_names *read, const struct 
 /* ---- Which are taken ---- */
 
 /* Whether the row is left for another replay, and has been counted so. */
-static bool leave(const struct ledger *ledger, const ph_stored_dead_letter *row,
-                  ph_replay_counts *counts)
+static bool count_if_left(const struct ledger *ledger, const ph_stored_dead_letter *row,
+                          ph_replay_counts *counts)
 {
     const ph_config *config = ledger->settings.config;
     const ph_replay_options *options = ledger->settings.options;
@@ -182,7 +182,7 @@ static bool can_replay(const struct ledger *ledger, const struct restored *resto
 static bool restore(const struct ledger *ledger, const ph_stored_dead_letter *row,
                     struct restored *restored, ph_replay_counts *counts)
 {
-    if (leave(ledger, row, counts))
+    if (count_if_left(ledger, row, counts))
         return false;
     *restored = (struct restored){
         .row = row,
@@ -358,8 +358,7 @@ static struct entry *entry_of(const struct ledger *ledger, ph_str ack_id)
     return ledger->entries[number];
 }
 
-/* Whether a second replay of the dead letter as it is could repeat a row that this one has stored.
- */
+/* Whether a second replay of it as it is could repeat a row that this replay has stored. */
 static bool is_outdated(const struct entry *entry, const ph_dead_letter *failure)
 {
     if (failure->is_view_failure && !entry->is_view_failure)

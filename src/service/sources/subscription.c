@@ -1,7 +1,5 @@
 #include "pubhouse/service/sources/subscription.h"
 
-#include "pubhouse/service/settings.h"
-
 #include <stdlib.h>
 
 struct subscription {

@@ -1,7 +1,7 @@
 /* Which types, keys and notes a sample gets. In samples, ' stands for " and | ends a message. */
 #include "pubhouse/infer.h"
 #include "pubhouse/infer/schema_fields.h"
-#include "pubhouse/service/settings.h"
+#include "pubhouse/service/clients.h"
 #include "pubhouse/sql/type_parser.h"
 #include "runner.h"
 
