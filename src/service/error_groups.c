@@ -12,8 +12,8 @@ void ph_error_groups_add(ph_error_groups *errors, const char *summary, const cha
         }
     }
     if (errors->group_count < PH_COUNT(errors->groups))
-        errors->groups[errors->group_count++] =
-            (ph_error_group){ph_strdup(summary), ph_strdup(example), 1};
+        errors->groups[errors->group_count++] = (ph_error_group){
+            .summary = ph_strdup(summary), .example = ph_strdup(example), .count = 1};
 }
 
 static int commonest_first(const void *left, const void *right)

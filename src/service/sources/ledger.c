@@ -117,7 +117,8 @@ static void supply_attributes(const ph_pairs *given, ph_kept_attributes *kept)
         if (ph_kept_attributes_know(kept, name))
             continue;
         if (pair->value)
-            ph_kept_attributes_put(kept, (ph_attribute){name, ph_str_of(pair->value)});
+            ph_kept_attributes_put(kept,
+                                   (ph_attribute){.name = name, .value = ph_str_of(pair->value)});
         else
             ph_attribute_names_add(&kept->absent, name);
     }
