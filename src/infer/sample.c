@@ -27,8 +27,8 @@ static ph_shape copy_of(const ph_shape *shape)
         children[i] = copy_of(&shape->children[i]);
     return (ph_shape){
         .kind = shape->kind,
-        .name = shape->name ? ph_strdup(shape->name) : NULL,
-        .branch_name = shape->branch_name ? ph_strdup(shape->branch_name) : NULL,
+        .name = ph_strdup_or_null(shape->name),
+        .branch_name = ph_strdup_or_null(shape->branch_name),
         .is_optional = shape->is_optional,
         .precision = shape->precision,
         .scale = shape->scale,

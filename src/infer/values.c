@@ -142,11 +142,8 @@ struct values values_inside(const struct values *containers, ph_json *json)
 
 static int compare_exactly(const void *left, const void *right)
 {
-    ph_str a = ((const struct member *)left)->name;
-    ph_str b = ((const struct member *)right)->name;
-    if (a.size != b.size)
-        return a.size < b.size ? -1 : 1;
-    return a.size ? memcmp(a.data, b.data, a.size) : 0;
+    return ph_str_compare(((const struct member *)left)->name,
+                          ((const struct member *)right)->name);
 }
 
 static int compare_loosely(const void *left, const void *right)
