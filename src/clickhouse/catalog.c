@@ -192,17 +192,12 @@ bool catalog_entry_is_wanted(const struct catalog_entry *entry, const char *clus
 
 /* ---- The catalog ---- */
 
-static struct catalog_entry *find(const struct catalog *catalog, const struct table_id *id)
+const struct catalog_entry *catalog_find(const struct catalog *catalog, const struct table_id *id)
 {
-    struct catalog_entry *each = catalog->entries;
+    const struct catalog_entry *each = id ? catalog->entries : NULL;
     while (each && !id_equal(&each->id, id))
         each = each->next;
     return each;
-}
-
-const struct catalog_entry *catalog_find(const struct catalog *catalog, const struct table_id *id)
-{
-    return id ? find(catalog, id) : NULL;
 }
 
 const struct definition *catalog_find_definitions(const struct catalog *catalog,
@@ -212,19 +207,17 @@ const struct definition *catalog_find_definitions(const struct catalog *catalog,
     return entry ? entry->definitions : NULL;
 }
 
-const struct catalog_entry *catalog_want(struct catalog *catalog, const struct table_id *id)
+struct catalog_entry *catalog_want(struct catalog *catalog, const struct table_id *id)
 {
-    struct catalog_entry *entry = find(catalog, id);
-    if (!entry) {
-        entry = PH_NEW(struct catalog_entry);
-        entry->id = id_new(id->cluster, ph_str_of(id->database), ph_str_of(id->name));
-        struct catalog_entry **end = &catalog->entries;
-        while (*end)
-            end = &(*end)->next;
-        *end = entry;
+    struct catalog_entry **link = &catalog->entries;
+    while (*link && !id_equal(&(*link)->id, id))
+        link = &(*link)->next;
+    if (!*link) {
+        *link = PH_NEW(struct catalog_entry);
+        (*link)->id = id_new(id->cluster, ph_str_of(id->database), ph_str_of(id->name));
     }
-    entry->is_used = true;
-    return entry;
+    (*link)->is_used = true;
+    return *link;
 }
 
 void catalog_mark_unused(struct catalog *catalog)
@@ -279,6 +272,8 @@ void catalog_ask_again(struct catalog *catalog, const char *cluster)
 
 static void reuse_entry(struct catalog_entry *entry, const struct catalog_entry *old)
 {
+    if (entry->state != ENTRY_WANTED)
+        return;
     entry->state = old->state;
     entry->is_missing_somewhere |= old->is_missing_somewhere;
     entry->shard_count = old->shard_count;
@@ -290,7 +285,6 @@ void catalog_reuse(struct catalog *catalog, const char *cluster, const struct ca
 {
     catalog->lacks_shards = true;
     for (const struct catalog_entry *old = former->entries; old; old = old->next)
-        if (strcmp(old->id.cluster, cluster) == 0 &&
-            catalog_want(catalog, &old->id)->state == ENTRY_WANTED)
-            reuse_entry(find(catalog, &old->id), old);
+        if (strcmp(old->id.cluster, cluster) == 0)
+            reuse_entry(catalog_want(catalog, &old->id), old);
 }

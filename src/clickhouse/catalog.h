@@ -114,7 +114,7 @@ const struct catalog_entry *catalog_find(const struct catalog *catalog, const st
 const struct definition *catalog_find_definitions(const struct catalog *catalog,
                                                   const struct table_id *id);
 /* Finds the entry, or adds it as wanted. */
-const struct catalog_entry *catalog_want(struct catalog *catalog, const struct table_id *id);
+struct catalog_entry *catalog_want(struct catalog *catalog, const struct table_id *id);
 /* An entry is used again once catalog_want() has returned it. */
 void catalog_mark_unused(struct catalog *catalog);
 void catalog_drop_unused(struct catalog *catalog);

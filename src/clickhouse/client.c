@@ -4,7 +4,6 @@
 #include "insert.h"
 #include "look.h"
 #include "lookup.h"
-#include "search.h"
 #include "views.h"
 
 #include <stdlib.h>
@@ -73,7 +72,7 @@ ph_table_port ph_table_port_of(ph_table *table)
         .look = look_run,
         .insert = insert_run,
         .look_up = lookup_run,
-        .search = search_run,
+        .search = insert_search,
         .try_views = views_try,
         .cancel = table_cancel_requests,
     };

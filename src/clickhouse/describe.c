@@ -5,7 +5,6 @@
 #include "columns.h"
 #include "defaults.h"
 #include "insert.h"
-#include "mutations.h"
 #include "pubhouse/sql/quoting.h"
 
 #include <stdlib.h>
@@ -94,7 +93,7 @@ static void update_table(struct description *self, uint64_t columns_backend)
     struct altered_tables altered = table_update(self->table, &self->query.catalog, &self->path,
                                                  &self->schema, columns_backend);
     if (altered.count)
-        mutations_find_rename(self->table, altered, self->query.backend, on_mutations, self);
+        columns_find_rename(self->table, altered, self->query.backend, on_mutations, self);
     else
         choose_defaults_style(self);
 }
@@ -277,6 +276,7 @@ static void on_capabilities_with_settings(void *context, const struct reply *rep
     self->capabilities.drops_parameters =
         !have_all_arrived(&self->capabilities.profile, &seen.profile);
     server_set_capabilities(self->request.server, &self->capabilities);
+    self->request.affinity = (struct affinity){0}; /* the definitions are a series of their own */
     follow_write_path(self);
 }
 

@@ -85,9 +85,9 @@ static struct mentions mentions_in(int code, ph_str text)
     return found;
 }
 
-static bool is_in_word(char letter)
+static bool is_in_word(char byte)
 {
-    return isalnum((uint8_t)letter) || letter == '_';
+    return isalnum((uint8_t)byte) || byte == '_';
 }
 
 /* Takes `name`, which either side may have in backquotes, off the front of `text`. */

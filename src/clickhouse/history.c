@@ -223,9 +223,9 @@ static void add_altered(struct altered_tables *altered, const struct catalog_ent
 static void compare(const struct catalog *catalog, const struct known_table *old,
                     const struct known_table *now, struct history_changes *seen)
 {
-    seen->counts.token_losses += old->sharding != now->sharding;
+    seen->token_losses += old->sharding != now->sharding;
     if (old->uuid != now->uuid)
-        seen->counts.replacements++;
+        seen->replacements++;
     else if (old->columns.count && old->hash != now->hash)
         add_altered(&seen->altered, entry_of(catalog, now), old, now);
     seen->has_narrower_shard |= now->is_on_shard && ph_schema_narrows(&old->columns, &now->columns);
@@ -237,7 +237,7 @@ static void compare_presumed(const struct catalog *catalog, const struct known_t
 {
     if (now->changed_by < old->seen_at)
         return;
-    seen->counts.replacements += now->is_view && old->uuid != now->uuid;
+    seen->replacements += now->is_view && old->uuid != now->uuid;
     if (old->columns.count)
         add_altered(&seen->altered, entry_of(catalog, now), old, now);
 }
@@ -245,7 +245,7 @@ static void compare_presumed(const struct catalog *catalog, const struct known_t
 struct history_changes history_update(struct history *history, const struct catalog *catalog)
 {
     struct history present = history_of(catalog);
-    struct history_changes seen = {.counts.replacements = has_exchanged_tables(history, &present)};
+    struct history_changes seen = {.replacements = has_exchanged_tables(history, &present)};
     struct known_table **link = &history->tables;
     while (*link) {
         struct known_table *old = *link;

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "catalog.h"
-#include "pubhouse/ports/storage.h"
 
 /* All zero is an empty history. */
 struct history {
@@ -28,7 +27,7 @@ struct altered_tables {
 };
 
 struct history_changes {
-    ph_table_changes counts; /* without the renames in `altered` */
+    unsigned replacements, token_losses; /* as in ph_table_changes */
     struct altered_tables altered;
     bool has_narrower_shard; /* a column there no longer takes all that it did */
 };

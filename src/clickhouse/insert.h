@@ -8,3 +8,5 @@
 void insert_run(void *handle, const ph_insert *insert, ph_outcome_fn *done, void *context);
 /* Sends one without rows, whatever is known to be wrong with the table or its views. */
 void insert_probe(ph_table *table, const ph_row_layout *layout, ph_outcome_fn *done, void *context);
+/* The port's `search`. */
+void insert_search(void *table, const ph_search *search, ph_outcome_fn *done, void *context);

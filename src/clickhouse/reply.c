@@ -1,4 +1,7 @@
-/* Errors are told apart by ClickHouse's code; the HTTP status says little. Their texts quote the
+/* The table `rules` says what each of the server's errors leads to. outcome_of_insert() adds what a
+ * reply without one does.
+ *
+ * Errors are told apart by ClickHouse's code; the HTTP status says little. Their texts quote the
  * rows, so no phrase in one is trusted that a message could have put there. */
 #include "reply.h"
 
@@ -322,23 +325,26 @@ static const struct rule {
     bool unlisted;
     const char *advice; /* NULL: that of the code, if it has any */
 } rules[] = {
-    {has_too_many_partitions, .kind = PH_TOO_BIG}, /* unless insert.c can lift the limit */
-    {refuses_defaults_style, .kind = PH_TABLE_CHANGED},
-    {refuses_any_request, .kind = PH_TRY_LATER},
-    {is_view_broken, .kind = PH_TRY_LATER},
+    {.applies = has_too_many_partitions, .kind = PH_TOO_BIG}, /* unless insert.c lifts the limit */
+    {.applies = refuses_defaults_style, .kind = PH_TABLE_CHANGED},
+    {.applies = refuses_any_request, .kind = PH_TRY_LATER},
+    {.applies = is_view_broken, .kind = PH_TRY_LATER},
     {.code = CODE_TIMEOUT_EXCEEDED, .kind = PH_TIMED_OUT, .maybe_stored = true},
     /* Partitions are committed one by one. */
-    {view_needs_too_much_memory, .kind = PH_TOO_BIG, .maybe_stored = true, .unlisted = true},
-    {needs_too_much_memory, .kind = PH_TOO_BIG, .maybe_stored = true},
+    {.applies = view_needs_too_much_memory,
+     .kind = PH_TOO_BIG,
+     .maybe_stored = true,
+     .unlisted = true},
+    {.applies = needs_too_much_memory, .kind = PH_TOO_BIG, .maybe_stored = true},
     {.code = CODE_TOO_MANY_PARTS, .kind = PH_TRY_LATER},
     {.code = CODE_TABLE_IS_READ_ONLY,
      .kind = PH_TRY_LATER,
      .maybe_stored = true,
      .advice = CHECK_KEEPER},
-    {is_transient, .kind = PH_TRY_LATER, .maybe_stored = true},
-    {has_table_changed, .kind = PH_TABLE_CHANGED},
-    {rejects_value, .kind = PH_ROWS_REJECTED},
-    {is_shard_broken, .kind = PH_TRY_LATER, .advice = CHECK_SHARDS},
+    {.applies = is_transient, .kind = PH_TRY_LATER, .maybe_stored = true},
+    {.applies = has_table_changed, .kind = PH_TABLE_CHANGED},
+    {.applies = rejects_value, .kind = PH_ROWS_REJECTED},
+    {.applies = is_shard_broken, .kind = PH_TRY_LATER, .advice = CHECK_SHARDS},
     {.kind = PH_ROWS_REJECTED, .maybe_stored = true, .unlisted = true},
 };
 

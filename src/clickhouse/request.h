@@ -2,7 +2,6 @@
  * its parameters and settings, is then opened, and is then sent. */
 #pragma once
 
-#include "body.h"
 #include "server.h"
 
 /* Encoded, this still fits the 8 KiB that gateways commonly allow a URL. */

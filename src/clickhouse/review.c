@@ -2,11 +2,11 @@
 #include "pubhouse/clickhouse/review.h"
 
 #include "codes.h"
+#include "columns.h"
 #include "defaults.h"
 #include "lookup.h"
-#include "mutations.h"
 #include "pubhouse/sql/quoting.h"
-#include "table.h"
+#include "view_queries.h"
 #include "views.h"
 
 #include <inttypes.h>
@@ -444,7 +444,7 @@ static struct review_request *review_request_new(const ph_review *review, ph_out
 static void review_view_left_out(struct reviewer *r)
 {
     ph_row_layout layout = defaults_widest_layout(&r->table->info.schema);
-    struct view_list views = table_views(r->table, &(ph_insert){.layout = &layout});
+    struct view_list views = view_queries_find(r->table, &(ph_insert){.layout = &layout});
     if (views.left_out) {
         fix(r, server_takes_long_queries(r->server)
                    ? "let the rows pass through fewer views"
@@ -458,19 +458,18 @@ static void review_view_left_out(struct reviewer *r)
     free((void *)layout.columns);
 }
 
-static void on_view_grant(void *context, const struct view_grant *missing)
+static void on_view_grant(void *context, const char *view, const char *grant, bool is_needed_to_run)
 {
     struct review_request *self = context;
     struct reviewer r = reviewer_of(&self->review);
-    fix_by_grant(&r, missing->grant);
-    if (missing->is_needed_to_run)
-        report(&r, PH_LOG_ERROR, "its view %s runs as the user, who lacks a grant for it",
-               missing->view);
+    fix_by_grant(&r, grant);
+    if (is_needed_to_run)
+        report(&r, PH_LOG_ERROR, "its view %s runs as the user, who lacks a grant for it", view);
     else
         report(&r, PH_LOG_WARN,
                "the user may not try its view %s, so a row that this throws on takes its"
                " batch with it",
-               missing->view);
+               view);
 }
 
 static void on_views_checked(void *context, const ph_outcome *outcome)
@@ -500,5 +499,6 @@ static void on_mutations_tried(void *context, const ph_outcome *outcome)
 
 void ph_review_mutations(const ph_review *review, ph_outcome_fn *done, void *context)
 {
-    mutations_try(review->table, on_mutations_tried, review_request_new(review, done, context));
+    columns_try_mutations(review->table, on_mutations_tried,
+                          review_request_new(review, done, context));
 }

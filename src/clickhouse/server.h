@@ -103,6 +103,7 @@ void affinity_leave(struct affinity *affinity);
  * it takes the backend of an INSERT for gone. */
 bool affinity_try_another(struct affinity *affinity, const struct server *server);
 
+/* Until they answer again. */
 void server_forget_backends(struct server *server, const struct backend_set *gone);
 
 /* ---- Its health ---- */

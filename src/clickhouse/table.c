@@ -42,8 +42,6 @@ static void forget_description(ph_table *table)
     ph_schema_done(&table->info.schema);
     catalog_done(&table->catalog);
     hazards_done(&table->hazards);
-    view_columns_free(table->view_columns);
-    table->view_columns = NULL;
 }
 
 void table_free(ph_table *table)
@@ -109,19 +107,6 @@ void table_cancel_requests(void *context)
 bool table_gets_token(const ph_table *table)
 {
     return table->server->settings->deduplicate && table->path.token_risk == TOKEN_IS_SAFE;
-}
-
-struct view_list table_views(ph_table *table, const ph_insert *rows)
-{
-    if (!table->view_columns)
-        table->view_columns = view_columns_new(&table->catalog);
-    struct view_source source = {
-        .catalog = &table->catalog,
-        .relevant = table->view_columns,
-        .schema = &table->info.schema,
-        .takes_long_queries = server_takes_long_queries(table->server),
-    };
-    return view_queries_find(&source, rows);
 }
 
 /* ---- Noticing a change ---- */
@@ -219,17 +204,16 @@ static bool has_new_risk(const ph_table *table, const struct catalog *catalog,
     return false;
 }
 
-static void count_changes(ph_table *table, ph_table_changes seen, const struct catalog *catalog,
-                          const struct write_path *path)
+static void count_changes(ph_table *table, const struct history_changes *seen,
+                          const struct catalog *catalog, const struct write_path *path)
 {
     ph_table_changes *counts = &table->info.changes;
-    counts->value_losses += seen.value_losses;
-    counts->replacements += seen.replacements;
+    counts->replacements += seen->replacements;
     if (table->path.keeps_rows && !path->keeps_rows)
         counts->replacements++;
     if (!table_gets_token(table))
         return;
-    counts->token_losses += seen.token_losses;
+    counts->token_losses += seen->token_losses;
     if (has_new_risk(table, catalog, path))
         counts->token_losses++;
 }
@@ -303,7 +287,7 @@ struct altered_tables table_update(ph_table *table, struct catalog *catalog,
     if (has_new_definition(table, catalog))
         table_set_view_failure(table, 0, NULL);
     struct history_changes seen = history_update(&table->history, catalog);
-    count_changes(table, seen.counts, catalog, path);
+    count_changes(table, &seen, catalog, path);
 
     forget_description(table);
     table->catalog = *catalog;

@@ -1,11 +1,10 @@
 /* What is known of a table: its names, its latest description, and how that has changed. */
 #pragma once
 
-#include "hazards.h"
 #include "history.h"
 #include "pubhouse/clickhouse/table.h"
 #include "request.h"
-#include "view_queries.h"
+#include "write_path.h"
 
 /* Others may read it. They write only the part that is named after them. */
 struct ph_table {
@@ -20,8 +19,7 @@ struct ph_table {
     struct catalog catalog;
     struct write_path path;
     struct hazards hazards;
-    struct view_columns *view_columns; /* NULL until they are needed */
-    uint64_t columns_backend;          /* one that has the columns of `info`; 0 if all have */
+    uint64_t columns_backend; /* one that has the columns of `info`; 0 if all have */
     ph_error refusal; /* why rows or their values could be lost in it; empty if they could not */
 
     struct history history;
@@ -41,10 +39,8 @@ struct ph_table {
     struct {
         ph_schema agreed; /* what all backends had when they last agreed */
         struct backend_set agreed_by;
-    } columns;
-    struct {
         uint64_t renames; /* the hash of those that were found last */
-    } mutations;
+    } columns;
     struct {
         struct look_queue *queue; /* the client's */
         struct affinity affinity;
@@ -75,8 +71,6 @@ PH_ALLOCATES void *table_request(ph_table *table, size_t size, request_release_f
 void table_cancel_requests(void *table);     /* the port's `cancel` */
 ph_field table_field(const ph_table *table); /* for the log */
 bool table_gets_token(const ph_table *table);
-/* See view_queries_find(). */
-struct view_list table_views(ph_table *table, const ph_insert *rows);
 
 /* ---- Changes ---- */
 

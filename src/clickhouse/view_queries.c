@@ -3,7 +3,6 @@
 #include "defaults.h"
 #include "pubhouse/sql/query.h"
 #include "pubhouse/sql/quoting.h"
-#include "row_binary.h"
 
 #include <stdlib.h>
 
@@ -19,22 +18,29 @@ enum {
     MOST_VIEWS = 200,
 };
 
-/* ---- The columns that matter ----
- * Those that some definition names or computes, or that change their type on the way. */
-
-struct view_columns {
-    bool are_all;
-    ph_buf names;
+/* Over a table's write path. */
+struct walk {
+    const struct catalog *catalog; /* whose first entry is the table */
+    bool takes_long_queries;
+    bool needs_all_columns;
+    ph_buf relevant_columns; /* their names */
+    struct view_list found;
+    size_t sql_size;
+    unsigned depth;
 };
 
+/* ---- The columns that matter ----
+ * Those that some definition names or computes, or that change their type on the way. No other can
+ * have a part in a view's failure, so they are left out of a trial: the time that the server takes
+ * to plan nested queries grows with the square of their columns. */
+
 /* `seen` has the columns of the tables before this one. */
-static void add_relevant_columns(struct view_columns *relevant, const struct definition *table,
-                                 ph_schema *seen)
+static void add_relevant_columns(struct walk *walk, const struct definition *table, ph_schema *seen)
 {
-    relevant->are_all |= ph_ddl_uses_unnamed_columns(table->text.query);
-    ph_ddl_add_mentioned_names(table->text.create, &relevant->names);
-    ph_ddl_add_mentioned_names(table->text.query, &relevant->names);
-    ph_ddl_add_mentioned_names(table->text.engine_full, &relevant->names);
+    walk->needs_all_columns |= ph_ddl_uses_unnamed_columns(table->text.query);
+    ph_ddl_add_mentioned_names(table->text.create, &walk->relevant_columns);
+    ph_ddl_add_mentioned_names(table->text.query, &walk->relevant_columns);
+    ph_ddl_add_mentioned_names(table->text.engine_full, &walk->relevant_columns);
 
     for (size_t i = 0; i < table->columns.count; i++) {
         const ph_column *column = &table->columns.columns[i];
@@ -43,37 +49,26 @@ static void add_relevant_columns(struct view_columns *relevant, const struct def
         bool is_nested = strchr(column->name, '.');
         bool is_computed = *column->expression && !ph_ddl_is_literal(ph_str_of(column->expression));
         if (i == 0 || is_computed || is_cast || is_nested) /* each table needs one */
-            ph_names_add(&relevant->names, column->name);
+            ph_names_add(&walk->relevant_columns, column->name);
         if (!namesake)
             ph_schema_add(seen, column->name, column->type, column->kind, "");
     }
 }
 
-struct view_columns *view_columns_new(const struct catalog *catalog)
+static void find_relevant_columns(struct walk *walk)
 {
-    struct view_columns *relevant = PH_NEW(struct view_columns);
     ph_schema seen = {0};
-    for (const struct catalog_entry *entry = catalog->entries; entry; entry = entry->next)
+    for (const struct catalog_entry *entry = walk->catalog->entries; entry; entry = entry->next)
         for (const struct definition *table = entry->definitions; table; table = table->next)
-            add_relevant_columns(relevant, table, &seen);
+            add_relevant_columns(walk, table, &seen);
     ph_schema_done(&seen);
-    return relevant;
 }
 
-void view_columns_free(struct view_columns *relevant)
+static ph_schema relevant_among(const struct walk *walk, const ph_schema *columns)
 {
-    if (!relevant)
-        return;
-    ph_buf_done(&relevant->names);
-    free(relevant);
-}
-
-static ph_schema relevant_among(const struct view_source *source, const ph_schema *columns)
-{
-    const struct view_columns *relevant = source->relevant;
     ph_schema some = {0};
     for (const ph_column *each = columns->columns; each < columns->columns + columns->count; each++)
-        if (relevant->are_all || ph_names_have(&relevant->names, each->name))
+        if (walk->needs_all_columns || ph_names_have(&walk->relevant_columns, each->name))
             ph_schema_add(&some, each->name, each->type, each->kind, each->expression);
     return some;
 }
@@ -210,10 +205,10 @@ static void add_projection_trials(ph_buf *sql, const struct definition *table, c
 }
 
 /* Without ignore(), the server would not compute what the result does not depend on. */
-static void add_trial(ph_buf *sql, const struct view_source *source, const struct definition *table,
+static void add_trial(ph_buf *sql, const struct walk *walk, const struct definition *table,
                       const struct rows *rows)
 {
-    ph_schema columns = relevant_among(source, &table->columns);
+    ph_schema columns = relevant_among(walk, &table->columns);
     char *stored = select_stored(&columns, rows);
     ph_sql_add(sql, "SELECT sum(ignore(0");
     for (const ph_column *each = columns.columns; each < columns.columns + columns.count; each++) {
@@ -233,17 +228,17 @@ static void add_trial(ph_buf *sql, const struct view_source *source, const struc
 }
 
 /* If a view's table is Distributed, the rows must suit the table on the shards too. */
-static char *trial_of_target(const struct view_source *source, const struct definition *table,
+static char *trial_of_target(const struct walk *walk, const struct definition *table,
                              const struct rows *rows)
 {
     ph_buf sql = {0};
-    add_trial(&sql, source, table, rows);
-    const struct definition *on_shard = catalog_find_definitions(source->catalog, table->target);
+    add_trial(&sql, walk, table, rows);
+    const struct definition *on_shard = catalog_find_definitions(walk->catalog, table->target);
     if (table->engine.kind == ENGINE_DISTRIBUTED && on_shard) {
-        ph_schema columns = relevant_among(source, &table->columns);
+        ph_schema columns = relevant_among(walk, &table->columns);
         char *sent = select_stored(&columns, rows);
         ph_sql_add(&sql, " UNION ALL ");
-        add_trial(&sql, source, on_shard, &(struct rows){.select = sent, .columns = columns});
+        add_trial(&sql, walk, on_shard, &(struct rows){.select = sent, .columns = columns});
         free(sent);
         ph_schema_done(&columns);
     }
@@ -251,12 +246,12 @@ static char *trial_of_target(const struct view_source *source, const struct defi
 }
 
 /* `rows` is a SELECT, or NULL if there are none. */
-static char *query_on_rows(const struct view_source *source, const struct definition *view,
+static char *query_on_rows(const struct walk *walk, const struct definition *view,
                            const struct definition *table, const char *rows)
 {
     char *no_rows = NULL;
     if (!rows) {
-        ph_schema columns = relevant_among(source, &table->columns);
+        ph_schema columns = relevant_among(walk, &table->columns);
         no_rows = select_stored(&columns, &(struct rows){0});
         ph_schema_done(&columns);
     }
@@ -268,13 +263,6 @@ static char *query_on_rows(const struct view_source *source, const struct defini
 }
 
 /* ---- The list ---- */
-
-struct walk {
-    const struct view_source *source;
-    struct view_list found;
-    size_t sql_size;
-    unsigned depth;
-};
 
 static void view_queries_done(struct view_queries *view)
 {
@@ -290,7 +278,6 @@ void view_list_done(struct view_list *views)
         view_queries_done(&views->items[i]);
     free(views->items);
     free(views->left_out);
-    *views = (struct view_list){0};
 }
 
 /* Shards whose views are alike need one trial. */
@@ -310,7 +297,7 @@ static bool add_view(struct walk *walk, struct view_queries view)
     size_t size = strlen(view.trial);
     bool is_new = !has_view(views, &view);
     bool fits = walk->depth <= DEEPEST && views->count < MOST_VIEWS &&
-                (size <= LONGEST_USUAL_QUERY || walk->source->takes_long_queries) &&
+                (size <= LONGEST_USUAL_QUERY || walk->takes_long_queries) &&
                 walk->sql_size + size <= MOST_SQL_IN_ALL;
     if (is_new && fits) {
         walk->sql_size += size;
@@ -330,9 +317,9 @@ static void follow_table(struct walk *walk, const struct definition *table, bool
 
 static void enter(struct walk *walk, const struct table_id *id, const struct rows *rows)
 {
-    const struct definition *table = catalog_find_definitions(walk->source->catalog, id);
+    const struct definition *table = catalog_find_definitions(walk->catalog, id);
     for (; table; table = table->next) {
-        ph_schema columns = relevant_among(walk->source, &table->columns);
+        ph_schema columns = relevant_among(walk, &table->columns);
         char *stored = rows->select ? select_stored(&columns, rows) : NULL;
         if (columns.count)
             follow_table(walk, table, table_id_is_on_shards(id), stored);
@@ -345,11 +332,10 @@ static void enter(struct walk *walk, const struct table_id *id, const struct row
 static void follow_view(struct walk *walk, const struct definition *view,
                         const struct definition *table, const char *rows)
 {
-    const struct view_source *source = walk->source;
     const struct definition_text *text = &view->text;
-    const struct definition *target = catalog_find_definitions(source->catalog, view->target);
-    char *query = query_on_rows(source, view, table, rows);
-    struct rows result = {.select = query, .columns = relevant_among(source, &view->columns)};
+    const struct definition *target = catalog_find_definitions(walk->catalog, view->target);
+    char *query = query_on_rows(walk, view, table, rows);
+    struct rows result = {.select = query, .columns = relevant_among(walk, &view->columns)};
     struct view_queries queries = {
         .name = ph_format("%.*s.%.*s", (int)text->database.size, text->database.data,
                           (int)text->name.size, text->name.data),
@@ -357,7 +343,7 @@ static void follow_view(struct walk *walk, const struct definition *view,
         .runs_as_inserter = ph_ddl_runs_as_inserter(text->create),
         .query = ph_str_copy(text->query),
         .on_rows = query,
-        .trial = trial_of_target(source, target ? target : view, &result),
+        .trial = trial_of_target(walk, target ? target : view, &result),
     };
     if (add_view(walk, queries))
         enter(walk, view->target, rows ? &result : &(struct rows){0});
@@ -370,24 +356,23 @@ static void follow_table(struct walk *walk, const struct definition *table, bool
 {
     walk->depth++;
     for (size_t i = 0; i < table->view_count; i++) {
-        const struct definition *view =
-            catalog_find_definitions(walk->source->catalog, &table->views[i]);
+        const struct definition *view = catalog_find_definitions(walk->catalog, &table->views[i]);
         for (; view; view = view->next)
             if (view->engine.kind == ENGINE_VIEW)
                 follow_view(walk, view, table, rows);
     }
     if (table->engine.kind == ENGINE_DISTRIBUTED && !is_on_shards) {
-        struct rows sent = {.select = rows,
-                            .columns = relevant_among(walk->source, &table->columns)};
+        struct rows sent = {.select = rows, .columns = relevant_among(walk, &table->columns)};
         enter(walk, table->target, &sent);
         ph_schema_done(&sent.columns);
     }
     walk->depth--;
 }
 
-static char *select_external(const struct view_source *source, const ph_insert *rows)
+static char *select_external(const struct walk *walk, const ph_schema *schema,
+                             const ph_insert *rows)
 {
-    ph_schema columns = relevant_among(source, source->schema);
+    ph_schema columns = relevant_among(walk, schema);
     ph_buf sql = {0};
     ph_sql_add(&sql, "SELECT ");
     defaults_add_columns(&sql, &columns, rows);
@@ -396,13 +381,16 @@ static char *select_external(const struct view_source *source, const ph_insert *
     return ph_buf_text(&sql);
 }
 
-struct view_list view_queries_find(const struct view_source *source, const ph_insert *rows)
+struct view_list view_queries_find(const ph_table *table, const ph_insert *rows)
 {
-    struct walk walk = {.source = source};
-    const struct definition *table = source->catalog->entries->definitions;
-    char *select = rows ? select_external(source, rows) : NULL;
-    if (table)
-        follow_table(&walk, table, false, select);
+    struct walk walk = {.catalog = &table->catalog,
+                        .takes_long_queries = server_takes_long_queries(table->server)};
+    find_relevant_columns(&walk);
+    const struct definition *own = table->catalog.entries->definitions;
+    char *select = rows ? select_external(&walk, &table->info.schema, rows) : NULL;
+    if (own)
+        follow_table(&walk, own, false, select);
     free(select);
+    ph_buf_done(&walk.relevant_columns);
     return walk.found;
 }

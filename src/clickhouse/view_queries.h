@@ -1,23 +1,7 @@
 /* Queries that do to rows what the materialized views on a table's write path would. */
 #pragma once
 
-#include "catalog.h"
-#include "pubhouse/ports/storage.h"
-
-/* The columns that can have a part in a view's failure. The others are left out of a trial, since
- * the time that the server takes to plan nested queries grows with the square of their columns. */
-struct view_columns;
-
-struct view_columns *view_columns_new(const struct catalog *catalog);
-void view_columns_free(struct view_columns *relevant);
-
-/* A table, as it was described. */
-struct view_source {
-    const struct catalog *catalog; /* whose first entry it is */
-    const struct view_columns *relevant;
-    const ph_schema *schema;
-    bool takes_long_queries;
-};
+#include "table.h"
 
 struct view_queries {
     char *name; /* as DATABASE.VIEW */
@@ -38,5 +22,5 @@ struct view_list {
 
 /* For the views that can be seen. They read `rows`, which must have no markers, as EXTERNAL_ROWS.
  * With NULL, each reads an empty table. */
-struct view_list view_queries_find(const struct view_source *source, const ph_insert *rows);
+struct view_list view_queries_find(const ph_table *table, const ph_insert *rows);
 void view_list_done(struct view_list *views);

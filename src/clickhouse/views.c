@@ -3,6 +3,7 @@
 #include "codes.h"
 #include "pubhouse/sql/query.h"
 #include "pubhouse/sql/quoting.h"
+#include "view_queries.h"
 
 #include <stdlib.h>
 
@@ -36,7 +37,6 @@ struct view_checks {
 
     /* For views_find_grants(). */
     view_grant_fn *found;
-    void *context;
     ph_buf grants_found;
 };
 
@@ -146,7 +146,7 @@ static struct view_checks *checks_new(ph_table *table, ph_outcome_fn *done, void
 {
     struct view_checks *self = table_request(table, sizeof *self, release_checks, done, context);
     self->table = table;
-    self->views = table_views(table, NULL);
+    self->views = view_queries_find(table, NULL);
     for (size_t i = 0; i < self->views.count; i++)
         add_view_checks(self, &self->views.items[i]);
     return self;
@@ -181,12 +181,7 @@ static bool tell_of_grant(struct view_checks *self, const struct check *check,
     char *grant = views_missing_grant(self->table, outcome);
     if (grant && !ph_names_have(&self->grants_found, grant)) {
         ph_names_add(&self->grants_found, grant);
-        struct view_grant missing = {
-            .grant = grant,
-            .view = check->view,
-            .is_needed_to_run = check->shows & SHOWS_VIEW_DENIED,
-        };
-        self->found(self->context, &missing);
+        self->found(self->request.context, check->view, grant, check->shows & SHOWS_VIEW_DENIED);
     }
     free(grant);
     return true;
@@ -197,7 +192,6 @@ void views_find_grants(ph_table *table, view_grant_fn *found, ph_outcome_fn *don
     struct view_checks *self = checks_new(table, done, context);
     self->failed = tell_of_grant;
     self->found = found;
-    self->context = context;
     run_next(self);
 }
 
@@ -329,7 +323,7 @@ void views_try(void *table, const ph_insert *rows, ph_outcome_fn *done, void *co
     self->table = table;
     self->insert = *rows;
     if (rows->layout->defaults != PH_DEFAULTS_MARKED && row_format_count(rows) > 0)
-        self->views = table_views(table, rows);
+        self->views = view_queries_find(table, rows);
     put_blamed_first(self);
     try_from(self, 0);
 }

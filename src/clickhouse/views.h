@@ -12,13 +12,9 @@ char *views_missing_grant(const ph_table *table, const ph_outcome *outcome);
 /* Fails if the table's `view_failure` is still there without rows. */
 void views_check_again(ph_table *table, ph_outcome_fn *done, void *context);
 
-struct view_grant {
-    const char *grant;
-    const char *view;
-    bool is_needed_to_run; /* else only for a trial */
-};
-
-typedef void view_grant_fn(void *context, const struct view_grant *missing);
+/* A grant that is not needed to run the view is needed only for a trial. */
+typedef void view_grant_fn(void *context, const char *view, const char *grant,
+                           bool is_needed_to_run);
 
 /* Tells of each grant that the user lacks, once. The answer is PH_DONE unless the server has
  * failed. */

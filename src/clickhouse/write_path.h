@@ -1,5 +1,5 @@
 /* Follows an INSERT from its table through materialized views and Distributed tables, to learn
- * whether a deduplication token is safe.
+ * whether a deduplication token is safe, and whether rows can be lost on the way.
  *
  * Every INSERT that a server makes into a shard carries the token of the first one, and a shard
  * drops a block whose token it knows. So a token loses rows unless each shard's table gets just
@@ -51,3 +51,25 @@ void write_path_add_alter(const struct write_path *path, ph_buf *statements, con
 
 /* To follow the name of the `risky` table. */
 const char *token_risk_in_words(enum token_risk risk);
+
+/* ---- Hazards ----
+ * The ways in which a server would confirm an INSERT into a table, and yet lose rows or values. One
+ * that is an error ends start-up, and is an outage while running. */
+
+struct hazard {
+    ph_log_level level;
+    char *problem;
+    char *fix;
+};
+
+struct hazards {
+    struct hazard *items;
+    size_t count;
+};
+
+/* `version` is the server's, as 2607 for 26.7. */
+struct hazards hazards_find(const struct catalog *catalog, const struct write_path *path,
+                            unsigned version);
+void hazards_done(struct hazards *hazards);
+/* NULL if all are warnings. */
+const struct hazard *hazards_first_error(const struct hazards *hazards);
