@@ -1,6 +1,6 @@
 #include "write_path.h"
 
-#include "pubhouse/sql/casts.h"
+#include "pubhouse/sql/alterations.h"
 #include "pubhouse/sql/query.h"
 #include "pubhouse/sql/quoting.h"
 
