@@ -1,11 +1,11 @@
-/* Records to RowBinary rows, by a converter compiled from a table's schema. No I/O. */
+/* Records to RowBinary rows, by a converter compiled from a table's schema. No I/O.
+ * Which values fit a type is said in src/convert/encode/what_fits.c. */
 #pragma once
 
 #include "pubhouse/convert/layout.h"
 #include "pubhouse/convert/observer.h"
 #include "pubhouse/convert/options.h"
 #include "pubhouse/convert/result.h"
-#include "pubhouse/convert/single_values.h"
 #include "pubhouse/records/record.h"
 #include "pubhouse/sql/schema.h"
 
@@ -52,3 +52,20 @@ void *ph_converter_observer(const ph_converter *converter); /* its `context`, or
 void ph_converter_begin_survey(ph_converter *converter);
 /* Whether some record of the survey had a value for that column of the layout. */
 bool ph_converter_has_filled(const ph_converter *converter, size_t column);
+
+/* ---- The rules for one value, for those who need them without a table ---- */
+
+/* The value that a column of that name takes from `object`, which has been checked; missing if none
+ * does. Where the name meets an array of objects, it goes on in the first element, whatever the
+ * column's type. It is slow. */
+ph_json_value ph_find_column_name(ph_json *json, ph_json_value object, const char *name,
+                                  ph_field_names matching);
+
+/* Whether the server's JSON type surely stores the object as it is, its numbers included. It has
+ * been checked, and has no typed values. In doubt this says no. */
+bool ph_json_is_storable(ph_json *json, ph_json_value object);
+/* Whether the nearest Float64, rounded to as many digits as a finite JSON number has, is that. */
+bool ph_float_keeps(ph_str number);
+
+/* Reads a time in any form that a DateTime64 column takes, for a command's arguments. */
+PH_MUST_CHECK bool ph_parse_time(const char *text, ph_ms *wall, ph_error *error);

@@ -25,7 +25,7 @@ static void add_quoted(ph_buf *buf, ph_str text, size_t limit)
 
 static void add_type(ph_buf *buf, const char *name)
 {
-    ph_buf_add_str(buf, PH_STR(" ("));
+    ph_buf_add_text(buf, " (");
     ph_buf_add_excerpt(buf, ph_str_of(name), MAX_TYPE);
     ph_buf_add_byte(buf, ')');
 }
@@ -103,10 +103,10 @@ void explain_inner_fault(struct writer *writer, ph_buf *out)
         ph_str text = {fault->inner_at, ph_json_whole(json, fault->inner_at).size};
         ph_str shown = ph_str_cut(text, MAX_INNER_EXCERPT);
         ph_json_add_path(json, root, fault->inner_at, out);
-        ph_buf_add_str(out, PH_STR(" is "));
+        ph_buf_add_text(out, " is ");
         ph_buf_add_printable(out, shown);
         if (shown.size < text.size)
-            ph_buf_add_str(out, PH_STR("..."));
+            ph_buf_add_text(out, "...");
     }
 }
 
@@ -115,7 +115,7 @@ static void add_reason(draft *self, const struct fault *fault)
     ph_buf inside = {0};
     explain_inner_fault(&self->row->writer, &inside);
     if (inside.size) {
-        ph_buf_add_str(&self->message, PH_STR(" (inside it, "));
+        ph_buf_add_text(&self->message, " (inside it, ");
         ph_buf_add_excerpt(&self->message, ph_buf_str(&inside), MAX_PATH);
         ph_buf_add_byte(&self->message, ')');
     }
@@ -128,14 +128,14 @@ static void explain_value(draft *self, const struct fault *fault)
 {
     ph_json_value value = ph_json_whole(self->row->writer.json, fault->at);
     locate(self, value.start);
-    ph_buf_add_str(&self->message, PH_STR(" cannot take "));
+    ph_buf_add_text(&self->message, " cannot take ");
     add_excerpt(&self->message, self->row->writer.json, value);
 
     const ph_json_field *field = self->cell->field;
     bool is_inside = field->value.kind == PH_JSON_MISSING || field->value.start != value.start;
     if (is_inside || !ph_str_equal(field->name, ph_str_of(self->column->shown->name)) ||
         field->parent != self->row->plan->fields) {
-        ph_buf_add_str(&self->message, PH_STR(" at "));
+        ph_buf_add_text(&self->message, " at ");
         ph_buf_add_excerpt(&self->message, ph_buf_str(&self->path), MAX_PATH);
     }
     if (is_inside && fault->type != self->column->type)
@@ -146,13 +146,13 @@ static void explain_value(draft *self, const struct fault *fault)
 static void explain_text(draft *self, const struct fault *fault)
 {
     const ph_written_column *shown = self->column->shown;
-    ph_buf_add_str(&self->message, PH_STR(" cannot take "));
+    ph_buf_add_text(&self->message, " cannot take ");
     bool is_number =
         shown->filling == PH_FILLED_BY_METADATA && (shown->metadata == PH_METADATA_PUBLISH_TIME ||
                                                     shown->metadata == PH_METADATA_RECORD_INDEX);
     if (!is_number) {
         add_quoted(&self->message, fault->text, MAX_EXCERPT);
-        ph_buf_add_str(&self->message, PH_STR(" from "));
+        ph_buf_add_text(&self->message, " from ");
     }
     ph_buf words = {0};
     column_add_source_words(&words, self->column, self->cell->chosen);
@@ -165,39 +165,37 @@ static void explain_ambiguity(draft *self, const ph_json_field *field)
 {
     ph_json *json = self->row->writer.json;
     locate(self, field->rival_name);
-    ph_buf_add_str(&self->message, PH_STR(": the fields "));
+    ph_buf_add_text(&self->message, ": the fields ");
     add_quoted(&self->message, ph_json_text(json, ph_json_whole(json, field->loose_name)),
                MAX_NAME);
-    ph_buf_add_str(&self->message, PH_STR(" and "));
+    ph_buf_add_text(&self->message, " and ");
     add_quoted(&self->message, ph_json_text(json, ph_json_whole(json, field->rival_name)),
                MAX_NAME);
-    ph_buf_add_str(&self->message, PH_STR(" both match "));
+    ph_buf_add_text(&self->message, " both match ");
     add_quoted(&self->message, field->name, MAX_NAME);
-    ph_buf_add_str(&self->message, PH_STR(" under fieldNames: loose"));
-    ph_buf_add_str(&self->summary, PH_STR(": two fields match one name under fieldNames: loose"));
+    ph_buf_add_text(&self->message, " under fieldNames: loose");
+    ph_buf_add_text(&self->summary, ": two fields match one name under fieldNames: loose");
 }
 
 /* Adds the column's entry with that key, or if there is no room for all of it, the key. */
 static void add_hint(draft *self, const struct hint *hint)
 {
-    ph_buf entry = {0};
-    layout_add_entry_with(&entry, self->column->shown, &hint->settings, hint->key);
-    ph_buf whole = {0};
-    ph_buf_add_str(&whole, PH_STR("; try "));
-    ph_buf_add_printable(&whole, ph_buf_str(&entry));
+    ph_buf yaml = {0};
+    size_t key_start = self->detail.size;
+    layout_add_key(&yaml, &hint->settings, hint->key);
+    ph_buf_add_text(&self->detail, "; try the column's key ");
+    ph_buf_add_printable(&self->detail, ph_buf_str(&yaml));
 
-    entry.size = 0;
-    layout_add_key(&entry, &hint->settings, hint->key);
-    ph_buf brief = {0};
-    ph_buf_add_str(&brief, PH_STR("; try the column's key "));
-    ph_buf_add_printable(&brief, ph_buf_str(&entry));
-
-    bool has_room = self->message.size + whole.size < sizeof((ph_refusal *)NULL)->message;
-    ph_buf_add_str(&self->message, ph_buf_str(has_room ? &whole : &brief));
-    ph_buf_add_str(&self->detail, ph_buf_str(&brief));
-    ph_buf_done(&entry);
-    ph_buf_done(&whole);
-    ph_buf_done(&brief);
+    yaml.size = 0;
+    size_t start = self->message.size;
+    layout_add_entry_with(&yaml, self->column->shown, &hint->settings, hint->key);
+    ph_buf_add_text(&self->message, "; try ");
+    ph_buf_add_printable(&self->message, ph_buf_str(&yaml));
+    if (self->message.size >= sizeof((ph_refusal *)NULL)->message) {
+        self->message.size = start;
+        ph_buf_add_str(&self->message, ph_str_after(ph_buf_str(&self->detail), key_start));
+    }
+    ph_buf_done(&yaml);
 }
 
 /* ---- Missing values ---- */
@@ -221,7 +219,7 @@ static void suggest_similar_name(draft *self, const ph_json_field *wanted)
         if (!ph_names_match_loosely(name, wanted->name))
             continue;
         bool differs_in_case = ph_str_is_any_case(name, wanted->name.data);
-        ph_buf_add_str(&self->message, PH_STR("; there is "));
+        ph_buf_add_text(&self->message, "; there is ");
         add_quoted(&self->message, name, MAX_NAME);
         ph_buf_printf(&self->message, ", but %s counts",
                       differs_in_case ? "letter case" : "the spelling");
@@ -252,11 +250,11 @@ static void explain_missing_field(draft *self, const ph_json_field *field, const
     else
         outermost = locate_missing(self, field);
     bool is_blank = field->value.kind == PH_JSON_STRING && !field->loose_name;
-    ph_buf_add_str(&self->summary, PH_STR(": the field "));
+    ph_buf_add_text(&self->summary, ": the field ");
     add_quoted(&self->summary, field->name, MAX_NAME);
-    ph_buf_add_str(&self->summary, PH_STR(" is missing"));
+    ph_buf_add_text(&self->summary, " is missing");
 
-    ph_buf_add_str(&self->message, PH_STR(": the field "));
+    ph_buf_add_text(&self->message, ": the field ");
     if (field->parent == self->row->plan->fields)
         add_quoted(&self->message, field->name, MAX_NAME);
     else
@@ -280,12 +278,12 @@ static void explain_absence(draft *self, const char *reason)
     }
     ph_buf text = {0};
     if (is_single && first->origin == FROM_ATTRIBUTE) {
-        ph_buf_add_str(&text, PH_STR(": the attribute "));
+        ph_buf_add_text(&text, ": the attribute ");
         add_quoted(&text, ph_str_of(first->bound->source.text), MAX_NAME);
-        ph_buf_add_str(&text, PH_STR(" is missing"));
+        ph_buf_add_text(&text, " is missing");
     } else {
         char *sources = ph_filling_in_words(self->column->shown);
-        ph_buf_add_str(&text, PH_STR(": none of its sources has a value: "));
+        ph_buf_add_text(&text, ": none of its sources has a value: ");
         ph_buf_add_excerpt(&text, ph_str_of(sources), MAX_PATH);
         free(sources);
     }
@@ -300,15 +298,14 @@ static void explain_absence(draft *self, const char *reason)
 static bool add_steps_to(ph_buf *steps, const ph_type *outer, const ph_type *part)
 {
     size_t start = steps->size;
-    for (size_t i = 0; outer != part && i < outer->child_count + outer->path_count; i++) {
-        const ph_type *inner =
-            i < outer->child_count ? outer->children[i] : outer->paths[i - outer->child_count];
+    for (size_t i = 0; outer != part && i < type_part_count(outer); i++) {
+        const ph_type *inner = type_part(outer, i);
         if (inner->field)
             ph_buf_printf(steps, ".%s", inner->field);
         else if (outer->kind == PH_TYPE_TUPLE)
             ph_buf_printf(steps, ".%zu", i + 1);
         else if (outer->kind == PH_TYPE_ARRAY || outer->kind == PH_TYPE_MAP)
-            ph_buf_add_str(steps, PH_STR(".*"));
+            ph_buf_add_text(steps, ".*");
         if (add_steps_to(steps, inner, part))
             return true;
         steps->size = start;
@@ -321,29 +318,11 @@ static void name_part(draft *self, const ph_type *part)
 {
     ph_buf steps = {0};
     if (add_steps_to(&steps, self->column->type, part) && steps.size) {
-        ph_buf_add_str(&self->detail, PH_STR("; it is in "));
+        ph_buf_add_text(&self->detail, "; it is in ");
         ph_buf_add_excerpt(&self->detail, ph_str_of(self->column->shown->name), MAX_NAME);
         ph_buf_add_excerpt(&self->detail, ph_buf_str(&steps), MAX_PATH);
     }
     ph_buf_done(&steps);
-}
-
-static void explain_by_kind(draft *self, const struct fault *fault)
-{
-    name_part(self, fault->type);
-    if (fault->kind == FAULT_VALUE)
-        explain_value(self, fault);
-    else if (fault->kind == FAULT_TEXT)
-        explain_text(self, fault);
-    else if (fault->kind == FAULT_AMBIGUOUS)
-        explain_ambiguity(self, fault->field);
-    else if (fault->field && fault->field->parent)
-        explain_missing_field(self, fault->field, fault->reason);
-    else
-        explain_absence(self, fault->reason);
-    struct hint hint;
-    if (hint_find(&self->row->writer, &hint))
-        add_hint(self, &hint);
 }
 
 static void finish(draft *self, ph_refusal *refusal)
@@ -369,11 +348,26 @@ static void finish(draft *self, ph_refusal *refusal)
 void explain_fault(struct row *row, const struct cell *cell, ph_refusal *refusal)
 {
     draft self = {.row = row, .cell = cell, .column = cell->column};
-    ph_buf_add_str(&self.message, PH_STR("column "));
+    ph_buf_add_text(&self.message, "column ");
     add_quoted(&self.message, ph_str_of(cell->column->shown->name), MAX_NAME);
     add_type(&self.message, cell->column->shown->type);
     ph_buf_add_str(&self.summary, ph_buf_str(&self.message));
-    explain_by_kind(&self, &row->writer.fault);
+
+    const struct fault *fault = &row->writer.fault;
+    name_part(&self, fault->type);
+    if (fault->kind == FAULT_VALUE)
+        explain_value(&self, fault);
+    else if (fault->kind == FAULT_TEXT)
+        explain_text(&self, fault);
+    else if (fault->kind == FAULT_AMBIGUOUS)
+        explain_ambiguity(&self, fault->field);
+    else if (fault->field && fault->field->parent)
+        explain_missing_field(&self, fault->field, fault->reason);
+    else
+        explain_absence(&self, fault->reason);
+    struct hint hint;
+    if (hint_find(&row->writer, &hint))
+        add_hint(&self, &hint);
     finish(&self, refusal);
 }
 
@@ -426,10 +420,10 @@ void explain_unknown_fields(struct row *row, ph_refusal *refusal)
     draft self = {.row = row, .detail = list.names};
     if (list.unlisted_count)
         ph_buf_printf(&self.detail, " and %zu more", list.unlisted_count);
-    ph_buf_add_str(&self.detail, PH_STR("; no column takes them, and unknownFields is deadLetter"));
+    ph_buf_add_text(&self.detail, "; no column takes them, and unknownFields is deadLetter");
     if (passed_over)
-        ph_buf_add_str(&self.detail, PH_STR("; " PH_PASSED_OVER_HINT));
-    ph_buf_add_str(&self.summary, PH_STR(HAS_UNKNOWN_FIELDS));
+        ph_buf_add_text(&self.detail, "; " PH_PASSED_OVER_HINT);
+    ph_buf_add_text(&self.summary, HAS_UNKNOWN_FIELDS);
     ph_buf_printf(&self.message, HAS_UNKNOWN_FIELDS "%s", ph_buf_text(&self.detail));
     if (list.first)
         locate(&self, list.first);

@@ -1,19 +1,12 @@
 #include "hints.h"
 
 #include "encode/keys.h"
-#include "encode/readings.h"
-#include "encode/scalar.h"
+#include "encode/what_fits.h"
 #include "pubhouse/base/base64.h"
-#include "pubhouse/values/duration.h"
+#include "pubhouse/values/calendar.h"
 #include "pubhouse/values/written_time.h"
 
 #define MAX_TRIED_TEXT 128
-
-static bool fits(const struct encoder *self, const struct scalar *value)
-{
-    char bytes[MAX_SCALAR_SIZE];
-    return self->scalar(self->type, value, &(struct scalar_out){.bytes = bytes});
-}
 
 /* ---- Times ---- */
 
@@ -24,8 +17,8 @@ static bool is_likely(const ph_type *type, const struct scalar *value)
                              .size = 8};
     char bytes[MAX_SCALAR_SIZE];
     int64_t seconds;
-    if (!scalar_encoder_of(&whole_seconds)(&whole_seconds, value,
-                                           &(struct scalar_out){.bytes = bytes}))
+    if (!what_fits(&whole_seconds)
+             .scalar(&whole_seconds, value, &(struct scalar_out){.bytes = bytes}))
         return false;
     memcpy(&seconds, bytes, sizeof seconds);
     return type->kind == PH_TYPE_TIME
@@ -46,7 +39,7 @@ static bool find_unit(const struct encoder *self, struct scalar number, struct h
         number.rules = &(struct scalar_rules){.is_own_unit = true, .epoch_unit = unit};
         if (is_likely(self->type, &number)) {
             *hint = (struct hint){.key = KEY_EPOCH_UNIT, .settings.epoch_unit = unit};
-            return fits(self, &number);
+            return encoder_takes(self, number);
         }
     }
     return false;
@@ -66,10 +59,10 @@ static bool find_format(const struct encoder *self, struct scalar text, struct h
         .key = KEY_TIME_FORMAT, .settings.time_format = pattern, .time_format = "%H:%M"};
     text.rules = &(struct scalar_rules){.time_format = pattern};
     if (self->type->kind == PH_TYPE_TIME)
-        return fits(self, &text);
+        return encoder_takes(self, text);
     for (size_t i = 0; i < PH_COUNT(dates) * PH_COUNT(times); i++) {
         stpcpy(stpcpy(pattern, dates[i / PH_COUNT(times)]), times[i % PH_COUNT(times)]);
-        if (fits(self, &text))
+        if (encoder_takes(self, text))
             return true;
     }
     return false;
@@ -77,7 +70,7 @@ static bool find_format(const struct encoder *self, struct scalar text, struct h
 
 static bool find_time_key(const struct encoder *self, struct scalar value, struct hint *hint)
 {
-    if (!ph_type_is(self->type, PH_MOMENT_KINDS | PH_KIND(TIME)))
+    if (!ph_type_is(self->type, TIME_KINDS))
         return false;
     if (ph_number_parse(value.text, &(ph_number){0}))
         return find_unit(self, value, hint);
@@ -95,8 +88,7 @@ static bool propose_reading(struct hint *hint, ph_read_as as)
 static bool number_fits(const struct encoder *self, const ph_buf *text)
 {
     static const struct scalar_rules no_keys;
-    struct scalar number = scalar_of_number(ph_buf_str(text), &no_keys);
-    return fits(self, &number);
+    return encoder_takes(self, scalar_of_number(ph_buf_str(text), &no_keys));
 }
 
 /* "none" and "NULL" are valid base64 too. */
@@ -200,5 +192,5 @@ bool hint_find(struct writer *writer, struct hint *hint)
                                scalar_of_number(ph_json_text(json, value), &self->rules), hint);
     return value.kind == PH_JSON_OBJECT && self->possible_readings != READINGS_NONE &&
            keys_can_read_as(self->type, PH_AS_BASE64_DECIMAL) &&
-           reading_is_scaled_decimal(json, value) && propose_reading(hint, PH_AS_BASE64_DECIMAL);
+           keys_is_scaled_decimal(json, value) && propose_reading(hint, PH_AS_BASE64_DECIMAL);
 }

@@ -2,28 +2,54 @@
 
 #include <stdlib.h>
 
-/* ---- Keys ---- */
+const ph_metadata_column ph_metadata_columns[PH_METADATA_COUNT] = {
+    {PH_MESSAGE_ID_COLUMN, "the message id", PH_METADATA_MESSAGE_ID, true},
+    {PH_PUBLISH_TIME_COLUMN, "the publish time", PH_METADATA_PUBLISH_TIME, true},
+    {PH_ORDERING_KEY_COLUMN, "the ordering key", PH_METADATA_ORDERING_KEY, true},
+    {PH_ATTRIBUTES_COLUMN, "the attributes", PH_METADATA_ATTRIBUTES, true},
+    {PH_RAW_MESSAGE_COLUMN, "the message's bytes", PH_METADATA_RAW_MESSAGE, false},
+    {PH_RECORD_INDEX_COLUMN, "the record's number", PH_METADATA_RECORD_INDEX, false},
+};
 
-static bool has_key(const ph_column_settings *settings, enum column_key key)
+const ph_metadata_column *ph_metadata_column_named(const char *name)
 {
-    const bool is_set[KEY_COUNT] = {
-        [KEY_FROM] = settings->source_count > 0,
-        [KEY_VALUE] = settings->value != NULL,
-        [KEY_AS] = settings->as != PH_AS_IS,
-        [KEY_SCALE] = settings->as == PH_AS_BASE64_DECIMAL,
-        [KEY_TIME_FORMAT] = settings->time_format != NULL,
-        [KEY_TIME_ZONE] = settings->time_zone != NULL,
-        [KEY_EPOCH_UNIT] = settings->has_epoch_unit,
-        [KEY_EMPTY_STRING] = settings->has_empty_string,
-        [KEY_ON_ERROR] = settings->on_error == PH_ON_ERROR_MISSING,
-    };
-    return is_set[key];
+    for (size_t i = 0; i < PH_METADATA_COUNT; i++)
+        if (strcmp(ph_metadata_columns[i].name, name) == 0)
+            return &ph_metadata_columns[i];
+    return NULL;
 }
 
-static void add_sources_key(ph_buf *out, const ph_column_settings *settings)
+/* ---- Keys ---- */
+
+typedef struct {
+    const char *name;
+    bool is_set;
+    const char *value; /* unless it is a list or a number */
+} key_text;
+
+static key_text text_of(const ph_column_settings *keys, enum column_key key)
+{
+    const key_text texts[KEY_COUNT] = {
+        [KEY_FROM] = {"from", keys->source_count > 0, NULL},
+        [KEY_VALUE] = {"value", keys->value != NULL, keys->value},
+        [KEY_AS] = {"as", keys->as != PH_AS_IS, ph_read_as_words[keys->as]},
+        [KEY_SCALE] = {"scale", keys->as == PH_AS_BASE64_DECIMAL, NULL},
+        [KEY_TIME_FORMAT] = {"timeFormat", keys->time_format != NULL, keys->time_format},
+        [KEY_TIME_ZONE] = {"timeZone", keys->time_zone != NULL, keys->time_zone},
+        [KEY_EPOCH_UNIT] = {"epochUnit", keys->has_epoch_unit,
+                            ph_epoch_unit_words[keys->epoch_unit]},
+        [KEY_EMPTY_STRING] = {"emptyString", keys->has_empty_string,
+                              ph_empty_string_words[keys->empty_string]},
+        [KEY_ON_ERROR] = {"onError", keys->on_error == PH_ON_ERROR_MISSING, "missing"},
+    };
+    return texts[key];
+}
+
+static void add_sources(ph_buf *out, const ph_column_settings *settings)
 {
     bool is_list = settings->source_count > 1;
-    ph_buf_add_text(out, is_list ? "from: [" : "from: ");
+    if (is_list)
+        ph_buf_add_byte(out, '[');
     for (size_t i = 0; i < settings->source_count; i++) {
         if (i > 0)
             ph_buf_add_text(out, ", ");
@@ -37,26 +63,14 @@ static void add_sources_key(ph_buf *out, const ph_column_settings *settings)
 
 void layout_add_key(ph_buf *out, const ph_column_settings *settings, enum column_key key)
 {
-    const struct {
-        const char *name;
-        const char *value;
-    } texts[KEY_COUNT] = {
-        [KEY_VALUE] = {"value", settings->value},
-        [KEY_AS] = {"as", ph_read_as_words[settings->as]},
-        [KEY_TIME_FORMAT] = {"timeFormat", settings->time_format},
-        [KEY_TIME_ZONE] = {"timeZone", settings->time_zone},
-        [KEY_EPOCH_UNIT] = {"epochUnit", ph_epoch_unit_words[settings->epoch_unit]},
-        [KEY_EMPTY_STRING] = {"emptyString", ph_empty_string_words[settings->empty_string]},
-        [KEY_ON_ERROR] = {"onError", "missing"},
-    };
-    if (key == KEY_FROM) {
-        add_sources_key(out, settings);
-    } else if (key == KEY_SCALE) {
-        ph_buf_printf(out, "scale: %u", settings->scale);
-    } else {
-        ph_buf_printf(out, "%s: ", texts[key].name);
-        ph_buf_add_yaml_string(out, ph_str_of(texts[key].value));
-    }
+    key_text text = text_of(settings, key);
+    ph_buf_printf(out, "%s: ", text.name);
+    if (key == KEY_FROM)
+        add_sources(out, settings);
+    else if (key == KEY_SCALE)
+        ph_buf_printf(out, "%u", settings->scale);
+    else
+        ph_buf_add_yaml_string(out, ph_str_of(text.value));
 }
 
 static unsigned scale_of(const ph_type *type)
@@ -81,7 +95,7 @@ void layout_add_entry_with(ph_buf *out, const ph_written_column *column,
     ph_buf_add_yaml_string(out, ph_str_of(column->name));
     ph_buf_add_text(out, ": {");
     for (enum column_key each = 0; each < KEY_COUNT; each++) {
-        if (each != key && has_key(&settings, each)) {
+        if (each != key && text_of(&settings, each).is_set) {
             layout_add_key(out, &settings, each);
             ph_buf_add_text(out, ", ");
         }
@@ -147,7 +161,7 @@ char *ph_filling_in_words(const ph_written_column *column)
 
     ph_buf keys = {0};
     for (enum column_key key = KEY_AS; key < KEY_COUNT; key++) {
-        if (has_key(&settings, key)) {
+        if (text_of(&settings, key).is_set) {
             ph_buf_separate(&keys, ", ");
             layout_add_key(&keys, &settings, key);
         }

@@ -25,8 +25,7 @@ static void add_ways(struct name_ways *ways, ph_json_field *parent, const char *
     ph_json_field *whole = add_step(parent, ph_str_of(name), matching);
     if (parent->parent || strchr(name, '.'))
         ph_field_allow_branch(whole);
-    ways->ends = ph_resize(ways->ends, ways->count + 1, sizeof *ways->ends);
-    ways->ends[ways->count++] = whole;
+    PH_APPEND(ways->ends, ways->count, whole);
 
     bool is_long = false;
     for (const char *dot = name; (dot = strchr(dot, '.')) && dot[1] && long_steps >= is_long;

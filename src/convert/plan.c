@@ -17,22 +17,17 @@ static const ph_column_settings *settings_of(const ph_convert_options *options, 
     return &unset;
 }
 
-static char *copy_text(const char *text)
-{
-    return text ? ph_strdup(text) : NULL;
-}
-
 static ph_column_settings copy_settings(const ph_column_settings *settings)
 {
     ph_column_settings copy = *settings;
-    copy.name = copy_text(settings->name);
-    copy.value = copy_text(settings->value);
-    copy.time_format = copy_text(settings->time_format);
-    copy.time_zone = copy_text(settings->time_zone);
+    copy.name = ph_strdup_or_null(settings->name);
+    copy.value = ph_strdup_or_null(settings->value);
+    copy.time_format = ph_strdup_or_null(settings->time_format);
+    copy.time_zone = ph_strdup_or_null(settings->time_zone);
     copy.sources = ph_alloc_zero(settings->source_count, sizeof *copy.sources);
     for (size_t i = 0; i < settings->source_count; i++) {
         copy.sources[i] = settings->sources[i];
-        copy.sources[i].text = copy_text(settings->sources[i].text);
+        copy.sources[i].text = ph_strdup_or_null(settings->sources[i].text);
     }
     return copy;
 }
@@ -161,6 +156,7 @@ static void add_rules(struct plan *plan, const ph_record_rules *rules)
     for (size_t i = 0; i < rules->route_count; i++)
         for (size_t k = 0; k < rules->routes[i].condition_count; k++)
             bind_source(plan, &rules->routes[i].conditions[k].source);
+    /* Only their names count. As sources, they would have each parent read a second time. */
     for (size_t i = 0; i < rules->payload->records_at_count; i++)
         ph_fields_add_pointer(plan->parent_fields, rules->payload->records_at[i]);
 }
@@ -298,14 +294,6 @@ static void allow_absence(struct column *column, ph_written_column *shown)
 
 /* ---- Columns ---- */
 
-static bool can_hold_json(const ph_type *type)
-{
-    bool can = type->kind == PH_TYPE_JSON || type->kind == PH_TYPE_DYNAMIC;
-    for (size_t i = 0; i < type->child_count; i++)
-        can |= can_hold_json(type->children[i]);
-    return can;
-}
-
 static ph_written_column *shown_column(struct plan *plan, size_t index)
 {
     return (ph_written_column *)&plan->layout.columns[index];
@@ -351,7 +339,7 @@ static bool add_written_column(struct plan *plan, const ph_column *given, ph_typ
     column->takes_default = shown->takes_default = shown->absence == PH_ABSENCE_DEFAULT;
     if (column->takes_default)
         plan->layout.defaults = options->defaults;
-    plan->layout.has_json |= can_hold_json(type);
+    plan->layout.has_json |= type_holds(type, PH_KIND(JSON) | PH_KIND(DYNAMIC));
     return true;
 }
 

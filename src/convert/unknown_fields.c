@@ -1,13 +1,45 @@
 #include "unknown_fields.h"
 
+#include <stdio.h>
+
 #define MAX_STEP_SIZE 256
+#define MAX_ARRAYS 16 /* that a name is followed through; each reads its elements again */
+
+/* Something that reads a value: a field of a tree that has been read for it, or else a type. */
+typedef struct {
+    ph_json_field *field;
+    unsigned array_count; /* that the field's name has gone through */
+    const struct encoder *encoder;
+    const ph_written_column *column;
+    ph_str typed_path;  /* in a JSON type: the steps so far, each with its dot */
+    bool is_in_variant; /* so another value may have another reader */
+} reader;
+
+/* A value, and the way to it. */
+struct place {
+    struct place *outer;
+    ph_json *json;
+    ph_json_value value;
+    ph_json_value name; /* in the `json` of `outer`; missing for an element */
+    size_t index;       /* of an element */
+    ph_str step;        /* for a path, where that is not the name */
+    ph_str branch;      /* a further step for a path, or empty */
+    const char *at;     /* as a found field's */
+    size_t copied;      /* how many of its members or elements are in the copy */
+
+    size_t first_reader; /* its readers are the stack from there on */
+    bool is_kept;        /* a column stores all of it */
+};
 
 typedef struct {
     struct row *row;
+    ph_buf *readers; /* a stack */
+    bool copies;     /* what it finds goes to the row's `made`, and not to a visitor */
     unknown_field_fn *visitor;
     void *context;
     bool has_found;
-} search;
+    bool has_stopped;
+} walk;
 
 /* ---- What is read by way of a parent ---- */
 
@@ -60,14 +92,9 @@ static size_t add_path(ph_buf *path, size_t start, const struct place *here)
     return last;
 }
 
-static bool name_field(void *context, const struct place *here, const struct mismatch *mismatch)
+static bool name_field(walk *self, const struct place *here, struct found_field *found)
 {
-    search *self = context;
     struct unknown_search *memory = &self->row->unknown;
-    if (is_read_from_parent(self->row, here))
-        return true;
-    self->has_found = true;
-
     ph_buf *path = &memory->path;
     path->size = 0;
     if (!here->at)
@@ -78,49 +105,15 @@ static bool name_field(void *context, const struct place *here, const struct mis
     if (!self->visitor)
         return false;
 
-    ph_str whole = {ph_buf_text(path), path->size};
-    const ph_json_field *similar = names_loose_match(mismatch->siblings, ph_str_after(whole, last));
-    ph_unknown_field field = {
-        .path = whole,
-        .name = ph_str_after(whole, last),
-        .json = here->json,
-        .value = here->value,
-        .array_count = mismatch->array_count,
-        .loose_match = similar ? similar->name : (ph_str){0},
-        .tuple = mismatch->tuple,
-        .column = mismatch->column ? mismatch->column->shown : NULL,
-    };
-    struct found_field found = {.field = field, .at = here->at, .mismatch = *mismatch};
-    return self->visitor(self->context, &found);
-}
-
-/* A parent may be large and have many records, so all but the first get only one path. */
-static void visit_parents(search *self)
-{
-    const struct plan *plan = self->row->plan;
-    struct unknown_search *memory = &self->row->unknown;
-    uint64_t serial = ph_resolver_parent_serial(plan->resolver);
-    if (memory->parent_serial != serial) {
-        memory->parent_serial = serial;
-        memory->path_in_parent.size = 0;
-        unknown_walk(self->row, plan->parent_fields,
-                     (struct walk_visitor){.context = self, .found = name_field});
-    } else if (memory->path_in_parent.size) {
-        struct found_field found = {.field.path = ph_buf_str(&memory->path_in_parent)};
-        self->has_found = true;
-        if (self->visitor)
-            self->visitor(self->context, &found);
-    }
-}
-
-bool unknown_fields_visit(struct row *row, unknown_field_fn *visitor, void *context)
-{
-    search self = {.row = row, .visitor = visitor, .context = context};
-    struct walk_visitor naming = {.context = &self, .found = name_field};
-    if (unknown_walk(row, row->plan->fields, naming) &&
-        row->plan->parent_fields->marks & MARK_TUPLE && row->record->document)
-        visit_parents(&self);
-    return self.has_found;
+    ph_unknown_field *field = &found->field;
+    field->path = (ph_str){ph_buf_text(path), path->size};
+    field->name = ph_str_after(field->path, last);
+    field->json = here->json;
+    field->value = here->value;
+    const ph_json_field *similar = names_loose_match(found->siblings, field->name);
+    field->loose_match = similar ? similar->name : (ph_str){0};
+    found->at = here->at;
+    return self->visitor(self->context, found);
 }
 
 /* ---- As an object ---- */
@@ -147,13 +140,9 @@ static bool copy_way(struct writer *writer, ph_buf *copy, const struct place *he
     return true;
 }
 
-static bool copy_field(void *context, const struct place *here, const struct mismatch *mismatch)
+static bool copy_field(struct row *row, const struct place *here)
 {
-    (void)mismatch;
-    struct row *row = context;
     ph_buf *copy = &row->made.text;
-    if (is_read_from_parent(row, here))
-        return true;
     if (!copy_way(&row->writer, copy, here) ||
         !writer_has_room(&row->writer, copy->size + here->value.size))
         return false;
@@ -161,20 +150,423 @@ static bool copy_field(void *context, const struct place *here, const struct mis
     return true;
 }
 
-static void close_copy(void *context, const struct place *here)
+/* `found` has what the member was compared with. */
+static void report(walk *self, const struct place *here, struct found_field *found)
 {
-    struct row *row = context;
+    if (is_read_from_parent(self->row, here))
+        return;
+    self->has_found = true;
+    self->has_stopped =
+        !(self->copies ? copy_field(self->row, here) : name_field(self, here, found));
+}
+
+/* ---- Readers ---- */
+
+static size_t reader_count(const walk *self)
+{
+    return self->readers->size / sizeof(reader);
+}
+
+static reader reader_at(const walk *self, size_t index)
+{
+    return ((const reader *)(const void *)self->readers->data)[index];
+}
+
+static void push(walk *self, reader added)
+{
+    ph_buf_add(self->readers, &added, sizeof added);
+}
+
+/* The member that a Variant stores the value in, or NULL. */
+static const struct encoder *member_for(struct writer *writer, const struct encoder *variant,
+                                        const struct place *here)
+{
+    ph_json *json = writer->json;
+    ph_buf row = writer->out;
+    size_t limit = writer->limit;
+    writer->json = here->json;
+    writer->out = (ph_buf){0};
+    bool fits = variant->write_plainly(writer, variant, here->value) != NULL;
+    const struct encoder *member = fits ? &variant->children[(uint8_t)*writer->out.data] : NULL;
+    ph_buf_done(&writer->out);
+    writer->json = json;
+    writer->out = row;
+    writer->limit = limit;
+    return member;
+}
+
+static void add_type(walk *self, struct place *here, reader type)
+{
+    const struct encoder *encoder = encoder_without_nullable(type.encoder);
+    bool has_parts = here->value.kind >= PH_JSON_ARRAY;
+    if (has_parts && encoder->has_fields && encoder->type->kind == PH_TYPE_VARIANT) {
+        encoder = member_for(&self->row->writer, encoder, here);
+        type.is_in_variant = true;
+    }
+    type.encoder = encoder;
+    if (has_parts && encoder && encoder->has_fields)
+        push(self, type);
+    else
+        here->is_kept = true;
+}
+
+static void add_column(walk *self, struct place *here, const struct column *column,
+                       unsigned array_count)
+{
+    reader type = {.encoder = &column->encoder, .column = column->shown};
+    for (; array_count && type.encoder->type->kind == PH_TYPE_ARRAY; array_count--)
+        type.encoder = type.encoder->children;
+    if (type.encoder->as == PH_AS_JSON && here->value.kind == PH_JSON_STRING)
+        push(self, type);
+    else
+        add_type(self, here, type);
+}
+
+static void add_field(walk *self, struct place *here, ph_json_field *field, unsigned array_count)
+{
+    /* Of a repeated name, the last value counts. */
+    here->is_kept |= field->marks & MARK_KEPT || field->value.start != here->value.start;
+    if (here->is_kept)
+        return;
+    push(self, (reader){.field = field, .array_count = array_count});
+
+    const struct plan *plan = self->row->plan;
+    for (size_t i = 0; field->marks & MARK_TAKEN && i < plan->tuple_source_count; i++)
+        if (plan->tuple_sources[i].field == field)
+            add_column(self, here, plan->tuple_sources[i].column, array_count);
+    for (size_t i = 0; here->json->branches.size && i < field->child_count; i++) {
+        ph_json_field *child = field->children[i];
+        if (!ph_field_is_branch(child))
+            continue;
+        if (child->marks & (MARK_NAMED | MARK_TUPLE))
+            here->branch = child->name;
+        add_field(self, here, child, array_count);
+    }
+}
+
+static bool goes_through(const struct place *here, reader each)
+{
+    return each.field && each.field->marks & MARK_THROUGH && each.array_count < MAX_ARRAYS &&
+           names_can_go_through(here->json, here->value);
+}
+
+/* ---- Members and elements ---- */
+
+static void visit(walk *self, struct place *here);
+
+static struct place part_of(walk *self, struct place *outer, const char *at)
+{
+    bool is_in_record = outer->at == outer->value.start;
+    return (struct place){.outer = outer,
+                          .json = outer->json,
+                          .value = ph_json_whole(outer->json, at),
+                          .at = is_in_record ? at : outer->at,
+                          .first_reader = reader_count(self)};
+}
+
+static void step_by_field(walk *self, struct place *member, reader outer)
+{
+    ph_json_field *parent = outer.field;
+    ph_json_field *taker = ph_fields_taker(parent, ph_json_text(member->json, member->name));
+    if (!taker)
+        return;
+    member->step = taker->name;
+    add_field(self, member, taker, outer.array_count);
+    if (!parent->loose_table || member->is_kept)
+        return;
+    for (size_t i = 0; i < parent->child_count; i++) { /* several may match it loosely */
+        ph_json_field *child = parent->children[i];
+        if (child != taker && !child->is_unwanted && child->value.kind != PH_JSON_MISSING &&
+            child->value.start == member->value.start)
+            add_field(self, member, child, outer.array_count);
+    }
+}
+
+static void step_by_tuple(walk *self, struct place *member, reader tuple)
+{
+    const ph_json_field *fields = tuple.encoder->fields;
+    const ph_json_field *taker = ph_fields_taker(fields, ph_json_text(member->json, member->name));
+    if (!taker)
+        return;
+    member->step = taker->name;
+    if (member->value.kind < PH_JSON_ARRAY || taker->value.start != member->value.start) {
+        member->is_kept = true;
+        return;
+    }
+    size_t index = 0;
+    while (fields->children[index] != taker)
+        index++;
+    tuple.encoder = &tuple.encoder->children[index];
+    add_type(self, member, tuple);
+}
+
+/* A JSON type keeps all that is outside its typed paths. */
+static void step_by_typed_paths(walk *self, struct place *member, reader object)
+{
+    ph_str name = ph_json_text(member->json, member->name);
+    size_t done = object.typed_path.size;
+    for (size_t i = 0; i < object.encoder->type->path_count; i++) {
+        const struct encoder *typed = &object.encoder->children[i];
+        ph_str path = ph_str_of(typed->type->field);
+        size_t size = done + name.size;
+        if (!typed->has_fields || path.size < size ||
+            !ph_str_equal((ph_str){path.data, done}, object.typed_path) ||
+            !ph_str_equal((ph_str){path.data + done, name.size}, name))
+            continue;
+        if (path.size == size) {
+            add_type(self, member,
+                     (reader){.encoder = typed,
+                              .column = object.column,
+                              .is_in_variant = object.is_in_variant});
+            return;
+        }
+        if (path.data[size] == '.') {
+            object.typed_path = (ph_str){path.data, size + 1};
+            add_type(self, member, object);
+            return;
+        }
+    }
+    member->is_kept = true;
+}
+
+static void step_to_member(walk *self, struct place *member, reader outer)
+{
+    if (outer.field) {
+        step_by_field(self, member, outer);
+    } else if (outer.encoder->fields) {
+        step_by_tuple(self, member, outer);
+    } else if (outer.encoder->type->kind == PH_TYPE_MAP) {
+        member->step = PH_STR("*");
+        outer.encoder = &outer.encoder->children[1];
+        add_type(self, member, outer);
+    } else {
+        step_by_typed_paths(self, member, outer);
+    }
+}
+
+/* Whether none of the object's members has been taken by a step of `field`. */
+static bool takes_nothing(const ph_json_field *field)
+{
+    for (size_t i = 0; i < field->child_count; i++)
+        if (!field->children[i]->is_unwanted && field->children[i]->value.kind != PH_JSON_MISSING)
+            return false;
+    return true;
+}
+
+/* Where the steps find nothing in a union's value, they may be meant for another branch. */
+static bool name_other_branch(struct place *here)
+{
+    const char *branch = ph_json_branch_at(here->json, here->value.start);
+    if (!branch || here->branch.size || !here->outer)
+        return false;
+    here->branch = ph_branch_short_name(branch);
+    return true;
+}
+
+/* Reads the object for its Tuples, and returns what there is to say of a member that nothing takes.
+ * That has no `siblings` if the object is not matched by name. */
+static struct found_field prepare_object(walk *self, struct place *here)
+{
+    struct found_field other = {0};
+    for (size_t i = here->first_reader; i < reader_count(self); i++) {
+        reader each = reader_at(self, i);
+        if (each.encoder && each.encoder->fields) {
+            ph_fields_read(each.encoder->fields, here->json, here->value.start);
+            other = (struct found_field){.siblings = each.encoder->fields,
+                                         .is_always_unknown = !each.is_in_variant,
+                                         .field.tuple = each.encoder->type,
+                                         .field.column = each.column};
+        } else if (each.field && each.field->marks & MARK_WATCHED && !other.field.tuple) {
+            other = (struct found_field){.siblings = each.field,
+                                         .is_always_unknown = true,
+                                         .field.array_count = each.array_count};
+        }
+    }
+    if (other.siblings && !other.field.tuple && here->json->branches.size &&
+        takes_nothing(other.siblings) && name_other_branch(here))
+        other.is_always_unknown = false;
+    return other;
+}
+
+static void visit_members(walk *self, struct place *here)
+{
+    struct found_field other = prepare_object(self, here);
+    for (const char *at = ph_json_first(here->json, here->value);
+         *at != '}' && !self->has_stopped;) {
+        ph_json_value name = ph_json_name(here->json, &at);
+        struct place member = part_of(self, here, at);
+        member.name = name;
+        for (size_t i = here->first_reader; i < member.first_reader; i++)
+            step_to_member(self, &member, reader_at(self, i));
+        if (member.is_kept || reader_count(self) > member.first_reader)
+            visit(self, &member);
+        else if (other.siblings)
+            report(self, &member, &other);
+        at = ph_json_next(here->json, ph_json_end(member.value));
+    }
+}
+
+static void step_to_element(walk *self, struct place *element, reader outer)
+{
+    if (outer.encoder) {
+        const ph_type *type = outer.encoder->type;
+        size_t index = type->kind == PH_TYPE_TUPLE ? element->index : 0;
+        if (!ph_type_is(type, PH_KIND(ARRAY) | PH_KIND(TUPLE)) || index >= type->child_count) {
+            element->is_kept = true;
+            return;
+        }
+        outer.encoder = &outer.encoder->children[index];
+        add_type(self, element, outer);
+        return;
+    }
+    if (outer.field->has_indexes && outer.array_count == 0) {
+        char name[24];
+        snprintf(name, sizeof name, "%zu", element->index);
+        ph_json_field *pointed = ph_fields_find(outer.field, ph_str_of(name));
+        if (pointed && pointed->marks & MARK_POINTED)
+            add_field(self, element, pointed, 0);
+    }
+}
+
+static void visit_elements(walk *self, struct place *here)
+{
+    /* The readers are followed by those of them that go through the array. */
+    size_t first_through = reader_count(self);
+    for (size_t i = here->first_reader; i < first_through; i++)
+        if (goes_through(here, reader_at(self, i)))
+            push(self, reader_at(self, i));
+
+    const char *at = ph_json_first(here->json, here->value);
+    for (size_t index = 0; *at != ']' && !self->has_stopped; index++) {
+        struct place element = part_of(self, here, at);
+        element.index = index;
+        for (size_t i = here->first_reader; i < first_through; i++)
+            step_to_element(self, &element, reader_at(self, i));
+        for (size_t i = first_through; i < element.first_reader; i++) {
+            reader each = reader_at(self, i);
+            ph_json_field *field =
+                names_step_for_elements(self->row->plan->element_fields, each.field);
+            ph_fields_set(field, here->json, element.value);
+            add_field(self, &element, field, each.array_count + 1);
+        }
+        visit(self, &element);
+        at = ph_json_next(here->json, ph_json_end(element.value));
+    }
+}
+
+/* ---- Any value ---- */
+
+/* A string under `as: json`. */
+static void visit_embedded(walk *self, const struct place *string, reader type)
+{
+    ph_json json = {0};
+    const char *start = ph_json_load(&json, ph_json_text(string->json, string->value));
+    struct place here = *string;
+    here.json = &json;
+    here.first_reader = reader_count(self);
+    if (ph_json_read(&json, ph_json_skip_space(&json, start), 0, &here.value)) {
+        add_type(self, &here, type);
+        visit(self, &here);
+    }
+    ph_json_done(&json);
+}
+
+/* Whether it is only a step of names, with a value that their next steps cannot be in. */
+static bool has_no_next_step(const walk *self, const struct place *here)
+{
+    if (here->value.kind == PH_JSON_NULL || here->value.kind == PH_JSON_OBJECT || !here->outer)
+        return false;
+    for (size_t i = here->first_reader; i < reader_count(self); i++) {
+        reader each = reader_at(self, i);
+        if (each.encoder || each.field->marks & MARK_POINTED || goes_through(here, each))
+            return false;
+    }
+    return true;
+}
+
+static bool matches_by_name(const walk *self, const struct place *here)
+{
+    for (size_t i = here->first_reader; i < reader_count(self); i++) {
+        reader each = reader_at(self, i);
+        if (each.encoder || each.field->marks & (MARK_WATCHED | MARK_TUPLE))
+            return true;
+    }
+    return false;
+}
+
+static void look_into(walk *self, struct place *here)
+{
+    reader last = reader_at(self, reader_count(self) - 1);
+    if (has_no_next_step(self, here)) {
+        name_other_branch(here);
+        report(self, here, &(struct found_field){.field.array_count = last.array_count});
+    } else if (here->value.kind == PH_JSON_OBJECT) {
+        visit_members(self, here);
+    } else if (here->value.kind == PH_JSON_ARRAY) {
+        visit_elements(self, here);
+    } else if (here->value.kind == PH_JSON_STRING && last.encoder) {
+        visit_embedded(self, here, last);
+    }
     if (here->copied)
-        ph_buf_add_byte(&row->made.text, here->value.kind == PH_JSON_ARRAY ? ']' : '}');
+        ph_buf_add_byte(&self->row->made.text, here->value.kind == PH_JSON_ARRAY ? ']' : '}');
+}
+
+/* Takes its readers off the stack. */
+static void visit(walk *self, struct place *here)
+{
+    if (!here->is_kept && matches_by_name(self, here))
+        look_into(self, here);
+    self->readers->size = here->first_reader * sizeof(reader);
+}
+
+/* `root` is the tree for the record or for its parents. */
+static void visit_tree(walk *self, ph_json_field *root)
+{
+    struct place top = {
+        .json = self->row->json,
+        .value = root->value,
+        .at = root == self->row->plan->fields ? root->value.start : NULL,
+    };
+    self->readers = &self->row->unknown.readers;
+    add_field(self, &top, root, 0);
+    visit(self, &top);
+}
+
+/* A parent may be large and have many records, so all but the first get only one path. */
+static void visit_parents(walk *self)
+{
+    const struct plan *plan = self->row->plan;
+    struct unknown_search *memory = &self->row->unknown;
+    uint64_t serial = ph_resolver_parent_serial(plan->resolver);
+    if (memory->parent_serial != serial) {
+        memory->parent_serial = serial;
+        memory->path_in_parent.size = 0;
+        visit_tree(self, plan->parent_fields);
+    } else if (memory->path_in_parent.size) {
+        struct found_field found = {.field.path = ph_buf_str(&memory->path_in_parent)};
+        self->has_found = true;
+        if (self->visitor)
+            self->visitor(self->context, &found);
+    }
+}
+
+bool unknown_fields_visit(struct row *row, unknown_field_fn *visitor, void *context)
+{
+    walk self = {.row = row, .visitor = visitor, .context = context};
+    visit_tree(&self, row->plan->fields);
+    if (!self.has_stopped && row->plan->parent_fields->marks & MARK_TUPLE && row->record->document)
+        visit_parents(&self);
+    return self.has_found;
 }
 
 bool unknown_fields_collect(struct row *row)
 {
-    struct walk_visitor copying = {.context = row, .found = copy_field, .left = close_copy};
+    walk self = {.row = row, .copies = true};
     row->made.text.size = 0;
-    if (!unknown_walk(row, row->plan->fields, copying))
+    visit_tree(&self, row->plan->fields);
+    if (self.has_stopped)
         return false;
-    if (row->made.text.size == 0)
+    if (!self.has_found)
         ph_buf_add_str(&row->made.text, PH_STR("{}"));
     ph_json_index(&row->made, row->json->has_typed_values);
     return true;

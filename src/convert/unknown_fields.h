@@ -1,14 +1,20 @@
 /* The unknown fields of the record that a row has read: by their paths, or as an object for the
- * source unknownFields. */
+ * source unknownFields.
+ *
+ * A walk goes through the record with all that reads each value: steps of names and pointers, and
+ * the types of columns. A member, at any depth, is unknown if its object is matched by name and
+ * none of them takes it. This is a second pass, so it is made only for a record that may have a
+ * name that is new. */
 #pragma once
 
 #include "pubhouse/convert/observer.h"
-#include "unknown_walk.h"
+#include "row.h"
 
 struct found_field {
-    ph_unknown_field field; /* its value is missing if only the path is known */
-    const char *at;         /* as a place's */
-    struct mismatch mismatch;
+    ph_unknown_field field;  /* its value is missing if only the path is known */
+    const char *at;          /* of it, or of the string that holds it, in the record; else NULL */
+    ph_json_field *siblings; /* the parent of the names that it is not among; else NULL */
+    bool is_always_unknown;  /* its name says so, wherever `siblings` is matched */
 };
 
 /* Returns whether to go on. What `found` points to lasts until then. */

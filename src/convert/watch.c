@@ -105,12 +105,11 @@ static bool observer_wants_names(const struct watch *watch)
 
 static void learn_name(struct watch *watch, const struct found_field *found)
 {
-    ph_json_field *siblings = found->mismatch.siblings;
     ph_str name = found->field.name;
-    if (!found->mismatch.is_always_unknown || watch->learned_count == MAX_LEARNED_NAMES ||
-        name.size > MAX_LEARNED_SIZE || ph_fields_find(siblings, name))
+    if (!found->is_always_unknown || watch->learned_count == MAX_LEARNED_NAMES ||
+        name.size > MAX_LEARNED_SIZE || ph_fields_find(found->siblings, name))
         return;
-    ph_fields_add(siblings, name)->is_unwanted = true;
+    ph_fields_add(found->siblings, name)->is_unwanted = true;
     watch->learned_count++;
 }
 

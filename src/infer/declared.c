@@ -1,6 +1,6 @@
 #include "declared.h"
 
-#include "pubhouse/convert/single_values.h"
+#include "pubhouse/convert.h"
 #include "pubhouse/json/builder.h"
 #include "pubhouse/records/splitter.h"
 

@@ -1,6 +1,6 @@
 #include "guess.h"
 
-#include "pubhouse/convert/single_values.h"
+#include "pubhouse/convert.h"
 
 #define MAX_DEPTH 8
 #define MAX_TUPLE_FIELDS 64 /* unless a schema declares them */

@@ -2,7 +2,7 @@
  * Nullable, which scalars_guess() adds. */
 #include "scalars.h"
 
-#include "pubhouse/convert/single_values.h"
+#include "pubhouse/convert.h"
 #include "pubhouse/values/number.h"
 
 #include <stdlib.h>

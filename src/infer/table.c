@@ -1,7 +1,7 @@
 #include "table.h"
 
 #include "guess.h"
-#include "pubhouse/convert/metadata_columns.h"
+#include "pubhouse/convert/layout.h"
 #include "pubhouse/sql/quoting.h"
 
 #include <stdio.h>

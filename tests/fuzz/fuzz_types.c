@@ -1,6 +1,6 @@
 /* The first line is read as a type and as a column list. The name that a type gets must give the
  * same type again. The rest is then offered as a value to each scalar type within it. */
-#include "convert/encode/scalar.h"
+#include "convert/encode/what_fits.h"
 #include "pubhouse/sql/schema.h"
 #include "pubhouse/sql/type_parser.h"
 #include "pubhouse/values/number.h"
@@ -41,7 +41,7 @@ static void offer(const ph_type *type, ph_str text)
     if (!ph_type_is_scalar(type))
         return;
 
-    scalar_encode_fn *encode = scalar_encoder_of(type);
+    scalar_encode_fn *encode = what_fits(type).scalar;
     ph_number number;
     bool is_number = ph_number_parse(text, &number);
     char bytes[MAX_SCALAR_SIZE] = {0};

@@ -8,8 +8,8 @@
 typedef struct {
     const ph_mapping *mapping;
     const ph_record_rules *rules; /* a field that routes or recordsAt read is not unknown */
-    const char *server_zone; /* NULL or empty if there is no server */
-    unsigned server_version; /* as 2607 for 26.7; 0 if there is no server */
+    const char *server_zone;      /* NULL or empty if there is no server */
+    unsigned server_version;      /* as 2607 for 26.7; 0 if there is no server */
     ph_defaults_style defaults;
     const char *payload_column; /* if set, filled like `_raw_message` */
     /* An entry of `columns` whose column is gone is skipped, as an inherited one always is. */
@@ -18,4 +18,3 @@ typedef struct {
      * their type's zero, but for the attributes that the message does have. */
     bool dry_run;
 } ph_convert_options;
-

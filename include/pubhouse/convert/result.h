@@ -23,4 +23,3 @@ typedef struct {
     const ph_dropped_value *dropped;
     size_t dropped_count;
 } ph_row_notes;
-

@@ -1,11 +1,13 @@
-/* Nullable, Array, Tuple and Map. */
+/* The types that hold bytes or other values: String, FixedString, Nullable, Array, Tuple and Map.
+ */
 #pragma once
 
 #include "encoder.h"
 
-encoder_write_fn container_write_nullable, container_write_array, container_write_tuple,
-    container_write_map;
-encoder_write_text_fn container_write_nullable_text, container_refuse_text;
+encoder_write_fn container_write_string, container_write_fixed_string, container_write_nullable,
+    container_write_array, container_write_tuple, container_write_map;
+encoder_write_text_fn container_write_string_text, container_write_fixed_string_text,
+    container_write_nullable_text, container_refuse_text;
 
 /* ---- Large values ----
  * These keep time in proportion to a value's size, for two kinds of type where it would not be.

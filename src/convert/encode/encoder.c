@@ -1,6 +1,12 @@
 #include "encoder.h"
 
-#include "scalar.h"
+bool type_holds(const ph_type *type, unsigned kinds)
+{
+    for (size_t i = 0; i < type_part_count(type); i++)
+        if (type_holds(type_part(type, i), kinds))
+            return true;
+    return ph_type_is(type, kinds);
+}
 
 /* ---- The writer ---- */
 
@@ -128,6 +134,12 @@ bool encoder_refuse_text(struct writer *writer, const struct encoder *self, ph_s
     writer_refuse_text(writer, self->type, text, reason);
     writer->fault.encoder = self;
     return false;
+}
+
+bool encoder_takes(const struct encoder *self, struct scalar value)
+{
+    char bytes[MAX_SCALAR_SIZE];
+    return self->scalar(self->type, &value, &(struct scalar_out){.bytes = bytes});
 }
 
 bool encoder_text_is_missing(const struct encoder *self, ph_str text)

@@ -1,7 +1,7 @@
 /* The checked values of a document to RowBinary, by a tree of encoders that mirrors a type.
  *
  * An encoder is a part of the plan, and tree.h builds it. It reaches its children through their
- * functions, so no family of types knows another. The writer is the scratch: the row that is being
+ * functions, so no container knows what it holds. The writer is the scratch: the row that is being
  * written, and why a value could not be. Whatever fails here records a fault in the writer. */
 #pragma once
 
@@ -9,6 +9,24 @@
 #include "pubhouse/json/fields.h"
 
 struct encoder;
+
+/* ---- Types ---- */
+
+#define TIME_KINDS (PH_MOMENT_KINDS | PH_KIND(TIME))
+
+/* A type's parts are its children, or a JSON's typed paths. */
+static inline size_t type_part_count(const ph_type *type)
+{
+    return type->child_count + type->path_count;
+}
+
+static inline const ph_type *type_part(const ph_type *type, size_t index)
+{
+    return type->path_count ? type->paths[index] : type->children[index];
+}
+
+/* Whether it, or a part at any depth, is of one of the kinds. */
+bool type_holds(const ph_type *type, unsigned kinds);
 
 /* ---- The writer ---- */
 
@@ -116,9 +134,9 @@ enum possible_readings {
 };
 
 struct encoder {
-    encoder_write_fn *write; /* that of readings.h if a key applies, or else `write_plainly` */
+    encoder_write_fn *write; /* that of keys.h if a key applies, or else `write_plainly` */
     const ph_type *type;
-    struct encoder *children; /* as the type's children, or a JSON's typed paths */
+    struct encoder *children; /* as the type's parts */
     scalar_encode_fn *scalar; /* of a scalar type */
     uint64_t largest;         /* of an integer type, but at most 2^63 - 1 */
     ph_json_field *fields;    /* of a named tuple: a child for each of its own */
@@ -129,7 +147,7 @@ struct encoder {
     struct scalar_rules rules;
     encoder_write_text_fn *write_text; /* as `write` */
 
-    /* For readings.h: */
+    /* For keys.h: */
     encoder_write_fn *write_plainly;
     encoder_write_text_fn *write_text_plainly;
     ph_read_as as;
@@ -152,6 +170,9 @@ __attribute__((cold)) const char *encoder_refuse(struct writer *writer, const st
                                                  ph_json_value value, const char *reason);
 __attribute__((cold)) bool encoder_refuse_text(struct writer *writer, const struct encoder *self,
                                                ph_str text, const char *reason);
+
+/* Whether an encoder of a scalar type would take the value. It writes and records nothing. */
+bool encoder_takes(const struct encoder *self, struct scalar value);
 
 /* For a field that is null or missing. */
 PH_MUST_CHECK bool encoder_write_absent(struct writer *writer, const struct encoder *self,

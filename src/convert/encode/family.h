@@ -11,6 +11,8 @@
 #include "pubhouse/values/number.h"
 
 #define MAX_SCALAR_SIZE 32
+#define UNNAMED_ENUM_REASON                                                                        \
+    "the schema has no name for this number of an enum, so only an integer type takes it"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are copied to rows as they are");
 
@@ -83,4 +85,13 @@ static inline bool scalar_refuse(struct scalar_out *out, const char *reason)
 {
     out->reason = reason;
     return false;
+}
+
+/* Writes the `type->size` bytes of a scalar type's zero: for an Enum, its lowest member. */
+static inline void scalar_zero(const ph_type *type, char *out)
+{
+    if (type->kind == PH_TYPE_ENUM)
+        memcpy(out, &type->members[0].value, type->size);
+    else
+        memset(out, 0, type->size);
 }

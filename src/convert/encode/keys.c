@@ -1,38 +1,18 @@
 #include "keys.h"
 
+#include "addresses.h"
+#include "numbers.h"
+#include "pubhouse/base/base64.h"
+#include "pubhouse/values/calendar.h"
 #include "pubhouse/values/time_format.h"
 
-typedef bool type_test(const ph_type *type);
-
-static bool holds(const ph_type *type, type_test *is_wanted)
-{
-    for (size_t i = 0; i < type->child_count; i++)
-        if (holds(type->children[i], is_wanted))
-            return true;
-    for (size_t i = 0; i < type->path_count; i++)
-        if (holds(type->paths[i], is_wanted))
-            return true;
-    return is_wanted(type);
-}
-
-static bool is_moment(const ph_type *type)
-{
-    return ph_type_is(type, PH_MOMENT_KINDS);
-}
-
-static bool is_time(const ph_type *type)
-{
-    return type->kind == PH_TYPE_TIME;
-}
-
+/* Whether the type is or holds a Date, or a DateTime that names no zone. */
 static bool lacks_zone(const ph_type *type)
 {
-    return is_moment(type) && !type->zone;
-}
-
-bool keys_type_holds_times(const ph_type *type)
-{
-    return holds(type, is_moment) || holds(type, is_time);
+    for (size_t i = 0; i < type_part_count(type); i++)
+        if (lacks_zone(type_part(type, i)))
+            return true;
+    return ph_type_is(type, PH_MOMENT_KINDS) && !type->zone;
 }
 
 bool keys_type_keeps_strings(const ph_type *type)
@@ -80,18 +60,18 @@ static bool refuse_key(const char *key, const ph_type *type, const char *needs, 
 static bool check_time_keys(const ph_type *type, const ph_column_settings *column, ph_error *error)
 {
     static const char *const any_time = "a Date, DateTime or Time";
-    if (column->has_epoch_unit && !keys_type_holds_times(type))
+    if (column->has_epoch_unit && !type_holds(type, TIME_KINDS))
         return refuse_key("epochUnit", type, any_time, error);
-    if (column->time_zone && !holds(type, lacks_zone))
+    if (column->time_zone && !lacks_zone(type))
         return refuse_key("timeZone", type, "a Date, or a DateTime whose type names no zone",
                           error);
     if (!column->time_format)
         return true;
-    if (!keys_type_holds_times(type))
+    if (!type_holds(type, TIME_KINDS))
         return refuse_key("timeFormat", type, any_time, error);
     if (column->as == PH_AS_DURATION)
         return ph_fail(error, "timeFormat and as: duration cannot both read the text");
-    return ph_time_format_check(column->time_format, holds(type, is_moment), error);
+    return ph_time_format_check(column->time_format, type_holds(type, PH_MOMENT_KINDS), error);
 }
 
 bool keys_check(const ph_type *type, const ph_column_settings *column, ph_error *error)
@@ -113,7 +93,7 @@ static bool find_zone(const ph_type *type, const char *name, const char *server,
                       const ph_zone **zone, ph_error *error)
 {
     if (name && strcmp(name, "server") == 0) {
-        if (!holds(type, lacks_zone))
+        if (!lacks_zone(type))
             return true;
         if (!server)
             return ph_fail(error, "timeZone: server needs a server; without one, name the zone");
@@ -136,8 +116,220 @@ bool keys_resolve_rules(const ph_type *type, const struct encoder_options *optio
         .server_version = options->server_version,
     };
     /* If tzdata lacks the server's zone, UTC stands in for it. */
-    if (options->server_time_zone && holds(type, lacks_zone))
+    if (options->server_time_zone && lacks_zone(type))
         rules->server_zone = ph_zone_find(options->server_time_zone, &(ph_error){0});
     const char *zone = column->time_zone ? column->time_zone : options->mapping->time_zone;
     return find_zone(type, zone, options->server_time_zone, &rules->zone, error);
+}
+
+/* ---- Numbers inside a string ---- */
+
+static const char not_base64[] = "it is not base64";
+
+static ph_buf *emptied(ph_buf *buf)
+{
+    buf->size = 0;
+    return buf;
+}
+
+/* Encodes what is in `writer->decoded`. */
+static bool put_number(struct writer *writer, const struct encoder *self, struct scalar_out *out)
+{
+    static const struct scalar_rules in_seconds;
+    struct scalar number = scalar_of_number(ph_buf_str(&writer->decoded), &in_seconds);
+    return self->scalar(self->type, &number, out);
+}
+
+static bool put_duration(struct writer *writer, const struct encoder *self, ph_str text,
+                         struct scalar_out *out)
+{
+    ph_buf *seconds = emptied(&writer->decoded);
+    ph_time_status status = ph_parse_duration(text, seconds);
+    if (status == PH_TIME_OK)
+        return put_number(writer, self, out);
+    ph_duration clock;
+    if (ph_number_parse(text, &(ph_number){0}))
+        ph_buf_add_str(seconds, text);
+    else if (ph_read_duration(text, &clock))
+        ph_buf_printf(seconds, "%s%u.%09u", clock.negative ? "-" : "", clock.seconds,
+                      clock.nanoseconds);
+    else
+        return scalar_refuse(out, ph_time_status_in_words(status));
+    return put_number(writer, self, out);
+}
+
+/* `digits` is a big-endian integer: in base64, or the bytes themselves if a schema says so. */
+static bool put_decimal(struct writer *writer, const struct encoder *self, ph_str digits,
+                        bool is_bytes, int32_t scale, struct scalar_out *out)
+{
+    ph_buf *number = emptied(&writer->decoded);
+    if (!is_bytes && !ph_base64_decode(digits, number))
+        return scalar_refuse(out, not_base64);
+    ph_str bytes = is_bytes ? digits : ph_buf_str(number);
+    if (!ph_add_big_endian_decimal(bytes, scale, emptied(number)))
+        return scalar_refuse(out, "it is not a decimal of 1 to 32 bytes");
+    return put_number(writer, self, out);
+}
+
+static bool put_unscaled(struct writer *writer, const struct encoder *self, ph_str digits,
+                         bool is_bytes, struct scalar_out *out)
+{
+    if (self->scale < 0)
+        return scalar_refuse(out,
+                             "a float has no scale of its own, so the column needs the key scale");
+    return put_decimal(writer, self, digits, is_bytes, self->scale, out);
+}
+
+static bool is_bytes(ph_json_value value)
+{
+    return (uint8_t)*value.start == PH_TYPED_BYTES;
+}
+
+static bool read_scaled_decimal(ph_json *json, ph_json_value object, ph_json_value *value,
+                                int32_t *scale)
+{
+    static const char *const names[] = {"scale", "value"};
+    ph_json_value members[PH_COUNT(names)];
+    int64_t wide;
+    if (!ph_json_pick(json, object, names, PH_COUNT(names), members) ||
+        !number_json_int64(json, members[0], &wide) || wide != (int32_t)wide)
+        return false;
+    *scale = (int32_t)wide;
+    *value = members[1];
+    return value->kind == PH_JSON_STRING || (value->kind == PH_JSON_TYPED && is_bytes(*value));
+}
+
+bool keys_is_scaled_decimal(ph_json *json, ph_json_value object)
+{
+    return read_scaled_decimal(json, object, &(ph_json_value){0}, &(int32_t){0});
+}
+
+static bool put_scaled_decimal(struct writer *writer, const struct encoder *self,
+                               ph_json_value object, struct scalar_out *out)
+{
+    ph_json_value value;
+    int32_t scale;
+    if (!read_scaled_decimal(writer->json, object, &value, &scale))
+        return scalar_refuse(out, "it is not an object of a whole scale and a base64 value");
+    return put_decimal(writer, self, ph_json_text(writer->json, value), is_bytes(value), scale,
+                       out);
+}
+
+static bool write_number(struct writer *writer, const struct encoder *self, ph_str text)
+{
+    struct scalar_out out = writer_add_scalar(writer, self->type);
+    bool fits = self->as == PH_AS_DURATION ? put_duration(writer, self, text, &out)
+                                           : put_unscaled(writer, self, text, false, &out);
+    return fits || writer_refuse_text(writer, self->type, text, out.reason);
+}
+
+/* ---- Bytes inside a string ---- */
+
+static bool write_base64(struct writer *writer, const struct encoder *self, ph_str text)
+{
+    if (!ph_base64_decode(text, emptied(&writer->decoded)))
+        return writer_refuse_text(writer, self->type, text, not_base64);
+    ph_str bytes = ph_buf_str(&writer->decoded);
+    if (self->scalar) {
+        struct scalar_out out = writer_add_scalar(writer, self->type);
+        return address_encode_bytes(self->type, bytes, &out) ||
+               writer_refuse_text(writer, self->type, text, out.reason);
+    }
+    if (self->write_text_plainly(writer, self, bytes))
+        return true;
+    if (writer->fault.kind != FAULT_SIZE)
+        writer_refuse_text(writer, self->type, text, writer->fault.reason);
+    return false;
+}
+
+/* ---- JSON inside a string ---- */
+
+/* Makes a fault in the JSON a fault of the text that holds it. */
+static bool refuse_inside(struct fault *fault, ph_str text)
+{
+    if (fault->kind == FAULT_SIZE)
+        return false;
+    if (fault->kind == FAULT_MISSING) {
+        fault->inner = INNER_MISSING;
+        fault->reason = "a field is missing";
+    } else {
+        fault->inner = INNER_VALUE;
+        fault->inner_at = fault->at;
+    }
+    fault->kind = FAULT_TEXT;
+    fault->text = text;
+    return false;
+}
+
+static bool write_embedded(struct writer *writer, const struct encoder *self, ph_str text)
+{
+    ph_json *json = &writer->embedded;
+    const char *start = ph_json_load(json, text);
+    ph_json_value value;
+    const char *end = ph_json_read(json, ph_json_skip_space(json, start), 0, &value);
+    if (!ph_json_expect_end(json, end)) {
+        writer_refuse_text(writer, self->type, text, "it does not hold valid JSON");
+        writer->fault.inner = INNER_SYNTAX;
+        return false;
+    }
+
+    if (self->empty_is_missing && value.kind == PH_JSON_STRING && value.size == strlen("\"\""))
+        return encoder_write_blank_text(writer, self, text);
+    ph_json *outer = writer->json;
+    writer->json = json;
+    end = self->write_plainly(writer, self, value);
+    writer->json = outer;
+    return end || refuse_inside(&writer->fault, text);
+}
+
+/* ---- Any value ---- */
+
+bool keys_write_text(struct writer *writer, const struct encoder *self, ph_str text)
+{
+    if (encoder_text_is_missing(self, text))
+        return encoder_write_blank_text(writer, self, text);
+    switch (self->as) {
+    case PH_AS_JSON:
+        return write_embedded(writer, self, text);
+    case PH_AS_BASE64:
+        return write_base64(writer, self, text);
+    case PH_AS_BASE64_DECIMAL:
+    case PH_AS_DURATION:
+        return write_number(writer, self, text);
+    case PH_AS_IS:
+        break;
+    }
+    return self->write_text_plainly(writer, self, text);
+}
+
+static const char *write_string(struct writer *writer, const struct encoder *self,
+                                ph_json_value string)
+{
+    ph_str text = ph_json_text(writer->json, string);
+    if (keys_write_text(writer, self, text))
+        return ph_json_end(string);
+    if (text.size == 0 && !keys_type_keeps_strings(self->type))
+        writer->fault.encoder = self; /* emptyString might help */
+    if (writer->fault.kind == FAULT_TEXT) {
+        writer->fault.kind = FAULT_VALUE;
+        writer->fault.at = string.start;
+    }
+    return NULL;
+}
+
+const char *keys_write(struct writer *writer, const struct encoder *self, ph_json_value value)
+{
+    if (encoder_value_is_missing(writer->json, self, value))
+        return encoder_write_null(writer, self, value);
+    if (self->as && value.kind == PH_JSON_STRING)
+        return write_string(writer, self, value);
+    if (self->as != PH_AS_BASE64_DECIMAL || (value.kind != PH_JSON_OBJECT && !is_bytes(value)))
+        return self->write_plainly(writer, self, value);
+
+    struct scalar_out out = writer_add_scalar(writer, self->type);
+    bool fits = is_bytes(value)
+                    ? put_unscaled(writer, self, ph_typed_at(value.start).payload, true, &out)
+                    : put_scaled_decimal(writer, self, value, &out);
+    return fits ? ph_json_end(ph_json_whole(writer->json, value.start))
+                : writer_refuse(writer, self->type, value.start, out.reason);
 }

@@ -1,7 +1,8 @@
-/* The settings and a column's keys, checked against its type and resolved for the encoders. */
+/* The settings and a column's keys, checked against its type and resolved for the encoders; and
+ * the two keys that change what a string stands for, `as` and emptyString. */
 #pragma once
 
-#include "family.h"
+#include "encoder.h"
 
 /* What decides how one column reads its values. Encoders borrow the column's timeFormat. */
 struct encoder_options {
@@ -19,9 +20,13 @@ PH_MUST_CHECK bool keys_check(const ph_type *type, const ph_column_settings *col
 PH_MUST_CHECK bool keys_resolve_rules(const ph_type *type, const struct encoder_options *options,
                                       struct scalar_rules *rules, ph_error *error);
 
-/* Whether the type is or holds a Date, a DateTime or a Time. */
-bool keys_type_holds_times(const ph_type *type);
 /* Whether the type stores a string as it is, so that "" is a value. */
 bool keys_type_keeps_strings(const ph_type *type);
 /* Whether `as` can make a value of this type itself. */
 bool keys_can_read_as(const ph_type *type, ph_read_as as);
+
+/* Under `as` or emptyString, these stand in front of an encoder's plain functions. */
+encoder_write_fn keys_write;
+encoder_write_text_fn keys_write_text;
+/* Whether the object is Debezium's {"scale": 2, "value": "B88="}. */
+bool keys_is_scaled_decimal(ph_json *json, ph_json_value object);

@@ -314,7 +314,6 @@ static bool read_slowly(ph_str text, bool as_float, double *result)
 
 double number_nearest_float64(ph_str number)
 {
-
     double real = NAN;
     if (!read_quickly(number, &real))
         read_slowly(number, false, &real);

@@ -1,12 +1,8 @@
 #include "tree.h"
 
 #include "containers.h"
-#include "dynamic.h"
 #include "json_column.h"
-#include "leaves.h"
-#include "readings.h"
-#include "scalar.h"
-#include "variant.h"
+#include "what_fits.h"
 
 #include <stdlib.h>
 
@@ -22,41 +18,6 @@ typedef struct {
     bool is_in_json;
 } context;
 
-typedef struct {
-    encoder_write_fn *value;
-    encoder_write_text_fn *text;
-} functions;
-
-/* What writes a type when no setting has a say. */
-static functions functions_of(const ph_type *type)
-{
-    static const functions by_kind[] = {
-        [PH_TYPE_STRING] = {leaf_write_string, leaf_write_string_text},
-        [PH_TYPE_FIXED_STRING] = {leaf_write_fixed_string, leaf_write_fixed_string_text},
-        [PH_TYPE_NULLABLE] = {container_write_nullable, container_write_nullable_text},
-        [PH_TYPE_ARRAY] = {container_write_array, container_refuse_text},
-        [PH_TYPE_MAP] = {container_write_map, container_refuse_text},
-        [PH_TYPE_TUPLE] = {container_write_tuple, container_refuse_text},
-        [PH_TYPE_VARIANT] = {variant_write, variant_write_text},
-        [PH_TYPE_DYNAMIC] = {dynamic_write, dynamic_write_text},
-        [PH_TYPE_JSON] = {json_column_write, container_refuse_text},
-        [PH_TYPE_OPAQUE] = {NULL, NULL}, /* a path that a JSON skips */
-    };
-    if (!ph_type_is_scalar(type))
-        return by_kind[type->kind];
-    functions scalar = {.value = leaf_write_scalar, .text = leaf_write_scalar_text};
-    if (ph_type_is(type, PH_INTEGER_KINDS) && type->size <= sizeof(uint64_t))
-        scalar.value = leaf_write_integer;
-    else if (type->kind == PH_TYPE_FLOAT && type->size >= sizeof(float))
-        scalar.value = leaf_write_float;
-    return scalar;
-}
-
-static size_t part_count_of(const ph_type *type)
-{
-    return type->child_count + type->path_count;
-}
-
 static context context_of_child(const ph_type *parent, size_t index, context inner)
 {
     bool is_key = parent->kind == PH_TYPE_MAP && index == 0;
@@ -67,7 +28,7 @@ static context context_of_child(const ph_type *parent, size_t index, context inn
     else if (parent->kind != PH_TYPE_NULLABLE)
         inner.possible_readings = PH_MIN(inner.possible_readings, READINGS_BUT_JSON);
     /* A column's keys are about a Map's values, unless only its names can be meant. */
-    if (is_key && keys_type_holds_times(parent->children[1]))
+    if (is_key && type_holds(parent->children[1], TIME_KINDS))
         inner.rules = inner.table_rules;
     inner.empty_is_missing &= !is_key;
     inner.is_in_json |= parent->kind == PH_TYPE_JSON;
@@ -90,12 +51,13 @@ static void choose_absence(struct encoder *self, ph_missing_field missing)
 static void choose_functions(struct encoder *self, const context *given)
 {
     const ph_type *type = self->type;
-    functions plain = functions_of(type);
+    struct type_rule plain = what_fits(type);
+    self->scalar = plain.scalar;
     self->write_once =
-        given->is_in_json && type->kind == PH_TYPE_DYNAMIC ? json_column_write_any : plain.value;
+        given->is_in_json && type->kind == PH_TYPE_DYNAMIC ? json_column_write_any : plain.write;
     self->write_plainly =
         container_prepare_for_large_values(self) ? container_write_large : self->write_once;
-    self->write_text_plainly = plain.text;
+    self->write_text_plainly = plain.write_text;
 
     self->as = keys_can_read_as(type, given->as) ? given->as : PH_AS_IS;
     self->scale =
@@ -103,8 +65,8 @@ static void choose_functions(struct encoder *self, const context *given)
     self->empty_is_missing = given->empty_is_missing && !keys_type_keeps_strings(type);
     self->has_blanks = self->empty_is_missing || self->as == PH_AS_JSON;
     bool has_reading = self->has_blanks || self->as;
-    self->write = has_reading ? reading_write : self->write_plainly;
-    self->write_text = has_reading ? reading_write_text : self->write_text_plainly;
+    self->write = has_reading ? keys_write : self->write_plainly;
+    self->write_text = has_reading ? keys_write_text : self->write_text_plainly;
 }
 
 static ph_json_field *fields_of(const ph_type *tuple, ph_field_names names)
@@ -120,7 +82,6 @@ static ph_json_field *fields_of(const ph_type *tuple, ph_field_names names)
 static void build(struct encoder *self, const ph_type *type, const context *given)
 {
     self->type = type;
-    self->scalar = ph_type_is_scalar(type) ? scalar_encoder_of(type) : NULL;
     self->is_nullable = type->kind == PH_TYPE_NULLABLE;
     self->possible_readings = given->possible_readings;
     self->rules = given->rules;
@@ -133,17 +94,16 @@ static void build(struct encoder *self, const ph_type *type, const context *give
         json_column_init_rounding(self, given->rules.server_version,
                                   given->is_in_json && type->kind == PH_TYPE_DYNAMIC);
 
-    if (part_count_of(type))
-        self->children = ph_alloc_zero(part_count_of(type), sizeof *self->children);
-    for (size_t i = 0; i < part_count_of(type); i++) {
+    if (type_part_count(type))
+        self->children = ph_alloc_zero(type_part_count(type), sizeof *self->children);
+    for (size_t i = 0; i < type_part_count(type); i++) {
         context inner = context_of_child(type, i, *given);
-        build(&self->children[i], type->path_count ? type->paths[i] : type->children[i], &inner);
+        build(&self->children[i], type_part(type, i), &inner);
+        self->has_fields |= self->children[i].has_fields;
     }
     if (type->kind == PH_TYPE_TUPLE && (!type->child_count || type->children[0]->field))
         self->fields = fields_of(type, given->mapping->field_names);
-    self->has_fields = self->fields != NULL;
-    for (size_t i = 0; i < part_count_of(type); i++)
-        self->has_fields |= self->children[i].has_fields;
+    self->has_fields |= self->fields != NULL;
     choose_absence(self, given->mapping->missing_field);
     choose_functions(self, given);
 }
@@ -177,7 +137,7 @@ bool encoder_tree_init(struct encoder *encoder, const ph_type *type,
 
 void encoder_tree_done(struct encoder *encoder)
 {
-    for (size_t i = 0; encoder->children && i < part_count_of(encoder->type); i++)
+    for (size_t i = 0; encoder->children && i < type_part_count(encoder->type); i++)
         encoder_tree_done(&encoder->children[i]);
     free(encoder->children);
     free(encoder->rounding_paths);

@@ -1,7 +1,7 @@
-/* Builds a column's tree of encoders, and chooses the functions that write each type. */
+/* Builds a column's tree of encoders: the rule of each type (what_fits.h), under the column's keys.
+ */
 #pragma once
 
-#include "encoder.h"
 #include "keys.h"
 
 /* Borrows `type`. Fails if a key cannot apply to the type, a zone is unknown or a timeFormat is

@@ -176,7 +176,7 @@ START_TEST(each_envelope_is_read_for_its_own_records)
     convert_record(converter, &record, PH_STR(""), &refusal);
     ck_assert_msg(strstr(refusal.message, "message:$.m.v is missing"), "%s", refusal.message);
 
-    /* A record that is its own envelope has no unknown field in what is read from that. */
+    /* A record that is its own parent has no unknown field in what is read from that. */
     record.offset = record.parent_count = 0;
     ph_document_load(document, PH_STR("{\"r\":null,\"a\":4,\"m\":{\"v\":5}}"));
     convert_record(converter, &record, PH_STR("\4\5"), &refusal);

@@ -44,7 +44,7 @@ outcome encode(const ph_type *type, const char *json, ph_epoch_unit unit)
 
     outcome result = {0};
     struct scalar_out out = {.bytes = result.bytes};
-    if (!scalar_encoder_of(type)(type, &value, &out))
+    if (!what_fits(type).scalar(type, &value, &out))
         result.refusal = out.reason;
     result.integer = integer_of(type, result.bytes);
     free(copy);

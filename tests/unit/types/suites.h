@@ -1,6 +1,6 @@
 #pragma once
 
-#include "convert/encode/scalar.h"
+#include "convert/encode/what_fits.h"
 #include "pubhouse/sql/schema.h"
 #include "pubhouse/sql/type_parser.h"
 

@@ -67,7 +67,7 @@ START_TEST(a_zero_byte_does_not_end_an_address)
     ph_type *type = parse_type("IPv4");
     struct scalar value = {SCALAR_STRING, PH_STR("192.0.2.1\0x"), &(struct scalar_rules){0}};
     char bytes[MAX_SCALAR_SIZE];
-    ck_assert(!scalar_encoder_of(type)(type, &value, &(struct scalar_out){.bytes = bytes}));
+    ck_assert(!what_fits(type).scalar(type, &value, &(struct scalar_out){.bytes = bytes}));
     ph_type_free(type);
 }
 

@@ -1,4 +1,4 @@
-#include "pubhouse/convert/single_values.h"
+#include "pubhouse/convert.h"
 #include "pubhouse/values/calendar.h"
 #include "suites.h"
 
