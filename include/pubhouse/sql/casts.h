@@ -1,3 +1,0 @@
-#pragma once
-
-#include "pubhouse/sql/alterations.h"
