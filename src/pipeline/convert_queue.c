@@ -96,6 +96,8 @@ static void enqueue(struct queue *messages, struct message *message)
     queue_push(messages, message_keep(message));
 }
 
+/* ---- Records: their states and failures ---- */
+
 static bool has_been_row(enum record_state state)
 {
     return state == RECORD_OUTDATED || state == RECORD_OUTDATED_TO_RESEND;
@@ -117,8 +119,6 @@ static void set_state(struct convert_queue *queue, enum record_state state)
     ph_budget *budget = queue->budget;
     records_set_state(message_records(queue->message, budget), queue->number, state, budget);
 }
-
-/* ---- Failures ---- */
 
 static struct failure *failure_of(const struct convert_queue *queue, const ph_refusal *refusal)
 {
@@ -166,7 +166,7 @@ static void fail_message(struct convert_queue *queue, struct message *message,
     failure_release(failure, queue->budget);
 }
 
-/* ---- A record ---- */
+/* ---- Converting a record ---- */
 
 static void add_row(struct convert_queue *queue, ph_converter *converter, const ph_row_notes *notes)
 {
@@ -199,6 +199,7 @@ static void explain_lack_of_room(const struct convert_queue *queue, size_t room,
              room, queue->space.payload_size);
 }
 
+/* A record that does not fit fails only by a schema that was read after its message came. */
 static void take_refusal(struct convert_queue *queue, ph_convert_result result,
                          const ph_refusal *refusal)
 {

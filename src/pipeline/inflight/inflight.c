@@ -389,7 +389,10 @@ struct message *inflight_add(struct inflight *inflight, const ph_delivery *deliv
 
 void inflight_prefetch(const struct inflight *inflight, const struct message *message)
 {
-    message_prefetch_parts(message);
+    ph_str payload = message->content.data;
+    ph_prefetch(message->ack_id);
+    if (payload.size) /* free() reads the allocator's header after the block, which ends with it */
+        __builtin_prefetch(payload.data + payload.size);
     index_prefetch(&inflight->by_id, message->content.id);
 }
 

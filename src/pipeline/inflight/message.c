@@ -207,14 +207,6 @@ void message_prefetch(const struct message *message)
     ph_prefetch((ph_str){(const char *)message, sizeof *message + USUAL_ID_SIZE});
 }
 
-/* free() reads the allocator's header after the block, which ends with the payload. */
-void message_prefetch_parts(const struct message *message)
-{
-    ph_prefetch(message->ack_id);
-    if (message->content.data.size)
-        __builtin_prefetch(message->content.data.data + message->content.data.size);
-}
-
 /* ---- Its rows ---- */
 
 void row_prepare(ph_buf *scratch)

@@ -102,9 +102,8 @@ ph_dead_letter message_dead_letter(const struct message *message);
 /* Frees the payload, if it is large enough to matter. */
 void message_drop_payload(struct message *message, ph_budget *budget);
 
-/* These fetch into the cache what acking and freeing will touch. The second reads the message. */
+/* Fetches into the cache what acking and freeing will touch first, without reading the message. */
 void message_prefetch(const struct message *message);
-void message_prefetch_parts(const struct message *message);
 
 /* ---- Its rows ----
  * A row is one record in the form that one sink takes. A dead letter is a row too, of another sink.

@@ -7,7 +7,9 @@
  *
  * A table can change while an INSERT runs, and the server then confirms rows or values that it has
  * not kept. So a batch counts as stored only when a look that began afterwards shows no such
- * change. A batch whose INSERT has failed, but may have been stored, is judged in the same way. */
+ * change. A batch whose INSERT has failed, but may have been stored, is judged in the same way.
+ *
+ * Where a view throws, a trial finds the rows at fault before the batch is written again. */
 #pragma once
 
 #include "backlog.h"
