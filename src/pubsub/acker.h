@@ -1,4 +1,5 @@
-/* Acks and leases: which are sent when, and who hears their results. */
+/* Acks and leases: gathered into requests, which are retried and split until each id has a result
+ * or its time is over. */
 #pragma once
 
 #include "pubhouse/ports/delivery.h"

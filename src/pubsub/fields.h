@@ -49,7 +49,6 @@ enum {
     TOPIC_SCHEMA_SETTINGS = 6,
 
     SETTINGS_SCHEMA = 1,
-    SETTINGS_ENCODING = 2,
     SETTINGS_LAST_REVISION = 4,
 
     GET_SCHEMA_VIEW = 2,
@@ -64,7 +63,6 @@ enum {
 
 /* Values of enum fields. */
 enum {
-    ENCODING_JSON = 1,
     VIEW_FULL = 2,
     SCHEMA_TYPE_PROTOBUF = 1,
     SCHEMA_TYPE_AVRO = 2,

@@ -60,7 +60,7 @@ static bool has_attribute(const ph_attribute *attributes, size_t count, ph_str n
 /* Adds the attribute if it is legal, new, and fits. */
 static void offer(struct attribute_set *set, ph_str name, ph_str value)
 {
-    ph_attribute attribute = {name, value};
+    ph_attribute attribute = {.name = name, .value = value};
     size_t size = set->size + encoded_size(attribute);
     if (set->count == MAX_ATTRIBUTES || size > set->room || !is_legal(attribute) ||
         has_attribute(set->chosen, set->count, name))
@@ -92,7 +92,7 @@ static void offer_schema(struct attribute_set *set, const ph_message *message)
     };
     for (size_t i = 0; i < PH_COUNT(renamed); i++)
         for (size_t j = 0; j < message->attribute_count; j++)
-            if (ph_str_equal(message->attributes[j].name, ph_str_of(renamed[i].reserved)))
+            if (ph_str_is(message->attributes[j].name, renamed[i].reserved))
                 offer(set, ph_str_of(renamed[i].name), message->attributes[j].value);
 }
 
@@ -118,8 +118,8 @@ static void offer_originals(struct attribute_set *set, const ph_message *message
         has_attribute(message->attributes, message->attribute_count, PH_STR("sourceMessageId"));
     for (size_t i = 0; i < message->attribute_count; i++) {
         ph_attribute each = message->attributes[i];
-        bool lists_records = ph_str_equal(each.name, PH_STR("failedCount")) ||
-                             ph_str_equal(each.name, PH_STR("failedRecords"));
+        bool lists_records =
+            ph_str_is(each.name, "failedCount") || ph_str_is(each.name, "failedRecords");
         if (!(failed_before && lists_records))
             offer(set, each.name, each.value);
     }
@@ -129,7 +129,8 @@ static void offer_originals(struct attribute_set *set, const ph_message *message
 static void choose(struct attribute_set *set, const ph_message *message, ph_str reason,
                    const struct attribute_set *essential)
 {
-    ph_attribute error = {PH_STR("errorMessage"), ph_str_cut(reason, MAX_VALUE_SIZE)};
+    ph_attribute error = {.name = PH_STR("errorMessage"),
+                          .value = ph_str_cut(reason, MAX_VALUE_SIZE)};
     while (error.value.size > 0 && encoded_size(error) + essential->size > set->room)
         error.value = ph_str_cut(error.value, error.value.size - 1);
     offer(set, error.name, error.value);

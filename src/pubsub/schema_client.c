@@ -121,12 +121,12 @@ static bool is_name_text(ph_str text)
  * malformed one could be taken for an outage. */
 static bool check_name(ph_str name, ph_str revision, const char *full_name, ph_error *error)
 {
-    if (ph_str_equal(name, PH_STR("_deleted-schema_")))
+    if (ph_str_is(name, PH_DELETED_SCHEMA))
         return ph_fail(error, "the schema has been deleted");
     if (!is_name_text(name) || !is_name_text(revision) ||
         fnmatch("projects/?*/schemas/[!@]*", full_name, FNM_PATHNAME) != 0)
         return ph_fail(error, "the schema's name is not of the form projects/P/schemas/S@REVISION");
-    if (ph_str_equal(revision, PH_STR("_deleted-schema-revision_")))
+    if (ph_str_is(revision, PH_DELETED_REVISION))
         return ph_fail(error, "the revision of the schema %.*s has been deleted", (int)name.size,
                        name.data);
     return true;
@@ -203,7 +203,6 @@ static void on_topic(struct task *task, const struct grpc_status *status, ph_str
         .kind = PH_TOPIC_HAS_SCHEMA,
         .name = ph_proto_find(settings, SETTINGS_SCHEMA).bytes,
         .revision = ph_proto_find(settings, SETTINGS_LAST_REVISION).bytes,
-        .is_json = ph_proto_find(settings, SETTINGS_ENCODING).integer == ENCODING_JSON,
     };
     ph_error error;
     if (!was_read(task, status, &error)) {

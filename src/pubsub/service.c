@@ -2,7 +2,6 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define PUBLIC_HOST "pubsub.googleapis.com" /* of the default pubsubEndpoint */
 
@@ -93,23 +92,17 @@ const char *ph_pubsub_description(const ph_pubsub *pubsub)
     return pubsub->description;
 }
 
-static void on_token(void *context, const ph_error *error)
+static void on_token(void *context)
 {
     ph_pubsub *pubsub = context;
-    if (!error)
-        pubsub->had_token = true;
-    else if (pubsub->had_token) /* before that, it is start-up's to report */
-        ph_warn_counted("cannot renew the access token", PH_TEXT("cause", error->text));
     for (size_t i = 0; i < CHANNEL_COUNT; i++)
-        grpc_channel_on_token(&pubsub->channels[i], error);
+        grpc_channel_on_token(&pubsub->channels[i]);
 }
 
 struct grpc_call *pubsub_call(ph_pubsub *pubsub, enum pubsub_channel channel,
                               const struct grpc_call_spec *spec)
 {
-    if (pubsub->credentials && !pubsub->tokens_wanted) {
-        pubsub->tokens_wanted = true;
+    if (pubsub->credentials)
         credentials_start(pubsub->credentials, on_token, pubsub);
-    }
     return grpc_call_start(&pubsub->channels[channel], spec);
 }

@@ -21,8 +21,6 @@ struct ph_pubsub {
     ph_pubsub_settings settings;
     struct grpc_endpoint endpoint;
     struct credentials *credentials; /* NULL for the emulator */
-    bool tokens_wanted;
-    bool had_token;
     struct grpc_channel channels[CHANNEL_COUNT];
     struct grpc_resource subscription;
     struct grpc_resource topic;

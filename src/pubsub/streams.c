@@ -58,6 +58,7 @@ struct stream {
 struct streams {
     ph_pubsub *pubsub;
     ph_budget *budget;
+    struct acker *acker;
     const ph_subscriber_events *receiver;
     struct streams_events events;
     char *client_id;
@@ -213,8 +214,7 @@ static void on_received(void *context, ph_str bytes)
     note_success(stream);
     stream->has_received = true;
     stream->unanswered_since = 0;
-    if (is_wanted(stream) &&
-        stream->closing_since) /* it is being replaced, and can take its time */
+    if (is_wanted(stream) && stream->closing_since) /* being replaced, it can take its time */
         stream->closing_since = ph_now();
     stream->group->events.woken(stream->group->events.context);
 }
@@ -410,18 +410,18 @@ static bool is_stale(const struct stream *stream, ph_ms now)
 /* Ends the call, and nacks the whole messages that wait, unless their leases may have run out. */
 static void discard(struct stream *stream, ph_ms now)
 {
-    ph_buf ids = {0};
+    ph_str *ids = NULL;
+    size_t count = 0;
     enum pull_state state = is_stale(stream, now) ? PULL_INCOMPLETE : PULL_RESPONSE_END;
     while (state == PULL_MESSAGE || state == PULL_RESPONSE_END) {
         state = pull_parser_next(&stream->parser);
         ph_delivery delivery;
         if (state == PULL_MESSAGE && pull_parser_take(&stream->parser, &delivery))
-            ph_buf_add(&ids, &delivery.ack_id, sizeof delivery.ack_id);
+            PH_APPEND(ids, count, delivery.ack_id);
     }
-    if (ids.size)
-        stream->group->events.dropped(stream->group->events.context, (const void *)ids.data,
-                                      ids.size / sizeof(ph_str));
-    ph_buf_done(&ids);
+    if (count)
+        acker_lease(stream->group->acker, ids, count, 0, NULL, NULL);
+    free(ids);
     cancel_call(stream);
     clear_parser(stream);
 }
@@ -542,7 +542,7 @@ struct streams_turn streams_serve(struct streams *streams, ph_ms now)
     return turn;
 }
 
-struct streams *streams_new(ph_pubsub *pubsub, ph_budget *budget,
+struct streams *streams_new(ph_pubsub *pubsub, ph_budget *budget, struct acker *acker,
                             const ph_subscriber_events *receiver, struct streams_events events)
 {
     unsigned count = pubsub->settings.streams;
@@ -551,6 +551,7 @@ struct streams *streams_new(ph_pubsub *pubsub, ph_budget *budget,
     *streams = (struct streams){
         .pubsub = pubsub,
         .budget = budget,
+        .acker = acker,
         .receiver = receiver,
         .events = events,
         .client_id = ph_format("pubhouse-%016" PRIx64, ph_random(&pubsub->random)),

@@ -2,6 +2,7 @@
  * for silence. They alone set `starved` in the budget. */
 #pragma once
 
+#include "acker.h"
 #include "pubhouse/pubsub/events.h"
 #include "pull_parser.h"
 #include "service.h"
@@ -12,13 +13,13 @@ struct streams_events {
     void *context;
     void (*woken)(void *context); /* streams_serve() has work; must not act on the streams */
     void (*responded)(void *context, const struct pull_response *response);
-    void (*dropped)(void *context, const ph_str *ack_ids, size_t count);
     /* Only before the start. `failing_for` is from the first failure in a row to the next try. */
     void (*failed)(void *context, const struct grpc_status *status, ph_ms failing_for);
 };
 
-/* `receiver` is borrowed, and gets `opening`, `delivered` and `closed`. No stream is wanted yet. */
-struct streams *streams_new(ph_pubsub *pubsub, ph_budget *budget,
+/* `receiver` is borrowed, and gets `opening`, `delivered` and `closed`. `acker` nacks what is not
+ * delivered. No stream is wanted yet. */
+struct streams *streams_new(ph_pubsub *pubsub, ph_budget *budget, struct acker *acker,
                             const ph_subscriber_events *receiver, struct streams_events events);
 void streams_free(struct streams *streams);
 

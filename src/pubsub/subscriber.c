@@ -213,11 +213,6 @@ static void on_responded(void *context, const struct pull_response *response)
         learn_properties(subscriber, reported);
 }
 
-static void on_dropped(void *context, const ph_str *ack_ids, size_t count)
-{
-    ph_subscriber_lease(context, ack_ids, count, 0, NULL, NULL);
-}
-
 static void on_room_made(void *subscriber)
 {
     ph_subscriber_room_made(subscriber);
@@ -258,7 +253,6 @@ ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_budget *budget,
         .context = subscriber,
         .woken = wake,
         .responded = on_responded,
-        .dropped = on_dropped,
         .failed = on_check_failed,
     };
     struct acker_events acker_events = {
@@ -270,13 +264,14 @@ ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_budget *budget,
         .pubsub = pubsub,
         .budget = budget,
         .events = *events,
-        .streams = streams_new(pubsub, budget, &subscriber->events, streams_events),
+        .acker = acker_new(pubsub, budget, acker_events),
+        .timer = ph_timer_new(pubsub->loop, on_timer, subscriber),
+        .pause_timer = ph_timer_new(pubsub->loop, end_pause, subscriber),
         .pulling = true,
         .tasks = {.pubsub = pubsub, .channel = CHANNEL_PULL},
     };
-    subscriber->acker = acker_new(pubsub, budget, acker_events);
-    subscriber->timer = ph_timer_new(pubsub->loop, on_timer, subscriber);
-    subscriber->pause_timer = ph_timer_new(pubsub->loop, end_pause, subscriber);
+    subscriber->streams =
+        streams_new(pubsub, budget, subscriber->acker, &subscriber->events, streams_events);
 
     struct description *description = task_new(&subscriber->tasks, sizeof *description);
     description->subscriber = subscriber;

@@ -1,7 +1,6 @@
 #include "pubhouse/records/message_schema.h"
 
 #include "avro/format.h"
-#include "decoding/shape_tree.h"
 #include "protobuf/format.h"
 
 #include <stdlib.h>
@@ -18,15 +17,18 @@ ph_message_schema *ph_message_schema_new(ph_payload_format format, ph_str defini
                                          const char *message, ph_error *error)
 {
     const struct schema_format *functions = format == PH_FORMAT_AVRO ? &avro_format : &proto_format;
-    void *compiled = functions->compile(definition, message, error);
+    ph_shape shape = {0};
+    size_t memory;
+    void *compiled = functions->compile(definition, message, &shape, &memory, error);
     if (!compiled)
         return NULL;
     struct schema *self = PH_NEW(struct schema);
-    *self = (struct schema){.format = functions, .compiled = compiled};
-    functions->describe(compiled, &self->shape);
-    self->facts = (ph_message_schema){
-        .shape = &self->shape,
-        .memory = sizeof *self + functions->memory(compiled) + shape_tree_memory(&self->shape),
+    *self = (struct schema){
+        .facts = {.shape = &self->shape,
+                  .memory = sizeof *self + memory + shape_tree_memory(&shape)},
+        .format = functions,
+        .compiled = compiled,
+        .shape = shape,
     };
     return &self->facts;
 }

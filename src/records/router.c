@@ -24,9 +24,10 @@ struct value_table {
     uint64_t *if_null;
     uint64_t *otherwise;
 
-    /* A parent's value may be large, so as much of its text as is compared or shown is kept. */
-    ph_buf parent_text;
+    /* A parent's value may be large, and is looked up once for all its records. */
     uint64_t parent_serial;
+    const uint64_t *parent_routes; /* NULL for a source that is not in the parent */
+    ph_buf parent_text;            /* as much as is shown */
 };
 
 struct router {
@@ -106,6 +107,8 @@ static struct value_table *table_of(struct router *self, const ph_source *source
         .if_null = routes_allowing(self, source, NULL, true),
         .otherwise = routes_allowing(self, source, NULL, false),
     };
+    if (source->kind == PH_SOURCE_MESSAGE_POINTER)
+        table.parent_routes = table.if_null;
     PH_APPEND(self->tables, self->table_count, table);
     return &self->tables[self->table_count - 1];
 }
@@ -160,56 +163,42 @@ void router_free(struct router *self)
     free(self);
 }
 
-/* ---- The text of a source ---- */
+/* ---- Choosing ---- */
 
-/* Enough of it to tell it from every value that is looked for, and to show it. */
-static ph_str start_of_text(const struct value_table *table, const ph_record *record,
-                            ph_json_value value)
-{
-    size_t needed = PH_MAX(table->longest, MAX_EXCERPT) + 1;
-    ph_str text = ph_json_text_start(&record->document->json, value, needed);
-    text.size = PH_MIN(text.size, needed);
-    return text;
-}
-
-static ph_str text_in_parent(const struct router *self, struct value_table *table,
-                             const ph_record *record, ph_json_value value)
-{
-    uint64_t serial = ph_resolver_parent_serial(self->resolver);
-    if (table->parent_serial != serial) {
-        table->parent_serial = serial;
-        table->parent_text.size = 0;
-        ph_buf_add_str(&table->parent_text, start_of_text(table, record, value));
-    }
-    return ph_buf_str(&table->parent_text);
-}
-
-/* The text that a String column would get. False if the source is missing or null. */
-PH_INLINE bool text_of(const struct router *self, struct value_table *table,
-                       const ph_record *record, ph_str *text)
+/* The text that a String column would get, or enough of it to tell it from every value that is
+ * looked for, and to show it. False if the source is missing or null. */
+PH_INLINE bool text_of(const struct value_table *table, const ph_record *record, ph_str *text)
 {
     ph_resolved found = ph_resolve(table->bound, record);
-    if (found.kind == PH_RESOLVED_MISSING || found.kind == PH_RESOLVED_NULL)
-        return false;
-    if (found.kind == PH_RESOLVED_TEXT)
+    if (found.kind == PH_RESOLVED_TEXT) {
         *text = found.text;
-    else if (table->bound->source.kind == PH_SOURCE_MESSAGE_POINTER)
-        *text = text_in_parent(self, table, record, found.json);
-    else
-        *text = start_of_text(table, record, found.json);
-    return true;
+    } else if (found.kind == PH_RESOLVED_JSON) {
+        size_t needed = PH_MAX(table->longest, MAX_EXCERPT) + 1;
+        *text = ph_json_text_start(&record->document->json, found.json, needed);
+        text->size = PH_MIN(text->size, needed);
+    }
+    return found.kind == PH_RESOLVED_TEXT || found.kind == PH_RESOLVED_JSON;
 }
-
-/* ---- Choosing ---- */
 
 static const uint64_t *look_up(const struct router *self, struct value_table *table,
                                const ph_record *record)
 {
-    ph_str text;
-    if (!text_of(self, table, record, &text))
-        return table->if_null;
-    const uint64_t *routes = text.size <= table->longest ? slot_of(table, text)->routes : NULL;
-    return routes ? routes : table->otherwise;
+    uint64_t serial = ph_resolver_parent_serial(self->resolver);
+    if (table->parent_routes && table->parent_serial == serial)
+        return table->parent_routes;
+    ph_str text = {0};
+    const uint64_t *routes = table->if_null;
+    if (text_of(table, record, &text)) {
+        routes = text.size <= table->longest ? slot_of(table, text)->routes : NULL;
+        routes = routes ? routes : table->otherwise;
+    }
+    if (table->parent_routes) {
+        table->parent_serial = serial;
+        table->parent_routes = routes;
+        table->parent_text.size = 0;
+        ph_buf_add_str(&table->parent_text, text);
+    }
+    return routes;
 }
 
 /* NULL if no route takes the record. */
@@ -228,7 +217,17 @@ static const ph_route *first_route(struct router *self, const ph_record *record)
     return NULL;
 }
 
-static void refuse_unmatched(struct router *self, const ph_record *record, ph_refusal *refusal)
+/* As text_of(), for a source that has been looked up. */
+static bool text_to_show(const struct value_table *table, const ph_record *record, ph_str *text)
+{
+    if (!table->parent_routes)
+        return text_of(table, record, text);
+    *text = ph_buf_str(&table->parent_text);
+    return table->parent_routes != table->if_null;
+}
+
+__attribute__((cold, noinline)) static void
+refuse_unmatched(const struct router *self, const ph_record *record, ph_refusal *refusal)
 {
     ph_buf values = {0};
     ph_buf sources = {0};
@@ -237,7 +236,7 @@ static void refuse_unmatched(struct router *self, const ph_record *record, ph_re
         ph_buf_separate(&values, ", ");
         ph_buf_separate(&sources, ", ");
         ph_str text;
-        if (text_of(self, &self->tables[i], record, &text)) {
+        if (text_to_show(&self->tables[i], record, &text)) {
             ph_buf_printf(&sources, "%s has a value", source);
             ph_buf_printf(&values, "%s is ", source);
             ph_buf_add_json_string(&values, ph_str_cut(text, MAX_EXCERPT));

@@ -12,9 +12,6 @@
 #define MAX_COMPILED_SIZE (8 * PH_MIB)
 #define KEPT_SCRATCH (128 * PH_KIB) /* what a schema's readers keep between records */
 #define PROBLEM_LIFETIME (60 * PH_SECOND)
-/* What Pub/Sub puts in the attributes once a schema or a revision is deleted. */
-#define DELETED_SCHEMA PH_STR("_deleted-schema_")
-#define DELETED_REVISION PH_STR("_deleted-schema-revision_")
 
 /* One that has neither `schema` nor `problem` can be compiled from its definition. */
 struct entry {
@@ -247,7 +244,7 @@ void ph_schema_store_add(ph_schema_store *store, const ph_schema_tag *tag, ph_st
                          const char *root_message)
 {
     struct entry *entry = add_entry(store, tag, definition);
-    entry->root_message = root_message ? ph_strdup(root_message) : NULL;
+    entry->root_message = ph_strdup_or_null(root_message);
     entry->is_due = true;
 }
 
@@ -310,9 +307,9 @@ static bool can_be_fetched(const ph_schema_tag *tag, ph_refusal *refusal)
 {
     if (tag->name.size == 0)
         return refuse_tag(refusal, "the message names no schema");
-    if (ph_str_equal(tag->name, DELETED_SCHEMA))
+    if (ph_str_is(tag->name, PH_DELETED_SCHEMA))
         return refuse_tag(refusal, "the message's schema has been deleted");
-    if (ph_str_equal(tag->revision, DELETED_REVISION))
+    if (ph_str_is(tag->revision, PH_DELETED_REVISION))
         return refuse_tag(refusal, "the message's schema revision has been deleted");
     return tag->revision.size || refuse_tag(refusal, "the message names no revision of its schema");
 }
@@ -345,7 +342,7 @@ ph_schema_search ph_schema_store_find(ph_schema_store *store, const ph_schema_ta
 ph_message_schema *ph_schema_store_of_container(ph_schema_store *store, ph_str definition,
                                                 ph_refusal *refusal)
 {
-    ph_schema_tag tag = {.name = definition};
+    ph_schema_tag tag = {.name = definition}; /* its text serves as its name */
     struct entry *entry = find_entry(store, &tag);
     if (!entry)
         entry = add_entry(store, &tag, (ph_str){0});

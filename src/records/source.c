@@ -225,32 +225,3 @@ bool ph_resolver_read(ph_resolver *resolver, const ph_record *record, ph_refusal
         ph_resolver_read_parents(resolver, record);
     return true;
 }
-
-/* ---- What a source stands for ---- */
-
-static ph_resolved resolve_field(const ph_json_field *field)
-{
-    if (field->value.kind == PH_JSON_MISSING)
-        return (ph_resolved){.kind = PH_RESOLVED_MISSING};
-    for (const ph_json_field *step = field; step->parent; step = step->parent)
-        if (step->loose_name)
-            return (ph_resolved){.kind = PH_RESOLVED_MISSING};
-    return (ph_resolved){
-        .kind = field->value.kind == PH_JSON_NULL ? PH_RESOLVED_NULL : PH_RESOLVED_JSON,
-        .json = field->value,
-    };
-}
-
-ph_resolved ph_resolve(const ph_bound_source *bound, const ph_record *record)
-{
-    if (bound->field && record->document)
-        return resolve_field(bound->field);
-    const ph_str *text = NULL;
-    if (bound->source.kind == PH_SOURCE_ATTRIBUTE)
-        text = ph_find_attribute(record->message, bound->source.text);
-    else if (bound->source.kind == PH_SOURCE_RECORD)
-        text = &record->bytes;
-    if (!text)
-        return (ph_resolved){.kind = PH_RESOLVED_MISSING};
-    return (ph_resolved){.kind = PH_RESOLVED_TEXT, .text = *text};
-}

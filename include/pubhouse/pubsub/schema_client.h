@@ -29,7 +29,6 @@ typedef struct {
     } kind;
     ph_str name;       /* of the schema */
     ph_str revision;   /* the last that the topic allows; empty for the newest */
-    bool is_json;      /* else the encoding is binary */
     const char *error; /* unless it has a schema */
 } ph_topic_answer;
 

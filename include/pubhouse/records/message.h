@@ -22,6 +22,9 @@ typedef struct {
 #define PH_SCHEMA_NAME_ATTRIBUTE "googclient_schemaname"
 #define PH_SCHEMA_REVISION_ATTRIBUTE "googclient_schemarevisionid"
 #define PH_SCHEMA_ENCODING_ATTRIBUTE "googclient_schemaencoding" /* JSON or BINARY */
+/* What it puts in the first two once a schema or a revision is deleted. */
+#define PH_DELETED_SCHEMA "_deleted-schema_"
+#define PH_DELETED_REVISION "_deleted-schema-revision_"
 
 /* The last attribute of that name, or NULL. */
 static inline const ph_str *ph_find_attribute(const ph_message *message, const char *name)

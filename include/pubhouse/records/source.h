@@ -87,7 +87,27 @@ typedef struct {
 } ph_resolved;
 
 /* What the source stands for in `record`, which is the last that its resolver has read. */
-ph_resolved ph_resolve(const ph_bound_source *bound, const ph_record *record);
+PH_INLINE ph_resolved ph_resolve(const ph_bound_source *bound, const ph_record *record)
+{
+    const ph_resolved missing = {.kind = PH_RESOLVED_MISSING};
+    const ph_json_field *field = bound->field;
+    if (field && record->document) {
+        if (field->value.kind == PH_JSON_MISSING)
+            return missing;
+        for (const ph_json_field *step = field; step->parent; step = step->parent)
+            if (step->loose_name)
+                return missing;
+        bool is_null = field->value.kind == PH_JSON_NULL;
+        return (ph_resolved){.kind = is_null ? PH_RESOLVED_NULL : PH_RESOLVED_JSON,
+                             .json = field->value};
+    }
+    const ph_str *text = NULL;
+    if (bound->source.kind == PH_SOURCE_ATTRIBUTE)
+        text = ph_find_attribute(record->message, bound->source.text);
+    else if (bound->source.kind == PH_SOURCE_RECORD)
+        text = &record->bytes;
+    return text ? (ph_resolved){.kind = PH_RESOLVED_TEXT, .text = *text} : missing;
+}
 
 /* The trees that are read from a record and from its parents. Their user may add fields, which are
  * then found in the same pass, and may match those loosely: pointers stay exact. */

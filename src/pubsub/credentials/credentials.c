@@ -4,7 +4,6 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <unistd.h>
 
 #define PATH_VARIABLE "GOOGLE_APPLICATION_CREDENTIALS"
@@ -32,6 +31,7 @@ struct credentials {
 
     char *token; /* NULL until there has been one */
     ph_ms expiry;
+    ph_error problem;  /* of the attempt that was last reported; empty if it succeeded */
     ph_ms expected_by; /* while the first token is awaited from a metadata server; else 0 */
 
     /* Between attempts */
@@ -199,7 +199,10 @@ static void fail_attempt(struct credentials *credentials, ph_error *error, bool 
     /* Once the metadata server has answered, it is no longer a guess that it is the source. */
     if (credentials->flow->path || !credentials->token)
         ph_fail_within(error, "%s", credentials->flow->origin);
-    credentials->report(credentials->context, error);
+    if (credentials->token) /* before that, it is start-up's to report */
+        ph_warn_counted("cannot renew the access token", PH_TEXT("cause", error->text));
+    credentials->problem = *error;
+    credentials->report(credentials->context);
 }
 
 /* Tries again soon, without reporting a failure. */
@@ -231,7 +234,8 @@ static void finish_attempt(struct credentials *credentials)
     drop_attempt(credentials);
     ph_ms renewal = expiry - PH_MIN(RENEWAL_LEAD, left / 2);
     schedule(credentials, PH_MAX(renewal, ph_now() + SHORTEST_PAUSE));
-    credentials->report(credentials->context, NULL);
+    credentials->problem = (ph_error){0};
+    credentials->report(credentials->context);
 }
 
 static void on_response(void *context, const ph_response *response);
@@ -319,6 +323,8 @@ void credentials_free(struct credentials *credentials)
 
 void credentials_start(struct credentials *credentials, credentials_report_fn *fn, void *context)
 {
+    if (credentials->report)
+        return;
     credentials->report = fn;
     credentials->context = context;
     if (credentials->flow->may_be_late)
@@ -334,6 +340,12 @@ ph_ms credentials_expected_by(const struct credentials *credentials)
 const char *credentials_token(const struct credentials *credentials)
 {
     return ph_now() < credentials->expiry ? credentials->token : NULL;
+}
+
+bool credentials_have_failed(const struct credentials *credentials, const char **cause)
+{
+    *cause = credentials->problem.text;
+    return **cause != '\0';
 }
 
 void credentials_refused(struct credentials *credentials, const char *token)

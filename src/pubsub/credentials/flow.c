@@ -3,7 +3,6 @@
 #include <assert.h>
 #include <ctype.h>
 #include <stdlib.h>
-#include <strings.h>
 
 enum {
     MAX_TOKEN_SECONDS = 24 * 3600,
@@ -20,7 +19,7 @@ struct auth_step *auth_flow_add(struct auth_flow *flow, const struct auth_step_k
         .kind = kind,
         .fields = fields,
         .scope = scope,
-        .url = url ? ph_strdup(url) : NULL,
+        .url = ph_strdup_or_null(url),
     };
     return step;
 }

@@ -66,7 +66,7 @@ static size_t take(ph_str *from, char *into, size_t room)
 {
     size_t size = PH_MIN(from->size, room);
     memcpy(into, from->data, size);
-    *from = (ph_str){from->data + size, from->size - size};
+    *from = ph_str_after(*from, size);
     return size;
 }
 
@@ -162,7 +162,7 @@ static void send_headers(struct grpc_call *call, const char *token)
     if (project)
         headers[count++] = header("x-goog-user-project", project);
 
-    call->token = token ? ph_strdup(token) : NULL;
+    call->token = ph_strdup_or_null(token);
     grpc_exchange_start(&call->exchange, &call->channel->pool, headers, count);
     ph_buf_done(&routing);
     free(bearer);
@@ -173,19 +173,19 @@ static void send_or_wait(struct grpc_call *call)
 {
     struct grpc_channel *channel = call->channel;
     const char *token = channel->credentials ? credentials_token(channel->credentials) : NULL;
+    const char *cause;
     if (token || !channel->credentials) {
         send_headers(call, token);
-    } else if (*channel->token_problem.text) {
-        fail_unreachable(call, channel->token_problem.text);
+    } else if (credentials_have_failed(channel->credentials, &cause)) {
+        fail_unreachable(call, cause);
     } else {
         call->next_waiting = channel->waiting;
         channel->waiting = call;
     }
 }
 
-void grpc_channel_on_token(struct grpc_channel *channel, const ph_error *error)
+void grpc_channel_on_token(struct grpc_channel *channel)
 {
-    channel->token_problem = error ? *error : (ph_error){0};
     struct grpc_call *call = channel->waiting;
     channel->waiting = NULL;
     for (struct grpc_call *next; call; call = next) {

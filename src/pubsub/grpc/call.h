@@ -12,11 +12,10 @@ struct grpc_channel {
     struct grpc_pool pool;
     struct credentials *credentials; /* NULL for the emulator */
     struct grpc_call *waiting;       /* for a token */
-    ph_error token_problem;          /* why the last attempt to get one failed, or empty */
 };
 
 /* Passes on the end of an attempt to get a token. */
-void grpc_channel_on_token(struct grpc_channel *channel, const ph_error *error);
+void grpc_channel_on_token(struct grpc_channel *channel);
 
 /* Called once, from the loop; the call is then freed. `response` is a unary call's. */
 typedef void grpc_call_ended_fn(void *context, const struct grpc_status *status, ph_str response);

@@ -282,12 +282,14 @@ static void on_timer(void *context)
     serve(connection, connection->unread);
 }
 
-static void on_socket(void *connection, const ph_error *error)
+static void on_ready(void *connection)
 {
-    if (error)
-        close_connection(connection, error->text);
-    else
-        serve(connection, true);
+    serve(connection, true);
+}
+
+static void on_failed(void *connection, const char *cause)
+{
+    close_connection(connection, cause);
 }
 
 static struct grpc_connection *usable_connection(struct grpc_pool *pool)
@@ -306,8 +308,10 @@ static struct grpc_connection *usable_connection(struct grpc_pool *pool)
     connection->opened_at = ph_now();
     connection->session = new_session(connection);
     connection->timer = ph_timer_new(pool->loop, on_timer, connection);
-    connection->socket = grpc_socket_open(pool->loop, pool->http, pool->endpoint, CONNECT_TIMEOUT,
-                                          on_socket, connection);
+    struct grpc_socket_events events = {
+        .context = connection, .ready = on_ready, .failed = on_failed};
+    connection->socket =
+        grpc_socket_open(pool->loop, pool->http, pool->endpoint, CONNECT_TIMEOUT, events);
     return pool->connections = connection;
 }
 

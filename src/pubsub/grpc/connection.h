@@ -1,7 +1,6 @@
 /* HTTP/2 connections to the endpoint, made when needed and replaced when they fail or close. */
 #pragma once
 
-#include "pubhouse/base/http.h"
 #include "socket.h"
 
 #include <nghttp2/nghttp2.h>

@@ -69,15 +69,15 @@ static void read_message(ph_str encoded, ph_error *message)
 
 void grpc_headers_add(struct grpc_headers *headers, ph_str name, ph_str value)
 {
-    if (ph_str_equal(name, PH_STR(":status"))) {
+    if (ph_str_is(name, ":status")) {
         headers->http_status = small_number(value, 0);
-    } else if (ph_str_equal(name, PH_STR("grpc-status"))) {
+    } else if (ph_str_is(name, "grpc-status")) {
         unsigned code = small_number(value, GRPC_UNKNOWN);
         headers->code = code < PH_COUNT(code_names) ? (enum grpc_code)code : GRPC_UNKNOWN;
         headers->has_code = true;
-    } else if (ph_str_equal(name, PH_STR("grpc-message"))) {
+    } else if (ph_str_is(name, "grpc-message")) {
         read_message(value, &headers->message);
-    } else if (ph_str_equal(name, PH_STR("grpc-status-details-bin"))) {
+    } else if (ph_str_is(name, "grpc-status-details-bin")) {
         headers->details.size = 0;
         if (!ph_base64_decode(value, &headers->details))
             headers->details.size = 0;

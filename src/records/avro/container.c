@@ -65,7 +65,7 @@ static bool find_codec(struct reader *self)
 {
     for (size_t i = 0; i < PH_COUNT(codecs); i++) {
         self->codec = codecs[i].codec;
-        if (ph_str_equal(self->codec_name, ph_str_of(codecs[i].name)))
+        if (ph_str_is(self->codec_name, codecs[i].name))
             return true;
     }
     ph_buf name = {0};

@@ -2,7 +2,6 @@
 
 #include "binary.h"
 #include "json.h"
-#include "records/decoding/shape_tree.h"
 
 #include <stdlib.h>
 
@@ -113,14 +112,6 @@ static void fill(struct shape_tree *tree, ph_shape *shape, const void *deferred,
     }
 }
 
-static void describe(void *schema, ph_shape *root)
-{
-    const struct avro_schema *self = schema;
-    struct shape_tree *tree = shape_tree_new(MAX_SHAPE_DEPTH);
-    defer(tree, root, self->types.root);
-    shape_tree_finish(tree, fill, NULL);
-}
-
 /* ---- The format ---- */
 
 static void free_schema(void *schema)
@@ -131,20 +122,20 @@ static void free_schema(void *schema)
     free(self);
 }
 
-static void *compile(ph_str definition, const char *message, ph_error *error)
+static void *compile(ph_str definition, const char *message, ph_shape *root, size_t *memory,
+                     ph_error *error)
 {
     (void)message;
     struct avro_schema *self = PH_NEW(struct avro_schema);
-    if (avro_types_parse(&self->types, definition, error))
-        return self;
-    free_schema(self);
-    return NULL;
-}
-
-static size_t memory(const void *schema)
-{
-    const struct avro_schema *self = schema;
-    return sizeof *self + avro_types_memory(&self->types);
+    if (!avro_types_parse(&self->types, definition, error)) {
+        free_schema(self);
+        return NULL;
+    }
+    struct shape_tree *tree = shape_tree_new(MAX_SHAPE_DEPTH);
+    defer(tree, root, self->types.root);
+    shape_tree_finish(tree, fill, NULL);
+    *memory = sizeof *self + avro_types_memory(&self->types);
+    return self;
 }
 
 static bool read_binary(void *schema, ph_str *input, size_t limit, ph_document *out,
@@ -164,8 +155,6 @@ static bool read_json(void *schema, ph_json *json, const char *at, size_t limit,
 const struct schema_format avro_format = {
     .compile = compile,
     .free = free_schema,
-    .describe = describe,
-    .memory = memory,
     .read_binary = read_binary,
     .read_json = read_json,
 };

@@ -1,5 +1,5 @@
-/* What the formats with a schema share: what each provides, and the document or the error that
- * reading a record leads to. */
+/* What the formats with a schema share: what each provides, the document or the error that reading
+ * a record leads to, and the shape of the records. */
 #pragma once
 
 #include "pubhouse/json/builder.h"
@@ -9,11 +9,11 @@
 
 /* The functions behind those of message_schema.h. `schema` is what `compile` has returned. */
 struct schema_format {
-    void *(*compile)(ph_str definition, const char *message, ph_error *error);
+    /* Also fills in the root of a shape tree, which may borrow from the schema, and the bytes that
+     * the schema takes without that tree. */
+    void *(*compile)(ph_str definition, const char *message, ph_shape *root, size_t *memory,
+                     ph_error *error);
     void (*free)(void *schema);
-    /* Fills in the root of a shape tree, which may borrow from the schema. */
-    void (*describe)(void *schema, ph_shape *root);
-    size_t (*memory)(const void *schema);
     bool (*read_binary)(void *schema, ph_str *input, size_t limit, ph_document *out,
                         ph_error *error);
     /* The syntax of `json` has been checked, and its value starts `at`. */
@@ -21,7 +21,8 @@ struct schema_format {
                       ph_error *error);
 };
 
-/* A record that is being read. */
+/* ---- A record that is being read ---- */
+
 struct decoding {
     ph_builder builder;
     ph_error *error;
@@ -55,3 +56,33 @@ void decoding_abandon(struct decoding *self);
 bool decoding_is_not_finite(ph_str text);
 /* Reads such a string or a number, rounding it only once. False if the number is too large. */
 PH_MUST_CHECK bool decoding_parse_real(ph_str text, bool is_float32, ph_buf *scratch, double *real);
+
+/* ---- The shape of a schema's records ----
+ * A type that is used twice becomes two subtrees, so a short schema can stand for a vast tree. The
+ * tree is therefore built level by level, and a format gives what lies beyond its limits the shape
+ * ANY. */
+
+struct shape_tree;
+
+/* Fills in a shape that was deferred, from the format's own `type`. */
+typedef void shape_fill_fn(struct shape_tree *tree, ph_shape *shape, const void *type,
+                           void *context);
+
+/* At most `max_depth` deferred shapes lie within each other. */
+struct shape_tree *shape_tree_new(unsigned max_depth);
+/* Leaves a shape to be filled in after all that were deferred earlier. */
+void shape_tree_defer(struct shape_tree *tree, ph_shape *shape, const void *type);
+/* Fills in all that is deferred, or comes to be, and frees `tree`. The shapes stay. */
+void shape_tree_finish(struct shape_tree *tree, shape_fill_fn *fill, void *context);
+
+/* Whether the shape that is being filled in may have so many children or symbols. It may not if its
+ * type is within itself, or if the tree is too deep or too large. The outermost always may. */
+bool shape_tree_has_room(const struct shape_tree *tree, size_t parts);
+/* These count towards the tree's size. The children are cleared, and the symbols borrowed. */
+ph_shape *shape_tree_add_children(struct shape_tree *tree, ph_shape *shape, size_t count);
+void shape_tree_add_symbols(struct shape_tree *tree, ph_shape *shape, const char *const *symbols,
+                            size_t count);
+
+/* These are about all that was added below `root`. */
+size_t shape_tree_memory(const ph_shape *root);
+void shape_tree_free_children(const ph_shape *root);

@@ -1,7 +1,5 @@
 #include "descriptor_set.h"
 
-#include "lexer.h"
-
 /* The field numbers of descriptor.proto. */
 enum {
     SET_FILE = 1,
@@ -186,8 +184,8 @@ static const struct proto_type *read_message(struct reader *r, ph_str scope, ph_
 static void read_file(struct reader *r, ph_str descriptor)
 {
     ph_str syntax = bytes_of(r, descriptor, FILE_SYNTAX);
-    r->is_proto3 = ph_str_equal(syntax, PH_STR("proto3"));
-    if (syntax.size && !r->is_proto3 && !ph_str_equal(syntax, PH_STR("proto2"))) {
+    r->is_proto3 = ph_str_is(syntax, "proto3");
+    if (syntax.size && !r->is_proto3 && !ph_str_is(syntax, "proto2")) {
         ph_fail(r->error, PROTO_NO_EDITIONS);
         r->failed = true;
     }

@@ -4,7 +4,6 @@
 #include "descriptor_set.h"
 #include "json.h"
 #include "pubhouse/values/calendar.h"
-#include "records/decoding/shape_tree.h"
 #include "text.h"
 
 #include <stdlib.h>
@@ -122,14 +121,6 @@ static void describe_record(struct shape_tree *tree, ph_shape *shape, const void
     }
 }
 
-static void describe(void *schema, ph_shape *root)
-{
-    struct proto_schema *self = schema;
-    struct builder b = {.tree = shape_tree_new(MAX_SHAPE_DEPTH), .model = &self->model};
-    describe_type(&b, self->message, root);
-    shape_tree_finish(b.tree, describe_record, &b);
-}
-
 /* ---- The format ---- */
 
 static void free_schema(void *schema)
@@ -174,7 +165,8 @@ static const struct proto_type *choose_message(const struct proto_model *model, 
     return NULL;
 }
 
-static void *compile(ph_str definition, const char *message, ph_error *error)
+static void *compile(ph_str definition, const char *message, ph_shape *root, size_t *memory,
+                     ph_error *error)
 {
     struct proto_schema *self = PH_NEW(struct proto_schema);
     struct proto_model *model = &self->model;
@@ -190,13 +182,11 @@ static void *compile(ph_str definition, const char *message, ph_error *error)
     }
     self->binary = proto_binary_reader_of(model);
     self->json = proto_json_reader_of(model);
+    struct builder b = {.tree = shape_tree_new(MAX_SHAPE_DEPTH), .model = model};
+    describe_type(&b, self->message, root);
+    shape_tree_finish(b.tree, describe_record, &b);
+    *memory = sizeof *self + model->memory;
     return self;
-}
-
-static size_t memory(const void *schema)
-{
-    const struct proto_schema *self = schema;
-    return sizeof *self + self->model.memory;
 }
 
 static bool read_binary(void *schema, ph_str *input, size_t limit, ph_document *out,
@@ -204,8 +194,7 @@ static bool read_binary(void *schema, ph_str *input, size_t limit, ph_document *
 {
     struct proto_schema *self = schema;
     ph_str bytes = *input;
-    if (bytes.size)
-        *input = ph_str_after(bytes, bytes.size);
+    *input = ph_str_after(bytes, bytes.size);
     return proto_read_binary(&self->binary, self->message, bytes, limit, out, error);
 }
 
@@ -219,8 +208,6 @@ static bool read_json(void *schema, ph_json *json, const char *at, size_t limit,
 const struct schema_format proto_format = {
     .compile = compile,
     .free = free_schema,
-    .describe = describe,
-    .memory = memory,
     .read_binary = read_binary,
     .read_json = read_json,
 };

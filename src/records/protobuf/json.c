@@ -80,8 +80,8 @@ static bool parse_text(const struct proto_field *field, ph_str text, ph_buf *scr
         return ok;
     }
     case PROTO_BOOL:
-        value->bits = ph_str_equal(text, PH_STR("true"));
-        return value->bits || ph_str_equal(text, PH_STR("false"));
+        value->bits = ph_str_is(text, "true");
+        return value->bits || ph_str_is(text, "false");
     case PROTO_ENUM:
         return parse_enum(field->type, text, value);
     case PROTO_DOUBLE:
@@ -394,8 +394,9 @@ static const char *read_message(struct proto_json_reader *r, const struct proto_
 
 struct proto_json_reader proto_json_reader_of(struct proto_model *model)
 {
-    return (struct proto_json_reader){.oneofs =
-                                          proto_alloc(model, model->max_oneof + 1, sizeof(void *))};
+    return (struct proto_json_reader){
+        .oneofs = proto_alloc(model, model->max_oneof + 1, sizeof(void *)),
+    };
 }
 
 void proto_json_reader_done(struct proto_json_reader *r)

@@ -9,8 +9,8 @@ struct proto_json_reader {
     ph_json *json;
     ph_buf present; /* the fields of the objects that are being read */
     ph_buf scratch; /* a value on its way into the document */
-    const struct proto_field *
-        *oneofs; /* room for each oneof of any message; all NULL between uses */
+    /* Room for each oneof of any message; all NULL between uses. */
+    const struct proto_field **oneofs;
 };
 
 struct proto_json_reader proto_json_reader_of(struct proto_model *model);

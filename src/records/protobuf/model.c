@@ -31,17 +31,16 @@ void proto_model_done(struct proto_model *model)
     for (const struct proto_type *type = model->types; type; type = type->next)
         for (size_t i = 0; i < type->field_count; i++)
             ph_member_name_free(type->fields[i].member_name);
-    void **blocks = (void **)model->blocks.data;
-    for (size_t i = 0; i < model->blocks.size / sizeof *blocks; i++)
-        free(blocks[i]);
-    ph_buf_done(&model->blocks);
+    for (size_t i = 0; i < model->block_count; i++)
+        free(model->blocks[i]);
+    free(model->blocks);
     *model = (struct proto_model){0};
 }
 
 void *proto_alloc(struct proto_model *model, size_t count, size_t size)
 {
     void *block = ph_alloc_zero(PH_MAX(count, 1), size);
-    ph_buf_add(&model->blocks, &block, sizeof block);
+    PH_APPEND(model->blocks, model->block_count, block);
     model->memory += malloc_usable_size(block) + 2 * sizeof block; /* its header and our pointer */
     return block;
 }
@@ -289,8 +288,8 @@ static bool read_default(struct proto_field *field)
         field->fallback.bytes = text;
         return true;
     case PROTO_BOOL:
-        field->fallback.bits = ph_str_equal(text, PH_STR("true"));
-        return field->fallback.bits || ph_str_equal(text, PH_STR("false"));
+        field->fallback.bits = ph_str_is(text, "true");
+        return field->fallback.bits || ph_str_is(text, "false");
     case PROTO_ENUM: {
         const struct proto_symbol *symbol =
             proto_find_name(field->type->names, field->type->name_count, text);
@@ -312,8 +311,7 @@ static bool read_default(struct proto_field *field)
     }
 }
 
-/* user_id gives userId. */
-static ph_str camel_case(struct proto_model *model, ph_str name)
+ph_str proto_camel_case(struct proto_model *model, ph_str name)
 {
     char *camel = proto_alloc(model, name.size + 1, 1);
     size_t size = 0;
@@ -338,7 +336,7 @@ static bool link_field(struct proto_model *model, const struct proto_type *messa
     if (field->label == PROTO_IMPLICIT && (field->oneof || proto_holds_message(field)))
         field->label = PROTO_OPTIONAL;
     if (!field->json_name.data)
-        field->json_name = camel_case(model, field->name);
+        field->json_name = proto_camel_case(model, field->name);
     field->member_name = ph_member_name_new(field->name);
     model->memory += malloc_usable_size(field->member_name.text);
     field->wire = proto_kinds[field->kind].wire;

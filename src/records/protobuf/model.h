@@ -124,8 +124,9 @@ struct proto_type {
 struct proto_model {
     struct proto_type *types;
     const struct proto_type *first; /* the message to read if none is named */
-    ph_buf blocks;                  /* pointers to what has been allocated */
-    size_t memory;                  /* that those and the members' names take */
+    void **blocks;                  /* that have been allocated */
+    size_t block_count;
+    size_t memory; /* that those and the members' names take */
 
     /* Set by linking. */
     struct proto_named *names;
@@ -138,6 +139,7 @@ void proto_model_done(struct proto_model *model);
 /* These allocate for as long as the model lives. */
 PH_ALLOCATES void *proto_alloc(struct proto_model *model, size_t count, size_t size); /* cleared */
 ph_str proto_keep(struct proto_model *model, ph_str bytes);
+ph_str proto_camel_case(struct proto_model *model, ph_str name); /* user_id gives userId */
 
 /* These add a type named SCOPE.NAME, or give one that name. They fail if it is too long. */
 struct proto_type *proto_add_type(struct proto_model *model, ph_str scope, ph_str name,

@@ -2,8 +2,6 @@
  * extensions, reserved names and numbers, and all options but `default` and `json_name`. */
 #include "text.h"
 
-#include "lexer.h"
-
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -267,13 +265,8 @@ static bool parse_group(struct parser *p, struct open_message *message, struct p
 static ph_str entry_name(struct parser *p, ph_str name)
 {
     p->text.size = 0;
-    for (size_t i = 0; i < name.size; i++) {
-        bool starts_word = i == 0 || name.data[i - 1] == '_';
-        if (name.data[i] != '_')
-            ph_buf_add_byte(&p->text,
-                            (uint8_t)(starts_word ? toupper(name.data[i]) : name.data[i]));
-    }
-    ph_buf_add_str(&p->text, PH_STR("Entry"));
+    ph_buf_printf(&p->text, "%sEntry", proto_camel_case(p->model, name).data);
+    *p->text.data = (char)toupper(*p->text.data);
     return keep_text(p);
 }
 
@@ -440,8 +433,8 @@ static bool parse_syntax(struct parser *p)
         return true;
     if (!expect(p, '=') || !parse_string(p, &syntax))
         return false;
-    p->is_proto3 = ph_str_equal(syntax, PH_STR("proto3"));
-    if (!p->is_proto3 && !ph_str_equal(syntax, PH_STR("proto2")))
+    p->is_proto3 = ph_str_is(syntax, "proto3");
+    if (!p->is_proto3 && !ph_str_is(syntax, "proto2"))
         return refuse(p, position, "the syntax must be \"proto2\" or \"proto3\"");
     return expect(p, ';');
 }

@@ -41,9 +41,9 @@ START_TEST(attributes_that_the_service_would_refuse_are_left_out)
                           .ordering_key = PH_STR("key"),
                           .attributes = attributes,
                           .attribute_count = PH_COUNT(attributes)};
-    ph_dead_letter letter = {.message = &message, .reason = "bad \xff", .failed_at = NOON};
+    ph_dead_letter dead_letter = {.message = &message, .reason = "bad \xff", .failed_at = NOON};
     ph_buf request = {0};
-    ck_assert(publish_request_encode(&request, TOPIC, &letter, 1));
+    ck_assert(publish_request_encode(&request, TOPIC, &dead_letter, 1));
     ph_buf got = attributes_in(&request);
     ck_assert_str_eq(got.data, "errorMessage=bad \\xff;failedAt=2026-01-15T12:00:00.123Z;"
                                "schemaName=s;sourceMessageId=7;goo=kept;");
@@ -60,9 +60,9 @@ START_TEST(every_legal_payload_keeps_its_reason_and_time)
     ph_buf request = {0};
     for (size_t size = 9999800; size <= 10000000; size += 10) {
         ph_message message = {.data = {payload, size}, .id = PH_STR("7")};
-        ph_dead_letter letter = {.message = &message, .reason = reason, .failed_at = NOON};
+        ph_dead_letter dead_letter = {.message = &message, .reason = reason, .failed_at = NOON};
         request.size = 0;
-        ck_assert(publish_request_encode(&request, TOPIC, &letter, 1));
+        ck_assert(publish_request_encode(&request, TOPIC, &dead_letter, 1));
         ck_assert_uint_le(request.size, size <= 9999840 ? 10000000 : 10485760);
         ph_buf got = attributes_in(&request);
         assert_contains(got.data, "errorMessage=rrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrrr");
@@ -72,11 +72,11 @@ START_TEST(every_legal_payload_keeps_its_reason_and_time)
     ph_buf_done(&request);
 }
 
-/* The attributes of `letter`, published alone. The caller frees them. */
-static ph_buf attributes_of(const ph_dead_letter *letter)
+/* The attributes of `dead_letter`, published alone. The caller frees them. */
+static ph_buf attributes_of(const ph_dead_letter *dead_letter)
 {
     ph_buf request = {0};
-    ck_assert(publish_request_encode(&request, TOPIC, letter, 1));
+    ck_assert(publish_request_encode(&request, TOPIC, dead_letter, 1));
     ph_buf got = attributes_in(&request);
     ph_buf_done(&request);
     return got;
@@ -145,11 +145,11 @@ static const struct {
 START_TEST(a_request_over_the_limits_is_refused)
 {
     ph_message message = {.data = {payload, loads[_i].size}, .id = PH_STR("7")};
-    static ph_dead_letter letters[1001];
+    static ph_dead_letter dead_letters[1001];
     for (size_t i = 0; i < loads[_i].count; i++)
-        letters[i] = (ph_dead_letter){.message = &message, .reason = "bad", .failed_at = NOON};
+        dead_letters[i] = (ph_dead_letter){.message = &message, .reason = "bad", .failed_at = NOON};
     ph_buf request = {0};
-    ck_assert_int_eq(publish_request_encode(&request, TOPIC, letters, loads[_i].count),
+    ck_assert_int_eq(publish_request_encode(&request, TOPIC, dead_letters, loads[_i].count),
                      loads[_i].fits);
     ph_buf_done(&request);
 }

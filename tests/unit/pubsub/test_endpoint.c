@@ -1,5 +1,5 @@
 /* These only read addresses; nothing is dialled. */
-#include "pubsub/grpc/endpoint.h"
+#include "pubsub/grpc/socket.h"
 #include "suites.h"
 
 #include <stdlib.h>

@@ -43,8 +43,8 @@ static void on_found(void *context, const ph_topic_answer *schema)
     if (schema->kind != PH_TOPIC_HAS_SCHEMA)
         note_error(schema->kind == PH_TOPIC_UNREADABLE, schema->error);
     else
-        ph_buf_printf(&answer, "%.*s %s %zu", (int)schema->name.size, schema->name.data,
-                      schema->is_json ? "json" : "binary", schema->revision.size);
+        ph_buf_printf(&answer, "%.*s %zu", (int)schema->name.size, schema->name.data,
+                      schema->revision.size);
 }
 
 typedef struct {
@@ -139,8 +139,8 @@ START_TEST(freeing_the_client_cancels_its_calls)
 }
 
 static const reply_case topic_replies[] = {
-    {GRPC_OK, BYTES("\x32\x05\x0a\x01S\x10\x01"), "S json 0"},
-    {GRPC_OK, BYTES("\x32\x09\x0a\x01S\x10\x02\x22\x02r1"), "S binary 2"},
+    {GRPC_OK, BYTES("\x32\x05\x0a\x01S\x10\x01"), "S 0"},
+    {GRPC_OK, BYTES("\x32\x09\x0a\x01S\x10\x02\x22\x02r1"), "S 2"},
     {GRPC_OK, BYTES("\x0a\x01T"), "none: the topic T has no schema"},
     {GRPC_PERMISSION_DENIED, {0}, "failed: no permission to read the topic T"},
 };
