@@ -13,6 +13,14 @@ struct ph_publisher {
     struct task_list tasks;
 };
 
+/* A Publish call, or a check of the topic. */
+struct job {
+    struct task task;
+    unsigned tries; /* of a check */
+    ph_outcome_fn *done;
+    void *caller;
+};
+
 ph_publisher *ph_publisher_new(ph_pubsub *pubsub)
 {
     ph_publisher *publisher = PH_NEW(ph_publisher);
@@ -28,23 +36,31 @@ void ph_publisher_free(ph_publisher *publisher)
     free(publisher);
 }
 
-/* ---- Checking the topic ---- */
+static struct task *start_job(ph_publisher *publisher, ph_outcome_fn *done, void *caller)
+{
+    struct job *job = task_new(&publisher->tasks, sizeof *job);
+    job->done = done;
+    job->caller = caller;
+    return &job->task;
+}
 
-struct topic_check {
-    struct task task;
-    unsigned tries;
-    ph_checked_fn *done;
-    void *context;
-};
+static void end_job(struct task *task, const ph_outcome *outcome)
+{
+    struct job job = *(struct job *)task;
+    task_free(task);
+    job.done(job.caller, outcome);
+}
+
+/* ---- Checking the topic ---- */
 
 static void describe_topic(void *context);
 
 static void end_check(struct task *task, const struct grpc_status *status, bool seems_usable)
 {
-    struct topic_check check = *(struct topic_check *)task;
-    ph_error error = grpc_status_explain(status, &task->resource);
-    task_free(task);
-    check.done(check.context, seems_usable ? NULL : &error);
+    ph_outcome outcome = {.kind = seems_usable ? PH_DONE : PH_TRY_LATER};
+    if (!seems_usable)
+        outcome.error = grpc_status_explain(status, &task->resource);
+    end_job(task, &outcome);
 }
 
 /* Takes the answer to a Publish without messages. A usable topic objects only to the empty list. */
@@ -52,7 +68,7 @@ static void on_published_nothing(struct task *task, const struct grpc_status *st
                                  ph_str response)
 {
     (void)response;
-    struct topic_check *check = (struct topic_check *)task;
+    struct job *check = (struct job *)task;
     enum grpc_code code = status->code;
     if (code == GRPC_UNAUTHENTICATED && ++check->tries < CHECK_TRIES) {
         task_wait(task, ph_now() + PH_SECOND, describe_topic);
@@ -79,28 +95,12 @@ static void describe_topic(void *context)
     task_get(task, "Publisher/GetTopic", task->list->pubsub->topic, on_described);
 }
 
-void ph_publisher_check(ph_publisher *publisher, ph_checked_fn *done, void *context)
+void ph_publisher_check(ph_publisher *publisher, ph_outcome_fn *done, void *context)
 {
-    struct topic_check *check = task_new(&publisher->tasks, sizeof *check);
-    check->done = done;
-    check->context = context;
-    describe_topic(check);
+    describe_topic(start_job(publisher, done, context));
 }
 
 /* ---- Publishing ---- */
-
-struct publication {
-    struct task task;
-    ph_outcome_fn *done;
-    void *caller;
-};
-
-static void end_publication(struct task *task, const ph_outcome *outcome)
-{
-    struct publication publication = *(struct publication *)task;
-    task_free(task);
-    publication.done(publication.caller, outcome);
-}
 
 /* gRPC itself reports a request over its size limit with the code of a spent quota. */
 static bool is_too_large(const struct grpc_status *status)
@@ -114,7 +114,7 @@ static void on_published(struct task *task, const struct grpc_status *status, ph
 {
     (void)response;
     if (status->code == GRPC_OK) {
-        end_publication(task, &(ph_outcome){.kind = PH_DONE});
+        end_job(task, &(ph_outcome){.kind = PH_DONE});
         return;
     }
     bool is_refused = status->code == GRPC_INVALID_ARGUMENT || is_too_large(status);
@@ -123,24 +123,21 @@ static void on_published(struct task *task, const struct grpc_status *status, ph
         .error = is_refused ? status->cause : grpc_status_explain(status, &task->resource),
     };
     grpc_status_summarize(status, &outcome.error);
-    end_publication(task, &outcome);
+    end_job(task, &outcome);
 }
 
 static void refuse_oversized(void *task)
 {
     ph_outcome outcome = {.kind = PH_ROWS_REJECTED};
     ph_fail(&outcome.error, "it is larger than the 10 MB that Pub/Sub takes");
-    end_publication(task, &outcome);
+    end_job(task, &outcome);
 }
 
 static void publish(void *context, const ph_dead_letter *dead_letters, size_t count,
                     ph_outcome_fn *done, void *caller)
 {
     ph_publisher *publisher = context;
-    struct publication *publication = task_new(&publisher->tasks, sizeof *publication);
-    publication->done = done;
-    publication->caller = caller;
-    struct task *task = &publication->task;
+    struct task *task = start_job(publisher, done, caller);
     struct grpc_resource topic = publisher->tasks.pubsub->topic;
     if (!publish_request_encode(&task->request, topic.name, dead_letters, count)) {
         task_wait(task, 0, refuse_oversized);

@@ -71,15 +71,16 @@ struct description {
     ph_subscriber *subscriber;
 };
 
-static void end_start_up(ph_subscriber *subscriber, const ph_error *error)
+static void end_start_up(ph_subscriber *subscriber, const ph_outcome *outcome)
 {
     const ph_subscriber_events *events = &subscriber->events;
-    subscriber->phase = error ? FAILED : RUNNING;
-    if (!error)
+    bool has_started = outcome->kind == PH_DONE;
+    subscriber->phase = has_started ? RUNNING : FAILED;
+    if (has_started)
         streams_start(subscriber->streams);
     apply_pulling(subscriber);
-    events->started(events->context, error);
-    if (!error && subscriber->knows_properties && events->properties)
+    events->started(events->context, outcome);
+    if (has_started && subscriber->knows_properties && events->properties)
         events->properties(events->context, subscriber->properties);
 }
 
@@ -91,7 +92,7 @@ static void fail_start_up(ph_subscriber *subscriber, const struct grpc_status *s
         status->code != GRPC_UNAUTHENTICATED)
         ph_fail(&error, "cannot pull from %s: %s; check %s", pubsub->subscription.name, error.text,
                 pubsub->endpoint.setting);
-    end_start_up(subscriber, &error);
+    end_start_up(subscriber, &(ph_outcome){.kind = PH_TRY_LATER, .error = error});
 }
 
 static bool refuse_subscription(const ph_pubsub *pubsub, const char *reason, ph_error *error)
@@ -142,9 +143,9 @@ static void on_described(struct task *task, const struct grpc_status *status, ph
         fail_start_up(subscriber, status);
         return;
     }
-    ph_error error;
-    if (!check_pullable(pubsub, subscription, &error)) {
-        end_start_up(subscriber, &error);
+    ph_outcome refusal = {.kind = PH_TRY_LATER};
+    if (!check_pullable(pubsub, subscription, &refusal.error)) {
+        end_start_up(subscriber, &refusal);
         return;
     }
     if (status->code == GRPC_OK) {
@@ -231,7 +232,7 @@ static void on_timer(void *context)
     ph_ms now = ph_now();
     if (subscriber->phase == CHECKING &&
         streams_first_is_accepted(subscriber->streams, now, subscriber->check_time))
-        end_start_up(subscriber, NULL);
+        end_start_up(subscriber, &(ph_outcome){.kind = PH_DONE});
     subscriber->woken = false;
     struct streams_turn turn = streams_serve(subscriber->streams, now);
     /* With ordering, each message may hold up the next. */

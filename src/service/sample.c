@@ -125,15 +125,15 @@ static void enter(ph_sampler *self, enum phase phase)
     self->phase_began_at = ph_now();
 }
 
-static void on_started(void *context, const ph_error *error)
+static void on_started(void *context, const ph_outcome *outcome)
 {
     ph_sampler *self = context;
     if (self->phase != STARTING)
         return;
     enter(self, PULLING);
-    if (error) {
+    if (outcome->kind != PH_DONE) {
         self->has_failed = true;
-        self->error = *error;
+        self->error = outcome->error;
     }
 }
 

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "pubhouse/ports/delivery.h"
-#include "pubhouse/pubsub/service.h"
+#include "pubhouse/ports/storage.h"
 
 typedef struct {
     void *context;
-    /* Called once, before any delivery: the subscription can be pulled from, or why not. From a
-     * good start on, the subscriber recovers from every failure by itself. */
-    ph_checked_fn *started;
+    /* Called once, before any delivery: PH_DONE if the subscription can be pulled from, and else
+     * PH_TRY_LATER, with the cause and the setting to look at. From a good start on, the subscriber
+     * recovers from every failure by itself. */
+    ph_outcome_fn *started;
     /* One message, borrowed. The receiver charges what it keeps to the budget. */
     void (*delivered)(void *context, const ph_delivery *delivery);
     /* What kind of subscription it is; on learning it, and on a change. */

@@ -26,6 +26,3 @@ void ph_pubsub_free(ph_pubsub *pubsub); /* after all that was made from it */
 PH_MUST_CHECK bool ph_pubsub_reload(ph_pubsub *pubsub, ph_error *error);
 /* The endpoint and the identity, for people. */
 const char *ph_pubsub_description(const ph_pubsub *pubsub);
-
-/* The end of a start-up check: NULL, or the cause and the setting to look at. */
-typedef void ph_checked_fn(void *context, const ph_error *error);

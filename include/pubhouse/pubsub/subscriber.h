@@ -3,6 +3,7 @@
 
 #include "pubhouse/ports.h"
 #include "pubhouse/pubsub/events.h"
+#include "pubhouse/pubsub/service.h"
 
 typedef struct ph_subscriber ph_subscriber;
 

@@ -33,10 +33,10 @@ const struct step steps_to_open_pubsub[] = {
 
 /* ---- The dead-letter topic ---- */
 
-static void on_topic_checked(void *checks, const ph_error *error)
+static void on_topic_checked(void *checks, const ph_outcome *outcome)
 {
-    if (error)
-        checks_report(checks, PH_LOG_ERROR, "dead-letter topic", error->text, NULL);
+    if (outcome->kind != PH_DONE)
+        checks_report(checks, PH_LOG_ERROR, "dead-letter topic", outcome->error.text, NULL);
     end_request(checks);
 }
 
@@ -64,11 +64,11 @@ const struct step steps_to_show_topic[] = {
 
 /* ---- The subscription ---- */
 
-static void on_pull_started(void *context, const ph_error *error)
+static void on_pull_started(void *context, const ph_outcome *outcome)
 {
     struct checks *checks = context;
-    if (error)
-        checks_report(checks, PH_LOG_ERROR, "subscription", error->text, NULL);
+    if (outcome->kind != PH_DONE)
+        checks_report(checks, PH_LOG_ERROR, "subscription", outcome->error.text, NULL);
     ph_subscriber_set_pulling(checks->pubsub.subscriber, false);
     checks->pubsub.nacked_by = ph_now() + NACK_TIME;
     end_request(checks);

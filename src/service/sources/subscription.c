@@ -33,12 +33,12 @@ static void log_start(const ph_clients *clients)
     free(batching);
 }
 
-static void on_started(void *context, const ph_error *error)
+static void on_started(void *context, const ph_outcome *outcome)
 {
     ph_message_source *source = context;
-    if (error) {
+    if (outcome->kind != PH_DONE) {
         ph_finding finding = {
-            .level = PH_LOG_ERROR, .subject = "subscription", .problem = error->text};
+            .level = PH_LOG_ERROR, .subject = "subscription", .problem = outcome->error.text};
         ph_report(source->reporter, &finding);
         source->state = PH_SOURCE_CANNOT_START;
     } else {

@@ -40,6 +40,10 @@ static const example examples[] = {
     {WHEN("/a: x, /b: y, 'attribute:env': test"), BYTES("{\"a\":\"\\n\"}"),
      "failed: no route takes the record: /a is \"\\n\", /b is missing or null, attribute:env is "
      "\"prod\""},
+    {SPLIT "recordsAt: /b\n" WHEN("'message:/k': x"), BYTES("{\"k\":\"\\n\",\"b\":[1,2]}{\"b\":3}"),
+     "failed: no route takes the record: message:/k is \"\\n\" | "
+     "failed: no route takes the record: message:/k is \"\\n\" | "
+     "failed: no route takes the record: message:/k is missing or null"},
     {ELSE DROP("/a: 1"), BYTES("{\"a\":1,"), "failed: invalid JSON at byte 7: it ends too early"},
     {ELSE DROP("'attribute:env': prod"), BYTES("{} x"),
      "failed: invalid JSON at byte 3, near `x`: more text follows the value"},
