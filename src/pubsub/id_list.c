@@ -99,11 +99,9 @@ struct id_list id_list_split(struct id_list *list)
 
 static int compare_names(const void *left, const void *right)
 {
-    ph_str a = ((const ph_attribute *)left)->name;
-    ph_str b = ((const ph_attribute *)right)->name;
-    if (a.size != b.size)
-        return a.size < b.size ? -1 : 1;
-    return a.size ? memcmp(a.data, b.data, a.size) : 0;
+    const ph_attribute *a = left;
+    const ph_attribute *b = right;
+    return ph_str_compare(a->name, b->name);
 }
 
 bool id_list_apply_results(struct id_list *list, const struct grpc_status *status,

@@ -233,10 +233,9 @@ static bool may_be_on_google_cloud(void)
 
 void account_add_metadata_server(struct auth_flow *flow)
 {
-    const char *host = getenv("GCE_METADATA_HOST");
-    bool is_named = host && *host;
-    flow->may_be_late = is_named || may_be_on_google_cloud();
-    if (!is_named)
+    const char *host = ph_getenv("GCE_METADATA_HOST");
+    flow->may_be_late = host || may_be_on_google_cloud();
+    if (!host)
         host = METADATA_HOST;
     char *url = ph_format("http://%s" METADATA_PATH, host);
     auth_flow_add(flow, &metadata_query, NULL, NULL, url);

@@ -50,17 +50,11 @@ struct credentials {
 
 /* ---- Finding the credentials ---- */
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 /* Chooses and checks the quota project. It is sent as a header, and a server answers a malformed
  * one only with a reset. */
 static bool choose_quota_project(struct auth_flow *flow, ph_error *error)
 {
-    const char *chosen = variable(QUOTA_VARIABLE);
+    const char *chosen = ph_getenv(QUOTA_VARIABLE);
     flow->quota_project = chosen ? chosen : auth_field_text(flow->file, QUOTA_FIELD);
     return !flow->quota_project || auth_fits_header(flow->quota_project) ||
            ph_fail(error, "%s holds a character that no project id has",
@@ -123,8 +117,8 @@ static struct auth_flow *load_flow(const char *path, const char *origin, ph_erro
 
 static char *gcloud_path(void)
 {
-    const char *folder = variable("CLOUDSDK_CONFIG");
-    const char *home = variable("HOME");
+    const char *folder = ph_getenv("CLOUDSDK_CONFIG");
+    const char *home = ph_getenv("HOME");
     return folder ? ph_format("%s/" GCLOUD_FILE, folder)
                   : ph_format("%s/.config/gcloud/" GCLOUD_FILE, home ? home : "$HOME");
 }
@@ -135,7 +129,7 @@ static struct auth_flow *metadata_flow(const char *absent_path, ph_error *error)
     flow->origin = ph_format("no Google credentials were found: credentialsFile and " PATH_VARIABLE
                              " are not set, and there is no %s",
                              absent_path);
-    const char *forbidden = variable("NO_GCE_CHECK");
+    const char *forbidden = ph_getenv("NO_GCE_CHECK");
     if (forbidden && strcasecmp(forbidden, "true") == 0) {
         ph_fail(error, "%s; NO_GCE_CHECK rules out the metadata server", flow->origin);
     } else if (choose_quota_project(flow, error)) {
@@ -150,7 +144,7 @@ static struct auth_flow *find_flow(const char *configured_path, ph_error *error)
 {
     if (configured_path)
         return load_flow(configured_path, "credentialsFile", error);
-    const char *named_path = variable(PATH_VARIABLE);
+    const char *named_path = ph_getenv(PATH_VARIABLE);
     if (named_path)
         return load_flow(named_path, PATH_VARIABLE, error);
 

@@ -15,12 +15,6 @@
 
 /* ---- The endpoint ---- */
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 /* People write the emulator's address as a URL too, and env files leave white space. */
 static ph_str bare_address(const char *text)
 {
@@ -57,8 +51,8 @@ static const char *https_proxy(void)
 {
     static const char *const names[] = {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"};
     for (size_t i = 0; i < PH_COUNT(names); i++)
-        if (variable(names[i]))
-            return variable(names[i]);
+        if (ph_getenv(names[i]))
+            return ph_getenv(names[i]);
     return "";
 }
 
@@ -91,7 +85,7 @@ static bool set_up_tls(struct grpc_endpoint *endpoint, const char *ca_file, ph_e
 bool grpc_endpoint_init(struct grpc_endpoint *endpoint, const char *address, const char *ca_file,
                         ph_error *error)
 {
-    const char *emulator = variable(EMULATOR_VARIABLE);
+    const char *emulator = ph_getenv(EMULATOR_VARIABLE);
     if (emulator) {
         *endpoint = (struct grpc_endpoint){.setting = EMULATOR_VARIABLE, .proxy = ""};
         return set_address(endpoint, emulator, error);

@@ -129,11 +129,9 @@ ph_proto_value proto_encode_real(enum proto_kind kind, double real)
 
 static int compare_names(const void *left, const void *right)
 {
-    ph_str a = ((const struct proto_named *)left)->name;
-    ph_str b = ((const struct proto_named *)right)->name;
-    if (a.size != b.size)
-        return a.size < b.size ? -1 : 1;
-    return a.size ? memcmp(a.data, b.data, a.size) : 0;
+    const struct proto_named *a = left;
+    const struct proto_named *b = right;
+    return ph_str_compare(a->name, b->name);
 }
 
 static void sort_names(struct proto_named *names, size_t count)
