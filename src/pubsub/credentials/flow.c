@@ -41,9 +41,15 @@ void auth_flow_free(struct auth_flow *flow)
 
 /* ---- Fields ---- */
 
+/* Unlike ph_str_trim(), this keeps zeros, which show that a file is damaged. */
 ph_str auth_trim_file(ph_str text)
 {
-    return ph_str_trim(ph_str_without_bom(text));
+    text = ph_str_without_bom(text);
+    while (text.size > 0 && isspace((uint8_t)text.data[0]))
+        text = ph_str_after(text, 1);
+    while (text.size > 0 && isspace((uint8_t)text.data[text.size - 1]))
+        text.size--;
+    return text;
 }
 
 bool auth_fits_header(const char *text)

@@ -1,5 +1,6 @@
 /* These only read a credentials file. They have no endpoint, and the loop never turns. */
 #include "pubsub/credentials/credentials.h"
+#include "pubsub/credentials/flow.h"
 #include "suites.h"
 
 #include <stdio.h>
@@ -43,9 +44,16 @@ START_TEST(a_foreign_universe_needs_an_endpoint_of_its_own)
     close(fd);
 }
 
+START_TEST(a_file_loses_its_white_space_but_not_its_zeros)
+{
+    assert_bytes_equal(auth_trim_file(PH_STR("\xef\xbb\xbf token\r\n")), PH_STR("token"));
+    assert_bytes_equal(auth_trim_file(PH_STR("tok\0\0\n")), PH_STR("tok\0\0"));
+}
+
 TCase *universe_tests(void)
 {
     TCase *tests = tcase_create("universe");
     tcase_add_loop_test(tests, a_foreign_universe_needs_an_endpoint_of_its_own, 0, PH_COUNT(files));
+    tcase_add_test(tests, a_file_loses_its_white_space_but_not_its_zeros);
     return tests;
 }
