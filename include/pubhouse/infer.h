@@ -8,12 +8,16 @@ typedef struct {
     const ph_message *messages;
     size_t count;
     const size_t *lines; /* of each message in its file; NULL if they are not a file's lines */
-    ph_reader *reader;   /* it has been given the schemas that the messages name */
+    ph_reader *reader;
+    /* Opens a message in the reader, with all the room and with its schema. That is done twice for
+     * each. It may be NULL if the reader needs no schema from Pub/Sub. */
+    bool (*open)(void *context, const ph_message *message, ph_error *error);
+    void *context;
 } ph_infer_input;
 
 typedef enum {
     PH_INFERRED,
-    PH_INFER_NO_RECORDS,   /* no table could take any, or their schema is lacking */
+    PH_INFER_NO_RECORDS,   /* no table could take any, or their schema cannot be had */
     PH_INFER_BAD_SETTINGS, /* no table can satisfy them */
 } ph_infer_result;
 

@@ -78,31 +78,23 @@ static int take_sample(struct inference *self)
     return CLI_MISUSE;
 }
 
-static bool fetch_schemas(struct inference *self)
-{
-    for (size_t i = 0; i < self->sample.count; i++) {
-        const ph_message *message = &self->sample.messages[i];
-        ph_schema_tag tag = ph_schema_tag_of(message);
-        if (!tag.name.size || ph_schema_store_has(ph_reader_schemas(self->reader), &tag))
-            continue;
-        if (!process_open(&self->process, self->run, message, &self->error))
-            return false;
-        ph_reader_close(self->reader);
-    }
-    return true;
-}
-
 /* ---- The command ---- */
+
+static bool open_message(void *context, const ph_message *message, ph_error *error)
+{
+    struct inference *self = context;
+    return process_open(&self->process, self->run, message, error);
+}
 
 static int print_tables(struct inference *self)
 {
-    if (!fetch_schemas(self))
-        return CLI_FAILURE;
     ph_infer_input input = {
         .messages = self->sample.messages,
         .count = self->sample.count,
         .lines = self->call->whole ? NULL : self->sample.lines,
         .reader = self->reader,
+        .open = open_message,
+        .context = self,
     };
     ph_infer_result result = ph_infer(self->call->config, &input, &self->sql, &self->error);
     if (result != PH_INFERRED)

@@ -278,7 +278,7 @@ static bool add_pair(ph_pairs *field, const struct option *which, const struct c
     bool is_replay = given_to && given_to->bit == FOR_REPLAY;
     if (!name.size || (!value && !is_replay))
         return ph_fail(error, "--%s: needs %s", which->name, which->placeholder);
-    ph_pair pair = {.name = ph_str_copy(name), .value = value ? ph_strdup(value) : NULL};
+    ph_pair pair = {.name = ph_str_copy(name), .value = ph_strdup_or_null(value)};
     PH_APPEND(field->pairs, field->count, pair);
     return true;
 }

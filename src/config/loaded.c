@@ -31,6 +31,12 @@ static ph_str as_typed(ph_str text)
     return text;
 }
 
+ph_record_rules ph_record_rules_of(const ph_config *config)
+{
+    return (ph_record_rules){
+        .payload = &config->payload, .routes = config->routes, .route_count = config->route_count};
+}
+
 char *ph_config_password(const ph_config *config, ph_error *error)
 {
     const char *path = config->clickhouse_password_file;

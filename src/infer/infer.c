@@ -48,16 +48,21 @@ struct reading {
 
 typedef void reading_fn(struct inference *self, struct reading *reading);
 
+static bool open_message(const ph_infer_input *input, const ph_message *message, ph_error *error)
+{
+    if (input->open)
+        return input->open(input->context, message, error);
+    return ph_reader_open(input->reader, message, SIZE_MAX) == PH_READER_OPEN ||
+           ph_fail(error, "a message names a schema that is not known");
+}
+
 static bool read_records(struct inference *self, reading_fn *take, ph_error *error)
 {
     ph_reader *reader = self->input->reader;
     struct reading reading = {0};
     for (size_t i = 0; i < self->input->count && reading.index < self->record_limit; i++) {
-        const ph_message *message = &self->input->messages[i];
-        ph_schema_tag tag = ph_schema_tag_of(message);
-        ph_schema_store_recall(ph_reader_schemas(reader), &tag);
-        if (ph_reader_open(reader, message, SIZE_MAX) != PH_READER_OPEN)
-            return ph_fail(error, "the sample names more schemas than can be kept");
+        if (!open_message(self->input, &self->input->messages[i], error))
+            return false;
         reading.message_index = i;
         for (uint32_t left = ph_reader_count(reader); left && reading.index < self->record_limit;
              left--, reading.index++) {
@@ -103,9 +108,7 @@ static bool compile(const struct inference *self, struct target *target, ph_erro
         ph_schema_add(&schema, column->name, type, PH_COLUMN_PLAIN, "");
         free(type);
     }
-    ph_record_rules rules = {.payload = &self->config->payload,
-                             .routes = self->config->routes,
-                             .route_count = self->config->route_count};
+    ph_record_rules rules = ph_record_rules_of(self->config);
     ph_convert_options options = {
         .mapping = target->mapping, .rules = &rules, .server_zone = ASSUMED_SERVER_ZONE};
     target->converter = ph_converter_new(&schema, &options, error);
@@ -164,7 +167,7 @@ static const char *hint_for_format(const ph_payload_settings *settings, const ph
         return NULL;
     if (ph_schema_tag_of(message).name.size)
         return "The topic has a schema. To read by it, set `payloadFormat` to avro or protobuf.";
-    if (ph_str_starts_with(payload, PH_STR("Obj\x01")))
+    if (ph_str_starts_with(payload, PH_AVRO_CONTAINER_MAGIC))
         return "This is an Avro container. Set `payloadFormat: avro`, `payloadEncoding: container`"
                " and `splitMessages: true`, and read a file with --whole.";
     if (!payload.size)

@@ -224,14 +224,6 @@ void ph_clients_free(ph_clients *clients)
     free(clients);
 }
 
-/* ---- What others take of the settings ---- */
-
-ph_record_rules ph_record_rules_of(const ph_config *config)
-{
-    return (ph_record_rules){
-        .payload = &config->payload, .routes = config->routes, .route_count = config->route_count};
-}
-
 char *ph_batching_in_words(const ph_target *target)
 {
     ph_batching batching = ph_batching_of(target->window_seconds, target->batch_row_count);

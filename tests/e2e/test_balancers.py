@@ -137,8 +137,11 @@ def test_so_does_one_on_a_server_that_was_never_met(pubhouse, broker, balancer):
     other.execute("DROP VIEW copying")
     balancer.choose = lambda request: other
     broker.publish_all(numbered(10))
-    process.wait_until(lambda: broker.acked or sum(
-        request.sql.startswith("DESCRIBE") for request in balancer.requests) > 3, "two readings")
+
+    def count_readings():  # one may ask several times, while it seeks the server that it knows
+        return sum(is_describe for is_describe, _ in itertools.groupby(
+            request.sql.startswith("DESCRIBE") for request in balancer.requests))
+    process.wait_until(lambda: broker.acked or count_readings() > 3, "two readings")
     add_view(other)
     broker.wait_acked()
     assert balancer.ids("copy") == list(range(10))

@@ -141,3 +141,11 @@ def test_revisions_on_googles_emulator(pubhouse, emulator, clickhouse):
     wait_until(lambda: clickhouse.count() == 2 and clickhouse.count("dead_letters"))
     assert stored(clickhouse) == [(1, "a", None), (3, "c", "q")]
     assert "has been deleted" in clickhouse.dead_letters()[b"\x04\x02b\x02p"]
+
+
+def test_infer_reads_a_sample_with_more_revisions_than_are_kept(pubhouse, broker):
+    for _ in range(1030):
+        broker.publish(b"\x02\x02a", broker.schemas.add_avro(FIRST).attributes())
+    result = pubhouse.run("infer", "--sample", "1030")
+    assert result.status == 0, result.stderr
+    assert "email" in result.output

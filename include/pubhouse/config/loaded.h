@@ -90,6 +90,7 @@ typedef struct {
     ph_pairs warnings;
 } ph_config;
 
+ph_record_rules ph_record_rules_of(const ph_config *config); /* which borrow from it */
 /* The password: the setting's, or what its file holds now. The caller frees it. */
 char *ph_config_password(const ph_config *config, ph_error *error);
 

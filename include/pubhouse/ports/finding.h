@@ -5,7 +5,7 @@
 
 /* Its texts last for the call that reports it. */
 typedef struct {
-    ph_log_level level;  /* a warning or an error */
+    ph_log_level level;  /* a note, a warning or an error */
     const char *subject; /* "table", "dead-letter table", "ClickHouse", a setting */
     const char *problem;
     const char *fix; /* NULL if there is none. Statements in it can be pasted as they are. */
@@ -19,4 +19,11 @@ typedef struct {
 static inline void ph_report(ph_reporter to, const ph_finding *finding)
 {
     to.found(to.context, finding);
+}
+
+static inline void ph_report_finding(ph_reporter to, ph_log_level level, const char *subject,
+                                     const char *problem, const char *fix)
+{
+    ph_report(to,
+              &(ph_finding){.level = level, .subject = subject, .problem = problem, .fix = fix});
 }

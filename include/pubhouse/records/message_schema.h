@@ -4,6 +4,8 @@
 #include "pubhouse/records/settings.h"
 #include "pubhouse/records/shape.h"
 
+#define PH_AVRO_CONTAINER_MAGIC PH_STR("Obj\x01")
+
 typedef struct ph_document ph_document;
 
 /* Only ph_message_schema_new() makes one: there is more to it than this. */

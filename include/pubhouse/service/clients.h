@@ -46,8 +46,5 @@ ph_schema_port ph_clients_schema_port(ph_clients *clients);
  * made. A subscriber goes on. */
 void ph_clients_hang_up(ph_clients *clients);
 
-/* ---- What others take of the settings ---- */
-
-ph_record_rules ph_record_rules_of(const ph_config *config); /* which borrow from it */
 /* When a target's batches close. The caller frees it. */
 char *ph_batching_in_words(const ph_target *target);

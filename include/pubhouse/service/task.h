@@ -14,10 +14,3 @@ typedef struct {
     /* Asks it to end soon; it still needs its steps. NULL: it can be abandoned at any time. */
     void (*stop)(void *context);
 } ph_task;
-
-static inline void ph_report_finding(ph_reporter to, ph_log_level level, const char *subject,
-                                     const char *problem, const char *fix)
-{
-    ph_report(to,
-              &(ph_finding){.level = level, .subject = subject, .problem = problem, .fix = fix});
-}

@@ -4,7 +4,6 @@
 
 #include <zlib.h>
 
-#define MAGIC PH_STR("Obj\x01")
 #define MARKER_SIZE 16
 #define CHECKSUM_SIZE 4
 #define MAX_SCHEMA_SIZE (512 * PH_KIB) /* parsing takes many times that in memory */
@@ -162,11 +161,12 @@ bool avro_container_read(ph_unpacker *unpacker, ph_str file, size_t limit,
 {
     records->size = 0;
     *container = (struct avro_container){0};
-    if (!ph_str_starts_with(file, MAGIC))
+    if (!ph_str_starts_with(file, PH_AVRO_CONTAINER_MAGIC))
         return ph_fail(error, "not an Avro container file, which begins with \"Obj\" and byte 1");
 
     struct reader self = {
-        .input = {.rest = ph_cursor_of(ph_str_after(file, MAGIC.size)), .error = error},
+        .input = {.rest = ph_cursor_of(ph_str_after(file, PH_AVRO_CONTAINER_MAGIC.size)),
+                  .error = error},
         .codec_name = PH_STR("null"),
         .is_too_big = &container->is_too_big,
         .unpacker = unpacker,
@@ -185,7 +185,7 @@ bool avro_container_read(ph_unpacker *unpacker, ph_str file, size_t limit,
 
 const char *avro_framing_hint(ph_str payload)
 {
-    if (ph_str_starts_with(payload, MAGIC))
+    if (ph_str_starts_with(payload, PH_AVRO_CONTAINER_MAGIC))
         return "it looks like an Avro container file, which needs payloadEncoding: container and "
                "splitMessages: true";
     /* Two bytes, then the schema's fingerprint in eight. */
