@@ -156,57 +156,7 @@ void columns_load(struct entry *columns, const ph_payload_settings *payload, ph_
     }
 }
 
-/* ---- Copying, comparing and freeing a column ---- */
-
-static ph_column_settings column_copy(const ph_column_settings *column)
-{
-    ph_column_settings copy = *column;
-    copy.name = ph_strdup(column->name);
-    copy.value = ph_strdup_or_null(column->value);
-    copy.time_format = ph_strdup_or_null(column->time_format);
-    copy.time_zone = ph_strdup_or_null(column->time_zone);
-    copy.sources = ph_alloc_zero(column->source_count, sizeof *copy.sources);
-    for (size_t i = 0; i < column->source_count; i++)
-        copy.sources[i] = (ph_source){.kind = column->sources[i].kind,
-                                      .text = ph_strdup(column->sources[i].text)};
-    return copy;
-}
-
-static bool columns_equal(const ph_column_settings *a, const ph_column_settings *b)
-{
-    if (a->source_count != b->source_count)
-        return false;
-    for (size_t i = 0; i < a->source_count; i++)
-        if (!ph_source_equal(&a->sources[i], &b->sources[i]))
-            return false;
-    return ph_texts_equal(a->value, b->value) && a->as == b->as && a->on_error == b->on_error &&
-           ph_texts_equal(a->time_format, b->time_format) &&
-           ph_texts_equal(a->time_zone, b->time_zone) && a->has_scale == b->has_scale &&
-           a->scale == b->scale && a->has_epoch_unit == b->has_epoch_unit &&
-           a->epoch_unit == b->epoch_unit && a->has_empty_string == b->has_empty_string &&
-           a->empty_string == b->empty_string && a->inherited == b->inherited;
-}
-
-static void column_done(ph_column_settings *column)
-{
-    for (size_t i = 0; i < column->source_count; i++)
-        free(column->sources[i].text);
-    free(column->sources);
-    free(column->name);
-    free(column->value);
-    free(column->time_format);
-    free(column->time_zone);
-}
-
 /* ---- Mappings ---- */
-
-static const ph_column_settings *find_column(const ph_mapping *mapping, const char *name)
-{
-    for (size_t i = 0; i < mapping->column_count; i++)
-        if (strcmp(mapping->columns[i].name, name) == 0)
-            return &mapping->columns[i];
-    return NULL;
-}
 
 ph_mapping mapping_without_columns(const ph_mapping *mapping)
 {
@@ -220,9 +170,9 @@ ph_mapping mapping_without_columns(const ph_mapping *mapping)
 void mapping_inherit(ph_mapping *mapping, const ph_mapping *parent, bool is_shared)
 {
     for (size_t i = 0; i < parent->column_count; i++) {
-        if (find_column(mapping, parent->columns[i].name))
+        if (ph_mapping_find(mapping, ph_str_of(parent->columns[i].name)))
             continue;
-        ph_column_settings column = column_copy(&parent->columns[i]);
+        ph_column_settings column = ph_column_settings_copy(&parent->columns[i]);
         column.inherited = is_shared;
         PH_APPEND(mapping->columns, mapping->column_count, column);
     }
@@ -231,8 +181,8 @@ void mapping_inherit(ph_mapping *mapping, const ph_mapping *parent, bool is_shar
 bool mapping_equal(const ph_mapping *a, const ph_mapping *b)
 {
     for (size_t i = 0; i < a->column_count; i++) {
-        const ph_column_settings *other = find_column(b, a->columns[i].name);
-        if (!other || !columns_equal(&a->columns[i], other))
+        const ph_column_settings *other = ph_mapping_find(b, ph_str_of(a->columns[i].name));
+        if (!other || !ph_column_settings_equal(&a->columns[i], other))
             return false;
     }
     return a->column_count == b->column_count && a->missing_field == b->missing_field &&
@@ -244,7 +194,7 @@ bool mapping_equal(const ph_mapping *a, const ph_mapping *b)
 void mapping_done(ph_mapping *mapping)
 {
     for (size_t i = 0; i < mapping->column_count; i++)
-        column_done(&mapping->columns[i]);
+        ph_column_settings_done(&mapping->columns[i]);
     free(mapping->columns);
     free(mapping->time_zone);
     *mapping = (ph_mapping){0};

@@ -6,41 +6,11 @@
 
 #include <stdlib.h>
 
-/* ---- A column's settings ---- */
-
 static const ph_column_settings *settings_of(const ph_convert_options *options, const char *column)
 {
     static const ph_column_settings unset;
-    for (size_t i = 0; i < options->mapping->column_count; i++)
-        if (strcmp(options->mapping->columns[i].name, column) == 0)
-            return &options->mapping->columns[i];
-    return &unset;
-}
-
-static ph_column_settings copy_settings(const ph_column_settings *settings)
-{
-    ph_column_settings copy = *settings;
-    copy.name = ph_strdup_or_null(settings->name);
-    copy.value = ph_strdup_or_null(settings->value);
-    copy.time_format = ph_strdup_or_null(settings->time_format);
-    copy.time_zone = ph_strdup_or_null(settings->time_zone);
-    copy.sources = ph_alloc_zero(settings->source_count, sizeof *copy.sources);
-    for (size_t i = 0; i < settings->source_count; i++) {
-        copy.sources[i] = settings->sources[i];
-        copy.sources[i].text = ph_strdup_or_null(settings->sources[i].text);
-    }
-    return copy;
-}
-
-static void settings_done(ph_column_settings *settings)
-{
-    for (size_t i = 0; i < settings->source_count; i++)
-        free(settings->sources[i].text);
-    free(settings->sources);
-    free(settings->name);
-    free(settings->value);
-    free(settings->time_format);
-    free(settings->time_zone);
+    const ph_column_settings *settings = ph_mapping_find(options->mapping, ph_str_of(column));
+    return settings ? settings : &unset;
 }
 
 /* ---- Sources ---- */
@@ -308,7 +278,7 @@ static bool add_written_column(struct plan *plan, const ph_column *given, ph_typ
     *column = (struct column){
         .type = type,
         .shown = shown,
-        .settings = copy_settings(settings_of(options, given->name)),
+        .settings = ph_column_settings_copy(settings_of(options, given->name)),
     };
     *shown = (ph_written_column){
         .name = ph_strdup(given->name),
@@ -531,7 +501,7 @@ static void column_done(struct column *column)
     ph_type_free(column->type);
     free((void *)column->shown->name);
     free((void *)column->shown->type);
-    settings_done(&column->settings);
+    ph_column_settings_done(&column->settings);
     free(column->sources);
     free(column->ways.ends);
     free(column->element_ways.ends);

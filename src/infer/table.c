@@ -175,14 +175,6 @@ void proposed_table_done(struct proposed_table *table)
 
 /* ---- What the settings say ---- */
 
-static const ph_column_settings *settings_in(const ph_mapping *mapping, ph_str name)
-{
-    for (size_t i = 0; i < mapping->column_count; i++)
-        if (ph_str_is(name, mapping->columns[i].name))
-            return &mapping->columns[i];
-    return NULL;
-}
-
 static const ph_column_settings *settings_of(const struct chooser *self, ph_str name)
 {
     const ph_column_settings *found = NULL;

@@ -1,4 +1,4 @@
-/* How records fill one table's columns, as the settings say. Data only: a ph_config owns it all. */
+/* How records fill one table's columns, as the settings say. A ph_config owns it all. */
 #pragma once
 
 #include "pubhouse/records/source.h"
@@ -55,6 +55,10 @@ typedef struct {
     bool inherited;
 } ph_column_settings;
 
+ph_column_settings ph_column_settings_copy(const ph_column_settings *column);
+bool ph_column_settings_equal(const ph_column_settings *a, const ph_column_settings *b);
+void ph_column_settings_done(ph_column_settings *column);
+
 typedef enum {
     PH_FIELD_NAMES_EXACT,
     PH_FIELD_NAMES_LOOSE,
@@ -76,6 +80,9 @@ typedef struct {
     ph_empty_string empty_string;
     ph_unknown_fields unknown_fields;
 } ph_mapping;
+
+/* NULL if `columns` has no entry of that name. */
+const ph_column_settings *ph_mapping_find(const ph_mapping *mapping, ph_str name);
 
 /* How the settings spell those values, by their enum and then NULL. */
 static const char *const ph_epoch_unit_words[] = {
