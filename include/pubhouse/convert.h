@@ -20,8 +20,8 @@ const ph_row_layout *ph_converter_layout(const ph_converter *converter);
 
 /* ---- A record ---- */
 
-/* Appends the record's row to `out`, or leaves `out` as it was and fills `refusal`. The row never
- * grows by much more than `row_limit`. */
+/* Appends the record's row to `out`, or leaves `out` as it was and fills `refusal`, with its stage.
+ * The row never grows by much more than `row_limit`. */
 ph_convert_result ph_convert(ph_converter *converter, const ph_record *record, size_t row_limit,
                              ph_buf *out, ph_refusal *refusal);
 

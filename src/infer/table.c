@@ -179,7 +179,7 @@ static const ph_column_settings *settings_of(const struct chooser *self, ph_str 
 {
     const ph_column_settings *found = NULL;
     for (size_t i = 0; !found && i < self->target_count; i++)
-        found = settings_in(self->targets[i]->mapping, name);
+        found = ph_mapping_find(self->targets[i]->mapping, name);
     return found;
 }
 
@@ -217,7 +217,7 @@ static void add_fields(struct chooser *self, const struct sampled_target *target
     for (size_t i = 0; i < fields->count; i++) {
         const struct member *field = fields->list[i];
         const ph_json_field *read = sample_read_part(target, field->name);
-        bool name_is_free = !settings_in(target->mapping, field->name);
+        bool name_is_free = !ph_mapping_find(target->mapping, field->name);
         if (read && (!read->child_count || !name_is_free))
             continue;
         bool is_rare = fields->count > MANY_FIELDS && !field->shape_count &&

@@ -1,5 +1,6 @@
 #include "container.h"
 
+#include "pubhouse/records/message_schema.h"
 #include "wire.h"
 
 #include <zlib.h>

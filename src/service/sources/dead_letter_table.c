@@ -141,12 +141,10 @@ static bool looks_up(const struct replay *self)
  * payload. */
 static const char *keeper_of(const ph_mapping *mapping, const char *column)
 {
-    for (size_t i = 0; i < mapping->column_count; i++) {
-        const ph_column_settings *each = &mapping->columns[i];
-        if (strcmp(each->name, column) != 0 || (!each->source_count && !each->value))
-            continue;
-        for (size_t j = 0; j < each->source_count; j++)
-            if (each->sources[j].kind == PH_SOURCE_ATTRIBUTE)
+    const ph_column_settings *settings = ph_mapping_find(mapping, ph_str_of(column));
+    if (settings && (settings->source_count || settings->value)) {
+        for (size_t i = 0; i < settings->source_count; i++)
+            if (settings->sources[i].kind == PH_SOURCE_ATTRIBUTE)
                 return PH_ATTRIBUTES_COLUMN;
         return NULL;
     }
