@@ -15,7 +15,7 @@ PRIVATE = Path("src")
 PUBLIC_NAME = re.compile(r"\b(?:ph|PH)_\w+")
 # The command line holds arguments and printing. It reaches these parts through the service.
 CLIENTS = ("clickhouse", "pubsub")
-MOST_LINES_OF_CLI = 2700
+MOST_LINES_OF_CLI = 2400
 
 Includes = dict[Path, list[Path]]
 

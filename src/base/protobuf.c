@@ -94,10 +94,7 @@ void ph_proto_add_entry(ph_buf *out, uint32_t number, ph_str key, ph_str value)
 
 size_t ph_proto_bytes_size(size_t size)
 {
-    size_t head = 2;
-    for (size_t rest = size; rest >= 0x80; rest >>= 7)
-        head++;
-    return head + size;
+    return 1 + ph_varint_size(size) + size;
 }
 
 size_t ph_proto_entry_size(size_t key_size, size_t value_size)

@@ -83,7 +83,7 @@ static int print_report(ph_replay_report *report, const ph_replay_options *optio
 
     if (has_error)
         ph_alert("the replay is incomplete", PH_TEXT("error", report->error.text),
-                 report->advice ? PH_TEXT("fix", report->advice) : PH_NO_FIELD);
+                 *report->advice ? PH_TEXT("fix", report->advice) : PH_NO_FIELD);
     else if (report->was_stopped)
         ph_warn("the replay is incomplete", PH_TEXT("reason", "it was stopped"));
     return is_incomplete || counts->failing.total || counts->view_failures ? CLI_FAILURE

@@ -295,15 +295,15 @@ static bool lift_partition_limit(struct insert *self)
     return can_lift;
 }
 
-static void note_view_failure(struct insert *self, const ph_outcome *outcome)
+static void note_view_failure(struct insert *self, const struct reply *reply,
+                              const ph_outcome *outcome)
 {
     const ph_table_info *info = &self->table->info;
     bool may_leave_rows = outcome->in_view || (outcome->code == CODE_ACCESS_DENIED &&
                                                (info->has_views || info->has_shards));
     bool may_last = outcome->needs_operator && !info->view_failure_is_clean;
     if (self->insert.count && may_leave_rows && may_last)
-        table_set_view_failure(self->table, outcome->code,
-                               views_missing_grant(self->table, outcome));
+        table_set_view_failure(self->table, outcome->code, views_missing_grant(self->table, reply));
 }
 
 static void on_answer(void *context, const struct reply *reply)
@@ -322,7 +322,7 @@ static void on_answer(void *context, const struct reply *reply)
         server_note_refusal_of_markers(table->server);
     if (outcome.code == CODE_VIOLATED_CONSTRAINT && !outcome.in_view && !outcome.in_shard)
         outcome.constraint = searchable_constraint(table, reply->http.body);
-    note_view_failure(self, &outcome);
+    note_view_failure(self, reply, &outcome);
     table_note_failure(table, &outcome);
     request_finish(&self->request, &outcome);
 }

@@ -68,7 +68,7 @@ void table_reload(ph_table *table);
 /* See request_new(). */
 PH_ALLOCATES void *table_request(ph_table *table, size_t size, request_release_fn *release,
                                  ph_outcome_fn *done, void *context);
-void table_cancel_requests(void *table);     /* the port's `cancel` */
+void table_cancel_requests(void *context);   /* the port's `cancel` */
 ph_field table_field(const ph_table *table); /* for the log */
 bool table_gets_token(const ph_table *table);
 

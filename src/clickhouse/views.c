@@ -29,7 +29,8 @@ struct view_checks {
     struct check *checks;
     size_t count, next;
     /* Hears of each check that fails, and returns whether to go on. */
-    bool (*failed)(struct view_checks *self, const struct check *check, const ph_outcome *outcome);
+    bool (*failed)(struct view_checks *self, const struct check *check, const struct reply *reply,
+                   int code);
 
     /* For views_check_again(). */
     int code;
@@ -40,19 +41,19 @@ struct view_checks {
     ph_buf grants_found;
 };
 
-char *views_missing_grant(const ph_table *table, const ph_outcome *outcome)
+char *views_missing_grant(const ph_table *table, const struct reply *reply)
 {
-    if (outcome->code != CODE_ACCESS_DENIED)
+    if (reply_code(reply) != CODE_ACCESS_DENIED)
         return NULL;
     char *mark = ph_format(" %s" DENIED, table->server->settings->username);
-    const char *denial = strstr(outcome->error.text, mark);
+    const char *denial = strstr(reply->http.body.data, mark);
     const char *grant = denial ? strstr(denial + strlen(mark), "grant ") : NULL;
     const char *end = grant ? strstr(grant, " ON ") : NULL;
     free(mark);
     if (!end)
         return NULL;
     bool is_quoted = false;
-    for (end += strlen(" ON "); *end && (is_quoted || !strchr(" :", *end)); end++)
+    for (end += strlen(" ON "); *end && (is_quoted || !strchr(" :\n", *end)); end++)
         is_quoted ^= *end == '`';
     if (end[-1] == '.')
         end--;
@@ -107,7 +108,7 @@ static void on_answer(void *context, const struct reply *reply)
         ph_fail(&outcome.error, "Code: %d. The user still lacks the grant %s", outcome.code,
                 self->grant);
     }
-    if (outcome.kind == PH_DONE || (outcome.code && self->failed(self, check, &outcome)))
+    if (outcome.kind == PH_DONE || (outcome.code && self->failed(self, check, reply, outcome.code)))
         run_next(self);
     else
         request_finish(&self->request, &outcome);
@@ -154,10 +155,11 @@ static struct view_checks *checks_new(ph_table *table, ph_outcome_fn *done, void
 
 /* Only the INSERT's own error counts, since it may be our version of a query that is wrong. */
 static bool is_another_failure(struct view_checks *self, const struct check *check,
-                               const ph_outcome *outcome)
+                               const struct reply *reply, int code)
 {
-    enum meaning needed = outcome->code == CODE_ACCESS_DENIED ? SHOWS_VIEW_DENIED : SHOWS_BROKEN;
-    return outcome->code != self->code || !(check->shows & needed);
+    (void)reply;
+    enum meaning needed = code == CODE_ACCESS_DENIED ? SHOWS_VIEW_DENIED : SHOWS_BROKEN;
+    return code != self->code || !(check->shows & needed);
 }
 
 /* The grant itself is asked about, for what cannot be seen. 24.8 does not know that statement, but
@@ -176,9 +178,10 @@ void views_check_again(ph_table *table, ph_outcome_fn *done, void *context)
 }
 
 static bool tell_of_grant(struct view_checks *self, const struct check *check,
-                          const ph_outcome *outcome)
+                          const struct reply *reply, int code)
 {
-    char *grant = views_missing_grant(self->table, outcome);
+    (void)code;
+    char *grant = views_missing_grant(self->table, reply);
     if (grant && !ph_names_have(&self->grants_found, grant)) {
         ph_names_add(&self->grants_found, grant);
         self->found(self->request.context, check->view, grant, check->shows & SHOWS_VIEW_DENIED);

@@ -5,9 +5,9 @@
 
 #include "table.h"
 
-/* The grant that an outcome says the user lacks, as "SELECT(id) ON db.events". NULL if there is
+/* The grant that a reply says the user lacks, as "SELECT(id) ON db.events". NULL if there is
  * none, or it is another user's, such as a view's definer's. The caller frees it. */
-char *views_missing_grant(const ph_table *table, const ph_outcome *outcome);
+char *views_missing_grant(const ph_table *table, const struct reply *reply);
 
 /* Fails if the table's `view_failure` is still there without rows. */
 void views_check_again(ph_table *table, ph_outcome_fn *done, void *context);

@@ -1,12 +1,9 @@
 #include "columns.h"
+#include "pubhouse/sql/type.h"
 
 #include <stdlib.h>
 
 #define FIELD(name) offsetof(ph_column_settings, name)
-
-enum {
-    MAX_DECIMAL_DIGITS = 76
-};
 
 /* ---- Sources ---- */
 
@@ -78,62 +75,52 @@ static void load_sources(const struct place *at, const struct node *value,
 
 /* ---- Keys ---- */
 
-enum {
-    FROM,
-    VALUE,
-    AS,
-    SCALE,
-    TIME_FORMAT,
-    TIME_ZONE,
-    EPOCH_UNIT,
-    EMPTY_STRING,
-    ON_ERROR,
-    KEY_COUNT,
-};
-
-static const struct setting keys[KEY_COUNT] = {
-    [FROM] = {"from", .kind = &value_list},
-    [VALUE] = {"value", &value_constant, .offset = FIELD(value)},
-    [AS] = {"as", &value_choice, FIELD(as), .min = PH_AS_JSON,
-            .choices = &ph_read_as_words[PH_AS_JSON]},
-    [SCALE] = {"scale", &value_number, FIELD(scale), .max = MAX_DECIMAL_DIGITS},
-    [TIME_FORMAT] = {"timeFormat", &value_time_format, .offset = FIELD(time_format)},
-    [TIME_ZONE] = {"timeZone", &value_zone, .offset = FIELD(time_zone)},
-    [EPOCH_UNIT] = {"epochUnit", &value_choice, FIELD(epoch_unit), .choices = ph_epoch_unit_words},
-    [EMPTY_STRING] = {"emptyString", &value_choice, FIELD(empty_string),
-                      .choices = ph_empty_string_words},
-    [ON_ERROR] = {"onError", &value_choice, FIELD(on_error), CHOICES("deadLetter", "missing")},
+static const struct setting keys[PH_KEY_COUNT] = {
+    [PH_KEY_FROM] = {"from", .kind = &value_list},
+    [PH_KEY_VALUE] = {"value", &value_constant, .offset = FIELD(value)},
+    [PH_KEY_AS] = {"as", &value_choice, FIELD(as), .min = PH_AS_JSON,
+                   .choices = &ph_read_as_words[PH_AS_JSON]},
+    [PH_KEY_SCALE] = {"scale", &value_number, FIELD(scale), .max = PH_MAX_DECIMAL_DIGITS},
+    [PH_KEY_TIME_FORMAT] = {"timeFormat", &value_time_format, .offset = FIELD(time_format)},
+    [PH_KEY_TIME_ZONE] = {"timeZone", &value_zone, .offset = FIELD(time_zone)},
+    [PH_KEY_EPOCH_UNIT] = {"epochUnit", &value_choice, FIELD(epoch_unit),
+                           .choices = ph_epoch_unit_words},
+    [PH_KEY_EMPTY_STRING] = {"emptyString", &value_choice, FIELD(empty_string),
+                             .choices = ph_empty_string_words},
+    [PH_KEY_ON_ERROR] = {"onError", &value_choice, FIELD(on_error),
+                         CHOICES("deadLetter", "missing")},
 };
 
 static void check_keys(struct entry *entries, const ph_column_settings *column)
 {
-    struct entry *value = &entries[VALUE];
+    struct entry *value = &entries[PH_KEY_VALUE];
     if (column->value && node_is_null(value->value))
         entry_reject(value,
                      "is null; write '' for empty text, 'null' for that word, or `from: none` "
                      "for a field that is always missing");
-    if (value->given && entries[FROM].given)
+    if (value->given && entries[PH_KEY_FROM].given)
         entry_reject(value,
                      "`from` is set too; keep only one. For a value in place of a missing field, "
                      "give the column a DEFAULT");
-    if (entries[AS].bad)
+    if (entries[PH_KEY_AS].bad)
         return;
-    if (entries[SCALE].given && column->as != PH_AS_BASE64_DECIMAL)
-        entry_reject(&entries[SCALE], "has no effect without `as: base64Decimal`");
+    if (entries[PH_KEY_SCALE].given && column->as != PH_AS_BASE64_DECIMAL)
+        entry_reject(&entries[PH_KEY_SCALE], "has no effect without `as: base64Decimal`");
     if (column->time_format && column->as != PH_AS_IS && column->as != PH_AS_JSON)
-        entry_reject(&entries[TIME_FORMAT], "`as` says how to read the text too; keep only one");
+        entry_reject(&entries[PH_KEY_TIME_FORMAT],
+                     "`as` says how to read the text too; keep only one");
 }
 
 static void load_keys(const struct place *at, const struct node *mapping,
                       const ph_payload_settings *payload, ph_column_settings *column)
 {
-    struct entry entries[KEY_COUNT];
-    entries_read(at, mapping, keys, KEY_COUNT, entries, column);
-    if (entries[FROM].value)
-        load_sources(&entries[FROM].at, entries[FROM].value, payload, column);
-    column->has_scale = entries[SCALE].given;
-    column->has_epoch_unit = entries[EPOCH_UNIT].given;
-    column->has_empty_string = entries[EMPTY_STRING].given;
+    struct entry entries[PH_KEY_COUNT];
+    entries_read(at, mapping, keys, PH_KEY_COUNT, entries, column);
+    if (entries[PH_KEY_FROM].value)
+        load_sources(&entries[PH_KEY_FROM].at, entries[PH_KEY_FROM].value, payload, column);
+    column->has_scale = entries[PH_KEY_SCALE].given;
+    column->has_epoch_unit = entries[PH_KEY_EPOCH_UNIT].given;
+    column->has_empty_string = entries[PH_KEY_EMPTY_STRING].given;
     check_keys(entries, column);
 }
 

@@ -78,11 +78,6 @@ static void check_clickhouse(struct entry *entries, const ph_config *config)
                "needs clickHouseKeyFile; name the same file there if it holds the key too");
 }
 
-static bool has_schema(const ph_payload_settings *payload)
-{
-    return payload->format == PH_FORMAT_AVRO || payload->format == PH_FORMAT_PROTOBUF;
-}
-
 static void check_encoding(struct entry *entries, const ph_payload_settings *payload)
 {
     struct entry *encoding = entry_named(entries, "payloadEncoding");
@@ -93,7 +88,8 @@ static void check_encoding(struct entry *entries, const ph_payload_settings *pay
     else if (is_delimited && payload->format != PH_FORMAT_PROTOBUF)
         entry_reject(encoding,
                      "delimited is an encoding of Protobuf, and needs payloadFormat: protobuf");
-    else if (payload->encoding != PH_PAYLOAD_ENCODING_UNSET && !has_schema(payload))
+    else if (payload->encoding != PH_PAYLOAD_ENCODING_UNSET &&
+             !ph_format_has_schema(payload->format))
         entry_reject(encoding, "has no effect unless payloadFormat is avro or protobuf");
     if ((is_container || is_delimited) && !payload->split &&
         !entry_named(entries, "splitMessages")->bad)
@@ -109,7 +105,7 @@ static void check_payload(struct entry *entries, const ph_payload_settings *payl
     if (entry_named(entries, "payloadFormat")->bad)
         return;
     check_encoding(entries, payload);
-    if (payload->schema_file && !has_schema(payload))
+    if (payload->schema_file && !ph_format_has_schema(payload->format))
         refuse(entries, "schemaFile", "has no effect unless payloadFormat is avro or protobuf");
     if (payload->protobuf_message && payload->format != PH_FORMAT_PROTOBUF)
         refuse(entries, "protobufMessage", "has no effect unless payloadFormat is protobuf");

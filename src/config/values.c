@@ -136,8 +136,8 @@ static bool read_choice(const struct setting *self, const char *text, void *fiel
 
 static bool read_zone(const struct setting *self, const char *text, void *field, ph_error *error)
 {
-    if (strcasecmp(text, "server") == 0)
-        return read_text(self, "server", field, error);
+    if (strcasecmp(text, PH_SERVER_ZONE) == 0)
+        return read_text(self, PH_SERVER_ZONE, field, error);
     if (strcasecmp(text, "UTC") == 0)
         return read_text(self, "UTC", field, error);
     if (!isalpha((unsigned char)*text))

@@ -18,13 +18,13 @@
 /* This memory is outside the budget. Larger cells soon fill that, which paces their message. */
 #define MAX_CACHED_CELL (256 * PH_KIB)
 
-static bool is_worth_caching(const struct row *row, const struct cell *cell)
+static bool is_worth_caching(const struct row_scratch *row, const struct cell *cell)
 {
     return row->record->parent_count && cell->field->value.size >= MIN_CACHED_VALUE &&
            plan_field_is_in_parent(row->plan, cell->field);
 }
 
-static struct parent_cache *renew_cache(const struct row *row, struct cell *cell)
+static struct parent_cache *renew_cache(const struct row_scratch *row, struct cell *cell)
 {
     parent_cache_done(&cell->cache);
     cell->cache = (struct parent_cache){
@@ -34,7 +34,7 @@ static struct parent_cache *renew_cache(const struct row *row, struct cell *cell
     return &cell->cache;
 }
 
-static bool write_and_cache(struct row *row, struct cell *cell)
+static bool write_and_cache(struct row_scratch *row, struct cell *cell)
 {
     struct writer *writer = &row->writer;
     size_t start = writer->out.size;
@@ -54,7 +54,7 @@ static bool write_and_cache(struct row *row, struct cell *cell)
     return false;
 }
 
-static bool write_cached(struct row *row, const struct parent_cache *cache)
+static bool write_cached(struct row_scratch *row, const struct parent_cache *cache)
 {
     struct writer *writer = &row->writer;
     if (cache->refusal) {
@@ -71,7 +71,7 @@ static bool write_cached(struct row *row, const struct parent_cache *cache)
  * Metadata, attributes, constants, a record that is not parsed, and the unknown fields. */
 
 /* Writes the object that the row's `made` holds. */
-static bool write_made(struct row *row, const struct encoder *encoder)
+static bool write_made(struct row_scratch *row, const struct encoder *encoder)
 {
     struct writer *writer = &row->writer;
     ph_json *made = writer->json = &row->made;
@@ -123,7 +123,7 @@ static bool write_attribute_map(struct writer *writer, const struct encoder *map
     return true;
 }
 
-static bool write_attribute_object(struct row *row, const struct encoder *encoder)
+static bool write_attribute_object(struct row_scratch *row, const struct encoder *encoder)
 {
     const ph_message *message = row->record->message;
     ph_buf *object = &row->made.text;
@@ -144,7 +144,7 @@ static bool write_attribute_object(struct row *row, const struct encoder *encode
 }
 
 /* Bytes that have not been parsed, for a JSON column. */
-static bool write_bytes_as_json(struct row *row, const struct column *column, ph_str bytes)
+static bool write_bytes_as_json(struct row_scratch *row, const struct column *column, ph_str bytes)
 {
     ph_json *made = &row->made;
     const char *start = ph_json_skip_space(made, ph_json_load(made, ph_str_without_bom(bytes)));
@@ -160,7 +160,7 @@ static bool write_bytes_as_json(struct row *row, const struct column *column, ph
     return write_made(row, &column->encoder);
 }
 
-static bool write_record(struct row *row, const struct column *column)
+static bool write_record(struct row_scratch *row, const struct column *column)
 {
     struct writer *writer = &row->writer;
     ph_str bytes = row->record->bytes;
@@ -191,7 +191,8 @@ static bool is_known_without_message(ph_metadata metadata, const ph_message *mes
            (metadata == PH_METADATA_ATTRIBUTES && message->attribute_count);
 }
 
-static bool write_metadata(struct row *row, const struct column *column, ph_metadata metadata)
+static bool write_metadata(struct row_scratch *row, const struct column *column,
+                           ph_metadata metadata)
 {
     struct writer *writer = &row->writer;
     const struct encoder *encoder = &column->encoder;
@@ -217,7 +218,7 @@ static bool write_metadata(struct row *row, const struct column *column, ph_meta
     }
 }
 
-static bool write_without_field(struct row *row, const struct cell *cell)
+static bool write_without_field(struct row_scratch *row, const struct cell *cell)
 {
     const struct column *column = cell->column;
     ph_str text;
@@ -255,7 +256,7 @@ static bool is_left_to_server(const struct column *column, const ph_json_field *
            (field->value.kind == PH_JSON_MISSING || !column->encoder.is_nullable);
 }
 
-static bool leave_to_server(struct row *row, const struct column *column)
+static bool leave_to_server(struct row_scratch *row, const struct column *column)
 {
     ph_buf *out = &row->writer.out;
     size_t index = (size_t)(column - row->plan->columns);
@@ -264,6 +265,7 @@ static bool leave_to_server(struct row *row, const struct column *column)
         ph_buf_add_byte(out, MARKS_DEFAULT);
         return true;
     case PH_DEFAULTS_OMITTED:
+        assert(out->data); /* the row begins with the bitmap */
         ((uint8_t *)out->data)[row->start + index / 8] |= (uint8_t)(1U << index % 8);
         return true;
     case PH_DEFAULTS_FLAGGED:
@@ -276,7 +278,7 @@ static bool leave_to_server(struct row *row, const struct column *column)
 }
 
 /* For a column whose only field is missing or null. */
-static bool write_absent_field(struct row *row, const struct column *column)
+static bool write_absent_field(struct row_scratch *row, const struct column *column)
 {
     if (is_left_to_server(column, column->only_field))
         return leave_to_server(row, column);
@@ -292,7 +294,7 @@ static bool reads_an_attribute(const struct column *column)
     return false;
 }
 
-static bool write_without_source(struct row *row, const struct cell *cell)
+static bool write_without_source(struct row_scratch *row, const struct cell *cell)
 {
     const struct column *column = cell->column;
     if (row_lacks_message(row) && reads_an_attribute(column) && cell->state == CELL_WANTED)
@@ -300,7 +302,7 @@ static bool write_without_source(struct row *row, const struct cell *cell)
     return encoder_write_absent(&row->writer, &column->encoder, cell->field);
 }
 
-static bool write_source(struct row *row, struct cell *cell)
+static bool write_source(struct row_scratch *row, struct cell *cell)
 {
     if (!cell->chosen->field)
         return write_without_field(row, cell);
@@ -310,7 +312,7 @@ static bool write_source(struct row *row, struct cell *cell)
                                                          : write_and_cache(row, cell);
 }
 
-static bool holds_record(const struct row *row, const struct cell *cell)
+static bool holds_record(const struct row_scratch *row, const struct cell *cell)
 {
     if (cell->chosen->origin == FROM_METADATA)
         return cell->column->shown->metadata == PH_METADATA_RAW_MESSAGE;
@@ -320,7 +322,7 @@ static bool holds_record(const struct row *row, const struct cell *cell)
 }
 
 /* Chooses the source, too. If it fails, it sets the row's `failed`. */
-static bool write_cell(struct row *row, struct cell *cell)
+static bool write_cell(struct row_scratch *row, struct cell *cell)
 {
     const struct column *column = cell->column;
     if (cell->state == CELL_FAILED)
@@ -350,7 +352,7 @@ enum thoroughness {
     EXPLAIN_ALL,   /* and the row goes on after a cell that has failed */
 };
 
-PH_INLINE bool begin_row(struct row *row)
+PH_INLINE bool begin_row(struct row_scratch *row)
 {
     const struct plan *plan = row->plan;
     row->writer.out.size = row->start;
@@ -367,7 +369,7 @@ static bool may_drop(const struct cell *cell)
     return cell->column->settings.on_error == PH_ON_ERROR_MISSING;
 }
 
-static void add_dropped_value(struct row *row, const struct cell *cell)
+static void add_dropped_value(struct row_scratch *row, const struct cell *cell)
 {
     const struct fault *fault = &row->writer.fault;
     const void *parts[] = {cell, fault->type, fault->reason};
@@ -381,7 +383,7 @@ static void add_dropped_value(struct row *row, const struct cell *cell)
 }
 
 /* Keeps the fault, unless the cell has had one, and moves the cell on to its next state. */
-static void note_fault(struct row *row, struct cell *cell, enum thoroughness thoroughness)
+static void note_fault(struct row_scratch *row, struct cell *cell, enum thoroughness thoroughness)
 {
     if (cell->state == CELL_WANTED) {
         if (cell->column->only_field) {
@@ -402,7 +404,7 @@ static void note_fault(struct row *row, struct cell *cell, enum thoroughness tho
 }
 
 /* Writes the cells from `cell` on. If one fails, `start` is where it began. */
-static bool write_rest(struct row *row, struct cell *cell, size_t *start)
+static bool write_rest(struct row_scratch *row, struct cell *cell, size_t *start)
 {
     for (; cell < row->cells + row->plan->layout.count; cell++) {
         *start = row->writer.out.size;
@@ -414,7 +416,7 @@ static bool write_rest(struct row *row, struct cell *cell, size_t *start)
 
 /* Goes on after a fault in the cell that began at `start`. The arrays of a Nested depend on each
  * other, so for one of those the row begins again. */
-static bool continue_row(struct row *row, size_t start, enum thoroughness thoroughness)
+static bool continue_row(struct row_scratch *row, size_t start, enum thoroughness thoroughness)
 {
     bool is_written = false;
     while (!is_written && row->writer.fault.kind != FAULT_SIZE) {
@@ -450,7 +452,7 @@ PH_INLINE const struct column *write_plain_cells(struct writer *writer, const st
 }
 
 /* For the column that such a run has ended at. */
-static bool write_other_cell(struct row *row, const struct column *column)
+static bool write_other_cell(struct row_scratch *row, const struct column *column)
 {
     struct cell *cell = &row->cells[column - row->plan->columns];
     if (!column->only_field)
@@ -459,7 +461,7 @@ static bool write_other_cell(struct row *row, const struct column *column)
     return (!has_failed && write_absent_field(row, column)) || row_fail(row, cell);
 }
 
-PH_INLINE bool write_cells(struct row *row, enum thoroughness thoroughness)
+PH_INLINE bool write_cells(struct row_scratch *row, enum thoroughness thoroughness)
 {
     const struct plan *plan = row->plan;
     if (PH_UNLIKELY(!begin_row(row)))
@@ -489,10 +491,10 @@ static ph_convert_result refuse_size(size_t row_limit, ph_refusal *refusal)
     return PH_ROW_TOO_BIG;
 }
 
-static ph_convert_result write_again(struct row *row, size_t row_limit, ph_buf *out,
+static ph_convert_result write_again(struct row_scratch *row, size_t row_limit, ph_buf *out,
                                      enum thoroughness thoroughness, ph_refusal *refusal);
 
-PH_INLINE ph_convert_result write_row(struct row *row, size_t row_limit, ph_buf *out,
+PH_INLINE ph_convert_result write_row(struct row_scratch *row, size_t row_limit, ph_buf *out,
                                       enum thoroughness thoroughness, ph_refusal *refusal)
 {
     struct writer *writer = &row->writer;
@@ -513,8 +515,8 @@ PH_INLINE ph_convert_result write_row(struct row *row, size_t row_limit, ph_buf 
     return PH_MISMATCH;
 }
 
-__attribute__((noinline)) static ph_convert_result write_again(struct row *row, size_t row_limit,
-                                                               ph_buf *out,
+__attribute__((noinline)) static ph_convert_result write_again(struct row_scratch *row,
+                                                               size_t row_limit, ph_buf *out,
                                                                enum thoroughness thoroughness,
                                                                ph_refusal *refusal)
 {
@@ -522,12 +524,13 @@ __attribute__((noinline)) static ph_convert_result write_again(struct row *row, 
     return write_row(row, row_limit, out, thoroughness, refusal);
 }
 
-ph_convert_result cells_write(struct row *row, size_t row_limit, ph_buf *out, ph_refusal *refusal)
+ph_convert_result cells_write(struct row_scratch *row, size_t row_limit, ph_buf *out,
+                              ph_refusal *refusal)
 {
     return write_row(row, row_limit, out, NOTE_DROPS, refusal);
 }
 
-ph_convert_result cells_find_faults(struct row *row, size_t row_limit, ph_refusal *refusal)
+ph_convert_result cells_find_faults(struct row_scratch *row, size_t row_limit, ph_refusal *refusal)
 {
     ph_buf out = {0};
     ph_convert_result result = write_again(row, row_limit, &out, EXPLAIN_ALL, refusal);

@@ -7,7 +7,8 @@
 
 /* Appends the row to `out`; on failure, a part of it. Of a dropped value it notes only the cause.
  */
-ph_convert_result cells_write(struct row *row, size_t row_limit, ph_buf *out, ph_refusal *refusal);
+ph_convert_result cells_write(struct row_scratch *row, size_t row_limit, ph_buf *out,
+                              ph_refusal *refusal);
 /* The same, afresh, but it also goes on after a cell that fails, and gives each cell with a fault
  * one of the row's refusals. The bytes are thrown away. */
-ph_convert_result cells_find_faults(struct row *row, size_t row_limit, ph_refusal *refusal);
+ph_convert_result cells_find_faults(struct row_scratch *row, size_t row_limit, ph_refusal *refusal);

@@ -15,7 +15,7 @@
 #define MAX_KEPT_SCRATCH (256 * PH_KIB) /* after a larger record or row, it is given back */
 
 struct ph_converter {
-    struct row row;
+    struct row_scratch row;
     struct plan plan;
     struct watch watch;
     ph_row_notes notes;
@@ -86,7 +86,7 @@ PH_INLINE bool read_record(ph_converter *converter, const ph_record *record, ph_
 static ph_convert_result review_record(ph_converter *converter, ph_convert_result result,
                                        ph_refusal *refusal)
 {
-    struct row *row = &converter->row;
+    struct row_scratch *row = &converter->row;
     ph_unknown_fields mode = converter->plan.unknown_fields;
     struct noticed noticed = watch_record(&converter->watch, row, result);
     if (noticed.has_unknown_fields && result == PH_CONVERTED &&
@@ -110,7 +110,7 @@ static ph_convert_result review_record(ph_converter *converter, ph_convert_resul
 ph_convert_result ph_convert(ph_converter *converter, const ph_record *record, size_t row_limit,
                              ph_buf *out, ph_refusal *refusal)
 {
-    struct row *row = &converter->row;
+    struct row_scratch *row = &converter->row;
     if (PH_UNLIKELY(!read_record(converter, record, refusal)))
         return PH_MALFORMED;
     ph_convert_result result = cells_write(row, row_limit, out, refusal);
@@ -129,7 +129,7 @@ ph_convert_result ph_convert(ph_converter *converter, const ph_record *record, s
 /* ---- All failures ---- */
 
 /* Leaves the refusals of the cells that have failed, in the order of the columns. */
-static void keep_failures(struct row *row)
+static void keep_failures(struct row_scratch *row)
 {
     ph_refusal *all = row->refusals;
     row->refusals = NULL;
@@ -140,7 +140,7 @@ static void keep_failures(struct row *row)
     free(all);
 }
 
-static bool fails_for_unknown_fields(struct row *row)
+static bool fails_for_unknown_fields(struct row_scratch *row)
 {
     if (row->plan->unknown_fields != PH_UNKNOWN_FIELDS_DEAD_LETTER)
         return false;
@@ -151,7 +151,7 @@ static bool fails_for_unknown_fields(struct row *row)
 size_t ph_converter_find_failures(ph_converter *converter, const ph_record *record,
                                   size_t row_limit, const ph_refusal **failures)
 {
-    struct row *row = &converter->row;
+    struct row_scratch *row = &converter->row;
     ph_refusal last;
     bool is_finished = read_record(converter, record, &last) &&
                        cells_find_faults(row, row_limit, &last) == PH_CONVERTED;
@@ -177,7 +177,7 @@ const ph_row_notes *ph_converter_notes(const ph_converter *converter)
 
 const ph_refusal *ph_converter_explain_drop(ph_converter *converter, ph_dropped_value value)
 {
-    struct row *row = &converter->row;
+    struct row_scratch *row = &converter->row;
     if (!converter->drops_are_explained) {
         cells_find_faults(row, SIZE_MAX, &(ph_refusal){0});
         row_forget_faults(row);

@@ -33,8 +33,8 @@ static void add_type(ph_buf *buf, const char *name)
 /* ---- One cell ---- */
 
 /* The texts of a refusal while they are being made. */
-typedef struct {
-    struct row *row;
+struct draft {
+    struct row_scratch *row;
     const struct cell *cell; /* these two are NULL if none is to blame */
     const struct column *column;
     ph_buf message;
@@ -42,7 +42,7 @@ typedef struct {
     ph_buf detail;
     ph_buf path;
     const char *at;
-} draft;
+};
 
 /* A parent can be far larger than a record, so it is not searched. */
 static void add_path_in_parent(ph_buf *path, const ph_json_field *field)
@@ -55,9 +55,9 @@ static void add_path_in_parent(ph_buf *path, const ph_json_field *field)
     ph_json_add_path_name(field->name, path);
 }
 
-static void locate(draft *self, const char *at)
+static void locate(struct draft *self, const char *at)
 {
-    struct row *row = self->row;
+    struct row_scratch *row = self->row;
     ph_json *json = row->writer.json;
     if (json == &row->made) {
         ph_json_add_path(json, json->text.data, at, &self->path);
@@ -110,7 +110,7 @@ void explain_inner_fault(struct writer *writer, ph_buf *out)
     }
 }
 
-static void add_reason(draft *self, const struct fault *fault)
+static void add_reason(struct draft *self, const struct fault *fault)
 {
     ph_buf inside = {0};
     explain_inner_fault(&self->row->writer, &inside);
@@ -124,7 +124,7 @@ static void add_reason(draft *self, const struct fault *fault)
     ph_buf_printf(&self->summary, ": %s", fault->reason);
 }
 
-static void explain_value(draft *self, const struct fault *fault)
+static void explain_value(struct draft *self, const struct fault *fault)
 {
     ph_json_value value = ph_json_whole(self->row->writer.json, fault->at);
     locate(self, value.start);
@@ -143,7 +143,7 @@ static void explain_value(draft *self, const struct fault *fault)
     add_reason(self, fault);
 }
 
-static void explain_text(draft *self, const struct fault *fault)
+static void explain_text(struct draft *self, const struct fault *fault)
 {
     const ph_written_column *shown = self->column->shown;
     ph_buf_add_text(&self->message, " cannot take ");
@@ -161,7 +161,7 @@ static void explain_text(draft *self, const struct fault *fault)
     add_reason(self, fault);
 }
 
-static void explain_ambiguity(draft *self, const ph_json_field *field)
+static void explain_ambiguity(struct draft *self, const ph_json_field *field)
 {
     ph_json *json = self->row->writer.json;
     locate(self, field->rival_name);
@@ -178,7 +178,7 @@ static void explain_ambiguity(draft *self, const ph_json_field *field)
 }
 
 /* Adds the column's entry with that key, or if there is no room for all of it, the key. */
-static void add_hint(draft *self, const struct hint *hint)
+static void add_hint(struct draft *self, const struct hint *hint)
 {
     ph_buf yaml = {0};
     size_t key_start = self->detail.size;
@@ -200,17 +200,17 @@ static void add_hint(draft *self, const struct hint *hint)
 
 /* ---- Missing values ---- */
 
-static void suggest_pointer(draft *self, ph_str name)
+static void suggest_pointer(struct draft *self, ph_str name)
 {
     ph_buf pointer = {0};
     ph_add_pointer_step(&pointer, name);
     ph_source source = {.kind = PH_SOURCE_POINTER, .text = ph_buf_text(&pointer)};
-    add_hint(self,
-             &(struct hint){.key = KEY_FROM, .settings = {.sources = &source, .source_count = 1}});
+    add_hint(self, &(struct hint){.key = PH_KEY_FROM,
+                                  .settings = {.sources = &source, .source_count = 1}});
     ph_buf_done(&pointer);
 }
 
-static void suggest_similar_name(draft *self, const ph_json_field *wanted)
+static void suggest_similar_name(struct draft *self, const ph_json_field *wanted)
 {
     ph_json *json = self->row->writer.json;
     for (const char *at = ph_json_first(json, wanted->parent->value); *at != '}';
@@ -231,7 +231,7 @@ static void suggest_similar_name(draft *self, const ph_json_field *wanted)
 }
 
 /* Makes the path of a missing field, and returns the outermost field on it that is missing. */
-static const ph_json_field *locate_missing(draft *self, const ph_json_field *field)
+static const ph_json_field *locate_missing(struct draft *self, const ph_json_field *field)
 {
     const ph_json_field *outermost = field;
     if (field->parent->value.kind == PH_JSON_MISSING && field->parent->parent)
@@ -242,7 +242,8 @@ static const ph_json_field *locate_missing(draft *self, const ph_json_field *fie
     return outermost;
 }
 
-static void explain_missing_field(draft *self, const ph_json_field *field, const char *reason)
+static void explain_missing_field(struct draft *self, const ph_json_field *field,
+                                  const char *reason)
 {
     const ph_json_field *outermost = NULL;
     if (plan_field_is_in_parent(self->row->plan, field))
@@ -268,7 +269,7 @@ static void explain_missing_field(draft *self, const ph_json_field *field, const
 }
 
 /* None of the cell's sources has a value. */
-static void explain_absence(draft *self, const char *reason)
+static void explain_absence(struct draft *self, const char *reason)
 {
     const struct column_source *first = self->column->sources;
     bool is_single = self->column->source_count == 1 || (first && first->origin == FROM_NAME);
@@ -314,7 +315,7 @@ static bool add_steps_to(ph_buf *steps, const ph_type *outer, const ph_type *par
 }
 
 /* By the column's type, since the path of the value may hold a Map's key. */
-static void name_part(draft *self, const ph_type *part)
+static void name_part(struct draft *self, const ph_type *part)
 {
     ph_buf steps = {0};
     if (add_steps_to(&steps, self->column->type, part) && steps.size) {
@@ -325,7 +326,7 @@ static void name_part(draft *self, const ph_type *part)
     ph_buf_done(&steps);
 }
 
-static void finish(draft *self, ph_refusal *refusal)
+static void finish(struct draft *self, ph_refusal *refusal)
 {
     const ph_document *document = self->row->record->document;
     if (self->path.size == 0)
@@ -345,9 +346,9 @@ static void finish(draft *self, ph_refusal *refusal)
     ph_buf_move_to_array(&column, refusal->column, sizeof refusal->column);
 }
 
-void explain_fault(struct row *row, const struct cell *cell, ph_refusal *refusal)
+void explain_fault(struct row_scratch *row, const struct cell *cell, ph_refusal *refusal)
 {
-    draft self = {.row = row, .cell = cell, .column = cell->column};
+    struct draft self = {.row = row, .cell = cell, .column = cell->column};
     ph_buf_add_text(&self.message, "column ");
     add_quoted(&self.message, ph_str_of(cell->column->shown->name), MAX_NAME);
     add_type(&self.message, cell->column->shown->type);
@@ -373,17 +374,17 @@ void explain_fault(struct row *row, const struct cell *cell, ph_refusal *refusal
 
 /* ---- Unknown fields ---- */
 
-typedef struct {
+struct listing {
     ph_buf names;
     uint64_t listed[MAX_LISTED_NAMES / 4]; /* hashes; a name takes at least so many bytes */
     size_t listed_count;
     size_t unlisted_count;
     const char *first;
-} listing;
+};
 
 static bool add_to_listing(void *context, const struct found_field *found)
 {
-    listing *self = context;
+    struct listing *self = context;
     const ph_unknown_field *field = &found->field;
     uint64_t hash = ph_hash(field->path, 0);
     for (size_t i = 0; i < self->listed_count; i++)
@@ -408,16 +409,16 @@ static bool add_to_listing(void *context, const struct found_field *found)
     return true;
 }
 
-void explain_unknown_fields(struct row *row, ph_refusal *refusal)
+void explain_unknown_fields(struct row_scratch *row, ph_refusal *refusal)
 {
-    listing list = {0};
+    struct listing list = {0};
     const char *passed_over = row->record->passed_over;
     if (passed_over)
         add_to_listing(&list, &(struct found_field){.field.path = ph_str_of(passed_over)});
     if (!row->keeps_record)
         unknown_fields_visit(row, add_to_listing, &list);
 
-    draft self = {.row = row, .detail = list.names};
+    struct draft self = {.row = row, .detail = list.names};
     if (list.unlisted_count)
         ph_buf_printf(&self.detail, " and %zu more", list.unlisted_count);
     ph_buf_add_text(&self.detail, "; no column takes them, and unknownFields is deadLetter");

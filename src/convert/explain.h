@@ -5,9 +5,9 @@
 #include "row.h"
 
 /* The fault that the row's writer has just recorded for `cell`. */
-void explain_fault(struct row *row, const struct cell *cell, ph_refusal *refusal);
+void explain_fault(struct row_scratch *row, const struct cell *cell, ph_refusal *refusal);
 /* The unknown fields of the record, under `unknownFields: deadLetter`. */
-void explain_unknown_fields(struct row *row, ph_refusal *refusal);
+void explain_unknown_fields(struct row_scratch *row, ph_refusal *refusal);
 
 /* Under `as: json`, adds where in the string the writer's fault is: `$.a[2] is 300`. Adds nothing
  * for any other fault, or one of the whole string. */

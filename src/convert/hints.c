@@ -38,7 +38,7 @@ static bool find_unit(const struct encoder *self, struct scalar number, struct h
     for (ph_epoch_unit unit = PH_EPOCH_S; unit <= PH_EPOCH_NS; unit++) {
         number.rules = &(struct scalar_rules){.is_own_unit = true, .epoch_unit = unit};
         if (is_likely(self->type, &number)) {
-            *hint = (struct hint){.key = KEY_EPOCH_UNIT, .settings.epoch_unit = unit};
+            *hint = (struct hint){.key = PH_KEY_EPOCH_UNIT, .settings.epoch_unit = unit};
             return encoder_takes(self, number);
         }
     }
@@ -56,7 +56,7 @@ static bool find_format(const struct encoder *self, struct scalar text, struct h
         " %I:%M %p", " %I:%M:%S %p", ", %H:%M:%S", ", %I:%M:%S %p"};
     char *pattern = hint->time_format;
     *hint = (struct hint){
-        .key = KEY_TIME_FORMAT, .settings.time_format = pattern, .time_format = "%H:%M"};
+        .key = PH_KEY_TIME_FORMAT, .settings.time_format = pattern, .time_format = "%H:%M"};
     text.rules = &(struct scalar_rules){.time_format = pattern};
     if (self->type->kind == PH_TYPE_TIME)
         return encoder_takes(self, text);
@@ -81,7 +81,7 @@ static bool find_time_key(const struct encoder *self, struct scalar value, struc
 
 static bool propose_reading(struct hint *hint, ph_read_as as)
 {
-    *hint = (struct hint){.key = KEY_AS, .settings.as = as};
+    *hint = (struct hint){.key = PH_KEY_AS, .settings.as = as};
     return true;
 }
 
@@ -144,7 +144,7 @@ static bool find_for_scalar(struct writer *writer, const struct encoder *self, s
     const ph_type *type = self->type;
     bool is_string = scalar_is_string(&value);
     if (is_string && value.text.size == 0) {
-        *hint = (struct hint){.key = KEY_EMPTY_STRING,
+        *hint = (struct hint){.key = PH_KEY_EMPTY_STRING,
                               .settings.empty_string = PH_EMPTY_STRING_MISSING};
         return !self->empty_is_missing;
     }

@@ -6,7 +6,7 @@
 #include "layout.h"
 
 struct hint {
-    enum column_key key;
+    ph_column_key key;
     ph_column_settings settings; /* with that key alone */
     char time_format[32];        /* which `settings` may point to */
 };

@@ -21,26 +21,26 @@ const ph_metadata_column *ph_metadata_column_named(const char *name)
 
 /* ---- Keys ---- */
 
-typedef struct {
+struct key_text {
     const char *name;
     bool is_set;
     const char *value; /* unless it is a list or a number */
-} key_text;
+};
 
-static key_text text_of(const ph_column_settings *keys, enum column_key key)
+static struct key_text text_of(const ph_column_settings *keys, ph_column_key key)
 {
-    const key_text texts[KEY_COUNT] = {
-        [KEY_FROM] = {"from", keys->source_count > 0, NULL},
-        [KEY_VALUE] = {"value", keys->value != NULL, keys->value},
-        [KEY_AS] = {"as", keys->as != PH_AS_IS, ph_read_as_words[keys->as]},
-        [KEY_SCALE] = {"scale", keys->as == PH_AS_BASE64_DECIMAL, NULL},
-        [KEY_TIME_FORMAT] = {"timeFormat", keys->time_format != NULL, keys->time_format},
-        [KEY_TIME_ZONE] = {"timeZone", keys->time_zone != NULL, keys->time_zone},
-        [KEY_EPOCH_UNIT] = {"epochUnit", keys->has_epoch_unit,
-                            ph_epoch_unit_words[keys->epoch_unit]},
-        [KEY_EMPTY_STRING] = {"emptyString", keys->has_empty_string,
-                              ph_empty_string_words[keys->empty_string]},
-        [KEY_ON_ERROR] = {"onError", keys->on_error == PH_ON_ERROR_MISSING, "missing"},
+    const struct key_text texts[PH_KEY_COUNT] = {
+        [PH_KEY_FROM] = {"from", keys->source_count > 0, NULL},
+        [PH_KEY_VALUE] = {"value", keys->value != NULL, keys->value},
+        [PH_KEY_AS] = {"as", keys->as != PH_AS_IS, ph_read_as_words[keys->as]},
+        [PH_KEY_SCALE] = {"scale", keys->as == PH_AS_BASE64_DECIMAL, NULL},
+        [PH_KEY_TIME_FORMAT] = {"timeFormat", keys->time_format != NULL, keys->time_format},
+        [PH_KEY_TIME_ZONE] = {"timeZone", keys->time_zone != NULL, keys->time_zone},
+        [PH_KEY_EPOCH_UNIT] = {"epochUnit", keys->has_epoch_unit,
+                               ph_epoch_unit_words[keys->epoch_unit]},
+        [PH_KEY_EMPTY_STRING] = {"emptyString", keys->has_empty_string,
+                                 ph_empty_string_words[keys->empty_string]},
+        [PH_KEY_ON_ERROR] = {"onError", keys->on_error == PH_ON_ERROR_MISSING, "missing"},
     };
     return texts[key];
 }
@@ -61,13 +61,13 @@ static void add_sources(ph_buf *out, const ph_column_settings *settings)
         ph_buf_add_byte(out, ']');
 }
 
-void layout_add_key(ph_buf *out, const ph_column_settings *settings, enum column_key key)
+void layout_add_key(ph_buf *out, const ph_column_settings *settings, ph_column_key key)
 {
-    key_text text = text_of(settings, key);
+    struct key_text text = text_of(settings, key);
     ph_buf_printf(out, "%s: ", text.name);
-    if (key == KEY_FROM)
+    if (key == PH_KEY_FROM)
         add_sources(out, settings);
-    else if (key == KEY_SCALE)
+    else if (key == PH_KEY_SCALE)
         ph_buf_printf(out, "%u", settings->scale);
     else
         ph_buf_add_yaml_string(out, ph_str_of(text.value));
@@ -88,13 +88,13 @@ static ph_column_settings shown_settings(const ph_written_column *column)
 }
 
 void layout_add_entry_with(ph_buf *out, const ph_written_column *column,
-                           const ph_column_settings *other, enum column_key key)
+                           const ph_column_settings *other, ph_column_key key)
 {
     ph_column_settings settings = shown_settings(column);
     ph_buf_add_text(out, "columns: {");
     ph_buf_add_yaml_string(out, ph_str_of(column->name));
     ph_buf_add_text(out, ": {");
-    for (enum column_key each = 0; each < KEY_COUNT; each++) {
+    for (ph_column_key each = 0; each < PH_KEY_COUNT; each++) {
         if (each != key && text_of(&settings, each).is_set) {
             layout_add_key(out, &settings, each);
             ph_buf_add_text(out, ", ");
@@ -160,7 +160,7 @@ char *ph_filling_in_words(const ph_written_column *column)
         layout_add_source(&words, column, settings.sources);
 
     ph_buf keys = {0};
-    for (enum column_key key = KEY_AS; key < KEY_COUNT; key++) {
+    for (ph_column_key key = PH_KEY_AS; key < PH_KEY_COUNT; key++) {
         if (text_of(&settings, key).is_set) {
             ph_buf_separate(&keys, ", ");
             layout_add_key(&keys, &settings, key);

@@ -3,26 +3,12 @@
 
 #include "pubhouse/convert/layout.h"
 
-/* The keys of an entry of `columns`, in the order in which they are shown. */
-enum column_key {
-    KEY_FROM,
-    KEY_VALUE,
-    KEY_AS, /* the first of those that say how a value is read, and not where it is */
-    KEY_SCALE,
-    KEY_TIME_FORMAT,
-    KEY_TIME_ZONE,
-    KEY_EPOCH_UNIT,
-    KEY_EMPTY_STRING,
-    KEY_ON_ERROR,
-    KEY_COUNT,
-};
-
 /* `field "id"`, `attribute "kind"`, `the message id`. `source` is one of those that fill the
  * column, or NULL if it is not filled by sources. */
 void layout_add_source(ph_buf *out, const ph_written_column *column, const ph_source *source);
 /* Adds a key that is set: `epochUnit: us`. */
-void layout_add_key(ph_buf *out, const ph_column_settings *settings, enum column_key key);
+void layout_add_key(ph_buf *out, const ph_column_settings *settings, ph_column_key key);
 /* Adds the column's entry, with one key as `other` has it:
  * `columns: {born: {from: /a, epochUnit: us}}`. */
 void layout_add_entry_with(ph_buf *out, const ph_written_column *column,
-                           const ph_column_settings *other, enum column_key key);
+                           const ph_column_settings *other, ph_column_key key);

@@ -3,12 +3,12 @@
 #define MAX_GATHERED (2 * PH_MIB) /* this memory is outside the budget */
 #define MAX_IDLE_BUFFER (4 * PH_KIB)
 
-static struct cell *cell_at(struct row *row, const struct nested *nested, size_t index)
+static struct cell *cell_at(struct row_scratch *row, const struct nested *nested, size_t index)
 {
     return &row->cells[nested->columns[index]];
 }
 
-static struct nested_arrays *arrays_of(struct row *row, const struct nested *nested)
+static struct nested_arrays *arrays_of(struct row_scratch *row, const struct nested *nested)
 {
     return &row->nesteds[nested - row->plan->nesteds];
 }
@@ -29,12 +29,12 @@ static const char *read_element(struct writer *writer, const ph_type *type, ph_j
     return ph_json_next(json, ph_json_end(step->value));
 }
 
-static bool write_element(struct row *row, const struct column *column, const ph_json_field *step,
-                          const struct encoder *encoder);
+static bool write_element(struct row_scratch *row, const struct column *column,
+                          const ph_json_field *step, const struct encoder *encoder);
 
 /* For an array inside an element. */
-static bool write_inner_array(struct row *row, const struct column *column, ph_json_field *step,
-                              const struct encoder *encoder)
+static bool write_inner_array(struct row_scratch *row, const struct column *column,
+                              ph_json_field *step, const struct encoder *encoder)
 {
     struct writer *writer = &row->writer;
     ph_json_value array = step->value;
@@ -57,8 +57,8 @@ static bool write_inner_array(struct row *row, const struct column *column, ph_j
 }
 
 /* Writes what the rest of the column's name finds in the element that `step` has. */
-static bool write_element(struct row *row, const struct column *column, const ph_json_field *step,
-                          const struct encoder *encoder)
+static bool write_element(struct row_scratch *row, const struct column *column,
+                          const ph_json_field *step, const struct encoder *encoder)
 {
     struct writer *writer = &row->writer;
     const ph_json_field *absent = NULL;
@@ -97,7 +97,7 @@ static void drop_gathered(struct nested_arrays *arrays, struct cell *cell)
 }
 
 /* Moves the row's bytes from `start` on to the cell, if they can be kept. */
-static void move_to_cell(struct row *row, size_t start, struct nested_arrays *arrays,
+static void move_to_cell(struct row_scratch *row, size_t start, struct nested_arrays *arrays,
                          struct cell *cell)
 {
     const struct nested *nested = cell->column->nested;
@@ -113,7 +113,7 @@ static void move_to_cell(struct row *row, size_t start, struct nested_arrays *ar
     }
 }
 
-static bool gather(struct row *row, struct nested_arrays *arrays, struct cell *first)
+static bool gather(struct row_scratch *row, struct nested_arrays *arrays, struct cell *first)
 {
     struct writer *writer = &row->writer;
     const struct column *column = first->column;
@@ -143,7 +143,8 @@ static bool gather(struct row *row, struct nested_arrays *arrays, struct cell *f
     return true;
 }
 
-static bool write_from_objects(struct row *row, struct nested_arrays *arrays, struct cell *cell)
+static bool write_from_objects(struct row_scratch *row, struct nested_arrays *arrays,
+                               struct cell *cell)
 {
     struct writer *writer = &row->writer;
     ph_buf_add_varint(&writer->out, arrays->length);
@@ -161,7 +162,7 @@ static bool write_from_objects(struct row *row, struct nested_arrays *arrays, st
 static const char unequal[] = "the other arrays of its Nested have another length";
 
 /* The array of objects that the column's name meets in the record, or NULL. */
-static ph_json_field *find_array(const struct row *row, const struct column *column)
+static ph_json_field *find_array(const struct row_scratch *row, const struct column *column)
 {
     ph_json_field *array = NULL;
     for (size_t i = 1; i < column->ways.count; i++) {
@@ -173,7 +174,7 @@ static ph_json_field *find_array(const struct row *row, const struct column *col
 }
 
 /* Takes the length from the arrays of objects, if any. */
-static bool count_objects(struct row *row, const struct nested *nested,
+static bool count_objects(struct row_scratch *row, const struct nested *nested,
                           struct nested_arrays *arrays)
 {
     const ph_json_field *counted = NULL;
@@ -195,7 +196,7 @@ static bool count_objects(struct row *row, const struct nested *nested,
     return true;
 }
 
-bool nested_prepare(struct row *row, const struct nested *nested)
+bool nested_prepare(struct row_scratch *row, const struct nested *nested)
 {
     struct nested_arrays *arrays = arrays_of(row, nested);
     *arrays = (struct nested_arrays){0};
@@ -261,7 +262,7 @@ static bool write_own_field(struct writer *writer, struct nested_arrays *arrays,
     return true;
 }
 
-bool nested_write(struct row *row, struct cell *cell)
+bool nested_write(struct row_scratch *row, struct cell *cell)
 {
     struct nested_arrays *arrays = arrays_of(row, cell->column->nested);
     if (cell_is_from_objects(cell))

@@ -11,6 +11,6 @@
 /* Both set the row's `failed` if they fail. */
 
 /* Chooses the sources of its cells, before any is written. */
-PH_MUST_CHECK bool nested_prepare(struct row *row, const struct nested *nested);
+PH_MUST_CHECK bool nested_prepare(struct row_scratch *row, const struct nested *nested);
 /* A fault may be of a later cell, whose elements are gathered in the same pass. */
-PH_MUST_CHECK bool nested_write(struct row *row, struct cell *cell);
+PH_MUST_CHECK bool nested_write(struct row_scratch *row, struct cell *cell);

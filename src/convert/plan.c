@@ -59,6 +59,7 @@ static void add_setting(struct plan *plan, struct column *column, const ph_sourc
     switch (setting->kind) {
     case PH_SOURCE_POINTER:
     case PH_SOURCE_MESSAGE_POINTER:
+        assert(source.field);
         source.field->marks |= MARK_TAKEN;
         break;
     case PH_SOURCE_RECORD:

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-void row_init(struct row *row, const struct plan *plan)
+void row_init(struct row_scratch *row, const struct plan *plan)
 {
-    *row = (struct row){
+    *row = (struct row_scratch){
         .writer.name_seed = ph_random_seed(),
         .plan = plan,
         .cells = ph_alloc_zero(plan->layout.count, sizeof(struct cell)),
@@ -15,7 +15,7 @@ void row_init(struct row *row, const struct plan *plan)
     ph_json_load(&row->no_fields, PH_STR("{}"));
 }
 
-void row_trim(struct row *row)
+void row_trim(struct row_scratch *row)
 {
     writer_release(&row->writer);
     ph_json_done(&row->made);
@@ -29,7 +29,7 @@ void parent_cache_done(struct parent_cache *cache)
     free(cache->refusal);
 }
 
-void row_done(struct row *row)
+void row_done(struct row_scratch *row)
 {
     row_trim(row);
     for (size_t i = 0; i < row->plan->layout.count; i++)
@@ -46,19 +46,19 @@ void row_done(struct row *row)
 
 /* ---- Faults ---- */
 
-bool row_refuse_ambiguous(struct row *row, const ph_type *type, const ph_json_field *field)
+bool row_refuse_ambiguous(struct row_scratch *row, const ph_type *type, const ph_json_field *field)
 {
     row->writer.fault = (struct fault){.kind = FAULT_AMBIGUOUS, .type = type, .field = field};
     return false;
 }
 
-ph_refusal *row_add_refusal(struct row *row)
+ph_refusal *row_add_refusal(struct row_scratch *row)
 {
     row->refusals = ph_grow(row->refusals, row->refusal_count, sizeof *row->refusals);
     return &row->refusals[row->refusal_count++];
 }
 
-void row_forget_faults(struct row *row)
+void row_forget_faults(struct row_scratch *row)
 {
     for (size_t i = 0; i < row->plan->layout.count; i++)
         row->cells[i].state = CELL_WANTED;
@@ -67,7 +67,7 @@ void row_forget_faults(struct row *row)
 
 /* ---- Sources ---- */
 
-bool row_source_text(const struct row *row, const struct column *column,
+bool row_source_text(const struct row_scratch *row, const struct column *column,
                      const struct column_source *source, ph_str *text)
 {
     if (source->origin == FROM_CONSTANT) {
@@ -88,7 +88,7 @@ static const ph_json_field *ambiguous_step(const ph_json_field *field)
 }
 
 /* Names and pointers share a tree, so a field may have a value that only the other way leads to. */
-static bool leads_to_value(const struct row *row, const struct column_source *source)
+static bool leads_to_value(const struct row_scratch *row, const struct column_source *source)
 {
     if (source->field->value.kind == PH_JSON_MISSING)
         return false;
@@ -100,7 +100,7 @@ static bool leads_to_value(const struct row *row, const struct column_source *so
     return true;
 }
 
-static bool has_value(const struct row *row, const struct cell *cell,
+static bool has_value(const struct row_scratch *row, const struct cell *cell,
                       const struct column_source *source)
 {
     const struct encoder *encoder = &cell->column->encoder;
@@ -115,7 +115,7 @@ static bool has_value(const struct row *row, const struct cell *cell,
            !encoder_text_is_missing(encoder, text);
 }
 
-bool row_choose_source(struct row *row, struct cell *cell)
+bool row_choose_source(struct row_scratch *row, struct cell *cell)
 {
     static const ph_json_field absent;
     const struct column *column = cell->column;

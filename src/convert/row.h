@@ -52,7 +52,7 @@ struct unknown_search {
     ph_buf path_in_parent;  /* of the first that they had */
 };
 
-struct row {
+struct row_scratch {
     /* After a fault, its `json` is the text that the fault is in, which may be `made`. */
     struct writer writer;
     const struct plan *plan;
@@ -76,13 +76,13 @@ struct row {
     struct unknown_search unknown;
 };
 
-void row_init(struct row *row, const struct plan *plan);
-void row_done(struct row *row);
+void row_init(struct row_scratch *row, const struct plan *plan);
+void row_done(struct row_scratch *row);
 /* Frees the working memory that grows with a record, which is otherwise kept for the next. */
-void row_trim(struct row *row);
+void row_trim(struct row_scratch *row);
 
 /* Checks the record, which may be a value of any kind, and finds its fields. */
-PH_INLINE bool row_read(struct row *row, const ph_record *record, ph_refusal *refusal)
+PH_INLINE bool row_read(struct row_scratch *row, const ph_record *record, ph_refusal *refusal)
 {
     row->record = record;
     row->dropped_count = 0;
@@ -97,13 +97,13 @@ PH_INLINE bool row_read(struct row *row, const ph_record *record, ph_refusal *re
 }
 
 /* Whether the record comes from a file, and so has no Pub/Sub message. */
-static inline bool row_lacks_message(const struct row *row)
+static inline bool row_lacks_message(const struct row_scratch *row)
 {
     return row->plan->dry_run && row->record->message->id.size == 0;
 }
 
 /* Whether a position of the record's document is inside the record. */
-static inline bool row_record_holds(const struct row *row, const char *at)
+static inline bool row_record_holds(const struct row_scratch *row, const char *at)
 {
     ph_json_value record = row->plan->fields->value;
     return at >= record.start && at < ph_json_end(record);
@@ -112,28 +112,28 @@ static inline bool row_record_holds(const struct row *row, const char *at)
 /* ---- Faults ---- */
 
 /* Says which cell the writer's fault is of, and returns false. */
-static inline bool row_fail(struct row *row, struct cell *cell)
+static inline bool row_fail(struct row_scratch *row, struct cell *cell)
 {
     row->failed = cell;
     return false;
 }
 
 /* Records that two members match `field` loosely, and returns false. */
-bool row_refuse_ambiguous(struct row *row, const ph_type *type, const ph_json_field *field);
-ph_refusal *row_add_refusal(struct row *row);
+bool row_refuse_ambiguous(struct row_scratch *row, const ph_type *type, const ph_json_field *field);
+ph_refusal *row_add_refusal(struct row_scratch *row);
 /* Makes all cells WANTED. The refusals stay where they are until the next is added. */
-void row_forget_faults(struct row *row);
+void row_forget_faults(struct row_scratch *row);
 
 /* ---- Sources ---- */
 
 /* Sets the cell's `chosen` and `field`. It records a fault if two fields match a name loosely. */
-PH_MUST_CHECK bool row_choose_source(struct row *row, struct cell *cell);
+PH_MUST_CHECK bool row_choose_source(struct row_scratch *row, struct cell *cell);
 /* The text of an attribute, a constant or the record's bytes. False if the record has none. */
-bool row_source_text(const struct row *row, const struct column *column,
+bool row_source_text(const struct row_scratch *row, const struct column *column,
                      const struct column_source *source, ph_str *text);
 
 /* Whether the cell has the outcome of `value`, which is in the record's document. */
-static inline bool row_has_cached(const struct row *row, const struct cell *cell,
+static inline bool row_has_cached(const struct row_scratch *row, const struct cell *cell,
                                   ph_json_value value)
 {
     return cell->cache.value == value.start &&

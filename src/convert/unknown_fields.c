@@ -6,14 +6,14 @@
 #define MAX_ARRAYS 16 /* that a name is followed through; each reads its elements again */
 
 /* Something that reads a value: a field of a tree that has been read for it, or else a type. */
-typedef struct {
+struct reader {
     ph_json_field *field;
     unsigned array_count; /* that the field's name has gone through */
     const struct encoder *encoder;
     const ph_written_column *column;
     ph_str typed_path;  /* in a JSON type: the steps so far, each with its dot */
     bool is_in_variant; /* so another value may have another reader */
-} reader;
+};
 
 /* A value, and the way to it. */
 struct place {
@@ -31,15 +31,15 @@ struct place {
     bool is_kept;        /* a column stores all of it */
 };
 
-typedef struct {
-    struct row *row;
+struct walk {
+    struct row_scratch *row;
     ph_buf *readers; /* a stack */
     bool copies;     /* what it finds goes to the row's `made`, and not to a visitor */
     unknown_field_fn *visitor;
     void *context;
     bool has_found;
     bool has_stopped;
-} walk;
+};
 
 /* ---- What is read by way of a parent ---- */
 
@@ -53,7 +53,7 @@ static const ph_json_field *field_with_value(const ph_json_field *field, const c
     return found;
 }
 
-const ph_json_field *unknown_fields_place_in_parent(const struct row *row)
+const ph_json_field *unknown_fields_place_in_parent(const struct row_scratch *row)
 {
     const ph_json_field *root = row->plan->parent_fields;
     if (row->record->parent_count == 0)
@@ -62,7 +62,7 @@ const ph_json_field *unknown_fields_place_in_parent(const struct row *row)
 }
 
 /* A field of the record that a `message:` source or recordsAt reads. */
-static bool is_read_from_parent(const struct row *row, const struct place *here)
+static bool is_read_from_parent(const struct row_scratch *row, const struct place *here)
 {
     bool is_of_record = here->at && here->outer && !here->outer->outer;
     const ph_json_field *record = is_of_record ? unknown_fields_place_in_parent(row) : NULL;
@@ -82,7 +82,7 @@ static void add_step(ph_buf *path, size_t start, ph_str step)
 static size_t add_path(ph_buf *path, size_t start, const struct place *here)
 {
     size_t last = here->outer ? add_path(path, start, here->outer) : start;
-    if (here->name.kind != PH_JSON_MISSING) {
+    if (here->outer && here->name.kind != PH_JSON_MISSING) {
         last = path->size + (path->size > start);
         add_step(path, start,
                  here->step.data ? here->step : ph_json_text(here->outer->json, here->name));
@@ -92,7 +92,7 @@ static size_t add_path(ph_buf *path, size_t start, const struct place *here)
     return last;
 }
 
-static bool name_field(walk *self, const struct place *here, struct found_field *found)
+static bool name_field(struct walk *self, const struct place *here, struct found_field *found)
 {
     struct unknown_search *memory = &self->row->unknown;
     ph_buf *path = &memory->path;
@@ -140,7 +140,7 @@ static bool copy_way(struct writer *writer, ph_buf *copy, const struct place *he
     return true;
 }
 
-static bool copy_field(struct row *row, const struct place *here)
+static bool copy_field(struct row_scratch *row, const struct place *here)
 {
     ph_buf *copy = &row->made.text;
     if (!copy_way(&row->writer, copy, here) ||
@@ -151,7 +151,7 @@ static bool copy_field(struct row *row, const struct place *here)
 }
 
 /* `found` has what the member was compared with. */
-static void report(walk *self, const struct place *here, struct found_field *found)
+static void report(struct walk *self, const struct place *here, struct found_field *found)
 {
     if (is_read_from_parent(self->row, here))
         return;
@@ -162,17 +162,17 @@ static void report(walk *self, const struct place *here, struct found_field *fou
 
 /* ---- Readers ---- */
 
-static size_t reader_count(const walk *self)
+static size_t reader_count(const struct walk *self)
 {
-    return self->readers->size / sizeof(reader);
+    return self->readers->size / sizeof(struct reader);
 }
 
-static reader reader_at(const walk *self, size_t index)
+static struct reader reader_at(const struct walk *self, size_t index)
 {
-    return ((const reader *)(const void *)self->readers->data)[index];
+    return ((const struct reader *)(const void *)self->readers->data)[index];
 }
 
-static void push(walk *self, reader added)
+static void push(struct walk *self, struct reader added)
 {
     ph_buf_add(self->readers, &added, sizeof added);
 }
@@ -195,7 +195,7 @@ static const struct encoder *member_for(struct writer *writer, const struct enco
     return member;
 }
 
-static void add_type(walk *self, struct place *here, reader type)
+static void add_type(struct walk *self, struct place *here, struct reader type)
 {
     const struct encoder *encoder = encoder_without_nullable(type.encoder);
     bool has_parts = here->value.kind >= PH_JSON_ARRAY;
@@ -210,10 +210,10 @@ static void add_type(walk *self, struct place *here, reader type)
         here->is_kept = true;
 }
 
-static void add_column(walk *self, struct place *here, const struct column *column,
+static void add_column(struct walk *self, struct place *here, const struct column *column,
                        unsigned array_count)
 {
-    reader type = {.encoder = &column->encoder, .column = column->shown};
+    struct reader type = {.encoder = &column->encoder, .column = column->shown};
     for (; array_count && type.encoder->type->kind == PH_TYPE_ARRAY; array_count--)
         type.encoder = type.encoder->children;
     if (type.encoder->as == PH_AS_JSON && here->value.kind == PH_JSON_STRING)
@@ -222,13 +222,14 @@ static void add_column(walk *self, struct place *here, const struct column *colu
         add_type(self, here, type);
 }
 
-static void add_field(walk *self, struct place *here, ph_json_field *field, unsigned array_count)
+static void add_field(struct walk *self, struct place *here, ph_json_field *field,
+                      unsigned array_count)
 {
     /* Of a repeated name, the last value counts. */
     here->is_kept |= field->marks & MARK_KEPT || field->value.start != here->value.start;
     if (here->is_kept)
         return;
-    push(self, (reader){.field = field, .array_count = array_count});
+    push(self, (struct reader){.field = field, .array_count = array_count});
 
     const struct plan *plan = self->row->plan;
     for (size_t i = 0; field->marks & MARK_TAKEN && i < plan->tuple_source_count; i++)
@@ -244,7 +245,7 @@ static void add_field(walk *self, struct place *here, ph_json_field *field, unsi
     }
 }
 
-static bool goes_through(const struct place *here, reader each)
+static bool goes_through(const struct place *here, struct reader each)
 {
     return each.field && each.field->marks & MARK_THROUGH && each.array_count < MAX_ARRAYS &&
            names_can_go_through(here->json, here->value);
@@ -252,9 +253,9 @@ static bool goes_through(const struct place *here, reader each)
 
 /* ---- Members and elements ---- */
 
-static void visit(walk *self, struct place *here);
+static void visit(struct walk *self, struct place *here);
 
-static struct place part_of(walk *self, struct place *outer, const char *at)
+static struct place part_of(struct walk *self, struct place *outer, const char *at)
 {
     bool is_in_record = outer->at == outer->value.start;
     return (struct place){.outer = outer,
@@ -264,44 +265,44 @@ static struct place part_of(walk *self, struct place *outer, const char *at)
                           .first_reader = reader_count(self)};
 }
 
-static void step_by_field(walk *self, struct place *member, reader outer)
+static void step_by_field(struct walk *self, struct place *member, struct reader outer)
 {
     ph_json_field *parent = outer.field;
-    ph_json_field *taker = ph_fields_taker(parent, ph_json_text(member->json, member->name));
-    if (!taker)
+    ph_json_field *match = ph_fields_match(parent, ph_json_text(member->json, member->name));
+    if (!match)
         return;
-    member->step = taker->name;
-    add_field(self, member, taker, outer.array_count);
+    member->step = match->name;
+    add_field(self, member, match, outer.array_count);
     if (!parent->loose_table || member->is_kept)
         return;
     for (size_t i = 0; i < parent->child_count; i++) { /* several may match it loosely */
         ph_json_field *child = parent->children[i];
-        if (child != taker && !child->is_unwanted && child->value.kind != PH_JSON_MISSING &&
+        if (child != match && !child->is_unwanted && child->value.kind != PH_JSON_MISSING &&
             child->value.start == member->value.start)
             add_field(self, member, child, outer.array_count);
     }
 }
 
-static void step_by_tuple(walk *self, struct place *member, reader tuple)
+static void step_by_tuple(struct walk *self, struct place *member, struct reader tuple)
 {
     const ph_json_field *fields = tuple.encoder->fields;
-    const ph_json_field *taker = ph_fields_taker(fields, ph_json_text(member->json, member->name));
-    if (!taker)
+    const ph_json_field *match = ph_fields_match(fields, ph_json_text(member->json, member->name));
+    if (!match)
         return;
-    member->step = taker->name;
-    if (member->value.kind < PH_JSON_ARRAY || taker->value.start != member->value.start) {
+    member->step = match->name;
+    if (member->value.kind < PH_JSON_ARRAY || match->value.start != member->value.start) {
         member->is_kept = true;
         return;
     }
     size_t index = 0;
-    while (fields->children[index] != taker)
+    while (fields->children[index] != match)
         index++;
     tuple.encoder = &tuple.encoder->children[index];
     add_type(self, member, tuple);
 }
 
 /* A JSON type keeps all that is outside its typed paths. */
-static void step_by_typed_paths(walk *self, struct place *member, reader object)
+static void step_by_typed_paths(struct walk *self, struct place *member, struct reader object)
 {
     ph_str name = ph_json_text(member->json, member->name);
     size_t done = object.typed_path.size;
@@ -315,9 +316,9 @@ static void step_by_typed_paths(walk *self, struct place *member, reader object)
             continue;
         if (path.size == size) {
             add_type(self, member,
-                     (reader){.encoder = typed,
-                              .column = object.column,
-                              .is_in_variant = object.is_in_variant});
+                     (struct reader){.encoder = typed,
+                                     .column = object.column,
+                                     .is_in_variant = object.is_in_variant});
             return;
         }
         if (path.data[size] == '.') {
@@ -329,7 +330,7 @@ static void step_by_typed_paths(walk *self, struct place *member, reader object)
     member->is_kept = true;
 }
 
-static void step_to_member(walk *self, struct place *member, reader outer)
+static void step_to_member(struct walk *self, struct place *member, struct reader outer)
 {
     if (outer.field) {
         step_by_field(self, member, outer);
@@ -365,11 +366,11 @@ static bool name_other_branch(struct place *here)
 
 /* Reads the object for its Tuples, and returns what there is to say of a member that nothing takes.
  * That has no `siblings` if the object is not matched by name. */
-static struct found_field prepare_object(walk *self, struct place *here)
+static struct found_field prepare_object(struct walk *self, struct place *here)
 {
     struct found_field other = {0};
     for (size_t i = here->first_reader; i < reader_count(self); i++) {
-        reader each = reader_at(self, i);
+        struct reader each = reader_at(self, i);
         if (each.encoder && each.encoder->fields) {
             ph_fields_read(each.encoder->fields, here->json, here->value.start);
             other = (struct found_field){.siblings = each.encoder->fields,
@@ -388,7 +389,7 @@ static struct found_field prepare_object(walk *self, struct place *here)
     return other;
 }
 
-static void visit_members(walk *self, struct place *here)
+static void visit_members(struct walk *self, struct place *here)
 {
     struct found_field other = prepare_object(self, here);
     for (const char *at = ph_json_first(here->json, here->value);
@@ -406,7 +407,7 @@ static void visit_members(walk *self, struct place *here)
     }
 }
 
-static void step_to_element(walk *self, struct place *element, reader outer)
+static void step_to_element(struct walk *self, struct place *element, struct reader outer)
 {
     if (outer.encoder) {
         const ph_type *type = outer.encoder->type;
@@ -428,7 +429,7 @@ static void step_to_element(walk *self, struct place *element, reader outer)
     }
 }
 
-static void visit_elements(walk *self, struct place *here)
+static void visit_elements(struct walk *self, struct place *here)
 {
     /* The readers are followed by those of them that go through the array. */
     size_t first_through = reader_count(self);
@@ -443,7 +444,7 @@ static void visit_elements(walk *self, struct place *here)
         for (size_t i = here->first_reader; i < first_through; i++)
             step_to_element(self, &element, reader_at(self, i));
         for (size_t i = first_through; i < element.first_reader; i++) {
-            reader each = reader_at(self, i);
+            struct reader each = reader_at(self, i);
             ph_json_field *field =
                 names_step_for_elements(self->row->plan->element_fields, each.field);
             ph_fields_set(field, here->json, element.value);
@@ -457,7 +458,7 @@ static void visit_elements(walk *self, struct place *here)
 /* ---- Any value ---- */
 
 /* A string under `as: json`. */
-static void visit_embedded(walk *self, const struct place *string, reader type)
+static void visit_embedded(struct walk *self, const struct place *string, struct reader type)
 {
     ph_json json = {0};
     const char *start = ph_json_load(&json, ph_json_text(string->json, string->value));
@@ -472,31 +473,31 @@ static void visit_embedded(walk *self, const struct place *string, reader type)
 }
 
 /* Whether it is only a step of names, with a value that their next steps cannot be in. */
-static bool has_no_next_step(const walk *self, const struct place *here)
+static bool has_no_next_step(const struct walk *self, const struct place *here)
 {
     if (here->value.kind == PH_JSON_NULL || here->value.kind == PH_JSON_OBJECT || !here->outer)
         return false;
     for (size_t i = here->first_reader; i < reader_count(self); i++) {
-        reader each = reader_at(self, i);
+        struct reader each = reader_at(self, i);
         if (each.encoder || each.field->marks & MARK_POINTED || goes_through(here, each))
             return false;
     }
     return true;
 }
 
-static bool matches_by_name(const walk *self, const struct place *here)
+static bool matches_by_name(const struct walk *self, const struct place *here)
 {
     for (size_t i = here->first_reader; i < reader_count(self); i++) {
-        reader each = reader_at(self, i);
+        struct reader each = reader_at(self, i);
         if (each.encoder || each.field->marks & (MARK_WATCHED | MARK_TUPLE))
             return true;
     }
     return false;
 }
 
-static void look_into(walk *self, struct place *here)
+static void look_into(struct walk *self, struct place *here)
 {
-    reader last = reader_at(self, reader_count(self) - 1);
+    struct reader last = reader_at(self, reader_count(self) - 1);
     if (has_no_next_step(self, here)) {
         name_other_branch(here);
         report(self, here, &(struct found_field){.field.array_count = last.array_count});
@@ -512,15 +513,15 @@ static void look_into(walk *self, struct place *here)
 }
 
 /* Takes its readers off the stack. */
-static void visit(walk *self, struct place *here)
+static void visit(struct walk *self, struct place *here)
 {
     if (!here->is_kept && matches_by_name(self, here))
         look_into(self, here);
-    self->readers->size = here->first_reader * sizeof(reader);
+    self->readers->size = here->first_reader * sizeof(struct reader);
 }
 
 /* `root` is the tree for the record or for its parents. */
-static void visit_tree(walk *self, ph_json_field *root)
+static void visit_tree(struct walk *self, ph_json_field *root)
 {
     struct place top = {
         .json = self->row->json,
@@ -533,7 +534,7 @@ static void visit_tree(walk *self, ph_json_field *root)
 }
 
 /* A parent may be large and have many records, so all but the first get only one path. */
-static void visit_parents(walk *self)
+static void visit_parents(struct walk *self)
 {
     const struct plan *plan = self->row->plan;
     struct unknown_search *memory = &self->row->unknown;
@@ -550,18 +551,18 @@ static void visit_parents(walk *self)
     }
 }
 
-bool unknown_fields_visit(struct row *row, unknown_field_fn *visitor, void *context)
+bool unknown_fields_visit(struct row_scratch *row, unknown_field_fn *visitor, void *context)
 {
-    walk self = {.row = row, .visitor = visitor, .context = context};
+    struct walk self = {.row = row, .visitor = visitor, .context = context};
     visit_tree(&self, row->plan->fields);
     if (!self.has_stopped && row->plan->parent_fields->marks & MARK_TUPLE && row->record->document)
         visit_parents(&self);
     return self.has_found;
 }
 
-bool unknown_fields_collect(struct row *row)
+bool unknown_fields_collect(struct row_scratch *row)
 {
-    walk self = {.row = row, .copies = true};
+    struct walk self = {.row = row, .copies = true};
     row->made.text.size = 0;
     visit_tree(&self, row->plan->fields);
     if (self.has_stopped)

@@ -21,10 +21,10 @@ struct found_field {
 typedef bool unknown_field_fn(void *context, const struct found_field *found);
 
 /* Returns whether there are any. Without a visitor it stops at the first. */
-bool unknown_fields_visit(struct row *row, unknown_field_fn *visitor, void *context);
+bool unknown_fields_visit(struct row_scratch *row, unknown_field_fn *visitor, void *context);
 /* Makes `row->made` the record less all that is known. False if it would not fit the row. */
-PH_MUST_CHECK bool unknown_fields_collect(struct row *row);
+PH_MUST_CHECK bool unknown_fields_collect(struct row_scratch *row);
 
 /* The record's place in the tree for its parents, if pointers into those lead to it; or NULL. What
  * they read of the record is not unknown. */
-const ph_json_field *unknown_fields_place_in_parent(const struct row *row);
+const ph_json_field *unknown_fields_place_in_parent(const struct row_scratch *row);

@@ -35,7 +35,7 @@ void watch_done(struct watch *watch)
 
 /* ---- Sources that never occur ---- */
 
-static bool occurs(const struct row *row, const struct column_source *source)
+static bool occurs(const struct row_scratch *row, const struct column_source *source)
 {
     if (source->field)
         return source->field->value.kind != PH_JSON_MISSING;
@@ -43,7 +43,7 @@ static bool occurs(const struct row *row, const struct column_source *source)
            ph_resolve(source->bound, row->record).kind != PH_RESOLVED_MISSING;
 }
 
-static void look_for_sources(struct watch *watch, const struct row *row)
+static void look_for_sources(struct watch *watch, const struct row_scratch *row)
 {
     size_t count = 0;
     for (size_t i = 0; i < watch->unseen_count; i++)
@@ -69,7 +69,7 @@ void watch_begin_survey(struct watch *watch, const struct plan *plan)
         watch->is_filled = ph_alloc_zero(plan->layout.count, sizeof *watch->is_filled);
 }
 
-static void survey_columns(struct watch *watch, struct row *row)
+static void survey_columns(struct watch *watch, struct row_scratch *row)
 {
     for (size_t i = 0; i < row->plan->layout.count; i++) {
         struct cell *cell = &row->cells[i];
@@ -81,7 +81,7 @@ static void survey_columns(struct watch *watch, struct row *row)
 /* ---- Unknown fields ---- */
 
 /* What the record may have that is unknown. */
-static ph_left_over left_by_record(const struct row *row, bool *leaves_out_values)
+static ph_left_over left_by_record(const struct row_scratch *row, bool *leaves_out_values)
 {
     const struct plan *plan = row->plan;
     const unsigned by_name = MARK_NAMED | MARK_TAKEN;
@@ -123,7 +123,7 @@ static bool tell_of_field(void *context, const struct found_field *found)
     return observer_wants_names(watch);
 }
 
-static bool has_unknown_members(struct watch *watch, struct row *row, ph_left_over left,
+static bool has_unknown_members(struct watch *watch, struct row_scratch *row, ph_left_over left,
                                 bool gives_names)
 {
     if (watch->is_filled) /* a row that failed has not come to all of its Tuples */
@@ -137,7 +137,7 @@ static bool has_unknown_members(struct watch *watch, struct row *row, ph_left_ov
     return unknown_fields_visit(row, NULL, NULL);
 }
 
-static bool uses_a_field(const struct row *row)
+static bool uses_a_field(const struct row_scratch *row)
 {
     for (size_t i = 0; i < row->plan->layout.count; i++) {
         const struct column *column = &row->plan->columns[i];
@@ -153,7 +153,7 @@ static bool uses_a_field(const struct row *row)
     return false;
 }
 
-static struct noticed review_fields(struct watch *watch, struct row *row, bool is_converted)
+static struct noticed review_fields(struct watch *watch, struct row_scratch *row, bool is_converted)
 {
     const struct plan *plan = row->plan;
     const ph_convert_observer *observer = &watch->observer;
@@ -173,7 +173,7 @@ static struct noticed review_fields(struct watch *watch, struct row *row, bool i
     return noticed;
 }
 
-struct noticed watch_record(struct watch *watch, struct row *row, ph_convert_result result)
+struct noticed watch_record(struct watch *watch, struct row_scratch *row, ph_convert_result result)
 {
     if (watch->unseen_count)
         look_for_sources(watch, row);

@@ -28,7 +28,7 @@ void watch_done(struct watch *watch);
 void watch_begin_survey(struct watch *watch, const struct plan *plan);
 
 /* False for the usual record, of which there is nothing to notice. */
-PH_INLINE bool watch_has_interest(const struct watch *watch, const struct row *row)
+PH_INLINE bool watch_has_interest(const struct watch *watch, const struct row_scratch *row)
 {
     return (row->plan->fields->other_count | row->plan->untaken_count | row->writer.left_over |
             (uintptr_t)row->record->passed_over | watch->learned_count | watch->unseen_count |
@@ -41,4 +41,4 @@ struct noticed {
 };
 
 /* After the row has been written or has failed, while its cells have their states. */
-struct noticed watch_record(struct watch *watch, struct row *row, ph_convert_result result);
+struct noticed watch_record(struct watch *watch, struct row_scratch *row, ph_convert_result result);

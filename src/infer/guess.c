@@ -30,6 +30,10 @@ static struct proposal with_contents(struct proposal type, struct place place,
     place.depth++;
     struct values inside = values_inside(containers, place.json);
     struct proposal contents = guess_type(&place, &inside);
+    if (place.has_few_values && inside.is_optional && !contents.is_nullable) {
+        proposal_done(&contents); /* it would make [] or {} of the null */
+        contents = scalars_string(&place, &inside, NOTE_NONE);
+    }
     values_done(&inside);
     type.note = contents.note;
     proposal_add_child(&type, contents);

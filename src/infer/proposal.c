@@ -173,7 +173,8 @@ struct trial {
     ph_buf row;
 };
 
-struct trial *trial_new(const char *type, const ph_column_settings *keys, const ph_mapping *mapping)
+struct trial *trial_new(const char *type, const ph_column_settings *keys, const ph_mapping *mapping,
+                        unsigned server_version)
 {
     ph_column_settings column = *keys;
     column.name = "v";
@@ -181,7 +182,8 @@ struct trial *trial_new(const char *type, const ph_column_settings *keys, const 
     of_one.columns = &column;
     of_one.column_count = 1;
     of_one.unknown_fields = PH_UNKNOWN_FIELDS_IGNORE;
-    ph_convert_options options = {.mapping = &of_one, .server_zone = ASSUMED_SERVER_ZONE};
+    ph_convert_options options = {
+        .mapping = &of_one, .server_zone = ASSUMED_SERVER_ZONE, .server_version = server_version};
 
     ph_schema schema = {0};
     ph_schema_add(&schema, column.name, type, PH_COLUMN_PLAIN, "");

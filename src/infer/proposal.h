@@ -64,9 +64,10 @@ size_t proposal_line_size(ph_str name);
 struct trial;
 
 /* For a column of that type and with these keys, under the settings of `mapping` that all columns
- * share. NULL if there can be no such column. */
-struct trial *trial_new(const char *type, const ph_column_settings *keys,
-                        const ph_mapping *mapping);
+ * share, on a server of that version or, if it is 0, the newest. NULL if there can be no such
+ * column. */
+struct trial *trial_new(const char *type, const ph_column_settings *keys, const ph_mapping *mapping,
+                        unsigned server_version);
 void trial_free(struct trial *trial);
 
 /* `value` is the text of one checked value, from a document that may have typed values. */

@@ -9,7 +9,7 @@
 struct sampled_column {
     const ph_column_settings *settings;
     const ph_bound_source **sources; /* as the settings' */
-    ph_json_field *own_field; /* of its name, if it has no source or has `none`; else NULL */
+    ph_json_field *own_field;        /* of its name, if it has no source or has `none`; else NULL */
     struct values values;
 };
 

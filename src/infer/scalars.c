@@ -7,7 +7,6 @@
 
 #include <stdlib.h>
 
-#define MAX_DECIMAL_DIGITS 76
 #define MAX_FIXED_STRING 256 /* the server calls a longer one suspicious */
 #define NANOSECOND_DIGITS 9
 #define MICROSECOND_DIGITS 6 /* whose DateTime64 reaches later years */
@@ -70,7 +69,7 @@ bool place_fits(const struct place *place, const struct values *values, const st
     ph_mapping mapping = *place->mapping;
     mapping.missing_field = PH_MISSING_STRICT;
     char *sql = proposal_sql(type);
-    struct trial *trial = trial_new(sql, &place->keys, &mapping);
+    struct trial *trial = trial_new(sql, &place->keys, &mapping, place->server_version);
     free(sql);
 
     bool fits = trial != NULL;
@@ -179,7 +178,7 @@ static bool choose_real(const struct number_survey *all, struct proposal *type)
         return true;
     }
     int64_t needed = all->whole_digits + all->scale;
-    unsigned precision = needed <= 34 ? 38 : MAX_DECIMAL_DIGITS;
+    unsigned precision = needed <= 34 ? 38 : PH_MAX_DECIMAL_DIGITS;
     if (needed > precision || all->has_non_finite)
         return false;
     int64_t spare = PH_MIN((precision - needed) / 2, 4);
@@ -451,7 +450,7 @@ struct declaration {
 static void declare(struct declaration *all, const ph_shape *shape)
 {
     unsigned whole_digits =
-        shape->precision ? shape->precision - shape->scale : MAX_DECIMAL_DIGITS + 1;
+        shape->precision ? shape->precision - shape->scale : PH_MAX_DECIMAL_DIGITS + 1;
     all->size = !all->kinds || all->size == shape->size ? shape->size : 0;
     all->kinds |= BIT(shape->kind);
     all->whole_digits = PH_MAX(all->whole_digits, whole_digits);
@@ -528,7 +527,7 @@ static bool type_of_declaration(struct declaration all, struct proposal *type)
             return true;
         }
     }
-    if (all.kinds == BIT(PH_SHAPE_DECIMAL) && all.whole_digits + all.scale <= MAX_DECIMAL_DIGITS)
+    if (all.kinds == BIT(PH_SHAPE_DECIMAL) && all.whole_digits + all.scale <= PH_MAX_DECIMAL_DIGITS)
         *type = decimal(all.whole_digits + all.scale, all.scale, NOTE_NONE);
     else if (all.kinds == BIT(PH_SHAPE_BYTES) && all.size && all.size <= MAX_FIXED_STRING)
         *type = sized(PH_TYPE_FIXED_STRING, all.size);
@@ -578,7 +577,7 @@ static struct proposal type_of_base64_decimal(const struct place *place,
                                ? decimal(38, keys->scale, NOTE_NONE)
                                : decimal(38, has_own_scale ? 18 : 0, NOTE_UNKNOWN_SCALE);
     if (!place_fits(place, values, &type))
-        type.precision = MAX_DECIMAL_DIGITS;
+        type.precision = PH_MAX_DECIMAL_DIGITS;
     return type;
 }
 

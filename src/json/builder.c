@@ -1,6 +1,5 @@
 #include "pubhouse/json/builder.h"
 
-#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 

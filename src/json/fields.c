@@ -454,6 +454,7 @@ static void read_grandchildren(const ph_json_field *parent, ph_json *json)
 
 const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at)
 {
+    root->has_values = true; /* even if the object turns out to be broken */
     const char *end = read_object(root, json, at);
     if (!end)
         return NULL;
@@ -461,7 +462,6 @@ const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at)
                                   .size = (uint32_t)(end - at),
                                   .kind = PH_JSON_OBJECT,
                                   .needs_normalizing = true};
-    root->has_values = true;
     read_branch(root, json);
     if (root->has_grandchildren)
         read_grandchildren(root, json);
@@ -482,7 +482,7 @@ void ph_fields_read_value(ph_json_field *root, ph_json *json, const char *at)
         ph_fields_set(root, json, ph_json_whole(json, at));
 }
 
-ph_json_field *ph_fields_taker(const ph_json_field *parent, ph_str name)
+ph_json_field *ph_fields_match(const ph_json_field *parent, ph_str name)
 {
     uint32_t hash = parent->loose_table ? loose_hash(name) : 0;
     ph_json_field *field = parent->loose_table ? next_loose_match(parent, name, &hash) : NULL;
@@ -491,6 +491,14 @@ ph_json_field *ph_fields_taker(const ph_json_field *parent, ph_str name)
     if (!field)
         field = ph_fields_find(parent, name);
     return field && !field->is_unwanted ? field : NULL;
+}
+
+bool ph_is_pointer(const char *text)
+{
+    for (const char *tilde = strchr(text, '~'); tilde; tilde = strchr(tilde + 1, '~'))
+        if (tilde[1] != '0' && tilde[1] != '1')
+            return false;
+    return *text == '/';
 }
 
 void ph_add_pointer_step(ph_buf *out, ph_str name)

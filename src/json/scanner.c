@@ -1,7 +1,5 @@
 #include "pubhouse/json/scanner.h"
 
-#include <assert.h>
-
 const char *ph_json_load(ph_json *json, ph_str text)
 {
     json->text.size = 0;

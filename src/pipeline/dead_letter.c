@@ -249,7 +249,7 @@ static bool may_name_codec(const ph_payload_settings *payload, ph_str name)
     return payload->compression == PH_CODEC_AUTO && ph_str_is(name, "content-encoding");
 }
 
-/* Those that are `read`, or that the payload's codec depends on. Others may be secrets, which
+/* Those that are `read`, or that may name the payload's codec. Others may be secrets, which
  * nobody has asked to store. */
 static ph_kept_attributes keep_read(const ph_message *message, const ph_attribute_names *read,
                                     const ph_payload_settings *payload)

@@ -11,8 +11,8 @@
 #define WINDOW (PH_SECOND / 2)
 #define RATE_PERIOD (3 * PH_SECOND)
 /* Of stuck messages. */
-#define FIRST_RETRY_WAIT (10 * PH_SECOND)
-#define LONGEST_RETRY_WAIT (300 * PH_SECOND)
+#define FIRST_STUCK_WAIT (10 * PH_SECOND)
+#define LONGEST_STUCK_WAIT (300 * PH_SECOND)
 #define NACK_PERIOD (600 * PH_SECOND)
 
 enum {
@@ -354,9 +354,9 @@ void dead_letter_queue_hold(struct dead_letter_queue *queue, struct message *mes
         queue_push(&stuck->emptied, message);
         return;
     }
-    ph_ms wait = FIRST_RETRY_WAIT << PH_MIN(stuck->retries, 8);
+    ph_ms wait = FIRST_STUCK_WAIT << PH_MIN(stuck->retries, 8);
     if (stuck->whole.count == 0)
-        stuck->retry_at = now + PH_MIN(wait, LONGEST_RETRY_WAIT);
+        stuck->retry_at = now + PH_MIN(wait, LONGEST_STUCK_WAIT);
     stuck->whole_bytes += message->charge;
     queue_push(&stuck->whole, message);
 }

@@ -30,8 +30,9 @@ struct ph_pipeline {
 
 /* ---- The end of a message ---- */
 
-/* The one place that decides on an ack. The message has lost its last reference: no record of it is
- * queued, and no row is in a sink. */
+/* The one place that decides that a message has earned its ack. It has lost its last reference: no
+ * record of it is queued, and no row is in a sink. inflight.c then sends the ack in the order of
+ * its key, and repeats it for a later delivery. */
 static void settle(void *owner, struct message *message)
 {
     ph_pipeline *p = owner;

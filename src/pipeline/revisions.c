@@ -3,8 +3,6 @@
 #include <stdlib.h>
 
 #define PATIENCE (120 * PH_SECOND)
-#define FIRST_RETRY_WAIT PH_SECOND
-#define LONGEST_RETRY_WAIT (30 * PH_SECOND)
 #define LONGEST_MISSING_WAIT (15 * PH_SECOND)
 /* Where more revisions alternate than stay compiled, messages gather this long to share one. */
 #define GATHERING_TIME (PH_SECOND / 2)

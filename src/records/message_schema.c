@@ -16,7 +16,12 @@ struct schema {
 ph_message_schema *ph_message_schema_new(ph_payload_format format, ph_str definition,
                                          const char *message, ph_error *error)
 {
-    const struct schema_format *functions = format == PH_FORMAT_AVRO ? &avro_format : &proto_format;
+    static const struct schema_format *const formats[] = {
+        [PH_FORMAT_AVRO] = &avro_format,
+        [PH_FORMAT_PROTOBUF] = &proto_format,
+    };
+    assert(ph_format_has_schema(format));
+    const struct schema_format *functions = formats[format];
     ph_shape shape = {0};
     size_t memory;
     void *compiled = functions->compile(definition, message, &shape, &memory, error);

@@ -23,14 +23,6 @@ static const char *const prefixes[] = {
     [PH_SOURCE_NONE] = "none",
 };
 
-bool ph_is_pointer(const char *text)
-{
-    for (const char *tilde = strchr(text, '~'); tilde; tilde = strchr(tilde + 1, '~'))
-        if (tilde[1] != '0' && tilde[1] != '1')
-            return false;
-    return *text == '/';
-}
-
 static bool may_follow_prefix(ph_source_kind kind, const char *text)
 {
     switch (kind) {

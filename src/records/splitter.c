@@ -1,5 +1,6 @@
 #include "pubhouse/records/splitter.h"
 
+#include "pubhouse/records/compression.h"
 #include "pubhouse/records/source.h"
 
 #include <stdlib.h>
@@ -60,10 +61,9 @@ static bool find_start(ph_record *record, ph_refusal *refusal)
 {
     ph_json *json = &record->document->json;
     ph_str text = ph_buf_str(&json->text);
-    if (ph_str_starts_with(text, PH_STR("\xff\xfe")) ||
-        ph_str_starts_with(text, PH_STR("\xfe\xff")))
+    if (ph_is_utf16(text))
         return ph_refuse_malformed(refusal, "message", "is in UTF-16, not UTF-8");
-    if (ph_str_starts_with(text, PH_STR("\x1f\x8b")))
+    if (ph_codec_of(text) == PH_CODEC_GZIP)
         return ph_refuse_malformed(refusal, "message", "is compressed with gzip");
     const char *start = ph_json_skip_space(json, ph_str_without_bom(text).data);
     record->offset = (uint32_t)(start - text.data);

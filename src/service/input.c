@@ -12,9 +12,9 @@
 struct ph_input {
     ph_input_settings settings;
     int fd;
-    ph_buf text;       /* from the start of a line */
-    size_t complete;   /* the end of the last complete one */
-    ph_str lines;      /* the complete ones that are left */
+    ph_buf text;     /* from the start of a line */
+    size_t complete; /* the end of the last complete one */
+    ph_str lines;    /* the complete ones that are left */
     bool has_ended;
     size_t line_count; /* that have been taken */
     ph_attribute *attributes;

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #define MAX_FIXED_STRING 0xFFFFFF
-#define MAX_PRECISION 76
 #define DEFAULT_PRECISION 10
 #define DEFAULT_TIME_SCALE 3
 
@@ -52,7 +51,7 @@ bool type_read_fixed_string(ph_sql_text *text, ph_type *type)
 
 static long decimal_digits(size_t size)
 {
-    static const long digits[] = {9, 18, 38, MAX_PRECISION};
+    static const long digits[] = {9, 18, 38, PH_MAX_DECIMAL_DIGITS};
     return digits[__builtin_ctzl(size / sizeof(int32_t))];
 }
 
@@ -60,7 +59,7 @@ static bool read_precision_and_scale(ph_sql_text *text, long *precision, long *s
 {
     if (!ph_sql_take(text, '('))
         return true;
-    if (!ph_sql_read_integer(text, "a precision", 1, MAX_PRECISION, precision))
+    if (!ph_sql_read_integer(text, "a precision", 1, PH_MAX_DECIMAL_DIGITS, precision))
         return false;
     if (ph_sql_take(text, ',') && !ph_sql_read_integer(text, "a scale", 0, *precision, scale))
         return false;

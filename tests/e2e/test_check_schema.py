@@ -66,7 +66,8 @@ def test_what_cannot_work_is_named(pubhouse, clickhouse, avro, columns, settings
 
 
 def test_a_name_is_followed_into_each_branch_of_a_union(pubhouse, clickhouse, tmp_path):
-    schema = record("R", change=[record("Opened", n="int"), record("Closed", n="int", why="string")])
+    schema = record("R", change=[record("Opened", n="int"),
+                                 record("Closed", n="int", why="string")])
     (tmp_path / "r.avsc").write_text(json.dumps(schema))
     clickhouse.create_table("`change.n` UUID, `change.why` String, `change.typo` String")
     process = pubhouse.run("check", payloadFormat="avro", schemaFile=tmp_path / "r.avsc")

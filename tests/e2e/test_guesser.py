@@ -131,4 +131,5 @@ def test_the_alter_for_a_schemas_timestamp_reaches_its_year(cli):
 
 def test_a_decimal_that_no_column_can_declare_is_no_float(cli):
     data, settings = sample(cli, "avro")
-    assert b"`bignumeric` String," in cli.run("infer", "--whole", "-", stdin=data, **settings).stdout
+    statement = cli.run("infer", "--whole", "-", stdin=data, **settings).stdout
+    assert b"`bignumeric` String," in statement

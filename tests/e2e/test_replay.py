@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from support.broker import VIEWER
-from support.replays import IDENTITY, add_letters, counts, dead_letter, run_with_peak_memory
+from support.replays import IDENTITY, add_dead_letters, counts, dead_letter, run_with_peak_memory
 from support.subscription import numbered
 
 
@@ -36,7 +36,7 @@ def test_it_needs_no_pubsub_and_an_empty_table_is_success(pubhouse, clickhouse):
 
 def test_a_dry_run_counts_and_inserts_nothing(pubhouse, clickhouse):
     clickhouse.create_table("id UInt64")
-    add_letters(clickhouse, numbered(5))
+    add_dead_letters(clickhouse, numbered(5))
     process = pubhouse.run("replay", "--dry-run")
     assert (process.status, counts(process)["would be inserted"], clickhouse.count()) == (0, 5, 0)
 
@@ -49,7 +49,7 @@ def test_a_dry_run_counts_and_inserts_nothing(pubhouse, clickhouse):
 def test_since_and_until(pubhouse, clickhouse, bounds, days):
     clickhouse.create_table("id UInt64")
     for day in 10, 11, 12:
-        add_letters(clickhouse, [{"id": day}], failed_at=f"2026-01-{day} 00:00:00")
+        add_dead_letters(clickhouse, [{"id": day}], failed_at=f"2026-01-{day} 00:00:00")
     assert pubhouse.run("replay", *bounds).status == 0
     assert clickhouse.ids() == days
 
@@ -92,8 +92,8 @@ def test_view_failures_are_left_until_they_are_asked_for(pubhouse, broker, click
                                        ("' OR 1 --", []), ("uint8", [])])
 def test_matching_chooses_by_the_text_of_the_error(pubhouse, clickhouse, text, ids):
     clickhouse.create_table("id UInt64")
-    add_letters(clickhouse, numbered(2), error="too large for UInt8")
-    add_letters(clickhouse, numbered(2, 3), error="it's 100% wrong")
+    add_dead_letters(clickhouse, numbered(2), error="too large for UInt8")
+    add_dead_letters(clickhouse, numbered(2, 3), error="it's 100% wrong")
     process = pubhouse.run("replay", "--matching", text)
     assert (process.status, clickhouse.ids()) == (0, ids)
     assert counts(process)["left for another error"] == 3 - len(ids)
@@ -101,10 +101,11 @@ def test_matching_chooses_by_the_text_of_the_error(pubhouse, clickhouse, text, i
 
 def test_a_dead_letter_of_the_first_release_is_replayed(pubhouse, broker, clickhouse):
     clickhouse.create_table("id UInt64")
-    add_letters(clickhouse, [{"id": 300}],
-                error='column "id" (UInt8) cannot take 300: it is outside the range 0 to 255',
-                trace=f"at $.id\nat byte 7\nat stage convert\nat table {clickhouse.database}.events"
-                      f"\nat message 1\nat subscription {broker.subscription}")
+    add_dead_letters(
+        clickhouse, [{"id": 300}],
+        error='column "id" (UInt8) cannot take 300: it is outside the range 0 to 255',
+        trace=f"at $.id\nat byte 7\nat stage convert\nat table {clickhouse.database}.events"
+              f"\nat message 1\nat subscription {broker.subscription}")
     assert (pubhouse.run("replay").status, clickhouse.ids()) == (0, [300])
 
 
@@ -148,7 +149,7 @@ def test_the_dead_letters_of_other_pipelines_are_left(pubhouse, broker, clickhou
 
 def test_a_row_that_the_server_rejects_is_still_failing(pubhouse, clickhouse):
     clickhouse.create_table("id UInt64, CONSTRAINT not_3 CHECK id != 3")
-    add_letters(clickhouse, numbered(6))
+    add_dead_letters(clickhouse, numbered(6))
     process = pubhouse.run("replay")
     assert (process.status, clickhouse.ids()) == (1, [0, 1, 2, 4, 5])
     assert "not_3" in process.stdout.decode()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.replays import add_letters, allow_deletes, counts, dead_letter
+from support.replays import add_dead_letters, allow_deletes, counts, dead_letter
 
 LETTERS = "SELECT * FROM dead_letters"
 MAP = "_attributes Map(String, String)"
@@ -120,7 +120,7 @@ def test_a_new_route_may_read_what_was_not_kept(pubhouse, broker, clickhouse):
 @pytest.mark.parametrize("release", OLD_LETTERS)
 def test_an_older_dead_letter_needs_its_attribute(pubhouse, broker, clickhouse, release, column):
     payload, trace = OLD_LETTERS[release]
-    add_letters(clickhouse, [payload], ERROR, trace=trace.format(
+    add_dead_letters(clickhouse, [payload], ERROR, trace=trace.format(
         database=clickhouse.database, subscription=broker.subscription))
     if column:
         clickhouse.execute(f"ALTER TABLE dead_letters ADD COLUMN {column}")
@@ -133,7 +133,7 @@ def test_an_older_dead_letter_needs_its_attribute(pubhouse, broker, clickhouse, 
     (["--attribute", "kind"], "missing"), (["--attribute=kind="], "empty"),
     (["--attribute=kind=order", "--attribute=kind"], "missing")])
 def test_a_name_alone_says_that_there_was_no_such_attribute(pubhouse, clickhouse, arguments, want):
-    add_letters(clickhouse, [{"id": 1}], ERROR)
+    add_dead_letters(clickhouse, [{"id": 1}], ERROR)
     clickhouse.execute("ALTER TABLE events ADD COLUMN route String")
     pubhouse.settings["routes"] = [
         {"when": {"attribute:kind": value}, "table": "events",
@@ -154,7 +154,7 @@ def test_a_column_whose_attribute_is_unknown_is_warned_of(pubhouse, clickhouse):
     clickhouse.create_table("id UInt8, region Nullable(String)")
     clickhouse.create_dead_letter_table(MAP)
     pubhouse.settings.update(routes=None, columns={"region": "attribute:r"})
-    add_letters(clickhouse, [{"id": 1}])
+    add_dead_letters(clickhouse, [{"id": 1}])
     assert pubhouse.run("replay").events("lacks an attribute", attribute="r")
     assert not pubhouse.run("replay", "--attribute=r=eu").events("lacks an attribute")
     assert set(clickhouse.column("SELECT region FROM events")) == {None, "eu"}

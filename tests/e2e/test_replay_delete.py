@@ -5,7 +5,7 @@ import pytest
 from support.clickhouse import DEAD_LETTER_COLUMNS
 from support.findings import statements
 from support.proxy import lose_reply, rows_for, server_error
-from support.replays import IDENTITY, add_letters, allow_deletes, counts, run_with_peak_memory
+from support.replays import IDENTITY, add_dead_letters, allow_deletes, counts, run_with_peak_memory
 from support.subscription import numbered
 
 
@@ -31,11 +31,11 @@ def payloads(clickhouse):
 def test_only_what_is_stored_is_deleted(pubhouse, clickhouse, columns):
     clickhouse.create_table("id UInt8")
     clickhouse.create_table(columns, "dead_letters")
-    add_letters(clickhouse, [{"id": 1}, {"id": 1}, {"id": 2}, {"id": 300}, {"id": 300}])
-    add_letters(clickhouse, [{"id": 1}], trace="at table other.events")
-    add_letters(clickhouse, [{"id": 1}], error="view failure: some error")
-    add_letters(clickhouse, [{"id": 1}], error="another")
-    add_letters(clickhouse, [{"id": 1}], failed_at="2026-03-01 00:00:00")
+    add_dead_letters(clickhouse, [{"id": 1}, {"id": 1}, {"id": 2}, {"id": 300}, {"id": 300}])
+    add_dead_letters(clickhouse, [{"id": 1}], trace="at table other.events")
+    add_dead_letters(clickhouse, [{"id": 1}], error="view failure: some error")
+    add_dead_letters(clickhouse, [{"id": 1}], error="another")
+    add_dead_letters(clickhouse, [{"id": 1}], failed_at="2026-03-01 00:00:00")
     for deleted in 3, 0:
         process = pubhouse.run("replay", "--delete", "--matching=some", "--until=2026-02-01")
         assert (process.status, counts(process)["deleted"]) == (1, deleted)
@@ -55,12 +55,12 @@ def test_many_dead_letters_of_one_message(pubhouse, clickhouse, id, left):
 
 def test_it_waits_for_the_rows_and_spares_what_is_added_meanwhile(pubhouse, proxy, clickhouse):
     clickhouse.create_table("id UInt64")
-    add_letters(clickhouse, numbered(3))
+    add_dead_letters(clickhouse, numbered(3))
     gate = proxy.hold()
     process = pubhouse.spawn("replay", "--delete")
     process.wait_until(lambda: gate.arrived)
-    add_letters(clickhouse, numbered(3, 4))
-    add_letters(clickhouse, numbered(1), trace="at message 2")
+    add_dead_letters(clickhouse, numbered(3, 4))
+    add_dead_letters(clickhouse, numbered(1), trace="at message 2")
     process.wait_event(msg="replaying")
     assert clickhouse.count("dead_letters") == 5
     gate.open()
@@ -70,7 +70,7 @@ def test_it_waits_for_the_rows_and_spares_what_is_added_meanwhile(pubhouse, prox
 
 def test_a_dry_run_counts_and_deletes_nothing(pubhouse, clickhouse):
     clickhouse.create_table("id UInt8")
-    add_letters(clickhouse, [{"id": 1}, {"id": 300}])
+    add_dead_letters(clickhouse, [{"id": 1}, {"id": 300}])
     process = pubhouse.run("replay", "--delete", "--dry-run")
     assert counts(process)["would be deleted"] == 1
     assert (clickhouse.count(), clickhouse.count("dead_letters")) == (0, 2)
@@ -78,7 +78,7 @@ def test_a_dry_run_counts_and_deletes_nothing(pubhouse, clickhouse):
 
 def test_the_grants_are_checked_before_anything_is_inserted(pubhouse, clickhouse):
     clickhouse.create_table("id UInt8")
-    add_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
+    add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
     grants = [f"INSERT ON {clickhouse.database}.events",
               f"SELECT ON {clickhouse.database}.dead_letters"]
     pubhouse.settings.update(clickHouseUsername="replayer", splitMessages=True)
@@ -96,7 +96,7 @@ def test_a_table_of_another_engine_gets_no_subquery(pubhouse, proxy, clickhouse)
     clickhouse.create_table("id UInt8")
     clickhouse.create_table(DEAD_LETTER_COLUMNS, "dead_letters",
                             engine="ReplacingMergeTree ORDER BY raw_message")
-    add_letters(clickhouse, numbered(254, 257))
+    add_dead_letters(clickhouse, numbered(254, 257))
     proxy.inject(server_error(497), lambda request: deletes(request) and "SELECT" in request.sql)
     pubhouse.run("replay", "--delete")
     assert (clickhouse.ids(), payloads(clickhouse)) == ([254, 255], ['{"id": 256}'])
@@ -105,7 +105,7 @@ def test_a_table_of_another_engine_gets_no_subquery(pubhouse, proxy, clickhouse)
 def test_a_table_that_cannot_delete_is_refused(pubhouse, clickhouse):
     clickhouse.create_table("id UInt64")
     clickhouse.create_table(DEAD_LETTER_COLUMNS, "dead_letters", engine="Log")
-    add_letters(clickhouse, numbered(1))
+    add_dead_letters(clickhouse, numbered(1))
     process = pubhouse.run("replay", "--delete")
     assert (process.status, clickhouse.count()) == (1, 0) and process.events("MergeTree")
 
@@ -113,7 +113,7 @@ def test_a_table_that_cannot_delete_is_refused(pubhouse, clickhouse):
 def test_lost_replies_repeat_nothing(pubhouse, proxy, clickhouse):
     clickhouse.create_table("id UInt8")
     clickhouse.create_table(DEAD_LETTER_COLUMNS, "dead_letters", deduplicating=True)
-    add_letters(clickhouse, [[{"id": 1}, {"id": 300}], {"id": 2}])
+    add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}], {"id": 2}])
     proxy.inject(lose_reply, rows_for("dead_letters"), times=1)
     proxy.inject(lose_reply, deletes, times=1)
     pubhouse.run("replay", "--delete", splitMessages=True)
@@ -123,7 +123,7 @@ def test_lost_replies_repeat_nothing(pubhouse, proxy, clickhouse):
 @pytest.mark.parametrize("refused, left", [(rows_for("dead_letters"), 1), (deletes, 2)])
 def test_a_dead_letter_outlasts_a_failure_to_replace_it(pubhouse, proxy, clickhouse, refused, left):
     clickhouse.create_table("id UInt8")
-    add_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
+    add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
     proxy.inject(server_error(497, "Not enough privileges"), refused)
     process = pubhouse.run("replay", "--delete", splitMessages=True)
     assert (process.status, counts(process)["not deleted"]) == (1, 1)
@@ -134,14 +134,14 @@ def test_a_row_that_a_view_now_fails_on_is_not_replayed_again(pubhouse, clickhou
     clickhouse.create_table("id UInt64")
     clickhouse.execute("CREATE MATERIALIZED VIEW inverse ENGINE = Null"
                        " AS SELECT intDiv(1, id) AS x FROM events")
-    add_letters(clickhouse, numbered(1))
+    add_dead_letters(clickhouse, numbered(1))
     assert pubhouse.run("replay", "--delete").status == 1
     assert counts(pubhouse.run("replay", "--delete"))["skipped as view failures"] == 1
 
 
 def test_a_view_failure_that_fails_for_another_reason_stays_one(pubhouse, clickhouse):
     clickhouse.create_table("id UInt8")
-    add_letters(clickhouse, [[{"id": 1}, {"id": 300}]], error="view failure: it threw")
+    add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}]], error="view failure: it threw")
     process = pubhouse.run("replay", "--delete", "--include-view-failures", splitMessages=True)
     assert counts(process)["replaced"] == 1
     assert counts(pubhouse.run("replay", splitMessages=True))["skipped as view failures"] == 1

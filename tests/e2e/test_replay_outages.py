@@ -7,7 +7,7 @@ import pytest
 
 from support.network import Reply
 from support.proxy import answer, cut, server_error
-from support.replays import add_letters, counts
+from support.replays import add_dead_letters, counts
 from support.subscription import numbered
 
 
@@ -31,7 +31,7 @@ def test_a_read_that_keeps_breaking_off_takes_each_row_once(pubhouse, proxy, cli
 
     sizes = iter([200, 300, 450, 130])
     clickhouse.create_table("id UInt64")
-    add_letters(clickhouse, [*numbered(4)] * 3, failed_at=failed_at)
+    add_dead_letters(clickhouse, [*numbered(4)] * 3, failed_at=failed_at)
     proxy.inject(break_off, reads, times=4)
     process = pubhouse.run("replay", "--delete")
     assert (process.status, clickhouse.ids()) == (0, sorted([0, 1, 2, 3] * 3))
@@ -41,14 +41,14 @@ def test_a_read_that_keeps_breaking_off_takes_each_row_once(pubhouse, proxy, cli
 @pytest.mark.parametrize("fault", [cut, answer(503), server_error(202)])
 def test_a_failed_read_is_tried_again(pubhouse, proxy, clickhouse, fault):
     clickhouse.create_table("id UInt64")
-    add_letters(clickhouse, numbered(3))
+    add_dead_letters(clickhouse, numbered(3))
     proxy.inject(fault, reads, times=2)
     assert (pubhouse.run("replay").status, clickhouse.ids()) == (0, [0, 1, 2])
 
 
 def test_it_waits_for_a_target_that_is_down(pubhouse, proxy, clickhouse):
     clickhouse.create_table("id UInt64")
-    add_letters(clickhouse, numbered(3))
+    add_dead_letters(clickhouse, numbered(3))
     proxy.inject(cut)
     process = pubhouse.spawn("replay", maxRetries=0)
     process.wait_event("stalled")
@@ -88,7 +88,7 @@ def test_after_an_interruption_the_advice_leads_to_the_end(pubhouse, proxy, clic
 
 def test_a_stop_does_not_wait_for_a_target_that_is_down(pubhouse, proxy, clickhouse):
     clickhouse.create_table("id UInt64")
-    add_letters(clickhouse, numbered(3))
+    add_dead_letters(clickhouse, numbered(3))
     proxy.inject(cut)
     process = pubhouse.spawn("replay", "--delete", maxRetries=0, shutdownSeconds=600)
     process.wait_event("stalled")
@@ -98,10 +98,18 @@ def test_a_stop_does_not_wait_for_a_target_that_is_down(pubhouse, proxy, clickho
 
 def test_a_second_signal_is_a_failure_too(pubhouse, proxy, clickhouse):
     clickhouse.create_table("id UInt64")
-    add_letters(clickhouse, numbered(3))
+    add_dead_letters(clickhouse, numbered(3))
     gate = proxy.hold()
     process = pubhouse.spawn("replay")
     process.wait_until(lambda: gate.arrived)
     process.signal(signal.SIGINT)
     process.wait_event(msg="stopping")
     assert process.stop() == 1
+
+
+def test_a_read_that_cannot_succeed_ends_with_its_fix(pubhouse, proxy, clickhouse):
+    clickhouse.create_table("id UInt64")
+    proxy.inject(server_error(60), reads)
+    process = pubhouse.run("replay")
+    failure, = process.events("the replay is incomplete")
+    assert process.status == 1 and "clickHouseDeadLetterTable" in failure["fix"]

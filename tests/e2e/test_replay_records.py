@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.replays import IDENTITY, add_letters, counts, dead_letter
+from support.replays import IDENTITY, add_dead_letters, counts, dead_letter
 
 LETTERS = "SELECT * FROM dead_letters"
 
@@ -59,7 +59,7 @@ def test_delete_leaves_a_dead_letter_for_the_records_that_still_fail(pubhouse, b
 def test_a_list_that_no_longer_holds_is_reported_and_kept(pubhouse, clickhouse, trace, settings,
                                                           reason):
     clickhouse.create_table("id UInt64")
-    add_letters(clickhouse, [[{"id": 0}, {"id": 1}]], trace=f"at $\nat failed records {trace}")
+    add_dead_letters(clickhouse, [[{"id": 0}, {"id": 1}]], trace=f"at $\nat failed records {trace}")
     before = clickhouse.rows(LETTERS)
     process = pubhouse.run("replay", "--delete", **{"splitMessages": True, **settings})
     assert (process.status, clickhouse.count(), clickhouse.rows(LETTERS)) == (1, 0, before)
@@ -68,7 +68,7 @@ def test_a_list_that_no_longer_holds_is_reported_and_kept(pubhouse, clickhouse, 
 
 def test_a_message_that_failed_whole_gets_a_list_when_part_of_it_is_stored(pubhouse, clickhouse):
     clickhouse.create_table("id UInt8")
-    add_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
+    add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
     for _ in range(2):
         assert pubhouse.run("replay", "--delete", splitMessages=True).status == 1
     assert (clickhouse.ids(), clickhouse.count("dead_letters")) == ([1], 1)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.replays import (IDENTITY, add_letters, allow_deletes, counts, dead_letter,
+from support.replays import (IDENTITY, add_dead_letters, allow_deletes, counts, dead_letter,
                              run_with_peak_memory)
 from support.subscription import numbered
 
@@ -32,7 +32,8 @@ def test_different_dead_letters_of_one_message(pubhouse, clickhouse, id, left):
     ("2:9b", [], 1), ("2:9g", [], 1), ("3,2:8", [], 1), ("0-...", [], 1), ("1-...,5", [], 1)])
 def test_the_forms_of_a_long_list(pubhouse, clickhouse, records, ids, status):
     clickhouse.create_table("id UInt8")
-    add_letters(clickhouse, [list(numbered(9))], trace=f"at $\nat failed records {records} of 9")
+    add_dead_letters(clickhouse, [list(numbered(9))],
+                     trace=f"at $\nat failed records {records} of 9")
     assert pubhouse.run("replay", "--delete", splitMessages=True).status == status
     assert (clickhouse.ids(), clickhouse.count("dead_letters")) == (ids, status)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from support.clickhouse import DEAD_LETTER_COLUMNS
-from support.replays import IDENTITY, add_letters, allow_deletes
+from support.replays import IDENTITY, add_dead_letters, allow_deletes
 from support.subscription import numbered
 
 pytestmark = pytest.mark.xdist_group("replicas")
@@ -16,7 +16,7 @@ def leave_dead_letters_on_first(replicas):
         server.execute("DROP TABLE dead_letters SYNC")
         server.create_table(DEAD_LETTER_COLUMNS, "dead_letters", engine=(
             f"ReplicatedMergeTree('/{server.database}/dead_letters', '{{replica}}') ORDER BY ()"))
-    add_letters(replicas.first, numbered(3))
+    add_dead_letters(replicas.first, numbered(3))
     replicas.second.execute("DETACH TABLE dead_letters")
 
 

@@ -393,6 +393,19 @@ def test_check_names_each_grant_that_views_need(pubhouse, broker, clickhouse, se
     assert (dead_ids(clickhouse), clickhouse.ids("b")) == (BAD, GOOD)
 
 
+def test_check_names_a_long_grant_whole(pubhouse, clickhouse):
+    names = [f"a_column_with_quite_a_long_name_{number}" for number in range(30)]
+    clickhouse.create_table("id UInt64, " + ", ".join(f"{name} UInt8" for name in names))
+    clickhouse.create_table("n UInt64", "sums")
+    clickhouse.execute("CREATE MATERIALIZED VIEW to_sums TO sums AS"
+                       f" SELECT arraySum([{', '.join(names)}]) AS n FROM events")
+    grants = [f"SHOW TABLES ON {clickhouse.database}.*"]
+    be_user(pubhouse, clickhouse, grants)
+    be_user(pubhouse, clickhouse,
+            grants + grants_in(findings(pubhouse.run("check"), "error", "its view")))
+    assert pubhouse.run("check").status == 0
+
+
 def test_a_view_that_cannot_be_seen_takes_its_batch_and_the_grant_is_named(pubhouse, broker,
                                                                            clickhouse):
     clickhouse.create_table("id UInt64, qty Int32")

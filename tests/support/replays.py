@@ -17,8 +17,8 @@ def counts(process: Process) -> dict[str, int]:
             re.findall(r"^ *(\d+)  (.*)", process.stdout.decode(), re.MULTILINE)}
 
 
-def add_letters(clickhouse: ClickHouse, payloads: Iterable[Any], error: str = "some error",
-                failed_at: str = "2026-01-15 12:00:00", trace: str = "") -> None:
+def add_dead_letters(clickhouse: ClickHouse, payloads: Iterable[Any], error: str = "some error",
+                     failed_at: str = "2026-01-15 12:00:00", trace: str = "") -> None:
     rows = ({"raw_message": payload if isinstance(payload, str) else json.dumps(payload),
              "error_message": error, "stack_trace": trace, "failed_at": failed_at}
             for payload in payloads)

@@ -4,8 +4,6 @@
 
 #include "pubhouse/base.h"
 
-#include <assert.h>
-
 typedef struct {
     size_t limit;
     size_t used;     /* changed only by the two functions below */

@@ -116,6 +116,14 @@ static inline void ph_buf_add_varint(ph_buf *buf, uint64_t value)
     ph_buf_add_byte(buf, (uint8_t)value);
 }
 
+static inline size_t ph_varint_size(uint64_t value)
+{
+    size_t size = 1;
+    for (; value >= 0x80; value >>= 7)
+        size++;
+    return size;
+}
+
 /* The length as a varint, then the bytes. */
 static inline void ph_buf_add_sized(ph_buf *buf, ph_str text)
 {

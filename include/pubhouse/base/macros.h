@@ -1,6 +1,7 @@
 /* Small macros and attributes, and the standard headers that every file needs. */
 #pragma once
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>

@@ -114,6 +114,13 @@ static inline ph_str ph_str_without_bom(ph_str text)
     return text;
 }
 
+/* By its byte order mark. */
+static inline bool ph_is_utf16(ph_str text)
+{
+    return ph_str_starts_with(text, PH_STR("\xff\xfe")) ||
+           ph_str_starts_with(text, PH_STR("\xfe\xff"));
+}
+
 /* Moves past the first line, which may be empty or lack its end, and returns it without the LF or
  * CR LF. */
 ph_str ph_str_take_line(ph_str *text);

@@ -1,9 +1,9 @@
 /* A client, and its tables. Several clients can share one ph_http. */
 #pragma once
 
+#include "pubhouse/base/http.h"
 #include "pubhouse/clickhouse/table.h"
 #include "pubhouse/ports.h"
-#include "pubhouse/base/http.h"
 
 typedef struct ph_clickhouse ph_clickhouse;
 

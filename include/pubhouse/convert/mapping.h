@@ -35,6 +35,22 @@ typedef enum {
     PH_ON_ERROR_MISSING,
 } ph_on_error;
 
+/* The keys of an entry of `columns`, in the order in which they are shown. */
+typedef enum {
+    PH_KEY_FROM,
+    PH_KEY_VALUE,
+    PH_KEY_AS, /* the first of those that say how a value is read, and not where it is */
+    PH_KEY_SCALE,
+    PH_KEY_TIME_FORMAT,
+    PH_KEY_TIME_ZONE,
+    PH_KEY_EPOCH_UNIT,
+    PH_KEY_EMPTY_STRING,
+    PH_KEY_ON_ERROR,
+    PH_KEY_COUNT,
+} ph_column_key;
+
+#define PH_SERVER_ZONE "server" /* as a timeZone */
+
 /* An entry of `columns`. All zero is a column with no key set. */
 typedef struct {
     char *name;
@@ -44,7 +60,7 @@ typedef struct {
     ph_read_as as;
     unsigned scale;
     char *time_format;
-    char *time_zone; /* a zone's name, which has not been looked up, or "server" */
+    char *time_zone; /* a zone's name, which has not been looked up, or PH_SERVER_ZONE */
     ph_epoch_unit epoch_unit;
     ph_empty_string empty_string;
     ph_on_error on_error;

@@ -60,6 +60,7 @@ ph_json_field *ph_fields_add(ph_json_field *parent, ph_str name);
 /* The same for the descendant that a JSON Pointer names; NULL if `pointer` is not one. Each step
  * may name a branch. */
 ph_json_field *ph_fields_add_pointer(ph_json_field *root, const char *pointer);
+bool ph_is_pointer(const char *text); /* of at least one step */
 /* Adds a name as a step of a JSON Pointer. */
 void ph_add_pointer_step(ph_buf *out, ph_str name);
 /* The child of that name, or NULL. */
@@ -98,7 +99,7 @@ void ph_fields_read_value(ph_json_field *root, ph_json *json, const char *at);
 /* The same for one whose extent is known. */
 void ph_fields_set(ph_json_field *root, ph_json *json, ph_json_value value);
 /* The wanted child that took the last object's member of that name, or NULL. */
-ph_json_field *ph_fields_taker(const ph_json_field *parent, ph_str name);
+ph_json_field *ph_fields_match(const ph_json_field *parent, ph_str name);
 
 /* The kinds of members that no wanted child took, as a set. */
 typedef enum {

@@ -58,7 +58,7 @@ typedef struct {
     uint64_t constraint;
     uint64_t server;    /* tells apart those behind one URL; 0 if the answer names none */
     int code;           /* the server's, or 0 */
-    const char *advice; /* what a person can do about it, or NULL */
+    const char *advice; /* what a person can do about it, or NULL; it lasts as the table does */
     ph_error error;
 } ph_outcome;
 

@@ -11,6 +11,11 @@ typedef enum {
     PH_FORMAT_PROTOBUF,
 } ph_payload_format;
 
+static inline bool ph_format_has_schema(ph_payload_format format)
+{
+    return format == PH_FORMAT_AVRO || format == PH_FORMAT_PROTOBUF;
+}
+
 typedef enum {
     PH_PAYLOAD_ENCODING_UNSET, /* by the message's attribute, else binary */
     PH_PAYLOAD_ENCODING_BINARY,

@@ -36,7 +36,6 @@ bool ph_source_equal(const ph_source *a, const ph_source *b);
 
 /* ---- Spelling ---- */
 
-bool ph_is_pointer(const char *text); /* of at least one step */
 /* False if `spelling` is no source. Otherwise the caller frees the source's text. */
 PH_MUST_CHECK bool ph_source_parse(const char *spelling, ph_source *source);
 /* What comes before its text: "attribute:", or all of "record". */

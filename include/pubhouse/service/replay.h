@@ -5,6 +5,8 @@
 #include "pubhouse/pipeline/stats.h"
 #include "pubhouse/service/error_groups.h"
 
+#define PH_ADVICE_SIZE 512
+
 typedef struct {
     ph_ms since; /* it takes `since <= failed_at < until`; INT64_MIN and PH_NEVER leave them open */
     ph_ms until;
@@ -39,7 +41,7 @@ typedef struct {
 
     /* If it ended early: */
     bool was_stopped;
-    ph_error error;     /* that ended it; else empty */
-    const char *advice; /* on that error, or NULL */
-    ph_ms done_until;   /* every dead letter that failed earlier has been dealt with */
+    ph_error error;              /* that ended it; else empty */
+    char advice[PH_ADVICE_SIZE]; /* on that error, or empty */
+    ph_ms done_until;            /* every dead letter that failed earlier has been dealt with */
 } ph_replay_report;

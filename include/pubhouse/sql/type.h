@@ -3,7 +3,8 @@
 
 #include "pubhouse/values/zone.h"
 
-#define PH_MAX_TYPE_DEPTH 300      /* twice what the server takes in the header of an INSERT */
+#define PH_MAX_TYPE_DEPTH 300 /* twice what the server takes in the header of an INSERT */
+#define PH_MAX_DECIMAL_DIGITS 76
 #define PH_MAX_VARIANT_MEMBERS 255 /* the last discriminator means NULL */
 
 /* What only changes storage is resolved: LowCardinality(T) and SimpleAggregateFunction(f, T) are

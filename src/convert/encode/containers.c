@@ -198,12 +198,12 @@ const char *container_write_tuple(struct writer *writer, const struct encoder *s
 
 /* One map's part of `writer->name_tables`, which a map inside it may move. A place holds 0, or the
  * offset of the last member with some name, and then perhaps the flag WRITTEN. */
-typedef struct {
+struct name_table {
     size_t start;
     size_t place_count;
     size_t name_count;
     bool has_repeats;
-} name_table;
+};
 
 static const char *member_in(const struct writer *writer, uint32_t place)
 {
@@ -211,7 +211,7 @@ static const char *member_in(const struct writer *writer, uint32_t place)
 }
 
 /* The name's place, or the empty one where it would be. */
-static uint32_t *place_of(struct writer *writer, const name_table *table, ph_json_value name)
+static uint32_t *place_of(struct writer *writer, const struct name_table *table, ph_json_value name)
 {
     uint32_t *places = (void *)(writer->name_tables.data + table->start);
     uint64_t hash = (uint32_t)ph_hash(ph_json_text(writer->json, name), writer->name_seed);
@@ -222,9 +222,11 @@ static uint32_t *place_of(struct writer *writer, const name_table *table, ph_jso
 }
 
 /* False if the object has more than `most` names. */
-static bool index_names(struct writer *writer, ph_json_value object, size_t most, name_table *table)
+static bool index_names(struct writer *writer, ph_json_value object, size_t most,
+                        struct name_table *table)
 {
-    *table = (name_table){.start = writer->name_tables.size, .place_count = most + most / 3 + 1};
+    *table =
+        (struct name_table){.start = writer->name_tables.size, .place_count = most + most / 3 + 1};
     size_t size = table->place_count * sizeof(uint32_t);
     memset(ph_buf_reserve(&writer->name_tables, size), 0, size);
 
@@ -261,7 +263,7 @@ static const char *write_all(struct writer *writer, const struct encoder *map, p
 
 /* Each name comes in its first place, with its last value. */
 static const char *write_distinct(struct writer *writer, const struct encoder *map,
-                                  ph_json_value object, const name_table *table)
+                                  ph_json_value object, const struct name_table *table)
 {
     ph_json *json = writer->json;
     const char *at = ph_json_first(json, object);
@@ -281,7 +283,7 @@ const char *container_write_map(struct writer *writer, const struct encoder *sel
 {
     if (value.kind != PH_JSON_OBJECT)
         return encoder_refuse(writer, self, value, "it is not an object");
-    name_table table;
+    struct name_table table;
     if (!index_names(writer, value, FEW_MEMBERS, &table))
         index_names(writer, value, ph_json_length(writer->json, value), &table);
     ph_buf_add_varint(&writer->out, table.name_count);

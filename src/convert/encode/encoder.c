@@ -62,9 +62,7 @@ bool writer_add_padding(struct writer *writer, size_t size)
 
 void writer_put_count(struct writer *writer, size_t offset, size_t count)
 {
-    size_t extra = 0;
-    for (size_t rest = count; rest >= 0x80; rest >>= 7)
-        extra++;
+    size_t extra = ph_varint_size(count) - 1;
     ph_buf *out = &writer->out;
     if (extra) {
         ph_buf_reserve(out, extra);

@@ -20,20 +20,20 @@
 #define FIRST_EPOCH_TEXT ((int64_t)1000000000)
 #define END_OF_EPOCH_TEXT ((int64_t)10000000000)
 
-typedef struct {
+struct printer {
     ph_str bytes;
     size_t at;
     ph_buf *out;
     bool is_utf8;
-} printer;
+};
 
-static const char *take(printer *self, size_t size)
+static const char *take(struct printer *self, size_t size)
 {
     self->at += size;
     return self->bytes.data + self->at - size;
 }
 
-static size_t take_count(printer *self)
+static size_t take_count(struct printer *self)
 {
     uint64_t count;
     return ph_read_varint(self->bytes, &self->at, &count) ? count : 0;
@@ -121,7 +121,7 @@ static void add_address(ph_buf *out, const ph_type *type, const char *bytes)
     ph_buf_printf(out, "\"%s\"", text);
 }
 
-static void print_string(printer *self, ph_str text)
+static void print_string(struct printer *self, ph_str text)
 {
     self->is_utf8 &= ph_is_utf8(text);
     ph_buf_add_json_string(self->out, text);
@@ -135,7 +135,7 @@ static ph_str name_in_enum(const ph_type *type, const char *bytes)
     return member ? member->name : (ph_str){0};
 }
 
-static void print_scalar(printer *self, const struct encoder *encoder)
+static void print_scalar(struct printer *self, const struct encoder *encoder)
 {
     const ph_type *type = encoder->type;
     const char *bytes = take(self, type->size);
@@ -172,14 +172,15 @@ static void print_scalar(printer *self, const struct encoder *encoder)
         add_address(self->out, type, bytes);
         break;
     default:
+        assert(ph_type_is(type, PH_INTEGER_KINDS | PH_KIND(DECIMAL)));
         add_exact_number(self->out, type, bytes);
     }
 }
 
-static void print(printer *self, const struct encoder *encoder);
+static void print(struct printer *self, const struct encoder *encoder);
 
 /* A Tuple is printed by position. The server allows only String for the names of a Map. */
-static void print_parts(printer *self, const struct encoder *encoder)
+static void print_parts(struct printer *self, const struct encoder *encoder)
 {
     const ph_type *type = encoder->type;
     bool is_map = type->kind == PH_TYPE_MAP;
@@ -194,7 +195,7 @@ static void print_parts(printer *self, const struct encoder *encoder)
     ph_buf_add_byte(self->out, is_map ? '}' : ']');
 }
 
-static void print_or_null(printer *self, const struct encoder *encoder)
+static void print_or_null(struct printer *self, const struct encoder *encoder)
 {
     uint8_t index = (uint8_t)*take(self, 1);
     if (index < encoder->type->child_count)
@@ -203,7 +204,7 @@ static void print_or_null(printer *self, const struct encoder *encoder)
         ph_buf_add_str(self->out, PH_STR("null"));
 }
 
-static void print(printer *self, const struct encoder *encoder)
+static void print(struct printer *self, const struct encoder *encoder)
 {
     ph_str text = {.size = encoder->type->size};
     switch (encoder->type->kind) {
@@ -241,15 +242,15 @@ static void print(printer *self, const struct encoder *encoder)
 
 /* The typed paths that begin with the names that lead to some value. They are sorted, so they are
  * neighbours. */
-typedef struct {
+struct path_range {
     const struct encoder *first;
     size_t count;
     size_t matched; /* bytes of each path */
-} path_range;
+};
 
 /* The index of the first path that goes on with something after `text`, or with `or_equal`, not
  * before it. */
-static size_t search(path_range paths, ph_str text, bool or_equal)
+static size_t search(struct path_range paths, ph_str text, bool or_equal)
 {
     size_t low = 0;
     for (size_t high = paths.count; low < high;) {
@@ -265,12 +266,12 @@ static size_t search(path_range paths, ph_str text, bool or_equal)
     return low;
 }
 
-static path_range narrowed(path_range paths, ph_str text)
+static struct path_range narrowed(struct path_range paths, ph_str text)
 {
     if (!paths.count)
         return paths;
     size_t first = search(paths, text, true);
-    return (path_range){
+    return (struct path_range){
         .first = paths.first + first,
         .count = search(paths, text, false) - first,
         .matched = paths.matched + text.size,
@@ -278,7 +279,7 @@ static path_range narrowed(path_range paths, ph_str text)
 }
 
 /* The encoder of the path that ends here, or NULL. */
-static const struct encoder *exact_path(path_range paths)
+static const struct encoder *exact_path(struct path_range paths)
 {
     return paths.count && !paths.first->type->field[paths.matched] ? paths.first : NULL;
 }
@@ -338,18 +339,19 @@ static bool find_path(struct path_filter *filter, uint64_t path, bool adds)
 /* ---- Writing ---- */
 
 /* Where a value is. */
-typedef struct {
+struct position {
     const struct encoder *encoder;
-    path_range typed;
+    struct path_range typed;
     uint64_t path;             /* its hash */
     unsigned depth;            /* the arrays around its member */
     unsigned levels;           /* the arrays between that and it */
     struct array_shape *array; /* of an element; NULL for a member */
-} position;
+};
 
-static const char *add_value(struct writer *writer, const char *at, const position *where);
+static const char *add_value(struct writer *writer, const char *at, const struct position *where);
 
-static void note_element(const position *where, ph_json_kind kind, const struct array_shape *inner)
+static void note_element(const struct position *where, ph_json_kind kind,
+                         const struct array_shape *inner)
 {
     if (where->array)
         storable_add_element(where->array, kind, inner);
@@ -390,7 +392,7 @@ static ph_json_value add_typed_value(ph_buf *out, ph_typed typed)
 }
 
 /* False if the server would change the number. */
-static bool check_number(ph_json_value number, const position *where, const char **reason)
+static bool check_number(ph_json_value number, const struct position *where, const char **reason)
 {
     const struct encoder *encoder = where->encoder;
     if (!storable_check_number(number, where->array != NULL, reason))
@@ -409,7 +411,8 @@ static bool check_number(ph_json_value number, const position *where, const char
     return true;
 }
 
-static const char *add_scalar(struct writer *writer, ph_json_value value, const position *where)
+static const char *add_scalar(struct writer *writer, ph_json_value value,
+                              const struct position *where)
 {
     const ph_type *type = where->encoder->type;
     if (!ph_json_is_finite(value))
@@ -445,7 +448,7 @@ static const char *add_typed_path(struct writer *writer, const struct encoder *p
         return NULL;
 
     writer->decoded.size = 0;
-    printer json = {
+    struct printer json = {
         .bytes = ph_str_after(ph_buf_str(out), start), .out = &writer->decoded, .is_utf8 = true};
     print(&json, path);
     if (!json.is_utf8)
@@ -458,14 +461,14 @@ static const char *add_typed_path(struct writer *writer, const struct encoder *p
 
 /* Adds nothing for a typed path without a value, to which the server gives its default, nor for a
  * path that the server would skip. */
-static const char *add_member(struct writer *writer, const char *at, const position *object)
+static const char *add_member(struct writer *writer, const char *at, const struct position *object)
 {
     ph_json *json = writer->json;
     size_t start = writer->out.size;
     ph_json_value name = ph_json_name(json, &at);
     add_string(&writer->out, name);
     ph_buf_add_byte(&writer->out, ':');
-    position member = {
+    struct position member = {
         .encoder = object->encoder,
         .path = storable_extend_path(object->path, ph_json_text(json, name)),
         .depth = object->depth + object->levels,
@@ -473,7 +476,7 @@ static const char *add_member(struct writer *writer, const char *at, const posit
     if (!object->typed.count)
         return add_value(writer, at, &member);
 
-    path_range paths = narrowed(object->typed, ph_json_text(json, name));
+    struct path_range paths = narrowed(object->typed, ph_json_text(json, name));
     const struct encoder *path = exact_path(paths);
     member.typed = narrowed(paths, PH_STR("."));
     if (!path || (*at == '{' && member.typed.count))
@@ -485,7 +488,7 @@ static const char *add_member(struct writer *writer, const char *at, const posit
     return ph_json_end(ph_json_whole(json, at));
 }
 
-static const char *add_value(struct writer *writer, const char *at, const position *where)
+static const char *add_value(struct writer *writer, const char *at, const struct position *where)
 {
     ph_json *json = writer->json;
     ph_buf *out = &writer->out;
@@ -502,7 +505,7 @@ static const char *add_value(struct writer *writer, const char *at, const positi
         can_fill_path(where->encoder, where->depth, where->levels + 1))
         find_path(where->encoder->rounding_paths, where->path, true);
     struct array_shape shape = {0};
-    position element = {
+    struct position element = {
         .encoder = where->encoder,
         .path = where->path,
         .depth = where->depth,
@@ -535,8 +538,8 @@ const char *json_column_write_any(struct writer *writer, const struct encoder *s
 {
     size_t offset = writer->out.size;
     ph_buf_add_byte(&writer->out, 0);
-    position root = {.encoder = self,
-                     .typed = {.first = self->children, .count = self->type->path_count}};
+    struct position root = {.encoder = self,
+                            .typed = {.first = self->children, .count = self->type->path_count}};
     const char *end = add_value(writer, value.start, &root);
     if (end)
         writer_put_count(writer, offset, writer->out.size - offset - 1);

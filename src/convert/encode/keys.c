@@ -92,7 +92,7 @@ bool keys_check(const ph_type *type, const ph_column_settings *column, ph_error 
 static bool find_zone(const ph_type *type, const char *name, const char *server,
                       const ph_zone **zone, ph_error *error)
 {
-    if (name && strcmp(name, "server") == 0) {
+    if (name && strcmp(name, PH_SERVER_ZONE) == 0) {
         if (!lacks_zone(type))
             return true;
         if (!server)

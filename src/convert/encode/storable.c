@@ -186,11 +186,11 @@ bool storable_check_array(const struct array_shape *shape, const char **reason)
 
 /* ---- Objects ---- */
 
-typedef struct {
+struct walk {
     ph_json *json;
     ph_buf paths;       /* a hash of each member's */
     const char *reason; /* the first that has been found, or NULL */
-} walk;
+};
 
 /* FNV-1a. */
 uint64_t storable_extend_path(uint64_t hash, ph_str name)
@@ -203,7 +203,7 @@ uint64_t storable_extend_path(uint64_t hash, ph_str name)
 }
 
 /* `array` is NULL for a member. Returns the position after the value. */
-static const char *visit(walk *self, const char *at, uint64_t path, unsigned depth,
+static const char *visit(struct walk *self, const char *at, uint64_t path, unsigned depth,
                          struct array_shape *array)
 {
     ph_json *json = self->json;
@@ -255,7 +255,7 @@ static bool has_repeats(ph_buf *hashes)
 
 bool storable_check_object(ph_json *json, ph_json_value object, const char **reason)
 {
-    walk self = {.json = json};
+    struct walk self = {.json = json};
     visit(&self, object.start, 0, 0, NULL);
     if (!self.reason && has_repeats(&self.paths))
         self.reason = "it has a path twice";

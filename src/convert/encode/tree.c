@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* What an encoder inherits from the one above it. */
-typedef struct {
+struct context {
     const ph_mapping *mapping;
     struct scalar_rules rules;
     struct scalar_rules table_rules; /* without the column's keys */
@@ -16,9 +16,9 @@ typedef struct {
     int32_t scale; /* negative if the column has no such key */
     bool empty_is_missing;
     bool is_in_json;
-} context;
+};
 
-static context context_of_child(const ph_type *parent, size_t index, context inner)
+static struct context context_of_child(const ph_type *parent, size_t index, struct context inner)
 {
     bool is_key = parent->kind == PH_TYPE_MAP && index == 0;
     if (inner.as == PH_AS_JSON || is_key)
@@ -48,7 +48,7 @@ static void choose_absence(struct encoder *self, ph_missing_field missing)
         self->takes_absence &= self->children[i].takes_absence;
 }
 
-static void choose_functions(struct encoder *self, const context *given)
+static void choose_functions(struct encoder *self, const struct context *given)
 {
     const ph_type *type = self->type;
     struct type_rule plain = what_fits(type);
@@ -79,7 +79,7 @@ static ph_json_field *fields_of(const ph_type *tuple, ph_field_names names)
     return fields;
 }
 
-static void build(struct encoder *self, const ph_type *type, const context *given)
+static void build(struct encoder *self, const ph_type *type, const struct context *given)
 {
     self->type = type;
     self->is_nullable = type->kind == PH_TYPE_NULLABLE;
@@ -97,7 +97,7 @@ static void build(struct encoder *self, const ph_type *type, const context *give
     if (type_part_count(type))
         self->children = ph_alloc_zero(type_part_count(type), sizeof *self->children);
     for (size_t i = 0; i < type_part_count(type); i++) {
-        context inner = context_of_child(type, i, *given);
+        struct context inner = context_of_child(type, i, *given);
         build(&self->children[i], type_part(type, i), &inner);
         self->has_fields |= self->children[i].has_fields;
     }
@@ -114,7 +114,7 @@ bool encoder_tree_init(struct encoder *encoder, const ph_type *type,
     static const ph_column_settings no_keys;
     const ph_column_settings *column = options->column;
     const ph_mapping *mapping = options->mapping;
-    context outermost = {
+    struct context outermost = {
         .mapping = mapping,
         .as = column->as,
         .possible_readings = column->as ? READINGS_NONE : READINGS_ALL,

@@ -264,22 +264,23 @@ static fit fit_throughout(const struct writer *writer, const struct encoder *enc
 /* ---- Trying the members ---- */
 
 /* The members that are left to try for one value. */
-typedef struct {
+struct choice {
     const struct encoder *variant;
     size_t row_size;
     size_t limit;
     uint8_t ranks[PH_MAX_VARIANT_MEMBERS];
-} choice;
+};
 
 static const char no_member[] = "none of the Variant's types takes it";
 
-static choice begin_choice(const struct writer *writer, const struct encoder *variant)
+static struct choice begin_choice(const struct writer *writer, const struct encoder *variant)
 {
-    return (choice){.variant = variant, .row_size = writer->out.size, .limit = writer->limit};
+    return (struct choice){
+        .variant = variant, .row_size = writer->out.size, .limit = writer->limit};
 }
 
 /* Takes back what the last member wrote, and starts on the next. NULL if there is none. */
-static const struct encoder *next_member(struct writer *writer, choice *self)
+static const struct encoder *next_member(struct writer *writer, struct choice *self)
 {
     size_t best = 0;
     for (size_t i = 1; i < self->variant->type->child_count; i++)
@@ -294,7 +295,7 @@ static const struct encoder *next_member(struct writer *writer, choice *self)
     return &self->variant->children[best];
 }
 
-static void leave_exact_members(struct writer *writer, choice *self, ph_json_value value)
+static void leave_exact_members(struct writer *writer, struct choice *self, ph_json_value value)
 {
     writer->is_exact = true;
     for (size_t i = 0; i < self->variant->type->child_count; i++)
@@ -305,7 +306,7 @@ static void leave_exact_members(struct writer *writer, choice *self, ph_json_val
 static const char *try_members(struct writer *writer, const struct encoder *self,
                                ph_json_value value)
 {
-    choice members = begin_choice(writer, self);
+    struct choice members = begin_choice(writer, self);
     for (size_t i = 0; i < self->type->child_count; i++)
         members.ranks[i] = (uint8_t)fit_throughout(writer, &self->children[i], value);
 
@@ -341,7 +342,7 @@ static fit text_fit(const struct encoder *member, ph_str text)
 
 bool variant_write_text(struct writer *writer, const struct encoder *self, ph_str text)
 {
-    choice members = begin_choice(writer, self);
+    struct choice members = begin_choice(writer, self);
     for (size_t i = 0; i < self->type->child_count; i++)
         members.ranks[i] = (uint8_t)text_fit(&self->children[i], text);
 

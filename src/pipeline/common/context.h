@@ -10,6 +10,10 @@
 
 #include <stdio.h>
 
+/* Between the tries of a request that fails. */
+#define FIRST_RETRY_WAIT PH_SECOND
+#define LONGEST_RETRY_WAIT (30 * PH_SECOND)
+
 /* The time of the current step. */
 struct clock {
     ph_ms now;  /* monotonic */

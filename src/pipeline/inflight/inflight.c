@@ -2,7 +2,6 @@
 
 #include "receipts.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 #define WAIT_CHECK_PERIOD (5 * PH_SECOND)

@@ -2,7 +2,6 @@
 
 #include "pubhouse/json/document.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 #define ROW_HEAD_SIZE offsetof(struct row, bytes)

@@ -146,6 +146,7 @@ static bool must_close_for_room(const struct backlog *backlog)
 void backlog_add(struct backlog *backlog, struct row *row, ph_ms since)
 {
     const struct message *message = row->message;
+    assert(message);
     struct open_batch *open = &backlog->open;
     if (open_rows(backlog) && open->share.closes_at <= since)
         backlog_close(backlog);

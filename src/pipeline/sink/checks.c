@@ -1,7 +1,5 @@
 #include "checks.h"
 
-#include <assert.h>
-
 #define RECENT (2 * PH_SECOND)
 #define LONGEST_WAIT_FOR_RECENT_LOOK PH_SECOND
 /* A server is gone when others have answered in its place for this long, and this often. Its rows

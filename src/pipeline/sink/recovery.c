@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#define FIRST_RETRY_WAIT PH_SECOND
-#define LONGEST_RETRY_WAIT (30 * PH_SECOND)
 #define LONGEST_DEFERRED_WAIT (5 * PH_SECOND)
 #define PROBE_PERIOD (5 * PH_SECOND)   /* in an outage */
 #define PROBE_SCHEMA_AGE PH_SECOND     /* a probe says little unless the schema is this fresh too */

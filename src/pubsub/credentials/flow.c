@@ -1,6 +1,5 @@
 #include "flow.h"
 
-#include <assert.h>
 #include <ctype.h>
 #include <stdlib.h>
 

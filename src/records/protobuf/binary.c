@@ -91,7 +91,7 @@ static bool check_message(struct decoding *out, const struct proto_type *type, p
         return ph_fail(out->error, PH_JSON_TOO_DEEP);
     for (ph_proto_reader input = {.rest = bytes}; input.rest.size;) {
         ph_str before = {bytes.data, bytes.size - input.rest.size};
-        ph_proto_item item;
+        ph_proto_item item = {0};
         if (!ph_proto_take_item(&input, &item))
             return refuse_item(out, type, item.number, input.problem);
         const struct proto_field *field = proto_find_field(type, item.number);

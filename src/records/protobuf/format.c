@@ -141,9 +141,12 @@ static void refuse_name(const struct proto_model *model, const char *name, ph_er
 {
     ph_buf names = {0};
     size_t count = 0;
-    for (size_t i = 0; i < model->name_count; i++)
-        if (is_own_message(model->names[i].item) && count++ < MAX_NAMES_SHOWN)
-            ph_buf_printf(&names, "%s%s", names.size ? ", " : "", model->names[i].name.data);
+    for (size_t i = 0; i < model->name_count; i++) {
+        if (is_own_message(model->names[i].item) && count++ < MAX_NAMES_SHOWN) {
+            ph_buf_separate(&names, ", ");
+            ph_buf_add_text(&names, model->names[i].name.data);
+        }
+    }
     ph_fail(error, "the schema has no message with the full name %.200s; it has %s%s", name,
             count ? ph_buf_text(&names) : "none", count > MAX_NAMES_SHOWN ? " and more" : "");
     ph_buf_done(&names);

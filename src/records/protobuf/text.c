@@ -511,8 +511,7 @@ static bool apply_package(struct parser *p, const struct proto_type *end)
 
 bool proto_parse_text(struct proto_model *model, ph_str text, ph_error *error)
 {
-    if (ph_str_starts_with(text, PH_STR("\xFF\xFE")) ||
-        ph_str_starts_with(text, PH_STR("\xFE\xFF")))
+    if (ph_is_utf16(text))
         return ph_fail(error, "the text is in UTF-16; save it as UTF-8");
     const struct proto_type *earlier = model->types;
     struct parser p = {.model = model, .token = proto_first_token(text), .error = error};

@@ -126,11 +126,6 @@ static void report_schema(const struct checks *checks, ph_log_level level, const
     checks_report(checks, level, "schema", problem, fix);
 }
 
-static bool is_read_by_schema(const ph_payload_settings *payload)
-{
-    return payload->format == PH_FORMAT_AVRO || payload->format == PH_FORMAT_PROTOBUF;
-}
-
 static bool may_need_topic_schema(const struct checks *checks)
 {
     const ph_payload_settings *payload = &checks->config->payload;
@@ -145,7 +140,7 @@ static void on_topic_read(void *context, const ph_topic_answer *topic)
     if (topic->kind == PH_TOPIC_HAS_SCHEMA) {
         checks->pubsub.schema_name = ph_str_copy(topic->name);
         checks->pubsub.schema_revision = ph_str_copy(topic->revision);
-    } else if (is_read_by_schema(&checks->config->payload)) {
+    } else if (ph_format_has_schema(checks->config->payload.format)) {
         report_schema(checks, PH_LOG_WARN, topic->error,
                       topic->kind == PH_TOPIC_HAS_NO_SCHEMA
                           ? "set schemaFile, since a message that names no schema is a dead letter"
@@ -205,7 +200,7 @@ static void on_schema_fetched(void *context, const ph_revision_answer *revision,
 {
     struct checks *checks = context;
     bool is_found = revision->kind == PH_REVISION_FOUND;
-    if (!is_read_by_schema(&checks->config->payload))
+    if (!ph_format_has_schema(checks->config->payload.format))
         warn_of_json(checks, is_found ? fix_for(format) : "set payloadFormat to avro or protobuf");
     else if (is_found)
         parse_schema(checks, revision, format);

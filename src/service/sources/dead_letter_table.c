@@ -288,8 +288,8 @@ static void finish(ph_message_source *source)
     const struct outage *outage =
         delete_outage_of(self)->failures ? delete_outage_of(self) : &self->read_outage;
     if (outage->is_final) {
-        report->error = outage->last.error;
-        report->advice = outage->last.advice;
+        report->error = outage->error;
+        memcpy(report->advice, outage->advice, sizeof report->advice);
     }
 }
 

@@ -53,7 +53,8 @@ void outage_note(struct outage *outage, const ph_outcome *failure, const char *w
     if (!outage->failures)
         outage->since = now;
     outage->failures++;
-    outage->last = *failure;
+    outage->error = failure->error;
+    snprintf(outage->advice, sizeof outage->advice, "%s", failure->advice ? failure->advice : "");
     outage->retry_at = now + ph_backoff(PH_SECOND / 4, 10 * PH_SECOND, outage->failures, &random);
     outage->is_final = !may_be_transient(failure) || now - outage->since >= LONGEST_OUTAGE;
     if (!outage->is_final)

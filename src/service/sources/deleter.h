@@ -6,6 +6,7 @@
 #pragma once
 
 #include "pubhouse/clickhouse.h"
+#include "pubhouse/service/replay.h"
 
 /* ---- When a request on that table is tried again, be it the deleter's or the reader's ---- */
 
@@ -16,8 +17,9 @@ struct outage {
     unsigned failures; /* in a row */
     ph_ms since;
     ph_ms retry_at;
-    bool is_final; /* there is no retry */
-    ph_outcome last;
+    bool is_final;               /* there is no retry */
+    ph_error error;              /* the last */
+    char advice[PH_ADVICE_SIZE]; /* a copy, since the table that has it goes first */
 };
 
 /* `warning` is logged if there will be a retry. */

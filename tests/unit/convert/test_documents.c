@@ -176,7 +176,7 @@ START_TEST(a_huge_decimal_is_refused)
     check_failure(&builder, "300 digits");
 }
 
-START_TEST(json_text_cannot_hold_a_token)
+START_TEST(json_text_cannot_hold_a_typed_value)
 {
     const ph_str forged = PH_STR("{\"a\":\x82\x01\x07}");
     const ph_str texts[] = {forged, PH_STR("1,\"b\":2"), PH_STR("")};
@@ -258,7 +258,7 @@ TEST_CASE(document_tests)
     tcase_add_loop_test(tests, the_size_limit_bounds_memory, 0, 2);
     tcase_add_loop_test(tests, the_depth_limit_counts_json_text_too, 0, 2);
     tcase_add_test(tests, a_huge_decimal_is_refused);
-    tcase_add_test(tests, json_text_cannot_hold_a_token);
+    tcase_add_test(tests, json_text_cannot_hold_a_typed_value);
     tcase_add_test(tests, a_record_can_be_one_value_among_several);
     tcase_add_test(tests, a_large_buffer_is_taken_over_and_given_back);
     return tests;

@@ -1,4 +1,5 @@
 /* Which types, keys and notes a sample gets. In samples, ' stands for " and | ends a message. */
+#include "infer/guess.h"
 #include "pubhouse/infer.h"
 #include "pubhouse/infer/schema_fields.h"
 #include "pubhouse/service/clients.h"
@@ -273,6 +274,32 @@ START_TEST(a_shape_says_which_types_it_can_fit)
     ck_assert(!can_fit(&shapes[_i].shape, shapes[_i].never_fits));
 }
 
+static const struct {
+    const char *value;
+    unsigned server_version;
+    const char *type;
+} single_values[] = {
+    {"\"9999-12-31T23:59:59Z\"", 2607, "Nullable(DateTime64(6))"},
+    {"\"9999-12-31T23:59:59Z\"", 2508, "Nullable(String)"},
+    {"[\"1899-01-01T00:00:00Z\"]", 2508, "Array(Nullable(String))"},
+    {"[[1,null],[]]", 0, "Array(Array(Nullable(Int64)))"},
+    {"[[1,2],null]", 0, "Array(Nullable(String))"},
+    {"[[{\"a\":1},null]]", 0, "Array(Array(Nullable(String)))"},
+};
+
+START_TEST(the_type_for_one_value_keeps_it_on_that_server)
+{
+    ph_json json = {0};
+    const char *start = ph_json_load(&json, ph_str_of(single_values[_i].value));
+    struct proposal type =
+        guess_for_one_value(&json, ph_json_whole(&json, start), single_values[_i].server_version);
+    char *sql = proposal_sql(&type);
+    ck_assert_str_eq(sql, single_values[_i].type);
+    free(sql);
+    proposal_done(&type);
+    ph_json_done(&json);
+}
+
 void test_suites(SRunner *runner)
 {
     Suite *suite = suite_create("infer");
@@ -280,6 +307,8 @@ void test_suites(SRunner *runner)
     tcase_add_loop_test(types, a_sample_gets_what_an_expert_would_choose, 0, PH_COUNT(examples));
     tcase_add_test(types, low_cardinality_goes_by_repeats_and_by_name);
     tcase_add_loop_test(types, a_shape_says_which_types_it_can_fit, 0, PH_COUNT(shapes));
+    tcase_add_loop_test(types, the_type_for_one_value_keeps_it_on_that_server, 0,
+                        PH_COUNT(single_values));
     suite_add_tcase(suite, types);
     srunner_add_suite(runner, suite);
 }
