@@ -69,7 +69,7 @@ void layout_add_key(ph_buf *out, const ph_column_settings *settings, ph_column_k
         add_sources(out, settings);
     else if (key == PH_KEY_SCALE)
         ph_buf_printf(out, "%u", settings->scale);
-    else
+    else if (text.value)
         ph_buf_add_yaml_string(out, ph_str_of(text.value));
 }
 

@@ -87,7 +87,7 @@ def test_invalid_json_is_a_dead_letter_even_on_a_route_that_drops(pubhouse, brok
 
 def test_a_broken_record_leaves_no_value_for_the_next(cli):
     result = cli.run("convert", "-q", "--structure=id UInt8",
-                     stdin=b'{"kind":"x",}\n   ["ab","x"]\n',
+                     stdin=b'{"kind":"x",}\n["abcd","x"]\n',
                      splitMessages=False, clickHouseTable="events",
                      routes=[{"when": {"/kind": "x"}, "drop": True}])
     assert result.stderr.endswith("0 converted, 2 failed\n")
