@@ -1,5 +1,5 @@
 # Each folder is a part: a library whose interface is in include/pubhouse/. A part may use those
-# before it in this file. tests/structure.py checks that.
+# before it in this file. tests/structure.py has the same order, and checks the includes.
 
 function(add_part name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)

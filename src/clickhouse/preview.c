@@ -16,7 +16,6 @@
 #define ROW_NUMBER "pubhouse_row"
 #define GROUP_TABLE "pubhouse_%zu"
 #define MAX_REPLY_SIZE (256 * PH_MIB)
-#define ENOUGH_SQL (32 * PH_KIB)
 
 enum {
     MAX_GROUPS = 32

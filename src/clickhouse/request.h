@@ -9,6 +9,9 @@ enum {
     LONGEST_STATEMENT_IN_URL = 2000
 };
 
+/* A query that is put together from parts takes no more of them beyond this size. */
+#define ENOUGH_SQL (32 * PH_KIB)
+
 /* `self` is what request_new() has returned. */
 typedef void request_answered_fn(void *self, const struct reply *reply);
 typedef void request_release_fn(void *self);

@@ -202,8 +202,6 @@ void views_find_grants(ph_table *table, view_grant_fn *found, ph_outcome_fn *don
  * As many views at once as fit a query, and one by one if those throw. A view is blamed only if its
  * query is sound, since it may be our version of it that is wrong. */
 
-#define ENOUGH_SQL (32 * PH_KIB)
-
 struct trial {
     struct request request;
     ph_table *table;

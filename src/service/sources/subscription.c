@@ -37,9 +37,8 @@ static void on_started(void *context, const ph_outcome *outcome)
 {
     ph_message_source *source = context;
     if (outcome->kind != PH_DONE) {
-        ph_finding finding = {
-            .level = PH_LOG_ERROR, .subject = "subscription", .problem = outcome->error.text};
-        ph_report(source->reporter, &finding);
+        ph_report_finding(source->reporter, PH_LOG_ERROR, "subscription", outcome->error.text,
+                          NULL);
         source->state = PH_SOURCE_CANNOT_START;
     } else {
         log_start(source->clients);
