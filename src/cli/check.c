@@ -113,16 +113,17 @@ static bool pull_sample(struct check *self)
 static void print_counts(const ph_config *config, ph_survey *survey)
 {
     const ph_dry_counts *counts = ph_dry_run_counts(survey->run);
+    const ph_record_counts *records = &counts->records;
     putchar('\n');
     print_count(counts->messages, "messages sampled");
     print_count(counts->messages - counts->failed_messages, "fit");
     print_count(counts->failed_messages, "would be dead letters");
     if (config->payload.split) {
-        print_count(counts->rows, "records would be rows");
-        print_count(counts->failed_records, "records would fail");
+        print_count(records->rows, "records would be rows");
+        print_count(records->failed - records->unreadable, "records would fail");
     }
-    if (counts->dropped)
-        print_count(counts->dropped, "would be dropped, as the settings say");
+    if (records->dropped)
+        print_count(records->dropped, "would be dropped, as the settings say");
     print_error_groups("Errors, by kind:", &survey->errors);
     print_error_groups("Values that onError would drop:", &survey->dropped_values);
     putchar('\n');

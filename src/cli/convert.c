@@ -155,14 +155,13 @@ static void log_warnings(const struct conversion *self, const ph_dry_table *tabl
         ph_warnings_log(table->warnings, table->converter, false);
 }
 
-static void note_counts(const ph_dry_counts *counts)
+static void note_counts(const ph_record_counts *counts)
 {
-    fprintf(stderr, "%" PRIu64 " converted, %" PRIu64 " failed", counts->rows,
-            counts->failed_records + counts->unreadable_messages);
+    fprintf(stderr, "%" PRIu64 " converted, %" PRIu64 " failed", counts->rows, counts->failed);
     if (counts->dropped)
         fprintf(stderr, ", %" PRIu64 " dropped", counts->dropped);
-    if (counts->skipped)
-        fprintf(stderr, ", %" PRIu64 " for other tables", counts->skipped);
+    if (counts->only_routed)
+        fprintf(stderr, ", %" PRIu64 " for other tables", counts->only_routed);
     fputc('\n', stderr);
 }
 
@@ -280,7 +279,7 @@ int convert_command(const struct call *call)
     if (status != CLI_SUCCESS)
         print_note("%s", self.error.text);
     else if (self.output != WRITE_ROWS)
-        note_counts(counts);
+        note_counts(&counts->records);
     if (counts->failed_messages)
         status = CLI_FAILURE;
 

@@ -2,6 +2,7 @@
  * second converts each record for its table, which is what shows that it fits. */
 #include "pubhouse/infer.h"
 
+#include "pubhouse/convert/pass.h"
 #include "table.h"
 
 #include <stdlib.h>
@@ -18,17 +19,17 @@ struct target {
 struct inference {
     const ph_config *config;
     const ph_infer_input *input;
+    ph_pass *pass;
+    ph_record_counts counts; /* of the current pass */
     struct sample sample;
     size_t record_limit; /* how many were read before the sample became full; else SIZE_MAX */
 
     struct proposed_table *tables;
     size_t table_count;
     struct target *targets; /* as the config's */
+    ph_error compile_error; /* the latest */
     ph_buf row;
 
-    size_t fitted;
-    size_t dropped;
-    size_t refused;
     ph_buf reasons; /* notes on the first that were refused */
     ph_error first_reason;
     const char *format_hint;
@@ -36,17 +37,18 @@ struct inference {
 
 /* ---- A pass ---- */
 
-/* A record, as the reader gave it. */
-struct reading {
-    size_t index; /* in the whole sample */
-    size_t message_index;
-    ph_read_result result;
-    ph_record record;
-    size_t target;
-    ph_refusal refusal;
-};
+static size_t records_refused(const struct inference *self)
+{
+    return self->counts.failed + self->counts.only_routed;
+}
 
-typedef void reading_fn(struct inference *self, struct reading *reading);
+static size_t records_read(const struct inference *self)
+{
+    return self->counts.rows + self->counts.dropped + records_refused(self);
+}
+
+/* Deals with the record in hand, which is of the sample's message at `index`. */
+typedef void take_fn(struct inference *self, size_t index);
 
 static bool open_message(const ph_infer_input *input, const ph_message *message, ph_error *error)
 {
@@ -56,33 +58,36 @@ static bool open_message(const ph_infer_input *input, const ph_message *message,
            ph_fail(error, "a message names a schema that is not known");
 }
 
-static bool read_records(struct inference *self, reading_fn *take, ph_error *error)
+static bool may_read_more(const struct inference *self)
 {
-    ph_reader *reader = self->input->reader;
-    struct reading reading = {0};
-    for (size_t i = 0; i < self->input->count && reading.index < self->record_limit; i++) {
+    return records_read(self) < self->record_limit;
+}
+
+static bool read_records(struct inference *self, take_fn *take, ph_error *error)
+{
+    self->counts = (ph_record_counts){0};
+    for (size_t i = 0; i < self->input->count && may_read_more(self); i++) {
         if (!open_message(self->input, &self->input->messages[i], error))
             return false;
-        reading.message_index = i;
-        for (uint32_t left = ph_reader_count(reader); left && reading.index < self->record_limit;
-             left--, reading.index++) {
-            reading.result =
-                ph_reader_next(reader, &reading.record, &reading.target, &reading.refusal);
-            take(self, &reading);
+        while (ph_pass_has_record(self->pass) && may_read_more(self)) {
+            take(self, i);
+            ph_pass_count(self->pass, &self->counts);
         }
-        ph_reader_close(reader);
+        ph_pass_end(self->pass);
     }
     return true;
 }
 
 /* ---- Choosing tables ---- */
 
-static void collect(struct inference *self, struct reading *reading)
+static void collect(struct inference *self, size_t index)
 {
+    (void)index;
+    const ph_record_result *result = ph_pass_convert(self->pass, 0, NULL);
     if (self->sample.json.text.size > PH_MIN(self->config->max_buffered_bytes, MAX_COLLECTED))
-        self->record_limit = reading->index;
-    else if (reading->result == PH_READ_ROUTED)
-        sample_add(&self->sample, &reading->record, reading->target,
+        self->record_limit = records_read(self);
+    else if (result->fate == PH_RECORD_ROUTED)
+        sample_add(&self->sample, &result->record, result->target,
                    ph_reader_shape(self->input->reader));
 }
 
@@ -204,30 +209,42 @@ static bool is_widest(const struct proposal *type)
     return type->kind == PH_TYPE_STRING && type->is_nullable && !type->is_low_cardinality;
 }
 
-/* Widens each column that does not take the record, so earlier ones still fit. If that does not
- * help, it leaves the table as it was, and fills `refusal`. */
-static bool fit(struct inference *self, struct target *target, const ph_record *record,
-                ph_refusal *refusal)
+/* NULL if the settings do not apply to the table as it has been widened. */
+static ph_converter *converter_of(void *owner, size_t index)
 {
-    ph_error error;
-    if (!target->converter && !compile(self, target, &error))
-        return ph_refuse_with(refusal, error.text, error.text);
+    struct inference *self = owner;
+    struct target *target = &self->targets[index];
+    bool has_one = target->converter || compile(self, target, &self->compile_error);
+    return has_one ? target->converter : NULL;
+}
+
+static const ph_record_result *convert(struct inference *self)
+{
     self->row.size = 0;
-    ph_convert_result result = ph_convert(
-        target->converter, record, self->config->max_buffered_bytes / 2, &self->row, refusal);
-    struct proposed_column *column =
-        result == PH_MISMATCH ? proposed_table_column(target->table, refusal->column) : NULL;
+    return ph_pass_convert(self->pass, self->config->max_buffered_bytes / 2, &self->row);
+}
+
+/* Widens each column that does not take the record, so earlier ones still fit. If that does not
+ * help, it leaves the table as it was. */
+static const ph_record_result *fit(struct inference *self)
+{
+    const ph_record_result *result = convert(self);
+    if (result->conversion != PH_MISMATCH)
+        return result;
+    const struct proposed_table *table = self->targets[result->target].table;
+    struct proposed_column *column = proposed_table_column(table, result->refusal.column);
     if (!column || column->is_metadata || is_widest(&column->type))
-        return result == PH_CONVERTED;
+        return result;
 
     struct proposal widest = {.kind = PH_TYPE_STRING, .is_nullable = true, .note = NOTE_WIDENED};
-    struct proposal chosen = retype(self, target->table, column, widest);
-    bool fits = fit(self, target, record, &(ph_refusal){0});
-    if (fits)
+    struct proposal chosen = retype(self, table, column, widest);
+    result = fit(self);
+    if (result->fate == PH_RECORD_CONVERTED) {
         proposal_done(&chosen);
-    else
-        retype(self, target->table, column, chosen);
-    return fits;
+        return result;
+    }
+    retype(self, table, column, chosen);
+    return convert(self);
 }
 
 static void look_for_format(struct inference *self, const ph_record *record)
@@ -237,32 +254,26 @@ static void look_for_format(struct inference *self, const ph_record *record)
                                             self->input->lines != NULL);
 }
 
-static void note_refusal(struct inference *self, const struct reading *reading)
+static void note_refusal(struct inference *self, size_t index, const ph_record_result *result)
 {
-    if (self->refused++ >= MAX_REASONS)
-        return;
     const size_t *lines = self->input->lines;
-    size_t index = reading->message_index;
     ph_error reason;
     ph_fail(&reason, "%s %zu: %s", lines ? "line" : "message", lines ? lines[index] : index + 1,
-            reading->refusal.message);
-    if (self->refused == 1)
+            result->fate == PH_RECORD_ROUTED ? self->compile_error.text : result->refusal.message);
+    if (records_refused(self) == 0)
         self->first_reason = reason;
     notes_add(&self->reasons, "  %s", reason.text);
-    look_for_format(self, &reading->record);
+    look_for_format(self, &result->record);
 }
 
-static void convert(struct inference *self, struct reading *reading)
+static void try_table(struct inference *self, size_t index)
 {
-    if (reading->result == PH_READ_DROPPED)
-        self->dropped++;
-    else if (reading->result == PH_READ_ROUTED &&
-             fit(self, &self->targets[reading->target], &reading->record, &reading->refusal))
-        self->fitted++;
-    else
-        note_refusal(self, reading);
-    if (ph_schema_tag_of(reading->record.message).name.size)
-        look_for_format(self, &reading->record);
+    const ph_record_result *result = fit(self);
+    bool is_refused = result->fate != PH_RECORD_CONVERTED && result->fate != PH_RECORD_DROPPED;
+    if (is_refused && records_refused(self) < MAX_REASONS)
+        note_refusal(self, index, result);
+    if (ph_schema_tag_of(result->record.message).name.size)
+        look_for_format(self, &result->record);
 }
 
 /* ---- The result ---- */
@@ -274,15 +285,17 @@ static const char *plural(size_t count)
 
 static void add_summary(const struct inference *self, ph_buf *sql)
 {
-    notes_add(sql, "Inferred from %zu record%s in %zu message%s.", self->fitted,
-              plural(self->fitted), self->input->count, plural(self->input->count));
+    size_t fitted = self->counts.rows, dropped = self->counts.dropped;
+    size_t refused = records_refused(self);
+    notes_add(sql, "Inferred from %zu record%s in %zu message%s.", fitted, plural(fitted),
+              self->input->count, plural(self->input->count));
     if (self->record_limit != SIZE_MAX)
         notes_add(sql, "Further records were not read. Raise maxBufferedBytes to read more.");
-    if (self->dropped)
-        notes_add(sql, "The settings drop %zu more.", self->dropped);
-    if (self->refused)
-        notes_add(sql, "%zu more would be %s, whatever the table:", self->refused,
-                  self->refused == 1 ? "a dead letter" : "dead letters");
+    if (dropped)
+        notes_add(sql, "The settings drop %zu more.", dropped);
+    if (refused)
+        notes_add(sql, "%zu more would be %s, whatever the table:", refused,
+                  refused == 1 ? "a dead letter" : "dead letters");
     ph_buf_add_str(sql, ph_buf_str(&self->reasons));
     if (self->format_hint)
         notes_add(sql, "%s", self->format_hint);
@@ -290,13 +303,13 @@ static void add_summary(const struct inference *self, ph_buf *sql)
 
 static bool require_records(const struct inference *self, ph_error *error)
 {
-    if (self->fitted)
+    if (self->counts.rows)
         return true;
-    if (self->refused)
+    if (records_refused(self))
         return ph_fail(error, "no table could take any record of the sample; %s%s%s",
                        self->first_reason.text, self->format_hint ? ". " : "",
                        self->format_hint ? self->format_hint : "");
-    if (self->dropped)
+    if (self->counts.dropped)
         return ph_fail(error, "the settings drop every record of the sample");
     return ph_fail(error, "the sample has no records");
 }
@@ -308,7 +321,7 @@ static ph_infer_result infer(struct inference *self, ph_buf *sql, ph_error *erro
     sample_finish(&self->sample);
     if (!propose_tables(self, error))
         return PH_INFER_BAD_SETTINGS;
-    if (!read_records(self, convert, error) || !require_records(self, error))
+    if (!read_records(self, try_table, error) || !require_records(self, error))
         return PH_INFER_NO_RECORDS;
     add_summary(self, sql);
     for (size_t i = 0; i < self->table_count; i++) {
@@ -325,6 +338,7 @@ ph_infer_result ph_infer(const ph_config *config, const ph_infer_input *input, p
     struct inference self = {.config = config, .input = input, .record_limit = SIZE_MAX};
     self.tables = ph_alloc_zero(config->target_count, sizeof *self.tables);
     self.targets = ph_alloc_zero(config->target_count, sizeof *self.targets);
+    self.pass = ph_pass_new(input->reader, converter_of, &self);
     sample_init(&self.sample, config);
 
     ph_infer_result result = infer(&self, sql, error);
@@ -333,6 +347,7 @@ ph_infer_result ph_infer(const ph_config *config, const ph_infer_input *input, p
         ph_converter_free(self.targets[i].converter);
         proposed_table_done(&self.tables[i]);
     }
+    ph_pass_free(self.pass);
     free(self.targets);
     free(self.tables);
     ph_buf_done(&self.row);

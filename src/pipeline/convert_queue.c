@@ -1,6 +1,6 @@
 #include "convert_queue.h"
 
-#include "pubhouse/records/reader.h"
+#include "pubhouse/convert/pass.h"
 #include "revisions.h"
 #include "room.h"
 
@@ -25,6 +25,7 @@ struct convert_queue {
     const struct dead_letter_queue *dead_letters;
 
     ph_reader *reader;
+    ph_pass *pass;
     struct revisions *revisions;
     struct workspace space;
     size_t work; /* in this slice */
@@ -35,13 +36,14 @@ struct convert_queue {
     struct queue deferred; /* they let the others go first */
     ph_ms deferred_until;  /* if those others wait for a schema, or are stuck */
 
-    /* The pass. */
-    struct message *message; /* NULL: none is open */
+    struct message *message; /* of the pass; NULL if none is open */
     bool takes_all;          /* else only the records that are new or outdated */
-    uint32_t number;         /* of the record that is next */
-    struct target *target;   /* NULL until that record has been read and routed */
-    ph_record record;
 };
+
+static ph_converter *converter_of(void *targets, size_t index)
+{
+    return target_converter(targets_at(targets, index));
+}
 
 static bool has_rows_in_progress(const void *owner)
 {
@@ -66,6 +68,7 @@ struct convert_queue *convert_queue_new(struct context *context, struct inflight
         .targets = targets,
         .dead_letters = dead_letters,
         .reader = reader,
+        .pass = ph_pass_new(reader, converter_of, targets),
         .revisions = revisions_new(context, ph_reader_schemas(reader)),
     };
     workspace_init(&queue->space, context->budget, has_rows_in_progress, queue);
@@ -78,9 +81,10 @@ void convert_queue_free(struct convert_queue *queue)
         return;
     revisions_free(queue->revisions);
     if (queue->message)
-        ph_reader_close(queue->reader);
+        ph_pass_end(queue->pass);
     workspace_close(&queue->space);
     workspace_release_room(&queue->space);
+    ph_pass_free(queue->pass);
     ph_reader_free(queue->reader);
     ph_buf_done(&queue->scratch);
     queue_done(&queue->waiting);
@@ -96,31 +100,33 @@ static void enqueue(struct queue *messages, struct message *message)
     queue_push(messages, message_keep(message));
 }
 
-/* ---- Records: their states and failures ---- */
+/* ---- The record in hand ---- */
+
+static enum record_state state_of(const struct convert_queue *queue)
+{
+    return records_state(queue->message->records, ph_pass_number(queue->pass));
+}
+
+static void set_state(struct convert_queue *queue, enum record_state state)
+{
+    struct records *records = message_records(queue->message, queue->budget);
+    records_set_state(records, ph_pass_number(queue->pass), state, queue->budget);
+}
+
+static bool is_to_convert(const struct convert_queue *queue)
+{
+    enum record_state state = state_of(queue);
+    return queue->takes_all || (state != RECORD_DONE && state != RECORD_FAILED);
+}
 
 static bool has_been_row(enum record_state state)
 {
     return state == RECORD_OUTDATED || state == RECORD_OUTDATED_TO_RESEND;
 }
 
-static bool is_to_convert(enum record_state state)
-{
-    return state != RECORD_DONE && state != RECORD_FAILED;
-}
-
-/* Of the record in hand. */
-static enum record_state state_of(const struct convert_queue *queue)
-{
-    return records_state(queue->message->records, queue->number);
-}
-
-static void set_state(struct convert_queue *queue, enum record_state state)
-{
-    ph_budget *budget = queue->budget;
-    records_set_state(message_records(queue->message, budget), queue->number, state, budget);
-}
-
-static struct failure *failure_of(const struct convert_queue *queue, const ph_refusal *refusal)
+/* `target` may be NULL. */
+static void fail(struct convert_queue *queue, const struct target *target,
+                 const ph_refusal *refusal)
 {
     ph_error error = ph_refusal_as_error(refusal);
     struct failure model = {
@@ -131,152 +137,137 @@ static struct failure *failure_of(const struct convert_queue *queue, const ph_re
         .column = refusal->column,
         .path = refusal->path,
         .offset = refusal->offset,
-        .table = queue->target ? target_name(queue->target) : NULL,
+        .table = target ? target_name(target) : NULL,
         .failed_at = queue->context->clock.wall,
     };
-    return failure_new(&model, queue->budget);
-}
-
-static void fail(struct convert_queue *queue, struct message *message, uint32_t number,
-                 struct failure *failure)
-{
-    struct records *records = message_records(message, queue->budget);
-    queue->context->stats.rows_parse_failed += !has_been_row(records_state(records, number));
-    records_fail(records, number, failure, queue->budget);
-}
-
-static void fail_record(struct convert_queue *queue, const ph_refusal *refusal)
-{
-    struct failure *failure = failure_of(queue, refusal);
-    fail(queue, queue->message, queue->number, failure);
+    struct failure *failure = failure_new(&model, queue->budget);
+    struct records *records = message_records(queue->message, queue->budget);
+    records_fail(records, ph_pass_number(queue->pass), failure, queue->budget);
     failure_release(failure, queue->budget);
 }
 
-/* A payload that has never been read counts as one record. One that has can still become
- * unreadable, if its schema is deleted. */
-static void fail_message(struct convert_queue *queue, struct message *message,
-                         const ph_refusal *refusal)
+static void fail_for_lack_of_room(struct convert_queue *queue, const struct target *target,
+                                  size_t room)
 {
-    struct failure *failure = failure_of(queue, refusal);
-    bool is_unread = message->record_count == 0;
-    message->record_count += is_unread;
-    for (uint32_t number = 0; number < message->record_count; number++)
-        if (is_unread || is_to_convert(records_state(message->records, number)))
-            fail(queue, message, number, failure);
-    failure_release(failure, queue->budget);
-}
-
-/* ---- Converting a record ---- */
-
-static void add_row(struct convert_queue *queue, ph_converter *converter, const ph_row_notes *notes)
-{
-    struct message *message = queue->message;
-    enum record_state state = state_of(queue);
-    queue->work += queue->scratch.size;
-    workspace_note_row(&queue->space, queue->scratch.size);
-    queue->context->stats.rows_parsed_ok += !has_been_row(state);
-
-    struct row *row = row_new(message, queue->number, &queue->scratch, queue->budget);
-    row->must_resend = message->must_resend || state == RECORD_OUTDATED_TO_RESEND;
-    if (state != RECORD_DONE)
-        set_state(queue, RECORD_DONE);
-    target_add(queue->target, row, notes);
-    if (notes->dropped_count)
-        ph_converter_log_drops(converter, PH_MESSAGE_ID(message->content.id),
-                               PH_TEXT("table", target_name(queue->target)));
-}
-
-static void explain_lack_of_room(const struct convert_queue *queue, size_t room,
-                                 ph_refusal *refusal)
-{
-    *refusal = (ph_refusal){.stage = PH_FAILED_CONVERT,
-                            .summary = "the row does not fit in memory beside its payload",
-                            .detail = "; raise maxBufferedBytes",
-                            .path = "$"};
-    snprintf(refusal->message, sizeof refusal->message,
+    ph_refusal refusal = {.stage = PH_FAILED_CONVERT,
+                          .summary = "the row does not fit in memory beside its payload",
+                          .detail = "; raise maxBufferedBytes",
+                          .path = "$"};
+    snprintf(refusal.message, sizeof refusal.message,
              "the message makes a row of more than %zu bytes, which is all that its decoded "
              "payload of %zu bytes and the other messages leave; raise maxBufferedBytes",
              room, queue->space.payload_size);
+    fail(queue, target, &refusal);
 }
 
-/* A record that does not fit fails only by a schema that was read after its message came. */
-static void take_refusal(struct convert_queue *queue, ph_convert_result result,
-                         const ph_refusal *refusal)
+static void add_row(struct convert_queue *queue, struct target *target, ph_converter *converter)
 {
-    if (result == PH_MALFORMED || target_schema_is_fresh_for(queue->target, queue->message)) {
-        fail_record(queue, refusal);
-        return;
-    }
-    if (state_of(queue) == RECORD_DONE)
-        set_state(queue, RECORD_NEW);
-    target_await_schema(queue->target, queue->message);
+    struct message *message = queue->message;
+    const ph_row_notes *notes = ph_converter_notes(converter);
+    queue->work += queue->scratch.size;
+    workspace_note_row(&queue->space, queue->scratch.size);
+    struct row *row = row_new(message, ph_pass_number(queue->pass), &queue->scratch, queue->budget);
+    row->must_resend = message->must_resend || state_of(queue) == RECORD_OUTDATED_TO_RESEND;
+    target_add(target, row, notes);
+    if (notes->dropped_count)
+        ph_converter_log_drops(converter, PH_MESSAGE_ID(message->content.id),
+                               PH_TEXT("table", target_name(target)));
 }
 
-/* False if it has to wait for room. */
-static bool convert_record(struct convert_queue *queue)
+/* What the pipeline makes of a record's result. */
+enum verdict {
+    DONE, /* it is a row, or is dropped */
+    FAILED,
+    AWAITS_SCHEMA, /* and a later pass */
+    AWAITS_ROOM,   /* in this one */
+};
+
+/* For a record that a converter has had, in `limit` bytes of the `offer`. One that does not fit
+ * fails only by a schema that was read after its message came. */
+static enum verdict take_conversion(struct convert_queue *queue, const ph_record_result *result,
+                                    size_t offer, size_t limit)
 {
-    size_t offer = workspace_offer(&queue->space);
-    if (offer == 0)
-        return false;
-    size_t limit = workspace_row_limit(&queue->space, offer);
-    const ph_record *record = &queue->record;
+    struct target *target = targets_at(queue->targets, result->target);
+    const ph_record *record = &result->record;
+    bool has_row = result->conversion == PH_CONVERTED;
+    bool is_too_big = result->conversion == PH_ROW_TOO_BIG;
     if (record->parent_count)
         queue->work += PH_MIN(ph_document_text(record->document).size, MOST_WORK_OF_ENVELOPE);
-    ph_refusal refusal;
-    row_prepare(&queue->scratch);
-    ph_converter *converter = target_converter(queue->target);
-    ph_convert_result result = ph_convert(converter, record, limit, &queue->scratch, &refusal);
-    const ph_row_notes *notes = ph_converter_notes(converter);
-    target_hold_warnings(queue->target, queue->message,
-                         result == PH_CONVERTED && notes->leaves_out_values);
-    bool must_wait = workspace_must_wait(&queue->space, offer, result == PH_ROW_TOO_BIG);
-    if (result == PH_CONVERTED) {
-        add_row(queue, converter, notes);
-        return true;
+    target_hold_warnings(target, queue->message,
+                         has_row && ph_converter_notes(result->converter)->leaves_out_values);
+    bool must_wait = workspace_must_wait(&queue->space, offer, is_too_big);
+    if (has_row) {
+        add_row(queue, target, result->converter);
+        return DONE;
     }
-    queue->work += result == PH_ROW_TOO_BIG ? limit : queue->scratch.capacity;
+
+    queue->work += is_too_big ? limit : queue->scratch.capacity;
     ph_buf_done(&queue->scratch); /* it may have grown large */
     if (must_wait)
-        return false;
-    if (result == PH_ROW_TOO_BIG && limit < offer)
-        explain_lack_of_room(queue, limit, &refusal);
-    take_refusal(queue, result, &refusal);
-    return true;
+        return AWAITS_ROOM;
+    if (result->conversion != PH_MALFORMED && !target_schema_is_fresh_for(target, queue->message)) {
+        target_await_schema(target, queue->message);
+        return AWAITS_SCHEMA;
+    }
+    if (is_too_big && limit < offer)
+        fail_for_lack_of_room(queue, target, limit);
+    else
+        fail(queue, target, &result->refusal);
+    return FAILED;
 }
 
-/* Sets the target, unless that is the end of the record. */
-static void read_record(struct convert_queue *queue)
+static enum verdict convert_record(struct convert_queue *queue)
 {
-    if (!queue->takes_all && !is_to_convert(state_of(queue))) {
-        ph_reader_skip(queue->reader);
-        return;
-    }
-    ph_refusal refusal;
-    size_t index;
-    switch (ph_reader_next(queue->reader, &queue->record, &index, &refusal)) {
-    case PH_READ_ROUTED:
-        queue->target = targets_at(queue->targets, index);
-        break;
-    case PH_READ_DROPPED:
-        queue->context->stats.records_dropped++;
-        if (!queue->takes_all)
-            set_state(queue, RECORD_DONE);
-        break;
-    case PH_READ_FAILED:
-        fail_record(queue, &refusal);
-        break;
-    }
+    size_t offer = workspace_offer(&queue->space);
+    size_t limit = workspace_row_limit(&queue->space, offer);
+    row_prepare(&queue->scratch);
+    const ph_record_result *result = ph_pass_convert(queue->pass, limit, &queue->scratch);
+    if (result->converter)
+        return take_conversion(queue, result, offer, limit);
+    if (result->fate == PH_RECORD_ROUTED)
+        return AWAITS_ROOM;
+    if (result->fate == PH_RECORD_DROPPED)
+        return DONE;
+    if (result->refusal.stage == PH_FAILED_UNPACK)
+        queue->work += MOST_WORK_OF_FAILED_UNPACKING;
+    fail(queue, NULL, &result->refusal);
+    return FAILED;
+}
+
+/* Goes on to the next record, unless this one has to wait for room. Each is counted once. */
+static bool take_record(struct convert_queue *queue)
+{
+    enum record_state before = state_of(queue);
+    enum verdict verdict = convert_record(queue);
+    if (verdict == AWAITS_ROOM)
+        return false;
+    if (verdict == DONE && before != RECORD_DONE)
+        set_state(queue, RECORD_DONE);
+    if (verdict == AWAITS_SCHEMA && before == RECORD_DONE)
+        set_state(queue, RECORD_NEW);
+
+    if (verdict == AWAITS_SCHEMA || has_been_row(before))
+        ph_pass_skip(queue->pass);
+    else
+        ph_pass_count(queue->pass, &queue->context->stats.records);
+    return true;
 }
 
 /* ---- A pass through a message ---- */
 
-static void close_message(struct convert_queue *queue)
+/* A message that has been read can still become unreadable, if its schema is deleted. It keeps its
+ * number of records, and the reader refuses each. */
+static bool has_record(const struct convert_queue *queue)
+{
+    return ph_pass_number(queue->pass) < queue->message->record_count;
+}
+
+static void end_pass(struct convert_queue *queue)
 {
     struct message *message = queue->message;
-    ph_reader_close(queue->reader);
+    ph_pass_end(queue->pass);
     workspace_close(&queue->space);
     queue->message = NULL;
-    queue->target = NULL;
     message->is_overdue &= message->is_queued;
     inflight_drop_reference(queue->inflight, message);
 }
@@ -284,58 +275,46 @@ static void close_message(struct convert_queue *queue)
 /* Goes on with the open message, up to its end. */
 static enum convert_state continue_pass(struct convert_queue *queue)
 {
-    for (; queue->number < queue->message->record_count; queue->number++) {
+    while (has_record(queue)) {
         if (queue->work >= SLICE)
             return CONVERT_BUSY;
         queue->work += WORK_OF_RECORD;
-        if (!queue->target)
-            read_record(queue);
-        if (queue->target && !convert_record(queue))
+        if (!is_to_convert(queue))
+            ph_pass_skip(queue->pass);
+        else if (!take_record(queue))
             return CONVERT_NEEDS_ROOM;
-        queue->target = NULL;
         queue->space.has_last_chance = false;
     }
-    close_message(queue);
+    end_pass(queue);
     return CONVERT_IDLE;
 }
 
-/* For a message that is dropped or has failed as a whole, in so much room. */
-static void take_fate(struct convert_queue *queue, struct message *message, size_t room)
+/* For the message that the reader has just opened. A replay takes only the records that the dead
+ * letter lists. If the message does not have those, it fails as a whole. */
+static void open_records(struct convert_queue *queue, struct message *message)
 {
-    ph_refusal refusal;
-    size_t index;
-    if (ph_reader_next(queue->reader, &queue->record, &index, &refusal) == PH_READ_DROPPED) {
-        queue->context->stats.records_dropped++;
-        return;
-    }
-    if (refusal.stage == PH_FAILED_UNPACK)
-        queue->work += PH_MIN(room, MOST_WORK_OF_FAILED_UNPACKING);
-    fail_message(queue, message, &refusal);
-}
-
-/* False if it fails, since it does not have the records that a replay is to take. */
-static bool open_records(struct convert_queue *queue, struct message *message)
-{
-    uint32_t count = ph_reader_count(queue->reader);
-    bool is_first = message->record_count == 0;
-    bool is_selected = message->records && message->records->selection;
-    ph_refusal refusal;
-    if (is_first && is_selected &&
-        !records_select(message->records, count, queue->budget, &refusal)) {
-        fail_message(queue, message, &refusal);
-        return false;
-    }
     size_t unpacked_size = ph_reader_unpacked_size(queue->reader);
     workspace_open(&queue->space, unpacked_size);
-    message->record_count = count;
-    queue->message = message;
-    queue->takes_all = is_first && !is_selected;
-    queue->number = 0;
     queue->work += unpacked_size;
-    return true;
+
+    bool is_first = message->record_count == 0;
+    bool has_records = !ph_reader_is_settled(queue->reader);
+    bool selects = is_first && has_records && message->records && message->records->selection;
+    if (is_first || has_records)
+        message->record_count = ph_reader_count(queue->reader);
+    queue->message = message;
+    queue->takes_all = is_first && !selects;
+
+    ph_refusal refusal;
+    if (!selects ||
+        records_select(message->records, message->record_count, queue->budget, &refusal))
+        return;
+    message->record_count = 1;
+    fail(queue, NULL, &refusal);
+    end_pass(queue);
 }
 
-/* Begins the pass through the first message that waits, unless that is the end of it. */
+/* Opens the first message that waits, unless that has to wait for room or for its schema. */
 static enum convert_state begin_pass(struct convert_queue *queue)
 {
     if (queue->work >= SLICE)
@@ -359,12 +338,7 @@ static enum convert_state begin_pass(struct convert_queue *queue)
         return CONVERT_IDLE;
     }
     assert(state == PH_READER_OPEN); /* in the most room, what is too large fails */
-    if (ph_reader_is_settled(queue->reader))
-        take_fate(queue, message, room);
-    else if (open_records(queue, message))
-        return CONVERT_IDLE;
-    ph_reader_close(queue->reader);
-    inflight_drop_reference(queue->inflight, message);
+    open_records(queue, message);
     return CONVERT_IDLE;
 }
 
@@ -385,10 +359,13 @@ static void defer(struct convert_queue *queue)
         queue_move(&queue->deferred, &queue->waiting, 1);
         return;
     }
-    for (; queue->takes_all && queue->number < queue->message->record_count; queue->number++)
-        set_state(queue, RECORD_NEW);
-    enqueue(&queue->deferred, queue->message);
-    close_message(queue);
+    struct message *message = queue->message;
+    uint32_t end = queue->takes_all ? message->record_count : 0;
+    for (uint32_t number = ph_pass_number(queue->pass); number < end; number++)
+        records_set_state(message_records(message, queue->budget), number, RECORD_NEW,
+                          queue->budget);
+    enqueue(&queue->deferred, message);
+    end_pass(queue);
 }
 
 /* Not if any of its rows may be stored. */

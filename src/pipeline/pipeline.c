@@ -4,8 +4,8 @@
  *                        |                    |
  *                        +-- failed records --+--> dead letters --> ack
  *
- * What a failure leads to is decided for a record in take_refusal() of convert_queue.c, and for a
- * write in retry_decide() of sink/retry.c. */
+ * What a failure leads to is decided for a record in take_conversion() of convert_queue.c, and for
+ * a write in retry_decide() of sink/retry.c. */
 #include "pubhouse/pipeline.h"
 
 #include "convert_queue.h"

@@ -144,13 +144,12 @@ struct ph_dry_run {
     const ph_config *config;
     bool finds_all_failures;
     ph_reader *reader;
+    ph_pass *pass;
     ph_dry_table *tables; /* one for each target */
     ph_dry_counts counts;
 
     /* The message at hand. */
     const ph_message *message;
-    ph_record record;
-    ph_refusal refusal;
     struct request fetch; /* of its schema */
 };
 
@@ -174,14 +173,21 @@ void ph_dry_run_free(ph_dry_run *run)
         ph_warnings_free(run->tables[i].warnings);
     }
     free(run->tables);
+    ph_pass_free(run->pass);
     ph_reader_free(run->reader);
     free(run);
+}
+
+static ph_converter *converter_of(void *tables, size_t target)
+{
+    return ((ph_dry_table *)tables)[target].converter;
 }
 
 ph_reader *ph_dry_run_start(ph_dry_run *run, ph_error *error)
 {
     ph_record_rules rules = ph_record_rules_of(run->config);
     run->reader = ph_reader_new(&rules, ph_max_unpacked(run->config->max_buffered_bytes), error);
+    run->pass = ph_pass_new(run->reader, converter_of, run->tables);
     return run->reader;
 }
 
@@ -380,62 +386,45 @@ bool ph_dry_run_has_fetched(const ph_dry_run *run, ph_error *error)
 
 /* ---- Its records ---- */
 
-/* For `refusal`. `table` may be NULL. */
-static ph_dry_result fail(ph_dry_run *run, const ph_dry_table *table)
+static size_t row_limit_of(const ph_dry_run *run)
 {
-    bool is_unreadable = ph_reader_is_settled(run->reader);
-    if (is_unreadable)
-        run->counts.unreadable_messages++;
-    else
-        run->counts.failed_records++;
-    return (ph_dry_result){
-        .record = is_unreadable ? NULL : &run->record,
-        .table = table,
-        .failures = &run->refusal,
-        .failure_count = 1,
-    };
+    return run->config->max_buffered_bytes / 2;
 }
 
-static ph_dry_result convert(ph_dry_run *run, ph_dry_table *table, ph_buf *rows)
+static ph_dry_result result_of(ph_dry_run *run, const ph_record_result *converted)
 {
-    size_t row_limit = run->config->max_buffered_bytes / 2;
-    size_t start = rows->size;
-    table->record_count++;
-    ph_convert_result converted =
-        ph_convert(table->converter, &run->record, row_limit, rows, &run->refusal);
-    if (converted == PH_CONVERTED) {
-        run->counts.rows++;
-        return (ph_dry_result){
-            .record = &run->record, .table = table, .row = ph_str_after(ph_buf_str(rows), start)};
-    }
-    ph_dry_result result = fail(run, table);
-    if (converted == PH_MISMATCH && run->finds_all_failures)
-        result.failure_count =
-            ph_converter_find_failures(table->converter, &run->record, row_limit, &result.failures);
+    ph_dry_table *table = converted->converter ? &run->tables[converted->target] : NULL;
+    ph_dry_result result = {
+        .record = converted->fate == PH_RECORD_UNREADABLE ? NULL : &converted->record,
+        .table = table,
+        .row = converted->row,
+        .failures = &converted->refusal,
+        .failure_count = converted->fate != PH_RECORD_CONVERTED,
+    };
+    if (table)
+        table->record_count++;
+    if (converted->conversion == PH_MISMATCH && run->finds_all_failures)
+        result.failure_count = ph_converter_find_failures(converted->converter, result.record,
+                                                          row_limit_of(run), &result.failures);
     return result;
 }
 
 bool ph_dry_run_read(ph_dry_run *run, ph_buf *rows, ph_dry_result_fn *take, void *context)
 {
+    ph_dry_counts *counts = &run->counts;
+    uint64_t failed_before = counts->records.failed;
     bool goes_on = true;
-    bool has_failed = false;
-    for (uint32_t left = ph_reader_count(run->reader); left && goes_on; left--) {
-        size_t target;
-        ph_read_result read = ph_reader_next(run->reader, &run->record, &target, &run->refusal);
-        if (read == PH_READ_DROPPED) {
-            run->counts.dropped++;
-        } else if (read == PH_READ_ROUTED && !run->tables[target].converter) {
-            run->counts.skipped++;
-        } else {
-            ph_dry_result result =
-                read == PH_READ_ROUTED ? convert(run, &run->tables[target], rows) : fail(run, NULL);
-            has_failed |= result.failure_count > 0;
+    while (goes_on && ph_pass_has_record(run->pass)) {
+        const ph_record_result *converted = ph_pass_convert(run->pass, row_limit_of(run), rows);
+        if (converted->fate != PH_RECORD_DROPPED && converted->fate != PH_RECORD_ROUTED) {
+            ph_dry_result result = result_of(run, converted);
             goes_on = take(context, &result);
         }
+        ph_pass_count(run->pass, &counts->records);
     }
-    ph_reader_close(run->reader);
-    run->counts.messages++;
-    run->counts.failed_messages += has_failed;
+    ph_pass_end(run->pass);
+    counts->messages++;
+    counts->failed_messages += counts->records.failed > failed_before;
     return goes_on;
 }
 

@@ -1,7 +1,7 @@
 /* What the pipeline has done since it started, and how it is now. */
 #pragma once
 
-#include "pubhouse/records/refusal.h"
+#include "pubhouse/convert/pass.h"
 
 /* ---- Distributions ---- */
 
@@ -105,9 +105,7 @@ typedef struct {
 
 typedef struct {
     uint64_t messages_received;        /* deliveries, repeated ones included */
-    uint64_t rows_parsed_ok;           /* records that became a row */
-    uint64_t rows_parse_failed;        /* records that failed without ever becoming one */
-    uint64_t records_dropped;          /* by a route, or by `emptyMessage` */
+    ph_record_counts records;          /* a row that is rejected later stays counted as one */
     uint64_t values_dropped;           /* by `onError` */
     uint64_t rows_with_unknown_fields; /* that have a field which no column takes */
     ph_distribution payload_bytes;

@@ -1,12 +1,5 @@
 /* From a message to its records and their targets: unpacking, decoding, splitting and routes. Every
- * command reads messages through this. No I/O.
- *
- *     if (ph_reader_open(reader, message, room) == PH_READER_OPEN) {
- *         for (uint32_t left = ph_reader_count(reader); left; left--)
- *             switch (ph_reader_next(reader, &record, &target, &refusal))
- *                 ...
- *         ph_reader_close(reader);
- *     }
+ * command opens messages with this, and goes through their records with convert/pass.h. No I/O.
  *
  * The same message always gives the same records, under the same numbers. A message that is dropped
  * or fails as a whole reads as one record with that fate. */

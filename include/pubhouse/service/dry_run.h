@@ -1,9 +1,8 @@
-/* Opens messages, and routes, converts and counts their records as a pipeline would. It stores
- * nothing. */
+/* Takes messages through the same pass as a pipeline does, and stores nothing. */
 #pragma once
 
+#include "pubhouse/convert/pass.h"
 #include "pubhouse/infer/warnings.h"
-#include "pubhouse/records/reader.h"
 #include "pubhouse/service/clients.h"
 #include "pubhouse/service/task.h"
 
@@ -99,12 +98,8 @@ bool ph_dry_run_read(ph_dry_run *run, ph_buf *rows, ph_dry_result_fn *take, void
 
 typedef struct {
     uint64_t messages;
-    uint64_t failed_messages;     /* in part or as a whole */
-    uint64_t unreadable_messages; /* as a whole */
-    uint64_t rows;
-    uint64_t failed_records;
-    uint64_t dropped; /* records, and empty messages */
-    uint64_t skipped; /* records of targets that have no table */
+    uint64_t failed_messages; /* in part or as a whole */
+    ph_record_counts records; /* those of a target that has no table are only routed */
 } ph_dry_counts;
 
 const ph_dry_counts *ph_dry_run_counts(const ph_dry_run *run);

@@ -37,7 +37,7 @@ struct message {
     ph_str ack_id;
     struct old_ack_id *old_ack_ids;
     struct records *records; /* NULL until a record fails or has to wait */
-    uint32_t record_count;   /* once all have been read; 0 if the payload cannot be read */
+    uint32_t record_count;   /* 0 until it is opened; 1 if its payload cannot be read */
     /* Its rows, and its places in queues. When the last is gone, it is settled. */
     uint32_t references;
     uint32_t rows_in_doubt; /* whose INSERT may be running */

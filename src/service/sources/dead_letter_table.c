@@ -269,7 +269,7 @@ static ph_ms step(ph_message_source *source)
     if (has_stalled_too_long || (stats.stall && source->is_asked_to_stop))
         source->state = PH_SOURCE_GIVES_UP;
     self->report->rows_inserted = stats.rows_inserted;
-    self->report->records_dropped = stats.records_dropped;
+    self->report->records_dropped = stats.records.dropped;
     self->report->duplicates_skipped = stats.duplicates_skipped;
     ph_ms progress_at = log_progress(self);
     return PH_MIN(PH_MIN(deleter_at, reader_at), progress_at);
