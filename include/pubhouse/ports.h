@@ -58,9 +58,10 @@ typedef struct {
     void (*reopen)(void *context, unsigned stream);
     unsigned streams;
 
-    /* For a source that keeps its failed messages, in place of any dead letter. It comes before
-     * `ack`, for each ack id. `trace` has the lines of a stack_trace about the failure. */
-    void (*failed)(void *context, ph_str ack_id, const ph_dead_letter *dead_letter, ph_str trace);
+    /* For a source that keeps its failed messages as dead letters. It comes before `ack`, for each
+     * ack id. The source's dead letter `is_outdated` if a second replay of it could repeat a row.
+     * Only then does `failure` go to the pipeline's dead-letter table, if that has one. */
+    void (*failed)(void *context, ph_str ack_id, const ph_dead_letter *failure, bool is_outdated);
 } ph_source_port;
 
 typedef enum {

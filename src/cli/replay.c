@@ -13,7 +13,7 @@
 static void print_deletions(const ph_replay_report *report, bool is_dry_run)
 {
     const ph_replay_counts *counts = &report->counts;
-    print_count(counts->done_with - report->undeleted, is_dry_run ? "would be deleted" : "deleted");
+    print_count(report->deleted, is_dry_run ? "would be deleted" : "deleted");
     if (counts->replaced && !report->undeleted)
         print_count(counts->replaced,
                     is_dry_run ? "would be replaced, by one for the records that still fail"

@@ -79,6 +79,7 @@ static void add_span(ph_buf *sql, int64_t first_ns, int64_t last_ns)
 struct ph_dead_letter_reader {
     struct request request;
     const ph_table *table;
+    const ph_schema *columns;
     ph_dead_letter_events events;
     ph_ms since, until;
     ph_dead_letter_id last; /* that was taken */
@@ -241,12 +242,11 @@ static void add_bounds(ph_buf *sql, const ph_dead_letter_reader *self)
 
 static void add_select(ph_buf *sql, const ph_dead_letter_reader *self)
 {
-    const ph_table *table = self->table;
     ph_sql_add(sql, "SELECT " FAILED_AT_NS ", ");
-    add_digest(sql, &table->info.schema);
+    add_digest(sql, self->columns);
     ph_sql_add(sql, " AS pubhouse_digest, ");
-    add_contents(sql, &table->info.schema);
-    ph_buf_printf(sql, ", toUInt64(%" PRIu64 ") FROM %s WHERE 1", END_OF_ROW, table->in_sql);
+    add_contents(sql, self->columns);
+    ph_buf_printf(sql, ", toUInt64(%" PRIu64 ") FROM %s WHERE 1", END_OF_ROW, self->table->in_sql);
     add_bounds(sql, self);
     ph_sql_add(sql, " ORDER BY failed_at NULLS FIRST, pubhouse_digest FORMAT RowBinary");
 }
@@ -276,12 +276,14 @@ void ph_dead_letter_reader_retry(ph_dead_letter_reader *reader)
     request_send(&reader->request, 0, on_transferred);
 }
 
-ph_dead_letter_reader *ph_dead_letter_reader_new(ph_table *table, ph_ms since, ph_ms until,
+ph_dead_letter_reader *ph_dead_letter_reader_new(ph_table *table, const ph_schema *columns,
+                                                 ph_ms since, ph_ms until,
                                                  const ph_dead_letter_events *events)
 {
     ph_dead_letter_reader *self = table_request(table, sizeof *self, release, NULL, NULL);
     request_hold(&self->request);
     self->table = table;
+    self->columns = columns;
     self->events = *events;
     self->since = since;
     self->until = until;
@@ -325,8 +327,8 @@ static bool takes_subquery(const ph_table *table)
 }
 
 /* The digests are one literal, since the server limits the elements of a statement too. */
-static void add_id_condition(ph_buf *sql, const ph_table *table, const ph_dead_letter_id *ids,
-                             size_t count)
+static void add_id_condition(ph_buf *sql, const ph_table *table, const ph_schema *columns,
+                             const ph_dead_letter_id *ids, size_t count)
 {
     int64_t first = INT64_MAX;
     int64_t last = INT64_MIN;
@@ -340,7 +342,7 @@ static void add_id_condition(ph_buf *sql, const ph_table *table, const ph_dead_l
     ph_sql_add(sql, "1");
     add_span(sql, first, last);
     ph_sql_add(sql, " AND ");
-    add_digest(sql, &table->info.schema);
+    add_digest(sql, columns);
     ph_sql_add(sql, takes_subquery(table) ? " IN (SELECT arrayJoin(" : " IN ");
     ph_sql_add(sql, "splitByChar(',', ");
     ph_sql_add_literal(sql, ph_buf_text(&digests));
@@ -359,8 +361,9 @@ static void on_deleted(void *request, const struct reply *reply)
     request_finish(request, &outcome);
 }
 
-size_t ph_table_delete_dead_letters(ph_table *table, const ph_dead_letter_id *ids, size_t count,
-                                    ph_outcome_fn *done, void *context)
+size_t ph_table_delete_dead_letters(ph_table *table, const ph_schema *columns,
+                                    const ph_dead_letter_id *ids, size_t count, ph_outcome_fn *done,
+                                    void *context)
 {
     struct request *request = table_request(table, sizeof *request, NULL, done, context);
     bool is_long = count > IDS_IN_DEFAULT_QUERY_SIZE && takes_subquery(table) &&
@@ -378,7 +381,7 @@ size_t ph_table_delete_dead_letters(ph_table *table, const ph_dead_letter_id *id
     ph_buf sql = {0};
     ph_buf_printf(&sql, "DELETE FROM %s WHERE ", table->in_sql);
     if (count)
-        add_id_condition(&sql, table, ids, count);
+        add_id_condition(&sql, table, columns, ids, count);
     else
         ph_sql_add(&sql, "0");
     request_add_settings_clause(request, &sql);

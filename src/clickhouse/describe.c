@@ -54,7 +54,7 @@ static void on_probed(void *context, const ph_outcome *outcome)
     ph_error *refusal = &self->table->describe.flags_refusal;
     if (outcome->kind == PH_DONE) {
         *refusal = (ph_error){0};
-    } else if (!outcome_is_transient(outcome)) {
+    } else if (ph_outcome_is_lasting(outcome)) {
         *refusal = outcome->error;
         self->table->describe.lacks_input_grant =
             outcome->code == CODE_ACCESS_DENIED && outcome->kind == PH_TABLE_CHANGED;

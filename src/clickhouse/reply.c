@@ -143,11 +143,6 @@ ph_outcome outcome_of_query(const struct reply *reply)
     return outcome;
 }
 
-bool outcome_is_transient(const ph_outcome *outcome)
-{
-    return outcome->code == 0 || !outcome->needs_operator;
-}
-
 /* ---- What an exception about rows says ---- */
 
 struct exception {

@@ -58,6 +58,3 @@ ph_outcome outcome_of_unexpected(const struct reply *reply);
 ph_outcome outcome_of_insert(const struct reply *reply, const ph_insert *insert);
 /* For a query that does what a view would: PH_VIEW_REJECTED if it throws as that can. */
 ph_outcome outcome_of_trial(const struct reply *reply);
-
-/* Whether a failure says nothing about its statement: no server has answered, or a busy one. */
-bool outcome_is_transient(const ph_outcome *outcome);

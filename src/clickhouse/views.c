@@ -241,7 +241,7 @@ static void on_explained(void *context, const struct reply *reply)
     ph_outcome outcome = outcome_of_query(reply);
     if (outcome.kind == PH_DONE)
         blame(self);
-    else if (outcome_is_transient(&outcome))
+    else if (!ph_outcome_is_lasting(&outcome))
         request_finish(&self->request, &outcome);
     else
         try_from(self, self->end);
@@ -265,7 +265,7 @@ static void on_tried(void *context, const struct reply *reply)
     struct trial *self = context;
     ph_outcome outcome = outcome_of_trial(reply);
     bool has_failed = outcome.kind != PH_DONE;
-    if (has_failed && outcome.kind != PH_VIEW_REJECTED && outcome_is_transient(&outcome)) {
+    if (has_failed && outcome.kind != PH_VIEW_REJECTED && !ph_outcome_is_lasting(&outcome)) {
         request_finish(&self->request, &outcome);
     } else if (has_failed && self->end - self->first > 1) {
         self->one_by_one = true;

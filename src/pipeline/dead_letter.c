@@ -142,9 +142,9 @@ static void write_fields(ph_buf *json, const ph_dead_letter *dead_letter, ph_str
     ph_buf_add_byte(json, '}');
 }
 
-ph_convert_result ph_dead_letter_convert(ph_converter *converter, const ph_dead_letter *dead_letter,
-                                         ph_str trace, size_t row_limit, ph_buf *row,
-                                         ph_refusal *refusal)
+ph_convert_result dead_letter_convert(ph_converter *converter, const ph_dead_letter *dead_letter,
+                                      ph_str trace, size_t row_limit, ph_buf *row,
+                                      ph_refusal *refusal)
 {
     ph_buf json = {0};
     write_fields(&json, dead_letter, trace);

@@ -1,8 +1,13 @@
-/* The lines of a stack_trace that only the pipeline can write. */
+/* What only the pipeline writes: a dead letter's row, and most lines of its stack_trace. */
 #pragma once
 
 #include "inflight/message.h"
 #include "pubhouse/pipeline/dead_letter.h"
+
+/* As ph_convert(), with a ph_dead_letter_converter(). */
+ph_convert_result dead_letter_convert(ph_converter *converter, const ph_dead_letter *dead_letter,
+                                      ph_str trace, size_t row_limit, ph_buf *row,
+                                      ph_refusal *refusal);
 
 /* Adds the lines up to the schema's, for a message whose failures have been concluded. `tables` are
  * those of all the targets. */

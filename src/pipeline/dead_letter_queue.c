@@ -191,6 +191,21 @@ static void add_origin(const struct dead_letter_queue *queue, const ph_message *
     free(read.names);
 }
 
+/* In a replay. It keeps the time of the old one, so that the same --since and --until find it. And
+ * whatever its records fail for now, the table may have them from a view failure before. Returns
+ * the text that it has made for `reason`, or NULL. */
+static char *make_replacement(const struct message *message, ph_dead_letter *dead_letter,
+                              ph_buf *trace)
+{
+    ph_buf_add_text(trace, message->records->origin);
+    dead_letter->failed_at = message->records->first_failed_at;
+    if (!message->must_resend || dead_letter->is_view_failure)
+        return NULL;
+    char *marked = ph_mark_view_failure(dead_letter->reason);
+    dead_letter->reason = marked;
+    return marked;
+}
+
 /* Into the scratch. */
 static ph_convert_result make_row(struct dead_letter_queue *queue, const struct message *message,
                                   size_t limit, ph_refusal *refusal)
@@ -198,12 +213,17 @@ static ph_convert_result make_row(struct dead_letter_queue *queue, const struct 
     ph_converter *converter = table_schema_version(queue->schema)->converter;
     ph_dead_letter dead_letter = message_dead_letter(message);
     ph_buf trace = {0};
+    char *reason = NULL;
     add_failure(queue, message, &trace);
-    add_origin(queue, &message->content, ph_converter_layout(converter), &trace);
+    if (message->records->origin)
+        reason = make_replacement(message, &dead_letter, &trace);
+    else
+        add_origin(queue, &message->content, ph_converter_layout(converter), &trace);
     row_prepare(&queue->scratch);
-    ph_convert_result result = ph_dead_letter_convert(converter, &dead_letter, ph_buf_str(&trace),
-                                                      limit, &queue->scratch, refusal);
+    ph_convert_result result = dead_letter_convert(converter, &dead_letter, ph_buf_str(&trace),
+                                                   limit, &queue->scratch, refusal);
     ph_buf_done(&trace);
+    free(reason);
     return result;
 }
 
@@ -268,25 +288,39 @@ static void send(struct dead_letter_queue *queue, struct message *message)
         queue_push(&queue->waiting, message_keep(message));
 }
 
-void dead_letter_queue_tell_source(const struct dead_letter_queue *queue, struct message *message)
+/* Whether a second replay of the dead letter that the message is from could repeat a row that this
+ * one has stored. */
+static bool outdates_its_dead_letter(const struct message *message)
+{
+    const struct records *records = message->records;
+    if (records->has_view_failure && !message->must_resend)
+        return true;
+    return records->failed_list && !ph_texts_equal(records->failed_list, records->selection);
+}
+
+static void tell_source(const ph_source_port *source, const struct message *message,
+                        bool is_outdated)
+{
+    ph_dead_letter failure = message_dead_letter(message);
+    for (const struct old_ack_id *old = message->old_ack_ids; old; old = old->next)
+        source->failed(source->context, (ph_str){old->text, old->size}, &failure, is_outdated);
+    source->failed(source->context, message->ack_id, &failure, is_outdated);
+}
+
+enum dead_letter_way dead_letter_queue_add(struct dead_letter_queue *queue, struct message *message)
 {
     const ph_source_port *source = &queue->context->settings.source;
     conclude(message, queue->context->budget);
-    ph_dead_letter dead_letter = message_dead_letter(message);
-    ph_buf trace = {0};
-    add_failure(queue, message, &trace);
-    for (const struct old_ack_id *old = message->old_ack_ids; old; old = old->next)
-        source->failed(source->context, (ph_str){old->text, old->size}, &dead_letter,
-                       ph_buf_str(&trace));
-    source->failed(source->context, message->ack_id, &dead_letter, ph_buf_str(&trace));
-    ph_buf_done(&trace);
-}
-
-void dead_letter_queue_add(struct dead_letter_queue *queue, struct message *message)
-{
-    conclude(message, queue->context->budget);
-    log_dead_letter(&queue->rate, message);
+    if (source->failed) {
+        bool is_outdated = outdates_its_dead_letter(message);
+        tell_source(source, message, is_outdated);
+        if (!is_outdated || !queue->table.sink)
+            return DEAD_LETTER_STAYS_WITH_SOURCE;
+    } else {
+        log_dead_letter(&queue->rate, message);
+    }
     send(queue, message);
+    return DEAD_LETTER_IS_SENT;
 }
 
 static void on_rows_left(void *owner, const struct queue *rows, enum row_state state,
@@ -460,13 +494,16 @@ static bool open_table(struct dead_letter_queue *queue, ph_error *error)
     queue->schema = table_schema_new(table, queue->context, compile, NULL, error);
     if (!queue->schema)
         return false;
+    bool is_replay = settings->source.failed != NULL;
     struct destination destination = {
         .name = table->name,
         .table = queue->schema,
         .port = table->port,
         .subscription = settings->subscription,
+        .rejects_on_lasting_error = is_replay,
     };
-    if (settings->writes.deduplicate_messages)
+    /* In a replay, a lookup would find the dead letter that is to be replaced. */
+    if (settings->writes.deduplicate_messages && !is_replay)
         destination.deduplication = DEDUPLICATE_MESSAGES_IF_POSSIBLE;
     open_sink(queue, &queue->table, destination);
     return true;

@@ -17,10 +17,14 @@ void dead_letter_queue_free(struct dead_letter_queue *queue);
 
 /* ---- For a message that has no references left ---- */
 
+enum dead_letter_way {
+    DEAD_LETTER_IS_SENT,           /* the message has references until it has arrived */
+    DEAD_LETTER_STAYS_WITH_SOURCE, /* in a replay, which has one for it already */
+};
+
 /* Some of its records have failed. */
-void dead_letter_queue_add(struct dead_letter_queue *queue, struct message *message);
-/* In place of that, for a source that keeps its failed messages. */
-void dead_letter_queue_tell_source(const struct dead_letter_queue *queue, struct message *message);
+enum dead_letter_way dead_letter_queue_add(struct dead_letter_queue *queue,
+                                           struct message *message);
 /* No destination has taken its dead letter. */
 void dead_letter_queue_hold(struct dead_letter_queue *queue, struct message *message);
 /* Its dead letter is stored, or it is released. */

@@ -38,14 +38,11 @@ static void settle(void *owner, struct message *message)
     ph_pipeline *p = owner;
     switch (message->state) {
     case MESSAGE_OPEN:
-        if (!message_has_failed(message)) { /* each record is stored or dropped */
+        /* Each record is stored or dropped, or else the source has a dead letter for it. If one
+         * is sent, the message is settled again when the destinations have answered. */
+        if (!message_has_failed(message) ||
+            dead_letter_queue_add(p->dead_letters, message) == DEAD_LETTER_STAYS_WITH_SOURCE)
             inflight_ack(p->inflight, message);
-        } else if (p->context.settings.source.failed) { /* the source keeps it */
-            dead_letter_queue_tell_source(p->dead_letters, message);
-            inflight_ack(p->inflight, message);
-        } else { /* it is settled again when the destinations have answered */
-            dead_letter_queue_add(p->dead_letters, message);
-        }
         break;
     case MESSAGE_DEAD_LETTER_STORED: /* by at least one of them */
         dead_letter_queue_remove(p->dead_letters, message);
@@ -260,16 +257,26 @@ void ph_pipeline_stop(ph_pipeline *p, ph_stop_stage stage)
             inflight_give_up_view_failures(p->inflight);
         targets_give_up(p->targets);
     } else if (stage == PH_STOP_NACK) {
+        const char *subscription = p->context.settings.subscription;
+        if (inflight_has_given_up(p->inflight))
+            ph_alert("the last dead letters could not be stored, so a view may lack their rows",
+                     *subscription ? PH_TEXT("subscription", subscription) : PH_NO_FIELD);
         read_clock(p);
         inflight_nack_all(p->inflight);
     }
+}
+
+/* Without them, the next replay would repeat the rows that this one has stored. */
+static bool is_replacing_dead_letters(const ph_pipeline *p)
+{
+    return p->context.settings.source.failed && !dead_letter_queue_is_idle(p->dead_letters);
 }
 
 bool ph_pipeline_has_stopped(const ph_pipeline *p)
 {
     switch (p->stage) {
     case PH_STOP_GIVE_UP:
-        return !inflight_has_given_up(p->inflight);
+        return !inflight_has_given_up(p->inflight) && !is_replacing_dead_letters(p);
     case PH_STOP_NACK:
         return leases_have_nacked_all(inflight_leases(p->inflight));
     default:

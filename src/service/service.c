@@ -74,13 +74,17 @@ static ph_pipeline_target *pipeline_targets_of(const ph_clients *clients)
     return targets;
 }
 
-static ph_dead_letter_settings dead_letter_settings_of(const ph_clients *clients)
+static ph_dead_letter_settings dead_letter_settings_of(const ph_service *service,
+                                                       bool source_keeps_failed)
 {
-    ph_dead_letter_settings settings = {.topic = ph_clients_config(clients)->dead_letter_topic};
-    if (settings.topic)
-        settings.topic_port = ph_publisher_port(ph_clients_publisher(clients));
-    if (ph_clients_dead_letters(clients))
-        settings.table = pipeline_table_of(ph_clients_dead_letters(clients));
+    const ph_destination *table = ph_clients_dead_letters(service->clients);
+    ph_dead_letter_settings settings = {0};
+    if (table && (!source_keeps_failed || service->source->replaces_dead_letters))
+        settings.table = pipeline_table_of(table);
+    if (service->config->dead_letter_topic && !source_keeps_failed) {
+        settings.topic = service->config->dead_letter_topic;
+        settings.topic_port = ph_publisher_port(ph_clients_publisher(service->clients));
+    }
     return settings;
 }
 
@@ -94,6 +98,7 @@ static ph_pipeline_settings pipeline_settings_of(ph_service *service, ph_source_
         .rules = ph_record_rules_of(config),
         .targets = targets,
         .target_count = config->target_count,
+        .dead_letters = dead_letter_settings_of(service, source.failed != NULL),
         .writes =
             {
                 .max_rows = config->max_insert_block_size,
@@ -124,8 +129,6 @@ static bool start_pipeline(ph_service *service)
     ph_pipeline_target *targets = pipeline_targets_of(service->clients);
     ph_source_port port = source->connect(source, targets);
     ph_pipeline_settings settings = pipeline_settings_of(service, port, targets);
-    if (!port.failed) /* else the source keeps its failed messages */
-        settings.dead_letters = dead_letter_settings_of(service->clients);
     ph_error error;
     service->pipeline = source->pipeline = ph_pipeline_new(&settings, &error);
     free(targets);
@@ -220,15 +223,11 @@ static bool is_stage_over(const ph_service *service, bool is_late)
 
 static void end_stage(ph_service *service)
 {
-    const char *subscription = service->config->input_subscription;
     switch (service->source->stage) {
     case PH_STOP_DRAIN:
         begin_stage(service, PH_STOP_GIVE_UP, ph_now() + TIME_FOR_LAST_DEAD_LETTERS);
         break;
     case PH_STOP_GIVE_UP:
-        if (!ph_pipeline_has_stopped(service->pipeline))
-            ph_alert("the last dead letters could not be stored, so a view may lack their rows",
-                     subscription ? PH_TEXT("subscription", subscription) : PH_NO_FIELD);
         ph_clients_hang_up(service->clients);
         begin_stage(service, PH_STOP_NACK, ph_now() + TIME_FOR_LAST_ACKS);
         break;

@@ -1,10 +1,12 @@
 """replay --delete: a dead letter goes when its rows are stored, and no other goes with it."""
 
+import signal
+
 import pytest
 
 from support.clickhouse import DEAD_LETTER_COLUMNS
 from support.findings import statements
-from support.proxy import lose_reply, rows_for, server_error
+from support.proxy import cut, lose_reply, rows_for, server_error
 from support.replays import IDENTITY, add_dead_letters, allow_deletes, counts, run_with_peak_memory
 from support.subscription import numbered
 
@@ -128,6 +130,58 @@ def test_a_dead_letter_outlasts_a_failure_to_replace_it(pubhouse, proxy, clickho
     process = pubhouse.run("replay", "--delete", splitMessages=True)
     assert (process.status, counts(process)["not deleted"]) == (1, 1)
     assert clickhouse.count("dead_letters") == left and process.events("incomplete", level="error")
+
+
+def test_copies_that_are_left_do_not_count_as_deleted(pubhouse, proxy, clickhouse):
+    clickhouse.create_table("id UInt8")
+    add_dead_letters(clickhouse, [{"id": 1}] * 3)
+    proxy.inject(server_error(497, "Not enough privileges"), deletes)
+    found = counts(pubhouse.run("replay", "--delete"))
+    assert (found["deleted"], found["not deleted"], clickhouse.count("dead_letters")) == (0, 3, 3)
+
+
+@pytest.mark.parametrize("change", [
+    "MODIFY COLUMN error_message LowCardinality(String)",
+    "ADD COLUMN _publish_time DateTime64(6), ADD COLUMN _attributes Map(String, String)",
+], ids=["modify", "add"])
+def test_the_table_may_be_altered_meanwhile(pubhouse, proxy, clickhouse, change):
+    clickhouse.create_table("id UInt8")
+    add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}], {"id": 2}])
+    gate = proxy.hold()
+    process = pubhouse.spawn("replay", "--delete", splitMessages=True)
+    process.wait_until(lambda: gate.arrived)
+    clickhouse.execute(f"ALTER TABLE dead_letters {change}")
+    gate.open()
+    assert (process.wait(), process.events("incomplete")) == (1, [])
+    trace, = clickhouse.column("SELECT stack_trace FROM dead_letters")
+    assert clickhouse.ids() == [1, 2] and "\nat failed records 1 of 2\n" in trace
+
+
+def test_a_replacement_is_not_taken_for_a_duplicate(pubhouse, clickhouse):
+    clickhouse.create_table(f"id UInt8, {IDENTITY}, _record_index UInt32")
+    clickhouse.create_dead_letter_table(IDENTITY)
+    clickhouse.execute("INSERT INTO dead_letters (raw_message, failed_at, _message_id, _publish_time)"
+                       """ VALUES ('[{"id": 1}, {"id": 300}]', 1e9, 'm', 1e9)""")
+    pubhouse.run("replay", "--delete", splitMessages=True, deduplicateMessages=True)
+    trace, = clickhouse.column("SELECT stack_trace FROM dead_letters")
+    assert clickhouse.ids() == [1] and "\nat failed records 1 of 2\n" in trace
+
+
+def test_a_stop_that_gives_up_a_table_still_waits_for_a_replacement(pubhouse, proxy, clickhouse):
+    for table in "events", "down":
+        clickhouse.create_table("id UInt8", table)
+    add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}], {"id": 2}])
+    proxy.inject(cut, rows_for("down"))
+    gate = proxy.hold(rows_for("dead_letters"))
+    process = pubhouse.spawn("replay", "--delete", splitMessages=True, maxRetries=0,
+                             routes=[{"when": {"/id": 2}, "table": "down"}])
+    process.wait_until(lambda: gate.arrived)
+    process.wait_event("stalled")
+    process.signal(signal.SIGINT)
+    process.wait_event(msg="stopping")
+    gate.open()
+    assert (process.wait(), counts(process)["replaced"], clickhouse.ids()) == (1, 1, [1])
+    assert clickhouse.count("dead_letters") == 2
 
 
 def test_a_row_that_a_view_now_fails_on_is_not_replayed_again(pubhouse, clickhouse):

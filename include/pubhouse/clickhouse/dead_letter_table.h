@@ -4,7 +4,8 @@
 #include "pubhouse/clickhouse/table.h"
 
 /* The table has no key, so a dead letter is known by its contents. Rows that are equal in all that
- * is read of them are copies of one dead letter. */
+ * is read of them are copies of one dead letter. So reading and deleting must go by the same
+ * `columns`, even if the table has got more since. */
 typedef struct {
     int64_t failed_at_ns;
     char digest[16]; /* base64 */
@@ -33,8 +34,9 @@ typedef struct {
 } ph_dead_letter_events;
 
 /* Streams the dead letters with `since <= failed_at < until`, oldest first, and copies one after
- * the other. INT64_MIN and PH_NEVER leave the ends open. */
-ph_dead_letter_reader *ph_dead_letter_reader_new(ph_table *table, ph_ms since, ph_ms until,
+ * the other. INT64_MIN and PH_NEVER leave the ends open. It borrows `columns`. */
+ph_dead_letter_reader *ph_dead_letter_reader_new(ph_table *table, const ph_schema *columns,
+                                                 ph_ms since, ph_ms until,
                                                  const ph_dead_letter_events *events);
 void ph_dead_letter_reader_resume(ph_dead_letter_reader *reader);
 /* After it has ended with a failure: reads on from the last row that was taken. */
@@ -43,5 +45,6 @@ void ph_dead_letter_reader_free(ph_dead_letter_reader *reader); /* before its ph
 
 /* Deletes as many of these dead letters as one statement takes, with all their copies, and returns
  * that number. With none, it tries whether it could. */
-size_t ph_table_delete_dead_letters(ph_table *table, const ph_dead_letter_id *ids, size_t count,
-                                    ph_outcome_fn *done, void *context);
+size_t ph_table_delete_dead_letters(ph_table *table, const ph_schema *columns,
+                                    const ph_dead_letter_id *ids, size_t count, ph_outcome_fn *done,
+                                    void *context);

@@ -14,11 +14,6 @@ ph_converter *ph_dead_letter_converter(const ph_table_info *info, ph_error *erro
  * then gets its DEFAULT or its zero, and the dead letter is stored. */
 bool ph_dead_letter_column_may_refuse(const ph_column *column);
 
-/* As ph_convert(), with such a converter. */
-ph_convert_result ph_dead_letter_convert(ph_converter *converter, const ph_dead_letter *dead_letter,
-                                         ph_str trace, size_t row_limit, ph_buf *row,
-                                         ph_refusal *refusal);
-
 /* ---- Which attributes the settings read, and what a dead letter knows of them ---- */
 
 /* Names of attributes, each once and borrowed. All zero is none; free() `names`. */

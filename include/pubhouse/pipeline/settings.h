@@ -41,7 +41,8 @@ typedef struct {
     bool deduplicate_messages;
 } ph_write_settings;
 
-/* Where failed messages go: to a table, a topic or both. Neither, if the source keeps them. */
+/* Where failed messages go: to a table, a topic or both. A source that keeps them needs neither,
+ * and takes no topic. */
 typedef struct {
     ph_pipeline_table table; /* its name is NULL if there is none */
     const char *topic;       /* likewise */

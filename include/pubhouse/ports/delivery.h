@@ -10,6 +10,10 @@ typedef struct {
     uint32_t record_count; /* that it must have for such a list to hold */
     bool must_resend;      /* also rows that a lookup finds, since a view lacks them */
     bool takes_unknown;    /* also the records of which a list that was cut says nothing */
+
+    /* What a dead letter keeps of the one that it replaces. Without `origin`, none does. */
+    ph_ms failed_at;
+    ph_str origin; /* the lines of the stack_trace about the message */
 } ph_replay_part;
 
 /* One delivery of a message. The same message can come again under another `ack_id`. */

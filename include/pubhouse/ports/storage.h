@@ -62,6 +62,13 @@ typedef struct {
     ph_error error;
 } ph_outcome;
 
+/* The server itself has answered with an error that no wait will end. Any other failure says
+ * nothing about its request: no server has answered, or a busy one. */
+static inline bool ph_outcome_is_lasting(const ph_outcome *outcome)
+{
+    return outcome->code && outcome->needs_operator;
+}
+
 typedef void ph_outcome_fn(void *context, const ph_outcome *outcome);
 /* `info` is NULL unless the outcome is PH_DONE. PH_TRY_AGAIN says that a view has just been
  * dropped, and that the description waits a few seconds to see whether it is made anew. */

@@ -51,15 +51,27 @@ static char *take_payload(const ph_delivery *delivery)
     return block;
 }
 
+static void add_charge(struct message *message, size_t size, ph_budget *budget)
+{
+    message->charge += (uint32_t)size;
+    ph_budget_charge(budget, size);
+}
+
 static void take_part(struct message *message, const ph_replay_part *part, ph_budget *budget)
 {
     message->must_resend = part->must_resend;
-    if (!part->records.size)
-        return;
-    struct records *records = message_records(message, budget);
-    records->selection = ph_str_copy(part->records);
-    records->expected_count = part->record_count;
-    records->takes_unknown = part->takes_unknown;
+    if (part->records.size) {
+        struct records *records = message_records(message, budget);
+        records->selection = ph_str_copy(part->records);
+        records->expected_count = part->record_count;
+        records->takes_unknown = part->takes_unknown;
+    }
+    if (part->origin.size) {
+        struct records *records = message_records(message, budget);
+        records->origin = ph_str_copy(part->origin);
+        records->first_failed_at = part->failed_at;
+    }
+    add_charge(message, part->records.size + part->origin.size, budget);
 }
 
 /* A stored message may have to wait for its key, and can drop a payload that is apart. */
@@ -126,12 +138,6 @@ void message_set_state(struct message *message, enum message_state state)
     };
     assert(allowed[message->state] & TO(state));
     message->state = state;
-}
-
-static void add_charge(struct message *message, size_t size, ph_budget *budget)
-{
-    message->charge += (uint32_t)size;
-    ph_budget_charge(budget, size);
 }
 
 static void keep_old_ack_id(struct message *message, size_t most_kept, ph_budget *budget)

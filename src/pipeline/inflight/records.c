@@ -80,6 +80,7 @@ void records_free(struct records *records, ph_budget *budget)
     free(records->reasons);
     free(records->causes);
     free(records->selection);
+    free(records->origin);
     free(records);
 }
 

@@ -66,6 +66,9 @@ struct records {
      * left, and this one counts as failed, unless the replay takes them. 0 if there are none. */
     uint32_t unknown_from;
     bool takes_unknown;
+    /* As in ph_replay_part, for a dead letter that replaces that one. NULL if none is to. */
+    char *origin;
+    ph_ms first_failed_at;
 };
 
 struct records *records_new(ph_budget *budget);

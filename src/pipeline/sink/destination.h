@@ -23,6 +23,8 @@ struct destination {
     ph_topic_port topic;
     enum deduplication deduplication;
     const char *subscription; /* only for dead letters: whose are looked up */
+    /* It does not wait for an operator, since the source would rather stop. */
+    bool rejects_on_lasting_error;
     rows_left_fn *rows_left;
     void *owner;
     struct context *context;

@@ -459,6 +459,7 @@ static void decide(struct recovery *recovery, struct batch *batch, enum retry_ev
         .view_failure_is_clean = info->view_failure_is_clean,
         .has_shards = info->has_shards,
         .has_had_slow_batch = backlog_has_had_slow_batch(recovery->backlog),
+        .rejects_on_lasting_error = recovery->destination->rejects_on_lasting_error,
         .other_inserts = other_inserts_of(recovery, batch),
         .deferred_rows = recovery->deferral.rows.count,
         .max_retries = recovery->max_retries,

@@ -161,6 +161,9 @@ static decision after_write(history h, const situation *s)
         return on_timeout(h, s);
     if (s->failure->kind == PH_TABLE_CHANGED && s->schema_has_changed)
         return then(RETRY_CONVERT_AGAIN, h);
+    if (s->failure->kind == PH_TRY_LATER && s->rejects_on_lasting_error &&
+        ph_outcome_is_lasting(s->failure))
+        return then(RETRY_REJECT, h);
     return back_off(h, s);
 }
 

@@ -3,7 +3,10 @@
  * A row is rejected only if it fails alone, with an error that is not transient, both before and
  * after a probe has passed. A probe is an INSERT without rows. Every other failure is an outage,
  * and is waited out with the same bytes under the same token. Rows that violate a CHECK constraint
- * or make a view throw are found by queries, which store nothing. */
+ * or make a view throw are found by queries, which store nothing.
+ *
+ * The dead letters that a replay replaces are the exception: it would rather stop than go on
+ * storing rows while it waits for an operator. */
 #pragma once
 
 #include "pubhouse/ports/storage.h"
@@ -80,7 +83,8 @@ struct retry_situation {
     bool schema_has_changed;
     bool view_failure_is_clean; /* a view that fails leaves no row anywhere */
     bool has_shards;
-    bool has_had_slow_batch; /* the table has, and it was halved */
+    bool has_had_slow_batch;       /* the table has, and it was halved */
+    bool rejects_on_lasting_error; /* as the destination says */
     enum other_inserts other_inserts;
     size_t deferred_rows;
     unsigned max_retries;

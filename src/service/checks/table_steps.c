@@ -389,7 +389,7 @@ static void require_privilege(const struct checks *checks, const char *privilege
     const ph_outcome *answer = &checks->answer;
     if (answer->kind == PH_DONE)
         return;
-    if (!answer->needs_operator || !answer->code) { /* an outage, which no grant fixes */
+    if (!ph_outcome_is_lasting(answer)) { /* an outage, which no grant fixes */
         report(checks, PH_LOG_ERROR, answer->error.text, answer->advice);
         return;
     }
@@ -402,7 +402,8 @@ static void require_privilege(const struct checks *checks, const char *privilege
 
 static void delete_no_rows(struct checks *checks)
 {
-    ph_table_delete_dead_letters(handle_of(checks), NULL, 0, checks_take_answer, checks);
+    ph_table_delete_dead_letters(handle_of(checks), &info_of(checks)->schema, NULL, 0,
+                                 checks_take_answer, checks);
 }
 
 static void judge_deletion(struct checks *checks)

@@ -1,6 +1,7 @@
 #include "pubhouse/service/sources/dead_letter_table.h"
 
 #include "ledger.h"
+#include "pubhouse/pipeline/dead_letter.h"
 #include "service/checks/table_steps.h"
 
 #include <stdlib.h>
@@ -18,6 +19,10 @@ struct replay {
     const ph_replay_options *options;
     ph_replay_report *report;
     ph_ms next_progress;
+
+    /* The table as it was at the start. The pipeline follows its changes. */
+    ph_schema columns;
+    ph_converter *converter;
 
     struct ledger *ledger;
     struct deleter *deleter; /* NULL: the table stays as it is */
@@ -96,7 +101,8 @@ static void on_read_ended(void *context, const ph_outcome *outcome)
 
 static bool is_reading_needless(const struct replay *self)
 {
-    if (self->source.stage >= PH_STOP_GIVE_UP || delete_outage_of(self)->is_final)
+    if (self->source.stage >= PH_STOP_GIVE_UP || delete_outage_of(self)->is_final ||
+        *self->report->error.text)
         return true;
     return self->source.is_asked_to_stop &&
            (self->reading == READ_AWAITS_RETRY || !ledger_awaits_copies(self->ledger));
@@ -200,19 +206,25 @@ static ph_source_port connect_port(ph_message_source *source, ph_pipeline_target
         if (self->options->is_dry_run)
             targets[i].table.port.insert = skip_insert;
     }
+    const ph_table_info *info = ph_table_info_of(table_of(self));
+    ph_error checked_at_start;
+    self->columns = ph_schema_copy(&info->schema);
+    self->converter = ph_must(ph_dead_letter_converter(info, &checked_at_start));
+    source->replaces_dead_letters = changes_table(self->options);
     if (changes_table(self->options))
-        self->deleter = deleter_new(table_of(self), source->budget);
+        self->deleter = deleter_new(table_of(self), &self->columns, source->budget);
     self->ledger = ledger_new(&(struct ledger_settings){
         .config = config,
         .options = self->options,
         .deleter = self->deleter,
+        .layout = ph_converter_layout(self->converter),
         .budget = source->budget,
         .counts = &self->report->counts,
         .looks_up = looks_up(self),
     });
     ph_dead_letter_events events = {
         .context = self, .read = on_dead_letter, .ended = on_read_ended};
-    self->reader = ph_dead_letter_reader_new(table_of(self), self->options->since,
+    self->reader = ph_dead_letter_reader_new(table_of(self), &self->columns, self->options->since,
                                              self->options->until, &events);
     self->next_progress = ph_now() + PROGRESS_PERIOD;
     source->state = PH_SOURCE_IS_OPEN;
@@ -263,7 +275,7 @@ static ph_ms step(ph_message_source *source)
     ph_stats stats;
     ph_pipeline_stats(source->pipeline, &stats);
     bool has_stalled_too_long = stats.stall && stats.stalled_for >= LONGEST_OUTAGE;
-    if (has_stalled_too_long)
+    if (has_stalled_too_long || (stats.stall && stats.messages_unplaceable))
         ph_fail(&self->report->error, "%s", stats.stall);
     /* After a stop, what was read gets shutdownSeconds to be stored, unless a table is down. */
     if (has_stalled_too_long || (stats.stall && source->is_asked_to_stop))
@@ -283,7 +295,9 @@ static void finish(ph_message_source *source)
     ph_replay_report *report = self->report;
     report->has_ended = true;
     report->was_stopped = source->is_asked_to_stop;
-    report->undeleted = backlog_of(self);
+    report->deleted = self->deleter ? deleter_deleted(self->deleter) : report->counts.done_with;
+    report->undeleted =
+        report->counts.done_with - report->deleted + ledger_unreplaced(self->ledger);
     report->done_until = ledger_done_until(self->ledger);
     const struct outage *outage =
         delete_outage_of(self)->failures ? delete_outage_of(self) : &self->read_outage;
@@ -303,6 +317,8 @@ static void free_source(ph_message_source *source)
     }
     ledger_free(self->ledger);
     deleter_free(self->deleter);
+    ph_converter_free(self->converter);
+    ph_schema_done(&self->columns);
     free(self);
 }
 

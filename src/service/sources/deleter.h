@@ -1,14 +1,10 @@
-/* What --delete does to the dead-letter table. It works in rounds: each inserts the replacements
- * that have been added, and only then deletes the dead letters that have been added.
- *
- * A replacement does not go through the pipeline's dead letters, whose lookup would find the old
- * one and skip it. */
+/* Deletes the dead letters that a replay is done with, many at a time. */
 #pragma once
 
 #include "pubhouse/clickhouse.h"
 #include "pubhouse/service/replay.h"
 
-/* ---- When a request on that table is tried again, be it the deleter's or the reader's ---- */
+/* ---- When a DELETE, or the read of the dead letters, is tried again ---- */
 
 #define LONGEST_OUTAGE (600 * PH_SECOND)
 
@@ -29,22 +25,16 @@ void outage_note(struct outage *outage, const ph_outcome *failure, const char *w
 
 struct deleter;
 
-/* The table has been described, and can take dead letters. */
-struct deleter *deleter_new(ph_table *table, ph_budget *budget);
+/* It borrows `columns`, by which the dead letters are read. */
+struct deleter *deleter_new(ph_table *table, const ph_schema *columns, ph_budget *budget);
 /* No answer may come after this. Takes NULL. */
 void deleter_free(struct deleter *deleter);
-/* Of a replacement's row. */
-const ph_row_layout *deleter_layout(const struct deleter *deleter);
 
-/* False, with an error logged, if the table cannot take it. */
-PH_MUST_CHECK bool deleter_add_replacement(struct deleter *deleter,
-                                           const ph_dead_letter *replacement, ph_str trace);
-void deleter_add(struct deleter *deleter, const ph_dead_letter_id *id);
+void deleter_add(struct deleter *deleter, const ph_dead_letter_id *id, uint64_t copies);
 /* Returns when to call it again. With `flush`, it does not wait for more to be added. */
 ph_ms deleter_step(struct deleter *deleter, bool flush);
 
-/* These count dead letters without their copies. */
-uint64_t deleter_deleted(const struct deleter *deleter);
-size_t deleter_backlog(const struct deleter *deleter); /* added, and not deleted yet */
+uint64_t deleter_deleted(const struct deleter *deleter); /* with their copies */
+size_t deleter_backlog(const struct deleter *deleter);   /* the ids that are not deleted yet */
 /* Once that is final, it does no more. */
 const struct outage *deleter_outage(const struct deleter *deleter);

@@ -4,10 +4,7 @@
 
 #include <stdlib.h>
 
-enum {
-    BOOKKEEPING_SIZE = 32, /* of an entry: its places in the two arrays, and the allocator's own */
-    LONGEST_NAME = 1024,   /* of a subscription or a message */
-};
+#define LONGEST_NAME 1024 /* of a subscription or a message */
 
 /* A row of the table, and what it, its stack_trace and --attribute tell of its message. */
 struct restored {
@@ -22,19 +19,19 @@ struct entry {
     ph_dead_letter_id id;
     uint64_t copies;
     uint64_t references; /* its copies in the pipeline, and one while more may be read */
-    uint64_t list_hash;  /* of its failed records */
-    bool is_view_failure;
     bool is_replaced;
     bool must_stay;
-    size_t origin_size;
-    char origin[]; /* the lines about its message, for the trace of a replacement */
 };
+
+/* With its places in the two arrays, and what the allocator takes. */
+#define CHARGE_OF_ENTRY (sizeof(struct entry) + 32)
 
 struct ledger {
     struct ledger_settings settings;
     char **tables; /* of each target, as DATABASE.TABLE */
     ph_attribute_names read_by_routes;
     ph_attribute_names read_by_columns;
+    ph_buf origin; /* of the message that is being delivered */
 
     struct entry **entries; /* NULL where the number is free */
     size_t entry_count;
@@ -77,6 +74,7 @@ void ledger_free(struct ledger *ledger)
     free((void *)ledger->tables);
     free(ledger->read_by_routes.names);
     free(ledger->read_by_columns.names);
+    ph_buf_done(&ledger->origin);
     free(ledger);
 }
 
@@ -88,6 +86,15 @@ ph_ms ledger_done_until(const struct ledger *ledger)
         if (ledger->entries[i])
             earliest = PH_MIN(earliest, failed_at_of(&ledger->entries[i]->id));
     return earliest;
+}
+
+uint64_t ledger_unreplaced(const struct ledger *ledger)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < ledger->entry_count; i++)
+        if (ledger->entries[i] && ledger->entries[i]->is_replaced)
+            count += ledger->entries[i]->copies;
+    return count;
 }
 
 /* ---- Attributes ---- */
@@ -219,11 +226,6 @@ static ph_message message_of(const struct ledger *ledger, const struct restored 
 
 /* ---- Entries ---- */
 
-static size_t charge_of(const struct entry *entry)
-{
-    return BOOKKEEPING_SIZE + sizeof *entry + entry->origin_size;
-}
-
 static size_t take_number(struct ledger *ledger)
 {
     if (ledger->free_count)
@@ -232,33 +234,11 @@ static size_t take_number(struct ledger *ledger)
     return ledger->entry_count - 1;
 }
 
-static void write_origin(const struct deleter *deleter, const struct restored *restored,
-                         ph_buf *lines)
+static struct entry *open_entry(struct ledger *ledger, const ph_dead_letter_id *id)
 {
-    ph_trace origin = restored->trace;
-    origin.message_id = ph_str_cut(origin.message_id, LONGEST_NAME);
-    origin.subscription = ph_str_cut(origin.subscription, LONGEST_NAME);
-    ph_trace_add_origin(lines, &origin, &restored->attributes, deleter_layout(deleter));
-}
-
-static struct entry *open_entry(struct ledger *ledger, const struct restored *restored)
-{
-    ph_buf origin = {0};
-    if (ledger->settings.deleter)
-        write_origin(ledger->settings.deleter, restored, &origin);
-    struct entry *entry = ph_alloc(sizeof *entry + origin.size);
-    *entry = (struct entry){
-        .number = take_number(ledger),
-        .id = restored->row->id,
-        .references = 1,
-        .list_hash = ph_hash(restored->trace.failed_records, 0),
-        .is_view_failure = ph_is_view_failure(restored->row->error),
-        .origin_size = origin.size,
-    };
-    if (origin.size)
-        memcpy(entry->origin, origin.data, origin.size);
-    ph_buf_done(&origin);
-    ph_budget_charge(ledger->settings.budget, charge_of(entry));
+    struct entry *entry = PH_NEW(struct entry);
+    *entry = (struct entry){.number = take_number(ledger), .id = *id, .references = 1};
+    ph_budget_charge(ledger->settings.budget, CHARGE_OF_ENTRY);
     ledger->entries[entry->number] = entry;
     return entry;
 }
@@ -274,26 +254,39 @@ static void release(struct ledger *ledger, struct entry *entry)
         if (entry->is_replaced)
             settings->counts->replaced += entry->copies;
         if (settings->deleter)
-            deleter_add(settings->deleter, &entry->id);
+            deleter_add(settings->deleter, &entry->id, entry->copies);
     }
     ledger->entries[entry->number] = NULL;
     PH_APPEND(ledger->free_numbers, ledger->free_count, entry->number);
-    ph_budget_refund(settings->budget, charge_of(entry));
+    ph_budget_refund(settings->budget, CHARGE_OF_ENTRY);
     free(entry);
 }
 
 /* ---- To the pipeline ---- */
 
-static void deliver(const struct ledger *ledger, const struct restored *restored,
-                    ph_pipeline *pipeline)
+/* What a replacement says about the message: all that the old dead letter knew. */
+static ph_str origin_of(struct ledger *ledger, const struct restored *restored)
+{
+    ph_trace origin = restored->trace;
+    origin.message_id = ph_str_cut(origin.message_id, LONGEST_NAME);
+    origin.subscription = ph_str_cut(origin.subscription, LONGEST_NAME);
+    ledger->origin.size = 0;
+    ph_trace_add_origin(&ledger->origin, &origin, &restored->attributes, ledger->settings.layout);
+    return ph_buf_str(&ledger->origin);
+}
+
+static void deliver(struct ledger *ledger, const struct restored *restored, ph_pipeline *pipeline)
 {
     struct entry *entry = ledger->current;
     ph_replay_part part = {
         .records = restored->trace.failed_records,
         .record_count = restored->trace.record_count,
-        .must_resend = entry->is_view_failure,
+        .must_resend = ph_is_view_failure(restored->row->error),
         .takes_unknown = ledger->settings.looks_up && restored->row->message.id.size,
+        .failed_at = failed_at_of(&entry->id),
     };
+    if (ledger->settings.deleter)
+        part.origin = origin_of(ledger, restored);
     ph_delivery delivery = {
         .message = message_of(ledger, restored),
         .ack_id = {(const char *)&entry->number, sizeof entry->number},
@@ -332,7 +325,7 @@ void ledger_take(struct ledger *ledger, const ph_stored_dead_letter *row, ph_pip
     if (!restore(ledger, row, &restored, counts))
         return;
     if (!ledger->current)
-        ledger->current = open_entry(ledger, &restored);
+        ledger->current = open_entry(ledger, &row->id);
     ledger->current->copies++;
     if (ledger->current->copies > 1 && row->message.id.size)
         counts->duplicates++;
@@ -359,46 +352,13 @@ static struct entry *entry_of(const struct ledger *ledger, ph_str ack_id)
     return ledger->entries[number];
 }
 
-/* Whether a second replay of it as it is could repeat a row that this replay has stored. */
-static bool is_outdated(const struct entry *entry, const ph_dead_letter *failure)
-{
-    if (failure->is_view_failure && !entry->is_view_failure)
-        return true;
-    return failure->failed_records &&
-           ph_hash(ph_str_of(failure->failed_records), 0) != entry->list_hash;
-}
-
-/* It keeps the time of the old one, so that the same --since and --until find it. */
-static bool replace(struct deleter *deleter, const struct entry *entry,
-                    const ph_dead_letter *failure, ph_str new_trace)
-{
-    if (!deleter)
-        return true;
-    ph_buf trace = {0};
-    ph_buf_add_str(&trace, new_trace);
-    ph_buf_add(&trace, entry->origin, entry->origin_size);
-    /* Whatever they fail for now, the table may have its records from before. */
-    bool needs_mark = entry->is_view_failure && !failure->is_view_failure;
-    char *reason = needs_mark ? ph_mark_view_failure(failure->reason) : ph_strdup(failure->reason);
-    ph_dead_letter replacement = *failure;
-    replacement.reason = reason;
-    replacement.is_view_failure |= needs_mark;
-    replacement.failed_at = failed_at_of(&entry->id);
-    bool is_added = deleter_add_replacement(deleter, &replacement, ph_buf_str(&trace));
-    ph_buf_done(&trace);
-    free(reason);
-    return is_added;
-}
-
-static void on_failed(void *context, ph_str ack_id, const ph_dead_letter *failure, ph_str trace)
+static void on_failed(void *context, ph_str ack_id, const ph_dead_letter *failure, bool is_outdated)
 {
     const struct ledger *ledger = context;
     struct entry *entry = entry_of(ledger, ack_id);
     ph_error_groups_add(&ledger->settings.counts->failing, failure->summary, failure->reason);
-    if (is_outdated(entry, failure) && replace(ledger->settings.deleter, entry, failure, trace))
-        entry->is_replaced = true;
-    else
-        entry->must_stay = true;
+    entry->is_replaced |= is_outdated;
+    entry->must_stay |= !is_outdated;
 }
 
 static void on_ack(void *ledger, ph_str ack_id)

@@ -12,7 +12,8 @@ struct ledger;
 struct ledger_settings {
     const ph_config *config;
     const ph_replay_options *options;
-    struct deleter *deleter; /* NULL: the table stays as it is */
+    struct deleter *deleter;     /* NULL: the table stays as it is */
+    const ph_row_layout *layout; /* of a dead letter's row */
     ph_budget *budget;
     ph_replay_counts *counts;
     bool looks_up; /* the rows that are stored already are found, and not repeated */
@@ -33,3 +34,5 @@ bool ledger_awaits_copies(const struct ledger *ledger);
 void ledger_end(struct ledger *ledger, const ph_stored_dead_letter *next);
 /* The failed_at before which every dead letter has been dealt with. */
 ph_ms ledger_done_until(const struct ledger *ledger);
+/* The dead letters, with their copies, whose replacements the pipeline has not stored yet. */
+uint64_t ledger_unreplaced(const struct ledger *ledger);

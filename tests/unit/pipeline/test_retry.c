@@ -3,6 +3,8 @@
 #include "suites.h"
 
 static const ph_outcome refused = {.kind = PH_TRY_LATER};
+static const ph_outcome busy = {PH_TRY_LATER, .code = 202};
+static const ph_outcome denied = {PH_TRY_LATER, .code = 497, .needs_operator = true};
 static const ph_outcome lost_reply = {PH_TRY_LATER, .maybe_stored = true};
 static const ph_outcome adjusted = {.kind = PH_TRY_AGAIN};
 static const ph_outcome timeout = {PH_TIMED_OUT, .maybe_stored = true};
@@ -54,6 +56,11 @@ static const story stories[] = {
     {"an outage uses up the retries, and ends with a probe", {.max_retries = 2},
      {WRITE(9, refused, BACK_OFF), WRITE(9, refused, BACK_OFF), WRITE(9, refused, PROBE),
       THEN(9, PROBE_FAILED, PROBE), THEN(9, PROBE_PASSED, RESEND), WRITE(9, refused, BACK_OFF)},
+     STORED_NOTHING},
+    {"a missing grant is an outage too", {.max_retries = 1},
+     {WRITE(9, denied, BACK_OFF), WRITE(9, denied, PROBE)}, STORED_NOTHING},
+    {"but not for the dead letters of a replay", {.max_retries = 5, .rejects_on_lasting_error = true},
+     {WRITE(9, refused, BACK_OFF), WRITE(9, busy, BACK_OFF), WRITE(9, denied, REJECT)},
      STORED_NOTHING},
     {"an adjusted request spends no retry", {.max_retries = 0},
      {WRITE(9, adjusted, RESEND), WRITE(9, adjusted, RESEND)}, STORED_NOTHING},

@@ -104,9 +104,10 @@ static void ack(void *context, ph_str ack_id)
     ((struct one_message *)context)->tally->acks++;
 }
 
-static void fail_message(void *context, ph_str ack_id, const ph_dead_letter *failure, ph_str trace)
+static void fail_message(void *context, ph_str ack_id, const ph_dead_letter *failure,
+                         bool is_outdated)
 {
-    (void)context, (void)ack_id, (void)trace;
+    (void)context, (void)ack_id, (void)is_outdated;
     ck_abort_msg("%s", failure->reason);
 }
 
