@@ -18,7 +18,7 @@ import pytest
 
 from support.random_avro import EPOCH, UNITS
 
-FOLDER = os.environ.get("AVRO_TEST_FILES")
+FOLDER = os.environ.get("AVRO_TEST_FILES", "")
 SCALES = {unit: scale for scale, unit in UNITS.items()}
 
 

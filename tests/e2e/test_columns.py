@@ -1,6 +1,7 @@
 """Where a column's value comes from: a field, a default, the Pub/Sub message, or `columns`."""
 
 import json
+from typing import Any
 
 import pytest
 
@@ -28,8 +29,9 @@ def test_what_a_missing_field_does(pubhouse, broker, clickhouse, mode, changes):
     clickhouse.create_table(
         "id UInt8, given UInt8 DEFAULT 7, soft Nullable(UInt8) DEFAULT 8, plain UInt8,"
         " list Array(UInt8), pair Tuple(a UInt8, b Nullable(UInt8))")
-    whole = {"given": 1, "soft": 1, "plain": 1, "list": [1], "pair": [1, 1]}
-    gaps = {"given": {}, "soft": {}, "plain": {}, "list": {"list": [None]}, "pair": {"pair": {}}}
+    whole: dict[str, Any] = {"given": 1, "soft": 1, "plain": 1, "list": [1], "pair": [1, 1]}
+    gaps: dict[str, Any] = {"given": {}, "soft": {}, "plain": {}, "list": {"list": [None]},
+                            "pair": {"pair": {}}}
     broker.publish_all(
         {"id": number, **{key: whole[key] for key in whole if key != name}, **gap}
         for number, (name, gap) in enumerate(gaps.items()))
@@ -117,7 +119,8 @@ def test_columns_gives_other_sources(pubhouse, broker, clickhouse):
     clickhouse.create_table(
         "id UInt8, user UInt64, whole_user String, tag String DEFAULT 'none', odd Nullable(Int8),"
         " version UInt16, region Nullable(String), _message_id String")
-    fields = {"user": {"id": 7}, "tags": ["x", "y"], "a/b": {"~": -1}, "key": "own", "version": 9}
+    fields: dict[str, Any] = {"user": {"id": 7}, "tags": ["x", "y"], "a/b": {"~": -1},
+                              "key": "own", "version": 9}
     broker.publish({"id": 1, **fields}, {"v": "3", "region": "eu"})
     broker.publish({"id": 2, "user": {"id": "8"}, "tags": ["x"], "key": ""}, {"v": "4"})
     broker.publish({"id": 3, **fields}, {"v": "three"})

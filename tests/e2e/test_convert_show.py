@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import subprocess
+from typing import Any
 
 
 def lines(payloads):
@@ -25,7 +26,7 @@ def test_it_shows_what_run_stores_and_needs_no_further_grant(pubhouse, broker, c
         " v Variant(String, Array(UInt8)), t DateTime64(3, 'Asia/Tokyo'), l LowCardinality(UInt8),"
         " u Tuple(p Enum8('a' = 1), q Map(String, Decimal(9, 2))), _raw_message String)"
         " ENGINE = MergeTree ORDER BY id", allow_suspicious_low_cardinality_types=1)
-    common = {"t": 1768480496789, "l": 1, "u": {"p": "a", "q": {"k": 1.5}}}
+    common: dict[str, Any] = {"t": 1768480496789, "l": 1, "u": {"p": "a", "q": {"k": 1.5}}}
     payloads = [
         {"id": 1, **common},
         {"id": 2, "b": 7, "e": 9, "n": [{"x": 1}], "j": {"a": [1]}, "d": 1.5, "v": [1], **common},

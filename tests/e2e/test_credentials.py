@@ -19,6 +19,7 @@ from support.auth_mocks import (FEDERATED, IMPERSONATED, KEY_OWNER, MACHINE, SIL
                                 WORKFORCE_POOL, AuthMock, Reply, api_error)
 from support.certificates import Authority
 from support.network import reserve_port
+from support.patterns import find
 from support.pubhouse import NOWHERE
 
 GCLOUD_FILE = "application_default_credentials.json"
@@ -202,22 +203,22 @@ def test_the_guide_leads_to_a_row(pubhouse, google, broker, clickhouse, tmp_path
         clickhouse.execute(f"CREATE OR REPLACE {table}")
     clickhouse.add_user("pubhouse", SECRET, re.findall(r"GRANT (.*) TO pubhouse;", guide))
     save(tmp_path / "clickhouse-password", f"{SECRET}\n".encode())
-    settings = yaml.safe_load(re.search(r"```yaml\n(.*?)```", guide, re.DOTALL)[1])
+    settings = yaml.safe_load(find(r"```yaml\n(.*?)```", guide, re.DOTALL)[1])
     broker.subscription = settings["inputSubscription"]
     pubhouse.settings.update(settings, clickHouseUrl=clickhouse.url, clickHousePassword=None)
     pubhouse.env.update(GCE_METADATA_HOST=google.host, CREDENTIALS_DIRECTORY=tmp_path)
     assert pubhouse.run("check").status == 0
     pubhouse.start()
-    broker.publish(re.search(r"--message='(.*)'", guide)[1])
+    broker.publish(find(r"--message='(.*)'", guide)[1])
     broker.wait_acked()
     assert clickhouse.rows("SELECT id, name, at > 0 FROM events") == [(1, "hello", 1)]
 
 
 def test_the_guides_key_file_has_one_name_for_systemd_and_by_hand(pubhouse, google, tmp_path):
-    name, path = re.search(r"LoadCredential=(.*):/etc/pubhouse/(.*)", GUIDE).groups()
+    name, path = find(r"LoadCredential=(.*):/etc/pubhouse/(.*)", GUIDE).groups()
     assert name == path
     save(tmp_path / path, google.service_account())
-    check = pubhouse.run("check", credentialsFile=re.search(r"`credentialsFile: (.*?)`", GUIDE)[1],
+    check = pubhouse.run("check", credentialsFile=find(r"`credentialsFile: (.*?)`", GUIDE)[1],
                          env={"CREDENTIALS_DIRECTORY": tmp_path})
     assert check.status == 0
 

@@ -76,7 +76,7 @@ def test_mixed_defaults_survive_lost_replies_and_a_bad_row(pubhouse, broker, pro
                             " CONSTRAINT not_13 CHECK id != 13", deduplicating=True)
     proxy.inject(lose_reply, times=2)
     proxy.inject(as_older_server, any_request)
-    variants = [{}, {"a": 5}, {"b": 6}, {"a": 5, "b": 6}]
+    variants: list[dict[str, int]] = [{}, {"a": 5}, {"b": 6}, {"a": 5, "b": 6}]
     broker.publish_all({"id": number, **variants[number % 4]} for number in range(40))
     pubhouse.start(batchRowCount=40)
     broker.wait_acked()

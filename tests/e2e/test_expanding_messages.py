@@ -7,6 +7,7 @@ import pytest
 
 from support.compression import zstd
 from support.network import fetch
+from support.patterns import find
 from support.waiting import wait_until
 
 MIB = 1 << 20
@@ -90,7 +91,7 @@ def test_probes_are_served_while_records_read_a_large_envelope(pubhouse, broker,
 
     def is_done():
         page = get(process, "/metrics").body.decode()
-        failures_seen.add(int(re.search(r"^\w*rows_parse_failed\w* (\d+)", page, re.M)[1]))
+        failures_seen.add(int(find(r"^\w*rows_parse_failed\w* (\d+)", page, re.M)[1]))
         return broker.unacked_count == 0
     wait_until(is_done, "the ack")
     assert failures_seen & set(range(1, 1000))

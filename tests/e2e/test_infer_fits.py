@@ -14,7 +14,7 @@ from support.random_records import Records
 
 SEEDS = int(os.environ.get("PUBHOUSE_INFER_SEEDS", 12))
 CONTAINER = {"payloadFormat": "avro", "payloadEncoding": "container", "splitMessages": True}
-AVRO_FILES = os.environ.get("AVRO_TEST_FILES")
+AVRO_FILES = os.environ.get("AVRO_TEST_FILES", "")
 
 
 @pytest.fixture

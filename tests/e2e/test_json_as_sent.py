@@ -3,6 +3,7 @@
 import json
 import os
 from random import Random
+from typing import Callable
 
 import pytest
 
@@ -42,7 +43,7 @@ def meanings(texts):
     return {index: meaning(text) for index, text in dict(texts).items()}
 
 
-PLACES = {  # a column's type, and a value for it
+PLACES: dict[str, Callable[[Random], str]] = {  # a column's type, and a value for it
     "JSON": draw_object,
     "JSON(max_dynamic_paths = 2, max_dynamic_types = 2)": draw_object,
     "JSON(a Dynamic, b Array(JSON))": lambda random: (

@@ -14,6 +14,7 @@ import pytest
 import yaml
 
 from support.network import fetch, reserve_port
+from support.patterns import find
 from support.pubhouse import parse_event
 from support.waiting import PATIENCE, stays, wait_until
 
@@ -95,7 +96,7 @@ def test_a_full_log_holds_up_neither_rows_nor_a_stop(launch, log, broker, clickh
 def test_every_line_is_either_written_or_counted(launch, log):
     def dropped():
         page = fetch(port, "GET", "/metrics").body.decode()
-        return int(re.search(r"^pubhouse_log_lines_dropped_total (\d+)", page, re.M)[1])
+        return int(find(r"^pubhouse_log_lines_dropped_total (\d+)", page, re.M)[1])
 
     port = reserve_port()
     process = launch("run", metricsListen=f"127.0.0.1:{port}", metricsIntervalSeconds=0)

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from support.patterns import find
+
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -54,7 +56,7 @@ def test_every_line_of_the_example_is_valid_once_uncommented(cli, tmp_path):
     ("formats", "Avro and Protobuf")])
 def test_the_examples_in_the_reference_are_valid(cli, tmp_path, page, section):
     text = read(f"docs/{page}.md").rpartition(f"# {section}\n")[2]
-    (tmp_path / "s.yaml").write_text(re.search(r"```yaml\n(.*?)```", text, re.S)[1])
+    (tmp_path / "s.yaml").write_text(find(r"```yaml\n(.*?)```", text, re.S)[1])
     problems = cli.call("run", "-c", "s.yaml").stderr.splitlines()
     assert problems and all(": is required" in line for line in problems)
 

@@ -67,8 +67,8 @@ def test_a_nested_under_a_prefix(store):
 
 
 def test_arrays_of_arrays_and_null_elements(store):
-    assert store("`grid.v` Array(Array(Nullable(UInt8)))",
-                 {"grid": [[{"v": 1}, None, {}], None, [], [{"v": 2}]]}) == (
+    grid: list[Any] = [[{"v": 1}, None, {}], None, [], [{"v": 2}]]
+    assert store("`grid.v` Array(Array(Nullable(UInt8)))", {"grid": grid}) == (
         ["[[1,NULL,NULL],[],[],[2]]"], [])
 
 

@@ -1,6 +1,7 @@
 """Messages in the shapes that well-known producers send."""
 
 import json
+from typing import Any
 
 
 def test_debezium_change_events(pubhouse, broker, clickhouse):
@@ -35,7 +36,7 @@ def test_cloud_logging_entries(pubhouse, broker, clickhouse):
         {"insertId": "b", "severity": "ERROR", "jsonPayload": {"message": "down"},
          "resource": resource, "httpRequest": {"requestMethod": "GET", "latency": "0.25s"}}])
     broker.wait_acked()
-    rest = {"resource": {"type": "cloud_run_revision"}}
+    rest: dict[str, Any] = {"resource": {"type": "cloud_run_revision"}}
     assert clickhouse.rows("SELECT * FROM events ORDER BY insert_id") == [
         ("a", "DEFAULT", "up", "p", {"request_method": None}, None, {"logName": "out", **rest}),
         ("b", "ERROR", "down", "p", {"request_method": "GET"}, 0.25, rest)]

@@ -3,6 +3,7 @@
 import gzip
 import json
 import zlib
+from typing import Any
 
 import pytest
 
@@ -39,7 +40,7 @@ def test_every_codec_and_shape_in_one_subscription(pubhouse, broker, clickhouse)
 
 def test_bad_and_rejected_records_fail_alone_in_one_dead_letter(pubhouse, broker, clickhouse):
     clickhouse.create_table(POSITIVE)
-    records = numbered(12)
+    records: list[Any] = numbered(12)
     records[3], records[7], records[8]["qty"], records[9] = {"id": -3}, 7, 0, {"id": "x"}
     payload = gzip.compress(lines(records))
     broker.publish_all([payload, lines(numbered(12, 15))])

@@ -7,6 +7,7 @@ import shlex
 import pytest
 
 from support.broker import VIEWER
+from support.patterns import find
 from support.replays import IDENTITY, add_dead_letters, counts, dead_letter, run_with_peak_memory
 from support.subscription import numbered
 
@@ -82,7 +83,7 @@ def test_view_failures_are_left_until_they_are_asked_for(pubhouse, broker, click
     process = pubhouse.run("replay", "--delete")
     assert (process.status, counts(process)["skipped as view failures"]) == (1, 1)
     assert (clickhouse.count(), clickhouse.count("dead_letters")) == (stored, 1)
-    advice = shlex.split(re.search(r"--include-view-failures .*", process.output)[0])
+    advice = shlex.split(find(r"--include-view-failures .*", process.output)[0])
     assert pubhouse.run("replay", "--delete", *advice).status == 0
     assert (clickhouse.ids("copies"), clickhouse.count("dead_letters")) == ([0], 0)
     assert clickhouse.column("SELECT DISTINCT _message_id FROM events") == [message.id]
@@ -137,9 +138,10 @@ def test_the_dead_letters_of_other_pipelines_are_left(pubhouse, broker, clickhou
     clickhouse.create_table("id UInt64")
     ours, other = (f"at table {clickhouse.database}.{name}" for name in ("events", "events_2"))
     subscription = f"at subscription {broker.subscription}"
-    for number, lines in enumerate([
-            ["at $", ours, subscription], [other, subscription], [ours, subscription + "-2"],
-            [other, ours], [], [f"at $['{ours}']", other]]):
+    traces: list[list[str]] = [
+        ["at $", ours, subscription], [other, subscription], [ours, subscription + "-2"],
+        [other, ours], [], [f"at $['{ours}']", other]]
+    for number, lines in enumerate(traces):
         row = {"raw_message": json.dumps({"id": number}), "stack_trace": "\n".join(lines)}
         clickhouse.execute("INSERT INTO dead_letters FORMAT JSONEachRow", json.dumps(row).encode())
     process = pubhouse.run("replay", *arguments, **settings)

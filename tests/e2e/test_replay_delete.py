@@ -7,7 +7,8 @@ import pytest
 from support.clickhouse import DEAD_LETTER_COLUMNS
 from support.findings import statements
 from support.proxy import cut, lose_reply, rows_for, server_error
-from support.replays import IDENTITY, add_dead_letters, allow_deletes, counts, run_with_peak_memory
+from support.replays import (IDENTITY, add_dead_letters, allow_deletes, counts, dead_letter,
+                             run_with_peak_memory)
 from support.subscription import numbered
 
 
@@ -157,14 +158,16 @@ def test_the_table_may_be_altered_meanwhile(pubhouse, proxy, clickhouse, change)
     assert clickhouse.ids() == [1, 2] and "\nat failed records 1 of 2\n" in trace
 
 
-def test_a_replacement_is_not_taken_for_a_duplicate(pubhouse, clickhouse):
+def test_a_replacement_is_not_taken_for_a_duplicate(pubhouse, broker, clickhouse):
+    pubhouse.settings.update(splitMessages=True, deduplicateMessages=True)
     clickhouse.create_table(f"id UInt8, {IDENTITY}, _record_index UInt32")
     clickhouse.create_dead_letter_table(IDENTITY)
-    clickhouse.execute("INSERT INTO dead_letters (raw_message, failed_at, _message_id, _publish_time)"
-                       """ VALUES ('[{"id": 1}, {"id": 300}]', 1e9, 'm', 1e9)""")
-    pubhouse.run("replay", "--delete", splitMessages=True, deduplicateMessages=True)
+    broker.publish('{"id": 300} {"id": 70000}')
+    dead_letter(pubhouse, broker)
+    clickhouse.execute("ALTER TABLE events MODIFY COLUMN id UInt16")
+    pubhouse.run("replay", "--delete")
     trace, = clickhouse.column("SELECT stack_trace FROM dead_letters")
-    assert clickhouse.ids() == [1] and "\nat failed records 1 of 2\n" in trace
+    assert clickhouse.ids() == [300] and "\nat failed records 1 of 2\n" in trace
 
 
 def test_a_stop_that_gives_up_a_table_still_waits_for_a_replacement(pubhouse, proxy, clickhouse):

@@ -1,11 +1,11 @@
 """A replay waits out an outage, and says how to go on if it is interrupted."""
 
-import re
 import signal
 
 import pytest
 
 from support.network import Reply
+from support.patterns import find
 from support.proxy import answer, cut, server_error
 from support.replays import add_dead_letters, counts
 from support.subscription import numbered
@@ -81,7 +81,7 @@ def test_after_an_interruption_the_advice_leads_to_the_end(pubhouse, proxy, clic
     process.wait_event(msg="stopping")
     gate.open()
     assert process.wait() == 1 and 0 < clickhouse.count() < 500
-    advice = re.search(r"run the same command again(?: with (.*))?", process.output)[1] or ""
+    advice = find(r"run the same command again(?: with (.*))?", process.output)[1] or ""
     assert pubhouse.run("replay", *arguments, *advice.split()).status == 0
     assert clickhouse.ids() == list(range(500))
 

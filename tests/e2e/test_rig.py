@@ -1,7 +1,6 @@
 """The test services themselves: a broker that lets everything pass would prove nothing."""
 
 import queue
-import re
 from urllib.parse import quote, urlencode
 
 import grpc
@@ -10,6 +9,7 @@ import pytest
 from support.broker import METHODS
 from support.clickhouse import ClickHouseError
 from support.network import fetch
+from support.patterns import find
 from support.proxy import Proxy, lose_reply
 from support.pubsub_wire import pb
 from support.subscription import ACK_ID_PREFIX
@@ -30,7 +30,7 @@ def call(broker):
         return channel.stream_stream(f"/{service}/{method}")(
             iter(requests.get, None), metadata=routing)
 
-    requests = queue.Queue()
+    requests: queue.Queue[object] = queue.Queue()
     with grpc.insecure_channel(broker.address, [("grpc.enable_http_proxy", 0)]) as channel:
         yield call
     requests.put(None)
@@ -71,7 +71,7 @@ def test_the_broker_can_hand_out_an_id_that_is_dead_on_arrival(broker, call):
     broker.exactly_once, broker.dead_id_seconds = True, 0.1
     message = broker.publish("a", dead_ids=1)
     stream = call("StreamingPull", stream_ack_deadline_seconds=600)
-    dead, live = (re.search(ACK_ID_PREFIX + rb"\d{12}", next(stream))[0] for _ in range(2))
+    dead, live = (find(ACK_ID_PREFIX + rb"\d{12}", next(stream))[0] for _ in range(2))
     with pytest.raises(grpc.RpcError, match="INVALID_ARGUMENT"):
         call("ModifyAckDeadline", ack_ids=[dead], ack_deadline_seconds=10)
     call("Acknowledge", ack_ids=[live])

@@ -1,5 +1,7 @@
 """Fields without a column: what is said of them, and that a stale schema loses none."""
 
+from typing import Any
+
 import pytest
 
 from support.subscription import numbered
@@ -15,8 +17,9 @@ def warnings(process):
 def test_the_suggested_alter_runs_and_keeps_the_values(pubhouse, broker, clickhouse, log_format):
     clickhouse.create_table("id UInt64")
     process = pubhouse.start(schemaRefreshSeconds=AN_HOUR, logFormat=log_format)
-    fields = {"count": -3, "price": 1.5, "ok": True, "tags": ["a"], "user": {"name": "x"},
-              "x` UInt8, DROP COLUMN id --\\\n'": "text", "né": None}
+    fields: dict[str, Any] = {
+        "count": -3, "price": 1.5, "ok": True, "tags": ["a"], "user": {"name": "x"},
+        "x` UInt8, DROP COLUMN id --\\\n'": "text", "né": None}
     broker.publish_all(numbered(2, **fields))
     broker.wait_acked()
     process.wait_until(lambda: warnings(process).keys() == fields.keys())

@@ -31,9 +31,10 @@ def test_the_suggested_alters_run_and_keep_the_values(pubhouse, broker, clickhou
         "id UInt8, p Tuple(a UInt8), m Map(String, Array(Tuple(a UInt8))), `u.a` UInt8,"
         " `o.items` Nested(a UInt8, `parts.a` Array(UInt8))")
     process = pubhouse.start(schemaRefreshSeconds=AN_HOUR)
-    message = {"p": {"a": 1, "b": "x", "c`": 2}, "m": {"secret": [{"a": 1, "b": 3}]},
-               "u": {"a": 1, "b": 4, "c": [1, 2], "d": [5]},
-               "o": {"items": [{"a": 1, "b": 6, "parts": [{"a": 1, "b": 7}]}], "tags": [8, 9]}}
+    message: dict[str, Any] = {
+        "p": {"a": 1, "b": "x", "c`": 2}, "m": {"secret": [{"a": 1, "b": 3}]},
+        "u": {"a": 1, "b": 4, "c": [1, 2], "d": [5]},
+        "o": {"items": [{"a": 1, "b": 6, "parts": [{"a": 1, "b": 7}]}], "tags": [8, 9]}}
     broker.publish({"id": 1, **message})
     broker.wait_acked()
     paths = ["p.b", "p.c`", "m.*.b", "u.b", "u.c", "u.d", "o.items.b", "o.items.parts.b", "o.tags"]

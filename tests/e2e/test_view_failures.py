@@ -8,6 +8,7 @@ import pytest
 from support.clickhouse import SHARDS
 from support.findings import findings, statements
 from support.manual import sections, tables
+from support.patterns import find
 from support.proxy import cut, server_error
 from support.replays import IDENTITY, allow_deletes, counts
 from support.subscription import numbered
@@ -364,7 +365,7 @@ def be_user(pubhouse, server, grants):
 
 
 def grants_in(found):
-    return [re.fullmatch("GRANT (.*) TO `pubhouse`;", statement)[1]
+    return [find(r"\AGRANT (.*) TO `pubhouse`;\Z", statement)[1]
             for finding in found for statement in statements(finding)]
 
 

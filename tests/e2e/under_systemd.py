@@ -137,7 +137,12 @@ def test_the_watchdog_restarts_a_frozen_process(host, package, broker, clickhous
     host.install(package)
     host.start()
     pings = {host.show("WatchdogTimestampMonotonic")}
-    wait_until(lambda: pings.add(host.show("WatchdogTimestampMonotonic")) or len(pings) > 3)
+
+    def has_pinged_thrice():
+        pings.add(host.show("WatchdogTimestampMonotonic"))
+        return len(pings) > 3
+
+    wait_until(has_pinged_thrice)
     assert host.show("NRestarts") == "0"
 
     host.call("sh", "-c", f"kill -STOP {host.show('MainPID')}")
