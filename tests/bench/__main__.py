@@ -45,9 +45,13 @@ def parse_arguments() -> argparse.Namespace:
     mode.add_argument("--record", action="store_true", help="write the tables into that page")
     mode.add_argument("--quick", action="store_true",
                       help="one round with a fifth of the messages, for rough figures")
+    parser.add_argument("--rounds", type=int, default=3, metavar="N",
+                        help="how many runs a figure is the median of; default: 3")
     options = parser.parse_intermixed_args()
     if unknown := [name for name in options.parts if name not in PARTS]:
         parser.error(f"there is no part {unknown[0]!r}; choose from {', '.join(PARTS)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
     return options
 
 
@@ -56,7 +60,8 @@ def run_part(name: str, options: argparse.Namespace) -> None:
     heading, start = f"### {PARTS[name].__doc__}\n", time.monotonic()
     print(heading, flush=True)
     with workspace(options.binary) as (pubhouse, clickhouse, cleanup):
-        rig = Rig(pubhouse, clickhouse, cleanup, options.quick)
+        rig = Rig(pubhouse, clickhouse, cleanup, options.quick,
+                  1 if options.quick else options.rounds)
         machine = describe_machine(rig)
         report = PARTS[name](rig)
     print(f"{report}\n{machine} It took {time.monotonic() - start:.0f} s.\n", flush=True)

@@ -1,6 +1,7 @@
 """`pubhouse convert` beside ClickHouse's own parsers and simdjson."""
 
 import os
+import statistics
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -10,12 +11,12 @@ from support.waiting import wait_until
 
 from . import programs
 from .report import Report, micros
-from .rig import MILLION, QUERY_CPU, Rig, medians, payloads
+from .rig import MILLION, QUERY_CPU, Rig, payloads, take_turns
 from .workload import EVENT_COLUMNS, WORKLOADS
 
 COUNTS = {"events": 400_000, "messy": 40_000}
 BINARY_COUNT = 150_000  # they are one message, which has a largest size
-ROUNDS = 7
+RUNS_A_ROUND = 5  # since each is short
 PROTO = Path(__file__).with_name("events.proto")
 FORMATS = {  # ClickHouse's name, the arguments of pubhouse, and the settings of ClickHouse
     "Avro": (["--payloadFormat", "avro", "--payloadEncoding", "container"],
@@ -88,10 +89,10 @@ def store(rig: Rig, program: Path, source: Path, count: int, arguments: Sequence
     rig.check_rows(count)
 
 
-def median_micros(count: int, *runs: Callable[[], float]) -> list[float]:
-    """For one of `count` records. The runs take turns."""
-    rounds = [[run() for run in runs] for _ in range(ROUNDS)]
-    return [median * MILLION / count for median in medians(rounds)]
+def median_micros(rig: Rig, count: int, *runs: Callable[[], float]) -> list[float]:
+    """For one of `count` records."""
+    return [statistics.median(results) * MILLION / count
+            for results in take_turns(runs, rig.rounds * RUNS_A_ROUND)]
 
 
 def convert(rig: Rig) -> Report:
@@ -104,7 +105,7 @@ def convert(rig: Rig) -> Report:
         for program in versions:
             store(rig, program, source, count)
         now, reference, server, limit = median_micros(
-            count, *(partial(pubhouse_seconds, rig, program, source) for program in versions),
+            rig, count, *(partial(pubhouse_seconds, rig, program, source) for program in versions),
             partial(clickhouse_seconds, rig, source, count, "JSONEachRow"),
             partial(simdjson_seconds, source, count))
         report.add(f"`{name}`, {source.stat().st_size // count} bytes", micros(now), micros(server),
@@ -113,7 +114,7 @@ def convert(rig: Rig) -> Report:
     return report
 
 
-def compare_format(rig: Rig, name: str, count: int) -> list[str]:
+def add_format(rig: Rig, report: Report, name: str, count: int) -> None:
     """ClickHouse writes the table `events` in the format. A file of one row gives the start-up."""
     arguments, settings = FORMATS[name]
     arguments = ["--whole", "--splitMessages", "true", *arguments]
@@ -121,17 +122,22 @@ def compare_format(rig: Rig, name: str, count: int) -> list[str]:
         f"SELECT * FROM events ORDER BY id LIMIT {rows} FORMAT {name}", **settings))
         for rows in (count, 1))
     store(rig, rig.pubhouse.binary, full, count, arguments)
-    ours = partial(pubhouse_seconds, rig, rig.pubhouse.binary, arguments=arguments)
+    ours, former = (partial(pubhouse_seconds, rig, program, arguments=arguments)
+                    for program in (rig.pubhouse.binary, programs.reference()))
     theirs = partial(clickhouse_seconds, rig, format_name=name, **settings)
-    now, server = median_micros(count, lambda: ours(full) - ours(one),
-                                lambda: theirs(full, count) - theirs(one, 1))
-    return [f"{name}, {full.stat().st_size // count} bytes", micros(now), micros(server),
-            f"{now / server:.2f}"]
+    now, reference, server = median_micros(
+        rig, count, lambda: ours(full) - ours(one), lambda: former(full) - former(one),
+        lambda: theirs(full, count) - theirs(one, 1))
+    report.add(f"{name}, {full.stat().st_size // count} bytes", micros(now), micros(server),
+               f"{now / server:.2f}")
+    report.compare(name, now, reference, micros)
 
 
 def formats(rig: Rig) -> Report:
     """How fast are Avro and Protobuf converted?"""
     count = rig.scaled(BINARY_COUNT)
     store(rig, rig.pubhouse.binary, json_file(rig, "events", count), count)
-    return Report(["`events` as", "`pubhouse convert`", "ClickHouse's parser", "Ratio"],
-                  [compare_format(rig, name, count) for name in FORMATS])
+    report = Report(["`events` as", "`pubhouse convert`", "ClickHouse's parser", "Ratio"])
+    for name in FORMATS:
+        add_format(rig, report, name, count)
+    return report

@@ -4,7 +4,7 @@ import gzip
 import ssl
 import statistics
 import time
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from support.subscription import Message
 
 from . import programs, workload
 from .report import Report, mebibytes, micros, seconds, thousands, whole
-from .rig import MIB, MILLION, Cost, Rig, cpu_seconds, medians, payloads
+from .rig import MIB, MILLION, Cost, Rig, cpu_seconds, medians, payloads, take_turns
 
 BACKLOG = 400_000
 LONE_MESSAGES = 500
@@ -75,17 +75,18 @@ def send_one_at_a_time(rig: Rig, runner: Pubhouse) -> tuple[int, float]:
 
 def cpu_of_a_look(rig: Rig) -> float:
     count, cpu = send_one_at_a_time(rig, rig.pubhouse)
-    none, without = send_one_at_a_time(rig, rig.runner(programs.reference()))
-    assert none == 0, "the reference must be a version without the look"
+    none, without = send_one_at_a_time(rig, rig.runner(programs.release()))
+    assert none == 0, "this needs a version without the look"
     return (cpu - without) / count
 
 
-def look_under_backlog(rig: Rig, events: list[Message], has_view: bool) -> tuple[int, float]:
+def look_under_backlog(rig: Rig, runner: Pubhouse, events: list[Message],
+                       has_view: bool) -> tuple[int, float]:
     """The number of looks, and the microseconds of CPU in all."""
     rig.new_table()
     if has_view:
         rig.clickhouse.create_empty_view()
-    with rig.running(rig.pubhouse) as process:
+    with rig.running(runner) as process:
         since = time.time()
         cpu = rig.drain(process, events).cpu * len(events)
     rig.clickhouse.execute("DROP VIEW IF EXISTS events_view")
@@ -98,9 +99,13 @@ def looks(rig: Rig) -> Report:
     each = statistics.median(cpu_of_a_look(rig) for _ in range(rig.rounds))
     events = rig.events(BACKLOG)
     report = Report(["Table", "Looks", "CPU a look", "Share of the CPU"])
+    runners = rig.pubhouse, rig.runner(programs.reference())
     for name, has_view in ("Plain", False), ("With a view", True):
-        count, cpu = medians(look_under_backlog(rig, events, has_view) for _ in range(rig.rounds))
+        runs = [partial(look_under_backlog, rig, runner, events, has_view) for runner in runners]
+        (count, cpu), (_, former_cpu) = map(medians, take_turns(runs, rig.rounds))
         report.add(name, whole(count), f"{each:.0f} µs", f"{count * each / cpu:.1%}")
+        report.compare(f"{name}: CPU a message", cpu / len(events), former_cpu / len(events),
+                       micros)
     return report
 
 
@@ -142,9 +147,11 @@ def publish_steadily(rig: Rig, runner: Pubhouse) -> Steady:
 def steady(rig: Rig) -> Report:
     """What do 1,000 messages a second cost, and how soon are they stored?"""
     rig.use_tls()
-    now, reference, go = (publish_steadily(rig, runner) for runner in (
+    runs = [partial(publish_steadily, rig, runner) for runner in (
         rig.pubhouse, rig.runner(programs.reference()),
-        rig.runner(programs.go_peer(), native_protocol=True)))
+        rig.runner(programs.go_peer(), native_protocol=True))]
+    now, reference, go = (Steady(*medians(map(astuple, results)))
+                          for results in take_turns(runs, rig.rounds))
     report = Report(["", "Share of a core", "Wake-ups a second", "Peak memory", "Median delay",
                      "p99"])
     for name, run in (("pubhouse", now), ("Go clients", go)):
@@ -175,14 +182,15 @@ def idle(rig: Rig) -> Report:
 
 # ---- Kinds of message ----
 
-def move_routed(rig: Rig, events: list[Message], field: str, count: int, **settings: Any) -> Cost:
+def move_routed(rig: Rig, runner: Pubhouse, events: list[Message], field: str, count: int,
+                **settings: Any) -> Cost:
     """The field spreads the events evenly over the tables, so half the routes are tried."""
     routes = [{"when": {field: n}, "table": f"routed_{n}"} for n in range(count)]
     for route in routes:
         rig.new_table(name=str(route["table"]))
     rig.clickhouse.create_table(workload.EVENT_COLUMNS,
                                 engine="Merge(currentDatabase(), '^routed_')")
-    with rig.running(rig.pubhouse, clickHouseTable=None, routes=routes, **settings) as process:
+    with rig.running(runner, clickHouseTable=None, routes=routes, **settings) as process:
         return rig.drain(process, events)
 
 
@@ -193,22 +201,21 @@ def messages(rig: Rig) -> Report:
     packed = rig.prepare(gzip.compress(batch) for batch in batches)
     wide = ", ".join([workload.EVENT_COLUMNS, *(f"more_{n} Nullable(String)" for n in range(135))])
     move, single = partial(rig.move, **PLAIN), "One event"
-    split = partial(move, rig.pubhouse, records_each=LINES, splitMessages=True)
-    costs = rig.medians({
-        single: partial(move, rig.pubhouse, events),
-        "reference": partial(move, rig.runner(programs.reference()), events),
+    split = partial(move, records_each=LINES, splitMessages=True)
+    costs = rig.beside_reference({
+        single: partial(move, messages=events),
         f"One event, with {ROUTES} routes to as many tables": partial(
-            move_routed, rig, events, "/quantity", ROUTES, **PLAIN),
+            move_routed, rig, events=events, field="/quantity", count=ROUTES, **PLAIN),
         "One event, for 15 of a table's 150 columns": partial(
-            move, rig.pubhouse, events[:len(events) // 4], table_columns=wide),
-        f"{LINES} events as JSON lines": partial(split, rig.prepare(batches)),
-        f"{LINES} events as JSON lines, in gzip": partial(split, packed),
+            move, messages=events[:len(events) // 4], table_columns=wide),
+        f"{LINES} events as JSON lines": partial(split, messages=rig.prepare(batches)),
+        f"{LINES} events as JSON lines, in gzip": partial(split, messages=packed),
     })
     report = Report(["A message holds", "CPU an event", "Ratio", "Peak memory"])
-    report.compare("CPU a message", costs[single].cpu, costs.pop("reference").cpu, micros)
-    for name, cost in costs.items():
-        report.add(name, micros(cost.cpu), f"{cost.cpu / costs[single].cpu:.2f}",
+    for name, (cost, reference) in costs.items():
+        report.add(name, micros(cost.cpu), f"{cost.cpu / costs[single][0].cpu:.2f}",
                    mebibytes(cost.peak))
+        report.compare(name, cost.cpu, reference.cpu, micros)
     return report
 
 
@@ -216,15 +223,18 @@ def tables(rig: Rig) -> Report:
     """How fast are 100 tables filled over HTTPS?"""
     events = rig.prepare(b'{"to":%d,%s' % (number % TABLES, event[1:])
                          for number, event in enumerate(payloads("events", rig.scaled(BACKLOG))))
-    move = partial(move_routed, rig, events, "/to", TABLES, unknownFields="ignore")
-    costs = rig.medians({"HTTP": move})
+    move = partial(move_routed, rig, events=events, field="/to", count=TABLES,
+                   unknownFields="ignore")
+    costs = rig.beside_reference({"HTTP": move})
     rig.use_tls()
     roots = rig.pubhouse.folder / "roots.pem"
     roots.write_text(Path(ssl.get_default_verify_paths().cafile).read_text()
                      + rig.pubhouse.settings.pop("clickHouseCaFile").read_text())
     rig.pubhouse.env["SSL_CERT_FILE"] = roots
-    costs |= rig.medians({"HTTPS": move})
+    costs |= rig.beside_reference({"HTTPS": move})
     report = Report(["", "Messages a second", "CPU a message", "Peak memory"])
-    for name, cost in costs.items():
+    for name, (cost, reference) in costs.items():
         report.add(name, thousands(cost.rate), micros(cost.cpu), mebibytes(cost.peak))
+        report.compare(f"{name}: CPU a message", cost.cpu, reference.cpu, micros)
+        report.compare(f"{name}: messages a second", cost.rate, reference.rate, thousands)
     return report

@@ -10,7 +10,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 BUILD = ROOT / "build/bench"
-REFERENCE_COMMIT = "1499a0e"
+RELEASE_COMMIT = "1499a0e"  # 0.2.0
 
 
 def _run(*command: object, cwd: Path = ROOT) -> None:
@@ -18,16 +18,19 @@ def _run(*command: object, cwd: Path = ROOT) -> None:
     subprocess.run(list(map(str, command)), cwd=cwd, stdout=sys.stderr, check=True)
 
 
-@functools.cache
 def reference() -> Path:
     """An earlier pubhouse, which shows what has become faster or slower since."""
-    if given := os.environ.get("PUBHOUSE_REFERENCE_BINARY"):
-        return Path(given).resolve()
-    source = BUILD / REFERENCE_COMMIT
+    given = os.environ.get("PUBHOUSE_REFERENCE_BINARY")
+    return Path(given).resolve() if given else release()
+
+
+@functools.cache
+def release() -> Path:
+    source = BUILD / RELEASE_COMMIT
     program = source / "build/pubhouse"
     if not program.exists():
         archive = source.with_suffix(".tar")
-        _run("git", "archive", f"--prefix={source.name}/", "-o", archive, REFERENCE_COMMIT)
+        _run("git", "archive", f"--prefix={source.name}/", "-o", archive, RELEASE_COMMIT)
         _run("tar", "-xf", archive, cwd=BUILD)
         _run("cmake", "-B", "build", "-G", "Ninja", "-DBUILD_TESTING=OFF", cwd=source)
         _run("cmake", "--build", "build", cwd=source)

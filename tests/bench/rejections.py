@@ -51,14 +51,14 @@ def check_rows(rig: Rig, count: int, rejected: int) -> None:
 
 def rejections(rig: Rig) -> Report:
     """What if ClickHouse rejects some rows?"""
-    events, reference = rig.events(BACKLOG), rig.runner(programs.reference())
+    events, runners = rig.events(BACKLOG), (rig.pubhouse, rig.runner(programs.reference()))
     report, times = Report(["Rows rejected", "Time", "Ratio", "Parts made"]), []
     for name, one_in in CASES.items():
-        runs = [run(rig, rig.pubhouse, events, one_in, n / rig.rounds) for n in range(rig.rounds)]
-        elapsed, parts = medians(runs)
+        rounds = [[run(rig, runner, events, one_in, n / rig.rounds) for runner in runners]
+                  for n in range(rig.rounds)]
+        (elapsed, parts), (former_time, former_parts) = map(medians, zip(*rounds))
         times.append(elapsed)
         report.add(name, duration(elapsed), f"{elapsed / times[0]:.1f}", whole(parts))
-        former_time, former_parts = run(rig, reference, events, one_in, 1 / 3)
         report.compare(f"{name}: time", elapsed, former_time, duration)
         report.compare(f"{name}: parts", parts, former_parts, whole)
     return report

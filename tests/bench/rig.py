@@ -9,7 +9,7 @@ import tempfile
 import time
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any, Callable, Iterable, Iterator, Mapping, TypeVar
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence, TypeVar
 
 from support.auth_mocks import AuthMock
 from support.broker import Broker
@@ -19,9 +19,10 @@ from support.network import Relay
 from support.pubhouse import Process, Pubhouse
 from support.subscription import Message
 
-from . import workload
+from . import programs, workload
 
 Key = TypeVar("Key")
+Result = TypeVar("Result")
 
 MIB = 1 << 20
 MILLION = 1_000_000
@@ -36,6 +37,18 @@ ROW_HASH = ("cityHash64(id, user_id, session, event, ts, day, url, ifNull(referr
 def medians(runs: Iterable[Iterable[float]]) -> list[float]:
     """Of each figure that the runs give."""
     return [statistics.median(figures) for figures in zip(*runs)]
+
+
+def take_turns(runs: Sequence[Callable[[], Result]], rounds: int) -> list[list[Result]]:
+    """The results of each run. Every other round goes backwards, so that neither a slow spell of
+    the machine nor what one run leaves behind falls on the same one each time."""
+    results: list[list[Result]] = [[] for _ in runs]
+    turns = list(zip(runs, results))
+    for _ in range(rounds):
+        for run, its_results in turns:
+            its_results.append(run())
+        turns.reverse()
+    return results
 
 
 @dataclass
@@ -84,9 +97,9 @@ class TlsFront(Relay):
 
 class Rig:
     def __init__(self, pubhouse: Pubhouse, clickhouse: ClickHouse, cleanup: contextlib.ExitStack,
-                 quick: bool) -> None:
+                 quick: bool, rounds: int) -> None:
         self.pubhouse, self.clickhouse, self.broker = pubhouse, clickhouse, Broker()
-        self.rounds = 1 if quick else 3
+        self.rounds = rounds
         self._cleanup, self._quick = cleanup, quick
         self._fronts: list[TlsFront] = []
         self._row_hashes: dict[int, int] = {}  # by the number of rows
@@ -99,9 +112,15 @@ class Rig:
         return count // 5 if self._quick else count
 
     def medians(self, runs: Mapping[Key, Callable[[], Cost]]) -> dict[Key, Cost]:
-        """The runs take turns, so that a slow spell of the machine falls on all of them."""
-        rounds = [[run() for run in runs.values()] for _ in range(self.rounds)]
-        return dict(zip(runs, map(Cost.median, zip(*rounds))))
+        return dict(zip(runs, map(Cost.median, take_turns(list(runs.values()), self.rounds))))
+
+    def beside_reference(self, runs: Mapping[str, Callable[[Pubhouse], Cost]]
+                         ) -> dict[str, tuple[Cost, Cost]]:
+        """The medians of each run, for pubhouse and for the reference."""
+        runners = self.pubhouse, self.runner(programs.reference())
+        costs = self.medians({(name, runner): functools.partial(run, runner)
+                              for name, run in runs.items() for runner in runners})
+        return {name: (costs[name, runners[0]], costs[name, runners[1]]) for name in runs}
 
     # ---- Messages ----
 
