@@ -7,6 +7,7 @@
 
 #include "pubhouse/ports/delivery.h"
 #include "pubhouse/ports/storage.h"
+#include "pubhouse/records/settings.h"
 
 typedef struct {
     void *context;
@@ -74,6 +75,7 @@ typedef enum {
 /* The answer of Pub/Sub's schema service. */
 typedef struct {
     ph_revision_result kind;
+    ph_payload_format format;
     ph_str definition;
     const char *root_message; /* of a descriptor set; else NULL */
     const char *error;        /* unless it was found */

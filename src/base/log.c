@@ -85,7 +85,8 @@ static void await_written(ph_ms limit)
     struct timespec end;
     clock_gettime(CLOCK_MONOTONIC, &end);
     int64_t nanoseconds = end.tv_nsec + limit * 1000000;
-    end = (struct timespec){end.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    end = (struct timespec){.tv_sec = end.tv_sec + nanoseconds / 1000000000,
+                            .tv_nsec = nanoseconds % 1000000000};
     while (queue.pending > 0)
         if (pthread_cond_clockwait(&queue.changed, &queue.lock, CLOCK_MONOTONIC, &end) != 0)
             return;

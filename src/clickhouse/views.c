@@ -22,6 +22,12 @@ struct check {
     unsigned shows;
 };
 
+struct failed_check {
+    const struct check *check;
+    const struct reply *reply;
+    int code;
+};
+
 struct view_checks {
     struct request request;
     ph_table *table;
@@ -29,8 +35,7 @@ struct view_checks {
     struct check *checks;
     size_t count, next;
     /* Hears of each check that fails, and returns whether to go on. */
-    bool (*failed)(struct view_checks *self, const struct check *check, const struct reply *reply,
-                   int code);
+    bool (*failed)(struct view_checks *self, const struct failed_check *failure);
 
     /* For views_check_again(). */
     int code;
@@ -108,7 +113,8 @@ static void on_answer(void *context, const struct reply *reply)
         ph_fail(&outcome.error, "Code: %d. The user still lacks the grant %s", outcome.code,
                 self->grant);
     }
-    if (outcome.kind == PH_DONE || (outcome.code && self->failed(self, check, reply, outcome.code)))
+    struct failed_check failure = {.check = check, .reply = reply, .code = outcome.code};
+    if (outcome.kind == PH_DONE || (outcome.code && self->failed(self, &failure)))
         run_next(self);
     else
         request_finish(&self->request, &outcome);
@@ -154,12 +160,10 @@ static struct view_checks *checks_new(ph_table *table, ph_outcome_fn *done, void
 }
 
 /* Only the INSERT's own error counts, since it may be our version of a query that is wrong. */
-static bool is_another_failure(struct view_checks *self, const struct check *check,
-                               const struct reply *reply, int code)
+static bool is_another_failure(struct view_checks *self, const struct failed_check *failure)
 {
-    (void)reply;
-    enum meaning needed = code == CODE_ACCESS_DENIED ? SHOWS_VIEW_DENIED : SHOWS_BROKEN;
-    return code != self->code || !(check->shows & needed);
+    enum meaning needed = failure->code == CODE_ACCESS_DENIED ? SHOWS_VIEW_DENIED : SHOWS_BROKEN;
+    return failure->code != self->code || !(failure->check->shows & needed);
 }
 
 /* The grant itself is asked about, for what cannot be seen. 24.8 does not know that statement, but
@@ -177,11 +181,10 @@ void views_check_again(ph_table *table, ph_outcome_fn *done, void *context)
     run_next(self);
 }
 
-static bool tell_of_grant(struct view_checks *self, const struct check *check,
-                          const struct reply *reply, int code)
+static bool tell_of_grant(struct view_checks *self, const struct failed_check *failure)
 {
-    (void)code;
-    char *grant = views_missing_grant(self->table, reply);
+    const struct check *check = failure->check;
+    char *grant = views_missing_grant(self->table, failure->reply);
     if (grant && !ph_names_have(&self->grants_found, grant)) {
         ph_names_add(&self->grants_found, grant);
         self->found(self->request.context, check->view, grant, check->shows & SHOWS_VIEW_DENIED);

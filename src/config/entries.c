@@ -167,16 +167,6 @@ bool member_check_name(const struct place *at, const struct node *first, const s
 
 /* ---- Text ---- */
 
-static void trim(char *text)
-{
-    size_t start = strspn(text, " \t\r\n");
-    size_t end = strlen(text);
-    while (end > start && isspace((unsigned char)text[end - 1]))
-        end--;
-    memmove(text, text + start, end - start);
-    text[end - start] = '\0';
-}
-
 /* What a flag's or the file's text stands for. The caller frees it. */
 static char *resolve(const struct place *at, const struct value_kind *kind, const char *written)
 {
@@ -184,9 +174,11 @@ static char *resolve(const struct place *at, const struct value_kind *kind, cons
     char *text = expand_environment(written, kind->secret, &error);
     if (!text)
         place_report(at, "%s", error.text);
-    else if (!kind->verbatim)
-        trim(text);
-    return text;
+    if (!text || kind->verbatim)
+        return text;
+    char *trimmed = ph_str_copy(ph_str_trim(ph_str_of(text)));
+    free(text);
+    return trimmed;
 }
 
 /* YAML joins an indented line to the value above it, unless it has a colon and a space. */

@@ -136,6 +136,8 @@ const struct setting settings_table[] = {
      "where to serve /metrics, /healthz and /readyz", .fallback = "off"},
 };
 
+static_assert(PH_COUNT(settings_table) == SETTING_COUNT, "SETTING_COUNT is their number");
+
 const struct setting *setting_among(ph_str name, const struct setting *keys, size_t count)
 {
     for (size_t i = 0; i < count; i++)

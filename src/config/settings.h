@@ -6,7 +6,7 @@
 enum {
     SETTING_COUNT = 53
 };
-extern const struct setting settings_table[SETTING_COUNT];
+extern const struct setting settings_table[];
 
 /* The choices that the keys of routes share with the settings. */
 extern const char *const settings_missing_fields[];

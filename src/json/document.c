@@ -61,15 +61,6 @@ ph_str ph_document_text(const ph_document *document)
     return ph_buf_str(&document->json.text);
 }
 
-void ph_document_render(ph_document *document, ph_buf *out)
-{
-    ph_json *json = &document->json;
-    if (json->has_typed_values)
-        ph_json_render(json, ph_json_whole(json, json->text.data), out);
-    else
-        ph_buf_add_str(out, ph_buf_str(&json->text));
-}
-
 size_t ph_document_memory(const ph_document *document)
 {
     const ph_json *json = &document->json;

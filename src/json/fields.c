@@ -155,8 +155,8 @@ PH_INLINE ph_name_head head_of(const char *padded, size_t size)
 {
     static const uint64_t ones_then_zeros[] = {UINT64_MAX, UINT64_MAX, 0, 0};
     const char *mask = (const char *)ones_then_zeros + HEAD_SIZE - PH_MIN(size, HEAD_SIZE);
-    return (ph_name_head){ph_load_word(padded) & ph_load_word(mask),
-                          ph_load_word(padded + 8) & ph_load_word(mask + 8)};
+    return (ph_name_head){.first = ph_load_word(padded) & ph_load_word(mask),
+                          .second = ph_load_word(padded + 8) & ph_load_word(mask + 8)};
 }
 
 static ph_name_head head_of_unpadded(ph_str name)

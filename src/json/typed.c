@@ -205,7 +205,7 @@ static bool is_json_number(ph_typed typed)
 void ph_typed_add_json(ph_typed typed, ph_buf *out)
 {
     if (typed.tag == PH_TYPED_ENUM && ph_typed_enum_name(typed).size)
-        typed = (ph_typed){PH_TYPED_TEXT, ph_typed_enum_name(typed)};
+        typed = (ph_typed){.tag = PH_TYPED_TEXT, .payload = ph_typed_enum_name(typed)};
     if (typed.tag == PH_TYPED_TEXT) {
         ph_buf_add_json_string(out, typed.payload);
         return;

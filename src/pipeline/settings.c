@@ -30,6 +30,11 @@ static void warn_of_dropped_columns(const ph_mapping *mapping, const ph_schema *
     }
 }
 
+char *ph_full_table_name(const char *database, const char *name)
+{
+    return ph_format("%s.%s", database, name);
+}
+
 ph_converter *ph_table_converter(const ph_mapping *mapping, const ph_record_rules *rules,
                                  const ph_table_info *info, ph_converter_use use, ph_error *error)
 {

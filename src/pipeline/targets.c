@@ -259,7 +259,7 @@ static bool add_target(struct targets *targets, const ph_pipeline_target *settin
     struct target *target = &targets->each[targets->count++];
     *target = (struct target){
         .all = targets,
-        .name = ph_format("%s.%s", table->database, table->name),
+        .name = ph_full_table_name(table->database, table->name),
         .mapping = settings->mapping,
         .checks_schema = settings->mapping->unknown_fields != PH_UNKNOWN_FIELDS_IGNORE &&
                          context->settings.writes.schema_refresh_seconds,

@@ -49,21 +49,16 @@ static bool was_read(const struct task *task, const struct grpc_status *status, 
 struct fetch {
     struct task task;
     ph_error error;
-    /* One of these two is set. */
+    bool takes_any_format;
     ph_revision_fn *done;
-    ph_any_revision_fn *done_any;
     void *caller;
 };
 
-/* `format` is that of a revision that was found. */
-static void end_fetch(struct fetch *fetch, ph_revision_answer answer, ph_payload_format format)
+static void end_fetch(struct fetch *fetch, ph_revision_answer answer)
 {
     if (answer.kind != PH_REVISION_FOUND)
         answer.error = fetch->error.text;
-    if (fetch->done)
-        fetch->done(fetch->caller, &answer);
-    else
-        fetch->done_any(fetch->caller, &answer, format);
+    fetch->done(fetch->caller, &answer);
     task_free(&fetch->task);
 }
 
@@ -76,7 +71,7 @@ static bool read_format(struct fetch *fetch, ph_str schema, ph_str definition,
                        "the schema %s came without an Avro or Protobuf definition; set schemaFile",
                        fetch->task.resource.name);
     *format = type == SCHEMA_TYPE_AVRO ? PH_FORMAT_AVRO : PH_FORMAT_PROTOBUF;
-    if (fetch->done_any || *format == fetch->task.list->pubsub->settings.payload_format)
+    if (fetch->takes_any_format || *format == fetch->task.list->pubsub->settings.payload_format)
         return true;
     return ph_fail(&fetch->error, "the topic's schema needs payloadFormat: %s",
                    type == SCHEMA_TYPE_AVRO ? "avro" : "protobuf");
@@ -100,11 +95,12 @@ static void on_schema(struct task *task, const struct grpc_status *status, ph_st
                read_format(fetch, schema, definition, &format)) {
         answer = (ph_revision_answer){
             .kind = PH_REVISION_FOUND,
+            .format = format,
             .definition = definition,
             .root_message = *root_message ? root_message : NULL,
         };
     }
-    end_fetch(fetch, answer, format);
+    end_fetch(fetch, answer);
     free(root_message);
 }
 
@@ -134,13 +130,16 @@ static bool check_name(ph_str name, ph_str revision, const char *full_name, ph_e
 
 static void report_bad_name(void *fetch)
 {
-    end_fetch(fetch, (ph_revision_answer){.kind = PH_REVISION_MISNAMED}, PH_FORMAT_JSON);
+    end_fetch(fetch, (ph_revision_answer){.kind = PH_REVISION_MISNAMED});
 }
 
-/* The answer comes from the loop, so the caller has time to say who gets it. */
-static struct fetch *start_fetch(ph_schema_client *client, ph_str name, ph_str revision)
+/* The answer comes from the loop, never during the call. */
+static struct fetch *start_fetch(ph_schema_client *client, ph_str name, ph_str revision,
+                                 ph_revision_fn *done, void *caller)
 {
     struct fetch *fetch = task_new(&client->tasks, sizeof *fetch);
+    fetch->done = done;
+    fetch->caller = caller;
     struct task *task = &fetch->task;
     ph_buf full_name = {0};
     ph_buf_add_str(&full_name, name);
@@ -163,9 +162,7 @@ static struct fetch *start_fetch(ph_schema_client *client, ph_str name, ph_str r
 static void fetch_revision(void *client, ph_str name, ph_str revision, ph_revision_fn *done,
                            void *caller)
 {
-    struct fetch *fetch = start_fetch(client, name, revision);
-    fetch->done = done;
-    fetch->caller = caller;
+    start_fetch(client, name, revision, done, caller);
 }
 
 ph_schema_port ph_schema_client_port(ph_schema_client *client)
@@ -174,11 +171,10 @@ ph_schema_port ph_schema_client_port(ph_schema_client *client)
 }
 
 void ph_schema_client_fetch_any(ph_schema_client *client, ph_str name, ph_str revision,
-                                ph_any_revision_fn *done, void *context)
+                                ph_revision_fn *done, void *context)
 {
-    struct fetch *fetch = start_fetch(client, name, revision);
-    fetch->done_any = done;
-    fetch->caller = context;
+    struct fetch *fetch = start_fetch(client, name, revision, done, context);
+    fetch->takes_any_format = true;
 }
 
 /* ---- Reading the topic ---- */

@@ -331,7 +331,7 @@ ph_time_status ph_parse_duration(ph_str text, ph_buf *seconds)
     bool is_below = self.sums[0] < self.sums[1];
     ph_uint128 total = self.sums[is_below] - self.sums[!is_below];
     ph_add_scaled(seconds, total && negative != is_below,
-                  (ph_uint256){{(uint64_t)total, (uint64_t)(total >> 64)}},
+                  (ph_uint256){.limbs = {(uint64_t)total, (uint64_t)(total >> 64)}},
                   PLACES + PH_NANOSECOND_DIGITS);
     return PH_TIME_OK;
 }

@@ -7,7 +7,7 @@
 /* A comma before a space is no decimal comma. */
 static bool read_fraction(ph_cursor *text, struct time_parts *parts)
 {
-    return ph_take_text(&(ph_cursor){text->at, text->end}, ", ") ||
+    return ph_take_text(&(ph_cursor){.at = text->at, .end = text->end}, ", ") ||
            ph_read_fraction(text, &parts->nanoseconds);
 }
 

@@ -20,9 +20,9 @@ def test_rows_and_dead_letters(pubhouse, emulator, clickhouse):
     assert process.stop() == 0
     assert clickhouse.rows("SELECT * FROM events ORDER BY id") == [
         (number, message_id, {"origin": "test"}) for number, message_id in enumerate(ids)]
-    letter, = emulator.published
-    assert letter.attributes["sourceMessageId"] == bad_id
-    assert clickhouse.dead_letters() == {letter.data: letter.attributes["errorMessage"]}
+    dead_letter, = emulator.published
+    assert dead_letter.attributes["sourceMessageId"] == bad_id
+    assert clickhouse.dead_letters() == {dead_letter.data: dead_letter.attributes["errorMessage"]}
 
 
 @pytest.mark.slow

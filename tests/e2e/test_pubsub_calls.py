@@ -49,7 +49,7 @@ def test_the_subscriber_and_publisher_roles_are_enough(pubhouse, broker, more):
     process = pubhouse.start(deadLetterTopic=broker.topic)
     broker.publish_all([{"id": 0}, "bad"])
     broker.wait_acked()
-    assert [letter.data for letter in broker.published] == [b"bad"]
+    assert [dead_letter.data for dead_letter in broker.published] == [b"bad"]
     assert not process.events("permission")
 
 

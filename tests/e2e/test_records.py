@@ -48,8 +48,9 @@ def test_bad_and_rejected_records_fail_alone_in_one_dead_letter(pubhouse, broker
     broker.wait_acked()
     assert clickhouse.ids() == [n for n in range(15) if n not in (3, 7, 8, 9)]
 
-    letter, = broker.published
-    assert (letter.data, letter.attributes["failedCount"], letter.attributes["failedRecords"]) == (
+    dead_letter, = broker.published
+    attributes = dead_letter.attributes
+    assert (dead_letter.data, attributes["failedCount"], attributes["failedRecords"]) == (
         payload, "4", "3,7-9")
     (raw, error, trace), = clickhouse.rows(
         "SELECT hex(raw_message), error_message, stack_trace FROM dead_letters")
@@ -66,9 +67,9 @@ def test_a_long_list_of_failed_records_is_cut_at_a_comma(pubhouse, broker, click
     pubhouse.start(deadLetterTopic=broker.topic)
     broker.wait_acked()
     assert clickhouse.ids() == list(range(1, 10_000, 2))
-    letter, = broker.published
-    *listed, rest = letter.attributes["failedRecords"].split(",")
-    assert (letter.attributes["failedCount"], rest) == ("5000", "...")
+    dead_letter, = broker.published
+    *listed, rest = dead_letter.attributes["failedRecords"].split(",")
+    assert (dead_letter.attributes["failedCount"], rest) == ("5000", "...")
     assert listed == [str(2 * n) for n in range(len(listed))]
     assert clickhouse.value("SELECT stack_trace FROM dead_letters").count("\nat record ") == 20
 
@@ -84,7 +85,7 @@ def test_nothing_of_a_broken_payload_is_stored(pubhouse, broker, clickhouse):
     errors = clickhouse.dead_letters()
     assert clickhouse.count() == 0 and errors.keys() == causes.keys()
     assert all(cause in errors[payload] for payload, cause in causes.items())
-    assert not any("failedRecords" in letter.attributes for letter in broker.published)
+    assert not any("failedRecords" in dead_letter.attributes for dead_letter in broker.published)
 
 
 @pytest.mark.parametrize("table", ["events", "dead_letters"])

@@ -134,9 +134,9 @@ def test_a_view_that_throws_never_splits_the_batch(pubhouse, broker, proxy, clic
     broker.publish_all({"id": number, "qty": number} for number in range(10))
     pubhouse.start(batchRowCount=10)
     broker.wait_acked()
-    letters = clickhouse.dead_letters()
-    assert sorted(json.loads(payload)["id"] for payload in letters) == [0]
-    assert all("view" in error and "sharing" in error for error in letters.values())
+    dead_letters = clickhouse.dead_letters()
+    assert sorted(json.loads(payload)["id"] for payload in dead_letters) == [0]
+    assert all("view" in error and "sharing" in error for error in dead_letters.values())
     assert len({request.token for request in proxy.inserts()}) == 1
 
     broker.publish_all(numbered(10, 20, qty=1))

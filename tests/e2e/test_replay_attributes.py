@@ -4,13 +4,13 @@ import pytest
 
 from support.replays import add_dead_letters, allow_deletes, counts, dead_letter
 
-LETTERS = "SELECT * FROM dead_letters"
+DEAD_LETTERS = "SELECT * FROM dead_letters"
 MAP = "_attributes Map(String, String)"
 ERROR = 'column "id" (UInt8) cannot take 300: it is outside the range 0 to 255'
 ODD_TEXTS = ["", " a b ", "a=b", "%41%", "\\n\\", "x\nat attribute kind=order", "\r\t\0\x7f",
              "é\u2028\x85😀", "\"'`", "\nat message 1\nat subscription other"]
 # Payloads and traces, as the first two releases stored them.
-OLD_LETTERS = {
+OLD_DEAD_LETTERS = {
     "first release": (
         {"id": 300},
         "at $.id\nat byte 7\nat stage convert\nat table {database}.events\nat message 1"
@@ -37,16 +37,16 @@ def trace_of(clickhouse):
 
 
 def assert_is_kept(pubhouse, clickhouse, name, *arguments):
-    before = clickhouse.rows(LETTERS), clickhouse.ids()
+    before = clickhouse.rows(DEAD_LETTERS), clickhouse.ids()
     process = pubhouse.run("replay", "--delete", *arguments)
     assert (process.status, counts(process)["still failing"]) == (1, 1)
     assert f"--attribute {name}=VALUE, or --attribute {name} if" in process.stdout.decode()
-    assert (clickhouse.rows(LETTERS), clickhouse.ids()) == before
+    assert (clickhouse.rows(DEAD_LETTERS), clickhouse.ids()) == before
 
 
 def assert_is_replayed(pubhouse, clickhouse, ids, *arguments):
     assert pubhouse.run("replay", "--delete", *arguments).status == 0
-    assert (clickhouse.ids(), clickhouse.rows(LETTERS)) == (ids, [])
+    assert (clickhouse.ids(), clickhouse.rows(DEAD_LETTERS)) == (ids, [])
 
 
 @pytest.fixture(autouse=True)
@@ -117,9 +117,9 @@ def test_a_new_route_may_read_what_was_not_kept(pubhouse, broker, clickhouse):
 
 
 @pytest.mark.parametrize("column", ["", MAP])
-@pytest.mark.parametrize("release", OLD_LETTERS)
+@pytest.mark.parametrize("release", OLD_DEAD_LETTERS)
 def test_an_older_dead_letter_needs_its_attribute(pubhouse, broker, clickhouse, release, column):
-    payload, trace = OLD_LETTERS[release]
+    payload, trace = OLD_DEAD_LETTERS[release]
     add_dead_letters(clickhouse, [payload], ERROR, trace=trace.format(
         database=clickhouse.database, subscription=broker.subscription))
     if column:

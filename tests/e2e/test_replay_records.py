@@ -4,7 +4,7 @@ import pytest
 
 from support.replays import IDENTITY, add_dead_letters, counts, dead_letter
 
-LETTERS = "SELECT * FROM dead_letters"
+DEAD_LETTERS = "SELECT * FROM dead_letters"
 
 
 @pytest.fixture(params=["", f"{IDENTITY}, _attributes Map(String, String)"], ids=["four", "more"])
@@ -22,27 +22,28 @@ def batch(request, pubhouse, broker, clickhouse):
 
 
 def test_only_the_failed_records_are_taken(pubhouse, clickhouse, batch):
-    before = clickhouse.rows(LETTERS)
+    before = clickhouse.rows(DEAD_LETTERS)
     process = pubhouse.run("replay")
     assert (process.status, clickhouse.ids()) == (1, [1, 2, 300, 301])
-    assert (counts(process)["still failing"], clickhouse.rows(LETTERS)) == (1, before)
+    assert (counts(process)["still failing"], clickhouse.rows(DEAD_LETTERS)) == (1, before)
 
 
 def test_delete_leaves_a_dead_letter_for_the_records_that_still_fail(pubhouse, broker, clickhouse,
                                                                      batch):
-    (payload, _, _, *rest), = clickhouse.rows(LETTERS)
+    (payload, _, _, *rest), = clickhouse.rows(DEAD_LETTERS)
     process = pubhouse.run("replay", "--delete", inputSubscription=None)
     assert (process.status, counts(process)["replaced"]) == (1, 1)
-    after, = clickhouse.rows(LETTERS)
+    after, = clickhouse.rows(DEAD_LETTERS)
     assert (after[0], *after[3:]) == (payload, *rest) and after[1].startswith("1 of 5 records")
     assert "\nat failed records 2 of 5\n" in after[2]
     assert after[2].endswith(f"\nat message {batch.id}\nat subscription {broker.subscription}")
 
     process = pubhouse.run("replay", "--delete")
-    assert (process.status, counts(process)["deleted"], clickhouse.rows(LETTERS)) == (1, 0, [after])
+    assert (process.status, counts(process)["deleted"], clickhouse.rows(DEAD_LETTERS)) == (
+        1, 0, [after])
     clickhouse.execute("ALTER TABLE events MODIFY COLUMN id UInt32")
     assert pubhouse.run("replay", "--delete").status == 0
-    assert (clickhouse.ids(), clickhouse.rows(LETTERS)) == ([1, 2, 300, 301, 70000], [])
+    assert (clickhouse.ids(), clickhouse.rows(DEAD_LETTERS)) == ([1, 2, 300, 301, 70000], [])
 
 
 @pytest.mark.parametrize("trace, settings, reason", [
@@ -60,9 +61,9 @@ def test_a_list_that_no_longer_holds_is_reported_and_kept(pubhouse, clickhouse, 
                                                           reason):
     clickhouse.create_table("id UInt64")
     add_dead_letters(clickhouse, [[{"id": 0}, {"id": 1}]], trace=f"at $\nat failed records {trace}")
-    before = clickhouse.rows(LETTERS)
+    before = clickhouse.rows(DEAD_LETTERS)
     process = pubhouse.run("replay", "--delete", **{"splitMessages": True, **settings})
-    assert (process.status, clickhouse.count(), clickhouse.rows(LETTERS)) == (1, 0, before)
+    assert (process.status, clickhouse.count(), clickhouse.rows(DEAD_LETTERS)) == (1, 0, before)
     assert reason in process.stdout.decode()
 
 
@@ -83,4 +84,5 @@ def test_records_go_by_their_routes(pubhouse, broker, clickhouse):
     dead_letter(pubhouse, broker)
     clickhouse.execute("ALTER TABLE a MODIFY COLUMN id UInt16")
     assert pubhouse.run("replay", "--delete").status == 0
-    assert (clickhouse.ids("a"), clickhouse.ids(), clickhouse.rows(LETTERS)) == ([300], [1], [])
+    assert (clickhouse.ids("a"), clickhouse.ids(), clickhouse.rows(DEAD_LETTERS)) == (
+        [300], [1], [])

@@ -74,8 +74,8 @@ def test_a_rejection_by_one_table_leaves_the_other_records_stored(
     pubhouse.start(deadLetterTopic=broker.topic)
     broker.wait_acked()
     assert (clickhouse.ids("tracks"), clickhouse.ids(), len(proxy.inserts())) == ([3], [0, 2], 1)
-    letter, = broker.published
-    assert letter.attributes["failedRecords"] == "1"
+    dead_letter, = broker.published
+    assert dead_letter.attributes["failedRecords"] == "1"
 
 
 def test_invalid_json_is_a_dead_letter_even_on_a_route_that_drops(pubhouse, broker, clickhouse):

@@ -86,7 +86,7 @@ def test_messages_that_no_schema_can_read_are_dead_letters(pubhouse, broker, cli
     assert clickhouse.count() == 0
     for payload, (_, cause) in cases.items():
         assert cause in errors[payload]
-    kept, = (letter.attributes for letter in broker.published if letter.data == b"\x02\x02b")
+    kept, = (each.attributes for each in broker.published if each.data == b"\x02\x02b")
     assert (kept["schemaName"], kept["schemaRevision"], kept["schemaEncoding"]) == (
         "events", gone.id, "BINARY")
 

@@ -3,6 +3,7 @@
 #include "pubhouse/json/document.h"
 #include "pubhouse/json/scanner.h"
 #include "pubhouse/records/message_schema.h"
+#include "rendering.h"
 
 #include <stdlib.h>
 
@@ -35,7 +36,7 @@ static void check_outcome(bool is_read, ph_document *document, const ph_error *e
         return;
     }
     ph_buf text = {0};
-    ph_document_render(document, &text);
+    render_document(document, &text);
     ph_json json = {0};
     const char *start = ph_json_load(&json, ph_buf_str(&text));
     require(ph_json_read(&json, start, 0, &(ph_json_value){0}) == start + text.size);

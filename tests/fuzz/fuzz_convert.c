@@ -8,6 +8,7 @@
 #include "pubhouse/records/splitter.h"
 #include "pubhouse/sql/type.h"
 #include "pubhouse/sql/type_parser.h"
+#include "rendering.h"
 
 #include <stdlib.h>
 
@@ -330,7 +331,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         require(convert_twice(converter, &record) != PH_MALFORMED);
         convert_first_member(converter, record);
         ph_buf rendered = {0};
-        ph_document_render(document, &rendered);
+        render_document(document, &rendered);
         ph_document_take(document, &rendered);
         require(ph_record_of_document(&record, document, &message, &refusal));
         require(convert_twice(skipper, &record) == PH_CONVERTED);

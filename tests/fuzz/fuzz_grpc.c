@@ -19,8 +19,8 @@ static void require(bool condition)
 static void republish(const ph_message *message, ph_buf *trace)
 {
     ph_buf request = {0};
-    ph_dead_letter letter = {.message = message, .reason = "reason"};
-    require(publish_request_encode(&request, "topic", &letter, 1));
+    ph_dead_letter dead_letter = {.message = message, .reason = "reason"};
+    require(publish_request_encode(&request, "topic", &dead_letter, 1));
     ph_str published = ph_proto_find(ph_buf_str(&request), 2).bytes;
     require(ph_str_equal(ph_proto_find(published, 1).bytes, message->data));
     ph_buf_add_sized(trace, published);

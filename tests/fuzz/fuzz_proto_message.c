@@ -3,6 +3,7 @@
 #include "pubhouse/json/document.h"
 #include "pubhouse/json/scanner.h"
 #include "pubhouse/records/message_schema.h"
+#include "rendering.h"
 
 #include <stdlib.h>
 
@@ -39,7 +40,7 @@ static void require_outcome(bool ok, ph_document *document, const ph_error *erro
         return;
     }
     ph_buf text = {0};
-    ph_document_render(document, &text);
+    render_document(document, &text);
     ph_json json = {0};
     ph_json_value value;
     const char *start = ph_json_load(&json, ph_buf_str(&text));

@@ -2,6 +2,7 @@
  * tree, and the bytes after its last '@' are read as a message in both encodings. */
 #include "pubhouse/json/document.h"
 #include "pubhouse/records/message_schema.h"
+#include "rendering.h"
 
 #include <stdlib.h>
 
@@ -29,9 +30,9 @@ static void read_both_ways(ph_message_schema *schema, ph_str message)
     ph_error error;
     if (ph_message_schema_read_json(schema, message, 64 * PH_KIB, document, &error) ==
         PH_JSON_RECORD_READ)
-        ph_document_render(document, &json);
+        render_document(document, &json);
     if (ph_message_schema_read_binary(schema, &message, 64 * PH_KIB, document, &error))
-        ph_document_render(document, &json);
+        render_document(document, &json);
     ph_buf_done(&json);
     ph_document_free(document);
 }

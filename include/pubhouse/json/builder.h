@@ -227,7 +227,9 @@ PH_INLINE void ph_build_seconds(ph_builder *self, ph_typed_tag tag, int64_t seco
     int32_t carry = nanoseconds / PH_NANOS_PER_SECOND - (nanoseconds % PH_NANOS_PER_SECOND < 0);
     if (PH_UNLIKELY(__builtin_add_overflow(seconds, carry, &seconds)))
         self->failure = "a time has more seconds than 64 bits hold";
-    ph_typed_time time = {seconds, (uint32_t)(nanoseconds - (int64_t)carry * PH_NANOS_PER_SECOND)};
+    ph_typed_time time = {.seconds = seconds,
+                          .nanoseconds =
+                              (uint32_t)(nanoseconds - (int64_t)carry * PH_NANOS_PER_SECOND)};
     ph_build_copy(self, tag, &time, sizeof time);
 }
 
@@ -284,7 +286,8 @@ PH_INLINE void ph_build_branch(ph_builder *self, uint32_t name_at)
         !ph_build_grow_branches(self))
         return;
     ph_json_branch *branch = (void *)(json->branches.data + size);
-    *branch = (ph_json_branch){(uint32_t)(self->at - json->text.data), name_at};
+    *branch =
+        (ph_json_branch){.offset = (uint32_t)(self->at - json->text.data), .name_at = name_at};
     json->branches.size = size + sizeof *branch;
 }
 
@@ -297,7 +300,8 @@ typedef struct {
 
 PH_INLINE ph_build_position ph_build_mark(const ph_builder *self)
 {
-    return (ph_build_position){(size_t)(self->at - self->json->text.data), self->depth};
+    return (ph_build_position){.size = (size_t)(self->at - self->json->text.data),
+                               .depth = self->depth};
 }
 
 /* Takes back all that came after `mark`. What was open at the mark must not have been ended. */

@@ -30,8 +30,6 @@ void ph_document_end_borrowing(ph_document *document);
 
 /* The JSON text that was loaded or taken. It is valid until the contents are replaced. */
 ph_str ph_document_text(const ph_document *document);
-/* Adds the contents as JSON text: loaded text as it is, and a built record in its JSON form. */
-void ph_document_render(ph_document *document, ph_buf *out);
 
 size_t ph_document_memory(const ph_document *document); /* bytes allocated */
 /* Ends the use of the contents. Small buffers are kept for the next payload; large ones are freed.

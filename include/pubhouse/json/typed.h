@@ -47,9 +47,9 @@ static inline ph_typed ph_typed_at(const char *at)
 {
     uint32_t size = (uint8_t)at[1];
     if (PH_LIKELY(size != PH_TYPED_LONG))
-        return (ph_typed){(uint8_t)*at, {at + 2, size}};
+        return (ph_typed){.tag = (uint8_t)*at, .payload = {at + 2, size}};
     memcpy(&size, at + 2, sizeof size);
-    return (ph_typed){(uint8_t)*at, {at + 2 + sizeof size, size}};
+    return (ph_typed){.tag = (uint8_t)*at, .payload = {at + 2 + sizeof size, size}};
 }
 
 /* The bits of an unsigned number as a uint64_t, or of a negative one as an int64_t. */

@@ -24,6 +24,9 @@ typedef struct {
     const ph_table_info *info; /* as it is at the start */
 } ph_pipeline_table;
 
+/* DATABASE.TABLE, as the log, the metrics and dead letters name it. free() it. */
+char *ph_full_table_name(const char *database, const char *name);
+
 /* A table that records go to. */
 typedef struct {
     ph_pipeline_table table;

@@ -13,12 +13,9 @@ void ph_schema_client_free(ph_schema_client *client); /* takes NULL */
  * `payload_format` is unavailable. */
 ph_schema_port ph_schema_client_port(ph_schema_client *client);
 
-/* `format` is that of a revision that was found. */
-typedef void ph_any_revision_fn(void *context, const ph_revision_answer *answer,
-                                ph_payload_format format);
 /* As the port's `fetch`, for a schema of either format. */
 void ph_schema_client_fetch_any(ph_schema_client *client, ph_str name, ph_str revision,
-                                ph_any_revision_fn *done, void *context);
+                                ph_revision_fn *done, void *context);
 
 /* What a topic says about its messages. It lasts for the callback only. */
 typedef struct {

@@ -41,7 +41,7 @@ static size_t take_count(struct printer *self)
 
 static void add_as_typed(ph_buf *out, ph_typed_tag tag, const void *payload, size_t size)
 {
-    ph_typed_add_json((ph_typed){tag, {payload, size}}, out);
+    ph_typed_add_json((ph_typed){.tag = tag, .payload = {payload, size}}, out);
 }
 
 static int64_t integer_of(const char *bytes, size_t size, bool is_signed)
@@ -85,8 +85,9 @@ static ph_typed_time time_of(const ph_type *type, int64_t ticks)
     int64_t per_second = (int64_t)ph_powers_of_ten[type->scale];
     int64_t rest = ticks % per_second;
     return (ph_typed_time){
-        ticks / per_second - (rest < 0),
-        (uint32_t)((rest < 0 ? rest + per_second : rest) * (PH_NANOS_PER_SECOND / per_second)),
+        .seconds = ticks / per_second - (rest < 0),
+        .nanoseconds =
+            (uint32_t)((rest < 0 ? rest + per_second : rest) * (PH_NANOS_PER_SECOND / per_second)),
     };
 }
 
@@ -101,7 +102,8 @@ static void add_datetime(ph_buf *out, const struct encoder *encoder, const char 
     }
     ph_typed_time time = time_of(type, integer_of(bytes, type->size, true));
     const ph_zone *zone = times_printing_zone(type, &encoder->rules);
-    ph_typed_time local = {ph_zone_to_local(zone, time.seconds), time.nanoseconds};
+    ph_typed_time local = {.seconds = ph_zone_to_local(zone, time.seconds),
+                           .nanoseconds = time.nanoseconds};
     if (time.seconds >= FIRST_EPOCH_TEXT && time.seconds < END_OF_EPOCH_TEXT)
         ph_buf_printf(out, "\"%" PRId64 ".%09" PRIu32 "\"", time.seconds, time.nanoseconds);
     else if (ph_zone_to_utc(zone, local.seconds) == time.seconds)

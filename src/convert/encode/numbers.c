@@ -151,7 +151,7 @@ bool number_json_int64(ph_json *json, ph_json_value value, int64_t *integer)
 
 static bool is_below_power_of_ten(const ph_uint256 *value, unsigned exponent)
 {
-    ph_uint256 power = {{ph_powers_of_ten[exponent % PH_UINT64_DIGITS]}};
+    ph_uint256 power = {.limbs = {ph_powers_of_ten[exponent % PH_UINT64_DIGITS]}};
     for (unsigned i = 0; i < exponent / PH_UINT64_DIGITS; i++)
         ph_uint256_multiply_add(&power, ph_powers_of_ten[PH_UINT64_DIGITS], 0);
 

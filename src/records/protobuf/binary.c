@@ -283,7 +283,7 @@ PH_INLINE struct range take_first_field(const struct proto_binary_reader *r, str
     size_t from = rest->from++;
     while (rest->from < rest->to && items[rest->from].number == items[from].number)
         rest->from++;
-    return (struct range){from, rest->from};
+    return (struct range){.from = from, .to = rest->from};
 }
 
 /* ---- Repeated fields ---- */
@@ -350,10 +350,10 @@ static bool gather_entry(struct proto_binary_reader *r, const struct proto_type 
                          ph_proto_value *key, struct range *value)
 {
     size_t top = r->stack.count;
-    if (!push_part(r, bytes) || !gather(r, type, (struct range){top, top + 1}))
+    if (!push_part(r, bytes) || !gather(r, type, (struct range){.from = top, .to = top + 1}))
         return false;
     *key = (ph_proto_value){0};
-    *value = (struct range){top + 1, r->stack.count};
+    *value = (struct range){.from = top + 1, .to = r->stack.count};
     for (; value->from < value->to && r->stack.items[value->from].number == 1; value->from++)
         *key = r->stack.items[value->from].value;
     return true;
@@ -533,7 +533,8 @@ static bool read_message(struct proto_binary_reader *r, const struct proto_type 
                          struct range parts)
 {
     size_t top = r->stack.count;
-    bool ok = gather(r, type, parts) && read_gathered(r, type, (struct range){top, r->stack.count});
+    bool ok = gather(r, type, parts) &&
+              read_gathered(r, type, (struct range){.from = top, .to = r->stack.count});
     r->stack.count = top;
     return ok;
 }
@@ -543,7 +544,8 @@ static bool read_message(struct proto_binary_reader *r, const struct proto_type 
 static bool read_run(struct proto_binary_reader *r, const struct proto_field *field, ph_str run)
 {
     size_t top = r->stack.count;
-    bool ok = push_part(r, run) && read_repeated(r, field, (struct range){top, top + 1});
+    bool ok =
+        push_part(r, run) && read_repeated(r, field, (struct range){.from = top, .to = top + 1});
     r->stack.count = top;
     return ok;
 }
@@ -597,7 +599,8 @@ static bool read_part(struct proto_binary_reader *r, const struct proto_type *ty
     if (r->assumes_order && type->form == PROTO_AS_RECORD)
         return read_in_order(r, type, bytes);
     size_t top = r->stack.count;
-    bool ok = push_part(r, bytes) && read_message(r, type, (struct range){top, top + 1});
+    bool ok =
+        push_part(r, bytes) && read_message(r, type, (struct range){.from = top, .to = top + 1});
     r->stack.count = top;
     return ok;
 }

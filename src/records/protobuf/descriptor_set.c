@@ -153,8 +153,8 @@ static void read_enum(struct reader *r, ph_str scope, ph_str descriptor)
         return;
     ph_buf symbols = {0};
     for (ph_str part; next_part(r, &descriptor, ENUM_SYMBOL, &part);) {
-        struct proto_symbol symbol = {name_of(r, part, NAME),
-                                      (int32_t)integer_of(r, part, SYMBOL_NUMBER, 0)};
+        struct proto_symbol symbol = {.name = name_of(r, part, NAME),
+                                      .number = (int32_t)integer_of(r, part, SYMBOL_NUMBER, 0)};
         ph_buf_add(&symbols, &symbol, sizeof symbol);
     }
     proto_set_symbols(r->model, type, &symbols);

@@ -208,7 +208,7 @@ static const struct proto_named *sort_and_find_twin(struct proto_named *names, s
 
 static void add_type_name(struct proto_model *model, const struct proto_type *type)
 {
-    model->names[model->name_count++] = (struct proto_named){type->name, type};
+    model->names[model->name_count++] = (struct proto_named){.name = type->name, .item = type};
 }
 
 /* A schema may bring its own copy of a well-known type, which then takes the place of ours. */
@@ -390,7 +390,8 @@ static bool index_names(struct proto_model *model, struct proto_type *message, p
     size_t count = message->field_count;
     struct proto_named *names = proto_alloc(model, 2 * count, sizeof *names);
     for (size_t i = 0; i < count; i++)
-        names[i] = (struct proto_named){message->fields[i].name, &message->fields[i]};
+        names[i] =
+            (struct proto_named){.name = message->fields[i].name, .item = &message->fields[i]};
     const struct proto_named *twin = sort_and_find_twin(names, count);
     if (twin) {
         ph_fail(error, "it is defined twice");
@@ -398,7 +399,8 @@ static bool index_names(struct proto_model *model, struct proto_type *message, p
     }
 
     for (size_t i = 0; i < count; i++)
-        names[count + i] = (struct proto_named){message->fields[i].json_name, &message->fields[i]};
+        names[count + i] =
+            (struct proto_named){.name = message->fields[i].json_name, .item = &message->fields[i]};
     sort_names(names + count, count);
     message->names = proto_alloc(model, 2 * count, sizeof *names);
     for (size_t i = count; i < 2 * count; i++) {
@@ -455,7 +457,8 @@ static bool link_enum(struct proto_model *model, struct proto_type *type, ph_err
     type->symbol_names = proto_alloc(model, count, sizeof *type->symbol_names);
     for (size_t i = 0; i < count; i++) {
         type->symbol_names[i] = type->symbols[i].name.data;
-        type->names[i] = (struct proto_named){type->symbols[i].name, &type->symbols[i]};
+        type->names[i] =
+            (struct proto_named){.name = type->symbols[i].name, .item = &type->symbols[i]};
         type->symbols_by_number[i] = &type->symbols[i];
     }
     qsort(type->symbols_by_number, count, sizeof *type->symbols_by_number, compare_symbols);

@@ -335,7 +335,8 @@ static bool parse_symbol(struct parser *p, ph_buf *symbols)
         !proto_encode_integer(PROTO_INT32, negative, magnitude, &value))
         return expected(p, "an integer of 32 bits");
     next(p);
-    struct proto_symbol symbol = {proto_keep(p->model, name), (int32_t)value.bits};
+    struct proto_symbol symbol = {.name = proto_keep(p->model, name),
+                                  .number = (int32_t)value.bits};
     ph_buf_add(symbols, &symbol, sizeof symbol);
     return parse_options(p, NULL) && expect(p, ';');
 }

@@ -173,11 +173,11 @@ static void warn_of_json(const struct checks *checks, const char *fix)
     free(problem);
 }
 
-static void parse_schema(const struct checks *checks, const ph_revision_answer *revision,
-                         ph_payload_format format)
+static void parse_schema(const struct checks *checks, const ph_revision_answer *revision)
 {
     const ph_payload_settings *payload = &checks->config->payload;
     const char *name = checks->pubsub.schema_name;
+    ph_payload_format format = revision->format;
     ph_error error;
     if (format != payload->format) {
         ph_fail(&error, "%s is of another format than payloadFormat says", name);
@@ -195,15 +195,15 @@ static void parse_schema(const struct checks *checks, const ph_revision_answer *
     }
 }
 
-static void on_schema_fetched(void *context, const ph_revision_answer *revision,
-                              ph_payload_format format)
+static void on_schema_fetched(void *context, const ph_revision_answer *revision)
 {
     struct checks *checks = context;
     bool is_found = revision->kind == PH_REVISION_FOUND;
     if (!ph_format_has_schema(checks->config->payload.format))
-        warn_of_json(checks, is_found ? fix_for(format) : "set payloadFormat to avro or protobuf");
+        warn_of_json(checks, is_found ? fix_for(revision->format)
+                                      : "set payloadFormat to avro or protobuf");
     else if (is_found)
-        parse_schema(checks, revision, format);
+        parse_schema(checks, revision);
     else
         report_schema(checks, PH_LOG_ERROR, revision->error, NULL);
     end_request(checks);

@@ -1,6 +1,7 @@
 #include "suites.h"
 
 #include "pubhouse/json/document.h"
+#include "rendering.h"
 #include "runner.h"
 
 #include <stdlib.h>
@@ -59,7 +60,7 @@ char *decode(ph_message_schema *schema, encoding how, ph_str input, size_t limit
     else if (how == BINARY && input.size > 0)
         ph_buf_printf(&result, "!%zu left over", input.size);
     else
-        ph_document_render(document, &result);
+        render_document(document, &result);
     ph_document_free(document);
     free(copy);
     return ph_buf_text(&result);

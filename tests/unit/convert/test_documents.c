@@ -2,6 +2,7 @@
 #include "conversion.h"
 #include "pubhouse/json/builder.h"
 #include "pubhouse/records/splitter.h"
+#include "rendering.h"
 
 #include <stdlib.h>
 
@@ -24,7 +25,7 @@ static void check_rendering(ph_builder *builder, const char *want)
 {
     ph_buf text = {0};
     ck_assert_msg(ph_build_finish(builder, &error), "%s", error.text);
-    ph_document_render(document, &text);
+    render_document(document, &text);
     ck_assert_str_eq(ph_buf_text(&text), want);
     ph_buf_done(&text);
 }

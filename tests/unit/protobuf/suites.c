@@ -1,6 +1,7 @@
 #include "suites.h"
 
 #include "pubhouse/json/document.h"
+#include "rendering.h"
 #include "runner.h"
 
 #include <stdlib.h>
@@ -26,7 +27,7 @@ const char *decoded(ph_message_schema *schema, bool is_json, ph_str input, size_
     if (is_json ? ph_message_schema_read_json(schema, input, limit, document, &error) ==
                       PH_JSON_RECORD_READ
                 : ph_message_schema_read_binary(schema, &input, limit, document, &error))
-        ph_document_render(document, &text);
+        render_document(document, &text);
     else
         ph_buf_add_str(&text, ph_str_of(error.text));
     ck_assert(is_json || input.size == 0);

@@ -26,13 +26,13 @@ static void note_error(bool has_failed, const char *error)
     ph_buf_printf(&answer, "%s: %s", has_failed ? "failed" : "none", error);
 }
 
-static void on_fetched(void *context, const ph_revision_answer *schema, ph_payload_format format)
+static void on_fetched(void *context, const ph_revision_answer *schema)
 {
     (void)context;
     if (schema->kind != PH_REVISION_FOUND)
         note_error(schema->kind == PH_REVISION_UNAVAILABLE, schema->error);
     else
-        ph_buf_printf(&answer, "%s %.*s %s", format == PH_FORMAT_AVRO ? "avro" : "protobuf",
+        ph_buf_printf(&answer, "%s %.*s %s", schema->format == PH_FORMAT_AVRO ? "avro" : "protobuf",
                       (int)schema->definition.size, schema->definition.data,
                       schema->root_message ? schema->root_message : "-");
 }
