@@ -16,7 +16,7 @@ endfunction()
 find_package(Threads REQUIRED)
 set(earlier_part m Threads::Threads)
 
-add_part(base libcurl libxxhash openssl)
+add_part(base libcurl>=7.87 libxxhash openssl)
 add_part(values)
 add_part(sql)
 add_part(json)

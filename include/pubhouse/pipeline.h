@@ -49,3 +49,5 @@ typedef enum {
 void ph_pipeline_stop(ph_pipeline *pipeline, ph_stop_stage stage);
 /* Whether the stage that it is in has nothing left to do. */
 bool ph_pipeline_has_stopped(const ph_pipeline *pipeline);
+/* Some are on their way, and no request for them is failing. */
+bool ph_pipeline_is_writing_dead_letters(const ph_pipeline *pipeline);

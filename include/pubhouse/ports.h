@@ -59,11 +59,19 @@ typedef struct {
     void (*reopen)(void *context, unsigned stream);
     unsigned streams;
 
-    /* For a source that keeps its failed messages as dead letters. It comes before `ack`, for each
-     * ack id. The source's dead letter `is_outdated` if a second replay of it could repeat a row.
-     * Only then does `failure` go to the pipeline's dead-letter table, if that has one. */
+    /* For a replay, whose source keeps its failed messages as dead letters. It comes before `ack`,
+     * for each ack id. The source's dead letter `is_outdated` if a second replay of it could repeat
+     * a row. Only then does `failure` go to the pipeline's dead-letter table, if that has one. */
     void (*failed)(void *context, ph_str ack_id, const ph_dead_letter *failure, bool is_outdated);
 } ph_source_port;
+
+/* Its failed messages are safe where they are, and somebody waits for its end. So its pipeline
+ * waits neither for a schema to appear nor for an operator to mend the dead-letter table. It looks
+ * no dead letter up, and publishes none. */
+static inline bool ph_source_is_replay(const ph_source_port *source)
+{
+    return source->failed != NULL;
+}
 
 typedef enum {
     PH_REVISION_FOUND,

@@ -254,19 +254,13 @@ ph_request *ph_request_new(ph_http *http, const char *url)
     request->curl = curl;
     request->body_limit = PH_MIB;
     curl_easy_setopt(curl, CURLOPT_URL, url);
-#if LIBCURL_VERSION_NUM >= 0x075500
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-#else
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS, CURLPROTO_HTTP | CURLPROTO_HTTPS);
-#endif
     /* With a connection to each request, one that hangs cannot take others with it. */
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "pubhouse/" PH_VERSION);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-#if LIBCURL_VERSION_NUM >= 0x075700
     /* Else a request that ends during a hanging name look-up blocks until that is over. */
     curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
-#endif
     trust_system_roots(request);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_PRIVATE, request);

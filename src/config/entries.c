@@ -167,6 +167,17 @@ bool member_check_name(const struct place *at, const struct node *first, const s
 
 /* ---- Text ---- */
 
+/* Unlike ph_str_trim(), it leaves control characters, for the value's reader to refuse. */
+static void trim(char *text)
+{
+    size_t start = strspn(text, " \t\r\n");
+    size_t end = strlen(text);
+    while (end > start && isspace((unsigned char)text[end - 1]))
+        end--;
+    memmove(text, text + start, end - start);
+    text[end - start] = '\0';
+}
+
 /* What a flag's or the file's text stands for. The caller frees it. */
 static char *resolve(const struct place *at, const struct value_kind *kind, const char *written)
 {
@@ -174,11 +185,9 @@ static char *resolve(const struct place *at, const struct value_kind *kind, cons
     char *text = expand_environment(written, kind->secret, &error);
     if (!text)
         place_report(at, "%s", error.text);
-    if (!text || kind->verbatim)
-        return text;
-    char *trimmed = ph_str_copy(ph_str_trim(ph_str_of(text)));
-    free(text);
-    return trimmed;
+    else if (!kind->verbatim)
+        trim(text);
+    return text;
 }
 
 /* YAML joins an indented line to the value above it, unless it has a colon and a space. */

@@ -70,6 +70,7 @@ const ph_record_result *ph_pass_convert(ph_pass *pass, size_t row_limit, ph_buf 
 {
     pass->result.converter = NULL;
     pass->result.conversion = PH_MALFORMED;
+    pass->result.row = (ph_str){0};
     if (pass->state == UNREAD)
         route(pass);
     if (pass->state == HAS_TARGET)

@@ -1,6 +1,7 @@
 #include "plan.h"
 
 #include "encode/tree.h"
+#include "encode/what_fits.h"
 #include "layout.h"
 #include "pubhouse/sql/type_parser.h"
 
@@ -134,12 +135,6 @@ static void add_rules(struct plan *plan, const ph_record_rules *rules)
 
 /* ---- Whether the type suits the sources ---- */
 
-static bool takes_text(const ph_type *type)
-{
-    return !ph_type_is(ph_type_without_null(type),
-                       PH_KIND(ARRAY) | PH_KIND(MAP) | PH_KIND(TUPLE) | PH_KIND(JSON));
-}
-
 /* These two set `needs` to the types that would do. A String always does. */
 static bool takes_metadata(const ph_type *type, ph_metadata metadata, const char **needs)
 {
@@ -150,8 +145,8 @@ static bool takes_metadata(const ph_type *type, ph_metadata metadata, const char
     case PH_METADATA_ATTRIBUTES:
         *needs = "Map(String, String), String or JSON";
         return type->kind == PH_TYPE_JSON ||
-               (type->kind == PH_TYPE_MAP && takes_text(type->children[0]) &&
-                takes_text(type->children[1]));
+               (type->kind == PH_TYPE_MAP && what_fits_has_text(type->children[0]) &&
+                what_fits_has_text(type->children[1]));
     case PH_METADATA_RAW_MESSAGE:
         *needs = "String or JSON";
         return ph_type_is(type, PH_KIND(JSON) | PH_KIND(FIXED_STRING));
@@ -160,7 +155,7 @@ static bool takes_metadata(const ph_type *type, ph_metadata metadata, const char
         return ph_type_is(type, PH_INTEGER_KINDS);
     default:
         *needs = "a type that takes a string";
-        return takes_text(type);
+        return what_fits_has_text(type);
     }
 }
 
@@ -177,7 +172,7 @@ static bool takes_source(const struct column *column, const struct column_source
         return ph_type_is(type, PH_KIND(JSON) | PH_KIND(MAP));
     }
     *needs = "`as: json` or a type that takes a string";
-    return column->settings.as == PH_AS_JSON || takes_text(type) ||
+    return column->settings.as == PH_AS_JSON || what_fits_has_text(type) ||
            (source->origin == FROM_BYTES && type->kind == PH_TYPE_JSON);
 }
 

@@ -37,10 +37,9 @@ void watch_done(struct watch *watch)
 
 static bool occurs(const struct row_scratch *row, const struct column_source *source)
 {
-    if (source->field)
-        return source->field->value.kind != PH_JSON_MISSING;
-    return row_lacks_message(row) ||
-           ph_resolve(source->bound, row->record).kind != PH_RESOLVED_MISSING;
+    if (source->origin == FROM_ATTRIBUTE && row_lacks_message(row))
+        return true;
+    return ph_resolve(source->bound, row->record).kind != PH_RESOLVED_MISSING;
 }
 
 static void look_for_sources(struct watch *watch, const struct row_scratch *row)

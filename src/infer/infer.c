@@ -221,7 +221,8 @@ static ph_converter *converter_of(void *owner, size_t index)
 static const ph_record_result *convert(struct inference *self)
 {
     self->row.size = 0;
-    return ph_pass_convert(self->pass, self->config->max_buffered_bytes / 2, &self->row);
+    return ph_pass_convert(self->pass, ph_max_row_size(self->config->max_buffered_bytes),
+                           &self->row);
 }
 
 /* Widens each column that does not take the record, so earlier ones still fit. If that does not

@@ -27,7 +27,7 @@ struct convert_queue {
     ph_reader *reader;
     ph_pass *pass;
     struct revisions *revisions;
-    struct workspace space;
+    struct workspace *space;
     size_t work; /* in this slice */
     ph_buf scratch;
 
@@ -70,8 +70,8 @@ struct convert_queue *convert_queue_new(struct context *context, struct inflight
         .reader = reader,
         .pass = ph_pass_new(reader, converter_of, targets),
         .revisions = revisions_new(context, ph_reader_schemas(reader)),
+        .space = workspace_new(context->budget, has_rows_in_progress, queue),
     };
-    workspace_init(&queue->space, context->budget, has_rows_in_progress, queue);
     return queue;
 }
 
@@ -82,8 +82,7 @@ void convert_queue_free(struct convert_queue *queue)
     revisions_free(queue->revisions);
     if (queue->message)
         ph_pass_end(queue->pass);
-    workspace_close(&queue->space);
-    workspace_release_room(&queue->space);
+    workspace_free(queue->space);
     ph_pass_free(queue->pass);
     ph_reader_free(queue->reader);
     ph_buf_done(&queue->scratch);
@@ -156,7 +155,7 @@ static void fail_for_lack_of_room(struct convert_queue *queue, const struct targ
     snprintf(refusal.message, sizeof refusal.message,
              "the message makes a row of more than %zu bytes, which is all that its decoded "
              "payload of %zu bytes and the other messages leave; raise maxBufferedBytes",
-             room, queue->space.payload_size);
+             room, workspace_payload_size(queue->space));
     fail(queue, target, &refusal);
 }
 
@@ -165,9 +164,10 @@ static void add_row(struct convert_queue *queue, struct target *target, ph_conve
     struct message *message = queue->message;
     const ph_row_notes *notes = ph_converter_notes(converter);
     queue->work += queue->scratch.size;
-    workspace_note_row(&queue->space, queue->scratch.size);
+    workspace_note_row(queue->space, queue->scratch.size);
     struct row *row = row_new(message, ph_pass_number(queue->pass), &queue->scratch, queue->budget);
-    row->must_resend = message->must_resend || state_of(queue) == RECORD_OUTDATED_TO_RESEND;
+    row->must_resend =
+        message_part(message)->must_resend || state_of(queue) == RECORD_OUTDATED_TO_RESEND;
     target_add(target, row, notes);
     if (notes->dropped_count)
         ph_converter_log_drops(converter, PH_MESSAGE_ID(message->content.id),
@@ -195,7 +195,7 @@ static enum verdict take_conversion(struct convert_queue *queue, const ph_record
         queue->work += PH_MIN(ph_document_text(record->document).size, MOST_WORK_OF_ENVELOPE);
     target_hold_warnings(target, queue->message,
                          has_row && ph_converter_notes(result->converter)->leaves_out_values);
-    bool must_wait = workspace_must_wait(&queue->space, offer, is_too_big);
+    bool must_wait = workspace_must_wait(queue->space, offer, is_too_big);
     if (has_row) {
         add_row(queue, target, result->converter);
         return DONE;
@@ -218,8 +218,8 @@ static enum verdict take_conversion(struct convert_queue *queue, const ph_record
 
 static enum verdict convert_record(struct convert_queue *queue)
 {
-    size_t offer = workspace_offer(&queue->space);
-    size_t limit = workspace_row_limit(&queue->space, offer);
+    size_t offer = workspace_offer(queue->space);
+    size_t limit = workspace_row_limit(queue->space, offer);
     row_prepare(&queue->scratch);
     const ph_record_result *result = ph_pass_convert(queue->pass, limit, &queue->scratch);
     if (result->converter)
@@ -266,7 +266,7 @@ static void end_pass(struct convert_queue *queue)
 {
     struct message *message = queue->message;
     ph_pass_end(queue->pass);
-    workspace_close(&queue->space);
+    workspace_close(queue->space);
     queue->message = NULL;
     message->is_overdue &= message->is_queued;
     inflight_drop_reference(queue->inflight, message);
@@ -283,7 +283,7 @@ static enum convert_state continue_pass(struct convert_queue *queue)
             ph_pass_skip(queue->pass);
         else if (!take_record(queue))
             return CONVERT_NEEDS_ROOM;
-        queue->space.has_last_chance = false;
+        workspace_end_piece(queue->space);
     }
     end_pass(queue);
     return CONVERT_IDLE;
@@ -294,12 +294,12 @@ static enum convert_state continue_pass(struct convert_queue *queue)
 static void open_records(struct convert_queue *queue, struct message *message)
 {
     size_t unpacked_size = ph_reader_unpacked_size(queue->reader);
-    workspace_open(&queue->space, unpacked_size);
+    workspace_open(queue->space, unpacked_size);
     queue->work += unpacked_size;
 
     bool is_first = message->record_count == 0;
     bool has_records = !ph_reader_is_settled(queue->reader);
-    bool selects = is_first && has_records && message->records && message->records->selection;
+    bool selects = is_first && has_records && message_part(message)->records.size > 0;
     if (is_first || has_records)
         message->record_count = ph_reader_count(queue->reader);
     queue->message = message;
@@ -319,7 +319,7 @@ static enum convert_state begin_pass(struct convert_queue *queue)
 {
     if (queue->work >= SLICE)
         return CONVERT_BUSY;
-    size_t room = workspace_offer_to_open(&queue->space);
+    size_t room = workspace_offer_to_open(queue->space);
     if (room == 0)
         return CONVERT_NEEDS_ROOM;
     struct message *message = queue->waiting.items[0];
@@ -327,12 +327,12 @@ static enum convert_state begin_pass(struct convert_queue *queue)
     queue->work += message->content.data.size;
     if (state == PH_READER_NEEDS_ROOM)
         queue->work += PH_MIN(room, MOST_WORK_OF_FAILED_UNPACKING);
-    if (workspace_must_wait(&queue->space, room, state == PH_READER_NEEDS_ROOM))
+    if (workspace_must_wait(queue->space, room, state == PH_READER_NEEDS_ROOM))
         return CONVERT_NEEDS_ROOM;
 
     queue_pop(&queue->waiting);
     message->is_queued = false;
-    queue->space.has_last_chance = false;
+    workspace_end_piece(queue->space);
     if (state == PH_READER_NEEDS_SCHEMA) {
         revisions_await(queue->revisions, message);
         return CONVERT_IDLE;
@@ -353,8 +353,8 @@ static const struct message *message_in_hand(const struct convert_queue *queue)
 /* The records that a pass has not come to are left for another. */
 static void defer(struct convert_queue *queue)
 {
-    workspace_forget_offers(&queue->space);
-    workspace_expect_large(&queue->space);
+    workspace_forget_offers(queue->space);
+    workspace_expect_large(queue->space);
     if (!queue->message) {
         queue_move(&queue->deferred, &queue->waiting, 1);
         return;
@@ -418,9 +418,9 @@ static void give_back(struct convert_queue *queue)
 /* For work that lacks room, when no rows are on their way out to make any. */
 static void make_way(struct convert_queue *queue)
 {
-    if (workspace_offer(&queue->space))
+    if (workspace_offer(queue->space))
         return;
-    size_t own = message_in_hand(queue)->charge + queue->space.payload_size;
+    size_t own = message_in_hand(queue)->charge + workspace_payload_size(queue->space);
     size_t others = queue->budget->used - own;
     bool is_crowded = others > ph_budget_overdraft(queue->budget);
     bool has_others_waiting = queue->waiting.count > (queue->message ? 0 : 1);
@@ -434,7 +434,7 @@ static void make_way(struct convert_queue *queue)
         defer(queue);
         queue->deferred_until = queue->context->clock.now + DEFERRAL;
     } else {
-        queue->space.has_last_chance = true;
+        workspace_give_last_chance(queue->space);
     }
 }
 
@@ -447,13 +447,13 @@ static bool find_work(struct convert_queue *queue)
     if (!queue->deferred.count || queue->deferred_until > queue->context->clock.now)
         return false;
     queue_move(&queue->waiting, &queue->deferred, 1);
-    workspace_expect_large(&queue->space);
+    workspace_expect_large(queue->space);
     return true;
 }
 
 static void work(struct convert_queue *queue)
 {
-    workspace_release_room(&queue->space);
+    workspace_release_room(queue->space);
     queue->state = CONVERT_IDLE;
     while (queue->state == CONVERT_IDLE && find_work(queue)) {
         enum convert_state state = queue->message ? continue_pass(queue) : begin_pass(queue);
@@ -462,7 +462,7 @@ static void work(struct convert_queue *queue)
         else
             queue->state = state;
     }
-    workspace_keep_room(&queue->space, queue->state == CONVERT_IDLE);
+    workspace_keep_room(queue->space, queue->state == CONVERT_IDLE);
 }
 
 void convert_queue_add(struct convert_queue *queue, struct message *message)

@@ -280,22 +280,21 @@ static void add_line(ph_buf *trace, const char *label, ph_str value)
 static void add_records(ph_buf *trace, const struct message *message,
                         const ph_payload_settings *payload)
 {
-    const struct records *records = message->records;
-    for (size_t i = 0; message->record_count > 1 && i < records->reason_count; i++)
-        ph_buf_printf(trace, "\nat record %u: %s", records->reasons[i].number,
-                      records->reasons[i].failure->reason);
-    if (!records->failed_list)
+    const struct failures *failures = message_failures(message);
+    for (size_t i = 0; message->record_count > 1 && i < failures->reason_count; i++)
+        ph_buf_printf(trace, "\nat record %u: %s", failures->reasons[i].number,
+                      failures->reasons[i].failure->reason);
+    if (!failures->list)
         return;
-    ph_buf_printf(trace, "\nat " FAILED_RECORDS " %s of %u", records->failed_list,
-                  message->record_count);
+    ph_buf_printf(trace, "\nat " FAILED_RECORDS " %s of %u", failures->list, message->record_count);
     for (size_t i = 0; i < payload->records_at_count; i++)
         add_line(trace, RECORDS_AT, ph_str_of(payload->records_at[i]));
 }
 
-static bool has_failed_in(const struct records *records, const char *table)
+static bool has_failed_in(const struct failures *failures, const char *table)
 {
-    for (size_t i = 0; i < records->reason_count; i++) {
-        const char *failed = records->reasons[i].failure->table;
+    for (size_t i = 0; i < failures->reason_count; i++) {
+        const char *failed = failures->reasons[i].failure->table;
         if (!*failed || strcmp(failed, table) == 0)
             return true;
     }
@@ -317,12 +316,12 @@ void dead_letter_add_failure(ph_buf *trace, const struct message *message,
                              const ph_payload_settings *payload, const ph_table_stats *tables,
                              size_t table_count)
 {
-    const struct failure *first = message->records->overall;
+    const struct failure *first = message_failures(message)->overall;
     ph_buf_printf(trace, "at %s\nat byte %zu", *first->path ? first->path : "$", first->offset);
     add_line(trace, "stage", ph_str_of(ph_failure_stage_name(first->stage)));
     add_records(trace, message, payload);
     for (size_t i = 0; i < table_count; i++)
-        if (has_failed_in(message->records, tables[i].name))
+        if (has_failed_in(message_failures(message), tables[i].name))
             add_line(trace, TABLE, ph_str_of(tables[i].name));
     add_schema(trace, message);
 }

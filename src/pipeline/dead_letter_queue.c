@@ -46,7 +46,8 @@ struct dead_letter_sink {
 struct stuck {
     size_t count; /* with those that are being tried again */
     ph_ms since;
-    ph_error error; /* the latest refusal */
+    ph_error error;     /* the latest refusal */
+    const char *advice; /* on that, or NULL */
 
     struct queue whole;
     size_t whole_bytes;
@@ -108,13 +109,13 @@ static void log_failure(const struct message *message, const struct failure *fai
 /* It logs the dead letter's own cause, and then any others among its records. */
 static void log_dead_letter(struct dead_letter_rate *rate, const struct message *message)
 {
-    const struct records *records = message->records;
-    slot_for(rate, records->overall->summary)->count++;
+    const struct failures *failures = message_failures(message);
+    slot_for(rate, failures->overall->summary)->count++;
     rate->current.dead_letters++;
-    log_failure(message, records->overall, records->reasons[0].number);
-    for (size_t i = 0; i < records->cause_count; i++)
-        if (!failure_has_cause_of(records->causes[i].failure, records->overall))
-            log_failure(message, records->causes[i].failure, records->causes[i].number);
+    log_failure(message, failures->overall, failures->reasons[0].number);
+    for (size_t i = 0; i < failures->cause_count; i++)
+        if (!failure_has_cause_of(failures->causes[i].failure, failures->overall))
+            log_failure(message, failures->causes[i].failure, failures->causes[i].number);
 }
 
 static const char *commonest_reason(const struct dead_letter_rate *rate)
@@ -152,20 +153,20 @@ static ph_ms watch_rate(struct dead_letter_rate *rate, const struct context *con
 /* A view failure is marked at the front, where a replay looks for it. */
 static void conclude(struct message *message, ph_budget *budget)
 {
-    struct records *records = message->records;
-    const struct failed_record *first = &records->reasons[0];
+    const struct failures *failures = message_failures(message);
+    const struct failed_record *first = &failures->reasons[0];
     if (message->record_count == 1) {
-        records_conclude(records, 1, first->failure, budget);
+        records_conclude(message->records, 1, first->failure, budget);
         return;
     }
-    char *reason = ph_format("%zu of %u records failed; record %u: %s", records->failed_count,
+    char *reason = ph_format("%zu of %u records failed; record %u: %s", failures->count,
                              message->record_count, first->number, first->failure->reason);
-    char *marked = records->has_view_failure ? ph_mark_view_failure(reason) : NULL;
+    char *marked = failures->has_view_failure ? ph_mark_view_failure(reason) : NULL;
     struct failure model = *first->failure;
-    model.is_view_failure = records->has_view_failure;
+    model.is_view_failure = failures->has_view_failure;
     model.reason = marked ? marked : reason;
     struct failure *overall = failure_new(&model, budget);
-    records_conclude(records, message->record_count, overall, budget);
+    records_conclude(message->records, message->record_count, overall, budget);
     failure_release(overall, budget);
     free(marked);
     free(reason);
@@ -194,12 +195,12 @@ static void add_origin(const struct dead_letter_queue *queue, const ph_message *
 /* In a replay. It keeps the time of the old one, so that the same --since and --until find it. And
  * whatever its records fail for now, the table may have them from a view failure before. Returns
  * the text that it has made for `reason`, or NULL. */
-static char *make_replacement(const struct message *message, ph_dead_letter *dead_letter,
+static char *make_replacement(const ph_replay_part *part, ph_dead_letter *dead_letter,
                               ph_buf *trace)
 {
-    ph_buf_add_text(trace, message->records->origin);
-    dead_letter->failed_at = message->records->first_failed_at;
-    if (!message->must_resend || dead_letter->is_view_failure)
+    ph_buf_add_str(trace, part->origin);
+    dead_letter->failed_at = part->failed_at;
+    if (!part->must_resend || dead_letter->is_view_failure)
         return NULL;
     char *marked = ph_mark_view_failure(dead_letter->reason);
     dead_letter->reason = marked;
@@ -215,8 +216,8 @@ static ph_convert_result make_row(struct dead_letter_queue *queue, const struct 
     ph_buf trace = {0};
     char *reason = NULL;
     add_failure(queue, message, &trace);
-    if (message->records->origin)
-        reason = make_replacement(message, &dead_letter, &trace);
+    if (context_is_replay(queue->context))
+        reason = make_replacement(message_part(message), &dead_letter, &trace);
     else
         add_origin(queue, &message->content, ph_converter_layout(converter), &trace);
     row_prepare(&queue->scratch);
@@ -230,9 +231,10 @@ static ph_convert_result make_row(struct dead_letter_queue *queue, const struct 
 /* ---- Sending it ---- */
 
 static void note_refusal(const struct dead_letter_sink *to, const struct message *message,
-                         const ph_error *why)
+                         const ph_error *why, const char *advice)
 {
     to->queue->stuck.error = *why;
+    to->queue->stuck.advice = advice;
     ph_alert_counted("a destination can never take this dead letter",
                      PH_TEXT("destination", to->name), PH_MESSAGE_ID(message->content.id),
                      PH_INT("bytes", message->content.data.size), PH_ERROR(why));
@@ -262,7 +264,7 @@ static bool send_to_table(struct dead_letter_queue *queue, struct message *messa
     if (must_wait)
         return false;
     ph_error error = ph_refusal_as_error(&refusal);
-    note_refusal(&queue->table, message, &error);
+    note_refusal(&queue->table, message, &error, NULL);
     return true;
 }
 
@@ -288,39 +290,36 @@ static void send(struct dead_letter_queue *queue, struct message *message)
         queue_push(&queue->waiting, message_keep(message));
 }
 
-/* Whether a second replay of the dead letter that the message is from could repeat a row that this
- * one has stored. */
-static bool outdates_its_dead_letter(const struct message *message)
+static void tell_source(const struct dead_letter_queue *queue, const struct message *message,
+                        ph_str ack_id)
 {
-    const struct records *records = message->records;
-    if (records->has_view_failure && !message->must_resend)
-        return true;
-    return records->failed_list && !ph_texts_equal(records->failed_list, records->selection);
-}
-
-static void tell_source(const ph_source_port *source, const struct message *message,
-                        bool is_outdated)
-{
+    const ph_source_port *source = &queue->context->settings.source;
     ph_dead_letter failure = message_dead_letter(message);
-    for (const struct old_ack_id *old = message->old_ack_ids; old; old = old->next)
-        source->failed(source->context, (ph_str){old->text, old->size}, &failure, is_outdated);
-    source->failed(source->context, message->ack_id, &failure, is_outdated);
+    source->failed(source->context, ack_id, &failure, records_outdate_part(message->records));
 }
 
 enum dead_letter_way dead_letter_queue_add(struct dead_letter_queue *queue, struct message *message)
 {
-    const ph_source_port *source = &queue->context->settings.source;
     conclude(message, queue->context->budget);
-    if (source->failed) {
-        bool is_outdated = outdates_its_dead_letter(message);
-        tell_source(source, message, is_outdated);
-        if (!is_outdated || !queue->table.sink)
+    if (context_is_replay(queue->context)) {
+        for (const struct old_ack_id *old = message->old_ack_ids; old; old = old->next)
+            tell_source(queue, message, (ph_str){old->text, old->size});
+        tell_source(queue, message, message->ack_id);
+        if (!records_outdate_part(message->records) || !queue->table.sink)
             return DEAD_LETTER_STAYS_WITH_SOURCE;
     } else {
         log_dead_letter(&queue->rate, message);
     }
     send(queue, message);
     return DEAD_LETTER_IS_SENT;
+}
+
+void dead_letter_queue_note_redelivery(const struct dead_letter_queue *queue, ph_str id)
+{
+    const struct message *message =
+        context_is_replay(queue->context) ? inflight_find(queue->inflight, id) : NULL;
+    if (message && message_failures(message)->overall)
+        tell_source(queue, message, message->ack_id);
 }
 
 static void on_rows_left(void *owner, const struct queue *rows, enum row_state state,
@@ -335,7 +334,7 @@ static void on_rows_left(void *owner, const struct queue *rows, enum row_state s
         if (state == ROW_OUTDATED)
             queue_push(&queue->waiting, message_keep(message));
         else if (state == ROW_REJECTED)
-            note_refusal(from, message, &why->error);
+            note_refusal(from, message, &why->error, why->advice);
         else if (state == ROW_RELEASED)
             message_set_state(message, MESSAGE_RELEASED);
         else if (message->state == MESSAGE_DEAD_LETTER)
@@ -349,7 +348,7 @@ void dead_letter_queue_remove(struct dead_letter_queue *queue, const struct mess
     queue->stuck.count -= message->was_stuck;
     if (message->state != MESSAGE_DEAD_LETTER_STORED)
         return;
-    const struct failure *failure = message->records->overall;
+    const struct failure *failure = message_failures(message)->overall;
     queue->context->stats.dead_letters_written++;
     ph_failure_counts_add(&queue->context->stats.dead_letters, failure->stage, failure->column);
 }
@@ -361,18 +360,20 @@ static bool must_give_up_payload(const struct dead_letter_queue *queue,
                                  const struct message *message)
 {
     return queue->context->settings.source.lease && message->content.data.size >= LARGE_PAYLOAD &&
-           !message->records->failed_list &&
+           !message_failures(message)->list &&
            queue->stuck.whole_bytes + message->charge > queue->context->budget->limit / 4;
 }
 
 void dead_letter_queue_hold(struct dead_letter_queue *queue, struct message *message)
 {
     struct stuck *stuck = &queue->stuck;
-    const struct failure *failure = message->records->overall;
+    const struct failure *failure = message_failures(message)->overall;
     ph_ms now = queue->context->clock.now;
-    ph_alert_counted("no destination takes this dead letter; the message is held, not acked",
-                     PH_TEXT("subscription", queue->context->settings.subscription),
-                     PH_MESSAGE_ID(message->content.id), PH_CAUSE(failure->reason, failure->cause));
+    if (!context_is_replay(queue->context)) /* which ends, and says why */
+        ph_alert_counted("no destination takes this dead letter; the message is held, not acked",
+                         PH_TEXT("subscription", queue->context->settings.subscription),
+                         PH_MESSAGE_ID(message->content.id),
+                         PH_CAUSE(failure->reason, failure->cause));
     message_set_state(message, MESSAGE_STUCK);
     if (stuck->count == 0) {
         stuck->since = now;
@@ -446,6 +447,12 @@ bool dead_letter_queue_is_idle(const struct dead_letter_queue *queue)
            (!queue->topic.sink || sink_is_empty(queue->topic.sink));
 }
 
+bool dead_letter_queue_is_failing(const struct dead_letter_queue *queue)
+{
+    return (queue->table.sink && sink_is_failing(queue->table.sink)) ||
+           (queue->topic.sink && sink_is_failing(queue->topic.sink));
+}
+
 void dead_letter_queue_find_stall(const struct dead_letter_queue *queue, struct stall *stall)
 {
     const struct stuck *stuck = &queue->stuck;
@@ -462,6 +469,7 @@ void dead_letter_queue_add_stats(const struct dead_letter_queue *queue, ph_stats
 {
     stats->retries += queue->stats.retries;
     stats->messages_unplaceable = queue->stuck.count;
+    stats->advice_on_unplaceable = queue->stuck.advice;
 }
 
 /* ---- Setting up ---- */
@@ -494,7 +502,7 @@ static bool open_table(struct dead_letter_queue *queue, ph_error *error)
     queue->schema = table_schema_new(table, queue->context, compile, NULL, error);
     if (!queue->schema)
         return false;
-    bool is_replay = settings->source.failed != NULL;
+    bool is_replay = context_is_replay(queue->context);
     struct destination destination = {
         .name = table->name,
         .table = queue->schema,
@@ -537,8 +545,8 @@ void dead_letter_queue_free(struct dead_letter_queue *queue)
         return;
     sink_free(queue->table.sink);
     sink_free(queue->topic.sink);
-    free(queue->table.group);
-    free(queue->topic.group);
+    sink_group_free(queue->table.group);
+    sink_group_free(queue->topic.group);
     table_schema_free(queue->schema);
     queue_done(&queue->waiting);
     queue_done(&queue->stuck.whole);

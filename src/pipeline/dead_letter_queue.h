@@ -32,12 +32,16 @@ void dead_letter_queue_remove(struct dead_letter_queue *queue, const struct mess
 
 /* ---- The whole ---- */
 
+/* A message that is in flight has got another ack id, of which a replay's source has to hear if the
+ * dead letter is on its way. */
+void dead_letter_queue_note_redelivery(const struct dead_letter_queue *queue, ph_str id);
 /* With `flush`, it sends what it has without waiting for more. */
 ph_ms dead_letter_queue_step(struct dead_letter_queue *queue, bool flush);
 void dead_letter_queue_refresh_schema(struct dead_letter_queue *queue);
 
 /* Nothing is on its way to a destination. */
 bool dead_letter_queue_is_idle(const struct dead_letter_queue *queue);
+bool dead_letter_queue_is_failing(const struct dead_letter_queue *queue);
 bool dead_letter_queue_has_stuck(const struct dead_letter_queue *queue);
 void dead_letter_queue_find_stall(const struct dead_letter_queue *queue, struct stall *stall);
 void dead_letter_queue_add_stats(const struct dead_letter_queue *queue, ph_stats *stats);

@@ -130,6 +130,8 @@ void ph_pipeline_receive(ph_pipeline *p, const ph_delivery *delivery)
     struct message *to_convert = inflight_add(p->inflight, delivery);
     if (to_convert)
         convert_queue_add(p->convert_queue, to_convert);
+    else
+        dead_letter_queue_note_redelivery(p->dead_letters, delivery->message.id);
 }
 
 ph_window ph_pipeline_open_stream(ph_pipeline *p, unsigned stream, size_t buffer_room)
@@ -266,22 +268,22 @@ void ph_pipeline_stop(ph_pipeline *p, ph_stop_stage stage)
     }
 }
 
-/* Without them, the next replay would repeat the rows that this one has stored. */
-static bool is_replacing_dead_letters(const ph_pipeline *p)
-{
-    return p->context.settings.source.failed && !dead_letter_queue_is_idle(p->dead_letters);
-}
-
 bool ph_pipeline_has_stopped(const ph_pipeline *p)
 {
     switch (p->stage) {
     case PH_STOP_GIVE_UP:
-        return !inflight_has_given_up(p->inflight) && !is_replacing_dead_letters(p);
+        return !inflight_has_given_up(p->inflight);
     case PH_STOP_NACK:
         return leases_have_nacked_all(inflight_leases(p->inflight));
     default:
         return convert_queue_is_drained(p->convert_queue);
     }
+}
+
+bool ph_pipeline_is_writing_dead_letters(const ph_pipeline *p)
+{
+    return !dead_letter_queue_is_idle(p->dead_letters) &&
+           !dead_letter_queue_is_failing(p->dead_letters);
 }
 
 /* ---- Statistics ---- */

@@ -2,6 +2,8 @@
 
 #include "pubhouse/records/settings.h"
 
+#include <stdlib.h>
+
 /* How far a payload and one of its rows may together take the budget past its limit. */
 #define MOST_OVERDRAFT (16 * PH_MIB)
 
@@ -34,18 +36,41 @@ bool room_must_wait(struct room *room, size_t offer, bool was_too_big)
 
 /* ---- The workspace ---- */
 
-void workspace_init(struct workspace *space, ph_budget *budget,
-                    rows_in_progress_fn *has_rows_in_progress, const void *owner)
+struct workspace {
+    ph_budget *budget;
+    rows_in_progress_fn *has_rows_in_progress;
+    const void *owner;
+
+    struct room for_payloads, for_rows;
+    struct room *room;    /* the one for the next piece of work */
+    size_t payload_size;  /* 0 if none is open */
+    bool has_last_chance; /* no wait can make more room for that piece */
+
+    size_t largest_need; /* for a payload and a row, since it was last idle */
+    size_t kept;         /* for that */
+};
+
+struct workspace *workspace_new(ph_budget *budget, rows_in_progress_fn *has_rows_in_progress,
+                                const void *owner)
 {
+    struct workspace *space = PH_NEW(struct workspace);
     *space = (struct workspace){
         .budget = budget,
         .has_rows_in_progress = has_rows_in_progress,
         .owner = owner,
         .for_payloads = {.overdraft = overdraft_for_rows(budget),
                          .most = ph_max_unpacked(budget->limit)},
-        .for_rows = {.most = budget->limit / 2},
+        .for_rows = {.most = ph_max_row_size(budget->limit)},
         .room = &space->for_payloads,
     };
+    return space;
+}
+
+void workspace_free(struct workspace *space)
+{
+    workspace_close(space);
+    workspace_release_room(space);
+    free(space);
 }
 
 /* What the work can take beside all that is held, if the process is to keep its bound. */
@@ -110,6 +135,21 @@ void workspace_close(struct workspace *space)
     ph_budget_refund(space->budget, space->payload_size);
     space->payload_size = 0;
     space->room = &space->for_payloads;
+}
+
+size_t workspace_payload_size(const struct workspace *space)
+{
+    return space->payload_size;
+}
+
+void workspace_give_last_chance(struct workspace *space)
+{
+    space->has_last_chance = true;
+}
+
+void workspace_end_piece(struct workspace *space)
+{
+    space->has_last_chance = false;
 }
 
 void workspace_forget_offers(struct workspace *space)

@@ -25,22 +25,11 @@ bool room_must_wait(struct room *room, size_t offer, bool was_too_big);
 /* Whether any rows are on their way out, which will make room in the budget. */
 typedef bool rows_in_progress_fn(const void *owner);
 
-struct workspace {
-    ph_budget *budget;
-    rows_in_progress_fn *has_rows_in_progress;
-    const void *owner;
+struct workspace;
 
-    struct room for_payloads, for_rows;
-    struct room *room;    /* the one for the next piece of work */
-    size_t payload_size;  /* 0 if none is open */
-    bool has_last_chance; /* no wait can make more room for that piece; its user says so */
-
-    size_t largest_need; /* for a payload and a row, since it was last idle */
-    size_t kept;         /* for that */
-};
-
-void workspace_init(struct workspace *space, ph_budget *budget,
-                    rows_in_progress_fn *has_rows_in_progress, const void *owner);
+struct workspace *workspace_new(ph_budget *budget, rows_in_progress_fn *has_rows_in_progress,
+                                const void *owner);
+void workspace_free(struct workspace *space);
 
 /* As room_offer() and room_must_wait(): for a row while a payload is open, else for a payload. */
 size_t workspace_offer(const struct workspace *space);
@@ -54,7 +43,11 @@ void workspace_note_row(struct workspace *space, size_t size);
 /* Charges the budget for the unpacked payload, until it is closed. */
 void workspace_open(struct workspace *space, size_t payload_size);
 void workspace_close(struct workspace *space);
+size_t workspace_payload_size(const struct workspace *space); /* 0 if none is open */
 
+/* No wait can make more room for the piece of work in hand, until that has ended. */
+void workspace_give_last_chance(struct workspace *space);
+void workspace_end_piece(struct workspace *space);
 /* The piece of work in hand is put off. */
 void workspace_forget_offers(struct workspace *space);
 /* A message is queued that may need all the room. */

@@ -320,7 +320,7 @@ void targets_free(struct targets *targets)
         free(each->name);
     }
     queue_done(&targets->outdated);
-    free(targets->group);
+    sink_group_free(targets->group);
     free(targets->each);
     free(targets->tables);
     free(targets);

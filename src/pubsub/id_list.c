@@ -35,7 +35,7 @@ struct id_list id_list_for_leases(const char *subscription, unsigned seconds)
     return list;
 }
 
-struct id_list id_list_empty_like(const struct id_list *list)
+static struct id_list empty_like(const struct id_list *list)
 {
     struct id_list empty = {.head_size = list->head_size, .id_field = list->id_field};
     ph_buf_add(&empty.encoded, list->encoded.data, list->head_size);
@@ -81,7 +81,7 @@ bool id_list_fits(const struct id_list *list, size_t more_ids, size_t more_bytes
 
 struct id_list id_list_split(struct id_list *list)
 {
-    struct id_list later = id_list_empty_like(list);
+    struct id_list later = empty_like(list);
     later.count = list->count / 2;
     list->count -= later.count;
     ph_proto_reader reader = id_list_reader(list);
@@ -114,9 +114,9 @@ bool id_list_apply_results(struct id_list *list, const struct grpc_status *statu
         return false;
     qsort(results.data, result_count, sizeof(ph_attribute), compare_names);
 
-    struct id_list again = id_list_empty_like(list);
-    *accepted = id_list_empty_like(list);
-    *refused = id_list_empty_like(list);
+    struct id_list again = empty_like(list);
+    *accepted = empty_like(list);
+    *refused = empty_like(list);
     /* Ids without a result took effect, unless the call as a whole failed too. */
     struct id_list *unnamed = status->code == GRPC_INVALID_ARGUMENT ? accepted : &again;
     bool names_any = false;

@@ -15,7 +15,6 @@ struct id_list {
 
 struct id_list id_list_for_acks(const char *subscription);
 struct id_list id_list_for_leases(const char *subscription, unsigned seconds);
-struct id_list id_list_empty_like(const struct id_list *list);
 void id_list_done(struct id_list *list);
 
 void id_list_add(struct id_list *list, ph_str id, uint32_t tag);

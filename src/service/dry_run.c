@@ -388,7 +388,7 @@ bool ph_dry_run_has_fetched(const ph_dry_run *run, ph_error *error)
 
 static size_t row_limit_of(const ph_dry_run *run)
 {
-    return run->config->max_buffered_bytes / 2;
+    return ph_max_row_size(run->config->max_buffered_bytes);
 }
 
 static ph_dry_result result_of(ph_dry_run *run, const ph_record_result *converted)

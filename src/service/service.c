@@ -74,14 +74,13 @@ static ph_pipeline_target *pipeline_targets_of(const ph_clients *clients)
     return targets;
 }
 
-static ph_dead_letter_settings dead_letter_settings_of(const ph_service *service,
-                                                       bool source_keeps_failed)
+static ph_dead_letter_settings dead_letter_settings_of(const ph_service *service, bool is_replay)
 {
     const ph_destination *table = ph_clients_dead_letters(service->clients);
     ph_dead_letter_settings settings = {0};
-    if (table && (!source_keeps_failed || service->source->replaces_dead_letters))
+    if (table && (!is_replay || service->source->replaces_dead_letters))
         settings.table = pipeline_table_of(table);
-    if (service->config->dead_letter_topic && !source_keeps_failed) {
+    if (service->config->dead_letter_topic && !is_replay) {
         settings.topic = service->config->dead_letter_topic;
         settings.topic_port = ph_publisher_port(ph_clients_publisher(service->clients));
     }
@@ -98,7 +97,7 @@ static ph_pipeline_settings pipeline_settings_of(ph_service *service, ph_source_
         .rules = ph_record_rules_of(config),
         .targets = targets,
         .target_count = config->target_count,
-        .dead_letters = dead_letter_settings_of(service, source.failed != NULL),
+        .dead_letters = dead_letter_settings_of(service, ph_source_is_replay(&source)),
         .writes =
             {
                 .max_rows = config->max_insert_block_size,

@@ -259,3 +259,13 @@ def test_a_message_over_a_limit_is_refused_and_the_next_is_read(capped, name):
     error, count = process.stderr.splitlines()
     assert error.startswith("line 1: ") and cause in error and len(error) < 400
     assert (process.status, count) == (1, "1 converted, 1 failed")
+
+
+@pytest.mark.parametrize("column, source, warns", [
+    ("user_id", "/user_id", False), ("user_id", "/userId", True), ("userId", "/userId", True)])
+def test_a_pointer_that_never_resolves_is_pointed_out(cli, tmp_path, column, source, warns):
+    """A pointer is exact, even where a column of the same name matches loosely."""
+    (tmp_path / "s.yaml").write_text(f"fieldNames: loose\ncolumns: {{other: {source}}}")
+    process = convert(cli, f"{column} UInt8, other Nullable(UInt8)", b'{"user_id": 1}\n' * 1000,
+                      "-c", "s.yaml")
+    assert (process.status, "has not occurred" in process.stderr) == (0, warns)

@@ -6,9 +6,10 @@ import pytest
 
 from support.clickhouse import DEAD_LETTER_COLUMNS
 from support.findings import statements
+from support.network import Reply
 from support.proxy import cut, lose_reply, rows_for, server_error
 from support.replays import (IDENTITY, add_dead_letters, allow_deletes, counts, dead_letter,
-                             run_with_peak_memory)
+                             reads, run_with_peak_memory)
 from support.subscription import numbered
 
 
@@ -133,6 +134,47 @@ def test_a_dead_letter_outlasts_a_failure_to_replace_it(pubhouse, proxy, clickho
     assert clickhouse.count("dead_letters") == left and process.events("incomplete", level="error")
 
 
+def test_a_refused_replacement_ends_the_replay_with_its_fix(pubhouse, proxy, clickhouse):
+    clickhouse.create_table("id UInt8")
+    add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
+    proxy.inject(server_error(497, "Not enough privileges"), rows_for("dead_letters"))
+    process = pubhouse.run("replay", "--delete", splitMessages=True)
+    failure, = process.events("the replay is incomplete")
+    assert "grant" in failure["fix"].lower() and not process.events("not acked")
+
+
+def test_it_ends_if_the_table_no_longer_takes_dead_letters(pubhouse, proxy, clickhouse):
+    clickhouse.create_table("id UInt8")
+    add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
+    gate = proxy.hold()
+    process = pubhouse.spawn("replay", "--delete", splitMessages=True, maxRetries=0)
+    process.wait_until(lambda: gate.arrived)
+    clickhouse.execute("ALTER TABLE dead_letters RENAME COLUMN stack_trace TO trace")
+    gate.open()
+    assert (process.wait(), counts(process)["not deleted"]) == (1, 1)
+    assert process.events("incomplete", level="error") and clickhouse.count("dead_letters") == 1
+
+
+def test_a_dead_letter_that_is_read_while_its_message_is_replaced(pubhouse, proxy, clickhouse):
+    def break_off(request, forward):
+        body = forward(request).body
+        return Reply(200, body[:len(body) // 2 + 1])
+
+    clickhouse.create_table("id UInt8")
+    clickhouse.create_dead_letter_table(IDENTITY)
+    clickhouse.execute("INSERT INTO dead_letters (raw_message, failed_at, _message_id)"
+                       """ SELECT '{"id": 1} {"id": 300}', 1e9 + number, 'm' FROM numbers(2)""")
+    proxy.inject(break_off, reads, times=1)
+    second_read, replacement = proxy.hold(reads), proxy.hold(rows_for("dead_letters"))
+    process = pubhouse.spawn("replay", "--delete", splitMessages=True)
+    process.wait_until(lambda: replacement.arrived)
+    second_read.open()
+    process.wait_event(msg="replaying", read="2")
+    replacement.open()
+    assert (process.wait(), clickhouse.ids(), clickhouse.count("dead_letters")) == (1, [1], 1)
+    assert [counts(process)[what] for what in ("still failing", "replaced", "deleted")] == [2] * 3
+
+
 def test_copies_that_are_left_do_not_count_as_deleted(pubhouse, proxy, clickhouse):
     clickhouse.create_table("id UInt8")
     add_dead_letters(clickhouse, [{"id": 1}] * 3)
@@ -182,6 +224,8 @@ def test_a_stop_that_gives_up_a_table_still_waits_for_a_replacement(pubhouse, pr
     process.wait_event("stalled")
     process.signal(signal.SIGINT)
     process.wait_event(msg="stopping")
+    reports = len(process.events(msg="replaying"))  # four more outlast the stop's other waits
+    process.wait_until(lambda: len(process.events(msg="replaying")) >= reports + 4)
     gate.open()
     assert (process.wait(), counts(process)["replaced"], clickhouse.ids()) == (1, 1, [1])
     assert clickhouse.count("dead_letters") == 2

@@ -7,12 +7,8 @@ import pytest
 from support.network import Reply
 from support.patterns import find
 from support.proxy import answer, cut, server_error
-from support.replays import add_dead_letters, counts
+from support.replays import add_dead_letters, counts, reads
 from support.subscription import numbered
-
-
-def reads(request):
-    return "ORDER BY failed_at" in request.sql
 
 
 def add_many(clickhouse, count):

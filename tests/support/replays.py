@@ -6,6 +6,7 @@ from typing import Any, Iterable
 
 from .broker import Broker
 from .clickhouse import ClickHouse
+from .proxy import Request
 from .pubhouse import Process, Pubhouse
 
 IDENTITY = "_message_id String, _publish_time DateTime64(6)"
@@ -24,6 +25,10 @@ def add_dead_letters(clickhouse: ClickHouse, payloads: Iterable[Any], error: str
             for payload in payloads)
     clickhouse.execute("INSERT INTO dead_letters FORMAT JSONEachRow",
                        "\n".join(map(json.dumps, rows)).encode())
+
+
+def reads(request: Request) -> bool:
+    return "ORDER BY failed_at" in request.sql
 
 
 def allow_deletes(clickhouse: ClickHouse) -> None:

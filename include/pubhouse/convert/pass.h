@@ -52,6 +52,7 @@ typedef struct {
     uint64_t unreadable; /* among the failed */
 } ph_record_counts;
 
+/* A pass may go beyond that in a message that the reader has settled, whose fate then repeats. */
 bool ph_pass_has_record(const ph_pass *pass);
 uint32_t ph_pass_number(const ph_pass *pass); /* of the record in hand */
 

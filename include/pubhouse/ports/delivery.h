@@ -11,7 +11,7 @@ typedef struct {
     bool must_resend;      /* also rows that a lookup finds, since a view lacks them */
     bool takes_unknown;    /* also the records of which a list that was cut says nothing */
 
-    /* What a dead letter keeps of the one that it replaces. Without `origin`, none does. */
+    /* What a dead letter keeps of the one that it replaces. */
     ph_ms failed_at;
     ph_str origin; /* the lines of the stack_trace about the message */
 } ph_replay_part;

@@ -83,3 +83,9 @@ static inline size_t ph_max_unpacked(size_t budget)
 {
     return PH_MIN(64 * PH_MIB, budget / 2);
 }
+
+/* What one of its records may grow to as a row. */
+static inline size_t ph_max_row_size(size_t budget)
+{
+    return budget / 2;
+}

@@ -26,7 +26,7 @@ struct ph_message_source {
 
     /* The source sets these. */
     ph_source_state state;
-    bool replaces_dead_letters; /* by `connect`, if it keeps its failed messages */
+    bool replaces_dead_letters; /* by `connect`, in a replay */
     /* It has work left in this stage. The stage's time limits the wait, except in PH_STOP_GIVE_UP,
      * after which ClickHouse is out of reach. */
     bool is_busy;

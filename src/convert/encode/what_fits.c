@@ -330,3 +330,8 @@ struct type_rule what_fits(const ph_type *type)
         rule.scalar = number_encode_float32;
     return rule;
 }
+
+bool what_fits_has_text(const ph_type *type)
+{
+    return what_fits(ph_type_without_null(type)).write_text != container_refuse_text;
+}

@@ -15,3 +15,5 @@ struct type_rule {
 };
 
 struct type_rule what_fits(const ph_type *type);
+/* Whether any plain text fits, as an attribute has it. */
+bool what_fits_has_text(const ph_type *type);

@@ -29,6 +29,11 @@ struct context {
     ph_pipeline_settings settings;
 };
 
+static inline bool context_is_replay(const struct context *context)
+{
+    return ph_source_is_replay(&context->settings.source);
+}
+
 static inline ph_ms clock_wall_at(const struct clock *clock, ph_ms time)
 {
     return clock->wall - (clock->now - time);

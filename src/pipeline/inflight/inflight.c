@@ -295,19 +295,14 @@ ph_ms inflight_step(struct inflight *inflight)
 
 /* ---- Arriving ---- */
 
-static const char *selection_of(const struct message *message)
-{
-    return message->records && message->records->selection ? message->records->selection : "";
-}
-
 /* Ids are unique within a topic. But a dead-letter table may have been fed by several topics, and
  * may list different records of one message. */
 static bool is_same(const struct message *known, const struct message *arrival)
 {
     return (known->has_dropped_payload ||
             ph_str_equal(known->content.data, arrival->content.data)) &&
-           strcmp(selection_of(known), selection_of(arrival)) == 0 &&
-           known->must_resend == arrival->must_resend;
+           ph_str_equal(message_part(known)->records, message_part(arrival)->records) &&
+           message_part(known)->must_resend == message_part(arrival)->must_resend;
 }
 
 /* It is in turn unless an older one of its key is awaited. */
@@ -334,7 +329,7 @@ static struct message *merge_redelivery(struct inflight *inflight, struct messag
     known->wire_size = arrival->wire_size;
     flow_add(inflight->flow, known);
     message_free(arrival, inflight->budget);
-    bool is_reopened = known->state == MESSAGE_RELEASED && !known->records->overall;
+    bool is_reopened = known->state == MESSAGE_RELEASED && !message_failures(known)->overall;
     if (is_reopened)
         message_set_state(known, MESSAGE_OPEN);
     if (known->content.ordering_key.size) {
@@ -350,7 +345,8 @@ static struct message *merge_redelivery(struct inflight *inflight, struct messag
 /* It was released as a dead letter, or without its payload. */
 static bool must_start_again(const struct message *known)
 {
-    return message_is_placeholder(known) && (known->has_dropped_payload || known->records->overall);
+    return message_is_placeholder(known) &&
+           (known->has_dropped_payload || message_failures(known)->overall);
 }
 
 struct message *inflight_add(struct inflight *inflight, const ph_delivery *delivery)
@@ -386,6 +382,11 @@ struct message *inflight_add(struct inflight *inflight, const ph_delivery *deliv
     return NULL;
 }
 
+const struct message *inflight_find(struct inflight *inflight, ph_str id)
+{
+    return index_get(&inflight->by_id, id);
+}
+
 void inflight_prefetch(const struct inflight *inflight, const struct message *message)
 {
     ph_str payload = message->content.data;
@@ -400,7 +401,7 @@ void inflight_prefetch(const struct inflight *inflight, const struct message *me
 void inflight_give_up_view_failures(struct inflight *inflight)
 {
     for (struct message *each = inflight->oldest; each; each = each->newer)
-        each->is_given_up |= each->records && each->records->has_view_failure;
+        each->is_given_up |= message_failures(each)->has_view_failure;
 }
 
 bool inflight_has_given_up(const struct inflight *inflight)

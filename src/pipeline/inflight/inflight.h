@@ -33,6 +33,7 @@ ph_ms inflight_step(struct inflight *inflight);
 /* If the same message is in flight already, that one gets the ack id. If it has a receipt, it is
  * only acknowledged. Returns the message to convert, unless that has been done or is under way. */
 struct message *inflight_add(struct inflight *inflight, const ph_delivery *delivery);
+const struct message *inflight_find(struct inflight *inflight, ph_str id); /* or NULL */
 /* If that was the last, the message is settled, and may be gone. */
 void inflight_drop_reference(struct inflight *inflight, struct message *message);
 

@@ -51,29 +51,6 @@ static char *take_payload(const ph_delivery *delivery)
     return block;
 }
 
-static void add_charge(struct message *message, size_t size, ph_budget *budget)
-{
-    message->charge += (uint32_t)size;
-    ph_budget_charge(budget, size);
-}
-
-static void take_part(struct message *message, const ph_replay_part *part, ph_budget *budget)
-{
-    message->must_resend = part->must_resend;
-    if (part->records.size) {
-        struct records *records = message_records(message, budget);
-        records->selection = ph_str_copy(part->records);
-        records->expected_count = part->record_count;
-        records->takes_unknown = part->takes_unknown;
-    }
-    if (part->origin.size) {
-        struct records *records = message_records(message, budget);
-        records->origin = ph_str_copy(part->origin);
-        records->first_failed_at = part->failed_at;
-    }
-    add_charge(message, part->records.size + part->origin.size, budget);
-}
-
 /* A stored message may have to wait for its key, and can drop a payload that is apart. */
 struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
 {
@@ -105,7 +82,7 @@ struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
     message->content.is_padded = is_apart;
     ph_budget_charge(budget, message->charge);
     if (delivery->part)
-        take_part(message, delivery->part, budget);
+        records_keep_part(message_records(message, budget), delivery->part, budget);
     return message;
 }
 
@@ -138,6 +115,12 @@ void message_set_state(struct message *message, enum message_state state)
     };
     assert(allowed[message->state] & TO(state));
     message->state = state;
+}
+
+static void add_charge(struct message *message, size_t size, ph_budget *budget)
+{
+    message->charge += (uint32_t)size;
+    ph_budget_charge(budget, size);
 }
 
 static void keep_old_ack_id(struct message *message, size_t most_kept, ph_budget *budget)
@@ -178,20 +161,20 @@ struct records *message_records(struct message *message, ph_budget *budget)
 
 bool message_has_failed(const struct message *message)
 {
-    return message->records && message->records->failed_count;
+    return message_failures(message)->count > 0;
 }
 
 ph_dead_letter message_dead_letter(const struct message *message)
 {
-    const struct records *records = message->records;
+    const struct failures *failures = message_failures(message);
     return (ph_dead_letter){
         .message = &message->content,
-        .reason = records->overall->reason,
-        .summary = records->overall->summary,
-        .failed_at = records->overall->failed_at,
-        .failed_count = records->failed_list ? records->failed_count : 0,
-        .failed_records = records->failed_list,
-        .is_view_failure = records->has_view_failure,
+        .reason = failures->overall->reason,
+        .summary = failures->overall->summary,
+        .failed_at = failures->overall->failed_at,
+        .failed_count = failures->list ? failures->count : 0,
+        .failed_records = failures->list,
+        .is_view_failure = failures->has_view_failure,
     };
 }
 

@@ -36,7 +36,7 @@ struct message {
     ph_message content;
     ph_str ack_id;
     struct old_ack_id *old_ack_ids;
-    struct records *records; /* NULL until a record fails or has to wait */
+    struct records *records; /* NULL until a record fails or has to wait, but for a replay */
     uint32_t record_count;   /* 0 until it is opened; 1 if its payload cannot be read */
     /* Its rows, and its places in queues. When the last is gone, it is settled. */
     uint32_t references;
@@ -48,7 +48,6 @@ struct message {
     bool is_overdue : 1; /* its batch had closed when it was sent back to be converted again */
     bool was_stuck : 1;
     bool is_given_up : 1;  /* at a stop; see sink_give_up() */
-    bool must_resend : 1;  /* in a replay: each of its rows, even if a lookup finds it */
     bool owns_payload : 1; /* as a block apart, rather than in the tail of this one */
     bool has_dropped_payload : 1;
     bool owns_ack_id : 1;
@@ -96,6 +95,18 @@ void message_replace_ack_id(struct message *message, ph_str ack_id, size_t most_
                             ph_budget *budget);
 /* Creates them if need be. */
 struct records *message_records(struct message *message, ph_budget *budget);
+
+static inline const struct failures *message_failures(const struct message *message)
+{
+    return records_failures(message->records);
+}
+
+/* All zero unless it is replayed. */
+static inline const ph_replay_part *message_part(const struct message *message)
+{
+    return records_part(message->records);
+}
+
 bool message_has_failed(const struct message *message);
 /* Once its failures have been concluded. It borrows from the message. */
 ph_dead_letter message_dead_letter(const struct message *message);

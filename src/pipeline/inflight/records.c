@@ -57,30 +57,53 @@ void failure_release(struct failure *failure, ph_budget *budget)
 
 /* ---- Records ---- */
 
+struct records {
+    ph_buf states; /* a byte for each record; any beyond its end are done */
+    struct failures failures;
+
+    ph_replay_part part; /* it owns the texts, which end in a NUL */
+    /* If the part's list was cut, nobody knows which of the records from this one on are stored.
+     * They are left, and this one counts as failed, unless the replay takes them. 0 if none are. */
+    uint32_t unknown_from;
+};
+
+static const struct records no_records;
+
 struct records *records_new(ph_budget *budget)
 {
     ph_budget_charge(budget, sizeof(struct records));
     return PH_NEW(struct records);
 }
 
+static void failures_done(struct failures *failures, ph_budget *budget)
+{
+    for (size_t i = 0; i < failures->reason_count; i++)
+        failure_release(failures->reasons[i].failure, budget);
+    for (size_t i = 0; i < failures->cause_count; i++)
+        failure_release(failures->causes[i].failure, budget);
+    if (failures->overall)
+        failure_release(failures->overall, budget);
+    ph_budget_refund(budget, failures->list ? strlen(failures->list) : 0);
+    free(failures->list);
+    free(failures->reasons);
+    free(failures->causes);
+}
+
+static size_t charge_of_part(const ph_replay_part *part)
+{
+    return part->records.size + part->origin.size;
+}
+
 void records_free(struct records *records, ph_budget *budget)
 {
     if (!records)
         return;
-    for (size_t i = 0; i < records->reason_count; i++)
-        failure_release(records->reasons[i].failure, budget);
-    for (size_t i = 0; i < records->cause_count; i++)
-        failure_release(records->causes[i].failure, budget);
-    if (records->overall)
-        failure_release(records->overall, budget);
-    ph_budget_refund(budget, records->failed_list ? strlen(records->failed_list) : 0);
-    ph_budget_refund(budget, sizeof *records + records->states.size);
-    free(records->failed_list);
+    failures_done(&records->failures, budget);
+    ph_budget_refund(budget,
+                     sizeof *records + records->states.size + charge_of_part(&records->part));
     ph_buf_done(&records->states);
-    free(records->reasons);
-    free(records->causes);
-    free(records->selection);
-    free(records->origin);
+    free((void *)records->part.records.data);
+    free((void *)records->part.origin.data);
     free(records);
 }
 
@@ -104,38 +127,44 @@ void records_set_state(struct records *records, uint32_t number, enum record_sta
     states->data[number] = (char)state;
 }
 
-static void note_cause(struct records *records, uint32_t number, struct failure *failure)
+static void note_cause(struct failures *failures, uint32_t number, struct failure *failure)
 {
-    if (records->cause_count == MOST_CAUSES)
+    if (failures->cause_count == MOST_CAUSES)
         return;
-    for (size_t i = 0; i < records->cause_count; i++)
-        if (failure_has_cause_of(failure, records->causes[i].failure))
+    for (size_t i = 0; i < failures->cause_count; i++)
+        if (failure_has_cause_of(failure, failures->causes[i].failure))
             return;
     struct failed_record cause = {.number = number, .failure = failure_keep(failure)};
-    PH_APPEND(records->causes, records->cause_count, cause);
+    PH_APPEND(failures->causes, failures->cause_count, cause);
 }
 
 void records_fail(struct records *records, uint32_t number, struct failure *failure,
                   ph_budget *budget)
 {
+    struct failures *failures = &records->failures;
     records_set_state(records, number, RECORD_FAILED, budget);
-    records->failed_count++;
-    records->has_view_failure |= failure->is_view_failure;
-    note_cause(records, number, failure);
+    failures->count++;
+    failures->has_view_failure |= failure->is_view_failure;
+    note_cause(failures, number, failure);
 
-    size_t place = records->reason_count;
-    while (place && records->reasons[place - 1].number > number)
+    size_t place = failures->reason_count;
+    while (place && failures->reasons[place - 1].number > number)
         place--;
     if (place == MOST_REASONS)
         return;
-    if (records->reason_count == MOST_REASONS)
-        failure_release(records->reasons[--records->reason_count].failure, budget);
+    if (failures->reason_count == MOST_REASONS)
+        failure_release(failures->reasons[--failures->reason_count].failure, budget);
     struct failed_record *reasons =
-        ph_resize(records->reasons, records->reason_count + 1, sizeof *reasons);
+        ph_resize(failures->reasons, failures->reason_count + 1, sizeof *reasons);
     memmove(reasons + place + 1, reasons + place,
-            (records->reason_count++ - place) * sizeof *reasons);
+            (failures->reason_count++ - place) * sizeof *reasons);
     reasons[place] = (struct failed_record){.number = number, .failure = failure_keep(failure)};
-    records->reasons = reasons;
+    failures->reasons = reasons;
+}
+
+const struct failures *records_failures(const struct records *records)
+{
+    return &(records ? records : &no_records)->failures;
 }
 
 /* ---- Writing a list ---- */
@@ -189,16 +218,39 @@ static void list_failed(const struct records *records, ph_buf *list)
 void records_conclude(struct records *records, uint32_t count, struct failure *overall,
                       ph_budget *budget)
 {
-    records->overall = failure_keep(overall);
-    if (records->failed_count >= count && !records->unknown_from)
+    records->failures.overall = failure_keep(overall);
+    if (records->failures.count >= count && !records->unknown_from)
         return;
     ph_buf list = {0};
     list_failed(records, &list);
-    records->failed_list = ph_buf_text(&list);
+    records->failures.list = ph_buf_text(&list);
     ph_budget_charge(budget, list.size);
 }
 
-/* ---- Reading a list ---- */
+/* ---- In a replay ---- */
+
+void records_keep_part(struct records *records, const ph_replay_part *part, ph_budget *budget)
+{
+    records->part = *part;
+    records->part.records.data = ph_str_copy(part->records);
+    records->part.origin.data = ph_str_copy(part->origin);
+    ph_budget_charge(budget, charge_of_part(part));
+}
+
+const ph_replay_part *records_part(const struct records *records)
+{
+    return &(records ? records : &no_records)->part;
+}
+
+bool records_outdate_part(const struct records *records)
+{
+    const struct failures *failures = &records->failures;
+    if (failures->has_view_failure && !records->part.must_resend)
+        return true;
+    return failures->list && !ph_str_equal(ph_str_of(failures->list), records->part.records);
+}
+
+/* ---- Reading its list ---- */
 
 /* A list as it is being read. */
 struct selection {
@@ -247,7 +299,7 @@ static bool select_unknown(struct selection *list, unsigned long first)
 {
     if (*list->at || first == 0 || first >= list->count)
         return false;
-    if (list->records->takes_unknown)
+    if (list->records->part.takes_unknown)
         return select_range(list, first, list->count - 1);
     struct failure model = {
         .stage = PH_FAILED_PARSE,
@@ -279,7 +331,7 @@ static bool select_item(struct selection *list)
 
 static bool select_all(struct records *records, uint32_t count, ph_budget *budget)
 {
-    const char *text = records->selection;
+    const char *text = records->part.records.data;
     struct selection list = {.records = records, .count = count, .budget = budget, .at = text};
     do {
         bool may_be_cut = (size_t)(list.at - text) > LONGEST_RANGES;
@@ -294,16 +346,16 @@ static bool select_all(struct records *records, uint32_t count, ph_budget *budge
 /* A dead letter's numbers mean nothing if the settings now split its message in another way. */
 bool records_select(struct records *records, uint32_t count, ph_budget *budget, ph_refusal *refusal)
 {
-    if (count == records->expected_count && select_all(records, count, budget))
+    if (count == records->part.record_count && select_all(records, count, budget))
         return true;
     *refusal = (ph_refusal){
         .stage = PH_FAILED_PARSE,
         .message = "the dead letter's list of records is cut short or damaged",
         .summary = "the dead letter's list of records does not fit its message",
     };
-    if (count != records->expected_count)
+    if (count != records->part.record_count)
         snprintf(refusal->message, sizeof refusal->message,
                  "the dead letter is of a message with %u records, but the settings now make %u",
-                 records->expected_count, count);
+                 records->part.record_count, count);
     return false;
 }

@@ -2,7 +2,7 @@
  * messages never need this: each of their records becomes a row at once, and is stored. */
 #pragma once
 
-#include "pubhouse/base/budget.h"
+#include "pubhouse/ports/delivery.h"
 #include "pubhouse/records/refusal.h"
 
 /* Why a record, or a whole message, could not be stored: a ph_refusal or a ph_outcome, at the size
@@ -47,29 +47,20 @@ struct failed_record {
     struct failure *failure;
 };
 
-struct records {
-    ph_buf states; /* a byte for each record; any beyond its end are done */
-    size_t failed_count;
-    struct failed_record *reasons; /* of the failed records with the lowest numbers, in order */
+/* Those of one message. */
+struct failures {
+    size_t count;                  /* of records */
+    struct failed_record *reasons; /* of those with the lowest numbers, in order */
     size_t reason_count;
     struct failed_record *causes; /* for the log: the first record to fail for each */
     size_t cause_count;
     bool has_view_failure;
-    /* For the dead letter. */
+    /* For the dead letter, once they are concluded. */
     struct failure *overall;
-    char *failed_list; /* as "3,7-9"; NULL if all have failed */
-
-    /* In a replay: the list of records that the dead letter has, and how many there were in all. */
-    char *selection;
-    uint32_t expected_count;
-    /* If that list was cut, nobody knows which of the records from this one on are stored. They are
-     * left, and this one counts as failed, unless the replay takes them. 0 if there are none. */
-    uint32_t unknown_from;
-    bool takes_unknown;
-    /* As in ph_replay_part, for a dead letter that replaces that one. NULL if none is to. */
-    char *origin;
-    ph_ms first_failed_at;
+    char *list; /* as "3,7-9"; NULL if all records have failed */
 };
+
+struct records;
 
 struct records *records_new(ph_budget *budget);
 void records_free(struct records *records, ph_budget *budget); /* takes NULL */
@@ -80,6 +71,7 @@ void records_set_state(struct records *records, uint32_t number, enum record_sta
 /* Takes a reference to `failure` if it keeps it. */
 void records_fail(struct records *records, uint32_t number, struct failure *failure,
                   ph_budget *budget);
+const struct failures *records_failures(const struct records *records); /* takes NULL */
 
 /* A list of records is like "3,7-9". Its last item may also be:
  *
@@ -92,6 +84,15 @@ void records_fail(struct records *records, uint32_t number, struct failure *fail
 /* No more of the `count` records will fail. `overall` sums their failures up. */
 void records_conclude(struct records *records, uint32_t count, struct failure *overall,
                       ph_budget *budget);
-/* Marks the records of `selection` as new, if that is a list of some of `count` records. */
+
+/* ---- In a replay ---- */
+
+/* Copies `part`. */
+void records_keep_part(struct records *records, const ph_replay_part *part, ph_budget *budget);
+const ph_replay_part *records_part(const struct records *records); /* takes NULL */
+/* Marks the records that the part lists as new, if those are some of `count` records. */
 PH_MUST_CHECK bool records_select(struct records *records, uint32_t count, ph_budget *budget,
                                   ph_refusal *refusal);
+/* Once they are concluded: whether a second replay of the same part could repeat a row that this
+ * one has stored. */
+bool records_outdate_part(const struct records *records);

@@ -381,7 +381,8 @@ void checks_start_trial(struct batch *batch)
 static bool has_replayed_view_failure(const struct batch *batch)
 {
     for (size_t i = 0; i < batch->rows.count; i++)
-        if (row_at(&batch->rows, i)->must_resend && row_at(&batch->rows, i)->message->must_resend)
+        if (row_at(&batch->rows, i)->must_resend &&
+            message_part(row_at(&batch->rows, i)->message)->must_resend)
             return true;
     return false;
 }

@@ -97,6 +97,11 @@ static void set_failure_of_query(struct batch *batch)
     set_failure(batch, &(ph_outcome){.kind = PH_TRY_LATER, .error = batch->answer->error});
 }
 
+bool recovery_has_failed(const struct batch *batch)
+{
+    return batch->recovery.history.failures > 0;
+}
+
 bool recovery_is_in_outage(const struct batch *batch)
 {
     return batch->recovery.history.probe == PROBE_FOR_OUTAGE;
@@ -453,6 +458,7 @@ static void decide(struct recovery *recovery, struct batch *batch, enum retry_ev
     batch->recovery.failing_since = earlier(batch->recovery.failing_since, recovery->clock->now);
     struct retry_situation situation = {
         .failure = failure_of(batch),
+        .probe_failure = event == PROBE_FAILED ? batch->answer : NULL,
         .rows = batch->rows.count,
         .first_row_size = row_at(&batch->rows, 0)->size,
         .schema_has_changed = batch_is_outdated(batch),
@@ -495,6 +501,7 @@ static enum retry_event take_probe(struct recovery *recovery, struct batch *batc
     ph_ms now = recovery->clock->now;
     if (batch->answer->kind != PH_DONE) {
         batch->recovery.failure->error = batch->answer->error; /* what is wrong now */
+        batch->recovery.failure->advice = batch->answer->advice;
         if (!recovery_is_in_outage(batch))
             batch->recovery.failure->kind = PH_TRY_LATER;
         read_schema_if_changed(batch);

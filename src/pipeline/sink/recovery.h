@@ -28,6 +28,8 @@ void recovery_resend_unconfirmed(struct batch *batch);
 /* For a batch between two requests: has its records converted again, if the schema calls for it. */
 void recovery_follow_schema(struct batch *batch);
 
+/* It has spent a retry since it was made, or since its last outage. */
+bool recovery_has_failed(const struct batch *batch);
 /* The retries are used up, and only probes go out. */
 bool recovery_is_in_outage(const struct batch *batch);
 /* Whether it backs off for a cause that later batches would meet too. */

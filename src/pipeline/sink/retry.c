@@ -70,6 +70,18 @@ static unsigned timeouts_before_probing(const situation *s)
     return PH_MAX(s->max_retries, 1);
 }
 
+/* A table that has changed may take the rows once its schema has been read. */
+static bool write_needs_operator(const ph_outcome *failure)
+{
+    return failure->kind != PH_TABLE_CHANGED && ph_outcome_is_lasting(failure);
+}
+
+/* But a probe has followed such a reading. */
+static bool probe_needs_operator(const ph_outcome *failure)
+{
+    return failure->kind == PH_TABLE_CHANGED || ph_outcome_is_lasting(failure);
+}
+
 /* ---- Decisions ---- */
 
 static decision then(enum retry_action action, history h)
@@ -161,8 +173,7 @@ static decision after_write(history h, const situation *s)
         return on_timeout(h, s);
     if (s->failure->kind == PH_TABLE_CHANGED && s->schema_has_changed)
         return then(RETRY_CONVERT_AGAIN, h);
-    if (s->failure->kind == PH_TRY_LATER && s->rejects_on_lasting_error &&
-        ph_outcome_is_lasting(s->failure))
+    if (s->rejects_on_lasting_error && write_needs_operator(s->failure))
         return then(RETRY_REJECT, h);
     return back_off(h, s);
 }
@@ -210,6 +221,9 @@ static decision after_probe(history h, enum retry_event event, const situation *
     h.probe = PROBE_NONE;
     if (event != PROBE_PASSED)
         h.timeouts = 0;
+    if (event == PROBE_FAILED && s->rejects_on_lasting_error &&
+        probe_needs_operator(s->probe_failure))
+        return then(RETRY_REJECT, h);
     if (event == PROBE_FAILED)
         return reason == PROBE_FOR_OUTAGE ? probe(h, reason) : back_off(h, s);
     if (reason == PROBE_FOR_OUTAGE)

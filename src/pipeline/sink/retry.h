@@ -77,7 +77,8 @@ enum other_inserts {
 };
 
 struct retry_situation {
-    const ph_outcome *failure; /* of the latest write */
+    const ph_outcome *failure;       /* of the latest write */
+    const ph_outcome *probe_failure; /* with PROBE_FAILED */
     size_t rows;
     size_t first_row_size;
     bool schema_has_changed;

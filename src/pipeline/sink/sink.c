@@ -49,6 +49,11 @@ struct sink_group *sink_group_new(struct context *context, struct flow *flow, un
     return group;
 }
 
+void sink_group_free(struct sink_group *group)
+{
+    free(group);
+}
+
 ph_ms sink_group_step(const struct sink_group *group)
 {
     return connections_step(&group->connections);
@@ -279,7 +284,7 @@ static ph_ms start_batches(struct sink *sink)
 static bool is_storing(const struct sink *sink)
 {
     for (const struct batch *batch = sink->active; batch; batch = batch->next)
-        if (batch->recovery.history.failures == 0)
+        if (!recovery_has_failed(batch))
             return true;
     return false;
 }
@@ -390,6 +395,16 @@ bool sink_is_empty(const struct sink *sink)
 bool sink_is_down(const struct sink *sink)
 {
     return sink->is_down;
+}
+
+bool sink_is_failing(const struct sink *sink)
+{
+    for (const struct batch *batch = sink->active; batch; batch = batch->next)
+        if (recovery_has_failed(batch))
+            return true;
+    const struct table_schema *table = sink->destination.table;
+    return sink->stall.since != PH_NEVER || recovery_deferred_count(sink->recovery) > 0 ||
+           (table && table_schema_is_failing(table));
 }
 
 void sink_find_stall(const struct sink *sink, struct stall *stall)

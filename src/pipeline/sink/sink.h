@@ -13,9 +13,9 @@
 /* Sinks that share their limits: all the target tables, or one destination of dead letters. */
 struct sink_group;
 
-/* One sink has at most `concurrency` batches under way, and no more than the settings allow. free()
- * it after its sinks. */
+/* One sink has at most `concurrency` batches under way, and no more than the settings allow. */
 struct sink_group *sink_group_new(struct context *context, struct flow *flow, unsigned concurrency);
+void sink_group_free(struct sink_group *group); /* after its sinks; takes NULL */
 /* Call it after the sinks' steps. */
 ph_ms sink_group_step(const struct sink_group *group);
 
@@ -39,6 +39,8 @@ void sink_reject_given_up(struct sink *sink);
 
 size_t sink_row_count(const struct sink *sink);
 bool sink_is_empty(const struct sink *sink);
+/* Some of its rows wait for a request that has failed to be tried again. */
+bool sink_is_failing(const struct sink *sink);
 /* The retries are used up, and only probes go out. */
 bool sink_is_down(const struct sink *sink);
 /* It may be stalled without being down: some rows cannot be stored, but others are still tried. */

@@ -4,6 +4,7 @@
 #include "pubhouse/pipeline/dead_letter.h"
 #include "service/checks/table_steps.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define PROGRESS_PERIOD (2 * PH_SECOND)
@@ -22,7 +23,7 @@ struct replay {
 
     /* The table as it was at the start. The pipeline follows its changes. */
     ph_schema columns;
-    ph_converter *converter;
+    ph_converter *converter; /* with a deleter */
 
     struct ledger *ledger;
     struct deleter *deleter; /* NULL: the table stays as it is */
@@ -207,17 +208,18 @@ static ph_source_port connect_port(ph_message_source *source, ph_pipeline_target
             targets[i].table.port.insert = skip_insert;
     }
     const ph_table_info *info = ph_table_info_of(table_of(self));
-    ph_error checked_at_start;
     self->columns = ph_schema_copy(&info->schema);
-    self->converter = ph_must(ph_dead_letter_converter(info, &checked_at_start));
     source->replaces_dead_letters = changes_table(self->options);
-    if (changes_table(self->options))
+    if (changes_table(self->options)) {
+        ph_error checked_at_start;
+        self->converter = ph_must(ph_dead_letter_converter(info, &checked_at_start));
         self->deleter = deleter_new(table_of(self), &self->columns, source->budget);
+    }
     self->ledger = ledger_new(&(struct ledger_settings){
         .config = config,
         .options = self->options,
         .deleter = self->deleter,
-        .layout = ph_converter_layout(self->converter),
+        .layout = self->converter ? ph_converter_layout(self->converter) : NULL,
         .budget = source->budget,
         .counts = &self->report->counts,
         .looks_up = looks_up(self),
@@ -263,6 +265,13 @@ static ph_ms step_deleting(struct replay *self)
     return deleter_step(self->deleter, self->source.budget->starved);
 }
 
+/* `advice` may be NULL. */
+static void report_end(ph_replay_report *report, const char *error, const char *advice)
+{
+    ph_fail(&report->error, "%s", error);
+    snprintf(report->advice, sizeof report->advice, "%s", advice ? advice : "");
+}
+
 static ph_ms step(ph_message_source *source)
 {
     struct replay *self = (struct replay *)source;
@@ -270,13 +279,16 @@ static ph_ms step(ph_message_source *source)
     ph_ms reader_at = step_reading(self);
     if (!self->reader && source->state == PH_SOURCE_IS_OPEN)
         source->state = PH_SOURCE_IS_EXHAUSTED;
-    source->is_busy = self->reader || (source->stage == PH_STOP_GIVE_UP && is_deleting(self));
+    bool is_changing = is_deleting(self) || ph_pipeline_is_writing_dead_letters(source->pipeline);
+    source->is_busy = self->reader || (source->stage == PH_STOP_GIVE_UP && is_changing);
 
     ph_stats stats;
     ph_pipeline_stats(source->pipeline, &stats);
     bool has_stalled_too_long = stats.stall && stats.stalled_for >= LONGEST_OUTAGE;
-    if (has_stalled_too_long || (stats.stall && stats.messages_unplaceable))
-        ph_fail(&self->report->error, "%s", stats.stall);
+    if (has_stalled_too_long)
+        report_end(self->report, stats.stall, NULL);
+    else if (stats.stall && stats.messages_unplaceable) /* a replacement has been refused */
+        report_end(self->report, stats.stall, stats.advice_on_unplaceable);
     /* After a stop, what was read gets shutdownSeconds to be stored, unless a table is down. */
     if (has_stalled_too_long || (stats.stall && source->is_asked_to_stop))
         source->state = PH_SOURCE_GIVES_UP;
@@ -301,10 +313,8 @@ static void finish(ph_message_source *source)
     report->done_until = ledger_done_until(self->ledger);
     const struct outage *outage =
         delete_outage_of(self)->failures ? delete_outage_of(self) : &self->read_outage;
-    if (outage->is_final) {
-        report->error = outage->error;
-        memcpy(report->advice, outage->advice, sizeof report->advice);
-    }
+    if (outage->is_final)
+        report_end(report, outage->error.text, outage->advice);
 }
 
 static void free_source(ph_message_source *source)

@@ -13,7 +13,7 @@ struct ledger_settings {
     const ph_config *config;
     const ph_replay_options *options;
     struct deleter *deleter;     /* NULL: the table stays as it is */
-    const ph_row_layout *layout; /* of a dead letter's row */
+    const ph_row_layout *layout; /* with that: of a dead letter's row */
     ph_budget *budget;
     ph_replay_counts *counts;
     bool looks_up; /* the rows that are stored already are found, and not repeated */

@@ -62,6 +62,14 @@ static const story stories[] = {
     {"but not for the dead letters of a replay", {.max_retries = 5, .rejects_on_lasting_error = true},
      {WRITE(9, refused, BACK_OFF), WRITE(9, busy, BACK_OFF), WRITE(9, denied, REJECT)},
      STORED_NOTHING},
+    {"they outlast an outage", {.max_retries = 0, .rejects_on_lasting_error = true},
+     {WRITE(9, refused, PROBE), THEN(9, PROBE_FAILED, PROBE)}, STORED_NOTHING},
+    {"unless a probe finds that a grant is missing",
+     {.probe_failure = &denied, .rejects_on_lasting_error = true},
+     {WRITE(9, refused, PROBE), THEN(9, PROBE_FAILED, REJECT)}, STORED_NOTHING},
+    {"or that the table takes none by its new schema either",
+     {.probe_failure = &header, .rejects_on_lasting_error = true},
+     {WRITE(9, header, PROBE), THEN(9, PROBE_FAILED, REJECT)}, STORED_NOTHING},
     {"an adjusted request spends no retry", {.max_retries = 0},
      {WRITE(9, adjusted, RESEND), WRITE(9, adjusted, RESEND)}, STORED_NOTHING},
     {"a failed lookup is an outage", {.max_retries = 1},
@@ -156,6 +164,8 @@ START_TEST(the_policy_decides_as_the_table_says)
     struct retry_situation situation = told->situation;
     struct retry_history history = {0};
     situation.failure = &refused;
+    situation.probe_failure =
+        told->situation.probe_failure ? told->situation.probe_failure : &refused;
     for (const step *each = told->steps; each->rows; each++) {
         if (situation.rows && each->rows != situation.rows)
             history = retry_inherit(history);

@@ -83,11 +83,6 @@ START_TEST(a_revision_is_fetched_in_full)
     assert_answer(&schema_replies[_i]);
 }
 
-static void on_revision(void *context, const ph_revision_answer *revision)
-{
-    on_fetched(context, revision, PH_FORMAT_AVRO);
-}
-
 static const reply_case port_replies[] = {
     {GRPC_OK, BYTES("\x10\x02\x1a\x02{}"), "avro {} -"},
     {GRPC_OK, BYTES("\x10\x01\x1a\x04text"),
@@ -98,7 +93,7 @@ START_TEST(the_port_takes_only_the_payload_format)
 {
     fake_pubsub.settings.payload_format = PH_FORMAT_AVRO;
     ph_schema_port port = ph_schema_client_port(client);
-    port.fetch(port.context, PH_STR(NAME), PH_STR("r1"), on_revision, NULL);
+    port.fetch(port.context, PH_STR(NAME), PH_STR("r1"), on_fetched, NULL);
     assert_answer(&port_replies[_i]);
 }
 
