@@ -14,7 +14,7 @@ static void print_deletions(const ph_replay_report *report, bool is_dry_run)
 {
     const ph_replay_counts *counts = &report->counts;
     print_count(report->deleted, is_dry_run ? "would be deleted" : "deleted");
-    if (counts->replaced && !report->undeleted)
+    if (counts->replaced)
         print_count(counts->replaced,
                     is_dry_run ? "would be replaced, by one for the records that still fail"
                                : "replaced, by one for the records that still fail");

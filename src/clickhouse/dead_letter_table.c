@@ -350,6 +350,36 @@ static void add_id_condition(ph_buf *sql, const ph_table *table, const ph_schema
     ph_buf_done(&digests);
 }
 
+/* An ALTER can change the digests, so that a DELETE would pass and remove nothing. It can also make
+ * the condition fail, and the server would then try that mutation for ever. So if a column has
+ * changed, a query tries the condition first. */
+struct deletion {
+    struct request request;
+    const ph_table *table;
+    const ph_schema *columns;
+    ph_buf condition;
+    size_t count; /* of the ids in that */
+    bool is_long;
+};
+
+static void release_deletion(void *context)
+{
+    struct deletion *self = context;
+    ph_buf_done(&self->condition);
+}
+
+static void send_statement(struct deletion *self, ph_buf *sql, request_answered_fn *answered)
+{
+    struct request *request = &self->request;
+    if (self->is_long)
+        request_force_all(request, FOR_LONG_QUERY);
+    request_wait_for_end(request);
+    request_force_all(request, FOR_SELECT);
+    request_add_settings_clause(request, sql);
+    request_open_query(request, sql);
+    request_send(request, server_timeout(request->server), answered);
+}
+
 static void on_deleted(void *request, const struct reply *reply)
 {
     ph_outcome outcome = outcome_of_query(reply);
@@ -361,31 +391,93 @@ static void on_deleted(void *request, const struct reply *reply)
     request_finish(request, &outcome);
 }
 
+static void send_delete(struct deletion *self)
+{
+    /* By default it waits for all replicas, and fails while one is down. */
+    request_force(&self->request, "lightweight_deletes_sync", "1");
+    ph_buf sql = {0};
+    ph_buf_printf(&sql, "DELETE FROM %s WHERE ", self->table->in_sql);
+    ph_buf_add_str(&sql, ph_buf_str(&self->condition));
+    send_statement(self, &sql, on_deleted);
+}
+
+static void on_tried(void *context, const struct reply *reply)
+{
+    struct deletion *self = context;
+    ph_outcome outcome = outcome_of_query(reply);
+    if (outcome.kind == PH_DONE) {
+        send_delete(self);
+        return;
+    }
+    if (ph_outcome_is_lasting(&outcome))
+        outcome.advice = "do not alter the dead-letter table during a replay";
+    request_finish(&self->request, &outcome);
+}
+
+static void try_condition(struct deletion *self)
+{
+    ph_buf sql = {0};
+    ph_sql_add(&sql, "SELECT throwIf(uniqExact(");
+    add_digest(&sql, self->columns);
+    ph_buf_printf(&sql,
+                  ") < %zu, 'an ALTER has changed the dead letters since they were read')"
+                  " FROM %s WHERE ",
+                  self->count, self->table->in_sql);
+    ph_buf_add_str(&sql, ph_buf_str(&self->condition));
+    ph_sql_add(&sql, " FORMAT Null");
+    send_statement(self, &sql, on_tried);
+}
+
+static void on_columns_compared(void *context, const struct reply *reply)
+{
+    struct deletion *self = context;
+    ph_outcome outcome = outcome_of_query(reply);
+    if (outcome.kind != PH_DONE)
+        request_finish(&self->request, &outcome);
+    else if (ph_str_equal(reply->http.body, PH_STR("\1")))
+        send_delete(self);
+    else
+        try_condition(self);
+}
+
+static void compare_columns(struct deletion *self)
+{
+    const ph_schema *columns = self->columns;
+    ph_buf sql = {0};
+    ph_buf_printf(&sql,
+                  "SELECT count() = %zu FROM system.columns WHERE database = ", columns->count);
+    ph_sql_add_literal(&sql, self->table->settings.database);
+    ph_sql_add(&sql, " AND table = ");
+    ph_sql_add_literal(&sql, self->table->settings.name);
+    ph_sql_add(&sql, " AND has([");
+    for (size_t i = 0; i < columns->count; i++) {
+        ph_sql_add(&sql, i > 0 ? ", (" : "(");
+        ph_sql_add_literal(&sql, columns->columns[i].name);
+        ph_sql_add(&sql, ", ");
+        ph_sql_add_literal(&sql, columns->columns[i].type);
+        ph_sql_add(&sql, ")");
+    }
+    ph_sql_add(&sql, "], (name, type)) FORMAT RowBinary");
+    send_statement(self, &sql, on_columns_compared);
+}
+
 size_t ph_table_delete_dead_letters(ph_table *table, const ph_schema *columns,
                                     const ph_dead_letter_id *ids, size_t count, ph_outcome_fn *done,
                                     void *context)
 {
-    struct request *request = table_request(table, sizeof *request, NULL, done, context);
-    bool is_long = count > IDS_IN_DEFAULT_QUERY_SIZE && takes_subquery(table) &&
-                   server_takes_long_queries(table->server);
-    size_t most = is_long ? IDS_IN_RAISED_QUERY_SIZE : IDS_IN_DEFAULT_QUERY_SIZE;
-    count = PH_MIN(count, most);
-
-    if (is_long)
-        request_force_all(request, FOR_LONG_QUERY);
-    request_wait_for_end(request);
-    request_force_all(request, FOR_SELECT);
-    /* By default it waits for all replicas, and fails while one is down. */
-    request_force(request, "lightweight_deletes_sync", "1");
-
-    ph_buf sql = {0};
-    ph_buf_printf(&sql, "DELETE FROM %s WHERE ", table->in_sql);
-    if (count)
-        add_id_condition(&sql, table, columns, ids, count);
-    else
-        ph_sql_add(&sql, "0");
-    request_add_settings_clause(request, &sql);
-    request_open_query(request, &sql);
-    request_send(request, server_timeout(table->server), on_deleted);
-    return count;
+    struct deletion *self = table_request(table, sizeof *self, release_deletion, done, context);
+    self->table = table;
+    self->columns = columns;
+    if (count == 0) {
+        ph_sql_add(&self->condition, "0");
+        send_delete(self);
+        return 0;
+    }
+    self->is_long = count > IDS_IN_DEFAULT_QUERY_SIZE && takes_subquery(table) &&
+                    server_takes_long_queries(table->server);
+    size_t most = self->is_long ? IDS_IN_RAISED_QUERY_SIZE : IDS_IN_DEFAULT_QUERY_SIZE;
+    self->count = PH_MIN(count, most);
+    add_id_condition(&self->condition, table, columns, ids, self->count);
+    compare_columns(self);
+    return self->count;
 }

@@ -491,6 +491,7 @@ ph_ms convert_queue_step(struct convert_queue *queue)
 {
     struct queue ready = {0};
     targets_take_ready(queue->targets, &ready);
+    inflight_take_ready(queue->inflight, &ready);
     resume(queue, &ready);
     work(queue);
     targets_log_warnings(queue->targets);

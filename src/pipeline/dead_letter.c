@@ -429,10 +429,10 @@ static bool find_line(ph_str *text, const char *label, ph_str *value)
     return false;
 }
 
-static bool stands_for(ph_str value, const char *name)
+static bool stands_for(ph_str value, ph_str name)
 {
     ph_buf printable = {0};
-    ph_buf_add_printable(&printable, ph_str_of(name));
+    ph_buf_add_printable(&printable, name);
     bool is_equal = ph_str_equal(value, ph_buf_str(&printable));
     ph_buf_done(&printable);
     return is_equal;
@@ -478,6 +478,13 @@ ph_trace ph_trace_read(ph_str text)
         read_line(line, SUBSCRIPTION, &trace.subscription);
     }
     return trace;
+}
+
+ph_str ph_trace_message_id(const ph_trace *trace, ph_str in_column)
+{
+    bool is_wrong =
+        in_column.size && trace->message_id.size && !stands_for(trace->message_id, in_column);
+    return is_wrong ? trace->message_id : in_column;
 }
 
 /* Writes the bytes that `text` stands for at `*tail`, and moves that on. */
@@ -531,7 +538,7 @@ static bool names_only_others(ph_str text, const char *label, const char *const 
     bool names_others = false;
     for (ph_str value; find_line(&text, label, &value); names_others |= value.size > 0)
         for (size_t i = 0; i < count; i++)
-            if (stands_for(value, names[i]))
+            if (stands_for(value, ph_str_of(names[i])))
                 return false;
     return names_others;
 }
@@ -547,7 +554,8 @@ bool ph_trace_has_records_at(ph_str text, const ph_payload_settings *settings)
 {
     size_t count = 0;
     for (ph_str value; find_line(&text, RECORDS_AT, &value); count++)
-        if (count == settings->records_at_count || !stands_for(value, settings->records_at[count]))
+        if (count == settings->records_at_count ||
+            !stands_for(value, ph_str_of(settings->records_at[count])))
             return false;
     return count == settings->records_at_count;
 }

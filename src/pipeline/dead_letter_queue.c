@@ -46,8 +46,7 @@ struct dead_letter_sink {
 struct stuck {
     size_t count; /* with those that are being tried again */
     ph_ms since;
-    ph_error error;     /* the latest refusal */
-    const char *advice; /* on that, or NULL */
+    ph_outcome refusal; /* the latest */
 
     struct queue whole;
     size_t whole_bytes;
@@ -231,13 +230,14 @@ static ph_convert_result make_row(struct dead_letter_queue *queue, const struct 
 /* ---- Sending it ---- */
 
 static void note_refusal(const struct dead_letter_sink *to, const struct message *message,
-                         const ph_error *why, const char *advice)
+                         const ph_outcome *why)
 {
-    to->queue->stuck.error = *why;
-    to->queue->stuck.advice = advice;
+    to->queue->stuck.refusal = *why;
+    if (context_is_replay(to->queue->context)) /* which ends, and says why */
+        return;
     ph_alert_counted("a destination can never take this dead letter",
                      PH_TEXT("destination", to->name), PH_MESSAGE_ID(message->content.id),
-                     PH_INT("bytes", message->content.data.size), PH_ERROR(why));
+                     PH_INT("bytes", message->content.data.size), PH_ERROR(&why->error));
 }
 
 static void add_row(struct dead_letter_queue *queue, struct sink *sink, struct message *message)
@@ -263,8 +263,8 @@ static bool send_to_table(struct dead_letter_queue *queue, struct message *messa
     ph_buf_done(&queue->scratch); /* it may have grown large */
     if (must_wait)
         return false;
-    ph_error error = ph_refusal_as_error(&refusal);
-    note_refusal(&queue->table, message, &error, NULL);
+    ph_outcome why = {.kind = PH_ROWS_REJECTED, .error = ph_refusal_as_error(&refusal)};
+    note_refusal(&queue->table, message, &why);
     return true;
 }
 
@@ -334,7 +334,7 @@ static void on_rows_left(void *owner, const struct queue *rows, enum row_state s
         if (state == ROW_OUTDATED)
             queue_push(&queue->waiting, message_keep(message));
         else if (state == ROW_REJECTED)
-            note_refusal(from, message, &why->error, why->advice);
+            note_refusal(from, message, why);
         else if (state == ROW_RELEASED)
             message_set_state(message, MESSAGE_RELEASED);
         else if (message->state == MESSAGE_DEAD_LETTER)
@@ -369,11 +369,6 @@ void dead_letter_queue_hold(struct dead_letter_queue *queue, struct message *mes
     struct stuck *stuck = &queue->stuck;
     const struct failure *failure = message_failures(message)->overall;
     ph_ms now = queue->context->clock.now;
-    if (!context_is_replay(queue->context)) /* which ends, and says why */
-        ph_alert_counted("no destination takes this dead letter; the message is held, not acked",
-                         PH_TEXT("subscription", queue->context->settings.subscription),
-                         PH_MESSAGE_ID(message->content.id),
-                         PH_CAUSE(failure->reason, failure->cause));
     message_set_state(message, MESSAGE_STUCK);
     if (stuck->count == 0) {
         stuck->since = now;
@@ -381,7 +376,12 @@ void dead_letter_queue_hold(struct dead_letter_queue *queue, struct message *mes
     }
     stuck->count += !message->was_stuck;
     message->was_stuck = true;
+    if (context_is_replay(queue->context)) /* its source ends it, and has the old dead letter */
+        return;
 
+    ph_alert_counted("no destination takes this dead letter; the message is held, not acked",
+                     PH_TEXT("subscription", queue->context->settings.subscription),
+                     PH_MESSAGE_ID(message->content.id), PH_CAUSE(failure->reason, failure->cause));
     if (must_give_up_payload(queue, message)) {
         message_drop_payload(message, queue->context->budget);
         if (stuck->emptied.count == 0)
@@ -460,16 +460,16 @@ void dead_letter_queue_find_stall(const struct dead_letter_queue *queue, struct 
         sink_find_stall(queue->table.sink, stall);
     if (queue->topic.sink)
         sink_find_stall(queue->topic.sink, stall);
-    if (stuck->count)
+    if (stuck->count && !context_is_replay(queue->context))
         stall_set(stall, stuck->since, "no destination takes %zu dead letter%s: %s", stuck->count,
-                  stuck->count == 1 ? "" : "s", ph_error_for_log(&stuck->error));
+                  stuck->count == 1 ? "" : "s", ph_error_for_log(&stuck->refusal.error));
 }
 
 void dead_letter_queue_add_stats(const struct dead_letter_queue *queue, ph_stats *stats)
 {
     stats->retries += queue->stats.retries;
     stats->messages_unplaceable = queue->stuck.count;
-    stats->advice_on_unplaceable = queue->stuck.advice;
+    stats->refusal = queue->stuck.count ? &queue->stuck.refusal : NULL;
 }
 
 /* ---- Setting up ---- */

@@ -179,7 +179,8 @@ static ph_ms step_writing(ph_pipeline *p)
         targets_give_up(p->targets);
     else
         wake_at = earlier(wake_at, targets_step(p->targets, flush));
-    return earlier(wake_at, dead_letter_queue_step(p->dead_letters, p->stage >= PH_STOP_DRAIN));
+    wake_at = earlier(wake_at, dead_letter_queue_step(p->dead_letters, p->stage >= PH_STOP_DRAIN));
+    return inflight_has_ready(p->inflight) ? p->context.clock.now : wake_at;
 }
 
 /* Pulling pauses only when all targets are down. Good messages do not wait for dead letters. */

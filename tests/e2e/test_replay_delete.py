@@ -1,5 +1,6 @@
 """replay --delete: a dead letter goes when its rows are stored, and no other goes with it."""
 
+import json
 import signal
 
 import pytest
@@ -139,8 +140,8 @@ def test_a_refused_replacement_ends_the_replay_with_its_fix(pubhouse, proxy, cli
     add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
     proxy.inject(server_error(497, "Not enough privileges"), rows_for("dead_letters"))
     process = pubhouse.run("replay", "--delete", splitMessages=True)
-    failure, = process.events("the replay is incomplete")
-    assert "grant" in failure["fix"].lower() and not process.events("not acked")
+    failure, = process.events(level="error")
+    assert failure["msg"] == "the replay is incomplete" and "grant" in failure["fix"]
 
 
 def test_it_ends_if_the_table_no_longer_takes_dead_letters(pubhouse, proxy, clickhouse):
@@ -198,6 +199,74 @@ def test_the_table_may_be_altered_meanwhile(pubhouse, proxy, clickhouse, change)
     assert (process.wait(), process.events("incomplete")) == (1, [])
     trace, = clickhouse.column("SELECT stack_trace FROM dead_letters")
     assert clickhouse.ids() == [1, 2] and "\nat failed records 1 of 2\n" in trace
+
+
+@pytest.mark.parametrize("change", [
+    "MODIFY COLUMN _publish_time DateTime", "MODIFY COLUMN _attributes String",
+    "DROP COLUMN _message_id"])
+def test_an_alter_that_hides_the_dead_letters_is_reported(pubhouse, proxy, clickhouse, change):
+    clickhouse.create_table("id UInt8")
+    clickhouse.create_dead_letter_table(f"{IDENTITY}, _attributes Map(String, String)")
+    clickhouse.execute("INSERT INTO dead_letters (raw_message, _publish_time, _attributes)"
+                       """ VALUES ('{"id": 1}', '2026-01-15 12:00:00.123456', {'a': 'b'})""")
+    gate = proxy.hold()
+    process = pubhouse.spawn("replay", "--delete")
+    process.wait_until(lambda: gate.arrived)
+    clickhouse.execute(f"ALTER TABLE dead_letters {change}")
+    gate.open()
+    assert (process.wait(), counts(process)["deleted"], counts(process)["not deleted"]) == (1, 0, 1)
+    assert "do not alter" in process.events("incomplete")[0]["fix"]
+    clickhouse.execute("ALTER TABLE dead_letters DELETE WHERE 1", mutations_sync=1)  # none is stuck
+
+
+def test_without_an_alter_the_table_is_not_searched_twice(pubhouse, proxy, clickhouse):
+    clickhouse.create_table("id UInt8")
+    clickhouse.create_dead_letter_table(f"{IDENTITY}, _attributes Map(String, String)")
+    add_dead_letters(clickhouse, numbered(3))
+    proxy.inject(server_error(497), lambda request: "uniqExact" in request.sql)
+    assert (pubhouse.run("replay", "--delete").status, clickhouse.count("dead_letters")) == (0, 0)
+
+
+def test_a_view_that_throws_on_replacements_gets_them_once(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt8")
+    add_dead_letters(clickhouse, [[{"id": id}, {"id": 300}] for id in range(20)])
+    clickhouse.execute("CREATE MATERIALIZED VIEW broken ENGINE = Null"
+                       " AS SELECT throwIf(raw_message != '') AS x FROM dead_letters")
+    process = pubhouse.run("replay", "--delete", splitMessages=True)
+    assert (process.status, counts(process)["not deleted"]) == (1, 20)
+    assert len(process.events(level="error")) == 1 and clickhouse.count("dead_letters") <= 40
+
+
+@pytest.mark.parametrize("id_type", ["UUID", "UInt32", "String"])
+def test_messages_are_told_apart_whatever_their_id_column_holds(pubhouse, broker, clickhouse,
+                                                                id_type):
+    pubhouse.settings["columns"] = {"kind": "attribute:kind"}
+    clickhouse.create_table("id UInt8, kind String, _message_id String")
+    clickhouse.create_dead_letter_table("" if id_type == "String" else f"_message_id {id_type}")
+    sent = [(kind, broker.publish({"id": 300}, {"kind": kind}).id) for kind in "abc"]
+    dead_letter(pubhouse, broker)
+    clickhouse.execute("ALTER TABLE dead_letters"
+                       " ADD COLUMN IF NOT EXISTS _message_id String DEFAULT 'unknown'")
+    clickhouse.execute("ALTER TABLE events MODIFY COLUMN id UInt16")
+    assert pubhouse.run("replay", "--delete").status == 0
+    assert clickhouse.rows("SELECT kind, _message_id FROM events ORDER BY kind") == sent
+
+
+def test_a_dead_letter_and_its_replacement_repeat_no_row(pubhouse, broker, proxy, clickhouse):
+    pubhouse.settings.update(splitMessages=True, deduplicateMessages=True)
+    clickhouse.create_table(f"id UInt32, size UInt8, {IDENTITY}, _record_index UInt32")
+    clickhouse.create_dead_letter_table(IDENTITY)
+    broker.publish_all(json.dumps([{"id": 3 * n + i, "size": 256**i} for i in range(3)])
+                       for n in range(20))
+    dead_letter(pubhouse, broker)
+    clickhouse.execute("ALTER TABLE events MODIFY COLUMN size UInt16")
+    proxy.inject(server_error(497, "Not enough privileges"), deletes)
+    pubhouse.run("replay", "--delete")
+    assert clickhouse.count("dead_letters") == 40
+    proxy.heal()
+    clickhouse.execute("ALTER TABLE events MODIFY COLUMN size UInt32")
+    assert pubhouse.run("replay", "--delete").status == 0
+    assert (clickhouse.ids(), clickhouse.count("dead_letters")) == (list(range(60)), 0)
 
 
 def test_a_replacement_is_not_taken_for_a_duplicate(pubhouse, broker, clickhouse):

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pubhouse/convert/pass.h"
+#include "pubhouse/ports/storage.h"
 
 /* ---- Distributions ---- */
 
@@ -120,9 +121,9 @@ typedef struct {
     uint64_t duplicates_skipped;    /* deliveries of a message that is held or stored already */
 
     uint64_t messages_held;
-    uint64_t messages_unplaceable;     /* held because no destination takes their dead letter */
-    const char *advice_on_unplaceable; /* or NULL; valid until the loop turns */
-    uint64_t bytes_held;               /* of the budget */
+    uint64_t messages_unplaceable; /* held because no destination takes their dead letter */
+    const ph_outcome *refusal;     /* the latest of those, or NULL; valid until the loop turns */
+    uint64_t bytes_held;           /* of the budget */
     uint64_t bytes_limit;
     ph_ms oldest_held_age;   /* 0 if none is held */
     ph_ms since_last_insert; /* since the start, if there was none */

@@ -24,6 +24,8 @@ struct inflight {
     struct index newest_by_key;
     struct message *last_found; /* where the next search within a key may begin; or NULL */
     ph_ms waits_checked_at;
+    bool has_followers;
+    struct queue ready; /* followers whose wait is over, to each of which it holds a reference */
 
     struct flow *flow;
     struct leases *leases;
@@ -42,6 +44,8 @@ struct inflight *inflight_new(struct context *context, settle_fn *settle, void *
         .stats = &context->stats,
         .source = &context->settings.source,
         .properties = {.exactly_once = has_leases, .ordered = has_leases},
+        .has_followers =
+            context_is_replay(context) && context->settings.writes.deduplicate_messages,
         .settle = settle,
         .owner = owner,
         .by_id = {.key_offset = offsetof(struct message, content.id), .seed = seed},
@@ -62,6 +66,7 @@ void inflight_free(struct inflight *inflight)
         newer = message->newer;
         message_free(message, inflight->budget);
     }
+    queue_done(&inflight->ready);
     index_done(&inflight->by_id);
     index_done(&inflight->newest_by_key);
     leases_free(inflight->leases);
@@ -168,6 +173,8 @@ static void expect_later_in_key(const struct inflight *inflight, const struct me
 static void remove_message(struct inflight *inflight, struct message *message)
 {
     assert(message->references == 0);
+    if (message->follower)
+        queue_push(&inflight->ready, message->follower);
     leases_remove(inflight->leases, message);
     flow_remove(inflight->flow, message);
     index_remove(&inflight->by_id, message);
@@ -355,8 +362,11 @@ struct message *inflight_add(struct inflight *inflight, const ph_delivery *deliv
     struct message *arrival = message_new(delivery, inflight->budget);
     ph_str id = arrival->content.id;
     struct message *known = id.size ? index_put(&inflight->by_id, id, arrival) : NULL;
-    if (known && !is_same(known, arrival))
+    struct message *leader = NULL;
+    if (known && !is_same(known, arrival)) {
+        leader = inflight->has_followers ? known : NULL;
         known = NULL;
+    }
     if (known && !must_start_again(known))
         return merge_redelivery(inflight, known, arrival);
 
@@ -375,11 +385,25 @@ struct message *inflight_add(struct inflight *inflight, const ph_delivery *deliv
     arrival->first_delivery = first_delivery ? first_delivery : arrival->delivery;
     if (arrival->content.ordering_key.size)
         add_to_key(inflight, arrival);
+    if (leader) {
+        leader->follower = message_keep(arrival);
+        return NULL;
+    }
     if (!arrival->was_acked)
         return arrival;
     inflight->stats->duplicates_skipped++;
     inflight_ack(inflight, arrival);
     return NULL;
+}
+
+void inflight_take_ready(struct inflight *inflight, struct queue *ready)
+{
+    queue_move_all(ready, &inflight->ready);
+}
+
+bool inflight_has_ready(const struct inflight *inflight)
+{
+    return inflight->ready.count > 0;
 }
 
 const struct message *inflight_find(struct inflight *inflight, ph_str id)

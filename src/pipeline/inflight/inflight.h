@@ -31,9 +31,15 @@ ph_ms inflight_step(struct inflight *inflight);
 /* ---- A message ---- */
 
 /* If the same message is in flight already, that one gets the ack id. If it has a receipt, it is
- * only acknowledged. Returns the message to convert, unless that has been done or is under way. */
+ * only acknowledged. Returns the message to convert, unless that has been done, is under way,
+ * or has to wait. */
 struct message *inflight_add(struct inflight *inflight, const ph_delivery *delivery);
 const struct message *inflight_find(struct inflight *inflight, ph_str id); /* or NULL */
+/* A replay may have two dead letters of one message, whose lists overlap. Under deduplicateMessages
+ * the later follows when the earlier has been acknowledged, so that its lookup finds those rows.
+ * This moves the ones whose wait is over to `ready`, with their references. */
+void inflight_take_ready(struct inflight *inflight, struct queue *ready);
+bool inflight_has_ready(const struct inflight *inflight);
 /* If that was the last, the message is settled, and may be gone. */
 void inflight_drop_reference(struct inflight *inflight, struct message *message);
 

@@ -64,8 +64,9 @@ struct message {
     /* Kept by inflight.c. */
     struct message *older, *newer;
     struct message *older_in_key, *newer_in_key;
-    uint64_t first_delivery; /* its number, which as a rule gives the order within a key */
-    uint32_t wire_size;      /* what it takes of its stream's flow-control window */
+    struct message *follower; /* see inflight_take_ready() */
+    uint64_t first_delivery;  /* its number, which as a rule gives the order within a key */
+    uint32_t wire_size;       /* what it takes of its stream's flow-control window */
     uint8_t stream;
     bool may_come_again; /* since an older one of its key has, or will */
     bool was_acked;      /* under an earlier delivery, as its receipt has shown */

@@ -8,6 +8,7 @@
 #define HIGHEST_BIT 8U                  /* of a digit */
 #define UNKNOWN_RECORDS "..."
 #define MOST_CAUSES 64
+#define OVERHEAD_OF_PART 64 /* what the allocator takes for its texts */
 
 /* ---- Failures ---- */
 
@@ -91,7 +92,7 @@ static void failures_done(struct failures *failures, ph_budget *budget)
 
 static size_t charge_of_part(const ph_replay_part *part)
 {
-    return part->records.size + part->origin.size;
+    return part->origin.data ? part->records.size + part->origin.size + OVERHEAD_OF_PART : 0;
 }
 
 void records_free(struct records *records, ph_budget *budget)
@@ -234,7 +235,7 @@ void records_keep_part(struct records *records, const ph_replay_part *part, ph_b
     records->part = *part;
     records->part.records.data = ph_str_copy(part->records);
     records->part.origin.data = ph_str_copy(part->origin);
-    ph_budget_charge(budget, charge_of_part(part));
+    ph_budget_charge(budget, charge_of_part(&records->part));
 }
 
 const ph_replay_part *records_part(const struct records *records)

@@ -70,9 +70,12 @@ static unsigned timeouts_before_probing(const situation *s)
     return PH_MAX(s->max_retries, 1);
 }
 
-/* A table that has changed may take the rows once its schema has been read. */
+/* Each further try of rows that a view has failed on can add a copy of them. But a table that has
+ * changed may take the rows once its schema has been read. */
 static bool write_needs_operator(const ph_outcome *failure)
 {
+    if (is_rejection(failure))
+        return failure->in_view || failure->unlisted;
     return failure->kind != PH_TABLE_CHANGED && ph_outcome_is_lasting(failure);
 }
 
@@ -165,6 +168,8 @@ static history note_failure(history h, const situation *s)
 
 static decision after_write(history h, const situation *s)
 {
+    if (s->rejects_on_lasting_error && write_needs_operator(s->failure))
+        return then(RETRY_REJECT, h);
     if (is_rejection(s->failure))
         return on_rejection(h, s);
     if (s->failure->kind == PH_TRY_AGAIN)
@@ -173,8 +178,6 @@ static decision after_write(history h, const situation *s)
         return on_timeout(h, s);
     if (s->failure->kind == PH_TABLE_CHANGED && s->schema_has_changed)
         return then(RETRY_CONVERT_AGAIN, h);
-    if (s->rejects_on_lasting_error && write_needs_operator(s->failure))
-        return then(RETRY_REJECT, h);
     return back_off(h, s);
 }
 

@@ -6,7 +6,7 @@
  * or make a view throw are found by queries, which store nothing.
  *
  * The dead letters that a replay replaces are the exception: it would rather stop than go on
- * storing rows while it waits for an operator. */
+ * storing rows while it waits for an operator, or searches for the rows that a view throws on. */
 #pragma once
 
 #include "pubhouse/ports/storage.h"

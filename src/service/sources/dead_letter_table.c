@@ -287,8 +287,8 @@ static ph_ms step(ph_message_source *source)
     bool has_stalled_too_long = stats.stall && stats.stalled_for >= LONGEST_OUTAGE;
     if (has_stalled_too_long)
         report_end(self->report, stats.stall, NULL);
-    else if (stats.stall && stats.messages_unplaceable) /* a replacement has been refused */
-        report_end(self->report, stats.stall, stats.advice_on_unplaceable);
+    else if (stats.refusal) /* of a replacement */
+        report_end(self->report, stats.refusal->error.text, stats.refusal->advice);
     /* After a stop, what was read gets shutdownSeconds to be stored, unless a table is down. */
     if (has_stalled_too_long || (stats.stall && source->is_asked_to_stop))
         source->state = PH_SOURCE_GIVES_UP;

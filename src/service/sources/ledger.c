@@ -217,6 +217,7 @@ static ph_message message_of(const struct ledger *ledger, const struct restored 
                         PH_TEXT("fix", "supply it with --attribute NAME=VALUE, or --attribute NAME "
                                        "if the message had none"));
     ph_message message = restored->row->message;
+    message.id = ph_trace_message_id(&restored->trace, message.id);
     message.attributes = restored->attributes.present;
     message.attribute_count = restored->attributes.count;
     if (restored->trace.publish_time_ns)

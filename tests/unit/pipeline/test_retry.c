@@ -62,6 +62,8 @@ static const story stories[] = {
     {"but not for the dead letters of a replay", {.max_retries = 5, .rejects_on_lasting_error = true},
      {WRITE(9, refused, BACK_OFF), WRITE(9, busy, BACK_OFF), WRITE(9, denied, REJECT)},
      STORED_NOTHING},
+    {"they are split for a constraint, but not for a view", {.rejects_on_lasting_error = true},
+     {WRITE(9, constraint, SPLIT), WRITE(4, view, REJECT)}, STORED_UNKNOWN},
     {"they outlast an outage", {.max_retries = 0, .rejects_on_lasting_error = true},
      {WRITE(9, refused, PROBE), THEN(9, PROBE_FAILED, PROBE)}, STORED_NOTHING},
     {"unless a probe finds that a grant is missing",
