@@ -18,6 +18,9 @@ static void print_deletions(const ph_replay_report *report, bool is_dry_run)
         print_count(counts->replaced,
                     is_dry_run ? "would be replaced, by one for the records that still fail"
                                : "replaced, by one for the records that still fail");
+    if (report->not_found)
+        print_count(report->not_found,
+                    "not found to delete, since they were changed or removed meanwhile");
     if (report->undeleted)
         print_count(report->undeleted, "not deleted, although their rows are stored");
 }
@@ -86,8 +89,8 @@ static int print_report(ph_replay_report *report, const ph_replay_options *optio
                  *report->advice ? PH_TEXT("fix", report->advice) : PH_NO_FIELD);
     else if (report->was_stopped)
         ph_warn("the replay is incomplete", PH_TEXT("reason", "it was stopped"));
-    return is_incomplete || counts->failing.total || counts->view_failures ? CLI_FAILURE
-                                                                           : CLI_SUCCESS;
+    bool has_left_any = counts->failing.total || counts->view_failures || report->not_found;
+    return is_incomplete || has_left_any ? CLI_FAILURE : CLI_SUCCESS;
 }
 
 /* ---- The arguments ---- */

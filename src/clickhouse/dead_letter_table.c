@@ -350,16 +350,15 @@ static void add_id_condition(ph_buf *sql, const ph_table *table, const ph_schema
     ph_buf_done(&digests);
 }
 
-/* An ALTER can change the digests, so that a DELETE would pass and remove nothing. It can also make
- * the condition fail, and the server would then try that mutation for ever. So if a column has
- * changed, a query tries the condition first. */
+/* An ALTER can change the digests, and a DELETE does not say how many rows it has removed. An ALTER
+ * can also make the condition fail, and the server would try such a mutation for ever. So a query
+ * counts the rows first. */
 struct deletion {
     struct request request;
     const ph_table *table;
-    const ph_schema *columns;
     ph_buf condition;
-    size_t count; /* of the ids in that */
     bool is_long;
+    uint64_t *found;
 };
 
 static void release_deletion(void *context)
@@ -398,76 +397,43 @@ static void send_delete(struct deletion *self)
     ph_buf sql = {0};
     ph_buf_printf(&sql, "DELETE FROM %s WHERE ", self->table->in_sql);
     ph_buf_add_str(&sql, ph_buf_str(&self->condition));
+    ph_buf_done(&self->condition); /* it can take megabytes */
     send_statement(self, &sql, on_deleted);
 }
 
-static void on_tried(void *context, const struct reply *reply)
+static void on_counted(void *context, const struct reply *reply)
 {
     struct deletion *self = context;
     ph_outcome outcome = outcome_of_query(reply);
-    if (outcome.kind == PH_DONE) {
-        send_delete(self);
+    if (outcome.kind == PH_DONE && reply->http.body.size != sizeof(uint64_t))
+        outcome = outcome_of_unexpected(reply);
+    if (outcome.kind != PH_DONE) {
+        if (!outcome.advice && ph_outcome_is_lasting(&outcome))
+            outcome.advice = "do not alter the dead-letter table during a replay";
+        request_finish(&self->request, &outcome);
         return;
     }
-    if (ph_outcome_is_lasting(&outcome))
-        outcome.advice = "do not alter the dead-letter table during a replay";
-    request_finish(&self->request, &outcome);
+    uint64_t count = row_read_uint64(&(struct row_reader){.rest = reply->http.body});
+    *self->found = PH_MAX(*self->found, count);
+    send_delete(self);
 }
 
-static void try_condition(struct deletion *self)
+static void send_count(struct deletion *self)
 {
     ph_buf sql = {0};
-    ph_sql_add(&sql, "SELECT throwIf(uniqExact(");
-    add_digest(&sql, self->columns);
-    ph_buf_printf(&sql,
-                  ") < %zu, 'an ALTER has changed the dead letters since they were read')"
-                  " FROM %s WHERE ",
-                  self->count, self->table->in_sql);
+    ph_buf_printf(&sql, "SELECT count() FROM %s WHERE ", self->table->in_sql);
     ph_buf_add_str(&sql, ph_buf_str(&self->condition));
-    ph_sql_add(&sql, " FORMAT Null");
-    send_statement(self, &sql, on_tried);
-}
-
-static void on_columns_compared(void *context, const struct reply *reply)
-{
-    struct deletion *self = context;
-    ph_outcome outcome = outcome_of_query(reply);
-    if (outcome.kind != PH_DONE)
-        request_finish(&self->request, &outcome);
-    else if (ph_str_equal(reply->http.body, PH_STR("\1")))
-        send_delete(self);
-    else
-        try_condition(self);
-}
-
-static void compare_columns(struct deletion *self)
-{
-    const ph_schema *columns = self->columns;
-    ph_buf sql = {0};
-    ph_buf_printf(&sql,
-                  "SELECT count() = %zu FROM system.columns WHERE database = ", columns->count);
-    ph_sql_add_literal(&sql, self->table->settings.database);
-    ph_sql_add(&sql, " AND table = ");
-    ph_sql_add_literal(&sql, self->table->settings.name);
-    ph_sql_add(&sql, " AND has([");
-    for (size_t i = 0; i < columns->count; i++) {
-        ph_sql_add(&sql, i > 0 ? ", (" : "(");
-        ph_sql_add_literal(&sql, columns->columns[i].name);
-        ph_sql_add(&sql, ", ");
-        ph_sql_add_literal(&sql, columns->columns[i].type);
-        ph_sql_add(&sql, ")");
-    }
-    ph_sql_add(&sql, "], (name, type)) FORMAT RowBinary");
-    send_statement(self, &sql, on_columns_compared);
+    ph_sql_add(&sql, " FORMAT RowBinary");
+    send_statement(self, &sql, on_counted);
 }
 
 size_t ph_table_delete_dead_letters(ph_table *table, const ph_schema *columns,
-                                    const ph_dead_letter_id *ids, size_t count, ph_outcome_fn *done,
-                                    void *context)
+                                    const ph_dead_letter_id *ids, size_t count, uint64_t *found,
+                                    ph_outcome_fn *done, void *context)
 {
     struct deletion *self = table_request(table, sizeof *self, release_deletion, done, context);
     self->table = table;
-    self->columns = columns;
+    self->found = found;
     if (count == 0) {
         ph_sql_add(&self->condition, "0");
         send_delete(self);
@@ -476,8 +442,8 @@ size_t ph_table_delete_dead_letters(ph_table *table, const ph_schema *columns,
     self->is_long = count > IDS_IN_DEFAULT_QUERY_SIZE && takes_subquery(table) &&
                     server_takes_long_queries(table->server);
     size_t most = self->is_long ? IDS_IN_RAISED_QUERY_SIZE : IDS_IN_DEFAULT_QUERY_SIZE;
-    self->count = PH_MIN(count, most);
-    add_id_condition(&self->condition, table, columns, ids, self->count);
-    compare_columns(self);
-    return self->count;
+    count = PH_MIN(count, most);
+    add_id_condition(&self->condition, table, columns, ids, count);
+    send_count(self);
+    return count;
 }

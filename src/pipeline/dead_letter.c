@@ -482,8 +482,7 @@ ph_trace ph_trace_read(ph_str text)
 
 ph_str ph_trace_message_id(const ph_trace *trace, ph_str in_column)
 {
-    bool is_wrong =
-        in_column.size && trace->message_id.size && !stands_for(trace->message_id, in_column);
+    bool is_wrong = trace->message_id.size && !stands_for(trace->message_id, in_column);
     return is_wrong ? trace->message_id : in_column;
 }
 

@@ -4,7 +4,10 @@
  * If neither takes it, the message is stuck: it stays leased and unacknowledged, out of the way of
  * other messages, and counts as a stall. Now and then it is tried again, since the table may have
  * been fixed. Stuck messages may take a quarter of the budget. Beyond that a large one gives up its
- * payload, and is tried again by nacking it. That spends a delivery attempt, so it is rare. */
+ * payload, and is tried again by nacking it. That spends a delivery attempt, so it is rare.
+ *
+ * In a replay the source has a dead letter for the message, and a new one is sent only to replace
+ * that. A stuck message is then neither tried again nor logged, since it ends the replay. */
 #pragma once
 
 #include "targets.h"

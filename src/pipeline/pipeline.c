@@ -207,7 +207,7 @@ static ph_ms log_stall(ph_pipeline *p)
 
     bool was_stalled = p->stall.since != PH_NEVER;
     if (found.since == PH_NEVER) {
-        if (was_stalled) {
+        if (was_stalled && !dead_letter_queue_has_stuck(p->dead_letters)) { /* a replay ends so */
             ph_log_flush_counts(PH_NEVER); /* or failures would be logged after their end */
             ph_info("recovered",
                     PH_INT("stalled-seconds", (clock->now - p->stall.since) / PH_SECOND));

@@ -121,8 +121,9 @@ def test_lost_replies_repeat_nothing(pubhouse, proxy, clickhouse):
     add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}], {"id": 2}])
     proxy.inject(lose_reply, rows_for("dead_letters"), times=1)
     proxy.inject(lose_reply, deletes, times=1)
-    pubhouse.run("replay", "--delete", splitMessages=True)
+    process = pubhouse.run("replay", "--delete", splitMessages=True)
     assert (clickhouse.ids(), clickhouse.count("dead_letters")) == ([1, 2], 1)
+    assert counts(process)["deleted"] == 2
 
 
 @pytest.mark.parametrize("refused, left", [(rows_for("dead_letters"), 1), (deletes, 2)])
@@ -142,6 +143,46 @@ def test_a_refused_replacement_ends_the_replay_with_its_fix(pubhouse, proxy, cli
     process = pubhouse.run("replay", "--delete", splitMessages=True)
     failure, = process.events(level="error")
     assert failure["msg"] == "the replay is incomplete" and "grant" in failure["fix"]
+
+
+def test_after_a_refusal_each_stored_dead_letter_is_deleted_or_counted(pubhouse, proxy, clickhouse):
+    clickhouse.create_table("id UInt16")
+    add_dead_letters(clickhouse, [[{"id": 0}, {"id": -1}]], failed_at="2001-01-01 00:00:00")
+    clickhouse.execute("INSERT INTO dead_letters (raw_message, failed_at) SELECT concat('{\"id\":',"
+                       " toString(number), repeat(' ', 100000), '}'), 1e9 + number"
+                       " FROM numbers(1, 2000)")
+    proxy.inject(server_error(497, "Not enough privileges"), rows_for("dead_letters"))
+    process = pubhouse.run("replay", "--delete", splitMessages=True, maxBufferedBytes="32MiB")
+    found = counts(process)
+    assert found["deleted"] + found["not deleted"] == found["inserted"] == clickhouse.count()
+    assert found["not deleted"] == 1 and clickhouse.count("dead_letters") == 2001 - found["deleted"]
+
+
+def test_it_ends_if_the_table_is_renamed(pubhouse, proxy, clickhouse):
+    clickhouse.create_table("id UInt8")
+    add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
+    gate = proxy.hold()
+    process = pubhouse.spawn("replay", "--delete", splitMessages=True, maxRetries=0)
+    process.wait_until(lambda: gate.arrived)
+    clickhouse.execute("RENAME TABLE dead_letters TO elsewhere")
+    gate.open()
+    assert (process.wait(), counts(process)["not deleted"]) == (1, 1)
+    assert process.events("incomplete.*UNKNOWN_TABLE") and not process.events("recovered")
+
+
+def test_it_ends_if_a_view_of_the_table_loses_its_target(pubhouse, proxy, clickhouse):
+    clickhouse.create_table("id UInt8")
+    clickhouse.create_table("error_message String", "errors")
+    clickhouse.execute("CREATE MATERIALIZED VIEW copy TO errors"
+                       " AS SELECT error_message FROM dead_letters")
+    add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
+    gate = proxy.hold()
+    process = pubhouse.spawn("replay", "--delete", splitMessages=True, maxRetries=0)
+    process.wait_until(lambda: gate.arrived)
+    clickhouse.execute("DROP TABLE errors")
+    gate.open()
+    assert (process.wait(), counts(process)["not deleted"]) == (1, 1)
+    assert "create the table" in process.events("incomplete")[0]["fix"]
 
 
 def test_it_ends_if_the_table_no_longer_takes_dead_letters(pubhouse, proxy, clickhouse):
@@ -201,10 +242,14 @@ def test_the_table_may_be_altered_meanwhile(pubhouse, proxy, clickhouse, change)
     assert clickhouse.ids() == [1, 2] and "\nat failed records 1 of 2\n" in trace
 
 
-@pytest.mark.parametrize("change", [
-    "MODIFY COLUMN _publish_time DateTime", "MODIFY COLUMN _attributes String",
-    "DROP COLUMN _message_id"])
-def test_an_alter_that_hides_the_dead_letters_is_reported(pubhouse, proxy, clickhouse, change):
+@pytest.mark.parametrize("change, report", [
+    ("MODIFY COLUMN _publish_time DateTime", "not found to delete"),
+    ("UPDATE error_message = 'seen' WHERE 1", "not found to delete"),
+    ("MODIFY COLUMN _attributes String", "not deleted"),
+    ("DROP COLUMN _message_id", "not deleted"),
+])
+def test_an_alter_that_hides_the_dead_letters_is_reported(pubhouse, proxy, clickhouse, change,
+                                                          report):
     clickhouse.create_table("id UInt8")
     clickhouse.create_dead_letter_table(f"{IDENTITY}, _attributes Map(String, String)")
     clickhouse.execute("INSERT INTO dead_letters (raw_message, _publish_time, _attributes)"
@@ -212,19 +257,11 @@ def test_an_alter_that_hides_the_dead_letters_is_reported(pubhouse, proxy, click
     gate = proxy.hold()
     process = pubhouse.spawn("replay", "--delete")
     process.wait_until(lambda: gate.arrived)
-    clickhouse.execute(f"ALTER TABLE dead_letters {change}")
+    clickhouse.execute(f"ALTER TABLE dead_letters {change}", mutations_sync=1)
     gate.open()
-    assert (process.wait(), counts(process)["deleted"], counts(process)["not deleted"]) == (1, 0, 1)
-    assert "do not alter" in process.events("incomplete")[0]["fix"]
+    assert (process.wait(), counts(process)["deleted"], counts(process)[report]) == (1, 0, 1)
+    assert bool(process.events("incomplete.*do not alter")) == (report == "not deleted")
     clickhouse.execute("ALTER TABLE dead_letters DELETE WHERE 1", mutations_sync=1)  # none is stuck
-
-
-def test_without_an_alter_the_table_is_not_searched_twice(pubhouse, proxy, clickhouse):
-    clickhouse.create_table("id UInt8")
-    clickhouse.create_dead_letter_table(f"{IDENTITY}, _attributes Map(String, String)")
-    add_dead_letters(clickhouse, numbered(3))
-    proxy.inject(server_error(497), lambda request: "uniqExact" in request.sql)
-    assert (pubhouse.run("replay", "--delete").status, clickhouse.count("dead_letters")) == (0, 0)
 
 
 def test_a_view_that_throws_on_replacements_gets_them_once(pubhouse, clickhouse):
@@ -237,7 +274,7 @@ def test_a_view_that_throws_on_replacements_gets_them_once(pubhouse, clickhouse)
     assert len(process.events(level="error")) == 1 and clickhouse.count("dead_letters") <= 40
 
 
-@pytest.mark.parametrize("id_type", ["UUID", "UInt32", "String"])
+@pytest.mark.parametrize("id_type", ["UUID", "UInt32", "FixedString(8)", "String"])
 def test_messages_are_told_apart_whatever_their_id_column_holds(pubhouse, broker, clickhouse,
                                                                 id_type):
     pubhouse.settings["columns"] = {"kind": "attribute:kind"}

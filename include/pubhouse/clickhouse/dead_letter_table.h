@@ -44,8 +44,8 @@ void ph_dead_letter_reader_retry(ph_dead_letter_reader *reader);
 void ph_dead_letter_reader_free(ph_dead_letter_reader *reader); /* before its ph_clickhouse */
 
 /* Deletes as many of these dead letters as one statement takes, with all their copies, and returns
- * that number. With none, it tries whether it could. It borrows `columns` until the answer, and
- * fails if an ALTER has changed what the dead letters are known by. */
+ * that number. With none, it tries whether it could. Otherwise it first raises `*found` to
+ * the number of such rows that the table still has. */
 size_t ph_table_delete_dead_letters(ph_table *table, const ph_schema *columns,
-                                    const ph_dead_letter_id *ids, size_t count, ph_outcome_fn *done,
-                                    void *context);
+                                    const ph_dead_letter_id *ids, size_t count, uint64_t *found,
+                                    ph_outcome_fn *done, void *context);

@@ -82,7 +82,7 @@ typedef struct {
 
 ph_trace ph_trace_read(ph_str text);
 /* The id of a message whose `_message_id` has this text. That column may hold its zero or its
- * DEFAULT in place of the id, and all messages would then pass for one. */
+ * DEFAULT in place of the id, and messages could then not be told apart. */
 ph_str ph_trace_message_id(const ph_trace *trace, ph_str in_column);
 /* False for another pipeline's: one that names another subscription, or tables of which none is
  * among the `count` of `tables`, which are DATABASE.TABLE. `subscription` may be NULL. */

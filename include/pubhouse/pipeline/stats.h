@@ -122,7 +122,7 @@ typedef struct {
 
     uint64_t messages_held;
     uint64_t messages_unplaceable; /* held because no destination takes their dead letter */
-    const ph_outcome *refusal;     /* the latest of those, or NULL; valid until the loop turns */
+    const ph_outcome *refusal;     /* the latest of those, or NULL; valid as its table is */
     uint64_t bytes_held;           /* of the budget */
     uint64_t bytes_limit;
     ph_ms oldest_held_age;   /* 0 if none is held */

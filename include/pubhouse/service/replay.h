@@ -38,6 +38,7 @@ typedef struct {
 
     bool has_ended;     /* it began, and its service has stopped; only then is the rest set */
     uint64_t deleted;   /* or would be, in a dry run */
+    uint64_t not_found; /* by the DELETE */
     uint64_t undeleted; /* dead letters that were to be deleted, and are not */
 
     /* If it ended early: */

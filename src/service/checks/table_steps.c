@@ -402,7 +402,7 @@ static void require_privilege(const struct checks *checks, const char *privilege
 
 static void delete_no_rows(struct checks *checks)
 {
-    ph_table_delete_dead_letters(handle_of(checks), &info_of(checks)->schema, NULL, 0,
+    ph_table_delete_dead_letters(handle_of(checks), &info_of(checks)->schema, NULL, 0, NULL,
                                  checks_take_answer, checks);
 }
 

@@ -68,7 +68,13 @@ static bool has_room_for(const struct replay *self, const ph_message *message)
     return !budget->starved && backlog_of(self) < LONGEST_BACKLOG;
 }
 
-/* After a stop it still takes the copies of the last dead letter, which are deleted with it. */
+/* It has been stopped, or a replacement has been refused. */
+static bool ends_early(const struct replay *self)
+{
+    return self->source.is_asked_to_stop || *self->report->error.text;
+}
+
+/* Even then it takes the copies of the last dead letter, which are deleted with it. */
 static bool on_dead_letter(void *context, const ph_stored_dead_letter *row)
 {
     struct replay *self = context;
@@ -76,7 +82,7 @@ static bool on_dead_letter(void *context, const ph_stored_dead_letter *row)
         self->read_outage = (struct outage){0};
     if (self->reading != READING)
         return false;
-    if (self->source.is_asked_to_stop && !ledger_is_copy(self->ledger, row)) {
+    if (ends_early(self) && !ledger_is_copy(self->ledger, row)) {
         ledger_end(self->ledger, row);
         self->reading = READ_ENDED;
         return false;
@@ -102,10 +108,9 @@ static void on_read_ended(void *context, const ph_outcome *outcome)
 
 static bool is_reading_needless(const struct replay *self)
 {
-    if (self->source.stage >= PH_STOP_GIVE_UP || delete_outage_of(self)->is_final ||
-        *self->report->error.text)
+    if (self->source.stage >= PH_STOP_GIVE_UP || delete_outage_of(self)->is_final)
         return true;
-    return self->source.is_asked_to_stop &&
+    return ends_early(self) &&
            (self->reading == READ_AWAITS_RETRY || !ledger_awaits_copies(self->ledger));
 }
 
@@ -222,6 +227,7 @@ static ph_source_port connect_port(ph_message_source *source, ph_pipeline_target
         .layout = self->converter ? ph_converter_layout(self->converter) : NULL,
         .budget = source->budget,
         .counts = &self->report->counts,
+        .has_id_column = ph_schema_find(&self->columns, PH_MESSAGE_ID_COLUMN) != NULL,
         .looks_up = looks_up(self),
     });
     ph_dead_letter_events events = {
@@ -243,7 +249,7 @@ static ph_ms log_progress(struct replay *self)
     ph_info("replaying", PH_INT("read", counts->read),
             PH_INT("inserted", self->report->rows_inserted),
             PH_INT("still-failing", counts->failing.total),
-            self->deleter ? PH_INT("deleted", deleter_deleted(self->deleter)) : PH_NO_FIELD);
+            self->deleter ? PH_INT("deleted", deleter_counts(self->deleter).deleted) : PH_NO_FIELD);
     self->next_progress = ph_now() + PROGRESS_PERIOD;
     return self->next_progress;
 }
@@ -287,7 +293,7 @@ static ph_ms step(ph_message_source *source)
     bool has_stalled_too_long = stats.stall && stats.stalled_for >= LONGEST_OUTAGE;
     if (has_stalled_too_long)
         report_end(self->report, stats.stall, NULL);
-    else if (stats.refusal) /* of a replacement */
+    else if (stats.refusal && !*self->report->error.text) /* the first, of a replacement */
         report_end(self->report, stats.refusal->error.text, stats.refusal->advice);
     /* After a stop, what was read gets shutdownSeconds to be stored, unless a table is down. */
     if (has_stalled_too_long || (stats.stall && source->is_asked_to_stop))
@@ -307,9 +313,12 @@ static void finish(ph_message_source *source)
     ph_replay_report *report = self->report;
     report->has_ended = true;
     report->was_stopped = source->is_asked_to_stop;
-    report->deleted = self->deleter ? deleter_deleted(self->deleter) : report->counts.done_with;
-    report->undeleted =
-        report->counts.done_with - report->deleted + ledger_unreplaced(self->ledger);
+    uint64_t due = report->counts.done_with;
+    struct deletions done =
+        self->deleter ? deleter_counts(self->deleter) : (struct deletions){.deleted = due};
+    report->deleted = done.deleted;
+    report->not_found = done.not_found;
+    report->undeleted = due - done.deleted - done.not_found + ledger_unreplaced(self->ledger);
     report->done_until = ledger_done_until(self->ledger);
     const struct outage *outage =
         delete_outage_of(self)->failures ? delete_outage_of(self) : &self->read_outage;

@@ -17,11 +17,15 @@ struct deleter {
     ph_dead_letter_id *ids; /* oldest first */
     uint64_t *copies;       /* of each */
     size_t count;
-    size_t sent_count; /* in the DELETE that is under way; 0 if none is */
-    ph_ms due_at;      /* of those that are not in it */
+    ph_ms due_at; /* of those that are in no DELETE yet */
 
+    /* The DELETE. Each try is for the same ids, since one that has failed may have removed them. */
+    size_t sent_count; /* 0 if there is none */
+    uint64_t found;
+    bool awaits_answer;
     struct outage outage;
-    uint64_t deleted;
+
+    struct deletions counts;
 };
 
 /* ---- Outages ---- */
@@ -71,10 +75,18 @@ void deleter_add(struct deleter *deleter, const ph_dead_letter_id *id, uint64_t 
     ph_budget_charge(deleter->budget, CHARGE_OF_ID);
 }
 
-static void forget_oldest(struct deleter *deleter, size_t count)
+static void end_delete(struct deleter *deleter)
 {
+    size_t count = deleter->sent_count;
+    uint64_t expected = 0;
     for (size_t i = 0; i < count; i++)
-        deleter->deleted += deleter->copies[i];
+        expected += deleter->copies[i];
+    uint64_t deleted = PH_MIN(deleter->found, expected); /* more copies may have come since */
+    deleter->counts.deleted += deleted;
+    deleter->counts.not_found += expected - deleted;
+    deleter->sent_count = deleter->found = 0;
+    deleter->outage = (struct outage){0};
+
     deleter->count -= count;
     memmove(deleter->ids, deleter->ids + count, deleter->count * sizeof *deleter->ids);
     memmove(deleter->copies, deleter->copies + count, deleter->count * sizeof *deleter->copies);
@@ -84,18 +96,16 @@ static void forget_oldest(struct deleter *deleter, size_t count)
 static void on_deleted(void *context, const ph_outcome *outcome)
 {
     struct deleter *deleter = context;
-    if (outcome->kind == PH_DONE) {
-        forget_oldest(deleter, deleter->sent_count);
-        deleter->outage = (struct outage){0};
-    } else {
+    deleter->awaits_answer = false;
+    if (outcome->kind == PH_DONE)
+        end_delete(deleter);
+    else
         outage_note(&deleter->outage, outcome, "cannot change the dead letters; trying again");
-    }
-    deleter->sent_count = 0;
 }
 
 static ph_ms next_request_at(const struct deleter *deleter, bool flush)
 {
-    if (!deleter->count || deleter->sent_count || deleter->outage.is_final)
+    if (!deleter->count || deleter->awaits_answer || deleter->outage.is_final)
         return PH_NEVER;
     if (deleter->outage.failures)
         return deleter->outage.retry_at;
@@ -107,14 +117,17 @@ ph_ms deleter_step(struct deleter *deleter, bool flush)
     ph_ms due = next_request_at(deleter, flush);
     if (due > ph_now())
         return due;
-    deleter->sent_count = ph_table_delete_dead_letters(
-        deleter->table, deleter->columns, deleter->ids, deleter->count, on_deleted, deleter);
+    size_t count = deleter->sent_count ? deleter->sent_count : deleter->count;
+    deleter->awaits_answer = true;
+    deleter->sent_count =
+        ph_table_delete_dead_letters(deleter->table, deleter->columns, deleter->ids, count,
+                                     &deleter->found, on_deleted, deleter);
     return PH_NEVER;
 }
 
-uint64_t deleter_deleted(const struct deleter *deleter)
+struct deletions deleter_counts(const struct deleter *deleter)
 {
-    return deleter->deleted;
+    return deleter->counts;
 }
 
 size_t deleter_backlog(const struct deleter *deleter)

@@ -34,7 +34,13 @@ void deleter_add(struct deleter *deleter, const ph_dead_letter_id *id, uint64_t 
 /* Returns when to call it again. With `flush`, it does not wait for more to be added. */
 ph_ms deleter_step(struct deleter *deleter, bool flush);
 
-uint64_t deleter_deleted(const struct deleter *deleter); /* with their copies */
-size_t deleter_backlog(const struct deleter *deleter);   /* the ids that are not deleted yet */
+/* Of dead letters, each copy by itself. */
+struct deletions {
+    uint64_t deleted;
+    uint64_t not_found; /* someone has changed or removed them since they were read */
+};
+
+struct deletions deleter_counts(const struct deleter *deleter);
+size_t deleter_backlog(const struct deleter *deleter); /* the ids that are not deleted yet */
 /* Once that is final, it does no more. */
 const struct outage *deleter_outage(const struct deleter *deleter);

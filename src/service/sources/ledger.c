@@ -10,6 +10,7 @@
 struct restored {
     const ph_stored_dead_letter *row;
     ph_trace trace;
+    ph_str message_id;
     ph_kept_attributes attributes;
 };
 
@@ -197,6 +198,8 @@ static bool restore(const struct ledger *ledger, const ph_stored_dead_letter *ro
         .trace = ph_trace_read(row->stack_trace),
         .attributes = ph_trace_read_attributes(row->stack_trace, &row->message),
     };
+    if (ledger->settings.has_id_column)
+        restored->message_id = ph_trace_message_id(&restored->trace, row->message.id);
     restore_schema(restored);
     supply_attributes(&ledger->settings.options->attributes, &restored->attributes);
     ph_error error;
@@ -217,7 +220,7 @@ static ph_message message_of(const struct ledger *ledger, const struct restored 
                         PH_TEXT("fix", "supply it with --attribute NAME=VALUE, or --attribute NAME "
                                        "if the message had none"));
     ph_message message = restored->row->message;
-    message.id = ph_trace_message_id(&restored->trace, message.id);
+    message.id = restored->message_id;
     message.attributes = restored->attributes.present;
     message.attribute_count = restored->attributes.count;
     if (restored->trace.publish_time_ns)
@@ -328,7 +331,7 @@ void ledger_take(struct ledger *ledger, const ph_stored_dead_letter *row, ph_pip
     if (!ledger->current)
         ledger->current = open_entry(ledger, &row->id);
     ledger->current->copies++;
-    if (ledger->current->copies > 1 && row->message.id.size)
+    if (ledger->current->copies > 1 && restored.message_id.size)
         counts->duplicates++;
     else
         deliver(ledger, &restored, pipeline);

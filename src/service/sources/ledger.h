@@ -16,6 +16,7 @@ struct ledger_settings {
     const ph_row_layout *layout; /* with that: of a dead letter's row */
     ph_budget *budget;
     ph_replay_counts *counts;
+    bool has_id_column;
     bool looks_up; /* the rows that are stored already are found, and not repeated */
 };
 
