@@ -84,7 +84,8 @@ static void end_delete(struct deleter *deleter)
     uint64_t deleted = PH_MIN(deleter->found, expected); /* more copies may have come since */
     deleter->counts.deleted += deleted;
     deleter->counts.not_found += expected - deleted;
-    deleter->sent_count = deleter->found = 0;
+    deleter->sent_count = 0;
+    deleter->found = 0;
     deleter->outage = (struct outage){0};
 
     deleter->count -= count;
