@@ -8,10 +8,9 @@
 #define HIGHEST_BIT 8U                  /* of a digit */
 #define UNKNOWN_RECORDS "..."
 #define MOST_CAUSES 64
-/* What the allocator takes beyond their sizes: for the small arrays and texts of a message with
- * failures, and for the texts of a part. */
-#define OVERHEAD 256
-#define OVERHEAD_OF_PART 64
+/* What the allocator takes for the texts of a part, and for the small arrays and texts of failures.
+ * No window limits the messages of a replay, and all of them may fail. */
+#define OVERHEAD_OF_PART 320
 
 /* ---- Failures ---- */
 
@@ -75,7 +74,7 @@ static const struct records no_records;
 
 struct records *records_new(ph_budget *budget)
 {
-    ph_budget_charge(budget, sizeof(struct records) + OVERHEAD);
+    ph_budget_charge(budget, sizeof(struct records));
     return PH_NEW(struct records);
 }
 
@@ -103,8 +102,8 @@ void records_free(struct records *records, ph_budget *budget)
     if (!records)
         return;
     failures_done(&records->failures, budget);
-    ph_budget_refund(budget, sizeof *records + OVERHEAD + records->states.size +
-                                 charge_of_part(&records->part));
+    ph_budget_refund(budget,
+                     sizeof *records + records->states.size + charge_of_part(&records->part));
     ph_buf_done(&records->states);
     free((void *)records->part.records.data);
     free((void *)records->part.origin.data);
