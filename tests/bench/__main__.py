@@ -46,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     mode.add_argument("--quick", action="store_true",
                       help="one round with a fifth of the messages, for rough figures")
     parser.add_argument("--rounds", type=int, default=3, metavar="N",
-                        help="how many runs a figure is the median of; default: 3")
+                        help="how many runs most figures are the median of; default: 3")
     options = parser.parse_intermixed_args()
     if unknown := [name for name in options.parts if name not in PARTS]:
         parser.error(f"there is no part {unknown[0]!r}; choose from {', '.join(PARTS)}")

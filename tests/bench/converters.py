@@ -16,7 +16,6 @@ from .workload import EVENT_COLUMNS, WORKLOADS
 
 COUNTS = {"events": 400_000, "messy": 40_000}
 BINARY_COUNT = 150_000  # they are one message, which has a largest size
-RUNS_A_ROUND = 5  # since each is short
 PROTO = Path(__file__).with_name("events.proto")
 FORMATS = {  # ClickHouse's name, the arguments of pubhouse, and the settings of ClickHouse
     "Avro": (["--payloadFormat", "avro", "--payloadEncoding", "container"],
@@ -90,9 +89,9 @@ def store(rig: Rig, program: Path, source: Path, count: int, arguments: Sequence
 
 
 def median_micros(rig: Rig, count: int, *runs: Callable[[], float]) -> list[float]:
-    """For one of `count` records."""
+    """For one of `count` records. These runs are short, so there are more of them."""
     return [statistics.median(results) * MILLION / count
-            for results in take_turns(runs, rig.rounds * RUNS_A_ROUND)]
+            for results in take_turns(runs, 2 * rig.rounds + 1)]
 
 
 def convert(rig: Rig) -> Report:

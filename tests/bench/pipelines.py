@@ -150,8 +150,9 @@ def steady(rig: Rig) -> Report:
     runs = [partial(publish_steadily, rig, runner) for runner in (
         rig.pubhouse, rig.runner(programs.reference()),
         rig.runner(programs.go_peer(), native_protocol=True))]
+    rounds = max(rig.rounds // 3, 1)  # these runs are long
     now, reference, go = (Steady(*medians(map(astuple, results)))
-                          for results in take_turns(runs, rig.rounds))
+                          for results in take_turns(runs, rounds))
     report = Report(["", "Share of a core", "Wake-ups a second", "Peak memory", "Median delay",
                      "p99"])
     for name, run in (("pubhouse", now), ("Go clients", go)):
