@@ -75,7 +75,8 @@ static void print_how_to_resume(const ph_replay_report *report, const ph_replay_
 static int print_report(ph_replay_report *report, const ph_replay_options *options)
 {
     const ph_replay_counts *counts = &report->counts;
-    bool has_error = *report->error.text;
+    const ph_replay_problem *problem = &report->problem;
+    bool has_error = *problem->error.text;
     bool is_incomplete = has_error || report->was_stopped;
     print_counts(report, options);
     if (counts->view_failures)
@@ -85,8 +86,8 @@ static int print_report(ph_replay_report *report, const ph_replay_options *optio
     fflush(stdout);
 
     if (has_error)
-        ph_alert("the replay is incomplete", PH_TEXT("error", report->error.text),
-                 *report->advice ? PH_TEXT("fix", report->advice) : PH_NO_FIELD);
+        ph_alert("the replay is incomplete", PH_TEXT("error", problem->error.text),
+                 *problem->advice ? PH_TEXT("fix", problem->advice) : PH_NO_FIELD);
     else if (report->was_stopped)
         ph_warn("the replay is incomplete", PH_TEXT("reason", "it was stopped"));
     bool has_left_any = counts->failing.total || counts->view_failures || report->not_found;

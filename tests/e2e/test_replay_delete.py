@@ -27,6 +27,16 @@ def payloads(clickhouse):
     return clickhouse.column("SELECT raw_message FROM dead_letters ORDER BY raw_message")
 
 
+def replay_during(pubhouse, proxy, clickhouse, statement, **settings):
+    """Starts a replay, and runs the statement while its first rows are on their way."""
+    gate = proxy.hold()
+    process = pubhouse.spawn("replay", "--delete", **settings)
+    process.wait_until(lambda: gate.arrived)
+    clickhouse.execute(statement, mutations_sync=1)
+    gate.open()
+    return process
+
+
 @pytest.mark.parametrize("columns", [
     DEAD_LETTER_COLUMNS,
     f"{DEAD_LETTER_COLUMNS}, {IDENTITY}, _ordering_key String, _attributes Map(String, String)",
@@ -161,11 +171,8 @@ def test_after_a_refusal_each_stored_dead_letter_is_deleted_or_counted(pubhouse,
 def test_it_ends_if_the_table_is_renamed(pubhouse, proxy, clickhouse):
     clickhouse.create_table("id UInt8")
     add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
-    gate = proxy.hold()
-    process = pubhouse.spawn("replay", "--delete", splitMessages=True, maxRetries=0)
-    process.wait_until(lambda: gate.arrived)
-    clickhouse.execute("RENAME TABLE dead_letters TO elsewhere")
-    gate.open()
+    process = replay_during(pubhouse, proxy, clickhouse, "RENAME TABLE dead_letters TO elsewhere",
+                            splitMessages=True, maxRetries=0)
     assert (process.wait(), counts(process)["not deleted"]) == (1, 1)
     assert process.events("incomplete.*UNKNOWN_TABLE") and not process.events("recovered")
 
@@ -176,11 +183,8 @@ def test_it_ends_if_a_view_of_the_table_loses_its_target(pubhouse, proxy, clickh
     clickhouse.execute("CREATE MATERIALIZED VIEW copy TO errors"
                        " AS SELECT error_message FROM dead_letters")
     add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
-    gate = proxy.hold()
-    process = pubhouse.spawn("replay", "--delete", splitMessages=True, maxRetries=0)
-    process.wait_until(lambda: gate.arrived)
-    clickhouse.execute("DROP TABLE errors")
-    gate.open()
+    process = replay_during(pubhouse, proxy, clickhouse, "DROP TABLE errors",
+                            splitMessages=True, maxRetries=0)
     assert (process.wait(), counts(process)["not deleted"]) == (1, 1)
     assert "create the table" in process.events("incomplete")[0]["fix"]
 
@@ -188,11 +192,9 @@ def test_it_ends_if_a_view_of_the_table_loses_its_target(pubhouse, proxy, clickh
 def test_it_ends_if_the_table_no_longer_takes_dead_letters(pubhouse, proxy, clickhouse):
     clickhouse.create_table("id UInt8")
     add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}]])
-    gate = proxy.hold()
-    process = pubhouse.spawn("replay", "--delete", splitMessages=True, maxRetries=0)
-    process.wait_until(lambda: gate.arrived)
-    clickhouse.execute("ALTER TABLE dead_letters RENAME COLUMN stack_trace TO trace")
-    gate.open()
+    process = replay_during(pubhouse, proxy, clickhouse,
+                            "ALTER TABLE dead_letters RENAME COLUMN stack_trace TO trace",
+                            splitMessages=True, maxRetries=0)
     assert (process.wait(), counts(process)["not deleted"]) == (1, 1)
     assert process.events("incomplete", level="error") and clickhouse.count("dead_letters") == 1
 
@@ -232,11 +234,8 @@ def test_copies_that_are_left_do_not_count_as_deleted(pubhouse, proxy, clickhous
 def test_the_table_may_be_altered_meanwhile(pubhouse, proxy, clickhouse, change):
     clickhouse.create_table("id UInt8")
     add_dead_letters(clickhouse, [[{"id": 1}, {"id": 300}], {"id": 2}])
-    gate = proxy.hold()
-    process = pubhouse.spawn("replay", "--delete", splitMessages=True)
-    process.wait_until(lambda: gate.arrived)
-    clickhouse.execute(f"ALTER TABLE dead_letters {change}")
-    gate.open()
+    process = replay_during(pubhouse, proxy, clickhouse, f"ALTER TABLE dead_letters {change}",
+                            splitMessages=True)
     assert (process.wait(), process.events("incomplete")) == (1, [])
     trace, = clickhouse.column("SELECT stack_trace FROM dead_letters")
     assert clickhouse.ids() == [1, 2] and "\nat failed records 1 of 2\n" in trace
@@ -254,11 +253,7 @@ def test_an_alter_that_hides_the_dead_letters_is_reported(pubhouse, proxy, click
     clickhouse.create_dead_letter_table(f"{IDENTITY}, _attributes Map(String, String)")
     clickhouse.execute("INSERT INTO dead_letters (raw_message, _publish_time, _attributes)"
                        """ VALUES ('{"id": 1}', '2026-01-15 12:00:00.123456', {'a': 'b'})""")
-    gate = proxy.hold()
-    process = pubhouse.spawn("replay", "--delete")
-    process.wait_until(lambda: gate.arrived)
-    clickhouse.execute(f"ALTER TABLE dead_letters {change}", mutations_sync=1)
-    gate.open()
+    process = replay_during(pubhouse, proxy, clickhouse, f"ALTER TABLE dead_letters {change}")
     assert (process.wait(), counts(process)["deleted"], counts(process)[report]) == (1, 0, 1)
     assert bool(process.events("incomplete.*do not alter")) == (report == "not deleted")
     clickhouse.execute("ALTER TABLE dead_letters DELETE WHERE 1", mutations_sync=1)  # none is stuck

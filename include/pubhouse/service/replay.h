@@ -1,11 +1,25 @@
-/* What a replay is asked to do, and what came of it. Data only. */
+/* What a replay is asked to do, and what came of it. */
 #pragma once
 
 #include "pubhouse/config.h"
 #include "pubhouse/pipeline/stats.h"
 #include "pubhouse/service/error_groups.h"
 
-#define PH_ADVICE_SIZE 512
+#include <stdio.h>
+
+/* What has gone wrong. It has a copy of the advice, since the table that gave it goes first. */
+typedef struct {
+    ph_error error;
+    char advice[512]; /* or empty */
+} ph_replay_problem;
+
+/* `advice` may be NULL. */
+static inline void ph_replay_problem_set(ph_replay_problem *problem, const char *error,
+                                         const char *advice)
+{
+    ph_fail(&problem->error, "%s", error);
+    snprintf(problem->advice, sizeof problem->advice, "%s", advice ? advice : "");
+}
 
 typedef struct {
     ph_ms since; /* it takes `since <= failed_at < until`; INT64_MIN and PH_NEVER leave them open */
@@ -43,7 +57,6 @@ typedef struct {
 
     /* If it ended early: */
     bool was_stopped;
-    ph_error error;              /* that ended it; else empty */
-    char advice[PH_ADVICE_SIZE]; /* on that error, or empty */
-    ph_ms done_until;            /* every dead letter that failed earlier has been dealt with */
+    ph_replay_problem problem; /* that ended it; else its error is empty */
+    ph_ms done_until;          /* every dead letter that failed earlier has been dealt with */
 } ph_replay_report;

@@ -4,7 +4,6 @@
 #include "pubhouse/pipeline/dead_letter.h"
 #include "service/checks/table_steps.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #define PROGRESS_PERIOD (2 * PH_SECOND)
@@ -71,7 +70,7 @@ static bool has_room_for(const struct replay *self, const ph_message *message)
 /* It has been stopped, or a replacement has been refused. */
 static bool ends_early(const struct replay *self)
 {
-    return self->source.is_asked_to_stop || *self->report->error.text;
+    return self->source.is_asked_to_stop || *self->report->problem.error.text;
 }
 
 /* Even then it takes the copies of the last dead letter, which are deleted with it. */
@@ -271,13 +270,6 @@ static ph_ms step_deleting(struct replay *self)
     return deleter_step(self->deleter, self->source.budget->starved);
 }
 
-/* `advice` may be NULL. */
-static void report_end(ph_replay_report *report, const char *error, const char *advice)
-{
-    ph_fail(&report->error, "%s", error);
-    snprintf(report->advice, sizeof report->advice, "%s", advice ? advice : "");
-}
-
 static ph_ms step(ph_message_source *source)
 {
     struct replay *self = (struct replay *)source;
@@ -292,9 +284,10 @@ static ph_ms step(ph_message_source *source)
     ph_pipeline_stats(source->pipeline, &stats);
     bool has_stalled_too_long = stats.stall && stats.stalled_for >= LONGEST_OUTAGE;
     if (has_stalled_too_long)
-        report_end(self->report, stats.stall, NULL);
-    else if (stats.refusal && !*self->report->error.text) /* the first, of a replacement */
-        report_end(self->report, stats.refusal->error.text, stats.refusal->advice);
+        ph_replay_problem_set(&self->report->problem, stats.stall, NULL);
+    else if (stats.refusal && !*self->report->problem.error.text) /* the first, of a replacement */
+        ph_replay_problem_set(&self->report->problem, stats.refusal->error.text,
+                              stats.refusal->advice);
     /* After a stop, what was read gets shutdownSeconds to be stored, unless a table is down. */
     if (has_stalled_too_long || (stats.stall && source->is_asked_to_stop))
         source->state = PH_SOURCE_GIVES_UP;
@@ -323,7 +316,7 @@ static void finish(ph_message_source *source)
     const struct outage *outage =
         delete_outage_of(self)->failures ? delete_outage_of(self) : &self->read_outage;
     if (outage->is_final)
-        report_end(report, outage->error.text, outage->advice);
+        report->problem = outage->problem;
 }
 
 static void free_source(ph_message_source *source)

@@ -1,6 +1,5 @@
 #include "deleter.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* Each DELETE is a mutation, so it waits for more to do: this long, or for this many. */
@@ -37,8 +36,7 @@ void outage_note(struct outage *outage, const ph_outcome *failure, const char *w
     if (!outage->failures)
         outage->since = now;
     outage->failures++;
-    outage->error = failure->error;
-    snprintf(outage->advice, sizeof outage->advice, "%s", failure->advice ? failure->advice : "");
+    ph_replay_problem_set(&outage->problem, failure->error.text, failure->advice);
     outage->retry_at = now + ph_backoff(PH_SECOND / 4, 10 * PH_SECOND, outage->failures, &random);
     outage->is_final = ph_outcome_is_lasting(failure) || now - outage->since >= LONGEST_OUTAGE;
     if (!outage->is_final)

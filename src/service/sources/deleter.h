@@ -13,9 +13,8 @@ struct outage {
     unsigned failures; /* in a row */
     ph_ms since;
     ph_ms retry_at;
-    bool is_final;               /* there is no retry */
-    ph_error error;              /* the last */
-    char advice[PH_ADVICE_SIZE]; /* a copy, since the table that has it goes first */
+    bool is_final;             /* there is no retry */
+    ph_replay_problem problem; /* the last */
 };
 
 /* `warning` is logged if there will be a retry. */

@@ -286,6 +286,7 @@ static void deliver(struct ledger *ledger, const struct restored *restored, ph_p
         .records = restored->trace.failed_records,
         .record_count = restored->trace.record_count,
         .must_resend = ph_is_view_failure(restored->row->error),
+        /* By the column's own id: without one, the row may lack its publish time too. */
         .takes_unknown = ledger->settings.looks_up && restored->row->message.id.size,
         .failed_at = failed_at_of(&entry->id),
     };
