@@ -28,7 +28,7 @@ add_part(infer)
 add_part(clickhouse libzstd)
 add_part(pubsub jansson libnghttp2 openssl)
 add_part(pipeline)
-add_part(monitor libmicrohttpd libsystemd)
+add_part(monitor jansson libmicrohttpd libsystemd)
 add_part(service)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.c)

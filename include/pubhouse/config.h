@@ -2,24 +2,33 @@
  * with them. */
 #pragma once
 
-#include "pubhouse/config/loaded.h"
+#include "pubhouse/config/source.h"
 
 #include <stdio.h>
 
 #define PH_DEFAULT_CONFIG_PATH "/etc/pubhouse/pubhouse.yaml"
 
+/* The pipelines, in the order of the file. Whoever takes one over leaves NULL in its place. */
 typedef struct {
-    const char *path; /* NULL: flags alone */
-    ph_str text;      /* what that file holds */
-    ph_pairs flags;   /* they win over the file, and a later one over an earlier one */
-    ph_config_needs needs;
-} ph_config_source;
+    ph_config **items;
+    size_t count;
+} ph_configs;
 
-/* Fills `config`, or adds a line for each thing that is wrong to `problems`. No line holds a
- * secret. Call ph_config_done() in either case. */
+/* Fills `configs` with at least one, or adds a line for each thing that is wrong to `problems`. No
+ * line holds a secret. Call ph_configs_done() in either case. */
+PH_MUST_CHECK bool ph_configs_load(ph_configs *configs, const ph_config_source *source,
+                                   ph_buf *problems);
+void ph_configs_done(ph_configs *configs);
+void ph_config_free(ph_config *config); /* one of those; takes NULL */
+
+/* The same for a single pipeline. */
 PH_MUST_CHECK bool ph_config_load(ph_config *config, const ph_config_source *source,
                                   ph_buf *problems);
 void ph_config_done(ph_config *config);
+
+/* Whether a setting that is not the process's has another value. Their names are added to `names`,
+ * unless that is NULL. */
+bool ph_config_differs(const ph_config *a, const ph_config *b, ph_buf *names);
 
 typedef enum {
     PH_FLAG_UNKNOWN,

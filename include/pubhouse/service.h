@@ -5,7 +5,8 @@
  *     STARTING --> RUNNING --> STOPPING --> STOPPED
  *        |                                     ^
  *        +----------- a stop ------------------+
- *        +--> FAILED */
+ *        +--> FAILED
+ *        +<-> WAITING */
 #pragma once
 
 #include "pubhouse/service/source.h"
@@ -14,6 +15,7 @@ typedef struct ph_service ph_service;
 
 typedef enum {
     PH_SERVICE_STARTING,
+    PH_SERVICE_WAITING, /* it has passed its checks, and is held */
     PH_SERVICE_RUNNING,
     PH_SERVICE_STOPPING,
     PH_SERVICE_STOPPED,
@@ -33,12 +35,17 @@ ph_ms ph_service_step(ph_service *service);
 ph_service_phase ph_service_state(const ph_service *service);
 bool ph_service_has_ended(const ph_service *service); /* it has stopped or failed */
 
-/* From its next step on, what it holds has shutdownSeconds to be stored. */
-void ph_service_stop(ph_service *service);
+/* While it is held, it goes no further than its checks. */
+void ph_service_hold(ph_service *service, bool holds);
+/* From its next step on, what it holds has so many seconds to be stored. */
+void ph_service_stop(ph_service *service, unsigned seconds);
+bool ph_service_is_to_go_on(const ph_service *service); /* no stop has been asked for */
 /* Reads the secret files and the schemas again. */
 void ph_service_reload(ph_service *service);
 
 /* All zero until it runs. */
 void ph_service_stats(const ph_service *service, ph_stats *stats);
+/* The URL that its rows go to, or last did. Not for one that has never run. */
+const char *ph_service_server(const ph_service *service);
 /* As in the stats, but cheap enough for each step. */
 size_t ph_service_bytes_held(const ph_service *service);

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 PH_PRINTF(3, 0) static void describe(char *out, size_t size, const char *format, va_list arguments)
 {
@@ -48,6 +49,12 @@ bool ph_fail_within(ph_error *error, const char *format, ...)
 const char *ph_error_summary(const ph_error *error)
 {
     return *error->summary ? error->summary : error->text;
+}
+
+bool ph_is_regular_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 bool ph_read_file(const char *path, size_t limit, ph_buf *out, ph_error *error)

@@ -1,20 +1,11 @@
 #include "pubhouse/base/http.h"
 
-#include <openssl/err.h>
-#include <openssl/ssl.h>
+#include "pubhouse/base/roots.h"
+
 #include <stdlib.h>
-#include <sys/stat.h>
 
 enum {
     SPARE_CONNECTIONS = 40 /* that are kept beside those in use */
-};
-
-/* The system's root certificates, which all connections share. Reading them takes tens of
- * milliseconds and most of a MiB, so that is done again only when their file has changed. */
-struct roots {
-    const char *file, *folder; /* either may be NULL */
-    X509_STORE *store;         /* NULL until a connection needs it */
-    struct stat read;          /* the file, as it was then */
 };
 
 struct ph_http {
@@ -22,7 +13,6 @@ struct ph_http {
     CURLM *multi;
     ph_timer *timer;
     long requests;
-    struct roots roots;
 };
 
 struct ph_request {
@@ -38,53 +28,6 @@ struct ph_request {
     ph_response_fn *done;
     void *context;
 };
-
-/* ---- Root certificates ---- */
-
-/* They are where libcurl would look, unless SSL_CERT_FILE or SSL_CERT_DIR is set. */
-static void roots_init(struct roots *roots)
-{
-    const curl_version_info_data *curl = curl_version_info(CURLVERSION_NOW);
-    const char *file = ph_getenv("SSL_CERT_FILE");
-    const char *folder = ph_getenv("SSL_CERT_DIR");
-    *roots = (struct roots){.file = file ? file : curl->cainfo,
-                            .folder = folder ? folder : curl->capath};
-}
-
-static bool is_unchanged(const struct stat *a, const struct stat *b)
-{
-    return a->st_ino == b->st_ino && a->st_size == b->st_size &&
-           a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
-}
-
-/* A certificate of the folder is read when a connection first needs it. */
-static X509_STORE *read_store(const struct roots *roots)
-{
-    X509_STORE *store = ph_must(X509_STORE_new());
-    X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN); /* as libcurl does */
-    if ((!roots->file || X509_STORE_load_file(store, roots->file)) &&
-        (!roots->folder || X509_STORE_load_path(store, roots->folder)))
-        return store;
-    ERR_clear_error();
-    X509_STORE_free(store);
-    return NULL;
-}
-
-/* Has `tls` verify its peer by them. */
-static bool roots_apply(struct roots *roots, SSL_CTX *tls, ph_error *error)
-{
-    struct stat file = {0};
-    bool is_gone = roots->file && stat(roots->file, &file) != 0;
-    if (!roots->store || is_gone || !is_unchanged(&file, &roots->read)) {
-        X509_STORE_free(roots->store);
-        roots->store = read_store(roots);
-        roots->read = file;
-    }
-    if (roots->store && SSL_CTX_set1_verify_cert_store(tls, roots->store))
-        return true;
-    return ph_fail(error, "cannot read the root certificates in %s",
-                   roots->file ? roots->file : roots->folder);
-}
 
 /* ---- The pool ---- */
 
@@ -177,8 +120,12 @@ ph_http *ph_http_new(ph_loop *loop)
     curl_multi_setopt(http->multi, CURLMOPT_SOCKETDATA, http);
     curl_multi_setopt(http->multi, CURLMOPT_TIMERFUNCTION, set_timeout);
     curl_multi_setopt(http->multi, CURLMOPT_TIMERDATA, http);
-    roots_init(&http->roots);
     return http;
+}
+
+ph_loop *ph_http_loop(const ph_http *http)
+{
+    return http->loop;
 }
 
 void ph_http_free(ph_http *http)
@@ -187,7 +134,6 @@ void ph_http_free(ph_http *http)
         return;
     curl_multi_cleanup(http->multi);
     ph_timer_free(http->timer);
-    X509_STORE_free(http->roots.store);
     free(http);
     curl_global_cleanup();
 }
@@ -222,7 +168,7 @@ static CURLcode prepare_tls(CURL *curl, void *tls, void *context)
     (void)curl;
     ph_request *request = context;
     ph_error error;
-    if (roots_apply(&request->http->roots, tls, &error))
+    if (ph_roots_apply(tls, &error))
         return CURLE_OK;
     free(request->refusal);
     request->refusal = ph_strdup(error.text);
@@ -233,7 +179,7 @@ static CURLcode prepare_tls(CURL *curl, void *tls, void *context)
 static void trust_system_roots(ph_request *request)
 {
     curl_easy_setopt(request->curl, CURLOPT_CAINFO, NULL);
-    curl_easy_setopt(request->curl, CURLOPT_CAPATH, request->http->roots.folder);
+    curl_easy_setopt(request->curl, CURLOPT_CAPATH, ph_roots_folder());
     curl_easy_setopt(request->curl, CURLOPT_SSL_CTX_FUNCTION, prepare_tls);
     curl_easy_setopt(request->curl, CURLOPT_SSL_CTX_DATA, request);
 }
@@ -316,6 +262,14 @@ void ph_request_send(ph_request *request, ph_ms timeout, ph_response_fn *done, v
     curl_easy_setopt(request->curl, CURLOPT_HTTPHEADER, request->headers);
     curl_easy_setopt(request->curl, CURLOPT_TIMEOUT_MS, (long)timeout);
     curl_multi_add_handle(request->http->multi, request->curl);
+}
+
+void ph_request_give_up(ph_request *request, const char *problem)
+{
+    free(request->refusal);
+    request->refusal = ph_strdup(problem);
+    curl_multi_remove_handle(request->http->multi, request->curl); /* `done` may free its body */
+    finish(request->curl, CURLE_OPERATION_TIMEDOUT);
 }
 
 void ph_request_cancel(ph_request *request)

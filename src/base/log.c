@@ -146,17 +146,19 @@ enum {
 
 static const struct {
     const char *name;
+    const char *severity; /* as Cloud Logging reads it */
     int journal_priority;
 } levels[] = {
-    [PH_LOG_DEBUG] = {"debug", 7},
-    [PH_LOG_INFO] = {"info", 6},
-    [PH_LOG_WARN] = {"warn", 4},
-    [PH_LOG_ERROR] = {"error", 3},
+    [PH_LOG_DEBUG] = {"debug", "DEBUG", 7},
+    [PH_LOG_INFO] = {"info", "INFO", 6},
+    [PH_LOG_WARN] = {"warn", "WARNING", 4},
+    [PH_LOG_ERROR] = {"error", "ERROR", 3},
 };
 
 /* A kind of line that was logged lately, and how often it has come since. */
 struct counted_line {
     uint64_t kind;
+    uint64_t pipeline; /* the hash of its name */
     const char *message;
     ph_ms until;
     int64_t repeats;
@@ -169,6 +171,7 @@ static struct {
     ph_log_format format;
     bool journal;
     bool shows_values;
+    const char *pipeline;
     void (*sink)(ph_log_level level, ph_str line);
     uint64_t dropped;
     uint64_t reported_drops;      /* how many of those the log has told of */
@@ -194,14 +197,16 @@ void ph_log_configure(ph_log_level level, ph_log_format format)
     logger.journal = stderr_is_journal();
 }
 
+const char *ph_log_set_pipeline(const char *name)
+{
+    const char *before = logger.pipeline;
+    logger.pipeline = name;
+    return before;
+}
+
 void ph_log_show_values(bool shows)
 {
     logger.shows_values = shows;
-}
-
-const char *ph_error_for_log(const ph_error *error)
-{
-    return logger.shows_values ? error->text : ph_error_summary(error);
 }
 
 ph_field ph_cause_field(const char *whole, const char *summary)
@@ -264,6 +269,8 @@ static void add_field(ph_buf *line, ph_field field)
 static void add_event(ph_buf *line, const char *message, const ph_field *fields, size_t count)
 {
     add_field(line, PH_TEXT("msg", message));
+    if (logger.pipeline)
+        add_field(line, PH_TEXT("pipeline", logger.pipeline));
     for (size_t i = 0; i < count; i++)
         if (fields[i].kind != PH_FIELD_KIND)
             add_field(line, fields[i]);
@@ -278,6 +285,8 @@ static bool try_emit(ph_log_level level, const ph_buf *event)
         add_field(&fields, PH_TEXT("time", now.text));
     }
     add_field(&fields, PH_TEXT("level", levels[level].name));
+    if (logger.format == PH_LOG_JSON)
+        add_field(&fields, PH_TEXT("severity", levels[level].severity));
     ph_buf_add_str(&fields, ph_buf_str(event));
 
     ph_buf line = {0};
@@ -307,8 +316,8 @@ static void report_drops(void)
     if (logger.reported_drops == logger.dropped)
         return;
     ph_buf event = {0};
-    add_event(&event, "log lines were dropped because nothing read them",
-              &PH_INT("count", logger.dropped - logger.reported_drops), 1);
+    add_field(&event, PH_TEXT("msg", "log lines were dropped because nothing read them"));
+    add_field(&event, PH_INT("count", logger.dropped - logger.reported_drops));
     if (try_emit(PH_LOG_WARN, &event))
         logger.reported_drops = logger.dropped;
     ph_buf_done(&event);
@@ -412,15 +421,21 @@ static uint64_t kind_of(const ph_field *fields, size_t count)
     return kind;
 }
 
-static bool has_message(const struct counted_line *line, const char *message)
+static uint64_t pipeline_hash(void)
 {
-    return line->message == message || strcmp(line->message, message) == 0;
+    return logger.pipeline ? ph_hash(ph_str_of(logger.pipeline), 0) : 0;
 }
 
-static struct counted_line *find_line(const char *message, uint64_t kind)
+static bool has_message(const struct counted_line *line, uint64_t pipeline, const char *message)
+{
+    return line->pipeline == pipeline &&
+           (line->message == message || strcmp(line->message, message) == 0);
+}
+
+static struct counted_line *find_line(uint64_t pipeline, const char *message, uint64_t kind)
 {
     for (size_t i = 0; i < logger.counted_count; i++)
-        if (logger.counted[i].kind == kind && has_message(&logger.counted[i], message))
+        if (logger.counted[i].kind == kind && has_message(&logger.counted[i], pipeline, message))
             return &logger.counted[i];
     return NULL;
 }
@@ -430,13 +445,14 @@ static struct counted_line *find_line(const char *message, uint64_t kind)
 static struct counted_line *count_repeat(const char *message, uint64_t *kind)
 {
     ph_log_flush_counts(ph_now());
-    struct counted_line *line = find_line(message, *kind);
+    uint64_t pipeline = pipeline_hash();
+    struct counted_line *line = find_line(pipeline, message, *kind);
     size_t kinds = 0;
     for (size_t i = 0; !line && i < logger.counted_count; i++)
-        kinds += has_message(&logger.counted[i], message);
+        kinds += has_message(&logger.counted[i], pipeline, message);
     if (kinds >= PH_MAX_LOG_KINDS) {
         *kind = ALL_OTHER_KINDS;
-        line = find_line(message, *kind);
+        line = find_line(pipeline, message, *kind);
     }
     if (line)
         line->repeats++;
@@ -464,7 +480,12 @@ void ph_log_counted(ph_log_level level, const char *message, ...)
     struct counted_line *line = count_repeat(message, &kind);
     if (!line) {
         struct counted_line first = {
-            .kind = kind, .message = message, .until = ph_now() + COUNTING_PERIOD, .level = level};
+            .kind = kind,
+            .pipeline = pipeline_hash(),
+            .message = message,
+            .until = ph_now() + COUNTING_PERIOD,
+            .level = level,
+        };
         PH_APPEND(logger.counted, logger.counted_count, first);
         line = &logger.counted[logger.counted_count - 1];
         emit(level, &event);

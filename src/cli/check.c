@@ -10,7 +10,7 @@
 
 struct check {
     const ph_config *config;
-    struct process process;
+    struct process *process;
     ph_clients *clients;
     ph_dry_run *run;
     ph_reader *reader; /* NULL if schemaFile is unusable */
@@ -67,18 +67,17 @@ static void add_column(struct grid *grid, const ph_column *column, const ph_row_
         if (strcmp(each->name, column->name) != 0)
             continue;
         char *filling = ph_filling_in_words(each);
-        grid_add(grid, (const char *[]){column->name, column->type, filling,
-                                        ph_absence_in_words(each->absence)});
+        GRID_ADD(grid, column->name, column->type, filling, ph_absence_in_words(each->absence));
         free(filling);
         return;
     }
-    grid_add(grid, (const char *[]){column->name, column->type, "the server", "-"});
+    GRID_ADD(grid, column->name, column->type, "the server", "-");
 }
 
 static void print_columns(const ph_schema *schema, const ph_row_layout *layout)
 {
     struct grid grid = {0};
-    grid_add(&grid, (const char *[]){"COLUMN", "TYPE", "FILLED FROM", "IF MISSING"});
+    GRID_ADD(&grid, "COLUMN", "TYPE", "FILLED FROM", "IF MISSING");
     for (size_t i = 0; i < schema->count; i++)
         add_column(&grid, &schema->columns[i], layout);
     grid_print(&grid);
@@ -89,7 +88,7 @@ static bool check_tables(struct check *self)
     ph_error error;
     if (!ph_clients_open_clickhouse(self->clients, &error))
         return print_error("ClickHouse", error.text);
-    return process_pass(&self->process,
+    return process_pass(self->process,
                         ph_preflight_tables(self->clients, print_reporter(), print_columns));
 }
 
@@ -101,8 +100,8 @@ static bool pull_sample(struct check *self)
     ph_fail(&text, "up to %zu messages are nacked, which spends one delivery attempt of each",
             self->sample.wanted);
     print_line("using", "sample", text.text);
-    process_catch_signals(&self->process, CLI_SUCCESS);
-    if (!process_sample(&self->process, self->clients, &self->sample, &text))
+    process_catch_signals(self->process, CLI_SUCCESS);
+    if (!process_sample(self->process, self->clients, &self->sample, &text))
         return print_error("subscription", text.text);
     print_line("ok", "subscription", self->config->input_subscription);
     if (!self->sample.count)
@@ -133,7 +132,7 @@ static void print_first_rows(struct check *self, const char *subject, ph_row_pre
 {
     ph_buf text = {0};
     ph_error error;
-    process_await(&self->process, ph_row_preview_render(preview, false, &text));
+    process_await(self->process, ph_row_preview_render(preview, false, &text));
     if (ph_row_preview_has_rendered(preview, &error)) {
         print_line("sample", subject, "the first rows would be");
         print_text(ph_buf_str(&text));
@@ -153,7 +152,7 @@ static void print_surveyed_table(struct check *self, const ph_survey *survey, si
         free(text);
     }
     ph_survey_review_names(survey, target, print_reporter());
-    if (ph_row_preview_count(table->preview) && !self->process.stop_asked)
+    if (ph_row_preview_count(table->preview) && !self->process->stop_asked)
         print_first_rows(self, subject, table->preview);
 }
 
@@ -161,7 +160,7 @@ static bool survey_sample(struct check *self, ph_survey *survey)
 {
     ph_error error;
     for (size_t i = 0; i < self->sample.count; i++) {
-        if (!process_open(&self->process, self->run, &self->sample.messages[i], &error))
+        if (!process_open(self->process, self->run, &self->sample.messages[i], &error))
             return print_error("sample", error.text);
         ph_survey_add(survey);
     }
@@ -205,7 +204,7 @@ static const ph_shape *shape_of_messages(struct check *self)
     const ph_shape *shape = ph_reader_shape(self->reader);
     for (size_t i = 0; !shape && i < self->sample.count; i++) {
         ph_error error;
-        if (!process_open(&self->process, self->run, &self->sample.messages[i], &error))
+        if (!process_open(self->process, self->run, &self->sample.messages[i], &error))
             return NULL;
         shape = ph_reader_shape(self->reader);
         ph_reader_close(self->reader);
@@ -231,7 +230,7 @@ static void add_pairing(struct grid *grid, const ph_pairing *pairing)
                                             pairing->is_repeated ? ", repeated" : optional)
                                 : ph_strdup("not in the schema");
     const ph_written_column *column = pairing->column;
-    grid_add(grid, (const char *[]){column->name, column->type, pairing->field, type});
+    GRID_ADD(grid, column->name, column->type, pairing->field, type);
     free(type);
 }
 
@@ -239,7 +238,7 @@ static void print_pairings(const char *subject, const ph_pairing *pairings, size
 {
     print_line("using", subject, "these fields of the schema");
     struct grid grid = {0};
-    grid_add(&grid, (const char *[]){"COLUMN", "TYPE", "FIELD", "FIELD'S TYPE"});
+    GRID_ADD(&grid, "COLUMN", "TYPE", "FIELD", "FIELD'S TYPE");
     for (size_t i = 0; i < count; i++)
         add_pairing(&grid, &pairings[i]);
     grid_print(&grid);
@@ -250,7 +249,7 @@ static bool check_schema(struct check *self, bool reaches_pubsub)
     const ph_config *config = self->config;
     ph_message_schema *of_topic = NULL;
     bool good = !reaches_pubsub ||
-                process_pass(&self->process,
+                process_pass(self->process,
                              ph_preflight_topic_schema(self->clients, print_reporter(), &of_topic));
     if (config->payload.format == PH_FORMAT_JSON)
         warn_of_named_schema(&self->sample);
@@ -271,12 +270,12 @@ static bool check_subscription(struct check *self)
     print_line("using", "Pub/Sub", ph_pubsub_description(ph_clients_pubsub(self->clients)));
     if (self->sample.wanted)
         return pull_sample(self);
-    return process_pass(&self->process, ph_preflight_subscription(self->clients, print_reporter()));
+    return process_pass(self->process, ph_preflight_subscription(self->clients, print_reporter()));
 }
 
 static bool check_messages(struct check *self)
 {
-    struct process *process = &self->process;
+    struct process *process = self->process;
     bool can_pull = check_subscription(self);
     bool good = can_pull;
     if (ph_clients_pubsub(self->clients) && self->config->dead_letter_topic)
@@ -303,49 +302,86 @@ static void check_batching(const ph_config *config, const ph_target *target)
                       "set windowSeconds too");
 }
 
+static ph_statuses no_statuses(void *context)
+{
+    (void)context;
+    return (ph_statuses){0};
+}
+
 /* Only a warning, since the service itself may be what is listening. */
-static void check_listening(const struct check *self)
+static void check_listening(const struct process *process, const ph_config *config)
 {
     ph_error error;
-    ph_monitor *monitor = process_open_monitor(&self->process, self->config, NULL, NULL, &error);
+    ph_monitor_settings settings = process_monitor_settings(config);
+    ph_monitor *monitor = ph_monitor_new(process->loop, &settings, no_statuses, NULL, &error);
     if (monitor)
-        print_line("ok", "metrics", self->config->metrics_listen);
+        print_line("ok", "metrics", config->metrics_listen);
     else
         print_warning("metrics", error.text,
                       "unless this pipeline is running, change metricsListen");
     ph_monitor_free(monitor);
 }
 
-static bool check_all(struct check *self, unsigned sample_size)
+static bool check_online(struct check *self, unsigned sample_size)
 {
-    const ph_config *config = self->config;
-    ph_review_settings(config, print_reporter());
-    print_routes(config);
     bool good = check_tables(self);
     good &= check_schema_file(self);
     if (good)
-        ph_sample_init(&self->sample, sample_size, config);
+        ph_sample_init(&self->sample, sample_size, self->config);
     else if (sample_size)
         print_warning("sample", "none is taken until the errors above are fixed", NULL);
-    good &= check_messages(self);
+    return check_messages(self) && good;
+}
+
+static bool check_pipeline(const struct call *call, struct process *process,
+                           const ph_config *config)
+{
+    struct check self = {.config = config, .process = process};
+    self.clients = ph_clients_new(process->loop, NULL, config);
+    self.run = ph_dry_run_new(self.clients, true);
+    ph_log_set_pipeline(config->name);
+    ph_review_settings(config, print_reporter());
+    print_routes(config);
+    bool good = call->offline ? check_schema_file(&self) : check_online(&self, call->sample);
     for (size_t i = 0; i < config->target_count; i++)
         check_batching(config, &config->targets[i]);
-    if (config->metrics_listen)
-        check_listening(self);
+    ph_log_set_pipeline(NULL);
+    ph_dry_run_free(self.run);
+    ph_sample_done(&self.sample);
+    ph_clients_free(self.clients);
     return good;
 }
 
 int check_command(const struct call *call)
 {
-    struct check self = {.config = call->config};
-    process_init(&self.process);
-    self.clients = ph_clients_new(self.process.loop, NULL, self.config);
-    self.run = ph_dry_run_new(self.clients, true);
-    bool good = check_all(&self, call->sample);
-    ph_dry_run_free(self.run);
-    ph_sample_done(&self.sample);
-    ph_clients_free(self.clients);
-    process_done(&self.process);
-    puts(good ? "\nReady to run." : "\nNot ready: fix the errors above.");
+    if (call->offline && call->sample) {
+        print_note("--sample: needs the subscription, so it does not go with --offline");
+        return CLI_MISUSE;
+    }
+    struct process process;
+    process_init(&process);
+    ph_buf failed = {0};
+    for (size_t i = 0; i < call->configs->count; i++) {
+        const ph_config *config = call->configs->items[i];
+        if (config->name && !process.stop_asked)
+            printf("%sPipeline %s\n", i ? "\n" : "", config->name);
+        if (process.stop_asked || !check_pipeline(call, &process, config)) {
+            ph_buf_separate(&failed, ", ");
+            ph_buf_add_text(&failed, ph_pipeline_name(config->name));
+        }
+    }
+    if (call->config->metrics_listen && !call->offline)
+        check_listening(&process, call->config);
+    process_done(&process);
+
+    bool good = failed.size == 0;
+    if (good)
+        puts(call->offline ? "\nThe settings are in order. No server was asked."
+                           : "\nReady to run.");
+    else if (call->config->name)
+        printf("\nNot ready: fix the errors above, in %s.\n", ph_buf_text(&failed));
+    else
+        puts("\nNot ready: fix the errors above.");
+    ph_buf_done(&failed);
     return good ? CLI_SUCCESS : CLI_FAILURE;
 }

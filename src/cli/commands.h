@@ -1,9 +1,9 @@
 /* What main() hands to a command. */
 #pragma once
 
-#include "pubhouse/config.h"
 #include "pubhouse/service/input.h"
 #include "pubhouse/service/replay.h"
+#include "settings.h"
 
 enum {
     CLI_SUCCESS = 0, /* or, for run, a stop that was asked for */
@@ -13,9 +13,12 @@ enum {
 
 /* An option that was not given is NULL or false. */
 struct call {
-    const ph_config *config;
+    struct settings *settings;
+    ph_configs *configs;     /* one, but for run and check */
+    const ph_config *config; /* the first of them */
 
     unsigned sample; /* check and infer */
+    bool offline;    /* check */
 
     /* convert, and the first three for infer. Without `structure`, the ClickHouse settings are
      * there; Pub/Sub's may not be. */
@@ -50,3 +53,5 @@ int check_command(const struct call *call);
 int convert_command(const struct call *call);
 int infer_command(const struct call *call);
 int replay_command(const struct call *call);
+int status_command(const struct call *call);
+int reload_command(const struct call *call); /* its process id is in `input` */

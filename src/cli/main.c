@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define MAX_SETTINGS_SIZE (256 * PH_KIB)
 #define MAX_COUNT 1000000
 
 enum command_bit {
@@ -15,6 +14,8 @@ enum command_bit {
     FOR_CONVERT = 1 << 2,
     FOR_INFER = 1 << 3,
     FOR_REPLAY = 1 << 4,
+    FOR_STATUS = 1 << 5,
+    FOR_RELOAD = 1 << 6,
 };
 
 struct command {
@@ -33,12 +34,12 @@ static const struct command commands[] = {
      .run = run_command,
      .needs = PH_NEEDS_PIPELINE,
      .synopsis = "[-c FILE] [--SETTING=VALUE]...",
-     .summary = "Runs the pipeline until it is stopped."},
+     .summary = "Runs the pipelines until it is stopped."},
     {.name = "check",
      .bit = FOR_CHECK,
      .run = check_command,
      .needs = PH_NEEDS_PIPELINE,
-     .synopsis = "[-c FILE] [--sample N] [--SETTING=VALUE]...",
+     .synopsis = "[-c FILE] [--sample N | --offline] [--SETTING=VALUE]...",
      .summary = "Tries all that run needs, and reports every finding. Writes no row."},
     {.name = "convert",
      .bit = FOR_CONVERT,
@@ -62,12 +63,24 @@ static const struct command commands[] = {
      .needs = PH_NEEDS_TABLE,
      .synopsis = "[-c FILE] [--since TIME] [--until TIME] [--matching TEXT] [--delete] [--dry-run]",
      .summary = "Inserts the messages of the dead-letter table that now convert."},
+    {.name = "status",
+     .bit = FOR_STATUS,
+     .run = status_command,
+     .synopsis = "[-c FILE]",
+     .summary = "Shows how the pipelines of a running pubhouse are doing."},
+    {.name = "reload",
+     .bit = FOR_RELOAD,
+     .run = reload_command,
+     .takes_input = true,
+     .synopsis = "PID",
+     .summary = "Sends a running pubhouse HUP, and waits for the result."},
     {0},
 };
 
 struct arguments {
     const struct command *command;
     const char *config_path;
+    const char *pipeline;
     bool help;
     bool version;
     ph_pairs flags;
@@ -98,6 +111,16 @@ static const struct option options[] = {
      .placeholder = "FILE",
      .offset = FIELD(config_path),
      .help = "the settings; by default " PH_DEFAULT_CONFIG_PATH ", if it exists"},
+    {.name = "pipeline",
+     .kind = OPTION_TEXT,
+     .placeholder = "NAME",
+     .offset = FIELD(pipeline),
+     .help = "chooses one of the file's pipelines"},
+    {.name = "offline",
+     .commands = FOR_CHECK,
+     .kind = OPTION_SWITCH,
+     .offset = FIELD(call.offline),
+     .help = "checks only the settings and the schema files; needs no network and no secret"},
     {.name = "sample",
      .commands = FOR_CHECK | FOR_INFER,
      .kind = OPTION_COUNT,
@@ -291,6 +314,12 @@ static bool set_option(struct arguments *out, const struct option *which, const 
         return set_count(field, which, value, error);
     if (which->kind == OPTION_PAIRS)
         return add_pair(field, which, out->command, value, error);
+    if (field == &out->config_path && out->config_path)
+        return ph_fail(
+            error,
+            "--config: is given twice; put several pipelines in one file, under `pipelines`");
+    if (field == &out->pipeline && out->pipeline)
+        return ph_fail(error, "--pipeline: is given twice, and chooses only one");
     if (which->kind == OPTION_TEXT)
         *(const char **)field = value;
     else
@@ -346,7 +375,8 @@ static bool take_operand(struct arguments *out, const char *text, ph_error *erro
         out->help |= strcmp(text, "help") == 0;
         return out->command || out->help ||
                ph_fail(error,
-                       "%.*s: unknown command; there are run, check, convert, infer and replay",
+                       "%.*s: unknown command; there are run, check, convert, infer, replay, "
+                       "status and reload",
                        (int)strcspn(text, "="), text);
     }
     if (!out->command->takes_input)
@@ -357,12 +387,6 @@ static bool take_operand(struct arguments *out, const char *text, ph_error *erro
                        out->command->name);
     out->call.input = text;
     return true;
-}
-
-static void add_problem(ph_buf *problems, const ph_error *error)
-{
-    ph_buf_add_printable(problems, ph_str_of(error->text));
-    ph_buf_add_byte(problems, '\n');
 }
 
 static bool parse_arguments(struct arguments *out, char **cursor, ph_buf *problems)
@@ -377,7 +401,7 @@ static bool parse_arguments(struct arguments *out, char **cursor, ph_buf *proble
         }
         if (is_flag ? take_flag(out, &cursor, &error) : take_operand(out, *cursor, &error))
             continue;
-        add_problem(problems, &error);
+        settings_add_problem(problems, &error);
         if (!out->command)
             break; /* what follows may be this flag's value, and be taken for the command */
     }
@@ -398,27 +422,23 @@ static const char *settings_path(const struct arguments *given)
     return is_absent && can_do_without ? NULL : PH_DEFAULT_CONFIG_PATH;
 }
 
-static bool load_settings(ph_config *config, const struct arguments *given, ph_buf *problems)
+static struct settings settings_of(const struct arguments *given)
 {
-    ph_config_source source = {
-        .path = settings_path(given),
-        .flags = given->flags,
-        .needs = given->call.structure ? PH_NEEDS_NOTHING : given->command->needs,
-    };
-    ph_buf text = {0};
-    ph_error error;
-    bool good = !source.path || ph_read_file(source.path, MAX_SETTINGS_SIZE, &text, &error);
-    if (good) {
-        source.text = ph_buf_str(&text);
-        good = ph_config_load(config, &source, problems);
-    } else {
-        if (!given->config_path)
-            ph_fail(&error, "%s; usage: pubhouse %s %s", error.text, given->command->name,
-                    given->command->synopsis);
-        add_problem(problems, &error);
-    }
-    ph_buf_done(&text);
-    return good;
+    const struct command *command = given->command;
+    struct settings settings = {
+        .source = {
+            .path = settings_path(given),
+            .flags = given->flags,
+            .needs = given->call.structure ? PH_NEEDS_NOTHING : command->needs,
+            .reading = given->call.offline ? PH_READ_WITHOUT_ACCESS : PH_READ_ALL,
+            .pipeline = given->pipeline,
+            .needs_one_pipeline = !(command->bit & (FOR_RUN | FOR_CHECK)),
+        }};
+    if (command->needs == PH_NEEDS_NOTHING)
+        settings.source.reading = PH_READ_PROCESS_ONLY;
+    if (!given->config_path)
+        ph_fail(&settings.hint, "; usage: pubhouse %s %s", command->name, command->synopsis);
+    return settings;
 }
 
 static int start(struct arguments *given, ph_buf *problems)
@@ -437,16 +457,25 @@ static int start(struct arguments *given, ph_buf *problems)
         return CLI_MISUSE;
     }
 
+    if (given->command->bit == FOR_RELOAD)
+        return given->command->run(&given->call);
+
     int status = CLI_MISUSE;
-    ph_config config = {0};
-    if (load_settings(&config, given, problems)) {
-        ph_log_configure(config.log_level, config.log_format);
-        ph_log_show_values(config.log_values || given->command->bit != FOR_RUN);
+    struct settings settings = settings_of(given);
+    ph_configs configs;
+    if (settings_load(&settings, &configs, problems)) {
+        const ph_config *config = configs.items[0];
+        ph_log_configure(config->log_level, config->log_format);
+        ph_log_show_values(true); /* but run sees to that itself */
+        ph_log_set_pipeline(settings.source.needs_one_pipeline ? config->name : NULL);
         signal(SIGPIPE, SIG_IGN);
-        given->call.config = &config;
+        given->call.settings = &settings;
+        given->call.configs = &configs;
+        given->call.config = config;
         status = given->command->run(&given->call);
     }
-    ph_config_done(&config);
+    ph_configs_done(&configs);
+    ph_buf_done(&settings.text);
     return status;
 }
 

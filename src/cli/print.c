@@ -115,12 +115,12 @@ ph_reporter log_reporter(void)
 
 /* ---- Columns ---- */
 
-void grid_add(struct grid *grid, const char *const cells[GRID_WIDTH])
+void grid_add(struct grid *grid, const char *const *cells)
 {
-    for (size_t i = 0; i < GRID_WIDTH; i++) {
+    for (size_t i = 0; cells[i]; grid->columns = ++i) {
         size_t start = grid->cells.size;
         ph_buf_add_printable(&grid->cells, ph_str_of(cells[i]));
-        size_t width = PH_MIN(grid->cells.size - start, WIDEST_COLUMN);
+        size_t width = PH_MIN(grid->cells.size - start, grid->is_page ? SIZE_MAX : WIDEST_COLUMN);
         grid->widths[i] = PH_MAX(grid->widths[i], width);
         ph_buf_add_byte(&grid->cells, '\0');
     }
@@ -128,15 +128,17 @@ void grid_add(struct grid *grid, const char *const cells[GRID_WIDTH])
 
 void grid_print(struct grid *grid)
 {
-    putchar('\n');
+    const char *empty_line = grid->is_page ? "" : "\n";
+    const char *margin = grid->is_page ? "" : "    ";
+    fputs(empty_line, stdout);
     for (size_t at = 0, count = 0; at < grid->cells.size; count++) {
         const char *cell = grid->cells.data + at;
-        size_t column = count % GRID_WIDTH;
-        bool is_last = column == GRID_WIDTH - 1;
-        printf("%s%-*s%s", column ? "  " : "    ", is_last ? 0 : (int)grid->widths[column], cell,
+        size_t column = count % grid->columns;
+        bool is_last = column == grid->columns - 1;
+        printf("%s%-*s%s", column ? "  " : margin, is_last ? 0 : (int)grid->widths[column], cell,
                is_last ? "\n" : "");
         at += strlen(cell) + 1;
     }
-    putchar('\n');
+    fputs(empty_line, stdout);
     ph_buf_done(&grid->cells);
 }

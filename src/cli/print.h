@@ -28,13 +28,17 @@ ph_reporter log_reporter(void);
 
 /* ---- Columns ---- */
 
-#define GRID_WIDTH 4
+#define MOST_COLUMNS 8
 
 /* Rows of text to print in columns. All zero is empty. */
 struct grid {
+    bool is_page; /* it stands alone: it is not indented, and no column is cut short */
     ph_buf cells; /* each printable and terminated */
-    size_t widths[GRID_WIDTH];
+    size_t columns;
+    size_t widths[MOST_COLUMNS];
 };
 
-void grid_add(struct grid *grid, const char *const cells[GRID_WIDTH]);
+/* Adds a row. All have as many cells. */
+#define GRID_ADD(grid, ...) grid_add(grid, (const char *const[]){__VA_ARGS__, NULL})
+void grid_add(struct grid *grid, const char *const *cells);
 void grid_print(struct grid *grid); /* and frees it */

@@ -1,5 +1,6 @@
 #include "process.h"
 
+#include <stdlib.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -26,29 +27,27 @@ static void stop_watching(struct process *process)
 void process_done(struct process *process)
 {
     stop_watching(process);
+    free(process->askers);
     ph_timer_free(process->alarm);
     ph_loop_free(process->loop);
     ph_log_flush_counts(PH_NEVER);
 }
 
-ph_monitor *process_open_monitor(const struct process *process, const ph_config *config,
-                                 ph_stats_fn *read, void *context, ph_error *error)
+ph_monitor_settings process_monitor_settings(const ph_config *config)
 {
-    ph_monitor_settings settings = {
-        .listen = config->metrics_listen,
-        .log_interval_seconds = config->metrics_interval_seconds,
-        .shutdown_seconds = config->shutdown_seconds,
-    };
-    return ph_monitor_new(process->loop, &settings, read, context, error);
+    return (ph_monitor_settings){.listen = config->metrics_listen,
+                                 .log_interval_seconds = config->metrics_interval_seconds};
 }
 
 /* ---- Signals ---- */
 
-static void take_signal(struct process *process, uint32_t number)
+static void take_signal(struct process *process, const struct signalfd_siginfo *info)
 {
-    if (number == SIGHUP) {
+    if (info->ssi_signo == SIGHUP) {
         process->reload_asked = true;
-    } else if (number == SIGUSR1) {
+        if (info->ssi_code == SI_QUEUE && info->ssi_pid)
+            PH_APPEND(process->askers, process->asker_count, (pid_t)info->ssi_pid);
+    } else if (info->ssi_signo == SIGUSR1) {
         process->metrics_asked = true;
     } else if (!process->stop_asked) {
         process->stop_asked = true;
@@ -63,11 +62,13 @@ static void on_signal(void *process, int fd, short ready)
     (void)ready;
     struct signalfd_siginfo info;
     while (read(fd, &info, sizeof info) == sizeof info)
-        take_signal(process, info.ssi_signo);
+        take_signal(process, &info);
 }
 
 void process_catch_signals(struct process *process, int status_at_second_signal)
 {
+    if (process->signal_watch)
+        return;
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
@@ -85,6 +86,33 @@ void process_release_signals(struct process *process)
 {
     stop_watching(process);
     sigprocmask(SIG_SETMASK, &process->mask_before, NULL);
+}
+
+/* ---- The result of a reload ----
+ * Whoever sends HUP with sigqueue() gets it as the value of a SIGURG. That harms no process which
+ * has taken over the id of one that has given up. */
+
+bool process_ask_to_reload(pid_t other, bool *has_worked)
+{
+    sigset_t answers;
+    sigemptyset(&answers);
+    sigaddset(&answers, SIGURG);
+    sigprocmask(SIG_BLOCK, &answers, NULL);
+    if (sigqueue(other, SIGHUP, (union sigval){0}) != 0)
+        return false;
+    siginfo_t info;
+    while (sigtimedwait(&answers, &info, &(struct timespec){.tv_sec = 1}) < 0)
+        if (kill(other, 0) != 0)
+            return false;
+    *has_worked = info.si_value.sival_int;
+    return true;
+}
+
+void process_answer_reload(struct process *process, bool has_worked)
+{
+    while (process->asker_count)
+        sigqueue(process->askers[--process->asker_count], SIGURG,
+                 (union sigval){.sival_int = has_worked});
 }
 
 /* ---- Waiting ---- */

@@ -19,6 +19,8 @@ struct process {
     bool stop_asked;    /* TERM or INT; a second one exits at once */
     bool reload_asked;  /* HUP; whoever acts on this or the next clears it */
     bool metrics_asked; /* USR1 */
+    pid_t *askers;      /* that wait for the result of a reload */
+    size_t asker_count;
 };
 
 void process_init(struct process *process);
@@ -26,8 +28,11 @@ void process_done(struct process *process); /* after all that uses its loop */
 void process_catch_signals(struct process *process, int status_at_second_signal);
 /* From now on they end the process again. */
 void process_release_signals(struct process *process);
-ph_monitor *process_open_monitor(const struct process *process, const ph_config *config,
-                                 ph_stats_fn *read, void *context, ph_error *error);
+ph_monitor_settings process_monitor_settings(const ph_config *config);
+
+/* Sends another process HUP, and waits for its answer. False, with errno, if there will be none. */
+PH_MUST_CHECK bool process_ask_to_reload(pid_t other, bool *has_worked);
+void process_answer_reload(struct process *process, bool has_worked);
 
 /* Turns the loop until the task has ended. Nothing else turns it. When a stop is asked for, the
  * task is stopped; if it cannot be, it is abandoned. */

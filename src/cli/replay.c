@@ -125,15 +125,22 @@ static bool read_options(const struct call *call, ph_replay_options *options)
 
 /* ---- The command ---- */
 
-static ph_ms step(void *service)
+struct replay {
+    ph_service *service;
+    unsigned shutdown_seconds;
+};
+
+static ph_ms step(void *context)
 {
-    ph_ms wake_at = ph_service_step(service);
-    return ph_service_has_ended(service) ? PH_ENDED : wake_at;
+    const struct replay *self = context;
+    ph_ms wake_at = ph_service_step(self->service);
+    return ph_service_has_ended(self->service) ? PH_ENDED : wake_at;
 }
 
-static void stop(void *service)
+static void stop(void *context)
 {
-    ph_service_stop(service);
+    const struct replay *self = context;
+    ph_service_stop(self->service, self->shutdown_seconds);
 }
 
 int replay_command(const struct call *call)
@@ -150,7 +157,8 @@ int replay_command(const struct call *call)
         ph_service_new(process.loop, http, call->config,
                        ph_dead_letter_source_new(&options, &report), log_reporter());
     process_catch_signals(&process, CLI_FAILURE);
-    process_await(&process, (ph_task){.context = service, .step = step, .stop = stop});
+    struct replay self = {.service = service, .shutdown_seconds = call->config->shutdown_seconds};
+    process_await(&process, (ph_task){.context = &self, .step = step, .stop = stop});
     int status = CLI_FAILURE;
     if (report.has_ended)
         status = print_report(&report, &options);

@@ -1,56 +1,117 @@
-/* pubhouse run: a service for the subscription, and what the process adds to it: signals, the
- * monitor and the heap. */
+/* pubhouse run: the pipelines, and what the process adds to them: signals, reloads, the monitor and
+ * the heap. */
 #include "commands.h"
 #include "print.h"
 #include "process.h"
-#include "pubhouse/service.h"
-#include "pubhouse/service/sources/subscription.h"
+#include "pubhouse/service/supervisor.h"
 
 #include <malloc.h>
+#include <sys/resource.h>
 
 #define TRIM_PERIOD (10 * PH_SECOND)
+#define BESIDE_BUDGET_OF_PIPELINE PH_MIB
 
 struct run {
+    const struct call *call;
     struct process process;
-    ph_service *service;
+    ph_supervisor *supervisor;
     ph_monitor *monitor;
+    ph_monitor_settings monitoring; /* as it was at the start */
+    unsigned shutdown_seconds;
+    enum {
+        RUN_STARTING,
+        RUN_STEADY,
+        RUN_RELOADING,
+        RUN_STOPPING,
+    } state;
+    bool has_wrong_file; /* at the latest reload */
     ph_ms next_trim;
 };
 
-static void read_stats(void *context, ph_stats *stats)
+static ph_statuses read_statuses(void *context)
 {
     const struct run *run = context;
-    ph_service_stats(run->service, stats);
+    return ph_supervisor_statuses(run->supervisor);
 }
 
-static bool open_monitor(struct run *run, const ph_config *config)
+static void log_last_words(const ph_pipeline_status *status)
 {
-    ph_error error;
-    run->monitor = process_open_monitor(&run->process, config, read_stats, run, &error);
-    if (!run->monitor)
-        ph_report_finding(log_reporter(), PH_LOG_ERROR, "metrics", error.text, NULL);
-    return run->monitor != NULL;
+    ph_log_flush_counts(PH_NEVER);
+    ph_log_metrics(status);
 }
 
-static void announce(const struct run *run, ph_service_phase before, ph_service_phase now)
+static void apply(struct run *run, ph_configs *configs)
 {
-    if (now == PH_SERVICE_RUNNING) {
-        ph_monitor_started(run->monitor);
-    } else if (now == PH_SERVICE_STOPPING) {
-        ph_monitor_stopping(run->monitor);
-    } else if (before == PH_SERVICE_STOPPING) {
-        ph_log_flush_counts(PH_NEVER);
-        ph_monitor_log_metrics(run->monitor);
+    const ph_config *first = configs->items[0];
+    ph_log_configure(first->log_level, first->log_format);
+    ph_log_show_values(first->log_values);
+    run->shutdown_seconds = first->shutdown_seconds;
+    size_t budget = (configs->count - 1) * BESIDE_BUDGET_OF_PIPELINE;
+    for (size_t i = 0; i < configs->count; i++)
+        budget += configs->items[i]->max_buffered_bytes;
+    ph_heap_tune(budget);
+    ph_supervisor_apply(run->supervisor, configs);
+}
+
+/* ---- Reloading ---- */
+
+static void warn_unless(bool is_unchanged, const char *setting)
+{
+    if (!is_unchanged)
+        ph_warn("a changed setting needs a restart", PH_TEXT("setting", setting));
+}
+
+static bool read_settings_again(struct run *run)
+{
+    ph_configs configs;
+    ph_buf problems = {0};
+    bool is_good = settings_load(run->call->settings, &configs, &problems);
+    if (is_good) {
+        ph_monitor_settings now = process_monitor_settings(configs.items[0]);
+        warn_unless(ph_texts_equal(now.listen, run->monitoring.listen), "metricsListen");
+        warn_unless(now.log_interval_seconds == run->monitoring.log_interval_seconds,
+                    "metricsIntervalSeconds");
+        apply(run, &configs);
     }
+    for (const char *line = ph_buf_text(&problems), *end; (end = strchr(line, '\n'));
+         line = end + 1)
+        ph_alert("cannot reload the settings; keeping the old ones",
+                 PH_BYTES("error", ph_str_between(line, end)));
+    ph_buf_done(&problems);
+    ph_configs_done(&configs);
+    return is_good;
 }
+
+static void begin_reload(struct run *run)
+{
+    run->state = RUN_RELOADING;
+    ph_monitor_reloading(run->monitor);
+    ph_supervisor_refresh(run->supervisor);
+    run->has_wrong_file = !read_settings_again(run);
+}
+
+static void end_reload(struct run *run)
+{
+    bool has_failed = ph_supervisor_change(run->supervisor) == PH_CHANGE_FAILED;
+    const char *what = "the settings, the secret files and the schemas";
+    if (has_failed)
+        what = "all but the settings that cannot start";
+    if (run->has_wrong_file)
+        what = "only the secret files and the schemas";
+    ph_info("reloaded", PH_TEXT("what", what));
+    run->state = RUN_STEADY;
+    ph_monitor_reloaded(run->monitor);
+    process_answer_reload(&run->process, !has_failed && !run->has_wrong_file);
+}
+
+/* ---- A step ---- */
 
 static void heed_signals(struct run *run)
 {
-    if (run->process.reload_asked) {
-        ph_monitor_reloading(run->monitor);
-        ph_service_reload(run->service);
-        ph_monitor_reloaded(run->monitor);
-    }
+    if (run->process.reload_asked && run->state == RUN_STOPPING)
+        ph_supervisor_refresh(run->supervisor); /* a new password may let the last rows in */
+    else if (run->process.reload_asked)
+        begin_reload(run);
     if (run->process.metrics_asked)
         ph_monitor_log_metrics(run->monitor);
     run->process.reload_asked = false;
@@ -60,7 +121,7 @@ static void heed_signals(struct run *run)
 static void trim_heap_if_calm(struct run *run)
 {
     ph_ms now = ph_now();
-    if (ph_service_bytes_held(run->service) > 2 * PH_MIB) {
+    if (run->state == RUN_RELOADING || ph_supervisor_bytes_held(run->supervisor) > 2 * PH_MIB) {
         run->next_trim = now + TRIM_PERIOD;
     } else if (now >= run->next_trim) {
         malloc_trim(0);
@@ -71,38 +132,60 @@ static void trim_heap_if_calm(struct run *run)
 static ph_ms step(void *context)
 {
     struct run *run = context;
-    ph_service_phase before = ph_service_state(run->service);
-    if (before != PH_SERVICE_STARTING)
+    if (run->state != RUN_STARTING)
         heed_signals(run);
-    ph_ms wake_at = ph_service_step(run->service);
-    if (ph_service_state(run->service) != before)
-        announce(run, before, ph_service_state(run->service));
     trim_heap_if_calm(run);
-    return ph_service_has_ended(run->service) ? PH_ENDED : PH_MIN(wake_at, run->next_trim);
+    ph_ms wake_at = ph_supervisor_step(run->supervisor);
+    if (run->state == RUN_STARTING && ph_supervisor_has_started(run->supervisor)) {
+        run->state = RUN_STEADY;
+        ph_monitor_started(run->monitor);
+        return 0;
+    }
+    if (run->state == RUN_RELOADING && ph_supervisor_change(run->supervisor) != PH_CHANGE_UNDER_WAY)
+        end_reload(run);
+    return wake_at == PH_ENDED ? PH_ENDED : PH_MIN(wake_at, run->next_trim);
 }
 
 static void stop(void *context)
 {
-    const struct run *run = context;
-    ph_service_stop(run->service);
+    struct run *run = context;
+    ph_supervisor_stop(run->supervisor);
+    if (run->state != RUN_STARTING)
+        ph_monitor_stopping(run->monitor, run->shutdown_seconds);
+    run->state = RUN_STOPPING;
+}
+
+/* The usual soft limit of 1,024 is for programs that use select(). */
+static void allow_all_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE,
+                  &(struct rlimit){.rlim_cur = limit.rlim_max, .rlim_max = limit.rlim_max});
 }
 
 int run_command(const struct call *call)
 {
-    const ph_config *config = call->config;
-    ph_heap_tune(config->max_buffered_bytes);
-    struct run run = {.next_trim = PH_NEVER};
+    struct run run = {
+        .call = call, .monitoring = process_monitor_settings(call->config), .next_trim = PH_NEVER};
+    char *listen = ph_strdup_or_null(run.monitoring.listen);
+    run.monitoring.listen = listen;
+    allow_all_descriptors();
     process_init(&run.process);
-    ph_http *http = ph_http_new(run.process.loop);
-    run.service = ph_service_new(run.process.loop, http, config, ph_subscription_source_new(),
-                                 log_reporter());
     process_catch_signals(&run.process, CLI_SUCCESS);
     ph_log_never_block();
-    if (!ph_service_has_ended(run.service) && open_monitor(&run, config))
+    run.supervisor = ph_supervisor_new(run.process.loop, log_reporter(), log_last_words);
+    apply(&run, call->configs);
+
+    ph_error error;
+    run.monitor = ph_monitor_new(run.process.loop, &run.monitoring, read_statuses, &run, &error);
+    if (run.monitor)
         process_await(&run.process, (ph_task){.context = &run, .step = step, .stop = stop});
+    else
+        ph_report_finding(log_reporter(), PH_LOG_ERROR, "metrics", error.text, NULL);
     ph_monitor_free(run.monitor);
-    ph_service_free(run.service);
-    ph_http_free(http);
+    ph_supervisor_free(run.supervisor);
     process_done(&run.process);
+    free(listen);
     return run.process.stop_asked ? CLI_SUCCESS : CLI_FAILURE;
 }

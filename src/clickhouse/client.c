@@ -1,6 +1,7 @@
 #include "pubhouse/clickhouse/client.h"
 
 #include "describe.h"
+#include "failover.h"
 #include "insert.h"
 #include "look.h"
 #include "lookup.h"
@@ -10,7 +11,8 @@
 
 struct ph_clickhouse {
     ph_clickhouse_settings settings;
-    struct server *server;
+    struct server_set servers;
+    struct failover *failover; /* NULL if there is one server */
     struct look_queue looks;
     ph_table *tables;
 };
@@ -20,11 +22,12 @@ ph_clickhouse *ph_clickhouse_new(ph_http *http, const ph_clickhouse_settings *se
 {
     ph_clickhouse *client = PH_NEW(ph_clickhouse);
     client->settings = *settings;
-    client->server = server_new(http, settings->url, &client->settings, error);
-    if (!client->server) {
-        free(client);
+    if (!server_set_init(&client->servers, http, &client->settings, error)) {
+        ph_clickhouse_free(client);
         return NULL;
     }
+    if (client->servers.count > 1)
+        client->failover = failover_new(ph_http_loop(http), &client->servers, &client->tables);
     return client;
 }
 
@@ -32,14 +35,16 @@ void ph_clickhouse_free(ph_clickhouse *client)
 {
     if (!client)
         return;
-    requests_cancel_all(client->server);
+    failover_free(client->failover);
+    for (size_t i = 0; i < client->servers.count; i++)
+        requests_cancel_all(&client->servers.servers[i]);
     look_queue_done(&client->looks);
     while (client->tables) {
         ph_table *first = client->tables;
         client->tables = first->next;
         table_free(first);
     }
-    server_free(client->server);
+    server_set_done(&client->servers);
     free(client);
 }
 
@@ -47,18 +52,18 @@ bool ph_clickhouse_reload(ph_clickhouse *client, ph_error *error)
 {
     for (ph_table *each = client->tables; each; each = each->next)
         table_reload(each);
-    return server_reload(client->server, error);
+    return server_set_reload(&client->servers, error);
 }
 
 const char *ph_clickhouse_version(const ph_clickhouse *client)
 {
-    const char *version = client->server->capabilities.version;
+    const char *version = client->servers.current->capabilities.version;
     return *version ? version : NULL;
 }
 
 ph_table *ph_clickhouse_table(ph_clickhouse *client, const ph_table_settings *settings)
 {
-    ph_table *table = table_new(client->server, &client->looks, settings);
+    ph_table *table = table_new(client->servers.current, &client->looks, settings);
     table->next = client->tables;
     client->tables = table;
     return table;
@@ -75,5 +80,37 @@ ph_table_port ph_table_port_of(ph_table *table)
         .search = insert_search,
         .try_views = views_try,
         .cancel = table_cancel_requests,
+    };
+}
+
+/* ---- Several servers ---- */
+
+bool ph_clickhouse_needs_choice(const ph_clickhouse *client)
+{
+    return client->failover && !failover_has_chosen(client->failover);
+}
+
+void ph_clickhouse_choose(ph_clickhouse *client, const ph_server_needs *needs, ph_outcome_fn *done,
+                          void *context)
+{
+    failover_choose(client->failover, needs, done, context);
+}
+
+void ph_clickhouse_cancel_choice(ph_clickhouse *client)
+{
+    if (client->failover)
+        failover_cancel_choice(client->failover);
+}
+
+void ph_clickhouse_review_choice(const ph_clickhouse *client, ph_reporter reporter)
+{
+    failover_review(client->failover, reporter);
+}
+
+ph_server_in_use ph_clickhouse_server(const ph_clickhouse *client)
+{
+    return (ph_server_in_use){
+        .url = client->servers.current->url,
+        .failovers = client->failover ? failover_move_count(client->failover) : 0,
     };
 }

@@ -284,6 +284,36 @@ const char *code_advice(int code)
     return refusal ? refusal->advice : NULL;
 }
 
+bool code_is_of_one_server(int code)
+{
+    static const char *const names[] = {
+        "ABORTED",
+        "AUTHENTICATION_FAILED",
+        "CANNOT_ALLOCATE_MEMORY",
+        "CANNOT_SCHEDULE_TASK",
+        "DISTRIBUTED_TOO_MANY_PENDING_BYTES",
+        "HTTP_CONNECTION_LIMIT_REACHED",
+        "KEEPER_EXCEPTION",
+        "MEMORY_LIMIT_EXCEEDED",
+        "MEMORY_RESERVATION_ACQUISITION_TIMEOUT",
+        "MEMORY_RESERVATION_FAILED",
+        "MEMORY_RESERVATION_KILLED",
+        "NOT_ENOUGH_SPACE",
+        "NOT_INITIALIZED",
+        "NO_ZOOKEEPER",
+        "QUERY_SLOT_ACQUISITION_TIMEOUT",
+        "QUOTA_EXCEEDED",
+        "SERVER_OVERLOADED",
+        "TABLE_IS_PERMANENTLY_READ_ONLY",
+        "TABLE_IS_READ_ONLY",
+        "TOO_MANY_PARTS",
+        "TOO_MANY_SIMULTANEOUS_QUERIES",
+        "USER_SESSION_LIMIT_EXCEEDED",
+    };
+    const char *name = code_name(code);
+    return name && ph_str_is_one_of(ph_str_of(name), names, PH_COUNT(names));
+}
+
 /* The C++ library's exceptions share one code, whether a disk or a function's argument failed. */
 bool exception_is_transient(int code, ph_str text)
 {

@@ -31,6 +31,7 @@ enum {
     CODE_UNKNOWN_DATABASE = 81,
     CODE_REMOTE_SERVER_ERROR = 86,
     CODE_INCORRECT_DATA = 117,
+    CODE_NO_ELEMENTS_IN_CONFIG = 139,
     CODE_TIMEOUT_EXCEEDED = 159,
     CODE_MEMORY_LIMIT = 241,
     CODE_TABLE_IS_READ_ONLY = 242,
@@ -58,6 +59,8 @@ enum code_kind code_kind_of(int code);
 const char *code_name(int code); /* NULL if we do not know it */
 /* For a code that refuses any request until somebody fixes the cause: how. Else NULL. */
 const char *code_advice(int code);
+/* Whether it tells of overload, or of other trouble that a server's replicas need not have. */
+bool code_is_of_one_server(int code);
 
 /* Whether waiting may be enough. */
 bool exception_is_transient(int code, ph_str text);

@@ -70,9 +70,11 @@ static void choose_defaults_style(struct description *self)
     const ph_schema *schema = &table->info.schema;
     bool takes_markers =
         server_takes_markers(table->server) && !defaults_read_computed_column(schema);
+    /* An older server may refuse the flags that this one takes. */
+    bool has_older_peer = table->info.version < table->server->capabilities.version_number;
     if (takes_markers && (!table->path.has_views || defaults_count(schema) == 0)) {
         finish_with_style(self, PH_DEFAULTS_MARKED);
-    } else if (!takes_markers && !defaults_are_many(schema)) {
+    } else if (has_older_peer || (!takes_markers && !defaults_are_many(schema))) {
         finish_with_style(self, PH_DEFAULTS_OMITTED);
     } else {
         self->probe = defaults_widest_layout(schema);
@@ -275,7 +277,7 @@ static void on_capabilities_with_settings(void *context, const struct reply *rep
     }
     self->capabilities.drops_parameters =
         !have_all_arrived(&self->capabilities.profile, &seen.profile);
-    server_set_capabilities(self->request.server, &self->capabilities);
+    server_note_capabilities(self->request.server, &self->capabilities);
     self->request.affinity = (struct affinity){0}; /* the definitions are a series of their own */
     follow_write_path(self);
 }

@@ -154,6 +154,20 @@ void history_meet(struct history *history, const struct catalog *catalog, ph_ms 
     history_done(&present);
 }
 
+void history_forget_servers(struct history *history, ph_ms time)
+{
+    const struct known_table *latest = latest_of(history);
+    uint64_t kept = latest ? latest->server : 0;
+    for (struct known_table **link = &history->tables, *table; (table = *link);) {
+        if (table->is_on_shard || table->server == kept || table->seen_at >= time) {
+            link = &table->next;
+        } else {
+            *link = table->next;
+            free_table(table);
+        }
+    }
+}
+
 /* NULL if it was not asked for. */
 static const struct catalog_entry *entry_of(const struct catalog *catalog,
                                             const struct known_table *table)

@@ -39,6 +39,8 @@ bool history_has(const struct history *history, const struct catalog_entry *entr
 /* Has a server that is new in `catalog` count as having had the tables of the latest other one at
  * `since`, when an INSERT may have reached it. A definition that is younger counts as changed. */
 void history_meet(struct history *history, const struct catalog *catalog, ph_ms since);
+/* Forgets the servers that were last seen before `time`, but for the latest one and the shards. */
+void history_forget_servers(struct history *history, ph_ms time);
 /* Whether a server that has answered for `catalog` has had a table which is not in it. */
 bool history_misses_table(const struct history *history, const struct catalog *catalog);
 /* Likewise, if the catalog has the entries of another server's write path. */

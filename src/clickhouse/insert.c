@@ -6,6 +6,8 @@
 #include "pubhouse/sql/quoting.h"
 #include "views.h"
 
+#define NEW_HASH_VERSION 2607 /* of deduplication, which has no other from then on */
+
 struct insert {
     struct request request;
     ph_table *table;
@@ -311,6 +313,8 @@ static void on_answer(void *context, const struct reply *reply)
     struct insert *self = context;
     ph_table *table = self->table;
     ph_outcome outcome = outcome_of_insert(reply, &self->insert);
+    bool has_new_hash = self->request.server->capabilities.version_number >= NEW_HASH_VERSION;
+    outcome.token_kind = has_new_hash ? PH_TOKEN_SINCE_26_7 : PH_TOKEN_BEFORE_26_7;
     if (may_pass_elsewhere(self, &outcome)) {
         request_shift_turns(table->server);
         send_again(self);

@@ -11,6 +11,7 @@ enum {
 struct look {
     struct look *next;
     ph_table *table;
+    bool seeks_former; /* server, which may have taken an INSERT before a move */
     ph_outcome_fn *done;
     void *context;
 };
@@ -93,6 +94,7 @@ static void add_look(struct look_query *self, struct look *look)
 {
     look->next = self->looks;
     self->looks = look;
+    look->table->look.server = self->request.server;
     if (look->table->look.affinity.state == AFFINITY_LEAVING)
         self->request.affinity = look->table->look.affinity;
     const struct catalog *known = &look->table->catalog;
@@ -125,27 +127,36 @@ static const char *group_of(const struct look *look)
     return "";
 }
 
-static size_t count_queries(const struct look_queue *queue, const char *group)
+static struct server *server_of(const struct look *look)
+{
+    struct server *former = look->table->server->set->former;
+    return look->seeks_former && former ? former : look->table->server;
+}
+
+static bool can_take(const struct look_query *query, const struct look *look)
+{
+    return query->request.server == server_of(look) && strcmp(query->group, group_of(look)) == 0;
+}
+
+static size_t count_queries(const struct look_queue *queue, const struct look *like)
 {
     size_t count = 0;
     for (const struct look_query *each = queue->running; each; each = each->next)
-        if (strcmp(each->group, group) == 0)
-            count++;
+        count += can_take(each, like);
     return count;
 }
 
-/* Takes all the waiting looks of the group. */
-static void start_query(struct look_queue *queue, const char *group)
+/* Takes all the waiting looks of the same group and server. */
+static void start_query(struct look_queue *queue, const struct look *like)
 {
-    struct look_query *self =
-        request_new(queue->waiting->table->server, NULL, sizeof *self, release, NULL, NULL);
+    struct look_query *self = request_new(server_of(like), NULL, sizeof *self, release, NULL, NULL);
     self->queue = queue;
-    self->group = ph_strdup(group);
+    self->group = ph_strdup(group_of(like));
     self->next = queue->running;
     queue->running = self;
     for (struct look **link = &queue->waiting; *link;) {
         struct look *look = *link;
-        if (strcmp(group_of(look), group) == 0) {
+        if (can_take(self, look)) {
             *link = look->next;
             add_look(self, look);
         } else {
@@ -158,10 +169,10 @@ static void start_query(struct look_queue *queue, const char *group)
 static void start_queries(struct look_queue *queue)
 {
     for (const struct look *each = queue->waiting; each;) {
-        if (count_queries(queue, group_of(each)) == MOST_QUERIES) {
+        if (count_queries(queue, each) == MOST_QUERIES) {
             each = each->next;
         } else {
-            start_query(queue, group_of(each));
+            start_query(queue, each);
             each = queue->waiting;
         }
     }
@@ -176,7 +187,13 @@ void look_run(void *handle, bool seeks_other_backend, ph_outcome_fn *done, void 
         request_shift_turns(table->server);
     }
     struct look *look = PH_NEW(struct look);
-    *look = (struct look){.next = queue->waiting, .table = table, .done = done, .context = context};
+    *look = (struct look){
+        .next = queue->waiting,
+        .table = table,
+        .seeks_former = seeks_other_backend && table->look.server == table->server,
+        .done = done,
+        .context = context,
+    };
     queue->waiting = look;
     start_queries(queue);
 }

@@ -19,6 +19,10 @@ enum {
     LEAST_GAP_NS = 10 * 1000 * 1000
 };
 
+enum {
+    LONGEST_SYNC_WITH_STANDBY = 10 /* seconds */
+};
+
 struct lookup {
     struct request request;
     ph_table *table;
@@ -400,6 +404,8 @@ static void sync_replica(struct lookup *self)
     set_settings(self);
     /* The server must give up first. Else it goes on waiting, and refuses the next try's id. */
     unsigned seconds = PH_MAX(server->settings->timeout_seconds * 3 / 4, 1);
+    if (server->set->count > 1) /* a dead replica is likely then, and the log should soon say so */
+        seconds = PH_MIN(seconds, LONGEST_SYNC_WITH_STANDBY);
     request_force(&self->request, "receive_timeout", setting_number_of(seconds).text);
     request_open_query(&self->request, &sql);
     request_send(&self->request, server_timeout(server), on_synced);

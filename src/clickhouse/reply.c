@@ -57,7 +57,9 @@ int reply_code(const struct reply *reply)
 uint64_t reply_backend(const struct reply *reply)
 {
     const char *name = reply->headers.backend_name;
-    return *name ? ph_hash(ph_str_of(name), 0) : 0;
+    if (*name)
+        return ph_hash(ph_str_of(name), reply->server);
+    return reply->http.status == 200 ? reply->server : 0;
 }
 
 bool reply_has_timed_out(const struct reply *reply)
@@ -140,6 +142,7 @@ ph_outcome outcome_of_query(const struct reply *reply)
         outcome.kind = PH_DONE;
     }
     outcome.server = reply_backend(reply);
+    outcome.fails_over = reply->fails_over;
     return outcome;
 }
 
@@ -418,6 +421,32 @@ bool reply_has_too_many_partitions(const struct reply *reply)
 {
     struct exception e = exception_in(reply);
     return has_too_many_partitions(&e);
+}
+
+/* Another server would meet a remote shard's trouble, a limit of the query's own, or a view that is
+ * being made anew, just the same. */
+static bool is_servers_own(const struct exception *e)
+{
+    if (says(e, SHARD_MARK) || has_too_many_partitions(e) || needs_too_much_memory(e))
+        return false;
+    if (e->code == CODE_UNKNOWN_TABLE || e->code == CODE_UNKNOWN_DATABASE)
+        return !says(e, VIEW_MARK);
+    return code_is_of_one_server(e->code);
+}
+
+enum health reply_health(const struct reply *reply)
+{
+    const ph_response *http = &reply->http;
+    struct exception e = exception_in(reply);
+    if (e.code)
+        return is_servers_own(&e) ? HEALTH_IMPAIRED : HEALTH_WELL;
+    if (http->result == CURLE_OPERATION_TIMEDOUT)
+        return http->sent ? HEALTH_WELL : HEALTH_DOWN;
+    if (http->result != CURLE_OK) /* a reply that is too long is broken off on this side */
+        return http->result == CURLE_WRITE_ERROR ? HEALTH_WELL : HEALTH_DOWN;
+    if (http->status >= 502 && http->status <= 504)
+        return HEALTH_DOWN;
+    return http->status == 429 ? HEALTH_IMPAIRED : HEALTH_WELL;
 }
 
 /* The server takes a compressed body that was cut short. */

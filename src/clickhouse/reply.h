@@ -37,7 +37,9 @@ struct reply {
     struct reply_headers headers;
 
     const char *url;
+    uint64_t server;       /* tells the URLs of a list apart; 0 if there is only one */
     bool should_be_signed; /* earlier replies were */
+    bool fails_over;       /* as in ph_outcome */
     const struct reply_table *table;
     const ph_insert *rows; /* that it carried; NULL if none */
 };
@@ -50,6 +52,17 @@ bool reply_has_timed_out(const struct reply *reply);
 /* Anything on the way can say 200. */
 bool reply_lacks_signature(const struct reply *reply);
 bool reply_has_too_many_partitions(const struct reply *reply);
+
+/* How a server is doing, from worst to best. */
+enum health {
+    HEALTH_UNFIT, /* it leads to other data, which no reply alone shows */
+    HEALTH_DOWN,
+    HEALTH_IMPAIRED, /* it answers, with an error that another server may not have */
+    HEALTH_WELL,
+};
+
+/* A timeout says nothing, since it may be the request that is slow. */
+enum health reply_health(const struct reply *reply);
 
 /* For a request that stores nothing: PH_DONE or PH_TRY_LATER. */
 ph_outcome outcome_of_query(const struct reply *reply);

@@ -236,6 +236,19 @@ void requests_cancel_all(struct server *server)
     }
 }
 
+/* An answer can free any request, or send another. */
+void requests_give_up(struct server *server, const char *problem)
+{
+    for (struct request *each = server->requests; each;) {
+        if (each->http) {
+            ph_request_give_up(each->http, problem);
+            each = server->requests;
+        } else {
+            each = each->next;
+        }
+    }
+}
+
 /* ---- Parameters and settings ---- */
 
 void request_parameter(struct request *request, const char *name, const char *value)
@@ -469,6 +482,7 @@ static void on_response(void *context, const ph_response *response)
         .http = *response,
         .headers = request->headers,
         .url = server->url,
+        .server = server->set->count > 1 ? ph_hash(ph_str_of(server->url), 0) : 0,
         .should_be_signed = server->capabilities.signs_replies,
         .table = request->table,
         .rows = request->rows && request->rows->count ? request->rows : NULL,

@@ -54,6 +54,8 @@ void request_free(struct request *request);
 void request_hold(struct request *request);
 void requests_cancel(struct server *server, const struct reply_table *table);
 void requests_cancel_all(struct server *server);
+/* Has all that wait for the server time out now. */
+void requests_give_up(struct server *server, const char *problem);
 
 /* ---- Parameters and settings ---- */
 

@@ -16,43 +16,46 @@ enum {
     TRIES_FOR_EACH_BACKEND = 16
 };
 
-static bool read_password(struct server *server, ph_error *error)
+static bool read_password(struct server_set *set, ph_error *error)
 {
-    char *password = server->settings->read_password(server->settings->password_source, error);
+    const ph_clickhouse_settings *settings = set->current->settings;
+    char *password = settings->read_password(settings->password_source, error);
     if (!password)
         return false;
-    free(server->password);
-    server->password = password;
+    free(set->password);
+    set->password = password;
     return true;
 }
 
-struct server *server_new(ph_http *http, const char *url, const ph_clickhouse_settings *settings,
-                          ph_error *error)
+bool server_set_init(struct server_set *set, ph_http *http, const ph_clickhouse_settings *settings,
+                     ph_error *error)
 {
-    struct server *server = PH_NEW(struct server);
-    server->http = http;
-    server->url = url;
-    server->settings = settings;
-    server->idle_seconds = 2;
-    if (read_password(server, error))
-        return server;
-    server_free(server);
-    return NULL;
+    *set = (struct server_set){.count = settings->urls.count};
+    set->servers = set->current = ph_alloc_zero(set->count, sizeof *set->servers);
+    for (size_t i = 0; i < set->count; i++)
+        set->servers[i] = (struct server){
+            .http = http,
+            .url = settings->urls.urls[i],
+            .settings = settings,
+            .set = set,
+            .idle_seconds = 2,
+        };
+    return read_password(set, error);
 }
 
-void server_free(struct server *server)
+void server_set_done(struct server_set *set)
 {
-    if (!server)
-        return;
-    free(server->password);
-    free(server);
+    free(set->password);
+    free(set->servers);
 }
 
-bool server_reload(struct server *server, ph_error *error)
+bool server_set_reload(struct server_set *set, ph_error *error)
 {
-    server->capabilities_expire = 0;
-    server->avoids_markers_until = 0;
-    return read_password(server, error);
+    for (size_t i = 0; i < set->count; i++) {
+        set->servers[i].capabilities_expire = 0;
+        set->servers[i].avoids_markers_until = 0;
+    }
+    return read_password(set, error);
 }
 
 /* ---- Reaching it ---- */
@@ -62,10 +65,10 @@ static void authenticate(const struct server *server, ph_request *request)
     const char *user = server->settings->username;
     if (strchr(user, ':')) { /* which Basic takes for the end of the name */
         ph_request_header(request, "X-ClickHouse-User", user);
-        ph_request_header(request, "X-ClickHouse-Key", server->password);
+        ph_request_header(request, "X-ClickHouse-Key", server->set->password);
     } else {
         curl_easy_setopt(ph_request_curl(request), CURLOPT_USERNAME, user);
-        curl_easy_setopt(ph_request_curl(request), CURLOPT_PASSWORD, server->password);
+        curl_easy_setopt(ph_request_curl(request), CURLOPT_PASSWORD, server->set->password);
     }
 }
 
@@ -101,7 +104,7 @@ void server_add_grant(const struct server *server, ph_buf *sql, const char *gran
 
 /* ---- What it can do ---- */
 
-void server_set_capabilities(struct server *server, const struct capabilities *capabilities)
+void server_note_capabilities(struct server *server, const struct capabilities *capabilities)
 {
     server->capabilities = *capabilities;
     server->capabilities_expire = ph_now() + CAPABILITIES_LIFE;
@@ -115,7 +118,21 @@ bool server_takes_long_queries(const struct server *server)
 
 bool server_takes_markers(const struct server *server)
 {
-    return server->capabilities.has_markers && ph_now() >= server->avoids_markers_until;
+    const struct server_set *set = server->set;
+    for (const struct server *each = set->servers; each < set->servers + set->count; each++)
+        if (!each->capabilities.has_markers || ph_now() < each->avoids_markers_until)
+            return false;
+    return true;
+}
+
+unsigned server_oldest_version(const struct server *server)
+{
+    const struct server_set *set = server->set;
+    unsigned oldest = server->capabilities.version_number;
+    for (const struct server *each = set->servers; each < set->servers + set->count; each++)
+        if (each->capabilities.version_number)
+            oldest = PH_MIN(oldest, each->capabilities.version_number);
+    return oldest;
 }
 
 void server_note_refusal_of_markers(struct server *server)
@@ -207,16 +224,18 @@ static void note_timeout(struct server *server, ph_ms timeout)
 /* Its file may have been rotated. If that cannot be read, the server's error stands. */
 static void note_refusal_of_password(struct server *server)
 {
-    char *refused = ph_strdup(server->password);
+    char *refused = ph_strdup(server->set->password);
     ph_error error;
-    if (read_password(server, &error) && strcmp(refused, server->password) != 0)
+    if (read_password(server->set, &error) && strcmp(refused, server->set->password) != 0)
         ph_info("the password has changed; using the new one",
                 PH_TEXT("user", server->settings->username));
     free(refused);
 }
 
-void server_note_reply(struct server *server, const struct reply *reply, ph_ms timeout)
+void server_note_reply(struct server *server, struct reply *reply, ph_ms timeout)
 {
+    const struct server_observer *observer = &server->set->observer;
+    reply->fails_over = observer->hear && observer->hear(observer->context, server, reply);
     backend_set_add(&server->backends, reply_backend(reply));
     /* An INSERT that meets the server closing an idle connection has an unknown outcome. */
     if (reply->headers.keeps_alive)
@@ -227,6 +246,13 @@ void server_note_reply(struct server *server, const struct reply *reply, ph_ms t
         server->capabilities_expire = 0;
     if (reply_code(reply) == CODE_AUTHENTICATION_FAILED || reply->http.status == 401)
         note_refusal_of_password(server);
+}
+
+void server_note_change(const struct server *server)
+{
+    const struct server_observer *observer = &server->set->observer;
+    if (observer->note_change)
+        observer->note_change(observer->context);
 }
 
 bool server_lacks_replica(const struct server *server)

@@ -34,7 +34,7 @@ struct server {
     ph_http *http;
     const char *url;
     const ph_clickhouse_settings *settings;
-    char *password;
+    struct server_set *set;
     struct request *requests; /* under way; request.c keeps the list */
 
     struct capabilities capabilities;
@@ -49,12 +49,32 @@ struct server {
     long idle_seconds; /* for which a connection can be kept and still be trusted */
 };
 
-/* Reads the password. What the arguments point to must outlive the server. */
-struct server *server_new(ph_http *http, const char *url, const ph_clickhouse_settings *settings,
-                          ph_error *error);
-void server_free(struct server *server);
+/* Hears how several servers are doing. All zero is nobody. */
+struct server_observer {
+    void *context;
+    /* Every reply. Returns whether it is a failure that another server may cure. */
+    bool (*hear)(void *context, const struct server *server, const struct reply *reply);
+    /* A table of the one in use has a new definition. */
+    void (*note_change)(void *context);
+};
+
+/* The servers of a client, one for each URL. */
+struct server_set {
+    struct server *servers;
+    size_t count;
+    char *password;
+    struct server *current;
+    struct server *former; /* the one in use before that, while it answers; or NULL */
+    struct server_observer observer;
+};
+
+/* Reads the password. What the arguments point to must outlive the set. Call server_set_done() in
+ * either case. */
+PH_MUST_CHECK bool server_set_init(struct server_set *set, ph_http *http,
+                                   const ph_clickhouse_settings *settings, ph_error *error);
+void server_set_done(struct server_set *set);
 /* As ph_clickhouse_reload(). */
-PH_MUST_CHECK bool server_reload(struct server *server, ph_error *error);
+PH_MUST_CHECK bool server_set_reload(struct server_set *set, ph_error *error);
 
 /* ---- Reaching it ---- */
 
@@ -65,10 +85,12 @@ void server_add_grant(const struct server *server, ph_buf *sql, const char *gran
 
 /* ---- What it can do ---- */
 
-void server_set_capabilities(struct server *server, const struct capabilities *capabilities);
+void server_note_capabilities(struct server *server, const struct capabilities *capabilities);
 /* Whether the settings FOR_LONG_QUERY take effect. */
 bool server_takes_long_queries(const struct server *server);
+/* These two are about all of its set, since a batch may go on to any. */
 bool server_takes_markers(const struct server *server);
+unsigned server_oldest_version(const struct server *server); /* of those that have answered */
 /* One of the backends is older than the one that told its capabilities. */
 void server_note_refusal_of_markers(struct server *server);
 
@@ -108,8 +130,9 @@ void server_forget_backends(struct server *server, const struct backend_set *gon
 
 /* ---- Its health ---- */
 
-/* Every reply comes here, with the timeout that its request had. */
-void server_note_reply(struct server *server, const struct reply *reply, ph_ms timeout);
+/* Every reply comes here, with the timeout that its request had. It sets `fails_over`. */
+void server_note_reply(struct server *server, struct reply *reply, ph_ms timeout);
+void server_note_change(const struct server *server); /* see the observer */
 ph_ms server_timeout(const struct server *server);
 /* For a small query that any backend can answer, so that one which hangs does not hold up the
  * others. It grows with each such query that times out. */

@@ -57,6 +57,15 @@ void table_free(ph_table *table)
     free(table);
 }
 
+/* What a server had when it was last in use would make each change since then seem to be new. */
+void table_move(ph_table *table, struct server *server, ph_ms former_since)
+{
+    table->server = server;
+    table->columns_backend = table->changed_backend = 0;
+    history_forget_servers(&table->history, former_since);
+    table_reload(table);
+}
+
 void table_reload(ph_table *table)
 {
     table->lookup.may_not_sync = false;
@@ -101,7 +110,9 @@ void *table_request(ph_table *table, size_t size, request_release_fn *release, p
 void table_cancel_requests(void *context)
 {
     ph_table *table = context;
-    requests_cancel(table->server, &table->for_replies);
+    const struct server_set *set = table->server->set;
+    for (size_t i = 0; i < set->count; i++)
+        requests_cancel(&set->servers[i], &table->for_replies);
 }
 
 bool table_gets_token(const ph_table *table)
@@ -238,6 +249,7 @@ static ph_table_info info_of(const ph_table *table, ph_schema schema)
     const struct capabilities *server = &table->server->capabilities;
     const struct write_path *path = &table->path;
     bool has_views = path->has_views || !path->is_fully_known;
+    bool has_several_servers = table->server->set->count > 1;
     ph_table_info info = {
         .schema = schema,
         .changes = table->info.changes,
@@ -249,9 +261,11 @@ static ph_table_info info_of(const ph_table *table, ph_schema schema)
         .token_covers_part = profile_allows_all(&server->profile, FOR_VIEWS),
         .has_shards = path->has_shards,
         .shard_count = path->shard_count,
-        .fans_out = has_views || path->has_shards || has_quorum(table->server),
+        .fans_out =
+            has_views || path->has_shards || has_quorum(table->server) || has_several_servers,
+        .has_several_servers = has_several_servers,
         .view_failure_is_clean = has_views && !path->can_fail_partly,
-        .version = server->version_number,
+        .version = server_oldest_version(table->server),
     };
     _Static_assert(sizeof info.time_zone == sizeof server->time_zone, "it is copied whole");
     memcpy(info.time_zone, server->time_zone, sizeof info.time_zone);
@@ -260,7 +274,8 @@ static ph_table_info info_of(const ph_table *table, ph_schema schema)
 
 static void find_hazards(ph_table *table)
 {
-    table->hazards = hazards_find(&table->catalog, &table->path, table->info.version);
+    table->hazards =
+        hazards_find(&table->catalog, &table->path, table->server->capabilities.version_number);
     table->refusal = (ph_error){0};
     const struct hazard *hazard = hazards_first_error(&table->hazards);
     if (hazard)
@@ -284,8 +299,11 @@ struct altered_tables table_update(ph_table *table, struct catalog *catalog,
 {
     bool was_described = table->info.schema.count > 0;
     bool had_token = table_gets_token(table);
-    if (has_new_definition(table, catalog))
+    if (has_new_definition(table, catalog)) {
         table_set_view_failure(table, 0, NULL);
+        if (was_described)
+            server_note_change(table->server);
+    }
     struct history_changes seen = history_update(&table->history, catalog);
     count_changes(table, &seen, catalog, path);
 

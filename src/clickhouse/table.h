@@ -44,6 +44,7 @@ struct ph_table {
     struct {
         struct look_queue *queue; /* the client's */
         struct affinity affinity;
+        const struct server *server; /* that the latest has gone to */
     } look;
     struct {
         bool spans_many_partitions;
@@ -62,6 +63,8 @@ struct ph_table {
 ph_table *table_new(struct server *server, struct look_queue *looks,
                     const ph_table_settings *settings);
 void table_free(ph_table *table);
+/* Its next requests go to `server`. The one before has had them since `former_since`. */
+void table_move(ph_table *table, struct server *server, ph_ms former_since);
 /* Forgets what was learnt from errors, since a person may have put it right. */
 void table_reload(ph_table *table);
 

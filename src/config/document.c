@@ -7,7 +7,7 @@
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 enum {
-    MAX_DEPTH = 8,
+    MAX_DEPTH = 10,
 };
 
 struct owned_node {
@@ -345,4 +345,14 @@ bool node_is_null(const struct node *value)
 {
     return value->kind == NODE_TEXT && !value->quoted &&
            (!*value->text || strcasecmp(value->text, "null") == 0 || strcmp(value->text, "~") == 0);
+}
+
+uint64_t node_digest(const struct node *value)
+{
+    uint64_t digest = ph_hash(ph_str_of(value->text ? value->text : ""), node_is_null(value));
+    for (const struct node *member = value->members; member; member = member->next) {
+        digest = ph_hash(ph_str_of(member->name ? member->name : ""), digest);
+        digest = ph_random(&digest) ^ node_digest(member);
+    }
+    return digest;
 }

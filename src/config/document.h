@@ -38,3 +38,5 @@ void document_done(struct document *self);
 
 /* Whether the node is one of YAML's spellings of null, which include nothing at all. */
 bool node_is_null(const struct node *value);
+/* The same for nodes that have the same names and texts, in the same order. */
+uint64_t node_digest(const struct node *value);

@@ -33,6 +33,12 @@ struct place place_within(const struct place *parent, const char *name, size_t l
     return at;
 }
 
+struct place place_of_pipeline(const struct place *top, const struct node *pipeline)
+{
+    struct place all = place_within(top, "pipelines", 0);
+    return place_within(&all, pipeline->name, pipeline->line);
+}
+
 static void add_place(ph_buf *out, const struct place *at)
 {
     if (at->is_flag) {
@@ -167,17 +173,6 @@ bool member_check_name(const struct place *at, const struct node *first, const s
 
 /* ---- Text ---- */
 
-/* Unlike ph_str_trim(), it leaves control characters, for the value's reader to refuse. */
-static void trim(char *text)
-{
-    size_t start = strspn(text, " \t\r\n");
-    size_t end = strlen(text);
-    while (end > start && isspace((unsigned char)text[end - 1]))
-        end--;
-    memmove(text, text + start, end - start);
-    text[end - start] = '\0';
-}
-
 /* What a flag's or the file's text stands for. The caller frees it. */
 static char *resolve(const struct place *at, const struct value_kind *kind, const char *written)
 {
@@ -186,7 +181,7 @@ static char *resolve(const struct place *at, const struct value_kind *kind, cons
     if (!text)
         place_report(at, "%s", error.text);
     else if (!kind->verbatim)
-        trim(text);
+        value_trim(text);
     return text;
 }
 
@@ -243,6 +238,7 @@ static void store(struct entry *self, const struct setting *which, char *text, v
         self->given = self->bad = true;
     } else if (*text || which->kind->may_be_empty) {
         self->given = true;
+        self->digest = ph_hash(ph_str_of(text), self->digest);
         if (!which->kind->read(which, text, setting_field(which, object), &error))
             entry_reject(self, error.text);
     }
@@ -265,13 +261,16 @@ void entry_read(struct entry *self, const struct setting *which, void *object)
 {
     if (!which->kind->read) {
         self->given = !entry_is_unset(self);
-    } else if (which->kind->takes_list && self->value->kind == NODE_LIST) {
+    } else if (which->kind->advice_on_null_item && self->value->kind == NODE_LIST) {
         for (const struct node *item = self->value->members; item; item = item->next) {
             self->at.line = item->line;
+            char *text = NULL;
             if (node_is_null(item))
-                entry_reject(self, "has an item that is null; write '' for the empty pointer");
+                place_report(&self->at, "has an item that is null; %s",
+                             which->kind->advice_on_null_item);
             else
-                store(self, which, member_text(&self->at, which->kind, item), object);
+                text = member_text(&self->at, which->kind, item);
+            store(self, which, text, object);
         }
         self->at.line = self->value->line;
     } else {

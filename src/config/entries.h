@@ -17,6 +17,8 @@ struct place {
 
 /* The place of `name` within `parent`, or with a NULL name that of an item of its list. */
 struct place place_within(const struct place *parent, const char *name, size_t line);
+/* That of a member of `pipelines`. */
+struct place place_of_pipeline(const struct place *top, const struct node *pipeline);
 
 /* Returns false, so that `return place_report(...)` ends a function. */
 PH_PRINTF(2, 3) bool place_report(const struct place *at, const char *format, ...);
@@ -31,6 +33,7 @@ struct entry {
     const struct node *value; /* NULL unless it comes from the file */
     bool given;               /* it has a value, good or bad */
     bool bad;
+    uint64_t digest; /* of the text that its reader was given */
 };
 
 /* Reports a problem with the entry's value. */

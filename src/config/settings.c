@@ -17,18 +17,20 @@ const struct setting settings_table[] = {
     {"inputSubscription", &value_subscription, FIELD(input_subscription),
      "the subscription to pull from, as projects/P/subscriptions/S",
      .required_by = PH_NEEDS_PIPELINE},
-    {"clickHouseUrl", &value_url, FIELD(clickhouse_url),
-     "the server, as http://HOST:8123 or https://HOST:8443", .required_by = PH_NEEDS_TABLE},
+    {"clickHouseUrl", &value_urls, FIELD(clickhouse_urls),
+     "the server, as http://HOST:8123 or https://HOST:8443; or several, to fail over",
+     .required_by = PH_NEEDS_TABLE},
     {"clickHouseDatabase", &value_name, FIELD(clickhouse_database), "the database of the tables",
      .required_by = PH_NEEDS_TABLE},
     {"clickHouseTable", &value_name, FIELD(clickhouse_table), "the table to fill, which must exist",
      .required_by = PH_NEEDS_TABLE},
     {"clickHouseUsername", &value_name, FIELD(clickhouse_username), "the ClickHouse user",
-     .required_by = PH_NEEDS_TABLE},
+     .required_by = PH_NEEDS_TABLE, .scope = SCOPE_ACCESS},
     {"clickHousePassword", &value_secret, FIELD(clickhouse_password),
-     .help = "the user's password, which may be empty"},
+     .help = "the user's password, which may be empty", .scope = SCOPE_ACCESS},
     {"clickHousePasswordFile", &value_file, FIELD(clickhouse_password_file),
-     .help = "a file that holds the password, in place of clickHousePassword"},
+     .help = "a file that holds the password, in place of clickHousePassword",
+     .scope = SCOPE_ACCESS},
     {"clickHouseDeadLetterTable", &value_name, FIELD(clickhouse_dead_letter_table),
      .help = "a table for bad messages; this, deadLetterTopic or both are required"},
     {"deadLetterTopic", &value_topic, FIELD(dead_letter_topic), .help = "a topic for bad messages"},
@@ -108,35 +110,41 @@ const struct setting settings_table[] = {
     {"ackDeadlineSeconds", &value_number, FIELD(ack_deadline_seconds),
      "the lease, renewed for as long as a message is held", "60", .min = 10, .max = 600},
     {"shutdownSeconds", &value_number, FIELD(shutdown_seconds),
-     "how long a stop may take before messages are nacked", "30", .max = DAY},
+     "how long a stop may take before messages are nacked", "30", .max = DAY,
+     .scope = SCOPE_PROCESS},
 
     {"clickHouseCaFile", &value_file, FIELD(clickhouse_ca_file),
-     .help = "the CA of the server's certificate, in place of the system's"},
-    {"clickHouseCertFile", &value_file, FIELD(clickhouse_cert_file),
-     .help = "a client certificate"},
+     .help = "the CA of the server's certificate, in place of the system's", .scope = SCOPE_ACCESS},
+    {"clickHouseCertFile", &value_file, FIELD(clickhouse_cert_file), .help = "a client certificate",
+     .scope = SCOPE_ACCESS},
     {"clickHouseKeyFile", &value_file, FIELD(clickhouse_key_file),
-     .help = "the key of the client certificate"},
+     .help = "the key of the client certificate", .scope = SCOPE_ACCESS},
     {"credentialsFile", &value_file, FIELD(credentials_file),
-     .help = "Google credentials, in place of the default search for them"},
+     .help = "Google credentials, in place of the default search for them", .scope = SCOPE_ACCESS},
     {"pubsubEndpoint", &value_endpoint, FIELD(pubsub_endpoint),
      "where Pub/Sub is, always over TLS; PUBSUB_EMULATOR_HOST wins",
      .fallback = "pubsub.googleapis.com:443"},
     {"pubsubCaFile", &value_file, FIELD(pubsub_ca_file),
-     .help = "the CA of that endpoint's certificate, in place of the system's"},
+     .help = "the CA of that endpoint's certificate, in place of the system's",
+     .scope = SCOPE_ACCESS},
 
+    {"pipelines", &value_mapping, .scope = SCOPE_PROCESS,
+     .help = "several pipelines by name, each with the settings in which it differs"},
     {"logLevel", &value_choice, FIELD(log_level), "the least that is logged", "info",
-     CHOICES("debug", "info", "warn", "error")},
+     CHOICES("debug", "info", "warn", "error"), .scope = SCOPE_PROCESS},
     {"logFormat", &value_choice, FIELD(log_format), "logfmt or JSON lines", "text",
-     CHOICES("text", "json")},
+     CHOICES("text", "json"), .scope = SCOPE_PROCESS},
     {"logValues", &value_switch, FIELD(log_values),
-     "lets the log of run quote values from messages", .fallback = "false"},
+     "lets the log of run quote values from messages", .fallback = "false", .scope = SCOPE_PROCESS},
     {"metricsIntervalSeconds", &value_number, FIELD(metrics_interval_seconds),
-     "how often metrics are logged; 0: on SIGUSR1 and at exit", "30", .max = MANY},
+     "how often metrics are logged; 0: on SIGUSR1 and at exit", "30", .max = MANY,
+     .scope = SCOPE_PROCESS},
     {"metricsListen", &value_listener, FIELD(metrics_listen),
-     "where to serve /metrics, /healthz and /readyz", .fallback = "off"},
+     "where to serve /metrics, /status, /healthz and /readyz", .fallback = "off",
+     .scope = SCOPE_PROCESS},
 };
 
-static_assert(PH_COUNT(settings_table) == SETTING_COUNT, "SETTING_COUNT is their number");
+static_assert(PH_COUNT(settings_table) == PH_SETTING_COUNT, "that is their number");
 
 const struct setting *setting_among(ph_str name, const struct setting *keys, size_t count)
 {
@@ -148,7 +156,7 @@ const struct setting *setting_among(ph_str name, const struct setting *keys, siz
 
 const struct setting *setting_named(ph_str name)
 {
-    return setting_among(name, settings_table, SETTING_COUNT);
+    return setting_among(name, settings_table, PH_SETTING_COUNT);
 }
 
 /* ---- Suggestions for a name that is mistyped ---- */

@@ -3,9 +3,6 @@
 
 #include "values.h"
 
-enum {
-    SETTING_COUNT = 53
-};
 extern const struct setting settings_table[];
 
 /* The choices that the keys of routes share with the settings. */

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 
 enum {
-    MAX_EXCERPT_SIZE = 80
+    MAX_EXCERPT_SIZE = 80,
+    MAX_URLS = 16,
 };
 #define MAX_SIZE ((double)(SIZE_MAX / 4))
 
@@ -23,6 +24,16 @@ bool value_fail(ph_error *error, const char *text, const char *expected, ...)
     ph_str excerpt = ph_str_cut(ph_str_of(text), PH_MIN(showable, MAX_EXCERPT_SIZE));
     return ph_fail(error, "\"%.*s%s\" is not %s", (int)excerpt.size, text,
                    text[excerpt.size] ? "..." : "", wanted);
+}
+
+void value_trim(char *text)
+{
+    size_t start = strspn(text, " \t\r\n");
+    size_t end = strlen(text);
+    while (end > start && isspace((unsigned char)text[end - 1]))
+        end--;
+    memmove(text, text + start, end - start);
+    text[end - start] = '\0';
 }
 
 static bool read_text(const struct setting *self, const char *text, void *field, ph_error *error)
@@ -222,9 +233,10 @@ static bool check_host_and_port(const char *text, ph_error *error)
 }
 
 /* No error shows the URL, since a password may have been put in it. */
-static bool read_url(const struct setting *self, const char *text, void *field, ph_error *error)
+static bool add_url(ph_urls *list, const char *text, ph_error *error)
 {
-    (void)self;
+    if (list->count == MAX_URLS)
+        return ph_fail(error, "takes at most %d servers", MAX_URLS);
     const char *rest = skip_prefix(text, "https://");
     bool secure = rest != text;
     if (!secure)
@@ -240,9 +252,28 @@ static bool read_url(const struct setting *self, const char *text, void *field, 
     if (!check_host_and_port(text, error))
         return false;
     char *trimmed = without_final_slashes(rest);
-    *(char **)field = ph_format("%s://%s", secure ? "https" : "http", trimmed);
+    PH_APPEND(list->urls, list->count, ph_format("%s://%s", secure ? "https" : "http", trimmed));
     free(trimmed);
+    for (size_t i = 0; i + 1 < list->count; i++)
+        if (strcmp(list->urls[i], list->urls[list->count - 1]) == 0)
+            return ph_fail(error, "has the same URL in places %zu and %zu", i + 1, list->count);
     return true;
+}
+
+static bool read_urls(const struct setting *self, const char *text, void *field, ph_error *error)
+{
+    (void)self;
+    static const char separators[] = ", \t\r\n";
+    bool is_good = true;
+    do {
+        char *url = ph_str_copy((ph_str){text, strcspn(text, ",")});
+        text += strlen(url);
+        text += strspn(text, separators);
+        value_trim(url);
+        is_good = add_url(field, url, error);
+        free(url);
+    } while (is_good && *text);
+    return is_good;
 }
 
 static bool read_resource(const char *text, const char *pattern, const char *form, char **field,
@@ -321,12 +352,13 @@ const struct value_kind value_records_at = {
     .placeholder = "POINTER",
     .verbatim = true,
     .may_be_empty = true,
-    .takes_list = true,
+    .advice_on_null_item = "write '' for the empty pointer",
 };
 const struct value_kind value_type_name = {
     .read = read_text, .placeholder = "NAME", .owns_text = true};
 const struct value_kind value_file = {.read = read_text, .placeholder = "FILE", .owns_text = true};
-const struct value_kind value_url = {.read = read_url, .placeholder = "URL", .owns_text = true};
+const struct value_kind value_urls = {
+    .read = read_urls, .placeholder = "URL[,URL]...", .advice_on_null_item = "take it out"};
 const struct value_kind value_subscription = {
     .read = read_subscription, .placeholder = "projects/P/subscriptions/S", .owns_text = true};
 const struct value_kind value_topic = {

@@ -16,7 +16,14 @@ struct value_kind {
     bool verbatim;     /* blanks around the value are part of it */
     bool may_be_empty; /* "" is a value; for other kinds it means unset */
     bool secret;       /* never shown, and "null" is text like any other */
-    bool takes_list;   /* the file may give a list, each item of which is read */
+    /* Unless it is NULL, the file may give a list, each item of which is read. */
+    const char *advice_on_null_item;
+};
+
+enum scope {
+    SCOPE_PIPELINE,
+    SCOPE_ACCESS,  /* a pipeline's too, which may be known only where it runs */
+    SCOPE_PROCESS, /* no pipeline has its own */
 };
 
 /* A top-level setting, or a key of a column or a route. */
@@ -27,6 +34,7 @@ struct setting {
     const char *help;
     const char *fallback;        /* the default, as a user would write it */
     ph_config_needs required_by; /* PH_NEEDS_NOTHING: optional */
+    enum scope scope;
     bool stays_unset;  /* `fallback` is only shown, since it matters whether the user set it */
     unsigned min, max; /* of a number; for choices, `min` is the value of the first */
     const char *const *choices; /* in the order of the field's enum, then NULL */
@@ -38,7 +46,7 @@ extern const struct value_kind value_name, value_type_name, value_secret, value_
     value_file;
 extern const struct value_kind value_number, value_size, value_switch, value_choice, value_quorum;
 extern const struct value_kind value_zone, value_time_format, value_records_at;
-extern const struct value_kind value_url, value_subscription, value_topic, value_endpoint,
+extern const struct value_kind value_urls, value_subscription, value_topic, value_endpoint,
     value_listener;
 extern const struct value_kind value_mapping, value_list;
 
@@ -51,3 +59,5 @@ static inline void *setting_field(const struct setting *self, void *object)
 bool value_parse_switch(const char *text, bool *value);
 /* Fails with `"TEXT" is not EXPECTED`. */
 PH_PRINTF(3, 4) bool value_fail(ph_error *error, const char *text, const char *expected, ...);
+/* Unlike ph_str_trim(), it leaves control characters, for the value's reader to refuse. */
+void value_trim(char *text);

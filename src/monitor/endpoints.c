@@ -64,15 +64,17 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 {
     (void)version, (void)upload, (void)upload_size, (void)request;
     struct endpoints *self = context;
-    ph_buf body = {0};
     bool reads = strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
-    unsigned status = reads ? self->page(self->context, path, &body) : MHD_HTTP_METHOD_NOT_ALLOWED;
+    struct page page = reads ? self->page(self->context, path)
+                             : (struct page){.status = MHD_HTTP_METHOD_NOT_ALLOWED};
 
-    struct MHD_Response *response =
-        ph_must(MHD_create_response_from_buffer(body.size, body.data, MHD_RESPMEM_MUST_FREE));
-    MHD_add_response_header(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+    struct MHD_Response *response = ph_must(
+        MHD_create_response_from_buffer(page.body.size, page.body.data, MHD_RESPMEM_MUST_FREE));
+    MHD_add_response_header(response, "Content-Type",
+                            page.is_json ? "application/json"
+                                         : "text/plain; version=0.0.4; charset=utf-8");
     MHD_add_response_header(response, "Allow", "GET, HEAD");
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    enum MHD_Result result = MHD_queue_response(connection, page.status, response);
     MHD_destroy_response(response);
     return result;
 }

@@ -5,8 +5,13 @@
 
 struct endpoints;
 
-/* Adds the page at `path` to `body`, and returns the HTTP status. */
-typedef unsigned endpoints_page_fn(void *context, const char *path, ph_buf *body);
+struct page {
+    unsigned status; /* HTTP's */
+    bool is_json;
+    ph_buf body;
+};
+
+typedef struct page endpoints_page_fn(void *context, const char *path);
 
 /* `address` is HOST:PORT. Logs where it listens, since port 0 picks a free one. */
 struct endpoints *endpoints_new(ph_loop *loop, const char *address, endpoints_page_fn *page,

@@ -35,6 +35,8 @@ static const struct metric metrics[] = {
      "Records that could not be converted"},
     {"message-payload-bytes", DISTRIBUTION, AS_COUNTED, FIELD(payload_bytes),
      "Size of the payloads"},
+    {"messages-acked", COUNTER, AS_COUNTED, FIELD(messages_acked),
+     "Messages acknowledged, since they are stored or dropped"},
     {"records-dropped", COUNTER, AS_COUNTED, FIELD(records.dropped),
      "Records dropped by a route or by emptyMessage"},
     {"values-dropped", COUNTER, AS_COUNTED, FIELD(values_dropped), "Values dropped by onError"},
@@ -43,6 +45,7 @@ static const struct metric metrics[] = {
     {"rows-inserted", COUNTER, AS_COUNTED, FIELD(rows_inserted), "Rows stored in the table"},
     {"inserts", COUNTER, AS_COUNTED, FIELD(inserts), "INSERTs into the table that succeeded"},
     {"retries", COUNTER, AS_COUNTED, FIELD(retries), "Writes that were sent again"},
+    {"failovers", COUNTER, AS_COUNTED, FIELD(failovers), "Moves to another server, and back"},
     {"dead-letters-written", COUNTER, AS_COUNTED, FIELD(dead_letters_written),
      "Messages stored as dead letters"},
     {"duplicates-skipped", COUNTER, AS_COUNTED, FIELD(duplicates_skipped),
@@ -61,8 +64,13 @@ static const struct metric metrics[] = {
      "Time from publishing a message to storing its row"},
     {"stalled-seconds", GAUGE, IN_SECONDS, FIELD(stalled_for),
      "How long the present stall has lasted, or 0"},
-    {"log-lines-dropped", COUNTER, AS_COUNTED, FIELD(log_lines_dropped),
-     "Log lines dropped because nothing read them"},
+};
+
+/* It is the process's, so its series names no pipeline. */
+static const struct metric dropped_lines = {
+    .name = "log-lines-dropped",
+    .kind = COUNTER,
+    .help = "Log lines dropped because nothing read them",
 };
 
 /* These have a series for each table, and are not in the log. */
@@ -127,8 +135,9 @@ static void log_distribution(struct log_line *line, const struct metric *self,
     }
 }
 
-void metrics_log(const ph_stats *stats)
+void metrics_log(const ph_pipeline_status *status)
 {
+    const ph_stats *stats = &status->stats;
     struct log_line line = {.fields = {PH_TEXT("namespace", "PubSubToClickHouse")}, .count = 1};
     for (const struct metric *each = metrics; each < metrics + PH_COUNT(metrics); each++) {
         if (each->kind == DISTRIBUTION)
@@ -136,9 +145,12 @@ void metrics_log(const ph_stats *stats)
         else
             line.fields[line.count++] = field_of(each, each->name, number_of(each, stats));
     }
+    line.fields[line.count++] = PH_INT(dropped_lines.name, ph_log_dropped());
     if (stats->stall)
         line.fields[line.count++] = PH_TEXT("stall", stats->stall);
+    const char *before = ph_log_set_pipeline(status->name);
     ph_log_always("metrics", line.fields, line.count);
+    ph_log_set_pipeline(before);
 }
 
 /* ---- Prometheus ---- */
@@ -148,6 +160,7 @@ struct family {
     ph_buf *out;
     const struct metric *metric;
     char name[64];
+    const char *pipeline; /* whose samples are being added, or NULL */
 };
 
 static void add_heading(const struct family *self, const char *suffix, const char *type,
@@ -175,63 +188,128 @@ static struct family begin_family(const struct metric *which, ph_buf *out)
     return self;
 }
 
-/* Ends a sample's line. */
-static void add_value(const struct family *self, uint64_t value)
-{
-    if (self->metric->scale == IN_SECONDS)
-        ph_buf_printf(self->out, " %.3f\n", scaled(self->metric, (double)value));
-    else
-        ph_buf_printf(self->out, " %" PRIu64 "\n", value);
-}
-
-static void add_sample(const struct family *self, const char *suffix, uint64_t value)
-{
-    ph_buf_printf(self->out, "%s%s", self->name, suffix);
-    add_value(self, value);
-}
-
-static void add_sum_and_count(const struct family *self, uint64_t sum, uint64_t count)
-{
-    add_sample(self, "_sum", sum);
-    ph_buf_printf(self->out, "%s_count %" PRIu64 "\n", self->name, count);
-}
-
-/* Adds a label's value in quotes. One stray byte would make Prometheus refuse the whole page. */
-static void add_label_value(ph_buf *out, const char *value)
+/* A label's value stands in quotes. One stray byte would make Prometheus refuse the whole page. */
+static void add_label(ph_buf *labels, const char *name, const char *value)
 {
     ph_buf printable = {0};
     ph_buf_add_printable(&printable, ph_str_of(value));
-    ph_buf_add_json_string(out, ph_buf_str(&printable)); /* only \ and " are left to escape */
+    ph_buf_separate(labels, ",");
+    ph_buf_printf(labels, "%s=", name);
+    ph_buf_add_json_string(labels, ph_buf_str(&printable)); /* only \ and " are left to escape */
     ph_buf_done(&printable);
 }
 
-static void expose_metric(const struct metric *which, const ph_stats *stats, ph_buf *out)
+/* `labels` are names and values in turn, and then NULL. */
+static void add_sample(const struct family *self, const char *suffix, const char *const *labels,
+                       uint64_t value)
+{
+    ph_buf list = {0};
+    if (self->pipeline)
+        add_label(&list, "pipeline", self->pipeline);
+    for (; labels && *labels; labels += 2)
+        add_label(&list, labels[0], labels[1]);
+    ph_buf_printf(self->out, "%s%s%s%s%s ", self->name, suffix, list.size ? "{" : "",
+                  ph_buf_text(&list), list.size ? "}" : "");
+    ph_buf_done(&list);
+    bool is_count = strcmp(suffix, "_count") == 0 || strcmp(suffix, "_bucket") == 0;
+    if (self->metric->scale == IN_SECONDS && !is_count)
+        ph_buf_printf(self->out, "%.3f\n", scaled(self->metric, (double)value));
+    else
+        ph_buf_printf(self->out, "%" PRIu64 "\n", value);
+}
+
+#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* ---- The samples of one pipeline ---- */
+
+typedef void samples_fn(const struct family *self, const ph_stats *stats);
+
+static void add_number(const struct family *self, const ph_stats *stats)
+{
+    add_sample(self, "", NULL, number_of(self->metric, stats));
+}
+
+static void add_summary(const struct family *self, const ph_stats *stats)
+{
+    add_sample(self, "_sum", NULL, distribution_of(self->metric, stats)->sum);
+    add_sample(self, "_count", NULL, distribution_of(self->metric, stats)->count);
+}
+
+static void add_least(const struct family *self, const ph_stats *stats)
+{
+    add_sample(self, "_min", NULL, distribution_of(self->metric, stats)->min);
+}
+
+static void add_most(const struct family *self, const ph_stats *stats)
+{
+    add_sample(self, "_max", NULL, distribution_of(self->metric, stats)->max);
+}
+
+static void add_tables(const struct family *self, const ph_stats *stats)
+{
+    for (size_t i = 0; i < stats->table_count; i++)
+        add_sample(self, "", LABELS("table", stats->tables[i].name),
+                   number_of(self->metric, &stats->tables[i]));
+}
+
+static void add_buckets(const struct family *self, const ph_stats *stats)
+{
+    const ph_histogram *histogram = &stats->latency_histogram;
+    uint64_t count = 0;
+    for (size_t i = 0; i <= PH_HISTOGRAM_BOUNDS; i++) {
+        char bound[16] = "+Inf";
+        if (i < PH_HISTOGRAM_BOUNDS)
+            snprintf(bound, sizeof bound, "%g",
+                     scaled(self->metric, (double)((uint64_t)PH_HISTOGRAM_FIRST_BOUND << i)));
+        count += histogram->buckets[i];
+        add_sample(self, "_bucket", LABELS("le", bound), count);
+    }
+    add_sample(self, "_sum", NULL, histogram->sum);
+    add_sample(self, "_count", NULL, count);
+}
+
+static void add_cause(const struct family *self, ph_failure_stage stage, const char *column,
+                      uint64_t count)
+{
+    add_sample(self, "", LABELS("stage", ph_failure_stage_name(stage), "column", column), count);
+}
+
+static void add_causes(const struct family *self, const ph_stats *stats)
+{
+    const ph_failure_counts *counts = &stats->dead_letters;
+    for (ph_failure_stage stage = 0; stage < PH_FAILURE_STAGES; stage++) {
+        add_cause(self, stage, "", counts->without_column[stage]);
+        add_cause(self, stage, "(other)", counts->other_columns[stage]);
+    }
+    for (size_t i = 0; i < PH_COUNTED_COLUMNS && counts->columns[i].count; i++) {
+        const ph_column_failures *slot = &counts->columns[i];
+        add_cause(self, slot->stage, slot->column, slot->count);
+    }
+}
+
+/* ---- The page ---- */
+
+static void add_pipelines(struct family self, const ph_statuses *statuses, samples_fn *add)
+{
+    for (size_t i = 0; i < statuses->count; i++) {
+        self.pipeline = statuses->items[i].name;
+        add(&self, &statuses->items[i].stats);
+    }
+}
+
+static void expose_metric(const struct metric *which, const ph_statuses *statuses, ph_buf *out)
 {
     struct family self = begin_family(which, out);
-    if (which->kind != DISTRIBUTION) {
-        add_sample(&self, "", number_of(which, stats));
+    add_pipelines(self, statuses, which->kind == DISTRIBUTION ? add_summary : add_number);
+    if (which->kind != DISTRIBUTION)
         return;
-    }
-    const ph_distribution *values = distribution_of(which, stats);
-    add_sum_and_count(&self, values->sum, values->count);
     add_heading(&self, "_min", "gauge", ": the least since the start");
-    add_sample(&self, "_min", values->min);
+    add_pipelines(self, statuses, add_least);
     add_heading(&self, "_max", "gauge", ": the most since the start");
-    add_sample(&self, "_max", values->max);
+    add_pipelines(self, statuses, add_most);
 }
 
-static void expose_table_metric(const struct metric *which, const ph_stats *stats, ph_buf *out)
-{
-    struct family self = begin_family(which, out);
-    for (size_t i = 0; i < stats->table_count; i++) {
-        ph_buf_printf(out, "%s{table=", self.name);
-        add_label_value(out, stats->tables[i].name);
-        ph_buf_add_byte(out, '}');
-        add_value(&self, number_of(which, &stats->tables[i]));
-    }
-}
-
-static void expose_latency(const ph_histogram *histogram, ph_buf *out)
+void metrics_expose(const ph_statuses *statuses, ph_buf *out)
 {
     static const struct metric latency = {
         .name = "latency-seconds",
@@ -239,54 +317,22 @@ static void expose_latency(const ph_histogram *histogram, ph_buf *out)
         .scale = IN_SECONDS,
         .help = "Time from publishing a message to storing its row",
     };
-    struct family self = begin_family(&latency, out);
-    uint64_t count = 0;
-    for (size_t i = 0; i < PH_HISTOGRAM_BOUNDS; i++) {
-        double bound = scaled(&latency, (double)((uint64_t)PH_HISTOGRAM_FIRST_BOUND << i));
-        count += histogram->buckets[i];
-        ph_buf_printf(out, "%s_bucket{le=\"%g\"} %" PRIu64 "\n", self.name, bound, count);
-    }
-    count += histogram->buckets[PH_HISTOGRAM_BOUNDS];
-    ph_buf_printf(out, "%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", self.name, count);
-    add_sum_and_count(&self, histogram->sum, count);
-}
-
-static void add_failures(const struct family *self, ph_failure_stage stage, const char *column,
-                         uint64_t count)
-{
-    ph_buf_printf(self->out, "%s{stage=\"%s\",column=", self->name, ph_failure_stage_name(stage));
-    add_label_value(self->out, column);
-    ph_buf_add_byte(self->out, '}');
-    add_value(self, count);
-}
-
-static void expose_dead_letters(const ph_failure_counts *counts, ph_buf *out)
-{
     static const struct metric causes = {
         .name = "dead-letters-by-cause",
         .kind = COUNTER,
         .help = "Dead letters by the stage and column that failed",
     };
-    struct family self = begin_family(&causes, out);
-    for (ph_failure_stage stage = 0; stage < PH_FAILURE_STAGES; stage++) {
-        add_failures(&self, stage, "", counts->without_column[stage]);
-        add_failures(&self, stage, "(other)", counts->other_columns[stage]);
-    }
-    for (size_t i = 0; i < PH_COUNTED_COLUMNS && counts->columns[i].count; i++) {
-        const ph_column_failures *slot = &counts->columns[i];
-        add_failures(&self, slot->stage, slot->column, slot->count);
-    }
-}
-
-void metrics_expose(const ph_stats *stats, ph_buf *out)
-{
+    static const struct metric build = {
+        .name = "build-info", .kind = GAUGE, .help = "The running version"};
     for (size_t i = 0; i < PH_COUNT(metrics); i++)
-        expose_metric(&metrics[i], stats, out);
+        expose_metric(&metrics[i], statuses, out);
     for (size_t i = 0; i < PH_COUNT(table_metrics); i++)
-        expose_table_metric(&table_metrics[i], stats, out);
-    expose_latency(&stats->latency_histogram, out);
-    expose_dead_letters(&stats->dead_letters, out);
-    ph_buf_add_str(out, PH_STR("# HELP pubhouse_build_info The running version.\n"
-                               "# TYPE pubhouse_build_info gauge\n"
-                               "pubhouse_build_info{version=\"" PH_VERSION "\"} 1\n"));
+        add_pipelines(begin_family(&table_metrics[i], out), statuses, add_tables);
+    add_pipelines(begin_family(&latency, out), statuses, add_buckets);
+    add_pipelines(begin_family(&causes, out), statuses, add_causes);
+
+    struct family family = begin_family(&dropped_lines, out);
+    add_sample(&family, "", NULL, ph_log_dropped());
+    family = begin_family(&build, out);
+    add_sample(&family, "", LABELS("version", PH_VERSION), 1);
 }

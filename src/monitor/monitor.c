@@ -2,6 +2,7 @@
 
 #include "endpoints.h"
 #include "metrics.h"
+#include "status.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -30,19 +31,14 @@ struct periodic {
 
 struct ph_monitor {
     ph_loop *loop;
-    ph_stats_fn *read;
+    ph_statuses_fn *read;
     void *context;
     bool started;
     bool stopping;
-    ph_ms shutdown_time;
 
     struct endpoints *endpoints;
     struct periodic metrics, status, watchdog;
-
-    /* The last status, and what the next one's rate is measured from. */
-    ph_buf status_text;
-    ph_ms status_time;
-    uint64_t status_received;
+    ph_buf status_text; /* that systemd was told last */
 };
 
 static void on_periodic(void *context)
@@ -64,70 +60,94 @@ static void start_periodic(ph_monitor *monitor, struct periodic *self, void (*ru
     ph_timer_set(self->timer, ph_now() + period);
 }
 
-static ph_stats snapshot(const ph_monitor *monitor)
+/* The caller frees the items. */
+static ph_statuses snapshot(const ph_monitor *monitor)
 {
-    ph_stats stats = {0};
-    if (monitor->started)
-        monitor->read(monitor->context, &stats);
-    stats.log_lines_dropped = ph_log_dropped();
+    ph_statuses all = monitor->read(monitor->context);
     /* So that one number tells both whether there is a stall and how long it has lasted. */
-    stats.stalled_for = stats.stall ? PH_MAX(stats.stalled_for, 1) : 0;
-    return stats;
+    for (size_t i = 0; i < all.count; i++) {
+        ph_stats *stats = &all.items[i].stats;
+        stats->stalled_for = stats->stall ? PH_MAX(stats->stalled_for, 1) : 0;
+    }
+    return all;
 }
 
-/* Adds one line on why the pipeline is not at work, unless it is. */
-static bool explain_unready(const ph_monitor *monitor, const ph_stats *stats, ph_buf *out)
+static ph_pipeline_status sum_of(const ph_statuses *all)
+{
+    ph_pipeline_status sum = {0};
+    for (const ph_pipeline_status *each = all->items; each < all->items + all->count; each++) {
+        sum.rate += each->rate;
+        sum.stats.rows_inserted += each->stats.rows_inserted;
+        sum.stats.dead_letters_written += each->stats.dead_letters_written;
+        sum.stats.messages_held += each->stats.messages_held;
+    }
+    return sum;
+}
+
+static void explain_pipeline(const ph_pipeline_status *status, ph_buf *out)
+{
+    const ph_stats *stats = &status->stats;
+    if (status->name)
+        ph_buf_printf(out, "%s: ", status->name);
+    ph_buf_add_text(out, status->state == PH_PIPELINE_STARTING ? "starting" : "stalled");
+    if (stats->stall) {
+        ph_buf_printf(out, " for %" PRId64 " s: ", stats->stalled_for / PH_SECOND);
+        ph_buf_add_printable(out, ph_str_cut(ph_str_of(stats->stall), MAX_REASON_SIZE));
+    }
+    ph_buf_add_byte(out, '\n');
+}
+
+/* Adds a line for each reason why not all is at work. A pipeline that a reload stops is none. */
+static bool explain_unready(const ph_monitor *monitor, const ph_statuses *all, ph_buf *out)
 {
     if (monitor->stopping) {
-        ph_buf_printf(out, "stopping, %" PRIu64 " messages held", stats->messages_held);
-    } else if (!monitor->started) {
-        ph_buf_add_str(out, PH_STR("starting"));
-    } else if (stats->stall) {
-        ph_buf_printf(out, "stalled for %" PRId64 " s: ", stats->stalled_for / PH_SECOND);
-        ph_buf_add_printable(out, ph_str_cut(ph_str_of(stats->stall), MAX_REASON_SIZE));
-    } else {
-        return false;
+        ph_buf_printf(out, "stopping, %" PRIu64 " messages held\n",
+                      sum_of(all).stats.messages_held);
+        return true;
     }
-    return true;
+    for (const ph_pipeline_status *each = all->items; each < all->items + all->count; each++)
+        if (each->state == PH_PIPELINE_STARTING || each->state == PH_PIPELINE_STALLED)
+            explain_pipeline(each, out);
+    return out->size > 0;
 }
 
-static unsigned write_page(void *context, const char *path, ph_buf *body)
+static struct page write_page(void *context, const char *path)
 {
     const ph_monitor *monitor = context;
-    ph_stats stats = snapshot(monitor);
-    if (strcmp(path, "/metrics") == 0) {
-        metrics_expose(&stats, body);
-        return HTTP_OK;
-    }
+    ph_statuses all = snapshot(monitor);
+    struct page page = {.status = HTTP_OK, .is_json = strcmp(path, "/status") == 0};
     bool asks_readiness = strcmp(path, "/readyz") == 0;
-    if (asks_readiness && explain_unready(monitor, &stats, body)) {
-        ph_buf_add_byte(body, '\n');
-        return HTTP_UNAVAILABLE;
+    if (page.is_json) {
+        status_write(&all, &page.body);
+    } else if (strcmp(path, "/metrics") == 0) {
+        metrics_expose(&all, &page.body);
+    } else if (asks_readiness && explain_unready(monitor, &all, &page.body)) {
+        page.status = HTTP_UNAVAILABLE;
+    } else if (asks_readiness || strcmp(path, "/healthz") == 0) {
+        ph_buf_add_text(&page.body, "ok\n");
+    } else {
+        ph_buf_add_text(&page.body, "there are /metrics, /status, /healthz and /readyz\n");
+        page.status = HTTP_NOT_FOUND;
     }
-    if (asks_readiness || strcmp(path, "/healthz") == 0) {
-        ph_buf_add_str(body, PH_STR("ok\n"));
-        return HTTP_OK;
-    }
-    ph_buf_add_str(body, PH_STR("there are /metrics, /healthz and /readyz\n"));
-    return HTTP_NOT_FOUND;
+    free(all.items);
+    return page;
 }
 
 /* Sends the lines in `changes`, and the status. Outside systemd, sd_notify() does nothing. */
 static void notify(ph_monitor *monitor, const char *changes)
 {
-    ph_stats stats = snapshot(monitor);
-    ph_ms now = ph_now();
-    double seconds = (double)PH_MAX(now - monitor->status_time, 1) / PH_SECOND;
-    double rate = (double)(stats.messages_received - monitor->status_received) / seconds;
-    monitor->status_time = now;
-    monitor->status_received = stats.messages_received;
-
+    ph_statuses all = snapshot(monitor);
+    ph_pipeline_status sum = sum_of(&all);
     ph_buf text = {0};
-    if (!explain_unready(monitor, &stats, &text))
+    if (explain_unready(monitor, &all, &text))
+        text.size = strcspn(ph_buf_text(&text), "\n"); /* it has room for one reason */
+    else
         ph_buf_printf(&text,
                       "%.0f messages/s; %" PRIu64 " rows inserted, %" PRIu64
                       " dead letters, %" PRIu64 " held",
-                      rate, stats.rows_inserted, stats.dead_letters_written, stats.messages_held);
+                      sum.rate, sum.stats.rows_inserted, sum.stats.dead_letters_written,
+                      sum.stats.messages_held);
+    free(all.items);
     if (*changes || !ph_str_equal(ph_buf_str(&text), ph_buf_str(&monitor->status_text)))
         sd_notifyf(0, "%sSTATUS=%s", changes, ph_buf_text(&text));
     ph_buf_done(&monitor->status_text);
@@ -156,7 +176,7 @@ static ph_ms watchdog_period(void)
     return (ph_ms)PH_MAX(limit_us / US_PER_MS / 3, 1);
 }
 
-ph_monitor *ph_monitor_new(ph_loop *loop, const ph_monitor_settings *settings, ph_stats_fn *read,
+ph_monitor *ph_monitor_new(ph_loop *loop, const ph_monitor_settings *settings, ph_statuses_fn *read,
                            void *context, ph_error *error)
 {
     ph_monitor *monitor = PH_NEW(ph_monitor);
@@ -164,8 +184,6 @@ ph_monitor *ph_monitor_new(ph_loop *loop, const ph_monitor_settings *settings, p
         .loop = loop,
         .read = read,
         .context = context,
-        .shutdown_time = settings->shutdown_seconds * PH_SECOND,
-        .status_time = ph_now(),
     };
     if (settings->listen) {
         monitor->endpoints = endpoints_new(loop, settings->listen, write_page, monitor, error);
@@ -216,17 +234,24 @@ void ph_monitor_reloaded(ph_monitor *monitor)
         notify(monitor, "READY=1\n");
 }
 
-void ph_monitor_stopping(ph_monitor *monitor)
+void ph_monitor_stopping(ph_monitor *monitor, unsigned shutdown_seconds)
 {
     monitor->stopping = true;
     char *changes = ph_format("STOPPING=1\nEXTEND_TIMEOUT_USEC=%" PRId64 "\n",
-                              (monitor->shutdown_time + STOP_MARGIN) * US_PER_MS);
+                              (shutdown_seconds * PH_SECOND + STOP_MARGIN) * US_PER_MS);
     notify(monitor, changes);
     free(changes);
 }
 
 void ph_monitor_log_metrics(ph_monitor *monitor)
 {
-    ph_stats stats = snapshot(monitor);
-    metrics_log(&stats);
+    ph_statuses all = snapshot(monitor);
+    for (size_t i = 0; i < all.count; i++)
+        metrics_log(&all.items[i]);
+    free(all.items);
+}
+
+void ph_log_metrics(const ph_pipeline_status *status)
+{
+    metrics_log(status);
 }

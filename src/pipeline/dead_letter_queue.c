@@ -462,7 +462,7 @@ void dead_letter_queue_find_stall(const struct dead_letter_queue *queue, struct 
         sink_find_stall(queue->topic.sink, stall);
     if (stuck->count && !context_is_replay(queue->context))
         stall_set(stall, stuck->since, "no destination takes %zu dead letter%s: %s", stuck->count,
-                  stuck->count == 1 ? "" : "s", ph_error_for_log(&stuck->refusal.error));
+                  stuck->count == 1 ? "" : "s", ph_error_summary(&stuck->refusal.error));
 }
 
 void dead_letter_queue_add_stats(const struct dead_letter_queue *queue, ph_stats *stats)

@@ -293,13 +293,17 @@ void ph_pipeline_stats(ph_pipeline *p, ph_stats *stats)
 {
     const ph_clock_port *clock = &p->context.settings.clock;
     ph_ms now = clock->now(clock->context);
-    ph_ms oldest_arrival = inflight_oldest_arrival(p->inflight);
+    const struct message *oldest = inflight_oldest(p->inflight);
     *stats = p->context.stats;
     stats->messages_held = flow_messages_held(inflight_flow(p->inflight));
     stats->bytes_held = p->context.budget->used;
     stats->bytes_limit = p->context.budget->limit;
-    if (oldest_arrival != PH_NEVER)
-        stats->oldest_held_age = now - oldest_arrival;
+    if (oldest) {
+        ph_ms published = oldest->content.publish_time_ns / 1000000;
+        stats->oldest_held_age = now - oldest->received_at;
+        stats->lag = PH_MAX(published ? clock->wall_now(clock->context) - published : 0,
+                            stats->oldest_held_age);
+    }
     if (p->stall.since != PH_NEVER) {
         stats->stall = p->stall.cause.text;
         stats->stalled_for = now - p->stall.since;

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-#define MAX_FILE_SIZE (16 * PH_MIB)
 /* A schema of Pub/Sub's has at most 20 revisions, of at most 300 KB. */
 #define MAX_COUNT 1024
 #define MAX_SIZE (6 * PH_MIB) /* of the entries, without their compiled schemas */
@@ -204,7 +203,7 @@ static ph_message_schema *read_schema_file(const ph_payload_settings *settings, 
 {
     ph_message_schema *schema = NULL;
     ph_buf text = {0};
-    if (ph_read_file(settings->schema_file, MAX_FILE_SIZE, &text, error)) {
+    if (ph_read_file(settings->schema_file, PH_MAX_SCHEMA_FILE_SIZE, &text, error)) {
         schema = parse(settings, (ph_str){ph_buf_text(&text), text.size}, NULL, error);
         if (!schema)
             ph_fail_within(error, "%s", settings->schema_file);

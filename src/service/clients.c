@@ -13,6 +13,7 @@ struct ph_clients {
     ph_clickhouse *clickhouse;
     ph_destination *targets;
     ph_destination dead_letters;
+    ph_server_in_use last_server; /* when it was closed */
 
     ph_pubsub *pubsub;
     ph_publisher *publisher;
@@ -36,7 +37,8 @@ static char *read_password(const void *config, ph_error *error)
 static ph_clickhouse_settings clickhouse_settings_of(const ph_config *config)
 {
     return (ph_clickhouse_settings){
-        .url = config->clickhouse_url,
+        .urls = config->clickhouse_urls,
+        .review_seconds = config->schema_refresh_seconds,
         .username = config->clickhouse_username,
         .read_password = read_password,
         .password_source = config,
@@ -102,6 +104,7 @@ static void close_clickhouse(ph_clients *clients)
 {
     if (!clients->clickhouse)
         return;
+    clients->last_server = ph_clickhouse_server(clients->clickhouse);
     ph_clickhouse_free(clients->clickhouse);
     for (size_t i = 0; i < clients->config->target_count; i++)
         free((void *)clients->targets[i].subject);
@@ -114,6 +117,11 @@ static void close_clickhouse(ph_clients *clients)
 ph_clickhouse *ph_clients_clickhouse(const ph_clients *clients)
 {
     return clients->clickhouse;
+}
+
+ph_server_in_use ph_clients_server(const ph_clients *clients)
+{
+    return clients->clickhouse ? ph_clickhouse_server(clients->clickhouse) : clients->last_server;
 }
 
 const ph_destination *ph_clients_targets(const ph_clients *clients)

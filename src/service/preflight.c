@@ -1,6 +1,7 @@
 #include "pubhouse/service/preflight.h"
 
 #include "checks/pubsub_steps.h"
+#include "checks/server_steps.h"
 #include "checks/table_steps.h"
 
 #include <stdlib.h>
@@ -57,10 +58,13 @@ static void take_answer(ph_preflight *preflight)
 {
     const struct checks *checks = &preflight->checks;
     preflight->state = STEP_IS_DUE_TO_JUDGE;
-    if (!may_be_waking(&checks->answer) || ph_now() >= preflight->patience_ends)
+    if ((!may_be_waking(&checks->answer) && !checks->answer.fails_over) ||
+        ph_now() >= preflight->patience_ends)
         return;
-    ph_warn_counted("waiting for ClickHouse", PH_TEXT("url", checks->config->clickhouse_url),
-                    PH_TEXT("error", checks->answer.error.text));
+    if (!checks->answer.fails_over)
+        ph_warn_counted("waiting for ClickHouse",
+                        PH_TEXT("url", ph_clients_server(checks->clients).url),
+                        PH_TEXT("error", checks->answer.error.text));
     preflight->state = STEP_IS_DUE_TO_ASK;
     preflight->ask_at = ph_now() + PH_SECOND;
 }
@@ -155,6 +159,8 @@ void ph_preflight_free(ph_preflight *preflight)
         ph_table_port port = ph_table_port_of(checks->table->destination->table);
         port.cancel(port.context);
     }
+    if (ph_clients_clickhouse(checks->clients))
+        ph_clickhouse_cancel_choice(ph_clients_clickhouse(checks->clients));
     pubsub_requests_done(&checks->pubsub);
     for (size_t i = 0; i <= checks->config->target_count; i++)
         ph_converter_free(preflight->tables[i].converter);
@@ -207,10 +213,11 @@ static void plan_writing(ph_preflight *preflight, const ph_destination *destinat
     plan(preflight, steps_to_try_writing, destination);
 }
 
-static void plan_targets(ph_preflight *preflight)
+static void plan_targets(ph_preflight *preflight, const struct step *steps_to_choose)
 {
     const ph_destination *targets = ph_clients_targets(preflight->checks.clients);
     plan(preflight, steps_to_review_settings, NULL);
+    plan(preflight, steps_to_choose, NULL);
     for (size_t i = 0; i < preflight->checks.config->target_count; i++)
         plan_writing(preflight, &targets[i]);
     plan(preflight, steps_to_match_shared_columns, NULL);
@@ -220,7 +227,7 @@ ph_preflight *ph_preflight_run(ph_clients *clients, ph_reporter reporter)
 {
     ph_preflight *preflight = preflight_new(clients, reporter);
     plan(preflight, steps_to_open_pubsub, NULL);
-    plan_targets(preflight);
+    plan_targets(preflight, steps_to_choose_server);
     if (ph_clients_dead_letters(clients))
         plan_writing(preflight, ph_clients_dead_letters(clients));
     if (ph_clients_config(clients)->dead_letter_topic)
@@ -232,7 +239,7 @@ ph_preflight *ph_preflight_replay(ph_clients *clients, ph_reporter reporter, boo
 {
     const ph_destination *dead_letters = ph_clients_dead_letters(clients);
     ph_preflight *preflight = preflight_new(clients, reporter);
-    plan_targets(preflight);
+    plan_targets(preflight, steps_to_choose_server_for_replay);
     plan(preflight, steps_to_describe, dead_letters);
     plan(preflight, steps_to_compile, dead_letters);
     if (deletes)
@@ -244,6 +251,7 @@ ph_preflight *ph_preflight_describe(ph_clients *clients, const ph_destination *d
                                     ph_reporter reporter)
 {
     ph_preflight *preflight = preflight_new(clients, reporter);
+    plan(preflight, steps_to_choose_any_server, NULL);
     plan(preflight, steps_to_describe, destination);
     return preflight;
 }
@@ -262,6 +270,7 @@ ph_preflight *ph_preflight_tables(ph_clients *clients, ph_reporter reporter,
     const ph_destination *targets = ph_clients_targets(clients);
     ph_preflight *preflight = preflight_new(clients, reporter);
     preflight->checks.show_columns = show_columns;
+    plan(preflight, steps_to_show_servers, NULL);
     for (size_t i = 0; i < ph_clients_config(clients)->target_count; i++)
         plan_showing(preflight, &targets[i]);
     plan(preflight, steps_to_match_shared_columns, NULL);

@@ -16,8 +16,10 @@ struct ph_service {
     ph_pipeline *pipeline;   /* from then on */
 
     ph_service_phase state;
+    bool is_held;
     bool stop_is_asked; /* the source is told when the next step heeds it */
-    ph_ms stage_ends;   /* of the stop */
+    unsigned stop_seconds;
+    ph_ms stage_ends; /* of the stop */
 };
 
 /* The pipeline goes only when nothing is left that could answer it. */
@@ -147,6 +149,9 @@ static ph_ms step_checks(ph_service *service)
     if (wake_at != PH_ENDED)
         return wake_at;
     bool has_passed = ph_preflight_has_passed(service->preflight);
+    service->state = has_passed && service->is_held ? PH_SERVICE_WAITING : PH_SERVICE_STARTING;
+    if (service->state == PH_SERVICE_WAITING)
+        return PH_NEVER;
     ph_preflight_free(service->preflight);
     service->preflight = NULL;
     if (has_passed && start_pipeline(service))
@@ -183,7 +188,7 @@ static void begin_stage(ph_service *service, ph_stop_stage stage, ph_ms ends)
 /* It may be stopping already, because its source is exhausted. */
 static void heed_stop(ph_service *service)
 {
-    unsigned seconds = service->config->shutdown_seconds;
+    unsigned seconds = service->stop_seconds;
     ph_info("stopping", PH_INT("within-seconds", seconds));
     service->source->is_asked_to_stop = true;
     if (service->source->stage <= PH_STOP_DRAIN)
@@ -288,6 +293,7 @@ ph_ms ph_service_step(ph_service *service)
 {
     switch (service->state) {
     case PH_SERVICE_STARTING:
+    case PH_SERVICE_WAITING:
         return service->preflight ? step_checks(service) : await_source(service);
     case PH_SERVICE_RUNNING:
         return step_running(service);
@@ -308,9 +314,20 @@ bool ph_service_has_ended(const ph_service *service)
     return service->state == PH_SERVICE_STOPPED || service->state == PH_SERVICE_FAILED;
 }
 
-void ph_service_stop(ph_service *service)
+void ph_service_hold(ph_service *service, bool holds)
+{
+    service->is_held = holds;
+}
+
+void ph_service_stop(ph_service *service, unsigned seconds)
 {
     service->stop_is_asked = true;
+    service->stop_seconds = seconds;
+}
+
+bool ph_service_is_to_go_on(const ph_service *service)
+{
+    return !service->stop_is_asked;
 }
 
 void ph_service_reload(ph_service *service)
@@ -320,7 +337,6 @@ void ph_service_reload(ph_service *service)
     ph_clients_reload(service->clients);
     if (service->pipeline)
         ph_pipeline_refresh_schemas(service->pipeline);
-    ph_info("reloaded", PH_TEXT("what", "the secret files and the schema"));
 }
 
 void ph_service_stats(const ph_service *service, ph_stats *stats)
@@ -329,8 +345,14 @@ void ph_service_stats(const ph_service *service, ph_stats *stats)
     if (!service->pipeline || service->state == PH_SERVICE_STARTING)
         return;
     ph_pipeline_stats(service->pipeline, stats);
+    stats->failovers = ph_clients_server(service->clients).failovers;
     if (!stats->stall && service->source->add_stall)
         service->source->add_stall(service->source, stats);
+}
+
+const char *ph_service_server(const ph_service *service)
+{
+    return ph_clients_server(service->clients).url;
 }
 
 size_t ph_service_bytes_held(const ph_service *service)

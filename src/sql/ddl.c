@@ -147,6 +147,18 @@ static ph_str take_item(ph_sql_text *text)
     return PH_STR("");
 }
 
+ph_str ph_ddl_engine_argument(ph_str engine, unsigned index)
+{
+    ph_sql_text text = ph_sql_text_of(engine, NULL);
+    ph_sql_next(&text); /* the engine's name */
+    for (bool has_more = ph_sql_take(&text, '('); has_more; has_more = text.token.kind == ',') {
+        ph_str argument = take_item(&text);
+        if (index-- == 0)
+            return argument;
+    }
+    return PH_STR("");
+}
+
 /* Moves into the item that comes next, and past "CONSTRAINT name CHECK" if it starts with that. */
 static bool take_check(ph_sql_text *text, ph_str *name)
 {

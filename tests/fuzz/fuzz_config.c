@@ -47,7 +47,8 @@ static void check_valid(const ph_config *config)
     require(config->ack_deadline_seconds >= 10 && config->ack_deadline_seconds <= 600);
     require(config->max_insert_block_size > 0 && config->insert_concurrency > 0);
     require(config->pubsub_endpoint && strchr(config->pubsub_endpoint, ':'));
-    require(!config->clickhouse_url || !strpbrk(config->clickhouse_url, "@?# \t\r\n"));
+    for (size_t i = 0; i < config->clickhouse_urls.count; i++)
+        require(!strpbrk(config->clickhouse_urls.urls[i], "@?#, \t\r\n"));
     for (size_t i = 0; i < config->clickhouse_settings.count; i++)
         require(!strpbrk(config->clickhouse_settings.pairs[i].name, "&=% "));
 }

@@ -17,5 +17,7 @@ PH_PRINTF(2, 3) bool ph_summarize(ph_error *error, const char *format, ...);
 /* The summary, or the text if it needs none. */
 const char *ph_error_summary(const ph_error *error);
 
+/* As opposed to a pipe, which can be read only once. */
+bool ph_is_regular_file(const char *path);
 /* Adds the contents of a file of at most `limit` bytes to `out`. */
 PH_MUST_CHECK bool ph_read_file(const char *path, size_t limit, ph_buf *out, ph_error *error);

@@ -21,6 +21,7 @@ typedef struct {
 typedef void ph_response_fn(void *context, const ph_response *response);
 
 ph_http *ph_http_new(ph_loop *loop);
+ph_loop *ph_http_loop(const ph_http *http);
 void ph_http_free(ph_http *http); /* its requests must have ended or been cancelled */
 
 /* A GET, until options on ph_request_curl() say otherwise. Redirects are not followed. */
@@ -35,6 +36,8 @@ void ph_request_limit_body(ph_request *request, size_t limit);
 void ph_request_never_resend(ph_request *request);
 /* `done` is called once, from the loop. A `timeout` of 0 is none. */
 void ph_request_send(ph_request *request, ph_ms timeout, ph_response_fn *done, void *context);
+/* Has a request that is under way time out now. `done` is called at once. */
+void ph_request_give_up(ph_request *request, const char *problem);
 /* Frees a request that has not ended, sent or not. `done` is not called. Takes NULL. */
 void ph_request_cancel(ph_request *request);
 

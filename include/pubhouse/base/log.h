@@ -3,8 +3,7 @@
  *     ph_info("table changed", PH_TEXT("column", name), PH_INT("rows", 12));
  *
  * The message is a constant phrase. All that varies goes in fields, which are escaped and cut.
- * A text that may quote a value from a message goes through PH_ERROR(), PH_CAUSE() or
- * ph_error_for_log(). */
+ * A text that may quote a value from a message goes through PH_ERROR() or PH_CAUSE(). */
 #pragma once
 
 #include "pubhouse/base/clock.h"
@@ -50,8 +49,6 @@ typedef struct {
 #define PH_CAUSE(whole, summary) ph_cause_field(whole, summary)
 #define PH_ERROR(error) PH_CAUSE((error)->text, ph_error_summary(error))
 ph_field ph_cause_field(const char *whole, const char *summary);
-/* Chooses likewise, for what the log shares with the probes and with systemd. */
-const char *ph_error_for_log(const ph_error *error);
 
 #define ph_debug(...) ph_log(PH_LOG_DEBUG, __VA_ARGS__, PH_NO_FIELD)
 #define ph_info(...) ph_log(PH_LOG_INFO, __VA_ARGS__, PH_NO_FIELD)
@@ -60,7 +57,7 @@ const char *ph_error_for_log(const ph_error *error);
 /* For what can recur at any rate. For a minute, further lines of the same kind are only counted;
  * the last of them is then logged with `repeated=N`. The kind is the message and its texts, less
  * message ids, values and quantities such as "12 ms". Beyond PH_MAX_LOG_KINDS kinds of one message
- * at a time, the rest count as one. */
+ * and pipeline at a time, the rest count as one. */
 #define ph_warn_counted(...) ph_log_counted(PH_LOG_WARN, __VA_ARGS__, PH_NO_FIELD)
 #define ph_alert_counted(...) ph_log_counted(PH_LOG_ERROR, __VA_ARGS__, PH_NO_FIELD)
 #define PH_MAX_LOG_KINDS 200
@@ -70,6 +67,9 @@ bool ph_warning_repeats(const char *message, uint64_t kind);
 #define PH_OF_KIND(hash) ((ph_field){.name = "", .kind = PH_FIELD_KIND, .integer = (int64_t)(hash)})
 
 void ph_log_configure(ph_log_level level, ph_log_format format);
+/* From now on each line has the field `pipeline`, unless `name` is NULL. It is borrowed. Returns
+ * the one before. */
+const char *ph_log_set_pipeline(const char *name);
 /* Until this says otherwise, the log shows no value from a message. */
 void ph_log_show_values(bool shows);
 /* Sends lines to `sink` in place of stderr; NULL goes back. */

@@ -12,12 +12,19 @@ void ph_loop_free(ph_loop *loop); /* its watches and timers must be freed alread
 /* Sleeps until something is due, and runs its callbacks. */
 void ph_loop_turn(ph_loop *loop);
 
+/* A part of a loop, for one pipeline of several. It turns with the whole, and is freed like one.
+ * What its callbacks log names `pipeline`, which must outlive it and may be NULL. */
+ph_loop *ph_loop_new_part(ph_loop *whole, const char *pipeline);
+/* Whether any of its callbacks has run since this was last asked. */
+bool ph_loop_has_called(ph_loop *part);
+
 /* A watch or a timer may be freed at any time, also from its own callback. */
 
 typedef struct ph_watch ph_watch;
 typedef void ph_watch_fn(void *context, int fd, short ready);
 
-/* `events` and `ready` are poll(2)'s, level-triggered. The descriptor stays the caller's. */
+/* `events` and `ready` are poll(2)'s, level-triggered. The descriptor stays the caller's, who
+ * gives it one watch at most, and frees that before closing it. */
 ph_watch *ph_watch_new(ph_loop *loop, int fd, short events, ph_watch_fn *fn, void *context);
 void ph_watch_set(ph_watch *watch, short events);
 void ph_watch_free(ph_watch *watch);

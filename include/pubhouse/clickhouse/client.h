@@ -4,6 +4,7 @@
 #include "pubhouse/base/http.h"
 #include "pubhouse/clickhouse/table.h"
 #include "pubhouse/ports.h"
+#include "pubhouse/ports/finding.h"
 
 typedef struct ph_clickhouse ph_clickhouse;
 
@@ -16,7 +17,7 @@ void ph_clickhouse_free(ph_clickhouse *client);
 /* Reads the password again, and forgets what was learnt from errors. On failure the old password
  * stays. */
 PH_MUST_CHECK bool ph_clickhouse_reload(ph_clickhouse *client, ph_error *error);
-/* NULL until the server has answered. */
+/* Of the server in use. NULL until that has answered. */
 const char *ph_clickhouse_version(const ph_clickhouse *client);
 
 /* A new handle, which lasts as long as the client. Sends nothing. */
@@ -24,3 +25,22 @@ ph_table *ph_clickhouse_table(ph_clickhouse *client, const ph_table_settings *se
 /* How to make requests of it. It must have been described before any other is made. `cancel` ends
  * all but looks, also those of a review, a preview or a deletion, and may be called at any time. */
 ph_table_port ph_table_port_of(ph_table *table);
+
+/* ---- Several servers ----
+ * One has to be chosen before any other request is made. From then on the client moves to another
+ * by itself, and a failure that this may cure has `fails_over` set. */
+
+bool ph_clickhouse_needs_choice(const ph_clickhouse *client);
+/* Asks all of them, and takes the first that works. The answer is PH_DONE unless none does. */
+void ph_clickhouse_choose(ph_clickhouse *client, const ph_server_needs *needs, ph_outcome_fn *done,
+                          void *context);
+void ph_clickhouse_cancel_choice(ph_clickhouse *client); /* at any time */
+/* Reports what that has found of each server. */
+void ph_clickhouse_review_choice(const ph_clickhouse *client, ph_reporter reporter);
+
+typedef struct {
+    const char *url; /* of the settings */
+    uint64_t failovers;
+} ph_server_in_use;
+
+ph_server_in_use ph_clickhouse_server(const ph_clickhouse *client);

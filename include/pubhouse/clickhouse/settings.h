@@ -8,7 +8,8 @@
 #define PH_WAKING_TIME (120 * PH_SECOND)
 
 typedef struct {
-    const char *url;
+    ph_urls urls;            /* of servers with the same data, in the order of preference */
+    unsigned review_seconds; /* how often they are compared again; 0: only before a move */
     const char *username;
     /* Returns the password as it is now, which the client frees, or NULL. */
     char *(*read_password)(const void *source, ph_error *error);

@@ -12,3 +12,10 @@ const ph_table_info *ph_table_info_of(const ph_table *table);
 const char *ph_table_engine(const ph_table *table); /* likewise */
 /* The statement that gives the user a privilege on it, for advice. The caller frees it. */
 char *ph_table_grant(const ph_table *table, const char *privilege);
+
+/* The tables that must lead to the same data on each of several servers. */
+typedef struct {
+    ph_table *const *tables;
+    size_t count;
+    size_t written_count; /* the first so many get rows */
+} ph_server_needs;

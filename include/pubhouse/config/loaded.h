@@ -17,6 +17,15 @@ typedef struct {
 void ph_pairs_add(ph_pairs *pairs, ph_str name, ph_str value); /* copies both */
 void ph_pairs_done(ph_pairs *pairs);
 
+typedef struct {
+    char **urls; /* no trailing slash, user, password or query */
+    size_t count;
+} ph_urls;
+
+enum {
+    PH_SETTING_COUNT = 54
+};
+
 typedef enum {
     PH_COMPRESSION_NONE,
     PH_COMPRESSION_ZSTD,
@@ -32,8 +41,11 @@ typedef struct {
     ph_mapping mapping;
 } ph_target;
 
-/* Validated, with the defaults filled in. What is unset and has no default is NULL or 0. */
+/* One pipeline's settings, and those of the process. They are validated, with the defaults filled
+ * in. What is unset and has no default is NULL or 0. */
 typedef struct {
+    char *name; /* NULL if the file has no `pipelines` */
+
     char *input_subscription;
     char *dead_letter_topic;
     char *credentials_file;
@@ -42,7 +54,7 @@ typedef struct {
     unsigned pull_streams;
     unsigned ack_deadline_seconds;
 
-    char *clickhouse_url; /* no trailing slash, user, password or query */
+    ph_urls clickhouse_urls;
     char *clickhouse_database;
     char *clickhouse_table;
     char *clickhouse_dead_letter_table;
@@ -78,6 +90,7 @@ typedef struct {
     unsigned schema_refresh_seconds;
 
     size_t max_buffered_bytes;
+
     unsigned shutdown_seconds;
     ph_log_level log_level;
     ph_log_format log_format;
@@ -88,7 +101,14 @@ typedef struct {
     /* What is valid but unlikely to do what was meant. Each name is a place, such as
      * "pubhouse.yaml:9: columns.raw", and its value is the advice. Both are printable lines. */
     ph_pairs warnings;
+    uint64_t digests[PH_SETTING_COUNT]; /* of each value, to tell whether it has changed */
 } ph_config;
+
+/* What /status and --pipeline call it. */
+static inline const char *ph_pipeline_name(const char *name)
+{
+    return name ? name : "default";
+}
 
 ph_record_rules ph_record_rules_of(const ph_config *config); /* which borrow from it */
 /* The password: the setting's, or what its file holds now. The caller frees it. */

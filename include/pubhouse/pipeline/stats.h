@@ -106,6 +106,7 @@ typedef struct {
 
 typedef struct {
     uint64_t messages_received;        /* deliveries, repeated ones included */
+    uint64_t messages_acked;           /* once all of each was stored or dropped */
     ph_record_counts records;          /* a row that is rejected later stays counted as one */
     uint64_t values_dropped;           /* by `onError` */
     uint64_t rows_with_unknown_fields; /* that have a field which no column takes */
@@ -126,6 +127,7 @@ typedef struct {
     uint64_t bytes_held;           /* of the budget */
     uint64_t bytes_limit;
     ph_ms oldest_held_age;   /* 0 if none is held */
+    ph_ms lag;               /* since that one was published; likewise */
     ph_ms since_last_insert; /* since the start, if there was none */
 
     const char *stall; /* NULL, or what is wrong; valid until the loop turns */
@@ -134,5 +136,5 @@ typedef struct {
     const ph_table_stats *tables; /* valid until the loop turns */
     size_t table_count;
 
-    uint64_t log_lines_dropped; /* filled by the monitor */
+    uint64_t failovers; /* filled by the service */
 } ph_stats;

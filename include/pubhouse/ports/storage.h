@@ -24,13 +24,15 @@ typedef struct {
     bool token_covers_part;
     bool has_shards;
     unsigned shard_count; /* 0 if that is not known */
-    /* It has views, shards or a quorum. A failed INSERT can then leave a row where a lookup finds
-     * it, though a view or a replica lacks it. */
+    /* It has views, shards, a quorum or several servers. A failed INSERT can then leave a row where
+     * a lookup finds it, though a view or a replica lacks it. */
     bool fans_out;
+    /* One that is left may still commit an INSERT after a lookup on the next has found nothing. */
+    bool has_several_servers;
     /* A view that fails leaves no row anywhere, as with a Null table that has one view. */
     bool view_failure_is_clean;
     char time_zone[64]; /* the server's */
-    unsigned version;   /* the server's, as 2607 for 26.7 */
+    unsigned version;   /* the oldest server's, as 2607 for 26.7 */
 } ph_table_info;
 
 typedef enum {
@@ -45,6 +47,12 @@ typedef enum {
     PH_INCOMPLETE,    /* the table may have the rows, but a view or a column may lack them */
 } ph_outcome_kind;
 
+/* A server need not know a token that was stored as another kind. They are bits. */
+typedef enum {
+    PH_TOKEN_BEFORE_26_7 = 1,
+    PH_TOKEN_SINCE_26_7 = 2,
+} ph_token_kind;
+
 typedef struct {
     ph_outcome_kind kind;
     bool maybe_stored;   /* in whole or in part, although it failed */
@@ -53,11 +61,14 @@ typedef struct {
     bool in_dictionary;  /* it may be a dictionary that failed, and would for any row */
     bool unlisted;       /* `kind` is a guess: the error is not one that we know */
     bool needs_operator; /* waiting alone will not fix it */
-    size_t row;          /* the row that the server blames, counted from 1; else 0 */
+    bool fails_over;     /* another server is about to take over, or has */
+    ph_token_kind token_kind; /* of the server that an INSERT went to; else 0 */
+    size_t row;               /* the row that the server blames, counted from 1; else 0 */
     /* Not 0 if the server can be asked which rows violate the constraint that has failed. */
     uint64_t constraint;
-    uint64_t server;    /* tells apart those behind one URL; 0 if the answer names none */
-    int code;           /* the server's, or 0 */
+    uint64_t
+        server; /* tells apart those of a list, or behind one URL; 0 if the answer names none */
+    int code;   /* the server's, or 0 */
     const char *advice; /* what a person can do about it, or NULL; it lasts as the table does */
     ph_error error;
 } ph_outcome;
@@ -66,7 +77,7 @@ typedef struct {
  * nothing about its request: no server has answered, or a busy one. */
 static inline bool ph_outcome_is_lasting(const ph_outcome *outcome)
 {
-    return outcome->code && outcome->needs_operator;
+    return outcome->code && outcome->needs_operator && !outcome->fails_over;
 }
 
 typedef void ph_outcome_fn(void *context, const ph_outcome *outcome);

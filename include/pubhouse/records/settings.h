@@ -4,6 +4,8 @@
 #include "pubhouse/records/compression.h"
 #include "pubhouse/records/source.h"
 
+#define PH_MAX_SCHEMA_FILE_SIZE (16 * PH_MIB)
+
 typedef enum {
     PH_FORMAT_JSON,
     PH_FORMAT_RAW,

@@ -29,6 +29,7 @@ typedef struct {
 PH_MUST_CHECK bool ph_clients_open_clickhouse(ph_clients *clients, ph_error *error);
 /* These three are NULL unless that has succeeded. */
 ph_clickhouse *ph_clients_clickhouse(const ph_clients *clients);
+ph_server_in_use ph_clients_server(const ph_clients *clients);       /* also after a hang-up */
 const ph_destination *ph_clients_targets(const ph_clients *clients); /* in the settings' order */
 const ph_destination *ph_clients_dead_letters(const ph_clients *clients); /* or if there is none */
 

@@ -32,6 +32,8 @@ typedef struct {
 ph_ddl_constraint ph_ddl_check_constraint(ph_str create, size_t index);
 /* Adds the expressions of a table's keys, indexes and TTLs, each after a comma. */
 void ph_ddl_add_keys(ph_buf *out, ph_str create, ph_str engine);
+/* An engine's argument, counted from 0, as SQL; empty if there is none. */
+ph_str ph_ddl_engine_argument(ph_str engine, unsigned index);
 /* A column among the arguments of an engine of that family, as SQL; empty if there is none. */
 ph_str ph_ddl_engine_column(ph_str engine, const char *family, unsigned index);
 

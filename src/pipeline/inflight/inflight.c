@@ -85,9 +85,9 @@ struct leases *inflight_leases(const struct inflight *inflight)
     return inflight->leases;
 }
 
-ph_ms inflight_oldest_arrival(const struct inflight *inflight)
+const struct message *inflight_oldest(const struct inflight *inflight)
 {
-    return inflight->oldest ? inflight->oldest->received_at : PH_NEVER;
+    return inflight->oldest;
 }
 
 void inflight_set_properties(struct inflight *inflight, ph_properties properties)
@@ -216,6 +216,7 @@ static void ack_in_order(struct inflight *inflight, struct message *message)
         if (newer && newer->awaited_until && !message->was_acked)
             leases_prolong_wait(inflight->leases, newer);
         send_acks(inflight, message);
+        inflight->stats->messages_acked++;
         leave_receipt(inflight, message);
         remove_message(inflight, message);
         message = newer;

@@ -21,7 +21,7 @@ void inflight_free(struct inflight *inflight);
 
 struct flow *inflight_flow(const struct inflight *inflight);
 struct leases *inflight_leases(const struct inflight *inflight);
-ph_ms inflight_oldest_arrival(const struct inflight *inflight); /* PH_NEVER if it is empty */
+const struct message *inflight_oldest(const struct inflight *inflight); /* NULL if it is empty */
 
 void inflight_set_properties(struct inflight *inflight, ph_properties properties);
 void inflight_take_ack_answer(struct inflight *inflight, ph_str ack_id, bool accepted);

@@ -63,8 +63,9 @@ struct view_trial {
 /* What has gone wrong, as recovery.c keeps it. */
 struct batch_recovery {
     struct retry_history history;
-    ph_outcome *failure; /* the latest; NULL if there was none since it was last written */
-    bool has_stalled;    /* it has used up its retries since then */
+    ph_outcome *failure;  /* the latest; NULL if there was none since it was last written */
+    bool has_stalled;     /* it has used up its retries since then */
+    unsigned token_kinds; /* of the servers that may have stored it */
     ph_ms wake_at;
     ph_ms awaits_probe_since, probed_at;
 

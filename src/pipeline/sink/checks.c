@@ -173,7 +173,8 @@ static bool finds_unconfirmed_rows(const struct batch *batch)
 }
 
 /* Rows that a view or a replica may lack go again although they were found. Under the same token,
- * whatever has them already discards them, so then no row may be left out. */
+ * whatever has them already discards them, so then no row may be left out. Nor may one
+ * where a server that was left can yet commit the batch. */
 static void finish_lookup(struct batch *batch)
 {
     if (finds_unconfirmed_rows(batch)) {
@@ -181,8 +182,10 @@ static void finish_lookup(struct batch *batch)
         batch_set_state(batch, BATCH_AWAITING_SCHEMA);
         return;
     }
+    bool may_come_late =
+        destination_info(batch->destination)->has_several_servers && batch_may_be_stored(batch);
     for (size_t i = 0; i < batch->rows.count; i++) {
-        if (batch->marks[i] && row_at(&batch->rows, i)->must_resend) {
+        if ((batch->marks[i] || may_come_late) && row_at(&batch->rows, i)->must_resend) {
             batch->marks[i] = false;
             batch->checks.found_rows_to_resend = true;
         }

@@ -5,8 +5,9 @@
 #include <stdlib.h>
 
 #define LONGEST_DEFERRED_WAIT (5 * PH_SECOND)
-#define PROBE_PERIOD (5 * PH_SECOND)   /* in an outage */
-#define PROBE_SCHEMA_AGE PH_SECOND     /* a probe says little unless the schema is this fresh too */
+#define PROBE_PERIOD (5 * PH_SECOND) /* in an outage */
+#define PROBE_SCHEMA_AGE PH_SECOND   /* a probe says little unless the schema is this fresh too */
+#define WAIT_FOR_FAILOVER (PH_SECOND / 2)
 #define WAIT_AFTER_CHANGE ((ph_ms)100) /* in which the batch finds a slot again */
 
 enum {
@@ -94,7 +95,9 @@ static void set_failure(struct batch *batch, const ph_outcome *failure)
 /* For a query that has failed, which says nothing about the rows. */
 static void set_failure_of_query(struct batch *batch)
 {
-    set_failure(batch, &(ph_outcome){.kind = PH_TRY_LATER, .error = batch->answer->error});
+    set_failure(batch, &(ph_outcome){.kind = PH_TRY_LATER,
+                                     .fails_over = batch->answer->fails_over,
+                                     .error = batch->answer->error});
 }
 
 bool recovery_has_failed(const struct batch *batch)
@@ -118,7 +121,7 @@ void recovery_find_batch_stall(const struct batch *batch, struct stall *stall)
 {
     if (batch->recovery.has_stalled)
         stall_set(stall, batch->recovery.failing_since, "cannot write to %s: %s",
-                  batch->destination->name, ph_error_for_log(&failure_of(batch)->error));
+                  batch->destination->name, ph_error_summary(&failure_of(batch)->error));
 }
 
 /* ---- Deferred rows, and whether other INSERTs succeed ---- */
@@ -202,7 +205,7 @@ void recovery_find_deferred_stall(const struct recovery *recovery, struct stall 
     const struct deferral *deferral = &recovery->deferral;
     if (deferral->tries > recovery->max_retries)
         stall_set(stall, deferral->since, "cannot write to %s: %s", recovery->destination->name,
-                  ph_error_for_log(&deferral->error));
+                  ph_error_summary(&deferral->error));
 }
 
 /* Enough rows in a row to have met every shard, but few enough for the batch to have them between
@@ -237,8 +240,21 @@ static void note_success(struct recovery *recovery, size_t rows, ph_ms sent_at)
     recovery_end_deferral(recovery);
 }
 
+/* For an INSERT that may have stored it. */
+static void note_token_kind(struct batch *batch)
+{
+    unsigned kind = batch->answer->token_kind;
+    if (kind && (batch->recovery.token_kinds & ~kind))
+        ph_warn_counted("a batch was sent again to a version that may not know its token; rows may"
+                        " repeat",
+                        PH_TEXT("table", batch->destination->name),
+                        PH_INT("rows", batch->rows.count));
+    batch->recovery.token_kinds |= kind;
+}
+
 void recovery_note_written(struct recovery *recovery, struct batch *batch)
 {
+    note_token_kind(batch);
     note_success(recovery, batch->rows.count, batch->written_at);
     batch->recovery.history = (struct retry_history){.stored = STORED_UNKNOWN};
     batch->recovery.has_stalled = false;
@@ -397,6 +413,9 @@ static void act(struct recovery *recovery, struct batch *batch, enum retry_actio
     case RETRY_BACK_OFF:
         back_off(recovery, batch);
         break;
+    case RETRY_FAIL_OVER:
+        back_off_until(batch, recovery->clock->now + WAIT_FOR_FAILOVER);
+        break;
     case RETRY_PROBE:
         await_probe(recovery, batch);
         break;
@@ -487,6 +506,8 @@ static enum retry_event take_failed_write(struct batch *batch)
 {
     const ph_outcome *failure = batch->answer;
     set_failure(batch, failure);
+    if (failure->maybe_stored)
+        note_token_kind(batch);
     if (failure->unlisted)
         checks_forget_trial(batch);
     if (failure->in_dictionary && failure->in_view)

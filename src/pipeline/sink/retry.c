@@ -9,6 +9,7 @@ enum {
     ENOUGH_FAILED_ALONE = 32,
     /* Fewer rows are split, which is quick enough and gives each an error with its values. */
     WORTH_A_SEARCH = 50,
+    MOST_FAILOVERS = 24,       /* which outlast the check of a server that hangs */
     ROUNDS_FOR_SLOW_SHARD = 3, /* of maxRetries + 1 tries each */
 };
 
@@ -98,6 +99,19 @@ static decision probe(history h, unsigned reason)
     return then(RETRY_PROBE, h);
 }
 
+/* A batch that is too slow for a gateway times out on each server in turn. */
+static bool fails_over(history h, const ph_outcome *failure)
+{
+    return failure->fails_over &&
+           h.failovers < (failure->kind == PH_TIMED_OUT ? 1 : MOST_FAILOVERS);
+}
+
+static decision fail_over(history h)
+{
+    h.failovers++;
+    return then(RETRY_FAIL_OVER, h);
+}
+
 static decision back_off(history h, const situation *s)
 {
     h.evidence = PH_MIN(h.evidence, EVIDENCE_RETRIES_FAILED);
@@ -168,6 +182,8 @@ static history note_failure(history h, const situation *s)
 
 static decision after_write(history h, const situation *s)
 {
+    if (fails_over(h, s->failure))
+        return fail_over(h);
     if (s->rejects_on_lasting_error && write_needs_operator(s->failure))
         return then(RETRY_REJECT, h);
     if (is_rejection(s->failure))
@@ -243,7 +259,7 @@ decision retry_decide(history h, enum retry_event event, const situation *s)
     if (event == TRIAL_PASSED)
         return then(RETRY_RESEND, h);
     if (event == LOOKUP_FAILED) /* which never means "not found" */
-        return back_off(h, s);
+        return fails_over(h, s->failure) ? fail_over(h) : back_off(h, s);
     if (event == SEARCH_FOUND_ROWS)
         return then(RETRY_REJECT_FOUND, h);
     if (event == SEARCH_FAILED) {

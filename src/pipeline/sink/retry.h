@@ -14,6 +14,7 @@
 enum retry_action {
     RETRY_RESEND,        /* at once */
     RETRY_BACK_OFF,      /* resend after a wait that grows with `failures` */
+    RETRY_FAIL_OVER,     /* resend after a moment, in which another server takes over */
     RETRY_PROBE,         /* the history says why */
     RETRY_DEFER,         /* until another INSERT succeeds */
     RETRY_SEARCH,        /* ask the server which rows violate the constraint */
@@ -26,8 +27,9 @@ enum retry_action {
 
 /* All zero is the history of a new batch. */
 struct retry_history {
-    unsigned failures; /* since the last probe that ended an outage */
-    unsigned timeouts; /* since the last probe that failed or was slow */
+    unsigned failures;  /* since the last probe that ended an outage */
+    unsigned failovers; /* failures that have not counted, since another server was at hand */
+    unsigned timeouts;  /* since the last probe that failed or was slow */
     enum {
         STORED_NOTHING,
         STORED_PART,    /* perhaps: some partitions or shards, before another refused its rows */

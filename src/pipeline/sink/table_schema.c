@@ -300,6 +300,10 @@ static void take_answer(struct table_schema *schema)
         schema->looks.state = LOOKS_AWAIT_VIEW;
         return;
     }
+    if (schema->outcome.fails_over && schema->failures == 0) {
+        schema->looks.state = LOOKS_NEED_READING;
+        return;
+    }
     if (schema->failures == 0)
         schema->failing_since = schema->sent_at;
     if (schema->looks.state == LOOKS_AWAIT_VIEW)

@@ -2,6 +2,8 @@
  * libcurl would speak HTTP/2 itself on a connection that has agreed on it. */
 #include "socket.h"
 
+#include "pubhouse/base/roots.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -71,13 +73,13 @@ static bool set_up_tls(struct grpc_endpoint *endpoint, const char *ca_file, ph_e
     SSL_CTX_set_read_ahead(tls, 1);
     SSL_CTX_set_default_read_buffer_len(tls, 64 * PH_KIB);
 
+    if (!ca_file)
+        return ph_roots_apply(tls, error);
     ERR_clear_error();
-    if (ca_file ? SSL_CTX_load_verify_locations(tls, ca_file, NULL)
-                : SSL_CTX_set_default_verify_paths(tls))
+    if (SSL_CTX_load_verify_locations(tls, ca_file, NULL))
         return true;
     unsigned long cause = ERR_peek_error();
-    return ph_fail(error, "cannot load certificates from %s: %s; check pubsubCaFile",
-                   ca_file ? ca_file : "the system's store",
+    return ph_fail(error, "cannot load certificates from %s: %s; check pubsubCaFile", ca_file,
                    ERR_GET_LIB(cause) == ERR_LIB_SYS ? strerror(ERR_GET_REASON(cause))
                                                      : "it holds none in PEM form");
 }

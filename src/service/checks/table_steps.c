@@ -93,7 +93,9 @@ static ph_lookup_key lookup_key_of(const struct checks *checks)
 
 static bool may_be_reached(const struct checks *checks)
 {
-    return is_first_target(checks) || ph_clickhouse_version(ph_clients_clickhouse(checks->clients));
+    const ph_clickhouse *client = ph_clients_clickhouse(checks->clients);
+    return !ph_clickhouse_needs_choice(client) &&
+           (is_first_target(checks) || ph_clickhouse_version(client));
 }
 
 static void on_described(void *checks, const ph_table_info *info, const ph_outcome *outcome)
@@ -284,6 +286,18 @@ static void review_key_columns(struct checks *checks)
         checks->table->can_look_up = true;
 }
 
+/* A server that hangs can commit an INSERT after the next one has looked for its rows. */
+static void require_token(struct checks *checks)
+{
+    if (!info_of(checks)->has_several_servers || info_of(checks)->deduplicates)
+        return;
+    report(checks, target_of(checks) ? PH_LOG_ERROR : PH_LOG_WARN,
+           "with several servers, deduplicateMessages needs a table that stores a repeated INSERT"
+           " once, and this one does not",
+           "leave insertDeduplicate on, and give the table a deduplication window and, if it is"
+           " Distributed, a sharding key that is not random; or name only one server");
+}
+
 static bool can_look_up(const struct checks *checks)
 {
     return checks->table->can_look_up;
@@ -319,6 +333,7 @@ const struct step steps_to_try_writing[] = {
     {.applies = is_good, .ask = review_views, .judge = tolerate_outage},
     {.applies = is_good, .ask = insert_no_rows, .judge = judge_insert},
     {.applies = needs_lookup, .judge = review_key_columns},
+    {.applies = needs_lookup, .judge = require_token},
     {.applies = can_look_up, .ask = look_up_one_message, .judge = judge_lookup},
     {0},
 };

@@ -68,7 +68,7 @@ START_TEST(values_are_normalised)
           "maxBufferedBytes: 1.5 gib\ninsertQuorum: AUTO\nmetricsListen: :9464\nlogLevel: WARN\n"
           "deadLetterTopic: projects/example.com:p/topics/t.1~/\n"
           "clickHouseSettings: {a: Yes, b: 'yes', c: 007, d: off, async_insert: no}");
-    ck_assert_str_eq(config.clickhouse_url, "https://db:8443/a/b");
+    ck_assert_str_eq(config.clickhouse_urls.urls[0], "https://db:8443/a/b");
     ck_assert_str_eq(config.pubsub_endpoint, "eu.example:443");
     ck_assert_uint_eq(config.max_buffered_bytes, 1536 * PH_MIB);
     ck_assert_str_eq(config.insert_quorum, "auto");
@@ -99,7 +99,7 @@ START_TEST(variables_are_expanded_once)
     setenv("TRICKY", "${HOST}: #x\ny", 1);
     allow("clickHouseUrl: http://${HOST}:8123\nclickHouseTable: $${HOST}$HOST$$\n"
           "clickHousePassword: ${TRICKY}\ncolumns:\n  a: /${HOST}");
-    ck_assert_str_eq(config.clickhouse_url, "http://db:8123");
+    ck_assert_str_eq(config.clickhouse_urls.urls[0], "http://db:8123");
     ck_assert_str_eq(config.clickhouse_table, "${HOST}$HOST$$");
     ck_assert_str_eq(config.clickhouse_password, "${HOST}: #x\ny");
     ck_assert_str_eq(config.mapping.columns[0].sources[0].text, "/db");

@@ -17,7 +17,7 @@ static void tear_down(void)
 static void assert_line(const char *line)
 {
     page.size = 0;
-    metrics_expose(&stats, &page);
+    metrics_expose(&(ph_statuses){&(ph_pipeline_status){.stats = stats}, 1}, &page);
     const char *found = strstr(ph_buf_text(&page), line);
     ck_assert_msg(found && found[-1] == '\n' && found[strlen(line)] == '\n', "no line %s", line);
 }

@@ -346,7 +346,7 @@ START_TEST(one_that_is_stopped_during_its_start_ends_its_request)
 {
     start_and_await_request(&slots[0]);
     ph_service_reload(slots[0].service);
-    ph_service_stop(slots[0].service);
+    ph_service_stop(slots[0].service, slots[0].config.shutdown_seconds);
     await_hang_up(&slots[0]);
     ck_assert_str_eq(ph_buf_text(&slots[0].states), "03");
     ck_assert_str_eq(ph_buf_text(&slots[0].findings), "");

@@ -1,0 +1,202 @@
+#include "loader.h"
+
+#include "columns.h"
+#include "consistency.h"
+#include "routes.h"
+#include "server_settings.h"
+
+#include <stdlib.h>
+
+/* Each wins over those that follow it. */
+enum origin {
+    FROM_NOWHERE,
+    FROM_FLAG,
+    FROM_PIPELINE,
+    FROM_TOP_LEVEL,
+};
+
+struct loader {
+    const ph_config_source *source;
+    ph_config *config;
+    struct place top;
+    struct entry entries[PH_SETTING_COUNT];
+    enum origin origins[PH_SETTING_COUNT];
+};
+
+/* The setting of that name. Reports an unknown one, and returns NULL. */
+static const struct setting *find_setting(const struct place *at, const char *name)
+{
+    const struct setting *found = setting_named(ph_str_of(name));
+    if (found)
+        return found;
+    const char *nearest =
+        setting_nearest(place_showable_name(name), settings_table, PH_SETTING_COUNT, NULL);
+    if (nearest)
+        place_report(at, "unknown setting; did you mean %s?", nearest);
+    else
+        place_report(at, "unknown setting; `pubhouse --help` lists them");
+    return NULL;
+}
+
+/* The two ways to give the password are one setting, as far as overriding goes. */
+static size_t twin_of(struct loader *self, size_t index)
+{
+    size_t text = (size_t)(entry_named(self->entries, "clickHousePassword") - self->entries);
+    size_t file = (size_t)(entry_named(self->entries, "clickHousePasswordFile") - self->entries);
+    return index == text ? file : index == file ? text : index;
+}
+
+static bool is_overridden(struct loader *self, size_t index, enum origin origin)
+{
+    size_t twin = twin_of(self, index);
+    return self->origins[index] || (self->entries[twin].given && self->origins[twin] < origin);
+}
+
+static bool is_left_unread(const struct loader *self, const struct setting *which)
+{
+    if (self->source->reading == PH_READ_PROCESS_ONLY)
+        return which->scope != SCOPE_PROCESS;
+    return self->source->reading == PH_READ_WITHOUT_ACCESS && which->scope == SCOPE_ACCESS;
+}
+
+/* The entry to read a value into; NULL if the value does not count. */
+static struct entry *claim(struct loader *self, const struct setting *which, enum origin origin,
+                           const struct place *at)
+{
+    size_t index = (size_t)(which - settings_table);
+    if (is_overridden(self, index, origin))
+        return NULL;
+    self->origins[index] = origin;
+    self->entries[index] = (struct entry){.at = *at};
+    return &self->entries[index];
+}
+
+static void load_flag(struct loader *self, const ph_pair *flag)
+{
+    struct place at = place_within(&self->top, flag->name, 0);
+    at.is_flag = true;
+    const struct setting *which = find_setting(&at, flag->name);
+    struct entry *entry = which ? claim(self, which, FROM_FLAG, &at) : NULL;
+    if (entry && is_left_unread(self, which))
+        entry->given = *flag->value || which->kind->may_be_empty;
+    else if (entry)
+        entry_read_flag(entry, which, flag->value, self->config);
+}
+
+static void load_member(struct loader *self, const struct place *parent, enum origin origin,
+                        const struct node *first, const struct node *member)
+{
+    struct place at = place_within(parent, member->name, member->line);
+    const struct setting *which = find_setting(&at, member->name);
+    if (!which || !member_check_name(&at, first, member))
+        return;
+    if (origin == FROM_PIPELINE && which->scope == SCOPE_PROCESS) {
+        place_report(&at, "holds for the whole process, so it goes at the top level");
+        return;
+    }
+    struct entry *entry = claim(self, which, origin, &at);
+    if (!entry)
+        return;
+    entry->value = member;
+    if (is_left_unread(self, which))
+        entry->given = member->kind != NODE_TEXT || !node_is_null(member) || which->kind->secret;
+    else
+        entry_read(entry, which, self->config);
+}
+
+static void load_top_level(struct loader *self, const struct document *file)
+{
+    for (const struct node *member = file->members; member; member = member->next) {
+        /* A syntax error may lie within the last member, and is then all there is to say of it. */
+        bool may_be_cut = file->error && !member->next;
+        if (!may_be_cut || (member->line < file->error_line && member->text))
+            load_member(self, &self->top, FROM_TOP_LEVEL, file->members, member);
+    }
+    if (file->error) {
+        struct place at = place_within(&self->top, file->error_name, file->error_line);
+        place_report(&at, "%s", file->error);
+    }
+}
+
+static void load_defaults(struct loader *self)
+{
+    for (size_t i = 0; i < PH_SETTING_COUNT; i++) {
+        const struct setting *which = &settings_table[i];
+        if (!which->fallback || which->stays_unset || self->entries[i].given)
+            continue;
+        ph_error error;
+        which->kind->read(which, which->fallback, setting_field(which, self->config), &error);
+        self->entries[i].digest = ph_hash(ph_str_of(which->fallback), 0);
+    }
+}
+
+/* The mappings and lists come last, since what they may hold depends on the other settings. */
+static void load_nested(struct loader *self)
+{
+    ph_config *config = self->config;
+    ph_payload_settings *payload = &config->payload;
+    if (payload->records_at_count == 1 && !*payload->records_at[0])
+        free(payload->records_at[--payload->records_at_count]); /* it asks for the default */
+
+    struct entry *entries = self->entries;
+    server_settings_load(entry_named(entries, "clickHouseSettings"), &config->clickhouse_settings);
+    columns_load(entry_named(entries, "columns"), payload, &config->mapping);
+    routes_load(entry_named(entries, "routes"), entry_named(entries, "clickHouseTable"),
+                self->source->needs, config);
+}
+
+/* Another schema in the same file is a change too. */
+static void digest_schema_file(struct loader *self)
+{
+    const char *path = self->config->payload.schema_file;
+    struct entry *entry = entry_named(self->entries, "schemaFile");
+    ph_buf contents = {0};
+    ph_error error;
+    if (path && ph_is_regular_file(path) &&
+        ph_read_file(path, PH_MAX_SCHEMA_FILE_SIZE, &contents, &error))
+        entry->digest = ph_hash(ph_buf_str(&contents), entry->digest);
+    ph_buf_done(&contents);
+}
+
+/* Only for settings without a problem, since aliases can make a wrong value huge. */
+static void take_digests(struct loader *self)
+{
+    digest_schema_file(self);
+    for (size_t i = 0; i < PH_SETTING_COUNT; i++) {
+        const struct entry *entry = &self->entries[i];
+        bool is_nested = !settings_table[i].kind->read && entry->given;
+        if (settings_table[i].scope != SCOPE_PROCESS)
+            self->config->digests[i] = is_nested ? node_digest(entry->value) : entry->digest;
+    }
+}
+
+void loader_load(ph_config *config, const ph_config_source *source, const struct document *file,
+                 const struct node *pipeline, ph_buf *problems, ph_buf *own_problems)
+{
+    *config = (ph_config){.name = pipeline ? ph_strdup(pipeline->name) : NULL};
+    size_t problems_before = problems->size + own_problems->size;
+    struct loader self = {
+        .source = source,
+        .config = config,
+        .top = {.problems = problems, .warnings = &config->warnings, .path = source->path},
+    };
+    struct place own = pipeline ? place_of_pipeline(&self.top, pipeline) : self.top;
+    own.problems = own_problems;
+    for (size_t i = 0; i < PH_SETTING_COUNT; i++)
+        self.entries[i].at = place_within(&own, settings_table[i].name, own.line);
+
+    for (size_t i = source->flags.count; i-- > 0;)
+        load_flag(&self, &source->flags.pairs[i]);
+    for (const struct node *each = pipeline ? pipeline->members : NULL; each; each = each->next)
+        load_member(&self, &own, FROM_PIPELINE, pipeline->members, each);
+    load_top_level(&self, file);
+    if (file->error) /* what seems to be missing may stand after it */
+        return;
+    load_defaults(&self);
+    if (source->reading == PH_READ_PROCESS_ONLY)
+        return;
+    load_nested(&self);
+    consistency_check(self.entries, config, source->needs);
+    if (problems->size + own_problems->size == problems_before)
+        take_digests(&self);
+}
