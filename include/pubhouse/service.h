@@ -15,11 +15,11 @@ typedef struct ph_service ph_service;
 
 typedef enum {
     PH_SERVICE_STARTING,
-    PH_SERVICE_WAITING, /* it has passed its checks, and is held */
     PH_SERVICE_RUNNING,
     PH_SERVICE_STOPPING,
     PH_SERVICE_STOPPED,
     PH_SERVICE_FAILED, /* it cannot start, and has reported why; to try again, make another */
+    PH_SERVICE_WAITING, /* it has passed its checks, and is held */
 } ph_service_phase;
 
 /* It owns `source`; the rest must outlive it. It reads the password, so it may have failed already,

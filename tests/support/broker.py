@@ -1,7 +1,7 @@
 """The strict broker: Pub/Sub's gRPC service with the rules that Google's emulator leaves out.
 
-It has one subscription, one dead-letter topic, and any schemas. A request that breaks a rule is
-refused and noted in `violations`. A test of a topic with a schema goes like this:
+It has one subscription, one dead-letter topic, and any schemas; add_subscription() serves more on
+the same port. A request that breaks a rule is refused and noted in `violations`. A test of a topic with a schema goes like this:
 
     revision = broker.schemas.add_avro(text)  # or add_protobuf(), add_descriptors()
     broker.permissions.add(GET_SCHEMA)
@@ -19,6 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Iterator
+from urllib.parse import unquote
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -98,13 +99,14 @@ class Published:
 
 
 class Broker(Subscription):
-    def __init__(self, host: str = "127.0.0.1") -> None:
+    def __init__(self, host: str = "127.0.0.1", port: int = 0) -> None:
+        """With a `port`, another broker serves it there."""
         super().__init__()
         self.subscription = "projects/test/subscriptions/events"
         self.topic = "projects/test/topics/dead-letters"
         self.input_topic = "projects/test/topics/events"  # the subscription's
         self.schemas = Schemas()
-        self.host, self.port = host, reserve_port()
+        self.host, self.port = host, port or reserve_port()
 
         self.permissions = {CONSUME, PUBLISH}  # the subscriber and publisher roles
         self.deleted: set[str] = set()  # put `subscription` or `topic` here
@@ -124,7 +126,21 @@ class Broker(Subscription):
         self._failures: dict[str, tuple[Refusal, float]] = {}
         self._credentials: grpc.ServerCredentials | None = None
         self._server: grpc.Server | None = None
-        self.start()
+        self._others: dict[str, Broker] = {}  # by their subscriptions
+        if not port:
+            self.start()
+
+    def add_subscription(self, name: str) -> "Broker":
+        """A broker with messages, calls and faults of its own, which starts and stops with this."""
+        other = Broker(self.host, self.port)
+        other.subscription = f"projects/test/subscriptions/{name}"
+        other.violations, other._credentials = self.violations, self._credentials
+        self._others[other.subscription] = other
+        return other
+
+    def _addressed(self, context: grpc.ServicerContext) -> "Broker":
+        routing = str(dict(context.invocation_metadata()).get("x-goog-request-params", ""))
+        return self._others.get(unquote(routing.partition("=")[2]), self)
 
     @property
     def address(self) -> str:
@@ -140,7 +156,7 @@ class Broker(Subscription):
     # ---- The server ----
 
     def start(self) -> None:
-        server = grpc.server(ThreadPoolExecutor(256), options=self.options)
+        server = grpc.server(ThreadPoolExecutor(1024), options=self.options)
         server.add_generic_rpc_handlers([
             grpc.method_handlers_generic_handler(service, {method: self._handler(method)})
             for method, (service, _, _) in METHODS.items()])
@@ -157,10 +173,11 @@ class Broker(Subscription):
         server, self._server = self._server, None
         if server:
             server.stop(grace).wait()
-        with self.changed:  # their threads may not have noticed yet, and would take messages
-            for stream in self.streams:
-                stream.ending = stream.ending or Refusal(StatusCode.UNAVAILABLE, "stopped")
-            self.changed.notify_all()
+        for each in (self, *self._others.values()):
+            with each.changed:  # their threads may not have noticed yet, and would take messages
+                for stream in each.streams:
+                    stream.ending = stream.ending or Refusal(StatusCode.UNAVAILABLE, "stopped")
+                each.changed.notify_all()
 
     def restart(self, grace: float = 0) -> None:
         self.stop(grace)
@@ -174,8 +191,9 @@ class Broker(Subscription):
 
     def _watch_leases(self, server: grpc.Server) -> None:
         while self._server is server:
-            with self.changed:
-                self.expire_leases()
+            for each in (self, *self._others.values()):
+                with each.changed:
+                    each.expire_leases()
             time.sleep(0.25)
 
     # ---- Faults, and what happened ----
@@ -218,16 +236,18 @@ class Broker(Subscription):
 
     def _handler(self, method: str) -> grpc.RpcMethodHandler:
         if method == "StreamingPull":
-            return grpc.stream_stream_rpc_method_handler(self._streaming_pull)
-        answer = {
-            "Acknowledge": self._acknowledge, "ModifyAckDeadline": self._modify_ack_deadline,
-            "Publish": self._publish, "GetSubscription": self._get_subscription,
-            "GetTopic": self._get_topic, "GetSchema": self._get_schema}[method]
+            return grpc.stream_stream_rpc_method_handler(
+                lambda data, context: self._addressed(context)._streaming_pull(data, context))
+        answer: Callable[[Broker, Any], Any] = {
+            "Acknowledge": Broker._acknowledge, "ModifyAckDeadline": Broker._modify_ack_deadline,
+            "Publish": Broker._publish, "GetSubscription": Broker._get_subscription,
+            "GetTopic": Broker._get_topic, "GetSchema": Broker._get_schema}[method]
 
         def handle(data: bytes, context: grpc.ServicerContext) -> bytes:
+            broker = self._addressed(context)
             try:
                 with self._noting_violations(method):
-                    reply = answer(self._admit(method, data, context))
+                    reply = answer(broker, broker._admit(method, data, context))
                 return reply.SerializeToString() if reply else b""
             except Refusal as refusal:
                 refusal.send(context)

@@ -37,6 +37,7 @@ class Process:
     def __init__(self, command: list[str], env: dict[str, str], stem: Path, stdin: bytes) -> None:
         self.command = command
         self._stdout, self.log_file = stem.with_suffix(".out"), stem.with_suffix(".log")
+        self.settings_file = stem.with_suffix(".yaml")  # if it has one
         self._killed = False
         stem.with_suffix(".in").write_bytes(stdin)
         with (open(stem.with_suffix(".in"), "rb") as source, open(self._stdout, "wb") as out,
@@ -65,13 +66,15 @@ class Process:
         events = (parse_event(line) for line in lines if re.search(pattern, line, re.IGNORECASE))
         return [event for event in events if event and fields.items() <= event.items()]
 
-    def metrics(self) -> dict[str, float]:
+    def metrics(self, pipeline: str | None = None) -> dict[str, float]:
         """The present metrics or, after the exit, the last."""
+        def lines() -> list[Event]:
+            return [line for line in self.events(msg="metrics") if line.get("pipeline") == pipeline]
         if self.running:
-            before = len(self.events(msg="metrics"))
+            before = len(lines())
             self.signal(signal.SIGUSR1)
-            self.wait_until(lambda: len(self.events(msg="metrics")) > before, "a metrics line")
-        return {name: float(value) for name, value in self.events(msg="metrics")[-1].items()
+            self.wait_until(lambda: len(lines()) > before, "a metrics line")
+        return {name: float(value) for name, value in lines()[-1].items()
                 if re.fullmatch(r"-?[\d.]+", str(value))}
 
     # ---- Waiting ----
@@ -197,14 +200,23 @@ class Pubhouse:
     def spawn(self, command: str, *arguments: object, env: Environment | None = None,
               stdin: bytes = b"", **settings: Any) -> Process:
         """As run(), without waiting. A `pubsubEndpoint` takes the place of the emulator's host."""
-        merged = {name: str(value) if isinstance(value, Path) else value
-                  for name, value in {**self.settings, **settings}.items() if value is not None}
         file = self.folder / f"pubhouse-{len(self.processes)}.yaml"
-        file.write_text(yaml.safe_dump(merged, allow_unicode=True), encoding="utf-8")
+        merged = self.write_settings(file, **settings)
         if merged.get("pubsubEndpoint"):
             env = {"PUBSUB_EMULATOR_HOST": "", **(env or {})}
         return self._launch((command, "-c", file, *arguments), env, stdin,
                             has_endpoint=bool(merged.get("pubsubEndpoint")))
+
+    def write_settings(self, file: Path, **settings: Any) -> dict[str, Any]:
+        merged = {name: str(value) if isinstance(value, Path) else value
+                  for name, value in {**self.settings, **settings}.items() if value is not None}
+        file.write_text(yaml.safe_dump(merged, allow_unicode=True), encoding="utf-8")
+        return merged
+
+    def reload(self, process: Process, **settings: Any) -> int:
+        """Writes its file anew, as spawn() does, and returns the status of `pubhouse reload`."""
+        self.write_settings(process.settings_file, **settings)
+        return self.call("reload", process.pid).wait()
 
     def launch(self, *arguments: object, env: Environment | None = None,
                stdin: bytes = b"") -> Process:
