@@ -5,7 +5,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import yaml
 
 from support.patterns import find
 
@@ -59,12 +58,6 @@ def test_the_examples_in_the_reference_are_valid(cli, tmp_path, page, section):
     (tmp_path / "s.yaml").write_text(find(r"```yaml\n(.*?)```", text, re.S)[1])
     problems = cli.call("run", "-c", "s.yaml").stderr.splitlines()
     assert problems and all(": is required" in line for line in problems)
-
-
-def test_the_settings_in_the_kubernetes_example_are_valid(cli, tmp_path):
-    objects = {each["kind"]: each for each in yaml.safe_load_all(read("config/kubernetes.yaml"))}
-    (tmp_path / "pod.yaml").write_text(objects["ConfigMap"]["data"]["pubhouse.yaml"])
-    assert cli.call("convert", "-c", "pod.yaml", "--structure=id UInt8").status == 0
 
 
 def test_the_man_page_renders_and_has_every_command_and_option(cli):

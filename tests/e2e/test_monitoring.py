@@ -7,20 +7,16 @@ import os
 import re
 import signal
 import socket
-import subprocess
 import time
 from pathlib import Path
 
 import pytest
-import yaml
 
 from support.network import fetch
+from support.prometheus import ANY_PORT, port_of, promtool, scrape
 from support.proxy import answer, cut
 from support.subscription import numbered
 from support.waiting import PATIENCE, wait_until
-
-ROOT = Path(__file__).resolve().parents[2]
-ANY_PORT = "127.0.0.1:0"
 
 
 @pytest.fixture(autouse=True)
@@ -137,22 +133,6 @@ def test_no_output_holds_the_password(pubhouse, broker, clickhouse, proxy, form)
 
 # ---- HTTP ----
 
-def port_of(process):
-    return int(process.wait_event(msg="serving metrics")["address"].rpartition(":")[2])
-
-
-def promtool(*arguments, stdin=b""):
-    path = f"{os.environ['PATH']}:{ROOT}/build/tools"
-    done = subprocess.run(["promtool", *arguments], input=stdin, env={"PATH": path},
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    assert done.returncode == 0, done.stdout.decode()
-
-
-def scrape(port):
-    page = fetch(port, "GET", "/metrics").body.decode()
-    return {name: float(value) for name, value in re.findall(r"^(\w+).* (\S+)$", page, re.M)}
-
-
 def test_nothing_listens_by_default(pubhouse):
     process = pubhouse.start()
     own = {os.readlink(path) for path in Path(f"/proc/{process.pid}/fd").iterdir() if path.exists()}
@@ -173,34 +153,6 @@ def test_prometheus_gets_the_numbers_of_the_log(pubhouse, broker):
         exposed = "pubhouse_" + re.sub("[-.]", "_", name)
         if not re.search("mean|since|bytes-held", name):
             assert samples.get(exposed, samples.get(exposed + "_total")) == value, name
-
-
-def test_the_alert_rules_use_real_metrics_and_fire(pubhouse):
-    rules = yaml.safe_load((ROOT / "config/alerts.yaml").read_text())["groups"][0]["rules"]
-    used = {name for rule in rules for name in re.findall(r"pubhouse_\w+", rule["expr"])}
-    assert used <= scrape(port_of(pubhouse.start(metricsListen=ANY_PORT))).keys()
-    promtool("check", "rules", "--lint-fatal", ROOT / "config/alerts.yaml")
-    promtool("test", "rules", ROOT / "tests/e2e/alert_cases.yaml")
-
-
-def test_the_dashboards_queries_parse_and_name_what_exists(pubhouse, tmp_path):
-    dashboard = json.loads((ROOT / "config/dashboard.json").read_text())
-    queries = [target["expr"].replace("$__rate_interval", "5m")
-               for panel in dashboard["panels"] for target in panel["targets"]]
-    rules = [{"record": f"query{number}", "expr": query} for number, query in enumerate(queries)]
-    file = tmp_path / "rules.yaml"
-    file.write_text(yaml.safe_dump({"groups": [{"name": "dashboard", "rules": rules}]}))
-    promtool("check", "rules", file)
-
-    page = fetch(port_of(pubhouse.start(metricsListen=ANY_PORT)), "GET", "/metrics").body.decode()
-    for query in [*queries, dashboard["templating"]["list"][1]["query"]]:
-        names = re.findall(r"pubhouse_\w+", query)
-        labels = re.findall(r"\w+", " ".join(re.findall(r" by \((.*?)\)", query)))
-        assert names, query
-        for name in names:
-            assert re.search(rf"^{name}[ {{]", page, re.M), name
-            for series in re.findall(rf"^{name}[ {{].*", page, re.M):
-                assert all(f'{label}="' in series for label in labels), query
 
 
 def test_it_is_alive_throughout_and_ready_only_at_work(pubhouse, broker, proxy):
