@@ -1,5 +1,5 @@
 # Prometheus alert rules for pubhouse. They need the setting metricsListen, and a scrape job that
-# is named pubhouse.
+# is named pubhouse. All but the first fire for each pipeline by itself.
 groups:
   - name: pubhouse
     rules:
@@ -15,8 +15,20 @@ groups:
         expr: pubhouse_stalled_seconds > 300
         labels: {severity: critical}
         annotations:
-          summary: pubhouse is stalled
+          summary: >-
+            {{ with $labels.pipeline }}Pipeline {{ . }} of {{ end }}pubhouse
+            is stalled or cannot start
           description: /readyz and the log give the cause. It resumes when the cause is gone.
+
+      # A server that fails causes no stall while another works.
+      - alert: PubhouseFailedOver
+        expr: increase(pubhouse_failovers_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ with $labels.pipeline }}Pipeline {{ . }} of {{ end }}pubhouse
+            has moved to another ClickHouse server, or back
+          description: The log gives the cause, and `pubhouse status` the server in use.
 
       - alert: PubhouseManyDeadLetters
         expr: >
@@ -25,7 +37,9 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: More than 5% of the messages become dead letters
+          summary: >-
+            {{ with $labels.pipeline }}Pipeline {{ . }} of {{ end }}pubhouse
+            makes dead letters of more than 5% of its messages
           description: Read their error_message, fix the cause, then run `pubhouse replay`.
 
       - alert: PubhouseUnplaceableMessages
@@ -33,7 +47,9 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: No destination takes some dead letters, so their messages are held
+          summary: >-
+            {{ with $labels.pipeline }}Pipeline {{ . }} of {{ end }}pubhouse
+            holds messages whose dead letters no destination takes
           description: The log gives the message ids and the reason.
 
       # Raise the limit if windowSeconds is near it.
@@ -44,13 +60,18 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Rows are stored more than ten minutes after they were published
+          summary: >-
+            {{ with $labels.pipeline }}Pipeline {{ . }} of {{ end }}pubhouse
+            stores rows more than ten minutes after they were published
           description: If the backlog is not shrinking, see scaling.md.
 
-      # Drop this one if the topic can be quiet for an hour.
+      # Leave out the pipelines whose topics can be quiet for an hour, as with {pipeline!="audit"},
+      # or drop the rule.
       - alert: PubhouseIdle
         expr: pubhouse_since_last_insert_seconds > 3600
         labels: {severity: warning}
         annotations:
-          summary: pubhouse has stored no row for an hour
+          summary: >-
+            {{ with $labels.pipeline }}Pipeline {{ . }} of {{ end }}pubhouse
+            has stored no row for an hour
           description: Look at the producers, and at the log for "cannot pull messages".

@@ -31,7 +31,12 @@ spec:
     matchLabels: {app: pubhouse}
   template:
     metadata:
-      labels: {app: pubhouse}
+      # Where Prometheus copies a pod's labels, `job` gives the name that alerts.yaml expects.
+      labels: {app: pubhouse, job: pubhouse}
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9464"
+        prometheus.io/path: /metrics
     spec:
       serviceAccountName: pubhouse
       # shutdownSeconds, and time to nack what is not stored.
@@ -46,11 +51,14 @@ spec:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
             failureThreshold: 6
+          # It fails while any pipeline is stalled or cannot start. That holds up a rollout, so that
+          # wrong settings replace no pod that works. The pod still pulls, and is still scraped.
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             timeoutSeconds: 5
           resources:
             # maxBufferedBytes, 48 MiB for the process, and room for the kernel's socket buffers.
+            # Each further pipeline adds its own maxBufferedBytes, and 2 MiB.
             requests: {cpu: 100m, memory: 224Mi}
             limits: {memory: 224Mi}
           securityContext:
@@ -87,3 +95,30 @@ spec:
               resource.labels.subscription_id: events-clickhouse
         # Messages in open batches count as backlog, so this is well above what an instance holds.
         target: {type: AverageValue, averageValue: "1000000"}
+
+# These two collectors ignore the pod's annotations. Uncomment the object for the one that you use.
+
+# GKE's Managed Service for Prometheus:
+#---
+#apiVersion: monitoring.googleapis.com/v1
+#kind: PodMonitoring
+#metadata:
+#  name: pubhouse
+#spec:
+#  selector:
+#    matchLabels: {app: pubhouse}
+#  endpoints:
+#    - {port: metrics, interval: 30s}
+
+# Prometheus Operator. Add the labels that your Prometheus's podMonitorSelector asks for.
+#---
+#apiVersion: monitoring.coreos.com/v1
+#kind: PodMonitor
+#metadata:
+#  name: pubhouse
+#spec:
+#  jobLabel: job
+#  selector:
+#    matchLabels: {app: pubhouse}
+#  podMetricsEndpoints:
+#    - {port: metrics, interval: 30s}

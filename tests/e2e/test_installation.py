@@ -126,7 +126,7 @@ def test_the_release_is_hardened_and_keeps_its_assertions(release_binary, sign):
 @pytest.mark.parametrize("unit", UNITS)
 def test_a_unit_is_valid_and_confined(binary, tmp_path, unit):
     text = (ROOT / "systemd" / unit).read_text()
-    (tmp_path / unit).write_text(text.replace("ExecStart=pubhouse", f'ExecStart="{binary}"'))
+    (tmp_path / unit).write_text(text.replace("=pubhouse ", f'="{binary}" '))
     assert unit.split(".")[0] not in call("systemd-analyze", "verify", "--man=no", tmp_path / unit)
     call("systemd-analyze", "security", "--offline=true", "--threshold=20", tmp_path / unit)
 
