@@ -1,12 +1,10 @@
 """The parts that measure `pubhouse run` on good messages. The docstring of each is its heading."""
 
 import gzip
-import ssl
 import statistics
 import time
 from dataclasses import astuple, dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from support.pubhouse import Pubhouse
@@ -120,11 +118,11 @@ class Steady:
     p99: float
 
 
-def publish_steadily(rig: Rig, runner: Pubhouse) -> Steady:
+def publish_steadily(rig: Rig, runner: Pubhouse, **settings: Any) -> Steady:
     events = payloads("events", rig.scaled(STEADY_RATE * STEADY_SECONDS))
     rig.new_table(f"{workload.EVENT_COLUMNS}, query_id String MATERIALIZED queryID()")
     published = []
-    with rig.running(runner, windowSeconds=1) as process:
+    with rig.running(runner, windowSeconds=1, **settings) as process:
         start, cpu, woken = time.time(), cpu_seconds(process), process.wake_ups()
         for number, event in enumerate(events):
             time.sleep(max(0, start + number / STEADY_RATE - time.time()))
@@ -228,10 +226,7 @@ def tables(rig: Rig) -> Report:
                    unknownFields="ignore")
     costs = rig.beside_reference({"HTTP": move})
     rig.use_tls()
-    roots = rig.pubhouse.folder / "roots.pem"
-    roots.write_text(Path(ssl.get_default_verify_paths().cafile).read_text()
-                     + rig.pubhouse.settings.pop("clickHouseCaFile").read_text())
-    rig.pubhouse.env["SSL_CERT_FILE"] = roots
+    rig.use_system_roots("clickHouseCaFile")
     costs |= rig.beside_reference({"HTTPS": move})
     report = Report(["", "Messages a second", "CPU a message", "Peak memory"])
     for name, (cost, reference) in costs.items():

@@ -161,6 +161,14 @@ class Rig:
             clickHouseUrl=f"https://{self._fronts[0].address}",
             clickHouseCaFile=authority.cert_file)
 
+    def use_system_roots(self, *ca_settings: str) -> None:
+        """In place of these settings, which name one certificate and so cost much less."""
+        roots = self.pubhouse.folder / "roots.pem"
+        files = [Path(ssl.get_default_verify_paths().cafile),
+                 *{self.pubhouse.settings.pop(name) for name in ca_settings}]
+        roots.write_text("".join(file.read_text() for file in files))
+        self.pubhouse.env["SSL_CERT_FILE"] = roots
+
     def runner(self, program: Path, native_protocol: bool = False) -> Pubhouse:
         """Runs another program with the settings and the loopback addresses of pubhouse."""
         runner = Pubhouse(program, Path(tempfile.mkdtemp(dir=self.pubhouse.folder)))
