@@ -209,6 +209,11 @@ void ph_log_show_values(bool shows)
     logger.shows_values = shows;
 }
 
+const char *ph_error_for_log(const ph_error *error)
+{
+    return logger.shows_values ? error->text : ph_error_summary(error);
+}
+
 ph_field ph_cause_field(const char *whole, const char *summary)
 {
     ph_field field = PH_TEXT("error", logger.shows_values ? whole : summary);

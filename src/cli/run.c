@@ -40,12 +40,15 @@ static void log_last_words(const ph_pipeline_status *status)
     ph_log_metrics(status);
 }
 
+static void configure_log(const ph_config *config)
+{
+    ph_log_configure(config->log_level, config->log_format);
+    ph_log_show_values(config->log_values);
+}
+
 static void apply(struct run *run, ph_configs *configs)
 {
-    const ph_config *first = configs->items[0];
-    ph_log_configure(first->log_level, first->log_format);
-    ph_log_show_values(first->log_values);
-    run->shutdown_seconds = first->shutdown_seconds;
+    run->shutdown_seconds = configs->items[0]->shutdown_seconds;
     size_t budget = (configs->count - 1) * BESIDE_BUDGET_OF_PIPELINE;
     for (size_t i = 0; i < configs->count; i++)
         budget += configs->items[i]->max_buffered_bytes;
@@ -55,10 +58,13 @@ static void apply(struct run *run, ph_configs *configs)
 
 /* ---- Reloading ---- */
 
-static void warn_unless(bool is_unchanged, const char *setting)
+static void warn_of_restart(const struct run *run, const ph_config *config)
 {
-    if (!is_unchanged)
-        ph_warn("a changed setting needs a restart", PH_TEXT("setting", setting));
+    ph_monitor_settings wanted = process_monitor_settings(config);
+    if (!ph_texts_equal(wanted.listen, run->monitoring.listen))
+        ph_warn("a changed setting needs a restart", PH_TEXT("setting", "metricsListen"));
+    if (wanted.log_interval_seconds != run->monitoring.log_interval_seconds)
+        ph_warn("a changed setting needs a restart", PH_TEXT("setting", "metricsIntervalSeconds"));
 }
 
 static bool read_settings_again(struct run *run)
@@ -67,10 +73,8 @@ static bool read_settings_again(struct run *run)
     ph_buf problems = {0};
     bool is_good = settings_load(run->call->settings, &configs, &problems);
     if (is_good) {
-        ph_monitor_settings now = process_monitor_settings(configs.items[0]);
-        warn_unless(ph_texts_equal(now.listen, run->monitoring.listen), "metricsListen");
-        warn_unless(now.log_interval_seconds == run->monitoring.log_interval_seconds,
-                    "metricsIntervalSeconds");
+        configure_log(configs.items[0]);
+        warn_of_restart(run, configs.items[0]);
         apply(run, &configs);
     }
     for (const char *line = ph_buf_text(&problems), *end; (end = strchr(line, '\n'));
@@ -93,12 +97,10 @@ static void begin_reload(struct run *run)
 static void end_reload(struct run *run)
 {
     bool has_failed = ph_supervisor_change(run->supervisor) == PH_CHANGE_FAILED;
-    const char *what = "the settings, the secret files and the schemas";
-    if (has_failed)
-        what = "all but the settings that cannot start";
-    if (run->has_wrong_file)
-        what = "only the secret files and the schemas";
-    ph_info("reloaded", PH_TEXT("what", what));
+    if (!run->has_wrong_file)
+        ph_info("reloaded",
+                PH_TEXT("what", has_failed ? "all but the settings that cannot start"
+                                           : "the settings, the secret files and the schemas"));
     run->state = RUN_STEADY;
     ph_monitor_reloaded(run->monitor);
     process_answer_reload(&run->process, !has_failed && !run->has_wrong_file);
@@ -173,6 +175,7 @@ int run_command(const struct call *call)
     allow_all_descriptors();
     process_init(&run.process);
     process_catch_signals(&run.process, CLI_SUCCESS);
+    configure_log(call->config);
     ph_log_never_block();
     run.supervisor = ph_supervisor_new(run.process.loop, log_reporter(), log_last_words);
     apply(&run, call->configs);

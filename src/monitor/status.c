@@ -68,6 +68,7 @@ static json_t *causes_of(const ph_failure_counts *counts)
 static json_t *pipeline_of(const ph_pipeline_status *status)
 {
     const ph_stats *stats = &status->stats;
+    const char *stall = stats->stall_summary ? stats->stall_summary : stats->stall;
     ph_timestamp last_insert = ph_format_time(ph_wall_now() - stats->since_last_insert);
     const struct {
         const char *name;
@@ -84,7 +85,7 @@ static json_t *pipeline_of(const ph_pipeline_status *status)
         {"rowsInserted", json_integer((json_int_t)stats->rows_inserted)},
         {"lastInsert", stats->inserts ? text_of(last_insert.text) : NULL},
         {"sinceLastInsertSeconds", stats->inserts ? seconds_of(stats->since_last_insert) : NULL},
-        {"stall", stats->stall ? text_of(stats->stall) : NULL},
+        {"stall", stall ? text_of(stall) : NULL},
         {"stalledSeconds", seconds_of(stats->stalled_for)},
         {"failovers", json_integer((json_int_t)stats->failovers)},
         {"deadLetters", json_integer((json_int_t)stats->dead_letters_written)},

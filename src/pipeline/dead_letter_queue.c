@@ -461,8 +461,9 @@ void dead_letter_queue_find_stall(const struct dead_letter_queue *queue, struct 
     if (queue->topic.sink)
         sink_find_stall(queue->topic.sink, stall);
     if (stuck->count && !context_is_replay(queue->context))
-        stall_set(stall, stuck->since, "no destination takes %zu dead letter%s: %s", stuck->count,
-                  stuck->count == 1 ? "" : "s", ph_error_summary(&stuck->refusal.error));
+        stall_set(stall, stuck->since, &stuck->refusal.error,
+                  "no destination takes %zu dead letter%s", stuck->count,
+                  stuck->count == 1 ? "" : "s");
 }
 
 void dead_letter_queue_add_stats(const struct dead_letter_queue *queue, ph_stats *stats)

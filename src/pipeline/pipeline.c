@@ -220,7 +220,7 @@ static ph_ms log_stall(ph_pipeline *p)
     if (!was_stalled || p->remind_at <= clock->now) {
         ph_timestamp since = ph_format_time(clock_wall_at(clock, p->stall.since));
         ph_alert(was_stalled ? "still stalled" : "stalled: retries are used up",
-                 PH_TEXT("error", found.cause.text), PH_TEXT("since", since.text),
+                 PH_ERROR(&found.cause), PH_TEXT("since", since.text),
                  PH_INT("messages-held", flow_messages_held(inflight_flow(p->inflight))));
         p->remind_at = clock->now + REMINDER_PERIOD;
     }
@@ -305,7 +305,8 @@ void ph_pipeline_stats(ph_pipeline *p, ph_stats *stats)
                             stats->oldest_held_age);
     }
     if (p->stall.since != PH_NEVER) {
-        stats->stall = p->stall.cause.text;
+        stats->stall = ph_error_for_log(&p->stall.cause);
+        stats->stall_summary = ph_error_summary(&p->stall.cause);
         stats->stalled_for = now - p->stall.since;
     }
     targets_add_stats(p->targets, now, stats);

@@ -32,7 +32,7 @@ struct revision {
     ph_ms give_up_at;  /* once it has been missed */
     unsigned failures; /* in a row */
     unsigned misses;
-    char *error;
+    ph_error *error;
 };
 
 struct revisions {
@@ -126,14 +126,15 @@ static void on_answer(void *context, const ph_revision_answer *answer)
         return;
     }
     free(revision->error);
-    revision->error = ph_strdup(answer->error);
+    revision->error = PH_NEW(ph_error);
+    ph_fail(revision->error, "%s", answer->error);
     revision->result = answer->kind;
     revision->state = REVISION_FAILED;
 }
 
 static void give_up(struct revisions *revisions, struct revision *revision)
 {
-    ph_schema_store_add_missing(revisions->store, &revision->tag, revision->error);
+    ph_schema_store_add_missing(revisions->store, &revision->tag, revision->error->text);
     revision->state = REVISION_ADDED;
 }
 
@@ -143,7 +144,7 @@ static void plan_retry(struct revisions *revisions, struct revision *revision, p
     revision->due_at = revisions->clock->now + wait;
     ph_warn_counted(
         "cannot fetch a schema; its messages wait", PH_BYTES("schema", revision->tag.name),
-        PH_BYTES("revision", revision->tag.revision), PH_TEXT("error", revision->error));
+        PH_BYTES("revision", revision->tag.revision), PH_TEXT("error", revision->error->text));
 }
 
 static void note_failure(struct revisions *revisions, struct revision *revision)
@@ -253,5 +254,5 @@ void revisions_find_stall(const struct revisions *revisions, struct stall *stall
 {
     for (const struct revision *each = revisions->wanted; each; each = each->next)
         if (each->failures > revisions->max_retries)
-            stall_set(stall, each->wanted_since, "cannot fetch a schema: %s", each->error);
+            stall_set(stall, each->wanted_since, each->error, "cannot fetch a schema");
 }

@@ -3,7 +3,8 @@
  *     ph_info("table changed", PH_TEXT("column", name), PH_INT("rows", 12));
  *
  * The message is a constant phrase. All that varies goes in fields, which are escaped and cut.
- * A text that may quote a value from a message goes through PH_ERROR() or PH_CAUSE(). */
+ * A text that may quote a value from a message goes through PH_ERROR(), PH_CAUSE() or
+ * ph_error_for_log(). */
 #pragma once
 
 #include "pubhouse/base/clock.h"
@@ -49,6 +50,8 @@ typedef struct {
 #define PH_CAUSE(whole, summary) ph_cause_field(whole, summary)
 #define PH_ERROR(error) PH_CAUSE((error)->text, ph_error_summary(error))
 ph_field ph_cause_field(const char *whole, const char *summary);
+/* Chooses likewise, for what the log shares with the probes and with systemd. */
+const char *ph_error_for_log(const ph_error *error);
 
 #define ph_debug(...) ph_log(PH_LOG_DEBUG, __VA_ARGS__, PH_NO_FIELD)
 #define ph_info(...) ph_log(PH_LOG_INFO, __VA_ARGS__, PH_NO_FIELD)

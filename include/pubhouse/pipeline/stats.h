@@ -130,7 +130,8 @@ typedef struct {
     ph_ms lag;               /* since that one was published; likewise */
     ph_ms since_last_insert; /* since the start, if there was none */
 
-    const char *stall; /* NULL, or what is wrong; valid until the loop turns */
+    const char *stall;         /* NULL, or what is wrong; valid until the loop turns */
+    const char *stall_summary; /* the same without values from messages; NULL if it can hold none */
     ph_ms stalled_for;
 
     const ph_table_stats *tables; /* valid until the loop turns */

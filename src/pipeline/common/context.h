@@ -51,15 +51,19 @@ struct stall {
     ph_error cause;
 };
 
-/* Describes the stall, unless it is described already. */
-PH_PRINTF(3, 4)
-static inline void stall_set(struct stall *stall, ph_ms since, const char *format, ...)
+/* Describes the stall as "WHAT: CAUSE", unless it is described already. */
+PH_PRINTF(4, 5)
+static inline void stall_set(struct stall *stall, ph_ms since, const ph_error *cause,
+                             const char *what, ...)
 {
     if (stall->since != PH_NEVER)
         return;
-    stall->since = since;
+    char text[sizeof cause->text];
     va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(stall->cause.text, sizeof stall->cause.text, format, arguments);
+    va_start(arguments, what);
+    vsnprintf(text, sizeof text, what, arguments);
     va_end(arguments);
+    stall->since = since;
+    stall->cause = *cause;
+    ph_fail_within(&stall->cause, "%s", text);
 }

@@ -120,8 +120,8 @@ bool recovery_holds_up_others(const struct batch *batch)
 void recovery_find_batch_stall(const struct batch *batch, struct stall *stall)
 {
     if (batch->recovery.has_stalled)
-        stall_set(stall, batch->recovery.failing_since, "cannot write to %s: %s",
-                  batch->destination->name, ph_error_summary(&failure_of(batch)->error));
+        stall_set(stall, batch->recovery.failing_since, &failure_of(batch)->error,
+                  "cannot write to %s", batch->destination->name);
 }
 
 /* ---- Deferred rows, and whether other INSERTs succeed ---- */
@@ -204,8 +204,8 @@ void recovery_find_deferred_stall(const struct recovery *recovery, struct stall 
 {
     const struct deferral *deferral = &recovery->deferral;
     if (deferral->tries > recovery->max_retries)
-        stall_set(stall, deferral->since, "cannot write to %s: %s", recovery->destination->name,
-                  ph_error_summary(&deferral->error));
+        stall_set(stall, deferral->since, &deferral->error, "cannot write to %s",
+                  recovery->destination->name);
 }
 
 /* Enough rows in a row to have met every shard, but few enough for the batch to have them between

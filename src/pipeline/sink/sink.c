@@ -380,9 +380,8 @@ static ph_ms update_health(struct sink *sink)
         return PH_NEVER;
     if (since + LONGEST_WAIT_FOR_CONNECTION > sink->clock->now)
         return since + LONGEST_WAIT_FOR_CONNECTION;
-    stall_set(&sink->stall, since,
-              "cannot write to %s: slow requests for other tables hold the connections",
-              sink->destination.name);
+    static const ph_error starved = {.text = "slow requests for other tables hold the connections"};
+    stall_set(&sink->stall, since, &starved, "cannot write to %s", sink->destination.name);
     return PH_NEVER;
 }
 
@@ -409,8 +408,8 @@ bool sink_is_failing(const struct sink *sink)
 
 void sink_find_stall(const struct sink *sink, struct stall *stall)
 {
-    if (sink->stall.since != PH_NEVER)
-        stall_set(stall, sink->stall.since, "%s", sink->stall.cause.text);
+    if (stall->since == PH_NEVER && sink->stall.since != PH_NEVER)
+        *stall = sink->stall;
 }
 
 size_t sink_row_count(const struct sink *sink)

@@ -156,9 +156,9 @@ bool table_schema_awaits_view(const struct table_schema *schema)
 void table_schema_find_stall(const struct table_schema *schema, struct stall *stall)
 {
     if (schema->failures > schema->max_retries)
-        stall_set(stall, schema->failing_since, "cannot %s the schema of %s: %s",
-                  schema->outcome.kind == PH_DONE ? "use" : "read", schema->name,
-                  schema->outcome.error.text);
+        stall_set(stall, schema->failing_since, &schema->outcome.error,
+                  "cannot %s the schema of %s", schema->outcome.kind == PH_DONE ? "use" : "read",
+                  schema->name);
 }
 
 bool table_schema_has_looked(const struct table_schema *schema, uint64_t number)
