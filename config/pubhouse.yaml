@@ -7,7 +7,7 @@
 
 inputSubscription: projects/my-project/subscriptions/events-clickhouse
 
-# The HTTP interface: http://HOST:8123 or https://HOST:8443.
+# The HTTP interface: http://HOST:8123 or https://HOST:8443. A list of replicas fails over.
 clickHouseUrl: http://localhost:8123
 clickHouseDatabase: default
 # It must exist. Its columns say which fields are read, and as what types.
@@ -142,5 +142,15 @@ clickHouseDeadLetterTable: dead_letters
 #logValues: false
 # How often the metrics line is logged. 0: only on SIGUSR1 and at exit.
 #metricsIntervalSeconds: 30
-# Where to serve /metrics, /healthz and /readyz, such as 127.0.0.1:9464.
+# Where to serve /metrics, /status, /healthz and /readyz, such as 127.0.0.1:9464.
 #metricsListen: off
+
+# ---- Several pipelines ----
+
+# Each takes the settings above as its defaults. Those of the log and the metrics, and
+# shutdownSeconds, are the same for all.
+#pipelines:
+#  events: {}
+#  orders:
+#    inputSubscription: projects/my-project/subscriptions/orders-clickhouse
+#    clickHouseTable: orders

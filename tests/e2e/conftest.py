@@ -21,6 +21,7 @@ from support import emulator as google
 from support.broker import Broker
 from support.clickhouse import ClickHouse, Cluster
 from support.clickhouse_builds import chosen_build
+from support.pipelines import Pipelines
 from support.proxy import Proxy
 from support.pubhouse import Pubhouse
 from support.replicas import Replicas
@@ -158,6 +159,12 @@ def pubhouse(clickhouse: ClickHouse, broker: Broker, cli: Pubhouse) -> Iterator[
     yield cli
     for process in cli.processes:  # while the services are still up
         process.finish()
+
+
+@pytest.fixture
+def pipelines(pubhouse: Pubhouse, broker: Broker, clickhouse: ClickHouse) -> Pipelines:
+    """Gives the settings of `pubhouse` pipelines, which store each row at once."""
+    return Pipelines(pubhouse, broker, clickhouse)
 
 
 @pytest.fixture

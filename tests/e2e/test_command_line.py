@@ -7,7 +7,7 @@ import yaml
 
 from support.subscription import numbered
 
-COMMANDS = ["run", "check", "convert", "infer", "replay"]
+COMMANDS = ["run", "check", "convert", "infer", "replay", "status", "reload"]
 SECRET = "hunter2-Xq7"
 
 

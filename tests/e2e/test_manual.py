@@ -46,6 +46,7 @@ def test_every_line_of_the_example_is_valid_once_uncommented(cli, tmp_path):
     text = re.sub(r"(?m)^#(\w|  )", r"\1", read("config/pubhouse.yaml"))
     (tmp_path / "all.yaml").write_text(re.sub(r"(?m)^clickHousePasswordFile.*", "", text))
     process = cli.call("convert", "-c", "all.yaml", "--structure=user_id UInt8, region String",
+                       "--pipeline=events",
                        env={"CREDENTIALS_DIRECTORY": tmp_path, "CLICKHOUSE_PASSWORD": ""})
     assert process.status == 0
 
@@ -58,6 +59,20 @@ def test_the_examples_in_the_reference_are_valid(cli, tmp_path, page, section):
     (tmp_path / "s.yaml").write_text(find(r"```yaml\n(.*?)```", text, re.S)[1])
     problems = cli.call("run", "-c", "s.yaml").stderr.splitlines()
     assert problems and all(": is required" in line for line in problems)
+
+
+@pytest.mark.parametrize("page", ["pipelines", "failover"])
+def test_a_whole_example_is_valid(cli, tmp_path, page):
+    (tmp_path / "s.yaml").write_text(find(r"```yaml\n(.*?)```", read(f"docs/{page}.md"), re.S)[1])
+    assert cli.call("check", "--offline", "-c", "s.yaml").status == 0
+
+
+def test_every_member_of_the_status_is_described(pipelines):
+    pipelines.add("a")
+    pipelines.start()
+    table = read("docs/pipelines.md").partition("| Member of a pipeline")[2]
+    cells = "".join(re.findall(r"^\| (`.*?) \|", table, re.M))
+    assert set(re.findall(r"`(\w+)`", cells)) == pipelines.status()["a"].keys()
 
 
 def test_the_man_page_renders_and_has_every_command_and_option(cli):

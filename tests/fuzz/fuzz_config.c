@@ -55,17 +55,18 @@ static void check_valid(const ph_config *config)
 
 static void load(ph_str text, bool has_secret)
 {
-    ph_config config;
+    ph_configs configs;
     ph_buf problems = {0};
-    bool good = ph_config_load(&config, &(ph_config_source){.path = "f", .text = text}, &problems);
+    bool good =
+        ph_configs_load(&configs, &(ph_config_source){.path = "f", .text = text}, &problems);
     require(good == (problems.size == 0));
-    if (good)
-        check_valid(&config);
+    for (size_t i = 0; good && i < configs.count; i++)
+        check_valid(configs.items[i]);
     for (const char *line = ph_buf_text(&problems); *line; line = strchr(line, '\n') + 1)
         require(strncmp(line, "f:", 2) == 0);
     require(!has_secret || !strstr(problems.data, SECRET));
     ph_buf_done(&problems);
-    ph_config_done(&config);
+    ph_configs_done(&configs);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -21,3 +21,4 @@ void expect_warning(const char *text, const char *place, const char *advice);
 
 TCase *column_cases(void);
 TCase *record_cases(void);
+TCase *pipeline_cases(void);

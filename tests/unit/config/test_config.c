@@ -387,5 +387,6 @@ void test_suites(SRunner *runner)
     suite_add_tcase(suite, cases);
     suite_add_tcase(suite, column_cases());
     suite_add_tcase(suite, record_cases());
+    suite_add_tcase(suite, pipeline_cases());
     srunner_add_suite(runner, suite);
 }
