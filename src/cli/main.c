@@ -457,8 +457,13 @@ static int start(struct arguments *given, ph_buf *problems)
         return CLI_MISUSE;
     }
 
-    if (given->command->bit == FOR_RELOAD)
-        return given->command->run(&given->call);
+    if (given->command->bit == FOR_RELOAD) {
+        if (!given->config_path && !given->pipeline && !given->flags.count)
+            return given->command->run(&given->call);
+        ph_buf_add_text(problems, "reload takes only a process id; the process reads all of the "
+                                  "file that it was started with\n");
+        return CLI_MISUSE;
+    }
 
     int status = CLI_MISUSE;
     struct settings settings = settings_of(given);

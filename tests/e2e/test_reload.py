@@ -223,8 +223,9 @@ def test_settings_from_a_pipe_are_read_only_once(pubhouse, clickhouse, tmp_path)
     assert pubhouse.call("reload", process.pid).status == 0
 
 
-@pytest.mark.parametrize("argument", [[], ["0"], ["12x"], ["--", "-1"]], ids=str)
-def test_reload_needs_a_process_id(cli, argument):
+@pytest.mark.parametrize("argument", [[], ["0"], ["12x"], ["--", "-1"],
+                                      ["--pipeline=a", "2147483647"]], ids=str)
+def test_reload_needs_a_process_id_alone(cli, argument):
     assert cli.call("reload", *argument).status == 2
 
 
