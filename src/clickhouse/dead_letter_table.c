@@ -260,6 +260,7 @@ static void release(void *context)
 
 void ph_dead_letter_reader_retry(ph_dead_letter_reader *reader)
 {
+    request_move(&reader->request, reader->table->server);
     reader->copies_to_skip = reader->copies_taken;
     reader->pending.size = 0;
     reader->garbled = reader->paused = false;

@@ -26,7 +26,9 @@ struct member {
     enum health health;
     ph_outcome problem; /* unless it is well */
     ph_ms well_since;
-    struct identity identity; /* the latest that could be read */
+    struct identity identity;    /* the latest that could be read */
+    struct server_values values; /* that went into it */
+    bool has_matched;            /* it has once led to just the same data as the one in use */
 
     struct inspection *inspection; /* under way */
     ph_ms began_at, ended_at;
@@ -96,6 +98,17 @@ static void compare(struct member *member, const struct member *model, const str
     }
 }
 
+/* One that has matched may have more views and columns than the server in use was last seen with,
+ * since that may have died before a change to both was noticed. */
+static void compare_with(struct member *member, const struct member *in_use)
+{
+    if (member->health > HEALTH_DOWN)
+        compare(member, in_use, member);
+    if (member->health > HEALTH_DOWN && !member->has_matched)
+        compare(member, member, in_use);
+    member->has_matched |= member->health > HEALTH_DOWN;
+}
+
 static void take_result(struct member *member, struct inspection_result *result)
 {
     if (result->reading.kind != PH_DONE) {
@@ -104,8 +117,11 @@ static void take_result(struct member *member, struct inspection_result *result)
         return;
     }
     identity_done(&member->identity);
+    server_values_done(&member->values);
     member->identity = result->identity;
+    member->values = result->values;
     result->identity = (struct identity){0};
+    result->values = (struct server_values){0};
     member->health = result->writing.kind == PH_DONE ? HEALTH_WELL : HEALTH_IMPAIRED;
     member->problem = result->writing;
     if (*result->hazard.text) {
@@ -128,8 +144,6 @@ static void log_standby(const struct member *member, enum health before)
                 PH_ERROR(&problem->error), fix);
 }
 
-/* A standby may have more views and columns than the server in use was last seen with, since that
- * may have died before a change to both was noticed. */
 static void collect_inspection(struct failover *self, struct member *member)
 {
     struct inspection_result *result =
@@ -137,13 +151,13 @@ static void collect_inspection(struct failover *self, struct member *member)
     if (!result)
         return;
     enum health before = member->health;
-    take_result(member, result);
+    if (member != self->current || !member->is_wanted) /* else it may be from before a change */
+        take_result(member, result);
     inspection_free(member->inspection);
     member->inspection = NULL;
     member->ended_at = ph_now();
     if (self->state != FAILOVER_CHOOSING && member != self->current) {
-        if (member->health > HEALTH_DOWN)
-            compare(member, self->current, member);
+        compare_with(member, self->current);
         log_standby(member, before);
     }
     if (before != HEALTH_WELL)
@@ -220,12 +234,17 @@ static bool hear(void *context, const struct server *server, const struct reply 
     return health != HEALTH_WELL && has_standby(self);
 }
 
-static void note_change(void *context)
+/* The server may die before it has been inspected. */
+static void note_change(void *context, const ph_table *table)
 {
     struct failover *self = context;
-    self->current->is_wanted = true;
-    if (self->state >= FAILOVER_STAYING)
-        ph_timer_set(self->timer, 0);
+    struct member *member = self->current;
+    if (!failover_has_chosen(self) || !self->needs.count)
+        return;
+    struct table_id id = table_id_of(table);
+    identity_update_table(&member->identity, &table->catalog, &id, &member->values);
+    member->is_wanted = true;
+    ph_timer_set(self->timer, 0);
 }
 
 /* ---- A server that hangs ---- */
@@ -351,12 +370,10 @@ static void finish_choice(struct failover *self)
         self->chosen(self->context, failure);
         return;
     }
-    EACH_MEMBER (each, self) {
-        if (each != best && each->health > HEALTH_DOWN)
-            compare(each, each, best);
-        if (each != best && each->health > HEALTH_DOWN)
-            compare(each, best, each);
-    }
+    best->has_matched = true;
+    EACH_MEMBER (each, self)
+        if (each != best)
+            compare_with(each, best);
     use(self, best);
     self->chosen(self->context, &(ph_outcome){.kind = PH_DONE});
 }
@@ -477,6 +494,7 @@ void failover_free(struct failover *self)
     EACH_MEMBER (each, self) {
         inspection_free(each->inspection);
         identity_done(&each->identity);
+        server_values_done(&each->values);
     }
     ph_timer_free(self->timer);
     free((void *)self->needs.tables);

@@ -19,7 +19,8 @@ enum {
 struct fact {
     char *subject;
     char *value;
-    char *replica; /* its name, in a Replicated table; else NULL */
+    char *replica;    /* its name, in a Replicated table; else NULL */
+    uint64_t wording; /* the hash of the SQL that the value has without its layout; or 0 */
 };
 
 struct walk {
@@ -35,6 +36,7 @@ void server_values_done(struct server_values *values)
         free(values->items[i].text);
     }
     free(values->items);
+    *values = (struct server_values){0};
 }
 
 void identity_done(struct identity *identity)
@@ -193,10 +195,11 @@ static void add_distributed(struct walk *walk, const char *subject, const struct
     if (shards && !*shards)
         note_unshared(walk->identity, subject, "is over a cluster that is not defined",
                       "define the cluster");
-    char *key = without_layout(ph_ddl_engine_argument(table->definition->text.engine_full, 3));
-    add_fact(walk->identity, subject,
-             ph_format("distributed by (%s) over %s%s%s on %s", key, target->database,
-                       *target->database ? "." : "", target->name, shards ? shards : ""));
+    ph_str wording = ph_ddl_engine_argument(table->definition->text.engine_full, 3);
+    char *key = without_layout(wording);
+    char *value = ph_format("distributed by (%s) over %s%s%s on %s", key, target->database,
+                            *target->database ? "." : "", target->name, shards ? shards : "");
+    add_fact(walk->identity, subject, value)->wording = ph_hash(wording, 0);
     free(key);
     free(cluster);
     add_columns(walk, subject, table->definition);
@@ -221,9 +224,9 @@ static void add_view(struct walk *walk, const char *subject, const struct defini
     char *query = without_layout(view->text.query);
     for (char *at = query; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    add_fact(walk->identity, subject,
-             ph_format("a view into %s, whose query has the hash %" PRIx64, into,
-                       ph_hash(ph_str_of(query), 0)));
+    char *value = ph_format("a view into %s, whose query has the hash %" PRIx64, into,
+                            ph_hash(ph_str_of(query), 0));
+    add_fact(walk->identity, subject, value)->wording = ph_hash(view->text.query, 0);
     add_entry(walk, into, target);
     free(query);
     free(into);
@@ -278,6 +281,22 @@ void identity_add_table(struct identity *identity, const struct catalog *catalog
               table);
 }
 
+void identity_update_table(struct identity *identity, const struct catalog *catalog,
+                           const struct table_id *table, struct server_values *values)
+{
+    struct identity updated = {
+        .version = identity->version, .unshared = identity->unshared, .fix = identity->fix};
+    identity_add_table(&updated, catalog, table, values);
+    for (struct fact *each = identity->facts; each < identity->facts + identity->count; each++) {
+        if (find_fact(&updated, each->subject))
+            continue;
+        PH_APPEND(updated.facts, updated.count, *each);
+        *each = (struct fact){0};
+    }
+    identity_done(identity);
+    *identity = updated;
+}
+
 /* ---- Comparing ---- */
 
 static const char *explain_unshared(struct party party, ph_error *why)
@@ -293,6 +312,11 @@ static const char *compare_fact(const struct fact *fact, struct party model, str
     if (!there || strcmp(there->value, fact->value) != 0) {
         ph_fail(why, "%s is %s on %s, but %s on %s", fact->subject, fact->value, model.url,
                 there ? there->value : "missing", other.url);
+        return MAKE_ALIKE;
+    }
+    if (fact->wording != there->wording && model.identity->version == other.identity->version) {
+        ph_fail(why, "%s is %s both on %s and on %s, but with other brackets, quotes or capitals",
+                fact->subject, fact->value, model.url, other.url);
         return MAKE_ALIKE;
     }
     /* Keeper would not let two servers be the same replica. */

@@ -26,6 +26,7 @@ void server_values_done(struct server_values *values);
 /* All zero is that of no table. */
 struct identity {
     char *server;
+    unsigned version; /* of the server, which decides how it prints SQL; the caller sets it */
     struct fact *facts;
     size_t count;
     ph_error unshared; /* why other servers cannot have the same data; empty if they can */
@@ -36,6 +37,9 @@ struct identity {
  * added to `values` if they are missing there, and the result counts only once none is. */
 void identity_add_table(struct identity *identity, const struct catalog *catalog,
                         const struct table_id *table, struct server_values *values);
+/* The same for a table that has changed. What it no longer leads to stays, since others may. */
+void identity_update_table(struct identity *identity, const struct catalog *catalog,
+                           const struct table_id *table, struct server_values *values);
 void identity_done(struct identity *identity);
 
 /* One server, in a comparison. */

@@ -29,7 +29,6 @@ struct inspection {
 
     struct inspected *tables;
     size_t count, begun, finished;
-    struct server_values values;
     struct reply_table no_table; /* which its own queries are cancelled by */
 };
 
@@ -85,7 +84,7 @@ static void on_value(void *context, const struct reply *reply)
 {
     const struct value_query *query = context;
     struct inspection *self = query->inspection;
-    struct server_value *value = &self->values.items[query->index];
+    struct server_value *value = &self->result.values.items[query->index];
     struct row_reader reader = {.rest = reply->http.body};
     ph_outcome outcome = outcome_of_query(reply);
     ph_str text = row_read_string(&reader);
@@ -107,7 +106,7 @@ static void on_value(void *context, const struct reply *reply)
 
 static void ask_for_value(struct inspection *self, size_t index)
 {
-    const struct server_value *value = &self->values.items[index];
+    const struct server_value *value = &self->result.values.items[index];
     struct value_query *query =
         request_new(self->server, &self->no_table, sizeof *query, NULL, NULL, NULL);
     query->inspection = self;
@@ -132,16 +131,16 @@ static void find_identity(struct inspection *self)
         return;
     }
     identity_done(&self->result.identity);
+    self->result.identity.version = self->server->capabilities.version_number;
     for (size_t i = 0; i < self->count; i++) {
         const ph_table *table = self->tables[i].table;
-        struct table_id id = {
-            .cluster = "", .database = table->settings.database, .name = table->settings.name};
-        identity_add_table(&self->result.identity, &table->catalog, &id, &self->values);
+        struct table_id id = table_id_of(table);
+        identity_add_table(&self->result.identity, &table->catalog, &id, &self->result.values);
     }
     size_t index = 0;
-    while (index < self->values.count && self->values.items[index].text)
+    while (index < self->result.values.count && self->result.values.items[index].text)
         index++;
-    if (index < self->values.count)
+    if (index < self->result.values.count)
         ask_for_value(self, index);
     else
         end(self);
@@ -214,7 +213,8 @@ struct inspection *inspection_new(struct server *server, const ph_server_needs *
             .table = table_new(server, NULL, &needs->tables[i]->settings),
             .is_written = i < needs->written_count,
         };
-    PH_APPEND(self->values.items, self->values.count, /* even without tables, it has to answer */
+    PH_APPEND(self->result.values.items,
+              self->result.values.count, /* even without tables, it has to answer */
               (struct server_value){.kind = VALUE_SERVER, .name = ph_strdup("")});
     go_on(self);
     return self;
@@ -231,7 +231,7 @@ void inspection_free(struct inspection *self)
         free((void *)self->tables[i].probe.columns);
     }
     free(self->tables);
-    server_values_done(&self->values);
+    server_values_done(&self->result.values);
     identity_done(&self->result.identity);
     free(self);
 }

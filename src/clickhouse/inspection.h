@@ -10,9 +10,10 @@ struct inspection;
 struct inspection_result {
     /* Unless this is PH_DONE, the rest is not known. */
     ph_outcome reading;
-    struct identity identity; /* the caller may take it over */
-    ph_error hazard;          /* why rows could be lost there; or empty */
-    ph_outcome writing;       /* PH_DONE, or the failure of an INSERT without rows */
+    struct identity identity;    /* the caller may take it over */
+    struct server_values values; /* and these, which have gone into it */
+    ph_error hazard;             /* why rows could be lost there; or empty */
+    ph_outcome writing;          /* PH_DONE, or the failure of an INSERT without rows */
 };
 
 /* `ended` is set to fire when it has ended. What the arguments point to must outlive it. */

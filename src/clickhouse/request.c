@@ -193,13 +193,26 @@ static void end_exchange(struct request *request)
     request->headers = (struct reply_headers){0};
 }
 
-void request_free(struct request *request)
+static void leave_server(struct request *request)
 {
     struct request **link = &request->server->requests;
     while (*link != request)
         link = &(*link)->next;
     *link = request->next;
     end_exchange(request);
+}
+
+void request_move(struct request *request, struct server *server)
+{
+    leave_server(request);
+    request->server = server;
+    request->next = server->requests;
+    server->requests = request;
+}
+
+void request_free(struct request *request)
+{
+    leave_server(request);
     if (request->release)
         request->release(request);
     ph_buf_done(&request->parameters);

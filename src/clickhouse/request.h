@@ -50,6 +50,8 @@ PH_ALLOCATES void *request_new(struct server *server, const struct reply_table *
 void request_finish(struct request *request, const ph_outcome *outcome);
 /* Frees it without an answer. */
 void request_free(struct request *request);
+/* Ends its exchange. The next goes to `server`. */
+void request_move(struct request *request, struct server *server);
 /* Keeps it from being cancelled with its table's, for whoever is going to free it. */
 void request_hold(struct request *request);
 void requests_cancel(struct server *server, const struct reply_table *table);

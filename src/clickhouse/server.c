@@ -248,11 +248,11 @@ void server_note_reply(struct server *server, struct reply *reply, ph_ms timeout
         note_refusal_of_password(server);
 }
 
-void server_note_change(const struct server *server)
+void server_note_change(const struct server *server, const struct ph_table *table)
 {
     const struct server_observer *observer = &server->set->observer;
     if (observer->note_change)
-        observer->note_change(observer->context);
+        observer->note_change(observer->context, table);
 }
 
 bool server_lacks_replica(const struct server *server)

@@ -49,13 +49,15 @@ struct server {
     long idle_seconds; /* for which a connection can be kept and still be trusted */
 };
 
+struct ph_table;
+
 /* Hears how several servers are doing. All zero is nobody. */
 struct server_observer {
     void *context;
     /* Every reply. Returns whether it is a failure that another server may cure. */
     bool (*hear)(void *context, const struct server *server, const struct reply *reply);
     /* A table of the one in use has a new definition. */
-    void (*note_change)(void *context);
+    void (*note_change)(void *context, const struct ph_table *table);
 };
 
 /* The servers of a client, one for each URL. */
@@ -132,7 +134,8 @@ void server_forget_backends(struct server *server, const struct backend_set *gon
 
 /* Every reply comes here, with the timeout that its request had. It sets `fails_over`. */
 void server_note_reply(struct server *server, struct reply *reply, ph_ms timeout);
-void server_note_change(const struct server *server); /* see the observer */
+/* See the observer. */
+void server_note_change(const struct server *server, const struct ph_table *table);
 ph_ms server_timeout(const struct server *server);
 /* For a small query that any backend can answer, so that one which hangs does not hold up the
  * others. It grows with each such query that times out. */

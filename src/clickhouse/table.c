@@ -96,6 +96,12 @@ char *ph_table_grant(const ph_table *table, const char *privilege)
     return ph_buf_text(&sql);
 }
 
+struct table_id table_id_of(const ph_table *table)
+{
+    return (struct table_id){
+        .cluster = "", .database = table->settings.database, .name = table->settings.name};
+}
+
 ph_field table_field(const ph_table *table)
 {
     return PH_TEXT("table", table->settings.name);
@@ -299,11 +305,9 @@ struct altered_tables table_update(ph_table *table, struct catalog *catalog,
 {
     bool was_described = table->info.schema.count > 0;
     bool had_token = table_gets_token(table);
-    if (has_new_definition(table, catalog)) {
+    bool is_new = has_new_definition(table, catalog);
+    if (is_new)
         table_set_view_failure(table, 0, NULL);
-        if (was_described)
-            server_note_change(table->server);
-    }
     struct history_changes seen = history_update(&table->history, catalog);
     count_changes(table, &seen, catalog, path);
 
@@ -318,6 +322,8 @@ struct altered_tables table_update(ph_table *table, struct catalog *catalog,
     prepare_for_replies(table);
     find_hazards(table);
 
+    if (was_described && is_new)
+        server_note_change(table->server, table);
     if (seen.has_narrower_shard && hazards_first_error(&table->hazards))
         table->info.changes.value_losses++;
     if (was_described && had_token != table_gets_token(table)) /* a review tells the first state */
