@@ -2,18 +2,21 @@
 
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
 import yaml
 
 from support.machine import CACHE, Machine, base_system, obstacle
+from support.patterns import find
 from support.pubhouse import NOWHERE, parse_event
 from support.subscription import numbered
 from support.waiting import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
 FIRST_RELEASE = "ec7a62e"
+BOTH_UNITS = pytest.mark.parametrize("instance", ["", "orders"], ids=["plain", "template"])
 
 pytestmark = pytest.mark.skipif(bool(obstacle()), reason=str(obstacle()))
 
@@ -72,17 +75,27 @@ class Host:
         self.machine.write("/root/pubhouse.deb", package.read_bytes())
         self.call("dpkg", "--force-unsafe-io", "--install", "/root/pubhouse.deb")
 
-    def start(self, instance="", **settings):
+    def configure(self, instance="", **settings):
+        """Returns the unit that reads these settings."""
         self.machine.write(f"/etc/pubhouse/{instance or 'pubhouse'}.yaml",
                            yaml.safe_dump({**self.settings, **settings}))
-        unit = f"pubhouse@{instance}" if instance else "pubhouse"
+        return f"pubhouse@{instance}" if instance else "pubhouse"
+
+    def start(self, instance="", **settings):
+        unit = self.configure(instance, **settings)
         self.call("systemctl", "enable", "--now", unit)
+        return unit
+
+    def reload(self, instance="", **settings):
+        """Returns whether systemctl reports success."""
+        unit = self.configure(instance, **settings)
+        return self.call("sh", "-c", f"systemctl reload {unit}; echo $?").split()[-1] == "0"
 
     def show(self, name, unit="pubhouse"):
         return self.call("systemctl", "show", "--value", f"--property={name}", unit)
 
-    def events(self, message, *options):
-        log = self.call("journalctl", "--unit=pubhouse", "--output=cat", *options)
+    def events(self, message, *options, unit="pubhouse"):
+        log = self.call("journalctl", f"--unit={unit}", "--output=cat", *options)
         return [event for event in map(parse_event, log.splitlines())
                 if event.get("msg") == message]
 
@@ -130,6 +143,48 @@ def test_a_template_unit_runs_its_own_settings(host, package, broker, clickhouse
     broker.publish({"id": 1})
     broker.wait_acked()
     assert (clickhouse.ids("orders"), clickhouse.ids()) == ([1], [])
+
+
+@BOTH_UNITS
+def test_a_reload_waits_for_its_result_and_a_failed_one_changes_nothing(host, package, broker,
+                                                                        clickhouse, instance):
+    clickhouse.create_table("id UInt64", "logs")
+    logs = broker.add_subscription("logs")
+    first = {"events": {}}
+    second = {"inputSubscription": logs.subscription, "clickHouseTable": "logs"}
+    host.install(package)
+    unit = host.start(instance, pipelines=first)
+    pid = host.show("MainPID", unit)
+
+    for wrong in {"windowSeconds": "soon"}, {"clickHouseTable": "misspelt"}:
+        assert not host.reload(instance, pipelines=first, **wrong)
+        assert host.show("ActiveState", unit) == "active"
+        broker.publish({"id": len(broker.messages)})
+        broker.wait_acked()
+    assert clickhouse.ids() == [0, 1]
+    problems = wait_until(
+        lambda: host.events("cannot reload the settings; keeping the old ones", unit=unit))
+    assert "windowSeconds" in problems[0]["error"]
+
+    with ThreadPoolExecutor() as threads:
+        with clickhouse.frozen():
+            reload = threads.submit(host.reload, instance, pipelines={**first, "logs": second})
+            wait_until(lambda: host.show("ActiveState", unit) == "reloading")
+            assert not wait([reload], timeout=2).done
+        assert reload.result()
+    assert (host.show("ActiveState", unit), host.show("MainPID", unit)) == ("active", pid)
+    logs.publish({"id": 7})
+    logs.wait_acked()
+    assert clickhouse.ids("logs") == [7]
+
+
+@BOTH_UNITS
+def test_the_sandbox_lets_it_raise_its_limit_of_descriptors(host, package, instance):
+    host.install(package)
+    unit = host.start(instance)
+    limits = host.call("cat", f"/proc/{host.show('MainPID', unit)}/limits")
+    soft, hard = find(r"Max open files +(\d+) +(\d+)", limits).groups()
+    assert int(host.show("LimitNOFILESoft", unit)) < int(soft) == int(hard)
 
 
 def test_the_watchdog_restarts_a_frozen_process(host, package, broker, clickhouse):
