@@ -19,7 +19,7 @@ from .report import Report, mebibytes, micros, percent, seconds
 from .rig import MIB, MILLION, Cost, Rig, cpu_seconds, medians, payloads, take_turns
 
 PIPELINES = 50
-IDLE_SECONDS = 60  # so that each logs its metrics once
+IDLE_SECONDS = 60  # one round of reading the schemas, for which each connects anew
 FLOOD_MESSAGES, FLOOD_LINES = 4000, 10_000
 FLOODS = {"every field": workload.EVENT_COLUMNS, "one field": "id UInt64"}
 
@@ -53,8 +53,9 @@ class Crowd:
 
 
 def measure_idle(rig: Rig, crowd: Crowd, report: Report) -> None:
-    wait = max(rig.scaled(IDLE_SECONDS), CALM_SECONDS)
+    wait = rig.scaled(IDLE_SECONDS)
     with crowd.running() as process:
+        time.sleep(CALM_SECONDS)
         before = cpu_seconds(process)
         time.sleep(wait)
         share, memory = (cpu_seconds(process) - before) / wait, process.memory() / MIB

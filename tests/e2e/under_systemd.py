@@ -150,7 +150,7 @@ def test_a_reload_waits_for_its_result_and_a_failed_one_changes_nothing(host, pa
                                                                         clickhouse, instance):
     clickhouse.create_table("id UInt64", "logs")
     logs = broker.add_subscription("logs")
-    first = {"events": {}}
+    first = {"events": {"inputSubscription": broker.subscription}}
     second = {"inputSubscription": logs.subscription, "clickHouseTable": "logs"}
     host.install(package)
     unit = host.start(instance, pipelines=first)
