@@ -3,6 +3,7 @@
 
 #include "pubhouse/base.h"
 
+#define CHECK_KEEPER "check the replica's connection to Keeper, in system.replicas"
 #define CHECK_LOGIN "check clickHouseUsername, and clickHousePassword or clickHousePasswordFile"
 #define NEEDS_NEWER "pubhouse needs ClickHouse 24.8 or later"
 #define CHECK_URL "check that clickHouseUrl leads to ClickHouse's HTTP or HTTPS port"

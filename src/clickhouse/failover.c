@@ -234,6 +234,13 @@ static bool hear(void *context, const struct server *server, const struct reply 
     return health != HEALTH_WELL && has_standby(self);
 }
 
+static const ph_error *reason_to_leave(void *context)
+{
+    const struct failover *self = context;
+    return self->state == FAILOVER_LEAVING && has_standby(self) ? &self->trouble.problem.error
+                                                                : NULL;
+}
+
 /* The server may die before it has been inspected. */
 static void note_change(void *context, const ph_table *table)
 {
@@ -482,8 +489,12 @@ struct failover *failover_new(ph_loop *loop, struct server_set *set, ph_table *c
     for (size_t i = 0; i < set->count; i++)
         self->members[i] =
             (struct member){.failover = self, .server = &set->servers[i], .silent_since = PH_NEVER};
-    set->observer =
-        (struct server_observer){.context = self, .hear = hear, .note_change = note_change};
+    set->observer = (struct server_observer){
+        .context = self,
+        .hear = hear,
+        .note_change = note_change,
+        .reason_to_leave = reason_to_leave,
+    };
     return self;
 }
 

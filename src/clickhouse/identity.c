@@ -181,6 +181,9 @@ static void add_replicated(struct walk *walk, const char *subject, const struct 
     if (strchr(path, '{'))
         note_unshared(walk->identity, subject, "has a macro in its Keeper path that is not defined",
                       "define the macro");
+    if (*path == '/') /* else it names an auxiliary Keeper */
+        walk->identity->lacks_keeper =
+            ph_texts_equal(value_of(walk->values, VALUE_SESSION, PH_STR("")), "");
     add_fact(walk->identity, subject, ph_format("replicated under %s", path))->replica =
         expand_macros(walk, table, string_argument(engine, 1));
     free(path);

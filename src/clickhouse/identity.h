@@ -11,6 +11,7 @@ struct server_value {
         VALUE_MACRO,    /* empty if there is none of that name */
         VALUE_DATABASE, /* its engine */
         VALUE_CLUSTER,  /* its shards in their order, with their weights and hosts */
+        VALUE_SESSION,  /* empty if it has none with Keeper */
     } kind;
     char *name;
     char *text; /* NULL until the server has been asked */
@@ -31,6 +32,7 @@ struct identity {
     size_t count;
     ph_error unshared; /* why other servers cannot have the same data; empty if they can */
     const char *fix;   /* for that */
+    bool lacks_keeper; /* which one of the tables needs */
 };
 
 /* Adds the facts of a table and of all that its rows pass through. The values that they need are

@@ -357,7 +357,11 @@ void insert_run(void *handle, const ph_insert *insert, ph_outcome_fn *done, void
 {
     ph_table *table = handle;
     struct insert *self = insert_new(table, insert, done, context);
-    if (*table->refusal.text)
+    const ph_error *trouble = insert->count ? server_reason_to_leave(table->server) : NULL;
+    if (trouble) /* each try there could leave another copy of the rows */
+        request_finish(&self->request,
+                       &(ph_outcome){.kind = PH_TRY_LATER, .fails_over = true, .error = *trouble});
+    else if (*table->refusal.text)
         request_finish(&self->request, &(ph_outcome){.kind = PH_TABLE_CHANGED,
                                                      .needs_operator = true,
                                                      .error = table->refusal});

@@ -38,8 +38,15 @@ struct value_query {
     size_t index;
 };
 
+/* A replica that is read-only takes an INSERT without rows, and system.replicas needs a grant. */
 static void end(struct inspection *self)
 {
+    ph_outcome *writing = &self->result.writing;
+    if (self->result.identity.lacks_keeper && writing->kind == PH_DONE)
+        *writing = (ph_outcome){
+            .kind = PH_TRY_LATER,
+            .advice = CHECK_KEEPER,
+            .error = {.text = "it has no session with Keeper, so its replicas are read-only"}};
     self->has_ended = true;
     ph_timer_set(self->ended, 0);
 }
@@ -76,6 +83,7 @@ static const struct {
          ")), ' or '), ' with weight ', toString(any(shard_weight))) AS shard"
          " FROM system.clusters WHERE cluster = ",
          " GROUP BY shard_num)"},
+    [VALUE_SESSION] = {"if(zookeeperSessionUptime() = 0, ", ", 'open')"},
 };
 
 static void find_identity(struct inspection *self);

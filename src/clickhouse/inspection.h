@@ -13,7 +13,7 @@ struct inspection_result {
     struct identity identity;    /* the caller may take it over */
     struct server_values values; /* and these, which have gone into it */
     ph_error hazard;             /* why rows could be lost there; or empty */
-    ph_outcome writing;          /* PH_DONE, or the failure of an INSERT without rows */
+    ph_outcome writing;          /* PH_DONE, or why it would not take rows */
 };
 
 /* `ended` is set to fire when it has ended. What the arguments point to must outlive it. */

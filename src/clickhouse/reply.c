@@ -310,7 +310,6 @@ static bool is_shard_broken(const struct exception *e)
 
 /* ---- What each leads to ---- */
 
-#define CHECK_KEEPER "check the replica's connection to Keeper, in system.replicas"
 #define CHECK_SHARDS "look at the table that the error names, on the shards"
 
 /* The first rule that applies decides. In a view, PH_TOO_BIG and PH_ROWS_REJECTED become

@@ -248,6 +248,12 @@ void server_note_reply(struct server *server, struct reply *reply, ph_ms timeout
         note_refusal_of_password(server);
 }
 
+const ph_error *server_reason_to_leave(const struct server *server)
+{
+    const struct server_observer *observer = &server->set->observer;
+    return observer->reason_to_leave ? observer->reason_to_leave(observer->context) : NULL;
+}
+
 void server_note_change(const struct server *server, const struct ph_table *table)
 {
     const struct server_observer *observer = &server->set->observer;

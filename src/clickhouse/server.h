@@ -58,6 +58,8 @@ struct server_observer {
     bool (*hear)(void *context, const struct server *server, const struct reply *reply);
     /* A table of the one in use has a new definition. */
     void (*note_change)(void *context, const struct ph_table *table);
+    /* Why the one in use is about to be left; NULL if it is not. */
+    const ph_error *(*reason_to_leave)(void *context);
 };
 
 /* The servers of a client, one for each URL. */
@@ -134,7 +136,8 @@ void server_forget_backends(struct server *server, const struct backend_set *gon
 
 /* Every reply comes here, with the timeout that its request had. It sets `fails_over`. */
 void server_note_reply(struct server *server, struct reply *reply, ph_ms timeout);
-/* See the observer. */
+/* For these two, see the observer. */
+const ph_error *server_reason_to_leave(const struct server *server);
 void server_note_change(const struct server *server, const struct ph_table *table);
 ph_ms server_timeout(const struct server *server);
 /* For a small query that any backend can answer, so that one which hangs does not hold up the
