@@ -17,7 +17,7 @@ FULL = [f"test_{name}.py" for name in (
     "types", "columns", "defaults", "inserts", "schema_changes", "rejected_rows", "blame",
     "constraints", "server_limits", "views", "tokens", "deduplication", "shards", "replicas",
     "check", "replay", "replay_delete", "replica_down", "publish_times", "second_look",
-    "view_failures", "balancers")]
+    "view_failures", "balancers", "failover", "replica_failover")]
 SHORT = [
     "test_types.py::test_every_type_and_its_zero_are_read_back",
     "test_types.py::test_every_type_name_of_the_server_means_what_it_does_there",
@@ -31,6 +31,9 @@ SHORT = [
     "test_view_failures.py::test_a_view_that_makes_many_blocks_loses_no_row",
     "test_deduplication.py::test_a_publish_time_may_be_of_low_cardinality",
     "test_replicas.py::test_a_lookup_waits_for_a_lagging_replica",
+    "test_replica_failover.py::test_the_other_replica_takes_over[deduplicateMessages-killed]",
+    "test_replica_failover.py::test_the_other_replica_takes_over[view-reply_lost]",
+    "test_replica_failover.py::test_equal_text_with_other_macros_is_refused",
 ]
 
 

@@ -281,25 +281,14 @@ class ClickHouse:
             columns, name, engine=f"Distributed(two_shards, '', {name}, {sharding_key})")
 
 
-class Cluster:
-    """The cluster `separate`: two `shards`, each a server of its own that can be killed.
+class Servers:
+    """Several servers that can reach one another, each with the database `default`."""
 
-    `front` is a third server, which holds no shard, so it outlives both. All three have the
-    database `default`, and can reach the shards. The cluster `replicas` takes those for the two
-    replicas of one shard.
-    """
-
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *names: str) -> None:
         require_server("native protocol")
-        self.front, *self.shards = self.servers = [
-            ClickHouse(folder / name) for name in ("front", *SHARDS)]
+        self.servers = [ClickHouse(folder / name) for name in names]
         for server in self.servers:
             server.more_config = _element("display_name", server.folder.name)
-            server.clusters = _element("separate", "".join(
-                SHARD.format(port=shard.tcp_port, database="default") for shard in self.shards))
-            server.clusters += _element("replicas", _element("shard", "".join(
-                REPLICA.format(port=shard.tcp_port, database="default") for shard in self.shards)
-                + _element("internal_replication", "true")))
 
     def start(self) -> None:
         """Starts those that are not running."""
@@ -315,6 +304,25 @@ class Cluster:
             for table in server.column("SHOW TABLES"):
                 server.execute(f"DROP TABLE IF EXISTS {quote_name(table)} SYNC")
 
+
+class Cluster(Servers):
+    """The cluster `separate`: two `shards`, each a server of its own that can be killed.
+
+    `front` is a third server, which holds no shard, so it outlives both. All three have the
+    database `default`, and can reach the shards. The cluster `replicas` takes those for the two
+    replicas of one shard.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, "front", *SHARDS)
+        self.front, *self.shards = self.servers
+        for server in self.servers:
+            server.clusters = _element("separate", "".join(
+                SHARD.format(port=shard.tcp_port, database="default") for shard in self.shards))
+            server.clusters += _element("replicas", _element("shard", "".join(
+                REPLICA.format(port=shard.tcp_port, database="default") for shard in self.shards)
+                + _element("internal_replication", "true")))
+
     def create_distributed_table(self, columns: str, sharding_key: str, name: str = "events", *,
                                  deduplicating: bool = True) -> None:
         """On every server, a Distributed table over the table NAME_local of each shard."""
@@ -323,6 +331,31 @@ class Cluster:
         for server in self.servers:
             server.create_table(columns, name, engine=(
                 f"Distributed(separate, default, {name}_local, {sharding_key})"))
+
+
+class Fronts(Servers):
+    """The `fronts`, `first` and `second`, which hold no rows, over the cluster `one`, which is the
+    server `shard`. The clusters `reordered` and `reweighted` differ between the two."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, "first", "second", "shard")
+        self.first, self.second, self.shard = self.servers
+        self.fronts = [self.first, self.second]
+        one, other = (SHARD.format(port=self.shard.tcp_port, database=name)
+                      for name in ("default", "other"))
+        heavy = other.replace("<shard>", "<shard><weight>2</weight>")
+        for server, reordered, reweighted in ((self.first, one + other, one + other),
+                                              (self.second, other + one, one + heavy)):
+            server.clusters = (_element("one", one) + _element("reordered", reordered)
+                               + _element("reweighted", reweighted))
+
+    def create_table(self, columns: str, name: str = "events", key: str = "id", *,
+                     deduplicating: bool = True) -> None:
+        """On each front, a Distributed table over the table NAME_local of the shard."""
+        self.shard.create_table(columns, f"{name}_local", deduplicating=deduplicating)
+        for server in self.fronts:
+            server.create_table(
+                columns, name, engine=f"Distributed(one, default, {name}_local, {key})")
 
 
 def _create_table(table: str, columns: str, engine: str, deduplicating: bool) -> str:

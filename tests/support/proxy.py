@@ -40,6 +40,7 @@ class Request:
     body: bytes  # decompressed
     time: float  # by time.monotonic()
     reply: Reply | None = None  # the real server's, if it was asked
+    waited_until: float = 0  # for that
 
     @property
     def sql(self) -> str:
@@ -222,6 +223,15 @@ class Proxy(Listener):
         """Every try to insert rows into `table`."""
         return list(filter(rows_for(table), self.requests))
 
+    def seconds_to_first_insert(self, since: float) -> float:
+        """Without those that the server has spent answering, which a busy machine stretches."""
+        until, seconds = self.inserts()[0].time, 0.0
+        for request in sorted(self.requests, key=lambda each: each.time):
+            if request.time <= until:
+                seconds += max(request.time - since, 0)
+                since = max(since, request.time, request.waited_until)
+        return seconds
+
     def serve(self, connection: socket.socket) -> None:
         if self._tls:
             connection = self._tls.wrap_socket(connection.dup(), server_side=True)
@@ -248,6 +258,7 @@ class Proxy(Listener):
         with contextlib.suppress(OSError, http.client.HTTPException):
             request.reply = fetch(self._server_port, request.method,
                                   "/?" + urlencode(request.params), request.body, headers)
+        request.waited_until = time.monotonic()
         return request.reply
 
 

@@ -5,9 +5,9 @@ import subprocess
 from pathlib import Path
 from unittest import SkipTest
 
-from .clickhouse import ClickHouse
+from .clickhouse import DEAD_LETTER_COLUMNS, ClickHouse
 from .clickhouse_builds import chosen_build
-from .network import reserve_port
+from .network import Relay, reserve_port
 from .waiting import wait_until
 
 ZOOKEEPER_JAR = "/usr/share/java/zookeeper.jar"
@@ -22,7 +22,7 @@ REPLICA_CONFIG = """
   <interserver_http_host>127.0.0.1</interserver_http_host>
   <interserver_http_port>{port}</interserver_http_port>
   <display_name>{name}</display_name>
-  <macros><replica>{name}</replica></macros>"""
+  <macros><replica>{name}</replica><site>{name}</site><both>same</both></macros>"""
 
 
 class ZooKeeper:
@@ -66,28 +66,53 @@ class Replicas:
         self.zookeeper = ZooKeeper(folder / "zookeeper")
         self.first, self.second = self.servers = [
             ClickHouse(folder / name) for name in ("first", "second")]
-        for server in self.servers:
+        self.way_of_first = Relay(self.zookeeper.port)  # without it, that replica is read-only
+        for server, way in (self.first, self.way_of_first), (self.second, self.zookeeper):
             server.more_config = REPLICA_CONFIG.format(
-                zookeeper_port=self.zookeeper.port, port=reserve_port(), name=server.folder.name)
+                zookeeper_port=way.port, port=reserve_port(), name=server.folder.name)
 
     def start(self) -> None:
         """Starts those that are not running."""
         self.zookeeper.start()
+        self.way_of_first.listen()
         for server in self.servers:
             server.start()
 
     def kill(self) -> None:
         for server in self.servers:
             server.kill()
+        self.way_of_first.refuse()
         self.zookeeper.kill()
 
     def use_new_database(self, name: str) -> None:
+        """Drops the former one, which would slow down each restart."""
         for server in self.servers:
+            if server.database != "default":
+                server.drop_database()
             server.use_new_database(name)
             server.create_dead_letter_table()
 
-    def create_table(self, columns: str) -> None:
-        """The replicated table `events`."""
+    def create_table(self, columns: str, name: str = "events", path: str = "") -> None:
+        """A replicated table. `path` is added to its path in ZooKeeper."""
         for server in self.servers:
-            server.create_table(columns, engine=(
-                f"ReplicatedMergeTree('/{server.database}/events', '{{replica}}') ORDER BY ()"))
+            server.execute(f"DROP TABLE IF EXISTS {name} SYNC")
+            server.execute(f"CREATE TABLE {name} ({columns}) ENGINE = ReplicatedMergeTree("
+                           f"'/{server.database}/{name}{path}', '{{replica}}') ORDER BY ()")
+
+    def replicate_dead_letters(self) -> None:
+        self.create_table(DEAD_LETTER_COLUMNS, "dead_letters")
+
+    def ids(self, table: str = "events") -> list[int]:
+        """What both have, once they have caught up."""
+        for server in self.servers:
+            wait_until(lambda: not is_read_only(server), "the replica to be writable")
+        for server in self.servers:
+            server.execute(f"SYSTEM SYNC REPLICA {table}")
+        ids = self.first.ids(table)
+        assert ids == self.second.ids(table)
+        return ids
+
+
+def is_read_only(server: ClickHouse) -> bool:
+    return bool(server.value(
+        "SELECT max(is_readonly) FROM system.replicas WHERE database = currentDatabase()"))
