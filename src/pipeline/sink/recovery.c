@@ -5,9 +5,8 @@
 #include <stdlib.h>
 
 #define LONGEST_DEFERRED_WAIT (5 * PH_SECOND)
-#define PROBE_PERIOD (5 * PH_SECOND) /* in an outage */
-#define PROBE_SCHEMA_AGE PH_SECOND   /* a probe says little unless the schema is this fresh too */
-#define WAIT_FOR_FAILOVER (PH_SECOND / 2)
+#define PROBE_PERIOD (5 * PH_SECOND)   /* in an outage */
+#define PROBE_SCHEMA_AGE PH_SECOND     /* a probe says little unless the schema is this fresh too */
 #define WAIT_AFTER_CHANGE ((ph_ms)100) /* in which the batch finds a slot again */
 
 enum {

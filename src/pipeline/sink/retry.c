@@ -1,5 +1,7 @@
 #include "retry.h"
 
+#include "pipeline/common/context.h"
+
 enum {
     /* A row of this size can plausibly pass a query's memory limit all by itself. */
     HEAVY_ROW = 64 * 1024,
@@ -9,7 +11,7 @@ enum {
     ENOUGH_FAILED_ALONE = 32,
     /* Fewer rows are split, which is quick enough and gives each an error with its values. */
     WORTH_A_SEARCH = 50,
-    MOST_FAILOVERS = 24,       /* which outlast the check of a server that hangs */
+    MOST_FAILOVERS = LONGEST_FAILOVER / WAIT_FOR_FAILOVER,
     ROUNDS_FOR_SLOW_SHARD = 3, /* of maxRetries + 1 tries each */
 };
 
@@ -108,6 +110,7 @@ static bool fails_over(history h, const ph_outcome *failure)
 
 static decision fail_over(history h)
 {
+    h.evidence = PH_MIN(h.evidence, EVIDENCE_RETRIES_FAILED);
     h.failovers++;
     return then(RETRY_FAIL_OVER, h);
 }
@@ -118,6 +121,12 @@ static decision back_off(history h, const situation *s)
     if (++h.failures > s->max_retries)
         return probe(h, PROBE_FOR_OUTAGE);
     return then(RETRY_BACK_OFF, h);
+}
+
+/* For a lookup, a trial or a probe, whose failure says nothing about the rows. */
+static decision on_failed_query(history h, const ph_outcome *failure, const situation *s)
+{
+    return fails_over(h, failure) ? fail_over(h) : back_off(h, s);
 }
 
 /* Several rows get this far only if a view keeps them from being split. */
@@ -221,7 +230,7 @@ static decision after_rejection_probe(history h, const situation *s)
 static decision after_trial(history h, enum retry_event event, const situation *s)
 {
     if (event == TRIAL_FAILED)
-        return back_off(h, s);
+        return on_failed_query(h, s->failure, s);
     if (event == TRIAL_FOUND_NONE && s->failure->kind == PH_VIEW_REJECTED)
         return then(RETRY_REJECT, h);
     h.evidence = PH_MIN(h.evidence, EVIDENCE_RETRIES_FAILED);
@@ -244,7 +253,8 @@ static decision after_probe(history h, enum retry_event event, const situation *
         probe_needs_operator(s->probe_failure))
         return then(RETRY_REJECT, h);
     if (event == PROBE_FAILED)
-        return reason == PROBE_FOR_OUTAGE ? probe(h, reason) : back_off(h, s);
+        return reason == PROBE_FOR_OUTAGE ? probe(h, reason)
+                                          : on_failed_query(h, s->probe_failure, s);
     if (reason == PROBE_FOR_OUTAGE)
         return after_outage(h, s);
     return reason == PROBE_FOR_REJECTION ? after_rejection_probe(h, s) : after_timeout_probe(h, s);
@@ -259,7 +269,7 @@ decision retry_decide(history h, enum retry_event event, const situation *s)
     if (event == TRIAL_PASSED)
         return then(RETRY_RESEND, h);
     if (event == LOOKUP_FAILED) /* which never means "not found" */
-        return fails_over(h, s->failure) ? fail_over(h) : back_off(h, s);
+        return on_failed_query(h, s->failure, s);
     if (event == SEARCH_FOUND_ROWS)
         return then(RETRY_REJECT_FOUND, h);
     if (event == SEARCH_FAILED) {

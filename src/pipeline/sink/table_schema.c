@@ -34,6 +34,7 @@ struct table_schema {
     ph_outcome outcome;
     unsigned failures; /* in a row */
     ph_ms failing_since;
+    ph_ms failing_over_since; /* PH_NEVER unless the latest reading said so */
 
     /* A reading counts as a look too. They are numbered from 1, as they begin. */
     struct {
@@ -101,6 +102,7 @@ struct table_schema *table_schema_new(const ph_pipeline_table *table, const stru
         .sent_at = clock->now,
         .wanted_after = clock->now - 1,
         .gap = USUAL_GAP,
+        .failing_over_since = PH_NEVER,
         .looks.confirmed_at = clock->now,
     };
     copy_info(&schema->info, table->info);
@@ -289,6 +291,15 @@ static bool take_description(struct table_schema *schema)
     return true;
 }
 
+/* True if the reading's failure does not count. */
+static bool follow_failover(struct table_schema *schema)
+{
+    ph_ms now = schema->clock->now;
+    schema->failing_over_since =
+        schema->outcome.fails_over ? earlier(schema->failing_over_since, now) : PH_NEVER;
+    return schema->outcome.fails_over && now < schema->failing_over_since + LONGEST_FAILOVER;
+}
+
 static void take_answer(struct table_schema *schema)
 {
     if (schema->is_look) {
@@ -296,12 +307,12 @@ static void take_answer(struct table_schema *schema)
             confirm_look(schema);
         return;
     }
-    if (schema->outcome.kind == PH_TRY_AGAIN) {
-        schema->looks.state = LOOKS_AWAIT_VIEW;
+    if (follow_failover(schema)) {
+        schema->looks.state = LOOKS_NEED_READING;
         return;
     }
-    if (schema->outcome.fails_over && schema->failures == 0) {
-        schema->looks.state = LOOKS_NEED_READING;
+    if (schema->outcome.kind == PH_TRY_AGAIN) {
+        schema->looks.state = LOOKS_AWAIT_VIEW;
         return;
     }
     if (schema->failures == 0)
