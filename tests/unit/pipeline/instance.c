@@ -18,14 +18,13 @@ static void describe(void *context, ph_ms unconfirmed_since, ph_described_fn *do
 {
     (void)unconfirmed_since;
     const table_client *client = context;
-    server_describe(client->from, client->table, done, caller);
+    client->from->ports.describe(client->from, client->table, done, caller);
 }
 
 static void look(void *context, bool seeks_other_server, ph_outcome_fn *done, void *caller)
 {
-    (void)seeks_other_server;
     const table_client *client = context;
-    client->from->ports.look(client->from, client->table, done, caller);
+    client->from->ports.look(client->from, client->table, seeks_other_server, done, caller);
 }
 
 static void insert(void *context, const ph_insert *request, ph_outcome_fn *done, void *caller)
@@ -116,8 +115,8 @@ void instance_start(instance *in)
     world *w = in->world;
     if (in->pipeline)
         return;
-    in->ports = (model_ports){server_insert, server_look_up, server_look, subscription_ack,
-                              subscription_lease};
+    in->ports = (model_ports){server_insert,   server_look_up,   server_look,
+                              server_describe, subscription_ack, subscription_lease};
     if (w->tamper)
         w->tamper(&in->ports);
     ph_error error;
@@ -161,6 +160,8 @@ void instance_kill(instance *in)
     in->pipeline = NULL;
     subscription_disconnect(in);
     in->life++;
+    in->route = (model_route){0};
+    in->is_stalled = false;
     in->acks_done_at = in->leases_done_at = 0;
     memset(in->writes_under_way, 0, sizeof in->writes_under_way);
 }
@@ -188,12 +189,25 @@ static void check_budget(instance *in)
            in->budget.limit);
 }
 
+/* One that has begun lasts until its batch is written, which may wait for Pub/Sub. */
+static void check_stall(instance *in)
+{
+    world *w = in->world;
+    if (!w->promises_no_stall)
+        return;
+    const char *stall = instance_stats(in).stall;
+    expect(w, !stall || in->is_stalled || w->now < w->server.may_stall_until,
+           "a stall is reported while a server works: %s", stall);
+    in->is_stalled = stall;
+}
+
 static void step(instance *in)
 {
     size_t taken = in->budget.used + in->budget.reserved;
     check_budget(in);
     in->wake_at = ph_pipeline_step(in->pipeline);
     check_budget(in);
+    check_stall(in);
     in->world->subscription.has_news |= in->budget.used + in->budget.reserved < taken;
 }
 

@@ -18,6 +18,7 @@ typedef struct {
     bool redelivers; /* a message may be delivered twice through no fault of the pipeline */
     bool changes;    /* a view or a column may change during an INSERT */
     bool rebatches;  /* a batch that has been stored may have to change */
+    bool is_calm;    /* nothing fails but one of two servers, and rows for a plain reason */
 } plan;
 
 /* ---- Settings ---- */
@@ -85,6 +86,34 @@ static void draw_services(world *w, plan *p)
     w->subscription.sends_ahead = chance(w, 25);
     p->redelivers = w->subscription.lost_acks || w->subscription.dead_ack_ids ||
                     w->subscription.longest_delay > 200;
+}
+
+/* Start-up refuses deduplicateMessages on two servers unless the tables honour tokens. */
+static bool needs_tokens(const world *w)
+{
+    return w->server.has_replicas && w->config.deduplicate_messages;
+}
+
+static void end_failures(server *s)
+{
+    s->transient_failures = s->lost_replies = s->partial_writes = s->late_writes = 0;
+    s->longest_delay = PH_MIN(s->longest_delay, 200);
+}
+
+static void draw_replicas(world *w, plan *p)
+{
+    server *s = &w->server;
+    s->longest_lag = PICK(w, 0, 200, 5000, 60000);
+    if (chance(w, 25))
+        s->replicas[between(w, 0, 1)].token_kind = PH_TOKEN_BEFORE_26_7;
+    for (place table = TARGET_TABLE; table < TABLE_COUNT; table++)
+        s->tables[table].deduplicates |= needs_tokens(w);
+    p->is_calm = w->promises_no_stall = chance(w, 50);
+    if (p->is_calm) {
+        end_failures(s);
+        s->most_rows = s->most_rows_in_time = 0;
+        p->bad_natures &= ~(1U << BREAKS_OBSCURELY | 1U << TOO_BIG_FOR_TOPIC);
+    }
 }
 
 /* ---- Events ---- */
@@ -176,6 +205,22 @@ static void break_server(world *w, void *subject)
     break_some_destination(w, chance(w, 70) ? REFUSES : NEVER_ANSWERS, DEAD_LETTER_TOPIC);
 }
 
+static void break_replica(world *w, void *subject)
+{
+    (void)subject;
+    unsigned index = PICK(w, 0, 0, 0, 1);
+    replica_trouble trouble = PICK(w, KILLED, FROZEN, FROZEN, READ_ONLY);
+    replica_break(w, index, trouble, between(w, 1, PICK(w, 5, 15, 60, 300) * PH_SECOND));
+}
+
+/* Left to chance, few troubles would begin during a request. */
+static void break_replica_at_request(world *w, void *subject)
+{
+    (void)subject;
+    w->server.requests_until_trouble = (unsigned)between(w, 1, chance(w, 50) ? 5 : 40);
+    w->server.trouble = break_replica;
+}
+
 /* An outage that passes for a fault of the rows. Several in step with the probes could not be
  * told from one, so a history has one at most. */
 static void break_server_deceptively(world *w, void *subject)
@@ -190,6 +235,20 @@ static void break_subscription(world *w, void *subject)
     (void)subject;
     ph_ms until = w->now + between(w, 1, 3 * w->config.ack_deadline_seconds * PH_SECOND / 2);
     w->subscription.down_until = PH_MAX(w->subscription.down_until, until);
+}
+
+/* The INSERT is committed long after its leases were last extended. */
+static void cut_off_insert(world *w, void *subject)
+{
+    unsigned index = w->server.last_attempt->replica == &w->server.replicas[1];
+    replica_break(w, index, FROZEN, between(w, 1, 5 * MINUTE));
+    break_subscription(w, subject);
+}
+
+static void cut_off_next_insert(world *w, void *subject)
+{
+    (void)subject;
+    w->server.at_next_insert = cut_off_insert;
 }
 
 static void revoke_leases(world *w, void *subject)
@@ -220,7 +279,7 @@ static void change_table(world *w, void *subject)
         server_rename_column(w);
     else if (chance(w, 80))
         server_remake_view(w, some_delay(w, 4 * PH_SECOND));
-    else
+    else if (!needs_tokens(w))
         server_add_view_that_token_starves(w);
 }
 
@@ -247,11 +306,18 @@ static void draw_events(world *w, plan *p)
 {
     for (int i = 0; i < 2; i++)
         sprinkle(w, p, 100, 10, publish_burst);
-    sprinkle(w, p, 50, 5, break_server);
-    p->rebatches |= sprinkle(w, p, 30, 1, break_server_deceptively);
-    p->rebatches |= sprinkle(w, p, 40, 6, alter_table);
-    p->changes |= sprinkle(w, p, 15, 4, change_table);
-    p->changes |= sprinkle(w, p, 30, 8, change_table_at_next_insert);
+    if (w->server.has_replicas) {
+        sprinkle(w, p, 40, 4, break_replica);
+        sprinkle(w, p, 90, 10, break_replica_at_request);
+        p->redelivers |= sprinkle(w, p, 25, 3, cut_off_next_insert);
+    }
+    if (!p->is_calm) {
+        sprinkle(w, p, 50, 5, break_server);
+        p->rebatches |= sprinkle(w, p, 30, 1, break_server_deceptively);
+        p->rebatches |= sprinkle(w, p, 40, 6, alter_table);
+        p->changes |= sprinkle(w, p, 15, 4, change_table);
+        p->changes |= sprinkle(w, p, 30, 8, change_table_at_next_insert);
+    }
     p->redelivers |= sprinkle(w, p, 40, 10, kill_one);
     p->redelivers |= sprinkle(w, p, 30, 10, stop_one);
     p->redelivers |= sprinkle(w, p, 30, 4, break_subscription);
@@ -262,9 +328,7 @@ static void draw_events(world *w, plan *p)
 
 static void calm_down(world *w)
 {
-    server *s = &w->server;
-    s->transient_failures = s->lost_replies = s->partial_writes = s->late_writes = 0;
-    s->longest_delay = PH_MIN(s->longest_delay, 200);
+    end_failures(&w->server);
     w->subscription.longest_delay = PH_MIN(w->subscription.longest_delay, 200);
     w->subscription.lost_acks = w->subscription.dead_ack_ids = 0;
 }
@@ -326,6 +390,8 @@ void simulate(world *w, bool deduplicate_messages)
     w->config.deduplicate_messages = deduplicate_messages;
     draw_settings(w);
     draw_services(w, p);
+    if (w->server.has_replicas)
+        draw_replicas(w, p);
     draw_events(w, p);
     w->promises_one_copy = deduplicate_messages || (w->server.tables[0].deduplicates &&
                                                     !p->redelivers && !p->rebatches && !p->changes);
@@ -346,4 +412,7 @@ void simulate(world *w, bool deduplicate_messages)
     world_run_until(w, is_settled, 6 * HOUR);
     expect(w, is_settled(w), "%u messages are never acked", count_unsettled(w));
     world_run(w, w->config.insert_timeout_seconds * PH_SECOND); /* for INSERTs that still run */
+    for (size_t i = 0; i < REPLICA_COUNT; i++)
+        world_run(w, PH_MAX(w->server.replicas[i].until - w->now, 0));
+    storage_check_late_warnings(w);
 }

@@ -1,26 +1,8 @@
 /* ClickHouse and the dead-letter topic. A request is carried out at one moment and answered at
  * another, in either order, and it is carried out even if its sender has died. */
-#include "world.h"
+#include "request.h"
 
 #include <stdlib.h>
-
-typedef struct {
-    instance *from;
-    unsigned life;
-    place destination;
-    ph_outcome outcome; /* until it is carried out, what a time-out would say */
-    ph_outcome_fn *done;
-    ph_described_fn *described;
-    void *caller;
-
-    ph_insert insert;
-    uint64_t hash;
-    bool header_fits;
-    attempt *attempt;
-    ph_lookup lookup;
-    ph_search search;
-    bool view_throws; /* in a trial */
-} request;
 
 void server_create(world *w, place table, const char *structure)
 {
@@ -37,7 +19,7 @@ void server_lay_out(world *w, place table, table_layout layout)
     ph_table_info *info = &w->server.tables[table];
     w->server.layouts[table] = layout;
     info->has_shards = layout == TWO_SHARDS;
-    info->fans_out = layout != PLAIN_TABLE;
+    info->fans_out = layout != PLAIN_TABLE || info->has_several_servers;
     info->has_views = layout == TABLE_WITH_VIEW || layout == NULL_TABLE_WITH_VIEW;
     info->has_known_views = info->has_views;
     info->token_covers_part = true;
@@ -121,7 +103,7 @@ bool server_is_out(const world *w, place destination, outage_kind kind)
     return w->now < o->until && o->kind == kind;
 }
 
-static void conclude(request *q, ph_outcome outcome, const char *why)
+void request_conclude(request *q, ph_outcome outcome, const char *why)
 {
     q->outcome = outcome;
     ph_fail(&q->outcome.error, "%s", why);
@@ -131,17 +113,17 @@ static void conclude(request *q, ph_outcome outcome, const char *why)
 static bool gets_through(world *w, request *q)
 {
     if (server_is_out(w, q->destination, REFUSES))
-        conclude(q, (ph_outcome){.kind = PH_TRY_LATER}, "connection refused");
+        request_conclude(q, (ph_outcome){.kind = PH_TRY_LATER}, "connection refused");
     else if (server_is_out(w, q->destination, FAILS_OBSCURELY))
-        conclude(q, (ph_outcome){.kind = PH_ROWS_REJECTED, .unlisted = true}, "unheard of");
+        request_conclude(q, (ph_outcome){.kind = PH_ROWS_REJECTED, .unlisted = true}, "unheard of");
     else if (server_is_out(w, q->destination, BLAMES_ROWS))
-        conclude(q, (ph_outcome){.kind = PH_ROWS_REJECTED}, "an expression throws");
+        request_conclude(q, (ph_outcome){.kind = PH_ROWS_REJECTED}, "an expression throws");
     else
         return !server_is_out(w, q->destination, NEVER_ANSWERS);
     return false;
 }
 
-static bool is_awaited(const request *q)
+bool request_is_awaited(const request *q)
 {
     return q->life == q->from->life &&
            (q->destination == DEAD_LETTER_TOPIC || !q->from->clients[q->destination].is_cancelled);
@@ -150,11 +132,13 @@ static bool is_awaited(const request *q)
 static void answer(world *w, void *subject)
 {
     request *q = subject;
-    if (!is_awaited(q))
+    if (!request_is_awaited(q))
         return;
     if (q->insert.layout)
         expect(w, hash_insert(&q->insert) == q->hash, "an INSERT changed while it was under way");
     q->from->writes_under_way[q->destination] -= q->attempt != NULL;
+    if (q->attempt)
+        q->attempt->was_answered = true;
     q->lookup = (ph_lookup){0}; /* these were only borrowed */
     q->search = (ph_search){0};
     q->done(q->caller, &q->outcome);
@@ -165,7 +149,8 @@ static request *request_new(instance *in, place destination, ph_outcome_fn *done
 {
     request *q = world_alloc(in->world, sizeof *q);
     *q = (request){in, in->life, destination, .done = done, .caller = caller};
-    conclude(q, (ph_outcome){.kind = PH_TRY_LATER, .maybe_stored = true}, "no reply");
+    q->to = replicas_choose(in, destination);
+    request_conclude(q, (ph_outcome){.kind = PH_TRY_LATER, .maybe_stored = true}, "no reply");
     return q;
 }
 
@@ -173,7 +158,7 @@ static void dispatch(world *w, request *q, event_fn *carry_out)
 {
     ph_ms timeout = w->config.insert_timeout_seconds * PH_SECOND;
     ph_ms latest = timeout + PH_MIN(timeout / 4, 50 * PH_SECOND); /* the limit is a soft one */
-    ph_ms arrival = some_delay(w, w->server.longest_delay);
+    ph_ms arrival = replicas_sync_time(w, q) + some_delay(w, w->server.longest_delay);
     ph_ms reply = arrival + some_delay(w, w->server.longest_delay);
     if (q->attempt && chance(w, w->server.late_writes)) {
         arrival = between(w, timeout / 2, latest);
@@ -187,8 +172,7 @@ static void dispatch(world *w, request *q, event_fn *carry_out)
     }
     if (reply >= timeout && q->insert.layout)
         q->outcome.kind = PH_TIMED_OUT;
-    world_at(w, w->now + PH_MIN(arrival, latest), carry_out, q);
-    world_at(w, w->now + PH_MIN(reply, timeout), answer, q);
+    replicas_send(w, q, PH_MIN(arrival, latest), carry_out, PH_MIN(reply, timeout), answer);
 }
 
 /* ---- Reading ---- */
@@ -199,13 +183,13 @@ static void describe(world *w, void *subject)
     if (q->life != q->from->life)
         return;
     const ph_table_info *info = NULL;
-    bool answered = gets_through(w, q);
+    bool answered = !q->is_cut && gets_through(w, q);
     if (answered && q->destination == TARGET_TABLE && w->server.view_is_gone) {
         q->outcome = (ph_outcome){.kind = PH_TRY_AGAIN};
     } else if (answered) {
         table_client *client = &q->from->clients[q->destination];
         info = &w->server.tables[q->destination];
-        q->outcome = (ph_outcome){.kind = PH_DONE};
+        q->outcome = (ph_outcome){PH_DONE, .server = replica_id(w, q->to)};
         if (client->renames != info->changes.value_losses)
             storage_excuse_held(w, q->from);
         client->edition = w->server.editions[q->destination];
@@ -221,24 +205,27 @@ void server_describe(void *self, place table, ph_described_fn *done, void *calle
     world *w = ((instance *)self)->world;
     request *q = request_new(self, table, NULL, caller);
     q->described = done;
+    q->outcome.maybe_stored = false;
     ph_ms delay = server_is_out(w, table, NEVER_ANSWERS)
                       ? w->config.insert_timeout_seconds * PH_SECOND
                       : some_delay(w, w->server.longest_delay);
-    world_at(w, w->now + delay, describe, q);
+    replicas_send(w, q, 0, NULL, delay, describe);
 }
 
 static void look(world *w, void *subject)
 {
     request *q = subject;
-    if (!is_awaited(q) || !gets_through(w, q))
+    if (!request_is_awaited(q) || !gets_through(w, q))
         return;
     bool is_same = q->from->clients[q->destination].edition == w->server.editions[q->destination];
     q->outcome = (ph_outcome){.kind = is_same ? PH_DONE : PH_TABLE_CHANGED};
 }
 
-void server_look(void *self, place table, ph_outcome_fn *done, void *caller)
+void server_look(void *self, place table, bool seeks_other_server, ph_outcome_fn *done,
+                 void *caller)
 {
     request *q = request_new(self, table, done, caller);
+    q->to = replicas_choose_for_look(self, table, seeks_other_server);
     q->from->world->server.looks++;
     dispatch(q->from->world, q, look);
 }
@@ -249,7 +236,7 @@ static void try_views(world *w, void *subject)
     if (!gets_through(w, q))
         q->outcome.kind = PH_TRY_LATER;
     else if (q->view_throws && !w->server.cannot_try_views)
-        conclude(q, (ph_outcome){PH_VIEW_REJECTED, .in_view = true}, "a view throws");
+        request_conclude(q, (ph_outcome){PH_VIEW_REJECTED, .in_view = true}, "a view throws");
     else
         q->outcome = (ph_outcome){.kind = PH_DONE};
 }
@@ -265,12 +252,18 @@ void server_try_views(void *self, place table, const ph_insert *rows, ph_outcome
     dispatch(w, q, try_views);
 }
 
-static bool is_running(const world *w, const char *token)
+static bool is_running(const world *w, const replica *on, const char *token)
 {
     for (const attempt *a = w->server.attempts; a; a = a->next)
-        if (a->running && a->token && strcmp(a->token, token) == 0)
+        if (a->running && a->replica == on && a->token && strcmp(a->token, token) == 0)
             return true;
     return false;
+}
+
+static bool has_yet_to_arrive(const world *w, const request *q, const model_record *r)
+{
+    const attempt *a = r->first_stored_by[q->destination];
+    return a && a->replica != q->to && a->shared_at > w->now;
 }
 
 /* Without numbers, any record of the message counts. */
@@ -278,22 +271,24 @@ static bool is_found(world *w, const request *q, size_t index)
 {
     const model_message *m = message_of(w, q->lookup.messages[index]->id);
     const uint32_t *numbers = q->lookup.record_numbers;
-    bool found = m->dead_letters[q->destination];
+    bool found = m->dead_letters[q->destination] && !has_yet_to_arrive(w, q, m->records);
     for (const model_record *r = m->records; r < m->records + m->record_count; r++)
-        found |=
-            r->table == q->destination && r->copies && (!numbers || numbers[index] == r->index);
+        found |= r->table == q->destination && r->copies &&
+                 (!numbers || numbers[index] == r->index) && !has_yet_to_arrive(w, q, r);
     return found;
 }
 
 static void look_up(world *w, void *subject)
 {
     request *q = subject;
-    if (!is_awaited(q) || !q->lookup.found || !gets_through(w, q))
+    if (!request_is_awaited(q) || !q->lookup.found || !gets_through(w, q))
         return;
-    if (is_running(w, q->lookup.token) || chance(w, w->server.transient_failures)) {
-        conclude(q, (ph_outcome){.kind = PH_TRY_LATER}, "busy");
+    if (is_running(w, q->to, q->lookup.token) || chance(w, w->server.transient_failures)) {
+        request_conclude(q, (ph_outcome){.kind = PH_TRY_LATER}, "busy");
         return;
     }
+    if (!replicas_have_synced(w, q))
+        return;
     for (size_t i = 0; i < q->lookup.count; i++)
         q->lookup.found[i] = is_found(w, q, i);
     q->outcome = (ph_outcome){.kind = PH_DONE};
@@ -313,14 +308,15 @@ static void search(world *w, void *subject)
 {
     request *q = subject;
     const ph_insert *insert = &q->search.insert;
-    if (!is_awaited(q) || !q->search.violates || !gets_through(w, q) || w->server.cannot_search) {
+    if (!request_is_awaited(q) || !q->search.violates || !gets_through(w, q) ||
+        w->server.cannot_search) {
         q->outcome.kind = PH_TRY_LATER;
         return;
     }
     for (size_t i = 0; i < insert->count; i++)
         q->search.violates[i] =
             read_row(w, insert->layout, insert->rows[i], NULL)->nature == BREAKS_CONSTRAINT;
-    conclude(q, (ph_outcome){.kind = PH_ROWS_REJECTED}, "a constraint is violated");
+    request_conclude(q, (ph_outcome){.kind = PH_ROWS_REJECTED}, "a constraint is violated");
 }
 
 void server_search(void *self, place table, const ph_search *wanted, ph_outcome_fn *done,
@@ -341,7 +337,7 @@ static void take_write(world *w, void *subject)
     if (!gets_through(w, q))
         return;
     if (!q->header_fits)
-        conclude(q, (ph_outcome){.kind = PH_TABLE_CHANGED}, "the header does not fit");
+        request_conclude(q, (ph_outcome){.kind = PH_TABLE_CHANGED}, "the header does not fit");
     else if (!q->attempt)
         q->outcome = (ph_outcome){.kind = PH_DONE};
     else
@@ -352,7 +348,8 @@ static attempt *begin_attempt(world *w, request *q, size_t count)
 {
     server *s = &w->server;
     attempt *a = q->attempt = world_alloc(w, sizeof *a);
-    *a = (attempt){.destination = q->destination, .sent_at = w->now, .count = count};
+    *a = (attempt){
+        .destination = q->destination, .replica = q->to, .sent_at = w->now, .count = count};
     a->records = world_alloc(w, count * sizeof *a->records);
     a->listed = world_alloc(w, count);
     a->in_table = world_alloc(w, count);
@@ -398,7 +395,10 @@ static void check_insert(world *w, const attempt *a, const ph_insert *insert)
 static void refuse_as_running(world *w, void *subject)
 {
     (void)w;
-    conclude(subject, (ph_outcome){.kind = PH_TRY_LATER, .maybe_stored = true}, "still running");
+    request_conclude(
+        subject,
+        (ph_outcome){.kind = PH_TRY_LATER, .maybe_stored = true, .code = CODE_STILL_RUNNING},
+        "still running");
 }
 
 void server_insert(void *self, place table, const ph_insert *insert, ph_outcome_fn *done,
@@ -429,7 +429,7 @@ void server_insert(void *self, place table, const ph_insert *insert, ph_outcome_
                  w->server.at_next_insert, NULL);
         w->server.at_next_insert = NULL;
     }
-    a->running = !is_running(w, a->token);
+    a->running = !is_running(w, q->to, a->token);
     dispatch(w, q, a->running ? take_write : refuse_as_running);
 }
 

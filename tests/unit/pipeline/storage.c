@@ -34,30 +34,47 @@ void storage_excuse_held(world *w, const instance *holder)
                 (m->deliveries && !m->acked && (!holder || !m->holder || m->holder == holder));
 }
 
-static bool promises_one_copy(const world *w)
+void storage_excuse_repeats(const attempt *a)
 {
-    return w->promises_one_copy && !(w->repeats_if_warned && log_has_warned_of_repeats());
+    for (size_t row = 0; row < a->count; row++)
+        a->records[row]->may_repeat = true;
 }
 
-static void store_dead_letter(world *w, place destination, model_message *m, uint8_t listed)
+void storage_check_late_warnings(world *w)
 {
+    for (const attempt *a = w->server.attempts; a; a = a->next)
+        if (a->repeats && a->was_answered && a->repeats->was_answered)
+            expect(w, log_has_warned_of_repeats(),
+                   "rows are stored twice under a token of two kinds, with no warning");
+}
+
+static bool promises_one_copy(const world *w, const attempt *a, const model_record *r)
+{
+    return w->promises_one_copy && !a->repeats && !r->may_repeat &&
+           !(w->repeats_if_warned && log_has_warned_of_repeats());
+}
+
+static void store_dead_letter(world *w, const attempt *a, model_message *m, uint8_t listed)
+{
+    place destination = a->destination;
     for (model_record *r = m->records; r < m->records + m->record_count; r++) {
         r->is_listed[destination] |= listed >> r->index & 1;
         expect(w, !r->is_listed[destination] || may_fail(r),
                "good record %u of message %u is dead-lettered", r->index, m->number);
     }
     if (++m->dead_letters[destination] > 1 && destination == DEAD_LETTER_TABLE)
-        expect(w, !promises_one_copy(w), "the dead letter of message %u is stored twice",
-               m->number);
+        expect(w, !promises_one_copy(w, a, m->records),
+               "the dead letter of message %u is stored twice", m->number);
 }
 
-static void store_row(world *w, place table, model_record *r)
+static void store_row(world *w, const attempt *a, model_record *r)
 {
+    place table = a->destination;
     expect(w, r->table == table && !fails_whole(r->message),
            "record %u of message %u does not belong in table %d", r->index, r->message->number,
            table);
     if (++r->copies > 1)
-        expect(w, !promises_one_copy(w), "record %u of message %u is stored twice", r->index,
+        expect(w, !promises_one_copy(w, a, r), "record %u of message %u is stored twice", r->index,
                r->message->number);
 }
 
@@ -70,14 +87,21 @@ static bool has_stored(const attempt *a, const model_record *r, bool in_view)
 }
 
 /* A table that deduplicates skips the rows that it has under this token, and so does its view. */
-static bool knows_row(const world *w, const attempt *a, size_t row, bool in_view)
+static bool knows_row(const world *w, attempt *a, size_t row, bool in_view)
 {
     if (!a->token || !a->is_deduplicated)
         return false;
-    for (const attempt *other = w->server.attempts; other; other = other->next)
-        if (other != a && other->token && strcmp(other->token, a->token) == 0 &&
-            has_stored(other, a->records[row], in_view))
+    const attempt *of_other_kind = NULL;
+    for (const attempt *other = w->server.attempts; other; other = other->next) {
+        if (other == a || !other->token || strcmp(other->token, a->token) != 0 ||
+            !has_stored(other, a->records[row], in_view))
+            continue;
+        if (!a->replica || a->replica->token_kind == other->replica->token_kind)
             return true;
+        of_other_kind = other;
+    }
+    if (of_other_kind)
+        a->repeats = of_other_kind;
     return false;
 }
 
@@ -96,14 +120,16 @@ static void store(world *w, attempt *a, size_t row, bool in_view_too)
     in_view_too &= !misses_view(w, a, row);
     bool is_new = !knows_row(w, a, row, false);
     if (is_new && is_target(a->destination)) {
-        store_row(w, a->destination, a->records[row]);
+        store_row(w, a, a->records[row]);
         a->records[row]->damaged_copies +=
             a->renames != w->server.tables[a->destination].changes.value_losses;
     } else if (is_new) {
-        store_dead_letter(w, a->destination, a->records[row]->message, a->listed[row]);
+        store_dead_letter(w, a, a->records[row]->message, a->listed[row]);
     }
     a->records[row]->view_copies +=
         in_view_too && is_target(a->destination) && !knows_row(w, a, row, true);
+    if (!a->records[row]->first_stored_by[a->destination])
+        a->records[row]->first_stored_by[a->destination] = a;
     a->in_table[row] = true;
     a->in_view[row] = in_view_too;
     a->stored++;
@@ -246,6 +272,8 @@ static bool rejects(world *w, attempt *a, ph_outcome *outcome)
 void storage_write(world *w, attempt *a, ph_outcome *outcome)
 {
     const server *s = &w->server;
+    a->stored_at = w->now;
+    a->shared_at = w->now + (a->replica ? some_delay(w, s->longest_lag) : 0);
     if (rejects(w, a, outcome))
         return;
     if (chance(w, s->transient_failures)) {

@@ -16,6 +16,7 @@ unsigned copies_in(place destination);
 TCase *batching_tests(void);
 TCase *connection_tests(void);
 TCase *dead_letter_tests(void);
+TCase *failover_tests(void);
 TCase *failure_tests(void);
 TCase *lease_tests(void);
 TCase *race_tests(void);

@@ -237,6 +237,39 @@ START_TEST(rows_that_all_fail_alike_are_rejected_only_after_a_later_one_is_store
     ck_assert_ptr_null(instance_stats(in).stall);
 }
 
+START_TEST(a_message_counts_as_acked_once_all_of_it_is_stored)
+{
+    w->config.window_seconds = 1;
+    world_use_routes(w);
+    instance *in = start();
+    server_break(w, SECOND_TABLE, REFUSES, MINUTE);
+    publish_records(w, (record_plan[]){{GOOD, TARGET_TABLE}, {GOOD, SECOND_TABLE}}, 2, 0, 0);
+    publish_records(w, &(record_plan){GOOD, PLACE_COUNT}, 1, 0, 0);
+    publish(w, MALFORMED, 0, 0);
+    world_run(w, 30 * PH_SECOND);
+    ck_assert_uint_eq(copies_in(TARGET_TABLE), 1);
+    ck_assert_uint_eq(instance_stats(in).messages_acked, 2);
+    ck_assert(world_run_until(w, all_acked, 2 * MINUTE));
+    ck_assert_uint_eq(instance_stats(in).messages_acked, 3);
+}
+
+START_TEST(the_lag_counts_from_publication_and_is_at_least_the_time_held)
+{
+    static const ph_ms clock_errors[] = {0, HOUR}; /* of the publisher's, which is ahead */
+    model_message *m = publish(w, GOOD, 0, 0);
+    m->content.publish_time_ns += clock_errors[_i] * 1000000;
+    world_run(w, 5 * MINUTE);
+    w->config.window_seconds = 1;
+    instance *in = start();
+    server_break(w, TARGET_TABLE, REFUSES, MINUTE);
+    world_run(w, 10 * PH_SECOND);
+    publish_good(w, 1);
+    world_run(w, 10 * PH_SECOND);
+    ck_assert_int_eq(instance_stats(in).lag, (_i ? 0 : 5 * MINUTE) + 20 * PH_SECOND);
+    ck_assert(world_run_until(w, all_acked, 2 * MINUTE));
+    ck_assert_int_eq(instance_stats(in).lag, 0);
+}
+
 TCase *failure_tests(void)
 {
     TCase *tests = case_with_world("failures");
@@ -257,5 +290,7 @@ TCase *failure_tests(void)
                         2);
     tcase_add_loop_test(tests, a_backlog_finds_out_only_once_that_its_batches_are_too_slow, 0, 2);
     tcase_add_test(tests, rows_that_all_fail_alike_are_rejected_only_after_a_later_one_is_stored);
+    tcase_add_test(tests, a_message_counts_as_acked_once_all_of_it_is_stored);
+    tcase_add_loop_test(tests, the_lag_counts_from_publication_and_is_at_least_the_time_held, 0, 2);
     return tests;
 }

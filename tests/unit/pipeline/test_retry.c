@@ -22,11 +22,16 @@ static const ph_outcome unlisted_in_view = {PH_VIEW_REJECTED, .maybe_stored = tr
                                             .unlisted = true};
 static const ph_outcome dictionary_in_view = {PH_VIEW_REJECTED, .maybe_stored = true,
                                               .in_view = true, .in_dictionary = true};
+static const ph_outcome moving = {PH_TRY_LATER, .fails_over = true};
+static const ph_outcome reset = {PH_TRY_LATER, .maybe_stored = true, .fails_over = true};
+static const ph_outcome gateway_timeout = {PH_TIMED_OUT, .maybe_stored = true, .fails_over = true};
+static const ph_outcome read_only = {PH_TRY_LATER, .code = 242, .needs_operator = true,
+                                     .fails_over = true};
 
 typedef struct {
     size_t rows; /* 0 ends the story. When it changes, this is a sub-batch */
     enum retry_event event;
-    const ph_outcome *failure; /* of a write */
+    const ph_outcome *failure; /* of a write, a lookup or a trial */
     enum retry_action expected;
     enum other_inserts other_inserts;
 } step;
@@ -45,6 +50,10 @@ typedef struct {
 #define WRITE_AFTER_INSERTS(rows, failure, action, since)                                          \
     {                                                                                              \
         rows, WRITE_FAILED, &(failure), RETRY_##action, OTHER_INSERTS_PASSED_SINCE_##since         \
+    }
+#define QUERY(rows, event, failure, action)                                                        \
+    {                                                                                              \
+        rows, event, &(failure), RETRY_##action, OTHER_INSERTS_UNKNOWN                             \
     }
 #define THEN(rows, event, action)                                                                  \
     {                                                                                              \
@@ -157,6 +166,29 @@ static const story stories[] = {
      {WRITE(9, header, BACK_OFF)}, STORED_NOTHING},
     {"and then the rows are converted again", {.max_retries = 5, .schema_has_changed = true},
      {WRITE(9, header, CONVERT_AGAIN)}, STORED_NOTHING},
+    {"a move to another server spends no retry", {.max_retries = 1},
+     {WRITE(9, moving, FAIL_OVER), WRITE(9, moving, FAIL_OVER), WRITE(9, refused, BACK_OFF),
+      WRITE(9, moving, FAIL_OVER), WRITE(9, refused, PROBE)}, STORED_NOTHING},
+    {"the server that is left may have the rows", {.max_retries = 0},
+     {WRITE(9, reset, FAIL_OVER), WRITE(9, moving, FAIL_OVER)}, STORED_UNKNOWN},
+    {"a lookup moves too", {.max_retries = 0},
+     {QUERY(9, LOOKUP_FAILED, moving, FAIL_OVER), QUERY(9, LOOKUP_FAILED, refused, PROBE)},
+     STORED_NOTHING},
+    {"and so does a trial", {.max_retries = 0},
+     {WRITE(9, view, PROBE), THEN(9, PROBE_PASSED, TRY_VIEWS),
+      QUERY(9, TRIAL_FAILED, moving, FAIL_OVER)}, STORED_UNKNOWN},
+    {"and a probe, but an outage lasts until one passes", {.probe_failure = &moving},
+     {WRITE(1, constraint, PROBE), THEN(1, PROBE_FAILED, FAIL_OVER), WRITE(1, refused, PROBE),
+      THEN(1, PROBE_FAILED, PROBE)}, STORED_NOTHING},
+    {"a probe on one server is no evidence on the next", {.max_retries = 5},
+     {WRITE(1, constraint, PROBE), THEN(1, PROBE_PASSED, RESEND), WRITE(1, moving, FAIL_OVER),
+      WRITE(1, constraint, PROBE)}, STORED_NOTHING},
+    {"a batch that times out on each server in turn is split", {.max_retries = 1},
+     {WRITE(8, gateway_timeout, FAIL_OVER), WRITE(8, gateway_timeout, PROBE),
+      THEN(8, PROBE_PASSED, BACK_OFF), WRITE(8, gateway_timeout, PROBE),
+      THEN(8, PROBE_PASSED, SPLIT)}, STORED_UNKNOWN},
+    {"a read-only replica does not end a replay", {.rejects_on_lasting_error = true},
+     {WRITE(9, read_only, FAIL_OVER)}, STORED_NOTHING},
 };
 /* clang-format on */
 
@@ -182,9 +214,21 @@ START_TEST(the_policy_decides_as_the_table_says)
     ck_assert_msg(history.stored == told->stored, "%s: stored is %d", told->name, history.stored);
 }
 
+START_TEST(moves_that_never_end_become_an_outage)
+{
+    struct retry_situation situation = {.failure = &moving, .rows = 9};
+    struct retry_decision decision = {.action = RETRY_FAIL_OVER};
+    unsigned tries = 0;
+    for (; decision.action == RETRY_FAIL_OVER && tries < 1000; tries++)
+        decision = retry_decide(decision.history, WRITE_FAILED, &situation);
+    ck_assert_uint_eq(tries, 25);
+    ck_assert_int_eq(decision.history.probe, PROBE_FOR_OUTAGE);
+}
+
 TCase *retry_tests(void)
 {
     TCase *tests = tcase_create("retry");
     tcase_add_loop_test(tests, the_policy_decides_as_the_table_says, 0, PH_COUNT(stories));
+    tcase_add_test(tests, moves_that_never_end_become_an_outage);
     return tests;
 }

@@ -1,4 +1,5 @@
-/* SIMULATION_SEEDS=FIRST-LAST runs other seeds, and SIMULATION_LOG=1 shows the pipeline's log. */
+/* SIMULATION_SEEDS=FIRST-LAST runs other seeds, and SIMULATION_LOG=1 shows the pipeline's log.
+ * Every third seed has two servers. */
 #include "suites.h"
 
 #include <inttypes.h>
@@ -23,6 +24,8 @@ static void run_seeds(bool deduplicate_messages)
     seed_range seeds = chosen_seeds();
     for (uint64_t seed = seeds.first; seed <= seeds.last; seed++) {
         world *history = world_new(seed);
+        if (seed % 3 == 0)
+            replicas_add(history);
         simulate(history, deduplicate_messages);
         for (size_t i = 0; i < MAX_INSTANCES; i++)
             instance_kill(&history->instances[i]);
@@ -62,9 +65,10 @@ static void ignore(void *caller, const ph_outcome *outcome)
     (void)outcome;
 }
 
-static void see_no_change(void *self, place table, ph_outcome_fn *done, void *caller)
+static void see_no_change(void *self, place table, bool seeks_other_server, ph_outcome_fn *done,
+                          void *caller)
 {
-    (void)self, (void)table;
+    (void)self, (void)table, (void)seeks_other_server;
     done(caller, &(ph_outcome){.kind = PH_DONE});
 }
 

@@ -1,6 +1,6 @@
 /* A model of all that surrounds the pipeline, on a clock of its own. One seed is one history.
  *
- *     subscription <--> instances (the real pipeline) <--> server: tables and a topic
+ *     subscription <--> instances (the real pipeline) <--> one server or two: tables; and a topic
  *
  * The models know what became of every message, and note the first promise that is broken. */
 #pragma once
@@ -11,6 +11,7 @@
 enum {
     MAX_MESSAGES = 4000,
     MAX_INSTANCES = 2,
+    REPLICA_COUNT = 2,
     MODEL_STREAMS = 4,
     MODEL_KEYS = 8,
     MAX_RECORDS = 6, /* in a message */
@@ -35,7 +36,9 @@ typedef struct {
                    void *caller);
     void (*look_up)(void *self, place table, const ph_lookup *lookup, ph_outcome_fn *done,
                     void *caller);
-    void (*look)(void *self, place table, ph_outcome_fn *done, void *caller);
+    void (*look)(void *self, place table, bool seeks_other_server, ph_outcome_fn *done,
+                 void *caller);
+    void (*describe)(void *self, place table, ph_described_fn *done, void *caller);
     void (*ack)(void *self, ph_str ack_id);
     void (*lease)(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
                   ph_leased_fn *done, void *caller);
@@ -43,6 +46,8 @@ typedef struct {
 
 typedef struct world world;
 typedef struct instance instance;
+typedef struct attempt attempt;
+typedef void event_fn(world *w, void *subject);
 
 /* ---- Messages ---- */
 
@@ -75,6 +80,8 @@ typedef struct {
      * found, after a rename, or at a stop. */
     bool may_be_incomplete;
     bool is_listed[PLACE_COUNT]; /* as failed, by a dead letter there */
+    const attempt *first_stored_by[PLACE_COUNT];
+    bool may_repeat;
 } model_record;
 
 struct model_message {
@@ -165,8 +172,21 @@ typedef struct {
     outage_kind kind;
 } outage;
 
+typedef enum {
+    KILLED,
+    FROZEN, /* it goes on with its requests afterwards */
+    READ_ONLY,
+} replica_trouble;
+
+/* One of two servers. */
+typedef struct {
+    replica_trouble trouble;
+    ph_ms until; /* it is well from then on */
+    ph_token_kind token_kind;
+    struct request *requests;
+} replica;
+
 /* An INSERT with rows, or a publish call. */
-typedef struct attempt attempt;
 struct attempt {
     attempt *next;
     place destination;
@@ -182,7 +202,12 @@ struct attempt {
     uint8_t *listed;          /* for each dead letter, a bit for each record that it lists */
     bool *in_table, *in_view; /* the rows that it has stored */
     size_t stored;            /* how many are in the table */
-    bool running;
+    bool running, was_answered;
+
+    const replica *replica;     /* NULL unless there are two */
+    ph_ms stored_at, shared_at; /* when its rows are there, and on the other */
+    bool was_frozen;
+    const attempt *repeats; /* one under its token, which was of another kind */
 };
 
 typedef enum {
@@ -209,6 +234,15 @@ typedef struct {
     attempt *attempts, *last_attempt;
     unsigned probes, lookups, looks, trials;
     bool cannot_search, cannot_try_views;
+
+    bool has_replicas;
+    replica replicas[REPLICA_COUNT];
+    ph_ms longest_lag;
+    unsigned moves;        /* of instances, from one to the other */
+    ph_ms may_stall_until; /* a request has just failed that neither could have served */
+    /* It comes with that request, counted from 1; 0: never. */
+    unsigned requests_until_trouble;
+    event_fn *trouble;
 } server;
 
 void server_lay_out(world *w, place table, table_layout layout);
@@ -220,7 +254,8 @@ void server_remake_view(world *w, ph_ms gap);
 void server_add_view_that_token_starves(world *w);
 void server_break(world *w, place destination, outage_kind kind, ph_ms duration);
 void server_describe(void *self, place table, ph_described_fn *done, void *caller);
-void server_look(void *self, place table, ph_outcome_fn *done, void *caller);
+void server_look(void *self, place table, bool seeks_other_server, ph_outcome_fn *done,
+                 void *caller);
 void server_try_views(void *self, place table, const ph_insert *rows, ph_outcome_fn *done,
                       void *caller);
 void server_insert(void *self, place table, const ph_insert *insert, ph_outcome_fn *done,
@@ -232,6 +267,13 @@ void server_search(void *self, place table, const ph_search *search, ph_outcome_
 void server_publish(void *self, const ph_dead_letter *dead_letters, size_t count,
                     ph_outcome_fn *done, void *caller);
 
+/* ---- replicas.c ---- */
+
+/* Makes it two servers. Call it before an instance starts. */
+void replicas_add(world *w);
+/* Does nothing to one that is in trouble already. */
+void replica_break(world *w, unsigned index, replica_trouble trouble, ph_ms duration);
+
 /* ---- storage.c ---- */
 
 /* Carries out a write that has reached its destination, and says how it went. */
@@ -240,6 +282,12 @@ void storage_write(world *w, attempt *write, ph_outcome *outcome);
 bool storage_has(const world *w, const model_record *record);
 /* Lets the records that an instance holds be dead-lettered. With NULL, those of any instance. */
 void storage_excuse_held(world *w, const instance *holder);
+/* For an INSERT that a frozen server commits when its sender is gone. No lease lasts that long, and
+ * whoever has its messages now does not know its token. */
+void storage_excuse_repeats(const attempt *write);
+/* A sender learns from the answer that its token was of another kind, so it warns after the repeat.
+ */
+void storage_check_late_warnings(world *w);
 bool server_is_out(const world *w, place destination, outage_kind kind);
 
 /* ---- rows.c ---- */
@@ -273,17 +321,28 @@ typedef struct {
     unsigned edition, renames;
     bool sends_token;
     bool is_cancelled;
+    replica *looked_at;
 } table_client;
+
+/* Which of two servers an instance uses. All zero is the first. */
+typedef struct {
+    unsigned current;
+    bool is_leaving, current_is_down;
+    bool reaches_former; /* with a look that seeks another server */
+    ph_ms moved_at, trusts_standby_at;
+} model_route;
 
 struct instance {
     world *world;
     model_ports ports;
     table_client clients[TABLE_COUNT];
+    model_route route;
     ph_pipeline *pipeline; /* NULL while it is not running */
     unsigned life;         /* answers to an earlier one are dropped */
     ph_budget budget;
     size_t peak_bytes;
     ph_ms wake_at;
+    bool is_stalled;
     enum {
         SERVING,
         DRAINING,
@@ -310,7 +369,6 @@ ph_stats instance_stats(instance *in);
 
 /* ---- world.c ---- */
 
-typedef void event_fn(world *w, void *subject);
 typedef struct event event;
 
 struct world {
@@ -325,6 +383,7 @@ struct world {
 
     bool promises_one_copy;
     bool repeats_if_warned; /* that promise ends when the log says that rows may repeat */
+    bool promises_no_stall; /* while a server works */
     size_t largest_message; /* with its row and all else that is held for it */
     char broken[256];       /* the first promise that was; empty if none */
 
