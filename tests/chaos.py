@@ -1,9 +1,11 @@
 """Sends numbered records through two instances while processes are killed and connections cut,
 then counts what was lost or repeated.
 
-Each message has four records as JSON lines, and every other message is compressed. Routes send the
-records to a plain table, which hides no repeat, to a table with a view, to two shards, and to a
-table whose views are added, dropped and made anew.
+Each instance runs three pipelines. In `routed`, each message has four records as JSON lines, and
+every other message is compressed. Routes send the records to a plain table, which hides no repeat,
+to a table with a view, to two shards, and to a table whose views are added, dropped and made anew.
+`moving` has two servers, of which the one in use is killed, and reloads change its settings.
+Reloads also remove and add `fleeting`.
 
 One instance is killed again and again. The other lives through every other fault, so that growth
 of its memory or descriptors shows.
@@ -11,20 +13,24 @@ of its memory or descriptors shows.
 
 import argparse
 import gzip
+import json
 import random
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable
+from typing import Any, Callable
 
 from support.broker import Broker
-from support.clickhouse import Cluster
-from support.network import Relay
+from support.clickhouse import DEAD_LETTER_COLUMNS, ClickHouse, Cluster
+from support.network import Relay, fetch, reserve_port
 from support.pubhouse import Process, Pubhouse
 from support.workspace import workspace
 
 ROUTES = ("plain", "viewed", "sharded", "changing")  # the table of each record in a message
+# The other pipelines. Each has a table of its name, and one for dead letters.
+SIDES = ("moving", "fleeting")
+SIDE_SHARE = 5  # each gets a message of one record for so many of `routed`
 BAD_EVERY = 1001  # one record in so many does not fit its table
 IDENTITY = "_message_id String, _publish_time DateTime64(6)"
 COLUMNS = f"id UInt64, quantity UInt8, {IDENTITY}, _record_index UInt32"
@@ -53,12 +59,21 @@ class Footprint:
         return f"{self.memory / MIB:.1f} MiB resident, {self.descriptors} descriptors"
 
 
+def record(id: int, to: str = "") -> bytes:
+    return b'{"id":%d,"quantity":%d,"to":"%s"}' % (id, 1 if id % BAD_EVERY else 256, to.encode())
+
+
 def payload(number: int) -> bytes:
-    ids = range(number * len(ROUTES), (number + 1) * len(ROUTES))
-    lines = b"\n".join(
-        b'{"id":%d,"quantity":%d,"to":"%s"}' % (id, 1 if id % BAD_EVERY else 256, to.encode())
-        for id, to in zip(ids, ROUTES))
+    lines = b"\n".join(record(id, to) for id, to in enumerate(ROUTES, number * len(ROUTES)))
     return gzip.compress(lines, 1) if number % 2 else lines
+
+
+def add_second_front(cluster: Cluster) -> ClickHouse:
+    server = ClickHouse(cluster.front.folder.with_name("second_front"))
+    server.clusters = cluster.front.clusters
+    cluster.servers.append(server)
+    server.start()
+    return server
 
 
 def create_tables(cluster: Cluster, deduplicate: bool) -> None:
@@ -68,8 +83,10 @@ def create_tables(cluster: Cluster, deduplicate: bool) -> None:
     front.create_table("id UInt64", "view_target", deduplicating=True)
     front.execute("CREATE MATERIALIZED VIEW copying TO view_target AS SELECT id FROM viewed")
     cluster.create_distributed_table(COLUMNS, "intHash32(id)", "sharded")
+    cluster.create_distributed_table(COLUMNS, "intHash32(id)", "moving")
     for shard in cluster.shards:
-        shard.execute(f"ALTER TABLE sharded_local ADD {PROJECTION}")
+        for table in "sharded_local", "moving_local":
+            shard.execute(f"ALTER TABLE {table} ADD {PROJECTION}")
     front.create_table(f"{COLUMNS}, {PROJECTION}", "changing", deduplicating=True)
     if deduplicate:  # where a kill while a view's shard is down does keep rows from it
         front.create_table("id UInt64, is_extra Bool", "changing_target", deduplicating=True)
@@ -77,7 +94,11 @@ def create_tables(cluster: Cluster, deduplicate: bool) -> None:
         cluster.create_distributed_table("id UInt64, is_extra Bool", "intHash32(id)",
                                          "changing_target")
     front.execute(STEADY_VIEW)
+    front.create_table(f"{COLUMNS}, {PROJECTION}", "fleeting", engine="MergeTree ORDER BY id")
     front.create_dead_letter_table(IDENTITY)
+    front.create_dead_letter_table(IDENTITY, "fleeting_dead")
+    cluster.create_distributed_table(f"{DEAD_LETTER_COLUMNS}, {IDENTITY}",
+                                     "cityHash64(_message_id)", "moving_dead")
 
 
 class Chaos:
@@ -89,32 +110,53 @@ class Chaos:
         self.options = options
         self.random = random.Random(options.seed)
         self.to_clickhouse, self.to_pubsub = Relay(cluster.front.port), Relay(broker.port)
+        self.fronts = [cluster.front, add_second_front(cluster)]
+        self.brokers = {"routed": broker, **{name: broker.add_subscription(name) for name in SIDES}}
+        self.status_port = reserve_port()  # the survivor's
 
-        broker.record_calls = False
-        broker.response_messages = 100  # so that both instances get a share of each burst
+        for each in self.brokers.values():
+            each.record_calls = False
+            each.response_messages = 100  # so that both instances get a share of each burst
         create_tables(cluster, options.deduplicate)
         pubhouse.use_clickhouse(cluster.front)
         pubhouse.use_pubsub(broker)
         pubhouse.env["PUBSUB_EMULATOR_HOST"] = self.to_pubsub.address
+        self.pipelines: dict[str, dict[str, Any]] = {
+            "routed": dict(
+                inputSubscription=broker.subscription, clickHouseTable="plain",
+                routes=[{"when": {"/to": table}, "table": table} for table in ROUTES[1:]]),
+            **{name: self.side_settings(name) for name in SIDES}}
+        self.pipelines["moving"]["clickHouseUrl"] = [front.url for front in self.fronts]
         pubhouse.settings.update(
-            clickHouseUrl=f"http://{self.to_clickhouse.address}", clickHouseTable="plain",
-            routes=[{"when": {"/to": table}, "table": table} for table in ROUTES[1:]],
-            splitMessages=True, windowSeconds=1, batchRowCount=1000, ackDeadlineSeconds=10,
-            insertTimeoutSeconds=10, maxBufferedBytes="32MiB",
-            deduplicateMessages=options.deduplicate)
-        self.survivor = pubhouse.start()
+            clickHouseUrl=f"http://{self.to_clickhouse.address}", pipelines=self.pipelines,
+            inputSubscription=None, clickHouseTable=None, windowSeconds=1, batchRowCount=1000,
+            ackDeadlineSeconds=10, insertTimeoutSeconds=10, maxBufferedBytes="32MiB",
+            splitMessages=True, deduplicateMessages=options.deduplicate)
+        self.survivor_settings: dict[str, Any] = {"metricsListen": f"127.0.0.1:{self.status_port}"}
+        self.survivor = pubhouse.start(**self.survivor_settings)
+
+    def side_settings(self, name: str) -> dict[str, Any]:
+        return dict(inputSubscription=self.brokers[name].subscription, clickHouseTable=name,
+                    clickHouseDeadLetterTable=f"{name}_dead")
+
+    def status(self) -> dict[str, dict[str, Any]]:
+        """Of the survivor's pipelines, by their names."""
+        reply = json.loads(fetch(self.status_port, "GET", "/status").body)
+        return {each["name"]: each for each in reply["pipelines"]}
 
     def publish_up_to(self, count: int) -> None:
         self.broker.publish_all(map(payload, range(len(self.broker.messages), count)))
+        for side in map(self.brokers.__getitem__, SIDES):
+            side.publish_all(map(record, range(len(side.messages), count // SIDE_SHARE)))
 
     def count_unacked(self) -> int:
         # An embedded shard can end when the server that it is answering is killed.
         self.cluster.start()
-        return self.broker.unacked_count
+        return sum(self.brokers[name].unacked_count for name in self.pipelines)
 
     def settle(self) -> Footprint:
         """Waits for every ack, as long as they keep coming, and measures the survivor."""
-        while left := self.broker.unacked_count:
+        while left := self.count_unacked():
             self.survivor.wait_until(lambda: self.count_unacked() < left,
                                      f"any of the last {left} acks", timeout=180)
             time.sleep(0.2)
@@ -134,8 +176,35 @@ class Chaos:
         self.victim = self.pubhouse.start()
 
     def kill_clickhouse(self) -> None:
-        server = self.random.choice(self.cluster.servers)
+        server = self.random.choice([self.cluster.front, *self.cluster.shards])
         server.kill()
+        self.restart(server)
+
+    def kill_server_in_use(self) -> None:
+        """It stays down until `moving` has stored rows through the other."""
+        def moving() -> dict[str, Any]:
+            return self.status()["moving"]
+
+        in_use = moving()["server"]
+        server, other = sorted(self.fronts, key=lambda front: front.url != in_use)
+        assert server.url == in_use
+        server.kill()
+        side = self.brokers["moving"]
+
+        def has_moved() -> bool:
+            for shard in self.cluster.shards:  # as in count_unacked()
+                shard.start()
+            side.publish(record(len(side.messages)))
+            return moving()["server"] == other.url
+
+        self.survivor.wait_until(has_moved, "a move to the other server")
+        first = len(side.messages)
+        self.survivor.wait_until(
+            lambda: has_moved() and other.value(f"SELECT countIf(id >= {first}) FROM moving"),
+            "rows through the other server")
+        self.restart(server)
+
+    def restart(self, server: ClickHouse) -> None:
         self.cluster.start()
         if self.options.deduplicate and server is self.cluster.front:
             # A table may have a batch that its view lacks, and only a living instance knows that.
@@ -152,14 +221,36 @@ class Chaos:
         self.cluster.front.execute(STEADY_VIEW)
         time.sleep(1)
 
+    def reload(self) -> None:
+        """Of both instances."""
+        for process, settings in (self.survivor, self.survivor_settings), (self.victim, {}):
+            self.cluster.start()
+            assert self.pubhouse.reload(process, **settings) == 0, process.stderr[-5000:]
+        self.survivor.wait_until(lambda: self.status().keys() == self.pipelines.keys(),
+                                 "the pipelines of the new settings")
+
+    def add_or_remove_pipeline(self) -> None:
+        if not self.pipelines.pop("fleeting", None):
+            self.pipelines["fleeting"] = self.side_settings("fleeting")
+        self.reload()
+
+    def change_pipeline(self) -> None:
+        settings = self.pipelines["moving"]
+        settings["batchRowCount"] = settings.get("batchRowCount", 500) + 1
+        self.reload()
+
     def run_faults(self) -> None:
         kills = self.options.kills
         faults: list[Callable[[], None]] = (
             [self.kill_pubhouse] * kills + [self.kill_clickhouse] * (kills // 5 + 1)
             + [self.to_clickhouse.cut_connections, self.to_pubsub.cut_connections]
-            * (kills // 4 + 1) + [self.add_or_drop_view, self.make_view_anew] * (kills // 8 + 1))
+            * (kills // 4 + 1) + [self.add_or_drop_view, self.make_view_anew] * (kills // 8 + 1)
+            + [self.kill_server_in_use, self.change_pipeline, self.add_or_remove_pipeline,
+               self.add_or_remove_pipeline] * (kills // 10 + 1))
         self.random.shuffle(faults)
         print(f"{kills} kills of pubhouse, {faults.count(self.kill_clickhouse)} of ClickHouse, "
+              f"{faults.count(self.kill_server_in_use)} more of the server in use, "
+              f"{3 * faults.count(self.change_pipeline)} reloads, "
               f"{2 * faults.count(self.to_pubsub.cut_connections)} cuts, "
               f"{2 * faults.count(self.make_view_anew)} changes of views", flush=True)
 
@@ -174,10 +265,14 @@ class Chaos:
                 print(f"  {done} of {len(faults)} faults, {len(self.broker.acked)} messages acked",
                       flush=True)
 
-    def count(self, table: str, route: str) -> tuple[int, int, int]:
+    def count_routed(self, table: str, route: str) -> tuple[int, int, int]:
+        return self.count(table, self.options.messages * len(ROUTES),
+                          f"{list(ROUTES)}[id % {len(ROUTES)} + 1] = '{route}'")
+
+    def count(self, table: str, records: int, is_routed: str = "true") -> tuple[int, int, int]:
         """How many of the table's records are lost, repeated, or should not be there."""
-        belongs = (f"id % {BAD_EVERY} != 0 AND {list(ROUTES)}[id % {len(ROUTES)} + 1] = '{route}'")
-        front, records = self.cluster.front, self.options.messages * len(ROUTES)
+        belongs = f"id % {BAD_EVERY} != 0 AND id < {records} AND {is_routed}"
+        front = self.cluster.front
         wanted = front.value(f"SELECT countIf({belongs}) FROM (SELECT number AS id"
                              f" FROM numbers({records}))")
         (rows, distinct, strays), = front.rows(
@@ -185,19 +280,27 @@ class Chaos:
             f" FROM {table}")
         return wanted - distinct, rows - distinct, strays
 
-    def count_dead_letters(self) -> tuple[int, int, int]:
-        wanted = {self.broker.messages[id // len(ROUTES)].id
-                  for id in range(0, self.options.messages * len(ROUTES), BAD_EVERY)}
-        stored = self.cluster.front.column("SELECT _message_id FROM dead_letters")
+    def count_dead_letters(self, table: str, broker: Broker,
+                           records_each: int) -> tuple[int, int, int]:
+        wanted = {broker.messages[id // records_each].id
+                  for id in range(0, len(broker.messages) * records_each, BAD_EVERY)}
+        stored = self.cluster.front.column(f"SELECT _message_id FROM {table}")
         return len(wanted - set(stored)), len(stored) - len(set(stored)), len(set(stored) - wanted)
 
     def judge(self, start: Footprint, end: Footprint) -> list[str]:
         """Prints the result, and returns what is wrong with it."""
-        counts = {table: self.count(table, table) for table in dict.fromkeys(ROUTES)}
-        counts["view_target"] = self.count("view_target", "viewed")
-        counts["changing_target"] = self.count("changing_target WHERE NOT is_extra", "changing")
-        counts["dead_letters"] = self.count_dead_letters()
-        print(f"\n{self.options.messages * len(ROUTES)} records, one in {BAD_EVERY} bad\n"
+        counts = {table: self.count_routed(table, table) for table in dict.fromkeys(ROUTES)}
+        counts["view_target"] = self.count_routed("view_target", "viewed")
+        counts["changing_target"] = self.count_routed("changing_target WHERE NOT is_extra",
+                                                      "changing")
+        counts["dead_letters"] = self.count_dead_letters("dead_letters", self.broker, len(ROUTES))
+        records = {"routed": self.options.messages * len(ROUTES)}
+        for name in SIDES:
+            records[name] = len(self.brokers[name].messages)
+            counts[name] = self.count(name, records[name])
+            counts[f"{name}_dead"] = self.count_dead_letters(f"{name}_dead", self.brokers[name], 1)
+        print(f"\nrecords: {', '.join(f'{count} {name}' for name, count in records.items())};"
+              f" one in {BAD_EVERY} bad\n"
               f"{'':16}{'lost':>8}{'repeated':>10}")
         for table, (lost, repeated, _) in counts.items():
             print(f"{table:16}{lost:8}{repeated:10}")
