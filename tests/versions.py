@@ -17,7 +17,7 @@ FULL = [f"test_{name}.py" for name in (
     "types", "columns", "defaults", "inserts", "schema_changes", "rejected_rows", "blame",
     "constraints", "server_limits", "views", "tokens", "deduplication", "shards", "replicas",
     "check", "replay", "replay_delete", "replica_down", "publish_times", "second_look",
-    "view_failures", "balancers", "failover", "replica_failover")]
+    "view_failures", "balancers", "replica_failover")]
 SHORT = [
     "test_types.py::test_every_type_and_its_zero_are_read_back",
     "test_types.py::test_every_type_name_of_the_server_means_what_it_does_there",

@@ -67,9 +67,9 @@ class Replicas:
         self.first, self.second = self.servers = [
             ClickHouse(folder / name) for name in ("first", "second")]
         self.way_of_first = Relay(self.zookeeper.port)  # without it, that replica is read-only
-        for server, way in (self.first, self.way_of_first), (self.second, self.zookeeper):
+        for server, way in zip(self.servers, (self.way_of_first.port, self.zookeeper.port)):
             server.more_config = REPLICA_CONFIG.format(
-                zookeeper_port=way.port, port=reserve_port(), name=server.folder.name)
+                zookeeper_port=way, port=reserve_port(), name=server.folder.name)
 
     def start(self) -> None:
         """Starts those that are not running."""
