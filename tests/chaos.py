@@ -223,7 +223,8 @@ class Chaos:
 
     def reload(self) -> None:
         """Of both instances."""
-        for process, settings in (self.survivor, self.survivor_settings), (self.victim, {}):
+        for process in self.survivor, self.victim:
+            settings = self.survivor_settings if process is self.survivor else {}
             self.cluster.start()
             assert self.pubhouse.reload(process, **settings) == 0, process.stderr[-5000:]
         self.survivor.wait_until(lambda: self.status().keys() == self.pipelines.keys(),
