@@ -11,6 +11,9 @@
 #define MAKE_ALIKE "define it alike on both, or take one out of clickHouseUrl"
 #define MAKE_VISIBLE "create it, or grant SHOW TABLES on its database"
 
+/* In 24.8, a view's uuid is part of the token that it passes on. By this version it is not. */
+#define VIEW_TOKEN_BY_NAME_VERSION 2508
+
 enum {
     DEEPEST_MACRO = 10 /* as the server has it */
 };
@@ -19,8 +22,9 @@ enum {
 struct fact {
     char *subject;
     char *value;
-    char *replica;    /* its name, in a Replicated table; else NULL */
-    uint64_t wording; /* the hash of the SQL that the value has without its layout; or 0 */
+    char *replica;      /* its name, in a Replicated table; else NULL */
+    uint64_t wording;   /* the hash of the SQL that the value has without its layout; or 0 */
+    uint64_t view_uuid; /* its hash; 0 if it is no view, or has none */
 };
 
 struct walk {
@@ -218,8 +222,9 @@ static void add_named(struct walk *walk, const char *kind, const struct table_id
 }
 
 /* A view's own table can have another name on each server. */
-static void add_view(struct walk *walk, const char *subject, const struct definition *view)
+static void add_view(struct walk *walk, const char *subject, const struct instance *table)
 {
+    const struct definition *view = table->definition;
     const struct table_id *target = view->target;
     char *into = ph_str_is(view->text.inner_table, target->name)
                      ? ph_format("the table of %s", subject)
@@ -229,7 +234,10 @@ static void add_view(struct walk *walk, const char *subject, const struct defini
         *at = (char)tolower((unsigned char)*at);
     char *value = ph_format("a view into %s, whose query has the hash %" PRIx64, into,
                             ph_hash(ph_str_of(query), 0));
-    add_fact(walk->identity, subject, value)->wording = ph_hash(view->text.query, 0);
+    struct fact *fact = add_fact(walk->identity, subject, value);
+    fact->wording = ph_hash(view->text.query, 0);
+    if (ph_str_starts_with(view->text.inner_table, PH_STR(".inner_id.")))
+        fact->view_uuid = table->uuid;
     add_entry(walk, into, target);
     free(query);
     free(into);
@@ -240,7 +248,7 @@ static void add_engine(struct walk *walk, const char *subject, const struct inst
     const struct definition *definition = table->definition;
     const struct engine *engine = &definition->engine;
     if (engine->kind == ENGINE_VIEW && definition->target) {
-        add_view(walk, subject, definition);
+        add_view(walk, subject, table);
     } else if (engine->kind == ENGINE_DISTRIBUTED && definition->target) {
         add_distributed(walk, subject, table);
     } else if (engine->kind == ENGINE_NULL) {
@@ -321,6 +329,14 @@ static const char *compare_fact(const struct fact *fact, struct party model, str
         ph_fail(why, "%s is %s both on %s and on %s, but with other brackets, quotes or capitals",
                 fact->subject, fact->value, model.url, other.url);
         return MAKE_ALIKE;
+    }
+    if (fact->view_uuid != there->view_uuid &&
+        PH_MAX(model.identity->version, other.identity->version) < VIEW_TOKEN_BY_NAME_VERSION) {
+        ph_fail(why,
+                "%s has another uuid on %s than on %s, so before ClickHouse 25.8 it would store a "
+                "retry again",
+                fact->subject, model.url, other.url);
+        return "create the view ON CLUSTER, or with the same UUID on both";
     }
     /* Keeper would not let two servers be the same replica. */
     if (fact->replica && ph_texts_equal(fact->replica, there->replica) && !model.is_balanced &&

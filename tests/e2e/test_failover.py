@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from support.clickhouse import DEAD_LETTER_COLUMNS, Fronts
+from support.clickhouse import DEAD_LETTER_COLUMNS, Fronts, create_view
 from support.proxy import (Proxy, answer, any_request, cut, delay, lose_reply, rows_for,
                            server_error)
 from support.replays import IDENTITY, add_dead_letters, counts, reads
@@ -66,11 +66,10 @@ def stored(servers, table="events"):
     return servers.shard.ids(f"{table}_local")
 
 
-def add_view(servers, on=None, query="SELECT id FROM events"):
+def add_view(servers, on=None, query="SELECT id FROM events", **options):
     if not servers.shard.value("EXISTS copies_local"):
         servers.create_table("id UInt64", "copies")
-    for server in on or servers.fronts:
-        server.execute(f"CREATE MATERIALIZED VIEW copy TO copies AS {query}")
+    create_view(on or servers.fronts, f"TO copies AS {query}", **options)
 
 
 def deliver(broker, *bounds):
@@ -110,7 +109,7 @@ def tables(request, cli, servers):
     cli.settings["deduplicateMessages"] = "deduplicateMessages" in request.param
     if "view" not in request.param:
         return ["events"]
-    add_view(servers)
+    add_view(servers, shares_uuid=request.param != "view")
     return ["events", "copies"]
 
 
@@ -459,16 +458,16 @@ def test_a_late_server_that_differs_is_not_used(cli, broker, servers, first, sec
 
 
 def test_a_late_server_is_used_once_it_is_put_right(cli, broker, servers, first, second):
-    add_view(servers, [servers.first])
+    DIFFERENCES["sharding key"][0](servers)
     second.refuse()
     process = cli.start()
     second.heal()
     first.refuse()
     broker.publish_all(numbered(100))
     process.wait_event(NOT_USED)
-    add_view(servers, [servers.second])
+    redefine("Distributed(one, default, events_local, id)")(servers)
     broker.wait_acked()
-    assert stored(servers) == stored(servers, "copies") == ALL
+    assert (moves(process), stored(servers)) == ([(first.url, second.url)], ALL)
 
 
 # ---- Changes while it runs ----

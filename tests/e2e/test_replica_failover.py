@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support.clickhouse import DEAD_LETTER_COLUMNS
+from support.clickhouse import DEAD_LETTER_COLUMNS, create_view
 from support.proxy import Proxy, cut, lose_reply, rows_for
 from support.replays import IDENTITY, add_dead_letters, allow_deletes, counts
 from support.replicas import is_read_only
@@ -55,10 +55,13 @@ def tables(request, cli, replicas):
     cli.settings["deduplicateMessages"] = "deduplicateMessages" in request.param
     if "view" not in request.param:
         return ["events"]
-    replicas.create_table("id UInt64", "copies")
-    for server in replicas.servers:
-        server.execute("CREATE MATERIALIZED VIEW copy TO copies AS SELECT id FROM events")
+    add_view(replicas, shares_uuid=replicas.first.version < (25, 8))
     return ["events", "copies"]
+
+
+def add_view(replicas, **options):
+    replicas.create_table("id UInt64", "copies")
+    create_view(replicas.servers, "TO copies AS SELECT id FROM events", **options)
 
 
 def assert_moved(process, first, second, within):
@@ -273,6 +276,14 @@ def test_two_shards_of_a_replicated_database_are_refused(cli, replicas):
     with replicated_database(cli, replicas, "one", "two"):
         text = refusal(cli)
     assert "/one on" in text and "/two on" in text
+
+
+def test_views_need_one_uuid_where_it_is_part_of_their_token(cli, replicas):
+    add_view(replicas, shares_uuid=False)
+    if replicas.first.version < (25, 8):
+        assert "copy has another uuid" in refusal(cli)
+    else:
+        assert cli.start().stop() == 0
 
 
 def test_a_local_dead_letter_table_is_refused(cli, replicas):

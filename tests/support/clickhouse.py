@@ -11,6 +11,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 from typing import Any, Iterable, Iterator, Mapping
 from unittest import SkipTest
@@ -356,6 +357,17 @@ class Fronts(Servers):
         for server in self.fronts:
             server.create_table(
                 columns, name, engine=f"Distributed(one, default, {name}_local, {key})")
+
+
+def create_view(servers: list[ClickHouse], definition: str, *, shares_uuid: bool = True) -> None:
+    """The view `copy` on each. One that has its own uuid on each is left to age, since until then
+    pubhouse cannot tell it from one that has just been made anew."""
+    clause = f"UUID '{uuid.uuid4()}'" if shares_uuid else ""
+    for server in servers:
+        server.execute(f"CREATE MATERIALIZED VIEW copy {clause} {definition}")
+    wait_until(lambda: shares_uuid or servers[-1].value(
+        "SELECT now() - metadata_modification_time > 2 FROM system.tables"
+        " WHERE database = currentDatabase() AND name = 'copy'"))
 
 
 def _create_table(table: str, columns: str, engine: str, deduplicating: bool) -> str:
