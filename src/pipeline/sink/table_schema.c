@@ -34,6 +34,8 @@ struct table_schema {
     ph_outcome outcome;
     unsigned failures; /* in a row */
     ph_ms failing_since;
+    /* Nothing waited for the latest reading that failed, so the outage may be long over. */
+    bool was_only_refresh;
     ph_ms failing_over_since; /* PH_NEVER unless the latest reading said so */
 
     /* A reading counts as a look too. They are numbered from 1, as they begin. */
@@ -157,7 +159,7 @@ bool table_schema_awaits_view(const struct table_schema *schema)
 
 void table_schema_find_stall(const struct table_schema *schema, struct stall *stall)
 {
-    if (schema->failures > schema->max_retries)
+    if (schema->failures > schema->max_retries && !schema->was_only_refresh)
         stall_set(stall, schema->failing_since, &schema->outcome.error,
                   "cannot %s the schema of %s", schema->outcome.kind == PH_DONE ? "use" : "read",
                   schema->name);
@@ -319,6 +321,9 @@ static void take_answer(struct table_schema *schema)
         schema->failing_since = schema->sent_at;
     if (schema->looks.state == LOOKS_AWAIT_VIEW)
         schema->looks.state = LOOKS_NEED_READING;
+    schema->was_only_refresh = schema->outcome.kind != PH_DONE &&
+                               schema->looks.state == LOOKS_SUFFICE &&
+                               table_schema_is_newer_than(schema, schema->wanted_after);
     schema->failures = take_description(schema) ? 0 : schema->failures + 1;
     ph_schema_done(&schema->answer.schema);
 }

@@ -126,7 +126,8 @@ static void hear(world *w, request *q)
     bool is_current = q->to == current_of(q->from);
     bool has_no_reply = q->is_cut || (outcome->kind == PH_TRY_LATER && outcome->maybe_stored &&
                                       !outcome->code && !outcome->in_view);
-    if (q->sent_at + TIME_TO_FIND_SERVER < w->now) /* it had nowhere else to go */
+    /* It had nowhere else to go, or its timeout is too short for a freeze to be noticed. */
+    if (q->sent_at + PH_MIN(TIME_TO_FIND_SERVER, timeout_of(w)) <= w->now)
         excuse_stall(w);
     if (has_timed_out(w, q) && outcome->kind != PH_DONE) {
         outcome->fails_over = !is_current;

@@ -237,6 +237,18 @@ START_TEST(rows_that_all_fail_alike_are_rejected_only_after_a_later_one_is_store
     ck_assert_ptr_null(instance_stats(in).stall);
 }
 
+START_TEST(an_outage_that_no_message_met_is_no_stall_afterwards)
+{
+    w->config.batch_row_count = 1;
+    w->server.longest_delay = 200;
+    w->promises_no_stall = true;
+    start();
+    server_break(w, TARGET_TABLE, REFUSES, 10 * MINUTE + 10 * PH_SECOND);
+    world_run(w, 10 * MINUTE + 20 * PH_SECOND);
+    publish_good(w, 1);
+    ck_assert(world_run_until(w, all_acked, PH_SECOND));
+}
+
 START_TEST(a_message_counts_as_acked_once_all_of_it_is_stored)
 {
     w->config.window_seconds = 1;
@@ -290,6 +302,7 @@ TCase *failure_tests(void)
                         2);
     tcase_add_loop_test(tests, a_backlog_finds_out_only_once_that_its_batches_are_too_slow, 0, 2);
     tcase_add_test(tests, rows_that_all_fail_alike_are_rejected_only_after_a_later_one_is_stored);
+    tcase_add_test(tests, an_outage_that_no_message_met_is_no_stall_afterwards);
     tcase_add_test(tests, a_message_counts_as_acked_once_all_of_it_is_stored);
     tcase_add_loop_test(tests, the_lag_counts_from_publication_and_is_at_least_the_time_held, 0, 2);
     return tests;
