@@ -1,4 +1,4 @@
-/* The event loop: epoll(7), so that a quiet descriptor costs nothing, and a list of timers. */
+/* The event loop: epoll(7), so that a quiet descriptor costs nothing, and an array of timers. */
 #include "pubhouse/base/loop.h"
 
 #include <limits.h>
@@ -22,14 +22,18 @@ struct ph_watch {
     short events;
 };
 
-/* A freed timer only loses its callback. It is unlinked between turns, so that the list can be
- * walked while callbacks free anything. */
 struct ph_timer {
-    ph_timer *next;
     ph_loop *loop;
     ph_timer_fn *fn;
     void *context;
+    size_t place; /* in the schedule */
+};
+
+/* Each turn reads all of these, so they lie side by side. That of a freed timer is removed between
+ * turns, so that the schedule can be walked while callbacks free anything. */
+struct due_time {
     ph_ms when;
+    ph_timer *timer; /* NULL once it is freed */
 };
 
 struct ph_loop {
@@ -41,7 +45,8 @@ struct ph_loop {
     int epoll;
     ph_watch **watches; /* by descriptor */
     size_t watch_room;
-    ph_timer *timers;
+    struct due_time *schedule;
+    size_t timer_count;
 };
 
 ph_loop *ph_loop_new(void)
@@ -69,22 +74,26 @@ bool ph_loop_has_called(ph_loop *part)
 static ph_ms sweep_timers(ph_loop *loop)
 {
     ph_ms first = PH_NEVER;
-    for (ph_timer **link = &loop->timers, *timer; (timer = *link);) {
-        if (timer->fn) {
-            first = PH_MIN(first, timer->when);
-            link = &timer->next;
-        } else {
-            *link = timer->next;
-            free(timer);
+    size_t kept = 0;
+    for (size_t i = 0; i < loop->timer_count; i++) {
+        struct due_time each = loop->schedule[i];
+        if (!each.timer)
+            continue;
+        if (kept != i) {
+            each.timer->place = kept;
+            loop->schedule[kept] = each;
         }
+        kept++;
+        first = PH_MIN(first, each.when);
     }
+    loop->timer_count = kept;
     return first;
 }
 
 void ph_loop_free(ph_loop *loop)
 {
     if (loop && loop->whole == loop) {
-        sweep_timers(loop);
+        free(loop->schedule);
         close(loop->epoll);
         free(loop->watches);
     }
@@ -116,9 +125,10 @@ static void run_watches(ph_loop *loop, ph_ms until)
 static void run_timers(ph_loop *loop)
 {
     ph_ms now = ph_now();
-    for (ph_timer *timer = loop->timers; timer; timer = timer->next) {
-        if (timer->when <= now && timer->fn) {
-            timer->when = PH_NEVER;
+    for (size_t i = loop->timer_count; i-- > 0;) {
+        const ph_timer *timer = loop->schedule[i].timer;
+        if (loop->schedule[i].when <= now && timer) {
+            loop->schedule[i].when = PH_NEVER;
             enter(timer->loop);
             timer->fn(timer->context);
         }
@@ -171,18 +181,21 @@ void ph_watch_free(ph_watch *watch)
 ph_timer *ph_timer_new(ph_loop *loop, ph_timer_fn *fn, void *context)
 {
     ph_timer *timer = PH_NEW(ph_timer);
-    *timer = (ph_timer){
-        .next = loop->whole->timers, .loop = loop, .fn = fn, .context = context, .when = PH_NEVER};
-    return loop->whole->timers = timer;
+    ph_loop *whole = loop->whole;
+    *timer = (ph_timer){.loop = loop, .fn = fn, .context = context, .place = whole->timer_count};
+    struct due_time never = {.when = PH_NEVER, .timer = timer};
+    PH_APPEND(whole->schedule, whole->timer_count, never);
+    return timer;
 }
 
 void ph_timer_set(ph_timer *timer, ph_ms when)
 {
-    timer->when = when;
+    timer->loop->whole->schedule[timer->place].when = when;
 }
 
 void ph_timer_free(ph_timer *timer)
 {
     if (timer)
-        timer->fn = NULL;
+        timer->loop->whole->schedule[timer->place].timer = NULL;
+    free(timer);
 }

@@ -7,8 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Work is counted in bytes, of which this many take a few hundredths of a second. */
-#define SLICE (16 * PH_MIB)
+/* Work is counted in bytes, of which this many take a few thousandths of a second. Another
+ * pipeline waits that long at each of the turns that its INSERT needs. */
+#define SLICE (2 * PH_MIB)
 #define WORK_OF_RECORD ((size_t)256)
 /* Some columns read an envelope again for each of its records, so up to this much of it counts. */
 #define MOST_WORK_OF_ENVELOPE (SLICE / 64)

@@ -240,7 +240,8 @@ static void on_timer(void *context)
         end_pause(subscriber);
     else if (turn.has_delivered)
         begin_pause(subscriber, now);
-    ph_ms tick = now + (subscriber->phase == CHECKING ? STARTING_TICK : TICK);
+    /* On the full second, so that one wake-up serves all pipelines. */
+    ph_ms tick = subscriber->phase == CHECKING ? now + STARTING_TICK : (now / TICK + 1) * TICK;
     ph_timer_set(subscriber->timer, subscriber->woken ? 0 : PH_MIN(turn.due, tick));
 }
 
