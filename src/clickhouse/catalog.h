@@ -5,6 +5,9 @@
 #include "pubhouse/sql/ddl.h"
 #include "row_binary.h"
 
+/* In 24.8, a view's uuid is part of the token that it passes on. By this version it is not. */
+#define VIEW_TOKEN_BY_NAME_VERSION 2508
+
 /* What a table is asked for by. */
 struct table_id {
     const char *cluster;  /* empty: the server itself */

@@ -11,9 +11,6 @@
 #define MAKE_ALIKE "define it alike on both, or take one out of clickHouseUrl"
 #define MAKE_VISIBLE "create it, or grant SHOW TABLES on its database"
 
-/* In 24.8, a view's uuid is part of the token that it passes on. By this version it is not. */
-#define VIEW_TOKEN_BY_NAME_VERSION 2508
-
 enum {
     DEEPEST_MACRO = 10 /* as the server has it */
 };

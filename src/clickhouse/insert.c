@@ -308,13 +308,20 @@ static void note_view_failure(struct insert *self, const struct reply *reply,
         table_set_view_failure(self->table, outcome->code, views_missing_grant(self->table, reply));
 }
 
+static ph_token_kind token_kind_of(const struct insert *self)
+{
+    unsigned version = self->request.server->capabilities.version_number;
+    if (version < VIEW_TOKEN_BY_NAME_VERSION && self->table->info.has_known_views)
+        return PH_TOKEN_OF_VIEWS_BEFORE_25_8;
+    return version < NEW_HASH_VERSION ? PH_TOKEN_BEFORE_26_7 : PH_TOKEN_SINCE_26_7;
+}
+
 static void on_answer(void *context, const struct reply *reply)
 {
     struct insert *self = context;
     ph_table *table = self->table;
     ph_outcome outcome = outcome_of_insert(reply, &self->insert);
-    bool has_new_hash = self->request.server->capabilities.version_number >= NEW_HASH_VERSION;
-    outcome.token_kind = has_new_hash ? PH_TOKEN_SINCE_26_7 : PH_TOKEN_BEFORE_26_7;
+    outcome.token_kind = token_kind_of(self);
     if (may_pass_elsewhere(self, &outcome)) {
         request_shift_turns(table->server);
         send_again(self);

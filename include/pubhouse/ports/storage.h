@@ -51,6 +51,7 @@ typedef enum {
 typedef enum {
     PH_TOKEN_BEFORE_26_7 = 1,
     PH_TOKEN_SINCE_26_7 = 2,
+    PH_TOKEN_OF_VIEWS_BEFORE_25_8 = 4,
 } ph_token_kind;
 
 typedef struct {
