@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from support.broker import Broker
-from support.clickhouse import DEAD_LETTER_COLUMNS, ClickHouse, Cluster
+from support.clickhouse import DEAD_LETTER_COLUMNS, ClickHouse, ClickHouseError, Cluster
 from support.network import Relay, fetch, reserve_port
 from support.pubhouse import Process, Pubhouse
 from support.workspace import workspace
@@ -197,11 +197,15 @@ class Chaos:
             side.publish(record(len(side.messages)))
             return moving()["server"] == other.url
 
+        def has_stored_from(first: int) -> bool:
+            try:
+                return has_moved() and other.value("SELECT max(id) FROM moving") >= first
+            except ClickHouseError:  # a shard has ended since
+                return False
+
         self.survivor.wait_until(has_moved, "a move to the other server")
         first = len(side.messages)
-        self.survivor.wait_until(
-            lambda: has_moved() and other.value(f"SELECT countIf(id >= {first}) FROM moving"),
-            "rows through the other server")
+        self.survivor.wait_until(lambda: has_stored_from(first), "rows through the other server")
         self.restart(server)
 
     def restart(self, server: ClickHouse) -> None:
