@@ -662,3 +662,13 @@ def test_a_retry_across_26_7_warns(cli, broker, servers, proxies, versions, faul
     assert process.stop() == 0
     assert bool(process.events("may not know its token; rows may repeat")) == warns
     assert (len(moves(process)), stored(servers)) == (1, ALL)
+
+
+def test_a_retry_for_a_view_across_25_8_warns(cli, broker, servers, first, second):
+    add_view(servers)
+    pose_as(first, "24.8.1.1")
+    pose_as(second, "25.8.1.1")
+    process = cli.start()
+    first.inject(lose_reply)
+    deliver(broker, 100)
+    assert process.events("may not know its token; rows may repeat")
