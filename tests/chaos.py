@@ -225,12 +225,17 @@ class Chaos:
         self.cluster.front.execute(STEADY_VIEW)
         time.sleep(1)
 
-    def reload(self) -> None:
-        """Of both instances."""
-        for process in self.survivor, self.victim:
-            settings = self.survivor_settings if process is self.survivor else {}
+    def reload_one(self, process: Process, **settings: Any) -> None:
+        """A reload fails if a pipeline cannot start, as when a shard has just ended."""
+        def succeeds() -> bool:
             self.cluster.start()
-            assert self.pubhouse.reload(process, **settings) == 0, process.stderr[-5000:]
+            return self.pubhouse.reload(process, **settings) == 0
+
+        process.wait_until(succeeds, "a reload to succeed")
+
+    def reload(self) -> None:
+        self.reload_one(self.survivor, **self.survivor_settings)
+        self.reload_one(self.victim)
         self.survivor.wait_until(lambda: self.status().keys() == self.pipelines.keys(),
                                  "the pipelines of the new settings")
 
