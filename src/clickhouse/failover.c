@@ -49,7 +49,7 @@ struct failover {
     ph_table *const *tables;
     ph_server_needs needs;
     ph_timer *timer;
-    struct member *members;
+    struct member *members, *end; /* one for each server of the set */
     struct member *current;
     ph_ms entered_at;
     uint64_t moves;
@@ -68,10 +68,6 @@ struct failover {
         ph_ms since;
     } trouble; /* of `current`, while it is leaving */
 };
-
-#define EACH_MEMBER(each, self)                                                                    \
-    for (struct member *each = (self)->members; (each) < (self)->members + (self)->set->count;     \
-         (each)++)
 
 static ph_field url_field(const char *name, const struct member *member)
 {
@@ -186,7 +182,7 @@ static void inspect(struct failover *self, struct member *member)
 
 static bool has_standby(const struct failover *self)
 {
-    EACH_MEMBER (each, self)
+    for (struct member *each = self->members; each < self->end; each++)
         if (each != self->current && each->health == HEALTH_WELL)
             return true;
     return false;
@@ -203,7 +199,7 @@ static void note_trouble(struct member *member, enum health health, const ph_out
         self->state = FAILOVER_LEAVING;
         self->trouble.health = HEALTH_WELL;
         self->trouble.since = ph_now();
-        EACH_MEMBER (each, self)
+        for (struct member *each = self->members; each < self->end; each++)
             each->is_wanted |= each != member && !each->inspection;
         ph_timer_set(self->timer, 0);
     }
@@ -325,7 +321,7 @@ static void try_to_leave(struct failover *self)
 {
     struct member *from = self->current, *best = NULL;
     bool awaits_others = false;
-    EACH_MEMBER (each, self) {
+    for (struct member *each = self->members; each < self->end; each++) {
         if (each == from)
             continue;
         awaits_others |= is_awaited(each);
@@ -364,7 +360,7 @@ static void finish_choice(struct failover *self)
 {
     struct member *best = self->members;
     const ph_outcome *failure = &best->problem;
-    EACH_MEMBER (each, self) {
+    for (struct member *each = self->members; each < self->end; each++) {
         if (each->inspection)
             return;
         if (each->health > best->health)
@@ -378,7 +374,7 @@ static void finish_choice(struct failover *self)
         return;
     }
     best->has_matched = true;
-    EACH_MEMBER (each, self)
+    for (struct member *each = self->members; each < self->end; each++)
         if (each != best)
             compare_with(each, best);
     use(self, best);
@@ -397,7 +393,7 @@ void failover_choose(struct failover *self, const ph_server_needs *needs, ph_out
     self->state = FAILOVER_CHOOSING;
     self->chosen = done;
     self->context = context;
-    EACH_MEMBER (each, self)
+    for (struct member *each = self->members; each < self->end; each++)
         inspect(self, each);
     ph_timer_set(self->timer, 0);
 }
@@ -407,7 +403,7 @@ void failover_cancel_choice(struct failover *self)
     if (self->state != FAILOVER_CHOOSING)
         return;
     self->state = FAILOVER_NEW;
-    EACH_MEMBER (each, self) {
+    for (struct member *each = self->members; each < self->end; each++) {
         inspection_free(each->inspection);
         each->inspection = NULL;
     }
@@ -444,7 +440,7 @@ static void review_member(const struct failover *self, const struct member *memb
 
 void failover_review(const struct failover *self, ph_reporter reporter)
 {
-    EACH_MEMBER (each, self) {
+    for (struct member *each = self->members; each < self->end; each++) {
         char *subject = ph_format("server %s", each->server->url);
         review_member(self, each, subject, reporter);
         free(subject);
@@ -460,7 +456,7 @@ static void on_timer(void *context)
     if (self->state == FAILOVER_NEW)
         return;
     ph_timer_set(self->timer, (ph_now() / TICK + 1) * TICK);
-    EACH_MEMBER (each, self)
+    for (struct member *each = self->members; each < self->end; each++)
         collect_inspection(self, each);
     if (self->state == FAILOVER_CHOOSING)
         finish_choice(self);
@@ -468,7 +464,7 @@ static void on_timer(void *context)
         try_to_leave(self);
     else
         try_to_return(self);
-    EACH_MEMBER (each, self) {
+    for (struct member *each = self->members; each < self->end; each++) {
         watch(self, each);
         if (failover_has_chosen(self) && !each->inspection &&
             next_inspection(self, each) <= ph_now())
@@ -486,6 +482,7 @@ struct failover *failover_new(ph_loop *loop, struct server_set *set, ph_table *c
         .members = ph_alloc_zero(set->count, sizeof *self->members),
     };
     self->current = self->members;
+    self->end = self->members + set->count;
     for (size_t i = 0; i < set->count; i++)
         self->members[i] =
             (struct member){.failover = self, .server = &set->servers[i], .silent_since = PH_NEVER};
@@ -502,7 +499,7 @@ void failover_free(struct failover *self)
 {
     if (!self)
         return;
-    EACH_MEMBER (each, self) {
+    for (struct member *each = self->members; each < self->end; each++) {
         inspection_free(each->inspection);
         identity_done(&each->identity);
         server_values_done(&each->values);

@@ -349,7 +349,7 @@ bool node_is_null(const struct node *value)
 
 uint64_t node_digest(const struct node *value)
 {
-    uint64_t digest = ph_hash(ph_str_of(value->text ? value->text : ""), node_is_null(value));
+    uint64_t digest = value->text ? ph_hash(ph_str_of(value->text), node_is_null(value)) : 0;
     for (const struct node *member = value->members; member; member = member->next) {
         digest = ph_hash(ph_str_of(member->name ? member->name : ""), digest);
         digest = ph_random(&digest) ^ node_digest(member);

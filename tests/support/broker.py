@@ -1,7 +1,8 @@
 """The strict broker: Pub/Sub's gRPC service with the rules that Google's emulator leaves out.
 
 It has one subscription, one dead-letter topic, and any schemas; add_subscription() serves more on
-the same port. A request that breaks a rule is refused and noted in `violations`. A test of a topic with a schema goes like this:
+the same port. A request that breaks a rule is refused and noted in `violations`. A test of a topic
+with a schema goes like this:
 
     revision = broker.schemas.add_avro(text)  # or add_protobuf(), add_descriptors()
     broker.permissions.add(GET_SCHEMA)
