@@ -22,6 +22,7 @@ struct known_table {
     bool is_presumed; /* it is a copy of another server's */
     ph_ms changed_by; /* its definition is no younger */
     ph_ms seen_at;
+    ph_ms missing_since; /* 0 unless it was missing when last asked for */
 };
 
 static void free_table(struct known_table *table)
@@ -145,6 +146,7 @@ void history_meet(struct history *history, const struct catalog *catalog, ph_ms 
             continue;
         presumed.next = history->tables;
         presumed.hash = 0;
+        presumed.missing_since = 0;
         presumed.columns = ph_schema_copy(&each->columns);
         presumed.is_presumed = true;
         presumed.seen_at = since;
@@ -178,26 +180,22 @@ static const struct catalog_entry *entry_of(const struct catalog *catalog,
     return each;
 }
 
-static bool misses_table(const struct history *history, const struct catalog *catalog,
-                         bool must_be_asked_for)
+ph_ms history_note_missing(struct history *history, const struct catalog *catalog,
+                           bool must_be_asked_for)
 {
     struct history present = history_of(catalog);
-    bool misses = false;
-    for (const struct known_table *each = history->tables; each && !misses; each = each->next)
-        misses = !find(&present, each) && would_show(&present, catalog, each) &&
-                 (!must_be_asked_for || entry_of(catalog, each));
+    ph_ms latest = 0;
+    for (struct known_table *each = history->tables; each; each = each->next) {
+        if (find(&present, each)) {
+            each->missing_since = 0;
+        } else if (would_show(&present, catalog, each) &&
+                   (!must_be_asked_for || entry_of(catalog, each))) {
+            each->missing_since = each->missing_since ? each->missing_since : ph_now();
+            latest = PH_MAX(latest, each->missing_since);
+        }
+    }
     history_done(&present);
-    return misses;
-}
-
-bool history_misses_table(const struct history *history, const struct catalog *catalog)
-{
-    return misses_table(history, catalog, false);
-}
-
-bool history_misses_asked_table(const struct history *history, const struct catalog *catalog)
-{
-    return misses_table(history, catalog, true);
+    return latest;
 }
 
 /* Under whatever name. */

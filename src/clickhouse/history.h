@@ -41,9 +41,10 @@ bool history_has(const struct history *history, const struct catalog_entry *entr
 void history_meet(struct history *history, const struct catalog *catalog, ph_ms since);
 /* Forgets the servers that were last seen before `time`, but for the latest one and the shards. */
 void history_forget_servers(struct history *history, ph_ms time);
-/* Whether a server that has answered for `catalog` has had a table which is not in it. */
-bool history_misses_table(const struct history *history, const struct catalog *catalog);
-/* Likewise, if the catalog has the entries of another server's write path. */
-bool history_misses_asked_table(const struct history *history, const struct catalog *catalog);
+/* Notes the tables that a server which has answered for `catalog` has had, and that are not in it.
+ * Returns when the latest of them was first missed; 0 if there is none. `must_be_asked_for`: the
+ * catalog has the entries of another server's write path. */
+ph_ms history_note_missing(struct history *history, const struct catalog *catalog,
+                           bool must_be_asked_for);
 /* Remembers the catalog's instances, and returns the changes that they show. */
 struct history_changes history_update(struct history *history, const struct catalog *catalog);

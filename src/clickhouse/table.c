@@ -149,11 +149,14 @@ void table_note_failure(ph_table *table, const ph_outcome *outcome)
         table->changed_backend = outcome->server;
 }
 
-/* For a view or table that was on the write path and is gone. A wait that has begun goes on. */
-static void begin_to_wait_for_view(ph_table *table)
+/* Each view or table that has left the write path gets the whole time. False if none has. */
+static bool wait_for_missing(ph_table *table, const struct catalog *catalog, bool must_be_asked_for)
 {
-    if (!table->waits_for_view_until)
-        table->waits_for_view_until = ph_now() + TIME_TO_REMAKE_VIEW;
+    ph_ms since = history_note_missing(&table->history, catalog, must_be_asked_for);
+    if (since)
+        table->waits_for_view_until =
+            PH_MAX(table->waits_for_view_until, since + TIME_TO_REMAKE_VIEW);
+    return since != 0;
 }
 
 static bool has_known_hashes(const ph_table *table, const struct catalog *hashes)
@@ -174,8 +177,7 @@ bool table_is_unchanged(ph_table *table, const struct catalog *hashes, uint64_t 
     if (has_known_hashes(table, hashes) && !table->waits_for_view_until)
         return true;
     table->changed_backend = backend;
-    if (history_misses_asked_table(&table->history, hashes))
-        begin_to_wait_for_view(table); /* it may be back before the table is described */
+    wait_for_missing(table, hashes, true); /* it may be back before the table is described */
     return false;
 }
 
@@ -183,9 +185,8 @@ bool table_must_wait_for_view(ph_table *table, const struct catalog *catalog, ui
                               ph_ms unconfirmed_since)
 {
     history_meet(&table->history, catalog, unconfirmed_since);
-    if (history_misses_table(&table->history, catalog)) {
+    if (wait_for_missing(table, catalog, false)) {
         table->changed_backend = backend;
-        begin_to_wait_for_view(table);
     } else if (table->waits_for_view_until) {
         table->info.changes.replacements++; /* it is back */
         table->waits_for_view_until = 0;

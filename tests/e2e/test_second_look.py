@@ -84,6 +84,32 @@ def test_a_view_that_is_made_anew_gets_every_row(pubhouse, broker, proxy, clickh
     assert process.events("made anew", level="warn")
 
 
+def test_one_that_is_dropped_during_the_wait_for_another_gets_a_whole_wait(pubhouse, broker, proxy,
+                                                                           clickhouse):
+    clickhouse.create_table("id UInt64", deduplicating=True)
+    for name in "gone", "remade":
+        clickhouse.create_table("id UInt64", f"{name}_copy", deduplicating=True)
+        add_view(clickhouse, name, f"{name}_copy")
+    # The changes go by the looks, so that a slow machine cannot miss a wait.
+    times, changes = [], [(3, lambda: clickhouse.execute("DROP VIEW remade")),
+                          (6, lambda: add_view(clickhouse, "remade", "remade_copy"))]
+
+    def change_when_due(request, forward):
+        times.append(request.time)
+        if changes and request.time - times[0] >= changes[0][0]:
+            changes.pop(0)[1]()
+        return forward(request)
+
+    before_the_insert(proxy, lambda: clickhouse.execute("DROP VIEW gone"),
+                      lambda: proxy.inject(change_when_due, is_look))
+    process = pubhouse.start(batchRowCount=50, schemaRefreshSeconds=0)
+    broker.publish_all(numbered(50))
+    process.wait_until(lambda: len(changes) < 2)
+    broker.publish_all(numbered(50, 100))
+    broker.wait_acked()
+    assert clickhouse.ids("remade_copy") == ALL
+
+
 @pytest.mark.parametrize("engine", ["Null", "MergeTree ORDER BY id"])
 @pytest.mark.parametrize("how", ["under another name", "attached again"])
 def test_so_does_one_that_comes_back_otherwise(pubhouse, broker, proxy, clickhouse, engine, how):

@@ -291,11 +291,12 @@ static void require_token(struct checks *checks)
 {
     if (!info_of(checks)->has_several_servers || info_of(checks)->deduplicates)
         return;
-    report(checks, target_of(checks) ? PH_LOG_ERROR : PH_LOG_WARN,
-           "with several servers, deduplicateMessages needs a table that stores a repeated INSERT"
-           " once, and this one does not",
-           "leave insertDeduplicate on, and give the table a deduplication window and, if it is"
-           " Distributed, a sharding key that is not random; or name only one server");
+    report(
+        checks, target_of(checks) ? PH_LOG_ERROR : PH_LOG_WARN,
+        "with several servers, deduplicateMessages needs a table that stores a repeated INSERT"
+        " once, and this one is not known to",
+        "if a warning says why its INSERTs carry no token, mend that; else leave insertDeduplicate"
+        " on and give the table a deduplication window, or name only one server");
 }
 
 static bool can_look_up(const struct checks *checks)
