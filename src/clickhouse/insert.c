@@ -369,9 +369,11 @@ void insert_run(void *handle, const ph_insert *insert, ph_outcome_fn *done, void
         request_finish(&self->request,
                        &(ph_outcome){.kind = PH_TRY_LATER, .fails_over = true, .error = *trouble});
     else if (*table->refusal.text)
-        request_finish(&self->request, &(ph_outcome){.kind = PH_TABLE_CHANGED,
-                                                     .needs_operator = true,
-                                                     .error = table->refusal});
+        request_finish(&self->request,
+                       &(ph_outcome){.kind = PH_TABLE_CHANGED,
+                                     .needs_operator = true,
+                                     .is_withheld = hazards_first_error(&table->hazards),
+                                     .error = table->refusal});
     else if (table->view_failure.code)
         views_check_again(table, on_views_checked, self);
     else

@@ -308,7 +308,7 @@ static void check_async_insert(struct hazards *found, const struct write_path *p
 
 /* A column is reported once, however many shards differ. */
 static void check_shard_column(struct hazards *found, const char *table, const ph_column *column,
-                               const struct definition *shards)
+                               const struct definition *shards, bool lacks_shards)
 {
     for (const struct definition *shard = shards; shard; shard = shard->next) {
         const ph_column *there = ph_schema_find(&shard->columns, column->name);
@@ -317,8 +317,9 @@ static void check_shard_column(struct hazards *found, const char *table, const p
         add_hazard(
             found, PH_LOG_ERROR,
             ph_format("in %s, the column %s is %s, but %s on a shard, which can change or drop a"
-                      " value silently",
-                      table, column->name, column->type, there ? there->type : "missing"),
+                      " value silently%s",
+                      table, column->name, column->type, there ? there->type : "missing",
+                      lacks_shards ? "; but a shard is down, and counts as it was last seen" : ""),
             ph_strdup("give the Distributed table the same columns as its shards' table"));
         return;
     }
@@ -334,7 +335,8 @@ static void check_distributed_tables(struct hazards *found, const struct catalog
         const struct definition *shards = catalog_find_definitions(catalog, table->target);
         for (size_t i = 0; i < table->columns.count; i++)
             if (column_is_stored_as_given(&table->columns.columns[i]))
-                check_shard_column(found, entry->id.name, &table->columns.columns[i], shards);
+                check_shard_column(found, entry->id.name, &table->columns.columns[i], shards,
+                                   catalog->lacks_shards);
     }
 }
 

@@ -1,10 +1,12 @@
 """Distributed tables whose shards are servers of their own."""
 
+import contextlib
 import signal
 
 import pytest
 
 from support.findings import findings, statements
+from support.proxy import Proxy
 from support.subscription import numbered
 
 SHARD_IS_DOWN = "Connection refused|connection tries failed"
@@ -113,3 +115,26 @@ def test_the_alter_for_an_unknown_field_points_to_the_shards(pubhouse, broker, c
     alter = process.wait_event("unknown field")["fix"]
     assert "the shards' table first" in alter
     cluster.front.execute(alter)
+
+
+def test_a_batch_keeps_its_token_when_a_shard_dies_just_after_a_new_column(pubhouse, broker,
+                                                                           cluster):
+    """The dead shard counts as it was last seen, without the column, so nothing is sent."""
+    cluster.create_distributed_table("id UInt64", "id")
+
+    def alter_commit_and_die(request, forward):
+        for server, table in [*((shard, "events_local") for shard in cluster.shards),
+                              (cluster.front, "events")]:
+            server.execute(f"ALTER TABLE {table} ADD COLUMN more Nullable(String)")
+        forward(request)
+        cluster.shards[0].kill()
+
+    with contextlib.closing(Proxy(cluster.front.port)) as proxy:
+        proxy.inject(alter_commit_and_die, times=1)
+        process = pubhouse.start(clickHouseUrl=proxy.url, batchRowCount=100,
+                                 schemaRefreshSeconds=1)
+        broker.publish_all(numbered(100))
+        process.wait_event("write failed.*a shard is down, and counts as it was last seen")
+        cluster.start()
+        broker.wait_acked()
+    assert cluster.front.ids() == list(range(100))

@@ -62,6 +62,7 @@ typedef struct {
     bool in_dictionary;  /* it may be a dictionary that failed, and would for any row */
     bool unlisted;       /* `kind` is a guess: the error is not one that we know */
     bool needs_operator; /* waiting alone will not fix it */
+    bool is_withheld;    /* from a table that could lose values, so the rows may still fit it */
     bool fails_over;     /* another server is about to take over, or has */
     ph_token_kind token_kind; /* of the server that an INSERT went to; else 0 */
     size_t row;               /* the row that the server blames, counted from 1; else 0 */

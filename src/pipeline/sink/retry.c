@@ -201,7 +201,8 @@ static decision after_write(history h, const situation *s)
         return then(RETRY_RESEND, h);
     if (s->failure->kind == PH_TIMED_OUT)
         return on_timeout(h, s);
-    if (s->failure->kind == PH_TABLE_CHANGED && s->schema_has_changed)
+    if (s->failure->kind == PH_TABLE_CHANGED && s->schema_has_changed &&
+        !(s->failure->is_withheld && retry_keeps_old_rows(h, s->failure)))
         return then(RETRY_CONVERT_AGAIN, h);
     return back_off(h, s);
 }
@@ -295,7 +296,7 @@ history retry_inherit(history h)
 bool retry_keeps_old_rows(history h, const ph_outcome *failure)
 {
     return h.stored != STORED_NOTHING && h.probe != PROBE_FOR_REJECTION &&
-           failure->kind != PH_TABLE_CHANGED;
+           (failure->kind != PH_TABLE_CHANGED || failure->is_withheld);
 }
 
 bool retry_suspects_rows(history h, const ph_outcome *failure, size_t rows)
