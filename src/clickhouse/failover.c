@@ -28,7 +28,11 @@ struct member {
     ph_ms well_since;
     struct identity identity;    /* the latest that could be read */
     struct server_values values; /* that went into it */
-    bool has_matched;            /* it has once led to just the same data as the one in use */
+    enum {
+        NEVER_MATCHED,
+        HAS_MATCHED, /* it has once led to just the same data as the one in use */
+        ACCEPTED,    /* and a reload has taken it as it is now, unless that one answers again */
+    } match;
 
     struct inspection *inspection; /* under way */
     ph_ms began_at, ended_at;
@@ -94,15 +98,28 @@ static void compare(struct member *member, const struct member *model, const str
     }
 }
 
-/* One that has matched may have more views and columns than the server in use was last seen with,
- * since that may have died before a change to both was noticed. */
+/* The server in use may have died before a change to both was noticed. So one that has matched may
+ * have more views and columns. Only a person can tell whether another difference is such a change.
+ */
 static void compare_with(struct member *member, const struct member *in_use)
 {
-    if (member->health > HEALTH_DOWN)
-        compare(member, in_use, member);
-    if (member->health > HEALTH_DOWN && !member->has_matched)
+    if (member->health <= HEALTH_DOWN ||
+        (member->match == ACCEPTED && !*member->identity.unshared.text))
+        return;
+    compare(member, in_use, member);
+    if (member->health == HEALTH_UNFIT && member->match == HAS_MATCHED)
+        member->problem.advice = "define it alike on both. If the server in use is down, it counts"
+                                 " as it was last seen; reload to accept this one as it is";
+    if (member->health != HEALTH_UNFIT && member->match == NEVER_MATCHED)
         compare(member, member, in_use);
-    member->has_matched |= member->health > HEALTH_DOWN;
+    if (member->health != HEALTH_UNFIT)
+        member->match = HAS_MATCHED;
+}
+
+static void end_acceptance(struct failover *self)
+{
+    for (struct member *each = self->members; each < self->end; each++)
+        each->match = PH_MIN(each->match, HAS_MATCHED);
 }
 
 static void take_result(struct member *member, struct inspection_result *result)
@@ -149,6 +166,8 @@ static void collect_inspection(struct failover *self, struct member *member)
     enum health before = member->health;
     if (member != self->current || !member->is_wanted) /* else it may be from before a change */
         take_result(member, result);
+    if (member == self->current && result->reading.kind == PH_DONE)
+        end_acceptance(self);
     inspection_free(member->inspection);
     member->inspection = NULL;
     member->ended_at = ph_now();
@@ -309,6 +328,7 @@ static void move(struct failover *self, struct member *to)
     struct member *from = self->current;
     self->set->former = from->health > HEALTH_DOWN ? from->server : NULL;
     self->moves++;
+    end_acceptance(self);
     use(self, to);
 }
 
@@ -373,7 +393,7 @@ static void finish_choice(struct failover *self)
         self->chosen(self->context, failure);
         return;
     }
-    best->has_matched = true;
+    best->match = HAS_MATCHED;
     for (struct member *each = self->members; each < self->end; each++)
         if (each != best)
             compare_with(each, best);
@@ -508,6 +528,16 @@ void failover_free(struct failover *self)
     free((void *)self->needs.tables);
     free(self->members);
     free(self);
+}
+
+void failover_reload(struct failover *self)
+{
+    for (struct member *each = self->members; each < self->end; each++) {
+        if (each->health == HEALTH_UNFIT && each->match == HAS_MATCHED) {
+            each->match = ACCEPTED;
+            self->current->is_wanted = true;
+        }
+    }
 }
 
 uint64_t failover_move_count(const struct failover *self)

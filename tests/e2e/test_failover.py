@@ -672,3 +672,29 @@ def test_a_retry_for_a_view_across_25_8_warns(cli, broker, servers, first, secon
     first.inject(lose_reply)
     deliver(broker, 100)
     assert process.events("may not know its token; rows may repeat")
+
+
+def test_a_reload_accepts_a_change_that_the_dead_one_had_too(cli, broker, servers, first, second):
+    add_view(servers)
+    process = cli.start()
+    for server in servers.fronts:
+        server.execute("DROP VIEW copy")
+    first.refuse()
+    broker.publish_all(numbered(100))
+    process.wait_event(f"{NOT_USED}.*missing.*reload to accept")
+    assert not moves(process)
+    assert cli.reload(process) == 0
+    broker.wait_acked()
+    assert (moves(process), stored(servers)) == ([(first.url, second.url)], ALL)
+
+
+def test_a_reload_accepts_no_difference_from_a_server_that_answers(cli, broker, servers, first,
+                                                                   second):
+    process = cli.start(schemaRefreshSeconds=1)
+    DIFFERENCES["view on the first"][0](servers)
+    process.wait_event(NOT_USED)
+    first.inject(server_error(242))
+    assert cli.reload(process, schemaRefreshSeconds=1) == 0
+    broker.publish_all(numbered(100))
+    process.wait_until(lambda: len(first.inserts()) >= 2)
+    assert not moves(process) and not second.inserts()
