@@ -19,9 +19,8 @@ static void add_row(struct grid *grid, const ph_status_row *row)
         row->since_last_insert_seconds < 0
             ? ph_strdup("none")
             : ph_format("%.0f s ago", row->since_last_insert_seconds),
-        ph_format("%.0f%s%s%s%s", row->dead_letters, *row->commonest_stage ? ", most at " : "",
-                  row->commonest_stage, *row->commonest_column ? " of " : "",
-                  row->commonest_column),
+        ph_format("%.0f%s%s%s%s", row->dead_letters, *row->commonest_stage ? ", commonest: " : "",
+                  row->commonest_stage, *row->commonest_column ? " " : "", row->commonest_column),
     };
     GRID_ADD(grid, row->name, row->state, row->server, numbers[0], numbers[1], numbers[2],
              numbers[3], numbers[4]);
@@ -87,6 +86,21 @@ int status_command(const struct call *call)
 
 /* ---- reload ---- */
 
+/* HUP would end most other programs. */
+static bool is_same_program(long pid)
+{
+    char *path = ph_format("/proc/%ld/comm", pid);
+    ph_buf own = {0}, other = {0};
+    ph_error error;
+    bool is_same = ph_read_file("/proc/self/comm", PH_KIB, &own, &error) &&
+                   ph_read_file(path, PH_KIB, &other, &error) &&
+                   ph_str_equal(ph_buf_str(&own), ph_buf_str(&other));
+    ph_buf_done(&own);
+    ph_buf_done(&other);
+    free(path);
+    return is_same;
+}
+
 int reload_command(const struct call *call)
 {
     char *end = NULL;
@@ -95,12 +109,16 @@ int reload_command(const struct call *call)
         print_note("reload needs the process id of a running pubhouse");
         return CLI_MISUSE;
     }
+    if (!is_same_program(pid)) {
+        print_note("no pubhouse has the process id %ld", pid);
+        return CLI_FAILURE;
+    }
     bool has_worked;
     if (!process_ask_to_reload((pid_t)pid, &has_worked)) {
         print_note("process %ld: %s", pid, strerror(errno));
         return CLI_FAILURE;
     }
     if (!has_worked)
-        print_note("not all of the settings are in use; the log of pubhouse says why");
+        print_note("the file is wrong, or a pipeline cannot start; the log of pubhouse says which");
     return has_worked ? CLI_SUCCESS : CLI_FAILURE;
 }

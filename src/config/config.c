@@ -69,13 +69,6 @@ static ph_config *add_config(ph_configs *configs)
     return configs->items[configs->count - 1];
 }
 
-static const struct node *member_named(const struct node *first, const char *name)
-{
-    while (first && strcmp(first->name, name) != 0)
-        first = first->next;
-    return first;
-}
-
 static bool check_list(const struct place *top, const struct node *pipelines)
 {
     struct place at = place_within(top, pipelines->name, pipelines->line);
@@ -111,7 +104,7 @@ static void warn_of_shared_subscription(const struct place *top, const struct no
         if (other == config ||
             !ph_texts_equal(other->input_subscription, config->input_subscription))
             continue;
-        struct place at = place_of_pipeline(top, member_named(pipelines->members, config->name));
+        struct place at = place_of_pipeline(top, node_named(pipelines->members, config->name));
         at.warnings = &config->warnings;
         char *advice = ph_format("has the same subscription as the pipeline %s, so each gets only "
                                  "a part of its messages; give each a subscription of its own",
@@ -150,7 +143,7 @@ static bool check_choice(const ph_config_source *source, const struct node *pipe
     if (!pipelines)
         return !chosen || strcmp(chosen, ph_pipeline_name(NULL)) == 0 ||
                place_report(&at, "the settings have no `pipelines` to choose from");
-    if (chosen ? member_named(pipelines->members, chosen) != NULL : !source->needs_one_pipeline)
+    if (chosen ? node_named(pipelines->members, chosen) != NULL : !source->needs_one_pipeline)
         return true;
     ph_buf_printf(problems, "--pipeline: %s; there are",
                   chosen ? "no pipeline has that name" : "is needed to choose a pipeline");
@@ -170,7 +163,7 @@ bool ph_configs_load(ph_configs *configs, const ph_config_source *source, ph_buf
     if (source->path)
         document_parse(&file, source->text);
     struct place top = {.problems = problems, .path = source->path};
-    const struct node *pipelines = member_named(file.members, "pipelines");
+    const struct node *pipelines = node_named(file.members, "pipelines");
 
     if (file.error || source->reading == PH_READ_PROCESS_ONLY ||
         (!pipelines && check_choice(source, NULL, problems)))

@@ -87,6 +87,12 @@ static size_t harmless_tab(const struct reader *self)
     return !next || strchr("#\r\n", next) ? tab : SIZE_MAX;
 }
 
+static bool holds_variable(const struct reader *self, size_t line)
+{
+    const char *text = from_line(self, line);
+    return ph_str_find((ph_str){text, strcspn(text, "\n")}, "${") != NULL;
+}
+
 static bool advance(struct reader *self)
 {
     yaml_parser_t *parser = &self->parser;
@@ -101,6 +107,10 @@ static bool advance(struct reader *self)
         return fail_at(self, parser->problem_mark.line + 1, "a tab cannot indent in YAML",
                        "use spaces, also after a dash; `expand -i -t 2` indents a file that has "
                        "`- ` lists with them, and `expand -i -t 8` any other");
+    if (parser->context && strstr(parser->context, "flow") &&
+        holds_variable(self, parser->problem_mark.line + 1))
+        return fail_at(self, parser->problem_mark.line + 1, problem,
+                       "between brackets or braces, a value with ${NAME} needs 'single quotes'");
     /* A quote or a name that is left open is noticed lines later than it begins. */
     bool in_token = parser->error == YAML_SCANNER_ERROR && parser->context;
     yaml_mark_t mark = in_token ? parser->context_mark : parser->problem_mark;
@@ -355,4 +365,11 @@ uint64_t node_digest(const struct node *value)
         digest = ph_random(&digest) ^ node_digest(member);
     }
     return digest;
+}
+
+const struct node *node_named(const struct node *first, const char *name)
+{
+    while (first && strcmp(first->name, name) != 0)
+        first = first->next;
+    return first;
 }

@@ -40,3 +40,5 @@ void document_done(struct document *self);
 bool node_is_null(const struct node *value);
 /* The same for nodes that have the same names and texts, in the same order. */
 uint64_t node_digest(const struct node *value);
+/* Among the members of a mapping, from `first` on; NULL if none has that name. */
+const struct node *node_named(const struct node *first, const char *name);

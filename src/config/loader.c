@@ -83,10 +83,25 @@ static void load_flag(struct loader *self, const ph_pair *flag)
         entry_read_flag(entry, which, flag->value, self->config);
 }
 
+/* In braces, a comma ends a value, and the rest of it becomes a name. */
+static bool may_be_rest_of_password(const struct node *first, const struct node *member)
+{
+    const struct node *password = node_named(first, "clickHousePassword");
+    return password && !password->quoted && password->line == member->line &&
+           !setting_named(ph_str_of(member->name));
+}
+
 static void load_member(struct loader *self, const struct place *parent, enum origin origin,
                         const struct node *first, const struct node *member)
 {
     struct place at = place_within(parent, member->name, member->line);
+    if (may_be_rest_of_password(first, member)) {
+        at = place_within(parent, NULL, member->line);
+        place_report(&at,
+                     "has an unknown setting beside clickHousePassword; a password with a comma"
+                     " needs 'single quotes'");
+        return;
+    }
     const struct setting *which = find_setting(&at, member->name);
     if (!which || !member_check_name(&at, first, member))
         return;

@@ -177,7 +177,7 @@ def test_the_status_tells_how_each_is_doing_without_a_value(pipelines, pubhouse,
     process.wait_until(lambda: process.metrics("fine")["messages-acked"] == 7)
     table = pubhouse.run("status")
     assert table.status == 0
-    assert re.search(rf"\nfine +running +{proxy.url} .* 3, most at convert of id\n", table.output)
+    assert re.search(rf"\nfine +running +{proxy.url} .* 3, commonest: convert id\n", table.output)
 
     proxy.inject(server_error(99999, "Cannot take s3cret"), rows_for("stuck"))
     proxy.inject(answer(503, "down \x1b[2J"), lambda request: request.is_insert)

@@ -1,6 +1,7 @@
 """HUP reads the settings again: what starts, what stops, and what is left alone."""
 
 import signal
+import subprocess
 
 import pytest
 from grpc import StatusCode
@@ -227,6 +228,12 @@ def test_settings_from_a_pipe_are_read_only_once(pubhouse, clickhouse, tmp_path)
                                       ["--pipeline=a", "2147483647"]], ids=str)
 def test_reload_needs_a_process_id_alone(cli, argument):
     assert cli.call("reload", *argument).status == 2
+
+
+def test_reload_leaves_another_program_alone(cli):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other:
+        assert "no pubhouse has the process id" in cli.call("reload", other.pid).stderr
+    assert other.returncode == 0
 
 
 @pytest.mark.slow

@@ -77,6 +77,9 @@ static const char *const wrong_files[][2] = {
      "f:9: pipelines.a\"\\n: a pipeline's name is up to 64 letters, digits, _ and -\n"},
     {"pipelines:\n  a:\n  maxRetries: 1", "f:9: pipelines.a: takes a mapping"},
     {"pipelines:\n- a: {}", "f:8: pipelines: takes a mapping of at least one pipeline"},
+    {"pipelines:\n  a: {clickHousePassword: abc,secret}",
+     "f:9: pipelines.a: has an unknown setting beside clickHousePassword; a password with a comma "
+     "needs 'single quotes'\n"},
     {"pipelines:", "f:8: pipelines: takes a mapping of at least one pipeline"},
 };
 
@@ -149,6 +152,7 @@ START_TEST(a_wrong_list_of_urls_is_refused)
     refuse("clickHouseUrl: http://a:8123,b:8123", "must have the form");
     refuse("clickHouseUrl: http://a http://b", "is not a valid URL");
     refuse("clickHouseUrl: [http://a, http://b, http://a/]", "the same URL in places 1 and 3");
+    refuse("clickHouseUrl: [${A}, http://b]", "a value with ${NAME} needs 'single quotes'");
     refuse("clickHouseUrl: [http://a, ~]", "has an item that is null");
     refuse("clickHouseUrl: [http://a, http://b:9000]", "native protocol");
 }
