@@ -5,14 +5,17 @@
 #include <stdlib.h>
 
 enum {
-    SPARE_CONNECTIONS = 40 /* that are kept beside those in use */
+    SPARE_CONNECTIONS = 40 /* that are kept beside those in use, for each part */
 };
 
 struct ph_http {
+    ph_http *whole; /* itself, unless it is a part */
     ph_loop *loop;
+
+    /* Of the whole. */
     CURLM *multi;
     ph_timer *timer;
-    long requests;
+    long requests, parts;
 };
 
 struct ph_request {
@@ -59,7 +62,9 @@ static void finish(CURL *curl, CURLcode result)
         .curl = curl,
     };
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
+    const char *pipeline = ph_loop_enter(request->http->loop);
     request->done(request->context, &response);
+    ph_log_set_pipeline(pipeline);
     ph_request_cancel(request);
 }
 
@@ -113,6 +118,7 @@ ph_http *ph_http_new(ph_loop *loop)
 {
     curl_global_init(CURL_GLOBAL_DEFAULT);
     ph_http *http = PH_NEW(ph_http);
+    http->whole = http;
     http->loop = loop;
     http->multi = ph_must(curl_multi_init());
     http->timer = ph_timer_new(loop, on_timeout, http);
@@ -120,6 +126,14 @@ ph_http *ph_http_new(ph_loop *loop)
     curl_multi_setopt(http->multi, CURLMOPT_SOCKETDATA, http);
     curl_multi_setopt(http->multi, CURLMOPT_TIMERFUNCTION, set_timeout);
     curl_multi_setopt(http->multi, CURLMOPT_TIMERDATA, http);
+    return http;
+}
+
+ph_http *ph_http_new_part(ph_http *whole, ph_loop *part)
+{
+    ph_http *http = PH_NEW(ph_http);
+    *http = (ph_http){.whole = whole, .loop = part};
+    whole->parts++;
     return http;
 }
 
@@ -132,10 +146,14 @@ void ph_http_free(ph_http *http)
 {
     if (!http)
         return;
-    curl_multi_cleanup(http->multi);
-    ph_timer_free(http->timer);
+    if (http->whole == http) {
+        curl_multi_cleanup(http->multi);
+        ph_timer_free(http->timer);
+        curl_global_cleanup();
+    } else {
+        http->whole->parts--;
+    }
     free(http);
-    curl_global_cleanup();
 }
 
 /* ---- A request ---- */
@@ -188,14 +206,15 @@ static void trust_system_roots(ph_request *request)
 static void count_requests(ph_http *http, int change)
 {
     http->requests += change;
-    curl_multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, http->requests + SPARE_CONNECTIONS);
+    curl_multi_setopt(http->multi, CURLMOPT_MAXCONNECTS,
+                      http->requests + SPARE_CONNECTIONS * PH_MAX(http->parts, 1));
 }
 
 ph_request *ph_request_new(ph_http *http, const char *url)
 {
     ph_request *request = PH_NEW(ph_request);
     CURL *curl = ph_must(curl_easy_init());
-    count_requests(http, 1);
+    count_requests(http->whole, 1);
     request->http = http;
     request->curl = curl;
     request->body_limit = PH_MIB;
@@ -261,14 +280,15 @@ void ph_request_send(ph_request *request, ph_ms timeout, ph_response_fn *done, v
     request->context = context;
     curl_easy_setopt(request->curl, CURLOPT_HTTPHEADER, request->headers);
     curl_easy_setopt(request->curl, CURLOPT_TIMEOUT_MS, (long)timeout);
-    curl_multi_add_handle(request->http->multi, request->curl);
+    curl_multi_add_handle(request->http->whole->multi, request->curl);
 }
 
 void ph_request_give_up(ph_request *request, const char *problem)
 {
     free(request->refusal);
     request->refusal = ph_strdup(problem);
-    curl_multi_remove_handle(request->http->multi, request->curl); /* `done` may free its body */
+    curl_multi_remove_handle(request->http->whole->multi,
+                             request->curl); /* `done` may free its body */
     finish(request->curl, CURLE_OPERATION_TIMEDOUT);
 }
 
@@ -276,9 +296,9 @@ void ph_request_cancel(ph_request *request)
 {
     if (!request)
         return;
-    curl_multi_remove_handle(request->http->multi, request->curl);
+    curl_multi_remove_handle(request->http->whole->multi, request->curl);
     curl_easy_cleanup(request->curl);
-    count_requests(request->http, -1);
+    count_requests(request->http->whole, -1);
     curl_slist_free_all(request->headers);
     ph_buf_done(&request->body);
     free(request->refusal);

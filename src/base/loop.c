@@ -102,10 +102,10 @@ void ph_loop_free(ph_loop *loop)
 
 /* ---- A turn ---- */
 
-static void enter(ph_loop *part)
+const char *ph_loop_enter(ph_loop *part)
 {
     part->has_called = true;
-    ph_log_set_pipeline(part->pipeline);
+    return ph_log_set_pipeline(part->pipeline);
 }
 
 static void run_watches(ph_loop *loop, ph_ms until)
@@ -116,7 +116,7 @@ static void run_watches(ph_loop *loop, ph_ms until)
     for (int i = 0; i < count; i++) {
         const ph_watch *watch = loop->watches[ready[i].data.fd];
         if (watch) {
-            enter(watch->loop);
+            ph_loop_enter(watch->loop);
             watch->fn(watch->context, watch->fd, (short)ready[i].events);
         }
     }
@@ -129,7 +129,7 @@ static void run_timers(ph_loop *loop)
         const ph_timer *timer = loop->schedule[i].timer;
         if (loop->schedule[i].when <= now && timer) {
             loop->schedule[i].when = PH_NEVER;
-            enter(timer->loop);
+            ph_loop_enter(timer->loop);
             timer->fn(timer->context);
         }
     }

@@ -42,6 +42,7 @@ struct slot {
 
 struct ph_supervisor {
     ph_loop *loop;
+    ph_http *http;
     ph_reporter reporter;
     ph_stopped_fn *stopped;
     unsigned shutdown_seconds;
@@ -296,7 +297,7 @@ static struct slot *add_slot(ph_supervisor *supervisor, const char *name)
         .sample.at = ph_now(),
     };
     slot->loop = ph_loop_new_part(supervisor->loop, slot->name);
-    slot->http = ph_http_new(slot->loop);
+    slot->http = ph_http_new_part(supervisor->http, slot->loop);
     PH_APPEND(supervisor->slots, supervisor->slot_count, slot);
     return slot;
 }
@@ -412,7 +413,8 @@ bool ph_supervisor_has_started(const ph_supervisor *supervisor)
 ph_supervisor *ph_supervisor_new(ph_loop *loop, ph_reporter reporter, ph_stopped_fn *stopped)
 {
     ph_supervisor *supervisor = PH_NEW(ph_supervisor);
-    *supervisor = (ph_supervisor){.loop = loop, .reporter = reporter, .stopped = stopped};
+    *supervisor = (ph_supervisor){
+        .loop = loop, .http = ph_http_new(loop), .reporter = reporter, .stopped = stopped};
     return supervisor;
 }
 
@@ -421,5 +423,6 @@ void ph_supervisor_free(ph_supervisor *supervisor)
     for (size_t i = 0; i < supervisor->slot_count; i++)
         free_slot(supervisor->slots[i]);
     free(supervisor->slots);
+    ph_http_free(supervisor->http);
     free(supervisor);
 }

@@ -21,6 +21,8 @@ typedef struct {
 typedef void ph_response_fn(void *context, const ph_response *response);
 
 ph_http *ph_http_new(ph_loop *loop);
+/* It uses the connections of `whole`, and answers on a part of the loop. Free it like one. */
+ph_http *ph_http_new_part(ph_http *whole, ph_loop *part);
 ph_loop *ph_http_loop(const ph_http *http);
 void ph_http_free(ph_http *http); /* its requests must have ended or been cancelled */
 

@@ -15,6 +15,9 @@ void ph_loop_turn(ph_loop *loop);
 /* A part of a loop, for one pipeline of several. It turns with the whole, and is freed like one.
  * What its callbacks log names `pipeline`, which must outlive it and may be NULL. */
 ph_loop *ph_loop_new_part(ph_loop *whole, const char *pipeline);
+/* Precedes a callback that a watch of the whole makes for the part. Returns what to give
+ * ph_log_set_pipeline() afterwards. */
+const char *ph_loop_enter(ph_loop *part);
 /* Whether any of its callbacks has run since this was last asked. */
 bool ph_loop_has_called(ph_loop *part);
 

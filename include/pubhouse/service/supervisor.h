@@ -1,5 +1,5 @@
 /* Keeps a service running for each pipeline of the settings, and follows changes to them. Each has
- * its own part of the loop and its own connections, so that its trouble is its own.
+ * its own part of the loop, and shares only idle connections, so that its trouble is its own.
  *
  * A pipeline that cannot start is tried again. One whose settings have changed goes on until the
  * new ones have passed their checks, and has its old ones back if they fail later. */

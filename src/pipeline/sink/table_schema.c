@@ -12,6 +12,10 @@ struct table_schema {
     const char *name;
     ph_table_port port;
     ph_ms refresh_period; /* 0: only on request */
+    /* The first of a series of refreshes comes early by this. Tables that are read at different
+     * times can use one connection. */
+    ph_ms phase;
+    bool is_in_phase;
     unsigned max_retries;
     compile_fn *compile;
     void *owner;
@@ -107,6 +111,8 @@ struct table_schema *table_schema_new(const ph_pipeline_table *table, const stru
         .failing_over_since = PH_NEVER,
         .looks.confirmed_at = clock->now,
     };
+    uint64_t lot = ph_hash(ph_str_of(table->name), context->settings.seed);
+    schema->phase = (ph_ms)(lot % (uint64_t)(schema->refresh_period / 2 + 1));
     copy_info(&schema->info, table->info);
     if (use_new_converter(schema, &schema->info, error))
         return schema;
@@ -293,6 +299,12 @@ static bool take_description(struct table_schema *schema)
     return true;
 }
 
+static bool is_only_refresh_due(const struct table_schema *schema)
+{
+    return schema->looks.state == LOOKS_SUFFICE &&
+           table_schema_is_newer_than(schema, schema->wanted_after);
+}
+
 /* True if the reading's failure does not count. */
 static bool follow_failover(struct table_schema *schema)
 {
@@ -321,9 +333,7 @@ static void take_answer(struct table_schema *schema)
         schema->failing_since = schema->sent_at;
     if (schema->looks.state == LOOKS_AWAIT_VIEW)
         schema->looks.state = LOOKS_NEED_READING;
-    schema->was_only_refresh = schema->outcome.kind != PH_DONE &&
-                               schema->looks.state == LOOKS_SUFFICE &&
-                               table_schema_is_newer_than(schema, schema->wanted_after);
+    schema->was_only_refresh = schema->outcome.kind != PH_DONE && is_only_refresh_due(schema);
     schema->failures = take_description(schema) ? 0 : schema->failures + 1;
     ph_schema_done(&schema->answer.schema);
 }
@@ -372,7 +382,8 @@ ph_ms table_schema_next_reading(const struct table_schema *schema)
         return time_after_gap(schema, URGENT_GAP);
     ph_ms period = schema->refresh_period;
     if (table_schema_is_newer_than(schema, schema->wanted_after))
-        return period ? schema->sent_at + period : PH_NEVER;
+        return period ? schema->sent_at + period - (schema->is_in_phase ? 0 : schema->phase)
+                      : PH_NEVER;
     return PH_MAX(time_after_gap(schema, schema->gap), schema->wanted_after + 1);
 }
 
@@ -395,6 +406,7 @@ static void begin(struct table_schema *schema, bool is_look, ph_ms unconfirmed_s
         schema->looks.seeks_other_server = false;
     } else {
         schema->sent_at = schema->clock->now;
+        schema->is_in_phase = is_only_refresh_due(schema);
         port->describe(port->context, unconfirmed_since, on_described, schema);
     }
 }
