@@ -2,6 +2,7 @@
 #include "commands.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -484,11 +485,22 @@ static int start(struct arguments *given, ph_buf *problems)
     return status;
 }
 
+/* A closed stream's number would go to the next descriptor, and with it what is written there. One
+ * that is open the wrong way round fails just as a closed one does. */
+static void reserve_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 &&
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0)
+            return;
+}
+
 int main(int argc, char **argv)
 {
     struct arguments given = {0};
     ph_buf problems = {0};
     int status = CLI_MISUSE;
+    reserve_standard_streams();
     if (parse_arguments(&given, argv + (argc > 0), &problems))
         status = start(&given, &problems);
     fputs(ph_buf_text(&problems), stderr);
