@@ -407,13 +407,12 @@ static void give_back(struct convert_queue *queue)
     qsort(deferred->items, deferred->count, sizeof *deferred->items, compare_deliveries);
     if (has_choice)
         queue_move(&queue->waiting, deferred, 1);
+    struct queue nacked = {0};
     for (size_t left = deferred->count; left > 0; left--) {
         struct message *message = queue_pop(deferred);
-        if (may_give_back(queue, message))
-            inflight_nack(queue->inflight, message);
-        else
-            queue_push(deferred, message);
+        queue_push(may_give_back(queue, message) ? &nacked : deferred, message);
     }
+    inflight_nack(queue->inflight, &nacked);
 }
 
 /* For work that lacks room, when no rows are on their way out to make any. */

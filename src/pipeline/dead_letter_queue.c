@@ -400,8 +400,11 @@ static void retry_stuck(struct dead_letter_queue *queue)
 {
     struct stuck *stuck = &queue->stuck;
     ph_ms now = queue->context->clock.now;
+    struct queue nacked = {0};
     while (stuck->emptied.count && stuck->nack_at <= now)
-        inflight_nack(queue->inflight, message_keep(queue_pop(&stuck->emptied)));
+        queue_push(&nacked, message_keep(queue_pop(&stuck->emptied)));
+    if (nacked.count)
+        inflight_nack(queue->inflight, &nacked);
     if (stuck->whole.count == 0 || stuck->retry_at > now)
         return;
     stuck->whole_bytes = 0;

@@ -120,7 +120,7 @@ void ph_pipeline_free(ph_pipeline *p)
 void ph_pipeline_receive(ph_pipeline *p, const ph_delivery *delivery)
 {
     if (p->stage == PH_STOP_NACK) {
-        leases_nack(inflight_leases(p->inflight), delivery->ack_id);
+        leases_nack(inflight_leases(p->inflight), &delivery->ack_id, 1);
         return;
     }
     read_clock_if_stale(p);

@@ -158,3 +158,6 @@ def test_messages_that_leave_each_other_no_room(pubhouse, broker, clickhouse, ch
     process.wait_received(len(payloads))
     late.deleted = False
     check_stored(process, 12 * 63 if others == "large" else 63 + 2100, most_nacks=1)
+    if others == "large":  # separate requests could overtake each other
+        calls = broker.calls_of("ModifyAckDeadline")
+        assert sum(call.request.ack_deadline_seconds == 0 for call in calls) == 1

@@ -254,13 +254,23 @@ void inflight_drop_reference(struct inflight *inflight, struct message *message)
         inflight->settle(inflight->owner, message);
 }
 
-void inflight_nack(struct inflight *inflight, struct message *message)
+/* In one call. Nacks that overtook each other would bring a key's later message back ahead of an
+ * earlier one, and then once more behind it. */
+void inflight_nack(struct inflight *inflight, struct queue *messages)
 {
-    leases_nack(inflight->leases, message->ack_id);
-    message_records(message, inflight->budget);
-    message_drop_payload(message, inflight->budget);
-    message_set_state(message, MESSAGE_RELEASED);
-    inflight_drop_reference(inflight, message);
+    ph_str *ack_ids = ph_alloc_zero(messages->count, sizeof *ack_ids);
+    for (size_t i = 0; i < messages->count; i++)
+        ack_ids[i] = ((struct message *)messages->items[i])->ack_id;
+    leases_nack(inflight->leases, ack_ids, messages->count);
+    free(ack_ids);
+    while (messages->count) {
+        struct message *message = queue_pop(messages);
+        message_records(message, inflight->budget);
+        message_drop_payload(message, inflight->budget);
+        message_set_state(message, MESSAGE_RELEASED);
+        inflight_drop_reference(inflight, message);
+    }
+    queue_done(messages);
 }
 
 /* Lets the messages of a key go on, from its oldest up to one that is still to come again. */

@@ -43,9 +43,9 @@ bool inflight_has_ready(const struct inflight *inflight);
 /* If that was the last, the message is settled, and may be gone. */
 void inflight_drop_reference(struct inflight *inflight, struct message *message);
 
-/* Takes over the last reference, releases the message, and has it delivered again at once.
- * Only a source with leases can do that. */
-void inflight_nack(struct inflight *inflight, struct message *message);
+/* Takes over the queue and the last reference of each of its messages, releases them, and has them
+ * delivered again at once. Only a source with leases can do that. */
+void inflight_nack(struct inflight *inflight, struct queue *messages);
 
 /* Acknowledges and frees a message, now or when its ordering key allows. */
 void inflight_ack(struct inflight *inflight, struct message *message);

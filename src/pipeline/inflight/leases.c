@@ -364,10 +364,10 @@ ph_ms leases_step(struct leases *leases, struct message *oldest)
 
 /* ---- Nacks ---- */
 
-void leases_nack(const struct leases *leases, ph_str ack_id)
+void leases_nack(const struct leases *leases, const ph_str *ack_ids, size_t count)
 {
-    if (leases->policy != LEASES_NONE)
-        leases->source->lease(leases->source->context, &ack_id, 1, 0, NULL, NULL);
+    if (leases->policy != LEASES_NONE && count)
+        leases->source->lease(leases->source->context, ack_ids, count, 0, NULL, NULL);
 }
 
 void leases_nack_all(struct leases *leases, struct message *oldest)

@@ -36,7 +36,7 @@ ph_ms leases_step(struct leases *leases, struct message *oldest);
 /* How many there have been, which is the `delivery` of the latest message. */
 uint64_t leases_deliveries(const struct leases *leases);
 
-void leases_nack(const struct leases *leases, ph_str ack_id);
+void leases_nack(const struct leases *leases, const ph_str *ack_ids, size_t count);
 /* Nacks all messages, and renews no more. */
 void leases_nack_all(struct leases *leases, struct message *oldest);
 bool leases_have_nacked_all(const struct leases *leases);
