@@ -18,7 +18,7 @@ typedef enum {
     PH_SERVICE_RUNNING,
     PH_SERVICE_STOPPING,
     PH_SERVICE_STOPPED,
-    PH_SERVICE_FAILED, /* it cannot start, and has reported why; to try again, make another */
+    PH_SERVICE_FAILED,  /* it cannot start, and has reported why; to try again, make another */
     PH_SERVICE_WAITING, /* it has passed its checks, and is held */
 } ph_service_phase;
 

@@ -86,19 +86,19 @@ int status_command(const struct call *call)
 
 /* ---- reload ---- */
 
-/* HUP would end most other programs. */
-static bool is_same_program(long pid)
+/* HUP would end most of those. In the units' sandbox, the service's own name cannot be read. */
+static bool is_other_program(long pid)
 {
     char *path = ph_format("/proc/%ld/comm", pid);
     ph_buf own = {0}, other = {0};
     ph_error error;
-    bool is_same = ph_read_file("/proc/self/comm", PH_KIB, &own, &error) &&
-                   ph_read_file(path, PH_KIB, &other, &error) &&
-                   ph_str_equal(ph_buf_str(&own), ph_buf_str(&other));
+    bool is_other = ph_read_file("/proc/self/comm", PH_KIB, &own, &error) &&
+                    ph_read_file(path, PH_KIB, &other, &error) &&
+                    !ph_str_equal(ph_buf_str(&own), ph_buf_str(&other));
     ph_buf_done(&own);
     ph_buf_done(&other);
     free(path);
-    return is_same;
+    return is_other;
 }
 
 int reload_command(const struct call *call)
@@ -109,7 +109,7 @@ int reload_command(const struct call *call)
         print_note("reload needs the process id of a running pubhouse");
         return CLI_MISUSE;
     }
-    if (!is_same_program(pid)) {
+    if (is_other_program(pid)) {
         print_note("no pubhouse has the process id %ld", pid);
         return CLI_FAILURE;
     }

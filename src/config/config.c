@@ -49,7 +49,8 @@ static void add_shared(struct shared_problems *all, const char *lines, const cha
 /* It frees them. */
 static void report_shared(struct shared_problems *all, size_t pipeline_count, ph_buf *problems)
 {
-    for (struct shared_problem *each = all->items; each < all->items + all->count; each++) {
+    for (size_t i = 0; i < all->count; i++) {
+        struct shared_problem *each = &all->items[i];
         ph_buf_add_text(problems, each->line);
         if (each->count < pipeline_count)
             ph_buf_printf(problems, " (for the pipeline%s %s)", each->count > 1 ? "s" : "",
