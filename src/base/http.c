@@ -16,6 +16,7 @@ struct ph_http {
     CURLM *multi;
     ph_timer *timer;
     long requests, parts;
+    const char *roots_folder;
 };
 
 struct ph_request {
@@ -119,6 +120,7 @@ ph_http *ph_http_new(ph_loop *loop)
     curl_global_init(CURL_GLOBAL_DEFAULT);
     ph_http *http = PH_NEW(ph_http);
     http->whole = http;
+    http->roots_folder = ph_roots_folder();
     http->loop = loop;
     http->multi = ph_must(curl_multi_init());
     http->timer = ph_timer_new(loop, on_timeout, http);
@@ -197,7 +199,7 @@ static CURLcode prepare_tls(CURL *curl, void *tls, void *context)
 static void trust_system_roots(ph_request *request)
 {
     curl_easy_setopt(request->curl, CURLOPT_CAINFO, NULL);
-    curl_easy_setopt(request->curl, CURLOPT_CAPATH, ph_roots_folder());
+    curl_easy_setopt(request->curl, CURLOPT_CAPATH, request->http->whole->roots_folder);
     curl_easy_setopt(request->curl, CURLOPT_SSL_CTX_FUNCTION, prepare_tls);
     curl_easy_setopt(request->curl, CURLOPT_SSL_CTX_DATA, request);
 }

@@ -1,7 +1,6 @@
 #include "failover.h"
 
 #include "inspection.h"
-#include "pubhouse/sql/quoting.h"
 
 #include <stdlib.h>
 
@@ -290,10 +289,7 @@ static void send_ping(struct member *member)
 {
     member->ping = request_new(member->server, NULL, sizeof *member->ping, NULL, NULL, NULL);
     member->ping->member = member;
-    ph_buf sql = {0};
-    ph_sql_add(&sql, "SELECT 1");
-    request_open_query(&member->ping->request, &sql);
-    request_send(&member->ping->request, PING_TIMEOUT, on_ping);
+    request_send_trivial(&member->ping->request, PING_TIMEOUT, on_ping);
 }
 
 /* Requests to the server in use are left to wait, since they have nowhere else to go. */

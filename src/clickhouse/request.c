@@ -515,6 +515,14 @@ void request_send(struct request *request, ph_ms timeout, request_answered_fn *a
     ph_request_send(request->http, timeout, on_response, request);
 }
 
+void request_send_trivial(struct request *request, ph_ms timeout, request_answered_fn *answered)
+{
+    ph_buf sql = {0};
+    ph_sql_add(&sql, "SELECT 1");
+    request_open_query(request, &sql);
+    request_send(request, timeout, answered);
+}
+
 /* ---- Behind a balancer ---- */
 
 bool request_try_other_backend(struct request *request)
@@ -536,8 +544,5 @@ void request_shift_turns(struct server *server)
     if (ph_random_seed() & 1)
         return;
     struct request *request = request_new(server, NULL, sizeof *request, NULL, NULL, NULL);
-    ph_buf sql = {0};
-    ph_sql_add(&sql, "SELECT 1");
-    request_open_query(request, &sql);
-    request_send(request, server_query_timeout(server), on_turn_taken);
+    request_send_trivial(request, server_query_timeout(server), on_turn_taken);
 }

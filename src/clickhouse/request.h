@@ -99,6 +99,8 @@ void request_add_table(struct request *request, const char *name, const char *st
 void request_limit_reply(struct request *request, size_t size);
 CURL *request_curl(const struct request *request); /* NULL once the exchange has ended */
 void request_send(struct request *request, ph_ms timeout, request_answered_fn *answered);
+/* Opens and sends a query that any server can answer at once. */
+void request_send_trivial(struct request *request, ph_ms timeout, request_answered_fn *answered);
 
 /* ---- Behind a balancer ---- */
 
