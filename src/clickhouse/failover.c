@@ -184,8 +184,12 @@ static ph_ms next_inspection(const struct failover *self, const struct member *m
     ph_ms least = PAUSE_PER_DURATION * PH_MIN(member->ended_at - member->began_at, PH_SECOND);
     if (member->is_wanted)
         return member == self->current ? 0 : member->began_at + LEAST_PAUSE;
-    if (member < self->current || member->health != HEALTH_WELL)
-        return member->ended_at + PH_MAX(least, USUAL_PAUSE);
+    ph_ms usual = member->ended_at + PH_MAX(least, USUAL_PAUSE);
+    ph_ms return_at = member->well_since + WELL_BEFORE_RETURN;
+    if (member->health != HEALTH_WELL)
+        return usual;
+    if (member < self->current) /* a long pause must not put off the return */
+        return member->ended_at < return_at ? PH_MIN(usual, return_at) : usual;
     return review_seconds ? member->ended_at + PH_MAX(least, review_seconds * PH_SECOND) : PH_NEVER;
 }
 
