@@ -30,7 +30,7 @@ struct member {
     enum {
         NEVER_MATCHED,
         HAS_MATCHED, /* it has once led to just the same data as the one in use */
-        ACCEPTED,    /* and a reload has taken it as it is now, unless that one answers again */
+        ACCEPTED,    /* and a reload has taken it as it is now, if that one does not answer */
     } match;
 
     struct inspection *inspection; /* under way */
@@ -77,6 +77,11 @@ static ph_field url_field(const char *name, const struct member *member)
     return PH_TEXT(name, member->server->url);
 }
 
+static bool is_down(const struct member *member)
+{
+    return member->health == HEALTH_DOWN || member->hangs;
+}
+
 /* ---- Inspections ---- */
 
 static struct party party_of(const struct member *member)
@@ -102,11 +107,11 @@ static void compare(struct member *member, const struct member *model, const str
  */
 static void compare_with(struct member *member, const struct member *in_use)
 {
-    if (member->health <= HEALTH_DOWN ||
-        (member->match == ACCEPTED && !*member->identity.unshared.text))
+    bool is_accepted = member->match == ACCEPTED && is_down(in_use);
+    if (member->health <= HEALTH_DOWN || (is_accepted && !*member->identity.unshared.text))
         return;
     compare(member, in_use, member);
-    if (member->health == HEALTH_UNFIT && member->match == HAS_MATCHED)
+    if (member->health == HEALTH_UNFIT && member->match != NEVER_MATCHED)
         member->problem.advice = "define it alike on both. If the server in use is down, it counts"
                                  " as it was last seen; reload to accept this one as it is";
     if (member->health != HEALTH_UNFIT && member->match == NEVER_MATCHED)

@@ -476,6 +476,12 @@ def reads_clusters(request):
     return "system.clusters" in request.sql
 
 
+def wait_for_inspection(proxy, requests_before):
+    """It ends with a query of the server's clusters."""
+    wait_until(lambda: any(request.reply and reads_clusters(request)
+                           for request in proxy.requests[requests_before:]), "an inspection")
+
+
 def add_column(servers):
     servers.shard.execute("ALTER TABLE events_local ADD COLUMN more UInt8")
     for server in servers.fronts:
@@ -502,7 +508,7 @@ def test_a_change_to_both_does_not_block_the_move(cli, broker, servers, first, s
 
 
 def test_a_view_that_only_the_first_has_gained_blocks_the_move(cli, broker, servers, first, second):
-    """It dies before it can be compared again, which ends with a query of its clusters."""
+    """It dies before it can be compared again."""
     process = cli.start()
     first.hold(reads_clusters, then=cut)
     add_view(servers, [servers.first])
@@ -523,8 +529,7 @@ def test_a_column_that_both_have_lost_does_not_block_the_move(cli, broker, serve
         server.execute("ALTER TABLE events DROP COLUMN more")
     before = len(first.requests)
     deliver(broker, 100)
-    wait_until(lambda: any(request.reply and reads_clusters(request)
-                           for request in first.requests[before:]), "the change to be noticed")
+    wait_for_inspection(first, before)
     first.refuse()
     deliver(broker, 100, 200)
     assert (moves(process), stored(servers)) == ([(first.url, second.url)], list(range(200)))
@@ -674,12 +679,17 @@ def test_a_retry_for_a_view_across_25_8_warns(cli, broker, servers, first, secon
     assert process.events("may not know its token; rows may repeat")
 
 
-def test_a_reload_accepts_a_change_that_the_dead_one_had_too(cli, broker, servers, first, second):
+@pytest.mark.parametrize("hangs", [False, True], ids=["down", "hung"])
+def test_a_reload_accepts_a_change_that_the_dead_one_had_too(cli, broker, servers, first, second,
+                                                             hangs):
     add_view(servers)
     process = cli.start()
     for server in servers.fronts:
         server.execute("DROP VIEW copy")
-    first.refuse()
+    if hangs:
+        first.hold(any_request, then=cut)
+    else:
+        first.refuse()
     broker.publish_all(numbered(100))
     process.wait_event(f"{NOT_USED}.*missing.*reload to accept")
     assert not moves(process)
@@ -688,13 +698,24 @@ def test_a_reload_accepts_a_change_that_the_dead_one_had_too(cli, broker, server
     assert (moves(process), stored(servers)) == ([(first.url, second.url)], ALL)
 
 
+@pytest.mark.parametrize("is_late", [False, True], ids=["at once", "after the other"])
 def test_a_reload_accepts_no_difference_from_a_server_that_answers(cli, broker, servers, first,
-                                                                   second):
+                                                                   second, is_late):
     process = cli.start(schemaRefreshSeconds=1)
     DIFFERENCES["view on the first"][0](servers)
     process.wait_event(NOT_USED)
     first.inject(server_error(242))
+    if is_late:
+        gate = first.hold(reads_clusters)
+        wait_until(lambda: gate.arrived)
     assert cli.reload(process, schemaRefreshSeconds=1) == 0
     broker.publish_all(numbered(100))
-    process.wait_until(lambda: len(first.inserts()) >= 2)
-    assert not moves(process) and not second.inserts()
+    wait_until(first.inserts)
+    wait_for_inspection(second, len(second.requests))
+    tries = len(first.inserts())
+    process.wait_until(lambda: len(first.inserts()) > tries or moves(process))
+    assert not moves(process)
+    first.heal()
+    broker.wait_acked()
+    assert second.inserts() == []
+    assert stored(servers) == stored(servers, "copies") == ALL
