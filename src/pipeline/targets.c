@@ -175,6 +175,20 @@ static void give_back_record(struct targets *targets, const struct row *row)
         hold(&targets->outdated, row->message);
 }
 
+/* With deduplicateMessages, only a dead letter can tell that a view lacks a row. So a message that
+ * was released goes on after all, and its other records are made again. */
+static void fail_record(struct targets *targets, const struct row *row, struct failure *failure)
+{
+    struct context *context = targets->context;
+    struct message *message = row->message;
+    records_fail(message_records(message, context->budget), row->record, failure, context->budget);
+    if (message->state == MESSAGE_RELEASED && message_failures(message)->has_view_failure &&
+        context->settings.writes.deduplicate_messages) {
+        message_set_state(message, MESSAGE_OPEN);
+        hold(&targets->outdated, message);
+    }
+}
+
 static void finish_row(struct targets *targets, struct row *row, struct failure *failure)
 {
     ph_budget *budget = targets->context->budget;
@@ -183,7 +197,7 @@ static void finish_row(struct targets *targets, struct row *row, struct failure 
     else if (row->state == ROW_FOUND)
         targets->context->stats.duplicates_skipped++;
     else if (row->state == ROW_REJECTED)
-        records_fail(message_records(row->message, budget), row->record, failure, budget);
+        fail_record(targets, row, failure);
     else
         give_back_record(targets, row);
     inflight_drop_reference(targets->inflight, row_free(row, budget));

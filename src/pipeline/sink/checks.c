@@ -108,17 +108,29 @@ static void warn_of_lost_lease(const struct batch *batch)
                     PH_TEXT("table", batch->destination->name), PH_INT("rows", batch->rows.count));
 }
 
+/* Whoever got the message next would find the rows that a view lacks, and not know that it does. */
+static bool must_go_without_lease(const struct batch *batch, const struct message *message)
+{
+    return batch->checks.found_rows_to_resend || (destination_has_lookups(batch->destination) &&
+                                                  message_failures(message)->has_view_failure);
+}
+
 /* Returns how many rows were left out. */
 static size_t release_unleased(struct batch *batch)
 {
-    if (batch->checks.found_rows_to_resend) {
-        if (has_lost_any_lease(batch))
-            warn_of_lost_lease(batch);
-        return 0;
-    }
+    bool may_repeat = false;
     batch_clear_marks(batch);
-    for (size_t i = 0; i < batch->rows.count; i++)
-        batch->marks[i] = !leases_allow_insert(leases_of(batch), row_at(&batch->rows, i)->message);
+    for (size_t i = 0; i < batch->rows.count; i++) {
+        const struct message *message = row_at(&batch->rows, i)->message;
+        if (leases_allow_insert(leases_of(batch), message))
+            continue;
+        if (must_go_without_lease(batch, message))
+            may_repeat = true;
+        else
+            batch->marks[i] = true;
+    }
+    if (may_repeat)
+        warn_of_lost_lease(batch);
     size_t count = batch_report_marked(batch, ROW_RELEASED, NULL);
     if (count)
         ph_warn_counted("leases could not be extended in time; the messages will come again",

@@ -643,9 +643,15 @@ void recovery_resend_unconfirmed(struct batch *batch)
     back_off_until(batch, batch_now(batch) + WAIT_AFTER_CHANGE);
 }
 
+/* Only the parts of a batch that has timed out back off before they have failed; see split(). */
+static bool awaits_end_of_insert(const struct batch *batch)
+{
+    return batch->state == BATCH_BACKING_OFF && !batch->recovery.failure;
+}
+
 void recovery_follow_schema(struct batch *batch)
 {
-    if (batch_is_outdated(batch) &&
+    if (batch_is_outdated(batch) && !awaits_end_of_insert(batch) &&
         !retry_keeps_old_rows(batch->recovery.history, failure_of(batch)))
         convert_again(batch);
 }

@@ -44,6 +44,14 @@ static void slow_insert(void *self, place table, const ph_insert *insert, ph_out
     server_insert(self, table, insert, withhold(done, caller), caller);
 }
 
+/* The first never reaches the server. */
+static void lost_insert(void *self, place table, const ph_insert *insert, ph_outcome_fn *done,
+                        void *caller)
+{
+    if (withhold(done, caller) == done)
+        server_insert(self, table, insert, done, caller);
+}
+
 static void slow_probe(void *self, place table, const ph_insert *insert, ph_outcome_fn *done,
                        void *caller)
 {
@@ -97,6 +105,11 @@ static void withhold_insert(model_ports *ports)
 {
     ports->insert = slow_insert;
     ports->lease = choosy_lease;
+}
+
+static void lose_insert(model_ports *ports)
+{
+    ports->insert = lost_insert;
 }
 
 static void withhold_probe(model_ports *ports)
@@ -193,6 +206,19 @@ START_TEST(a_probe_keeps_its_layout_through_an_alter)
     ck_assert_str_eq(probed_layout->columns[1].type, "UInt32");
 }
 
+START_TEST(an_alter_does_not_end_the_wait_for_an_insert_that_has_timed_out)
+{
+    w->config.max_retries = 1;
+    w->server.most_rows_in_time = 1;
+    send_one_batch(2, lose_insert);
+    give_answer((ph_outcome){PH_TIMED_OUT, .maybe_stored = true});
+    world_run(w, 10 * PH_SECOND);
+    server_alter(w, "qty", "UInt64");
+    ck_assert(world_run_until(w, all_acked, HOUR));
+    world_run(w, MINUTE);
+    ck_assert_uint_eq(copies_in(TARGET_TABLE), 2);
+}
+
 TCase *race_tests(void)
 {
     TCase *tests = case_with_world("races");
@@ -202,5 +228,6 @@ TCase *race_tests(void)
     tcase_add_test(tests, they_go_whole_even_if_some_leases_are_lost);
     tcase_add_test(tests, without_a_view_the_rows_that_are_found_are_not_sent_again);
     tcase_add_test(tests, a_probe_keeps_its_layout_through_an_alter);
+    tcase_add_test(tests, an_alter_does_not_end_the_wait_for_an_insert_that_has_timed_out);
     return tests;
 }

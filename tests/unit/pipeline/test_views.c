@@ -92,6 +92,44 @@ START_TEST(a_stop_leaves_no_row_that_a_view_would_never_get)
     ck_assert_uint_eq(copies_in(DEAD_LETTER_TABLE), 50);
 }
 
+static bool view_has_thrown(const world *in)
+{
+    const attempt *a = in->server.attempts;
+    while (a && !a->made_view_throw)
+        a = a->next;
+    return a != NULL;
+}
+
+/* They decide which row meets the lost lease, and whether the failure is known by then. */
+static const ph_ms outages[][TABLE_COUNT] = {
+    {[SECOND_TABLE] = 5 * MINUTE},
+    {[DEAD_LETTER_TABLE] = 5 * MINUTE},
+    {[SECOND_TABLE] = 5 * MINUTE, [TARGET_TABLE] = 10 * MINUTE},
+};
+
+/* The next delivery would find the row, and nothing would show that the view lacks it. */
+START_TEST(a_lost_lease_does_not_cost_a_view_failure_its_dead_letter)
+{
+    w->config.deduplicate_messages = true;
+    w->config.window_seconds = 1;
+    w->server.longest_delay = 200;
+    world_use_routes(w);
+    server_lay_out(w, TARGET_TABLE, TABLE_WITH_VIEW);
+    server_break(w, SECOND_TABLE, REFUSES, outages[_i][SECOND_TABLE]);
+    server_break(w, DEAD_LETTER_TABLE, REFUSES, outages[_i][DEAD_LETTER_TABLE]);
+    start();
+    const model_message *m = publish_records(
+        w, (record_plan[]){{BREAKS_VIEW, TARGET_TABLE}, {GOOD, SECOND_TABLE}}, 2, 0, 0);
+    ck_assert(world_run_until(w, view_has_thrown, MINUTE));
+    server_break(w, TARGET_TABLE, REFUSES, outages[_i][TARGET_TABLE]);
+    world_run(w, MINUTE);
+    w->subscription.down_until = 20 * MINUTE;
+    ck_assert(world_run_until(w, all_acked, HOUR));
+    ck_assert(m->records[0].is_listed[DEAD_LETTER_TABLE]);
+    ck_assert_uint_eq(m->records[1].copies, 1);
+    ck_assert(log_has_warned_of_repeats());
+}
+
 /* The other shard's half of the first try is all that cannot be helped. */
 START_TEST(a_row_that_a_shard_rejects_makes_few_copies)
 {
@@ -115,6 +153,8 @@ TCase *view_tests(void)
     tcase_add_loop_test(tests, a_row_that_a_view_throws_on_takes_no_more_than_it_must, 0, 3);
     tcase_add_loop_test(tests, a_change_during_an_insert_is_seen_before_the_ack, 0, 4);
     tcase_add_loop_test(tests, a_stop_leaves_no_row_that_a_view_would_never_get, 0, 2);
+    tcase_add_loop_test(tests, a_lost_lease_does_not_cost_a_view_failure_its_dead_letter, 0,
+                        PH_COUNT(outages));
     tcase_add_loop_test(tests, a_row_that_a_shard_rejects_makes_few_copies, 0, 2);
     return tests;
 }
