@@ -20,10 +20,6 @@ PH_MUST_CHECK bool ph_configs_load(ph_configs *configs, const ph_config_source *
                                    ph_buf *problems);
 void ph_configs_done(ph_configs *configs);
 void ph_config_free(ph_config *config); /* one of those; takes NULL */
-
-/* The same for a single pipeline. */
-PH_MUST_CHECK bool ph_config_load(ph_config *config, const ph_config_source *source,
-                                  ph_buf *problems);
 void ph_config_done(ph_config *config);
 
 /* Whether a setting that is not the process's has another value. Their names are added to `names`,

@@ -1,13 +1,10 @@
 #include "failover.h"
 
 #include "inspection.h"
+#include "watchdog.h"
 
 #include <stdlib.h>
 
-#define TICK PH_SECOND
-/* A server that owes an answer, and has given none for so long, is sent a trivial query. */
-#define SILENCE (2 * PH_SECOND)
-#define PING_TIMEOUT (7 * PH_SECOND)
 #define PATIENCE_WITH_STANDBY PH_SECOND /* where another is known to be fit */
 #define LEAST_PAUSE PH_SECOND           /* between two inspections of a server */
 #define USUAL_PAUSE (5 * PH_SECOND)     /* for one that the tables may be waiting for */
@@ -20,6 +17,7 @@ enum {
 struct member {
     struct failover *failover;
     struct server *server;
+    struct watchdog watchdog;
 
     /* By its latest inspection, or by the trouble for which it was left. */
     enum health health;
@@ -36,15 +34,6 @@ struct member {
     struct inspection *inspection; /* under way */
     ph_ms began_at, ended_at;
     bool is_wanted; /* an inspection, as soon as may be */
-
-    ph_ms silent_since; /* PH_NEVER if it owed nothing at the latest tick */
-    struct ping *ping;
-    bool hangs;
-};
-
-struct ping {
-    struct request request;
-    struct member *member;
 };
 
 struct failover {
@@ -79,7 +68,7 @@ static ph_field url_field(const char *name, const struct member *member)
 
 static bool is_down(const struct member *member)
 {
-    return member->health == HEALTH_DOWN || member->hangs;
+    return member->health == HEALTH_DOWN || member->watchdog.hangs;
 }
 
 /* ---- Inspections ---- */
@@ -236,14 +225,18 @@ static void note_trouble(struct member *member, enum health health, const ph_out
     }
 }
 
+static void note_hang(void *context, const ph_outcome *problem)
+{
+    struct member *member = context;
+    note_trouble(member, HEALTH_DOWN, problem);
+    ph_timer_set(member->failover->timer, 0);
+}
+
 static bool hear(void *context, const struct server *server, const struct reply *reply)
 {
     struct failover *self = context;
     struct member *member = &self->members[server - self->set->servers];
-    if (reply->http.status) {
-        member->silent_since = PH_NEVER;
-        member->hangs = false;
-    }
+    watchdog_hear(&member->watchdog, reply);
     enum health health = reply_health(reply);
     if (health != HEALTH_WELL) {
         ph_outcome problem = outcome_of_query(reply);
@@ -275,45 +268,6 @@ static void note_change(void *context, const ph_table *table)
     identity_update_table(&member->identity, &table->catalog, &id, &member->values);
     member->is_wanted = true;
     ph_timer_set(self->timer, 0);
-}
-
-/* ---- A server that hangs ---- */
-
-static void on_ping(void *context, const struct reply *reply)
-{
-    struct member *member = ((struct ping *)context)->member;
-    member->hangs = reply_has_timed_out(reply) || reply_health(reply) == HEALTH_DOWN;
-    if (member->hangs) {
-        ph_outcome problem = outcome_of_query(reply);
-        ph_fail_within(&problem.error, "it does not answer a trivial query");
-        note_trouble(member, HEALTH_DOWN, &problem);
-        ph_timer_set(member->failover->timer, 0);
-    }
-    member->ping = NULL;
-    member->silent_since = PH_NEVER;
-    request_free(context);
-}
-
-static void send_ping(struct member *member)
-{
-    member->ping = request_new(member->server, NULL, sizeof *member->ping, NULL, NULL, NULL);
-    member->ping->member = member;
-    request_send_trivial(&member->ping->request, PING_TIMEOUT, on_ping);
-}
-
-/* Requests to the server in use are left to wait, since they have nowhere else to go. */
-static void watch(const struct failover *self, struct member *member)
-{
-    if (member->hangs && (member != self->current || self->state == FAILOVER_CHOOSING)) {
-        requests_give_up(member->server, "the server does not answer even a trivial query");
-        member->hangs = false;
-    }
-    if (!member->server->requests)
-        member->silent_since = PH_NEVER;
-    else if (member->silent_since == PH_NEVER)
-        member->silent_since = ph_now();
-    else if (!member->ping && member->silent_since + SILENCE <= ph_now() + TICK / 2)
-        send_ping(member);
 }
 
 /* ---- Moving ---- */
@@ -480,7 +434,7 @@ static void on_timer(void *context)
     struct failover *self = context;
     if (self->state == FAILOVER_NEW)
         return;
-    ph_timer_set(self->timer, (ph_now() / TICK + 1) * TICK);
+    ph_timer_set(self->timer, (ph_now() / WATCHDOG_TICK + 1) * WATCHDOG_TICK);
     for (struct member *each = self->members; each < self->end; each++)
         collect_inspection(self, each);
     if (self->state == FAILOVER_CHOOSING)
@@ -490,7 +444,10 @@ static void on_timer(void *context)
     else
         try_to_return(self);
     for (struct member *each = self->members; each < self->end; each++) {
-        watch(self, each);
+        /* Requests to the server in use are left to wait, since they have nowhere else to go. */
+        if (each != self->current || self->state == FAILOVER_CHOOSING)
+            watchdog_give_up_requests(&each->watchdog);
+        watchdog_tick(&each->watchdog);
         if (failover_has_chosen(self) && !each->inspection &&
             next_inspection(self, each) <= ph_now())
             inspect(self, each);
@@ -508,9 +465,11 @@ struct failover *failover_new(ph_loop *loop, struct server_set *set, ph_table *c
     };
     self->current = self->members;
     self->end = self->members + set->count;
-    for (size_t i = 0; i < set->count; i++)
-        self->members[i] =
-            (struct member){.failover = self, .server = &set->servers[i], .silent_since = PH_NEVER};
+    for (size_t i = 0; i < set->count; i++) {
+        struct member *member = &self->members[i];
+        *member = (struct member){.failover = self, .server = &set->servers[i]};
+        watchdog_init(&member->watchdog, member->server, note_hang, member);
+    }
     set->observer = (struct server_observer){
         .context = self,
         .hear = hear,

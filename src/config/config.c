@@ -185,21 +185,6 @@ void ph_configs_done(ph_configs *configs)
 
 /* ---- One pipeline ---- */
 
-bool ph_config_load(ph_config *config, const ph_config_source *source, ph_buf *problems)
-{
-    ph_config_source one = *source;
-    one.needs_one_pipeline = true;
-    ph_configs configs;
-    bool is_good = ph_configs_load(&configs, &one, problems);
-    *config = (ph_config){0};
-    if (configs.count) {
-        *config = *configs.items[0];
-        *configs.items[0] = (ph_config){0};
-    }
-    ph_configs_done(&configs);
-    return is_good;
-}
-
 bool ph_config_differs(const ph_config *a, const ph_config *b, ph_buf *names)
 {
     for (size_t i = 0; names && i < PH_SETTING_COUNT; i++) {

@@ -1,7 +1,7 @@
 /* The converter. An input is a byte of options, the columns, perhaps a tab and settings in YAML, a
  * line end, and the message. The message is read as JSON, and also as instructions for building a
  * document of typed values. */
-#include "pubhouse/config.h"
+#include "one_config.h"
 #include "pubhouse/convert.h"
 #include "pubhouse/infer/warnings.h"
 #include "pubhouse/json/builder.h"
@@ -221,8 +221,9 @@ static ph_converter *compile(ph_str line, uint8_t choices)
     };
     ph_config config;
     ph_buf problems = {0};
-    ph_converter *converter =
-        ph_config_load(&config, &source, &problems) ? compile_for(&config, columns, choices) : NULL;
+    ph_converter *converter = load_one_config(&config, &source, &problems)
+                                  ? compile_for(&config, columns, choices)
+                                  : NULL;
     ph_config_done(&config);
     ph_buf_done(&problems);
     return converter;

@@ -1,6 +1,6 @@
 /* The first byte chooses the settings, and the rest is a payload. Each record of one that opens is
  * inside it, in order, and valid; and skipping some records changes none of the others. */
-#include "pubhouse/config.h"
+#include "one_config.h"
 #include "pubhouse/records/reader.h"
 
 #include <stdlib.h>
@@ -54,8 +54,8 @@ static void set_up(subject *self, const char *text)
 {
     ph_buf problems = {0};
     ph_error error;
-    require(ph_config_load(&self->config, &(ph_config_source){.path = "f", .text = ph_str_of(text)},
-                           &problems));
+    require(load_one_config(&self->config,
+                            &(ph_config_source){.path = "f", .text = ph_str_of(text)}, &problems));
     ph_record_rules rules = {.payload = &self->config.payload,
                              .routes = self->config.routes,
                              .route_count = self->config.route_count};

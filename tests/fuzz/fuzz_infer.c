@@ -1,6 +1,7 @@
 /* The first byte chooses the settings, and each further line is a message. Whatever they are, the
  * statement is UTF-8 without control characters, and text from a message stays inside a comment or
  * a quoted name. */
+#include "one_config.h"
 #include "pubhouse/infer.h"
 #include "pubhouse/sql/lexer.h"
 
@@ -59,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ph_buf sql = {0};
     ph_error error;
     ph_config_source source = {.path = "f", ph_str_of(settings[data[0] % PH_COUNT(settings)])};
-    require(ph_config_load(&config, &source, &sql));
+    require(load_one_config(&config, &source, &sql));
 
     ph_message messages[MAX_MESSAGES];
     ph_str text = {(const char *)data + 1, size - 1};

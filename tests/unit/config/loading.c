@@ -1,5 +1,7 @@
 #include "loading.h"
 
+#include "one_config.h"
+
 ph_config config;
 ph_config_source source;
 ph_buf problems;
@@ -23,7 +25,7 @@ const char *load_bytes(ph_str text)
     problems.size = 0;
     source.path = "f";
     source.text = text;
-    bool good = ph_config_load(&config, &source, &problems);
+    bool good = load_one_config(&config, &source, &problems);
     ck_assert(good == (problems.size == 0));
     return ph_buf_text(&problems);
 }

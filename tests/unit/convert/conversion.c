@@ -1,6 +1,6 @@
 #include "conversion.h"
 
-#include "pubhouse/config.h"
+#include "one_config.h"
 #include "pubhouse/records/splitter.h"
 
 #include <stdlib.h>
@@ -11,7 +11,7 @@ static void load_settings(const conversion *given, ph_config *config, ph_convert
 {
     ph_config_source source = {.path = "settings", .text = ph_str_of(given->settings)};
     ph_buf problems = {0};
-    ck_assert_msg(ph_config_load(config, &source, &problems), "%s", ph_buf_text(&problems));
+    ck_assert_msg(load_one_config(config, &source, &problems), "%s", ph_buf_text(&problems));
     ph_buf_done(&problems);
     if (!strstr(given->settings, "missingField"))
         config->targets->mapping.missing_field = given->mapping.missing_field;

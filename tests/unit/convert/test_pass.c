@@ -1,6 +1,6 @@
 /* The pass through a message's records. */
 #include "conversion.h"
-#include "pubhouse/config.h"
+#include "one_config.h"
 #include "pubhouse/convert/pass.h"
 
 static ph_config config;
@@ -25,7 +25,7 @@ static void set_up(void)
         .text = PH_STR("{clickHouseTable: t, splitMessages: true, routes:"
                        " [{when: {/id: 0}, drop: true}, {when: {/id: 9}, table: other}]}"),
     };
-    ck_assert_msg(ph_config_load(&config, &source, &problems), "%s", ph_buf_text(&problems));
+    ck_assert_msg(load_one_config(&config, &source, &problems), "%s", ph_buf_text(&problems));
     ph_record_rules rules = ph_record_rules_of(&config);
     reader = ph_reader_new(&rules, PH_MIB, &(ph_error){0});
     converters[0] = NULL;

@@ -1,5 +1,6 @@
 /* Which types, keys and notes a sample gets. In samples, ' stands for " and | ends a message. */
 #include "infer/guess.h"
+#include "one_config.h"
 #include "pubhouse/infer.h"
 #include "pubhouse/infer/schema_fields.h"
 #include "pubhouse/service/clients.h"
@@ -44,7 +45,7 @@ static void expect(const example *given)
     ph_error error;
     ph_config_source source = {.path = "f",
                                .text = ph_str_of(given->settings ? given->settings : "")};
-    ck_assert_msg(ph_config_load(&config, &source, &out), "%s", ph_buf_text(&out));
+    ck_assert_msg(load_one_config(&config, &source, &out), "%s", ph_buf_text(&out));
     char *sample = ph_strdup(given->sample);
     ph_record_rules rules = ph_record_rules_of(&config);
     ph_infer_input input = {

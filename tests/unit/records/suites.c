@@ -1,5 +1,7 @@
 #include "suites.h"
 
+#include "one_config.h"
+
 #include <zlib.h>
 
 ph_config config;
@@ -25,7 +27,7 @@ void configure(const char *settings)
 {
     ph_buf problems = {0};
     ph_config_source source = {.path = "f", .text = ph_str_of(settings)};
-    ck_assert_msg(ph_config_load(&config, &source, &problems), "%s", ph_buf_text(&problems));
+    ck_assert_msg(load_one_config(&config, &source, &problems), "%s", ph_buf_text(&problems));
     ph_error error;
     ph_record_rules rules = {
         .payload = &config.payload, .routes = config.routes, .route_count = config.route_count};

@@ -1,4 +1,5 @@
 /* Several services on one loop. Their servers are sockets of this process, on loopback. */
+#include "one_config.h"
 #include "pubhouse/service.h"
 #include "pubhouse/service/sources/subscription.h"
 #include "runner.h"
@@ -267,7 +268,7 @@ static void load_settings(struct slot *slot)
     ph_config_source source = {
         .path = "test.yaml", .text = ph_str_of(text), .needs = PH_NEEDS_PIPELINE};
     ph_buf problems = {0};
-    ck_assert_msg(ph_config_load(&slot->config, &source, &problems), "%s", ph_buf_text(&problems));
+    ck_assert_msg(load_one_config(&slot->config, &source, &problems), "%s", ph_buf_text(&problems));
     ph_buf_done(&problems);
     free(text);
 }
