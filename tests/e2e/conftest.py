@@ -177,3 +177,14 @@ def proxy(clickhouse: ClickHouse, pubhouse: Pubhouse) -> Iterator[Proxy]:
     for process in pubhouse.processes:
         process.finish()
     between.close()
+
+
+@pytest.fixture
+def first(proxies: list[Proxy]) -> Proxy:
+    """Of the `proxies` that a module has put before several servers."""
+    return proxies[0]
+
+
+@pytest.fixture
+def second(proxies: list[Proxy]) -> Proxy:
+    return proxies[1]

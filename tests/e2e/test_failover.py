@@ -9,6 +9,7 @@ import time
 import pytest
 
 from support.clickhouse import DEAD_LETTER_COLUMNS, Fronts, create_view
+from support.failover import MOVE, assert_sent_again, behind_proxies, moves
 from support.proxy import (Proxy, answer, any_request, cut, delay, lose_reply, rows_for,
                            server_error)
 from support.replays import IDENTITY, add_dead_letters, counts, reads
@@ -17,7 +18,6 @@ from support.waiting import stays, wait_until
 
 COLUMNS = f"id UInt64, {IDENTITY}"
 ALL = list(range(100))
-MOVE = "moving to another server"
 NOT_USED = "a server is not used"
 
 
@@ -39,27 +39,10 @@ def servers(front_servers):
 
 @pytest.fixture(autouse=True)
 def proxies(servers, cli, broker):
-    """With maxRetries: 0, any failure that counts is a stall."""
-    both = [Proxy(server.port) for server in servers.fronts]
     cli.use_clickhouse(servers.first)
     cli.use_pubsub(broker)
-    cli.settings.update(clickHouseUrl=[proxy.url for proxy in both], batchRowCount=100,
-                        maxRetries=0)
-    yield both
-    for process in cli.processes:
-        process.finish()
-    for proxy in both:
-        proxy.close()
-
-
-@pytest.fixture
-def first(proxies):
-    return proxies[0]
-
-
-@pytest.fixture
-def second(proxies):
-    return proxies[1]
+    with behind_proxies(cli, servers.fronts) as both:
+        yield both
 
 
 def stored(servers, table="events"):
@@ -84,21 +67,15 @@ def refused_start(cli, **settings):
     return process
 
 
-def moves(process):
-    return [(event["from"], event["to"]) for event in process.events(MOVE)]
-
-
 def assert_moved_once(process, first, second):
     assert moves(process) == [(first.url, second.url)]
     assert process.metrics()["failovers"] == 1
     assert not process.events("stalled: |may repeat")
 
 
-def assert_sent_again(first, second, within):
-    """The second has got the very batch that the first had, so many seconds later."""
-    tried, (retried,) = first.inserts()[0], second.inserts()
-    assert tried.token and (retried.token, retried.body) == (tried.token, tried.body)
-    assert second.seconds_to_first_insert(max(tried.time, tried.waited_until)) < within
+def assert_sent_again_once(first, second, within):
+    assert len(second.inserts()) == 1
+    assert_sent_again(first, second, within)
 
 
 # ---- The first server fails during an INSERT ----
@@ -124,7 +101,7 @@ def test_a_killed_server_is_left(cli, broker, servers, first, second, tables, ha
     first.inject(die)
     process = cli.start()
     deliver(broker, 100)
-    assert_sent_again(first, second, within=5)
+    assert_sent_again_once(first, second, within=5)
     assert_moved_once(process, first, second)
     assert all(stored(servers, table) == ALL for table in tables)
 
@@ -138,7 +115,7 @@ def test_a_frozen_server_is_left_and_its_late_commit_repeats_nothing(cli, broker
     with servers.first.frozen():
         gate.open()
         broker.wait_acked()
-        assert_sent_again(first, second, within=20)
+        assert_sent_again_once(first, second, within=20)
     assert wait_until(lambda: late.reply).status == 200
     assert_moved_once(process, first, second)
     assert all(stored(servers, table) == ALL for table in tables)
@@ -150,7 +127,7 @@ def test_a_batch_in_doubt_is_stored_once(cli, broker, servers, first, second, ta
     first.inject(fault)
     process = cli.start()
     deliver(broker, 100)
-    assert_sent_again(first, second, within=5)
+    assert_sent_again_once(first, second, within=5)
     assert_moved_once(process, first, second)
     assert all(stored(servers, table) == ALL for table in tables)
 
@@ -174,7 +151,7 @@ def test_the_pipeline_moves_and_stays(cli, broker, servers, first, second, fault
     first.inject(fault, times=1)
     process = cli.start()
     deliver(broker, 100)
-    assert_sent_again(first, second, within=5)
+    assert_sent_again_once(first, second, within=5)
     assert reason in process.wait_event(MOVE)["error"]
     broker.publish("not JSON")
     deliver(broker, 100, 200)
@@ -643,7 +620,7 @@ def test_batches_have_a_format_that_the_older_server_takes(cli, broker, servers,
     first.inject(cut)
     cli.start()
     deliver(broker, 100)
-    assert_sent_again(first, second, within=5)
+    assert_sent_again_once(first, second, within=5)
     assert first.inserts()[0].sql == second.inserts()[0].sql
     assert first.inserts()[0].sql.endswith("FORMAT RowBinaryWithNamesAndTypes")
     assert servers.shard.rows("SELECT count(), sum(more) FROM events_local") == [(100, 700)]

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from support.clickhouse import DEAD_LETTER_COLUMNS, create_view
+from support.failover import assert_sent_again, behind_proxies, moves
 from support.proxy import Proxy, cut, lose_reply, rows_for
 from support.replays import IDENTITY, add_dead_letters, allow_deletes, counts
 from support.replicas import is_read_only
@@ -16,37 +17,19 @@ pytestmark = pytest.mark.xdist_group("replica_failover")
 
 COLUMNS = f"id UInt64, {IDENTITY}"
 ALL = list(range(100))
-MOVE = "moving to another server"
 
 
 @pytest.fixture(autouse=True)
 def proxies(cli, replicas):
-    """With maxRetries: 0, any failure that counts is a stall."""
-    both = [Proxy(server.port) for server in replicas.servers]
     replicas.create_table(COLUMNS)
     replicas.replicate_dead_letters()
     wait_until(lambda: all(map(has_zookeeper, replicas.servers)), "sessions with ZooKeeper")
-    cli.settings.update(clickHouseUrl=[proxy.url for proxy in both], batchRowCount=100,
-                        maxRetries=0)
-    yield both
-    for process in cli.processes:
-        process.finish()
-    for proxy in both:
-        proxy.close()
+    with behind_proxies(cli, replicas.servers) as both:
+        yield both
 
 
 def has_zookeeper(server):
     return server.value("SELECT zookeeperSessionUptime()")
-
-
-@pytest.fixture
-def first(proxies):
-    return proxies[0]
-
-
-@pytest.fixture
-def second(proxies):
-    return proxies[1]
 
 
 @pytest.fixture(params=["plain", "deduplicateMessages", "view", "view and deduplicateMessages"])
@@ -65,12 +48,8 @@ def add_view(replicas, **options):
 
 
 def assert_moved(process, first, second, within):
-    """Once, and the second has got the very batch that the first had, so many seconds later."""
-    assert [(each["from"], each["to"]) for each in process.events(MOVE)] == [
-        (first.url, second.url)]
-    tried, retried = first.inserts()[0], second.inserts()[0]
-    assert tried.token and (retried.token, retried.body) == (tried.token, tried.body)
-    assert second.seconds_to_first_insert(max(tried.time, tried.waited_until)) < within
+    assert moves(process) == [(first.url, second.url)]
+    assert_sent_again(first, second, within)
 
 
 def assert_stored_once(process, replicas, tables):
