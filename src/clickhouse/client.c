@@ -52,8 +52,6 @@ bool ph_clickhouse_reload(ph_clickhouse *client, ph_error *error)
 {
     for (ph_table *each = client->tables; each; each = each->next)
         table_reload(each);
-    if (client->failover)
-        failover_reload(client->failover);
     return server_set_reload(&client->servers, error);
 }
 

@@ -25,11 +25,7 @@ struct member {
     ph_ms well_since;
     struct identity identity;    /* the latest that could be read */
     struct server_values values; /* that went into it */
-    enum {
-        NEVER_MATCHED,
-        HAS_MATCHED, /* it has once led to just the same data as the one in use */
-        ACCEPTED,    /* and a reload has taken it as it is now, if that one does not answer */
-    } match;
+    bool has_matched;            /* it has once led to just the same data as the one in use */
 
     struct inspection *inspection; /* under way */
     ph_ms began_at, ended_at;
@@ -66,11 +62,6 @@ static ph_field url_field(const char *name, const struct member *member)
     return PH_TEXT(name, member->server->url);
 }
 
-static bool is_down(const struct member *member)
-{
-    return member->health == HEALTH_DOWN || member->watchdog.hangs;
-}
-
 /* ---- Inspections ---- */
 
 static struct party party_of(const struct member *member)
@@ -96,23 +87,15 @@ static void compare(struct member *member, const struct member *model, const str
  */
 static void compare_with(struct member *member, const struct member *in_use)
 {
-    bool is_accepted = member->match == ACCEPTED && is_down(in_use);
-    if (member->health <= HEALTH_DOWN || (is_accepted && !*member->identity.unshared.text))
+    if (member->health <= HEALTH_DOWN)
         return;
     compare(member, in_use, member);
-    if (member->health == HEALTH_UNFIT && member->match != NEVER_MATCHED)
-        member->problem.advice = "define it alike on both. If the server in use is down, it counts"
-                                 " as it was last seen; reload to accept this one as it is";
-    if (member->health != HEALTH_UNFIT && member->match == NEVER_MATCHED)
+    if (member->health == HEALTH_UNFIT && member->has_matched)
+        member->problem.advice = "define it alike on both. If the server in use is down and had the"
+                                 " change too, take it out of clickHouseUrl and reload";
+    if (member->health != HEALTH_UNFIT && !member->has_matched)
         compare(member, member, in_use);
-    if (member->health != HEALTH_UNFIT)
-        member->match = HAS_MATCHED;
-}
-
-static void end_acceptance(struct failover *self)
-{
-    for (struct member *each = self->members; each < self->end; each++)
-        each->match = PH_MIN(each->match, HAS_MATCHED);
+    member->has_matched |= member->health != HEALTH_UNFIT;
 }
 
 static void take_result(struct member *member, struct inspection_result *result)
@@ -159,8 +142,6 @@ static void collect_inspection(struct failover *self, struct member *member)
     enum health before = member->health;
     if (member != self->current || !member->is_wanted) /* else it may be from before a change */
         take_result(member, result);
-    if (member == self->current && result->reading.kind == PH_DONE)
-        end_acceptance(self);
     inspection_free(member->inspection);
     member->inspection = NULL;
     member->ended_at = ph_now();
@@ -287,7 +268,6 @@ static void move(struct failover *self, struct member *to)
     struct member *from = self->current;
     self->set->former = from->health > HEALTH_DOWN ? from->server : NULL;
     self->moves++;
-    end_acceptance(self);
     use(self, to);
 }
 
@@ -352,7 +332,7 @@ static void finish_choice(struct failover *self)
         self->chosen(self->context, failure);
         return;
     }
-    best->match = HAS_MATCHED;
+    best->has_matched = true;
     for (struct member *each = self->members; each < self->end; each++)
         if (each != best)
             compare_with(each, best);
@@ -492,16 +472,6 @@ void failover_free(struct failover *self)
     free((void *)self->needs.tables);
     free(self->members);
     free(self);
-}
-
-void failover_reload(struct failover *self)
-{
-    for (struct member *each = self->members; each < self->end; each++) {
-        if (each->health == HEALTH_UNFIT && each->match == HAS_MATCHED) {
-            each->match = ACCEPTED;
-            self->current->is_wanted = true;
-        }
-    }
 }
 
 uint64_t failover_move_count(const struct failover *self)

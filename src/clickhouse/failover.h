@@ -20,7 +20,4 @@ void failover_choose(struct failover *self, const ph_server_needs *needs, ph_out
                      void *context);
 void failover_cancel_choice(struct failover *self);
 void failover_review(const struct failover *self, ph_reporter reporter);
-/* Accepts a server that has come to differ from what the one in use, now down, was last seen with.
- */
-void failover_reload(struct failover *self);
 uint64_t failover_move_count(const struct failover *self);

@@ -656,43 +656,42 @@ def test_a_retry_for_a_view_across_25_8_warns(cli, broker, servers, first, secon
     assert process.events("may not know its token; rows may repeat")
 
 
-@pytest.mark.parametrize("hangs", [False, True], ids=["down", "hung"])
-def test_a_reload_accepts_a_change_that_the_dead_one_had_too(cli, broker, servers, first, second,
-                                                             hangs):
+def test_the_other_is_used_as_it_is_once_the_dead_one_is_off_the_list(cli, broker, servers, first,
+                                                                      second):
     add_view(servers)
-    process = cli.start()
+    process = cli.start(shutdownSeconds=1)
     for server in servers.fronts:
         server.execute("DROP VIEW copy")
-    if hangs:
-        first.hold(any_request, then=cut)
-    else:
-        first.refuse()
+    first.refuse()
     broker.publish_all(numbered(100))
-    process.wait_event(f"{NOT_USED}.*missing.*reload to accept")
-    assert not moves(process)
-    assert cli.reload(process) == 0
+    process.wait_event(f"{NOT_USED}.*missing.*take it out of clickHouseUrl")
+    assert second.inserts() == []
+    assert cli.reload(process, shutdownSeconds=1, clickHouseUrl=second.url) == 0
     broker.wait_acked()
-    assert (moves(process), stored(servers)) == ([(first.url, second.url)], ALL)
+    assert stored(servers) == ALL
 
 
-@pytest.mark.parametrize("is_late", [False, True], ids=["at once", "after the other"])
-def test_a_reload_accepts_no_difference_from_a_server_that_answers(cli, broker, servers, first,
-                                                                   second, is_late):
-    process = cli.start(schemaRefreshSeconds=1)
-    DIFFERENCES["view on the first"][0](servers)
+TROUBLES = {
+    "read-only": lambda proxy: proxy.inject(server_error(242)),
+    "overloaded": lambda proxy: proxy.inject(server_error(202), any_request),
+    "down": Proxy.refuse,
+}
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_a_reload_sends_no_rows_to_a_server_that_differs(cli, broker, servers, first, second,
+                                                         trouble):
+    process = cli.start()
+    add_view(servers, [servers.first])
+    deliver(broker, 100)
+    TROUBLES[trouble](first)
+    broker.publish_all(numbered(100, 200))
     process.wait_event(NOT_USED)
-    first.inject(server_error(242))
-    if is_late:
-        gate = first.hold(reads_clusters)
-        wait_until(lambda: gate.arrived)
-    assert cli.reload(process, schemaRefreshSeconds=1) == 0
-    broker.publish_all(numbered(100))
-    wait_until(first.inserts)
-    wait_for_inspection(second, len(second.requests))
-    tries = len(first.inserts())
-    process.wait_until(lambda: len(first.inserts()) > tries or moves(process))
+    assert cli.reload(process) == 0
+    for _ in range(2):  # the first may have begun before the reload
+        wait_for_inspection(second, len(second.requests))
     assert not moves(process)
     first.heal()
     broker.wait_acked()
     assert second.inserts() == []
-    assert stored(servers) == stored(servers, "copies") == ALL
+    assert stored(servers) == stored(servers, "copies") == list(range(200))

@@ -101,7 +101,7 @@ static bool has_lost_any_lease(const struct batch *batch)
     return false;
 }
 
-/* Another instance may have stored a row that has to be sent again whatever a lookup finds. */
+/* Another instance may have stored a row that has to be sent all the same. */
 static void warn_of_lost_lease(const struct batch *batch)
 {
     ph_warn_counted("a batch is sent again although a lease was lost; rows may repeat",
