@@ -499,6 +499,12 @@ def test_a_view_that_only_the_first_has_gained_blocks_the_move(cli, broker, serv
     assert stored(servers) == stored(servers, "copies") == list(range(200))
 
 
+def test_a_difference_is_reported_before_a_move_is_needed(cli, servers, second):
+    process = cli.start(schemaRefreshSeconds=1)
+    add_view(servers, [servers.first])
+    process.wait_event(f"{NOT_USED}.*view default.copy", server=second.url)
+
+
 def test_a_column_that_both_have_lost_does_not_block_the_move(cli, broker, servers, first, second):
     add_column(servers)
     process = cli.start()
