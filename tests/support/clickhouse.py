@@ -350,6 +350,11 @@ class Fronts(Servers):
             server.clusters = (_element("one", one) + _element("reordered", reordered)
                                + _element("reweighted", reweighted))
 
+    def start(self) -> None:
+        super().start()
+        # The embedded build aborts when a connection names a database that it lacks.
+        self.shard.execute("CREATE DATABASE IF NOT EXISTS other")
+
     def create_table(self, columns: str, name: str = "events", key: str = "id", *,
                      deduplicating: bool = True) -> None:
         """On each front, a Distributed table over the table NAME_local of the shard."""
