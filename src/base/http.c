@@ -289,8 +289,8 @@ void ph_request_give_up(ph_request *request, const char *problem)
 {
     free(request->refusal);
     request->refusal = ph_strdup(problem);
-    curl_multi_remove_handle(request->http->whole->multi,
-                             request->curl); /* `done` may free its body */
+    /* First, since `done` may free its body. */
+    curl_multi_remove_handle(request->http->whole->multi, request->curl);
     finish(request->curl, CURLE_OPERATION_TIMEDOUT);
 }
 

@@ -202,7 +202,7 @@ static decision after_write(history h, const situation *s)
     if (s->failure->kind == PH_TIMED_OUT)
         return on_timeout(h, s);
     if (s->failure->kind == PH_TABLE_CHANGED && s->schema_has_changed &&
-        !(s->failure->is_withheld && retry_keeps_old_rows(h, s->failure)))
+        !retry_keeps_old_rows(h, s->failure))
         return then(RETRY_CONVERT_AGAIN, h);
     return back_off(h, s);
 }
