@@ -77,8 +77,15 @@ clickHouseDeadLetterTable: dead_letters
 #fieldNames: exact
 # What "" counts as in a column that is no string: value or missing.
 #emptyString: value
-# A field that no column takes: warn, deadLetter or ignore.
+# A field that no column takes: warn, deadLetter, ignore or addColumn. With createTable, the default
+# is addColumn.
 #unknownFields: warn
+# No column is added to a table that has this many.
+#maxColumns: 500
+# Creates a table that is missing: true, or all that follows the name in CREATE TABLE.
+#createTable: false
+# The most tables that a name with a placeholder, such as events_{/type}, stands for.
+#maxTables: 100
 # Columns that are not filled from the top-level field of their own name. An entry may also be a
 # list of sources, or a mapping such as {from: /latency, as: duration}.
 #columns:

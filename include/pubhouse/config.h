@@ -29,6 +29,7 @@ bool ph_config_differs(const ph_config *a, const ph_config *b, ph_buf *names);
 typedef enum {
     PH_FLAG_UNKNOWN,
     PH_FLAG_SWITCH, /* true or false; its name alone means true */
+    PH_FLAG_SWITCH_OR_VALUE,
     PH_FLAG_VALUE,
 } ph_flag_kind;
 

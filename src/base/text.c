@@ -182,3 +182,57 @@ void ph_buf_add_yaml_string(ph_buf *buf, ph_str text)
     else
         ph_buf_add_json_string(buf, text);
 }
+
+bool ph_has_controls(ph_str text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = (uint8_t)text.data[i];
+        bool follows_lead = i > 0 && (uint8_t)text.data[i - 1] == 0xc2;
+        if (byte < ' ' || byte == 0x7f || (follows_lead && byte < 0xa0))
+            return true;
+    }
+    return false;
+}
+
+/* ---- Patterns ---- */
+
+static ph_str after_character(ph_str text)
+{
+    size_t width = ph_utf8_width(text);
+    return ph_str_after(text, PH_MAX(width, 1));
+}
+
+/* Only the last star ever needs to take more, so this does not recurse. */
+bool ph_str_matches(ph_str text, const char *pattern)
+{
+    const char *after_star = NULL;
+    ph_str left_by_star = {0};
+    while (text.size) {
+        const char *literal = pattern + (pattern[0] == '\\' && pattern[1]);
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            left_by_star = text;
+        } else if (*pattern == '?') {
+            pattern++;
+            text = after_character(text);
+        } else if (*literal && *literal == *text.data) {
+            pattern = literal + 1;
+            text = ph_str_after(text, 1);
+        } else if (after_star) {
+            pattern = after_star;
+            text = left_by_star = after_character(left_by_star);
+        } else {
+            return false;
+        }
+    }
+    return !pattern[strspn(pattern, "*")];
+}
+
+void ph_buf_add_as_pattern(ph_buf *pattern, const char *text)
+{
+    for (; *text; text++) {
+        if (strchr("*?\\", *text))
+            ph_buf_add_byte(pattern, '\\');
+        ph_buf_add(pattern, text, 1);
+    }
+}

@@ -354,8 +354,9 @@ static bool take_flag(struct arguments *out, char ***cursor, ph_error *error)
 
     bool needs_value = which ? which->placeholder != NULL : kind == PH_FLAG_VALUE;
     const char *next = (*cursor)[1];
+    bool takes_any_value = needs_value || kind == PH_FLAG_SWITCH_OR_VALUE;
     if (!text[flag.size] && next &&
-        (needs_value ? !ph_starts_with(next, "--") : !which && is_true_or_false(next)))
+        (takes_any_value ? !ph_starts_with(next, "--") : !which && is_true_or_false(next)))
         value = *++*cursor;
     if (!value && (needs_value || text[flag.size]))
         return ph_fail(error, "%.*s: needs a value, after = or as the next argument",

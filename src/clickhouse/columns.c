@@ -124,7 +124,7 @@ static void conclude(struct columns_request *self)
 static bool read_columns(ph_str reply, ph_schema *schema)
 {
     enum {
-        FIELDS_USED = 4
+        FIELDS_USED = 5
     };
     struct row_reader reader = {.rest = reply};
     uint64_t fields = row_read_header(&reader, "name");
@@ -137,8 +137,9 @@ static bool read_columns(ph_str reply, ph_schema *schema)
         if (!ph_column_kind_of(row_read_string(&reader), &kind))
             kind = PH_COLUMN_DEFAULT;
         char *expression = ph_str_copy(row_read_string(&reader));
+        bool is_guessed = ph_str_is(row_read_string(&reader), PH_ADDED_COMMENT);
         row_skip_strings(&reader, fields - FIELDS_USED);
-        ph_schema_add(schema, name, type, kind, expression);
+        ph_schema_add(schema, name, type, kind, expression)->is_guessed = is_guessed;
         free(name);
         free(type);
         free(expression);

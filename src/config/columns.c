@@ -13,6 +13,18 @@ static bool reads_fields(ph_source_kind kind)
            kind == PH_SOURCE_UNKNOWN_FIELDS;
 }
 
+bool columns_check_source(const struct place *at, const ph_payload_settings *payload,
+                          ph_source *source)
+{
+    if (payload->format == PH_FORMAT_RAW && reads_fields(source->kind))
+        return place_report(
+            at, "a record has no fields under payloadFormat: raw; use attribute:NAME, or "
+                "record for all of it");
+    if (source->kind == PH_SOURCE_MESSAGE_POINTER && payload->records_at_count == 0)
+        source->kind = PH_SOURCE_POINTER;
+    return true;
+}
+
 bool columns_parse_source(const struct place *at, const char *text,
                           const ph_payload_settings *payload, ph_source *source)
 {
@@ -23,15 +35,10 @@ bool columns_parse_source(const struct place *at, const char *text,
                    "attribute:NAME, message:POINTER, record, unknownFields or none");
         return place_report(at, "%s", error.text);
     }
-    if (payload->format == PH_FORMAT_RAW && reads_fields(source->kind)) {
-        free(source->text);
-        return place_report(
-            at, "a record has no fields under payloadFormat: raw; use attribute:NAME, or "
-                "record for all of it");
-    }
-    if (source->kind == PH_SOURCE_MESSAGE_POINTER && payload->records_at_count == 0)
-        source->kind = PH_SOURCE_POINTER;
-    return true;
+    if (columns_check_source(at, payload, source))
+        return true;
+    free(source->text);
+    return false;
 }
 
 static void add_source(const struct place *at, const char *text, const ph_payload_settings *payload,

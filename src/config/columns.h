@@ -6,6 +6,9 @@
 /* Reads a source, or reports why `text` is none for such payloads. The caller frees its text. */
 bool columns_parse_source(const struct place *at, const char *text,
                           const ph_payload_settings *payload, ph_source *source);
+/* The same for one that has been read. It may be given a simpler kind that means the same. */
+bool columns_check_source(const struct place *at, const ph_payload_settings *payload,
+                          ph_source *source);
 /* Adds the entry's columns to `mapping`. */
 void columns_load(struct entry *columns, const ph_payload_settings *payload, ph_mapping *mapping);
 

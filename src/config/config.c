@@ -235,6 +235,8 @@ ph_flag_kind ph_config_flag_kind(ph_str name)
     const struct setting *found = setting_named(name);
     if (!found)
         return PH_FLAG_UNKNOWN;
+    if (found->kind == &value_definition)
+        return PH_FLAG_SWITCH_OR_VALUE;
     return found->kind == &value_switch ? PH_FLAG_SWITCH : PH_FLAG_VALUE;
 }
 

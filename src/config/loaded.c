@@ -54,3 +54,11 @@ char *ph_config_password(const ph_config *config, ph_error *error)
     ph_buf_done(&contents);
     return password;
 }
+
+bool ph_config_creates_standard_tables(const ph_config *config)
+{
+    for (size_t i = 0; i < config->target_count; i++)
+        if (ph_texts_equal(config->targets[i].create_table, PH_STANDARD_TABLE))
+            return true;
+    return false;
+}

@@ -156,8 +156,7 @@ static void load_nested(struct loader *self)
     struct entry *entries = self->entries;
     server_settings_load(entry_named(entries, "clickHouseSettings"), &config->clickhouse_settings);
     columns_load(entry_named(entries, "columns"), payload, &config->mapping);
-    routes_load(entry_named(entries, "routes"), entry_named(entries, "clickHouseTable"),
-                self->source->needs, config);
+    routes_load(entries, self->source->needs, config);
 }
 
 /* Another schema in the same file is a change too. */

@@ -1,6 +1,7 @@
 #include "routes.h"
 
 #include "columns.h"
+#include "consistency.h"
 
 #include <stdlib.h>
 
@@ -19,6 +20,7 @@ enum {
     DROP,
     TABLE, /* this and the rest describe the target */
     DATABASE,
+    CREATE_TABLE,
     COLUMNS,
     MISSING_FIELD,
     FIELD_NAMES,
@@ -33,6 +35,7 @@ static const struct setting keys[KEY_COUNT] = {
     [DROP] = {"drop", &value_switch, .offset = offsetof(struct route_settings, route.drop)},
     [TABLE] = {"table", &value_name, .offset = TARGET(table)},
     [DATABASE] = {"database", &value_name, .offset = TARGET(database)},
+    [CREATE_TABLE] = {"createTable", &value_definition, .offset = TARGET(create_table)},
     [COLUMNS] = {"columns", .kind = &value_mapping},
     [MISSING_FIELD] = {"missingField", &value_choice, TARGET(mapping.missing_field),
                        .choices = settings_missing_fields},
@@ -60,8 +63,26 @@ static void add_value(ph_condition *condition, const char *text)
         PH_APPEND(condition->values, condition->value_count, ph_strdup(text));
 }
 
+static void load_pattern(const struct place *at, const struct node *mapping,
+                         ph_condition *condition)
+{
+    static const struct setting key = {"matches", .kind = &value_constant};
+    size_t problems_before = at->problems->size;
+    struct entry entry;
+    char *pattern = NULL;
+    entries_read(at, mapping, &key, 1, &entry, (void *)&pattern);
+    if (pattern)
+        PH_APPEND(condition->patterns, condition->pattern_count, pattern);
+    if (at->problems->size == problems_before && (!pattern || node_is_null(entry.value)))
+        place_report(at, "needs a pattern, as in {matches: 'order_*'}");
+}
+
 static void load_value(const struct place *at, const struct node *value, ph_condition *condition)
 {
+    if (value->kind == NODE_MAPPING) {
+        load_pattern(at, value, condition);
+        return;
+    }
     char *text = member_text(at, &value_constant, value);
     if (text && node_is_null(value)) {
         condition->matches_null = true;
@@ -108,12 +129,23 @@ static void load_conditions(struct entry *when, const ph_payload_settings *paylo
     }
 }
 
+static bool allows_value(const ph_condition *condition, const char *value)
+{
+    for (size_t i = 0; i < condition->pattern_count; i++)
+        if (ph_str_matches(ph_str_of(value), condition->patterns[i]))
+            return true;
+    return has_value(condition, value);
+}
+
 static bool implies(const ph_condition *narrow, const ph_condition *wide)
 {
     bool holds = ph_source_equal(&narrow->source, &wide->source) &&
                  (wide->matches_null || !narrow->matches_null);
     for (size_t i = 0; holds && i < narrow->value_count; i++)
-        holds = has_value(wide, narrow->values[i]);
+        holds = allows_value(wide, narrow->values[i]);
+    for (size_t i = 0; holds && i < narrow->pattern_count; i++)
+        holds = ph_str_is_one_of(ph_str_of(narrow->patterns[i]),
+                                 (const char *const *)wide->patterns, wide->pattern_count);
     return holds;
 }
 
@@ -136,7 +168,10 @@ static void conditions_done(ph_route *route)
         ph_condition *condition = &route->conditions[i];
         for (size_t j = 0; j < condition->value_count; j++)
             free(condition->values[j]);
+        for (size_t j = 0; j < condition->pattern_count; j++)
+            free(condition->patterns[j]);
         free(condition->values);
+        free((void *)condition->patterns);
         free(condition->source.text);
     }
     free(route->conditions);
@@ -149,23 +184,46 @@ static ph_target target_of(const ph_config *config)
 {
     return (ph_target){
         .database = ph_strdup_or_null(config->clickhouse_database),
+        .create_table = ph_strdup_or_null(config->create_table),
         .window_seconds = config->window_seconds,
         .batch_row_count = config->batch_row_count,
         .mapping = mapping_without_columns(&config->mapping),
     };
 }
 
+/* Once the target has its own settings. `table` is the entry that has named it. */
+static void complete_target(ph_target *target, struct entry *table, bool has_unknown_fields,
+                            const ph_payload_settings *payload)
+{
+    if (target->create_table && !has_unknown_fields)
+        target->mapping.unknown_fields = PH_UNKNOWN_FIELDS_ADD_COLUMN;
+    if (!target->table)
+        return;
+    ph_error error;
+    if (!ph_table_name_parse(&target->name, target->table, &error))
+        entry_reject(table, error.text);
+    for (size_t i = 0; i < target->name.placeholder_count; i++)
+        columns_check_source(&table->at, payload, &target->name.placeholders[i]);
+    if (!ph_target_has_placeholders(target)) {
+        free(target->table);
+        target->table = ph_strdup(target->name.texts[0]);
+    }
+}
+
 static bool targets_equal(const ph_target *a, const ph_target *b)
 {
-    return ph_texts_equal(a->table, b->table) && ph_texts_equal(a->database, b->database) &&
-           a->window_seconds == b->window_seconds && a->batch_row_count == b->batch_row_count &&
-           mapping_equal(&a->mapping, &b->mapping);
+    return ph_texts_equal(a->name.pattern, b->name.pattern) &&
+           ph_texts_equal(a->create_table, b->create_table) && ph_texts_equal(a->table, b->table) &&
+           ph_texts_equal(a->database, b->database) && a->window_seconds == b->window_seconds &&
+           a->batch_row_count == b->batch_row_count && mapping_equal(&a->mapping, &b->mapping);
 }
 
 static void target_done(ph_target *target)
 {
     free(target->database);
     free(target->table);
+    ph_table_name_done(&target->name);
+    free(target->create_table);
     mapping_done(&target->mapping);
 }
 
@@ -224,7 +282,7 @@ static size_t add_target(ph_config *config, ph_target target)
 
 /* A route with a problem is left out, so that no further problem follows from it. */
 static void load_route(const struct place *at, const struct node *mapping, const ph_target *last,
-                       ph_config *config)
+                       bool has_unknown_fields, ph_config *config)
 {
     size_t problems_before = at->problems->size;
     struct route_settings self = {.target = target_of(config)};
@@ -233,6 +291,8 @@ static void load_route(const struct place *at, const struct node *mapping, const
     load_conditions(&entries[WHEN], &config->payload, &self.route);
     columns_load(&entries[COLUMNS], &config->payload, &self.target.mapping);
     mapping_inherit(&self.target.mapping, &config->mapping, true);
+    complete_target(&self.target, &entries[TABLE],
+                    has_unknown_fields || entries[UNKNOWN_FIELDS].given, &config->payload);
     check_destination(at, entries, &self, config);
 
     if (at->problems->size > problems_before) {
@@ -253,7 +313,8 @@ static void load_route(const struct place *at, const struct node *mapping, const
     PH_APPEND(config->routes, config->route_count, self.route);
 }
 
-static void load_list(struct entry *routes, const ph_target *last, ph_config *config)
+static void load_list(struct entry *routes, const ph_target *last, bool has_unknown_fields,
+                      ph_config *config)
 {
     if (routes->value->kind != NODE_LIST) {
         entry_reject(routes,
@@ -263,7 +324,7 @@ static void load_list(struct entry *routes, const ph_target *last, ph_config *co
     for (const struct node *item = routes->value->members; item; item = item->next) {
         struct place at = place_within(&routes->at, NULL, item->line);
         if (item->kind == NODE_MAPPING)
-            load_route(&at, item, last, config);
+            load_route(&at, item, last, has_unknown_fields, config);
         else
             place_report(&at,
                          "a route is a mapping, such as {when: {/type: click}, table: clicks}");
@@ -273,25 +334,39 @@ static void load_list(struct entry *routes, const ph_target *last, ph_config *co
 static void add_last_target(ph_config *config, ph_target last)
 {
     size_t index = add_target(config, last);
-    if (config->route_count)
+    if (config->route_count || ph_target_has_placeholders(&config->targets[index]))
         PH_APPEND(config->routes, config->route_count, (ph_route){.target = index});
     for (size_t i = 0; i < config->route_count; i++)
         if (config->routes[i].target == LAST_TARGET)
             config->routes[i].target = index;
 }
 
-void routes_load(struct entry *routes, const struct entry *clickhouse_table, ph_config_needs needs,
-                 ph_config *config)
+/* Once the targets stay in place. */
+static void point_at_names(ph_config *config)
 {
+    for (size_t i = 0; i < config->route_count; i++) {
+        ph_route *route = &config->routes[i];
+        if (!route->drop && ph_target_has_placeholders(&config->targets[route->target]))
+            route->table = &config->targets[route->target].name;
+    }
+}
+
+void routes_load(struct entry *entries, ph_config_needs needs, ph_config *config)
+{
+    struct entry *routes = entry_named(entries, "routes");
+    struct entry *clickhouse_table = entry_named(entries, "clickHouseTable");
+    bool has_unknown_fields = entry_named(entries, "unknownFields")->given;
     const struct node *list = entry_is_unset(routes) ? NULL : routes->value;
     routes->given = list && (list->kind != NODE_LIST || list->members);
 
     ph_target last = target_of(config);
     last.table = ph_strdup_or_null(config->clickhouse_table);
-    mapping_inherit(&last.mapping, &config->mapping, routes->given);
+    complete_target(&last, clickhouse_table, has_unknown_fields, &config->payload);
+    mapping_inherit(&last.mapping, &config->mapping,
+                    routes->given || ph_target_has_placeholders(&last));
     size_t problems_before = routes->at.problems->size;
     if (routes->given)
-        load_list(routes, &last, config);
+        load_list(routes, &last, has_unknown_fields, config);
 
     bool only_drops = routes->given && !clickhouse_table->given && config->target_count == 0;
     if (only_drops && needs >= PH_NEEDS_TABLE && routes->at.problems->size == problems_before)
@@ -303,6 +378,7 @@ void routes_load(struct entry *routes, const struct entry *clickhouse_table, ph_
         add_last_target(config, last);
     else
         target_done(&last);
+    point_at_names(config);
 }
 
 void routes_done(ph_config *config)

@@ -3,7 +3,7 @@
 
 #include "entries.h"
 
-/* Fills the routes and targets of `config`, whose other settings are loaded already. */
-void routes_load(struct entry *routes, const struct entry *clickhouse_table, ph_config_needs needs,
-                 ph_config *config);
+/* Fills the routes and targets of `config`, whose other settings are loaded already. `entries` are
+ * those of all settings. */
+void routes_load(struct entry *entries, ph_config_needs needs, ph_config *config);
 void routes_done(ph_config *config);

@@ -11,7 +11,7 @@ enum {
 
 const char *const settings_missing_fields[] = {"strict", "columnDefault", "typeDefault", NULL};
 const char *const settings_field_names[] = {"exact", "loose", NULL};
-const char *const settings_unknown_fields[] = {"warn", "deadLetter", "ignore", NULL};
+const char *const settings_unknown_fields[] = {"warn", "deadLetter", "ignore", "addColumn", NULL};
 
 const struct setting settings_table[] = {
     {"inputSubscription", &value_subscription, FIELD(input_subscription),
@@ -22,7 +22,7 @@ const struct setting settings_table[] = {
      .required_by = PH_NEEDS_TABLE},
     {"clickHouseDatabase", &value_name, FIELD(clickhouse_database), "the database of the tables",
      .required_by = PH_NEEDS_TABLE},
-    {"clickHouseTable", &value_name, FIELD(clickhouse_table), "the table to fill, which must exist",
+    {"clickHouseTable", &value_name, FIELD(clickhouse_table), "the table to fill",
      .required_by = PH_NEEDS_TABLE},
     {"clickHouseUsername", &value_name, FIELD(clickhouse_username), "the ClickHouse user",
      .required_by = PH_NEEDS_TABLE, .scope = SCOPE_ACCESS},
@@ -35,6 +35,11 @@ const struct setting settings_table[] = {
      .help = "a table for bad messages; this, deadLetterTopic or both are required"},
     {"deadLetterTopic", &value_topic, FIELD(dead_letter_topic), .help = "a topic for bad messages"},
 
+    {"createTable", &value_definition, FIELD(create_table),
+     "creates a missing table: true, or all that follows the name in CREATE TABLE",
+     .fallback = "false"},
+    {"maxTables", &value_number, FIELD(max_tables),
+     "the most tables that one name with a placeholder stands for", "100", .min = 1, .max = 10000},
     {"windowSeconds", &value_number, FIELD(window_seconds),
      "closes a batch by time; 30 if batchRowCount is unset too", .min = 1, .max = MANY},
     {"batchRowCount", &value_number, FIELD(batch_row_count),
@@ -86,7 +91,10 @@ const struct setting settings_table[] = {
     {"missingField", &value_choice, FIELD(mapping.missing_field),
      "what a column gets without its field", "columnDefault", .choices = settings_missing_fields},
     {"unknownFields", &value_choice, FIELD(mapping.unknown_fields),
-     "what a field without a column leads to", "warn", .choices = settings_unknown_fields},
+     "what a field without a column leads to; addColumn with createTable", "warn",
+     .choices = settings_unknown_fields},
+    {"maxColumns", &value_number, FIELD(mapping.max_columns),
+     "no column is added to a table that has this many", "500", .min = 1, .max = 10000},
     {"fieldNames", &value_choice, FIELD(mapping.field_names),
      "loose also matches names that differ in case, _, - or spaces", "exact",
      .choices = settings_field_names},

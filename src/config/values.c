@@ -126,6 +126,18 @@ static bool read_switch(const struct setting *self, const char *text, void *fiel
     return value_parse_switch(text, field) || value_fail(error, text, "true or false");
 }
 
+/* A switch, or SQL. */
+static bool read_definition(const struct setting *self, const char *text, void *field,
+                            ph_error *error)
+{
+    bool is_on;
+    if (!value_parse_switch(text, &is_on))
+        return read_text(self, text, field, error);
+    free(*(char **)field);
+    *(char **)field = is_on ? ph_strdup(PH_STANDARD_TABLE) : NULL;
+    return true;
+}
+
 static bool read_choice(const struct setting *self, const char *text, void *field, ph_error *error)
 {
     _Static_assert(sizeof(ph_log_level) == sizeof(unsigned), "enums are stored as unsigned");
@@ -372,6 +384,8 @@ const struct value_kind value_quorum = {
 const struct value_kind value_number = {.read = read_number, .placeholder = "N"};
 const struct value_kind value_size = {.read = read_size, .placeholder = "SIZE"};
 const struct value_kind value_switch = {.read = read_switch, .placeholder = "true|false"};
+const struct value_kind value_definition = {
+    .read = read_definition, .placeholder = "true|false|SQL", .owns_text = true};
 const struct value_kind value_choice = {.read = read_choice};
 const struct value_kind value_mapping = {.placeholder = "a mapping"};
 const struct value_kind value_list = {.placeholder = "a list"};

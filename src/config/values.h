@@ -45,6 +45,7 @@ struct setting {
 extern const struct value_kind value_name, value_type_name, value_secret, value_constant,
     value_file;
 extern const struct value_kind value_number, value_size, value_switch, value_choice, value_quorum;
+extern const struct value_kind value_definition;
 extern const struct value_kind value_zone, value_time_format, value_records_at;
 extern const struct value_kind value_urls, value_subscription, value_topic, value_endpoint,
     value_listener;

@@ -56,7 +56,7 @@ static void convert(ph_pass *pass, size_t row_limit, ph_buf *rows)
     ph_record_result *result = &pass->result;
     result->fate = PH_RECORD_ROUTED;
     if (row_limit > 0)
-        result->converter = pass->converter_of(pass->owner, result->target);
+        result->converter = pass->converter_of(pass->owner, result->target, &result->record);
     if (!result->converter)
         return;
     size_t start = rows->size;

@@ -126,8 +126,8 @@ static const ph_json_field *only_field_of(const struct plan *plan, const struct 
 static void add_rules(struct plan *plan, const ph_record_rules *rules)
 {
     for (size_t i = 0; i < rules->route_count; i++)
-        for (size_t k = 0; k < rules->routes[i].condition_count; k++)
-            bind_source(plan, &rules->routes[i].conditions[k].source);
+        for (size_t k = 0; ph_route_source(&rules->routes[i], k); k++)
+            bind_source(plan, ph_route_source(&rules->routes[i], k));
     /* Only their names count. As sources, they would have each parent read a second time. */
     for (size_t i = 0; i < rules->payload->records_at_count; i++)
         ph_fields_add_pointer(plan->parent_fields, rules->payload->records_at[i]);
@@ -282,6 +282,7 @@ static bool add_written_column(struct plan *plan, const ph_column *given, ph_typ
         .type_tree = type,
         .settings = &column->settings,
         .has_default = has_default(given),
+        .is_guessed = given->is_guessed,
     };
     bool has_server = options->server_zone && *options->server_zone;
     struct encoder_options reading = {
@@ -289,6 +290,7 @@ static bool add_written_column(struct plan *plan, const ph_column *given, ph_typ
         .column = &column->settings,
         .server_time_zone = has_server ? options->server_zone : NULL,
         .server_version = options->server_version,
+        .keeps_digits = given->is_guessed,
     };
     if (!encoder_tree_init(&column->encoder, type, &reading, error))
         return false;

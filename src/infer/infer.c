@@ -87,8 +87,7 @@ static void collect(struct inference *self, size_t index)
     if (self->sample.json.text.size > PH_MIN(self->config->max_buffered_bytes, MAX_COLLECTED))
         self->record_limit = records_read(self);
     else if (result->fate == PH_RECORD_ROUTED)
-        sample_add(&self->sample, &result->record, result->target,
-                   ph_reader_shape(self->input->reader));
+        sample_add(&self->sample, &result->record, result->target);
 }
 
 static struct proposed_table *table_of(struct inference *self, const ph_target *target)
@@ -210,8 +209,9 @@ static bool is_widest(const struct proposal *type)
 }
 
 /* NULL if the settings do not apply to the table as it has been widened. */
-static ph_converter *converter_of(void *owner, size_t index)
+static ph_converter *converter_of(void *owner, size_t index, const ph_record *record)
 {
+    (void)record;
     struct inference *self = owner;
     struct target *target = &self->targets[index];
     bool has_one = target->converter || compile(self, target, &self->compile_error);

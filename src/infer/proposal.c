@@ -174,7 +174,7 @@ struct trial {
 };
 
 struct trial *trial_new(const char *type, const ph_column_settings *keys, const ph_mapping *mapping,
-                        unsigned server_version)
+                        unsigned server_version, bool keeps_digits)
 {
     ph_column_settings column = *keys;
     column.name = "v";
@@ -186,7 +186,7 @@ struct trial *trial_new(const char *type, const ph_column_settings *keys, const 
         .mapping = &of_one, .server_zone = ASSUMED_SERVER_ZONE, .server_version = server_version};
 
     ph_schema schema = {0};
-    ph_schema_add(&schema, column.name, type, PH_COLUMN_PLAIN, "");
+    ph_schema_add(&schema, column.name, type, PH_COLUMN_PLAIN, "")->is_guessed = keeps_digits;
     ph_converter *converter = ph_converter_new(&schema, &options, &(ph_error){0});
     ph_schema_done(&schema);
     if (!converter)

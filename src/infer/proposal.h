@@ -65,9 +65,9 @@ struct trial;
 
 /* For a column of that type and with these keys, under the settings of `mapping` that all columns
  * share, on a server of that version or, if it is 0, the newest. NULL if there can be no such
- * column. */
+ * column. One that `keeps_digits` takes no value that it would round or cut. */
 struct trial *trial_new(const char *type, const ph_column_settings *keys, const ph_mapping *mapping,
-                        unsigned server_version);
+                        unsigned server_version, bool keeps_digits);
 void trial_free(struct trial *trial);
 
 /* `value` is the text of one checked value, from a document that may have typed values. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "pubhouse/config.h"
-#include "values.h"
+#include "shapes.h"
 
 /* An entry of `columns`, and the values that its sources gave. */
 struct sampled_column {
@@ -27,17 +27,15 @@ struct sample {
     const ph_config *config;
     ph_json json;                   /* all the values, one after another */
     struct sampled_target *targets; /* as the config's */
-    ph_shape *shapes;               /* the different ones of its messages, which outlast schemas */
-    size_t shape_count;
+    struct shapes shapes;
     ph_json scratch;
 };
 
 void sample_init(struct sample *sample, const ph_config *config);
 void sample_done(struct sample *sample);
 
-/* Leaves out a record that is malformed or no object. `shape` is its message's, or NULL. */
-void sample_add(struct sample *sample, const ph_record *record, size_t target,
-                const ph_shape *shape);
+/* Leaves out a record that is malformed or no object. */
+void sample_add(struct sample *sample, const ph_record *record, size_t target);
 /* After the last record. Only then may the values be read. */
 void sample_finish(struct sample *sample);
 

@@ -59,6 +59,16 @@ static bool has_time_keys(const struct place *place)
     return place->keys.time_format || place->keys.time_zone || place->keys.has_epoch_unit;
 }
 
+ph_column_settings place_keys_of(const ph_column_settings *settings)
+{
+    ph_column_settings keys = settings ? *settings : (ph_column_settings){0};
+    keys.source_count = 0;
+    keys.value = NULL;
+    keys.on_error = PH_ON_ERROR_DEAD_LETTER;
+    keys.as = keys.as == PH_AS_JSON ? PH_AS_IS : keys.as;
+    return keys;
+}
+
 bool place_keys_decide_type(const struct place *place)
 {
     return place->keys.as != PH_AS_IS || has_time_keys(place);
@@ -69,7 +79,8 @@ bool place_fits(const struct place *place, const struct values *values, const st
     ph_mapping mapping = *place->mapping;
     mapping.missing_field = PH_MISSING_STRICT;
     char *sql = proposal_sql(type);
-    struct trial *trial = trial_new(sql, &place->keys, &mapping, place->server_version);
+    struct trial *trial =
+        trial_new(sql, &place->keys, &mapping, place->server_version, place->has_few_values);
     free(sql);
 
     bool fits = trial != NULL;

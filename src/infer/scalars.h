@@ -17,6 +17,8 @@ struct place {
     bool has_few_values;     /* see guess_for_one_value() */
 };
 
+/* For a value whose source and `as: json` have been applied already. `settings` may be NULL. */
+ph_column_settings place_keys_of(const ph_column_settings *settings);
 bool place_keys_decide_type(const struct place *place);
 /* Whether a column of the type, with the place's keys, takes all of the values. */
 bool place_fits(const struct place *place, const struct values *values,

@@ -195,7 +195,7 @@ static bool build_attempt(ph_builder *out, const ph_shape *shape, const ph_type 
 static bool build_by_trial(ph_builder *out, const ph_shape *shape, const ph_type *type)
 {
     static const ph_mapping lenient = {.missing_field = PH_MISSING_TYPE_DEFAULT};
-    struct trial *trial = trial_new(type->name, &(ph_column_settings){0}, &lenient, 0);
+    struct trial *trial = trial_new(type->name, &(ph_column_settings){0}, &lenient, 0, false);
     ph_build_position start = ph_build_mark(out);
     bool fits = false;
     bool has_more = trial != NULL;

@@ -302,17 +302,6 @@ static bool is_like_nested(const struct chooser *self, const struct member *colu
 
 /* ---- Columns ---- */
 
-/* The keys that say how a value is read. Its source and `as: json` have been applied already. */
-static ph_column_settings keys_of(const ph_column_settings *settings)
-{
-    ph_column_settings keys = settings ? *settings : (ph_column_settings){0};
-    keys.source_count = 0;
-    keys.value = NULL;
-    keys.on_error = PH_ON_ERROR_DEAD_LETTER;
-    keys.as = keys.as == PH_AS_JSON ? PH_AS_IS : keys.as;
-    return keys;
-}
-
 static struct proposal map_of_strings(bool has_few_keys)
 {
     struct proposal map = {.kind = PH_TYPE_MAP};
@@ -344,7 +333,7 @@ static struct proposal choose_type(struct chooser *self, struct member *column)
     struct place place = {
         .json = self->json,
         .mapping = self->targets[0]->mapping,
-        .keys = keys_of(settings),
+        .keys = place_keys_of(settings),
         .name = column->name,
         .room = &self->room,
     };

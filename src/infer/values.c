@@ -314,10 +314,7 @@ bool name_is_identifier(ph_str name)
 
 static bool is_plain_text(ph_str name)
 {
-    for (size_t i = 0; i < name.size; i++)
-        if (iscntrl((uint8_t)name.data[i]))
-            return false;
-    return name.size && name.size <= MAX_NAME_SIZE && ph_is_utf8(name);
+    return name.size && name.size <= MAX_NAME_SIZE && ph_is_utf8(name) && !ph_has_controls(name);
 }
 
 bool name_suits_column(ph_str name)

@@ -41,8 +41,9 @@ struct convert_queue {
     bool takes_all;          /* else only the records that are new or outdated */
 };
 
-static ph_converter *converter_of(void *targets, size_t index)
+static ph_converter *converter_of(void *targets, size_t index, const ph_record *record)
 {
+    (void)record;
     return target_converter(targets_at(targets, index));
 }
 

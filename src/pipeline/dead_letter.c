@@ -195,8 +195,8 @@ static void add_source(ph_attribute_names *set, const ph_source *source)
 void ph_attribute_names_add_routes(ph_attribute_names *set, const ph_route *routes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        for (size_t j = 0; j < routes[i].condition_count; j++)
-            add_source(set, &routes[i].conditions[j].source);
+        for (size_t j = 0; ph_route_source(&routes[i], j); j++)
+            add_source(set, ph_route_source(&routes[i], j));
 }
 
 void ph_attribute_names_add_columns(ph_attribute_names *set, const ph_mapping *mapping)

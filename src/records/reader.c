@@ -401,6 +401,13 @@ const ph_shape *ph_reader_shape(const ph_reader *reader)
 
 /* ---- Its records ---- */
 
+static bool next_encoded(ph_reader *self, ph_record *record, ph_refusal *refusal)
+{
+    bool is_decoded = encoded_next(self->encoded, record, refusal);
+    record->shape = self->schema->shape;
+    return is_decoded;
+}
+
 /* Sets all of `record` but its message and number. */
 PH_INLINE bool decode_next(ph_reader *self, ph_record *record, ph_refusal *refusal)
 {
@@ -419,7 +426,7 @@ PH_INLINE bool decode_next(ph_reader *self, ph_record *record, ph_refusal *refus
     case FROM_SPLITTER:
         return ph_splitter_next(self->splitter, record, refusal);
     default:
-        return encoded_next(self->encoded, record, refusal);
+        return next_encoded(self, record, refusal);
     }
 }
 

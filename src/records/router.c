@@ -15,6 +15,12 @@ struct slot {
     uint64_t *routes; /* NULL in an empty slot */
 };
 
+/* A condition with patterns. */
+struct pattern_use {
+    const ph_condition *condition;
+    size_t route;
+};
+
 /* Which routes allow each value of one source. */
 struct value_table {
     const ph_bound_source *bound;
@@ -23,6 +29,10 @@ struct value_table {
     size_t longest; /* value */
     uint64_t *if_null;
     uint64_t *otherwise;
+    /* The sets above allow a route whatever its patterns are, so those are tried afterwards. */
+    struct pattern_use *pattern_uses;
+    size_t pattern_use_count;
+    uint64_t *matched; /* what is left of a set then */
 
     /* A parent's value may be large, and is looked up once for all its records. */
     uint64_t parent_serial;
@@ -38,18 +48,26 @@ struct router {
     bool reads_record; /* and not only its parents or attributes */
     struct value_table *tables;
     size_t table_count;
-    uint64_t *allowed; /* for the record at hand */
+    const ph_bound_source ***placeholders; /* for each route, as its table's */
+
+    /* For the record at hand. */
+    uint64_t *allowed;
+    ph_buf table;
 };
 
 /* ---- Building ---- */
 
-/* `value` is NULL for one that no condition names. */
-static bool holds(const ph_condition *condition, const char *value, bool is_null)
+static bool has_value(const ph_condition *condition, ph_str value)
 {
-    for (size_t i = 0; value && i < condition->value_count; i++)
-        if (strcmp(condition->values[i], value) == 0)
-            return true;
-    return is_null && condition->matches_null;
+    return ph_str_is_one_of(value, (const char *const *)condition->values, condition->value_count);
+}
+
+/* `value` is NULL for one that no condition names. */
+static bool may_hold(const ph_condition *condition, const char *value, bool is_null)
+{
+    if (is_null)
+        return condition->matches_null;
+    return condition->pattern_count || (value && has_value(condition, ph_str_of(value)));
 }
 
 static uint64_t *routes_allowing(const struct router *self, const ph_source *source,
@@ -60,7 +78,7 @@ static uint64_t *routes_allowing(const struct router *self, const ph_source *sou
         bool allows = true;
         for (size_t j = 0; j < self->routes[i].condition_count; j++) {
             const ph_condition *each = &self->routes[i].conditions[j];
-            allows &= !ph_source_equal(&each->source, source) || holds(each, value, is_null);
+            allows &= !ph_source_equal(&each->source, source) || may_hold(each, value, is_null);
         }
         set[i / WORD_BITS] |= (uint64_t)allows << i % WORD_BITS;
     }
@@ -87,14 +105,19 @@ static size_t count_values(const struct router *self, const ph_source *source)
     return count;
 }
 
+static const ph_bound_source *bind_source(struct router *self, const ph_source *source)
+{
+    self->reads_record |= source->kind == PH_SOURCE_POINTER || source->kind == PH_SOURCE_RECORD;
+    return ph_resolver_add(self->resolver, source);
+}
+
 /* Adds one if there is none. */
 static struct value_table *table_of(struct router *self, const ph_source *source)
 {
-    const ph_bound_source *bound = ph_resolver_add(self->resolver, source);
+    const ph_bound_source *bound = bind_source(self, source);
     for (size_t i = 0; i < self->table_count; i++)
         if (self->tables[i].bound == bound)
             return &self->tables[i];
-    self->reads_record |= source->kind == PH_SOURCE_POINTER || source->kind == PH_SOURCE_RECORD;
 
     size_t value_count = count_values(self, source);
     size_t slot_count = 1;
@@ -106,6 +129,7 @@ static struct value_table *table_of(struct router *self, const ph_source *source
         .slot_count = slot_count,
         .if_null = routes_allowing(self, source, NULL, true),
         .otherwise = routes_allowing(self, source, NULL, false),
+        .matched = ph_alloc_zero(self->word_count, sizeof(uint64_t)),
     };
     if (source->kind == PH_SOURCE_MESSAGE_POINTER)
         table.parent_routes = table.if_null;
@@ -113,9 +137,14 @@ static struct value_table *table_of(struct router *self, const ph_source *source
     return &self->tables[self->table_count - 1];
 }
 
-static void add_condition(struct router *self, const ph_condition *condition)
+static void add_condition(struct router *self, size_t route, const ph_condition *condition)
 {
     struct value_table *table = table_of(self, &condition->source);
+    if (condition->pattern_count) {
+        PH_APPEND(table->pattern_uses, table->pattern_use_count,
+                  (struct pattern_use){.condition = condition, .route = route});
+        table->longest = PH_MAX_DOCUMENT_SIZE;
+    }
     for (size_t i = 0; i < condition->value_count; i++) {
         ph_str value = ph_str_of(condition->values[i]);
         struct slot *slot = slot_of(table, value);
@@ -125,6 +154,16 @@ static void add_condition(struct router *self, const ph_condition *condition)
         }
         table->longest = PH_MAX(table->longest, value.size);
     }
+}
+
+static void add_route(struct router *self, size_t index)
+{
+    const ph_route *route = &self->routes[index];
+    for (size_t i = 0; i < route->condition_count; i++)
+        add_condition(self, index, &route->conditions[i]);
+    for (size_t count = 0; route->table && count < route->table->placeholder_count;)
+        PH_APPEND(self->placeholders[index], count,
+                  bind_source(self, &route->table->placeholders[count]));
 }
 
 struct router *router_new(const ph_route *routes, size_t count)
@@ -137,9 +176,9 @@ struct router *router_new(const ph_route *routes, size_t count)
         .resolver = ph_resolver_new(),
     };
     self->allowed = ph_alloc_zero(self->word_count, sizeof *self->allowed);
+    self->placeholders = ph_alloc_zero(count, sizeof *self->placeholders);
     for (size_t i = 0; i < count; i++)
-        for (size_t j = 0; j < routes[i].condition_count; j++)
-            add_condition(self, &routes[i].conditions[j]);
+        add_route(self, i);
     ph_resolver_learn_names(self->resolver);
     return self;
 }
@@ -155,10 +194,16 @@ void router_free(struct router *self)
         free(table->slots);
         free(table->if_null);
         free(table->otherwise);
+        free(table->pattern_uses);
+        free(table->matched);
         ph_buf_done(&table->parent_text);
     }
     free(self->tables);
+    for (size_t i = 0; i < self->count; i++)
+        free((void *)self->placeholders[i]);
+    free((void *)self->placeholders);
     free(self->allowed);
+    ph_buf_done(&self->table);
     ph_resolver_free(self->resolver);
     free(self);
 }
@@ -180,6 +225,26 @@ PH_INLINE bool text_of(const struct value_table *table, const ph_record *record,
     return found.kind == PH_RESOLVED_TEXT || found.kind == PH_RESOLVED_JSON;
 }
 
+static bool holds(const ph_condition *condition, ph_str text)
+{
+    for (size_t i = 0; i < condition->pattern_count; i++)
+        if (ph_str_matches(text, condition->patterns[i]))
+            return true;
+    return has_value(condition, text);
+}
+
+static const uint64_t *try_patterns(const struct router *self, struct value_table *table,
+                                    const uint64_t *routes, ph_str text)
+{
+    memcpy(table->matched, routes, self->word_count * sizeof *routes);
+    for (size_t i = 0; i < table->pattern_use_count; i++) {
+        struct pattern_use use = table->pattern_uses[i];
+        if (!holds(use.condition, text))
+            table->matched[use.route / WORD_BITS] &= ~((uint64_t)1 << use.route % WORD_BITS);
+    }
+    return table->matched;
+}
+
 static const uint64_t *look_up(const struct router *self, struct value_table *table,
                                const ph_record *record)
 {
@@ -191,12 +256,14 @@ static const uint64_t *look_up(const struct router *self, struct value_table *ta
     if (text_of(table, record, &text)) {
         routes = text.size <= table->longest ? slot_of(table, text)->routes : NULL;
         routes = routes ? routes : table->otherwise;
+        if (table->pattern_use_count)
+            routes = try_patterns(self, table, routes, text);
     }
     if (table->parent_routes) {
         table->parent_serial = serial;
         table->parent_routes = routes;
         table->parent_text.size = 0;
-        ph_buf_add_str(&table->parent_text, text);
+        ph_buf_add_str(&table->parent_text, ph_str_cut(text, MAX_EXCERPT + 4));
     }
     return routes;
 }
@@ -255,7 +322,71 @@ refuse_unmatched(const struct router *self, const ph_record *record, ph_refusal 
     ph_buf_done(&sources);
 }
 
-const ph_route *router_choose(struct router *self, const ph_record *record, ph_refusal *refusal)
+/* ---- A table's name ---- */
+
+/* Adds the value as a String column would get it, or enough to show that it is too long. Returns
+ * what is wrong with it, or NULL. */
+static const char *add_placeholder(ph_buf *name, const ph_bound_source *bound,
+                                   const ph_record *record)
+{
+    ph_resolved found = ph_resolve(bound, record);
+    if (found.kind <= PH_RESOLVED_NULL)
+        return "is missing or null";
+    if (found.kind == PH_RESOLVED_JSON && found.json.kind >= PH_JSON_ARRAY)
+        return "is an array or an object";
+    ph_str text =
+        found.kind == PH_RESOLVED_TEXT
+            ? found.text
+            : ph_json_text_start(&record->document->json, found.json, PH_MAX_TABLE_NAME + 1);
+    ph_buf_add(name, text.data, PH_MIN(text.size, PH_MAX_TABLE_NAME + 1));
+    if (text.size == 0)
+        return "is empty";
+    if (text.size > PH_MAX_TABLE_NAME)
+        return NULL;
+    if (ph_has_controls(text))
+        return "has a control character";
+    return ph_is_utf8(text) ? NULL : "is not valid UTF-8";
+}
+
+__attribute__((cold, noinline)) static bool refuse_name(const struct router *self,
+                                                        const ph_source *source, const char *fault,
+                                                        ph_refusal *refusal)
+{
+    char *spelling = ph_source_spelling(source);
+    char *summary = ph_format("the record names no table: %s %s", spelling, fault);
+    ph_buf so_far = {0};
+    ph_buf_add_text(&so_far, "the name begins with ");
+    ph_buf_add_json_string(&so_far, ph_str_cut(ph_buf_str(&self->table), MAX_EXCERPT));
+    ph_refuse_payload(refusal, summary, ph_buf_text(&so_far));
+    refusal->stage = PH_FAILED_ROUTE;
+    ph_buf_done(&so_far);
+    free(summary);
+    free(spelling);
+    return false;
+}
+
+static bool name_table(struct router *self, const ph_route *route, ph_record *record,
+                       ph_refusal *refusal)
+{
+    const ph_table_name *name = route->table;
+    const ph_bound_source **placeholders = self->placeholders[route - self->routes];
+    self->table.size = 0;
+    ph_buf_add_text(&self->table, name->texts[0]);
+    for (size_t i = 0; i < name->placeholder_count; i++) {
+        const char *fault = add_placeholder(&self->table, placeholders[i], record);
+        ph_buf_add_text(&self->table, name->texts[i + 1]);
+        if (!fault && self->table.size > PH_MAX_TABLE_NAME)
+            fault = "makes a name of more than 100 bytes";
+        if (fault)
+            return refuse_name(self, &name->placeholders[i], fault, refusal);
+    }
+    record->table = (ph_str){ph_buf_text(&self->table), self->table.size};
+    return true;
+}
+
+/* ---- A record ---- */
+
+const ph_route *router_choose(struct router *self, ph_record *record, ph_refusal *refusal)
 {
     if (!self->reads_record)
         ph_resolver_read_parents(self->resolver, record);
@@ -263,7 +394,7 @@ const ph_route *router_choose(struct router *self, const ph_record *record, ph_r
         return NULL;
     const ph_route *route = first_route(self, record);
     if (route && !route->drop)
-        return route;
+        return !route->table || name_table(self, route, record, refusal) ? route : NULL;
 
     /* No converter will see this record, so nothing else would find it broken. */
     bool is_unchecked = record->is_whole && !self->reads_record;

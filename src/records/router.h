@@ -9,5 +9,6 @@ struct router;
 struct router *router_new(const ph_route *routes, size_t count);
 void router_free(struct router *self);
 
-/* The first route that takes the record. It fails if there is none, or the record is malformed. */
-const ph_route *router_choose(struct router *self, const ph_record *record, ph_refusal *refusal);
+/* The first route that takes the record. It fails if there is none, the record is malformed, or it
+ * gives no name for the route's table. Else that name is put in the record. */
+const ph_route *router_choose(struct router *self, ph_record *record, ph_refusal *refusal);

@@ -178,8 +178,9 @@ void ph_dry_run_free(ph_dry_run *run)
     free(run);
 }
 
-static ph_converter *converter_of(void *tables, size_t target)
+static ph_converter *converter_of(void *tables, size_t target, const ph_record *record)
 {
+    (void)record;
     return ((ph_dry_table *)tables)[target].converter;
 }
 
@@ -302,8 +303,8 @@ size_t ph_dry_run_find_lacking_attributes(const ph_dry_run *run, const ph_messag
     const ph_config *config = run->config;
     struct lacking lacking = {.message = message};
     for (size_t i = 0; i < config->route_count; i++)
-        for (size_t j = 0; j < config->routes[i].condition_count; j++)
-            note_sources(&lacking, NULL, &config->routes[i].conditions[j].source, 1);
+        for (size_t j = 0; ph_route_source(&config->routes[i], j); j++)
+            note_sources(&lacking, NULL, ph_route_source(&config->routes[i], j), 1);
     for (size_t i = 0; i < config->target_count; i++) {
         if (!run->tables[i].converter)
             continue;

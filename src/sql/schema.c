@@ -49,7 +49,8 @@ ph_schema ph_schema_copy(const ph_schema *schema)
 {
     ph_schema copy = {0};
     for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++)
-        ph_schema_add(&copy, each->name, each->type, each->kind, each->expression);
+        ph_schema_add(&copy, each->name, each->type, each->kind, each->expression)->is_guessed =
+            each->is_guessed;
     return copy;
 }
 
@@ -79,7 +80,7 @@ void ph_schema_done(ph_schema *schema)
 bool ph_column_equal(const ph_column *a, const ph_column *b)
 {
     return strcmp(a->name, b->name) == 0 && strcmp(a->type, b->type) == 0 && a->kind == b->kind &&
-           strcmp(a->expression, b->expression) == 0;
+           strcmp(a->expression, b->expression) == 0 && a->is_guessed == b->is_guessed;
 }
 
 bool ph_schema_equal(const ph_schema *a, const ph_schema *b)

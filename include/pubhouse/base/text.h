@@ -66,6 +66,8 @@ static inline int ph_str_compare(ph_str a, ph_str b)
 /* Where `phrase` first stands in `text`, or NULL. */
 const char *ph_str_find(ph_str text, const char *phrase);
 bool ph_str_is_one_of(ph_str text, const char *const *choices, size_t count);
+/* In the pattern, * stands for any characters and ? for one. After a backslash, each is itself. */
+bool ph_str_matches(ph_str text, const char *pattern);
 
 /* For terminated texts. */
 
@@ -128,6 +130,7 @@ ph_str ph_str_take_line(ph_str *text);
 /* ---- UTF-8 ---- */
 
 bool ph_is_utf8(ph_str text);
+bool ph_has_controls(ph_str text); /* of ASCII or Latin-1 */
 /* The length of the well-formed UTF-8 character that starts `text`; 0 if there is none. */
 size_t ph_utf8_width(ph_str text);
 /* At most `limit` bytes of `text`, not ending inside a UTF-8 character. */
@@ -139,6 +142,8 @@ void ph_buf_move_to_array(ph_buf *buf, char *array, size_t size);
 
 /* For a list that has a buffer to itself: adds `separator`, unless the list is empty. */
 void ph_buf_separate(ph_buf *list, const char *separator);
+/* Adds the pattern for ph_str_matches() that only `text` matches. */
+void ph_buf_add_as_pattern(ph_buf *pattern, const char *text);
 /* Adds `text` as one line of valid UTF-8: controls and stray bytes become \n, \x00 and so on. */
 void ph_buf_add_printable(ph_buf *buf, ph_str text);
 /* The same in at most `limit` bytes, and an ellipsis if it is cut. */

@@ -23,7 +23,7 @@ typedef struct {
 } ph_urls;
 
 enum {
-    PH_SETTING_COUNT = 54
+    PH_SETTING_COUNT = 57
 };
 
 typedef enum {
@@ -35,11 +35,20 @@ typedef enum {
  * if their routes' settings differ. */
 typedef struct {
     char *database; /* this and `table` are NULL where the command does not require them */
-    char *table;
+    char *table;    /* as the settings spell it, if it has placeholders */
+    ph_table_name name;
+    char *create_table; /* PH_STANDARD_TABLE, or what follows the name in CREATE TABLE; or NULL */
     unsigned window_seconds; /* this and the next: 0 if unset */
     unsigned batch_row_count;
     ph_mapping mapping;
 } ph_target;
+
+#define PH_STANDARD_TABLE "true"
+
+static inline bool ph_target_has_placeholders(const ph_target *target)
+{
+    return target->name.placeholder_count > 0;
+}
 
 /* One pipeline's settings, and those of the process. They are validated, with the defaults filled
  * in. What is unset and has no default is NULL or 0. */
@@ -65,6 +74,8 @@ typedef struct {
     char *clickhouse_cert_file;
     char *clickhouse_key_file;
     ph_pairs clickhouse_settings;
+    char *create_table; /* which the targets inherit */
+    unsigned max_tables;
 
     unsigned window_seconds;
     unsigned batch_row_count;
@@ -80,7 +91,8 @@ typedef struct {
     ph_payload_settings payload;
     ph_mapping mapping; /* the top-level settings, which the targets inherit */
     /* With no routes, every record goes to the only target. With routes, the last one leads to
-     * clickHouseTable if that is set; a record that takes none is a dead letter. */
+     * clickHouseTable if that is set; a record that takes none is a dead letter. A name with
+     * placeholders always has a route. */
     ph_route *routes;
     size_t route_count;
     ph_target *targets; /* at least one; that of clickHouseTable is the last */
@@ -110,6 +122,8 @@ static inline const char *ph_pipeline_name(const char *name)
     return name ? name : "default";
 }
 
+/* Whether some target has `createTable: true`, so that the dead-letter table is created too. */
+bool ph_config_creates_standard_tables(const ph_config *config);
 ph_record_rules ph_record_rules_of(const ph_config *config); /* which borrow from it */
 /* The password: the setting's, or what its file holds now. The caller frees it. */
 char *ph_config_password(const ph_config *config, ph_error *error);

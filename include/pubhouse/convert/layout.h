@@ -82,6 +82,7 @@ typedef struct {
     ph_str nested; /* if it is an array of a flattened Nested, that one's name; else empty */
     bool required_at_restart; /* only `added_late` keeps a missing field from being an error */
     bool has_default;         /* whether or not it is used */
+    bool is_guessed;          /* as in ph_column */
     bool takes_default;       /* a cell of it may be left to the server */
 } ph_written_column;
 

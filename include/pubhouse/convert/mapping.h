@@ -84,6 +84,7 @@ typedef enum {
     PH_UNKNOWN_FIELDS_WARN,
     PH_UNKNOWN_FIELDS_DEAD_LETTER,
     PH_UNKNOWN_FIELDS_IGNORE,
+    PH_UNKNOWN_FIELDS_ADD_COLUMN,
 } ph_unknown_fields;
 
 typedef struct {
@@ -95,6 +96,7 @@ typedef struct {
     char *time_zone; /* as a column's; NULL if it is unset, which means UTC */
     ph_empty_string empty_string;
     ph_unknown_fields unknown_fields;
+    unsigned max_columns; /* that a table may reach under addColumn */
 } ph_mapping;
 
 /* NULL if `columns` has no entry of that name. */

@@ -19,8 +19,8 @@
 
 typedef struct ph_pass ph_pass;
 
-/* The converter of a target, or NULL if its records are only to be routed. */
-typedef ph_converter *ph_converter_of_fn(void *owner, size_t target);
+/* The converter for a record of that target, or NULL if it is only to be routed. */
+typedef ph_converter *ph_converter_of_fn(void *owner, size_t target, const ph_record *record);
 
 /* It borrows the reader. */
 PH_ALLOCATES ph_pass *ph_pass_new(ph_reader *reader, ph_converter_of_fn *converter_of, void *owner);

@@ -4,6 +4,7 @@
 #include "pubhouse/json/document.h"
 #include "pubhouse/records/message.h"
 #include "pubhouse/records/refusal.h"
+#include "pubhouse/records/shape.h"
 
 #define PH_MAX_MESSAGE_SIZE (16 * PH_MIB) /* also of one record among several */
 
@@ -21,6 +22,8 @@ typedef struct {
     /* If an index in recordsAt passed over other records of the envelope: the pointer that would
      * take them, with `*` for each index. Else NULL. */
     const char *passed_over;
+    const ph_shape *shape; /* see ph_reader_shape() */
+    ph_str table; /* if its route's name has placeholders: what they make of it, terminated */
 } ph_record;
 
 #define PH_PASSED_OVER_HINT                                                                        \

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pubhouse/records/compression.h"
-#include "pubhouse/records/source.h"
+#include "pubhouse/records/table_name.h"
 
 #define PH_MAX_SCHEMA_FILE_SIZE (16 * PH_MIB)
 
@@ -58,11 +58,14 @@ static inline size_t ph_max_payload_size(const ph_payload_settings *settings)
     return ph_is_one_record(settings) ? PH_MAX_MESSAGE_SIZE : PH_MAX_DOCUMENT_SIZE;
 }
 
-/* It holds if the source, as the text that a String column would get, is one of `values`. */
+/* It holds if the source, as the text that a String column would get, is one of `values` or
+ * matches one of `patterns`. */
 typedef struct {
     ph_source source; /* a pointer, a message pointer, an attribute or the record */
     char **values;
     size_t value_count;
+    char **patterns; /* for ph_str_matches() */
+    size_t pattern_count;
     bool matches_null; /* it also holds if the source is missing or null */
 } ph_condition;
 
@@ -70,8 +73,21 @@ typedef struct {
     ph_condition *conditions; /* all must hold; a route with none takes every record */
     size_t condition_count;
     bool drop;
-    size_t target; /* unless `drop`: an index into ph_config's `targets` */
+    size_t target;              /* unless `drop`: an index into ph_config's `targets` */
+    const ph_table_name *table; /* that target's, if it has placeholders; else NULL */
 } ph_route;
+
+/* What a route reads: the sources of its conditions, and then its table's placeholders. NULL past
+ * the last. */
+static inline const ph_source *ph_route_source(const ph_route *route, size_t index)
+{
+    if (index < route->condition_count)
+        return &route->conditions[index].source;
+    index -= route->condition_count;
+    return route->table && index < route->table->placeholder_count
+               ? &route->table->placeholders[index]
+               : NULL;
+}
 
 /* How a message becomes records, and which target each goes to. */
 typedef struct {

@@ -20,6 +20,8 @@ static inline bool ph_kind_is_computed(ph_column_kind kind)
     return kind == PH_COLUMN_MATERIALIZED || kind == PH_COLUMN_ALIAS;
 }
 
+#define PH_ADDED_COMMENT "added by pubhouse"
+
 typedef struct {
     char *name;
     char *type; /* as the server spells it */
@@ -28,6 +30,8 @@ typedef struct {
     /* It appeared while running, so producers may not know of it yet: in every missingField mode
      * a missing field takes the DEFAULT or, without one, the value that the server would give. */
     bool added_late;
+    /* Its comment is PH_ADDED_COMMENT. No person has chosen its type, so it rounds no value. */
+    bool is_guessed;
 } ph_column;
 
 /* Whether its type, Nullable or not, is of one of these PH_KIND()s. False if it cannot be read. */

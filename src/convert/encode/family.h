@@ -11,6 +11,7 @@
 #include "pubhouse/values/number.h"
 
 #define MAX_SCALAR_SIZE 32
+#define LOSES_DIGITS_REASON "it would lose digits"
 #define UNNAMED_ENUM_REASON                                                                        \
     "the schema has no name for this number of an enum, so only an integer type takes it"
 
@@ -31,6 +32,7 @@ struct scalar_rules {
     const ph_zone *zone; /* timeZone; these two are NULL for UTC */
     const ph_zone *server_zone;
     unsigned server_version; /* 0 without a server */
+    bool keeps_digits;       /* a value does not fit if the type would round or cut it */
 };
 
 struct scalar {

@@ -114,6 +114,7 @@ bool keys_resolve_rules(const ph_type *type, const struct encoder_options *optio
         .is_own_unit = column->has_epoch_unit,
         .time_format = column->time_format,
         .server_version = options->server_version,
+        .keeps_digits = options->keeps_digits,
     };
     /* If tzdata lacks the server's zone, UTC stands in for it. */
     if (options->server_time_zone && lacks_zone(type))

@@ -10,6 +10,7 @@ struct encoder_options {
     const ph_column_settings *column; /* all zero if it has no entry in `columns` */
     const char *server_time_zone;     /* NULL without a server */
     unsigned server_version;          /* 2607 for 26.7; 0 without a server */
+    bool keeps_digits;
 };
 
 /* Fails if one of the column's keys cannot apply to the type. */

@@ -59,6 +59,29 @@ static int64_t ticks_in(const ph_type *type, uint32_t nanoseconds)
     return nanoseconds / (uint32_t)ph_powers_of_ten[PH_NANOSECOND_DIGITS - type->scale];
 }
 
+static bool cuts_fraction(const ph_type *type, const struct scalar_rules *rules,
+                          uint32_t nanoseconds)
+{
+    return rules->keeps_digits && type->scale < PH_NANOSECOND_DIGITS &&
+           nanoseconds % ph_powers_of_ten[PH_NANOSECOND_DIGITS - type->scale] != 0;
+}
+
+/* The readers of text drop the digits after the ninth. */
+static bool cuts_text(const struct scalar *value)
+{
+    if (!value->rules->keeps_digits || value->text.size <= strlen("2026-01-15T12:34:56.123456Z"))
+        return false;
+    size_t places = 0; /* counted from 1 within a fraction */
+    for (size_t i = 0; i < value->text.size; i++) {
+        char letter = value->text.data[i];
+        if (!ph_is_digit(letter))
+            places = letter == '.' || letter == ',';
+        else if (places && places++ > PH_NANOSECOND_DIGITS && letter != '0')
+            return true;
+    }
+    return false;
+}
+
 static bool ticks_are_within(const ph_type *type, int64_t ticks, int64_t from, int64_t until)
 {
     return ticks >= from * ticks_per_second(type) &&
@@ -94,7 +117,11 @@ static bool put_ticks(const ph_type *type, const struct scalar_rules *rules, int
 bool times_put_moment(const ph_type *type, const struct scalar_rules *rules, ph_moment moment,
                       struct scalar_out *out)
 {
+    if (cuts_fraction(type, rules, moment.nanoseconds))
+        return scalar_refuse(out, LOSES_DIGITS_REASON);
     if (type->kind == PH_TYPE_DATE) {
+        if (rules->keeps_digits && moment.seconds % PH_SECONDS_PER_DAY && !moment.is_whole_day)
+            return scalar_refuse(out, "it would lose its time of day");
         if (rules->zone && moment.has_offset && !moment.is_whole_day)
             moment.seconds = ph_zone_to_local(rules->zone, moment.seconds);
         return put_days(type, rules, rounded_down(moment.seconds, PH_SECONDS_PER_DAY), out);
@@ -125,6 +152,8 @@ __attribute__((flatten)) static bool encode_text(const ph_type *type, const stru
                                                  struct scalar_out *out)
 {
     ph_moment moment;
+    if (cuts_text(value))
+        return scalar_refuse(out, LOSES_DIGITS_REASON);
     if (value->rules->time_format || ph_parse_iso_moment(value->text, &moment) != PH_TIME_OK)
         return encode_unusual_text(type, value, out);
     return times_put_moment(type, value->rules, moment, out);
@@ -144,14 +173,13 @@ static ph_epoch_unit unit_by_size(const ph_number *epoch)
 
 /* Rounds towards the past, as dropping digits from the same instant's text does. */
 static bool epoch_to_ticks(const ph_type *type, const ph_number *epoch, ph_epoch_unit unit,
-                           int64_t *ticks)
+                           int64_t *ticks, ph_rest *rest)
 {
     uint64_t magnitude;
-    ph_rest rest;
-    if (!ph_number_scale_64(epoch, (int)type->scale - unit_digits[unit], &magnitude, &rest) ||
+    if (!ph_number_scale_64(epoch, (int)type->scale - unit_digits[unit], &magnitude, rest) ||
         magnitude > INT64_MAX)
         return false;
-    *ticks = epoch->negative ? -(int64_t)magnitude - (rest != PH_REST_NONE) : (int64_t)magnitude;
+    *ticks = epoch->negative ? -(int64_t)magnitude - (*rest != PH_REST_NONE) : (int64_t)magnitude;
     return true;
 }
 
@@ -159,14 +187,17 @@ static bool encode_epoch(const ph_type *type, const struct scalar_rules *rules,
                          const ph_number *epoch, struct scalar_out *out)
 {
     int64_t ticks = 0;
+    ph_rest rest = PH_REST_NONE;
     if (rules->epoch_unit != PH_EPOCH_AUTO) {
-        if (!epoch_to_ticks(type, epoch, rules->epoch_unit, &ticks))
+        if (!epoch_to_ticks(type, epoch, rules->epoch_unit, &ticks, &rest))
             return scalar_refuse(out, out_of_range(type, rules));
     } else if (ph_number_length(epoch) > 0 &&
-               !(epoch_to_ticks(type, epoch, unit_by_size(epoch), &ticks) &&
+               !(epoch_to_ticks(type, epoch, unit_by_size(epoch), &ticks, &rest) &&
                  ticks_are_within(type, ticks, PH_YEAR_1990, PH_YEAR_2101))) {
         return scalar_refuse(out, "as an epoch it is outside the years 1990 to 2100");
     }
+    if (rules->keeps_digits && rest != PH_REST_NONE)
+        return scalar_refuse(out, LOSES_DIGITS_REASON);
     if (type->kind == PH_TYPE_DATE)
         return times_put_moment(type, rules, (ph_moment){.seconds = ticks, .has_offset = true},
                                 out);
@@ -250,8 +281,11 @@ bool times_put_plain_count(const ph_type *type, const struct scalar_rules *rules
 
 static const char time_out_of_range[] = "it is outside -999:59:59 to 999:59:59";
 
-bool times_put_time(const ph_type *type, ph_duration time, struct scalar_out *out)
+bool times_put_time(const ph_type *type, const struct scalar_rules *rules, ph_duration time,
+                    struct scalar_out *out)
 {
+    if (cuts_fraction(type, rules, time.nanoseconds))
+        return scalar_refuse(out, LOSES_DIGITS_REASON);
     if (time.seconds >= TIME_LIMIT)
         return scalar_refuse(out, time_out_of_range);
     int64_t ticks = time.seconds * ticks_per_second(type) + ticks_in(type, time.nanoseconds);
@@ -267,6 +301,8 @@ static bool encode_time_number(const ph_type *type, const struct scalar_rules *r
     if (!ph_number_scale_64(number, shift, &ticks, &rest) ||
         ticks >= TIME_LIMIT * ph_powers_of_ten[type->scale])
         return scalar_refuse(out, time_out_of_range);
+    if (rules->keeps_digits && rest != PH_REST_NONE)
+        return scalar_refuse(out, LOSES_DIGITS_REASON);
     return scalar_put(number->negative ? -(int64_t)ticks : (int64_t)ticks, out);
 }
 
@@ -280,7 +316,7 @@ static bool encode_formatted_time(const ph_type *type, const struct scalar *valu
     int64_t midnight = rounded_down(moment.seconds, PH_SECONDS_PER_DAY) * PH_SECONDS_PER_DAY;
     ph_duration time = {.seconds = (uint32_t)(moment.seconds - midnight),
                         .nanoseconds = moment.nanoseconds};
-    return times_put_time(type, time, out);
+    return times_put_time(type, value->rules, time, out);
 }
 
 bool times_encode_time(const ph_type *type, const struct scalar *value, struct scalar_out *out)
@@ -294,5 +330,5 @@ bool times_encode_time(const ph_type *type, const struct scalar *value, struct s
     if (!scalar_is_string(value) || !ph_read_written_clock(value->text, &time))
         return scalar_refuse(
             out, "it is neither a time from -999:59:59 to 999:59:59 nor a number of seconds");
-    return times_put_time(type, time, out);
+    return times_put_time(type, value->rules, time, out);
 }

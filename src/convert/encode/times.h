@@ -13,7 +13,8 @@ scalar_encode_fn times_encode_date, times_encode_datetime, times_encode_time;
 /* For a Date or a DateTime. */
 bool times_put_moment(const ph_type *type, const struct scalar_rules *rules, ph_moment moment,
                       struct scalar_out *out);
-bool times_put_time(const ph_type *type, ph_duration time, struct scalar_out *out);
+bool times_put_time(const ph_type *type, const struct scalar_rules *rules, ph_duration time,
+                    struct scalar_out *out);
 
 /* The zone in which the server prints and reads a DateTime. NULL is UTC. */
 static inline const ph_zone *times_printing_zone(const ph_type *type,

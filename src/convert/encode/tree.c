@@ -1,6 +1,7 @@
 #include "tree.h"
 
 #include "containers.h"
+#include "exact.h"
 #include "json_column.h"
 #include "what_fits.h"
 
@@ -52,7 +53,8 @@ static void choose_functions(struct encoder *self, const struct context *given)
 {
     const ph_type *type = self->type;
     struct type_rule plain = what_fits(type);
-    self->scalar = plain.scalar;
+    bool is_exact_number = given->rules.keeps_digits && ph_type_is(type, PH_NUMBER_KINDS);
+    self->scalar = is_exact_number ? exact_encode_number : plain.scalar;
     self->write_once =
         given->is_in_json && type->kind == PH_TYPE_DYNAMIC ? json_column_write_any : plain.write;
     self->write_plainly =

@@ -110,8 +110,11 @@ static bool encode_real(const struct encoder *self, ph_typed typed, ph_buf *scra
 {
     const ph_type *type = self->type;
     double real = ph_typed_real(typed);
-    if (type->kind == PH_TYPE_FLOAT)
-        return number_put_float(type, real, out);
+    if (type->kind == PH_TYPE_FLOAT) {
+        bool is_rounded = type->size < sizeof real && (float)real != real && !isnan(real);
+        return is_rounded && self->rules.keeps_digits ? scalar_refuse(out, LOSES_DIGITS_REASON)
+                                                      : number_put_float(type, real, out);
+    }
     if (!isfinite(real))
         return scalar_refuse(out, "only a float type takes NaN or an infinity");
     if (!is_integer(type) || real != trunc(real))
@@ -187,8 +190,9 @@ static bool encode_typed(const struct encoder *self, ph_typed typed, ph_buf *scr
         return times_put_moment(type, &self->rules, moment_of(typed), out);
     case PH_TYPED_TIME:
     case PH_TYPED_DURATION:
-        return type->kind == PH_TYPE_TIME ? times_put_time(type, duration_of(typed), out)
-                                          : encode_as_number(self, typed, scratch, out);
+        return type->kind == PH_TYPE_TIME
+                   ? times_put_time(type, &self->rules, duration_of(typed), out)
+                   : encode_as_number(self, typed, scratch, out);
     default: /* bytes that are not an address may be its text */
         return address_encode_bytes(type, typed.payload, out) ||
                encode_text(self, SCALAR_STRING, typed.payload, out);

@@ -288,7 +288,7 @@ START_TEST(all_problems_come_at_once)
                "f:1: clickHouseUrl: must have the form http://HOST:8123 or https://HOST:8443\n"
                "f:2: clickHouseTabel: unknown setting; did you mean clickHouseTable?\n"
                "f:5: clickHousePasswordFile: cannot read /no/such/file: No such file or directory\n"
-               "f: clickHouseTable: is required: the table to fill, which must exist\n");
+               "f: clickHouseTable: is required: the table to fill\n");
 }
 
 START_TEST(problems_before_a_syntax_error_come_too)

@@ -67,7 +67,7 @@ static const char *const wrong_files[][2] = {
      "f:8: protobufMessage: has no effect unless payloadFormat is protobuf (for the pipelines b, "
      "c)\n"},
     {"pipelines:\n  a: {clickHouseTable: }",
-     "f:9: pipelines.a.clickHouseTable: is required: the table to fill, which must exist\n"},
+     "f:9: pipelines.a.clickHouseTable: is required: the table to fill\n"},
     {"pipelines:\n  a: {shutdownSeconds: 1}", "f:9: pipelines.a.shutdownSeconds: holds for the "
                                               "whole process, so it goes at the top level\n"},
     {"pipelines:\n  a: {pipelines: {b: {}}}",

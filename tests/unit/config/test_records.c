@@ -174,7 +174,7 @@ static const char *const wrong_files[][2] = {
     {"routes: [{table: t, when: {type: a}}]", "routes.when.type: \"type\" is not a JSON Pointer"},
     {"routes: [{table: t, when: {none: a}}]", "is a source for columns only"},
     {"routes: [{table: t, when: {/a: []}}]", "is an empty list"},
-    {"routes: [{table: t, when: {/a: {not: b}}}]", "takes one value"},
+    {"routes: [{table: t, when: {/a: {not: b}}}]", "unknown key; the keys here are matches"},
     {"routes: [{table: t, when: {/a: 1, /a: 2}}]", "routes.when./a: is repeated"},
     {"routes:\n- table: t\n  when:\n    attribute:room: #a", "when.attribute:room: a value that"},
     {"payloadFormat: raw\nroutes: [{table: t, when: {/a: 1}}]", "a record has no fields"},

@@ -11,9 +11,9 @@ static ph_message message;
 static ph_buf rows;
 static ph_record_counts counts;
 
-static ph_converter *converter_of(void *owner, size_t target)
+static ph_converter *converter_of(void *owner, size_t target, const ph_record *record)
 {
-    (void)owner;
+    (void)owner, (void)record;
     return converters[!ph_texts_equal(config.targets[target].table, "other")];
 }
 

@@ -70,8 +70,10 @@ world *world_new(uint64_t seed)
 void world_use_routes(world *w)
 {
     static char *second[] = {"second"}, *nowhere[] = {"nowhere"};
-    static ph_condition to_second = {{PH_SOURCE_POINTER, "/to"}, second, 1, false};
-    static ph_condition to_nowhere = {{PH_SOURCE_POINTER, "/to"}, nowhere, 1, false};
+    static ph_condition to_second = {
+        .source = {PH_SOURCE_POINTER, "/to"}, .values = second, .value_count = 1};
+    static ph_condition to_nowhere = {
+        .source = {PH_SOURCE_POINTER, "/to"}, .values = nowhere, .value_count = 1};
     static ph_route routes[] = {
         {&to_second, 1, .target = SECOND_TABLE},
         {&to_nowhere, 1, .drop = true},
