@@ -88,7 +88,7 @@ static const struct setting keys[PH_KEY_COUNT] = {
     [PH_KEY_AS] = {"as", &value_choice, FIELD(as), .min = PH_AS_JSON,
                    .choices = &ph_read_as_words[PH_AS_JSON]},
     [PH_KEY_SCALE] = {"scale", &value_number, FIELD(scale), .max = PH_MAX_DECIMAL_DIGITS},
-    [PH_KEY_TIME_FORMAT] = {"timeFormat", &value_time_format, .offset = FIELD(time_format)},
+    [PH_KEY_TIME_FORMAT] = {"timeFormat", .kind = &value_time_format},
     [PH_KEY_TIME_ZONE] = {"timeZone", &value_zone, .offset = FIELD(time_zone)},
     [PH_KEY_EPOCH_UNIT] = {"epochUnit", &value_choice, FIELD(epoch_unit),
                            .choices = ph_epoch_unit_words},
@@ -113,7 +113,7 @@ static void check_keys(struct entry *entries, const ph_column_settings *column)
         return;
     if (entries[PH_KEY_SCALE].given && column->as != PH_AS_BASE64_DECIMAL)
         entry_reject(&entries[PH_KEY_SCALE], "has no effect without `as: base64Decimal`");
-    if (column->time_format && column->as != PH_AS_IS && column->as != PH_AS_JSON)
+    if (column->time_formats && column->as != PH_AS_IS && column->as != PH_AS_JSON)
         entry_reject(&entries[PH_KEY_TIME_FORMAT],
                      "`as` says how to read the text too; keep only one");
 }

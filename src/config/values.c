@@ -168,12 +168,18 @@ static bool read_zone(const struct setting *self, const char *text, void *field,
     return read_text(self, text, field, error);
 }
 
+/* Adds one format to the column's. */
 static bool read_time_format(const struct setting *self, const char *text, void *field,
                              ph_error *error)
 {
-    if (!strchr(text, '%'))
-        return value_fail(error, text, "a strptime pattern, such as '%%d.%%m.%%Y %%H:%%M:%%S'");
-    return read_text(self, text, field, error);
+    (void)self;
+    if (strcasecmp(text, PH_USUAL_FORMS) == 0)
+        text = PH_USUAL_FORMS;
+    else if (!strchr(text, '%'))
+        return value_fail(error, text,
+                          "a strptime pattern, such as '%%d.%%m.%%Y %%H:%%M:%%S', or auto");
+    ph_add_time_format(field, text);
+    return true;
 }
 
 /* Adds one pointer to the list. */

@@ -55,8 +55,10 @@ static bool find_format(const struct encoder *self, struct scalar text, struct h
         "",          " %H:%M",       " %H:%M:%S",  " %H:%M:%S.%f", " %H:%M:%S %z",
         " %I:%M %p", " %I:%M:%S %p", ", %H:%M:%S", ", %I:%M:%S %p"};
     char *pattern = hint->time_format;
-    *hint = (struct hint){
-        .key = PH_KEY_TIME_FORMAT, .settings.time_format = pattern, .time_format = "%H:%M"};
+    *hint = (struct hint){.key = PH_KEY_TIME_FORMAT,
+                          .settings.time_formats = hint->time_formats,
+                          .time_formats = {pattern},
+                          .time_format = "%H:%M"};
     text.rules = &(struct scalar_rules){.time_format = pattern};
     if (self->type->kind == PH_TYPE_TIME)
         return encoder_takes(self, text);

@@ -8,7 +8,8 @@
 struct hint {
     ph_column_key key;
     ph_column_settings settings; /* with that key alone */
-    char time_format[32];        /* which `settings` may point to */
+    char time_format[32];
+    char *time_formats[2];
 };
 
 /* For the fault that the writer has just recorded. False if no key would help. */

@@ -2,12 +2,49 @@
 
 #include <stdlib.h>
 
+size_t ph_time_format_count(const ph_column_settings *column)
+{
+    size_t count = 0;
+    while (column->time_formats && column->time_formats[count])
+        count++;
+    return count;
+}
+
+void ph_add_time_format(ph_column_settings *column, const char *format)
+{
+    size_t count = ph_time_format_count(column);
+    char **formats = ph_alloc_zero(count + 2, sizeof *formats);
+    for (size_t i = 0; i < count; i++)
+        formats[i] = column->time_formats[i];
+    formats[count] = ph_strdup(format);
+    free((void *)column->time_formats);
+    column->time_formats = formats;
+}
+
+bool ph_takes_usual_times(const ph_column_settings *column)
+{
+    return !column->time_formats ||
+           ph_str_is_one_of(PH_STR(PH_USUAL_FORMS), (const char *const *)column->time_formats,
+                            ph_time_format_count(column));
+}
+
+static bool time_formats_equal(const ph_column_settings *a, const ph_column_settings *b)
+{
+    size_t count = ph_time_format_count(a);
+    bool are_equal = count == ph_time_format_count(b);
+    for (size_t i = 0; are_equal && i < count; i++)
+        are_equal = ph_texts_equal(a->time_formats[i], b->time_formats[i]);
+    return are_equal;
+}
+
 ph_column_settings ph_column_settings_copy(const ph_column_settings *column)
 {
     ph_column_settings copy = *column;
     copy.name = ph_strdup_or_null(column->name);
     copy.value = ph_strdup_or_null(column->value);
-    copy.time_format = ph_strdup_or_null(column->time_format);
+    copy.time_formats = NULL;
+    for (char **each = column->time_formats; each && *each; each++)
+        ph_add_time_format(&copy, *each);
     copy.time_zone = ph_strdup_or_null(column->time_zone);
     copy.sources = ph_alloc_zero(column->source_count, sizeof *copy.sources);
     for (size_t i = 0; i < column->source_count; i++)
@@ -24,11 +61,11 @@ bool ph_column_settings_equal(const ph_column_settings *a, const ph_column_setti
         if (!ph_source_equal(&a->sources[i], &b->sources[i]))
             return false;
     return ph_texts_equal(a->value, b->value) && a->as == b->as && a->on_error == b->on_error &&
-           ph_texts_equal(a->time_format, b->time_format) &&
-           ph_texts_equal(a->time_zone, b->time_zone) && a->has_scale == b->has_scale &&
-           a->scale == b->scale && a->has_epoch_unit == b->has_epoch_unit &&
-           a->epoch_unit == b->epoch_unit && a->has_empty_string == b->has_empty_string &&
-           a->empty_string == b->empty_string && a->inherited == b->inherited;
+           time_formats_equal(a, b) && ph_texts_equal(a->time_zone, b->time_zone) &&
+           a->has_scale == b->has_scale && a->scale == b->scale &&
+           a->has_epoch_unit == b->has_epoch_unit && a->epoch_unit == b->epoch_unit &&
+           a->has_empty_string == b->has_empty_string && a->empty_string == b->empty_string &&
+           a->inherited == b->inherited;
 }
 
 void ph_column_settings_done(ph_column_settings *column)
@@ -38,7 +75,9 @@ void ph_column_settings_done(ph_column_settings *column)
     free(column->sources);
     free(column->name);
     free(column->value);
-    free(column->time_format);
+    for (char **each = column->time_formats; each && *each; each++)
+        free(*each);
+    free((void *)column->time_formats);
     free(column->time_zone);
 }
 

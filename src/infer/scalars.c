@@ -56,7 +56,7 @@ static struct proposal string(enum type_note note)
 
 static bool has_time_keys(const struct place *place)
 {
-    return place->keys.time_format || place->keys.time_zone || place->keys.has_epoch_unit;
+    return place->keys.time_formats || place->keys.time_zone || place->keys.has_epoch_unit;
 }
 
 ph_column_settings place_keys_of(const ph_column_settings *settings)
@@ -284,9 +284,10 @@ static struct time_survey survey_times(const struct place *place, const struct v
         if (value.kind >= PH_JSON_ARRAY)
             continue;
         ph_str text = ph_json_text(place->json, value);
-        bool is_calendar = value.kind == PH_JSON_STRING &&
-                           (place->keys.time_format || text.size == strlen("YYYYMMDD") ||
-                            (text.size == strlen("YYYYMMDDhhmmss") && text.data[0] == '2'));
+        bool is_calendar =
+            value.kind == PH_JSON_STRING &&
+            (!ph_takes_usual_times(&place->keys) || text.size == strlen("YYYYMMDD") ||
+             (text.size == strlen("YYYYMMDDhhmmss") && text.data[0] == '2'));
         ph_number epoch;
         if (!is_calendar && ph_number_parse(text, &epoch))
             add_epoch(&all, &epoch, set_unit);

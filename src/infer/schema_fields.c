@@ -263,7 +263,7 @@ static ph_pairing_verdict judge(const ph_written_column *column, const struct de
     if (!found->count)
         return is_only_source && column->absence == PH_ABSENCE_FAILS ? PH_PAIRING_LACKS_FIELD
                                                                      : PH_PAIRING_FINE;
-    if (keys->as != PH_AS_IS || keys->time_format || keys->has_epoch_unit)
+    if (keys->as != PH_AS_IS || keys->time_formats || keys->has_epoch_unit)
         return PH_PAIRING_FINE;
 
     bool may_pass = found->is_optional || !is_only_source || keys->on_error == PH_ON_ERROR_MISSING;

@@ -107,7 +107,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .as = choices % 5,
         .epoch_unit = choices / 5 % 5,
         .has_epoch_unit = choices / 5 % 5 != 0,
-        .time_format = *pattern ? pattern : NULL,
+        .time_formats = *pattern ? (char *[]){pattern, NULL} : NULL,
     };
     ph_mapping mapping = {
         .empty_string = choices / 25 % 2,

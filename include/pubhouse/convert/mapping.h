@@ -50,6 +50,7 @@ typedef enum {
 } ph_column_key;
 
 #define PH_SERVER_ZONE "server" /* as a timeZone */
+#define PH_USUAL_FORMS "auto"   /* as a timeFormat: all that a column takes without that key */
 
 /* An entry of `columns`. All zero is a column with no key set. */
 typedef struct {
@@ -59,8 +60,8 @@ typedef struct {
     char *value;         /* a constant, which may be "" */
     ph_read_as as;
     unsigned scale;
-    char *time_format;
-    char *time_zone; /* a zone's name, which has not been looked up, or PH_SERVER_ZONE */
+    char **time_formats; /* patterns or PH_USUAL_FORMS, and then NULL; or NULL if it is unset */
+    char *time_zone;     /* a zone's name, which has not been looked up, or PH_SERVER_ZONE */
     ph_epoch_unit epoch_unit;
     ph_empty_string empty_string;
     ph_on_error on_error;
@@ -74,6 +75,11 @@ typedef struct {
 ph_column_settings ph_column_settings_copy(const ph_column_settings *column);
 bool ph_column_settings_equal(const ph_column_settings *a, const ph_column_settings *b);
 void ph_column_settings_done(ph_column_settings *column);
+
+size_t ph_time_format_count(const ph_column_settings *column);
+void ph_add_time_format(ph_column_settings *column, const char *format); /* at the end */
+/* Whether its timeFormat is unset or has PH_USUAL_FORMS. */
+bool ph_takes_usual_times(const ph_column_settings *column);
 
 typedef enum {
     PH_FIELD_NAMES_EXACT,

@@ -65,13 +65,17 @@ static bool check_time_keys(const ph_type *type, const ph_column_settings *colum
     if (column->time_zone && !lacks_zone(type))
         return refuse_key("timeZone", type, "a Date, or a DateTime whose type names no zone",
                           error);
-    if (!column->time_format)
+    if (!column->time_formats)
         return true;
     if (!type_holds(type, TIME_KINDS))
         return refuse_key("timeFormat", type, any_time, error);
     if (column->as == PH_AS_DURATION)
         return ph_fail(error, "timeFormat and as: duration cannot both read the text");
-    return ph_time_format_check(column->time_format, type_holds(type, PH_MOMENT_KINDS), error);
+    for (char **each = column->time_formats; *each; each++)
+        if (strcmp(*each, PH_USUAL_FORMS) != 0 &&
+            !ph_time_format_check(*each, type_holds(type, PH_MOMENT_KINDS), error))
+            return false;
+    return true;
 }
 
 bool keys_check(const ph_type *type, const ph_column_settings *column, ph_error *error)
@@ -112,7 +116,7 @@ bool keys_resolve_rules(const ph_type *type, const struct encoder_options *optio
     *rules = (struct scalar_rules){
         .epoch_unit = column->has_epoch_unit ? column->epoch_unit : options->mapping->epoch_unit,
         .is_own_unit = column->has_epoch_unit,
-        .time_format = column->time_format,
+        .time_format = column->time_formats ? *column->time_formats : NULL,
         .server_version = options->server_version,
         .keeps_digits = options->keeps_digits,
     };

@@ -61,7 +61,7 @@ START_TEST(every_key_is_read)
     ck_assert(a->on_error == PH_ON_ERROR_MISSING && a->source_count == 0 && !a->value);
     ck_assert(!a->has_epoch_unit && !a->has_empty_string && !a->time_zone);
     const ph_column_settings *b = column(1);
-    ck_assert_str_eq(b->time_format, "%d.%m.%Y");
+    ck_assert_str_eq(b->time_formats[0], "%d.%m.%Y");
     ck_assert_str_eq(b->time_zone, "Asia/Tokyo");
     ck_assert(b->has_epoch_unit && b->has_empty_string && !b->has_scale && b->as == PH_AS_IS);
 }

@@ -11,11 +11,7 @@
 
 #define NOON "'2026-01-15T12:00:00Z'"
 #define AS(name) .column.as = PH_AS_##name
-#define FORMAT(pattern)                                                                            \
-    .column.time_format = (char[])                                                                 \
-    {                                                                                              \
-        pattern                                                                                    \
-    }
+#define FORMAT(...) .column.time_formats = ((char *[]){__VA_ARGS__, NULL})
 #define ZONE(name)                                                                                 \
     .column.time_zone = (char[])                                                                   \
     {                                                                                              \
