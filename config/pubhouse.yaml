@@ -49,7 +49,8 @@ clickHouseDeadLetterTable: dead_letters
 # A JSON payload that is empty or null: deadLetter or drop.
 #emptyMessage: deadLetter
 # A record takes the first route whose conditions all hold, or else goes to clickHouseTable.
-# A route drops its records, or names their table with `table: NAME`.
+# A route drops its records, or names their table with `table: NAME`. In place of a value, a
+# condition may have a pattern with * and ?, such as {matches: 'debug_*'}.
 #routes:
 #  - when: {/type: [heartbeat, ping], "attribute:env": prod}
 #    drop: true
@@ -87,7 +88,8 @@ clickHouseDeadLetterTable: dead_letters
 # The most tables that a name with a placeholder, such as events_{/type}, stands for.
 #maxTables: 100
 # Columns that are not filled from the top-level field of their own name. An entry may also be a
-# list of sources, or a mapping such as {from: /latency, as: duration}.
+# list of sources, or a mapping such as {from: /latency, as: duration} or
+# {timeFormat: [auto, "%d/%m/%Y"]}.
 #columns:
 #  user_id: /user/id
 #  region: attribute:region
