@@ -98,8 +98,24 @@ static const struct setting keys[PH_KEY_COUNT] = {
                          CHOICES("deadLetter", "missing")},
 };
 
+/* An empty value means unset, which is not what an empty list or item can mean. */
+static void check_time_formats(struct entry *formats)
+{
+    const struct node *list = formats->value;
+    if (!list || list->kind != NODE_LIST)
+        return;
+    if (!list->members)
+        entry_reject(formats, "is an empty list; for the usual forms alone, write auto");
+    for (const struct node *item = list->members; item; item = item->next) {
+        struct place here = place_within(&formats->at, NULL, item->line);
+        if (!node_is_null(item) && entry_is_unset(&(struct entry){.value = item}))
+            place_report(&here, "has an item that is empty; take it out");
+    }
+}
+
 static void check_keys(struct entry *entries, const ph_column_settings *column)
 {
+    check_time_formats(&entries[PH_KEY_TIME_FORMAT]);
     struct entry *value = &entries[PH_KEY_VALUE];
     if (column->value && node_is_null(value->value))
         entry_reject(value,

@@ -57,10 +57,6 @@ static void check_clickhouse(struct entry *entries, const ph_config *config)
     if (config->clickhouse_table &&
         ph_texts_equal(config->clickhouse_table, config->clickhouse_dead_letter_table))
         refuse(entries, "clickHouseDeadLetterTable", "must be another table than clickHouseTable");
-    if (config->clickhouse_urls.count > 1 && ph_config_creates_standard_tables(config))
-        refuse(entries, "createTable",
-               "true makes a table that only one server has, but clickHouseUrl names several; give"
-               " the text of a replicated table, such as `ON CLUSTER main AS template`");
     if (config->deduplicate_messages && config->insert_timeout_seconds > MAX_DEDUPLICATING_TIMEOUT)
         refuse(entries, "insertTimeoutSeconds",
                "is at most 500 with deduplicateMessages, since a lease has to outlast an INSERT");

@@ -93,6 +93,19 @@ static bool holds_variable(const struct reader *self, size_t line)
     return ph_str_find((ph_str){text, strcspn(text, "\n")}, "${") != NULL;
 }
 
+/* Whether the line has something like {/type} or {attribute:kind} outside quotes. */
+static bool holds_bare_placeholder(const struct reader *self, size_t line)
+{
+    char quote = 0;
+    for (const char *at = from_line(self, line); *at && !ends_line(at); at++) {
+        if (quote || *at == '\'' || *at == '"')
+            quote = (char)(!quote ? *at : *at == quote ? 0 : quote);
+        else if (*at == '{' && at[1] != '}' && at[1 + strcspn(at + 1, " \t\r\n{}")] == '}')
+            return true;
+    }
+    return false;
+}
+
 static bool advance(struct reader *self)
 {
     yaml_parser_t *parser = &self->parser;
@@ -107,10 +120,13 @@ static bool advance(struct reader *self)
         return fail_at(self, parser->problem_mark.line + 1, "a tab cannot indent in YAML",
                        "use spaces, also after a dash; `expand -i -t 2` indents a file that has "
                        "`- ` lists with them, and `expand -i -t 8` any other");
-    if (parser->context && strstr(parser->context, "flow") &&
-        holds_variable(self, parser->problem_mark.line + 1))
-        return fail_at(self, parser->problem_mark.line + 1, problem,
+    size_t line = parser->problem_mark.line + 1;
+    if (parser->context && strstr(parser->context, "flow") && holds_variable(self, line))
+        return fail_at(self, line, problem,
                        "between brackets or braces, a value with ${NAME} needs 'single quotes'");
+    if (!holds_variable(self, line) && holds_bare_placeholder(self, line))
+        return fail_at(self, line, problem,
+                       "here a table's name with a placeholder needs 'single quotes'");
     /* A quote or a name that is left open is noticed lines later than it begins. */
     bool in_token = parser->error == YAML_SCANNER_ERROR && parser->context;
     yaml_mark_t mark = in_token ? parser->context_mark : parser->problem_mark;

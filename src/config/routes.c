@@ -248,6 +248,17 @@ static void check_destination(const struct place *at, struct entry *entries,
         entry_reject(&entries[TABLE], "must be another table than clickHouseDeadLetterTable");
 }
 
+static void check_creation(struct entry *create_table, const ph_target *target,
+                           const ph_config *config)
+{
+    if (create_table->given && config->clickhouse_urls.count > 1 &&
+        ph_texts_equal(target->create_table, PH_STANDARD_TABLE))
+        entry_reject(
+            create_table,
+            "true makes a table that only one server has, but clickHouseUrl names several; give"
+            " the text of a replicated table, such as `ON CLUSTER main AS template`");
+}
+
 /* The first route that leaves no record for `route`; NULL if there is none. */
 static const ph_route *covering_route(const ph_config *config, const ph_route *route)
 {
@@ -294,6 +305,7 @@ static void load_route(const struct place *at, const struct node *mapping, const
     complete_target(&self.target, &entries[TABLE],
                     has_unknown_fields || entries[UNKNOWN_FIELDS].given, &config->payload);
     check_destination(at, entries, &self, config);
+    check_creation(&entries[CREATE_TABLE], &self.target, config);
 
     if (at->problems->size > problems_before) {
         conditions_done(&self.route);
@@ -362,6 +374,7 @@ void routes_load(struct entry *entries, ph_config_needs needs, ph_config *config
     ph_target last = target_of(config);
     last.table = ph_strdup_or_null(config->clickhouse_table);
     complete_target(&last, clickhouse_table, has_unknown_fields, &config->payload);
+    check_creation(entry_named(entries, "createTable"), &last, config);
     mapping_inherit(&last.mapping, &config->mapping,
                     routes->given || ph_target_has_placeholders(&last));
     size_t problems_before = routes->at.problems->size;

@@ -216,6 +216,9 @@ static void consider(struct search *state, const char *name)
     size_t distance = edit_distance(&state->typed, &candidate);
     bool is_slip = distance <= PH_MAX(candidate.size, state->typed.size) / 2;
     bool is_part = state->typed.size >= 3 && strstr(candidate.text, state->typed.text);
+    if (is_part &&
+        strcmp(candidate.text + candidate.size - state->typed.size, state->typed.text) == 0)
+        distance = PH_MIN(distance, 2); /* so `table` is the first such setting, not the shortest */
     if ((is_slip || is_part) && distance < state->best_distance) {
         state->best = name;
         state->best_distance = distance;

@@ -1,5 +1,7 @@
 #include "values.h"
 
+#include "pubhouse/values/time_format.h"
+
 #include <ctype.h>
 #include <curl/curl.h>
 #include <regex.h>
@@ -132,7 +134,10 @@ static bool read_definition(const struct setting *self, const char *text, void *
 {
     bool is_on;
     if (!value_parse_switch(text, &is_on))
-        return read_text(self, text, field, error);
+        return strpbrk(text, " \t\n=(") ? read_text(self, text, field, error)
+                                        : value_fail(error, text,
+                                                     "true, false, or what follows the name in "
+                                                     "CREATE TABLE, such as `AS template`");
     free(*(char **)field);
     *(char **)field = is_on ? ph_strdup(PH_STANDARD_TABLE) : NULL;
     return true;
@@ -173,12 +178,15 @@ static bool read_time_format(const struct setting *self, const char *text, void 
                              ph_error *error)
 {
     (void)self;
-    if (strcasecmp(text, PH_USUAL_FORMS) == 0)
-        text = PH_USUAL_FORMS;
-    else if (!strchr(text, '%'))
+    bool is_usual = strcasecmp(text, PH_USUAL_FORMS) == 0;
+    if (!is_usual && !strchr(text, '%'))
         return value_fail(error, text,
                           "a strptime pattern, such as '%%d.%%m.%%Y %%H:%%M:%%S', or auto");
-    ph_add_time_format(field, text);
+    ph_error why; /* the column's type is not known yet, so a pattern for a Time passes too */
+    if (!is_usual && !ph_time_format_check(text, false, &why) &&
+        !ph_time_format_check(text, true, &why))
+        return ph_fail(error, "the pattern %s", why.text);
+    ph_add_time_format(field, is_usual ? PH_USUAL_FORMS : text);
     return true;
 }
 
@@ -364,7 +372,8 @@ const struct value_kind value_secret = {
 const struct value_kind value_constant = {
     .read = read_text, .verbatim = true, .may_be_empty = true};
 const struct value_kind value_zone = {.read = read_zone, .placeholder = "ZONE|server"};
-const struct value_kind value_time_format = {.read = read_time_format, .verbatim = true};
+const struct value_kind value_time_format = {
+    .read = read_time_format, .verbatim = true, .advice_on_null_item = "take it out"};
 const struct value_kind value_records_at = {
     .read = read_records_at,
     .placeholder = "POINTER",

@@ -1,6 +1,7 @@
 #include "explain.h"
 
 #include "hints.h"
+#include "layout.h"
 #include "unknown_fields.h"
 
 #include <stdlib.h>
@@ -177,57 +178,76 @@ static void explain_ambiguity(struct draft *self, const ph_json_field *field)
     ph_buf_add_text(&self->summary, ": two fields match one name under fieldNames: loose");
 }
 
-/* Adds the column's entry with that key, or if there is no room for all of it, the key. */
-static void add_hint(struct draft *self, const struct hint *hint)
+static void add_advice(ph_buf *out, const char *lead, ph_buf *yaml, const char *caveat)
 {
-    ph_buf yaml = {0};
-    size_t key_start = self->detail.size;
-    layout_add_key(&yaml, &hint->settings, hint->key);
-    ph_buf_add_text(&self->detail, "; try the column's key ");
-    ph_buf_add_printable(&self->detail, ph_buf_str(&yaml));
+    ph_buf_add_text(out, lead);
+    ph_buf_add_printable(out, ph_buf_str(yaml));
+    if (caveat)
+        ph_buf_printf(out, ", %s", caveat);
+    ph_buf_done(yaml);
+}
 
-    yaml.size = 0;
+/* Adds the hint's entry, or if there is no room for all of it, its key. Takes `hint` over. */
+static void add_hint(struct draft *self, struct hint hint)
+{
+    ph_buf key = {0};
+    size_t key_start = self->detail.size;
+    layout_add_key(&key, &hint.settings, hint.key);
+    add_advice(&self->detail, "; try the column's key ", &key, hint.caveat);
+
+    ph_buf entry = {0};
     size_t start = self->message.size;
-    layout_add_entry_with(&yaml, self->column->shown, &hint->settings, hint->key);
-    ph_buf_add_text(&self->message, "; try ");
-    ph_buf_add_printable(&self->message, ph_buf_str(&yaml));
+    layout_add_entry(&entry, self->column->shown->name, &hint.settings);
+    add_advice(&self->message, "; try ", &entry, hint.caveat);
     if (self->message.size >= sizeof((ph_refusal *)NULL)->message) {
         self->message.size = start;
         ph_buf_add_str(&self->message, ph_str_after(ph_buf_str(&self->detail), key_start));
     }
-    ph_buf_done(&yaml);
+    ph_column_settings_done(&hint.settings);
 }
 
 /* ---- Missing values ---- */
 
-static void suggest_pointer(struct draft *self, ph_str name)
-{
-    ph_buf pointer = {0};
-    ph_add_pointer_step(&pointer, name);
-    ph_source source = {.kind = PH_SOURCE_POINTER, .text = ph_buf_text(&pointer)};
-    add_hint(self, &(struct hint){.key = PH_KEY_FROM,
-                                  .settings = {.sources = &source, .source_count = 1}});
-    ph_buf_done(&pointer);
-}
-
-static void suggest_similar_name(struct draft *self, const ph_json_field *wanted)
+/* Names a member that is not null, and is spelled nearly as a missing field of its object is. */
+static bool mention_similar_name(struct draft *self, const ph_json_field *wanted, ph_str *name)
 {
     ph_json *json = self->row->writer.json;
+    if (wanted->value.kind != PH_JSON_MISSING || wanted->parent->value.kind != PH_JSON_OBJECT)
+        return false;
     for (const char *at = ph_json_first(json, wanted->parent->value); *at != '}';
          at = ph_json_pass(json, at)) {
-        ph_str name = ph_json_text(json, ph_json_name(json, &at));
-        if (!ph_names_match_loosely(name, wanted->name))
+        *name = ph_json_text(json, ph_json_name(json, &at));
+        if (!ph_names_match_loosely(*name, wanted->name) ||
+            ph_json_peek(json, at).kind == PH_JSON_NULL)
             continue;
-        bool differs_in_case = ph_str_is_any_case(name, wanted->name.data);
+        bool differs_in_case = ph_str_is_any_case(*name, wanted->name.data);
         ph_buf_add_text(&self->message, "; there is ");
-        add_quoted(&self->message, name, MAX_NAME);
+        add_quoted(&self->message, *name, MAX_NAME);
         ph_buf_printf(&self->message, ", but %s counts",
                       differs_in_case ? "letter case" : "the spelling");
-        if (self->column->source_count && wanted == self->column->sources->field &&
-            wanted->parent == self->row->plan->fields && name.size <= MAX_NAME)
-            suggest_pointer(self, name);
-        return;
+        return true;
     }
+    return false;
+}
+
+/* If no source has a value, and the record has the last step of one in another spelling. */
+static bool suggest_source(struct draft *self)
+{
+    const struct column *column = self->column;
+    const struct column_source *chosen = self->cell->chosen;
+    if (column->nested || (chosen && chosen->field != self->row->writer.fault.field))
+        return false; /* what is missing is a part of the value */
+    for (size_t i = 0; i < column->source_count; i++) {
+        const ph_json_field *field = column->sources[i].field;
+        ph_str name;
+        if (!field || !field->parent || plan_field_is_in_parent(self->row->plan, field) ||
+            !mention_similar_name(self, field, &name))
+            continue;
+        if (name.size <= MAX_NAME)
+            add_hint(self, hint_of_field(column, field->parent, name));
+        return true;
+    }
+    return false;
 }
 
 /* Makes the path of a missing field, and returns the outermost field on it that is missing. */
@@ -264,8 +284,8 @@ static void explain_missing_field(struct draft *self, const ph_json_field *field
                   is_blank ? " has a string that counts as missing" : " is missing");
     if (reason)
         ph_buf_printf(&self->message, ", and %s", reason);
-    if (outermost && !field_is_given(field) && outermost->parent->value.kind == PH_JSON_OBJECT)
-        suggest_similar_name(self, outermost);
+    if (!suggest_source(self) && outermost)
+        mention_similar_name(self, outermost, &(ph_str){0});
 }
 
 /* None of the cell's sources has a value. */
@@ -291,6 +311,7 @@ static void explain_absence(struct draft *self, const char *reason)
     ph_buf_add_str(&self->message, ph_buf_str(&text));
     ph_buf_add_str(&self->summary, ph_buf_str(&text));
     ph_buf_done(&text);
+    suggest_source(self);
 }
 
 /* ---- The refusal ---- */
@@ -367,8 +388,8 @@ void explain_fault(struct row_scratch *row, const struct cell *cell, ph_refusal 
     else
         explain_absence(&self, fault->reason);
     struct hint hint;
-    if (hint_find(&row->writer, &hint))
-        add_hint(&self, &hint);
+    if (hint_find(&row->writer, cell->column->type, &cell->column->settings, &hint))
+        add_hint(&self, hint);
     finish(&self, refusal);
 }
 

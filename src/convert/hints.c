@@ -1,12 +1,44 @@
 #include "hints.h"
 
 #include "encode/keys.h"
+#include "encode/times.h"
 #include "encode/what_fits.h"
 #include "pubhouse/base/base64.h"
 #include "pubhouse/values/calendar.h"
 #include "pubhouse/values/written_time.h"
 
+#include <stdlib.h>
+
 #define MAX_TRIED_TEXT 128
+
+/* ---- Sources ---- */
+
+static void add_steps(ph_buf *pointer, const ph_json_field *field)
+{
+    if (field->parent) {
+        add_steps(pointer, field->parent);
+        ph_add_pointer_step(pointer, field->name);
+    }
+}
+
+static void add_pointer(ph_column_settings *entry, const ph_json_field *parent, ph_str name)
+{
+    ph_buf pointer = {0};
+    add_steps(&pointer, parent);
+    ph_add_pointer_step(&pointer, name);
+    ph_source source = {.kind = PH_SOURCE_POINTER, .text = ph_buf_text(&pointer)};
+    PH_APPEND(entry->sources, entry->source_count, source);
+}
+
+struct hint hint_of_field(const struct column *column, const ph_json_field *parent, ph_str name)
+{
+    struct hint hint = {.settings = ph_column_settings_copy(&column->settings), .key = PH_KEY_FROM};
+    for (size_t i = 0; i < column->source_count && column->sources[i].origin == FROM_NAME; i++)
+        add_pointer(&hint.settings, column->sources[i].field->parent,
+                    column->sources[i].field->name);
+    add_pointer(&hint.settings, parent, name);
+    return hint;
+}
 
 /* ---- Times ---- */
 
@@ -26,6 +58,36 @@ static bool is_likely(const ph_type *type, const struct scalar *value)
                : seconds >= PH_YEAR_1900 && seconds < PH_YEAR_2101;
 }
 
+static bool fits_under(const struct encoder *self, struct scalar value, struct scalar_rules rules)
+{
+    char bytes[MAX_SCALAR_SIZE];
+    value.rules = &rules;
+    return times_encode_any(self->type, &value, &(struct scalar_out){.bytes = bytes});
+}
+
+/* Such a value is read rightly, and needs another type. */
+static bool has_too_many_digits(const struct encoder *self, struct scalar value)
+{
+    struct scalar_rules rules = self->rules;
+    rules.keeps_digits = false;
+    return self->rules.keeps_digits && fits_under(self, value, rules);
+}
+
+static bool propose_unit(const struct encoder *self, struct scalar number, ph_epoch_unit unit,
+                         struct hint *hint)
+{
+    struct scalar_rules rules = self->rules;
+    rules.is_own_unit = true;
+    rules.epoch_unit = unit;
+    if (!fits_under(self, number, rules))
+        return false;
+    hint->key = PH_KEY_EPOCH_UNIT;
+    hint->caveat = "after which every number is read in that unit";
+    hint->settings.has_epoch_unit = true;
+    hint->settings.epoch_unit = unit;
+    return true;
+}
+
 static bool find_unit(const struct encoder *self, struct scalar number, struct hint *hint)
 {
     /* 20260115 is no epoch, and no unit would make it the date. */
@@ -37,12 +99,52 @@ static bool find_unit(const struct encoder *self, struct scalar number, struct h
 
     for (ph_epoch_unit unit = PH_EPOCH_S; unit <= PH_EPOCH_NS; unit++) {
         number.rules = &(struct scalar_rules){.is_own_unit = true, .epoch_unit = unit};
-        if (is_likely(self->type, &number)) {
-            *hint = (struct hint){.key = PH_KEY_EPOCH_UNIT, .settings.epoch_unit = unit};
-            return encoder_takes(self, number);
-        }
+        if (is_likely(self->type, &number))
+            return propose_unit(self, number, unit, hint);
     }
     return false;
+}
+
+static bool fits_formats(const struct encoder *self, struct scalar text, char *const *formats)
+{
+    struct scalar_rules rules = self->rules;
+    rules.time_formats = formats;
+    return fits_under(self, text, rules);
+}
+
+/* Whether the column has the pattern with %d and %m in each other's place. */
+static bool has_other_order(const ph_column_settings *entry, const char *pattern)
+{
+    char *swapped = ph_strdup(pattern);
+    for (char *at = swapped; (at = strchr(at, '%')); at++)
+        if (at[1] == 'd' || at[1] == 'm')
+            at[1] = at[1] == 'd' ? 'm' : 'd';
+    bool has_it = ph_has_time_format(entry, swapped);
+    free(swapped);
+    return has_it;
+}
+
+static bool propose_format(const struct encoder *self, struct scalar text, char *format,
+                           struct hint *hint)
+{
+    if (!fits_formats(self, text, (char *[]){format, NULL}) ||
+        ph_has_time_format(&hint->settings, format))
+        return false;
+    ph_column_settings entry = ph_column_settings_copy(&hint->settings);
+    if (!entry.time_formats)
+        ph_add_time_format(&entry, PH_USUAL_FORMS);
+    ph_add_time_format(&entry, format);
+    if (!fits_formats(self, text,
+                      entry.time_formats)) { /* an earlier one matches, and does not fit */
+        ph_column_settings_done(&entry);
+        return false;
+    }
+    hint->key = PH_KEY_TIME_FORMAT;
+    if (has_other_order(&hint->settings, format))
+        hint->caveat = "but a date that fits both orders of day and month takes the first";
+    ph_column_settings_done(&hint->settings);
+    hint->settings = entry;
+    return true;
 }
 
 /* If the day or the month may be the first, the pattern is only an example; the reason says so. */
@@ -54,17 +156,12 @@ static bool find_format(const struct encoder *self, struct scalar text, struct h
     static const char *const times[] = {
         "",          " %H:%M",       " %H:%M:%S",  " %H:%M:%S.%f", " %H:%M:%S %z",
         " %I:%M %p", " %I:%M:%S %p", ", %H:%M:%S", ", %I:%M:%S %p"};
-    char *pattern = hint->time_format;
-    *hint = (struct hint){.key = PH_KEY_TIME_FORMAT,
-                          .settings.time_formats = hint->time_formats,
-                          .time_formats = {pattern},
-                          .time_format = "%H:%M"};
-    text.rules = &(struct scalar_rules){.time_format = pattern};
+    char pattern[32] = "%H:%M";
     if (self->type->kind == PH_TYPE_TIME)
-        return encoder_takes(self, text);
+        return propose_format(self, text, pattern, hint);
     for (size_t i = 0; i < PH_COUNT(dates) * PH_COUNT(times); i++) {
         stpcpy(stpcpy(pattern, dates[i / PH_COUNT(times)]), times[i % PH_COUNT(times)]);
-        if (encoder_takes(self, text))
+        if (propose_format(self, text, pattern, hint))
             return true;
     }
     return false;
@@ -72,8 +169,11 @@ static bool find_format(const struct encoder *self, struct scalar text, struct h
 
 static bool find_time_key(const struct encoder *self, struct scalar value, struct hint *hint)
 {
-    if (!ph_type_is(self->type, TIME_KINDS))
+    if (!ph_type_is(self->type, TIME_KINDS) || has_too_many_digits(self, value))
         return false;
+    if (scalar_is_string(&value) && self->rules.time_formats &&
+        propose_format(self, value, (char[]){PH_USUAL_FORMS}, hint))
+        return true;
     if (ph_number_parse(value.text, &(ph_number){0}))
         return find_unit(self, value, hint);
     return scalar_is_string(&value) && find_format(self, value, hint);
@@ -83,13 +183,21 @@ static bool find_time_key(const struct encoder *self, struct scalar value, struc
 
 static bool propose_reading(struct hint *hint, ph_read_as as)
 {
-    *hint = (struct hint){.key = PH_KEY_AS, .settings.as = as};
+    /* JSON is proposed only for types that take no other string. */
+    static const char *const caveats[] = {
+        [PH_AS_BASE64] = "after which every string must be base64",
+        [PH_AS_BASE64_DECIMAL] = "after which every string must be base64",
+        [PH_AS_DURATION] = "after which every string must be a duration or a number of seconds",
+    };
+    hint->key = PH_KEY_AS;
+    hint->caveat = caveats[as];
+    hint->settings.as = as;
     return true;
 }
 
 static bool number_fits(const struct encoder *self, const ph_buf *text)
 {
-    static const struct scalar_rules no_keys;
+    struct scalar_rules no_keys = {.keeps_digits = self->rules.keeps_digits};
     return encoder_takes(self, scalar_of_number(ph_buf_str(text), &no_keys));
 }
 
@@ -146,14 +254,15 @@ static bool find_for_scalar(struct writer *writer, const struct encoder *self, s
     const ph_type *type = self->type;
     bool is_string = scalar_is_string(&value);
     if (is_string && value.text.size == 0) {
-        *hint = (struct hint){.key = PH_KEY_EMPTY_STRING,
-                              .settings.empty_string = PH_EMPTY_STRING_MISSING};
+        hint->key = PH_KEY_EMPTY_STRING;
+        hint->settings.has_empty_string = true;
+        hint->settings.empty_string = PH_EMPTY_STRING_MISSING;
         return !self->empty_is_missing;
     }
     if (is_string && self->possible_readings == READINGS_ALL &&
         looks_like_json_for(type, value.text))
         return propose_reading(hint, PH_AS_JSON);
-    if (value.text.size > MAX_TRIED_TEXT || (is_string && self->rules.time_format))
+    if (value.text.size > MAX_TRIED_TEXT)
         return false;
 
     if (find_time_key(self, value, hint))
@@ -174,12 +283,10 @@ static bool is_plain_number(ph_json_value value)
            (tag >= PH_TYPED_UNSIGNED && tag <= PH_TYPED_FLOAT64);
 }
 
-bool hint_find(struct writer *writer, struct hint *hint)
+static bool find_for_fault(struct writer *writer, struct hint *hint)
 {
     const struct fault *fault = &writer->fault;
     const struct encoder *self = fault->encoder;
-    if (!self)
-        return false;
     bool is_inside = fault->inner == INNER_VALUE;
     if (fault->kind == FAULT_TEXT && !is_inside)
         return find_for_scalar(writer, self, scalar_of_string(fault->text, &self->rules), hint);
@@ -195,4 +302,16 @@ bool hint_find(struct writer *writer, struct hint *hint)
     return value.kind == PH_JSON_OBJECT && self->possible_readings != READINGS_NONE &&
            keys_can_read_as(self->type, PH_AS_BASE64_DECIMAL) &&
            keys_is_scaled_decimal(json, value) && propose_reading(hint, PH_AS_BASE64_DECIMAL);
+}
+
+bool hint_find(struct writer *writer, const ph_type *type, const ph_column_settings *entry,
+               struct hint *hint)
+{
+    if (!writer->fault.encoder)
+        return false;
+    *hint = (struct hint){.settings = ph_column_settings_copy(entry)};
+    if (find_for_fault(writer, hint) && keys_check(type, &hint->settings, &(ph_error){0}))
+        return true;
+    ph_column_settings_done(&hint->settings);
+    return false;
 }

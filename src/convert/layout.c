@@ -33,9 +33,8 @@ static struct key_text text_of(const ph_column_settings *keys, ph_column_key key
         [PH_KEY_FROM] = {"from", keys->source_count > 0, NULL},
         [PH_KEY_VALUE] = {"value", keys->value != NULL, keys->value},
         [PH_KEY_AS] = {"as", keys->as != PH_AS_IS, ph_read_as_words[keys->as]},
-        [PH_KEY_SCALE] = {"scale", keys->as == PH_AS_BASE64_DECIMAL, NULL},
-        [PH_KEY_TIME_FORMAT] = {"timeFormat", keys->time_formats != NULL,
-                                keys->time_formats ? *keys->time_formats : NULL},
+        [PH_KEY_SCALE] = {"scale", keys->has_scale, NULL},
+        [PH_KEY_TIME_FORMAT] = {"timeFormat", keys->time_formats != NULL, NULL},
         [PH_KEY_TIME_ZONE] = {"timeZone", keys->time_zone != NULL, keys->time_zone},
         [PH_KEY_EPOCH_UNIT] = {"epochUnit", keys->has_epoch_unit,
                                ph_epoch_unit_words[keys->epoch_unit]},
@@ -46,20 +45,30 @@ static struct key_text text_of(const ph_column_settings *keys, ph_column_key key
     return texts[key];
 }
 
+/* Of a list, which needs no brackets if it has just one. */
+static void add_item(ph_buf *out, const char *text, size_t index, size_t count)
+{
+    if (count > 1)
+        ph_buf_add_text(out, index ? ", " : "[");
+    ph_buf_add_yaml_string(out, ph_str_of(text));
+    if (count > 1 && index + 1 == count)
+        ph_buf_add_byte(out, ']');
+}
+
 static void add_sources(ph_buf *out, const ph_column_settings *settings)
 {
-    bool is_list = settings->source_count > 1;
-    if (is_list)
-        ph_buf_add_byte(out, '[');
     for (size_t i = 0; i < settings->source_count; i++) {
-        if (i > 0)
-            ph_buf_add_text(out, ", ");
         char *spelling = ph_source_spelling(&settings->sources[i]);
-        ph_buf_add_yaml_string(out, ph_str_of(spelling));
+        add_item(out, spelling, i, settings->source_count);
         free(spelling);
     }
-    if (is_list)
-        ph_buf_add_byte(out, ']');
+}
+
+static void add_time_formats(ph_buf *out, const ph_column_settings *settings)
+{
+    size_t count = ph_time_format_count(settings);
+    for (size_t i = 0; i < count; i++)
+        add_item(out, settings->time_formats[i], i, count);
 }
 
 void layout_add_key(ph_buf *out, const ph_column_settings *settings, ph_column_key key)
@@ -68,41 +77,41 @@ void layout_add_key(ph_buf *out, const ph_column_settings *settings, ph_column_k
     ph_buf_printf(out, "%s: ", text.name);
     if (key == PH_KEY_FROM)
         add_sources(out, settings);
+    else if (key == PH_KEY_TIME_FORMAT)
+        add_time_formats(out, settings);
     else if (key == PH_KEY_SCALE)
         ph_buf_printf(out, "%u", settings->scale);
     else if (text.value)
         ph_buf_add_yaml_string(out, ph_str_of(text.value));
 }
 
-static unsigned scale_of(const ph_type *type)
+/* Those that are set, from `first` on. */
+static ph_buf keys_from(const ph_column_settings *settings, ph_column_key first)
 {
-    return type->child_count ? scale_of(type->children[type->child_count - 1]) : type->scale;
-}
-
-/* With the scale that counts, whether or not it is a key. */
-static ph_column_settings shown_settings(const ph_written_column *column)
-{
-    ph_column_settings settings = *column->settings;
-    if (!settings.has_scale)
-        settings.scale = scale_of(column->type_tree);
-    return settings;
-}
-
-void layout_add_entry_with(ph_buf *out, const ph_written_column *column,
-                           const ph_column_settings *other, ph_column_key key)
-{
-    ph_column_settings settings = shown_settings(column);
-    ph_buf_add_text(out, "columns: {");
-    ph_buf_add_yaml_string(out, ph_str_of(column->name));
-    ph_buf_add_text(out, ": {");
-    for (ph_column_key each = 0; each < PH_KEY_COUNT; each++) {
-        if (each != key && text_of(&settings, each).is_set) {
-            layout_add_key(out, &settings, each);
-            ph_buf_add_text(out, ", ");
+    ph_buf keys = {0};
+    for (ph_column_key key = first; key < PH_KEY_COUNT; key++) {
+        if (text_of(settings, key).is_set) {
+            ph_buf_separate(&keys, ", ");
+            layout_add_key(&keys, settings, key);
         }
     }
-    layout_add_key(out, other, key);
-    ph_buf_add_text(out, "}}");
+    return keys;
+}
+
+void layout_add_entry(ph_buf *out, const char *column, const ph_column_settings *settings)
+{
+    ph_buf_add_text(out, "columns: {");
+    ph_buf_add_yaml_string(out, ph_str_of(column));
+    ph_buf_add_text(out, ": ");
+    ph_buf others = keys_from(settings, PH_KEY_VALUE);
+    ph_buf all = keys_from(settings, PH_KEY_FROM);
+    if (others.size)
+        ph_buf_printf(out, "{%s}", ph_buf_text(&all));
+    else
+        add_sources(out, settings);
+    ph_buf_add_byte(out, '}');
+    ph_buf_done(&others);
+    ph_buf_done(&all);
 }
 
 /* ---- Words ---- */
@@ -147,6 +156,21 @@ void layout_add_source(ph_buf *out, const ph_written_column *column, const ph_so
     }
 }
 
+static unsigned scale_of(const ph_type *type)
+{
+    return type->child_count ? scale_of(type->children[type->child_count - 1]) : type->scale;
+}
+
+/* With the scale that counts, whether or not it is a key. */
+static ph_column_settings shown_settings(const ph_written_column *column)
+{
+    ph_column_settings settings = *column->settings;
+    if (!settings.has_scale)
+        settings.scale = scale_of(column->type_tree);
+    settings.has_scale = settings.as == PH_AS_BASE64_DECIMAL;
+    return settings;
+}
+
 char *ph_filling_in_words(const ph_written_column *column)
 {
     ph_column_settings settings = shown_settings(column);
@@ -160,13 +184,7 @@ char *ph_filling_in_words(const ph_written_column *column)
     if (words.size == 0)
         layout_add_source(&words, column, settings.sources);
 
-    ph_buf keys = {0};
-    for (ph_column_key key = PH_KEY_AS; key < PH_KEY_COUNT; key++) {
-        if (text_of(&settings, key).is_set) {
-            ph_buf_separate(&keys, ", ");
-            layout_add_key(&keys, &settings, key);
-        }
-    }
+    ph_buf keys = keys_from(&settings, PH_KEY_AS);
     if (keys.size)
         ph_buf_printf(&words, " (%s)", ph_buf_text(&keys));
     ph_buf_done(&keys);

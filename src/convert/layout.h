@@ -8,7 +8,5 @@
 void layout_add_source(ph_buf *out, const ph_written_column *column, const ph_source *source);
 /* Adds a key that is set: `epochUnit: us`. */
 void layout_add_key(ph_buf *out, const ph_column_settings *settings, ph_column_key key);
-/* Adds the column's entry, with one key as `other` has it:
- * `columns: {born: {from: /a, epochUnit: us}}`. */
-void layout_add_entry_with(ph_buf *out, const ph_written_column *column,
-                           const ph_column_settings *other, ph_column_key key);
+/* Adds an entry that has some key: `columns: {born: {from: /a, epochUnit: us}}`. */
+void layout_add_entry(ph_buf *out, const char *column, const ph_column_settings *settings);

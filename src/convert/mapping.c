@@ -21,11 +21,15 @@ void ph_add_time_format(ph_column_settings *column, const char *format)
     column->time_formats = formats;
 }
 
+bool ph_has_time_format(const ph_column_settings *column, const char *format)
+{
+    return ph_str_is_one_of(ph_str_of(format), (const char *const *)column->time_formats,
+                            ph_time_format_count(column));
+}
+
 bool ph_takes_usual_times(const ph_column_settings *column)
 {
-    return !column->time_formats ||
-           ph_str_is_one_of(PH_STR(PH_USUAL_FORMS), (const char *const *)column->time_formats,
-                            ph_time_format_count(column));
+    return !column->time_formats || ph_has_time_format(column, PH_USUAL_FORMS);
 }
 
 static bool time_formats_equal(const ph_column_settings *a, const ph_column_settings *b)
@@ -46,10 +50,13 @@ ph_column_settings ph_column_settings_copy(const ph_column_settings *column)
     for (char **each = column->time_formats; each && *each; each++)
         ph_add_time_format(&copy, *each);
     copy.time_zone = ph_strdup_or_null(column->time_zone);
-    copy.sources = ph_alloc_zero(column->source_count, sizeof *copy.sources);
-    for (size_t i = 0; i < column->source_count; i++)
-        copy.sources[i] = (ph_source){.kind = column->sources[i].kind,
-                                      .text = ph_strdup(column->sources[i].text)};
+    copy.sources = NULL;
+    copy.source_count = 0;
+    for (size_t i = 0; i < column->source_count; i++) {
+        ph_source source = {.kind = column->sources[i].kind,
+                            .text = ph_strdup(column->sources[i].text)};
+        PH_APPEND(copy.sources, copy.source_count, source);
+    }
     return copy;
 }
 

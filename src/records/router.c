@@ -374,7 +374,8 @@ static bool name_table(struct router *self, const ph_route *route, ph_record *re
     ph_buf_add_text(&self->table, name->texts[0]);
     for (size_t i = 0; i < name->placeholder_count; i++) {
         const char *fault = add_placeholder(&self->table, placeholders[i], record);
-        ph_buf_add_text(&self->table, name->texts[i + 1]);
+        if (!fault)
+            ph_buf_add_text(&self->table, name->texts[i + 1]);
         if (!fault && self->table.size > PH_MAX_TABLE_NAME)
             fault = "makes a name of more than 100 bytes";
         if (fault)
@@ -393,8 +394,9 @@ const ph_route *router_choose(struct router *self, ph_record *record, ph_refusal
     else if (!ph_resolver_read(self->resolver, record, refusal))
         return NULL;
     const ph_route *route = first_route(self, record);
-    if (route && !route->drop)
-        return !route->table || name_table(self, route, record, refusal) ? route : NULL;
+    bool has_table = route && !route->drop;
+    if (has_table && (!route->table || name_table(self, route, record, refusal)))
+        return route;
 
     /* No converter will see this record, so nothing else would find it broken. */
     bool is_unchecked = record->is_whole && !self->reads_record;
@@ -402,5 +404,5 @@ const ph_route *router_choose(struct router *self, ph_record *record, ph_refusal
         return NULL;
     if (!route)
         refuse_unmatched(self, record, refusal);
-    return route;
+    return has_table ? NULL : route;
 }

@@ -15,8 +15,8 @@ static void add_text(ph_table_name *name, ph_buf *text)
 /* `at` is the opening brace. Returns the position after the closing one, or NULL. */
 static const char *read_placeholder(const char *at, ph_source *source, ph_error *error)
 {
-    const char *end = strchr(at, '}');
-    if (*at != '{' || !end) {
+    const char *end = strpbrk(at + 1, "{}");
+    if (*at != '{' || !end || *end != '}') {
         ph_fail(error, "has a %c without its partner; " HOW_TO_ESCAPE, *at);
         return NULL;
     }

@@ -45,7 +45,7 @@ static bool note_directives(const char *pattern, bool has[static 128], ph_error 
         else if (*at && strchr("aAbBCdefGHIjmMpsSuUVwWyYzZ%", *at))
             has[(uint8_t)*at] = true;
         else
-            return ph_fail(error, "timeFormat has the unknown directive %.*s",
+            return ph_fail(error, "has the unknown directive %.*s",
                            (int)(at - percent + ((uint8_t)*at < 0x80)), percent);
     }
     return true;
@@ -64,17 +64,16 @@ bool ph_time_format_check(const char *pattern, bool needs_date, ph_error *error)
     if (!note_directives(pattern, has, error))
         return false;
     if (has['I'] && !has['p'])
-        return ph_fail(error, "timeFormat has %%I without %%p, so the half of the day is unknown");
+        return ph_fail(error, "has %%I without %%p, so the half of the day is unknown");
     if (has['G'] != has['V'])
-        return ph_fail(error, "timeFormat has only one of %%G and %%V");
+        return ph_fail(error, "has only one of %%G and %%V");
     if (!needs_date)
         return (has_any(has, "HIMS") && !has_any(has, "zZs")) ||
-               ph_fail(error, "the timeFormat of a Time needs %%H, %%I, %%M or %%S, and no zone");
+               ph_fail(error, "is for a Time, so it needs %%H, %%I, %%M or %%S, and no zone");
     if (!has_any(has, "YyGs"))
-        return ph_fail(error, "timeFormat has no year, such as %%Y");
+        return ph_fail(error, "has no year, such as %%Y");
     return !has_any(has, "de") || has_any(has, "mbBj") ||
-           ph_fail(error,
-                   "timeFormat has a day but no month; %%m is the month, and %%M the minute");
+           ph_fail(error, "has a day but no month; %%m is the month, and %%M the minute");
 }
 
 /* ---- Reading ---- */

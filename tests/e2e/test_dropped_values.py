@@ -3,7 +3,7 @@
 import json
 
 COLUMNS = {"t": {"onError": "missing"}, "v": {"onError": "missing", "as": "json"}}
-HINT = 'timeFormat: "%d/%m/%Y"'
+HINT = 'timeFormat: [auto, "%d/%m/%Y"]'
 
 
 def test_each_cause_is_logged_once_with_its_hint_and_then_counted(pubhouse, broker, clickhouse):

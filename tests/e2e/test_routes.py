@@ -32,6 +32,15 @@ def test_the_records_of_one_message_go_to_their_tables(pubhouse, broker, clickho
     assert process.metrics()["records-dropped"] == 1
 
 
+def test_a_condition_may_be_a_pattern(pubhouse, broker, clickhouse):
+    broker.publish(batch("track_page", "debug_1", "debug_12", "screen", "backtrack", None))
+    pubhouse.start(routes=[{"when": {"/type": {"matches": "debug_?"}}, "drop": True},
+                           {"when": {"/type": ["screen", {"matches": "track*"}]},
+                            "table": "tracks"}])
+    broker.wait_acked()
+    assert (clickhouse.ids("tracks"), clickhouse.ids()) == ([0, 3], [2, 4, 5])
+
+
 def test_a_record_that_no_route_takes_is_a_dead_letter(pubhouse, broker, clickhouse):
     broker.publish(batch("track", "page"))
     pubhouse.start(clickHouseTable=None)

@@ -1,5 +1,6 @@
 /* The readers of values. The input is a byte of choices, a type, a timeFormat and a value, each on
- * a line. The value is written as text, as a JSON string, and as JSON if it is that. */
+ * a line; | parts the items of a timeFormat. The value is written as text, as a JSON string, and as
+ * JSON if it is that. */
 #include "convert/encode/tree.h"
 #include "pubhouse/sql/type_parser.h"
 #include "pubhouse/values/written_time.h"
@@ -103,18 +104,23 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *pattern = take_line(&input);
     compare_time_readers(input);
 
+    char *formats[4] = {0};
+    char *rest = NULL;
+    for (size_t i = 0; i + 1 < PH_COUNT(formats); i++)
+        formats[i] = strtok_r(i ? NULL : pattern, "|", &rest);
     ph_column_settings column = {
         .as = choices % 5,
         .epoch_unit = choices / 5 % 5,
         .has_epoch_unit = choices / 5 % 5 != 0,
-        .time_formats = *pattern ? (char *[]){pattern, NULL} : NULL,
+        .time_formats = *formats ? formats : NULL,
     };
     ph_mapping mapping = {
         .empty_string = choices / 25 % 2,
         .field_names = choices / 25 % 2,
         .time_zone = choices / 50 % 2 ? (char[]){"Fixed/UTC+05:30:00"} : NULL,
     };
-    struct encoder_options options = {&mapping, &column, .server_version = 2606 + choices / 100};
+    struct encoder_options options = {&mapping, &column, .server_version = 2606 + choices / 100,
+                                      .keeps_digits = choices >= 150};
     ph_error error;
     ph_type *type = ph_type_parse(type_name, &error);
     if (type && !type->unfillable) {

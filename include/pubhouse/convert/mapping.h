@@ -76,8 +76,14 @@ ph_column_settings ph_column_settings_copy(const ph_column_settings *column);
 bool ph_column_settings_equal(const ph_column_settings *a, const ph_column_settings *b);
 void ph_column_settings_done(ph_column_settings *column);
 
+static inline bool ph_is_usual_forms(const char *format)
+{
+    return strcmp(format, PH_USUAL_FORMS) == 0;
+}
+
 size_t ph_time_format_count(const ph_column_settings *column);
 void ph_add_time_format(ph_column_settings *column, const char *format); /* at the end */
+bool ph_has_time_format(const ph_column_settings *column, const char *format);
 /* Whether its timeFormat is unset or has PH_USUAL_FORMS. */
 bool ph_takes_usual_times(const ph_column_settings *column);
 

@@ -6,7 +6,8 @@
 
 #include "pubhouse/values/calendar.h"
 
-/* Whether the pattern's directives are known, and are enough for a date or else for a time. */
+/* Whether the pattern's directives are known, and are enough for a date or else for a time. The
+ * error lacks its subject: "has no year". */
 PH_MUST_CHECK bool ph_time_format_check(const char *pattern, bool needs_date, ph_error *error);
 
 /* The whole text must match. Without a date, the day is 1970-01-01. */

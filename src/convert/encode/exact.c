@@ -2,6 +2,11 @@
 
 #include "numbers.h"
 #include "storable.h"
+#include "times.h"
+
+#include <ctype.h>
+
+/* ---- Numbers ---- */
 
 static bool has_leading_zero(ph_str text)
 {
@@ -10,7 +15,7 @@ static bool has_leading_zero(ph_str text)
 }
 
 /* Text that is no number is NaN or an infinity, unless it has digits in some rare form. */
-static bool float_keeps(const ph_type *type, ph_str text)
+static bool float_keeps(const ph_type *type, ph_str text, const char *stored)
 {
     if (!ph_number_parse(text, &(ph_number){0})) {
         for (size_t i = 0; i < text.size; i++)
@@ -18,12 +23,9 @@ static bool float_keeps(const ph_type *type, ph_str text)
                 return false;
         return true;
     }
-    if (!storable_float_keeps(text))
-        return false;
-    if (type->size == sizeof(double))
-        return true;
-    double real = number_nearest_float64(text);
-    return (float)real == real;
+    return type->size == sizeof(double)
+               ? storable_float_keeps(text)
+               : storable_has_digits(number_stored_float(type, stored), text);
 }
 
 static bool decimal_keeps(const ph_type *type, ph_str text)
@@ -39,9 +41,10 @@ bool exact_encode_number(const ph_type *type, const struct scalar *value, struct
 {
     bool keeps = true;
     if (type->kind == PH_TYPE_FLOAT) {
-        if (!number_encode_float64(type, value, out))
+        if (!(type->size == sizeof(double) ? number_encode_float64
+                                           : number_encode_float32)(type, value, out))
             return false;
-        keeps = float_keeps(type, value->text);
+        keeps = float_keeps(type, value->text, out->bytes);
     } else if (type->kind == PH_TYPE_DECIMAL) {
         if (!number_encode_decimal(type, value, out))
             return false;
@@ -51,4 +54,40 @@ bool exact_encode_number(const ph_type *type, const struct scalar *value, struct
     }
     return (keeps && !(scalar_is_string(value) && has_leading_zero(value->text))) ||
            scalar_refuse(out, LOSES_DIGITS_REASON);
+}
+
+/* ---- Times ---- */
+
+/* `text` follows a point. With an exponent it is a part of a number, which is read whole. */
+static bool is_long_fraction(ph_str text)
+{
+    bool is_long = false;
+    size_t i = 0;
+    for (; i < text.size && ph_is_digit(text.data[i]); i++)
+        is_long |= i >= PH_NANOSECOND_DIGITS && text.data[i] != '0';
+    return is_long && !(i + 1 < text.size && (text.data[i] | ' ') == 'e' &&
+                        !isalpha((uint8_t)text.data[i + 1]));
+}
+
+static bool has_long_fraction(ph_str text, char point)
+{
+    for (const char *at; text.size > PH_NANOSECOND_DIGITS &&
+                         (at = memchr(text.data, point, text.size - PH_NANOSECOND_DIGITS));) {
+        text = ph_str_after(text, (size_t)(at - text.data) + 1);
+        if (is_long_fraction(text))
+            return true;
+    }
+    return false;
+}
+
+bool exact_is_finer_than_nanoseconds(ph_str text)
+{
+    return has_long_fraction(text, '.') || has_long_fraction(text, ',');
+}
+
+bool exact_encode_time(const ph_type *type, const struct scalar *value, struct scalar_out *out)
+{
+    return times_encode_any(type, value, out) &&
+           (!scalar_is_string(value) || !exact_is_finer_than_nanoseconds(value->text) ||
+            scalar_refuse(out, LOSES_DIGITS_REASON));
 }

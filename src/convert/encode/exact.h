@@ -1,4 +1,4 @@
-/* Numbers for a column that must keep all their digits. Times have that rule in times.h. */
+/* Values for a column that must keep all their digits. */
 #pragma once
 
 #include "family.h"
@@ -6,3 +6,9 @@
 /* For a type of number: as its own function, but it refuses what that would round, and the zeros
  * before the digits of "007". */
 scalar_encode_fn exact_encode_number;
+/* For a type of time. times.h refuses what a type would cut, and this what a reader of text would.
+ */
+scalar_encode_fn exact_encode_time;
+
+/* Whether the text of a time or a duration has a fraction that goes on after nine digits. */
+bool exact_is_finer_than_nanoseconds(ph_str text);

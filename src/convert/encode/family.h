@@ -28,8 +28,8 @@ enum scalar_kind {
 struct scalar_rules {
     bool is_own_unit; /* `epoch_unit` is the column's key, so it applies to Date and Time too */
     ph_epoch_unit epoch_unit;
-    const char *time_format;
-    const ph_zone *zone; /* timeZone; these two are NULL for UTC */
+    char *const *time_formats; /* as in ph_column_settings */
+    const ph_zone *zone;       /* timeZone; these two are NULL for UTC */
     const ph_zone *server_zone;
     unsigned server_version; /* 0 without a server */
     bool keeps_digits;       /* a value does not fit if the type would round or cut it */

@@ -1,6 +1,7 @@
 #include "keys.h"
 
 #include "addresses.h"
+#include "exact.h"
 #include "numbers.h"
 #include "pubhouse/base/base64.h"
 #include "pubhouse/values/calendar.h"
@@ -57,6 +58,15 @@ static bool refuse_key(const char *key, const ph_type *type, const char *needs, 
     return ph_fail(error, "%s cannot apply to %s: it needs %s", key, type->name, needs);
 }
 
+static bool check_time_formats(char *const *formats, bool needs_date, ph_error *error)
+{
+    ph_error why;
+    for (char *const *each = formats; *each; each++)
+        if (!ph_is_usual_forms(*each) && !ph_time_format_check(*each, needs_date, &why))
+            return ph_fail(error, "the timeFormat \"%.64s\" %s", *each, why.text);
+    return true;
+}
+
 static bool check_time_keys(const ph_type *type, const ph_column_settings *column, ph_error *error)
 {
     static const char *const any_time = "a Date, DateTime or Time";
@@ -69,13 +79,10 @@ static bool check_time_keys(const ph_type *type, const ph_column_settings *colum
         return true;
     if (!type_holds(type, TIME_KINDS))
         return refuse_key("timeFormat", type, any_time, error);
-    if (column->as == PH_AS_DURATION)
-        return ph_fail(error, "timeFormat and as: duration cannot both read the text");
-    for (char **each = column->time_formats; *each; each++)
-        if (strcmp(*each, PH_USUAL_FORMS) != 0 &&
-            !ph_time_format_check(*each, type_holds(type, PH_MOMENT_KINDS), error))
-            return false;
-    return true;
+    if (column->as != PH_AS_IS && column->as != PH_AS_JSON)
+        return ph_fail(error, "timeFormat and as: %s cannot both read the text",
+                       ph_read_as_words[column->as]);
+    return check_time_formats(column->time_formats, type_holds(type, PH_MOMENT_KINDS), error);
 }
 
 bool keys_check(const ph_type *type, const ph_column_settings *column, ph_error *error)
@@ -116,7 +123,7 @@ bool keys_resolve_rules(const ph_type *type, const struct encoder_options *optio
     *rules = (struct scalar_rules){
         .epoch_unit = column->has_epoch_unit ? column->epoch_unit : options->mapping->epoch_unit,
         .is_own_unit = column->has_epoch_unit,
-        .time_format = column->time_formats ? *column->time_formats : NULL,
+        .time_formats = column->time_formats,
         .server_version = options->server_version,
         .keeps_digits = options->keeps_digits,
     };
@@ -140,9 +147,19 @@ static ph_buf *emptied(ph_buf *buf)
 /* Encodes what is in `writer->decoded`. */
 static bool put_number(struct writer *writer, const struct encoder *self, struct scalar_out *out)
 {
-    static const struct scalar_rules in_seconds;
+    struct scalar_rules in_seconds = {.keeps_digits = self->rules.keeps_digits};
     struct scalar number = scalar_of_number(ph_buf_str(&writer->decoded), &in_seconds);
     return self->scalar(self->type, &number, out);
+}
+
+static bool add_clock(ph_buf *seconds, ph_str text)
+{
+    ph_duration clock;
+    if (!ph_read_duration(text, &clock))
+        return false;
+    ph_buf_printf(seconds, "%s%u.%09u", clock.negative ? "-" : "", clock.seconds,
+                  clock.nanoseconds);
+    return true;
 }
 
 static bool put_duration(struct writer *writer, const struct encoder *self, ph_str text,
@@ -150,16 +167,14 @@ static bool put_duration(struct writer *writer, const struct encoder *self, ph_s
 {
     ph_buf *seconds = emptied(&writer->decoded);
     ph_time_status status = ph_parse_duration(text, seconds);
-    if (status == PH_TIME_OK)
-        return put_number(writer, self, out);
-    ph_duration clock;
-    if (ph_number_parse(text, &(ph_number){0}))
+    if (status != PH_TIME_OK && ph_number_parse(text, &(ph_number){0})) {
         ph_buf_add_str(seconds, text);
-    else if (ph_read_duration(text, &clock))
-        ph_buf_printf(seconds, "%s%u.%09u", clock.negative ? "-" : "", clock.seconds,
-                      clock.nanoseconds);
-    else
+        return put_number(writer, self, out);
+    }
+    if (status != PH_TIME_OK && !add_clock(seconds, text))
         return scalar_refuse(out, ph_time_status_in_words(status));
+    if (self->rules.keeps_digits && exact_is_finer_than_nanoseconds(text))
+        return scalar_refuse(out, LOSES_DIGITS_REASON);
     return put_number(writer, self, out);
 }
 

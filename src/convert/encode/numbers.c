@@ -332,6 +332,13 @@ bool number_put_float(const ph_type *type, double real, struct scalar_out *out)
     return true;
 }
 
+double number_stored_float(const ph_type *type, const char *bytes)
+{
+    float real = 0;
+    memcpy((char *)&real + sizeof real - type->size, bytes, type->size);
+    return real;
+}
+
 bool number_encode_float64(const ph_type *type, const struct scalar *value, struct scalar_out *out)
 {
     double real;

@@ -24,6 +24,8 @@ PH_MUST_CHECK bool number_json_int64(ph_json *json, ph_json_value value, int64_t
 PH_MUST_CHECK bool number_quick_float64(const ph_number *number, double *result);
 /* Of any JSON number. */
 double number_nearest_float64(ph_str number);
+/* The value in the bytes of a Float32 or a BFloat16. */
+double number_stored_float(const ph_type *type, const char *bytes);
 
 /* The digits that a decimal needs. */
 struct decimal_size {

@@ -65,14 +65,29 @@ static bool rounds_alike(double real, const ph_number *number, size_t count)
     return error < 0.55 || (error < 1 && frexp(real, &(int){0}) == 0.5);
 }
 
+static size_t significant_digits(const ph_number *number)
+{
+    size_t count = ph_number_length(number);
+    while (count && digit_at(number, count - 1) == '0')
+        count--;
+    return count;
+}
+
+bool storable_has_digits(double real, ph_str text)
+{
+    ph_number number;
+    if (!ph_number_parse(text, &number))
+        return false;
+    size_t count = significant_digits(&number);
+    return !count || prints_alike(fabs(real), &number, count);
+}
+
 bool storable_float_keeps(ph_str text)
 {
     ph_number number;
     if (!ph_number_parse(text, &number))
         return false;
-    size_t count = ph_number_length(&number);
-    while (count && digit_at(&number, count - 1) == '0')
-        count--;
+    size_t count = significant_digits(&number);
     if (!count || (count <= DBL_DIG && llabs(ph_number_order(&number)) < -DBL_MIN_10_EXP))
         return true;
 

@@ -4,11 +4,13 @@
 
 #include "pubhouse/json/scanner.h"
 
-/* These four take a finite JSON number. */
+/* These five take a finite JSON number. */
 
 /* Whether the nearest Float64, rounded to as many digits as the number has, is that number. So it
  * is for what a program prints of a Float64, in whichever spelling. */
 bool storable_float_keeps(ph_str number);
+/* The same for `real`, which a narrower float has made of the number. */
+bool storable_has_digits(double real, ph_str text);
 /* Whether it is an integer that would be read back as another if it became a Float64. */
 bool storable_is_wide_integer(ph_json_value number);
 /* The server rejects such an integer, unless it is spelt as a float. */

@@ -66,22 +66,6 @@ static bool cuts_fraction(const ph_type *type, const struct scalar_rules *rules,
            nanoseconds % ph_powers_of_ten[PH_NANOSECOND_DIGITS - type->scale] != 0;
 }
 
-/* The readers of text drop the digits after the ninth. */
-static bool cuts_text(const struct scalar *value)
-{
-    if (!value->rules->keeps_digits || value->text.size <= strlen("2026-01-15T12:34:56.123456Z"))
-        return false;
-    size_t places = 0; /* counted from 1 within a fraction */
-    for (size_t i = 0; i < value->text.size; i++) {
-        char letter = value->text.data[i];
-        if (!ph_is_digit(letter))
-            places = letter == '.' || letter == ',';
-        else if (places && places++ > PH_NANOSECOND_DIGITS && letter != '0')
-            return true;
-    }
-    return false;
-}
-
 static bool ticks_are_within(const ph_type *type, int64_t ticks, int64_t from, int64_t until)
 {
     return ticks >= from * ticks_per_second(type) &&
@@ -120,10 +104,10 @@ bool times_put_moment(const ph_type *type, const struct scalar_rules *rules, ph_
     if (cuts_fraction(type, rules, moment.nanoseconds))
         return scalar_refuse(out, LOSES_DIGITS_REASON);
     if (type->kind == PH_TYPE_DATE) {
-        if (rules->keeps_digits && moment.seconds % PH_SECONDS_PER_DAY && !moment.is_whole_day)
-            return scalar_refuse(out, "it would lose its time of day");
         if (rules->zone && moment.has_offset && !moment.is_whole_day)
             moment.seconds = ph_zone_to_local(rules->zone, moment.seconds);
+        if (rules->keeps_digits && moment.seconds % PH_SECONDS_PER_DAY && !moment.is_whole_day)
+            return scalar_refuse(out, "it would lose its time of day");
         return put_days(type, rules, rounded_down(moment.seconds, PH_SECONDS_PER_DAY), out);
     }
     if (!moment.has_offset && (type->zone || rules->zone))
@@ -137,14 +121,11 @@ bool times_put_moment(const ph_type *type, const struct scalar_rules *rules, ph_
 __attribute__((noinline)) static bool
 encode_unusual_text(const ph_type *type, const struct scalar *value, struct scalar_out *out)
 {
-    const struct scalar_rules *rules = value->rules;
     ph_moment moment;
-    ph_time_status status = rules->time_format
-                                ? ph_time_format_parse(rules->time_format, value->text, &moment)
-                                : ph_parse_written_moment(value->text, &moment);
+    ph_time_status status = ph_parse_written_moment(value->text, &moment);
     if (status != PH_TIME_OK)
         return scalar_refuse(out, ph_time_status_in_words(status));
-    return times_put_moment(type, rules, moment, out);
+    return times_put_moment(type, value->rules, moment, out);
 }
 
 /* Flattened, because most tables have such a column. */
@@ -152,9 +133,7 @@ __attribute__((flatten)) static bool encode_text(const ph_type *type, const stru
                                                  struct scalar_out *out)
 {
     ph_moment moment;
-    if (cuts_text(value))
-        return scalar_refuse(out, LOSES_DIGITS_REASON);
-    if (value->rules->time_format || ph_parse_iso_moment(value->text, &moment) != PH_TIME_OK)
+    if (ph_parse_iso_moment(value->text, &moment) != PH_TIME_OK)
         return encode_unusual_text(type, value, out);
     return times_put_moment(type, value->rules, moment, out);
 }
@@ -219,8 +198,9 @@ static bool encode_quoted_epoch(const ph_type *type, const struct scalar *value,
 {
     struct scalar_rules few_years = *value->rules;
     few_years.server_version = LAST_VERSION_WITH_FEW_YEARS;
+    few_years.keeps_digits = false;
     if (encode_epoch(type, &few_years, epoch, out))
-        return true;
+        return !value->rules->keeps_digits || encode_epoch(type, value->rules, epoch, out);
     ph_moment moment;
     if (is_digits(epoch->whole, sizeof "YYYYMMDDhhmmss" - 1) &&
         ph_parse_written_moment(value->text, &moment) == PH_TIME_OK)
@@ -241,7 +221,7 @@ bool times_encode_datetime(const ph_type *type, const struct scalar *value, stru
         return scalar_number(value, &epoch)
                    ? encode_epoch(type, value->rules, &epoch, out)
                    : scalar_refuse(out, "it is neither a timestamp nor an epoch number");
-    if (is_extended_date(value->text) || value->rules->time_format)
+    if (is_extended_date(value->text))
         return encode_text(type, value, out);
     ph_str text = ph_str_trim(value->text);
     if (is_digits(text, sizeof "YYYYMMDD" - 1) || !ph_number_parse(text, &epoch))
@@ -306,23 +286,8 @@ static bool encode_time_number(const ph_type *type, const struct scalar_rules *r
     return scalar_put(number->negative ? -(int64_t)ticks : (int64_t)ticks, out);
 }
 
-static bool encode_formatted_time(const ph_type *type, const struct scalar *value,
-                                  struct scalar_out *out)
-{
-    ph_moment moment;
-    ph_time_status status = ph_time_format_parse(value->rules->time_format, value->text, &moment);
-    if (status != PH_TIME_OK)
-        return scalar_refuse(out, ph_time_status_in_words(status));
-    int64_t midnight = rounded_down(moment.seconds, PH_SECONDS_PER_DAY) * PH_SECONDS_PER_DAY;
-    ph_duration time = {.seconds = (uint32_t)(moment.seconds - midnight),
-                        .nanoseconds = moment.nanoseconds};
-    return times_put_time(type, value->rules, time, out);
-}
-
 bool times_encode_time(const ph_type *type, const struct scalar *value, struct scalar_out *out)
 {
-    if (scalar_is_string(value) && value->rules->time_format)
-        return encode_formatted_time(type, value, out);
     ph_number number;
     if (scalar_number(value, &number))
         return encode_time_number(type, value->rules, &number, out);
@@ -331,4 +296,79 @@ bool times_encode_time(const ph_type *type, const struct scalar *value, struct s
         return scalar_refuse(
             out, "it is neither a time from -999:59:59 to 999:59:59 nor a number of seconds");
     return times_put_time(type, value->rules, time, out);
+}
+
+/* ---- timeFormat ---- */
+
+static bool encode_usual(const ph_type *type, const struct scalar *value, struct scalar_out *out)
+{
+    if (type->kind == PH_TYPE_TIME)
+        return times_encode_time(type, value, out);
+    return (type->kind == PH_TYPE_DATE ? times_encode_date : times_encode_datetime)(type, value,
+                                                                                    out);
+}
+
+/* Whether or not the type has the range and the digits for it. */
+static bool has_usual_form(const ph_type *type, struct scalar value)
+{
+    ph_type widest = {.kind = type->kind,
+                      .size = type->kind == PH_TYPE_DATE ? sizeof(int32_t) : sizeof(int64_t)};
+    struct scalar_rules lenient = *value.rules;
+    lenient.server_version = WIDE_DATE32_VERSION;
+    lenient.keeps_digits = false;
+    value.rules = &lenient;
+    char bytes[MAX_SCALAR_SIZE];
+    return encode_usual(&widest, &value, &(struct scalar_out){.bytes = bytes});
+}
+
+/* The first of the column's formats that matches a string. */
+struct match {
+    bool is_usual;
+    ph_time_status status; /* of the patterns before that one, or all: the most telling */
+    ph_moment moment;      /* if that is PH_TIME_OK */
+};
+
+static struct match first_match(const ph_type *type, const struct scalar *value)
+{
+    struct match match = {.status = PH_TIME_NO_MATCH};
+    for (char *const *each = value->rules->time_formats;
+         *each && !match.is_usual && match.status != PH_TIME_OK; each++) {
+        if (ph_is_usual_forms(*each)) {
+            match.is_usual = has_usual_form(type, *value);
+            continue;
+        }
+        ph_time_status status = ph_time_format_parse(*each, value->text, &match.moment);
+        if (status == PH_TIME_OK || match.status == PH_TIME_NO_MATCH)
+            match.status = status;
+    }
+    return match;
+}
+
+bool times_is_read_as_usual(const ph_type *type, const struct scalar *value)
+{
+    return !value->rules->time_formats || first_match(type, value).is_usual;
+}
+
+static ph_duration time_of_day(ph_moment moment)
+{
+    int64_t midnight = rounded_down(moment.seconds, PH_SECONDS_PER_DAY) * PH_SECONDS_PER_DAY;
+    return (ph_duration){.seconds = (uint32_t)(moment.seconds - midnight),
+                         .nanoseconds = moment.nanoseconds};
+}
+
+bool times_encode_any(const ph_type *type, const struct scalar *value, struct scalar_out *out)
+{
+    const struct scalar_rules *rules = value->rules;
+    char *const *formats = rules->time_formats;
+    if (!formats || !scalar_is_string(value) || (!formats[1] && ph_is_usual_forms(*formats)))
+        return encode_usual(type, value, out);
+    struct match match = first_match(type, value);
+    if (match.is_usual)
+        return encode_usual(type, value, out);
+    if (match.status == PH_TIME_NO_MATCH && formats[1])
+        return scalar_refuse(out, "it matches no item of the column's timeFormat");
+    if (match.status != PH_TIME_OK)
+        return scalar_refuse(out, ph_time_status_in_words(match.status));
+    return type->kind == PH_TYPE_TIME ? times_put_time(type, rules, time_of_day(match.moment), out)
+                                      : times_put_moment(type, rules, match.moment, out);
 }

@@ -8,7 +8,12 @@
 /* The last server whose times have only the years 1900 to 2299. */
 #define LAST_VERSION_WITH_FEW_YEARS 2606
 
+/* These take the usual forms, and do not look at timeFormat. */
 scalar_encode_fn times_encode_date, times_encode_datetime, times_encode_time;
+/* For any of the three types, with or without a timeFormat. */
+scalar_encode_fn times_encode_any;
+/* For a string that the type takes: whether no pattern of a timeFormat reads it. */
+bool times_is_read_as_usual(const ph_type *type, const struct scalar *value);
 
 /* For a Date or a DateTime. */
 bool times_put_moment(const ph_type *type, const struct scalar_rules *rules, ph_moment moment,

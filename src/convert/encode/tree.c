@@ -3,6 +3,7 @@
 #include "containers.h"
 #include "exact.h"
 #include "json_column.h"
+#include "times.h"
 #include "what_fits.h"
 
 #include <stdlib.h>
@@ -49,12 +50,21 @@ static void choose_absence(struct encoder *self, ph_missing_field missing)
         self->takes_absence &= self->children[i].takes_absence;
 }
 
+static scalar_encode_fn *scalar_of(const ph_type *type, const struct scalar_rules *rules)
+{
+    if (rules->keeps_digits && ph_type_is(type, PH_NUMBER_KINDS))
+        return exact_encode_number;
+    if (rules->keeps_digits && ph_type_is(type, TIME_KINDS))
+        return exact_encode_time;
+    return rules->time_formats && ph_type_is(type, TIME_KINDS) ? times_encode_any
+                                                               : what_fits(type).scalar;
+}
+
 static void choose_functions(struct encoder *self, const struct context *given)
 {
     const ph_type *type = self->type;
     struct type_rule plain = what_fits(type);
-    bool is_exact_number = given->rules.keeps_digits && ph_type_is(type, PH_NUMBER_KINDS);
-    self->scalar = is_exact_number ? exact_encode_number : plain.scalar;
+    self->scalar = scalar_of(type, &given->rules);
     self->write_once =
         given->is_in_json && type->kind == PH_TYPE_DYNAMIC ? json_column_write_any : plain.write;
     self->write_plainly =

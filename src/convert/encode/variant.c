@@ -152,7 +152,7 @@ static bool may_cut_time(const struct encoder *member, struct scalar value)
     few_years.server_version = LAST_VERSION_WITH_FEW_YEARS;
     value.rules = &few_years;
     return !encoder_takes(member, value) ||
-           (scalar_is_string(&value) && !member->rules.time_format &&
+           (scalar_is_string(&value) && times_is_read_as_usual(member->type, &value) &&
             is_in_rare_form(member, value.text));
 }
 

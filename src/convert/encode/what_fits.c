@@ -111,9 +111,10 @@ static bool encode_real(const struct encoder *self, ph_typed typed, ph_buf *scra
     const ph_type *type = self->type;
     double real = ph_typed_real(typed);
     if (type->kind == PH_TYPE_FLOAT) {
-        bool is_rounded = type->size < sizeof real && (float)real != real && !isnan(real);
-        return is_rounded && self->rules.keeps_digits ? scalar_refuse(out, LOSES_DIGITS_REASON)
-                                                      : number_put_float(type, real, out);
+        number_put_float(type, real, out);
+        return !self->rules.keeps_digits || type->size == sizeof real || isnan(real) ||
+               number_stored_float(type, out->bytes) == real ||
+               scalar_refuse(out, LOSES_DIGITS_REASON);
     }
     if (!isfinite(real))
         return scalar_refuse(out, "only a float type takes NaN or an infinity");

@@ -278,6 +278,57 @@ START_TEST(a_line_may_be_empty_or_lack_its_end)
 }
 END_TEST
 
+static const struct {
+    const char *pattern;
+    const char *matching;
+    const char *other;
+} patterns[] = {
+    {"", "", "a"},
+    {"a", "a", "A"},
+    {"a**", "a", ""},
+    {"*ab", "aabab", "aba"},
+    {"a*b*c", "acbbc", "acb"},
+    {"?", "\u20ac", "ab"},
+    {"*??", "\u20ac\xff", "\u20ac"},
+    {"\\*\\?\\\\", "*?\\", "ab\\"},
+    {"a\\", "a\\", "a"},
+    {"[ab]", "[ab]", "a"},
+};
+
+START_TEST(a_pattern_matches_the_whole_text)
+{
+    ph_str matching = ph_str_of(patterns[_i].matching);
+    ph_str other = ph_str_of(patterns[_i].other);
+    ck_assert(ph_str_matches(matching, patterns[_i].pattern));
+    ck_assert(!ph_str_matches(other, patterns[_i].pattern));
+
+    ph_buf_add_as_pattern(&out, matching.data);
+    ck_assert(ph_str_matches(matching, ph_buf_text(&out)) && !ph_str_matches(other, out.data));
+}
+END_TEST
+
+START_TEST(many_stars_take_no_long_search)
+{
+    for (int i = 0; i < 10000; i++)
+        ph_buf_add_byte(&out, 'a');
+    ck_assert(!ph_str_matches(ph_buf_str(&out), "*a*a*a*a*a*a*a*a*b"));
+}
+END_TEST
+
+START_TEST(controls_are_those_of_ascii_and_latin_1)
+{
+    for (unsigned code = 0; code <= 0xff; code++) {
+        out.size = 0;
+        if (code >= 0x80)
+            ph_buf_add_byte(&out, (uint8_t)(0xc0 | code >> 6));
+        ph_buf_add_byte(&out, (uint8_t)(code & (code >= 0x80 ? 0xbf : 0x7f)));
+        ck_assert(ph_has_controls(ph_buf_str(&out)) ==
+                  (code < ' ' || (code >= 0x7f && code < 0xa0)));
+    }
+    ck_assert(!ph_has_controls(PH_STR("\u20ac")));
+}
+END_TEST
+
 void test_suites(SRunner *runner)
 {
     TCase *cases = tcase_create("base");
@@ -293,6 +344,9 @@ void test_suites(SRunner *runner)
                         PH_COUNT(base64_texts));
     tcase_add_test(cases, only_plain_base64_is_written_with_padding);
     tcase_add_test(cases, a_line_may_be_empty_or_lack_its_end);
+    tcase_add_loop_test(cases, a_pattern_matches_the_whole_text, 0, PH_COUNT(patterns));
+    tcase_add_test(cases, many_stars_take_no_long_search);
+    tcase_add_test(cases, controls_are_those_of_ascii_and_latin_1);
     tcase_add_test(cases, times_are_rfc_3339);
     tcase_add_test(cases, a_field_cannot_forge_a_line_or_another_field);
     tcase_add_test(cases, a_long_field_is_cut);

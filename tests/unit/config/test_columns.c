@@ -66,6 +66,19 @@ START_TEST(every_key_is_read)
     ck_assert(b->has_epoch_unit && b->has_empty_string && !b->has_scale && b->as == PH_AS_IS);
 }
 
+START_TEST(a_time_format_may_be_a_list)
+{
+    allow("columns: {a: {timeFormat: [Auto, '%d.%m.%Y ']}}\nroutes:\n"
+          "- {when: {/n: 1}, table: t, columns: {b: {timeFormat: '%F'}}}\n"
+          "- {when: {/n: 2}, table: t, columns: {b: {timeFormat: ['%F']}}}\n"
+          "- {when: {/n: 3}, table: t, columns: {b: {timeFormat: ['%F', auto]}}}");
+    char **formats = config.targets[0].mapping.columns[1].time_formats;
+    ck_assert_str_eq(formats[0], PH_USUAL_FORMS);
+    ck_assert_str_eq(formats[1], "%d.%m.%Y ");
+    ck_assert_ptr_null(formats[2]);
+    ck_assert(config.routes[1].target == 0 && config.routes[2].target == 1);
+}
+
 static const char *const constants[][2] = {
     {"007", "007"}, {"''", ""},         {"' a '", " a "},        {"1.50", "1.50"},
     {"no", "no"},   {"'null'", "null"}, {"${REGION}-1", "eu-1"}, {"'[1, 2]'", "[1, 2]"},
@@ -113,6 +126,16 @@ static const char *const wrong_columns[][2] = {
     {"{as: base64Decimal, scale: 77}", "from 0 to 76"},
     {"{as: duration, timeFormat: '%H'}", "keep only one"},
     {"{timeFormat: yyyy-MM-dd}", "is not a strptime pattern"},
+    {"\n    timeFormat:\n    - auto\n    - iso\n    - '%F'",
+     "f:5: columns.a.timeFormat: \"iso\" is not"},
+    {"\n    timeFormat:\n    - '%F'\n    - '%Y %Q'",
+     "f:5: columns.a.timeFormat: the pattern has the unknown directive %Q"},
+    {"\n    timeFormat:\n    - auto\n    -", "f:5: columns.a.timeFormat: has an item that is null"},
+    {"\n    timeFormat:\n    - auto\n    - ''",
+     "f:5: columns.a.timeFormat: has an item that is empty"},
+    {"{timeFormat: [auto, ['%F']]}", "takes one value"},
+    {"{timeFormat: []}", "f:2: columns.a.timeFormat: is an empty list"},
+    {"{timeFormat: [auto, %F]}", "'single quotes'"},
     {"{timeZone: +02:00}", "is not the name of a zone"},
     {"[]", "is an empty list"},
     {"\n  - /a\n  - b", "f:4: columns.a: \"b\" is not a JSON Pointer"},
@@ -138,6 +161,7 @@ TCase *column_cases(void)
     tcase_add_test(cases, without_routes_there_is_one_target);
     tcase_add_test(cases, every_source_is_read);
     tcase_add_test(cases, every_key_is_read);
+    tcase_add_test(cases, a_time_format_may_be_a_list);
     tcase_add_loop_test(cases, a_constant_is_text_as_written, 0, PH_COUNT(constants));
     tcase_add_test(cases, an_empty_source_is_unset_with_a_warning);
     tcase_add_test(cases, aliases_and_merges_are_resolved);

@@ -97,10 +97,10 @@ START_TEST(variables_are_expanded_once)
 {
     setenv("HOST", "db", 1);
     setenv("TRICKY", "${HOST}: #x\ny", 1);
-    allow("clickHouseUrl: http://${HOST}:8123\nclickHouseTable: $${HOST}$HOST$$\n"
+    allow("clickHouseUrl: http://${HOST}:8123\nclickHouseDatabase: $${HOST}$HOST$$\n"
           "clickHousePassword: ${TRICKY}\ncolumns:\n  a: /${HOST}");
     ck_assert_str_eq(config.clickhouse_urls.urls[0], "http://db:8123");
-    ck_assert_str_eq(config.clickhouse_table, "${HOST}$HOST$$");
+    ck_assert_str_eq(config.clickhouse_database, "${HOST}$HOST$$");
     ck_assert_str_eq(config.clickhouse_password, "${HOST}: #x\ny");
     ck_assert_str_eq(config.mapping.columns[0].sources[0].text, "/db");
 }

@@ -24,6 +24,8 @@ ph_converter *try_to_compile(const conversion *given, ph_error *error)
     ck_assert_msg(ph_schema_parse(&schema, given->structure, error), "%s", error->text);
     for (size_t i = 0; given->added_late && i < schema.count; i++)
         schema.columns[i].added_late = strcmp(schema.columns[i].name, given->added_late) == 0;
+    for (size_t i = 0; i < schema.count; i++)
+        schema.columns[i].is_guessed = given->is_guessed;
     ph_config config = {0};
     ph_convert_options options = given->options;
     options.mapping = &given->mapping;

@@ -17,6 +17,7 @@ typedef struct {
     const ph_message *message;
     size_t row_limit;
     bool is_verbatim;
+    bool is_guessed; /* each column */
 } conversion;
 
 #define STRICT .mapping.missing_field = PH_MISSING_STRICT

@@ -3,6 +3,7 @@
 #include "convert/encode/tree.h"
 #include "convert/explain.h"
 #include "convert/hints.h"
+#include "convert/layout.h"
 #include "pubhouse/sql/type_parser.h"
 
 #include <stdlib.h>
@@ -96,10 +97,33 @@ static const keyed examples[] = {
     {"Map(Date, UInt8)", "{'2026 015': 1}", "{'2026-01-15': 1}", FORMAT("%Y %j")},
     {"Time", "'12:30'", "'12:30:00'", FORMAT("%H:%M")},
     {"Date", "'30/02/2026'", "!no such day", FORMAT("%d/%m/%Y")},
-    {"DateTime64(0)", "'15/01/26'", "!does not match", FORMAT("%d/%m/%Y")},
-    {"Date", "'2026-01-15'", "!does not match", FORMAT("%d/%m/%Y")},
+    {"DateTime64(0)", "'15/01/26'",
+     "!does not match the column's timeFormat -> timeFormat: [\"%d/%m/%Y\", \"%d/%m/%y\"]",
+     FORMAT("%d/%m/%Y")},
+    {"Date", "'2026-01-15'",
+     "!does not match the column's timeFormat -> timeFormat: [\"%d/%m/%Y\", auto]",
+     FORMAT("%d/%m/%Y")},
     {"Date", "'Fri 2026-01-15'", "!weekday", FORMAT("%a %F")},
     {"DateTime", "'2026-01-15 CST'", "!only UTC or GMT", FORMAT("%F %Z")},
+    {"Date", "'01/02/2026'", "'2026-02-01'", FORMAT("auto", "%d/%m/%Y", "%m/%d/%Y")},
+    {"Date", "'01/15/2026'", "'2026-01-15'", FORMAT("auto", "%d/%m/%Y", "%m/%d/%Y")},
+    {"Date", "'2026-01-02'", "'2026-01-02'", FORMAT("auto", "%Y-%d-%m")},
+    {"Date", "'2026-01-02'", "'2026-02-01'", FORMAT("%Y-%d-%m", "auto")},
+    {"Date", "'1768478400'", "'2026-01-15'", FORMAT("%F", "auto"), UNIT(S)},
+    {"DateTime", "'1768478400000'", NOON, FORMAT("%F", "auto")},
+    {"DateTime", "'15 Jan 2026 12:00 GMT'", NOON, FORMAT("auto")},
+    {"DateTime", "'202601151200'", NOON, FORMAT("auto", "%Y%m%d%H%M")},
+    {"Time", "'12:30'", "'12:30:00'", FORMAT("auto", "%H:%M")},
+    {"Time", "'90'", "90", FORMAT("%H:%M", "auto")},
+    {"Variant(DateTime, UInt64)", "'20260115123456'", "'20260115123456'", FORMAT("auto", "%F")},
+    {"Variant(DateTime, UInt64)", "'20260115120000'", NOON, FORMAT("%Y%m%d%H%M%S", "auto")},
+    /* The first that matches counts, even if the type cannot hold what it reads. */
+    {"Date", "'19011220'", "!outside 1970", FORMAT("auto", "%d%m%y%H")},
+    {"Date", "'69-01-15'", "!outside 1970", FORMAT("%y-%m-%d", "%H-%m-%y")},
+    {"Date", "'30/02/2026'", "!no such day", FORMAT("auto", "%d/%m/%Y", "%F")},
+    {"Date", "'soon'", "!it matches no item of the column's timeFormat", FORMAT("auto", "%F")},
+    {"Date", "'soon'", "!not a date", FORMAT("auto")},
+    {"Date", "1", "!the timeFormat \"%H:%M\" has no year", FORMAT("auto", "%H:%M")},
     {"Date", "1", "!unknown directive %Q", FORMAT("%Y %Q")},
     {"Date", "1", "!unknown directive %", FORMAT("%Y %")},
     {"Date", "1", "!no year", FORMAT("%b %d")},
@@ -144,8 +168,9 @@ static const keyed examples[] = {
     {"Date", "'1768478400'", "!YYYY-MM-DD, such as 2026-01-05 -> epochUnit: s"},
     {"Time64(3)", "45296000000", "!999:59:59 -> epochUnit: us"},
     {"DateTime", "20260115", "!1990 to 2100"},
-    {"DateTime", "'01/15/2026 1:34 PM'", "!come first -> timeFormat: \"%m/%d/%Y %I:%M %p\""},
-    {"Variant(Date, UInt8)", "'15.01.2026'", "!takes it -> timeFormat: \"%d.%m.%Y\""},
+    {"DateTime", "'01/15/2026 1:34 PM'",
+     "!come first -> timeFormat: [auto, \"%m/%d/%Y %I:%M %p\"]"},
+    {"Variant(Date, UInt8)", "'15.01.2026'", "!takes it -> timeFormat: [auto, \"%d.%m.%Y\"]"},
     {"Nullable(Float64)", "'0.012s'", "!not a number -> as: duration"},
     {"Tuple(Float64)", "['0.012s']", "!not a number"},
     {"Decimal(9, 2)", "'B88='", "!not a number -> as: base64Decimal"},
@@ -157,7 +182,8 @@ static const keyed examples[] = {
     {"Nullable(IPv6)", "''", "! -> emptyString: missing"},
 };
 
-static void add_fault(ph_buf *out, struct writer *writer)
+static void add_fault(ph_buf *out, struct writer *writer, const ph_type *type,
+                      const ph_column_settings *entry)
 {
     ph_buf_printf(out, "!%s", writer->fault.reason ? writer->fault.reason : "");
     ph_buf inside = {0};
@@ -166,9 +192,10 @@ static void add_fault(ph_buf *out, struct writer *writer)
         ph_buf_printf(out, " (%s)", ph_buf_text(&inside));
     ph_buf_done(&inside);
     struct hint hint;
-    if (hint_find(writer, &hint)) {
+    if (hint_find(writer, type, entry, &hint)) {
         ph_buf_add_text(out, " -> ");
         layout_add_key(out, &hint.settings, hint.key);
+        ph_column_settings_done(&hint.settings);
     }
 }
 
@@ -192,7 +219,7 @@ static char *outcome_of(const keyed *given, bool as_text)
     else if (as_text ? !encoder_write_text(&writer, &encoder,
                                            ph_json_text(&json, ph_json_whole(&json, start)))
                      : !encoder_write_at(&writer, &encoder, start))
-        add_fault(&got, &writer);
+        add_fault(&got, &writer, type, &given->column);
     else
         for (size_t i = 0; i < writer.out.size; i++)
             ph_buf_printf(&got, "%02x", (uint8_t)writer.out.data[i]);

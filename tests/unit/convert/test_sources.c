@@ -94,7 +94,7 @@ static const conversion conversions[] = {
      "09  02 01 02  02 01 01", .settings = "columns: {n.b: {onError: missing}}"},
 
     /* An error says what would mend it, with the keys that the column has */
-    {"user_id UInt8", "{'userID': 1}", "!; try columns: {user_id: {from: /userID}}"},
+    {"user_id UInt8", "{'userID': 1}", "!; try columns: {user_id: [/user_id, /userID]}"},
     {"v DateTime64(3)", "{'a b': 1}", "!; try columns: {v: {from: \"/a b\", epochUnit: s}}",
      V("/a b")},
     {"v Array(UInt8)", "{'v': '[256]'}", "!inside it, $[0] is 256", V("{as: json}")},

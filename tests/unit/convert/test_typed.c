@@ -110,11 +110,14 @@ static void build_inside(ph_builder *builder, const char *brackets, const typed_
     }
 }
 
+static bool is_guessed; /* the column */
+
 /* The row, or ! and the refusal. */
 static ph_buf outcome_of(const char *type, ph_document *document)
 {
     char *structure = ph_format("a %s", type);
-    ph_converter *converter = compile(&(conversion){.structure = structure, STRICT});
+    ph_converter *converter =
+        compile(&(conversion){.structure = structure, STRICT, .is_guessed = is_guessed});
     ph_message message = {0};
     ph_record record;
     ph_refusal refusal;
@@ -401,6 +404,48 @@ START_TEST(the_text_of_a_float_reads_back_the_same)
     ph_buf_done(&text);
 }
 
+/* ---- A column whose type was guessed ---- */
+
+static const struct {
+    const char *type;
+    typed_value kept;
+    typed_value changed;
+} roundings[] = {
+    {"Array(Float64)", INT(INT64_C(1) << 53), INT((INT64_C(1) << 53) + 1)},
+    {"Array(Float64)", FLOAT32(0.1), INT(-(INT64_C(1) << 53) - 1)},
+    {"Array(Float64)", DECIMAL("\x07\xcf", 2), DECIMAL("\x11\x22\x10\xf4\x7d\xe9\x81\x15", 2)},
+    {"Array(Float64)", TIME(SECONDS, 1, 1), TIME(SECONDS, NOON, 123456789)},
+    {"Array(Float32)", FLOAT32(0.1), FLOAT64(0.1 + 0.2)},
+    {"Array(Float32)", FLOAT64(NAN), FLOAT64(1e300)},
+    {"Array(BFloat16)", FLOAT32(1.5), FLOAT32(257)},
+    {"Array(Decimal(9, 1))", FLOAT64(0.1), FLOAT64(0.25)},
+    {"Array(Decimal(9, 1))", DECIMAL("\x07\xd0", 2), DECIMAL("\x07\xcf", 2)},
+    {"Array(Date32)", DATE(20468), TIME(TIMESTAMP, NOON, 0)},
+    {"Array(DateTime)", UINT(NOON), UINT(NOON *INT64_C(1000) + 1)},
+    {"Array(DateTime64(3))", TIME(TIMESTAMP, NOON, 1000000), TIME(LOCAL_TIMESTAMP, NOON, 1000)},
+    {"Array(Time64(3))", TIME(TIME, 1, 1000000), TIME(TIME, 1, 1000)},
+    {"Array(Time)", TIME(SECONDS, -1, 0), TIME(SECONDS, -1, -1)},
+    {"Array(Variant(DateTime, UUID))", TIME(TIMESTAMP, NOON, 0), TIME(TIMESTAMP, NOON, 1)},
+};
+
+static bool takes_element(const char *type, const typed_value *value)
+{
+    ph_buf outcome = typed_outcome(type, "{[", value);
+    bool takes = !is_refused(&outcome);
+    ph_buf_done(&outcome);
+    return takes;
+}
+
+START_TEST(only_a_guessed_column_refuses_what_it_would_round)
+{
+    const char *type = roundings[_i].type;
+    ck_assert(takes_element(type, &roundings[_i].changed));
+    is_guessed = true;
+    ck_assert(takes_element(type, &roundings[_i].kept));
+    ck_assert(!takes_element(type, &roundings[_i].changed));
+    is_guessed = false;
+}
+
 TEST_CASE(typed_tests)
 {
     TCase *tests = tcase_create("typed values");
@@ -408,5 +453,7 @@ TEST_CASE(typed_tests)
     tcase_add_loop_test(tests, an_example_holds, 0, PH_COUNT(examples));
     tcase_add_loop_test(tests, a_variant_takes_a_value_in_its_own_family, 0, PH_COUNT(variants));
     tcase_add_test(tests, the_text_of_a_float_reads_back_the_same);
+    tcase_add_loop_test(tests, only_a_guessed_column_refuses_what_it_would_round, 0,
+                        PH_COUNT(roundings));
     return tests;
 }

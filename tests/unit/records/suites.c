@@ -85,7 +85,8 @@ static void add_record(uint32_t number)
                       refusal.message);
     } else {
         if (config.route_count)
-            ph_buf_printf(&outcome, "%s ", config.targets[target].table);
+            ph_buf_printf(&outcome, "%s ",
+                          record.table.size ? record.table.data : config.targets[target].table);
         add_text(&record);
     }
 }

@@ -4,6 +4,7 @@
 #define ELSE "clickHouseTable: other\n"
 #define WHEN(conditions) "routes: [{when: {" conditions "}, table: t}]\n"
 #define DROP(conditions) "routes: [{when: {" conditions "}, drop: true}]\n"
+#define NO_TABLE "failed: the record names no table: "
 #define FIFTY "12345678901234567890123456789012345678901234567890"
 
 static const example examples[] = {
@@ -37,6 +38,48 @@ static const example examples[] = {
      BYTES("{\"b\":1,\"k\":\"\"}{\"b\":2,\"k\":" FIFTY "}{\"b\":3,\"k\":" FIFTY "99}"),
      "t 1 | t 2 | other 3"},
 
+    {SPLIT ELSE DROP("/a: {matches: 'x?*'}"),
+     BYTES("{\"a\":\"\\u0078y\"}{\"a\":\"x\"}{\"a\":\"Xy\"}"),
+     "dropped | other {\"a\":\"x\"} | other {\"a\":\"Xy\"}"},
+    {SPLIT ELSE DROP("/a: {matches: '*'}"), BYTES("{\"a\":\"\"}{\"a\":[]}{\"a\":null}{}"),
+     "dropped | dropped | other {\"a\":null} | other {}"},
+    {SPLIT ELSE DROP("record: [1, {matches: 5??}, {matches: '*z'}, null]"),
+     BYTES("1 503 \"" FIFTY FIFTY "z\" null 50"),
+     "dropped | dropped | dropped | dropped | other 50"},
+    {SPLIT "routes: [{when: {record: 12}, table: x}, {when: {record: {matches: 1*}}, table: y},"
+           " {when: {record: [13, 23]}, table: z}, {table: other}]",
+     BYTES("12 13 23 24"), "x 12 | y 13 | z 23 | other 24"},
+    {SPLIT ELSE DROP("record: {matches: 1*}, 'attribute:env': {matches: p*}"), BYTES("2 1"),
+     "other 2 | dropped"},
+    {ELSE SPLIT "recordsAt: /b\n" WHEN("'message:/k': {matches: x*}"),
+     BYTES("{\"b\":[1,2],\"k\":\"xy\"}{\"b\":[3,4],\"k\":\"y\"}"), "t 1 | t 2 | other 3 | other 4"},
+    {WHEN("/a: {matches: x*}"), BYTES("{\"a\":\"y\"}"),
+     "failed: no route takes the record: /a is \"y\""},
+
+    {SPLIT "clickHouseTable: t_{record}", BYTES("\"a`b.\\u00e9\" 1.50 true"),
+     "t_a`b.\u00e9 \"a`b.\\u00e9\" | t_1.50 1.50 | t_true true"},
+    {"clickHouseTable: '{attribute:env}{{{/a}}}{/b}'", BYTES("{\"a\":1,\"b\":2}"),
+     "prod{1}2 {\"a\":1,\"b\":2}"},
+    {SPLIT "recordsAt: /b\nclickHouseTable: t_{message:/k}",
+     BYTES("{\"b\":[1,2],\"k\":\"x\"}{\"k\":\"y\",\"b\":3}"), "t_x 1 | t_x 2 | t_y 3"},
+    {SPLIT ELSE "routes: [{when: {record: 1}, table: 't_{record}'}]", BYTES("1 2"),
+     "t_1 1 | other 2"},
+    {"payloadFormat: raw\nclickHouseTable: " FIFTY "{record}", BYTES(FIFTY), FIFTY FIFTY " " FIFTY},
+    {"payloadFormat: raw\nclickHouseTable: t{record}" FIFTY, BYTES(FIFTY),
+     NO_TABLE "record makes a name of more than 100 bytes: the name begins with "
+              "\"t12345678901234567890123456789012345678901234567\""},
+    {"payloadFormat: raw\nclickHouseTable: t_{record}", BYTES("\xff"),
+     NO_TABLE "record is not valid UTF-8: the name begins with \"t_\\ufffd\""},
+    {SPLIT "clickHouseTable: t_{/a}_u",
+     BYTES("{}{\"a\":null}{\"a\":\"\"}{\"a\":[]}{\"a\":\"b\\u0000\"}"),
+     NO_TABLE "/a is missing or null: the name begins with \"t_\" | " NO_TABLE
+              "/a is missing or null: the name begins with \"t_\" | " NO_TABLE
+              "/a is empty: the name begins with \"t_\" | " NO_TABLE
+              "/a is an array or an object: the name begins with \"t_\" | " NO_TABLE
+              "/a has a control character: the name begins with \"t_b\\u0000\""},
+    {"clickHouseTable: t_{attribute:kind}", BYTES("{"),
+     "failed: invalid JSON at byte 1: it ends too early"},
+
     {WHEN("/a: x, /b: y, 'attribute:env': test"), BYTES("{\"a\":\"\\n\"}"),
      "failed: no route takes the record: /a is \"\\n\", /b is missing or null, attribute:env is "
      "\"prod\""},
@@ -65,6 +108,15 @@ START_TEST(each_message_has_its_own_envelope)
     ck_assert_str_eq(outcome_of(PH_STR("{\"j\":1,\"b\":0}")), "other 0");
 }
 
+START_TEST(a_refused_name_is_no_part_of_the_log)
+{
+    configure("clickHouseTable: t_{/a}");
+    outcome_of(PH_STR("{\"a\":\"secret\\n\"}"));
+    ck_assert_int_eq(refusal.stage, PH_FAILED_ROUTE);
+    ck_assert_ptr_nonnull(strstr(refusal.message, "secret"));
+    ck_assert(!strstr(refusal.summary, "secret") && !strstr(refusal.detail, "secret"));
+}
+
 START_TEST(there_may_be_more_routes_than_a_word_has_bits)
 {
     ph_buf text = {0};
@@ -85,6 +137,7 @@ TCase *router_cases(void)
     TCase *cases = new_cases("router");
     tcase_add_loop_test(cases, a_record_takes_the_first_route_that_holds, 0, PH_COUNT(examples));
     tcase_add_test(cases, each_message_has_its_own_envelope);
+    tcase_add_test(cases, a_refused_name_is_no_part_of_the_log);
     tcase_add_test(cases, there_may_be_more_routes_than_a_word_has_bits);
     return cases;
 }
