@@ -6,6 +6,8 @@
 #include "process.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 /* The functions that fail fill `error`. Those that return an int return the exit status. */
@@ -15,6 +17,7 @@ struct inference {
     ph_clients *clients;
     ph_dry_run *run;
     ph_reader *reader;
+    ph_changes *changes;
     ph_sample sample;
     ph_buf sql;
     ph_error error;
@@ -39,7 +42,7 @@ static int read_input(struct inference *self)
                       "-- The input was not read from line %zu on. A sample holds at most 64"
                       " MiB, and half of maxBufferedBytes.\n",
                       self->sample.unread_line);
-    if (self->sample.count)
+    if (self->sample.count || call->config->payload.schema_file)
         return CLI_SUCCESS;
     ph_fail(&self->error, "the input has no messages; name a file of them, or set"
                           " inputSubscription to sample that");
@@ -59,20 +62,32 @@ static bool pull_sample(struct inference *self)
                self->sample.wanted, call->config->input_subscription);
     bool is_pulled = process_sample(&self->process, self->clients, &self->sample, &self->error);
     process_release_signals(&self->process); /* from here on, there is nothing to nack */
-    if (is_pulled && !self->sample.count)
+    if (is_pulled && !self->sample.count && !call->config->payload.schema_file)
         return ph_fail(&self->error, "no message came; " PH_EMPTY_SAMPLE_HINT
                                      ". Or name a file of messages: pubhouse infer FILE");
     return is_pulled;
 }
 
+/* It waits to see, and reads nothing. */
+static bool is_stdin_empty(void)
+{
+    int size = 0;
+    poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
+    return ioctl(STDIN_FILENO, FIONREAD, &size) != 0 || size == 0;
+}
+
+/* With schemaFile, the sample may be empty. */
 static int take_sample(struct inference *self)
 {
     const struct call *call = self->call;
-    if (call->input || call->input_is_stdin)
+    if (call->input)
         return read_input(self);
-    if (call->config->input_subscription && !call->whole)
+    if (!call->input_is_stdin && call->config->input_subscription && !call->whole)
         return pull_sample(self) ? CLI_SUCCESS : CLI_FAILURE;
-    if (!isatty(STDIN_FILENO))
+    bool has_stdin = call->input_is_stdin || !isatty(STDIN_FILENO);
+    if (call->config->payload.schema_file && (!has_stdin || is_stdin_empty()))
+        return CLI_SUCCESS;
+    if (has_stdin)
         return read_input(self);
     ph_fail(&self->error, "name a file of messages, or set inputSubscription to sample that");
     return CLI_MISUSE;
@@ -86,6 +101,20 @@ static bool open_message(void *context, const ph_message *message, ph_error *err
     return process_open(&self->process, self->run, message, error);
 }
 
+static bool start(struct inference *self, const ph_config *config)
+{
+    self->clients = ph_clients_new(self->process.loop, NULL, config);
+    self->run = ph_dry_run_new(self->clients, false);
+    self->reader = ph_dry_run_start(self->run, &self->error);
+    return self->reader != NULL;
+}
+
+static void stop(struct inference *self)
+{
+    ph_dry_run_free(self->run);
+    ph_clients_free(self->clients);
+}
+
 static int print_tables(struct inference *self)
 {
     ph_infer_input input = {
@@ -96,7 +125,15 @@ static int print_tables(struct inference *self)
         .open = open_message,
         .context = self,
     };
-    ph_infer_result result = ph_infer(self->call->config, &input, &self->sql, &self->error);
+    ph_config *config = self->call->configs->items[0];
+    input.changes = self->changes = ph_changes_set_up(config, &input);
+    if (self->changes) {
+        stop(self);
+        if (!start(self, config))
+            return CLI_MISUSE;
+        input.reader = self->reader;
+    }
+    ph_infer_result result = ph_infer(config, &input, &self->sql, &self->error);
     if (result != PH_INFERRED)
         return result == PH_INFER_BAD_SETTINGS ? CLI_MISUSE : CLI_FAILURE;
     if (fputs(ph_buf_text(&self->sql), stdout) != EOF && fflush(stdout) != EOF)
@@ -109,17 +146,14 @@ int infer_command(const struct call *call)
 {
     struct inference self = {.call = call};
     process_init(&self.process);
-    self.clients = ph_clients_new(self.process.loop, NULL, call->config);
-    self.run = ph_dry_run_new(self.clients, false);
-    self.reader = ph_dry_run_start(self.run, &self.error);
-    int status = self.reader ? take_sample(&self) : CLI_MISUSE;
+    int status = start(&self, call->config) ? take_sample(&self) : CLI_MISUSE;
     if (status == CLI_SUCCESS)
         status = print_tables(&self);
     if (status != CLI_SUCCESS)
         print_note("%s", self.error.text);
 
-    ph_dry_run_free(self.run);
-    ph_clients_free(self.clients);
+    stop(&self);
+    ph_changes_free(self.changes);
     process_done(&self.process);
     ph_sample_done(&self.sample);
     ph_buf_done(&self.sql);

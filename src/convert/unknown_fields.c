@@ -108,6 +108,7 @@ static bool name_field(struct walk *self, const struct place *here, struct found
     ph_unknown_field *field = &found->field;
     field->path = (ph_str){ph_buf_text(path), path->size};
     field->name = ph_str_after(field->path, last);
+    field->record = self->row->record;
     field->json = here->json;
     field->value = here->value;
     const ph_json_field *similar = names_loose_match(found->siblings, field->name);

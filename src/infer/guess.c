@@ -3,18 +3,16 @@
 #include "pubhouse/convert.h"
 
 #define MAX_DEPTH 8
-#define MAX_TUPLE_FIELDS 64 /* unless a schema declares them */
-#define MAP_WORDS "labels tags headers attributes annotations params parameters"
-#define FREE_FORM_WORDS "payload properties metadata extra extras details"
-#define DURATION_WORDS "duration latency timeout elapsed delay"
+#define MAX_FEW_KEYS 64
 #define SCALAR_KINDS (VALUE_BOOL | VALUE_NUMBER | VALUE_TEXT)
 
 /* The first versions in which these are not experimental. */
-#define JSON_VERSION 2503
+#define JSON_VERSION 2503 /* and Variant */
 #define TIME64_VERSION 2512
 
 /* A running pipeline does not look into a larger value, since that memory is outside its budget. */
 #define MAX_ONE_VALUE PH_MIB
+#define ONE_VALUE_ROOM (3 * PH_KIB) /* for a type that a line of the log can hold */
 
 static bool is_one_kind(unsigned kinds)
 {
@@ -30,7 +28,7 @@ static struct proposal with_contents(struct proposal type, struct place place,
     place.depth++;
     struct values inside = values_inside(containers, place.json);
     struct proposal contents = guess_type(&place, &inside);
-    if (place.has_few_values && inside.is_optional && !contents.is_nullable) {
+    if (inside.is_optional && !contents.is_nullable && !values_are_declared(&inside)) {
         proposal_done(&contents); /* it would make [] or {} of the null */
         contents = scalars_string(&place, &inside, NOTE_NONE);
     }
@@ -49,7 +47,8 @@ static struct proposal guess_key(const struct place *place, const struct values 
         return scalars_guess(&(struct place){.json = place->json, .mapping = place->mapping},
                              &(struct values){.shapes = &key, .shape_count = 1});
 
-    bool are_few = members->count && members->count <= MAX_TUPLE_FIELDS;
+    bool are_few = !place->has_few_values && !place->has_few_records && members->count &&
+                   members->count <= MAX_FEW_KEYS;
     for (size_t i = 0; are_few && i < members->count; i++)
         are_few = name_is_identifier(members->list[i]->name);
     return (struct proposal){.kind = PH_TYPE_STRING, .is_low_cardinality = are_few};
@@ -116,7 +115,10 @@ static bool server_stores_as_json(const struct values *objects, ph_json *json)
 
 static struct proposal guess_free_form(const struct place *place, const struct values *objects)
 {
-    struct proposal json = {.kind = PH_TYPE_JSON, .note = NOTE_FIELDS_VARY};
+    /* To a schema, an empty message is not the same as none. */
+    struct proposal json = {.kind = PH_TYPE_JSON,
+                            .is_nullable = objects->shape_count && objects->is_optional,
+                            .note = NOTE_NEEDS_JSON};
     if (place_fits(place, objects, &json) && server_stores_as_json(objects, place->json))
         return json;
     return scalars_string(place, objects, NOTE_UNSTORABLE_JSON);
@@ -124,51 +126,26 @@ static struct proposal guess_free_form(const struct place *place, const struct v
 
 /* ---- Objects ---- */
 
-/* Whether the same few fields come each time. A Tuple has no room for any other. */
-static bool has_fixed_fields(const struct place *place, const struct values *objects,
-                             const struct members *members)
-{
-    size_t seen = 0;
-    size_t in_all = 0;
-    for (size_t i = 0; i < members->count; i++) {
-        const struct member *member = members->list[i];
-        if (!name_is_identifier(member->name) || ph_str_is(member->name, "@type"))
-            return false;
-        seen += member->object_count;
-        in_all += member->object_count == objects->count;
-    }
-    if (name_ends_with_word(place->name, MAP_WORDS) ||
-        (in_all < members->count && name_ends_with_word(place->name, FREE_FORM_WORDS)))
-        return false;
-    return members->count <= MAX_TUPLE_FIELDS && 2 * seen >= members->count * objects->count &&
-           (in_all > 0 || members->count <= 2);
-}
-
-/* Whether the names are data, or at least the values are alike. */
-static bool is_dictionary(const struct place *place, const struct values *objects,
-                          const struct members *members)
+/* Whether the names are data, such as ids or dates. */
+static bool is_dictionary(const struct members *members)
 {
     size_t identifiers = 0;
     for (size_t i = 0; i < members->count; i++)
         identifiers += name_is_identifier(members->list[i]->name);
-    if (members->is_partial || 2 * identifiers < members->count)
-        return true;
-    struct values inside = values_inside(objects, place->json);
-    unsigned kinds = values_kinds(&inside, place->json);
-    values_done(&inside);
-    return is_one_kind(kinds) && kinds != VALUE_OBJECT &&
-           !name_ends_with_word(place->name, FREE_FORM_WORDS);
+    return members->is_partial || 2 * identifiers < members->count;
 }
 
-/* Protobuf's and Firestore's. A duration of Protobuf has the same members. */
+/* Protobuf's and Firestore's. A duration of Protobuf has the same members, and fewer seconds. */
 static bool are_timestamps(const struct place *place, const struct values *objects,
                            const struct members *members)
 {
+    const struct member *seconds = members_find(members, PH_STR("seconds"));
+    if (!seconds)
+        seconds = members_find(members, PH_STR("_seconds"));
     struct proposal instant = scalars_instant(place, objects);
-    return place->keys.as == PH_AS_IS && members->count == 2 &&
-           (members_find(members, PH_STR("nanos")) ||
-            members_find(members, PH_STR("_nanoseconds"))) &&
-           !name_has_word(place->name, DURATION_WORDS) && place_fits(place, objects, &instant);
+    return place->keys.as == PH_AS_IS && members->count == 2 && seconds &&
+           (place_keys_decide_type(place) || scalars_are_epochs(place, &seconds->values)) &&
+           place_fits(place, objects, &instant);
 }
 
 static struct proposal guess_declared_objects(const struct place *place,
@@ -194,17 +171,14 @@ static struct proposal guess_by_members(const struct place *place, const struct 
         return scalars_instant(place, objects);
     if (place_keys_decide_type(place))
         return guess_map(place, objects, members);
-    if (objects->shape_count) /* a schema says that it can be anything */
-        return guess_free_form(place, objects);
-    if (has_fixed_fields(place, objects, members) && reserve_tuple(place, members))
-        return guess_tuple(place, members);
-    return is_dictionary(place, objects, members) ? guess_map(place, objects, members)
-                                                  : guess_free_form(place, objects);
+    /* Any member may come later, and a Tuple would have no room for it. */
+    return !objects->shape_count && is_dictionary(members) ? guess_map(place, objects, members)
+                                                           : guess_free_form(place, objects);
 }
 
 static struct proposal guess_objects(const struct place *place, const struct values *objects)
 {
-    if (place->has_few_values)
+    if (place->has_few_values && !values_are_declared(objects))
         return guess_free_form(place, objects);
     struct members members =
         members_collect(objects, place->json, place->mapping->field_names == PH_FIELD_NAMES_LOOSE);
@@ -228,10 +202,57 @@ static struct proposal guess_variant(const struct place *place, const struct val
         struct proposal member =
             kind == VALUE_TEXT ? scalars_string(place, &some, NOTE_NONE) : guess_type(place, &some);
         values_done(&some);
+        member.is_nullable = false; /* the Variant has its own NULL */
         if (member.kind != PH_TYPE_STRING || !has_string)
             proposal_add_child(&variant, member);
         has_string |= member.kind == PH_TYPE_STRING;
     }
+    return variant;
+}
+
+/* Whether a Tuple for it has a field that is NULL only if the whole record is. */
+static bool has_required_scalar(const ph_shape *record)
+{
+    for (size_t i = 0; i < record->child_count; i++) {
+        const ph_shape *field = &record->children[i];
+        bool is_scalar = field->kind > PH_SHAPE_NULL && field->kind < PH_SHAPE_ARRAY;
+        if (!field->is_optional &&
+            (is_scalar || (field->kind == PH_SHAPE_RECORD && has_required_scalar(field))))
+            return true;
+    }
+    return false;
+}
+
+/* Whether its usual type would make an empty one of a null. An array or a map whose only other
+ * branch is null is left so, as it is in JSON. */
+static bool hides_null(const ph_shape *shape)
+{
+    bool is_branch = shape->branch_name != NULL;
+    if (shape->kind == PH_SHAPE_RECORD)
+        return (shape->is_optional || is_branch) && !has_required_scalar(shape);
+    return (shape->kind == PH_SHAPE_ARRAY || shape->kind == PH_SHAPE_MAP) &&
+           shape->is_optional != is_branch;
+}
+
+static bool need_own_null(const struct values *values)
+{
+    for (size_t i = 0; values->is_optional && i < values->shape_count; i++)
+        if (hides_null(values->shapes[i]))
+            return true;
+    return false;
+}
+
+/* A Tuple, an Array or a Map cannot be Nullable, but a Variant of it has a NULL. */
+static struct proposal guess_with_null(const struct place *place, struct values values)
+{
+    values.is_optional = false;
+    struct proposal type = guess_type(place, &values);
+    if (!type.child_count) {
+        type.is_nullable = true;
+        return type;
+    }
+    struct proposal variant = {.kind = PH_TYPE_VARIANT, .note = NOTE_VARIANT_FOR_NULL};
+    proposal_add_child(&variant, type);
     return variant;
 }
 
@@ -253,6 +274,8 @@ static struct proposal guess_by_kinds(const struct place *place, const struct va
         return scalars_string(place, values, NOTE_MIXED_KINDS);
     if (place->depth == MAX_DEPTH)
         return scalars_string(place, values, NOTE_TOO_DEEP);
+    if (need_own_null(values) && !place_keys_decide_type(place))
+        return guess_with_null(place, *values);
     if (kinds == VALUE_ARRAY)
         return with_contents((struct proposal){.kind = PH_TYPE_ARRAY}, *place, values);
     return guess_objects(place, values);
@@ -260,8 +283,9 @@ static struct proposal guess_by_kinds(const struct place *place, const struct va
 
 static bool server_has(unsigned version, ph_type_kind kind)
 {
-    return !version || ((kind != PH_TYPE_JSON || version >= JSON_VERSION) &&
-                        (kind != PH_TYPE_TIME || version >= TIME64_VERSION));
+    if (kind == PH_TYPE_JSON || kind == PH_TYPE_VARIANT)
+        return !version || version >= JSON_VERSION;
+    return kind != PH_TYPE_TIME || !version || version >= TIME64_VERSION;
 }
 
 struct proposal guess_type(const struct place *place, const struct values *values)
@@ -273,15 +297,19 @@ struct proposal guess_type(const struct place *place, const struct values *value
     return scalars_string(place, values, NOTE_NONE);
 }
 
-struct proposal guess_for_one_value(ph_json *json, ph_json_value value, unsigned server_version)
+struct proposal guess_for_one_value(ph_json *json, ph_json_value value,
+                                    const struct values *declared, unsigned server_version)
 {
     struct place place = {
         .json = json,
         .mapping = &(const ph_mapping){0},
+        .room = &(size_t){ONE_VALUE_ROOM},
         .server_version = server_version,
         .has_few_values = true,
     };
     struct values values = {0};
+    if (declared)
+        values_merge(&values, declared);
     if (value.size <= MAX_ONE_VALUE)
         values_add(&values, json, value.start);
     struct proposal type = guess_type(&place, &values);

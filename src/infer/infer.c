@@ -2,7 +2,9 @@
  * second converts each record for its table, which is what shows that it fits. */
 #include "pubhouse/infer.h"
 
+#include "changes.h"
 #include "pubhouse/convert/pass.h"
+#include "pubhouse/infer/schema_fields.h"
 #include "table.h"
 
 #include <stdlib.h>
@@ -26,8 +28,8 @@ struct inference {
 
     struct proposed_table *tables;
     size_t table_count;
-    struct target *targets; /* as the config's */
-    ph_error compile_error; /* the latest */
+    struct target *targets; /* as the sample's */
+    ph_error no_converter;  /* why the latest record got none */
     ph_buf row;
 
     ph_buf reasons; /* notes on the first that were refused */
@@ -50,14 +52,6 @@ static size_t records_read(const struct inference *self)
 /* Deals with the record in hand, which is of the sample's message at `index`. */
 typedef void take_fn(struct inference *self, size_t index);
 
-static bool open_message(const ph_infer_input *input, const ph_message *message, ph_error *error)
-{
-    if (input->open)
-        return input->open(input->context, message, error);
-    return ph_reader_open(input->reader, message, SIZE_MAX) == PH_READER_OPEN ||
-           ph_fail(error, "a message names a schema that is not known");
-}
-
 static bool may_read_more(const struct inference *self)
 {
     return records_read(self) < self->record_limit;
@@ -67,7 +61,7 @@ static bool read_records(struct inference *self, take_fn *take, ph_error *error)
 {
     self->counts = (ph_record_counts){0};
     for (size_t i = 0; i < self->input->count && may_read_more(self); i++) {
-        if (!open_message(self->input, &self->input->messages[i], error))
+        if (!sample_open(self->input, i, error))
             return false;
         while (ph_pass_has_record(self->pass) && may_read_more(self)) {
             take(self, i);
@@ -90,15 +84,15 @@ static void collect(struct inference *self, size_t index)
         sample_add(&self->sample, &result->record, result->target);
 }
 
-static struct proposed_table *table_of(struct inference *self, const ph_target *target)
+static struct proposed_table *table_of(struct inference *self, const struct sampled_target *target)
 {
-    const char *name = target->table ? target->table : DEFAULT_TABLE;
+    const char *database = target->target->database;
     for (size_t i = 0; i < self->table_count; i++)
-        if (ph_texts_equal(self->tables[i].database, target->database) &&
-            ph_texts_equal(self->tables[i].name, name))
+        if (ph_texts_equal(self->tables[i].database, database) &&
+            ph_texts_equal(self->tables[i].name, target->table))
             return &self->tables[i];
-    self->tables[self->table_count] =
-        (struct proposed_table){.database = target->database, .name = name};
+    self->tables[self->table_count] = (struct proposed_table){
+        .database = database, .name = target->table, .changes = self->input->changes};
     return &self->tables[self->table_count++];
 }
 
@@ -109,7 +103,8 @@ static bool compile(const struct inference *self, struct target *target, ph_erro
     for (size_t i = 0; i < target->table->column_count; i++) {
         const struct proposed_column *column = &target->table->columns[i];
         char *type = proposal_sql(&column->type);
-        ph_schema_add(&schema, column->name, type, PH_COLUMN_PLAIN, "");
+        ph_schema_add(&schema, column->name, type, PH_COLUMN_PLAIN, "")->is_guessed =
+            proposed_column_is_guessed(column);
         free(type);
     }
     ph_record_rules rules = ph_record_rules_of(self->config);
@@ -122,22 +117,24 @@ static bool compile(const struct inference *self, struct target *target, ph_erro
 
 static bool propose_tables(struct inference *self, ph_error *error)
 {
-    const ph_config *config = self->config;
-    for (size_t i = 0; i < config->target_count; i++)
-        self->targets[i] = (struct target){.mapping = &config->targets[i].mapping,
-                                           .table = table_of(self, &config->targets[i])};
+    struct sample *sample = &self->sample;
+    self->tables = ph_alloc_zero(sample->target_count, sizeof *self->tables);
+    self->targets = ph_alloc_zero(sample->target_count, sizeof *self->targets);
+    for (size_t i = 0; i < sample->target_count; i++)
+        self->targets[i] = (struct target){.mapping = sample->targets[i]->mapping,
+                                           .table = table_of(self, sample->targets[i])};
 
-    const struct sampled_target **sampled = ph_alloc_zero(config->target_count, sizeof *sampled);
+    const struct sampled_target **sampled = ph_alloc_zero(sample->target_count, sizeof *sampled);
     for (size_t i = 0; i < self->table_count; i++) {
         size_t count = 0;
-        for (size_t k = 0; k < config->target_count; k++)
+        for (size_t k = 0; k < sample->target_count; k++)
             if (self->targets[k].table == &self->tables[i])
-                sampled[count++] = &self->sample.targets[k];
-        proposed_table_fill(&self->tables[i], &self->sample, sampled, count);
+                sampled[count++] = sample->targets[k];
+        proposed_table_fill(&self->tables[i], sample, sampled, count);
     }
     free(sampled);
 
-    for (size_t i = 0; i < config->target_count; i++)
+    for (size_t i = 0; i < sample->target_count; i++)
         if (!compile(self, &self->targets[i], error))
             return false;
     return true;
@@ -192,7 +189,7 @@ static const char *hint_for_format(const ph_payload_settings *settings, const ph
 static struct proposal retype(struct inference *self, const struct proposed_table *table,
                               struct proposed_column *column, struct proposal type)
 {
-    for (size_t i = 0; i < self->config->target_count; i++) {
+    for (size_t i = 0; i < self->sample.target_count; i++) {
         if (self->targets[i].table == table) {
             ph_converter_free(self->targets[i].converter);
             self->targets[i].converter = NULL;
@@ -208,13 +205,17 @@ static bool is_widest(const struct proposal *type)
     return type->kind == PH_TYPE_STRING && type->is_nullable && !type->is_low_cardinality;
 }
 
-/* NULL if the settings do not apply to the table as it has been widened. */
-static ph_converter *converter_of(void *owner, size_t index, const ph_record *record)
+/* NULL if the record has no table, or the settings do not apply to that as it has been widened. */
+static ph_converter *converter_of(void *owner, size_t given, const ph_record *record)
 {
-    (void)record;
     struct inference *self = owner;
+    size_t index = sample_find(&self->sample, record, given);
+    if (index == self->sample.target_count) {
+        ph_fail(&self->no_converter, "%s", sample_refuses_table(&self->sample, record, given));
+        return NULL;
+    }
     struct target *target = &self->targets[index];
-    bool has_one = target->converter || compile(self, target, &self->compile_error);
+    bool has_one = target->converter || compile(self, target, &self->no_converter);
     return has_one ? target->converter : NULL;
 }
 
@@ -232,9 +233,10 @@ static const ph_record_result *fit(struct inference *self)
     const ph_record_result *result = convert(self);
     if (result->conversion != PH_MISMATCH)
         return result;
-    const struct proposed_table *table = self->targets[result->target].table;
+    size_t index = sample_find(&self->sample, &result->record, result->target);
+    const struct proposed_table *table = self->targets[index].table;
     struct proposed_column *column = proposed_table_column(table, result->refusal.column);
-    if (!column || column->is_metadata || is_widest(&column->type))
+    if (!column || column->is_fixed || is_widest(&column->type))
         return result;
 
     struct proposal widest = {.kind = PH_TYPE_STRING, .is_nullable = true, .note = NOTE_WIDENED};
@@ -260,7 +262,7 @@ static void note_refusal(struct inference *self, size_t index, const ph_record_r
     const size_t *lines = self->input->lines;
     ph_error reason;
     ph_fail(&reason, "%s %zu: %s", lines ? "line" : "message", lines ? lines[index] : index + 1,
-            result->fate == PH_RECORD_ROUTED ? self->compile_error.text : result->refusal.message);
+            result->fate == PH_RECORD_ROUTED ? self->no_converter.text : result->refusal.message);
     if (records_refused(self) == 0)
         self->first_reason = reason;
     notes_add(&self->reasons, "  %s", reason.text);
@@ -288,8 +290,11 @@ static void add_summary(const struct inference *self, ph_buf *sql)
 {
     size_t fitted = self->counts.rows, dropped = self->counts.dropped;
     size_t refused = records_refused(self);
-    notes_add(sql, "Inferred from %zu record%s in %zu message%s.", fitted, plural(fitted),
-              self->input->count, plural(self->input->count));
+    if (self->input->count)
+        notes_add(sql, "Inferred from %zu record%s in %zu message%s.", fitted, plural(fitted),
+                  self->input->count, plural(self->input->count));
+    else
+        notes_add(sql, "Inferred from the schema alone.");
     if (self->record_limit != SIZE_MAX)
         notes_add(sql, "Further records were not read. Raise maxBufferedBytes to read more.");
     if (dropped)
@@ -300,11 +305,22 @@ static void add_summary(const struct inference *self, ph_buf *sql)
     ph_buf_add_str(sql, ph_buf_str(&self->reasons));
     if (self->format_hint)
         notes_add(sql, "%s", self->format_hint);
+    if (self->input->changes)
+        changes_add_settings(self->input->changes, sql);
+}
+
+/* Without messages, that is a record of the schema. */
+static bool has_records(const struct inference *self)
+{
+    const ph_shape *shape = ph_reader_shape(self->input->reader);
+    if (self->input->count || !shape)
+        return self->counts.rows > 0;
+    return ph_shape_has_records(shape, &self->config->payload);
 }
 
 static bool require_records(const struct inference *self, ph_error *error)
 {
-    if (self->counts.rows)
+    if (has_records(self))
         return true;
     if (records_refused(self))
         return ph_fail(error, "no table could take any record of the sample; %s%s%s",
@@ -312,13 +328,15 @@ static bool require_records(const struct inference *self, ph_error *error)
                        self->format_hint ? self->format_hint : "");
     if (self->counts.dropped)
         return ph_fail(error, "the settings drop every record of the sample");
-    return ph_fail(error, "the sample has no records");
+    return ph_fail(error, "the %s has no records", self->input->count ? "sample" : "schema");
 }
 
 static ph_infer_result infer(struct inference *self, ph_buf *sql, ph_error *error)
 {
     if (!read_records(self, collect, error))
         return PH_INFER_NO_RECORDS;
+    if (!self->input->count && has_records(self))
+        sample_add_schema(&self->sample, ph_reader_shape(self->input->reader));
     sample_finish(&self->sample);
     if (!propose_tables(self, error))
         return PH_INFER_BAD_SETTINGS;
@@ -328,7 +346,7 @@ static ph_infer_result infer(struct inference *self, ph_buf *sql, ph_error *erro
     for (size_t i = 0; i < self->table_count; i++) {
         if (i > 0)
             ph_buf_add_byte(sql, '\n');
-        proposed_table_add_sql(&self->tables[i], sql);
+        proposed_table_add_sql(&self->tables[i], self->config->deduplicate_messages, sql);
     }
     return PH_INFERRED;
 }
@@ -337,14 +355,12 @@ ph_infer_result ph_infer(const ph_config *config, const ph_infer_input *input, p
                          ph_error *error)
 {
     struct inference self = {.config = config, .input = input, .record_limit = SIZE_MAX};
-    self.tables = ph_alloc_zero(config->target_count, sizeof *self.tables);
-    self.targets = ph_alloc_zero(config->target_count, sizeof *self.targets);
     self.pass = ph_pass_new(input->reader, converter_of, &self);
     sample_init(&self.sample, config);
 
     ph_infer_result result = infer(&self, sql, error);
 
-    for (size_t i = 0; i < config->target_count; i++) {
+    for (size_t i = 0; self.targets && i < self.sample.target_count; i++) {
         ph_converter_free(self.targets[i].converter);
         proposed_table_done(&self.tables[i]);
     }

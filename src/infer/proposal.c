@@ -13,12 +13,32 @@ void proposal_add_child(struct proposal *parent, struct proposal child)
     PH_APPEND(parent->children, parent->child_count, child);
 }
 
+struct proposal proposal_in_arrays(struct proposal type, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        struct proposal array = {.kind = PH_TYPE_ARRAY, .note = type.note};
+        proposal_add_child(&array, type);
+        type = array;
+    }
+    return type;
+}
+
 void proposal_done(struct proposal *type)
 {
     for (size_t i = 0; i < type->child_count; i++)
         proposal_done(&type->children[i]);
     free(type->children);
     free(type->field);
+}
+
+bool proposal_can_round(const struct proposal *type)
+{
+    for (size_t i = 0; i < type->child_count; i++)
+        if (proposal_can_round(&type->children[i]))
+            return true;
+    return type->kind == PH_TYPE_FLOAT || type->kind == PH_TYPE_DECIMAL ||
+           type->kind == PH_TYPE_DATE || type->kind == PH_TYPE_DATETIME ||
+           type->kind == PH_TYPE_TIME;
 }
 
 /* ---- SQL ---- */
@@ -40,9 +60,10 @@ static const char *const note_words[] = {
     [NOTE_EMPTY_STRINGS] = "with `emptyString: missing`, it could have a narrower type",
     [NOTE_JSON_TEXT] = "JSON in a string, which `as: json` in `columns` would read",
     [NOTE_DURATION_TEXT] = "durations, which `as: duration` in `columns` would make seconds",
-    [NOTE_FIELDS_VARY] = "its fields vary (JSON needs ClickHouse 25.3)",
+    [NOTE_NEEDS_JSON] = "JSON needs ClickHouse 25.3; before that, use String",
     [NOTE_UNSTORABLE_JSON] = "objects that a JSON column would reject or change, kept as text",
     [NOTE_NEEDS_VARIANT] = "Variant needs ClickHouse 25.3",
+    [NOTE_VARIANT_FOR_NULL] = "the Variant (ClickHouse 25.3) tells null from empty",
     [NOTE_NEEDS_TIME64] = "Time64 needs ClickHouse 25.12",
     [NOTE_WHOLE_RECORD] = "the whole record",
 };
@@ -97,12 +118,13 @@ static void add_parameters(ph_buf *sql, const struct proposal *type)
 static void add_type(ph_buf *sql, const struct proposal *type, int indent);
 
 static void add_line(ph_buf *sql, const char *name, const struct proposal *type, int indent,
-                     bool is_last)
+                     const char *clause, bool is_last)
 {
     ph_buf_printf(sql, "%*s", indent, "");
     ph_sql_add_name(sql, name);
     ph_sql_add(sql, " ");
     add_type(sql, type, indent);
+    ph_sql_add(sql, clause);
     if (!is_last)
         ph_sql_add(sql, ",");
     if (type->note)
@@ -115,7 +137,7 @@ static void add_children(ph_buf *sql, const struct proposal *type, int indent)
     if (type->kind == PH_TYPE_TUPLE && indent) {
         ph_sql_add(sql, "(\n");
         for (size_t i = 0; i < type->child_count; i++)
-            add_line(sql, type->children[i].field, &type->children[i], indent + INDENT,
+            add_line(sql, type->children[i].field, &type->children[i], indent + INDENT, "",
                      i + 1 == type->child_count);
         ph_buf_printf(sql, "%*s)", indent, "");
         return;
@@ -155,9 +177,10 @@ char *proposal_sql(const struct proposal *type)
     return ph_buf_text(&sql);
 }
 
-void proposal_add_column(ph_buf *sql, const char *name, const struct proposal *type, bool is_last)
+void proposal_add_column(ph_buf *sql, const char *name, const struct proposal *type,
+                         bool is_guessed, bool is_last)
 {
-    add_line(sql, name, type, INDENT, is_last);
+    add_line(sql, name, type, INDENT, is_guessed ? " COMMENT '" PH_ADDED_COMMENT "'" : "", is_last);
 }
 
 size_t proposal_line_size(ph_str name)

@@ -27,9 +27,10 @@ enum type_note {
     NOTE_EMPTY_STRINGS,
     NOTE_JSON_TEXT,
     NOTE_DURATION_TEXT,
-    NOTE_FIELDS_VARY,
+    NOTE_NEEDS_JSON,
     NOTE_UNSTORABLE_JSON,
     NOTE_NEEDS_VARIANT,
+    NOTE_VARIANT_FOR_NULL,
     NOTE_NEEDS_TIME64,
     NOTE_WHOLE_RECORD,
 };
@@ -51,12 +52,18 @@ struct proposal {
 
 /* Takes over `child`. */
 void proposal_add_child(struct proposal *parent, struct proposal child);
+/* Takes over `type`, and puts so many levels of Array around it. */
+struct proposal proposal_in_arrays(struct proposal type, unsigned count);
 void proposal_done(struct proposal *type);
 
 /* On one line and without notes. The caller frees it. */
 char *proposal_sql(const struct proposal *type);
-/* Adds a column to a CREATE TABLE: a line for it and for each field of a Tuple, with notes. */
-void proposal_add_column(ph_buf *sql, const char *name, const struct proposal *type, bool is_last);
+/* Whether a column of the type rounds or cuts some values, unless it has PH_ADDED_COMMENT. */
+bool proposal_can_round(const struct proposal *type);
+/* Adds a column to a CREATE TABLE: a line for it and for each field of a Tuple, with notes. One
+ * that `is_guessed` has that comment. */
+void proposal_add_column(ph_buf *sql, const char *name, const struct proposal *type,
+                         bool is_guessed, bool is_last);
 /* About the bytes that a line for a column or a field of that name takes. */
 size_t proposal_line_size(ph_str name);
 

@@ -13,8 +13,8 @@
 #define DATE_DIGITS 8
 #define UUID_TEXT_SIZE 36
 
-#define TIME_WORDS                                                                                 \
-    "time timestamp ts at date datetime epoch created updated modified deleted expires iat exp"
+#define INSTANT_WORDS "time timestamp ts at datetime epoch created updated modified deleted expires"
+#define TIME_WORDS INSTANT_WORDS " date iat exp"
 #define AMOUNT_WORDS "duration elapsed latency response cpu total wait spent count id"
 /* The seconds that an epoch is taken to lie between: the years 2000 and 2100. */
 #define FIRST_EPOCH 946684800
@@ -79,8 +79,7 @@ bool place_fits(const struct place *place, const struct values *values, const st
     ph_mapping mapping = *place->mapping;
     mapping.missing_field = PH_MISSING_STRICT;
     char *sql = proposal_sql(type);
-    struct trial *trial =
-        trial_new(sql, &place->keys, &mapping, place->server_version, place->has_few_values);
+    struct trial *trial = trial_new(sql, &place->keys, &mapping, place->server_version, true);
     free(sql);
 
     bool fits = trial != NULL;
@@ -99,6 +98,12 @@ static bool choose_if_it_fits(const struct place *place, const struct values *va
         return false;
     *type = candidate;
     return true;
+}
+
+/* Whether the values are so many that later ones are likely to have the same form. */
+static bool are_many(const struct place *place, const struct values *values)
+{
+    return !place->has_few_values && !place->has_few_records && values->count >= REAL_SAMPLE;
 }
 
 typedef bool text_test_fn(ph_str text);
@@ -297,11 +302,26 @@ static struct time_survey survey_times(const struct place *place, const struct v
     return all;
 }
 
+bool scalars_are_epochs(const struct place *place, const struct values *values)
+{
+    struct time_survey all = survey_times(place, values);
+    return all.unit && !all.has_doubtful;
+}
+
+/* Midnights are often written as dates. A column's pattern leaves no doubt. */
+static bool are_days(const struct place *place, const struct values *values,
+                     const struct time_survey *all)
+{
+    return !all->has_time_of_day &&
+           (place->keys.time_formats ||
+            (are_many(place, values) && !name_ends_with_word(place->name, INSTANT_WORDS)));
+}
+
 /* Whatever digits the values have, later ones may have all nine. */
 static bool choose_surveyed_time(const struct place *place, const struct values *values,
                                  const struct time_survey *all, struct proposal *type)
 {
-    if (!all->has_time_of_day)
+    if (are_days(place, values, all))
         return (!all->has_old_date &&
                 choose_if_it_fits(place, values, sized(PH_TYPE_DATE, 2), type)) ||
                choose_if_it_fits(place, values, sized(PH_TYPE_DATE, 4), type);
@@ -331,7 +351,8 @@ static bool choose_time(const struct place *place, const struct values *values,
     struct time_survey all = survey_times(place, values);
     if (!all.has_plausible || all.has_doubtful || all.places > NANOSECOND_DIGITS)
         return false;
-    if (place->has_few_values && (all.needs_name || !all.has_time_of_day))
+    if ((place->has_few_values && all.needs_name) ||
+        (!all.has_time_of_day && !are_many(place, values)))
         return false;
     if ((all.needs_name && !is_name_of_time(place->name, all.unit)) ||
         !choose_surveyed_time(place, values, &all, type))
@@ -357,11 +378,11 @@ static bool has_no_colon(ph_str text)
 static bool choose_address(const struct place *place, const struct values *values,
                            struct proposal *type)
 {
-    if (place->has_few_values)
+    if (!are_many(place, values))
         return false;
     return (all_are(place, values, has_size_of_uuid) &&
             choose_if_it_fits(place, values, (struct proposal){.kind = PH_TYPE_UUID}, type)) ||
-           (values->count && !all_are(place, values, has_no_colon) &&
+           (!all_are(place, values, has_no_colon) &&
             choose_if_it_fits(place, values, (struct proposal){.kind = PH_TYPE_IPV6}, type));
 }
 
@@ -411,7 +432,7 @@ static bool is_category(const struct place *place, const struct values *values)
     if (name_ends_with_word(place->name, CATEGORY_WORDS))
         return true;
     if (name_ends_with_word(place->name, OPEN_WORDS))
-        return values->count && all.distinct * 20 <= values->count;
+        return all.distinct * 20 <= values->count;
     return repeats >= MIN_REPEATS && repeats * 4 >= values->count;
 }
 
@@ -441,7 +462,7 @@ static struct proposal string_for_text(const struct place *place, const struct v
     else if (values->count && are_durations(place, values))
         type.note = NOTE_DURATION_TEXT;
     else
-        type.is_low_cardinality = is_category(place, values);
+        type.is_low_cardinality = are_many(place, values) && is_category(place, values);
     return type;
 }
 
@@ -449,6 +470,7 @@ static struct proposal string_for_text(const struct place *place, const struct v
 
 #define BIT(kind) (1U << (kind))
 #define SMALL_INTEGERS (BIT(PH_SHAPE_INT32) | BIT(PH_SHAPE_UINT32))
+#define INTEGERS (SMALL_INTEGERS | BIT(PH_SHAPE_INT64) | BIT(PH_SHAPE_UINT64))
 #define FLOATS (BIT(PH_SHAPE_FLOAT32) | BIT(PH_SHAPE_FLOAT64))
 
 /* All the shapes at a place, as one. All zero is none. */
@@ -519,10 +541,9 @@ static const struct {
     {BIT(PH_SHAPE_UINT32), {.kind = PH_TYPE_UINT, .size = 4}},
     {SMALL_INTEGERS | BIT(PH_SHAPE_INT64), {.kind = PH_TYPE_INT, .size = 8}},
     {BIT(PH_SHAPE_UINT32) | BIT(PH_SHAPE_UINT64), {.kind = PH_TYPE_UINT, .size = 8}},
-    {SMALL_INTEGERS | BIT(PH_SHAPE_INT64) | BIT(PH_SHAPE_UINT64),
-     {.kind = PH_TYPE_INT, .size = 16}},
+    {INTEGERS, {.kind = PH_TYPE_INT, .size = 16}},
     {BIT(PH_SHAPE_FLOAT32), {.kind = PH_TYPE_FLOAT, .size = 4}},
-    {FLOATS | SMALL_INTEGERS, {.kind = PH_TYPE_FLOAT, .size = 8}},
+    {FLOATS | INTEGERS, {.kind = PH_TYPE_FLOAT, .size = 8}},
     {BIT(PH_SHAPE_UUID), {.kind = PH_TYPE_UUID}},
     /* An Enum would refuse a new symbol. */
     {BIT(PH_SHAPE_ENUM), {.kind = PH_TYPE_STRING, .is_low_cardinality = true}},
@@ -563,14 +584,12 @@ static bool choose_declared(const struct place *place, const struct values *valu
     if (!type_of_declaration(all, type)) {
         if (values_kinds(values, place->json) != VALUE_NUMBER)
             return false;
-        if (!(all.kinds & BIT(PH_SHAPE_DECIMAL)))
-            return choose_number(place, values, type);
         *type = string(NOTE_TOO_MANY_DIGITS); /* whatever the sample has, later ones may */
         return true;
     }
     if (place_fits(place, values, type))
         return true;
-    if (place->has_few_values && choose_time(place, values, type)) /* its scale was only a guess */
+    if (place->has_few_values && choose_time(place, values, type)) /* with fewer digits */
         return true;
     *type = string(NOTE_OUT_OF_RANGE);
     if (all.kinds == BIT(PH_SHAPE_ENUM))
@@ -648,7 +667,8 @@ static struct values without_empty_strings(const struct values *values, ph_json 
 static struct proposal finish(const struct place *place, const struct values *values,
                               struct proposal type)
 {
-    type.is_nullable |= values->is_optional || place->has_few_values;
+    type.is_nullable |= values->is_optional || place->has_few_values ||
+                        (place->has_few_records && !values_are_declared(values));
     type.is_low_cardinality &= !place->has_few_values;
     return type;
 }

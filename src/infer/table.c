@@ -1,5 +1,7 @@
 #include "table.h"
 
+#include "branches.h"
+#include "changes.h"
 #include "guess.h"
 #include "pubhouse/convert/layout.h"
 #include "pubhouse/sql/quoting.h"
@@ -44,7 +46,7 @@ struct chooser {
     size_t room;
     struct name_list left_out; /* the fields that get no column */
     bool has_unlisted_fields;  /* there were more than even get a name */
-    bool has_tuple;
+    struct name_list merged;   /* the fields with a union whose branches the columns do not show */
 };
 
 /* ---- Notes ---- */
@@ -118,15 +120,18 @@ static void hint_at_field(ph_buf *notes, const struct members *fields, const str
 }
 
 /* Without a table, only its looks can tell an envelope. */
-static void hint_at_envelope(ph_buf *notes, const struct members *fields, ph_json *json)
+static void hint_at_envelope(ph_buf *notes, const struct members *fields, const ph_mapping *mapping,
+                             ph_json *json)
 {
     if (members_find(fields, PH_STR("op")) &&
         (has_objects(fields, "after", json) || has_objects(fields, "before", json))) {
         notes_add(notes, "These look like change events. For the changed rows, set"
-                         " `recordsAt: [/after, /before]`, and infer again.");
+                         " `recordsAt: [/after, /before]`, write any pointer into the rest as "
+                         "`message:/...`, and infer again.");
         return;
     }
-    for (size_t i = 0; fields->count <= MAX_ENVELOPE_FIELDS && i < fields->count; i++)
+    for (size_t i = 0;
+         !mapping->column_count && fields->count <= MAX_ENVELOPE_FIELDS && i < fields->count; i++)
         hint_at_field(notes, fields, fields->list[i], json);
 }
 
@@ -147,12 +152,18 @@ static void hint_at_loose_names(ph_buf *notes, const struct values *records,
 
 /* ---- A table ---- */
 
-static void add_column(struct proposed_table *table, const char *name, struct proposal type,
-                       bool is_metadata)
+/* The result is valid until the next column is added. */
+static struct proposed_column *add_column(struct proposed_table *table, const char *name,
+                                          struct proposal type)
 {
     PH_APPEND(table->columns, table->column_count,
-              (struct proposed_column){
-                  .name = ph_strdup(name), .type = type, .is_metadata = is_metadata});
+              (struct proposed_column){.name = ph_strdup(name), .type = type});
+    return &table->columns[table->column_count - 1];
+}
+
+bool proposed_column_is_guessed(const struct proposed_column *column)
+{
+    return !column->is_metadata && proposal_can_round(&column->type);
 }
 
 struct proposed_column *proposed_table_column(const struct proposed_table *table, const char *name)
@@ -170,6 +181,7 @@ void proposed_table_done(struct proposed_table *table)
         proposal_done(&table->columns[i].type);
     }
     free(table->columns);
+    members_done(&table->key);
     ph_buf_done(&table->notes);
 }
 
@@ -195,6 +207,12 @@ static bool is_metadata(const struct chooser *self, const char *name)
 {
     const ph_metadata_column *metadata = ph_metadata_column_named(name);
     return metadata && (metadata->kind != PH_METADATA_RECORD_INDEX || self->config->payload.split);
+}
+
+static bool is_of_event(const struct chooser *self, const char *name)
+{
+    return self->table->changes &&
+           changes_have_column(self->table->changes, name, &(struct proposal){0});
 }
 
 /* ---- Candidates ---- */
@@ -234,12 +252,13 @@ static void add_fields(struct chooser *self, const struct sampled_target *target
 /* An entry that all tables inherit goes to those that have a value for it, and to the last. */
 static void add_mapped(struct chooser *self, const struct sampled_target *target)
 {
-    bool is_last =
-        target->mapping == &self->config->targets[self->config->target_count - 1].mapping;
+    bool is_last = target->target == &self->config->targets[self->config->target_count - 1] &&
+                   !(ph_target_has_placeholders(target->target) && target->record_count);
     for (size_t i = 0; i < target->mapping->column_count; i++) {
         const struct sampled_column *column = &target->columns[i];
         const ph_column_settings *settings = column->settings;
         bool is_wanted = !settings->inherited || is_last || column->values.count ||
+                         is_of_event(self, settings->name) ||
                          has_source(settings, PH_SOURCE_RECORD) ||
                          has_source(settings, PH_SOURCE_UNKNOWN_FIELDS);
         if (is_wanted &&
@@ -256,8 +275,8 @@ static void add_target(struct chooser *self, const struct sampled_target *target
     add_mapped(self, target);
     if (!is_loose)
         hint_at_loose_names(&self->table->notes, &target->records, &fields, self->json);
-    if (!self->config->payload.records_at_count && !target->mapping->column_count)
-        hint_at_envelope(&self->table->notes, &fields, self->json);
+    if (!self->config->payload.records_at_count)
+        hint_at_envelope(&self->table->notes, &fields, target->mapping, self->json);
     members_done(&fields);
     self->record_count += target->record_count;
 }
@@ -311,37 +330,103 @@ static struct proposal map_of_strings(bool has_few_keys)
     return map;
 }
 
-static bool has_tuple(const struct proposal *type)
+static struct place place_of(struct chooser *self, ph_str name, const ph_column_settings *settings)
 {
-    for (size_t i = 0; i < type->child_count; i++)
-        if (has_tuple(&type->children[i]))
-            return true;
-    return type->kind == PH_TYPE_TUPLE;
+    return (struct place){
+        .json = self->json,
+        .mapping = self->targets[0]->mapping,
+        .keys = place_keys_of(settings),
+        .name = name,
+        .room = &self->room,
+        .has_few_records = self->record_count < REAL_SAMPLE && !(settings && settings->value),
+    };
 }
 
-static struct proposal choose_type(struct chooser *self, struct member *column)
+static struct proposal choose_type(struct chooser *self, const struct member *column)
 {
     const ph_column_settings *settings = settings_of(self, column->name);
     if (has_source(settings, PH_SOURCE_RECORD))
         return (struct proposal){.kind = PH_TYPE_STRING};
     if (has_source(settings, PH_SOURCE_UNKNOWN_FIELDS))
         return map_of_strings(false);
-    column->values.is_optional |= column->object_count < self->record_count ||
-                                  has_source(settings, PH_SOURCE_NONE) ||
-                                  (settings && settings->on_error == PH_ON_ERROR_MISSING);
-
-    struct place place = {
-        .json = self->json,
-        .mapping = self->targets[0]->mapping,
-        .keys = place_keys_of(settings),
-        .name = column->name,
-        .room = &self->room,
-    };
+    struct place place = place_of(self, column->name, settings);
     if (is_like_nested(self, column))
         return scalars_string(&place, &column->values, NOTE_LIKE_NESTED);
+    return guess_type(&place, &column->values);
+}
+
+static bool may_be_missing(const struct chooser *self, const struct member *column)
+{
+    const ph_column_settings *settings = settings_of(self, column->name);
+    /* A delete may have only the key. */
+    bool may_be_deleted =
+        self->table->changes && !column->values.shape_count && !(settings && settings->value);
+    return column->object_count < self->record_count || may_be_deleted ||
+           has_source(settings, PH_SOURCE_NONE) ||
+           (settings && settings->on_error == PH_ON_ERROR_MISSING);
+}
+
+static void add_branch_column(struct chooser *self, const struct branch_column *column)
+{
+    struct place place = place_of(self, ph_str_of(column->name), NULL);
+    place.depth = column->array_count;
     struct proposal type = guess_type(&place, &column->values);
-    self->has_tuple |= has_tuple(&type);
-    return type;
+    add_column(self->table, column->name, proposal_in_arrays(type, column->array_count));
+}
+
+/* Takes the room for them, if they can have these names. */
+static bool reserve_branch_columns(struct chooser *self, const struct member *field,
+                                   const struct branch_columns *columns)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < columns->count; i++) {
+        ph_str name = ph_str_of(columns->list[i].name);
+        const struct member *rival = members_find(&self->candidates, name);
+        const char *dot = strrchr(name.data, '.');
+        if (!name_suits_column(name) || (rival && rival != field) ||
+            (dot && !name_suits_element(ph_str_of(dot + 1))))
+            return false;
+        size += proposal_line_size(name);
+    }
+    if (size > self->room)
+        return false;
+    self->room -= size;
+    return true;
+}
+
+/* False if it adds none. */
+static bool add_branch_columns(struct chooser *self, const struct member *field)
+{
+    if (!values_hide_branches(&field->values))
+        return false;
+    struct branch_columns columns = branch_columns_of(field, self->json);
+    bool adds = !settings_of(self, field->name) && !members_find(&self->table->key, field->name) &&
+                reserve_branch_columns(self, field, &columns);
+    for (size_t i = 0; adds && i < columns.count; i++)
+        add_branch_column(self, &columns.list[i]);
+    if (!adds || columns.is_incomplete)
+        name_list_add(&self->merged, field->name);
+    branch_columns_done(&columns);
+    return adds;
+}
+
+static void add_chosen(struct chooser *self, struct member *chosen)
+{
+    struct proposed_table *table = self->table;
+    struct proposal type;
+    if (table->changes && changes_have_column(table->changes, chosen->name.data, &type)) {
+        add_column(table, chosen->name.data, type)->is_fixed = true;
+        return;
+    }
+    chosen->values.is_optional |= may_be_missing(self, chosen);
+    if (add_branch_columns(self, chosen))
+        return;
+    struct proposed_column *column =
+        add_column(table, chosen->name.data, choose_type(self, chosen));
+    if (members_find(&table->key, chosen->name)) {
+        column->type.is_nullable = false;
+        column->is_fixed = true;
+    }
 }
 
 /* Columns take their room in the statement first, and Tuples have what is left. */
@@ -352,8 +437,10 @@ static void add_columns(struct chooser *self)
     for (size_t i = 0; i < self->candidates.count; i++) {
         struct member *candidate = self->candidates.list[i];
         size_t size = proposal_line_size(candidate->name);
-        if (settings_of(self, candidate->name) || (count < MAX_COLUMNS && size <= self->room &&
-                                                   !is_like_subcolumn(self, candidate->name))) {
+        if (settings_of(self, candidate->name) ||
+            members_find(&self->table->key, candidate->name) ||
+            (count < MAX_COLUMNS && size <= self->room &&
+             !is_like_subcolumn(self, candidate->name))) {
             chosen[count++] = candidate;
             self->room -= PH_MIN(size, self->room);
         } else {
@@ -361,7 +448,7 @@ static void add_columns(struct chooser *self)
         }
     }
     for (size_t i = 0; i < count; i++)
-        add_column(self->table, chosen[i]->name.data, choose_type(self, chosen[i]), false);
+        add_chosen(self, chosen[i]);
     free(chosen);
 }
 
@@ -369,10 +456,12 @@ static void add_columns(struct chooser *self)
 
 static void add_metadata(struct chooser *self, const char *name, struct proposal type)
 {
-    if (proposed_table_column(self->table, name))
+    if (proposed_table_column(self->table, name)) {
         proposal_done(&type);
-    else
-        add_column(self->table, name, type, true);
+        return;
+    }
+    struct proposed_column *column = add_column(self->table, name, type);
+    column->is_metadata = column->is_fixed = true;
 }
 
 static bool has_catch_all(const struct chooser *self)
@@ -392,11 +481,11 @@ static void add_all_metadata(struct chooser *self)
     bool has_ordering_key = false;
     for (size_t i = 0; i < self->target_count; i++) {
         has_attributes |= self->targets[i]->has_attributes;
-        has_ordering_key |= self->targets[i]->has_ordering_key;
+        has_ordering_key |= self->targets[i]->ordering_key.size > 0;
     }
     bool misses_data = self->left_out.count || self->has_unlisted_fields ||
                        !self->table->column_count || self->config->payload.format == PH_FORMAT_RAW;
-    if (misses_data && !has_catch_all(self))
+    if (self->merged.count || (misses_data && !has_catch_all(self)))
         add_metadata(self, PH_RAW_MESSAGE_COLUMN,
                      (struct proposal){.kind = PH_TYPE_STRING, .note = NOTE_WHOLE_RECORD});
     if (has_attributes)
@@ -413,20 +502,51 @@ static void add_all_metadata(struct chooser *self)
 
 /* ---- All columns ---- */
 
-static void add_notes(struct chooser *self)
+static bool has_guessed_column(const struct proposed_table *table)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (proposed_column_is_guessed(&table->columns[i]))
+            return true;
+    return false;
+}
+
+static void add_notes(struct chooser *self, bool has_messages)
 {
     ph_buf *notes = &self->table->notes;
-    if (!self->record_count)
+    if (!self->record_count && has_messages)
         notes_add(notes, "No record of the sample went to this table.");
+    else if (!self->record_count && ph_target_has_placeholders(self->targets[0]->target))
+        notes_add(notes, "This stands for each table of the name %s.",
+                  self->targets[0]->target->table);
+    else if (self->record_count < REAL_SAMPLE && !self->targets[0]->records.shape_count)
+        notes_add(notes, "With fewer than %d records, the types are wide and Nullable.",
+                  REAL_SAMPLE);
     if (self->left_out.count) {
         name_list_move_to_note(
             &self->left_out, notes,
             "These fields have no column, for their names or for being too many or too rare");
         notes_add(notes, "The setting `columns` can give one a column of any name.");
     }
-    if (self->has_tuple && !self->targets[0]->records.shape_count)
+    name_list_move_to_note(&self->merged, notes,
+                           "No column shows which branch of a union is set in");
+    if (has_guessed_column(self->table))
         notes_add(notes,
-                  "A Tuple keeps only the fields that it names. If more may come, use JSON.");
+                  "A value that a column with a COMMENT would round is a dead letter. To allow"
+                  " rounding, remove that.");
+}
+
+/* Without a key they are stored as any other records. */
+static void choose_key(struct chooser *self)
+{
+    struct proposed_table *table = self->table;
+    const char *reason;
+    table->key =
+        changes_guess_key(table->changes, &self->candidates, self->targets[0], self->json, &reason);
+    if (table->key.count)
+        notes_add(
+            &table->notes,
+            "ORDER BY must be the source's primary key, or rows are lost. Check it: it is %s.",
+            reason);
 }
 
 void proposed_table_fill(struct proposed_table *table, struct sample *sample,
@@ -442,9 +562,11 @@ void proposed_table_fill(struct proposed_table *table, struct sample *sample,
     };
     for (size_t i = 0; i < target_count; i++)
         add_target(&self, targets[i]);
+    if (table->changes)
+        choose_key(&self);
     add_columns(&self);
     add_all_metadata(&self);
-    add_notes(&self);
+    add_notes(&self, !sample->is_of_schema);
     members_done(&self.candidates);
 }
 
@@ -506,6 +628,15 @@ static void add_sorting_key(ph_buf *sql, const struct proposed_column *category,
     ph_sql_add(sql, ") -- put first what your queries filter by\n");
 }
 
+static void add_primary_key(ph_buf *sql, const struct members *key)
+{
+    for (size_t i = 0; i < key->count; i++) {
+        ph_sql_add(sql, i ? ", " : "ORDER BY (");
+        ph_sql_add_name(sql, key->list[i]->name.data);
+    }
+    ph_sql_add(sql, ")\n");
+}
+
 /* ---- The statement ---- */
 
 static bool has_metadata(const struct proposed_table *table, const char *name)
@@ -516,22 +647,39 @@ static bool has_metadata(const struct proposed_table *table, const char *name)
 
 static void add_projection(ph_buf *sql, const struct proposed_table *table)
 {
-    ph_buf_printf(sql,
-                  "    -- For deduplicateMessages. Without that setting, leave it out: it makes"
-                  " DELETE fail.\n"
-                  "    PROJECTION pubhouse_ids (SELECT %s, %s%s ORDER BY %s)\n",
-                  PH_PUBLISH_TIME_COLUMN, PH_MESSAGE_ID_COLUMN,
-                  has_metadata(table, PH_RECORD_INDEX_COLUMN) ? ", " PH_RECORD_INDEX_COLUMN : "",
-                  PH_PUBLISH_TIME_COLUMN);
+    ph_buf_printf(
+        sql,
+        "    PROJECTION pubhouse_ids (SELECT %s, %s%s ORDER BY %s) -- for deduplicateMessages\n",
+        PH_PUBLISH_TIME_COLUMN, PH_MESSAGE_ID_COLUMN,
+        has_metadata(table, PH_RECORD_INDEX_COLUMN) ? ", " PH_RECORD_INDEX_COLUMN : "",
+        PH_PUBLISH_TIME_COLUMN);
 }
 
-void proposed_table_add_sql(const struct proposed_table *table, ph_buf *sql)
+static void add_definitions(ph_buf *sql, const struct proposed_table *table, bool has_projection)
+{
+    bool has_more = has_projection || table->key.count;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct proposed_column *column = &table->columns[i];
+        proposal_add_column(sql, column->name, &column->type, proposed_column_is_guessed(column),
+                            i + 1 == table->column_count && !has_more);
+    }
+    if (table->key.count) {
+        changes_add_computed_columns(table->changes, sql);
+        ph_sql_add(sql, has_projection ? ",\n" : "\n");
+    }
+    if (has_projection)
+        add_projection(sql, table);
+}
+
+void proposed_table_add_sql(const struct proposed_table *table, bool deduplicates, ph_buf *sql)
 {
     const struct proposed_column *category = best_column(table, rank_as_category);
     const struct proposed_column *time = best_column(table, rank_as_time);
+    bool replaces = table->key.count > 0;
     bool has_publish_time = has_metadata(table, PH_PUBLISH_TIME_COLUMN);
-    bool needs_projection = has_publish_time && has_metadata(table, PH_MESSAGE_ID_COLUMN) &&
-                            (category || !time->is_metadata);
+    bool has_projection = deduplicates && has_publish_time &&
+                          has_metadata(table, PH_MESSAGE_ID_COLUMN) &&
+                          (replaces || category || !time->is_metadata);
 
     ph_buf_add_str(sql, ph_buf_str(&table->notes));
     ph_sql_add(sql, "CREATE TABLE ");
@@ -540,15 +688,18 @@ void proposed_table_add_sql(const struct proposed_table *table, ph_buf *sql)
     else
         ph_sql_add_name(sql, table->name);
     ph_sql_add(sql, "\n(\n");
-    for (size_t i = 0; i < table->column_count; i++)
-        proposal_add_column(sql, table->columns[i].name, &table->columns[i].type,
-                            i + 1 == table->column_count && !needs_projection);
-    if (needs_projection)
-        add_projection(sql, table);
-    ph_sql_add(sql, ")\nENGINE = MergeTree\n");
-    /* A time from a record can be anything, and an INSERT into too many partitions fails. */
-    if (has_publish_time)
+    add_definitions(sql, table, has_projection);
+    ph_buf_printf(sql, ")\nENGINE = %s\n", replaces ? CHANGES_ENGINE : "MergeTree");
+    /* A time from a record can be anything, and an INSERT into too many partitions fails. Versions
+     * of a row must be in one. */
+    if (has_publish_time && !replaces)
         ph_sql_add(sql, "PARTITION BY toYYYYMM(" PH_PUBLISH_TIME_COLUMN ")\n");
-    add_sorting_key(sql, category, time);
-    ph_sql_add(sql, "SETTINGS non_replicated_deduplication_window = 1000;\n");
+    if (replaces)
+        add_primary_key(sql, &table->key);
+    else
+        add_sorting_key(sql, category, time);
+    ph_sql_add(sql, "SETTINGS non_replicated_deduplication_window = 1000");
+    if (replaces && has_projection)
+        ph_sql_add(sql, ", deduplicate_merge_projection_mode = 'rebuild'");
+    ph_sql_add(sql, ";\n");
 }

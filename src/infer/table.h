@@ -9,14 +9,20 @@ struct proposed_column {
     char *name;
     struct proposal type;
     bool is_metadata;
+    bool is_fixed; /* the table needs this very type */
 };
 
-/* Set the names, which are borrowed, and leave the rest zero. */
+/* Whether it has PH_ADDED_COMMENT. */
+bool proposed_column_is_guessed(const struct proposed_column *column);
+
+/* Set the first three members, which are borrowed, and leave the rest zero. */
 struct proposed_table {
     const char *database; /* NULL: the current one */
     const char *name;
+    const ph_changes *changes; /* NULL unless its records are those */
     struct proposed_column *columns;
     size_t column_count;
+    struct members key; /* of changed rows: the names of its columns */
     ph_buf notes;
 };
 
@@ -26,7 +32,7 @@ void proposed_table_fill(struct proposed_table *table, struct sample *sample,
 void proposed_table_done(struct proposed_table *table);
 
 struct proposed_column *proposed_table_column(const struct proposed_table *table, const char *name);
-void proposed_table_add_sql(const struct proposed_table *table, ph_buf *sql);
+void proposed_table_add_sql(const struct proposed_table *table, bool deduplicates, ph_buf *sql);
 
 /* Adds one line of SQL comment, whatever the arguments hold. */
 PH_PRINTF(2, 3) void notes_add(ph_buf *notes, const char *format, ...);

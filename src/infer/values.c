@@ -9,6 +9,8 @@
 #define MAX_MEMBERS 20000
 #define MAX_NAME_SIZE 100
 
+static bool has_like_branches(const ph_shape *shape);
+
 /* ---- Values ---- */
 
 void values_add(struct values *values, const ph_json *json, const char *at)
@@ -22,6 +24,7 @@ void values_add(struct values *values, const ph_json *json, const char *at)
 void values_add_shape(struct values *values, const ph_shape *shape)
 {
     values->is_optional |= shape->is_optional || shape->kind == PH_SHAPE_NULL;
+    values->has_like_branches |= has_like_branches(shape);
     if (shape->kind == PH_SHAPE_UNION) {
         for (size_t i = 0; i < shape->child_count; i++)
             values_add_shape(values, &shape->children[i]);
@@ -37,6 +40,7 @@ void values_merge(struct values *values, const struct values *more)
     for (size_t i = 0; i < more->shape_count; i++)
         PH_APPEND(values->shapes, values->shape_count, more->shapes[i]);
     values->is_optional |= more->is_optional;
+    values->has_like_branches |= more->has_like_branches;
 }
 
 void values_done(struct values *values)
@@ -136,6 +140,43 @@ struct values values_inside(const struct values *containers, ph_json *json)
             values_add_shape(&inside, &shape->children[k]);
     }
     return inside;
+}
+
+/* ---- Unions ---- */
+
+/* The kinds whose member of a Variant the branch may get. */
+static unsigned kinds_of_branch(const ph_shape *branch)
+{
+    if (branch->kind == PH_SHAPE_DECIMAL) /* a long one is text */
+        return VALUE_NUMBER | VALUE_TEXT;
+    return branch->kind == PH_SHAPE_ANY ? ~0U : kind_of_shape(branch);
+}
+
+static bool has_like_branches(const ph_shape *shape)
+{
+    unsigned kinds = 0;
+    for (size_t i = 0; shape->kind == PH_SHAPE_UNION && i < shape->child_count; i++) {
+        if (kinds & kinds_of_branch(&shape->children[i]))
+            return true;
+        kinds |= kinds_of_branch(&shape->children[i]);
+    }
+    return false;
+}
+
+static bool hides_branches(const ph_shape *shape)
+{
+    for (size_t i = 0; i < shape->child_count; i++)
+        if (hides_branches(&shape->children[i]))
+            return true;
+    return has_like_branches(shape);
+}
+
+bool values_hide_branches(const struct values *values)
+{
+    for (size_t i = 0; i < values->shape_count; i++)
+        if (hides_branches(values->shapes[i]))
+            return true;
+    return values->has_like_branches;
 }
 
 /* ---- Members ---- */

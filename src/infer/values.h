@@ -13,7 +13,8 @@ struct values {
     /* What schemas declare here: one for each schema and branch of a union. None for JSON. */
     const ph_shape **shapes;
     size_t shape_count;
-    bool is_optional; /* it was missing or null, or a schema lets it be */
+    bool is_optional;       /* it was missing or null, or a schema lets it be */
+    bool has_like_branches; /* of a union, whose values one type cannot tell apart */
 };
 
 /* The kinds of value, as bits. */
@@ -42,6 +43,8 @@ static inline ph_json_value values_whole(const struct values *values, ph_json *j
 
 /* Whether schemas say what the values are. */
 bool values_are_declared(const struct values *values);
+/* Whether they have like branches, or anything inside them has. */
+bool values_hide_branches(const struct values *values);
 unsigned values_kinds(const struct values *values, ph_json *json);
 struct values values_of_kind(const struct values *values, ph_json *json, unsigned kind);
 /* The elements of arrays, or the members' values of objects. */

@@ -2,6 +2,7 @@
 
 #include "guess.h"
 #include "pubhouse/sql/quoting.h"
+#include "shapes.h"
 
 #include <stdlib.h>
 
@@ -60,7 +61,7 @@ struct unseen_source {
 struct ph_warnings {
     const char *database;
     const char *table;
-    const char *records_at; /* the setting's first pointer, or "" */
+    const ph_payload_settings *payload;
     ph_buf hashes;
     size_t name_count;
     ph_ms next_name_at; /* once there have been many */
@@ -146,19 +147,31 @@ static bool reserve_array(struct watch *watch, const ph_unknown_field *field)
     return true;
 }
 
+/* A top-level field has the type that its record's schema declares, if there is one. */
+static struct proposal guess_for_field(const struct watch *watch, const ph_unknown_field *field)
+{
+    struct shapes shapes = {.payload = watch->warnings->payload};
+    struct values declared = {0};
+    if (field->record->shape && !field->tuple && field->name.size == field->path.size) {
+        shapes_add(&shapes, field->record->shape);
+        shapes_declare_column(&shapes, &(ph_column_settings){.name = (char *)field->path.data},
+                              PH_FIELD_NAMES_EXACT, &declared);
+    }
+    struct proposal type =
+        guess_for_one_value(field->json, field->value, &declared, watch->server_version);
+    values_done(&declared);
+    shapes_done(&shapes);
+    return type;
+}
+
 static struct proposal propose_type(struct watch *watch, const ph_unknown_field *field)
 {
-    struct proposal type = guess_for_one_value(field->json, field->value, watch->server_version);
+    struct proposal type = guess_for_field(watch, field);
     if (type.kind == PH_TYPE_ARRAY && !reserve_array(watch, field)) {
         proposal_done(&type);
         type = (struct proposal){.kind = PH_TYPE_STRING, .is_nullable = true};
     }
-    for (unsigned i = 0; i < field->array_count; i++) {
-        struct proposal array = {.kind = PH_TYPE_ARRAY};
-        proposal_add_child(&array, type);
-        type = array;
-    }
-    return type;
+    return proposal_in_arrays(type, field->array_count);
 }
 
 /* `price` Nullable(Float64) */
@@ -318,7 +331,9 @@ static void on_nothing_used(void *context, ph_json *json, const ph_json_field *r
     struct watch *watch = context;
     if (watch->nothing_used_fix)
         return;
-    watch->nothing_used_fix = hint_for_wanted_fields(json, record, watch->warnings->records_at);
+    const ph_payload_settings *payload = watch->warnings->payload;
+    const char *records_at = payload->records_at_count ? payload->records_at[0] : "";
+    watch->nothing_used_fix = hint_for_wanted_fields(json, record, records_at);
     /* The error of a record that failed already says that its fields are missing. */
     if (!watch->nothing_used_fix && is_converted)
         watch->nothing_used_fix =
@@ -495,7 +510,7 @@ ph_warnings *ph_warnings_new(const char *database, const char *table,
     ph_warnings *warnings = PH_NEW(ph_warnings);
     warnings->database = database;
     warnings->table = table;
-    warnings->records_at = payload->records_at_count ? payload->records_at[0] : "";
+    warnings->payload = payload;
     return warnings;
 }
 

@@ -148,6 +148,14 @@ static bool read_expression(ph_sql_text *text, ph_column *column)
     return true;
 }
 
+/* COMMENT comes before the other clauses of its kind. */
+static bool at_guessed_comment(const ph_sql_text *text)
+{
+    ph_sql_text ahead = *text;
+    return ph_sql_take_words(&ahead, "COMMENT") && ph_sql_next(&ahead) == PH_SQL_STRING &&
+           ph_str_is(ahead.token.spelling, "'" PH_ADDED_COMMENT "'");
+}
+
 static bool read_clauses(ph_sql_text *text, const ph_type *type, ph_column *column)
 {
     bool is_nullable = !ph_sql_take_words(text, "NOT NULL") && ph_sql_take_words(text, "NULL");
@@ -157,6 +165,7 @@ static bool read_clauses(ph_sql_text *text, const ph_type *type, ph_column *colu
         return false;
     if (!at_entry_end(text) && !at_storage_clause(text))
         return ph_sql_expected(text, "a comma");
+    column->is_guessed = at_guessed_comment(text);
     return skip_entry(text);
 }
 
@@ -164,7 +173,8 @@ static bool add_once(ph_schema *schema, const ph_column *column, ph_error *error
 {
     if (ph_schema_find(schema, column->name))
         return ph_fail(error, "it is listed twice");
-    ph_schema_add(schema, column->name, column->type, column->kind, column->expression);
+    ph_schema_add(schema, column->name, column->type, column->kind, column->expression)
+        ->is_guessed = column->is_guessed;
     return true;
 }
 

@@ -38,6 +38,8 @@ AVRO = {
     "time": (logical("long", "time-micros"), time(12)),
     "decimal": (logical("bytes", "decimal", precision=4, scale=2), Decimal("9.99")),
     "bignumeric": (logical("bytes", "decimal", precision=77, scale=1), Decimal("0.5")),
+    "map": ({"type": "map", "values": "float"}, {"a": 0.5}),
+    "union": (["long", "string"], 1),
     "longs": ({"type": "array", "items": "long"}, [1]),
     "record": ({"type": "record", "name": "P", "fields": [{"name": "a", "type": "int"}]}, {"a": 1}),
 }
@@ -47,12 +49,6 @@ import "google/protobuf/duration.proto";
 import "google/protobuf/timestamp.proto";
 message M { sint32 small = 1; uint64 large = 2; google.protobuf.Duration took = 3;
             google.protobuf.Timestamp at = 4; repeated double reals = 5; }"""
-
-# One value says little about the next, so the ALTER has the widest type of what it shows.
-ANY_FORMAT = [(r"(Tuple|Map)\([^()]*\)", "JSON")]
-OF_JSON = [(r"\b(UUID|Date|IPv6)\b", "String"), ("UInt64", "Int128")]
-OF_A_SCHEMA = [("Int32", "Int64"), (r"Time64\(\d\)", "Time64(9)"),
-               (r"FixedString\(1\)|Decimal\(4, 2\)", "String")]
 
 
 def bare(kind: str) -> str:
@@ -80,7 +76,7 @@ def sample(cli: Any, format: str) -> tuple[bytes, dict[str, Any]]:
 def test_the_logs_alter_has_the_type_that_infer_gives(cli, format):
     data, settings = sample(cli, format)
     statement = cli.run("infer", "--whole", "-", stdin=data, **settings).stdout.decode()
-    statement = re.sub(r"\n {8}|\n {4}(?=\))", "", re.sub(" -- .*", "", statement))
+    statement = re.sub(r"\n {8}|\n {4}(?=\))", "", re.sub(" -- .*| COMMENT '.*'", "", statement))
     inferred = dict(re.findall(r"^    `([a-z]\w*)` (.*),$", statement, re.M))
     log = cli.run("convert", "--whole", "-q", "--structure=_message_id String", stdin=data,
                   **settings).stderr
@@ -88,14 +84,12 @@ def test_the_logs_alter_has_the_type_that_infer_gives(cli, format):
     assert len(added) >= 5
     if format == "json":  # only a sample can show that a number is a time
         assert (inferred.pop("created_at"), added.pop("created_at")) == (
-            "DateTime64(9)", "Nullable(Int64)")
+            "Nullable(DateTime64(9))", "Nullable(Int64)")
+        inferred["large"] = inferred["large"].replace("UInt64", "Int128")  # the ALTER's is signed
 
-    for name, kind in inferred.items():
-        inferred[name] = bare(kind)
-        for narrow, wide in ANY_FORMAT + (OF_JSON if format == "json" else OF_A_SCHEMA):
-            inferred[name] = re.sub(narrow, wide, inferred[name])
+    inferred = {name: bare(kind) for name, kind in inferred.items()}
     assert {name: bare(kind) for name, kind in added.items()} == inferred
-    assert all("Nullable" in kind or "JSON" in kind for kind in added.values())
+    assert all(re.search("Nullable|JSON|Variant", kind) for kind in added.values())
 
 
 def test_a_pointer_into_arrays_of_arrays_has_the_schemas_type(cli):

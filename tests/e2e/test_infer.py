@@ -2,7 +2,10 @@
 
 import gzip
 import json
+import os
+import pty
 import signal
+import subprocess
 
 import pytest
 
@@ -88,11 +91,57 @@ def test_routes_give_a_table_each(cli, clickhouse):
               {"when": {"/type": "never"}, "table": "it's unused"}]
     data = lines({"type": "ping", "n": 1}, {"type": "track", "event": "a", "value": 1.5},
                  {"type": "screen", "title": "b"}, {"type": "other", "ok": True})
-    create(clickhouse, cli.run("infer", stdin=data, routes=routes))
+    create(clickhouse, cli.run("infer", stdin=(data + b"\n") * 20, routes=routes))
     assert types_of(clickhouse, "tracks") == {
-        "type": "LowCardinality(String)", "value": "Nullable(Float64)", "name": "String"}
+        "type": "LowCardinality(String)", "value": "Nullable(Float64)",
+        "name": "LowCardinality(String)"}
     assert types_of(clickhouse) == {"type": "LowCardinality(String)", "ok": "Bool"}
     assert clickhouse.count("it's unused") == 0
+
+
+def test_a_placeholder_gives_a_table_for_each_name(cli, clickhouse):
+    data = lines({"type": "a", "x": 1}, {"type": "b`; --", "y": True}, {"type": "a", "at": 5},
+                 {"type": "letters"}, {"type": "c"}, {})
+    process = cli.run("infer", stdin=data, clickHouseTable="t_{/type}", maxTables=2,
+                      clickHouseDeadLetterTable="t_letters", columns={"at": {"epochUnit": "s"}})
+    create(clickhouse, process)
+    assert clickhouse.column("SHOW TABLES") == ["t_a", "t_b`; --"]
+    assert types_of(clickhouse, "t_a") == {
+        "type": "Nullable(String)", "x": "Nullable(Int64)", "at": "Nullable(DateTime64(9))"}
+    assert types_of(clickhouse, "t_b`; --") == {"type": "Nullable(String)", "y": "Nullable(Bool)"}
+    for note in (b"line 4: it names the dead-letter table", b"line 5: its table would be one more",
+                 b"line 6: the record names no table"):
+        assert note in process.stdout
+
+
+def test_convert_refuses_what_a_proposed_column_would_round(cli):
+    statement = cli.call("infer", stdin=b'{"n": 0.5}').stdout.decode()
+    columns = statement.partition("\n(\n")[2].partition("\n)\n")[0]
+    process = cli.call("convert", "-q", "--structure", columns,
+                       stdin=b'{"n": 0.00004}\n{"n": 9007199254740993}')
+    assert "line 2: " in process.stderr and "1 converted, 1 failed" in process.stderr
+
+
+# ---- From a schema alone ----
+
+PROTO = 'syntax = "proto3"; message M { int32 id = 1; optional string note = 2; }'
+
+
+def test_a_schema_file_needs_no_messages(cli, clickhouse):
+    (cli.folder / "m.proto").write_text(PROTO)
+    flags = ["infer", "--payloadFormat=protobuf", f"--schemaFile={cli.folder / 'm.proto'}"]
+    process = cli.call(*flags)
+    create(clickhouse, process)
+    assert types_of(clickhouse) == {"id": "Int32", "note": "Nullable(String)"}
+
+    terminal = pty.openpty()
+    for stdin in (terminal[1], subprocess.DEVNULL):
+        assert subprocess.run([cli.binary, *flags], stdin=stdin, env=cli.environment(), timeout=60,
+                              capture_output=True).stdout == process.stdout
+    for end in terminal:
+        os.close(end)
+    assert b"CREATE TABLE `t_x`" in cli.call(*flags, "--clickHouseTable=t_{/note}").stdout
+    assert "the schema has no records" in cli.call(*flags, "--recordsAt=/absent").stderr
 
 
 # ---- From the subscription ----
@@ -197,3 +246,15 @@ def test_the_revisions_of_a_topics_schema_make_one_table(cli, broker, clickhouse
     create(clickhouse, cli.run("infer", "--sample=2", payloadFormat="avro"))
     assert types_of(clickhouse) == {"id": "Int64", "note": "Nullable(String)",
                                     "gone": "Nullable(Float32)", "at": "Nullable(DateTime64(6))"}
+
+
+def test_each_table_of_a_placeholder_has_its_own_schema(cli, broker, clickhouse):
+    cli.use_pubsub(broker)
+    broker.permissions.add(GET_SCHEMA)
+    for name in "ab":
+        schema = avro_record(**{name: "int"})
+        revision = broker.schemas.add_avro(json.dumps(schema))
+        broker.publish(binary(schema, {name: 1}), {**revision.attributes(), "kind": name})
+    create(clickhouse, cli.run("infer", "--sample=2", payloadFormat="avro",
+                               clickHouseTable="t_{attribute:kind}"))
+    assert [types_of(clickhouse, f"t_{name}") for name in "ab"] == [{"a": "Int32"}, {"b": "Int32"}]

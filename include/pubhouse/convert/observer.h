@@ -4,6 +4,7 @@
 
 #include "pubhouse/convert/layout.h"
 #include "pubhouse/json/fields.h"
+#include "pubhouse/records/record.h"
 
 #define PH_WATCHED_RECORDS 1000 /* in which each source of `columns` is expected to occur */
 
@@ -13,6 +14,7 @@ typedef struct {
      */
     ph_str path;
     ph_str name; /* the last of them, as far as it is in `path` */
+    const ph_record *record;
     ph_json *json;
     ph_json_value value;
     unsigned array_count; /* that a name with dots goes through to reach it */

@@ -20,7 +20,7 @@ static inline bool ph_kind_is_computed(ph_column_kind kind)
     return kind == PH_COLUMN_MATERIALIZED || kind == PH_COLUMN_ALIAS;
 }
 
-#define PH_ADDED_COMMENT "added by pubhouse"
+#define PH_ADDED_COMMENT "type guessed by pubhouse"
 
 typedef struct {
     char *name;

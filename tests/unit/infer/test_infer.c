@@ -15,6 +15,7 @@ typedef struct {
     const char *sample;
     const char *expected; /* a part of the output, in which white space is one space */
     const char *settings;
+    size_t copies; /* of the sample */
 } example;
 
 static size_t split(char *text, ph_message *messages)
@@ -46,7 +47,10 @@ static void expect(const example *given)
     ph_config_source source = {.path = "f",
                                .text = ph_str_of(given->settings ? given->settings : "")};
     ck_assert_msg(load_one_config(&config, &source, &out), "%s", ph_buf_text(&out));
-    char *sample = ph_strdup(given->sample);
+    ph_buf copies = {0};
+    for (size_t i = 0; i < given->copies; i++)
+        ph_buf_printf(&copies, "%s%s", i ? "|" : "", given->sample);
+    char *sample = ph_buf_text(&copies);
     ph_record_rules rules = ph_record_rules_of(&config);
     ph_infer_input input = {
         .messages = messages,
@@ -64,10 +68,15 @@ static void expect(const example *given)
     ph_config_done(&config);
 }
 
-#define EXAMPLE(given, part, ...)                                                                  \
+#define COPIES(count, given, part, ...)                                                            \
     {                                                                                              \
-        .sample = (given), .expected = (part), .settings = "" __VA_ARGS__                          \
+        .sample = (given), .expected = (part), .settings = "" __VA_ARGS__, .copies = (count)       \
     }
+#define EXAMPLE(...) COPIES(REAL_SAMPLE, __VA_ARGS__)
+#define FEW(...) COPIES(1, __VA_ARGS__)
+
+#define TEXT " LowCardinality(String)" /* since the copies repeat it */
+#define EXACT " COMMENT '" PH_ADDED_COMMENT "'"
 
 static const example examples[] = {
     /* Numbers */
@@ -77,44 +86,46 @@ static const example examples[] = {
     EXAMPLE("{'n':1234567890123456789}", " n UInt64,"),
     EXAMPLE("{'n':-1}|{'n':18446744073709551615}", " n Int128,"),
     EXAMPLE("{'n':1000000000000000000000000000000000000000}", " n Int256,"),
-    EXAMPLE("{'n':1}|{'n':0.30000000000000004}|{'n':1e300}", " n Float64,"),
-    EXAMPLE("{'n':0.5}|{'n':9007199254740993}", " n Decimal(38, 5),"),
-    EXAMPLE("{'n':1.00000000000000000001}", " n Decimal(38, 24),"),
-    EXAMPLE("{'n':1}|{'n':NaN}", " n Float64,"),
+    EXAMPLE("{'n':1}|{'n':0.30000000000000004}|{'n':1e300}", " n Float64" EXACT ","),
+    EXAMPLE("{'n':0.5}|{'n':9007199254740993}", " n Decimal(38, 5)" EXACT ","),
+    EXAMPLE("{'n':1.00000000000000000001}", " n Decimal(38, 24)" EXACT ","),
+    EXAMPLE("{'n':1}|{'n':NaN}", " n Float64" EXACT ","),
     EXAMPLE("{'n':1e999}", " n String,"),
-    EXAMPLE("{'unitPrice':9.99}|{'unitPrice':10}", " unitPrice Float64,"),
-    EXAMPLE("{'price':0.000012}", " price Float64,"),
-    EXAMPLE("{'zip':'12345','responseSize':'120'}", " zip String, responseSize String,"),
+    EXAMPLE("{'unitPrice':9.99}|{'unitPrice':10}", " unitPrice Float64" EXACT ","),
+    EXAMPLE("{'price':0.000012}", " price Float64" EXACT ","),
+    EXAMPLE("{'zip':'12345','responseSize':'120'}", " zip" TEXT ", responseSize" TEXT ","),
     /* Times */
-    EXAMPLE("{'t':'2026-01-15T12:34:56Z'}", " t DateTime64(9),"),
+    EXAMPLE("{'t':'2026-01-15T12:34:56Z'}", " t DateTime64(9)" EXACT ","),
     EXAMPLE("{'t':'2026-01-15 12:34:56'}|{'t':'2026-01-15T12:34:56.1234+01:00'}",
-            " t DateTime64(9),"),
-    EXAMPLE("{'t':'2280-01-15T12:34:56Z'}", " t DateTime64(6),"),
-    EXAMPLE("{'t':'2280-01-15T12:34:56.1234567Z'}", " t String,"),
-    EXAMPLE("{'t':'Thu Jan 15 12:34:56 +0000 2026'}", " t DateTime64(9),"),
-    EXAMPLE("{'t':'1960-01-15T12:34:56Z'}", " t DateTime64(9),"),
-    EXAMPLE("{'t':'2026-01-15T12:34:56.1234567891Z'}", " t String,"),
-    EXAMPLE("{'t':'2026-01-15'}|{'t':'2026-01-15T01:00:00Z'}", " t DateTime64(9),"),
-    EXAMPLE("{'a':'2026-01-15','b':'1985-01-15'}", " a Date, b Date32,"),
+            " t DateTime64(9)" EXACT ","),
+    EXAMPLE("{'t':'2280-01-15T12:34:56Z'}", " t DateTime64(6)" EXACT ","),
+    EXAMPLE("{'t':'2280-01-15T12:34:56.1234567Z'}", " t" TEXT ","),
+    EXAMPLE("{'t':'Thu Jan 15 12:34:56 +0000 2026'}", " t DateTime64(9)" EXACT ","),
+    EXAMPLE("{'t':'1960-01-15T12:34:56Z'}", " t DateTime64(9)" EXACT ","),
+    EXAMPLE("{'t':'2026-01-15T12:34:56.1234567891Z'}", " t" TEXT ","),
+    EXAMPLE("{'t':'2026-01-15'}|{'t':'2026-01-15T01:00:00Z'}", " t DateTime64(9)" EXACT ","),
+    EXAMPLE("{'a':'2026-01-15','b':'1985-01-15'}", " a Date" EXACT ", b Date32" EXACT ","),
+    EXAMPLE("{'created_at':'2026-01-15'}", " created_at DateTime64(9)" EXACT ","),
     EXAMPLE("{'invoice':'2026-015','code':'20260115','date':'20260115'}",
-            " invoice String, code String, date Date,"),
-    EXAMPLE("{'created_at':1768480496}", " created_at DateTime64(9), -- a time since 1970"),
-    EXAMPLE("{'ts_ms':'1768480496789'}|{'ts_ms':0}", " ts_ms DateTime64(9),"),
-    EXAMPLE("{'timeUnixNano':1768480496789012345}", " timeUnixNano DateTime64(9),"),
-    EXAMPLE("{'time':1768480496.25}", " time DateTime64(9),"),
-    EXAMPLE("{'time':1768480496.1234567891}", " time Decimal(38, 14),"),
-    EXAMPLE("{'at':1768480496}|{'at':'2280-01-15T12:34:56Z'}", " at DateTime64(6),"),
+            " invoice" TEXT ", code" TEXT ", date Date" EXACT ","),
+    EXAMPLE("{'created_at':1768480496}",
+            " created_at DateTime64(9)" EXACT ", -- a time since 1970"),
+    EXAMPLE("{'ts_ms':'1768480496789'}|{'ts_ms':0}", " ts_ms DateTime64(9)" EXACT ","),
+    EXAMPLE("{'timeUnixNano':1768480496789012345}", " timeUnixNano DateTime64(9)" EXACT ","),
+    EXAMPLE("{'time':1768480496.25}", " time DateTime64(9)" EXACT ","),
+    EXAMPLE("{'time':1768480496.1234567891}", " time Decimal(38, 14)" EXACT ","),
+    EXAMPLE("{'at':1768480496}|{'at':'2280-01-15T12:34:56Z'}", " at DateTime64(6)" EXACT ","),
     EXAMPLE("{'id':1768480496,'time':12,'cpu_time':1768480496,'time_ns':1768480496,'at':0}",
             " id Int64, time Int64, cpu_time Int64, time_ns Int64, at Int64,"),
     EXAMPLE("{'ts':1768480496}|{'ts':1768480496789}", " ts Int64,"),
-    EXAMPLE("{'ts':1768480496,'at':1768480496789}", " ts Int64, at DateTime64(9),",
+    EXAMPLE("{'ts':1768480496,'at':1768480496789}", " ts Int64, at DateTime64(9)" EXACT ",",
             "epochUnit: ms"),
     /* Text */
     EXAMPLE("{'a':'7311d8a3-c2ce-4f44-bed4-d57b1e2feb89','b':'7311d8a3c2ce4f44bed4d57b1e2feb89'}",
-            " a UUID, b String,"),
-    EXAMPLE("{'ip':'192.0.2.1'}", " ip String,"),
+            " a UUID, b" TEXT ","),
+    EXAMPLE("{'ip':'192.0.2.1'}", " ip" TEXT ","),
     EXAMPLE("{'ip':'192.0.2.1'}|{'ip':'2001:db8::1'}", " ip IPv6,"),
-    EXAMPLE("{'build':'1.2.3.4'}", " build String,"),
+    EXAMPLE("{'build':'1.2.3.4'}", " build" TEXT ","),
     EXAMPLE("{'status':'ok'}|{}", " status LowCardinality(Nullable(String)),"),
     EXAMPLE("{'t':'2026-01-15'}|{'t':''}", " t String, -- with emptyString: missing"),
     EXAMPLE("{'s':'{\\'a\\':1}'}", "as: json"),
@@ -126,15 +137,26 @@ static const example examples[] = {
     EXAMPLE("{'a':[1,null]}|{}", " a Array(Nullable(Int64)),"),
     EXAMPLE("{'a':1}|{'a':true}", " a String, -- values of several kinds"),
     EXAMPLE("{'a':[1]}|{'a':{}}", " a String, -- values of several kinds"),
+    EXAMPLE("{'a':[[1],null]}", " a Array(Nullable(String)),"),
+    /* Few records, or few values */
+    FEW("{'n':1,'ok':true,'status':'ok'}|{'n':2,'ok':true,'status':'ok'}",
+        " n Nullable(Int64), ok Nullable(Bool), status Nullable(String),"),
+    FEW("{'id':'7311d8a3-c2ce-4f44-bed4-d57b1e2feb89','day':'2026-01-15','ip':'::1'}",
+        " id Nullable(String), day Nullable(String), ip Nullable(String),"),
+    FEW("{'t':'2026-01-15T12:34:56Z'}", " t Nullable(DateTime64(9))" EXACT ","),
+    FEW("{'t':'2026-01-15'}", " t Nullable(DateTime64(9))", "columns: {t: {timeZone: UTC}}"),
+    COPIES(10, "{'day':'2026-01-15'}|{}", " day Nullable(String),"),
     /* Objects */
-    EXAMPLE("{'o':{'x':1,'y':[{'z':true}]}}", " o Tuple( x Int64, y Array(Tuple( z Bool )) ),"),
-    EXAMPLE("{'labels':{'app':'a'}}", " labels Map(LowCardinality(String), String),"),
-    EXAMPLE("{'o':{'2026':1.5,'2027':2}}", " o Map(String, Float64),"),
+    EXAMPLE("{'o':{'x':1,'y':[{'z':true}]}}", " o JSON,"),
+    EXAMPLE("{'o':[{'x':1}]}", " o Array(JSON),"),
+    EXAMPLE("{'labels':{'app':'a'}}", " labels JSON,"),
+    EXAMPLE("{'ttl':{'seconds':5,'nanos':5}}", " ttl JSON,"),
+    EXAMPLE("{'o':{'2026':1.5,'2027':2}}", " o Map(String, Float64)" EXACT ","),
     EXAMPLE("{'o':{'a':1,'b':'x'}}|{'o':{'c':[1]}}|{'o':{'d':{}}}", " o JSON,"),
     EXAMPLE("{'o':{'a':{'b':1},'a.b':'x','c':1}}", " o String,"),
     EXAMPLE("{'o':{'@type':'x','n':123456789012345678901234567890}}", " o String,"),
-    EXAMPLE("{'o':{'x':1}}|{}", " o Tuple( x Nullable(Int64) ),"),
-    EXAMPLE("{'t':{'seconds':1768480496,'nanos':5}}", " t DateTime64(9),"),
+    EXAMPLE("{'o':{'x':1}}|{}", " o JSON,"),
+    EXAMPLE("{'t':{'seconds':1768480496,'nanos':5}}", " t DateTime64(9)" EXACT ","),
     /* Names */
     EXAMPLE("{'a.b':1}", " a.b Int64,"),
     EXAMPLE("{'a':{'b':1},'a.b':2}", "too rare: \"a.b\""),
@@ -150,33 +172,39 @@ static const example examples[] = {
                                     " toYYYYMM(_publish_time) ORDER BY (_publish_time)"),
     /* Settings */
     EXAMPLE("{'n':1}", "CREATE TABLE d.t (", "{clickHouseDatabase: d, clickHouseTable: t}"),
-    EXAMPLE("{'a':1,'o':{'x':1.5}}", "( o Tuple( x Float64 ), b Int64, x Float64, _m",
-            "columns: {b: /a, x: /o/x}"),
+    EXAMPLE(
+        "{'a':1,'o':{'x':1.5}}",
+        "( o JSON, -- JSON needs ClickHouse 25.3; before that, use String b Int64, x Float64" EXACT
+        ", _m",
+        "columns: {b: /a, x: /o/x}"),
     EXAMPLE("{'n':1}", " env Nullable(String),", "columns: {env: 'attribute:env'}"),
     EXAMPLE("{'n':1}", " _message_id Int64, _publish_time DateTime64(6) )",
             "columns: {_message_id: /n}"),
     EXAMPLE("[{'n':1},{'n':2}]", " n Int64, _message_id String, _record_index UInt32,",
             "splitMessages: true"),
     EXAMPLE("{'userId':1}|{'user_id':2}", "( userId Int64, _m", "fieldNames: loose"),
-    EXAMPLE("{'t':'2026-01-15'}|{'t':''}", " t Nullable(Date),", "emptyString: missing"),
+    EXAMPLE("{'t':'2026-01-15'}|{'t':''}", " t Nullable(Date)" EXACT ",", "emptyString: missing"),
     EXAMPLE("{'a':1}|{'b':2}", "( n Int64, _m", "columns: {n: [/a, /b]}"),
-    EXAMPLE("{'n':1}", " origin String,", "columns: {origin: {value: web}}"),
+    FEW("{'n':1}", " origin String,", "columns: {origin: {value: web}}"),
     EXAMPLE("{'n':1}", " n Nullable(Int64),", "columns: {n: none}"),
     EXAMPLE("{'':1}", "( rest Map(String, String), _message_id", "columns: {rest: unknownFields}"),
-    EXAMPLE("{'s':'{\\'a\\':1}'}", " s Tuple( a Int64 ),", "columns: {s: {as: json}}"),
-    EXAMPLE("{'d':['1.5s']}", " d Array(Float64),", "columns: {d: {as: duration}}"),
-    EXAMPLE("{'d':'BNI='}", " d Decimal(38, 2),", "columns: {d: {as: base64Decimal, scale: 2}}"),
-    EXAMPLE("{'born':86400000000}", " born DateTime64(9),", "columns: {born: {epochUnit: us}}"),
-    EXAMPLE("{'t':'15/01/2026'}", " t Date32,", "columns: {t: {timeFormat: '%d/%m/%Y'}}"),
-    EXAMPLE("{'d':'1s'}|{'d':'soon'}", "1 more would be a dead letter",
-            "columns: {d: {as: duration}}"),
+    EXAMPLE("{'s':'{\\'a\\':1}'}", " s JSON,", "columns: {s: {as: json}}"),
+    EXAMPLE("{'d':['1.5s']}", " d Array(Float64)" EXACT ",", "columns: {d: {as: duration}}"),
+    EXAMPLE("{'d':'BNI='}", " d Decimal(38, 2)" EXACT ",",
+            "columns: {d: {as: base64Decimal, scale: 2}}"),
+    EXAMPLE("{'born':86400000000}", " born DateTime64(9)" EXACT ",",
+            "columns: {born: {epochUnit: us}}"),
+    EXAMPLE("{'t':'15/01/2026'}", " t Date32" EXACT ",", "columns: {t: {timeFormat: '%d/%m/%Y'}}"),
+    FEW("{'d':'1s'}|{'d':'soon'}", "1 more would be a dead letter", "columns: {d: {as: duration}}"),
     EXAMPLE("{'m':1,'rows':[{'n':true}]}", "( n Bool, m Int64,",
             "{splitMessages: true, recordsAt: /rows, columns: {m: 'message:/m'}}"),
-    EXAMPLE("{'d':'1s'}|{'d':[1]}", " d Float64,", "columns: {d: {as: duration}}"),
-    EXAMPLE("{'n':1}", " t Nullable(DateTime64(9)),", "columns: {t: {epochUnit: ms}}"),
-    EXAMPLE("{'born_at':5}", "( bornAt DateTime64(9), _m",
+    EXAMPLE("{'d':'1s'}|{'d':[1]}", " d Float64" EXACT ",", "columns: {d: {as: duration}}"),
+    EXAMPLE("{'n':1}", " t Nullable(DateTime64(9))" EXACT ",", "columns: {t: {epochUnit: ms}}"),
+    EXAMPLE("{'born_at':5}", "( bornAt DateTime64(9)" EXACT ", _m",
             "{fieldNames: loose, columns: {bornAt: {epochUnit: ms}}}"),
-    EXAMPLE("{'t':'2026-01-15 12:00:00'}", " t DateTime64(9),", "timeZone: server"),
+    EXAMPLE("{'t':'2026-01-15 12:00:00'}", " t DateTime64(9)" EXACT ",", "timeZone: server"),
+    EXAMPLE("{'type':'a'}", "DateTime64(6) ) ENGINE"),
+    EXAMPLE("{'type':'a'}", "DateTime64(6), PROJECTION pubhouse_ids", "deduplicateMessages: true"),
     EXAMPLE("not JSON", "( _raw_message String,", "payloadFormat: raw"),
     EXAMPLE("{'batch':[{'n':1}],'sent':1}", "recordsAt: /batch and splitMessages: true"),
     EXAMPLE("{'data':{'n':1},'id':1}", "recordsAt: /data,"),
@@ -196,7 +224,7 @@ static void expect_for_choices(const char *name, uint64_t choices, const char *e
     for (size_t i = 0; i < MAX_MESSAGES; i++)
         ph_buf_printf(&sample, "%s{'%s':'v%u'}", i ? "|" : "", name,
                       (unsigned)(ph_random(&state) % choices));
-    expect(&(example){.sample = ph_buf_text(&sample), .expected = expected});
+    expect(&(example){.sample = ph_buf_text(&sample), .expected = expected, .copies = 1});
     ph_buf_done(&sample);
 }
 
@@ -292,10 +320,26 @@ START_TEST(the_type_for_one_value_keeps_it_on_that_server)
 {
     ph_json json = {0};
     const char *start = ph_json_load(&json, ph_str_of(single_values[_i].value));
-    struct proposal type =
-        guess_for_one_value(&json, ph_json_whole(&json, start), single_values[_i].server_version);
+    struct proposal type = guess_for_one_value(&json, ph_json_whole(&json, start), NULL,
+                                               single_values[_i].server_version);
     char *sql = proposal_sql(&type);
     ck_assert_str_eq(sql, single_values[_i].type);
+    free(sql);
+    proposal_done(&type);
+    ph_json_done(&json);
+}
+
+START_TEST(a_union_is_a_variant_where_the_server_has_that)
+{
+    static const char *const types[] = {"Nullable(String)", "Variant(Bool, String)"};
+    const ph_shape *branches[] = {&parts[0], &parts[2]};
+    ph_json json = {0};
+    const char *start = ph_json_load(&json, PH_STR("true"));
+    struct proposal type = guess_for_one_value(
+        &json, ph_json_whole(&json, start), &(struct values){.shapes = branches, .shape_count = 2},
+        _i ? 2503 : 2408);
+    char *sql = proposal_sql(&type);
+    ck_assert_str_eq(sql, types[_i]);
     free(sql);
     proposal_done(&type);
     ph_json_done(&json);
@@ -310,6 +354,7 @@ void test_suites(SRunner *runner)
     tcase_add_loop_test(types, a_shape_says_which_types_it_can_fit, 0, PH_COUNT(shapes));
     tcase_add_loop_test(types, the_type_for_one_value_keeps_it_on_that_server, 0,
                         PH_COUNT(single_values));
+    tcase_add_loop_test(types, a_union_is_a_variant_where_the_server_has_that, 0, 2);
     suite_add_tcase(suite, types);
     srunner_add_suite(runner, suite);
 }
