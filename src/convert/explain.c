@@ -237,7 +237,7 @@ static bool suggest_source(struct draft *self)
     const struct column_source *chosen = self->cell->chosen;
     if (column->nested || (chosen && chosen->field != self->row->writer.fault.field))
         return false; /* what is missing is a part of the value */
-    for (size_t i = 0; i < column->source_count; i++) {
+    for (size_t i = 0; column->sources && i < column->source_count; i++) {
         const ph_json_field *field = column->sources[i].field;
         ph_str name;
         if (!field || !field->parent || plan_field_is_in_parent(self->row->plan, field) ||

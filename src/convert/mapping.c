@@ -14,8 +14,8 @@ void ph_add_time_format(ph_column_settings *column, const char *format)
 {
     size_t count = ph_time_format_count(column);
     char **formats = ph_alloc_zero(count + 2, sizeof *formats);
-    for (size_t i = 0; i < count; i++)
-        formats[i] = column->time_formats[i];
+    if (column->time_formats)
+        memcpy((void *)formats, (void *)column->time_formats, count * sizeof *formats);
     formats[count] = ph_strdup(format);
     free((void *)column->time_formats);
     column->time_formats = formats;
