@@ -3,6 +3,7 @@
  * src/clickhouse/reply.c gives each of the server's errors its outcome. */
 #pragma once
 
+#include "pubhouse/clickhouse/changes.h"
 #include "pubhouse/clickhouse/client.h"
 #include "pubhouse/clickhouse/dead_letter_table.h"
 #include "pubhouse/clickhouse/preview.h"

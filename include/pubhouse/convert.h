@@ -2,6 +2,7 @@
  * Which values fit a type is said in src/convert/encode/what_fits.c. */
 #pragma once
 
+#include "pubhouse/convert/adder.h"
 #include "pubhouse/convert/layout.h"
 #include "pubhouse/convert/observer.h"
 #include "pubhouse/convert/options.h"
@@ -46,6 +47,10 @@ void ph_converter_log_drops(ph_converter *converter, ph_field origin, ph_field t
 /* Copies `observer`. A converter has at most one, from before its first record. */
 void ph_converter_observe(ph_converter *converter, const ph_convert_observer *observer);
 void *ph_converter_observer(const ph_converter *converter); /* its `context`, or NULL */
+
+/* Likewise. Without one, a converter takes each new value to get a column. */
+void ph_converter_set_adder(ph_converter *converter, const ph_column_adder *adder);
+void *ph_converter_adder(const ph_converter *converter);
 
 /* From now on it notes which columns are filled, and tells the observer of the unknown fields of
  * every record, whether that fits or not and whatever `unknownFields` says. */

@@ -29,9 +29,31 @@ typedef struct {
     /* Runs the views' queries on the rows, and stores nothing. PH_VIEW_REJECTED if one throws, and
      * PH_DONE if none does that can be tried. */
     void (*try_views)(void *context, const ph_insert *rows, ph_outcome_fn *done, void *caller);
+    /* Those that the table has by then stay as they are. It does not borrow `columns`. */
+    void (*add_columns)(void *context, const ph_schema *columns, ph_outcome_fn *done, void *caller);
     /* The requests under way that borrow rows or messages get no answer. */
     void (*cancel)(void *context);
 } ph_table_port;
+
+/* A table that has passed the checks of a start-up. */
+typedef struct {
+    const char *database;
+    const char *name;
+    ph_table_port port;
+    const ph_table_info *info; /* as it is then */
+} ph_open_table;
+
+/* `table` is NULL unless the outcome is PH_DONE. What it points to lasts until it is closed. */
+typedef void ph_opened_fn(void *context, const ph_open_table *table, const ph_outcome *outcome);
+
+/* The tables that one name of the settings stands for. */
+typedef struct {
+    void *context;
+    void (*list)(void *context, ph_listed_fn *done, void *caller);
+    void (*open)(void *context, const char *name, bool creates, ph_opened_fn *done, void *caller);
+    /* No request of its port may be under way. */
+    void (*close)(void *context, const ph_table_port *table);
+} ph_opener_port;
 
 typedef struct {
     void *context;

@@ -88,6 +88,7 @@ static bool check_tables(struct check *self)
     ph_error error;
     if (!ph_clients_open_clickhouse(self->clients, &error))
         return print_error("ClickHouse", error.text);
+    ph_clickhouse_begin_dry_run(ph_clients_clickhouse(self->clients), print_statement, NULL);
     return process_pass(self->process,
                         ph_preflight_tables(self->clients, print_reporter(), print_columns));
 }

@@ -105,6 +105,8 @@ static int add_tables(struct conversion *self)
         return CLI_MISUSE;
     if (!call->structure && !ph_clients_open_clickhouse(self->clients, &self->error))
         return CLI_FAILURE;
+    if (!call->structure)
+        ph_clickhouse_begin_dry_run(ph_clients_clickhouse(self->clients), print_statement, stderr);
     int status = CLI_SUCCESS;
     for (size_t i = 0; status == CLI_SUCCESS && i < call->config->target_count; i++)
         if (ph_target_has_name(&call->config->targets[i], call->table))

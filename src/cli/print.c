@@ -30,6 +30,11 @@ void print_text(ph_str text)
     ph_buf_done(&lines);
 }
 
+void print_statement(void *stream, const char *statement)
+{
+    fprintf(stream ? stream : stdout, "-- Not run:\n%s;\n", statement);
+}
+
 void print_note(const char *format, ...)
 {
     va_list arguments;

@@ -42,3 +42,6 @@ struct grid {
 #define GRID_ADD(grid, ...) grid_add(grid, (const char *const[]){__VA_ARGS__, NULL})
 void grid_add(struct grid *grid, const char *const *cells);
 void grid_print(struct grid *grid); /* and frees it */
+
+/* A statement that a dry run leaves out, to a FILE or, if that is NULL, to stdout. */
+void print_statement(void *stream, const char *statement);

@@ -109,6 +109,7 @@ static bool read_options(const struct call *call, ph_replay_options *options)
 {
     *options = call->replay;
     options->attributes = call->attributes;
+    options->show_statement = print_statement;
     options->since = INT64_MIN;
     options->until = PH_NEVER;
     if (!read_bound("--since", call->since, &options->since) ||

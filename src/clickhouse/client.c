@@ -1,10 +1,13 @@
 #include "pubhouse/clickhouse/client.h"
 
+#include "ddl.h"
 #include "describe.h"
 #include "failover.h"
+#include "imagined.h"
 #include "insert.h"
 #include "look.h"
 #include "lookup.h"
+#include "pubhouse/clickhouse/changes.h"
 #include "views.h"
 
 #include <stdlib.h>
@@ -61,6 +64,18 @@ const char *ph_clickhouse_version(const ph_clickhouse *client)
     return *version ? version : NULL;
 }
 
+void ph_clickhouse_begin_dry_run(ph_clickhouse *client,
+                                 void (*show)(void *context, const char *statement), void *context)
+{
+    client->servers.dry_run.show = show;
+    client->servers.dry_run.context = context;
+}
+
+static bool is_of_dry_run(const ph_table *table)
+{
+    return table->server->set->dry_run.show || ph_table_is_imagined(table);
+}
+
 ph_table *ph_clickhouse_table(ph_clickhouse *client, const ph_table_settings *settings)
 {
     ph_table *table = table_new(client->servers.current, &client->looks, settings);
@@ -69,8 +84,27 @@ ph_table *ph_clickhouse_table(ph_clickhouse *client, const ph_table_settings *se
     return table;
 }
 
+void ph_clickhouse_close_table(ph_clickhouse *client, ph_table *table)
+{
+    ph_table **link = &client->tables;
+    while (*link != table)
+        link = &(*link)->next;
+    *link = table->next;
+    if (client->failover)
+        failover_dismiss(client->failover, table);
+    table_cancel_requests(table);
+    table_free(table);
+}
+
+void ph_table_create(ph_table *table, ph_outcome_fn *done, void *context)
+{
+    (is_of_dry_run(table) ? imagined_create_table : ddl_create_table)(table, done, context);
+}
+
 ph_table_port ph_table_port_of(ph_table *table)
 {
+    if (is_of_dry_run(table))
+        return imagined_port_of(table);
     return (ph_table_port){
         .context = table,
         .describe = describe_run,
@@ -79,6 +113,7 @@ ph_table_port ph_table_port_of(ph_table *table)
         .look_up = lookup_run,
         .search = insert_search,
         .try_views = views_try,
+        .add_columns = ddl_add_columns,
         .cancel = table_cancel_requests,
     };
 }
@@ -100,6 +135,12 @@ void ph_clickhouse_cancel_choice(ph_clickhouse *client)
 {
     if (client->failover)
         failover_cancel_choice(client->failover);
+}
+
+bool ph_clickhouse_admit(ph_clickhouse *client, ph_table *table, ph_error *error)
+{
+    return !client->failover || ph_table_is_imagined(table) ||
+           failover_admit(client->failover, table, error);
 }
 
 void ph_clickhouse_review_choice(const ph_clickhouse *client, ph_reporter reporter)

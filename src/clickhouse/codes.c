@@ -76,6 +76,7 @@ static const struct named_code transient_codes[] = {
     {369, "ALL_REPLICAS_ARE_STALE"},
     {415, "ALL_REPLICAS_LOST"},
     {416, "REPLICA_STATUS_CHANGED"},
+    {517, "CANNOT_ASSIGN_ALTER"},
     {529, "NOT_A_LEADER"},
     {568, "RAFT_ERROR"},
     {571, "DATABASE_REPLICATION_FAILED"},

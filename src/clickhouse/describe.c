@@ -20,6 +20,7 @@ struct description {
     ph_table *table;
     ph_ms timeout;
     ph_ms unconfirmed_since;
+    bool is_of_server_only;
     bool is_second_try;
 
     struct capabilities capabilities;
@@ -35,7 +36,8 @@ struct description {
 static void finish(struct description *self, const ph_outcome *outcome)
 {
     request_hold(&self->request);
-    self->done(self->context, outcome->kind == PH_DONE ? &self->table->info : NULL, outcome);
+    bool has_info = outcome->kind == PH_DONE && !self->is_of_server_only;
+    self->done(self->context, has_info ? &self->table->info : NULL, outcome);
     request_free(&self->request);
 }
 
@@ -191,6 +193,14 @@ static void follow_write_path(struct description *self)
     }
 }
 
+static void describe_table(struct description *self)
+{
+    if (self->is_of_server_only)
+        finish(self, &(ph_outcome){.kind = PH_DONE});
+    else
+        follow_write_path(self);
+}
+
 /* ---- The server's capabilities ----
  * Its version, zone and formats, the user's profile, and whether settings in the URL reach it. None
  * of that needs a grant. */
@@ -279,7 +289,7 @@ static void on_capabilities_with_settings(void *context, const struct reply *rep
         !have_all_arrived(&self->capabilities.profile, &seen.profile);
     server_note_capabilities(self->request.server, &self->capabilities);
     self->request.affinity = (struct affinity){0}; /* the definitions are a series of their own */
-    follow_write_path(self);
+    describe_table(self);
 }
 
 static void on_capabilities(void *context, const struct reply *reply)
@@ -329,7 +339,8 @@ static void release(void *context)
     free((void *)self->probe.columns);
 }
 
-void describe_run(void *table, ph_ms unconfirmed_since, ph_described_fn *done, void *context)
+static void begin(ph_table *table, ph_ms unconfirmed_since, bool is_of_server_only,
+                  ph_described_fn *done, void *context)
 {
     struct description *self = table_request(table, sizeof *self, release, NULL, NULL);
     const struct server *server = self->request.server;
@@ -338,6 +349,7 @@ void describe_run(void *table, ph_ms unconfirmed_since, ph_described_fn *done, v
     if (!server->capabilities.version_number)
         self->timeout = PH_MAX(self->timeout, PH_WAKING_TIME);
     self->unconfirmed_since = PH_MIN(unconfirmed_since, ph_now());
+    self->is_of_server_only = is_of_server_only;
     self->done = done;
     self->context = context;
     if (!server->capabilities.version_number)
@@ -345,5 +357,15 @@ void describe_run(void *table, ph_ms unconfirmed_since, ph_described_fn *done, v
     else if (ph_now() >= server->capabilities_expire)
         ask_for_capabilities(self, on_capabilities);
     else
-        follow_write_path(self);
+        describe_table(self);
+}
+
+void describe_run(void *table, ph_ms unconfirmed_since, ph_described_fn *done, void *context)
+{
+    begin(table, unconfirmed_since, false, done, context);
+}
+
+void describe_server(ph_table *table, ph_described_fn *done, void *context)
+{
+    begin(table, PH_NEVER, true, done, context);
 }

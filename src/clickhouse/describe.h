@@ -8,3 +8,6 @@
 
 /* The port's `describe`. */
 void describe_run(void *table, ph_ms unconfirmed_since, ph_described_fn *done, void *context);
+
+/* Only the first step, for a table that may not exist. Its answer has no info. */
+void describe_server(ph_table *table, ph_described_fn *done, void *context);

@@ -238,12 +238,20 @@ static const ph_error *reason_to_leave(void *context)
                                                                 : NULL;
 }
 
+static size_t place_in_needs(const struct failover *self, const ph_table *table)
+{
+    size_t place = 0;
+    while (place < self->needs.count && self->needs.tables[place] != table)
+        place++;
+    return place;
+}
+
 /* The server may die before it has been inspected. */
 static void note_change(void *context, const ph_table *table)
 {
     struct failover *self = context;
     struct member *member = self->current;
-    if (!failover_has_chosen(self) || !self->needs.count)
+    if (!failover_has_chosen(self) || place_in_needs(self, table) == self->needs.count)
         return;
     struct table_id id = table_id_of(table);
     identity_update_table(&member->identity, &table->catalog, &id, &member->values);
@@ -303,7 +311,7 @@ static void try_to_leave(struct failover *self)
 static void try_to_return(struct failover *self)
 {
     for (struct member *each = self->members; each < self->current; each++) {
-        if (each->health == HEALTH_WELL &&
+        if (each->health == HEALTH_WELL && !is_awaited(each) &&
             each->ended_at >= each->well_since + WELL_BEFORE_RETURN) {
             ph_info("returning to an earlier server", url_field("from", self->current),
                     url_field("to", each));
@@ -404,6 +412,66 @@ void failover_review(const struct failover *self, ph_reporter reporter)
         review_member(self, each, subject, reporter);
         free(subject);
     }
+}
+
+/* ---- Tables that come and go ---- */
+
+/* What an inspection under way would find is about the tables as they were. */
+static void inspect_all_anew(struct failover *self)
+{
+    for (struct member *each = self->members; each < self->end; each++) {
+        inspection_free(each->inspection);
+        each->inspection = NULL;
+        each->is_wanted = true;
+    }
+    ph_timer_set(self->timer, 0);
+}
+
+static bool are_all_one_server(const struct failover *self)
+{
+    const char *server = self->current->identity.server;
+    for (const struct member *each = self->members; each < self->end; each++)
+        if (!server || !*server || !ph_texts_equal(server, each->identity.server))
+            return false;
+    return true;
+}
+
+bool failover_admit(struct failover *self, ph_table *table, ph_error *error)
+{
+    struct member *current = self->current;
+    if (place_in_needs(self, table) < self->needs.count)
+        return true;
+    struct table_id id = table_id_of(table);
+    struct identity own = {0};
+    identity_add_table(&own, &table->catalog, &id, &current->values);
+    bool is_shared = !*own.unshared.text || are_all_one_server(self);
+    if (!is_shared)
+        ph_fail(error, "with several servers, %.600s; %s", own.unshared.text, own.fix);
+    identity_done(&own);
+    if (!is_shared)
+        return false;
+
+    ph_table **tables =
+        ph_resize((void *)self->needs.tables, self->needs.count + 1, sizeof(ph_table *));
+    memmove((void *)(tables + 1), (void *)tables, self->needs.count++ * sizeof(ph_table *));
+    tables[0] = table;
+    self->needs.tables = tables;
+    self->needs.written_count++;
+    note_change(self, table);
+    inspect_all_anew(self);
+    return true;
+}
+
+void failover_dismiss(struct failover *self, const ph_table *table)
+{
+    size_t place = place_in_needs(self, table);
+    if (place == self->needs.count)
+        return;
+    ph_table **tables = (ph_table **)self->needs.tables;
+    memmove((void *)(tables + place), (void *)(tables + place + 1),
+            (--self->needs.count - place) * sizeof(ph_table *));
+    self->needs.written_count -= place < self->needs.written_count;
+    inspect_all_anew(self);
 }
 
 /* ---- The whole ---- */

@@ -19,5 +19,7 @@ bool failover_has_chosen(const struct failover *self);
 void failover_choose(struct failover *self, const ph_server_needs *needs, ph_outcome_fn *done,
                      void *context);
 void failover_cancel_choice(struct failover *self);
+bool failover_admit(struct failover *self, ph_table *table, ph_error *error);
+void failover_dismiss(struct failover *self, const ph_table *table); /* admitted or not */
 void failover_review(const struct failover *self, ph_reporter reporter);
 uint64_t failover_move_count(const struct failover *self);

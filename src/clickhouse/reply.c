@@ -130,6 +130,10 @@ ph_outcome outcome_of_query(const struct reply *reply)
     if (code) {
         outcome.advice = code == CODE_UNKNOWN_TABLE ? reply->table->if_missing : code_advice(code);
         outcome.needs_operator = !exception_is_transient(code, response->body);
+        outcome.is_missing = code == CODE_UNKNOWN_TABLE || code == CODE_UNKNOWN_DATABASE;
+        outcome.blames_table = outcome.needs_operator &&
+                               (!outcome.advice || code == CODE_ACCESS_DENIED) &&
+                               !outcome.is_missing;
         error_text_of_exception(&outcome.error, code, response->body, reply->rows,
                                 reply->table->catalog);
     } else if (response->result != CURLE_OK) {

@@ -3,6 +3,7 @@
 
 #include "codes.h"
 #include "columns.h"
+#include "ddl.h"
 #include "defaults.h"
 #include "lookup.h"
 #include "pubhouse/sql/quoting.h"
@@ -431,6 +432,7 @@ void ph_review_last_lookup(const ph_review *review)
 struct review_request {
     struct request request;
     ph_review review;
+    enum ddl_probe probe, last_probe;
 };
 
 static struct review_request *review_request_new(const ph_review *review, ph_outcome_fn *done,
@@ -484,6 +486,75 @@ void ph_review_views(const ph_review *review, ph_outcome_fn *done, void *context
     review_view_left_out(&r);
     views_find_grants(r.table, on_view_grant, on_views_checked,
                       review_request_new(review, done, context));
+}
+
+static void report_failed_probe(struct review_request *self, const ph_outcome *outcome)
+{
+    struct reviewer r = reviewer_of(&self->review);
+    const char *privilege = ddl_probe_privilege(self->probe);
+    if (!privilege) {
+        fix(&r, "give createTable all that follows the table's name in CREATE TABLE");
+        report(&r, PH_LOG_ERROR, "createTable: %s", outcome->error.text);
+        return;
+    }
+    ph_buf grant = {0};
+    ph_buf_printf(&grant, "%s ON ", privilege);
+    if (r.table->imagined.is_table) {
+        ph_sql_add_name(&grant, r.table->settings.database);
+        ph_sql_add(&grant, ".*");
+    } else {
+        ph_sql_add(&grant, r.table->in_sql);
+    }
+    fix_by_grant(&r, ph_buf_text(&grant));
+    ph_buf_done(&grant);
+    report(&r, PH_LOG_ERROR, "%s needs the grant %s, which the user lacks",
+           self->probe == PROBE_ADD_COLUMN ? "unknownFields: addColumn" : "createTable", privilege);
+}
+
+static void on_probed(void *context, const ph_outcome *outcome)
+{
+    struct review_request *self = context;
+    if (outcome->blames_table)
+        report_failed_probe(self, outcome);
+    if (outcome->kind != PH_DONE && !outcome->blames_table)
+        request_finish(&self->request, outcome);
+    else if (self->probe == self->last_probe)
+        request_finish(&self->request, &(ph_outcome){.kind = PH_DONE});
+    else
+        ddl_probe(self->review.table, ++self->probe, on_probed, self);
+}
+
+static void review_column_ban(struct reviewer *r)
+{
+    ph_column_ban ban = r->table->info.limits.ban;
+    if (ban == PH_BAN_FOR_ENGINE) {
+        fix(r, "set unknownFields to warn or deadLetter, and add columns by hand");
+        report(r, PH_LOG_ERROR,
+               "unknownFields: addColumn needs a table of the MergeTree family, and this is %s",
+               r->path->engine.name);
+    } else if (ban != PH_BAN_NONE) {
+        fix(r, ban == PH_BAN_FOR_HIDDEN_VIEW
+                   ? "grant SHOW TABLES on the databases of its views and of their tables"
+                   : "let the view name its columns");
+        report(r, PH_LOG_WARN, "a new field makes a dead letter and no column, since %s",
+               ph_column_ban_in_words(ban));
+    }
+}
+
+void ph_review_changes(const ph_review *review, bool gets_columns, ph_outcome_fn *done,
+                       void *context)
+{
+    struct reviewer r = reviewer_of(review);
+    if (gets_columns)
+        review_column_ban(&r);
+    if (r.has_error || (!gets_columns && !r.table->imagined.is_table)) {
+        done(context, &(ph_outcome){.kind = PH_DONE});
+        return;
+    }
+    struct review_request *self = review_request_new(review, done, context);
+    self->probe = r.table->imagined.is_table ? PROBE_DEFINITION : PROBE_ADD_COLUMN;
+    self->last_probe = gets_columns ? PROBE_ADD_COLUMN : PROBE_INSERT;
+    ddl_probe(r.table, self->probe, on_probed, self);
 }
 
 static void on_mutations_tried(void *context, const ph_outcome *outcome)

@@ -70,6 +70,10 @@ struct server_set {
     struct server *current;
     struct server *former; /* the one in use before that, while it answers; or NULL */
     struct server_observer observer;
+    struct {
+        void (*show)(void *context, const char *statement); /* NULL unless it is a dry run */
+        void *context;
+    } dry_run;
 };
 
 /* Reads the password. What the arguments point to must outlive the set. Call server_set_done() in

@@ -1,6 +1,5 @@
 #include "table.h"
 
-#include "codes.h"
 #include "pubhouse/sql/quoting.h"
 
 #include <stdlib.h>
@@ -29,7 +28,12 @@ ph_table *table_new(struct server *server, struct look_queue *looks,
     ph_sql_add_table(&in_sql, settings->database, settings->name);
     ph_table *table = PH_NEW(ph_table);
     table->server = server;
-    table->settings = *settings;
+    table->settings = (ph_table_settings){
+        .database = ph_strdup(settings->database),
+        .name = ph_strdup(settings->name),
+        .setting = ph_strdup_or_null(settings->setting),
+        .definition = ph_strdup_or_null(settings->definition),
+    };
     table->in_sql = ph_buf_text(&in_sql);
     table->look.queue = looks;
     table->for_replies.if_missing = ph_format("create the table, or correct %s", settings->setting);
@@ -39,7 +43,7 @@ ph_table *table_new(struct server *server, struct look_queue *looks,
 
 static void forget_description(ph_table *table)
 {
-    ph_schema_done(&table->info.schema);
+    ph_table_info_done(&table->info);
     catalog_done(&table->catalog);
     hazards_done(&table->hazards);
 }
@@ -53,6 +57,13 @@ void table_free(ph_table *table)
     ph_schema_done(&table->columns.agreed);
     free(table->view_failure.grant);
     free((void *)table->for_replies.if_missing);
+    table_free(table->imagined.model);
+    ph_schema_done(&table->imagined.own_columns);
+    ph_schema_done(&table->imagined.added_columns);
+    free((void *)table->settings.database);
+    free((void *)table->settings.name);
+    free((void *)table->settings.setting);
+    free((void *)table->settings.definition);
     free(table->in_sql);
     free(table);
 }
@@ -119,6 +130,8 @@ void table_cancel_requests(void *context)
     const struct server_set *set = table->server->set;
     for (size_t i = 0; i < set->count; i++)
         requests_cancel(&set->servers[i], &table->for_replies);
+    if (table->imagined.model)
+        table_cancel_requests(table->imagined.model);
 }
 
 bool table_gets_token(const ph_table *table)
@@ -142,8 +155,7 @@ void table_note_replaced(ph_table *table, const ph_error *error)
 
 void table_note_failure(ph_table *table, const ph_outcome *outcome)
 {
-    bool is_missing = outcome->code == CODE_UNKNOWN_TABLE || outcome->code == CODE_UNKNOWN_DATABASE;
-    if (is_missing && !outcome->in_view && !outcome->in_shard)
+    if (outcome->is_missing && !outcome->in_view && !outcome->in_shard)
         table_note_replaced(table, &outcome->error);
     if (outcome->in_view) /* its views may differ from the other backends' */
         table->changed_backend = outcome->server;
@@ -259,6 +271,7 @@ static ph_table_info info_of(const ph_table *table, ph_schema schema)
     bool has_several_servers = table->server->set->count > 1;
     ph_table_info info = {
         .schema = schema,
+        .limits = write_path_column_limits(path, &table->catalog),
         .changes = table->info.changes,
         .defaults = table->info.defaults,
         .deduplicates = table_gets_token(table) && honours_token(table),
@@ -330,6 +343,23 @@ struct altered_tables table_update(ph_table *table, struct catalog *catalog,
     if (was_described && had_token != table_gets_token(table)) /* a review tells the first state */
         log_token_change(table);
     return seen.altered;
+}
+
+void table_imagine(ph_table *table, const ph_schema *columns)
+{
+    forget_description(table);
+    struct table_id id = table_id_of(table);
+    struct engine engine = {.name = "yet to be created", .kind = ENGINE_MERGE_TREE};
+    table->path = (struct write_path){
+        .engine = engine,
+        .store = catalog_want(&table->catalog, &id),
+        .store_engine = engine,
+        .is_fully_known = true,
+        .keeps_rows = true,
+        .stores_once = true,
+    };
+    table->info = info_of(table, ph_schema_copy(columns));
+    table->info.defaults = PH_DEFAULTS_OMITTED;
 }
 
 void table_count_rename(ph_table *table)

@@ -31,6 +31,14 @@ struct ph_table {
         char *grant; /* that the user has lacked; else NULL */
     } view_failure;
 
+    /* What only a dry run has made; see imagined.h. */
+    struct {
+        bool is_table;
+        ph_schema own_columns; /* by its definition */
+        ph_table *model;       /* or the table that this takes them from */
+        ph_schema added_columns;
+    } imagined;
+
     /* What a request leaves for the next of its kind. */
     struct {
         ph_error flags_refusal; /* empty unless the server has refused PH_DEFAULTS_FLAGGED */
@@ -98,6 +106,9 @@ bool table_must_wait_for_view(ph_table *table, const struct catalog *catalog, ui
 struct altered_tables table_update(ph_table *table, struct catalog *catalog,
                                    const struct write_path *path, ph_schema *schema,
                                    uint64_t columns_backend);
+/* In place of that, for a table that is imagined: a MergeTree with these columns and no views. */
+void table_imagine(ph_table *table, const ph_schema *columns);
+
 /* These complete that. */
 void table_count_rename(ph_table *table);
 void table_set_defaults_style(ph_table *table, ph_defaults_style style);

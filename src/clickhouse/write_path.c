@@ -249,6 +249,41 @@ const char *token_risk_in_words(enum token_risk risk)
     return words[risk];
 }
 
+/* ---- Further columns ----
+ * A column takes the place of an alias or a joined column of its name, and a star passes it on to
+ * one of the view's table. It gets no further than that table, which has no such column. */
+
+static ph_column_ban add_names_of_view(const struct catalog *catalog, const struct table_id *id,
+                                       ph_buf *names)
+{
+    const struct definition *view = catalog_find_definitions(catalog, id);
+    if (!view)
+        return PH_BAN_FOR_HIDDEN_VIEW;
+    if (ph_ddl_uses_unnamed_columns(view->text.query))
+        return PH_BAN_FOR_VIEW_OF_ALL;
+    ph_ddl_add_mentioned_names(view->text.query, names);
+    if (!ph_ddl_has_star(view->text.query))
+        return PH_BAN_NONE;
+    const struct definition *target = catalog_find_definitions(catalog, view->target);
+    if (!target || !target->columns.count)
+        return PH_BAN_FOR_HIDDEN_VIEW;
+    for (size_t i = 0; i < target->columns.count; i++)
+        ph_names_add(names, target->columns.columns[i].name);
+    return PH_BAN_NONE;
+}
+
+ph_column_limits write_path_column_limits(const struct write_path *path,
+                                          const struct catalog *catalog)
+{
+    if (path->engine.kind != ENGINE_MERGE_TREE)
+        return (ph_column_limits){.ban = PH_BAN_FOR_ENGINE};
+    ph_column_limits limits = {0};
+    const struct definition *table = path->store->definitions;
+    for (size_t i = 0; table && !limits.ban && i < table->view_count; i++)
+        limits.ban = add_names_of_view(catalog, &table->views[i], &limits.names_in_views);
+    return limits;
+}
+
 /* ---- Hazards ---- */
 
 /* Older servers ignore an INSERT's settings when they cast a view's result to its table's types. */

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "catalog.h"
+#include "pubhouse/sql/statements.h"
 
 /* Of several, the last in this order is reported. */
 enum token_risk {
@@ -48,6 +49,10 @@ struct write_path write_path_trace(struct catalog *catalog, const char *database
 
 /* Adds an ALTER of the `store` to a list of statements that a person can paste. */
 void write_path_add_alter(const struct write_path *path, ph_buf *statements, const char *action);
+
+/* Which columns the table can get without changing what its views store. */
+ph_column_limits write_path_column_limits(const struct write_path *path,
+                                          const struct catalog *catalog);
 
 /* To follow the name of the `risky` table. */
 const char *token_risk_in_words(enum token_risk risk);

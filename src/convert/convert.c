@@ -7,6 +7,7 @@
 #include "encode/storable.h"
 #include "encode/times.h"
 #include "explain.h"
+#include "new_values.h"
 #include "unknown_fields.h"
 #include "watch.h"
 
@@ -94,6 +95,11 @@ static ph_convert_result review_record(ph_converter *converter, ph_convert_resul
         explain_unknown_fields(row, refusal);
         result = PH_MISMATCH;
     }
+    enum new_values added = NEW_VALUES_NONE;
+    if (mode == PH_UNKNOWN_FIELDS_ADD_COLUMN && result == PH_CONVERTED)
+        added = new_values_offer(row, &converter->watch, refusal);
+    if (added == NEW_VALUES_REFUSED)
+        result = PH_MISMATCH;
     bool has_faults = row->refusal_count || row->dropped_count;
     if (has_faults)
         row_forget_faults(row);
@@ -101,6 +107,7 @@ static ph_convert_result review_record(ph_converter *converter, ph_convert_resul
     converter->notes = (ph_row_notes){
         .has_unknown_fields = noticed.has_unknown_fields && mode == PH_UNKNOWN_FIELDS_WARN,
         .leaves_out_values = noticed.leaves_out_values || has_faults,
+        .lacks_columns = added == NEW_VALUES_TAKEN,
         .dropped = row->dropped,
         .dropped_count = result == PH_CONVERTED ? row->dropped_count : 0,
     };
@@ -160,6 +167,9 @@ size_t ph_converter_find_failures(ph_converter *converter, const ph_record *reco
         *row_add_refusal(row) = last;
     else if (fails_for_unknown_fields(row))
         explain_unknown_fields(row, row_add_refusal(row));
+    else if (!row->refusal_count && row->plan->unknown_fields == PH_UNKNOWN_FIELDS_ADD_COLUMN &&
+             new_values_offer(row, &converter->watch, &last) == NEW_VALUES_REFUSED)
+        *row_add_refusal(row) = last;
 
     size_t count = row->refusal_count;
     *failures = row->refusals;
@@ -210,6 +220,16 @@ void ph_converter_observe(ph_converter *converter, const ph_convert_observer *ob
 void *ph_converter_observer(const ph_converter *converter)
 {
     return converter->watch.observer.context;
+}
+
+void ph_converter_set_adder(ph_converter *converter, const ph_column_adder *adder)
+{
+    converter->row.adder = *adder;
+}
+
+void *ph_converter_adder(const ph_converter *converter)
+{
+    return converter->row.adder.context;
 }
 
 void ph_converter_begin_survey(ph_converter *converter)

@@ -367,6 +367,19 @@ static void finish(struct draft *self, ph_refusal *refusal)
     ph_buf_move_to_array(&column, refusal->column, sizeof refusal->column);
 }
 
+static void suggest_wider_type(struct row_scratch *row, const struct cell *cell,
+                               ph_refusal *refusal)
+{
+    const ph_written_column *column = cell->column->shown;
+    if (!column->is_guessed || !row->adder.widen || !field_is_given(cell->field))
+        return;
+    char *alter = row->adder.widen(row->adder.context, column, row->json, cell->field->value);
+    char *hint = alter ? ph_format("to widen the column: %s", alter) : NULL;
+    ph_refusal_add_hint(refusal, hint);
+    free(hint);
+    free(alter);
+}
+
 void explain_fault(struct row_scratch *row, const struct cell *cell, ph_refusal *refusal)
 {
     struct draft self = {.row = row, .cell = cell, .column = cell->column};
@@ -391,6 +404,7 @@ void explain_fault(struct row_scratch *row, const struct cell *cell, ph_refusal 
     if (hint_find(&row->writer, cell->column->type, &cell->column->settings, &hint))
         add_hint(&self, hint);
     finish(&self, refusal);
+    suggest_wider_type(row, cell, refusal);
 }
 
 /* ---- Unknown fields ---- */
@@ -436,13 +450,16 @@ void explain_unknown_fields(struct row_scratch *row, ph_refusal *refusal)
     const char *passed_over = row->record->passed_over;
     if (passed_over)
         add_to_listing(&list, &(struct found_field){.field.path = ph_str_of(passed_over)});
-    if (!row->keeps_record)
+    bool adds_columns = row->plan->unknown_fields == PH_UNKNOWN_FIELDS_ADD_COLUMN;
+    if (!row->keeps_record || adds_columns)
         unknown_fields_visit(row, add_to_listing, &list);
 
     struct draft self = {.row = row, .detail = list.names};
     if (list.unlisted_count)
         ph_buf_printf(&self.detail, " and %zu more", list.unlisted_count);
-    ph_buf_add_text(&self.detail, "; no column takes them, and unknownFields is deadLetter");
+    ph_buf_printf(&self.detail, "; no column takes them, and %s",
+                  adds_columns ? "addColumn adds only top-level fields"
+                               : "unknownFields is deadLetter");
     if (passed_over)
         ph_buf_add_text(&self.detail, "; " PH_PASSED_OVER_HINT);
     ph_buf_add_text(&self.summary, HAS_UNKNOWN_FIELDS);

@@ -78,6 +78,14 @@ const ph_record_result *ph_pass_convert(ph_pass *pass, size_t row_limit, ph_buf 
     return &pass->result;
 }
 
+void ph_pass_refuse(ph_pass *pass, const ph_refusal *refusal)
+{
+    assert(pass->result.fate == PH_RECORD_ROUTED);
+    pass->state = HAS_ENDED;
+    pass->result.fate = PH_RECORD_FAILED;
+    pass->result.refusal = *refusal;
+}
+
 void ph_pass_count(ph_pass *pass, ph_record_counts *counts)
 {
     assert(pass->state != UNREAD);

@@ -122,10 +122,12 @@ static const ph_json_field *only_field_of(const struct plan *plan, const struct 
     return field && field->parent && !plan_field_is_in_parent(plan, field) ? field : NULL;
 }
 
-/* The fields that routes and recordsAt read are not unknown. */
+/* The fields that routes and recordsAt read are not unknown. But a route does not keep a value, so
+ * under addColumn its fields get columns as others do. */
 static void add_rules(struct plan *plan, const ph_record_rules *rules)
 {
-    for (size_t i = 0; i < rules->route_count; i++)
+    bool adds_columns = plan->unknown_fields == PH_UNKNOWN_FIELDS_ADD_COLUMN;
+    for (size_t i = 0; !adds_columns && i < rules->route_count; i++)
         for (size_t k = 0; ph_route_source(&rules->routes[i], k); k++)
             bind_source(plan, ph_route_source(&rules->routes[i], k));
     /* Only their names count. As sources, they would have each parent read a second time. */
@@ -440,12 +442,36 @@ static void mark_known_fields(struct plan *plan)
 
 /* ---- The plan ---- */
 
+/* False if no value could make it be added. One without a source waits for its name's field. */
+static bool add_missing_column(struct plan *plan, const ph_column_settings *settings)
+{
+    size_t count = settings->source_count;
+    if (count && settings->sources[count - 1].kind == PH_SOURCE_UNKNOWN_FIELDS)
+        return false;
+    if (!count && !settings->value)
+        return true;
+    struct missing_column column = {.settings = ph_column_settings_copy(settings),
+                                    .sources = ph_alloc_zero(count, sizeof *column.sources)};
+    for (size_t i = 0; i < count; i++) {
+        column.sources[i] = bind_source(plan, &settings->sources[i]);
+        ph_json_field *field = column.sources[i]->field;
+        if (field && field != plan->fields)
+            field->marks |= MARK_TAKEN | MARK_KEPT;
+    }
+    PH_APPEND(plan->missing, plan->missing_count, column);
+    return true;
+}
+
 static bool compile(struct plan *plan, const ph_schema *schema, const ph_convert_options *options,
                     ph_error *error)
 {
-    for (size_t i = 0; i < options->mapping->column_count && !options->after_change; i++) {
+    for (size_t i = 0; i < options->mapping->column_count; i++) {
         const ph_column_settings *settings = &options->mapping->columns[i];
-        if (!settings->inherited && !ph_schema_find(schema, settings->name))
+        if (ph_schema_find(schema, settings->name) ||
+            (plan->unknown_fields == PH_UNKNOWN_FIELDS_ADD_COLUMN &&
+             add_missing_column(plan, settings)))
+            continue;
+        if (!settings->inherited && !options->after_change)
             return ph_fail(error, "column \"%s\": `columns` names it, but the table lacks it",
                            settings->name);
     }
@@ -485,6 +511,8 @@ bool plan_init(struct plan *plan, const ph_schema *schema, const ph_convert_opti
         .columns = ph_alloc_zero(schema->count + 1, sizeof(struct column)),
         .nesteds = ph_alloc_zero(schema->count, sizeof(struct nested)),
         .unknown_fields = filled.mapping->unknown_fields,
+        .max_columns = filled.mapping->max_columns,
+        .empty_is_missing = filled.mapping->empty_string == PH_EMPTY_STRING_MISSING,
         .dry_run = options->dry_run,
         .messages_are_split = filled.rules->payload->split,
         .bytes_are_parsed =
@@ -511,6 +539,11 @@ void plan_done(struct plan *plan)
         column_done(&plan->columns[i]);
     for (size_t i = 0; i < plan->nested_count; i++)
         free(plan->nesteds[i].columns);
+    for (size_t i = 0; i < plan->missing_count; i++) {
+        ph_column_settings_done(&plan->missing[i].settings);
+        free((void *)plan->missing[i].sources);
+    }
+    free(plan->missing);
     ph_resolver_free(plan->resolver);
     ph_fields_free(plan->element_fields);
     free((void *)plan->layout.columns);

@@ -55,6 +55,12 @@ struct tuple_source {
     const struct column *column;
 };
 
+/* Under addColumn, an entry of `columns` that has sources or a constant, and as yet no column. */
+struct missing_column {
+    ph_column_settings settings;
+    const ph_bound_source **sources; /* as the settings' */
+};
+
 struct plan {
     ph_resolver *resolver;
     ph_json_field *fields;         /* the resolver's tree for a record, with the columns' names */
@@ -71,6 +77,11 @@ struct plan {
     size_t untaken_count;
     struct tuple_source *tuple_sources;
     size_t tuple_source_count;
+
+    struct missing_column *missing;
+    size_t missing_count;
+    size_t max_columns;
+    bool empty_is_missing;
 
     bool dry_run;
     bool messages_are_split;

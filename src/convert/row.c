@@ -36,12 +36,26 @@ void row_done(struct row_scratch *row)
         parent_cache_done(&row->cells[i].cache);
     free(row->cells);
     free(row->nesteds);
+    if (row->adder.free)
+        row->adder.free(row->adder.context);
+    free(row->new_values);
     free(row->dropped);
     free(row->refusals);
     ph_json_done(&row->no_fields);
     ph_buf_done(&row->unknown.readers);
     ph_buf_done(&row->unknown.path);
     ph_buf_done(&row->unknown.path_in_parent);
+}
+
+bool row_value_is_empty(const struct row_scratch *row, ph_json *json, ph_json_value value)
+{
+    if (value.kind >= PH_JSON_ARRAY) {
+        char first = *ph_json_first(json, value);
+        return first == ']' || first == '}';
+    }
+    return value.kind <= PH_JSON_NULL ||
+           (value.kind == PH_JSON_STRING && row->plan->empty_is_missing &&
+            value.size == strlen("\"\""));
 }
 
 /* ---- Faults ---- */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plan.h"
+#include "pubhouse/convert/adder.h"
 #include "pubhouse/convert/result.h"
 
 enum cell_state {
@@ -74,6 +75,10 @@ struct row_scratch {
     ph_json no_fields; /* "{}", which stands for a record that is not parsed */
     ph_json made;      /* a cell's value that is not in the record's document */
     struct unknown_search unknown;
+
+    ph_column_adder adder; /* all zero if there is none */
+    ph_new_value *new_values;
+    size_t new_value_count;
 };
 
 void row_init(struct row_scratch *row, const struct plan *plan);
@@ -108,6 +113,9 @@ static inline bool row_record_holds(const struct row_scratch *row, const char *a
     ph_json_value record = row->plan->fields->value;
     return at >= record.start && at < ph_json_end(record);
 }
+
+/* Whether a value is missing, null, [] or {}, or is "" where that counts as missing. */
+bool row_value_is_empty(const struct row_scratch *row, ph_json *json, ph_json_value value);
 
 /* ---- Faults ---- */
 

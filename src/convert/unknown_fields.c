@@ -61,11 +61,15 @@ const ph_json_field *unknown_fields_place_in_parent(const struct row_scratch *ro
     return field_with_value(root, row->plan->fields->value.start);
 }
 
+static bool is_top_level(const struct place *here)
+{
+    return here->at && here->outer && !here->outer->outer;
+}
+
 /* A field of the record that a `message:` source or recordsAt reads. */
 static bool is_read_from_parent(const struct row_scratch *row, const struct place *here)
 {
-    bool is_of_record = here->at && here->outer && !here->outer->outer;
-    const ph_json_field *record = is_of_record ? unknown_fields_place_in_parent(row) : NULL;
+    const ph_json_field *record = is_top_level(here) ? unknown_fields_place_in_parent(row) : NULL;
     return record && ph_fields_find(record, ph_json_text(here->json, here->name));
 }
 
@@ -154,7 +158,10 @@ static bool copy_field(struct row_scratch *row, const struct place *here)
 /* `found` has what the member was compared with. */
 static void report(struct walk *self, const struct place *here, struct found_field *found)
 {
-    if (is_read_from_parent(self->row, here))
+    bool seeks_losses =
+        !self->copies && self->row->plan->unknown_fields == PH_UNKNOWN_FIELDS_ADD_COLUMN;
+    if (seeks_losses ? is_top_level(here) || row_value_is_empty(self->row, here->json, here->value)
+                     : is_read_from_parent(self->row, here))
         return;
     self->has_found = true;
     self->has_stopped =

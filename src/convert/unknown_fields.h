@@ -20,7 +20,8 @@ struct found_field {
 /* Returns whether to go on. What `found` points to lasts until then. */
 typedef bool unknown_field_fn(void *context, const struct found_field *found);
 
-/* Returns whether there are any. Without a visitor it stops at the first. */
+/* Returns whether there are any. Without a visitor it stops at the first. Under addColumn it leaves
+ * out the top-level fields, which are for new_values.h, and those that are empty. */
 bool unknown_fields_visit(struct row_scratch *row, unknown_field_fn *visitor, void *context);
 /* Makes `row->made` the record less all that is known. False if it would not fit the row. */
 PH_MUST_CHECK bool unknown_fields_collect(struct row_scratch *row);

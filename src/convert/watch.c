@@ -102,13 +102,12 @@ static bool observer_wants_names(const struct watch *watch)
     return watch->observer.wants_names && watch->observer.wants_names(watch->observer.context);
 }
 
-static void learn_name(struct watch *watch, const struct found_field *found)
+void watch_learn_name(struct watch *watch, ph_json_field *parent, ph_str name)
 {
-    ph_str name = found->field.name;
-    if (!found->is_always_unknown || watch->learned_count == MAX_LEARNED_NAMES ||
-        name.size > MAX_LEARNED_SIZE || ph_fields_find(found->siblings, name))
+    if (watch->learned_count == MAX_LEARNED_NAMES || name.size > MAX_LEARNED_SIZE ||
+        ph_fields_find(parent, name))
         return;
-    ph_fields_add(found->siblings, name)->is_unwanted = true;
+    ph_fields_add(parent, name)->is_unwanted = true;
     watch->learned_count++;
 }
 
@@ -117,8 +116,9 @@ static bool tell_of_field(void *context, const struct found_field *found)
     struct watch *watch = context;
     if (found->field.value.kind == PH_JSON_MISSING)
         return true;
-    if (watch->observer.on_unknown_field(watch->observer.context, &found->field))
-        learn_name(watch, found);
+    if (watch->observer.on_unknown_field(watch->observer.context, &found->field) &&
+        found->is_always_unknown)
+        watch_learn_name(watch, found->siblings, found->field.name);
     return observer_wants_names(watch);
 }
 
@@ -178,8 +178,9 @@ struct noticed watch_record(struct watch *watch, struct row_scratch *row, ph_con
         look_for_sources(watch, row);
     if (watch->is_filled)
         survey_columns(watch, row);
-    bool minds_fields = watch->is_filled || row->plan->unknown_fields != PH_UNKNOWN_FIELDS_IGNORE;
-    if (!minds_fields || result == PH_ROW_TOO_BIG)
+    ph_unknown_fields mode = row->plan->unknown_fields;
+    bool minds_fields = watch->is_filled || mode != PH_UNKNOWN_FIELDS_IGNORE;
+    if (!minds_fields || mode == PH_UNKNOWN_FIELDS_ADD_COLUMN || result == PH_ROW_TOO_BIG)
         return (struct noticed){0};
     return review_fields(watch, row, result == PH_CONVERTED);
 }

@@ -32,8 +32,11 @@ PH_INLINE bool watch_has_interest(const struct watch *watch, const struct row_sc
 {
     return (row->plan->fields->other_count | row->plan->untaken_count | row->writer.left_over |
             (uintptr_t)row->record->passed_over | watch->learned_count | watch->unseen_count |
-            (uintptr_t)watch->is_filled) != 0;
+            row->plan->missing_count | (uintptr_t)watch->is_filled) != 0;
 }
+
+/* Has the name join the children of `parent` as unwanted, unless too many have. */
+void watch_learn_name(struct watch *watch, ph_json_field *parent, ph_str name);
 
 struct noticed {
     bool has_unknown_fields;

@@ -46,6 +46,8 @@ static const struct metric metrics[] = {
     {"inserts", COUNTER, AS_COUNTED, FIELD(inserts), "INSERTs into the table that succeeded"},
     {"retries", COUNTER, AS_COUNTED, FIELD(retries), "Writes that were sent again"},
     {"failovers", COUNTER, AS_COUNTED, FIELD(failovers), "Moves to another server, and back"},
+    {"columns-added", COUNTER, AS_COUNTED, FIELD(columns_added), "Columns added for new fields"},
+    {"tables-created", COUNTER, AS_COUNTED, FIELD(tables_created), "Missing tables created"},
     {"dead-letters-written", COUNTER, AS_COUNTED, FIELD(dead_letters_written),
      "Messages stored as dead letters"},
     {"duplicates-skipped", COUNTER, AS_COUNTED, FIELD(duplicates_skipped),

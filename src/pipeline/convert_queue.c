@@ -39,12 +39,19 @@ struct convert_queue {
 
     struct message *message; /* of the pass; NULL if none is open */
     bool takes_all;          /* else only the records that are new or outdated */
+
+    /* For the record in hand, as converter_of() has left them. */
+    ph_name_result finding;
+    struct target *target;
+    ph_refusal no_table;
 };
 
-static ph_converter *converter_of(void *targets, size_t index, const ph_record *record)
+static ph_converter *converter_of(void *owner, size_t number, const ph_record *record)
 {
-    (void)record;
-    return target_converter(targets_at(targets, index));
+    struct convert_queue *queue = owner;
+    queue->finding = targets_find(queue->targets, number, record, queue->message, &queue->target,
+                                  &queue->no_table);
+    return queue->target ? target_converter(queue->target) : NULL;
 }
 
 static bool has_rows_in_progress(const void *owner)
@@ -70,7 +77,7 @@ struct convert_queue *convert_queue_new(struct context *context, struct inflight
         .targets = targets,
         .dead_letters = dead_letters,
         .reader = reader,
-        .pass = ph_pass_new(reader, converter_of, targets),
+        .pass = ph_pass_new(reader, converter_of, queue),
         .revisions = revisions_new(context, ph_reader_schemas(reader)),
         .space = workspace_new(context->budget, has_rows_in_progress, queue),
     };
@@ -180,7 +187,7 @@ static void add_row(struct convert_queue *queue, struct target *target, ph_conve
 enum verdict {
     DONE, /* it is a row, or is dropped */
     FAILED,
-    AWAITS_SCHEMA, /* and a later pass */
+    AWAITS_SCHEMA, /* or its table, and a later pass */
     AWAITS_ROOM,   /* in this one */
 };
 
@@ -189,7 +196,7 @@ enum verdict {
 static enum verdict take_conversion(struct convert_queue *queue, const ph_record_result *result,
                                     size_t offer, size_t limit)
 {
-    struct target *target = targets_at(queue->targets, result->target);
+    struct target *target = queue->target;
     const ph_record *record = &result->record;
     bool has_row = result->conversion == PH_CONVERTED;
     bool is_too_big = result->conversion == PH_ROW_TOO_BIG;
@@ -218,6 +225,15 @@ static enum verdict take_conversion(struct convert_queue *queue, const ph_record
     return FAILED;
 }
 
+static enum verdict take_lack_of_table(struct convert_queue *queue)
+{
+    if (queue->finding == PH_NAME_AWAITED)
+        return AWAITS_SCHEMA;
+    ph_pass_refuse(queue->pass, &queue->no_table);
+    fail(queue, NULL, &queue->no_table);
+    return FAILED;
+}
+
 static enum verdict convert_record(struct convert_queue *queue)
 {
     size_t offer = workspace_offer(queue->space);
@@ -227,7 +243,7 @@ static enum verdict convert_record(struct convert_queue *queue)
     if (result->converter)
         return take_conversion(queue, result, offer, limit);
     if (result->fate == PH_RECORD_ROUTED)
-        return AWAITS_ROOM;
+        return limit ? take_lack_of_table(queue) : AWAITS_ROOM;
     if (result->fate == PH_RECORD_DROPPED)
         return DONE;
     if (result->refusal.stage == PH_FAILED_UNPACK)

@@ -291,14 +291,29 @@ static void add_records(ph_buf *trace, const struct message *message,
         add_line(trace, RECORDS_AT, ph_str_of(payload->records_at[i]));
 }
 
-static bool has_failed_in(const struct failures *failures, const char *table)
+/* Whether one of the first `count` reasons has that table, which is "" for none. */
+static bool has_failed_in(const struct failures *failures, size_t count, const char *table)
 {
-    for (size_t i = 0; i < failures->reason_count; i++) {
-        const char *failed = failures->reasons[i].failure->table;
-        if (!*failed || strcmp(failed, table) == 0)
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(failures->reasons[i].failure->table, table) == 0)
             return true;
-    }
     return false;
+}
+
+/* A record that has failed before it came to a table might have been for any of the settings. */
+static void add_tables(ph_buf *trace, const struct failures *failures, const char *const *tables,
+                       size_t count)
+{
+    bool may_be_any = has_failed_in(failures, failures->reason_count, "");
+    for (size_t i = 0; i < count; i++)
+        if (may_be_any || has_failed_in(failures, failures->reason_count, tables[i]))
+            add_line(trace, TABLE, ph_str_of(tables[i]));
+    for (size_t i = 0; i < failures->reason_count; i++) {
+        const char *table = failures->reasons[i].failure->table;
+        if (*table && !has_failed_in(failures, i, table) &&
+            !ph_str_is_one_of(ph_str_of(table), tables, count))
+            add_line(trace, TABLE, ph_str_of(table));
+    }
 }
 
 static void add_schema(ph_buf *trace, const struct message *message)
@@ -313,16 +328,14 @@ static void add_schema(ph_buf *trace, const struct message *message)
 }
 
 void dead_letter_add_failure(ph_buf *trace, const struct message *message,
-                             const ph_payload_settings *payload, const ph_table_stats *tables,
+                             const ph_payload_settings *payload, const char *const *tables,
                              size_t table_count)
 {
     const struct failure *first = message_failures(message)->overall;
     ph_buf_printf(trace, "at %s\nat byte %zu", *first->path ? first->path : "$", first->offset);
     add_line(trace, "stage", ph_str_of(ph_failure_stage_name(first->stage)));
     add_records(trace, message, payload);
-    for (size_t i = 0; i < table_count; i++)
-        if (has_failed_in(message_failures(message), tables[i].name))
-            add_line(trace, TABLE, ph_str_of(tables[i].name));
+    add_tables(trace, message_failures(message), tables, table_count);
     add_schema(trace, message);
 }
 
@@ -537,7 +550,7 @@ static bool names_only_others(ph_str text, const char *label, const char *const 
     bool names_others = false;
     for (ph_str value; find_line(&text, label, &value); names_others |= value.size > 0)
         for (size_t i = 0; i < count; i++)
-            if (stands_for(value, ph_str_of(names[i])))
+            if (stands_for(value, ph_str_of(names[i])) || ph_str_matches(value, names[i]))
                 return false;
     return names_others;
 }

@@ -12,7 +12,7 @@ ph_convert_result dead_letter_convert(ph_converter *converter, const ph_dead_let
 /* Adds the lines up to the schema's, for a message whose failures have been concluded. `tables` are
  * those of all the targets. */
 void dead_letter_add_failure(ph_buf *trace, const struct message *message,
-                             const ph_payload_settings *payload, const ph_table_stats *tables,
+                             const ph_payload_settings *payload, const char *const *tables,
                              size_t table_count);
 /* Adds the rest, for the dead-letter table of this `layout`. `read` are the attributes that the
  * settings read, or NULL if a column takes them all. */

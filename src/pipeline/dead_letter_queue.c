@@ -174,8 +174,8 @@ static void conclude(struct message *message, ph_budget *budget)
 static void add_failure(const struct dead_letter_queue *queue, const struct message *message,
                         ph_buf *trace)
 {
-    const ph_table_stats *tables;
-    size_t count = targets_tables(queue->targets, &tables);
+    const char *const *tables;
+    size_t count = targets_names(queue->targets, &tables);
     dead_letter_add_failure(trace, message, queue->context->settings.rules.payload, tables, count);
 }
 
@@ -502,7 +502,7 @@ static void open_sink(struct dead_letter_queue *queue, struct dead_letter_sink *
 static bool open_table(struct dead_letter_queue *queue, ph_error *error)
 {
     const ph_pipeline_settings *settings = &queue->context->settings;
-    const ph_pipeline_table *table = &settings->dead_letters.table;
+    const ph_open_table *table = &settings->dead_letters.table;
     queue->schema = table_schema_new(table, queue->context, compile, NULL, error);
     if (!queue->schema)
         return false;

@@ -47,7 +47,7 @@ ph_converter *ph_table_converter(const ph_mapping *mapping, const ph_record_rule
         .after_change = use == PH_CONVERTER_AFTER_ALTER,
         .dry_run = use == PH_CONVERTER_FOR_DRY_RUN,
     };
-    if (options.after_change)
+    if (options.after_change && mapping->unknown_fields != PH_UNKNOWN_FIELDS_ADD_COLUMN)
         warn_of_dropped_columns(mapping, &info->schema);
     return ph_converter_new(&info->schema, &options, error);
 }

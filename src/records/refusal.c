@@ -1,6 +1,7 @@
 #include "pubhouse/records/refusal.h"
 
 #define MAX_SYNTAX_EXCERPT 24
+#define MAX_HINT 600 /* that a message is cut to make room for */
 
 /* Adds as much of `text` as fits to the terminated text in an array of `size` bytes. */
 static void append(char *array, size_t size, const char *text)
@@ -26,7 +27,7 @@ bool ph_refusal_add_hint(ph_refusal *refusal, const char *hint)
 {
     if (!hint)
         return false;
-    size_t room = sizeof refusal->message - sizeof "; " - strlen(hint);
+    size_t room = sizeof refusal->message - sizeof "; " - PH_MIN(strlen(hint), MAX_HINT);
     refusal->message[ph_str_cut(ph_str_of(refusal->message), room).size] = '\0';
     add_to_message(refusal, "; ");
     add_to_message(refusal, hint);

@@ -82,6 +82,16 @@ bool ph_table_name_parse(ph_table_name *name, const char *spelling, ph_error *er
     return at && (name->placeholder_count == 0 || check_fixed_text(name, error));
 }
 
+ph_table_name ph_table_name_of(const char *text)
+{
+    ph_table_name name = {0};
+    ph_buf copy = {0};
+    ph_buf_add_text(&copy, text);
+    add_text(&name, &copy);
+    name.pattern = pattern_of(&name);
+    return name;
+}
+
 void ph_table_name_done(ph_table_name *name)
 {
     for (size_t i = 0; name->texts && i <= name->placeholder_count; i++)

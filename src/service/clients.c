@@ -1,5 +1,6 @@
 #include "pubhouse/service/clients.h"
 
+#include "definitions.h"
 #include "pubhouse/pipeline/settings.h"
 
 #include <stdlib.h>
@@ -14,6 +15,7 @@ struct ph_clients {
     ph_destination *targets;
     ph_destination dead_letters;
     ph_server_in_use last_server; /* when it was closed */
+    uint64_t tables_created;
 
     ph_pubsub *pubsub;
     ph_publisher *publisher;
@@ -56,20 +58,42 @@ static ph_clickhouse_settings clickhouse_settings_of(const ph_config *config)
     };
 }
 
-static ph_destination open_target(const ph_clients *clients, const ph_target *target)
+/* Takes over `definition`. */
+static ph_table *open_table(const ph_clients *clients, ph_table_settings settings, char *definition)
+{
+    settings.definition = definition;
+    ph_table *table = ph_clickhouse_table(clients->clickhouse, &settings);
+    free(definition);
+    return table;
+}
+
+static ph_table *open_for_target(const ph_clients *clients, const ph_target *target,
+                                 const char *name)
 {
     const ph_config *config = clients->config;
-    bool is_default = ph_texts_equal(config->clickhouse_table, target->table);
+    bool is_default =
+        config->clickhouse_table && target == &config->targets[config->target_count - 1];
     ph_table_settings settings = {
         .database = target->database,
-        .name = target->table,
+        .name = name,
         .setting = is_default ? "clickHouseTable" : "routes",
     };
-    return (ph_destination){
-        .table = ph_clickhouse_table(clients->clickhouse, &settings),
-        .subject = config->route_count ? ph_format("table %s", target->table) : ph_strdup("table"),
+    return open_table(clients, settings, definition_of_target(config, target));
+}
+
+static ph_destination open_target(const ph_clients *clients, const ph_target *target)
+{
+    char *name = ph_table_name_example(&target->name);
+    ph_destination destination = {
+        .table = open_for_target(clients, target, name),
+        .subject = clients->config->route_count ? ph_format("table %s", target->table)
+                                                : ph_strdup("table"),
         .target = target,
     };
+    if (ph_target_has_placeholders(target))
+        ph_table_imagine(destination.table);
+    free(name);
+    return destination;
 }
 
 static ph_destination open_dead_letters(const ph_clients *clients)
@@ -80,7 +104,7 @@ static ph_destination open_dead_letters(const ph_clients *clients)
         .setting = "clickHouseDeadLetterTable",
     };
     return (ph_destination){
-        .table = ph_clickhouse_table(clients->clickhouse, &settings),
+        .table = open_table(clients, settings, definition_of_dead_letters(clients->config)),
         .subject = "dead-letter table",
     };
 }
@@ -132,6 +156,31 @@ const ph_destination *ph_clients_targets(const ph_clients *clients)
 const ph_destination *ph_clients_dead_letters(const ph_clients *clients)
 {
     return clients->dead_letters.table ? &clients->dead_letters : NULL;
+}
+
+ph_destination ph_clients_open_table(ph_clients *clients, const ph_target *target, const char *name)
+{
+    return (ph_destination){
+        .table = open_for_target(clients, target, name),
+        .subject = ph_format("table %s", name),
+        .target = target,
+    };
+}
+
+void ph_clients_close_table(ph_clients *clients, ph_destination *destination)
+{
+    ph_clickhouse_close_table(clients->clickhouse, destination->table);
+    free((void *)destination->subject);
+}
+
+void ph_clients_note_creation(ph_clients *clients)
+{
+    clients->tables_created++;
+}
+
+uint64_t ph_clients_tables_created(const ph_clients *clients)
+{
+    return clients->tables_created;
 }
 
 /* ---- Pub/Sub ---- */

@@ -1,5 +1,6 @@
 #include "pubhouse/service/preflight.h"
 
+#include "checks/creation_steps.h"
 #include "checks/pubsub_steps.h"
 #include "checks/server_steps.h"
 #include "checks/table_steps.h"
@@ -26,7 +27,9 @@ struct ph_preflight {
         STEP_IS_DUE_TO_JUDGE,
     } state;
     ph_ms ask_at;
-    ph_ms patience_ends; /* with a server that may be waking */
+    ph_ms patience; /* with a server that may be waking */
+    ph_ms patience_ends;
+    ph_outcome failure; /* by the first error */
 };
 
 /* ---- The machine ---- */
@@ -41,7 +44,7 @@ static void begin_step(ph_preflight *preflight, const struct planned_step *plann
 {
     const struct step *step = planned->step;
     preflight->checks.table = planned->table;
-    preflight->patience_ends = ph_now() + PH_WAKING_TIME;
+    preflight->patience_ends = ph_now() + preflight->patience;
     if (step->applies && !step->applies(&preflight->checks))
         next_step(preflight);
     else
@@ -58,8 +61,10 @@ static void take_answer(ph_preflight *preflight)
 {
     const struct checks *checks = &preflight->checks;
     preflight->state = STEP_IS_DUE_TO_JUDGE;
-    if ((!may_be_waking(&checks->answer) && !checks->answer.fails_over) ||
-        ph_now() >= preflight->patience_ends)
+    bool is_outage = checks->answer.kind != PH_DONE && !ph_outcome_is_lasting(&checks->answer);
+    bool waits = may_be_waking(&checks->answer) || checks->answer.fails_over ||
+                 (is_outage && preflight->plan[preflight->current].step->waits_out_outages);
+    if (!waits || ph_now() >= preflight->patience_ends)
         return;
     if (!checks->answer.fails_over)
         ph_warn_counted("waiting for ClickHouse",
@@ -125,9 +130,30 @@ bool ph_preflight_has_passed(const ph_preflight *preflight)
     return preflight->current == preflight->step_count && !preflight->checks.has_error;
 }
 
+const ph_outcome *ph_preflight_failure(const ph_preflight *preflight)
+{
+    return &preflight->failure;
+}
+
+/* An error is the table's, unless it tells of an answer that says otherwise. */
+static void note_failure(ph_preflight *preflight, const ph_finding *finding)
+{
+    const ph_outcome *answer = &preflight->checks.answer;
+    bool is_of_answer = preflight->state == STEP_IS_DUE_TO_JUDGE &&
+                        preflight->plan[preflight->current].step->ask && answer->kind != PH_DONE;
+    ph_outcome failure =
+        is_of_answer ? *answer : (ph_outcome){.kind = PH_TRY_LATER, .blames_table = true};
+    failure.advice = NULL;
+    ph_fail(&failure.error, "%.700s%s%.300s", finding->problem, finding->fix ? "; " : "",
+            finding->fix ? finding->fix : "");
+    preflight->failure = failure;
+}
+
 static void note_finding(void *context, const ph_finding *finding)
 {
     ph_preflight *preflight = context;
+    if (finding->level == PH_LOG_ERROR && !preflight->checks.has_error)
+        note_failure(preflight, finding);
     if (finding->level == PH_LOG_ERROR) {
         preflight->checks.has_error = true;
         if (preflight->checks.table)
@@ -146,6 +172,7 @@ static ph_preflight *preflight_new(ph_clients *clients, ph_reporter reporter)
         .reporter = {.found = note_finding, .context = preflight},
     };
     preflight->reporter = reporter;
+    preflight->patience = PH_WAKING_TIME;
     preflight->tables = ph_alloc_zero(config->target_count + 1, sizeof *preflight->tables);
     return preflight;
 }
@@ -162,8 +189,10 @@ void ph_preflight_free(ph_preflight *preflight)
     if (ph_clients_clickhouse(checks->clients))
         ph_clickhouse_cancel_choice(ph_clients_clickhouse(checks->clients));
     pubsub_requests_done(&checks->pubsub);
-    for (size_t i = 0; i <= checks->config->target_count; i++)
+    for (size_t i = 0; i <= checks->config->target_count; i++) {
         ph_converter_free(preflight->tables[i].converter);
+        ph_table_name_done(&preflight->tables[i].name);
+    }
     free(preflight->tables);
     free(preflight->plan);
     free(preflight);
@@ -213,13 +242,21 @@ static void plan_writing(ph_preflight *preflight, const ph_destination *destinat
     plan(preflight, steps_to_try_writing, destination);
 }
 
+static void plan_creation(ph_preflight *preflight, const ph_destination *destination)
+{
+    plan(preflight, steps_to_find_table, destination);
+    plan(preflight, steps_to_create_table, destination);
+}
+
 static void plan_targets(ph_preflight *preflight, const struct step *steps_to_choose)
 {
     const ph_destination *targets = ph_clients_targets(preflight->checks.clients);
     plan(preflight, steps_to_review_settings, NULL);
     plan(preflight, steps_to_choose, NULL);
-    for (size_t i = 0; i < preflight->checks.config->target_count; i++)
+    for (size_t i = 0; i < preflight->checks.config->target_count; i++) {
+        plan_creation(preflight, &targets[i]);
         plan_writing(preflight, &targets[i]);
+    }
     plan(preflight, steps_to_match_shared_columns, NULL);
 }
 
@@ -228,8 +265,10 @@ ph_preflight *ph_preflight_run(ph_clients *clients, ph_reporter reporter)
     ph_preflight *preflight = preflight_new(clients, reporter);
     plan(preflight, steps_to_open_pubsub, NULL);
     plan_targets(preflight, steps_to_choose_server);
-    if (ph_clients_dead_letters(clients))
+    if (ph_clients_dead_letters(clients)) {
+        plan_creation(preflight, ph_clients_dead_letters(clients));
         plan_writing(preflight, ph_clients_dead_letters(clients));
+    }
     if (ph_clients_config(clients)->dead_letter_topic)
         plan(preflight, steps_to_try_topic, NULL);
     return preflight;
@@ -247,17 +286,31 @@ ph_preflight *ph_preflight_replay(ph_clients *clients, ph_reporter reporter, boo
     return preflight;
 }
 
+ph_preflight *ph_preflight_open(ph_clients *clients, const ph_destination *destination,
+                                bool creates, ph_reporter reporter)
+{
+    ph_preflight *preflight = preflight_new(clients, reporter);
+    preflight->patience = 0;
+    plan(preflight, steps_to_create_table, destination);
+    plan_writing(preflight, destination);
+    preflight->plan->table->is_missing = creates;
+    return preflight;
+}
+
 ph_preflight *ph_preflight_describe(ph_clients *clients, const ph_destination *destination,
                                     ph_reporter reporter)
 {
     ph_preflight *preflight = preflight_new(clients, reporter);
     plan(preflight, steps_to_choose_any_server, NULL);
+    plan_creation(preflight, destination);
     plan(preflight, steps_to_describe, destination);
     return preflight;
 }
 
 static void plan_showing(ph_preflight *preflight, const ph_destination *destination)
 {
+    plan_creation(preflight, destination);
+    plan(preflight, steps_to_show_name, destination);
     plan(preflight, steps_to_describe_all_the_same, destination);
     plan(preflight, steps_to_compile, destination);
     plan(preflight, steps_to_try_writing, destination);

@@ -1,5 +1,7 @@
 #include "pubhouse/service.h"
 
+#include "pubhouse/service/opener.h"
+
 #include <stdlib.h>
 
 /* These follow shutdownSeconds. */
@@ -14,6 +16,7 @@ struct ph_service {
     ph_message_source *source;
     ph_preflight *preflight; /* until it has ended */
     ph_pipeline *pipeline;   /* from then on */
+    ph_opener *opener;       /* likewise, until the clients hang up */
 
     ph_service_phase state;
     bool is_held;
@@ -28,10 +31,12 @@ static void free_parts(ph_service *service)
     ph_preflight_free(service->preflight);
     if (service->source)
         service->source->free(service->source);
+    ph_opener_free(service->opener);
     ph_clients_free(service->clients);
     ph_pipeline_free(service->pipeline);
     service->preflight = NULL;
     service->source = NULL;
+    service->opener = NULL;
     service->clients = NULL;
     service->pipeline = NULL;
 }
@@ -50,28 +55,31 @@ static ph_ms wall_now(void *context)
     return ph_wall_now();
 }
 
-static ph_pipeline_table pipeline_table_of(const ph_destination *destination)
+/* The names are those of the settings, since the pipeline outlasts the clients. */
+static ph_open_table pipeline_table_of(const ph_destination *destination, const char *database,
+                                       const char *name)
 {
-    ph_table *table = destination->table;
-    return (ph_pipeline_table){
-        .database = ph_table_settings_of(table)->database,
-        .name = ph_table_settings_of(table)->name,
-        .port = ph_table_port_of(table),
-        .info = ph_table_info_of(table),
-    };
+    ph_open_table table = ph_open_table_of(destination->table);
+    table.database = database;
+    table.name = name;
+    return table;
 }
 
-static ph_pipeline_target *pipeline_targets_of(const ph_clients *clients)
+static ph_pipeline_target *pipeline_targets_of(const ph_service *service)
 {
-    const ph_config *config = ph_clients_config(clients);
+    const ph_config *config = service->config;
     ph_pipeline_target *targets = ph_alloc_zero(config->target_count, sizeof *targets);
     for (size_t i = 0; i < config->target_count; i++) {
         const ph_target *target = &config->targets[i];
         targets[i] = (ph_pipeline_target){
-            .table = pipeline_table_of(&ph_clients_targets(clients)[i]),
+            .table = pipeline_table_of(&ph_clients_targets(service->clients)[i], target->database,
+                                       target->table),
+            .finder = ph_opener_finder_settings(service->opener, i),
             .mapping = &target->mapping,
             .batching = ph_batching_of(target->window_seconds, target->batch_row_count),
         };
+        if (ph_target_has_placeholders(target))
+            targets[i].table.info = NULL;
     }
     return targets;
 }
@@ -81,7 +89,8 @@ static ph_dead_letter_settings dead_letter_settings_of(const ph_service *service
     const ph_destination *table = ph_clients_dead_letters(service->clients);
     ph_dead_letter_settings settings = {0};
     if (table && (!is_replay || service->source->replaces_dead_letters))
-        settings.table = pipeline_table_of(table);
+        settings.table = pipeline_table_of(table, service->config->clickhouse_database,
+                                           service->config->clickhouse_dead_letter_table);
     if (service->config->dead_letter_topic && !is_replay) {
         settings.topic = service->config->dead_letter_topic;
         settings.topic_port = ph_publisher_port(ph_clients_publisher(service->clients));
@@ -124,10 +133,19 @@ static void abandon_start(ph_service *service, ph_service_phase state)
     service->state = state;
 }
 
+static void log_warning(void *context, const ph_finding *finding)
+{
+    (void)context;
+    ph_warn_counted("using a table all the same", PH_TEXT("subject", finding->subject),
+                    PH_TEXT("error", finding->problem),
+                    finding->fix ? PH_TEXT("fix", finding->fix) : PH_NO_FIELD);
+}
+
 static bool start_pipeline(ph_service *service)
 {
     ph_message_source *source = service->source;
-    ph_pipeline_target *targets = pipeline_targets_of(service->clients);
+    service->opener = ph_opener_new(service->clients, (ph_reporter){.found = log_warning});
+    ph_pipeline_target *targets = pipeline_targets_of(service);
     ph_source_port port = source->connect(source, targets);
     ph_pipeline_settings settings = pipeline_settings_of(service, port, targets);
     ph_error error;
@@ -199,7 +217,8 @@ static ph_ms step_parts(ph_service *service)
 {
     ph_ms pipeline_at = ph_pipeline_step(service->pipeline);
     ph_ms source_at = service->source->step(service->source);
-    return PH_MIN(pipeline_at, source_at);
+    ph_ms opener_at = service->opener ? ph_opener_step(service->opener) : PH_NEVER;
+    return PH_MIN(PH_MIN(pipeline_at, source_at), opener_at);
 }
 
 static ph_ms step_running(ph_service *service)
@@ -232,6 +251,8 @@ static void end_stage(ph_service *service)
         begin_stage(service, PH_STOP_GIVE_UP, ph_now() + TIME_FOR_LAST_DEAD_LETTERS);
         break;
     case PH_STOP_GIVE_UP:
+        ph_opener_free(service->opener);
+        service->opener = NULL;
         ph_clients_hang_up(service->clients);
         begin_stage(service, PH_STOP_NACK, ph_now() + TIME_FOR_LAST_ACKS);
         break;
@@ -346,6 +367,7 @@ void ph_service_stats(const ph_service *service, ph_stats *stats)
         return;
     ph_pipeline_stats(service->pipeline, stats);
     stats->failovers = ph_clients_server(service->clients).failovers;
+    stats->tables_created = ph_clients_tables_created(service->clients);
     if (!stats->stall && service->source->add_stall)
         service->source->add_stall(service->source, stats);
 }

@@ -133,6 +133,32 @@ ph_schema ph_ddl_columns(ph_str create)
     return columns;
 }
 
+/* NAME or DATABASE.NAME, but no table function. */
+static bool take_model(ph_sql_text *text, ph_ddl_target *model)
+{
+    if (!take_part(text, &model->name))
+        return false;
+    if (ph_sql_take(text, '.')) {
+        model->database = model->name;
+        model->name = (ph_buf){0};
+        return take_part(text, &model->name);
+    }
+    return ph_sql_peek(text) != '(';
+}
+
+bool ph_ddl_read_definition(ph_str definition, ph_schema *columns, ph_ddl_target *model)
+{
+    ph_sql_text text = ph_sql_text_of(definition, NULL);
+    if (ph_sql_take_words(&text, "ON CLUSTER"))
+        ph_sql_next(&text);
+    if (ph_sql_peek(&text) == '(') {
+        *columns = ph_ddl_columns(ph_str_between(text.at, text.end));
+        return columns->count > 0;
+    }
+    return ph_sql_take_words(&text, "AS") && !ph_sql_take_words(&text, "SELECT") &&
+           take_model(&text, model);
+}
+
 /* The rest of an item in a list. It moves past the comma or the closing bracket. */
 static ph_str take_item(ph_sql_text *text)
 {

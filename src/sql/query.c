@@ -223,6 +223,27 @@ static bool depends_on_width(ph_sql_token token)
            ph_sql_is_word(token, "DISTINCT");
 }
 
+/* Reads the next token, but passes over the brackets of count(*), which reads no column. */
+static bool next_but_count(ph_sql_text *text)
+{
+    if (!ph_sql_next(text))
+        return false;
+    ph_sql_text ahead = *text;
+    if (ph_str_is_any_case(text->token.spelling, "count") && ph_sql_take(&ahead, '(') &&
+        ph_sql_take(&ahead, '*') && ph_sql_take(&ahead, ')'))
+        text->at = ahead.at;
+    return true;
+}
+
+bool ph_ddl_has_star(ph_str query)
+{
+    ph_sql_text text = ph_sql_text_of(query, NULL);
+    for (ph_sql_token before = {0}; next_but_count(&text); before = text.token)
+        if (text.token.kind == '*' && begins_item(before))
+            return true;
+    return false;
+}
+
 bool ph_ddl_uses_unnamed_columns(ph_str query)
 {
     ph_sql_text text = ph_sql_text_of(query, NULL);
@@ -230,7 +251,7 @@ bool ph_ddl_uses_unnamed_columns(ph_str query)
     bool width_matters = false;
     uint64_t in_source = 1; /* a bit for each open bracket: it holds a query that another reads */
     ph_sql_token before = {0};
-    while (ph_sql_next(&text)) {
+    while (next_but_count(&text)) {
         ph_sql_token token = text.token;
         if (ph_sql_depth_change(token) > 0)
             in_source = in_source << 1 | begins_source(before);

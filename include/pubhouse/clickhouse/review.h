@@ -35,5 +35,9 @@ void ph_review_last_lookup(const ph_review *review);
 /* Whether the user has the grants that the views need, to run and to be tried. The answer is
  * PH_DONE unless the server has failed. */
 void ph_review_views(const ph_review *review, ph_outcome_fn *done, void *context);
+/* Whether the user may add columns, if the table `gets_columns`; and if it is imagined, whether the
+ * user could create and fill it. The answer is PH_DONE unless the server has failed. */
+void ph_review_changes(const ph_review *review, bool gets_columns, ph_outcome_fn *done,
+                       void *context);
 /* Warns unless the user may read the server's list of mutations. */
 void ph_review_mutations(const ph_review *review, ph_outcome_fn *done, void *context);

@@ -29,8 +29,10 @@ typedef struct {
     ph_pairs extra;     /* the user's own server settings */
 } ph_clickhouse_settings;
 
+/* A table copies the texts. */
 typedef struct {
     const char *database;
     const char *name;
-    const char *setting; /* the one that names the table, for advice: "clickHouseTable" */
+    const char *setting;    /* the one that names the table, for advice: "clickHouseTable" */
+    const char *definition; /* what follows the name in CREATE TABLE; NULL if it is never created */
 } ph_table_settings;

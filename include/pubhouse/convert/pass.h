@@ -60,6 +60,9 @@ uint32_t ph_pass_number(const ph_pass *pass); /* of the record in hand */
  * `row_limit` of 0 is no room at all. The result lasts until the pass is next used. */
 const ph_record_result *ph_pass_convert(ph_pass *pass, size_t row_limit, ph_buf *rows);
 
+/* Makes a record that is only routed a failed one, since there is no table for it. */
+void ph_pass_refuse(ph_pass *pass, const ph_refusal *refusal);
+
 /* Both go on to the next record. The first counts this one by its latest result. */
 void ph_pass_count(ph_pass *pass, ph_record_counts *counts);
 void ph_pass_skip(ph_pass *pass);

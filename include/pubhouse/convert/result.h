@@ -20,6 +20,9 @@ typedef struct {
 typedef struct {
     bool has_unknown_fields; /* under `unknownFields: warn` */
     bool leaves_out_values;  /* it has a value that a new or changed column might take */
+    /* Under addColumn: it has one for a column that is yet to be added. Its row must not be stored,
+     * but made again when the table has changed. */
+    bool lacks_columns;
     const ph_dropped_value *dropped;
     size_t dropped_count;
 } ph_row_notes;

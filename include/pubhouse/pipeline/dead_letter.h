@@ -85,7 +85,8 @@ ph_trace ph_trace_read(ph_str text);
  * DEFAULT in place of the id, and messages could then not be told apart. */
 ph_str ph_trace_message_id(const ph_trace *trace, ph_str in_column);
 /* False for another pipeline's: one that names another subscription, or tables of which none is
- * among the `count` of `tables`, which are DATABASE.TABLE. `subscription` may be NULL. */
+ * among the `count` of `tables`, which are DATABASE.TABLE or a pattern of that.
+ * `subscription` may be NULL. */
 bool ph_trace_is_own(ph_str text, const char *subscription, const char *const *tables,
                      size_t count);
 /* Whether its list of records was made under the recordsAt of `settings`. */

@@ -1,7 +1,7 @@
 /* What a pipeline is made from, and what follows from its settings alone. */
 #pragma once
 
-#include "pubhouse/ports.h"
+#include "pubhouse/pipeline/finder.h"
 #include "pubhouse/records/settings.h"
 
 /* When a batch closes. */
@@ -17,19 +17,13 @@ ph_batching ph_batching_of(unsigned window_seconds, unsigned row_count);
 /* Each stream's share of the budget. */
 ph_window ph_window_of(size_t budget, unsigned streams);
 
-typedef struct {
-    const char *database;
-    const char *name;
-    ph_table_port port;
-    const ph_table_info *info; /* as it is at the start */
-} ph_pipeline_table;
-
 /* DATABASE.TABLE, as the log, the metrics and dead letters name it. free() it. */
 char *ph_full_table_name(const char *database, const char *name);
 
-/* A table that records go to. */
+/* What the records of a route go to: a table, or those that a name with placeholders stands for. */
 typedef struct {
-    ph_pipeline_table table;
+    ph_open_table table;       /* with placeholders, it has the settings' names and no info */
+    ph_finder_settings finder; /* all zero unless tables are opened while the pipeline runs */
     const ph_mapping *mapping;
     ph_batching batching;
 } ph_pipeline_target;
@@ -47,8 +41,8 @@ typedef struct {
 /* Where failed messages go: to a table, a topic or both. A source that keeps them needs neither,
  * and takes no topic. */
 typedef struct {
-    ph_pipeline_table table; /* its name is NULL if there is none */
-    const char *topic;       /* likewise */
+    ph_open_table table; /* its name is NULL if there is none */
+    const char *topic;   /* likewise */
     ph_topic_port topic_port;
 } ph_dead_letter_settings;
 

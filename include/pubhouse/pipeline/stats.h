@@ -137,5 +137,9 @@ typedef struct {
     const ph_table_stats *tables; /* valid until the loop turns */
     size_t table_count;
 
-    uint64_t failovers; /* filled by the service */
+    uint64_t columns_added;
+
+    /* Filled by the service. */
+    uint64_t failovers;
+    uint64_t tables_created;
 } ph_stats;

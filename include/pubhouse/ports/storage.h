@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pubhouse/convert.h"
+#include "pubhouse/sql/statements.h"
 
 /* How often descriptions have shown each kind of change that can harm an INSERT, in the table or
  * in a view or table that its rows pass through. An INSERT is safe if no count has grown between
@@ -14,6 +15,7 @@ typedef struct {
 
 typedef struct {
     ph_schema schema;
+    ph_column_limits limits;
     ph_table_changes changes;
     ph_defaults_style defaults; /* the best that the server allows for this table */
     bool deduplicates;          /* an INSERT that is repeated under its token is stored once */
@@ -34,6 +36,33 @@ typedef struct {
     char time_zone[64]; /* the server's */
     unsigned version;   /* the oldest server's, as 2607 for 26.7 */
 } ph_table_info;
+
+static inline ph_table_info ph_table_info_copy(const ph_table_info *info)
+{
+    ph_table_info copy = *info;
+    copy.schema = ph_schema_copy(&info->schema);
+    copy.limits.names_in_views = (ph_buf){0};
+    ph_buf_add_str(&copy.limits.names_in_views, ph_buf_str(&info->limits.names_in_views));
+    return copy;
+}
+
+static inline void ph_table_info_done(ph_table_info *info)
+{
+    ph_schema_done(&info->schema);
+    ph_buf_done(&info->limits.names_in_views);
+}
+
+/* The tables whose names match a pattern. Each list has its names one after another, terminated. */
+typedef struct {
+    ph_buf tables;
+    ph_buf of_views; /* views, and the tables that views write to, whether those exist or not */
+} ph_table_list;
+
+static inline void ph_table_list_done(ph_table_list *list)
+{
+    ph_buf_done(&list->tables);
+    ph_buf_done(&list->of_views);
+}
 
 typedef enum {
     PH_DONE,
@@ -63,6 +92,8 @@ typedef struct {
     bool unlisted;       /* `kind` is a guess: the error is not one that we know */
     bool needs_operator; /* waiting alone will not fix it */
     bool is_withheld;    /* from a table that could lose values, so the rows may still fit it */
+    bool is_missing;     /* the table or its database */
+    bool blames_table;   /* it lasts, and is no outage: another table or column might pass */
     bool fails_over;     /* another server is about to take over, or has */
     ph_token_kind token_kind; /* of the server that an INSERT went to; else 0 */
     size_t row;               /* the row that the server blames, counted from 1; else 0 */
@@ -86,6 +117,9 @@ typedef void ph_outcome_fn(void *context, const ph_outcome *outcome);
 /* `info` is NULL unless the outcome is PH_DONE. PH_TRY_AGAIN says that a view has just been
  * dropped, and that the description waits a few seconds to see whether it is made anew. */
 typedef void ph_described_fn(void *context, const ph_table_info *info, const ph_outcome *outcome);
+
+/* `list` is NULL unless the outcome is PH_DONE. */
+typedef void ph_listed_fn(void *context, const ph_table_list *list, const ph_outcome *outcome);
 
 /* What these point to must last until the answer comes. */
 

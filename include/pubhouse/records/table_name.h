@@ -15,6 +15,7 @@ typedef struct {
 
 /* Either way, ph_table_name_done() must follow. */
 PH_MUST_CHECK bool ph_table_name_parse(ph_table_name *name, const char *spelling, ph_error *error);
+ph_table_name ph_table_name_of(const char *text); /* which has no placeholder, whatever it holds */
 void ph_table_name_done(ph_table_name *name);
 
 /* One of the names that it stands for. The caller frees it. */

@@ -19,7 +19,8 @@ void ph_clients_reload(ph_clients *clients);
 
 /* ---- ClickHouse ---- */
 
-/* A table that rows go to. */
+/* A table that rows go to. For a name with placeholders it is an imagined one, which stands for all
+ * that may be created. */
 typedef struct {
     ph_table *table;
     const char *subject;     /* of findings: "table", "table events", "dead-letter table" */
@@ -32,6 +33,15 @@ ph_clickhouse *ph_clients_clickhouse(const ph_clients *clients);
 ph_server_in_use ph_clients_server(const ph_clients *clients);       /* also after a hang-up */
 const ph_destination *ph_clients_targets(const ph_clients *clients); /* in the settings' order */
 const ph_destination *ph_clients_dead_letters(const ph_clients *clients); /* or if there is none */
+
+/* One of the tables that a name with placeholders stands for. A hang-up frees its handle,
+ * but not its subject. */
+ph_destination ph_clients_open_table(ph_clients *clients, const ph_target *target,
+                                     const char *name);
+void ph_clients_close_table(ph_clients *clients, ph_destination *destination);
+
+void ph_clients_note_creation(ph_clients *clients);
+uint64_t ph_clients_tables_created(const ph_clients *clients);
 
 /* ---- Pub/Sub ---- */
 

@@ -18,6 +18,10 @@ typedef struct ph_preflight ph_preflight;
 ph_preflight *ph_preflight_run(ph_clients *clients, ph_reporter reporter);
 ph_preflight *ph_preflight_replay(ph_clients *clients, ph_reporter reporter, bool deletes);
 
+/* For a table that is opened while a pipeline runs. It makes each request once. */
+ph_preflight *ph_preflight_open(ph_clients *clients, const ph_destination *destination,
+                                bool creates, ph_reporter reporter);
+
 /* Only describes the table, so that ph_table_info_of() has its columns. */
 ph_preflight *ph_preflight_describe(ph_clients *clients, const ph_destination *destination,
                                     ph_reporter reporter);
@@ -40,6 +44,8 @@ ph_preflight *ph_preflight_topic_schema(ph_clients *clients, ph_reporter reporte
 ph_task ph_preflight_task(ph_preflight *preflight);
 /* It has ended, and found no error. */
 bool ph_preflight_has_passed(const ph_preflight *preflight);
+/* The first error, with its fix. If it was no outage, it `blames_table`. */
+const ph_outcome *ph_preflight_failure(const ph_preflight *preflight);
 /* At any time, but before its clients. Takes NULL. */
 void ph_preflight_free(ph_preflight *preflight);
 

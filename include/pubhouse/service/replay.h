@@ -30,6 +30,7 @@ typedef struct {
     ph_pairs attributes; /* that were not kept; a NULL value says that there was none */
     bool deletes;
     bool is_dry_run;
+    void (*show_statement)(void *unused, const char *statement); /* that a dry run does not run */
 } ph_replay_options;
 
 /* These count dead letters, each copy by itself. */

@@ -23,6 +23,11 @@ bool ph_ddl_setting_is_on(ph_str engine, const char *name, bool by_default);
 /* The columns of a CREATE TABLE, or those that a view makes. Empty if they cannot be read. */
 ph_schema ph_ddl_columns(ph_str create);
 
+/* What the text after the name in a CREATE TABLE, as a person has typed it, says of the columns:
+ * these themselves, or the table whose columns it takes. False if it says neither. */
+PH_MUST_CHECK bool ph_ddl_read_definition(ph_str definition, ph_schema *columns,
+                                          ph_ddl_target *model);
+
 typedef struct {
     ph_str name;      /* as SQL: in backquotes if it needs them */
     ph_str condition; /* empty if there is no such constraint */

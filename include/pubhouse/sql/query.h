@@ -26,6 +26,7 @@ void ph_ddl_add_dictionaries(ph_str query, ph_buf *names);
 void ph_ddl_add_mentioned_names(ph_str sql, ph_buf *names);
 /* Whether a query can do more with a column that it does not name than pass it on. */
 bool ph_ddl_uses_unnamed_columns(ph_str query);
+bool ph_ddl_has_star(ph_str query);        /* that stands for columns */
 bool ph_ddl_is_literal(ph_str expression); /* a string, or a whole number */
 /* Adds `query` to `out`, with the SELECT `rows` in the place of a table. */
 void ph_ddl_replace_table(ph_buf *out, ph_str query, ph_str database, ph_str name,

@@ -141,6 +141,7 @@ struct row {
     enum row_state state : 8;
     bool has_unknown_fields : 1;
     bool needs_fresh_schema : 1; /* it leaves out a value that a newer schema might take */
+    bool lacks_columns : 1;      /* it is never written; see sink/alteration.h */
     /* A failed INSERT may have left it in the table, but not in a view or a replica. So it is sent
      * again even if a lookup finds it, in whatever batch it then is. */
     bool must_resend : 1;

@@ -68,6 +68,7 @@ void backlog_free(struct backlog *backlog)
 {
     if (!backlog)
         return;
+    backlog->pool->backlogs--;
     batch_list_free(backlog->series);
     rows_free(&backlog->rows, backlog->destination->context->budget);
     free(backlog);

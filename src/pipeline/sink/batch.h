@@ -31,6 +31,7 @@ enum batch_state {
 
 /* What checks.c has found out in the latest try. */
 struct batch_checks {
+    bool lacks_columns;  /* some row does, so it waits until it is converted again */
     ph_ms schema_after;  /* it needs a schema that was read after this time */
     uint64_t deliveries; /* of all messages so far, when the checks began */
     size_t looked_up;    /* rows, from the first on */

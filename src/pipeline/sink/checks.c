@@ -33,6 +33,14 @@ static ph_ms schema_needed_after(const struct batch *batch)
     return latest;
 }
 
+static bool lacks_columns(const struct batch *batch)
+{
+    for (size_t i = 0; batch->destination->adds_columns && i < batch->rows.count; i++)
+        if (row_at(&batch->rows, i)->lacks_columns)
+            return true;
+    return false;
+}
+
 static void request_look(struct batch *batch, ph_ms until)
 {
     batch->checks.look = table_schema_request_look(batch->destination->table);
@@ -55,13 +63,19 @@ static bool has_fresh_schema(const struct batch *batch)
     const struct table_schema *table = batch->destination->table;
     bool has_waited_enough =
         batch->checks.look_until <= batch_now(batch) && !table_schema_awaits_view(table);
-    return table_schema_is_newer_than(table, batch->checks.schema_after) &&
+    return !batch->checks.lacks_columns &&
+           table_schema_is_newer_than(table, batch->checks.schema_after) &&
            (table_schema_has_looked(table, batch->checks.look) || has_waited_enough);
 }
 
 /* Asks for what the batch needs. False if it has to wait for that. */
 static bool request_fresh_schema(struct batch *batch)
 {
+    batch->checks.lacks_columns = lacks_columns(batch);
+    if (batch->checks.lacks_columns) {
+        batch->checks.schema_after = batch_now(batch);
+        return false;
+    }
     batch->checks.schema_after = schema_needed_after(batch);
     request_recent_look(batch);
     if (has_fresh_schema(batch))
@@ -271,6 +285,7 @@ bool checks_continue(struct batch *batch)
 
 void checks_write_or_divide(struct batch *batch, struct backlog *backlog)
 {
+    assert(!lacks_columns(batch));
     if (batch->part_rows == 0) {
         batch->checks.look = 0;
         batch_write(batch);

@@ -25,6 +25,7 @@ struct destination {
     const char *subscription; /* only for dead letters: whose are looked up */
     /* It does not wait for an operator, since the source would rather stop. */
     bool rejects_on_lasting_error;
+    bool adds_columns;
     rows_left_fn *rows_left;
     void *owner;
     struct context *context;

@@ -326,7 +326,7 @@ static void await_probe(struct recovery *recovery, struct batch *batch)
     batch_set_state(batch, BATCH_AWAITING_PROBE);
 }
 
-static void convert_again(struct batch *batch)
+void recovery_convert_again(struct batch *batch)
 {
     warn_of_new_token(batch);
     rows_mark_overdue(&batch->rows);
@@ -336,7 +336,7 @@ static void convert_again(struct batch *batch)
 static void defer(struct recovery *recovery, struct batch *batch)
 {
     if (batch_is_outdated(batch)) {
-        convert_again(batch);
+        recovery_convert_again(batch);
         return;
     }
     warn_of_new_token(batch);
@@ -434,7 +434,7 @@ static void act(struct recovery *recovery, struct batch *batch, enum retry_actio
         split(recovery, batch);
         break;
     case RETRY_CONVERT_AGAIN:
-        convert_again(batch);
+        recovery_convert_again(batch);
         break;
     case RETRY_REJECT:
         batch_report(batch, ROW_REJECTED, failure_of(batch));
@@ -653,5 +653,5 @@ void recovery_follow_schema(struct batch *batch)
 {
     if (batch_is_outdated(batch) && !awaits_end_of_insert(batch) &&
         !retry_keeps_old_rows(batch->recovery.history, failure_of(batch)))
-        convert_again(batch);
+        recovery_convert_again(batch);
 }

@@ -48,3 +48,5 @@ void recovery_take_deferred(struct recovery *recovery, struct queue *rows);
 /* For when no rows are deferred any more, and none is being tried. */
 void recovery_end_deferral(struct recovery *recovery);
 void recovery_find_deferred_stall(const struct recovery *recovery, struct stall *stall);
+/* Gives its rows back, and finishes it. */
+void recovery_convert_again(struct batch *batch);

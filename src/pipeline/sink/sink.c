@@ -1,5 +1,6 @@
 #include "sink.h"
 
+#include "alteration.h"
 #include "checks.h"
 #include "recovery.h"
 
@@ -30,11 +31,13 @@ struct sink {
     struct backlog *backlog;
     struct batch *active; /* batches that have been started */
     struct recovery *recovery;
-    struct queue abandoned; /* its rows, once it has given up */
-    size_t batches;         /* its part of the group's */
+    struct alteration *alteration; /* NULL unless columns are added */
+    struct queue abandoned;        /* its rows, once it has given up */
+    size_t batches;                /* its part of the group's */
 
     struct connection_user connections;
     struct connection reading; /* of the schema */
+    struct connection altering;
 
     struct stall stall;
     bool is_down;
@@ -72,6 +75,8 @@ struct sink *sink_new(struct sink_group *group, const struct destination *destin
     };
     sink->backlog = backlog_new(&sink->destination, batching, &group->pool);
     sink->recovery = recovery_new(&sink->destination, sink->backlog, &sink->connections);
+    if (destination->adds_columns)
+        sink->alteration = alteration_new(&sink->destination);
     return sink;
 }
 
@@ -81,6 +86,8 @@ void sink_free(struct sink *sink)
         return;
     connection_user_done(&sink->connections);
     batch_list_free(sink->active);
+    sink->group->batches -= sink->batches;
+    alteration_free(sink->alteration);
     recovery_free(sink->recovery);
     backlog_free(sink->backlog);
     rows_free(&sink->abandoned, sink->destination.context->budget);
@@ -344,6 +351,32 @@ static ph_ms next_schema_step(struct sink *sink)
     return reading <= sink->clock->now ? reading : earlier(reading, table_schema_next_look(table));
 }
 
+/* ---- Columns that rows lack ---- */
+
+static bool awaits_columns(const struct batch *batch)
+{
+    return batch->state == BATCH_AWAITING_SCHEMA && batch->checks.lacks_columns;
+}
+
+static ph_ms step_columns(struct sink *sink)
+{
+    struct alteration *alteration = sink->alteration;
+    if (!alteration)
+        return PH_NEVER;
+    ph_ms wake_at = alteration_step(alteration);
+    struct batch *batch = sink->active;
+    while (batch && !awaits_columns(batch))
+        batch = batch->next;
+    if (batch && alteration_is_due(alteration, batch->checks.schema_after) &&
+        connection_take(&sink->connections, &sink->altering)) {
+        if (batch_is_outdated(batch) || !alteration_send(alteration))
+            recovery_convert_again(batch);
+        wake_at = sink->clock->now;
+    }
+    return earlier(wake_at, connection_update(&sink->connections, &sink->altering,
+                                              alteration_is_running(alteration)));
+}
+
 /* ---- Health ---- */
 
 /* A reading that was slow counts only until one has succeeded. */
@@ -372,6 +405,8 @@ static ph_ms update_health(struct sink *sink)
         recovery_find_batch_stall(batch, &sink->stall);
         if (batch->state == BATCH_AWAITING_SCHEMA || batch->state == BATCH_CONFIRMING)
             table_schema_find_stall(sink->destination.table, &sink->stall);
+        if (awaits_columns(batch))
+            alteration_find_stall(sink->alteration, &sink->stall);
     }
     recovery_find_deferred_stall(sink->recovery, &sink->stall);
 
@@ -425,6 +460,7 @@ ph_ms sink_step(struct sink *sink, bool flush)
     ph_ms wake_at = step_schema(sink);
     wake_at = earlier(wake_at, backlog_step(sink->backlog, flush, is_storing(sink)));
     wake_at = earlier(wake_at, advance_batches(sink));
+    wake_at = earlier(wake_at, step_columns(sink));
     count_batches(sink);
     if (group_has_room(sink) || backlog_series_count(sink->backlog) == 0)
         wake_at = earlier(wake_at, recovery_step_deferred(sink->recovery));
@@ -444,6 +480,20 @@ static void abandon_all(struct sink *sink)
     recovery_take_deferred(sink->recovery, &sink->abandoned);
     backlog_close(sink->backlog);
     backlog_take_closed_rows(sink->backlog, &sink->abandoned);
+}
+
+bool sink_return_rows(struct sink *sink)
+{
+    if (table_schema_awaits_answer(sink->destination.table) ||
+        (sink->alteration && alteration_is_running(sink->alteration)))
+        return false;
+    for (const struct batch *batch = sink->active; batch; batch = batch->next)
+        if (batch_awaits_answer(batch))
+            return false;
+    abandon_all(sink);
+    rows_mark_overdue(&sink->abandoned);
+    destination_report(&sink->destination, &sink->abandoned, ROW_OUTDATED, NULL);
+    return true;
 }
 
 /* A lookup would find it when its message comes again, and a view would never get it. */

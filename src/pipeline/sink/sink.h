@@ -31,6 +31,9 @@ void sink_add(struct sink *sink, struct row *row, ph_ms since);
 /* With `flush`, it closes the open batch. */
 ph_ms sink_step(struct sink *sink, bool flush);
 
+/* For a table that is gone: reports all rows as outdated, after which the sink must be freed.
+ * False, with nothing done, while it awaits an answer. */
+bool sink_return_rows(struct sink *sink);
 /* For a table, in place of any further step. It writes no more, and marks as given up each message
  * with a row that a redelivery would not take to a view. */
 void sink_give_up(struct sink *sink);

@@ -7,6 +7,7 @@
 #define USUAL_GAP (PH_SECOND / 2)
 #define URGENT_GAP ((ph_ms)100)
 #define LONGEST_GAP (5 * PH_SECOND)
+#define TIME_TO_REPLACE_TABLE (5 * PH_SECOND)
 
 struct table_schema {
     const char *name;
@@ -40,6 +41,7 @@ struct table_schema {
     ph_ms failing_since;
     /* Nothing waited for the latest reading that failed, so the outage may be long over. */
     bool was_only_refresh;
+    ph_ms missing_since;      /* PH_NEVER unless the latest reading has not found the table */
     ph_ms failing_over_since; /* PH_NEVER unless the latest reading said so */
 
     /* A reading counts as a look too. They are numbered from 1, as they begin. */
@@ -72,12 +74,6 @@ void schema_version_release(struct schema_version *version)
     }
 }
 
-static void copy_info(ph_table_info *to, const ph_table_info *from)
-{
-    *to = *from;
-    to->schema = ph_schema_copy(&from->schema);
-}
-
 static bool use_new_converter(struct table_schema *schema, const ph_table_info *info,
                               ph_error *error)
 {
@@ -91,7 +87,7 @@ static bool use_new_converter(struct table_schema *schema, const ph_table_info *
     return true;
 }
 
-struct table_schema *table_schema_new(const ph_pipeline_table *table, const struct context *context,
+struct table_schema *table_schema_new(const ph_open_table *table, const struct context *context,
                                       compile_fn *compile, void *owner, ph_error *error)
 {
     const struct clock *clock = &context->clock;
@@ -108,12 +104,13 @@ struct table_schema *table_schema_new(const ph_pipeline_table *table, const stru
         .sent_at = clock->now,
         .wanted_after = clock->now - 1,
         .gap = USUAL_GAP,
+        .missing_since = PH_NEVER,
         .failing_over_since = PH_NEVER,
         .looks.confirmed_at = clock->now,
     };
     uint64_t lot = ph_hash(ph_str_of(table->name), context->settings.seed);
     schema->phase = (ph_ms)(lot % (uint64_t)(schema->refresh_period / 2 + 1));
-    copy_info(&schema->info, table->info);
+    schema->info = ph_table_info_copy(table->info);
     if (use_new_converter(schema, &schema->info, error))
         return schema;
     ph_fail_within(error, "table %s", table->name);
@@ -126,8 +123,8 @@ void table_schema_free(struct table_schema *schema)
     if (!schema)
         return;
     schema_version_release(schema->version);
-    ph_schema_done(&schema->info.schema);
-    ph_schema_done(&schema->answer.schema);
+    ph_table_info_done(&schema->info);
+    ph_table_info_done(&schema->answer);
     free(schema);
 }
 
@@ -156,6 +153,17 @@ bool table_schema_is_reading(const struct table_schema *schema)
 bool table_schema_is_failing(const struct table_schema *schema)
 {
     return schema->failures > 0;
+}
+
+bool table_schema_awaits_answer(const struct table_schema *schema)
+{
+    return schema->state != READING_IDLE;
+}
+
+bool table_schema_is_gone(const struct table_schema *schema)
+{
+    return schema->missing_since <= schema->sent_at - TIME_TO_REPLACE_TABLE &&
+           schema->state == READING_IDLE;
 }
 
 bool table_schema_awaits_view(const struct table_schema *schema)
@@ -248,7 +256,7 @@ static void on_described(void *context, const ph_table_info *info, const ph_outc
     schema->looks.answering_server = outcome->server;
     schema->outcome = *outcome;
     if (info)
-        copy_info(&schema->answer, info);
+        schema->answer = ph_table_info_copy(info);
 }
 
 static bool makes_same_rows(const ph_table_info *a, const ph_table_info *b)
@@ -321,6 +329,8 @@ static void take_answer(struct table_schema *schema)
             confirm_look(schema);
         return;
     }
+    schema->missing_since =
+        schema->outcome.is_missing ? earlier(schema->missing_since, schema->sent_at) : PH_NEVER;
     if (follow_failover(schema)) {
         schema->looks.state = LOOKS_NEED_READING;
         return;
@@ -335,7 +345,7 @@ static void take_answer(struct table_schema *schema)
         schema->looks.state = LOOKS_NEED_READING;
     schema->was_only_refresh = schema->outcome.kind != PH_DONE && is_only_refresh_due(schema);
     schema->failures = take_description(schema) ? 0 : schema->failures + 1;
-    ph_schema_done(&schema->answer.schema);
+    ph_table_info_done(&schema->answer);
 }
 
 /* ---- Readings and looks ---- */

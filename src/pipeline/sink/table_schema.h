@@ -14,13 +14,13 @@ struct schema_version {
 struct schema_version *schema_version_keep(struct schema_version *version);
 void schema_version_release(struct schema_version *version);
 
-/* Makes a table's converter. */
+/* Makes a table's converter. The first call gets table_schema_info(), which stays in place. */
 typedef ph_converter *compile_fn(void *owner, const ph_table_info *info, ph_converter_use use,
                                  ph_error *error);
 
 struct table_schema;
 
-struct table_schema *table_schema_new(const ph_pipeline_table *table, const struct context *context,
+struct table_schema *table_schema_new(const ph_open_table *table, const struct context *context,
                                       compile_fn *compile, void *owner, ph_error *error);
 void table_schema_free(struct table_schema *schema);
 /* May replace the version. `unconfirmed_since` is as for ph_table_port's `describe`. */
@@ -42,7 +42,10 @@ bool table_schema_is_newer_than(const struct table_schema *schema, ph_ms time);
 /* When a step would start one. */
 ph_ms table_schema_next_reading(const struct table_schema *schema);
 bool table_schema_is_reading(const struct table_schema *schema);
-bool table_schema_is_failing(const struct table_schema *schema); /* the latest reading has */
+bool table_schema_is_failing(const struct table_schema *schema);    /* the latest reading has */
+bool table_schema_awaits_answer(const struct table_schema *schema); /* to a reading or a look */
+/* It has been missing for longer than a person takes to put another in its place. */
+bool table_schema_is_gone(const struct table_schema *schema);
 /* A view has just been dropped, and the reading waits to see whether it is made anew. */
 bool table_schema_awaits_view(const struct table_schema *schema);
 /* For whoever waits for a reading: it is a stall if more than maxRetries have failed. */

@@ -17,14 +17,18 @@ static void choose(struct checks *checks, bool writes_dead_letters)
     const ph_destination *dead_letters = ph_clients_dead_letters(checks->clients);
     ph_table **tables = NULL;
     size_t count = 0;
-    while (count < checks->config->target_count)
-        PH_APPEND(tables, count, ph_clients_targets(checks->clients)[count].table);
+    for (size_t i = 0; i < checks->config->target_count; i++) {
+        const ph_destination *each = &ph_clients_targets(checks->clients)[i];
+        if (!each->target->create_table && !ph_target_has_placeholders(each->target))
+            PH_APPEND(tables, count, each->table); /* the others are admitted when they are there */
+    }
+    size_t target_count = count;
     if (dead_letters)
         PH_APPEND(tables, count, dead_letters->table);
     ph_server_needs needs = {
         .tables = tables,
         .count = count,
-        .written_count = writes_dead_letters ? count : checks->config->target_count,
+        .written_count = writes_dead_letters ? count : target_count,
     };
     ph_clickhouse_choose(client_of(checks), &needs, checks_take_answer, checks);
     free(tables);

@@ -8,6 +8,8 @@
 /* What the steps have learnt of one table. */
 struct checked_table {
     const ph_destination *destination;
+    ph_table_name name; /* to list it by; all zero if that is not needed */
+    bool is_missing;    /* and is to be created */
     bool is_described;
     ph_converter *converter;
     ph_lookup_key key; /* what deduplicateMessages needs of it */
@@ -47,6 +49,7 @@ struct checks {
     struct pubsub_requests pubsub;
     bool is_answered;
     ph_outcome answer;
+    size_t listed_count; /* of tables, by the latest answer */
 
     /* What the caller has asked for besides findings. */
     void (*show_columns)(const ph_schema *schema, const ph_row_layout *layout);
@@ -62,6 +65,7 @@ struct step {
     /* For a step that sends none: when to call it again, or PH_ENDED. */
     ph_ms (*wait)(struct checks *checks);
     void (*judge)(struct checks *checks);
+    bool waits_out_outages; /* `ask` is called again after any error that may pass */
 };
 
 static inline void checks_take_answer(void *context, const ph_outcome *outcome)

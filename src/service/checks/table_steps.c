@@ -98,6 +98,23 @@ static bool may_be_reached(const struct checks *checks)
            (is_first_target(checks) || ph_clickhouse_version(client));
 }
 
+/* Only the server could tell the columns of some that are imagined. */
+static bool can_be_described(const struct checks *checks)
+{
+    return !checks->table->has_error &&
+           (!ph_table_is_imagined(handle_of(checks)) || ph_table_imagine(handle_of(checks)));
+}
+
+static bool is_to_describe(const struct checks *checks)
+{
+    return checks_have_no_error(checks) && can_be_described(checks);
+}
+
+static bool is_to_describe_all_the_same(const struct checks *checks)
+{
+    return may_be_reached(checks) && can_be_described(checks);
+}
+
 static void on_described(void *checks, const ph_table_info *info, const ph_outcome *outcome)
 {
     (void)info;
@@ -120,12 +137,12 @@ static void judge_description(struct checks *checks)
 }
 
 const struct step steps_to_describe[] = {
-    {.applies = checks_have_no_error, .ask = describe, .judge = judge_description},
+    {.applies = is_to_describe, .ask = describe, .judge = judge_description},
     {0},
 };
 
 const struct step steps_to_describe_all_the_same[] = {
-    {.applies = may_be_reached, .ask = describe, .judge = judge_description},
+    {.applies = is_to_describe_all_the_same, .ask = describe, .judge = judge_description},
     {0},
 };
 
@@ -197,12 +214,16 @@ const struct step steps_to_compile[] = {
     {0},
 };
 
-static bool some_target_has(const struct checks *checks, const char *column)
+static bool some_target_may_have(const struct checks *checks, const char *column)
 {
     const ph_destination *targets = ph_clients_targets(checks->clients);
-    for (size_t i = 0; i < checks->config->target_count; i++)
-        if (ph_schema_find(&ph_table_info_of(targets[i].table)->schema, column))
+    for (size_t i = 0; i < checks->config->target_count; i++) {
+        const ph_target *target = targets[i].target;
+        if (ph_schema_find(&ph_table_info_of(targets[i].table)->schema, column) ||
+            target->mapping.unknown_fields == PH_UNKNOWN_FIELDS_ADD_COLUMN ||
+            ph_target_has_placeholders(target))
             return true;
+    }
     return false;
 }
 
@@ -210,7 +231,7 @@ static void match_shared_columns(struct checks *checks)
 {
     const ph_mapping *shared = &checks->config->mapping;
     for (size_t i = 0; i < shared->column_count; i++) {
-        if (some_target_has(checks, shared->columns[i].name))
+        if (some_target_may_have(checks, shared->columns[i].name))
             continue;
         ph_error error;
         ph_fail(&error, "column \"%s\": `columns` names it, but no table has it",
@@ -238,6 +259,36 @@ static void review_views(struct checks *checks)
 {
     ph_review review = review_of(checks);
     ph_review_views(&review, checks_take_answer, checks);
+}
+
+static bool is_good_and_real(const struct checks *checks)
+{
+    return is_good(checks) && !ph_table_is_imagined(handle_of(checks));
+}
+
+static bool may_be_changed(const struct checks *checks)
+{
+    if (!ph_table_is_imagined(handle_of(checks)))
+        return is_good(checks);
+    return !checks->table->has_error && ph_table_settings_of(handle_of(checks))->definition &&
+           ph_clickhouse_version(ph_clients_clickhouse(checks->clients));
+}
+
+static void review_changes(struct checks *checks)
+{
+    const ph_target *target = target_of(checks);
+    ph_review review = review_of(checks);
+    ph_review_changes(&review,
+                      target && target->mapping.unknown_fields == PH_UNKNOWN_FIELDS_ADD_COLUMN,
+                      checks_take_answer, checks);
+}
+
+static void admit(struct checks *checks)
+{
+    ph_error error;
+    if (target_of(checks) &&
+        !ph_clickhouse_admit(ph_clients_clickhouse(checks->clients), handle_of(checks), &error))
+        report(checks, PH_LOG_ERROR, error.text, NULL);
 }
 
 static void insert_no_rows(struct checks *checks)
@@ -331,11 +382,13 @@ static void judge_lookup(struct checks *checks)
 
 const struct step steps_to_try_writing[] = {
     {.applies = is_compiled, .judge = review_losses},
-    {.applies = is_good, .ask = review_views, .judge = tolerate_outage},
+    {.applies = is_good_and_real, .ask = review_views, .judge = tolerate_outage},
+    {.applies = may_be_changed, .ask = review_changes, .judge = tolerate_outage},
     {.applies = is_good, .ask = insert_no_rows, .judge = judge_insert},
     {.applies = needs_lookup, .judge = review_key_columns},
     {.applies = needs_lookup, .judge = require_token},
     {.applies = can_look_up, .ask = look_up_one_message, .judge = judge_lookup},
+    {.applies = is_good, .judge = admit},
     {0},
 };
 
@@ -436,7 +489,8 @@ static bool may_replace(const struct checks *checks)
         return false;
     const ph_destination *targets = ph_clients_targets(checks->clients);
     for (size_t i = 0; i < checks->config->target_count; i++)
-        if (ph_table_info_of(targets[i].table)->has_views)
+        if (ph_table_info_of(targets[i].table)->has_views ||
+            ph_target_has_placeholders(targets[i].target))
             return true;
     return checks->config->payload.split;
 }

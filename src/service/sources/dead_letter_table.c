@@ -138,6 +138,9 @@ static ph_ms step_reading(struct replay *self)
 static ph_preflight *plan_checks(ph_message_source *source)
 {
     const struct replay *self = (const struct replay *)source;
+    if (self->options->is_dry_run)
+        ph_clickhouse_begin_dry_run(ph_clients_clickhouse(source->clients),
+                                    self->options->show_statement, NULL);
     return ph_preflight_replay(source->clients, source->reporter, changes_table(self->options));
 }
 
@@ -194,12 +197,6 @@ static void warn_of_losses_and_repeats(const struct replay *self)
                 PH_TEXT("reason", "only an INSERT takes them to the view that lacks them"));
 }
 
-static void skip_insert(void *table, const ph_insert *insert, ph_outcome_fn *done, void *caller)
-{
-    (void)table, (void)insert;
-    done(caller, &(ph_outcome){.kind = PH_DONE});
-}
-
 static ph_source_port connect_port(ph_message_source *source, ph_pipeline_target *targets)
 {
     struct replay *self = (struct replay *)source;
@@ -208,8 +205,6 @@ static ph_source_port connect_port(ph_message_source *source, ph_pipeline_target
     for (size_t i = 0; i < config->target_count; i++) {
         unsigned rows = config->targets[i].batch_row_count;
         targets[i].batching = ph_batching_of(BATCH_SECONDS, rows ? rows : BATCH_ROWS);
-        if (self->options->is_dry_run)
-            targets[i].table.port.insert = skip_insert;
     }
     const ph_table_info *info = ph_table_info_of(table_of(self));
     self->columns = ph_schema_copy(&info->schema);

@@ -56,7 +56,9 @@ struct ledger *ledger_new(const struct ledger_settings *settings)
     ph_attribute_names_add_routes(&ledger->read_by_routes, config->routes, config->route_count);
     for (size_t i = 0; i < config->target_count; i++) {
         const ph_target *target = &config->targets[i];
-        ledger->tables[i] = ph_full_table_name(target->database, target->table);
+        ledger->tables[i] = ph_full_table_name(target->database, ph_target_has_placeholders(target)
+                                                                     ? target->name.pattern
+                                                                     : target->table);
         ph_attribute_names_add_columns(&ledger->read_by_columns, &target->mapping);
     }
     return ledger;

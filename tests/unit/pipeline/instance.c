@@ -56,7 +56,7 @@ static void cancel(void *context)
     ((table_client *)context)->is_cancelled = true;
 }
 
-static ph_pipeline_table connect_to(instance *in, place table, const char *name)
+static ph_open_table connect_to(instance *in, place table, const char *name)
 {
     const server *s = &in->world->server;
     in->clients[table] = (table_client){
@@ -66,9 +66,9 @@ static ph_pipeline_table connect_to(instance *in, place table, const char *name)
         .renames = s->tables[table].changes.value_losses,
         .sends_token = table != TARGET_TABLE || !s->token_loses_rows,
     };
-    ph_table_port port = {&in->clients[table], describe, look, insert, look_up, search,
-                          try_views,           cancel};
-    return (ph_pipeline_table){"db", name, port, &s->tables[table]};
+    ph_table_port port = {&in->clients[table], describe, look,  insert, look_up, search,
+                          try_views,           NULL,     cancel};
+    return (ph_open_table){"db", name, port, &s->tables[table]};
 }
 
 static ph_pipeline *make_pipeline(instance *in, ph_error *error)
@@ -76,8 +76,12 @@ static ph_pipeline *make_pipeline(instance *in, ph_error *error)
     const ph_config *c = &in->world->config;
     ph_batching batching = ph_batching_of(c->window_seconds, c->batch_row_count);
     ph_pipeline_target targets[] = {
-        {connect_to(in, TARGET_TABLE, c->clickhouse_table), &c->mapping, batching},
-        {connect_to(in, SECOND_TABLE, "second"), &c->mapping, batching},
+        {.table = connect_to(in, TARGET_TABLE, c->clickhouse_table),
+         .mapping = &c->mapping,
+         .batching = batching},
+        {.table = connect_to(in, SECOND_TABLE, "second"),
+         .mapping = &c->mapping,
+         .batching = batching},
     };
     ph_pipeline_settings settings = {
         .subscription = c->input_subscription,

@@ -1,0 +1,265 @@
+#include "candidate.h"
+
+#include "guess.h"
+#include "pubhouse/sql/alterations.h"
+
+#include <stdlib.h>
+
+#define MAX_KEPT PH_MIB               /* of all of a table's candidates */
+#define MAX_IN_TRIAL (4 * PH_KIB)     /* a trial that has had a larger value is not kept */
+#define ROOM_FOR_TUPLES (64 * PH_KIB) /* in one column's type */
+#define MAX_VALUES 32
+#define TEXT_TYPE "Nullable(String)"
+
+void candidate_context_done(struct candidate_context *context)
+{
+    shapes_done(&context->shapes);
+    ph_json_done(&context->scratch);
+}
+
+struct candidate candidate_of(ph_str name, const struct candidate_context *context)
+{
+    return (struct candidate){.name = ph_str_copy(name),
+                              .entry = ph_mapping_find(context->mapping, name)};
+}
+
+void candidate_done(struct candidate *self, struct candidate_context *context)
+{
+    context->kept_size -= self->json.text.size;
+    trial_free(self->trial);
+    values_done(&self->values);
+    ph_json_done(&self->json);
+    free(self->type);
+    free(self->name);
+}
+
+/* ---- Trying a type ---- */
+
+static struct trial *trial_for(const char *type, const ph_column_settings *entry,
+                               const struct candidate_context *context)
+{
+    ph_column_settings keys = place_keys_of(entry);
+    return trial_new(type, &keys, context->mapping, context->server_version, true);
+}
+
+static bool takes(struct trial *trial, const ph_json *json, ph_json_value value)
+{
+    return trial && trial_takes(trial, (ph_str){value.start, value.size}, json->has_typed_values);
+}
+
+/* A column that its entry cannot apply to would stop the whole table. */
+static bool suits_entry(const char *type, const ph_column_settings *entry,
+                        const struct candidate_context *context)
+{
+    if (!entry)
+        return true;
+    struct trial *trial = trial_new(type, entry, context->mapping, context->server_version, true);
+    bool suits = trial != NULL;
+    trial_free(trial);
+    return suits;
+}
+
+static bool choose_if_it_fits(struct candidate *self, const struct candidate_context *context,
+                              const char *type)
+{
+    struct trial *trial = trial_for(type, self->entry, context);
+    bool fits = trial && suits_entry(type, self->entry, context);
+    for (size_t i = 0; fits && i < self->values.count; i++)
+        fits = takes(trial, &self->json, values_whole(&self->values, &self->json, i));
+    trial_free(trial);
+    if (fits) {
+        trial_free(self->trial);
+        free(self->type);
+        self->trial = NULL;
+        self->type = ph_strdup(type);
+        self->has_parts = false;
+    }
+    return fits;
+}
+
+/* ---- Guessing ---- */
+
+static struct proposal guess(struct candidate *self, const struct candidate_context *context)
+{
+    struct values values = {0};
+    values_merge(&values, &self->values);
+    shapes_declare_column(&context->shapes,
+                          self->entry ? self->entry : &(ph_column_settings){.name = self->name},
+                          context->mapping->field_names, &values);
+    struct place place = {
+        .json = &self->json,
+        .mapping = context->mapping,
+        .keys = place_keys_of(self->entry),
+        .name = ph_str_of(self->name),
+        .room = &(size_t){ROOM_FOR_TUPLES},
+        .server_version = context->server_version,
+        .has_few_values = true,
+    };
+    struct proposal type = guess_type(&place, &values);
+    values_done(&values);
+    return type;
+}
+
+/* The server makes an Array whose name has a dot a part of a Nested, whose lengths must agree. */
+static bool choose_type(struct candidate *self, const struct candidate_context *context)
+{
+    if (self->is_text)
+        return choose_if_it_fits(self, context, TEXT_TYPE);
+    struct proposal type = guess(self, context);
+    char *sql = proposal_sql(&type);
+    bool is_like_nested = type.kind == PH_TYPE_ARRAY && strchr(self->name, '.');
+    bool is_chosen = !is_like_nested && choose_if_it_fits(self, context, sql);
+    if (is_chosen)
+        self->has_parts = type.child_count || type.kind == PH_TYPE_JSON;
+    free(sql);
+    proposal_done(&type);
+    return is_chosen || choose_if_it_fits(self, context, TEXT_TYPE);
+}
+
+void candidate_guess_again(struct candidate *self, struct candidate_context *context)
+{
+    if (self->values.count)
+        choose_type(self, context);
+}
+
+/* ---- Values ---- */
+
+/* A bit for each kind of value at each depth of arrays. A type may take a value of another kind, as
+ * an Int64 takes true, that would have made it a String. */
+static uint64_t kinds_in(ph_json *json, ph_json_value value, unsigned depth)
+{
+    enum {
+        BITS = 10,
+        UNSTORABLE = PH_JSON_MISSING /* as JSON */
+    };
+    _Static_assert((int)PH_JSON_OBJECT < BITS, "each kind has its bit");
+    uint64_t kinds = UINT64_C(1) << value.kind << BITS * depth;
+    if (value.kind == PH_JSON_OBJECT && !json->has_typed_values &&
+        !ph_json_is_storable(json, value))
+        kinds |= UINT64_C(1) << UNSTORABLE << BITS * depth;
+    if (value.kind == PH_JSON_ARRAY && (depth + 2) * BITS <= 64)
+        for (const char *at = ph_json_first(json, value); *at != ']'; at = ph_json_pass(json, at))
+            kinds |= kinds_in(json, ph_json_whole(json, at), depth + 1);
+    return kinds;
+}
+
+static bool type_takes(struct candidate *self, const struct candidate_context *context,
+                       const ph_json *json, ph_json_value value)
+{
+    if (!self->trial)
+        self->trial = trial_for(self->type, self->entry, context);
+    bool fits = takes(self->trial, json, value);
+    if (value.size > MAX_IN_TRIAL) {
+        trial_free(self->trial);
+        self->trial = NULL;
+    }
+    return fits;
+}
+
+static void keep(struct candidate *self, struct candidate_context *context, const ph_json *json,
+                 ph_json_value value)
+{
+    ph_buf *text = &self->json.text;
+    size_t start = text->size;
+    ph_buf_add(text, value.start, value.size);
+    ph_buf_add_byte(text, ' ');
+    ph_json_index(&self->json, self->json.has_typed_values || json->has_typed_values);
+    context->kept_size += text->size - start;
+    values_add(&self->values, &self->json, text->data + start);
+}
+
+/* Puts text, or the JSON that it holds under `as: json`, into the context's scratch. */
+static ph_json_value read_text(const struct candidate *self, ph_json *scratch, ph_str text)
+{
+    ph_json_value value;
+    if (self->entry && self->entry->as == PH_AS_JSON &&
+        ph_json_read(scratch, ph_json_skip_space(scratch, ph_json_load(scratch, text)), 0,
+                     &value) &&
+        value.kind != PH_JSON_NULL)
+        return value;
+    scratch->text.size = 0;
+    ph_buf_add_json_string(&scratch->text, text);
+    ph_json_index(scratch, false);
+    return ph_json_whole(scratch, scratch->text.data);
+}
+
+static void add_json(struct candidate *self, struct candidate_context *context, ph_json *json,
+                     ph_json_value value)
+{
+    uint64_t kinds = kinds_in(json, value, 0);
+    if (self->type && !(kinds & ~self->kinds) && type_takes(self, context, json, value))
+        return;
+    self->kinds |= kinds;
+    if (self->values.count == MAX_VALUES || context->kept_size + value.size > MAX_KEPT) {
+        self->is_text = choose_if_it_fits(self, context, TEXT_TYPE);
+        return;
+    }
+    keep(self, context, json, value);
+    if (!choose_type(self, context))
+        self->values.count--;
+}
+
+void candidate_add(struct candidate *self, struct candidate_context *context, ph_json *json,
+                   ph_resolved value)
+{
+    if (self->is_text)
+        return;
+    bool is_json = value.kind == PH_RESOLVED_JSON;
+    if ((is_json ? value.json.size : value.text.size) > MAX_KEPT) {
+        self->is_text = choose_if_it_fits(self, context, TEXT_TYPE);
+        return;
+    }
+    if (is_json && value.json.kind == PH_JSON_STRING && self->entry &&
+        self->entry->as == PH_AS_JSON)
+        value = (ph_resolved){.kind = PH_RESOLVED_TEXT, .text = ph_json_text(json, value.json)};
+    if (value.kind == PH_RESOLVED_JSON) {
+        add_json(self, context, json, value.json);
+        return;
+    }
+    add_json(self, context, &context->scratch, read_text(self, &context->scratch, value.text));
+    ph_json_done(&context->scratch);
+}
+
+/* ---- Widening ---- */
+
+/* `element` in as many Arrays as `type` is. */
+static char *in_arrays_of(const ph_type *type, const char *element)
+{
+    if (type->kind != PH_TYPE_ARRAY)
+        return ph_format("Nullable(%s)", element);
+    char *inner = in_arrays_of(type->children[0], element);
+    char *outer = ph_format("Array(%s)", inner);
+    free(inner);
+    return outer;
+}
+
+static bool is_wider(const char *type, const ph_written_column *column,
+                     const struct candidate_context *context, ph_json *json, ph_json_value value)
+{
+    if (strcmp(type, column->type) == 0 || !suits_entry(type, column->settings, context))
+        return false;
+    struct trial *trial = trial_for(type, column->settings, context);
+    bool fits = takes(trial, json, value);
+    trial_free(trial);
+    return fits;
+}
+
+/* No Float64 follows an Int64, since the ALTER would round what the table has. */
+char *candidate_wider_type(const ph_written_column *column, const struct candidate_context *context,
+                           ph_json *json, ph_json_value value)
+{
+    static const char *const elements[] = {
+        "Int64",           "Int128",          "Float64", "DateTime64(9)",
+        "Decimal(38, 18)", "Decimal(76, 38)", "String",
+    };
+    for (size_t i = 0; value.size <= MAX_KEPT && i < PH_COUNT(elements); i++) {
+        char *type = in_arrays_of(column->type_tree, elements[i]);
+        bool holds = i + 1 == PH_COUNT(elements) || ph_type_holds(type, column->type);
+        if (holds && is_wider(type, column, context, json, value))
+            return type;
+        free(type);
+    }
+    bool is_text = ph_type_without_null(column->type_tree)->kind == PH_TYPE_STRING;
+    return !is_text && suits_entry(TEXT_TYPE, column->settings, context) ? ph_strdup(TEXT_TYPE)
+                                                                         : NULL;
+}
