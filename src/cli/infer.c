@@ -126,14 +126,14 @@ static int print_tables(struct inference *self)
         .context = self,
     };
     ph_config *config = self->call->configs->items[0];
-    input.changes = self->changes = ph_changes_set_up(config, &input);
+    self->changes = ph_changes_set_up(config, &input);
     if (self->changes) {
         stop(self);
         if (!start(self, config))
             return CLI_MISUSE;
         input.reader = self->reader;
     }
-    ph_infer_result result = ph_infer(config, &input, &self->sql, &self->error);
+    ph_infer_result result = ph_infer(config, &input, self->changes, &self->sql, &self->error);
     if (result != PH_INFERRED)
         return result == PH_INFER_BAD_SETTINGS ? CLI_MISUSE : CLI_FAILURE;
     if (fputs(ph_buf_text(&self->sql), stdout) != EOF && fflush(stdout) != EOF)

@@ -355,6 +355,11 @@ bool changes_have_column(const ph_changes *changes, const char *name, struct pro
     return false;
 }
 
+bool changes_compute_column(ph_str name)
+{
+    return ph_str_is(name, "_version") || ph_str_is(name, "_is_deleted");
+}
+
 /* Adds SQL in which each ? stands for the column of the next part, from `first` on. */
 static void add_with_columns(ph_buf *sql, const ph_changes *changes, enum part first,
                              const char *text)

@@ -1,9 +1,9 @@
-/* Debezium's change events: how to know them, the settings that read them, and what their table
- * needs so that the last version of a row wins and a delete deletes. */
+/* What a table of change events needs, so that the last version of a row wins and a delete deletes.
+ */
 #pragma once
 
 #include "proposal.h"
-#include "pubhouse/infer.h"
+#include "pubhouse/infer/changes.h"
 #include "sample.h"
 
 #define CHANGES_ENGINE "ReplacingMergeTree(_version, _is_deleted)"
@@ -13,6 +13,7 @@ void changes_add_settings(const ph_changes *changes, ph_buf *sql);
 
 /* Whether the column is filled from the event and not from its row. It then sets `type`. */
 bool changes_have_column(const ph_changes *changes, const char *name, struct proposal *type);
+bool changes_compute_column(ph_str name);
 /* Adds the last lines of a list of columns, without the end of the last. */
 void changes_add_computed_columns(const ph_changes *changes, ph_buf *sql);
 

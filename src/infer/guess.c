@@ -12,7 +12,7 @@
 
 /* A running pipeline does not look into a larger value, since that memory is outside its budget. */
 #define MAX_ONE_VALUE PH_MIB
-#define ONE_VALUE_ROOM (3 * PH_KIB) /* for a type that a line of the log can hold */
+#define ONE_VALUE_ROOM 2560 /* for a type that a line of the log can hold */
 
 static bool is_one_kind(unsigned kinds)
 {

@@ -21,6 +21,7 @@ struct target {
 struct inference {
     const ph_config *config;
     const ph_infer_input *input;
+    const ph_changes *changes;
     ph_pass *pass;
     ph_record_counts counts; /* of the current pass */
     struct sample sample;
@@ -92,7 +93,7 @@ static struct proposed_table *table_of(struct inference *self, const struct samp
             ph_texts_equal(self->tables[i].name, target->table))
             return &self->tables[i];
     self->tables[self->table_count] = (struct proposed_table){
-        .database = database, .name = target->table, .changes = self->input->changes};
+        .database = database, .name = target->table, .changes = self->changes};
     return &self->tables[self->table_count++];
 }
 
@@ -305,8 +306,8 @@ static void add_summary(const struct inference *self, ph_buf *sql)
     ph_buf_add_str(sql, ph_buf_str(&self->reasons));
     if (self->format_hint)
         notes_add(sql, "%s", self->format_hint);
-    if (self->input->changes)
-        changes_add_settings(self->input->changes, sql);
+    if (self->changes)
+        changes_add_settings(self->changes, sql);
 }
 
 /* Without messages, that is a record of the schema. */
@@ -351,10 +352,11 @@ static ph_infer_result infer(struct inference *self, ph_buf *sql, ph_error *erro
     return PH_INFERRED;
 }
 
-ph_infer_result ph_infer(const ph_config *config, const ph_infer_input *input, ph_buf *sql,
-                         ph_error *error)
+ph_infer_result ph_infer(const ph_config *config, const ph_infer_input *input,
+                         const ph_changes *changes, ph_buf *sql, ph_error *error)
 {
-    struct inference self = {.config = config, .input = input, .record_limit = SIZE_MAX};
+    struct inference self = {
+        .config = config, .input = input, .changes = changes, .record_limit = SIZE_MAX};
     self.pass = ph_pass_new(input->reader, converter_of, &self);
     sample_init(&self.sample, config);
 

@@ -2,7 +2,8 @@
  * with what their schemas declare of them. */
 #pragma once
 
-#include "pubhouse/infer.h"
+#include "pubhouse/config.h"
+#include "pubhouse/infer/input.h"
 #include "shapes.h"
 
 /* An entry of `columns`, and the values that its sources gave. */

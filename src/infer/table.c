@@ -240,7 +240,8 @@ static void add_fields(struct chooser *self, const struct sampled_target *target
             continue;
         bool is_rare = fields->count > MANY_FIELDS && !field->shape_count &&
                        field->object_count * RARE < target->record_count;
-        if (name_is_free && !is_rare && name_suits_column(field->name) &&
+        bool is_computed = self->table->changes && changes_compute_column(field->name);
+        if (name_is_free && !is_rare && !is_computed && name_suits_column(field->name) &&
             !is_metadata(self, field->name.data))
             add_candidate(self, target, field->name, &field->values);
         else

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "proposal.h"
+#include "pubhouse/infer/changes.h"
 #include "sample.h"
 
 struct proposed_column {

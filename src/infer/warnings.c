@@ -61,7 +61,7 @@ struct unseen_source {
 struct ph_warnings {
     const char *database;
     const char *table;
-    const ph_payload_settings *payload;
+    ph_payload_settings payload;
     ph_buf hashes;
     size_t name_count;
     ph_ms next_name_at; /* once there have been many */
@@ -150,7 +150,7 @@ static bool reserve_array(struct watch *watch, const ph_unknown_field *field)
 /* A top-level field has the type that its record's schema declares, if there is one. */
 static struct proposal guess_for_field(const struct watch *watch, const ph_unknown_field *field)
 {
-    struct shapes shapes = {.payload = watch->warnings->payload};
+    struct shapes shapes = {.payload = &watch->warnings->payload};
     struct values declared = {0};
     if (field->record->shape && !field->tuple && field->name.size == field->path.size) {
         shapes_add(&shapes, field->record->shape);
@@ -331,7 +331,7 @@ static void on_nothing_used(void *context, ph_json *json, const ph_json_field *r
     struct watch *watch = context;
     if (watch->nothing_used_fix)
         return;
-    const ph_payload_settings *payload = watch->warnings->payload;
+    const ph_payload_settings *payload = &watch->warnings->payload;
     const char *records_at = payload->records_at_count ? payload->records_at[0] : "";
     watch->nothing_used_fix = hint_for_wanted_fields(json, record, records_at);
     /* The error of a record that failed already says that its fields are missing. */
@@ -510,7 +510,7 @@ ph_warnings *ph_warnings_new(const char *database, const char *table,
     ph_warnings *warnings = PH_NEW(ph_warnings);
     warnings->database = database;
     warnings->table = table;
-    warnings->payload = payload;
+    warnings->payload = *payload;
     return warnings;
 }
 

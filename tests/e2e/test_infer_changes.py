@@ -154,6 +154,12 @@ def test_a_delete_that_has_the_whole_row_does_not_give_the_key(cli):
     assert b"ORDER BY (`id`)" in cli.call("infer", stdin=lines(events(changes))).stdout
 
 
+def test_a_field_with_the_name_of_a_computed_column_is_in_the_raw_message(cli, clickhouse):
+    changes = [("c", None, {"id": 1, "_version": 2, "_is_deleted": True, "_op": "d"})]
+    paste(cli, clickhouse, cli.call("infer", stdin=lines(events(changes))))
+    assert clickhouse.rows("SELECT id, _raw_message FROM events") == []
+
+
 def test_a_pointer_into_the_event_is_to_begin_with_message(cli):
     output = cli.run("infer", "-", stdin=lines(events()), columns={"lsn": "/source/lsn"}).stdout
     assert b"ifNull(`lsn`, 0)" in output and b"must then begin with `message:`" in output

@@ -70,11 +70,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .count = split(text, config.payload.format != PH_FORMAT_JSON, messages),
         .reader = ph_reader_new(&rules, PH_MIB, &error),
     };
-    ph_infer_result result = ph_infer(&config, &input, &sql, &error);
+    ph_changes *changes = ph_changes_set_up(&config, &input);
+    if (changes) {
+        ph_reader_free(input.reader);
+        input.reader = ph_reader_new(&rules, PH_MIB, &error);
+    }
+    ph_infer_result result = ph_infer(&config, &input, changes, &sql, &error);
     require(result != PH_INFER_BAD_SETTINGS);
     if (result == PH_INFERRED)
         check_statement(&sql);
     ph_reader_free(input.reader);
+    ph_changes_free(changes);
     ph_config_done(&config);
     ph_buf_done(&sql);
     return 0;

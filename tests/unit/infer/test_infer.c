@@ -57,7 +57,7 @@ static void expect(const example *given)
         .count = split(sample, messages),
         .reader = ph_reader_new(&rules, PH_MIB, &error),
     };
-    if (ph_infer(&config, &input, &out, &error) != PH_INFERRED)
+    if (ph_infer(&config, &input, NULL, &out, &error) != PH_INFERRED)
         ph_buf_printf(&out, "%s", error.text);
     squeeze(ph_buf_text(&out));
     ck_assert_msg(strstr(out.data, given->expected), "%.300s\nlacks \"%s\":\n%.1500s",
