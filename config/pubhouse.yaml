@@ -10,7 +10,8 @@ inputSubscription: projects/my-project/subscriptions/events-clickhouse
 # The HTTP interface: http://HOST:8123 or https://HOST:8443. A list of replicas fails over.
 clickHouseUrl: http://localhost:8123
 clickHouseDatabase: default
-# It must exist. Its columns say which fields are read, and as what types.
+# Its columns say which fields are read, and as what types. It must exist, unless createTable is set.
+# A source in braces, as in events_{/type}, stands for its value in each record.
 clickHouseTable: events
 clickHouseUsername: default
 

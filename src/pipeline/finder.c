@@ -359,9 +359,8 @@ static void settle(ph_finder *self, struct entry *entry)
         free(entry->opening);
         entry->opening = NULL;
     } else {
-        ph_error *error = &outcome->error;
-        ph_summarize(error, "the dead letters of its records say why");
-        ph_warn_counted("a table that records name cannot be used", PH_ERROR(error));
+        ph_warn_counted("a table that records name cannot be used", PH_BYTES("table", entry->name),
+                        PH_TEXT("error", outcome->error.text));
     }
     count_entries(self);
     resume_waiters(self, entry);

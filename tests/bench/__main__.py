@@ -19,13 +19,13 @@ from support.workspace import workspace
 from .converters import convert, formats
 from .deduplication import deduplication
 from .neighbours import pipelines
-from .pipelines import backlog, idle, looks, messages, steady, tables
+from .pipelines import backlog, following, idle, looks, messages, steady, tables
 from .rejections import rejections
 from .rig import Rig
 
 PARTS = {part.__name__: part for part in (
-    backlog, looks, steady, idle, messages, tables, pipelines, rejections, deduplication, convert,
-    formats)}
+    backlog, looks, steady, idle, messages, tables, following, pipelines, rejections, deduplication,
+    convert, formats)}
 
 
 def describe_machine(rig: Rig) -> str:

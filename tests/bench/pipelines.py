@@ -5,7 +5,7 @@ import statistics
 import time
 from dataclasses import astuple, dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Callable
 
 from support.pubhouse import Pubhouse
 from support.subscription import Message
@@ -181,14 +181,18 @@ def idle(rig: Rig) -> Report:
 
 # ---- Kinds of message ----
 
+def create_routed_tables(rig: Rig, count: int) -> None:
+    for number in range(count):
+        rig.new_table(name=f"routed_{number}")
+    rig.clickhouse.create_table(workload.EVENT_COLUMNS,
+                                engine="Merge(currentDatabase(), '^routed_')")
+
+
 def move_routed(rig: Rig, runner: Pubhouse, events: list[Message], field: str, count: int,
                 **settings: Any) -> Cost:
     """The field spreads the events evenly over the tables, so half the routes are tried."""
     routes = [{"when": {field: n}, "table": f"routed_{n}"} for n in range(count)]
-    for route in routes:
-        rig.new_table(name=str(route["table"]))
-    rig.clickhouse.create_table(workload.EVENT_COLUMNS,
-                                engine="Merge(currentDatabase(), '^routed_')")
+    create_routed_tables(rig, count)
     with rig.running(runner, clickHouseTable=None, routes=routes, **settings) as process:
         return rig.drain(process, events)
 
@@ -218,10 +222,14 @@ def messages(rig: Rig) -> Report:
     return report
 
 
+def spread_events(rig: Rig) -> list[Message]:
+    return rig.prepare(b'{"to":%d,%s' % (number % TABLES, event[1:])
+                       for number, event in enumerate(payloads("events", rig.scaled(BACKLOG))))
+
+
 def tables(rig: Rig) -> Report:
     """How fast are 100 tables filled over HTTPS?"""
-    events = rig.prepare(b'{"to":%d,%s' % (number % TABLES, event[1:])
-                         for number, event in enumerate(payloads("events", rig.scaled(BACKLOG))))
+    events = spread_events(rig)
     move = partial(move_routed, rig, events=events, field="/to", count=TABLES,
                    unknownFields="ignore")
     costs = rig.beside_reference({"HTTP": move})
@@ -233,4 +241,39 @@ def tables(rig: Rig) -> Report:
         report.add(name, thousands(cost.rate), micros(cost.cpu), mebibytes(cost.peak))
         report.compare(f"{name}: CPU a message", cost.cpu, reference.cpu, micros)
         report.compare(f"{name}: messages a second", cost.rate, reference.rate, thousands)
+    return report
+
+
+def move_named(rig: Rig, events: list[Message], **settings: Any) -> Cost:
+    """As move_routed(), through one name with a placeholder."""
+    create_routed_tables(rig, TABLES)
+    with rig.running(rig.pubhouse, clickHouseTable="routed_{/to}", **settings) as process:
+        return rig.drain(process, events)
+
+
+def move_to_guessed_columns(rig: Rig, events: list[Message], mode: str) -> Cost:
+    """Each column is marked as an added one is, so it checks that it keeps all digits."""
+    columns = workload.EVENT_COLUMNS.split(", ")
+    marked = ", ".join(f"{each} COMMENT 'type guessed by pubhouse'" for each in columns)
+    return rig.move(rig.pubhouse, events, unknownFields=mode, **PLAIN,
+                    table_columns=marked if mode == "addColumn" else workload.EVENT_COLUMNS)
+
+
+def following(rig: Rig) -> Report:
+    """What do `addColumn` and placeholders cost?"""
+    events = rig.events(BACKLOG)
+    spread = spread_events(rig)
+    pairs: dict[str, tuple[Callable[[], Cost], Callable[[], Cost], str]] = {
+        "`addColumn`, against `warn`": (
+            partial(move_to_guessed_columns, rig, events, "addColumn"),
+            partial(move_to_guessed_columns, rig, events, "warn"), "within 3%"),
+        f"A placeholder for {TABLES} tables, against {TABLES} routes": (
+            partial(move_named, rig, spread),
+            partial(move_routed, rig, rig.pubhouse, spread, "/to", TABLES), "no more"),
+    }
+    report = Report(["", "CPU a message", "Without", "Difference", "Target"])
+    for name, (*runs, target) in pairs.items():
+        cost, without = map(Cost.median, take_turns(runs, 3 * rig.rounds))
+        report.add(name, micros(cost.cpu), micros(without.cpu),
+                   f"{cost.cpu / without.cpu - 1:+.1%}", target)
     return report

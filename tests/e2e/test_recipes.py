@@ -32,7 +32,8 @@ class Recipe:
         for call in manual.commands(self.text, "gcloud pubsub topics publish"):
             pairs = ",".join(manual.option(call, "attribute")).split(",")
             self.samples.append((manual.option(call, "message")[0],
-                                 dict(pair.split("=", 1) for pair in pairs if pair)))
+                                 dict(pair.split("=", 1) for pair in pairs if pair),
+                                 "".join(manual.option(call, "ordering-key"))))
         self.schema = self.revision = None
         for call in manual.commands(self.text, "gcloud pubsub schemas create"):
             self.schema, = manual.option(call, "definition")
@@ -40,9 +41,9 @@ class Recipe:
             self.revision = add(self.schema)
             broker.permissions.add(GET_SCHEMA)
 
-    def publish(self, payload, attributes=None, encoding="JSON"):
-        self.broker.publish(
-            payload, self.revision.attributes(encoding) if self.revision else attributes)
+    def publish(self, payload, attributes=None, key="", encoding="JSON"):
+        attributes = self.revision.attributes(encoding) if self.revision else attributes
+        self.broker.publish(payload, attributes, ordering_key=key)
 
     def publish_samples(self):
         for sample in self.samples:
@@ -51,13 +52,16 @@ class Recipe:
     def run(self, dead_letters=0, **settings):
         """Runs the pipeline, and compares each query's result with the table below it."""
         process = self.pubhouse.start(**settings)
+        self.compare(dead_letters)
+        return process
+
+    def compare(self, dead_letters=0):
         self.broker.wait_acked()
         errors = list(self.clickhouse.dead_letters().values())
         assert len(errors) == dead_letters, errors
         queries = [sql for sql in manual.blocks(self.text, "sql") if sql.startswith("SELECT")]
         assert queries
         assert [manual.result(self.clickhouse, sql) for sql in queries] == manual.tables(self.text)
-        return process
 
 
 @pytest.fixture
@@ -91,10 +95,25 @@ def test_debezium_events_in_reverse_with_a_tombstone_and_a_truncate(recipe):
 
 def test_debezium_events_with_schemas(recipe, pubhouse):
     debezium = recipe("Debezium")
-    for payload, _ in debezium.samples:
+    for payload, *_ in debezium.samples:
         debezium.publish({"schema": {"type": "struct"}, "payload": json.loads(payload)})
     pubhouse.settings["columns"].update(op="message:/payload/op", lsn="message:/payload/source/lsn")
     debezium.run(recordsAt=["/payload/after", "/payload/before"])
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_database_whose_tables_change_while_it_runs(recipe, pubhouse, broker, step):
+    database = recipe("A whole database from Debezium")
+    process = pubhouse.start(batchRowCount=1)
+    for sample in database.samples[::step]:
+        database.publish(*sample)
+        broker.wait_acked()
+    database.publish({"op": "r", "after": {"id": 1, "status": "new"},
+                      "source": {"table": "orders", "lsn": None}}, key='{"id":1}')
+    database.publish({"op": "c", "after": {"line": "no primary key"},
+                      "source": {"table": "log", "lsn": 1}}, key="default")
+    database.compare(dead_letters=1)
+    assert process.metrics()["tables-created"] == 3
 
 
 def test_a_compressed_batch_with_an_event_that_does_not_fit(recipe):
