@@ -8,6 +8,7 @@ import re
 import uuid
 from decimal import Decimal
 from random import Random
+from typing import Any
 
 import pytest
 from google.protobuf import json_format
@@ -217,7 +218,7 @@ message R { int32 n = 1; int32 count = 2; float ratio = 3; google.protobuf.Times
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_protobuf(check, pubhouse, seed):
-    schemas = []
+    schemas: list[random_protobuf.Schema] = []
     for text in (PROTO, PROTO.replace("int32", "int64").replace("float", "double")):
         (folder := pubhouse.folder / f"revision-{len(schemas)}").mkdir()
         schemas.append(random_protobuf.Schema(text, folder))
@@ -252,11 +253,11 @@ def array(items):
 
 
 CHANGE = [record("Opened", n="int"), record("Closed", n="int"), record("Ping"), record("Pong")]
-CHANGES = [{"Opened": {"n": 1}}, {"Closed": {"n": 1}}, {"Ping": {}}, {"Pong": {}}]
+CHANGES: list[Any] = [{"Opened": {"n": 1}}, {"Closed": {"n": 1}}, {"Ping": {}}, {"Pong": {}}]
 SPARSE = record("S", a=["null", "int"], b=array("int"))
-EMPTY = {"a": None, "b": []}
+EMPTY: dict[str, Any] = {"a": None, "b": []}
 
-UNIONS = {
+UNIONS: dict[str, tuple[Any, list[Any]]] = {
     "records": (["null", *CHANGE], [*CHANGES, None]),
     "numbers": (["int", "long", "double"], [{"int": 1}, {"long": 1}, {"double": 1}]),
     "texts": (["string", "bytes", {"type": "enum", "name": "E", "symbols": ["A"]}],
