@@ -2,6 +2,7 @@
 
 #include "candidate.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 #define CANDIDATE_SIZE (8 * PH_KIB)   /* with its trial, for the budget */
@@ -88,6 +89,27 @@ static bool is_like_subcolumn(const struct additions *self, ph_str name, bool ha
     return has_parts && marks_of(self, name) & BEGINS_NAME;
 }
 
+/* The server finds what it computes, such as a key's toDate(time), by such a name. */
+static bool is_like_call(ph_str name)
+{
+    size_t size = 0;
+    while (size < name.size && (isalnum((uint8_t)name.data[size]) || name.data[size] == '_'))
+        size++;
+    return size && size < name.size && name.data[size] == '(' && name.data[name.size - 1] == ')';
+}
+
+/* Whether a column would take the place of something that the server's queries or ours read. */
+static bool is_taken_in_queries(ph_str name)
+{
+    static const char *const virtual_columns[] = {
+        "_part",     "_partition_id",  "_partition_value",
+        "_distance", "_sample_factor", "_parent_part_offset",
+    };
+    return is_like_call(name) || ph_str_starts_with(name, PH_STR("pubhouse_")) ||
+           ph_str_starts_with(name, PH_STR("_part_")) ||
+           ph_str_is_one_of(name, virtual_columns, PH_COUNT(virtual_columns));
+}
+
 /* ---- One record ---- */
 
 /* A value of it, while it is judged. */
@@ -116,6 +138,8 @@ static const char *fault_of(const struct additions *self, const struct offer *of
         given->value.kind == PH_RESOLVED_JSON && given->value.json.kind >= PH_JSON_ARRAY;
     if (!name_suits_column(name))
         return "no column can have that name; `columns` can give it one of another";
+    if (is_taken_in_queries(name))
+        return "queries use that name for something else; `columns` can give it another";
     if (!given->entry && offer->json->has_typed_values && *name.data == '#')
         return "the schema has no field of that number; use one that has";
     if (marks_of(self, name) & IS_COLUMN ||
@@ -123,9 +147,8 @@ static const char *fault_of(const struct additions *self, const struct offer *of
         return "the column of that name is not filled from it; `columns` can give it one of "
                "another";
     if (is_like_subcolumn(self, name, has_parts))
-        return "its name, or another's, would be taken for a part of a column; `columns` can give "
-               "it"
-               " another";
+        return "its name, or another's, would be taken for a part of a column;"
+               " `columns` can give it another";
     return NULL;
 }
 

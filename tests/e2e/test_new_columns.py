@@ -4,16 +4,9 @@ import re
 
 import pytest
 
+from support.changes import is_alter, types
 from support.proxy import lose_reply, server_error
 from support.waiting import stays, wait_until
-
-
-def is_alter(request):
-    return "ADD COLUMN IF NOT EXISTS" in request.sql
-
-
-def types(clickhouse, table="events"):
-    return {row[0]: row[1] for row in clickhouse.rows(f"DESCRIBE {table}")}
 
 
 def statement_in(error):

@@ -2,15 +2,8 @@
 
 import pytest
 
+from support.changes import is_creation, tables
 from support.proxy import lose_reply, server_error
-
-
-def is_creation(request):
-    return request.sql.startswith("CREATE TABLE IF NOT EXISTS")
-
-
-def tables(clickhouse):
-    return set(clickhouse.column("SHOW TABLES")) - {"dead_letters"}
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import pytest
 
 from support.clickhouse import SHARDS
 from support.findings import findings, statements
-from support.manual import sections, tables
+from support.manual import manual_grants
 from support.patterns import find
 from support.proxy import cut, server_error
 from support.replays import IDENTITY, allow_deletes, counts
@@ -434,17 +434,6 @@ def test_a_view_that_lacks_a_grant_costs_two_copies(pubhouse, broker, clickhouse
 
 
 # ---- The manual's grants, and no more ----
-
-def manual_grants(database, uses):
-    """Those for all, and in the rows of the manual's table whose first cell has one of `uses`."""
-    (text, table), = ((text, table) for text in sections("docs/google-cloud.md").values()
-                      for table in tables(text) if table[0][0] == "To use")
-    rows = [row for use in uses for row in table if use in row[0]]
-    assert len(rows) == len(uses)
-    grants = re.findall(r"(?m)^GRANT (.*?) TO pubhouse;", text) + [
-        grant for row in rows for grant in re.findall(r"`GRANT (.*?) TO pubhouse`", row[1])]
-    return [grant.replace("analytics", database) for grant in grants]
-
 
 @pytest.mark.parametrize("layout, uses", [
     ("plain", []),

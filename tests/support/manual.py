@@ -49,3 +49,14 @@ def result(clickhouse: ClickHouse, query: str) -> Table:
     reply = clickhouse.execute(query, default_format="TabSeparatedRawWithNames",
                                format_tsv_null_representation="NULL")
     return [line.split("\t") for line in reply.decode().splitlines()]
+
+
+def manual_grants(database: str, uses: list[str]) -> list[str]:
+    """Those for all, and in the rows of the manual's table whose first cell has one of `uses`."""
+    (text, table), = ((text, table) for text in sections("docs/google-cloud.md").values()
+                      for table in tables(text) if table[0][0] == "To use")
+    rows = [row for use in uses for row in table if use in row[0]]
+    assert len(rows) == len(uses)
+    grants = re.findall(r"(?m)^GRANT (.*?) TO pubhouse;", text) + [
+        grant for row in rows for grant in re.findall(r"`GRANT (.*?) TO pubhouse`", row[1])]
+    return [grant.replace("analytics", database) for grant in grants]

@@ -52,18 +52,18 @@ def draw_object(random: Random, depth: int = 3) -> str:
 
 def meaning(text: str) -> Any:
     """Without null members, empty objects, the order of names and the spelling of numbers."""
-    return _plain(json.loads(text, parse_float=Decimal))
+    return plain(json.loads(text, parse_float=Decimal))
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, bool):
         return ("boolean", value)  # Python takes True for 1
     if isinstance(value, list):
-        return [_plain(each) for each in value]
+        return [plain(each) for each in value]
     if not isinstance(value, dict):
         return value
     paths = {}
-    for name, member in zip(value, map(_plain, value.values())):
+    for name, member in zip(value, map(plain, value.values())):
         if isinstance(member, dict):
             paths.update({f"{name}.{path}": each for path, each in member.items()})
         elif member is not None:
