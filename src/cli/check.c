@@ -2,7 +2,7 @@
 #include "commands.h"
 #include "print.h"
 #include "process.h"
-#include "pubhouse/pipeline/settings.h"
+#include "pubhouse/service/outline.h"
 #include "pubhouse/service/survey.h"
 
 #include <inttypes.h>
@@ -13,50 +13,10 @@ struct check {
     struct process *process;
     ph_clients *clients;
     ph_dry_run *run;
+    ph_digest *digest;
     ph_reader *reader; /* NULL if schemaFile is unusable */
     ph_sample sample;  /* it wants no messages if none is taken */
 };
-
-/* ---- Routes ---- */
-
-static void add_condition(ph_buf *words, const ph_condition *condition)
-{
-    ph_buf_printf(words, "%s%s is ", ph_source_prefix(condition->source.kind),
-                  condition->source.text);
-    for (size_t i = 0; i < condition->value_count; i++)
-        ph_buf_printf(words, "%s\"%s\"", i ? " or " : "", condition->values[i]);
-    if (condition->matches_null)
-        ph_buf_printf(words, "%smissing or null", condition->value_count ? " or " : "");
-}
-
-static void print_route(const ph_config *config, size_t index)
-{
-    const ph_route *route = &config->routes[index];
-    ph_buf words = {0};
-    if (!route->condition_count)
-        ph_buf_add_text(&words, index ? "every other record" : "every record");
-    for (size_t i = 0; i < route->condition_count; i++) {
-        ph_buf_add_text(&words, i ? ", and " : "a record whose ");
-        add_condition(&words, &route->conditions[i]);
-    }
-    if (route->drop)
-        ph_buf_add_text(&words, " is dropped");
-    else
-        ph_buf_printf(&words, " goes to %s.%s", config->targets[route->target].database,
-                      config->targets[route->target].table);
-    char *subject = ph_format("route %zu", index + 1);
-    print_line("using", subject, ph_buf_text(&words));
-    free(subject);
-    ph_buf_done(&words);
-}
-
-static void print_routes(const ph_config *config)
-{
-    for (size_t i = 0; i < config->route_count; i++)
-        print_route(config, i);
-    if (config->route_count && config->routes[config->route_count - 1].condition_count)
-        print_line("using", "no route", "every other record is a dead letter");
-}
 
 /* ---- Tables ---- */
 
@@ -74,13 +34,23 @@ static void add_column(struct grid *grid, const ph_column *column, const ph_row_
     GRID_ADD(grid, column->name, column->type, "the server", "-");
 }
 
-static void print_columns(const ph_schema *schema, const ph_row_layout *layout)
+static void add_grid(ph_digest *digest, const char *subject, const char *heading, struct grid *grid)
+{
+    char *block = grid_to_text(grid);
+    ph_digest_add(
+        digest,
+        &(ph_remark){.label = "using", .subject = subject, .text = heading, .block = block});
+    free(block);
+}
+
+static void show_columns(void *digest, const char *subject, const ph_schema *schema,
+                         const ph_row_layout *layout)
 {
     struct grid grid = {0};
     GRID_ADD(&grid, "COLUMN", "TYPE", "FILLED FROM", "IF MISSING");
     for (size_t i = 0; i < schema->count; i++)
         add_column(&grid, &schema->columns[i], layout);
-    grid_print(&grid);
+    add_grid(digest, subject, ph_digest_groups(digest) ? "these columns" : NULL, &grid);
 }
 
 static bool check_tables(struct check *self)
@@ -89,8 +59,11 @@ static bool check_tables(struct check *self)
     if (!ph_clients_open_clickhouse(self->clients, &error))
         return print_error("ClickHouse", error.text);
     ph_clickhouse_begin_dry_run(ph_clients_clickhouse(self->clients), print_statement, NULL);
-    return process_pass(self->process,
-                        ph_preflight_tables(self->clients, print_reporter(), print_columns));
+    ph_reporter reporter = ph_digest_reporter(self->digest);
+    bool good =
+        process_pass(self->process, ph_preflight_tables(self->clients, reporter, show_columns));
+    ph_digest_flush(self->digest);
+    return good;
 }
 
 /* ---- The sample ---- */
@@ -143,31 +116,22 @@ static void print_first_rows(struct check *self, const char *subject, ph_row_pre
     ph_buf_done(&text);
 }
 
-static void print_surveyed_table(struct check *self, const ph_survey *survey, size_t target)
+static void print_surveyed_tables(struct check *self, const ph_survey *survey)
 {
-    const char *subject = ph_clients_targets(self->clients)[target].subject;
-    const ph_dry_table *table = ph_dry_run_table(survey->run, target);
-    if (self->config->route_count) {
-        char *text = ph_format("it would get %" PRIu64 " of the records", table->record_count);
-        print_line("sample", subject, text);
-        free(text);
-    }
-    ph_survey_review_names(survey, target, print_reporter());
-    if (ph_row_preview_count(table->preview) && !self->process->stop_asked)
-        print_first_rows(self, subject, table->preview);
+    const ph_dry_table *table;
+    ph_survey_review_tables(survey, self->digest);
+    for (size_t i = 0; (table = ph_dry_tables_at(survey->tables, i)); i++)
+        if (ph_row_preview_count(table->preview) && !self->process->stop_asked)
+            print_first_rows(self, table->subject, table->preview);
 }
 
 static bool survey_sample(struct check *self, ph_survey *survey)
 {
     ph_error error;
-    for (size_t i = 0; i < self->sample.count; i++) {
-        if (!process_open(self->process, self->run, &self->sample.messages[i], &error))
-            return print_error("sample", error.text);
-        ph_survey_add(survey);
-    }
+    if (!ph_survey_take(survey, &self->sample, &error))
+        return print_error("sample", error.text);
     print_counts(self->config, survey);
-    for (size_t i = 0; i < self->config->target_count; i++)
-        print_surveyed_table(self, survey, i);
+    print_surveyed_tables(self, survey);
 
     const ph_dry_counts *counts = ph_dry_run_counts(survey->run);
     if (counts->failed_messages == 0)
@@ -180,7 +144,8 @@ static bool survey_sample(struct check *self, ph_survey *survey)
 static bool check_sample(struct check *self)
 {
     ph_survey survey;
-    bool good = ph_survey_init(&survey, self->clients, self->run, print_reporter()) &&
+    bool good = ph_survey_init(&survey, self->clients, self->run,
+                               process_dry_settings(self->process, stdout), print_reporter()) &&
                 survey_sample(self, &survey);
     ph_survey_done(&survey);
     return good;
@@ -235,14 +200,14 @@ static void add_pairing(struct grid *grid, const ph_pairing *pairing)
     free(type);
 }
 
-static void print_pairings(const char *subject, const ph_pairing *pairings, size_t count)
+static void show_pairings(void *digest, const char *subject, const ph_pairing *pairings,
+                          size_t count)
 {
-    print_line("using", subject, "these fields of the schema");
     struct grid grid = {0};
     GRID_ADD(&grid, "COLUMN", "TYPE", "FIELD", "FIELD'S TYPE");
     for (size_t i = 0; i < count; i++)
         add_pairing(&grid, &pairings[i]);
-    grid_print(&grid);
+    add_grid(digest, subject, "these fields of the schema", &grid);
 }
 
 static bool check_schema(struct check *self, bool reaches_pubsub)
@@ -258,7 +223,9 @@ static bool check_schema(struct check *self, bool reaches_pubsub)
         return good;
     const ph_shape *shape = of_topic ? of_topic->shape : shape_of_messages(self);
     if (shape)
-        good &= ph_review_fields(self->clients, shape, print_reporter(), print_pairings);
+        good &=
+            ph_review_fields(self->clients, shape, ph_digest_reporter(self->digest), show_pairings);
+    ph_digest_flush(self->digest);
     ph_message_schema_free(of_topic);
     return good;
 }
@@ -289,19 +256,6 @@ static bool check_messages(struct check *self)
 }
 
 /* ---- The rest ---- */
-
-static void check_batching(const ph_config *config, const ph_target *target)
-{
-    char *subject = config->route_count ? ph_format("batches of %s close", target->table)
-                                        : ph_strdup("batches close");
-    char *words = ph_batching_in_words(target);
-    print_line("ok", subject, words);
-    free(subject);
-    free(words);
-    if (!ph_batching_of(target->window_seconds, target->batch_row_count).window)
-        print_warning("batches", "on a quiet subscription, rows wait until the batch is full",
-                      "set windowSeconds too");
-}
 
 static ph_statuses no_statuses(void *context)
 {
@@ -340,12 +294,13 @@ static bool check_pipeline(const struct call *call, struct process *process,
     struct check self = {.config = config, .process = process};
     self.clients = ph_clients_new(process->loop, NULL, config);
     self.run = ph_dry_run_new(self.clients, true);
+    self.digest = ph_digest_new(config, print_remark);
     ph_log_set_pipeline(config->name);
     ph_review_settings(config, print_reporter());
-    print_routes(config);
+    ph_outline_routes(config, self.digest);
     bool good = call->offline ? check_schema_file(&self) : check_online(&self, call->sample);
-    for (size_t i = 0; i < config->target_count; i++)
-        check_batching(config, &config->targets[i]);
+    ph_outline_batching(config, self.digest);
+    ph_digest_free(self.digest);
     ph_log_set_pipeline(NULL);
     ph_dry_run_free(self.run);
     ph_sample_done(&self.sample);

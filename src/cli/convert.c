@@ -24,6 +24,7 @@ struct conversion {
     struct process process;
     ph_clients *clients;
     ph_dry_run *run;
+    ph_dry_tables *tables;
     ph_input *input;
     ph_buf rows; /* since the last flush */
     ph_error error;
@@ -38,10 +39,11 @@ static bool choose_tables(struct conversion *self)
         return ph_fail(&self->error,
                        "--show needs the table on a server, so it cannot go with --structure");
     ph_buf names = {0};
-    size_t count = ph_list_tables(call->config, call->table, &names);
-    self->has_several_tables = count > 1;
-    bool is_clear = count == 1 || (count > 1 && self->output != WRITE_ROWS && !call->structure);
-    if (count == 0) {
+    ph_table_choice choice = ph_list_tables(call->config, call->table, &names);
+    self->has_several_tables = choice == PH_SEVERAL_TABLES;
+    bool is_clear = choice == PH_ONE_TABLE ||
+                    (self->has_several_tables && self->output != WRITE_ROWS && !call->structure);
+    if (choice == PH_NO_TABLE) {
         ph_list_tables(call->config, NULL, &names);
         ph_fail(&self->error, "--table: no record goes to %s; the settings have %s", call->table,
                 ph_buf_text(&names));
@@ -54,28 +56,6 @@ static bool choose_tables(struct conversion *self)
     return is_clear;
 }
 
-static int blame_table(struct conversion *self, size_t target)
-{
-    const ph_config *config = self->call->config;
-    if (config->route_count)
-        ph_fail_within(&self->error, "table %s", config->targets[target].table);
-    return CLI_MISUSE;
-}
-
-static int add_table_of_structure(struct conversion *self, size_t target)
-{
-    ph_table_info info = {0};
-    int status = CLI_SUCCESS;
-    if (!ph_schema_parse(&info.schema, self->call->structure, &self->error)) {
-        ph_fail_within(&self->error, "--structure");
-        status = CLI_MISUSE;
-    } else if (!ph_dry_run_add_table(self->run, target, self->call->table, &info, &self->error)) {
-        status = blame_table(self, target);
-    }
-    ph_schema_done(&info.schema);
-    return status;
-}
-
 static void keep_finding(void *error, const ph_finding *finding)
 {
     if (finding->fix)
@@ -84,18 +64,21 @@ static void keep_finding(void *error, const ph_finding *finding)
         ph_fail(error, "%s", finding->problem);
 }
 
-static int add_table_of_server(struct conversion *self, size_t target)
+/* `structure` is NULL for a table of the server. */
+static int add_table(struct conversion *self, size_t target, const ph_schema *structure)
 {
-    const ph_destination *destination = &ph_clients_targets(self->clients)[target];
+    const ph_config *config = self->call->config;
     ph_reporter reporter = {.found = keep_finding, .context = &self->error};
-    if (!process_pass(&self->process, ph_preflight_describe(self->clients, destination, reporter)))
+    if (!structure &&
+        !process_pass(&self->process,
+                      ph_preflight_describe(self->clients,
+                                            &ph_clients_targets(self->clients)[target], reporter)))
         return CLI_FAILURE;
-    bool is_added =
-        self->output == SHOW_ROWS
-            ? ph_dry_run_add_shown_table(self->run, target, isatty(STDOUT_FILENO), &self->error)
-            : ph_dry_run_add_table(self->run, target, NULL, ph_table_info_of(destination->table),
-                                   &self->error);
-    return is_added ? CLI_SUCCESS : blame_table(self, target);
+    if (ph_dry_tables_add(self->tables, target, structure, &self->error))
+        return CLI_SUCCESS;
+    if (config->route_count)
+        ph_fail_within(&self->error, "table %s", config->targets[target].table);
+    return CLI_MISUSE;
 }
 
 static int add_tables(struct conversion *self)
@@ -105,13 +88,22 @@ static int add_tables(struct conversion *self)
         return CLI_MISUSE;
     if (!call->structure && !ph_clients_open_clickhouse(self->clients, &self->error))
         return CLI_FAILURE;
-    if (!call->structure)
-        ph_clickhouse_begin_dry_run(ph_clients_clickhouse(self->clients), print_statement, stderr);
+    ph_dry_settings settings = process_dry_settings(&self->process, stderr);
+    settings.name = call->table;
+    if (self->output == SHOW_ROWS)
+        settings.rows = isatty(STDOUT_FILENO) ? PH_ROWS_DRAWN : PH_ROWS_LISTED;
+    self->tables = ph_dry_run_make_tables(self->run, &settings);
+
     int status = CLI_SUCCESS;
+    ph_schema structure = {0};
+    if (call->structure && !ph_schema_parse(&structure, call->structure, &self->error)) {
+        ph_fail_within(&self->error, "--structure");
+        status = CLI_MISUSE;
+    }
     for (size_t i = 0; status == CLI_SUCCESS && i < call->config->target_count; i++)
         if (ph_target_has_name(&call->config->targets[i], call->table))
-            status =
-                call->structure ? add_table_of_structure(self, i) : add_table_of_server(self, i);
+            status = add_table(self, i, call->structure ? &structure : NULL);
+    ph_schema_done(&structure);
     return status;
 }
 
@@ -142,7 +134,7 @@ __attribute__((noinline)) static void note_failures(const struct conversion *sel
     if (result->record && self->call->config->payload.split)
         ph_buf_printf(&place, ", record %u", result->record->number);
     if (result->table && self->has_several_tables)
-        ph_buf_printf(&place, ", table %s", result->table->target->table);
+        ph_buf_printf(&place, ", table %s", result->table->name);
     for (size_t i = 0; i < result->failure_count; i++)
         print_note("%s: %s", ph_buf_text(&place), result->failures[i].message);
     ph_buf_done(&place);
@@ -175,7 +167,7 @@ static bool render_rows(struct conversion *self, const ph_dry_table *table, ph_b
     if (!table->preview || !ph_row_preview_count(table->preview))
         return true;
     if (self->has_several_tables) {
-        ph_buf_add_printable(text, ph_str_of(table->target->table));
+        ph_buf_add_printable(text, ph_str_of(table->name));
         ph_buf_add_text(text, ":\n");
     }
     process_await(&self->process,
@@ -198,8 +190,9 @@ static bool flush_rows(struct conversion *self)
 {
     if (self->output != WRITE_ROWS) /* the previews, if any, have their copies */
         self->rows.size = 0;
-    for (size_t i = 0; i < self->call->config->target_count; i++)
-        if (!render_rows(self, ph_dry_run_table(self->run, i), &self->rows))
+    const ph_dry_table *table;
+    for (size_t i = 0; (table = ph_dry_tables_at(self->tables, i)); i++)
+        if (!render_rows(self, table, &self->rows))
             return false;
     bool is_written = write_out(ph_buf_str(&self->rows), &self->error);
     self->rows.size = 0;
@@ -221,6 +214,23 @@ static bool take_result(void *context, const ph_dry_result *result)
     return self->rows.size <= MAX_HELD_ROWS || flush_rows(self);
 }
 
+/* By the messages of the latest read. RowBinary keeps the layout of its first row. */
+static bool choose_columns(struct conversion *self)
+{
+    bool rehearses = ph_needs_rehearsal(self->call->config) &&
+                     (self->output != WRITE_ROWS || !ph_dry_run_counts(self->run)->records.rows);
+    while (rehearses) {
+        for (const ph_message *message; (message = ph_input_next(self->input));)
+            if (!process_open(&self->process, self->run, message, &self->error) ||
+                !ph_dry_run_rehearse(self->run, &self->error))
+                return false;
+        ph_input_rewind(self->input);
+        if (!ph_dry_tables_add_columns(self->tables, &rehearses, &self->error))
+            return false;
+    }
+    return true;
+}
+
 /* Rows are flushed before each read, since that may wait. */
 static bool convert_input(struct conversion *self)
 {
@@ -229,7 +239,7 @@ static bool convert_input(struct conversion *self)
         const ph_message *message = ph_input_next(self->input);
         if (message) {
             if (!process_open(&self->process, self->run, message, &self->error) ||
-                !ph_dry_run_read(self->run, &self->rows, take_result, self))
+                !ph_dry_run_read(self->run, &self->rows, take_result, self, &self->error))
                 return false;
             continue;
         }
@@ -238,6 +248,8 @@ static bool convert_input(struct conversion *self)
         if (state != PH_INPUT_GOES_ON)
             return state == PH_INPUT_ENDED;
         state = ph_input_read(self->input, &self->error);
+        if (state != PH_INPUT_FAILED && !choose_columns(self))
+            return false;
     }
 }
 
@@ -249,6 +261,7 @@ static int convert(struct conversion *self)
     if (status != CLI_SUCCESS)
         return status;
     ph_input_settings settings = input_settings_of(self->call);
+    settings.reads_ahead = ph_needs_rehearsal(self->call->config);
     if (ph_dry_run_start(self->run, &self->error))
         self->input = ph_input_new(&settings, &self->error);
     if (!self->input)

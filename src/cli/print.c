@@ -30,9 +30,23 @@ void print_text(ph_str text)
     ph_buf_done(&lines);
 }
 
+/* Quoted names have no line break or tab, so those are the layout of createTable. Its last line may
+ * be a comment. */
 void print_statement(void *stream, const char *statement)
 {
-    fprintf(stream ? stream : stdout, "-- Not run:\n%s;\n", statement);
+    ph_buf text = {0};
+    bool may_be_comment = false;
+    for (const char *at = statement; *at;) {
+        ph_str piece = {at, strcspn(at, "\n\t")};
+        ph_buf_add_printable(&text, piece);
+        may_be_comment |= ph_str_find(piece, "--") || ph_str_find(piece, "# ");
+        at += piece.size;
+        if (*at)
+            ph_buf_add_byte(&text, (uint8_t)*at++);
+    }
+    fprintf(stream ? stream : stdout, "-- Not run:\n%s%s;\n", ph_buf_text(&text),
+            may_be_comment ? "\n" : "");
+    ph_buf_done(&text);
 }
 
 void print_note(const char *format, ...)
@@ -75,17 +89,23 @@ void print_error_groups(const char *heading, ph_error_groups *errors)
 
 /* ---- Findings ---- */
 
+void print_remark(const ph_remark *remark)
+{
+    if (remark->text)
+        print_line(remark->label, remark->subject, remark->text);
+    if (remark->fix)
+        print_line("", "fix", remark->fix);
+    if (remark->fix_for_others)
+        print_line("", "and", remark->fix_for_others);
+    if (remark->block)
+        fputs(remark->block, stdout);
+}
+
 static void print_finding(void *context, const ph_finding *finding)
 {
-    static const char *const labels[] = {
-        [PH_LOG_INFO] = "ok",
-        [PH_LOG_WARN] = "warning",
-        [PH_LOG_ERROR] = "error",
-    };
     (void)context;
-    print_line(labels[finding->level], finding->subject, finding->problem);
-    if (finding->fix)
-        print_line("", "fix", finding->fix);
+    ph_remark remark = ph_remark_of(finding);
+    print_remark(&remark);
 }
 
 ph_reporter print_reporter(void)
@@ -131,19 +151,28 @@ void grid_add(struct grid *grid, const char *const *cells)
     }
 }
 
-void grid_print(struct grid *grid)
+char *grid_to_text(struct grid *grid)
 {
+    ph_buf text = {0};
     const char *empty_line = grid->is_page ? "" : "\n";
     const char *margin = grid->is_page ? "" : "    ";
-    fputs(empty_line, stdout);
+    ph_buf_add_text(&text, empty_line);
     for (size_t at = 0, count = 0; at < grid->cells.size; count++) {
         const char *cell = grid->cells.data + at;
         size_t column = count % grid->columns;
         bool is_last = column == grid->columns - 1;
-        printf("%s%-*s%s", column ? "  " : margin, is_last ? 0 : (int)grid->widths[column], cell,
-               is_last ? "\n" : "");
+        ph_buf_printf(&text, "%s%-*s%s", column ? "  " : margin,
+                      is_last ? 0 : (int)grid->widths[column], cell, is_last ? "\n" : "");
         at += strlen(cell) + 1;
     }
-    fputs(empty_line, stdout);
+    ph_buf_add_text(&text, empty_line);
     ph_buf_done(&grid->cells);
+    return ph_buf_text(&text);
+}
+
+void grid_print(struct grid *grid)
+{
+    char *text = grid_to_text(grid);
+    fputs(text, stdout);
+    free(text);
 }

@@ -2,6 +2,7 @@
  * terminal. */
 #pragma once
 
+#include "pubhouse/service/digest.h"
 #include "pubhouse/service/error_groups.h"
 #include "pubhouse/service/task.h"
 
@@ -18,6 +19,7 @@ void print_error_groups(const char *heading, ph_error_groups *errors);
 
 /* ---- Findings ---- */
 
+void print_remark(const ph_remark *remark);
 /* Prints each as "ok", "warning" or "error", with its fix. */
 ph_reporter print_reporter(void);
 void print_warning(const char *subject, const char *problem, const char *fix);
@@ -41,7 +43,9 @@ struct grid {
 /* Adds a row. All have as many cells. */
 #define GRID_ADD(grid, ...) grid_add(grid, (const char *const[]){__VA_ARGS__, NULL})
 void grid_add(struct grid *grid, const char *const *cells);
-void grid_print(struct grid *grid); /* and frees it */
+/* Both free it. The caller frees the text. */
+char *grid_to_text(struct grid *grid);
+void grid_print(struct grid *grid);
 
 /* A statement that a dry run leaves out, to a FILE or, if that is NULL, to stdout. */
 void print_statement(void *stream, const char *statement);

@@ -1,5 +1,7 @@
 #include "process.h"
 
+#include "print.h"
+
 #include <stdlib.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -133,6 +135,19 @@ void process_await(struct process *process, ph_task task)
         ph_timer_set(process->alarm, wake_at);
         ph_loop_turn(process->loop);
     }
+}
+
+static void await_for_dry_run(void *process, ph_task task)
+{
+    process_await(process, task);
+}
+
+ph_dry_settings process_dry_settings(struct process *process, FILE *stream)
+{
+    return (ph_dry_settings){.await = await_for_dry_run,
+                             .waiter = process,
+                             .show_statement = print_statement,
+                             .stream = stream};
 }
 
 bool process_pass(struct process *process, ph_preflight *preflight)

@@ -7,6 +7,7 @@
 #include "pubhouse/service/sample.h"
 
 #include <signal.h>
+#include <stdio.h>
 
 struct process {
     ph_loop *loop;
@@ -37,6 +38,8 @@ void process_answer_reload(struct process *process, bool has_worked);
 /* Turns the loop until the task has ended. Nothing else turns it. When a stop is asked for, the
  * task is stopped; if it cannot be, it is abandoned. */
 void process_await(struct process *process, ph_task task);
+/* The callbacks of a dry run that prints its statements to `stream`. */
+ph_dry_settings process_dry_settings(struct process *process, FILE *stream);
 /* Runs the checks and frees them. Whether they have passed. */
 PH_MUST_CHECK bool process_pass(struct process *process, ph_preflight *preflight);
 /* Fills the sample from the subscription. Catch the signals first, so that a stop nacks it. */

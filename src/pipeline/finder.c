@@ -191,6 +191,15 @@ static ph_name_result refuse(ph_str name, const char *reason, const ph_error *er
     return PH_NAME_REFUSED;
 }
 
+const char *ph_why_table_is_reserved(const char *name, bool is_of_dead_letters, bool is_of_view)
+{
+    if (is_of_dead_letters)
+        return "the record names the dead-letter table";
+    if (is_of_view || ph_starts_with(name, ".inner"))
+        return "the record names a view, or the table that a view writes to";
+    return NULL;
+}
+
 /* Why a name that has no entry gets none, by a fresh list; or NULL. */
 static const char *fault_of(const ph_finder *self, ph_str name)
 {
@@ -198,10 +207,10 @@ static const char *fault_of(const ph_finder *self, ph_str name)
     unsigned marks = marks_of(self, name);
     if (settings->name->placeholder_count == 0)
         return NULL;
-    if (ph_texts_equal(name.data, settings->dead_letter_table))
-        return "the record names the dead-letter table";
-    if (marks & IS_OF_VIEW || ph_str_starts_with(name, PH_STR(".inner")))
-        return "the record names a view, or the table that a view writes to";
+    const char *reserved = ph_why_table_is_reserved(
+        name.data, ph_texts_equal(name.data, settings->dead_letter_table), marks & IS_OF_VIEW);
+    if (reserved)
+        return reserved;
     if (!marks && !settings->creates)
         return "the record names a table that does not exist, and createTable is off";
     size_t count = marks ? self->used_count : self->listed_count + self->unlisted_count;

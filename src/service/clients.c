@@ -14,6 +14,8 @@ struct ph_clients {
     ph_clickhouse *clickhouse;
     ph_destination *targets;
     ph_destination dead_letters;
+    ph_destination **kept;
+    size_t kept_count;
     ph_server_in_use last_server; /* when it was closed */
     uint64_t tables_created;
 
@@ -132,7 +134,14 @@ static void close_clickhouse(ph_clients *clients)
     ph_clickhouse_free(clients->clickhouse);
     for (size_t i = 0; i < clients->config->target_count; i++)
         free((void *)clients->targets[i].subject);
+    while (clients->kept_count) {
+        ph_destination *kept = clients->kept[--clients->kept_count];
+        free((void *)kept->subject);
+        free(kept);
+    }
+    free(clients->kept);
     free(clients->targets);
+    clients->kept = NULL;
     clients->clickhouse = NULL;
     clients->targets = NULL;
     clients->dead_letters = (ph_destination){0};
@@ -171,6 +180,23 @@ void ph_clients_close_table(ph_clients *clients, ph_destination *destination)
 {
     ph_clickhouse_close_table(clients->clickhouse, destination->table);
     free((void *)destination->subject);
+}
+
+const ph_destination *ph_clients_keep_table(ph_clients *clients, const ph_target *target,
+                                            const char *name)
+{
+    ph_destination *kept = PH_NEW(ph_destination);
+    *kept = ph_clients_open_table(clients, target, name);
+    PH_APPEND(clients->kept, clients->kept_count, kept);
+    return kept;
+}
+
+const ph_destination *ph_clients_table_at(const ph_clients *clients, size_t index)
+{
+    size_t own = clients->targets ? clients->config->target_count : 0;
+    if (index < own)
+        return &clients->targets[index];
+    return index - own < clients->kept_count ? clients->kept[index - own] : NULL;
 }
 
 void ph_clients_note_creation(ph_clients *clients)

@@ -1,10 +1,10 @@
 #include "pubhouse/service/dry_run.h"
 
+#include "pubhouse/infer/additions.h"
 #include "pubhouse/pipeline/settings.h"
 
 #include <stdlib.h>
 
-#define MAX_ROWS 1000       /* in a request; of more, the Pretty formats leave some out */
 #define MAX_REASON_SIZE 700 /* of a failure to fetch */
 
 struct request {
@@ -16,141 +16,25 @@ struct request {
     ph_error error;
 };
 
-/* ---- Previews ---- */
-
-struct ph_row_preview {
-    ph_table *table;
-    const ph_row_layout *layout;
-    bool is_pretty;
-    bool has_shown_names;
-
-    ph_buf bytes;
-    size_t *ends; /* of each row in `bytes` */
-    size_t count;
-
-    /* While it renders: */
-    ph_buf *text;
-    size_t sent_count;
-    struct request request;
-};
-
-static ph_row_preview *preview_new(ph_table *table, const ph_row_layout *layout, bool is_pretty)
-{
-    ph_row_preview *preview = PH_NEW(ph_row_preview);
-    *preview = (ph_row_preview){.table = table, .layout = layout, .is_pretty = is_pretty};
-    return preview;
-}
-
-static void forget_rows(ph_row_preview *self)
-{
-    free(self->ends);
-    self->ends = NULL;
-    self->count = self->sent_count = self->bytes.size = 0;
-}
-
-static void preview_free(ph_row_preview *preview)
-{
-    if (!preview)
-        return;
-    forget_rows(preview);
-    ph_buf_done(&preview->bytes);
-    free(preview);
-}
-
-void ph_row_preview_add(ph_row_preview *preview, ph_str row)
-{
-    ph_buf_add_str(&preview->bytes, row);
-    PH_APPEND(preview->ends, preview->count, preview->bytes.size);
-}
-
-size_t ph_row_preview_count(const ph_row_preview *preview)
-{
-    return preview->count;
-}
-
-size_t ph_row_preview_size(const ph_row_preview *preview)
-{
-    return preview->bytes.size;
-}
-
-static const char *format_of(const ph_row_preview *self)
-{
-    if (self->is_pretty)
-        return "PrettyCompactNoEscapesMonoBlock";
-    return self->has_shown_names ? "TabSeparated" : "TabSeparatedWithNames";
-}
-
-static ph_str row_at(ph_row_preview *self, size_t index)
-{
-    size_t start = index ? self->ends[index - 1] : 0;
-    return (ph_str){ph_buf_text(&self->bytes) + start, self->ends[index] - start};
-}
-
-static void on_rendered(void *context, const ph_outcome *outcome)
-{
-    ph_row_preview *self = context;
-    self->request.state = outcome->kind == PH_DONE ? SUCCEEDED : FAILED;
-    self->request.error = outcome->error;
-}
-
-/* Sends as many of the next rows as one request takes. */
-static void ask(ph_row_preview *self)
-{
-    ph_str rows[MAX_ROWS];
-    ph_preview request = {
-        .layout = self->layout,
-        .rows = rows,
-        .count = PH_MIN(self->count - self->sent_count, MAX_ROWS),
-        .format = format_of(self),
-        .text = self->text,
-    };
-    for (size_t i = 0; i < request.count; i++)
-        rows[i] = row_at(self, self->sent_count + i);
-    self->request.state = UNDER_WAY;
-    self->sent_count += ph_table_preview(self->table, &request, on_rendered, self);
-    self->has_shown_names = true;
-}
-
-static ph_ms render(void *context)
-{
-    ph_row_preview *self = context;
-    while (self->request.state == SUCCEEDED && self->sent_count < self->count)
-        ask(self);
-    if (self->request.state == UNDER_WAY)
-        return PH_NEVER;
-    forget_rows(self);
-    return PH_ENDED;
-}
-
-ph_task ph_row_preview_render(ph_row_preview *preview, bool repeats_names, ph_buf *text)
-{
-    preview->text = text;
-    preview->has_shown_names &= !repeats_names;
-    return (ph_task){.context = preview, .step = render};
-}
-
-bool ph_row_preview_has_rendered(const ph_row_preview *preview, ph_error *error)
-{
-    if (preview->request.state == SUCCEEDED && preview->count == 0)
-        return true;
-    return ph_fail(error, "the server cannot show the rows: %s",
-                   preview->request.state == FAILED ? preview->request.error.text : "stopped");
-}
-
-/* ---- The run ---- */
-
 struct ph_dry_run {
     ph_clients *clients;
     const ph_config *config;
     bool finds_all_failures;
     ph_reader *reader;
     ph_pass *pass;
-    ph_dry_table *tables; /* one for each target */
+    ph_dry_tables *tables;
+    const char *chosen; /* as their settings name it */
     ph_dry_counts counts;
 
     /* The message at hand. */
     const ph_message *message;
     struct request fetch; /* of its schema */
+    bool is_rehearsed;
+
+    /* The record at hand. */
+    ph_dry_table *table;
+    ph_no_table no_table;
+    ph_buf rehearsed_row;
 };
 
 ph_dry_run *ph_dry_run_new(ph_clients *clients, bool finds_all_failures)
@@ -159,7 +43,6 @@ ph_dry_run *ph_dry_run_new(ph_clients *clients, bool finds_all_failures)
     run->clients = clients;
     run->config = ph_clients_config(clients);
     run->finds_all_failures = finds_all_failures;
-    run->tables = ph_alloc_zero(run->config->target_count, sizeof *run->tables);
     return run;
 }
 
@@ -167,105 +50,35 @@ void ph_dry_run_free(ph_dry_run *run)
 {
     if (!run)
         return;
-    for (size_t i = 0; i < run->config->target_count; i++) {
-        preview_free(run->tables[i].preview);
-        ph_converter_free(run->tables[i].converter);
-        ph_warnings_free(run->tables[i].warnings);
-    }
-    free(run->tables);
+    ph_dry_tables_free(run->tables);
+    ph_buf_done(&run->rehearsed_row);
     ph_pass_free(run->pass);
     ph_reader_free(run->reader);
     free(run);
 }
 
-static ph_converter *converter_of(void *tables, size_t target, const ph_record *record)
+static ph_converter *converter_of(void *context, size_t target, const ph_record *record)
 {
-    (void)record;
-    return ((ph_dry_table *)tables)[target].converter;
+    ph_dry_run *run = context;
+    if (run->is_rehearsed && !ph_target_adds_columns(&run->config->targets[target]))
+        return NULL;
+    run->table = ph_dry_tables_find(run->tables, target, record, &run->no_table);
+    return run->table ? run->table->converter : NULL;
 }
 
 ph_reader *ph_dry_run_start(ph_dry_run *run, ph_error *error)
 {
     ph_record_rules rules = ph_record_rules_of(run->config);
     run->reader = ph_reader_new(&rules, ph_max_unpacked(run->config->max_buffered_bytes), error);
-    run->pass = ph_pass_new(run->reader, converter_of, run->tables);
+    run->pass = ph_pass_new(run->reader, converter_of, run);
     return run->reader;
 }
 
-/* ---- Tables ---- */
-
-static bool add_table(ph_dry_run *run, size_t index, const char *name, const ph_table_info *info,
-                      ph_converter_use use, ph_error *error)
+ph_dry_tables *ph_dry_run_make_tables(ph_dry_run *run, const ph_dry_settings *settings)
 {
-    const ph_config *config = run->config;
-    const ph_target *target = &config->targets[index];
-    ph_record_rules rules = ph_record_rules_of(config);
-    ph_converter *converter = ph_table_converter(&target->mapping, &rules, info, use, error);
-    if (!converter)
-        return false;
-    ph_warnings *warnings =
-        ph_warnings_new(target->database, target->table ? target->table : name, &config->payload);
-    ph_warnings_watch(warnings, converter, &info->schema, info->version);
-    run->tables[index] =
-        (ph_dry_table){.target = target, .converter = converter, .warnings = warnings};
-    return true;
-}
-
-bool ph_dry_run_add_table(ph_dry_run *run, size_t target, const char *name,
-                          const ph_table_info *info, ph_error *error)
-{
-    return add_table(run, target, name, info, PH_CONVERTER_FOR_DRY_RUN, error);
-}
-
-bool ph_dry_run_add_shown_table(ph_dry_run *run, size_t target, bool is_pretty, ph_error *error)
-{
-    ph_table *table = ph_clients_targets(run->clients)[target].table;
-    ph_table_info info = *ph_table_info_of(table);
-    info.defaults = PH_DEFAULTS_OMITTED;
-    if (!add_table(run, target, NULL, &info, PH_CONVERTER_AT_START, error))
-        return false;
-    ph_dry_table *added = &run->tables[target];
-    added->preview = preview_new(table, ph_converter_layout(added->converter), is_pretty);
-    return true;
-}
-
-const ph_dry_table *ph_dry_run_table(const ph_dry_run *run, size_t target)
-{
-    return &run->tables[target];
-}
-
-bool ph_target_has_name(const ph_target *target, const char *name)
-{
-    if (!name || !target->table || strcmp(name, target->table) == 0)
-        return true;
-    const char *rest = target->database ? ph_after_prefix(name, target->database) : NULL;
-    return rest && *rest == '.' && strcmp(rest + 1, target->table) == 0;
-}
-
-static bool is_first_of_its_table(const ph_config *config, const ph_target *target)
-{
-    for (const ph_target *other = config->targets; other < target; other++)
-        if (ph_texts_equal(other->database, target->database) &&
-            ph_texts_equal(other->table, target->table))
-            return false;
-    return true;
-}
-
-size_t ph_list_tables(const ph_config *config, const char *name, ph_buf *list)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < config->target_count; i++) {
-        const ph_target *target = &config->targets[i];
-        if (!is_first_of_its_table(config, target) || !ph_target_has_name(target, name))
-            continue;
-        if (count++)
-            ph_buf_add_text(list, ", ");
-        if (target->database)
-            ph_buf_printf(list, "%s.", target->database);
-        if (target->table)
-            ph_buf_add_text(list, target->table);
-    }
-    return count;
+    run->chosen = settings->name;
+    run->tables = ph_dry_tables_new(run->clients, settings);
+    return run->tables;
 }
 
 /* ---- Attributes ---- */
@@ -297,6 +110,17 @@ static void note_sources(struct lacking *lacking, const char *column, const ph_s
         PH_APPEND(lacking->uses, lacking->count, use);
 }
 
+/* For a target whose tables, or whose columns, are yet to come. */
+static void note_entries(struct lacking *lacking, const ph_target *target)
+{
+    const ph_mapping *mapping = &target->mapping;
+    for (size_t i = 0; i < target->name.placeholder_count; i++)
+        note_sources(lacking, NULL, &target->name.placeholders[i], 1);
+    for (size_t i = 0; i < mapping->column_count; i++)
+        note_sources(lacking, mapping->columns[i].name, mapping->columns[i].sources,
+                     mapping->columns[i].source_count);
+}
+
 size_t ph_dry_run_find_lacking_attributes(const ph_dry_run *run, const ph_message *message,
                                           ph_attribute_use **uses)
 {
@@ -305,10 +129,14 @@ size_t ph_dry_run_find_lacking_attributes(const ph_dry_run *run, const ph_messag
     for (size_t i = 0; i < config->route_count; i++)
         for (size_t j = 0; ph_route_source(&config->routes[i], j); j++)
             note_sources(&lacking, NULL, ph_route_source(&config->routes[i], j), 1);
-    for (size_t i = 0; i < config->target_count; i++) {
-        if (!run->tables[i].converter)
-            continue;
-        const ph_row_layout *layout = ph_converter_layout(run->tables[i].converter);
+    for (const ph_target *each = config->targets; each < config->targets + config->target_count;
+         each++)
+        if (ph_target_has_name(each, run->chosen) &&
+            (ph_target_has_placeholders(each) || ph_target_adds_columns(each)))
+            note_entries(&lacking, each);
+    const ph_dry_table *table;
+    for (size_t i = 0; (table = ph_dry_tables_at(run->tables, i)); i++) {
+        const ph_row_layout *layout = ph_converter_layout(table->converter);
         for (size_t j = 0; j < layout->count; j++) {
             const ph_written_column *column = &layout->columns[j];
             note_sources(&lacking, column->name, column->settings->sources,
@@ -392,9 +220,76 @@ static size_t row_limit_of(const ph_dry_run *run)
     return ph_max_row_size(run->config->max_buffered_bytes);
 }
 
+static bool is_out_of_reach(const ph_dry_run *run, ph_error *error)
+{
+    if (PH_LIKELY(run->no_table.cause != PH_TABLE_IS_OUT_OF_REACH))
+        return false;
+    *error = run->no_table.error;
+    return true;
+}
+
+static bool lacks_columns(const ph_dry_run *run, const ph_record_result *converted)
+{
+    return converted->fate == PH_RECORD_CONVERTED && ph_target_adds_columns(run->table->target) &&
+           ph_converter_notes(converted->converter)->lacks_columns;
+}
+
+bool ph_needs_rehearsal(const ph_config *config)
+{
+    for (size_t i = 0; i < config->target_count; i++)
+        if (ph_target_adds_columns(&config->targets[i]))
+            return true;
+    return false;
+}
+
+bool ph_dry_run_rehearse(ph_dry_run *run, ph_error *error)
+{
+    run->is_rehearsed = true;
+    while (!is_out_of_reach(run, error) && ph_pass_has_record(run->pass)) {
+        run->rehearsed_row.size = 0;
+        if (lacks_columns(run, ph_pass_convert(run->pass, row_limit_of(run), &run->rehearsed_row)))
+            run->table->lacks_columns = true;
+        ph_pass_skip(run->pass);
+    }
+    run->is_rehearsed = false;
+    ph_pass_end(run->pass);
+    return !is_out_of_reach(run, error);
+}
+
+/* It takes the row back. Without room, the pass only routes the record, and can then refuse it. */
+__attribute__((noinline)) static void
+refuse_as_late(ph_dry_run *run, const ph_record_result *converted, ph_buf *rows)
+{
+    ph_schema columns = ph_additions_columns(converted->converter, 1);
+    ph_additions_clear(converted->converter);
+    ph_buf message = {0};
+    ph_buf_add_text(&message, "it needs the new column ");
+    ph_buf_add_json_string(&message, ph_str_of(columns.count ? columns.columns->name : ""));
+    ph_buf_add_text(&message, ", which the rows written before it lack; `run` would add it, and"
+                              " --quiet shows every ALTER");
+    ph_refusal refusal;
+    ph_refuse_with(&refusal, ph_buf_text(&message), "it needs a new column");
+    ph_buf_done(&message);
+    ph_schema_done(&columns);
+
+    rows->size -= converted->row.size;
+    ph_pass_convert(run->pass, 0, rows);
+    ph_pass_refuse(run->pass, &refusal);
+}
+
+static const ph_record_result *convert_record(ph_dry_run *run, ph_buf *rows)
+{
+    const ph_record_result *converted = ph_pass_convert(run->pass, row_limit_of(run), rows);
+    if (PH_UNLIKELY(lacks_columns(run, converted)))
+        refuse_as_late(run, converted, rows);
+    else if (converted->fate == PH_RECORD_ROUTED && run->no_table.cause == PH_TABLE_IS_REFUSED)
+        ph_pass_refuse(run->pass, &run->no_table.refusal);
+    return converted;
+}
+
 static ph_dry_result result_of(ph_dry_run *run, const ph_record_result *converted)
 {
-    ph_dry_table *table = converted->converter ? &run->tables[converted->target] : NULL;
+    ph_dry_table *table = converted->converter ? run->table : NULL;
     ph_dry_result result = {
         .record = converted->fate == PH_RECORD_UNREADABLE ? NULL : &converted->record,
         .table = table,
@@ -410,14 +305,17 @@ static ph_dry_result result_of(ph_dry_run *run, const ph_record_result *converte
     return result;
 }
 
-bool ph_dry_run_read(ph_dry_run *run, ph_buf *rows, ph_dry_result_fn *take, void *context)
+bool ph_dry_run_read(ph_dry_run *run, ph_buf *rows, ph_dry_result_fn *take, void *context,
+                     ph_error *error)
 {
     ph_dry_counts *counts = &run->counts;
     uint64_t failed_before = counts->records.failed;
     bool goes_on = true;
     while (goes_on && ph_pass_has_record(run->pass)) {
-        const ph_record_result *converted = ph_pass_convert(run->pass, row_limit_of(run), rows);
-        if (converted->fate != PH_RECORD_DROPPED && converted->fate != PH_RECORD_ROUTED) {
+        const ph_record_result *converted = convert_record(run, rows);
+        if (converted->fate == PH_RECORD_ROUTED) {
+            goes_on = !is_out_of_reach(run, error);
+        } else if (converted->fate != PH_RECORD_DROPPED) {
             ph_dry_result result = result_of(run, converted);
             goes_on = take(context, &result);
         }

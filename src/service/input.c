@@ -4,10 +4,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define READ_SIZE (64 * PH_KIB)
+#define AHEAD_SIZE (16 * PH_MIB)
+#define AHEAD_TIME PH_SECOND
 
 struct ph_input {
     ph_input_settings settings;
@@ -16,7 +19,8 @@ struct ph_input {
     size_t complete; /* the end of the last complete one */
     ph_str lines;    /* the complete ones that are left */
     bool has_ended;
-    size_t line_count; /* that have been taken */
+    size_t line_count;   /* that have been taken */
+    size_t lines_before; /* the latest read */
     ph_attribute *attributes;
     ph_message message;
 };
@@ -128,25 +132,53 @@ static bool find_lines(ph_input *self, ph_str added, ph_error *error)
     if (self->line_count == 0 && is_compressed(self))
         return ph_fail(error, "%s is compressed; add --whole to read it as one message",
                        name_of(self));
-    self->complete = newline ? (size_t)(newline + 1 - self->text.data) : self->text.size;
+    self->complete = self->has_ended ? self->text.size : (size_t)(newline + 1 - self->text.data);
     self->lines = (ph_str){self->text.data, self->complete};
+    return true;
+}
+
+static bool read_once(ph_input *self, ph_error *error)
+{
+    ssize_t size = read(self->fd, ph_buf_reserve(&self->text, READ_SIZE), READ_SIZE);
+    if (size < 0)
+        return fail_to_read(self, error);
+    self->text.size += (size_t)size;
+    self->has_ended = size == 0;
+    return true;
+}
+
+static bool has_more_by(const ph_input *self, ph_ms time)
+{
+    ph_ms left = time - ph_now();
+    return poll(&(struct pollfd){.fd = self->fd, .events = POLLIN}, 1, (int)PH_MAX(left, 0)) > 0;
+}
+
+static bool read_ahead(ph_input *self, ph_error *error)
+{
+    ph_ms end = ph_now() + AHEAD_TIME;
+    while (!self->has_ended && self->text.size < AHEAD_SIZE && has_more_by(self, end))
+        if (!read_once(self, error))
+            return false;
     return true;
 }
 
 ph_input_state ph_input_read(ph_input *input, ph_error *error)
 {
     drop_old_text(input);
-    char *added = ph_buf_reserve(&input->text, READ_SIZE);
-    ssize_t size = read(input->fd, added, READ_SIZE);
-    if (size < 0) {
-        fail_to_read(input, error);
+    input->lines_before = input->line_count;
+    size_t old_size = input->text.size;
+    if (!read_once(input, error) || (input->settings.reads_ahead && !read_ahead(input, error)))
         return PH_INPUT_FAILED;
-    }
-    input->text.size += (size_t)size;
-    input->has_ended = size == 0;
-    if (!input->settings.is_whole && !find_lines(input, (ph_str){added, (size_t)size}, error))
+    ph_str added = ph_str_after(ph_buf_str(&input->text), old_size);
+    if (!input->settings.is_whole && !find_lines(input, added, error))
         return PH_INPUT_FAILED;
     return input->has_ended ? PH_INPUT_ENDED : PH_INPUT_GOES_ON;
+}
+
+void ph_input_rewind(ph_input *input)
+{
+    input->lines = (ph_str){input->text.data, input->complete};
+    input->line_count = input->lines_before;
 }
 
 /* ---- Messages ---- */

@@ -16,10 +16,13 @@ struct ph_preflight {
     struct checks checks;
     ph_reporter reporter;
     struct checked_table *tables; /* the targets, and then the dead-letter table */
+    struct checked_table *named;  /* as the clients keep them */
+    size_t named_count;
 
     struct planned_step *plan;
     size_t step_count;
     size_t current;
+    void (*plan_rest)(ph_preflight *preflight); /* once those steps are done; or NULL */
     enum {
         STEP_IS_NEW,
         STEP_IS_DUE_TO_ASK, /* at `ask_at` */
@@ -116,6 +119,8 @@ static ph_ms step_through_plan(void *context)
         ph_ms wake_at = advance(preflight);
         if (wake_at)
             return wake_at;
+        if (preflight->current == preflight->step_count && preflight->plan_rest)
+            preflight->plan_rest(preflight);
     }
     return PH_ENDED;
 }
@@ -136,7 +141,7 @@ const ph_outcome *ph_preflight_failure(const ph_preflight *preflight)
 }
 
 /* An error is the table's, unless it tells of an answer that says otherwise. */
-static void note_failure(ph_preflight *preflight, const ph_finding *finding)
+static ph_outcome failure_of(const ph_preflight *preflight, const ph_finding *finding)
 {
     const ph_outcome *answer = &preflight->checks.answer;
     bool is_of_answer = preflight->state == STEP_IS_DUE_TO_JUDGE &&
@@ -146,14 +151,28 @@ static void note_failure(ph_preflight *preflight, const ph_finding *finding)
     failure.advice = NULL;
     ph_fail(&failure.error, "%.700s%s%.300s", finding->problem, finding->fix ? "; " : "",
             finding->fix ? finding->fix : "");
-    preflight->failure = failure;
+    return failure;
+}
+
+static void warn_of_refusal(ph_preflight *preflight, const ph_finding *error)
+{
+    char *problem = ph_format(REFUSED_TABLE ": %s", error->problem);
+    ph_report_finding(preflight->reporter, PH_LOG_WARN, error->subject, problem, error->fix);
+    free(problem);
+    preflight->checks.table->has_error = true;
 }
 
 static void note_finding(void *context, const ph_finding *finding)
 {
     ph_preflight *preflight = context;
+    const struct checked_table *table = preflight->checks.table;
+    if (finding->level == PH_LOG_ERROR && table && table->is_named &&
+        failure_of(preflight, finding).blames_table) {
+        warn_of_refusal(preflight, finding);
+        return;
+    }
     if (finding->level == PH_LOG_ERROR && !preflight->checks.has_error)
-        note_failure(preflight, finding);
+        preflight->failure = failure_of(preflight, finding);
     if (finding->level == PH_LOG_ERROR) {
         preflight->checks.has_error = true;
         if (preflight->checks.table)
@@ -177,6 +196,15 @@ static ph_preflight *preflight_new(ph_clients *clients, ph_reporter reporter)
     return preflight;
 }
 
+static void free_tables(struct checked_table *tables, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        ph_converter_free(tables[i].converter);
+        ph_table_name_done(&tables[i].name);
+    }
+    free(tables);
+}
+
 void ph_preflight_free(ph_preflight *preflight)
 {
     if (!preflight)
@@ -189,11 +217,9 @@ void ph_preflight_free(ph_preflight *preflight)
     if (ph_clients_clickhouse(checks->clients))
         ph_clickhouse_cancel_choice(ph_clients_clickhouse(checks->clients));
     pubsub_requests_done(&checks->pubsub);
-    for (size_t i = 0; i <= checks->config->target_count; i++) {
-        ph_converter_free(preflight->tables[i].converter);
-        ph_table_name_done(&preflight->tables[i].name);
-    }
-    free(preflight->tables);
+    ph_table_list_done(&checks->listed);
+    free_tables(preflight->tables, checks->config->target_count + 1);
+    free_tables(preflight->named, preflight->named_count);
     free(preflight->plan);
     free(preflight);
 }
@@ -218,34 +244,36 @@ static const struct step steps_to_review_settings[] = {
     {0},
 };
 
-/* `destination` is NULL for steps that are about no single table. */
-static void plan(ph_preflight *preflight, const struct step *steps,
-                 const ph_destination *destination)
+/* `table` is NULL for steps that are about no single one. */
+static void plan(ph_preflight *preflight, const struct step *steps, struct checked_table *table)
 {
-    const ph_config *config = preflight->checks.config;
-    struct checked_table *table = NULL;
-    if (destination) {
-        const ph_target *target = destination->target;
-        table =
-            &preflight->tables[target ? (size_t)(target - config->targets) : config->target_count];
-        table->destination = destination;
-    }
     for (const struct step *step = steps; step->ask || step->judge; step++)
         PH_APPEND(preflight->plan, preflight->step_count,
                   (struct planned_step){.step = step, .table = table});
 }
 
-static void plan_writing(ph_preflight *preflight, const ph_destination *destination)
+/* For the only one of its target that the plan has. */
+static struct checked_table *table_for(ph_preflight *preflight, const ph_destination *destination)
 {
-    plan(preflight, steps_to_describe, destination);
-    plan(preflight, steps_to_compile, destination);
-    plan(preflight, steps_to_try_writing, destination);
+    const ph_config *config = preflight->checks.config;
+    const ph_target *target = destination->target;
+    struct checked_table *table =
+        &preflight->tables[target ? (size_t)(target - config->targets) : config->target_count];
+    table->destination = destination;
+    return table;
 }
 
-static void plan_creation(ph_preflight *preflight, const ph_destination *destination)
+static void plan_writing(ph_preflight *preflight, struct checked_table *table)
 {
-    plan(preflight, steps_to_find_table, destination);
-    plan(preflight, steps_to_create_table, destination);
+    plan(preflight, steps_to_describe, table);
+    plan(preflight, steps_to_compile, table);
+    plan(preflight, steps_to_try_writing, table);
+}
+
+static void plan_creation(ph_preflight *preflight, struct checked_table *table)
+{
+    plan(preflight, steps_to_find_table, table);
+    plan(preflight, steps_to_create_table, table);
 }
 
 static void plan_targets(ph_preflight *preflight, const struct step *steps_to_choose)
@@ -254,8 +282,9 @@ static void plan_targets(ph_preflight *preflight, const struct step *steps_to_ch
     plan(preflight, steps_to_review_settings, NULL);
     plan(preflight, steps_to_choose, NULL);
     for (size_t i = 0; i < preflight->checks.config->target_count; i++) {
-        plan_creation(preflight, &targets[i]);
-        plan_writing(preflight, &targets[i]);
+        struct checked_table *table = table_for(preflight, &targets[i]);
+        plan_creation(preflight, table);
+        plan_writing(preflight, table);
     }
     plan(preflight, steps_to_match_shared_columns, NULL);
 }
@@ -266,8 +295,9 @@ ph_preflight *ph_preflight_run(ph_clients *clients, ph_reporter reporter)
     plan(preflight, steps_to_open_pubsub, NULL);
     plan_targets(preflight, steps_to_choose_server);
     if (ph_clients_dead_letters(clients)) {
-        plan_creation(preflight, ph_clients_dead_letters(clients));
-        plan_writing(preflight, ph_clients_dead_letters(clients));
+        struct checked_table *table = table_for(preflight, ph_clients_dead_letters(clients));
+        plan_creation(preflight, table);
+        plan_writing(preflight, table);
     }
     if (ph_clients_config(clients)->dead_letter_topic)
         plan(preflight, steps_to_try_topic, NULL);
@@ -276,8 +306,8 @@ ph_preflight *ph_preflight_run(ph_clients *clients, ph_reporter reporter)
 
 ph_preflight *ph_preflight_replay(ph_clients *clients, ph_reporter reporter, bool deletes)
 {
-    const ph_destination *dead_letters = ph_clients_dead_letters(clients);
     ph_preflight *preflight = preflight_new(clients, reporter);
+    struct checked_table *dead_letters = table_for(preflight, ph_clients_dead_letters(clients));
     plan_targets(preflight, steps_to_choose_server_for_replay);
     plan(preflight, steps_to_describe, dead_letters);
     plan(preflight, steps_to_compile, dead_letters);
@@ -291,9 +321,10 @@ ph_preflight *ph_preflight_open(ph_clients *clients, const ph_destination *desti
 {
     ph_preflight *preflight = preflight_new(clients, reporter);
     preflight->patience = 0;
-    plan(preflight, steps_to_create_table, destination);
-    plan_writing(preflight, destination);
-    preflight->plan->table->is_missing = creates;
+    struct checked_table *table = table_for(preflight, destination);
+    table->is_missing = creates;
+    plan(preflight, steps_to_create_table, table);
+    plan_writing(preflight, table);
     return preflight;
 }
 
@@ -301,20 +332,42 @@ ph_preflight *ph_preflight_describe(ph_clients *clients, const ph_destination *d
                                     ph_reporter reporter)
 {
     ph_preflight *preflight = preflight_new(clients, reporter);
+    struct checked_table *table = table_for(preflight, destination);
     plan(preflight, steps_to_choose_any_server, NULL);
-    plan_creation(preflight, destination);
-    plan(preflight, steps_to_describe, destination);
+    plan_creation(preflight, table);
+    plan(preflight, steps_to_describe, table);
     return preflight;
 }
 
-static void plan_showing(ph_preflight *preflight, const ph_destination *destination)
+static void plan_showing(ph_preflight *preflight, struct checked_table *table)
 {
-    plan_creation(preflight, destination);
-    plan(preflight, steps_to_show_name, destination);
-    plan(preflight, steps_to_describe_all_the_same, destination);
-    plan(preflight, steps_to_compile, destination);
-    plan(preflight, steps_to_try_writing, destination);
-    plan(preflight, steps_to_show_table, destination);
+    if (!table->is_named) {
+        plan(preflight, steps_to_find_table_all_the_same, table);
+        plan(preflight, steps_to_create_table, table);
+        plan(preflight, steps_to_show_name, table);
+    }
+    plan(preflight, steps_to_describe_all_the_same, table);
+    plan(preflight, steps_to_compile, table);
+    plan(preflight, steps_to_try_writing, table);
+    plan(preflight, steps_to_show_table, table);
+}
+
+/* By now the clients keep the tables that have been listed. */
+static void plan_showing_rest(ph_preflight *preflight)
+{
+    const ph_clients *clients = preflight->checks.clients;
+    const ph_destination *each;
+    preflight->plan_rest = NULL;
+    for (size_t i = preflight->checks.config->target_count;
+         (each = ph_clients_table_at(clients, i)); i++)
+        PH_APPEND(preflight->named, preflight->named_count,
+                  (struct checked_table){.destination = each, .is_named = true});
+    for (size_t i = 0; i < preflight->named_count; i++)
+        plan_showing(preflight, &preflight->named[i]);
+    plan(preflight, steps_to_match_shared_columns, NULL);
+    if (ph_clients_dead_letters(clients))
+        plan_showing(preflight, table_for(preflight, ph_clients_dead_letters(clients)));
+    plan(preflight, steps_to_review_mutations, &preflight->tables[0]);
 }
 
 ph_preflight *ph_preflight_tables(ph_clients *clients, ph_reporter reporter,
@@ -323,13 +376,11 @@ ph_preflight *ph_preflight_tables(ph_clients *clients, ph_reporter reporter,
     const ph_destination *targets = ph_clients_targets(clients);
     ph_preflight *preflight = preflight_new(clients, reporter);
     preflight->checks.show_columns = show_columns;
+    preflight->checks.caller = reporter.context;
+    preflight->plan_rest = plan_showing_rest;
     plan(preflight, steps_to_show_servers, NULL);
     for (size_t i = 0; i < ph_clients_config(clients)->target_count; i++)
-        plan_showing(preflight, &targets[i]);
-    plan(preflight, steps_to_match_shared_columns, NULL);
-    if (ph_clients_dead_letters(clients))
-        plan_showing(preflight, ph_clients_dead_letters(clients));
-    plan(preflight, steps_to_review_mutations, &targets[0]);
+        plan_showing(preflight, table_for(preflight, &targets[i]));
     return preflight;
 }
 

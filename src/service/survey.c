@@ -2,30 +2,29 @@
 
 #include "pubhouse/pipeline/settings.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define ROWS_SHOWN 5
 #define MAX_SHOWN_SIZE PH_MIB
 
-static const char *subject_of(const ph_survey *survey, const ph_target *target)
-{
-    const ph_target *first = ph_clients_config(survey->clients)->targets;
-    return ph_clients_targets(survey->clients)[target - first].subject;
-}
-
 bool ph_survey_init(ph_survey *survey, const ph_clients *clients, ph_dry_run *run,
-                    ph_reporter reporter)
+                    ph_dry_settings settings, ph_reporter reporter)
 {
     const ph_config *config = ph_clients_config(clients);
-    *survey = (ph_survey){.clients = clients, .run = run};
+    settings.rows = PH_ROWS_DRAWN;
+    settings.surveys = true;
+    *survey = (ph_survey){.clients = clients,
+                          .run = run,
+                          .settings = settings,
+                          .tables = ph_dry_run_make_tables(run, &settings)};
     for (size_t i = 0; i < config->target_count; i++) {
         ph_error error;
-        if (!ph_dry_run_add_shown_table(survey->run, i, true, &error)) {
+        if (!ph_dry_tables_add(survey->tables, i, NULL, &error)) {
             ph_report_finding(reporter, PH_LOG_ERROR, ph_clients_targets(clients)[i].subject,
                               error.text, NULL);
             return false;
         }
-        ph_converter_begin_survey(ph_dry_run_table(survey->run, i)->converter);
     }
     return true;
 }
@@ -44,8 +43,9 @@ static void count_error(const ph_survey *survey, ph_error_groups *groups, const 
                         const ph_refusal *refusal)
 {
     ph_buf summary = {0};
-    if (table && ph_clients_config(survey->clients)->route_count) {
-        ph_buf_add_printable(&summary, ph_str_of(subject_of(survey, table->target)));
+    if (table && (ph_clients_config(survey->clients)->route_count ||
+                  ph_target_has_placeholders(table->target))) {
+        ph_buf_add_printable(&summary, ph_str_of(table->subject));
         ph_buf_add_text(&summary, ": ");
     }
     ph_buf_add_text(&summary, refusal->summary);
@@ -75,9 +75,34 @@ static bool take_result(void *context, const ph_dry_result *result)
     return true;
 }
 
-void ph_survey_add(ph_survey *survey)
+static bool open_message(const ph_survey *survey, const ph_message *message, ph_error *error)
 {
-    ph_dry_run_read(survey->run, &survey->row, take_result, survey);
+    if (ph_dry_run_open(survey->run, message))
+        return true;
+    survey->settings.await(survey->settings.waiter, ph_dry_run_fetch_schema(survey->run));
+    return ph_dry_run_has_fetched(survey->run, error);
+}
+
+static bool choose_columns(const ph_survey *survey, const ph_sample *sample, ph_error *error)
+{
+    for (bool rehearses = ph_needs_rehearsal(ph_clients_config(survey->clients)); rehearses;) {
+        for (size_t i = 0; i < sample->count; i++)
+            if (!open_message(survey, &sample->messages[i], error) ||
+                !ph_dry_run_rehearse(survey->run, error))
+                return false;
+        if (!ph_dry_tables_add_columns(survey->tables, &rehearses, error))
+            return false;
+    }
+    return true;
+}
+
+bool ph_survey_take(ph_survey *survey, const ph_sample *sample, ph_error *error)
+{
+    bool goes_on = choose_columns(survey, sample, error);
+    for (size_t i = 0; goes_on && i < sample->count; i++)
+        goes_on = open_message(survey, &sample->messages[i], error) &&
+                  ph_dry_run_read(survey->run, &survey->row, take_result, survey, error);
+    return goes_on;
 }
 
 /* ---- Names ---- */
@@ -97,15 +122,17 @@ static void warn_of_names(ph_reporter reporter, const char *subject, ph_buf *lis
     ph_buf_done(list);
 }
 
-void ph_survey_review_names(const ph_survey *survey, size_t target, ph_reporter reporter)
+/* Under addColumn, a field that is still unknown has had no value, or has made an error. */
+static void review_names(const ph_dry_table *table, ph_reporter reporter)
 {
-    const ph_dry_table *table = ph_dry_run_table(survey->run, target);
     if (table->record_count == 0)
         return;
-    const char *subject = subject_of(survey, table->target);
+    const char *subject = table->subject;
     ph_buf list = {0};
-    const ph_str *names;
-    size_t count = ph_warnings_unknown_names(table->converter, &names);
+    const ph_str *names = NULL;
+    size_t count = ph_target_adds_columns(table->target)
+                       ? 0
+                       : ph_warnings_unknown_names(table->converter, &names);
     for (size_t i = 0; i < count; i++)
         add_name(&list, "unknown fields, which no column takes: ", names[i]);
     warn_of_names(reporter, subject, &list, "add columns, or name these as sources in `columns`");
@@ -116,6 +143,20 @@ void ph_survey_review_names(const ph_survey *survey, size_t target, ph_reporter 
             add_name(&list,
                      "columns that the sample never filled: ", ph_str_of(layout->columns[i].name));
     warn_of_names(reporter, subject, &list, NULL);
+}
+
+void ph_survey_review_tables(const ph_survey *survey, ph_digest *digest)
+{
+    const ph_dry_table *table;
+    for (size_t i = 0; (table = ph_dry_tables_at(survey->tables, i)); i++) {
+        char *text = ph_format("it would get %" PRIu64 " of the records", table->record_count);
+        if (ph_clients_config(survey->clients)->route_count || ph_digest_groups(digest))
+            ph_digest_add(digest,
+                          &(ph_remark){.label = "sample", .subject = table->subject, .text = text});
+        free(text);
+        review_names(table, ph_digest_reporter(digest));
+    }
+    ph_digest_flush(digest);
 }
 
 /* ---- A schema's fields ---- */
@@ -148,16 +189,20 @@ static bool review_table(const ph_config *config, const ph_destination *destinat
     const ph_mapping *mapping = &destination->target->mapping;
     const ph_table_info *info = ph_table_info_of(destination->table);
     if (!info->schema.count)
-        return false;
+        return true;
     ph_record_rules rules = ph_record_rules_of(config);
     ph_converter *converter =
         ph_table_converter(mapping, &rules, info, PH_CONVERTER_AT_START, &(ph_error){0});
     if (!converter)
-        return false;
+        return true;
     ph_pairing *pairings;
     size_t count = ph_pair_columns(ph_converter_layout(converter), mapping->field_names, shape,
                                    &config->payload, &pairings);
-    show(destination->subject, pairings, count);
+    if (count || !ph_target_adds_columns(destination->target))
+        show(reporter.context, destination->subject, pairings, count);
+    if (ph_target_adds_columns(destination->target))
+        ph_report_finding(reporter, PH_LOG_INFO, destination->subject,
+                          "a field without a column gets one when it first has a value", NULL);
     bool good = true;
     for (size_t i = 0; i < count; i++)
         good &= report_verdict(destination->subject, &pairings[i], reporter);
@@ -175,9 +220,9 @@ bool ph_review_fields(const ph_clients *clients, const ph_shape *shape, ph_repor
                           "correct recordsAt");
         return false;
     }
-    const ph_destination *targets = ph_clients_targets(clients);
+    const ph_destination *table;
     bool good = true;
-    for (size_t i = 0; targets && i < config->target_count; i++)
-        good &= review_table(config, &targets[i], shape, reporter, show);
+    for (size_t i = 0; (table = ph_clients_table_at(clients, i)); i++)
+        good &= review_table(config, table, shape, reporter, show);
     return good;
 }

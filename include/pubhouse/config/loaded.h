@@ -43,6 +43,11 @@ typedef struct {
     ph_mapping mapping;
 } ph_target;
 
+static inline bool ph_target_adds_columns(const ph_target *target)
+{
+    return target->mapping.unknown_fields == PH_UNKNOWN_FIELDS_ADD_COLUMN;
+}
+
 #define PH_STANDARD_TABLE "true"
 
 static inline bool ph_target_has_placeholders(const ph_target *target)

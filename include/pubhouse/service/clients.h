@@ -40,6 +40,12 @@ ph_destination ph_clients_open_table(ph_clients *clients, const ph_target *targe
                                      const char *name);
 void ph_clients_close_table(ph_clients *clients, ph_destination *destination);
 
+/* The same, for `check`. All of it lasts until a hang-up. */
+const ph_destination *ph_clients_keep_table(ph_clients *clients, const ph_target *target,
+                                            const char *name);
+/* The targets' own tables, then those that are kept, and then NULL. */
+const ph_destination *ph_clients_table_at(const ph_clients *clients, size_t index);
+
 void ph_clients_note_creation(ph_clients *clients);
 uint64_t ph_clients_tables_created(const ph_clients *clients);
 

@@ -17,6 +17,7 @@ typedef struct {
     const ph_pairs *attributes; /* of every message */
     /* They get an id and a time. Without, a dry run leaves `_raw_message` and the like empty. */
     bool has_ids;
+    bool reads_ahead; /* a read takes up to 16 MiB, and waits up to a second for them */
 } ph_input_settings;
 
 typedef struct ph_input ph_input;
@@ -35,6 +36,8 @@ typedef enum {
 
 /* Reads once, when all messages have been taken. Nothing else waits for a pipe that is empty. */
 PH_MUST_CHECK ph_input_state ph_input_read(ph_input *input, ph_error *error);
+/* Goes back to the first message of the latest read. */
+void ph_input_rewind(ph_input *input);
 /* The next message of what has been read, or NULL. It is valid until the next call of either. */
 const ph_message *ph_input_next(ph_input *input);
 size_t ph_input_line(const ph_input *input); /* of the last message, from 1 */

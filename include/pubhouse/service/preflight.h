@@ -26,11 +26,14 @@ ph_preflight *ph_preflight_open(ph_clients *clients, const ph_destination *desti
 ph_preflight *ph_preflight_describe(ph_clients *clients, const ph_destination *destination,
                                     ph_reporter reporter);
 
-typedef void ph_columns_fn(const ph_schema *schema, const ph_row_layout *layout);
+typedef void ph_columns_fn(void *context, const char *subject, const ph_schema *schema,
+                           const ph_row_layout *layout);
 
 /* The next four are for `check`, and go on after an error where that can show more. */
 
-/* `show_columns` is told how each target is filled. */
+/* `show_columns` is told how each table is filled, with the reporter's context. The tables that a
+ * name with placeholders stands for are checked too, and kept by the clients. Since a pipeline
+ * starts without them, their own faults are warnings. */
 ph_preflight *ph_preflight_tables(ph_clients *clients, ph_reporter reporter,
                                   ph_columns_fn *show_columns);
 /* Pulls, and nacks what comes: one message at most. */

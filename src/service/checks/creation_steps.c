@@ -1,5 +1,6 @@
 #include "creation_steps.h"
 
+#include "pubhouse/pipeline/finder.h"
 #include "pubhouse/sql/query.h"
 
 #include <stdlib.h>
@@ -21,47 +22,55 @@ static void require_success(struct checks *checks)
         report(checks, PH_LOG_ERROR, checks->answer.error.text, checks->answer.advice);
 }
 
-/* Whether it is the imagined table of a name with placeholders. */
-static bool is_example(const struct checks *checks)
-{
-    const ph_destination *destination = checks->table->destination;
-    const ph_target *target = destination->target;
-    return target && ph_target_has_placeholders(target) &&
-           destination == &ph_clients_targets(checks->clients)[target - checks->config->targets];
-}
-
 /* ---- Finding ----
  * By a list, since an error for a missing table would be a reason to leave the server. */
 
 static bool may_be_missing(const struct checks *checks)
 {
-    return !checks->has_error &&
-           (is_example(checks) || ph_table_settings_of(handle_of(checks))->definition);
+    return checks_have_example(checks) || ph_table_settings_of(handle_of(checks))->definition;
+}
+
+static bool is_to_find(const struct checks *checks)
+{
+    return checks_have_no_error(checks) && may_be_missing(checks);
+}
+
+static bool is_to_find_all_the_same(const struct checks *checks)
+{
+    return checks_may_reach_server(checks) && may_be_missing(checks);
 }
 
 static void on_listed(void *context, const ph_table_list *list, const ph_outcome *outcome)
 {
     struct checks *checks = context;
     checks_take_answer(checks, outcome);
-    checks->listed_count = 0;
-    for (size_t at = 0; list && at < list->tables.size; at += strlen(list->tables.data + at) + 1)
-        checks->listed_count += !ph_names_have(&list->of_views, list->tables.data + at);
+    if (!list)
+        return;
+    checks->listed.tables.size = checks->listed.of_views.size = 0;
+    ph_buf_add_str(&checks->listed.tables, ph_buf_str(&list->tables));
+    ph_buf_add_str(&checks->listed.of_views, ph_buf_str(&list->of_views));
+    checks->table->is_listed = true;
     checks->table->is_missing =
-        list && !is_example(checks) && !list->tables.size && !list->of_views.size;
+        !checks_have_example(checks) && !list->tables.size && !list->of_views.size;
 }
 
 static void list_tables(struct checks *checks)
 {
     const ph_destination *destination = checks->table->destination;
     ph_table_name *own = &checks->table->name;
-    if (!is_example(checks) && !own->texts)
+    if (!checks_have_example(checks) && !own->texts)
         *own = ph_table_name_of(ph_table_settings_of(destination->table)->name);
     ph_table_list_by_name(destination->table, own->texts ? own : &destination->target->name,
                           on_listed, checks);
 }
 
 const struct step steps_to_find_table[] = {
-    {.applies = may_be_missing, .ask = list_tables, .judge = require_success},
+    {.applies = is_to_find, .ask = list_tables, .judge = require_success},
+    {0},
+};
+
+const struct step steps_to_find_table_all_the_same[] = {
+    {.applies = is_to_find_all_the_same, .ask = list_tables, .judge = require_success},
     {0},
 };
 
@@ -99,13 +108,54 @@ const struct step steps_to_create_table[] = {
 
 static bool is_listed_example(const struct checks *checks)
 {
-    return is_example(checks) && !checks->table->has_error;
+    return checks_have_example(checks) && checks->table->is_listed;
+}
+
+/* Warns of one that is. */
+static bool is_reserved(const struct checks *checks, const char *name)
+{
+    const ph_config *config = checks->config;
+    bool is_of_dead_letters =
+        ph_texts_equal(name, config->clickhouse_dead_letter_table) &&
+        ph_texts_equal(checks->table->destination->target->database, config->clickhouse_database);
+    const char *reason = ph_why_table_is_reserved(name, is_of_dead_letters,
+                                                  ph_names_have(&checks->listed.of_views, name));
+    if (!reason)
+        return false;
+    char *subject = ph_format("table %s", name);
+    char *problem = ph_format(REFUSED_TABLE ": %s", reason);
+    checks_report(checks, PH_LOG_WARN, subject, problem, NULL);
+    free(problem);
+    free(subject);
+    return true;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strverscmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* The clients keep the first maxTables of them. Returns how many there are. */
+static size_t keep_listed_tables(const struct checks *checks)
+{
+    const ph_buf *list = &checks->listed.tables;
+    const char **names = NULL;
+    size_t count = 0;
+    for (size_t at = 0; at < list->size; at += strlen(list->data + at) + 1)
+        if (!is_reserved(checks, list->data + at))
+            PH_APPEND(names, count, list->data + at);
+    if (names)
+        qsort(names, count, sizeof *names, compare_names);
+    for (size_t i = 0; i < count && i < checks->config->max_tables; i++)
+        ph_clients_keep_table(checks->clients, checks->table->destination->target, names[i]);
+    free(names);
+    return count;
 }
 
 static void show_name(struct checks *checks)
 {
     const ph_target *target = checks->table->destination->target;
-    size_t count = checks->listed_count;
+    size_t count = keep_listed_tables(checks);
     char *text = ph_format("it stands for %zu table%s so far, of at most %u", count,
                            count == 1 ? "" : "s", checks->config->max_tables);
     if (count == 0 && !target->create_table)
@@ -120,7 +170,18 @@ static void show_name(struct checks *checks)
     free(text);
 }
 
+static void show_definition(struct checks *checks)
+{
+    const char *definition = ph_table_settings_of(handle_of(checks))->definition;
+    if (!definition)
+        return;
+    char *text = ph_format("a new one is made by CREATE TABLE, its name, and: %s", definition);
+    report(checks, PH_LOG_INFO, text, NULL);
+    free(text);
+}
+
 const struct step steps_to_show_name[] = {
     {.applies = is_listed_example, .judge = show_name},
+    {.applies = is_listed_example, .judge = show_definition},
     {0},
 };

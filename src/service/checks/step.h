@@ -9,7 +9,9 @@
 struct checked_table {
     const ph_destination *destination;
     ph_table_name name; /* to list it by; all zero if that is not needed */
-    bool is_missing;    /* and is to be created */
+    bool is_listed;
+    bool is_named;   /* by records, so that an error fails only those */
+    bool is_missing; /* and is to be created */
     bool is_described;
     ph_converter *converter;
     ph_lookup_key key; /* what deduplicateMessages needs of it */
@@ -49,10 +51,12 @@ struct checks {
     struct pubsub_requests pubsub;
     bool is_answered;
     ph_outcome answer;
-    size_t listed_count; /* of tables, by the latest answer */
+    ph_table_list listed; /* by the latest answer */
 
     /* What the caller has asked for besides findings. */
-    void (*show_columns)(const ph_schema *schema, const ph_row_layout *layout);
+    void (*show_columns)(void *context, const char *subject, const ph_schema *schema,
+                         const ph_row_layout *layout);
+    void *caller;
     ph_message_schema **topic_schema;
 };
 
@@ -79,6 +83,25 @@ static inline void checks_report(const struct checks *checks, ph_log_level level
                                  const char *subject, const char *problem, const char *fix)
 {
     ph_report_finding(checks->reporter, level, subject, problem, fix);
+}
+
+/* Whether the table in hand is the imagined table of a name with placeholders. */
+static inline bool checks_have_example(const struct checks *checks)
+{
+    const ph_destination *destination = checks->table->destination;
+    const ph_target *target = destination->target;
+    return target && ph_target_has_placeholders(target) &&
+           destination == &ph_clients_targets(checks->clients)[target - checks->config->targets];
+}
+
+#define REFUSED_TABLE "a record that names it is a dead letter"
+
+/* For `check`, which goes on after an error unless the server has not answered. */
+static inline bool checks_may_reach_server(const struct checks *checks)
+{
+    const ph_clickhouse *client = ph_clients_clickhouse(checks->clients);
+    bool is_first = checks->table->destination->target == checks->config->targets;
+    return !ph_clickhouse_needs_choice(client) && (is_first || ph_clickhouse_version(client));
 }
 
 static inline bool checks_have_no_error(const struct checks *checks)

@@ -91,13 +91,6 @@ static ph_lookup_key lookup_key_of(const struct checks *checks)
     return checks->config->payload.split ? PH_LOOKUP_BY_RECORD : PH_LOOKUP_BY_MESSAGE;
 }
 
-static bool may_be_reached(const struct checks *checks)
-{
-    const ph_clickhouse *client = ph_clients_clickhouse(checks->clients);
-    return !ph_clickhouse_needs_choice(client) &&
-           (is_first_target(checks) || ph_clickhouse_version(client));
-}
-
 /* Only the server could tell the columns of some that are imagined. */
 static bool can_be_described(const struct checks *checks)
 {
@@ -112,7 +105,7 @@ static bool is_to_describe(const struct checks *checks)
 
 static bool is_to_describe_all_the_same(const struct checks *checks)
 {
-    return may_be_reached(checks) && can_be_described(checks);
+    return checks_may_reach_server(checks) && can_be_described(checks);
 }
 
 static void on_described(void *checks, const ph_table_info *info, const ph_outcome *outcome)
@@ -214,16 +207,24 @@ const struct step steps_to_compile[] = {
     {0},
 };
 
-static bool some_target_may_have(const struct checks *checks, const char *column)
+/* Only `check` looks at the tables that a name with placeholders stands for. */
+static bool has_unseen_tables(const struct checks *checks, const ph_target *target)
 {
-    const ph_destination *targets = ph_clients_targets(checks->clients);
-    for (size_t i = 0; i < checks->config->target_count; i++) {
-        const ph_target *target = targets[i].target;
-        if (ph_schema_find(&ph_table_info_of(targets[i].table)->schema, column) ||
-            target->mapping.unknown_fields == PH_UNKNOWN_FIELDS_ADD_COLUMN ||
-            ph_target_has_placeholders(target))
+    const ph_destination *each;
+    for (size_t i = checks->config->target_count; (each = ph_clients_table_at(checks->clients, i));
+         i++)
+        if (each->target == target)
+            return false;
+    return ph_target_has_placeholders(target);
+}
+
+static bool some_table_may_have(const struct checks *checks, const char *column)
+{
+    const ph_destination *each;
+    for (size_t i = 0; (each = ph_clients_table_at(checks->clients, i)); i++)
+        if (ph_schema_find(&ph_table_info_of(each->table)->schema, column) ||
+            ph_target_adds_columns(each->target) || has_unseen_tables(checks, each->target))
             return true;
-    }
     return false;
 }
 
@@ -231,7 +232,7 @@ static void match_shared_columns(struct checks *checks)
 {
     const ph_mapping *shared = &checks->config->mapping;
     for (size_t i = 0; i < shared->column_count; i++) {
-        if (some_target_may_have(checks, shared->columns[i].name))
+        if (some_table_may_have(checks, shared->columns[i].name))
             continue;
         ph_error error;
         ph_fail(&error, "column \"%s\": `columns` names it, but no table has it",
@@ -278,9 +279,8 @@ static void review_changes(struct checks *checks)
 {
     const ph_target *target = target_of(checks);
     ph_review review = review_of(checks);
-    ph_review_changes(&review,
-                      target && target->mapping.unknown_fields == PH_UNKNOWN_FIELDS_ADD_COLUMN,
-                      checks_take_answer, checks);
+    ph_review_changes(&review, target && ph_target_adds_columns(target), checks_take_answer,
+                      checks);
 }
 
 static void admit(struct checks *checks)
@@ -397,8 +397,10 @@ const struct step steps_to_try_writing[] = {
 static void approve(struct checks *checks)
 {
     const ph_table_settings *names = ph_table_settings_of(handle_of(checks));
-    char *text = ph_format("%s.%s, %s, on ClickHouse %s", names->database, names->name,
-                           ph_table_engine(handle_of(checks)),
+    bool is_new = ph_table_is_imagined(handle_of(checks));
+    char *text = ph_format("%s.%s, %s, on ClickHouse %s", names->database,
+                           checks_have_example(checks) ? target_of(checks)->table : names->name,
+                           is_new ? "as it would be created" : ph_table_engine(handle_of(checks)),
                            ph_clickhouse_version(ph_clients_clickhouse(checks->clients)));
     report(checks, PH_LOG_INFO, text, NULL);
     free(text);
@@ -426,7 +428,8 @@ static void warn_of_repeats(struct checks *checks)
 static void show_columns(struct checks *checks)
 {
     if (target_of(checks))
-        checks->show_columns(&info_of(checks)->schema, layout_of(checks));
+        checks->show_columns(checks->caller, checks->table->destination->subject,
+                             &info_of(checks)->schema, layout_of(checks));
 }
 
 const struct step steps_to_show_table[] = {
