@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+#define NO_TARGET SIZE_MAX
 #define MAX_REASON_SIZE 700 /* of a failure to fetch */
 
 struct request {
@@ -33,6 +34,7 @@ struct ph_dry_run {
 
     /* The record at hand. */
     ph_dry_table *table;
+    size_t fixed_target; /* whose only table that is, or NO_TARGET */
     ph_no_table no_table;
     ph_buf rehearsed_row;
 };
@@ -43,6 +45,7 @@ ph_dry_run *ph_dry_run_new(ph_clients *clients, bool finds_all_failures)
     run->clients = clients;
     run->config = ph_clients_config(clients);
     run->finds_all_failures = finds_all_failures;
+    run->fixed_target = NO_TARGET;
     return run;
 }
 
@@ -57,13 +60,22 @@ void ph_dry_run_free(ph_dry_run *run)
     free(run);
 }
 
+/* Out of line, so that a record for the same table as the last does not pay for its frame. */
+__attribute__((noinline)) static ph_converter *find_converter(ph_dry_run *run, size_t target,
+                                                              const ph_record *record)
+{
+    bool is_skipped = run->is_rehearsed && !ph_target_adds_columns(&run->config->targets[target]);
+    run->table =
+        is_skipped ? NULL : ph_dry_tables_find(run->tables, target, record, &run->no_table);
+    run->fixed_target = run->table && !record->table.size ? target : NO_TARGET;
+    return run->table ? run->table->converter : NULL;
+}
+
 static ph_converter *converter_of(void *context, size_t target, const ph_record *record)
 {
     ph_dry_run *run = context;
-    if (run->is_rehearsed && !ph_target_adds_columns(&run->config->targets[target]))
-        return NULL;
-    run->table = ph_dry_tables_find(run->tables, target, record, &run->no_table);
-    return run->table ? run->table->converter : NULL;
+    return target == run->fixed_target ? run->table->converter
+                                       : find_converter(run, target, record);
 }
 
 ph_reader *ph_dry_run_start(ph_dry_run *run, ph_error *error)
@@ -228,9 +240,9 @@ static bool is_out_of_reach(const ph_dry_run *run, ph_error *error)
     return true;
 }
 
-static bool lacks_columns(const ph_dry_run *run, const ph_record_result *converted)
+static bool lacks_columns(const ph_record_result *converted)
 {
-    return converted->fate == PH_RECORD_CONVERTED && ph_target_adds_columns(run->table->target) &&
+    return converted->fate == PH_RECORD_CONVERTED &&
            ph_converter_notes(converted->converter)->lacks_columns;
 }
 
@@ -245,9 +257,10 @@ bool ph_needs_rehearsal(const ph_config *config)
 bool ph_dry_run_rehearse(ph_dry_run *run, ph_error *error)
 {
     run->is_rehearsed = true;
+    run->fixed_target = NO_TARGET;
     while (!is_out_of_reach(run, error) && ph_pass_has_record(run->pass)) {
         run->rehearsed_row.size = 0;
-        if (lacks_columns(run, ph_pass_convert(run->pass, row_limit_of(run), &run->rehearsed_row)))
+        if (lacks_columns(ph_pass_convert(run->pass, row_limit_of(run), &run->rehearsed_row)))
             run->table->lacks_columns = true;
         ph_pass_skip(run->pass);
     }
@@ -280,7 +293,7 @@ refuse_as_late(ph_dry_run *run, const ph_record_result *converted, ph_buf *rows)
 static const ph_record_result *convert_record(ph_dry_run *run, ph_buf *rows)
 {
     const ph_record_result *converted = ph_pass_convert(run->pass, row_limit_of(run), rows);
-    if (PH_UNLIKELY(lacks_columns(run, converted)))
+    if (PH_UNLIKELY(lacks_columns(converted)))
         refuse_as_late(run, converted, rows);
     else if (converted->fate == PH_RECORD_ROUTED && run->no_table.cause == PH_TABLE_IS_REFUSED)
         ph_pass_refuse(run->pass, &run->no_table.refusal);
@@ -305,8 +318,9 @@ static ph_dry_result result_of(ph_dry_run *run, const ph_record_result *converte
     return result;
 }
 
-bool ph_dry_run_read(ph_dry_run *run, ph_buf *rows, ph_dry_result_fn *take, void *context,
-                     ph_error *error)
+/* Inline, so that the linker makes one loop of this and the caller's `take`. */
+inline bool ph_dry_run_read(ph_dry_run *run, ph_buf *rows, ph_dry_result_fn *take, void *context,
+                            ph_error *error)
 {
     ph_dry_counts *counts = &run->counts;
     uint64_t failed_before = counts->records.failed;

@@ -9,7 +9,7 @@ import pytest
 
 from support.findings import findings
 from support.proxy import server_error
-from support.replays import add_dead_letters, counts
+from support.replays import add_dead_letters, allow_deletes, counts
 
 PAYLOADS = [{"id": 1, "type": "a"}, {"id": 2, "type": "a", "n": 1},
             {"id": 3, "type": "b", "s": "x"}, {"id": 4, "type": "a", "n": 0.5, "never": None}]
@@ -35,6 +35,7 @@ def dry_run(way, pubhouse, broker, clickhouse, payloads):
         broker.publish_all(payloads)
         return pubhouse.run("check", f"--sample={len(payloads)}")
     if way == "replay":
+        allow_deletes(clickhouse)
         add_dead_letters(clickhouse, payloads)
         return pubhouse.run("replay", "--dry-run")
     return pubhouse.run("convert", way, stdin=lines(payloads))
@@ -69,6 +70,7 @@ def test_records_fail_as_in_run(pubhouse, broker, proxy, clickhouse, way):
     clickhouse.execute("CREATE TABLE events_null (id UInt64) ENGINE = Null")
     pubhouse.settings.update(clickHouseTable="events_{/type}", createTable="AS events_sums",
                              maxTables=4, maxColumns=4)
+    cases: list[tuple[dict[str, object], str | None]]
     cases = [({"type": "good", "first": 1}, None),
              ({"type": "good", "second": 1}, "maxColumns"),
              ({"type": "good", "n": 1.5}, "MODIFY COLUMN `n`"),
@@ -79,7 +81,7 @@ def test_records_fail_as_in_run(pubhouse, broker, proxy, clickhouse, way):
              ({"type": "newer"}, "maxTables"),
              ({"type": "a\nb"}, "control character"),
              ({}, "/type is missing")]
-    payloads = [{"id": n, **fields} for n, (fields, _) in enumerate(cases)]
+    payloads = [fields | {"id": n} for n, (fields, _) in enumerate(cases)]
     errors = [error for _, error in cases if error]
     process = dry_run(way, pubhouse, broker, clickhouse, payloads)
     assert (process.status, sent(proxy)) == (1, [])
@@ -168,6 +170,14 @@ def test_routes_to_one_table_share_its_new_columns(pubhouse, clickhouse, adding)
         clickhouse.execute(statement)
     clickhouse.execute("INSERT INTO events FORMAT RowBinary", process.stdout)
     assert clickhouse.rows("SELECT * FROM events ORDER BY id") == [(1, 1, None), (2, None, 2)]
+
+
+def test_the_records_of_one_message_name_many_tables(pubhouse, proxy):
+    message = [{"id": n, "type": n % 120, f"of_{n % 120}": n} for n in range(360)]
+    process = pubhouse.run("convert", "--quiet", "--whole", clickHouseTable="events_{/type}",
+                           createTable=True, splitMessages=True, stdin=lines([message]))
+    assert process.stderr.endswith("300 converted, 60 failed\n")
+    assert (len(printed(process)), process.stderr.count("maxTables"), sent(proxy)) == (200, 60, [])
 
 
 def test_a_definition_can_be_pasted_whatever_its_layout(pubhouse, clickhouse):
