@@ -50,7 +50,7 @@ static enum engine_kind kind_of_engine(const char *name)
     return strstr(name, "MergeTree") ? ENGINE_MERGE_TREE : ENGINE_OTHER;
 }
 
-static struct engine engine_named(ph_str name)
+struct engine engine_named(ph_str name)
 {
     struct engine engine = {0};
     snprintf(engine.name, sizeof engine.name, "%.*s", (int)name.size, name.data);

@@ -41,6 +41,8 @@ struct engine {
     bool merges_rows; /* as ReplacingMergeTree does */
 };
 
+struct engine engine_named(ph_str name);
+
 /* What the server says of a table. */
 struct definition_text {
     ph_str bytes; /* that the rest was read from */

@@ -137,6 +137,15 @@ void ph_clickhouse_cancel_choice(ph_clickhouse *client)
         failover_cancel_choice(client->failover);
 }
 
+void ph_clickhouse_find_elsewhere(ph_clickhouse *client, ph_table *table, ph_outcome_fn *done,
+                                  void *context)
+{
+    if (client->failover)
+        failover_find_elsewhere(client->failover, table, done, context);
+    else
+        done(context, &(ph_outcome){.kind = PH_DONE});
+}
+
 bool ph_clickhouse_admit(ph_clickhouse *client, ph_table *table, ph_error *error)
 {
     return !client->failover || ph_table_is_imagined(table) ||

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define CHECK_GRANT_VERSION 2411
+#define LONGEST_WAIT_FOR_HOSTS 10 /* seconds */
 
 /* The newline ends a comment of the user's, and a table without a database is of the same one. */
 static void send_statement(struct request *request, const ph_table *table, ph_buf *sql,
@@ -59,6 +60,10 @@ static void change(ph_table *table, ph_buf *sql, size_t column_count, ph_outcome
     struct change *self = table_request(table, sizeof *self, NULL, done, context);
     self->table = table;
     self->column_count = column_count;
+    unsigned wait =
+        PH_MIN((table->server->settings->timeout_seconds + 1) / 2, LONGEST_WAIT_FOR_HOSTS);
+    request_force_all(&self->request, FOR_CHANGE);
+    request_force(&self->request, "distributed_ddl_task_timeout", setting_number_of(wait).text);
     send_statement(&self->request, table, sql, on_changed);
 }
 
@@ -98,8 +103,8 @@ static const struct {
     const char *before, *after; /* the table's name; NULL if there is no such statement */
 } probes[] = {
     [PROBE_DEFINITION] = {0},
-    [PROBE_CREATE_TABLE] = {"CREATE TABLE", "CREATE TABLE ",
-                            " (x pubhouse_only_asks) ENGINE = Null"},
+    [PROBE_CREATE_TABLE] = {"CREATE TABLE", "CREATE TABLE ", " (x pubhouse_only_asks)"},
+    [PROBE_ENGINE] = {"TABLE ENGINE", "CREATE TABLE ", " (x pubhouse_only_asks) ENGINE = "},
     [PROBE_INSERT] = {.privilege = "INSERT"},
     [PROBE_ADD_COLUMN] = {"ALTER ADD COLUMN", "ALTER TABLE ", " ADD COLUMN x pubhouse_only_asks"},
 };
@@ -134,20 +139,35 @@ static void on_failed_anyway(void *request, const struct reply *reply)
     request_finish(request, &outcome);
 }
 
+/* The engine that the server has assumed may not be ours, which has a probe of its own. */
+static void on_failed_without_engine(void *request, const struct reply *reply)
+{
+    if (ph_str_find(reply->http.body, probes[PROBE_ENGINE].privilege))
+        request_finish(request, &(ph_outcome){.kind = PH_DONE});
+    else
+        on_failed_anyway(request, reply);
+}
+
 void ddl_probe(ph_table *table, enum ddl_probe probe, ph_outcome_fn *done, void *context)
 {
     struct request *request = table_request(table, sizeof *request, NULL, done, context);
+    struct engine engine = probe == PROBE_ENGINE ? table_engine_to_be(table) : (struct engine){0};
     ph_buf sql = {0};
     if (probe == PROBE_DEFINITION) {
         ph_sql_add(&sql, "EXPLAIN AST ");
         add_creation(&sql, table);
         send_statement(request, table, &sql, on_parsed);
+    } else if (probe == PROBE_ENGINE && !*engine.name) {
+        request_finish(request, &(ph_outcome){.kind = PH_DONE});
     } else if (table->server->capabilities.version_number >= CHECK_GRANT_VERSION) {
-        ph_buf_printf(&sql, "CHECK GRANT %s ON %s", probes[probe].privilege, table->in_sql);
+        ph_buf_printf(&sql, "CHECK GRANT %s ON %s", probes[probe].privilege,
+                      *engine.name ? engine.name : table->in_sql);
         send_statement(request, table, &sql, on_grant_checked);
     } else if (probes[probe].before) {
-        ph_buf_printf(&sql, "%s%s%s", probes[probe].before, table->in_sql, probes[probe].after);
-        send_statement(request, table, &sql, on_failed_anyway);
+        ph_buf_printf(&sql, "%s%s%s%s", probes[probe].before, table->in_sql, probes[probe].after,
+                      engine.name);
+        send_statement(request, table, &sql,
+                       probe == PROBE_CREATE_TABLE ? on_failed_without_engine : on_failed_anyway);
     } else {
         request_finish(request, &(ph_outcome){.kind = PH_DONE});
     }

@@ -10,6 +10,7 @@ void ddl_create_table(ph_table *table, ph_outcome_fn *done, void *context);
 enum ddl_probe {
     PROBE_DEFINITION, /* of the settings: whether the server can parse it */
     PROBE_CREATE_TABLE,
+    PROBE_ENGINE,
     PROBE_INSERT, /* into a table that does not exist yet */
     PROBE_ADD_COLUMN,
 };

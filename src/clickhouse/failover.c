@@ -1,6 +1,7 @@
 #include "failover.h"
 
 #include "inspection.h"
+#include "standbys.h"
 #include "watchdog.h"
 
 #include <stdlib.h>
@@ -33,6 +34,7 @@ struct member {
 };
 
 struct failover {
+    ph_loop *loop;
     struct server_set *set;
     ph_table *const *tables;
     ph_server_needs needs;
@@ -436,6 +438,15 @@ static bool are_all_one_server(const struct failover *self)
     return true;
 }
 
+void failover_find_elsewhere(struct failover *self, ph_table *table, ph_outcome_fn *done,
+                             void *context)
+{
+    if (place_in_needs(self, table) < self->needs.count)
+        done(context, &(ph_outcome){.kind = PH_DONE});
+    else
+        standbys_find_table(self->loop, table, done, context);
+}
+
 bool failover_admit(struct failover *self, ph_table *table, ph_error *error)
 {
     struct member *current = self->current;
@@ -506,6 +517,7 @@ struct failover *failover_new(ph_loop *loop, struct server_set *set, ph_table *c
 {
     struct failover *self = PH_NEW(struct failover);
     *self = (struct failover){
+        .loop = loop,
         .set = set,
         .tables = tables,
         .timer = ph_timer_new(loop, on_timer, self),

@@ -19,6 +19,8 @@ bool failover_has_chosen(const struct failover *self);
 void failover_choose(struct failover *self, const ph_server_needs *needs, ph_outcome_fn *done,
                      void *context);
 void failover_cancel_choice(struct failover *self);
+void failover_find_elsewhere(struct failover *self, ph_table *table, ph_outcome_fn *done,
+                             void *context);
 bool failover_admit(struct failover *self, ph_table *table, ph_error *error);
 void failover_dismiss(struct failover *self, const ph_table *table); /* admitted or not */
 void failover_review(const struct failover *self, ph_reporter reporter);

@@ -499,7 +499,9 @@ static void report_failed_probe(struct review_request *self, const ph_outcome *o
     }
     ph_buf grant = {0};
     ph_buf_printf(&grant, "%s ON ", privilege);
-    if (r.table->imagined.is_table) {
+    if (self->probe == PROBE_ENGINE) {
+        ph_sql_add_name(&grant, table_engine_to_be(r.table).name);
+    } else if (r.table->imagined.is_table) {
         ph_sql_add_name(&grant, r.table->settings.database);
         ph_sql_add(&grant, ".*");
     } else {
@@ -516,6 +518,8 @@ static void on_probed(void *context, const ph_outcome *outcome)
     struct review_request *self = context;
     if (outcome->blames_table)
         report_failed_probe(self, outcome);
+    if (outcome->blames_table && self->probe == PROBE_CREATE_TABLE)
+        self->probe = PROBE_ENGINE; /* which would fail for the same reason */
     if (outcome->kind != PH_DONE && !outcome->blames_table)
         request_finish(&self->request, outcome);
     else if (self->probe == self->last_probe)
@@ -527,11 +531,13 @@ static void on_probed(void *context, const ph_outcome *outcome)
 static void review_column_ban(struct reviewer *r)
 {
     ph_column_ban ban = r->table->info.limits.ban;
-    if (ban == PH_BAN_FOR_ENGINE) {
+    struct engine engine =
+        r->table->imagined.is_table ? table_engine_to_be(r->table) : r->path->engine;
+    if (ban == PH_BAN_FOR_ENGINE || (*engine.name && engine.kind != ENGINE_MERGE_TREE)) {
         fix(r, "set unknownFields to warn or deadLetter, and add columns by hand");
         report(r, PH_LOG_ERROR,
                "unknownFields: addColumn needs a table of the MergeTree family, and this is %s",
-               r->path->engine.name);
+               engine.name);
     } else if (ban != PH_BAN_NONE) {
         fix(r, ban == PH_BAN_FOR_HIDDEN_VIEW
                    ? "grant SHOW TABLES on the databases of its views and of their tables"

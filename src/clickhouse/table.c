@@ -345,6 +345,12 @@ struct altered_tables table_update(ph_table *table, struct catalog *catalog,
     return seen.altered;
 }
 
+struct engine table_engine_to_be(const ph_table *table)
+{
+    const char *definition = table->settings.definition;
+    return engine_named(ph_ddl_engine_of_definition(ph_str_of(definition ? definition : "")));
+}
+
 void table_imagine(ph_table *table, const ph_schema *columns)
 {
     forget_description(table);

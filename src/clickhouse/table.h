@@ -80,6 +80,8 @@ void table_reload(ph_table *table);
 PH_ALLOCATES void *table_request(ph_table *table, size_t size, request_release_fn *release,
                                  ph_outcome_fn *done, void *context);
 void table_cancel_requests(void *context); /* the port's `cancel` */
+struct engine
+table_engine_to_be(const ph_table *table); /* by its `definition`; it may be unnamed */
 struct table_id table_id_of(const ph_table *table);
 ph_field table_field(const ph_table *table); /* for the log */
 bool table_gets_token(const ph_table *table);

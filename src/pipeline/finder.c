@@ -218,6 +218,9 @@ static const char *fault_of(const ph_finder *self, ph_str name)
         return "the record names one table more than maxTables allows";
     if (!marks && !ph_table_name_fits_file(settings->database, name.data))
         return "the record names a table whose files' names would be too long for ClickHouse";
+    if (!marks && settings->may_replicate && strpbrk(name.data, "/{}"))
+        return "the record names a new table with / or a brace, which could lead to another table's"
+               " path in Keeper";
     if (!marks && self->refused_creations >= settings->max_tables)
         return "the record names a new table, and too many of those have just been refused";
     return NULL;

@@ -135,6 +135,7 @@ ph_finder_settings ph_opener_finder_settings(ph_opener *opener, size_t target)
         .database = settings->database,
         .dead_letter_table = is_beside_dead_letters ? config->clickhouse_dead_letter_table : NULL,
         .creates = settings->create_table != NULL,
+        .may_replicate = !ph_texts_equal(settings->create_table, PH_STANDARD_TABLE),
         .max_tables = config->max_tables,
         .port = {.context = &opener->ports[target],
                  .list = list_tables,

@@ -159,6 +159,16 @@ bool ph_ddl_read_definition(ph_str definition, ph_schema *columns, ph_ddl_target
            take_model(&text, model);
 }
 
+ph_str ph_ddl_engine_of_definition(ph_str definition)
+{
+    ph_sql_text text = ph_sql_text_of(definition, NULL);
+    for (int depth = 0; ph_sql_next(&text); depth += ph_sql_depth_change(text.token))
+        if (depth == 0 && ph_str_is_any_case(text.token.spelling, "ENGINE") &&
+            ph_sql_take(&text, '='))
+            return ph_sql_take_word(&text);
+    return PH_STR("");
+}
+
 /* The rest of an item in a list. It moves past the comma or the closing bracket. */
 static ph_str take_item(ph_sql_text *text)
 {

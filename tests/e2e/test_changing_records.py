@@ -186,6 +186,7 @@ def holds(stored, expected):
     if stored is None:
         return is_empty(expected)
     if isinstance(expected, dict):
+        stored = json.loads(stored) if isinstance(stored, str) else stored
         return all(holds(stored.get(name), expected.get(name)) for name in {*stored, *expected})
     if isinstance(expected, list):
         return len(stored) == len(expected) and all(map(holds, stored, expected))

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from unittest import SkipTest
 
-from .clickhouse import DEAD_LETTER_COLUMNS, ClickHouse
+from .clickhouse import DEAD_LETTER_COLUMNS, REPLICA, ClickHouse, quote_name
 from .clickhouse_builds import chosen_build
 from .network import Relay, reserve_port
 from .waiting import wait_until
@@ -22,6 +22,7 @@ REPLICA_CONFIG = """
   <interserver_http_host>127.0.0.1</interserver_http_host>
   <interserver_http_port>{port}</interserver_http_port>
   <display_name>{name}</display_name>
+  <distributed_ddl><path>/ddl</path></distributed_ddl>
   <macros><replica>{name}</replica><site>{name}</site><both>same</both></macros>"""
 
 
@@ -60,6 +61,8 @@ class ZooKeeper:
 
 
 class Replicas:
+    """They are the cluster `pair`, for ON CLUSTER."""
+
     def __init__(self, folder: Path) -> None:
         if not (build := chosen_build()) or not build.has_server:
             raise SkipTest("only a whole server can write to replicas; see ./dev versions")
@@ -70,6 +73,8 @@ class Replicas:
         for server, way in zip(self.servers, (self.way_of_first.port, self.zookeeper.port)):
             server.more_config = REPLICA_CONFIG.format(
                 zookeeper_port=way, port=reserve_port(), name=server.folder.name)
+            server.clusters = "<pair><shard>{}</shard></pair>".format("".join(
+                REPLICA.format(port=each.tcp_port, database="default") for each in self.servers))
 
     def start(self) -> None:
         """Starts those that are not running."""
@@ -107,7 +112,7 @@ class Replicas:
         for server in self.servers:
             wait_until(lambda: not is_read_only(server), "the replica to be writable")
         for server in self.servers:
-            server.execute(f"SYSTEM SYNC REPLICA {table}")
+            server.execute(f"SYSTEM SYNC REPLICA {quote_name(table)}")
         ids = self.first.ids(table)
         assert ids == self.second.ids(table)
         return ids

@@ -42,6 +42,9 @@ bool ph_clickhouse_needs_choice(const ph_clickhouse *client);
 void ph_clickhouse_choose(ph_clickhouse *client, const ph_server_needs *needs, ph_outcome_fn *done,
                           void *context);
 void ph_clickhouse_cancel_choice(ph_clickhouse *client); /* at any time */
+/* Fails if the choice was made without the table, and another server turns out to lack it. */
+void ph_clickhouse_find_elsewhere(ph_clickhouse *client, ph_table *table, ph_outcome_fn *done,
+                                  void *context);
 /* For a table that gets rows, and has been described since the choice: from now on a server must
  * lead to the same data in it too. It fails if no other can. With one server it does nothing. */
 PH_MUST_CHECK bool ph_clickhouse_admit(ph_clickhouse *client, ph_table *table, ph_error *error);

@@ -15,6 +15,7 @@ typedef struct {
     const char *database;
     const char *dead_letter_table; /* if that is in the same database; else NULL */
     bool creates;
+    bool may_replicate; /* a new table, whose path in Keeper may then hold its name */
     unsigned max_tables;
     ph_opener_port port;
 } ph_finder_settings;

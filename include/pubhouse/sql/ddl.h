@@ -27,6 +27,7 @@ ph_schema ph_ddl_columns(ph_str create);
  * these themselves, or the table whose columns it takes. False if it says neither. */
 PH_MUST_CHECK bool ph_ddl_read_definition(ph_str definition, ph_schema *columns,
                                           ph_ddl_target *model);
+ph_str ph_ddl_engine_of_definition(ph_str definition); /* empty if that text names none */
 
 typedef struct {
     ph_str name;      /* as SQL: in backquotes if it needs them */

@@ -283,6 +283,12 @@ static void review_changes(struct checks *checks)
                       checks);
 }
 
+static void find_elsewhere(struct checks *checks)
+{
+    ph_clickhouse_find_elsewhere(ph_clients_clickhouse(checks->clients), handle_of(checks),
+                                 checks_take_answer, checks);
+}
+
 static void admit(struct checks *checks)
 {
     ph_error error;
@@ -388,6 +394,7 @@ const struct step steps_to_try_writing[] = {
     {.applies = needs_lookup, .judge = review_key_columns},
     {.applies = needs_lookup, .judge = require_token},
     {.applies = can_look_up, .ask = look_up_one_message, .judge = judge_lookup},
+    {.applies = is_good_and_real, .ask = find_elsewhere, .judge = tolerate_outage},
     {.applies = is_good, .judge = admit},
     {0},
 };
