@@ -51,6 +51,8 @@ bool row_value_is_empty(const struct row_scratch *row, ph_json *json, ph_json_va
 {
     if (value.kind >= PH_JSON_ARRAY) {
         char first = *ph_json_first(json, value);
+        if (json->has_typed_values)
+            return first == ']' && !ph_json_branch_at(json, value.start);
         return first == ']' || first == '}';
     }
     return value.kind <= PH_JSON_NULL ||

@@ -114,7 +114,8 @@ static inline bool row_record_holds(const struct row_scratch *row, const char *a
     return at >= record.start && at < ph_json_end(record);
 }
 
-/* Whether a value is missing, null, [] or {}, or is "" where that counts as missing. */
+/* Whether a value is missing, null, [] or {}, or is "" where that counts as missing. A schema's {},
+ * and a union's [], are not: they may tell which member of a oneof or which branch is set. */
 bool row_value_is_empty(const struct row_scratch *row, ph_json *json, ph_json_value value);
 
 /* ---- Faults ---- */

@@ -9,6 +9,7 @@
 #define STATEMENT_ROOM (160 * PH_KIB) /* the server takes a query of 256 KiB by default */
 #define MAX_SHOWN_ALTER 560
 #define MAX_SHOWN_NAME 100
+#define TABLE_IS_FULL "the table has as many as maxColumns allows"
 
 /* What a name is in the table as it would be, as the `marks` of a set. */
 enum {
@@ -193,8 +194,7 @@ static bool refuse_banned(struct additions *self, struct offer *offer, const ph_
             continue;
         struct candidate column = candidate_of(name, &self->context);
         candidate_add(&column, &self->context, offer->json, offer->given->value);
-        if (column.type)
-            ph_schema_add(&columns, column.name, column.type, PH_COLUMN_PLAIN, "");
+        ph_schema_add_all(&columns, &column.columns);
         candidate_done(&column, &self->context);
         ph_buf longer = {0};
         ph_buf_add_text(&longer, "if that does no harm, run: ");
@@ -229,7 +229,7 @@ static bool judge(struct additions *self, struct offer *offer, const ph_new_valu
         if (known && known->refusal)
             return refuse(name, "ClickHouse refuses it", known->refusal, refusal);
         if (!known && ++columns > self->settings.mapping->max_columns)
-            return refuse(name, "the table has as many as maxColumns allows", NULL, refusal);
+            return refuse(name, TABLE_IS_FULL, NULL, refusal);
         if (ph_column_ban_of(self->settings.limits, name.data))
             return refuse_banned(self, offer, end, refusal);
     }
@@ -247,7 +247,20 @@ static struct addition *find_or_add(struct additions *self, ph_str name)
     return &self->list[self->count - 1];
 }
 
-/* Two of the record's own names may yet clash, and its keys may allow no type for a value. */
+/* What keeps it from being added after so many other columns; or NULL. */
+static const char *fault_of_candidate(const struct additions *self, const struct candidate *column,
+                                      size_t others)
+{
+    if (!column->type)
+        return "no type takes its value with its keys in `columns`";
+    if (column->columns.count == 0)
+        return "one column could not tell the branches of its union apart; `columns` can name each";
+    if (self->schema.count + others + column->columns.count > self->settings.mapping->max_columns)
+        return TABLE_IS_FULL;
+    return NULL;
+}
+
+/* Two of the record's own names may yet clash, and a value may find no columns. */
 static bool add_values(struct additions *self, struct offer *offer, const ph_new_value *end,
                        ph_refusal *refusal)
 {
@@ -258,9 +271,9 @@ static bool add_values(struct additions *self, struct offer *offer, const ph_new
             return refuse(name, fault, NULL, refusal);
         struct candidate *column = &find_or_add(self, name)->column;
         candidate_add(column, &self->context, offer->json, offer->given->value);
-        if (!column->type)
-            return refuse(name, "no type takes its value with its keys in `columns`", NULL,
-                          refusal);
+        fault = fault_of_candidate(self, column, 0);
+        if (fault)
+            return refuse(name, fault, NULL, refusal);
         if (column->has_parts)
             note_name(self, column->name, HAS_PARTS);
     }
@@ -359,11 +372,13 @@ ph_schema ph_additions_columns(const ph_converter *converter, size_t most)
     size_t size = 0;
     for (size_t i = 0; i < self->count && columns.count < most && size < STATEMENT_ROOM; i++) {
         const struct candidate *column = &self->list[i].column;
-        if (!column->type || self->list[i].refusal ||
+        if (fault_of_candidate(self, column, columns.count) || self->list[i].refusal ||
             ph_column_ban_of(self->settings.limits, column->name))
             continue;
-        ph_schema_add(&columns, column->name, column->type, PH_COLUMN_PLAIN, "")->is_guessed = true;
-        size += proposal_line_size(ph_str_of(column->name)) + strlen(column->type);
+        for (size_t k = 0; k < column->columns.count; k++)
+            size += proposal_line_size(ph_str_of(column->columns.columns[k].name)) +
+                    strlen(column->columns.columns[k].type);
+        ph_schema_add_all(&columns, &column->columns);
     }
     return columns;
 }
@@ -371,9 +386,9 @@ ph_schema ph_additions_columns(const ph_converter *converter, size_t most)
 void ph_additions_refuse(ph_converter *converter, const char *column, const char *error)
 {
     const struct additions *self = ph_converter_adder(converter);
-    struct addition *refused = self->names ? find(self, ph_str_of(column)) : NULL;
-    if (refused && !refused->refusal)
-        refused->refusal = ph_str_copy(ph_str_cut(ph_str_of(error), MAX_SHOWN_ALTER / 2));
+    for (size_t i = 0; i < self->count; i++)
+        if (!self->list[i].refusal && ph_schema_find(&self->list[i].column.columns, column))
+            self->list[i].refusal = ph_str_copy(ph_str_cut(ph_str_of(error), MAX_SHOWN_ALTER / 2));
 }
 
 void ph_additions_clear(ph_converter *converter)

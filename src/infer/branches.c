@@ -1,5 +1,6 @@
 #include "branches.h"
 
+#include "guess.h"
 #include "pubhouse/json/fields.h"
 
 #include <stdlib.h>
@@ -135,4 +136,18 @@ void branch_columns_done(struct branch_columns *columns)
         values_done(&columns->list[i].values);
     }
     free(columns->list);
+}
+
+bool branch_column_has_valid_name(const struct branch_column *column)
+{
+    const char *dot = strrchr(column->name, '.');
+    return name_suits_column(ph_str_of(column->name)) &&
+           (!dot || name_suits_element(ph_str_of(dot + 1)));
+}
+
+struct proposal branch_column_type(const struct branch_column *column, struct place place)
+{
+    place.name = ph_str_of(column->name);
+    place.depth = column->array_count;
+    return proposal_in_arrays(guess_type(&place, &column->values), column->array_count);
 }

@@ -2,7 +2,7 @@
  * records or two kinds of number. Each has a name with dots, of which one step is a branch. */
 #pragma once
 
-#include "values.h"
+#include "scalars.h"
 
 struct branch_column {
     char *name;
@@ -19,3 +19,7 @@ struct branch_columns {
 /* All the columns for a top-level field. One of them may be the field itself. */
 struct branch_columns branch_columns_of(const struct member *field, ph_json *json);
 void branch_columns_done(struct branch_columns *columns);
+
+bool branch_column_has_valid_name(const struct branch_column *column);
+/* `place` is the field's. */
+struct proposal branch_column_type(const struct branch_column *column, struct place place);

@@ -1,5 +1,6 @@
 #include "candidate.h"
 
+#include "branches.h"
 #include "guess.h"
 #include "pubhouse/sql/alterations.h"
 
@@ -29,6 +30,7 @@ void candidate_done(struct candidate *self, struct candidate_context *context)
     trial_free(self->trial);
     values_done(&self->values);
     ph_json_done(&self->json);
+    ph_schema_done(&self->columns);
     free(self->type);
     free(self->name);
 }
@@ -59,6 +61,11 @@ static bool suits_entry(const char *type, const ph_column_settings *entry,
     return suits;
 }
 
+static void add_column(struct candidate *self, const char *name, const char *type)
+{
+    ph_schema_add(&self->columns, name, type, PH_COLUMN_PLAIN, "")->is_guessed = true;
+}
+
 static bool choose_if_it_fits(struct candidate *self, const struct candidate_context *context,
                               const char *type)
 {
@@ -73,39 +80,19 @@ static bool choose_if_it_fits(struct candidate *self, const struct candidate_con
         self->trial = NULL;
         self->type = ph_strdup(type);
         self->has_parts = false;
+        ph_schema_done(&self->columns);
+        add_column(self, self->name, type);
     }
     return fits;
 }
 
 /* ---- Guessing ---- */
 
-static struct proposal guess(struct candidate *self, const struct candidate_context *context)
-{
-    struct values values = {0};
-    values_merge(&values, &self->values);
-    shapes_declare_column(&context->shapes,
-                          self->entry ? self->entry : &(ph_column_settings){.name = self->name},
-                          context->mapping->field_names, &values);
-    struct place place = {
-        .json = &self->json,
-        .mapping = context->mapping,
-        .keys = place_keys_of(self->entry),
-        .name = ph_str_of(self->name),
-        .room = &(size_t){ROOM_FOR_TUPLES},
-        .server_version = context->server_version,
-        .has_few_values = true,
-    };
-    struct proposal type = guess_type(&place, &values);
-    values_done(&values);
-    return type;
-}
-
 /* The server makes an Array whose name has a dot a part of a Nested, whose lengths must agree. */
-static bool choose_type(struct candidate *self, const struct candidate_context *context)
+static bool choose_type(struct candidate *self, const struct candidate_context *context,
+                        const struct place *place, const struct values *values)
 {
-    if (self->is_text)
-        return choose_if_it_fits(self, context, TEXT_TYPE);
-    struct proposal type = guess(self, context);
+    struct proposal type = guess_type(place, values);
     char *sql = proposal_sql(&type);
     bool is_like_nested = type.kind == PH_TYPE_ARRAY && strchr(self->name, '.');
     bool is_chosen = !is_like_nested && choose_if_it_fits(self, context, sql);
@@ -116,10 +103,59 @@ static bool choose_type(struct candidate *self, const struct candidate_context *
     return is_chosen || choose_if_it_fits(self, context, TEXT_TYPE);
 }
 
+static void part_branches(struct candidate *self, struct place place, const struct member *field)
+{
+    struct branch_columns branches = branch_columns_of(field, &self->json);
+    bool have_names = !self->entry && !branches.is_incomplete;
+    for (size_t i = 0; i < branches.count; i++)
+        have_names = have_names && branch_column_has_valid_name(&branches.list[i]);
+    ph_schema_done(&self->columns);
+    *place.room = ROOM_FOR_TUPLES;
+    for (size_t i = 0; have_names && i < branches.count; i++) {
+        struct proposal type = branch_column_type(&branches.list[i], place);
+        char *sql = proposal_sql(&type);
+        add_column(self, branches.list[i].name, sql);
+        free(sql);
+        proposal_done(&type);
+    }
+    branch_columns_done(&branches);
+}
+
+/* False, with nothing changed, if no type takes all the values. */
+static bool guess(struct candidate *self, const struct candidate_context *context)
+{
+    struct member field = {.name = ph_str_of(self->name)};
+    values_merge(&field.values, &self->values);
+    shapes_declare_column(&context->shapes,
+                          self->entry ? self->entry : &(ph_column_settings){.name = self->name},
+                          context->mapping->field_names, &field.values);
+    struct place place = {
+        .json = &self->json,
+        .mapping = context->mapping,
+        .keys = place_keys_of(self->entry),
+        .name = field.name,
+        .room = &(size_t){ROOM_FOR_TUPLES},
+        .server_version = context->server_version,
+        .has_few_values = true,
+    };
+    bool has_type = self->is_text ? choose_if_it_fits(self, context, TEXT_TYPE)
+                                  : choose_type(self, context, &place, &field.values);
+    if (has_type && values_hide_branches(&field.values))
+        part_branches(self, place, &field);
+    values_done(&field.values);
+    return has_type;
+}
+
+static void fall_back_to_text(struct candidate *self, const struct candidate_context *context)
+{
+    self->is_text = true;
+    self->is_text = guess(self, context);
+}
+
 void candidate_guess_again(struct candidate *self, struct candidate_context *context)
 {
-    if (self->values.count)
-        choose_type(self, context);
+    if (self->type)
+        guess(self, context);
 }
 
 /* ---- Values ---- */
@@ -191,11 +227,11 @@ static void add_json(struct candidate *self, struct candidate_context *context, 
         return;
     self->kinds |= kinds;
     if (self->values.count == MAX_VALUES || context->kept_size + value.size > MAX_KEPT) {
-        self->is_text = choose_if_it_fits(self, context, TEXT_TYPE);
+        fall_back_to_text(self, context);
         return;
     }
     keep(self, context, json, value);
-    if (!choose_type(self, context))
+    if (!guess(self, context))
         self->values.count--;
 }
 
@@ -206,7 +242,7 @@ void candidate_add(struct candidate *self, struct candidate_context *context, ph
         return;
     bool is_json = value.kind == PH_RESOLVED_JSON;
     if ((is_json ? value.json.size : value.text.size) > MAX_KEPT) {
-        self->is_text = choose_if_it_fits(self, context, TEXT_TYPE);
+        fall_back_to_text(self, context);
         return;
     }
     if (is_json && value.json.kind == PH_JSON_STRING && self->entry &&

@@ -23,6 +23,9 @@ struct candidate {
     char *name;
     char *type; /* as SQL; NULL until some value has given it one */
     bool has_parts;
+    /* What to add: one column, or one for each branch of a union whose values look alike. None
+     * without a type, or if no names lead to such branches. */
+    ph_schema columns;
 
     /* The rest is its own. */
     const ph_column_settings *entry; /* of `columns`; or NULL */

@@ -96,6 +96,16 @@ void shapes_declare_records(const struct shapes *shapes, struct values *values)
     }
 }
 
+/* Several branches of a union are declared as that union: by the first, while the rest give NULL. */
+static const ph_shape *shape_to_declare(const struct declared *found, size_t index)
+{
+    const struct declared_shape *own = &found->shapes[index];
+    for (size_t i = 0; own->in_union && i < found->count; i++)
+        if (i != index && found->shapes[i].in_union == own->in_union)
+            return i > index ? own->in_union : NULL;
+    return own->shape;
+}
+
 /* A name's values are not collected through arrays, so neither are its shapes. */
 static void declare_source(const struct shapes *shapes, struct declared_query query,
                            struct values *values)
@@ -103,9 +113,11 @@ static void declare_source(const struct shapes *shapes, struct declared_query qu
     for (size_t number = 0; next_query(shapes, &number, &query);) {
         struct declared found = declared_find(&query);
         values->is_optional |= found.is_optional;
-        for (size_t i = 0; i < found.count; i++)
-            if (query.source || !found.shapes[i].array_count)
-                values_add_shape(values, found.shapes[i].shape);
+        for (size_t i = 0; i < found.count; i++) {
+            const ph_shape *shape = shape_to_declare(&found, i);
+            if (shape && (query.source || !found.shapes[i].array_count))
+                values_add_shape(values, shape);
+        }
         free(found.shapes);
     }
 }

@@ -367,14 +367,6 @@ static bool may_be_missing(const struct chooser *self, const struct member *colu
            (settings && settings->on_error == PH_ON_ERROR_MISSING);
 }
 
-static void add_branch_column(struct chooser *self, const struct branch_column *column)
-{
-    struct place place = place_of(self, ph_str_of(column->name), NULL);
-    place.depth = column->array_count;
-    struct proposal type = guess_type(&place, &column->values);
-    add_column(self->table, column->name, proposal_in_arrays(type, column->array_count));
-}
-
 /* Takes the room for them, if they can have these names. */
 static bool reserve_branch_columns(struct chooser *self, const struct member *field,
                                    const struct branch_columns *columns)
@@ -383,9 +375,7 @@ static bool reserve_branch_columns(struct chooser *self, const struct member *fi
     for (size_t i = 0; i < columns->count; i++) {
         ph_str name = ph_str_of(columns->list[i].name);
         const struct member *rival = members_find(&self->candidates, name);
-        const char *dot = strrchr(name.data, '.');
-        if (!name_suits_column(name) || (rival && rival != field) ||
-            (dot && !name_suits_element(ph_str_of(dot + 1))))
+        if (!branch_column_has_valid_name(&columns->list[i]) || (rival && rival != field))
             return false;
         size += proposal_line_size(name);
     }
@@ -404,7 +394,8 @@ static bool add_branch_columns(struct chooser *self, const struct member *field)
     bool adds = !settings_of(self, field->name) && !members_find(&self->table->key, field->name) &&
                 reserve_branch_columns(self, field, &columns);
     for (size_t i = 0; adds && i < columns.count; i++)
-        add_branch_column(self, &columns.list[i]);
+        add_column(self->table, columns.list[i].name,
+                   branch_column_type(&columns.list[i], place_of(self, field->name, NULL)));
     if (!adds || columns.is_incomplete)
         name_list_add(&self->merged, field->name);
     branch_columns_done(&columns);

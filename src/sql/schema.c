@@ -45,12 +45,19 @@ ph_column *ph_schema_add(ph_schema *schema, const char *name, const char *type, 
     return &schema->columns[schema->count - 1];
 }
 
+void ph_schema_add_all(ph_schema *schema, const ph_schema *more)
+{
+    for (size_t i = 0; i < more->count; i++) {
+        const ph_column *each = &more->columns[i];
+        ph_schema_add(schema, each->name, each->type, each->kind, each->expression)->is_guessed =
+            each->is_guessed;
+    }
+}
+
 ph_schema ph_schema_copy(const ph_schema *schema)
 {
     ph_schema copy = {0};
-    for (const ph_column *each = schema->columns; each < schema->columns + schema->count; each++)
-        ph_schema_add(&copy, each->name, each->type, each->kind, each->expression)->is_guessed =
-            each->is_guessed;
+    ph_schema_add_all(&copy, schema);
     return copy;
 }
 

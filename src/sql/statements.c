@@ -61,15 +61,20 @@ bool ph_table_name_fits_file(const char *database, const char *table)
     return size_in_file_name(database) + size_in_file_name(table) <= ROOM_FOR_NAMES;
 }
 
+static ph_str first_step(const char *name)
+{
+    return (ph_str){name, strcspn(name, ".")};
+}
+
 ph_column_ban ph_column_ban_of(const ph_column_limits *limits, const char *name)
 {
     if (limits->ban)
         return limits->ban;
-    char *first_step = ph_str_copy((ph_str){name, strcspn(name, ".")});
-    bool occurs = ph_names_have(&limits->names_in_views, name) ||
-                  ph_names_have(&limits->names_in_views, first_step);
-    free(first_step);
-    return occurs ? PH_BAN_FOR_NAME_IN_VIEW : PH_BAN_NONE;
+    const ph_buf *names = &limits->names_in_views;
+    for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1)
+        if (ph_str_equal(first_step(name), first_step(names->data + at)))
+            return PH_BAN_FOR_NAME_IN_VIEW;
+    return PH_BAN_NONE;
 }
 
 const char *ph_column_ban_in_words(ph_column_ban ban)

@@ -314,11 +314,51 @@ message Inner { oneof v { None a = 1; None b = 2; Sparse c = 3; } }
 message None {}
 message Sparse { optional int32 n = 1; repeated int32 list = 2; }
 message Plain { int32 n = 1; }"""
+MEMBERS = [{}, *({name: {}} for name in "abcdefijl"), {"g": 0}, {"h": 0}, {"k": []},
+           {"all": [{}]}, *({"all": [{name: {}}]} for name in "abc")]
 
 
 @pytest.mark.parametrize("sampled", [0, 100], ids=["from the schema", "from all"])
 def test_members_of_a_oneof_give_different_rows(rows_for, sampled):
-    values = [{}, *({name: {}} for name in "abcdefijl"), {"g": 0}, {"h": 0}, {"k": []},
-              {"all": [{}]}, *({"all": [{name: {}}]} for name in "abc")]
-    rows = rows_for(ONEOF, values, sampled, payloadFormat="protobuf")
-    assert len(set(rows)) == len(values), rows
+    rows = rows_for(ONEOF, MEMBERS, sampled, payloadFormat="protobuf")
+    assert len(set(rows)) == len(MEMBERS), rows
+
+
+def added_rows(pubhouse, broker, clickhouse, text, values, **settings):
+    """One message at a time, so that the first branch alone asks for the columns."""
+    clickhouse.create_table("_message_id String, _publish_time DateTime64(6)")
+    pubhouse.settings.update(with_file(pubhouse, "schema", text), payloadEncoding="json",
+                             unknownFields="addColumn", **settings)
+    pubhouse.start()
+    for each in values:
+        broker.publish_all([each])
+        broker.wait_acked()
+    return stored_rows(clickhouse)
+
+
+@pytest.mark.parametrize("name", UNIONS)
+def test_added_columns_tell_branches_apart(pubhouse, broker, clickhouse, name):
+    kind, values = UNIONS[name]
+    rows = added_rows(pubhouse, broker, clickhouse, json.dumps(record("R", id="int", v=kind)),
+                      [{"id": 1, "v": each} for each in values], payloadFormat="avro")
+    assert len(set(rows)) == len(values), (rows, clickhouse.dead_letters())
+
+
+def test_added_columns_tell_members_of_a_oneof_apart(pubhouse, broker, clickhouse):
+    values = [each for each in MEMBERS if each != {"k": []}]  # an empty list waits
+    rows = added_rows(pubhouse, broker, clickhouse, ONEOF, values, payloadFormat="protobuf")
+    assert len(set(rows)) == len(values), (rows, clickhouse.dead_letters())
+
+
+@pytest.mark.parametrize("settings, error", [
+    ({"maxColumns": 6}, "maxColumns"),
+    ({"columns": {"w": "/v"}}, "branches of its union"),
+], ids=["no room for all", "an entry"])
+def test_branches_that_would_share_a_column_fail(pubhouse, broker, clickhouse, settings, error):
+    schema = json.dumps(record("R", id="int", v=["null", *CHANGE]))
+    rows = added_rows(pubhouse, broker, clickhouse, schema,
+                      [{"id": 1, "v": each} for each in (CHANGES[0], None)],
+                      payloadFormat="avro", **settings)
+    assert len(rows) == 1
+    found, = clickhouse.dead_letters().values()
+    assert error in found

@@ -23,8 +23,8 @@ typedef struct {
 void ph_additions_attach(ph_converter *converter, const ph_schema *schema,
                          const ph_additions_settings *settings);
 
-/* The first `most` of them, or as many as one ALTER has room for. It leaves out those that have
- * been refused, and those that the limits have come to ban. The caller frees the result. */
+/* The first `most` of them, or as many as one ALTER has room for, but all of a field's or none. It
+ * leaves out those that are refused, or that the limits have come to ban. The caller frees it. */
 ph_schema ph_additions_columns(const ph_converter *converter, size_t most);
 
 /* The server does not take that column. A record with a value for it fails from now on. */

@@ -46,6 +46,7 @@ typedef struct {
 /* Copies the texts. The result is valid until the next column is added. */
 ph_column *ph_schema_add(ph_schema *schema, const char *name, const char *type, ph_column_kind kind,
                          const char *expression);
+void ph_schema_add_all(ph_schema *schema, const ph_schema *more);
 ph_schema ph_schema_copy(const ph_schema *schema);
 const ph_column *ph_schema_find(const ph_schema *schema, const char *name);
 /* Reads columns as CREATE TABLE lists them: "a UInt8, b String DEFAULT 'x'". */

@@ -69,10 +69,9 @@ static void on_answer(void *context, const ph_outcome *outcome)
 static void take_refusal(struct alteration *self)
 {
     self->tries = 0;
-    if (self->columns.count > 1) {
-        self->most_columns = self->columns.count / 2;
+    self->most_columns = PH_MIN(self->most_columns, self->columns.count) / 2;
+    if (self->most_columns)
         return;
-    }
     ph_additions_refuse(self->version->converter, self->columns.columns->name,
                         self->outcome.error.text);
     self->most_columns = SIZE_MAX;
