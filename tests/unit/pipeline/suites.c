@@ -59,6 +59,7 @@ void test_suites(SRunner *runner)
     suite_add_tcase(suite, dead_letter_tests());
     suite_add_tcase(suite, failover_tests());
     suite_add_tcase(suite, failure_tests());
+    suite_add_tcase(suite, finder_tests());
     suite_add_tcase(suite, lease_tests());
     suite_add_tcase(suite, race_tests());
     suite_add_tcase(suite, retry_tests());

@@ -18,6 +18,7 @@ TCase *connection_tests(void);
 TCase *dead_letter_tests(void);
 TCase *failover_tests(void);
 TCase *failure_tests(void);
+TCase *finder_tests(void);
 TCase *lease_tests(void);
 TCase *race_tests(void);
 TCase *retry_tests(void);
