@@ -96,7 +96,8 @@ void shapes_declare_records(const struct shapes *shapes, struct values *values)
     }
 }
 
-/* Several branches of a union are declared as that union: by the first, while the rest give NULL. */
+/* Several branches of a union are declared as that union: by the first, while the rest give NULL.
+ */
 static const ph_shape *shape_to_declare(const struct declared *found, size_t index)
 {
     const struct declared_shape *own = &found->shapes[index];

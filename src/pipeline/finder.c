@@ -1,6 +1,7 @@
 #include "pubhouse/pipeline/finder.h"
 
 #include "common/containers.h"
+#include "common/context.h"
 #include "pubhouse/json/fields.h"
 
 #include <stddef.h>
@@ -8,8 +9,7 @@
 
 #define GAP_BETWEEN_LISTS (PH_SECOND / 2)
 #define LONGEST_WAIT (15 * PH_SECOND) /* after a failure */
-/* A refusal holds for the records that come this soon after it, and is kept until those are done.
- */
+/* A refusal holds for records that come this soon after it, and is kept until those are done. */
 #define REFUSAL_HOLDS (10 * PH_SECOND)
 #define REFUSAL_IS_KEPT (60 * PH_SECOND)
 #define MAX_SHOWN_ERROR 500
@@ -35,6 +35,7 @@ struct attempt {
     ph_ms next_at;
     ph_outcome outcome; /* without its advice, which is in its error */
     unsigned failures;  /* in a row */
+    unsigned failovers; /* further failures, which do not count */
     ph_ms failing_since;
 };
 
@@ -100,12 +101,15 @@ static void note_answer(struct attempt *attempt, const ph_outcome *outcome)
 
 static void back_off(struct attempt *attempt, ph_ms now)
 {
-    ph_ms wait = GAP_BETWEEN_LISTS << PH_MIN(attempt->failures, 8);
+    attempt->state = ATTEMPT_IS_DUE;
+    if (attempt->outcome.fails_over && attempt->failovers++ < MOST_FAILOVERS) {
+        attempt->next_at = now + WAIT_FOR_FAILOVER;
+        return;
+    }
+    attempt->next_at =
+        now + PH_MIN(GAP_BETWEEN_LISTS << PH_MIN(attempt->failures, 8), LONGEST_WAIT);
     if (attempt->failures++ == 0)
         attempt->failing_since = attempt->sent_at;
-    attempt->state = ATTEMPT_IS_DUE;
-    attempt->next_at =
-        now + (attempt->outcome.fails_over ? GAP_BETWEEN_LISTS : PH_MIN(wait, LONGEST_WAIT));
 }
 
 /* ---- Entries ---- */

@@ -17,6 +17,7 @@
 /* Failures count again when moves to another server have not ended them for this long. It outlasts
  * the check of a server that hangs. */
 #define LONGEST_FAILOVER (12 * PH_SECOND)
+#define MOST_FAILOVERS (LONGEST_FAILOVER / WAIT_FOR_FAILOVER)
 
 /* The time of the current step. */
 struct clock {

@@ -23,6 +23,7 @@ struct alteration {
     ph_ms read_after;
     size_t most_columns; /* halved until the one that the server refuses is alone */
     unsigned tries;      /* that have not changed the table, and were not refused */
+    unsigned failovers;  /* further tries, which do not count */
     ph_ms trying_since;
     bool was_confirmed;
     ph_ms refusals_end;
@@ -34,7 +35,7 @@ static void begin_version(struct alteration *self, struct schema_version *versio
     self->version = schema_version_keep(version);
     self->read_after = INT64_MIN;
     self->most_columns = SIZE_MAX;
-    self->tries = 0;
+    self->tries = self->failovers = 0;
     self->was_confirmed = false;
     self->refusals_end = PH_NEVER;
 }
@@ -85,6 +86,10 @@ static void take_answer(struct alteration *self)
     ph_ms now = self->clock->now;
     self->state = ALTERATION_IDLE;
     self->read_after = now;
+    if (outcome->fails_over && self->failovers++ < MOST_FAILOVERS) {
+        self->read_after += WAIT_FOR_FAILOVER;
+        return;
+    }
     if (outcome->blames_table && !outcome->fails_over) {
         take_refusal(self);
         return;
@@ -103,7 +108,7 @@ static void take_answer(struct alteration *self)
                     PH_TEXT("error", outcome->error.text),
                     outcome->advice ? PH_TEXT("fix", outcome->advice) : PH_NO_FIELD);
     ph_ms wait = FIRST_RETRY_WAIT << PH_MIN(self->tries - 1, 8);
-    self->read_after += outcome->fails_over ? WAIT_FOR_FAILOVER : PH_MIN(wait, LONGEST_WAIT);
+    self->read_after += PH_MIN(wait, LONGEST_WAIT);
 }
 
 ph_ms alteration_step(struct alteration *self)

@@ -11,7 +11,6 @@ enum {
     ENOUGH_FAILED_ALONE = 32,
     /* Fewer rows are split, which is quick enough and gives each an error with its values. */
     WORTH_A_SEARCH = 50,
-    MOST_FAILOVERS = LONGEST_FAILOVER / WAIT_FOR_FAILOVER,
     ROUNDS_FOR_SLOW_SHARD = 3, /* of maxRetries + 1 tries each */
 };
 

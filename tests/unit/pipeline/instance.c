@@ -51,6 +51,12 @@ static void try_views(void *context, const ph_insert *rows, ph_outcome_fn *done,
     server_try_views(client->from, client->table, rows, done, caller);
 }
 
+static void add_columns(void *context, const ph_schema *columns, ph_outcome_fn *done, void *caller)
+{
+    const table_client *client = context;
+    server_add_columns(client->from, client->table, columns, done, caller);
+}
+
 static void cancel(void *context)
 {
     ((table_client *)context)->is_cancelled = true;
@@ -66,8 +72,8 @@ static ph_open_table connect_to(instance *in, place table, const char *name)
         .renames = s->tables[table].changes.value_losses,
         .sends_token = table != TARGET_TABLE || !s->token_loses_rows,
     };
-    ph_table_port port = {&in->clients[table], describe, look,  insert, look_up, search,
-                          try_views,           NULL,     cancel};
+    ph_table_port port = {&in->clients[table], describe,    look,  insert, look_up, search,
+                          try_views,           add_columns, cancel};
     return (ph_open_table){"db", name, port, &s->tables[table]};
 }
 

@@ -2,9 +2,11 @@
 #include "world.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum {
     ROOM_FOR_DEAD_LETTER = 2048, /* a reason, a trace and the rest of its row */
+    MAX_NEW_FIELDS = 20,
 };
 
 unsigned serial_of(const model_record *record)
@@ -38,6 +40,8 @@ static void add_record(ph_buf *json, const model_record *record, size_t padding)
                   serial_of(record), record->nature == MISMATCHED ? "-1" : "", quantity_of(record));
     if (record->table != TARGET_TABLE)
         ph_buf_printf(json, ",\"to\":\"%s\"", record->table == SECOND_TABLE ? "second" : "nowhere");
+    if (*record->new_field)
+        ph_buf_printf(json, ",\"%s\":%u", record->new_field, serial_of(record));
     if (padding)
         ph_buf_printf(json, ",\"padding\":\"%*s\"", (int)padding, "");
     if (record->nature != MALFORMED && record->nature != TOO_BIG_FOR_TOPIC)
@@ -60,6 +64,9 @@ model_message *publish_records(world *w, const record_plan *records, unsigned co
     ph_buf json = {0};
     for (unsigned i = 0; i < count; i++) {
         m->records[i] = (model_record){m, i, .nature = records[i].nature, records[i].table};
+        if (adds_columns(w) && chance(w, 20))
+            snprintf(m->records[i].new_field, sizeof m->records[i].new_field, "new%d",
+                     (int)between(w, 0, PH_MIN(m->number / 8, MAX_NEW_FIELDS)));
         add_record(&json, &m->records[i], i ? 0 : padding);
     }
     m->content = (ph_message){

@@ -19,7 +19,8 @@ struct request {
     attempt *attempt;
     ph_lookup lookup;
     ph_search search;
-    bool view_throws; /* in a trial */
+    bool view_throws;  /* in a trial */
+    ph_schema columns; /* to add; in the world's memory */
 
     /* With two servers. */
     replica *to; /* else NULL, as for the topic */

@@ -71,6 +71,9 @@ static size_t take_length(ph_str *row)
 
 static ph_str take_cell(ph_str *row, const char *type)
 {
+    if (ph_starts_with(type, "Nullable("))
+        return *take(row, 1).data ? (ph_str){0}
+                                  : take_cell(row, strstr(type, "String") ? "String" : "UInt64");
     if (strcmp(type, "String") == 0)
         return take(row, take_length(row));
     if (strncmp(type, "FixedString", strlen("FixedString")) == 0)
@@ -90,6 +93,9 @@ static bool is_right(const model_record *r, const char *column, ph_str cell)
 {
     if (strcmp(column, "qty") == 0)
         return integer_in(cell) == quantity_of(r);
+    if (ph_starts_with(column, "new"))
+        return strcmp(column, r->new_field) ? !cell.size
+                                            : cell.size && integer_in(cell) == serial_of(r);
     if (strcmp(column, "raw_message") == 0)
         return ph_str_equal(cell, r->message->content.data);
     if (strcmp(column, PH_MESSAGE_ID_COLUMN) == 0)
@@ -115,15 +121,18 @@ model_record *read_row(world *w, const ph_row_layout *layout, ph_str row, uint8_
     size_t serial = is_dead_letter ? first_number_in(first) : integer_in(first);
     model_record *r = &message_numbered(w, serial / MAX_RECORDS)->records[serial % MAX_RECORDS];
     bool right = is_right(r, layout->columns[0].name, first);
+    bool is_whole = is_dead_letter || !*r->new_field;
     for (size_t i = 1; i < layout->count; i++) {
         if (is_left_to_server(layout, omitted, i, &row))
             continue;
         ph_str cell = take_cell(&row, layout->columns[i].type);
         right &= is_right(r, layout->columns[i].name, cell);
+        is_whole |= strcmp(layout->columns[i].name, r->new_field) == 0;
         if (strcmp(layout->columns[i].name, "stack_trace") == 0)
             *listed = listed_in(cell);
     }
     expect(w, right && row.size == 0, "the row of message %u is wrong", r->message->number);
+    expect(w, is_whole, "the row of message %u lacks its new field", r->message->number);
     return r;
 }
 

@@ -367,7 +367,7 @@ static bool may_need_new_token(const world *w, const plan *p)
         s->tables[TARGET_TABLE].fans_out || (w->config.routes && s->tables[SECOND_TABLE].fans_out);
     bool has_views = s->tables[TARGET_TABLE].has_views ||
                      (w->config.routes && s->tables[SECOND_TABLE].has_views);
-    if (p->changes && s->tables[TARGET_TABLE].has_views)
+    if ((p->changes && s->tables[TARGET_TABLE].has_views) || (adds_columns(w) && has_views))
         return true;
     if (w->config.deduplicate_messages)
         return has_views || (fans_out && s->tables[TARGET_TABLE].deduplicates);

@@ -327,6 +327,39 @@ void server_search(void *self, place table, const ph_search *wanted, ph_outcome_
     dispatch(q->from->world, q, search);
 }
 
+/* ---- Adding columns ---- */
+
+static void add_columns(world *w, void *subject)
+{
+    request *q = subject;
+    if (!gets_through(w, q) || chance(w, w->server.transient_failures)) {
+        q->outcome.kind = PH_TRY_LATER;
+        return;
+    }
+    ph_schema *schema = &w->server.tables[q->destination].schema;
+    for (const ph_column *c = q->columns.columns; c < q->columns.columns + q->columns.count; c++) {
+        if (ph_schema_find(schema, c->name))
+            continue;
+        ph_schema_add(schema, c->name, c->type, PH_COLUMN_PLAIN, "")->is_guessed = true;
+        w->server.editions[q->destination]++;
+    }
+    if (!chance(w, w->server.lost_replies))
+        q->outcome = (ph_outcome){.kind = PH_DONE};
+}
+
+void server_add_columns(void *self, place table, const ph_schema *columns, ph_outcome_fn *done,
+                        void *caller)
+{
+    request *q = request_new(self, table, done, caller);
+    world *w = q->from->world;
+    q->columns.count = columns->count;
+    q->columns.columns = world_alloc(w, columns->count * sizeof(ph_column));
+    for (size_t i = 0; i < columns->count; i++)
+        q->columns.columns[i] = (ph_column){.name = world_copy(w, columns->columns[i].name),
+                                            .type = world_copy(w, columns->columns[i].type)};
+    dispatch(w, q, add_columns);
+}
+
 /* ---- Writing ---- */
 
 static void take_write(world *w, void *subject)
@@ -415,8 +448,7 @@ void server_insert(void *self, place table, const ph_insert *insert, ph_outcome_
         return;
     }
     attempt *a = begin_attempt(w, q, insert->count);
-    size_t token_size = strlen(insert->token) + 1;
-    a->token = memcpy(world_alloc(w, token_size), insert->token, token_size);
+    a->token = world_copy(w, insert->token);
     a->hash = q->hash;
     a->uses_token = q->from->clients[table].sends_token;
     a->is_deduplicated = w->server.tables[table].deduplicates;

@@ -191,6 +191,16 @@ START_TEST(an_outage_refuses_nothing)
     ck_assert_uint_eq(ph_finder_worst_failure(finder).count, 0);
 }
 
+START_TEST(a_failover_is_no_failure)
+{
+    begin(true);
+    opener.to_open = (ph_outcome){PH_TRY_LATER, .fails_over = true};
+    ck_assert_int_eq(find_within("t_a", 5 * PH_SECOND), PH_NAME_AWAITED);
+    ck_assert_uint_eq(ph_finder_worst_failure(finder).count, 0);
+    ck_assert_int_eq(find_within("t_a", 15 * PH_SECOND), PH_NAME_AWAITED);
+    ck_assert_uint_gt(ph_finder_worst_failure(finder).count, 0);
+}
+
 START_TEST(a_refusal_holds_for_a_while)
 {
     begin(true);
@@ -247,6 +257,7 @@ TCase *finder_tests(void)
     tcase_add_test(tests, reserved_names_are_never_opened);
     tcase_add_test(tests, tables_that_exist_count_towards_the_limit_and_keep_their_places);
     tcase_add_loop_test(tests, an_outage_refuses_nothing, 0, 2);
+    tcase_add_test(tests, a_failover_is_no_failure);
     tcase_add_loop_test(tests, a_refusal_holds_for_a_while, 0, 2);
     tcase_add_loop_test(tests, a_dropped_table_is_judged_anew, 0, 2);
     tcase_add_loop_test(tests, any_number_of_names_takes_few_requests, 0, 2);

@@ -9,23 +9,25 @@ typedef struct {
     uint64_t first, last;
 } seed_range;
 
-static seed_range chosen_seeds(void)
+static seed_range chosen_seeds(uint64_t usual_count)
 {
     const char *choice = getenv("SIMULATION_SEEDS");
     if (!choice)
-        return (seed_range){1, 1000};
+        return (seed_range){1, usual_count};
     char *end;
     uint64_t first = strtoull(choice, &end, 10);
     return (seed_range){first, *end ? strtoull(end + 1, NULL, 10) : first};
 }
 
-static void run_seeds(bool deduplicate_messages)
+static void run_seeds(bool deduplicate_messages, bool has_new_fields)
 {
-    seed_range seeds = chosen_seeds();
+    seed_range seeds = chosen_seeds(has_new_fields ? 200 : 1000);
     for (uint64_t seed = seeds.first; seed <= seeds.last; seed++) {
         world *history = world_new(seed);
         if (seed % 3 == 0)
             replicas_add(history);
+        if (has_new_fields)
+            world_add_columns(history);
         simulate(history, deduplicate_messages);
         for (size_t i = 0; i < MAX_INSTANCES; i++)
             instance_kill(&history->instances[i]);
@@ -36,12 +38,17 @@ static void run_seeds(bool deduplicate_messages)
 
 START_TEST(every_history_keeps_the_promises)
 {
-    run_seeds(false);
+    run_seeds(false, false);
 }
 
 START_TEST(with_deduplicate_messages_each_message_is_one_row)
 {
-    run_seeds(true);
+    run_seeds(true, false);
+}
+
+START_TEST(every_new_field_gets_its_column_first)
+{
+    run_seeds(_i, true);
 }
 
 START_TEST(a_seed_gives_one_history)
@@ -143,6 +150,7 @@ TCase *simulation_tests(void)
     TCase *tests = case_with_world("simulation");
     tcase_add_test(tests, every_history_keeps_the_promises);
     tcase_add_test(tests, with_deduplicate_messages_each_message_is_one_row);
+    tcase_add_loop_test(tests, every_new_field_gets_its_column_first, 0, 2);
     tcase_add_test(tests, a_seed_gives_one_history);
     tcase_add_loop_test(tests, sabotage_is_caught, 0, PH_COUNT(sabotage));
     return tests;

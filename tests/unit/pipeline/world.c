@@ -84,6 +84,17 @@ void world_use_routes(world *w)
     w->config.route_count = PH_COUNT(routes);
 }
 
+void world_add_columns(world *w)
+{
+    w->config.mapping.unknown_fields = PH_UNKNOWN_FIELDS_ADD_COLUMN;
+    w->config.mapping.max_columns = 500;
+}
+
+bool adds_columns(const world *w)
+{
+    return w->config.mapping.unknown_fields == PH_UNKNOWN_FIELDS_ADD_COLUMN;
+}
+
 void world_free(world *w)
 {
     for (instance *in = w->instances; in < w->instances + MAX_INSTANCES; in++)
@@ -114,6 +125,11 @@ void *world_alloc(world *w, size_t size)
     void *block = ph_alloc_zero(1, size);
     ph_buf_add(&w->blocks, &block, sizeof block);
     return block;
+}
+
+char *world_copy(world *w, const char *text)
+{
+    return memcpy(world_alloc(w, strlen(text) + 1), text, strlen(text));
 }
 
 /* Events of one moment happen in the order in which they were planned. */

@@ -71,7 +71,8 @@ typedef struct {
     model_message *message;
     unsigned index; /* in its message */
     nature nature;
-    place table; /* PLACE_COUNT: a route drops it */
+    place table;       /* PLACE_COUNT: a route drops it */
+    char new_field[8]; /* which no table has at first, and whose value is `n`; or empty */
 
     unsigned copies;         /* in its table */
     unsigned view_copies;    /* in that table's view, or on its shard's second replica */
@@ -258,6 +259,8 @@ void server_look(void *self, place table, bool seeks_other_server, ph_outcome_fn
                  void *caller);
 void server_try_views(void *self, place table, const ph_insert *rows, ph_outcome_fn *done,
                       void *caller);
+void server_add_columns(void *self, place table, const ph_schema *columns, ph_outcome_fn *done,
+                        void *caller);
 void server_insert(void *self, place table, const ph_insert *insert, ph_outcome_fn *done,
                    void *caller);
 void server_look_up(void *self, place table, const ph_lookup *lookup, ph_outcome_fn *done,
@@ -395,8 +398,9 @@ struct world {
 world *world_new(uint64_t seed);
 void world_free(world *w);
 ph_ms world_wall_now(const world *w);
-ph_window world_window(const world *w);   /* of each stream */
-void *world_alloc(world *w, size_t size); /* cleared; freed with the world */
+ph_window world_window(const world *w);       /* of each stream */
+void *world_alloc(world *w, size_t size);     /* cleared; freed with the world */
+char *world_copy(world *w, const char *text); /* likewise */
 void world_at(world *w, ph_ms time, event_fn *happen, void *subject);
 /* Runs until `done`, which may be NULL, or a broken promise, for `limit` at most. */
 bool world_run_until(world *w, bool (*done)(const world *w), ph_ms limit);
@@ -413,6 +417,9 @@ ph_ms some_delay(world *w, ph_ms longest);
 
 /* Sets splitMessages, and routes to the second table. */
 void world_use_routes(world *w);
+/* Sets addColumn. Some records then have a field that is new. */
+void world_add_columns(world *w);
+bool adds_columns(const world *w);
 
 /* ---- schedule.c ---- */
 
