@@ -17,7 +17,8 @@ FULL = [f"test_{name}.py" for name in (
     "types", "columns", "defaults", "inserts", "schema_changes", "rejected_rows", "blame",
     "constraints", "server_limits", "views", "tokens", "deduplication", "shards", "replicas",
     "check", "replay", "replay_delete", "replica_down", "publish_times", "second_look",
-    "view_failures", "balancers", "replica_failover")]
+    "view_failures", "balancers", "replica_failover", "new_columns", "new_tables", "chosen_names",
+    "changing_records", "changes_in_trouble", "replica_changes")]
 SHORT = [
     "test_types.py::test_every_type_and_its_zero_are_read_back",
     "test_types.py::test_every_type_name_of_the_server_means_what_it_does_there",
@@ -30,6 +31,13 @@ SHORT = [
     "test_view_failures.py::test_a_trial_computes_what_the_tables_would",
     "test_view_failures.py::test_a_view_that_makes_many_blocks_loses_no_row",
     "test_deduplication.py::test_a_publish_time_may_be_of_low_cardinality",
+    "test_new_columns.py::test_the_records_of_a_batch_choose_the_types_together",
+    "test_chosen_names.py::test_no_name_of_a_field_does_harm[0-defaults]",
+    "test_changing_records.py::test_avro_whose_revisions_add_fields[0]",
+    "test_changes_in_trouble.py::test_the_manuals_grants_are_enough[standard]",
+    "test_changes_in_trouble.py::test_a_missing_grant_ends_the_start[new_{/type}-ALTER ADD COLUMN]",
+    "test_replica_changes.py::test_two_instances_alter_two_replicas_at_once",
+    "test_replica_changes.py::test_the_other_replica_takes_over_a_new_table[CREATE]",
     "test_replicas.py::test_a_lookup_waits_for_a_lagging_replica",
     "test_replica_failover.py::test_the_other_replica_takes_over[deduplicateMessages-killed]",
     "test_replica_failover.py::test_the_other_replica_takes_over[view-reply_lost]",

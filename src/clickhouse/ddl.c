@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #define CHECK_GRANT_VERSION 2411
-#define LONGEST_WAIT_FOR_HOSTS 10 /* seconds */
 
 /* The newline ends a comment of the user's, and a table without a database is of the same one. */
 static void send_statement(struct request *request, const ph_table *table, ph_buf *sql,
@@ -60,10 +59,6 @@ static void change(ph_table *table, ph_buf *sql, size_t column_count, ph_outcome
     struct change *self = table_request(table, sizeof *self, NULL, done, context);
     self->table = table;
     self->column_count = column_count;
-    unsigned wait =
-        PH_MIN((table->server->settings->timeout_seconds + 1) / 2, LONGEST_WAIT_FOR_HOSTS);
-    request_force_all(&self->request, FOR_CHANGE);
-    request_force(&self->request, "distributed_ddl_task_timeout", setting_number_of(wait).text);
     send_statement(&self->request, table, sql, on_changed);
 }
 
@@ -88,6 +83,8 @@ char *ph_table_creation(const ph_table *table)
     return ph_buf_text(&sql);
 }
 
+/* With ON CLUSTER it must wait for a host that is down, which could no longer create its replica
+ * once a column has been added. */
 void ddl_create_table(ph_table *table, ph_outcome_fn *done, void *context)
 {
     ph_buf sql = {0};

@@ -76,11 +76,6 @@ const struct forced_setting forced_settings[] = {
     {"max_replica_delay_for_distributed_queries", NULL, 0, NULL},
     {"fallback_to_stale_replicas_for_distributed_queries", NULL, 0, NULL},
 
-    /* A change is made once this server has it. One that is down catches up by itself. */
-    {"alter_sync", "1", FOR_CHANGE, NULL},
-    {"distributed_ddl_output_mode", "null_status_on_timeout", FOR_CHANGE, NULL},
-    {"distributed_ddl_task_timeout", NULL, 0, NULL},
-
     {"max_query_size", "4000000", FOR_LONG_QUERY, NULL},
     {"max_ast_elements", "4000000", FOR_LONG_QUERY, NULL},
     {"max_expanded_ast_elements", "40000000", FOR_LONG_QUERY, NULL},

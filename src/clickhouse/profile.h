@@ -14,11 +14,10 @@ enum statement_kind {
     FOR_SELECT = 1 << 2,
     FOR_VIEWS = 1 << 3, /* an INSERT into a table that has some */
     FOR_LONG_QUERY = 1 << 4,
-    FOR_CHANGE = 1 << 5, /* a CREATE or an ALTER */
     /* These are for profile_value_for_rows(). */
-    FOR_ROWS = 1 << 6,   /* any, since a view or a DEFAULT can make JSON of a string */
-    FOR_JSON = 1 << 7,   /* rows that can hold JSON */
-    UNLESS_SET = 1 << 8, /* with either: a value in clickHouseSettings wins */
+    FOR_ROWS = 1 << 5,   /* any, since a view or a DEFAULT can make JSON of a string */
+    FOR_JSON = 1 << 6,   /* rows that can hold JSON */
+    UNLESS_SET = 1 << 7, /* with either: a value in clickHouseSettings wins */
 };
 
 struct forced_setting {

@@ -76,6 +76,17 @@ static struct addition *find(const struct additions *self, ph_str name)
     return NULL;
 }
 
+static bool is_numbered(ph_str name, ph_str stem)
+{
+    return ph_str_take_prefix(&name, stem) && name.size && ph_is_digit(*name.data);
+}
+
+/* These are refused even without their whole, which another instance may be adding. */
+static bool is_usual_part(ph_str step)
+{
+    return ph_str_is(step, "null") || ph_str_is(step, "size") || is_numbered(step, PH_STR("size"));
+}
+
 /* Whether the server could take one column for a part of another. */
 static bool is_like_subcolumn(const struct additions *self, ph_str name, bool has_parts)
 {
@@ -83,8 +94,7 @@ static bool is_like_subcolumn(const struct additions *self, ph_str name, bool ha
         if (name.data[size] != '.')
             continue;
         ph_str rest = ph_str_after(name, size + 1);
-        if (marks_of(self, (ph_str){name.data, size}) & HAS_PARTS || ph_str_is(rest, "null") ||
-            ph_str_is(rest, "size"))
+        if (marks_of(self, (ph_str){name.data, size}) & HAS_PARTS || is_usual_part(rest))
             return true;
     }
     return has_parts && marks_of(self, name) & BEGINS_NAME;
@@ -107,7 +117,7 @@ static bool is_taken_in_queries(ph_str name)
         "_distance", "_sample_factor", "_parent_part_offset",
     };
     return is_like_call(name) || ph_str_starts_with(name, PH_STR("pubhouse_")) ||
-           ph_str_starts_with(name, PH_STR("_part_")) ||
+           ph_str_starts_with(name, PH_STR("_part_")) || is_numbered(name, PH_STR("__table")) ||
            ph_str_is_one_of(name, virtual_columns, PH_COUNT(virtual_columns));
 }
 

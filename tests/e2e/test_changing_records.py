@@ -59,9 +59,10 @@ def means_the_same(sent, stored, column):
         return is_empty(sent) and stored == [] or isinstance(sent, list) and len(sent) == len(
             stored) and all(means_the_same(*pair, column[6:-1]) for pair in zip(sent, stored))
     if "DateTime" in column:
-        if not isinstance(sent, str):
-            return False
-        return moment(sent.replace("/", "-")) == moment(stored)
+        whole, fraction = moment(stored)
+        if isinstance(sent, str) and re.match(r"\d{4}[-/]", sent):
+            return moment(sent.replace("/", "-")) == (whole, fraction)
+        return Decimal(sent) == int(whole.timestamp()) + Decimal(f"0.{fraction}0")
     if "String" in column:
         return sent == (stored if isinstance(sent, str) else json.loads(stored, parse_float=Decimal))
     if column == "JSON":
@@ -165,8 +166,8 @@ def test_avro_whose_revisions_add_fields(pubhouse, broker, clickhouse, seed):
         return
     rows = stored_rows(clickhouse, "simple")
     for number, values in sent.items():
-        expected, = json_rows(clickhouse, "SELECT " + ", ".join(
-            f"{value.sql} AS {name}" for name, value in values.items()), "simple")
+        query = "SELECT " + ", ".join(f"{value.sql} AS {name}" for name, value in values.items())
+        expected, = json_rows(clickhouse, query.replace("Etc/GMT-3", "UTC"), "simple")
         for name in fields:
             assert gist(rows[number].get(name)) == gist(expected.get(name)), fields[name].schema
 

@@ -11,6 +11,7 @@ from support.clickhouse import quote_name
 from support.proxy import lose_reply
 from support.random_json import meaning
 from support.replays import IDENTITY
+from support.waiting import wait_until
 
 SEEDS = int(os.environ.get("PUBHOUSE_NAME_SEEDS", 1))
 MIB = 1 << 20
@@ -93,8 +94,8 @@ def test_no_name_of_a_field_does_harm(pubhouse, broker, proxy, clickhouse, layou
     process = pubhouse.start(unknownFields="addColumn", batchRowCount=70, maxRetries=2,
                              deduplicateMessages=layout == "lookups")
     messages = broker.publish_all(map(payload, records.values()))
-    process.wait_until(lambda: not broker.unacked_count or process.events("stalled"))
-    assert not process.events("stalled|cannot")
+    process.wait_until(lambda: not broker.unacked_count or process.events("stalled: "))
+    assert not process.events("stalled: |cannot [a-z]")
 
     last = len(records)
     records.update({last + n: {"id": last + n, "qty": n} for n in range(3)})
@@ -120,6 +121,32 @@ def test_no_name_of_a_field_does_harm(pubhouse, broker, proxy, clickhouse, layou
     assert clickhouse.rows("SELECT DISTINCT id % 2, qty = 3 FROM events WHERE id % 4 < 3") == [(1, 1)]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_names_that_clash_do_no_harm_when_two_instances_add_them(pubhouse, broker, proxy,
+                                                                 clickhouse, order):
+    clickhouse.create_table("id UInt64, qty Int8", engine=f"MergeTree ORDER BY id SETTINGS {WIDE}")
+    pairs = [(7, ".null"), ("text", ".size"), ([1], ".size0"), ([[1]], ".size1"), ([1], ".x"),
+             ({"y": 1}, ".x"), ([{"y": 1}], ".x"), ({"y": 1}, ".object_structure")]
+    records = {}
+    for number, (value, part) in enumerate(pairs):
+        records[2 * number] = {"id": 2 * number, "qty": 1, f"f{number}": value}
+        records[2 * number + 1] = {"id": 2 * number + 1, "qty": 1, f"f{number}{part}": "other"}
+    sources, gates = [broker, broker.add_subscription("other")], []
+    for number, source in enumerate(sources):
+        gates.append(proxy.hold(when=is_alter, times=1))
+        source.publish_all(list(records.values())[number::2])
+        pubhouse.start(inputSubscription=source.subscription, unknownFields="addColumn",
+                       batchRowCount=len(pairs))
+        wait_until(lambda: gates[-1].arrived)
+    for gate in gates[::order]:
+        gate.open()
+        wait_until(lambda: gate.arrived[0].reply)
+    for source in sources:
+        source.wait_acked()
+    assert not [each for each in clickhouse.dead_letters().values() if "rejected the row" in each]
+    assert_whole_or_refused(clickhouse, records)
+
+
 @pytest.mark.parametrize("pattern", ["t{/type}", "{/type}s"])
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_no_name_of_a_table_does_harm(pubhouse, broker, clickhouse, pattern, seed):
@@ -131,8 +158,8 @@ def test_no_name_of_a_table_does_harm(pubhouse, broker, clickhouse, pattern, see
     broker.publish_all(payload({"id": n, "type": name}) for n, name in enumerate(names))
     process = pubhouse.start(clickHouseTable=pattern, createTable=True, batchRowCount=1,
                              deduplicateMessages=True, maxRetries=2)
-    process.wait_until(lambda: not broker.unacked_count or process.events("stalled"))
-    assert not process.events("stalled|trying again")
+    process.wait_until(lambda: not broker.unacked_count or process.events("stalled: "))
+    assert not process.events("stalled: |trying again")
     refused = refused_ids(clickhouse)
     stored = [(n, name) for n, name in enumerate(names) if n not in refused]
     assert len(stored) > len(names) / 2

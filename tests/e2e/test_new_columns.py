@@ -69,6 +69,14 @@ def test_a_value_that_would_lose_digits_fails_with_its_alter_even_after_a_restar
     assert clickhouse.value("SELECT toString(v) FROM events WHERE id = 2") == stored
 
 
+def test_names_that_only_resemble_reserved_ones_get_columns(pubhouse, broker, clickhouse):
+    record = dict.fromkeys(["id", "__table", "_partner", "price (net)", "shoe.sizes"], 1)
+    broker.publish(record)
+    pubhouse.start(batchRowCount=1)
+    broker.wait_acked()
+    assert set(types(clickhouse)) == set(record)
+
+
 def test_a_column_that_a_person_has_made_still_rounds(pubhouse, broker, clickhouse):
     clickhouse.execute("ALTER TABLE events ADD COLUMN total Decimal(9, 2)")
     broker.publish({"id": 1, "total": 1.005})
@@ -96,6 +104,8 @@ def test_fields_that_are_read_in_part_or_kept_whole_get_columns(pubhouse, broker
     ({"a": 1, "": 2}, "no column can have that name"),
     ({"a": 1, "x" * 101: 2}, "no column can have that name"),
     ({"a": 1, "_row_exists": 2}, "no column can have that name"),
+    ({"a": 1, "__table1.id": 2}, "queries use that name"),
+    ({"a": 1, "e.size0": 2}, "a part of a column"),
     ({"a": 1, "_message_id": "7"}, "the column of that name is not filled from it"),
     ({"a": 1, "twice": 4}, "the column of that name is not filled from it"),
     ({"a": 1, "t": {"known": 1, "other": 2}}, 'unknown fields: "t.other"'),

@@ -86,12 +86,14 @@ def test_the_other_replica_takes_over_a_new_table(cli, broker, replicas, first, 
     assert [replicas.ids(f"events_{name}") for name in "abc"] == [[1, 3], [2], [4]]
 
 
-def test_a_table_is_created_while_a_server_hangs(cli, broker, replicas):
-    cli.start(clickHouseTable="events_{/type}", createTable=ON_BOTH, insertTimeoutSeconds=3)
+def test_a_creation_waits_for_a_server_that_could_not_catch_up_later(cli, broker, replicas):
+    process = cli.start(clickHouseTable="events_{/type}", createTable=ON_BOTH,
+                        insertTimeoutSeconds=2)
     with replicas.second.frozen():
         broker.publish({"id": 1, "type": "a"})
-        broker.wait_acked()
-    wait_until(lambda: "events_a" in tables(replicas.second))
+        process.wait_event("cannot open a table; trying again")
+        assert "type" not in types(replicas.first, "events_a")
+    broker.wait_acked()
     assert replicas.ids("events_a") == [1]
 
 
