@@ -2,6 +2,7 @@
 
 import json
 import signal
+from typing import Any
 
 import pytest
 
@@ -37,8 +38,9 @@ def dead_ids(clickhouse):
 def test_two_instances_make_the_same_tables_and_columns(pubhouse, broker, proxy, clickhouse):
     other = broker.add_subscription("other")
     creations, alters = proxy.hold(when=is_creation), proxy.hold(when=is_alter)
-    sent = {}
-    for source, values in (broker, [1, 0.5, "a", [1]]), (other, [0.25, 2**53 + 1, 7, True]):
+    sent: dict[int, tuple[str, object]] = {}
+    choices: list[list[object]] = [[1, 0.5, "a", [1]], [0.25, 2**53 + 1, 7, True]]
+    for source, values in zip([broker, other], choices):
         for value, name in zip(values, "abcd"):
             sent[len(sent)] = name, value
             source.publish({"id": len(sent) - 1, "type": name, "v": value})
@@ -252,7 +254,7 @@ def test_columns_are_added_only_to_a_merge_tree(pubhouse, clickhouse):
 
 # ---- Grants ----
 
-LAYOUTS = {
+LAYOUTS: dict[str, tuple[dict[str, Any], list[str]]] = {
     "addColumn": ({"clickHouseTable": "events", "createTable": None, "unknownFields": "addColumn"},
                   ["addColumn"]),
     "placeholder": ({"clickHouseTable": "event{/type}", "createTable": None}, ["placeholder"]),
@@ -274,6 +276,18 @@ def test_the_manuals_grants_are_enough(pubhouse, broker, clickhouse, layout):
     assert ("more" in types(clickhouse, table)) == (layout != "placeholder")
 
 
+def test_the_grants_for_lookups_and_for_a_template_elsewhere(pubhouse, broker, clickhouse):
+    clickhouse.execute("CREATE DATABASE shard_1")
+    clickhouse.execute(f"CREATE TABLE shard_1.template (id UInt64, {IDENTITY}) ENGINE = MergeTree"
+                       " ORDER BY _publish_time SETTINGS non_replicated_deduplication_window = 9")
+    be_user(pubhouse, clickhouse, manual_grants(clickhouse.database, ["createTable"]) + [
+        f"SELECT ON {clickhouse.database}.*", "SHOW COLUMNS ON shard_1.template"])
+    broker.deliver_twice(broker.publish({"id": 1, "type": "a"}))
+    pubhouse.start(createTable="AS shard_1.template", deduplicateMessages=True)
+    broker.wait_acked()
+    assert clickhouse.ids("events_a") == [1]
+
+
 @pytest.mark.parametrize("name, lacking", [
     ("events", "ALTER ADD COLUMN"), ("new_{/type}", "ALTER ADD COLUMN"), ("new", "CREATE TABLE"),
     ("new_{/type}", "CREATE TABLE"), ("new_{/type}", "INSERT")])
@@ -281,8 +295,9 @@ def test_a_missing_grant_ends_the_start(pubhouse, clickhouse, name, lacking):
     if lacking == "INSERT" and clickhouse.version < (24, 11):
         pytest.skip("without CHECK GRANT, that shows only once there is a table")
     clickhouse.create_table("id UInt64")
-    be_user(pubhouse, clickhouse, [grant.replace(f"{lacking}, ", "").replace(f", {lacking}", "")
-                                   for grant in manual_grants(clickhouse.database, ["createTable"])])
+    be_user(pubhouse, clickhouse, [
+        grant.replace(f"{lacking}, ", "").replace(f", {lacking}", "")
+        for grant in manual_grants(clickhouse.database, ["createTable"])])
     process = pubhouse.spawn("run", clickHouseTable=name)
     wait_until(lambda: not process.running or process.events(msg="started"))
     assert process.status and lacking in process.stderr

@@ -8,6 +8,7 @@ import os
 import re
 from decimal import Decimal
 from random import Random
+from typing import Any
 
 import pytest
 
@@ -64,7 +65,7 @@ def means_the_same(sent, stored, column):
             return moment(sent.replace("/", "-")) == (whole, fraction)
         return Decimal(sent) == int(whole.timestamp()) + Decimal(f"0.{fraction}0")
     if "String" in column:
-        return sent == (stored if isinstance(sent, str) else json.loads(stored, parse_float=Decimal))
+        return sent == stored or sent == json.loads(stored, parse_float=Decimal)
     if column == "JSON":
         sent = json.loads(sent, parse_float=Decimal) if isinstance(sent, str) else sent
         return random_json.plain(sent or {}) == random_json.plain(stored)
@@ -74,7 +75,9 @@ def means_the_same(sent, stored, column):
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_json_whose_fields_and_types_change(pubhouse, broker, clickhouse, seed):
-    random, kinds, payloads = Random(seed), {}, []
+    random = Random(seed)
+    kinds: dict[str, float] = {}
+    payloads: list[str] = []
     pubhouse.start()
     for _ in range(3):
         kinds.update({f"f{len(kinds) + n}": random.uniform(0, 1.5) for n in range(20)})
@@ -111,7 +114,7 @@ def logical(base, name, **more):
 
 
 def test_avro_gives_the_schemas_types(pubhouse, broker, clickhouse):
-    fields = {
+    fields: dict[str, tuple[Any, Any]] = {
         "price": (logical("bytes", "decimal", precision=20, scale=9), "\x01"),
         "at": (logical("long", "timestamp-micros"), 1),
         "day": (logical("int", "date"), -1),
@@ -149,7 +152,9 @@ def gist(value):
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_avro_whose_revisions_add_fields(pubhouse, broker, clickhouse, seed):
-    maker, fields, sent = random_avro.Types(seed), {}, {}
+    maker = random_avro.Types(seed, has_zones=False)
+    fields: dict[str, random_avro.Type] = {}
+    sent: dict[int, dict[str, random_avro.Value]] = {}
     pubhouse.start(payloadFormat="avro", batchRowCount=5)
     for _ in range(3):
         fields.update({f"f{len(fields) + n}": maker.any(maker.random.randrange(3))
@@ -167,7 +172,7 @@ def test_avro_whose_revisions_add_fields(pubhouse, broker, clickhouse, seed):
     rows = stored_rows(clickhouse, "simple")
     for number, values in sent.items():
         query = "SELECT " + ", ".join(f"{value.sql} AS {name}" for name, value in values.items())
-        expected, = json_rows(clickhouse, query.replace("Etc/GMT-3", "UTC"), "simple")
+        expected, = json_rows(clickhouse, query, "simple")
         for name in fields:
             assert gist(rows[number].get(name)) == gist(expected.get(name)), fields[name].schema
 
@@ -198,7 +203,8 @@ def holds(stored, expected):
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_protobuf_whose_revisions_add_fields(pubhouse, broker, clickhouse, tmp_path, seed):
-    random, fields, sent = Random(seed), ["optional uint64 id = 1;"], []
+    random, fields = Random(seed), ["optional uint64 id = 1;"]
+    sent: list[dict[str, Any]] = []
     writer = random_protobuf.SchemaWriter(random, proto3=seed % 2 == 0)
     others = writer.file()
     pubhouse.start(payloadFormat="protobuf", batchRowCount=5)

@@ -25,11 +25,11 @@ OWN = """pubhouse pubhouse_at pubhouse_id pubhouse_record pubhouse_keys pubhouse
     pubhouse_flag_1 pubhouse_value_1 pubhouse_value_2 pubhouse_0 pubhouse.name pubhouse.type name
     type database table default_expression dummy events events.id system.one copies __table1
     __table1.id _raw_message _attributes _record_index _ordering_key""".split()
-WORDS = """SELECT select FROM NULL null true false inf nan INDEX PROJECTION CONSTRAINT PRIMARY COLUMN
-    IF NOT EXISTS FORMAT VALUES SETTINGS DISTINCT ALL TOP WITH AS DEFAULT COMMENT CASE INTERVAL
-    ID Id * 0 1 -1 1e3 count() toString(id) plus(id,1) 'x' tuple() columns checksums count primary
-    """.split() + ["_CAST(1, 'UInt8')", "intDiv(100, qty)", "equals(id, 1)", "1_UInt8",
-                    "toYear(_publish_time)", "toString(_message_id)", "'UInt8'", "2", "(1, 2)"]
+WORDS = """SELECT select FROM NULL null true false inf nan INDEX PROJECTION CONSTRAINT PRIMARY
+    COLUMN IF NOT EXISTS FORMAT VALUES SETTINGS DISTINCT ALL TOP WITH AS DEFAULT COMMENT CASE
+    INTERVAL ID Id * 0 1 -1 1e3 count() toString(id) plus(id,1) 'x' tuple() columns checksums count
+    primary 1_UInt8 toYear(_publish_time) toString(_message_id) 'UInt8' 2""".split()
+WORDS += ["_CAST(1, 'UInt8')", "intDiv(100, qty)", "equals(id, 1)", "(1, 2)"]
 SUBCOLUMNS = """.null .size0 .size1 .size .keys .values .1 .x .String .sparse.idx .dict %2Ex
     .object_structure .^x .:Int64""".split()
 PIECES = [*"'\"`\\./%{}$?*;,()[]#@:= -aAé\u202e\ufeff\U0001f600", "..", "--", "/*", "*/", "\\`",
@@ -118,7 +118,7 @@ def test_no_name_of_a_field_does_harm(pubhouse, broker, proxy, clickhouse, layou
                     if row[1:] != (row[0] + 1, 2, str(row[0]))]
     clickhouse.execute("DELETE FROM events WHERE id % 2 = 0")
     clickhouse.execute("ALTER TABLE events UPDATE qty = 3 WHERE id % 4 = 1", mutations_sync=1)
-    assert clickhouse.rows("SELECT DISTINCT id % 2, qty = 3 FROM events WHERE id % 4 < 3") == [(1, 1)]
+    assert clickhouse.rows("SELECT DISTINCT id % 2, qty FROM events WHERE id % 4 < 3") == [(1, 3)]
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -163,7 +163,8 @@ def test_no_name_of_a_table_does_harm(pubhouse, broker, clickhouse, pattern, see
     refused = refused_ids(clickhouse)
     stored = [(n, name) for n, name in enumerate(names) if n not in refused]
     assert len(stored) > len(names) / 2
-    assert tables(clickhouse) == {"other", *(pattern.replace("{/type}", name) for _, name in stored)}
+    assert tables(clickhouse) - {"other"} == {
+        pattern.replace("{/type}", each) for _, each in stored}
     assert (types(clickhouse, "other"), clickhouse.count("other")) == ({"id": "UInt64"}, 0)
     for name in {name for _, name in stored}:
         table = quote_name(pattern.replace("{/type}", name))

@@ -701,3 +701,39 @@ def test_a_reload_sends_no_rows_to_a_server_that_differs(cli, broker, servers, f
     broker.wait_acked()
     assert second.inserts() == []
     assert stored(servers) == stored(servers, "copies") == list(range(200))
+
+
+# ---- Tables that records name ----
+
+def test_a_named_table_is_used_only_if_each_server_has_it(cli, broker, servers, first, second):
+    for name in "abc":
+        servers.create_table("id UInt64", f"events_{name}")
+    for name in "bc":
+        servers.second.execute(f"RENAME TABLE events_{name} TO late_{name}")
+    process = cli.start(clickHouseTable="events_{/type}", batchRowCount=1)
+    gate = second.hold(when=lambda each: each.names("events_c") and any(
+        earlier.reply and earlier.names("events_c") for earlier in second.requests))
+    broker.publish_all({"id": number, "type": name} for number, name in enumerate("abc", 1))
+    wait_until(lambda: gate.arrived)
+    servers.second.execute("RENAME TABLE late_c TO events_c")
+    gate.open()
+    broker.wait_acked()
+    assert [stored(servers, f"events_{name}") for name in "abc"] == [[1], [], [3]]
+    error, = servers.shard.dead_letters("dead_letters_local").values()
+    assert f"{second.url} does not have it" in error
+
+    first.refuse()
+    broker.publish({"id": 4, "type": "a"})
+    broker.wait_acked()
+    assert moves(process) == [(first.url, second.url)]
+
+
+def test_a_stop_while_another_server_is_asked_for_a_table(cli, broker, servers, second):
+    servers.create_table("id UInt64", "events_a")
+    process = cli.start(clickHouseTable="events_{/type}", shutdownSeconds=1)
+    gate = second.hold(when=lambda each: each.names("events_a"), then=cut)
+    message = broker.publish({"id": 1, "type": "a"})
+    wait_until(lambda: gate.arrived)
+    process.stop()
+    gate.open()
+    assert (message.acked, message.nacks) == (False, 1)

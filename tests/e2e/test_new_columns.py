@@ -1,17 +1,16 @@
 """`unknownFields: addColumn`: which columns are added, and which records fail instead."""
 
-import re
-
 import pytest
 
 from support.changes import is_alter, types
+from support.patterns import find
 from support.proxy import lose_reply, server_error
 from support.replays import allow_deletes
 from support.waiting import stays, wait_until
 
 
 def statement_in(error):
-    return re.search("ALTER TABLE .*", error).group()
+    return find("ALTER TABLE .*", error)[0]
 
 
 @pytest.fixture(autouse=True)

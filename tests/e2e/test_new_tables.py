@@ -48,7 +48,8 @@ def test_each_value_gets_a_table_like_the_template(pubhouse, broker, clickhouse)
 def test_a_name_that_cannot_be_used_fails_alone(pubhouse, broker, clickhouse, name, error):
     for table in "events_good", "events_sums", "source":
         clickhouse.create_table("id UInt64", table)
-    clickhouse.execute("CREATE MATERIALIZED VIEW events_view TO events_sums AS SELECT * FROM source")
+    clickhouse.execute("CREATE MATERIALIZED VIEW events_view TO events_sums"
+                       " AS SELECT * FROM source")
     clickhouse.execute("CREATE TABLE events_null (id UInt64) ENGINE = Null")
     clickhouse.create_dead_letter_table(name="events_dead")
     broker.publish_all([{"id": 1, "type": name}, {"id": 2, "type": "good"}])

@@ -21,7 +21,8 @@ ON_BOTH = f"ON CLUSTER pair AS events {BY_NAME}"
 def proxies(cli, replicas):
     """The user has the manual's grants."""
     for server in replicas.servers:
-        server.add_user("pubhouse", grants=manual_grants(server.database, ["createTable", "ON CLUSTER"]))
+        grants = manual_grants(server.database, ["createTable", "ON CLUSTER"])
+        server.add_user("pubhouse", grants=grants)
     replicas.create_table(f"id UInt64, {IDENTITY}")
     replicas.replicate_dead_letters()
     with behind_proxies(cli, replicas.servers) as both:
@@ -36,15 +37,17 @@ def dead_ids(replicas):
 
 
 def test_two_instances_alter_two_replicas_at_once(cli, broker, replicas, proxies):
-    sources, sent = [broker, broker.add_subscription("other")], {}
+    sources = [broker, broker.add_subscription("other")]
+    sent: dict[int, dict[str, object]] = {}
     for source, proxy in zip(sources, proxies):
         cli.start(inputSubscription=source.subscription, clickHouseUrl=proxy.url)
-    for turn, values in enumerate([(1, 0.5), (0.5, 2**53 + 1), ("a", 7), (3, 4)]):
+    turns: list[list[object]] = [[1, 0.5], [0.5, 2**53 + 1], ["a", 7], [3, 4]]
+    for turn, values in enumerate(turns):
         gates = [proxy.hold(when=is_alter, times=1) for proxy in proxies]
         for source, value in zip(sources, values):
             number = len(sent)
             sent[number] = {f"f{turn}": value, f"own{number}": 1}
-            source.publish({"id": number, **sent[number]})
+            source.publish(sent[number] | {"id": number})
         wait_until(lambda: all(gate.arrived for gate in gates))
         for gate in gates:
             gate.open()

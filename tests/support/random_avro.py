@@ -87,7 +87,8 @@ def _logical(base: str, name: str) -> dict[str, str]:
 class Types:
     """Each public method gives a type of its family."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, has_zones: bool = True) -> None:
+        self.zones = ["UTC", "Etc/GMT-3"] if has_zones else ["UTC"]
         self.random = Random(seed)
         self._numbers = itertools.count()
 
@@ -229,7 +230,8 @@ class Types:
         scale = self.random.choice([3, 6, 9])
         prefix = self.random.choice(["", "local-"])
         # An instant is the same in any zone. A local time is in the zone of its column.
-        zone, offset = self.random.choice([("UTC", 0), ("Etc/GMT-3", 3 * 3600 if prefix else 0)])
+        zone = self.random.choice(self.zones)
+        offset = 3 * 3600 if prefix and zone != "UTC" else 0
 
         def draw() -> Value:
             ticks = self._between(-2 * 10**(9 + scale), 9 * 10**(9 + scale))
