@@ -147,25 +147,26 @@ static void on_failed_without_engine(void *request, const struct reply *reply)
 
 void ddl_probe(ph_table *table, enum ddl_probe probe, ph_outcome_fn *done, void *context)
 {
-    struct request *request = table_request(table, sizeof *request, NULL, done, context);
     struct engine engine = probe == PROBE_ENGINE ? table_engine_to_be(table) : (struct engine){0};
+    bool checks_grants = table->server->capabilities.version_number >= CHECK_GRANT_VERSION;
+    if ((probe == PROBE_ENGINE && !*engine.name) || (probe == PROBE_INSERT && !checks_grants)) {
+        done(context, &(ph_outcome){.kind = PH_DONE});
+        return;
+    }
+    struct request *request = table_request(table, sizeof *request, NULL, done, context);
     ph_buf sql = {0};
     if (probe == PROBE_DEFINITION) {
         ph_sql_add(&sql, "EXPLAIN AST ");
         add_creation(&sql, table);
         send_statement(request, table, &sql, on_parsed);
-    } else if (probe == PROBE_ENGINE && !*engine.name) {
-        request_finish(request, &(ph_outcome){.kind = PH_DONE});
-    } else if (table->server->capabilities.version_number >= CHECK_GRANT_VERSION) {
+    } else if (checks_grants) {
         ph_buf_printf(&sql, "CHECK GRANT %s ON %s", probes[probe].privilege,
                       *engine.name ? engine.name : table->in_sql);
         send_statement(request, table, &sql, on_grant_checked);
-    } else if (probes[probe].before) {
+    } else {
         ph_buf_printf(&sql, "%s%s%s%s", probes[probe].before, table->in_sql, probes[probe].after,
                       engine.name);
         send_statement(request, table, &sql,
                        probe == PROBE_CREATE_TABLE ? on_failed_without_engine : on_failed_anyway);
-    } else {
-        request_finish(request, &(ph_outcome){.kind = PH_DONE});
     }
 }

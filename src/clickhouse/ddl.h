@@ -4,7 +4,7 @@
 #include "table.h"
 
 /* The port's `add_columns`. */
-void ddl_add_columns(void *table, const ph_schema *columns, ph_outcome_fn *done, void *context);
+void ddl_add_columns(void *handle, const ph_schema *columns, ph_outcome_fn *done, void *context);
 void ddl_create_table(ph_table *table, ph_outcome_fn *done, void *context);
 
 enum ddl_probe {
