@@ -187,7 +187,7 @@ static bool refuse(ph_str name, const char *fault, const char *more, ph_refusal 
 
 static const char *table_of(const struct additions *self)
 {
-    return self->settings.table ? self->settings.table : DEFAULT_TABLE;
+    return self->settings.table ? self->settings.table : PH_UNNAMED_TABLE;
 }
 
 /* With the ALTER for as many of the record's banned columns as there is room for. */

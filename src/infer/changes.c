@@ -450,18 +450,20 @@ static size_t count_filled(const struct member *field, ph_json *json)
     return count;
 }
 
-/* The members of the rows that are deleted, or of the others. Returns the number of rows. */
-static size_t collect_rows(const struct key_search *self, bool are_deleted, struct members *fields)
+/* The members of the rows whose `op` is one of these letters. Returns the number of rows. */
+static size_t collect_rows(const struct key_search *self, const char *wanted,
+                           struct members *fields)
 {
     const struct sampled_target *target = self->target;
     const ph_column_settings *op =
         ph_mapping_find(target->mapping, ph_str_of(self->changes->columns[OP]));
     const struct values *ops = op ? &target->columns[op - target->mapping->columns].values : NULL;
     struct values rows = {0};
-    for (size_t i = 0; ops && ops->count == target->records.count && i < ops->count; i++)
-        if (ph_str_is(ph_json_text(self->json, values_whole(ops, self->json, i)), "d") ==
-            are_deleted)
+    for (size_t i = 0; ops && ops->count == target->records.count && i < ops->count; i++) {
+        ph_str letter = ph_json_text(self->json, values_whole(ops, self->json, i));
+        if (letter.size == 1 && strchr(wanted, *letter.data))
             PH_APPEND(rows.offsets, rows.count, target->records.offsets[i]);
+    }
     *fields = members_collect(&rows, self->json, false);
     size_t count = rows.count;
     values_done(&rows);
@@ -472,8 +474,8 @@ static size_t collect_rows(const struct key_search *self, bool are_deleted, stru
 static void find_in_deletes(struct key_search *self)
 {
     struct members deleted, others;
-    collect_rows(self, true, &deleted);
-    size_t other_count = collect_rows(self, false, &others);
+    collect_rows(self, "d", &deleted);
+    size_t other_count = collect_rows(self, "cru", &others);
     bool has_only_key = false;
     for (size_t i = 0; !self->changes->sends_old_rows && i < others.count; i++)
         has_only_key |= count_filled(others.list[i], self->json) == other_count &&
@@ -490,6 +492,46 @@ static void find_by_name(struct key_search *self)
     for (size_t i = 0; !self->key.count && i < self->columns->count; i++)
         if (ph_str_is_any_case(self->columns->list[i]->name, "id"))
             members_add(&self->key, self->columns->list[i]->name);
+}
+
+static int compare_hashes(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(uint64_t));
+}
+
+/* Adds a field's values to the hashes of its rows. Returns how many of those differ. */
+static size_t tell_apart(uint64_t *hashes, const struct values *values, ph_json *json)
+{
+    uint64_t *sorted = ph_alloc_zero(values->count, sizeof *sorted);
+    for (size_t i = 0; i < values->count; i++)
+        sorted[i] = hashes[i] =
+            ph_hash(ph_json_text(json, values_whole(values, json, i)), hashes[i]);
+    qsort(sorted, values->count, sizeof *sorted, compare_hashes);
+    size_t distinct = 0;
+    for (size_t i = 0; i < values->count; i++)
+        distinct += i == 0 || sorted[i] != sorted[i - 1];
+    free(sorted);
+    return distinct;
+}
+
+/* A few rows may be equal, since an event can come twice. */
+static void find_in_inserts(struct key_search *self)
+{
+    struct members fields;
+    size_t count = collect_rows(self, "cr", &fields), distinct = 0;
+    size_t enough = count - count / 20;
+    uint64_t *hashes = ph_alloc_zero(count, sizeof *hashes);
+    for (size_t i = 0; i < fields.count && distinct < enough; i++) {
+        const struct member *field = fields.list[i];
+        if (field->values.count != count || !can_be_key(self, field->name))
+            continue;
+        members_add(&self->key, field->name);
+        distinct = tell_apart(hashes, &field->values, self->json);
+    }
+    if (distinct < enough)
+        members_done(&self->key);
+    free(hashes);
+    members_done(&fields);
 }
 
 static void find_first(struct key_search *self)
@@ -510,6 +552,7 @@ struct members changes_guess_key(const ph_changes *changes, const struct members
         {find_in_ordering_key, "what the ordering key has"},
         {find_in_deletes, "what a delete has"},
         {find_by_name, "a guess by its name"},
+        {find_in_inserts, "the first columns, as many as tell the sample's new rows apart"},
         {find_first, "only the first column"},
     };
     struct key_search self = {

@@ -4,7 +4,6 @@
 #include "pubhouse/convert.h"
 #include "pubhouse/sql/type.h"
 
-#define DEFAULT_TABLE "events" /* for a statement, where the settings name none */
 /* What `timeZone: server` stands for. No type depends on the zone, and there is no server. */
 #define ASSUMED_SERVER_ZONE "UTC"
 

@@ -68,7 +68,7 @@ void sample_init(struct sample *sample, const ph_config *config)
     for (size_t i = 0; i < config->target_count; i++) {
         const ph_target *target = &config->targets[i];
         if (!ph_target_has_placeholders(target))
-            add_target(sample, target, ph_strdup(target->table ? target->table : DEFAULT_TABLE));
+            add_target(sample, target, ph_strdup(target->table ? target->table : PH_UNNAMED_TABLE));
     }
 }
 
@@ -110,9 +110,11 @@ const char *sample_refuses_table(const struct sample *sample, const ph_record *r
 {
     const ph_config *config = sample->config;
     const ph_target *given = &config->targets[target];
-    if (ph_texts_equal(given->database, config->clickhouse_database) &&
-        ph_texts_equal(record->table.data, config->clickhouse_dead_letter_table))
-        return "it names the dead-letter table";
+    const char *reserved = ph_why_table_is_reserved(
+        record->table.data,
+        ph_texts_equal(record->table.data, ph_dead_letter_table_beside(config, given)), false);
+    if (reserved)
+        return reserved;
     struct members tables = {0}; /* several routes may have the same name */
     for (size_t i = 0; i < sample->target_count; i++) {
         const struct sampled_target *other = sample->targets[i];

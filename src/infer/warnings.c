@@ -472,7 +472,7 @@ static void begin_alter(ph_buf *sql, const ph_warnings *warnings, bool has_shard
     if (has_shards)
         ph_sql_add(sql, "/* if it is Distributed, alter the shards' table first */ ");
     ph_sql_add(sql, "ALTER TABLE ");
-    const char *table = warnings->table ? warnings->table : DEFAULT_TABLE;
+    const char *table = warnings->table ? warnings->table : PH_UNNAMED_TABLE;
     if (warnings->database)
         ph_sql_add_table(sql, warnings->database, table);
     else

@@ -1,7 +1,7 @@
 #include "pubhouse/pipeline/finder.h"
 
 #include "common/containers.h"
-#include "common/context.h"
+#include "common/waits.h"
 #include "pubhouse/json/fields.h"
 
 #include <stddef.h>
@@ -193,15 +193,6 @@ static ph_name_result refuse(ph_str name, const char *reason, const ph_error *er
     refusal->stage = PH_FAILED_ROUTE;
     ph_buf_done(&detail);
     return PH_NAME_REFUSED;
-}
-
-const char *ph_why_table_is_reserved(const char *name, bool is_of_dead_letters, bool is_of_view)
-{
-    if (is_of_dead_letters)
-        return "the record names the dead-letter table";
-    if (is_of_view || ph_starts_with(name, ".inner"))
-        return "the record names a view, or the table that a view writes to";
-    return NULL;
 }
 
 /* Why a name that has no entry gets none, by a fresh list; or NULL. */

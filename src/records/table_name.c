@@ -111,3 +111,12 @@ char *ph_table_name_example(const ph_table_name *name)
         ph_buf_printf(&example, "%s%s", i ? "x" : "", name->texts[i]);
     return ph_buf_text(&example);
 }
+
+const char *ph_why_table_is_reserved(const char *name, bool is_of_dead_letters, bool is_of_view)
+{
+    if (is_of_dead_letters)
+        return "the record names the dead-letter table";
+    if (is_of_view || ph_starts_with(name, ".inner"))
+        return "the record names a view, or the table that a view writes to";
+    return NULL;
+}

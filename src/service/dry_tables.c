@@ -294,13 +294,11 @@ static void alter(ph_dry_tables *self, const struct table *table, const ph_schem
     }
     const ph_dry_table *shown = &table->shown;
     ph_buf sql = {0};
-    ph_sql_add_new_columns(&sql, shown->target->database, shown->name ? shown->name : "events",
-                           columns);
+    ph_sql_add_new_columns(&sql, shown->target->database,
+                           shown->name ? shown->name : PH_UNNAMED_TABLE, columns);
     show_statement(self, ph_buf_text(&sql));
     ph_buf_done(&sql);
-    for (const ph_column *each = columns->columns; each < columns->columns + columns->count; each++)
-        ph_schema_add(&self->structure.schema, each->name, each->type, each->kind, "")->is_guessed =
-            true;
+    ph_schema_add_all(&self->structure.schema, columns);
 }
 
 static bool compile_again(const ph_dry_tables *self, const ph_table_info *info, ph_error *error)

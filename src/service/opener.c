@@ -129,11 +129,10 @@ ph_finder_settings ph_opener_finder_settings(ph_opener *opener, size_t target)
     const ph_target *settings = &config->targets[target];
     if (!settings->create_table && !ph_target_has_placeholders(settings))
         return (ph_finder_settings){0};
-    bool is_beside_dead_letters = ph_texts_equal(settings->database, config->clickhouse_database);
     return (ph_finder_settings){
         .name = &settings->name,
         .database = settings->database,
-        .dead_letter_table = is_beside_dead_letters ? config->clickhouse_dead_letter_table : NULL,
+        .dead_letter_table = ph_dead_letter_table_beside(config, settings),
         .creates = settings->create_table != NULL,
         .may_replicate = !ph_texts_equal(settings->create_table, PH_STANDARD_TABLE),
         .max_tables = config->max_tables,

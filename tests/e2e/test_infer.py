@@ -109,7 +109,8 @@ def test_a_placeholder_gives_a_table_for_each_name(cli, clickhouse):
     assert types_of(clickhouse, "t_a") == {
         "type": "Nullable(String)", "x": "Nullable(Int64)", "at": "Nullable(DateTime64(9))"}
     assert types_of(clickhouse, "t_b`; --") == {"type": "Nullable(String)", "y": "Nullable(Bool)"}
-    for note in (b"line 4: it names the dead-letter table", b"line 5: its table would be one more",
+    for note in (b"line 4: the record names the dead-letter table",
+                 b"line 5: its table would be one more",
                  b"line 6: the record names no table"):
         assert note in process.stdout
 

@@ -127,6 +127,14 @@ static inline const char *ph_pipeline_name(const char *name)
     return name ? name : "default";
 }
 
+/* NULL unless there is one in the target's database. */
+static inline const char *ph_dead_letter_table_beside(const ph_config *config,
+                                                      const ph_target *target)
+{
+    bool is_beside = ph_texts_equal(target->database, config->clickhouse_database);
+    return is_beside ? config->clickhouse_dead_letter_table : NULL;
+}
+
 /* Whether some target has `createTable: true`, so that the dead-letter table is created too. */
 bool ph_config_creates_standard_tables(const ph_config *config);
 ph_record_rules ph_record_rules_of(const ph_config *config); /* which borrow from it */

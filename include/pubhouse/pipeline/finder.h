@@ -28,9 +28,6 @@ typedef struct {
     void (*resume)(void *context, void *waiter);
 } ph_finder_events;
 
-/* Why no record may name that table, however many there are; or NULL. */
-const char *ph_why_table_is_reserved(const char *name, bool is_of_dead_letters, bool is_of_view);
-
 typedef struct ph_finder ph_finder;
 
 PH_ALLOCATES ph_finder *ph_finder_new(const ph_finder_settings *settings,

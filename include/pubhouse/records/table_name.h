@@ -4,7 +4,8 @@
 
 #include "pubhouse/records/source.h"
 
-#define PH_MAX_TABLE_NAME 100 /* bytes, of one that a record has chosen */
+#define PH_MAX_TABLE_NAME 100     /* bytes, of one that a record has chosen */
+#define PH_UNNAMED_TABLE "events" /* in a statement, where the settings name none */
 
 typedef struct {
     char **texts; /* before each placeholder, and after the last */
@@ -20,3 +21,6 @@ void ph_table_name_done(ph_table_name *name);
 
 /* One of the names that it stands for. The caller frees it. */
 char *ph_table_name_example(const ph_table_name *name);
+
+/* Why no record may name that table, however many there are; or NULL. */
+const char *ph_why_table_is_reserved(const char *name, bool is_of_dead_letters, bool is_of_view);

@@ -1,6 +1,5 @@
 #include "creation_steps.h"
 
-#include "pubhouse/pipeline/finder.h"
 #include "pubhouse/sql/query.h"
 
 #include <stdlib.h>
@@ -114,10 +113,8 @@ static bool is_listed_example(const struct checks *checks)
 /* Warns of one that is. */
 static bool is_reserved(const struct checks *checks, const char *name)
 {
-    const ph_config *config = checks->config;
-    bool is_of_dead_letters =
-        ph_texts_equal(name, config->clickhouse_dead_letter_table) &&
-        ph_texts_equal(checks->table->destination->target->database, config->clickhouse_database);
+    bool is_of_dead_letters = ph_texts_equal(
+        name, ph_dead_letter_table_beside(checks->config, checks->table->destination->target));
     const char *reason = ph_why_table_is_reserved(name, is_of_dead_letters,
                                                   ph_names_have(&checks->listed.of_views, name));
     if (!reason)
