@@ -76,49 +76,38 @@ static struct addition *find(const struct additions *self, ph_str name)
     return NULL;
 }
 
-static bool is_numbered(ph_str name, ph_str stem)
-{
-    return ph_str_take_prefix(&name, stem) && name.size && ph_is_digit(*name.data);
-}
-
-/* These are refused even without their whole, which another instance may be adding. */
-static bool is_usual_part(ph_str step)
-{
-    return ph_str_is(step, "null") || ph_str_is(step, "size") || is_numbered(step, PH_STR("size"));
-}
-
-/* Whether the server could take one column for a part of another. */
+/* Whether the server could take one column for a part of another. The usual parts count even
+ * without their whole, which another instance may be adding. */
 static bool is_like_subcolumn(const struct additions *self, ph_str name, bool has_parts)
 {
     for (size_t size = 0; size < name.size; size++) {
         if (name.data[size] != '.')
             continue;
         ph_str rest = ph_str_after(name, size + 1);
-        if (marks_of(self, (ph_str){name.data, size}) & HAS_PARTS || is_usual_part(rest))
+        if (marks_of(self, (ph_str){name.data, size}) & HAS_PARTS || name_is_usual_part(rest))
             return true;
     }
     return has_parts && marks_of(self, name) & BEGINS_NAME;
 }
 
-/* The server finds what it computes, such as a key's toDate(time), by such a name. */
-static bool is_like_call(ph_str name)
+static size_t word_size(ph_str text)
 {
     size_t size = 0;
-    while (size < name.size && (isalnum((uint8_t)name.data[size]) || name.data[size] == '_'))
+    while (size < text.size && (isalnum((uint8_t)text.data[size]) || text.data[size] == '_'))
         size++;
-    return size && size < name.size && name.data[size] == '(' && name.data[name.size - 1] == ')';
+    return size;
 }
 
-/* Whether a column would take the place of something that the server's queries or ours read. */
-static bool is_taken_in_queries(ph_str name)
+/* The server finds what it computes, such as a key's toDate(time), by such a name. It computes no
+ * weight(kg) unless there is a column kg. */
+static bool is_like_call(const struct additions *self, ph_str name)
 {
-    static const char *const virtual_columns[] = {
-        "_part",     "_partition_id",  "_partition_value",
-        "_distance", "_sample_factor", "_parent_part_offset",
-    };
-    return is_like_call(name) || ph_str_starts_with(name, PH_STR("pubhouse_")) ||
-           ph_str_starts_with(name, PH_STR("_part_")) || is_numbered(name, PH_STR("__table")) ||
-           ph_str_is_one_of(name, virtual_columns, PH_COUNT(virtual_columns));
+    size_t size = word_size(name);
+    if (!size || size == name.size || name.data[size] != '(' || name.data[name.size - 1] != ')')
+        return false;
+    ph_str inside = {name.data + size + 1, name.size - size - 2};
+    bool is_word = word_size(inside) == inside.size && isalpha((uint8_t)*inside.data);
+    return !(is_word || ph_str_is(inside, "%")) || marks_of(self, inside);
 }
 
 /* ---- One record ---- */
@@ -149,8 +138,9 @@ static const char *fault_of(const struct additions *self, const struct offer *of
         given->value.kind == PH_RESOLVED_JSON && given->value.json.kind >= PH_JSON_ARRAY;
     if (!name_suits_column(name))
         return "no column can have that name; `columns` can give it one of another";
-    if (is_taken_in_queries(name))
-        return "queries use that name for something else; `columns` can give it another";
+    if (is_like_call(self, name))
+        return "the server would take that name for a function's result; `columns` can give it "
+               "another";
     if (!given->entry && offer->json->has_typed_values && *name.data == '#')
         return "the schema has no field of that number; use one that has";
     if (marks_of(self, name) & IS_COLUMN ||

@@ -295,7 +295,7 @@ static bool is_like_subcolumn(const struct chooser *self, ph_str name)
         free(start_text);
         if (is_of_metadata || (whole && (values_kinds(&whole->values, self->json) >= VALUE_ARRAY ||
                                          values_are_declared(&whole->values) ||
-                                         strcmp(dot, ".null") == 0 || strcmp(dot, ".size") == 0)))
+                                         name_is_usual_part(ph_str_of(dot + 1)))))
             return true;
     }
     return false;

@@ -2,12 +2,10 @@
 
 #include "pubhouse/json/fields.h"
 
-#include <ctype.h>
 #include <search.h>
 #include <stdlib.h>
 
 #define MAX_MEMBERS 20000
-#define MAX_NAME_SIZE 100
 
 static bool has_like_branches(const ph_shape *shape);
 
@@ -282,94 +280,4 @@ void members_done(struct members *members)
     tdestroy(members->tree, free_member);
     free(members->list);
     *members = (struct members){0};
-}
-
-/* ---- The words of a name ---- */
-
-static bool starts_word(ph_str name, size_t at)
-{
-    return isupper((uint8_t)name.data[at]) &&
-           (islower((uint8_t)name.data[at - 1]) ||
-            (at + 1 < name.size && islower((uint8_t)name.data[at + 1])));
-}
-
-/* Empty at the end. */
-static ph_str take_word(ph_str name, size_t *at)
-{
-    while (*at < name.size && !isalpha((uint8_t)name.data[*at]))
-        ++*at;
-    size_t start = *at;
-    while (*at < name.size && isalpha((uint8_t)name.data[*at]) &&
-           (*at == start || !starts_word(name, *at)))
-        ++*at;
-    return *at > start ? (ph_str){name.data + start, *at - start} : PH_STR("");
-}
-
-static size_t rank_of(ph_str word, const char *words)
-{
-    for (size_t rank = 1; *words; rank++) {
-        size_t size = strcspn(words, " ");
-        if (size == word.size && strncasecmp(words, word.data, size) == 0)
-            return rank;
-        words += size + (words[size] == ' ');
-    }
-    return 0;
-}
-
-bool name_has_word(ph_str name, const char *words)
-{
-    for (size_t at = 0; at < name.size;)
-        if (rank_of(take_word(name, &at), words))
-            return true;
-    return false;
-}
-
-size_t name_rank(ph_str name, const char *words)
-{
-    ph_str last = PH_STR("");
-    for (size_t at = 0; at < name.size;) {
-        ph_str word = take_word(name, &at);
-        if (word.size)
-            last = word;
-    }
-    return rank_of(last, words);
-}
-
-bool name_ends_with_word(ph_str name, const char *words)
-{
-    return name_rank(name, words) != 0;
-}
-
-/* ---- The spelling of a name ---- */
-
-bool name_is_identifier(ph_str name)
-{
-    size_t digits = 0;
-    for (size_t i = 0; i < name.size; i++) {
-        digits += ph_is_digit(name.data[i]);
-        if (name.data[i] == '/' || name.data[i] == '.' || name.data[i] == ':')
-            return false;
-    }
-    return name.size && !ph_is_digit(*name.data) && digits < 4;
-}
-
-static bool is_plain_text(ph_str name)
-{
-    return name.size && name.size <= MAX_NAME_SIZE && ph_is_utf8(name) && !ph_has_controls(name);
-}
-
-bool name_suits_column(ph_str name)
-{
-    static const char *const reserved[] = {"_row_exists", "_block_number", "_block_offset"};
-    return is_plain_text(name) && !ph_str_is_one_of(name, reserved, PH_COUNT(reserved));
-}
-
-/* A dot, `null` or `size0` would give it the name of another subcolumn. */
-bool name_suits_element(ph_str name)
-{
-    ph_str rest = name;
-    bool is_size =
-        ph_str_take_prefix(&rest, PH_STR("size")) && rest.size && ph_is_digit(*rest.data);
-    return is_plain_text(name) && !memchr(name.data, '.', name.size) && !is_size &&
-           !ph_is_digit(*name.data) && !ph_str_is_any_case(name, "null");
 }

@@ -3,6 +3,7 @@
  * All sampled values lie in one checked document, so a value is just an offset. */
 #pragma once
 
+#include "names.h"
 #include "pubhouse/json/scanner.h"
 #include "pubhouse/records/message_schema.h"
 
@@ -74,20 +75,3 @@ struct member *members_find(const struct members *members, ph_str name);
 /* The same, but it is added if there is room. */
 struct member *members_add(struct members *members, ph_str name);
 void members_done(struct members *members);
-
-/* ---- What a member's name says about its values, and which names ClickHouse can have ---- */
-
-/* The last words of names whose values are few, with those that best begin a sorting key first. */
-#define KEY_WORDS "tenant service event type kind metric sensor device host source category"
-
-/* `words` is a list in lower case, with spaces between. A name's words end at a change to a
- * capital and at anything that is no letter: `requestURL_v2` has request, url and v. */
-bool name_has_word(ph_str name, const char *words);
-bool name_ends_with_word(ph_str name, const char *words);
-/* The place in the list, from 1, of the name's last word; 0 if it is not there. */
-size_t name_rank(ph_str name, const char *words);
-
-/* Whether it looks like something that a programmer wrote, and not like data: an id, a date. */
-bool name_is_identifier(ph_str name);
-bool name_suits_column(ph_str name);
-bool name_suits_element(ph_str name); /* of a Tuple */

@@ -76,6 +76,13 @@ def test_names_that_only_resemble_reserved_ones_get_columns(pubhouse, broker, cl
     assert set(types(clickhouse)) == set(record)
 
 
+def test_a_unit_in_brackets_is_no_function(pubhouse, broker, clickhouse):
+    broker.publish({"id": 1, "weight(kg)": 2, "share(%)": 3})
+    pubhouse.start()
+    broker.wait_acked()
+    assert clickhouse.rows("SELECT `weight(kg)`, `share(%)` FROM events") == [(2, 3)]
+
+
 def test_a_column_that_a_person_has_made_still_rounds(pubhouse, broker, clickhouse):
     clickhouse.execute("ALTER TABLE events ADD COLUMN total Decimal(9, 2)")
     broker.publish({"id": 1, "total": 1.005})
@@ -103,7 +110,8 @@ def test_fields_that_are_read_in_part_or_kept_whole_get_columns(pubhouse, broker
     ({"a": 1, "": 2}, "no column can have that name"),
     ({"a": 1, "x" * 101: 2}, "no column can have that name"),
     ({"a": 1, "_row_exists": 2}, "no column can have that name"),
-    ({"a": 1, "__table1.id": 2}, "queries use that name"),
+    ({"a": 1, "__table1.id": 2}, "no column can have that name"),
+    ({"a": 1, "toString(id)": 2}, "a function's result"),
     ({"a": 1, "e.size0": 2}, "a part of a column"),
     ({"a": 1, "_message_id": "7"}, "the column of that name is not filled from it"),
     ({"a": 1, "twice": 4}, "the column of that name is not filled from it"),
