@@ -534,7 +534,9 @@ static void review_column_ban(struct reviewer *r)
     struct engine engine =
         r->table->imagined.is_table ? table_engine_to_be(r->table) : r->path->engine;
     if (ban == PH_BAN_FOR_ENGINE || (*engine.name && engine.kind != ENGINE_MERGE_TREE)) {
-        fix(r, "set unknownFields to warn or deadLetter, and add columns by hand");
+        fix(r, r->table->imagined.is_table
+                   ? "correct the engine in createTable, or set unknownFields to warn or deadLetter"
+                   : "set unknownFields to warn or deadLetter, and add columns by hand");
         report(r, PH_LOG_ERROR,
                "unknownFields: addColumn needs a table of the MergeTree family, and this is %s",
                engine.name);

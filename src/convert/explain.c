@@ -373,11 +373,9 @@ static void suggest_wider_type(struct row_scratch *row, const struct cell *cell,
     const ph_written_column *column = cell->column->shown;
     if (!column->is_guessed || !row->adder.widen || !field_is_given(cell->field))
         return;
-    char *alter = row->adder.widen(row->adder.context, column, row->json, cell->field->value);
-    char *hint = alter ? ph_format("to widen the column: %s", alter) : NULL;
+    char *hint = row->adder.widen(row->adder.context, column, row->json, cell->field->value);
     ph_refusal_add_hint(refusal, hint);
     free(hint);
-    free(alter);
 }
 
 void explain_fault(struct row_scratch *row, const struct cell *cell, ph_refusal *refusal)

@@ -87,7 +87,8 @@ static bool is_like_subcolumn(const struct additions *self, ph_str name, bool ha
         if (marks_of(self, (ph_str){name.data, size}) & HAS_PARTS || name_is_usual_part(rest))
             return true;
     }
-    return has_parts && marks_of(self, name) & BEGINS_NAME;
+    /* It adds `a.b` after a plain `a`, but no `a` after `a.b`. */
+    return marks_of(self, name) & BEGINS_NAME && (has_parts || !find(self, name));
 }
 
 static size_t word_size(ph_str text)
@@ -319,10 +320,16 @@ static char *widen(void *context, const ph_written_column *column, ph_json *json
     char *type = candidate_wider_type(column, &self->context, json, value);
     if (!type)
         return NULL;
-    ph_buf alter = {0};
-    ph_sql_add_new_type(&alter, self->settings.database, table_of(self), column->name, type);
+    ph_buf hint = {0};
+    ph_column_ban ban = ph_column_ban_of(self->settings.limits, column->name);
+    if (ban != PH_BAN_NONE && ban != PH_BAN_FOR_ENGINE)
+        ph_buf_add_text(&hint,
+                        "a view may read it, and would round: first widen the view's table; ");
+    /* After another ALTER, this one could narrow it. */
+    ph_buf_add_text(&hint, "to widen the column, if its type is still that: ");
+    ph_sql_add_new_type(&hint, self->settings.database, table_of(self), column->name, type);
     free(type);
-    return ph_buf_text(&alter);
+    return ph_buf_text(&hint);
 }
 
 static void clear(struct additions *self)

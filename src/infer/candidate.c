@@ -3,6 +3,7 @@
 #include "branches.h"
 #include "guess.h"
 #include "pubhouse/sql/alterations.h"
+#include "pubhouse/sql/lexer.h"
 
 #include <stdlib.h>
 
@@ -280,14 +281,46 @@ static bool is_wider(const char *type, const ph_written_column *column,
     return fits;
 }
 
-/* No Float64 follows an Int64, since the ALTER would round what the table has. */
+/* The same type with each part promoted, as a later schema may have done. */
+static char *promoted(const char *type)
+{
+    static const struct {
+        const char *from, *to;
+    } promotions[] = {
+        {"Int32", "Int64"},
+        {"UInt32", "UInt64"},
+        {"Float32", "Float64"},
+        {"DateTime64(3", "DateTime64(6"},
+    };
+    ph_buf sql = {0};
+    for (ph_sql_text text = ph_sql_text_of(ph_str_of(type), NULL); ph_sql_next(&text);) {
+        const char *word = text.token.spelling.data;
+        for (size_t i = 0; i < PH_COUNT(promotions); i++) {
+            const char *rest = ph_after_prefix(word, promotions[i].from);
+            if (!rest || !strchr(",)", *rest)) /* a space follows the name of a Tuple's field */
+                continue;
+            ph_buf_add_str(&sql, ph_str_between(type, word));
+            ph_buf_add_text(&sql, promotions[i].to);
+            type = rest;
+        }
+    }
+    ph_buf_add_text(&sql, type);
+    return ph_buf_text(&sql);
+}
+
+/* The ALTER must keep what the table has, so no Float64 follows an Int64, and no type leads to a
+ * DateTime64(9), which has fewer years. Nor is there an Int128, since its ALTER may be run after
+ * another dead letter's for a Decimal. */
 char *candidate_wider_type(const ph_written_column *column, const struct candidate_context *context,
                            ph_json *json, ph_json_value value)
 {
     static const char *const elements[] = {
-        "Int64",           "Int128",          "Float64", "DateTime64(9)",
-        "Decimal(38, 18)", "Decimal(76, 38)", "String",
+        "Int64", "Float64", "DateTime64(6)", "Decimal(38, 18)", "Decimal(76, 38)", "String",
     };
+    char *like_it = promoted(column->type);
+    if (value.size <= MAX_KEPT && is_wider(like_it, column, context, json, value))
+        return like_it;
+    free(like_it);
     for (size_t i = 0; value.size <= MAX_KEPT && i < PH_COUNT(elements); i++) {
         char *type = in_arrays_of(column->type_tree, elements[i]);
         bool holds = i + 1 == PH_COUNT(elements) || ph_type_holds(type, column->type);

@@ -36,9 +36,7 @@ bool proposal_can_round(const struct proposal *type)
     for (size_t i = 0; i < type->child_count; i++)
         if (proposal_can_round(&type->children[i]))
             return true;
-    return type->kind == PH_TYPE_FLOAT || type->kind == PH_TYPE_DECIMAL ||
-           type->kind == PH_TYPE_DATE || type->kind == PH_TYPE_DATETIME ||
-           type->kind == PH_TYPE_TIME;
+    return (PH_NUMBER_KINDS | PH_MOMENT_KINDS | PH_KIND(TIME)) >> type->kind & 1;
 }
 
 /* ---- SQL ---- */

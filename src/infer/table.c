@@ -523,8 +523,8 @@ static void add_notes(struct chooser *self, bool has_messages)
                            "No column shows which branch of a union is set in");
     if (has_guessed_column(self->table))
         notes_add(notes,
-                  "A value that a column with a COMMENT would round is a dead letter. To allow"
-                  " rounding, remove that.");
+                  "A value that a column with a COMMENT would round or cut is a dead letter. To"
+                  " allow it, remove that.");
 }
 
 /* Without a key they are stored as any other records. */

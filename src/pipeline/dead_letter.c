@@ -16,6 +16,7 @@
 #define ATTRIBUTE "attribute"
 #define NO_ATTRIBUTE "no attribute"
 #define OTHER_ATTRIBUTES "other attributes"
+#define ORDERING_KEY "ordering key"
 #define PUBLISH_TIME "publish time"
 #define MESSAGE "message"
 #define SUBSCRIPTION "subscription"
@@ -238,7 +239,7 @@ void ph_kept_attributes_done(ph_kept_attributes *kept)
 
 static ph_kept_attributes keep_all(const ph_message *message)
 {
-    ph_kept_attributes kept = {.is_complete = true};
+    ph_kept_attributes kept = {.is_complete = true, .ordering_key = message->ordering_key};
     for (size_t i = 0; i < message->attribute_count; i++)
         ph_kept_attributes_put(&kept, message->attributes[i]);
     return kept;
@@ -254,7 +255,7 @@ static bool may_name_codec(const ph_payload_settings *payload, ph_str name)
 static ph_kept_attributes keep_read(const ph_message *message, const ph_attribute_names *read,
                                     const ph_payload_settings *payload)
 {
-    ph_kept_attributes kept = {.is_complete = true};
+    ph_kept_attributes kept = {.is_complete = true, .ordering_key = message->ordering_key};
     for (size_t i = 0; i < message->attribute_count; i++) {
         ph_attribute each = message->attributes[i];
         if (has_name(read, each.name) || may_name_codec(payload, each.name))
@@ -380,12 +381,22 @@ static bool keeps_attributes(const ph_row_layout *layout)
     return column && takes_attributes(column->type_tree);
 }
 
+static bool keeps_ordering_key(const ph_row_layout *layout)
+{
+    const ph_written_column *column = find_column(layout, PH_ORDERING_KEY_COLUMN);
+    return column && is_string(column->type_tree);
+}
+
 void ph_trace_add_origin(ph_buf *trace, const ph_trace *origin, const ph_kept_attributes *kept,
                          const ph_row_layout *layout)
 {
     /* An empty column proves nothing, since it may be younger than the row. */
     if (!kept->is_complete || !kept->count || !keeps_attributes(layout))
         add_attributes(trace, kept);
+    if (kept->ordering_key.size && !keeps_ordering_key(layout)) {
+        ph_buf_add_str(trace, PH_STR("\nat " ORDERING_KEY " "));
+        add_escaped(trace, kept->ordering_key);
+    }
     if (origin->publish_time_ns && find_column(layout, PH_PUBLISH_TIME_COLUMN))
         ph_buf_printf(trace, "\nat " PUBLISH_TIME " %" PRId64, origin->publish_time_ns);
     add_line(trace, MESSAGE, origin->message_id);
@@ -539,6 +550,8 @@ ph_kept_attributes ph_trace_read_attributes(ph_str text, const ph_message *store
             ph_attribute_names_add(&kept.absent, unescape(value, &tail));
         else if (read_line(line, OTHER_ATTRIBUTES, &value))
             kept.is_complete = ph_str_equal(value, NONE);
+        else if (read_line(line, ORDERING_KEY, &value))
+            kept.ordering_key = unescape(value, &tail);
     }
     return kept;
 }

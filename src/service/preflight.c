@@ -64,7 +64,8 @@ static void take_answer(ph_preflight *preflight)
 {
     const struct checks *checks = &preflight->checks;
     preflight->state = STEP_IS_DUE_TO_JUDGE;
-    bool is_outage = checks->answer.kind != PH_DONE && !ph_outcome_is_lasting(&checks->answer);
+    bool is_outage = checks->answer.kind != PH_DONE && !checks->answer.blames_table &&
+                     !ph_outcome_is_lasting(&checks->answer);
     bool waits = may_be_waking(&checks->answer) || checks->answer.fails_over ||
                  (is_outage && preflight->plan[preflight->current].step->waits_out_outages);
     if (!waits || ph_now() >= preflight->patience_ends)

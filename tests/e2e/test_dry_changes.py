@@ -201,3 +201,9 @@ def test_an_outage_is_no_fault_of_a_record(pubhouse, proxy, clickhouse):
 def test_an_attribute_that_names_the_table_is_asked_for(pubhouse):
     process = pubhouse.run("convert", "--quiet", clickHouseTable="raw_{attribute:kind}")
     assert "add --attribute kind=VALUE" in process.stderr
+
+
+def test_a_definition_without_columns_fails_the_check_at_once(pubhouse):
+    process = pubhouse.run("check", createTable="ENGINE = MergeTree ORDER BY ()")
+    assert process.status == 1 and "cannot tell which columns" in process.output
+    assert len(printed(process)) == 1

@@ -48,6 +48,11 @@ def test_the_records_of_a_batch_choose_the_types_together(pubhouse, broker, prox
     ("0.5", "9007199254740993", "9007199254740993"),
     ("0.5", "0.12345678901234567891", "0.12345678901234567891"),
     ("true", "2", "2"),
+    ("1", '"+15551234567"', "+15551234567"),
+    ("1", '"12e3"', "12e3"),
+    ("[[1]]", "[null]", "[null]"),
+    ('"9999-12-31T23:59:59Z"', '"2026-01-15T12:00:00.123456789Z"',
+     "2026-01-15T12:00:00.123456789Z"),
     ("[1]", "[1.5]", "[1.5]"),
     ("[1]", '"a"', "a"),
     ('"2026-01-15T12:00:00Z"', '"2026-01-15T12:00:00.1234567891Z"',
@@ -65,7 +70,42 @@ def test_a_value_that_would_lose_digits_fails_with_its_alter_even_after_a_restar
     error, = clickhouse.dead_letters().values()
     clickhouse.execute(statement_in(error))
     assert pubhouse.run("replay").status == 0
-    assert clickhouse.value("SELECT toString(v) FROM events WHERE id = 2") == stored
+    assert clickhouse.rows("SELECT toString(v) FROM events ORDER BY id")[1] == (stored,)
+
+
+def test_the_alters_for_two_numbers_may_be_run_in_any_order(pubhouse, broker, clickhouse):
+    pubhouse.start(batchRowCount=1)
+    for number, value in enumerate([1, 1.5, 2**64 - 1]):
+        broker.publish({"id": number, "v": value})
+        broker.wait_acked()
+    for error in sorted(clickhouse.dead_letters().values(), key=lambda each: "1.5" not in each):
+        assert "if its type is still that" in error
+        clickhouse.execute(statement_in(error))
+        pubhouse.run("replay")
+    assert clickhouse.rows("SELECT DISTINCT toString(v) FROM events ORDER BY id") == [
+        ("1",), ("1.5",), (str(2**64 - 1),)]
+
+
+def test_the_alter_for_a_column_that_a_view_reads_says_so(pubhouse, broker, clickhouse):
+    clickhouse.execute("ALTER TABLE events ADD COLUMN v Int64 COMMENT 'type guessed by pubhouse'")
+    clickhouse.execute("CREATE MATERIALIZED VIEW copy ENGINE = Memory AS SELECT id, v FROM events")
+    broker.publish({"id": 1, "v": 19.99})
+    pubhouse.start(batchRowCount=1, unknownFields="warn")
+    broker.wait_acked()
+    error, = clickhouse.dead_letters().values()
+    assert "a view may read it, and would round" in error
+
+
+def test_a_record_whose_members_are_promoted_stays_a_tuple(pubhouse, broker, clickhouse):
+    clickhouse.execute("ALTER TABLE events ADD COLUMN v Tuple(Int32 Int32, x Array(Float32))"
+                       " COMMENT 'type guessed by pubhouse'")
+    broker.publish({"id": 1, "v": {"Int32": 2**40, "x": [0.123456789012]}})
+    pubhouse.start(batchRowCount=1)
+    broker.wait_acked()
+    error, = clickhouse.dead_letters().values()
+    clickhouse.execute(statement_in(error))
+    assert pubhouse.run("replay").status == 0
+    assert clickhouse.rows("SELECT v.Int32, v.x FROM events") == [(2**40, [0.123456789012])]
 
 
 def test_names_that_only_resemble_reserved_ones_get_columns(pubhouse, broker, clickhouse):
@@ -118,6 +158,7 @@ def test_fields_that_are_read_in_part_or_kept_whole_get_columns(pubhouse, broker
     ({"a": 1, "t": {"known": 1, "other": 2}}, 'unknown fields: "t.other"'),
     ({"a": 1, "d": {"known": 1, "other": 2}}, 'unknown fields: "d.other"'),
     ({"a": 1, "d": [1]}, "a part of a column"),
+    ({"a": 1, "d": "text"}, "a part of a column"),
     ({"a": 1, "t.other": 2}, "a part of a column"),
 ])
 def test_a_record_that_cannot_be_stored_whole_fails_and_adds_nothing(pubhouse, broker, clickhouse,
@@ -185,6 +226,20 @@ def test_a_column_that_the_server_refuses_fails_only_its_records(pubhouse, broke
     error, = clickhouse.dead_letters().values()
     assert 'field "f5": ClickHouse refuses it' in error and "Not that one" in error
     assert clickhouse.ids() == [0, 1, 2, 3, 4, 6, 7]
+
+
+def test_so_does_one_that_the_server_confirms_and_does_not_add(pubhouse, broker, proxy, clickhouse):
+    def skip(request, forward):
+        request.body = request.body.replace(b"`f1`", b"`id`")
+        return forward(request)
+
+    proxy.inject(skip, when=is_alter)
+    broker.publish_all({"id": n, f"f{n}": n} for n in range(3))
+    pubhouse.start(batchRowCount=3, windowSeconds=60)
+    broker.wait_acked()
+    error, = clickhouse.dead_letters().values()
+    assert 'field "f1": ClickHouse refuses it' in error
+    assert clickhouse.ids() == [0, 2]
 
 
 def test_the_type_that_another_instance_has_chosen_counts(pubhouse, broker, proxy, clickhouse):

@@ -175,6 +175,15 @@ def test_metadata_survives_and_a_second_replay_adds_nothing(pubhouse, broker, cl
     assert (second.status, second.events(level="warn")) == (0, [])
 
 
+def test_the_ordering_key_survives_without_a_column_for_it(pubhouse, broker, clickhouse):
+    clickhouse.create_table("id UInt8, _ordering_key String")
+    broker.publish({"id": 300}, ordering_key='{"id": "5%\né"}')
+    dead_letter(pubhouse, broker)
+    clickhouse.execute("ALTER TABLE events MODIFY COLUMN id UInt16")
+    assert pubhouse.run("replay").status == 0
+    assert clickhouse.rows("SELECT * FROM events") == [(300, '{"id": "5%\né"}')]
+
+
 def test_a_table_larger_than_the_budget_is_streamed(pubhouse, clickhouse, release_binary):
     clickhouse.create_table("id UInt64, text String")
     clickhouse.execute(

@@ -19,7 +19,7 @@ typedef struct {
      * False, with `refusal` filled, unless each can get a column. */
     bool (*take)(void *context, const ph_record *record, const ph_new_value *values, size_t count,
                  ph_refusal *refusal);
-    /* The ALTER after which a guessed column would take the value; or NULL. The caller frees it. */
+    /* How to make a guessed column take the value, as a hint; or NULL. The caller frees it. */
     char *(*widen)(void *context, const ph_written_column *column, ph_json *json,
                    ph_json_value value);
     void (*free)(void *context); /* when the converter is freed */

@@ -27,13 +27,14 @@ void ph_attribute_names_add(ph_attribute_names *set, ph_str name);
 void ph_attribute_names_add_routes(ph_attribute_names *set, const ph_route *routes, size_t count);
 void ph_attribute_names_add_columns(ph_attribute_names *set, const ph_mapping *mapping);
 
-/* What a dead letter knows of its message's attributes. All zero is nothing. */
+/* What a dead letter knows of its message's attributes and ordering key. All zero is nothing. */
 typedef struct {
     ph_attribute *present;
     size_t count;
     ph_attribute_names absent;
     bool is_complete; /* so any other is absent too */
-    char *texts;      /* those that it does not borrow */
+    ph_str ordering_key;
+    char *texts; /* those that it does not borrow */
 } ph_kept_attributes;
 
 /* Whether it has the attribute, or knows that the message had none of that name. */

@@ -150,7 +150,11 @@ bool encoder_text_is_missing(const struct encoder *self, ph_str text)
 const char *encoder_write_null(struct writer *writer, const struct encoder *self,
                                ph_json_value null)
 {
-    if (!self->takes_absence)
+    /* In JSON text, nothing says that a null element may become an empty one. */
+    bool is_lost = self->rules.keeps_digits && null.kind == PH_JSON_NULL &&
+                   ph_type_is(self->type, PH_KIND(ARRAY) | PH_KIND(MAP) | PH_KIND(JSON)) &&
+                   !writer->json->has_typed_values;
+    if (!self->takes_absence || is_lost)
         return writer_refuse(writer, self->type, null.start,
                              null.kind == PH_JSON_NULL ? "the type is not Nullable" : blank);
     return writer_add_zero(writer, self->type) ? ph_json_end(null) : NULL;

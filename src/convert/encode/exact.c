@@ -8,10 +8,17 @@
 
 /* ---- Numbers ---- */
 
-static bool has_leading_zero(ph_str text)
+/* Whether text says more than the number that it reads as: 007, +15551234567, or the hash 12e3. */
+static bool is_like_code(ph_str text)
 {
-    size_t sign = text.size && (*text.data == '-' || *text.data == '+');
-    return text.size > sign + 1 && text.data[sign] == '0' && ph_is_digit(text.data[sign + 1]);
+    bool has_plus = ph_str_take_prefix(&text, PH_STR("+"));
+    ph_str_take_prefix(&text, PH_STR("-"));
+    size_t digits = 0;
+    while (digits < text.size && ph_is_digit(text.data[digits]))
+        digits++;
+    bool has_bare_exponent = digits + 1 < text.size && (text.data[digits] | ' ') == 'e' &&
+                             ph_is_digit(text.data[digits + 1]);
+    return digits && (has_plus || has_bare_exponent || (digits > 1 && *text.data == '0'));
 }
 
 /* Text that is no number is NaN or an infinity, unless it has digits in some rare form. */
@@ -52,7 +59,7 @@ bool exact_encode_number(const ph_type *type, const struct scalar *value, struct
     } else if (!number_encode_integer(type, value, out)) {
         return false;
     }
-    return (keeps && !(scalar_is_string(value) && has_leading_zero(value->text))) ||
+    return (keeps && !(scalar_is_string(value) && is_like_code(value->text))) ||
            scalar_refuse(out, LOSES_DIGITS_REASON);
 }
 

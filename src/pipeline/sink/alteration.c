@@ -6,6 +6,7 @@
 
 #define LONGEST_WAIT (5 * PH_SECOND) /* since other readings of the schema wait too */
 #define REFUSAL_HOLDS (60 * PH_SECOND)
+#define MOST_CONFIRMATIONS 3
 
 struct alteration {
     const struct destination *destination;
@@ -25,7 +26,7 @@ struct alteration {
     unsigned tries;      /* that have not changed the table, and were not refused */
     unsigned failovers;  /* further tries, which do not count */
     ph_ms trying_since;
-    bool was_confirmed;
+    unsigned confirmations;
     ph_ms refusals_end;
 };
 
@@ -36,7 +37,7 @@ static void begin_version(struct alteration *self, struct schema_version *versio
     self->read_after = INT64_MIN;
     self->most_columns = SIZE_MAX;
     self->tries = self->failovers = 0;
-    self->was_confirmed = false;
+    self->confirmations = 0;
     self->refusals_end = PH_NEVER;
 }
 
@@ -67,6 +68,17 @@ static void on_answer(void *context, const ph_outcome *outcome)
     self->outcome = *outcome;
 }
 
+/* IF NOT EXISTS passes over a name that the server takes for one that it has. But a reading from
+ * another server may only be behind. */
+static bool is_refused(const struct alteration *self)
+{
+    const ph_outcome *outcome = &self->outcome;
+    if (outcome->kind != PH_DONE)
+        return outcome->blames_table && !outcome->fails_over;
+    return self->confirmations >= MOST_CONFIRMATIONS &&
+           table_schema_has_looked_at(self->destination->table, outcome->server);
+}
+
 static void take_refusal(struct alteration *self)
 {
     self->tries = 0;
@@ -90,20 +102,19 @@ static void take_answer(struct alteration *self)
         self->read_after += WAIT_FOR_FAILOVER;
         return;
     }
-    if (outcome->blames_table && !outcome->fails_over) {
+    if (outcome->kind == PH_DONE && self->confirmations++)
+        ph_fail(&self->outcome.error,
+                "the server confirms the ALTER, but does not show its columns");
+    if (is_refused(self)) {
         take_refusal(self);
         return;
     }
     if (self->tries++ == 0)
         self->trying_since = now;
-    if (outcome->kind == PH_DONE && !self->was_confirmed) {
-        self->was_confirmed = true;
+    if (outcome->kind == PH_DONE && self->confirmations == 1) {
         self->destination->context->stats.columns_added += self->columns.count;
         return;
     }
-    if (outcome->kind == PH_DONE)
-        ph_fail(&self->outcome.error,
-                "the server confirms the ALTER, but does not show its columns");
     ph_warn_counted("cannot add columns; trying again", PH_TEXT("table", self->destination->name),
                     PH_TEXT("error", outcome->error.text),
                     outcome->advice ? PH_TEXT("fix", outcome->advice) : PH_NO_FIELD);

@@ -173,11 +173,13 @@ static void warn_of_lost_metadata(const ph_schema *target, const ph_mapping *map
         const char *keeper = keeper_of(mapping, target->columns[i].name);
         if (!keeper || ph_schema_find(dead_letters, keeper))
             continue;
-        bool may_be_in_trace = strcmp(keeper, PH_ATTRIBUTES_COLUMN) == 0;
+        const char *unless = strcmp(keeper, PH_ATTRIBUTES_COLUMN) == 0
+                                 ? "stack_trace or --attribute gives it"
+                             : strcmp(keeper, PH_ORDERING_KEY_COLUMN) == 0 ? "stack_trace gives it"
+                                                                           : NULL;
         ph_warn("the dead-letter table has not kept what this column is filled from",
                 PH_TEXT("column", target->columns[i].name), PH_TEXT("lacks", keeper),
-                may_be_in_trace ? PH_TEXT("unless", "stack_trace or --attribute gives it")
-                                : PH_NO_FIELD);
+                unless ? PH_TEXT("unless", unless) : PH_NO_FIELD);
     }
 }
 

@@ -223,6 +223,7 @@ static ph_message message_of(const struct ledger *ledger, const struct restored 
                                        "if the message had none"));
     ph_message message = restored->row->message;
     message.id = restored->message_id;
+    message.ordering_key = restored->attributes.ordering_key;
     message.attributes = restored->attributes.present;
     message.attribute_count = restored->attributes.count;
     if (restored->trace.publish_time_ns)
