@@ -105,6 +105,7 @@ enum new_values new_values_offer(struct row_scratch *row, struct watch *watch, p
 {
     if (row->record->passed_over || has_unknown_members(row)) {
         explain_unknown_fields(row, refusal);
+        watch_tell_names(watch, row); /* for the ALTER in the log */
         return NEW_VALUES_REFUSED;
     }
     row->new_value_count = 0;

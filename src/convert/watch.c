@@ -122,6 +122,12 @@ static bool tell_of_field(void *context, const struct found_field *found)
     return observer_wants_names(watch);
 }
 
+void watch_tell_names(struct watch *watch, struct row_scratch *row)
+{
+    if (observer_wants_names(watch))
+        unknown_fields_visit(row, tell_of_field, watch);
+}
+
 static bool has_unknown_members(struct watch *watch, struct row_scratch *row, ph_left_over left,
                                 bool gives_names)
 {

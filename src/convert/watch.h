@@ -38,6 +38,9 @@ PH_INLINE bool watch_has_interest(const struct watch *watch, const struct row_sc
 /* Has the name join the children of `parent` as unwanted, unless too many have. */
 void watch_learn_name(struct watch *watch, ph_json_field *parent, ph_str name);
 
+/* Tells the observer of the record's unknown fields, if it wants their names. */
+void watch_tell_names(struct watch *watch, struct row_scratch *row);
+
 struct noticed {
     bool has_unknown_fields;
     bool leaves_out_values; /* unknown or not */

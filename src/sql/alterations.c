@@ -171,10 +171,20 @@ bool ph_cast_makes_json(const char *to, const char *from)
 
 /* ---- Columns ---- */
 
+/* Mostly it has kept its index. */
+static const ph_column *namesake_in(const ph_schema *other, const ph_schema *own,
+                                    const ph_column *column)
+{
+    size_t index = (size_t)(column - own->columns);
+    if (index < other->count && strcmp(other->columns[index].name, column->name) == 0)
+        return &other->columns[index];
+    return ph_schema_find(other, column->name);
+}
+
 bool ph_schema_narrows(const ph_schema *old, const ph_schema *new)
 {
     for (const ph_column *column = old->columns; column < old->columns + old->count; column++) {
-        const ph_column *namesake = ph_schema_find(new, column->name);
+        const ph_column *namesake = namesake_in(new, old, column);
         if (namesake && !ph_type_holds(namesake->type, column->type))
             return true;
     }
@@ -187,7 +197,7 @@ static size_t place_among_kept(const ph_schema *own, const ph_column *column,
 {
     size_t place = 0;
     for (const ph_column *before = own->columns; before < column; before++)
-        place += ph_schema_find(other, before->name) != NULL;
+        place += namesake_in(other, own, before) != NULL;
     return place;
 }
 
@@ -196,26 +206,42 @@ bool ph_schema_may_be_renamed(const ph_schema *old, const ph_schema *new, const 
 {
     for (const ph_column *gone = old->columns; gone < old->columns + old->count; gone++)
         if (gone->kind == column->kind && strcmp(gone->type, column->type) == 0 &&
-            !ph_schema_find(new, gone->name) &&
+            !namesake_in(new, old, gone) &&
             place_among_kept(old, gone, new) == place_among_kept(new, column, old))
             return true;
     return false;
 }
 
-/* Whether `added` can be `former` under a new name, whatever else was altered afterwards: it may
- * have moved or changed its type, and another column may have got its old name. */
-static bool may_descend_from(const ph_schema *old, const ph_column *former, const ph_schema *new,
-                             const ph_column *added)
+/* A column, as it compares with the other schema. */
+struct placed {
+    const ph_column *column;
+    const ph_column *namesake; /* or NULL */
+    size_t place;              /* among those that have one */
+};
+
+static struct placed *place_columns(const ph_schema *own, const ph_schema *other)
 {
-    size_t place = place_among_kept(old, former, new);
-    bool keeps_type = strcmp(former->type, added->type) == 0;
-    bool keeps_place =
-        place == place_among_kept(new, added, old) || former - old->columns == added - new->columns;
-    const ph_column *namesake = ph_schema_find(new, former->name);
+    struct placed *all = ph_alloc_zero(own->count, sizeof *all);
+    for (size_t i = 0, place = 0; i < own->count; place += all[i++].namesake != NULL)
+        all[i] = (struct placed){.column = &own->columns[i],
+                                 .namesake = namesake_in(other, own, &own->columns[i]),
+                                 .place = place};
+    return all;
+}
+
+/* Whether `new[added]` can be `old[former]` under a new name, whatever else was altered afterwards:
+ * it may have moved or changed its type, and another column may have got its old name. */
+static bool may_descend_from(const struct placed *old, size_t former, const struct placed *new,
+                             size_t added)
+{
+    const char *type = old[former].column->type;
+    const ph_column *namesake = old[former].namesake;
+    bool keeps_type = strcmp(type, new[added].column->type) == 0;
+    bool keeps_place = old[former].place == new[added].place || former == added;
     if (!namesake)
         return keeps_place || keeps_type;
-    return keeps_place && (place_among_kept(new, namesake, old) != place ||
-                           (keeps_type && strcmp(former->type, namesake->type) != 0));
+    return keeps_place && (new[namesake - new->column].place != old[former].place ||
+                           (keeps_type && strcmp(type, namesake->type) != 0));
 }
 
 size_t ph_schema_count_gone(const ph_schema *old, const ph_schema *new)
@@ -226,7 +252,7 @@ size_t ph_schema_count_gone(const ph_schema *old, const ph_schema *new)
 /* The first of its columns from `index` on that is in `other` too. */
 static size_t next_kept(const ph_schema *own, size_t index, const ph_schema *other)
 {
-    while (index < own->count && !ph_schema_find(other, own->columns[index].name))
+    while (index < own->count && !namesake_in(other, own, &own->columns[index]))
         index++;
     return index;
 }
@@ -247,12 +273,13 @@ static bool may_have_exchanged_names(const ph_schema *old, const ph_schema *new)
 
 bool ph_schema_may_hide_rename(const ph_schema *old, const ph_schema *new)
 {
-    for (const ph_column *added = new->columns; added < new->columns + new->count; added++) {
-        if (ph_schema_find(old, added->name))
-            continue;
-        for (const ph_column *former = old->columns; former < old->columns + old->count; former++)
-            if (may_descend_from(old, former, new, added))
-                return true;
-    }
-    return may_have_exchanged_names(old, new);
+    struct placed *before = place_columns(old, new), *after = place_columns(new, old);
+    bool may_hide = may_have_exchanged_names(old, new);
+    for (size_t added = 0; !may_hide && added < new->count; added++)
+        for (size_t former = 0; !may_hide && !after[added].namesake && former < old->count;
+             former++)
+            may_hide = may_descend_from(before, former, after, added);
+    free(before);
+    free(after);
+    return may_hide;
 }

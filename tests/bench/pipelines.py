@@ -255,8 +255,9 @@ def move_to_guessed_columns(rig: Rig, events: list[Message], mode: str) -> Cost:
     """Each column is marked as an added one is, so it checks that it keeps all digits."""
     columns = workload.EVENT_COLUMNS.split(", ")
     marked = ", ".join(f"{each} COMMENT 'type guessed by pubhouse'" for each in columns)
-    return rig.move(rig.pubhouse, events, unknownFields=mode, **PLAIN,
-                    table_columns=marked if mode == "addColumn" else workload.EVENT_COLUMNS)
+    return rig.move(rig.pubhouse, events, 1,
+                    marked if mode == "addColumn" else workload.EVENT_COLUMNS,
+                    unknownFields=mode, **PLAIN)
 
 
 def following(rig: Rig) -> Report:

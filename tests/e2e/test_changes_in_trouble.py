@@ -168,6 +168,15 @@ def test_a_first_run_with_a_backlog_and_little_memory(pubhouse, broker, clickhou
     assert not process.events("stalled: |too long|no room")
 
 
+def test_a_wide_table_gets_many_columns_at_once(pubhouse, broker, clickhouse):
+    pubhouse.start(maxColumns=2000)
+    for number in range(2):
+        broker.publish({"id": number, "type": "a", **{f"f{number}_{n}": n for n in range(700)}})
+        broker.wait_acked()
+    assert clickhouse.rows("SELECT f0_699, f1_699 FROM events_a ORDER BY id") == [
+        (699, None), (None, 699)]
+
+
 def test_without_refreshes_of_the_schema(pubhouse, broker, clickhouse):
     pubhouse.start(schemaRefreshSeconds=0)
     for number, change in enumerate(["", "ADD COLUMN f1 String", "DROP COLUMN f1"]):

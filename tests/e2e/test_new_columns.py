@@ -116,6 +116,19 @@ def test_names_that_only_resemble_reserved_ones_get_columns(pubhouse, broker, cl
     assert set(types(clickhouse)) == set(record)
 
 
+def test_the_log_has_the_alter_for_a_new_member(pubhouse, broker, clickhouse):
+    clickhouse.execute("ALTER TABLE events ADD COLUMN u Tuple(n String)")
+    process = pubhouse.start(batchRowCount=1)
+    for number in range(3):
+        broker.publish({"id": number, "u": {"n": "a", "age": number}})
+        broker.wait_acked()
+    assert ['unknown fields: "u.age"' in each for each in clickhouse.dead_letters().values()] == [
+        True] * 3
+    clickhouse.execute(wait_until(lambda: process.events(msg="unknown field"))[0]["fix"])
+    assert pubhouse.run("replay").status == 0
+    assert clickhouse.rows("SELECT u.age FROM events ORDER BY id") == [(0,), (1,), (2,)]
+
+
 def test_a_unit_in_brackets_is_no_function(pubhouse, broker, clickhouse):
     broker.publish({"id": 1, "weight(kg)": 2, "share(%)": 3})
     pubhouse.start()
