@@ -188,10 +188,14 @@ def create_routed_tables(rig: Rig, count: int) -> None:
                                 engine="Merge(currentDatabase(), '^routed_')")
 
 
+def routes_by(field: str, count: int) -> list[dict[str, Any]]:
+    return [{"when": {field: n}, "table": f"routed_{n}"} for n in range(count)]
+
+
 def move_routed(rig: Rig, runner: Pubhouse, events: list[Message], field: str, count: int,
                 **settings: Any) -> Cost:
     """The field spreads the events evenly over the tables, so half the routes are tried."""
-    routes = [{"when": {field: n}, "table": f"routed_{n}"} for n in range(count)]
+    routes = routes_by(field, count)
     create_routed_tables(rig, count)
     with rig.running(runner, clickHouseTable=None, routes=routes, **settings) as process:
         return rig.drain(process, events)
@@ -244,33 +248,30 @@ def tables(rig: Rig) -> Report:
     return report
 
 
-def move_named(rig: Rig, events: list[Message], **settings: Any) -> Cost:
-    """As move_routed(), through one name with a placeholder."""
+def move_to_open_tables(rig: Rig, events: list[Message], **settings: Any) -> Cost:
+    """Routes have their tables opened at start-up, and a placeholder by its first records."""
     create_routed_tables(rig, TABLES)
-    with rig.running(rig.pubhouse, clickHouseTable="routed_{/to}", **settings) as process:
+    first = rig.prepare(b'{"to":%d,"id":%d,%s' % (n, MILLION + n, event.partition(b",")[2])
+                        for n, event in enumerate(payloads("events", TABLES)))
+    with rig.running(rig.pubhouse, **settings) as process:
+        rig.offer(first)
+        assert rig.await_acks(process, TABLES), process.stderr
         return rig.drain(process, events)
-
-
-def move_to_guessed_columns(rig: Rig, events: list[Message], mode: str) -> Cost:
-    """Each column is marked as an added one is, so it checks that it keeps all digits."""
-    columns = workload.EVENT_COLUMNS.split(", ")
-    marked = ", ".join(f"{each} COMMENT 'type guessed by pubhouse'" for each in columns)
-    return rig.move(rig.pubhouse, events, 1,
-                    marked if mode == "addColumn" else workload.EVENT_COLUMNS,
-                    unknownFields=mode, **PLAIN)
 
 
 def following(rig: Rig) -> Report:
     """What do `addColumn` and placeholders cost?"""
-    events = rig.events(BACKLOG)
-    spread = spread_events(rig)
+    plain = workload.EVENT_COLUMNS
+    added = ", ".join(f"{each} COMMENT 'type guessed by pubhouse'" for each in plain.split(", "))
+    move = partial(rig.move, rig.pubhouse, rig.events(BACKLOG), 1, **PLAIN)
+    spread = partial(move_to_open_tables, rig, spread_events(rig))
     pairs: dict[str, tuple[Callable[[], Cost], Callable[[], Cost], str]] = {
         "`addColumn`, against `warn`": (
-            partial(move_to_guessed_columns, rig, events, "addColumn"),
-            partial(move_to_guessed_columns, rig, events, "warn"), "within 3%"),
+            partial(move, added, unknownFields="addColumn"),
+            partial(move, plain, unknownFields="warn"), "within 3%"),
         f"A placeholder for {TABLES} tables, against {TABLES} routes": (
-            partial(move_named, rig, spread),
-            partial(move_routed, rig, rig.pubhouse, spread, "/to", TABLES), "no more"),
+            partial(spread, clickHouseTable="routed_{/to}"),
+            partial(spread, clickHouseTable=None, routes=routes_by("/to", TABLES)), "no more"),
     }
     report = Report(["", "CPU a message", "Without", "Difference", "Target"])
     for name, (*runs, target) in pairs.items():

@@ -92,8 +92,13 @@ bool exact_is_finer_than_nanoseconds(ph_str text)
     return has_long_fraction(text, '.') || has_long_fraction(text, ',');
 }
 
+/* Most texts are too short for a date, a time and ten digits. */
 bool exact_encode_time(const ph_type *type, const struct scalar *value, struct scalar_out *out)
 {
+    bool is_usual_moment = !value->rules->time_formats && type->kind != PH_TYPE_TIME;
+    if (is_usual_moment && value->text.size < strlen("20260115120000.1234567891"))
+        return (type->kind == PH_TYPE_DATE ? times_encode_date : times_encode_datetime)(type, value,
+                                                                                        out);
     return times_encode_any(type, value, out) &&
            (!scalar_is_string(value) || !exact_is_finer_than_nanoseconds(value->text) ||
             scalar_refuse(out, LOSES_DIGITS_REASON));

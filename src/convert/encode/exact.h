@@ -3,11 +3,10 @@
 
 #include "family.h"
 
-/* For a type of number: as its own function, but it refuses what that would round, and the zeros
- * before the digits of "007". */
+/* For a type of number: as its own function, but it refuses what that would round, and text
+ * that is more than a number, such as "007". */
 scalar_encode_fn exact_encode_number;
-/* For a type of time. times.h refuses what a type would cut, and this what a reader of text would.
- */
+/* For a type of time. times.h refuses what the type would cut, and this what reading text would. */
 scalar_encode_fn exact_encode_time;
 
 /* Whether the text of a time or a duration has a fraction that goes on after nine digits. */
