@@ -156,7 +156,8 @@ def test_a_delete_that_has_the_whole_row_does_not_give_the_key(cli):
 
 def test_a_key_that_nothing_names_tells_the_new_rows_apart(cli):
     changes = [("r", None, {"order_id": n // 3, "line": n % 3, "qty": n}) for n in range(9)]
-    assert b"ORDER BY (`order_id`, `line`)" in cli.call("infer", stdin=lines(events(changes))).stdout
+    output = cli.call("infer", stdin=lines(events(changes))).stdout
+    assert b"ORDER BY (`order_id`, `line`)" in output
 
 
 def test_a_field_with_the_name_of_a_computed_column_is_in_the_raw_message(cli, clickhouse):
