@@ -248,14 +248,13 @@ def tables(rig: Rig) -> Report:
     return report
 
 
-def move_to_open_tables(rig: Rig, events: list[Message], **settings: Any) -> Cost:
-    """Routes have their tables opened at start-up, and a placeholder by its first records."""
+def move_to_open_tables(rig: Rig, first: list[Message], events: list[Message],
+                        **settings: Any) -> Cost:
+    """Routes have their tables opened at start-up, and a placeholder by the `first` messages."""
     create_routed_tables(rig, TABLES)
-    first = rig.prepare(b'{"to":%d,"id":%d,%s' % (n, MILLION + n, event.partition(b",")[2])
-                        for n, event in enumerate(payloads("events", TABLES)))
     with rig.running(rig.pubhouse, **settings) as process:
         rig.offer(first)
-        assert rig.await_acks(process, TABLES), process.stderr
+        assert rig.await_acks(process, len(first)), process.stderr
         return rig.drain(process, events)
 
 
@@ -264,7 +263,10 @@ def following(rig: Rig) -> Report:
     plain = workload.EVENT_COLUMNS
     added = ", ".join(f"{each} COMMENT 'type guessed by pubhouse'" for each in plain.split(", "))
     move = partial(rig.move, rig.pubhouse, rig.events(BACKLOG), 1, **PLAIN)
-    spread = partial(move_to_open_tables, rig, spread_events(rig))
+    full_batches = rig.prepare(
+        b'{"to":%d,"id":%d,%s' % (n % TABLES, MILLION + n, event.partition(b",")[2])
+        for n, event in enumerate(payloads("events", 1000 * TABLES)))
+    spread = partial(move_to_open_tables, rig, full_batches, spread_events(rig))
     pairs: dict[str, tuple[Callable[[], Cost], Callable[[], Cost], str]] = {
         "`addColumn`, against `warn`": (
             partial(move, added, unknownFields="addColumn"),

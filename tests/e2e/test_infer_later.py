@@ -231,7 +231,7 @@ def test_protobuf(check, pubhouse, seed):
 
 def test_text_with_more_than_a_number_is_not_stored_as_one(cli):
     output = cli.call("infer", stdin=b'{"zip": 10115}\n' * FIRST).stdout.decode()
-    column = re.search("`zip` .*?(?=,\n)", output).group()
+    column = re.findall("`zip` .*?(?=,\n)", output)[0]
     process = cli.call("convert", "--structure", column, stdin=b'{"zip": "01067"}')
     assert process.status == 1 and "Nullable(String)" in process.stderr
 
