@@ -261,7 +261,8 @@ bool ph_review_losses(const ph_review *review, const ph_row_layout *layout)
     review_hazards(&r);
     if (layout->has_json)
         review_json(&r);
-    if (layout->defaults == PH_DEFAULTS_OMITTED && defaults_are_many(&r.table->info.schema))
+    if (layout->defaults == PH_DEFAULTS_OMITTED && defaults_are_many(&r.table->info.schema) &&
+        !r.table->imagined.is_table)
         review_defaults(&r);
     review_locked_settings(&r);
     review_token(&r);

@@ -163,13 +163,13 @@ size_t ph_converter_find_failures(ph_converter *converter, const ph_record *reco
     bool is_finished = read_record(converter, record, &last) &&
                        cells_find_faults(row, row_limit, &last) == PH_CONVERTED;
     keep_failures(row);
+    if (is_finished && !row->refusal_count &&
+        row->plan->unknown_fields == PH_UNKNOWN_FIELDS_ADD_COLUMN)
+        is_finished = new_values_offer(row, &converter->watch, &last) != NEW_VALUES_REFUSED;
     if (!is_finished)
         *row_add_refusal(row) = last;
     else if (fails_for_unknown_fields(row))
         explain_unknown_fields(row, row_add_refusal(row));
-    else if (!row->refusal_count && row->plan->unknown_fields == PH_UNKNOWN_FIELDS_ADD_COLUMN &&
-             new_values_offer(row, &converter->watch, &last) == NEW_VALUES_REFUSED)
-        *row_add_refusal(row) = last;
 
     size_t count = row->refusal_count;
     *failures = row->refusals;

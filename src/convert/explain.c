@@ -466,3 +466,13 @@ void explain_unknown_fields(struct row_scratch *row, ph_refusal *refusal)
         locate(&self, list.first);
     finish(&self, refusal);
 }
+
+bool explain_loss(struct row_scratch *row, const char *words, const char *name, ph_refusal *refusal)
+{
+    struct draft self = {.row = row};
+    ph_buf_printf(&self.message, "%s ", words);
+    add_quoted(&self.message, ph_str_of(name), MAX_NAME);
+    ph_buf_add_str(&self.summary, ph_buf_str(&self.message));
+    finish(&self, refusal);
+    return false;
+}

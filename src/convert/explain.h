@@ -8,6 +8,9 @@
 void explain_fault(struct row_scratch *row, const struct cell *cell, ph_refusal *refusal);
 /* The unknown fields of the record, under `unknownFields: deadLetter`. */
 void explain_unknown_fields(struct row_scratch *row, ph_refusal *refusal);
+/* Another way in which `addColumn` would drop a value. `name` is of a schema. Returns false. */
+bool explain_loss(struct row_scratch *row, const char *words, const char *name,
+                  ph_refusal *refusal);
 
 /* Under `as: json`, adds where in the string the writer's fault is: `$.a[2] is 300`. Adds nothing
  * for any other fault, or one of the whole string. */

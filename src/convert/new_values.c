@@ -101,6 +101,51 @@ static bool has_unknown_members(struct row_scratch *row)
     return left && unknown_fields_visit(row, NULL, NULL);
 }
 
+/* A record without fields leaves no member over. Returns its name if no step names it. */
+static const char *unnamed_branch_at(const struct row_scratch *row, const ph_json_field *step)
+{
+    if (!(step->marks & MARK_NAMED) || step->value.kind != PH_JSON_OBJECT ||
+        *ph_json_first(row->json, step->value) != '}')
+        return NULL;
+    for (size_t i = 0; i < step->child_count; i++)
+        if (ph_field_is_branch(step->children[i]))
+            return NULL;
+    const char *branch = ph_json_branch_at(row->json, step->value.start);
+    return ph_texts_equal(branch, "map") ? NULL : branch;
+}
+
+/* As "a.b" and as "b" inside "a", with different values. */
+static bool is_given_twice(const struct column *column)
+{
+    ph_str first = {0};
+    for (size_t i = 0; i < column->source_count && column->sources[i].origin == FROM_NAME; i++) {
+        const ph_json_field *field = column->sources[i].field;
+        ph_str text = {field->value.start, field->value.size};
+        if (field_is_given(field) && first.data && !ph_str_equal(first, text))
+            return true;
+        if (field_is_given(field))
+            first = text;
+    }
+    return false;
+}
+
+/* What names with dots can lose, beside unknown members. */
+static bool steps_keep_all(struct row_scratch *row, ph_refusal *refusal)
+{
+    const struct plan *plan = row->plan;
+    for (size_t i = 0; i < plan->untaken_count; i++) {
+        const char *branch = unnamed_branch_at(row, plan->untaken[i]);
+        if (branch)
+            return explain_loss(row, "the record has no column for its union's branch", branch,
+                                refusal);
+    }
+    for (size_t i = 0; plan->untaken_count && i < plan->layout.count; i++)
+        if (!plan->columns[i].only_field && is_given_twice(&plan->columns[i]))
+            return explain_loss(row, "the record has two fields for the column",
+                                plan->columns[i].shown->name, refusal);
+    return true;
+}
+
 enum new_values new_values_offer(struct row_scratch *row, struct watch *watch, ph_refusal *refusal)
 {
     if (row->record->passed_over || has_unknown_members(row)) {
@@ -108,6 +153,8 @@ enum new_values new_values_offer(struct row_scratch *row, struct watch *watch, p
         watch_tell_names(watch, row); /* for the ALTER in the log */
         return NEW_VALUES_REFUSED;
     }
+    if (!steps_keep_all(row, refusal))
+        return NEW_VALUES_REFUSED;
     row->new_value_count = 0;
     if (!are_all_used(row))
         find_fields(row, watch);

@@ -259,13 +259,15 @@ void candidate_add(struct candidate *self, struct candidate_context *context, ph
 
 /* ---- Widening ---- */
 
-/* `element` in as many Arrays as `type` is. */
-static char *in_arrays_of(const ph_type *type, const char *element)
+/* `element` in the Arrays and Maps that `type` has. */
+static char *in_containers_of(const ph_type *type, const char *element)
 {
-    if (type->kind != PH_TYPE_ARRAY)
+    if (!ph_type_is(type, PH_KIND(ARRAY) | PH_KIND(MAP)))
         return ph_format("Nullable(%s)", element);
-    char *inner = in_arrays_of(type->children[0], element);
-    char *outer = ph_format("Array(%s)", inner);
+    char *inner = in_containers_of(type->children[type->child_count - 1], element);
+    char *outer = type->kind == PH_TYPE_MAP
+                      ? ph_format("Map(%s, %s)", type->children[0]->name, inner)
+                      : ph_format("Array(%s)", inner);
     free(inner);
     return outer;
 }
@@ -322,7 +324,7 @@ char *candidate_wider_type(const ph_written_column *column, const struct candida
         return like_it;
     free(like_it);
     for (size_t i = 0; value.size <= MAX_KEPT && i < PH_COUNT(elements); i++) {
-        char *type = in_arrays_of(column->type_tree, elements[i]);
+        char *type = in_containers_of(column->type_tree, elements[i]);
         bool holds = i + 1 == PH_COUNT(elements) || ph_type_holds(type, column->type);
         if (holds && is_wider(type, column, context, json, value))
             return type;

@@ -84,8 +84,7 @@ const char *ph_column_ban_in_words(ph_column_ban ban)
         [PH_BAN_FOR_ENGINE] = "the table is not of the MergeTree family",
         [PH_BAN_FOR_HIDDEN_VIEW] = "it might change a view that the user cannot see in full",
         [PH_BAN_FOR_VIEW_OF_ALL] = "it would change a view that computes with all columns",
-        [PH_BAN_FOR_NAME_IN_VIEW] = "it could change a view, in which or in whose table that name"
-                                    " occurs",
+        [PH_BAN_FOR_NAME_IN_VIEW] = "it could change a view whose query or table has that name",
     };
     return words[ban];
 }

@@ -207,3 +207,9 @@ def test_a_definition_without_columns_fails_the_check_at_once(pubhouse):
     process = pubhouse.run("check", createTable="ENGINE = MergeTree ORDER BY ()")
     assert process.status == 1 and "cannot tell which columns" in process.output
     assert len(printed(process)) == 1
+
+
+def test_a_table_that_is_yet_to_be_is_not_said_to_refuse_defaults(pubhouse):
+    columns = ", ".join(f"{name} UInt8 DEFAULT 1" for name in "abc")
+    process = pubhouse.run("check", createTable=f"({columns}) ENGINE = MergeTree ORDER BY ()")
+    assert process.status == 0 and "DEFAULT columns" not in process.output

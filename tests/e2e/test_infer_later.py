@@ -351,6 +351,17 @@ def test_added_columns_tell_branches_apart(pubhouse, broker, clickhouse, name):
     assert len(set(rows)) == len(values), (rows, clickhouse.dead_letters())
 
 
+def test_a_later_branch_without_fields_does_not_vanish(pubhouse, broker, clickhouse):
+    clickhouse.create_table("`v.Opened` Tuple(n Nullable(Int32)), `v.Ping` Nullable(String)")
+    pubhouse.settings.update(with_file(pubhouse, "schema", json.dumps(record("R", v=CHANGE))),
+                             payloadFormat="avro", payloadEncoding="json")
+    broker.publish_all([{"v": {"Ping": {}}}, {"v": {"Pong": {}}}])
+    pubhouse.start(unknownFields="addColumn")
+    broker.wait_acked()
+    error, = clickhouse.dead_letters().values()
+    assert clickhouse.count() == 1 and 'branch "Pong"' in error
+
+
 def test_added_columns_tell_members_of_a_oneof_apart(pubhouse, broker, clickhouse):
     values = [each for each in MEMBERS if each != {"k": []}]  # an empty list waits
     rows = added_rows(pubhouse, broker, clickhouse, ONEOF, values, payloadFormat="protobuf")

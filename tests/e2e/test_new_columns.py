@@ -96,6 +96,16 @@ def test_the_alter_for_a_column_that_a_view_reads_says_so(pubhouse, broker, clic
     assert "a view may read it, and would round" in error
 
 
+def test_a_map_gets_wider_values(pubhouse, broker, clickhouse):
+    clickhouse.execute("ALTER TABLE events ADD COLUMN v Map(String, Int64)"
+                       " COMMENT 'type guessed by pubhouse'")
+    broker.publish({"id": 1, "v": {"a": 1.5}})
+    pubhouse.start(batchRowCount=1)
+    broker.wait_acked()
+    error, = clickhouse.dead_letters().values()
+    assert error.endswith("Map(String, Nullable(Decimal(38, 18)))")
+
+
 def test_a_record_whose_members_are_promoted_stays_a_tuple(pubhouse, broker, clickhouse):
     clickhouse.execute("ALTER TABLE events ADD COLUMN v Tuple(Int32 Int32, x Array(Float32))"
                        " COMMENT 'type guessed by pubhouse'")
@@ -170,6 +180,7 @@ def test_fields_that_are_read_in_part_or_kept_whole_get_columns(pubhouse, broker
     ({"a": 1, "twice": 4}, "the column of that name is not filled from it"),
     ({"a": 1, "t": {"known": 1, "other": 2}}, 'unknown fields: "t.other"'),
     ({"a": 1, "d": {"known": 1, "other": 2}}, 'unknown fields: "d.other"'),
+    ({"a": 1, "d": {"known": 1}, "d.known": 2}, 'two fields for the column "d.known"'),
     ({"a": 1, "d": [1]}, "a part of a column"),
     ({"a": 1, "d": "text"}, "a part of a column"),
     ({"a": 1, "t.other": 2}, "a part of a column"),

@@ -32,7 +32,7 @@ typedef struct ph_finder ph_finder;
 
 PH_ALLOCATES ph_finder *ph_finder_new(const ph_finder_settings *settings,
                                       const ph_finder_events *events, uint64_t seed);
-void ph_finder_free(ph_finder *finder); /* no answer may come after this; takes NULL */
+void ph_finder_free(ph_finder *self); /* no answer may come after this; takes NULL */
 
 typedef enum {
     PH_NAME_FOUND,   /* sets `table` */
@@ -41,14 +41,14 @@ typedef enum {
 } ph_name_result;
 
 /* `name` is terminated. It is refused only by a list that was asked for after `since`. */
-PH_MUST_CHECK ph_name_result ph_finder_find(ph_finder *finder, ph_str name, ph_ms since,
-                                            void **table, ph_refusal *refusal);
+PH_MUST_CHECK ph_name_result ph_finder_find(ph_finder *self, ph_str name, ph_ms since, void **table,
+                                            ph_refusal *refusal);
 /* After PH_NAME_AWAITED. False if `waiter` was the last to wait for the same. */
-bool ph_finder_await(ph_finder *finder, ph_str name, ph_ms since, void *waiter);
-bool ph_finder_is_busy(const ph_finder *finder);
+bool ph_finder_await(ph_finder *self, ph_str name, ph_ms since, void *waiter);
+bool ph_finder_is_busy(const ph_finder *self);
 
 /* Events come from here. Returns when to call it again, if no answer comes before. */
-ph_ms ph_finder_step(ph_finder *finder, ph_ms now);
+ph_ms ph_finder_step(ph_finder *self, ph_ms now);
 
 /* The request that has failed most often, of those that are still being tried. */
 typedef struct {
@@ -57,9 +57,9 @@ typedef struct {
     const ph_outcome *outcome;
 } ph_finder_failure;
 
-ph_finder_failure ph_finder_worst_failure(const ph_finder *finder);
+ph_finder_failure ph_finder_worst_failure(const ph_finder *self);
 
 /* The next record that names the table has it opened anew. */
-void ph_finder_close(ph_finder *finder, const char *name, const ph_table_port *table);
+void ph_finder_close(ph_finder *self, const char *name, const ph_table_port *table);
 /* Tables that were refused are tried again when they are next named. */
-void ph_finder_forget_refusals(ph_finder *finder);
+void ph_finder_forget_refusals(ph_finder *self);

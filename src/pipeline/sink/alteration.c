@@ -128,9 +128,9 @@ ph_ms alteration_step(struct alteration *self)
         take_answer(self);
     if (self->state != ALTERATION_IDLE)
         return PH_NEVER;
-    if (self->version != destination_version(self->destination))
+    if (self->version != destination_version(self->destination)) {
         begin_version(self, destination_version(self->destination));
-    if (self->refusals_end <= self->clock->now) {
+    } else if (self->refusals_end <= self->clock->now) {
         ph_additions_clear(self->version->converter);
         self->refusals_end = PH_NEVER;
     }
