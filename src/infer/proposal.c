@@ -31,12 +31,12 @@ void proposal_done(struct proposal *type)
     free(type->field);
 }
 
-bool proposal_can_round(const struct proposal *type)
+bool proposal_has_kind(const struct proposal *type, unsigned kinds)
 {
     for (size_t i = 0; i < type->child_count; i++)
-        if (proposal_can_round(&type->children[i]))
+        if (proposal_has_kind(&type->children[i], kinds))
             return true;
-    return (PH_NUMBER_KINDS | PH_MOMENT_KINDS | PH_KIND(TIME)) >> type->kind & 1;
+    return kinds >> type->kind & 1;
 }
 
 /* ---- SQL ---- */

@@ -57,9 +57,8 @@ void proposal_done(struct proposal *type);
 
 /* On one line and without notes. The caller frees it. */
 char *proposal_sql(const struct proposal *type);
-/* Whether a column of the type rounds or cuts some values, such as "007", unless it has
- * PH_ADDED_COMMENT. */
-bool proposal_can_round(const struct proposal *type);
+/* Whether it, or any part of it, is of one of these PH_KIND()s. */
+bool proposal_has_kind(const struct proposal *type, unsigned kinds);
 /* Adds a column to a CREATE TABLE: a line for it and for each field of a Tuple, with notes. One
  * that `is_guessed` has that comment. */
 void proposal_add_column(ph_buf *sql, const char *name, const struct proposal *type,

@@ -161,9 +161,13 @@ static struct proposed_column *add_column(struct proposed_table *table, const ch
     return &table->columns[table->column_count - 1];
 }
 
+/* Only where that keeps a value from being rounded or cut. A declared integer is never "007". */
 bool proposed_column_is_guessed(const struct proposed_column *column)
 {
-    return !column->is_metadata && proposal_can_round(&column->type);
+    unsigned kinds = PH_NUMBER_KINDS | PH_MOMENT_KINDS | PH_KIND(TIME);
+    if (column->is_declared)
+        kinds &= ~(unsigned)PH_INTEGER_KINDS;
+    return !column->is_metadata && proposal_has_kind(&column->type, kinds);
 }
 
 struct proposed_column *proposed_table_column(const struct proposed_table *table, const char *name)
@@ -395,7 +399,8 @@ static bool add_branch_columns(struct chooser *self, const struct member *field)
                 reserve_branch_columns(self, field, &columns);
     for (size_t i = 0; adds && i < columns.count; i++)
         add_column(self->table, columns.list[i].name,
-                   branch_column_type(&columns.list[i], place_of(self, field->name, NULL)));
+                   branch_column_type(&columns.list[i], place_of(self, field->name, NULL)))
+            ->is_declared = true;
     if (!adds || columns.is_incomplete)
         name_list_add(&self->merged, field->name);
     branch_columns_done(&columns);
@@ -415,6 +420,7 @@ static void add_chosen(struct chooser *self, struct member *chosen)
         return;
     struct proposed_column *column =
         add_column(table, chosen->name.data, choose_type(self, chosen));
+    column->is_declared = values_are_declared(&chosen->values);
     if (members_find(&table->key, chosen->name)) {
         column->type.is_nullable = false;
         column->is_fixed = true;

@@ -10,7 +10,8 @@ struct proposed_column {
     char *name;
     struct proposal type;
     bool is_metadata;
-    bool is_fixed; /* the table needs this very type */
+    bool is_declared; /* by a schema */
+    bool is_fixed;    /* the table needs this very type */
 };
 
 /* Whether it has PH_ADDED_COMMENT. */

@@ -73,7 +73,7 @@ def test_odd_names_are_only_names(pubhouse, broker, clickhouse):
     clickhouse.create_table(", ".join(f"{quote_name(name)} UInt8 DEFAULT 99" for name in names),
                             name=table)
     broker.publish_all([{name: number for number, name in enumerate(names)}, {}])
-    deliver(pubhouse, broker, clickHouseTable=table)
+    deliver(pubhouse, broker, clickHouseTable=table.replace("{", "{{").replace("}", "}}"))
     assert sorted(clickhouse.rows(f"SELECT * FROM {quote_name(table)}")) == [
         tuple(range(len(names))), (99,) * len(names)]
 
