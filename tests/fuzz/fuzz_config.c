@@ -34,7 +34,8 @@ static void check_routes(const ph_config *config)
         const ph_route *route = &config->routes[i];
         require(route->drop || route->target < config->target_count);
         for (size_t j = 0; j < route->condition_count; j++)
-            require(route->conditions[j].value_count || route->conditions[j].matches_null);
+            require(route->conditions[j].value_count || route->conditions[j].pattern_count ||
+                    route->conditions[j].matches_null);
     }
 }
 
