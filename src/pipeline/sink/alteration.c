@@ -46,7 +46,7 @@ struct alteration *alteration_new(const struct destination *destination)
     struct alteration *self = PH_NEW(struct alteration);
     self->destination = destination;
     self->clock = &destination->context->clock;
-    begin_version(self, destination_version(destination));
+    begin_version(self, table_schema_version(destination->table));
     return self;
 }
 
@@ -128,8 +128,8 @@ ph_ms alteration_step(struct alteration *self)
         take_answer(self);
     if (self->state != ALTERATION_IDLE)
         return PH_NEVER;
-    if (self->version != destination_version(self->destination)) {
-        begin_version(self, destination_version(self->destination));
+    if (self->version != table_schema_version(self->destination->table)) {
+        begin_version(self, table_schema_version(self->destination->table));
     } else if (self->refusals_end <= self->clock->now) {
         ph_additions_clear(self->version->converter);
         self->refusals_end = PH_NEVER;
