@@ -55,12 +55,17 @@ uint64_t ph_random(uint64_t *state)
     return value ^ value >> 31;
 }
 
-ph_ms ph_backoff(ph_ms first, ph_ms cap, unsigned failures, uint64_t *random_state)
+ph_ms ph_plain_backoff(ph_ms first, ph_ms cap, unsigned failures)
 {
     ph_ms wait = first;
     for (unsigned i = 1; i < failures && wait < cap; i++)
         wait *= 2;
-    wait = PH_MIN(wait, cap);
+    return PH_MIN(wait, cap);
+}
+
+ph_ms ph_backoff(ph_ms first, ph_ms cap, unsigned failures, uint64_t *random_state)
+{
+    ph_ms wait = ph_plain_backoff(first, cap, failures);
     ph_ms jitter = (ph_ms)(ph_random(random_state) % (uint64_t)(wait / 5 + 1));
     return wait == cap ? wait - jitter : PH_MIN(wait + jitter, cap);
 }

@@ -79,10 +79,10 @@ static void add_dictionary_checks(struct view_checks *self, const struct view_qu
 {
     ph_buf names = {0};
     ph_ddl_add_dictionaries(ph_str_of(view->query), &names);
-    for (size_t at = 0; at < names.size; at += strlen(names.data + at) + 1) {
+    for (const char *each = NULL; (each = ph_names_next(&names, each));) {
         ph_buf *sql = add_check(self, view->name, shows);
         ph_sql_add(sql, "SELECT dictHas(");
-        ph_sql_add_literal(sql, names.data + at);
+        ph_sql_add_literal(sql, each);
         ph_sql_add(sql, ", 0)");
     }
     ph_buf_done(&names);

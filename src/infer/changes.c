@@ -80,14 +80,6 @@ static ph_source source_of(const char *wrapper, enum part part)
                        .text = ph_format("%s%s", wrapper, parts[part].pointer)};
 }
 
-static bool is_digits(ph_str text)
-{
-    for (size_t i = 0; i < text.size; i++)
-        if (!ph_is_digit(text.data[i]))
-            return false;
-    return text.size > 0;
-}
-
 static void survey_record(struct survey *survey, const ph_record *record)
 {
     ph_json *json = &record->document->json;
@@ -100,7 +92,8 @@ static void survey_record(struct survey *survey, const ph_record *record)
             continue;
         if (value.json.kind == PH_JSON_OBJECT)
             objects |= BIT(part);
-        if (!is_digits(ph_json_text(json, value.json)))
+        ph_str text = ph_json_text(json, value.json);
+        if (!text.size || ph_count_leading_digits(text) < text.size)
             texts |= BIT(part);
     }
     if (!(objects & BIT(SOURCE)) || !(texts & BIT(OP)) || !(objects & (BIT(BEFORE) | BIT(AFTER))))
@@ -494,11 +487,6 @@ static void find_by_name(struct key_search *self)
             members_add(&self->key, self->columns->list[i]->name);
 }
 
-static int compare_hashes(const void *left, const void *right)
-{
-    return memcmp(left, right, sizeof(uint64_t));
-}
-
 /* Adds a field's values to the hashes of its rows. Returns how many of those differ. */
 static size_t tell_apart(uint64_t *hashes, const struct values *values, ph_json *json)
 {
@@ -506,10 +494,7 @@ static size_t tell_apart(uint64_t *hashes, const struct values *values, ph_json 
     for (size_t i = 0; i < values->count; i++)
         sorted[i] = hashes[i] =
             ph_hash(ph_json_text(json, values_whole(values, json, i)), hashes[i]);
-    qsort(sorted, values->count, sizeof *sorted, compare_hashes);
-    size_t distinct = 0;
-    for (size_t i = 0; i < values->count; i++)
-        distinct += i == 0 || sorted[i] != sorted[i - 1];
+    size_t distinct = tally_hashes(sorted, values->count).distinct;
     free(sorted);
     return distinct;
 }

@@ -386,37 +386,17 @@ static bool choose_address(const struct place *place, const struct values *value
             choose_if_it_fits(place, values, (struct proposal){.kind = PH_TYPE_IPV6}, type));
 }
 
-struct tally {
-    size_t distinct;
-    size_t seen_once;
-    size_t seen_twice;
-    size_t bytes;
-};
-
-static int compare_hashes(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 static struct tally tally_of(const struct place *place, const struct values *values)
 {
-    struct tally all = {0};
+    size_t bytes = 0;
     uint64_t *hashes = ph_alloc_zero(values->count, sizeof *hashes);
     for (size_t i = 0; i < values->count; i++) {
         ph_str text = ph_json_text(place->json, values_peek(values, place->json, i));
         hashes[i] = ph_hash(text, 0);
-        all.bytes += text.size;
+        bytes += text.size;
     }
-    qsort(hashes, values->count, sizeof *hashes, compare_hashes);
-    for (size_t start = 0, end = 0; start < values->count; start = end) {
-        while (end < values->count && hashes[end] == hashes[start])
-            end++;
-        all.distinct++;
-        all.seen_once += end - start == 1;
-        all.seen_twice += end - start == 2;
-    }
+    struct tally all = tally_hashes(hashes, values->count);
+    all.bytes = bytes;
     free(hashes);
     return all;
 }

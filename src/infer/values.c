@@ -56,6 +56,20 @@ bool values_are_declared(const struct values *values)
     return values->shape_count > 0;
 }
 
+struct tally tally_hashes(uint64_t *hashes, size_t count)
+{
+    struct tally all = {0};
+    qsort(hashes, count, sizeof *hashes, ph_compare_hashes);
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && hashes[end] == hashes[start])
+            end++;
+        all.distinct++;
+        all.seen_once += end - start == 1;
+        all.seen_twice += end - start == 2;
+    }
+    return all;
+}
+
 /* ---- Kinds ---- */
 
 static unsigned kind_of_value(ph_json_value value)

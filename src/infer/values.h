@@ -51,6 +51,16 @@ struct values values_of_kind(const struct values *values, ph_json *json, unsigne
 /* The elements of arrays, or the members' values of objects. */
 struct values values_inside(const struct values *containers, ph_json *json);
 
+struct tally {
+    size_t distinct;
+    size_t seen_once;
+    size_t seen_twice;
+    size_t bytes;
+};
+
+/* Of the values that have these hashes, which it sorts. It leaves `bytes` zero. */
+struct tally tally_hashes(uint64_t *hashes, size_t count);
+
 struct member {
     ph_str name; /* terminated */
     struct values values;

@@ -3,6 +3,7 @@
 #include "common/containers.h"
 #include "common/waits.h"
 #include "pubhouse/json/fields.h"
+#include "pubhouse/sql/query.h"
 
 #include <stddef.h>
 #include <stdlib.h>
@@ -106,10 +107,9 @@ static void back_off(struct attempt *attempt, ph_ms now)
         attempt->next_at = now + WAIT_FOR_FAILOVER;
         return;
     }
-    attempt->next_at =
-        now + PH_MIN(GAP_BETWEEN_LISTS << PH_MIN(attempt->failures, 8), LONGEST_WAIT);
     if (attempt->failures++ == 0)
         attempt->failing_since = attempt->sent_at;
+    attempt->next_at = now + ph_plain_backoff(GAP_BETWEEN_LISTS, LONGEST_WAIT, attempt->failures);
 }
 
 /* ---- Entries ---- */
@@ -273,8 +273,8 @@ static bool wants_list(const ph_finder *self)
 
 static void add_names(ph_json_field *set, const ph_buf *names, unsigned marks)
 {
-    for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1)
-        ph_fields_add(set, ph_str_of(names->data + at))->marks |= marks;
+    for (const char *each = NULL; (each = ph_names_next(names, each));)
+        ph_fields_add(set, ph_str_of(each))->marks |= marks;
 }
 
 static void on_listed(void *context, const ph_table_list *list, const ph_outcome *outcome)

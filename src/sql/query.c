@@ -6,10 +6,16 @@
 
 /* ---- Names ---- */
 
+const char *ph_names_next(const ph_buf *names, const char *name)
+{
+    size_t at = name ? (size_t)(name - names->data) + strlen(name) + 1 : 0;
+    return at < names->size ? names->data + at : NULL;
+}
+
 bool ph_names_have(const ph_buf *names, const char *name)
 {
-    for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1)
-        if (strcmp(names->data + at, name) == 0)
+    for (const char *each = NULL; (each = ph_names_next(names, each));)
+        if (strcmp(each, name) == 0)
             return true;
     return false;
 }

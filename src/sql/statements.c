@@ -71,8 +71,8 @@ ph_column_ban ph_column_ban_of(const ph_column_limits *limits, const char *name)
     if (limits->ban)
         return limits->ban;
     const ph_buf *names = &limits->names_in_views;
-    for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1)
-        if (ph_str_equal(first_step(name), first_step(names->data + at)))
+    for (const char *each = NULL; (each = ph_names_next(names, each));)
+        if (ph_str_equal(first_step(name), first_step(each)))
             return PH_BAN_FOR_NAME_IN_VIEW;
     return PH_BAN_NONE;
 }

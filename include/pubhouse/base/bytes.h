@@ -40,6 +40,12 @@ static inline void ph_prefetch(ph_str bytes)
 }
 
 PH_ALLOCATES char *ph_str_copy(ph_str text); /* terminated */
+/* For qsort(), to bring equal results of ph_hash() together. */
+static inline int ph_compare_hashes(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(uint64_t));
+}
+
 /* A hash for tables. Where others choose the keys, `seed` must come from ph_random_seed(), so
  * that they cannot make the keys collide. */
 uint64_t ph_hash(ph_str key, uint64_t seed);

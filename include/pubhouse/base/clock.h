@@ -21,3 +21,4 @@ uint64_t ph_random_seed(void);
 uint64_t ph_random(uint64_t *state); /* reproducible, and not for secrets */
 /* The wait after `failures` failures in a row: `first`, doubling up to `cap`, with jitter. */
 ph_ms ph_backoff(ph_ms first, ph_ms cap, unsigned failures, uint64_t *random_state);
+ph_ms ph_plain_backoff(ph_ms first, ph_ms cap, unsigned failures); /* without jitter */

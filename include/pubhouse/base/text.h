@@ -8,6 +8,14 @@ static inline bool ph_is_digit(char letter)
     return letter >= '0' && letter <= '9';
 }
 
+static inline size_t ph_count_leading_digits(ph_str text)
+{
+    size_t count = 0;
+    while (count < text.size && ph_is_digit(text.data[count]))
+        count++;
+    return count;
+}
+
 /* The value of a hexadecimal digit in any case, or -1. */
 static inline int ph_hex_value(char letter)
 {

@@ -7,6 +7,8 @@
 /* A list of names has each of them once, terminated. */
 bool ph_names_have(const ph_buf *names, const char *name);
 void ph_names_add(ph_buf *names, const char *name);
+/* The one after `name`, or the first for NULL. NULL after the last. */
+const char *ph_names_next(const ph_buf *names, const char *name);
 
 /* A value varies if the same row can get another at the next try, as with rand(), now() and
  * dictGet(). `names` lists the columns and aliases that are known to. */

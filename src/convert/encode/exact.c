@@ -13,9 +13,7 @@ static bool is_like_code(ph_str text)
 {
     bool has_plus = ph_str_take_prefix(&text, PH_STR("+"));
     ph_str_take_prefix(&text, PH_STR("-"));
-    size_t digits = 0;
-    while (digits < text.size && ph_is_digit(text.data[digits]))
-        digits++;
+    size_t digits = ph_count_leading_digits(text);
     bool has_bare_exponent = digits + 1 < text.size && (text.data[digits] | ' ') == 'e' &&
                              ph_is_digit(text.data[digits + 1]);
     return digits && (has_plus || has_bare_exponent || (digits > 1 && *text.data == '0'));

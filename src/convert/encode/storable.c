@@ -252,18 +252,13 @@ static const char *visit(struct walk *self, const char *at, uint64_t path, unsig
     return at + 1;
 }
 
-static int compare_hashes(const void *left, const void *right)
-{
-    return memcmp(left, right, sizeof(uint64_t));
-}
-
 static bool has_repeats(ph_buf *hashes)
 {
     const size_t size = sizeof(uint64_t);
     if (hashes->size)
-        qsort(hashes->data, hashes->size / size, size, compare_hashes);
+        qsort(hashes->data, hashes->size / size, size, ph_compare_hashes);
     for (size_t at = size; at < hashes->size; at += size)
-        if (compare_hashes(hashes->data + at - size, hashes->data + at) == 0)
+        if (ph_compare_hashes(hashes->data + at - size, hashes->data + at) == 0)
             return true;
     return false;
 }

@@ -185,10 +185,7 @@ static bool encode_epoch(const ph_type *type, const struct scalar_rules *rules,
 
 static bool is_digits(ph_str text, size_t count)
 {
-    size_t digits = 0;
-    while (text.size == count && digits < count && ph_is_digit(text.data[digits]))
-        digits++;
-    return digits == count;
+    return text.size == count && ph_count_leading_digits(text) == count;
 }
 
 /* A string that is a number and also YYYYMMDDhhmmss is an epoch only where that is from 1900 to

@@ -118,8 +118,7 @@ static void take_answer(struct alteration *self)
     ph_warn_counted("cannot add columns; trying again", PH_TEXT("table", self->destination->name),
                     PH_TEXT("error", outcome->error.text),
                     outcome->advice ? PH_TEXT("fix", outcome->advice) : PH_NO_FIELD);
-    ph_ms wait = FIRST_RETRY_WAIT << PH_MIN(self->tries - 1, 8);
-    self->read_after += PH_MIN(wait, LONGEST_WAIT);
+    self->read_after += ph_plain_backoff(FIRST_RETRY_WAIT, LONGEST_WAIT, self->tries);
 }
 
 ph_ms alteration_step(struct alteration *self)

@@ -138,9 +138,9 @@ static size_t keep_listed_tables(const struct checks *checks)
     const ph_buf *list = &checks->listed.tables;
     const char **names = NULL;
     size_t count = 0;
-    for (size_t at = 0; at < list->size; at += strlen(list->data + at) + 1)
-        if (!is_reserved(checks, list->data + at))
-            PH_APPEND(names, count, list->data + at);
+    for (const char *each = NULL; (each = ph_names_next(list, each));)
+        if (!is_reserved(checks, each))
+            PH_APPEND(names, count, each);
     if (names)
         qsort(names, count, sizeof *names, compare_names);
     for (size_t i = 0; i < count && i < checks->config->max_tables; i++)
