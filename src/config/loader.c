@@ -2,6 +2,7 @@
 
 #include "columns.h"
 #include "consistency.h"
+#include "pubhouse/records/message_schema.h"
 #include "routes.h"
 #include "server_settings.h"
 
@@ -159,17 +160,13 @@ static void load_nested(struct loader *self)
     routes_load(entries, self->source->needs, config);
 }
 
-/* Another schema in the same file is a change too. */
+/* Another schema in the same files is a change too. */
 static void digest_schema_file(struct loader *self)
 {
-    const char *path = self->config->payload.schema_file;
+    const ph_payload_settings *payload = &self->config->payload;
     struct entry *entry = entry_named(self->entries, "schemaFile");
-    ph_buf contents = {0};
-    ph_error error;
-    if (path && ph_is_regular_file(path) &&
-        ph_read_file(path, PH_MAX_SCHEMA_FILE_SIZE, &contents, &error))
-        entry->digest = ph_hash(ph_buf_str(&contents), entry->digest);
-    ph_buf_done(&contents);
+    if (payload->schema_file)
+        entry->digest = ph_schema_file_digest(payload->format, payload->schema_file, entry->digest);
 }
 
 /* Only for settings without a problem, since aliases can make a wrong value huge. */

@@ -13,18 +13,19 @@ struct schema {
     ph_json json; /* the text of the latest record in the JSON encoding */
 };
 
-ph_message_schema *ph_message_schema_new(ph_payload_format format, ph_str definition,
-                                         const char *message, ph_error *error)
+static const struct schema_format *functions_of(ph_payload_format format)
 {
-    static const struct schema_format *const formats[] = {
-        [PH_FORMAT_AVRO] = &avro_format,
-        [PH_FORMAT_PROTOBUF] = &proto_format,
-    };
     assert(ph_format_has_schema(format));
-    const struct schema_format *functions = formats[format];
+    return format == PH_FORMAT_AVRO ? &avro_format : &proto_format;
+}
+
+static ph_message_schema *compile(ph_payload_format format, const struct schema_source *source,
+                                  ph_error *error)
+{
+    const struct schema_format *functions = functions_of(format);
     ph_shape shape = {0};
     size_t memory;
-    void *compiled = functions->compile(definition, message, &shape, &memory, error);
+    void *compiled = functions->compile(source, &shape, &memory, error);
     if (!compiled)
         return NULL;
     struct schema *self = PH_NEW(struct schema);
@@ -36,6 +37,43 @@ ph_message_schema *ph_message_schema_new(ph_payload_format format, ph_str defini
         .shape = shape,
     };
     return &self->facts;
+}
+
+ph_message_schema *ph_message_schema_new(ph_payload_format format, ph_str definition,
+                                         const char *message, ph_error *error)
+{
+    return compile(format, &(struct schema_source){.definition = definition, .message = message},
+                   error);
+}
+
+ph_message_schema *ph_message_schema_open(ph_payload_format format, const char *path,
+                                          const char *message, ph_error *error)
+{
+    ph_message_schema *schema = NULL;
+    ph_buf text = {0};
+    if (ph_read_file(path, PH_MAX_SCHEMA_FILE_SIZE, &text, error)) {
+        struct schema_source source = {{ph_buf_text(&text), text.size}, path, message};
+        schema = compile(format, &source, error);
+        if (!schema)
+            ph_fail_within(error, "%s", path);
+    }
+    ph_buf_done(&text);
+    return schema;
+}
+
+uint64_t ph_schema_file_digest(ph_payload_format format, const char *path, uint64_t seed)
+{
+    ph_buf text = {0};
+    ph_error error;
+    if (ph_is_regular_file(path) && ph_read_file(path, PH_MAX_SCHEMA_FILE_SIZE, &text, &error)) {
+        const struct schema_format *functions = functions_of(format);
+        struct schema_source source = {.definition = ph_buf_str(&text), .path = path};
+        seed = ph_hash(source.definition, seed);
+        if (functions->digest_imports)
+            seed = functions->digest_imports(&source, seed);
+    }
+    ph_buf_done(&text);
+    return seed;
 }
 
 void ph_message_schema_free(ph_message_schema *schema)

@@ -199,28 +199,16 @@ static void compile(ph_schema_store *store, struct entry *entry, ph_str definiti
 
 /* ---- The store ---- */
 
-static ph_message_schema *read_schema_file(const ph_payload_settings *settings, ph_error *error)
-{
-    ph_message_schema *schema = NULL;
-    ph_buf text = {0};
-    if (ph_read_file(settings->schema_file, PH_MAX_SCHEMA_FILE_SIZE, &text, error)) {
-        schema = parse(settings, (ph_str){ph_buf_text(&text), text.size}, NULL, error);
-        if (!schema)
-            ph_fail_within(error, "%s", settings->schema_file);
-    }
-    ph_buf_done(&text);
-    if (!schema)
-        ph_fail_within(error, "schemaFile");
-    return schema;
-}
-
 ph_schema_store *ph_schema_store_new(const ph_payload_settings *settings, ph_error *error)
 {
     ph_message_schema *of_file = NULL;
     if (settings->schema_file && settings->encoding != PH_PAYLOAD_ENCODING_CONTAINER) {
-        of_file = read_schema_file(settings, error);
-        if (!of_file)
+        of_file = ph_message_schema_open(settings->format, settings->schema_file,
+                                         settings->protobuf_message, error);
+        if (!of_file) {
+            ph_fail_within(error, "schemaFile");
             return NULL;
+        }
     }
     ph_schema_store *store = PH_NEW(ph_schema_store);
     *store = (ph_schema_store){.settings = settings, .of_file = of_file};

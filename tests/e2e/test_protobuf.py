@@ -1,15 +1,19 @@
 """Protobuf as Google's library writes it, against the rows that ClickHouse reads back."""
 
+import json
 import os
+import subprocess
 from random import Random
 
 import pytest
 from google.protobuf import json_format
 
+from support import editions_judge
 from support.random_protobuf import (OUTPUT_SETTINGS, Schema, SchemaWriter, delimited, draw_bytes,
                                      expected_row, fill, structure)
 
 SEEDS = int(os.environ.get("PUBHOUSE_PROTOBUF_SEEDS", 12))
+NEWER_PYTHON = os.environ.get("PROTOBUF_PYTHON")
 SHOP = """syntax = "proto3";
 package shop;
 import "google/protobuf/timestamp.proto";
@@ -70,6 +74,27 @@ def test_random_json_messages_give_the_values_that_google_wrote(cli, clickhouse,
         file = schema.set_file if number % 2 else schema.text_file
         processes.append(convert(cli, columns, file, text.encode(), "--payloadEncoding=json"))
     assert rows_of(clickhouse, columns, *processes) == list(map(expected_row, messages))
+
+
+@pytest.mark.skipif(not NEWER_PYTHON, reason="PROTOBUF_PYTHON names no Python with grpcio-tools")
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_random_editions_give_the_values_that_google_reads(cli, clickhouse, tmp_path, seed):
+    printed = subprocess.check_output([NEWER_PYTHON, "-I", editions_judge.__file__, tmp_path,
+                                       str(seed)])
+    cases = [(encoding, bytes.fromhex(payload), wanted)
+             for encoding, payload, wanted in map(json.loads, printed.splitlines())]
+    refused = [payload for _, payload, wanted in cases if "refused" in wanted]
+    binary, text = ([case for case in cases if case[0] == encoding and "refused" not in case[2]]
+                    for encoding in ("binary", "json"))
+    for file in (tmp_path / "schema.proto", tmp_path / "schema.pb"):
+        rows = rows_of(clickhouse, "event String", *(
+            convert(cli, "event String", file, payload, "--splitMessages", encoding)
+            for payload, encoding in [
+                (delimited([case[1] for case in binary]), "--payloadEncoding=delimited"),
+                (b"\n".join(case[1] for case in text), "--payloadEncoding=json")]))
+        assert [json.loads(event) for event, in rows] == [case[2] for case in binary + text]
+        for payload in refused:
+            assert "not valid UTF-8" in convert(cli, "event String", file, payload).stderr
 
 
 def test_an_omitted_zero_is_zero_and_an_absent_message_is_null(cli, clickhouse, shop):

@@ -214,6 +214,25 @@ def test_another_schema_in_the_same_file_is_a_change(pipelines, pubhouse, clickh
     assert clickhouse.ids("orders") == [2]
 
 
+def test_another_schema_in_an_imported_file_is_a_change(pipelines, pubhouse, clickhouse, tmp_path):
+    def write_import(fields):
+        (tmp_path / "row.proto").write_text(f'syntax = "proto3"; message Row {{ {fields} }}')
+    (tmp_path / "s.proto").write_text('import "row.proto"; message M { optional Row row = 1; }')
+    write_import("int32 id = 1; int32 n = 2;")
+    orders = pipelines.add("orders", payloadFormat="protobuf", schemaFile="s.proto",
+                           recordsAt="/row")
+    process = pipelines.start()
+    assert pubhouse.reload(process) == 0 and not process.events(msg="stopping")
+    write_import("int32 id = 2; int32 n = 1;")
+    assert pubhouse.reload(process) == 0
+    wait_until(lambda: len(process.events(msg="started")) == 2, "the second start")
+    write_import("broken")
+    assert pubhouse.reload(process) != 0
+    orders.publish(b"\n\x04\x08\x01\x10\x02")
+    orders.wait_acked()
+    assert clickhouse.ids("orders") == [2]
+
+
 def test_settings_from_a_pipe_are_read_only_once(pubhouse, clickhouse, tmp_path):
     clickhouse.create_table("id UInt64")
     pubhouse.write_settings(tmp_path / "piped.yaml")

@@ -15,10 +15,16 @@ typedef struct ph_message_schema {
 } ph_message_schema;
 
 /* `format` is Avro or Protobuf. For Protobuf, `definition` is .proto text or a FileDescriptorSet,
- * and `message` is the full name of the type, or NULL for the first. */
+ * and `message` is the full name of the type, or NULL for the first. It reads no file. */
 ph_message_schema *ph_message_schema_new(ph_payload_format format, ph_str definition,
                                          const char *message, ph_error *error);
+/* The same from a file, which may import others. */
+ph_message_schema *ph_message_schema_open(ph_payload_format format, const char *path,
+                                          const char *message, ph_error *error);
 void ph_message_schema_free(ph_message_schema *schema); /* takes NULL */
+
+/* A hash of what the file and its imports hold now. A pipe is left unread. */
+uint64_t ph_schema_file_digest(ph_payload_format format, const char *path, uint64_t seed);
 
 /* The readers replace what `out` holds, and fail rather than let it grow past `limit` bytes. Their
  * errors name the field, and have a summary. */

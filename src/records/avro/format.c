@@ -122,12 +122,11 @@ static void free_schema(void *schema)
     free(self);
 }
 
-static void *compile(ph_str definition, const char *message, ph_shape *root, size_t *memory,
+static void *compile(const struct schema_source *source, ph_shape *root, size_t *memory,
                      ph_error *error)
 {
-    (void)message;
     struct avro_schema *self = PH_NEW(struct avro_schema);
-    if (!avro_types_parse(&self->types, definition, error)) {
+    if (!avro_types_parse(&self->types, source->definition, error)) {
         free_schema(self);
         return NULL;
     }

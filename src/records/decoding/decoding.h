@@ -7,12 +7,19 @@
 
 #define DECODING_KEPT_MEMORY (64 * PH_KIB) /* a reader frees larger buffers after the record */
 
+struct schema_source {
+    ph_str definition;
+    const char *path;    /* that it was read from; NULL if it may not import files */
+    const char *message; /* of Protobuf; NULL for the first */
+};
+
 /* The functions behind those of message_schema.h. `schema` is what `compile` has returned. */
 struct schema_format {
     /* Also fills in the root of a shape tree, which may borrow from the schema, and the bytes that
      * the schema takes without that tree. */
-    void *(*compile)(ph_str definition, const char *message, ph_shape *root, size_t *memory,
+    void *(*compile)(const struct schema_source *source, ph_shape *root, size_t *memory,
                      ph_error *error);
+    uint64_t (*digest_imports)(const struct schema_source *source, uint64_t seed); /* or NULL */
     void (*free)(void *schema);
     bool (*read_binary)(void *schema, ph_str *input, size_t limit, ph_document *out,
                         ph_error *error);

@@ -2,9 +2,11 @@
 
 #include "binary.h"
 #include "descriptor_set.h"
+#include "imports.h"
 #include "json.h"
+#include "link.h"
 #include "pubhouse/values/calendar.h"
-#include "text.h"
+#include "well_known.h"
 
 #include <stdlib.h>
 
@@ -160,26 +162,39 @@ static const struct proto_type *choose_message(const struct proto_model *model, 
             ph_fail(error, "the schema defines no message");
         return model->first;
     }
-    const struct proto_type *type =
-        proto_find_name(model->names, model->name_count, ph_str_of(name + (*name == '.')));
+    const struct proto_type *type = proto_find_type(model, ph_str_of(name + (*name == '.')));
     if (type && !proto_is_enum(type))
         return type;
     refuse_name(model, name, error);
     return NULL;
 }
 
-static void *compile(ph_str definition, const char *message, ph_shape *root, size_t *memory,
+static bool parse(struct proto_model *model, const struct schema_source *source, uint64_t *digest,
+                  ph_error *error)
+{
+    proto_add_well_known(model);
+    return proto_is_descriptor_set(source->definition)
+               ? proto_parse_descriptor_set(model, source->definition, error)
+               : proto_load_text(model, source->definition, source->path, digest, error);
+}
+
+static uint64_t digest_imports(const struct schema_source *source, uint64_t digest)
+{
+    struct proto_model model = {0};
+    ph_error error;
+    bool is_parsed = parse(&model, source, &digest, &error);
+    proto_model_done(&model);
+    return digest + is_parsed;
+}
+
+static void *compile(const struct schema_source *source, ph_shape *root, size_t *memory,
                      ph_error *error)
 {
     struct proto_schema *self = PH_NEW(struct proto_schema);
     struct proto_model *model = &self->model;
-    proto_add_well_known(model);
-    bool parsed = proto_is_descriptor_set(definition)
-                      ? proto_parse_descriptor_set(model, definition, error)
-                      : proto_parse_text(model, definition, error);
-    if (parsed && proto_link(model, error))
-        self->message = choose_message(model, message, error);
-    if (!self->message) {
+    if (parse(model, source, &(uint64_t){0}, error) && proto_link(model, error))
+        self->message = choose_message(model, source->message, error);
+    if (!self->message || !proto_check_complete(model, self->message, error)) {
         free_schema(self);
         return NULL;
     }
@@ -210,6 +225,7 @@ static bool read_json(void *schema, ph_json *json, const char *at, size_t limit,
 
 const struct schema_format proto_format = {
     .compile = compile,
+    .digest_imports = digest_imports,
     .free = free_schema,
     .read_binary = read_binary,
     .read_json = read_json,

@@ -9,11 +9,12 @@ static void advance(struct proto_lexer *lexer, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
         char byte = lexer->rest.data[i];
-        if (byte == '\n')
-            lexer->rest_position =
-                (struct proto_position){.line = lexer->rest_position.line + 1, .column = 1};
-        else if ((byte & 0xC0) != 0x80)
+        if (byte == '\n') {
+            lexer->rest_position.line++;
+            lexer->rest_position.column = 1;
+        } else if ((byte & 0xC0) != 0x80) {
             lexer->rest_position.column++;
+        }
     }
     lexer->rest = ph_str_after(lexer->rest, size);
 }
@@ -108,14 +109,22 @@ void proto_next_token(struct proto_lexer *lexer)
         refuse(lexer, "only printable ASCII is allowed outside strings and comments");
 }
 
-struct proto_lexer proto_first_token(ph_str text)
+struct proto_lexer proto_first_token(ph_str text, const char *path)
 {
     struct proto_lexer lexer = {
         .rest = text.size ? ph_str_without_bom(text) : PH_STR(""),
-        .rest_position = {.line = 1, .column = 1},
+        .rest_position = {.path = path, .line = 1, .column = 1},
     };
     proto_next_token(&lexer);
     return lexer;
+}
+
+ph_str proto_take_part(ph_str *name, char separator)
+{
+    const char *end = memchr(name->data, separator, name->size);
+    ph_str part = end ? ph_str_between(name->data, end) : *name;
+    *name = ph_str_after(*name, part.size + (end != NULL));
+    return part;
 }
 
 bool proto_is_name(ph_str text, bool dotted)

@@ -4,7 +4,8 @@
 #include "pubhouse/base.h"
 
 struct proto_position {
-    unsigned line; /* from 1; 0 where the schema is not text */
+    const char *path; /* of an imported file; else NULL */
+    unsigned line;    /* from 1; 0 where the schema is not text */
     unsigned column;
 };
 
@@ -26,9 +27,11 @@ struct proto_lexer {
     struct proto_position rest_position;
 };
 
-struct proto_lexer proto_first_token(ph_str text);
+struct proto_lexer proto_first_token(ph_str text, const char *path);
 void proto_next_token(struct proto_lexer *lexer);
 
+/* Takes what comes before the first `separator`, or all, and that separator off a name or path. */
+ph_str proto_take_part(ph_str *name, char separator);
 /* Whether `text` is one word or, if `dotted`, words and dots. */
 bool proto_is_name(ph_str text, bool dotted);
 /* Adds the bytes that a string's text stands for. False if an escape is not valid. */

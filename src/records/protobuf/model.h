@@ -2,13 +2,13 @@
  * proto_link() makes them ready for reading messages. */
 #pragma once
 
+#include "edition.h"
 #include "lexer.h"
 #include "pubhouse/base/protobuf.h"
 #include "pubhouse/json/builder.h"
 
-#define PROTO_MAX_NAME 512 /* bytes in a full name */
-#define PROTO_NO_EDITIONS                                                                          \
-    "Protobuf editions are not supported; write the schema as proto2 or proto3"
+#define PROTO_MAX_NAME 512   /* bytes in a full name */
+#define PROTO_MAX_FILES 1000 /* of a schema, the missing ones included */
 
 /* Numbered as in a descriptor. */
 enum proto_kind {
@@ -45,7 +45,7 @@ struct proto_kind_info {
 extern const struct proto_kind_info proto_kinds[PROTO_KIND_COUNT];
 
 enum proto_label {
-    PROTO_IMPLICIT, /* without presence: where it is absent, it is zero */
+    PROTO_IMPLICIT, /* where it is absent, it is zero; until linking, it is what its features say */
     PROTO_OPTIONAL,
     PROTO_REQUIRED,
     PROTO_REPEATED,
@@ -75,6 +75,7 @@ struct proto_field {
     ph_str type_name;    /* of a message or an enum, as it was written */
     ph_str default_text; /* without escapes; `data` is NULL if no default is declared */
     struct proto_position position;
+    struct proto_features features; /* with those that it inherits */
 
     /* Set by linking. */
     const struct proto_type *type;
@@ -96,12 +97,32 @@ struct proto_named {
     const void *item;
 };
 
+struct proto_import {
+    ph_str name;
+    struct proto_position position;
+    bool is_public;
+    bool is_for_options;           /* as far as its name tells */
+    const struct proto_file *file; /* NULL for a well-known one */
+};
+
+/* One of .proto text, or a whole descriptor set. */
+struct proto_file {
+    size_t number; /* from 0, which has the well-known types */
+    bool is_set;
+    const char *absence; /* why an import of it gave nothing, as "is not ..."; else NULL */
+    ph_str package;
+    const struct proto_type *first; /* of its top-level messages */
+    struct proto_import *imports;
+    size_t import_count;
+};
+
 /* A message or an enum. */
 struct proto_type {
     ph_str name; /* the full one */
     enum proto_form form;
-    bool is_proto3;
     bool is_built_in;
+    const struct proto_file *file;
+    size_t number; /* from 0 */
     struct proto_position position;
     struct proto_field *fields; /* in the order of declaration, as are the symbols */
     size_t field_count;
@@ -124,7 +145,9 @@ struct proto_type {
 struct proto_model {
     struct proto_type *types;
     const struct proto_type *first; /* the message to read if none is named */
-    void **blocks;                  /* that have been allocated */
+    size_t type_count;
+    size_t file_count;
+    void **blocks; /* that have been allocated */
     size_t block_count;
     size_t memory; /* that those and the members' names take */
 
@@ -141,16 +164,18 @@ PH_ALLOCATES void *proto_alloc(struct proto_model *model, size_t count, size_t s
 ph_str proto_keep(struct proto_model *model, ph_str bytes);
 ph_str proto_camel_case(struct proto_model *model, ph_str name); /* user_id gives userId */
 
+struct proto_file *proto_add_file(struct proto_model *model);
 /* These add a type named SCOPE.NAME, or give one that name. They fail if it is too long. */
-struct proto_type *proto_add_type(struct proto_model *model, ph_str scope, ph_str name,
-                                  ph_error *error);
+struct proto_type *proto_add_type(struct proto_model *model, const struct proto_file *file,
+                                  ph_str scope, ph_str name, ph_error *error);
 PH_MUST_CHECK bool proto_name_type(struct proto_model *model, struct proto_type *type, ph_str scope,
                                    ph_str name, ph_error *error);
-/* These move an array of proto_field or proto_symbol into the type, and leave the buffer empty. */
+/* These move an array into the model, and leave the buffer empty. */
+void proto_set_imports(struct proto_model *model, struct proto_file *file, ph_buf *imports);
 void proto_set_fields(struct proto_model *model, struct proto_type *type, ph_buf *fields);
 void proto_set_symbols(struct proto_model *model, struct proto_type *type, ph_buf *symbols);
 
-/* Puts the line and column, if there are any, before the error. Returns false. */
+/* Puts the file, line and column, if there are any, before the error. Returns false. */
 bool proto_fail_at(ph_error *error, struct proto_position position);
 
 /* Whether an integer is in the range of its kind; if so, sets its value on the wire. */
@@ -158,10 +183,7 @@ PH_MUST_CHECK bool proto_encode_integer(enum proto_kind kind, bool negative, uin
                                         ph_proto_value *value);
 ph_proto_value proto_encode_real(enum proto_kind kind, double real);
 
-/* Finds the types that fields name, checks what the readers rely on, reads the defaults and builds
- * the indexes. */
-PH_MUST_CHECK bool proto_link(struct proto_model *model, ph_error *error);
-
+void proto_sort_names(struct proto_named *names, size_t count);
 void proto_sort_fields(const struct proto_field **fields, size_t count); /* by number */
 
 /* ---- In a linked model. A search gives NULL if it finds nothing. ---- */
@@ -170,6 +192,11 @@ const void *proto_find_name(const struct proto_named *names, size_t count, ph_st
 const struct proto_field *proto_search_field(const struct proto_type *message, uint32_t number);
 /* Of several names for one number, the first that is declared. */
 const struct proto_symbol *proto_find_symbol(const struct proto_type *type, int32_t number);
+
+static inline const struct proto_type *proto_find_type(const struct proto_model *model, ph_str name)
+{
+    return proto_find_name(model->names, model->name_count, name);
+}
 
 static inline const struct proto_field *proto_find_field(const struct proto_type *message,
                                                          uint32_t number)

@@ -1,20 +1,20 @@
 /* What does not bear on reading a message is skipped, with only its brackets checked: services,
- * extensions, reserved names and numbers, and all options but `default` and `json_name`. */
+ * extensions, reserved names and numbers, and all options but `default`, `json_name` and features.
+ */
 #include "text.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 #define MAX_DEPTH 100 /* of declarations */
-#define USE_A_DESCRIPTOR_SET                                                                       \
-    "give schemaFile a descriptor set, made by protoc --include_imports -o FILE"
 
 struct parser {
     struct proto_model *model;
+    struct proto_file *file;
     struct proto_lexer token;
-    ph_buf text; /* of the last name or string */
-    ph_str package;
-    bool is_proto3;
+    ph_buf text;    /* of the last name or string */
+    ph_buf imports; /* of proto_import */
+    enum proto_edition edition;
+    struct proto_features features; /* of the file */
     unsigned depth;
     ph_error *error;
 };
@@ -24,6 +24,7 @@ struct open_message {
     struct proto_type *type;
     ph_buf fields;
     uint32_t oneof_count;
+    struct proto_features features;
 };
 
 static bool parse_body(struct parser *p, struct proto_type *type);
@@ -160,11 +161,60 @@ static bool skip_option(struct parser *p)
     return true;
 }
 
+/* ---- Features ---- */
+
+/* NAME = VALUE, where `mark` stands for the sign. */
+static bool parse_feature(struct parser *p, char mark, struct proto_features *features)
+{
+    struct proto_position position = p->token.position;
+    ph_str name;
+    if (!parse_word(p, "the name of a feature", &name) || !expect(p, mark))
+        return false;
+    if (!proto_set_named_feature(features, name, p->token.text, p->error))
+        return proto_fail_at(p->error, position);
+    next(p);
+    return true;
+}
+
+/* What follows `features =`. The features of a language have their name in square brackets. */
+static bool parse_feature_set(struct parser *p, struct proto_features *features)
+{
+    bool ok = expect(p, '{');
+    while (ok && !accept(p, "}")) {
+        if (accept(p, "["))
+            ok = skip_to(p, "]") && expect(p, ']') && skip_to(p, "{<") &&
+                 (accept(p, "<") ? skip_to(p, ">") && expect(p, '>') : skip_block(p));
+        else
+            ok = accept(p, ",") || accept(p, ";") || parse_feature(p, ':', features);
+    }
+    return ok;
+}
+
+/* NAME = VALUE */
+static bool parse_option(struct parser *p, struct proto_features *features)
+{
+    if (p->edition >= PROTO_2023 && accept_pair(p, "features", "="))
+        return parse_feature_set(p, features);
+    if (p->edition >= PROTO_2023 && accept_pair(p, "features", ".") && !token_is(&p->token, "("))
+        return parse_feature(p, '=', features);
+    return skip_option(p);
+}
+
+/* An option holds for its whole block, wherever it stands there, so it is applied at the end. The
+ * block's types are the model's newest, from `number` on. */
+static void pass_on(struct parser *p, size_t number, struct proto_features features)
+{
+    for (struct proto_type *type = p->model->types; type && type->number >= number;
+         type = type->next)
+        for (size_t i = 0; i < type->field_count; i++)
+            proto_inherit(&type->fields[i].features, features);
+}
+
 /* ---- Fields ---- */
 
 static bool parse_default(struct parser *p, struct proto_field *field)
 {
-    if (p->is_proto3)
+    if (p->edition == PROTO_3)
         return refuse(p, p->token.position, "proto3 has no declared defaults");
     if (field->kind == PROTO_STRING || field->kind == PROTO_BYTES)
         return parse_string(p, &field->default_text);
@@ -191,7 +241,7 @@ static bool parse_options(struct parser *p, struct proto_field *field)
         else if (field && accept_pair(p, "json_name", "="))
             ok = parse_string(p, &field->json_name);
         else
-            ok = skip_option(p);
+            ok = field ? parse_option(p, &field->features) : skip_option(p);
     } while (ok && accept(p, ","));
     return ok && expect(p, ']');
 }
@@ -199,6 +249,13 @@ static bool parse_options(struct parser *p, struct proto_field *field)
 /* What follows `reserved` or `extensions`. */
 static bool skip_ranges(struct parser *p)
 {
+    if (p->edition >= PROTO_2023 && p->token.kind == PROTO_TOKEN_WORD) {
+        ph_str name;
+        while (parse_word(p, "a name", &name))
+            if (!accept(p, ","))
+                return expect(p, ';');
+        return false;
+    }
     while (p->token.kind == PROTO_TOKEN_NUMBER || p->token.kind == PROTO_TOKEN_STRING ||
            token_is(&p->token, ",") || token_is(&p->token, "-") || token_is(&p->token, "to") ||
            token_is(&p->token, "max"))
@@ -239,12 +296,11 @@ static bool parse_declarator(struct parser *p, struct proto_field *field)
 static struct proto_type *add_type(struct parser *p, ph_str scope, ph_str name,
                                    struct proto_position position)
 {
-    struct proto_type *type = proto_add_type(p->model, scope, name, p->error);
+    struct proto_type *type = proto_add_type(p->model, p->file, scope, name, p->error);
     if (!type) {
         proto_fail_at(p->error, position);
         return NULL;
     }
-    type->is_proto3 = p->is_proto3;
     type->position = position;
     return type;
 }
@@ -252,6 +308,9 @@ static struct proto_type *add_type(struct parser *p, ph_str scope, ph_str name,
 /* A group declares a type, and a field that has the type's name in lower case. */
 static bool parse_group(struct parser *p, struct open_message *message, struct proto_field *field)
 {
+    if (p->edition >= PROTO_2023)
+        return refuse(p, field->position,
+                      "an edition has no groups; use features.message_encoding = DELIMITED");
     field->type_name = field->name;
     p->text.size = 0;
     for (size_t i = 0; i < field->name.size; i++)
@@ -276,10 +335,10 @@ static bool parse_map(struct parser *p, struct open_message *message, struct pro
     struct proto_field pair[] = {
         {.name = PH_STR("key"), .number = 1, .position = field->position},
         {.name = PH_STR("value"), .number = 2, .position = field->position}};
-    pair[0].label = pair[1].label = p->is_proto3 ? PROTO_IMPLICIT : PROTO_OPTIONAL;
     if (!parse_type(p, &pair[0]) || !expect(p, ',') || !parse_type(p, &pair[1]) ||
         !expect(p, '>') || !parse_declarator(p, field))
         return false;
+    pair[0].features = pair[1].features = field->features;
     field->label = PROTO_REPEATED;
     field->type_name = entry_name(p, field->name);
     struct proto_type *entry = add_type(p, message->type->name, field->type_name, field->position);
@@ -300,11 +359,14 @@ static bool parse_label(struct parser *p, struct proto_field *field)
         field->label = PROTO_REQUIRED;
     else if (accept(p, "repeated"))
         field->label = PROTO_REPEATED;
-    else if (field->oneof || p->is_proto3)
+    else if (field->oneof || p->edition != PROTO_2)
         return true;
     else
         return expected(p, "'optional', 'required' or 'repeated' (without syntax = \"proto3\"; "
                            "at the top, the text is proto2)");
+    if (p->edition >= PROTO_2023 && field->label != PROTO_REPEATED)
+        return refuse(p, field->position,
+                      "an edition has no 'optional' or 'required'; use features.field_presence");
     return !field->oneof || refuse(p, field->position, "a member of a oneof takes no label");
 }
 
@@ -354,10 +416,11 @@ static bool parse_enum(struct parser *p, ph_str scope)
     if (!type)
         return false;
     ph_buf symbols = {0};
+    struct proto_features features = {0}; /* none of an enum's bears on reading */
     bool ok = expect(p, '{');
     while (ok && !accept(p, "}")) {
         if (accept(p, "option"))
-            ok = skip_option(p) && expect(p, ';');
+            ok = parse_option(p, &features) && expect(p, ';');
         else if (accept(p, "reserved"))
             ok = skip_ranges(p);
         else
@@ -370,27 +433,44 @@ static bool parse_enum(struct parser *p, ph_str scope)
 static bool parse_oneof(struct parser *p, struct open_message *message)
 {
     uint32_t oneof = ++message->oneof_count;
+    size_t first = message->fields.size;
+    struct proto_features features = {0};
     ph_str name;
     bool ok = parse_word(p, "a name", &name) && expect(p, '{');
     while (ok && !accept(p, "}")) {
         if (accept(p, "option"))
-            ok = skip_option(p) && expect(p, ';');
+            ok = parse_option(p, &features) && expect(p, ';');
         else
             ok = accept(p, ";") || parse_field(p, message, oneof);
     }
+    for (size_t at = first; at < message->fields.size; at += sizeof(struct proto_field))
+        proto_inherit(&((struct proto_field *)(message->fields.data + at))->features, features);
     return ok;
 }
 
 static bool parse_message(struct parser *p, ph_str scope)
 {
     struct proto_type *type = parse_type_name(p, scope);
-    if (!p->model->first)
-        p->model->first = type;
+    if (!p->file->first)
+        p->file->first = type;
     return type && parse_body(p, type);
+}
+
+/* Skips `export` or `local` before a declaration. They only limit who may use the type. */
+static void skip_visibility(struct parser *p)
+{
+    struct proto_lexer start = p->token;
+    if (p->edition < PROTO_2024 || !(accept(p, "export") || accept(p, "local")))
+        return;
+    struct proto_lexer keyword = p->token;
+    bool declares =
+        (accept(p, "message") || accept(p, "enum")) && p->token.kind == PROTO_TOKEN_WORD;
+    p->token = declares ? keyword : start;
 }
 
 static bool parse_member(struct parser *p, struct open_message *message)
 {
+    skip_visibility(p);
     if (accept(p, "message"))
         return parse_message(p, message->type->name);
     if (accept(p, "enum"))
@@ -398,7 +478,7 @@ static bool parse_member(struct parser *p, struct open_message *message)
     if (accept(p, "oneof"))
         return parse_oneof(p, message);
     if (accept(p, "option"))
-        return skip_option(p) && expect(p, ';');
+        return parse_option(p, &message->features) && expect(p, ';');
     if (accept(p, "reserved") || accept(p, "extensions"))
         return skip_ranges(p);
     if (accept(p, "extend"))
@@ -418,74 +498,69 @@ static bool parse_body(struct parser *p, struct proto_type *type)
     while (ok && !accept(p, "}"))
         ok = parse_member(p, &message);
     proto_set_fields(p->model, type, &message.fields);
+    pass_on(p, type->number, message.features);
     p->depth--;
     return ok;
 }
 
 /* ---- The file ---- */
 
+static bool refuse_edition(struct parser *p, struct proto_position position, ph_str name)
+{
+    p->text.size = 0;
+    ph_buf_add_excerpt(&p->text, name, 60);
+    ph_fail(p->error, "the edition is \"%s\", but " PROTO_KNOWN_EDITIONS, ph_buf_text(&p->text));
+    return proto_fail_at(p->error, position);
+}
+
 static bool parse_syntax(struct parser *p)
 {
     struct proto_position position = p->token.position;
-    ph_str syntax;
-    if (accept(p, "edition"))
-        return refuse(p, position, PROTO_NO_EDITIONS);
-    if (!accept(p, "syntax"))
+    bool is_edition = accept(p, "edition");
+    if (!is_edition && !accept(p, "syntax"))
         return true;
-    if (!expect(p, '=') || !parse_string(p, &syntax))
+    ph_str name;
+    if (!expect(p, '=') || !parse_string(p, &name))
         return false;
-    p->is_proto3 = ph_str_is(syntax, "proto3");
-    if (!p->is_proto3 && !ph_str_is(syntax, "proto2"))
+    if (ph_str_is(name, is_edition ? "2023" : "proto2"))
+        p->edition = is_edition ? PROTO_2023 : PROTO_2;
+    else if (ph_str_is(name, is_edition ? "2024" : "proto3"))
+        p->edition = is_edition ? PROTO_2024 : PROTO_3;
+    else if (!is_edition)
         return refuse(p, position, "the syntax must be \"proto2\" or \"proto3\"");
+    else
+        return refuse_edition(p, position, name);
     return expect(p, ';');
 }
 
-static bool is_well_known_file(ph_str path)
-{
-    /* descriptor.proto is imported to declare options, which are skipped. Its types are left
-     * out. */
-    static const char *const files[] = {
-        "google/protobuf/any.proto",        "google/protobuf/api.proto",
-        "google/protobuf/descriptor.proto", "google/protobuf/duration.proto",
-        "google/protobuf/empty.proto",      "google/protobuf/field_mask.proto",
-        "google/protobuf/struct.proto",     "google/protobuf/source_context.proto",
-        "google/protobuf/timestamp.proto",  "google/protobuf/type.proto",
-        "google/protobuf/wrappers.proto",
-    };
-    return ph_str_is_one_of(path, files, PH_COUNT(files));
-}
-
+/* An `import option` brings no types, so it is not kept. */
 static bool parse_import(struct parser *p)
 {
-    if (!accept(p, "public"))
-        accept(p, "weak");
-    struct proto_position position = p->token.position;
-    ph_str path;
-    if (!parse_string(p, &path))
+    struct proto_import import = {.is_public = accept(p, "public")};
+    bool brings_types =
+        import.is_public || accept(p, "weak") || p->edition < PROTO_2024 || !accept(p, "option");
+    import.position = p->token.position;
+    if (!parse_string(p, &import.name))
         return false;
-    if (is_well_known_file(path))
-        return expect(p, ';');
-    p->text.size = 0;
-    ph_buf_add_printable(&p->text, ph_str_cut(path, 200));
-    ph_fail(p->error,
-            "cannot import \"%s\": .proto text can import only Google's well-known types; %s",
-            ph_buf_text(&p->text), USE_A_DESCRIPTOR_SET);
-    return proto_fail_at(p->error, position);
+    if (brings_types)
+        ph_buf_add(&p->imports, &import, sizeof import);
+    return expect(p, ';');
 }
 
 static bool parse_package(struct parser *p)
 {
-    if (p->package.size)
+    if (p->file->package.size)
         return refuse(p, p->token.position, "the package is named twice");
     p->text.size = 0;
     if (!parse_dotted(p, "the package's name"))
         return false;
-    p->package = keep_text(p);
+    p->file->package = keep_text(p);
     return expect(p, ';');
 }
 
 static bool parse_statement(struct parser *p)
 {
+    skip_visibility(p);
     if (accept(p, "message"))
         return parse_message(p, PH_STR(""));
     if (accept(p, "enum"))
@@ -495,117 +570,42 @@ static bool parse_statement(struct parser *p)
     if (accept(p, "package"))
         return parse_package(p);
     if (accept(p, "option"))
-        return skip_option(p) && expect(p, ';');
+        return parse_option(p, &p->features) && expect(p, ';');
     if (accept(p, "service") || accept(p, "extend"))
         return skip_block(p);
     return accept(p, ";") || expected(p, "'message', 'enum' or another statement of a .proto file");
 }
 
 /* The package holds for the whole file, wherever it is named, so it is applied last. */
-static bool apply_package(struct parser *p, const struct proto_type *end)
+static bool apply_package(struct parser *p)
 {
-    for (struct proto_type *type = p->model->types; type != end; type = type->next)
-        if (!proto_name_type(p->model, type, p->package, type->name, p->error))
+    for (struct proto_type *type = p->model->types; type && type->file == p->file;
+         type = type->next)
+        if (!proto_name_type(p->model, type, p->file->package, type->name, p->error))
             return proto_fail_at(p->error, type->position);
     return true;
 }
 
-bool proto_parse_text(struct proto_model *model, ph_str text, ph_error *error)
+bool proto_parse_text(struct proto_model *model, struct proto_file *file, ph_str text,
+                      const char *path, ph_error *error)
 {
+    struct parser p = {
+        .model = model,
+        .file = file,
+        .token = proto_first_token(text, path),
+        .edition = PROTO_2,
+        .error = error,
+    };
     if (ph_is_utf16(text))
-        return ph_fail(error, "the text is in UTF-16; save it as UTF-8");
-    const struct proto_type *earlier = model->types;
-    struct parser p = {.model = model, .token = proto_first_token(text), .error = error};
+        return refuse(&p, (struct proto_position){.path = path},
+                      "the text is in UTF-16; save it as UTF-8");
+    size_t first_number = model->type_count;
     bool ok = parse_syntax(&p);
     while (ok && p.token.kind != PROTO_TOKEN_END)
         ok = parse_statement(&p);
+    proto_inherit(&p.features, proto_features_of(p.edition));
+    pass_on(&p, first_number, p.features);
+    proto_set_imports(model, file, &p.imports);
     ph_buf_done(&p.text);
-    return ok && apply_package(&p, earlier);
-}
-
-/* ---- The well-known types ---- */
-
-#define PACKAGE "google.protobuf"
-
-static const struct {
-    const char *name;
-    enum proto_form form;
-    const char *body;
-} definitions[] = {
-    {"Timestamp", PROTO_AS_TIMESTAMP, "int64 seconds = 1; int32 nanos = 2;"},
-    {"Duration", PROTO_AS_DURATION, "int64 seconds = 1; int32 nanos = 2;"},
-    {"DoubleValue", PROTO_AS_WRAPPER, "double value = 1;"},
-    {"FloatValue", PROTO_AS_WRAPPER, "float value = 1;"},
-    {"Int64Value", PROTO_AS_WRAPPER, "int64 value = 1;"},
-    {"UInt64Value", PROTO_AS_WRAPPER, "uint64 value = 1;"},
-    {"Int32Value", PROTO_AS_WRAPPER, "int32 value = 1;"},
-    {"UInt32Value", PROTO_AS_WRAPPER, "uint32 value = 1;"},
-    {"BoolValue", PROTO_AS_WRAPPER, "bool value = 1;"},
-    {"StringValue", PROTO_AS_WRAPPER, "string value = 1;"},
-    {"BytesValue", PROTO_AS_WRAPPER, "bytes value = 1;"},
-    {"Struct", PROTO_AS_WRAPPER, "map<string, Value> fields = 1;"},
-    {"ListValue", PROTO_AS_WRAPPER, "repeated Value values = 1;"},
-    {"Value", PROTO_AS_VALUE,
-     "oneof kind { NullValue null_value = 1; double number_value = 2; string string_value = 3;"
-     "bool bool_value = 4; Struct struct_value = 5; ListValue list_value = 6; }"},
-    {"NullValue", PROTO_AS_NULL, "NULL_VALUE = 0;"},
-    {"Any", PROTO_AS_ANY, "string type_url = 1; bytes value = 2;"},
-    {"FieldMask", PROTO_AS_FIELD_MASK, "repeated string paths = 1;"},
-    {"Empty", PROTO_AS_RECORD, ""},
-    {"SourceContext", PROTO_AS_RECORD, "string file_name = 1;"},
-    {"Syntax", PROTO_AS_SYMBOL, "SYNTAX_PROTO2 = 0; SYNTAX_PROTO3 = 1;"},
-    {"Option", PROTO_AS_RECORD, "string name = 1; Any value = 2;"},
-    {"Type", PROTO_AS_RECORD,
-     "string name = 1; repeated Field fields = 2; repeated string oneofs = 3;"
-     "repeated Option options = 4; SourceContext source_context = 5; Syntax syntax = 6;"},
-    {"Field", PROTO_AS_RECORD,
-     "Kind kind = 1; Cardinality cardinality = 2; int32 number = 3; string name = 4;"
-     "string type_url = 6; int32 oneof_index = 7; bool packed = 8; repeated Option options = 9;"
-     "string json_name = 10; string default_value = 11;"
-     "enum Kind { TYPE_UNKNOWN = 0; TYPE_DOUBLE = 1; TYPE_FLOAT = 2; TYPE_INT64 = 3;"
-     "TYPE_UINT64 = 4; TYPE_INT32 = 5; TYPE_FIXED64 = 6; TYPE_FIXED32 = 7; TYPE_BOOL = 8;"
-     "TYPE_STRING = 9; TYPE_GROUP = 10; TYPE_MESSAGE = 11; TYPE_BYTES = 12; TYPE_UINT32 = 13;"
-     "TYPE_ENUM = 14; TYPE_SFIXED32 = 15; TYPE_SFIXED64 = 16; TYPE_SINT32 = 17; TYPE_SINT64 = 18; }"
-     "enum Cardinality { CARDINALITY_UNKNOWN = 0; CARDINALITY_OPTIONAL = 1;"
-     "CARDINALITY_REQUIRED = 2; CARDINALITY_REPEATED = 3; }"},
-    {"Enum", PROTO_AS_RECORD,
-     "string name = 1; repeated EnumValue enumvalue = 2; repeated Option options = 3;"
-     "SourceContext source_context = 4; Syntax syntax = 5;"},
-    {"EnumValue", PROTO_AS_RECORD,
-     "string name = 1; int32 number = 2; repeated Option options = 3;"},
-    {"Api", PROTO_AS_RECORD,
-     "string name = 1; repeated Method methods = 2; repeated Option options = 3;"
-     "string version = 4; SourceContext source_context = 5; repeated Mixin mixins = 6;"
-     "Syntax syntax = 7;"},
-    {"Method", PROTO_AS_RECORD,
-     "string name = 1; string request_type_url = 2; bool request_streaming = 3;"
-     "string response_type_url = 4; bool response_streaming = 5; repeated Option options = 6;"
-     "Syntax syntax = 7;"},
-    {"Mixin", PROTO_AS_RECORD, "string name = 1; string root = 2;"},
-};
-
-static void mark(struct proto_type *type)
-{
-    type->is_built_in = true;
-    for (size_t i = 0; i < PH_COUNT(definitions); i++)
-        if (strcmp(type->name.data + sizeof PACKAGE, definitions[i].name) == 0)
-            type->form = definitions[i].form;
-}
-
-void proto_add_well_known(struct proto_model *model)
-{
-    ph_buf text = {0};
-    ph_buf_add_str(&text, PH_STR("syntax = 'proto3'; package " PACKAGE ";"));
-    for (size_t i = 0; i < PH_COUNT(definitions); i++) {
-        bool is_enum = proto_is_enum(&(struct proto_type){.form = definitions[i].form});
-        ph_buf_printf(&text, "%s %s {%s}", is_enum ? "enum" : "message", definitions[i].name,
-                      definitions[i].body);
-    }
-    ph_error error;
-    if (!proto_parse_text(model, ph_buf_str(&text), &error))
-        abort();
-    ph_buf_done(&text);
-    for (struct proto_type *type = model->types; type; type = type->next)
-        mark(type);
-    model->first = NULL;
+    return ok && apply_package(&p);
 }

@@ -1,10 +1,9 @@
-/* The parser of .proto text, in the proto2 and proto3 syntax, and Google's well-known types,
- * which every schema can use. */
+/* The parser of .proto text. */
 #pragma once
 
 #include "model.h"
 
-/* Adds the well-known types to an empty model. */
-void proto_add_well_known(struct proto_model *model);
-/* Adds the text's types to the model. */
-PH_MUST_CHECK bool proto_parse_text(struct proto_model *model, ph_str text, ph_error *error);
+/* Adds the text's types to the model, and fills in `file`, but does not follow its imports. Errors
+ * name `path`, which may be NULL, and must last as long as the model. */
+PH_MUST_CHECK bool proto_parse_text(struct proto_model *model, struct proto_file *file, ph_str text,
+                                    const char *path, ph_error *error);

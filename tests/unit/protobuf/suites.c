@@ -47,6 +47,7 @@ void test_suites(SRunner *runner)
     suite_add_tcase(suite, schema_tests());
     suite_add_tcase(suite, protoc_tests());
     suite_add_tcase(suite, binary_tests());
+    suite_add_tcase(suite, edition_tests());
     suite_add_tcase(suite, json_tests());
     suite_add_tcase(suite, limit_tests());
     srunner_add_suite(runner, suite);

@@ -6,9 +6,11 @@
 
 #define PROTO2 "syntax = 'proto2'; "
 #define PROTO3 "syntax = 'proto3'; "
+#define EDITION "edition = '2024'; "
 #define GOOGLE "google.protobuf."
 
 TCase *binary_tests(void);
+TCase *edition_tests(void);
 TCase *json_tests(void);
 TCase *limit_tests(void);
 TCase *protoc_tests(void);

@@ -1,6 +1,8 @@
 /* Google's own .proto files, as libprotobuf-dev installs them, with protoc as the judge. */
 #include "records/protobuf/descriptor_set.h"
-#include "records/protobuf/text.h"
+#include "records/protobuf/imports.h"
+#include "records/protobuf/link.h"
+#include "records/protobuf/well_known.h"
 #include "suites.h"
 
 #include <stdio.h>
@@ -34,6 +36,11 @@ static ph_buf descriptor_set_of(const char *file)
     return set;
 }
 
+static bool parse_text(struct proto_model *model, ph_str text, ph_error *error)
+{
+    return proto_load_text(model, text, NULL, &(uint64_t){0}, error);
+}
+
 static struct proto_model model_of(ph_buf definition,
                                    bool (*parse)(struct proto_model *, ph_str, ph_error *))
 {
@@ -52,7 +59,8 @@ static void assert_same_field(const struct proto_field *a, const struct proto_fi
     ck_assert_str_eq(a->json_name.data, b->json_name.data);
     ck_assert_pstr_eq(a->type ? a->type->name.data : NULL, b->type ? b->type->name.data : NULL);
     ck_assert_msg(a->number == b->number && a->kind == b->kind && a->label == b->label &&
-                      a->oneof == b->oneof && a->is_filled_in == b->is_filled_in,
+                      a->oneof == b->oneof && a->is_filled_in == b->is_filled_in &&
+                      a->must_be_utf8 == b->must_be_utf8,
                   "%s differs", a->name.data);
     ck_assert(a->wire == PH_PROTO_BYTES ? ph_str_equal(a->fallback.bytes, b->fallback.bytes)
                                         : a->fallback.bits == b->fallback.bits);
@@ -65,8 +73,8 @@ static void assert_same_types(const struct proto_model *ours, const struct proto
         const struct proto_type *a = ours->names[n].item;
         const struct proto_type *b = theirs->names[n].item;
         ck_assert_str_eq(a->name.data, b->name.data);
-        ck_assert_msg(a->form == b->form && a->is_proto3 == b->is_proto3 &&
-                          a->field_count == b->field_count && a->symbol_count == b->symbol_count,
+        ck_assert_msg(a->form == b->form && a->field_count == b->field_count &&
+                          a->symbol_count == b->symbol_count,
                       "%s differs", a->name.data);
         for (size_t i = 0; i < a->field_count; i++)
             assert_same_field(&a->fields[i], &b->fields[i]);
@@ -79,7 +87,7 @@ static void assert_same_types(const struct proto_model *ours, const struct proto
 
 START_TEST(text_gives_the_types_that_protoc_finds)
 {
-    struct proto_model ours = model_of(text_of(files[_i]), proto_parse_text);
+    struct proto_model ours = model_of(text_of(files[_i]), parse_text);
     struct proto_model theirs = model_of(descriptor_set_of(files[_i]), proto_parse_descriptor_set);
     ck_assert_str_eq(ours.first->name.data, theirs.first->name.data);
     assert_same_types(&ours, &theirs);
@@ -90,7 +98,7 @@ END_TEST
 
 START_TEST(the_built_in_types_are_those_of_google)
 {
-    struct proto_model ours = model_of((ph_buf){0}, proto_parse_text);
+    struct proto_model ours = model_of((ph_buf){0}, parse_text);
     struct proto_model theirs = model_of(descriptor_set_of(files[_i]), proto_parse_descriptor_set);
     assert_same_types(&ours, &theirs);
     proto_model_done(&ours);
