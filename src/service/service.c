@@ -1,5 +1,6 @@
 #include "pubhouse/service.h"
 
+#include "pubhouse/records/schema_store.h"
 #include "pubhouse/service/opener.h"
 
 #include <stdlib.h>
@@ -156,6 +157,21 @@ static bool start_pipeline(ph_service *service)
     return service->pipeline != NULL;
 }
 
+/* The pipeline reads the file too, but only once the service that it replaces has stopped. */
+static bool check_schema_file(const ph_service *service)
+{
+    const ph_payload_settings *payload = &service->config->payload;
+    if (!payload->schema_file || !ph_is_regular_file(payload->schema_file))
+        return true;
+    ph_error error;
+    ph_schema_store *store = ph_schema_store_new(payload, &error);
+    bool is_usable = store != NULL;
+    if (!is_usable)
+        ph_report_finding(service->reporter, PH_LOG_ERROR, "pipeline", error.text, NULL);
+    ph_schema_store_free(store);
+    return is_usable;
+}
+
 static ph_ms step_checks(ph_service *service)
 {
     if (service->stop_is_asked) {
@@ -166,7 +182,8 @@ static ph_ms step_checks(ph_service *service)
     ph_ms wake_at = checks.step(checks.context);
     if (wake_at != PH_ENDED)
         return wake_at;
-    bool has_passed = ph_preflight_has_passed(service->preflight);
+    bool has_passed = ph_preflight_has_passed(service->preflight) &&
+                      (!service->is_held || check_schema_file(service));
     service->state = has_passed && service->is_held ? PH_SERVICE_WAITING : PH_SERVICE_STARTING;
     if (service->state == PH_SERVICE_WAITING)
         return PH_NEVER;

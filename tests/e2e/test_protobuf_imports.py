@@ -72,7 +72,8 @@ def test_a_file_under_two_names_is_read_once(read):
 
 
 def test_a_missing_file_matters_only_to_a_message_that_reaches_its_types(read):
-    files = {"m.proto": 'import "t.proto"; message M { T f = 1; } message N { map<bool, U> f = 1; }',
+    files = {"m.proto": 'import "t.proto"; message M { T f = 1; }'
+                        'message N { map<bool, U> f = 1; }',
              "t.proto": 'import "gone/v.proto";\nmessage T { int32 right = 1; }\n'
                         "message U { gone.V v = 1; }"}
     assert read(files) == '{"right":7}'

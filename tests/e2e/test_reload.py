@@ -10,6 +10,7 @@ from support.broker import Refusal
 from support.proxy import answer, any_request, rows_for
 from support.pubhouse import NOWHERE
 from support.subscription import numbered
+from support.waiting import wait_until
 
 
 def hold(process, pipelines, name, subscription, *bounds):
