@@ -39,9 +39,10 @@ clickHouseDeadLetterTable: dead_letters
 
 # ---- From message to records ----
 
-# json, avro, protobuf, or raw for payloads that are not to be parsed.
-#payloadFormat: json
-# auto (by the first bytes of a JSON payload), none, gzip, zlib, zstd, lz4 or snappy.
+# json, avro, protobuf, or raw for payloads that are not to be parsed. Unset, a message
+# is JSON unless it names a schema.
+#payloadFormat:
+# auto (by content-encoding, or JSON's first bytes), none, gzip, zlib, zstd, lz4 or snappy.
 #payloadCompression: auto
 # Whether a message may hold several records, as JSON lines or an array.
 #splitMessages: false

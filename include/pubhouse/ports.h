@@ -99,6 +99,7 @@ typedef enum {
     PH_REVISION_FOUND,
     PH_REVISION_NOT_FOUND, /* it is deleted, or so new that the service does not show it yet */
     PH_REVISION_MISNAMED,  /* none can have that name */
+    PH_REVISION_DENIED,    /* for lack of the role, or since the server has no schemas at all */
     PH_REVISION_UNAVAILABLE,
 } ph_revision_result;
 

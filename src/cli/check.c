@@ -164,9 +164,14 @@ static bool check_schema_file(struct check *self)
     return true;
 }
 
-/* That of schemaFile, or else that of the first sampled message that can be read; or NULL. */
+/* That of schemaFile, or else that of the first sampled message that can be read. NULL without one,
+ * or if the sample also has plain JSON, which may fill other columns. */
 static const ph_shape *shape_of_messages(struct check *self)
 {
+    bool may_mix = self->config->payload.format == PH_FORMAT_UNSET;
+    for (size_t i = 0; may_mix && i < self->sample.count; i++)
+        if (!ph_schema_tag_of(&self->sample.messages[i]).name.size)
+            return NULL;
     const ph_shape *shape = ph_reader_shape(self->reader);
     for (size_t i = 0; !shape && i < self->sample.count; i++) {
         ph_error error;
@@ -178,15 +183,21 @@ static const ph_shape *shape_of_messages(struct check *self)
     return shape;
 }
 
-static void warn_of_named_schema(const ph_sample *sample)
+static void warn_of_unused_schema(struct check *self)
 {
-    for (size_t i = 0; i < sample->count; i++) {
-        if (ph_schema_tag_of(&sample->messages[i]).name.size) {
-            print_warning("sample", "its messages name a schema, but payloadFormat is json",
-                          "set payloadFormat to avro or protobuf");
+    const char *advice = NULL;
+    ph_error error;
+    for (size_t i = 0; !advice && i < self->sample.count; i++) {
+        const ph_message *message = &self->sample.messages[i];
+        if (!ph_schema_tag_of(message).name.size)
+            continue;
+        if (!process_open(self->process, self->run, message, &error))
             return;
-        }
+        advice = ph_reader_schema_advice(self->reader);
+        ph_reader_close(self->reader);
     }
+    if (advice)
+        print_warning("sample", "its messages name a schema, but are read as plain JSON", advice);
 }
 
 static void add_pairing(struct grid *grid, const ph_pairing *pairing)
@@ -217,8 +228,8 @@ static bool check_schema(struct check *self, bool reaches_pubsub)
     bool good = !reaches_pubsub ||
                 process_pass(self->process,
                              ph_preflight_topic_schema(self->clients, print_reporter(), &of_topic));
-    if (config->payload.format == PH_FORMAT_JSON)
-        warn_of_named_schema(&self->sample);
+    if (ph_format_is_json(config->payload.format))
+        warn_of_unused_schema(self);
     if (config->payload.format == PH_FORMAT_JSON || config->payload.format == PH_FORMAT_RAW)
         return good;
     const ph_shape *shape = of_topic ? of_topic->shape : shape_of_messages(self);

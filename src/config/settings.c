@@ -64,9 +64,10 @@ const struct setting settings_table[] = {
      .help = "further server settings for each INSERT"},
 
     {"payloadFormat", &value_choice, FIELD(payload.format),
-     "what a message holds; raw is not parsed", "json", CHOICES("json", "raw", "avro", "protobuf")},
+     "what a message holds; unset, JSON or what its schema says; raw is not parsed",
+     .min = PH_FORMAT_JSON, CHOICES("json", "raw", "avro", "protobuf")},
     {"payloadCompression", &value_choice, FIELD(payload.compression),
-     "how payloads are compressed; auto goes by a JSON payload's first bytes", "auto",
+     "how payloads are compressed; auto goes by content-encoding, or JSON's first bytes", "auto",
      CHOICES("auto", "none", "gzip", "zlib", "zstd", "lz4", "snappy")},
     {"splitMessages", &value_switch, FIELD(payload.split),
      "takes several records from a message: lines, or the elements of an array",

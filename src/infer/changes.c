@@ -231,7 +231,7 @@ static void set_payload(ph_changes *self, ph_payload_settings *payload, const ch
         ph_buf_printf(&self->settings, "recordsAt: [%s, %s]\n", payload->records_at[0],
                       payload->records_at[1]);
     }
-    if (payload->format == PH_FORMAT_JSON && payload->empty_message != PH_EMPTY_MESSAGE_DROP) {
+    if (ph_format_is_json(payload->format) && payload->empty_message != PH_EMPTY_MESSAGE_DROP) {
         payload->empty_message = PH_EMPTY_MESSAGE_DROP;
         ph_buf_add_text(&self->settings, "emptyMessage: drop\n");
     }

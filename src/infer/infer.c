@@ -162,13 +162,13 @@ static const char *hint_for_json(ph_json *json, const char *start, bool splits, 
 
 /* For a message that was refused as JSON: the setting that would read it, or NULL. `payload` is
  * unpacked. */
-static const char *hint_for_format(const ph_payload_settings *settings, const ph_message *message,
-                                   ph_str payload, bool is_line)
+static const char *hint_for_format(const ph_payload_settings *settings, const ph_reader *reader,
+                                   const ph_message *message, ph_str payload, bool is_line)
 {
-    if (settings->format != PH_FORMAT_JSON)
-        return NULL;
-    if (ph_schema_tag_of(message).name.size)
+    if (ph_reader_schema_advice(reader))
         return "The topic has a schema. To read by it, set `payloadFormat` to avro or protobuf.";
+    if (!ph_format_is_json(settings->format) || ph_schema_tag_of(message).name.size)
+        return NULL;
     if (ph_str_starts_with(payload, PH_AVRO_CONTAINER_MAGIC))
         return "This is an Avro container. Set `payloadFormat: avro`, `payloadEncoding: container`"
                " and `splitMessages: true`, and read a file with --whole.";
@@ -254,8 +254,9 @@ static const ph_record_result *fit(struct inference *self)
 static void look_for_format(struct inference *self, const ph_record *record)
 {
     if (!self->format_hint)
-        self->format_hint = hint_for_format(&self->config->payload, record->message, record->bytes,
-                                            self->input->lines != NULL);
+        self->format_hint =
+            hint_for_format(&self->config->payload, self->input->reader, record->message,
+                            record->bytes, self->input->lines != NULL);
 }
 
 static void note_refusal(struct inference *self, size_t index, const ph_record_result *result)

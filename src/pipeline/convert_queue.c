@@ -318,10 +318,12 @@ static void open_records(struct convert_queue *queue, struct message *message)
     bool is_first = message->record_count == 0;
     bool has_records = !ph_reader_is_settled(queue->reader);
     bool selects = is_first && has_records && message_part(message)->records.size > 0;
+    /* JSON that was read without its schema may have more records once that can be fetched. */
+    bool has_more = !is_first && ph_reader_count(queue->reader) > message->record_count;
     if (is_first || has_records)
         message->record_count = ph_reader_count(queue->reader);
     queue->message = message;
-    queue->takes_all = is_first && !selects;
+    queue->takes_all = (is_first && !selects) || has_more;
 
     ph_refusal refusal;
     if (!selects ||

@@ -247,7 +247,7 @@ static ph_kept_attributes keep_all(const ph_message *message)
 
 static bool may_name_codec(const ph_payload_settings *payload, ph_str name)
 {
-    return payload->compression == PH_CODEC_AUTO && ph_str_is(name, "content-encoding");
+    return payload->compression == PH_CODEC_AUTO && ph_is_content_encoding(name);
 }
 
 /* Those that are `read`, or that may name the payload's codec. Others may be secrets, which

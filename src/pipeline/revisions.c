@@ -17,7 +17,7 @@ enum {
 struct revision {
     struct revision *next;
     struct revisions *owner;
-    ph_schema_tag tag; /* borrowed from the first message */
+    ph_schema_tag tag; /* borrowed from one of the messages */
     struct queue messages;
     enum {
         REVISION_GATHERING, /* the store has it, but not compiled */
@@ -120,8 +120,8 @@ static void on_answer(void *context, const ph_revision_answer *answer)
 {
     struct revision *revision = context;
     if (answer->kind == PH_REVISION_FOUND) {
-        ph_schema_store_add(revision->owner->store, &revision->tag, answer->definition,
-                            answer->root_message);
+        ph_schema_store_add(revision->owner->store, &revision->tag, answer->format,
+                            answer->definition, answer->root_message);
         revision->state = REVISION_ADDED;
         return;
     }
@@ -155,6 +155,26 @@ static void note_failure(struct revisions *revisions, struct revision *revision)
         ph_backoff(FIRST_RETRY_WAIT, LONGEST_RETRY_WAIT, revision->failures, revisions->random));
 }
 
+/* Moves the messages that can do without the revision to `ready`. For the others it is an outage.
+ */
+static void note_denial(struct revisions *revisions, struct revision *revision, struct queue *ready)
+{
+    ph_schema_store_add_denied(revisions->store, &revision->tag);
+    struct queue *messages = &revision->messages;
+    for (size_t left = messages->count; left > 0; left--) {
+        struct message *message = queue_pop(messages);
+        ph_schema_tag tag = ph_schema_tag_of(&message->content);
+        bool goes_on = ph_schema_store_can_do_without(revisions->store, &tag);
+        queue_push(goes_on ? ready : messages, message);
+        if (!goes_on)
+            revision->tag = tag;
+    }
+    if (messages->count)
+        note_failure(revisions, revision);
+    else
+        revision->state = REVISION_ADDED;
+}
+
 /* The last try is made when the time is up. */
 static void note_miss(struct revisions *revisions, struct revision *revision)
 {
@@ -183,7 +203,8 @@ static size_t count_fetches(const struct revisions *revisions)
     return count;
 }
 
-static void advance(struct revisions *revisions, struct revision *revision, size_t *fetches)
+static void advance(struct revisions *revisions, struct revision *revision, size_t *fetches,
+                    struct queue *ready)
 {
     bool is_due = revision->due_at <= revisions->clock->now;
     if (revision->state == REVISION_GATHERING && is_due) {
@@ -201,6 +222,8 @@ static void advance(struct revisions *revisions, struct revision *revision, size
         note_miss(revisions, revision);
     else if (revision->result == PH_REVISION_MISNAMED)
         give_up(revisions, revision);
+    else if (revision->result == PH_REVISION_DENIED)
+        note_denial(revisions, revision, ready);
     else
         note_failure(revisions, revision);
 }
@@ -214,7 +237,7 @@ ph_ms revisions_step(struct revisions *revisions, struct queue *ready)
     size_t fetches = count_fetches(revisions);
     for (struct revision **link = &revisions->wanted; *link;) {
         struct revision *revision = *link;
-        advance(revisions, revision, &fetches);
+        advance(revisions, revision, &fetches, ready);
         if (revision->state == REVISION_ADDED) {
             queue_move_all(ready, &revision->messages);
             remove_revision(revisions, link);

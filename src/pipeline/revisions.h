@@ -1,5 +1,5 @@
 /* Fetches the Avro or Protobuf schema revisions that messages name, and holds those messages
- * meanwhile. A revision that cannot be fetched is an outage for its own messages only. One that
+ * meanwhile. A revision that cannot be fetched is an outage for those that need it. One that
  * Pub/Sub does not find may be too new to be seen everywhere, so it is asked for again. */
 #pragma once
 

@@ -71,7 +71,8 @@ static bool read_format(struct fetch *fetch, ph_str schema, ph_str definition,
                        "the schema %s came without an Avro or Protobuf definition; set schemaFile",
                        fetch->task.resource.name);
     *format = type == SCHEMA_TYPE_AVRO ? PH_FORMAT_AVRO : PH_FORMAT_PROTOBUF;
-    if (fetch->takes_any_format || *format == fetch->task.list->pubsub->settings.payload_format)
+    ph_payload_format wanted = fetch->task.list->pubsub->settings.payload_format;
+    if (fetch->takes_any_format || wanted == PH_FORMAT_UNSET || *format == wanted)
         return true;
     return ph_fail(&fetch->error, "the topic's schema needs payloadFormat: %s",
                    type == SCHEMA_TYPE_AVRO ? "avro" : "protobuf");
@@ -85,8 +86,9 @@ static void on_schema(struct task *task, const struct grpc_status *status, ph_st
     ph_str definition = descriptors.size ? descriptors : ph_proto_find(schema, SCHEMA_TEXT).bytes;
     char *root_message = ph_str_copy(ph_proto_find(compiled, COMPILED_ROOT_MESSAGE).bytes);
 
-    ph_revision_answer answer = {.kind = PH_REVISION_UNAVAILABLE};
-    ph_payload_format format = PH_FORMAT_JSON;
+    bool is_denied = status->code == GRPC_PERMISSION_DENIED || status->code == GRPC_UNIMPLEMENTED;
+    ph_revision_answer answer = {.kind = is_denied ? PH_REVISION_DENIED : PH_REVISION_UNAVAILABLE};
+    ph_payload_format format = PH_FORMAT_UNSET;
     if (status->code == GRPC_NOT_FOUND || status->code == GRPC_INVALID_ARGUMENT) {
         answer.kind = PH_REVISION_NOT_FOUND;
         ph_fail(&fetch->error, "the schema %s does not exist (%s)", task->resource.name,
@@ -199,6 +201,7 @@ static void on_topic(struct task *task, const struct grpc_status *status, ph_str
         .kind = PH_TOPIC_HAS_SCHEMA,
         .name = ph_proto_find(settings, SETTINGS_SCHEMA).bytes,
         .revision = ph_proto_find(settings, SETTINGS_LAST_REVISION).bytes,
+        .is_json = ph_proto_find(settings, SETTINGS_ENCODING).integer == ENCODING_JSON,
     };
     ph_error error;
     if (!was_read(task, status, &error)) {

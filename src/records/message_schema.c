@@ -30,7 +30,8 @@ static ph_message_schema *compile(ph_payload_format format, const struct schema_
         return NULL;
     struct schema *self = PH_NEW(struct schema);
     *self = (struct schema){
-        .facts = {.shape = &self->shape,
+        .facts = {.format = format,
+                  .shape = &self->shape,
                   .memory = sizeof *self + memory + shape_tree_memory(&shape)},
         .format = functions,
         .compiled = compiled,

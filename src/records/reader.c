@@ -9,6 +9,7 @@
 
 /* A buffer up to this size is kept for the next payload, and is not worth counting. */
 #define SMALL (256 * PH_KIB)
+#define SET_FORMAT "set payloadFormat to avro or protobuf"
 
 /* What a message, or a step of opening it, has come to. */
 enum opening {
@@ -43,6 +44,7 @@ struct ph_reader {
     ph_buf unpacked;
     size_t unpacked_size;
     const ph_message_schema *schema; /* with FROM_ENCODED */
+    const char *schema_advice;
     ph_record whole;
     uint32_t count;
     uint32_t number; /* of the next record */
@@ -89,15 +91,44 @@ ph_schema_store *ph_reader_schemas(const ph_reader *reader)
 
 /* ---- Unpacking ---- */
 
-static ph_codec codec_of(const ph_payload_settings *settings, ph_str data)
+/* By our name for it, or by HTTP's. */
+static bool names_codec(ph_str name, ph_codec codec)
 {
-    bool is_json = settings->format == PH_FORMAT_JSON;
+    static const char *const aliases[] = {
+        [PH_CODEC_GZIP] = "x-gzip",
+        [PH_CODEC_ZLIB] = "deflate",
+        [PH_CODEC_SNAPPY] = "x-snappy-framed",
+    };
+    return ph_str_is_any_case(name, ph_codec_name(codec)) ||
+           (codec < PH_COUNT(aliases) && aliases[codec] &&
+            ph_str_is_any_case(name, aliases[codec]));
+}
+
+static bool declares_codec(const ph_message *message, ph_codec codec)
+{
+    for (size_t i = 0; i < message->attribute_count; i++)
+        if (ph_is_content_encoding(message->attributes[i].name) &&
+            names_codec(ph_str_trim(message->attributes[i].value), codec))
+            return true;
+    return false;
+}
+
+/* Only JSON cannot begin as a codec's stream does, so other payloads need the attribute too. */
+static ph_codec codec_of(const ph_payload_settings *settings, const ph_message *message)
+{
+    ph_str data = message->data;
+    bool is_auto = settings->compression == PH_CODEC_AUTO;
+    if (is_auto && (data.size == 0 || *data.data == '{'))
+        return PH_CODEC_NONE;
+    bool is_json = ph_format_is_json(settings->format) && !ph_is_binary(settings, message);
     /* An empty one is a tombstone, or a message of attributes, which nobody compresses. */
     if (data.size == 0 && (is_json || settings->format == PH_FORMAT_RAW))
         return PH_CODEC_NONE;
-    if (settings->compression != PH_CODEC_AUTO)
+    if (!is_auto)
         return settings->compression;
-    return is_json && *data.data != '{' ? ph_codec_of(data) : PH_CODEC_NONE;
+    ph_codec codec = ph_codec_of(data);
+    return codec == PH_CODEC_NONE || is_json || declares_codec(message, codec) ? codec
+                                                                               : PH_CODEC_NONE;
 }
 
 static void refuse_for_error(ph_reader *self, const char *summary, const ph_error *error)
@@ -248,15 +279,6 @@ static enum opening open_container(ph_reader *self, size_t room, struct encoded_
     return result;
 }
 
-static enum opening find_schema(ph_reader *self, ph_message_schema **schema)
-{
-    ph_schema_tag tag = ph_schema_tag_of(self->message);
-    ph_schema_search search = ph_schema_store_find(self->schemas, &tag, schema, &self->refusal);
-    if (search == PH_SCHEMA_WANTED)
-        return NEEDS_SCHEMA;
-    return search == PH_SCHEMA_FOUND ? OPENED : FAILED;
-}
-
 /* In a run of JSON values, one that is too large fails alone. A decoder's working memory counts
  * against the limit too, but only a large payload can need so much. */
 static bool may_have_met_limit(const ph_reader *self, size_t limit, bool is_open)
@@ -265,17 +287,8 @@ static bool may_have_met_limit(const ph_reader *self, size_t limit, bool is_open
     return is_open ? is_full && self->settings->split : is_full || self->payload.size > SMALL;
 }
 
-static enum opening open_encoded(ph_reader *self, size_t room)
+static enum opening decode(ph_reader *self, struct encoded_payload payload, size_t room)
 {
-    struct encoded_payload payload = {.encoding = ph_encoding_of(self->settings, self->message)};
-    if (payload.encoding == PH_PAYLOAD_ENCODING_JSON && drops(self))
-        return DROPPED;
-    enum opening result = payload.encoding == PH_PAYLOAD_ENCODING_CONTAINER
-                              ? open_container(self, room, &payload)
-                              : find_schema(self, &payload.schema);
-    if (result != OPENED)
-        return result;
-
     if (payload.encoding == PH_PAYLOAD_ENCODING_JSON && self->settings->split)
         load_document(self, encoded_text(self->encoded));
     payload.bytes = self->payload;
@@ -296,15 +309,73 @@ static enum opening open_encoded(ph_reader *self, size_t room)
     if (payload.encoding != PH_PAYLOAD_ENCODING_CONTAINER)
         suggest_compression(self);
     if (payload.encoding == PH_PAYLOAD_ENCODING_BINARY)
-        ph_refusal_add_hint(&self->refusal, framing_hint(self->settings->format, self->payload));
+        ph_refusal_add_hint(&self->refusal, framing_hint(payload.schema->format, self->payload));
     return FAILED;
+}
+
+/* For a message that names a schema. */
+static enum opening open_without_schema(ph_reader *self, const char *advice)
+{
+    self->schema_advice = advice;
+    if (!self->has_warned_of_schema)
+        ph_warn("a message names a schema, but is read as plain JSON",
+                PH_BYTES("schema", ph_schema_tag_of(self->message).name), PH_TEXT("fix", advice));
+    self->has_warned_of_schema = true;
+    return open_json(self);
+}
+
+static enum opening open_encoded(ph_reader *self, size_t room)
+{
+    struct encoded_payload payload = {.encoding = ph_encoding_of(self->settings, self->message)};
+    if (payload.encoding == PH_PAYLOAD_ENCODING_JSON && drops(self))
+        return DROPPED;
+    if (payload.encoding == PH_PAYLOAD_ENCODING_CONTAINER) {
+        enum opening result = open_container(self, room, &payload);
+        return result == OPENED ? decode(self, payload, room) : result;
+    }
+    ph_schema_tag tag = ph_schema_tag_of(self->message);
+    switch (ph_schema_store_find(self->schemas, &tag, &payload.schema, &self->refusal)) {
+    case PH_SCHEMA_FOUND:
+        return decode(self, payload, room);
+    case PH_SCHEMA_WANTED:
+        return NEEDS_SCHEMA;
+    case PH_SCHEMA_OF_PROTOBUF:
+        return open_without_schema(self, "set payloadFormat to protobuf");
+    case PH_SCHEMA_OUT_OF_REACH:
+        return open_without_schema(self, "grant roles/pubsub.viewer, or " SET_FORMAT
+                                         " and give schemaFile");
+    default:
+        return FAILED;
+    }
+}
+
+/* Under payloadFormat: json. A binary payload is checked at once, so that its error has the hint.
+ */
+static enum opening open_despite_schema(ph_reader *self)
+{
+    enum opening result = open_without_schema(self, SET_FORMAT);
+    if (ph_encoding_of(self->settings, self->message) == PH_PAYLOAD_ENCODING_JSON)
+        return result;
+    if (result == OPENED && self->origin == FROM_WHOLE &&
+        !ph_splitter_open(self->splitter, self->document, PH_SPLIT_NOTHING, &self->refusal))
+        result = FAILED;
+    if (result == FAILED)
+        ph_refusal_add_hint(&self->refusal, "the message names a schema, so " SET_FORMAT);
+    return result;
 }
 
 /* ---- A message ---- */
 
+static bool names_schema(const ph_message *message)
+{
+    return message->attribute_count && ph_schema_tag_of(message).name.size;
+}
+
 static enum opening open_payload(ph_reader *self, size_t room)
 {
-    ph_codec codec = codec_of(self->settings, self->payload);
+    if (self->router && router_drops_unread(self->router, self->message))
+        return DROPPED;
+    ph_codec codec = codec_of(self->settings, self->message);
     enum opening result = codec == PH_CODEC_NONE ? OPENED : unpack(self, codec, room);
     if (result != OPENED)
         return result;
@@ -316,33 +387,15 @@ static enum opening open_payload(ph_reader *self, size_t room)
         return FAILED;
     }
     switch (self->settings->format) {
+    case PH_FORMAT_UNSET:
+        return names_schema(self->message) ? open_encoded(self, room) : open_json(self);
     case PH_FORMAT_JSON:
-        return open_json(self);
+        return names_schema(self->message) ? open_despite_schema(self) : open_json(self);
     case PH_FORMAT_RAW:
         return open_raw(self);
     default:
         return open_encoded(self, room);
     }
-}
-
-/* Under payloadFormat: json, a message that names a schema means that the setting was forgotten. */
-static void point_out_schema(ph_reader *self)
-{
-    ph_schema_tag tag = ph_schema_tag_of(self->message);
-    if (tag.name.size == 0)
-        return;
-    if (!self->has_warned_of_schema)
-        ph_warn("a message names a schema, but is read as plain JSON", PH_BYTES("schema", tag.name),
-                PH_TEXT("fix", "set payloadFormat to avro or protobuf"));
-    self->has_warned_of_schema = true;
-    if (ph_encoding_of(self->settings, self->message) == PH_PAYLOAD_ENCODING_JSON)
-        return;
-    if (self->opening == OPENED && self->origin == FROM_WHOLE &&
-        !ph_splitter_open(self->splitter, self->document, PH_SPLIT_NOTHING, &self->refusal))
-        self->opening = FAILED;
-    if (self->opening == FAILED)
-        ph_refusal_add_hint(&self->refusal,
-                            "the message names a schema, so set payloadFormat to avro or protobuf");
 }
 
 ph_reader_state ph_reader_open(ph_reader *reader, const ph_message *message, size_t room)
@@ -351,11 +404,10 @@ ph_reader_state ph_reader_open(ph_reader *reader, const ph_message *message, siz
     reader->origin = FROM_WHOLE;
     reader->payload = message->data;
     reader->unpacked_size = 0;
+    reader->schema_advice = NULL;
     reader->count = 1;
     reader->number = 0;
     reader->opening = open_payload(reader, PH_MIN(room, reader->max_unpacked));
-    if (message->attribute_count && reader->settings->format == PH_FORMAT_JSON)
-        point_out_schema(reader);
     if (PH_LIKELY(reader->opening == OPENED))
         return PH_READER_OPEN;
 
@@ -397,6 +449,11 @@ const ph_shape *ph_reader_shape(const ph_reader *reader)
     const ph_message_schema *schema =
         reader->origin == FROM_ENCODED ? reader->schema : ph_schema_store_of_file(reader->schemas);
     return schema ? schema->shape : NULL;
+}
+
+const char *ph_reader_schema_advice(const ph_reader *reader)
+{
+    return reader->schema_advice;
 }
 
 /* ---- Its records ---- */

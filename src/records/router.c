@@ -385,6 +385,25 @@ static bool name_table(struct router *self, const ph_route *route, ph_record *re
     return true;
 }
 
+/* ---- A message ---- */
+
+bool router_drops_unread(const struct router *self, const ph_message *message)
+{
+    for (size_t i = 0; i < self->count && self->routes[i].drop; i++) {
+        bool takes = true;
+        for (size_t j = 0; j < self->routes[i].condition_count; j++) {
+            const ph_condition *condition = &self->routes[i].conditions[j];
+            if (condition->source.kind != PH_SOURCE_ATTRIBUTE)
+                return false;
+            const ph_str *value = ph_find_attribute(message, condition->source.text);
+            takes = takes && (value ? holds(condition, *value) : condition->matches_null);
+        }
+        if (takes)
+            return true;
+    }
+    return false;
+}
+
 /* ---- A record ---- */
 
 const ph_route *router_choose(struct router *self, ph_record *record, ph_refusal *refusal)

@@ -19,9 +19,11 @@ struct entry {
     ph_buf revision;
     ph_buf packed; /* the definition */
     size_t definition_size;
+    ph_payload_format format; /* unset if there is no definition */
     char *root_message;
 
     ph_message_schema *schema;
+    bool is_denied;   /* and so has a problem */
     bool is_due;      /* the next message that needs it has it compiled */
     char *problem;    /* why it is missing or unusable */
     ph_ms expires_at; /* with a problem */
@@ -53,12 +55,24 @@ ph_schema_tag ph_schema_tag_of(const ph_message *message)
     return tag;
 }
 
+static bool says_json(const ph_schema_tag *tag)
+{
+    return ph_str_is_any_case(tag->encoding, "JSON");
+}
+
 ph_payload_encoding ph_encoding_of(const ph_payload_settings *settings, const ph_message *message)
 {
     if (settings->encoding != PH_PAYLOAD_ENCODING_UNSET)
         return settings->encoding;
-    bool is_json = ph_str_is_any_case(ph_schema_tag_of(message).encoding, "JSON");
-    return is_json ? PH_PAYLOAD_ENCODING_JSON : PH_PAYLOAD_ENCODING_BINARY;
+    ph_schema_tag tag = ph_schema_tag_of(message);
+    return says_json(&tag) ? PH_PAYLOAD_ENCODING_JSON : PH_PAYLOAD_ENCODING_BINARY;
+}
+
+bool ph_is_binary(const ph_payload_settings *settings, const ph_message *message)
+{
+    bool has_schema = settings->format == PH_FORMAT_UNSET ? ph_schema_tag_of(message).name.size > 0
+                                                          : ph_format_has_schema(settings->format);
+    return has_schema && ph_encoding_of(settings, message) != PH_PAYLOAD_ENCODING_JSON;
 }
 
 /* ---- Entries ---- */
@@ -136,6 +150,8 @@ static void unpack_definition(const struct entry *entry, ph_buf *out)
 
 static struct entry *add_entry(ph_schema_store *store, const ph_schema_tag *tag, ph_str definition)
 {
+    if (find_entry(store, tag) && store->first->is_denied)
+        remove_entry(&store->first);
     struct entry *entry = PH_NEW(struct entry);
     ph_buf_add_str(&entry->name, tag->name);
     ph_buf_add_str(&entry->revision, tag->revision);
@@ -155,13 +171,6 @@ static void set_problem(ph_schema_store *store, struct entry *entry, const char 
 }
 
 /* ---- Compiling ---- */
-
-static ph_message_schema *parse(const ph_payload_settings *settings, ph_str definition,
-                                const char *root_message, ph_error *error)
-{
-    const char *message = settings->protobuf_message ? settings->protobuf_message : root_message;
-    return ph_message_schema_new(settings->format, definition, message, error);
-}
 
 /* Others, even the one in use, lose their compiled schemas if there is not room for all. */
 static void make_room_for(ph_schema_store *store, const ph_message_schema *schema)
@@ -185,7 +194,9 @@ static bool needs_compiling(const struct entry *entry)
 static void compile(ph_schema_store *store, struct entry *entry, ph_str definition)
 {
     ph_error error;
-    ph_message_schema *schema = parse(store->settings, definition, entry->root_message, &error);
+    const char *chosen = store->settings->protobuf_message;
+    ph_message_schema *schema = ph_message_schema_new(
+        entry->format, definition, chosen ? chosen : entry->root_message, &error);
     entry->is_due = false;
     if (schema) {
         make_room_for(store, schema);
@@ -227,10 +238,11 @@ void ph_schema_store_free(ph_schema_store *store)
 
 /* ---- Revisions ---- */
 
-void ph_schema_store_add(ph_schema_store *store, const ph_schema_tag *tag, ph_str definition,
-                         const char *root_message)
+void ph_schema_store_add(ph_schema_store *store, const ph_schema_tag *tag, ph_payload_format format,
+                         ph_str definition, const char *root_message)
 {
     struct entry *entry = add_entry(store, tag, definition);
+    entry->format = format;
     entry->root_message = ph_strdup_or_null(root_message);
     entry->is_due = true;
 }
@@ -241,9 +253,21 @@ void ph_schema_store_add_missing(ph_schema_store *store, const ph_schema_tag *ta
     set_problem(store, add_entry(store, tag, (ph_str){0}), reason);
 }
 
+void ph_schema_store_add_denied(ph_schema_store *store, const ph_schema_tag *tag)
+{
+    ph_schema_store_add_missing(store, tag, "denied");
+    store->first->is_denied = true;
+}
+
+bool ph_schema_store_can_do_without(const ph_schema_store *store, const ph_schema_tag *tag)
+{
+    return store->settings->format == PH_FORMAT_UNSET && says_json(tag);
+}
+
 bool ph_schema_store_has(ph_schema_store *store, const ph_schema_tag *tag)
 {
-    return find_entry(store, tag) != NULL;
+    const struct entry *entry = find_entry(store, tag);
+    return entry && !entry->is_denied;
 }
 
 void ph_schema_store_recall(ph_schema_store *store, const ph_schema_tag *tag)
@@ -284,21 +308,26 @@ static ph_message_schema *use(ph_schema_store *store, const struct entry *entry,
     return entry->schema;
 }
 
-static bool refuse_tag(ph_refusal *refusal, const char *summary)
-{
-    ph_refuse_payload(refusal, summary, NULL);
-    return ph_refusal_add_hint(refusal, "set schemaFile to read such messages");
-}
-
-static bool can_be_fetched(const ph_schema_tag *tag, ph_refusal *refusal)
+/* Why the revision cannot even be asked for, or NULL. */
+static const char *fault_of(const ph_schema_tag *tag)
 {
     if (tag->name.size == 0)
-        return refuse_tag(refusal, "the message names no schema");
+        return "the message names no schema";
     if (ph_str_is(tag->name, PH_DELETED_SCHEMA))
-        return refuse_tag(refusal, "the message's schema has been deleted");
+        return "the message's schema has been deleted";
     if (ph_str_is(tag->revision, PH_DELETED_REVISION))
-        return refuse_tag(refusal, "the message's schema revision has been deleted");
-    return tag->revision.size || refuse_tag(refusal, "the message names no revision of its schema");
+        return "the message's schema revision has been deleted";
+    return tag->revision.size ? NULL : "the message names no revision of its schema";
+}
+
+static ph_schema_search refuse_tag(const ph_schema_store *store, const char *fault,
+                                   ph_refusal *refusal)
+{
+    ph_refuse_payload(refusal, fault, NULL);
+    ph_refusal_add_hint(refusal, store->settings->format == PH_FORMAT_UNSET
+                                     ? "set payloadFormat and schemaFile to read such messages"
+                                     : "set schemaFile to read such messages");
+    return PH_SCHEMA_UNUSABLE;
 }
 
 ph_schema_search ph_schema_store_find(ph_schema_store *store, const ph_schema_tag *tag,
@@ -307,10 +336,14 @@ ph_schema_search ph_schema_store_find(ph_schema_store *store, const ph_schema_ta
     *schema = store->of_file;
     if (*schema)
         return PH_SCHEMA_FOUND;
-    if (!can_be_fetched(tag, refusal))
-        return PH_SCHEMA_UNUSABLE;
+    bool is_optional = ph_schema_store_can_do_without(store, tag);
+    const char *fault = fault_of(tag);
+    if (fault)
+        return is_optional ? PH_SCHEMA_OUT_OF_REACH : refuse_tag(store, fault, refusal);
     struct entry *entry = find_entry(store, tag);
-    if (!entry || (needs_compiling(entry) && !entry->is_due))
+    if (entry && is_optional && entry->format != PH_FORMAT_AVRO)
+        return entry->format == PH_FORMAT_PROTOBUF ? PH_SCHEMA_OF_PROTOBUF : PH_SCHEMA_OUT_OF_REACH;
+    if (!entry || entry->is_denied || (needs_compiling(entry) && !entry->is_due))
         return PH_SCHEMA_WANTED;
     if (needs_compiling(entry)) {
         ph_buf text = {0};
@@ -333,6 +366,7 @@ ph_message_schema *ph_schema_store_of_container(ph_schema_store *store, ph_str d
     struct entry *entry = find_entry(store, &tag);
     if (!entry)
         entry = add_entry(store, &tag, (ph_str){0});
+    entry->format = PH_FORMAT_AVRO;
     if (needs_compiling(entry))
         compile(store, entry, definition);
     return use(store, entry, refusal);

@@ -185,14 +185,19 @@ static void on_revision(void *context, const ph_revision_answer *answer)
     ph_dry_run *run = context;
     ph_schema_store *schemas = ph_reader_schemas(run->reader);
     ph_schema_tag tag = ph_schema_tag_of(run->message);
-    if (answer->kind == PH_REVISION_UNAVAILABLE) {
+    bool is_denied = answer->kind == PH_REVISION_DENIED;
+    if (answer->kind == PH_REVISION_UNAVAILABLE ||
+        (is_denied && !ph_schema_store_can_do_without(schemas, &tag))) {
         ph_str reason = ph_str_cut(ph_str_of(answer->error), MAX_REASON_SIZE);
         ph_fail(&run->fetch.error, "cannot fetch the schema: %.*s", (int)reason.size, reason.data);
         run->fetch.state = FAILED;
         return;
     }
     if (answer->kind == PH_REVISION_FOUND)
-        ph_schema_store_add(schemas, &tag, answer->definition, answer->root_message);
+        ph_schema_store_add(schemas, &tag, answer->format, answer->definition,
+                            answer->root_message);
+    else if (is_denied)
+        ph_schema_store_add_denied(schemas, &tag);
     else
         ph_schema_store_add_missing(schemas, &tag, answer->error);
     ph_reader_state state = ph_reader_open(run->reader, run->message, SIZE_MAX);

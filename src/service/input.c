@@ -58,8 +58,7 @@ static bool check_has_lines(const ph_input *self, ph_error *error)
     if (payload->compression != PH_CODEC_AUTO && payload->compression != PH_CODEC_NONE)
         return ph_fail(error,
                        "compressed input has no lines; add --whole to read it as one message");
-    if (payload->format == PH_FORMAT_JSON || payload->format == PH_FORMAT_RAW ||
-        ph_encoding_of(payload, &self->message) == PH_PAYLOAD_ENCODING_JSON)
+    if (!ph_is_binary(payload, &self->message))
         return true;
     return ph_fail(error, "binary input has no lines; add --whole to read it as one message, or "
                           "--payloadEncoding json if it is in the format's JSON encoding");
@@ -119,7 +118,7 @@ static bool is_compressed(const ph_input *self)
 {
     const ph_payload_settings *payload = self->settings.payload;
     ph_codec codec = ph_codec_of(ph_buf_str(&self->text));
-    return payload->format == PH_FORMAT_JSON && payload->compression == PH_CODEC_AUTO &&
+    return ph_format_is_json(payload->format) && payload->compression == PH_CODEC_AUTO &&
            codec != PH_CODEC_NONE && (codec != PH_CODEC_ZLIB || *self->text.data == 'x');
 }
 

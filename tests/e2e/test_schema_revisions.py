@@ -107,11 +107,11 @@ def test_a_broken_schema_file_ends_start_up(pubhouse, tmp_path):
     assert process.status != 0 and process.events("schemaFile: event.avsc.*lung", level="error")
 
 
-def test_a_forgotten_payload_format_is_pointed_out(pubhouse, broker, clickhouse):
+def test_a_schema_that_payload_format_json_ignores_is_pointed_out(pubhouse, broker, clickhouse):
     revision = broker.schemas.add_avro(FIRST)
     broker.publish(b"\x02\x02a", revision.attributes())
     broker.publish({"id": 2}, revision.attributes("JSON"))
-    process = pubhouse.start(payloadFormat=None)
+    process = pubhouse.start(payloadFormat="json")
     broker.wait_acked()
     assert clickhouse.ids() == [2]
     assert "set payloadFormat to avro" in clickhouse.dead_letters()[b"\x02\x02a"]

@@ -65,7 +65,7 @@ static void set_up(subject *self, const char *text)
         return;
     self->message = (ph_message){.attributes = attributes, .attribute_count = PH_COUNT(attributes)};
     ph_schema_tag tag = ph_schema_tag_of(&self->message);
-    ph_schema_store_add(ph_reader_schemas(self->reader), &tag,
+    ph_schema_store_add(ph_reader_schemas(self->reader), &tag, format,
                         ph_str_of(format == PH_FORMAT_AVRO ? AVRO_SCHEMA : PROTO), NULL);
 }
 

@@ -67,7 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ph_record_rules rules = {.payload = &config.payload};
     ph_infer_input input = {
         .messages = messages,
-        .count = split(text, config.payload.format != PH_FORMAT_JSON, messages),
+        .count = split(text, !ph_format_is_json(config.payload.format), messages),
         .reader = ph_reader_new(&rules, PH_MIB, &error),
     };
     ph_changes *changes = ph_changes_set_up(&config, &input);

@@ -10,7 +10,7 @@ ph_schema_client *ph_schema_client_new(ph_pubsub *pubsub);
 void ph_schema_client_free(ph_schema_client *client); /* takes NULL */
 /* Its `fetch` gives the newest revision if `revision` is empty. Both texts are copied, and may be
  * any bytes. Several fetches may be under way. A schema that is not of the settings'
- * `payload_format` is unavailable. */
+ * `payload_format`, if that is set, is unavailable. */
 ph_schema_port ph_schema_client_port(ph_schema_client *client);
 
 /* As the port's `fetch`, for a schema of either format. */
@@ -26,6 +26,7 @@ typedef struct {
     } kind;
     ph_str name;       /* of the schema */
     ph_str revision;   /* the last that the topic allows; empty for the newest */
+    bool is_json;      /* its encoding */
     const char *error; /* unless it has a schema */
 } ph_topic_answer;
 

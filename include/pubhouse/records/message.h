@@ -26,6 +26,12 @@ typedef struct {
 #define PH_DELETED_SCHEMA "_deleted-schema_"
 #define PH_DELETED_REVISION "_deleted-schema-revision_"
 
+/* Whether an attribute of that name may name the payload's codec. */
+static inline bool ph_is_content_encoding(ph_str name)
+{
+    return ph_str_is_any_case(name, "content-encoding");
+}
+
 /* The last attribute of that name, or NULL. */
 static inline const ph_str *ph_find_attribute(const ph_message *message, const char *name)
 {

@@ -10,6 +10,7 @@ typedef struct ph_document ph_document;
 
 /* Only ph_message_schema_new() makes one: there is more to it than this. */
 typedef struct ph_message_schema {
+    ph_payload_format format;
     const ph_shape *shape; /* of a record */
     size_t memory;         /* the bytes that it takes, roughly */
 } ph_message_schema;

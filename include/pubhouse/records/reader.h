@@ -40,6 +40,9 @@ size_t ph_reader_unpacked_size(const ph_reader *reader);
 /* What the schema of the open message, or else that of schemaFile, says of a value before recordsAt
  * is applied; NULL without one. A message's is valid until another is opened. */
 const ph_shape *ph_reader_shape(const ph_reader *reader);
+/* If the message that was last opened names a schema but is read as plain JSON, how to have it read
+ * by that schema; else NULL. */
+const char *ph_reader_schema_advice(const ph_reader *reader);
 
 typedef enum {
     PH_READ_ROUTED,  /* sets `target`; without routes, that is 0 */

@@ -7,11 +7,18 @@
 #define PH_MAX_SCHEMA_FILE_SIZE (16 * PH_MIB)
 
 typedef enum {
+    PH_FORMAT_UNSET, /* JSON, unless a message names a schema */
     PH_FORMAT_JSON,
     PH_FORMAT_RAW,
     PH_FORMAT_AVRO,
     PH_FORMAT_PROTOBUF,
 } ph_payload_format;
+
+/* Whether a message that names no schema is JSON. */
+static inline bool ph_format_is_json(ph_payload_format format)
+{
+    return format == PH_FORMAT_UNSET || format == PH_FORMAT_JSON;
+}
 
 static inline bool ph_format_has_schema(ph_payload_format format)
 {

@@ -140,6 +140,7 @@ static void on_topic_read(void *context, const ph_topic_answer *topic)
     if (topic->kind == PH_TOPIC_HAS_SCHEMA) {
         checks->pubsub.schema_name = ph_str_copy(topic->name);
         checks->pubsub.schema_revision = ph_str_copy(topic->revision);
+        checks->pubsub.topic_is_json = topic->is_json;
     } else if (ph_format_has_schema(checks->config->payload.format)) {
         report_schema(checks, PH_LOG_WARN, topic->error,
                       topic->kind == PH_TOPIC_HAS_NO_SCHEMA
@@ -167,8 +168,9 @@ static const char *fix_for(ph_payload_format format)
 
 static void warn_of_json(const struct checks *checks, const char *fix)
 {
-    char *problem = ph_format("the topic has the schema %s, but payloadFormat is json",
-                              checks->pubsub.schema_name);
+    char *problem =
+        ph_format("the topic has the schema %s, but its messages are read as plain JSON",
+                  checks->pubsub.schema_name);
     report_schema(checks, PH_LOG_WARN, problem, fix);
     free(problem);
 }
@@ -179,7 +181,7 @@ static void parse_schema(const struct checks *checks, const ph_revision_answer *
     const char *name = checks->pubsub.schema_name;
     ph_payload_format format = revision->format;
     ph_error error;
-    if (format != payload->format) {
+    if (payload->format != PH_FORMAT_UNSET && format != payload->format) {
         ph_fail(&error, "%s is of another format than payloadFormat says", name);
         report_schema(checks, PH_LOG_ERROR, error.text, fix_for(format));
         return;
@@ -199,9 +201,13 @@ static void on_schema_fetched(void *context, const ph_revision_answer *revision)
 {
     struct checks *checks = context;
     bool is_found = revision->kind == PH_REVISION_FOUND;
-    if (!ph_format_has_schema(checks->config->payload.format))
+    ph_payload_format format = checks->config->payload.format;
+    bool can_do_without = format == PH_FORMAT_UNSET && checks->pubsub.topic_is_json;
+    if (format == PH_FORMAT_JSON || (can_do_without && revision->format == PH_FORMAT_PROTOBUF))
         warn_of_json(checks, is_found ? fix_for(revision->format)
                                       : "set payloadFormat to avro or protobuf");
+    else if (can_do_without && !is_found)
+        warn_of_json(checks, revision->error);
     else if (is_found)
         parse_schema(checks, revision);
     else

@@ -38,6 +38,7 @@ struct pubsub_requests {
     ph_schema_client *schemas;
     char *schema_name;
     char *schema_revision;
+    bool topic_is_json;
 };
 
 struct checks {

@@ -13,7 +13,7 @@
 START_TEST(payload_settings_are_read)
 {
     allow("");
-    ck_assert(config.payload.format == PH_FORMAT_JSON &&
+    ck_assert(config.payload.format == PH_FORMAT_UNSET &&
               config.payload.compression == PH_CODEC_AUTO);
     ck_assert(config.payload.encoding == PH_PAYLOAD_ENCODING_UNSET && !config.payload.split);
 

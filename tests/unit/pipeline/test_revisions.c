@@ -22,9 +22,10 @@ typedef struct {
 } probe;
 
 static const ph_payload_settings settings = {.format = PH_FORMAT_AVRO};
-static const ph_revision_answer found = {.kind = PH_REVISION_FOUND,
-                                         .definition = {SCHEMA, sizeof SCHEMA - 1}};
-static const ph_revision_answer unusable = {.kind = PH_REVISION_FOUND, .definition = {"{", 1}};
+static const ph_revision_answer found = {
+    .kind = PH_REVISION_FOUND, .format = PH_FORMAT_AVRO, .definition = {SCHEMA, sizeof SCHEMA - 1}};
+static const ph_revision_answer unusable = {
+    .kind = PH_REVISION_FOUND, .format = PH_FORMAT_AVRO, .definition = {"{", 1}};
 static const ph_revision_answer not_found = {.kind = PH_REVISION_NOT_FOUND, .error = "not found"};
 static const ph_revision_answer misnamed = {.kind = PH_REVISION_MISNAMED, .error = "bad name"};
 static const ph_revision_answer unavailable = {.kind = PH_REVISION_UNAVAILABLE, .error = "down"};

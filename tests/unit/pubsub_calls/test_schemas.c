@@ -30,7 +30,7 @@ static void on_fetched(void *context, const ph_revision_answer *schema)
 {
     (void)context;
     if (schema->kind != PH_REVISION_FOUND)
-        note_error(schema->kind == PH_REVISION_UNAVAILABLE, schema->error);
+        note_error(schema->kind >= PH_REVISION_DENIED, schema->error);
     else
         ph_buf_printf(&answer, "%s %.*s %s", schema->format == PH_FORMAT_AVRO ? "avro" : "protobuf",
                       (int)schema->definition.size, schema->definition.data,

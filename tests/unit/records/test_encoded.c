@@ -71,7 +71,8 @@ static void add_revision(const char *revision, const char *definition)
 {
     name_revision(revision);
     ph_schema_tag tag = ph_schema_tag_of(&message);
-    ph_schema_store_add(ph_reader_schemas(reader), &tag, ph_str_of(definition), NULL);
+    ph_schema_store_add(ph_reader_schemas(reader), &tag, config.payload.format,
+                        ph_str_of(definition), NULL);
 }
 
 START_TEST(a_payload_gives_its_records)

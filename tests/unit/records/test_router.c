@@ -88,8 +88,10 @@ static const example examples[] = {
      "failed: no route takes the record: message:/k is \"\\n\" | "
      "failed: no route takes the record: message:/k is missing or null"},
     {ELSE DROP("/a: 1"), BYTES("{\"a\":1,"), "failed: invalid JSON at byte 7: it ends too early"},
-    {ELSE DROP("'attribute:env': prod"), BYTES("{} x"),
-     "failed: invalid JSON at byte 3, near `x`: more text follows the value"},
+    {ELSE DROP("'attribute:env': prod"), BYTES("{} x"), "dropped"},
+    {ELSE
+     "routes: [{when: {'attribute:a': b}, table: t}, {when: {'attribute:env': prod}, drop: true}]",
+     BYTES("{} x"), "failed: invalid JSON at byte 3, near `x`: more text follows the value"},
     {WHEN("'attribute:env': test"), BYTES("{"),
      "failed: invalid JSON at byte 1: it ends too early"},
 };
