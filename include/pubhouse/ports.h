@@ -61,8 +61,8 @@ typedef struct {
                     ph_outcome_fn *done, void *caller);
 } ph_topic_port;
 
-/* Where messages come from: a subscription, or the dead-letter table. A source needs only `ack`.
- * What it lacks of the rest is zero. */
+/* Where messages come from: a subscription, the dead-letter table or files. A source needs only
+ * `ack`. What it lacks of the rest is zero. */
 typedef struct {
     void *context;
     /* Each of the message's records is stored, dropped, in a stored dead letter, or `failed`. */
@@ -85,7 +85,20 @@ typedef struct {
      * for each ack id. The source's dead letter `is_outdated` if a second replay of it could repeat
      * a row. Only then does `failure` go to the pipeline's dead-letter table, if that has one. */
     void (*failed)(void *context, ph_str ack_id, const ph_dead_letter *failure, bool is_outdated);
+
+    /* For a load. Adds where a message is, as printable text. */
+    void (*add_place)(void *context, ph_str ack_id, ph_buf *out);
+    /* For one under deduplicateMessages: what stands, in any run, for the file that all messages in
+     * flight are from. No lease keeps a later run from overtaking an INSERT of one that was killed,
+     * so a table's lookups and INSERTs have one query id that is made of this. */
+    uint64_t (*file_key)(void *context);
 } ph_source_port;
+
+/* It delivers nothing again, so two messages with one id are two messages. */
+static inline bool ph_source_is_load(const ph_source_port *source)
+{
+    return source->add_place != NULL;
+}
 
 /* Its failed messages are safe where they are, and somebody waits for its end. So its pipeline
  * waits neither for a schema to appear nor for an operator to mend the dead-letter table. It looks

@@ -35,6 +35,9 @@ ph_ms ph_service_step(ph_service *service);
 ph_service_phase ph_service_state(const ph_service *service);
 bool ph_service_has_ended(const ph_service *service); /* it has stopped or failed */
 
+/* Its steps until it has ended, for one that runs alone. A stop gives it shutdownSeconds. */
+ph_task ph_service_task(ph_service *service);
+
 /* While it is held, it goes no further than its checks. */
 void ph_service_hold(ph_service *service, bool holds);
 /* From its next step on, what it holds has so many seconds to be stored. */

@@ -1,9 +1,9 @@
 /* What main() hands to a command. */
 #pragma once
 
+#include "pubhouse/config/origin.h"
 #include "pubhouse/service/input.h"
 #include "pubhouse/service/replay.h"
-#include "settings.h"
 
 enum {
     CLI_SUCCESS = 0, /* or, for run, a stop that was asked for */
@@ -13,17 +13,17 @@ enum {
 
 /* An option that was not given is NULL or false. */
 struct call {
-    struct settings *settings;
+    ph_config_origin *settings;
     ph_configs *configs;     /* one, but for run and check */
     const ph_config *config; /* the first of them */
 
     unsigned sample; /* check and infer */
     bool offline;    /* check */
 
-    /* convert, and the first three for infer. Without `structure`, the ClickHouse settings are
-     * there; Pub/Sub's may not be. */
-    const char *input;   /* NULL: none was named, or "-" */
-    bool input_is_stdin; /* it was "-" */
+    /* convert, and the first three for infer and load. Without `structure`, the ClickHouse settings
+     * are there; Pub/Sub's may not be. */
+    const char **inputs; /* only load takes several */
+    size_t input_count;
     bool whole;
     const char *structure;
     const char *table;
@@ -36,15 +36,15 @@ struct call {
     const char *until;
 };
 
+static inline const char *first_input(const struct call *call)
+{
+    return call->input_count ? call->inputs[0] : NULL;
+}
+
 static inline ph_input_settings input_settings_of(const struct call *call)
 {
-    return (ph_input_settings){
-        .path = call->input,
-        .is_whole = call->whole,
-        .payload = &call->config->payload,
-        .attributes = &call->attributes,
-        .has_ids = call->show,
-    };
+    return ph_input_settings_of(call->configs->items[0], first_input(call), call->whole,
+                                &call->attributes);
 }
 
 /* Each returns the exit status. */
@@ -53,5 +53,6 @@ int check_command(const struct call *call);
 int convert_command(const struct call *call);
 int infer_command(const struct call *call);
 int replay_command(const struct call *call);
+int load_command(const struct call *call);
 int status_command(const struct call *call);
-int reload_command(const struct call *call); /* its process id is in `input` */
+int reload_command(const struct call *call); /* its process id is the input */

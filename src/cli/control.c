@@ -104,7 +104,7 @@ static bool is_other_program(long pid)
 int reload_command(const struct call *call)
 {
     char *end = NULL;
-    long pid = call->input ? strtol(call->input, &end, 10) : 0;
+    long pid = call->input_count ? strtol(first_input(call), &end, 10) : 0;
     if (pid < 1 || pid > INT_MAX || *end) {
         print_note("reload needs the process id of a running pubhouse");
         return CLI_MISUSE;

@@ -26,7 +26,8 @@ struct conversion {
     ph_dry_run *run;
     ph_dry_tables *tables;
     ph_input *input;
-    ph_buf rows; /* since the last flush */
+    const char *unit; /* of that */
+    ph_buf rows;      /* since the last flush */
     ph_error error;
 };
 
@@ -56,31 +57,6 @@ static bool choose_tables(struct conversion *self)
     return is_clear;
 }
 
-static void keep_finding(void *error, const ph_finding *finding)
-{
-    if (finding->fix)
-        ph_fail(error, "%s; %s", finding->problem, finding->fix);
-    else
-        ph_fail(error, "%s", finding->problem);
-}
-
-/* `structure` is NULL for a table of the server. */
-static int add_table(struct conversion *self, size_t target, const ph_schema *structure)
-{
-    const ph_config *config = self->call->config;
-    ph_reporter reporter = {.found = keep_finding, .context = &self->error};
-    if (!structure &&
-        !process_pass(&self->process,
-                      ph_preflight_describe(self->clients,
-                                            &ph_clients_targets(self->clients)[target], reporter)))
-        return CLI_FAILURE;
-    if (ph_dry_tables_add(self->tables, target, structure, &self->error))
-        return CLI_SUCCESS;
-    if (config->route_count)
-        ph_fail_within(&self->error, "table %s", config->targets[target].table);
-    return CLI_MISUSE;
-}
-
 static int add_tables(struct conversion *self)
 {
     const struct call *call = self->call;
@@ -92,19 +68,12 @@ static int add_tables(struct conversion *self)
     settings.name = call->table;
     if (self->output == SHOW_ROWS)
         settings.rows = isatty(STDOUT_FILENO) ? PH_ROWS_DRAWN : PH_ROWS_LISTED;
+    settings.refuses_defaults = self->output == WRITE_ROWS;
     self->tables = ph_dry_run_make_tables(self->run, &settings);
-
-    int status = CLI_SUCCESS;
-    ph_schema structure = {0};
-    if (call->structure && !ph_schema_parse(&structure, call->structure, &self->error)) {
-        ph_fail_within(&self->error, "--structure");
-        status = CLI_MISUSE;
-    }
-    for (size_t i = 0; status == CLI_SUCCESS && i < call->config->target_count; i++)
-        if (ph_target_has_name(&call->config->targets[i], call->table))
-            status = add_table(self, i, call->structure ? &structure : NULL);
-    ph_schema_done(&structure);
-    return status;
+    ph_dry_adding result = ph_dry_tables_add_chosen(self->tables, call->structure, &self->error);
+    if (result == PH_TABLES_ADDED)
+        return CLI_SUCCESS;
+    return result == PH_TABLES_OUT_OF_REACH ? CLI_FAILURE : CLI_MISUSE;
 }
 
 /* ---- Notes ---- */
@@ -130,7 +99,7 @@ __attribute__((noinline)) static void note_failures(const struct conversion *sel
                                                     const ph_dry_result *result)
 {
     ph_buf place = {0};
-    ph_buf_printf(&place, "line %zu", ph_input_line(self->input));
+    ph_buf_printf(&place, "%s %zu", self->unit, ph_input_line(self->input));
     if (result->record && self->call->config->payload.split)
         ph_buf_printf(&place, ", record %u", result->record->number);
     if (result->table && self->has_several_tables)
@@ -143,7 +112,7 @@ __attribute__((noinline)) static void note_failures(const struct conversion *sel
 static void log_warnings(const struct conversion *self, const ph_dry_table *table)
 {
     if (ph_converter_notes(table->converter)->dropped_count)
-        ph_converter_log_drops(table->converter, PH_INT("line", ph_input_line(self->input)),
+        ph_converter_log_drops(table->converter, PH_INT(self->unit, ph_input_line(self->input)),
                                PH_NO_FIELD);
     if (ph_warnings_take_news(table->warnings))
         ph_warnings_log(table->warnings, table->converter, false);
@@ -261,6 +230,8 @@ static int convert(struct conversion *self)
     if (status != CLI_SUCCESS)
         return status;
     ph_input_settings settings = input_settings_of(self->call);
+    settings.use = self->call->show ? PH_INPUT_TO_SHOW : PH_INPUT_TO_TRY;
+    self->unit = ph_input_unit(&settings);
     settings.reads_ahead = ph_needs_rehearsal(self->call->config);
     if (ph_dry_run_start(self->run, &self->error))
         self->input = ph_input_new(&settings, &self->error);

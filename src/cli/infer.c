@@ -39,9 +39,9 @@ static int read_input(struct inference *self)
         return CLI_FAILURE;
     if (self->sample.unread_line)
         ph_buf_printf(&self->sql,
-                      "-- The input was not read from line %zu on. A sample holds at most 64"
+                      "-- The input was not read from %s %zu on. A sample holds at most 64"
                       " MiB, and half of maxBufferedBytes.\n",
-                      self->sample.unread_line);
+                      ph_input_unit(&settings), self->sample.unread_line);
     if (self->sample.count || call->config->payload.schema_file)
         return CLI_SUCCESS;
     ph_fail(&self->error, "the input has no messages; name a file of them, or set"
@@ -80,11 +80,12 @@ static bool is_stdin_empty(void)
 static int take_sample(struct inference *self)
 {
     const struct call *call = self->call;
-    if (call->input)
+    bool names_stdin = ph_texts_equal(first_input(call), "-");
+    if (call->input_count && !names_stdin)
         return read_input(self);
-    if (!call->input_is_stdin && call->config->input_subscription && !call->whole)
+    if (!names_stdin && call->config->input_subscription && !call->whole)
         return pull_sample(self) ? CLI_SUCCESS : CLI_FAILURE;
-    bool has_stdin = call->input_is_stdin || !isatty(STDIN_FILENO);
+    bool has_stdin = names_stdin || !isatty(STDIN_FILENO);
     if (call->config->payload.schema_file && (!has_stdin || is_stdin_empty()))
         return CLI_SUCCESS;
     if (has_stdin)
@@ -117,10 +118,12 @@ static void stop(struct inference *self)
 
 static int print_tables(struct inference *self)
 {
+    bool has_lines =
+        !self->call->whole && self->call->config->payload.encoding != PH_PAYLOAD_ENCODING_CONTAINER;
     ph_infer_input input = {
         .messages = self->sample.messages,
         .count = self->sample.count,
-        .lines = self->call->whole ? NULL : self->sample.lines,
+        .lines = has_lines ? self->sample.lines : NULL,
         .reader = self->reader,
         .open = open_message,
         .context = self,

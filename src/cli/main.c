@@ -17,6 +17,7 @@ enum command_bit {
     FOR_REPLAY = 1 << 4,
     FOR_STATUS = 1 << 5,
     FOR_RELOAD = 1 << 6,
+    FOR_LOAD = 1 << 7,
 };
 
 struct command {
@@ -64,6 +65,13 @@ static const struct command commands[] = {
      .needs = PH_NEEDS_TABLE,
      .synopsis = "[-c FILE] [--since TIME] [--until TIME] [--matching TEXT] [--delete] [--dry-run]",
      .summary = "Inserts the messages of the dead-letter table that now convert."},
+    {.name = "load",
+     .bit = FOR_LOAD,
+     .run = load_command,
+     .needs = PH_NEEDS_DEAD_LETTERS,
+     .takes_input = true,
+     .synopsis = "[-c FILE] [--whole] [--attribute NAME=VALUE] INPUT...",
+     .summary = "Stores the messages of files, or of - for the standard input, as run would."},
     {.name = "status",
      .bit = FOR_STATUS,
      .run = status_command,
@@ -135,10 +143,10 @@ static const struct option options[] = {
      .offset = FIELD(call.structure),
      .help = "the columns, such as 'a UInt8, b String', in place of the live table's"},
     {.name = "whole",
-     .commands = FOR_CONVERT | FOR_INFER,
+     .commands = FOR_CONVERT | FOR_INFER | FOR_LOAD,
      .kind = OPTION_SWITCH,
      .offset = FIELD(call.whole),
-     .help = "the entire input is one message"},
+     .help = "an entire input is one message"},
     {.name = "table",
      .commands = FOR_CONVERT,
      .kind = OPTION_TEXT,
@@ -146,7 +154,7 @@ static const struct option options[] = {
      .offset = FIELD(call.table),
      .help = "with routes, the table whose rows are written"},
     {.name = "attribute",
-     .commands = FOR_CONVERT | FOR_REPLAY,
+     .commands = FOR_CONVERT | FOR_REPLAY | FOR_LOAD,
      .kind = OPTION_PAIRS,
      .placeholder = "NAME=VALUE",
      .offset = FIELD(call.attributes),
@@ -378,16 +386,16 @@ static bool take_operand(struct arguments *out, const char *text, ph_error *erro
         return out->command || out->help ||
                ph_fail(error,
                        "%.*s: unknown command; there are run, check, convert, infer, replay, "
-                       "status and reload",
+                       "load, status and reload",
                        (int)strcspn(text, "="), text);
     }
     if (!out->command->takes_input)
         return ph_fail(error, "%s takes only options, such as -c FILE and --name=value",
                        out->command->name);
-    if (out->call.input)
+    if (out->call.input_count && out->command->bit != FOR_LOAD)
         return ph_fail(error, "%s takes one input; put a value that has spaces in quotes",
                        out->command->name);
-    out->call.input = text;
+    PH_APPEND(out->call.inputs, out->call.input_count, text);
     return true;
 }
 
@@ -403,13 +411,10 @@ static bool parse_arguments(struct arguments *out, char **cursor, ph_buf *proble
         }
         if (is_flag ? take_flag(out, &cursor, &error) : take_operand(out, *cursor, &error))
             continue;
-        settings_add_problem(problems, &error);
+        ph_add_problem(problems, &error);
         if (!out->command)
             break; /* what follows may be this flag's value, and be taken for the command */
     }
-    out->call.input_is_stdin = out->call.input && strcmp(out->call.input, "-") == 0;
-    if (out->call.input_is_stdin)
-        out->call.input = NULL;
     return problems->size == 0;
 }
 
@@ -424,10 +429,10 @@ static const char *settings_path(const struct arguments *given)
     return is_absent && can_do_without ? NULL : PH_DEFAULT_CONFIG_PATH;
 }
 
-static struct settings settings_of(const struct arguments *given)
+static ph_config_origin settings_of(const struct arguments *given)
 {
     const struct command *command = given->command;
-    struct settings settings = {
+    ph_config_origin settings = {
         .source = {
             .path = settings_path(given),
             .flags = given->flags,
@@ -468,9 +473,9 @@ static int start(struct arguments *given, ph_buf *problems)
     }
 
     int status = CLI_MISUSE;
-    struct settings settings = settings_of(given);
+    ph_config_origin settings = settings_of(given);
     ph_configs configs;
-    if (settings_load(&settings, &configs, problems)) {
+    if (ph_configs_read(&settings, &configs, problems)) {
         const ph_config *config = configs.items[0];
         ph_log_configure(config->log_level, config->log_format);
         ph_log_show_values(true); /* but run sees to that itself */
@@ -508,5 +513,6 @@ int main(int argc, char **argv)
     ph_buf_done(&problems);
     ph_pairs_done(&given.flags);
     ph_pairs_done(&given.call.attributes);
+    free((void *)given.call.inputs);
     return status;
 }

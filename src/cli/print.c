@@ -138,6 +138,17 @@ ph_reporter log_reporter(void)
     return (ph_reporter){.found = log_finding};
 }
 
+void log_early_end(const char *message, const ph_job_report *report)
+{
+    const ph_job_problem *problem = &report->problem;
+    fflush(stdout);
+    if (ph_job_has_problem(report))
+        ph_alert(message, PH_TEXT("error", problem->error.text),
+                 *problem->advice ? PH_TEXT("fix", problem->advice) : PH_NO_FIELD);
+    else
+        ph_warn(message, PH_TEXT("reason", "it was stopped"));
+}
+
 /* ---- Columns ---- */
 
 void grid_add(struct grid *grid, const char *const *cells)

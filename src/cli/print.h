@@ -4,6 +4,7 @@
 
 #include "pubhouse/service/digest.h"
 #include "pubhouse/service/error_groups.h"
+#include "pubhouse/service/job.h"
 #include "pubhouse/service/task.h"
 
 /* "LABEL    SUBJECT: TEXT" */
@@ -27,6 +28,9 @@ void print_warning(const char *subject, const char *problem, const char *fix);
 bool print_error(const char *subject, const char *problem);
 /* Logs each instead, for a command that is about to start a service. */
 ph_reporter log_reporter(void);
+
+/* After the report of a job that has a problem or was stopped. */
+void log_early_end(const char *message, const ph_job_report *report);
 
 /* ---- Columns ---- */
 

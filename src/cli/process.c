@@ -167,3 +167,48 @@ bool process_sample(struct process *process, const ph_clients *clients, ph_sampl
     ph_sampler_free(sampler);
     return has_sampled;
 }
+
+/* ---- A job ---- */
+
+struct watched_job {
+    ph_task service;
+    const ph_job_report *report;
+};
+
+static ph_ms step_job(void *context)
+{
+    const struct watched_job *job = context;
+    ph_ms wake_at = job->service.step(job->service.context);
+    if (!job->report->is_watched || job->report->state != PH_JOB_UNDER_WAY)
+        return wake_at;
+    ph_ms bar_at = ph_progress_show(&job->report->progress);
+    return PH_MIN(wake_at, bar_at);
+}
+
+static void stop_job(void *context)
+{
+    const struct watched_job *job = context;
+    job->service.stop(job->service.context);
+}
+
+bool process_run_job(const ph_config *config, ph_message_source *source, ph_job_report *report,
+                     const char *incomplete)
+{
+    struct process process;
+    process_init(&process);
+    ph_heap_tune(config->max_buffered_bytes);
+    report->is_watched = ph_progress_can_show();
+    ph_service *service = ph_service_new(process.loop, NULL, config, source, log_reporter());
+    process_catch_signals(&process, EXIT_FAILURE);
+    struct watched_job job = {.service = ph_service_task(service), .report = report};
+    process_await(&process, (ph_task){.context = &job, .step = step_job, .stop = stop_job});
+    ph_log_flush_counts(PH_NEVER);
+    if (report->is_watched && report->state != PH_JOB_NOT_BEGUN)
+        ph_progress_end(&report->progress);
+    if (report->state != PH_JOB_ENDED && process.stop_asked)
+        ph_warn(incomplete, PH_TEXT("reason", "it was stopped before it began"),
+                PH_TEXT("next", "run the same command again"));
+    ph_service_free(service);
+    process_done(&process);
+    return report->state == PH_JOB_ENDED;
+}

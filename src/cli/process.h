@@ -2,7 +2,9 @@
 #pragma once
 
 #include "pubhouse/monitor.h"
+#include "pubhouse/service.h"
 #include "pubhouse/service/dry_run.h"
+#include "pubhouse/service/job.h"
 #include "pubhouse/service/preflight.h"
 #include "pubhouse/service/sample.h"
 
@@ -45,6 +47,11 @@ PH_MUST_CHECK bool process_pass(struct process *process, ph_preflight *preflight
 /* Fills the sample from the subscription. Catch the signals first, so that a stop nacks it. */
 PH_MUST_CHECK bool process_sample(struct process *process, const ph_clients *clients,
                                   ph_sample *sample, ph_error *error);
+
+/* Runs a service for the source on a loop of its own, with a progress bar on a terminal. Returns
+ * whether the job has begun, and so has a report. If it is stopped before, that is `incomplete`. */
+PH_MUST_CHECK bool process_run_job(const ph_config *config, ph_message_source *source,
+                                   ph_job_report *report, const char *incomplete);
 
 /* Opens a message in a dry run. False if its schema cannot be fetched. */
 PH_MUST_CHECK PH_INLINE bool process_open(struct process *process, ph_dry_run *run,

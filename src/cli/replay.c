@@ -3,10 +3,11 @@
 #include "print.h"
 #include "process.h"
 #include "pubhouse/pipeline/dead_letter.h"
-#include "pubhouse/service.h"
 #include "pubhouse/service/sources/dead_letter_table.h"
 
 #include <stdlib.h>
+
+#define INCOMPLETE "the replay is incomplete"
 
 /* ---- The report ---- */
 
@@ -29,10 +30,11 @@ static void print_counts(ph_replay_report *report, const ph_replay_options *opti
 {
     ph_replay_counts *counts = &report->counts;
     print_count(counts->read, "dead letters read");
-    print_count(report->rows_inserted, options->is_dry_run ? "would be inserted" : "inserted");
-    if (report->records_dropped)
-        print_count(report->records_dropped, "dropped, as the settings say");
-    print_count(report->duplicates_skipped + counts->duplicates, "skipped as duplicates");
+    print_count(report->job.progress.inserted,
+                options->is_dry_run ? "would be inserted" : "inserted");
+    if (report->job.records_dropped)
+        print_count(report->job.records_dropped, "dropped, as the settings say");
+    print_count(report->job.duplicates_skipped + counts->duplicates, "skipped as duplicates");
     print_count(counts->of_others, "left for other pipelines, unless --all is given");
     if (options->matching)
         print_count(counts->unmatched, "left for another error, which --matching excludes");
@@ -75,21 +77,14 @@ static void print_how_to_resume(const ph_replay_report *report, const ph_replay_
 static int print_report(ph_replay_report *report, const ph_replay_options *options)
 {
     const ph_replay_counts *counts = &report->counts;
-    const ph_replay_problem *problem = &report->problem;
-    bool has_error = *problem->error.text;
-    bool is_incomplete = has_error || report->was_stopped;
+    bool is_incomplete = ph_job_has_problem(&report->job) || report->job.was_stopped;
     print_counts(report, options);
     if (counts->view_failures)
         print_how_to_take_view_failures();
-    if (is_incomplete)
+    if (is_incomplete) {
         print_how_to_resume(report, options);
-    fflush(stdout);
-
-    if (has_error)
-        ph_alert("the replay is incomplete", PH_TEXT("error", problem->error.text),
-                 *problem->advice ? PH_TEXT("fix", problem->advice) : PH_NO_FIELD);
-    else if (report->was_stopped)
-        ph_warn("the replay is incomplete", PH_TEXT("reason", "it was stopped"));
+        log_early_end(INCOMPLETE, &report->job);
+    }
     bool has_left_any = counts->failing.total || counts->view_failures || report->not_found;
     return is_incomplete || has_left_any ? CLI_FAILURE : CLI_SUCCESS;
 }
@@ -126,49 +121,16 @@ static bool read_options(const struct call *call, ph_replay_options *options)
 
 /* ---- The command ---- */
 
-struct replay {
-    ph_service *service;
-    unsigned shutdown_seconds;
-};
-
-static ph_ms step(void *context)
-{
-    const struct replay *self = context;
-    ph_ms wake_at = ph_service_step(self->service);
-    return ph_service_has_ended(self->service) ? PH_ENDED : wake_at;
-}
-
-static void stop(void *context)
-{
-    const struct replay *self = context;
-    ph_service_stop(self->service, self->shutdown_seconds);
-}
-
 int replay_command(const struct call *call)
 {
     ph_replay_options options;
     if (!read_options(call, &options))
         return CLI_MISUSE;
 
-    struct process process;
-    process_init(&process);
-    ph_http *http = ph_http_new(process.loop);
     ph_replay_report report = {0};
-    ph_service *service =
-        ph_service_new(process.loop, http, call->config,
-                       ph_dead_letter_source_new(&options, &report), log_reporter());
-    process_catch_signals(&process, CLI_FAILURE);
-    struct replay self = {.service = service, .shutdown_seconds = call->config->shutdown_seconds};
-    process_await(&process, (ph_task){.context = &self, .step = step, .stop = stop});
-    int status = CLI_FAILURE;
-    if (report.has_ended)
-        status = print_report(&report, &options);
-    else if (process.stop_asked)
-        ph_warn("the replay is incomplete", PH_TEXT("reason", "it was stopped before it began"),
-                PH_TEXT("next", "run the same command again"));
-    ph_service_free(service);
+    ph_message_source *source = ph_dead_letter_source_new(&options, &report);
+    bool has_begun = process_run_job(call->config, source, &report.job, INCOMPLETE);
+    int status = has_begun ? print_report(&report, &options) : CLI_FAILURE;
     ph_error_groups_done(&report.counts.failing);
-    ph_http_free(http);
-    process_done(&process);
     return status;
 }

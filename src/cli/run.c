@@ -71,7 +71,7 @@ static bool read_settings_again(struct run *run)
 {
     ph_configs configs;
     ph_buf problems = {0};
-    bool is_good = settings_load(run->call->settings, &configs, &problems);
+    bool is_good = ph_configs_read(run->call->settings, &configs, &problems);
     if (is_good) {
         configure_log(configs.items[0]);
         warn_of_restart(run, configs.items[0]);

@@ -221,14 +221,19 @@ static void on_transferred(void *context, const struct reply *reply)
     end_if_all_is_taken(self);
 }
 
+static void add_period(ph_buf *sql, ph_ms since, ph_ms until)
+{
+    if (since != INT64_MIN)
+        ph_buf_printf(sql, " AND failed_at >= fromUnixTimestamp64Milli(toInt64(%" PRId64 "))",
+                      since);
+    if (until != PH_NEVER)
+        ph_buf_printf(sql, " AND failed_at < fromUnixTimestamp64Milli(toInt64(%" PRId64 "))",
+                      until);
+}
+
 static void add_bounds(ph_buf *sql, const ph_dead_letter_reader *self)
 {
-    if (self->since != INT64_MIN)
-        ph_buf_printf(sql, " AND failed_at >= fromUnixTimestamp64Milli(toInt64(%" PRId64 "))",
-                      self->since);
-    if (self->until != PH_NEVER)
-        ph_buf_printf(sql, " AND failed_at < fromUnixTimestamp64Milli(toInt64(%" PRId64 "))",
-                      self->until);
+    add_period(sql, self->since, self->until);
     if (!self->copies_taken)
         return;
     add_span(sql, self->last.failed_at_ns, INT64_MAX);
@@ -309,6 +314,51 @@ void ph_dead_letter_reader_free(ph_dead_letter_reader *reader)
         request_free(&reader->request);
 }
 
+/* ---- Counting ---- */
+
+struct counting {
+    struct request request;
+    uint64_t *count;
+};
+
+static ph_outcome read_count(const struct reply *reply, uint64_t *count)
+{
+    ph_outcome outcome = outcome_of_query(reply);
+    if (outcome.kind == PH_DONE && reply->http.body.size != sizeof *count)
+        return outcome_of_unexpected(reply);
+    if (outcome.kind == PH_DONE)
+        *count = row_read_uint64(&(struct row_reader){.rest = reply->http.body});
+    return outcome;
+}
+
+static void send_statement(struct request *request, ph_buf *sql, request_answered_fn *answered)
+{
+    request_wait_for_end(request);
+    request_force_all(request, FOR_SELECT);
+    request_add_settings_clause(request, sql);
+    request_open_query(request, sql);
+    request_send(request, server_timeout(request->server), answered);
+}
+
+static void on_total(void *context, const struct reply *reply)
+{
+    struct counting *self = context;
+    ph_outcome outcome = read_count(reply, self->count);
+    request_finish(&self->request, &outcome);
+}
+
+void ph_table_count_dead_letters(ph_table *table, ph_ms since, ph_ms until, uint64_t *count,
+                                 ph_outcome_fn *done, void *context)
+{
+    struct counting *self = table_request(table, sizeof *self, NULL, done, context);
+    self->count = count;
+    ph_buf sql = {0};
+    ph_buf_printf(&sql, "SELECT count() FROM %s WHERE 1", table->in_sql);
+    add_period(&sql, since, until);
+    ph_sql_add(&sql, " FORMAT RowBinary");
+    send_statement(&self->request, &sql, on_total);
+}
+
 /* ---- Deleting ----
  * By their digests, so that none goes that was added after they were read. A lightweight DELETE
  * does not copy the rows that stay, as ALTER TABLE would at each statement. */
@@ -368,16 +418,11 @@ static void release_deletion(void *context)
     ph_buf_done(&self->condition);
 }
 
-static void send_statement(struct deletion *self, ph_buf *sql, request_answered_fn *answered)
+static void send_condition(struct deletion *self, ph_buf *sql, request_answered_fn *answered)
 {
-    struct request *request = &self->request;
     if (self->is_long)
-        request_force_all(request, FOR_LONG_QUERY);
-    request_wait_for_end(request);
-    request_force_all(request, FOR_SELECT);
-    request_add_settings_clause(request, sql);
-    request_open_query(request, sql);
-    request_send(request, server_timeout(request->server), answered);
+        request_force_all(&self->request, FOR_LONG_QUERY);
+    send_statement(&self->request, sql, answered);
 }
 
 static void on_deleted(void *request, const struct reply *reply)
@@ -399,22 +444,20 @@ static void send_delete(struct deletion *self)
     ph_buf_printf(&sql, "DELETE FROM %s WHERE ", self->table->in_sql);
     ph_buf_add_str(&sql, ph_buf_str(&self->condition));
     ph_buf_done(&self->condition); /* it can take megabytes */
-    send_statement(self, &sql, on_deleted);
+    send_condition(self, &sql, on_deleted);
 }
 
 static void on_counted(void *context, const struct reply *reply)
 {
     struct deletion *self = context;
-    ph_outcome outcome = outcome_of_query(reply);
-    if (outcome.kind == PH_DONE && reply->http.body.size != sizeof(uint64_t))
-        outcome = outcome_of_unexpected(reply);
+    uint64_t count = 0;
+    ph_outcome outcome = read_count(reply, &count);
     if (outcome.kind != PH_DONE) {
         if (!outcome.advice && ph_outcome_is_lasting(&outcome))
             outcome.advice = "do not alter the dead-letter table during a replay";
         request_finish(&self->request, &outcome);
         return;
     }
-    uint64_t count = row_read_uint64(&(struct row_reader){.rest = reply->http.body});
     *self->found = PH_MAX(*self->found, count);
     send_delete(self);
 }
@@ -425,7 +468,7 @@ static void send_count(struct deletion *self)
     ph_buf_printf(&sql, "SELECT count() FROM %s WHERE ", self->table->in_sql);
     ph_buf_add_str(&sql, ph_buf_str(&self->condition));
     ph_sql_add(&sql, " FORMAT RowBinary");
-    send_statement(self, &sql, on_counted);
+    send_condition(self, &sql, on_counted);
 }
 
 size_t ph_table_delete_dead_letters(ph_table *table, const ph_schema *columns,

@@ -30,8 +30,8 @@ static void set_deduplication(struct insert *self)
     request_force(request, "deduplicate_blocks_in_dependent_materialized_views", on ? "1" : "0");
     if (token && on)
         request_require(request, "insert_deduplication_token", token);
-    if (token) /* no try starts while an earlier one runs */
-        request_parameter(request, "query_id", token);
+    if (self->insert.query_id) /* no try starts while an earlier one runs */
+        request_parameter(request, "query_id", self->insert.query_id);
 }
 
 /* Where these matter, an INSERT must fail rather than go without them. */

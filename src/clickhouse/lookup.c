@@ -27,7 +27,7 @@ struct lookup {
     struct request request;
     ph_table *table;
     ph_lookup lookup;
-    bool checks_subscription;    /* a second query does, if the first finds any dead letter */
+    bool checks_origin;          /* a second query does, if the first finds any dead letter */
     struct reply_headers synced; /* of the reply to SYNC REPLICA, if there was one */
 };
 
@@ -196,21 +196,14 @@ static void add_select(ph_buf *sql, const ph_table *table, const ph_lookup *look
                   lookup->record_numbers ? "(pubhouse_id, pubhouse_record)" : "pubhouse_id");
 }
 
-/* By the last line of a dead letter's stack_trace. */
-static void add_subscription(ph_buf *sql, const char *subscription)
-{
-    char *line = ph_format("\nat subscription %s", subscription);
-    ph_sql_add(sql, " AND endsWith(stack_trace, ");
-    ph_sql_add_literal(sql, line);
-    ph_sql_add(sql, ")");
-    free(line);
-}
-
 static void add_statement(ph_buf *sql, const struct lookup *self)
 {
     add_select(sql, self->table, &self->lookup);
-    if (self->checks_subscription)
-        add_subscription(sql, self->lookup.subscription);
+    if (self->checks_origin) {
+        ph_sql_add(sql, " AND endsWith(stack_trace, ");
+        ph_sql_add_literal(sql, self->lookup.last_line);
+        ph_sql_add(sql, ")");
+    }
     ph_sql_add(sql, " FORMAT RowBinaryWithNames");
     request_add_settings_clause(&self->request, sql);
 }
@@ -303,11 +296,10 @@ static void note_facts(const struct lookup *self, const struct reply_headers *he
 }
 
 /* Reading stack_trace takes longer than reading the keys, and a grant that the user may lack. */
-static bool must_check_subscription(const struct lookup *self)
+static bool must_check_origin(const struct lookup *self)
 {
     const ph_lookup *lookup = &self->lookup;
-    return lookup->subscription && !self->checks_subscription &&
-           memchr(lookup->found, true, lookup->count);
+    return lookup->last_line && !self->checks_origin && memchr(lookup->found, true, lookup->count);
 }
 
 static void ask_for_keys(struct lookup *self);
@@ -319,15 +311,15 @@ static void on_keys(void *context, const struct reply *reply)
     if (outcome.kind == PH_DONE && !read_keys(&self->lookup, reply->http.body))
         outcome = outcome_of_unexpected(reply);
     note_facts(self, &reply->headers);
-    if (self->checks_subscription && outcome.code == CODE_ACCESS_DENIED) {
+    if (self->checks_origin && outcome.code == CODE_ACCESS_DENIED) {
         ph_warn_counted("cannot tell whose dead letters these are; dead letters may repeat",
                         table_field(self->table),
                         PH_TEXT("fix", "grant SELECT(stack_trace) on the table"));
         outcome = (ph_outcome){.kind = PH_DONE};
     }
-    if (outcome.kind == PH_DONE && must_check_subscription(self)) {
+    if (outcome.kind == PH_DONE && must_check_origin(self)) {
         memset(self->lookup.found, false, self->lookup.count);
-        self->checks_subscription = true;
+        self->checks_origin = true;
         ask_for_keys(self);
     } else {
         request_finish(&self->request, &outcome);
@@ -339,8 +331,8 @@ static void set_settings(struct lookup *self)
 {
     request_force_all(&self->request, FOR_SELECT);
     request_wait_for_end(&self->request);
-    if (self->lookup.token)
-        request_parameter(&self->request, "query_id", self->lookup.token);
+    if (self->lookup.query_id)
+        request_parameter(&self->request, "query_id", self->lookup.query_id);
 }
 
 /* The keys go as an external table, since SQL text is limited to 256 KiB. */

@@ -36,7 +36,7 @@ static void check_required(struct entry *entries, ph_config_needs needs)
         !is_given(entries, "clickHousePasswordFile"))
         refuse(entries, "clickHousePassword",
                "is required, unless clickHousePasswordFile is set; it may be empty");
-    if (needs >= PH_NEEDS_PIPELINE && !is_given(entries, "clickHouseDeadLetterTable") &&
+    if (needs >= PH_NEEDS_DEAD_LETTERS && !is_given(entries, "clickHouseDeadLetterTable") &&
         !is_given(entries, "deadLetterTopic"))
         refuse(entries, "clickHouseDeadLetterTable",
                "is required, unless deadLetterTopic is set: bad messages need somewhere to go");

@@ -272,6 +272,7 @@ static bool leave_to_server(struct row_scratch *row, const struct column *column
         ph_buf_add_byte(out, MARKS_DEFAULT);
         break;
     case PH_DEFAULTS_ZEROED:
+        row->zeroed_default = column->shown->name;
         break;
     }
     return writer_add_zero(&row->writer, column->type);

@@ -123,6 +123,7 @@ ph_convert_result ph_convert(ph_converter *converter, const ph_record *record, s
     ph_convert_result result = cells_write(row, row_limit, out, refusal);
     if (watch_has_interest(&converter->watch, row) || (row->refusal_count | row->dropped_count))
         result = review_record(converter, result, refusal);
+    converter->notes.zeroed_default = row->zeroed_default;
 
     size_t size =
         converter->plan.fields->value.size + row->made.text.size + (out->size - row->start);

@@ -61,9 +61,10 @@ struct row_scratch {
     struct nested_arrays *nesteds; /* as the plan's */
 
     const ph_record *record;
-    ph_json *json;     /* the record's, or else `no_fields` */
-    size_t start;      /* in the writer's `out` */
-    bool keeps_record; /* a cell has all of it */
+    ph_json *json;              /* the record's, or else `no_fields` */
+    size_t start;               /* in the writer's `out` */
+    bool keeps_record;          /* a cell has all of it */
+    const char *zeroed_default; /* as in ph_row_notes */
 
     struct cell *failed;              /* that the writer's fault is of */
     const ph_refusal *cached_refusal; /* stands for that fault, if it is not NULL */
@@ -92,6 +93,7 @@ PH_INLINE bool row_read(struct row_scratch *row, const ph_record *record, ph_ref
     row->record = record;
     row->dropped_count = 0;
     row->keeps_record = false;
+    row->zeroed_default = NULL;
     row->writer.left_over = PH_LEFT_NOTHING;
     row->writer.json = row->json =
         PH_LIKELY(record->document) ? &record->document->json : &row->no_fields;

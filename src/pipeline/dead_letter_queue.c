@@ -1,15 +1,14 @@
 #include "dead_letter_queue.h"
 
 #include "dead_letter.h"
+#include "dead_letter_log.h"
 #include "room.h"
 #include "sink/sink.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* With the wait for a fresh schema, this gets a dead letter out well within two seconds. */
 #define WINDOW (PH_SECOND / 2)
-#define RATE_PERIOD (3 * PH_SECOND)
 /* Of stuck messages. */
 #define FIRST_STUCK_WAIT (10 * PH_SECOND)
 #define LONGEST_STUCK_WAIT (300 * PH_SECOND)
@@ -18,21 +17,6 @@
 enum {
     /* Their batches merge, so a few at once are enough. So few never wait for a connection. */
     MOST_CONCURRENCY = 4,
-    FEWEST_TO_WARN_OF = 10,
-};
-
-/* For the warning that most messages become dead letters. */
-struct dead_letter_rate {
-    const char *table; /* that it names */
-    struct period {
-        uint64_t dead_letters;
-        uint64_t received_before; /* messages, since the start */
-    } current, previous;
-    ph_ms period_end;
-    struct reason_count {
-        char summary[256];
-        uint64_t count;
-    } reasons[16]; /* of the current period */
 };
 
 /* The table or the topic. Each has a group to itself, so that it waits for no other sink. */
@@ -70,82 +54,9 @@ struct dead_letter_queue {
     ph_buf scratch;
 
     struct stuck stuck;
-    struct dead_letter_rate rate;
+    struct dead_letter_log *log;
+    char *last_line; /* of a stack_trace, which tells this pipeline's from those of others */
 };
-
-/* ---- The log ---- */
-
-/* When the slots are used up the rarest reason gives way, which keeps any that dominates. */
-static struct reason_count *slot_for(struct dead_letter_rate *rate, const char *summary)
-{
-    struct reason_count *rarest = &rate->reasons[0];
-    for (size_t i = 0; i < PH_COUNT(rate->reasons); i++) {
-        if (strcmp(rate->reasons[i].summary, summary) == 0)
-            return &rate->reasons[i];
-        if (rate->reasons[i].count < rarest->count)
-            rarest = &rate->reasons[i];
-    }
-    snprintf(rarest->summary, sizeof rarest->summary, "%s", summary);
-    return rarest;
-}
-
-static void log_failure(const struct message *message, const struct failure *failure,
-                        uint32_t record)
-{
-    bool is_in_syntax = failure->stage == PH_FAILED_PARSE && failure->offset;
-    ph_field fields[3] = {0}, *next = fields;
-    if (*failure->table)
-        *next++ = PH_TEXT("table", failure->table);
-    if (message->record_count > 1)
-        *next++ = PH_INT("record", record);
-    if (is_in_syntax)
-        *next = PH_INT("byte", failure->offset);
-    ph_warn_counted("dead letter", PH_TEXT("stage", ph_failure_stage_name(failure->stage)),
-                    PH_MESSAGE_ID(message->content.id), PH_CAUSE(failure->reason, failure->cause),
-                    fields[0], fields[1], fields[2]);
-}
-
-/* It logs the dead letter's own cause, and then any others among its records. */
-static void log_dead_letter(struct dead_letter_rate *rate, const struct message *message)
-{
-    const struct failures *failures = message_failures(message);
-    slot_for(rate, failures->overall->summary)->count++;
-    rate->current.dead_letters++;
-    log_failure(message, failures->overall, failures->reasons[0].number);
-    for (size_t i = 0; i < failures->cause_count; i++)
-        if (!failure_has_cause_of(failures->causes[i].failure, failures->overall))
-            log_failure(message, failures->causes[i].failure, failures->causes[i].number);
-}
-
-static const char *commonest_reason(const struct dead_letter_rate *rate)
-{
-    const struct reason_count *commonest = &rate->reasons[0];
-    for (size_t i = 1; i < PH_COUNT(rate->reasons); i++)
-        if (rate->reasons[i].count > commonest->count)
-            commonest = &rate->reasons[i];
-    return commonest->summary;
-}
-
-/* It looks at two periods, because a dead letter is counted somewhat later than its arrival. */
-static ph_ms watch_rate(struct dead_letter_rate *rate, const struct context *context)
-{
-    ph_ms now = context->clock.now;
-    if (now < rate->period_end)
-        return rate->current.dead_letters ? rate->period_end : PH_NEVER;
-    uint64_t received = context->stats.messages_received;
-    uint64_t count = rate->current.dead_letters + rate->previous.dead_letters;
-    uint64_t arrivals = received - rate->previous.received_before;
-    if (rate->current.dead_letters && count >= FEWEST_TO_WARN_OF && count <= arrivals &&
-        2 * count > arrivals)
-        ph_warn_counted("most messages are being dead-lettered", PH_TEXT("table", rate->table),
-                        PH_INT("dead-letters", count), PH_INT("received", arrivals),
-                        PH_TEXT("commonest-reason", commonest_reason(rate)));
-    rate->previous = rate->current;
-    rate->current = (struct period){.received_before = received};
-    rate->period_end = now + RATE_PERIOD;
-    memset(rate->reasons, 0, sizeof rate->reasons);
-    return PH_NEVER;
-}
 
 /* ---- Making a dead letter ---- */
 
@@ -191,6 +102,16 @@ static void add_origin(const struct dead_letter_queue *queue, const ph_message *
     free(read.names);
 }
 
+static void add_origin_in_file(const struct dead_letter_queue *queue, const struct message *message,
+                               const ph_row_layout *layout, ph_buf *trace)
+{
+    const ph_source_port *source = &queue->context->settings.source;
+    ph_buf_add_text(trace, "\nat input ");
+    source->add_place(source->context, message->ack_id, trace);
+    add_origin(queue, &message->content, layout, trace);
+    ph_buf_add_text(trace, queue->last_line);
+}
+
 /* In a replay. It keeps the time of the old one, so that the same --since and --until find it. And
  * whatever its records fail for now, the table may have them from a view failure before. Returns
  * the text that it has made for `reason`, or NULL. */
@@ -217,6 +138,8 @@ static ph_convert_result make_row(struct dead_letter_queue *queue, const struct 
     add_failure(queue, message, &trace);
     if (context_is_replay(queue->context))
         reason = make_replacement(message_part(message), &dead_letter, &trace);
+    else if (ph_source_is_load(&queue->context->settings.source))
+        add_origin_in_file(queue, message, ph_converter_layout(converter), &trace);
     else
         add_origin(queue, &message->content, ph_converter_layout(converter), &trace);
     row_prepare(&queue->scratch);
@@ -308,7 +231,7 @@ enum dead_letter_way dead_letter_queue_add(struct dead_letter_queue *queue, stru
         if (!records_outdate_part(message->records) || !queue->table.sink)
             return DEAD_LETTER_STAYS_WITH_SOURCE;
     } else {
-        log_dead_letter(&queue->rate, message);
+        dead_letter_log_add(queue->log, message);
     }
     send(queue, message);
     return DEAD_LETTER_IS_SENT;
@@ -367,7 +290,6 @@ static bool must_give_up_payload(const struct dead_letter_queue *queue,
 void dead_letter_queue_hold(struct dead_letter_queue *queue, struct message *message)
 {
     struct stuck *stuck = &queue->stuck;
-    const struct failure *failure = message_failures(message)->overall;
     ph_ms now = queue->context->clock.now;
     message_set_state(message, MESSAGE_STUCK);
     if (stuck->count == 0) {
@@ -379,9 +301,7 @@ void dead_letter_queue_hold(struct dead_letter_queue *queue, struct message *mes
     if (context_is_replay(queue->context)) /* its source ends it, and has the old dead letter */
         return;
 
-    ph_alert_counted("no destination takes this dead letter; the message is held, not acked",
-                     PH_TEXT("subscription", queue->context->settings.subscription),
-                     PH_MESSAGE_ID(message->content.id), PH_CAUSE(failure->reason, failure->cause));
+    dead_letter_log_stuck(queue->log, message);
     if (must_give_up_payload(queue, message)) {
         message_drop_payload(message, queue->context->budget);
         if (stuck->emptied.count == 0)
@@ -430,7 +350,7 @@ ph_ms dead_letter_queue_step(struct dead_letter_queue *queue, bool flush)
 {
     retry_stuck(queue);
     send_waiting(queue);
-    ph_ms wake_at = watch_rate(&queue->rate, queue->context);
+    ph_ms wake_at = dead_letter_log_step(queue->log);
     if (queue->table.sink)
         wake_at = earlier(wake_at, sink_step(queue->table.sink, flush || queue->waiting.count));
     if (queue->topic.sink)
@@ -511,7 +431,8 @@ static bool open_table(struct dead_letter_queue *queue, ph_error *error)
         .name = table->name,
         .table = queue->schema,
         .port = table->port,
-        .subscription = settings->subscription,
+        .last_line = queue->last_line,
+        .key = ph_hash(ph_str_of(queue->last_line), 0),
         .rejects_on_lasting_error = is_replay,
     };
     /* In a replay, a lookup would find the dead letter that is to be replaced. */
@@ -526,12 +447,16 @@ struct dead_letter_queue *dead_letter_queue_new(struct context *context, struct 
 {
     const ph_pipeline_settings *settings = &context->settings;
     const ph_dead_letter_settings *to = &settings->dead_letters;
+    const ph_open_table *last = &settings->targets[settings->target_count - 1].table;
     struct dead_letter_queue *queue = PH_NEW(struct dead_letter_queue);
     *queue = (struct dead_letter_queue){
         .context = context,
         .inflight = inflight,
         .targets = targets,
-        .rate.table = settings->targets[settings->target_count - 1].table.name,
+        .log = dead_letter_log_new(context, last->name),
+        .last_line = ph_source_is_load(&settings->source)
+                         ? ph_format("\nat load into %s.%s", last->database, last->name)
+                         : ph_format("\nat subscription %s", settings->subscription),
         .room = room_for_dead_letters(context->budget),
     };
     if (to->topic)
@@ -556,5 +481,7 @@ void dead_letter_queue_free(struct dead_letter_queue *queue)
     queue_done(&queue->stuck.whole);
     queue_done(&queue->stuck.emptied);
     ph_buf_done(&queue->scratch);
+    dead_letter_log_free(queue->log);
+    free(queue->last_line);
     free(queue);
 }

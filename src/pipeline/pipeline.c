@@ -134,6 +134,11 @@ void ph_pipeline_receive(ph_pipeline *p, const ph_delivery *delivery)
         dead_letter_queue_note_redelivery(p->dead_letters, delivery->message.id);
 }
 
+bool ph_pipeline_wants_more(const ph_pipeline *p)
+{
+    return convert_queue_state(p->convert_queue) == CONVERT_IDLE && !targets_are_down(p->targets);
+}
+
 ph_window ph_pipeline_open_stream(ph_pipeline *p, unsigned stream, size_t buffer_room)
 {
     if (convert_queue_state(p->convert_queue) != CONVERT_IDLE) /* those that are here go first */

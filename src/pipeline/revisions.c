@@ -60,7 +60,8 @@ struct revisions *revisions_new(struct context *context, ph_schema_store *store)
         .port = settings->schemas,
         .store = store,
         .max_retries = settings->writes.max_retries,
-        .patience = context_is_replay(context) ? 0 : PATIENCE,
+        .patience =
+            context_is_replay(context) || ph_source_is_load(&settings->source) ? 0 : PATIENCE,
     };
     return revisions;
 }

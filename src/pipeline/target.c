@@ -310,7 +310,7 @@ static enum deduplication deduplication_of(const ph_pipeline_settings *settings)
     return settings->rules.payload->split ? DEDUPLICATE_RECORDS : DEDUPLICATE_MESSAGES;
 }
 
-struct target *target_new(struct target_group *group, const ph_open_table *table,
+struct target *target_new(struct target_group *group, size_t number, const ph_open_table *table,
                           const ph_mapping *mapping, ph_batching batching, ph_error *error)
 {
     struct context *context = group->context;
@@ -339,6 +339,7 @@ struct target *target_new(struct target_group *group, const ph_open_table *table
         .table = target->table,
         .port = table->port,
         .deduplication = deduplication_of(&context->settings),
+        .key = ph_hash(ph_str_of(target->name), number),
         .adds_columns = mapping->unknown_fields == PH_UNKNOWN_FIELDS_ADD_COLUMN,
         .rows_left = on_rows_left,
         .owner = target,

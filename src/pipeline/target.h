@@ -22,7 +22,8 @@ struct target_group {
 
 struct target;
 
-struct target *target_new(struct target_group *group, const ph_open_table *table,
+/* `number` is its place among the targets of the settings. */
+struct target *target_new(struct target_group *group, size_t number, const ph_open_table *table,
                           const ph_mapping *mapping, ph_batching batching, ph_error *error);
 void target_free(struct target *target);
 

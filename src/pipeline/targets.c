@@ -56,8 +56,8 @@ static void *open_target(void *context, const ph_open_table *table, ph_error *er
 {
     struct outlet *outlet = context;
     struct targets *targets = outlet->all;
-    struct target *target = target_new(&targets->group, table, outlet->settings.mapping,
-                                       outlet->settings.batching, error);
+    struct target *target = target_new(&targets->group, (size_t)(outlet - targets->outlets), table,
+                                       outlet->settings.mapping, outlet->settings.batching, error);
     if (!target)
         return NULL;
     PH_APPEND(targets->open, targets->count,

@@ -1,11 +1,14 @@
 /* Each codec unpacks one stream into memory that it is given. Since that memory is also the window,
- * a stream cannot make a codec allocate a large one. */
+ * a stream cannot make a codec allocate a large one. A file is unpacked in pieces instead, with a
+ * window of bounded size. */
 #include "pubhouse/records/compression.h"
 
 #include <libdeflate.h>
 #include <lz4frame.h>
 #include <snappy-c.h>
 #include <stdlib.h>
+#define ZLIB_CONST
+#include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -15,6 +18,8 @@
 #define TRUNCATED "the data is truncated"
 #define TRUNCATED_OR_CORRUPT "the data is truncated or corrupt"
 #define SNAPPY_STREAM_MAGIC "\xff\x06\0\0sNaPpY"
+#define PIECE_SIZE (128 * PH_KIB) /* a chunk of Snappy has 64 KiB at most */
+#define LZ4_MEMORY (9 * PH_MIB)   /* two blocks of the largest size */
 
 /* Each context is made when it is first needed. */
 struct ph_unpacker {
@@ -23,8 +28,15 @@ struct ph_unpacker {
     LZ4F_dctx *lz4;
 };
 
+struct ph_unpacking {
+    ph_codec codec;
+    ph_unpacker contexts;
+    z_stream zlib; /* since libdeflate needs all of a stream at once */
+    bool is_within_stream;
+};
+
 struct stream {
-    ph_str packed; /* not empty; the stream is at its start */
+    ph_str packed; /* unless it is taken in pieces: not empty, and the stream is at its start */
     char *room;
     size_t room_size;
     size_t read;    /* result: the bytes of `packed` that the stream took */
@@ -33,6 +45,9 @@ struct stream {
 
 /* PH_UNPACK_TOO_BIG: the stream needs more room, and may be tried again. */
 typedef ph_unpack_result unpack_fn(ph_unpacker *self, struct stream *stream, ph_error *error);
+/* Reads and writes what it can, up to the end of a stream. PH_UNPACK_TOO_BIG is of the window. */
+typedef ph_unpack_result piece_fn(ph_unpacking *self, struct stream *piece, bool *has_ended,
+                                  ph_error *error);
 
 /* The little-endian number in `size` bytes, which are at most four. */
 static uint32_t little_endian(const char *bytes, size_t size)
@@ -60,13 +75,17 @@ ph_unpacker *ph_unpacker_new(void)
     return PH_NEW(ph_unpacker);
 }
 
+static void free_contexts(ph_unpacker *self)
+{
+    libdeflate_free_decompressor(self->deflate);
+    ZSTD_freeDCtx(self->zstd);
+    LZ4F_freeDecompressionContext(self->lz4);
+}
+
 void ph_unpacker_free(ph_unpacker *unpacker)
 {
-    if (!unpacker)
-        return;
-    libdeflate_free_decompressor(unpacker->deflate);
-    ZSTD_freeDCtx(unpacker->zstd);
-    LZ4F_freeDecompressionContext(unpacker->lz4);
+    if (unpacker)
+        free_contexts(unpacker);
     free(unpacker);
 }
 
@@ -76,13 +95,13 @@ typedef enum libdeflate_result inflate_fn(struct libdeflate_decompressor *contex
                                           size_t in_size, void *out, size_t out_size, size_t *read,
                                           size_t *written);
 
-static ph_unpack_result inflate_by(inflate_fn *inflate, ph_unpacker *self, struct stream *stream,
+static ph_unpack_result inflate_by(inflate_fn *function, ph_unpacker *self, struct stream *stream,
                                    ph_error *error)
 {
     if (!self->deflate)
         self->deflate = ph_must(libdeflate_alloc_decompressor());
-    switch (inflate(self->deflate, stream->packed.data, stream->packed.size, stream->room,
-                    stream->room_size, &stream->read, &stream->written)) {
+    switch (function(self->deflate, stream->packed.data, stream->packed.size, stream->room,
+                     stream->room_size, &stream->read, &stream->written)) {
     case LIBDEFLATE_SUCCESS:
         return PH_UNPACKED;
     case LIBDEFLATE_INSUFFICIENT_SPACE:
@@ -112,7 +131,43 @@ static ph_unpack_result unpack_deflate(ph_unpacker *self, struct stream *stream,
     return result;
 }
 
+static ph_unpack_result inflate_piece(ph_unpacking *self, struct stream *piece, bool *has_ended,
+                                      ph_error *error)
+{
+    z_stream *zlib = &self->zlib;
+    int format = self->codec == PH_CODEC_GZIP ? MAX_WBITS + 16 : MAX_WBITS;
+    if (!zlib->state && inflateInit2(zlib, format) != Z_OK)
+        return fail(error, "there is not enough memory");
+    zlib->next_in = (const Bytef *)piece->packed.data;
+    zlib->avail_in = (uInt)piece->packed.size;
+    zlib->next_out = (Bytef *)piece->room;
+    zlib->avail_out = (uInt)piece->room_size;
+    int status = inflate(zlib, Z_NO_FLUSH);
+    piece->read = piece->packed.size - zlib->avail_in;
+    piece->written = piece->room_size - zlib->avail_out;
+    *has_ended = status == Z_STREAM_END;
+    if (*has_ended)
+        inflateReset(zlib);
+    else if (status != Z_OK && status != Z_BUF_ERROR)
+        return fail_corrupt(error, zlib->msg ? zlib->msg : zError(status));
+    return PH_UNPACKED;
+}
+
 /* ---- zstd and LZ4 ---- */
+
+static ZSTD_DCtx *zstd_of(ph_unpacker *self)
+{
+    if (!self->zstd)
+        self->zstd = ph_must(ZSTD_createDCtx());
+    return self->zstd;
+}
+
+static LZ4F_dctx *lz4_of(ph_unpacker *self)
+{
+    if (!self->lz4)
+        LZ4F_createDecompressionContext(&self->lz4, LZ4F_VERSION);
+    return ph_must(self->lz4);
+}
 
 static ph_unpack_result unpack_zstd(ph_unpacker *self, struct stream *stream, ph_error *error)
 {
@@ -128,9 +183,8 @@ static ph_unpack_result unpack_zstd(ph_unpacker *self, struct stream *stream, ph
         stream->written = (size_t)PH_MIN(declared, SIZE_MAX);
         return PH_UNPACK_TOO_BIG;
     }
-    if (!self->zstd)
-        self->zstd = ph_must(ZSTD_createDCtx());
-    size_t written = ZSTD_decompressDCtx(self->zstd, stream->room, stream->room_size, frame, size);
+    size_t written =
+        ZSTD_decompressDCtx(zstd_of(self), stream->room, stream->room_size, frame, size);
     if (ZSTD_getErrorCode(written) == ZSTD_error_dstSize_tooSmall)
         return PH_UNPACK_TOO_BIG;
     if (ZSTD_isError(written))
@@ -140,13 +194,27 @@ static ph_unpack_result unpack_zstd(ph_unpacker *self, struct stream *stream, ph
     return PH_UNPACKED;
 }
 
+static ph_unpack_result unpack_zstd_piece(ph_unpacking *self, struct stream *piece, bool *has_ended,
+                                          ph_error *error)
+{
+    ZSTD_inBuffer in = {.src = piece->packed.data, .size = piece->packed.size};
+    ZSTD_outBuffer out = {.dst = piece->room, .size = piece->room_size};
+    size_t wanted = ZSTD_decompressStream(zstd_of(&self->contexts), &out, &in);
+    if (ZSTD_getErrorCode(wanted) == ZSTD_error_frameParameter_windowTooLarge) {
+        ph_fail(error, "its window is too large");
+        return PH_UNPACK_TOO_BIG;
+    }
+    piece->read = in.pos;
+    piece->written = out.pos;
+    *has_ended = wanted == 0;
+    return ZSTD_isError(wanted) ? fail_corrupt(error, ZSTD_getErrorName(wanted)) : PH_UNPACKED;
+}
+
 static ph_unpack_result unpack_lz4(ph_unpacker *self, struct stream *stream, ph_error *error)
 {
-    if (!self->lz4)
-        LZ4F_createDecompressionContext(&self->lz4, LZ4F_VERSION);
     size_t read = stream->packed.size;
     size_t written = stream->room_size;
-    size_t wanted = LZ4F_decompress(ph_must(self->lz4), stream->room, &written, stream->packed.data,
+    size_t wanted = LZ4F_decompress(lz4_of(self), stream->room, &written, stream->packed.data,
                                     &read, &(LZ4F_decompressOptions_t){.stableDst = 1});
     if (wanted == 0) {
         stream->read = read;
@@ -159,6 +227,17 @@ static ph_unpack_result unpack_lz4(ph_unpacker *self, struct stream *stream, ph_
     if (LZ4F_isError(wanted))
         return fail_corrupt(error, LZ4F_getErrorName(wanted));
     return written == stream->room_size ? PH_UNPACK_TOO_BIG : fail(error, TRUNCATED);
+}
+
+static ph_unpack_result unpack_lz4_piece(ph_unpacking *self, struct stream *piece, bool *has_ended,
+                                         ph_error *error)
+{
+    piece->read = piece->packed.size;
+    piece->written = piece->room_size;
+    size_t wanted = LZ4F_decompress(lz4_of(&self->contexts), piece->room, &piece->written,
+                                    piece->packed.data, &piece->read, NULL);
+    *has_ended = wanted == 0;
+    return LZ4F_isError(wanted) ? fail_corrupt(error, LZ4F_getErrorName(wanted)) : PH_UNPACKED;
 }
 
 /* ---- Snappy ---- */
@@ -233,6 +312,15 @@ static ph_unpack_result unpack_raw_snappy(ph_unpacker *self, struct stream *stre
     return unpack_snappy_block(stream->packed, stream, error);
 }
 
+/* Of the chunk that `packed` starts with; 0 unless all of it is there. */
+static size_t size_of_chunk(ph_str packed)
+{
+    if (packed.size < CHUNK_HEADER_SIZE)
+        return 0;
+    size_t size = CHUNK_HEADER_SIZE + little_endian(packed.data + 1, 3);
+    return size <= packed.size ? size : 0;
+}
+
 static ph_unpack_result unpack_snappy_chunk(ph_unpacker *self, struct stream *stream,
                                             ph_error *error)
 {
@@ -241,10 +329,8 @@ static ph_unpack_result unpack_snappy_chunk(ph_unpacker *self, struct stream *st
     uint8_t type = (uint8_t)chunk[0];
     if (type > CHUNK_STORED && type < CHUNK_FIRST_SKIPPABLE)
         return fail(error, "the data is corrupt, or has trailing bytes that are no chunk");
-    if (stream->packed.size < CHUNK_HEADER_SIZE)
-        return fail(error, TRUNCATED);
-    stream->read = CHUNK_HEADER_SIZE + little_endian(chunk + 1, 3);
-    if (stream->read > stream->packed.size)
+    stream->read = size_of_chunk(stream->packed);
+    if (!stream->read)
         return fail(error, TRUNCATED);
     if (chunk[0] == SNAPPY_STREAM_MAGIC[0] &&
         !ph_str_equal((ph_str){chunk, stream->read}, PH_STR(SNAPPY_STREAM_MAGIC)))
@@ -264,25 +350,37 @@ static ph_unpack_result unpack_snappy_chunk(ph_unpacker *self, struct stream *st
     return result;
 }
 
+static ph_unpack_result unpack_snappy_piece(ph_unpacking *self, struct stream *piece,
+                                            bool *has_ended, ph_error *error)
+{
+    *has_ended = size_of_chunk(piece->packed) > 0;
+    if (!*has_ended)
+        return PH_UNPACKED;
+    ph_unpack_result result = unpack_snappy_chunk(&self->contexts, piece, error);
+    return result == PH_UNPACK_TOO_BIG ? fail_corrupt(error, "a chunk is too large") : result;
+}
+
 /* ---- Recognising ---- */
 
 static const struct {
     const char *name;
     unpack_fn *unpack;
-    bool has_magic; /* ph_codec_of() knows it */
+    piece_fn *unpack_piece; /* of those that ph_codec_of() knows */
     bool has_skippable_frames;
 } codecs[] = {
-    [PH_CODEC_GZIP] = {.name = "gzip", .unpack = unpack_gzip, .has_magic = true},
-    [PH_CODEC_ZLIB] = {.name = "zlib", .unpack = unpack_zlib, .has_magic = true},
+    [PH_CODEC_GZIP] = {.name = "gzip", .unpack = unpack_gzip, .unpack_piece = inflate_piece},
+    [PH_CODEC_ZLIB] = {.name = "zlib", .unpack = unpack_zlib, .unpack_piece = inflate_piece},
     [PH_CODEC_ZSTD] = {.name = "zstd",
                        .unpack = unpack_zstd,
-                       .has_magic = true,
+                       .unpack_piece = unpack_zstd_piece,
                        .has_skippable_frames = true},
     [PH_CODEC_LZ4] = {.name = "lz4",
                       .unpack = unpack_lz4,
-                      .has_magic = true,
+                      .unpack_piece = unpack_lz4_piece,
                       .has_skippable_frames = true},
-    [PH_CODEC_SNAPPY] = {.name = "snappy", .unpack = unpack_snappy_chunk, .has_magic = true},
+    [PH_CODEC_SNAPPY] = {.name = "snappy",
+                         .unpack = unpack_snappy_chunk,
+                         .unpack_piece = unpack_snappy_piece},
     [PH_CODEC_RAW_DEFLATE] = {.name = "deflate", .unpack = unpack_deflate},
     [PH_CODEC_RAW_SNAPPY] = {.name = "snappy", .unpack = unpack_raw_snappy},
 };
@@ -292,12 +390,16 @@ const char *ph_codec_name(ph_codec codec)
     return codecs[codec].name;
 }
 
+static bool is_skippable_frame(ph_str bytes)
+{
+    return bytes.size >= 4 &&
+           (little_endian(bytes.data, 4) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+}
+
 /* zstd and LZ4 share these frames, so it is the first other frame that tells them apart. */
 static ph_str after_skippable_frames(ph_str bytes)
 {
-    while (bytes.size >= SKIPPABLE_HEADER_SIZE &&
-           (little_endian(bytes.data, 4) & ZSTD_MAGIC_SKIPPABLE_MASK) ==
-               ZSTD_MAGIC_SKIPPABLE_START) {
+    while (bytes.size >= SKIPPABLE_HEADER_SIZE && is_skippable_frame(bytes)) {
         size_t size = little_endian(bytes.data + 4, 4);
         if (size > bytes.size - SKIPPABLE_HEADER_SIZE)
             break;
@@ -332,14 +434,22 @@ ph_codec ph_codec_of(ph_str bytes)
     return PH_CODEC_NONE;
 }
 
+/* Snappy's magic is the longest, and none has a line break. */
+bool ph_codec_is_undecided(ph_str bytes)
+{
+    ph_str frame = after_skippable_frames(bytes);
+    return frame.size == 0 || is_skippable_frame(frame) ||
+           (frame.size < PH_STR(SNAPPY_STREAM_MAGIC).size && !memchr(frame.data, '\n', frame.size));
+}
+
 static bool check_start(ph_codec codec, ph_str packed, ph_error *error)
 {
     if (packed.size == 0)
         return ph_fail(error, "the data is empty");
-    ph_codec found = codecs[codec].has_magic ? ph_codec_of(packed) : codec;
+    ph_codec found = codecs[codec].unpack_piece ? ph_codec_of(packed) : codec;
     if (found == PH_CODEC_NONE)
-        return ph_fail(error, "the data does not begin as a %s stream does",
-                       codec == PH_CODEC_SNAPPY ? "framed snappy" : codecs[codec].name);
+        return ph_fail(error, "the data does not begin as a %s stream does%s", codecs[codec].name,
+                       codec == PH_CODEC_SNAPPY ? ", and is no bare block" : "");
     return found == codec || ph_fail(error, "the data is %s", codecs[found].name);
 }
 
@@ -415,10 +525,19 @@ static ph_unpack_result unpack_streams(ph_unpacker *self, ph_codec codec, ph_str
     return PH_UNPACKED;
 }
 
+/* A block has no magic, and may begin like a zlib stream. So only all of it can tell. */
+static bool is_bare_snappy(ph_str packed)
+{
+    return ph_codec_of(packed) != PH_CODEC_SNAPPY &&
+           snappy_validate_compressed_buffer(packed.data, packed.size) == SNAPPY_OK;
+}
+
 ph_unpack_result ph_unpack(ph_unpacker *unpacker, ph_codec codec, ph_str packed, size_t limit,
                            ph_buf *out, ph_error *error)
 {
     size_t size_before = out->size;
+    if (codec == PH_CODEC_SNAPPY && is_bare_snappy(packed))
+        codec = PH_CODEC_RAW_SNAPPY;
     ph_unpack_result result = unpack_streams(unpacker, codec, packed, limit, out, error);
     if (result == PH_UNPACK_TOO_BIG)
         ph_fail(error, "it unpacks to more than the limit of %zu bytes", limit);
@@ -427,4 +546,58 @@ ph_unpack_result ph_unpack(ph_unpacker *unpacker, ph_codec codec, ph_str packed,
         out->size = size_before;
     }
     return result;
+}
+
+/* ---- A piece at a time ---- */
+
+ph_unpacking *ph_unpacking_new(ph_codec codec, size_t max_window)
+{
+    ph_unpacking *self = PH_NEW(ph_unpacking);
+    self->codec = codec;
+    if (codec == PH_CODEC_ZSTD)
+        ZSTD_DCtx_setParameter(zstd_of(&self->contexts), ZSTD_d_windowLogMax,
+                               PH_MIN(63 - __builtin_clzll(max_window), 30));
+    return self;
+}
+
+void ph_unpacking_free(ph_unpacking *unpacking)
+{
+    if (!unpacking)
+        return;
+    inflateEnd(&unpacking->zlib);
+    free_contexts(&unpacking->contexts);
+    free(unpacking);
+}
+
+ph_unpack_result ph_unpacking_step(ph_unpacking *unpacking, ph_str *packed, ph_buf *out,
+                                   ph_error *error)
+{
+    size_t enough = out->size + PIECE_SIZE;
+    for (bool has_ended = true; has_ended && out->size < enough;) {
+        struct stream piece = {
+            .packed = *packed, .room = ph_buf_reserve(out, PIECE_SIZE), .room_size = PIECE_SIZE};
+        ph_unpack_result result =
+            codecs[unpacking->codec].unpack_piece(unpacking, &piece, &has_ended, error);
+        *packed = ph_str_after(*packed, piece.read);
+        if (result != PH_UNPACKED) {
+            ph_fail_within(error, "cannot unpack %s", codecs[unpacking->codec].name);
+            return result;
+        }
+        if (!piece.read && !piece.written)
+            break;
+        out->size += piece.written;
+        unpacking->is_within_stream = !has_ended;
+    }
+    return PH_UNPACKED;
+}
+
+bool ph_unpacking_end(const ph_unpacking *unpacking, ph_str rest, ph_error *error)
+{
+    return (!unpacking->is_within_stream && !rest.size) ||
+           ph_fail(error, "cannot unpack %s: " TRUNCATED, codecs[unpacking->codec].name);
+}
+
+size_t ph_unpacking_memory(const ph_unpacking *unpacking)
+{
+    return unpacking->contexts.lz4 ? LZ4_MEMORY : ZSTD_sizeof_DCtx(unpacking->contexts.zstd);
 }

@@ -278,6 +278,11 @@ const ph_config *ph_clients_config(const ph_clients *clients)
     return clients->config;
 }
 
+ph_loop *ph_clients_loop(const ph_clients *clients)
+{
+    return clients->loop;
+}
+
 void ph_clients_reload(ph_clients *clients)
 {
     ph_error error;

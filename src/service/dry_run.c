@@ -24,7 +24,8 @@ struct ph_dry_run {
     ph_reader *reader;
     ph_pass *pass;
     ph_dry_tables *tables;
-    const char *chosen; /* as their settings name it */
+    const char *chosen;    /* as their settings name it */
+    bool refuses_defaults; /* likewise */
     ph_dry_counts counts;
 
     /* The message at hand. */
@@ -89,6 +90,7 @@ ph_reader *ph_dry_run_start(ph_dry_run *run, ph_error *error)
 ph_dry_tables *ph_dry_run_make_tables(ph_dry_run *run, const ph_dry_settings *settings)
 {
     run->chosen = settings->name;
+    run->refuses_defaults = settings->refuses_defaults;
     run->tables = ph_dry_tables_new(run->clients, settings);
     return run->tables;
 }
@@ -275,31 +277,49 @@ bool ph_dry_run_rehearse(ph_dry_run *run, ph_error *error)
 }
 
 /* It takes the row back. Without room, the pass only routes the record, and can then refuse it. */
-__attribute__((noinline)) static void
-refuse_as_late(ph_dry_run *run, const ph_record_result *converted, ph_buf *rows)
+static void refuse_row(ph_dry_run *run, const ph_record_result *converted, ph_buf *rows,
+                       const char *need, const char *column, const char *explanation)
 {
-    ph_schema columns = ph_additions_columns(converted->converter, 1);
-    ph_additions_clear(converted->converter);
     ph_buf message = {0};
-    ph_buf_add_text(&message, "it needs the new column ");
-    ph_buf_add_json_string(&message, ph_str_of(columns.count ? columns.columns->name : ""));
-    ph_buf_add_text(&message, ", which the rows written before it lack; `run` would add it, and"
-                              " --quiet shows every ALTER");
+    ph_buf_printf(&message, "%s ", need);
+    ph_buf_add_json_string(&message, ph_str_of(column));
+    ph_buf_printf(&message, ", %s", explanation);
     ph_refusal refusal;
-    ph_refuse_with(&refusal, ph_buf_text(&message), "it needs a new column");
+    ph_refuse_with(&refusal, ph_buf_text(&message), need);
     ph_buf_done(&message);
-    ph_schema_done(&columns);
 
     rows->size -= converted->row.size;
     ph_pass_convert(run->pass, 0, rows);
     ph_pass_refuse(run->pass, &refusal);
 }
 
+__attribute__((noinline)) static void
+refuse_as_late(ph_dry_run *run, const ph_record_result *converted, ph_buf *rows)
+{
+    ph_schema columns = ph_additions_columns(converted->converter, 1);
+    ph_additions_clear(converted->converter);
+    refuse_row(
+        run, converted, rows, "it needs the new column", columns.count ? columns.columns->name : "",
+        "which the rows written before it lack; `run` would add it, and --quiet shows every ALTER");
+    ph_schema_done(&columns);
+}
+
+static void review_row(ph_dry_run *run, const ph_record_result *converted, ph_buf *rows)
+{
+    const ph_row_notes *notes = ph_converter_notes(converted->converter);
+    if (PH_UNLIKELY(notes->lacks_columns))
+        refuse_as_late(run, converted, rows);
+    else if (PH_UNLIKELY(notes->zeroed_default) && run->refuses_defaults)
+        refuse_row(run, converted, rows, "it needs the DEFAULT of column", notes->zeroed_default,
+                   "which RowBinary cannot ask for; `pubhouse load` stores such a row, and --show "
+                   "prints it");
+}
+
 static const ph_record_result *convert_record(ph_dry_run *run, ph_buf *rows)
 {
     const ph_record_result *converted = ph_pass_convert(run->pass, row_limit_of(run), rows);
-    if (PH_UNLIKELY(lacks_columns(converted)))
-        refuse_as_late(run, converted, rows);
+    if (PH_LIKELY(converted->fate == PH_RECORD_CONVERTED))
+        review_row(run, converted, rows);
     else if (converted->fate == PH_RECORD_ROUTED && run->no_table.cause == PH_TABLE_IS_REFUSED)
         ph_pass_refuse(run->pass, &run->no_table.refusal);
     return converted;

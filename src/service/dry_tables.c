@@ -3,6 +3,7 @@
 #include "pubhouse/infer/additions.h"
 #include "pubhouse/pipeline/settings.h"
 #include "pubhouse/service/opener.h"
+#include "pubhouse/service/preflight.h"
 
 #include <stdlib.h>
 
@@ -384,6 +385,55 @@ bool ph_dry_tables_add(ph_dry_tables *tables, size_t target, const ph_schema *st
         outlet->only = add_table(outlet, name, destination->subject, destination->table, error);
     }
     return outlet->only || outlet->finder;
+}
+
+static void keep_finding(void *error, const ph_finding *finding)
+{
+    if (finding->fix)
+        ph_fail(error, "%s; %s", finding->problem, finding->fix);
+    else
+        ph_fail(error, "%s", finding->problem);
+}
+
+static bool describe(const ph_dry_tables *self, size_t target, ph_error *error)
+{
+    ph_preflight *preflight =
+        ph_preflight_describe(self->clients, &ph_clients_targets(self->clients)[target],
+                              (ph_reporter){.found = keep_finding, .context = error});
+    self->settings.await(self->settings.waiter, ph_preflight_task(preflight));
+    bool has_passed = ph_preflight_has_passed(preflight);
+    ph_preflight_free(preflight);
+    return has_passed;
+}
+
+static ph_dry_adding add_chosen(ph_dry_tables *self, const ph_schema *structure, ph_error *error)
+{
+    const ph_config *config = self->config;
+    for (size_t i = 0; i < config->target_count; i++) {
+        if (!ph_target_has_name(&config->targets[i], self->settings.name))
+            continue;
+        if (!structure && !describe(self, i, error))
+            return PH_TABLES_OUT_OF_REACH;
+        if (ph_dry_tables_add(self, i, structure, error))
+            continue;
+        if (config->route_count)
+            ph_fail_within(error, "table %s", config->targets[i].table);
+        return PH_TABLES_DO_NOT_FIT;
+    }
+    return PH_TABLES_ADDED;
+}
+
+ph_dry_adding ph_dry_tables_add_chosen(ph_dry_tables *tables, const char *structure,
+                                       ph_error *error)
+{
+    ph_schema columns = {0};
+    ph_dry_adding result = PH_TABLES_DO_NOT_FIT;
+    if (!structure || ph_schema_parse(&columns, structure, error))
+        result = add_chosen(tables, structure ? &columns : NULL, error);
+    else
+        ph_fail_within(error, "--structure");
+    ph_schema_done(&columns);
+    return result;
 }
 
 ph_dry_table *ph_dry_tables_at(const ph_dry_tables *tables, size_t index)

@@ -1,43 +1,92 @@
 #include "pubhouse/service/input.h"
 
+#include "file.h"
+#include "pubhouse/records/avro/container.h"
 #include "pubhouse/records/schema_store.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
-#define READ_SIZE (64 * PH_KIB)
 #define AHEAD_SIZE (16 * PH_MIB)
 #define AHEAD_TIME PH_SECOND
+#define MAX_HEADER_SIZE PH_MIB /* of a container */
+#define KEPT_SIZE PH_MIB       /* a buffer that has grown beyond this is shrunk again */
+#define ID_DIGITS 19
+
+enum framing {
+    WHOLE,
+    LINES,
+    BLOCKS,
+};
+
+struct position {
+    ph_str rest;   /* of the complete lines or blocks */
+    size_t count;  /* of those that have been taken */
+    uint64_t hash; /* of the messages among them */
+};
 
 struct ph_input {
     ph_input_settings settings;
-    int fd;
-    ph_buf text;     /* from the start of a line */
+    enum framing framing;
+    size_t max_size; /* of a message */
+    struct file *file;
+    ph_error failure; /* that follows the complete lines or blocks; else it has no text */
+
+    ph_buf text;     /* from the start of a line or block */
     size_t complete; /* the end of the last complete one */
-    ph_str lines;    /* the complete ones that are left */
-    bool has_ended;
-    size_t line_count;   /* that have been taken */
-    size_t lines_before; /* the latest read */
+    struct position at;
+    struct position at_read; /* as the latest read has left it */
+
+    ph_buf container; /* the header, and then the last block that was taken */
+    size_t header_size;
     ph_attribute *attributes;
+    char id[ID_DIGITS];
     ph_message message;
 };
 
-static const char *name_of(const ph_input *self)
+ph_input_settings ph_input_settings_of(ph_config *config, const char *path, bool is_whole,
+                                       const ph_pairs *attributes)
 {
-    return self->settings.path ? self->settings.path : "the input";
+    if (!is_whole && config->payload.compression != PH_CODEC_NONE)
+        config->payload.compression = PH_CODEC_AUTO;
+    return (ph_input_settings){
+        .path = path,
+        .is_whole = is_whole,
+        .payload = &config->payload,
+        .attributes = attributes,
+        .budget = config->max_buffered_bytes,
+    };
 }
 
-static bool fail_to_read(const ph_input *self, ph_error *error)
+static const char *path_of(const ph_input_settings *settings)
 {
-    return ph_fail(error, "cannot read %s: %s", name_of(self), strerror(errno));
+    return ph_texts_equal(settings->path, "-") ? NULL : settings->path;
+}
+
+static enum framing framing_of(const ph_input_settings *settings)
+{
+    if (settings->is_whole)
+        return WHOLE;
+    return settings->payload->encoding == PH_PAYLOAD_ENCODING_CONTAINER ? BLOCKS : LINES;
+}
+
+const char *ph_input_unit(const ph_input_settings *settings)
+{
+    return framing_of(settings) == BLOCKS ? "block" : "line";
 }
 
 /* ---- Opening ---- */
 
-static void set_metadata(ph_input *self)
+static bool fail_to_open(const ph_input_settings *settings, ph_error *error)
+{
+    const char *path = path_of(settings);
+    return ph_fail(error, "cannot read %s: %s", path ? path : "the input", strerror(errno));
+}
+
+static void set_attributes(ph_input *self)
 {
     const ph_pairs *pairs = self->settings.attributes;
     self->attributes = ph_alloc_zero(pairs->count, sizeof *self->attributes);
@@ -45,51 +94,91 @@ static void set_metadata(ph_input *self)
         self->attributes[i] = (ph_attribute){.name = ph_str_of(pairs->pairs[i].name),
                                              .value = ph_str_of(pairs->pairs[i].value)};
     self->message = (ph_message){.attributes = self->attributes, .attribute_count = pairs->count};
-    if (self->settings.has_ids) {
-        self->message.id = PH_STR("0");
-        self->message.publish_time_ns = ph_wall_now() * 1000000;
-    }
+}
+
+/* A file system can hold times that 64 bits cannot. */
+static int64_t nanoseconds_of(struct timespec time)
+{
+    const int64_t second = 1000000000, farthest = INT64_MAX / second - 1;
+    return PH_MAX(PH_MIN(time.tv_sec, farthest), -farthest) * second + time.tv_nsec;
+}
+
+static void set_identity(ph_input *self)
+{
+    if (self->settings.use == PH_INPUT_TO_TRY)
+        return;
+    self->message.id = PH_STR("0");
+    self->message.publish_time_ns = ph_wall_now() * 1000000;
+    struct stat status;
+    if (self->settings.use == PH_INPUT_TO_STORE &&
+        fstat(file_descriptor(self->file), &status) == 0 && S_ISREG(status.st_mode))
+        self->message.publish_time_ns = nanoseconds_of(status.st_mtim);
 }
 
 /* Any byte of a binary payload can be a line break. */
 static bool check_has_lines(const ph_input *self, ph_error *error)
 {
-    const ph_payload_settings *payload = self->settings.payload;
-    if (payload->compression != PH_CODEC_AUTO && payload->compression != PH_CODEC_NONE)
-        return ph_fail(error,
-                       "compressed input has no lines; add --whole to read it as one message");
-    if (!ph_is_binary(payload, &self->message))
+    if (!ph_is_binary(self->settings.payload, &self->message))
         return true;
     return ph_fail(error, "binary input has no lines; add --whole to read it as one message, or "
                           "--payloadEncoding json if it is in the format's JSON encoding");
 }
 
+/* A message that is stored is held here and in the pipeline, and may have to be replayed. */
+static size_t max_size_of(const ph_input_settings *settings)
+{
+    return settings->use == PH_INPUT_TO_STORE ? PH_MIN(PH_MAX_MESSAGE_SIZE, settings->budget / 4)
+                                              : ph_max_payload_size(settings->payload);
+}
+
 static bool open_file(ph_input *self, ph_error *error)
 {
-    const char *path = self->settings.path;
-    self->fd = path ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
-    char none; /* a folder can be opened, but not read */
-    return (self->fd >= 0 && read(self->fd, &none, 0) == 0) || fail_to_read(self, error);
+    const ph_input_settings *settings = &self->settings;
+    bool unpacks = self->framing != WHOLE && settings->payload->compression != PH_CODEC_NONE;
+    self->file = file_open(path_of(settings), unpacks ? settings->budget / 4 : 0);
+    if (!self->file)
+        return fail_to_open(settings, error);
+    set_identity(self);
+    return true;
 }
 
 ph_input *ph_input_new(const ph_input_settings *settings, ph_error *error)
 {
     ph_input *input = PH_NEW(ph_input);
-    *input = (ph_input){.settings = *settings, .fd = -1};
-    set_metadata(input);
-    if ((settings->is_whole || check_has_lines(input, error)) && open_file(input, error))
+    input->settings = *settings;
+    input->framing = framing_of(settings);
+    input->max_size = max_size_of(settings);
+    set_attributes(input);
+    if ((input->framing != LINES || check_has_lines(input, error)) && open_file(input, error))
         return input;
     ph_input_free(input);
     return NULL;
+}
+
+/* The writer of a FIFO would take a reader that comes and goes for the end. */
+bool ph_input_check(const ph_input_settings *settings, ph_error *error)
+{
+    const char *path = path_of(settings);
+    ph_input_settings tried = *settings;
+    struct stat status;
+    if (path && stat(path, &status) == 0 && S_ISFIFO(status.st_mode)) {
+        if (access(path, R_OK) != 0)
+            return fail_to_open(settings, error);
+        tried.path = "/dev/null";
+    }
+    ph_input *input = ph_input_new(&tried, error);
+    bool is_good = input != NULL;
+    ph_input_free(input);
+    return is_good;
 }
 
 void ph_input_free(ph_input *input)
 {
     if (!input)
         return;
-    if (input->settings.path && input->fd >= 0)
-        close(input->fd);
+    file_close(input->file);
     ph_buf_done(&input->text);
+    ph_buf_done(&input->container);
     free(input->attributes);
     free(input);
 }
@@ -99,105 +188,196 @@ const ph_message *ph_input_metadata(const ph_input *input)
     return &input->message;
 }
 
-/* ---- Reading ---- */
+/* ---- Finding the ends of messages ---- */
 
-/* Drops the lines that have been taken. Of one that goes on, it keeps enough to see that it is too
- * large, even after a carriage return is dropped. */
-static void drop_old_text(ph_input *self)
+static bool has_failed(const ph_input *self)
 {
-    ph_buf *text = &self->text;
-    text->size -= self->complete;
+    return *self->failure.text;
+}
+
+static void fail_too_large(ph_input *self)
+{
+    const char *fix = "";
+    if (self->max_size < PH_MAX_MESSAGE_SIZE)
+        fix = "; raise maxBufferedBytes";
+    else if (self->framing == WHOLE)
+        fix = "; only a file of lines or an Avro container, without --whole, may be larger";
+    ph_fail(&self->failure, "the message is larger than %zu MiB%s", self->max_size / PH_MIB, fix);
+}
+
+/* Each line of these would fail by itself, or worse. */
+static bool check_is_text(ph_input *self)
+{
+    ph_str start = ph_buf_str(&self->text);
+    if (ph_is_utf16(start))
+        return ph_fail(&self->failure, "the message is in UTF-16, not UTF-8");
+    return !ph_str_starts_with(start, PH_AVRO_CONTAINER_MAGIC) ||
+           ph_fail(&self->failure, "this is an Avro container, which needs payloadFormat: avro, "
+                                   "payloadEncoding: container and splitMessages: true");
+}
+
+/* No line ends before `added`, and only the first can be longer than that. */
+static void find_lines(ph_input *self, ph_str added)
+{
+    ph_str text = ph_buf_str(&self->text);
+    if (self->at.count == 0 && !check_is_text(self))
+        return;
+    const char *newline = added.size ? memrchr(added.data, '\n', added.size) : NULL;
+    if (self->settings.use == PH_INPUT_TO_STORE && text.size > self->max_size) {
+        ph_str rest = text;
+        if (ph_str_take_line(&rest).size > self->max_size) {
+            fail_too_large(self);
+            return;
+        }
+    }
+    if (file_has_ended(self->file))
+        self->complete = text.size;
+    else if (newline)
+        self->complete = (size_t)(newline + 1 - text.data);
+}
+
+static ph_str header_of(const ph_input *self)
+{
+    return (ph_str){self->container.data, self->header_size};
+}
+
+/* The size of the block or header at `complete`; 0 unless all of it is there, and good. */
+static size_t measure_frame(ph_input *self)
+{
+    ph_str rest = ph_str_after(ph_buf_str(&self->text), self->complete);
+    size_t size = rest.size;
+    ph_error error;
+    ph_avro_frame frame = ph_avro_measure(header_of(self), rest, &size, &error);
+    if (frame == PH_FRAME_IS_DAMAGED ||
+        (frame == PH_FRAME_IS_PARTIAL && file_has_ended(self->file)))
+        self->failure = error;
+    else if (!self->header_size && size > MAX_HEADER_SIZE)
+        ph_fail(&self->failure, "the Avro container's header is larger than 1 MiB");
+    else if (self->header_size + size > self->max_size)
+        fail_too_large(self);
+    else if (frame == PH_FRAME_IS_WHOLE)
+        return size;
+    return 0;
+}
+
+static void drop_complete(ph_input *self)
+{
+    self->text.size -= self->complete;
     if (self->complete)
-        memmove(text->data, text->data + self->complete, text->size);
-    text->size = PH_MIN(text->size, ph_max_payload_size(self->settings.payload) + 2);
+        memmove(self->text.data, self->text.data + self->complete, self->text.size);
     self->complete = 0;
 }
 
-/* Text too can begin as a zlib stream may, but not as those do that are written in practice. */
-static bool is_compressed(const ph_input *self)
+static void find_blocks(ph_input *self)
 {
-    const ph_payload_settings *payload = self->settings.payload;
-    ph_codec codec = ph_codec_of(ph_buf_str(&self->text));
-    return ph_format_is_json(payload->format) && payload->compression == PH_CODEC_AUTO &&
-           codec != PH_CODEC_NONE && (codec != PH_CODEC_ZLIB || *self->text.data == 'x');
+    if (!self->header_size) {
+        self->complete = self->header_size = measure_frame(self);
+        ph_buf_add(&self->container, self->text.data, self->header_size);
+        drop_complete(self);
+    }
+    for (size_t size = self->header_size; size && self->complete < self->text.size;) {
+        size = measure_frame(self);
+        self->complete += size;
+    }
 }
 
-/* `added` is the end of the text, and no line ends before it. */
-static bool find_lines(ph_input *self, ph_str added, ph_error *error)
+static void find_whole(ph_input *self)
 {
-    const char *newline = memrchr(added.data, '\n', added.size);
-    if (!newline && !self->has_ended)
-        return true;
-    if (self->line_count == 0 && is_compressed(self))
-        return ph_fail(error, "%s is compressed; add --whole to read it as one message",
-                       name_of(self));
-    self->complete = self->has_ended ? self->text.size : (size_t)(newline + 1 - self->text.data);
-    self->lines = (ph_str){self->text.data, self->complete};
-    return true;
+    if (self->settings.use == PH_INPUT_TO_STORE && self->text.size > self->max_size)
+        fail_too_large(self);
 }
 
-static bool read_once(ph_input *self, ph_error *error)
+/* ---- Reading ---- */
+
+static void shrink(ph_buf *buf)
 {
-    ssize_t size = read(self->fd, ph_buf_reserve(&self->text, READ_SIZE), READ_SIZE);
-    if (size < 0)
-        return fail_to_read(self, error);
-    self->text.size += (size_t)size;
-    self->has_ended = size == 0;
-    return true;
+    if (buf->capacity <= KEPT_SIZE || buf->size >= KEPT_SIZE)
+        return;
+    buf->data = ph_resize(buf->data, KEPT_SIZE, 1);
+    buf->capacity = KEPT_SIZE;
 }
 
-static bool has_more_by(const ph_input *self, ph_ms time)
+/* Drops the messages that have been taken. Of one that goes on, it keeps enough to see that it is
+ * too large, even after a carriage return is dropped. */
+static void drop_old_text(ph_input *self)
 {
-    ph_ms left = time - ph_now();
-    return poll(&(struct pollfd){.fd = self->fd, .events = POLLIN}, 1, (int)PH_MAX(left, 0)) > 0;
+    drop_complete(self);
+    self->text.size = PH_MIN(self->text.size, self->max_size + 2);
+    self->container.size = self->header_size;
+    shrink(&self->text);
+    shrink(&self->container);
 }
 
-static bool read_ahead(ph_input *self, ph_error *error)
+static void read_text(ph_input *self)
 {
-    ph_ms end = ph_now() + AHEAD_TIME;
-    while (!self->has_ended && self->text.size < AHEAD_SIZE && has_more_by(self, end))
-        if (!read_once(self, error))
-            return false;
-    return true;
+    ph_ms end = PH_NEVER;
+    while (file_read(self->file, &self->text, &self->failure) && self->settings.reads_ahead &&
+           !file_has_ended(self->file) && self->text.size < AHEAD_SIZE) {
+        if (end == PH_NEVER)
+            end = ph_now() + AHEAD_TIME;
+        if (!file_is_ready_by(self->file, end))
+            break;
+    }
+}
+
+static ph_input_state report_failure(ph_input *self, ph_error *error)
+{
+    *error = self->failure;
+    if (self->framing == LINES || self->header_size)
+        ph_fail_within(error, "%s %zu", ph_input_unit(&self->settings), self->at.count + 1);
+    if (path_of(&self->settings))
+        ph_fail_within(error, "%.500s", self->settings.path);
+    return PH_INPUT_FAILED;
 }
 
 ph_input_state ph_input_read(ph_input *input, ph_error *error)
 {
+    if (has_failed(input))
+        return report_failure(input, error);
     drop_old_text(input);
-    input->lines_before = input->line_count;
     size_t old_size = input->text.size;
-    if (!read_once(input, error) || (input->settings.reads_ahead && !read_ahead(input, error)))
-        return PH_INPUT_FAILED;
-    ph_str added = ph_str_after(ph_buf_str(&input->text), old_size);
-    if (!input->settings.is_whole && !find_lines(input, added, error))
-        return PH_INPUT_FAILED;
-    return input->has_ended ? PH_INPUT_ENDED : PH_INPUT_GOES_ON;
+    read_text(input);
+    if (input->framing == LINES)
+        find_lines(input, ph_str_after(ph_buf_str(&input->text), old_size));
+    else if (input->framing == BLOCKS)
+        find_blocks(input);
+    else
+        find_whole(input);
+    input->at.rest = (ph_str){input->text.data, input->complete};
+    input->at_read = input->at;
+    return file_has_ended(input->file) && !has_failed(input) ? PH_INPUT_ENDED : PH_INPUT_GOES_ON;
+}
+
+int ph_input_awaits(const ph_input *input)
+{
+    bool is_ready = has_failed(input) || file_is_ready_by(input->file, 0);
+    return is_ready ? -1 : file_descriptor(input->file);
 }
 
 void ph_input_rewind(ph_input *input)
 {
-    input->lines = (ph_str){input->text.data, input->complete};
-    input->line_count = input->lines_before;
+    input->at = input->at_read;
 }
 
 /* ---- Messages ---- */
 
 static bool is_blank(ph_str line)
 {
-    ph_str text = ph_str_without_bom(line);
-    for (size_t i = 0; i < text.size; i++)
-        if (text.data[i] != ' ' && text.data[i] != '\t' && text.data[i] != '\r')
+    for (size_t i = 0; i < line.size; i++)
+        if (line.data[i] != ' ' && line.data[i] != '\t' && line.data[i] != '\r')
             return false;
     return line.size <= PH_MAX_MESSAGE_SIZE;
 }
 
+/* Files that are joined leave byte order marks in the middle. A line that has been cut keeps its
+ * mark, so that it stays too large. */
 static bool take_line(ph_input *self, ph_str *line)
 {
     bool is_raw = self->settings.payload->format == PH_FORMAT_RAW;
-    while (self->lines.size > 0) {
-        *line = ph_str_take_line(&self->lines);
-        self->line_count++;
-        if (is_raw && self->line_count == 1)
+    while (self->at.rest.size > 0) {
+        *line = ph_str_take_line(&self->at.rest);
+        self->at.count++;
+        if ((!is_raw || self->at.count == 1) && line->size <= self->max_size)
             *line = ph_str_without_bom(*line);
         if (is_raw ? line->size > 0 : !is_blank(*line))
             return true;
@@ -205,18 +385,67 @@ static bool take_line(ph_input *self, ph_str *line)
     return false;
 }
 
+static bool take_block(ph_input *self, ph_str *container)
+{
+    size_t size;
+    ph_error none;
+    if (!self->at.rest.size ||
+        ph_avro_measure(header_of(self), self->at.rest, &size, &none) != PH_FRAME_IS_WHOLE)
+        return false;
+    self->container.size = self->header_size;
+    ph_buf_add(&self->container, self->at.rest.data, size);
+    self->at.rest = ph_str_after(self->at.rest, size);
+    self->at.count++;
+    *container = ph_buf_str(&self->container);
+    return true;
+}
+
+static bool take_whole(ph_input *self, ph_str *text)
+{
+    if (!file_has_ended(self->file) || has_failed(self) || self->at.count > 0)
+        return false;
+    self->at.count = 1;
+    *text = ph_buf_str(&self->text);
+    return true;
+}
+
+/* Stored rows have these ids, so the way that they are made must last. */
+static void set_id(ph_input *self)
+{
+    ph_str data = self->message.data;
+    self->at.hash = XXH3_64bits_withSeed(data.data, data.size, self->at.hash);
+    char *end = self->id + sizeof self->id, *start = end;
+    uint64_t number = self->at.hash >> 1;
+    do
+        *--start = (char)('0' + number % 10);
+    while (number /= 10);
+    self->message.id = ph_str_between(start, end);
+}
+
 const ph_message *ph_input_next(ph_input *input)
 {
-    if (!input->settings.is_whole)
-        return take_line(input, &input->message.data) ? &input->message : NULL;
-    if (!input->has_ended || input->line_count > 0)
+    ph_str *data = &input->message.data;
+    bool is_taken = input->framing == LINES    ? take_line(input, data)
+                    : input->framing == BLOCKS ? take_block(input, data)
+                                               : take_whole(input, data);
+    if (!is_taken)
         return NULL;
-    input->line_count = 1;
-    input->message.data = ph_buf_str(&input->text);
+    if (input->settings.use == PH_INPUT_TO_STORE)
+        set_id(input);
     return &input->message;
 }
 
 size_t ph_input_line(const ph_input *input)
 {
-    return input->line_count;
+    return input->at.count;
+}
+
+uint64_t ph_input_offset(const ph_input *input)
+{
+    return file_offset(input->file);
+}
+
+size_t ph_input_memory(const ph_input *input)
+{
+    return input->text.size + input->container.size + file_memory(input->file);
 }

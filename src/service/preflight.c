@@ -290,10 +290,12 @@ static void plan_targets(ph_preflight *preflight, const struct step *steps_to_ch
     plan(preflight, steps_to_match_shared_columns, NULL);
 }
 
-ph_preflight *ph_preflight_run(ph_clients *clients, ph_reporter reporter)
+static ph_preflight *preflight_of_writes(ph_clients *clients, ph_reporter reporter,
+                                         bool opens_pubsub)
 {
     ph_preflight *preflight = preflight_new(clients, reporter);
-    plan(preflight, steps_to_open_pubsub, NULL);
+    if (opens_pubsub)
+        plan(preflight, steps_to_open_pubsub, NULL);
     plan_targets(preflight, steps_to_choose_server);
     if (ph_clients_dead_letters(clients)) {
         struct checked_table *table = table_for(preflight, ph_clients_dead_letters(clients));
@@ -303,6 +305,17 @@ ph_preflight *ph_preflight_run(ph_clients *clients, ph_reporter reporter)
     if (ph_clients_config(clients)->dead_letter_topic)
         plan(preflight, steps_to_try_topic, NULL);
     return preflight;
+}
+
+ph_preflight *ph_preflight_run(ph_clients *clients, ph_reporter reporter)
+{
+    return preflight_of_writes(clients, reporter, true);
+}
+
+ph_preflight *ph_preflight_load(ph_clients *clients, ph_reporter reporter)
+{
+    return preflight_of_writes(clients, reporter,
+                               ph_clients_config(clients)->dead_letter_topic != NULL);
 }
 
 ph_preflight *ph_preflight_replay(ph_clients *clients, ph_reporter reporter, bool deletes)

@@ -114,7 +114,7 @@ static ph_pipeline_settings pipeline_settings_of(ph_service *service, ph_source_
             {
                 .max_rows = config->max_insert_block_size,
                 .max_retries = config->max_retries,
-                .concurrency = config->insert_concurrency,
+                .concurrency = source.file_key ? 1 : config->insert_concurrency,
                 .timeout_seconds = config->insert_timeout_seconds,
                 .schema_refresh_seconds = config->schema_refresh_seconds,
                 .deduplicate_messages = config->deduplicate_messages,
@@ -350,6 +350,23 @@ ph_service_phase ph_service_state(const ph_service *service)
 bool ph_service_has_ended(const ph_service *service)
 {
     return service->state == PH_SERVICE_STOPPED || service->state == PH_SERVICE_FAILED;
+}
+
+static ph_ms step_to_end(void *service)
+{
+    ph_ms wake_at = ph_service_step(service);
+    return ph_service_has_ended(service) ? PH_ENDED : wake_at;
+}
+
+static void stop_in_time(void *context)
+{
+    ph_service *service = context;
+    ph_service_stop(service, service->config->shutdown_seconds);
+}
+
+ph_task ph_service_task(ph_service *service)
+{
+    return (ph_task){.context = service, .step = step_to_end, .stop = stop_in_time};
 }
 
 void ph_service_hold(ph_service *service, bool holds)

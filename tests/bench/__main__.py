@@ -18,6 +18,7 @@ from support.workspace import workspace
 
 from .converters import convert, formats
 from .deduplication import deduplication
+from .loading import load
 from .neighbours import pipelines
 from .pipelines import backlog, following, idle, looks, messages, steady, tables
 from .rejections import rejections
@@ -25,7 +26,7 @@ from .rig import Rig
 
 PARTS = {part.__name__: part for part in (
     backlog, looks, steady, idle, messages, tables, following, pipelines, rejections, deduplication,
-    convert, formats)}
+    load, convert, formats)}
 
 
 def describe_machine(rig: Rig) -> str:

@@ -7,7 +7,7 @@ import yaml
 
 from support.subscription import numbered
 
-COMMANDS = ["run", "check", "convert", "infer", "replay", "status", "reload"]
+COMMANDS = ["run", "check", "convert", "infer", "replay", "load", "status", "reload"]
 SECRET = "hunter2-Xq7"
 
 

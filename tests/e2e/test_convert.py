@@ -129,14 +129,24 @@ def test_settings_apply(cli):
     assert outcome(process) == (0, b"\0\2\0\0\0", "")
 
 
+@pytest.mark.parametrize("lacking", [b'{"a":2}', b'{"a":2,"plan":null}'])
+def test_a_row_that_needs_a_default_is_not_written(cli, lacking):
+    structure = "a UInt8, plan String DEFAULT 'free'"
+    text = b'{"a":1,"plan":""}\n' + lacking + b'\n{"a":3,"plan":"x"}'
+    assert outcome(convert(cli, structure, text)) == (
+        1, b"\1\0\3\1x", 'line 2: it needs the DEFAULT of column "plan", which RowBinary cannot '
+        "ask for; `pubhouse load` stores such a row, and --show prints it\n")
+    assert outcome(convert(cli, structure, text, "--quiet")) == (0, b"", "3 converted, 0 failed\n")
+
+
 def test_the_live_table_gives_the_columns(cli, clickhouse):
     clickhouse.create_table("id UInt8, plan UInt8 DEFAULT 9, twice UInt16 MATERIALIZED id * 2, "
                             "_message_id String, user UInt8, kind UInt8")
     cli.use_clickhouse(clickhouse)
-    process = cli.run("convert", stdin=b'{"id":1,"u":{"id":2}}\n',
+    process = cli.run("convert", stdin=b'{"id":1,"plan":3,"u":{"id":2}}\n',
                       columns={"user": "/u/id", "kind": "attribute:kind"})
     assert outcome(process) == (
-        0, b"\1\0\0\2\0", 'note: column "kind" reads the attribute "kind", which was not given; '
+        0, b"\1\3\0\2\0", 'note: column "kind" reads the attribute "kind", which was not given; '
         "add --attribute kind=VALUE\n")
     assert clickhouse.count() == 0
 

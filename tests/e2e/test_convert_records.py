@@ -95,13 +95,11 @@ def test_a_large_value_of_an_envelope_is_not_read_for_each_record(cli, keys, k, 
     assert (process.status, process.stdout) == (0, (b"\7" + cell) * 10_000)
 
 
-def test_compressed_input_needs_whole(cli):
+def test_compressed_input_is_one_message_or_lines(cli):
     packed = gzip.compress(b'{"a":1}\n{"a":10}\n')
     assert convert(cli, packed, "--whole", splitMessages=True) == (0, b"\1\n", "")
-    assert convert(cli, packed) == (
-        1, b"", "the input is compressed; add --whole to read it as one message\n")
-    status, _, error = convert(cli, packed, payloadCompression="gzip")
-    assert status == 2 and "add --whole" in error
+    assert convert(cli, packed) == (0, b"\1\n", "")
+    assert convert(cli, packed, payloadCompression="gzip") == (0, b"\1\n", "")
 
 
 def test_only_the_binary_encodings_need_whole(cli):

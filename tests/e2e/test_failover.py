@@ -737,3 +737,10 @@ def test_a_stop_while_another_server_is_asked_for_a_table(cli, broker, servers, 
     process.stop()
     gate.open()
     assert (message.acked, message.nacks) == (False, 1)
+
+
+def test_a_load_moves_too(cli, servers, first, second):
+    first.inject(server_error(242))
+    process = cli.run("load", "-", stdin=b"".join(b'{"id":%d}\n' % number for number in ALL))
+    assert (process.status, moves(process)) == (0, [(first.url, second.url)])
+    assert servers.first.ids() == ALL

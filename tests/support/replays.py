@@ -44,9 +44,9 @@ def dead_letter(pubhouse: Pubhouse, broker: Broker) -> None:
     assert process.stop() == 0
 
 
-def run_with_peak_memory(pubhouse: Pubhouse, *arguments: str,
+def run_with_peak_memory(pubhouse: Pubhouse, *arguments: str, command: str = "replay",
                          **settings: Any) -> tuple[Process, int]:
-    process, peaks = pubhouse.spawn("replay", *arguments, **settings), [0]
+    process, peaks = pubhouse.spawn(command, *arguments, **settings), [0]
 
     def ended() -> bool:
         try:

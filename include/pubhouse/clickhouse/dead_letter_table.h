@@ -43,6 +43,10 @@ void ph_dead_letter_reader_resume(ph_dead_letter_reader *reader);
 void ph_dead_letter_reader_retry(ph_dead_letter_reader *reader);
 void ph_dead_letter_reader_free(ph_dead_letter_reader *reader); /* before its ph_clickhouse */
 
+/* Sets `*count` to the number that such a reader would give. */
+void ph_table_count_dead_letters(ph_table *table, ph_ms since, ph_ms until, uint64_t *count,
+                                 ph_outcome_fn *done, void *context);
+
 /* Deletes as many of these dead letters as one statement takes, with all their copies, and returns
  * that number. With none, it tries whether it could. Otherwise it first raises `*found` to
  * the number of such rows that the table still has. */

@@ -146,5 +146,6 @@ typedef enum {
     PH_NEEDS_NOTHING,
     PH_NEEDS_MESSAGES, /* from a file or from the subscription, if that is set; no ClickHouse */
     PH_NEEDS_TABLE,
+    PH_NEEDS_DEAD_LETTERS, /* and somewhere for those to go */
     PH_NEEDS_PIPELINE,
 } ph_config_needs;

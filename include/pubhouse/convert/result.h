@@ -23,6 +23,7 @@ typedef struct {
     /* Under addColumn: it has one for a column that is yet to be added. Its row must not be stored,
      * but made again when the table has changed. */
     bool lacks_columns;
+    const char *zeroed_default; /* a column that has a zero in place of its DEFAULT, or NULL */
     const ph_dropped_value *dropped;
     size_t dropped_count;
 } ph_row_notes;

@@ -57,12 +57,14 @@ void ph_kept_attributes_done(ph_kept_attributes *kept);
  *     at schema NAME                        this and the next two if the message names a schema
  *     at schema revision ID
  *     at schema encoding BINARY
+ *     at input FILE: line 7                 from `pubhouse load`
  *     at attribute NAME=VALUE               those that the settings read, with escapes as in a URL
  *     at no attribute NAME                  one that they read, and that the message lacks
  *     at other attributes none              or "not kept"; these three only without _attributes
  *     at publish time NANOSECONDS           if there is a _publish_time, which may cut it
  *     at message ID
  *     at subscription NAME
+ *     at load into DATABASE.TABLE           from `pubhouse load`; its last target
  *
  * So must the mark that the error_message of a view failure begins with. */
 

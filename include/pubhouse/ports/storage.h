@@ -125,9 +125,10 @@ typedef void ph_listed_fn(void *context, const ph_table_list *list, const ph_out
 
 typedef struct {
     const ph_row_layout *layout;
-    const ph_str *rows; /* which all omit the same columns */
-    size_t count;       /* 0 is a probe, which stores nothing */
-    const char *token;  /* unique to these rows, and the same at every try; NULL for a probe */
+    const ph_str *rows;   /* which all omit the same columns */
+    size_t count;         /* 0 is a probe, which stores nothing */
+    const char *token;    /* unique to these rows, and the same at every try; NULL for a probe */
+    const char *query_id; /* it is refused while another request with this id runs; or NULL */
 } ph_insert;
 
 /* Which of these records does the table hold already? */
@@ -135,10 +136,10 @@ typedef struct {
     const ph_message *const *messages; /* one may occur for several of its records */
     const uint32_t *record_numbers;    /* matched with `_record_index`; NULL: by message alone */
     size_t count;
-    /* For dead letters: only those of this subscription count. Others may share the table. */
-    const char *subscription;
-    bool *found;       /* all false on entry */
-    const char *token; /* the answer is PH_TRY_LATER while an INSERT with this token runs */
+    /* For dead letters: only those count whose stack_trace ends so. Others may share the table. */
+    const char *last_line;
+    bool *found;          /* all false on entry */
+    const char *query_id; /* the answer is PH_TRY_LATER while an INSERT with this id runs */
 } ph_lookup;
 
 /* Which rows of a failed INSERT violate the same constraint? It stores nothing. The answer is

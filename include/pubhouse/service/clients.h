@@ -14,6 +14,7 @@ ph_clients *ph_clients_new(ph_loop *loop, ph_http *http, const ph_config *config
 /* The requests under way get no answer. Free first what was made from its clients. Takes NULL. */
 void ph_clients_free(ph_clients *clients);
 const ph_config *ph_clients_config(const ph_clients *clients);
+ph_loop *ph_clients_loop(const ph_clients *clients);
 /* Reads the secret files again, and warns of those that it cannot. */
 void ph_clients_reload(ph_clients *clients);
 

@@ -32,7 +32,8 @@ typedef enum {
 typedef struct {
     const char *name; /* as above; the records of other tables are only routed */
     ph_row_style rows;
-    bool surveys; /* see ph_converter_begin_survey() */
+    bool surveys;          /* see ph_converter_begin_survey() */
+    bool refuses_defaults; /* a record fails if its plain row would have a zero in place of one */
 
     /* Turns the loop until the task has ended, or is abandoned. */
     void (*await)(void *waiter, ph_task task);
@@ -68,6 +69,18 @@ void ph_dry_tables_free(ph_dry_tables *tables);
  */
 PH_MUST_CHECK bool ph_dry_tables_add(ph_dry_tables *tables, size_t target,
                                      const ph_schema *structure, ph_error *error);
+
+typedef enum {
+    PH_TABLES_ADDED,
+    PH_TABLES_OUT_OF_REACH, /* this and the next fill `error` */
+    PH_TABLES_DO_NOT_FIT,
+} ph_dry_adding;
+
+/* Adds each target that can have the settings' name. It has the server describe their tables,
+ * unless `structure` is the text of their columns. */
+PH_MUST_CHECK ph_dry_adding ph_dry_tables_add_chosen(ph_dry_tables *tables, const char *structure,
+                                                     ph_error *error);
+
 /* In the order of their coming, and NULL after the last. */
 ph_dry_table *ph_dry_tables_at(const ph_dry_tables *tables, size_t index);
 

@@ -12,10 +12,12 @@ typedef struct ph_preflight ph_preflight;
 /* Those about tables need ClickHouse to be open, and the others Pub/Sub. None sends anything before
  * its first step. */
 
-/* These two are a service's, and end at the first table that has an error. */
+/* These three are a service's, and end at the first table that has an error. */
 
 /* It opens Pub/Sub itself. The subscription is left to the subscriber that will read it. */
 ph_preflight *ph_preflight_run(ph_clients *clients, ph_reporter reporter);
+/* The same, but it opens Pub/Sub only for a dead-letter topic. */
+ph_preflight *ph_preflight_load(ph_clients *clients, ph_reporter reporter);
 ph_preflight *ph_preflight_replay(ph_clients *clients, ph_reporter reporter, bool deletes);
 
 /* For a table that is opened while a pipeline runs. It makes each request once. */

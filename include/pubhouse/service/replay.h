@@ -2,24 +2,8 @@
 #pragma once
 
 #include "pubhouse/config.h"
-#include "pubhouse/pipeline/stats.h"
 #include "pubhouse/service/error_groups.h"
-
-#include <stdio.h>
-
-/* What has gone wrong. It has a copy of the advice, since the table that gave it goes first. */
-typedef struct {
-    ph_error error;
-    char advice[512]; /* or empty */
-} ph_replay_problem;
-
-/* `advice` may be NULL. */
-static inline void ph_replay_problem_set(ph_replay_problem *problem, const char *error,
-                                         const char *advice)
-{
-    ph_fail(&problem->error, "%s", error);
-    snprintf(problem->advice, sizeof problem->advice, "%s", advice ? advice : "");
-}
+#include "pubhouse/service/job.h"
 
 typedef struct {
     ph_ms since; /* it takes `since <= failed_at < until`; INT64_MIN and PH_NEVER leave them open */
@@ -46,18 +30,12 @@ typedef struct {
 } ph_replay_counts;
 
 typedef struct {
+    ph_job_report job;
     ph_replay_counts counts;
-    uint64_t rows_inserted;
-    uint64_t records_dropped;
-    uint64_t duplicates_skipped; /* by the pipeline */
 
-    bool has_ended;     /* it began, and its service has stopped; only then is the rest set */
+    /* Once it has ended: */
     uint64_t deleted;   /* or would be, in a dry run */
     uint64_t not_found; /* by the DELETE */
     uint64_t undeleted; /* dead letters that were to be deleted, and are not */
-
-    /* If it ended early: */
-    bool was_stopped;
-    ph_replay_problem problem; /* that ended it; else its error is empty */
-    ph_ms done_until;          /* every dead letter that failed earlier has been dealt with */
+    ph_ms done_until;   /* every dead letter that failed earlier has been dealt with */
 } ph_replay_report;

@@ -369,10 +369,12 @@ static bool must_start_again(const struct message *known)
 
 struct message *inflight_add(struct inflight *inflight, const ph_delivery *delivery)
 {
-    index_prefetch(&inflight->by_id, delivery->message.id);
+    bool may_be_known = delivery->message.id.size && !ph_source_is_load(inflight->source);
+    if (may_be_known)
+        index_prefetch(&inflight->by_id, delivery->message.id);
     struct message *arrival = message_new(delivery, inflight->budget);
     ph_str id = arrival->content.id;
-    struct message *known = id.size ? index_put(&inflight->by_id, id, arrival) : NULL;
+    struct message *known = may_be_known ? index_put(&inflight->by_id, id, arrival) : NULL;
     struct message *leader = NULL;
     if (known && !is_same(known, arrival)) {
         leader = inflight->has_followers ? known : NULL;

@@ -72,6 +72,16 @@ void batch_renew_token(struct batch *batch)
              ph_random(random));
 }
 
+static const char *query_id_of(struct batch *batch)
+{
+    const ph_source_port *source = &batch->destination->context->settings.source;
+    if (!source->file_key)
+        return batch->token;
+    snprintf(batch->query_id, sizeof batch->query_id, "pubhouse-load-%016" PRIx64,
+             source->file_key(source->context) ^ batch->destination->key);
+    return batch->query_id;
+}
+
 /* ---- Rows that leave ---- */
 
 void batch_clear_marks(struct batch *batch)
@@ -250,6 +260,7 @@ static ph_insert begin_insert(struct batch *batch, enum batch_state state, size_
         .rows = rows,
         .count = count,
         .token = batch->token,
+        .query_id = query_id_of(batch),
     };
 }
 
@@ -325,9 +336,9 @@ void batch_look_up(struct batch *batch, size_t first, size_t count)
         .messages = messages,
         .record_numbers = destination->deduplication == DEDUPLICATE_RECORDS ? numbers : NULL,
         .count = count,
-        .subscription = destination->subscription,
+        .last_line = destination->last_line,
         .found = batch->marks + first,
-        .token = batch->token,
+        .query_id = query_id_of(batch),
     };
     const ph_table_port *port = &batch->destination->port;
     port->look_up(port->context, &request, on_answer, batch);

@@ -90,6 +90,7 @@ struct batch {
     struct schema_version *version; /* that has made them; NULL for a topic */
     ph_table_changes changes;       /* the table's counts when its latest try began */
     char token[48];
+    char query_id[32]; /* in a load that has a `file_key`; else the token is that too */
     /* Not 0 for several batches that share their checks, and then go on in parts of this size. */
     size_t part_rows;
     ph_ms written_at; /* when its latest write was sent */

@@ -332,7 +332,7 @@ enum verdict checks_review_changes(struct batch *batch)
     if (memcmp(&then, &now, sizeof now) == 0 || !batch_is_in_doubt(batch))
         return VERDICT_UNHARMED;
 
-    bool has_dead_letters = batch->destination->subscription; /* which can make no further ones */
+    bool has_dead_letters = batch->destination->last_line; /* which can make no further ones */
     if (then.value_losses != now.value_losses && !has_dead_letters)
         return reject_for_lost_values(batch);
     if (then.token_losses == now.token_losses)

@@ -22,7 +22,8 @@ struct destination {
     ph_table_port port;
     ph_topic_port topic;
     enum deduplication deduplication;
-    const char *subscription; /* only for dead letters: whose are looked up */
+    const char *last_line; /* only for dead letters: of the stack_trace of those to look up */
+    uint64_t key;          /* tells it from the pipeline's others, and is the same in each run */
     /* It does not wait for an operator, since the source would rather stop. */
     bool rejects_on_lasting_error;
     bool adds_columns;

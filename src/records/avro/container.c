@@ -1,5 +1,6 @@
 #include "container.h"
 
+#include "pubhouse/records/avro/container.h"
 #include "pubhouse/records/message_schema.h"
 #include "wire.h"
 
@@ -87,6 +88,16 @@ static bool read_header(struct reader *self)
     return find_codec(self);
 }
 
+static bool read_start(struct reader *self)
+{
+    ph_str magic;
+    if (!avro_take_fixed(&self->input, PH_AVRO_CONTAINER_MAGIC.size, &magic) ||
+        !ph_str_equal(magic, PH_AVRO_CONTAINER_MAGIC))
+        return ph_fail(self->error,
+                       "not an Avro container file, which begins with \"Obj\" and byte 1");
+    return read_header(self) || ph_fail_within(self->error, "the Avro container's header");
+}
+
 static bool fail_too_big(struct reader *self)
 {
     *self->is_too_big = true;
@@ -142,19 +153,29 @@ static bool count_records(struct reader *self, int64_t count, size_t size)
     return true;
 }
 
+static bool take_block(struct reader *self, int64_t *count, ph_str *data)
+{
+    ph_str marker;
+    return avro_take_long(&self->input, count) && avro_take_bytes(&self->input, data) &&
+           avro_take_fixed(&self->input, MARKER_SIZE, &marker) &&
+           (ph_str_equal(marker, self->marker) ||
+            avro_refuse(self->error, "the sync marker is not the header's"));
+}
+
 static bool read_block(struct reader *self)
 {
     int64_t count;
     ph_str data;
-    ph_str marker;
-    if (!avro_take_long(&self->input, &count) || !avro_take_bytes(&self->input, &data) ||
-        !avro_take_fixed(&self->input, MARKER_SIZE, &marker))
-        return false;
-    if (!ph_str_equal(marker, self->marker))
-        return ph_fail(self->error, "the sync marker is not the header's");
-
     size_t start = self->records->size;
-    return add_records(self, data) && count_records(self, count, self->records->size - start);
+    return take_block(self, &count, &data) && add_records(self, data) &&
+           count_records(self, count, self->records->size - start);
+}
+
+static struct reader reader_of(ph_str bytes, ph_error *error)
+{
+    return (struct reader){.input = {.rest = ph_cursor_of(bytes), .error = error},
+                           .codec_name = PH_STR("null"),
+                           .error = error};
 }
 
 bool avro_container_read(ph_unpacker *unpacker, ph_str file, size_t limit,
@@ -162,26 +183,31 @@ bool avro_container_read(ph_unpacker *unpacker, ph_str file, size_t limit,
 {
     records->size = 0;
     *container = (struct avro_container){0};
-    if (!ph_str_starts_with(file, PH_AVRO_CONTAINER_MAGIC))
-        return ph_fail(error, "not an Avro container file, which begins with \"Obj\" and byte 1");
-
-    struct reader self = {
-        .input = {.rest = ph_cursor_of(ph_str_after(file, PH_AVRO_CONTAINER_MAGIC.size)),
-                  .error = error},
-        .codec_name = PH_STR("null"),
-        .is_too_big = &container->is_too_big,
-        .unpacker = unpacker,
-        .limit = limit,
-        .records = records,
-        .error = error,
-    };
-    if (!read_header(&self))
-        return ph_fail_within(error, "the Avro container's header");
+    struct reader self = reader_of(file, error);
+    self.is_too_big = &container->is_too_big;
+    self.unpacker = unpacker;
+    self.limit = limit;
+    self.records = records;
+    if (!read_start(&self))
+        return false;
     for (size_t number = 1; !ph_at_end(&self.input.rest); number++)
         if (!read_block(&self))
             return ph_fail_within(error, "block %zu of the Avro container", number);
     *container = (struct avro_container){.schema = self.schema, .count = self.count};
     return true;
+}
+
+ph_avro_frame ph_avro_measure(ph_str header, ph_str bytes, size_t *size, ph_error *error)
+{
+    struct reader self = reader_of(bytes, error);
+    int64_t count;
+    ph_str data;
+    if (header.size)
+        self.marker = ph_str_after(header, header.size - MARKER_SIZE);
+    if (header.size ? !take_block(&self, &count, &data) : !read_start(&self))
+        return self.input.has_run_out ? PH_FRAME_IS_PARTIAL : PH_FRAME_IS_DAMAGED;
+    *size = bytes.size - ph_cursor_left(&self.input.rest);
+    return PH_FRAME_IS_WHOLE;
 }
 
 const char *avro_framing_hint(ph_str payload)

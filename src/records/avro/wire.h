@@ -14,6 +14,7 @@
 struct avro_input {
     ph_cursor rest;
     ph_error *error;
+    bool has_run_out; /* after a failure: more bytes might have prevented it */
 };
 
 /* Unlike ph_fail(), this lets the compiler see that it is false. */
@@ -23,6 +24,12 @@ static inline bool avro_refuse(ph_error *error, const char *problem)
     return false;
 }
 
+static inline bool avro_run_out(struct avro_input *input)
+{
+    input->has_run_out = true;
+    return avro_refuse(input->error, AVRO_TRUNCATED);
+}
+
 /* A varint whose lowest bit is the sign. */
 PH_INLINE bool avro_take_long(struct avro_input *input, int64_t *value)
 {
@@ -30,9 +37,9 @@ PH_INLINE bool avro_take_long(struct avro_input *input, int64_t *value)
     uint64_t bits;
     if (PH_UNLIKELY(
             !ph_read_varint((ph_str){input->rest.at, ph_cursor_left(&input->rest)}, &size, &bits)))
-        return avro_refuse(input->error, ph_cursor_left(&input->rest) < AVRO_MAX_LONG_SIZE
-                                             ? AVRO_TRUNCATED
-                                             : "an integer has more than 64 bits");
+        return ph_cursor_left(&input->rest) < AVRO_MAX_LONG_SIZE
+                   ? avro_run_out(input)
+                   : avro_refuse(input->error, "an integer has more than 64 bits");
     input->rest.at += size;
     *value = (int64_t)((bits >> 1) ^ -(bits & 1));
     return true;
@@ -41,7 +48,7 @@ PH_INLINE bool avro_take_long(struct avro_input *input, int64_t *value)
 PH_INLINE bool avro_take_fixed(struct avro_input *input, size_t size, ph_str *bytes)
 {
     if (PH_UNLIKELY(size > ph_cursor_left(&input->rest)))
-        return avro_refuse(input->error, AVRO_TRUNCATED);
+        return avro_run_out(input);
     *bytes = (ph_str){input->rest.at, size};
     input->rest.at += size;
     return true;

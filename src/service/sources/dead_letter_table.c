@@ -6,19 +6,13 @@
 
 #include <stdlib.h>
 
-#define PROGRESS_PERIOD (2 * PH_SECOND)
 /* Reading waits for the deleter, since a crash repeats the rows of what is not deleted yet. */
 #define LONGEST_BACKLOG ((size_t)300000)
-enum {
-    BATCH_ROWS = 100000,
-    BATCH_SECONDS = 2,
-};
 
 struct replay {
-    ph_message_source source;
+    struct job job;
     const ph_replay_options *options;
     ph_replay_report *report;
-    ph_ms next_progress;
 
     /* The table as it was at the start. The pipeline follows its changes. */
     ph_schema columns;
@@ -43,7 +37,7 @@ static bool changes_table(const ph_replay_options *options)
 
 static ph_table *table_of(const struct replay *self)
 {
-    return ph_clients_dead_letters(self->source.clients)->table;
+    return ph_clients_dead_letters(self->job.source.clients)->table;
 }
 
 static size_t backlog_of(const struct replay *self)
@@ -59,21 +53,8 @@ static const struct outage *delete_outage_of(const struct replay *self)
 
 /* ---- Reading ---- */
 
-/* A message of any size is taken while next to nothing is held. */
-static bool has_room_for(const struct replay *self, const ph_message *message)
-{
-    ph_budget *budget = self->source.budget;
-    budget->starved = budget->used > PH_MIB && message->data.size >= ph_budget_room(budget);
-    return !budget->starved && backlog_of(self) < LONGEST_BACKLOG;
-}
-
-/* It has been stopped, or a replacement has been refused. */
-static bool ends_early(const struct replay *self)
-{
-    return self->source.is_asked_to_stop || *self->report->problem.error.text;
-}
-
-/* Even then it takes the copies of the last dead letter, which are deleted with it. */
+/* When it ends early, it still takes the copies of the last dead letter, which are deleted with it.
+ */
 static bool on_dead_letter(void *context, const ph_stored_dead_letter *row)
 {
     struct replay *self = context;
@@ -81,14 +62,14 @@ static bool on_dead_letter(void *context, const ph_stored_dead_letter *row)
         self->read_outage = (struct outage){0};
     if (self->reading != READING)
         return false;
-    if (ends_early(self) && !ledger_is_copy(self->ledger, row)) {
+    if (job_ends_early(&self->job) && !ledger_is_copy(self->ledger, row)) {
         ledger_end(self->ledger, row);
         self->reading = READ_ENDED;
         return false;
     }
-    if (!has_room_for(self, &row->message))
+    if (!job_has_room_for(&self->job, &row->message) || backlog_of(self) >= LONGEST_BACKLOG)
         return false;
-    ledger_take(self->ledger, row, self->source.pipeline);
+    ledger_take(self->ledger, row, self->job.source.pipeline);
     return true;
 }
 
@@ -107,9 +88,9 @@ static void on_read_ended(void *context, const ph_outcome *outcome)
 
 static bool is_reading_needless(const struct replay *self)
 {
-    if (self->source.stage >= PH_STOP_GIVE_UP || delete_outage_of(self)->is_final)
+    if (self->job.source.stage >= PH_STOP_GIVE_UP || delete_outage_of(self)->is_final)
         return true;
-    return ends_early(self) &&
+    return job_ends_early(&self->job) &&
            (self->reading == READ_AWAITS_RETRY || !ledger_awaits_copies(self->ledger));
 }
 
@@ -147,7 +128,7 @@ static ph_preflight *plan_checks(ph_message_source *source)
 /* Whether deduplicateMessages covers the replay. */
 static bool looks_up(const struct replay *self)
 {
-    return ph_clients_config(self->source.clients)->deduplicate_messages &&
+    return ph_clients_config(self->job.source.clients)->deduplicate_messages &&
            table_has_identity(table_of(self));
 }
 
@@ -185,8 +166,8 @@ static void warn_of_lost_metadata(const ph_schema *target, const ph_mapping *map
 
 static void warn_of_losses_and_repeats(const struct replay *self)
 {
-    const ph_destination *targets = ph_clients_targets(self->source.clients);
-    for (size_t i = 0; i < ph_clients_config(self->source.clients)->target_count; i++)
+    const ph_destination *targets = ph_clients_targets(self->job.source.clients);
+    for (size_t i = 0; i < ph_clients_config(self->job.source.clients)->target_count; i++)
         warn_of_lost_metadata(&ph_table_info_of(targets[i].table)->schema,
                               &targets[i].target->mapping,
                               &ph_table_info_of(table_of(self))->schema);
@@ -199,15 +180,18 @@ static void warn_of_losses_and_repeats(const struct replay *self)
                 PH_TEXT("reason", "only an INSERT takes them to the view that lacks them"));
 }
 
+/* If that has failed, the progress goes without a total. */
+static void on_counted(void *context, const ph_outcome *outcome)
+{
+    (void)context, (void)outcome;
+}
+
 static ph_source_port connect_port(ph_message_source *source, ph_pipeline_target *targets)
 {
     struct replay *self = (struct replay *)source;
     const ph_config *config = ph_clients_config(source->clients);
     warn_of_losses_and_repeats(self);
-    for (size_t i = 0; i < config->target_count; i++) {
-        unsigned rows = config->targets[i].batch_row_count;
-        targets[i].batching = ph_batching_of(BATCH_SECONDS, rows ? rows : BATCH_ROWS);
-    }
+    job_begin(&self->job, targets);
     const ph_table_info *info = ph_table_info_of(table_of(self));
     self->columns = ph_schema_copy(&info->schema);
     source->replaces_dead_letters = changes_table(self->options);
@@ -230,24 +214,25 @@ static ph_source_port connect_port(ph_message_source *source, ph_pipeline_target
         .context = self, .read = on_dead_letter, .ended = on_read_ended};
     self->reader = ph_dead_letter_reader_new(table_of(self), &self->columns, self->options->since,
                                              self->options->until, &events);
-    self->next_progress = ph_now() + PROGRESS_PERIOD;
-    source->state = PH_SOURCE_IS_OPEN;
+    if (self->report->job.is_watched)
+        ph_table_count_dead_letters(table_of(self), self->options->since, self->options->until,
+                                    &self->report->job.progress.total, on_counted, NULL);
     return ledger_port(self->ledger);
 }
 
 /* ---- Running ---- */
 
-static ph_ms log_progress(struct replay *self)
+static void note_progress(struct replay *self)
 {
-    if (ph_now() < self->next_progress)
-        return self->next_progress;
     const ph_replay_counts *counts = &self->report->counts;
-    ph_info("replaying", PH_INT("read", counts->read),
-            PH_INT("inserted", self->report->rows_inserted),
-            PH_INT("still-failing", counts->failing.total),
-            self->deleter ? PH_INT("deleted", deleter_counts(self->deleter).deleted) : PH_NO_FIELD);
-    self->next_progress = ph_now() + PROGRESS_PERIOD;
-    return self->next_progress;
+    ph_progress *progress = &self->report->job.progress;
+    progress->done = counts->read;
+    progress->failed = counts->failing.total;
+    if (job_is_to_log(&self->job))
+        ph_info("replaying", PH_INT("read", counts->read), PH_INT("inserted", progress->inserted),
+                PH_INT("still-failing", progress->failed),
+                self->deleter ? PH_INT("deleted", deleter_counts(self->deleter).deleted)
+                              : PH_NO_FIELD);
 }
 
 /* The dead letters of stored rows are worth waiting for even after a stop, but not in an outage. */
@@ -255,16 +240,16 @@ static bool is_deleting(const struct replay *self)
 {
     const struct outage *outage = delete_outage_of(self);
     return backlog_of(self) && !outage->is_final &&
-           !(outage->failures && self->source.is_asked_to_stop);
+           !(outage->failures && self->job.source.is_asked_to_stop);
 }
 
 static ph_ms step_deleting(struct replay *self)
 {
-    if (!self->deleter || self->source.stage == PH_STOP_NACK)
+    if (!self->deleter || self->job.source.stage == PH_STOP_NACK)
         return PH_NEVER;
-    if (self->source.stage == PH_STOP_GIVE_UP)
+    if (self->job.source.stage == PH_STOP_GIVE_UP)
         return is_deleting(self) ? deleter_step(self->deleter, true) : PH_NEVER;
-    return deleter_step(self->deleter, self->source.budget->starved);
+    return deleter_step(self->deleter, self->job.source.budget->starved);
 }
 
 static ph_ms step(ph_message_source *source)
@@ -278,31 +263,18 @@ static ph_ms step(ph_message_source *source)
     source->is_busy = self->reader || (source->stage == PH_STOP_GIVE_UP && is_changing);
 
     ph_stats stats;
-    ph_pipeline_stats(source->pipeline, &stats);
-    bool has_stalled_too_long = stats.stall && stats.stalled_for >= LONGEST_OUTAGE;
-    if (has_stalled_too_long)
-        ph_replay_problem_set(&self->report->problem, stats.stall, NULL);
-    else if (stats.refusal && !*self->report->problem.error.text) /* the first, of a replacement */
-        ph_replay_problem_set(&self->report->problem, stats.refusal->error.text,
-                              stats.refusal->advice);
-    /* After a stop, what was read gets shutdownSeconds to be stored, unless a table is down. */
-    if (has_stalled_too_long || (stats.stall && source->is_asked_to_stop))
-        source->state = PH_SOURCE_GIVES_UP;
-    self->report->rows_inserted = stats.rows_inserted;
-    self->report->records_dropped = stats.records.dropped;
-    self->report->duplicates_skipped = stats.duplicates_skipped;
-    ph_ms progress_at = log_progress(self);
-    return PH_MIN(PH_MIN(deleter_at, reader_at), progress_at);
+    job_follow(&self->job, &stats);
+    note_progress(self);
+    return PH_MIN(PH_MIN(deleter_at, reader_at), self->job.next_log);
 }
 
 /* ---- Stopping ---- */
 
 static void finish(ph_message_source *source)
 {
-    const struct replay *self = (const struct replay *)source;
+    struct replay *self = (struct replay *)source;
     ph_replay_report *report = self->report;
-    report->has_ended = true;
-    report->was_stopped = source->is_asked_to_stop;
+    job_finish(&self->job);
     uint64_t due = report->counts.done_with;
     struct deletions done =
         self->deleter ? deleter_counts(self->deleter) : (struct deletions){.deleted = due};
@@ -313,14 +285,14 @@ static void finish(ph_message_source *source)
     const struct outage *outage =
         delete_outage_of(self)->failures ? delete_outage_of(self) : &self->read_outage;
     if (outage->is_final)
-        report->problem = outage->problem;
+        report->job.problem = outage->problem;
 }
 
 static void free_source(ph_message_source *source)
 {
     struct replay *self = (struct replay *)source;
     ph_dead_letter_reader_free(self->reader);
-    if (self->deleter && ph_clients_dead_letters(self->source.clients)) {
+    if (self->deleter && ph_clients_dead_letters(self->job.source.clients)) {
         ph_table_port port = ph_table_port_of(table_of(self));
         port.cancel(port.context);
     }
@@ -335,7 +307,7 @@ ph_message_source *ph_dead_letter_source_new(const ph_replay_options *options,
                                              ph_replay_report *report)
 {
     struct replay *self = PH_NEW(struct replay);
-    self->source = (ph_message_source){
+    self->job.source = (ph_message_source){
         .plan_checks = plan_checks,
         .connect = connect_port,
         .step = step,
@@ -344,5 +316,6 @@ ph_message_source *ph_dead_letter_source_new(const ph_replay_options *options,
     };
     self->options = options;
     self->report = report;
-    return &self->source;
+    self->job.report = &report->job;
+    return &self->job.source;
 }

@@ -36,7 +36,7 @@ void outage_note(struct outage *outage, const ph_outcome *failure, const char *w
     if (!outage->failures)
         outage->since = now;
     outage->failures++;
-    ph_replay_problem_set(&outage->problem, failure->error.text, failure->advice);
+    ph_job_problem_set(&outage->problem, failure->error.text, failure->advice);
     outage->retry_at = now + ph_backoff(PH_SECOND / 4, 10 * PH_SECOND, outage->failures, &random);
     outage->is_final = ph_outcome_is_lasting(failure) || now - outage->since >= LONGEST_OUTAGE;
     if (!outage->is_final)

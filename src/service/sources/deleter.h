@@ -1,20 +1,19 @@
 /* Deletes the dead letters that a replay is done with, many at a time. */
 #pragma once
 
+#include "job.h"
 #include "pubhouse/clickhouse.h"
 #include "pubhouse/service/replay.h"
 
 /* ---- When a DELETE, or the read of the dead letters, is tried again ---- */
-
-#define LONGEST_OUTAGE (600 * PH_SECOND)
 
 /* All zero is none. Set it to that again when a request makes progress. */
 struct outage {
     unsigned failures; /* in a row */
     ph_ms since;
     ph_ms retry_at;
-    bool is_final;             /* there is no retry */
-    ph_replay_problem problem; /* the last */
+    bool is_final;          /* there is no retry */
+    ph_job_problem problem; /* the last */
 };
 
 /* `warning` is logged if there will be a retry. */

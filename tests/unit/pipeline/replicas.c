@@ -181,7 +181,7 @@ static void arrive(world *w, void *subject)
     q->carry_out = NULL;
     if (q->attempt && q->attempt->was_frozen && !request_is_awaited(q))
         storage_excuse_repeats(q->attempt);
-    if (is(w, q->to, READ_ONLY) && (q->insert.layout || q->lookup.token)) {
+    if (is(w, q->to, READ_ONLY) && (q->insert.layout || q->lookup.query_id)) {
         if (q->attempt)
             q->attempt->running = false;
         request_conclude(q, (ph_outcome){PH_TRY_LATER, .code = CODE_READ_ONLY}, "read-only");
@@ -277,7 +277,7 @@ static ph_ms synced_at(const world *w, const request *q, ph_ms sent_at)
 
 ph_ms replicas_sync_time(const world *w, const request *q)
 {
-    if (!q->to || !q->lookup.token)
+    if (!q->to || !q->lookup.query_id)
         return 0;
     return PH_MIN(synced_at(w, q, w->now) - w->now, PH_MIN(LONGEST_SYNC, timeout_of(w) * 3 / 4));
 }

@@ -283,7 +283,7 @@ static void look_up(world *w, void *subject)
     request *q = subject;
     if (!request_is_awaited(q) || !q->lookup.found || !gets_through(w, q))
         return;
-    if (is_running(w, q->to, q->lookup.token) || chance(w, w->server.transient_failures)) {
+    if (is_running(w, q->to, q->lookup.query_id) || chance(w, w->server.transient_failures)) {
         request_conclude(q, (ph_outcome){.kind = PH_TRY_LATER}, "busy");
         return;
     }

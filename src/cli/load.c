@@ -1,0 +1,53 @@
+/* pubhouse load: a service for files, and the report at its end. */
+#include "commands.h"
+#include "print.h"
+#include "process.h"
+#include "pubhouse/service/sources/files.h"
+
+#define INCOMPLETE "the load is incomplete"
+
+/* Returns the exit status. */
+static int print_report(const struct call *call, const ph_load_report *report)
+{
+    const ph_job_report *job = &report->job;
+    print_count(report->messages_read, "messages read");
+    print_count(job->progress.inserted, "inserted");
+    if (job->records_dropped)
+        print_count(job->records_dropped, "dropped, as the settings say");
+    if (call->config->deduplicate_messages)
+        print_count(job->duplicates_skipped, "skipped as duplicates");
+    print_count(job->progress.failed, "dead letters");
+    if (report->unsettled)
+        print_count(report->unsettled, "messages not known to be stored");
+    if (report->files_done == call->input_count)
+        return job->progress.failed ? CLI_FAILURE : CLI_SUCCESS;
+    putchar('\n');
+    print_line("Incomplete: ", call->inputs[report->files_done],
+               call->config->deduplicate_messages
+                   ? "to go on, run the same command again"
+                   : "loading it again repeats the rows that are stored");
+    if (report->files_done + 1 < call->input_count)
+        puts("So may be the inputs after it.");
+    log_early_end(INCOMPLETE, job);
+    return CLI_FAILURE;
+}
+
+int load_command(const struct call *call)
+{
+    if (!call->input_count) {
+        print_note("load needs a file, or - for the standard input");
+        return CLI_MISUSE;
+    }
+    ph_load_options options = {
+        .paths = call->inputs, .count = call->input_count, .input = input_settings_of(call)};
+    ph_load_report report = {0};
+    ph_error error;
+    ph_message_source *source =
+        ph_file_source_new(&options, &report, call->config->deduplicate_messages, &error);
+    if (!source) {
+        print_note("%s", error.text);
+        return CLI_MISUSE;
+    }
+    bool has_begun = process_run_job(call->config, source, &report.job, INCOMPLETE);
+    return has_begun ? print_report(call, &report) : CLI_FAILURE;
+}
