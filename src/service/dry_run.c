@@ -188,10 +188,11 @@ static void on_revision(void *context, const ph_revision_answer *answer)
     ph_schema_store *schemas = ph_reader_schemas(run->reader);
     ph_schema_tag tag = ph_schema_tag_of(run->message);
     bool is_denied = answer->kind == PH_REVISION_DENIED;
-    if (answer->kind == PH_REVISION_UNAVAILABLE ||
-        (is_denied && !ph_schema_store_can_do_without(schemas, &tag))) {
+    bool is_optional = ph_schema_store_can_do_without(schemas, &tag);
+    if (answer->kind == PH_REVISION_UNAVAILABLE || (is_denied && !is_optional)) {
         ph_str reason = ph_str_cut(ph_str_of(answer->error), MAX_REASON_SIZE);
-        ph_fail(&run->fetch.error, "cannot fetch the schema: %.*s", (int)reason.size, reason.data);
+        ph_fail(&run->fetch.error, "cannot fetch the schema: %.*s%s", (int)reason.size, reason.data,
+                is_optional ? "; to do without it, set payloadFormat: json" : "");
         run->fetch.state = FAILED;
         return;
     }

@@ -13,7 +13,7 @@ from support.random_protobuf import (OUTPUT_SETTINGS, Schema, SchemaWriter, deli
                                      expected_row, fill, structure)
 
 SEEDS = int(os.environ.get("PUBHOUSE_PROTOBUF_SEEDS", 12))
-NEWER_PYTHON = os.environ.get("PROTOBUF_PYTHON")
+NEWER_PYTHON = os.environ.get("PROTOBUF_PYTHON", "")
 SHOP = """syntax = "proto3";
 package shop;
 import "google/protobuf/timestamp.proto";

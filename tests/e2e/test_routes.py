@@ -87,9 +87,11 @@ def test_a_rejection_by_one_table_leaves_the_other_records_stored(
     assert dead_letter.attributes["failedRecords"] == "1"
 
 
-def test_invalid_json_is_a_dead_letter_even_on_a_route_that_drops(pubhouse, broker, clickhouse):
+def test_invalid_json_is_a_dead_letter_on_a_later_route_that_drops(pubhouse, broker, clickhouse):
     broker.publish_all([b'{"id": 1}', b"[1]", b'{"id": '], {"env": "test"})
-    pubhouse.start(splitMessages=False, routes=[{"when": {"attribute:env": "test"}, "drop": True}])
+    pubhouse.start(splitMessages=False, routes=[
+        {"when": {"attribute:env": "prod"}, "table": "events"},
+        {"when": {"attribute:env": "test"}, "drop": True}])
     broker.wait_acked()
     assert (clickhouse.count(), list(clickhouse.dead_letters())) == (0, [b'{"id": '])
 

@@ -56,8 +56,8 @@ def test_plain_and_schema_messages_share_a_topic(pubhouse, broker, clickhouse, a
 
 
 def test_a_binary_record_that_begins_as_zlib_does_is_not_unpacked(pubhouse, broker, clickhouse):
-    schema = {**EVENT, "fields": [EVENT["fields"][0], {"name": "user_name", "type": "int"}]}
-    broker.publish(b"\x78\x01", broker.schemas.add_avro(json.dumps(schema)).attributes())
+    schema = json.dumps(EVENT).replace('["null", "string"]', '"int"')
+    broker.publish(b"\x78\x01", broker.schemas.add_avro(schema).attributes())
     pubhouse.start()
     broker.wait_acked()
     assert names(clickhouse) == {60: "-1"}
@@ -152,6 +152,8 @@ def test_convert_goes_by_the_attributes(pubhouse, broker, avro):
     assert plain.stdout == b'\x0e{"string":"a"}' and PLAIN_WARNING in plain.stderr
     denied = convert("BINARY", binary(1), "--whole")
     assert denied.status == 1 and "roles/pubsub.viewer" in denied.stderr
+    broker.fail("GetSchema")
+    assert "set payloadFormat: json" in convert("JSON", line).stderr
 
 
 def test_infer_and_check_read_a_mixed_sample(pubhouse, broker, avro):

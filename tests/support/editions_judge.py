@@ -85,7 +85,7 @@ def draw(field: Any) -> Any:
         return random.choice(field.enum_type.values).number
     if field.type == field.TYPE_STRING:
         return random.choice(["", "text", "text", "SPOIL"])
-    return random.choice([False, True] if field.type == field.TYPE_BOOL else [0, -3, 500])
+    return random.random() < 0.5 if field.type == field.TYPE_BOOL else random.choice([0, -3, 500])
 
 
 def fill(message: Any) -> None:
