@@ -188,16 +188,7 @@ static bool choose_columns(struct conversion *self)
 {
     bool rehearses = ph_needs_rehearsal(self->call->config) &&
                      (self->output != WRITE_ROWS || !ph_dry_run_counts(self->run)->records.rows);
-    while (rehearses) {
-        for (const ph_message *message; (message = ph_input_next(self->input));)
-            if (!process_open(&self->process, self->run, message, &self->error) ||
-                !ph_dry_run_rehearse(self->run, &self->error))
-                return false;
-        ph_input_rewind(self->input);
-        if (!ph_dry_tables_add_columns(self->tables, &rehearses, &self->error))
-            return false;
-    }
-    return true;
+    return !rehearses || ph_dry_run_choose_columns(self->run, self->input, &self->error);
 }
 
 /* Rows are flushed before each read, since that may wait. */

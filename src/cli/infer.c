@@ -6,8 +6,6 @@
 #include "process.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 /* The functions that fail fill `error`. Those that return an int return the exit status. */
@@ -68,14 +66,6 @@ static bool pull_sample(struct inference *self)
     return is_pulled;
 }
 
-/* It waits to see, and reads nothing. */
-static bool is_stdin_empty(void)
-{
-    int size = 0;
-    poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
-    return ioctl(STDIN_FILENO, FIONREAD, &size) != 0 || size == 0;
-}
-
 /* With schemaFile, the sample may be empty. */
 static int take_sample(struct inference *self)
 {
@@ -86,7 +76,7 @@ static int take_sample(struct inference *self)
     if (!names_stdin && call->config->input_subscription && !call->whole)
         return pull_sample(self) ? CLI_SUCCESS : CLI_FAILURE;
     bool has_stdin = names_stdin || !isatty(STDIN_FILENO);
-    if (call->config->payload.schema_file && (!has_stdin || is_stdin_empty()))
+    if (call->config->payload.schema_file && (!has_stdin || ph_stdin_is_empty()))
         return CLI_SUCCESS;
     if (has_stdin)
         return read_input(self);

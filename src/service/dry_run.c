@@ -24,8 +24,7 @@ struct ph_dry_run {
     ph_reader *reader;
     ph_pass *pass;
     ph_dry_tables *tables;
-    const char *chosen;    /* as their settings name it */
-    bool refuses_defaults; /* likewise */
+    ph_dry_settings settings; /* of those */
     ph_dry_counts counts;
 
     /* The message at hand. */
@@ -89,8 +88,7 @@ ph_reader *ph_dry_run_start(ph_dry_run *run, ph_error *error)
 
 ph_dry_tables *ph_dry_run_make_tables(ph_dry_run *run, const ph_dry_settings *settings)
 {
-    run->chosen = settings->name;
-    run->refuses_defaults = settings->refuses_defaults;
+    run->settings = *settings;
     run->tables = ph_dry_tables_new(run->clients, settings);
     return run->tables;
 }
@@ -145,7 +143,7 @@ size_t ph_dry_run_find_lacking_attributes(const ph_dry_run *run, const ph_messag
             note_sources(&lacking, NULL, ph_route_source(&config->routes[i], j), 1);
     for (const ph_target *each = config->targets; each < config->targets + config->target_count;
          each++)
-        if (ph_target_has_name(each, run->chosen) &&
+        if (ph_target_has_name(each, run->settings.name) &&
             (ph_target_has_placeholders(each) || ph_target_adds_columns(each)))
             note_entries(&lacking, each);
     const ph_dry_table *table;
@@ -277,6 +275,29 @@ bool ph_dry_run_rehearse(ph_dry_run *run, ph_error *error)
     return !is_out_of_reach(run, error);
 }
 
+static bool rehearse_message(ph_dry_run *run, const ph_message *message, ph_error *error)
+{
+    if (!ph_dry_run_open(run, message)) {
+        run->settings.await(run->settings.waiter, ph_dry_run_fetch_schema(run));
+        if (!ph_dry_run_has_fetched(run, error))
+            return false;
+    }
+    return ph_dry_run_rehearse(run, error);
+}
+
+bool ph_dry_run_choose_columns(ph_dry_run *run, ph_input *input, ph_error *error)
+{
+    for (bool has_added = true; has_added;) {
+        for (const ph_message *message; (message = ph_input_next(input));)
+            if (!rehearse_message(run, message, error))
+                return false;
+        ph_input_rewind(input);
+        if (!ph_dry_tables_add_columns(run->tables, &has_added, error))
+            return false;
+    }
+    return true;
+}
+
 /* It takes the row back. Without room, the pass only routes the record, and can then refuse it. */
 static void refuse_row(ph_dry_run *run, const ph_record_result *converted, ph_buf *rows,
                        const char *need, const char *column, const char *explanation)
@@ -310,7 +331,7 @@ static void review_row(ph_dry_run *run, const ph_record_result *converted, ph_bu
     const ph_row_notes *notes = ph_converter_notes(converted->converter);
     if (PH_UNLIKELY(notes->lacks_columns))
         refuse_as_late(run, converted, rows);
-    else if (PH_UNLIKELY(notes->zeroed_default) && run->refuses_defaults)
+    else if (PH_UNLIKELY(notes->zeroed_default) && run->settings.refuses_defaults)
         refuse_row(run, converted, rows, "it needs the DEFAULT of column", notes->zeroed_default,
                    "which RowBinary cannot ask for; `pubhouse load` stores such a row, and --show "
                    "prints it");

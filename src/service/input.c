@@ -5,7 +5,9 @@
 #include "pubhouse/records/schema_store.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -448,4 +450,11 @@ uint64_t ph_input_offset(const ph_input *input)
 size_t ph_input_memory(const ph_input *input)
 {
     return input->text.size + input->container.size + file_memory(input->file);
+}
+
+bool ph_stdin_is_empty(void)
+{
+    int size = 0;
+    poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
+    return ioctl(STDIN_FILENO, FIONREAD, &size) != 0 || size == 0;
 }

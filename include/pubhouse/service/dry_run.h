@@ -3,6 +3,7 @@
 
 #include "pubhouse/convert/pass.h"
 #include "pubhouse/service/dry_tables.h"
+#include "pubhouse/service/input.h"
 
 typedef struct ph_dry_run ph_dry_run;
 
@@ -51,6 +52,8 @@ PH_MUST_CHECK bool ph_dry_run_has_fetched(const ph_dry_run *run, ph_error *error
 bool ph_needs_rehearsal(const ph_config *config);
 /* Takes the open message, and closes it. False if a table is out of reach. */
 PH_MUST_CHECK bool ph_dry_run_rehearse(ph_dry_run *run, ph_error *error);
+/* All of that, for the messages of the input's latest read, to the first of which it goes back. */
+PH_MUST_CHECK bool ph_dry_run_choose_columns(ph_dry_run *run, ph_input *input, ph_error *error);
 
 /* It may empty the rows. Returns whether to go on. */
 typedef bool ph_dry_result_fn(void *context, const ph_dry_result *result);

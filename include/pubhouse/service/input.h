@@ -64,3 +64,6 @@ const char *ph_input_unit(const ph_input_settings *settings);
 size_t ph_input_line(const ph_input *input);
 uint64_t ph_input_offset(const ph_input *input); /* how far the file has been read */
 size_t ph_input_memory(const ph_input *input);
+
+/* It waits to see, and reads nothing. */
+bool ph_stdin_is_empty(void);
