@@ -168,10 +168,8 @@ static bool check_schema_file(struct check *self)
  * or if the sample also has plain JSON, which may fill other columns. */
 static const ph_shape *shape_of_messages(struct check *self)
 {
-    bool may_mix = self->config->payload.format == PH_FORMAT_UNSET;
-    for (size_t i = 0; may_mix && i < self->sample.count; i++)
-        if (!ph_schema_tag_of(&self->sample.messages[i]).name.size)
-            return NULL;
+    if (self->config->payload.format == PH_FORMAT_UNSET && !ph_sample_names_schemas(&self->sample))
+        return NULL;
     const ph_shape *shape = ph_reader_shape(self->reader);
     for (size_t i = 0; !shape && i < self->sample.count; i++) {
         ph_error error;
@@ -186,12 +184,8 @@ static const ph_shape *shape_of_messages(struct check *self)
 static void warn_of_unused_schema(struct check *self)
 {
     const char *advice = NULL;
-    ph_error error;
     for (size_t i = 0; !advice && i < self->sample.count; i++) {
-        const ph_message *message = &self->sample.messages[i];
-        if (!ph_schema_tag_of(message).name.size)
-            continue;
-        if (!process_open(self->process, self->run, message, &error))
+        if (!process_open(self->process, self->run, &self->sample.messages[i], &(ph_error){0}))
             return;
         advice = ph_reader_schema_advice(self->reader);
         ph_reader_close(self->reader);

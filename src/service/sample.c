@@ -1,5 +1,7 @@
 #include "pubhouse/service/sample.h"
 
+#include "pubhouse/records/schema_store.h"
+
 #include <search.h>
 #include <stdlib.h>
 
@@ -38,6 +40,14 @@ void ph_sample_done(ph_sample *sample)
     }
     free(sample->messages);
     free(sample->lines);
+}
+
+bool ph_sample_names_schemas(const ph_sample *sample)
+{
+    for (size_t i = 0; i < sample->count; i++)
+        if (!ph_schema_tag_of(&sample->messages[i]).name.size)
+            return false;
+    return true;
 }
 
 static bool is_full(const ph_sample *sample)

@@ -24,6 +24,8 @@ typedef struct {
 void ph_sample_init(ph_sample *sample, size_t wanted, const ph_config *config);
 void ph_sample_done(ph_sample *sample);
 
+bool ph_sample_names_schemas(const ph_sample *sample); /* in each of its messages */
+
 /* Reads until it is full or the input ends. That blocks on a pipe that is empty. */
 PH_MUST_CHECK bool ph_sample_read(ph_sample *sample, ph_input *input, ph_error *error);
 
