@@ -129,7 +129,7 @@ static void check_keys(struct entry *entries, const ph_column_settings *column)
         return;
     if (entries[PH_KEY_SCALE].given && column->as != PH_AS_BASE64_DECIMAL)
         entry_reject(&entries[PH_KEY_SCALE], "has no effect without `as: base64Decimal`");
-    if (column->time_formats && column->as != PH_AS_IS && column->as != PH_AS_JSON)
+    if (column->time_formats && column->as != PH_AS_IS && !ph_as_finds_value(column->as))
         entry_reject(&entries[PH_KEY_TIME_FORMAT],
                      "`as` says how to read the text too; keep only one");
 }

@@ -1,5 +1,6 @@
 #include "cells.h"
 
+#include "encode/keys.h"
 #include "encode/numbers.h"
 #include "encode/storable.h"
 #include "encode/times.h"
@@ -11,8 +12,8 @@
 #include <stdio.h>
 
 /* ---- A parent's values ----
- * A large one is converted once, and the parent's other records get the same outcome. Converting it
- * for each record would take time in the square of the message's size. */
+ * A large one, or one with parts, is converted once, and the parent's other records get the same
+ * outcome. Converting it for each record would take time in the square of the message's size. */
 
 #define MIN_CACHED_VALUE 256
 /* This memory is outside the budget. Larger cells soon fill that, which paces their message. */
@@ -20,16 +21,17 @@
 
 static bool is_worth_caching(const struct row_scratch *row, const struct cell *cell)
 {
-    return row->record->parent_count && cell->field->value.size >= MIN_CACHED_VALUE &&
+    ph_json_value value = cell->field->value;
+    return row->record->parent_count &&
+           (value.size >= MIN_CACHED_VALUE || value.kind >= PH_JSON_ARRAY) &&
            plan_field_is_in_parent(row->plan, cell->field);
 }
 
-static struct parent_cache *renew_cache(const struct row_scratch *row, struct cell *cell)
+static struct parent_cache *renew_cache(struct cell *cell)
 {
     parent_cache_done(&cell->cache);
     cell->cache = (struct parent_cache){
-        .serial = ph_resolver_parent_serial(row->plan->resolver),
-        .value = cell->field->value.start,
+        .value = ph_json_identify(ph_field_json(cell->field), cell->field->value.start),
     };
     return &cell->cache;
 }
@@ -40,14 +42,14 @@ static bool write_and_cache(struct row_scratch *row, struct cell *cell)
     size_t start = writer->out.size;
     if (encoder_write_field(writer, &cell->column->encoder, cell->field)) {
         if (writer->out.size - start <= MAX_CACHED_CELL) {
-            struct parent_cache *cache = renew_cache(row, cell);
+            struct parent_cache *cache = renew_cache(cell);
             cache->left_over = writer->left_over ? PH_LEFT_OTHERS : PH_LEFT_NOTHING;
             ph_buf_add_str(&cache->bytes, ph_str_after(ph_buf_str(&writer->out), start));
         }
         return true;
     }
     if (writer->fault.kind != FAULT_SIZE) {
-        struct parent_cache *cache = renew_cache(row, cell);
+        struct parent_cache *cache = renew_cache(cell);
         row->cached_refusal = cache->refusal = PH_NEW(ph_refusal);
         explain_fault(row, cell, cache->refusal);
     }
@@ -160,15 +162,34 @@ static bool write_bytes_as_json(struct row_scratch *row, const struct column *co
     return write_made(row, &column->encoder);
 }
 
+/* A part of a decoded value has no bytes of its own, so it gets its JSON form. */
+static bool write_rendered_record(struct row_scratch *row, const struct column *column)
+{
+    struct writer *writer = &row->writer;
+    ph_buf *text = &row->made.text;
+    text->size = 0;
+    size_t room = writer->limit - PH_MIN(writer->out.size, writer->limit);
+    if (ph_json_render_within(row->json, row->plan->fields->value,
+                              PH_MIN(room, PH_MAX_MESSAGE_SIZE), text))
+        return encoder_write_text(writer, &column->encoder, ph_buf_str(text));
+    return writer_has_room(writer, text->size) &&
+           writer_refuse_text(writer, column->type, ph_buf_str(text),
+                              "the record is larger than 16 MiB as JSON");
+}
+
 static bool write_record(struct row_scratch *row, const struct column *column)
 {
     struct writer *writer = &row->writer;
     ph_str bytes = row->record->bytes;
-    if (encoder_without_nullable(&column->encoder)->type->kind != PH_TYPE_JSON)
-        return encoder_write_text(writer, &column->encoder, bytes);
-    return row->plan->bytes_are_parsed
-               ? encoder_write_field(writer, &column->encoder, row->plan->fields)
-               : write_bytes_as_json(row, column, bytes);
+    if (encoder_without_nullable(&column->encoder)->type->kind == PH_TYPE_JSON)
+        return row->plan->bytes_are_parsed
+                   ? encoder_write_field(writer, &column->encoder, row->plan->fields)
+                   : write_bytes_as_json(row, column, bytes);
+    if (!bytes.data && row->record->offset > 0)
+        return write_rendered_record(row, column);
+    return column->settings.as == PH_AS_HEX
+               ? keys_write_hex(writer, begin_value(writer, &column->encoder), bytes)
+               : encoder_write_text(writer, &column->encoder, bytes);
 }
 
 static bool write_record_index(struct writer *writer, const struct encoder *encoder,
@@ -309,17 +330,26 @@ static bool write_source(struct row_scratch *row, struct cell *cell)
         return write_without_field(row, cell);
     if (!is_worth_caching(row, cell))
         return encoder_write_field(&row->writer, &cell->column->encoder, cell->field);
-    return row_has_cached(row, cell, cell->field->value) ? write_cached(row, &cell->cache)
-                                                         : write_and_cache(row, cell);
+    return cell_has_cached(cell, cell->field) ? write_cached(row, &cell->cache)
+                                              : write_and_cache(row, cell);
 }
 
 static bool holds_record(const struct row_scratch *row, const struct cell *cell)
 {
     if (cell->chosen->origin == FROM_METADATA)
         return cell->column->shown->metadata == PH_METADATA_RAW_MESSAGE;
-    const char *record = row->plan->fields->value.start;
     const ph_json_field *field = cell->chosen->field;
-    return field && field->value.start <= record && record < ph_json_end(field->value);
+    return field && (uintptr_t)row->plan->fields->value.start - (uintptr_t)field->value.start <
+                        field->value.size;
+}
+
+/* A cell that is not of a Nested. */
+static bool write_plain(struct row_scratch *row, struct cell *cell)
+{
+    if (!(cell->chosen ? write_source(row, cell) : write_without_source(row, cell)))
+        return row_fail(row, cell);
+    row->keeps_record |= cell->chosen && holds_record(row, cell);
+    return true;
 }
 
 /* Chooses the source, too. If it fails, it sets the row's `failed`. */
@@ -334,13 +364,10 @@ static bool write_cell(struct row_scratch *row, struct cell *cell)
         return leave_to_server(row, column) || row_fail(row, cell);
 
     mark_value(&row->writer, column, row->plan->layout.defaults);
-    if (column->nested)
-        return nested_write(row, cell);
-    if (!cell->chosen)
-        return write_without_source(row, cell) || row_fail(row, cell);
-    if (!write_source(row, cell))
-        return row_fail(row, cell);
-    row->keeps_record |= holds_record(row, cell);
+    row->writer.json = cell_is_from_objects(cell) ? row->json : row_json_of(row, cell->field);
+    if (column->nested ? !nested_write(row, cell) : !write_plain(row, cell))
+        return false;
+    row->writer.json = row->json;
     return true;
 }
 

@@ -42,18 +42,23 @@ struct draft {
     ph_buf summary;
     ph_buf detail;
     ph_buf path;
-    const char *at;
+    size_t offset;
 };
 
-/* A parent can be far larger than a record, so it is not searched. */
-static void add_path_in_parent(ph_buf *path, const ph_json_field *field)
+/* For a field in a parent, which can be far larger than a record, or in a string. */
+static void add_path_of_steps(struct draft *self, const ph_json_field *field)
 {
-    if (!field->parent) {
-        ph_buf_printf(path, "%s$", ph_source_prefix(PH_SOURCE_MESSAGE_POINTER));
+    if (field->parent) {
+        add_path_of_steps(self, field->parent);
+        if (ph_is_star(field) && ph_field_content(field->parent).kind != PH_JSON_OBJECT)
+            ph_buf_add_text(&self->path, "[*]");
+        else
+            ph_json_add_path_name(field->name, &self->path);
         return;
     }
-    add_path_in_parent(path, field->parent);
-    ph_json_add_path_name(field->name, path);
+    if (field == self->row->plan->parent_fields)
+        ph_buf_add_text(&self->path, ph_source_prefix(PH_SOURCE_MESSAGE_POINTER));
+    ph_buf_add_byte(&self->path, '$');
 }
 
 static void locate(struct draft *self, const char *at)
@@ -64,27 +69,27 @@ static void locate(struct draft *self, const char *at)
         ph_json_add_path(json, json->text.data, at, &self->path);
         return;
     }
-    self->at = at;
+    if (json->outermost && json == &json->outermost->json && !json->has_typed_values)
+        self->offset = (size_t)(at - json->text.data);
     if (row_record_holds(row, at)) {
         ph_json_add_path(json, row->plan->fields->value.start, at, &self->path);
-    } else if (self->cell->chosen && self->cell->chosen->field) {
+    } else if (self->cell->field && self->cell->field->parent) {
         ph_buf inner = {0};
         ph_json_add_path(json, self->cell->field->value.start, at, &inner);
-        add_path_in_parent(&self->path, self->cell->field);
+        add_path_of_steps(self, self->cell->field);
         ph_buf_add(&self->path, inner.data + 1, inner.size - 1);
         ph_buf_done(&inner);
     }
 }
 
-static void add_excerpt(ph_buf *buf, ph_json *json, ph_json_value value)
+/* At least as much as an excerpt shows. */
+static ph_str text_to_show(ph_json *json, ph_json_value value)
 {
-    ph_str text = {value.start, value.size};
-    if (json->has_typed_values) {
-        json->scratch.size = 0;
-        ph_json_render_within(json, value, MAX_EXCERPT, &json->scratch);
-        text = ph_buf_str(&json->scratch);
-    }
-    ph_buf_add_excerpt(buf, text, MAX_EXCERPT);
+    if (!json->has_typed_values)
+        return (ph_str){value.start, value.size};
+    json->scratch.size = 0;
+    ph_json_render_within(json, value, MAX_EXCERPT, &json->scratch);
+    return ph_buf_str(&json->scratch);
 }
 
 void explain_inner_fault(struct writer *writer, ph_buf *out)
@@ -101,9 +106,9 @@ void explain_inner_fault(struct writer *writer, ph_buf *out)
         ph_json_add_path(json, root, fault->field->parent->value.start, out);
         ph_json_add_path_name(fault->field->name, out);
     } else if (fault->inner_at != root) {
-        ph_str text = {fault->inner_at, ph_json_whole(json, fault->inner_at).size};
-        ph_str shown = ph_str_cut(text, MAX_INNER_EXCERPT);
         ph_json_add_path(json, root, fault->inner_at, out);
+        ph_str text = text_to_show(json, ph_json_whole(json, fault->inner_at));
+        ph_str shown = ph_str_cut(text, MAX_INNER_EXCERPT);
         ph_buf_add_text(out, " is ");
         ph_buf_add_printable(out, shown);
         if (shown.size < text.size)
@@ -130,7 +135,7 @@ static void explain_value(struct draft *self, const struct fault *fault)
     ph_json_value value = ph_json_whole(self->row->writer.json, fault->at);
     locate(self, value.start);
     ph_buf_add_text(&self->message, " cannot take ");
-    add_excerpt(&self->message, self->row->writer.json, value);
+    ph_buf_add_excerpt(&self->message, text_to_show(self->row->writer.json, value), MAX_EXCERPT);
 
     const ph_json_field *field = self->cell->field;
     bool is_inside = field->value.kind == PH_JSON_MISSING || field->value.start != value.start;
@@ -211,9 +216,9 @@ static void add_hint(struct draft *self, struct hint hint)
 /* Names a member that is not null, and is spelled nearly as a missing field of its object is. */
 static bool mention_similar_name(struct draft *self, const ph_json_field *wanted, ph_str *name)
 {
-    ph_json *json = self->row->writer.json;
     if (wanted->value.kind != PH_JSON_MISSING || wanted->parent->value.kind != PH_JSON_OBJECT)
         return false;
+    ph_json *json = wanted->parent->json;
     for (const char *at = ph_json_first(json, wanted->parent->value); *at != '}';
          at = ph_json_pass(json, at)) {
         *name = ph_json_text(json, ph_json_name(json, &at));
@@ -262,15 +267,25 @@ static const ph_json_field *locate_missing(struct draft *self, const ph_json_fie
     return outermost;
 }
 
+static bool is_behind_string(const ph_json_field *field)
+{
+    while (field->parent && field->parent->value.kind != PH_JSON_STRING)
+        field = field->parent;
+    return field->parent != NULL;
+}
+
 static void explain_missing_field(struct draft *self, const ph_json_field *field,
                                   const char *reason)
 {
     const ph_json_field *outermost = NULL;
-    if (plan_field_is_in_parent(self->row->plan, field))
-        add_path_in_parent(&self->path, field);
+    if (plan_field_is_in_parent(self->row->plan, field) || is_behind_string(field))
+        add_path_of_steps(self, field);
     else
         outermost = locate_missing(self, field);
-    bool is_blank = field->value.kind == PH_JSON_STRING && !field->loose_name;
+    const char *fault = !field_is_given(field) || field->loose_name ? " is missing"
+                        : field->value.kind == PH_JSON_STRING
+                            ? " has a string that counts as missing"
+                            : " has a value that counts as missing";
     ph_buf_add_text(&self->summary, ": the field ");
     add_quoted(&self->summary, field->name, MAX_NAME);
     ph_buf_add_text(&self->summary, " is missing");
@@ -280,8 +295,7 @@ static void explain_missing_field(struct draft *self, const ph_json_field *field
         add_quoted(&self->message, field->name, MAX_NAME);
     else
         ph_buf_add_excerpt(&self->message, ph_buf_str(&self->path), MAX_PATH);
-    ph_buf_printf(&self->message,
-                  is_blank ? " has a string that counts as missing" : " is missing");
+    ph_buf_add_text(&self->message, fault);
     if (reason)
         ph_buf_printf(&self->message, ", and %s", reason);
     if (!suggest_source(self) && outermost)
@@ -349,7 +363,6 @@ static void name_part(struct draft *self, const ph_type *part)
 
 static void finish(struct draft *self, ph_refusal *refusal)
 {
-    const ph_document *document = self->row->record->document;
     if (self->path.size == 0)
         ph_buf_add_byte(&self->path, '$');
     refusal->stage = PH_FAILED_CONVERT;
@@ -357,8 +370,7 @@ static void finish(struct draft *self, ph_refusal *refusal)
     ph_buf_move_to_array(&self->summary, refusal->summary, sizeof refusal->summary);
     ph_buf_move_to_array(&self->detail, refusal->detail, sizeof refusal->detail);
     ph_buf_move_to_array(&self->path, refusal->path, sizeof refusal->path);
-    bool is_in_text = self->at && document && !document->json.has_typed_values;
-    refusal->offset = is_in_text ? (size_t)(self->at - document->json.text.data) : 0;
+    refusal->offset = self->offset;
 
     ph_buf column = {0};
     if (self->cell)
@@ -373,7 +385,8 @@ static void suggest_wider_type(struct row_scratch *row, const struct cell *cell,
     const ph_written_column *column = cell->column->shown;
     if (!column->is_guessed || !row->adder.widen || !field_is_given(cell->field))
         return;
-    char *hint = row->adder.widen(row->adder.context, column, row->json, cell->field->value);
+    char *hint = row->adder.widen(row->adder.context, column, row_json_of(row, cell->field),
+                                  cell->field->value);
     ph_refusal_add_hint(refusal, hint);
     free(hint);
 }

@@ -4,6 +4,7 @@
 #include "encode/times.h"
 #include "encode/what_fits.h"
 #include "pubhouse/base/base64.h"
+#include "pubhouse/json/unwrap.h"
 #include "pubhouse/values/calendar.h"
 #include "pubhouse/values/written_time.h"
 
@@ -188,6 +189,7 @@ static bool propose_reading(struct hint *hint, ph_read_as as)
         [PH_AS_BASE64] = "after which every string must be base64",
         [PH_AS_BASE64_DECIMAL] = "after which every string must be base64",
         [PH_AS_DURATION] = "after which every string must be a duration or a number of seconds",
+        [PH_AS_UNWRAP] = "after which an object of one member stands for that member's value",
     };
     hint->key = PH_KEY_AS;
     hint->caveat = caveats[as];
@@ -283,6 +285,15 @@ static bool is_plain_number(ph_json_value value)
            (tag >= PH_TYPED_UNSIGNED && tag <= PH_TYPED_FLOAT64);
 }
 
+static bool wraps_fitting_scalar(const struct encoder *self, ph_json *json, ph_json_value object)
+{
+    ph_json_value bare = ph_json_without_wrappers(json, ph_json_whole(json, object.start));
+    if (!self->scalar || (bare.kind != PH_JSON_STRING && !is_plain_number(bare)))
+        return false;
+    return encoder_takes(self, (bare.kind == PH_JSON_STRING ? scalar_of_string : scalar_of_number)(
+                                   ph_json_text(json, bare), &self->rules));
+}
+
 static bool find_for_fault(struct writer *writer, struct hint *hint)
 {
     const struct fault *fault = &writer->fault;
@@ -299,9 +310,11 @@ static bool find_for_fault(struct writer *writer, struct hint *hint)
     if (is_plain_number(value))
         return find_for_scalar(writer, self,
                                scalar_of_number(ph_json_text(json, value), &self->rules), hint);
-    return value.kind == PH_JSON_OBJECT && self->possible_readings != READINGS_NONE &&
-           keys_can_read_as(self->type, PH_AS_BASE64_DECIMAL) &&
-           keys_is_scaled_decimal(json, value) && propose_reading(hint, PH_AS_BASE64_DECIMAL);
+    if (value.kind != PH_JSON_OBJECT || self->possible_readings == READINGS_NONE)
+        return false;
+    if (keys_can_read_as(self->type, PH_AS_BASE64_DECIMAL) && keys_is_scaled_decimal(json, value))
+        return propose_reading(hint, PH_AS_BASE64_DECIMAL);
+    return wraps_fitting_scalar(self, json, value) && propose_reading(hint, PH_AS_UNWRAP);
 }
 
 bool hint_find(struct writer *writer, const ph_type *type, const ph_column_settings *entry,

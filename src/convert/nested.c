@@ -213,9 +213,9 @@ bool nested_prepare(struct row_scratch *row, const struct nested *nested)
         return false;
 
     for (size_t i = 0; !arrays->has_length && i < nested->count; i++) {
-        ph_json_value value = cell_at(row, nested, i)->field->value;
-        if (value.kind == PH_JSON_ARRAY) {
-            arrays->length = ph_json_length(row->json, value);
+        const ph_json_field *field = cell_at(row, nested, i)->field;
+        if (field->value.kind == PH_JSON_ARRAY) {
+            arrays->length = ph_json_length(row_json_of(row, field), field->value);
             arrays->has_length = true;
         }
     }

@@ -1,6 +1,7 @@
 #include "new_values.h"
 
 #include "explain.h"
+#include "pubhouse/json/unwrap.h"
 #include "unknown_fields.h"
 
 /* ---- Top-level fields ---- */
@@ -58,8 +59,9 @@ static void find_fields(struct row_scratch *row, struct watch *watch)
         if (is_empty)
             watch_learn_name(watch, root, text);
         else if (!(in_parent && ph_fields_find(in_parent, text)) && !(field && is_used(row, field)))
-            add_value(row, (ph_new_value){.name = name,
-                                          .value = {.kind = PH_RESOLVED_JSON, .json = value}});
+            add_value(row, (ph_new_value){
+                               .name = name,
+                               .value = {.kind = PH_RESOLVED_JSON, .json = value, .in = json}});
     }
 }
 
@@ -71,8 +73,14 @@ static ph_resolved value_for(const struct row_scratch *row, const struct missing
         return (ph_resolved){.kind = PH_RESOLVED_TEXT, .text = ph_str_of(column->settings.value)};
     for (size_t i = 0; i < column->settings.source_count; i++) {
         ph_resolved value = ph_resolve(column->sources[i], row->record);
-        if (value.kind == PH_RESOLVED_TEXT ||
-            (value.kind == PH_RESOLVED_JSON && !row_value_is_empty(row, row->json, value.json)))
+        if (value.kind == PH_RESOLVED_TEXT)
+            return value;
+        if (value.kind != PH_RESOLVED_JSON)
+            continue;
+        bool unwraps = column->settings.as == PH_AS_UNWRAP;
+        if (!row_value_is_empty(row, value.in,
+                                unwraps ? ph_json_without_wrappers(value.in, value.json)
+                                        : value.json))
             return value;
     }
     return (ph_resolved){.kind = PH_RESOLVED_MISSING};
@@ -97,7 +105,8 @@ static bool has_unknown_members(struct row_scratch *row)
     ph_left_over left = row->writer.left_over;
     for (size_t i = 0; i < plan->untaken_count; i++)
         if (plan->untaken[i]->marks & MARK_NAMED)
-            left |= names_left_beside(row->json, plan->untaken[i], MARK_NAMED | MARK_TAKEN);
+            left |= names_left_beside(row_json_of(row, plan->untaken[i]), plan->untaken[i],
+                                      MARK_NAMED | MARK_TAKEN);
     return left && unknown_fields_visit(row, NULL, NULL);
 }
 
@@ -105,7 +114,7 @@ static bool has_unknown_members(struct row_scratch *row)
 static const char *unnamed_branch_at(const struct row_scratch *row, const ph_json_field *step)
 {
     if (!(step->marks & MARK_NAMED) || step->value.kind != PH_JSON_OBJECT ||
-        *ph_json_first(row->json, step->value) != '}')
+        ph_field_json(step) != row->json || *ph_json_first(row->json, step->value) != '}')
         return NULL;
     for (size_t i = 0; i < step->child_count; i++)
         if (ph_field_is_branch(step->children[i]))

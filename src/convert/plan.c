@@ -111,7 +111,7 @@ static void add_sources(struct plan *plan, struct column *column, ph_written_col
     }
 }
 
-/* The field of the record whose value is always the cell's, if there is one. */
+/* The top-level field of the record whose value is always the cell's, if there is one. */
 static const ph_json_field *only_field_of(const struct plan *plan, const struct column *column,
                                           ph_field_names matching)
 {
@@ -119,7 +119,7 @@ static const ph_json_field *only_field_of(const struct plan *plan, const struct 
         column->encoder.has_blanks || column->settings.on_error != PH_ON_ERROR_DEAD_LETTER)
         return NULL;
     const ph_json_field *field = column->sources->field;
-    return field && field->parent && !plan_field_is_in_parent(plan, field) ? field : NULL;
+    return field && field->parent == plan->fields ? field : NULL;
 }
 
 /* The fields that routes and recordsAt read are not unknown. But a route does not keep a value, so

@@ -1,5 +1,7 @@
 #include "row.h"
 
+#include "pubhouse/json/unwrap.h"
+
 #include <stdlib.h>
 
 void row_init(struct row_scratch *row, const struct plan *plan)
@@ -9,6 +11,7 @@ void row_init(struct row_scratch *row, const struct plan *plan)
         .plan = plan,
         .cells = ph_alloc_zero(plan->layout.count, sizeof(struct cell)),
         .nesteds = ph_alloc_zero(plan->nested_count, sizeof(struct nested_arrays)),
+        .unknown.parents = ph_alloc_zero(plan->tuple_source_count, sizeof(struct parent_search)),
     };
     for (size_t i = 0; i < plan->layout.count; i++)
         row->cells[i].column = &plan->columns[i];
@@ -44,7 +47,9 @@ void row_done(struct row_scratch *row)
     ph_json_done(&row->no_fields);
     ph_buf_done(&row->unknown.readers);
     ph_buf_done(&row->unknown.path);
-    ph_buf_done(&row->unknown.path_in_parent);
+    for (size_t i = 0; i < row->plan->tuple_source_count; i++)
+        ph_buf_done(&row->unknown.parents[i].first_path);
+    free(row->unknown.parents);
 }
 
 bool row_value_is_empty(const struct row_scratch *row, ph_json *json, ph_json_value value)
@@ -122,8 +127,9 @@ static bool has_value(const struct row_scratch *row, const struct cell *cell,
     const struct encoder *encoder = &cell->column->encoder;
     if (source->field)
         return leads_to_value(row, source) &&
-               (row_has_cached(row, cell, source->field->value) ||
-                !encoder_value_is_missing(row->json, encoder, source->field->value));
+               (cell_has_cached(cell, source->field) ||
+                !encoder_value_is_missing(row_json_of(row, source->field), encoder,
+                                          source->field->value));
     if (source->origin == FROM_METADATA || source->origin == FROM_UNKNOWN_FIELDS)
         return true;
     ph_str text;
@@ -131,9 +137,18 @@ static bool has_value(const struct row_scratch *row, const struct cell *cell,
            !encoder_text_is_missing(encoder, text);
 }
 
+/* For a source without a value: only `as: unwrap` makes such of an object. */
+static bool stands_for_null(const struct row_scratch *row, const struct column_source *source)
+{
+    const ph_json_field *field = source->field;
+    return field && field->value.kind == PH_JSON_OBJECT && leads_to_value(row, source) &&
+           ph_json_without_wrappers(row_json_of(row, field), field->value).kind == PH_JSON_NULL;
+}
+
 bool row_choose_source(struct row_scratch *row, struct cell *cell)
 {
     static const ph_json_field absent;
+    static const ph_json_field null = {.value.kind = PH_JSON_NULL};
     const struct column *column = cell->column;
     cell->chosen = NULL;
     cell->field = &absent;
@@ -149,6 +164,8 @@ bool row_choose_source(struct row_scratch *row, struct cell *cell)
         }
         if (field && field->value.kind == PH_JSON_NULL && leads_to_value(row, source))
             cell->field = field;
+        else if (column->encoder.is_nullable && stands_for_null(row, source))
+            cell->field = &null;
     }
     return true;
 }

@@ -14,8 +14,7 @@ enum cell_state {
 
 /* What a large value of a parent has come to; see cells.c. */
 struct parent_cache {
-    uint64_t serial; /* these two say which value it is of */
-    const char *value;
+    ph_json_identity value;
     ph_buf bytes;
     ph_left_over left_over;
     ph_refusal *refusal; /* NULL if the value fits */
@@ -45,12 +44,17 @@ struct nested_arrays {
     size_t gathered_size;
 };
 
+/* What the search for unknown fields has last found in a parent's value that fills a Tuple. */
+struct parent_search {
+    ph_json_identity value;
+    ph_buf first_path; /* empty if it has none */
+};
+
 /* The working memory of the search for unknown fields. */
 struct unknown_search {
     ph_buf readers;
     ph_buf path;
-    uint64_t parent_serial; /* of the parents that were last searched */
-    ph_buf path_in_parent;  /* of the first that they had */
+    struct parent_search *parents; /* as the plan's `tuple_sources` */
 };
 
 struct row_scratch {
@@ -109,11 +113,17 @@ static inline bool row_lacks_message(const struct row_scratch *row)
     return row->plan->dry_run && row->record->message->id.size == 0;
 }
 
-/* Whether a position of the record's document is inside the record. */
+/* The text that the value of one of the plan's fields is in; the record's if it has none. */
+static inline ph_json *row_json_of(const struct row_scratch *row, const ph_json_field *field)
+{
+    return field->parent && field->value.kind != PH_JSON_MISSING ? ph_field_json(field) : row->json;
+}
+
+/* Whether a position of any text is inside the record. */
 static inline bool row_record_holds(const struct row_scratch *row, const char *at)
 {
     ph_json_value record = row->plan->fields->value;
-    return at >= record.start && at < ph_json_end(record);
+    return (uintptr_t)at - (uintptr_t)record.start < record.size;
 }
 
 /* Whether a value is missing, null, [] or {}, or is "" where that counts as missing. A schema's {},
@@ -143,12 +153,11 @@ PH_MUST_CHECK bool row_choose_source(struct row_scratch *row, struct cell *cell)
 bool row_source_text(const struct row_scratch *row, const struct column *column,
                      const struct column_source *source, ph_str *text);
 
-/* Whether the cell has the outcome of `value`, which is in the record's document. */
-static inline bool row_has_cached(const struct row_scratch *row, const struct cell *cell,
-                                  ph_json_value value)
+/* Whether the cell has the outcome of the value that `field` has. */
+static inline bool cell_has_cached(const struct cell *cell, const ph_json_field *field)
 {
-    return cell->cache.value == value.start &&
-           cell->cache.serial == ph_resolver_parent_serial(row->plan->resolver);
+    return cell->cache.value.start == field->value.start &&
+           cell->cache.value.serial == ph_field_json(field)->serial;
 }
 
 void parent_cache_done(struct parent_cache *cache);

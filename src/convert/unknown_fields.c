@@ -1,5 +1,8 @@
 #include "unknown_fields.h"
 
+#include "encode/keys.h"
+#include "encode/map.h"
+
 #include <stdio.h>
 
 #define MAX_STEP_SIZE 256
@@ -13,6 +16,11 @@ struct reader {
     const ph_written_column *column;
     ph_str typed_path;  /* in a JSON type: the steps so far, each with its dot */
     bool is_in_variant; /* so another value may have another reader */
+    enum {
+        READS_VALUE,
+        READS_STAND_IN, /* which `as` has yet to turn into the value */
+        READS_ENTRY,    /* of a list for a Map */
+    } role;
 };
 
 /* A value, and the way to it. */
@@ -33,8 +41,10 @@ struct place {
 
 struct walk {
     struct row_scratch *row;
-    ph_buf *readers; /* a stack */
-    bool copies;     /* what it finds goes to the row's `made`, and not to a visitor */
+    ph_buf *readers;          /* a stack */
+    bool copies;              /* what it finds goes to the row's `made`, and not to a visitor */
+    const ph_json_field *top; /* that it has begun at */
+    ph_buf *first_path;       /* to fill, if that is a parent's */
     unknown_field_fn *visitor;
     void *context;
     bool has_found;
@@ -47,7 +57,7 @@ static const ph_json_field *field_with_value(const ph_json_field *field, const c
 {
     if (field->value.kind == PH_JSON_MISSING)
         return NULL;
-    const ph_json_field *found = field->value.start == start ? field : NULL;
+    const ph_json_field *found = ph_field_content(field).start == start ? field : NULL;
     for (size_t i = 0; !found && i < field->child_count; i++)
         found = field_with_value(field->children[i], start);
     return found;
@@ -96,16 +106,26 @@ static size_t add_path(ph_buf *path, size_t start, const struct place *here)
     return last;
 }
 
+static void add_steps_to(ph_buf *path, size_t start, const ph_json_field *field)
+{
+    if (!field->parent)
+        return;
+    add_steps_to(path, start, field->parent);
+    if (ph_field_content(field->parent).kind != PH_JSON_ARRAY)
+        add_step(path, start, field->name);
+}
+
 static bool name_field(struct walk *self, const struct place *here, struct found_field *found)
 {
-    struct unknown_search *memory = &self->row->unknown;
-    ph_buf *path = &memory->path;
+    ph_buf *path = &self->row->unknown.path;
     path->size = 0;
     if (!here->at)
         ph_buf_add_text(path, ph_source_prefix(PH_SOURCE_MESSAGE_POINTER));
-    size_t last = add_path(path, path->size, here);
-    if (!here->at && !memory->path_in_parent.size)
-        ph_buf_add_str(&memory->path_in_parent, ph_buf_str(path));
+    size_t start = path->size;
+    add_steps_to(path, start, self->top);
+    size_t last = add_path(path, start, here);
+    if (self->first_path && !self->first_path->size)
+        ph_buf_add_str(self->first_path, ph_buf_str(path));
     if (!self->visitor)
         return false;
 
@@ -203,10 +223,12 @@ static const struct encoder *member_for(struct writer *writer, const struct enco
     return member;
 }
 
-static void add_type(struct walk *self, struct place *here, struct reader type)
+/* For a value that `as` has no more to do with. */
+static void add_plain_type(struct walk *self, struct place *here, struct reader type)
 {
     const struct encoder *encoder = encoder_without_nullable(type.encoder);
     bool has_parts = here->value.kind >= PH_JSON_ARRAY;
+    type.role = READS_VALUE;
     if (has_parts && encoder->has_fields && encoder->type->kind == PH_TYPE_VARIANT) {
         encoder = member_for(&self->row->writer, encoder, here);
         type.is_in_variant = true;
@@ -218,16 +240,25 @@ static void add_type(struct walk *self, struct place *here, struct reader type)
         here->is_kept = true;
 }
 
+static void add_type(struct walk *self, struct place *here, struct reader type)
+{
+    ph_read_as as = type.encoder->as;
+    bool stands_in = as == PH_AS_JSON ? here->value.kind == PH_JSON_STRING
+                                      : as == PH_AS_UNWRAP && here->value.kind >= PH_JSON_ARRAY;
+    type.role = READS_STAND_IN;
+    if (stands_in && type.encoder->has_fields)
+        push(self, type);
+    else
+        add_plain_type(self, here, type);
+}
+
 static void add_column(struct walk *self, struct place *here, const struct column *column,
                        unsigned array_count)
 {
     struct reader type = {.encoder = &column->encoder, .column = column->shown};
     for (; array_count && type.encoder->type->kind == PH_TYPE_ARRAY; array_count--)
         type.encoder = type.encoder->children;
-    if (type.encoder->as == PH_AS_JSON && here->value.kind == PH_JSON_STRING)
-        push(self, type);
-    else
-        add_type(self, here, type);
+    add_type(self, here, type);
 }
 
 static void add_field(struct walk *self, struct place *here, ph_json_field *field,
@@ -309,6 +340,20 @@ static void step_by_tuple(struct walk *self, struct place *member, struct reader
     add_type(self, member, tuple);
 }
 
+static void step_by_entry(struct walk *self, struct place *member, struct reader map)
+{
+    const ph_json_field *match =
+        ph_fields_match(map.encoder->entry, ph_json_text(member->json, member->name));
+    if (!match)
+        return;
+    if (match != map_entry_value(map.encoder) || match->value.start != member->value.start) {
+        member->is_kept = true;
+        return;
+    }
+    map.encoder = &map.encoder->children[1];
+    add_type(self, member, map);
+}
+
 /* A JSON type keeps all that is outside its typed paths. */
 static void step_by_typed_paths(struct walk *self, struct place *member, struct reader object)
 {
@@ -342,6 +387,8 @@ static void step_to_member(struct walk *self, struct place *member, struct reade
 {
     if (outer.field) {
         step_by_field(self, member, outer);
+    } else if (outer.role == READS_ENTRY) {
+        step_by_entry(self, member, outer);
     } else if (outer.encoder->fields) {
         step_by_tuple(self, member, outer);
     } else if (outer.encoder->type->kind == PH_TYPE_MAP) {
@@ -379,7 +426,13 @@ static struct found_field prepare_object(struct walk *self, struct place *here)
     struct found_field other = {0};
     for (size_t i = here->first_reader; i < reader_count(self); i++) {
         struct reader each = reader_at(self, i);
-        if (each.encoder && each.encoder->fields) {
+        if (each.role == READS_ENTRY) {
+            ph_fields_read(each.encoder->entry, here->json, here->value.start);
+            if (map_watches_entries(each.encoder))
+                other = (struct found_field){.siblings = each.encoder->entry,
+                                             .is_always_unknown = !each.is_in_variant,
+                                             .field.array_count = 1};
+        } else if (each.encoder && each.encoder->fields) {
             ph_fields_read(each.encoder->fields, here->json, here->value.start);
             other = (struct found_field){.siblings = each.encoder->fields,
                                          .is_always_unknown = !each.is_in_variant,
@@ -419,6 +472,11 @@ static void step_to_element(struct walk *self, struct place *element, struct rea
 {
     if (outer.encoder) {
         const ph_type *type = outer.encoder->type;
+        if (type->kind == PH_TYPE_MAP && element->value.kind == PH_JSON_OBJECT) {
+            outer.role = READS_ENTRY;
+            push(self, outer);
+            return;
+        }
         size_t index = type->kind == PH_TYPE_TUPLE ? element->index : 0;
         if (!ph_type_is(type, PH_KIND(ARRAY) | PH_KIND(TUPLE)) || index >= type->child_count) {
             element->is_kept = true;
@@ -465,19 +523,49 @@ static void visit_elements(struct walk *self, struct place *here)
 
 /* ---- Any value ---- */
 
-/* A string under `as: json`. */
-static void visit_embedded(struct walk *self, const struct place *string, struct reader type)
+/* Visits the value that `as` makes of this one. */
+static void visit_stand_in(struct walk *self, const struct place *stand_in, struct reader type)
 {
     ph_json json = {0};
-    const char *start = ph_json_load(&json, ph_json_text(string->json, string->value));
-    struct place here = *string;
-    here.json = &json;
+    struct place here = *stand_in;
     here.first_reader = reader_count(self);
-    if (ph_json_read(&json, ph_json_skip_space(&json, start), 0, &here.value)) {
-        add_type(self, &here, type);
-        visit(self, &here);
+    if (type.encoder->as == PH_AS_UNWRAP) {
+        here.value =
+            keys_unwrap(encoder_without_nullable(type.encoder), &here.json, here.value, &json);
+    } else {
+        const char *start = ph_json_load(&json, ph_json_text(here.json, here.value));
+        here.json = &json;
+        if (!ph_json_read(&json, ph_json_skip_space(&json, start), 0, &here.value))
+            here.value.kind = PH_JSON_MISSING;
     }
+    add_plain_type(self, &here, type);
+    visit(self, &here);
     ph_json_done(&json);
+}
+
+/* A string that pointers go into. */
+static void visit_inner_text(struct walk *self, const struct place *string, ph_inner_text *text)
+{
+    struct place here = *string;
+    here.json = &text->document.json;
+    here.value = text->value;
+    here.first_reader = reader_count(self);
+    for (size_t i = string->first_reader; i < here.first_reader; i++)
+        if (reader_at(self, i).field && reader_at(self, i).field->marks & MARK_TUPLE)
+            push(self, reader_at(self, i));
+    visit(self, &here);
+}
+
+/* NULL unless a pointer has gone into the value. */
+static ph_inner_text *inner_text_of(const struct walk *self, const struct place *here)
+{
+    for (size_t i = here->first_reader; i < reader_count(self); i++) {
+        const ph_json_field *field = reader_at(self, i).field;
+        if (field && here->value.kind == PH_JSON_STRING &&
+            ph_field_content(field).kind >= PH_JSON_ARRAY)
+            return field->inner;
+    }
+    return NULL;
 }
 
 /* Whether it is only a step of names, with a value that their next steps cannot be in. */
@@ -506,15 +594,17 @@ static bool matches_by_name(const struct walk *self, const struct place *here)
 static void look_into(struct walk *self, struct place *here)
 {
     struct reader last = reader_at(self, reader_count(self) - 1);
-    if (has_no_next_step(self, here)) {
+    if (last.role == READS_STAND_IN) {
+        visit_stand_in(self, here, last);
+    } else if (has_no_next_step(self, here)) {
         name_other_branch(here);
         report(self, here, &(struct found_field){.field.array_count = last.array_count});
     } else if (here->value.kind == PH_JSON_OBJECT) {
         visit_members(self, here);
     } else if (here->value.kind == PH_JSON_ARRAY) {
         visit_elements(self, here);
-    } else if (here->value.kind == PH_JSON_STRING && last.encoder) {
-        visit_embedded(self, here, last);
+    } else if (inner_text_of(self, here)) {
+        visit_inner_text(self, here, inner_text_of(self, here));
     }
     if (here->copied)
         ph_buf_add_byte(&self->row->made.text, here->value.kind == PH_JSON_ARRAY ? ']' : '}');
@@ -528,43 +618,59 @@ static void visit(struct walk *self, struct place *here)
     self->readers->size = here->first_reader * sizeof(struct reader);
 }
 
-/* `root` is the tree for the record or for its parents. */
-static void visit_tree(struct walk *self, ph_json_field *root)
+/* `field` is the record's, or else one of a parent's. */
+static void visit_from(struct walk *self, ph_json_field *field)
 {
     struct place top = {
-        .json = self->row->json,
-        .value = root->value,
-        .at = root == self->row->plan->fields ? root->value.start : NULL,
+        .json = row_json_of(self->row, field),
+        .value = field->value,
+        .at = field->parent ? NULL : field->value.start,
     };
+    self->top = field;
     self->readers = &self->row->unknown.readers;
-    add_field(self, &top, root, 0);
+    add_field(self, &top, field, 0);
     visit(self, &top);
 }
 
-/* A parent may be large and have many records, so all but the first get only one path. */
-static void visit_parents(struct walk *self)
+/* A parent's value may be large and have many records, so all but the first get only one path. */
+static void visit_tuple_source(struct walk *self, ph_json_field *field)
 {
-    const struct plan *plan = self->row->plan;
-    struct unknown_search *memory = &self->row->unknown;
-    uint64_t serial = ph_resolver_parent_serial(plan->resolver);
-    if (memory->parent_serial != serial) {
-        memory->parent_serial = serial;
-        memory->path_in_parent.size = 0;
-        visit_tree(self, plan->parent_fields);
-    } else if (memory->path_in_parent.size) {
-        struct found_field found = {.field.path = ph_buf_str(&memory->path_in_parent)};
+    size_t index = 0;
+    while (self->row->plan->tuple_sources[index].field != field)
+        index++;
+    struct parent_search *last = &self->row->unknown.parents[index];
+    ph_json_identity value = ph_json_identify(ph_field_json(field), field->value.start);
+    if (!ph_json_is_same(last->value, value)) {
+        last->value = value;
+        last->first_path.size = 0;
+        self->first_path = &last->first_path;
+        visit_from(self, field);
+    } else if (last->first_path.size) {
+        struct found_field found = {.field.path = ph_buf_str(&last->first_path)};
         self->has_found = true;
-        if (self->visitor)
-            self->visitor(self->context, &found);
+        self->has_stopped = !self->visitor || !self->visitor(self->context, &found);
     }
+}
+
+static void visit_parents(struct walk *self, ph_json_field *field)
+{
+    if (self->has_stopped || !(field->marks & MARK_TUPLE) || field->marks & MARK_KEPT ||
+        !field_is_given(field))
+        return;
+    if (field->marks & MARK_TAKEN) {
+        visit_tuple_source(self, field);
+        return;
+    }
+    for (size_t i = 0; i < field->child_count; i++)
+        visit_parents(self, field->children[i]);
 }
 
 bool unknown_fields_visit(struct row_scratch *row, unknown_field_fn *visitor, void *context)
 {
     struct walk self = {.row = row, .visitor = visitor, .context = context};
-    visit_tree(&self, row->plan->fields);
-    if (!self.has_stopped && row->plan->parent_fields->marks & MARK_TUPLE && row->record->document)
-        visit_parents(&self);
+    visit_from(&self, row->plan->fields);
+    if (row->record->document)
+        visit_parents(&self, row->plan->parent_fields);
     return self.has_found;
 }
 
@@ -572,7 +678,7 @@ bool unknown_fields_collect(struct row_scratch *row)
 {
     struct walk self = {.row = row, .copies = true};
     row->made.text.size = 0;
-    visit_tree(&self, row->plan->fields);
+    visit_from(&self, row->plan->fields);
     if (self.has_stopped)
         return false;
     if (!self.has_found)

@@ -89,9 +89,9 @@ static ph_left_over left_by_record(const struct row_scratch *row, bool *leaves_o
     for (size_t i = 0; i < plan->untaken_count; i++) {
         const ph_json_field *field = plan->untaken[i];
         if (field->marks & MARK_NAMED)
-            left |= names_left_beside(row->json, field, by_name);
+            left |= names_left_beside(row_json_of(row, field), field, by_name);
         else if (!is_beside_pointer)
-            is_beside_pointer = names_left_beside(row->json, field, MARK_POINTED);
+            is_beside_pointer = names_left_beside(row_json_of(row, field), field, MARK_POINTED);
     }
     *leaves_out_values = is_beside_pointer || left;
     return left;
@@ -149,7 +149,8 @@ static bool uses_a_field(const struct row_scratch *row)
         for (size_t k = 0; k < column->source_count; k++) {
             const ph_json_field *field = column->sources[k].field;
             if (field && field->value.kind != PH_JSON_MISSING &&
-                row_record_holds(row, field->value.start))
+                (!plan_field_is_in_parent(row->plan, field) ||
+                 row_record_holds(row, field->value.start)))
                 return true;
         }
         if (row->cells[i].array)

@@ -194,7 +194,7 @@ static bool refuse_banned(struct additions *self, struct offer *offer, const ph_
         if (!ph_column_ban_of(limits, name.data) || fault_of(self, offer, name))
             continue;
         struct candidate column = candidate_of(name, &self->context);
-        candidate_add(&column, &self->context, offer->json, offer->given->value);
+        candidate_add(&column, &self->context, offer->given->value);
         ph_schema_add_all(&columns, &column.columns);
         candidate_done(&column, &self->context);
         ph_buf longer = {0};
@@ -271,7 +271,7 @@ static bool add_values(struct additions *self, struct offer *offer, const ph_new
         if (fault)
             return refuse(name, fault, NULL, refusal);
         struct candidate *column = &find_or_add(self, name)->column;
-        candidate_add(column, &self->context, offer->json, offer->given->value);
+        candidate_add(column, &self->context, offer->given->value);
         fault = fault_of_candidate(self, column, 0);
         if (fault)
             return refuse(name, fault, NULL, refusal);
@@ -317,7 +317,14 @@ static char *widen(void *context, const ph_written_column *column, ph_json *json
                    ph_json_value value)
 {
     const struct additions *self = context;
-    char *type = candidate_wider_type(column, &self->context, json, value);
+    ph_json scratch = {0};
+    ph_resolved read =
+        values_as_read((ph_resolved){.kind = PH_RESOLVED_JSON, .json = value, .in = json},
+                       column->settings->as, &scratch);
+    char *type = read.json.kind == PH_JSON_NULL
+                     ? NULL
+                     : candidate_wider_type(column, &self->context, read.in, read.json);
+    ph_json_done(&scratch);
     if (!type)
         return NULL;
     ph_buf hint = {0};

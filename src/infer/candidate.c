@@ -205,39 +205,25 @@ static void keep(struct candidate *self, struct candidate_context *context, cons
     values_add(&self->values, &self->json, text->data + start);
 }
 
-/* Puts text, or the JSON that it holds under `as: json`, into the context's scratch. */
-static ph_json_value read_text(const struct candidate *self, ph_json *scratch, ph_str text)
-{
-    ph_json_value value;
-    if (self->entry && self->entry->as == PH_AS_JSON &&
-        ph_json_read(scratch, ph_json_skip_space(scratch, ph_json_load(scratch, text)), 0,
-                     &value) &&
-        value.kind != PH_JSON_NULL)
-        return value;
-    scratch->text.size = 0;
-    ph_buf_add_json_string(&scratch->text, text);
-    ph_json_index(scratch, false);
-    return ph_json_whole(scratch, scratch->text.data);
-}
-
 static void add_json(struct candidate *self, struct candidate_context *context, ph_json *json,
                      ph_json_value value)
 {
     uint64_t kinds = kinds_in(json, value, 0);
-    if (self->type && !(kinds & ~self->kinds) && type_takes(self, context, json, value))
+    if (self->type && (value.kind == PH_JSON_NULL ||
+                       (!(kinds & ~self->kinds) && type_takes(self, context, json, value))))
         return;
     self->kinds |= kinds;
     if (self->values.count == MAX_VALUES || context->kept_size + value.size > MAX_KEPT) {
         fall_back_to_text(self, context);
         return;
     }
+    size_t count = self->values.count;
     keep(self, context, json, value);
     if (!guess(self, context))
-        self->values.count--;
+        self->values.count = count;
 }
 
-void candidate_add(struct candidate *self, struct candidate_context *context, ph_json *json,
-                   ph_resolved value)
+void candidate_add(struct candidate *self, struct candidate_context *context, ph_resolved value)
 {
     if (self->is_text)
         return;
@@ -246,14 +232,8 @@ void candidate_add(struct candidate *self, struct candidate_context *context, ph
         fall_back_to_text(self, context);
         return;
     }
-    if (is_json && value.json.kind == PH_JSON_STRING && self->entry &&
-        self->entry->as == PH_AS_JSON)
-        value = (ph_resolved){.kind = PH_RESOLVED_TEXT, .text = ph_json_text(json, value.json)};
-    if (value.kind == PH_RESOLVED_JSON) {
-        add_json(self, context, json, value.json);
-        return;
-    }
-    add_json(self, context, &context->scratch, read_text(self, &context->scratch, value.text));
+    value = values_as_read(value, self->entry ? self->entry->as : PH_AS_IS, &context->scratch);
+    add_json(self, context, value.in, value.json);
     ph_json_done(&context->scratch);
 }
 

@@ -39,9 +39,8 @@ struct candidate {
 struct candidate candidate_of(ph_str name, const struct candidate_context *context);
 void candidate_done(struct candidate *self, struct candidate_context *context);
 
-/* `json` is the record's. A value that no type takes together with the others changes nothing. */
-void candidate_add(struct candidate *self, struct candidate_context *context, ph_json *json,
-                   ph_resolved value);
+/* A value that no type takes together with the others changes nothing. */
+void candidate_add(struct candidate *self, struct candidate_context *context, ph_resolved value);
 /* After the context has got another shape. */
 void candidate_guess_again(struct candidate *self, struct candidate_context *context);
 

@@ -82,7 +82,6 @@ static ph_source source_of(const char *wrapper, enum part part)
 
 static void survey_record(struct survey *survey, const ph_record *record)
 {
-    ph_json *json = &record->document->json;
     unsigned present = 0, objects = 0, texts = 0;
     for (enum part part = 0; part < PART_COUNT; part++) {
         ph_resolved value = ph_resolve(survey->sources[part], record);
@@ -92,7 +91,7 @@ static void survey_record(struct survey *survey, const ph_record *record)
             continue;
         if (value.json.kind == PH_JSON_OBJECT)
             objects |= BIT(part);
-        ph_str text = ph_json_text(json, value.json);
+        ph_str text = ph_json_text(value.in, value.json);
         if (!text.size || ph_count_leading_digits(text) < text.size)
             texts |= BIT(part);
     }

@@ -8,6 +8,7 @@
 
 #define MAX_EXAMPLES 4096
 #define MAX_EXAMPLE_SIZE PH_MIB
+#define MAX_TEXT (16 * PH_KIB)
 #define MAX_INDEX 100000
 #define NO_PARENT SIZE_MAX
 
@@ -26,10 +27,12 @@ struct choice {
 };
 
 /* An example has only the members that some step may name, and so also those of a Map. Its scalars
- * are all `true`. There is one for each choice of branches of the unions in it. */
+ * are all `true`, but for text, which holds JSON for pointers to go into. There is one for each
+ * choice of branches of the unions in it. */
 struct examples {
     ph_str *steps; /* those of recordsAt, and then those of the source or name */
     size_t step_count;
+    size_t steps_to_records;
     struct choice *choices; /* in the order in which an example comes to its unions */
     size_t choice_count;
 
@@ -43,6 +46,8 @@ struct examples {
 };
 
 /* ---- Building an example ---- */
+
+static const ph_shape any_value = {.kind = PH_SHAPE_ANY, .type_name = "any"};
 
 static void build(struct examples *self, const ph_shape *shape, size_t parent, size_t first_step);
 
@@ -122,6 +127,28 @@ static void build_elements(struct examples *self, const ph_shape *element, size_
     }
 }
 
+/* It has an object for each step of recordsAt that is left, whichever of those comes next. */
+static void add_way_to_records(const struct examples *self, size_t first, ph_buf *text)
+{
+    ph_buf_add_byte(text, '{');
+    for (size_t step = first; step < self->steps_to_records && text->size < MAX_TEXT; step++) {
+        if (step > first)
+            ph_buf_add_byte(text, ',');
+        ph_buf_add_json_string(text, self->steps[step]);
+        ph_buf_add_byte(text, ':');
+        add_way_to_records(self, step + 1, text);
+    }
+    ph_buf_add_byte(text, '}');
+}
+
+static void build_text(struct examples *self, size_t first)
+{
+    ph_buf text = {0};
+    add_way_to_records(self, first, &text);
+    ph_build_text(&self->builder, ph_buf_str(&text));
+    ph_buf_done(&text);
+}
+
 static const ph_shape *choose_branch(struct examples *self, const ph_shape *of_union)
 {
     if (self->union_count == self->choice_count)
@@ -132,7 +159,6 @@ static const ph_shape *choose_branch(struct examples *self, const ph_shape *of_u
 
 static void build(struct examples *self, const ph_shape *shape, size_t parent, size_t first_step)
 {
-    static const ph_shape any_value = {.kind = PH_SHAPE_ANY, .type_name = "any"};
     ph_builder *builder = &self->builder;
     if (builder->failure)
         return;
@@ -150,7 +176,9 @@ static void build(struct examples *self, const ph_shape *shape, size_t parent, s
                             .shape = shape,
                             .in_union = in_union});
 
-    if (shape->kind < PH_SHAPE_ARRAY) {
+    if (shape->kind == PH_SHAPE_TEXT) {
+        build_text(self, first_step);
+    } else if (shape->kind < PH_SHAPE_ARRAY) {
         ph_build_bool(builder, true);
     } else if (shape->kind == PH_SHAPE_ARRAY) {
         ph_build_begin_array(builder);
@@ -217,6 +245,14 @@ static const struct node *node_at(const struct examples *self, const char *value
     return node;
 }
 
+static void add_shape(struct declared *found, struct declared_shape added)
+{
+    for (size_t i = 0; i < found->count; i++)
+        if (found->shapes[i].shape == added.shape)
+            return;
+    PH_APPEND(found->shapes, found->count, added);
+}
+
 /* Adds the value at `end`, to which steps have led from that at `start`. */
 static void add_found(struct declared *found, const struct examples *self, const char *start,
                       const char *end)
@@ -230,19 +266,38 @@ static void add_found(struct declared *found, const struct examples *self, const
         found->is_optional |= container != PH_SHAPE_RECORD || node->shape->is_optional ||
                               (node->in_union && node->in_union->is_optional);
     }
-    for (size_t i = 0; i < found->count; i++)
-        if (found->shapes[i].shape == last->shape)
-            return;
-    PH_APPEND(found->shapes, found->count,
-              (struct declared_shape){
-                  .shape = last->shape, .in_union = last->in_union, .array_count = array_count});
+    add_shape(found, (struct declared_shape){.shape = last->shape,
+                                             .in_union = last->in_union,
+                                             .array_count = array_count});
+}
+
+/* A schema says nothing of the JSON inside a string. `bound` is NULL for a name. */
+static bool looks_into_string(const struct examples *self, const ph_bound_source *bound,
+                              const ph_record *record)
+{
+    bool is_of_parent = bound && bound->source.kind == PH_SOURCE_MESSAGE_POINTER;
+    if (!is_of_parent && ph_document_is_inner(record->document))
+        return true;
+    for (const ph_json_field *step = bound ? bound->field : NULL; step && step->parent;
+         step = step->parent) {
+        ph_json_value outer = step->parent->value;
+        if (outer.kind == PH_JSON_STRING && !names_branch(node_at(self, outer.start), step->name))
+            return true;
+    }
+    return false;
 }
 
 static void read_record(struct declared *found, const struct examples *self,
                         const struct declared_query *query, const ph_bound_source *bound,
                         const ph_record *record)
 {
-    ph_json *json = &self->document->json;
+    found->has_records = true;
+    if (looks_into_string(self, bound, record)) {
+        found->is_optional = true;
+        add_shape(found, (struct declared_shape){.shape = &any_value});
+        return;
+    }
+    ph_json *json = &record->document->json;
     ph_json_value start = ph_json_whole(json, json->text.data + record->offset);
     ph_json_value value = {.kind = PH_JSON_MISSING};
     if (bound && ph_resolve(bound, record).kind == PH_RESOLVED_JSON) {
@@ -252,7 +307,6 @@ static void read_record(struct declared *found, const struct examples *self,
     } else if (!bound && start.kind == PH_JSON_OBJECT) {
         value = ph_find_column_name(json, start, query->name, query->matching);
     }
-    found->has_records = true;
     if (value.kind == PH_JSON_MISSING)
         found->is_optional = true;
     else
@@ -268,6 +322,7 @@ struct declared declared_find(const struct declared_query *query)
     ph_json_field *way_to_records = ph_fields_new();
     if (query->records_at)
         add_steps_of_field(&examples, ph_fields_add_pointer(way_to_records, query->records_at));
+    examples.steps_to_records = examples.step_count;
     if (bound)
         add_steps_of_field(&examples, bound->field);
     else

@@ -129,29 +129,14 @@ const char *sample_refuses_table(const struct sample *sample, const ph_record *r
 
 /* ---- Copying values ---- */
 
-static void keep_json(struct sample *sample, struct values *values, ph_json_value value)
+static void keep_json(struct sample *sample, struct values *values, ph_resolved value)
 {
+    sample->json.has_typed_values |= value.in->has_typed_values;
     ph_buf *text = &sample->json.text;
     size_t start = text->size;
-    ph_buf_add(text, value.start, value.size);
+    ph_buf_add(text, value.json.start, value.json.size);
     ph_buf_add_byte(text, ' ');
     values_add(values, &sample->json, text->data + start);
-}
-
-static void keep_text(struct sample *sample, struct sampled_column *column, ph_str text)
-{
-    if (column->settings->as != PH_AS_JSON) {
-        size_t start = sample->json.text.size;
-        ph_buf_add_json_string(&sample->json.text, text);
-        values_add(&column->values, &sample->json, sample->json.text.data + start);
-        return;
-    }
-    ph_json *scratch = &sample->scratch;
-    ph_json_value value;
-    if (ph_json_read(scratch, ph_json_skip_space(scratch, ph_json_load(scratch, text)), 0, &value))
-        keep_json(sample, &column->values, value);
-    else
-        column->values.is_optional = true;
 }
 
 /* The whole record is left out, since its column is a String whatever it holds. */
@@ -166,7 +151,9 @@ static ph_resolved resolve_column(const struct sampled_column *column, const ph_
             return value;
     }
     if (column->own_field && column->own_field->value.kind > PH_JSON_NULL)
-        return (ph_resolved){.kind = PH_RESOLVED_JSON, .json = column->own_field->value};
+        return (ph_resolved){.kind = PH_RESOLVED_JSON,
+                             .json = column->own_field->value,
+                             .in = &record->document->json};
     return (ph_resolved){.kind = PH_RESOLVED_MISSING};
 }
 
@@ -174,14 +161,16 @@ static void keep_column(struct sample *sample, struct sampled_column *column,
                         const ph_record *record)
 {
     ph_resolved value = resolve_column(column, record);
-    if (value.kind == PH_RESOLVED_MISSING)
+    if (value.kind == PH_RESOLVED_MISSING) {
         column->values.is_optional = true;
-    else if (value.kind == PH_RESOLVED_TEXT)
-        keep_text(sample, column, value.text);
-    else if (column->settings->as == PH_AS_JSON && value.json.kind == PH_JSON_STRING)
-        keep_text(sample, column, ph_json_text(&record->document->json, value.json));
-    else
-        keep_json(sample, &column->values, value.json);
+        return;
+    }
+    ph_read_as as = column->settings->as;
+    value = values_as_read(value, as, &sample->scratch);
+    ph_str text = {value.json.start, value.json.size};
+    /* An empty list may be one of entries, and fits whatever type those get. */
+    if (as != PH_AS_UNWRAP || !ph_str_equal(text, PH_STR("[]")))
+        keep_json(sample, &column->values, value);
 }
 
 static void note_metadata(struct sampled_target *target, const ph_message *message)
@@ -207,8 +196,8 @@ void sample_add(struct sample *sample, const ph_record *record, size_t target_in
         if (!ph_resolver_read(target->resolver, record, &(ph_refusal){0}) ||
             root->value.kind != PH_JSON_OBJECT)
             return;
-        sample->json.has_typed_values |= record->document->json.has_typed_values;
-        keep_json(sample, &target->records, root->value);
+        keep_json(sample, &target->records,
+                  (ph_resolved){.json = root->value, .in = &record->document->json});
     }
     if (record->shape && shapes_add(&target->shapes, record->shape))
         shapes_add(&sample->shapes, record->shape);

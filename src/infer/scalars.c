@@ -65,7 +65,7 @@ ph_column_settings place_keys_of(const ph_column_settings *settings)
     keys.source_count = 0;
     keys.value = NULL;
     keys.on_error = PH_ON_ERROR_DEAD_LETTER;
-    keys.as = keys.as == PH_AS_JSON ? PH_AS_IS : keys.as;
+    keys.as = ph_as_finds_value(keys.as) ? PH_AS_IS : keys.as;
     return keys;
 }
 
@@ -594,7 +594,7 @@ static struct proposal type_of_base64_decimal(const struct place *place,
 
 static struct proposal type_of_keys(const struct place *place, const struct values *values)
 {
-    if (place->keys.as == PH_AS_BASE64)
+    if (place->keys.as == PH_AS_BASE64 || place->keys.as == PH_AS_HEX)
         return string(NOTE_NONE);
     if (place->keys.as == PH_AS_DURATION)
         return sized(PH_TYPE_FLOAT, 8);

@@ -3,10 +3,12 @@
 #include "declared.h"
 #include "proposal.h"
 #include "pubhouse/json/builder.h"
+#include "pubhouse/json/unwrap.h"
 
 #include <stdlib.h>
 
 #define MAX_EXAMPLE_SIZE (16 * PH_MIB)
+#define SOME_YEAR 2026
 #define SOME_DAY 20468 /* 2026-01-15, which every type of time has in every zone */
 
 /* ---- A value that fits ----
@@ -112,8 +114,27 @@ static bool build_scalar(ph_builder *out, const ph_shape *shape, const ph_type *
     return attempt == 0;
 }
 
+/* A Map takes an entry as a Tuple of its key and its value would. */
+static bool build_entry(ph_builder *out, const ph_shape *entry, const ph_type *map)
+{
+    ph_type key = *map->children[0];
+    ph_type value = *map->children[1];
+    key.field = PH_ENTRY_KEY;
+    value.field = PH_ENTRY_VALUE;
+    char *name = ph_format("Tuple(%s %s, %s %s)", key.field, key.name, value.field, value.name);
+    ph_type tuple = {.kind = PH_TYPE_TUPLE,
+                     .name = name,
+                     .children = (ph_type *[]){&key, &value},
+                     .child_count = 2};
+    bool is_built = build_fitting(out, entry, &tuple);
+    free(name);
+    return is_built;
+}
+
 static bool build_elements(ph_builder *out, const ph_shape *element, const ph_type *type)
 {
+    if (type->kind == PH_TYPE_MAP)
+        return build_entry(out, element, type);
     bool is_tuple = type->kind == PH_TYPE_TUPLE;
     size_t count = is_tuple ? type->child_count : PH_MAX(type->dimension, 1);
     for (size_t i = 0; i < count; i++) {
@@ -136,6 +157,11 @@ static const ph_type *type_of_member(const ph_type *type, const char *name)
     return ph_type_is_scalar(type) ? &any_type : NULL;
 }
 
+static bool is_whole_number(const ph_shape *shape)
+{
+    return shape->kind >= PH_SHAPE_INT32 && shape->kind <= PH_SHAPE_UINT64;
+}
+
 static bool build_member(ph_builder *out, const char *name, const ph_shape *shape,
                          const ph_type *object)
 {
@@ -143,7 +169,11 @@ static bool build_member(ph_builder *out, const char *name, const ph_shape *shap
     if (!type || (shape->is_optional && object->kind == PH_TYPE_MAP))
         return true;
     ph_build_key(out, ph_str_of(name));
-    return build_fitting(out, shape, type);
+    if (!ph_type_is_scalar(object) || !is_whole_number(shape))
+        return build_fitting(out, shape, type);
+    /* Unlike 0, these suit each part of a date and of a timestamp. */
+    ph_build_int(out, strcmp(name, "year") == 0 ? SOME_YEAR : 1);
+    return true;
 }
 
 static bool build_fields(ph_builder *out, const ph_shape *record, const ph_type *type)

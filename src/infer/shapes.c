@@ -126,7 +126,7 @@ static void declare_source(const struct shapes *shapes, struct declared_query qu
 void shapes_declare_column(const struct shapes *shapes, const ph_column_settings *column,
                            ph_field_names matching, struct values *values)
 {
-    if (column->as == PH_AS_JSON)
+    if (ph_as_finds_value(column->as))
         return;
     struct declared_query query = {.name = column->name, .matching = matching};
     if (column_goes_by_name(column))

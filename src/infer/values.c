@@ -1,6 +1,7 @@
 #include "values.h"
 
 #include "pubhouse/json/fields.h"
+#include "pubhouse/json/unwrap.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -10,6 +11,33 @@
 static bool has_like_branches(const ph_shape *shape);
 
 /* ---- Values ---- */
+
+static bool load_json(ph_json *scratch, ph_str text)
+{
+    const char *start = ph_json_skip_space(scratch, ph_json_load(scratch, text));
+    return ph_json_expect_end(scratch, ph_json_read(scratch, start, 0, &(ph_json_value){0}));
+}
+
+ph_resolved values_as_read(ph_resolved value, ph_read_as as, ph_json *scratch)
+{
+    if (value.kind == PH_RESOLVED_JSON && value.json.kind == PH_JSON_STRING && as == PH_AS_JSON)
+        value = (ph_resolved){.kind = PH_RESOLVED_TEXT, .text = ph_json_text(value.in, value.json)};
+    if (value.kind == PH_RESOLVED_JSON && as != PH_AS_UNWRAP)
+        return value;
+    scratch->text.size = 0;
+    if (value.kind == PH_RESOLVED_JSON) {
+        ph_json_add_unwrapped(value.in, value.json, SIZE_MAX, &scratch->text);
+        ph_json_index(scratch, value.in->has_typed_values);
+    } else if (as != PH_AS_JSON) {
+        ph_buf_add_json_string(&scratch->text, value.text);
+        ph_json_index(scratch, false);
+    } else if (!load_json(scratch, value.text)) {
+        ph_json_load(scratch, PH_STR("null"));
+    }
+    const char *start = ph_json_skip_space(scratch, scratch->text.data);
+    return (ph_resolved){
+        .kind = PH_RESOLVED_JSON, .json = ph_json_whole(scratch, start), .in = scratch};
+}
 
 void values_add(struct values *values, const ph_json *json, const char *at)
 {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "names.h"
-#include "pubhouse/json/scanner.h"
+#include "pubhouse/convert/mapping.h"
 #include "pubhouse/records/message_schema.h"
 
 /* All zero is no values. */
@@ -26,6 +26,10 @@ enum {
     VALUE_ARRAY = 8,
     VALUE_OBJECT = 16,
 };
+
+/* A source's value as the JSON that its column's type gets under that `as`; null if it gets none.
+ * That is put in `scratch` unless it is the value itself. */
+ph_resolved values_as_read(ph_resolved value, ph_read_as as, ph_json *scratch);
 
 void values_add(struct values *values, const ph_json *json, const char *at);
 void values_add_shape(struct values *values, const ph_shape *shape);

@@ -33,7 +33,7 @@ enum fix {
     FIX_POINT_AT_IT,
     FIX_NEWER_SCHEMA,
     FIX_CATCH_ALL,
-    FIX_KEEP_ARRAY, /* whose elements recordsAt passes over */
+    FIX_STAR, /* in place of an index of recordsAt */
 };
 
 /* A name that is yet to be logged. */
@@ -222,12 +222,13 @@ static void find_fix(struct watch *watch, const ph_unknown_field *field, struct 
 struct search {
     ph_json *json;
     const ph_json_field *wanted;
-    ph_buf pointer; /* of the value that is being looked at */
+    ph_buf pointer;       /* of the value that is being looked at */
+    unsigned array_count; /* on the way to it */
     size_t best_count;
     ph_buf best; /* the settings that lead to the best object so far */
 };
 
-static void consider(struct search *self, size_t count, bool is_element)
+static void consider(struct search *self, size_t count)
 {
     if (count == 0 || count < self->best_count)
         return;
@@ -235,12 +236,13 @@ static void consider(struct search *self, size_t count, bool is_element)
     self->best.size = 0;
     ph_buf_add_str(&self->best, PH_STR("recordsAt: "));
     ph_buf_add_yaml_string(&self->best, ph_buf_str(&self->pointer));
-    if (is_element)
+    if (self->array_count)
         ph_buf_add_str(&self->best, PH_STR(" and splitMessages: true"));
 }
 
-/* Returns how many of the object's members are wanted, and looks at those inside it. */
-static size_t look_into(struct search *self, ph_json_value object, unsigned depth)
+/* Returns how many of the object's members are wanted, and looks at those inside it. Of an array,
+ * the first element stands for all. */
+static size_t look_into(struct search *self, ph_json_value object, unsigned depth, bool is_element)
 {
     ph_json *json = self->json;
     size_t count = 0;
@@ -254,9 +256,12 @@ static size_t look_into(struct search *self, ph_json_value object, unsigned dept
         const char *inner = is_array ? ph_json_skip_space(json, at + 1) : at;
         if (*inner != '{' || depth == 0 || pointer_size + name.size > MAX_POINTER)
             continue;
+        if (is_element)
+            ph_buf_add_text(&self->pointer, "/*");
         ph_add_pointer_step(&self->pointer, name);
-        consider(self, look_into(self, ph_json_peek(json, inner), is_array ? 0 : depth - 1),
-                 is_array);
+        self->array_count += is_array;
+        consider(self, look_into(self, ph_json_peek(json, inner), depth - 1, is_array));
+        self->array_count -= is_array;
         self->pointer.size = pointer_size;
     }
     return count;
@@ -270,7 +275,7 @@ static char *hint_for_wanted_fields(ph_json *json, const ph_json_field *wanted,
 {
     struct search self = {.json = json, .wanted = wanted};
     ph_buf_add_str(&self.pointer, ph_str_of(records_at));
-    look_into(&self, wanted->value, MAX_SEARCH_DEPTH);
+    look_into(&self, wanted->value, MAX_SEARCH_DEPTH, false);
     ph_buf_done(&self.pointer);
     return self.best_count ? ph_buf_text(&self.best) : NULL;
 }
@@ -297,7 +302,7 @@ static bool note_name(struct watch *watch, ph_str path, const ph_unknown_field *
             return false;
         }
     }
-    struct unknown_name name = {.hash = hash, .count = 1, .fix = FIX_KEEP_ARRAY};
+    struct unknown_name name = {.hash = hash, .count = 1, .fix = FIX_STAR};
     if (field)
         find_fix(watch, field, &name);
     watch->paths[watch->name_count] = (ph_str){ph_str_copy(path), path.size};
@@ -462,9 +467,7 @@ static const char *const fix_words[] = {
                         "give another column a pointer to it in `columns`",
     [FIX_NEWER_SCHEMA] = "use a schema that has this field number",
     [FIX_CATCH_ALL] = "no column can have that name; give a column the source unknownFields",
-    [FIX_KEEP_ARRAY] = PH_PASSED_OVER_HINT " in this name, but not in a setting; to keep them, "
-                                           "give a String column the whole array as a `message:` "
-                                           "source",
+    [FIX_STAR] = PH_PASSED_OVER_HINT ", so set recordsAt to this name, with splitMessages: true",
 };
 
 static void begin_alter(ph_buf *sql, const ph_warnings *warnings, bool has_shards)

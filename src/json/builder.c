@@ -24,7 +24,7 @@ static void make_room(ph_builder *self, size_t used, size_t wanted)
 ph_builder ph_build_start(ph_document *document, size_t limit)
 {
     ph_builder self = {.json = &document->json, .limit = PH_MIN(limit, PH_MAX_DOCUMENT_SIZE)};
-    ph_document_end_borrowing(document);
+    ph_document_release(document);
     self.json->text.size = 0;
     self.json->branches.size = 0;
     self.json->has_typed_values = false;

@@ -107,7 +107,8 @@ __attribute__((noinline)) static void offer_branch(ph_json_field *parent, const 
     const char *branch = NULL;
     for (size_t i = 0; i < parent->child_count; i++) {
         ph_json_field *child = parent->children[i];
-        bool is_free = child->value.kind == PH_JSON_MISSING;
+        /* What a string holds must not decide whether a step names its branch. */
+        bool is_free = child->value.kind == PH_JSON_MISSING || parent->value.kind == PH_JSON_STRING;
         /* A last step keeps its member, so that `after.Value` can be the field `value`. */
         bool yields = child->loose_name && child->child_count;
         if (!child->may_name_branch || !(is_free || yields))
@@ -277,6 +278,7 @@ ph_json_field *ph_fields_add_pointer(ph_json_field *root, const char *pointer)
             else
                 break;
         }
+        field->opens_strings = true;
         field = ph_fields_add(field, ph_buf_str(&name));
         ph_field_allow_branch(field);
     }
@@ -398,9 +400,9 @@ static const char *read_object(ph_json_field *parent, ph_json *json, const char 
 }
 
 /* In a JSON Pointer, an element's name is its index. */
-static void read_elements(ph_json_field *parent, ph_json *json)
+static void read_elements(ph_json_field *parent, ph_json *json, ph_json_value array)
 {
-    const char *at = ph_json_first(json, parent->value);
+    const char *at = ph_json_first(json, array);
     for (size_t index = 0, found = 0; *at != ']' && found < parent->child_count; index++) {
         char name[24];
         snprintf(name, sizeof name, "%zu", index);
@@ -435,14 +437,19 @@ static void read_inside(ph_json_field *field, ph_json *json)
         clear(field);
     if (field->value.kind <= PH_JSON_NULL)
         return;
-    if (field->value.kind == PH_JSON_OBJECT)
-        read_object(field, json, field->value.start);
-    else if (field->value.kind == PH_JSON_ARRAY && field->has_indexes)
-        read_elements(field, json);
+    bool opens = field->value.kind == PH_JSON_STRING && field->opens_strings;
+    field->inner = opens ? ph_open_inner_text(json, field->value) : NULL;
+    ph_json_value content = ph_field_content(field);
+    field->json =
+        field->inner && content.kind != PH_JSON_MISSING ? &field->inner->document.json : json;
+    if (content.kind == PH_JSON_OBJECT)
+        read_object(field, field->json, content.start);
+    else if (content.kind == PH_JSON_ARRAY && field->has_indexes)
+        read_elements(field, field->json, content);
     read_branch(field, json);
     field->has_values = true;
     if (field->has_grandchildren)
-        read_grandchildren(field, json);
+        read_grandchildren(field, field->json);
 }
 
 static void read_grandchildren(const ph_json_field *parent, ph_json *json)
@@ -454,6 +461,7 @@ static void read_grandchildren(const ph_json_field *parent, ph_json *json)
 
 const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at)
 {
+    root->json = json;
     root->has_values = true; /* even if the object turns out to be broken */
     const char *end = read_object(root, json, at);
     if (!end)

@@ -69,6 +69,16 @@ static char *unescape(ph_json_value string, char *out)
     return mempcpy(out, at, (size_t)(end - at));
 }
 
+void ph_json_add_string_text(ph_json_value string, ph_buf *out)
+{
+    if (ph_is_typed(string.start)) {
+        ph_buf_add_str(out, ph_typed_at(string.start).payload);
+        return;
+    }
+    char *start = ph_buf_reserve(out, string.size);
+    out->size += (size_t)(unescape(string, start) - start);
+}
+
 void ph_json_replace_half_surrogates(char *string, size_t size)
 {
     const char *end = string + size;
@@ -94,6 +104,19 @@ static uint32_t take_character(const char **at)
         *out++ = *(*at)++;
     while ((**at & 0xc0) == 0x80);
     return bytes;
+}
+
+char ph_json_first_in_string(ph_json_value string)
+{
+    bool is_typed = ph_is_typed(string.start);
+    ph_str text = is_typed ? ph_typed_at(string.start).payload
+                           : ph_str_between(string.start + 1, ph_json_end(string) - 1);
+    for (const char *at = text.data; at < text.data + text.size;) {
+        char first = is_typed ? *at++ : (char)take_character(&at);
+        if (!ph_json_is_space(first))
+            return first;
+    }
+    return '\0';
 }
 
 bool ph_json_same_string(const char *left, const char *right)
@@ -199,17 +222,19 @@ bool ph_json_pick(ph_json *json, ph_json_value object, const char *const *names,
                   ph_json_value *values)
 {
     memset(values, 0, count * sizeof *values);
+    bool has_no_other = true;
     for (const char *at = ph_json_first(json, object); *at != '}';) {
         ph_str name = ph_json_text(json, ph_json_name(json, &at));
         size_t i = 0;
         while (i < count && !ph_str_is(name, names[i]))
             i++;
-        if (i == count)
-            return false;
-        values[i] = ph_json_whole(json, at);
-        at = ph_json_next(json, ph_json_end(values[i]));
+        ph_json_value value = ph_json_whole(json, at);
+        if (i < count)
+            values[i] = value;
+        has_no_other &= i < count;
+        at = ph_json_next(json, ph_json_end(value));
     }
-    return true;
+    return has_no_other;
 }
 
 /* ---- Paths ----

@@ -19,7 +19,6 @@ struct encoded {
     size_t values_left;    /* of a delimited run, just whether there are any */
     ph_str value;          /* the one that is in the document, as it was encoded */
     uint32_t records_left; /* in that one */
-    ph_buf rendered;       /* the last record, if it is only a part of its value */
 };
 
 struct encoded *encoded_new(const ph_payload_settings *settings, ph_document *document,
@@ -34,7 +33,6 @@ void encoded_free(struct encoded *self)
 {
     if (!self)
         return;
-    ph_buf_done(&self->rendered);
     ph_document_free(self->text);
     ph_splitter_free(self->text_splitter);
     free(self);
@@ -224,17 +222,6 @@ bool encoded_open(struct encoded *self, const struct encoded_payload *payload,
            check_end(self, refusal) && (!holds_several(self) || go_to_start(self, refusal));
 }
 
-/* A part of a value has no encoded bytes of its own, so it gets its JSON form. */
-static bool render(struct encoded *self, ph_record *record, ph_refusal *refusal)
-{
-    ph_json *json = &self->document->json;
-    self->rendered.size = 0;
-    bool is_whole = ph_json_render_within(json, ph_json_whole(json, record->bytes.data),
-                                          PH_MAX_MESSAGE_SIZE, &self->rendered);
-    record->bytes = ph_buf_str(&self->rendered);
-    return is_whole || ph_refuse_too_large(refusal, "record");
-}
-
 bool encoded_next(struct encoded *self, ph_record *record, ph_refusal *refusal)
 {
     while (self->records_left == 0)
@@ -245,8 +232,11 @@ bool encoded_next(struct encoded *self, ph_record *record, ph_refusal *refusal)
         *record = (ph_record){.document = self->document, .is_whole = !holds_several(self)};
     } else if (!ph_splitter_next(self->splitter, record, refusal)) {
         return false;
+    } else if (record->document != self->document) {
+        return true;
     } else if (record->offset > 0) {
-        return render(self, record, refusal);
+        record->bytes = (ph_str){0};
+        return true;
     }
     record->bytes = self->value;
     return self->value.size <= PH_MAX_MESSAGE_SIZE || ph_refuse_too_large(refusal, "record");
@@ -254,7 +244,6 @@ bool encoded_next(struct encoded *self, ph_record *record, ph_refusal *refusal)
 
 void encoded_close(struct encoded *self)
 {
-    ph_buf_done(&self->rendered);
     if (self->text)
         ph_document_trim(self->text);
 }

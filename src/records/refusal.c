@@ -75,7 +75,7 @@ bool ph_refuse_too_large(ph_refusal *refusal, const char *subject)
     return ph_refuse_malformed(refusal, subject, "is larger than 16 MiB");
 }
 
-bool ph_refuse_syntax(ph_refusal *refusal, const ph_json *json)
+ph_error ph_syntax_error_of(const ph_json *json)
 {
     size_t offset = (size_t)(json->error_at - json->text.data);
     const char *cause = ph_json_plain_cause(json);
@@ -90,8 +90,14 @@ bool ph_refuse_syntax(ph_refusal *refusal, const ph_json *json)
     ph_fail(&error, "invalid JSON at byte %zu%s: %s", offset, ph_buf_text(&near), cause);
     ph_summarize(&error, "invalid JSON: %s", cause);
     ph_buf_done(&near);
+    return error;
+}
+
+bool ph_refuse_syntax(ph_refusal *refusal, const ph_json *json)
+{
+    ph_error error = ph_syntax_error_of(json);
     ph_refuse_with(refusal, error.text, error.summary);
-    refusal->offset = offset;
+    refusal->offset = (size_t)(json->error_at - json->text.data);
     if (json->syntax_error == PH_SYNTAX_TRAILING_TEXT &&
         (*json->error_at == '{' || *json->error_at == '['))
         ph_refusal_add_hint(refusal, PH_SPLIT_HINT);

@@ -35,8 +35,8 @@ struct value_table {
     uint64_t *matched; /* what is left of a set then */
 
     /* A parent's value may be large, and is looked up once for all its records. */
-    uint64_t parent_serial;
-    const uint64_t *parent_routes; /* NULL for a source that is not in the parent */
+    ph_json_identity parent_value; /* all zero if it is missing */
+    const uint64_t *parent_routes; /* NULL for a source that is not in a parent */
     ph_buf parent_text;            /* as much as is shown */
 };
 
@@ -219,7 +219,7 @@ PH_INLINE bool text_of(const struct value_table *table, const ph_record *record,
         *text = found.text;
     } else if (found.kind == PH_RESOLVED_JSON) {
         size_t needed = PH_MAX(table->longest, MAX_EXCERPT) + 1;
-        *text = ph_json_text_start(&record->document->json, found.json, needed);
+        *text = ph_json_text_start(found.in, found.json, needed);
         text->size = PH_MIN(text->size, needed);
     }
     return found.kind == PH_RESOLVED_TEXT || found.kind == PH_RESOLVED_JSON;
@@ -245,11 +245,19 @@ static const uint64_t *try_patterns(const struct router *self, struct value_tabl
     return table->matched;
 }
 
+static bool has_new_parent_value(struct value_table *table, const ph_record *record)
+{
+    ph_resolved found = ph_resolve(table->bound, record);
+    ph_json_identity last = table->parent_value;
+    table->parent_value =
+        found.in ? ph_json_identify(found.in, found.json.start) : (ph_json_identity){0};
+    return !ph_json_is_same(last, table->parent_value);
+}
+
 static const uint64_t *look_up(const struct router *self, struct value_table *table,
                                const ph_record *record)
 {
-    uint64_t serial = ph_resolver_parent_serial(self->resolver);
-    if (table->parent_routes && table->parent_serial == serial)
+    if (table->parent_routes && !has_new_parent_value(table, record))
         return table->parent_routes;
     ph_str text = {0};
     const uint64_t *routes = table->if_null;
@@ -260,7 +268,6 @@ static const uint64_t *look_up(const struct router *self, struct value_table *ta
             routes = try_patterns(self, table, routes, text);
     }
     if (table->parent_routes) {
-        table->parent_serial = serial;
         table->parent_routes = routes;
         table->parent_text.size = 0;
         ph_buf_add_str(&table->parent_text, ph_str_cut(text, MAX_EXCERPT + 4));
@@ -334,10 +341,9 @@ static const char *add_placeholder(ph_buf *name, const ph_bound_source *bound,
         return "is missing or null";
     if (found.kind == PH_RESOLVED_JSON && found.json.kind >= PH_JSON_ARRAY)
         return "is an array or an object";
-    ph_str text =
-        found.kind == PH_RESOLVED_TEXT
-            ? found.text
-            : ph_json_text_start(&record->document->json, found.json, PH_MAX_TABLE_NAME + 1);
+    ph_str text = found.kind == PH_RESOLVED_TEXT
+                      ? found.text
+                      : ph_json_text_start(found.in, found.json, PH_MAX_TABLE_NAME + 1);
     ph_buf_add(name, text.data, PH_MIN(text.size, PH_MAX_TABLE_NAME + 1));
     if (text.size == 0)
         return "is empty";
@@ -408,9 +414,9 @@ bool router_drops_unread(const struct router *self, const ph_message *message)
 
 const ph_route *router_choose(struct router *self, ph_record *record, ph_refusal *refusal)
 {
-    if (!self->reads_record)
-        ph_resolver_read_parents(self->resolver, record);
-    else if (!ph_resolver_read(self->resolver, record, refusal))
+    bool is_read = self->reads_record ? ph_resolver_read(self->resolver, record, refusal)
+                                      : ph_resolver_read_parents(self->resolver, record, refusal);
+    if (!is_read)
         return NULL;
     const ph_route *route = first_route(self, record);
     bool has_table = route && !route->drop;

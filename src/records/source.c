@@ -70,9 +70,9 @@ struct ph_resolver {
     bool learns_names;
 
     /* Which value `parent_fields` are of. Reading it for each of its records would be quadratic. */
-    uint64_t text_serial;
-    uint32_t parent_offset;
-    uint64_t parent_serial;
+    ph_json_identity parent;
+    ph_json_field **stars; /* among those fields, each after any that it is below */
+    size_t star_count;
 };
 
 ph_resolver *ph_resolver_new(void)
@@ -92,9 +92,23 @@ void ph_resolver_free(ph_resolver *resolver)
         free(resolver->sources[i]);
     }
     free(resolver->sources);
+    free((void *)resolver->stars);
     ph_fields_free(resolver->record_fields);
     ph_fields_free(resolver->parent_fields);
     free(resolver);
+}
+
+/* Those on the way to `field`, which it returns. */
+static ph_json_field *add_stars(ph_resolver *resolver, ph_json_field *field)
+{
+    for (size_t i = 0; i < resolver->star_count; i++)
+        if (resolver->stars[i] == field)
+            return field;
+    if (field->parent)
+        add_stars(resolver, field->parent);
+    if (ph_is_star(field))
+        PH_APPEND(resolver->stars, resolver->star_count, field);
+    return field;
 }
 
 static ph_json_field *add_field(ph_resolver *resolver, const ph_source *source)
@@ -106,7 +120,7 @@ static ph_json_field *add_field(ph_resolver *resolver, const ph_source *source)
         return resolver->record_fields;
     case PH_SOURCE_MESSAGE_POINTER:
         resolver->reads_parents = true;
-        return ph_fields_add_pointer(resolver->parent_fields, source->text);
+        return add_stars(resolver, ph_fields_add_pointer(resolver->parent_fields, source->text));
     default:
         return NULL;
     }
@@ -137,11 +151,6 @@ ph_json_field *ph_resolver_record_fields(const ph_resolver *resolver)
 ph_json_field *ph_resolver_parent_fields(const ph_resolver *resolver)
 {
     return resolver->parent_fields;
-}
-
-uint64_t ph_resolver_parent_serial(const ph_resolver *resolver)
-{
-    return resolver->parent_serial;
 }
 
 /* ---- Reading a value ---- */
@@ -186,18 +195,53 @@ PH_INLINE const char *read_value(ph_json_field *root, ph_json *json, const char 
 
 /* ---- Reading a record ---- */
 
-void ph_resolver_read_parents(ph_resolver *resolver, const ph_record *record)
+/* Gives a `*` the element of its array that the record is or lies in, unless it has that. */
+static void read_element(const ph_resolver *resolver, ph_json_field *star, const ph_record *record)
 {
-    if (!resolver->reads_parents || !record->document)
+    ph_json_value array = ph_field_content(star->parent);
+    if (array.kind != PH_JSON_ARRAY)
         return;
+    uint32_t level = 0;
+    while (level < record->parent_count && record->parents[level].array != array.start)
+        level++;
+    ph_json *json = star->parent->json;
+    const char *element = level < record->parent_count   ? record->parents[level].start
+                          : record->array == array.start ? json->text.data + record->offset
+                                                         : NULL;
+    json->outermost->level = level;
+    if (!element)
+        ph_fields_set(star, json, (ph_json_value){.kind = PH_JSON_MISSING});
+    else if (star->value.kind == PH_JSON_MISSING || star->value.start != element)
+        read_value(star, json, element, resolver->learns_names);
+}
+
+static void read_parents(ph_resolver *resolver, const ph_record *record)
+{
     ph_json *json = &record->document->json;
-    uint32_t offset = record->parent_count ? record->parents[0] : record->offset;
-    if (resolver->text_serial == json->serial && resolver->parent_offset == offset)
-        return;
-    resolver->text_serial = json->serial;
-    resolver->parent_offset = offset;
-    resolver->parent_serial++;
-    read_value(resolver->parent_fields, json, json->text.data + offset, resolver->learns_names);
+    ph_parent outermost =
+        record->parent_count ? record->parents[0]
+                             : (ph_parent){.json = json, .start = json->text.data + record->offset};
+    ph_json_identity identity = ph_json_identify(outermost.json, outermost.start);
+    if (!ph_json_is_same(resolver->parent, identity)) {
+        resolver->parent = identity;
+        json->outermost->level = 0;
+        read_value(resolver->parent_fields, outermost.json, outermost.start,
+                   resolver->learns_names);
+    }
+    for (size_t i = 0; i < resolver->star_count; i++)
+        read_element(resolver, resolver->stars[i], record);
+}
+
+bool ph_resolver_read_parents(ph_resolver *resolver, const ph_record *record, ph_refusal *refusal)
+{
+    if (!record->document)
+        return true;
+    if (PH_UNLIKELY(resolver->reads_parents))
+        read_parents(resolver, record);
+    const ph_document *outermost = record->document->json.outermost;
+    if (PH_UNLIKELY(outermost->open_texts) && ph_has_oversized_inner_text(outermost))
+        return ph_refuse_payload(refusal, PH_OVERSIZED_INNER_TEXT, NULL);
+    return true;
 }
 
 bool ph_resolver_read(ph_resolver *resolver, const ph_record *record, ph_refusal *refusal)
@@ -206,6 +250,7 @@ bool ph_resolver_read(ph_resolver *resolver, const ph_record *record, ph_refusal
         return true;
     ph_json *json = &record->document->json;
     const char *start = json->text.data + record->offset;
+    json->outermost->level = record->parent_count;
     const char *at = read_value(resolver->record_fields, json, start, resolver->learns_names);
     if (record->is_whole)
         at = ph_json_expect_end(json, at);
@@ -213,7 +258,5 @@ bool ph_resolver_read(ph_resolver *resolver, const ph_record *record, ph_refusal
         return ph_refuse_syntax(refusal, json);
     if (PH_UNLIKELY((size_t)(at - start) > PH_MAX_MESSAGE_SIZE) && !json->has_typed_values)
         return ph_refuse_too_large(refusal, record->is_whole ? "message" : "record");
-    if (PH_UNLIKELY(resolver->reads_parents))
-        ph_resolver_read_parents(resolver, record);
-    return true;
+    return ph_resolver_read_parents(resolver, record, refusal);
 }

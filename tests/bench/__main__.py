@@ -20,13 +20,14 @@ from .converters import convert, formats
 from .deduplication import deduplication
 from .loading import load
 from .neighbours import pipelines
+from .nested import nested
 from .pipelines import backlog, following, idle, looks, messages, steady, tables
 from .rejections import rejections
 from .rig import Rig
 
 PARTS = {part.__name__: part for part in (
-    backlog, looks, steady, idle, messages, tables, following, pipelines, rejections, deduplication,
-    load, convert, formats)}
+    backlog, looks, steady, idle, messages, nested, tables, following, pipelines, rejections,
+    deduplication, load, convert, formats)}
 
 
 def describe_machine(rig: Rig) -> str:

@@ -202,6 +202,12 @@ class Rig:
         return len(self.broker.acked) >= count
 
     def drain(self, process: Process, messages: list[Message], records_each: int = 1) -> Cost:
+        """Of events, whose rows it checks."""
+        cost = self.measure(process, messages, records_each)
+        self.check_rows(len(messages) * records_each)
+        return cost
+
+    def measure(self, process: Process, messages: list[Message], records_each: int) -> Cost:
         """Offers a backlog, and waits until all of it is acknowledged."""
         count = len(messages) * records_each
         cpu_before, sent_before = cpu_seconds(process), self._bytes_sent()
@@ -212,10 +218,8 @@ class Rig:
         rate = len(self.broker.acked) * records_each / (time.time() - since)
         assert self.await_acks(process, len(messages)), process.stderr
         cpu, peak = cpu_seconds(process) - cpu_before, process.memory("VmHWM")
-        cost = Cost(cpu * MILLION / count, peak / MIB, rate, self._server_cpu(since) / count,
+        return Cost(cpu * MILLION / count, peak / MIB, rate, self._server_cpu(since) / count,
                     (self._bytes_sent() - sent_before) / count)
-        self.check_rows(count)
-        return cost
 
     def move(self, runner: Pubhouse, messages: list[Message], records_each: int = 1,
              table_columns: str = workload.EVENT_COLUMNS, **settings: Any) -> Cost:

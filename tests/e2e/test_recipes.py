@@ -12,7 +12,7 @@ import pytest
 import yaml
 from google.protobuf import json_format
 
-from support import manual
+from support import manual, otlp
 from support.broker import GET_SCHEMA
 from support.random_protobuf import Schema
 
@@ -34,6 +34,10 @@ class Recipe:
             self.samples.append((manual.option(call, "message")[0],
                                  dict(pair.split("=", 1) for pair in pairs if pair),
                                  "".join(manual.option(call, "ordering-key"))))
+        for *options, file in manual.commands(self.text, "pubhouse load"):
+            otlp.write_schemas(pubhouse.folder)
+            self.samples.append(((manual.ROOT / file).read_bytes(),
+                                 dict(each.split("=") for each in options if "=" in each)))
         self.schema = self.revision = None
         for call in manual.commands(self.text, "gcloud pubsub schemas create"):
             self.schema, = manual.option(call, "definition")
@@ -154,3 +158,70 @@ def test_protobuf_in_binary(recipe, tmp_path):
     message = json_format.Parse(shipments.samples[0][0], Schema(shipments.schema, tmp_path).new())
     shipments.publish(message.SerializeToString(), encoding="BINARY")
     shipments.run()
+
+
+# ---- OpenTelemetry ----
+
+NOON = 1768478400 * 10**9
+VALUES = {"text": "é", "yes": True, "n": -5, "x": 0.25, "none": None, "bytes": b"ab", "empty": [],
+          "list": [1, "a", [None]], "pairs": {"one": {"k": 1}}}
+AS_TEXT = {"text": "é", "yes": "true", "n": "-5", "x": "0.25", "none": "", "bytes": "ab",
+           "empty": "[]", "list": '[1,"a",[null]]', "pairs": '{"one":{"k":1}}'}
+
+
+def publish_other_signals(recipe, *files):
+    for file in files:
+        recipe.publish((manual.ROOT / "tests/cases/otlp" / file).read_bytes(),
+                       {"ce-type": f"org.opentelemetry.otlp.{file.partition('.')[0]}.v1"})
+
+
+def test_open_telemetry_logs_of_every_kind_of_value(recipe, pubhouse, broker, clickhouse):
+    logs = recipe("OpenTelemetry logs")
+    publish_other_signals(logs, "traces.pb", "metrics.pb")
+    logs.publish(otlp.batch({
+        "a": [otlp.message({1: otlp.Time(NOON + 1), 11: otlp.Time(NOON + 2), 9: b"\x0a\xff",
+                            5: otlp.any_value({"msg": "hi"}), 6: otlp.attributes(VALUES)})],
+        "idle": [], "b": [otlp.message({11: otlp.Time(NOON + 3)})]}))
+    pubhouse.start()
+    broker.wait_acked()
+    assert clickhouse.rows(
+        f"SELECT toUnixTimestamp64Nano(Timestamp) - {NOON}, ServiceName, ScopeName, ScopeVersion,"
+        " TraceId, Body, LogAttributes FROM otel_logs ORDER BY Timestamp") == [
+        (1, "a", "app", "1.2", "0aff", '{"msg":"hi"}', AS_TEXT), (3, "b", "app", "1.2", "", "", {})]
+    assert not clickhouse.dead_letters()
+
+
+def test_open_telemetry_spans_with_events_and_links(recipe, pubhouse, broker, clickhouse):
+    traces = recipe("OpenTelemetry traces")
+    publish_other_signals(traces, "logs.pb.gz", "metrics.pb")
+    times = {7: otlp.Time(NOON), 8: otlp.Time(NOON + 70)}
+    events = [otlp.message({1: otlp.Time(NOON + 5), 2: "retry", 3: otlp.attributes(VALUES)}),
+              otlp.message({1: otlp.Time(NOON + 6), 2: "done"})]
+    link = otlp.message({1: b"\x01\x02", 2: b"\x03", 3: "a=b", 4: otlp.attributes({"k": 1})})
+    traces.publish(otlp.batch({"a": [
+        otlp.message({**times, 4: b"\xab", 5: "GET", 6: 2, 11: events, 13: [link],
+                      15: otlp.message({2: "boom", 3: 2})}),
+        otlp.message({**times, 5: "bare"})]}))
+    pubhouse.start()
+    broker.wait_acked()
+    assert clickhouse.rows(
+        "SELECT SpanName, ParentSpanId, SpanKind, StatusCode, StatusMessage, Duration,"
+        f" arrayMap(t -> toUnixTimestamp64Nano(t) - {NOON}, Events.Timestamp), Events.Name,"
+        " Events.Attributes, Links.TraceId, Links.SpanId, Links.TraceState, Links.Attributes"
+        " FROM otel_traces ORDER BY SpanName") == [
+        ("GET", "ab", "Server", "Error", "boom", 70, [5, 6], ["retry", "done"], [AS_TEXT, {}],
+         ["0102"], ["03"], ["a=b"], [{"k": "1"}]),
+        ("bare", "", "Unspecified", "Unset", "", 70, [], [], [], [], [], [], [])]
+    assert not clickhouse.dead_letters()
+
+
+def test_a_deleted_mongodb_document(recipe, pubhouse, broker, clickhouse):
+    mongo = recipe("MongoDB change events")
+    last = json.loads(mongo.samples[-1][0])
+    mongo.publish({**last, "op": "d", "before": last["after"], "after": None,
+                   "source": {**last["source"], "ord": 3}})
+    mongo.publish_samples()
+    pubhouse.start()
+    broker.wait_acked()
+    assert clickhouse.value("SELECT count() FROM products FINAL") == 0
+    assert clickhouse.value("SELECT count() FROM products") > 0

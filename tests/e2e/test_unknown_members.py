@@ -107,17 +107,16 @@ def test_records_that_an_index_passes_over_are_unknown(pubhouse, broker, clickho
     process = pubhouse.start(**BATCH)
     broker.publish_all([batch([[1]]), batch([[2], []], []), batch([[3, 4]], [[], [5]])])
     broker.wait_acked()
-    assert "recordsAt: " not in process.wait_event(msg="unknown field", field=STARS)["fix"]
+    assert "to this name" in process.wait_event(msg="unknown field", field=STARS)["fix"]
     assert sorted(clickhouse.column("SELECT v FROM events")) == [1, 2, 3, 4]
     assert process.metrics()["rows-with-unknown-fields"] == 2
 
 
 def test_the_fix_for_records_that_are_passed_over_keeps_them(cli):
     message = batch([[1]], [[2]])
-    assert "`message:` source" in convert(cli, "v UInt8", message, **BATCH).stderr
-    process = convert(cli, "v UInt8, all String", message, columns={"all": "message:/groups"},
-                      **BATCH)
-    assert json.loads(process.stdout[2:]) == message["groups"]
+    assert STARS in convert(cli, "v UInt8", message, **BATCH).stderr
+    process = convert(cli, "v UInt8", message, splitMessages=True, recordsAt=STARS)
+    assert (process.stdout, process.stderr) == (b"\1\2", "")
 
 
 @pytest.mark.parametrize("message, mode, is_refused", [

@@ -12,11 +12,15 @@
 #define ROUTES                                                                                     \
     "routes: [{when: {/a: [1, x], /b/0: null}, drop: true}, {when: {record: '{}'}, table: t},"     \
     "         {when: {'message:/k': x}, table: u}]\n"
+#define NESTED_ROUTES                                                                              \
+    "routes: [{when: {/a/b: x, 'message:/k/a': 1}, drop: true}, {when: {'message:/b/*/k/0': 1},"   \
+    "         table: t}, {table: 'u{message:/b/*/b/*/k}'}]\n"
 #define AVRO_SCHEMA                                                                                \
     "{\"type\":\"record\",\"name\":\"r\",\"fields\":[{\"name\":\"a\",\"type\":[\"null\",\"long\"]" \
     "},"                                                                                           \
     "{\"name\":\"b\",\"type\":{\"type\":\"array\",\"items\":\"r\"}}]}"
-#define PROTO "syntax = \"proto3\"; message M { int32 a = 1; repeated M b = 2; bytes k = 3; }"
+#define PROTO                                                                                      \
+    "syntax = \"proto3\"; message M { int32 a = 1; repeated M b = 2; bytes k = 3; string s = 4; }"
 
 static const char *const settings[] = {
     SPLIT,
@@ -29,6 +33,9 @@ static const char *const settings[] = {
     SPLIT ROUTES "payloadFormat: avro\npayloadEncoding: json",
     SPLIT ROUTES "payloadFormat: protobuf\npayloadEncoding: delimited\nrecordsAt: /b",
     SPLIT ROUTES "payloadFormat: protobuf\npayloadEncoding: json\nrecordsAt: [/b/0, '']",
+    SPLIT NESTED_ROUTES "recordsAt: /b/*/b/*/a",
+    SPLIT NESTED_ROUTES "recordsAt: [/b/*/a, /b/*/b/0/*, /k/b, /*, '']",
+    SPLIT NESTED_ROUTES "payloadFormat: protobuf\nrecordsAt: [/b/*/s/b/*, /b/*/b, /s]",
 };
 
 static const ph_attribute attributes[] = {
@@ -86,11 +93,15 @@ static void check_place(const ph_record *record, size_t *end)
     const char *after = ph_json_read(json, json->text.data + record->offset, 0, &value);
     require(after);
     for (uint32_t i = 0; i < record->parent_count; i++)
-        require(record->parents[i] < record->offset);
+        require(ph_json_read(record->parents[i].json, record->parents[i].start, 0,
+                             &(ph_json_value){0}) &&
+                (record->parents[i].json != json || record->parents[i].start <= value.start));
     if (json->has_typed_values)
         return;
-    require(record->offset >= *end);
     require(record->bytes.data == value.start && record->bytes.size == value.size);
+    if (ph_document_is_inner(record->document))
+        return;
+    require(record->offset >= *end);
     *end = record->offset + value.size;
 }
 

@@ -34,7 +34,7 @@ def option(arguments: list[str], name: str) -> list[str]:
 
 def create_tables(clickhouse: ClickHouse, text: str) -> None:
     for block in blocks(text, "sql"):
-        for statement in re.findall(r"(?ms)^CREATE .*?;$", block):
+        for statement in re.findall(r"(?ms)^(?:CREATE|ALTER) .*?;$", block):
             clickhouse.execute(statement)
 
 

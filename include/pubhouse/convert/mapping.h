@@ -23,7 +23,15 @@ typedef enum {
     PH_AS_BASE64,
     PH_AS_BASE64_DECIMAL,
     PH_AS_DURATION,
+    PH_AS_HEX,
+    PH_AS_UNWRAP,
 } ph_read_as;
+
+/* Whether it only finds the value inside another, and leaves the reading of that to the type. */
+static inline bool ph_as_finds_value(ph_read_as as)
+{
+    return as == PH_AS_JSON || as == PH_AS_UNWRAP;
+}
 
 typedef enum {
     PH_EMPTY_STRING_VALUE,
@@ -125,4 +133,6 @@ static const char *const ph_read_as_words[] = {[PH_AS_IS] = "", /* which has no 
                                                [PH_AS_BASE64] = "base64",
                                                [PH_AS_BASE64_DECIMAL] = "base64Decimal",
                                                [PH_AS_DURATION] = "duration",
+                                               [PH_AS_HEX] = "hex",
+                                               [PH_AS_UNWRAP] = "unwrap",
                                                NULL};

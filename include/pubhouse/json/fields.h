@@ -4,7 +4,7 @@
  * repeated name count at no further cost, and has a message checked whole before it is judged. */
 #pragma once
 
-#include "pubhouse/json/text.h"
+#include "pubhouse/json/document.h"
 
 #define PH_PREFIX_WORDS 2
 
@@ -46,6 +46,10 @@ struct ph_json_field {
     /* Nothing wants its value. It is in the tree only so that its name is recognized quickly. */
     bool is_unwanted;
 
+    bool opens_strings;   /* a child is a step of a pointer, which goes on into JSON text */
+    ph_inner_text *inner; /* that its string holds, if so; else NULL */
+    ph_json *json;        /* that its children's values are in */
+
     /* Where the value is not missing: the opening quote of its name, if that matched only loosely,
      * and of a second such name, which makes it ambiguous. Else NULL. A branch has no name in the
      * text, so its value stands in. */
@@ -58,9 +62,16 @@ void ph_fields_free(ph_json_field *root); /* takes NULL */
 /* The child of that name, which is added if there is none. */
 ph_json_field *ph_fields_add(ph_json_field *parent, ph_str name);
 /* The same for the descendant that a JSON Pointer names; NULL if `pointer` is not one. Each step
- * may name a branch. */
+ * may name a branch, and goes on into the JSON text of a string. */
 ph_json_field *ph_fields_add_pointer(ph_json_field *root, const char *pointer);
 bool ph_is_pointer(const char *text); /* of at least one step */
+
+/* To the tree it is a name like any other. Its owner may give it the elements of an array. */
+static inline bool ph_is_star(const ph_json_field *step)
+{
+    return ph_str_equal(step->name, PH_STR("*"));
+}
+
 /* Adds a name as a step of a JSON Pointer. */
 void ph_add_pointer_step(ph_buf *out, ph_str name);
 /* The child of that name, or NULL. */
@@ -90,6 +101,20 @@ int ph_names_compare_loosely(ph_str a, ph_str b); /* an order in which those are
 static inline bool ph_field_is_ambiguous(const ph_json_field *field)
 {
     return field->rival_name && field->value.kind != PH_JSON_MISSING;
+}
+
+/* The text that the value of a field is in, unless it is missing. */
+static inline ph_json *ph_field_json(const ph_json_field *field)
+{
+    while (ph_field_is_branch(field))
+        field = field->parent;
+    return (field->parent ? field->parent : field)->json;
+}
+
+/* What its children are looked for in: its value, or that which its string holds. */
+static inline ph_json_value ph_field_content(const ph_json_field *field)
+{
+    return field->value.kind == PH_JSON_STRING && field->inner ? field->inner->value : field->value;
 }
 
 /* Reads and checks the object at `at` as if it were outermost, and sets every value in the tree. */

@@ -78,6 +78,7 @@ typedef struct {
     const char *branch_names; /* borrowed from the schema; each is terminated */
     ph_syntax_error syntax_error;
     const char *error_at;
+    struct ph_document *outermost; /* that it is, or whose string it comes from; or NULL */
 } ph_json;
 
 /* Copies `text`, which must be shorter than 4 GiB, and returns the start of the copy. */
@@ -288,6 +289,22 @@ const char *ph_json_branch_at(const ph_json *json, const char *at);
 PH_INLINE const char *ph_json_end(ph_json_value value)
 {
     return value.start + value.size;
+}
+
+/* Tells a value from all others, of any text, so that what is made of it can be kept. */
+typedef struct {
+    uint64_t serial;
+    const char *start;
+} ph_json_identity;
+
+static inline ph_json_identity ph_json_identify(const ph_json *json, const char *start)
+{
+    return (ph_json_identity){.serial = json->serial, .start = start};
+}
+
+static inline bool ph_json_is_same(ph_json_identity a, ph_json_identity b)
+{
+    return a.serial == b.serial && a.start == b.start;
 }
 
 /* False for a number that JSON has no spelling for: NaN or an infinity, bare or typed. */

@@ -21,10 +21,15 @@ PH_INLINE ph_str ph_json_text(ph_json *json, ph_json_value value)
 /* The same, without padding. A text of more than `size` bytes may be cut anywhere after those. */
 ph_str ph_json_text_start(ph_json *json, ph_json_value value, size_t size);
 
+/* Adds a string's own text. */
+void ph_json_add_string_text(ph_json_value string, ph_buf *out);
+/* The first byte of that which is not white space, or 0. */
+char ph_json_first_in_string(ph_json_value string);
+
 /* Whether the strings at these quotes have the same text. It reads no further than they agree. */
 bool ph_json_same_string(const char *left, const char *right);
 /* Finds the members of an object that have these names; the others' `values` are missing. False if
- * it has a member of another name. */
+ * it also has a member of another name. */
 PH_MUST_CHECK bool ph_json_pick(ph_json *json, ph_json_value object, const char *const *names,
                                 size_t count, ph_json_value *values);
 

@@ -31,6 +31,8 @@ typedef struct {
 void ph_refusal_add_detail(ph_refusal *refusal, const char *separator, const char *text);
 /* The message, with the summary and its detail for a summary. */
 ph_error ph_refusal_as_error(const ph_refusal *refusal);
+/* The syntax error that the scanner has recorded, with its place and a summary. */
+ph_error ph_syntax_error_of(const ph_json *json);
 
 /* Each fills or extends `refusal`, as printable text, and returns false. The stage of a new one
  * is PH_FAILED_PARSE. */
@@ -39,7 +41,6 @@ ph_error ph_refusal_as_error(const ph_refusal *refusal);
 bool ph_refuse_payload(ph_refusal *refusal, const char *summary, const char *detail);
 /* For a message that does not begin with its summary. */
 bool ph_refuse_with(ph_refusal *refusal, const char *message, const char *summary);
-/* The syntax error that the scanner has recorded. */
 bool ph_refuse_syntax(ph_refusal *refusal, const ph_json *json);
 /* "the SUBJECT REASON", where the subject is "message" or "record". */
 bool ph_refuse_malformed(ph_refusal *refusal, const char *subject, const char *reason);

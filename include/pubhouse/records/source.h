@@ -13,12 +13,13 @@
 
 typedef enum {
     /* /a/b: a JSON Pointer into the record. A step is exactly a member's name, or else an array's
-     * index or the name of a union's branch. */
+     * index or the name of a union's branch. At a string it goes on in the JSON text. */
     PH_SOURCE_POINTER,
     /* record: all of it. One that has no document is the text of its bytes. */
     PH_SOURCE_RECORD,
     /* message:/a/b: a pointer into the value that recordsAt was applied to, which is the record's
-     * outermost parent or else the record. Without recordsAt, it is a PH_SOURCE_POINTER. */
+     * outermost parent or else the record. At an array, `*` is the element that the record is or
+     * lies in. Without recordsAt, it is a PH_SOURCE_POINTER. */
     PH_SOURCE_MESSAGE_POINTER,
     /* attribute:NAME: the text of the message's attribute. */
     PH_SOURCE_ATTRIBUTE,
@@ -65,10 +66,8 @@ void ph_resolver_learn_names(ph_resolver *resolver);
 PH_MUST_CHECK bool ph_resolver_read(ph_resolver *resolver, const ph_record *record,
                                     ph_refusal *refusal);
 /* The same without the record itself, which is enough for `message:` sources and attributes. */
-void ph_resolver_read_parents(ph_resolver *resolver, const ph_record *record);
-/* Changes whenever a parent is read, so that what is made of its values can be kept till then. It
- * is 0 before any has been. */
-uint64_t ph_resolver_parent_serial(const ph_resolver *resolver);
+PH_MUST_CHECK bool ph_resolver_read_parents(ph_resolver *resolver, const ph_record *record,
+                                            ph_refusal *refusal);
 
 typedef enum {
     PH_RESOLVED_MISSING,
@@ -80,9 +79,10 @@ typedef enum {
 typedef struct {
     ph_resolved_kind kind;
     union {
-        ph_json_value json; /* in the record's document */
+        ph_json_value json;
         ph_str text;
     };
+    ph_json *in; /* the text that `json` is in */
 } ph_resolved;
 
 /* What the source stands for in `record`, which is the last that its resolver has read. */
@@ -98,7 +98,8 @@ PH_INLINE ph_resolved ph_resolve(const ph_bound_source *bound, const ph_record *
                 return missing;
         bool is_null = field->value.kind == PH_JSON_NULL;
         return (ph_resolved){.kind = is_null ? PH_RESOLVED_NULL : PH_RESOLVED_JSON,
-                             .json = field->value};
+                             .json = field->value,
+                             .in = field->parent ? ph_field_json(field) : &record->document->json};
     }
     const ph_str *text = NULL;
     if (bound->source.kind == PH_SOURCE_ATTRIBUTE)

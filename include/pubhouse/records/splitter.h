@@ -1,8 +1,8 @@
 /* Finds the records of a document, as splitMessages and recordsAt say.
  *
- * Opening a splitter checks and counts them all, but notes only where the first few thousand are.
- * The rest are found again as they are asked for. So a usual payload is scanned once, and none
- * needs more memory for having more records. */
+ * Opening a splitter checks and counts them all. It notes where they are, if they are at most a few
+ * thousand and none is unusual; otherwise they are found again as they are asked for. So a usual
+ * payload is scanned once, and none needs more memory for having more records. */
 #pragma once
 
 #include "pubhouse/records/record.h"
@@ -26,7 +26,7 @@ typedef struct ph_splitter ph_splitter;
 typedef enum {
     PH_SPLIT_NOTHING,
     PH_SPLIT_VALUES, /* the document is a run of values */
-    PH_SPLIT_ARRAYS, /* that, and an array at the top or at recordsAt stands for its elements */
+    PH_SPLIT_ARRAYS, /* that, and an array at the top, a `*` or recordsAt's end is its elements */
 } ph_split;
 
 /* `records_at` is as in ph_payload_settings. */

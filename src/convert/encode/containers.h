@@ -1,11 +1,10 @@
-/* The types that hold bytes or other values: String, FixedString, Nullable, Array, Tuple and Map.
- */
+/* The types that hold bytes or other values: String, FixedString, Nullable, Array and Tuple. */
 #pragma once
 
 #include "encoder.h"
 
 encoder_write_fn container_write_string, container_write_fixed_string, container_write_nullable,
-    container_write_array, container_write_tuple, container_write_map;
+    container_write_array, container_write_tuple;
 encoder_write_text_fn container_write_string_text, container_write_fixed_string_text,
     container_write_nullable_text, container_refuse_text;
 

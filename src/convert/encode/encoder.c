@@ -1,5 +1,7 @@
 #include "encoder.h"
 
+#include "pubhouse/json/unwrap.h"
+
 bool type_holds(const ph_type *type, unsigned kinds)
 {
     for (size_t i = 0; i < type_part_count(type); i++)
@@ -145,6 +147,16 @@ bool encoder_text_is_missing(const struct encoder *self, ph_str text)
     if (text.size == 0)
         return self->empty_is_missing;
     return self->as == PH_AS_JSON && ph_str_equal(ph_str_trim(text), PH_STR("null"));
+}
+
+bool encoder_value_is_blank(ph_json *json, const struct encoder *self, ph_json_value value)
+{
+    if (self->as == PH_AS_UNWRAP)
+        value = ph_json_without_wrappers(json, value);
+    if (value.kind != PH_JSON_STRING)
+        return value.kind == PH_JSON_NULL;
+    return (self->empty_is_missing || self->as == PH_AS_JSON) &&
+           encoder_text_is_missing(self, ph_json_text(json, value));
 }
 
 const char *encoder_write_null(struct writer *writer, const struct encoder *self,

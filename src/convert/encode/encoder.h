@@ -38,7 +38,7 @@ enum fault_kind {
     FAULT_AMBIGUOUS, /* two names match `field` loosely */
 };
 
-/* Under `as: json`, what is wrong inside the string, whose text is the writer's `embedded`. */
+/* What is wrong inside a value that stands for the writer's `embedded`. */
 enum inner_fault {
     INNER_NONE,
     INNER_SYNTAX,
@@ -77,7 +77,7 @@ struct writer {
     bool is_exact; /* a Variant may try only members that change nothing */
     enum padding padding;
     ph_left_over left_over; /* by the objects that were matched by name */
-    ph_json embedded;       /* the text of a string under `as: json` */
+    ph_json embedded;       /* the text of a string under `as: json`, or an unwrapped value */
     ph_buf decoded;         /* a value on its way to another form */
     struct fault fault;
 };
@@ -140,10 +140,11 @@ struct encoder {
     scalar_encode_fn *scalar; /* of a scalar type */
     uint64_t largest;         /* of an integer type, but at most 2^63 - 1 */
     ph_json_field *fields;    /* of a named tuple: a child for each of its own */
+    ph_json_field *entry;     /* of a Map; see map.h */
     bool takes_absence;       /* null or missing gives the type's zero, not a fault */
     bool is_nullable;
-    bool has_fields; /* it has `fields`, or an encoder inside it has */
-    bool has_blanks; /* some strings count as missing */
+    bool has_fields; /* it, or an encoder inside it, may leave unknown fields */
+    bool has_blanks; /* some strings or objects count as missing */
     struct scalar_rules rules;
     encoder_write_text_fn *write_text; /* as `write` */
 
@@ -200,13 +201,15 @@ PH_INLINE const char *encoder_write_at(struct writer *writer, const struct encod
 /* Whether a string counts as missing: "" under emptyString, or "null" under `as: json`. */
 bool encoder_text_is_missing(const struct encoder *self, ph_str text);
 
-/* Whether a value is missing, null, or such a string. */
+/* The rarer part of the next. */
+bool encoder_value_is_blank(ph_json *json, const struct encoder *self, ph_json_value value);
+
+/* Whether a value is missing, null or such a string, or under `as: unwrap` stands for one. */
 PH_INLINE bool encoder_value_is_missing(ph_json *json, const struct encoder *self,
                                         ph_json_value value)
 {
     return value.kind <= PH_JSON_NULL ||
-           (PH_UNLIKELY(self->has_blanks) && value.kind == PH_JSON_STRING &&
-            encoder_text_is_missing(self, ph_json_text(json, value)));
+           (PH_UNLIKELY(self->has_blanks) && encoder_value_is_blank(json, self, value));
 }
 
 PH_INLINE bool field_is_given(const ph_json_field *field)

@@ -4,6 +4,7 @@
 #include "exact.h"
 #include "numbers.h"
 #include "pubhouse/base/base64.h"
+#include "pubhouse/json/unwrap.h"
 #include "pubhouse/values/calendar.h"
 #include "pubhouse/values/time_format.h"
 
@@ -37,6 +38,8 @@ static const struct {
                       "a String, FixedString, UUID or IP address"},
     [PH_AS_BASE64_DECIMAL] = {PH_NUMBER_KINDS, "a Decimal or another number"},
     [PH_AS_DURATION] = {PH_NUMBER_KINDS | PH_KIND(TIME), "a Time, or a number of seconds"},
+    [PH_AS_HEX] = {PH_KIND(STRING) | PH_KIND(FIXED_STRING), "a String or FixedString"},
+    [PH_AS_UNWRAP] = {.kinds = ~0U},
 };
 
 bool keys_can_read_as(const ph_type *type, ph_read_as as)
@@ -48,7 +51,7 @@ bool keys_can_read_as(const ph_type *type, ph_read_as as)
 
 static const ph_type *element_of(const ph_type *type)
 {
-    while (ph_type_is(type, PH_KIND(NULLABLE) | PH_KIND(ARRAY) | PH_KIND(MAP)))
+    while (ph_type_is(type, ELEMENT_HOLDERS))
         type = type->children[type->child_count - 1];
     return type;
 }
@@ -79,7 +82,7 @@ static bool check_time_keys(const ph_type *type, const ph_column_settings *colum
         return true;
     if (!type_holds(type, TIME_KINDS))
         return refuse_key("timeFormat", type, any_time, error);
-    if (column->as != PH_AS_IS && column->as != PH_AS_JSON)
+    if (column->as != PH_AS_IS && !ph_as_finds_value(column->as))
         return ph_fail(error, "timeFormat and as: %s cannot both read the text",
                        ph_read_as_words[column->as]);
     return check_time_formats(column->time_formats, type_holds(type, PH_MOMENT_KINDS), error);
@@ -132,6 +135,16 @@ bool keys_resolve_rules(const ph_type *type, const struct encoder_options *optio
         rules->server_zone = ph_zone_find(options->server_time_zone, &(ph_error){0});
     const char *zone = column->time_zone ? column->time_zone : options->mapping->time_zone;
     return find_zone(type, zone, options->server_time_zone, &rules->zone, error);
+}
+
+/* Makes a fault of a text one of the value that the text comes from. Returns NULL. */
+static const char *blame_value(struct fault *fault, ph_json_value value)
+{
+    if (fault->kind == FAULT_TEXT) {
+        fault->kind = FAULT_VALUE;
+        fault->at = value.start;
+    }
+    return NULL;
 }
 
 /* ---- Numbers inside a string ---- */
@@ -262,6 +275,27 @@ static bool write_base64(struct writer *writer, const struct encoder *self, ph_s
     return false;
 }
 
+/* ---- Bytes as digits ---- */
+
+bool keys_write_hex(struct writer *writer, const struct encoder *self, ph_str bytes)
+{
+    const ph_type *type = self->type;
+    size_t size = 2 * bytes.size;
+    if (type->kind == PH_TYPE_FIXED_STRING && size > type->size)
+        return writer_refuse_text(writer, type, bytes, "it has more digits than the type holds");
+    if (!writer_has_room(writer, size))
+        return false;
+    if (type->kind == PH_TYPE_STRING)
+        ph_buf_add_varint(&writer->out, size);
+    char *digit = ph_buf_reserve(&writer->out, size);
+    for (size_t i = 0; i < bytes.size; i++) {
+        *digit++ = ph_hex_digit((uint8_t)bytes.data[i] >> 4);
+        *digit++ = ph_hex_digit((uint8_t)bytes.data[i] & 0xf);
+    }
+    writer->out.size += size;
+    return type->kind == PH_TYPE_STRING || writer_add_padding(writer, type->size - size);
+}
+
 /* ---- JSON inside a string ---- */
 
 /* Makes a fault in the JSON a fault of the text that holds it. */
@@ -302,6 +336,56 @@ static bool write_embedded(struct writer *writer, const struct encoder *self, ph
     return end || refuse_inside(&writer->fault, text);
 }
 
+/* ---- A value inside wrappers ---- */
+
+static bool is_empty_list(ph_json *json, ph_json_value value)
+{
+    return value.kind == PH_JSON_ARRAY && *ph_json_first(json, value) == ']';
+}
+
+/* An Array or a Map leaves its elements to their own encoder, and so needs nothing to be made. */
+ph_json_value keys_unwrap(const struct encoder *self, ph_json **json, ph_json_value value,
+                          ph_json *scratch)
+{
+    const ph_type *type = self->type;
+    ph_json_value bare = ph_json_without_wrappers(*json, value);
+    if (type->kind == PH_TYPE_MAP) /* else its one member is no wrapper, but one of its pairs */
+        return is_empty_list(*json, bare) || ph_json_is_entry_list(*json, bare) ? bare : value;
+    if (PH_LIKELY(bare.kind != PH_JSON_ARRAY) || type->kind == PH_TYPE_NULLABLE ||
+        (type->kind == PH_TYPE_ARRAY && !ph_json_is_entry_list(*json, bare)))
+        return bare;
+
+    scratch->text.size = 0;
+    if (is_empty_list(*json, bare) && (type->kind == PH_TYPE_JSON || self->fields))
+        ph_buf_add_text(&scratch->text, "{}");
+    else if (!ph_json_add_unwrapped(*json, bare, PH_MAX_MESSAGE_SIZE, &scratch->text))
+        return (ph_json_value){.kind = PH_JSON_MISSING};
+    ph_json_index(scratch, (*json)->has_typed_values);
+    scratch->saw_not_finite = (*json)->saw_not_finite;
+    *json = scratch;
+    return ph_json_whole(scratch, scratch->text.data);
+}
+
+static const char *write_unwrapped(struct writer *writer, const struct encoder *self,
+                                   ph_json_value value)
+{
+    ph_json *outer = writer->json;
+    if (!value.size)
+        value = ph_json_whole(outer, value.start);
+    ph_json_value bare = keys_unwrap(self, &writer->json, value, &writer->embedded);
+    if (bare.kind == PH_JSON_MISSING)
+        return writer_refuse(writer, self->type, value.start, "it is over 16 MiB once unwrapped");
+    bool is_missing = bare.kind == PH_JSON_NULL ||
+                      (bare.kind == PH_JSON_STRING && encoder_value_is_blank(outer, self, bare));
+    bool is_written = (is_missing ? encoder_write_null : self->write_plainly)(writer, self, bare);
+    if (!is_written && writer->json != outer) {
+        refuse_inside(&writer->fault, (ph_str){0});
+        blame_value(&writer->fault, value);
+    }
+    writer->json = outer;
+    return is_written ? ph_json_end(value) : NULL;
+}
+
 /* ---- Any value ---- */
 
 bool keys_write_text(struct writer *writer, const struct encoder *self, ph_str text)
@@ -317,6 +401,8 @@ bool keys_write_text(struct writer *writer, const struct encoder *self, ph_str t
     case PH_AS_DURATION:
         return write_number(writer, self, text);
     case PH_AS_IS:
+    case PH_AS_HEX:
+    case PH_AS_UNWRAP:
         break;
     }
     return self->write_text_plainly(writer, self, text);
@@ -330,19 +416,21 @@ static const char *write_string(struct writer *writer, const struct encoder *sel
         return ph_json_end(string);
     if (text.size == 0 && !keys_type_keeps_strings(self->type))
         writer->fault.encoder = self; /* emptyString might help */
-    if (writer->fault.kind == FAULT_TEXT) {
-        writer->fault.kind = FAULT_VALUE;
-        writer->fault.at = string.start;
-    }
-    return NULL;
+    return blame_value(&writer->fault, string);
 }
 
 const char *keys_write(struct writer *writer, const struct encoder *self, ph_json_value value)
 {
+    if (self->as == PH_AS_UNWRAP)
+        return write_unwrapped(writer, self, value);
     if (encoder_value_is_missing(writer->json, self, value))
         return encoder_write_null(writer, self, value);
     if (self->as && value.kind == PH_JSON_STRING)
         return write_string(writer, self, value);
+    if (self->as == PH_AS_HEX && is_bytes(value))
+        return keys_write_hex(writer, self, ph_typed_at(value.start).payload)
+                   ? ph_json_end(value)
+                   : blame_value(&writer->fault, value);
     if (self->as != PH_AS_BASE64_DECIMAL || (value.kind != PH_JSON_OBJECT && !is_bytes(value)))
         return self->write_plainly(writer, self, value);
 

@@ -1,8 +1,11 @@
 /* The settings and a column's keys, checked against its type and resolved for the encoders; and
- * the two keys that change what a string stands for, `as` and emptyString. */
+ * the two keys that change what a value stands for, `as` and emptyString. */
 #pragma once
 
 #include "encoder.h"
+
+/* The types whose elements a column's keys apply to. */
+#define ELEMENT_HOLDERS (PH_KIND(NULLABLE) | PH_KIND(ARRAY) | PH_KIND(MAP))
 
 /* What decides how one column reads its values. Encoders borrow the column's timeFormat. */
 struct encoder_options {
@@ -29,5 +32,12 @@ bool keys_can_read_as(const ph_type *type, ph_read_as as);
 /* Under `as` or emptyString, these stand in front of an encoder's plain functions. */
 encoder_write_fn keys_write;
 encoder_write_text_fn keys_write_text;
+/* For a String or a FixedString. */
+PH_MUST_CHECK bool keys_write_hex(struct writer *writer, const struct encoder *self, ph_str bytes);
+/* What an encoder under `as: unwrap` hands to its plain function for a whole value. If that has to
+ * be made, it is put in `scratch`, which `*json` then is. It is missing if it would be too large.
+ */
+ph_json_value keys_unwrap(const struct encoder *self, ph_json **json, ph_json_value value,
+                          ph_json *scratch);
 /* Whether the object is Debezium's {"scale": 2, "value": "B88="}. */
 bool keys_is_scaled_decimal(ph_json *json, ph_json_value object);

@@ -3,6 +3,7 @@
 #include "containers.h"
 #include "exact.h"
 #include "json_column.h"
+#include "map.h"
 #include "times.h"
 #include "what_fits.h"
 
@@ -18,14 +19,17 @@ struct context {
     int32_t scale; /* negative if the column has no such key */
     bool empty_is_missing;
     bool is_in_json;
+    bool is_part;
 };
 
 static struct context context_of_child(const ph_type *parent, size_t index, struct context inner)
 {
     bool is_key = parent->kind == PH_TYPE_MAP && index == 0;
-    if (inner.as == PH_AS_JSON || is_key)
+    bool is_element = !is_key && ph_type_is(parent, ELEMENT_HOLDERS);
+    if (inner.as == PH_AS_JSON || !is_element)
         inner.as = PH_AS_IS;
-    if (is_key || !ph_type_is(parent, PH_KIND(NULLABLE) | PH_KIND(ARRAY) | PH_KIND(MAP)))
+    inner.is_part = true;
+    if (!is_element)
         inner.possible_readings = READINGS_NONE;
     else if (parent->kind != PH_TYPE_NULLABLE)
         inner.possible_readings = PH_MIN(inner.possible_readings, READINGS_BUT_JSON);
@@ -71,11 +75,12 @@ static void choose_functions(struct encoder *self, const struct context *given)
         container_prepare_for_large_values(self) ? container_write_large : self->write_once;
     self->write_text_plainly = plain.write_text;
 
-    self->as = keys_can_read_as(type, given->as) ? given->as : PH_AS_IS;
+    bool is_for_values = given->as == PH_AS_UNWRAP && type->kind == PH_TYPE_MAP && !given->is_part;
+    self->as = keys_can_read_as(type, given->as) && !is_for_values ? given->as : PH_AS_IS;
     self->scale =
         given->scale >= 0 || type->kind == PH_TYPE_FLOAT ? given->scale : (int32_t)type->scale;
     self->empty_is_missing = given->empty_is_missing && !keys_type_keeps_strings(type);
-    self->has_blanks = self->empty_is_missing || self->as == PH_AS_JSON;
+    self->has_blanks = self->empty_is_missing || ph_as_finds_value(self->as);
     bool has_reading = self->has_blanks || self->as;
     self->write = has_reading ? keys_write : self->write_plainly;
     self->write_text = has_reading ? keys_write_text : self->write_text_plainly;
@@ -115,7 +120,9 @@ static void build(struct encoder *self, const ph_type *type, const struct contex
     }
     if (type->kind == PH_TYPE_TUPLE && (!type->child_count || type->children[0]->field))
         self->fields = fields_of(type, given->mapping->field_names);
-    self->has_fields |= self->fields != NULL;
+    if (type->kind == PH_TYPE_MAP)
+        self->entry = map_new_entry_fields();
+    self->has_fields |= self->fields || map_watches_entries(self);
     choose_absence(self, given->mapping->missing_field);
     choose_functions(self, given);
 }
@@ -154,4 +161,5 @@ void encoder_tree_done(struct encoder *encoder)
     free(encoder->children);
     free(encoder->rounding_paths);
     ph_fields_free(encoder->fields);
+    ph_fields_free(encoder->entry);
 }

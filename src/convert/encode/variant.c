@@ -14,10 +14,10 @@ typedef enum {
     GOOD, /* these three are of its kind too, but may round, pad, or leave something out */
     FAIR,
     POOR,
-    LOOSE, /* an array or object of its kind, but with a part that is not, or that has no place */
-    OTHER, /* of another kind */
-    MAY_CUT_TIME, /* itself or in a part; see may_cut_time() */
-    NEVER,        /* it would change what must be kept, or has been tried */
+    LOOSE,   /* an array or object of its kind, but with a part that is not, or that has no place */
+    OTHER,   /* of another kind */
+    MAY_CUT, /* itself or in a part: see may_cut_time(); or a list, of which a Map keeps less */
+    NEVER,   /* it would change what must be kept, or has been tried */
 } fit;
 
 static fit number_fit(const ph_type *type, bool is_integer)
@@ -229,9 +229,9 @@ static fit fit_of_members(const struct writer *writer, const struct encoder *var
     for (size_t i = 0; i < variant->type->child_count; i++) {
         fit member = fit_throughout(writer, &variant->children[i], value);
         best = PH_MIN(best, member);
-        may_cut |= member == MAY_CUT_TIME;
+        may_cut |= member == MAY_CUT;
     }
-    return best == OTHER && may_cut ? MAY_CUT_TIME : best;
+    return best == OTHER && may_cut ? MAY_CUT : best;
 }
 
 /* An array or object fits as its worst part does, so that ["007"] is not taken for numbers. */
@@ -250,15 +250,18 @@ static fit fit_throughout(const struct writer *writer, const struct encoder *enc
     if (type->kind == PH_TYPE_VARIANT)
         return fit_of_members(writer, encoder, value);
 
+    if (type->kind == PH_TYPE_MAP && value.kind == PH_JSON_ARRAY)
+        return lossy(writer, MAY_CUT);
+
     fit outside = fit_of(type, value);
     if (outside == OTHER || type->child_count == 0) {
         if (writer->is_exact && !keeps(writer->json, type, value))
             return NEVER;
-        return may_cut_value(writer->json, encoder, value) ? MAY_CUT_TIME : outside;
+        return may_cut_value(writer->json, encoder, value) ? MAY_CUT : outside;
     }
     bool is_by_name = type->kind == PH_TYPE_TUPLE && value.kind == PH_JSON_OBJECT;
     fit inside = (is_by_name ? fit_of_fields : fit_of_parts)(writer, encoder, value);
-    return inside >= MAY_CUT_TIME ? inside : worse(outside, PH_MIN(inside, LOOSE));
+    return inside >= MAY_CUT ? inside : worse(outside, PH_MIN(inside, LOOSE));
 }
 
 /* ---- Trying the members ---- */
@@ -337,7 +340,7 @@ static fit text_fit(const struct encoder *member, ph_str text)
 {
     bool may_cut = ph_type_is(member->type, TIME_KINDS) &&
                    may_cut_time(member, scalar_of_string(text, &member->rules));
-    return may_cut ? MAY_CUT_TIME : string_fit(member->type);
+    return may_cut ? MAY_CUT : string_fit(member->type);
 }
 
 bool variant_write_text(struct writer *writer, const struct encoder *self, ph_str text)

@@ -3,6 +3,7 @@
 #include "addresses.h"
 #include "containers.h"
 #include "json_column.h"
+#include "map.h"
 #include "numbers.h"
 #include "times.h"
 #include "variant.h"
@@ -21,7 +22,7 @@ static const struct type_rule rules[] = {
     [PH_TYPE_BOOL] = {.scalar = number_encode_bool, .otherwise = "expected true or false"},
     [PH_TYPE_ENUM] = {.scalar = number_encode_enum,
                       .otherwise = "expected the name or value of a member"},
-    /* Text or a count. The first two also take an object of seconds and nanos. */
+    /* Text or a count. The first two also take an object: of seconds and nanos, or of a day. */
     [PH_TYPE_DATE] = {.scalar = times_encode_date, .otherwise = "expected a date"},
     [PH_TYPE_DATETIME] = {.scalar = times_encode_datetime,
                           .otherwise = "expected a timestamp or an epoch number"},
@@ -37,7 +38,7 @@ static const struct type_rule rules[] = {
                               .write_text = container_write_fixed_string_text},
     /* An array, an object, or either, whose parts fit the type's. */
     [PH_TYPE_ARRAY] = {.write = container_write_array, .write_text = container_refuse_text},
-    [PH_TYPE_MAP] = {.write = container_write_map, .write_text = container_refuse_text},
+    [PH_TYPE_MAP] = {.write = map_write, .write_text = container_refuse_text},
     [PH_TYPE_TUPLE] = {.write = container_write_tuple, .write_text = container_refuse_text},
     /* Null, or what one of the types inside takes. */
     [PH_TYPE_NULLABLE] = {.write = container_write_nullable,
@@ -203,12 +204,10 @@ static bool encode_typed(const struct encoder *self, ph_typed typed, ph_buf *scr
 /* ---- Any value in a scalar type ---- */
 
 /* The timestamps of Protobuf and Firestore, as programs that know nothing of them print them. */
-__attribute__((noinline)) static const char *
-write_seconds_and_nanos(struct writer *writer, const struct encoder *self, ph_json_value object)
+static bool read_seconds_and_nanos(ph_json *json, ph_json_value object, ph_moment *moment)
 {
     static const char *const spellings[][2] = {
         {"seconds", "nanos"}, {"_seconds", "_nanoseconds"}, {"seconds", "nanoseconds"}};
-    ph_json *json = writer->json;
     for (size_t i = 0; i < PH_COUNT(spellings); i++) {
         ph_json_value parts[2];
         int64_t seconds;
@@ -218,15 +217,46 @@ write_seconds_and_nanos(struct writer *writer, const struct encoder *self, ph_js
             (parts[1].kind > PH_JSON_NULL && !number_json_int64(json, parts[1], &nanos)) ||
             nanos < 0 || nanos >= PH_NANOS_PER_SECOND)
             continue;
-        ph_moment moment = {.seconds = seconds, .nanoseconds = (uint32_t)nanos, .has_offset = true};
-        struct scalar_out out = writer_add_scalar(writer, self->type);
-        if (!times_put_moment(self->type, &self->rules, moment, &out))
-            return writer_refuse(writer, self->type, object.start, out.reason);
-        return ph_json_end(ph_json_whole(json, object.start));
+        *moment =
+            (ph_moment){.seconds = seconds, .nanoseconds = (uint32_t)nanos, .has_offset = true};
+        return true;
     }
-    return writer_refuse(
-        writer, self->type, object.start,
-        "an object must have just a whole number of seconds, and nanos from 0 to 999999999");
+    return false;
+}
+
+/* Returns what is wrong with the object, or NULL. A part that is 0 stands for one that is unknown,
+ * as in Google's Date, and makes no day. */
+static const char *read_time_object(ph_json *json, ph_json_value object, ph_moment *moment)
+{
+    static const char *const names[] = {"year", "month", "day"};
+    if (read_seconds_and_nanos(json, object, moment))
+        return NULL;
+    ph_json_value parts[PH_COUNT(names)];
+    int64_t numbers[PH_COUNT(names)];
+    bool is_date = ph_json_pick(json, object, names, PH_COUNT(names), parts);
+    for (size_t i = 0; i < PH_COUNT(names); i++) {
+        if (!is_date || !number_json_int64(json, parts[i], &numbers[i]))
+            return "an object must have just a whole number of seconds, and nanos from 0 to "
+                   "999999999; or just a year, month and day";
+        if (numbers[i] < 1 || numbers[i] > 9999)
+            return ph_time_status_in_words(PH_TIME_NO_SUCH_DAY);
+    }
+    int days;
+    if (ph_calendar_date((int)numbers[0], (int)numbers[1], (int)numbers[2], &days) != PH_TIME_OK)
+        return ph_time_status_in_words(PH_TIME_NO_SUCH_DAY);
+    *moment = (ph_moment){.seconds = (int64_t)days * PH_SECONDS_PER_DAY};
+    return NULL;
+}
+
+__attribute__((noinline)) static const char *
+write_time_object(struct writer *writer, const struct encoder *self, ph_json_value object)
+{
+    ph_moment moment;
+    struct scalar_out out = writer_add_scalar(writer, self->type);
+    out.reason = read_time_object(writer->json, object, &moment);
+    if (out.reason || !times_put_moment(self->type, &self->rules, moment, &out))
+        return encoder_refuse(writer, self, object, out.reason);
+    return ph_json_end(ph_json_whole(writer->json, object.start));
 }
 
 /* Not inlined, so that the short cuts below need no frame. */
@@ -240,7 +270,7 @@ write_scalar(struct writer *writer, const struct encoder *self, ph_json_value va
     };
     if (PH_UNLIKELY(value.kind > PH_JSON_TYPED)) {
         if (value.kind == PH_JSON_OBJECT && ph_type_is(self->type, PH_MOMENT_KINDS))
-            return write_seconds_and_nanos(writer, self, value);
+            return write_time_object(writer, self, value);
         return encoder_refuse(writer, self, value, rules[self->type->kind].otherwise);
     }
     struct scalar_out out = writer_add_scalar(writer, self->type);

@@ -117,7 +117,7 @@ static const char *const wrong_columns[][2] = {
     {"{xyzzy: 1}", "unknown key; the keys here are from, value, as,"},
     {"{fieldNames: loose}", "is a setting of the top level only"},
     {"{as: json, as: base64}", "columns.a.as: is repeated"},
-    {"{as: hex}", "not one of json, base64, base64Decimal, duration"},
+    {"{as: octal}", "not one of json, base64, base64Decimal, duration"},
     {"{value: 1, from: /a}", "columns.a.value: `from` is set too"},
     {"{value: null}", "columns.a.value: is null"},
     {"\n    value: #fff", "f:3: columns.a.value: a value that begins with # needs"},

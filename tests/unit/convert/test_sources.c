@@ -148,11 +148,14 @@ START_TEST(the_layout_shows_sources_and_keys)
 }
 END_TEST
 
-static ph_convert_result convert_record(ph_converter *converter, const ph_record *record,
+static ph_convert_result convert_record(ph_converter *converter, const ph_record *given,
                                         ph_str want, ph_refusal *refusal)
 {
+    ph_record record = *given;
+    ph_json *json = record.document ? &record.document->json : NULL;
+    record.parents = &(ph_parent){.json = json, .start = json ? json->text.data : NULL};
     ph_buf row = {0};
-    ph_convert_result result = ph_convert(converter, record, SIZE_MAX, &row, refusal);
+    ph_convert_result result = ph_convert(converter, &record, SIZE_MAX, &row, refusal);
     ck_assert(ph_str_equal(ph_buf_str(&row), want));
     ph_buf_done(&row);
     return result;
@@ -164,8 +167,7 @@ START_TEST(each_envelope_is_read_for_its_own_records)
         "a UInt8, v UInt8",
         .settings = "{recordsAt: /r, unknownFields: deadLetter, columns: {v: 'message:/m/v'}}"});
     ph_document *document = ph_document_new();
-    ph_record record = {&delivered, document, .offset = 5, .parents = &(uint32_t){0},
-                        .parent_count = 1};
+    ph_record record = {&delivered, document, .offset = 5, .parent_count = 1};
     ph_refusal refusal;
     ph_document_load(document, PH_STR("{\"r\":{\"a\":1},\"m\":{\"v\":2}}"));
     convert_record(converter, &record, PH_STR("\1\2"), &refusal);

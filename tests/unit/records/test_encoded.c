@@ -137,7 +137,7 @@ START_TEST(the_summary_of_a_wrong_wire_type_names_the_field_and_no_key)
     ck_assert_ptr_nonnull(strstr(refusal.summary, "invalid Protobuf: field $.b: "));
 }
 
-START_TEST(a_record_keeps_its_own_bytes)
+START_TEST(a_record_has_its_own_bytes_unless_it_is_a_part)
 {
     configure(_i ? DELIMITED "protobufMessage: N\nrecordsAt: /b" : DELIMITED);
     add_revision("1", PROTO);
@@ -146,7 +146,7 @@ START_TEST(a_record_keeps_its_own_bytes)
     ph_reader_skip(reader);
     ck_assert(ph_reader_next(reader, &record, &(size_t){0}, &refusal) == PH_READ_ROUTED &&
               record.number == 1);
-    ck_assert(ph_str_equal(record.bytes, _i ? PH_STR("2") : PH_STR("\x08\x02")));
+    ck_assert(_i ? !record.bytes.data : ph_str_equal(record.bytes, PH_STR("\x08\x02")));
 }
 
 START_TEST(old_revisions_make_way_but_not_the_one_in_use)
@@ -190,7 +190,7 @@ TCase *encoded_cases(void)
     tcase_add_loop_test(cases, a_payload_gives_its_records, 0, PH_COUNT(examples));
     tcase_add_test(cases, a_json_value_that_does_not_fit_the_schema_fails_alone);
     tcase_add_test(cases, the_summary_of_a_wrong_wire_type_names_the_field_and_no_key);
-    tcase_add_loop_test(cases, a_record_keeps_its_own_bytes, 0, 2);
+    tcase_add_loop_test(cases, a_record_has_its_own_bytes_unless_it_is_a_part, 0, 2);
     tcase_add_test(cases, old_revisions_make_way_but_not_the_one_in_use);
     tcase_add_test(cases, a_container_that_decodes_without_end_is_refused);
     tcase_add_loop_test(cases, an_error_names_the_setting_that_may_fix_it, 0, PH_COUNT(hints));

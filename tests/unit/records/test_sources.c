@@ -44,6 +44,7 @@ static void read_next(ph_resolver *resolver, ph_record *record)
 }
 
 #define INNER "recordsAt: [/r, '']"
+#define NESTED "splitMessages: true\nrecordsAt: /g/*/r"
 #define RAW "payloadFormat: raw"
 
 static const struct {
@@ -64,6 +65,17 @@ static const struct {
     {INNER, "{\"k\":1,\"r\":{\"k\":2}}", "/k", PH_RESOLVED_JSON, "2"},
     {INNER, "{\"k\":1,\"r\":{\"k\":2}}", "message:/k", PH_RESOLVED_JSON, "1"},
     {INNER, "{\"k\":1}", "message:/k", PH_RESOLVED_JSON, "1"},
+    {"", "{\"a\":\"{\\\"b\\\":[1,\\\"[2]\\\"]}\"}", "/a/b/1/0", PH_RESOLVED_JSON, "2"},
+    {"", "{\"a\":\"{\\\"b\\\":1\"}", "/a/b", PH_RESOLVED_MISSING, ""},
+    {"", "{\"a\":\"b\"}", "/a/b", PH_RESOLVED_MISSING, ""},
+    {INNER, "{\"k\":1,\"r\":\"{\\\"k\\\":2}\"}", "message:/k", PH_RESOLVED_JSON, "1"},
+    {INNER, "{\"k\":1,\"r\":\"{\\\"k\\\":2}\"}", "message:/r/k", PH_RESOLVED_JSON, "2"},
+    {NESTED, "{\"g\":[{\"k\":1},{\"k\":2,\"r\":[{}]}]}", "message:/g/*/k", PH_RESOLVED_JSON, "2"},
+    {NESTED, "{\"g\":[{\"k\":1},{\"k\":2,\"r\":[{}]}]}", "message:/g/0/k", PH_RESOLVED_JSON, "1"},
+    {NESTED, "{\"g\":[{\"r\":[{\"k\":3}]}]}", "message:/g/*/r/*/k", PH_RESOLVED_JSON, "3"},
+    {NESTED, "{\"h\":[{\"k\":1}],\"g\":[{\"r\":[{}]}]}", "message:/h/*/k", PH_RESOLVED_MISSING, ""},
+    {NESTED, "{\"h\":{\"*\":4},\"g\":[{\"r\":[{}]}]}", "message:/h/*", PH_RESOLVED_JSON, "4"},
+    {NESTED, "{\"g\":[{\"r\":[{\"a\":[1]}]}]}", "/a/*", PH_RESOLVED_MISSING, ""},
     {RAW, "{\"a\": 1}", "record", PH_RESOLVED_TEXT, "{\"a\": 1}"},
     {RAW, "{\"a\": 1}", "/a", PH_RESOLVED_MISSING, ""},
 };
@@ -81,7 +93,7 @@ START_TEST(a_source_stands_for_its_value)
     ph_resolved found = ph_resolve(bound, &record);
     ck_assert_int_eq(found.kind, examples[_i].kind);
     if (found.kind == PH_RESOLVED_JSON)
-        ck_assert(ph_str_is(ph_json_text(&record.document->json, found.json), examples[_i].text));
+        ck_assert(ph_str_is(ph_json_text(found.in, found.json), examples[_i].text));
     if (found.kind == PH_RESOLVED_TEXT)
         ck_assert(ph_str_is(found.text, examples[_i].text));
     ph_resolver_free(resolver);
@@ -108,12 +120,12 @@ START_TEST(a_parent_is_read_once_for_its_records)
     ph_resolver *resolver = ph_resolver_new();
     add(resolver, "message:/k");
     ck_assert_int_eq(open_payload(PH_STR("{\"r\":[1,2]} {\"r\":[3]}"), 1), PH_READER_OPEN);
-    static const uint64_t serials[] = {1, 1, 2};
-    for (size_t i = 0; i < PH_COUNT(serials); i++) {
+    static const uint64_t readings[] = {1, 1, 2};
+    for (size_t i = 0; i < PH_COUNT(readings); i++) {
         ph_record record;
         read_next(resolver, &record);
         ck_assert_uint_eq(record.parent_count, 1);
-        ck_assert_uint_eq(ph_resolver_parent_serial(resolver), serials[i]);
+        ck_assert_uint_eq(ph_resolver_parent_fields(resolver)->read_count, readings[i]);
     }
     ph_resolver_free(resolver);
 }

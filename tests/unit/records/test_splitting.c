@@ -3,10 +3,13 @@
 
 #define SPLIT "splitMessages: true\n"
 #define BATCH SPLIT "recordsAt: [/b, '']"
+#define NESTED SPLIT "recordsAt: /g/*/i"
 #define DROP "emptyMessage: drop\n"
 #define RAW "payloadFormat: raw\n"
 #define BOM "\xef\xbb\xbf"
 #define NO_MATCH "failed: recordsAt finds no record: no value is at "
+#define NO_STEP "failed: recordsAt finds no record: no element has the step "
+#define NO_JSON "failed: recordsAt meets a string that holds no JSON object or array: at "
 
 static const example examples[] = {
     {"", BYTES(" {} "), " {} "},
@@ -43,6 +46,40 @@ static const example examples[] = {
     {SPLIT "recordsAt: /0/b", BYTES("[[{\"b\":1}], {}]"), "1 | " NO_MATCH "\"/0/b\""},
     {BATCH, BYTES("[{\"b\":[1,[2]]},{\"c\":3}] {\"b\":4} null"),
      "1 | [2] | {\"c\":3} | 4 | " NO_MATCH "\"/b\" or \"\""},
+
+    {NESTED, BYTES("{\"g\":[{\"i\":[1,2]},{},7,null,{\"i\":null},{\"i\":[]},{\"i\":3}]}"),
+     "1 | 2 | 3"},
+    {NESTED, BYTES("{\"g\":[]} {\"g\":[{\"i\":[]},{}]}"), ""},
+    {NESTED, BYTES("{\"g\":[{\"j\":[1]},{\"i\":null}]} {\"g\":[{\"i\":[4]}]}"),
+     NO_STEP "\"i\" of \"/g/*/i\" | 4"},
+    {NESTED, BYTES("{\"h\":[]} {\"g\":{\"x\":{\"i\":1}}}"),
+     NO_MATCH "\"/g/*/i\" | " NO_MATCH "\"/g/*/i\""},
+    {NESTED, BYTES("{\"g\":{\"*\":{\"i\":[1]},\"x\":{\"i\":[2]}}}"), "1"},
+    {NESTED, BYTES("{\"g\":[{\"i\":[1]}],\"g\":[{\"i\":[2],\"i\":[3]}]}"), "3"},
+    {"recordsAt: /g/*/i", BYTES("{\"g\":[{\"i\":1}]}"), NO_MATCH "\"/g/*/i\"; " PH_SPLIT_HINT},
+    {SPLIT "recordsAt: /a/*/b/*/c", BYTES("{\"a\":[{\"b\":[]},{}]}"), ""},
+    {SPLIT "recordsAt: /a/*/b/*/c", BYTES("{\"a\":[{\"b\":[]},{\"b\":[{}]},{}]}"),
+     NO_STEP "\"c\" of \"/a/*/b/*/c\""},
+    {SPLIT "recordsAt: /*/*", BYTES("[[[[1,2],3],[]],[[4]]]"), "1 | 2 | 3 | 4"},
+    {SPLIT "recordsAt: [/g/*/after, /g/*/before]",
+     BYTES("{\"g\":[{\"before\":1},{\"before\":2,\"after\":3},{\"after\":null,\"before\":4}]}"),
+     "1 | 3 | 4"},
+    {SPLIT "recordsAt: [/g/*/i, /h/*/i, '']",
+     BYTES("{\"g\":[{}],\"h\":[{\"i\":1}]} {\"g\":[{}]} {\"g\":[],\"h\":[{\"i\":2}]}"),
+     "1 | {\"g\":[{}]}"},
+
+    {"recordsAt: /b", BYTES("{\"b\":\"\\n {\\\"a\\\":\\\"\\u00e9\\\"} \"}"), "{\"a\":\"\u00e9\"}"},
+    {SPLIT "recordsAt: /b/c", BYTES("{\"b\":\"{\\\"c\\\":\\\"[1,{}]\\\"}\"} {\"b\":{\"c\":[2]}}"),
+     "1 | {} | 2"},
+    {NESTED,
+     BYTES("{\"g\":[{\"i\":\"[1]\"},{\"i\":\"[2,\"},\"{\\\"i\\\":3}\",\"x\",{\"i\":\"4\"}]}"),
+     "1 | " NO_JSON "\"/g/1/i\", invalid JSON at byte 3: it ends too early | 3 | " NO_JSON
+     "\"/g/3\" | " NO_JSON "\"/g/4/i\""},
+    {"recordsAt: /b", BYTES("{\"b\":\"{} {}\"}"),
+     NO_JSON "\"/b\", invalid JSON at byte 3, near `{}`: more text follows the value"},
+    {"recordsAt: [/b/c, '']", BYTES("{\"b\":\"text\"}"), "{\"b\":\"text\"}"},
+    {"recordsAt: [/b/c, '']", BYTES("{\"b\":\"{\"}"),
+     NO_JSON "\"/b\", invalid JSON at byte 1: it ends too early"},
 
     {DROP, BYTES(""), "dropped"},
     {DROP, BYTES(BOM " null\r\n"), "dropped"},
@@ -120,6 +157,18 @@ START_TEST(a_record_over_16_mib_fails_alone)
     ph_buf_done(&payload);
 }
 
+START_TEST(a_string_of_json_over_16_mib_fails_alone)
+{
+    configure(NESTED);
+    ph_buf payload = {0};
+    ph_buf_printf(&payload, "{\"g\":[{\"i\":\"[1]\"},{\"i\":\"[");
+    add_filling(&payload, ' ', PH_MAX_INNER_SIZE);
+    ph_buf_printf(&payload, "]\"},{\"i\":\"[2]\"}]}");
+    ck_assert_str_eq(outcome_of(ph_buf_str(&payload)),
+                     "1 | failed: " PH_OVERSIZED_INNER_TEXT ": at \"/g/1/i\" | 2");
+    ph_buf_done(&payload);
+}
+
 START_TEST(unpacking_waits_for_room_and_stops_at_the_maximum)
 {
     configure(SPLIT);
@@ -146,6 +195,7 @@ TCase *splitting_cases(void)
     tcase_add_test(cases, a_named_codec_holds_for_all_but_an_empty_payload);
     tcase_add_loop_test(cases, any_number_of_records_comes_out_in_order, 0, PH_COUNT(counts));
     tcase_add_loop_test(cases, a_record_over_16_mib_fails_alone, 0, 2);
+    tcase_add_test(cases, a_string_of_json_over_16_mib_fails_alone);
     tcase_add_test(cases, unpacking_waits_for_room_and_stops_at_the_maximum);
     return cases;
 }
