@@ -15,7 +15,6 @@ enum {
 struct open_batch {
     struct batch_load load;
     struct flow_share share;
-    const struct message *last_message;
     bool is_overdue; /* one of its messages is, so it closes at the next step */
 };
 
@@ -30,6 +29,7 @@ struct backlog {
     size_t closed;     /* how many of `rows` */
     bool had_to_wait;  /* closed batches have found no free slot */
     struct open_batch open;
+    const struct message *last_message; /* only to compare with, since it may be gone */
 
     struct batch *series;
     bool new_rows_are_next; /* they take turns with sub-batches */
@@ -119,7 +119,8 @@ void backlog_close(struct backlog *backlog)
     backlog->open = (struct open_batch){0};
 }
 
-/* A message counts with the first of its rows. */
+/* A message counts with the first of its rows, and not again in the next batch. A large one would
+ * otherwise close a batch at each row. */
 static void add_load(struct batch_load *load, const struct row *row, bool is_first)
 {
     load->charge += sizeof *row + row->size;
@@ -154,11 +155,11 @@ void backlog_add(struct backlog *backlog, struct row *row, ph_ms since)
     if (!open_rows(backlog))
         open_batch(backlog, since);
 
-    bool is_first = open->last_message != message;
+    bool is_first = backlog->last_message != message || row->record == 0;
     queue_push(&backlog->rows, row);
     add_load(&open->load, row, is_first);
     add_load(&backlog->pool->used, row, is_first);
-    open->last_message = message;
+    backlog->last_message = message;
     open->is_overdue |= message->is_overdue;
     open->share.streams |= UINT64_C(1) << message->stream;
     open->share.has_ordering_key |= message->content.ordering_key.size > 0;

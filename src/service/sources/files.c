@@ -167,13 +167,15 @@ static bool read_on(struct load *self)
     return true;
 }
 
-/* One read at most, so that the loop turns. */
+/* One read at most, so that the loop turns. Returns whether the pipeline has news to act on. */
 static bool go_on(struct load *self)
 {
+    const ph_budget *budget = self->job.source.budget;
+    bool was_starved = budget->starved;
     bool has_gone_on = !self->next && (self->input ? read_on(self) : open_next(self));
     while (self->next && deliver(self))
         has_gone_on = true;
-    return has_gone_on;
+    return has_gone_on || budget->starved != was_starved;
 }
 
 /* ---- The source ---- */
