@@ -205,8 +205,8 @@ static const char *skip_object(ph_json *json, const char *at, unsigned depth)
     }
 }
 
-/* For each block of the remembered text: the innermost container that starts in it and ends after
- * it. Only the few around that one that start in the same block are read again. */
+/* For each block of the remembered text: the outermost container that starts in it and ends after
+ * it. Only the few inside that one that start in the same block are read again. */
 struct known_end {
     uint32_t start;
     uint32_t end; /* 0 if there is none yet */
@@ -228,7 +228,8 @@ __attribute__((noinline)) static const char *skip_remembered(ph_json *json, cons
         return base + known->end;
     }
     const char *end = *at == '[' ? skip_array(json, at, depth) : skip_object(json, at, depth);
-    if (end && !known->end && (size_t)(end - 1 - base) / PH_BLOCK_SIZE > start / PH_BLOCK_SIZE)
+    if (end && (size_t)(end - base) > known->end &&
+        (size_t)(end - 1 - base) / PH_BLOCK_SIZE > start / PH_BLOCK_SIZE)
         *known = (struct known_end){.start = start, .end = (uint32_t)(end - base)};
     return end;
 }

@@ -43,6 +43,7 @@ struct walk {
     /* If a pointer has an index: a walk that takes each element for it, as for a `*`. */
     struct walk *twin;
     bool is_twin;
+    bool has_stars;
 
     ph_document *document;
     bool splits;
@@ -92,8 +93,10 @@ static struct walk *new_walk(char *const *pointers, size_t count, bool is_twin)
         pointer->text = ph_strdup(pointers[i]);
         add_steps(pointer, ph_fields_add_pointer(self->root, pointers[i]));
         most_levels = PH_MAX(most_levels, pointer->step_count);
-        for (size_t step = 1; step < pointer->step_count; step++)
+        for (size_t step = 1; step < pointer->step_count; step++) {
             has_index |= is_index(pointer->steps[step]);
+            self->has_stars |= ph_is_star(pointer->steps[step]);
+        }
     }
     self->levels = ph_alloc_zero(most_levels, sizeof *self->levels);
     self->parents = ph_alloc_zero(most_levels, sizeof *self->parents);
@@ -411,6 +414,11 @@ static const char *find_passed_over(struct walk *twin)
 
 const char *walk_begin(struct walk *self, ph_document *document, const char *at, bool splits)
 {
+    if (self->has_stars) { /* each level passes over all that is inside it, for each reader */
+        ph_str text = ph_document_text(document);
+        ph_json_remember_ends(&document->json,
+                              (ph_json_value){.start = text.data, .size = (uint32_t)text.size});
+    }
     bool has_twin = PH_UNLIKELY(self->twin) && walk_begin(self->twin, document, at, splits);
     self->passed_over = has_twin ? find_passed_over(self->twin) : NULL;
     self->document = document;

@@ -281,7 +281,8 @@ ph_json_value ph_json_name(ph_json *json, const char **at);
 const char *ph_json_pass(ph_json *json, const char *at);
 size_t ph_json_length(ph_json *json, ph_json_value container);
 /* From now on, passing an array or object inside `container` again takes little time, however
- * large it is. That costs an eighth of the container's size in memory. */
+ * large it is. That costs an eighth of the container's size in memory. If that size is given, it
+ * may be any part of the text, checked or not. */
 void ph_json_remember_ends(ph_json *json, ph_json_value container);
 /* The full name of the union's branch that the value at `at` is, or NULL. */
 const char *ph_json_branch_at(const ph_json *json, const char *at);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define FIRST_CAPACITY 64
+#define FEW_OCCURRENCES 24
 #define FREE_SCRATCH (16 * PH_MIB)
 /* One level of a Struct is three messages: the Struct, its entry and the Value. */
 #define MAX_DEPTH (3 * (PH_JSON_MAX_DEPTH + 1))
@@ -217,9 +218,24 @@ static int compare_occurrences(const void *left, const void *right)
     return (int)a->order - (int)b->order;
 }
 
-/* qsort() works on a copy. */
+static void sort_by_insertion(struct occurrence *items, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        struct occurrence item = items[i];
+        size_t place = i;
+        for (; place > 0 && items[place - 1].number > item.number; place--)
+            items[place] = items[place - 1];
+        items[place] = item;
+    }
+}
+
+/* Some serializers write every message backwards. qsort() is slow to start, and works on a copy. */
 static bool sort(struct proto_binary_reader *r, struct occurrence *items, size_t count)
 {
+    if (count <= FEW_OCCURRENCES) {
+        sort_by_insertion(items, count);
+        return true;
+    }
     size_t scratch = r->scratch;
     if (!set_scratch(r, scratch + count * sizeof *items))
         return false;
