@@ -15,8 +15,7 @@ void ph_pipeline_free(ph_pipeline *pipeline);
 
 /* Copies the message. */
 void ph_pipeline_receive(ph_pipeline *pipeline, const ph_delivery *delivery);
-/* Whether it has converted all that it can, and a table is up. For a source that is free to wait.
- */
+/* Whether it has converted all that it can, and a table is up. For a source that may wait. */
 bool ph_pipeline_wants_more(const ph_pipeline *pipeline);
 /* Does what is due. Call it after any event or answer, and at the time that it returns. */
 ph_ms ph_pipeline_step(ph_pipeline *pipeline);

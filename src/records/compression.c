@@ -3,6 +3,7 @@
  * window of bounded size. */
 #include "pubhouse/records/compression.h"
 
+#include <isa-l/igzip_lib.h>
 #include <libdeflate.h>
 #include <lz4frame.h>
 #include <snappy-c.h>
@@ -31,8 +32,13 @@ struct ph_unpacker {
 struct ph_unpacking {
     ph_codec codec;
     ph_unpacker contexts;
-    z_stream zlib; /* since libdeflate needs all of a stream at once */
+    /* libdeflate needs all of a stream at once. ISA-L takes half of zlib's time, but reads past the
+     * end of a zlib stream. */
+    z_stream zlib;
+    struct inflate_state gzip;
+    struct isal_gzip_header gzip_header;
     bool is_within_stream;
+    uint64_t unchecked; /* bytes that it has given of that stream */
 };
 
 struct stream {
@@ -131,12 +137,37 @@ static ph_unpack_result unpack_deflate(ph_unpacker *self, struct stream *stream,
     return result;
 }
 
-static ph_unpack_result inflate_piece(ph_unpacking *self, struct stream *piece, bool *has_ended,
-                                      ph_error *error)
+static ph_unpack_result unpack_gzip_piece(ph_unpacking *self, struct stream *piece, bool *has_ended,
+                                          ph_error *error)
+{
+    struct inflate_state *gzip = &self->gzip;
+    if (!self->is_within_stream) {
+        isal_inflate_init(gzip);
+        self->gzip_header = (struct isal_gzip_header){0};
+    }
+    gzip->next_in = (uint8_t *)piece->packed.data;
+    gzip->avail_in = (uint32_t)piece->packed.size;
+    gzip->next_out = (uint8_t *)piece->room;
+    gzip->avail_out = (uint32_t)piece->room_size;
+    gzip->crc_flag = ISAL_GZIP_NO_HDR_VER; /* it would lose its place in a header of two pieces */
+    int status = gzip->wrapper_flag ? 0 : isal_read_gzip_header(gzip, &self->gzip_header);
+    if (status == ISAL_DECOMP_OK)
+        status = isal_inflate(gzip);
+    piece->read = piece->packed.size - gzip->avail_in;
+    piece->written = piece->room_size - gzip->avail_out;
+    *has_ended = gzip->block_state == ISAL_BLOCK_FINISH;
+    if (status >= 0)
+        return PH_UNPACKED;
+    return fail_corrupt(error, !gzip->wrapper_flag                 ? "no gzip header"
+                               : status == ISAL_INCORRECT_CHECKSUM ? "wrong checksum"
+                                                                   : "invalid block");
+}
+
+static ph_unpack_result unpack_zlib_piece(ph_unpacking *self, struct stream *piece, bool *has_ended,
+                                          ph_error *error)
 {
     z_stream *zlib = &self->zlib;
-    int format = self->codec == PH_CODEC_GZIP ? MAX_WBITS + 16 : MAX_WBITS;
-    if (!zlib->state && inflateInit2(zlib, format) != Z_OK)
+    if (!zlib->state && inflateInit(zlib) != Z_OK)
         return fail(error, "there is not enough memory");
     zlib->next_in = (const Bytef *)piece->packed.data;
     zlib->avail_in = (uInt)piece->packed.size;
@@ -368,8 +399,8 @@ static const struct {
     piece_fn *unpack_piece; /* of those that ph_codec_of() knows */
     bool has_skippable_frames;
 } codecs[] = {
-    [PH_CODEC_GZIP] = {.name = "gzip", .unpack = unpack_gzip, .unpack_piece = inflate_piece},
-    [PH_CODEC_ZLIB] = {.name = "zlib", .unpack = unpack_zlib, .unpack_piece = inflate_piece},
+    [PH_CODEC_GZIP] = {.name = "gzip", .unpack = unpack_gzip, .unpack_piece = unpack_gzip_piece},
+    [PH_CODEC_ZLIB] = {.name = "zlib", .unpack = unpack_zlib, .unpack_piece = unpack_zlib_piece},
     [PH_CODEC_ZSTD] = {.name = "zstd",
                        .unpack = unpack_zstd,
                        .unpack_piece = unpack_zstd_piece,
@@ -587,6 +618,7 @@ ph_unpack_result ph_unpacking_step(ph_unpacking *unpacking, ph_str *packed, ph_b
             break;
         out->size += piece.written;
         unpacking->is_within_stream = !has_ended;
+        unpacking->unchecked = has_ended ? 0 : unpacking->unchecked + piece.written;
     }
     return PH_UNPACKED;
 }
@@ -595,6 +627,11 @@ bool ph_unpacking_end(const ph_unpacking *unpacking, ph_str rest, ph_error *erro
 {
     return (!unpacking->is_within_stream && !rest.size) ||
            ph_fail(error, "cannot unpack %s: " TRUNCATED, codecs[unpacking->codec].name);
+}
+
+uint64_t ph_unpacking_unchecked(const ph_unpacking *unpacking)
+{
+    return unpacking->unchecked;
 }
 
 size_t ph_unpacking_memory(const ph_unpacking *unpacking)

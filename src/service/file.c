@@ -26,6 +26,11 @@ struct file {
     ph_str unused; /* the end of that */
     ph_unpacking *unpacking;
     bool may_unpack_more; /* without a read */
+    uint64_t unpacked;    /* bytes */
+
+    off_t start;         /* to go back to after the trial; -1 after that, and for a pipe */
+    ph_error damage;     /* that has been met; else it has no text */
+    uint64_t sound_size; /* of the unpacked bytes before the stream that has it */
 };
 
 struct file *file_open(const char *path, size_t max_window)
@@ -37,8 +42,10 @@ struct file *file_open(const char *path, size_t max_window)
         .state = max_window ? UNDECIDED : PLAIN,
     };
     char none; /* a folder can be opened, but not read */
-    if (file->fd >= 0 && read(file->fd, &none, 0) == 0)
+    if (file->fd >= 0 && read(file->fd, &none, 0) == 0) {
+        file->start = lseek(file->fd, 0, SEEK_CUR);
         return file;
+    }
     int cause = errno;
     file_close(file);
     errno = cause;
@@ -122,21 +129,32 @@ static void decide(struct file *file, bool is_at_end, ph_buf *out)
     }
 }
 
+static bool fail_at_damage(const struct file *file, size_t fresh, ph_buf *out, ph_error *error)
+{
+    uint64_t doubtful = file->unpacked - file->sound_size;
+    out->size -= (size_t)PH_MIN(doubtful, fresh);
+    return ph_fail(error, "%.300s%s", file->damage.text,
+                   doubtful > fresh ? "; earlier lines may be damaged too" : "");
+}
+
 static bool unpack(struct file *file, ph_buf *out, ph_error *error)
 {
     size_t unused = file->unused.size, size = out->size;
-    ph_unpack_result result = ph_unpacking_step(file->unpacking, &file->unused, out, error);
+    ph_error cause;
+    ph_unpack_result result = ph_unpacking_step(file->unpacking, &file->unused, out, &cause);
     file->may_unpack_more = file->unused.size < unused || out->size > size;
-    if (result == PH_UNPACKED)
-        return true;
-    ph_error cause = *error;
+    file->unpacked += out->size - size;
     if (result == PH_UNPACK_TOO_BIG)
         return ph_fail(error,
                        "%.200s for a quarter of maxBufferedBytes; raise that, or unpack the"
                        " file into a pipe",
                        cause.text);
-    return ph_fail(error, "%.200s, at about byte %" PRIu64 "; earlier lines may be damaged too",
-                   cause.text, file_offset(file));
+    if (result == PH_UNPACK_FAILED) {
+        ph_fail(&file->damage, "%.200s, at about byte %" PRIu64, cause.text, file_offset(file));
+        file->sound_size = file->unpacked - ph_unpacking_unchecked(file->unpacking);
+    }
+    return !*file->damage.text || file->unpacked < file->sound_size ||
+           fail_at_damage(file, out->size - size, out, error);
 }
 
 bool file_read(struct file *file, ph_buf *out, ph_error *error)
@@ -166,6 +184,23 @@ bool file_read(struct file *file, ph_buf *out, ph_error *error)
 bool file_has_ended(const struct file *file)
 {
     return file->state == ENDED;
+}
+
+bool file_needs_trial(const struct file *file)
+{
+    return file->unpacking && file->start >= 0;
+}
+
+void file_restart(struct file *file)
+{
+    lseek(file->fd, file->start, SEEK_SET);
+    ph_unpacking_free(file->unpacking);
+    ph_buf_done(&file->packed);
+    *file = (struct file){.fd = file->fd,
+                          .max_window = file->max_window,
+                          .start = -1,
+                          .damage = file->damage,
+                          .sound_size = file->sound_size};
 }
 
 int file_descriptor(const struct file *file)

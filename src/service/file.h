@@ -16,6 +16,11 @@ bool file_is_ready_by(const struct file *file, ph_ms time);
 PH_MUST_CHECK bool file_read(struct file *file, ph_buf *out, ph_error *error);
 bool file_has_ended(const struct file *file);
 
+/* Damage to a compressed stream can give wrong bytes long before it shows. So a file that is no
+ * pipe can be read once as a trial. After a restart, it fails where a damaged stream begins. */
+bool file_needs_trial(const struct file *file);
+void file_restart(struct file *file);
+
 int file_descriptor(const struct file *file);
 uint64_t file_offset(const struct file *file); /* how many of its own bytes have been used */
 size_t file_memory(const struct file *file);

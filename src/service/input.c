@@ -332,6 +332,23 @@ static ph_input_state report_failure(ph_input *self, ph_error *error)
     return PH_INPUT_FAILED;
 }
 
+static bool is_on_trial(const ph_input *self)
+{
+    return self->settings.use == PH_INPUT_TO_STORE && file_needs_trial(self->file);
+}
+
+/* It gives no messages, and ends where they would. */
+static void go_on_with_trial(ph_input *self)
+{
+    self->at.count += self->complete > 0; /* only the start is checked for being text */
+    if (!file_has_ended(self->file) && !has_failed(self))
+        return;
+    file_restart(self->file);
+    self->failure = (ph_error){0};
+    self->at = (struct position){0};
+    self->text.size = self->complete = self->container.size = self->header_size = 0;
+}
+
 ph_input_state ph_input_read(ph_input *input, ph_error *error)
 {
     if (has_failed(input))
@@ -345,7 +362,10 @@ ph_input_state ph_input_read(ph_input *input, ph_error *error)
         find_blocks(input);
     else
         find_whole(input);
-    input->at.rest = (ph_str){input->text.data, input->complete};
+    if (is_on_trial(input))
+        go_on_with_trial(input);
+    else
+        input->at.rest = (ph_str){input->text.data, input->complete};
     input->at_read = input->at;
     return file_has_ended(input->file) && !has_failed(input) ? PH_INPUT_ENDED : PH_INPUT_GOES_ON;
 }
@@ -444,7 +464,7 @@ size_t ph_input_line(const ph_input *input)
 
 uint64_t ph_input_offset(const ph_input *input)
 {
-    return file_offset(input->file);
+    return is_on_trial(input) ? 0 : file_offset(input->file);
 }
 
 size_t ph_input_memory(const ph_input *input)

@@ -50,6 +50,15 @@ def test_a_stream_may_span_reads(cli, codec):
     assert convert(cli, CODECS[codec](lines(ids))) == (0, rows(ids), "")
 
 
+def test_a_gzip_header_may_span_reads(cli):
+    """It has an extra field, a name, a comment and a checksum."""
+    plain = gzip.compress(lines([1]))
+    header = (plain[:3] + b"\x1e" + plain[4:10] + b"\xff\xff" + bytes(0xffff)
+              + 2 * (b"n" * 70_000 + b"\0"))
+    data = header + zlib.crc32(header).to_bytes(4, "little")[:2] + plain[10:]
+    assert convert(cli, 2 * data) == (0, rows([1, 1]), "")
+
+
 @pytest.mark.parametrize("codec", ["zstd", "lz4"])
 def test_skippable_frames_are_skipped(cli, codec):
     data = b"".join(SKIPPABLE + CODECS[codec](lines([number])) for number in (1, 2)) + SKIPPABLE
@@ -87,8 +96,11 @@ def test_a_wrong_checksum_is_an_error(cli):
     bad[-8] ^= 1
     status, out, error = convert(cli, gzip.compress(lines([1, 2])) + bad)
     assert (status, out) == (1, rows([1, 2]))
-    assert error.startswith("in: line 3: cannot unpack gzip: the data is corrupt (incorrect data")
-    assert "earlier lines may be damaged too" in error
+    assert error.startswith("in: line 3: cannot unpack gzip: the data is corrupt (wrong checksum)")
+    assert "earlier lines" not in error
+    bad = bytearray(gzip.compress(lines(range(50_000))))
+    bad[-8] ^= 1
+    assert "earlier lines may be damaged too" in convert(cli, bad)[2]
 
 
 @pytest.mark.parametrize("codec", CODECS)

@@ -10,7 +10,9 @@ import signal
 import subprocess
 import zlib
 
+import lz4.frame
 import pytest
+import zstandard
 
 from support import random_avro
 from support.proxy import lose_reply, server_error
@@ -162,6 +164,20 @@ def test_a_damaged_file_ends_it_after_its_whole_lines(pubhouse, clickhouse):
     assert sorted(clickhouse.column("SELECT * FROM events")) == ["a", "one", "two"]
 
 
+@pytest.mark.parametrize("pack", [
+    lambda text: gzip.compress(text, 0),
+    lambda text: zlib.compress(text, 0),
+    lambda text: lz4.frame.compress(text, content_checksum=True),
+    zstandard.ZstdCompressor(-5, write_checksum=True).compress,
+], ids=["gzip", "zlib", "lz4", "zstd"])
+def test_no_line_of_a_stream_with_a_wrong_checksum_is_stored(pubhouse, clickhouse, pack):
+    clickhouse.create_table("id UInt64")
+    damaged = pack(lines([777777, *range(3, 50_000)])).replace(b'"id":7', b'"id":8', 1)
+    error = incomplete(load(pubhouse, pack(lines([1, 2])) + damaged))["error"]
+    assert error.startswith("in: line 3: cannot unpack") and "earlier lines" not in error
+    assert clickhouse.ids() == [1, 2]
+
+
 @pytest.mark.parametrize("end", [b"", b"\n"])
 def test_an_overlong_line_ends_it(pubhouse, clickhouse, end):
     clickhouse.create_table("id UInt64")
@@ -210,6 +226,14 @@ def test_loading_again_repeats_nothing_but_a_copy_is_stored(pubhouse, clickhouse
     clickhouse.create_table(f"id UInt8, {IDENTITY}", "second")
     pubhouse.run("load", a, clickHouseTable="second")
     assert clickhouse.count("dead_letters") == 3
+
+
+def test_no_file_waits_for_a_window_before_the_next(pubhouse, clickhouse):
+    """Two seconds for each would outlast the test's patience."""
+    clickhouse.create_table(COLUMNS)
+    names = [save(pubhouse, lines([number]), str(number)) for number in range(40)]
+    assert pubhouse.run("load", *names, deduplicateMessages=True).status == 0
+    assert clickhouse.ids() == list(range(40))
 
 
 def test_loading_again_waits_for_the_insert_of_a_killed_load(pubhouse, clickhouse):
@@ -281,6 +305,13 @@ def test_a_terminal_gets_a_bar_that_leaves_the_log_whole(pubhouse, clickhouse):
 
 
 # ---- Memory ----
+
+def test_a_large_message_does_not_close_a_batch_at_each_of_its_rows(pubhouse, proxy, clickhouse):
+    clickhouse.create_table("id UInt64")
+    text = json.dumps([{"id": number} for number in range(50)]).encode().ljust(7 * MIB)
+    assert load(pubhouse, text, splitMessages=True, maxBufferedBytes="32MiB").status == 0
+    assert clickhouse.count() == 50 and len(proxy.inserts()) <= 2
+
 
 def avro_long(number):
     number <<= 1

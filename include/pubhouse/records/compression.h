@@ -47,10 +47,11 @@ typedef struct ph_unpacking ph_unpacking;
 PH_ALLOCATES ph_unpacking *ph_unpacking_new(ph_codec codec, size_t max_window);
 void ph_unpacking_free(ph_unpacking *unpacking); /* takes NULL */
 /* Takes bytes off the front of `packed`, and appends a few hundred KiB at most to `out`. If it does
- * neither, it needs more bytes. After a failure, `out` has nothing new of the stream at fault. But
- * a checksum ends its stream, so what earlier calls have given of that may be wrong. */
+ * neither, it needs more bytes. */
 PH_MUST_CHECK ph_unpack_result ph_unpacking_step(ph_unpacking *unpacking, ph_str *packed,
                                                  ph_buf *out, ph_error *error);
 /* When it needs more bytes, and none follow the `rest` that it has left. */
 PH_MUST_CHECK bool ph_unpacking_end(const ph_unpacking *unpacking, ph_str rest, ph_error *error);
+/* A checksum ends its stream. So after a failure, this many of the last bytes may be wrong. */
+uint64_t ph_unpacking_unchecked(const ph_unpacking *unpacking);
 size_t ph_unpacking_memory(const ph_unpacking *unpacking);

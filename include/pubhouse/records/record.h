@@ -23,8 +23,7 @@ typedef struct {
     uint32_t parent_count;
     const char *array; /* whose element it is, at the end of recordsAt; or NULL */
     bool is_whole;     /* it is the whole payload, so only white space may follow it */
-    /* For `_raw_message`. `data` is NULL for a part of a decoded value, which has none of its own.
-     */
+    /* For `_raw_message`. `data` is NULL for a part of a decoded value, which has none. */
     ph_str bytes;
     uint32_t number; /* for `_record_index` */
     /* If an index in recordsAt passed over other records of the envelope: the pointer that would

@@ -1,5 +1,4 @@
-/* What a replay and a load have in common. Somebody waits for their end, and then wants a report.
- */
+/* What a replay and a load have in common. Somebody waits for their end, and wants a report. */
 #pragma once
 
 #include "pubhouse/monitor/progress.h"
