@@ -282,7 +282,7 @@ static void convert_first_member(ph_converter *converter, ph_record record)
     if (*at == '}')
         return;
     ph_json_name(json, &at);
-    uint32_t parent = record.offset;
+    ph_parent parent = {.json = json, .start = json->text.data + record.offset};
     record.parents = &parent;
     record.parent_count = 1;
     record.offset = (uint32_t)(at - json->text.data);
