@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #define RECORD_SEPARATOR '\x1e' /* precedes each value in RFC 7464 */
-#define MAX_NOTES 4096
+#define MAX_NOTES 16384
 
 /* Where a record is in the outermost text. */
 struct span {
@@ -30,10 +30,8 @@ struct ph_splitter {
     bool is_walking;  /* through the last one */
 
     bool has_notes; /* of all the records; else they are found again */
-    size_t span_count;
-    size_t parent_count;
-    struct span spans[MAX_NOTES];
-    ph_parent parents[MAX_NOTES];
+    ph_buf spans;
+    ph_buf parents;
 };
 
 enum progress {
@@ -95,6 +93,8 @@ void ph_splitter_free(ph_splitter *splitter)
     if (!splitter)
         return;
     walk_free(splitter->walk);
+    ph_buf_done(&splitter->spans);
+    ph_buf_done(&splitter->parents);
     free(splitter);
 }
 
@@ -191,31 +191,34 @@ static enum progress find_record(ph_splitter *self, ph_record *record, uint32_t 
 static bool note_record(ph_splitter *self, const ph_record *record, uint32_t kept_levels)
 {
     size_t added = kept_levels < record->parent_count ? record->parent_count : 0;
-    if (self->span_count == MAX_NOTES || self->parent_count + added > MAX_NOTES ||
+    size_t parent_count = self->parents.size / sizeof(ph_parent) + added;
+    if (self->spans.size == MAX_NOTES * sizeof(struct span) || parent_count > MAX_NOTES ||
         record->document != self->document || record->passed_over)
         return false;
-    for (size_t i = 0; i < added; i++)
-        self->parents[self->parent_count++] = record->parents[i];
-    self->spans[self->span_count++] = (struct span){
+    ph_buf_add(&self->parents, record->parents, added * sizeof(ph_parent));
+    struct span span = {
         .offset = record->offset,
         .size = (uint32_t)record->bytes.size,
         .array = record->array,
-        .first_parent = (uint16_t)(self->parent_count - record->parent_count),
+        .first_parent = (uint16_t)(parent_count - record->parent_count),
         .parent_count = (uint16_t)record->parent_count,
         .kept_levels = kept_levels,
     };
+    ph_buf_add(&self->spans, &span, sizeof span);
     return true;
 }
 
 static void recall_record(ph_splitter *self, ph_record *record)
 {
-    const struct span *span = &self->spans[self->span_count - self->left];
+    const struct span *end = (const void *)(self->spans.data + self->spans.size);
+    const struct span *span = end - self->left;
+    const ph_parent *parents = (const void *)self->parents.data;
     if (self->document->open_texts)
         ph_close_inner_texts(self->document, span->kept_levels);
     *record = (ph_record){
         .document = self->document,
         .offset = span->offset,
-        .parents = &self->parents[span->first_parent],
+        .parents = span->parent_count ? &parents[span->first_parent] : NULL,
         .parent_count = span->parent_count,
         .array = span->array,
         .bytes = {self->document->json.text.data + span->offset, span->size},
@@ -229,7 +232,7 @@ bool ph_splitter_open(ph_splitter *splitter, ph_document *document, ph_split spl
     splitter->split = split;
     splitter->left = 0;
     splitter->has_notes = true;
-    splitter->span_count = splitter->parent_count = 0;
+    splitter->spans.size = splitter->parents.size = 0;
     go_to_start(splitter);
 
     ph_record record;

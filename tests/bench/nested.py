@@ -13,7 +13,6 @@ from .pipelines import BACKLOG
 from .report import Report, mebibytes, micros
 from .rig import Cost, Rig
 
-RECORDS = 200_000
 BATCH = 500
 SERVICES = 5  # in a batch
 RECIPE = manual.sections("docs/recipes.md")["OpenTelemetry logs"]
@@ -52,7 +51,7 @@ def nested(rig: Rig) -> Report:
     """What does an OpenTelemetry log record cost?"""
     otlp.write_schemas(rig.pubhouse.folder)
     rng = random.Random(1)
-    records = [log_record(rng, number) for number in range(rig.scaled(RECORDS))]
+    records = [log_record(rng, number) for number in range(rig.scaled(BACKLOG))]
     single = "A JSON event, by itself"
     costs = rig.medians({
         single: partial(rig.move, rig.pubhouse, rig.events(BACKLOG)),

@@ -101,12 +101,12 @@ def test_random_batches_give_each_record_its_own_parents(cli, seed):
         number = rng.randrange(256)
         return wrapped({"scopes": some(scope, top, number), "of": wrapped([0, number])})
 
-    messages = [{"groups": some(group, top), "of": wrapped({"n": top})} for top in range(120)]
+    messages = [{"groups": some(group, top), "of": wrapped({"n": top})} for top in range(250)]
     process = convert(cli, "t UInt8, g UInt8, s UInt8, v UInt8", *messages, messages, **NESTED,
                       routes=[{"when": {"message:/groups/*/of/0": 0}, "table": "t"}],
                       columns={"t": "message:/of/n", "g": "message:/groups/*/of/1",
                                "s": "message:/groups/*/scopes/*/of/n", "v": "/v/n"})
-    assert len(rows) > 4 * 4096 and (process.status, process.stdout) == (0, 2 * rows)
+    assert len(rows) > 4 * 16384 and (process.status, process.stdout) == (0, 2 * rows)
 
 
 # ---- Errors and unknown fields ----

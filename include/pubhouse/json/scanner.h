@@ -150,7 +150,12 @@ PH_INLINE const char *ph_json_next_special(const ph_json *json, const char *at)
 PH_INLINE const char *ph_json_skip_string(ph_json *json, const char *at, bool *escaped)
 {
     at = ph_json_next_special(json, at + 1);
-    return PH_LIKELY(*at == '"') ? at + 1 : ph_json_finish_string(json, at, escaped);
+    if (PH_LIKELY(*at == '"'))
+        return at + 1;
+    bool copy = *escaped; /* so that the caller's value can stay in registers */
+    at = ph_json_finish_string(json, at, &copy);
+    *escaped = copy;
+    return at;
 }
 
 /* At least one digit. */

@@ -174,7 +174,7 @@ PH_INLINE bool gather_part(struct proto_binary_reader *r, const struct proto_typ
             return false;
         r->stack.items[r->stack.count++] = (struct occurrence){
             .field = field,
-            .value = item.value,
+            .value.bytes = {item.value.bytes.data, item.value.bytes.size},
             .number = item.number,
             .wire = item.wire & 7,
         };

@@ -119,8 +119,8 @@ START_TEST(a_named_codec_holds_for_all_but_an_empty_payload)
     ck_assert_str_eq(outcome_of(PH_STR("")), "dropped");
 }
 
-/* The splitter notes the places of 4096 records at a time. */
-static const unsigned counts[] = {4095, 4096, 4097, 8192, 60000};
+/* The splitter notes the places of up to 16384 records. */
+static const unsigned counts[] = {4096, 16383, 16384, 16385, 60000};
 
 START_TEST(any_number_of_records_comes_out_in_order)
 {
