@@ -57,7 +57,7 @@ def nested(rig: Rig) -> Report:
         single: partial(rig.move, rig.pubhouse, rig.events(BACKLOG)),
         **{f"A log record, in batches of {size:,}": partial(
             move_logs, rig, rig.prepare(batches(records, size)), size)
-           for size in (BATCH, 10 * BATCH)}})
+           for size in (BATCH // 10, BATCH, 10 * BATCH)}})
     report = Report(["", "CPU a record", "Ratio", "Peak memory"])
     for name, cost in costs.items():
         report.add(name, micros(cost.cpu), f"{cost.cpu / costs[single].cpu:.2f}",
