@@ -31,7 +31,8 @@ def log_record(rng: random.Random, number: int) -> bytes:
 
 
 def batches(records: list[bytes], size: int) -> list[bytes]:
-    return [otlp.batch({f"service-{n}": records[at + n:at + size:SERVICES] for n in range(SERVICES)})
+    return [otlp.batch({f"service-{n}": records[at + n:at + size:SERVICES]
+                        for n in range(SERVICES)})
             for at in range(0, len(records), size)]
 
 

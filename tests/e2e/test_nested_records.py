@@ -200,7 +200,8 @@ def test_records_in_a_string_of_a_schema(pubhouse, broker, clickhouse, protobuf)
     assert pubhouse.run("check").status == 0
     assert pubhouse.run("check", recordsAt="/groups/*/itemz").status == 1
     broker.publish(sized(b"\x0a", *(sized(b"\x1a", text) for text in (
-        b'{"rows": [{"id": 1}]}', b'{"rows": [{"id": \x82\x01\x02}]}'.replace(b"\x82", b"\xc2\x82")))))
+        b'{"rows": [{"id": 1}]}',
+        b'{"rows": [{"id": \x82\x01\x02}]}'.replace(b"\x82", b"\xc2\x82")))))
     pubhouse.start()
     broker.wait_acked()
     assert clickhouse.rows("SELECT * FROM events") == [(1, '{"id": 1}')]

@@ -5,6 +5,7 @@ import io
 import json
 from datetime import datetime, timezone
 from decimal import Decimal
+from typing import Any
 
 import avro.io
 import avro.schema
@@ -28,7 +29,7 @@ class Recipe:
         pubhouse.settings = {key: pubhouse.settings[key] for key in COMMON_SETTINGS}
         pubhouse.settings.update(yaml.safe_load(manual.blocks(self.text, "yaml")[0]))
 
-        self.samples = []
+        self.samples: list[tuple[Any, dict[str, str], str]] = []
         for call in manual.commands(self.text, "gcloud pubsub topics publish"):
             pairs = ",".join(manual.option(call, "attribute")).split(",")
             self.samples.append((manual.option(call, "message")[0],
@@ -37,7 +38,7 @@ class Recipe:
         for *options, file in manual.commands(self.text, "pubhouse load"):
             otlp.write_schemas(pubhouse.folder)
             self.samples.append(((manual.ROOT / file).read_bytes(),
-                                 dict(each.split("=") for each in options if "=" in each)))
+                                 dict(each.split("=") for each in options if "=" in each), ""))
         self.schema = self.revision = None
         for call in manual.commands(self.text, "gcloud pubsub schemas create"):
             self.schema, = manual.option(call, "definition")

@@ -27,7 +27,7 @@ def _batch(kind: str, record: str, records: str) -> str:
                           string schema_url = 3; }}"""
 
 
-_FILES = {
+_FILES: dict[str, tuple[list[str], str]] = {
     "common": ([], """
         message AnyValue { oneof value {
             string string_value = 1; bool bool_value = 2; int64 int_value = 3;
@@ -46,7 +46,8 @@ _FILES = {
             fixed64 time_unix_nano = 1; SeverityNumber severity_number = 2;
             string severity_text = 3; common.v1.AnyValue body = 5; {ATTRIBUTES} = 6;
             uint32 dropped_attributes_count = 7; fixed32 flags = 8; bytes trace_id = 9;
-            bytes span_id = 10; fixed64 observed_time_unix_nano = 11; string event_name = 12; }}"""),
+            bytes span_id = 10; fixed64 observed_time_unix_nano = 11;
+            string event_name = 12; }}"""),
     "trace": (["common", "resource"], f"""{_batch("Spans", "Span", "spans")}
         {_enum("Kind", "SPAN_KIND", "UNSPECIFIED INTERNAL SERVER CLIENT PRODUCER CONSUMER".split())}
         {_enum("Code", "STATUS_CODE", ["UNSET", "OK", "ERROR"])}
