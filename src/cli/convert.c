@@ -1,4 +1,5 @@
 /* pubhouse convert: a dry run from a file of messages to RowBinary. */
+#include "attributes.h"
 #include "commands.h"
 #include "print.h"
 #include "process.h"
@@ -77,22 +78,6 @@ static int add_tables(struct conversion *self)
 }
 
 /* ---- Notes ---- */
-
-static void note_lacking_attributes(const struct conversion *self)
-{
-    ph_attribute_use *uses;
-    size_t count =
-        ph_dry_run_find_lacking_attributes(self->run, ph_input_metadata(self->input), &uses);
-    for (size_t i = 0; i < count; i++) {
-        char *user =
-            uses[i].column ? ph_format("column \"%s\"", uses[i].column) : ph_strdup("a route");
-        print_note("note: %s reads the attribute \"%s\", which was not given; add --attribute "
-                   "%s=VALUE",
-                   user, uses[i].attribute, uses[i].attribute);
-        free(user);
-    }
-    free(uses);
-}
 
 /* Out of line, so that a row does not pay for its frame. */
 __attribute__((noinline)) static void note_failures(const struct conversion *self,
@@ -228,7 +213,7 @@ static int convert(struct conversion *self)
         self->input = ph_input_new(&settings, &self->error);
     if (!self->input)
         return CLI_MISUSE;
-    note_lacking_attributes(self);
+    note_lacking_attributes(self->call, self->tables);
     bool has_finished = convert_input(self);
     ph_log_flush_counts(PH_NEVER);
     return has_finished ? CLI_SUCCESS : CLI_FAILURE;

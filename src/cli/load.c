@@ -1,4 +1,5 @@
 /* pubhouse load: a service for files, and the report at its end. */
+#include "attributes.h"
 #include "commands.h"
 #include "print.h"
 #include "process.h"
@@ -24,10 +25,10 @@ static int print_report(const struct call *call, const ph_load_report *report)
     putchar('\n');
     print_line("Incomplete: ", call->inputs[report->files_done],
                call->config->deduplicate_messages
-                   ? "to go on, run the same command again"
-                   : "loading it again repeats the rows that are stored");
+                   ? "once the cause is removed, the same command goes on"
+                   : "loading it again repeats any rows that are stored");
     if (report->files_done + 1 < call->input_count)
-        puts("So may be the inputs after it.");
+        puts("The inputs after it may be incomplete too.");
     log_early_end(INCOMPLETE, job);
     return CLI_FAILURE;
 }
@@ -48,6 +49,7 @@ int load_command(const struct call *call)
         print_note("%s", error.text);
         return CLI_MISUSE;
     }
+    note_lacking_attributes(call, NULL);
     bool has_begun = process_run_job(call->config, source, &report.job, INCOMPLETE);
     return has_begun ? print_report(call, &report) : CLI_FAILURE;
 }

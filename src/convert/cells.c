@@ -150,7 +150,7 @@ static bool write_bytes_as_json(struct row_scratch *row, const struct column *co
 {
     ph_json *made = &row->made;
     const char *start = ph_json_skip_space(made, ph_json_load(made, ph_str_without_bom(bytes)));
-    ph_json_value object;
+    ph_json_value object = {0};
     const char *end = *start == '{' ? ph_json_read(made, start, 0, &object) : NULL;
     if (!ph_json_expect_end(made, end))
         return writer_refuse_text(&row->writer, column->type, bytes, "it is not a JSON object");

@@ -28,6 +28,7 @@ ph_builder ph_build_start(ph_document *document, size_t limit)
     self.json->text.size = 0;
     self.json->branches.size = 0;
     self.json->has_typed_values = false;
+    self.json->doubts = (ph_json_doubts){0};
     make_room(&self, 0, PH_MIN(FIRST_ROOM, self.limit));
     return self;
 }

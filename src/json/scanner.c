@@ -24,8 +24,10 @@ void ph_json_index_padded(ph_json *json, bool has_typed_values)
     json->has_typed_values = has_typed_values;
     json->saw_not_finite = false;
     json->remembered = (ph_str){0};
-    if (!has_typed_values)
+    if (!has_typed_values) {
         json->branches.size = 0;
+        json->doubts = (ph_json_doubts){0};
+    }
 
     /* The last block holds a zero, which is special. The word after it is only ever loaded. */
     size_t block_count = json->text.size / PH_BLOCK_SIZE + 1;

@@ -112,7 +112,7 @@ char ph_json_first_in_string(ph_json_value string)
     ph_str text = is_typed ? ph_typed_at(string.start).payload
                            : ph_str_between(string.start + 1, ph_json_end(string) - 1);
     for (const char *at = text.data; at < text.data + text.size;) {
-        char first = is_typed ? *at++ : (char)take_character(&at);
+        char first = (char)(is_typed ? (uint8_t)*at++ : take_character(&at));
         if (!ph_json_is_space(first))
             return first;
     }

@@ -326,11 +326,12 @@ static bool take_record(struct walk *self, ph_record *record)
 }
 
 /* A value that gives nothing fails, unless its arrays are just empty. So does one whose records are
- * all passed over, since no row could tell of those. */
+ * all passed over, or may be in fields that its schema lacks, since no row could tell of those. */
 static bool fails_as_whole(const struct walk *self)
 {
     return self->pointer_count && !self->has_given &&
-           (self->levels->reach.kind == REACHED_GAP || self->passed_over);
+           (self->levels->reach.kind == REACHED_GAP || self->passed_over ||
+            self->document->json.doubts.has_unknown_fields);
 }
 
 static enum walk_result find_next(struct walk *self, ph_record *record)
@@ -494,8 +495,12 @@ bool walk_refuse(const struct walk *self, ph_refusal *refusal)
     else if (self->passed_over)
         refuse_with_detail(refusal, "recordsAt finds no record: " PH_PASSED_OVER_HINT,
                            self->passed_over);
-    else
+    else if (self->levels->reach.kind == REACHED_GAP)
         refuse_gap(self, refusal);
+    else
+        ph_refuse_payload(
+            refusal, "recordsAt finds no record, and the message has fields that its schema lacks",
+            NULL);
     const ph_json *json = &self->document->json;
     refusal->offset = json->has_typed_values ? 0 : (size_t)(self->parents->start - json->text.data);
     return false;

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define READ_SIZE (64 * PH_KIB)
@@ -21,6 +22,7 @@ struct file {
         ENDED,
     } state;
     uint64_t bytes_read;
+    off_t size; /* of a regular file, when it was opened; else 0 */
 
     ph_buf packed;
     ph_str unused; /* the end of that */
@@ -42,7 +44,9 @@ struct file *file_open(const char *path, size_t max_window)
         .state = max_window ? UNDECIDED : PLAIN,
     };
     char none; /* a folder can be opened, but not read */
-    if (file->fd >= 0 && read(file->fd, &none, 0) == 0) {
+    struct stat status;
+    if (file->fd >= 0 && read(file->fd, &none, 0) == 0 && fstat(file->fd, &status) == 0) {
+        file->size = S_ISREG(status.st_mode) ? status.st_size : 0;
         file->start = lseek(file->fd, 0, SEEK_CUR);
         return file;
     }
@@ -76,6 +80,8 @@ static bool read_into(struct file *file, ph_buf *out, bool *is_at_end, ph_error 
 {
     file_is_ready_by(file, PH_NEVER); /* a FIFO would seem to end before its writer has come */
     ssize_t size = read(file->fd, ph_buf_reserve(out, READ_SIZE), READ_SIZE);
+    if (size == 0 && file->size && lseek(file->fd, 0, SEEK_CUR) < file->size)
+        return ph_fail(error, "it became shorter while it was read");
     *is_at_end = size == 0;
     if (size < 0)
         return errno == EAGAIN || ph_fail(error, "cannot read it: %s", strerror(errno));
@@ -198,6 +204,7 @@ void file_restart(struct file *file)
     ph_buf_done(&file->packed);
     *file = (struct file){.fd = file->fd,
                           .max_window = file->max_window,
+                          .size = file->size,
                           .start = -1,
                           .damage = file->damage,
                           .sound_size = file->sound_size};

@@ -45,6 +45,7 @@ struct ph_input {
     ph_buf container; /* the header, and then the last block that was taken */
     size_t header_size;
     ph_attribute *attributes;
+    uint64_t attributes_hash; /* in any order; 0 for none */
     char id[ID_DIGITS];
     ph_message message;
 };
@@ -92,9 +93,12 @@ static void set_attributes(ph_input *self)
 {
     const ph_pairs *pairs = self->settings.attributes;
     self->attributes = ph_alloc_zero(pairs->count, sizeof *self->attributes);
-    for (size_t i = 0; i < pairs->count; i++)
-        self->attributes[i] = (ph_attribute){.name = ph_str_of(pairs->pairs[i].name),
-                                             .value = ph_str_of(pairs->pairs[i].value)};
+    for (size_t i = 0; i < pairs->count; i++) {
+        ph_str name = ph_str_of(pairs->pairs[i].name), value = ph_str_of(pairs->pairs[i].value);
+        self->attributes[i] = (ph_attribute){.name = name, .value = value};
+        self->attributes_hash +=
+            XXH3_64bits_withSeed(value.data, value.size, XXH3_64bits(name.data, name.size));
+    }
     self->message = (ph_message){.attributes = self->attributes, .attribute_count = pairs->count};
 }
 
@@ -123,7 +127,7 @@ static bool check_has_lines(const ph_input *self, ph_error *error)
     if (!ph_is_binary(self->settings.payload, &self->message))
         return true;
     return ph_fail(error, "binary input has no lines; add --whole to read it as one message, or "
-                          "--payloadEncoding json if it is in the format's JSON encoding");
+                          "set payloadEncoding to json or container if it is in that encoding");
 }
 
 /* A message that is stored is held here and in the pipeline, and may have to be replayed. */
@@ -185,11 +189,6 @@ void ph_input_free(ph_input *input)
     free(input);
 }
 
-const ph_message *ph_input_metadata(const ph_input *input)
-{
-    return &input->message;
-}
-
 /* ---- Finding the ends of messages ---- */
 
 static bool has_failed(const ph_input *self)
@@ -207,15 +206,50 @@ static void fail_too_large(ph_input *self)
     ph_fail(&self->failure, "the message is larger than %zu MiB%s", self->max_size / PH_MIB, fix);
 }
 
+/* Whether the text begins with an array or object that goes on in the next line. */
+static bool begins_long_value(ph_str text)
+{
+    ph_str rest = ph_str_trim(ph_str_without_bom(text));
+    ph_str line = ph_str_trim(ph_str_take_line(&rest));
+    if (!rest.size)
+        return false;
+    if (ph_str_is(line, "{"))
+        return ph_str_starts_with(ph_str_trim(rest), PH_STR("\""));
+    char last = line.data[line.size - 1];
+    return *line.data == '[' && (last == '[' || last == '{' || last == ',');
+}
+
 /* Each line of these would fail by itself, or worse. */
 static bool check_is_text(ph_input *self)
 {
+    const struct {
+        size_t offset;
+        ph_str magic;
+        const char *kind;
+    } others[] = {
+        {0, PH_AVRO_CONTAINER_MAGIC,
+         "an Avro container, which needs payloadFormat: avro, payloadEncoding: container and "
+         "splitMessages: true"},
+        {4, PH_STR("1AY&SY"), "compressed with bzip2; unpack it first"},
+        {0,
+         PH_STR("\xfd"
+                "7zXZ"),
+         "compressed with xz; unpack it first"},
+        {0, PH_STR("PK\3\4"), "a zip archive; extract its files first"},
+        {256, PH_STR("\0ustar"), "a tar archive; extract its files first"},
+        {0, PH_STR("PAR1\x15"), "a Parquet file, which ClickHouse reads by itself"},
+    };
     ph_str start = ph_buf_str(&self->text);
     if (ph_is_utf16(start))
         return ph_fail(&self->failure, "the message is in UTF-16, not UTF-8");
-    return !ph_str_starts_with(start, PH_AVRO_CONTAINER_MAGIC) ||
-           ph_fail(&self->failure, "this is an Avro container, which needs payloadFormat: avro, "
-                                   "payloadEncoding: container and splitMessages: true");
+    for (size_t i = 0; i < PH_COUNT(others); i++)
+        if (start.size > others[i].offset &&
+            ph_str_starts_with(ph_str_after(start, others[i].offset), others[i].magic))
+            return ph_fail(&self->failure, "this is %s", others[i].kind);
+    return self->settings.use != PH_INPUT_TO_STORE ||
+           self->settings.payload->format == PH_FORMAT_RAW || !begins_long_value(start) ||
+           ph_fail(&self->failure, "the JSON value goes on in the next line; add --whole to read "
+                                   "the file as one message");
 }
 
 /* No line ends before `added`, and only the first can be longer than that. */
@@ -435,7 +469,8 @@ static bool take_whole(ph_input *self, ph_str *text)
 static void set_id(ph_input *self)
 {
     ph_str data = self->message.data;
-    self->at.hash = XXH3_64bits_withSeed(data.data, data.size, self->at.hash);
+    self->at.hash =
+        XXH3_64bits_withSeed(data.data, data.size, self->at.hash ^ self->attributes_hash);
     char *end = self->id + sizeof self->id, *start = end;
     uint64_t number = self->at.hash >> 1;
     do

@@ -1,13 +1,18 @@
 """`pubhouse load`: files go through the same pipeline as a subscription's messages."""
 
+import bz2
 import contextlib
 import gzip
+import io
 import json
+import lzma
 import os
 import pty
 import re
 import signal
 import subprocess
+import tarfile
+import zipfile
 import zlib
 
 import lz4.frame
@@ -248,6 +253,80 @@ def test_loading_again_waits_for_the_insert_of_a_killed_load(pubhouse, clickhous
     assert (process.status, counts(process)["skipped as duplicates"]) == (0, 2)
     wait_until(lambda: not clickhouse.value(running))
     assert clickhouse.ids() == [1, 2]
+
+
+def as_tar(data):
+    with io.BytesIO() as out, tarfile.open(fileobj=out, mode="w") as archive:
+        member = tarfile.TarInfo("events.jsonl")
+        member.size = len(data)
+        archive.addfile(member, io.BytesIO(data))
+        return out.getvalue()
+
+
+def as_zip(data):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.writestr("events.jsonl", data)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("name, pack", {
+    "bzip2": bz2.compress, "xz": lzma.compress, "zip": as_zip,
+    "tar": lambda data: gzip.compress(as_tar(data))}.items())
+def test_a_file_of_another_kind_is_not_cut_into_lines(pubhouse, clickhouse, name, pack):
+    clickhouse.create_table("id UInt64")
+    process = load(pubhouse, pack(lines(range(1000))))
+    assert f" {name}" in incomplete(process)["error"]
+    assert clickhouse.ids() == [] and not clickhouse.dead_letters()
+
+
+@pytest.mark.parametrize("text", [
+    b'[\n{"id":1},\n{"id":2}\n]', b'\xef\xbb\xbf[{\r\n "id": 1\r\n}]', b'[{"id":1},\n{"id":2}]',
+    b'\n{\n  "id": 1\n}\n'])
+def test_a_value_of_several_lines_asks_for_whole(pubhouse, clickhouse, text):
+    clickhouse.create_table("id UInt64")
+    assert "add --whole" in incomplete(load(pubhouse, text, splitMessages=True))["error"]
+    assert clickhouse.ids() == [] and not clickhouse.dead_letters()
+    assert load(pubhouse, text, "--whole", splitMessages=True).status == 0
+
+
+@pytest.mark.parametrize("first", [b"{", b'{"id":0,', b'[{"id":0}'])
+def test_a_first_line_that_is_cut_short_fails_alone(pubhouse, clickhouse, first):
+    clickhouse.create_table("id UInt64")
+    assert counts(load(pubhouse, first + b"\n" + lines([1])))["dead letters"] == 1
+    assert clickhouse.ids() == [1]
+
+
+def test_a_file_that_shrinks_meanwhile_is_incomplete(pubhouse, proxy, clickhouse):
+    clickhouse.create_table("id UInt64")
+    line = b'{"id":1}'.ljust(1023) + b"\n"
+    proxy.inject(server_error(252))
+    process = pubhouse.spawn("load", save(pubhouse, line * 64 * 1024), maxRetries=0,
+                             maxBufferedBytes="32MiB")
+    process.wait_event("stalled")
+    os.truncate(pubhouse.folder / "in", 48 * MIB)
+    proxy.heal()
+    process.wait()
+    assert "became shorter" in incomplete(process)["error"]
+
+
+def test_other_attributes_make_other_messages(pubhouse, clickhouse):
+    clickhouse.create_table(f"{COLUMNS}, region String")
+    for first, second in [("region=eu", "n=1"), ("region=us", "n=1"), ("n=1", "region=eu")]:
+        process = load(pubhouse, lines([1]), "--attribute", first, "--attribute", second,
+                       deduplicateMessages=True, columns={"region": "attribute:region"})
+        assert process.status == 0
+    assert clickhouse.rows("SELECT region FROM events ORDER BY 1") == [("eu",), ("us",)]
+
+
+def test_it_names_an_attribute_that_is_read_and_not_given(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt64, region String")
+    pubhouse.settings.update(columns={"region": "attribute:region"},
+                             routes=[{"when": {"attribute:env": "test"}, "drop": True}])
+    notes = load(pubhouse, lines([1])).stderr
+    assert 'a route reads the attribute "env"' in notes and 'column "region" reads' in notes
+    given = load(pubhouse, lines([1]), "--attribute", "env=a", "--attribute", "region=b")
+    assert "not given" not in given.stderr
 
 
 # ---- Pipes, signals and terminals ----

@@ -194,6 +194,22 @@ def test_check_and_run_agree_on_nested_protobuf(pubhouse, broker, clickhouse, pr
          '{"day":{"year":2026,"month":1,"day":15},"pairs":[{"key":7,"value":"x"}]}')]
 
 
+@pytest.mark.parametrize("encoding, foreign, empty", [
+    ("binary", sized(b"\x12", b"abc"), b""),
+    ("binary", sized(b"\x0a", sized(b"\x22", b"abc")), sized(b"\x0a", sized(b"\x0a", b"h"))),
+    ("json", b'{"grups": [{"items": [{}]}]}', b"{}"),
+    ("json", b'{"groups": [{"itemz": [{}]}]}', b'{"groups": [{"host": "aA=="}]}')])
+def test_a_message_of_another_type_is_no_empty_batch(pubhouse, broker, clickhouse, protobuf,
+                                                     encoding, foreign, empty):
+    clickhouse.create_table("_raw_message String")
+    broker.publish(foreign)
+    broker.publish(empty, {"a": "b"})
+    pubhouse.start(recordsAt="/groups/*/items", payloadEncoding=encoding, pullStreams=1)
+    broker.wait_acked()
+    errors = list(clickhouse.dead_letters().values())
+    assert len(errors) == 1 and "fields that its schema lacks" in errors[0]
+
+
 def test_records_in_a_string_of_a_schema(pubhouse, broker, clickhouse, protobuf):
     clickhouse.create_table("id UInt8, _raw_message String")
     pubhouse.settings.update(recordsAt="/groups/*/text/rows")

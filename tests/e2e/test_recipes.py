@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 from datetime import datetime, timezone
 from decimal import Decimal
 from typing import Any
@@ -174,6 +175,39 @@ def publish_other_signals(recipe, *files):
     for file in files:
         recipe.publish((manual.ROOT / "tests/cases/otlp" / file).read_bytes(),
                        {"ce-type": f"org.opentelemetry.otlp.{file.partition('.')[0]}.v1"})
+
+
+def test_open_telemetry_logs_in_json(recipe, pubhouse, broker, clickhouse):
+    """Its ids are hexadecimal, which is valid base64 too."""
+    logs = recipe("OpenTelemetry logs")
+    trace, span = "5b8efff798038103d269b633813fc60c", "eee19b7ec3c1b174"
+    message = json.dumps({"resourceLogs": [{
+        "resource": {"attributes": [{"key": "service.name", "value": {"stringValue": "a"}}]},
+        "scopeLogs": [{"scope": {"name": "app"}, "logRecords": [{
+            "timeUnixNano": str(NOON), "traceId": trace, "spanId": span, "severityNumber": 9,
+            "attributes": [{"key": "n", "value": {"intValue": "5"}}]}]}]}]})
+    logs.publish(message)
+    process = pubhouse.start(payloadEncoding="json")
+    broker.wait_acked()
+    process.stop()
+    assert "hexadecimal" in "".join(clickhouse.dead_letters().values())
+
+    for key in "recordsAt", "columns":
+        pubhouse.settings[key] = json.loads(re.sub(
+            "_([a-z])", lambda match: match[1].upper(), json.dumps(pubhouse.settings[key])))
+    logs.publish(message)
+    pubhouse.start(payloadFormat=None, schemaFile=None, fieldNames="loose")
+    broker.wait_acked()
+    assert clickhouse.rows(
+        "SELECT toUnixTimestamp64Nano(Timestamp), TraceId, SpanId, SeverityNumber, ServiceName,"
+        " ScopeName, LogAttributes FROM otel_logs") == [
+        (NOON, trace, span, 9, "a", "app", {"n": "5"})]
+
+
+def test_ga4_events_without_consent_have_no_user(recipe, pubhouse, broker, clickhouse):
+    events = recipe("GA4 events")
+    events.publish(json.dumps({**json.loads(events.samples[0][0]), "user_pseudo_id": None}))
+    events.run()
 
 
 def test_open_telemetry_logs_of_every_kind_of_value(recipe, pubhouse, broker, clickhouse):

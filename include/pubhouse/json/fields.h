@@ -106,7 +106,7 @@ static inline bool ph_field_is_ambiguous(const ph_json_field *field)
 /* The text that the value of a field is in, unless it is missing. */
 static inline ph_json *ph_field_json(const ph_json_field *field)
 {
-    while (ph_field_is_branch(field))
+    while (field->parent && ph_field_is_branch(field))
         field = field->parent;
     return (field->parent ? field->parent : field)->json;
 }

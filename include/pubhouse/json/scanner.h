@@ -62,6 +62,12 @@ typedef struct {
     uint32_t name_at; /* of the branch's name in `branch_names` */
 } ph_json_branch;
 
+/* Signs that a message was not written by the schema that has read it. */
+typedef struct {
+    bool has_unknown_fields; /* at any depth, so its empty arrays may only be absent ones */
+    bool has_hex_for_base64; /* text that was decoded as base64, and looks hexadecimal */
+} ph_json_doubts;
+
 /* All zero is ready for ph_json_load(). */
 typedef struct {
     ph_buf text;
@@ -72,6 +78,7 @@ typedef struct {
     bool has_typed_values; /* the text comes from builder.h, and not from a message */
     bool saw_non_compact;  /* white space or a typed value, since the innermost container began */
     bool saw_not_finite;   /* a bare NaN or Infinity, since the text was loaded */
+    ph_json_doubts doubts; /* of the decoder that built it */
     ph_str remembered;     /* the part of `text` that `ends` is about */
     ph_buf ends;           /* see ph_json_remember_ends() */
     ph_buf branches;       /* of ph_json_branch, by offset */

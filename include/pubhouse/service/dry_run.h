@@ -19,16 +19,6 @@ ph_reader *ph_dry_run_start(ph_dry_run *run, ph_error *error);
 /* Once, before any record is read. The run owns them, and so goes just before its clients. */
 ph_dry_tables *ph_dry_run_make_tables(ph_dry_run *run, const ph_dry_settings *settings);
 
-typedef struct {
-    const char *column; /* NULL for a route, or a table's name */
-    const char *attribute;
-} ph_attribute_use;
-
-/* The routes, and the columns of its tables, that read an attribute and get none from `message`.
- * Returns their number. The caller frees `*uses`. */
-size_t ph_dry_run_find_lacking_attributes(const ph_dry_run *run, const ph_message *message,
-                                          ph_attribute_use **uses);
-
 /* ---- Messages ---- */
 
 /* A row, or a failure. */

@@ -41,8 +41,6 @@ ph_input *ph_input_new(const ph_input_settings *settings, ph_error *error);
 /* Whether that would succeed. It leaves a FIFO alone. */
 PH_MUST_CHECK bool ph_input_check(const ph_input_settings *settings, ph_error *error);
 void ph_input_free(ph_input *input);
-/* What all of its messages share: everything but their data and ids. */
-const ph_message *ph_input_metadata(const ph_input *input);
 
 typedef enum {
     PH_INPUT_GOES_ON,

@@ -419,6 +419,18 @@ static const char *write_string(struct writer *writer, const struct encoder *sel
     return blame_value(&writer->fault, string);
 }
 
+static const char *write_bytes_in_hex(struct writer *writer, const struct encoder *self,
+                                      ph_json_value value)
+{
+    if (writer->json->doubts.has_hex_for_base64)
+        return encoder_refuse(writer, self, value,
+                              "the message has hexadecimal digits where Protobuf's JSON has "
+                              "base64; read it with payloadFormat: json");
+    return keys_write_hex(writer, self, ph_typed_at(value.start).payload)
+               ? ph_json_end(value)
+               : blame_value(&writer->fault, value);
+}
+
 const char *keys_write(struct writer *writer, const struct encoder *self, ph_json_value value)
 {
     if (self->as == PH_AS_UNWRAP)
@@ -428,9 +440,7 @@ const char *keys_write(struct writer *writer, const struct encoder *self, ph_jso
     if (self->as && value.kind == PH_JSON_STRING)
         return write_string(writer, self, value);
     if (self->as == PH_AS_HEX && is_bytes(value))
-        return keys_write_hex(writer, self, ph_typed_at(value.start).payload)
-                   ? ph_json_end(value)
-                   : blame_value(&writer->fault, value);
+        return write_bytes_in_hex(writer, self, value);
     if (self->as != PH_AS_BASE64_DECIMAL || (value.kind != PH_JSON_OBJECT && !is_bytes(value)))
         return self->write_plainly(writer, self, value);
 

@@ -251,7 +251,7 @@ static const char *read_time_object(ph_json *json, ph_json_value object, ph_mome
 __attribute__((noinline)) static const char *
 write_time_object(struct writer *writer, const struct encoder *self, ph_json_value object)
 {
-    ph_moment moment;
+    ph_moment moment = {0};
     struct scalar_out out = writer_add_scalar(writer, self->type);
     out.reason = read_time_object(writer->json, object, &moment);
     if (out.reason || !times_put_moment(self->type, &self->rules, moment, &out))

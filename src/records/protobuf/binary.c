@@ -159,6 +159,7 @@ PH_INLINE bool gather_part(struct proto_binary_reader *r, const struct proto_typ
             return refuse_item(&r->out, type, item.number, input.problem);
         const struct proto_field *field = proto_find_field(type, item.number);
         if (PH_UNLIKELY(!field)) {
+            r->out.builder.json->doubts.has_unknown_fields = true;
             if (!keeps_unknown)
                 continue;
             item.number += UNKNOWN;

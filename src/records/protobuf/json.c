@@ -130,6 +130,18 @@ static bool takes_null(const struct proto_field *field)
            (field->type->form == PROTO_AS_VALUE || field->type->form == PROTO_AS_NULL);
 }
 
+/* The base64 of random bytes hardly ever does, and that of zeros has no digit. */
+static bool looks_hexadecimal(ph_str text)
+{
+    bool has_digit = false;
+    for (size_t i = 0; i < text.size; i++) {
+        if (!isxdigit((uint8_t)text.data[i]))
+            return false;
+        has_digit |= text.data[i] <= '9';
+    }
+    return has_digit && text.size >= 32;
+}
+
 static bool parse_scalar(struct proto_json_reader *r, const struct proto_field *field,
                          ph_json_value json, ph_proto_value *value)
 {
@@ -139,7 +151,10 @@ static bool parse_scalar(struct proto_json_reader *r, const struct proto_field *
     if (needs_string ? json.kind != PH_JSON_STRING
                      : json.kind == PH_JSON_ARRAY || json.kind == PH_JSON_OBJECT)
         return false;
-    return parse_text(field, ph_json_text(r->json, json), &r->scratch, value);
+    ph_str text = ph_json_text(r->json, json);
+    if (field->kind == PROTO_BYTES && looks_hexadecimal(text))
+        r->out.builder.json->doubts.has_hex_for_base64 = true;
+    return parse_text(field, text, &r->scratch, value);
 }
 
 static const char *read_element(struct proto_json_reader *r, const struct proto_field *field,
@@ -231,6 +246,7 @@ static const char *read_member(struct proto_json_reader *r, const struct proto_t
     ph_str text = ph_json_text(r->json, name);
     const struct proto_field *field = proto_find_name(type->names, type->name_count, text);
     if (!field) {
+        r->out.builder.json->doubts.has_unknown_fields = true;
         ph_build_key(&r->out.builder, text);
         ph_json_value value = ph_json_whole(r->json, at);
         ph_build_json(&r->out.builder, (ph_str){value.start, value.size});
