@@ -1,5 +1,4 @@
 /* pubhouse convert: a dry run from a file of messages to RowBinary. */
-#include "attributes.h"
 #include "commands.h"
 #include "print.h"
 #include "process.h"
@@ -213,7 +212,9 @@ static int convert(struct conversion *self)
         self->input = ph_input_new(&settings, &self->error);
     if (!self->input)
         return CLI_MISUSE;
-    note_lacking_attributes(self->call, self->tables);
+    const struct call *call = self->call;
+    print_lacking_attributes(
+        ph_lacking_attributes(call->config, call->table, self->tables, &call->attributes));
     bool has_finished = convert_input(self);
     ph_log_flush_counts(PH_NEVER);
     return has_finished ? CLI_SUCCESS : CLI_FAILURE;

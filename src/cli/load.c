@@ -1,5 +1,4 @@
 /* pubhouse load: a service for files, and the report at its end. */
-#include "attributes.h"
 #include "commands.h"
 #include "print.h"
 #include "process.h"
@@ -49,7 +48,7 @@ int load_command(const struct call *call)
         print_note("%s", error.text);
         return CLI_MISUSE;
     }
-    note_lacking_attributes(call, NULL);
+    print_lacking_attributes(ph_lacking_attributes(call->config, NULL, NULL, &call->attributes));
     bool has_begun = process_run_job(call->config, source, &report.job, INCOMPLETE);
     return has_begun ? print_report(call, &report) : CLI_FAILURE;
 }

@@ -64,6 +64,15 @@ void print_note(const char *format, ...)
     free(text);
 }
 
+void print_lacking_attributes(ph_pairs lacking)
+{
+    for (size_t i = 0; i < lacking.count; i++)
+        print_note("note: %s reads the attribute \"%s\", which was not given; add --attribute "
+                   "%s=VALUE",
+                   lacking.pairs[i].name, lacking.pairs[i].value, lacking.pairs[i].value);
+    ph_pairs_done(&lacking);
+}
+
 void print_count(uint64_t count, const char *what)
 {
     printf("%10" PRIu64 "  %s\n", count, what);

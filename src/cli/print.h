@@ -2,6 +2,7 @@
  * terminal. */
 #pragma once
 
+#include "pubhouse/service/attributes.h"
 #include "pubhouse/service/digest.h"
 #include "pubhouse/service/error_groups.h"
 #include "pubhouse/service/job.h"
@@ -13,6 +14,8 @@ void print_line(const char *label, const char *subject, const char *text);
 void print_text(ph_str text);
 /* One line on the standard error. */
 PH_PRINTF(1, 2) void print_note(const char *format, ...);
+/* A note for each; see ph_lacking_attributes(). Frees them. */
+void print_lacking_attributes(ph_pairs lacking);
 /* A line of a report. */
 void print_count(uint64_t count, const char *what);
 /* The commonest first; nothing if there are none. */

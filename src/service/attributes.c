@@ -1,12 +1,10 @@
-#include "attributes.h"
-
-#include "print.h"
+#include "pubhouse/service/attributes.h"
 
 #include <stdlib.h>
 
 struct notes {
     const ph_pairs *given;
-    ph_pairs printed; /* who reads which attribute */
+    ph_pairs lacking;
 };
 
 static bool has_pair(const ph_pairs *pairs, const char *name, const char *value_or_null)
@@ -33,12 +31,8 @@ static void note_sources(struct notes *notes, const char *column, const ph_sourc
             attribute = sources[i].text;
     }
     char *reader = column ? ph_format("column \"%s\"", column) : ph_strdup("a route");
-    if (attribute && !has_pair(&notes->printed, reader, attribute)) {
-        ph_pairs_add(&notes->printed, ph_str_of(reader), ph_str_of(attribute));
-        print_note("note: %s reads the attribute \"%s\", which was not given; add --attribute "
-                   "%s=VALUE",
-                   reader, attribute, attribute);
-    }
+    if (attribute && !has_pair(&notes->lacking, reader, attribute))
+        ph_pairs_add(&notes->lacking, ph_str_of(reader), ph_str_of(attribute));
     free(reader);
 }
 
@@ -63,19 +57,19 @@ static void note_columns(struct notes *notes, const ph_dry_table *table)
     }
 }
 
-void note_lacking_attributes(const struct call *call, const ph_dry_tables *tables)
+ph_pairs ph_lacking_attributes(const ph_config *config, const char *table_name,
+                               const ph_dry_tables *tables, const ph_pairs *given)
 {
-    const ph_config *config = call->config;
-    struct notes notes = {.given = &call->attributes};
+    struct notes notes = {.given = given};
     for (size_t i = 0; i < config->route_count; i++)
         for (size_t j = 0; ph_route_source(&config->routes[i], j); j++)
             note_sources(&notes, NULL, ph_route_source(&config->routes[i], j), 1);
     for (const ph_target *each = config->targets; each < config->targets + config->target_count;
          each++)
-        if (ph_target_has_name(each, call->table) &&
+        if (ph_target_has_name(each, table_name) &&
             (!tables || ph_target_has_placeholders(each) || ph_target_adds_columns(each)))
             note_entries(&notes, each);
     for (size_t i = 0; tables && ph_dry_tables_at(tables, i); i++)
         note_columns(&notes, ph_dry_tables_at(tables, i));
-    ph_pairs_done(&notes.printed);
+    return notes.lacking;
 }
