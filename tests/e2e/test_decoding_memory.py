@@ -80,12 +80,19 @@ def test_such_rows_wait_for_the_backlog_behind_them(run, broker, clickhouse):
 @pytest.mark.parametrize("column, settings", [
     ("items String", {}), ("items FixedString(9)", {}), ("items UUID", {}), ("items JSON", {}),
     ("id UInt8", {"routes": [{"when": {"/items": "x"}, "table": "events"}]}),
-    ("text String", {"recordsAt": "/items"})])
+    ("text String, _raw_message String", {"recordsAt": "/items"})])
 def test_text_that_escapes_make_six_times_as_long(run, broker, clickhouse, column, settings):
     clickhouse.create_table(column)
     broker.publish(zstd(sized(b"\x12", sized(b"\x0a", b"\x01" * (12 * MIB)))))
     run(32, BLOB, payloadCompression="zstd", **settings)
     assert clickhouse.count("dead_letters") == 1
+
+
+def test_such_text_is_stored_where_nothing_needs_its_json(run, broker, clickhouse):
+    clickhouse.create_table("text String")
+    broker.publish(zstd(sized(b"\x12", sized(b"\x0a", b"\x01" * (12 * MIB)))))
+    run(32, BLOB, payloadCompression="zstd", recordsAt="/items")
+    assert clickhouse.rows("SELECT length(text) FROM events") == [(12 * MIB,)]
 
 
 def test_long_strings_in_a_rendered_value_are_whole(run, broker, clickhouse):

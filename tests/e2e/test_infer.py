@@ -237,9 +237,9 @@ def test_the_revisions_of_a_topics_schema_make_one_table(cli, broker, clickhouse
         plain = json.loads(json.dumps(schema).replace(', "logicalType": "timestamp-micros"', ""))
         broker.publish(binary(plain, datum), revision.attributes())
 
-    as_json = cli.run("infer", "--sample=2")
+    as_json = cli.run("infer", "--sample=2", payloadFormat="json")
     assert as_json.status == 1 and "payloadFormat" in as_json.stderr
-    refused = cli.run("infer", "--sample=2", payloadFormat="avro")
+    refused = cli.run("infer", "--sample=2")
     assert (refused.status, refused.stdout) == (1, b"") and "roles/pubsub.viewer" in refused.stderr
     assert not broker.leased
 
