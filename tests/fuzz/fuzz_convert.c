@@ -54,6 +54,11 @@ static void take_string(ph_str *row)
 
 static void take_dynamic(ph_str *row)
 {
+    /* By the type's code. That of a Decimal includes its precision and scale. */
+    static const uint8_t sizes[256] = {
+        [0x04] = 8, [0x05] = 16, [0x06] = 32, [0x0a] = 8,  [0x0b] = 16, [0x0c] = 32,
+        [0x0d] = 4, [0x0e] = 8,  [0x1a] = 10, [0x1b] = 18, [0x1c] = 34, [0x2d] = 1,
+    };
     uint8_t code = take_byte(row);
     if (code == 0x1e) {
         take(row, 2);
@@ -63,7 +68,8 @@ static void take_dynamic(ph_str *row)
         take(row, code == 0x30 ? 7 : 0);
         take_string(row);
     } else {
-        take(row, code == 0 ? 0 : code == 0x2d ? 1 : code == 0x0d ? 4 : 8);
+        require(code == 0 || sizes[code]);
+        take(row, sizes[code]);
     }
 }
 
