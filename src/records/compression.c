@@ -153,7 +153,8 @@ static ph_unpack_result unpack_gzip_piece(ph_unpacking *self, struct stream *pie
     int status = gzip->wrapper_flag ? 0 : isal_read_gzip_header(gzip, &self->gzip_header);
     if (status == ISAL_DECOMP_OK)
         status = isal_inflate(gzip);
-    piece->read = piece->packed.size - gzip->avail_in;
+    /* After an error, `avail_in` may be wrong by a few bytes, and so below zero. */
+    piece->read = (size_t)((const char *)gzip->next_in - piece->packed.data);
     piece->written = piece->room_size - gzip->avail_out;
     *has_ended = gzip->block_state == ISAL_BLOCK_FINISH;
     if (status >= 0)
