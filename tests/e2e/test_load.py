@@ -280,6 +280,13 @@ def test_a_file_of_another_kind_is_not_cut_into_lines(pubhouse, clickhouse, name
     assert clickhouse.ids() == [] and not clickhouse.dead_letters()
 
 
+def test_a_parquet_file_is_not_cut_into_lines(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt64")
+    data = clickhouse.execute("SELECT 1 AS id FORMAT Parquet")
+    assert "Parquet" in incomplete(load(pubhouse, data))["error"]
+    assert clickhouse.ids() == [] and not clickhouse.dead_letters()
+
+
 @pytest.mark.parametrize("text", [
     b'[\n{"id":1},\n{"id":2}\n]', b'\xef\xbb\xbf[{\r\n "id": 1\r\n}]', b'[{"id":1},\n{"id":2}]',
     b'\n{\n  "id": 1\n}\n'])
