@@ -183,8 +183,7 @@ const char *profile_value_for_rows(const struct profile *profile,
     unsigned kinds = has_json ? FOR_ROWS | FOR_JSON : FOR_ROWS;
     if (!(setting->statements & kinds) || !profile->entries[setting - forced_settings].is_known)
         return NULL;
-    for (size_t i = 0; setting->statements & UNLESS_SET && i < users_own->count; i++)
-        if (strcmp(users_own->pairs[i].name, setting->name) == 0)
-            return users_own->pairs[i].value;
-    return setting->value;
+    const char *own =
+        setting->statements & UNLESS_SET ? ph_pairs_find(users_own, setting->name) : NULL;
+    return own ? own : setting->value;
 }

@@ -42,14 +42,6 @@ static void check_required(struct entry *entries, ph_config_needs needs)
                "is required, unless deadLetterTopic is set: bad messages need somewhere to go");
 }
 
-static bool has_server_setting(const ph_config *config, const char *name)
-{
-    for (size_t i = 0; i < config->clickhouse_settings.count; i++)
-        if (strcmp(config->clickhouse_settings.pairs[i].name, name) == 0)
-            return true;
-    return false;
-}
-
 static void check_clickhouse(struct entry *entries, const ph_config *config)
 {
     if (is_given(entries, "clickHousePassword") && is_given(entries, "clickHousePasswordFile"))
@@ -60,7 +52,8 @@ static void check_clickhouse(struct entry *entries, const ph_config *config)
     if (config->deduplicate_messages && config->insert_timeout_seconds > MAX_DEDUPLICATING_TIMEOUT)
         refuse(entries, "insertTimeoutSeconds",
                "is at most 500 with deduplicateMessages, since a lease has to outlast an INSERT");
-    if (config->deduplicate_messages && has_server_setting(config, "max_execution_time"))
+    if (config->deduplicate_messages &&
+        ph_pairs_find(&config->clickhouse_settings, "max_execution_time"))
         refuse(entries, "clickHouseSettings",
                "with deduplicateMessages, use insertTimeoutSeconds in place of max_execution_time");
     if (is_given(entries, "clickHouseKeyFile") && !is_given(entries, "clickHouseCertFile"))

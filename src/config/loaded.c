@@ -10,6 +10,14 @@ void ph_pairs_add(ph_pairs *pairs, ph_str name, ph_str value)
     PH_APPEND(pairs->pairs, pairs->count, pair);
 }
 
+const char *ph_pairs_find(const ph_pairs *pairs, const char *name)
+{
+    for (size_t i = 0; i < pairs->count; i++)
+        if (strcmp(pairs->pairs[i].name, name) == 0)
+            return pairs->pairs[i].value;
+    return NULL;
+}
+
 void ph_pairs_done(ph_pairs *pairs)
 {
     for (size_t i = 0; i < pairs->count; i++) {

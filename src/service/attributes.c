@@ -7,11 +7,11 @@ struct notes {
     ph_pairs lacking;
 };
 
-static bool has_pair(const ph_pairs *pairs, const char *name, const char *value_or_null)
+static bool has_pair(const ph_pairs *pairs, const char *name, const char *value)
 {
     for (size_t i = 0; i < pairs->count; i++)
         if (ph_texts_equal(pairs->pairs[i].name, name) &&
-            (!value_or_null || ph_texts_equal(pairs->pairs[i].value, value_or_null)))
+            ph_texts_equal(pairs->pairs[i].value, value))
             return true;
     return false;
 }
@@ -25,7 +25,7 @@ static void note_sources(struct notes *notes, const char *column, const ph_sourc
     for (size_t i = 0; i < count; i++) {
         if (sources[i].kind != PH_SOURCE_ATTRIBUTE)
             continue;
-        if (has_pair(notes->given, sources[i].text, NULL))
+        if (ph_pairs_find(notes->given, sources[i].text))
             return;
         if (!attribute)
             attribute = sources[i].text;

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define READ_SIZE (64 * PH_KIB)
@@ -22,7 +21,7 @@ struct file {
         ENDED,
     } state;
     uint64_t bytes_read;
-    off_t size; /* of a regular file, when it was opened; else 0 */
+    struct stat status; /* when it was opened */
 
     ph_buf packed;
     ph_str unused; /* the end of that */
@@ -44,9 +43,7 @@ struct file *file_open(const char *path, size_t max_window)
         .state = max_window ? UNDECIDED : PLAIN,
     };
     char none; /* a folder can be opened, but not read */
-    struct stat status;
-    if (file->fd >= 0 && read(file->fd, &none, 0) == 0 && fstat(file->fd, &status) == 0) {
-        file->size = S_ISREG(status.st_mode) ? status.st_size : 0;
+    if (file->fd >= 0 && read(file->fd, &none, 0) == 0 && fstat(file->fd, &file->status) == 0) {
         file->start = lseek(file->fd, 0, SEEK_CUR);
         return file;
     }
@@ -80,7 +77,7 @@ static bool read_into(struct file *file, ph_buf *out, bool *is_at_end, ph_error 
 {
     file_is_ready_by(file, PH_NEVER); /* a FIFO would seem to end before its writer has come */
     ssize_t size = read(file->fd, ph_buf_reserve(out, READ_SIZE), READ_SIZE);
-    if (size == 0 && file->size && lseek(file->fd, 0, SEEK_CUR) < file->size)
+    if (size == 0 && file_status(file) && lseek(file->fd, 0, SEEK_CUR) < file->status.st_size)
         return ph_fail(error, "it became shorter while it was read");
     *is_at_end = size == 0;
     if (size < 0)
@@ -204,7 +201,7 @@ void file_restart(struct file *file)
     ph_buf_done(&file->packed);
     *file = (struct file){.fd = file->fd,
                           .max_window = file->max_window,
-                          .size = file->size,
+                          .status = file->status,
                           .start = -1,
                           .damage = file->damage,
                           .sound_size = file->sound_size};
@@ -213,6 +210,11 @@ void file_restart(struct file *file)
 int file_descriptor(const struct file *file)
 {
     return file->fd;
+}
+
+const struct stat *file_status(const struct file *file)
+{
+    return S_ISREG(file->status.st_mode) ? &file->status : NULL;
 }
 
 uint64_t file_offset(const struct file *file)

@@ -3,6 +3,8 @@
 
 #include "pubhouse/records/compression.h"
 
+#include <sys/stat.h>
+
 struct file;
 
 /* `path` is NULL for the standard input. With a `max_window` of 0, nothing is unpacked. It does not
@@ -22,5 +24,7 @@ bool file_needs_trial(const struct file *file);
 void file_restart(struct file *file);
 
 int file_descriptor(const struct file *file);
+/* As it was when it was opened; NULL unless it is a regular file. */
+const struct stat *file_status(const struct file *file);
 uint64_t file_offset(const struct file *file); /* how many of its own bytes have been used */
 size_t file_memory(const struct file *file);

@@ -115,10 +115,9 @@ static void set_identity(ph_input *self)
         return;
     self->message.id = PH_STR("0");
     self->message.publish_time_ns = ph_wall_now() * 1000000;
-    struct stat status;
-    if (self->settings.use == PH_INPUT_TO_STORE &&
-        fstat(file_descriptor(self->file), &status) == 0 && S_ISREG(status.st_mode))
-        self->message.publish_time_ns = nanoseconds_of(status.st_mtim);
+    const struct stat *status = file_status(self->file);
+    if (self->settings.use == PH_INPUT_TO_STORE && status)
+        self->message.publish_time_ns = nanoseconds_of(status->st_mtim);
 }
 
 /* Any byte of a binary payload can be a line break. */
@@ -231,10 +230,7 @@ static bool check_is_text(ph_input *self)
          "an Avro container, which needs payloadFormat: avro, payloadEncoding: container and "
          "splitMessages: true"},
         {4, PH_STR("1AY&SY"), "compressed with bzip2; unpack it first"},
-        {0,
-         PH_STR("\xfd"
-                "7zXZ"),
-         "compressed with xz; unpack it first"},
+        {0, PH_STR("\3757zXZ"), "compressed with xz; unpack it first"},
         {0, PH_STR("PK\3\4"), "a zip archive; extract its files first"},
         {256, PH_STR("\0ustar"), "a tar archive; extract its files first"},
         {0, PH_STR("PAR1\x15"), "a Parquet file, which ClickHouse reads by itself"},

@@ -15,6 +15,8 @@ typedef struct {
 } ph_pairs;
 
 void ph_pairs_add(ph_pairs *pairs, ph_str name, ph_str value); /* copies both */
+/* The value of the first pair with that name, or NULL. */
+const char *ph_pairs_find(const ph_pairs *pairs, const char *name);
 void ph_pairs_done(ph_pairs *pairs);
 
 typedef struct {

@@ -135,7 +135,7 @@ static bool looks_hexadecimal(ph_str text)
 {
     bool has_digit = false;
     for (size_t i = 0; i < text.size; i++) {
-        if (!isxdigit((uint8_t)text.data[i]))
+        if (ph_hex_value(text.data[i]) < 0)
             return false;
         has_digit |= text.data[i] <= '9';
     }
