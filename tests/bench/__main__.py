@@ -16,18 +16,21 @@ from pathlib import Path
 
 from support.workspace import workspace
 
+from .binary import binary
 from .converters import convert, formats
 from .deduplication import deduplication
 from .loading import load
 from .neighbours import pipelines
 from .nested import nested
+from .network import network
 from .pipelines import backlog, following, idle, looks, messages, steady, tables
 from .rejections import rejections
 from .rig import Rig
+from .server import server
 
 PARTS = {part.__name__: part for part in (
-    backlog, looks, steady, idle, messages, nested, tables, following, pipelines, rejections,
-    deduplication, load, convert, formats)}
+    backlog, server, network, looks, steady, idle, messages, binary, nested, tables, following,
+    pipelines, rejections, deduplication, load, convert, formats)}
 
 
 def describe_machine(rig: Rig) -> str:

@@ -46,6 +46,7 @@ def backlog(rig: Rig) -> Report:
     report.compare("CPU a message", now.cpu, reference.cpu, micros)
     report.compare("Bytes sent a message", now.sent, reference.sent, whole)
     report.compare("Peak memory", now.peak, reference.peak, mebibytes)
+    report.compare("ClickHouse's CPU", now.server_cpu, reference.server_cpu, micros)
     return report
 
 

@@ -64,7 +64,7 @@ class Cost:
         return Cost(*medians(map(astuple, runs)))
 
 
-def cpu_seconds(process: Process) -> float:
+def cpu_seconds(process: Process | ClickHouse) -> float:
     """From the process's CPU clock, since /proc counts in hundredths of a second."""
     return time.clock_gettime(~process.pid << 3 | 2)  # as clock_getcpuclockid() makes it
 

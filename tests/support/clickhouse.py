@@ -118,6 +118,11 @@ class ClickHouse:
                      "PYTHONPATH": str(Path(__file__).resolve().parents[1])})
         wait_until(self._answers, "ClickHouse to start")
 
+    @property
+    def pid(self) -> int:
+        assert self._process
+        return self._process.pid
+
     def kill(self) -> None:
         """kill -9."""
         if self._process:

@@ -61,11 +61,15 @@ def _compile() -> SimpleNamespace:
 pb = _compile()
 
 
+def varint(number: int) -> bytes:
+    encoded = bytearray()
+    while number > 0x7f:
+        encoded.append(number & 0x7f | 0x80)
+        number >>= 7
+    encoded.append(number)
+    return bytes(encoded)
+
+
 def field_head(number: int, size: int) -> bytes:
     """What precedes a field of `size` bytes; for joining responses from ready-made pieces."""
-    head = bytearray([number << 3 | 2])
-    while size > 0x7f:
-        head.append(size & 0x7f | 0x80)
-        size >>= 7
-    head.append(size)
-    return bytes(head)
+    return bytes([number << 3 | 2]) + varint(size)

@@ -192,7 +192,7 @@ class Subscription:
         if room <= 0 or room_bytes <= 0:
             return []
 
-        blocked = self._blocked_keys(stream) if self.ordered else ()
+        blocked: dict[str, bool] = {"": False}  # by key, as they were before this response
         now = time.monotonic()
         deadline = now + (self.first_lease_seconds or stream.deadline_seconds)
         waiting, leases, ack_ids = self._waiting, self._leases, self._ack_ids
@@ -202,7 +202,10 @@ class Subscription:
             if count and size + waiting[0].size > self.response_bytes:
                 break
             message = waiting.popleft()
-            if message.ordering_key in blocked:
+            key = message.ordering_key
+            if key not in blocked:
+                blocked[key] = self.ordered and self._is_blocked(key, stream)
+            if blocked[key]:
                 passed_over.append(message)
                 continue
             message.ack_id = ack_id = next(ack_ids)
@@ -293,10 +296,11 @@ class Subscription:
         return [each for each in itertools.islice(line, line.index(message), None)
                 if each.stream or each.acked]
 
-    def _blocked_keys(self, stream: Stream) -> set[str]:
-        return {message.ordering_key for message in filter(_has_key, self._leases.values())
-                if self.one_batch_per_key or (message.stream is not stream
-                                              and message.stream and not message.stream.ending)}
+    def _is_blocked(self, key: str, stream: Stream) -> bool:
+        delivered = itertools.takewhile(lambda each: each.stream or each.acked,
+                                        self._unacked_of_key[key])
+        return any(self.one_batch_per_key or (each.stream is not stream and not each.stream.ending)
+                   for each in delivered if each.stream)
 
     def _acknowledge_in_order(self, message: Message) -> bool:
         """An early ack counts once the earlier ones are in; exactly-once refuses it."""
