@@ -61,15 +61,18 @@ typedef struct {
                     ph_outcome_fn *done, void *caller);
 } ph_topic_port;
 
+/* The acks of one ordering key come in the order that they must keep. */
+typedef void ph_ack_fn(void *context, ph_str ack_id, ph_str ordering_key);
+
 /* Where messages come from: a subscription, the dead-letter table or files. A source needs only
  * `ack`. What it lacks of the rest is zero. */
 typedef struct {
     void *context;
     /* Each of the message's records is stored, dropped, in a stored dead letter, or `failed`. */
-    void (*ack)(void *context, ph_str ack_id);
+    ph_ack_fn *ack;
     /* For an id whose message has come again under another, so that it may well be refused, and
      * need not be answered at all. Without it, each id gets `ack`. */
-    void (*ack_superseded)(void *context, ph_str ack_id);
+    ph_ack_fn *ack_superseded;
 
     /* Makes the leases end in `seconds`; 0 is a nack. `done` may be NULL. */
     void (*lease)(void *context, const ph_str *ack_ids, size_t count, unsigned seconds,

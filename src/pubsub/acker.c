@@ -1,4 +1,7 @@
-/* Requests wait in queues, and the first few of a queue are under way. All acks share one queue.
+/* Requests wait in queues, and the first few of a queue are under way. All acks share one queue,
+ * but for those that must keep their key's order. Each key has one of a few lanes: a queue with one
+ * request under way.
+ *
  * Each call to acker_lease() makes a queue of its own, which is reported when it is empty.
  *
  * The tag of an id is its kind in an ack, and its index among the results in a lease. */
@@ -8,7 +11,11 @@
 
 #include <stdlib.h>
 
-#define MAX_CALLS 8 /* of acks at a time, and as many of leases */
+/* Of acks at a time, and as many of leases. With the lanes, that is within the 100 calls that
+ * Google takes on a connection. */
+#define MAX_CALLS 32
+#define LANES 8
+#define ACK_QUEUES (1 + LANES)
 #define MAX_TIMEOUT (60 * PH_SECOND)
 #define NOT_FOUND_FAILURES 4 /* then the subscription is gone, and its ack ids with it */
 /* After so many in a row, all ids are bad, as in a re-created subscription. */
@@ -31,6 +38,11 @@ struct request {
 
 struct queue {
     struct acker *acker;
+    enum {
+        OF_LEASES,
+        OF_ACKS,
+        OF_ORDERED_ACKS,
+    } kind;
     struct request *first;
     struct request *last;
     ph_ms give_up_at;
@@ -51,15 +63,15 @@ struct acker {
     struct acker_events events;
     ph_timer *timer;
     ph_properties properties;
-    struct queue acks;
+    struct queue acks[ACK_QUEUES]; /* the shared one, and then the lanes */
     struct queue *leases;          /* the oldest first */
-    const struct queue *extension; /* the one of `leases` that is for waiting acks, or NULL */
+    struct queue *extension; /* the one of `leases` that is for waiting acks, or NULL */
     struct grpc_outage outage;
 };
 
 static bool is_acks(const struct queue *queue)
 {
-    return queue == &queue->acker->acks;
+    return queue->kind != OF_LEASES;
 }
 
 /* ---- Queues ---- */
@@ -361,8 +373,13 @@ static ph_ms send_due(struct queue *queue, unsigned *slots)
 
 static ph_ms send_acks(struct acker *acker)
 {
-    unsigned slots = acker->properties.ordered ? 1 : MAX_CALLS;
-    return send_due(&acker->acks, &slots);
+    ph_ms due = PH_NEVER;
+    for (struct queue *acks = acker->acks; acks < acker->acks + ACK_QUEUES; acks++) {
+        unsigned slots = acks->kind == OF_ORDERED_ACKS ? 1 : MAX_CALLS;
+        ph_ms queue_due = send_due(acks, &slots);
+        due = PH_MIN(due, queue_due);
+    }
+    return due;
 }
 
 /* Sends the oldest queues of leases, up to the first with another length. That one waits, or an
@@ -387,28 +404,32 @@ static bool needs_extending(const struct request *request, ph_ms now)
     return !request->call && request->failures == 0 && now >= due;
 }
 
-/* Extends the leases of acks that have waited long. Ordered acks go one request at a time, so a
- * backlog of them can outlast its leases. Its messages would come again, and their new acks would
- * run out in the same queue, for ever. */
-static void extend_waiting_acks(struct acker *acker)
+/* Adds the ids of a few such requests to the extension. */
+static void extend_waiting_acks_of(const struct queue *acks)
 {
-    const char *subscription = acker->pubsub->subscription.name;
+    struct acker *acker = acks->acker;
     ph_ms now = ph_now();
-    struct queue *lease = NULL;
-    unsigned slots = MAX_CALLS;
-    for (struct request *request = acker->acks.first; request && slots > 0;
-         request = request->next) {
+    unsigned slots = acks->kind == OF_ORDERED_ACKS ? MAX_CALLS / LANES : MAX_CALLS;
+    for (struct request *request = acks->first; request && slots > 0; request = request->next) {
         if (!needs_extending(request, now))
             continue;
-        if (!lease)
-            lease = add_lease_queue(acker, WAITING_LEASE);
-        struct id_list ids = id_list_for_leases(subscription, WAITING_LEASE);
+        if (!acker->extension)
+            acker->extension = add_lease_queue(acker, WAITING_LEASE);
+        struct id_list ids = id_list_for_leases(acker->pubsub->subscription.name, WAITING_LEASE);
         id_list_add_all(&ids, &request->ids);
-        insert_request(lease, lease->last, ids);
+        insert_request(acker->extension, acker->extension->last, ids);
         request->extended_at = now;
         slots--;
     }
-    acker->extension = lease;
+}
+
+/* Extends the leases of acks that have waited long. A lane sends one request at a time, so a
+ * backlog in it can outlast its leases. Its messages would come again, and their new acks would
+ * run out in the same queue, for ever. */
+static void extend_waiting_acks(struct acker *acker)
+{
+    for (size_t i = 0; i < ACK_QUEUES; i++)
+        extend_waiting_acks_of(&acker->acks[i]);
 }
 
 static void report_ended_leases(struct acker *acker)
@@ -448,8 +469,10 @@ struct acker *acker_new(ph_pubsub *pubsub, ph_budget *budget, struct acker_event
         .events = events,
         .timer = ph_timer_new(pubsub->loop, on_timer, acker),
         .properties = {.exactly_once = true, .ordered = true},
-        .acks = {.acker = acker, .give_up_at = PH_NEVER},
     };
+    for (size_t i = 0; i < ACK_QUEUES; i++)
+        acker->acks[i] = (struct queue){
+            .acker = acker, .kind = i ? OF_ORDERED_ACKS : OF_ACKS, .give_up_at = PH_NEVER};
     return acker;
 }
 
@@ -457,7 +480,8 @@ void acker_free(struct acker *acker)
 {
     if (!acker)
         return;
-    clear_queue(&acker->acks);
+    for (size_t i = 0; i < ACK_QUEUES; i++)
+        clear_queue(&acker->acks[i]);
     for (struct queue *lease = acker->leases, *next; lease; lease = next) {
         next = lease->next;
         free_lease_queue(lease);
@@ -471,9 +495,10 @@ void acker_set_properties(struct acker *acker, ph_properties properties)
     acker->properties = properties;
 }
 
-void acker_ack(struct acker *acker, ph_str ack_id, enum ack_kind kind)
+void acker_ack(struct acker *acker, ph_str ack_id, ph_str ordering_key, enum ack_kind kind)
 {
-    struct queue *acks = &acker->acks;
+    bool keeps_order = acker->properties.ordered && ordering_key.size;
+    struct queue *acks = &acker->acks[keeps_order ? 1 + ph_hash(ordering_key, 0) % LANES : 0];
     if (!can_take(acks->last, ack_id)) {
         insert_request(acks, acks->last, id_list_for_acks(acker->pubsub->subscription.name));
         ph_timer_set(acker->timer, 0);
@@ -504,7 +529,10 @@ void acker_lease(struct acker *acker, const ph_str *ack_ids, size_t count, unsig
 
 bool acker_is_idle(const struct acker *acker)
 {
-    return !acker->acks.first && !acker->leases;
+    for (size_t i = 0; i < ACK_QUEUES; i++)
+        if (acker->acks[i].first)
+            return false;
+    return !acker->leases;
 }
 
 const char *acker_outage(const struct acker *acker)

@@ -25,7 +25,7 @@ enum ack_kind {
 };
 
 /* These work as the subscriber's do. */
-void acker_ack(struct acker *acker, ph_str ack_id, enum ack_kind kind);
+void acker_ack(struct acker *acker, ph_str ack_id, ph_str ordering_key, enum ack_kind kind);
 void acker_lease(struct acker *acker, const ph_str *ack_ids, size_t count, unsigned seconds,
                  ph_leased_fn *done, void *context);
 bool acker_is_idle(const struct acker *acker);

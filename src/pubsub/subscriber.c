@@ -327,17 +327,17 @@ const char *ph_subscriber_stall(const ph_subscriber *subscriber)
 
 /* ---- The port ---- */
 
-static void ack(void *context, ph_str ack_id)
+static void ack(void *context, ph_str ack_id, ph_str ordering_key)
 {
     ph_subscriber *subscriber = context;
     end_pause(subscriber); /* the service may have been waiting for it */
-    acker_ack(subscriber->acker, ack_id, ACK_CURRENT);
+    acker_ack(subscriber->acker, ack_id, ordering_key, ACK_CURRENT);
 }
 
-static void ack_superseded(void *context, ph_str ack_id)
+static void ack_superseded(void *context, ph_str ack_id, ph_str ordering_key)
 {
     const ph_subscriber *subscriber = context;
-    acker_ack(subscriber->acker, ack_id, ACK_SUPERSEDED);
+    acker_ack(subscriber->acker, ack_id, ordering_key, ACK_SUPERSEDED);
 }
 
 static void lease(void *subscriber, const ph_str *ack_ids, size_t count, unsigned seconds,

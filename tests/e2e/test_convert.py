@@ -9,6 +9,8 @@ import zlib
 
 import pytest
 
+from support.pubsub_wire import varint
+
 MIB = 1 << 20
 
 
@@ -18,10 +20,6 @@ def convert(cli, structure, stdin, *arguments):
 
 def outcome(process):
     return process.status, process.stdout, process.stderr
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 
 
 @pytest.mark.parametrize("text", [

@@ -10,6 +10,7 @@ from grpc import StatusCode
 
 from support.network import Reply, fetch
 from support.proxy import answer, any_request, rows_for, server_error
+from support.pubsub_wire import varint
 from support.random_avro import binary
 
 MAIL = "ann@example.com"
@@ -117,10 +118,6 @@ GOOD: dict[str, object] = {"n": 1, "m": {}, "e": "a"}
 PROTO = """syntax = "proto3"; import "google/protobuf/timestamp.proto";
 message M { int32 n = 1; map<string, int32> m = 2; E e = 3; google.protobuf.Timestamp at = 4;
             map<int64, M> cards = 5; map<string, M> ms = 6; enum E { a = 0; } }"""
-
-
-def varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 
 
 def sized(field: int, content: bytes) -> bytes:

@@ -5,6 +5,7 @@ import struct
 from pathlib import Path
 from typing import Any, Iterable
 
+from .pubsub_wire import varint
 from .random_protobuf import delimited
 
 FOLDER = "opentelemetry-proto"
@@ -78,21 +79,16 @@ class Time(int):
     """Nanoseconds, as a fixed64."""
 
 
-def _varint(number: int) -> bytes:
-    number &= (1 << 64) - 1
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
-
-
 def _field(number: int, value: Any) -> bytes:
     if isinstance(value, list):
         return b"".join(_field(number, each) for each in value)
     if isinstance(value, (Time, float)):
-        return _varint(number << 3 | 1) + struct.pack("<Q" if isinstance(value, Time) else "<d",
+        return varint(number << 3 | 1) + struct.pack("<Q" if isinstance(value, Time) else "<d",
                                                       value)
     if isinstance(value, int):
-        return _varint(number << 3) + _varint(value)
+        return varint(number << 3) + varint(value)
     data = value.encode() if isinstance(value, str) else value
-    return _varint(number << 3 | 2) + delimited([data])
+    return varint(number << 3 | 2) + delimited([data])
 
 
 def message(fields: dict[int, Any]) -> bytes:

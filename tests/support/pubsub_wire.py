@@ -62,7 +62,8 @@ pb = _compile()
 
 
 def varint(number: int) -> bytes:
-    encoded = bytearray()
+    """A negative number takes 64 bits."""
+    number, encoded = number % 2**64, bytearray()
     while number > 0x7f:
         encoded.append(number & 0x7f | 0x80)
         number >>= 7

@@ -9,7 +9,7 @@ typedef struct {
     size_t rows;   /* at this many; 0: never */
     ph_ms window;  /* this long after its first row; 0: never */
     bool on_clock; /* at the next multiple of `window`, instead */
-    bool merges;   /* closed batches that had to wait go as one */
+    bool merges;   /* full batches are paced, and closed ones that had to wait go as one */
 } ph_batching;
 
 /* From windowSeconds and batchRowCount, of which 0 means unset. */

@@ -18,8 +18,8 @@ ph_subscriber *ph_subscriber_new(ph_pubsub *pubsub, ph_budget *budget,
 void ph_subscriber_free(ph_subscriber *subscriber);
 
 /* `ack` copies the id. It is sent within the turn or soon after, and retried until the service has
- * accepted or refused it. On an ordered subscription, acks take effect in the order of the calls.
- * The refusal of a superseded id is not logged.
+ * accepted or refused it. On an ordered subscription, the acks of a key take effect in the order of
+ * the calls. The refusal of a superseded id is not logged.
  *
  * `reopen` replaces one stream, which gives it an empty flow-control window. `lease` and
  * `set_pulling` are the two functions below. */

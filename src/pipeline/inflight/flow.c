@@ -22,6 +22,8 @@
 #define LONGEST_ORDERED_WAIT PH_SECOND
 /* A message that is this much older than a close was not just on its way. */
 #define USUAL_DELIVERY_TIME ((ph_ms)50)
+/* Nor was one that arrives at this age, whatever the network and the two clocks add. */
+#define LONGEST_DELIVERY_TIME PH_SECOND
 
 enum {
     MOST_STREAMS = 64,
@@ -255,11 +257,15 @@ static void remove_from_stream(struct flow *flow, const struct message *message)
         stream->full_since = PH_NEVER;
 }
 
+static bool was_published_before(const struct flow *flow, const struct message *message, ph_ms time)
+{
+    return message->content.publish_time_ns / 1000000 < clock_wall_at(flow->clock, time);
+}
+
 static void learn_from_delivery(struct flow *flow, const struct message *message)
 {
     struct early_close *close = &flow->early_close;
-    ph_ms published = message->content.publish_time_ns / 1000000;
-    bool was_waiting = published < clock_wall_at(flow->clock, close->at) - USUAL_DELIVERY_TIME;
+    bool was_waiting = was_published_before(flow, message, close->at - USUAL_DELIVERY_TIME);
     close->effect = was_waiting ? CLOSE_RELEASED_MESSAGES : CLOSE_RELEASED_NOTHING;
     if (was_waiting && close->held >= LOWEST_CAP)
         flow->cap = close->held;
@@ -354,6 +360,27 @@ ph_ms flow_step(struct flow *flow, struct demand demand)
 
 /* ---- Closing a batch early ---- */
 
+void flow_share_add(const struct flow *flow, struct flow_share *share,
+                    const struct message *message)
+{
+    share->streams |= UINT64_C(1) << message->stream;
+    share->has_ordering_key |= message->content.ordering_key.size > 0;
+    share->is_behind |=
+        was_published_before(flow, message, message->received_at - LONGEST_DELIVERY_TIME);
+}
+
+void flow_share_join(struct flow_share *share, const struct flow_share *other)
+{
+    share->streams |= other->streams;
+    share->has_ordering_key |= other->has_ordering_key;
+    share->is_behind |= other->is_behind;
+}
+
+static bool is_at_cap(const struct flow *flow)
+{
+    return flow->cap && flow->held >= flow->cap - flow->cap / 10;
+}
+
 static bool is_ordered(const struct flow *flow, const struct flow_share *share)
 {
     return flow->properties->ordered && share->has_ordering_key;
@@ -378,7 +405,7 @@ static ph_ms deadline_by_windows(const struct flow *flow, const struct flow_shar
 /* Looking for a cap is not worth cutting a batch short that is about to close anyway. */
 static ph_ms deadline_by_cap(const struct flow *flow, const struct flow_share *share)
 {
-    if (flow->cap && flow->held >= flow->cap - flow->cap / 10)
+    if (is_at_cap(flow))
         return flow->last_delivery + SILENCE_AT_KNOWN_CAP;
     ph_ms deadline = flow->last_delivery + SILENCE_AT_UNKNOWN_CAP;
     bool closes_soon = share->closes_at <= deadline + SILENCE_AT_UNKNOWN_CAP;
@@ -400,6 +427,13 @@ ph_ms flow_silence_deadline(const struct flow *flow, const struct flow_share *sh
         return flow->last_removal + TIME_TO_READ_ON;
     ph_ms deadline = earlier(deadline_by_windows(flow, share), deadline_by_cap(flow, share));
     return is_ordered(flow, share) ? earlier(deadline, deadline_by_ordering(flow)) : deadline;
+}
+
+/* One key can fall behind while the others flow, so that there is never a silence. */
+bool flow_is_held_up_by(const struct flow *flow, const struct flow_share *share)
+{
+    return share->is_behind && (is_ordered(flow, share) || is_at_cap(flow) ||
+                                deadline_by_windows(flow, share) != PH_NEVER);
 }
 
 void flow_note_early_close(struct flow *flow)

@@ -44,14 +44,22 @@ ph_ms flow_step(struct flow *flow, struct demand demand);
 
 /* ---- Closing a batch early ---- */
 
-/* An open batch: which messages it has, and its times. */
+/* Rows that are not yet on their way: which messages they are of, and their times. */
 struct flow_share {
     uint64_t streams; /* a bit for each that has delivered one */
     bool has_ordering_key;
+    bool is_behind; /* one had been waiting at the service */
     ph_ms since;
     ph_ms closes_at; /* unless it closes early */
 };
 
+void flow_share_add(const struct flow *flow, struct flow_share *share,
+                    const struct message *message);
+/* Adds the messages of `other`, and keeps its own times. */
+void flow_share_join(struct flow_share *share, const struct flow_share *other);
+
+/* Whether messages are known to be waiting for the acks of these, without any silence. */
+bool flow_is_held_up_by(const struct flow *flow, const struct flow_share *share);
 /* When a batch has to close even if others are being stored: one key can wait while others flow. */
 ph_ms flow_ordering_deadline(const struct flow *flow, const struct flow_share *share);
 /* When it has to close if nothing else will be acknowledged, and nothing is delivered till then. */

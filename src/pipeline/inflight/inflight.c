@@ -191,10 +191,11 @@ static void send_acks(const struct inflight *inflight, const struct message *mes
 {
     const struct old_ack_id *old = inflight->properties.exactly_once ? NULL : message->old_ack_ids;
     const ph_source_port *source = inflight->source;
-    void (*ack_old)(void *, ph_str) = source->ack_superseded ? source->ack_superseded : source->ack;
+    ph_str key = message->content.ordering_key;
+    ph_ack_fn *ack_old = source->ack_superseded ? source->ack_superseded : source->ack;
     for (; old; old = old->next)
-        ack_old(source->context, (ph_str){old->text, old->size});
-    source->ack(source->context, message->ack_id);
+        ack_old(source->context, (ph_str){old->text, old->size}, key);
+    source->ack(source->context, message->ack_id, key);
 }
 
 /* Only an exactly-once subscription tells whether an ack has taken effect. */

@@ -2,7 +2,14 @@
 
 #include <stdlib.h>
 
+#define PACE PH_SECOND
 #define SHORTEST_SLOW_LIMIT (600 * PH_SECOND)
+#define TIME_WITHOUT_MERGES (600 * PH_SECOND)
+
+/* Of batches that go as one, as the server holds them. From 10 MiB it writes a wide part, with
+ * buffers of some MiB for each column, and a table of 150 columns then takes it a gigabyte. */
+#define LARGEST_MERGE (8 * PH_MIB)
+#define SIZE_OF_CELL 8 /* on the server, beyond its bytes in the row: a string's offset */
 
 enum {
     /* Finding the limit again takes several timeouts, so it lasts for many. */
@@ -12,7 +19,9 @@ enum {
     MOST_BYTES_PUBLISHED = 1024 * 1024,
 };
 
-struct open_batch {
+/* The open batch, or the paced ones. */
+struct gathering {
+    size_t rows, bytes;
     struct batch_load load;
     struct flow_share share;
     bool is_overdue; /* one of its messages is, so it closes at the next step */
@@ -25,10 +34,12 @@ struct backlog {
     size_t max_rows;
     struct batch_pool *pool;
 
-    struct queue rows; /* those of closed batches, then those of the open one */
+    struct queue rows; /* the closed ones, then the paced, and then those of the open batch */
     size_t closed;     /* how many of `rows` */
     bool had_to_wait;  /* closed batches have found no free slot */
-    struct open_batch open;
+    struct gathering paced, open;
+    ph_ms turn;        /* when the latest INSERT is a second ago */
+    ph_ms merges_from; /* see backlog_note_spoiled_batch() */
     const struct message *last_message; /* only to compare with, since it may be gone */
 
     struct batch *series;
@@ -89,112 +100,6 @@ size_t backlog_series_count(const struct backlog *backlog)
     return batch_list_length(backlog->series);
 }
 
-/* ---- The open batch ---- */
-
-static size_t open_rows(const struct backlog *backlog)
-{
-    return backlog->rows.count - backlog->closed;
-}
-
-static void open_batch(struct backlog *backlog, ph_ms time)
-{
-    struct flow_share *share = &backlog->open.share;
-    ph_ms window = backlog->batching.window;
-    share->since = time;
-    share->closes_at = window ? time + window : PH_NEVER;
-    if (window && backlog->batching.on_clock)
-        share->closes_at -= clock_wall_at(backlog->clock, time) % window;
-}
-
-void backlog_close(struct backlog *backlog)
-{
-    struct batch_load *used = &backlog->pool->used;
-    const struct batch_load *load = &backlog->open.load;
-    if (open_rows(backlog))
-        row_at(&backlog->rows, backlog->rows.count - 1)->ends_batch = true;
-    backlog->closed = backlog->rows.count;
-    used->charge -= load->charge;
-    used->window.bytes -= load->window.bytes;
-    used->window.messages -= load->window.messages;
-    backlog->open = (struct open_batch){0};
-}
-
-/* A message counts with the first of its rows, and not again in the next batch. A large one would
- * otherwise close a batch at each row. */
-static void add_load(struct batch_load *load, const struct row *row, bool is_first)
-{
-    load->charge += sizeof *row + row->size;
-    if (!is_first)
-        return;
-    load->charge += row->message->charge;
-    load->window.bytes += row->message->content.data.size;
-    load->window.messages++;
-}
-
-static bool reaches(struct batch_load load, size_t times, struct batch_load limit)
-{
-    return load.charge * times >= limit.charge || load.window.bytes * times >= limit.window.bytes ||
-           load.window.messages * times >= limit.window.messages;
-}
-
-/* When the pool is full, the batches that have more than an even share of it close. */
-static bool must_close_for_room(const struct backlog *backlog)
-{
-    const struct batch_pool *pool = backlog->pool;
-    return reaches(pool->used, 1, pool->limit) &&
-           reaches(backlog->open.load, pool->backlogs, pool->limit);
-}
-
-void backlog_add(struct backlog *backlog, struct row *row, ph_ms since)
-{
-    const struct message *message = row->message;
-    assert(message);
-    struct open_batch *open = &backlog->open;
-    if (open_rows(backlog) && open->share.closes_at <= since)
-        backlog_close(backlog);
-    if (!open_rows(backlog))
-        open_batch(backlog, since);
-
-    bool is_first = backlog->last_message != message || row->record == 0;
-    queue_push(&backlog->rows, row);
-    add_load(&open->load, row, is_first);
-    add_load(&backlog->pool->used, row, is_first);
-    backlog->last_message = message;
-    open->is_overdue |= message->is_overdue;
-    open->share.streams |= UINT64_C(1) << message->stream;
-    open->share.has_ordering_key |= message->content.ordering_key.size > 0;
-    if (open_rows(backlog) == backlog->batching.rows || must_close_for_room(backlog))
-        backlog_close(backlog);
-}
-
-/* While other batches are being stored, closing early gains nothing: their acks will let Pub/Sub
- * deliver more, and the open batch would have to wait for them anyway. */
-static ph_ms early_close_time(const struct backlog *backlog, bool is_storing)
-{
-    const struct flow *flow = backlog->pool->flow;
-    ph_ms time = flow_ordering_deadline(flow, &backlog->open.share);
-    if (is_storing || backlog_has_batch(backlog))
-        return time;
-    return earlier(time, flow_silence_deadline(flow, &backlog->open.share));
-}
-
-ph_ms backlog_step(struct backlog *backlog, bool flush, bool is_storing)
-{
-    if (!open_rows(backlog))
-        return PH_NEVER;
-    ph_ms closes_at = backlog->open.share.closes_at;
-    if (closes_at <= backlog->clock->now) {
-        flow_note_timed_close(backlog->pool->flow);
-    } else if (!flush && !backlog->open.is_overdue) {
-        ph_ms early = early_close_time(backlog, is_storing);
-        if (early > backlog->clock->now)
-            return earlier(early, closes_at);
-        flow_note_early_close(backlog->pool->flow);
-    }
-    backlog_close(backlog);
-    return PH_NEVER;
-}
-
 /* ---- The size of a write ---- */
 
 size_t backlog_row_limit(const struct backlog *backlog)
@@ -215,23 +120,36 @@ bool backlog_has_had_slow_batch(const struct backlog *backlog)
     return backlog->slow_limit.rows > 0;
 }
 
-/* A view that throws takes its whole batch if it cannot be tried, so there batches stay as small as
- * they closed. */
+void backlog_note_spoiled_batch(struct backlog *backlog)
+{
+    backlog->merges_from = backlog->clock->now + TIME_WITHOUT_MERGES;
+}
+
 static bool may_merge(const struct backlog *backlog)
 {
-    const ph_table_info *info = destination_info(backlog->destination);
-    return backlog->batching.merges && (!info->has_views || info->view_failure_is_clean);
+    return backlog->batching.merges && backlog->merges_from <= backlog->clock->now;
+}
+
+static bool fits_merge(const struct backlog *backlog, size_t rows, size_t bytes)
+{
+    size_t columns = destination_info(backlog->destination)->schema.count;
+    return bytes + rows * columns * SIZE_OF_CELL <= LARGEST_MERGE;
 }
 
 /* How many of the closed rows the next write should have. */
 static size_t rows_of_next_write(const struct backlog *backlog)
 {
+    bool merges = may_merge(backlog) && backlog->had_to_wait;
     size_t most = PH_MIN(backlog->closed, backlog_row_limit(backlog));
-    if (may_merge(backlog) && backlog->had_to_wait)
-        return most;
-    size_t count = 1;
-    while (count < most && !row_at(&backlog->rows, count - 1)->ends_batch)
-        count++;
+    size_t count = 0;
+    for (size_t rows = 1, bytes = 0; rows <= most; rows++) {
+        const struct row *row = row_at(&backlog->rows, rows - 1);
+        bytes += row->size;
+        if (count && (!merges || !fits_merge(backlog, rows, bytes)))
+            break;
+        if (row->ends_batch || rows == most)
+            count = rows;
+    }
     return count;
 }
 
@@ -246,6 +164,187 @@ static size_t publishable_rows(const struct queue *rows, size_t count)
             break;
     }
     return taken;
+}
+
+/* ---- Open and paced rows ---- */
+
+static void add_load(struct batch_load *load, struct batch_load more)
+{
+    load->charge += more.charge;
+    load->window.bytes += more.window.bytes;
+    load->window.messages += more.window.messages;
+}
+
+/* Makes them one closed batch. */
+static void close_paced(struct backlog *backlog)
+{
+    struct gathering *paced = &backlog->paced;
+    if (!paced->rows)
+        return;
+    backlog->closed += paced->rows;
+    row_at(&backlog->rows, backlog->closed - 1)->ends_batch = true;
+    backlog->turn = backlog->clock->now + PACE;
+
+    struct batch_load *used = &backlog->pool->used;
+    used->charge -= paced->load.charge;
+    used->window.bytes -= paced->load.window.bytes;
+    used->window.messages -= paced->load.window.messages;
+    *paced = (struct gathering){0};
+}
+
+static void pace_open_batch(struct backlog *backlog)
+{
+    struct gathering *paced = &backlog->paced, *open = &backlog->open;
+    paced->rows += open->rows;
+    paced->bytes += open->bytes;
+    paced->is_overdue |= open->is_overdue;
+    add_load(&paced->load, open->load);
+    flow_share_join(&paced->share, &open->share);
+    *open = (struct gathering){0};
+}
+
+void backlog_close(struct backlog *backlog)
+{
+    pace_open_batch(backlog);
+    close_paced(backlog);
+}
+
+/* It waits only if one more of its size could join it. */
+static void end_full_batch(struct backlog *backlog)
+{
+    const struct gathering *paced = &backlog->paced, *open = &backlog->open;
+    size_t rows = paced->rows + 2 * open->rows;
+    bool waits = may_merge(backlog) && backlog->turn > backlog->clock->now &&
+                 rows <= backlog_row_limit(backlog) &&
+                 fits_merge(backlog, rows, paced->bytes + 2 * open->bytes);
+    pace_open_batch(backlog);
+    if (!waits)
+        close_paced(backlog);
+}
+
+static void open_batch(struct backlog *backlog, ph_ms time)
+{
+    struct flow_share *share = &backlog->open.share;
+    ph_ms window = backlog->batching.window;
+    share->since = time;
+    share->closes_at = window ? time + window : PH_NEVER;
+    if (window && backlog->batching.on_clock)
+        share->closes_at -= clock_wall_at(backlog->clock, time) % window;
+}
+
+/* A message counts with the first of its rows, and not again in the next batch. A large one would
+ * otherwise close a batch at each row. */
+static struct batch_load load_of(const struct row *row, bool is_first)
+{
+    struct batch_load load = {.charge = sizeof *row + row->size};
+    if (is_first) {
+        load.charge += row->message->charge;
+        load.window = (ph_window){.messages = 1, .bytes = row->message->content.data.size};
+    }
+    return load;
+}
+
+static bool reaches(struct batch_load load, size_t times, struct batch_load limit)
+{
+    return load.charge * times >= limit.charge || load.window.bytes * times >= limit.window.bytes ||
+           load.window.messages * times >= limit.window.messages;
+}
+
+/* When the pool is full, those that have more than an even share of it give way. */
+static void make_room(struct backlog *backlog)
+{
+    const struct batch_pool *pool = backlog->pool;
+    if (!reaches(pool->used, 1, pool->limit))
+        return;
+    struct batch_load own = backlog->open.load;
+    add_load(&own, backlog->paced.load);
+    if (!reaches(own, pool->backlogs, pool->limit))
+        return;
+    if (backlog->paced.rows)
+        close_paced(backlog);
+    else
+        backlog_close(backlog);
+}
+
+void backlog_add(struct backlog *backlog, struct row *row, ph_ms since)
+{
+    const struct message *message = row->message;
+    assert(message);
+    struct gathering *open = &backlog->open;
+    if (open->rows && open->share.closes_at <= since)
+        backlog_close(backlog);
+    if (!open->rows)
+        open_batch(backlog, since);
+
+    struct batch_load load = load_of(row, backlog->last_message != message || row->record == 0);
+    queue_push(&backlog->rows, row);
+    add_load(&open->load, load);
+    add_load(&backlog->pool->used, load);
+    backlog->last_message = message;
+    open->rows++;
+    open->bytes += row->size;
+    open->is_overdue |= message->is_overdue;
+    flow_share_add(backlog->pool->flow, &open->share, message);
+    if (open->rows == backlog->batching.rows)
+        end_full_batch(backlog);
+    make_room(backlog);
+}
+
+/* While other batches are being stored, closing early gains nothing: their acks will let Pub/Sub
+ * deliver more, and the open batch would have to wait for them anyway. */
+static ph_ms early_close_time(const struct backlog *backlog, bool is_storing)
+{
+    const struct flow *flow = backlog->pool->flow;
+    ph_ms time = flow_ordering_deadline(flow, &backlog->open.share);
+    if (is_storing || backlog->paced.rows || backlog_has_batch(backlog))
+        return time;
+    return earlier(time, flow_silence_deadline(flow, &backlog->open.share));
+}
+
+/* Whether either time has come. The flow learns from what follows. */
+static bool is_time(const struct backlog *backlog, ph_ms regular, ph_ms early)
+{
+    ph_ms now = backlog->clock->now;
+    if (regular <= now)
+        flow_note_timed_close(backlog->pool->flow);
+    else if (early <= now)
+        flow_note_early_close(backlog->pool->flow);
+    return earlier(regular, early) <= now;
+}
+
+static ph_ms step_open_batch(struct backlog *backlog, bool flush, bool is_storing)
+{
+    const struct gathering *open = &backlog->open;
+    if (!open->rows)
+        return PH_NEVER;
+    ph_ms early = flush || open->is_overdue ? PH_NEVER : early_close_time(backlog, is_storing);
+    if (!is_time(backlog, open->share.closes_at, early) && !flush && !open->is_overdue)
+        return earlier(open->share.closes_at, early);
+    backlog_close(backlog);
+    return PH_NEVER;
+}
+
+/* Where closed rows wait for a slot anyway, the paced ones can go with them. */
+static ph_ms step_paced_rows(struct backlog *backlog, bool flush)
+{
+    struct gathering *paced = &backlog->paced;
+    if (!paced->rows)
+        return PH_NEVER;
+    const struct flow *flow = backlog->pool->flow;
+    bool is_due = flush || paced->is_overdue || backlog->had_to_wait ||
+                  flow_is_held_up_by(flow, &paced->share);
+    paced->share.closes_at = backlog->turn;
+    ph_ms early = flow_silence_deadline(flow, &paced->share);
+    if (!is_due && !is_time(backlog, backlog->turn, early))
+        return earlier(backlog->turn, early);
+    close_paced(backlog);
+    return PH_NEVER;
+}
+
+ph_ms backlog_step(struct backlog *backlog, bool flush, bool is_storing)
+{
+    ph_ms wake_at = step_open_batch(backlog, flush, is_storing);
+    return earlier(wake_at, step_paced_rows(backlog, flush));
 }
 
 /* ---- Batches ---- */
@@ -283,6 +382,7 @@ static struct batch *series_of_closed_rows(struct backlog *backlog)
     }
     struct queue rows = {0};
     take_closed(backlog, count, &rows);
+    backlog->turn = backlog->clock->now + PACE;
     struct batch *series = batch_new_series(backlog->destination, &rows, SIZE_MAX);
     series->part_rows = part_rows;
     return series;
@@ -318,6 +418,7 @@ void backlog_end_step(struct backlog *backlog)
 
 void backlog_take_closed_rows(struct backlog *backlog, struct queue *rows)
 {
+    close_paced(backlog);
     take_closed(backlog, backlog->closed, rows);
 }
 

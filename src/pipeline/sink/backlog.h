@@ -1,20 +1,23 @@
 /* A sink's rows that have yet to be started. It decides where one batch ends and the next begins:
  *
- *     backlog_add() --> the open batch --> closed rows --> series --> backlog_take()
- *                                       sub-batches ---------^ */
+ *     backlog_add() --> the open batch --> paced rows --> closed rows --> series --> backlog_take()
+ *                                                      sub-batches ---------^
+ *
+ * The server's work goes with the number of INSERTs more than with that of rows. So batches that
+ * are full soon after the last INSERT are paced: they wait for the next second, and go as one. */
 #pragma once
 
 #include "batch.h"
 #include "pipeline/inflight/flow.h"
 
-/* What some open batches hold. */
+/* What some rows hold that are open or paced. */
 struct batch_load {
     size_t charge; /* to the budget */
     ph_window window;
 };
 
-/* The open batches of several sinks. Together they take at most half of the budget and of the
- * flow-control windows, so that they can fill while the other half is being inserted. */
+/* The open and paced rows of several sinks. Together they take at most half of the budget and of
+ * the flow-control windows, so that they can gather while the other half is being inserted. */
 struct batch_pool {
     struct flow *flow;
     struct batch_load limit, used;
@@ -37,9 +40,9 @@ size_t backlog_series_count(const struct backlog *backlog);
 
 /* `since` is when the row's wait began. */
 void backlog_add(struct backlog *backlog, struct row *row, ph_ms since);
-/* Closes the open batch if that is due. `is_storing`: the sink has batches that have not failed. */
+/* Closes the rows that are due. `is_storing`: the sink has batches that have not failed. */
 ph_ms backlog_step(struct backlog *backlog, bool flush, bool is_storing);
-void backlog_close(struct backlog *backlog);
+void backlog_close(struct backlog *backlog); /* all rows */
 
 /* ---- Batches ---- */
 
@@ -56,6 +59,8 @@ size_t backlog_row_limit(const struct backlog *backlog);
 /* `took` is the time of its latest try. */
 void backlog_note_slow_batch(struct backlog *backlog, size_t rows, ph_ms took);
 bool backlog_has_had_slow_batch(const struct backlog *backlog);
+/* A bad row has left the others of its INSERT partly stored, so for a while no batches merge. */
+void backlog_note_spoiled_batch(struct backlog *backlog);
 
 /* ---- Taking rows back. Each moves them to `rows` ---- */
 

@@ -466,6 +466,9 @@ static void note_failed_insert(struct recovery *recovery, struct batch *batch)
         if (!batch_may_be_stored(batch))
             row_set_state(row, ROW_WAITING);
     }
+    ph_outcome_kind kind = failure_of(batch)->kind;
+    if (batch_may_be_stored(batch) && (kind == PH_ROWS_REJECTED || kind == PH_VIEW_REJECTED))
+        backlog_note_spoiled_batch(recovery->backlog);
     if (failure_of(batch)->in_shard && failure_of(batch)->unlisted)
         note_shard_failure(recovery, batch);
 }

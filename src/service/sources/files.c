@@ -45,8 +45,9 @@ static struct place place_of(ph_str ack_id)
     return place;
 }
 
-static void on_ack(void *context, ph_str ack_id)
+static void on_ack(void *context, ph_str ack_id, ph_str ordering_key)
 {
+    (void)ordering_key;
     struct load *self = context;
     self->unsettled[place_of(ack_id).file]--;
     self->report->unsettled--;

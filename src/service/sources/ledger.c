@@ -369,8 +369,9 @@ static void on_failed(void *context, ph_str ack_id, const ph_dead_letter *failur
     entry->must_stay |= !is_outdated;
 }
 
-static void on_ack(void *ledger, ph_str ack_id)
+static void on_ack(void *ledger, ph_str ack_id, ph_str ordering_key)
 {
+    (void)ordering_key;
     release(ledger, entry_of(ledger, ack_id));
 }
 

@@ -346,7 +346,7 @@ static void take_ack(world *w, void *subject)
     }
 }
 
-void subscription_ack(void *self, ph_str ack_id)
+void subscription_ack(void *self, ph_str ack_id, ph_str ordering_key)
 {
     instance *in = self;
     world *w = in->world;
@@ -357,6 +357,8 @@ void subscription_ack(void *self, ph_str ack_id)
     for (unsigned i = 0; i < r->record_count; i++)
         expect(w, storage_has(w, &r->records[i]),
                "message %u is acked before it is stored (record %u)", r->number, i);
+    expect(w, ph_str_equal(ordering_key, r->content.ordering_key),
+           "message %u is acked with another's key", r->number);
     w->subscription.acks_sent++;
     if (in->acks_done_at <= w->now) /* else it joins the request that is about to go */
         in->acks_done_at = PH_MAX(w->now, w->subscription.down_until) +

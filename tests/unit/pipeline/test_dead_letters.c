@@ -46,9 +46,9 @@ static ph_ms no_time(void *self)
     return 0;
 }
 
-static void count_ack(void *self, ph_str ack_id)
+static void count_ack(void *self, ph_str ack_id, ph_str ordering_key)
 {
-    (void)ack_id;
+    (void)ack_id, (void)ordering_key;
     ((plain_source *)self)->acks++;
 }
 

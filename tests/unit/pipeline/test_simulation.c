@@ -98,10 +98,10 @@ static void ack_before_storing(model_ports *ports)
     ports->look = see_no_change;
 }
 
-static void swallow_ack(void *self, ph_str ack_id)
+static void swallow_ack(void *self, ph_str ack_id, ph_str ordering_key)
 {
     if (strncmp(ack_id.data, "0/", 2) != 0)
-        subscription_ack(self, ack_id);
+        subscription_ack(self, ack_id, ordering_key);
 }
 
 static void never_ack_the_first(model_ports *ports)

@@ -39,7 +39,7 @@ typedef struct {
     void (*look)(void *self, place table, bool seeks_other_server, ph_outcome_fn *done,
                  void *caller);
     void (*describe)(void *self, place table, ph_described_fn *done, void *caller);
-    void (*ack)(void *self, ph_str ack_id);
+    ph_ack_fn *ack;
     void (*lease)(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
                   ph_leased_fn *done, void *caller);
 } model_ports;
@@ -149,7 +149,7 @@ typedef struct {
 ph_ms subscription_serve(world *w);
 /* Takes a message from whoever holds it, to deliver it under a new ack id. */
 void subscription_revoke(world *w, model_message *r);
-void subscription_ack(void *self, ph_str ack_id);
+ph_ack_fn subscription_ack;
 void subscription_lease(void *self, const ph_str *ack_ids, size_t count, unsigned seconds,
                         ph_leased_fn *done, void *caller);
 void subscription_set_pulling(void *self, bool pulling);

@@ -12,6 +12,8 @@ enum {
     ID_SIZE = 200,
 };
 
+#define NO_KEY ((ph_str){0})
+
 static ph_budget budget;
 static struct acker *acker;
 static char texts[MAX_IDS][ID_SIZE + 1];
@@ -190,7 +192,7 @@ START_TEST(leases_of_one_length_go_together_and_a_nack_waits_for_them)
 START_TEST(superseded_ids_cost_no_retry_no_wait_and_no_warning)
 {
     for (size_t i = 0; i < MAX_IDS; i++)
-        acker_ack(acker, make_id(i, i % 2 ? 'g' : 's'), i % 2 ? ACK_CURRENT : ACK_SUPERSEDED);
+        acker_ack(acker, make_id(i, i % 2 ? 'g' : 's'), NO_KEY, i % 2 ? ACK_CURRENT : ACK_SUPERSEDED);
     run_due();
     while (open_calls) { /* a back-off would leave none open */
         ck_assert_uint_eq(open_call_count(), 1);
@@ -205,8 +207,8 @@ START_TEST(superseded_ids_cost_no_retry_no_wait_and_no_warning)
 
 START_TEST(the_warning_counts_only_current_ids)
 {
-    acker_ack(acker, make_id(0, 's'), ACK_SUPERSEDED);
-    acker_ack(acker, make_id(1, 's'), ACK_CURRENT);
+    acker_ack(acker, make_id(0, 's'), NO_KEY, ACK_SUPERSEDED);
+    acker_ack(acker, make_id(1, 's'), NO_KEY, ACK_CURRENT);
     run_due();
     answer(open_calls, true);
     ck_assert_ptr_nonnull(strstr(ph_buf_text(&logged), " count=1 "));

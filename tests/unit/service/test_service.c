@@ -99,9 +99,9 @@ static void cancel(void *context)
     (void)context;
 }
 
-static void ack(void *context, ph_str ack_id)
+static void ack(void *context, ph_str ack_id, ph_str ordering_key)
 {
-    (void)ack_id;
+    (void)ack_id, (void)ordering_key;
     ((struct one_message *)context)->tally->acks++;
 }
 
