@@ -1,6 +1,7 @@
 #include "pubhouse/base/memory.h"
 
 #include <malloc.h>
+#include <sanitizer/asan_interface.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -9,7 +10,48 @@
 #define SMALL_BLOCK (4 * PH_KIB)    /* which as a rule fits a hole */
 #define BESIDE_BUDGET (24 * PH_MIB) /* what the process usually takes, with a margin */
 
+#define GRAIN ((size_t)32) /* of the sizes of recycled blocks */
+#define CACHE_LINE ((size_t)64)
+
 static size_t most_resident; /* 0 unless the heap is tuned */
+
+/* Blocks that wait to be used again, in a list for each number of grains. */
+struct spare {
+    struct spare *next;
+};
+static _Thread_local struct spare *spares[SMALL_BLOCK / GRAIN + 1];
+
+/* With the word that malloc() adds, a block fills its grains. */
+static size_t grains_for(size_t size)
+{
+    return (size + sizeof(size_t) + GRAIN - 1) / GRAIN;
+}
+
+static size_t size_of_grains(size_t grains)
+{
+    return grains * GRAIN - sizeof(size_t);
+}
+
+static void *take_spare(size_t grains)
+{
+    struct spare *block = spares[grains];
+    ASAN_UNPOISON_MEMORY_REGION(block, size_of_grains(grains));
+    spares[grains] = block->next;
+    return block;
+}
+
+static void free_spares(void)
+{
+    for (size_t grains = 0; grains < PH_COUNT(spares); grains++)
+        while (spares[grains])
+            free(take_spare(grains));
+}
+
+void ph_heap_trim(void)
+{
+    free_spares();
+    malloc_trim(0);
+}
 
 void ph_heap_tune(size_t budget)
 {
@@ -36,11 +78,15 @@ static bool fits_beside_heap(size_t size)
 static void make_room_for(size_t size)
 {
     static _Thread_local size_t unchecked;
-    if (size <= SMALL_BLOCK || !most_resident || (unchecked += size) < LARGE_BLOCK)
+    if (!most_resident || (unchecked += size) < LARGE_BLOCK)
         return;
     unchecked = 0;
-    if (!fits_beside_heap(size))
-        malloc_trim(0);
+    if (fits_beside_heap(size))
+        return;
+    if (size > SMALL_BLOCK)
+        ph_heap_trim();
+    else
+        free_spares();
 }
 
 void *ph_must(void *allocated)
@@ -59,7 +105,33 @@ void *ph_alloc(size_t size)
 
 void *ph_alloc_zero(size_t count, size_t size)
 {
+    make_room_for(count * size);
     return ph_must(calloc(count ? count : 1, size));
+}
+
+void *ph_alloc_recycled(size_t size)
+{
+    size_t grains = grains_for(size);
+    if (grains >= PH_COUNT(spares))
+        return ph_alloc(size);
+    if (!spares[grains])
+        return ph_alloc(size_of_grains(grains));
+    void *block = take_spare(grains);
+    for (size_t at = 0; spares[grains] && at < size + CACHE_LINE; at += CACHE_LINE)
+        __builtin_prefetch((char *)spares[grains] + at, 1);
+    return block;
+}
+
+void ph_recycle(void *block, size_t size)
+{
+    size_t grains = grains_for(size);
+    if (grains >= PH_COUNT(spares) || !most_resident) {
+        free(block);
+        return;
+    }
+    *(struct spare *)block = (struct spare){.next = spares[grains]};
+    spares[grains] = block;
+    ASAN_POISON_MEMORY_REGION(block, size_of_grains(grains));
 }
 
 void *ph_resize(void *block, size_t count, size_t size)

@@ -5,7 +5,7 @@
 #include "process.h"
 #include "pubhouse/service/supervisor.h"
 
-#include <malloc.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 
 #define TRIM_PERIOD (10 * PH_SECOND)
@@ -126,7 +126,7 @@ static void trim_heap_if_calm(struct run *run)
     if (run->state == RUN_RELOADING || ph_supervisor_bytes_held(run->supervisor) > 2 * PH_MIB) {
         run->next_trim = now + TRIM_PERIOD;
     } else if (now >= run->next_trim) {
-        malloc_trim(0);
+        ph_heap_trim();
         run->next_trim = PH_NEVER;
     }
 }

@@ -466,15 +466,34 @@ PH_INLINE bool has_value_or_null(const struct column *column)
            (column->encoder.is_nullable && !column->takes_default);
 }
 
+/* Writes the NULLs from a column on whose field is missing, which in a wide table are most cells.
+ * Returns how many there are. */
+PH_INLINE size_t write_nulls(struct writer *writer, const struct column *column,
+                             ph_defaults_style style)
+{
+    size_t count = PH_MIN(ph_fields_missing_from(column->only_field), column->null_run);
+    size_t size = style == PH_DEFAULTS_MARKED ? 2 * count : count;
+    char *cells = memset(ph_buf_reserve(&writer->out, size), 1, size);
+    for (size_t i = 0; style == PH_DEFAULTS_MARKED && i < size; i += 2)
+        cells[i] = MARKS_VALUE;
+    writer->out.size += size;
+    return count;
+}
+
 /* Writes a run of cells that get the value of their only field or a NULL, as most do. Returns the
  * column after it, or the one in it that has a fault. */
 PH_INLINE const struct column *write_plain_cells(struct writer *writer, const struct column *column,
                                                  ph_defaults_style style)
 {
-    for (; column->only_field && has_value_or_null(column); column++) {
+    while (column->only_field && has_value_or_null(column)) {
+        if (column->null_run > 1 && ph_fields_missing_from(column->only_field)) {
+            column += write_nulls(writer, column, style);
+            continue;
+        }
         mark_value(writer, column, style);
         if (PH_UNLIKELY(!encoder_write_field(writer, &column->encoder, column->only_field)))
             break;
+        column++;
     }
     return column;
 }

@@ -462,6 +462,18 @@ static bool add_missing_column(struct plan *plan, const ph_column_settings *sett
     return true;
 }
 
+static void count_null_runs(struct plan *plan)
+{
+    for (size_t i = plan->layout.count; i-- > 0;) {
+        struct column *column = &plan->columns[i];
+        const struct column *next = column + 1;
+        if (!column->only_field || !column->encoder.is_nullable || column->takes_default)
+            continue;
+        bool goes_on = next->null_run && next->only_field->index == column->only_field->index + 1;
+        column->null_run = 1 + (goes_on ? next->null_run : 0);
+    }
+}
+
 static bool compile(struct plan *plan, const ph_schema *schema, const ph_convert_options *options,
                     ph_error *error)
 {
@@ -485,6 +497,7 @@ static bool compile(struct plan *plan, const ph_schema *schema, const ph_convert
         add_to_nested(plan, i, schema, options->mapping->field_names);
     add_rules(plan, options->rules);
     mark_known_fields(plan);
+    count_null_runs(plan);
     if (plan->layout.defaults == PH_DEFAULTS_OMITTED)
         plan->layout.bitmap_size = (plan->layout.count + 7) / 8;
     return true;

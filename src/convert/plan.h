@@ -36,6 +36,9 @@ struct nested {
 struct column {
     const ph_json_field *only_field; /* set if there is nothing to choose, as for most columns */
     bool takes_default;              /* as in `shown`, beside what else each row reads */
+    /* How many columns from this one on are NULL if their only fields are missing, and have those
+     * in the same order. */
+    uint32_t null_run;
     struct encoder encoder;
     ph_type *type;
     const ph_written_column *shown; /* in the layout */

@@ -75,7 +75,7 @@ size_t ph_document_memory(const ph_document *document)
 {
     const ph_json *json = &document->json;
     return json->text.capacity + json->special.capacity + json->scratch.capacity +
-           json->ends.capacity + json->branches.capacity;
+           json->ends.capacity + json->branches.capacity + json->notes.entries.capacity;
 }
 
 void ph_document_trim(ph_document *document)

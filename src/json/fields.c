@@ -7,6 +7,33 @@
 #define PREFIX_SIZE (PH_PREFIX_WORDS * sizeof(uint64_t))
 #define HEAD_SIZE sizeof(ph_name_head)
 
+#define MOST_NOTED_MEMBERS 256 /* of an object */
+#define MOST_NOTES_SIZE (240 * PH_KIB)
+
+/* ---- A field's bits ---- */
+
+PH_INLINE ph_child_bits *bits_of(const ph_json_field *child)
+{
+    return &child->parent->bits[child->index / 64];
+}
+
+PH_INLINE uint64_t bit_of(const ph_json_field *child)
+{
+    return UINT64_C(1) << child->index % 64;
+}
+
+static bool is_matched(const ph_json_field *child)
+{
+    return bits_of(child)->matched & bit_of(child);
+}
+
+void ph_field_set_value(ph_json_field *field, ph_json_value value)
+{
+    field->value = value;
+    if (field->parent)
+        bits_of(field)->has_value |= bit_of(field);
+}
+
 /* ---- Loose names ---- */
 
 /* The next byte that counts, in lower case; -1 at the end. */
@@ -59,7 +86,7 @@ static void add_to_loose_table(ph_json_field *parent, ph_json_field *child)
 static ph_json_field *next_loose_match(const ph_json_field *parent, ph_str name, uint32_t *hash)
 {
     for (ph_json_field *child; (child = parent->loose_table[(*hash)++ & (parent->table_size - 1)]);)
-        if (child->found_in != parent->read_count && ph_names_match_loosely(child->name, name))
+        if (!is_matched(child) && ph_names_match_loosely(child->name, name))
             return child;
     return NULL;
 }
@@ -117,7 +144,7 @@ __attribute__((noinline)) static void offer_branch(ph_json_field *parent, const 
             break;
         bool is_exact = ph_names_branch(child->name, branch);
         if (is_exact || (is_free && names_branch_loosely(child, branch))) {
-            child->value = parent->value;
+            ph_field_set_value(child, parent->value);
             child->loose_name = is_exact ? NULL : parent->value.start;
             child->rival_name = NULL;
         }
@@ -147,6 +174,7 @@ void ph_fields_free(ph_json_field *root)
     free((void *)root->name.data);
     free(root->children);
     free(root->table);
+    free(root->bits);
     free(root->loose_table);
     free(root);
 }
@@ -252,10 +280,14 @@ ph_json_field *ph_fields_add(ph_json_field *parent, ph_str name)
     field->name = (ph_str){ph_str_copy(name), name.size};
     field->head = head_of_unpadded(name);
     field->parent = parent;
+    field->index = parent->child_count;
     set_prefix(field);
 
     if (parent->child_count >= parent->table_size / 4)
         grow(parent);
+    size_t words = field->index / 64;
+    if (field->index % 64 == 0)
+        PH_APPEND(parent->bits, words, (ph_child_bits){0});
     parent->children[parent->child_count++] = field;
     *place_of(parent, name) = field;
     parent->has_indexes |= name.size && ph_is_digit(name.data[0]);
@@ -300,34 +332,58 @@ PH_INLINE bool has_name_at(const ph_json_field *field, const ph_json *json, cons
            memcmp(at + 1, field->name.data, size) == 0 && memcmp(at + 1 + size, "\":", 2) == 0;
 }
 
-struct progress {
-    ph_json_field **guess; /* the link that predicts the next wanted member */
-    size_t found;          /* children, each counted once */
-    uint64_t read_count;   /* the parent's */
+/* The notes of an object are its head, and then an entry for each member. */
+struct note {
+    union {
+        size_t member_count;
+        const char *name; /* its opening quote */
+    };
+    ph_json_value value;
 };
 
-PH_INLINE const char *read_member(ph_json_field *parent, ph_json *json, const char *at,
-                                  struct progress *so_far)
+struct progress {
+    ph_json_field **guess; /* the link that predicts the next wanted member */
+    struct note *note;     /* the next to fill, while it is below `notes_end` */
+    struct note *notes_end;
+    ph_json_value other; /* the value of a member that no child takes */
+};
+
+/* Reads the name at `*at`, which moves on to the member's value, or becomes NULL. Returns the place
+ * for that value. */
+PH_INLINE ph_json_value *match_name(ph_json_field *parent, ph_json *json, const char **at,
+                                    struct progress *so_far)
 {
-    ph_json_value other;
     ph_json_field *field = *so_far->guess;
-    if (PH_LIKELY(field && has_name_at(field, json, at))) {
-        at = ph_json_skip_space(json, at + field->name.size + PUNCTUATION_SIZE);
+    if (PH_LIKELY(field && has_name_at(field, json, *at))) {
+        *at = ph_json_skip_space(json, *at + field->name.size + PUNCTUATION_SIZE);
     } else {
-        at = ph_json_read_name(json, at, &other);
-        if (!at)
-            return NULL;
-        field = find_padded(parent, ph_json_text(json, other));
+        ph_json_value name;
+        *at = ph_json_read_name(json, *at, &name);
+        field = *at ? find_padded(parent, ph_json_text(json, name)) : NULL;
         if (!field) {
             parent->other_count++;
-            return ph_json_read(json, at, 1, &other);
+            return &so_far->other;
         }
         *so_far->guess = field;
     }
     so_far->guess = &field->next;
-    so_far->found += field->found_in != so_far->read_count;
-    field->found_in = so_far->read_count;
-    return ph_json_read(json, at, 1, &field->value);
+    parent->bits[field->index / 64].matched |= bit_of(field);
+    return &field->value;
+}
+
+PH_INLINE const char *read_member(ph_json_field *parent, ph_json *json, const char *at,
+                                  struct progress *so_far)
+{
+    const char *name = at;
+    ph_json_value *value = match_name(parent, json, &at, so_far);
+    if (PH_UNLIKELY(!at))
+        return NULL;
+    ph_json_value read;
+    at = ph_json_read(json, at, 1, &read);
+    *value = read;
+    if (so_far->note != so_far->notes_end)
+        *so_far->note++ = (struct note){.name = name, .value = read};
+    return at;
 }
 
 PH_INLINE const char *read_members(ph_json_field *parent, ph_json *json, const char *at,
@@ -345,6 +401,59 @@ PH_INLINE const char *read_members(ph_json_field *parent, ph_json *json, const c
     }
 }
 
+/* Objects are noted in the order of the text. */
+static const char *read_and_note(ph_json_field *parent, ph_json *json, const char *object)
+{
+    ph_json_notes *notes = &json->notes;
+    size_t room = (1 + MOST_NOTED_MEMBERS) * sizeof(struct note);
+    struct note *head = (void *)ph_buf_reserve(&notes->entries, room);
+    struct progress so_far = {
+        .guess = &parent->first, .note = head + 1, .notes_end = head + 1 + MOST_NOTED_MEMBERS};
+    const char *end = read_members(parent, json, object, &so_far);
+    if (!end || so_far.note == so_far.notes_end)
+        return end;
+    *head = (struct note){.member_count = (size_t)(so_far.note - head - 1),
+                          .value = {.start = object, .size = (uint32_t)(end - object)}};
+    notes->entries.size += (1 + head->member_count) * sizeof *head;
+    notes->last = object;
+    return end;
+}
+
+/* The head of an object that is not after the last; NULL if it is not noted, or has been passed. */
+static const struct note *find_notes(ph_json_notes *notes, const char *object)
+{
+    const struct note *head = (const void *)(notes->entries.data + notes->current);
+    while (head->value.start < object)
+        head += 1 + head->member_count;
+    if (head->value.start != object)
+        return NULL;
+    notes->current = (size_t)((const char *)head - notes->entries.data);
+    return head;
+}
+
+static const char *recall_members(ph_json_field *parent, ph_json *json, const struct note *head)
+{
+    struct progress so_far = {.guess = &parent->first};
+    for (const struct note *each = head + 1; each <= head + head->member_count; each++) {
+        const char *at = each->name;
+        *match_name(parent, json, &at, &so_far) = each->value;
+    }
+    return ph_json_end(head->value);
+}
+
+PH_INLINE const char *find_members(ph_json_field *parent, ph_json *json, const char *object)
+{
+    ph_json_notes *notes = &json->notes;
+    if (notes->last && object <= notes->last) {
+        const struct note *head = find_notes(notes, object);
+        if (head)
+            return recall_members(parent, json, head);
+    } else if (parent->reads_ahead && notes->entries.size < MOST_NOTES_SIZE) {
+        return read_and_note(parent, json, object);
+    }
+    return read_members(parent, json, object, &(struct progress){.guess = &parent->first});
+}
+
 /* Gives a member to the children that it matches loosely. */
 static void offer_loosely(ph_json_field *parent, ph_json *json, ph_json_value name,
                           ph_json_value value)
@@ -357,7 +466,7 @@ static void offer_loosely(ph_json_field *parent, ph_json *json, ph_json_value na
             child->loose_name = name.start;
         else if (!ph_json_same_string(child->loose_name, name.start))
             child->rival_name = name.start;
-        child->value = value;
+        ph_field_set_value(child, value);
     }
     if (!is_taken)
         return;
@@ -376,7 +485,7 @@ __attribute__((noinline)) static void match_loosely(ph_json_field *parent, ph_js
     for (size_t i = 0; i < parent->child_count; i++) {
         ph_json_field *child = parent->children[i];
         child->loose_name = child->rival_name = NULL;
-        lacks_one |= child->is_loose && child->found_in != parent->read_count;
+        lacks_one |= child->is_loose && !is_matched(child);
     }
     for (const char *at = ph_json_skip_space(json, object + 1); lacks_one && *at != '}';) {
         ph_json_value name = ph_json_name(json, &at);
@@ -388,12 +497,18 @@ __attribute__((noinline)) static void match_loosely(ph_json_field *parent, ph_js
 
 static const char *read_object(ph_json_field *parent, ph_json *json, const char *object)
 {
-    struct progress so_far = {.guess = &parent->first, .read_count = ++parent->read_count};
+    size_t words = (parent->child_count + 63) / 64;
+    parent->read_count++;
     parent->other_count = 0;
-    const char *end = read_members(parent, json, object, &so_far);
-    for (size_t i = 0; so_far.found < parent->child_count && i < parent->child_count; i++)
-        if (parent->children[i]->found_in != parent->read_count)
-            parent->children[i]->value.kind = PH_JSON_MISSING;
+    for (size_t i = 0; i < words; i++)
+        parent->bits[i].matched = 0;
+    const char *end = find_members(parent, json, object);
+    for (size_t i = 0; i < words; i++) {
+        ph_child_bits *bits = &parent->bits[i];
+        for (uint64_t gone = bits->has_value & ~bits->matched; gone; gone &= gone - 1)
+            parent->children[64 * i + (size_t)__builtin_ctzll(gone)]->value.kind = PH_JSON_MISSING;
+        bits->has_value = bits->matched;
+    }
     if (PH_UNLIKELY(parent->loose_table && end))
         match_loosely(parent, json, object);
     return end;
@@ -409,7 +524,7 @@ static void read_elements(ph_json_field *parent, ph_json *json, ph_json_value ar
         ph_json_value element = ph_json_whole(json, at);
         ph_json_field *field = ph_fields_find(parent, ph_str_of(name));
         if (field) {
-            field->value = element;
+            ph_field_set_value(field, element);
             field->loose_name = field->rival_name = NULL;
             found++;
         }
@@ -466,10 +581,10 @@ const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at)
     const char *end = read_object(root, json, at);
     if (!end)
         return NULL;
-    root->value = (ph_json_value){.start = at,
-                                  .size = (uint32_t)(end - at),
-                                  .kind = PH_JSON_OBJECT,
-                                  .needs_normalizing = true};
+    ph_field_set_value(root, (ph_json_value){.start = at,
+                                    .size = (uint32_t)(end - at),
+                                    .kind = PH_JSON_OBJECT,
+                                    .needs_normalizing = true});
     read_branch(root, json);
     if (root->has_grandchildren)
         read_grandchildren(root, json);
@@ -478,7 +593,7 @@ const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at)
 
 void ph_fields_set(ph_json_field *root, ph_json *json, ph_json_value value)
 {
-    root->value = value;
+    ph_field_set_value(root, value);
     read_inside(root, json);
 }
 

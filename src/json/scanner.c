@@ -24,6 +24,8 @@ void ph_json_index_padded(ph_json *json, bool has_typed_values)
     json->has_typed_values = has_typed_values;
     json->saw_not_finite = false;
     json->remembered = (ph_str){0};
+    json->notes.entries.size = json->notes.current = 0;
+    json->notes.last = NULL;
     if (!has_typed_values) {
         json->branches.size = 0;
         json->doubts = (ph_json_doubts){0};
@@ -43,6 +45,8 @@ void ph_json_done(ph_json *json)
     ph_buf_done(&json->scratch);
     ph_buf_done(&json->ends);
     ph_buf_done(&json->branches);
+    ph_buf_done(&json->notes.entries);
+    json->notes = (ph_json_notes){0};
     json->remembered = (ph_str){0};
     json->has_typed_values = false;
 }

@@ -165,8 +165,8 @@ static void note_refusal(const struct dead_letter_sink *to, const struct message
 
 static void add_row(struct dead_letter_queue *queue, struct sink *sink, struct message *message)
 {
-    const struct context *context = queue->context;
-    sink_add(sink, row_new(message, 0, &queue->scratch, context->budget), context->clock.now);
+    struct row *row = row_new(message, 0, &queue->scratch, sink_arena(sink));
+    sink_add(sink, row, queue->context->clock.now);
 }
 
 /* False if it has to wait for room. */

@@ -216,9 +216,7 @@ static void prefetch(const struct inflight *inflight, const struct queue *rows, 
     if (at + 3 * PREFETCH_DISTANCE < rows->count)
         __builtin_prefetch(row_at(rows, at + 3 * PREFETCH_DISTANCE));
     if (at + 2 * PREFETCH_DISTANCE < rows->count) {
-        const struct row *row = row_at(rows, at + 2 * PREFETCH_DISTANCE);
-        __builtin_prefetch(row->bytes + row->size);
-        message_prefetch(row->message);
+        message_prefetch(row_at(rows, at + 2 * PREFETCH_DISTANCE)->message);
     }
     if (at + PREFETCH_DISTANCE < rows->count) {
         const struct message *message = row_at(rows, at + PREFETCH_DISTANCE)->message;

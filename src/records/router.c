@@ -179,7 +179,7 @@ struct router *router_new(const ph_route *routes, size_t count)
     self->placeholders = ph_alloc_zero(count, sizeof *self->placeholders);
     for (size_t i = 0; i < count; i++)
         add_route(self, i);
-    ph_resolver_learn_names(self->resolver);
+    ph_resolver_read_ahead(self->resolver);
     return self;
 }
 

@@ -138,9 +138,9 @@ const ph_bound_source *ph_resolver_add(ph_resolver *resolver, const ph_source *s
     return bound;
 }
 
-void ph_resolver_learn_names(ph_resolver *resolver)
+void ph_resolver_read_ahead(ph_resolver *resolver)
 {
-    resolver->learns_names = true;
+    resolver->learns_names = resolver->record_fields->reads_ahead = true;
 }
 
 ph_json_field *ph_resolver_record_fields(const ph_resolver *resolver)
@@ -169,15 +169,18 @@ static void learn_names(ph_json_field *root, ph_json *json)
 
 static const char *read_without_members(ph_json_field *root, ph_json *json, const char *at)
 {
-    const char *end = ph_json_read(json, at, 0, &root->value);
+    ph_json_value value;
+    const char *end = ph_json_read(json, at, 0, &value);
     if (end && root->child_count)
-        ph_fields_set(root, json, root->value);
+        ph_fields_set(root, json, value);
+    else
+        ph_field_set_value(root, value);
     return end;
 }
 
 const char *ph_pointers_read(ph_json_field *root, ph_json *json, const char *at)
 {
-    if (*at != '{' || root->child_count == 0)
+    if (*at != '{' || (root->child_count == 0 && !root->reads_ahead))
         return read_without_members(root, json, at);
     const char *end = ph_fields_read(root, json, at);
     if (PH_UNLIKELY(root->read_count <= OBJECTS_LEARNED_FROM) && end && root->other_count)

@@ -86,6 +86,7 @@ static struct walk *new_walk(char *const *pointers, size_t count, bool is_twin)
         .pointer_count = count,
         .is_twin = is_twin,
     };
+    self->root->reads_ahead = count == 0; /* what it reads is then a record */
     size_t most_levels = 1;
     bool has_index = false;
     for (size_t i = 0; i < count; i++) {

@@ -15,6 +15,12 @@ PH_ALLOCATES PH_PRINTF(1, 2) char *ph_format(const char *format, ...);
 /* For a library's constructor that fails only for lack of memory. */
 PH_ALLOCATES void *ph_must(void *allocated);
 
+/* For blocks that come and go by the thousand, in any order. free() would merge each with its
+ * neighbours, which have long left the cache, and malloc() would sort the pieces. So a small one is
+ * kept whole for the next of its size, until the heap is trimmed or nears its bound. */
+PH_ALLOCATES void *ph_alloc_recycled(size_t size); /* not cleared */
+void ph_recycle(void *block, size_t size);         /* in place of free(), with that size */
+
 #define PH_NEW(type) ((type *)ph_alloc_zero(1, sizeof(type)))
 
 /* Makes room for an item after the `count` of `array`. The capacity is implied by the count, so the
@@ -33,3 +39,5 @@ PH_ALLOCATES void *ph_grow(void *array, size_t count, size_t size);
  * so the heap keeps what is freed. Large blocks stay out of it, where their holes would add up. Its
  * free pages are returned only when new blocks would not fit beside them in `budget`. */
 void ph_heap_tune(size_t budget);
+/* Returns all that is free to the system. */
+void ph_heap_trim(void);

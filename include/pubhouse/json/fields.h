@@ -15,10 +15,15 @@ typedef struct {
     uint64_t first, second;
 } ph_name_head;
 
+/* These spare a wide table a visit to each field that a record lacks. */
+typedef struct {
+    uint64_t matched;   /* exactly, by a member of the last object */
+    uint64_t has_value; /* or may have; the others are missing */
+} ph_child_bits;
+
 struct ph_json_field {
     ph_json_value value;
-    uint64_t found_in; /* the parent's `read_count` when the value was set */
-    uint64_t read_count;
+    size_t index; /* among the parent's children */
 
     /* Producers mostly keep to one order, so the field that came next the last time is tried first,
      * by comparing the text with its key prefix: `"name":`. */
@@ -35,6 +40,8 @@ struct ph_json_field {
     ph_json_field **table;       /* the children by the hash of their names, with linear probing */
     ph_json_field **loose_table; /* the same for those that match loosely; NULL if none does */
     size_t table_size;
+    ph_child_bits *bits; /* for each 64 children */
+    uint64_t read_count; /* of objects */
     unsigned marks;     /* for the owner of the tree */
     size_t other_count; /* members of the last object that no child took */
     bool has_grandchildren;
@@ -45,6 +52,9 @@ struct ph_json_field {
     bool has_branch_steps; /* some child may */
     /* Nothing wants its value. It is in the tree only so that its name is recognized quickly. */
     bool is_unwanted;
+    /* Another tree will read the same objects. So their members are noted beside the text, as far
+     * as there is room, and ph_fields_read() then takes them from there without a scan. */
+    bool reads_ahead;
 
     bool opens_strings;   /* a child is a step of a pointer, which goes on into JSON text */
     ph_inner_text *inner; /* that its string holds, if so; else NULL */
@@ -123,6 +133,16 @@ const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at);
 void ph_fields_read_value(ph_json_field *root, ph_json *json, const char *at);
 /* The same for one whose extent is known. */
 void ph_fields_set(ph_json_field *root, ph_json *json, ph_json_value value);
+/* Sets no other. Nothing may assign a value but this, unless that is missing. */
+void ph_field_set_value(ph_json_field *field, ph_json_value value);
+/* How many children are missing from this one on, in the order in which they were added. It may say
+ * too few, and stops at each multiple of 64. */
+static inline size_t ph_fields_missing_from(const ph_json_field *child)
+{
+    uint64_t later = child->parent->bits[child->index / 64].has_value >> child->index % 64;
+    return later ? (size_t)__builtin_ctzll(later) : 64 - child->index % 64;
+}
+
 /* The wanted child that took the last object's member of that name, or NULL. */
 ph_json_field *ph_fields_match(const ph_json_field *parent, ph_str name);
 

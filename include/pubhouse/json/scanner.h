@@ -62,6 +62,13 @@ typedef struct {
     uint32_t name_at; /* of the branch's name in `branch_names` */
 } ph_json_branch;
 
+/* The members of the objects that one reader has noted for the next; see fields.h. */
+typedef struct {
+    ph_buf entries;
+    size_t current;   /* the offset in `entries` of the object that was last recalled */
+    const char *last; /* the start of the last object that is noted; or NULL */
+} ph_json_notes;
+
 /* Signs that a message was not written by the schema that has read it. */
 typedef struct {
     bool has_unknown_fields; /* at any depth, so its empty arrays may only be absent ones */
@@ -83,6 +90,7 @@ typedef struct {
     ph_buf ends;           /* see ph_json_remember_ends() */
     ph_buf branches;       /* of ph_json_branch, by offset */
     const char *branch_names; /* borrowed from the schema; each is terminated */
+    ph_json_notes notes;
     ph_syntax_error syntax_error;
     const char *error_at;
     struct ph_document *outermost; /* that it is, or whose string it comes from; or NULL */

@@ -58,8 +58,9 @@ PH_ALLOCATES ph_resolver *ph_resolver_new(void);
 void ph_resolver_free(ph_resolver *resolver);
 /* Copies `source`. Equal sources get the same one, which lasts as long as the resolver. */
 const ph_bound_source *ph_resolver_add(ph_resolver *resolver, const ph_source *source);
-/* Makes it faster, for a user that has added its sources and has no use for the trees below. */
-void ph_resolver_learn_names(ph_resolver *resolver);
+/* For a user that has added its sources, has no use for the trees below, and reads each record
+ * before a converter does. It makes both faster. */
+void ph_resolver_read_ahead(ph_resolver *resolver);
 
 /* Finds all sources, in the pass that checks the record's syntax and size. The record may be a
  * value of any kind. A parent is read once for all its records, and only if a source needs it. */

@@ -224,7 +224,7 @@ PH_INLINE bool encoder_write_field(struct writer *writer, const struct encoder *
         return self->write(writer, self, field->value) != NULL;
     if (!self->is_nullable)
         return encoder_write_absent(writer, self, field);
-    ph_buf_add_byte(&writer->out, 1); /* in a wide table, most cells */
+    ph_buf_add_byte(&writer->out, 1);
     return true;
 }
 

@@ -11,9 +11,8 @@ enum {
     BOOKKEEPING_SIZE = 64,
     WIRE_FRAMING_SIZE = 32,
     USUAL_ID_SIZE = 32,
-    /* What a row costs beside its bytes: its head, the allocator's, and its places in lists. */
-    ROW_BOOKKEEPING_SIZE = 96,
-    LARGE_ROW = 64 * 1024, /* it is moved rather than copied */
+    ROW_BOOKKEEPING_SIZE = 48, /* a row's places in lists */
+    LARGE_ROW = 64 * 1024,     /* it is moved rather than copied, and so is in no arena */
 };
 
 static ph_str copy_to(char **tail, ph_str text)
@@ -58,13 +57,15 @@ struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
     size_t texts = text_size(delivery);
     size_t size = sizeof(struct message) + from->attribute_count * sizeof(ph_attribute) + texts;
     bool is_apart = from->data.size >= (from->ordering_key.size ? PH_KIB : LARGE_PAYLOAD);
-    struct message *message = ph_alloc(is_apart ? size - from->data.size : size);
+    size_t block_size = is_apart ? size - from->data.size : size;
+    struct message *message = ph_alloc_recycled(block_size);
     ph_attribute *attributes = (ph_attribute *)(message + 1);
     char *tail = (char *)(attributes + from->attribute_count);
 
     *message = (struct message){
         .content = *from,
         .charge = (uint32_t)(size + BOOKKEEPING_SIZE),
+        .block_size = (uint32_t)block_size,
         .wire_size = (uint32_t)(texts + WIRE_FRAMING_SIZE),
         .stream = (uint8_t)delivery->stream,
         .owns_payload = is_apart,
@@ -97,7 +98,7 @@ void message_free(struct message *message, ph_budget *budget)
     if (message->owns_ack_id)
         free((void *)message->ack_id.data);
     ph_budget_refund(budget, message->charge);
-    free(message);
+    ph_recycle(message, message->block_size);
 }
 
 #define TO(state) (1U << (state))
@@ -204,7 +205,13 @@ void row_prepare(ph_buf *scratch)
     scratch->size = ROW_HEAD_SIZE;
 }
 
-struct row *row_new(struct message *message, uint32_t record, ph_buf *scratch, ph_budget *budget)
+/* Beyond what its arena charges. */
+static size_t row_charge(const struct row *row)
+{
+    return ROW_BOOKKEEPING_SIZE + (row->size >= LARGE_ROW ? row->size : 0);
+}
+
+struct row *row_new(struct message *message, uint32_t record, ph_buf *scratch, struct arena *arena)
 {
     size_t size = scratch->size - ROW_HEAD_SIZE;
     struct row *row;
@@ -212,22 +219,25 @@ struct row *row_new(struct message *message, uint32_t record, ph_buf *scratch, p
         row = ph_resize(scratch->data, scratch->size, 1);
         *scratch = (ph_buf){0};
     } else {
-        row = ph_alloc(sizeof *row + size);
+        row = arena_alloc(arena, sizeof *row + size);
         memcpy(row->bytes, scratch->data + ROW_HEAD_SIZE, size);
     }
     /* Not an assignment, which could write the struct's padding over the first bytes. */
     memcpy(row, &(struct row){.message = message, .record = record, .size = (uint32_t)size},
            ROW_HEAD_SIZE);
     message_keep(message);
-    ph_budget_charge(budget, size + ROW_BOOKKEEPING_SIZE);
+    ph_budget_charge(arena->budget, row_charge(row));
     return row;
 }
 
 struct message *row_free(struct row *row, ph_budget *budget)
 {
     struct message *message = row->message;
-    ph_budget_refund(budget, row->size + ROW_BOOKKEEPING_SIZE);
-    free(row);
+    ph_budget_refund(budget, row_charge(row));
+    if (row->size >= LARGE_ROW)
+        free(row);
+    else
+        arena_free(row);
     return message;
 }
 

@@ -2,6 +2,7 @@
  * ALTER or a dead letter needs it again. All that it owns is charged to the budget. */
 #pragma once
 
+#include "pipeline/common/arena.h"
 #include "pipeline/common/containers.h"
 #include "pipeline/common/context.h"
 #include "records.h"
@@ -42,6 +43,7 @@ struct message {
     uint32_t references;
     uint32_t rows_in_doubt; /* whose INSERT may be running */
     uint32_t charge;        /* to the budget */
+    uint32_t block_size;
     ph_ms received_at;
     enum message_state state : 8;
     bool is_queued : 1;  /* to be converted */
@@ -154,7 +156,7 @@ struct row {
 /* Empties `scratch`, but for the room that row_new() needs. The row's bytes are added after it. */
 void row_prepare(ph_buf *scratch);
 /* Takes the bytes out of `scratch`. */
-struct row *row_new(struct message *message, uint32_t record, ph_buf *scratch, ph_budget *budget);
+struct row *row_new(struct message *message, uint32_t record, ph_buf *scratch, struct arena *arena);
 /* Returns its message, with the reference that it held. */
 PH_MUST_CHECK struct message *row_free(struct row *row, ph_budget *budget);
 /* For the pipeline's end: their messages are not settled. */

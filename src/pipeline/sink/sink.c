@@ -28,6 +28,7 @@ struct sink {
     const struct clock *clock;
     struct sink_group *group;
 
+    struct arena arena;
     struct backlog *backlog;
     struct batch *active; /* batches that have been started */
     struct recovery *recovery;
@@ -70,6 +71,7 @@ struct sink *sink_new(struct sink_group *group, const struct destination *destin
         .destination = *destination,
         .clock = &destination->context->clock,
         .group = group,
+        .arena.budget = destination->context->budget,
         .connections.all = &group->connections,
         .stall.since = PH_NEVER,
     };
@@ -92,6 +94,11 @@ void sink_free(struct sink *sink)
     backlog_free(sink->backlog);
     rows_free(&sink->abandoned, sink->destination.context->budget);
     free(sink);
+}
+
+struct arena *sink_arena(struct sink *sink)
+{
+    return &sink->arena;
 }
 
 void sink_add(struct sink *sink, struct row *row, ph_ms since)

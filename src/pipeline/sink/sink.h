@@ -26,6 +26,7 @@ struct sink *sink_new(struct sink_group *group, const struct destination *destin
                       ph_batching batching);
 void sink_free(struct sink *sink);
 
+struct arena *sink_arena(struct sink *sink); /* for its rows */
 /* Takes over a row that the table's current converter has made. Its wait began at `since`. */
 void sink_add(struct sink *sink, struct row *row, ph_ms since);
 /* With `flush`, it closes the open batch. */
