@@ -47,6 +47,7 @@ def backlog(rig: Rig) -> Report:
     report.compare("Bytes sent a message", now.sent, reference.sent, whole)
     report.compare("Peak memory", now.peak, reference.peak, mebibytes)
     report.compare("ClickHouse's CPU", now.server_cpu, reference.server_cpu, micros)
+    report.compare("That of its INSERTs", now.insert_cpu, reference.insert_cpu, micros)
     return report
 
 

@@ -57,6 +57,7 @@ class Cost:
     peak: float  # resident MiB
     rate: float  # records a second
     server_cpu: float  # microseconds a record in ClickHouse's queries, without merges
+    insert_cpu: float  # the same in its INSERTs alone
     sent: float  # bytes a record to ClickHouse; counted only under TLS
 
     @staticmethod
@@ -218,7 +219,8 @@ class Rig:
         rate = len(self.broker.acked) * records_each / (time.time() - since)
         assert self.await_acks(process, len(messages)), process.stderr
         cpu, peak = cpu_seconds(process) - cpu_before, process.memory("VmHWM")
-        return Cost(cpu * MILLION / count, peak / MIB, rate, self._server_cpu(since) / count,
+        server_cpu, insert_cpu = self._server_cpu(since)
+        return Cost(cpu * MILLION / count, peak / MIB, rate, server_cpu / count, insert_cpu / count,
                     (self._bytes_sent() - sent_before) / count)
 
     def move(self, runner: Pubhouse, messages: list[Message], records_each: int = 1,
@@ -242,8 +244,10 @@ class Rig:
     def _bytes_sent(self) -> int:
         return sum(sum(front.sizes) for front in self._fronts)
 
-    def _server_cpu(self, since: float) -> int:
+    def _server_cpu(self, since: float) -> tuple[int, ...]:
+        """Of all queries, and of the INSERTs."""
         self.clickhouse.execute("SYSTEM FLUSH LOGS")
-        return self.clickhouse.value(
-            f"SELECT sum({QUERY_CPU}) FROM system.query_log WHERE type = 'QueryFinish'"
-            f" AND toUnixTimestamp64Micro(event_time_microseconds) >= {int(since * MILLION)}")
+        return self.clickhouse.rows(
+            f"SELECT sum({QUERY_CPU}), sumIf({QUERY_CPU}, query_kind = 'Insert')"
+            " FROM system.query_log WHERE type = 'QueryFinish'"
+            f" AND toUnixTimestamp64Micro(event_time_microseconds) >= {int(since * MILLION)}")[0]

@@ -98,7 +98,10 @@ void message_free(struct message *message, ph_budget *budget)
     if (message->owns_ack_id)
         free((void *)message->ack_id.data);
     ph_budget_refund(budget, message->charge);
-    ph_recycle(message, message->block_size);
+    if (message->older) /* it leaves a hole, where the oldest only makes the last one longer */
+        ph_recycle(message, message->block_size);
+    else
+        free(message);
 }
 
 #define TO(state) (1U << (state))

@@ -9,6 +9,8 @@
 /* Of batches that go as one, as the server holds them. From 10 MiB it writes a wide part, with
  * buffers of some MiB for each column, and a table of 150 columns then takes it a gigabyte. */
 #define LARGEST_MERGE (8 * PH_MIB)
+/* Under a backlog several INSERTs are in memory at once, and larger ones save the server little. */
+#define LARGEST_MERGE_IF_BEHIND (5 * PH_MIB)
 #define SIZE_OF_CELL 8 /* on the server, beyond its bytes in the row: a string's offset */
 
 enum {
@@ -130,10 +132,9 @@ static bool may_merge(const struct backlog *backlog)
     return backlog->batching.merges && backlog->merges_from <= backlog->clock->now;
 }
 
-static bool fits_merge(const struct backlog *backlog, size_t rows, size_t bytes)
+static size_t size_on_server(const struct backlog *backlog, size_t rows, size_t bytes)
 {
-    size_t columns = destination_info(backlog->destination)->schema.count;
-    return bytes + rows * columns * SIZE_OF_CELL <= LARGEST_MERGE;
+    return bytes + rows * destination_info(backlog->destination)->schema.count * SIZE_OF_CELL;
 }
 
 /* How many of the closed rows the next write should have. */
@@ -145,7 +146,7 @@ static size_t rows_of_next_write(const struct backlog *backlog)
     for (size_t rows = 1, bytes = 0; rows <= most; rows++) {
         const struct row *row = row_at(&backlog->rows, rows - 1);
         bytes += row->size;
-        if (count && (!merges || !fits_merge(backlog, rows, bytes)))
+        if (count && (!merges || size_on_server(backlog, rows, bytes) > LARGEST_MERGE))
             break;
         if (row->ends_batch || rows == most)
             count = rows;
@@ -214,9 +215,10 @@ static void end_full_batch(struct backlog *backlog)
 {
     const struct gathering *paced = &backlog->paced, *open = &backlog->open;
     size_t rows = paced->rows + 2 * open->rows;
+    size_t size = size_on_server(backlog, rows, paced->bytes + 2 * open->bytes);
     bool waits = may_merge(backlog) && backlog->turn > backlog->clock->now &&
                  rows <= backlog_row_limit(backlog) &&
-                 fits_merge(backlog, rows, paced->bytes + 2 * open->bytes);
+                 size <= (open->share.is_behind ? LARGEST_MERGE_IF_BEHIND : LARGEST_MERGE);
     pace_open_batch(backlog);
     if (!waits)
         close_paced(backlog);

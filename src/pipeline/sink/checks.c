@@ -47,11 +47,14 @@ static void request_look(struct batch *batch, ph_ms until)
     batch->checks.look_until = until;
 }
 
-/* One that began after its first row came, and not long ago. */
-static void request_recent_look(struct batch *batch)
+/* One that began not long ago, and after its first row came. A busy table does without the latter,
+ * which would double its looks, and could not spare the INSERTs that are under way. */
+static void request_recent_look(struct batch *batch, bool is_busy)
 {
     const struct table_schema *table = batch->destination->table;
-    ph_ms since = PH_MAX(row_at(&batch->rows, 0)->message->received_at, batch_now(batch) - RECENT);
+    ph_ms since = batch_now(batch) - RECENT;
+    if (!is_busy)
+        since = PH_MAX(since, row_at(&batch->rows, 0)->message->received_at);
     bool is_first_try = !batch->checks.look && batch->recovery.failing_since == PH_NEVER;
     if (is_first_try && !table_schema_has_looked_since(table, since) &&
         !table_schema_is_failing(table))
@@ -69,7 +72,7 @@ static bool has_fresh_schema(const struct batch *batch)
 }
 
 /* Asks for what the batch needs. False if it has to wait for that. */
-static bool request_fresh_schema(struct batch *batch)
+static bool request_fresh_schema(struct batch *batch, bool is_busy)
 {
     batch->checks.lacks_columns = lacks_columns(batch);
     if (batch->checks.lacks_columns) {
@@ -77,7 +80,7 @@ static bool request_fresh_schema(struct batch *batch)
         return false;
     }
     batch->checks.schema_after = schema_needed_after(batch);
-    request_recent_look(batch);
+    request_recent_look(batch, is_busy);
     if (has_fresh_schema(batch))
         return true;
     table_schema_request(batch->destination->table, batch->checks.schema_after, READ_AT_ONCE);
@@ -238,7 +241,7 @@ static bool may_reuse_checks(struct batch *batch)
 
 /* A batch that may be stored has to stay as it is, under its token, so it keeps even the messages
  * that are sure to come again. */
-void checks_start(struct batch *batch)
+void checks_start(struct batch *batch, bool is_busy)
 {
     if (may_reuse_checks(batch)) {
         batch_set_state(batch, BATCH_CHECKED);
@@ -250,7 +253,7 @@ void checks_start(struct batch *batch)
         warn_of_lost_lease(batch);
     batch->checks.deliveries = leases_deliveries(leases_of(batch));
     batch->checks.found_rows_to_resend = false;
-    if (batch->destination->table && !request_fresh_schema(batch))
+    if (batch->destination->table && !request_fresh_schema(batch, is_busy))
         batch_set_state(batch, BATCH_AWAITING_SCHEMA);
     else if (has_lookup)
         start_lookup(batch);

@@ -16,7 +16,8 @@
 
 /* ---- Before a write: from BATCH_READY to BATCH_CHECKED ---- */
 
-void checks_start(struct batch *batch);
+/* `is_busy`: another batch of the table is being written or confirmed. */
+void checks_start(struct batch *batch, bool is_busy);
 /* Takes the batch one state further. False if it has to wait. A lookup that has failed is the
  * caller's to deal with. */
 bool checks_continue(struct batch *batch);

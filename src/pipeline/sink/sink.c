@@ -108,13 +108,21 @@ void sink_add(struct sink *sink, struct row *row, ph_ms since)
 
 /* ---- A batch through its states ---- */
 
+static bool is_busy(const struct sink *sink)
+{
+    for (const struct batch *batch = sink->active; batch; batch = batch->next)
+        if (batch->state == BATCH_WRITING || batch->state == BATCH_CONFIRMING)
+            return true;
+    return false;
+}
+
 static bool start_try(struct sink *sink, struct batch *batch)
 {
     if (!connection_take(&sink->connections, &batch->connection))
         return false;
     recovery_prepare_try(sink->recovery, batch);
     if (batch->state == BATCH_READY)
-        checks_start(batch);
+        checks_start(batch, is_busy(sink));
     return true;
 }
 
