@@ -78,6 +78,50 @@ bool ph_build_finish(ph_builder *self, ph_error *error)
     return true;
 }
 
+/* ---- Saving ---- */
+
+/* The text and the branches follow it. */
+struct saved {
+    size_t text_size, branches_size;
+    const char *branch_names;
+    ph_json_doubts doubts;
+};
+
+void ph_build_save(const ph_document *document, ph_buf *store)
+{
+    const ph_json *json = &document->json;
+    struct saved saved = {
+        .text_size = json->text.size,
+        .branches_size = json->branches.size,
+        .branch_names = json->branch_names,
+        .doubts = json->doubts,
+    };
+    ph_buf_add(store, &saved, sizeof saved);
+    ph_buf_add_str(store, ph_buf_str(&json->text));
+    ph_buf_add_str(store, ph_buf_str(&json->branches));
+}
+
+static void restore_buffer(ph_buf *buffer, ph_str *store, size_t size)
+{
+    buffer->size = 0;
+    ph_buf_add(buffer, store->data, size);
+    *store = ph_str_after(*store, size);
+}
+
+void ph_build_restore(ph_document *document, ph_str *store)
+{
+    ph_json *json = &document->json;
+    struct saved saved;
+    memcpy(&saved, store->data, sizeof saved);
+    *store = ph_str_after(*store, sizeof saved);
+    ph_document_release(document);
+    restore_buffer(&json->text, store, saved.text_size);
+    restore_buffer(&json->branches, store, saved.branches_size);
+    json->branch_names = saved.branch_names;
+    json->doubts = saved.doubts;
+    ph_json_index(json, true);
+}
+
 /* ---- Names ---- */
 
 ph_member_name ph_member_name_new(ph_str name)

@@ -1,11 +1,21 @@
 #include "encoded.h"
 
+#include "decoding/decoding.h"
+
 #include <stdlib.h>
 
 /* A few bytes can stand for thousands of values, so the work of checking a payload needs a bound
  * of its own. It is counted in decoded bytes, of which so many take about a second. */
 #define MAX_WORK (512 * PH_MIB)
 #define WORK_OF_VALUE 32
+#define MAX_SAVED (480 * PH_KIB) /* of decoded values, which the budget does not count */
+
+/* Where the reading of a payload stands. */
+struct position {
+    ph_str rest;        /* after the values that have been decoded */
+    size_t values_left; /* of a delimited run, just whether there are any */
+    ph_str value;       /* the one that is in the document, as it was encoded */
+};
 
 struct encoded {
     const ph_payload_settings *settings;
@@ -15,10 +25,11 @@ struct encoded {
     ph_splitter *text_splitter;
 
     struct encoded_payload payload;
-    ph_str rest;           /* after the values that have been decoded */
-    size_t values_left;    /* of a delimited run, just whether there are any */
-    ph_str value;          /* the one that is in the document, as it was encoded */
-    uint32_t records_left; /* in that one */
+    struct position at;
+    uint32_t records_left; /* in the value in hand */
+
+    ph_buf saved;      /* the first values: for each, the position after it and its document */
+    ph_str to_restore; /* of those */
 };
 
 struct encoded *encoded_new(const ph_payload_settings *settings, ph_document *document,
@@ -35,6 +46,7 @@ void encoded_free(struct encoded *self)
         return;
     ph_document_free(self->text);
     ph_splitter_free(self->text_splitter);
+    ph_buf_done(&self->saved);
     free(self);
 }
 
@@ -71,20 +83,21 @@ static bool open_json_run(struct encoded *self, ph_refusal *refusal)
     if (!ph_splitter_open(self->text_splitter, self->text,
                           takes_array(self) ? PH_SPLIT_VALUES : PH_SPLIT_ARRAYS, refusal))
         return false;
-    self->values_left = ph_splitter_left(self->text_splitter);
+    self->at.values_left = ph_splitter_left(self->text_splitter);
     return true;
 }
 
 static bool go_to_start(struct encoded *self, ph_refusal *refusal)
 {
-    self->rest = self->payload.bytes;
+    self->at.rest = self->payload.bytes;
     self->records_left = 0;
+    self->to_restore = ph_buf_str(&self->saved);
     if (is_json_run(self))
         return open_json_run(self, refusal);
     if (self->payload.encoding == PH_PAYLOAD_ENCODING_CONTAINER)
-        self->values_left = self->payload.container_count;
+        self->at.values_left = self->payload.container_count;
     else
-        self->values_left = !holds_several(self) || self->rest.size > 0;
+        self->at.values_left = !holds_several(self) || self->at.rest.size > 0;
     return true;
 }
 
@@ -97,11 +110,11 @@ static bool refuse(ph_refusal *refusal, const ph_error *error)
 static bool read_binary(struct encoded *self, ph_str *input, ph_refusal *refusal)
 {
     ph_error error;
-    self->value = *input;
+    self->at.value = *input;
     if (!ph_message_schema_read_binary(self->payload.schema, input, self->payload.limit,
                                        self->document, &error))
         return refuse(refusal, &error);
-    self->value.size -= input->size;
+    self->at.value.size -= input->size;
     return true;
 }
 
@@ -109,32 +122,32 @@ static bool read_delimited(struct encoded *self, ph_refusal *refusal)
 {
     size_t start = 0;
     uint64_t size;
-    if (!ph_read_varint(self->rest, &start, &size) || size > self->rest.size - start)
+    if (!ph_read_varint(self->at.rest, &start, &size) || size > self->at.rest.size - start)
         return ph_refuse_with(refusal,
                               "cannot read delimited Protobuf: a message's length goes past the "
                               "end of the payload",
                               "the payload is not Protobuf of its schema");
-    ph_str message = {self->rest.data + start, size};
-    self->rest = ph_str_after(self->rest, start + size);
-    self->values_left = self->rest.size > 0;
+    ph_str message = {self->at.rest.data + start, size};
+    self->at.rest = ph_str_after(self->at.rest, start + size);
+    self->at.values_left = self->at.rest.size > 0;
     return read_binary(self, &message, refusal);
 }
 
 static bool is_array_of_values(const struct encoded *self)
 {
-    ph_str text = ph_str_trim(ph_str_without_bom(self->value));
+    ph_str text = ph_str_trim(ph_str_without_bom(self->at.value));
     return ph_str_starts_with(text, PH_STR("[")) && !takes_array(self);
 }
 
 static bool read_json(struct encoded *self, ph_refusal *refusal)
 {
-    ph_record text = {.bytes = self->rest};
+    ph_record text = {.bytes = self->at.rest};
     if (is_json_run(self) && !ph_splitter_next(self->text_splitter, &text, refusal))
         return false;
-    self->value = text.bytes;
+    self->at.value = text.bytes;
     ph_error error;
     ph_json_record_result result = ph_message_schema_read_json(
-        self->payload.schema, self->value, self->payload.limit, self->document, &error);
+        self->payload.schema, self->at.value, self->payload.limit, self->document, &error);
     if (result == PH_JSON_RECORD_READ)
         return true;
     refuse(refusal, &error);
@@ -143,17 +156,39 @@ static bool read_json(struct encoded *self, ph_refusal *refusal)
     return false;
 }
 
+/* False if there is no room. A run of JSON is in a splitter, which could not go on after it. */
+static bool save_value(struct encoded *self)
+{
+    const ph_json *json = &self->document->json;
+    if (is_json_run(self) || self->saved.size + json->text.size + json->branches.size > MAX_SAVED)
+        return false;
+    ph_buf_add(&self->saved, &self->at, sizeof self->at);
+    ph_build_save(self->document, &self->saved);
+    return true;
+}
+
+static void restore_value(struct encoded *self)
+{
+    memcpy(&self->at, self->to_restore.data, sizeof self->at);
+    self->to_restore = ph_str_after(self->to_restore, sizeof self->at);
+    ph_build_restore(self->document, &self->to_restore);
+}
+
 /* Puts the next value in the document. */
 static bool read_value(struct encoded *self, ph_refusal *refusal)
 {
-    self->values_left--;
+    if (self->to_restore.size) {
+        restore_value(self);
+        return true;
+    }
+    self->at.values_left--;
     switch (self->payload.encoding) {
     case PH_PAYLOAD_ENCODING_JSON:
         return read_json(self, refusal);
     case PH_PAYLOAD_ENCODING_DELIMITED:
         return read_delimited(self, refusal);
     default:
-        return read_binary(self, &self->rest, refusal);
+        return read_binary(self, &self->at.rest, refusal);
     }
 }
 
@@ -184,13 +219,15 @@ static bool open_value(struct encoded *self, ph_refusal *refusal)
 static bool count_records(struct encoded *self, struct encoded_sizes *sizes, ph_refusal *refusal)
 {
     size_t work = 0;
-    for (size_t number = 0; self->values_left; number++) {
+    bool saves = holds_several(self);
+    for (size_t number = 0; self->at.values_left; number++) {
         bool is_open = open_value(self, refusal);
         if (!is_open && !is_json_run(self)) {
             ph_error place;
             ph_fail(&place, "it is value %zu of the payload, counting from 0", number);
             return ph_refusal_add_hint(refusal, holds_several(self) ? place.text : NULL);
         }
+        saves = saves && save_value(self);
         const ph_json *json = &self->document->json;
         size_t size = is_open ? json->text.size : ph_document_memory(self->document);
         sizes->record_count += is_open ? self->records_left : 1;
@@ -205,10 +242,10 @@ static bool count_records(struct encoded *self, struct encoded_sizes *sizes, ph_
 
 static bool check_end(const struct encoded *self, ph_refusal *refusal)
 {
-    if (self->payload.encoding == PH_PAYLOAD_ENCODING_JSON || self->rest.size == 0)
+    if (self->payload.encoding == PH_PAYLOAD_ENCODING_JSON || self->at.rest.size == 0)
         return true;
     ph_error detail;
-    ph_fail(&detail, "%zu of %zu; another schema may have written them", self->rest.size,
+    ph_fail(&detail, "%zu of %zu; another schema may have written them", self->at.rest.size,
             self->payload.bytes.size);
     return ph_refuse_payload(refusal, "bytes are left over after the Avro record", detail.text);
 }
@@ -217,6 +254,7 @@ bool encoded_open(struct encoded *self, const struct encoded_payload *payload,
                   struct encoded_sizes *sizes, ph_refusal *refusal)
 {
     self->payload = *payload;
+    self->saved.size = 0;
     *sizes = (struct encoded_sizes){0};
     return go_to_start(self, refusal) && count_records(self, sizes, refusal) &&
            check_end(self, refusal) && (!holds_several(self) || go_to_start(self, refusal));
@@ -238,12 +276,14 @@ bool encoded_next(struct encoded *self, ph_record *record, ph_refusal *refusal)
         record->bytes = (ph_str){0};
         return true;
     }
-    record->bytes = self->value;
-    return self->value.size <= PH_MAX_MESSAGE_SIZE || ph_refuse_too_large(refusal, "record");
+    record->bytes = self->at.value;
+    return self->at.value.size <= PH_MAX_MESSAGE_SIZE || ph_refuse_too_large(refusal, "record");
 }
 
 void encoded_close(struct encoded *self)
 {
     if (self->text)
         ph_document_trim(self->text);
+    if (self->saved.capacity > 2 * DECODING_KEPT_MEMORY)
+        ph_buf_done(&self->saved);
 }

@@ -1,8 +1,8 @@
 /* The records of an Avro or Protobuf payload.
  *
  * Such a payload holds one encoded value, or several. Each is decoded into the document, where
- * splitMessages and recordsAt apply to it as to a JSON value. Only one is decoded at a time, so
- * several are decoded twice: to check and count them, and to hand them out. */
+ * splitMessages and recordsAt apply to it as to a JSON value. All are decoded to check and count
+ * them. Those of a usual payload are saved then; the rest of a large one is decoded again. */
 #pragma once
 
 #include "pubhouse/records/message_schema.h"

@@ -32,6 +32,11 @@ PH_MUST_CHECK bool ph_build_set_limit(ph_builder *self, size_t limit);
 /* Makes the document readable, once it holds exactly one value. False if `failure` is set. */
 PH_MUST_CHECK bool ph_build_finish(ph_builder *self, ph_error *error);
 
+/* Adds a finished document to `store`, from which it can be restored faster than decoded again. */
+void ph_build_save(const ph_document *document, ph_buf *store);
+/* Takes the first off `store`. */
+void ph_build_restore(ph_document *document, ph_str *store);
+
 /* ---- What the functions below are made of ---- */
 
 bool ph_build_grow(ph_builder *self, size_t size);
