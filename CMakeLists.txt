@@ -33,6 +33,7 @@ endif()
 
 # Assertions stay on in every build: a crash loses no message, but a wrong state might.
 add_compile_options(-UNDEBUG -fstack-protector-strong -fstack-clash-protection -fPIE)
+add_compile_options(-fno-plt) # all is bound at the start anyway
 add_link_options(-pie LINKER:-z,relro,-z,now)
 if(CMAKE_BUILD_TYPE MATCHES "Rel" AND NOT PUBHOUSE_SANITIZE AND NOT PUBHOUSE_FUZZ)
   add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2) # it needs the optimiser

@@ -216,7 +216,9 @@ static void prefetch(const struct inflight *inflight, const struct queue *rows, 
     if (at + 3 * PREFETCH_DISTANCE < rows->count)
         __builtin_prefetch(row_at(rows, at + 3 * PREFETCH_DISTANCE));
     if (at + 2 * PREFETCH_DISTANCE < rows->count) {
-        message_prefetch(row_at(rows, at + 2 * PREFETCH_DISTANCE)->message);
+        const struct row *row = row_at(rows, at + 2 * PREFETCH_DISTANCE);
+        if (row->message != row_at(rows, at + PREFETCH_DISTANCE)->message)
+            message_prefetch(row->message);
     }
     if (at + PREFETCH_DISTANCE < rows->count) {
         const struct message *message = row_at(rows, at + PREFETCH_DISTANCE)->message;

@@ -287,18 +287,18 @@ static bool may_have_met_limit(const ph_reader *self, size_t limit, bool is_open
     return is_open ? is_full && self->settings->split : is_full || self->payload.size > SMALL;
 }
 
-static enum opening decode(ph_reader *self, struct encoded_payload payload, size_t room)
+static enum opening decode(ph_reader *self, struct encoded_payload *payload, size_t room)
 {
-    if (payload.encoding == PH_PAYLOAD_ENCODING_JSON && self->settings->split)
+    if (payload->encoding == PH_PAYLOAD_ENCODING_JSON && self->settings->split)
         load_document(self, encoded_text(self->encoded));
-    payload.bytes = self->payload;
+    payload->bytes = self->payload;
     /* Like a JSON record, a decoded value may always have 16 MiB. Beyond that it needs room. */
-    payload.limit = PH_MAX(room - self->unpacked_size, PH_MAX_MESSAGE_SIZE);
+    payload->limit = PH_MAX(room - self->unpacked_size, PH_MAX_MESSAGE_SIZE);
     self->origin = FROM_ENCODED;
-    self->schema = payload.schema;
+    self->schema = payload->schema;
     struct encoded_sizes sizes;
-    bool is_open = encoded_open(self->encoded, &payload, &sizes, &self->refusal);
-    if (room < self->max_unpacked && may_have_met_limit(self, payload.limit, is_open))
+    bool is_open = encoded_open(self->encoded, payload, &sizes, &self->refusal);
+    if (room < self->max_unpacked && may_have_met_limit(self, payload->limit, is_open))
         return NEEDS_ROOM;
     if (is_open) {
         self->count = sizes.record_count;
@@ -306,10 +306,10 @@ static enum opening decode(ph_reader *self, struct encoded_payload payload, size
             self->unpacked_size += sizes.largest_value + sizes.largest_value / 8;
         return OPENED;
     }
-    if (payload.encoding != PH_PAYLOAD_ENCODING_CONTAINER)
+    if (payload->encoding != PH_PAYLOAD_ENCODING_CONTAINER)
         suggest_compression(self);
-    if (payload.encoding == PH_PAYLOAD_ENCODING_BINARY)
-        ph_refusal_add_hint(&self->refusal, framing_hint(payload.schema->format, self->payload));
+    if (payload->encoding == PH_PAYLOAD_ENCODING_BINARY)
+        ph_refusal_add_hint(&self->refusal, framing_hint(payload->schema->format, self->payload));
     return FAILED;
 }
 
@@ -331,12 +331,12 @@ static enum opening open_encoded(ph_reader *self, size_t room)
         return DROPPED;
     if (payload.encoding == PH_PAYLOAD_ENCODING_CONTAINER) {
         enum opening result = open_container(self, room, &payload);
-        return result == OPENED ? decode(self, payload, room) : result;
+        return result == OPENED ? decode(self, &payload, room) : result;
     }
     ph_schema_tag tag = ph_schema_tag_of(self->message);
     switch (ph_schema_store_find(self->schemas, &tag, &payload.schema, &self->refusal)) {
     case PH_SCHEMA_FOUND:
-        return decode(self, payload, room);
+        return decode(self, &payload, room);
     case PH_SCHEMA_WANTED:
         return NEEDS_SCHEMA;
     case PH_SCHEMA_OF_PROTOBUF:

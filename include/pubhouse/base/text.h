@@ -138,6 +138,37 @@ ph_str ph_str_take_line(ph_str *text);
 /* ---- UTF-8 ---- */
 
 bool ph_is_utf8(ph_str text);
+
+/* Copies up to 16 bytes at an offset, and returns them folded into a word. */
+PH_INLINE uint64_t ph_copy_piece(char *to, const char *from, size_t at, size_t size)
+{
+    uint64_t words[2] = {0};
+    memcpy(words, from + at, size);
+    memcpy(to + at, words, size);
+    return words[0] | words[1];
+}
+
+/* Copies `text`, and says whether it is ASCII. Pieces overlap, so short text takes no loop. */
+PH_INLINE bool ph_copy_is_ascii(char *to, ph_str text)
+{
+    const char *from = text.data;
+    size_t size = text.size;
+    uint64_t bits = 0;
+    if (size >= 16) {
+        for (size_t at = 0; at < size - 16; at += 16)
+            bits |= ph_copy_piece(to, from, at, 16);
+        bits |= ph_copy_piece(to, from, size - 16, 16);
+    } else if (size >= 4) {
+        size_t step = size / 8 * 4;
+        bits = ph_copy_piece(to, from, 0, 4) | ph_copy_piece(to, from, step, 4) |
+               ph_copy_piece(to, from, size - 4 - step, 4) | ph_copy_piece(to, from, size - 4, 4);
+    } else if (size > 0) {
+        bits = ph_copy_piece(to, from, 0, 1) | ph_copy_piece(to, from, size / 2, 1) |
+               ph_copy_piece(to, from, size - 1, 1);
+    }
+    return (bits & 0x8080808080808080U) == 0;
+}
+
 bool ph_has_controls(ph_str text); /* of ASCII or Latin-1 */
 /* The length of the well-formed UTF-8 character that starts `text`; 0 if there is none. */
 size_t ph_utf8_width(ph_str text);

@@ -61,7 +61,7 @@ PH_INLINE void ph_build_append(ph_builder *self, ph_str text)
 /* Adds a typed value and returns its payload to be filled, or NULL. */
 PH_INLINE char *ph_build_typed(ph_builder *self, ph_typed_tag tag, size_t size)
 {
-    size_t header = PH_LIKELY(size < PH_TYPED_LONG) ? 2 : 2 + sizeof(uint32_t);
+    size_t header = ph_typed_head_size(size);
     char *out = ph_build_extend(self, header + size + 1);
     if (PH_UNLIKELY(!out))
         return NULL;
@@ -199,6 +199,17 @@ PH_INLINE void ph_build_float64(ph_builder *self, double value)
 PH_INLINE void ph_build_text(ph_builder *self, ph_str text)
 {
     ph_build_copy(self, PH_TYPED_TEXT, text.data, text.size);
+}
+
+/* The same for text that is yet to be checked. False, with nothing added, unless it is UTF-8. */
+PH_INLINE bool ph_build_if_text(ph_builder *self, ph_str text)
+{
+    char *out = ph_build_typed(self, PH_TYPED_TEXT, text.size);
+    if (PH_LIKELY(out && ph_copy_is_ascii(out, text)) || ph_is_utf8(text))
+        return true;
+    if (out)
+        self->at = out - ph_typed_head_size(text.size);
+    return false;
 }
 
 PH_INLINE void ph_build_bytes(ph_builder *self, ph_str bytes)

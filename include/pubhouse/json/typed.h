@@ -43,6 +43,11 @@ static inline bool ph_is_typed(const char *at)
     return (uint8_t)*at >= PH_TYPED_TEXT;
 }
 
+static inline size_t ph_typed_head_size(size_t payload_size)
+{
+    return PH_LIKELY(payload_size < PH_TYPED_LONG) ? 2 : 2 + sizeof(uint32_t);
+}
+
 static inline ph_typed ph_typed_at(const char *at)
 {
     uint32_t size = (uint8_t)at[1];

@@ -303,16 +303,22 @@ static uint64_t join_digits(uint64_t word, size_t count)
     return (word * 10000 + (word >> 32)) & 0xffffffff;
 }
 
-/* A short cut for the commonest value of all: up to sixteen digits that are in range. */
+/* A short cut for the commonest value of all: a count that is in range, typed or of up to sixteen
+ * digits. */
 static const char *write_integer(struct writer *writer, const struct encoder *self,
                                  ph_json_value value)
 {
-    if (value.kind != PH_JSON_INTEGER || value.size > 16 || *value.start == '-')
+    uint64_t number;
+    if (value.kind == PH_JSON_INTEGER && value.size <= 16 && *value.start != '-') {
+        uint64_t first = ph_load_word(value.start);
+        number = value.size <= 8 ? join_digits(first, value.size)
+                                 : join_digits(first, value.size - 8) * 100000000 +
+                                       join_digits(ph_load_word(ph_json_end(value) - 8), 8);
+    } else if ((uint8_t)*value.start == PH_TYPED_UNSIGNED) {
+        number = ph_typed_integer(ph_typed_at(value.start));
+    } else {
         return write_scalar(writer, self, value);
-    uint64_t first = ph_load_word(value.start);
-    uint64_t number = value.size <= 8 ? join_digits(first, value.size)
-                                      : join_digits(first, value.size - 8) * 100000000 +
-                                            join_digits(ph_load_word(ph_json_end(value) - 8), 8);
+    }
     if (number > self->largest)
         return write_scalar(writer, self, value);
     memcpy(ph_buf_reserve(&writer->out, sizeof number), &number, sizeof number);

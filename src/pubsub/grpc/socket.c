@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define EMULATOR_VARIABLE "PUBSUB_EMULATOR_HOST"
+#define WRITE_BUFFER_SIZE (132 * PH_KIB)
 
 /* ---- The endpoint ---- */
 
@@ -195,6 +196,15 @@ static void on_ready(void *context, int fd, short ready)
         continue_handshake(sock);
 }
 
+/* With it, several records share a system call. */
+static void buffer_writes(SSL *tls)
+{
+    BIO *buffer = ph_must(BIO_new(BIO_f_buffer()));
+    BIO_set_write_buffer_size(buffer, WRITE_BUFFER_SIZE);
+    BIO_up_ref(SSL_get_wbio(tls));
+    SSL_set0_wbio(tls, BIO_push(buffer, SSL_get_wbio(tls)));
+}
+
 static void start_tls(struct grpc_socket *sock)
 {
     const char *host = sock->endpoint->host;
@@ -202,10 +212,12 @@ static void start_tls(struct grpc_socket *sock)
     SSL_set_hostflags(sock->tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     bool named = X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(sock->tls), host) ||
                  (SSL_set1_host(sock->tls, host) && SSL_set_tlsext_host_name(sock->tls, host));
-    if (named && SSL_set_fd(sock->tls, sock->fd))
-        continue_handshake(sock);
-    else
+    if (!named || !SSL_set_fd(sock->tls, sock->fd)) {
         fail_to_open(sock, "TLS cannot use this host name", sock->endpoint->setting);
+        return;
+    }
+    buffer_writes(sock->tls);
+    continue_handshake(sock);
 }
 
 /* Whether the proxy speaks TLS. That cannot work, since libcurl hands over only the socket. */
@@ -320,6 +332,7 @@ bool grpc_socket_write(struct grpc_socket *sock, ph_str bytes, size_t *moved, ph
         }
         *moved += put;
     }
-    ph_watch_set(sock->watch, POLLIN);
-    return true;
+    bool is_flushed = !sock->tls || BIO_flush(SSL_get_wbio(sock->tls)) > 0;
+    ph_watch_set(sock->watch, is_flushed ? POLLIN : POLLIN | POLLOUT);
+    return is_flushed || errno == EAGAIN || ph_fail(error, "%s", strerror(errno));
 }

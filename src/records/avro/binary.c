@@ -53,19 +53,19 @@ PH_INLINE bool read_double(struct reader *self)
     return true;
 }
 
-PH_INLINE bool take_text(struct reader *self, ph_str *text)
+#define NOT_UTF8 "a string is not UTF-8"
+
+static bool take_key(struct reader *self, ph_str *key)
 {
-    return avro_take_bytes(&self->input, text) &&
-           (PH_LIKELY(ph_is_utf8(*text)) || avro_refuse(self->out.error, "a string is not UTF-8"));
+    return avro_take_bytes(&self->input, key) &&
+           (ph_is_utf8(*key) || avro_refuse(self->out.error, NOT_UTF8));
 }
 
 PH_INLINE bool read_string(struct reader *self)
 {
     ph_str text;
-    if (!take_text(self, &text))
-        return false;
-    ph_build_text(&self->out.builder, text);
-    return true;
+    return avro_take_bytes(&self->input, &text) &&
+           (ph_build_if_text(&self->out.builder, text) || avro_refuse(self->out.error, NOT_UTF8));
 }
 
 /* The branch of a union or the symbol of an enum, by its number. NULL on failure. */
@@ -166,7 +166,7 @@ PH_INLINE bool read_item(struct reader *self, const struct avro_type *type, size
 {
     ph_str key = {0};
     if (type->kind == AVRO_MAP) {
-        if (!take_text(self, &key))
+        if (!take_key(self, &key))
             return false;
         ph_build_key(&self->out.builder, key);
     }

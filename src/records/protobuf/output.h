@@ -50,12 +50,11 @@ PH_MUST_CHECK PH_INLINE bool proto_build_scalar(struct decoding *out,
     ph_builder *builder = &out->builder;
     switch (field->kind) {
     case PROTO_STRING:
-        if (PH_LIKELY(ph_is_utf8(value->bytes)))
-            ph_build_text(builder, value->bytes);
-        else if (field->must_be_utf8)
+        if (PH_LIKELY(ph_build_if_text(builder, value->bytes)))
+            break;
+        if (field->must_be_utf8)
             return ph_fail(out->error, "the string is not valid UTF-8");
-        else
-            ph_build_bytes(builder, value->bytes);
+        ph_build_bytes(builder, value->bytes);
         break;
     case PROTO_BYTES:
         ph_build_bytes(builder, value->bytes);
