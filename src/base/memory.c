@@ -4,16 +4,18 @@
 #include <sanitizer/asan_interface.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define LARGE_BLOCK (2 * PH_MIB)
+#define MODEST_BLOCK (128 * PH_KIB)
 #define SMALL_BLOCK (4 * PH_KIB)    /* which as a rule fits a hole */
 #define BESIDE_BUDGET (24 * PH_MIB) /* what the process usually takes, with a margin */
 
 #define GRAIN ((size_t)32) /* of the sizes of recycled blocks */
 #define CACHE_LINE ((size_t)64)
 
-static size_t most_resident; /* 0 unless the heap is tuned */
+static _Thread_local size_t most_resident; /* 0 but in the thread that has tuned the heap */
 
 /* Blocks that wait to be used again, in a list for each number of grains. */
 struct spare {
@@ -97,10 +99,16 @@ void *ph_must(void *allocated)
     _Exit(EXIT_FAILURE);
 }
 
+/* If the heap grows for a modest block, more of its kind will soon fill the new pages. Mapping them
+ * in one call takes half the time of a page fault for each. */
 void *ph_alloc(size_t size)
 {
     make_room_for(size);
-    return ph_must(malloc(size ? size : 1));
+    char *end = sbrk(0);
+    void *block = ph_must(malloc(size ? size : 1));
+    if (most_resident && size <= MODEST_BLOCK && (char *)sbrk(0) > end)
+        madvise(end, (size_t)((char *)sbrk(0) - end), MADV_POPULATE_WRITE);
+    return block;
 }
 
 void *ph_alloc_zero(size_t count, size_t size)

@@ -582,9 +582,9 @@ const char *ph_fields_read(ph_json_field *root, ph_json *json, const char *at)
     if (!end)
         return NULL;
     ph_field_set_value(root, (ph_json_value){.start = at,
-                                    .size = (uint32_t)(end - at),
-                                    .kind = PH_JSON_OBJECT,
-                                    .needs_normalizing = true});
+                                             .size = (uint32_t)(end - at),
+                                             .kind = PH_JSON_OBJECT,
+                                             .needs_normalizing = true});
     read_branch(root, json);
     if (root->has_grandchildren)
         read_grandchildren(root, json);

@@ -175,7 +175,8 @@ static void add_row(struct convert_queue *queue, struct target *target, ph_conve
     const ph_row_notes *notes = ph_converter_notes(converter);
     queue->work += queue->scratch.size;
     workspace_note_row(queue->space, queue->scratch.size);
-    struct row *row = row_new(message, ph_pass_number(queue->pass), &queue->scratch, sink_arena(target_sink(target)));
+    struct row *row = row_new(message, ph_pass_number(queue->pass), &queue->scratch,
+                              sink_arena(target_sink(target)));
     row->must_resend =
         message_part(message)->must_resend || state_of(queue) == RECORD_OUTDATED_TO_RESEND;
     target_add(target, row, notes);

@@ -65,7 +65,7 @@ struct acker {
     ph_properties properties;
     struct queue acks[ACK_QUEUES]; /* the shared one, and then the lanes */
     struct queue *leases;          /* the oldest first */
-    struct queue *extension; /* the one of `leases` that is for waiting acks, or NULL */
+    struct queue *extension;       /* the one of `leases` that is for waiting acks, or NULL */
     struct grpc_outage outage;
 };
 

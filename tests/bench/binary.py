@@ -6,6 +6,7 @@ from typing import Any, Callable
 
 from support.pubhouse import Pubhouse
 from support.pubsub_wire import varint
+from support.random_protobuf import delimited
 
 from .converters import FORMATS, PROTO
 from .pipelines import BACKLOG, LINES, PLAIN
@@ -30,10 +31,6 @@ def export(rig: Rig, name: str, **settings: Any) -> bytes:
 def protobuf_records(rig: Rig, count: int) -> list[bytes]:
     data = io.BytesIO(export(rig, "Protobuf"))
     return [data.read(read_varint(data)) for _ in range(count)]
-
-
-def delimited(records: list[bytes]) -> bytes:
-    return b"".join(varint(len(record)) + record for record in records)
 
 
 def avro_records(rig: Rig) -> tuple[bytes, list[bytes]]:

@@ -14,6 +14,8 @@ from google.protobuf import descriptor_pb2, descriptor_pool, json_format, messag
 from google.protobuf.descriptor import Descriptor, FieldDescriptor as Field
 from google.protobuf.message import Message
 
+from .pubsub_wire import varint
+
 KEYS = ("int32", "int64", "uint32", "uint64", "sint32", "sint64", "fixed32", "fixed64", "sfixed32",
         "sfixed64", "bool", "string")
 SCALARS = (*KEYS, "float", "double", "bytes")
@@ -205,14 +207,7 @@ def draw_bytes(random: Random, schema: Schema) -> bytes:
 
 
 def delimited(messages: list[bytes]) -> bytes:
-    out = bytearray()
-    for message in messages:
-        size = len(message)
-        while size >= 0x80:
-            out.append(size & 0x7f | 0x80)
-            size >>= 7
-        out += bytes([size]) + message
-    return bytes(out)
+    return b"".join(varint(len(message)) + message for message in messages)
 
 
 # ---- Columns and rows ----

@@ -42,8 +42,8 @@ struct ph_json_field {
     size_t table_size;
     ph_child_bits *bits; /* for each 64 children */
     uint64_t read_count; /* of objects */
-    unsigned marks;     /* for the owner of the tree */
-    size_t other_count; /* members of the last object that no child took */
+    unsigned marks;      /* for the owner of the tree */
+    size_t other_count;  /* members of the last object that no child took */
     bool has_grandchildren;
     bool has_values; /* some descendant may not be missing */
     bool is_loose;

@@ -46,7 +46,8 @@ static struct chunk *chunk_with_room(struct arena *arena, size_t room)
 
 void *arena_alloc(struct arena *arena, size_t size)
 {
-    size_t room = (1 + (size + sizeof(struct head) - 1) / sizeof(struct head)) * sizeof(struct head);
+    size_t room =
+        (1 + (size + sizeof(struct head) - 1) / sizeof(struct head)) * sizeof(struct head);
     struct chunk *chunk = chunk_with_room(arena, room);
     struct head *head = (void *)((char *)chunk + chunk->used);
     ASAN_UNPOISON_MEMORY_REGION(head, sizeof *head + size);

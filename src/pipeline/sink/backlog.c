@@ -40,8 +40,8 @@ struct backlog {
     size_t closed;     /* how many of `rows` */
     bool had_to_wait;  /* closed batches have found no free slot */
     struct gathering paced, open;
-    ph_ms turn;        /* when the latest INSERT is a second ago */
-    ph_ms merges_from; /* see backlog_note_spoiled_batch() */
+    ph_ms turn;                         /* when the latest INSERT is a second ago */
+    ph_ms merges_from;                  /* see backlog_note_spoiled_batch() */
     const struct message *last_message; /* only to compare with, since it may be gone */
 
     struct batch *series;

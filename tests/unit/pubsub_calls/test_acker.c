@@ -192,7 +192,8 @@ START_TEST(leases_of_one_length_go_together_and_a_nack_waits_for_them)
 START_TEST(superseded_ids_cost_no_retry_no_wait_and_no_warning)
 {
     for (size_t i = 0; i < MAX_IDS; i++)
-        acker_ack(acker, make_id(i, i % 2 ? 'g' : 's'), NO_KEY, i % 2 ? ACK_CURRENT : ACK_SUPERSEDED);
+        acker_ack(acker, make_id(i, i % 2 ? 'g' : 's'), NO_KEY,
+                  i % 2 ? ACK_CURRENT : ACK_SUPERSEDED);
     run_due();
     while (open_calls) { /* a back-off would leave none open */
         ck_assert_uint_eq(open_call_count(), 1);
