@@ -32,6 +32,7 @@ clickHouseDeadLetterTable: dead_letters
 
 # With both set, or neither, the first limit that is reached closes a batch. windowSeconds alone
 # closes it at each multiple on the clock. batchRowCount alone never closes it by time.
+# While batchRowCount is unset, the full batches of each second go as one INSERT.
 #windowSeconds: 30
 #batchRowCount: 1000
 # The most rows in one INSERT.

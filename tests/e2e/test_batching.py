@@ -100,6 +100,31 @@ def test_waiting_batches_merge_unless_a_limit_forbids(pubhouse, broker, proxy, s
     assert sizes(proxy) == expected
 
 
+@pytest.mark.parametrize("has_view", [False, True])
+def test_full_batches_wait_for_the_next_second(pubhouse, broker, proxy, clickhouse, has_view):
+    if has_view:
+        clickhouse.create_empty_view()
+    pubhouse.start(windowSeconds=None)
+    start = time.monotonic()
+    for first in range(0, 20_000, 1000):
+        broker.publish_all(numbered(first, first + 1000))
+        wait_until(lambda: broker.messages[-1].deliveries)
+    broker.wait_acked()
+    assert sizes(proxy)[0] == 1000 and sum(sizes(proxy)) == 20_000
+    assert len(sizes(proxy)) <= 1 + time.monotonic() - start
+
+
+def test_those_of_a_wide_table_stay_small(pubhouse, broker, proxy, clickhouse):
+    columns = ", ".join(f"c{n} Nullable(String)" for n in range(150))
+    clickhouse.create_table(f"id UInt64, {columns}", "wide")
+    pubhouse.start(windowSeconds=None, clickHouseTable="wide")
+    broker.publish_all(numbered(20_000))
+    broker.wait_acked()
+    assert 1000 < max(sizes(proxy)) <= 6000
+    assert set(clickhouse.column("SELECT part_type FROM system.parts WHERE table = 'wide'"
+                                 " AND database = currentDatabase() AND level = 0")) <= {"Compact"}
+
+
 def test_waiting_windows_merge(pubhouse, broker, proxy):
     gate = proxy.hold()
     process = pubhouse.start(insertConcurrency=1)

@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 #define PACE PH_SECOND
-#define SHORTEST_SLOW_LIMIT (600 * PH_SECOND)
-#define TIME_WITHOUT_MERGES (600 * PH_SECOND)
+#define SHORTEST_LIMIT (600 * PH_SECOND)
 
 /* Of batches that go as one, as the server holds them. From 10 MiB it writes a wide part, with
  * buffers of some MiB for each column, and a table of 150 columns then takes it a gigabyte. */
@@ -29,6 +28,12 @@ struct gathering {
     bool is_overdue; /* one of its messages is, so it closes at the next step */
 };
 
+/* On the rows of a write, for a while. */
+struct limit {
+    size_t rows;
+    ph_ms until;
+};
+
 struct backlog {
     const struct destination *destination;
     const struct clock *clock;
@@ -41,15 +46,11 @@ struct backlog {
     bool had_to_wait;  /* closed batches have found no free slot */
     struct gathering paced, open;
     ph_ms turn;                         /* when the latest INSERT is a second ago */
-    ph_ms merges_from;                  /* see backlog_note_spoiled_batch() */
     const struct message *last_message; /* only to compare with, since it may be gone */
 
     struct batch *series;
     bool new_rows_are_next; /* they take turns with sub-batches */
-    struct {
-        size_t rows;
-        ph_ms until;
-    } slow_limit;
+    struct limit slow_limit, merge_limit;
 };
 
 void batch_pool_init(struct batch_pool *pool, const ph_budget *budget, struct flow *flow)
@@ -104,17 +105,21 @@ size_t backlog_series_count(const struct backlog *backlog)
 
 /* ---- The size of a write ---- */
 
+static size_t within(const struct backlog *backlog, struct limit limit, size_t rows)
+{
+    return backlog->clock->now < limit.until ? PH_MIN(limit.rows, rows) : rows;
+}
+
 size_t backlog_row_limit(const struct backlog *backlog)
 {
-    bool is_limited = backlog->clock->now < backlog->slow_limit.until;
-    return is_limited ? backlog->slow_limit.rows : backlog->max_rows;
+    return within(backlog, backlog->slow_limit, backlog->max_rows);
 }
 
 void backlog_note_slow_batch(struct backlog *backlog, size_t rows, ph_ms took)
 {
     backlog->slow_limit.rows = PH_MIN(backlog_row_limit(backlog), (rows + 1) / 2);
     backlog->slow_limit.until =
-        backlog->clock->now + PH_MAX(TIMEOUTS_IN_SLOW_LIMIT * took, SHORTEST_SLOW_LIMIT);
+        backlog->clock->now + PH_MAX(TIMEOUTS_IN_SLOW_LIMIT * took, SHORTEST_LIMIT);
 }
 
 bool backlog_has_had_slow_batch(const struct backlog *backlog)
@@ -122,14 +127,18 @@ bool backlog_has_had_slow_batch(const struct backlog *backlog)
     return backlog->slow_limit.rows > 0;
 }
 
-void backlog_note_spoiled_batch(struct backlog *backlog)
+/* 0 if no batches merge. */
+static size_t most_rows_merged(const struct backlog *backlog)
 {
-    backlog->merges_from = backlog->clock->now + TIME_WITHOUT_MERGES;
+    return backlog->batching.merges
+               ? within(backlog, backlog->merge_limit, backlog_row_limit(backlog))
+               : 0;
 }
 
-static bool may_merge(const struct backlog *backlog)
+void backlog_limit_merges(struct backlog *backlog, size_t rows)
 {
-    return backlog->batching.merges && backlog->merges_from <= backlog->clock->now;
+    backlog->merge_limit = (struct limit){.rows = within(backlog, backlog->merge_limit, rows),
+                                          .until = backlog->clock->now + SHORTEST_LIMIT};
 }
 
 static size_t size_on_server(const struct backlog *backlog, size_t rows, size_t bytes)
@@ -140,13 +149,13 @@ static size_t size_on_server(const struct backlog *backlog, size_t rows, size_t 
 /* How many of the closed rows the next write should have. */
 static size_t rows_of_next_write(const struct backlog *backlog)
 {
-    bool merges = may_merge(backlog) && backlog->had_to_wait;
+    size_t most_merged = backlog->had_to_wait ? most_rows_merged(backlog) : 0;
     size_t most = PH_MIN(backlog->closed, backlog_row_limit(backlog));
     size_t count = 0;
     for (size_t rows = 1, bytes = 0; rows <= most; rows++) {
         const struct row *row = row_at(&backlog->rows, rows - 1);
         bytes += row->size;
-        if (count && (!merges || size_on_server(backlog, rows, bytes) > LARGEST_MERGE))
+        if (count && (rows > most_merged || size_on_server(backlog, rows, bytes) > LARGEST_MERGE))
             break;
         if (row->ends_batch || rows == most)
             count = rows;
@@ -216,8 +225,7 @@ static void end_full_batch(struct backlog *backlog)
     const struct gathering *paced = &backlog->paced, *open = &backlog->open;
     size_t rows = paced->rows + 2 * open->rows;
     size_t size = size_on_server(backlog, rows, paced->bytes + 2 * open->bytes);
-    bool waits = may_merge(backlog) && backlog->turn > backlog->clock->now &&
-                 rows <= backlog_row_limit(backlog) &&
+    bool waits = backlog->turn > backlog->clock->now && rows <= most_rows_merged(backlog) &&
                  size <= (open->share.is_behind ? LARGEST_MERGE_IF_BEHIND : LARGEST_MERGE);
     pace_open_batch(backlog);
     if (!waits)
@@ -376,7 +384,7 @@ static struct batch *series_of_closed_rows(struct backlog *backlog)
     size_t part_rows = 0;
     if (!backlog->destination->table) {
         count = publishable_rows(&backlog->rows, count);
-    } else if (!may_merge(backlog) && backlog->batching.rows &&
+    } else if (!most_rows_merged(backlog) && backlog->batching.rows &&
                destination_has_lookups(backlog->destination)) {
         part_rows = PH_MIN(backlog->batching.rows, backlog_row_limit(backlog));
         size_t most = MOST_ROWS_CHECKED_TOGETHER / part_rows * part_rows;

@@ -59,8 +59,8 @@ size_t backlog_row_limit(const struct backlog *backlog);
 /* `took` is the time of its latest try. */
 void backlog_note_slow_batch(struct backlog *backlog, size_t rows, ph_ms took);
 bool backlog_has_had_slow_batch(const struct backlog *backlog);
-/* A bad row has left the others of its INSERT partly stored, so for a while no batches merge. */
-void backlog_note_spoiled_batch(struct backlog *backlog);
+/* For a while, batches go as one only up to so many rows. */
+void backlog_limit_merges(struct backlog *backlog, size_t rows);
 
 /* ---- Taking rows back. Each moves them to `rows` ---- */
 

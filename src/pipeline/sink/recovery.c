@@ -456,6 +456,16 @@ static bool lookup_may_mislead(const struct batch *batch)
     return info->deduplicates && batch->recovery.history.stored == STORED_UNKNOWN && info->fans_out;
 }
 
+/* Where a bad row leaves the others partly stored, they may repeat or become dead letters with it,
+ * so the next should have as few as possible. */
+static void limit_merges(const struct recovery *recovery, const struct batch *batch)
+{
+    if (batch_may_be_stored(batch) && retry_is_rejection(failure_of(batch)))
+        backlog_limit_merges(recovery->backlog, 0);
+    else if (failure_of(batch)->kind == PH_TOO_BIG && batch->origin == FROM_NEW_ROWS)
+        backlog_limit_merges(recovery->backlog, batch->rows.count / 2);
+}
+
 /* Marks the rows by what the batch's history says may be stored. */
 static void note_failed_insert(struct recovery *recovery, struct batch *batch)
 {
@@ -466,9 +476,7 @@ static void note_failed_insert(struct recovery *recovery, struct batch *batch)
         if (!batch_may_be_stored(batch))
             row_set_state(row, ROW_WAITING);
     }
-    ph_outcome_kind kind = failure_of(batch)->kind;
-    if (batch_may_be_stored(batch) && (kind == PH_ROWS_REJECTED || kind == PH_VIEW_REJECTED))
-        backlog_note_spoiled_batch(recovery->backlog);
+    limit_merges(recovery, batch);
     if (failure_of(batch)->in_shard && failure_of(batch)->unlisted)
         note_shard_failure(recovery, batch);
 }

@@ -31,7 +31,7 @@ static bool can_split(const situation *s)
     return s->rows > 1 && !view_forbids_split(s);
 }
 
-static bool is_rejection(const ph_outcome *failure)
+bool retry_is_rejection(const ph_outcome *failure)
 {
     return failure->kind == PH_TOO_BIG || failure->kind == PH_ROWS_REJECTED ||
            failure->kind == PH_VIEW_REJECTED;
@@ -41,7 +41,7 @@ static bool is_rejection(const ph_outcome *failure)
  * But a probe passes in both, so only other rows can tell. */
 static bool may_be_outage_that_probes_miss(const situation *s)
 {
-    if (s->other_inserts == OTHER_INSERTS_PASSED_SINCE_DEFERRAL || !is_rejection(s->failure))
+    if (s->other_inserts == OTHER_INSERTS_PASSED_SINCE_DEFERRAL || !retry_is_rejection(s->failure))
         return false;
     if (s->failure->kind == PH_TOO_BIG)
         return s->first_row_size < HEAVY_ROW;
@@ -76,7 +76,7 @@ static unsigned timeouts_before_probing(const situation *s)
  * changed may take the rows once its schema has been read. */
 static bool write_needs_operator(const ph_outcome *failure)
 {
-    if (is_rejection(failure))
+    if (retry_is_rejection(failure))
         return failure->in_view || failure->unlisted;
     return failure->kind != PH_TABLE_CHANGED && ph_outcome_is_lasting(failure);
 }
@@ -177,7 +177,7 @@ static decision on_timeout(history h, const situation *s)
 static history note_failure(history h, const situation *s)
 {
     const ph_outcome *failure = s->failure;
-    bool is_definite = is_rejection(failure) && !failure->unlisted;
+    bool is_definite = retry_is_rejection(failure) && !failure->unlisted;
     if (failure->unlisted && !h.unlisted.rows) {
         h.unlisted.code = failure->code;
         h.unlisted.rows = s->rows;
@@ -194,7 +194,7 @@ static decision after_write(history h, const situation *s)
         return fail_over(h);
     if (s->rejects_on_lasting_error && write_needs_operator(s->failure))
         return then(RETRY_REJECT, h);
-    if (is_rejection(s->failure))
+    if (retry_is_rejection(s->failure))
         return on_rejection(h, s);
     if (s->failure->kind == PH_TRY_AGAIN)
         return then(RETRY_RESEND, h);
@@ -300,5 +300,5 @@ bool retry_keeps_old_rows(history h, const ph_outcome *failure)
 
 bool retry_suspects_rows(history h, const ph_outcome *failure, size_t rows)
 {
-    return is_rejection(failure) || keeps_timing_out_alone(h, failure, rows);
+    return retry_is_rejection(failure) || keeps_timing_out_alone(h, failure, rows);
 }

@@ -107,3 +107,5 @@ struct retry_history retry_inherit(struct retry_history history);
 bool retry_keeps_old_rows(struct retry_history history, const ph_outcome *failure);
 /* Whether the failure may be the rows' fault, so that other batches should not wait for it. */
 bool retry_suspects_rows(struct retry_history history, const ph_outcome *failure, size_t rows);
+/* Whether the server blames the rows, or their number. */
+bool retry_is_rejection(const ph_outcome *failure);

@@ -3,6 +3,7 @@
 #include "runner.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -70,6 +71,33 @@ START_TEST(a_stray_byte_is_found_at_any_offset)
         ck_assert(!ph_is_utf8(ph_str_of(text)));
         text[i] = kept;
     }
+}
+
+START_TEST(a_copy_is_whole_and_shows_a_byte_beyond_ascii_at_any_offset)
+{
+    for (size_t size = 0; size < 70; size++) {
+        char *from = ph_alloc(size), *to = ph_alloc(size);
+        for (size_t odd = 0; odd <= size; odd++) {
+            for (size_t i = 0; i < size; i++)
+                from[i] = (char)(i == odd ? 0x80 : (i + odd) % 128);
+            ck_assert(ph_copy_is_ascii(to, (ph_str){from, size}) == (odd == size));
+            ck_assert_mem_eq(to, from, size);
+        }
+        free(from);
+        free(to);
+    }
+}
+
+START_TEST(a_recycled_block_serves_the_next_of_its_size)
+{
+    ph_heap_tune(PH_MIB << 10);
+    for (size_t size = 1; size < 4000; size++) {
+        void *block = memset(ph_alloc_recycled(size), 1, size);
+        ph_recycle(block, size);
+        ck_assert_ptr_eq(ph_alloc_recycled(size), block);
+        ph_recycle(block, size);
+    }
+    ph_heap_trim();
 }
 
 START_TEST(a_varint_is_read_whole_or_not_at_all)
@@ -336,6 +364,8 @@ void test_suites(SRunner *runner)
     tcase_add_loop_test(cases, any_bytes_become_one_line_of_text, 0, PH_COUNT(escapes));
     tcase_add_loop_test(cases, a_cut_keeps_characters_whole, 0, 8);
     tcase_add_test(cases, a_stray_byte_is_found_at_any_offset);
+    tcase_add_test(cases, a_copy_is_whole_and_shows_a_byte_beyond_ascii_at_any_offset);
+    tcase_add_test(cases, a_recycled_block_serves_the_next_of_its_size);
     tcase_add_loop_test(cases, a_varint_is_read_whole_or_not_at_all, 0, 64);
     tcase_add_test(cases, a_varint_beyond_64_bits_is_refused);
     tcase_add_test(cases, keys_that_share_a_slot_under_one_seed_spread_under_another);

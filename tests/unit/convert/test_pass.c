@@ -95,6 +95,62 @@ START_TEST(a_record_can_be_skipped_before_or_after_it_is_read)
     ph_pass_end(pass);
 }
 
+enum {
+    WIDTH = 300, /* more members than are noted of an object */
+    RECORDS = 1500,
+};
+
+/* A record with some of the columns and other members, in any order and some twice; and its row. */
+static void add_random_record(ph_buf *lines, ph_buf *want, bool is_marked, uint64_t *random)
+{
+    static const size_t lengths[] = {0, 1, 3, 15, 15, 15, 15, 40, 400};
+    int values[WIDTH] = {0};
+    ph_buf_add_text(lines, "{\"id\":1");
+    size_t column = ph_random(random) % WIDTH;
+    for (size_t left = lengths[ph_random(random) % PH_COUNT(lengths)]; left > 0; left--) {
+        column = (column + (ph_random(random) % 4 ? 1 : ph_random(random) % WIDTH)) % WIDTH;
+        values[column] = (int)(ph_random(random) % 8);
+        if (values[column] == 0)
+            ph_buf_printf(lines, ",\"c%zu\":null", column);
+        else if (values[column] == 1)
+            ph_buf_printf(lines, ", \"\\u0063%zu\" : 1, \"other\": {\"c0\": [2]}", column);
+        else
+            ph_buf_printf(lines, ",\"c%zu\":%d", column, values[column]);
+    }
+    ph_buf_add_text(lines, "}\n");
+    for (size_t i = 0; i < WIDTH; i++) {
+        ph_buf_add(want, "", is_marked);
+        ph_buf_add_byte(want, values[i] == 0);
+        ph_buf_add(want, &values[i], values[i] != 0);
+    }
+    if (is_marked)
+        ph_buf_add_byte(want, 1); /* the DEFAULT */
+}
+
+/* The splitter, the router and the converter share one reading, as far as there is room to note it.
+ * What one record has must not show in the next. */
+START_TEST(each_of_many_sparse_records_gets_its_own_row)
+{
+    ph_buf structure = {0}, lines = {0}, want = {0};
+    for (size_t i = 0; i < WIDTH; i++)
+        ph_buf_printf(&structure, "%sc%zu Nullable(UInt8)", i ? ", " : "", i);
+    if (_i)
+        ph_buf_add_text(&structure, ", last UInt8 DEFAULT 1");
+    ph_converter_free(converters[1]);
+    converters[1] = compile(&(conversion){.structure = ph_buf_text(&structure),
+                                          .options.defaults = PH_DEFAULTS_MARKED,
+                                          COLUMN_DEFAULT});
+    uint64_t random = 1;
+    for (size_t i = 0; i < RECORDS; i++)
+        add_random_record(&lines, &want, _i, &random);
+    take_all(ph_buf_text(&lines));
+    ck_assert_uint_eq(counts.rows, RECORDS);
+    ck_assert(ph_str_equal(ph_buf_str(&rows), ph_buf_str(&want)));
+    ph_buf_done(&structure);
+    ph_buf_done(&lines);
+    ph_buf_done(&want);
+}
+
 TEST_CASE(passes)
 {
     TCase *tests = tcase_create("pass");
@@ -102,5 +158,6 @@ TEST_CASE(passes)
     tcase_add_test(tests, each_record_is_counted_by_its_fate);
     tcase_add_test(tests, a_record_stays_in_hand_and_counts_by_its_latest_result);
     tcase_add_test(tests, a_record_can_be_skipped_before_or_after_it_is_read);
+    tcase_add_loop_test(tests, each_of_many_sparse_records_gets_its_own_row, 0, 2);
     return tests;
 }

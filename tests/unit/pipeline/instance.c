@@ -81,6 +81,8 @@ static ph_pipeline *make_pipeline(instance *in, ph_error *error)
 {
     const ph_config *c = &in->world->config;
     ph_batching batching = ph_batching_of(c->window_seconds, c->batch_row_count);
+    if (batching.merges && batching.rows && in->world->default_batch_rows)
+        batching.rows = in->world->default_batch_rows;
     ph_pipeline_target targets[] = {
         {.table = connect_to(in, TARGET_TABLE, c->clickhouse_table),
          .mapping = &c->mapping,

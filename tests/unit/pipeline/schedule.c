@@ -28,6 +28,7 @@ static void draw_settings(world *w)
     ph_config *c = &w->config;
     c->window_seconds = PICK(w, 0, 0, 1, 5, 90);
     c->batch_row_count = PICK(w, 0, 0, 0, 1, 7, 40, 100000);
+    w->default_batch_rows = PICK(w, 0, 2, 5);
     c->max_insert_block_size = PICK(w, 1000000, 1000000, 11);
     c->max_retries = PICK(w, 0, 1, 5);
     c->insert_concurrency = PICK(w, 1, 2, 4);

@@ -54,6 +54,7 @@ unsigned copies_in(place destination)
 void test_suites(SRunner *runner)
 {
     Suite *suite = suite_create("pipeline");
+    suite_add_tcase(suite, arena_tests());
     suite_add_tcase(suite, batching_tests());
     suite_add_tcase(suite, connection_tests());
     suite_add_tcase(suite, dead_letter_tests());
@@ -61,6 +62,7 @@ void test_suites(SRunner *runner)
     suite_add_tcase(suite, failure_tests());
     suite_add_tcase(suite, finder_tests());
     suite_add_tcase(suite, lease_tests());
+    suite_add_tcase(suite, pacing_tests());
     suite_add_tcase(suite, race_tests());
     suite_add_tcase(suite, retry_tests());
     suite_add_tcase(suite, revision_tests());

@@ -13,6 +13,7 @@ instance *start(void);
 const char *writes_to(place destination);
 unsigned copies_in(place destination);
 
+TCase *arena_tests(void);
 TCase *batching_tests(void);
 TCase *connection_tests(void);
 TCase *dead_letter_tests(void);
@@ -20,6 +21,7 @@ TCase *failover_tests(void);
 TCase *failure_tests(void);
 TCase *finder_tests(void);
 TCase *lease_tests(void);
+TCase *pacing_tests(void);
 TCase *race_tests(void);
 TCase *retry_tests(void);
 TCase *revision_tests(void);

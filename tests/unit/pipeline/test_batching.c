@@ -56,9 +56,9 @@ START_TEST(no_insert_passes_the_block_size)
     ck_assert_str_eq(writes_to(TARGET_TABLE), "4@1000 4@1000 2@1000");
 }
 
-START_TEST(batches_that_had_to_wait_merge_unless_the_count_was_set)
+START_TEST(full_batches_merge_unless_the_count_was_set)
 {
-    static const char *const expected[] = {"1000@0 2000@0", "1000@0 1000@0 1000@0"};
+    static const char *const expected[] = {"1000@0 2000@1000", "1000@0 1000@0 1000@0"};
     w->config.batch_row_count = _i ? 1000 : 0;
     w->config.insert_concurrency = 1;
     start();
@@ -218,7 +218,7 @@ TCase *batching_tests(void)
     tcase_add_test(tests, with_both_whichever_comes_first_closes);
     tcase_add_test(tests, with_neither_it_is_30_seconds_or_1000_rows);
     tcase_add_test(tests, no_insert_passes_the_block_size);
-    tcase_add_loop_test(tests, batches_that_had_to_wait_merge_unless_the_count_was_set, 0, 2);
+    tcase_add_loop_test(tests, full_batches_merge_unless_the_count_was_set, 0, 2);
     tcase_add_test(tests, batches_that_may_not_merge_share_a_lookup);
     tcase_add_test(tests, an_alter_leaves_the_open_batch_its_rows_and_its_time);
     tcase_add_test(tests, a_closed_batch_that_an_alter_thins_out_stays_closed);

@@ -45,7 +45,7 @@ START_TEST(a_row_that_a_view_throws_on_takes_no_more_than_it_must)
     publish(w, BREAKS_VIEW, 0, 0);
     publish_good(w, 1499);
     ck_assert(world_run_until(w, all_acked, MINUTE));
-    ck_assert_uint_eq(copies_in(DEAD_LETTER_TABLE), _i == 2 ? 1000 : 1);
+    ck_assert_uint_eq(copies_in(DEAD_LETTER_TABLE), _i == 2 ? 3000 : 1); /* its INSERT */
     ck_assert_uint_le(w->server.trials, 25);
 }
 

@@ -378,6 +378,7 @@ struct world {
     ph_ms now;
     uint64_t random;
     ph_config config;
+    size_t default_batch_rows; /* in place of 1,000, so that a few messages are paced; or 0 */
     subscription subscription;
     server server;
     instance instances[MAX_INSTANCES];

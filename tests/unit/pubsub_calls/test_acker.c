@@ -192,7 +192,7 @@ START_TEST(leases_of_one_length_go_together_and_a_nack_waits_for_them)
 START_TEST(superseded_ids_cost_no_retry_no_wait_and_no_warning)
 {
     for (size_t i = 0; i < MAX_IDS; i++)
-        acker_ack(acker, make_id(i, i % 2 ? 'g' : 's'), NO_KEY,
+        acker_ack(acker, make_id(i, i % 2 ? 'g' : 's'), PH_STR("key"),
                   i % 2 ? ACK_CURRENT : ACK_SUPERSEDED);
     run_due();
     while (open_calls) { /* a back-off would leave none open */
@@ -215,6 +215,56 @@ START_TEST(the_warning_counts_only_current_ids)
     ck_assert_ptr_nonnull(strstr(ph_buf_text(&logged), " count=1 "));
 }
 
+enum {
+    KEYS = 50
+};
+
+/* Checks that the call has the next ids of their keys, and accepts it. */
+static void accept_in_order(struct grpc_call *call, size_t *acked_of_key)
+{
+    ph_proto_reader reader = {.rest = call->spec.request};
+    for (ph_proto_field field; ph_proto_next(&reader, &field);) {
+        if (field.bytes.size != ID_SIZE)
+            continue;
+        char *id = ph_str_copy(field.bytes);
+        size_t number = strtoul(id + 1, NULL, 10);
+        ck_assert_uint_eq(number / KEYS, acked_of_key[number % KEYS]++);
+        free(id);
+    }
+    answer(call, true);
+}
+
+START_TEST(keys_are_acked_side_by_side_and_each_in_its_order)
+{
+    acker_set_properties(acker, (ph_properties){.ordered = true, .exactly_once = _i});
+    for (size_t i = 0; i < MAX_IDS; i++) {
+        char key = (char)('A' + i % KEYS);
+        acker_ack(acker, make_id(i, 'g'), (ph_str){&key, 1}, ACK_CURRENT);
+        if (i % 70 == 0)
+            run_due();
+    }
+    ck_assert_uint_eq(open_call_count(), 8);
+    size_t acked_of_key[KEYS] = {0};
+    while (open_calls) { /* the newest first, which overtakes all that it can */
+        struct grpc_call *call = open_calls;
+        while (call->next)
+            call = call->next;
+        accept_in_order(call, acked_of_key);
+    }
+    for (size_t key = 0; key < KEYS; key++)
+        ck_assert_uint_eq(acked_of_key[key], MAX_IDS / KEYS);
+}
+
+START_TEST(acks_that_need_no_order_go_many_at_a_time)
+{
+    acker_set_properties(acker, (ph_properties){.ordered = _i});
+    for (size_t i = 0; i < 100; i++) {
+        acker_ack(acker, make_id(i, 'g'), _i ? NO_KEY : PH_STR("key"), ACK_CURRENT);
+        run_due();
+    }
+    ck_assert_uint_eq(open_call_count(), 32);
+}
+
 TCase *acker_tests(void)
 {
     TCase *tests = tcase_create("acker");
@@ -226,5 +276,7 @@ TCase *acker_tests(void)
     tcase_add_test(tests, leases_of_one_length_go_together_and_a_nack_waits_for_them);
     tcase_add_test(tests, superseded_ids_cost_no_retry_no_wait_and_no_warning);
     tcase_add_test(tests, the_warning_counts_only_current_ids);
+    tcase_add_loop_test(tests, keys_are_acked_side_by_side_and_each_in_its_order, 0, 2);
+    tcase_add_loop_test(tests, acks_that_need_no_order_go_many_at_a_time, 0, 2);
     return tests;
 }

@@ -184,6 +184,27 @@ START_TEST(a_container_that_decodes_without_end_is_refused)
     ph_buf_done(&file);
 }
 
+/* The first are saved when they are checked, and the others are decoded again. */
+START_TEST(a_payload_of_many_values_gives_each_once)
+{
+    configure(DELIMITED);
+    add_revision("1", PROTO);
+    ph_buf payload = {0}, want = {0};
+    for (unsigned i = 0; i < 20000; i++) {
+        ph_buf_add_varint(&payload, 1 + ph_varint_size(i));
+        ph_buf_add_byte(&payload, 0x08);
+        ph_buf_add_varint(&payload, i);
+        ph_buf_separate(&want, " | ");
+        ph_buf_printf(&want, "{\"a\":%u}", i);
+    }
+    ck_assert(ph_str_is(ph_buf_str(&want), outcome_of(ph_buf_str(&payload))));
+    ph_buf_add_byte(&payload, 1);
+    ck_assert(ph_starts_with(outcome_of(ph_buf_str(&payload)), "refused"));
+    ck_assert_str_eq(outcome_of(PH_STR("\x02\x08\x07")), "{\"a\":7}");
+    ph_buf_done(&payload);
+    ph_buf_done(&want);
+}
+
 TCase *encoded_cases(void)
 {
     TCase *cases = new_cases("encoded");
@@ -194,5 +215,6 @@ TCase *encoded_cases(void)
     tcase_add_test(cases, old_revisions_make_way_but_not_the_one_in_use);
     tcase_add_test(cases, a_container_that_decodes_without_end_is_refused);
     tcase_add_loop_test(cases, an_error_names_the_setting_that_may_fix_it, 0, PH_COUNT(hints));
+    tcase_add_test(cases, a_payload_of_many_values_gives_each_once);
     return cases;
 }
