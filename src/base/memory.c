@@ -137,9 +137,10 @@ void ph_recycle(void *block, size_t size)
         free(block);
         return;
     }
-    *(struct spare *)block = (struct spare){.next = spares[grains]};
-    spares[grains] = block;
-    ASAN_POISON_MEMORY_REGION(block, size_of_grains(grains));
+    struct spare *spare = block;
+    spare->next = spares[grains];
+    spares[grains] = spare;
+    ASAN_POISON_MEMORY_REGION(spare + 1, size_of_grains(grains) - sizeof *spare);
 }
 
 void *ph_resize(void *block, size_t count, size_t size)

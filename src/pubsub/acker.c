@@ -14,6 +14,7 @@
 /* Of acks at a time, and as many of leases. With the lanes, that is within the 100 calls that
  * Google takes on a connection. */
 #define MAX_CALLS 32
+#define CALLS_WHILE_REFUSED 8 /* more would only halve more requests in vain */
 #define LANES 8
 #define ACK_QUEUES (1 + LANES)
 #define MAX_TIMEOUT (60 * PH_SECOND)
@@ -63,6 +64,7 @@ struct acker {
     struct acker_events events;
     ph_timer *timer;
     ph_properties properties;
+    unsigned most_calls;
     struct queue acks[ACK_QUEUES]; /* the shared one, and then the lanes */
     struct queue *leases;          /* the oldest first */
     struct queue *extension;       /* the one of `leases` that is for waiting acks, or NULL */
@@ -224,6 +226,7 @@ static void wake_next(const struct request *request)
 static void on_accepted(struct request *request)
 {
     request->queue->single_refusals = 0;
+    request->queue->acker->most_calls = MAX_CALLS;
     set_results(request->queue, &request->ids, PH_LEASE_ACCEPTED);
     wake_next(request);
     remove_request(request->queue, request);
@@ -269,6 +272,7 @@ static bool take_results(struct request *request, const struct grpc_status *stat
 static void on_invalid(struct request *request, const struct grpc_status *status)
 {
     struct queue *queue = request->queue;
+    queue->acker->most_calls = CALLS_WHILE_REFUSED;
     if (request->ids.count == 1) {
         queue->single_refusals++;
         give_up(request, PH_LEASE_REFUSED, status);
@@ -375,7 +379,7 @@ static ph_ms send_acks(struct acker *acker)
 {
     ph_ms due = PH_NEVER;
     for (struct queue *acks = acker->acks; acks < acker->acks + ACK_QUEUES; acks++) {
-        unsigned slots = acks->kind == OF_ORDERED_ACKS ? 1 : MAX_CALLS;
+        unsigned slots = acks->kind == OF_ORDERED_ACKS ? 1 : acker->most_calls;
         ph_ms queue_due = send_due(acks, &slots);
         due = PH_MIN(due, queue_due);
     }
@@ -386,7 +390,7 @@ static ph_ms send_acks(struct acker *acker)
  * extension could overtake a nack. */
 static ph_ms send_leases(struct acker *acker)
 {
-    unsigned slots = MAX_CALLS;
+    unsigned slots = acker->most_calls;
     ph_ms due = PH_NEVER;
     for (struct queue *lease = acker->leases; lease && lease->seconds == acker->leases->seconds;
          lease = lease->next) {
@@ -469,6 +473,7 @@ struct acker *acker_new(ph_pubsub *pubsub, ph_budget *budget, struct acker_event
         .events = events,
         .timer = ph_timer_new(pubsub->loop, on_timer, acker),
         .properties = {.exactly_once = true, .ordered = true},
+        .most_calls = MAX_CALLS,
     };
     for (size_t i = 0; i < ACK_QUEUES; i++)
         acker->acks[i] = (struct queue){

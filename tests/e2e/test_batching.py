@@ -120,7 +120,7 @@ def test_those_of_a_wide_table_stay_small(pubhouse, broker, proxy, clickhouse):
     pubhouse.start(windowSeconds=None, clickHouseTable="wide")
     broker.publish_all(numbered(20_000))
     broker.wait_acked()
-    assert 1000 < max(sizes(proxy)) <= 6000
+    assert 1000 < max(request.written_rows for request in proxy.inserts("wide")) <= 6000
     assert set(clickhouse.column("SELECT part_type FROM system.parts WHERE table = 'wide'"
                                  " AND database = currentDatabase() AND level = 0")) <= {"Compact"}
 
