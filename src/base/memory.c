@@ -1,7 +1,6 @@
 #include "pubhouse/base/memory.h"
 
 #include <malloc.h>
-#include <sanitizer/asan_interface.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -11,8 +10,7 @@
 #define MODEST_BLOCK (128 * PH_KIB)
 #define SMALL_BLOCK (4 * PH_KIB)    /* which as a rule fits a hole */
 #define BESIDE_BUDGET (24 * PH_MIB) /* what the process usually takes, with a margin */
-
-#define GRAIN ((size_t)32) /* of the sizes of recycled blocks */
+#define GRAIN ((size_t)16)          /* of the sizes of malloc()'s blocks */
 #define CACHE_LINE ((size_t)64)
 
 static _Thread_local size_t most_resident; /* 0 but in the thread that has tuned the heap */
@@ -37,7 +35,7 @@ static size_t size_of_grains(size_t grains)
 static void *take_spare(size_t grains)
 {
     struct spare *block = spares[grains];
-    ASAN_UNPOISON_MEMORY_REGION(block, size_of_grains(grains));
+    PH_UNPOISON(block, size_of_grains(grains));
     spares[grains] = block->next;
     return block;
 }
@@ -140,7 +138,7 @@ void ph_recycle(void *block, size_t size)
     struct spare *spare = block;
     spare->next = spares[grains];
     spares[grains] = spare;
-    ASAN_POISON_MEMORY_REGION(spare + 1, size_of_grains(grains) - sizeof *spare);
+    PH_POISON(spare + 1, size_of_grains(grains) - sizeof *spare);
 }
 
 void *ph_resize(void *block, size_t count, size_t size)

@@ -4,6 +4,16 @@
 
 #include "pubhouse/base/macros.h"
 
+/* For an allocator of our own to tell AddressSanitizer which bytes may not be used. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define PH_POISON(start, size) ASAN_POISON_MEMORY_REGION(start, size)
+#define PH_UNPOISON(start, size) ASAN_UNPOISON_MEMORY_REGION(start, size)
+#else
+#define PH_POISON(start, size) ((void)0)
+#define PH_UNPOISON(start, size) ((void)0)
+#endif
+
 #define PH_ALLOCATES __attribute__((returns_nonnull, warn_unused_result))
 
 PH_ALLOCATES void *ph_alloc(size_t size);                    /* not cleared */

@@ -1,6 +1,5 @@
 #include "arena.h"
 
-#include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 
 #define LARGEST_CHUNK (64 * PH_KIB)
@@ -27,7 +26,7 @@ static struct chunk *chunk_new(struct arena *arena, size_t room)
     size_t size = sizeof(struct chunk) + room;
     struct chunk *chunk = ph_alloc(size);
     *chunk = (struct chunk){.arena = arena, .size = size, .used = sizeof *chunk};
-    ASAN_POISON_MEMORY_REGION(chunk + 1, room);
+    PH_POISON(chunk + 1, room);
     arena->size += size;
     ph_budget_charge(arena->budget, size);
     return chunk;
@@ -50,7 +49,7 @@ void *arena_alloc(struct arena *arena, size_t size)
         (1 + (size + sizeof(struct head) - 1) / sizeof(struct head)) * sizeof(struct head);
     struct chunk *chunk = chunk_with_room(arena, room);
     struct head *head = (void *)((char *)chunk + chunk->used);
-    ASAN_UNPOISON_MEMORY_REGION(head, sizeof *head + size);
+    PH_UNPOISON(head, sizeof *head + size);
     head->chunk = chunk;
     chunk->used += room;
     chunk->blocks++;
@@ -62,7 +61,7 @@ void arena_free(void *block)
 {
     struct head *head = (struct head *)block - 1;
     struct chunk *chunk = head->chunk;
-    ASAN_POISON_MEMORY_REGION(head, 2 * sizeof *head);
+    PH_POISON(head, 2 * sizeof *head);
     if (--chunk->blocks)
         return;
     struct arena *arena = chunk->arena;

@@ -121,7 +121,8 @@ void message_prefetch(const struct message *message);
 
 /* ---- Its rows ----
  * A row is one record in the form that one sink takes. A dead letter is a row too, of another sink.
- * Each is a block of its own, so a batch is a list that can be split or merged without copying. */
+ * Each is a block of that sink's arena, so a batch is a list that can be split or merged without
+ * copying. */
 
 enum row_state {
     ROW_WAITING,

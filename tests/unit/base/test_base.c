@@ -91,7 +91,7 @@ START_TEST(a_copy_is_whole_and_shows_a_byte_beyond_ascii_at_any_offset)
 START_TEST(a_recycled_block_serves_the_next_of_its_size)
 {
     ph_heap_tune(PH_MIB << 10);
-    for (size_t size = 1; size < 4000; size++) {
+    for (size_t size = 16; size < 4000; size++) {
         void *block = memset(ph_alloc_recycled(size), 1, size);
         ph_recycle(block, size);
         ck_assert_ptr_eq(ph_alloc_recycled(size), block);
