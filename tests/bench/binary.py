@@ -9,8 +9,8 @@ from support.pubsub_wire import varint
 from support.random_protobuf import delimited
 
 from .converters import FORMATS, PROTO
-from .pipelines import BACKLOG, LINES, PLAIN
-from .report import Report, mebibytes, micros
+from .pipelines import BACKLOG, LINES, PLAIN, report_kinds
+from .report import Report
 from .rig import Cost, Rig
 
 SYNC_SIZE = 16
@@ -72,9 +72,8 @@ def binary(rig: Rig) -> Report:
         return singly([join(records[at:at + LINES]) for at in range(0, len(records), LINES)],
                       records_each=LINES, splitMessages=True, **settings)
 
-    json = "One event as JSON"
     costs = rig.beside_reference({
-        json: partial(rig.move, messages=events, **PLAIN),
+        "One event as JSON": partial(rig.move, messages=events, **PLAIN),
         "One as Avro": singly(avro, payloadFormat="avro", schemaFile=schema),
         "One as Protobuf": singly(protobuf, payloadFormat="protobuf", schemaFile=PROTO),
         f"{LINES} in an Avro container": joined(
@@ -83,9 +82,4 @@ def binary(rig: Rig) -> Report:
             protobuf, delimited, payloadFormat="protobuf", payloadEncoding="delimited",
             schemaFile=PROTO),
     })
-    report = Report(["A message holds", "CPU an event", "Ratio", "Peak memory"])
-    for name, (cost, reference) in costs.items():
-        report.add(name, micros(cost.cpu), f"{cost.cpu / costs[json][0].cpu:.2f}",
-                   mebibytes(cost.peak))
-        report.compare(name, cost.cpu, reference.cpu, micros)
-    return report
+    return report_kinds(costs)

@@ -13,10 +13,14 @@ BUFFER = 1 << 20
 
 
 async def pass_on(source: asyncio.StreamReader, sink: asyncio.StreamWriter, delay: float) -> None:
+    def arrive(data: bytes) -> None:
+        if not sink.is_closing():
+            sink.write(data)
+
     loop = asyncio.get_running_loop()
     with contextlib.suppress(OSError):
         while data := await source.read(BUFFER):
-            loop.call_later(delay, lambda held: sink.is_closing() or sink.write(held), data)
+            loop.call_later(delay, arrive, data)
     loop.call_later(delay, sink.close)
 
 

@@ -203,16 +203,26 @@ def move_routed(rig: Rig, runner: Pubhouse, events: list[Message], field: str, c
         return rig.drain(process, events)
 
 
+def report_kinds(costs: dict[str, tuple[Cost, Cost]]) -> Report:
+    """Of kinds of message, each with its ratio to the first."""
+    first, _ = next(iter(costs.values()))
+    report = Report(["A message holds", "CPU an event", "Ratio", "Peak memory"])
+    for name, (cost, reference) in costs.items():
+        report.add(name, micros(cost.cpu), f"{cost.cpu / first.cpu:.2f}", mebibytes(cost.peak))
+        report.compare(name, cost.cpu, reference.cpu, micros)
+    return report
+
+
 def messages(rig: Rig) -> Report:
     """What do batched messages, routes and wide tables cost?"""
     events, lines = rig.events(BACKLOG), payloads("events", rig.scaled(BACKLOG))
     batches = [b"\n".join(lines[at:at + LINES]) for at in range(0, len(lines), LINES)]
     packed = rig.prepare(gzip.compress(batch) for batch in batches)
     wide = ", ".join([workload.EVENT_COLUMNS, *(f"more_{n} Nullable(String)" for n in range(135))])
-    move, single = partial(rig.move, **PLAIN), "One event"
+    move = partial(rig.move, **PLAIN)
     split = partial(move, records_each=LINES, splitMessages=True)
     costs = rig.beside_reference({
-        single: partial(move, messages=events),
+        "One event": partial(move, messages=events),
         f"One event, with {ROUTES} routes to as many tables": partial(
             move_routed, rig, events=events, field="/quantity", count=ROUTES, **PLAIN),
         "One event, for 15 of a table's 150 columns": partial(
@@ -220,12 +230,7 @@ def messages(rig: Rig) -> Report:
         f"{LINES} events as JSON lines": partial(split, messages=rig.prepare(batches)),
         f"{LINES} events as JSON lines, in gzip": partial(split, messages=packed),
     })
-    report = Report(["A message holds", "CPU an event", "Ratio", "Peak memory"])
-    for name, (cost, reference) in costs.items():
-        report.add(name, micros(cost.cpu), f"{cost.cpu / costs[single][0].cpu:.2f}",
-                   mebibytes(cost.peak))
-        report.compare(name, cost.cpu, reference.cpu, micros)
-    return report
+    return report_kinds(costs)
 
 
 def spread_events(rig: Rig) -> list[Message]:

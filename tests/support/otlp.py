@@ -84,7 +84,7 @@ def _field(number: int, value: Any) -> bytes:
         return b"".join(_field(number, each) for each in value)
     if isinstance(value, (Time, float)):
         return varint(number << 3 | 1) + struct.pack("<Q" if isinstance(value, Time) else "<d",
-                                                      value)
+                                                     value)
     if isinstance(value, int):
         return varint(number << 3) + varint(value)
     data = value.encode() if isinstance(value, str) else value
