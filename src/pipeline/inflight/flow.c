@@ -267,7 +267,7 @@ static void learn_from_delivery(struct flow *flow, const struct message *message
     struct early_close *close = &flow->early_close;
     bool was_waiting = was_published_before(flow, message, close->at - USUAL_DELIVERY_TIME);
     close->effect = was_waiting ? CLOSE_RELEASED_MESSAGES : CLOSE_RELEASED_NOTHING;
-    if (was_waiting && close->held >= LOWEST_CAP)
+    if (was_waiting && (close->held >= LOWEST_CAP || flow->cap < LOWEST_CAP))
         flow->cap = close->held;
 }
 
@@ -405,7 +405,7 @@ static ph_ms deadline_by_windows(const struct flow *flow, const struct flow_shar
 /* Looking for a cap is not worth cutting a batch short that is about to close anyway. */
 static ph_ms deadline_by_cap(const struct flow *flow, const struct flow_share *share)
 {
-    if (is_at_cap(flow))
+    if (flow->cap >= LOWEST_CAP && is_at_cap(flow))
         return flow->last_delivery + SILENCE_AT_KNOWN_CAP;
     ph_ms deadline = flow->last_delivery + SILENCE_AT_UNKNOWN_CAP;
     bool closes_soon = share->closes_at <= deadline + SILENCE_AT_UNKNOWN_CAP;
@@ -427,6 +427,14 @@ ph_ms flow_silence_deadline(const struct flow *flow, const struct flow_share *sh
         return flow->last_removal + TIME_TO_READ_ON;
     ph_ms deadline = earlier(deadline_by_windows(flow, share), deadline_by_cap(flow, share));
     return is_ordered(flow, share) ? earlier(deadline, deadline_by_ordering(flow)) : deadline;
+}
+
+/* Messages of many records fill batches under any cap, however low. */
+ph_ms flow_pacing_deadline(const struct flow *flow, const struct flow_share *share)
+{
+    ph_ms deadline = flow_silence_deadline(flow, share);
+    return share->is_behind ? earlier(deadline, flow->last_delivery + SILENCE_AT_FULL_WINDOW)
+                            : deadline;
 }
 
 /* One key can fall behind while the others flow, so that there is never a silence. */

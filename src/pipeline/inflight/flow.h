@@ -64,7 +64,9 @@ bool flow_is_held_up_by(const struct flow *flow, const struct flow_share *share)
 ph_ms flow_ordering_deadline(const struct flow *flow, const struct flow_share *share);
 /* When it has to close if nothing else will be acknowledged, and nothing is delivered till then. */
 ph_ms flow_silence_deadline(const struct flow *flow, const struct flow_share *share);
-/* A batch has closed for either reason. */
+/* The same for full batches that wait for others. */
+ph_ms flow_pacing_deadline(const struct flow *flow, const struct flow_share *share);
+/* A batch has closed for any of these reasons. */
 void flow_note_early_close(struct flow *flow);
 /* A batch has closed at its time, which can show a cap just as well. */
 void flow_note_timed_close(struct flow *flow);

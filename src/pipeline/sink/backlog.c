@@ -344,7 +344,7 @@ static ph_ms step_paced_rows(struct backlog *backlog, bool flush)
     bool is_due = flush || paced->is_overdue || backlog->had_to_wait ||
                   flow_is_held_up_by(flow, &paced->share);
     paced->share.closes_at = backlog->turn;
-    ph_ms early = flow_silence_deadline(flow, &paced->share);
+    ph_ms early = flow_pacing_deadline(flow, &paced->share);
     if (!is_due && !is_time(backlog, backlog->turn, early))
         return earlier(backlog->turn, early);
     close_paced(backlog);
@@ -387,6 +387,7 @@ static struct batch *series_of_closed_rows(struct backlog *backlog)
     } else if (!most_rows_merged(backlog) && backlog->batching.rows &&
                destination_has_lookups(backlog->destination)) {
         part_rows = PH_MIN(backlog->batching.rows, backlog_row_limit(backlog));
+        assert(part_rows > 0);
         size_t most = MOST_ROWS_CHECKED_TOGETHER / part_rows * part_rows;
         count = PH_MAX(count, PH_MIN(backlog->closed, most));
     }

@@ -100,14 +100,18 @@ START_TEST(a_small_budget_keeps_up)
 
 START_TEST(a_cap_below_the_window_costs_one_wait)
 {
-    w->default_batch_rows = 0;
-    w->subscription.cap = 1000;
+    static const struct {
+        unsigned cap;
+        const char *writes;
+    } cases[] = {{1000, "1000@2000 1000@2200 1000@2200 1000@2200"},
+                 {10, "10@2000 10@2200 10@2200 10@2200"}};
+    w->subscription.cap = w->default_batch_rows = cases[_i].cap;
     w->config.pull_streams = 1;
-    publish_good(w, 4000);
+    publish_good(w, 4 * cases[_i].cap);
     world_run(w, 2 * PH_SECOND);
     start();
     world_run(w, MINUTE);
-    ck_assert_str_eq(writes_to(TARGET_TABLE), "1000@2000 1000@3000 1000@3000 1000@3000");
+    ck_assert_str_eq(writes_to(TARGET_TABLE), cases[_i].writes);
 }
 
 START_TEST(an_ordered_subscription_that_keeps_up_is_paced)
@@ -176,7 +180,7 @@ TCase *pacing_tests(void)
     tcase_add_test(tests, or_would_be_too_large_for_the_server);
     tcase_add_test(tests, batches_that_had_to_wait_keep_to_that_size_too);
     tcase_add_test(tests, a_small_budget_keeps_up);
-    tcase_add_test(tests, a_cap_below_the_window_costs_one_wait);
+    tcase_add_loop_test(tests, a_cap_below_the_window_costs_one_wait, 0, 2);
     tcase_add_test(tests, an_ordered_subscription_that_keeps_up_is_paced);
     tcase_add_test(tests, one_that_is_behind_is_not);
     tcase_add_test(tests, an_insert_that_is_too_big_is_not_made_again);
