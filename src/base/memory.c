@@ -1,5 +1,7 @@
 #include "pubhouse/base/memory.h"
 
+#include "pubhouse/base/clock.h"
+
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,10 +12,16 @@
 #define MODEST_BLOCK (128 * PH_KIB)
 #define SMALL_BLOCK (4 * PH_KIB)    /* which as a rule fits a hole */
 #define BESIDE_BUDGET (24 * PH_MIB) /* what the process usually takes, with a margin */
+#define USUAL_HOLES (8 * PH_MIB)    /* which that margin covers */
 #define GRAIN ((size_t)16)          /* of the sizes of malloc()'s blocks */
 #define CACHE_LINE ((size_t)64)
 
 static _Thread_local size_t most_resident; /* 0 but in the thread that has tuned the heap */
+
+static _Thread_local struct {
+    size_t size;
+    ph_ms measured_at;
+} stranded;
 
 /* Blocks that wait to be used again, in a list for each number of grains. */
 struct spare {
@@ -47,12 +55,6 @@ static void free_spares(void)
             free(take_spare(grains));
 }
 
-void ph_heap_trim(void)
-{
-    free_spares();
-    malloc_trim(0);
-}
-
 void ph_heap_tune(size_t budget)
 {
     mallopt(M_MMAP_THRESHOLD, (int)LARGE_BLOCK);
@@ -61,17 +63,44 @@ void ph_heap_tune(size_t budget)
     most_resident = budget + BESIDE_BUDGET;
 }
 
-/* False also if that cannot be told. */
-static bool fits_beside_heap(size_t size)
+struct residence {
+    size_t all; /* SIZE_MAX / 2 if it cannot be told */
+    size_t anonymous;
+};
+
+static struct residence read_residence(void)
 {
+    char line[128] = "";
     FILE *file = fopen("/proc/self/statm", "re");
-    if (!file)
-        return false;
-    char line[128];
-    const char *resident = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
-    fclose(file);
-    return resident &&
-           strtoul(resident, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE) + size <= most_resident;
+    char *rest = file && fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+    if (file)
+        fclose(file);
+    if (!rest)
+        return (struct residence){.all = SIZE_MAX / 2};
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t all = strtoul(rest, &rest, 10) * page;
+    return (struct residence){.all = all, .anonymous = all - strtoul(rest, NULL, 10) * page};
+}
+
+void ph_heap_trim(void)
+{
+    free_spares();
+    malloc_trim(0);
+    struct mallinfo2 heap = mallinfo2();
+    size_t resident = read_residence().anonymous;
+    size_t explained = heap.uordblks + heap.hblkhd + USUAL_HOLES;
+    stranded.size = PH_MIN(resident - PH_MIN(explained, resident), heap.fordblks);
+    stranded.measured_at = ph_now();
+}
+
+size_t ph_heap_stranded(size_t budget)
+{
+    if (stranded.size && ph_now() >= stranded.measured_at + PH_SECOND)
+        ph_heap_trim();
+    if (!stranded.size)
+        return 0;
+    double share = (double)stranded.size / (double)(most_resident - BESIDE_BUDGET);
+    return (size_t)(PH_MIN(share, 0.5) * (double)budget);
 }
 
 /* Freed blocks leave holes that later ones may not fit. Near the bound, those are returned. */
@@ -81,7 +110,7 @@ static void make_room_for(size_t size)
     if (!most_resident || (unchecked += size) < LARGE_BLOCK)
         return;
     unchecked = 0;
-    if (fits_beside_heap(size))
+    if (read_residence().all + size <= most_resident)
         return;
     if (size > SMALL_BLOCK)
         ph_heap_trim();

@@ -13,6 +13,7 @@ struct ph_service {
     const ph_config *config;
     ph_reporter reporter;
     ph_budget budget;
+    size_t stranded; /* what that is charged for holes in the heap */
     ph_clients *clients;
     ph_message_source *source;
     ph_preflight *preflight; /* until it has ended */
@@ -238,6 +239,15 @@ static ph_ms step_parts(ph_service *service)
     return PH_MIN(PH_MIN(pipeline_at, source_at), opener_at);
 }
 
+/* Returns when to do so again. */
+static ph_ms charge_for_holes(ph_service *service)
+{
+    ph_budget_refund(&service->budget, service->stranded);
+    service->stranded = ph_heap_stranded(service->budget.limit);
+    ph_budget_charge(&service->budget, service->stranded);
+    return service->stranded ? ph_now() + PH_SECOND : PH_NEVER;
+}
+
 static ph_ms step_running(ph_service *service)
 {
     ph_ms wake_at = step_parts(service);
@@ -333,8 +343,11 @@ ph_ms ph_service_step(ph_service *service)
     case PH_SERVICE_STARTING:
     case PH_SERVICE_WAITING:
         return service->preflight ? step_checks(service) : await_source(service);
-    case PH_SERVICE_RUNNING:
-        return step_running(service);
+    case PH_SERVICE_RUNNING: {
+        ph_ms for_holes = charge_for_holes(service);
+        ph_ms due = step_running(service);
+        return PH_MIN(due, for_holes);
+    }
     case PH_SERVICE_STOPPING:
         return step_stopping(service);
     default:

@@ -7,6 +7,7 @@ import pytest
 
 from support.broker import GET_SCHEMA, Broker
 from support.compression import zstd
+from support.proxy import rows_for, server_error
 from support.pubhouse import Process
 from support.random_protobuf import delimited
 from support.schemas import Revision
@@ -161,3 +162,23 @@ def test_messages_that_leave_each_other_no_room(pubhouse, broker, clickhouse, ch
     if others == "large":  # separate requests could overtake each other
         calls = broker.calls_of("ModifyAckDeadline")
         assert sum(call.request.ack_deadline_seconds == 0 for call in calls) == 1
+
+
+def test_small_messages_that_wait_leave_holes_that_count(pubhouse, broker, proxy, clickhouse):
+    """Each tenth is for a table that is down, and later ones are too large for the gaps."""
+    for table in ("events", "down"):
+        clickhouse.create_table("id UInt64, note String", table)
+    broker.record_calls = False
+    process = pubhouse.start(windowSeconds=None, routes=[{"when": {"/id": 0}, "table": "down"}])
+    proxy.inject(server_error(252), when=rows_for("down"))
+    for size, count in (20, 120_000), (1500, 40_000), (5000, 12_000), (20_000, 3000):
+        broker.publish_all(b'{"id":%d,"note":"%s"}' % (n % 10, b"x" * (size - n * 7 % (size // 8)))
+                           for n in range(count))
+        process.wait_received(len(broker.messages))
+    broker.publish_all([b'{"id":1,"note":"%s"}' % (b"x" * 4 * MIB)] * 20)
+    wait_until(lambda: broker.messages[-10].deliveries)
+    proxy.heal()
+    process.wait_received(len(broker.messages))
+    assert process.memory("VmHWM") < BOUND
+    assert process.stop() == 0
+    assert clickhouse.count() + clickhouse.count("down") == len(broker.messages)

@@ -51,3 +51,7 @@ PH_ALLOCATES void *ph_grow(void *array, size_t count, size_t size);
 void ph_heap_tune(size_t budget);
 /* Returns all that is free to the system. */
 void ph_heap_trim(void);
+/* Blocks that stay for long keep the pages around them, whose holes larger blocks cannot use. This
+ * is how much of a `budget` those holes take: at most half, and 0 until the process nears its
+ * bound. It is up to a second old. */
+size_t ph_heap_stranded(size_t budget);
