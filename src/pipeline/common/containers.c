@@ -72,6 +72,14 @@ static ph_str key_of(const struct index *index, const void *item)
     return *(const ph_str *)((const char *)item + index->key_offset);
 }
 
+/* Message ids mostly count up, so keys that differ only in their last two bits are put side by side.
+ * They then share a line of the cache, which costs more to fetch than all the rest. */
+static uint64_t hash_of(const struct index *index, ph_str key)
+{
+    uint8_t last = key.size ? (uint8_t)key.data[--key.size] : 0;
+    return ph_hash(key, index->seed + last / 4) * 4 + last % 4;
+}
+
 static size_t wrap(const struct index *index, uint64_t position)
 {
     return (size_t)position & (index->capacity - 1);
@@ -107,7 +115,7 @@ void *index_put(struct index *index, ph_str key, void *item)
 {
     if (2 * index->count >= index->capacity)
         grow(index);
-    uint64_t hash = ph_hash(key, index->seed);
+    uint64_t hash = hash_of(index, key);
     struct index_slot *slot = find_slot(index, key, hash);
     void *former = slot->item;
     *slot = (struct index_slot){.hash = hash, .item = item};
@@ -117,20 +125,20 @@ void *index_put(struct index *index, ph_str key, void *item)
 
 void *index_get(const struct index *index, ph_str key)
 {
-    return index->count ? find_slot(index, key, ph_hash(key, index->seed))->item : NULL;
+    return index->count ? find_slot(index, key, hash_of(index, key))->item : NULL;
 }
 
 void index_prefetch(const struct index *index, ph_str key)
 {
     if (index->slots)
-        __builtin_prefetch(&index->slots[wrap(index, ph_hash(key, index->seed))]);
+        __builtin_prefetch(&index->slots[wrap(index, hash_of(index, key))]);
 }
 
 void index_remove(struct index *index, const void *item)
 {
     if (index->count == 0)
         return;
-    size_t gap = wrap(index, ph_hash(key_of(index, item), index->seed));
+    size_t gap = wrap(index, hash_of(index, key_of(index, item)));
     for (; index->slots[gap].item != item; gap = wrap(index, gap + 1))
         if (!index->slots[gap].item)
             return;

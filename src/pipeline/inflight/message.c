@@ -50,13 +50,14 @@ static char *take_payload(const ph_delivery *delivery)
     return block;
 }
 
-/* A stored message may have to wait for its key, and can drop a payload that is apart. */
+/* A stored message may have to wait for its key, and can drop a payload that is apart. Such a
+ * payload is also read in place, without a copy. */
 struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
 {
     const ph_message *from = &delivery->message;
     size_t texts = text_size(delivery);
     size_t size = sizeof(struct message) + from->attribute_count * sizeof(ph_attribute) + texts;
-    bool is_apart = from->data.size >= (from->ordering_key.size ? PH_KIB : LARGE_PAYLOAD);
+    bool is_apart = from->data.size >= (from->ordering_key.size ? PH_KIB : 8 * PH_KIB);
     size_t block_size = is_apart ? size - from->data.size : size;
     struct message *message = ph_alloc_recycled(block_size);
     ph_attribute *attributes = (ph_attribute *)(message + 1);

@@ -7,7 +7,7 @@
 #include "pipeline/common/context.h"
 #include "records.h"
 
-#define LARGE_PAYLOAD (64 * PH_KIB) /* it gets a block of its own */
+#define LARGE_PAYLOAD (64 * PH_KIB) /* it has a block of its own, which is worth dropping */
 
 enum message_state {
     MESSAGE_OPEN,               /* its records are being converted and stored */
