@@ -72,8 +72,8 @@ static ph_str key_of(const struct index *index, const void *item)
     return *(const ph_str *)((const char *)item + index->key_offset);
 }
 
-/* Message ids mostly count up, so keys that differ only in their last two bits are put side by side.
- * They then share a line of the cache, which costs more to fetch than all the rest. */
+/* Message ids mostly count up, so keys that differ only in their last two bits are put side by
+ * side. They then share a line of the cache, which costs more to fetch than all the rest. */
 static uint64_t hash_of(const struct index *index, ph_str key)
 {
     uint8_t last = key.size ? (uint8_t)key.data[--key.size] : 0;
