@@ -1,6 +1,7 @@
 #include "process.h"
 
 #include "print.h"
+#include "pubhouse/base/heap.h"
 
 #include <stdlib.h>
 #include <sys/signalfd.h>

@@ -3,6 +3,7 @@
 #include "commands.h"
 #include "print.h"
 #include "process.h"
+#include "pubhouse/base/heap.h"
 #include "pubhouse/service/supervisor.h"
 
 #include <stdlib.h>

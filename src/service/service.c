@@ -1,5 +1,6 @@
 #include "pubhouse/service.h"
 
+#include "pubhouse/base/heap.h"
 #include "pubhouse/records/schema_store.h"
 #include "pubhouse/service/opener.h"
 

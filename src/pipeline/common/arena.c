@@ -1,5 +1,7 @@
 #include "arena.h"
 
+#include "pubhouse/base/heap.h"
+
 #include <stdlib.h>
 
 #define LARGEST_CHUNK (64 * PH_KIB)

@@ -1,5 +1,6 @@
 #include "message.h"
 
+#include "pubhouse/base/heap.h"
 #include "pubhouse/json/document.h"
 
 #include <stdlib.h>
@@ -59,7 +60,7 @@ struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
     size_t size = sizeof(struct message) + from->attribute_count * sizeof(ph_attribute) + texts;
     bool is_apart = from->data.size >= (from->ordering_key.size ? PH_KIB : 8 * PH_KIB);
     size_t block_size = is_apart ? size - from->data.size : size;
-    struct message *message = ph_alloc_recycled(block_size);
+    struct message *message = ph_must(ph_heap_reuse(block_size));
     ph_attribute *attributes = (ph_attribute *)(message + 1);
     char *tail = (char *)(attributes + from->attribute_count);
 
@@ -100,7 +101,7 @@ void message_free(struct message *message, ph_budget *budget)
         free((void *)message->ack_id.data);
     ph_budget_refund(budget, message->charge);
     if (message->older) /* it leaves a hole, where the oldest only makes the last one longer */
-        ph_recycle(message, message->block_size);
+        ph_heap_recycle(message, message->block_size);
     else
         free(message);
 }

@@ -1,4 +1,5 @@
 #include "pubhouse/base/base64.h"
+#include "pubhouse/base/heap.h"
 #include "pubhouse/base/loop.h"
 #include "runner.h"
 
@@ -92,10 +93,10 @@ START_TEST(a_recycled_block_serves_the_next_of_its_size)
 {
     ph_heap_tune(PH_MIB << 10);
     for (size_t size = 16; size < 4000; size++) {
-        void *block = memset(ph_alloc_recycled(size), 1, size);
-        ph_recycle(block, size);
-        ck_assert_ptr_eq(ph_alloc_recycled(size), block);
-        ph_recycle(block, size);
+        void *block = memset(ph_heap_reuse(size), 1, size);
+        ph_heap_recycle(block, size);
+        ck_assert_ptr_eq(ph_heap_reuse(size), block);
+        ph_heap_recycle(block, size);
     }
     ph_heap_trim();
 }
