@@ -58,22 +58,9 @@ size_t ph_utf8_width(ph_str text)
     return point < lowest[width] || point > 0x10ffff || surrogate ? 0 : width;
 }
 
-/* A word at a time, of which the last overlaps the one before. */
-static bool is_ascii(ph_str text)
-{
-    uint64_t bits = 0, word;
-    for (size_t at = 0; text.size < sizeof word && at < text.size; at++)
-        bits |= (uint8_t)text.data[at];
-    for (size_t at = 0; text.size >= sizeof word && at < text.size; at += sizeof word) {
-        memcpy(&word, text.data + PH_MIN(at, text.size - sizeof word), sizeof word);
-        bits |= word;
-    }
-    return (bits & 0x8080808080808080U) == 0;
-}
-
 bool ph_is_utf8(ph_str text)
 {
-    if (is_ascii(text))
+    if (ph_is_ascii(text, NULL))
         return true;
     for (size_t at = 0, width; at < text.size; at += width) {
         width = ph_utf8_width((ph_str){text.data + at, text.size - at});

@@ -139,32 +139,34 @@ ph_str ph_str_take_line(ph_str *text);
 
 bool ph_is_utf8(ph_str text);
 
-/* Copies up to 16 bytes at an offset, and returns them folded into a word. */
-PH_INLINE uint64_t ph_copy_piece(char *to, const char *from, size_t at, size_t size)
+/* Up to 16 bytes at an offset, folded into a word. */
+PH_INLINE uint64_t ph_fold_piece(const char *from, size_t at, size_t size, char *copy)
 {
     uint64_t words[2] = {0};
     memcpy(words, from + at, size);
-    memcpy(to + at, words, size);
+    if (copy)
+        memcpy(copy + at, words, size);
     return words[0] | words[1];
 }
 
-/* Copies `text`, and says whether it is ASCII. Pieces overlap, so short text takes no loop. */
-PH_INLINE bool ph_copy_is_ascii(char *to, ph_str text)
+/* It also fills `copy`, unless that is NULL. Pieces overlap, so short text takes no loop. */
+PH_INLINE bool ph_is_ascii(ph_str text, char *copy)
 {
     const char *from = text.data;
     size_t size = text.size;
     uint64_t bits = 0;
     if (size >= 16) {
         for (size_t at = 0; at < size - 16; at += 16)
-            bits |= ph_copy_piece(to, from, at, 16);
-        bits |= ph_copy_piece(to, from, size - 16, 16);
+            bits |= ph_fold_piece(from, at, 16, copy);
+        bits |= ph_fold_piece(from, size - 16, 16, copy);
     } else if (size >= 4) {
         size_t step = size / 8 * 4;
-        bits = ph_copy_piece(to, from, 0, 4) | ph_copy_piece(to, from, step, 4) |
-               ph_copy_piece(to, from, size - 4 - step, 4) | ph_copy_piece(to, from, size - 4, 4);
+        bits = ph_fold_piece(from, 0, 4, copy) | ph_fold_piece(from, step, 4, copy) |
+               ph_fold_piece(from, size - 4 - step, 4, copy) |
+               ph_fold_piece(from, size - 4, 4, copy);
     } else if (size > 0) {
-        bits = ph_copy_piece(to, from, 0, 1) | ph_copy_piece(to, from, size / 2, 1) |
-               ph_copy_piece(to, from, size - 1, 1);
+        bits = ph_fold_piece(from, 0, 1, copy) | ph_fold_piece(from, size / 2, 1, copy) |
+               ph_fold_piece(from, size - 1, 1, copy);
     }
     return (bits & 0x8080808080808080U) == 0;
 }

@@ -205,7 +205,7 @@ PH_INLINE void ph_build_text(ph_builder *self, ph_str text)
 PH_INLINE bool ph_build_if_text(ph_builder *self, ph_str text)
 {
     char *out = ph_build_typed(self, PH_TYPED_TEXT, text.size);
-    if (PH_LIKELY(out && ph_copy_is_ascii(out, text)) || ph_is_utf8(text))
+    if (PH_LIKELY(out && ph_is_ascii(text, out)) || ph_is_utf8(text))
         return true;
     if (out)
         self->at = out - ph_typed_head_size(text.size);

@@ -81,7 +81,7 @@ START_TEST(a_copy_is_whole_and_shows_a_byte_beyond_ascii_at_any_offset)
         for (size_t odd = 0; odd <= size; odd++) {
             for (size_t i = 0; i < size; i++)
                 from[i] = (char)(i == odd ? 0x80 : (i + odd) % 128);
-            ck_assert(ph_copy_is_ascii(to, (ph_str){from, size}) == (odd == size));
+            ck_assert(ph_is_ascii((ph_str){from, size}, to) == (odd == size));
             ck_assert_mem_eq(to, from, size);
         }
         free(from);
