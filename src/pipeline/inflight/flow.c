@@ -27,7 +27,7 @@
 
 enum {
     MOST_STREAMS = 64,
-    /* The service may stop sending below the window, but not below this many messages, which is
+    /* The service may stop sending below the window, but hardly below this many messages, which is
      * the limit that Google's clients ask for by default. */
     LOWEST_CAP = 1000,
     SAMPLE = 64,        /* messages, over which the means are taken */
@@ -262,12 +262,18 @@ static bool was_published_before(const struct flow *flow, const struct message *
     return message->content.publish_time_ns / 1000000 < clock_wall_at(flow->clock, time);
 }
 
+/* A lower one may be chance. That is enough to end a wait for merging, but not to cut batches. */
+static bool is_credible_cap(size_t messages)
+{
+    return messages >= LOWEST_CAP;
+}
+
 static void learn_from_delivery(struct flow *flow, const struct message *message)
 {
     struct early_close *close = &flow->early_close;
     bool was_waiting = was_published_before(flow, message, close->at - USUAL_DELIVERY_TIME);
     close->effect = was_waiting ? CLOSE_RELEASED_MESSAGES : CLOSE_RELEASED_NOTHING;
-    if (was_waiting && (close->held >= LOWEST_CAP || flow->cap < LOWEST_CAP))
+    if (was_waiting && (is_credible_cap(close->held) || !is_credible_cap(flow->cap)))
         flow->cap = close->held;
 }
 
@@ -307,7 +313,8 @@ static ph_ms blocked_at(const struct stream_window *stream)
 {
     if (stream->full_since != PH_NEVER)
         return stream->full_since + PATIENCE;
-    return stream->held.messages >= LOWEST_CAP ? stream->last_delivery + SILENCE_AT_CAP : PH_NEVER;
+    return is_credible_cap(stream->held.messages) ? stream->last_delivery + SILENCE_AT_CAP
+                                                  : PH_NEVER;
 }
 
 static ph_ms replacement_time(const struct flow *flow, const struct stream_window *stream,
@@ -405,11 +412,11 @@ static ph_ms deadline_by_windows(const struct flow *flow, const struct flow_shar
 /* Looking for a cap is not worth cutting a batch short that is about to close anyway. */
 static ph_ms deadline_by_cap(const struct flow *flow, const struct flow_share *share)
 {
-    if (flow->cap >= LOWEST_CAP && is_at_cap(flow))
+    if (is_credible_cap(flow->cap) && is_at_cap(flow))
         return flow->last_delivery + SILENCE_AT_KNOWN_CAP;
     ph_ms deadline = flow->last_delivery + SILENCE_AT_UNKNOWN_CAP;
     bool closes_soon = share->closes_at <= deadline + SILENCE_AT_UNKNOWN_CAP;
-    return flow->held >= LOWEST_CAP && !closes_soon ? deadline : PH_NEVER;
+    return is_credible_cap(flow->held) && !closes_soon ? deadline : PH_NEVER;
 }
 
 /* On a quiet subscription each message is followed by silence, and must not make an INSERT. */
@@ -452,7 +459,7 @@ void flow_note_early_close(struct flow *flow)
 
 void flow_note_timed_close(struct flow *flow)
 {
-    if (flow->held >= LOWEST_CAP &&
+    if (is_credible_cap(flow->held) &&
         flow->clock->now - flow->last_delivery >= SILENCE_AT_FULL_WINDOW)
         flow_note_early_close(flow);
 }

@@ -58,15 +58,17 @@ void flow_share_add(const struct flow *flow, struct flow_share *share,
 /* Adds the messages of `other`, and keeps its own times. */
 void flow_share_join(struct flow_share *share, const struct flow_share *other);
 
-/* Whether messages are known to be waiting for the acks of these, without any silence. */
-bool flow_is_held_up_by(const struct flow *flow, const struct flow_share *share);
 /* When a batch has to close even if others are being stored: one key can wait while others flow. */
 ph_ms flow_ordering_deadline(const struct flow *flow, const struct flow_share *share);
 /* When it has to close if nothing else will be acknowledged, and nothing is delivered till then. */
 ph_ms flow_silence_deadline(const struct flow *flow, const struct flow_share *share);
 /* The same for full batches that wait for others. */
 ph_ms flow_pacing_deadline(const struct flow *flow, const struct flow_share *share);
-/* A batch has closed for any of these reasons. */
+/* A batch has closed at any of these deadlines. Each is a guess, which the next delivery tests. */
 void flow_note_early_close(struct flow *flow);
 /* A batch has closed at its time, which can show a cap just as well. */
 void flow_note_timed_close(struct flow *flow);
+
+/* Whether messages are known to be waiting for the acks of these. There is then nothing to learn.
+ */
+bool flow_is_held_up_by(const struct flow *flow, const struct flow_share *share);

@@ -7,6 +7,12 @@
 
 #define ROW_HEAD_SIZE offsetof(struct row, bytes)
 
+/* From these sizes on, a payload has a block apart from its message. It is then read in place,
+ * without a copy, and can be dropped while a stored message waits for its key. */
+#define PAYLOAD_APART (8 * PH_KIB)
+#define KEYED_PAYLOAD_APART PH_KIB
+static_assert(LARGE_PAYLOAD >= PAYLOAD_APART, "a large payload must be one that can be dropped");
+
 enum {
     /* What a message costs beside its own block: the allocator's header and its index slots. */
     BOOKKEEPING_SIZE = 64,
@@ -51,14 +57,13 @@ static char *take_payload(const ph_delivery *delivery)
     return block;
 }
 
-/* A stored message may have to wait for its key, and can drop a payload that is apart. Such a
- * payload is also read in place, without a copy. */
 struct message *message_new(const ph_delivery *delivery, ph_budget *budget)
 {
     const ph_message *from = &delivery->message;
     size_t texts = text_size(delivery);
     size_t size = sizeof(struct message) + from->attribute_count * sizeof(ph_attribute) + texts;
-    bool is_apart = from->data.size >= (from->ordering_key.size ? PH_KIB : 8 * PH_KIB);
+    bool is_apart =
+        from->data.size >= (from->ordering_key.size ? KEYED_PAYLOAD_APART : PAYLOAD_APART);
     size_t block_size = is_apart ? size - from->data.size : size;
     struct message *message = ph_must(ph_heap_reuse(block_size));
     ph_attribute *attributes = (ph_attribute *)(message + 1);
@@ -100,7 +105,7 @@ void message_free(struct message *message, ph_budget *budget)
     if (message->owns_ack_id)
         free((void *)message->ack_id.data);
     ph_budget_refund(budget, message->charge);
-    if (message->older) /* it leaves a hole, where the oldest only makes the last one longer */
+    if (message->older) /* freed in order, blocks merge; out of order, each would leave a hole */
         ph_heap_recycle(message, message->block_size);
     else
         free(message);

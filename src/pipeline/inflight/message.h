@@ -75,6 +75,7 @@ struct message {
 };
 
 struct message *message_new(const ph_delivery *delivery, ph_budget *budget);
+/* Its `older` must still tell whether an older message is held. */
 void message_free(struct message *message, ph_budget *budget);
 
 /* Adds a reference, which inflight_drop_reference() takes away. */
