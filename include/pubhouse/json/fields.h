@@ -67,6 +67,14 @@ struct ph_json_field {
     const char *rival_name;
 };
 
+/* ---- The tree ---- */
+
+/* Of its name with two quotes and a colon. */
+static inline size_t ph_field_key_size(const ph_json_field *field)
+{
+    return field->name.size + 3;
+}
+
 ph_json_field *ph_fields_new(void);
 void ph_fields_free(ph_json_field *root); /* takes NULL */
 /* The child of that name, which is added if there is none. */
@@ -86,6 +94,8 @@ static inline bool ph_is_star(const ph_json_field *step)
 void ph_add_pointer_step(ph_buf *out, ph_str name);
 /* The child of that name, or NULL. */
 ph_json_field *ph_fields_find(const ph_json_field *parent, ph_str name);
+/* The same, and faster, for a name from ph_json_text(). */
+ph_json_field *ph_fields_find_padded(const ph_json_field *parent, ph_str name);
 
 /* Where its parent's value is a union's branch of the field's name, and has no member of that name,
  * the field gets that same value. If it has children, a member that matches loosely is no bar. */
@@ -105,6 +115,18 @@ void ph_fields_match_loosely(ph_json_field *parent);
 void ph_field_match_loosely(ph_json_field *field); /* the same for one field */
 bool ph_names_match_loosely(ph_str a, ph_str b);
 int ph_names_compare_loosely(ph_str a, ph_str b); /* an order in which those are equal */
+
+/* Goes through the children that take a name loosely. */
+typedef struct {
+    const ph_json_field *parent;
+    ph_str name;
+    uint32_t hash;
+} ph_loose_search;
+
+ph_loose_search ph_fields_search_loosely(const ph_json_field *parent, ph_str name);
+ph_json_field *ph_loose_search_next(ph_loose_search *search); /* NULL ends the search */
+
+/* ---- Its values; see matching.c ---- */
 
 /* Whether two members of the last object matched it loosely, and none exactly. Their names are at
  * `loose_name` and `rival_name`. */
