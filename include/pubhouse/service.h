@@ -50,5 +50,5 @@ void ph_service_reload(ph_service *service);
 void ph_service_stats(const ph_service *service, ph_stats *stats);
 /* The URL that its rows go to, or last did. Not for one that has never run. */
 const char *ph_service_server(const ph_service *service);
-/* As in the stats, but cheap enough for each step. */
+/* As in the stats, without the holes in the heap, and cheap enough for each step. */
 size_t ph_service_bytes_held(const ph_service *service);

@@ -15,6 +15,7 @@
 #define USUAL_HOLES (8 * PH_MIB)    /* which that margin covers */
 #define GRAIN ((size_t)16)          /* of the sizes of malloc()'s blocks */
 #define CACHE_LINE ((size_t)64)
+#define MEASURE_LASTS (5 * PH_SECOND) /* a new one costs a trim, and then page faults */
 
 /* 0 but in the thread that has tuned the heap. No other touches the rest of this file's state. */
 static _Thread_local size_t most_resident;
@@ -129,6 +130,12 @@ void ph_heap_trim(void)
 {
     free_spares();
     malloc_trim(0);
+    stranded.size = 0;
+}
+
+static void trim_and_measure(void)
+{
+    ph_heap_trim();
     struct mallinfo2 heap = mallinfo2();
     size_t resident = read_residence().anonymous;
     size_t explained = heap.uordblks + heap.hblkhd + USUAL_HOLES;
@@ -138,8 +145,8 @@ void ph_heap_trim(void)
 
 size_t ph_heap_stranded(size_t budget)
 {
-    if (stranded.size && ph_now() >= stranded.measured_at + PH_SECOND)
-        ph_heap_trim();
+    if (stranded.size && ph_now() >= stranded.measured_at + MEASURE_LASTS)
+        trim_and_measure();
     if (!stranded.size)
         return 0;
     double share = (double)stranded.size / (double)(most_resident - BESIDE_BUDGET);
@@ -155,7 +162,7 @@ void ph_heap_make_room(size_t size)
     if (read_residence().all + size <= most_resident)
         return;
     if (size > SMALL_BLOCK)
-        ph_heap_trim();
+        trim_and_measure();
     else
         free_spares();
 }

@@ -427,5 +427,5 @@ const char *ph_service_server(const ph_service *service)
 
 size_t ph_service_bytes_held(const ph_service *service)
 {
-    return service->budget.used;
+    return service->budget.used - service->stranded;
 }

@@ -182,3 +182,22 @@ def test_small_messages_that_wait_leave_holes_that_count(pubhouse, broker, proxy
     assert process.memory("VmHWM") < BOUND
     assert process.stop() == 0
     assert clickhouse.count() + clickhouse.count("down") == len(broker.messages)
+
+
+def test_holes_do_not_count_in_a_process_that_is_calm(pubhouse, broker, proxy, clickhouse):
+    """It would have to go on measuring them, which costs more than all else that it does."""
+    for table in ("events", "down"):
+        clickhouse.create_table("id UInt64, note String", table)
+    broker.record_calls = False
+    process = pubhouse.start(routes=[{"when": {"/id": 0}, "table": "down"}])
+    proxy.inject(server_error(252), when=rows_for("down"))
+    gate = proxy.hold()
+    broker.publish_all([b'{"id":0}', *[b'{"id":1,"note":"%s"}' % (b"x" * 800)] * 15] * 3000)
+    process.wait_received(16 * 3000)
+    gate.open()
+    process.wait_until(lambda: len(broker.acked) == 15 * 3000, "the acks")
+    busy = process.memory()
+    process.wait_until(lambda: process.memory() < busy - 8 * MIB, "the heap to be trimmed")
+    broker.publish(b'{"id":0}')
+    process.wait_received(len(broker.messages))
+    assert process.metrics()["bytes-held"] < 2 * MIB

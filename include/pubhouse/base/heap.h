@@ -18,11 +18,11 @@
  * so the heap keeps what is freed. Large blocks stay out of it, where their holes would add up. Its
  * free pages are returned only when new blocks would not fit beside them in `budget`. */
 void ph_heap_tune(size_t budget);
-/* Returns all that is free to the system. */
+/* For a process that is calm: returns all that is free to the system. */
 void ph_heap_trim(void);
 /* Blocks that stay for long keep the pages around them, whose holes larger blocks cannot use. This
- * is how much of a `budget` those holes take: at most half, and 0 until the process nears its
- * bound. It is up to a second old. */
+ * is how much of a `budget` those holes take: at most half, and 0 unless the process has neared its
+ * bound since it was last calm. It is up to five seconds old. */
 size_t ph_heap_stranded(size_t budget);
 
 /* Before `size` bytes are allocated. Freed blocks leave holes that later ones may not fit. Near the
