@@ -72,7 +72,7 @@ def measure_busy(rig: Rig, crowd: Crowd, report: Report) -> None:
     events = rig.events(BACKLOG)
     runs = [partial(rig.move, rig.pubhouse, events), partial(move_in_crowd, rig, crowd, events)]
     alone, beside = (statistics.median(cost.cpu for cost in costs)
-                     for costs in take_turns(runs, rig.rounds))
+                     for costs in take_turns(runs, 3 * rig.rounds))
     report.add(f"One busy of {PIPELINES}: CPU a message", micros(alone), micros(beside),
                f"{beside / alone - 1:+.0%}", "within 10%")
 

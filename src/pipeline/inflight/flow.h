@@ -69,6 +69,5 @@ void flow_note_early_close(struct flow *flow);
 /* A batch has closed at its time, which can show a cap just as well. */
 void flow_note_timed_close(struct flow *flow);
 
-/* Whether messages are known to be waiting for the acks of these. There is then nothing to learn.
- */
+/* Whether messages are known to wait for the acks of these. There is then nothing to test. */
 bool flow_is_held_up_by(const struct flow *flow, const struct flow_share *share);
