@@ -36,7 +36,7 @@ struct convert_queue {
     enum convert_state state;
     struct queue waiting;
     struct queue deferred; /* they let the others go first */
-    ph_ms deferred_until;  /* if those others wait for a schema, or are stuck */
+    ph_ms deferred_until;  /* if those others wait for a schema or a table, or are stuck */
 
     struct message *message; /* of the pass; NULL if none is open */
     bool takes_all;          /* else only the records that are new or outdated */
@@ -47,17 +47,32 @@ struct convert_queue {
     ph_refusal no_table;
 };
 
+/* Whether the record in hand is one that the room beside a stall is not for. */
+static bool is_for_stalled_table(const struct convert_queue *queue)
+{
+    return workspace_is_beside_stall(queue->space) && queue->message && queue->target &&
+           sink_is_stalled(target_sink(queue->target));
+}
+
 static ph_converter *converter_of(void *owner, size_t number, const ph_record *record)
 {
     struct convert_queue *queue = owner;
     queue->finding = targets_find(queue->targets, number, record, queue->message, &queue->target,
                                   &queue->no_table);
-    return queue->target ? target_converter(queue->target) : NULL;
+    return queue->target && !is_for_stalled_table(queue) ? target_converter(queue->target) : NULL;
+}
+
+static bool has_moving_rows(const struct convert_queue *queue)
+{
+    return !targets_are_empty_or_stalled(queue->targets) ||
+           !dead_letter_queue_is_idle(queue->dead_letters);
 }
 
 static bool has_rows_in_progress(const void *owner)
 {
     const struct convert_queue *queue = owner;
+    if (workspace_is_beside_stall(queue->space))
+        return has_moving_rows(queue);
     return !targets_are_empty(queue->targets) || !dead_letter_queue_is_idle(queue->dead_letters);
 }
 
@@ -241,11 +256,12 @@ static enum verdict convert_record(struct convert_queue *queue)
     size_t offer = workspace_offer(queue->space);
     size_t limit = workspace_row_limit(queue->space, offer);
     row_prepare(&queue->scratch);
+    queue->target = NULL;
     const ph_record_result *result = ph_pass_convert(queue->pass, limit, &queue->scratch);
     if (result->converter)
         return take_conversion(queue, result, offer, limit);
     if (result->fate == PH_RECORD_ROUTED)
-        return limit ? take_lack_of_table(queue) : AWAITS_ROOM;
+        return limit && !queue->target ? take_lack_of_table(queue) : AWAITS_ROOM;
     if (result->fate == PH_RECORD_DROPPED)
         return DONE;
     if (result->refusal.stage == PH_FAILED_UNPACK)
@@ -390,6 +406,12 @@ static void defer(struct convert_queue *queue)
     end_pass(queue);
 }
 
+static void defer_for_a_while(struct convert_queue *queue)
+{
+    defer(queue);
+    queue->deferred_until = queue->context->clock.now + DEFERRAL;
+}
+
 /* Not if any of its rows may be stored. */
 static bool may_give_back(const struct convert_queue *queue, const struct message *message)
 {
@@ -452,11 +474,28 @@ static void make_way(struct convert_queue *queue)
     } else if (is_crowded && !awaits_schemas && size_to_give_back(queue) > others / 2) {
         give_back(queue);
     } else if (is_crowded && (awaits_schemas || dead_letter_queue_has_stuck(queue->dead_letters))) {
-        defer(queue);
-        queue->deferred_until = queue->context->clock.now + DEFERRAL;
+        defer_for_a_while(queue);
     } else {
         workspace_give_last_chance(queue->space);
     }
+}
+
+/* For work that lacks room. False if it has to wait for the rows in progress. Those of a stalled
+ * table make no room, so the messages for other tables must not wait for them. */
+static bool seek_room(struct convert_queue *queue)
+{
+    if (workspace_is_beside_stall(queue->space)) {
+        if (has_moving_rows(queue) && !is_for_stalled_table(queue))
+            return false;
+        defer_for_a_while(queue);
+    } else if (!has_rows_in_progress(queue)) {
+        make_way(queue);
+    } else if (!has_moving_rows(queue) && targets_have_empty_one(queue->targets)) {
+        workspace_go_beside_stall(queue->space);
+    } else {
+        return false;
+    }
+    return true;
 }
 
 /* ---- Working ---- */
@@ -478,9 +517,7 @@ static void work(struct convert_queue *queue)
     queue->state = CONVERT_IDLE;
     while (queue->state == CONVERT_IDLE && find_work(queue)) {
         enum convert_state state = queue->message ? continue_pass(queue) : begin_pass(queue);
-        if (state == CONVERT_NEEDS_ROOM && !has_rows_in_progress(queue))
-            make_way(queue);
-        else
+        if (state != CONVERT_NEEDS_ROOM || !seek_room(queue))
             queue->state = state;
     }
     workspace_keep_room(queue->space, queue->state == CONVERT_IDLE);

@@ -201,3 +201,32 @@ def test_holes_do_not_count_in_a_process_that_is_calm(pubhouse, broker, proxy, c
     broker.publish(b'{"id":0}')
     process.wait_received(len(broker.messages))
     assert process.metrics()["bytes-held"] < 2 * MIB
+
+
+@pytest.mark.parametrize("waiting, large", [
+    (8000, ["events"]), (8000, ["down", "events"]), (9000, ["events"] * 5)])
+def test_large_messages_pass_a_table_that_is_down(pubhouse, broker, proxy, clickhouse, waiting,
+                                                  large):
+    """Its messages do not fill the budget, but leave too little for a row beside its payload."""
+    def message(table: str, size: int) -> bytes:
+        return b'{"id":%d,"note":"%s"}' % (table == "events", b"x" * size)
+
+    for table in ("events", "down"):
+        clickhouse.create_table("id UInt64, note String", table)
+    process = pubhouse.start(maxBufferedBytes="32MiB", maxRetries=1,
+                             routes=[{"when": {"/id": 0}, "table": "down"}])
+    proxy.inject(server_error(252), when=rows_for("down"))
+    broker.publish_all([message("down", 600)] * waiting)
+    process.wait_received(waiting)
+    for table in large:
+        broker.publish(message(table, 7_000_000 if "down" in large else 9_900_000))
+    broker.publish_all([message("events", 10)] * 2000)
+    good = large.count("events") + 2000
+    process.wait_until(lambda: len(broker.acked) == good, "the acks for the table that works")
+    assert clickhouse.count() == good
+    assert len(proxy.inserts()) < 100
+    proxy.heal()
+    broker.wait_acked()
+    assert process.memory("VmHWM") < (32 + 48) * MIB
+    assert clickhouse.count("down") == len(broker.messages) - good
+    assert all(each.deliveries == 1 for each in broker.messages)
