@@ -47,11 +47,11 @@ struct convert_queue {
     ph_refusal no_table;
 };
 
-/* Whether the record in hand is one that the room beside a stall is not for. */
-static bool is_for_stalled_table(const struct convert_queue *queue)
+/* Whether the record in hand is one that the room beside an outage is not for. */
+static bool is_for_table_in_outage(const struct convert_queue *queue)
 {
-    return workspace_is_beside_stall(queue->space) && queue->message && queue->target &&
-           sink_is_stalled(target_sink(queue->target));
+    return workspace_is_beside_outage(queue->space) && queue->message && queue->target &&
+           sink_is_down(target_sink(queue->target));
 }
 
 static ph_converter *converter_of(void *owner, size_t number, const ph_record *record)
@@ -59,19 +59,19 @@ static ph_converter *converter_of(void *owner, size_t number, const ph_record *r
     struct convert_queue *queue = owner;
     queue->finding = targets_find(queue->targets, number, record, queue->message, &queue->target,
                                   &queue->no_table);
-    return queue->target && !is_for_stalled_table(queue) ? target_converter(queue->target) : NULL;
+    return queue->target && !is_for_table_in_outage(queue) ? target_converter(queue->target) : NULL;
 }
 
 static bool has_moving_rows(const struct convert_queue *queue)
 {
-    return !targets_are_empty_or_stalled(queue->targets) ||
+    return !targets_are_empty_or_down(queue->targets) ||
            !dead_letter_queue_is_idle(queue->dead_letters);
 }
 
 static bool has_rows_in_progress(const void *owner)
 {
     const struct convert_queue *queue = owner;
-    if (workspace_is_beside_stall(queue->space))
+    if (workspace_is_beside_outage(queue->space))
         return has_moving_rows(queue);
     return !targets_are_empty(queue->targets) || !dead_letter_queue_is_idle(queue->dead_letters);
 }
@@ -480,18 +480,19 @@ static void make_way(struct convert_queue *queue)
     }
 }
 
-/* For work that lacks room. False if it has to wait for the rows in progress. Those of a stalled
- * table make no room, so the messages for other tables must not wait for them. */
+/* For work that lacks room. False if it has to wait for the rows in progress. Those of a table
+ * that is down make no room, so the messages for other tables must not wait for them. A table that
+ * has stalled in another way may need more rows to recover. */
 static bool seek_room(struct convert_queue *queue)
 {
-    if (workspace_is_beside_stall(queue->space)) {
-        if (has_moving_rows(queue) && !is_for_stalled_table(queue))
+    if (workspace_is_beside_outage(queue->space)) {
+        if (has_moving_rows(queue) && !is_for_table_in_outage(queue))
             return false;
         defer_for_a_while(queue);
     } else if (!has_rows_in_progress(queue)) {
         make_way(queue);
     } else if (!has_moving_rows(queue) && targets_have_empty_one(queue->targets)) {
-        workspace_go_beside_stall(queue->space);
+        workspace_go_beside_outage(queue->space);
     } else {
         return false;
     }

@@ -6,8 +6,8 @@
 
 /* How far a payload and one of its rows may together take the budget past its limit. */
 #define MOST_OVERDRAFT (16 * PH_MIB)
-/* Beside a stall: all that the source may overdraw, and a row of Pub/Sub's largest message. */
-#define MOST_OVERDRAFT_BESIDE_STALL (18 * PH_MIB)
+/* Beside an outage: all that the source may overdraw, and a row of Pub/Sub's largest message. */
+#define MOST_OVERDRAFT_BESIDE_OUTAGE (18 * PH_MIB)
 
 /* Dead letters get twice the overdraft of other rows, so that they can always drain a budget that
  * those have filled. */
@@ -47,7 +47,7 @@ struct workspace {
     struct room *room;    /* the one for the next piece of work */
     size_t payload_size;  /* 0 if none is open */
     bool has_last_chance; /* no wait can make more room for that piece */
-    bool is_beside_stall;
+    bool is_beside_outage;
 
     size_t largest_need; /* for a payload and a row, since it was last idle */
     size_t kept;         /* for that */
@@ -83,13 +83,13 @@ static size_t room_within_bound(const ph_budget *budget)
     return PH_MAX(bound - PH_MIN(budget->used, bound), PH_MIB);
 }
 
-/* The work gets an overdraft that the stalled rows cannot have used. */
-static size_t offer_beside_stall(const struct workspace *space)
+/* The work gets an overdraft that the rows of a table that is down cannot have used. */
+static size_t offer_beside_outage(const struct workspace *space)
 {
     const ph_budget *budget = space->budget;
     struct room room = *space->room;
     room.overdraft += overdraft_for_rows(budget);
-    size_t bound = budget->limit + MOST_OVERDRAFT_BESIDE_STALL;
+    size_t bound = budget->limit + MOST_OVERDRAFT_BESIDE_OUTAGE;
     size_t offer = room_offer(&room, budget, space->has_rows_in_progress(space->owner));
     offer = PH_MIN(offer, bound - PH_MIN(budget->used, bound));
     return offer > room.too_little ? offer : 0;
@@ -97,8 +97,8 @@ static size_t offer_beside_stall(const struct workspace *space)
 
 size_t workspace_offer(const struct workspace *space)
 {
-    if (space->is_beside_stall)
-        return offer_beside_stall(space);
+    if (space->is_beside_outage)
+        return offer_beside_outage(space);
     const struct room *room = space->room;
     size_t offer = room_offer(room, space->budget, true);
     /* Asking takes time, and makes no difference while there is plenty. */
@@ -169,14 +169,14 @@ void workspace_end_piece(struct workspace *space)
     space->has_last_chance = false;
 }
 
-void workspace_go_beside_stall(struct workspace *space)
+void workspace_go_beside_outage(struct workspace *space)
 {
-    space->is_beside_stall = true;
+    space->is_beside_outage = true;
 }
 
-bool workspace_is_beside_stall(const struct workspace *space)
+bool workspace_is_beside_outage(const struct workspace *space)
 {
-    return space->is_beside_stall;
+    return space->is_beside_outage;
 }
 
 void workspace_forget_offers(struct workspace *space)
@@ -193,7 +193,7 @@ void workspace_keep_room(struct workspace *space, bool is_idle)
 {
     if (is_idle) {
         space->largest_need = 0;
-        space->is_beside_stall = false;
+        space->is_beside_outage = false;
     }
     size_t too_little = PH_MAX(space->for_payloads.too_little, space->for_rows.too_little);
     size_t need = too_little > MOST_OVERDRAFT ? space->budget->limit : space->largest_need;

@@ -48,9 +48,9 @@ size_t workspace_payload_size(const struct workspace *space); /* 0 if none is op
 /* No wait can make more room for the piece of work in hand, until that has ended. */
 void workspace_give_last_chance(struct workspace *space);
 void workspace_end_piece(struct workspace *space);
-/* Until it is idle, the work is only for tables that are not stalled, and gets more room. */
-void workspace_go_beside_stall(struct workspace *space);
-bool workspace_is_beside_stall(const struct workspace *space);
+/* Until it is idle, the work is only for tables that are not down, and gets more room. */
+void workspace_go_beside_outage(struct workspace *space);
+bool workspace_is_beside_outage(const struct workspace *space);
 /* The piece of work in hand is put off. */
 void workspace_forget_offers(struct workspace *space);
 /* A message is queued that may need all the room. */

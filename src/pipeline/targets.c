@@ -245,10 +245,10 @@ bool targets_are_empty(const struct targets *targets)
     return true;
 }
 
-bool targets_are_empty_or_stalled(const struct targets *targets)
+bool targets_are_empty_or_down(const struct targets *targets)
 {
     for (size_t i = 0; i < targets->count; i++)
-        if (!sink_is_empty(sink_at(targets, i)) && !sink_is_stalled(sink_at(targets, i)))
+        if (!sink_is_empty(sink_at(targets, i)) && !sink_is_down(sink_at(targets, i)))
             return false;
     return true;
 }

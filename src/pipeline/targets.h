@@ -30,7 +30,7 @@ void targets_take_ready(struct targets *targets, struct queue *ready);
 void targets_log_warnings(struct targets *targets);
 
 bool targets_are_empty(const struct targets *targets); /* of rows */
-bool targets_are_empty_or_stalled(const struct targets *targets);
+bool targets_are_empty_or_down(const struct targets *targets);
 /* A name with placeholders may always stand for one more table, which is empty and is not down. */
 bool targets_have_empty_one(const struct targets *targets);
 bool targets_are_down(const struct targets *targets);

@@ -446,11 +446,6 @@ bool sink_is_down(const struct sink *sink)
     return sink->is_down;
 }
 
-bool sink_is_stalled(const struct sink *sink)
-{
-    return sink->stall.since != PH_NEVER;
-}
-
 bool sink_is_failing(const struct sink *sink)
 {
     for (const struct batch *batch = sink->active; batch; batch = batch->next)

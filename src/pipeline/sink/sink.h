@@ -47,7 +47,5 @@ bool sink_is_empty(const struct sink *sink);
 bool sink_is_failing(const struct sink *sink);
 /* The retries are used up, and only probes go out. */
 bool sink_is_down(const struct sink *sink);
-/* It is down, or its rows have waited too long for anything else. */
-bool sink_is_stalled(const struct sink *sink);
 /* It may be stalled without being down: some rows cannot be stored, but others are still tried. */
 void sink_find_stall(const struct sink *sink, struct stall *stall);
