@@ -60,3 +60,9 @@ def manual_grants(database: str, uses: list[str]) -> list[str]:
     grants = re.findall(r"(?m)^GRANT (.*?) TO pubhouse;", text) + [
         grant for row in rows for grant in re.findall(r"`GRANT (.*?) TO pubhouse`", row[1])]
     return [grant.replace("analytics", database) for grant in grants]
+
+
+def prose_words(page: Path) -> int:
+    """The words outside code blocks, those in tables and in `backticks` included."""
+    prose = re.sub(r"(?ms)^ *```.*?^ *```", "", page.read_text())
+    return sum(bool(re.search(r"\w", word)) for word in prose.split())
