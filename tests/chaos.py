@@ -9,6 +9,11 @@ Reloads also remove and add `fleeting`.
 
 One instance is killed again and again. The other lives through every other fault, so that growth
 of its memory or descriptors shows.
+
+The run fails if a record is lost or in the wrong table, or if that instance grows by more than
+8 MiB or four descriptors. With --deduplicate it also fails on a repeated row, except in the table
+whose views change and in their target. It then waits for all acks after killing the server with
+the views, since a kill of pubhouse before its retry does keep rows from a view.
 """
 
 import argparse
@@ -328,7 +333,8 @@ class Chaos:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="./dev chaos", description=__doc__)
+    parser = argparse.ArgumentParser(prog="./dev chaos", description=__doc__,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("binary", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--messages", type=int, default=250_000, help="default: %(default)s")
     parser.add_argument("--kills", type=int, default=50, help="of pubhouse; default: %(default)s")

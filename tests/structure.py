@@ -1,4 +1,11 @@
-"""Checks the structure that docs/architecture.md describes, and prints each departure from it."""
+"""Checks the structure that docs/architecture.md describes, and prints each departure from it.
+
+- A part uses only the parts before it, and includes no private header of another.
+- A module is a .c file with its header. No modules or folders include each other in a circle.
+- Only what include/ declares begins with ph_.
+- Only a command turns the loop.
+- cli stays small, and reaches the clients through the service.
+"""
 
 import graphlib
 import re

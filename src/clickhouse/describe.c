@@ -64,8 +64,10 @@ static void on_probed(void *context, const ph_outcome *outcome)
     finish_with_style(self, *refusal->text ? PH_DEFAULTS_OMITTED : PH_DEFAULTS_FLAGGED);
 }
 
-/* Flags need a grant on some versions, and a SELECT cannot have every type and expression. A trial
- * of views needs flags or omitted columns, since only an INSERT can make sense of a marker. */
+/* Markers are best, where the server takes them (26.6 and later). Omitted columns need no grant,
+ * but make an INSERT for each set of them. Flags make one INSERT, but need a grant on some
+ * versions, and a SELECT cannot have every type and expression. A trial of views needs flags or
+ * omitted columns, since only an INSERT can make sense of a marker. */
 static void choose_defaults_style(struct description *self)
 {
     ph_table *table = self->table;

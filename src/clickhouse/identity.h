@@ -1,5 +1,8 @@
 /* Which data some tables lead to on one server, as facts that can be compared with another's. Pure
- * functions. */
+ * functions.
+ *
+ * A fact is such a thing as an expanded path in Keeper. system.replicas would need a grant, and
+ * equal definitions, uuids and host names prove nothing. */
 #pragma once
 
 #include "catalog.h"

@@ -1,5 +1,7 @@
 /* The requests of a dry run. They change nothing on the server: a statement is only shown, and its
- * table or its columns are from then on described as if they were there. Rows are not sent. */
+ * table or its columns are from then on described as if they were there. Rows are not sent.
+ *
+ * It is a mode of the client, so that all above it is the code of a real run. */
 #pragma once
 
 #include "pubhouse/ports.h"

@@ -1,5 +1,9 @@
 /* An INSERT names its columns and carries their types, so that after an ALTER the server refuses
- * the rows instead of misreading them. */
+ * the rows instead of misreading them.
+ *
+ * Its rows are RowBinary. Native blocks save the server little once batches merge, and it takes
+ * them for an Enum that has been redefined meanwhile. RowBinaryWithDefaults has no header, so an
+ * ALTER could have it misread. */
 #pragma once
 
 #include "table.h"

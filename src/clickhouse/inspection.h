@@ -1,5 +1,7 @@
 /* Asks one server of several which data the client's tables lead to there, and whether it would
- * take rows. It stores nothing, and leaves the tables' own state alone. */
+ * take rows. It stores nothing, and leaves the tables' own state alone.
+ *
+ * It describes copies of the tables, so a standby passes the same checks as the server in use. */
 #pragma once
 
 #include "identity.h"

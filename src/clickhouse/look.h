@@ -1,5 +1,8 @@
 /* A look asks for the hashes of the definitions on a table's write path, and has the table compare
- * them with its history. One follows each INSERT, so tables that wait for a look share a query. */
+ * them with its history. One follows each INSERT, so tables that wait for a look share a query.
+ *
+ * Only a difference costs a description. After a move to another server, a look can still go to the
+ * one before, which took the INSERT. Otherwise good batches would be sent again. */
 #pragma once
 
 #include "table.h"

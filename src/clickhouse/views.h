@@ -1,6 +1,8 @@
 /* Runs the queries of a table's views, and stores nothing: on rows, to find those that one throws
  * on; and without, to see whether they could run at all. An INSERT without rows does not show that,
- * and one with rows leaves them in the table before a view fails. */
+ * and one with rows leaves them in the table before a view fails.
+ *
+ * A view is blamed for a row only if EXPLAIN accepts the query that has thrown. */
 #pragma once
 
 #include "table.h"

@@ -1,5 +1,7 @@
 /* Tells a server that hangs from one that is only slow with some request. When it has owed an
- * answer for a while, and has given none, it is sent a trivial query. */
+ * answer for a while, and has given none, it is sent a trivial query.
+ *
+ * A request's timeout would not do: a slow INSERT would be as slow on the next server. */
 #pragma once
 
 #include "request.h"

@@ -1,15 +1,26 @@
 """Measures pubhouse and its peers side by side, and prints the tables of docs/performance.md.
 
-Under a table it prints the same figures for the reference, an earlier pubhouse. A part fails if a
-row is lost, repeated or different from the other programs' row; the other parts still run.
+Unless a part says otherwise, a process with the default settings and without TLS starts on an
+empty subscription, and is then given 400,000 events. CPU is its user and system time from then
+until the last ack, and ClickHouse's CPU is that of its queries. Messages a second are taken over
+the first nine tenths, since the last batch may wait for its window. Runs that are compared take
+turns. A part fails if a row is lost, repeated or different from the other programs' row; the other
+parts still run.
+
+Under a table it prints the same figures for the reference: the earlier commit that programs.py
+names, or the program in PUBHOUSE_REFERENCE_BINARY. Judge a change by those ratios. On a shared
+machine even two copies of one build can differ by 5%, so compare a build with itself before you
+trust a small ratio. To see where the time goes, run `perf record -g -p PID` on a build with -g.
 """
 
 import argparse
 import gc
+import inspect
 import os
 import platform
 import re
 import sys
+import textwrap
 import time
 import traceback
 from pathlib import Path
@@ -28,9 +39,23 @@ from .rejections import rejections
 from .rig import Rig
 from .server import server
 
+# A part's docstring is its heading, and then its method.
 PARTS = {part.__name__: part for part in (
     backlog, server, network, looks, steady, idle, messages, binary, nested, tables, following,
     pipelines, rejections, deduplication, load, convert, formats)}
+ONLY_PRINTED = ("looks", "tables", "rejections", "convert", "formats")  # the page has the others
+
+
+def describe_part(name: str) -> tuple[str, str]:
+    """Its heading and its method."""
+    heading, _, method = (inspect.getdoc(PARTS[name]) or "").partition("\n\n")
+    return heading, method
+
+
+def list_parts() -> str:
+    return "parts:\n" + "\n\n".join(
+        f"  {name}: {heading}\n{textwrap.indent(method, '    ')}"
+        for name in PARTS for heading, method in [describe_part(name)])
 
 
 def describe_machine(rig: Rig) -> str:
@@ -44,12 +69,12 @@ def describe_machine(rig: Rig) -> str:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev bench", description=__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="parts:\n" + "\n".join(f"  {name:15}{part.__doc__}" for name, part in PARTS.items()))
+        formatter_class=argparse.RawDescriptionHelpFormatter, epilog=list_parts())
     parser.add_argument("binary", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
     mode = parser.add_mutually_exclusive_group()
-    mode.add_argument("--record", action="store_true", help="write the tables into that page")
+    mode.add_argument("--record", action="store_true",
+                      help=f"write the tables into that page, except {', '.join(ONLY_PRINTED)}")
     mode.add_argument("--quick", action="store_true",
                       help="one round with a fifth of the messages, for rough figures")
     parser.add_argument("--rounds", type=int, default=3, metavar="N",
@@ -64,7 +89,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def run_part(name: str, options: argparse.Namespace) -> None:
     """Each part has servers of its own, so that it inherits neither merges nor a failure."""
-    heading, start = f"### {PARTS[name].__doc__}\n", time.monotonic()
+    heading, start = f"### {describe_part(name)[0]}\n", time.monotonic()
     print(heading, flush=True)
     with workspace(options.binary) as (pubhouse, clickhouse, cleanup):
         rig = Rig(pubhouse, clickhouse, cleanup, options.quick,
@@ -72,7 +97,7 @@ def run_part(name: str, options: argparse.Namespace) -> None:
         machine = describe_machine(rig)
         report = PARTS[name](rig)
     print(f"{report}\n{machine} It took {time.monotonic() - start:.0f} s.\n", flush=True)
-    if options.record:
+    if options.record and name not in ONLY_PRINTED:
         report.record(machine, heading)
 
 

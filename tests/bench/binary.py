@@ -56,7 +56,10 @@ def container(header: bytes, records: list[bytes]) -> bytes:
 
 
 def binary(rig: Rig) -> Report:
-    """What do Avro and Protobuf messages cost?"""
+    """What do Avro and Protobuf messages cost?
+
+    With the events and the settings of `messages`.
+    """
     events = rig.events(BACKLOG)
     rig.move(rig.pubhouse, events)
     header, avro = avro_records(rig)

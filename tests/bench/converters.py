@@ -95,7 +95,14 @@ def median_micros(rig: Rig, count: int, *runs: Callable[[], float]) -> list[floa
 
 
 def convert(rig: Rig) -> Report:
-    """How fast is JSON converted?"""
+    """How fast is JSON converted?
+
+    The figures are CPU a message. `pubhouse convert` reads a file, checks all of its JSON, and
+    writes RowBinary. JSONEachRow is ClickHouse's own parser on one thread, filling a Null
+    table. simdjson parses lines that are in memory already, and converts nothing, so it marks
+    the limit. `messy` is the same event with shuffled keys and escapes, and most of its bytes
+    have no column.
+    """
     report = Report(["Workload", "`pubhouse convert`", "JSONEachRow", "Ratio", "simdjson", "Ratio"])
     versions = rig.pubhouse.binary, programs.reference()
     for name in WORKLOADS:
@@ -133,7 +140,14 @@ def add_format(rig: Rig, report: Report, name: str, count: int) -> None:
 
 
 def formats(rig: Rig) -> Report:
-    """How fast are Avro and Protobuf converted?"""
+    """How fast are Avro and Protobuf converted?
+
+    The figures are CPU a record, less that of a run on one record, which is the start-up.
+    ClickHouse writes 150,000 events as an Avro container without compression and as delimited
+    Protobuf. `pubhouse convert --whole` reads each file as one message, and ClickHouse on one
+    thread into a Null table. So large a message costs more for each record than a usual one:
+    all but its first 480 KiB are decoded twice, and it is read into fresh memory.
+    """
     count = rig.scaled(BINARY_COUNT)
     store(rig, rig.pubhouse.binary, json_file(rig, "events", count), count)
     report = Report(["`events` as", "`pubhouse convert`", "ClickHouse's parser", "Ratio"])

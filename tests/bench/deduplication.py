@@ -41,7 +41,13 @@ def run(rig: Rig, runner: Pubhouse, events: list[Message], batch: str, deduplica
 
 
 def deduplication(rig: Rig) -> Report:
-    """What does `deduplicateMessages` cost?"""
+    """What does `deduplicateMessages` cost?
+
+    200,000 events go into a table with 20 million rows that are a day older. It has the
+    projection that the manual recommends, and a key that does not help a lookup. The setting
+    also extends every lease before its INSERT, which here is work for the same cores, and for a
+    broker that is already the slowest part.
+    """
     fill_history(rig)
     events = rig.events(BACKLOG)
     runners = {"now": rig.pubhouse, "reference": rig.runner(programs.reference())}

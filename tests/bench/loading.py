@@ -26,7 +26,11 @@ def load_file(rig: Rig, name: str, count: int) -> tuple[float, float]:
 
 
 def load(rig: Rig) -> Report:
-    """What does `load` cost?"""
+    """What does `load` cost?
+
+    With TLS. `load` stores the events from a file, and its CPU includes its start-up. The gzip
+    file is of level 6.
+    """
     rig.use_tls()
     events = rig.events(LINES)
     text = b"\n".join(payloads("events", len(events)))

@@ -59,8 +59,8 @@ def measure_idle(rig: Rig, crowd: Crowd, report: Report) -> None:
         before = cpu_seconds(process)
         time.sleep(wait)
         share, memory = (cpu_seconds(process) - before) / wait, process.memory() / MIB
-    report.add(f"{PIPELINES} idle: share of a core", "", f"{share:.2%}", "", "under 1%")
-    report.add(f"{PIPELINES} idle: memory", "", mebibytes(memory), "", "under 100 MiB")
+    report.add(f"{PIPELINES} idle: share of a core", "", f"{share:.2%}", "")
+    report.add(f"{PIPELINES} idle: memory", "", mebibytes(memory), "")
 
 
 def move_in_crowd(rig: Rig, crowd: Crowd, events: list[Message]) -> Cost:
@@ -74,7 +74,7 @@ def measure_busy(rig: Rig, crowd: Crowd, report: Report) -> None:
     alone, beside = (statistics.median(cost.cpu for cost in costs)
                      for costs in take_turns(runs, 3 * rig.rounds))
     report.add(f"One busy of {PIPELINES}: CPU a message", micros(alone), micros(beside),
-               f"{beside / alone - 1:+.0%}", "within 10%")
+               f"{beside / alone - 1:+.0%}")
 
 
 def publish_beside(rig: Rig, flood: Broker, messages: list[Message], columns: str) -> Steady:
@@ -104,14 +104,22 @@ def measure_floods(rig: Rig, report: Report) -> None:
     for name, run in zip(FLOODS, flooded):
         report.add(f"p99 beside a flood that stores {name}, at "
                    f"{percent(run.cpu * STEADY_RATE / MILLION)} of a core", seconds(calm.p99),
-                   seconds(run.p99), f"{(run.p99 - calm.p99) * 1000:+.0f} ms", "under 200 ms")
+                   seconds(run.p99), f"{(run.p99 - calm.p99) * 1000:+.0f} ms")
 
 
 def pipelines(rig: Rig) -> Report:
-    """What do the pipelines of one process cost each other?"""
+    """What do the pipelines of one process cost each other?
+
+    All use TLS with the system's roots. Each of the 50 has a subscription and a table, and has
+    stored a row. The idle minute includes one reading of the schemas. The busy one has the
+    backlog, and takes three times the rounds. For the delay, one pipeline gets events as in
+    `steady`, while another has a backlog of gzip messages of 10,000 lines each, for a Null
+    table. The aims are under 1% of a core and 100 MiB when idle, at most 10% more CPU for the
+    busy one, and under 200 ms more delay.
+    """
     rig.use_tls()
     rig.use_system_roots("clickHouseCaFile", "pubsubCaFile")
-    crowd, report = Crowd(rig), Report(["", "Alone", "With the others", "Difference", "Target"])
+    crowd, report = Crowd(rig), Report(["", "Alone", "With the others", "Difference"])
     measure_idle(rig, crowd, report)
     measure_busy(rig, crowd, report)
     measure_floods(rig, report)

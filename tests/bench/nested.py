@@ -49,7 +49,13 @@ def move_logs(rig: Rig, messages: list[Message], size: int) -> Cost:
 
 
 def nested(rig: Rig) -> Report:
-    """What does an OpenTelemetry log record cost?"""
+    """What does an OpenTelemetry log record cost?
+
+    400,000 binary log records with ten attributes each go through the manual's recipe. Their
+    fields are in the collector's order. A batch of 5,000 has over 2 MiB. Blocks of that size go
+    back to the system at once, to keep the bound on memory, so each such message pays for fresh
+    pages.
+    """
     otlp.write_schemas(rig.pubhouse.folder)
     rng = random.Random(1)
     records = [log_record(rng, number) for number in range(rig.scaled(BACKLOG))]

@@ -57,7 +57,14 @@ def move(rig: Rig, events: list[Message], address: str, runner: Pubhouse, **brok
 
 
 def network(rig: Rig) -> Report:
-    """What rate does a slow network leave?"""
+    """What rate does a slow network leave?
+
+    With TLS. A relay delays all traffic to Pub/Sub, or the broker is slow to answer acks. The
+    ordered subscription has 100,000 keys. At 50 ms, the plain and the ordered one are limited
+    by the 1 MiB that each stream may have in transit, which is about what Pub/Sub gives a
+    stream anyway. An exactly-once subscription also needs a lease for each message before its
+    INSERT, and takes only about 200 ids in a call.
+    """
     rig.use_tls()
     events, keyed = rig.events(BACKLOG), keyed_events(rig)
     with far_away(rig) as far:

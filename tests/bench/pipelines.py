@@ -1,4 +1,4 @@
-"""The parts that measure `pubhouse run` on good messages. The docstring of each is its heading."""
+"""The parts that measure `pubhouse run` on good messages."""
 
 import gzip
 import statistics
@@ -26,7 +26,13 @@ PLAIN = {"batchRowCount": 10_000, "windowSeconds": 1, "insertCompression": "none
 
 
 def backlog(rig: Rig) -> Report:
-    """What does a message cost under a backlog?"""
+    """What does a message cost under a backlog?
+
+    With TLS to both services. Bytes sent are those of a row on its way to ClickHouse, after
+    zstd. The Go program decodes into a typed struct with goccy/go-json, and appends whole
+    columns to native batches of 10,000 rows. It holds up to 40,000 messages, and runs on one
+    thread, since more cost it memory and save no CPU. This part needs Go.
+    """
     rig.use_tls()
     events = rig.events(BACKLOG)
     costs = rig.medians({
@@ -94,7 +100,12 @@ def look_under_backlog(rig: Rig, runner: Pubhouse, events: list[Message],
 
 
 def looks(rig: Rig) -> Report:
-    """What does the look before the ack cost?"""
+    """What does the look before the ack cost?
+
+    With TLS. No setting turns the look off, so its cost is found with messages that are sent
+    one at a time and get a look each: it is what they cost beyond their cost in version 0.2.0,
+    which has no look. That includes a wake-up, which a look under a backlog does not need.
+    """
     rig.use_tls()
     each = statistics.median(cpu_of_a_look(rig) for _ in range(rig.rounds))
     events = rig.events(BACKLOG)
@@ -145,7 +156,12 @@ def publish_steadily(rig: Rig, runner: Pubhouse, **settings: Any) -> Steady:
 
 
 def steady(rig: Rig) -> Report:
-    """What do 1,000 messages a second cost, and how soon are they stored?"""
+    """What do 1,000 messages a second cost, and how soon are they stored?
+
+    Events are published one at a time for ten seconds, with TLS and `windowSeconds: 1`. The
+    delay lasts from the publish to the end of the INSERT in the server's query log, so most of
+    it is the window. It takes a third of the rounds, and needs Go.
+    """
     rig.use_tls()
     runs = [partial(publish_steadily, rig, runner) for runner in (
         rig.pubhouse, rig.runner(programs.reference()),
@@ -165,7 +181,10 @@ def steady(rig: Rig) -> Report:
 
 
 def idle(rig: Rig) -> Report:
-    """What does an idle process cost?"""
+    """What does an idle process cost?
+
+    With TLS. It is measured once.
+    """
     rig.use_tls()
     events, wait = rig.events(BACKLOG), rig.scaled(IDLE_SECONDS)
     rig.new_table()
@@ -214,7 +233,12 @@ def report_kinds(costs: dict[str, tuple[Cost, Cost]]) -> Report:
 
 
 def messages(rig: Rig) -> Report:
-    """What do batched messages, routes and wide tables cost?"""
+    """What do batched messages, routes and wide tables cost?
+
+    INSERTs have 10,000 rows and no compression, and the wide table gets 100,000 events. The
+    routes test one field. A column without a field is not free, since it gets a NULL in each
+    row.
+    """
     events, lines = rig.events(BACKLOG), payloads("events", rig.scaled(BACKLOG))
     batches = [b"\n".join(lines[at:at + LINES]) for at in range(0, len(lines), LINES)]
     packed = rig.prepare(gzip.compress(batch) for batch in batches)
@@ -239,7 +263,11 @@ def spread_events(rig: Rig) -> list[Message]:
 
 
 def tables(rig: Rig) -> Report:
-    """How fast are 100 tables filled over HTTPS?"""
+    """How fast are 100 tables filled over HTTPS?
+
+    The backlog is routed evenly to the tables. Over HTTPS, the server's certificate is checked
+    against the system's bundle, with the test's own root added.
+    """
     events = spread_events(rig)
     move = partial(move_routed, rig, events=events, field="/to", count=TABLES,
                    unknownFields="ignore")
@@ -266,7 +294,15 @@ def move_to_open_tables(rig: Rig, first: list[Message], events: list[Message],
 
 
 def following(rig: Rig) -> Report:
-    """What do `addColumn` and placeholders cost?"""
+    """What do `addColumn` and placeholders cost?
+
+    Under `addColumn` no field is new, and each column has the comment of an added one, so it
+    checks that it keeps all digits. That pair has INSERTs of 10,000 rows without compression.
+    The 100 tables are open before the run, which leaves out what a placeholder costs once: a
+    message that waits for its table to be opened is read twice. Those messages leave the heap
+    at its bound, however, and the run pays for trimming it. It takes three times the rounds.
+    The aims are at most 3% for `addColumn`, and no extra cost for a placeholder.
+    """
     plain = workload.EVENT_COLUMNS
     added = ", ".join(f"{each} COMMENT 'type guessed by pubhouse'" for each in plain.split(", "))
     move = partial(rig.move, rig.pubhouse, rig.events(BACKLOG), 1, **PLAIN)
@@ -274,17 +310,17 @@ def following(rig: Rig) -> Report:
         b'{"to":%d,"id":%d,%s' % (n % TABLES, MILLION + n, event.partition(b",")[2])
         for n, event in enumerate(payloads("events", 1000 * TABLES)))
     spread = partial(move_to_open_tables, rig, full_batches, spread_events(rig))
-    pairs: dict[str, tuple[Callable[[], Cost], Callable[[], Cost], str]] = {
+    pairs: dict[str, tuple[Callable[[], Cost], Callable[[], Cost]]] = {
         "`addColumn`, against `warn`": (
             partial(move, added, unknownFields="addColumn"),
-            partial(move, plain, unknownFields="warn"), "within 3%"),
+            partial(move, plain, unknownFields="warn")),
         f"A placeholder for {TABLES} tables, against {TABLES} routes": (
             partial(spread, clickHouseTable="routed_{/to}"),
-            partial(spread, clickHouseTable=None, routes=routes_by("/to", TABLES)), "no more"),
+            partial(spread, clickHouseTable=None, routes=routes_by("/to", TABLES))),
     }
-    report = Report(["", "CPU a message", "Without", "Difference", "Target"])
-    for name, (*runs, target) in pairs.items():
+    report = Report(["", "CPU a message", "Without", "Difference"])
+    for name, runs in pairs.items():
         cost, without = map(Cost.median, take_turns(runs, 3 * rig.rounds))
         report.add(name, micros(cost.cpu), micros(without.cpu),
-                   f"{cost.cpu / without.cpu - 1:+.1%}", target)
+                   f"{cost.cpu / without.cpu - 1:+.1%}")
     return report

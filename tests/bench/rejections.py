@@ -50,7 +50,12 @@ def check_rows(rig: Rig, count: int, rejected: int) -> None:
 
 
 def rejections(rig: Rig) -> Report:
-    """What if ClickHouse rejects some rows?"""
+    """What if ClickHouse rejects some rows?
+
+    A CONSTRAINT rejects some of 50,000 events, which become dead letters. The time is until the
+    last ack, with `windowSeconds: 1`. Each INSERT that is stored makes a part, which the server
+    must merge later.
+    """
     events, runners = rig.events(BACKLOG), (rig.pubhouse, rig.runner(programs.reference()))
     report, times = Report(["Rows rejected", "Time", "Ratio", "Parts made"]), []
     for name, one_in in CASES.items():

@@ -58,7 +58,11 @@ def stream(rig: Rig, runner: Pubhouse, has_view: bool) -> list[float]:
 
 
 def server(rig: Rig) -> Report:
-    """What do 20,000 messages a second cost ClickHouse?"""
+    """What do 20,000 messages a second cost ClickHouse?
+
+    Events are published at that rate for 20 seconds. The server's CPU is that of its whole
+    process until its merges have ended. The view sums the events by day, country and kind.
+    """
     report = Report(["Table", "INSERTs a second", "ClickHouse's CPU a row, with merges",
                      "pubhouse's CPU", "Its peak memory"])
     runners = rig.pubhouse, rig.runner(programs.reference())

@@ -43,7 +43,12 @@ typedef enum {
     PH_ON_ERROR_MISSING,
 } ph_on_error;
 
-/* The keys of an entry of `columns`, in the order in which they are shown. */
+/* The keys of an entry of `columns`, in the order in which they are shown.
+ *
+ * To add one, list it here and in ph_column_settings, which convert/mapping.c copies and compares.
+ * A line in the table of config/columns.c reads it, and one in that of convert/layout.c prints it.
+ * encode/keys.c says which types it applies to, and gives it to the encoders. infer/scalars.c says
+ * whether it decides a proposed type. */
 typedef enum {
     PH_KEY_FROM,
     PH_KEY_VALUE,

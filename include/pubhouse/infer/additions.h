@@ -1,6 +1,9 @@
 /* The columns that `unknownFields: addColumn` is going to add to a table. They belong to a
  * converter, and so to one state of the table's schema. All the values that it meets choose their
- * types together. No I/O. */
+ * types together. No I/O.
+ *
+ * They end with the schema that lacked them, so nothing has to be reconciled with another
+ * instance's ALTER. */
 #pragma once
 
 #include "pubhouse/base/budget.h"

@@ -2,6 +2,9 @@
  * so it remembers no more of them than there may be tables, and judges all others by one list of
  * the tables that there are. Like the pipeline, it does no I/O but through its port.
  *
+ * A query for each name would grow with what publishers send, and its error for a missing table
+ * would count against the server.
+ *
  *     a name --> the list --> OPENING --> OPEN --> closed, once the table is gone
  *                   |            |
  *                   +-> fails    +--> REFUSED, for a while */

@@ -6,6 +6,10 @@
 
 #define PH_MAX_SCHEMA_FILE_SIZE (16 * PH_MIB)
 
+/* To add one, list it here, in ph_format_has_schema() and among the values of payloadFormat.
+ * Provide a `struct schema_format` in a folder of records/, whose readers fill a document through
+ * json/builder.h, and list that in message_schema.c. config/consistency.c says which encodings it
+ * allows. Nothing after the reader changes. */
 typedef enum {
     PH_FORMAT_UNSET, /* JSON, unless a message names a schema */
     PH_FORMAT_JSON,

@@ -11,6 +11,11 @@
 #include "pubhouse/json/fields.h"
 #include "pubhouse/records/record.h"
 
+/* To add one, give it a kind here, a case in ph_resolve(), and a prefix in records/source.c.
+ * config/columns.c says where it is allowed, records/router.c whether a route must read the record
+ * for it, convert/plan.c what kind of cell it fills, and convert/layout.c how `check` shows it. If
+ * it is read from the payload, search infer/ for PH_SOURCE_MESSAGE_POINTER. If not,
+ * pipeline/dead_letter.c has to keep its value for a replay. */
 typedef enum {
     /* /a/b: a JSON Pointer into the record. A step is exactly a member's name, or else an array's
      * index or the name of a union's branch. At a string it goes on in the JSON text. */

@@ -20,6 +20,8 @@ static inline bool ph_kind_is_computed(ph_column_kind kind)
     return kind == PH_COLUMN_MATERIALIZED || kind == PH_COLUMN_ALIAS;
 }
 
+/* Marks a column that pubhouse has added. A restart, another instance and a replay must know that
+ * its values may not be rounded. */
 #define PH_ADDED_COMMENT "type guessed by pubhouse"
 
 typedef struct {

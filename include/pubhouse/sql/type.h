@@ -1,4 +1,9 @@
-/* ClickHouse types as trees. */
+/* ClickHouse types as trees.
+ *
+ * To add a type, give it a kind here, a name in type_parser.c, and a line in the tables of
+ * convert/encode/what_fits.c. Beside that file, variant.c ranks it, and json_column.c prints it for
+ * a JSON path. Add it to tests/support/random_types.py, which compares its bytes with the server's,
+ * and to docs/types.md. */
 #pragma once
 
 #include "pubhouse/values/zone.h"

@@ -1,6 +1,9 @@
 /* Which values fit a type. The two tables at the top of what_fits.c say so: one gives each type the
  * function that judges and writes a JSON value, and one gives each typed value of a binary format
- * the types that take it. A column's keys (keys.h) only change what a value stands for. */
+ * the types that take it. A column's keys (keys.h) only change what a value stands for.
+ *
+ * A typed value is written directly if its column is of its own kind. Otherwise, as for an integer
+ * in a Decimal, it is printed and follows the rules of a JSON number, so that those stand once. */
 #pragma once
 
 #include "encoder.h"

@@ -2,7 +2,10 @@
  * are. They lie side by side in chunks, so that a pass over them runs along the memory.
  *
  * A chunk is freed with its last block. The budget is charged for chunks, so it also counts those
- * that one block keeps. */
+ * that one block keeps.
+ *
+ * Messages are not kept in one, since a message that waits for a slow table would keep a whole
+ * chunk. Their blocks are recycled instead; see base/heap.h. */
 #pragma once
 
 #include "pubhouse/base/budget.h"

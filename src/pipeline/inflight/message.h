@@ -9,6 +9,17 @@
 
 #define LARGE_PAYLOAD (64 * PH_KIB) /* it has a block of its own, which is worth dropping */
 
+/* The main ways; message_set_state() has them all.
+ *
+ *     OPEN ---- all records stored or dropped ---------------------------> STORED --> ack
+ *       |                                                                     ^
+ *       +------ some failed --> DEAD_LETTER --> DEAD_LETTER_STORED -----------+
+ *       |                          |    ^
+ *       |          all refuse it   v    |  after a while
+ *       |                          STUCK
+ *       +------ a lease is lost, in any state but STORED ----------------> RELEASED --> no ack
+ *
+ * A released message that is delivered again is open again. */
 enum message_state {
     MESSAGE_OPEN,               /* its records are being converted and stored */
     MESSAGE_DEAD_LETTER,        /* some failed, and no destination has stored the dead letter yet */

@@ -13,6 +13,22 @@
 #include "destination.h"
 #include "retry.h"
 
+/* The main ways; batch_set_state() has them all.
+ *
+ *     READY <--> AWAITING_SCHEMA
+ *       |
+ *       +--> LOOKING_UP --> LEASING --> CHECKED --> WRITING --> CONFIRMING --> FINISHED
+ *       ^         |                                    |            |             ^
+ *       |         +-------------- failed --------------+         changed          |
+ *       |                           v                               |             |
+ *       +------ resend ------- retry policy ---- split, defer, -----|-------------+
+ *       |                       |   |    ^  ^    convert again,     |
+ *       +------ BACKING_OFF <---+   |    |  |    reject             |
+ *                    ^              v    |  +--> SEARCHING,         |
+ *                    |  AWAITING_PROBE --> PROBING    TRYING_VIEWS  |
+ *                    +----------------------------------------------+
+ *
+ * A try skips the states that it does not need. */
 enum batch_state {
     BATCH_READY,
     BATCH_AWAITING_SCHEMA, /* a reading or a look */

@@ -1,5 +1,29 @@
-/* SIMULATION_SEEDS=FIRST-LAST runs other seeds, and SIMULATION_LOG=1 shows the pipeline's log.
- * Every third seed has two servers. */
+/* Runs the real pipeline and converter through random histories. A seed chooses:
+ *
+ *  - the settings, and one instance or two;
+ *  - one server or, for every third seed, two whose replication lags, and which are killed, frozen
+ *    or made read-only;
+ *  - the tables: plain, with a view, a Null table with a view, or two shards;
+ *  - the messages, which may have several records for several tables;
+ *  - delays, slow INSERTs, outages, lost replies, partial and late writes, rejected rows, rows that
+ *    a view throws on, ALTERs, views and columns that change between an INSERT and its ack,
+ *    redeliveries, refused ack ids, stops and kills.
+ *
+ * A history passes only if:
+ *
+ *  - a message is acked only after each of its records is stored whole and in its view, dropped or
+ *    in a stored dead letter;
+ *  - every message is acked in the end, except one whose dead letter no destination takes;
+ *  - each row is in the right table and has its new field, and a key's acks are in order;
+ *  - a good record becomes a dead letter only after a rename, at a stop, or if a view that throws
+ *    cannot be tried;
+ *  - the memory budget holds, and all of it is given back;
+ *  - with two servers and no other trouble, no stall is reported while one works;
+ *  - a token never names two different INSERTs, but for the same rows less those that a view throws
+ *    on;
+ *  - with deduplicateMessages, no record is stored twice, except where the log has warned of it.
+ *
+ * SIMULATION_SEEDS=7 or =1-50000 runs other seeds, and SIMULATION_LOG=1 shows the log. */
 #include "suites.h"
 
 #include <inttypes.h>
