@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(pubhouse VERSION 0.2.0 LANGUAGES C
+project(pubhouse VERSION 0.3.0 LANGUAGES C
         DESCRIPTION "Streams messages from Google Pub/Sub into ClickHouse")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -43,7 +43,7 @@ spec:
       terminationGracePeriodSeconds: 45
       containers:
         - name: pubhouse
-          image: REGION-docker.pkg.dev/my-project/images/pubhouse:0.2.0
+          image: REGION-docker.pkg.dev/my-project/images/pubhouse:0.3.0
           ports:
             - {name: metrics, containerPort: 9464}
           # /healthz stays good through an outage, which a restart would not end.
