@@ -8,14 +8,16 @@ from pathlib import Path
 import pytest
 import yaml
 
-from support.machine import CACHE, Machine, base_system, obstacle
+from support.clickhouse_builds import CACHE
+from support.machine import Machine, base_system, obstacle
 from support.patterns import find
 from support.pubhouse import NOWHERE, parse_event
 from support.subscription import numbered
 from support.waiting import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
-FIRST_RELEASE = "ec7a62e"
+LAST_RELEASE, LAST_VERSION = "1499a0e", "0.2.0"
+PROGRAM = "/usr/bin/pubhouse"
 BOTH_UNITS = pytest.mark.parametrize("instance", ["", "orders"], ids=["plain", "template"])
 
 pytestmark = pytest.mark.skipif(bool(obstacle()), reason=str(obstacle()))
@@ -36,14 +38,14 @@ def package(release_binary, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def first_package(tmp_path_factory):
-    kept = CACHE / f"pubhouse-{FIRST_RELEASE}.deb"
+def last_package(tmp_path_factory):
+    kept = CACHE / f"pubhouse-{LAST_RELEASE}.deb"
     if not kept.exists():
-        if subprocess.run(["git", "cat-file", "-e", FIRST_RELEASE], cwd=ROOT).returncode:
-            pytest.skip(f"this clone does not have the commit {FIRST_RELEASE}")
-        source = tmp_path_factory.mktemp("first")
+        if subprocess.run(["git", "cat-file", "-e", LAST_RELEASE], cwd=ROOT).returncode:
+            pytest.skip(f"this clone does not have the commit {LAST_RELEASE}")
+        source = tmp_path_factory.mktemp("last")
         subprocess.run(["tar", "-x"], cwd=source, check=True,
-                       input=call("git", "archive", FIRST_RELEASE, cwd=ROOT))
+                       input=call("git", "archive", LAST_RELEASE, cwd=ROOT))
         call("cmake", "-B", "build", "-G", "Ninja", "-DBUILD_TESTING=OFF", cwd=source)
         call("cmake", "--build", "build", cwd=source)
         CACHE.mkdir(parents=True, exist_ok=True)
@@ -222,19 +224,53 @@ def test_a_stop_under_load_stores_what_is_held(host, package, broker, clickhouse
     assert clickhouse.rows("SELECT count(), uniqExact(id) FROM events") == [(200_000, 200_000)]
 
 
-def test_an_upgrade_from_the_first_release_restarts_the_pipeline(host, first_package, package,
-                                                                 broker, clickhouse):
-    host.install(first_package)
-    host.start(windowSeconds=600)
-    settings = host.call("cat", "/etc/pubhouse/pubhouse.yaml")
-    broker.publish_all(numbered(100))
-    broker.wait_leased(100)
+def test_an_upgrade_from_the_last_release_loses_nothing(host, last_package, package, broker,
+                                                        clickhouse):
+    def flow_until(condition, what):
+        def publish_and_look():
+            broker.publish_all(numbered(len(broker.messages), len(broker.messages) + 20))
+            return condition()
+        wait_until(publish_and_look, what)
 
-    host.install(package)
-    old, new = wait_until(lambda: host.events("started")[1:] and host.events("started"))
-    assert old["version"] == "0.1.0" != new["version"]
-    assert host.call("cat", "/etc/pubhouse/pubhouse.yaml") == settings
-    broker.publish_all(numbered(100, 200))
-    broker.wait_leased(100)
-    host.call("systemctl", "stop", "pubhouse")
-    assert (clickhouse.ids(), broker.unacked_count) == (list(range(200)), 0)
+    def flow_until_more_is_stored():
+        published = len(broker.messages)
+        flow_until(lambda: max(clickhouse.ids(), default=0) >= published, "more rows")
+
+    def what_is_kept():
+        return (host.call("cat", "/etc/pubhouse/pubhouse.yaml"),
+                clickhouse.rows("SELECT * FROM dead_letters"))
+
+    host.install(last_package)
+    units = [host.start(),
+             host.start("idle", inputSubscription=broker.add_subscription("idle").subscription)]
+    broker.publish({"id": -1})
+    broker.wait_acked()
+    before = what_is_kept()
+    flow_until_more_is_stored()
+
+    with ThreadPoolExecutor() as threads:
+        upgrade = threads.submit(host.install, package)
+        flow_until(upgrade.done, "the upgrade")
+        upgrade.result()
+    flow_until(lambda: all(host.events("started", unit=unit)[1:] for unit in units), "restarts")
+    flow_until_more_is_stored()
+    # What was on its way to the old process would otherwise wait out its lease.
+    broker.redeliver(each for each in broker.leased if each.stream not in broker.streams)
+    broker.wait_acked()
+    assert clickhouse.ids() == list(range(1, len(broker.messages)))
+    assert what_is_kept() == before
+
+    version = call("dpkg-deb", "--field", package, "Version").decode().strip()
+    assert version != LAST_VERSION
+    for unit in units:
+        assert [event["version"] for event in host.events("started", unit=unit)] == [
+            LAST_VERSION, version]
+        assert host.call("readlink", f"/proc/{host.show('MainPID', unit)}/exe") == PROGRAM
+        assert (host.show("UnitFileState", unit), host.show("NeedDaemonReload", unit)) == (
+            "enabled", "no")
+    assert host.reload()
+
+    clickhouse.execute("ALTER TABLE events MODIFY COLUMN id Int64")
+    host.call("env", "CREDENTIALS_DIRECTORY=/etc/pubhouse", f"PUBSUB_EMULATOR_HOST={NOWHERE}",
+              f"GCE_METADATA_HOST={NOWHERE}", "pubhouse", "replay")
+    assert clickhouse.ids()[:2] == [-1, 1]
