@@ -16,7 +16,8 @@ CANNOT_FETCH = 77
 FULL = [f"test_{name}.py" for name in (
     "types", "columns", "defaults", "inserts", "schema_changes", "rejected_rows", "blame",
     "constraints", "server_limits", "views", "tokens", "deduplication", "shards", "replicas",
-    "check", "replay", "replay_delete", "replica_down", "publish_times", "second_look",
+    "check", "replay", "replay_attributes", "replay_delete", "replay_outages", "replay_records",
+    "replay_sizes", "replica_down", "publish_times", "second_look",
     "view_failures", "balancers", "replica_failover", "new_columns", "new_tables", "chosen_names",
     "changing_records", "changes_in_trouble", "replica_changes")]
 SHORT = [
@@ -31,6 +32,10 @@ SHORT = [
     "test_view_failures.py::test_a_trial_computes_what_the_tables_would",
     "test_view_failures.py::test_a_view_that_makes_many_blocks_loses_no_row",
     "test_deduplication.py::test_a_publish_time_may_be_of_low_cardinality",
+    "test_replay.py::test_after_an_alter_the_letters_that_fit_are_inserted",
+    "test_replay.py::test_metadata_survives_and_a_second_replay_adds_nothing[Map(String, String)]",
+    "test_replay_delete.py::test_only_what_is_stored_is_deleted[all]",
+    "test_replay_delete.py::test_a_dead_letter_and_its_replacement_repeat_no_row",
     "test_new_columns.py::test_the_records_of_a_batch_choose_the_types_together",
     "test_chosen_names.py::test_no_name_of_a_field_does_harm[0-defaults]",
     "test_changing_records.py::test_avro_whose_revisions_add_fields[0]",

@@ -24,6 +24,7 @@ from support.clickhouse_builds import chosen_build
 from support.pipelines import Pipelines
 from support.proxy import Proxy
 from support.pubhouse import Pubhouse
+from support.replays import allow_deletes
 from support.replicas import Replicas
 
 BUILDS = Path(__file__).resolve().parents[2] / "build"
@@ -66,6 +67,7 @@ def clickhouse(clickhouse_server: ClickHouse) -> Iterator[ClickHouse]:
     """A server with an empty database. No other test uses it meanwhile, so it may be killed."""
     clickhouse_server.start()
     clickhouse_server.use_new_database(next(DATABASE_NAMES))
+    allow_deletes(clickhouse_server)
     yield clickhouse_server
     clickhouse_server.start()
     clickhouse_server.drop_database()

@@ -18,7 +18,7 @@ NEEDS = [
         "random_rows_are_the_bytes", "every_type_name_of_the_server"]),
     ("CURRENT_TIMESTAMP without brackets", "26.3", ["at_every_try[CURRENT_TIMESTAMP"]),
     ("Time64", "26.3", ["the_unit_of_a_time_of_day"]),
-    ("base64 functions in this build", "26.3", ["cannot_pose_as_an_alter", "test_replay.py"]),
+    ("base64 functions in this build", "26.3", ["cannot_pose_as_an_alter"]),
 ]
 
 
@@ -65,6 +65,7 @@ BUILDS = {build.version: build for build in [
     Build("25.8", "chdb==3.7.2", has_server=True, experiments=("enable_time_time64_type",)),
     Build("26.3", "chdb-core==26.3.0", has_server=False),
     Build("26.9", "chdb-core==26.9.0", has_server=False),
+    Build("26.11", "chdb-core==26.11.1", has_server=False),
 ]}
 
 
