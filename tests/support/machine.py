@@ -12,15 +12,17 @@ import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Iterable
 
+from .clickhouse_builds import CACHE
 from .network import Relay
 from .waiting import wait_until
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pubhouse"
 NAMESPACES = ["unshare", "--cgroup", "--mount", "--pid", "--net", "--uts", "--ipc", "--fork",
               "--kill-child"]
+DEBOOTSTRAP = ["unshare", "--mount", "debootstrap", "--variant=minbase"]
 CLONE_NEWNET = 0x40000000
 # These would act on the kernel, which is the host's, or on the network.
 MASKED_UNITS = [
@@ -34,31 +36,55 @@ def _cgroup_root() -> Path | None:
     return next((Path(fields[1]) for fields in mounts if fields[2] == "cgroup2"), None)
 
 
-def obstacle() -> str | None:
-    """Why no machine can be booted here, if so."""
+def obstacle_to_namespaces() -> str | None:
+    """Why no process can have namespaces and mounts of its own here, if so."""
     if os.geteuid() != 0:
-        return "booting systemd needs root"
-    if not (groups := _cgroup_root()) or not os.access(groups, os.W_OK):
-        return "booting systemd needs a writable cgroup2 file system"
+        return "making namespaces needs root"
     trial = subprocess.run([*NAMESPACES, "--mount-proc", "true"], capture_output=True, text=True)
     return f"cannot make namespaces: {trial.stderr.strip()}" if trial.returncode else None
 
 
-def base_system(packages: Iterable[str]) -> Path:
-    """The host's release with systemd and these packages. It is made once, and kept."""
-    release = platform.freedesktop_os_release()["VERSION_CODENAME"]
-    included = ",".join(sorted({"systemd", "systemd-sysv", "dbus", *packages}))
+def obstacle() -> str | None:
+    """Why no machine can be booted here, if so."""
+    if reason := obstacle_to_namespaces():
+        return reason
+    if not (groups := _cgroup_root()) or not os.access(groups, os.W_OK):
+        return "booting systemd needs a writable cgroup2 file system"
+    return None
+
+
+def obstacle_to_packages(release: str) -> str | None:
+    """Why the packages of that release cannot be fetched, if so."""
+    with tempfile.TemporaryDirectory() as folder:
+        trial = subprocess.run([*DEBOOTSTRAP, "--print-debs", release, f"{folder}/root"],
+                               capture_output=True, text=True)
+    return f"no mirror has {release}: {trial.stderr.strip()}" if trial.returncode else None
+
+
+def minimal_system(release: str, packages: Iterable[str] = ()) -> Path:
+    """What that release requires, and these packages. It is made once, and kept."""
+    included = ",".join(sorted(set(packages)))
     folder = CACHE / f"{release}-{hashlib.sha256(included.encode()).hexdigest()[:12]}"
     if not folder.exists():
         partial = folder.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)
         CACHE.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["unshare", "--mount", "debootstrap", "--variant=minbase",
-                        f"--include={included}", release, partial], check=True)
-        for unit in MASKED_UNITS:
-            (partial / "etc/systemd/system" / unit).symlink_to("/dev/null")
+        options = [f"--include={included}"] if included else []
+        subprocess.run([*DEBOOTSTRAP, *options, release, str(partial)], check=True)
         partial.rename(folder)
     return folder
+
+
+def base_system(packages: Iterable[str]) -> Path:
+    """The host's release with systemd and these packages."""
+    return minimal_system(platform.freedesktop_os_release()["VERSION_CODENAME"],
+                          ["systemd", "systemd-sysv", "dbus", *packages])
+
+
+def first_process(unshare: int) -> int:
+    """The id, as seen from outside, of PID 1 in the namespace that this `unshare` makes."""
+    children = Path(f"/proc/{unshare}/task/{unshare}/children")
+    return int(wait_until(children.read_text, "the first process"))
 
 
 class Forward(Relay):
@@ -82,6 +108,10 @@ class Machine:
         self.root = root
         self._forwards: list[Forward] = []
         subprocess.run(["cp", "--archive", base, root], check=True)
+        for unit in MASKED_UNITS:
+            mask = root / "etc/systemd/system" / unit
+            mask.unlink(missing_ok=True)
+            mask.symlink_to("/dev/null")
         groups = _cgroup_root()
         assert groups
         self._cgroup = groups / f"pubhouse-test-{os.getpid()}"
@@ -91,8 +121,7 @@ class Machine:
              Path(__file__).with_name("boot_systemd.sh"), root], stdin=subprocess.DEVNULL)
 
     def wait_for_boot(self) -> None:
-        children = Path(f"/proc/{self._process.pid}/task/{self._process.pid}/children")
-        self.pid = int(wait_until(children.read_text, "the first process"))
+        self.pid = first_process(self._process.pid)
         # Until then the process still has the host's files.
         wait_until(lambda: Path(f"/proc/{self.pid}/comm").read_text() == "systemd\n", "systemd")
         wait_until(lambda: self.call("systemctl", "is-system-running", check=False)
