@@ -1,7 +1,9 @@
 """Each recipe of docs/recipes.md, taken from the page, stores the rows that the page shows."""
 
+import csv
 import gzip
 import io
+import itertools
 import json
 import re
 from datetime import datetime, timezone
@@ -20,6 +22,7 @@ from support.random_protobuf import Schema
 
 RECIPES = manual.sections("docs/recipes.md")
 COMMON_SETTINGS = yaml.safe_load(manual.blocks(RECIPES.pop(""), "yaml")[0])
+NOON = 1768478400 * 10**9
 
 
 class Recipe:
@@ -32,17 +35,16 @@ class Recipe:
 
         self.samples: list[tuple[Any, dict[str, str], str]] = []
         for call in manual.commands(self.text, "gcloud pubsub topics publish"):
-            pairs = ",".join(manual.option(call, "attribute")).split(",")
-            self.samples.append((manual.option(call, "message")[0],
-                                 dict(pair.split("=", 1) for pair in pairs if pair),
-                                 "".join(manual.option(call, "ordering-key"))))
+            self.samples.append((manual.option(call, "message"),
+                                 manual.pairs(manual.option(call, "attribute")),
+                                 manual.option(call, "ordering-key")))
         for *options, file in manual.commands(self.text, "pubhouse load"):
             otlp.write_schemas(pubhouse.folder)
             self.samples.append(((manual.ROOT / file).read_bytes(),
                                  dict(each.split("=") for each in options if "=" in each), ""))
         self.schema = self.revision = None
         for call in manual.commands(self.text, "gcloud pubsub schemas create"):
-            self.schema, = manual.option(call, "definition")
+            self.schema = manual.option(call, "definition")
             add = broker.schemas.add_avro if "--type=avro" in call else broker.schemas.add_protobuf
             self.revision = add(self.schema)
             broker.permissions.add(GET_SCHEMA)
@@ -60,6 +62,13 @@ class Recipe:
         process = self.pubhouse.start(**settings)
         self.compare(dead_letters)
         return process
+
+    def store(self, dead_letters=0):
+        """Runs the pipeline on messages other than the samples."""
+        self.pubhouse.start()
+        self.broker.wait_acked()
+        errors = list(self.clickhouse.dead_letters().values())
+        assert len(errors) == dead_letters, errors
 
     def compare(self, dead_letters=0):
         self.broker.wait_acked()
@@ -88,6 +97,94 @@ def test_check_finds_that_the_samples_fit(recipe, pubhouse, name):
     chosen.publish_samples()
     process = pubhouse.run("check", f"--sample={len(chosen.samples)}")
     assert process.status == 0 and "no message came" not in process.output, process.output
+
+
+def test_commands_are_read_as_gcloud_reads_them():
+    def attributes(*arguments):
+        return manual.pairs(manual.option(list(arguments), "attribute"))
+
+    assert attributes("--attribute=a=1", "--attribute", "b=2,c=x=y") == {"b": "2", "c": "x=y"}
+    assert attributes("--attribute=^;^a=1,2;b=3") == {"a": "1,2", "b": "3"}
+    with pytest.raises(ValueError):
+        attributes("--attribute=a=1,2")
+
+
+def test_no_gcloud_command_repeats_a_flag():
+    for call in manual.commands("".join(RECIPES.values()), "gcloud"):
+        flags = [each.partition("=")[0] for each in call if each.startswith("--")]
+        assert len(flags) == len(set(flags)), call
+
+
+# ---- Debezium ----
+
+both_debezium_recipes = pytest.mark.parametrize(
+    "name, table", [("Debezium", "orders"), ("A whole database from Debezium", "shop_orders")])
+
+
+def publish_change(recipe, op, lsn, **row):
+    recipe.publish({
+        "before": row if op == "d" else None, "after": None if op == "d" else row, "op": op,
+        "source": {"connector": "postgresql", "schema": "public", "table": "orders", "lsn": lsn,
+                   "snapshot": "false" if op != "r" else "true" if lsn else "incremental"},
+        "ts_ms": 1768478400210}, key=f'{{"id":{row["id"]}}}')
+
+
+@both_debezium_recipes
+def test_debezium_snapshots_and_changes_in_either_order(recipe, clickhouse, name, table):
+    debezium = recipe(name)
+    histories: list[list[tuple[str, int | None]]] = [  # as (op, lsn), the oldest first
+        [("r", None)], [("r", None), ("u", 50)], [("r", None), ("d", 50)],
+        [("r", 50), ("u", 50)], [("r", 50), ("d", 50)],  # the first change after a snapshot
+        [("u", 50), ("r", 51)], [("d", 50), ("c", 51)]]
+    expected = []
+    for key, (history, step) in enumerate(itertools.product(histories, [1, -1])):
+        for op, lsn in history[::step]:
+            publish_change(debezium, op, lsn, id=key, status=op)
+        if (last := history[-1][0]) != "d":
+            expected.append((key, last))
+    debezium.store()
+    assert clickhouse.rows(f"SELECT id, status FROM {table} FINAL ORDER BY id") == expected
+
+
+@both_debezium_recipes
+def test_debezium_timestamps_of_each_precision(recipe, clickhouse, name, table):
+    """They are text under the page's properties, and otherwise milliseconds or microseconds."""
+    debezium = recipe(name)
+    times = [(1768478400000, 1768478400000000), (1768478400123, 1768478400123000),
+             (1768478400123456, 1768478400123456), ("2026-01-15T12:00:00Z", 1768478400000000),
+             ("2026-01-15T12:00:00.123456Z", 1768478400123456),
+             ("1970-01-21T00:00:00.5Z", 1728000500000), ("1969-12-31T00:00:00Z", -86400000000)]
+    for key, (sent, _) in enumerate(times):
+        publish_change(debezium, "c", 50, id=key, created_at=sent)
+    publish_change(debezium, "c", 50, id=99, created_at=86400000)  # its size gives no unit
+    debezium.store(dead_letters=1)
+    assert clickhouse.column(f"SELECT toUnixTimestamp64Micro(created_at) FROM {table} FINAL"
+                             " ORDER BY id") == [micros for _, micros in times]
+    assert "time.precision.mode=isostring" in debezium.text
+
+
+@both_debezium_recipes
+def test_debezium_decimals_and_nulls(recipe, clickhouse, name, table):
+    debezium = recipe(name)
+    totals = ["1999", "-0.05", "9999999999.99"]  # the first is valid base64 too
+    for key, total in enumerate(totals):
+        publish_change(debezium, "c", 50, id=key, status="new", total=total,
+                       created_at=1768478400000000)
+    publish_change(debezium, "c", 50, id=3, status=None, total=None, created_at=None)
+    debezium.store()
+    assert clickhouse.rows(f"SELECT toString(total), isNull(status), isNull(created_at)"
+                           f" FROM {table} FINAL ORDER BY id") == [
+        *((total, 0, 0) for total in totals), (None, 1, 1)]
+    assert "decimal.handling.mode=string" in debezium.text
+
+
+def test_debezium_decimals_in_base64_by_the_note(recipe, pubhouse, clickhouse):
+    debezium = recipe("Debezium")
+    entry, = re.findall(r"`(total: .*?)`", debezium.text)
+    pubhouse.settings["columns"].update(yaml.safe_load(entry))
+    publish_change(debezium, "c", 50, id=1, total="B88=")
+    debezium.store()
+    assert clickhouse.value("SELECT toString(total) FROM orders") == "19.99"
 
 
 def test_debezium_events_in_reverse_with_a_tombstone_and_a_truncate(recipe):
@@ -122,12 +219,101 @@ def test_a_database_whose_tables_change_while_it_runs(recipe, pubhouse, broker, 
     assert process.metrics()["tables-created"] == 3
 
 
+def test_a_database_needs_no_entry_for_a_timestamp_in_text(recipe, clickhouse):
+    database = recipe("A whole database from Debezium")
+    publish_change(database, "c", 50, id=1, sent_at="1969-12-31T23:59:59.123456Z", total="20260115")
+    database.store()
+    assert clickhouse.rows("SELECT toUnixTimestamp64Micro(sent_at), total FROM shop_orders") == [
+        (-876544, "20260115")]
+
+
+# ---- Analytics ----
+
+@pytest.mark.parametrize("name, tables, batch_context", [
+    ("Analytics batches", ["tracks", "pages", "other_events"], "batch_context"),
+    ("A table for each type of event",
+     ["analytics_track", "analytics_page", "analytics_identify"], "batchContext")])
+def test_the_contexts_of_a_batch_and_its_events(recipe, clickhouse, name, tables, batch_context):
+    analytics = recipe(name)
+    shared, own = {"library": {"name": "analytics-go"}}, {"ip": "192.0.2.1"}
+    contexts: list[dict[str, Any]] = [{}, {"context": own}]
+    kinds = [{"type": "track", "event": "e"}, {"type": "page"}, {"type": "identify"}]
+    analytics.publish({"sentAt": "2026-01-15T12:00:05Z", "context": shared, "batch": [
+        {**kind, **context, "messageId": "m", "userId": "u",
+         "timestamp": f"2026-01-15T12:00:00.00000000{number}Z"}
+        for kind in kinds for number, context in enumerate(contexts)]})
+    analytics.store()
+    for table in tables:
+        assert [json.loads(text) for text in clickhouse.column(
+            f"SELECT toString(context) FROM {table} ORDER BY timestamp")] == [shared, own]
+        assert [(time, json.loads(text)) for time, text in clickhouse.rows(
+            f"SELECT toUnixTimestamp64Nano(timestamp), toString({batch_context}) FROM {table}"
+            " ORDER BY timestamp")] == [(NOON, shared), (NOON + 1, shared)]
+
+
 def test_a_compressed_batch_with_an_event_that_does_not_fit(recipe):
     analytics = recipe("Analytics batches")
     message = json.loads(analytics.samples[0][0])
     message["batch"].append({"type": "track", "timestamp": "soon"})
     analytics.publish(gzip.compress(json.dumps(message).encode()))
     analytics.run(dead_letters=1)
+
+
+# ---- CloudEvents ----
+
+def context_attributes(key):
+    return {"ce-specversion": "1.0", "ce-type": "t", "ce-source": "/s", "ce-id": key}
+
+
+def envelope(key, **more):
+    return {"specversion": "1.0", "type": "t", "source": "/s", "id": key, **more}
+
+
+def test_the_content_type_decides_a_cloud_events_mode(recipe, clickhouse):
+    events = recipe("CloudEvents")
+    structured = [{"content-type": "application/cloudevents+json"},
+                  {"content-type": "application/cloudevents+json; charset=UTF-8"},
+                  {"content-type": "Application/CloudEvents+JSON"},
+                  {"Content-Type": "application/cloudevents+json"}]
+    for attributes in structured:
+        events.publish(envelope("structured", subject="s", data={"n": 1}),
+                       {**context_attributes("structured"), **attributes})
+    inner = envelope("inner", data=1)  # data that only looks like an event
+    binary: list[dict[str, str]] = [{}, {"content-type": "application/json; charset=utf-8"}]
+    for attributes in binary:
+        events.publish(inner, {**context_attributes("binary"), **attributes})
+    events.publish("[1, 2]", context_attributes("array"))
+    events.publish(inner, {"content-type": "application/json"})
+    events.publish(json.dumps([inner]), {
+        **context_attributes("batch"), "content-type": "application/cloudevents-batch+json"})
+    events.store(dead_letters=3)
+    assert [(key, subject, json.loads(data)) for key, subject, data in clickhouse.rows(
+        "SELECT id, subject, data FROM cloud_events ORDER BY id")] == [
+        *[("binary", "", inner)] * len(binary),
+        *[("structured", "s", {"n": 1})] * len(structured)]
+
+
+def test_cloud_events_keep_bytes_nanoseconds_and_extensions(recipe, clickhouse):
+    events = recipe("CloudEvents")
+    time = "2026-01-15T12:00:00.000000007Z"
+    events.publish({}, {**context_attributes("1"), "ce-time": time, "ce-tenant": "a"})
+    events.publish(envelope("2", time=time, tenant="b", data_base64="AP8="),
+                   {"content-type": "application/cloudevents+json"})
+    events.store()
+    assert clickhouse.rows("SELECT hex(data), toUnixTimestamp64Nano(time) FROM cloud_events"
+                           " ORDER BY id") == [("7B7D", NOON + 7), ("00FF", NOON + 7)]
+    assert clickhouse.rows("SELECT _attributes['ce-tenant'], other['tenant'] FROM cloud_events"
+                           " ORDER BY id") == [("a", ""), ("", "b")]
+
+
+def test_cloud_events_whose_data_is_not_json(recipe, pubhouse, clickhouse):
+    events = recipe("CloudEvents")
+    pubhouse.settings.update(payloadFormat="raw", routes=pubhouse.settings["routes"][-1:])
+    payloads = ["", "[1, 2]", "plain text"]
+    for payload in payloads:
+        events.publish(payload, context_attributes("1"))
+    events.store()
+    assert clickhouse.column("SELECT data FROM cloud_events ORDER BY data") == payloads
 
 
 def test_a_message_that_is_no_cloud_event(recipe):
@@ -137,12 +323,86 @@ def test_a_message_that_is_no_cloud_event(recipe):
     events.run(dead_letters=1)
 
 
-@pytest.mark.parametrize("line", ["2026-01-15,4294967296,1,", "2026-01-15,7,x,"])
-def test_csv_with_crlf_and_a_line_that_the_table_refuses(recipe, line):
-    csv = recipe("CSV lines")
-    csv.publish(f"{csv.samples[0][0]}\n{line}\n".replace("\n", "\r\n"))
-    csv.run(dead_letters=1)
+# ---- CSV ----
 
+AT = "2026-01-15T12:00:00Z"
+GOOD_LINE = f"{AT},1,1,"
+BAD_LINES = {
+    "shape": [
+        f"{AT},7,1", f"{AT},7,1,a,b", f"{AT},7,1,,", AT, " ", f'{AT},7,1,"open', f'{AT},7,1,"a"b',
+        f'{AT},7,1,a"b', f'{AT},7,1,a"\n{AT},7,1,b"', f"{AT},7,1,a\r{AT}", f"{AT},7,1,caf\udce9s",
+        "at,celsius,sensor,note"],
+    "time": [f"{at},7,1," for at in [
+        "03/04/2026", "03/25/2026", "", "2026", "1768478400", "2026-02-30T12:00:00Z", "2026-13-01",
+        "2026-01-15T24:00:00Z", "2026-01-15T12:00:60Z", "2026-01-15T12:00:00.1234Z",
+        "2026-01-15 12:00:00 CST", "2026-01-15T12:00:00+25:00", "9999-12-31", "0000-00-00",
+        "1970-01-01T00:00:00.5+01:00"]],
+    "sensor": ["2026-01-15,4294967296,1,"] + [
+        f"{AT},{sensor},1," for sensor in [2**64 + 7, 2**128 + 7, -1, 7.5, "", "-", "7x"]],
+    "celsius": ["2026-01-15,7,x,"] + [f"{AT},7,{celsius}," for celsius in [
+        "1e999", "1e-999", 2**53 + 1, "0.12345678901234567891", "-", ".", "1e", "1.2.3", '"1,5"',
+        "true", "null"]]}
+
+
+@pytest.mark.parametrize("kind", BAD_LINES)
+def test_csv_with_a_bad_line_is_a_dead_letter(recipe, clickhouse, kind):
+    readings = recipe("CSV lines")
+    readings.publish(f"{readings.samples[0][0]}\n".replace("\n", "\r\n", 2))
+    messages = [f"{GOOD_LINE}\r\n{line}\r\n".encode(errors="surrogateescape")
+                for line in BAD_LINES[kind]]
+    for message in messages:
+        readings.publish(message)
+    readings.run(dead_letters=len(messages))
+    assert set(clickhouse.dead_letters()) == set(messages)
+
+
+def test_csv_as_writers_quote_it(recipe, clickhouse):
+    readings = recipe("CSV lines")
+    notes = ["", "two\nlines", "two\r\nlines", "a\n\nb\n", f"a\n{GOOD_LINE}\nb", "a,b", '"', '""',
+             'say "hi", twice', " é ", "\\N", "back\\", "\ufeff", "a\0b",
+             "x\nat,sensor,celsius,note\ny"]
+    styles = list(itertools.product(["\n", "\r\n"], [csv.QUOTE_MINIMAL, csv.QUOTE_ALL], [1, 0]))
+    for ending, quoting, has_header in styles:
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator=ending, quoting=quoting)
+        writer.writerows([["at", "sensor", "celsius", "note"]] * has_header)
+        writer.writerows([AT, sensor, None, note] for sensor, note in enumerate(notes))
+        readings.publish(f"\ufeff{text.getvalue()}{ending}" if has_header
+                         else text.getvalue().removesuffix(ending))
+    readings.publish("at,sensor,celsius,note")
+    readings.store()
+    assert clickhouse.rows("SELECT celsius, note FROM readings ORDER BY sensor") == [
+        (None, note) for note in notes for _ in styles]
+
+
+def test_csv_times_and_numbers_are_exact(recipe, clickhouse):
+    readings = recipe("CSV lines")
+    times = ["2026-01-15", "2024-02-29 23:59:59", "2026-01-15T12:00:00.5-05:30",
+             "1999-12-31T12:00:00.123000+14:00", "2199-12-31T23:59:59.999Z"]
+    numbers = ["1.7091", "-0.3", "21.50", "2.15E1", "1e-07", "21.299999999999997", "0",
+               *(f"{n / 997:.9f}" for n in range(1000))]
+    lines = [(at, 2**32 - 1 - n, celsius)
+             for n, (at, celsius) in enumerate(zip(itertools.cycle(times), numbers))]
+    readings.publish("".join(f"{at},{sensor},{celsius},\n" for at, sensor, celsius in lines))
+    readings.store()
+
+    def instant(text):
+        time = datetime.fromisoformat(text)
+        return time if time.tzinfo else time.replace(tzinfo=timezone.utc)
+
+    assert [(instant(at), *rest) for at, *rest in clickhouse.rows(
+        "SELECT at, sensor, celsius FROM readings ORDER BY sensor DESC")] == [
+        (instant(at), sensor, float(celsius)) for at, sensor, celsius in lines]
+
+
+def test_a_large_csv_message(recipe, clickhouse):
+    readings = recipe("CSV lines")
+    readings.publish(f"{GOOD_LINE}\n" * 70_000)  # more than a block of rows
+    readings.store()
+    assert clickhouse.count("readings") == 70_000
+
+
+# ---- Avro and Protobuf ----
 
 def test_avro_in_binary(recipe):
     payments = recipe("Avro")
@@ -164,7 +424,6 @@ def test_protobuf_in_binary(recipe, tmp_path):
 
 # ---- OpenTelemetry ----
 
-NOON = 1768478400 * 10**9
 VALUES = {"text": "é", "yes": True, "n": -5, "x": 0.25, "none": None, "bytes": b"ab", "empty": [],
           "list": [1, "a", [None]], "pairs": {"one": {"k": 1}}}
 AS_TEXT = {"text": "é", "yes": "true", "n": "-5", "x": "0.25", "none": "", "bytes": "ab",
@@ -260,3 +519,12 @@ def test_a_deleted_mongodb_document(recipe, pubhouse, broker, clickhouse):
     broker.wait_acked()
     assert clickhouse.value("SELECT count() FROM products FINAL") == 0
     assert clickhouse.value("SELECT count() FROM products") > 0
+
+
+def test_a_mongodb_snapshot_has_no_position(recipe):
+    mongo = recipe("MongoDB change events")
+    first = json.loads(mongo.samples[0][0])
+    mongo.publish_samples()
+    for time in 0, 1768478400208:  # the connector's clock, whereas a change has whole seconds
+        mongo.publish({**first, "op": "r", "source": {"ts_ms": time, "ord": -1}})
+    mongo.run()

@@ -27,9 +27,23 @@ def commands(text: str, program: str) -> list[list[str]]:
     return [shlex.split(call, comments=True) for call in calls]
 
 
-def option(arguments: list[str], name: str) -> list[str]:
-    """Each value that is given as --NAME=VALUE."""
-    return [each.partition("=")[2] for each in arguments if each.startswith(f"--{name}=")]
+def option(arguments: list[str], name: str) -> str:
+    """What gcloud takes for --NAME=VALUE or --NAME VALUE: the last one, or else ""."""
+    value = ""
+    for each, following in zip(arguments, [*arguments[1:], ""]):
+        if each == f"--{name}":
+            value = following
+        elif each.startswith(f"--{name}="):
+            value = each.partition("=")[2]
+    return value
+
+
+def pairs(value: str) -> dict[str, str]:
+    """A gcloud list of KEY=VALUE. Commas divide it, or SEPARATOR if it begins with ^SEPARATOR^."""
+    separator = ","
+    if other := re.fullmatch(r"(?s)\^([^^]+)\^(.*)", value):
+        separator, value = other.groups()
+    return dict(pair.split("=", 1) for pair in value.split(separator)) if value else {}
 
 
 def create_tables(clickhouse: ClickHouse, text: str) -> None:
