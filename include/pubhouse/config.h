@@ -37,5 +37,7 @@ ph_flag_kind ph_config_flag_kind(ph_str name);
 /* The setting, or the one of the NULL-terminated `others`, that `name` may be a slip for; NULL if
  * none is near. */
 const char *ph_config_nearest(ph_str name, const char *const *others);
+/* Lists the names of the settings, but for those groups. */
+void ph_config_print_names(FILE *out, ph_groups unread);
 /* Lists every setting with its meaning and default. */
 void ph_config_print_help(FILE *out);

@@ -4,6 +4,7 @@
 #include "process.h"
 #include "pubhouse/pipeline/dead_letter.h"
 #include "pubhouse/service/sources/dead_letter_table.h"
+#include "pubhouse/values/calendar.h"
 
 #include <stdlib.h>
 
@@ -11,36 +12,37 @@
 
 /* ---- The report ---- */
 
+static void print_any(uint64_t count, const char *what)
+{
+    if (count)
+        print_count(count, what);
+}
+
 static void print_deletions(const ph_replay_report *report, bool is_dry_run)
 {
-    const ph_replay_counts *counts = &report->counts;
-    print_count(report->deleted, is_dry_run ? "would be deleted" : "deleted");
-    if (counts->replaced)
-        print_count(counts->replaced,
-                    is_dry_run ? "would be replaced, by one for the records that still fail"
-                               : "replaced, by one for the records that still fail");
-    if (report->not_found)
-        print_count(report->not_found,
-                    "not found to delete, since they were changed or removed meanwhile");
-    if (report->undeleted)
-        print_count(report->undeleted, "not deleted, although their rows are stored");
+    print_any(report->deleted, is_dry_run ? "would be deleted" : "deleted");
+    print_any(report->counts.replaced,
+              is_dry_run ? "would be replaced, by one for the records that still fail"
+                         : "replaced, by one for the records that still fail");
+    print_any(report->not_found,
+              "not found to delete, since they were changed or removed meanwhile");
+    print_any(report->undeleted, "not deleted, although their rows are stored");
 }
 
 static void print_counts(ph_replay_report *report, const ph_replay_options *options)
 {
     ph_replay_counts *counts = &report->counts;
-    print_count(counts->read, "dead letters read");
-    print_count(report->job.progress.inserted,
-                options->is_dry_run ? "would be inserted" : "inserted");
-    if (report->job.records_dropped)
-        print_count(report->job.records_dropped, "dropped, as the settings say");
-    print_count(report->job.duplicates_skipped + counts->duplicates, "skipped as duplicates");
-    print_count(counts->of_others, "left for other pipelines, unless --all is given");
-    if (options->matching)
-        print_count(counts->unmatched, "left for another error, which --matching excludes");
-    print_count(counts->view_failures,
-                "skipped as view failures, whose rows may be stored already");
-    print_count(counts->failing.total, "still failing");
+    if (!counts->read)
+        puts("No dead letter was read.");
+    print_any(counts->read, "dead letters read");
+    print_any(report->job.progress.inserted,
+              options->is_dry_run ? "would be inserted" : "inserted");
+    print_any(report->job.records_dropped, "dropped, as the settings say");
+    print_any(report->job.duplicates_skipped + counts->duplicates, "skipped as duplicates");
+    print_any(counts->of_others, "left for other pipelines, unless --all is given");
+    print_any(counts->unmatched, "left for another error, which --matching excludes");
+    print_any(counts->view_failures, "skipped as view failures, whose rows may be stored already");
+    print_any(counts->failing.total, "still failing");
     if (options->deletes)
         print_deletions(report, options->is_dry_run);
     print_error_groups("Still failing, by error:", &counts->failing);
@@ -91,12 +93,26 @@ static int print_report(ph_replay_report *report, const ph_replay_options *optio
 
 /* ---- The arguments ---- */
 
+/* A duration such as 3h stands for that long ago. */
+static bool parse_time_ago(const char *text, ph_ms *time)
+{
+    ph_buf seconds = {0};
+    bool is_duration = ph_parse_duration(ph_str_of(text), &seconds) == PH_TIME_OK;
+    double ago = is_duration ? strtod(ph_buf_text(&seconds), NULL) * PH_SECOND : -1;
+    ph_buf_done(&seconds);
+    if (ago < 0)
+        return false;
+    ph_ms now = ph_wall_now();
+    *time = now - (ph_ms)PH_MIN(ago, (double)now);
+    return true;
+}
+
 static bool read_bound(const char *option, const char *text, ph_ms *time)
 {
     ph_error error;
-    if (!text || ph_parse_time(text, time, &error))
+    if (!text || ph_parse_time(text, time, &error) || parse_time_ago(text, time))
         return true;
-    fprintf(stderr, "%s: %s\n", option, error.text);
+    fprintf(stderr, "%s: %s, nor a time ago, such as 90m, 3h or 2d\n", option, error.text);
     return false;
 }
 

@@ -9,6 +9,7 @@
 enum {
     MAX_PIPELINES = 200,
     MAX_NAME_SIZE = 64,
+    TERMINAL_WIDTH = 80,
 };
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 
@@ -166,7 +167,7 @@ bool ph_configs_load(ph_configs *configs, const ph_config_source *source, ph_buf
     struct place top = {.problems = problems, .path = source->path};
     const struct node *pipelines = node_named(file.members, "pipelines");
 
-    if (file.error || source->reading == PH_READ_PROCESS_ONLY ||
+    if (file.error || ph_groups_have(source->unread, PH_GROUP_ROWS) ||
         (!pipelines && check_choice(source, NULL, problems)))
         loader_load(add_config(configs), source, &file, NULL, problems, problems);
     else if (pipelines && check_list(&top, pipelines) && check_choice(source, pipelines, problems))
@@ -220,6 +221,7 @@ void ph_config_done(ph_config *config)
     mapping_done(&config->mapping);
     ph_pairs_done(&config->clickhouse_settings);
     ph_pairs_done(&config->warnings);
+    ph_buf_done(&config->pubsub_problems);
     *config = (ph_config){0};
 }
 
@@ -238,6 +240,22 @@ ph_flag_kind ph_config_flag_kind(ph_str name)
     if (found->kind == &value_definition)
         return PH_FLAG_SWITCH_OR_VALUE;
     return found->kind == &value_switch ? PH_FLAG_SWITCH : PH_FLAG_VALUE;
+}
+
+void ph_config_print_names(FILE *out, ph_groups unread)
+{
+    size_t column = 0;
+    for (const struct setting *self = settings_table; self < settings_table + PH_SETTING_COUNT;
+         self++) {
+        if (ph_groups_have(unread, self->group))
+            continue;
+        if (column + strlen("  ") + strlen(self->name) > TERMINAL_WIDTH) {
+            fputc('\n', out);
+            column = 0;
+        }
+        column += (size_t)fprintf(out, "  %s", self->name);
+    }
+    fputc('\n', out);
 }
 
 static void print_form(const struct setting *self, FILE *out)

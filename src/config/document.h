@@ -1,5 +1,9 @@
 /* A YAML file as a tree of names and texts, with aliases and merges resolved. It knows nothing of
- * the settings. */
+ * the settings.
+ *
+ * It is built from libyaml's events. yaml_parser_load() refuses an anchor that is defined again,
+ * gives nothing of the file before a syntax error, and does not tell that a value had an anchor, so
+ * a password such as `&x y` would be read as `y`. */
 #pragma once
 
 #include "pubhouse/base.h"

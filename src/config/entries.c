@@ -278,6 +278,13 @@ void entry_read(struct entry *self, const struct setting *which, void *object)
     }
 }
 
+void entry_pass_over(struct entry *self, const struct setting *which, const struct node *value)
+{
+    self->given = value->kind != NODE_TEXT || !node_is_null(value) || which->kind->secret;
+    if (value->kind == NODE_TEXT)
+        self->bad = !check_scalar(&self->at, which->kind, value);
+}
+
 /* ---- Mappings of keys ---- */
 
 static void report_unknown_key(const struct place *at, const char *name, const struct setting *keys,

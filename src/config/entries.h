@@ -54,6 +54,8 @@ char *member_text(const struct place *at, const struct value_kind *kind, const s
 void entry_read_flag(struct entry *self, const struct setting *which, const char *written,
                      void *object);
 void entry_read(struct entry *self, const struct setting *which, void *object);
+/* For a setting that is not used. It reports only a slip that may have swallowed another. */
+void entry_pass_over(struct entry *self, const struct setting *which, const struct node *value);
 /* Reads all of a mapping. `entries` gets an element for each of the `count` keys. */
 void entries_read(const struct place *at, const struct node *mapping, const struct setting *keys,
                   size_t count, struct entry *entries, void *object);

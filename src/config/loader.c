@@ -35,7 +35,7 @@ static const struct setting *find_setting(const struct place *at, const char *na
     if (nearest)
         place_report(at, "unknown setting; did you mean %s?", nearest);
     else
-        place_report(at, "unknown setting; `pubhouse --help` lists them");
+        place_report(at, "unknown setting; `pubhouse help settings` lists them");
     return NULL;
 }
 
@@ -55,9 +55,7 @@ static bool is_overridden(struct loader *self, size_t index, enum origin origin)
 
 static bool is_left_unread(const struct loader *self, const struct setting *which)
 {
-    if (self->source->reading == PH_READ_PROCESS_ONLY)
-        return which->scope != SCOPE_PROCESS;
-    return self->source->reading == PH_READ_WITHOUT_ACCESS && which->scope == SCOPE_ACCESS;
+    return ph_groups_have(self->source->unread, which->group);
 }
 
 /* The entry to read a value into; NULL if the value does not count. */
@@ -69,6 +67,10 @@ static struct entry *claim(struct loader *self, const struct setting *which, enu
         return NULL;
     self->origins[index] = origin;
     self->entries[index] = (struct entry){.at = *at};
+    bool leads_to_pubsub =
+        which->group == PH_GROUP_PUBSUB || which->group == PH_GROUP_PUBSUB_ACCESS;
+    if (leads_to_pubsub && self->source->may_spare_pubsub)
+        self->entries[index].at.problems = &self->config->pubsub_problems;
     return &self->entries[index];
 }
 
@@ -106,18 +108,19 @@ static void load_member(struct loader *self, const struct place *parent, enum or
     const struct setting *which = find_setting(&at, member->name);
     if (!which || !member_check_name(&at, first, member))
         return;
-    if (origin == FROM_PIPELINE && which->scope == SCOPE_PROCESS) {
+    if (origin == FROM_PIPELINE && setting_is_of_process(which)) {
         place_report(&at, "holds for the whole process, so it goes at the top level");
         return;
     }
     struct entry *entry = claim(self, which, origin, &at);
     if (!entry)
         return;
+    if (is_left_unread(self, which)) {
+        entry_pass_over(entry, which, member);
+        return;
+    }
     entry->value = member;
-    if (is_left_unread(self, which))
-        entry->given = member->kind != NODE_TEXT || !node_is_null(member) || which->kind->secret;
-    else
-        entry_read(entry, which, self->config);
+    entry_read(entry, which, self->config);
 }
 
 static void load_top_level(struct loader *self, const struct document *file)
@@ -175,8 +178,8 @@ static void take_digests(struct loader *self)
     digest_schema_file(self);
     for (size_t i = 0; i < PH_SETTING_COUNT; i++) {
         const struct entry *entry = &self->entries[i];
-        bool is_nested = !settings_table[i].kind->read && entry->given;
-        if (settings_table[i].scope != SCOPE_PROCESS)
+        bool is_nested = !settings_table[i].kind->read && entry->given && entry->value;
+        if (!setting_is_of_process(&settings_table[i]))
             self->config->digests[i] = is_nested ? node_digest(entry->value) : entry->digest;
     }
 }
@@ -204,7 +207,7 @@ void loader_load(ph_config *config, const ph_config_source *source, const struct
     if (file->error) /* what seems to be missing may stand after it */
         return;
     load_defaults(&self);
-    if (source->reading == PH_READ_PROCESS_ONLY)
+    if (ph_groups_have(source->unread, PH_GROUP_ROWS))
         return;
     load_nested(&self);
     consistency_check(self.entries, config, source->needs);

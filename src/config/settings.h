@@ -16,3 +16,8 @@ const struct setting *setting_among(ph_str name, const struct setting *keys, siz
  * NULL if none is near. `others` may be NULL. */
 const char *setting_nearest(ph_str name, const struct setting *keys, size_t count,
                             const char *const *others);
+
+static inline bool setting_is_of_process(const struct setting *self)
+{
+    return self->group >= PH_GROUP_PROCESS;
+}

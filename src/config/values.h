@@ -1,7 +1,7 @@
 /* The kinds of value that a setting can have, and how each is read from its text. */
 #pragma once
 
-#include "pubhouse/config/loaded.h"
+#include "pubhouse/config/source.h"
 
 struct setting;
 
@@ -20,12 +20,6 @@ struct value_kind {
     const char *advice_on_null_item;
 };
 
-enum scope {
-    SCOPE_PIPELINE,
-    SCOPE_ACCESS,  /* a pipeline's too, which may be known only where it runs */
-    SCOPE_PROCESS, /* no pipeline has its own */
-};
-
 /* A top-level setting, or a key of a column or a route. */
 struct setting {
     const char *name;
@@ -34,7 +28,7 @@ struct setting {
     const char *help;
     const char *fallback;        /* the default, as a user would write it */
     ph_config_needs required_by; /* PH_NEEDS_NOTHING: optional */
-    enum scope scope;
+    ph_group group;
     bool stays_unset;  /* `fallback` is only shown, since it matters whether the user set it */
     unsigned min, max; /* of a number; for choices, `min` is the value of the first */
     const char *const *choices; /* in the order of the field's enum, then NULL */

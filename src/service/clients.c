@@ -227,6 +227,9 @@ static ph_pubsub_settings pubsub_settings_of(const ph_config *config, unsigned s
 
 bool ph_clients_open_pubsub(ph_clients *clients, unsigned streams, ph_error *error)
 {
+    ph_str problems = ph_buf_str(&clients->config->pubsub_problems);
+    if (problems.size)
+        return ph_fail(error, "%.*s", (int)problems.size - 1, problems.data);
     ph_pubsub_settings settings = pubsub_settings_of(clients->config, streams);
     clients->pubsub = ph_pubsub_new(clients->loop, http_of(clients), &settings, error);
     if (clients->pubsub && clients->config->dead_letter_topic)

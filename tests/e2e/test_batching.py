@@ -39,6 +39,19 @@ def test_a_count_alone_never_closes_by_time(pubhouse, broker, proxy):
     assert sizes(proxy) == [10, 10, 10]
 
 
+def test_the_log_says_once_that_messages_have_arrived_and_wait(pubhouse, broker, clickhouse):
+    clickhouse.create_table("id UInt64")
+    clickhouse.execute("CREATE TABLE slow AS events")
+    process = pubhouse.start(windowSeconds=600, batchRowCount=10, routes=[
+        {"when": {"/id": "0"}, "table": "slow", "windowSeconds": 900}])
+    assert not process.events("first messages")
+    broker.publish_all(numbered(3))
+    process.wait_received(3)
+    arrived, = process.events(msg="the first messages have arrived", level="info")
+    assert arrived["batch-closes"] == ("at 10 rows, or 600 s after the first;"
+                                       " for slow at 10 rows, or 900 s after the first")
+
+
 def test_with_both_the_count_closes_a_full_batch(pubhouse, broker, proxy):
     pubhouse.start(windowSeconds=600, batchRowCount=10)
     broker.publish_all(numbered(25))

@@ -16,10 +16,43 @@ def test_help_and_version_need_no_settings(cli, command):
     shown = cli.call(*command.split(), "--help")
     assert (shown.status, shown.stderr) == (0, "")
     assert re.findall(r"^  pubhouse (\w+)", shown.output, re.M) == (command.split() or COMMANDS)
-    assert "--batchRowCount=N" in shown.output
+    lines = shown.output.splitlines()
+    assert len(lines) <= 45 and max(map(len, lines)) <= 80
+    assert ("batchRowCount" in shown.output) == (command in ("", "run", "check", "replay", "load"))
 
     version = cli.call(*command.split(), "--version")
     assert version.status == 0 and re.fullmatch(rb"pubhouse \d+\.\d+\.\d+\n", version.stdout)
+
+
+UNSET = "${UNSET}"
+GOOGLE = dict(credentialsFile=UNSET, pubsubCaFile=UNSET, metricsListen=UNSET)
+PUBSUB = dict(GOOGLE, inputSubscription=UNSET, deadLetterTopic=UNSET)
+CLICKHOUSE = dict(clickHouseUrl=UNSET, clickHouseUsername=UNSET, clickHousePassword=UNSET,
+                  clickHouseCaFile="/absent", clickHouseSettings={"log_comment": UNSET})
+
+
+@pytest.mark.parametrize("call, unused", [
+    ("infer -", PUBSUB | CLICKHOUSE),
+    ("infer --sample=1", CLICKHOUSE | dict(deadLetterTopic=UNSET, batchRowCount=UNSET)),
+    ("convert --quiet --structure=id\tUInt8", PUBSUB | CLICKHOUSE),
+    ("convert --show", PUBSUB),
+    ("replay", GOOGLE | dict(deadLetterTopic=UNSET)),
+    ("load -", GOOGLE),
+])
+def test_a_command_asks_only_for_what_it_uses(pubhouse, broker, clickhouse, call, unused):
+    clickhouse.create_table("id UInt64")
+    broker.publish({"id": 1})
+    assert pubhouse.run(*call.split(" "), stdin=b'{"id": 1}', **unused).status == 0
+    assert pubhouse.run("run", **unused).status == 2
+
+
+@pytest.mark.parametrize("call", ["infer", "load -"])
+def test_googles_settings_are_asked_for_once_they_are_needed(pubhouse, broker, clickhouse, call):
+    clickhouse.create_table("id UInt64")
+    process = pubhouse.run(*call.split(), stdin=b'{"id": 1}', credentialsFile=UNSET,
+                           deadLetterTopic="projects/p/topics/bad")
+    assert process.status != 0 and clickhouse.count() == 0
+    assert "credentialsFile: the environment variable UNSET is not set" in process.stderr
 
 
 @pytest.mark.parametrize("arguments, complaint", [
@@ -89,7 +122,8 @@ def test_a_wrong_file_gets_all_its_errors_at_once(cli, tmp_path):
 ])
 def test_a_slip_in_the_file_is_explained(cli, tmp_path, lines, complaint):
     (tmp_path / "s.yaml").write_text(lines)
-    process = cli.call("convert", "--structure=a UInt8", "-c", "s.yaml")
+    needs_secret = "CREDENTIALS_DIRECTORY" in lines
+    process = cli.call("convert", *["--structure=a UInt8"] * (not needs_secret), "-c", "s.yaml")
     assert process.status == 2
     assert complaint in process.stderr and SECRET not in process.stderr
 

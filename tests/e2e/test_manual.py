@@ -18,7 +18,7 @@ def read(path):
 @pytest.fixture
 def defaults(cli):
     """Every setting with its default, or with "" if it has none."""
-    listing = cli.call("--help").output.partition("\nSettings")[2]
+    listing = cli.call("help", "settings").output
     found = dict(re.findall(r"^  (?:--)?(\w+)[=:].*?(?:\(default: (.*)\))?$", listing, re.M))
     assert found["maxRetries"] == "5" and found["columns"] == ""
     return found

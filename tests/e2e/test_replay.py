@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import time
 
 import pytest
 
@@ -55,8 +56,29 @@ def test_since_and_until(pubhouse, clickhouse, bounds, days):
     assert clickhouse.ids() == days
 
 
+@pytest.mark.parametrize("bounds, hours", [
+    (["--since", "3h"], [1, 2]), (["--since=90m"], [1]), (["--since=1d12h", "--until=3h"], [30]),
+    (["--since=999999d"], [1, 2, 30, 50])])
+def test_a_duration_is_that_long_ago(pubhouse, clickhouse, bounds, hours):
+    clickhouse.create_table("id UInt64")
+    for ago in 1, 2, 30, 50:
+        add_dead_letters(clickhouse, [{"id": ago}], failed_at=str(int(time.time()) - ago * 3600))
+    assert pubhouse.run("replay", *bounds).status == 0
+    assert clickhouse.ids() == hours
+
+
+def test_the_report_has_no_line_that_counts_0(pubhouse, clickhouse):
+    clickhouse.create_table("id UInt64")
+    assert pubhouse.run("replay").stdout == b"No dead letter was read.\n"
+    add_dead_letters(clickhouse, [{"id": 1}])
+    assert counts(pubhouse.run("replay", "--matching=some")) == {
+        "dead letters read": 1, "inserted": 1}
+
+
 @pytest.mark.parametrize("arguments, settings, named", [
     (["--since=yesterday"], {}, "--since"),
+    (["--since=-3h"], {}, "such as 90m, 3h or 2d"),
+    (["--since=3"], {}, "such as 90m, 3h or 2d"),
     (["--since=2026-02-01", "--until=2026-01-01"], {}, "--until"),
     ([], {"clickHouseDeadLetterTable": None}, "clickHouseDeadLetterTable"),
 ])

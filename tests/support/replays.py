@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from typing import Any, Iterable
 
 from .broker import Broker
@@ -13,9 +14,9 @@ IDENTITY = "_message_id String, _publish_time DateTime64(6)"
 
 
 def counts(process: Process) -> dict[str, int]:
-    """The lines of a report, each by its words up to a comma."""
-    return {what.split(",")[0]: int(count) for count, what in
-            re.findall(r"^ *(\d+)  (.*)", process.stdout.decode(), re.MULTILINE)}
+    """The lines of a report, each by its words up to a comma. One that is left out counts 0."""
+    lines = re.findall(r"^ *(\d+)  (.*)", process.stdout.decode(), re.MULTILINE)
+    return defaultdict(int, {what.split(",")[0]: int(count) for count, what in lines})
 
 
 def add_dead_letters(clickhouse: ClickHouse, payloads: Iterable[Any], error: str = "some error",

@@ -67,6 +67,7 @@ typedef struct {
     char *credentials_file;
     char *pubsub_endpoint; /* HOST:PORT */
     char *pubsub_ca_file;
+    ph_buf pubsub_problems; /* a line for each of those three that could not be read */
     unsigned pull_streams;
     unsigned ack_deadline_seconds;
 

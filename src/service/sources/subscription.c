@@ -7,6 +7,7 @@ struct subscription {
     ph_subscriber *subscriber;
     size_t taken_at_last_step; /* of the budget */
     ph_ms stalled_since;       /* 0 while Pub/Sub works */
+    bool has_delivered;
 };
 
 /* ---- The subscriber's events ---- */
@@ -16,10 +17,26 @@ static const char *or_none(const char *text)
     return text ? text : "none";
 }
 
+/* That of the last target, and then of each that differs from it. The caller frees it. */
+static char *batching_of_all(const ph_config *config)
+{
+    char *usual = ph_batching_in_words(&config->targets[config->target_count - 1]);
+    ph_buf words = {0};
+    ph_buf_add_text(&words, usual);
+    for (size_t i = 0; i < config->target_count; i++) {
+        char *own = ph_batching_in_words(&config->targets[i]);
+        if (strcmp(own, usual) != 0)
+            ph_buf_printf(&words, "; for %s %s", config->targets[i].table, own);
+        free(own);
+    }
+    free(usual);
+    return ph_buf_text(&words);
+}
+
 static void log_start(const ph_clients *clients)
 {
     const ph_config *config = ph_clients_config(clients);
-    char *batching = ph_batching_in_words(&config->targets[config->target_count - 1]);
+    char *batching = batching_of_all(config);
     ph_info("started", PH_TEXT("version", PH_VERSION),
             PH_TEXT("subscription", config->input_subscription),
             PH_TEXT("pubsub", ph_pubsub_description(ph_clients_pubsub(clients))),
@@ -30,6 +47,14 @@ static void log_start(const ph_clients *clients)
             PH_TEXT("dead-letter-table", or_none(config->clickhouse_dead_letter_table)),
             PH_TEXT("dead-letter-topic", or_none(config->dead_letter_topic)),
             PH_TEXT("deduplicate-messages", config->deduplicate_messages ? "true" : "false"));
+    free(batching);
+}
+
+/* Or a new user would watch a silent log and an empty table for a whole window. */
+static void log_first_delivery(const ph_config *config)
+{
+    char *batching = batching_of_all(config);
+    ph_info("the first messages have arrived", PH_TEXT("batch-closes", batching));
     free(batching);
 }
 
@@ -53,6 +78,10 @@ static ph_pipeline *pipeline_of(void *context)
 
 static void on_delivery(void *context, const ph_delivery *delivery)
 {
+    struct subscription *self = context;
+    if (!self->has_delivered)
+        log_first_delivery(ph_clients_config(self->source.clients));
+    self->has_delivered = true;
     ph_pipeline_receive(pipeline_of(context), delivery);
 }
 

@@ -195,7 +195,7 @@ static const char *const wrong_files[][2] = {
     {"clickhouseURL: x", "did you mean clickHouseUrl?"},
     {"windowSecs: 1", "did you mean windowSeconds?"},
     {"table: x", "did you mean clickHouseTable?"},
-    {"zebra: 1", "zebra: unknown setting; `pubhouse --help` lists them"},
+    {"zebra: 1", "zebra: unknown setting; `pubhouse help settings` lists them"},
     {"maxRetries: 1\n\nmaxRetries: 1", "f:3: maxRetries: is repeated; it is first set on line 1"},
     {"columns: /a", "takes a mapping"},
     {"columns:\n  a: user.id", "f:2: columns.a: \"user.id\" is not a JSON Pointer"},
