@@ -192,7 +192,8 @@ static void add_select(ph_buf *sql, const ph_table *table, const ph_lookup *look
         ph_buf_printf(sql, TIME " BETWEEN pubhouse_at[%zu] AND pubhouse_at[%zu]", 2 * i + 1,
                       2 * i + 2);
     }
-    ph_buf_printf(sql, ") AND %s IN pubhouse_keys",
+    /* Outside a subquery, the name would mean the table that is searched, if that has it too. */
+    ph_buf_printf(sql, ") AND %s IN (SELECT * FROM pubhouse_keys)",
                   lookup->record_numbers ? "(pubhouse_id, pubhouse_record)" : "pubhouse_id");
 }
 

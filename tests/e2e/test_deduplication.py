@@ -71,6 +71,14 @@ def test_a_seek_with_any_precision_of_publish_time(pubhouse, broker, clickhouse,
     assert clickhouse.ids() == list(range(len(offsets)))
 
 
+def test_a_table_may_have_the_name_under_which_the_ids_are_sent(pubhouse, broker, clickhouse):
+    clickhouse.create_table(f"id UInt64, {IDENTITY}", "pubhouse_keys")
+    broker.publish_all(numbered(100))
+    pubhouse.start(clickHouseTable="pubhouse_keys")
+    store_then_seek(broker)
+    assert clickhouse.ids("pubhouse_keys") == list(range(100))
+
+
 def test_a_publish_time_may_be_of_low_cardinality(pubhouse, broker, clickhouse):
     clickhouse.execute("CREATE OR REPLACE TABLE events (id UInt64, _message_id String,"
                        " _publish_time LowCardinality(DateTime)) ENGINE = MergeTree ORDER BY id",
