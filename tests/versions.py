@@ -19,7 +19,7 @@ FULL = [f"test_{name}.py" for name in (
     "check", "replay", "replay_attributes", "replay_delete", "replay_outages", "replay_records",
     "replay_sizes", "replica_down", "publish_times", "second_look",
     "view_failures", "balancers", "replica_failover", "new_columns", "new_tables", "chosen_names",
-    "changing_records", "changes_in_trouble", "replica_changes")]
+    "changing_records", "changes_in_trouble", "replica_changes", "guide")]
 SHORT = [
     "test_types.py::test_every_type_and_its_zero_are_read_back",
     "test_types.py::test_every_type_name_of_the_server_means_what_it_does_there",
@@ -43,6 +43,7 @@ SHORT = [
     "test_changes_in_trouble.py::test_a_missing_grant_ends_the_start[new_{/type}-ALTER ADD COLUMN]",
     "test_replica_changes.py::test_two_instances_alter_two_replicas_at_once",
     "test_replica_changes.py::test_the_other_replica_takes_over_a_new_table[CREATE]",
+    "test_guide.py::test_two_pipelines_with_failover_and_growing_tables",
     "test_replicas.py::test_a_lookup_waits_for_a_lagging_replica",
     "test_replica_failover.py::test_the_other_replica_takes_over[deduplicateMessages-killed]",
     "test_replica_failover.py::test_the_other_replica_takes_over[view-reply_lost]",

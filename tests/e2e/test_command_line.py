@@ -135,7 +135,8 @@ def test_a_slip_in_the_file_is_explained(cli, tmp_path, lines, complaint):
 ])
 def test_what_only_looks_like_a_slip_is_taken(cli, tmp_path, lines):
     (tmp_path / "s.yaml").write_text(lines)
-    assert cli.call("convert", "--structure=a UInt8", "-c", "s.yaml").status == 0
+    problems = cli.call("run", "-c", "s.yaml").stderr.splitlines()
+    assert problems and all(": is required" in line for line in problems)
 
 
 def test_a_switch_takes_its_value_as_the_next_argument_too(pubhouse, broker, clickhouse, proxy):

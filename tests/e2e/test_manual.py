@@ -2,17 +2,22 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from support.manual import ROOT, blocks, prose_words
 from support.patterns import find
 
-ROOT = Path(__file__).resolve().parents[2]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def read(path):
     return (ROOT / path).read_text()
+
+
+def names_in(table):
+    """Those in the first column."""
+    return set(re.findall(r"`(.*?)`", "".join(re.findall(r"^\| (`.*?) \|", table, re.M))))
 
 
 @pytest.fixture
@@ -37,17 +42,18 @@ def test_the_example_has_every_setting_with_its_default(defaults):
     assert all(lines[name] == value for name, value in defaults.items() if value)
 
 
-@pytest.mark.parametrize("page", ["docs/pubhouse.1", "docs/dataflow.md"])
-def test_a_page_names_every_setting(defaults, page):
-    assert [name for name in defaults if name not in read(page)] == []
+def test_the_man_page_names_every_setting(defaults):
+    assert [name for name in defaults if name not in read("docs/pubhouse.1")] == []
+
+
+def test_the_manual_is_short():
+    assert sum(map(prose_words, PAGES)) <= 24_000
 
 
 def test_every_line_of_the_example_is_valid_once_uncommented(cli, tmp_path):
     text = re.sub(r"(?m)^#(\w|  )", r"\1", read("config/pubhouse.yaml"))
     (tmp_path / "all.yaml").write_text(re.sub(r"(?m)^clickHousePasswordFile.*", "", text))
-    process = cli.call("convert", "-c", "all.yaml", "--structure=user_id UInt8, region String",
-                       "--pipeline=events",
-                       env={"CREDENTIALS_DIRECTORY": tmp_path, "CLICKHOUSE_PASSWORD": ""})
+    process = cli.call("check", "--offline", "-c", "all.yaml")
     assert process.status == 0
 
 
@@ -61,9 +67,9 @@ def test_the_examples_in_the_reference_are_valid(cli, tmp_path, page, section):
     assert problems and all(": is required" in line for line in problems)
 
 
-@pytest.mark.parametrize("page", ["pipelines", "failover"])
-def test_a_whole_example_is_valid(cli, tmp_path, page):
-    (tmp_path / "s.yaml").write_text(find(r"```yaml\n(.*?)```", read(f"docs/{page}.md"), re.S)[1])
+@pytest.mark.parametrize("number", [0, 1])
+def test_a_whole_example_is_valid(cli, tmp_path, number):
+    (tmp_path / "s.yaml").write_text(blocks(read("docs/guide.md"), "yaml")[number])
     assert cli.call("check", "--offline", "-c", "s.yaml").status == 0
 
 
@@ -71,8 +77,7 @@ def test_every_member_of_the_status_is_described(pipelines):
     pipelines.add("a")
     pipelines.start()
     table = read("docs/pipelines.md").partition("| Member of a pipeline")[2]
-    cells = "".join(re.findall(r"^\| (`.*?) \|", table, re.M))
-    assert set(re.findall(r"`(\w+)`", cells)) == pipelines.status()["a"].keys()
+    assert names_in(table) == pipelines.status()["a"].keys()
 
 
 def test_the_man_page_renders_and_has_every_command_and_option(cli):
@@ -89,13 +94,12 @@ def test_every_metric_is_described(pubhouse, clickhouse):
     clickhouse.create_table("id UInt64")
     names = {name.partition(".")[0] for name in pubhouse.start().metrics()}
     section = read("docs/operations.md").partition("\n## Metrics")[2].split("\n#")[0]
-    assert set(re.findall(r"^\| `([a-z-]+)`", section, re.M)) == names
+    assert names_in(section) == names
 
 
 def described_log_lines():
     section = read("docs/operations.md").partition("\n### What the log says")[2].split("\n#")[0]
-    cells = re.findall(r"^\| (`.*?) \| (?:info|warn|error) \|", section, re.M)
-    return tuple(message for cell in cells for message in re.findall("`(.*?)`", cell))
+    return tuple(names_in(section.replace("| `msg` |", "")))
 
 
 def test_the_log_lines_in_the_manual_exist():
@@ -119,8 +123,7 @@ def test_every_warning_and_error_of_run_is_described():
     assert logged and [message for message in logged if not message.startswith(described)] == []
 
 
-@pytest.mark.parametrize("page", [path.relative_to(ROOT) for path in sorted(
-    [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])], ids=str)
+@pytest.mark.parametrize("page", [path.relative_to(ROOT) for path in PAGES], ids=str)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([\w./@-]*)(?:#([\w-]+))?\)", read(page)):
         path = ROOT / (page.parent / target if target else page)

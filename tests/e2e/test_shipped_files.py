@@ -132,7 +132,7 @@ CONTAINER = POD["spec"]["containers"][0]
 
 def test_the_settings_in_the_kubernetes_example_are_valid(cli, tmp_path):
     (tmp_path / "pod.yaml").write_text(SETTINGS)
-    assert cli.call("convert", "-c", "pod.yaml", "--structure=id UInt8").status == 0
+    assert cli.call("check", "--offline", "-c", "pod.yaml").status == 0
 
 
 def test_every_way_of_scraping_leads_to_the_pods_port_under_the_alerts_job():
