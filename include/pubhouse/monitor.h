@@ -16,6 +16,8 @@ typedef ph_statuses ph_statuses_fn(void *context);
 /* The endpoints answer at once: alive, but not yet ready. Keeps no pointer into `settings`. */
 ph_monitor *ph_monitor_new(ph_loop *loop, const ph_monitor_settings *settings, ph_statuses_fn *read,
                            void *context, ph_error *error);
+/* Whether one could listen at that address now. */
+PH_MUST_CHECK bool ph_monitor_can_listen(const char *address, ph_error *error);
 void ph_monitor_free(ph_monitor *monitor); /* takes NULL */
 
 void ph_monitor_started(ph_monitor *monitor);

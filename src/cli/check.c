@@ -74,7 +74,7 @@ static bool pull_sample(struct check *self)
     ph_fail(&text, "up to %zu messages are nacked, which spends one delivery attempt of each",
             self->sample.wanted);
     print_line("using", "sample", text.text);
-    process_catch_signals(self->process, CLI_SUCCESS);
+    ph_signals_catch(&self->process->signals, self->process->loop, CLI_SUCCESS);
     if (!process_sample(self->process, self->clients, &self->sample, &text))
         return print_error("subscription", text.text);
     print_line("ok", "subscription", self->config->input_subscription);
@@ -121,7 +121,7 @@ static void print_surveyed_tables(struct check *self, const ph_survey *survey)
     const ph_dry_table *table;
     ph_survey_review_tables(survey, self->digest);
     for (size_t i = 0; (table = ph_dry_tables_at(survey->tables, i)); i++)
-        if (ph_row_preview_count(table->preview) && !self->process->stop_asked)
+        if (ph_row_preview_count(table->preview) && !self->process->signals.stop_asked)
             print_first_rows(self, table->subject, table->preview);
 }
 
@@ -253,33 +253,24 @@ static bool check_messages(struct check *self)
     bool good = can_pull;
     if (ph_clients_pubsub(self->clients) && self->config->dead_letter_topic)
         good &= process_pass(process, ph_preflight_topic(self->clients, print_reporter()));
-    if (self->reader && !process->stop_asked)
+    if (self->reader && !process->signals.stop_asked)
         good &= check_schema(self, can_pull);
-    if (self->sample.count && !process->stop_asked)
+    if (self->sample.count && !process->signals.stop_asked)
         good &= check_sample(self);
-    return good && !process->stop_asked;
+    return good && !process->signals.stop_asked;
 }
 
 /* ---- The rest ---- */
 
-static ph_statuses no_statuses(void *context)
-{
-    (void)context;
-    return (ph_statuses){0};
-}
-
 /* Only a warning, since the service itself may be what is listening. */
-static void check_listening(const struct process *process, const ph_config *config)
+static void check_listening(const ph_config *config)
 {
     ph_error error;
-    ph_monitor_settings settings = process_monitor_settings(config);
-    ph_monitor *monitor = ph_monitor_new(process->loop, &settings, no_statuses, NULL, &error);
-    if (monitor)
+    if (ph_monitor_can_listen(config->metrics_listen, &error))
         print_line("ok", "metrics", config->metrics_listen);
     else
         print_warning("metrics", error.text,
                       "unless this pipeline is running, change metricsListen");
-    ph_monitor_free(monitor);
 }
 
 static bool check_online(struct check *self, unsigned sample_size)
@@ -324,15 +315,15 @@ int check_command(const struct call *call)
     ph_buf failed = {0};
     for (size_t i = 0; i < call->configs->count; i++) {
         const ph_config *config = call->configs->items[i];
-        if (config->name && !process.stop_asked)
+        if (config->name && !process.signals.stop_asked)
             printf("%sPipeline %s\n", i ? "\n" : "", config->name);
-        if (process.stop_asked || !check_pipeline(call, &process, config)) {
+        if (process.signals.stop_asked || !check_pipeline(call, &process, config)) {
             ph_buf_separate(&failed, ", ");
             ph_buf_add_text(&failed, ph_pipeline_name(config->name));
         }
     }
     if (call->config->metrics_listen && !call->offline)
-        check_listening(&process, call->config);
+        check_listening(call->config);
     process_done(&process);
 
     bool good = failed.size == 0;

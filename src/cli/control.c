@@ -4,7 +4,6 @@
 #include "process.h"
 #include "pubhouse/monitor/status_query.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -86,21 +85,6 @@ int status_command(const struct call *call)
 
 /* ---- reload ---- */
 
-/* HUP would end most of those. In the units' sandbox, the service's own name cannot be read. */
-static bool is_other_program(long pid)
-{
-    char *path = ph_format("/proc/%ld/comm", pid);
-    ph_buf own = {0}, other = {0};
-    ph_error error;
-    bool is_other = ph_read_file("/proc/self/comm", PH_KIB, &own, &error) &&
-                    ph_read_file(path, PH_KIB, &other, &error) &&
-                    !ph_str_equal(ph_buf_str(&own), ph_buf_str(&other));
-    ph_buf_done(&own);
-    ph_buf_done(&other);
-    free(path);
-    return is_other;
-}
-
 int reload_command(const struct call *call)
 {
     char *end = NULL;
@@ -109,16 +93,9 @@ int reload_command(const struct call *call)
         print_note("reload needs the process id of a running pubhouse");
         return CLI_MISUSE;
     }
-    if (is_other_program(pid)) {
-        print_note("no pubhouse has the process id %ld", pid);
-        return CLI_FAILURE;
-    }
-    bool has_worked;
-    if (!process_ask_to_reload((pid_t)pid, &has_worked)) {
-        print_note("process %ld: %s", pid, strerror(errno));
-        return CLI_FAILURE;
-    }
-    if (!has_worked)
-        print_note("the file is wrong, or a pipeline cannot start; the log of pubhouse says which");
-    return has_worked ? CLI_SUCCESS : CLI_FAILURE;
+    ph_error error;
+    if (ph_ask_to_reload((pid_t)pid, &error))
+        return CLI_SUCCESS;
+    print_note("%s", error.text);
+    return CLI_FAILURE;
 }

@@ -54,12 +54,12 @@ static bool pull_sample(struct inference *self)
         return false;
     ph_sample_init(&self->sample, call->sample ? call->sample : PH_DEFAULT_SAMPLE_COUNT,
                    call->config);
-    process_catch_signals(&self->process, CLI_SUCCESS);
+    ph_signals_catch(&self->process.signals, self->process.loop, CLI_SUCCESS);
     print_note("Sampling up to %zu messages of %s. They are nacked, which spends one delivery"
                " attempt of each.",
                self->sample.wanted, call->config->input_subscription);
     bool is_pulled = process_sample(&self->process, self->clients, &self->sample, &self->error);
-    process_release_signals(&self->process); /* from here on, there is nothing to nack */
+    ph_signals_release(&self->process.signals); /* from here on, there is nothing to nack */
     if (is_pulled && !self->sample.count && !call->config->payload.schema_file)
         return ph_fail(&self->error, "no message came; " PH_EMPTY_SAMPLE_HINT
                                      ". Or name a file of messages: pubhouse infer FILE");

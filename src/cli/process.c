@@ -4,8 +4,6 @@
 #include "pubhouse/base/heap.h"
 
 #include <stdlib.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
 
 static void do_nothing(void *context)
 {
@@ -18,104 +16,12 @@ void process_init(struct process *process)
     process->alarm = ph_timer_new(process->loop, do_nothing, NULL);
 }
 
-static void stop_watching(struct process *process)
-{
-    if (!process->signal_watch)
-        return;
-    ph_watch_free(process->signal_watch);
-    close(process->signal_fd);
-    process->signal_watch = NULL;
-}
-
 void process_done(struct process *process)
 {
-    stop_watching(process);
-    free(process->askers);
+    ph_signals_done(&process->signals);
     ph_timer_free(process->alarm);
     ph_loop_free(process->loop);
     ph_log_flush_counts(PH_NEVER);
-}
-
-ph_monitor_settings process_monitor_settings(const ph_config *config)
-{
-    return (ph_monitor_settings){.listen = config->metrics_listen,
-                                 .log_interval_seconds = config->metrics_interval_seconds};
-}
-
-/* ---- Signals ---- */
-
-static void take_signal(struct process *process, const struct signalfd_siginfo *info)
-{
-    if (info->ssi_signo == SIGHUP) {
-        process->reload_asked = true;
-        if (info->ssi_code == SI_QUEUE && info->ssi_pid)
-            PH_APPEND(process->askers, process->asker_count, (pid_t)info->ssi_pid);
-    } else if (info->ssi_signo == SIGUSR1) {
-        process->metrics_asked = true;
-    } else if (!process->stop_asked) {
-        process->stop_asked = true;
-    } else {
-        ph_warn("stopped at once", PH_TEXT("reason", "a second signal"));
-        _exit(process->status_at_second_signal);
-    }
-}
-
-static void on_signal(void *process, int fd, short ready)
-{
-    (void)ready;
-    struct signalfd_siginfo info;
-    while (read(fd, &info, sizeof info) == sizeof info)
-        take_signal(process, &info);
-}
-
-void process_catch_signals(struct process *process, int status_at_second_signal)
-{
-    if (process->signal_watch)
-        return;
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGHUP);
-    sigaddset(&signals, SIGUSR1);
-    sigprocmask(SIG_BLOCK, &signals, &process->mask_before);
-    process->status_at_second_signal = status_at_second_signal;
-    process->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-    process->signal_watch =
-        ph_watch_new(process->loop, process->signal_fd, POLLIN, on_signal, process);
-}
-
-void process_release_signals(struct process *process)
-{
-    stop_watching(process);
-    sigprocmask(SIG_SETMASK, &process->mask_before, NULL);
-}
-
-/* ---- The result of a reload ----
- * Whoever sends HUP with sigqueue() gets it as the value of a SIGURG. That harms no process which
- * has taken over the id of one that has given up. */
-
-bool process_ask_to_reload(pid_t other, bool *has_worked)
-{
-    sigset_t answers;
-    sigemptyset(&answers);
-    sigaddset(&answers, SIGURG);
-    sigprocmask(SIG_BLOCK, &answers, NULL);
-    if (sigqueue(other, SIGHUP, (union sigval){0}) != 0)
-        return false;
-    siginfo_t info;
-    while (sigtimedwait(&answers, &info, &(struct timespec){.tv_sec = 1}) < 0)
-        if (kill(other, 0) != 0)
-            return false;
-    *has_worked = info.si_value.sival_int;
-    return true;
-}
-
-void process_answer_reload(struct process *process, bool has_worked)
-{
-    while (process->asker_count)
-        sigqueue(process->askers[--process->asker_count], SIGURG,
-                 (union sigval){.sival_int = has_worked});
 }
 
 /* ---- Waiting ---- */
@@ -124,7 +30,7 @@ void process_await(struct process *process, ph_task task)
 {
     bool is_stopping = false;
     for (;;) {
-        if (process->stop_asked && !is_stopping) {
+        if (process->signals.stop_asked && !is_stopping) {
             if (!task.stop)
                 return;
             task.stop(task.context);
@@ -200,13 +106,13 @@ bool process_run_job(const ph_config *config, ph_message_source *source, ph_job_
     ph_heap_tune(config->max_buffered_bytes);
     report->is_watched = ph_progress_can_show();
     ph_service *service = ph_service_new(process.loop, NULL, config, source, log_reporter());
-    process_catch_signals(&process, EXIT_FAILURE);
+    ph_signals_catch(&process.signals, process.loop, EXIT_FAILURE);
     struct watched_job job = {.service = ph_service_task(service), .report = report};
     process_await(&process, (ph_task){.context = &job, .step = step_job, .stop = stop_job});
     ph_log_flush_counts(PH_NEVER);
     if (report->is_watched && report->state != PH_JOB_NOT_BEGUN)
         ph_progress_end(&report->progress);
-    if (report->state != PH_JOB_ENDED && process.stop_asked)
+    if (report->state != PH_JOB_ENDED && process.signals.stop_asked)
         ph_warn(incomplete, PH_TEXT("reason", "it was stopped before it began"),
                 PH_TEXT("next", "run the same command again"));
     ph_service_free(service);

@@ -1,41 +1,24 @@
-/* What belongs to the process rather than to a pipeline: the loop, the signals and the monitor. */
+/* What belongs to the process rather than to a pipeline: the loop and the signals. */
 #pragma once
 
 #include "pubhouse/monitor.h"
+#include "pubhouse/monitor/signals.h"
 #include "pubhouse/service.h"
 #include "pubhouse/service/dry_run.h"
 #include "pubhouse/service/job.h"
 #include "pubhouse/service/preflight.h"
 #include "pubhouse/service/sample.h"
 
-#include <signal.h>
 #include <stdio.h>
 
 struct process {
     ph_loop *loop;
     ph_timer *alarm;
-
-    ph_watch *signal_watch; /* NULL unless signals are caught */
-    int signal_fd;
-    sigset_t mask_before;
-    int status_at_second_signal;
-    bool stop_asked;    /* TERM or INT; a second one exits at once */
-    bool reload_asked;  /* HUP; whoever acts on this or the next clears it */
-    bool metrics_asked; /* USR1 */
-    pid_t *askers;      /* that wait for the result of a reload */
-    size_t asker_count;
+    ph_signals signals;
 };
 
 void process_init(struct process *process);
 void process_done(struct process *process); /* after all that uses its loop */
-void process_catch_signals(struct process *process, int status_at_second_signal);
-/* From now on they end the process again. */
-void process_release_signals(struct process *process);
-ph_monitor_settings process_monitor_settings(const ph_config *config);
-
-/* Sends another process HUP, and waits for its answer. False, with errno, if there will be none. */
-PH_MUST_CHECK bool process_ask_to_reload(pid_t other, bool *has_worked);
-void process_answer_reload(struct process *process, bool has_worked);
 
 /* Turns the loop until the task has ended. Nothing else turns it. When a stop is asked for, the
  * task is stopped; if it cannot be, it is abandoned. */

@@ -29,6 +29,12 @@ struct run {
     ph_ms next_trim;
 };
 
+static ph_monitor_settings monitor_settings_of(const ph_config *config)
+{
+    return (ph_monitor_settings){.listen = config->metrics_listen,
+                                 .log_interval_seconds = config->metrics_interval_seconds};
+}
+
 static ph_statuses read_statuses(void *context)
 {
     const struct run *run = context;
@@ -61,7 +67,7 @@ static void apply(struct run *run, ph_configs *configs)
 
 static void warn_of_restart(const struct run *run, const ph_config *config)
 {
-    ph_monitor_settings wanted = process_monitor_settings(config);
+    ph_monitor_settings wanted = monitor_settings_of(config);
     if (!ph_texts_equal(wanted.listen, run->monitoring.listen))
         ph_warn("a changed setting needs a restart", PH_TEXT("setting", "metricsListen"));
     if (wanted.log_interval_seconds != run->monitoring.log_interval_seconds)
@@ -104,21 +110,21 @@ static void end_reload(struct run *run)
                                            : "the settings, the secret files and the schemas"));
     run->state = RUN_STEADY;
     ph_monitor_reloaded(run->monitor);
-    process_answer_reload(&run->process, !has_failed && !run->has_wrong_file);
+    ph_signals_answer_reload(&run->process.signals, !has_failed && !run->has_wrong_file);
 }
 
 /* ---- A step ---- */
 
 static void heed_signals(struct run *run)
 {
-    if (run->process.reload_asked && run->state == RUN_STOPPING)
+    if (run->process.signals.reload_asked && run->state == RUN_STOPPING)
         ph_supervisor_refresh(run->supervisor); /* a new password may let the last rows in */
-    else if (run->process.reload_asked)
+    else if (run->process.signals.reload_asked)
         begin_reload(run);
-    if (run->process.metrics_asked)
+    if (run->process.signals.metrics_asked)
         ph_monitor_log_metrics(run->monitor);
-    run->process.reload_asked = false;
-    run->process.metrics_asked = false;
+    run->process.signals.reload_asked = false;
+    run->process.signals.metrics_asked = false;
 }
 
 static void trim_heap_if_calm(struct run *run)
@@ -170,12 +176,12 @@ static void allow_all_descriptors(void)
 int run_command(const struct call *call)
 {
     struct run run = {
-        .call = call, .monitoring = process_monitor_settings(call->config), .next_trim = PH_NEVER};
+        .call = call, .monitoring = monitor_settings_of(call->config), .next_trim = PH_NEVER};
     char *listen = ph_strdup_or_null(run.monitoring.listen);
     run.monitoring.listen = listen;
     allow_all_descriptors();
     process_init(&run.process);
-    process_catch_signals(&run.process, CLI_SUCCESS);
+    ph_signals_catch(&run.process.signals, run.process.loop, CLI_SUCCESS);
     configure_log(call->config);
     ph_log_never_block();
     run.supervisor = ph_supervisor_new(run.process.loop, log_reporter(), log_last_words);
@@ -191,5 +197,5 @@ int run_command(const struct call *call)
     ph_supervisor_free(run.supervisor);
     process_done(&run.process);
     free(listen);
-    return run.process.stop_asked ? CLI_SUCCESS : CLI_FAILURE;
+    return run.process.signals.stop_asked ? CLI_SUCCESS : CLI_FAILURE;
 }

@@ -145,12 +145,32 @@ static void log_address(int fd, ph_str host)
     free(address);
 }
 
+static ph_str host_of(const char *address)
+{
+    return ph_str_between(address, strrchr(address, ':'));
+}
+
+static int listen_on(const char *address, ph_error *error)
+{
+    ph_str host = host_of(address);
+    int fd = open_listener(host, address + host.size + 1, error);
+    if (fd < 0)
+        ph_fail_within(error, "cannot listen on %s (metricsListen)", address);
+    return fd;
+}
+
+bool endpoints_can_listen(const char *address, ph_error *error)
+{
+    int fd = listen_on(address, error);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
 struct endpoints *endpoints_new(ph_loop *loop, const char *address, endpoints_page_fn *page,
                                 void *context, ph_error *error)
 {
-    const char *colon = strrchr(address, ':');
-    ph_str host = ph_str_between(address, colon);
-    int fd = open_listener(host, colon + 1, error);
+    int fd = listen_on(address, error);
     if (fd < 0)
         return NULL;
 
@@ -161,7 +181,7 @@ struct endpoints *endpoints_new(ph_loop *loop, const char *address, endpoints_pa
         MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_NOTIFY_CONNECTION, on_connection,
         self, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
     if (!self->daemon) {
-        ph_fail(error, "the HTTP server does not start");
+        ph_fail(error, "the HTTP server for %s (metricsListen) does not start", address);
         free(self);
         return NULL;
     }
@@ -169,7 +189,7 @@ struct endpoints *endpoints_new(ph_loop *loop, const char *address, endpoints_pa
     self->watch = ph_watch_new(loop, epoll_fd, POLLIN, on_ready, self);
     self->timer = ph_timer_new(loop, serve, self);
     serve(self);
-    log_address(fd, host);
+    log_address(fd, host_of(address));
     return self;
 }
 

@@ -176,6 +176,11 @@ static ph_ms watchdog_period(void)
     return (ph_ms)PH_MAX(limit_us / US_PER_MS / 3, 1);
 }
 
+bool ph_monitor_can_listen(const char *address, ph_error *error)
+{
+    return endpoints_can_listen(address, error);
+}
+
 ph_monitor *ph_monitor_new(ph_loop *loop, const ph_monitor_settings *settings, ph_statuses_fn *read,
                            void *context, ph_error *error)
 {
@@ -188,7 +193,6 @@ ph_monitor *ph_monitor_new(ph_loop *loop, const ph_monitor_settings *settings, p
     if (settings->listen) {
         monitor->endpoints = endpoints_new(loop, settings->listen, write_page, monitor, error);
         if (!monitor->endpoints) {
-            ph_fail_within(error, "cannot listen on %s (metricsListen)", settings->listen);
             free(monitor);
             return NULL;
         }

@@ -68,7 +68,8 @@ def test_a_healthy_run_logs_only_metrics(pubhouse, broker):
     broker.wait_acked()
     broker.end_streams()
     process.wait_until(lambda: len(process.events(msg="metrics")) >= 2)
-    assert {event["msg"] for event in process.events()[at_start:]} == {"metrics"}
+    assert {event["msg"] for event in process.events()[at_start:]} == {
+        "the first messages have arrived", "metrics"}
 
 
 def test_metrics_are_logged_at_any_level(pubhouse, broker):

@@ -284,6 +284,14 @@ def test_check_offline_needs_no_network_and_no_secret(cli, tmp_path):
     assert broken.status == 1 and "recrod" in broken.output
 
 
+def test_check_tries_the_metrics_port_and_serves_nothing(pipelines, pubhouse):
+    pipelines.add("a")
+    free = pubhouse.run("check")
+    assert re.search(r"(?m)^ok +metrics: ", free.output) and "serving" not in free.output
+    pipelines.start()
+    assert re.search(r"(?m)^warning +metrics: cannot listen on ", pubhouse.run("check").output)
+
+
 def test_a_second_settings_file_is_an_error(cli):
     process = cli.run("check", "-c", "/dev/null")
     assert process.status == 2 and "--config: is given twice" in process.stderr
