@@ -1,4 +1,5 @@
 # pubhouse on GKE, scaled by the subscription's backlog. scaling.md says what to set up first.
+# Give this account its roles through Workload Identity: a node's default scopes lack Pub/Sub.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -39,7 +40,7 @@ spec:
         prometheus.io/path: /metrics
     spec:
       serviceAccountName: pubhouse
-      # shutdownSeconds, and time to nack what is not stored.
+      # shutdownSeconds, and time to nack or dead-letter what is not stored.
       terminationGracePeriodSeconds: 45
       containers:
         - name: pubhouse

@@ -136,6 +136,8 @@ clickHouseDeadLetterTable: dead_letters
 
 # Unset, Google's default search applies, which ends at the machine's service account.
 #credentialsFile: ${CREDENTIALS_DIRECTORY}/google-key.json
+# Always over TLS. At pubsub.REGION.rep.googleapis.com:443, deadLetterTopic needs a storage policy
+# that is enforced in transit.
 #pubsubEndpoint: pubsub.googleapis.com:443
 # Private CAs, in place of the system's.
 #pubsubCaFile: /etc/pubhouse/pubsub-ca.pem
@@ -155,6 +157,7 @@ clickHouseDeadLetterTable: dead_letters
 # How often the metrics line is logged. 0: only on SIGUSR1 and at exit.
 #metricsIntervalSeconds: 30
 # Where to serve /metrics, /status, /healthz and /readyz, such as 127.0.0.1:9464.
+# :PORT means every IPv4 address.
 #metricsListen: off
 
 # ---- Several pipelines ----

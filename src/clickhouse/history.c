@@ -243,7 +243,8 @@ static void compare(const struct catalog *catalog, const struct known_table *old
     seen->has_narrower_shard |= now->is_on_shard && ph_schema_narrows(&old->columns, &now->columns);
 }
 
-/* Servers can have uuids of their own, so one that differs tells nothing without its age. */
+/* Servers can have uuids of their own, so one that differs tells nothing without its age. That
+ * is in whole seconds, so a view made up to two seconds before the INSERT counts as made anew. */
 static void compare_presumed(const struct catalog *catalog, const struct known_table *old,
                              const struct known_table *now, struct history_changes *seen)
 {

@@ -345,6 +345,7 @@ static void ask_for_keys(struct lookup *self)
     if (engine->replication == REPLICATION_SHARED_STORAGE)
         request_force(request, "select_sequential_consistency", "1");
     if (engine->kind == ENGINE_DISTRIBUTED) {
+        /* In whole seconds, so a replica that lags by less is still read, and can lack rows. */
         request_force(request, "max_replica_delay_for_distributed_queries", "1");
         request_force(request, "fallback_to_stale_replicas_for_distributed_queries", "0");
     }

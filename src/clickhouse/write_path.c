@@ -375,6 +375,8 @@ static void check_distributed_tables(struct hazards *found, const struct catalog
     }
 }
 
+/* Goes by the view's list of columns. Where that says JSON and its SELECT gives another type, the
+ * server makes the same conversion, and it is not seen here. */
 static void check_view_columns(struct hazards *found, const struct definition *view,
                                const struct definition *target)
 {

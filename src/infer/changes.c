@@ -46,7 +46,7 @@ static const struct {
 };
 
 /* What can order the changes of a row, with the best first: PostgreSQL's, Oracle's and MySQL's
- * places in the log, and then times. */
+ * places in the log, and then times. Of two changes at one time, the later INSERT wins. */
 static const unsigned orders[] = {
     BIT(LSN), BIT(SCN), BINLOG, BIT(TS_NS), BIT(TS_US), BIT(TS_MS), BIT(SOURCE_TS_MS),
 };

@@ -461,7 +461,8 @@ static bool take_whole(ph_input *self, ph_str *text)
     return true;
 }
 
-/* Stored rows have these ids, so the way that they are made must last. */
+/* Stored rows have these ids, so the way that they are made must last. Each is a decimal number
+ * below 2^63, which an Int64 column takes too. */
 static void set_id(ph_input *self)
 {
     ph_str data = self->message.data;

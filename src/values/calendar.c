@@ -134,6 +134,8 @@ ph_time_status ph_read_iso_date(ph_cursor *text, int *days)
 
 /* ---- Times ---- */
 
+/* Some programs write 24:00 for the start of a day, and others for its end. A leap second could
+ * only be stored as another time. */
 ph_time_status ph_add_clock(ph_moment *moment, int hour, int minute, int second)
 {
     if (hour > 23 || minute > 59 || second > 59)

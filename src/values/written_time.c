@@ -65,7 +65,8 @@ static bool skip_offset(ph_cursor *text, struct time_parts *parts)
 }
 
 /* The same, and the name that may follow it. The name says nothing more: "+01:00[Europe/Paris]",
- * "+0100 CET", "GMT+0100 (Central European Time)". */
+ * "+0100 CET", "GMT+0100 (Central European Time)". A name alone is not taken: zones share
+ * abbreviations such as CST, and their offsets have changed. */
 static void skip_zone(ph_cursor *text, struct time_parts *parts)
 {
     bool is_numeric = skip_offset(text, parts);

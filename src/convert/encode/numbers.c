@@ -339,6 +339,7 @@ double number_stored_float(const ph_type *type, const char *bytes)
     return real;
 }
 
+/* Unlike an integer, a float takes no boolean: in a measurement, that is likely the wrong field. */
 bool number_encode_float64(const ph_type *type, const struct scalar *value, struct scalar_out *out)
 {
     double real;

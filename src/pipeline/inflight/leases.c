@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 /* Pub/Sub can hold a message for ten minutes after a crash unless its lease was ever changed. So
- * one that is still here after a moment gets a lease, which costs nothing under a backlog. */
+ * one that is still here after a moment gets a lease, which costs nothing under a backlog. One
+ * that is on its way when a stream closes gets none, and can take those ten minutes too. */
 #define FIRST_LEASE_AGE PH_SECOND
 #define FIRST_LEASE_PERIOD PH_SECOND
 #define LONGEST_LEASE (600 * PH_SECOND)

@@ -11,7 +11,8 @@ enum {
     MISSES_OF_GONE_SERVER = 64,
     MISSES_WITHOUT_PAUSE = 16,
     MOST_ROWS_IN_LOOKUP = 32768, /* each takes some 200 bytes, which the budget does not count */
-    /* Of a trial. Between two of them the server has answered an INSERT, so it is not down. */
+    /* Of a trial, which can take minutes to plan for a chain of views with hundreds of columns.
+     * Between two of them the server has answered an INSERT, so it is not down. */
     MOST_TIMEOUTS = 3,
     MOST_SAMPLES = 16,
 };

@@ -244,7 +244,8 @@ void account_add_metadata_server(struct auth_flow *flow)
 }
 
 /* ---- Impersonation ----
- * Acting as a service account, through the IAM Credentials API's generateAccessToken. */
+ * Acting as a service account, through the IAM Credentials API's generateAccessToken. That API
+ * must be enabled, and the source needs roles/iam.serviceAccountTokenCreator on the account. */
 
 static double lifetime_seconds(const json_t *fields)
 {
