@@ -164,6 +164,7 @@ void ddl_probe(ph_table *table, enum ddl_probe probe, ph_outcome_fn *done, void 
                       *engine.name ? engine.name : table->in_sql);
         send_statement(request, table, &sql, on_grant_checked);
     } else {
+        request->expects_no_table = table->imagined.is_table;
         ph_buf_printf(&sql, "%s%s%s%s", probes[probe].before, table->in_sql, probes[probe].after,
                       engine.name);
         send_statement(request, table, &sql,

@@ -441,6 +441,8 @@ enum health reply_health(const struct reply *reply)
 {
     const ph_response *http = &reply->http;
     struct exception e = exception_in(reply);
+    if (e.code == CODE_UNKNOWN_TABLE && reply->expects_no_table)
+        return HEALTH_WELL;
     if (e.code)
         return is_servers_own(&e) ? HEALTH_IMPAIRED : HEALTH_WELL;
     if (http->result == CURLE_OPERATION_TIMEDOUT)

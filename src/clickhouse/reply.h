@@ -40,6 +40,7 @@ struct reply {
     uint64_t server;       /* tells the URLs of a list apart; 0 if there is only one */
     bool should_be_signed; /* earlier replies were */
     bool fails_over;       /* as in ph_outcome */
+    bool expects_no_table; /* as in the request */
     const struct reply_table *table;
     const ph_insert *rows; /* that it carried; NULL if none */
 };

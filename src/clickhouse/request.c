@@ -497,6 +497,7 @@ static void on_response(void *context, const ph_response *response)
         .url = server->url,
         .server = server->set->count > 1 ? ph_hash(ph_str_of(server->url), 0) : 0,
         .should_be_signed = server->capabilities.signs_replies,
+        .expects_no_table = request->expects_no_table,
         .table = request->table,
         .rows = request->rows && request->rows->count ? request->rows : NULL,
     };

@@ -21,7 +21,8 @@ struct request {
     struct request *next;
     struct server *server; /* that it goes to */
     const struct reply_table *table;
-    bool is_held; /* see request_hold() */
+    bool is_held;          /* see request_hold() */
+    bool expects_no_table; /* may be set: a server that lacks the table is then well */
     request_release_fn *release;
     ph_outcome_fn *done;
     void *context;

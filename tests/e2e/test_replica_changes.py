@@ -25,6 +25,8 @@ def proxies(cli, replicas):
         server.add_user("pubhouse", grants=grants)
     replicas.create_table(f"id UInt64, {IDENTITY}")
     replicas.replicate_dead_letters()
+    wait_until(lambda: all(server.value("SELECT zookeeperSessionUptime()")
+                           for server in replicas.servers), "sessions with ZooKeeper")
     with behind_proxies(cli, replicas.servers) as both:
         cli.settings.update(clickHouseUsername="pubhouse", unknownFields="addColumn",
                             batchRowCount=1, maxRetries=None)
