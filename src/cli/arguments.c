@@ -350,7 +350,9 @@ static bool take_flag(struct arguments *out, char ***cursor, ph_error *error)
 
     bool needs_value = which ? which->placeholder != NULL : kind == PH_FLAG_VALUE;
     const char *next = (*cursor)[1];
-    bool takes_any_value = needs_value || kind == PH_FLAG_SWITCH_OR_VALUE;
+    /* A definition of a table has spaces. */
+    bool may_be_input = out->command && out->command->takes_input && next && !strchr(next, ' ');
+    bool takes_any_value = needs_value || (kind == PH_FLAG_SWITCH_OR_VALUE && !may_be_input);
     if (!text[flag.size] && next &&
         (takes_any_value ? !ph_starts_with(next, "--") : !which && is_true_or_false(next)))
         value = *++*cursor;

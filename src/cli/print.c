@@ -139,7 +139,7 @@ static void log_finding(void *context, const ph_finding *finding)
     ph_log(finding->level,
            finding->level == PH_LOG_ERROR ? "cannot start" : "starting all the same",
            PH_TEXT("subject", finding->subject), PH_TEXT("error", finding->problem),
-           finding->fix ? PH_TEXT("fix", finding->fix) : PH_NO_FIELD, PH_NO_FIELD);
+           PH_TEXT_IF_ANY("fix", finding->fix), PH_NO_FIELD);
 }
 
 ph_reporter log_reporter(void)

@@ -46,6 +46,8 @@ static void on_changed(void *context, const struct reply *reply)
 {
     struct change *self = context;
     ph_outcome outcome = outcome_of_change(reply);
+    if (!self->column_count && reply_has_timed_out(reply))
+        outcome.advice = "ON CLUSTER waits for every host; bring back any that is down";
     if (outcome.kind == PH_DONE && self->column_count)
         ph_info("columns added", table_field(self->table), PH_INT("count", self->column_count));
     else if (outcome.kind == PH_DONE)
@@ -84,7 +86,8 @@ char *ph_table_creation(const ph_table *table)
 }
 
 /* With ON CLUSTER it must wait for a host that is down, which could no longer create its replica
- * once a column has been added. */
+ * once a column has been added. After a timeout the table is used all the same, since nothing
+ * tells that from an outage of a replica that has it. */
 void ddl_create_table(ph_table *table, ph_outcome_fn *done, void *context)
 {
     ph_buf sql = {0};

@@ -121,16 +121,17 @@ static void take_result(struct member *member, struct inspection_result *result)
     }
 }
 
-static void log_standby(const struct member *member, enum health before)
+/* A server that comes back without a table is no better, but for a new reason. */
+static void log_standby(const struct member *member, enum health before, int code_before)
 {
     const ph_outcome *problem = &member->problem;
-    ph_field fix = problem->advice ? PH_TEXT("fix", problem->advice) : PH_NO_FIELD;
+    ph_field fix = PH_TEXT_IF_ANY("fix", problem->advice);
     if (member->health == HEALTH_UNFIT)
         ph_alert_counted("a server is not used, since rows would not reach the same data",
                          url_field("server", member), PH_ERROR(&problem->error), fix);
     else if (member->health == HEALTH_WELL && before != HEALTH_WELL)
         ph_info("a server is ready to take over", url_field("server", member));
-    else if (member->health != before)
+    else if (member->health != before || problem->code != code_before)
         ph_warn("a server could not take over now", url_field("server", member),
                 PH_ERROR(&problem->error), fix);
 }
@@ -142,6 +143,7 @@ static void collect_inspection(struct failover *self, struct member *member)
     if (!result)
         return;
     enum health before = member->health;
+    int code_before = member->problem.code;
     if (member != self->current || !member->is_wanted) /* else it may be from before a change */
         take_result(member, result);
     inspection_free(member->inspection);
@@ -149,7 +151,7 @@ static void collect_inspection(struct failover *self, struct member *member)
     member->ended_at = ph_now();
     if (self->state != FAILOVER_CHOOSING && member != self->current) {
         compare_with(member, self->current);
-        log_standby(member, before);
+        log_standby(member, before, code_before);
     }
     if (before != HEALTH_WELL)
         member->well_since = member->ended_at;

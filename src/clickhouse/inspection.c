@@ -6,6 +6,7 @@
 #include "describe.h"
 #include "insert.h"
 #include "pubhouse/sql/quoting.h"
+#include "standbys.h"
 
 #include <stdlib.h>
 
@@ -58,7 +59,7 @@ static void keep_failure(ph_outcome *kept, const ph_outcome *failure, const ph_t
         return;
     *kept = *failure;
     if (table && failure->advice == table->for_replies.if_missing)
-        kept->advice = "create the table on each server of clickHouseUrl";
+        kept->advice = CREATE_ON_EACH_SERVER;
 }
 
 /* ---- What the definitions refer to ---- */

@@ -45,7 +45,7 @@ static void refuse(struct search *self, const struct server *server)
         .kind = PH_TRY_LATER,
         .needs_operator = true,
         .blames_table = true,
-        .advice = "create the table on each server of clickHouseUrl, as ON CLUSTER does",
+        .advice = CREATE_ON_EACH_SERVER,
     };
     ph_fail(&outcome.error, "the server %s does not have it", server->url);
     request_finish(&self->request, &outcome);

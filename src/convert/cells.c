@@ -208,7 +208,7 @@ static bool write_record_index(struct writer *writer, const struct encoder *enco
 /* What a record from a file has all the same. */
 static bool is_known_without_message(ph_metadata metadata, const ph_message *message)
 {
-    return metadata == PH_METADATA_RECORD_INDEX ||
+    return metadata == PH_METADATA_RAW_MESSAGE || metadata == PH_METADATA_RECORD_INDEX ||
            (metadata == PH_METADATA_ATTRIBUTES && message->attribute_count);
 }
 

@@ -138,7 +138,7 @@ static const char *fault_of(const struct additions *self, const struct offer *of
     bool has_parts =
         given->value.kind == PH_RESOLVED_JSON && given->value.json.kind >= PH_JSON_ARRAY;
     if (!name_suits_column(name))
-        return "no column can have that name; `columns` can give it one of another";
+        return "no column can have that name; `columns` can give it another";
     if (is_like_call(self, name))
         return "the server would take that name for a function's result; `columns` can give it "
                "another";

@@ -377,9 +377,11 @@ void changes_add_computed_columns(const ph_changes *changes, ph_buf *sql)
             sql, changes, order,
             "UInt128 MATERIALIZED\n"
             "        bitShiftLeft(toUInt128OrZero(extract(ifNull(?, ''), '[0-9]+$')), 96)\n"
-            "        + bitShiftLeft(toUInt128(ifNull(?, 0)), 32) + ifNull(?, 0)");
+            "        + bitShiftLeft(toUInt128(ifNull(?, 0)), 32) + ifNull(?, 0) * 2");
     else
-        add_with_columns(sql, changes, order, "UInt64 MATERIALIZED ifNull(?, 0)");
+        add_with_columns(sql, changes, order, "UInt64 MATERIALIZED ifNull(?, 0) * 2");
+    if (order != PART_COUNT) /* at one place in the log, a change is newer than a snapshot */
+        add_with_columns(sql, changes, OP, " + (? != 'r')");
     add_with_columns(sql, changes, OP, ",\n    `_is_deleted` UInt8 MATERIALIZED ? = 'd'");
 }
 

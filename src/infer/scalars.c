@@ -423,12 +423,18 @@ static bool is_json(ph_str text)
     return is_object || (text.size > 3 && ph_str_starts_with(text, PH_STR("[{\"")));
 }
 
+static bool lacks_unit(ph_str text)
+{
+    return text.size && ph_is_digit(text.data[text.size - 1]) && !memchr(text.data, ':', text.size);
+}
+
 static bool are_durations(const struct place *place, const struct values *values)
 {
     const struct proposal seconds = sized(PH_TYPE_FLOAT, 8);
     struct place as_duration = *place;
     as_duration.keys.as = PH_AS_DURATION;
-    return place_fits(&as_duration, values, &seconds) && !place_fits(place, values, &seconds);
+    return !all_are(place, values, lacks_unit) && place_fits(&as_duration, values, &seconds) &&
+           !place_fits(place, values, &seconds);
 }
 
 /* With a note if a key would read the text, and else as a category if it seems to be one. */

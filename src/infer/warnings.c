@@ -534,7 +534,7 @@ bool ph_warnings_take_news(ph_warnings *warnings)
 
 static ph_field table_field(const ph_warnings *warnings)
 {
-    return warnings->table ? PH_TEXT("table", warnings->table) : PH_NO_FIELD;
+    return PH_TEXT_IF_ANY("table", warnings->table);
 }
 
 /* Adds the warning to those that have been logged. False if it was there. */

@@ -73,7 +73,8 @@ static void take_answer(ph_preflight *preflight)
     if (!checks->answer.fails_over)
         ph_warn_counted("waiting for ClickHouse",
                         PH_TEXT("url", ph_clients_server(checks->clients).url),
-                        PH_TEXT("error", checks->answer.error.text));
+                        PH_TEXT("error", checks->answer.error.text),
+                        PH_TEXT_IF_ANY("fix", checks->answer.advice));
     preflight->state = STEP_IS_DUE_TO_ASK;
     preflight->ask_at = ph_now() + PH_SECOND;
 }

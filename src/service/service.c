@@ -140,8 +140,7 @@ static void log_warning(void *context, const ph_finding *finding)
 {
     (void)context;
     ph_warn_counted("using a table all the same", PH_TEXT("subject", finding->subject),
-                    PH_TEXT("error", finding->problem),
-                    finding->fix ? PH_TEXT("fix", finding->fix) : PH_NO_FIELD);
+                    PH_TEXT("error", finding->problem), PH_TEXT_IF_ANY("fix", finding->fix));
 }
 
 static bool start_pipeline(ph_service *service)

@@ -10,7 +10,7 @@ from support.changes import is_alter, is_creation, tables, types
 from support.clickhouse import ClickHouse
 from support.manual import manual_grants
 from support.proxy import cut, lose_reply, server_error
-from support.replays import IDENTITY, allow_deletes, counts
+from support.replays import IDENTITY, counts
 from support.subscription import numbered
 from support.waiting import wait_until
 
@@ -20,7 +20,6 @@ SECRET = "s3cr3t"
 
 @pytest.fixture(autouse=True)
 def settings(pubhouse, clickhouse):
-    allow_deletes(clickhouse)
     pubhouse.settings.update(clickHouseTable="events_{/type}", createTable=True, batchRowCount=1)
 
 

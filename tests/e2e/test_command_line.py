@@ -24,6 +24,13 @@ def test_help_and_version_need_no_settings(cli, command):
     assert version.status == 0 and re.fullmatch(rb"pubhouse \d+\.\d+\.\d+\n", version.stdout)
 
 
+@pytest.mark.parametrize("value", [[], ["true"], ["(id UInt8) ENGINE = MergeTree ORDER BY id"]])
+def test_a_file_may_follow_the_flag_that_creates_tables(pubhouse, clickhouse, tmp_path, value):
+    (tmp_path / "a.jsonl").write_text('{"id": 1}')
+    assert pubhouse.run("load", "--createTable", *value, "a.jsonl").status == 0
+    assert clickhouse.ids() == [1]
+
+
 UNSET = "${UNSET}"
 GOOGLE = dict(credentialsFile=UNSET, pubsubCaFile=UNSET, metricsListen=UNSET)
 PUBSUB = dict(GOOGLE, inputSubscription=UNSET, deadLetterTopic=UNSET)

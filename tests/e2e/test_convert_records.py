@@ -147,6 +147,11 @@ def test_what_pub_sub_would_fill_is_zero(cli):
     assert process.stdout == bytes(5)
 
 
+def test_the_records_own_bytes_are_written(cli):
+    process = cli.call("convert", "--structure", "_raw_message String", stdin=b'{"a": 1}')
+    assert process.stdout == b'\x08{"a": 1}'
+
+
 def test_each_line_of_plain_text_is_a_message(cli):
     assert convert(cli, b"\xef\xbb\xbf1\r\n\r\n2\n", payloadFormat="raw",
                    columns={"a": "record"}) == (0, b"\1\2", "")

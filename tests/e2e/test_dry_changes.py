@@ -9,7 +9,7 @@ import pytest
 
 from support.findings import findings
 from support.proxy import server_error
-from support.replays import add_dead_letters, allow_deletes, counts
+from support.replays import add_dead_letters, counts
 
 PAYLOADS = [{"id": 1, "type": "a"}, {"id": 2, "type": "a", "n": 1},
             {"id": 3, "type": "b", "s": "x"}, {"id": 4, "type": "a", "n": 0.5, "never": None}]
@@ -35,7 +35,6 @@ def dry_run(way, pubhouse, broker, clickhouse, payloads):
         broker.publish_all(payloads)
         return pubhouse.run("check", f"--sample={len(payloads)}")
     if way == "replay":
-        allow_deletes(clickhouse)
         add_dead_letters(clickhouse, payloads)
         return pubhouse.run("replay", "--dry-run")
     return pubhouse.run("convert", way, stdin=lines(payloads))

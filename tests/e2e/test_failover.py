@@ -277,6 +277,15 @@ def test_requests_are_paced_while_the_standby_hangs(cli, broker, first, second):
     assert process.wait() == 0
 
 
+def test_a_server_that_comes_back_without_the_table_is_reported(cli, servers, second):
+    second.refuse()
+    process = cli.start()
+    servers.second.execute("DROP TABLE events SYNC")
+    second.heal()
+    warning = process.wait_event("could not take over", server=second.url)
+    assert "events" in warning["error"] and "SHOW CREATE TABLE" in warning["fix"]
+
+
 # ---- Going back ----
 
 @pytest.mark.slow

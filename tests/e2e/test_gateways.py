@@ -7,7 +7,7 @@ import pytest
 
 from support.network import Listener
 from support.proxy import Cache, any_request, drop_settings, lose_reply
-from support.replays import IDENTITY, add_dead_letters, allow_deletes, counts
+from support.replays import IDENTITY, add_dead_letters, counts
 
 
 class AccessList(Listener):
@@ -35,7 +35,6 @@ def test_a_handshake_that_is_cut_points_at_the_access_list(pubhouse, resets):
 
 def test_a_second_replay_is_not_answered_from_a_cache(pubhouse, proxy, clickhouse):
     clickhouse.create_table("id UInt8")
-    allow_deletes(clickhouse)
     add_dead_letters(clickhouse, [{"id": 1}, {"id": 2}])
     cache = Cache()
     proxy.inject(cache, any_request)
@@ -58,7 +57,6 @@ def test_a_lookup_is_not_answered_from_a_cache(pubhouse, broker, proxy, clickhou
 def test_a_delete_stays_short_if_max_query_size_cannot_arrive(pubhouse, proxy, clickhouse):
     """In a SETTINGS clause it comes too late."""
     clickhouse.create_table("id UInt16")
-    allow_deletes(clickhouse)
     add_dead_letters(clickhouse, [{"id": number} for number in range(17_000)])
     proxy.inject(drop_settings, any_request)
     assert pubhouse.run("replay", "--delete").status == 0

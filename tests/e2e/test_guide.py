@@ -84,7 +84,7 @@ def test_two_pipelines_with_failover_and_growing_tables(cli, broker, replicas):
         for source in sources.values():
             source.wait_acked()
 
-    check, (*run, _), status = manual.commands(text, "pubhouse")
+    check, run, status = manual.commands(text, "pubhouse")
     checked = cli.call(*check)
     assert checked.status == 0, checked.output
     cli.launch(*run)
@@ -106,7 +106,6 @@ def test_two_pipelines_with_failover_and_growing_tables(cli, broker, replicas):
 def test_what_has_failed_is_found_and_stored(pubhouse, broker, clickhouse):
     text = GUIDE["Store what has failed"]
     clickhouse.create_table("id UInt8")
-    allow_deletes(clickhouse)
     broker.publish_all([{"id": 300}, {"id": 400}])
     pubhouse.start()
     broker.wait_acked()
@@ -133,9 +132,10 @@ def test_the_proof_lists_just_the_message_that_has_not_arrived(pubhouse, broker,
 
 def test_personal_data_is_not_stored(pubhouse, broker, clickhouse):
     manual.create_tables(clickhouse, GUIDE["Keep personal data out"])
-    broker.publish({"email": "someone@example.com"})
+    broker.publish_all([{"email": "someone@example.com"}, {"email": "someone"}])
     process = pubhouse.start(clickHouseTable="signups", unknownFields="addColumn", logLevel="debug")
     broker.wait_acked()
-    assert clickhouse.rows("SELECT * EXCEPT _publish_time FROM signups") == [("example.com",)]
+    assert sorted(clickhouse.rows("SELECT * EXCEPT _publish_time FROM signups")) == [
+        ("",), ("example.com",)]
     assert "someone" not in process.output
     assert "TTL failed_at" in clickhouse.value("SHOW CREATE dead_letters")

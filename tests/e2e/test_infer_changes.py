@@ -174,3 +174,13 @@ def test_a_pointer_into_the_event_is_to_begin_with_message(cli):
 def test_settings_that_read_the_row_in_their_own_way_get_only_a_hint(cli):
     output = cli.run("infer", "-", stdin=lines(events()), columns={"id": "/after/id"}).stdout
     assert b"ENGINE = MergeTree" in output and b"recordsAt: [/after, /before]" in output
+
+
+@pytest.mark.parametrize("connector", POSITIONS)
+def test_a_change_is_newer_than_a_snapshot_at_its_place(pubhouse, broker, clickhouse, connector):
+    change, snapshot = (events([(op, None, row(1, status, 1.5))], connector)[0]
+                        for op, status in (("u", "paid"), ("r", "new")))
+    paste(pubhouse, clickhouse, pubhouse.run("infer", "-", stdin=lines(events(CHANGES, connector))))
+    for event in change, snapshot:
+        assert pubhouse.run("load", "-", stdin=lines([event])).status == 0
+    assert orders(clickhouse) == [(1, "paid", 1.5)]

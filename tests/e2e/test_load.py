@@ -21,8 +21,7 @@ import zstandard
 
 from support import random_avro
 from support.proxy import lose_reply, server_error
-from support.replays import (IDENTITY, add_dead_letters, allow_deletes, counts,
-                             run_with_peak_memory)
+from support.replays import IDENTITY, add_dead_letters, counts, run_with_peak_memory
 from support.waiting import wait_until
 
 MIB = 1 << 20
@@ -35,7 +34,6 @@ CONTAINER = {"payloadFormat": "avro", "payloadEncoding": "container", "splitMess
 @pytest.fixture(autouse=True)
 def settings(pubhouse, clickhouse):
     """No subscription, no Pub/Sub that answers, and a window that nobody would wait out."""
-    allow_deletes(clickhouse)
     pubhouse.settings.update(inputSubscription=None, windowSeconds=600)
     pubhouse.env = {}
 

@@ -5,7 +5,6 @@ import pytest
 from support.changes import is_alter, types
 from support.patterns import find
 from support.proxy import lose_reply, server_error
-from support.replays import allow_deletes
 from support.waiting import stays, wait_until
 
 
@@ -15,7 +14,6 @@ def statement_in(error):
 
 @pytest.fixture(autouse=True)
 def table(pubhouse, clickhouse):
-    allow_deletes(clickhouse)
     clickhouse.create_table("id UInt64", deduplicating=True)
     pubhouse.settings["unknownFields"] = "addColumn"
 

@@ -4,12 +4,10 @@ import pytest
 
 from support.changes import is_creation, tables
 from support.proxy import lose_reply, server_error
-from support.replays import allow_deletes
 
 
 @pytest.fixture(autouse=True)
 def settings(pubhouse, clickhouse):
-    allow_deletes(clickhouse)
     pubhouse.settings.update(clickHouseTable="events_{/type}", batchRowCount=1)
 
 

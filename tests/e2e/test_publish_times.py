@@ -3,7 +3,7 @@
 import pytest
 
 from support.clickhouse import ClickHouse
-from support.replays import allow_deletes, counts, dead_letter
+from support.replays import counts, dead_letter
 
 MIDNIGHT = 1_768_435_200 * 10**9  # 2026-01-15 in UTC
 HOUR = 3600 * 10**9
@@ -72,7 +72,6 @@ def test_the_servers_zone_hides_no_row(cli, broker, tmp_path):
     ("DateTime64(6)", "redelivery, an older dead letter"),
 ])
 def test_a_dead_letter_may_cut_the_time(pubhouse, broker, clickhouse, kept_as, first):
-    allow_deletes(clickhouse)
     pubhouse.settings.update(deduplicateMessages=True, timeZone="Asia/Tokyo", batchRowCount=1)
     create_table(clickhouse, "DateTime64(9, 'UTC')")
     clickhouse.create_dead_letter_table(f"_message_id String, _publish_time {kept_as}")

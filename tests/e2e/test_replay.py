@@ -41,6 +41,7 @@ def test_a_dry_run_counts_and_inserts_nothing(pubhouse, clickhouse):
     add_dead_letters(clickhouse, numbered(5))
     process = pubhouse.run("replay", "--dry-run")
     assert (process.status, counts(process)["would be inserted"], clickhouse.count()) == (0, 5, 0)
+    assert not process.events("second replay")
 
 
 @pytest.mark.parametrize("bounds, days", [

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.replays import add_dead_letters, allow_deletes, counts, dead_letter
+from support.replays import add_dead_letters, counts, dead_letter
 
 DEAD_LETTERS = "SELECT * FROM dead_letters"
 MAP = "_attributes Map(String, String)"
@@ -51,7 +51,6 @@ def assert_is_replayed(pubhouse, clickhouse, ids, *arguments):
 
 @pytest.fixture(autouse=True)
 def routed(pubhouse, clickhouse):
-    allow_deletes(clickhouse)
     clickhouse.create_table("id UInt8")
     pubhouse.settings.update(routes=route_by("kind"), splitMessages=True)
 

@@ -9,14 +9,9 @@ from support.clickhouse import DEAD_LETTER_COLUMNS
 from support.findings import statements
 from support.network import Reply
 from support.proxy import cut, lose_reply, rows_for, server_error
-from support.replays import (IDENTITY, add_dead_letters, allow_deletes, counts, dead_letter,
+from support.replays import (IDENTITY, add_dead_letters, counts, dead_letter,
                              reads, run_with_peak_memory)
 from support.subscription import numbered
-
-
-@pytest.fixture(autouse=True)
-def any_build(clickhouse):
-    allow_deletes(clickhouse)
 
 
 def deletes(request):

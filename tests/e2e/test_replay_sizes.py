@@ -2,18 +2,12 @@
 
 import pytest
 
-from support.replays import (IDENTITY, add_dead_letters, allow_deletes, counts, dead_letter,
-                             run_with_peak_memory)
+from support.replays import IDENTITY, add_dead_letters, counts, dead_letter, run_with_peak_memory
 from support.subscription import numbered
 
 ROWS = "SELECT count(), uniqExact(_record_index) FROM events"
 RECORDS = 1_400_001
 LAST_LISTED = 1_200_000
-
-
-@pytest.fixture(autouse=True)
-def deletes(clickhouse):
-    allow_deletes(clickhouse)
 
 
 @pytest.mark.parametrize("id, left", [(1, 0), (300, 1000)])

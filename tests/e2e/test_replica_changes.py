@@ -112,6 +112,13 @@ def test_a_table_that_only_one_server_has_is_refused(cli, broker, replicas, text
     assert not process.events("could not take over|is not used")
 
 
+def test_a_creation_that_waits_for_a_host_says_so(cli, replicas, first):
+    replicas.second.kill()
+    process = cli.spawn("run", clickHouseUrl=first.url, clickHouseTable="late", createTable=ON_BOTH,
+                        insertTimeoutSeconds=2)
+    assert "bring back any that is down" in process.wait_event("waiting for ClickHouse")["fix"]
+
+
 def test_no_name_reaches_into_another_tables_path_in_keeper(cli, broker, replicas, first):
     cli.start(clickHouseUrl=first.url, clickHouseTable="events_{/type}", createTable=ON_BOTH)
     for number, name in enumerate(["a", "a/log/x", "a/replicas/third", "{both}", "same", "a"]):

@@ -207,7 +207,6 @@ def test_a_rename_during_an_insert_makes_dead_letters(pubhouse, broker, proxy, c
     clickhouse.create_table(
         f"id UInt64, value UInt32, {IDENTITY}, slow UInt8 MATERIALIZED sleepEachRow(0.02)")
     clickhouse.create_dead_letter_table(IDENTITY)
-    allow_deletes(clickhouse)
     pubhouse.settings["deduplicateMessages"] = True
     if reply == "is lost":
         proxy.inject(lambda request, forward: forward(request) and None, times=1)

@@ -10,7 +10,7 @@ from support.findings import findings, statements
 from support.manual import manual_grants
 from support.patterns import find
 from support.proxy import cut, server_error
-from support.replays import IDENTITY, allow_deletes, counts
+from support.replays import IDENTITY, counts
 from support.subscription import numbered
 
 COUNT = 300
@@ -291,7 +291,6 @@ def test_a_replay_adds_no_copy_of_a_row_that_still_throws(pubhouse, broker, clic
     process = pubhouse.start(batchRowCount=COUNT, windowSeconds=None)
     broker.wait_acked()
     process.stop()
-    allow_deletes(clickhouse)
     before = clickhouse.ids()
     clickhouse.execute("ALTER TABLE to_a MODIFY QUERY SELECT id, intDiv(1, id) AS n FROM events")
     replay = pubhouse.run("replay", "--include-view-failures")

@@ -19,7 +19,7 @@ typedef struct {
     size_t budget;              /* maxBufferedBytes */
     /* What the messages are for. */
     enum {
-        PH_INPUT_TO_TRY,  /* they have no id, so a dry run leaves metadata columns empty */
+        PH_INPUT_TO_TRY,  /* they have no id, so what Pub/Sub would fill stays empty */
         PH_INPUT_TO_SHOW, /* each has the id 0 and the present time */
         /* Each has an id that stands for it and all before it, and the file's time. One that is too
          * large ends the input. For the other uses it is cut to a size that is still too large.

@@ -116,8 +116,7 @@ static void take_answer(struct alteration *self)
         return;
     }
     ph_warn_counted("cannot add columns; trying again", PH_TEXT("table", self->destination->name),
-                    PH_TEXT("error", outcome->error.text),
-                    outcome->advice ? PH_TEXT("fix", outcome->advice) : PH_NO_FIELD);
+                    PH_TEXT("error", outcome->error.text), PH_TEXT_IF_ANY("fix", outcome->advice));
     self->read_after += ph_plain_backoff(FIRST_RETRY_WAIT, LONGEST_WAIT, self->tries);
 }
 

@@ -132,8 +132,8 @@ static void warn_of_ignored(struct scope where, const json_t *definition, const 
     char *whole = ph_format("%s %s %s %s", name, owner ? owner : "", field ? field : "", reason);
     if (is_new_warning(whole))
         ph_warn("a logicalType of an Avro schema is ignored", PH_TEXT("logicalType", name),
-                PH_TEXT("reason", reason), owner ? PH_TEXT("record", owner) : PH_NO_FIELD,
-                field ? PH_TEXT("field", field) : PH_NO_FIELD);
+                PH_TEXT("reason", reason), PH_TEXT_IF_ANY("record", owner),
+                PH_TEXT_IF_ANY("field", field));
     free(whole);
 }
 

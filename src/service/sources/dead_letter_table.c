@@ -160,7 +160,7 @@ static void warn_of_lost_metadata(const ph_schema *target, const ph_mapping *map
                                                                            : NULL;
         ph_warn("the dead-letter table has not kept what this column is filled from",
                 PH_TEXT("column", target->columns[i].name), PH_TEXT("lacks", keeper),
-                unless ? PH_TEXT("unless", unless) : PH_NO_FIELD);
+                PH_TEXT_IF_ANY("unless", unless));
     }
 }
 
@@ -171,7 +171,7 @@ static void warn_of_losses_and_repeats(const struct replay *self)
         warn_of_lost_metadata(&ph_table_info_of(targets[i].table)->schema,
                               &targets[i].target->mapping,
                               &ph_table_info_of(table_of(self))->schema);
-    if (!looks_up(self) && !self->options->deletes)
+    if (!looks_up(self) && !self->options->deletes && !self->options->is_dry_run)
         ph_warn("a second replay of the same dead letters would repeat their rows",
                 PH_TEXT("fix", "give --delete; or set deduplicateMessages, and give both tables"
                                " the columns _message_id and _publish_time"));

@@ -131,6 +131,7 @@ static const example examples[] = {
     EXAMPLE("{'t':'2026-01-15'}|{'t':''}", " t String, -- with emptyString: missing"),
     EXAMPLE("{'s':'{\\'a\\':1}'}", "as: json"),
     EXAMPLE("{'latency':'0.012s'}", "as: duration"),
+    EXAMPLE("{'zip':'01000'}", " zip" TEXT ", _message_id"),
     /* Absence and mixtures */
     EXAMPLE("{'a':1,'b':1,'c':true}|{'a':null,'c':false}",
             " a Nullable(Int64)" EXACT ", b Nullable(Int64)" EXACT ", c Bool,"),
