@@ -9,7 +9,7 @@ from grpc import StatusCode
 from support.broker import CONSUME, PUBLISH, VIEWER, Refusal
 from support.fronts import FrontEnd, reset, response
 from support.subscription import numbered
-from support.waiting import wait_until
+from support.waiting import stays, wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -323,7 +323,8 @@ def test_a_dead_connection_is_noticed_while_its_stream_is_held_back(pubhouse, br
     process = pubhouse.start(pullStreams=1, maxBufferedBytes="32MiB", ackDeadlineSeconds=600,
                              logLevel="debug")
     broker.publish_all(numbered(40, padding="x" * 1_000_000))
-    process.wait_metric("bytes-held", 29 << 20)
+    process.wait_received(32)
+    stays(lambda: process.metrics()["messages-received"] == 32, 1, "the stream is held back")
     dead, = broker.streams
     front.freeze()
     process.wait_event("connection.*was lost.*does not answer", timeout=90)
