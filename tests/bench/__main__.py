@@ -92,6 +92,7 @@ def run_part(name: str, options: argparse.Namespace) -> None:
     heading, start = f"### {describe_part(name)[0]}\n", time.monotonic()
     print(heading, flush=True)
     with workspace(options.binary) as (pubhouse, clickhouse, cleanup):
+        clickhouse.log_queries()
         rig = Rig(pubhouse, clickhouse, cleanup, options.quick,
                   1 if options.quick else options.rounds)
         machine = describe_machine(rig)

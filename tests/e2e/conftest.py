@@ -31,8 +31,16 @@ BUILDS = Path(__file__).resolve().parents[2] / "build"
 DATABASE_NAMES = (f"test_{number}" for number in itertools.count(1))
 
 
+def spread_slow_tests(items: list[pytest.Item]) -> None:
+    """Over the first half of the run: other tests use the cores meanwhile, and none ends last."""
+    slow = [item for item in items if item.get_closest_marker("slow")]
+    places = {item: place for place, item in enumerate(items)}
+    places |= {item: number * len(items) // (2 * len(slow)) for number, item in enumerate(slow)}
+    items.sort(key=places.__getitem__)
+
+
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+    spread_slow_tests(items)
     for item in items:
         if (build := chosen_build()) and (lacking := build.what_is_lacking(item.nodeid)):
             item.add_marker(pytest.mark.skip(f"{build.version} has no {lacking}"))
@@ -58,6 +66,8 @@ def release_binary() -> Path:
 @pytest.fixture(scope="session")
 def clickhouse_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ClickHouse]:
     server = ClickHouse(tmp_path_factory.mktemp("clickhouse"))
+    server.start()
+    allow_deletes(server)
     yield server
     server.kill()
 
@@ -67,10 +77,17 @@ def clickhouse(clickhouse_server: ClickHouse) -> Iterator[ClickHouse]:
     """A server with an empty database. No other test uses it meanwhile, so it may be killed."""
     clickhouse_server.start()
     clickhouse_server.use_new_database(next(DATABASE_NAMES))
-    allow_deletes(clickhouse_server)
     yield clickhouse_server
     clickhouse_server.start()
     clickhouse_server.drop_database()
+
+
+@pytest.fixture
+def query_log(clickhouse: ClickHouse) -> Iterator[None]:
+    """For clickhouse.logged_inserts()."""
+    clickhouse.log_queries()
+    yield
+    clickhouse.log_queries(False)
 
 
 @pytest.fixture(scope="module")

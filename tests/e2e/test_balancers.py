@@ -16,8 +16,6 @@ from support.replays import IDENTITY
 from support.subscription import numbered
 from support.waiting import wait_until
 
-pytestmark = pytest.mark.xdist_group("balancers")
-
 
 class Balancer(Proxy):
     """`choose` gives the server for each request."""

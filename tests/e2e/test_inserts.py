@@ -17,6 +17,7 @@ from support.subscription import numbered
     ({"clickHouseSettings": {"log_comment": "a&b=c 'é'+%20", "max_threads": 3}},
      {"log_comment": "a&b=c 'é'+%20", "max_threads": "3"}),
 ])
+@pytest.mark.usefixtures("query_log")
 def test_settings_reach_the_server(pubhouse, broker, clickhouse, settings, expected):
     clickhouse.create_table("id UInt64")
     clickhouse.add_user("contrary", settings={
@@ -87,6 +88,7 @@ def test_a_distributed_table_has_its_rows_by_the_ack(pubhouse, broker, proxy, cl
     assert clickhouse.value("SELECT count() FROM shard_1.events") == 50
 
 
+@pytest.mark.usefixtures("query_log")
 def test_a_distributed_table_may_be_written_in_the_background(pubhouse, broker, clickhouse):
     clickhouse.create_distributed_table("id UInt64", "id")
     clickhouse.add_user("synchronous", settings={"distributed_foreground_insert": 1})

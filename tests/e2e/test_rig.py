@@ -105,6 +105,7 @@ def test_the_broker_notes_a_violation(broker, call, method, fields, rule):
     assert rule in broker.violations.pop()
 
 
+@pytest.mark.usefixtures("query_log")
 def test_the_proxy_can_lose_the_reply_to_a_stored_insert(clickhouse):
     clickhouse.create_table("id UInt8")
     proxy = Proxy(clickhouse.port)

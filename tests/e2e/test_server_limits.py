@@ -97,6 +97,7 @@ def test_a_server_in_another_zone_is_pointed_out(pubhouse, tmp_path):
 
 
 @pytest.mark.parametrize("own, sent", [({}, "5"), ({"insert_keeper_max_retries": 9}, "9")])
+@pytest.mark.usefixtures("query_log")
 def test_a_read_only_replica_gives_up_before_the_timeout(pubhouse, broker, clickhouse, own, sent):
     clickhouse.create_table("id UInt64")
     pubhouse.start(batchRowCount=1, clickHouseSettings=own)

@@ -124,6 +124,7 @@ def test_a_view_that_is_added_later_is_noticed(pubhouse, broker, clickhouse):
 
 
 @pytest.mark.parametrize("looks_up", [False, True])
+@pytest.mark.usefixtures("query_log")
 def test_a_gateway_cannot_take_the_settings_away(pubhouse, broker, proxy, clickhouse, looks_up):
     def drop_settings_and_reply(request, forward):
         drop_settings(request, forward)

@@ -39,12 +39,17 @@ CONFIG = """<clickhouse>
   <path>{folder}/data/</path>
   <users_config>{folder}/users.xml</users_config>
   <timezone>{time_zone}</timezone>
-  <logger><console>1</console><level>warning</level></logger>
+  <logger><console>1</console><level>warning</level><async>0</async></logger>
+  <memory_worker_period_ms>2000</memory_worker_period_ms>
   <mlock_executable>false</mlock_executable>
-  <query_log><database>system</database><table>query_log</table></query_log>
   <remote_servers><two_shards>{shards}</two_shards>{clusters}</remote_servers>
   {more}
 </clickhouse>"""
+QUERY_LOG = "<query_log><database>system</database><table>query_log</table></query_log>"
+# In every profile. No test cuts the power, or reads the server's samples of its own stacks.
+THRIFT: dict[str, object] = {
+    "fsync_metadata": 0, "memory_profiler_step": 0, "query_profiler_cpu_time_period_ns": 0,
+    "query_profiler_real_time_period_ns": 0}
 REPLICA = """<replica><host>127.0.0.1</host><port>{port}</port>
   <default_database>{database}</default_database></replica>"""
 SHARD = f"<shard>{REPLICA}</shard>"
@@ -100,6 +105,7 @@ class ClickHouse:
         build = chosen_build()
         self.experiments = dict.fromkeys(build.experiments if build else (), 1)  # as settings
         self._process: subprocess.Popen[bytes] | None = None
+        self._logs_queries = False
         self._users: dict[str, str] = {}
         self._profiles: dict[str, str] = {}
         self._define_user("default", "", None, {}, ())
@@ -139,6 +145,12 @@ class ClickHouse:
         finally:
             self._process.send_signal(signal.SIGCONT)
 
+    def log_queries(self, enabled: bool = True) -> None:
+        """Restarts it with or without system.query_log, which makes every query dearer."""
+        self._logs_queries = enabled
+        self.kill()
+        self.start()
+
     def _command(self) -> list[str]:
         # An embedded build neither loads the last run's query log nor replaces it.
         shutil.rmtree(self.folder / "data/data/system", ignore_errors=True)
@@ -162,7 +174,8 @@ class ClickHouse:
         shards = "".join(SHARD.format(port=self.tcp_port, database=name) for name in SHARDS)
         (self.folder / "config.xml").write_text(CONFIG.format(
             http_port=self.port, tcp_port=self.tcp_port, folder=escape(str(self.folder)),
-            shards=shards, clusters=self.clusters, more=self.more_config, time_zone=self.time_zone))
+            shards=shards, clusters=self.clusters, time_zone=self.time_zone,
+            more=self.more_config + QUERY_LOG * self._logs_queries))
         (self.folder / "users.xml").write_text(_element(
             "clickhouse", _element("profiles", "".join(self._profiles.values()))
             + _element("users", "".join(self._users.values()))), encoding="utf-8")
@@ -186,7 +199,8 @@ class ClickHouse:
 
     def _define_user(self, name: str, password: str, grants: Iterable[str] | None,
                      settings: Mapping[str, object], locked: Iterable[str]) -> None:
-        values = "".join(_element(key, escape(str(value))) for key, value in settings.items())
+        values = "".join(_element(key, escape(str(value)))
+                         for key, value in {**THRIFT, **settings}.items())
         constraints = "".join(_element(key, "<readonly/>") for key in locked)
         self._profiles[name] = _element(name, values + _element("constraints", constraints))
         # Character references keep white space that XML would trim.

@@ -23,8 +23,9 @@ def serve(library: str, folder: str) -> str | int:
     # Later builds have only clickhouse-local, which can be told to listen.
     chdb.chdb_query_cmdline.restype = ctypes.c_void_p
     chdb.chdb_result_error.restype = ctypes.c_char_p
-    result = chdb.chdb_query_cmdline(
-        *arguments("clickhouse", f"--path={folder}/data", config, f"--query={LISTEN_AND_IDLE}"))
+    result = chdb.chdb_query_cmdline(*arguments(
+        "clickhouse", f"--path={folder}/data", config, f"--query={LISTEN_AND_IDLE}",
+        "--log-level=warning"))  # it ignores the level in the file, and would log every trace
     return chdb.chdb_result_error(ctypes.c_void_p(result)).decode()
 
 

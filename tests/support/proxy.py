@@ -18,13 +18,14 @@ import math
 import re
 import socket
 import ssl
-import subprocess
 import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Callable
 from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import zstandard
 
 from .network import Listener, Reply, fetch
 
@@ -299,7 +300,13 @@ def _read_body(reader: BinaryIO, headers: dict[str, str]) -> bytes:
 
 def _decompress(data: bytes) -> bytes:
     """Stricter than ClickHouse, which takes a stream that ends within a frame."""
-    return subprocess.run(["zstd", "-d"], input=data, capture_output=True, check=True).stdout
+    frames: list[bytes] = []
+    while data or not frames:
+        frame = zstandard.ZstdDecompressor().decompressobj()
+        frames.append(frame.decompress(data))
+        assert frame.eof, "the body ends within a zstd frame"
+        data = frame.unused_data
+    return b"".join(frames)
 
 
 def read_request(reader: BinaryIO) -> Request:

@@ -17,3 +17,4 @@ foreach(name ${folders})
   add_test(NAME ${name} COMMAND test_${name})
 endforeach()
 target_compile_definitions(test_convert PRIVATE CASES_FOLDER="${PROJECT_SOURCE_DIR}/tests/cases")
+set_tests_properties(pipeline PROPERTIES COST 1000) # the longest, so it starts first
