@@ -31,6 +31,11 @@ BUILDS = Path(__file__).resolve().parents[2] / "build"
 DATABASE_NAMES = (f"test_{number}" for number in itertools.count(1))
 
 
+def pytest_itemcollected(item: pytest.Function) -> None:
+    if "release_binary" in item.fixturenames:
+        item.add_marker("heavy")
+
+
 def spread_slow_tests(items: list[pytest.Item]) -> None:
     """Over the first half of the run: other tests use the cores meanwhile, and none ends last."""
     slow = [item for item in items if item.get_closest_marker("slow")]

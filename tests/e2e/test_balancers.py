@@ -16,6 +16,8 @@ from support.replays import IDENTITY
 from support.subscription import numbered
 from support.waiting import wait_until
 
+pytestmark = pytest.mark.heavy  # each test works three servers
+
 
 class Balancer(Proxy):
     """`choose` gives the server for each request."""

@@ -245,6 +245,7 @@ def test_what_cannot_work_ends_the_start(pubhouse, name, settings, error):
     assert process.status and error in process.stderr
 
 
+@pytest.mark.heavy
 def test_text_that_only_a_creation_can_fault_loses_no_record(pubhouse, broker, proxy, clickhouse):
     broker.publish_all({"id": number, "type": number} for number in range(50))
     process = pubhouse.start(createTable="(id UInt64) ENGINE = MergeTree ORDER BY di", maxTables=5)

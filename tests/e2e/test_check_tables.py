@@ -12,6 +12,7 @@ def routes_to(names):
     return [{"when": {"/type": name}, "table": name} for name in names]
 
 
+@pytest.mark.heavy
 def test_a_hundred_like_tables_take_a_few_lines(pubhouse, clickhouse):
     names = [f"t{n}" for n in range(100)]
     for name in names:

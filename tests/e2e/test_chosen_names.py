@@ -147,6 +147,7 @@ def test_names_that_clash_do_no_harm_when_two_instances_add_them(pubhouse, broke
     assert_whole_or_refused(clickhouse, records)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("pattern", ["t{/type}", "{/type}s"])
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_no_name_of_a_table_does_harm(pubhouse, broker, clickhouse, pattern, seed):

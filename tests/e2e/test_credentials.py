@@ -274,6 +274,7 @@ def test_a_key_in_place_of_its_path_is_not_logged(pubhouse, google):
 
 # ---- Failures at start-up ----
 
+@pytest.mark.heavy
 def test_a_malformed_or_unsupported_file_is_refused_with_the_cause(pubhouse, google, use):
     key, user, url = google.service_account(), google.user(), google.url("subject")
     external = google.external_account

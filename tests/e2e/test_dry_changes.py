@@ -171,6 +171,7 @@ def test_routes_to_one_table_share_its_new_columns(pubhouse, clickhouse, adding)
     assert clickhouse.rows("SELECT * FROM events ORDER BY id") == [(1, 1, None), (2, None, 2)]
 
 
+@pytest.mark.heavy
 def test_the_records_of_one_message_name_many_tables(pubhouse, proxy):
     message = [{"id": n, "type": n % 120, f"of_{n % 120}": n} for n in range(360)]
     process = pubhouse.run("convert", "--quiet", "--whole", clickHouseTable="events_{/type}",

@@ -16,6 +16,8 @@ from support.replays import IDENTITY, add_dead_letters, counts, reads
 from support.subscription import numbered
 from support.waiting import stays, wait_until
 
+pytestmark = pytest.mark.heavy  # each test works three servers
+
 COLUMNS = f"id UInt64, {IDENTITY}"
 ALL = list(range(100))
 NOT_USED = "a server is not used"

@@ -37,6 +37,7 @@ def test_leases_are_renewed_through_an_outage(pubhouse, broker, proxy, clickhous
     assert (clickhouse.ids(), clickhouse.count("dead_letters")) == (list(range(35)), 1)
 
 
+@pytest.mark.heavy
 @pytest.mark.slow
 def test_leases_and_acks_go_on_while_the_budget_is_spent(pubhouse, broker, proxy, clickhouse):
     broker.ignore_flow_control = True
@@ -84,6 +85,7 @@ def test_a_held_dead_letter_that_comes_again_is_one_row(pubhouse, broker, proxy,
     assert clickhouse.count("dead_letters") == 1
 
 
+@pytest.mark.heavy
 def test_pending_acks_survive_50_ends_of_the_stream(pubhouse, broker, clickhouse):
     process = pubhouse.start(batchRowCount=10, pullStreams=1, ackDeadlineSeconds=600)
     broker.fail("Acknowledge", times=3)

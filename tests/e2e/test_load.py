@@ -231,6 +231,7 @@ def test_loading_again_repeats_nothing_but_a_copy_is_stored(pubhouse, clickhouse
     assert clickhouse.count("dead_letters") == 3
 
 
+@pytest.mark.heavy
 def test_no_file_waits_for_a_window_before_the_next(pubhouse, clickhouse):
     """Two seconds for each would outlast the test's patience."""
     clickhouse.create_table(COLUMNS)

@@ -92,6 +92,7 @@ def test_a_full_log_holds_up_neither_rows_nor_a_stop(launch, log, broker, clickh
     assert process.wait(PATIENCE) == 0
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("log", [open_pipe], indirect=True)
 def test_every_line_is_either_written_or_counted(launch, log):
     def dropped():

@@ -89,6 +89,7 @@ def test_200_tables_behind_a_slow_server(small, roots, pubhouse, broker, proxy, 
     assert process.memory("VmHWM") < BOUND
 
 
+@pytest.mark.heavy
 def test_tables_take_turns(pubhouse, broker, proxy, clickhouse):
     routes = make_routes(clickhouse, 50)
     process = pubhouse.start(routes=routes, batchRowCount=1, pullStreams=1)
@@ -101,6 +102,7 @@ def test_tables_take_turns(pubhouse, broker, proxy, clickhouse):
     assert all(any(each.names(route["table"]) for each in first_half) for route in routes)
 
 
+@pytest.mark.heavy
 @pytest.mark.slow
 def test_tables_that_hang_hold_up_no_other(pubhouse, broker, proxy, clickhouse):
     routes = make_routes(clickhouse, 40)
@@ -114,6 +116,7 @@ def test_tables_that_hang_hold_up_no_other(pubhouse, broker, proxy, clickhouse):
     assert len(gate.arrived) < 120
 
 
+@pytest.mark.heavy
 def test_tables_that_fail_hold_up_no_other(pubhouse, broker, proxy, clickhouse):
     routes = make_routes(clickhouse, 40)
     process = pubhouse.start(routes=routes, batchRowCount=1)

@@ -83,6 +83,7 @@ def test_without_pipelines_nothing_names_one_but_the_status(pubhouse, clickhouse
 
 # ---- One pipeline's trouble is its own ----
 
+@pytest.mark.heavy
 def test_an_outage_and_a_full_budget_delay_no_other(pipelines, proxy, clickhouse):
     stuck = pipelines.add("stuck", maxBufferedBytes="32MiB", maxRetries=0, unknownFields="ignore")
     fine = pipelines.add("fine")

@@ -252,6 +252,7 @@ def test_a_malformed_response_is_reported_and_outlived(pubhouse, broker, clickho
 
 # ---- Connections ----
 
+@pytest.mark.heavy
 def test_goaway_costs_no_message_and_leaks_no_connection(pubhouse, broker, clickhouse):
     broker.options += [("grpc.max_connection_age_ms", 500),
                        ("grpc.max_connection_age_grace_ms", 60_000)]

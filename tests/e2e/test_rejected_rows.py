@@ -100,6 +100,7 @@ def test_a_rejection_after_a_lost_reply_warns_of_repeats(pubhouse, broker, proxy
     assert process.events("repeat", level="warn")
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("locked", [[], ["max_partitions_per_insert_block"]])
 @pytest.mark.usefixtures("query_log")
 def test_a_batch_may_span_150_partitions(pubhouse, broker, clickhouse, locked):

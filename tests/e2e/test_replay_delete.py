@@ -150,6 +150,7 @@ def test_a_refused_replacement_ends_the_replay_with_its_fix(pubhouse, proxy, cli
     assert failure["msg"] == "the replay is incomplete" and "grant" in failure["fix"]
 
 
+@pytest.mark.heavy
 def test_after_a_refusal_each_stored_dead_letter_is_deleted_or_counted(pubhouse, proxy, clickhouse):
     clickhouse.create_table("id UInt16")
     add_dead_letters(clickhouse, [[{"id": 0}, {"id": -1}]], failed_at="2001-01-01 00:00:00")

@@ -52,6 +52,7 @@ def test_it_waits_for_a_target_that_is_down(pubhouse, proxy, clickhouse):
     assert (process.wait(), clickhouse.ids()) == (0, [0, 1, 2])
 
 
+@pytest.mark.heavy
 def test_it_outlasts_the_server(pubhouse, clickhouse):
     clickhouse.create_table("id UInt64")
     add_many(clickhouse, 1000)

@@ -143,6 +143,7 @@ def test_revisions_on_googles_emulator(pubhouse, emulator, clickhouse):
     assert "has been deleted" in clickhouse.dead_letters()[b"\x04\x02b\x02p"]
 
 
+@pytest.mark.heavy
 def test_infer_reads_a_sample_with_more_revisions_than_are_kept(pubhouse, broker):
     for _ in range(1030):
         broker.publish(b"\x02\x02a", broker.schemas.add_avro(FIRST).attributes())

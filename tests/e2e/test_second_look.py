@@ -403,6 +403,7 @@ def test_a_narrower_shard_behind_a_view_is_refused(pubhouse, clickhouse):
     assert findings(pubhouse.run("check"), "error", "spread, the column id is UInt64, but UInt8")
 
 
+@pytest.mark.heavy
 @pytest.mark.slow
 @pytest.mark.parametrize("insert", ["has failed", "hangs"])
 def test_a_stop_leaves_no_row_that_a_view_would_never_get(pubhouse, broker, cluster, insert):

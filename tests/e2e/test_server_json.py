@@ -24,6 +24,7 @@ def messages(values):
     return "\n".join(f'{{"i": {i}, "v": {value}}}' for i, value in enumerate(values)).encode()
 
 
+@pytest.mark.heavy
 def test_what_the_server_reads_is_read_alike_or_listed_in_the_manual(cli, clickhouse):
     drawn = [spellings_by_type(seed) for seed in range(SEEDS)]
     differences, surprises = set(), []

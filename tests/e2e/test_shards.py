@@ -117,6 +117,7 @@ def test_the_alter_for_an_unknown_field_points_to_the_shards(pubhouse, broker, c
     cluster.front.execute(alter)
 
 
+@pytest.mark.heavy
 def test_a_batch_keeps_its_token_when_a_shard_dies_just_after_a_new_column(pubhouse, broker,
                                                                            cluster):
     """The dead shard counts as it was last seen, without the column, so nothing is sent."""

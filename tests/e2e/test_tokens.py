@@ -108,6 +108,7 @@ def test_what_cannot_be_seen_costs_the_token_until_the_grant_is_given(pubhouse, 
     assert proxy.inserts()[0].token
 
 
+@pytest.mark.heavy
 def test_a_view_that_is_added_later_is_noticed(pubhouse, broker, clickhouse):
     clickhouse.create_table("id UInt64", deduplicating=True)
     clickhouse.create_distributed_table("id UInt64", "id", "spread")

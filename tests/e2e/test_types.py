@@ -105,6 +105,7 @@ def test_every_type_and_its_zero_are_read_back(pubhouse, broker, clickhouse):
     assert printed_row(clickhouse, names, 2) == dict(zip(names, zeros))
 
 
+@pytest.mark.heavy
 def test_the_examples_in_the_manual_hold(cli, clickhouse):
     manual = (Path(__file__).resolve().parents[2] / "docs/types.md").read_text()
     tables = "".join(re.findall(r"\| Type \| JSON \| Stored \|\n.*\n((?:.+\n)+)", manual))
@@ -118,6 +119,7 @@ def test_the_examples_in_the_manual_hold(cli, clickhouse):
             assert clickhouse.value(f"SELECT toString(v) FROM {row}") == stored
 
 
+@pytest.mark.heavy
 def test_random_rows_are_the_bytes_that_the_server_makes(cli, clickhouse):
     for seed in range(SEEDS):
         types = Types(seed)

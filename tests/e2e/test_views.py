@@ -42,6 +42,7 @@ def test_a_row_that_a_view_throws_on_in_a_backlog(pubhouse, broker, clickhouse, 
     assert clickhouse.rows("SELECT count(), uniqExact(id) FROM copies") == [(9999, 9999)]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("deduplicate, most", [(False, 3100), (True, 1999)])
 def test_a_row_that_a_shard_rejects_makes_few_copies(pubhouse, broker, cluster, deduplicate, most):
     cluster.create_distributed_table(f"id UInt64, {IDENTITY}", "id")
