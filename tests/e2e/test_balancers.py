@@ -112,6 +112,7 @@ def test_servers_whose_tables_stay_as_they_are_repeat_nothing(pubhouse, broker, 
 
 def test_a_view_that_is_made_anew_on_one_server_gets_every_row(pubhouse, broker, balancer):
     taker, other, _ = balancer.servers
+    wait_until_settled(balancer.servers)
     process = pubhouse.start(batchRowCount=10, schemaRefreshSeconds=0)
     balancer.choose = lambda request: other
     broker.publish_all(numbered(10))
