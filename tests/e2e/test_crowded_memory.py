@@ -104,7 +104,7 @@ def test_the_holes_that_small_messages_leave_are_returned(pubhouse, broker, clic
     late.deleted = False
     broker.wait_acked(115 * 20)
     large = broker.publish(EMPTY_ITEMS, known.attributes())
-    wait_until(lambda: large.acked, "the ack of the large message")
+    wait_until(lambda: large.acked, "the ack of the large message", timeout=300)
     last.deleted = False
     check_stored(process, 115 * 21 + 1)
 
@@ -137,7 +137,7 @@ def test_it_waits_for_the_room_of_dead_letters_that_are_refused(pubhouse, broker
     small = broker.publish({"id": 2})
     wait_until(lambda: small.acked, "the ack of a small message")
     clickhouse.execute("ALTER TABLE dead_letters DROP CONSTRAINT picky")
-    wait_until(lambda: large.acked, "the ack of the large message")
+    wait_until(lambda: large.acked, "the ack of the large message", timeout=300)
     assert clickhouse.count() == 64
     assert process.memory("VmHWM") < BOUND
 

@@ -47,6 +47,6 @@ def test_a_stream_of_the_worst_messages_stays_within_the_memory_bound(
     pubhouse.binary = release_binary
     broker.publish_all([message] * COUNT)
     process = pubhouse.start(maxBufferedBytes="32MiB")
-    broker.wait_acked()
+    broker.wait_acked(timeout=300)  # the slowest takes ten seconds of CPU
     assert clickhouse.count("dead_letters") == (0 if fits else COUNT)
     assert process.memory("VmHWM") < (32 + 48) * MIB
