@@ -13,6 +13,8 @@ from support.proxy import cut, server_error
 from support.replays import IDENTITY, counts
 from support.subscription import numbered
 
+pytestmark = pytest.mark.heavy  # finding a bad row takes many trials
+
 COUNT = 300
 BAD = [0, 7, 8, 150, 299]
 GOOD = [number for number in range(COUNT) if number not in BAD]
@@ -96,7 +98,6 @@ def test_tables_that_do_not_deduplicate_get_them_at_most_twice(pubhouse, broker,
     assert process.events("may repeat", level="warn")
 
 
-@pytest.mark.heavy
 @pytest.mark.slow
 def test_a_view_that_makes_many_blocks_loses_no_row(pubhouse, broker, clickhouse):
     clickhouse.create_table("id UInt64, qty Int32", deduplicating=True)
@@ -123,7 +124,6 @@ def add_chain(server, width: int, length: int, select: str = "*") -> None:
     add_view(server, "end", f"SELECT id, {THROWS} FROM {names[-1]}")
 
 
-@pytest.mark.heavy
 def test_a_chain_of_wide_views_is_tried(pubhouse, broker, clickhouse):
     add_chain(clickhouse, 600, 3)
     broker.publish_all({"id": number, "qty": number} for number in range(2))
@@ -133,7 +133,6 @@ def test_a_chain_of_wide_views_is_tried(pubhouse, broker, clickhouse):
     assert not process.events("takes its batch")
 
 
-@pytest.mark.heavy
 def test_a_trial_is_spared_what_cannot_throw(pubhouse, broker, proxy, clickhouse):
     columns = "id UInt64, qty Int32, idle UInt8 DEFAULT 7"
     clickhouse.create_table(columns, deduplicating=True)
@@ -150,7 +149,6 @@ def test_a_trial_is_spared_what_cannot_throw(pubhouse, broker, proxy, clickhouse
 LONG_SELECT = f"* REPLACE (qty * (length('{'x' * 100_000}') > 0) AS qty)"
 
 
-@pytest.mark.heavy
 def test_a_chain_of_long_views_is_tried(pubhouse, broker, clickhouse):
     add_chain(clickhouse, 1, 3, LONG_SELECT)
     publish(broker)
@@ -218,7 +216,6 @@ def test_a_trial_computes_what_the_tables_would(pubhouse, broker, clickhouse, sp
     assert (dead_ids(clickhouse), clickhouse.ids("a")) == ([3, 5, 6], [0, 1, 2, 4, 7, 8, 9])
 
 
-@pytest.mark.heavy
 def test_a_view_on_the_shards_is_tried_too(pubhouse, broker, cluster):
     cluster.create_distributed_table("id UInt64, qty Int32", "id")
     for shard in cluster.shards:
@@ -230,7 +227,6 @@ def test_a_view_on_the_shards_is_tried_too(pubhouse, broker, cluster):
     assert sorted(sum((good_ids(shard, "a") for shard in cluster.shards), [])) == GOOD
 
 
-@pytest.mark.heavy
 def test_so_are_the_constraints_of_shards_behind_a_view(pubhouse, broker, cluster):
     front = cluster.front
     front.create_table("id UInt64, qty Int32", deduplicating=True)
@@ -374,7 +370,6 @@ def grants_in(found):
             for finding in found for statement in statements(finding)]
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize("security, kind", [
     ("", "error"), ("DEFINER = default SQL SECURITY DEFINER", "warning")], ids=["plain", "definer"])
 def test_check_names_each_grant_that_views_need(pubhouse, broker, clickhouse, security, kind):
@@ -441,7 +436,6 @@ def test_a_view_that_lacks_a_grant_costs_two_copies(pubhouse, broker, clickhouse
 
 # ---- The manual's grants, and no more ----
 
-@pytest.mark.heavy
 @pytest.mark.parametrize("layout, uses", [
     ("plain", []),
     ("defaults", ["DEFAULT"]),
