@@ -93,6 +93,7 @@ def test_the_package_works_and_an_upgrade_keeps_the_settings(release_binary, roo
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_a_clone_installs_and_works_and_keeps_the_settings(root, tmp_path, assert_works):
     origin, clone = tmp_path / "origin.git", tmp_path / "clone"
     call("git", "init", "--bare", origin)
