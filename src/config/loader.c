@@ -141,7 +141,8 @@ static void load_defaults(struct loader *self)
 {
     for (size_t i = 0; i < PH_SETTING_COUNT; i++) {
         const struct setting *which = &settings_table[i];
-        if (!which->fallback || which->stays_unset || self->entries[i].given)
+        bool has_value = self->entries[i].given && !is_left_unread(self, which);
+        if (!which->fallback || which->stays_unset || has_value)
             continue;
         ph_error error;
         which->kind->read(which, which->fallback, setting_field(which, self->config), &error);

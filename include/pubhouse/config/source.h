@@ -26,8 +26,8 @@ typedef struct {
     ph_str text;      /* what that file holds */
     ph_pairs flags;   /* they win over the file, and a later one over an earlier one */
     ph_config_needs needs;
-    /* These stay NULL or 0, and the variables and files that they name need not exist. Without the
-     * rows there is one pipeline, which has no settings. */
+    /* These keep their defaults, and the variables and files that they name need not exist. Without
+     * the rows there is one pipeline, which has no settings. */
     ph_groups unread;
     bool may_spare_pubsub;   /* so what is wrong with the way to it goes to `pubsub_problems` */
     const char *pipeline;    /* the one to load; NULL: all */
