@@ -16,13 +16,13 @@ enum command_bit {
 
 struct command {
     const char *name;
-    enum command_bit bit;
+    const char *synopsis;
+    const char *summary;
     int (*run)(const struct call *call);
+    enum command_bit bit;
     ph_config_needs needs;
     ph_groups unread; /* the settings that it never uses */
     bool takes_input;
-    const char *synopsis;
-    const char *summary;
 };
 
 struct arguments {
