@@ -44,8 +44,8 @@ typedef struct {
     ((ph_field){.name = (key), .kind = PH_FIELD_INT, .integer = (int64_t)(value)})
 #define PH_REAL(key, value) ((ph_field){.name = (key), .kind = PH_FIELD_REAL, .real = (value)})
 #define PH_NO_FIELD ((ph_field){.name = NULL})
-#define PH_TEXT_IF_ANY(key, value)                                                                 \
-    ((value) ? PH_TEXT(key, value) : PH_NO_FIELD) /* NULL ends them */
+/* Without a value it is PH_NO_FIELD, so put it last. */
+#define PH_TEXT_IF_ANY(key, value) ((value) ? PH_TEXT(key, value) : PH_NO_FIELD)
 #define PH_MESSAGE_ID(id)                                                                          \
     ((ph_field){.name = "message-id", .kind = PH_FIELD_TEXT, .cause = "", .text = (id)})
 /* These are the field `error`: the whole text if the log shows values, and else the summary. */
