@@ -95,8 +95,7 @@ static void print_counts(const ph_config *config, ph_survey *survey)
         print_count(records->rows, "records would be rows");
         print_count(records->failed - records->unreadable, "records would fail");
     }
-    if (records->dropped)
-        print_count(records->dropped, "would be dropped, as the settings say");
+    print_count_if_any(records->dropped, "would be dropped, as the settings say");
     print_error_groups("Errors, by kind:", &survey->errors);
     print_error_groups("Values that onError would drop:", &survey->dropped_values);
     putchar('\n');

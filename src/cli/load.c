@@ -12,13 +12,11 @@ static int print_report(const struct call *call, const ph_load_report *report)
     const ph_job_report *job = &report->job;
     print_count(report->messages_read, "messages read");
     print_count(job->progress.inserted, "inserted");
-    if (job->records_dropped)
-        print_count(job->records_dropped, "dropped, as the settings say");
+    print_count_if_any(job->records_dropped, "dropped, as the settings say");
     if (call->config->deduplicate_messages)
         print_count(job->duplicates_skipped, "skipped as duplicates");
     print_count(job->progress.failed, "dead letters");
-    if (report->unsettled)
-        print_count(report->unsettled, "messages not known to be stored");
+    print_count_if_any(report->unsettled, "messages not known to be stored");
     if (report->files_done == call->input_count)
         return job->progress.failed ? CLI_FAILURE : CLI_SUCCESS;
     putchar('\n');

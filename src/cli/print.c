@@ -78,6 +78,12 @@ void print_count(uint64_t count, const char *what)
     printf("%10" PRIu64 "  %s\n", count, what);
 }
 
+void print_count_if_any(uint64_t count, const char *what)
+{
+    if (count)
+        print_count(count, what);
+}
+
 void print_error_groups(const char *heading, ph_error_groups *errors)
 {
     if (!errors->total)
@@ -92,8 +98,7 @@ void print_error_groups(const char *heading, ph_error_groups *errors)
             printf("%12sfor example: %s\n", "", group->example);
         ungrouped -= group->count;
     }
-    if (ungrouped)
-        print_count(ungrouped, "other errors");
+    print_count_if_any(ungrouped, "other errors");
 }
 
 /* ---- Findings ---- */

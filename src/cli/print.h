@@ -18,6 +18,7 @@ PH_PRINTF(1, 2) void print_note(const char *format, ...);
 void print_lacking_attributes(ph_pairs lacking);
 /* A line of a report. */
 void print_count(uint64_t count, const char *what);
+void print_count_if_any(uint64_t count, const char *what);
 /* The commonest first; nothing if there are none. */
 void print_error_groups(const char *heading, ph_error_groups *errors);
 

@@ -12,21 +12,15 @@
 
 /* ---- The report ---- */
 
-static void print_any(uint64_t count, const char *what)
-{
-    if (count)
-        print_count(count, what);
-}
-
 static void print_deletions(const ph_replay_report *report, bool is_dry_run)
 {
-    print_any(report->deleted, is_dry_run ? "would be deleted" : "deleted");
-    print_any(report->counts.replaced,
-              is_dry_run ? "would be replaced, by one for the records that still fail"
-                         : "replaced, by one for the records that still fail");
-    print_any(report->not_found,
-              "not found to delete, since they were changed or removed meanwhile");
-    print_any(report->undeleted, "not deleted, although their rows are stored");
+    print_count_if_any(report->deleted, is_dry_run ? "would be deleted" : "deleted");
+    print_count_if_any(report->counts.replaced,
+                       is_dry_run ? "would be replaced, by one for the records that still fail"
+                                  : "replaced, by one for the records that still fail");
+    print_count_if_any(report->not_found,
+                       "not found to delete, since they were changed or removed meanwhile");
+    print_count_if_any(report->undeleted, "not deleted, although their rows are stored");
 }
 
 static void print_counts(ph_replay_report *report, const ph_replay_options *options)
@@ -34,15 +28,17 @@ static void print_counts(ph_replay_report *report, const ph_replay_options *opti
     ph_replay_counts *counts = &report->counts;
     if (!counts->read)
         puts("No dead letter was read.");
-    print_any(counts->read, "dead letters read");
-    print_any(report->job.progress.inserted,
-              options->is_dry_run ? "would be inserted" : "inserted");
-    print_any(report->job.records_dropped, "dropped, as the settings say");
-    print_any(report->job.duplicates_skipped + counts->duplicates, "skipped as duplicates");
-    print_any(counts->of_others, "left for other pipelines, unless --all is given");
-    print_any(counts->unmatched, "left for another error, which --matching excludes");
-    print_any(counts->view_failures, "skipped as view failures, whose rows may be stored already");
-    print_any(counts->failing.total, "still failing");
+    print_count_if_any(counts->read, "dead letters read");
+    print_count_if_any(report->job.progress.inserted,
+                       options->is_dry_run ? "would be inserted" : "inserted");
+    print_count_if_any(report->job.records_dropped, "dropped, as the settings say");
+    print_count_if_any(report->job.duplicates_skipped + counts->duplicates,
+                       "skipped as duplicates");
+    print_count_if_any(counts->of_others, "left for other pipelines, unless --all is given");
+    print_count_if_any(counts->unmatched, "left for another error, which --matching excludes");
+    print_count_if_any(counts->view_failures,
+                       "skipped as view failures, whose rows may be stored already");
+    print_count_if_any(counts->failing.total, "still failing");
     if (options->deletes)
         print_deletions(report, options->is_dry_run);
     print_error_groups("Still failing, by error:", &counts->failing);
